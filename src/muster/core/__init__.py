@@ -1,0 +1,1 @@
+"""Pure decisions over typed values: no I/O, no clock, no Kubernetes JSON."""

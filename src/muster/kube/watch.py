@@ -1,0 +1,93 @@
+"""Keeping a cache current: list, watch from there, and list again when the watch has expired."""
+
+import asyncio
+import logging
+import random
+from contextlib import aclosing
+from typing import Generic, NoReturn
+
+import msgspec
+
+from muster.kube.backoff import backoff
+from muster.kube.cache import Cache, T
+from muster.kube.client import Client, Query
+from muster.kube.errors import Expired, KubeError, api_error
+
+log = logging.getLogger(__name__)
+
+
+class _Event(msgspec.Struct):
+    type: str
+    object: msgspec.Raw
+
+
+_decode_event = msgspec.json.Decoder(_Event).decode
+
+
+class Watch(Generic[T]):
+    """Feeds one cache. Await `relist()` for the first snapshot, then keep `follow()` running.
+
+    The server is asked to end each watch within `span` seconds. A connection that is silent for
+    longer than that is dead, whatever TCP believes, and is replaced.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        cache: Cache[T],
+        namespace: str = "",
+        selectors: Query | None = None,
+        span: int = 30,
+    ) -> None:
+        self.cache = cache
+        self._client = client
+        self._namespace = namespace
+        self._selectors = selectors or {}
+        self._span = span
+        self._listed = False
+
+    async def relist(self) -> None:
+        """The cache changes only once every page has come, so it never shows half a snapshot."""
+        cache, listed, version = self.cache, list[T](), 0
+        cache.begin_list()
+        pages = self._client.pages(cache.resource, msgspec.Raw, self._namespace, self._selectors)
+        async for page in pages:
+            version = int(page.metadata.resource_version)
+            listed += filter(None, (cache.decode(bytes(item)) for item in page.items or ()))
+        cache.replace(listed, version)
+        self._listed = True
+
+    async def follow(self) -> NoReturn:
+        failures = 0
+        while True:
+            position = self.cache.position
+            try:
+                if not self._listed:
+                    await self.relist()
+                await self._stream()
+            except Expired:
+                log.info("the watch of %s has expired; listing again", self.cache.resource)
+                self._listed = False
+            except (KubeError, msgspec.DecodeError) as error:
+                if failures == 2:  # once an outage, and not for a single dropped connection
+                    log.warning("cannot watch %s: %s", self.cache.resource, error)
+            else:
+                failures = 0
+            failures = 1 if self.cache.position != position else failures + 1
+            await asyncio.sleep(backoff(failures) * random.uniform(0.5, 1))
+
+    async def _stream(self) -> None:
+        query = {
+            **self._selectors,
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": str(self.cache.position),
+            "timeoutSeconds": str(self._span),
+        }
+        path = self.cache.resource.path(self._namespace)
+        async with aclosing(self._client.lines(path, query, self._span * 1.2 + 1)) as lines:
+            async for line in lines:
+                event = _decode_event(line)
+                if event.type == "ERROR":
+                    raise api_error(bytes(event.object))
+                self.cache.observe(event.type, bytes(event.object))

@@ -1,0 +1,111 @@
+"""A queue of keys that need looking at.
+
+A key is never dropped, and never worked on twice at once. Adding it while it waits changes nothing.
+Adding it while it is being worked on makes it run again afterwards, since the worker may have read
+the state before the change. Chores, such as refreshing a status, run only when no other work waits.
+"""
+
+import asyncio
+import logging
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Hashable
+from typing import Generic, NoReturn, TypeVar
+
+from muster.kube.backoff import backoff
+from muster.kube.errors import Conflict, KubeError
+
+log = logging.getLogger(__name__)
+K = TypeVar("K", bound=Hashable)
+
+
+class WorkQueue(Generic[K]):
+    def __init__(self, *, workers: int, chore_workers: int = 1) -> None:
+        self.errors = 0
+        self._workers = workers
+        self._chore_workers = chore_workers
+        self._urgent: OrderedDict[K, None] = OrderedDict()
+        self._chores: OrderedDict[K, None] = OrderedDict()
+        self._running: set[K] = set()
+        self._running_chores: set[K] = set()
+        self._again: dict[K, bool] = {}  # added while running; True if only as a chore
+        self._timers: dict[K, asyncio.TimerHandle] = {}
+        self._failures: dict[K, int] = {}
+        self._stirred = asyncio.Event()
+
+    def __len__(self) -> int:
+        return len(self._urgent) + len(self._chores) + len(self._running)
+
+    def add(self, key: K, *, chore: bool = False) -> None:
+        if key in self._running:
+            self._again[key] = chore and self._again.get(key, True)
+        elif not chore:
+            self._chores.pop(key, None)
+            self._urgent[key] = None
+        elif key not in self._urgent:
+            self._chores[key] = None
+        self._stirred.set()
+
+    def add_after(self, key: K, delay: float, *, chore: bool = False) -> None:
+        """Of several timers for one key the earliest stands; its run sets the next."""
+        loop = asyncio.get_running_loop()
+        if timer := self._timers.get(key):
+            if timer.when() <= loop.time() + delay:
+                return
+            timer.cancel()
+        self._timers[key] = loop.call_later(delay, self._ring, key, chore)
+
+    def cancel_timer(self, key: K) -> None:
+        if timer := self._timers.pop(key, None):
+            timer.cancel()
+
+    async def run(self, work: Callable[[K], Awaitable[None]]) -> NoReturn:
+        """Call `work` for each key. A key whose work raises is tried again, for ever."""
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                while True:
+                    self._stirred.clear()
+                    while lane := self._open_lane():
+                        key, _ = lane.popitem(last=False)
+                        self._running.add(key)
+                        if lane is self._chores:
+                            self._running_chores.add(key)
+                        tasks.create_task(self._attempt(work, key))
+                    await self._stirred.wait()
+        finally:
+            for key in list(self._timers):
+                self.cancel_timer(key)
+
+    def _open_lane(self) -> OrderedDict[K, None] | None:
+        if len(self._running) >= self._workers:
+            return None
+        if self._urgent or len(self._running_chores) >= self._chore_workers:
+            return self._urgent
+        return self._chores
+
+    def _ring(self, key: K, chore: bool) -> None:
+        del self._timers[key]
+        self.add(key, chore=chore)
+
+    async def _attempt(self, work: Callable[[K], Awaitable[None]], key: K) -> None:
+        try:
+            await work(key)
+        except Exception as error:
+            failures = self._failures[key] = self._failures.get(key, 0) + 1
+            self._report(key, error, failures)
+            self.add_after(key, backoff(failures), chore=key in self._running_chores)
+        else:
+            self._failures.pop(key, None)
+        finally:
+            self._running.discard(key)
+            self._running_chores.discard(key)
+            if key in self._again:
+                self.add(key, chore=self._again.pop(key))
+            self._stirred.set()
+
+    def _report(self, key: K, error: Exception, failures: int) -> None:
+        if isinstance(error, Conflict) and failures < 4:
+            return  # somebody else wrote first, which is routine
+        self.errors += 1
+        if failures.bit_count() == 1:  # ever more rarely, so that an outage does not flood the log
+            bug = not isinstance(error, KubeError)
+            log.warning("%s failed (try %d): %s", key, failures, error, exc_info=bug)

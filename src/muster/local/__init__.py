@@ -1,0 +1,1 @@
+"""The embedded cluster: a real control plane, and nodes that run pods as processes."""
