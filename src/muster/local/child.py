@@ -1,0 +1,103 @@
+"""A long-running program that cannot outlive us, and a port to give it."""
+
+import asyncio
+import ctypes
+import os
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+LOOPBACK = "127.0.0.1"
+_PR_SET_PDEATHSIG = 1
+
+
+def die_with_parent() -> Callable[[], None]:
+    """A `preexec_fn`. The kernel ties the child to the *thread* that starts it."""
+    prctl, parent = ctypes.CDLL(None).prctl, os.getpid()
+
+    def tie() -> None:
+        prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        if os.getppid() != parent:
+            os._exit(1)
+
+    return tie
+
+
+class Port:
+    """A free loopback port that stays ours, even while its server is down.
+
+    A socket that is bound and does not listen keeps the kernel from handing the port to anyone
+    else, yet lets a server that names the port and sets SO_REUSEADDR, as Go and asyncio do, bind.
+    """
+
+    def __init__(self) -> None:
+        self._socket = socket.socket()
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._socket.bind((LOOPBACK, 0))
+        self.number: int = self._socket.getsockname()[1]
+
+    def __str__(self) -> str:
+        return f"{LOOPBACK}:{self.number}"
+
+    def release(self) -> None:
+        self._socket.close()
+
+
+class Child:
+    """It belongs to no event loop, so one loop may start it and another stop it."""
+
+    def __init__(
+        self, name: str, command: Sequence[str], log: Path, env: Mapping[str, str] | None = None
+    ) -> None:
+        self.name = name
+        self.log = log
+        self._command = command
+        self._env = env
+        self._process: subprocess.Popen[bytes] | None = None
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
+
+    @property
+    def died(self) -> bool:
+        """It has ended, and was not asked to."""
+        return self._process is not None and self._process.poll() is not None
+
+    def start(self) -> None:
+        """Does nothing if it is running."""
+        if self._process and not self.died:
+            return
+        with self.log.open("ab") as log:
+            self._process = subprocess.Popen(
+                self._command,
+                env=self._env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                umask=0o077,
+                start_new_session=True,  # Ctrl-C is for the parent, which stops things in order
+                preexec_fn=die_with_parent(),
+            )
+
+    async def stop(self, grace: float = 0) -> None:
+        """SIGTERM, and SIGKILL after `grace` seconds. With no grace, SIGKILL alone."""
+        process, self._process = self._process, None
+        if process is None:
+            return
+        deadline = time.monotonic() + grace
+        try:
+            if grace:
+                process.terminate()
+            while process.poll() is None and time.monotonic() < deadline:  # noqa: ASYNC110
+                await asyncio.sleep(0.01)
+        finally:
+            process.kill()
+            process.wait()
+
+    def last_words(self) -> str:
+        lines = self.log.read_bytes()[-4096:].decode(errors="replace").splitlines()[-5:]
+        return "\n  ".join([f"The end of {self.log}:", *lines])

@@ -1,0 +1,142 @@
+"""A real Kubernetes control plane, as child processes on free loopback ports."""
+
+import asyncio
+import platform
+import time
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import aclosing
+from pathlib import Path
+from typing import Self
+
+from muster.kube import kubeconfig
+from muster.kube.client import Client
+from muster.kube.errors import KubeError
+from muster.local import pki
+from muster.local.child import Child, Port
+from muster.local.components import Component, Ports, default_flags
+from muster.local.errors import LocalClusterError
+
+__all__ = ["Component", "ControlPlane"]
+
+BOOT_TIMEOUT = 90.0
+STOP_GRACE = 2.0
+
+# What can be read once a component is at work. The others show nothing, and need no waiting for.
+_SIGNS_OF_LIFE = {
+    Component.API_SERVER: ("/readyz", "/api/v1/namespaces/default"),
+    Component.CONTROLLER_MANAGER: ("/api/v1/namespaces/default/serviceaccounts/default",),
+}
+
+
+class ControlPlane:
+    """Use as `async with ControlPlane(folder, binaries) as plane`, or `start()` and `stop()`.
+
+    The data in `folder` outlasts it; ports and certificates are new at each `start()`. `flags` come
+    after the defaults, and so override them. The processes die with the thread that started them.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        binaries: Path,
+        *,
+        components: Collection[Component] = tuple(Component),
+        flags: Mapping[Component, Sequence[str]] | None = None,
+    ) -> None:
+        self.folder = folder.absolute()
+        self.binaries = binaries
+        self.pki = self.folder / "pki"
+        self.kubeconfig = self.pki / "admin.kubeconfig"
+        self.children: dict[Component, Child] = {}
+        self._components = [component for component in Component if component in components]
+        self._flags = flags or {}
+
+    async def __aenter__(self) -> Self:
+        await self.start()
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.stop()
+
+    @property
+    def url(self) -> str:
+        return f"https://{self.ports.api}"
+
+    async def start(self) -> None:
+        """Returns when the API server is ready. After a failure nothing is left running."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (self.folder / "logs").mkdir(mode=0o700, exist_ok=True)
+        self.ports = Ports(Port(), Port(), Port())
+        self.children = {component: self._child(component) for component in Component}
+        try:
+            pki.write_all(self.pki, self.url)
+            # The last two back off for seconds if they find no API server, so they wait for it.
+            storage = (Component.ETCD, Component.API_SERVER)
+            await self.start_component(*(c for c in self._components if c in storage))
+            await self.start_component(*(c for c in self._components if c not in storage))
+        except BaseException:
+            await self.stop()
+            raise
+
+    async def stop(self) -> None:
+        """SIGKILL loses nothing: every write that was acknowledged is in etcd's journal."""
+        if self.children:
+            for child in reversed(self.children.values()):
+                await child.stop()
+            for port in self.ports:
+                port.release()
+
+    async def start_component(self, *components: Component) -> None:
+        """Start these, on the ports that they had before, and wait until they are at work."""
+        for component in components:
+            try:
+                self.children[component].start()
+            except OSError as error:
+                program = self.binaries / component
+                raise LocalClusterError(f"cannot run {program}: {error.strerror}") from None
+        async with Client(kubeconfig.load([self.kubeconfig])) as client:
+            for component in components:
+                for path in _SIGNS_OF_LIFE.get(component, ()):
+                    await self._until_readable(client, path, self.children[component])
+
+    async def stop_component(self, component: Component, *, kill: bool = False) -> None:
+        await self.children[component].stop(0 if kill else STOP_GRACE)
+
+    async def restart(self, component: Component, *, kill: bool = False) -> None:
+        await self.stop_component(component, kill=kill)
+        await self.start_component(component)
+
+    async def until(self, ready: Callable[[], Awaitable[bool]], child: Child) -> None:
+        """Wait for `child` to bring something about, giving up as soon as any process has died."""
+        deadline = time.monotonic() + BOOT_TIMEOUT
+        while not await ready():
+            for other in (*self.children.values(), child):
+                if other.died:
+                    raise LocalClusterError(f"{other.name} has exited. {other.last_words()}")
+            if time.monotonic() > deadline:
+                raise LocalClusterError(
+                    f"{child.name} was not ready in {BOOT_TIMEOUT:.0f} s. {child.last_words()}"
+                )
+            await asyncio.sleep(0.05)
+
+    async def _until_readable(self, client: Client, path: str, child: Child) -> None:
+        async def readable() -> bool:
+            try:
+                async with aclosing(client.lines(path, {}, silence=1)) as lines:
+                    return bool([line async for line in lines])
+            except KubeError:
+                return False
+
+        await self.until(readable, child)
+
+    def _child(self, component: Component) -> Child:
+        command = [
+            str(self.binaries / component),
+            *default_flags(component, self.folder, self.ports),
+            *self._flags.get(component, ()),
+        ]
+        # Nothing is inherited: proxy settings and ETCD_* variables would change what they do.
+        env = {"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() == "aarch64" else {}
+        log = self.folder / "logs" / f"{component}.log"
+        log.write_bytes(b"")
+        return Child(component, command, log, env)
