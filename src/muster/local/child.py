@@ -10,6 +10,8 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from muster.local.errors import LocalClusterError
+
 LOOPBACK = "127.0.0.1"
 _PR_SET_PDEATHSIG = 1
 
@@ -71,17 +73,20 @@ class Child:
         """Does nothing if it is running."""
         if self._process and not self.died:
             return
-        with self.log.open("ab") as log:
-            self._process = subprocess.Popen(
-                self._command,
-                env=self._env,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                umask=0o077,
-                start_new_session=True,  # Ctrl-C is for the parent, which stops things in order
-                preexec_fn=die_with_parent(),
-            )
+        try:
+            with self.log.open("ab") as log:
+                self._process = subprocess.Popen(
+                    self._command,
+                    env=self._env,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    umask=0o077,
+                    start_new_session=True,  # Ctrl-C is for the parent, which stops things in order
+                    preexec_fn=die_with_parent(),
+                )
+        except OSError as error:
+            raise LocalClusterError(f"cannot run {self._command[0]}: {error.strerror}") from None
 
     async def stop(self, grace: float = 0) -> None:
         """SIGTERM, and SIGKILL after `grace` seconds. With no grace, SIGKILL alone."""

@@ -15,6 +15,7 @@ from muster.local import pki
 from muster.local.child import Child, Port
 from muster.local.components import Component, Ports, default_flags
 from muster.local.errors import LocalClusterError
+from muster.local.layout import write_private
 
 __all__ = ["Component", "ControlPlane"]
 
@@ -89,11 +90,7 @@ class ControlPlane:
     async def start_component(self, *components: Component) -> None:
         """Start these, on the ports that they had before, and wait until they are at work."""
         for component in components:
-            try:
-                self.children[component].start()
-            except OSError as error:
-                program = self.binaries / component
-                raise LocalClusterError(f"cannot run {program}: {error.strerror}") from None
+            self.children[component].start()
         async with Client(kubeconfig.load([self.kubeconfig])) as client:
             for component in components:
                 for path in _SIGNS_OF_LIFE.get(component, ()):
@@ -138,5 +135,5 @@ class ControlPlane:
         # Nothing is inherited: proxy settings and ETCD_* variables would change what they do.
         env = {"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() == "aarch64" else {}
         log = self.folder / "logs" / f"{component}.log"
-        log.write_bytes(b"")
+        write_private(log, "")
         return Child(component, command, log, env)

@@ -5,7 +5,6 @@ neither etcd nor the nodes. The authorities' keys are never stored: every boot m
 """
 
 import base64
-import os
 import ssl
 from pathlib import Path
 
@@ -13,17 +12,9 @@ import yaml
 
 from muster.kube.certificates import Identity, authority, issue
 from muster.local.child import LOOPBACK
+from muster.local.layout import write_private
 
 API_HOSTS = (LOOPBACK, "localhost", "kubernetes", "kubernetes.default", "kubernetes.default.svc")
-
-
-def write_private(path: Path, text: str) -> None:
-    """Replace a file in one step, with one that no other user can ever have opened."""
-    draft = path.with_name(f".{path.name}.new")
-    draft.unlink(missing_ok=True)
-    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-        file.write(text)
-    draft.replace(path)
 
 
 def write_all(folder: Path, url: str) -> None:

@@ -1,0 +1,94 @@
+"""Starting and stopping the local cluster.
+
+Every command asks `is_up()`, so what only `up` and `down` need is imported when they are called.
+"""
+
+import contextlib
+import os
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from muster.local.errors import LocalClusterError
+from muster.local.layout import Layout
+
+if TYPE_CHECKING:
+    from muster.kube.client import Client
+
+__all__ = ["Cluster", "LocalClusterError", "down", "home", "is_up", "kubeconfig", "up"]
+
+Prepare = Callable[["Client"], Awaitable[object]]
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """A local cluster that is up."""
+
+    gpus: tuple[int, ...]  # on each node
+    pretend_gpus: int  # how many of all those the machine does not have
+    kubectl: str
+    warning: str = ""  # something that pods cannot do on this machine
+    already_up: bool = False
+
+    @property
+    def nodes(self) -> int:
+        return len(self.gpus)
+
+
+def home() -> Path:
+    if named := os.environ.get("MUSTER_HOME"):
+        return Path(named).expanduser().absolute()
+    state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
+    return Path(state).absolute() / "muster"
+
+
+def kubeconfig() -> Path:
+    """It exists while the cluster is up, and differs from one `up` to the next."""
+    return Layout(home()).kubeconfig
+
+
+def is_up() -> bool:
+    layout = Layout(home())
+    return layout.supervised() and layout.ready.exists()
+
+
+async def up(
+    *,
+    nodes: int | None = None,
+    gpus_per_node: int | None = None,
+    binaries: Path | None = None,
+    controller: Sequence[str] = (),
+    prepare: Prepare | None = None,
+) -> Cluster:
+    """Start the cluster in the background, unless it is up. A failure leaves nothing running.
+
+    A number that is None is as it was last time. `prepare` is awaited once the API server is ready
+    and the nodes are registered, before any controller runs; what it raises is raised from here.
+    `controller` is then run with `--listen HOST:PORT` appended, and must come to serve `/readyz`.
+    """
+    from muster.local import launch
+    from muster.local.shape import Shape
+
+    with _explained():
+        shape = Shape(nodes, gpus_per_node)
+        return await launch.up(Layout(home()), shape, binaries, controller, prepare)
+
+
+async def down(delete: bool = False) -> bool:
+    """Stop the cluster, and with `delete` remove its data. Says whether it was running."""
+    from muster.local import launch
+
+    with _explained():
+        return await launch.down(Layout(home()), delete=delete)
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise LocalClusterError(
+            f"cannot use {error.filename or home()}: {error.strerror or error}. "
+            "Mend that, or set $MUSTER_HOME to another folder."
+        ) from error

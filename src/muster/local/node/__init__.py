@@ -1,0 +1,1 @@
+"""Nodes that run each pod's commands as processes on this machine."""

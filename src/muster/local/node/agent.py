@@ -1,0 +1,159 @@
+"""The kubelet's part, for all the nodes at once: begin, stop and report the pods bound to them."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
+
+import msgspec
+
+from muster.kube.cache import Cache
+from muster.kube.errors import Conflict, NotFound
+from muster.kube.resource import PODS, SERVICES, Json
+from muster.kube.watch import Watch
+from muster.kube.workqueue import WorkQueue
+from muster.local.layout import remove
+from muster.local.node import admission, status
+from muster.local.node.life import Life
+from muster.local.node.names import Names
+from muster.local.node.pod import Pod, Refusal, Service
+from muster.local.node.site import Site
+from muster.local.node.status import Progress, Verdict
+from muster.local.node.workspace import Workspace
+
+SHUTDOWN_GRACE = 5
+STRATEGIC_MERGE = "application/strategic-merge-patch+json"
+
+
+class Agent:
+    def __init__(self, site: Site, nodes: Mapping[str, Sequence[str]]) -> None:
+        """`nodes` gives each node's GPUs."""
+        self.site = site
+        self.pods = Cache(PODS, msgspec.json.Decoder(Pod).decode)
+        self.lives: dict[str, Life] = {}  # by UID, until the pod's end has been reported
+        self._nodes = nodes
+        self._services = Cache(SERVICES, msgspec.json.Decoder(Service).decode)
+        self._names = Names(self.pods, self._services)
+        self._by_uid = self.pods.index(lambda pod: pod.metadata.uid)
+        self._reported: dict[str, Json] = {}
+        self._queue = WorkQueue[str](workers=8)
+        self._closing = False
+        self.pods.listen(self._on_change)
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """On the way out, pods are ended and reported as a node that shuts down does it."""
+        client = self.site.client
+        pods, services = Watch(client, self.pods), Watch(client, self._services)
+        await pods.relist()
+        await services.relist()
+        self.site.folder.mkdir(exist_ok=True)
+        for folder in self.site.folder.iterdir():
+            self._queue.add(folder.name)
+        loops = (pods.follow(), services.follow(), self._queue.run(self._reconcile))
+        tasks = [asyncio.create_task(loop) for loop in loops]
+        try:
+            yield
+        finally:
+            await self._shut_down()
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+    async def _shut_down(self) -> None:
+        self._closing = True
+        for uid in self.lives:
+            self._queue.add(uid)
+        # What cannot be reported in time is found to be lost at the next start.
+        deadline = time.monotonic() + SHUTDOWN_GRACE + 3
+        while self.lives and time.monotonic() < deadline:  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
+
+    def _on_change(self, old: Pod | None, new: Pod | None) -> None:
+        if (pod := new or old) and pod.spec.node_name in self._nodes:
+            self._queue.add(pod.metadata.uid)
+
+    async def _reconcile(self, uid: str) -> None:
+        pod, life = self._by_uid.first(uid), self.lives.get(uid)
+        if pod and not pod.ended and not life:
+            life = await self._take_on(pod)
+        if life:
+            self._steer(life, pod)
+            over = life.progress.over
+            if pod:
+                await self._report(pod, life.progress)
+            # Only now, with its start on record, can a crash not make the pod run twice.
+            life.begin()
+            if not over:
+                return
+            del self.lives[uid]
+        await self._clear_away(uid)
+
+    async def _take_on(self, pod: Pod) -> Life | None:
+        uid = pod.metadata.uid
+        if pod.status.start_time:
+            await self._report(pod, status.lost(pod))
+            return None
+        if self._closing:
+            return None
+        try:
+            admission.check(pod, sandboxed=self.site.bwrap is not None)
+            gpus = admission.assign_gpus(pod, self._nodes[pod.spec.node_name], self._gpus_in_use())
+        except Refusal as refusal:
+            verdict = Verdict(refusal.reason, str(refusal))
+            await self._report(pod, Progress(status.now(), verdict=verdict, over=True))
+            return None
+        workspace = Workspace(self.site, self._names, pod, gpus)
+        self.lives[uid] = Life(pod, workspace, lambda: self._queue.add(uid))
+        return self.lives[uid]
+
+    def _gpus_in_use(self) -> set[str]:
+        """Not those of a pod that was deleted by force: the scheduler has given them away."""
+        holders = (
+            life
+            for uid, life in self.lives.items()
+            if not life.progress.over and (pod := self._by_uid.first(uid)) and not pod.ended
+        )
+        return {gpu for life in holders for gpus in life.workspace.gpus.values() for gpu in gpus}
+
+    def _steer(self, life: Life, pod: Pod | None) -> None:
+        if pod is None or pod.ended:
+            life.stop(0)
+            return
+        if (grace := pod.metadata.deletion_grace_period_seconds) is not None:
+            life.stop(grace)
+        if self._closing:
+            grace = min(pod.spec.termination_grace_period_seconds, SHUTDOWN_GRACE)
+            life.stop(grace, status.SHUTDOWN)
+        if (allowed := pod.spec.active_deadline_seconds) is not None:
+            if (left := life.began + allowed - time.monotonic()) > 0:
+                self._queue.add_after(pod.metadata.uid, left)
+            else:
+                life.stop(verdict=status.OVERDUE)
+
+    async def _report(self, pod: Pod, progress: Progress) -> None:
+        uid = pod.metadata.uid
+        rendered = status.render(pod, progress, status.now())
+        if rendered == self._reported.get(uid):
+            return
+        self._reported.pop(uid, None)  # a write that fails may yet have been applied
+        # The UID cannot be changed, so naming it keeps this from a successor under the same name.
+        patch = {"metadata": {"uid": uid}, "status": rendered}
+        path = PODS.path(*pod.key, "status")
+        try:
+            reply = await self.site.client.write("PATCH", path, patch, content_type=STRATEGIC_MERGE)
+        except NotFound:
+            self.pods.bury(pod.key, uid)
+        else:
+            self._reported[uid] = rendered
+            self.pods.absorb(reply)
+
+    async def _clear_away(self, uid: str) -> None:
+        """With no process left: the logs stay as long as the Pod does, and the rest goes now."""
+        pod = self._by_uid.first(uid)
+        self._reported.pop(uid, None)
+        self._queue.cancel_timer(uid)
+        if pod and pod.ended and pod.metadata.deletion_grace_period_seconds:
+            with contextlib.suppress(NotFound, Conflict):
+                await self.site.client.delete(PODS, pod.key, uid=uid, grace=0)
+        await asyncio.to_thread(remove, self.site.scratch(uid) if pod else self.site.folder / uid)

@@ -1,0 +1,103 @@
+"""The one part of the kubelet's API that the nodes serve: what lies behind `kubectl logs`."""
+
+import asyncio
+import contextlib
+import ssl
+import sys
+from collections.abc import AsyncIterator, Callable, Mapping
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+
+from aiohttp import web
+
+from muster.local.child import LOOPBACK, Port
+from muster.local.node.agent import Agent
+from muster.local.node.logs import LogReader
+from muster.local.node.pod import Pod
+
+FOLLOW_EVERY = 0.05
+
+
+@contextlib.asynccontextmanager
+async def serve(agent: Agent, port: Port, tls: ssl.SSLContext) -> AsyncIterator[None]:
+    app = web.Application()
+    app.router.add_get("/containerLogs/{namespace}/{pod}/{container}", partial(_logs, agent))
+    app.router.add_route("*", "/{rest:.*}", _unsupported)
+    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, LOOPBACK, port.number, ssl_context=tls).start()
+        yield
+    finally:
+        await runner.cleanup()
+
+
+async def _unsupported(request: web.Request) -> web.StreamResponse:
+    raise web.HTTPBadRequest(
+        text="the local cluster has no exec, attach or port-forward: its pods are processes on "
+        "this machine, and their ports are on 127.0.0.1"
+    )
+
+
+async def _logs(agent: Agent, request: web.Request) -> web.StreamResponse:
+    where, query = request.match_info, request.query
+    pod, container = agent.pods.get(where["namespace"], where["pod"]), where["container"]
+    if pod is None or all(container != known.name for known in pod.all_containers):
+        raise web.HTTPNotFound(text=f"there is no container {container} in a pod {where['pod']}")
+    folder = agent.site.logs(pod.metadata.uid, container)
+    path = _choose(folder, pod, container, previous=query.get("previous") == "true")
+
+    def growing() -> bool:
+        life = agent.lives.get(pod.metadata.uid)
+        process = life.processes.get(container) if life else None
+        return query.get("follow") == "true" and bool(process and process.launch.log == str(path))
+
+    response = web.StreamResponse(headers={"Content-Type": "text/plain"})
+    with path.open("rb") as file, contextlib.suppress(ConnectionError):
+        reader = LogReader(file, query.get("timestamps") == "true", _since(query))
+        if "tailLines" in query:
+            reader.keep_last(int(query["tailLines"]))
+        await response.prepare(request)
+        await _copy(reader, response, int(query.get("limitBytes", sys.maxsize)), growing)
+    return response
+
+
+def _choose(folder: Path, pod: Pod, container: str, *, previous: bool) -> Path:
+    runs = sorted(folder.glob("*.log"), key=lambda path: int(path.stem))
+    statuses = (*pod.status.init_container_statuses, *pod.status.container_statuses)
+    waiting = next((s.state.get("waiting") for s in statuses if s.name == container), None)
+    which = f'container "{container}" in pod "{pod.metadata.name}"'
+    if previous:
+        # Between two runs, the one that has just ended is both the latest and the previous.
+        if not (runs := runs if waiting else runs[:-1]):
+            raise web.HTTPBadRequest(text=f"previous terminated {which} not found")
+    elif not runs and pod.ended:
+        raise web.HTTPBadRequest(text=f"{which} is terminated")
+    elif not runs:
+        reason = waiting["reason"] if waiting else "ContainerCreating"
+        raise web.HTTPBadRequest(text=f"{which} is waiting to start: {reason}")
+    return runs[-1]
+
+
+def _since(query: Mapping[str, str]) -> str:
+    if "sinceTime" in query:
+        since = datetime.fromisoformat(query["sinceTime"]).astimezone(UTC)
+    elif "sinceSeconds" in query:
+        since = datetime.now(UTC) - timedelta(seconds=min(int(query["sinceSeconds"]), 10**9))
+    else:
+        return ""
+    return since.strftime("%Y-%m-%dT%H:%M:%S")
+
+
+async def _copy(
+    reader: LogReader, response: web.StreamResponse, room: int, growing: Callable[[], bool]
+) -> None:
+    while room > 0:
+        more_to_come = growing()  # asked before reading, so that the last lines are not missed
+        if (data := reader.read()) is not None:
+            await response.write(data[:room])
+            room -= len(data)
+        elif not more_to_come:
+            return
+        await asyncio.sleep(FOLLOW_EVERY if data is None else 0)

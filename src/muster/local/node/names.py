@@ -1,0 +1,87 @@
+"""Cluster DNS, as a hosts file for each pod. Every name is the loopback address.
+
+A file is only ever appended to: a running pod holds its inode, and may be reading it.
+"""
+
+import contextlib
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from muster.kube.cache import Cache
+from muster.kube.resource import Key
+from muster.local.child import LOOPBACK
+from muster.local.node.pod import Pod, Service
+from muster.local.node.sandbox import Mount
+
+HOSTS = Path("/etc/hosts")
+NSSWITCH = Path("/etc/nsswitch.conf")
+
+
+def name_of(thing: Pod | Service) -> Key | None:
+    if isinstance(thing, Service):
+        return Key(thing.metadata.namespace, thing.metadata.name)
+    if not thing.spec.subdomain:
+        return None
+    return Key(thing.metadata.namespace, f"{thing.hostname}.{thing.spec.subdomain}")
+
+
+def spellings(key: Key, seen_from: str) -> list[str]:
+    """The ways to write a name in the namespace `seen_from`, the fullest first."""
+    stem = f"{key.name}.{key.namespace}"
+    short = [key.name] if key.namespace == seen_from else []
+    return [f"{stem}.svc.cluster.local", f"{stem}.svc", stem, *short]
+
+
+def without_names(pod: Pod, variables: Mapping[str, str]) -> dict[str, str]:
+    """For a pod that can have no hosts file: a variable that is a peer's address gets loopback."""
+    if not pod.spec.subdomain:
+        return dict(variables)
+    domains = spellings(Key(pod.metadata.namespace, pod.spec.subdomain), pod.metadata.namespace)
+    peer = re.compile(rf"^[a-z0-9-]+\.({'|'.join(map(re.escape, domains))})(?=(:\d+)?$)")
+    return {name: peer.sub(LOOPBACK, value) for name, value in variables.items()}
+
+
+class Names:
+    def __init__(self, pods: Cache[Pod], services: Cache[Service]) -> None:
+        self._caches = (pods, services)
+        self._files: dict[Path, str] = {}  # each one's namespace
+        pods.listen(self._on_change)
+        services.listen(self._on_change)
+
+    def open(self, pod: Pod, folder: Path) -> list[Mount]:
+        """Write the pod's files into `folder`, and keep them current until `close`."""
+        namespace = pod.metadata.namespace
+        lines = [_line(a.get("hostnames", ()), a["ip"]) for a in pod.spec.host_aliases]
+        lines += [_text_of(HOSTS) or _line(["localhost"]), "\n", _line([pod.hostname])]
+        keys = {name_of(thing) for cache in self._caches for thing in cache.values()}
+        lines += [_line(spellings(key, namespace)) for key in keys if key]
+        (folder / "hosts").write_text("".join(lines))
+        self._files[folder / "hosts"] = namespace
+
+        # Some systems ask their own resolver first, which reads the machine's hosts file.
+        switch = _text_of(NSSWITCH)
+        files_first = re.sub(r"(?m)^hosts:(?!\s*files\b)", "hosts: files ", switch)
+        if files_first == switch:
+            return [Mount(folder / "hosts", HOSTS)]
+        (folder / "nsswitch.conf").write_text(files_first)
+        return [Mount(folder / "hosts", HOSTS), Mount(folder / "nsswitch.conf", NSSWITCH)]
+
+    def close(self, folder: Path) -> None:
+        self._files.pop(folder / "hosts", None)
+
+    def _on_change(self, old: Pod | Service | None, new: Pod | Service | None) -> None:
+        if old is None and new is not None and (key := name_of(new)):
+            for path, namespace in self._files.items():
+                with path.open("a") as file:
+                    file.write(_line(spellings(key, namespace)))
+
+
+def _line(names: Iterable[str], address: str = LOOPBACK) -> str:
+    return f"{address} {' '.join(names)}\n"
+
+
+def _text_of(path: Path) -> str:
+    with contextlib.suppress(OSError):
+        return path.read_text(errors="replace")
+    return ""

@@ -1,0 +1,39 @@
+"""What all the nodes share, being one machine."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from muster.kube.client import Client
+
+MOST_PODS = 110
+
+
+@dataclass(frozen=True)
+class Site:
+    client: Client
+    folder: Path  # has a folder for each pod, named by its UID
+    bwrap: Path | None  # None where there can be no sandboxes
+    api_port: int
+    umask: int  # the user's own, for the files that pods write
+
+    def logs(self, uid: str, container: str) -> Path:
+        """Has `N.log` for the container's run after N restarts."""
+        return self.folder / uid / "logs" / container
+
+    def scratch(self, uid: str) -> Path:
+        """What is removed as soon as the pod ends, such as its copies of Secrets."""
+        return self.folder / uid / "scratch"
+
+
+def capacity(disk: Path) -> dict[str, str]:
+    """Each node offers the whole machine, so that a small one can try a job of several nodes."""
+    return {
+        "cpu": str(len(os.sched_getaffinity(0))),
+        "memory": f"{psutil.virtual_memory().total // 1024}Ki",
+        "ephemeral-storage": f"{shutil.disk_usage(disk).total // 1024}Ki",
+        "pods": str(MOST_PODS),
+    }

@@ -1,0 +1,100 @@
+"""Turning a pod's spec into files on this machine and commands to launch."""
+
+import contextlib
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from muster.kube.errors import KubeError
+from muster.kube.resource import EVENTS
+from muster.local.child import LOOPBACK
+from muster.local.node import admission, environment, sandbox, sources, volumes
+from muster.local.node.names import Names, without_names
+from muster.local.node.pod import Container, Pod
+from muster.local.node.process import Launch
+from muster.local.node.site import Site, capacity
+from muster.local.node.status import now
+
+
+class Workspace:
+    """`create` and `launch` raise `Missing` or `KubeError` to be tried again, or `Refusal`."""
+
+    def __init__(
+        self, site: Site, names: Names, pod: Pod, gpus: Mapping[str, Sequence[str]]
+    ) -> None:
+        self.gpus = gpus
+        self._site = site
+        self._names = names
+        self._pod = pod
+        self._scratch = site.scratch(pod.metadata.uid)
+        self._resolver: list[sandbox.Mount] = []
+
+    async def create(self) -> None:
+        pod, site = self._pod, self._site
+        (self._scratch / "work").mkdir(parents=True, exist_ok=True)
+        if site.bwrap:
+            wanted = volumes.references(pod), volumes.audiences(pod)
+            found = await sources.fetch(site.client, pod, *wanted)
+            volumes.create(pod, self._scratch / "volumes", found, capacity(site.folder))
+            self._resolver = self._names.open(pod, self._scratch)
+
+    def close(self) -> None:
+        self._names.close(self._scratch)
+
+    async def launch(self, container: Container, restarts: int) -> Launch:
+        pod, site = self._pod, self._site
+        found = await sources.fetch(site.client, pod, environment.references(container))
+        variables = environment.declared(pod, container, found, capacity(site.folder))
+        env = environment.defaults(os.environ) | {"HOSTNAME": pod.hostname}
+        folder = Path("/", container.working_dir or self._scratch / "work")
+        if site.bwrap:
+            env["KUBERNETES_SERVICE_HOST"] = LOOPBACK
+            env["KUBERNETES_SERVICE_PORT"] = str(site.api_port)
+            mounts = [
+                volumes.locate(pod, self._scratch / "volumes", mount, variables)
+                for mount in admission.mounts_of(pod, container, sandboxed=True)
+            ]
+            wrapper = sandbox.command(site.bwrap, pod.hostname, self._resolver + mounts, folder)
+        else:
+            variables, wrapper = without_names(pod, variables), []
+        # These come last: a pod's own value would count from the machine's first GPU, not its own.
+        gpus = {
+            "CUDA_VISIBLE_DEVICES": ",".join(self.gpus[container.name]),
+            "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
+        }
+        words = (*container.command, *container.args)
+        command = [environment.expand(word, variables) for word in words]
+        log = self._new_log(container, restarts)
+        return Launch(command, env | variables | gpus, str(folder), wrapper, site.umask, str(log))
+
+    async def announce(self) -> None:
+        """Say in events how this differs from a real node."""
+        images = ", ".join(sorted({container.image for container in self._pod.all_containers}))
+        notice = f"{images} is not pulled: the local cluster runs commands on this machine"
+        await self.record("Normal", "ImageNotPulled", notice)
+        if fields := ", ".join(admission.ignored_fields(self._pod)):
+            await self.record("Warning", "FieldsIgnored", f"the local cluster ignores {fields}")
+
+    async def record(self, kind: str, reason: str, message: str) -> None:
+        meta = self._pod.metadata
+        about = {"name": meta.name, "namespace": meta.namespace, "uid": meta.uid}
+        event = {
+            "metadata": {"generateName": f"{meta.name[:200].rstrip('-.')}-"},
+            "involvedObject": {"apiVersion": "v1", "kind": "Pod", **about},
+            "source": {"component": "kubelet", "host": self._pod.spec.node_name},
+            "type": kind,
+            "reason": reason,
+            "message": message,
+            "count": 1,
+            "firstTimestamp": now(),
+            "lastTimestamp": now(),
+        }
+        with contextlib.suppress(KubeError):  # an event is never worth holding up a pod
+            await self._site.client.create(EVENTS, meta.namespace, event)
+
+    def _new_log(self, container: Container, restarts: int) -> Path:
+        logs = self._site.logs(self._pod.metadata.uid, container.name)
+        logs.mkdir(parents=True, exist_ok=True)
+        (logs / f"{restarts - 2}.log").unlink(missing_ok=True)
+        (log := logs / f"{restarts}.log").touch()
+        return log
