@@ -1,0 +1,63 @@
+"""Amounts of resources, as whole numbers of thousandths, so that arithmetic is exact."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+ONE = 1000
+PODS = "pods"
+
+
+class Amounts(dict[str, int]):
+    """How much of each resource. A value: it is never changed once made. Absent means zero."""
+
+    __slots__ = ()
+
+    def __missing__(self, resource: str) -> int:
+        return 0
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+    def __add__(self, other: Mapping[str, int]) -> "Amounts":
+        return Amounts(self | {name: self[name] + amount for name, amount in other.items()})
+
+    def __mul__(self, times: int) -> "Amounts":
+        return Amounts({name: amount * times for name, amount in self.items()})
+
+    def at_least(self, other: Mapping[str, int]) -> "Amounts":
+        return Amounts(self | {name: max(self[name], amount) for name, amount in other.items()})
+
+
+def total(parts: Iterable[Amounts]) -> Amounts:
+    return sum(parts, Amounts())
+
+
+class Slot(NamedTuple):
+    """What quota is counted in: one resource of one flavor."""
+
+    flavor: str
+    resource: str
+
+
+Usage = Mapping[Slot, int]
+
+_DECIMAL = [(1000**power, suffix) for power, suffix in enumerate("kMGTPE", 1)][::-1]
+_BINARY = [(1024**power, f"{suffix}i") for power, suffix in enumerate("KMGTPE", 1)][::-1]
+
+
+def spell(resource: str, amount: int) -> str:
+    """An amount as Kubernetes writes it: `1500m`, `10k`, `4Gi`."""
+    if amount % ONE:
+        return f"{amount}m"
+    whole = amount // ONE
+    in_bytes = resource.endswith(("memory", "storage")) or resource.startswith("hugepages-")
+    spellings = [
+        f"{whole // size}{suffix}"
+        for size, suffix in (_BINARY if in_bytes else []) + _DECIMAL
+        if whole and whole % size == 0
+    ]
+    return min(spellings, key=len, default=str(whole))
+
+
+def describe(resource: str, amount: int) -> str:
+    return f"{spell(resource, amount)} {resource}"

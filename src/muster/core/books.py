@@ -1,0 +1,79 @@
+"""Who holds what: the tree's accounts, with every gang that is charged to them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from muster.core.amounts import Usage
+from muster.core.gang import Admission, Gang
+from muster.core.queues import Setup
+from muster.core.tree import Tree
+
+
+class Tenure(Enum):
+    PROMISED = auto()  # room is kept for it while its victims leave
+    ADMITTED = auto()
+    LEAVING = auto()  # evicted, and charged until its pods are gone
+    IMMOVABLE = auto()  # preempting it would free nothing: nobody is left to stop its pods
+
+
+class Holding(Struct, frozen=True):
+    gang: Gang
+    admission: Admission
+    usage: Usage
+    since: float
+    tenure: Tenure = Tenure.ADMITTED
+
+
+class Books:
+    """Holdings outlive edits of the setup: they are charged again to the new tree, by name."""
+
+    def __init__(self) -> None:
+        self.setup = Setup()
+        self.tree = Tree(self.setup)
+        self.holdings: dict[str, Holding] = {}
+        self._by_queue: dict[str, dict[str, Holding]] = defaultdict(dict)
+
+    def configure(self, setup: Setup) -> None:
+        self.setup = setup
+        self.tree = Tree(setup)
+        for holding in self.holdings.values():
+            self.charge(holding)
+
+    def in_queue(self, queue: str) -> Collection[Holding]:
+        return self._by_queue.get(queue, {}).values()
+
+    def enter(self, holding: Holding) -> None:
+        self.strike(holding.gang.uid)
+        self.holdings[holding.gang.uid] = holding
+        self._by_queue[holding.admission.queue][holding.gang.uid] = holding
+        self.charge(holding)
+
+    def strike(self, uid: str) -> Holding | None:
+        if holding := self.holdings.pop(uid, None):
+            queue = holding.admission.queue
+            del self._by_queue[queue][uid]
+            if not self._by_queue[queue]:
+                del self._by_queue[queue]
+            self.charge(holding, -1)
+        return holding
+
+    def charge(self, holding: Holding, sign: int = 1) -> None:
+        """Move the accounts alone. Whoever does so to try something out must move them back."""
+        if account := self.tree.queues.get(holding.admission.queue):
+            account.charge(holding.usage, sign)
+
+    @contextmanager
+    def without(self, holdings: Iterable[Holding]) -> Iterator[None]:
+        """Suppose that these were gone."""
+        lifted = list(holdings)
+        for holding in lifted:
+            self.charge(holding, -1)
+        try:
+            yield
+        finally:
+            for holding in lifted:
+                self.charge(holding)

@@ -1,0 +1,102 @@
+"""Decisions that stand in the books, and that the ledger does not show yet.
+
+A grant is charged at once, while quota comes back only when the ledger says so. Whichever of the
+writes survive a crash, then, the ledger is within quota, and the rest is decided again.
+
+A preemptor gets a promise: it is charged while its victims still are, so that nobody else can take
+what they free.
+"""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from muster.core.books import Books, Holding, Tenure
+from muster.core.gang import Eviction, Gang
+from muster.core.offers import Offer
+
+PROMISE_LASTS = 600.0  # seconds that a preemptor waits for its victims before it looks elsewhere
+
+
+class Promise(Struct, frozen=True):
+    victims: frozenset[str]
+    expires_at: float
+
+
+class Commitments:
+    """Everything is keyed by the gang's UID."""
+
+    def __init__(self, books: Books) -> None:
+        self.granted: set[str] = set()
+        self.evictions: dict[str, Eviction] = {}
+        self.promises: dict[str, Promise] = {}
+        self.overstaying: set[str] = set()
+        self.news: dict[str, None] = {}  # gangs with something new to be written
+        self._books = books
+
+    def accept(self, offer: Offer, now: float) -> list[Gang]:
+        """Returns the gangs that have lost their promise to it."""
+        gang = offer.gang
+        holding = Holding(gang, offer.choice.admission, offer.choice.usage, now)
+        if not offer.victims:
+            self._grant(holding, now)
+            return []
+        awaited, outbid = set[str](), []
+        for victim in offer.victims:
+            uid = victim.holding.gang.uid
+            if promise := self.promises.get(uid):
+                awaited |= promise.victims
+                outbid.append(victim.holding.gang)
+                self.drop(uid)
+                continue
+            awaited.add(uid)
+            if victim.must_stop:
+                self._books.enter(replace(victim.holding, tenure=Tenure.LEAVING))
+                self.evictions[uid] = Eviction(victim.cause, gang)
+                self.news[uid] = None
+        self._books.enter(replace(holding, tenure=Tenure.PROMISED))
+        self.promises[gang.uid] = Promise(frozenset(awaited), now + PROMISE_LASTS)
+        return outbid
+
+    def settle_promises(self, now: float) -> list[Holding]:
+        """Admit each preemptor whose room is free. Returns the promises that have ended."""
+        ended = []
+        for uid, promise in list(self.promises.items()):
+            holding = self._books.holdings[uid]
+            if self._has_room(holding, promise):
+                del self.promises[uid]
+                self._grant(holding, now)
+            elif now >= promise.expires_at or not self.spoken_for():
+                for victim in self._still_leaving(promise):
+                    self.overstaying.add(victim.gang.uid)
+                    self._books.enter(replace(victim, tenure=Tenure.IMMOVABLE))
+                self.drop(uid)
+            else:
+                continue
+            ended.append(holding)
+        return ended
+
+    def spoken_for(self) -> list[Holding]:
+        """The victims that are on their way out."""
+        return [h for promise in self.promises.values() for h in self._still_leaving(promise)]
+
+    def drop(self, uid: str) -> Holding | None:
+        self.granted.discard(uid)
+        self.overstaying.discard(uid)
+        self.evictions.pop(uid, None)
+        self.promises.pop(uid, None)
+        return self._books.strike(uid)
+
+    def _grant(self, holding: Holding, now: float) -> None:
+        self._books.enter(replace(holding, tenure=Tenure.ADMITTED, since=now))
+        self.granted.add(holding.gang.uid)
+        self.news[holding.gang.uid] = None
+
+    def _still_leaving(self, promise: Promise) -> list[Holding]:
+        victims = (self._books.holdings.get(uid) for uid in sorted(promise.victims))
+        return [victim for victim in victims if victim and victim.tenure is Tenure.LEAVING]
+
+    def _has_room(self, holding: Holding, promise: Promise) -> bool:
+        """Until its own victims are gone, it must not use what is kept for other preemptors."""
+        lifted = [holding.gang.uid] if self._still_leaving(promise) else self.promises
+        with self._books.without(self._books.holdings[uid] for uid in lifted):
+            return self._books.tree.queues[holding.admission.queue].fits(holding.usage)

@@ -1,0 +1,101 @@
+"""Label selectors, taints and tolerations: where a pod may run."""
+
+import re
+from collections.abc import Iterable, Mapping
+from enum import Enum
+
+from msgspec import Struct
+
+Labels = Mapping[str, str]
+
+
+class Operator(Enum):
+    IN = "In"
+    NOT_IN = "NotIn"
+    EXISTS = "Exists"
+    DOES_NOT_EXIST = "DoesNotExist"
+    GREATER = "Gt"
+    LESS = "Lt"
+
+
+class Requirement(Struct, frozen=True):
+    key: str
+    operator: Operator
+    values: frozenset[str] = frozenset()
+
+    def matches(self, labels: Labels) -> bool:
+        value = labels.get(self.key)
+        match self.operator:
+            case Operator.IN:
+                return value in self.values
+            case Operator.NOT_IN:
+                return value not in self.values
+            case Operator.EXISTS:
+                return value is not None
+            case Operator.DOES_NOT_EXIST:
+                return value is None
+            case Operator.GREATER | Operator.LESS:
+                numbers = [value or "", *self.values]
+                if len(numbers) != 2 or not all(re.fullmatch(r"[-+]?\d{1,19}", n) for n in numbers):
+                    return False
+                ours, bound = map(int, numbers)
+                return ours > bound if self.operator is Operator.GREATER else ours < bound
+
+
+class Selector(Struct, frozen=True):
+    """Matches when all of its requirements do, so the empty one matches everything."""
+
+    requirements: tuple[Requirement, ...] = ()
+
+    @classmethod
+    def of(cls, labels: Labels) -> "Selector":
+        pairs = sorted(labels.items())
+        return cls(tuple(Requirement(k, Operator.IN, frozenset([v])) for k, v in pairs))
+
+    def __and__(self, other: "Selector") -> "Selector":
+        return Selector(self.requirements + other.requirements)
+
+    def matches(self, labels: Labels) -> bool:
+        return all(requirement.matches(labels) for requirement in self.requirements)
+
+    def could_match(self, labels: Labels) -> bool:
+        """Whether something with these labels, and any others, might match."""
+        return all(r.matches(labels) for r in self.requirements if r.key in labels)
+
+
+class Taint(Struct, frozen=True):
+    key: str
+    value: str = ""
+    effect: str = "NoSchedule"
+
+    def __str__(self) -> str:
+        return f"{self.key}{'=' if self.value else ''}{self.value}:{self.effect}"
+
+
+class Toleration(Struct, frozen=True):
+    key: str = ""  # empty for every key
+    value: str | None = None  # None for every value
+    effect: str = ""  # empty for every effect
+    seconds: int | None = None
+
+    def tolerates(self, taint: Taint) -> bool:
+        return (
+            self.key in ("", taint.key)
+            and self.value in (None, taint.value)
+            and self.effect in ("", taint.effect)
+        )
+
+
+def repelling(taints: Iterable[Taint], tolerations: tuple[Toleration, ...]) -> Taint | None:
+    """The first taint that keeps away a pod with these tolerations."""
+    for taint in taints:
+        if taint.effect != "PreferNoSchedule" and not any(t.tolerates(taint) for t in tolerations):
+            return taint
+    return None
+
+
+class Constraints(Struct, frozen=True, cache_hash=True):
+    """What a pod demands of its node."""
+
+    node_choices: tuple[Selector, ...] = (Selector(),)  # the node must match one of them
+    tolerations: tuple[Toleration, ...] = ()

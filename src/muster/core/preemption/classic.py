@@ -1,0 +1,85 @@
+"""Preemption without fair sharing: take back what is ours, and beyond that go by priority."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from muster.core.books import Holding, Tenure
+from muster.core.gang import Cause
+from muster.core.preemption.trial import Trial
+from muster.core.tree import Account
+
+
+class _Claim(IntEnum):
+    """What gives the newcomer a right to a candidate's room, the best right first."""
+
+    NEARER = 0  # the quota belongs to a part of the tree that the newcomer is in, and it is not
+    COHORT = 1
+    QUEUE = 2
+
+
+class _Candidate(NamedTuple):
+    holding: Holding
+    claim: _Claim
+    borrowers: tuple[Account, ...]  # all of these must be borrowing when it is taken
+
+
+def take_by_entitlement(trial: Trial) -> bool:
+    candidates = sorted(
+        _candidates(trial),
+        key=lambda c: (c.holding.tenure is Tenure.ADMITTED, c.claim, trial.order(c.holding)),
+    )
+    for borrowing in _passes(trial, {candidate.claim for candidate in candidates}):
+        for holding, claim, borrowers in candidates:
+            cause = _cause(trial, holding, claim)
+            if borrowing and claim is _Claim.COHORT and cause is Cause.RECLAIM:
+                continue
+            if all(account.borrows(trial.bid.contested) for account in borrowers):
+                trial.take(holding, cause)
+                if trial.fits(borrowing=borrowing):
+                    trial.spare_the_needless(borrowing=borrowing)
+                    return True
+        trial.restart()
+    return False
+
+
+def _candidates(trial: Trial) -> Iterator[_Candidate]:
+    ours, usage = trial.bid.account, trial.bid.usage
+    for holding in trial.candidates(ours):
+        yield _Candidate(holding, _Claim.QUEUE, ())
+    claim = _Claim.COHORT
+    for branch, cohort in zip(ours.lineage, ours.lineage[1:], strict=False):
+        if branch.owns(usage):
+            claim = _Claim.NEARER
+        usage = branch.passed_up(usage)
+        for sibling in cohort.children:
+            if sibling is not branch and sibling.borrows(trial.bid.contested):
+                for leaf in sibling.leaves:
+                    borrowers = leaf.lineage[: leaf.lineage.index(cohort)]
+                    yield from (_Candidate(h, claim, borrowers) for h in trial.candidates(leaf))
+
+
+def _passes(trial: Trial, claims: set[_Claim]) -> tuple[bool, ...]:
+    """Whether the newcomer may end up borrowing, in each pass over the candidates.
+
+    Not borrowing opens more candidates to it, and borrowing gives it more room.
+    """
+    account, policy = trial.bid.account, trial.bid.queue.preemption
+    below_quota = all(account.used[s] < account.capacity[s] for s in trial.bid.contested)
+    if claims <= {_Claim.QUEUE} or not (policy.to_borrow or below_quota):
+        return (True,)
+    if not policy.to_borrow and _Claim.NEARER not in claims:
+        return (False, True)
+    return (True, False)
+
+
+def _cause(trial: Trial, holding: Holding, claim: _Claim) -> Cause:
+    if claim is _Claim.QUEUE:
+        return Cause.PRIORITY
+    policy, priority = trial.bid.queue.preemption, holding.gang.priority
+    low_enough = priority < trial.bid.gang.priority and (
+        policy.to_borrow_up_to is None or priority <= policy.to_borrow_up_to
+    )
+    if claim is _Claim.COHORT and policy.to_borrow and low_enough:
+        return Cause.BORROWER
+    return Cause.RECLAIM

@@ -1,0 +1,100 @@
+"""Preemption under fair sharing: take from whoever has the largest share, while that is fair."""
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from muster.core.books import Holding
+from muster.core.gang import Cause
+from muster.core.preemption.trial import Trial
+from muster.core.queues import FairSharing
+from muster.core.tree import Account, Share
+
+_Candidates = dict[Account, deque[Holding]]
+
+
+def take_by_share(trial: Trial) -> bool:
+    leaves = trial.bid.account.root.leaves
+    candidates = {leaf: deque(found) for leaf in leaves if (found := trial.candidates(leaf))}
+    with _supposing_admitted(trial):
+        entitled = not trial.bid.account.borrows(trial.bid.contested)
+    for turn, rule in enumerate(trial.books.setup.fair_sharing):
+        passed_over: _Candidates = {}
+        while leaf := _greediest(trial, candidates):
+            holding = candidates[leaf].popleft()
+            if turn > 0 or not candidates[leaf]:  # a later rule takes one from a queue at most
+                del candidates[leaf]
+            if leaf is trial.bid.account:
+                trial.take(holding, Cause.PRIORITY)
+            elif entitled:
+                trial.take(holding, Cause.RECLAIM)
+            elif _is_fair(trial, leaf, holding, rule):
+                trial.take(holding, Cause.FAIR_SHARE)
+            else:
+                passed_over.setdefault(leaf, deque()).append(holding)
+                continue
+            if trial.fits():
+                trial.spare_the_needless()
+                return _still_fair(trial)
+        candidates = passed_over
+    return False
+
+
+@contextmanager
+def _supposing_admitted(trial: Trial) -> Iterator[None]:
+    trial.bid.account.charge(trial.bid.usage)
+    try:
+        yield
+    finally:
+        trial.bid.account.charge(trial.bid.usage, -1)
+
+
+def _greediest(trial: Trial, candidates: _Candidates) -> Account | None:
+    """From the root, follow the largest share down to a queue that has candidates left."""
+    ours = trial.bid.account
+    stocked = {account for leaf in candidates for account in leaf.lineage}
+
+    def descend(account: Account) -> Account | None:
+        if not account.children:
+            return account
+        open_ = [
+            child
+            for child in account.children
+            if child in stocked and (child in ours.lineage or child.borrows(list(child.used)))
+        ]
+        # Of equal shares a cohort goes first, and then the queue with the best candidate.
+        open_.sort(key=lambda c: (1, trial.order(candidates[c][0])) if c in candidates else (0,))
+        open_.sort(key=Account.share, reverse=True)
+        return next(filter(None, map(descend, open_)), None)
+
+    with _supposing_admitted(trial):
+        return descend(ours.root) if candidates else None
+
+
+def _shares(trial: Trial, leaf: Account) -> tuple[Share, Share]:
+    ours, theirs = trial.bid.account.branches(leaf)
+    with _supposing_admitted(trial):
+        return ours.share(), theirs.share()
+
+
+def _is_fair(trial: Trial, leaf: Account, holding: Holding, rule: FairSharing) -> bool:
+    if rule is FairSharing.BELOW_INITIAL:
+        ours, theirs = _shares(trial, leaf)
+        return ours < theirs
+    with trial.books.without([holding]):
+        ours, theirs = _shares(trial, leaf)
+        return ours <= theirs
+
+
+def _still_fair(trial: Trial) -> bool:
+    """Sparing our own victims raises our share again, so the final set is judged anew."""
+    rules = trial.books.setup.fair_sharing
+    for victim in trial.victims:
+        if victim.cause is Cause.FAIR_SHARE:
+            leaf = trial.books.tree.queues[victim.holding.admission.queue]
+            trial.books.charge(victim.holding)
+            fair = any(_is_fair(trial, leaf, victim.holding, rule) for rule in rules)
+            trial.books.charge(victim.holding, -1)
+            if not fair:
+                return False
+    return True

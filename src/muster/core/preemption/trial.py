@@ -1,0 +1,102 @@
+"""Trying out a set of victims on the books, and the rules that both policies share."""
+
+from collections.abc import Container
+
+from msgspec import Struct
+
+from muster.core.amounts import Slot, Usage
+from muster.core.books import Books, Holding, Tenure
+from muster.core.gang import Cause, Gang
+from muster.core.queues import Queue, Victims
+from muster.core.tree import Account
+
+
+class Bid(Struct, frozen=True):
+    """A gang that wants more than is free."""
+
+    gang: Gang
+    queue: Queue
+    account: Account
+    usage: Usage
+    contested: frozenset[Slot]
+
+
+class Victim(Struct, frozen=True):
+    holding: Holding
+    cause: Cause
+
+    @property
+    def must_stop(self) -> bool:
+        """False if it is leaving anyway, or has not started."""
+        return self.holding.tenure is Tenure.ADMITTED
+
+
+class Trial:
+    def __init__(self, books: Books, bid: Bid, gone: Container[str], largest_first: bool) -> None:
+        self.books = books
+        self.bid = bid
+        self.victims: list[Victim] = []
+        self._gone = gone
+        self._largest_first = largest_first
+        self._entitled = bid.account.owns(bid.usage)
+
+    def candidates(self, account: Account) -> list[Holding]:
+        """The gangs of one queue that the policy allows to be taken, in the order to take them."""
+        own = account is self.bid.account
+        policy = self.bid.queue.preemption.in_queue if own else self.bid.queue.preemption.in_cohort
+        if policy is Victims.NONE or not (own or account.borrows(self.bid.contested)):
+            return []
+        # Between borrowers, a gang never strikes back at those that displaced it. That is what
+        # rules out a loop, however shares and priorities happen to fall.
+        spared = () if own or self._entitled else self.bid.gang.displaced_by
+        candidates = [
+            holding
+            for holding in self.books.in_queue(account.name)
+            if _outranks(self.bid.gang, holding.gang, policy)
+            and not self.bid.contested.isdisjoint(holding.usage)
+            and holding.tenure is not Tenure.IMMOVABLE
+            and holding.gang.uid not in self._gone
+            and holding.gang.uid not in spared
+        ]
+        return sorted(candidates, key=self.order)
+
+    def order(self, holding: Holding) -> tuple[bool, bool, int, float, float, str]:
+        """Those that lose nothing, then other queues', the lowest priority, and the newest."""
+        return (
+            holding.tenure is Tenure.ADMITTED,
+            holding.admission.queue == self.bid.queue.name,
+            holding.gang.priority,
+            -self._size(holding) if self._largest_first else 0,
+            -holding.since,
+            holding.gang.uid,
+        )
+
+    def take(self, holding: Holding, cause: Cause) -> None:
+        self.books.charge(holding, -1)
+        self.victims.append(Victim(holding, cause))
+
+    def fits(self, *, borrowing: bool = True) -> bool:
+        account, usage = self.bid.account, self.bid.usage
+        return (borrowing or account.owns(usage)) and account.fits(usage)
+
+    def spare_the_needless(self, *, borrowing: bool = True) -> None:
+        for victim in self.victims[-2::-1]:
+            self.books.charge(victim.holding)
+            if self.fits(borrowing=borrowing):
+                self.victims.remove(victim)
+            else:
+                self.books.charge(victim.holding, -1)
+
+    def restart(self) -> None:
+        while self.victims:
+            self.books.charge(self.victims.pop().holding)
+
+    def _size(self, holding: Holding) -> float:
+        usage = self.bid.usage
+        return sum(holding.usage.get(slot, 0) / usage[slot] for slot in sorted(self.bid.contested))
+
+
+def _outranks(gang: Gang, other: Gang, policy: Victims) -> bool:
+    if policy is Victims.LOWER_OR_NEWER and gang.priority == other.priority:
+        return (gang.queued_at, gang.sequence) < (other.queued_at, other.sequence)
+    return policy is Victims.ANY or gang.priority > other.priority

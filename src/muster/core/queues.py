@@ -1,0 +1,114 @@
+"""What the operator has set up: flavors, queues, cohorts and their policies."""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from muster.core.amounts import ONE, Slot
+from muster.core.constraints import Labels, Selector, Taint, Toleration
+
+
+class Fault(Struct, frozen=True):
+    """Why a queue admits nothing."""
+
+    code: str  # in CamelCase, as a condition's reason
+    text: str
+
+
+class Flavor(Struct, frozen=True):
+    name: str
+    node_labels: Labels = {}
+    taints: tuple[Taint, ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+    fault: Fault | None = None
+
+
+class Quota(Struct, frozen=True):
+    nominal: int
+    borrowing_limit: int | None = None
+    lending_limit: int | None = None
+
+
+class ResourceGroup(Struct, frozen=True):
+    """Resources that a pod takes from one flavor together, and the flavors in order of choice."""
+
+    resources: tuple[str, ...]
+    flavors: tuple[str, ...]
+
+
+class Victims(Enum):
+    """Which gangs a waiting gang may preempt."""
+
+    NONE = auto()
+    LOWER_PRIORITY = auto()
+    LOWER_OR_NEWER = auto()
+    ANY = auto()
+
+
+class Preemption(Struct, frozen=True):
+    in_queue: Victims = Victims.NONE
+    in_cohort: Victims = Victims.NONE
+    to_borrow: bool = False  # preempt lower priorities in the cohort even in order to borrow,
+    to_borrow_up_to: int | None = None  # but none above this priority
+
+    @property
+    def enabled(self) -> bool:
+        return self.in_queue is not Victims.NONE or self.in_cohort is not Victims.NONE
+
+
+class Fungibility(Struct, frozen=True):
+    """Whether to settle for a flavor, or to look at the next."""
+
+    settle_for_borrowing: bool = True
+    settle_for_preemption: bool = False
+    rather_preempt_than_borrow: bool = False
+
+
+class Stop(Enum):
+    NO = auto()
+    HOLD = auto()
+    DRAIN = auto()
+
+
+class Cohort(Struct, frozen=True):
+    name: str
+    parent: str = ""
+    quotas: Mapping[Slot, Quota] = {}
+    weight: int = ONE
+    fault: Fault | None = None
+
+
+class Queue(Struct, frozen=True):
+    name: str
+    parent: str = ""
+    quotas: Mapping[Slot, Quota] = {}
+    weight: int = ONE
+    groups: tuple[ResourceGroup, ...] = ()
+    namespaces: Selector | None = Selector()  # None admits no namespace
+    strict: bool = False  # nobody passes a gang that does not fit
+    preemption: Preemption = Preemption()
+    fungibility: Fungibility = Fungibility()
+    stop: Stop = Stop.NO
+    fault: Fault | None = None
+
+
+class LocalQueue(Struct, frozen=True):
+    queue: str
+    stop: Stop = Stop.NO
+
+
+class FairSharing(Enum):
+    """How a preemptor's share, once it runs, must compare with that of its victim's queue."""
+
+    AT_MOST_FINAL = auto()
+    BELOW_INITIAL = auto()
+
+
+class Setup(Struct, frozen=True):
+    flavors: Mapping[str, Flavor] = {}
+    cohorts: Mapping[str, Cohort] = {}
+    queues: Mapping[str, Queue] = {}
+    local_queues: Mapping[tuple[str, str], LocalQueue] = {}  # by namespace and name
+    namespaces: Mapping[str, Labels] = {}
+    fair_sharing: tuple[FairSharing, ...] = ()  # the rules to try in turn; none turns it off

@@ -1,0 +1,73 @@
+"""A gang's entry in the ledger: all that muster remembers of it across a restart."""
+
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from muster.core.gang import Admission, Cause, Gang
+from muster.core.reasons import Reason
+
+
+class Owner(Enum):
+    """Who starts and stops the gang's pods."""
+
+    JOB = auto()  # muster, through a job of a kind that it knows
+    DELETED = auto()  # the job is gone, and its pods are being removed
+    ORPHANED = auto()  # the job is gone, and has left its pods running
+    FOREIGN = auto()  # some other controller
+    NONE = auto()  # the entry stands alone
+
+    @property
+    def gone(self) -> bool:
+        return self in (Owner.DELETED, Owner.ORPHANED)
+
+
+class Readiness(Enum):
+    STARTING = auto()
+    READY = auto()
+    RECOVERING = auto()
+
+
+class Outcome(Enum):
+    SUCCEEDED = auto()
+    FAILED = auto()
+    ABANDONED = auto()  # its job is gone
+
+
+class Record(Struct, frozen=True):
+    gang: Gang  # as it is now: without the pods that it no longer needs
+    owner: Owner = Owner.JOB
+    active: bool = True  # False while on hold
+    defect: Reason | None = None  # why it cannot be admitted as written
+    time_limit: int | None = None
+
+    admission: Admission | None = None
+    admitted_at: float = 0.0
+    readiness: Readiness = Readiness.STARTING
+    readiness_since: float = 0.0
+    evicted: Cause | None = None  # since it was last admitted
+    evicted_at: float = 0.0
+    finished: bool = False
+
+    time_used: int = 0  # in earlier admissions
+    timeouts: int = 0  # how often its pods failed to become ready
+    not_before: float | None = None
+    sidelined: bool = False  # it was not put back in line after its eviction
+    reason: Reason | None = None
+    explained_at: float = 0.0
+
+    guarded: bool = True  # a finalizer keeps the entry from vanishing while pods live
+    deleting: bool = False
+
+    @property
+    def charged(self) -> bool:
+        return self.admission is not None and not self.finished
+
+    @property
+    def in_line(self) -> bool:
+        return (
+            self.active
+            and not self.owner.gone
+            and not (self.admission or self.finished or self.deleting or self.defect)
+            and self.not_before is None
+        )

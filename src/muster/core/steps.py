@@ -1,0 +1,93 @@
+"""The things that can be done to a job or to its entry in the ledger. Each is one write."""
+
+import math
+
+from msgspec import Struct
+
+from muster.core.gang import Admission, Counts, Eviction
+from muster.core.reasons import Reason
+from muster.core.record import Outcome, Readiness
+
+
+class Rest(Struct, frozen=True):
+    """Nothing, until something changes or this time comes."""
+
+    until: float = math.inf
+
+
+class Start(Struct, frozen=True):
+    """Let the job make its pods."""
+
+    admission: Admission
+
+
+class Stop(Struct, frozen=True):
+    """Make the job remove its pods."""
+
+
+class Reset(Struct, frozen=True):
+    """Take off a stopped job what its last admission put on it."""
+
+
+class Enqueue(Struct, frozen=True):
+    """Make the entry."""
+
+
+class Amend(Struct, frozen=True):
+    """Make the entry ask for what the job now asks for."""
+
+
+class Hold(Struct, frozen=True):
+    """Keep the job out of line until somebody resumes it."""
+
+
+class Unguard(Struct, frozen=True):
+    """Let the entry be deleted."""
+
+
+class Remove(Struct, frozen=True):
+    """Delete the entry."""
+
+
+class Admit(Struct, frozen=True):
+    admission: Admission
+
+
+class Evict(Struct, frozen=True):
+    eviction: Eviction
+
+
+class Release(Struct, frozen=True):
+    """Give back the quota of an evicted job whose pods are gone."""
+
+    time_used: int
+    timeouts: int = 0
+    not_before: float | None = None
+
+
+class Requeue(Struct, frozen=True):
+    """Put the job back in line after a backoff or a hold."""
+
+
+class Resize(Struct, frozen=True):
+    """Charge for only this many pods from now on."""
+
+    needs: Counts
+
+
+class Finish(Struct, frozen=True):
+    outcome: Outcome
+
+
+class Report(Struct, frozen=True):
+    readiness: Readiness
+
+
+class Explain(Struct, frozen=True):
+    reason: Reason
+
+
+JobStep = Start | Stop | Reset
+EntryStep = Enqueue | Amend | Hold | Unguard | Remove
+StatusStep = Admit | Evict | Release | Requeue | Resize | Finish | Report | Explain
+Step = Rest | JobStep | EntryStep | StatusStep

@@ -1,0 +1,218 @@
+"""The gangs that wait, arranged so that a long backlog costs no more per event than a short one.
+
+Gangs that differ only in age form a batch. If the oldest cannot start, neither can the rest, so
+only it is tried; the batch is then parked, with the reason, until something changes.
+"""
+
+from collections.abc import Hashable
+from operator import attrgetter
+
+from sortedcontainers import SortedKeyList
+
+from muster.core import reasons
+from muster.core.books import Books
+from muster.core.gang import Gang
+from muster.core.queues import Queue, Stop
+from muster.core.reasons import Reason
+from muster.core.tree import Account
+
+
+class Batch:
+    def __init__(self, gang: Gang) -> None:
+        self.gangs = SortedKeyList([gang], key=attrgetter("rank"))
+        self.line: Line | None = None  # None while it cannot even get in line
+        self.reason: Reason | None = None
+
+    @property
+    def head(self) -> Gang:
+        return self.gangs[0]
+
+
+class Line:
+    """The batches that wait for one queue, in the order of their heads."""
+
+    def __init__(self, queue: Queue) -> None:
+        self.queue = queue
+        self.blocked: tuple[Gang, Reason] | None = None  # a strict line's head, as last tried
+        self._untried = SortedKeyList[Batch, tuple[object, ...]](key=attrgetter("head.rank"))
+        self._parked: dict[Batch, None] = {}
+
+    def next_up(self) -> Batch | None:
+        return self._untried[0] if self._untried else None
+
+    def add(self, batch: Batch, *, parked: bool = False) -> None:
+        if parked:
+            self._parked[batch] = None
+        else:
+            self._untried.add(batch)
+
+    def remove(self, batch: Batch) -> bool:
+        """Returns whether it was parked."""
+        if parked := batch in self._parked:
+            del self._parked[batch]
+        else:
+            self._untried.remove(batch)
+        return parked
+
+    def unpark(self) -> None:
+        self._untried.update(self._parked)
+        self._parked.clear()
+
+
+class WaitingRoom:
+    def __init__(self, books: Books) -> None:
+        self.lines: dict[str, Line] = {}
+        self.gangs: dict[str, Gang] = {}
+        self.reworded: dict[str, None] = {}  # gangs whose reason may have changed, by UID
+        self._books = books
+        self._stirred: dict[Line, None] = {}
+        self._freed: dict[Account, None] = {}  # trees, by their root
+        self._filled: dict[Account, None] = {}
+        self._strict: dict[Account, list[Line]] = {}
+        self._batches: dict[Hashable, Batch] = {}
+        self.counts: dict[tuple[str, str], int] = {}  # by namespace and LocalQueue
+
+    def reroute(self) -> None:
+        """The setup has changed: find each batch its line again."""
+        self.lines = {name: Line(queue) for name, queue in self._books.setup.queues.items()}
+        self._stirred, self._freed, self._filled, self._strict = {}, {}, {}, {}
+        for name, line in self.lines.items():
+            if line.queue.strict:
+                self._strict.setdefault(self._root(name), []).append(line)
+        for batch in self._batches.values():
+            self._route(batch)
+
+    @property
+    def restless(self) -> bool:
+        return bool(self._stirred or self._freed or self._filled)
+
+    def freed(self, queue: str) -> None:
+        """A queue uses less than it did, so any gang in its tree may fit now."""
+        if queue in self.lines:
+            self._freed[self._root(queue)] = None
+
+    def filled(self, queue: str) -> None:
+        """A queue uses more than it did, so a preemptor in its tree may have new candidates."""
+        if queue in self.lines:
+            self._filled[self._root(queue)] = None
+
+    def stir(self, *lines: Line) -> None:
+        self._stirred |= dict.fromkeys(lines)
+
+    def take_stirred(self) -> list[Line]:
+        """The lines that are worth asking again."""
+        for root in self._freed | self._filled:
+            # What a strict queue withholds from the others changes with its every move.
+            everyone = root in self._freed or root in self._strict
+            for line in (self.lines[leaf.name] for leaf in root.leaves):
+                if everyone or line.queue.preemption.enabled:
+                    line.unpark()
+                    self.stir(line)
+        stirred = dict.fromkeys(line for line in self._stirred if line.next_up())
+        for root in dict.fromkeys(self._root(line.queue.name) for line in stirred):
+            stirred |= dict.fromkeys(self._strict.get(root, ()))
+        self._stirred, self._freed, self._filled = {}, {}, {}
+        return list(stirred)
+
+    def add(self, gang: Gang) -> None:
+        self.gangs[gang.uid] = gang
+        self.reworded[gang.uid] = None
+        self._count(gang, +1)
+        if (batch := self._batches.get(_likeness(gang))) is None:
+            batch = self._batches[_likeness(gang)] = Batch(gang)
+            self._route(batch)
+        elif batch.line:
+            # An older gang may have the right to preempt where a newer one had not.
+            parked = batch.line.remove(batch) and gang.rank > batch.head.rank
+            batch.gangs.add(gang)
+            batch.line.add(batch, parked=parked)
+            self.stir(batch.line)
+        else:
+            batch.gangs.add(gang)
+        if batch.line and batch.line.queue.strict and batch.line.next_up() is batch:
+            self.filled(batch.line.queue.name)
+
+    def remove(self, uid: str) -> None:
+        if (gang := self.gangs.pop(uid, None)) is None:
+            return
+        self.reworded.pop(uid, None)
+        self._count(gang, -1)
+        batch = self._batches[_likeness(gang)]
+        parked = batch.line is not None and batch.line.remove(batch)
+        batch.gangs.remove(gang)
+        if not batch.gangs:
+            del self._batches[_likeness(gang)]
+        elif batch.line:
+            batch.line.add(batch, parked=parked)
+        if batch.line and batch.line.blocked and batch.line.blocked[0] == gang:
+            batch.line.blocked = None
+            self.freed(batch.line.queue.name)
+
+    def park(self, line: Line, gang: Gang, reason: Reason) -> None:
+        """The head of a line cannot start. In a strict line it stays in everyone's way."""
+        if not line.queue.strict:
+            batch = self._batches[_likeness(gang)]
+            line.remove(batch)
+            line.add(batch, parked=True)
+            self._explain(batch, reason)
+        elif line.blocked != (gang, reason):
+            if line.blocked:
+                self.reworded[line.blocked[0].uid] = None
+            line.blocked = (gang, reason)
+            self.reworded[gang.uid] = None
+
+    def reason(self, uid: str) -> Reason | None:
+        """None if it has not been looked at yet."""
+        if (gang := self.gangs.get(uid)) is None:
+            return None
+        batch = self._batches[_likeness(gang)]
+        if batch.line and batch.line.blocked and batch.line.blocked[0] == gang:
+            return batch.line.blocked[1]
+        return batch.reason
+
+    def _root(self, queue: str) -> Account:
+        return self._books.tree.queues[queue].root
+
+    def _count(self, gang: Gang, change: int) -> None:
+        key = (gang.namespace, gang.local_queue)
+        if count := self.counts.pop(key, 0) + change:
+            self.counts[key] = count
+
+    def _route(self, batch: Batch) -> None:
+        queue = destination(self._books, batch.head)
+        if isinstance(queue, Reason):
+            batch.line = None
+            self._explain(batch, queue)
+        else:
+            batch.line = self.lines[queue.name]
+            batch.line.add(batch)
+            self.stir(batch.line)
+            if queue.strict:
+                self._explain(batch, reasons.turn(queue.name))
+
+    def _explain(self, batch: Batch, reason: Reason) -> None:
+        if reason != batch.reason:
+            batch.reason = reason
+            self.reworded.update(dict.fromkeys(gang.uid for gang in batch.gangs))
+
+
+def _likeness(gang: Gang) -> Hashable:
+    return gang.namespace, gang.local_queue, gang.priority, gang.roles, gang.displaced_by
+
+
+def destination(books: Books, gang: Gang) -> Queue | Reason:
+    """The queue that a gang waits in, or why none will have it."""
+    setup = books.setup
+    if (local := setup.local_queues.get((gang.namespace, gang.local_queue))) is None:
+        others = (name for namespace, name in setup.local_queues if namespace == gang.namespace)
+        return reasons.no_local_queue(gang.namespace, gang.local_queue, others)
+    if local.stop is not Stop.NO:
+        return reasons.local_queue_stopped(gang.local_queue)
+    if (queue := setup.queues.get(local.queue)) is None:
+        return reasons.no_queue(gang.local_queue, local.queue)
+    if fault := books.tree.faults.get(queue.name):
+        return reasons.queue_inactive(queue.name, fault)
+    labels = setup.namespaces.get(gang.namespace, {})
+    if queue.namespaces is None or not queue.namespaces.matches(labels):
+        return reasons.wrong_namespace(queue.name, gang.namespace)
+    return queue
