@@ -1,0 +1,163 @@
+"""`batch/v1` Jobs. Kubernetes makes their pods; muster holds them with `spec.suspend`."""
+
+from datetime import datetime
+
+import msgspec
+from msgspec import field
+
+from muster.core.gang import Admission
+from muster.core.ledger import Motion
+from muster.core.record import Outcome
+from muster.formats.jobs import JobObject, Progress
+from muster.formats.kueue import names
+from muster.formats.kueue.workload import PodSet
+from muster.formats.objects import BadField, Condition, Json, Model, find_condition, holding
+from muster.formats.patches import Patch, conditional, difference
+from muster.formats.pod import Template
+from muster.formats.steering import STEERED_FIELDS, steer
+
+ROLE = "main"
+# On a Job from its start until it has been reset: what the start replaced.
+UNDO = "muster/undo"
+
+
+class JobSpec(Model):
+    template: Template = field(default_factory=Template)
+    suspend: bool = False
+    parallelism: int = 1
+    completions: int | None = None
+    completion_mode: str = "NonIndexed"
+    active_deadline_seconds: int | None = None
+
+
+class Uncounted(Model):
+    succeeded: tuple[str, ...] = ()
+
+
+class JobStatus(Model):
+    conditions: tuple[Condition, ...] = ()
+    start_time: datetime | None = None
+    completion_time: datetime | None = None
+    active: int = 0
+    ready: int = 0
+    succeeded: int = 0
+    failed: int = 0
+    uncounted_terminated_pods: Uncounted = field(default_factory=Uncounted)
+
+
+class _Shrunk(Model):
+    """A partial admission: the size that was set, and what it replaced."""
+
+    to: int
+    parallelism: int
+    completions: int | None = None
+
+
+class _Undo(Model):
+    pod_spec: Json = field(default_factory=dict)  # of the steered fields; None where absent
+    labels: tuple[str, ...] = ()
+    shrunk: _Shrunk | None = None
+
+
+class Job(JobObject):
+    API_VERSION = "batch/v1"
+    KIND = "Job"
+    PLURAL = "jobs"
+
+    spec: JobSpec = field(default_factory=JobSpec)
+    status: JobStatus = field(default_factory=JobStatus)
+
+    def pod_sets(self) -> tuple[PodSet, ...]:
+        spec = self._as_written()
+        count = _width(spec, succeeded=0)
+        least = names.whole_number(self.metadata.annotations, names.MIN_PARALLELISM, "annotation")
+        if self._completions_follow() and (
+            spec.completion_mode != "Indexed" or spec.completions != spec.parallelism
+        ):
+            raise BadField(
+                f"the annotation {names.COMPLETIONS_FOLLOW} needs an Indexed Job whose completions"
+                " equal its parallelism; remove it"
+            )
+        return (PodSet(spec.template, ROLE, count, least if least and least < count else None),)
+
+    def progress(self) -> Progress:
+        status, motion = self.status, self._motion()
+        spec = self.spec if motion is Motion.RUNNING else self._as_written()
+        succeeded = status.succeeded + len(status.uncounted_terminated_pods.succeeded)
+        needs = {ROLE: _width(spec, status.succeeded)}
+        ready = motion is Motion.RUNNING and status.ready + succeeded >= _width(spec, succeeded=0)
+        for kind, outcome in (("Complete", Outcome.SUCCEEDED), ("Failed", Outcome.FAILED)):
+            if ended := holding(status.conditions, kind):
+                return Progress(motion, needs, ready, outcome, ended.message or ended.reason)
+        return Progress(motion, needs, ready)
+
+    def start(self, admission: Admission, labels: dict[str, str]) -> Patch:
+        (assignment,) = admission.assignments
+        before = self.spec.template.whole_spec()
+        changes = difference(before, steer(before, assignment))
+        undo = _Undo({name: before.get(name) for name in changes}, tuple(labels))
+        template = {"metadata": {"labels": labels}, "spec": changes}
+        spec: Json = {"suspend": False, "template": template}
+        if assignment.count < _width(self.spec, self.status.succeeded):
+            undo.shrunk = _Shrunk(assignment.count, self.spec.parallelism, self.spec.completions)
+            spec["parallelism"] = assignment.count
+            if self._completions_follow():
+                spec["completions"] = assignment.count
+        annotations = {UNDO: msgspec.json.encode(undo).decode()}
+        return conditional(self, {"metadata": {"annotations": annotations}, "spec": spec})
+
+    def stop(self) -> Patch:
+        return conditional(self, {"spec": {"suspend": True}})
+
+    def reset(self) -> Patch:
+        if self.status.start_time:  # the template cannot change while this is set
+            return conditional(self, {"status": {"startTime": None}}, "status")
+        written = self._as_written()
+        template = {
+            "metadata": {"labels": dict.fromkeys(self._undo().labels)},
+            "spec": difference(self.spec.template.whole_spec(), written.template.whole_spec()),
+        }
+        spec = {"parallelism": written.parallelism, "completions": written.completions}
+        return conditional(
+            self, {"metadata": {"annotations": {UNDO: None}}, "spec": spec | {"template": template}}
+        )
+
+    def _motion(self) -> Motion:
+        if not self.spec.suspend:
+            return Motion.RUNNING
+        suspended = find_condition(self.status.conditions, "Suspended")
+        if self.status.active or (suspended and not suspended.holds):
+            return Motion.STOPPING
+        if self.status.start_time or UNDO in self.metadata.annotations:
+            return Motion.STOPPED
+        return Motion.STILL
+
+    def _undo(self) -> _Undo:
+        try:
+            return msgspec.json.decode(self.metadata.annotations.get(UNDO, "{}"), type=_Undo)
+        except msgspec.DecodeError:
+            return _Undo()
+
+    def _as_written(self) -> JobSpec:
+        spec = self.spec
+        if UNDO not in self.metadata.annotations:
+            return spec
+        undo = self._undo()
+        if originals := {k: v for k, v in undo.pod_spec.items() if k in STEERED_FIELDS}:
+            whole = spec.template.whole_spec() | originals
+            template = spec.template.with_spec({k: v for k, v in whole.items() if v is not None})
+            spec = msgspec.structs.replace(spec, template=template)
+        if undo.shrunk and undo.shrunk.to == spec.parallelism:  # else its user has resized it since
+            spec = msgspec.structs.replace(
+                spec, parallelism=undo.shrunk.parallelism, completions=undo.shrunk.completions
+            )
+        return spec
+
+    def _completions_follow(self) -> bool:
+        return self.metadata.annotations.get(names.COMPLETIONS_FOLLOW, "").lower() == "true"
+
+
+def _width(spec: JobSpec, succeeded: int) -> int:
+    """How many pods it can have at once, after that many have succeeded."""
+    wanted = spec.parallelism if spec.completions is None else spec.completions
+    return max(min(spec.parallelism, wanted - succeeded), 0)

@@ -1,0 +1,40 @@
+"""The one interface to which every kind of job is reduced."""
+
+from msgspec import Struct
+
+from muster.core.gang import Admission, Counts
+from muster.core.ledger import Motion
+from muster.core.record import Outcome
+from muster.formats.kueue.workload import PodSet
+from muster.formats.objects import Object
+from muster.formats.patches import Patch
+
+
+class Progress(Struct, frozen=True):
+    motion: Motion
+    needs: Counts
+    ready: bool
+    outcome: Outcome | None = None
+    ending: str = ""  # how it ended, in words
+
+
+class JobObject(Object):
+    """A kind of job implements these, and is listed in `kinds.JOB_KINDS`."""
+
+    def pod_sets(self) -> tuple[PodSet, ...]:
+        """What it asks for, as its user wrote it. May raise `BadField`."""
+        raise NotImplementedError
+
+    def progress(self) -> Progress:
+        raise NotImplementedError
+
+    def start(self, admission: Admission, labels: dict[str, str]) -> Patch:
+        """Let it run where it was admitted, with these labels on its pods."""
+        raise NotImplementedError
+
+    def stop(self) -> Patch:
+        raise NotImplementedError
+
+    def reset(self) -> Patch:
+        """The next write towards undoing `start`."""
+        raise NotImplementedError

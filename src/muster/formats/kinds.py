@@ -1,0 +1,17 @@
+"""Every kind that muster runs, and every kind that it defines."""
+
+from muster.formats import batch
+from muster.formats.jobs import JobObject
+from muster.formats.kueue import queues, workload
+from muster.formats.objects import Object
+
+JOB_KINDS: tuple[type[JobObject], ...] = (batch.Job,)
+
+DEFINED_KINDS: tuple[type[Object], ...] = (
+    queues.ResourceFlavor,
+    queues.ClusterQueue,
+    queues.LocalQueue,
+    queues.Cohort,
+    queues.WorkloadPriorityClass,
+    workload.Workload,
+)

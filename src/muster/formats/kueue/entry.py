@@ -1,0 +1,145 @@
+"""The Workload that a job should have, and how the one that it has differs from that."""
+
+import msgspec
+
+from muster.core.gang import Admission
+from muster.core.ledger import Drift
+from muster.formats import pod
+from muster.formats.context import Context
+from muster.formats.jobs import JobObject
+from muster.formats.kueue import names
+from muster.formats.kueue.workload import PodSet, PriorityClassRef, Workload, WorkloadSpec
+from muster.formats.objects import BadField, Json, Meta, seconds
+from muster.formats.patches import Patch, conditional
+from muster.formats.pod import Template
+
+# When the job was created, then its resourceVersion, which orders jobs within that second.
+SUBMITTED = "muster/submitted"
+# What is wrong with the job, if it cannot be admitted as written.
+INVALID = "muster/invalid"
+# The value that its class had. It tells a change to the class from an edit of `spec.priority`.
+CLASS_VALUE = "muster/class-value"
+_TERMS = (INVALID, CLASS_VALUE, names.GATED_BY)
+
+
+def wanted(job: JobObject, context: Context) -> Workload:
+    meta, annotations = job.metadata, {}
+    pod_sets: tuple[PodSet, ...] = ()
+    time_limit = None
+    try:
+        pod_sets = job.pod_sets()
+        time_limit = names.whole_number(meta.labels, names.TIME_LIMIT, "label")
+        ref = _priority_class(job, pod_sets, context)
+    except BadField as error:
+        annotations[INVALID], ref = str(error), None
+    spec = WorkloadSpec(pod_sets, meta.labels.get(names.QUEUE, ""), priority=0)
+    spec.maximum_execution_time_seconds = time_limit
+    if ref:
+        spec.priority, spec.priority_class_ref = class_value(ref, context), ref
+        spec.priority_class_name = ref.name
+        spec.priority_class_source = f"{ref.group}/{ref.kind.lower()}"
+        if spec.priority is not None:
+            annotations[CLASS_VALUE] = str(spec.priority)
+    if gates := meta.annotations.get(names.GATED_BY):
+        annotations[names.GATED_BY] = gates
+    return Workload(spec, metadata=Meta(annotations=annotations))
+
+
+def class_value(ref: PriorityClassRef, context: Context) -> int | None:
+    values = context.workload_priorities if ref.group == names.GROUP else context.pod_priorities
+    return values.get(ref.name)
+
+
+def _priority_class(
+    job: JobObject, pod_sets: tuple[PodSet, ...], context: Context
+) -> PriorityClassRef | None:
+    if name := job.metadata.labels.get(names.PRIORITY_CLASS):
+        return PriorityClassRef(names.GROUP, "WorkloadPriorityClass", name)
+    named = (pod_set.template.pod_spec().priority_class_name for pod_set in pod_sets)
+    name = next(filter(None, named), context.default_priority_class)
+    return PriorityClassRef("scheduling.k8s.io", "PriorityClass", name) if name else None
+
+
+def create(job: JobObject, context: Context) -> Json:
+    meta, workload = job.metadata, wanted(job, context)
+    submitted = f"{seconds(meta.creation_timestamp):.0f}/{meta.resource_version}"
+    return {
+        "apiVersion": Workload.API_VERSION,
+        "kind": Workload.KIND,
+        "metadata": Meta(
+            names.workload_name(job),
+            meta.namespace,
+            labels={names.JOB_UID: meta.uid},
+            annotations={**workload.metadata.annotations, SUBMITTED: submitted},
+            # It does not block the job's deletion, which must work while muster is down.
+            owner_references=(msgspec.structs.replace(job.reference(), controller=True),),
+            finalizers=(names.FINALIZER,),
+        ),
+        "spec": workload.spec,
+    }
+
+
+def drift(want: Workload, have: Workload, *, running: bool) -> Drift:
+    """A running job may shrink, or stop naming a queue, and still be covered by its admission."""
+    if running and not want.spec.pod_sets:
+        return Drift.NONE  # an edit made it invalid, which is no reason to stop it
+    same_queue = want.spec.queue_name in (have.spec.queue_name, "")
+    if have.unreadable or not same_queue or _shape(want, running) != _shape(have, running):
+        return Drift.SHAPE
+    return Drift.TERMS if _terms(want, have) else Drift.NONE
+
+
+def amend(want: Workload, have: Workload, *, admitted: bool) -> Patch:
+    patch = _terms(want, have)
+    if not admitted:
+        shape = {"podSets": want.spec.pod_sets, "queueName": want.spec.queue_name}
+        patch["spec"] = patch.get("spec", {}) | shape
+    return conditional(have, patch)
+
+
+def _shape(workload: Workload, running: bool) -> list[object]:
+    return [
+        (each.name, _comparable(each.template), running or (each.count, each.min_count))
+        for each in workload.spec.pod_sets
+    ]
+
+
+def _comparable(template: Template) -> object:
+    topology = [template.metadata.annotations.get(key) for key in names.REQUIRED_TOPOLOGY]
+    try:
+        return template.pod_spec(), topology
+    except BadField:
+        return template.whole_spec(), topology
+
+
+def _terms(want: Workload, have: Workload) -> Json:
+    """The merge patch for all but the shape."""
+    ours, theirs = want.metadata.annotations, have.metadata.annotations
+    annotations = {key: ours.get(key) for key in _TERMS if ours.get(key) != theirs.get(key)}
+    spec: Json = {}
+    same_class = want.spec.priority_class_ref == have.spec.priority_class_ref
+    if same_class and want.spec.priority is None:
+        annotations.pop(CLASS_VALUE, None)  # the class has been deleted, and its value stands
+    elif not same_class or CLASS_VALUE in annotations:
+        spec = {
+            "priority": want.spec.priority,
+            "priorityClassRef": want.spec.priority_class_ref,
+            "priorityClassName": want.spec.priority_class_name or None,
+            "priorityClassSource": want.spec.priority_class_source or None,
+        }
+    if want.spec.maximum_execution_time_seconds != have.spec.maximum_execution_time_seconds:
+        spec["maximumExecutionTimeSeconds"] = want.spec.maximum_execution_time_seconds
+    return {"metadata": {"annotations": annotations}, "spec": spec} if annotations or spec else {}
+
+
+def pod_labels(job: JobObject, workload: Workload, admission: Admission) -> dict[str, str]:
+    queues = {names.LOCAL_QUEUE: workload.spec.queue_name, names.CLUSTER_QUEUE: admission.queue}
+    return {pod.JOB_UID: job.metadata.uid} | {k: v for k, v in queues.items() if len(v) < 64}
+
+
+def ignored_keys(job: JobObject, workload: Workload) -> list[str]:
+    """Kueue's labels and annotations on a job that muster does not act on."""
+    keys = {*job.metadata.labels, *job.metadata.annotations}
+    for pod_set in workload.spec.pod_sets:
+        keys |= {*pod_set.template.metadata.labels, *pod_set.template.metadata.annotations}
+    return sorted(key for key in keys - names.UNDERSTOOD if f"{names.GROUP}/" in key)

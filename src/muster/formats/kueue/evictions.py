@@ -1,0 +1,32 @@
+"""How the causes of an eviction are spelled in a Workload's conditions."""
+
+from collections.abc import Iterable
+
+from muster.core.gang import PREEMPTIONS, Cause
+from muster.formats.objects import Condition, holding
+
+# The reason of the `Preempted` condition for a preemption, and else that of `Evicted`.
+SPELLINGS = {
+    Cause.PRIORITY: "InClusterQueue",
+    Cause.RECLAIM: "InCohortReclamation",
+    Cause.BORROWER: "InCohortReclaimWhileBorrowing",
+    Cause.FAIR_SHARE: "InCohortFairSharing",
+    Cause.NOT_READY: "PodsReadyTimeout",
+    Cause.NEVER_READY: "DeactivatedDueToRequeuingLimitExceeded",
+    Cause.QUEUE_STOPPED: "ClusterQueueStopped",
+    Cause.LOCAL_QUEUE_STOPPED: "LocalQueueStopped",
+    Cause.HELD: "Deactivated",
+    Cause.OUT_OF_TIME: "DeactivatedDueToMaximumExecutionTimeExceeded",
+    Cause.CHANGED: "OutOfSync",
+    Cause.OTHER: "Evicted",
+}
+_CAUSES = {spelling: cause for cause, spelling in SPELLINGS.items()}
+
+
+def evicted_reason(cause: Cause) -> str:
+    return "Preempted" if cause in PREEMPTIONS else SPELLINGS[cause]
+
+
+def read_cause(evicted: Condition, conditions: Iterable[Condition]) -> Cause:
+    preempted = holding(conditions, "Preempted") if evicted.reason == "Preempted" else None
+    return _CAUSES.get((preempted or evicted).reason, Cause.OTHER)

@@ -1,0 +1,114 @@
+"""The status of queues and cohorts, from the books."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from muster.core.amounts import Slot, spell
+from muster.core.books import Books, Holding, Tenure
+from muster.core.queues import Fault, Queue, Stop
+from muster.core.tree import Account, cohort_fault
+from muster.formats.kueue import queues as kueue
+from muster.formats.objects import Condition, Conditions
+
+_BOUNDLESS = 2**63 - 1
+
+
+def cluster_queue_status(
+    queue: kueue.ClusterQueue, books: Books, pending: int, ignored: Sequence[str], now: float
+) -> kueue.ClusterQueueStatus:
+    name = queue.metadata.name
+    admitted = _admitted(books.in_queue(name))
+    usage = _usage(books.setup.queues[name], admitted, with_borrowed=True)
+    return kueue.ClusterQueueStatus(
+        _conditions(queue, books.tree.faults.get(name), ignored, now),
+        pending,
+        len(admitted),
+        len(admitted),
+        usage,
+        usage,
+        _share(books, books.tree.queues[name]),
+    )
+
+
+def local_queue_status(
+    local: kueue.LocalQueue, books: Books, pending: int, ignored: Sequence[str], now: float
+) -> kueue.LocalQueueStatus:
+    key, name = (local.metadata.namespace, local.metadata.name), local.spec.cluster_queue
+    queue, fault = books.setup.queues.get(name), None
+    if books.setup.local_queues[key].stop is not Stop.NO:
+        fault = Fault("Stopped", "it is stopped; set its spec.stopPolicy to None")
+    elif queue is None:
+        fault = Fault(
+            "ClusterQueueDoesNotExist", f"ClusterQueue {name!r} does not exist; create it"
+        )
+    elif cause := books.tree.faults.get(name):
+        fault = Fault("ClusterQueueIsInactive", f"ClusterQueue {name} is inactive: {cause.text}")
+    ours = (h for h in books.in_queue(name) if (h.gang.namespace, h.gang.local_queue) == key)
+    admitted = _admitted(ours)
+    usage = _usage(queue, admitted, with_borrowed=False) if queue else ()
+    conditions = _conditions(local, fault, ignored, now)
+    return kueue.LocalQueueStatus(conditions, pending, len(admitted), len(admitted), *[usage] * 3)
+
+
+def cohort_status(
+    cohort: kueue.Cohort, books: Books, ignored: Sequence[str], now: float
+) -> kueue.CohortStatus:
+    name = cohort.metadata.name
+    conditions = _conditions(cohort, cohort_fault(books.setup, name), ignored, now)
+    return kueue.CohortStatus(conditions, _share(books, books.tree.cohorts.get(name)))
+
+
+def _admitted(holdings: Iterable[Holding]) -> list[Holding]:
+    return [holding for holding in holdings if holding.tenure is not Tenure.PROMISED]
+
+
+def _conditions(
+    stored: kueue.ClusterQueue | kueue.LocalQueue | kueue.Cohort,
+    fault: Fault | None,
+    ignored: Sequence[str],
+    now: float,
+) -> tuple[Condition, ...]:
+    kept = (c for c in stored.status.conditions if ignored or c.type != "FieldsIgnored")
+    conditions = Conditions(kept, stored.metadata.generation, now)
+    if fault:
+        conditions.set("Active", False, fault.code, f"Cannot admit new workloads: {fault.text}")
+    else:
+        conditions.set("Active", True, "Ready", "Can admit new workloads")
+    if ignored:
+        conditions.set("FieldsIgnored", True, "NotSupported", ignored_message(ignored))
+    return conditions.done()
+
+
+def ignored_message(fields: Sequence[str]) -> str:
+    return (
+        f"muster does not act on {', '.join(fields[:10])[:800]}; check the spelling, or remove it"
+    )
+
+
+def _usage(
+    queue: Queue, holdings: Iterable[Holding], *, with_borrowed: bool
+) -> tuple[kueue.FlavorUsage, ...]:
+    used = Counter[Slot]()
+    for holding in holdings:
+        used.update(holding.usage)
+
+    def line(slot: Slot) -> kueue.ResourceUsage:
+        excess = max(used[slot] - queue.quotas[slot].nominal, 0) if queue.parent else 0
+        borrowed = spell(slot.resource, excess) if with_borrowed else None
+        return kueue.ResourceUsage(slot.resource, spell(slot.resource, used[slot]), borrowed)
+
+    return tuple(
+        kueue.FlavorUsage(flavor, tuple(line(Slot(flavor, r)) for r in sorted(group.resources)))
+        for group in queue.groups
+        for flavor in group.flavors
+    )
+
+
+def _share(books: Books, account: Account | None) -> kueue.Share | None:
+    if account is None or not books.setup.fair_sharing:
+        return None
+    share = account.share()
+    return kueue.Share(
+        _BOUNDLESS if share.boundless else min(math.ceil(share.per_mille), _BOUNDLESS)
+    )

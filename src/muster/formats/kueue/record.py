@@ -1,0 +1,153 @@
+"""Reading a Workload as an entry of the ledger. However malformed, it is read as something."""
+
+import re
+
+from muster.core.amounts import Amounts
+from muster.core.gang import Admission, Assignment, Cause, Gang, Role
+from muster.core.reasons import Reason, Wait
+from muster.core.record import Owner, Readiness, Record
+from muster.formats.context import Context, missing
+from muster.formats.kueue import entry, names
+from muster.formats.kueue.evictions import read_cause
+from muster.formats.kueue.workload import PodSet, PriorityClassRef, RequeueState, Workload
+from muster.formats.objects import BadField, Condition, seconds
+from muster.formats.quantity import parse_all
+
+_WAITS = {wait.value: wait for wait in Wait}
+
+
+def read_record(workload: Workload, owner: Owner, context: Context) -> Record:
+    meta, spec, status = workload.metadata, workload.spec, workload.status
+    conditions = {condition.type: condition for condition in status.conditions}
+    true = {kind: condition for kind, condition in conditions.items() if condition.holds}
+    cause = read_cause(true["Evicted"], status.conditions) if "Evicted" in true else None
+    evicted_at = _since(true.get("Evicted"))
+    defects: list[Reason] = []
+    queued_at, sequence = (evicted_at, 0) if cause is Cause.NOT_READY else _submitted(workload)
+    gang = Gang(
+        meta.uid,
+        meta.namespace,
+        meta.controller.name if meta.controller else meta.name,
+        spec.queue_name,
+        tuple(_role(workload, pod_set, context, defects) for pod_set in spec.pod_sets),
+        _priority(workload, context, defects),
+        queued_at,
+        sequence,
+        status.muster.displaced_by,
+    )
+    requeue = status.requeue_state or RequeueState()
+    released = "QuotaReserved" in conditions and "QuotaReserved" not in true
+    return Record(
+        gang,
+        owner,
+        active=spec.active,
+        defect=_defect(workload) or next(iter(defects), None),
+        time_limit=spec.maximum_execution_time_seconds,
+        admission=None if released else read_admission(workload),
+        admitted_at=seconds(status.muster.admitted_at) or _since(true.get("QuotaReserved")),
+        readiness=_readiness(conditions.get("PodsReady")),
+        readiness_since=_since(conditions.get("PodsReady")),
+        evicted=cause,
+        evicted_at=evicted_at,
+        finished="Finished" in true,
+        time_used=status.accumulated_past_execution_time_seconds
+        or status.accumulated_past_exexcution_time_seconds,
+        timeouts=requeue.count,
+        not_before=seconds(requeue.requeue_at) or None,
+        sidelined="Requeued" in conditions and "Requeued" not in true,
+        reason=read_reason(workload),
+        explained_at=seconds(status.muster.explained_at),
+        guarded=names.FINALIZER in meta.finalizers,
+        deleting=meta.deleting,
+    )
+
+
+def read_reason(workload: Workload) -> Reason | None:
+    notes = workload.status.muster
+    return Reason(_WAITS[notes.wait], notes.reason) if notes.wait in _WAITS else None
+
+
+def read_admission(workload: Workload) -> Admission | None:
+    if (admission := workload.status.admission) is None:
+        return None
+    counts = {pod_set.name: pod_set.count for pod_set in workload.spec.pod_sets}
+    assignments = tuple(
+        Assignment(
+            each.name,
+            counts.get(each.name, 1) if each.count is None else each.count,
+            each.flavors,
+            parse_all(each.resource_usage, "resourceUsage"),
+            each.node_selector,
+            tuple(toleration.read() for toleration in each.tolerations),
+        )
+        for each in admission.pod_set_assignments
+    )
+    return Admission(admission.cluster_queue, assignments)
+
+
+def _since(condition: Condition | None) -> float:
+    return seconds(condition.last_transition_time) if condition else 0.0
+
+
+def _submitted(workload: Workload) -> tuple[float, int]:
+    stamp = workload.metadata.annotations.get(entry.SUBMITTED, "")
+    if match := re.fullmatch(r"([0-9]{1,12})/([0-9]{1,20})", stamp):
+        return float(match[1]), int(match[2])
+    return seconds(workload.metadata.creation_timestamp), 0
+
+
+def _readiness(condition: Condition | None) -> Readiness:
+    if condition and condition.holds:
+        return Readiness.READY
+    recovering = condition and condition.reason == "WaitForRecovery"
+    return Readiness.RECOVERING if recovering else Readiness.STARTING
+
+
+def _role(workload: Workload, pod_set: PodSet, context: Context, defects: list[Reason]) -> Role:
+    spare = sum(
+        pods.count for pods in workload.status.reclaimable_pods if pods.name == pod_set.name
+    )
+    count = max(pod_set.count - spare, 0)
+    try:
+        _refuse_topology(pod_set)
+        requests, constraints = context.read(workload.metadata.namespace, pod_set.template)
+    except BadField as error:
+        defects.append(Reason(Wait.INVALID, str(error)))
+        return Role(pod_set.name, count, Amounts())
+    return Role(pod_set.name, count, requests, constraints, pod_set.min_count)
+
+
+def _refuse_topology(pod_set: PodSet) -> None:
+    demands = [
+        key for key in names.REQUIRED_TOPOLOGY if key in pod_set.template.metadata.annotations
+    ]
+    if demands or (pod_set.topology_request or {}).get("required"):
+        field = f"the annotation {demands[0]}" if demands else "topologyRequest.required"
+        raise BadField(f"muster does not do topology-aware scheduling; remove {field}")
+
+
+def _priority(workload: Workload, context: Context, defects: list[Reason]) -> int:
+    spec = workload.spec
+    ref = spec.priority_class_ref
+    if ref is None and spec.priority_class_name:
+        ours = spec.priority_class_source.startswith(names.GROUP)
+        source = (names.GROUP, "WorkloadPriorityClass") if ours else ("", "PriorityClass")
+        ref = PriorityClassRef(*source, spec.priority_class_name)
+    if spec.priority is not None or ref is None:
+        return spec.priority or 0
+    if (value := entry.class_value(ref, context)) is None:
+        defects.append(Reason(Wait.INVALID, str(missing(ref.kind, ref.name, "its priority class"))))
+    return value or 0
+
+
+def _defect(workload: Workload) -> Reason | None:
+    annotations = workload.metadata.annotations
+    if workload.unreadable:
+        return Reason(Wait.INVALID, f"it is malformed: {workload.unreadable}; correct that field")
+    if text := annotations.get(entry.INVALID):
+        return Reason(Wait.INVALID, text)
+    if not workload.spec.pod_sets:
+        return Reason(Wait.INVALID, "spec.podSets is empty; say what pods it has")
+    if gates := annotations.get(names.GATED_BY):
+        return Reason(Wait.GATED, f"waiting for {gates[:200]} to remove {names.GATED_BY}")
+    return None

@@ -1,0 +1,181 @@
+"""A Workload's status after each step, in the conditions that Kueue's users know."""
+
+import math
+
+import msgspec
+from msgspec.structs import replace
+
+from muster.core import reasons, steps
+from muster.core.gang import PREEMPTIONS, Admission, Cause, Eviction
+from muster.core.reasons import Reason, Wait
+from muster.core.record import Outcome, Readiness, Record
+from muster.formats.kueue import workload as schema
+from muster.formats.kueue.evictions import SPELLINGS, evicted_reason
+from muster.formats.kueue.workload import Notes, Workload, WorkloadStatus
+from muster.formats.objects import Conditions, Json, holding, moment
+from muster.formats.patches import Patch, conditional, difference
+from muster.formats.quantity import spell_all
+from muster.formats.selectors import Toleration
+
+REMEMBERED_PREEMPTORS = 32
+_INADMISSIBLE = {Wait.NO_QUEUE, Wait.QUEUE_INACTIVE, Wait.INVALID}
+_FINISHED = {
+    Outcome.SUCCEEDED: ("Succeeded", "The job succeeded"),
+    Outcome.FAILED: ("Failed", "The job failed"),
+    Outcome.ABANDONED: ("OwnerNotFound", "Its job is gone, and so are its pods"),
+}
+
+
+def after(step: steps.StatusStep, workload: Workload, record: Record, now: float) -> WorkloadStatus:
+    draft = _Draft(workload, record, now)
+    match step:
+        case steps.Admit(admission):
+            draft.admit(admission)
+        case steps.Evict(eviction):
+            draft.evict(eviction)
+        case steps.Release():
+            draft.release(step)
+        case steps.Requeue():
+            draft.requeue()
+        case steps.Resize():
+            draft.resize(step)
+        case steps.Finish(outcome):
+            draft.finish(outcome)
+        case steps.Report(readiness):
+            draft.report(readiness)
+        case steps.Explain(reason):
+            draft.explain(reason)
+    return replace(draft.status, conditions=draft.conditions.done())
+
+
+def as_patch(workload: Workload, status: WorkloadStatus) -> Patch:
+    changes = difference(msgspec.to_builtins(workload.status), msgspec.to_builtins(status))
+    return conditional(workload, {"status": changes}, "status")
+
+
+def as_application(workload: Workload, status: WorkloadStatus) -> Json:
+    """For server-side apply, which removes whatever its manager set before and now leaves out."""
+    meta = workload.metadata
+    return {
+        "apiVersion": Workload.API_VERSION,
+        "kind": Workload.KIND,
+        "metadata": {"name": meta.name, "resourceVersion": meta.resource_version},
+        "status": status,
+    }
+
+
+def eviction_message(eviction: Eviction) -> str:
+    if gang := eviction.preemptor:
+        return f"Preempted to accommodate {gang} (UID: {gang.uid}): {eviction.cause.value}"
+    return f"Evicted because {eviction.cause.value}"
+
+
+class _Draft:
+    def __init__(self, workload: Workload, record: Record, now: float) -> None:
+        self.status = replace(workload.status, muster=replace(workload.status.muster))
+        self.conditions = Conditions(self.status.conditions, workload.metadata.generation, now)
+        self._pod_sets = workload.spec.pod_sets
+        self._record = record
+        self._now = now
+
+    def admit(self, admission: Admission) -> None:
+        assignments = tuple(
+            schema.PodSetAssignment(
+                each.role,
+                each.count,
+                dict(each.flavors),
+                spell_all(each.amounts),
+                dict(each.node_labels),
+                tuple(map(Toleration.render, each.tolerations)),
+            )
+            for each in admission.assignments
+        )
+        self.status.admission = schema.Admission(admission.queue, assignments)
+        self.status.muster = Notes(
+            admitted_at=moment(self._now, exact=True), displaced_by=self._record.gang.displaced_by
+        )
+        reserved = f"Quota reserved in ClusterQueue {admission.queue}"
+        self.conditions.set("QuotaReserved", True, "QuotaReserved", reserved)
+        self.conditions.set("Admitted", True, "Admitted", "The workload is admitted")
+        for kind in ("Evicted", "Preempted"):
+            if past := holding(self.status.conditions, kind):
+                self.conditions.clear(kind, "QuotaReserved", f"Previously: {past.message}")
+        if self._record.sidelined:
+            self.requeue()
+
+    def evict(self, eviction: Eviction) -> None:
+        cause, message = eviction.cause, eviction_message(eviction)
+        self.conditions.set("Evicted", True, evicted_reason(cause), message)
+        if cause in PREEMPTIONS:
+            self.conditions.set("Preempted", True, SPELLINGS[cause], message)
+        if gang := eviction.preemptor:
+            chain = dict.fromkeys((gang.uid, *gang.displaced_by, *self._record.gang.displaced_by))
+            self.status.muster.displaced_by = tuple(chain)[:REMEMBERED_PREEMPTORS]
+        reason, _, underlying = evicted_reason(cause).partition("DueTo")
+        stats = self.status.scheduling_stats or schema.SchedulingStats()
+        counts = {(each.reason, each.underlying_cause): each.count for each in stats.evictions}
+        counts[reason, underlying] = counts.get((reason, underlying), 0) + 1
+        self.status.scheduling_stats = schema.SchedulingStats(
+            tuple(schema.EvictionCount(*key, count) for key, count in counts.items())
+        )
+
+    def release(self, step: steps.Release) -> None:
+        status, cause = self.status, self._record.evicted or Cause.OTHER
+        evicted = holding(status.conditions, "Evicted")
+        message = (evicted and evicted.message) or "Its quota was given back"
+        status.admission = status.muster.admitted_at = None
+        status.accumulated_past_execution_time_seconds = step.time_used
+        status.accumulated_past_exexcution_time_seconds = step.time_used
+        requeue_at = None if step.not_before is None else moment(math.ceil(step.not_before))
+        status.requeue_state = (
+            schema.RequeueState(step.timeouts, requeue_at) if step.timeouts else None
+        )
+        self.conditions.set("QuotaReserved", False, "Pending", message)
+        self.conditions.set("Admitted", False, "NoReservation", "The workload has no reservation")
+        in_line = self._record.active and requeue_at is None
+        self.conditions.set("Requeued", in_line, evicted_reason(cause), message)
+        if self._record.readiness is not Readiness.STARTING:
+            self.report(Readiness.STARTING)
+        if requeue_at:
+            self._note(reasons.backoff(step.timeouts))
+
+    def requeue(self) -> None:
+        if state := self.status.requeue_state:
+            self.status.requeue_state = schema.RequeueState(state.count)
+        reason = "Reactivated" if self._record.not_before is None else "BackoffFinished"
+        self.conditions.set("Requeued", True, reason, "It is back in line")
+
+    def resize(self, step: steps.Resize) -> None:
+        spare = {each.name: each.count - step.needs.get(each.name, 0) for each in self._pod_sets}
+        self.status.reclaimable_pods = tuple(
+            schema.ReclaimablePods(name, count) for name, count in spare.items() if count > 0
+        )
+
+    def finish(self, outcome: Outcome) -> None:
+        self.conditions.set("Finished", True, *_FINISHED[outcome])
+        self.status.muster.wait = self.status.muster.reason = ""
+
+    def report(self, readiness: Readiness) -> None:
+        if readiness is Readiness.READY:
+            reason = "Recovered" if self._record.readiness is Readiness.RECOVERING else "Started"
+            self.conditions.set(
+                "PodsReady", True, reason, "All its pods are ready or have succeeded"
+            )
+        else:
+            reason = "WaitForRecovery" if readiness is Readiness.RECOVERING else "WaitForStart"
+            self.conditions.set("PodsReady", False, reason, "Not all its pods are ready")
+
+    def explain(self, reason: Reason) -> None:
+        self._note(reason)
+        if self._record.admission is None:
+            code = "Inadmissible" if reason.wait in _INADMISSIBLE else "Pending"
+            self.conditions.set("QuotaReserved", False, code, reason.text)
+            self.status.resource_requests = tuple(
+                schema.PodSetRequest(role.name, spell_all(role.requests * role.count))
+                for role in self._record.gang.roles
+            )
+
+    def _note(self, reason: Reason) -> None:
+        notes = self.status.muster
+        notes.wait, notes.reason = reason.wait.value, reason.text
+        notes.explained_at = moment(self._now)

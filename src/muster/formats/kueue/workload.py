@@ -1,0 +1,132 @@
+"""The schema of the Workload. Where v1beta1 and v1beta2 differ, both spellings are here."""
+
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Meta, field
+
+from muster.formats.crd import keyed_by, schema
+from muster.formats.kueue import names
+from muster.formats.kueue.queues import Conditions, Int32, KueueObject
+from muster.formats.objects import Column, Json, Model
+from muster.formats.pod import Template
+from muster.formats.quantity import Quantity
+from muster.formats.selectors import Toleration
+
+Count = Annotated[int, Meta(ge=0, le=names.INT32_MAX)]
+Positive = Annotated[int, Meta(ge=1, le=names.INT32_MAX)]
+WHOLE = schema(x_map_type="atomic")
+MAX_POD_SETS = 64
+
+
+class PodSet(Model):
+    RULES = (("!has(self.minCount) || self.minCount <= self.count", "minCount is above count"),)
+
+    template: Template
+    name: Annotated[str, Meta(max_length=63)] = "main"
+    count: Count = 1
+    min_count: Positive | None = None
+    topology_request: Json | None = None
+
+
+class PriorityClassRef(Model):
+    group: str
+    kind: str
+    name: str
+
+
+class WorkloadSpec(Model):
+    pod_sets: Annotated[tuple[PodSet, ...], Meta(max_length=MAX_POD_SETS), keyed_by("name")] = ()
+    queue_name: str = ""
+    priority: Int32 | None = None
+    priority_class_ref: PriorityClassRef | None = None
+    priority_class_name: str = ""
+    priority_class_source: str = ""
+    active: bool = True
+    maximum_execution_time_seconds: Positive | None = None
+
+
+class PodSetAssignment(Model):
+    name: str = "main"
+    count: Count | None = None
+    flavors: dict[str, str] = field(default_factory=dict)
+    resource_usage: dict[str, Quantity] = field(default_factory=dict)
+    # Muster's own, so that a flavor may change between an admission and its pods.
+    node_selector: dict[str, str] = field(default_factory=dict)
+    tolerations: Annotated[tuple[Toleration, ...], Meta(max_length=128)] = ()
+
+
+class Admission(Model):
+    cluster_queue: str
+    pod_set_assignments: Annotated[tuple[PodSetAssignment, ...], Meta(max_length=MAX_POD_SETS)] = ()
+
+
+class RequeueState(Model):
+    count: Count = 0
+    requeue_at: datetime | None = None
+
+
+class ReclaimablePods(Model):
+    name: str
+    count: Count
+
+
+class PodSetRequest(Model):
+    name: str
+    resources: dict[str, Quantity] = field(default_factory=dict)
+
+
+class EvictionCount(Model):
+    reason: str
+    underlying_cause: str
+    count: Count
+
+
+class SchedulingStats(Model):
+    evictions: tuple[EvictionCount, ...] = ()
+
+
+class Notes(Model):
+    """What muster remembers beyond Kueue's fields."""
+
+    wait: str = ""  # a `Wait`
+    reason: str = ""
+    explained_at: datetime | None = None
+    admitted_at: datetime | None = None  # to the microsecond, which conditions are not
+    displaced_by: tuple[str, ...] = ()
+
+
+class WorkloadStatus(Model):
+    conditions: Conditions = ()
+    admission: Annotated[Admission, WHOLE] | None = None
+    requeue_state: RequeueState | None = None
+    reclaimable_pods: tuple[ReclaimablePods, ...] = ()
+    resource_requests: tuple[PodSetRequest, ...] = ()
+    accumulated_past_execution_time_seconds: int = 0
+    accumulated_past_exexcution_time_seconds: int = 0
+    scheduling_stats: SchedulingStats | None = None
+    muster: Annotated[Notes, WHOLE] = field(default_factory=Notes)
+
+
+class Workload(KueueObject):
+    KIND = "Workload"
+    PLURAL = "workloads"
+    NAMESPACED = True
+    SHORT_NAMES = ("wl", "kwl", "kueueworkload", "kueueworkloads")
+    COLUMNS = (
+        Column("Queue", ".spec.queueName"),
+        Column("Reserved in", ".status.admission.clusterQueue"),
+        Column("Admitted", ".status.conditions[?(@.type=='Admitted')].status"),
+        Column("Finished", ".status.conditions[?(@.type=='Finished')].status"),
+        Column("Age", ".metadata.creationTimestamp", "date"),
+        Column("Reason", ".status.muster.reason", wide=True),
+    )
+
+    spec: WorkloadSpec = field(default_factory=WorkloadSpec)
+    status: WorkloadStatus = field(default_factory=WorkloadStatus)
+
+    @property
+    def job_uid(self) -> str:
+        """The UID of its job, even if that is gone. One without a job goes by its own."""
+        owner = self.metadata.controller
+        return owner.uid if owner else self.metadata.labels.get(names.JOB_UID, self.metadata.uid)

@@ -1,0 +1,159 @@
+"""What every Kubernetes object has, and how one is read.
+
+The models name only the fields that muster uses. They are never changed once read.
+"""
+
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import msgspec
+
+Json = dict[str, Any]
+
+
+class BadField(ValueError):
+    """A value that cannot be used. The text names the field, and says what would do."""
+
+
+class Model(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
+    RULES: ClassVar[tuple[tuple[str, str], ...]] = ()  # CEL, and what to say when it is false
+
+
+class OwnerReference(Model):
+    api_version: str
+    kind: str
+    name: str
+    uid: str
+    controller: bool = False
+
+
+class Meta(Model):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 0
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    deletion_grace_period_seconds: int | None = None
+    labels: dict[str, str] = msgspec.field(default_factory=dict)
+    annotations: dict[str, str] = msgspec.field(default_factory=dict)
+    owner_references: tuple[OwnerReference, ...] = ()
+    finalizers: tuple[str, ...] = ()
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        return next((owner for owner in self.owner_references if owner.controller), None)
+
+    @property
+    def deleting(self) -> bool:
+        return self.deletion_timestamp is not None
+
+
+class Column(NamedTuple):
+    """A column of `kubectl get`."""
+
+    name: str
+    path: str
+    type: str = "string"
+    wide: bool = False
+
+
+class Object(Model, kw_only=True):
+    API_VERSION: ClassVar[str]
+    KIND: ClassVar[str]
+    PLURAL: ClassVar[str]
+    NAMESPACED: ClassVar[bool] = True
+    # For the kinds that muster itself defines:
+    VERSIONS: ClassVar[tuple[str, ...]] = ()
+    SHORT_NAMES: ClassVar[tuple[str, ...]] = ()
+    COLUMNS: ClassVar[tuple[Column, ...]] = ()
+
+    metadata: Meta = msgspec.field(default_factory=Meta)
+    unreadable: str = msgspec.field(default="", name="muster/unreadable")
+
+    def reference(self) -> OwnerReference:
+        return OwnerReference(self.API_VERSION, self.KIND, self.metadata.name, self.metadata.uid)
+
+
+ObjectT = TypeVar("ObjectT", bound=Object)
+
+
+def reader(model: type[ObjectT]) -> Callable[[bytes], ObjectT]:
+    """A decoder that gives up only the parts of an object that are malformed.
+
+    A Workload with a broken spec must still be charged for the admission in its status.
+    """
+    decode = msgspec.json.Decoder(model).decode
+
+    def read(body: bytes) -> ObjectT:
+        try:
+            return decode(body)
+        except msgspec.ValidationError as error:
+            parts = msgspec.json.decode(body, type=dict[str, msgspec.Raw])
+            sound = {name: part for name, part in parts.items() if _decodes({name: part})}
+            return decode(msgspec.json.encode({**sound, "muster/unreadable": str(error)}))
+
+    def _decodes(parts: dict[str, msgspec.Raw]) -> bool:
+        try:
+            decode(msgspec.json.encode(parts))
+        except msgspec.ValidationError:
+            return False
+        return True
+
+    return read
+
+
+def seconds(moment: datetime | None) -> float:
+    return moment.timestamp() if moment else 0.0
+
+
+def moment(now: float, *, exact: bool = False) -> datetime:
+    """Kubernetes' own timestamps are in whole seconds."""
+    return datetime.fromtimestamp(now if exact else int(now), UTC)
+
+
+class Condition(Model):
+    type: str
+    status: str
+    reason: str = ""
+    message: str | None = None
+    last_transition_time: datetime | None = None
+    observed_generation: int = 0
+
+    @property
+    def holds(self) -> bool:
+        return self.status == "True"
+
+
+def find_condition(conditions: Iterable[Condition], kind: str) -> Condition | None:
+    return next((condition for condition in conditions if condition.type == kind), None)
+
+
+def holding(conditions: Iterable[Condition], kind: str) -> Condition | None:
+    """The condition, if it is there and true."""
+    found = find_condition(conditions, kind)
+    return found if found and found.holds else None
+
+
+class Conditions:
+    """An object's conditions, being edited. A transition time moves only when the status does."""
+
+    def __init__(self, conditions: Iterable[Condition], generation: int, now: float) -> None:
+        self._by_type = {condition.type: condition for condition in conditions}
+        self._generation = generation
+        self._now = moment(now)
+
+    def set(self, kind: str, holds: bool, reason: str, message: str) -> None:
+        old = self._by_type.get(kind)
+        since = old.last_transition_time if old and old.holds == holds else self._now
+        self._by_type[kind] = Condition(kind, str(holds), reason, message, since, self._generation)
+
+    def clear(self, kind: str, reason: str, message: str) -> None:
+        """Make it false, if it is true."""
+        if holding(self._by_type.values(), kind):
+            self.set(kind, False, reason, message)
+
+    def done(self) -> tuple[Condition, ...]:
+        return tuple(self._by_type.values())

@@ -1,0 +1,128 @@
+"""Pods and pod templates."""
+
+from datetime import datetime
+from functools import lru_cache
+
+import msgspec
+from msgspec import field
+
+from muster.formats.objects import BadField, Condition, Json, Model, Object
+from muster.formats.quantity import Quantity
+from muster.formats.selectors import Affinity, Toleration
+
+# On every pod that muster starts. Unlike an owner reference, it survives `--cascade=orphan`.
+JOB_UID = "muster/job-uid"
+
+
+class Resources(Model):
+    requests: dict[str, Quantity] | None = None
+    limits: dict[str, Quantity] | None = None
+
+
+class Container(Model):
+    name: str = ""
+    resources: Resources = field(default_factory=Resources)
+    restart_policy: str = ""
+
+
+class PodSpec(Model):
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources | None = None
+    overhead: dict[str, Quantity] | None = None
+    runtime_class_name: str = ""
+    priority_class_name: str = ""
+    node_name: str = ""
+    node_selector: dict[str, str] | None = None
+    affinity: Affinity | None = None
+    tolerations: tuple[Toleration, ...] = ()
+
+
+class TemplateMeta(Model):
+    labels: dict[str, str] = field(default_factory=dict)
+    annotations: dict[str, str] = field(default_factory=dict)
+
+
+class Template(Model):
+    """The spec is kept as it came, in one copy for all the templates that have the same."""
+
+    metadata: TemplateMeta = field(default_factory=TemplateMeta)
+    spec: msgspec.Raw = msgspec.Raw(b"{}")
+
+    def __post_init__(self) -> None:
+        self.spec = _shared(bytes(self.spec))
+
+    def pod_spec(self) -> PodSpec:
+        return parse_spec(bytes(self.spec))
+
+    def whole_spec(self) -> Json:
+        """A copy of its own, with every field."""
+        return msgspec.json.decode(self.spec, type=Json)
+
+    def with_spec(self, spec: Json) -> "Template":
+        return Template(self.metadata, msgspec.Raw(msgspec.json.encode(spec)))
+
+
+@lru_cache(maxsize=1024)
+def _shared(spec: bytes) -> msgspec.Raw:
+    return msgspec.Raw(spec)
+
+
+@lru_cache(maxsize=1024)
+def parse_spec(spec: bytes) -> PodSpec:
+    try:
+        return msgspec.json.decode(spec, type=PodSpec)
+    except msgspec.ValidationError as error:
+        raise BadField(f"its pod template is malformed: {error}; correct that field") from None
+
+
+class ContainerState(Model):
+    reason: str = ""
+    message: str = ""
+    exit_code: int | None = None
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+
+
+class ContainerStates(Model):
+    waiting: ContainerState | None = None
+    running: ContainerState | None = None
+    terminated: ContainerState | None = None
+
+
+class ContainerStatus(Model):
+    name: str
+    state: ContainerStates = field(default_factory=ContainerStates)
+    last_state: ContainerStates = field(default_factory=ContainerStates)
+    restart_count: int = 0
+
+
+class PodStatus(Model):
+    phase: str = "Pending"
+    reason: str = ""
+    message: str = ""
+    conditions: tuple[Condition, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Pod(Object):
+    API_VERSION = "v1"
+    KIND = "Pod"
+    PLURAL = "pods"
+
+    spec: PodSpec = field(default_factory=PodSpec)
+    status: PodStatus = field(default_factory=PodStatus)
+
+    @property
+    def live(self) -> bool:
+        """Whether it may be using a node, now or later."""
+        only_finalizers_left = self.metadata.deletion_grace_period_seconds == 0
+        return self.status.phase not in ("Succeeded", "Failed") and not only_finalizers_left
+
+    @property
+    def job_uid(self) -> str | None:
+        if owner := self.metadata.controller:
+            return owner.uid
+        labels = self.metadata.labels
+        return labels.get(JOB_UID) or labels.get("batch.kubernetes.io/controller-uid")

@@ -1,0 +1,47 @@
+"""Kubernetes' quantities, in every spelling, as exact thousandths."""
+
+import math
+import re
+from collections.abc import Mapping
+from fractions import Fraction
+from functools import lru_cache
+
+from muster.core.amounts import ONE, Amounts, spell
+from muster.formats.objects import BadField
+
+Quantity = str | int | float
+Quantities = Mapping[str, Quantity]
+
+_NUMBER = r"[0-9]{1,64}(?:\.[0-9]{0,64})?|\.[0-9]{1,64}"
+_SUFFIX = r"[KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2}"
+UNSIGNED_PATTERN = rf"^\+?({_NUMBER})({_SUFFIX})?$"
+_SCALES = {
+    **{suffix: Fraction(1000) ** power for power, suffix in enumerate("num_kMGTPE", -3)},
+    **{f"{suffix}i": Fraction(1024) ** power for power, suffix in enumerate("KMGTPE", 1)},
+}
+
+
+@lru_cache(maxsize=4096)
+def _exact(text: str) -> Fraction | None:
+    if not (match := re.fullmatch(UNSIGNED_PATTERN, text.strip())):
+        return None
+    number, suffix = match[1], match[2] or "_"
+    return Fraction(number) * (_SCALES.get(suffix) or Fraction(10) ** int(suffix[1:])) * ONE
+
+
+def parse(quantity: Quantity, field: str, *, round_down: bool = False) -> int:
+    """Finer parts round up, as the API server does for a pod. A quota asks for `round_down`."""
+    if (exact := _exact(str(quantity))) is None:
+        raise BadField(
+            f"{field} is {str(quantity)[:40]!r}; write a quantity that is not negative,"
+            " such as 2, 500m or 4Gi"
+        )
+    return math.floor(exact) if round_down else math.ceil(exact)
+
+
+def parse_all(quantities: Quantities | None, field: str) -> Amounts:
+    return Amounts({name: parse(q, f"{field}[{name}]") for name, q in (quantities or {}).items()})
+
+
+def spell_all(amounts: Amounts) -> dict[str, Quantity]:
+    return {resource: spell(resource, amount) for resource, amount in amounts.items()}

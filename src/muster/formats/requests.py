@@ -1,0 +1,136 @@
+"""What a pod will really request, once the API server has filled in its defaults.
+
+The order matters, and is the server's: a container's limits stand in for its missing requests, then
+pod-level requests are derived, and only then does a LimitRange fill what is still missing.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from muster.core.amounts import ONE, Amounts, spell, total
+from muster.formats.cluster import Limit, LimitRange
+from muster.formats.objects import BadField
+from muster.formats.pod import Container, PodSpec, Resources
+from muster.formats.quantity import parse_all
+
+
+class Demand(NamedTuple):
+    requests: Amounts
+    limits: Amounts
+
+
+def pod_demand(
+    spec: PodSpec, limit_ranges: Sequence[LimitRange] = (), overhead: Amounts | None = None
+) -> Demand:
+    """Raises `BadField` if the API server would refuse the pod for its resources."""
+    containers = spec.init_containers + spec.containers
+    stated = [_container_demand(container) for container in containers]
+    pod_level = _pod_level(spec.resources, _peak(spec, [demand.requests for demand in stated]))
+    defaults = _defaults(limit_ranges)
+    filled = [
+        Demand(Amounts(defaults.requests | own.requests), Amounts(defaults.limits | own.limits))
+        for own in stated
+    ]
+    summed = (
+        Demand(*(_peak(spec, column) for column in zip(*filled, strict=True))) if filled else _NONE
+    )
+    whole = Demand(
+        Amounts(summed.requests | pod_level.requests), Amounts(summed.limits | pod_level.limits)
+    )
+    named = [(f"container {c.name}", demand) for c, demand in zip(containers, filled, strict=True)]
+    for complaint in _complaints(named, summed, whole, limit_ranges):
+        raise BadField(complaint)
+    if overhead is None:
+        overhead = parse_all(spec.overhead, "overhead")
+    limited = {name: amount for name, amount in overhead.items() if whole.limits[name]}
+    return Demand(whole.requests + overhead, whole.limits + limited)
+
+
+_NONE = Demand(Amounts(), Amounts())
+
+
+def _stated(resources: Resources, field: str) -> Demand:
+    return Demand(
+        parse_all(resources.requests, f"{field}.requests"),
+        parse_all(resources.limits, f"{field}.limits"),
+    )
+
+
+def _container_demand(container: Container) -> Demand:
+    requests, limits = _stated(container.resources, f"container {container.name}: resources")
+    return Demand(Amounts(limits | requests), limits)
+
+
+def _peak(spec: PodSpec, each: Sequence[Amounts]) -> Amounts:
+    """The most that the containers need at once. Sidecars run beside all that start after them."""
+    sidecars = peak = Amounts()
+    for container, amounts in zip(spec.init_containers, each, strict=False):
+        peak = peak.at_least(sidecars + amounts)
+        if container.restart_policy == "Always":
+            sidecars += amounts
+    return peak.at_least(sidecars + total(each[len(spec.init_containers) :]))
+
+
+def _pod_level(resources: Resources | None, of_containers: Amounts) -> Demand:
+    if resources is None:
+        return _NONE
+    requests, limits = _stated(resources, "the pod's resources")
+    if limits:
+        inherited = {
+            name: of_containers[name] for name in ("cpu", "memory") if name in of_containers
+        }
+        requests = Amounts(limits | inherited | requests)
+    return Demand(requests, limits)
+
+
+def _defaults(limit_ranges: Iterable[LimitRange]) -> Demand:
+    """Of several LimitRanges the server takes any one, so the largest is the only safe guess."""
+    requests = limits = Amounts()
+    for limit_range in limit_ranges:
+        own_requests, own_limits = Amounts(), Amounts()
+        for limit in limit_range.spec.limits or ():
+            if limit.type == "Container":
+                own_requests.update(parse_all(limit.default_request, "defaultRequest"))
+                own_limits.update(parse_all(limit.default, "default"))
+        requests, limits = requests.at_least(own_requests), limits.at_least(own_limits)
+    return Demand(requests, limits)
+
+
+def _complaints(
+    containers: list[tuple[str, Demand]],
+    summed: Demand,
+    whole: Demand,
+    limit_ranges: Sequence[LimitRange],
+) -> Iterator[str]:
+    for limit_range in limit_ranges:
+        for limit in limit_range.spec.limits or ():
+            subjects = {"Container": containers, "Pod": [("the pod", whole)]}.get(limit.type, [])
+            for subject, demand in subjects:
+                for breach in _breaches(demand, limit):
+                    yield (
+                        f"{subject} breaks LimitRange {limit_range.metadata.name}: {breach};"
+                        " change its resources"
+                    )
+    for subject, (requests, limits) in containers:
+        for name, most in limits.items():
+            if requests[name] > most:
+                yield (
+                    f"{subject} requests {spell(name, requests[name])} {name} and is limited to"
+                    f" {spell(name, most)}; set resources.limits[{name}] at least as high"
+                )
+    for name, amount in summed.requests.items():
+        if amount > whole.requests[name]:
+            yield f"the pod's resources.requests[{name}] is less than its containers need; raise it"
+
+
+def _breaches(demand: Demand, limit: Limit) -> Iterator[str]:
+    requests, limits = demand
+    for name, least in parse_all(limit.min, "min").items():
+        if name not in requests or min(requests[name], limits.get(name, least)) < least:
+            yield f"{name} must be at least {spell(name, least)}"
+    for name, most in parse_all(limit.max, "max").items():
+        if name not in limits or max(requests[name], limits[name]) > most:
+            yield f"{name} must be limited to at most {spell(name, most)}"
+    for name, ratio in parse_all(limit.max_limit_request_ratio, "maxLimitRequestRatio").items():
+        if not (requests[name] and limits[name]) or limits[name] * ONE > requests[name] * ratio:
+            yield f"the {name} limit must be at most {ratio / ONE:g} times its request"
