@@ -1,0 +1,5 @@
+"""The way in which a command says no."""
+
+
+class Refusal(Exception):
+    """Its text says what is wrong and what to do, and is fit to show to a person."""

@@ -1,0 +1,48 @@
+"""The options that choose a cluster. As with kubectl, they go before or after the subcommand."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import typer
+from typer import Option
+
+
+class Target(NamedTuple):
+    namespace: Annotated[
+        str | None,
+        Option("--namespace", "-n", metavar="NAME", help="The namespace, if not the context's."),
+    ] = None
+    local: Annotated[
+        bool, Option("--local", help="Use the local cluster, and start it if need be.")
+    ] = False
+    kubeconfig: Annotated[
+        Path | None, Option(metavar="FILE", help="Use the cluster in this kubeconfig.")
+    ] = None
+    context: Annotated[
+        str | None, Option(metavar="NAME", help="Use this context of the kubeconfig.")
+    ] = None
+
+
+def targeted(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's first parameter, a `Target`, with the options that make one."""
+
+    @functools.wraps(command)
+    def with_target(ctx: typer.Context, **arguments: Any) -> None:
+        given = {name: value for name in Target._fields if (value := arguments.pop(name))}
+        ctx.obj = (ctx.obj or Target())._replace(**given)
+        command(ctx.obj, **arguments)
+
+    kind = inspect.Parameter.KEYWORD_ONLY
+    parameters = [
+        inspect.Parameter("ctx", kind, annotation=typer.Context),
+        *list(inspect.signature(command).parameters.values())[1:],
+        *inspect.signature(Target).parameters.values(),
+    ]
+    with_target.__annotations__ = {each.name: each.annotation for each in parameters}
+    with_target.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [each.replace(kind=kind) for each in parameters]
+    )
+    return with_target

@@ -1,0 +1,32 @@
+"""What is written for people. Text from a cluster or a file is shown, and never obeyed."""
+
+import re
+import sys
+
+import typer
+
+# Control characters but the newline, and those that reorder a line or cannot be encoded.
+_UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def say(text: str) -> None:
+    """Muster's own words go to standard error, which leaves standard output to the job."""
+    _write("muster:", text, "cyan")
+
+
+def warn(text: str) -> None:
+    _write("warning:", text, "yellow")
+
+
+def complain(text: str) -> None:
+    _write("error:", text, "red")
+
+
+def _write(label: str, text: str, colour: str) -> None:
+    sys.stdout.flush()
+    indented = printable(text).replace("\n", "\n" + " " * (len(label) + 1))
+    typer.echo(f"{typer.style(label, fg=colour, bold=True)} {indented}", err=True)
