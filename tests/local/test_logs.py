@@ -8,7 +8,7 @@ import pytest
 from muster.kube.resource import PODS
 from muster.local.node.logs import CHUNK, LogReader
 from muster.local.node.shim import STAMP_WIDTH, Log
-from tests.local.harness import Pods, container, kubectl
+from tests.local.harness import FOR_EVER, Pods, container, kubectl
 
 LONG = b"x" * (3 * CHUNK)
 
@@ -88,3 +88,9 @@ async def test_kubectl_logs(pods: Pods, programs: Path, shared_home: Path):
     assert logs("-c", "main", "--limit-bytes=3") == "1\n2"
     assert re.fullmatch(r"[\d-]{10}T[\d:.]{18}Z other\n", logs("-c", "other", "--timestamps"))
     assert "previous terminated container" in logs("-c", "main", "--previous")
+
+
+async def test_kubectl_exec_says_why_not(pods: Pods, programs: Path, shared_home: Path):
+    await pods.says(name := await pods.create(container(FOR_EVER)), "up")
+    done = kubectl(programs, shared_home, "-n", pods.namespace, "exec", name, "--", "true")
+    assert "the local cluster has no exec" in done.stderr

@@ -34,10 +34,12 @@ async def serve(agent: Agent, port: Port, tls: ssl.SSLContext) -> AsyncIterator[
 
 
 async def _unsupported(request: web.Request) -> web.StreamResponse:
-    raise web.HTTPBadRequest(
-        text="the local cluster has no exec, attach or port-forward: its pods are processes on "
-        "this machine, and their ports are on 127.0.0.1"
+    message = (
+        "the local cluster has no exec, attach or port-forward: its pods are processes on this "
+        "machine, and their ports are on 127.0.0.1"
     )
+    failure = {"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": 400}
+    return web.json_response({**failure, "reason": "BadRequest", "message": message}, status=400)
 
 
 async def _logs(agent: Agent, request: web.Request) -> web.StreamResponse:
