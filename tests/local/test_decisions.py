@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from muster.kube.resource import Key
+from muster.kube.cache import Cache
+from muster.kube.resource import PODS, SERVICES, Key
 from muster.local.errors import LocalClusterError
 from muster.local.node import admission, downward, environment, names, status, volumes
 from muster.local.node.pod import ContainerStatus, Missing, Refusal, VolumeMount
@@ -170,3 +171,11 @@ def test_phase(states, over, verdict, phase):
 
 def test_restart_delays():
     assert [status.restart_delay(n) for n in (1, 2, 3, 6, 7, 9999)] == [0, 10, 20, 160, 300, 300]
+
+
+def test_the_hosts_file_is_asked_first(tmp_path: Path, monkeypatch: pytest.MonkeyPatch):
+    monkeypatch.setattr(names, "NSSWITCH", switch := tmp_path / "of-the-machine")
+    switch.write_text("passwd: files\nhosts:resolve [!UNAVAIL=return] files\n")
+    _, ours = names.Names(Cache(PODS, bytes), Cache(SERVICES, bytes)).open(model(), tmp_path)
+    assert ours.target == switch
+    assert "\nhosts: files resolve" in ours.source.read_text()
