@@ -54,6 +54,10 @@ class WorkQueue(Generic[K]):
             timer.cancel()
         self._timers[key] = loop.call_later(delay, self._ring, key, chore)
 
+    def is_chore(self, key: K) -> bool:
+        """Whether the work that is running for this key was started as a chore."""
+        return key in self._running_chores
+
     def cancel_timer(self, key: K) -> None:
         if timer := self._timers.pop(key, None):
             timer.cancel()
