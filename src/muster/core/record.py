@@ -64,10 +64,10 @@ class Record(Struct, frozen=True):
         return self.admission is not None and not self.finished
 
     @property
+    def pending(self) -> bool:
+        over = self.finished or self.deleting or self.owner.gone
+        return self.active and self.admission is None and not over
+
+    @property
     def in_line(self) -> bool:
-        return (
-            self.active
-            and not self.owner.gone
-            and not (self.admission or self.finished or self.deleting or self.defect)
-            and self.not_before is None
-        )
+        return self.pending and self.defect is None and self.not_before is None

@@ -86,6 +86,11 @@ class Scheduler:
             return -math.inf
         return min((p.expires_at for p in self._open.promises.values()), default=math.inf)
 
+    def take_reworded(self) -> list[str]:
+        """The gangs whose reason may have changed since this was last called."""
+        reworded, self.room.reworded = self.room.reworded, {}
+        return list(reworded)
+
     def decide(self, now: float, effort: int = 200) -> list[str]:
         """The gangs that now have a grant or an eviction, by UID.
 

@@ -70,7 +70,6 @@ class WaitingRoom:
         self._filled: dict[Account, None] = {}
         self._strict: dict[Account, list[Line]] = {}
         self._batches: dict[Hashable, Batch] = {}
-        self.counts: dict[tuple[str, str], int] = {}  # by namespace and LocalQueue
 
     def reroute(self) -> None:
         """The setup has changed: find each batch its line again."""
@@ -117,7 +116,6 @@ class WaitingRoom:
     def add(self, gang: Gang) -> None:
         self.gangs[gang.uid] = gang
         self.reworded[gang.uid] = None
-        self._count(gang, +1)
         if (batch := self._batches.get(_likeness(gang))) is None:
             batch = self._batches[_likeness(gang)] = Batch(gang)
             self._route(batch)
@@ -136,7 +134,6 @@ class WaitingRoom:
         if (gang := self.gangs.pop(uid, None)) is None:
             return
         self.reworded.pop(uid, None)
-        self._count(gang, -1)
         batch = self._batches[_likeness(gang)]
         parked = batch.line is not None and batch.line.remove(batch)
         batch.gangs.remove(gang)
@@ -172,11 +169,6 @@ class WaitingRoom:
 
     def _root(self, queue: str) -> Account:
         return self._books.tree.queues[queue].root
-
-    def _count(self, gang: Gang, change: int) -> None:
-        key = (gang.namespace, gang.local_queue)
-        if count := self.counts.pop(key, 0) + change:
-            self.counts[key] = count
 
     def _route(self, batch: Batch) -> None:
         queue = destination(self._books, batch.head)

@@ -13,10 +13,11 @@ from muster.formats.kueue import names
 from muster.formats.kueue.workload import PodSet
 from muster.formats.objects import BadField, Condition, Json, Model, find_condition, holding
 from muster.formats.patches import Patch, conditional, difference
-from muster.formats.pod import Template
+from muster.formats.pod import Pod, Template
 from muster.formats.steering import STEERED_FIELDS, steer
 
 ROLE = "main"
+INDEX = "batch.kubernetes.io/job-completion-index"
 # On a Job from its start until it has been reset: what the start replaced.
 UNDO = "muster/undo"
 
@@ -28,6 +29,7 @@ class JobSpec(Model):
     completions: int | None = None
     completion_mode: str = "NonIndexed"
     active_deadline_seconds: int | None = None
+    manual_selector: bool = False
 
 
 class Uncounted(Model):
@@ -121,6 +123,15 @@ class Job(JobObject):
         return conditional(
             self, {"metadata": {"annotations": {UNDO: None}}, "spec": spec | {"template": template}}
         )
+
+    def pod_selector(self) -> str:
+        if self.spec.manual_selector:
+            return super().pod_selector()
+        # Kubernetes' own label is also on the pods of a Job that muster did not start.
+        return f"batch.kubernetes.io/controller-uid={self.metadata.uid}"
+
+    def rank_of(self, pod: Pod) -> str:
+        return pod.metadata.annotations.get(INDEX, "")
 
     def _motion(self) -> Motion:
         if not self.spec.suspend:

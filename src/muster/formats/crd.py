@@ -4,8 +4,6 @@ Every object keeps the fields that its model does not name, so that nothing a us
 controller wrote is lost. All versions of a kind share one schema, and so need no conversion.
 """
 
-from collections.abc import Iterator
-
 import msgspec
 from msgspec import inspect as shapes
 
@@ -41,7 +39,7 @@ def definition(model: type[Object]) -> Json:
     group, stored = model.API_VERSION.split("/")
     root = _schema(shapes.type_info(model))
     root["properties"] |= {"metadata": {"type": "object"}}
-    del root["properties"]["muster/unreadable"]
+    del root["properties"]["muster/unreadable"], root["properties"]["muster/ignored"]
     version: Json = {"served": True, "schema": {"openAPIV3Schema": root}}
     if "status" in root["properties"]:
         version["subresources"] = {"status": {}}
@@ -121,25 +119,3 @@ def _struct(shape: shapes.StructType) -> Json:
     if rules := getattr(shape.cls, "RULES", ()):
         struct["x-kubernetes-validations"] = [{"rule": r, "message": m} for r, m in rules]
     return struct
-
-
-def unknown_fields(model: type, value: object, path: str = "") -> list[str]:
-    """The paths in a decoded JSON value that the model has no field for."""
-    return list(_unknown(shapes.type_info(model), value, path))
-
-
-def _unknown(shape: shapes.Type, value: object, path: str) -> Iterator[str]:
-    match shape, value:
-        case shapes.Metadata(type=inner), _:
-            yield from _unknown(inner, value, path)
-        case shapes.UnionType(types=choices), _:
-            for choice in choices:
-                yield from _unknown(choice, value, path)
-        case shapes.VarTupleType(item_type=inner), list(items):
-            for index, item in enumerate(items):
-                yield from _unknown(inner, item, f"{path}[{index}]")
-        case shapes.StructType(fields=fields), dict(entries):
-            known = {field.encode_name: field.type for field in fields}
-            for name, entry in entries.items():
-                here = f"{path}.{name}".lstrip(".")
-                yield from _unknown(known[name], entry, here) if name in known else [here]

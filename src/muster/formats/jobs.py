@@ -8,6 +8,7 @@ from muster.core.record import Outcome
 from muster.formats.kueue.workload import PodSet
 from muster.formats.objects import Object
 from muster.formats.patches import Patch
+from muster.formats.pod import JOB_UID, Pod
 
 
 class Progress(Struct, frozen=True):
@@ -38,3 +39,11 @@ class JobObject(Object):
     def reset(self) -> Patch:
         """The next write towards undoing `start`."""
         raise NotImplementedError
+
+    def pod_selector(self) -> str:
+        """A label selector for its pods."""
+        return f"{JOB_UID}={self.metadata.uid}"
+
+    def rank_of(self, pod: Pod) -> str:
+        """What tells this pod from its peers, such as `3` or `worker-3`. Empty if nothing does."""
+        return ""

@@ -71,7 +71,9 @@ class Object(Model, kw_only=True):
     COLUMNS: ClassVar[tuple[Column, ...]] = ()
 
     metadata: Meta = msgspec.field(default_factory=Meta)
+    # Not fields of the object, but what was noticed in reading it:
     unreadable: str = msgspec.field(default="", name="muster/unreadable")
+    ignored: tuple[str, ...] = msgspec.field(default=(), name="muster/ignored")
 
     def reference(self) -> OwnerReference:
         return OwnerReference(self.API_VERSION, self.KIND, self.metadata.name, self.metadata.uid)

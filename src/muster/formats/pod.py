@@ -32,6 +32,7 @@ class PodSpec(Model):
     overhead: dict[str, Quantity] | None = None
     runtime_class_name: str = ""
     priority_class_name: str = ""
+    restart_policy: str = "Always"
     node_name: str = ""
     node_selector: dict[str, str] | None = None
     affinity: Affinity | None = None

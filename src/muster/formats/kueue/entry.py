@@ -1,5 +1,7 @@
 """The Workload that a job should have, and how the one that it has differs from that."""
 
+import contextlib
+
 import msgspec
 
 from muster.core.gang import Admission
@@ -137,9 +139,10 @@ def pod_labels(job: JobObject, workload: Workload, admission: Admission) -> dict
     return {pod.JOB_UID: job.metadata.uid} | {k: v for k, v in queues.items() if len(v) < 64}
 
 
-def ignored_keys(job: JobObject, workload: Workload) -> list[str]:
+def ignored_keys(job: JobObject) -> list[str]:
     """Kueue's labels and annotations on a job that muster does not act on."""
     keys = {*job.metadata.labels, *job.metadata.annotations}
-    for pod_set in workload.spec.pod_sets:
-        keys |= {*pod_set.template.metadata.labels, *pod_set.template.metadata.annotations}
+    with contextlib.suppress(BadField):
+        for pod_set in job.pod_sets():
+            keys |= {*pod_set.template.metadata.labels, *pod_set.template.metadata.annotations}
     return sorted(key for key in keys - names.UNDERSTOOD if f"{names.GROUP}/" in key)

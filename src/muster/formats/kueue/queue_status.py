@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from muster.core.amounts import Slot, spell
 from muster.core.books import Books, Holding, Tenure
@@ -10,18 +10,19 @@ from muster.core.queues import Fault, Queue, Stop
 from muster.core.tree import Account, cohort_fault
 from muster.formats.kueue import queues as kueue
 from muster.formats.objects import Condition, Conditions
+from muster.formats.unknown import warning
 
 _BOUNDLESS = 2**63 - 1
 
 
 def cluster_queue_status(
-    queue: kueue.ClusterQueue, books: Books, pending: int, ignored: Sequence[str], now: float
+    queue: kueue.ClusterQueue, books: Books, pending: int, now: float
 ) -> kueue.ClusterQueueStatus:
     name = queue.metadata.name
     admitted = _admitted(books.in_queue(name))
     usage = _usage(books.setup.queues[name], admitted, with_borrowed=True)
     return kueue.ClusterQueueStatus(
-        _conditions(queue, books.tree.faults.get(name), ignored, now),
+        _conditions(queue, books.tree.faults.get(name), now),
         pending,
         len(admitted),
         len(admitted),
@@ -32,7 +33,7 @@ def cluster_queue_status(
 
 
 def local_queue_status(
-    local: kueue.LocalQueue, books: Books, pending: int, ignored: Sequence[str], now: float
+    local: kueue.LocalQueue, books: Books, pending: int, now: float
 ) -> kueue.LocalQueueStatus:
     key, name = (local.metadata.namespace, local.metadata.name), local.spec.cluster_queue
     queue, fault = books.setup.queues.get(name), None
@@ -47,15 +48,13 @@ def local_queue_status(
     ours = (h for h in books.in_queue(name) if (h.gang.namespace, h.gang.local_queue) == key)
     admitted = _admitted(ours)
     usage = _usage(queue, admitted, with_borrowed=False) if queue else ()
-    conditions = _conditions(local, fault, ignored, now)
+    conditions = _conditions(local, fault, now)
     return kueue.LocalQueueStatus(conditions, pending, len(admitted), len(admitted), *[usage] * 3)
 
 
-def cohort_status(
-    cohort: kueue.Cohort, books: Books, ignored: Sequence[str], now: float
-) -> kueue.CohortStatus:
+def cohort_status(cohort: kueue.Cohort, books: Books, now: float) -> kueue.CohortStatus:
     name = cohort.metadata.name
-    conditions = _conditions(cohort, cohort_fault(books.setup, name), ignored, now)
+    conditions = _conditions(cohort, cohort_fault(books.setup, name), now)
     return kueue.CohortStatus(conditions, _share(books, books.tree.cohorts.get(name)))
 
 
@@ -66,24 +65,17 @@ def _admitted(holdings: Iterable[Holding]) -> list[Holding]:
 def _conditions(
     stored: kueue.ClusterQueue | kueue.LocalQueue | kueue.Cohort,
     fault: Fault | None,
-    ignored: Sequence[str],
     now: float,
 ) -> tuple[Condition, ...]:
-    kept = (c for c in stored.status.conditions if ignored or c.type != "FieldsIgnored")
+    kept = (c for c in stored.status.conditions if stored.ignored or c.type != "FieldsIgnored")
     conditions = Conditions(kept, stored.metadata.generation, now)
     if fault:
         conditions.set("Active", False, fault.code, f"Cannot admit new workloads: {fault.text}")
     else:
         conditions.set("Active", True, "Ready", "Can admit new workloads")
-    if ignored:
-        conditions.set("FieldsIgnored", True, "NotSupported", ignored_message(ignored))
+    if stored.ignored:
+        conditions.set("FieldsIgnored", True, "NotSupported", warning(stored.ignored))
     return conditions.done()
-
-
-def ignored_message(fields: Sequence[str]) -> str:
-    return (
-        f"muster does not act on {', '.join(fields[:10])[:800]}; check the spelling, or remove it"
-    )
 
 
 def _usage(

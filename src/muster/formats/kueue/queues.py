@@ -95,7 +95,8 @@ class BorrowWithinCohort(Model):
 class Preemption(Model):
     RULES = (
         (
-            "self.reclaimWithinCohort != 'Never' || self.borrowWithinCohort.policy == 'Never'",
+            "self.?reclaimWithinCohort.orValue('Never') != 'Never'"
+            " || self.?borrowWithinCohort.policy.orValue('Never') == 'Never'",
             "borrowWithinCohort needs a reclaimWithinCohort other than Never",
         ),
     )

@@ -121,7 +121,7 @@ def _refuse_topology(pod_set: PodSet) -> None:
     demands = [
         key for key in names.REQUIRED_TOPOLOGY if key in pod_set.template.metadata.annotations
     ]
-    if demands or (pod_set.topology_request or {}).get("required"):
+    if demands or (pod_set.topology_request and pod_set.topology_request.required):
         field = f"the annotation {demands[0]}" if demands else "topologyRequest.required"
         raise BadField(f"muster does not do topology-aware scheduling; remove {field}")
 

@@ -8,7 +8,7 @@ from msgspec import Meta, field
 from muster.formats.crd import keyed_by, schema
 from muster.formats.kueue import names
 from muster.formats.kueue.queues import Conditions, Int32, KueueObject
-from muster.formats.objects import Column, Json, Model
+from muster.formats.objects import Column, Model
 from muster.formats.pod import Template
 from muster.formats.quantity import Quantity
 from muster.formats.selectors import Toleration
@@ -19,6 +19,11 @@ WHOLE = schema(x_map_type="atomic")
 MAX_POD_SETS = 64
 
 
+class TopologyRequest(Model):
+    required: str = ""
+    pod_index_label: str = ""
+
+
 class PodSet(Model):
     RULES = (("!has(self.minCount) || self.minCount <= self.count", "minCount is above count"),)
 
@@ -26,7 +31,7 @@ class PodSet(Model):
     name: Annotated[str, Meta(max_length=63)] = "main"
     count: Count = 1
     min_count: Positive | None = None
-    topology_request: Json | None = None
+    topology_request: TopologyRequest | None = None
 
 
 class PriorityClassRef(Model):

@@ -1,0 +1,54 @@
+"""What is said of each step, in the log and in Events. An ordinary job costs one Event."""
+
+import logging
+
+from muster.controller.world import subject_of
+from muster.core import steps
+from muster.core.gang import PREEMPTIONS
+from muster.core.reasons import Wait
+from muster.core.record import Outcome, Record
+from muster.formats.jobs import JobObject
+from muster.formats.kueue import entry, names
+from muster.formats.kueue.evictions import evicted_reason
+from muster.formats.kueue.status import eviction_message
+from muster.formats.kueue.workload import Workload
+from muster.formats.unknown import warning
+from muster.kube.events import Events
+
+log = logging.getLogger(__name__)
+
+
+def announce(
+    events: Events,
+    step: steps.Step,
+    job: JobObject | None,
+    workload: Workload | None,
+    record: Record | None,
+) -> None:
+    def say(on: JobObject | Workload | None, reason: str, text: str, warn: bool = False) -> None:
+        if on:
+            events.emit(subject_of(on), reason, text, warning=warn)
+            log.info("%s %s/%s: %s", on.KIND, on.metadata.namespace, on.metadata.name, text)
+
+    match step:
+        case steps.Enqueue() if job and (ignored := entry.ignored_keys(job)):
+            say(job, "FieldsIgnored", warning(ignored), warn=True)
+        case steps.Admit(admission) if job is None:
+            say(workload, "Admitted", f"Admitted by ClusterQueue {admission.queue}")
+        case steps.Start(admission):
+            say(job, "Started", f"Admitted by clusterQueue {admission.queue}")
+        case steps.Stop():
+            why = record.evicted.value if record and record.evicted else "it is not admitted"
+            say(job, "Stopped", f"Suspended because {why}")
+        case steps.Evict(eviction):
+            reason = evicted_reason(eviction.cause)
+            reason = reason if eviction.cause in PREEMPTIONS else f"EvictedDueTo{reason}"
+            say(workload, reason, eviction_message(eviction))
+        case steps.Explain(reason) if reason.wait is Wait.ORPHANED:
+            say(workload, "Orphaned", reason.text, warn=True)
+        case steps.Explain(reason):
+            say(job or workload, "Pending", reason.text, warn=reason.wait.hopeless)
+        case steps.Finish(Outcome.ABANDONED) if record and not record.deleting:
+            say(workload, "OwnerNotFound", "Its job and its pods are gone, so it is being removed")
+        case steps.Remove() if job and names.QUEUE not in job.metadata.labels:
+            say(job, "Dequeued", f"It has no label {names.QUEUE} any more, so muster leaves it be")

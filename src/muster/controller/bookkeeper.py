@@ -1,0 +1,130 @@
+"""Keeps the scheduler in step with the caches, and says which jobs and queues need looking at."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from muster.controller.world import World
+from muster.core.record import Owner, Record
+from muster.core.scheduler import Scheduler
+from muster.formats.jobs import JobObject
+from muster.formats.kinds import JOB_KINDS
+from muster.formats.kueue import names
+from muster.formats.kueue.record import read_record
+from muster.formats.kueue.workload import Workload
+from muster.formats.objects import Object
+from muster.formats.pod import Pod
+
+_OUR_KINDS = {(kind.API_VERSION, kind.KIND) for kind in JOB_KINDS}
+
+
+class Bookkeeper:
+    """Made once the caches are full, so that usage is whole before anything is decided."""
+
+    def __init__(self, world: World) -> None:
+        self.scheduler = Scheduler()
+        self.context = world.read_context()
+        self.records: dict[str, Record] = {}  # by the Workload's UID
+        self.pending = Counter[tuple[str, str]]()  # by namespace and LocalQueue
+        self.on_job: Callable[[str], None] = lambda job_uid: None
+        self.on_record: Callable[[Record], None] = lambda record: None
+        self.on_setup: Callable[[], None] = lambda: None
+        self.on_stir: Callable[[], None] = lambda: None
+        self._world = world
+        self._by_uid = world.workloads.index(lambda workload: workload.metadata.uid)
+        self._setup_stale = self._context_stale = False
+
+        self.scheduler.configure(world.read_setup())
+        self.scheduler.recall(map(self._read, world.workloads.values()))
+        for part in (world.flavors, world.cohorts, world.cluster_queues, world.local_queues):
+            part.listen(self._queue_changed)
+        world.namespaces.listen(self._queue_changed)
+        for source in (
+            world.limit_ranges,
+            world.runtime_classes,
+            world.priority_classes,
+            world.workload_priorities,
+        ):
+            source.listen(self._context_changed)
+        for jobs in world.jobs:
+            jobs.listen(self._job_changed)
+        world.workloads.listen(self._workload_changed)
+        world.pods.listen(self._pod_changed)
+
+    def job_uid(self, workload_uid: str) -> str | None:
+        workload = self._by_uid.first(workload_uid)
+        return workload.job_uid if workload else None
+
+    def catch_up(self) -> None:
+        """Take in edits of the setup. They wait for this, so that many cost one rebuild."""
+        if self._setup_stale:
+            self._setup_stale = False
+            self.scheduler.configure(self._world.read_setup())
+            self.on_setup()
+        if self._context_stale:
+            self._context_stale = False
+            self.context = self._world.read_context()
+            for workload in self._world.workloads.values():
+                if not self.records[workload.metadata.uid].finished:
+                    self._workload_changed(workload, workload)
+
+    def _read(self, workload: Workload) -> Record:
+        record = read_record(workload, self._owner(workload), self.context)
+        self.records[workload.metadata.uid] = record
+        self._count(record, +1)
+        return record
+
+    def _count(self, record: Record, change: int) -> None:
+        if record.pending:
+            key = (record.gang.namespace, record.gang.local_queue)
+            self.pending[key] += change
+            if not self.pending[key]:
+                del self.pending[key]
+
+    def _owner(self, workload: Workload) -> Owner:
+        if self._world.job(workload.job_uid):
+            return Owner.JOB
+        if owner := workload.metadata.controller:
+            return Owner.DELETED if (owner.api_version, owner.kind) in _OUR_KINDS else Owner.FOREIGN
+        return Owner.ORPHANED if names.JOB_UID in workload.metadata.labels else Owner.NONE
+
+    def _workload_changed(self, old: Workload | None, new: Workload | None) -> None:
+        if old:
+            record = self.records.pop(old.metadata.uid)
+            self._count(record, -1)
+            self.on_record(record)
+            self.on_job(old.job_uid)
+        if new:
+            record = self._read(new)
+            self.scheduler.observe(record)
+            self.on_record(record)
+            self.on_job(new.job_uid)
+        elif old:
+            self.scheduler.forget(old.metadata.uid)
+        self.on_stir()
+
+    def _job_changed(self, old: JobObject | None, new: JobObject | None) -> None:
+        for uid in {job.metadata.uid for job in (old, new) if job}:
+            if old is None or new is None or new.metadata.deleting:
+                for workload in self._world.workloads_by_job[uid]:
+                    self._workload_changed(workload, workload)
+            self.on_job(uid)
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        before, after = (pod.job_uid if pod and pod.live else None for pod in (old, new))
+        for uid in {before, after} if before != after else ():
+            if uid and self._world.workloads_by_job[uid]:
+                self.on_job(uid)
+
+    def _queue_changed(self, old: Object | None, new: Object | None) -> None:
+        if old is None or new is None or _edition(old) != _edition(new):
+            self._setup_stale = True
+            self.on_stir()
+
+    def _context_changed(self, old: Object | None, new: Object | None) -> None:
+        self._context_stale = True
+        self.on_stir()
+
+
+def _edition(stored: Object) -> object:
+    """Changes with what users write, and not with a status."""
+    return stored.metadata.generation, stored.metadata.labels, stored.metadata.deleting

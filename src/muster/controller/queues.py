@@ -1,0 +1,75 @@
+"""Reconciling a queue or a cohort: its status, and the finalizer of a ClusterQueue."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import msgspec
+
+from muster.controller.bookkeeper import Bookkeeper
+from muster.controller.world import World
+from muster.controller.writer import Writer
+from muster.formats.kueue import names, queue_status
+from muster.formats.kueue.queues import ClusterQueue, Cohort, LocalQueue
+from muster.formats.patches import conditional, with_finalizer
+
+AnyQueue = ClusterQueue | LocalQueue | Cohort
+
+
+class QueueKey(NamedTuple):
+    kind: type[AnyQueue]
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind.KIND} {self.namespace}/{self.name}".replace(" /", " ")
+
+
+class Queues:
+    def __init__(
+        self, world: World, books: Bookkeeper, writer: Writer, clock: Callable[[], float]
+    ) -> None:
+        self._world = world
+        self._books = books
+        self._writer = writer
+        self._clock = clock
+        self._local_queues = world.local_queues.index(lambda local: local.spec.cluster_queue)
+
+    def pending(self, cluster_queue: str) -> int:
+        return sum(map(self._pending_in, self._local_queues[cluster_queue]))
+
+    async def reconcile(self, key: QueueKey) -> None:
+        self._books.catch_up()
+        queue: AnyQueue | None = self._world.caches[key.kind].get(key.namespace, key.name)
+        if queue is None:
+            return
+        if isinstance(queue, ClusterQueue) and await self._guard(queue):
+            return
+        if (status := self._status(queue)) != queue.status:
+            body = {"status": msgspec.to_builtins(status)}
+            await self._writer.patch(queue, conditional(queue, body, "status"))
+
+    async def _guard(self, queue: ClusterQueue) -> bool:
+        """A deleted queue stays while it has jobs running, for its cohort is paying for them."""
+        guarded = names.FINALIZER in queue.metadata.finalizers
+        in_use = self._books.scheduler.books.in_queue(queue.metadata.name)
+        if not guarded and not queue.metadata.deleting:
+            await self._writer.patch(queue, with_finalizer(queue, names.FINALIZER, present=True))
+        elif guarded and queue.metadata.deleting and not in_use:
+            await self._writer.remove_finalizer(queue, names.FINALIZER)
+        else:
+            return False
+        return True
+
+    def _status(self, queue: AnyQueue) -> msgspec.Struct:
+        books, now = self._books.scheduler.books, self._clock()
+        match queue:
+            case ClusterQueue():
+                pending = self.pending(queue.metadata.name)
+                return queue_status.cluster_queue_status(queue, books, pending, now)
+            case LocalQueue():
+                return queue_status.local_queue_status(queue, books, self._pending_in(queue), now)
+            case Cohort():
+                return queue_status.cohort_status(queue, books, now)
+
+    def _pending_in(self, local: LocalQueue) -> int:
+        return self._books.pending[local.metadata.namespace, local.metadata.name]

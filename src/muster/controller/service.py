@@ -1,0 +1,106 @@
+"""The controller as a process: its endpoints, its Lease, and its terms of leadership."""
+
+import asyncio
+import contextlib
+import logging
+import socket
+import uuid
+from typing import NoReturn
+
+import prometheus_client
+from aiohttp import web
+
+from muster.controller import webhook as hooks
+from muster.controller.install import require_crds
+from muster.controller.listener import listening
+from muster.controller.metrics import Metrics
+from muster.controller.settings import Settings
+from muster.controller.term import Term
+from muster.controller.world import World
+from muster.kube.client import Client
+from muster.kube.errors import KubeError
+from muster.kube.kubeconfig import Access
+from muster.kube.lease import Election
+from muster.kube.resource import Key
+
+log = logging.getLogger(__name__)
+
+
+async def serve(
+    access: Access,
+    settings: Settings,
+    *,
+    listen: tuple[str, int] | None,
+    webhook: tuple[str, int] | bool,
+    leader_elect: bool,
+) -> None:
+    """Runs until cancelled. `webhook=True` chooses an address for it."""
+    async with Client(access) as client, contextlib.AsyncExitStack() as servers:
+        await require_crds(client)
+        service = _Service(settings, standby=leader_elect)
+        if listen:
+            await servers.enter_async_context(listening(service.endpoints(), *listen))
+        if webhook:
+            address = None if webhook is True else webhook
+            service.webhook = await servers.enter_async_context(hooks.serving(client, address))
+        if not leader_elect:
+            await service.lead(client)
+        lease = Key(settings.leader_election.resource_namespace, "muster")
+        identity = f"{socket.gethostname()}_{uuid.uuid4()}"
+        log.info("standing for the Lease %s", lease)
+        await Election(client, lease, identity, settings.lease_seconds()).run(service.lead)
+
+
+class _Service:
+    def __init__(self, settings: Settings, *, standby: bool) -> None:
+        self.webhook: hooks.Webhook | None = None
+        self._settings = settings
+        self._term: Term | None = None
+        self._ready = standby
+
+    async def lead(self, client: Client) -> NoReturn:
+        """Each term starts from nothing, for another leader may have written anything since."""
+        self._ready = False
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                registered = tasks.create_task(self._register(client))
+                world = World(self._settings)
+                watches = await world.load(client)
+                self._term = Term(client, world)
+                for watch in watches:
+                    tasks.create_task(watch.follow())
+                running = tasks.create_task(self._term.run())
+                await registered
+                self._ready = True
+                log.info("ready, with %d Workloads", len(world.workloads.values()))
+                await running
+        finally:
+            self._term, self._ready = None, True
+
+    async def _register(self, client: Client) -> None:
+        if self.webhook:
+            await self.webhook.register(client)
+        else:
+            with contextlib.suppress(KubeError):
+                await hooks.unregister(client)
+
+    def endpoints(self) -> web.Application:
+        registry = prometheus_client.CollectorRegistry()
+        registry.register(Metrics(lambda: self._term))
+        prometheus_client.ProcessCollector(registry=registry)
+
+        async def healthz(_: web.Request) -> web.Response:
+            return web.Response(text="ok")
+
+        async def readyz(_: web.Request) -> web.Response:
+            return (
+                web.Response(text="ok") if self._ready else web.Response(status=503, text="loading")
+            )
+
+        async def metrics(_: web.Request) -> web.Response:
+            body = prometheus_client.generate_latest(registry)
+            return web.Response(body=body, headers={"Content-Type": "text/plain; version=0.0.4"})
+
+        app = web.Application()
+        app.add_routes([web.get(f"/{each.__name__}", each) for each in (healthz, readyz, metrics)])
+        return app

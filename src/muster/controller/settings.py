@@ -1,0 +1,116 @@
+"""The controller's configuration file. Where Kueue has the same setting, it has the same name."""
+
+import logging
+import math
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, field
+
+from muster.core.ledger import Limits
+from muster.core.queues import FairSharing
+from muster.formats.documents import read_documents
+from muster.formats.durations import parse_duration
+from muster.formats.objects import BadField, Model
+from muster.formats.unknown import unknown_fields, warning
+
+log = logging.getLogger(__name__)
+
+_RULES = {
+    "LessThanOrEqualToFinalShare": FairSharing.AT_MOST_FINAL,
+    "LessThanInitialShare": FairSharing.BELOW_INITIAL,
+}
+_Rule = Literal["LessThanOrEqualToFinalShare", "LessThanInitialShare"]
+_Natural = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+
+
+class Requeuing(Model):
+    backoff_base_seconds: _Natural = 60
+    backoff_max_seconds: _Natural = 3600
+    backoff_limit_count: _Natural | None = None
+
+
+class WaitForPodsReady(Model):
+    enable: bool = True
+    timeout: str = "30m"
+    recovery_timeout: str | None = None
+    requeuing_strategy: Requeuing = field(default_factory=Requeuing)
+
+
+class Sharing(Model):
+    enable: bool = True
+    preemption_strategies: tuple[_Rule, ...] = ()
+
+
+class Resources(Model):
+    exclude_resource_prefixes: tuple[str, ...] = ()
+
+
+class LeaderElection(Model):
+    resource_namespace: str = "kube-system"
+    lease_duration: str = "12s"
+
+
+class Settings(Model):
+    api_version: str = ""
+    kind: str = ""
+    wait_for_pods_ready: WaitForPodsReady = field(default_factory=WaitForPodsReady)
+    fair_sharing: Sharing | None = None
+    resources: Resources = field(default_factory=Resources)
+    leader_election: LeaderElection = field(default_factory=LeaderElection)
+    ownerless_eviction_timeout: str = "1m"
+
+    def limits(self) -> Limits:
+        ready, requeuing = self.wait_for_pods_ready, self.wait_for_pods_ready.requeuing_strategy
+
+        def deadline(text: str, name: str) -> float:
+            seconds = parse_duration(text, f"waitForPodsReady.{name}")
+            return seconds if seconds and ready.enable else math.inf
+
+        return Limits(
+            to_start=deadline(ready.timeout, "timeout"),
+            to_recover=deadline(ready.recovery_timeout or ready.timeout, "recoveryTimeout"),
+            first_backoff=requeuing.backoff_base_seconds,
+            longest_backoff=requeuing.backoff_max_seconds,
+            timeouts=requeuing.backoff_limit_count,
+            to_leave=parse_duration(self.ownerless_eviction_timeout, "ownerlessEvictionTimeout"),
+        )
+
+    def fair_sharing_rules(self) -> tuple[FairSharing, ...]:
+        if self.fair_sharing is None or not self.fair_sharing.enable:
+            return ()
+        return tuple(_RULES[name] for name in self.fair_sharing.preemption_strategies or _RULES)
+
+    def lease_seconds(self) -> int:
+        seconds = parse_duration(
+            self.leader_election.lease_duration, "leaderElection.leaseDuration"
+        )
+        if seconds < 2:
+            raise BadField("leaderElection.leaseDuration is too short; write 2s or more")
+        return int(seconds)
+
+
+def load(path: Path | None) -> Settings:
+    """Raises `BadField`, with the file's name, for anything that is wrong with it."""
+    if path is None:
+        return Settings()
+    try:
+        documents = read_documents(path.read_bytes(), str(path))
+    except OSError as error:
+        raise BadField(f"cannot read {path}: {error.strerror}") from None
+    if len(documents) > 1:
+        raise BadField(f"{path}:{documents[1].line}: a second document; keep only one")
+    body = documents[0].body if documents else {}
+    try:
+        settings = msgspec.convert(body, Settings)
+        settings.limits()
+        settings.lease_seconds()
+    except (msgspec.ValidationError, BadField) as error:
+        raise BadField(f"{path}: {error}") from None
+    if unknown := unknown_fields(Settings, body):
+        # Kueue's own file has much that concerns only Kueue. In ours, it is a typing mistake.
+        if not settings.api_version.startswith("config.kueue.x-k8s.io/"):
+            raise BadField(f"{path}: {warning(unknown)}")
+        log.warning("%s: muster does not act on %s", path, ", ".join(unknown))
+    return settings

@@ -1,0 +1,168 @@
+"""One term of leadership: everything that is built from the caches, and the loops that drive it."""
+
+import asyncio
+import contextlib
+import math
+import time
+from typing import NoReturn
+
+from muster.controller.bookkeeper import Bookkeeper
+from muster.controller.jobs import Jobs
+from muster.controller.queues import AnyQueue, QueueKey, Queues
+from muster.controller.world import World, subject_of
+from muster.controller.writer import Writer
+from muster.core import steps
+from muster.core.record import Record
+from muster.formats.kueue import names
+from muster.formats.kueue.queues import ClusterQueue, Cohort, LocalQueue
+from muster.formats.objects import Object, seconds
+from muster.formats.unknown import warning
+from muster.kube.client import Client
+from muster.kube.errors import Conflict, KubeError, NotFound
+from muster.kube.events import Events
+from muster.kube.workqueue import WorkQueue
+
+WORKERS = 32
+STEPS_IN_A_ROW = 12
+# A reason or a status waits this many seconds to be written, since it is often overtaken.
+SETTLE = 0.25
+SETTLE_WHEN_BUSY = 2.0
+HEAD_START = 5.0  # for jobs submitted while no controller ran to get in line, before any is served
+
+
+class Term:
+    def __init__(self, client: Client, world: World) -> None:
+        """The caches must be full."""
+        writer = Writer(client, world)
+        self.world = world
+        self.books = Bookkeeper(world)
+        self.job_work = WorkQueue[str](workers=WORKERS, chore_workers=2)
+        self.queue_work = WorkQueue[QueueKey](workers=2)
+        self.queues = Queues(world, self.books, writer, time.time)
+        self._events = Events(client, self._busy)
+        self._jobs = Jobs(world, self.books, writer, self._events, time.time)
+        self._stirred = asyncio.Event()
+        self._deciding = False
+        self._urgent_writes = 0
+
+        self.books.on_job = self.job_work.add
+        self.books.on_record = self._record_changed
+        self.books.on_setup = self._touch_every_queue
+        self.books.on_stir = self._stirred.set
+        for queues in (world.cluster_queues, world.local_queues, world.cohorts):
+            queues.listen(self._queue_changed)
+        for kind in (
+            world.cluster_queues,
+            world.local_queues,
+            world.cohorts,
+            world.flavors,
+            world.workloads,
+        ):
+            kind.listen(self._warn_of_ignored)
+            for stored in kind.values():
+                self._warn_of_ignored(None, stored)
+
+    async def run(self) -> NoReturn:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self.job_work.run(self._reconcile_job))
+            tasks.create_task(self.queue_work.run(self.queues.reconcile))
+            tasks.create_task(self._events.run())
+            await self._gather_latecomers()
+            self._deciding = True
+            self._decide()
+            self._touch_every_queue()
+            for workload in self.world.workloads.values():
+                self.job_work.add(workload.job_uid)
+            await self._keep_deciding()
+
+    async def _gather_latecomers(self) -> None:
+        """Otherwise whichever job got its entry first would start, whatever its priority."""
+        jobs = [job for cache in self.world.jobs for job in cache.values()]
+        late = [
+            job.metadata
+            for job in jobs
+            if names.QUEUE in job.metadata.labels
+            and not self.world.workloads_by_job[job.metadata.uid]
+        ]
+        for meta in sorted(late, key=lambda meta: seconds(meta.creation_timestamp)):
+            self.job_work.add(meta.uid)
+        deadline = time.monotonic() + HEAD_START
+        while len(self.job_work) and time.monotonic() < deadline:  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+
+    async def _keep_deciding(self) -> NoReturn:
+        while True:
+            self._stirred.clear()
+            self._decide()
+            wait = self.books.scheduler.due_at() - time.time()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(None if wait == math.inf else max(wait, 0.001)):
+                    await self._stirred.wait()
+
+    def _decide(self) -> None:
+        self.books.catch_up()
+        if not self._deciding:
+            return
+        scheduler = self.books.scheduler
+        for job_uid in filter(None, map(self.books.job_uid, scheduler.decide(time.time()))):
+            self.job_work.add(job_uid)
+        for job_uid in filter(None, map(self.books.job_uid, scheduler.take_reworded())):
+            self.job_work.add_after(job_uid, SETTLE, chore=True)
+
+    async def _reconcile_job(self, job_uid: str) -> None:
+        for _ in range(STEPS_IN_A_ROW):
+            self._decide()
+            move = self._jobs.plan(job_uid)
+            chore = isinstance(move.step, steps.Explain | steps.Report)
+            if isinstance(move.step, steps.Rest):
+                return self._rest(job_uid, move.step.until)
+            if chore and not self.job_work.is_chore(job_uid):
+                return self.job_work.add_after(job_uid, SETTLE, chore=True)
+            self._urgent_writes += not chore
+            try:
+                with contextlib.suppress(Conflict):  # the cache is fresh again: decide anew
+                    await self._jobs.make(move)
+            except NotFound:
+                if self._jobs.plan(job_uid) == move:
+                    raise
+            finally:
+                self._urgent_writes -= not chore
+        raise KubeError(f"it does not settle; its last step was {move.step}")
+
+    def _rest(self, job_uid: str, until: float) -> None:
+        self.job_work.cancel_timer(job_uid)
+        if until < math.inf:
+            self.job_work.add_after(job_uid, until - time.time())
+
+    def _busy(self) -> bool:
+        return self._urgent_writes > 2
+
+    def _touch(self, key: QueueKey) -> None:
+        self.queue_work.add_after(key, SETTLE_WHEN_BUSY if self._busy() else SETTLE)
+
+    def _record_changed(self, record: Record) -> None:
+        books, gang = self.books.scheduler.books, record.gang
+        local = books.setup.local_queues.get((gang.namespace, gang.local_queue))
+        self._touch(QueueKey(LocalQueue, gang.namespace, gang.local_queue))
+        for name in {local and local.queue, record.admission and record.admission.queue}:
+            if name and (account := books.tree.queues.get(name)):
+                self._touch(QueueKey(ClusterQueue, "", name))
+                for cohort in account.lineage[1:] if books.setup.fair_sharing else ():
+                    self._touch(QueueKey(Cohort, "", cohort.name))
+
+    def _touch_every_queue(self) -> None:
+        for kind in (ClusterQueue, LocalQueue, Cohort):
+            for queue in self.world.caches[kind].values():
+                self._queue_changed(None, queue)
+
+    def _queue_changed(self, old: AnyQueue | None, new: AnyQueue | None) -> None:
+        if new:
+            key = QueueKey(type(new), new.metadata.namespace, new.metadata.name)
+            if old is None or old.status == new.status:
+                self.queue_work.add(key)
+            else:
+                self._touch(key)
+
+    def _warn_of_ignored(self, old: Object | None, new: Object | None) -> None:
+        if new and new.ignored and not (old and old.ignored == new.ignored):
+            self._events.emit(subject_of(new), "FieldsIgnored", warning(new.ignored), warning=True)

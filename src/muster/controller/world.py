@@ -1,0 +1,115 @@
+"""The controller's picture of the cluster: a cache of each kind that it reads."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from muster.controller.settings import Settings
+from muster.core.queues import Setup
+from muster.formats import cluster
+from muster.formats.context import Context
+from muster.formats.jobs import JobObject
+from muster.formats.kinds import JOB_KINDS
+from muster.formats.kueue import queues, setup
+from muster.formats.kueue.workload import Workload
+from muster.formats.objects import Object, ObjectT, reader
+from muster.formats.pod import Pod
+from muster.formats.unknown import noting_reader
+from muster.kube.backoff import LONGEST
+from muster.kube.cache import Cache
+from muster.kube.client import Client
+from muster.kube.errors import KubeError
+from muster.kube.events import Subject
+from muster.kube.resource import Resource
+from muster.kube.watch import Watch
+
+log = logging.getLogger(__name__)
+
+
+def resource_of(model: type[Object]) -> Resource:
+    return Resource(model.API_VERSION, model.PLURAL)
+
+
+def subject_of(stored: Object) -> Subject:
+    meta = stored.metadata
+    return Subject(stored.API_VERSION, stored.KIND, meta.namespace, meta.name, meta.uid)
+
+
+class World:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.caches: dict[type[Object], Cache[Any]] = {}
+
+        self.flavors = self._keep(queues.ResourceFlavor, noting_reader)
+        self.cohorts = self._keep(queues.Cohort, noting_reader)
+        self.cluster_queues = self._keep(queues.ClusterQueue, noting_reader)
+        self.local_queues = self._keep(queues.LocalQueue, noting_reader)
+        self.namespaces = self._keep(cluster.Namespace)
+
+        self.limit_ranges = self._keep(cluster.LimitRange)
+        self.runtime_classes = self._keep(cluster.RuntimeClass)
+        self.priority_classes = self._keep(cluster.PriorityClass)
+        self.workload_priorities = self._keep(queues.WorkloadPriorityClass)
+
+        self.workloads = self._keep(
+            Workload, lambda model: noting_reader(model, when=lambda w: not w.metadata.controller)
+        )
+        self.jobs = [self._keep(kind) for kind in JOB_KINDS]
+        self.pods = self._keep(Pod)
+
+        self.workloads_by_job = self.workloads.index(lambda workload: workload.job_uid)
+        self.pods_by_job = self.pods.index(lambda pod: pod.job_uid)
+        self._jobs_by_uid = [jobs.index(lambda job: job.metadata.uid) for jobs in self.jobs]
+
+    def job(self, uid: str) -> JobObject | None:
+        """The job, unless it is gone or going."""
+        found = next(filter(None, (index.first(uid) for index in self._jobs_by_uid)), None)
+        return None if found is None or found.metadata.deleting else found
+
+    def read_setup(self) -> Setup:
+        return Setup(
+            {each.metadata.name: setup.read_flavor(each) for each in self.flavors.values()},
+            {each.metadata.name: setup.read_cohort(each) for each in self.cohorts.values()},
+            {each.metadata.name: setup.read_queue(each) for each in self.cluster_queues.values()},
+            {
+                (each.metadata.namespace, each.metadata.name): setup.read_local_queue(each)
+                for each in self.local_queues.values()
+            },
+            {each.metadata.name: each.metadata.labels for each in self.namespaces.values()},
+            self.settings.fair_sharing_rules(),
+        )
+
+    def read_context(self) -> Context:
+        return Context(
+            self.limit_ranges.values(),
+            self.runtime_classes.values(),
+            self.priority_classes.values(),
+            {each.metadata.name: each.value for each in self.workload_priorities.values()},
+            self.settings.resources.exclude_resource_prefixes,
+        )
+
+    async def load(self, client: Client) -> list[Watch[Any]]:
+        """Fill every cache, however long that takes. The watches keep them current from there."""
+        watches = [Watch(client, cache) for cache in self.caches.values()]
+        async with asyncio.TaskGroup() as lists:
+            for watch in watches:
+                lists.create_task(_list(watch))
+        return watches
+
+    def _keep(
+        self,
+        model: type[ObjectT],
+        read: Callable[[type[ObjectT]], Callable[[bytes], ObjectT]] = reader,
+    ) -> Cache[ObjectT]:
+        cache = self.caches[model] = Cache(resource_of(model), read(model))
+        return cache
+
+
+async def _list(watch: Watch[Any]) -> None:
+    while True:
+        try:
+            return await watch.relist()
+        except KubeError as error:
+            log.warning("admitting nothing until %s can be listed: %s", watch.cache.resource, error)
+            await asyncio.sleep(LONGEST)

@@ -1,0 +1,85 @@
+"""Writes whose outcome goes straight into the caches.
+
+After any of them, whether it succeeded, clashed or lost its reply, the cache shows the object as it
+is. So the next decision is made from the present, and none is acted on twice.
+"""
+
+from collections.abc import Awaitable
+
+import msgspec
+
+from muster.controller.world import World
+from muster.formats.objects import Json, Object
+from muster.formats.patches import Patch, with_finalizer
+from muster.formats.pod import JOB_UID
+from muster.kube.cache import key_of
+from muster.kube.client import Client
+from muster.kube.errors import Conflict, LostReply, NotFound
+from muster.kube.resource import PODS, Key
+
+
+class Writer:
+    def __init__(self, client: Client, world: World) -> None:
+        self._client = client
+        self._world = world
+
+    async def create(self, model: type[Object], key: Key, body: Json) -> None:
+        resource = self._world.caches[model].resource
+        await self._record(model, key, self._client.create(resource, key.namespace, body))
+
+    async def patch(self, target: Object, patch: Patch) -> None:
+        resource, key = self._world.caches[type(target)].resource, key_of(target)
+        await self._record(
+            type(target), key, self._client.patch(resource, key, patch.body, patch.part)
+        )
+
+    async def apply_status(self, target: Object, body: Json, manager: str) -> None:
+        resource, key = self._world.caches[type(target)].resource, key_of(target)
+        await self._record(
+            type(target), key, self._client.apply(resource, key, body, "status", manager)
+        )
+
+    async def remove_finalizer(self, target: Object, finalizer: str) -> None:
+        await self.patch(target, with_finalizer(target, finalizer, present=False))
+        meta = target.metadata
+        if meta.deleting and meta.finalizers == (finalizer,):
+            self._world.caches[type(target)].bury(key_of(target), meta.uid)
+
+    async def delete(self, target: Object) -> None:
+        cache, key = self._world.caches[type(target)], key_of(target)
+        await self._record(
+            type(target), key, self._client.delete(cache.resource, key, uid=target.metadata.uid)
+        )
+
+    async def recount_pods(self, namespace: str, job_uid: str) -> None:
+        """Learn of any pod of this job that the watch has not brought yet."""
+        selector = {"labelSelector": f"{JOB_UID}={job_uid}"}
+        for pod in await self._client.list(PODS, msgspec.Raw, namespace, selector):
+            self._world.pods.absorb(bytes(pod))
+
+    async def _record(self, model: type[Object], key: Key, write: Awaitable[bytes]) -> None:
+        cache = self._world.caches[model]
+        before = cache.get(*key)
+        try:
+            reply = await write
+        except (Conflict, LostReply, NotFound):
+            await self._refresh(model, key)
+            raise
+        if before and msgspec.json.decode(reply, type=_Kind).kind == "Status":
+            cache.bury(key, before.metadata.uid)
+        else:
+            cache.absorb(reply)
+
+    async def _refresh(self, model: type[Object], key: Key) -> None:
+        cache = self._world.caches[model]
+        before = cache.get(*key)
+        try:
+            cache.absorb(bytes(await self._client.get(cache.resource, key, msgspec.Raw)))
+        except NotFound as error:
+            # A server that is still starting says "not found" of whole resources, and means less.
+            if before and f'"{key.name}"' in str(error):
+                cache.bury(key, before.metadata.uid)
+
+
+class _Kind(msgspec.Struct):
+    kind: str = ""

@@ -1,0 +1,58 @@
+"""Finding the fields that muster accepts and does not act on: those that its models lack."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+
+import msgspec
+from msgspec import inspect as shapes
+
+from muster.formats.objects import ObjectT, reader
+from muster.formats.pod import Template
+
+_shape_of = cache(shapes.type_info)
+
+
+class _Spec(msgspec.Struct):
+    spec: object = None
+
+
+def noting_reader(
+    model: type[ObjectT], when: Callable[[ObjectT], bool] = lambda _: True
+) -> Callable[[bytes], ObjectT]:
+    """Like `reader`, and it notes in `ignored` the fields of the spec that the model lacks."""
+    read = reader(model)
+
+    def read_and_note(body: bytes) -> ObjectT:
+        stored = read(body)
+        if when(stored) and (spec := msgspec.json.decode(body, type=_Spec).spec):
+            stored.ignored = tuple(unknown_fields(model, {"spec": spec}))
+        return stored
+
+    return read_and_note
+
+
+def unknown_fields(model: type, value: object) -> list[str]:
+    return list(_unknown(_shape_of(model), value, ""))
+
+
+def warning(fields: Sequence[str]) -> str:
+    named = ", ".join(fields[:10])[:800]
+    return f"muster does not act on {named}; check the spelling, or remove it"
+
+
+def _unknown(shape: shapes.Type, value: object, path: str) -> Iterator[str]:
+    match shape, value:
+        case shapes.Metadata(type=inner), _:
+            yield from _unknown(inner, value, path)
+        case shapes.UnionType(types=choices), _:
+            for choice in choices:
+                yield from _unknown(choice, value, path)
+        case shapes.VarTupleType(item_type=inner), list(items):
+            for index, item in enumerate(items):
+                yield from _unknown(inner, item, f"{path}[{index}]")
+        # Kubernetes acts on a pod template, whatever muster reads of it.
+        case shapes.StructType(cls=model, fields=fields), dict(entries) if model is not Template:
+            known = {field.encode_name: field.type for field in fields}
+            for name, entry in entries.items():
+                here = f"{path}.{name}" if path else name
+                yield from _unknown(known[name], entry, here) if name in known else [here]

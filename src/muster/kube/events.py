@@ -1,0 +1,97 @@
+"""Kubernetes Events: said once, sent when nothing more urgent waits, and never retried for ever."""
+
+import asyncio
+import logging
+import time
+import uuid
+from collections import OrderedDict, deque
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import NamedTuple, NoReturn
+
+from muster.kube.backoff import LONGEST
+from muster.kube.client import Client
+from muster.kube.errors import ApiError, KubeError
+from muster.kube.resource import EVENTS
+
+log = logging.getLogger(__name__)
+
+BACKLOG = 10_000  # beyond this the oldest are dropped
+REPEAT_AFTER = 1800.0  # within the hour for which the API server keeps an Event
+MESSAGE_LIMIT = 1024
+
+
+class Subject(NamedTuple):
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+    uid: str
+
+
+class _Event(NamedTuple):
+    subject: Subject
+    reason: str
+    message: str
+    warning: bool
+
+
+class Events:
+    def __init__(self, client: Client, busy: Callable[[], bool]) -> None:
+        self._client = client
+        self._busy = busy
+        self._unsent: deque[tuple[_Event, float]] = deque(maxlen=BACKLOG)
+        self._latest: OrderedDict[str, tuple[_Event, float]] = OrderedDict()  # by subject
+        self._stirred = asyncio.Event()
+
+    def emit(self, subject: Subject, reason: str, message: str, *, warning: bool = False) -> None:
+        event, now = _Event(subject, reason, message[:MESSAGE_LIMIT], warning), time.time()
+        latest, said_at = self._latest.get(subject.uid, (None, 0.0))
+        if event == latest and now < said_at + REPEAT_AFTER:
+            return
+        self._latest[subject.uid] = (event, now)
+        if len(self._latest) > BACKLOG:
+            self._latest.popitem(last=False)
+        self._unsent.append((event, now))
+        self._stirred.set()
+
+    async def run(self) -> NoReturn:
+        while True:
+            await self._stirred.wait()
+            self._stirred.clear()
+            while self._unsent:
+                if self._busy():
+                    await asyncio.sleep(0.25)  # enough of a trickle that none waits for ever
+                await self._send(*self._unsent.popleft())
+
+    async def _send(self, event: _Event, at: float) -> None:
+        subject = event.subject
+        stamp = datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        # Named once, so that sending it again after a lost reply does not double it.
+        name = f"{subject.name[:200].rstrip('.-')}.{int(at * 1e6):x}{uuid.uuid4().hex[:4]}"
+        body = {
+            "metadata": {"name": name},
+            "involvedObject": {
+                "apiVersion": subject.api_version,
+                "kind": subject.kind,
+                "namespace": subject.namespace,
+                "name": subject.name,
+                "uid": subject.uid,
+            },
+            "type": "Warning" if event.warning else "Normal",
+            "reason": event.reason,
+            "message": event.message,
+            "source": {"component": "muster"},
+            "firstTimestamp": stamp,
+            "lastTimestamp": stamp,
+            "count": 1,
+        }
+        for _ in range(5):
+            try:
+                await self._client.create(EVENTS, subject.namespace or "default", body)
+            except KubeError as error:
+                log.debug("cannot record the event %s of %s: %s", event.reason, subject.name, error)
+                if not isinstance(error, ApiError) or error.code >= 500:
+                    await asyncio.sleep(LONGEST)
+                    continue
+            return
