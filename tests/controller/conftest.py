@@ -1,0 +1,115 @@
+"""One real control plane for all these tests, with nodes whose kubelets are puppets.
+
+Each test has a namespace and a controller of its own. Afterwards everything is deleted, and the
+test fails if a finalizer stays behind or the controller has logged a traceback.
+"""
+
+import asyncio
+import contextlib
+import secrets
+
+import pytest
+
+from muster.controller.install import install_crds
+from muster.formats.kinds import DEFINED_KINDS
+from muster.kube import kubeconfig
+from muster.kube.client import Client
+from muster.kube.errors import NotFound
+from muster.local import binaries
+from muster.local.control_plane import Component, ControlPlane
+from tests.support import manifests
+from tests.support.controller import Controller
+from tests.support.kubectl import Kubectl
+from tests.support.proxy import Proxy
+from tests.support.puppets import Puppets
+
+FLAGS = {
+    Component.API_SERVER: ["--disable-admission-plugins=TaintNodesByCondition"],
+    Component.CONTROLLER_MANAGER: ["--controllers=-node-lifecycle-controller"],
+}
+
+
+@pytest.fixture(scope="session")
+def plane(tmp_path_factory):
+    first = (Component.ETCD, Component.API_SERVER)
+    plane = ControlPlane(
+        tmp_path_factory.mktemp("plane"), binaries.ensure(), components=first, flags=FLAGS
+    )
+
+    async def start():
+        await plane.start()
+        async with Client(kubeconfig.load([plane.kubeconfig])) as client:
+            await install_crds(client)
+        # Started last, so that the garbage collector knows the CRDs from the outset.
+        await plane.start_component(Component.CONTROLLER_MANAGER, Component.SCHEDULER)
+
+    asyncio.run(start())
+    yield plane
+    asyncio.run(plane.stop())
+
+
+@pytest.fixture
+async def kubectl(plane):
+    async with Client(kubeconfig.load([plane.kubeconfig])) as client:
+        kubectl = Kubectl(client, f"test-{secrets.token_hex(4)}", plane)
+        await kubectl.create(manifests.manifest("v1", "Namespace", kubectl.namespace))
+        await kubectl.until("ServiceAccount", "default")
+        yield kubectl
+
+
+@pytest.fixture
+async def puppets(kubectl):
+    await kubectl.create(manifests.node("node"))
+    puppets = Puppets(kubectl)
+    running = asyncio.create_task(puppets.run())
+    yield puppets
+    running.cancel()
+    with contextlib.suppress(asyncio.CancelledError):
+        await running
+
+
+@pytest.fixture
+async def proxy(plane, tmp_path):
+    async with Proxy(plane.kubeconfig, tmp_path) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+async def controller(plane, kubectl, puppets, tmp_path):
+    """Not yet started."""
+    controller = Controller(plane.kubeconfig, tmp_path)
+    yield controller
+    print(controller.log)
+    if not controller.running or controller.kubeconfig != plane.kubeconfig:
+        await controller.kill()
+        controller.kubeconfig, controller.flags = plane.kubeconfig, ["--no-leader-elect"]
+        await controller.start()
+    try:
+        await _clear(kubectl)
+    finally:
+        assert await controller.stop() == 0
+        with contextlib.suppress(NotFound):
+            await kubectl.delete("MutatingWebhookConfiguration", "muster")
+    assert "Traceback" not in controller.log
+
+
+@pytest.fixture
+async def muster(controller):
+    """A running controller, with the default settings."""
+    return await controller.start()
+
+
+async def _clear(kubectl):
+    kinds = [
+        "CronJob",
+        "Job",
+        *(kind.KIND for kind in DEFINED_KINDS),
+        "Pod",
+        "RuntimeClass",
+        "Node",
+    ]
+    for kind in kinds:
+        await kubectl.delete_all(kind)
+    for kind in reversed(kinds):
+        await kubectl.delete_all(kind)  # the Job controller may have made more pods meanwhile
+        await kubectl.until_none(kind)

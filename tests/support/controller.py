@@ -1,0 +1,67 @@
+"""The real `muster controller`, as a process."""
+
+import asyncio
+import json
+import signal
+import subprocess
+import sys
+
+import aiohttp
+
+from muster.local.child import Port, die_with_parent
+from tests.support.waiting import until
+
+
+class Controller:
+    def __init__(self, kubeconfig, folder, name="controller"):
+        self.kubeconfig = kubeconfig
+        self.flags = ["--no-leader-elect"]
+        self.settings = {}
+        self.process = None
+        self._port = Port()
+        self._log = folder / f"{name}.log"
+        self._config = folder / f"{name}.yaml"
+
+    @property
+    def running(self):
+        return self.process is not None and self.process.poll() is None
+
+    @property
+    def log(self):
+        return self._log.read_text() if self._log.exists() else ""
+
+    def launch(self):
+        self._config.write_text(json.dumps(self.settings))
+        command = [sys.executable, "-m", "muster", "controller", *self.flags]
+        command += [
+            f"--kubeconfig={self.kubeconfig}",
+            f"--config={self._config}",
+            f"--listen={self._port}",
+        ]
+        with self._log.open("a") as log:
+            self.process = subprocess.Popen(command, stderr=log, preexec_fn=die_with_parent())
+
+    async def start(self, **settings):
+        self.settings |= settings
+        self.launch()
+        await until(self.is_ready, lambda: f"the controller, which says: {self.log}")
+        return self
+
+    async def is_ready(self):
+        assert self.running, self.log
+        return await self.get("readyz") == "ok"
+
+    async def get(self, path):
+        try:
+            async with aiohttp.request("GET", f"http://{self._port}/{path}") as reply:
+                return await reply.text()
+        except aiohttp.ClientError:
+            return None
+
+    async def stop(self, signum=signal.SIGTERM):
+        if self.running:
+            self.process.send_signal(signum)
+        return await asyncio.to_thread(self.process.wait) if self.process else None
+
+    async def kill(self):
+        await self.stop(signal.SIGKILL)

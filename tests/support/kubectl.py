@@ -1,0 +1,199 @@
+"""What a test does to a cluster, in the words of kubectl."""
+
+import asyncio
+import json
+
+from muster.formats.kinds import DEFINED_KINDS
+from muster.kube.errors import NotFound
+from muster.kube.resource import Json, Key, Resource
+from tests.support.waiting import until
+
+_NAMESPACED = {
+    "v1": (
+        "ConfigMap",
+        "Event",
+        "LimitRange",
+        "PersistentVolumeClaim",
+        "Pod",
+        "ResourceQuota",
+        "Secret",
+        "Service",
+        "ServiceAccount",
+    ),
+    "batch/v1": ("CronJob", "Job"),
+    "coordination.k8s.io/v1": ("Lease",),
+    "networking.k8s.io/v1": ("NetworkPolicy",),
+}
+_CLUSTER_WIDE = {
+    "v1": ("Namespace", "Node"),
+    "node.k8s.io/v1": ("RuntimeClass",),
+    "scheduling.k8s.io/v1": ("PriorityClass",),
+    "admissionregistration.k8s.io/v1": (
+        "MutatingWebhookConfiguration",
+        "ValidatingAdmissionPolicy",
+        "ValidatingAdmissionPolicyBinding",
+    ),
+}
+
+
+def _plural(kind):
+    name = kind.lower()
+    return (
+        f"{name[:-1]}ies"
+        if name.endswith("y")
+        else f"{name}es"
+        if name.endswith("s")
+        else f"{name}s"
+    )
+
+
+KINDS = {
+    kind: (Resource(version, _plural(kind)), table is _NAMESPACED)
+    for table in (_NAMESPACED, _CLUSTER_WIDE)
+    for version, kinds in table.items()
+    for kind in kinds
+} | {k.KIND: (Resource(k.API_VERSION, k.PLURAL), k.NAMESPACED) for k in DEFINED_KINDS}
+
+
+def condition(stored, kind):
+    """As (status, reason), or None."""
+    found = [c for c in stored.get("status", {}).get("conditions", []) if c["type"] == kind]
+    return (found[0]["status"], found[0].get("reason")) if found else None
+
+
+def message(stored, kind):
+    return next(c["message"] for c in stored["status"]["conditions"] if c["type"] == kind)
+
+
+def dig(stored, path):
+    for step in path.split("."):
+        if stored is not None:
+            stored = stored[int(step)] if isinstance(stored, list) else stored.get(step)
+    return stored
+
+
+class Kubectl:
+    def __init__(self, client, namespace, plane):
+        self.client = client
+        self.namespace = namespace
+        self._plane = plane
+
+    def _where(self, kind, name=""):
+        resource, namespaced = KINDS[kind]
+        return resource, Key(self.namespace if namespaced else "", name)
+
+    async def create(self, *manifests, query=None):
+        """In order. Returns the last."""
+        for each in manifests:
+            resource, key = self._where(each["kind"])
+            resource = Resource(each["apiVersion"], resource.plural)
+            reply = await self.client.create(resource, key.namespace, each, query)
+        return json.loads(reply)
+
+    async def apply(self, *manifests):
+        for each in manifests:
+            resource, key = self._where(each["kind"], each["metadata"]["name"])
+            resource = Resource(each["apiVersion"], resource.plural)
+            await self.client.apply(resource, key, each, manager="test")
+
+    async def get(self, kind, name):
+        try:
+            return await self.client.get(*self._where(kind, name), Json)
+        except NotFound:
+            return None
+
+    async def list(self, kind, selector=""):
+        resource, key = self._where(kind)
+        return await self.client.list(resource, Json, key.namespace, {"labelSelector": selector})
+
+    async def patch(self, kind, name, part="", **body):
+        return json.loads(await self.client.patch(*self._where(kind, name), body, part))
+
+    async def delete(self, kind, name, **options):
+        await self.client.delete(*self._where(kind, name), **options)
+
+    async def delete_all(self, kind):
+        resource, key = self._where(kind)
+        options = {"propagationPolicy": "Background", "gracePeriodSeconds": 0}
+        await self.client.write("DELETE", resource.path(key.namespace), options)
+
+    async def until(self, kind, name, test=bool):
+        """The object, once it exists and passes the test."""
+        latest = None
+
+        async def probe():
+            nonlocal latest
+            latest = await self.get(kind, name)
+            return latest if latest and test(latest) else None
+
+        return await until(probe, lambda: f"{kind} {name}, which is {latest}")
+
+    async def until_gone(self, kind, name):
+        async def gone():
+            return await self.get(kind, name) is None
+
+        await until(gone, f"{kind} {name} to go")
+
+    async def until_none(self, kind, selector=""):
+        left = []
+
+        async def none():
+            left[:] = await self.list(kind, selector)
+            return not left
+
+        await until(none, lambda: f"every {kind} to go: {left}")
+
+    async def event(self, reason, name=""):
+        """The first event with this reason, about an object whose name has `name` in it."""
+
+        async def probe():
+            events = await self.list("Event")
+            ours = [e for e in events if name in e["involvedObject"]["name"]]
+            return next((e for e in ours if e["reason"] == reason), None)
+
+        return await until(probe, f"the event {reason}")
+
+    async def run(self, *arguments):
+        """The real kubectl."""
+        process = await asyncio.create_subprocess_exec(
+            self._plane.binaries / "kubectl",
+            f"--kubeconfig={self._plane.kubeconfig}",
+            f"--cache-dir={self._plane.folder / 'cache'}",
+            f"--namespace={self.namespace}",
+            *arguments,
+            stdout=asyncio.subprocess.PIPE,
+        )
+        return (await process.communicate())[0].decode()
+
+    async def workload(self, job, test=bool, kind="Job"):
+        """The Workload of the job that now has this name, once it passes the test."""
+        uid = (await self.get(kind, job))["metadata"]["uid"]
+        (found,) = await until(lambda: self.list("Workload", f"kueue.x-k8s.io/job-uid={uid}"), job)
+        return await self.until("Workload", found["metadata"]["name"], test)
+
+    async def waits(self, job, wait="Quota", kind="Job"):
+        """The reason, once the job is waiting for that."""
+        found = await self.workload(job, lambda w: dig(w, "status.muster.wait") == wait, kind)
+        assert dig(found, "status.admission") is None
+        return found["status"]["muster"]["reason"]
+
+    async def started(self, job):
+        return await self.until("Job", job, lambda found: not found["spec"]["suspend"])
+
+    async def suspended(self, job):
+        return await self.until("Job", job, lambda found: found["spec"]["suspend"])
+
+    async def usage(self, queue, expected):
+        """Wait until a ClusterQueue's status shows this usage, by `flavor/resource`."""
+
+        def used(found):
+            return {
+                f"{each['name']}/{resource['name']}": resource["total"]
+                for each in dig(found, "status.flavorsUsage") or ()
+                for resource in each["resources"]
+                if resource["total"] != "0"
+            }
+
+        return await self.until(
+            "ClusterQueue", queue, lambda q: "status" in q and used(q) == expected
+        )
