@@ -6,13 +6,14 @@ for `Cache.absorb`. A write is never repeated here once it may have been applied
 """
 
 import copy
+import math
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from types import TracebackType
 from typing import Generic, Literal, Self, TypeVar
 
 import msgspec
 
-from muster.kube.errors import Deposed, KubeError
+from muster.kube.errors import Invalid, KubeError
 from muster.kube.kubeconfig import Access
 from muster.kube.resource import Json, Key, Resource
 from muster.kube.transport import Request, Transport
@@ -39,7 +40,7 @@ class Client:
         self.access = access
         self._timeout = timeout
         self._transport = Transport(access)
-        self._time_to_write: Callable[[], float] = lambda: timeout
+        self._seconds_left: Callable[[], float] = lambda: math.inf
 
     async def __aenter__(self) -> Self:
         return self
@@ -52,11 +53,10 @@ class Client:
     def fenced(self, seconds_left: Callable[[], float]) -> "Client":
         """A client whose every write must be over within `seconds_left()`, or is not sent."""
         fenced = copy.copy(self)
-        fenced._time_to_write = lambda: min(self._timeout, seconds_left())
+        fenced._seconds_left = lambda: min(self._seconds_left(), seconds_left())
         return fenced
 
     async def read(self, path: str, into: type[_T], query: Query | None = None) -> _T:
-        await self._transport.log_in()
         reply = await self._transport.exchange(Request("GET", path, query or {}), self._timeout)
         try:
             return msgspec.json.decode(reply, type=into)
@@ -64,7 +64,7 @@ class Client:
             raise KubeError(f"{self.access.server.server}{path}: strange reply: {error}") from None
 
     async def get(self, resource: Resource, key: Key, into: type[_T]) -> _T:
-        return await self.read(resource.path(*key), into)
+        return await self.read(_path(resource, key), into)
 
     async def pages(
         self, resource: Resource, into: type[_T], namespace: str = "", query: Query | None = None
@@ -90,17 +90,21 @@ class Client:
         """A streamed reply, such as a watch or a log. Close it with `contextlib.aclosing`."""
         return self._transport.lines(Request("GET", path, query), silence)
 
+    def chunks(self, path: str, query: Query) -> AsyncGenerator[bytes, None]:
+        """Like `lines`, but half a line, such as a progress bar, is not held back."""
+        return self._transport.chunks(Request("GET", path, query), None)
+
     async def create(
         self, resource: Resource, namespace: str, body: object, query: Query | None = None
     ) -> bytes:
         return await self.write("POST", resource.path(namespace), body, query)
 
     async def replace(self, resource: Resource, key: Key, body: object, part: str = "") -> bytes:
-        return await self.write("PUT", resource.path(*key, part), body)
+        return await self.write("PUT", _path(resource, key, part), body)
 
     async def patch(self, resource: Resource, key: Key, body: object, part: str = "") -> bytes:
         """A JSON merge patch. A `metadata.resourceVersion` in it makes it conditional."""
-        path = resource.path(*key, part)
+        path = _path(resource, key, part)
         return await self.write("PATCH", path, body, content_type="application/merge-patch+json")
 
     async def apply(
@@ -108,7 +112,7 @@ class Client:
     ) -> bytes:
         """Server-side apply, taking over any field that another manager holds."""
         query = {"fieldManager": manager, "force": "true"}
-        path = resource.path(*key, part)
+        path = _path(resource, key, part)
         return await self.write("PATCH", path, body, query, "application/apply-patch+yaml")
 
     async def delete(
@@ -124,7 +128,7 @@ class Client:
         options: Json = {"propagationPolicy": cascade, "gracePeriodSeconds": grace}
         if uid:
             options["preconditions"] = {"uid": uid}
-        return await self.write("DELETE", resource.path(*key), options)
+        return await self.write("DELETE", _path(resource, key), options)
 
     async def write(
         self,
@@ -134,11 +138,13 @@ class Client:
         query: Query | None = None,
         content_type: str = "application/json",
     ) -> bytes:
-        await self._transport.log_in()
-        timeout = self._time_to_write()
-        if timeout <= 0:
-            raise Deposed(f"not sending {method} {path}: the Lease has run out")
-        # The server is told the deadline too, so that it does not apply what we have given up on.
-        query = {**(query or {}), "timeout": f"{timeout:.3f}s"}
-        request = Request(method, path, query, msgspec.json.encode(body), content_type)
-        return await self._transport.exchange(request, timeout)
+        data = msgspec.json.encode(body)
+        request = Request(method, path, query or {}, data, content_type, self._seconds_left)
+        return await self._transport.exchange(request, self._timeout)
+
+
+def _path(resource: Resource, key: Key, part: str = "") -> str:
+    """In a URL these would stand for the whole collection or its namespace, even in a DELETE."""
+    if key.name in ("", ".", "..") or key.namespace in (".", ".."):
+        raise Invalid(400, "BadRequest", f"{str(key)!r} cannot be the name of one of {resource}")
+    return resource.path(*key, part)

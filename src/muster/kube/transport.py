@@ -2,8 +2,11 @@
 
 import asyncio
 import contextlib
+import math
+import os
 import socket
-from collections.abc import AsyncGenerator, Iterator, Mapping
+import time
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +14,15 @@ import aiohttp
 
 from muster import __version__
 from muster.kube.credentials import Credential, Credentials
-from muster.kube.errors import BadConfig, LostReply, Unreachable, api_error
+from muster.kube.errors import (
+    BadConfig,
+    Deposed,
+    KubeError,
+    LostReply,
+    Unauthorized,
+    Unreachable,
+    api_error,
+)
 from muster.kube.kubeconfig import Access
 
 CONNECT_TIMEOUT = 5.0
@@ -25,11 +36,17 @@ class Request:
     query: Mapping[str, str] = field(default_factory=dict)
     body: bytes | None = None
     content_type: str = "application/json"
+    seconds_left: Callable[[], float] = lambda: math.inf  # asked again before every try
+
+    @property
+    def writes(self) -> bool:
+        return self.method != "GET"
 
 
 class Transport:
     def __init__(self, access: Access) -> None:
         self._server = access.server
+        self._origin = access.origin
         self._url = access.server.server.rstrip("/")
         self._credentials = Credentials(access)
         self._session = aiohttp.ClientSession(
@@ -42,68 +59,102 @@ class Transport:
     async def close(self) -> None:
         await self._session.close()
 
-    async def log_in(self) -> None:
-        """Fetch credentials now, so that a slow plugin does not count against a request's time."""
-        await self._credentials.get()
+    async def log_in(self) -> Credential:
+        """Comes before each try, so that a slow plugin does not count against a request's time."""
+        return await self._credentials.get()
 
     async def exchange(self, request: Request, timeout: float) -> bytes:
         """The body of a successful reply. Nothing is sent once `timeout` has passed."""
-        with self._own_errors():
-            async with asyncio.timeout(timeout), await self._open(request, timeout) as response:
+        response, credential, left = await self._open(request, timeout)
+        with self._own_errors(credential):
+            async with response, _within(left):
                 return await response.read()
 
-    async def lines(self, request: Request, silence: float | None) -> AsyncGenerator[bytes, None]:
-        """The lines of a streamed reply. It is given up if nothing comes for `silence` seconds."""
-        with self._own_errors():
-            async with asyncio.timeout(silence):
-                response = await self._open(request, silence or CONNECT_TIMEOUT)
-            with contextlib.closing(response):
-                partial = b""
-                while True:
-                    async with asyncio.timeout(silence):
-                        chunk = await response.content.readany()
-                    if not chunk:
-                        break
-                    *whole, partial = (partial + chunk).split(b"\n")
-                    for line in whole:
-                        yield line
-                if partial:
-                    yield partial
+    async def chunks(self, request: Request, silence: float | None) -> AsyncGenerator[bytes, None]:
+        """A streamed reply as it arrives. It is given up if nothing comes for `silence` seconds."""
+        response, credential, _ = await self._open(request, silence or math.inf)
+        with self._own_errors(credential), contextlib.closing(response):
+            while True:
+                async with asyncio.timeout(silence):
+                    chunk = await response.content.readany()
+                if not chunk:
+                    return
+                yield chunk
 
-    async def _open(self, request: Request, patience: float) -> aiohttp.ClientResponse:
-        """Send until the server takes the request. What it turned away, it has not applied."""
-        renewed = False
+    async def lines(self, request: Request, silence: float | None) -> AsyncGenerator[bytes, None]:
+        partial = b""
+        async with contextlib.aclosing(self.chunks(request, silence)) as chunks:
+            async for chunk in chunks:
+                *whole, partial = (partial + chunk).split(b"\n")
+                for line in whole:
+                    yield line
+        if partial:
+            yield partial
+
+    async def _open(
+        self, request: Request, timeout: float
+    ) -> tuple[aiohttp.ClientResponse, Credential, float]:
+        """Send until the server takes the request. What it turned away, it has not applied.
+
+        Returns the reply, the credential that got it, and the time that is left for reading it.
+        """
+        renewed, patience = False, timeout if timeout < math.inf else CONNECT_TIMEOUT
         while True:
-            credential = await self._credentials.get()
-            response = await self._send(request, credential)
-            if response.status < 300:
-                return response
-            async with response:
-                error = api_error(await response.read(), response.status)
-            if response.status == 401 and not renewed:
+            credential = await self.log_in()
+            if (term := request.seconds_left()) <= 0:
+                raise Deposed(f"not sending {request.method} {request.path}: the Lease has run out")
+            allowed, start = min(timeout, term), time.monotonic()
+            with self._own_errors(credential):
+                async with _within(allowed):
+                    response = await self._send(request, credential, allowed)
+                    if response.status < 300:
+                        return response, credential, allowed - (time.monotonic() - start)
+                    async with response:
+                        body = await response.read()
+            pause = _retry_after(response) if response.status == 429 else 0
+            spent = time.monotonic() - start + pause
+            timeout, patience = timeout - spent, patience - spent
+            if response.status == 401 and not renewed and patience > 0:
                 self._credentials.reject(credential)
                 renewed = True
-            elif response.status == 429 and (pause := _retry_after(response)) < patience:
-                patience -= pause
+            elif response.status == 429 and patience > 0:
                 await asyncio.sleep(pause)
             else:
-                raise error
+                raise self._failure(request, response.status, body)
 
-    async def _send(self, request: Request, credential: Credential) -> aiohttp.ClientResponse:
+    async def _send(
+        self, request: Request, credential: Credential, allowed: float
+    ) -> aiohttp.ClientResponse:
+        # The server is told the deadline too, so that it does not apply what we have given up on.
+        deadline = {"timeout": f"{max(allowed, 0.001):.3f}s"} if request.writes else {}
         return await self._session.request(
             request.method,
             self._url + request.path,
-            params=request.query,
+            params={**request.query, **deadline},
             data=request.body,
             headers=(*credential.headers, ("Content-Type", request.content_type)),
             ssl=credential.tls,
             server_hostname=self._server.tls_server_name or None,
             proxy=self._server.proxy_url or None,
             allow_redirects=False,
+            middlewares=(_only_once,) if request.writes else (),
         )
 
+    def _failure(self, request: Request, status: int, body: bytes) -> KubeError:
+        error = api_error(body, status)
+        if status == 401:
+            message = (
+                f"{self._url} refused the credentials of {self._origin}: they are wrong or have "
+                "expired. Log in to the cluster again."
+            )
+            return Unauthorized(status, error.reason, message)
+        if request.writes and (status in (502, 504) or str(error).startswith("etcdserver: ")):
+            # Somebody on the way to etcd stopped waiting, which does not undo the write.
+            return LostReply(f"no reply from {self._url}: {error}")
+        return error
+
     @contextlib.contextmanager
-    def _own_errors(self) -> Iterator[None]:
+    def _own_errors(self, credential: Credential) -> Iterator[None]:
         try:
             yield
         except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError):
@@ -112,10 +163,39 @@ class Transport:
             cause = getattr(error.certificate_error, "verify_message", error)
             raise Unreachable(f"cannot trust the certificate of {self._url}: {cause}") from error
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            cause = "timed out" if isinstance(error, TimeoutError) else error.os_error.strerror
+            cause = "timed out" if isinstance(error, TimeoutError) else _cause(error.os_error)
             raise Unreachable(f"cannot connect to {self._url}: {cause or error}") from error
+        except aiohttp.ClientHttpProxyError as error:
+            cause = f"the proxy answered {error.status}"
+            raise Unreachable(f"cannot connect to {self._url}: {cause}") from None
         except (aiohttp.ClientError, OSError) as error:
+            if isinstance(error, TimeoutError):
+                # What killed this connection has killed the idle ones, and each would cost as long.
+                self._credentials.abandon_connections(credential)
             raise LostReply(f"no reply from {self._url}: {str(error) or 'timed out'}") from error
+
+
+async def _only_once(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """aiohttp sends a PUT or a DELETE again after these two errors, so it must not see them."""
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise aiohttp.ClientConnectionError(str(error)) from error
+
+
+def _within(seconds: float) -> asyncio.Timeout:
+    return asyncio.timeout(seconds if seconds < math.inf else None)
+
+
+def _cause(error: OSError) -> str | None:
+    """asyncio words a refused connection as "Connect call failed"."""
+    if isinstance(error, ConnectionError) and error.errno:
+        return os.strerror(error.errno)
+    return error.strerror
 
 
 def _retry_after(response: aiohttp.ClientResponse) -> float:
