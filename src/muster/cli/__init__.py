@@ -1,11 +1,11 @@
 """The `muster` command.
 
-`app` declares the command line and imports next to nothing, so that `--help` answers at once. What
-each command does is in `commands`, and is imported only when it runs.
+`syntax` declares the command line and imports next to nothing, so that `--help` answers at once.
+What each command does is in `commands`, and is imported only when it runs.
 """
 
 
 def main() -> None:
-    from muster.cli.app import app
+    from muster.cli.syntax.app import app
 
     app(prog_name="muster")

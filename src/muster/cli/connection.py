@@ -7,7 +7,7 @@ import re
 from collections.abc import AsyncIterator, Iterator
 
 from muster.cli.errors import Refusal
-from muster.cli.target import Target
+from muster.cli.syntax.target import Target
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.errors import BadConfig, Forbidden, Unauthorized, Unreachable
@@ -15,7 +15,9 @@ from muster.kube.kubeconfig import Access
 from muster.local import cluster
 
 _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
-_WAYS_IN = "Start one on this machine with `muster up`, or name one with --kubeconfig."
+_WAYS_IN = (
+    "Choose a cluster with --kubeconfig and --context, or the one on this machine with --local."
+)
 
 
 def choose(target: Target) -> Access:
@@ -45,7 +47,16 @@ def check(target: Target) -> None:
 
 async def reach(target: Target) -> Access:
     check(target)
+    if target.local and not cluster.is_up():
+        from muster.cli import local_cluster
+
+        await local_cluster.start()
     return choose(target)
+
+
+def is_local(access: Access) -> bool:
+    """However it was chosen: `$KUBECONFIG` may name the local cluster too."""
+    return cluster.is_up() and kubeconfig.load([cluster.kubeconfig()]).server == access.server
 
 
 @contextlib.asynccontextmanager

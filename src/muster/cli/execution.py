@@ -1,14 +1,17 @@
 """Running a command to its exit code, with one message and no traceback if it fails."""
 
 import asyncio
+import logging
+import math
 import os
 import signal
 import sys
+import time
 from collections.abc import Coroutine
 from typing import Any
 
 from muster.cli.errors import Refusal
-from muster.cli.terminal import complain
+from muster.cli.terminal import complain, warn
 from muster.formats.objects import BadField
 from muster.kube.errors import KubeError
 from muster.local.errors import LocalClusterError
@@ -18,7 +21,20 @@ INTERRUPTED = 128 + signal.SIGINT
 PIPE_CLOSED = 128 + signal.SIGPIPE
 
 
+class _Warnings(logging.Handler):
+    """Shows the client's warnings. All its watches break at once, and one of them says enough."""
+
+    QUIET_FOR = 10.0
+    _last = -math.inf
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if time.monotonic() - self._last > self.QUIET_FOR:
+            self._last = time.monotonic()
+            warn(record.getMessage())
+
+
 def execute(command: Coroutine[Any, Any, int]) -> int:
+    logging.getLogger().addHandler(_Warnings())
     try:
         code = asyncio.run(command)
         sys.stdout.flush()
@@ -32,6 +48,6 @@ def execute(command: Coroutine[Any, Any, int]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
     except OSError as error:
-        complain(": ".join(filter(None, (error.filename, error.strerror or str(error)))))
+        complain(": ".join(map(str, filter(None, (error.filename, error.strerror or error)))))
         return FAILED
     return code

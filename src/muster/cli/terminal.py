@@ -30,3 +30,7 @@ def _write(label: str, text: str, colour: str) -> None:
     sys.stdout.flush()
     indented = printable(text).replace("\n", "\n" + " " * (len(label) + 1))
     typer.echo(f"{typer.style(label, fg=colour, bold=True)} {indented}", err=True)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"

@@ -3,19 +3,18 @@
 import asyncio
 import contextlib
 import logging
+import re
 import signal
 from pathlib import Path
 
 from muster.cli import connection
 from muster.cli.errors import Refusal
-from muster.cli.target import Target
+from muster.cli.syntax.target import Target
 from muster.cli.terminal import say
-from muster.cli.values import Address
+from muster.controller.install import install_crds
 
 
 async def install(target: Target, *, crds_only: bool) -> int:
-    from muster.controller.install import install_crds
-
     if not crds_only:
         raise Refusal(
             "only the CRDs can be installed for now. Run `muster install --crds-only`, and then"
@@ -31,19 +30,26 @@ async def install(target: Target, *, crds_only: bool) -> int:
 async def controller(
     target: Target,
     config: Path | None,
+    listen: str | None,
+    webhook: str | None,
     *,
-    listen: Address | None,
-    webhook: Address | bool,
+    no_webhook: bool,
     leader_elect: bool,
 ) -> int:
     from muster.controller import service, settings
 
     if target.namespace:
         raise Refusal("the controller serves every namespace; leave out --namespace")
+    if webhook and no_webhook:
+        raise Refusal("give --webhook or --no-webhook, not both")
+    health = address(listen, "--listen") if listen else None
+    hook = address(webhook, "--webhook") if webhook else not no_webhook
     chosen, access = settings.load(config), await connection.reach(target)
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    logging.basicConfig(
+        level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s", force=True
+    )
     serving = asyncio.create_task(
-        service.serve(access, chosen, listen=listen, webhook=webhook, leader_elect=leader_elect)
+        service.serve(access, chosen, listen=health, webhook=hook, leader_elect=leader_elect)
     )
 
     def stop() -> None:
@@ -55,3 +61,11 @@ async def controller(
     with connection.explained(access), contextlib.suppress(asyncio.CancelledError):
         await serving
     return 0
+
+
+def address(text: str, option: str) -> tuple[str, int]:
+    """As in Kubernetes' own components, `:PORT` is every interface."""
+    found = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]*)):([0-9]{1,5})", text)
+    if not found or int(found[3]) > 65535:
+        raise Refusal(f"{option} is {text!r}; write HOST:PORT, such as 127.0.0.1:8080")
+    return found[1] or found[2] or "0.0.0.0", int(found[3])

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -25,13 +26,25 @@ class Target(NamedTuple):
         str | None, Option(metavar="NAME", help="Use this context of the kubeconfig.")
     ] = None
 
+    def spelled(self) -> list[str]:
+        """The options that would make it."""
+        return [
+            f"--{name}" if value is True else f"--{name} {shlex.quote(str(value))}"
+            for name, value in self._asdict().items()
+            if value
+        ]
 
-def targeted(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's first parameter, a `Target`, with the options that make one."""
+
+def targeted(command: Callable[..., None], *, hidden: bool = False) -> Callable[..., None]:
+    """Replace a command's first parameter, a `Target`, with the options that make one.
+
+    With `hidden` it has none of its own, and gets only those that came before the subcommand.
+    """
+    options = {} if hidden else inspect.signature(Target).parameters
 
     @functools.wraps(command)
     def with_target(ctx: typer.Context, **arguments: Any) -> None:
-        given = {name: value for name in Target._fields if (value := arguments.pop(name))}
+        given = {name: value for name in options if (value := arguments.pop(name))}
         ctx.obj = (ctx.obj or Target())._replace(**given)
         command(ctx.obj, **arguments)
 
@@ -39,7 +52,7 @@ def targeted(command: Callable[..., None]) -> Callable[..., None]:
     parameters = [
         inspect.Parameter("ctx", kind, annotation=typer.Context),
         *list(inspect.signature(command).parameters.values())[1:],
-        *inspect.signature(Target).parameters.values(),
+        *options.values(),
     ]
     with_target.__annotations__ = {each.name: each.annotation for each in parameters}
     with_target.__signature__ = inspect.Signature(  # type: ignore[attr-defined]

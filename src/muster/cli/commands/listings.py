@@ -1,0 +1,66 @@
+"""`jobs` and `queues`."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from muster.cli import tables
+from muster.cli.connection import connect
+from muster.cli.lookup import objects
+from muster.cli.syntax.jobs import Format
+from muster.cli.syntax.target import Target
+from muster.cli.terminal import say
+from muster.formats.kinds import JOB_KINDS
+from muster.formats.kueue import names
+from muster.formats.kueue.queues import ClusterQueue, LocalQueue
+from muster.formats.kueue.workload import Workload
+from muster.formats.objects import seconds
+from muster.formats.pod import Pod
+from muster.kube.errors import Forbidden
+from muster.view.jobs import view_job
+from muster.view.queues import view_queue
+
+
+async def jobs(target: Target, output: Format, *, everywhere: bool) -> int:
+    async with connect(target) as client:
+        namespace = "" if everywhere else client.access.namespace
+        # Jobs first: by the time that one is seen to have failed, so has the pod that is the cause.
+        found = [job for kind in JOB_KINDS for job in await objects(client, kind, namespace)]
+        workloads = {each.job_uid: each for each in await objects(client, Workload, namespace)}
+        pods = defaultdict(list)
+        for pod in await objects(client, Pod, namespace):
+            pods[pod.job_uid].append(pod)
+    views = [
+        view_job(job, workloads.get(job.metadata.uid), pods[job.metadata.uid])
+        for job in found
+        if job.metadata.uid in workloads or names.QUEUE in job.metadata.labels
+    ]
+    views.sort(key=lambda view: (seconds(view.created_at), view.namespace, view.name))
+    if output is Format.JSON:
+        tables.print_json(views)
+    else:
+        now = datetime.now(UTC)
+        _show([tables.job_row(view, now) for view in views], "jobs", namespace)
+    return 0
+
+
+async def queues(target: Target, output: Format, *, everywhere: bool) -> int:
+    async with connect(target) as client:
+        namespace, behind = "" if everywhere else client.access.namespace, {}
+        found = await objects(client, LocalQueue, namespace)
+        with contextlib.suppress(Forbidden):  # many users may read their own namespace alone
+            behind = {each.metadata.name: each for each in await objects(client, ClusterQueue)}
+    views = [view_queue(queue, behind.get(queue.spec.cluster_queue)) for queue in found]
+    if output is Format.JSON:
+        tables.print_json(views)
+    else:
+        _show([tables.queue_row(view) for view in views], "queues", namespace)
+    return 0
+
+
+def _show(rows: Sequence[tables.Row], what: str, namespace: str) -> None:
+    if rows:
+        tables.print_table(rows, namespaces=not namespace)
+    else:
+        say(f"there are no {what} in {f'namespace {namespace}' if namespace else 'any namespace'}")

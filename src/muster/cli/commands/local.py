@@ -1,0 +1,42 @@
+"""`up` and `down`."""
+
+import os
+import shlex
+import shutil
+from pathlib import Path
+
+from muster.cli.errors import Refusal
+from muster.cli.syntax.target import Target
+from muster.cli.terminal import say
+from muster.local import cluster
+
+
+async def up(
+    target: Target, nodes: int | None, gpus_per_node: int | None, binaries: Path | None
+) -> int:
+    from muster.cli import local_cluster
+
+    _only_local(target, "up")
+    started = await local_cluster.start(nodes, gpus_per_node, binaries)
+    kubectl = "kubectl" if shutil.which("kubectl") else shlex.quote(started.kubectl)
+    say(
+        "to use kubectl with it:\n"
+        f"  export KUBECONFIG={shlex.quote(str(cluster.kubeconfig()))}\n"
+        f"  {kubectl} get nodes"
+    )
+    if os.environ.get("KUBECONFIG", "") not in ("", str(cluster.kubeconfig())):
+        say("$KUBECONFIG names another cluster, so muster's commands need --local for this one")
+    return 0
+
+
+async def down(target: Target, *, delete: bool) -> int:
+    _only_local(target, "down")
+    state = "has stopped" if await cluster.down(delete) else "was not running"
+    data = "deleted" if delete else "kept; `muster down --delete` removes them"
+    say(f"the local cluster {state}. Its jobs and logs are {data}")
+    return 0
+
+
+def _only_local(target: Target, command: str) -> None:
+    if options := target._replace(local=False).spelled():
+        raise Refusal(f"`muster {command}` is for the whole local cluster; leave out {options[0]}")

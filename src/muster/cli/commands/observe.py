@@ -1,0 +1,61 @@
+"""`logs` and `wait`."""
+
+import asyncio
+from collections.abc import Sequence
+
+from muster.cli.connection import connect
+from muster.cli.follow import story
+from muster.cli.follow.logs import Logs
+from muster.cli.follow.output import Output
+from muster.cli.follow.parting import on_interrupt
+from muster.cli.follow.tracker import Tracked, track
+from muster.cli.lookup import find_jobs, handle
+from muster.cli.syntax.target import Target
+from muster.cli.terminal import complain, say
+from muster.formats.durations import parse_duration
+from muster.kube.client import Client
+from muster.view.jobs import JobView
+
+TIMED_OUT = 124  # as with timeout(1)
+
+
+async def logs(target: Target, reference: str, *, follow: bool) -> int:
+    """Its exit code is about the logs, and not about the job."""
+    async with connect(target) as client:
+        jobs = await find_jobs(client, [reference])
+        async with track(client, jobs) as (tracked,):
+            if follow and not tracked.view().ended:
+                with on_interrupt(jobs, target, client.access.namespace):
+                    (view,) = await _see_through(client, [tracked], logs=True)
+                return 0 if view.ended else 1
+            output = Output()
+            complete = await Logs(client, tracked, output).copy()
+            output.make_way()
+            if not any(pod.status.phase != "Pending" for pod in tracked.pods.values()):
+                why = story.sentence(tracked.view())
+                say(f"{handle(tracked.job)} has no pod that has run; it {why}")
+            return 0 if complete else 1
+
+
+async def wait(target: Target, references: Sequence[str], timeout: str | None) -> int:
+    limit = None if timeout is None else parse_duration(timeout, "--timeout")
+    async with connect(target) as client:
+        jobs = await find_jobs(client, references)
+        async with track(client, jobs) as tracked:
+            try:
+                with on_interrupt(jobs, target, client.access.namespace):
+                    async with asyncio.timeout(limit):
+                        return story.exit_code(await _see_through(client, tracked, logs=False))
+            except TimeoutError:
+                unfinished = [each for each in tracked if not each.view().ended]
+            for each in unfinished:
+                complain(f"after {timeout}, {handle(each.job)} {story.sentence(each.view())}")
+            return TIMED_OUT if unfinished else story.exit_code([each.view() for each in tracked])
+
+
+async def _see_through(client: Client, tracked: Sequence[Tracked], *, logs: bool) -> list[JobView]:
+    views = await story.see_through(client, tracked, logs=logs)
+    for each, view in zip(tracked, views, strict=True):
+        if view.hopeless and not each.gone:
+            complain(f"{handle(each.job)} cannot start: {view.reason}")
+    return views

@@ -1,0 +1,130 @@
+"""`run`."""
+
+import asyncio
+import contextlib
+import random
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from muster.cli.connection import connect, is_local
+from muster.cli.errors import Refusal
+from muster.cli.follow import story
+from muster.cli.follow.output import Output
+from muster.cli.follow.parting import directions, on_interrupt
+from muster.cli.follow.tracker import Tracked, track
+from muster.cli.lookup import command_for, handle
+from muster.cli.submit import compose, host
+from muster.cli.submit.checks import check
+from muster.cli.submit.creation import Submission, withdraw
+from muster.cli.submit.manifest import Item, read_items
+from muster.cli.syntax.target import Target
+from muster.cli.terminal import complain, say, warn
+from muster.formats.documents import MOST_BYTES, read_documents
+from muster.formats.kueue.names import DEFAULT_QUEUE
+from muster.kube.client import Client
+from muster.view.jobs import NO_CONTROLLER, JobView
+
+_SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"  # no vowels, so that it spells no word
+
+
+async def run(
+    target: Target,
+    command: Sequence[str],
+    files: Sequence[str],
+    flags: compose.Flags,
+    queue: str | None,
+    *,
+    detach: bool,
+) -> int:
+    _check_usage(command, files, flags, queue)
+    # The input is read first: a mistake in it should not cost the start of a cluster.
+    items = [item for file in files for item in _read(file, queue)]
+    suffix = "".join(random.choices(_SUFFIX_LETTERS, k=5))
+    plan = compose.plan(command, flags, suffix) if command else None
+
+    async with connect(target) as client:
+        local, submission = is_local(client.access), Submission(client)
+        if local and (files or flags.image):
+            say("images are not pulled: the local cluster runs commands on this machine")
+        if plan:
+            machine = await host.describe(client, command[0]) if local else None
+            items = [Item(compose.job(plan, queue or DEFAULT_QUEUE, machine))]
+        with on_interrupt(submission.jobs, target, client.access.namespace):
+            await submission.create(await check(client, items, target.namespace), plan)
+            if not submission.jobs:
+                say("there is no job to follow")
+                return 0
+            async with track(client, submission.jobs) as tracked:
+                views = await (_hand_over if detach else _follow)(client, tracked)
+        for each, view in zip(tracked, views, strict=True):
+            await _part(client, target, each, view, composed=plan is not None, detach=detach)
+    if detach:
+        return int(any(view.hopeless for view in views))
+    return story.exit_code(views)
+
+
+def _check_usage(
+    command: Sequence[str], files: Sequence[str], flags: compose.Flags, queue: str | None
+) -> None:
+    if command and files:
+        raise Refusal(f"give a command or -f, not both; {command[0]!r} was taken for a command")
+    if not (command or files):
+        raise Refusal(
+            "there is nothing to run; write `muster run -- COMMAND` or `muster run -f FILE`"
+        )
+    if files and (given := [name for name, value in flags._asdict().items() if value is not None]):
+        raise Refusal(f"--{given[0]} is for a command; with -f, set that in the manifest")
+    if queue == "":
+        raise Refusal("--queue is empty; name one that `muster queues` lists")
+
+
+def _read(file: str, queue: str | None) -> list[Item]:
+    source = "standard input" if file == "-" else file
+    try:
+        with (
+            contextlib.nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as f
+        ):
+            data = f.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise Refusal(
+            f"cannot read {source}: {error.strerror}; give -f a manifest's path"
+        ) from None
+    items = read_items(read_documents(data, source), source, queue or DEFAULT_QUEUE)
+    for item in items:
+        if queue and item.job_kind and item.queue != queue:
+            warn(f"{item} names its own queue, {item.queue!r}, so --queue does not apply to it")
+    return items
+
+
+async def _follow(client: Client, tracked: Sequence[Tracked]) -> list[JobView]:
+    return await story.see_through(client, tracked, logs=True)
+
+
+async def _hand_over(client: Client, tracked: Sequence[Tracked]) -> list[JobView]:
+    """Stay only for the controller's first word on each."""
+
+    def heard(view: JobView, lasted: float) -> bool:
+        return view.wait != NO_CONTROLLER or lasted >= story.SUSPECT_AFTER
+
+    return await asyncio.gather(*(story.narrate(client, t, Output(), heard) for t in tracked))
+
+
+async def _part(
+    client: Client, target: Target, tracked: Tracked, view: JobView, *, composed: bool, detach: bool
+) -> None:
+    """Say what became of a job that the command does not see to its end."""
+    job, namespace = tracked.job, client.access.namespace
+    if view.hopeless and not tracked.gone:
+        has_run = tracked.workload and tracked.workload.status.scheduling_stats
+        if composed and not has_run:
+            await withdraw(client, job)
+            fate = "The job was removed."
+        else:
+            cancel = command_for("cancel", job, target, namespace)
+            fate = f"The job stays, and starts once that is mended. To remove it: {cancel}"
+        complain(f"{handle(job)} cannot start: {view.reason}\n{fate}")
+    elif detach:
+        print(handle(job))
+        if composed:
+            say(f"{handle(job)} goes on\n{directions(job, target, namespace)}")

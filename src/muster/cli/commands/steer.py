@@ -1,0 +1,83 @@
+"""`cancel`, `hold` and `resume`."""
+
+import asyncio
+from collections.abc import Sequence
+
+from muster.cli.connection import connect
+from muster.cli.errors import Refusal
+from muster.cli.follow.story import SUSPECT_AFTER, sentence
+from muster.cli.follow.tracker import Tracked, track
+from muster.cli.lookup import find_jobs, handle
+from muster.cli.submit.creation import withdraw
+from muster.cli.syntax.target import Target
+from muster.cli.terminal import say
+from muster.controller.world import resource_of
+from muster.formats.kueue.workload import Workload
+from muster.kube.cache import key_of
+from muster.kube.client import Client
+from muster.view.jobs import NO_CONTROLLER
+
+STOP_WITHIN = 40.0  # Kubernetes' default grace period, and a little
+
+
+async def cancel(target: Target, references: Sequence[str]) -> int:
+    async with connect(target) as client:
+        jobs = await find_jobs(client, references)
+        async with track(client, jobs) as tracked:
+            ended = [each.view().ended for each in tracked]
+            for job in jobs:
+                await withdraw(client, job)
+            await asyncio.gather(*map(_see_off, tracked, ended))
+    return 0
+
+
+async def _see_off(tracked: Tracked, had_ended: bool) -> None:
+    name = handle(tracked.job)
+    if had_ended:
+        say(f"{name} had already ended, and is now deleted")
+    elif await _stops(tracked, SUSPECT_AFTER):
+        say(f"{name} is cancelled")
+    else:
+        say(f"{name} is cancelled; waiting for its pods to stop")
+        if not await _stops(tracked, STOP_WITHIN):
+            say(f"the pods of {name} are still stopping, and keep its quota until they have")
+
+
+async def _stops(tracked: Tracked, within: float) -> bool:
+    return await tracked.until(lambda: not any(pod.live for pod in tracked.pods.values()), within)
+
+
+async def set_active(target: Target, references: Sequence[str], *, active: bool) -> int:
+    async with connect(target) as client:
+        jobs = await find_jobs(client, references)
+        async with track(client, jobs) as tracked:
+            workloads = [await _workload(each) for each in tracked]
+        for job, workload in zip(jobs, workloads, strict=True):
+            await _set_active(client, handle(job), workload, active)
+    return 0
+
+
+async def _workload(tracked: Tracked) -> Workload:
+    if tracked.view().wait == NO_CONTROLLER:  # it may have been submitted a moment ago
+        await tracked.until(lambda: tracked.workload is not None, SUSPECT_AFTER)
+    view, name = tracked.view(), handle(tracked.job)
+    if view.ended:
+        raise Refusal(f"{name} has already {view.state.lower()}; to repeat it, submit it again")
+    if tracked.workload:
+        return tracked.workload
+    if view.queue:
+        raise Refusal(f"{name} {sentence(view)}")
+    raise Refusal(f"{name} is in no queue, so it has no place in line; set its spec.suspend")
+
+
+async def _set_active(client: Client, name: str, workload: Workload, active: bool) -> None:
+    if workload.spec.active == active:
+        say(f"{name} is not on hold" if active else f"{name} is already on hold")
+        return
+    patch = {"metadata": {"uid": workload.metadata.uid}, "spec": {"active": active}}
+    await client.patch(resource_of(Workload), key_of(workload), patch)
+    if active:
+        say(f"{name} is back in line")
+    else:
+        stopping = ", and its pods are being stopped" if workload.status.admission else ""
+        say(f"{name} is on hold{stopping}; `muster resume` puts it back in line")

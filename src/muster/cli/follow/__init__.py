@@ -1,0 +1,1 @@
+"""Following jobs: where they stand, and what they write."""

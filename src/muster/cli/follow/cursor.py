@@ -1,0 +1,84 @@
+"""Reading a container's log through any number of connections, with each byte exactly once.
+
+A log can be asked for only from a whole second on, so every new connection repeats some of it.
+Lines are recognised by their timestamps, which holds across a restart of the container too.
+"""
+
+import re
+from collections import Counter
+from datetime import datetime
+from functools import lru_cache
+
+_STAMP = re.compile(rb"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.\d+)?(Z|[-+]\d\d:\d\d) ")
+_LONGEST_STAMP = len("2006-01-02T15:04:05.000000000+07:00 ")
+_PIECE = re.compile(rb"[^\n]*\n|[^\n]+")
+_ALL = 2**63
+
+
+class Cursor:
+    def __init__(self) -> None:
+        self._second: datetime | None = None  # the latest that any line had
+        self._seen = Counter[bytes]()  # the stamps since that second began
+        self._open: tuple[bytes, int] | None = None  # an unfinished line's stamp, and its length
+        self.rewind()
+
+    @property
+    def since(self) -> str:
+        """The `sinceTime` for the next connection. Empty for the whole log."""
+        return self._second.isoformat() if self._second else ""
+
+    def rewind(self) -> None:
+        """What is fed from now on starts at `since`, or at any line before that."""
+        self._due = self._seen.copy()
+        self._catching_up = True
+        self._held = b""  # what may be the first half of a stamp
+        self._stamp: bytes | None = None  # of the line being read; None between lines
+        self._skip = 0  # how much more of that line has been passed on already
+
+    def feed(self, chunk: bytes) -> bytes:
+        """What is new in the chunk, without its stamps."""
+        fresh, data, self._held = [], self._held + chunk, b""
+        for piece in _PIECE.findall(data):
+            whole = piece.endswith(b"\n")
+            if self._stamp is None:
+                found = _STAMP.match(piece)
+                if not (found or whole) and len(piece) < _LONGEST_STAMP:
+                    self._held = piece
+                    break
+                self._stamp = found[0] if found else b""
+                fresh.append(self._begin(self._stamp, found and _parse(found[1] + found[2])))
+                piece = piece[len(self._stamp) :]
+            if len(piece) > self._skip:
+                fresh.append(piece[self._skip :])
+                length = len(fresh[-1]) + (self._open[1] if self._open else 0)
+                self._open = None if whole else (self._stamp, length)
+            self._skip = max(self._skip - len(piece), 0)
+            if whole:
+                self._stamp = None
+        return b"".join(fresh)
+
+    def _begin(self, stamp: bytes, second: datetime | None) -> bytes:
+        """Decide how much of a line is old. Returns the newline that an earlier run left out."""
+        if self._due[stamp]:
+            self._due[stamp] -= 1
+            cut_short = self._open and self._open[0] == stamp and not self._due[stamp]
+            self._skip = self._open[1] if self._open and cut_short else _ALL
+            return b""
+        if self._catching_up and second and self._second and second < self._second:
+            self._skip = _ALL
+            return b""
+        if second and (self._second is None or second > self._second):
+            self._second = second
+            self._seen.clear()
+        self._seen[stamp] += 1
+        unfinished = bool(self._open and self._open[1])
+        self._catching_up, self._skip, self._open = False, 0, (stamp, 0)
+        return b"\n" * unfinished
+
+
+@lru_cache(maxsize=16)
+def _parse(second: bytes) -> datetime | None:
+    try:
+        return datetime.fromisoformat(second.decode())
+    except ValueError:
+        return None

@@ -1,0 +1,105 @@
+"""Copying the logs of all a job's containers, from their first lines."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Iterator
+
+from muster.cli.follow.output import Output
+from muster.cli.follow.tail import Tail
+from muster.cli.follow.tracker import Tracked, background
+from muster.cli.terminal import warn
+from muster.formats.objects import seconds
+from muster.formats.pod import ContainerStatus, Pod
+from muster.kube.client import Client
+from muster.kube.errors import Forbidden, KubeError
+from muster.view.pods import sidecars, statuses
+
+PATIENCE = 20.0  # for logs that do not come, once their job has ended
+
+
+class Logs:
+    def __init__(self, client: Client, tracked: Tracked, output: Output, title: str = "") -> None:
+        self._client = client
+        self._tracked = tracked
+        self._output = output
+        self._title = title  # of the job, where it shares the output with others
+        self._tails: dict[tuple[str, str], Tail] = {}
+
+    async def copy(self) -> bool:
+        """What there is now, one container after another. Says whether all of it could be read."""
+        complete = True
+        for tail in self._new_tails():
+            try:
+                await tail.read(follow=False)
+            except Forbidden:
+                raise
+            except KubeError as error:
+                warn(f"cannot read {tail}: {error}")
+                complete = False
+            tail.pen.close()
+        return complete
+
+    @contextlib.asynccontextmanager
+    async def streaming(self) -> AsyncIterator[None]:
+        """Copy them as they are written. If the job has ended, leaving waits for the last line."""
+        tasks: list[asyncio.Task[None]] = []
+        async with background() as spawn:
+
+            def attach() -> None:
+                tasks.extend(spawn(tail.follow()) for tail in self._new_tails())
+
+            async def attach_as_they_start() -> None:
+                while True:
+                    attach()
+                    await self._tracked.change()
+
+            spawn(attach_as_they_start())
+            yield
+            if self._tracked.gone or self._tracked.view().ended:
+                attach()
+                await self._drain(tasks)
+
+    async def _drain(self, tasks: list[asyncio.Task[None]]) -> None:
+        began = time.monotonic()
+        while waiting := [task for task in tasks if not task.done()]:
+            left = max(began, self._output.last_write) + PATIENCE - time.monotonic()
+            if left <= 0:
+                warn("the end of some logs did not come; `muster logs` tries again")
+                return
+            await asyncio.wait(waiting, timeout=left)
+
+    def _new_tails(self) -> Iterator[Tail]:
+        job, pods = self._tracked.job, self._tracked.pods.values()
+        ranks = {pod.metadata.uid: job.rank_of(pod) for pod in pods}
+        several: bool | None = None
+
+        def order(pod: Pod) -> tuple[int, str, float]:
+            rank = ranks[pod.metadata.uid]
+            return len(rank), rank, seconds(pod.metadata.creation_timestamp)
+
+        for pod in sorted(pods, key=order):
+            before: Tail | None = None
+            for status in filter(_has_run, statuses(pod)):
+                key = pod.metadata.uid, status.name
+                if key not in self._tails:
+                    if several is None:
+                        several = len(pods) > 1 or self._tracked.view().pods.wanted > 1
+                    pen = self._output.pen(self._label(pod, status.name, several))
+                    self._tails[key] = Tail(
+                        self._client, self._tracked, pod, status.name, pen, before
+                    )
+                    yield self._tails[key]
+                if status in pod.status.init_container_statuses and status.name not in sidecars(
+                    pod
+                ):
+                    before = self._tails[key]
+
+    def _label(self, pod: Pod, container: str, several: bool) -> str:
+        rank = self._tracked.job.rank_of(pod) or pod.metadata.name.rpartition("-")[2]
+        alone = [each.name for each in pod.spec.containers] == [container]
+        return "/".join(filter(None, (self._title, rank * several, container * (not alone))))
+
+
+def _has_run(status: ContainerStatus) -> bool:
+    return bool(status.state.running or status.state.terminated or status.last_state.terminated)

@@ -1,0 +1,71 @@
+"""Many containers' logs on one standard output. The job's bytes are passed on as they are."""
+
+import re
+import sys
+import time
+
+import typer
+
+from muster.cli.terminal import printable
+
+LONGEST_HELD = 2**16
+_COLOURS = ("cyan", "magenta", "green", "yellow", "blue")
+# A carriage return ends a line too, so that a progress bar moves.
+_LINE = re.compile(rb"[^\r\n]*(?:\r?\n|\r(?=.))", re.DOTALL)
+
+
+class Output:
+    def __init__(self) -> None:
+        self.last_write = time.monotonic()
+        self._terminal = sys.stdout.isatty()
+        self._labels: dict[str, bytes] = {"": b""}
+        self._in_a_line: Pen | None = None  # who wrote last, if it did not end the line
+
+    def pen(self, label: str) -> "Pen":
+        if label not in self._labels:
+            prefix = f"[{printable(label)}]"
+            if self._terminal:
+                prefix = typer.style(prefix, fg=_COLOURS[(len(self._labels) - 1) % len(_COLOURS)])
+            self._labels[label] = f"{prefix} ".encode()
+        return Pen(self, self._labels[label])
+
+    def put(self, pen: "Pen", data: bytes) -> None:
+        if self._in_a_line is not pen:
+            data = b"\n" * (self._in_a_line is not None) + pen.prefix + data
+        self._in_a_line = None if data.endswith((b"\n", b"\r")) else pen
+        sys.stdout.buffer.write(data)
+
+    def flush(self) -> None:
+        sys.stdout.buffer.flush()
+        self.last_write = time.monotonic()
+
+    def make_way(self) -> None:
+        """On a terminal, end the line, so that what muster says next starts its own."""
+        if self._terminal and self._in_a_line:
+            self._in_a_line = None
+            sys.stdout.buffer.write(b"\n")
+
+
+class Pen:
+    """One container's. With a prefix it shares the output, and so writes only whole lines."""
+
+    def __init__(self, output: Output, prefix: bytes) -> None:
+        self.prefix = prefix
+        self._output = output
+        self._held = b""
+
+    def write(self, data: bytes) -> None:
+        data, end = self._held + data, 0
+        while self.prefix and (line := _LINE.match(data, end)):
+            self._output.put(self, line[0])
+            end = line.end()
+        self._held = data[end:]
+        if self._held and (not self.prefix or len(self._held) > LONGEST_HELD):
+            self._output.put(self, self._held)
+            self._held = b""
+        if data:
+            self._output.flush()
+
+    def close(self) -> None:
+        if self._held:
+            self.write(b"\n")

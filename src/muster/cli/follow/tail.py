@@ -1,0 +1,113 @@
+"""One container's log, across its restarts and across broken connections."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass, field
+
+from muster.cli.follow.cursor import Cursor
+from muster.cli.follow.output import Pen
+from muster.cli.follow.tracker import Tracked
+from muster.cli.terminal import warn
+from muster.formats.pod import ContainerStatus, Pod
+from muster.kube.backoff import backoff
+from muster.kube.client import Client
+from muster.kube.errors import Forbidden, Invalid, KubeError, NotFound, Unreachable
+from muster.kube.resource import PODS
+from muster.view.pods import sidecars, statuses
+
+TELL_AFTER = 6  # failures in a row
+# A kubelet answers so, with status 200, for a run that it has cleared away.
+_NO_SUCH_RUN = b"unable to retrieve container logs"
+
+
+@dataclass
+class Tail:
+    client: Client
+    tracked: Tracked
+    pod: Pod
+    container: str
+    pen: Pen
+    after: "Tail | None" = None  # the init container whose log comes first
+    _cursor: Cursor = field(default_factory=Cursor)
+    _done: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def __str__(self) -> str:
+        return f"the log of {self.container} in pod {self.pod.metadata.name}"
+
+    async def follow(self) -> None:
+        if self.after:
+            await self.after._done.wait()
+        try:
+            await self._follow()
+        except Forbidden as error:
+            warn(f"cannot read {self}: {error}")
+        self.pen.close()
+        self._done.set()
+
+    async def _follow(self) -> None:
+        """A stream can end early and yet look whole. So the last read starts after the end."""
+        failures = 0
+        while status := self._status():
+            final = self._is_final(status)
+            try:
+                await self.read(follow=not final)
+            except Forbidden:
+                raise
+            except KubeError as error:
+                failures += 1
+                if failures == TELL_AFTER and not isinstance(error, Unreachable):
+                    warn(f"cannot read {self}: {error}")
+                    if final:
+                        return
+                await asyncio.sleep(backoff(failures))
+                continue
+            if final:
+                return
+            failures = 0
+            if self._status() == status:
+                await self.tracked.change(within=1 if status.state.running else 30)
+
+    async def read(self, *, follow: bool) -> None:
+        """Whatever is new, from the run before the present one too."""
+        # Asked only once the present run is open, so that no restart can slip between the two.
+        look_back = self.pod.spec.restart_policy != "Never" or self.container in sidecars(self.pod)
+        with contextlib.suppress(Invalid, NotFound):  # it never started, or it is gone
+            async with aclosing(self._open(follow=follow)) as chunks:
+                first = await anext(chunks, b"")
+                if look_back:
+                    await self._read_previous()
+                self._cursor.rewind()
+                self.pen.write(self._cursor.feed(first))
+                async for chunk in chunks:
+                    self.pen.write(self._cursor.feed(chunk))
+
+    async def _read_previous(self) -> None:
+        self._cursor.rewind()
+        with contextlib.suppress(Invalid, NotFound):
+            async with aclosing(self._open(previous=True)) as chunks:
+                async for chunk in chunks:
+                    if not chunk.startswith(_NO_SUCH_RUN):
+                        self.pen.write(self._cursor.feed(chunk))
+
+    def _open(self, **options: bool) -> AsyncGenerator[bytes, None]:
+        query = {"container": self.container, "timestamps": "true"}
+        query |= {name: "true" for name, wanted in options.items() if wanted}
+        if self._cursor.since:
+            query["sinceTime"] = self._cursor.since
+        meta = self.pod.metadata
+        return self.client.chunks(PODS.path(meta.namespace, meta.name, "log"), query)
+
+    def _status(self) -> ContainerStatus | None:
+        """None once the pod is gone: its name may be another's by now."""
+        pod = self.tracked.pods.get(self.pod.metadata.uid)
+        return next((s for s in statuses(pod) if s.name == self.container), None) if pod else None
+
+    def _is_final(self, status: ContainerStatus) -> bool:
+        pod, end = self.tracked.pods[self.pod.metadata.uid], status.state.terminated
+        if not pod.live:
+            return True
+        if end is None or self.container in sidecars(pod):
+            return False
+        return end.exit_code == 0 or pod.spec.restart_policy == "Never"

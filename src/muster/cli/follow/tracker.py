@@ -1,0 +1,156 @@
+"""Keeping up with jobs, their Workloads and their pods, by UID and through any outage."""
+
+import asyncio
+import contextlib
+import itertools
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from typing import Any, NoReturn
+
+import msgspec
+
+from muster.cli import connection, lookup
+from muster.cli.errors import Refusal
+from muster.controller.install import MissingCrds
+from muster.controller.world import resource_of
+from muster.formats.jobs import JobObject
+from muster.formats.kueue.workload import Workload
+from muster.formats.objects import ObjectT, reader
+from muster.formats.pod import Pod
+from muster.kube.cache import Cache, version_of
+from muster.kube.client import Client, Query
+from muster.kube.errors import BadConfig, KubeError, NotFound, Unauthorized
+from muster.kube.watch import Watch
+from muster.view import pods as pod_view
+from muster.view.jobs import JobView, view_job
+
+PROBE_EVERY = 3.0
+
+
+class Tracked:
+    """All that is known of one job. What was last seen of it stays, even once it is deleted."""
+
+    def __init__(self, job: JobObject) -> None:
+        self.job = job
+        self.gone = True  # until the first list has shown it
+        self.workload: Workload | None = None
+        self.pods: dict[str, Pod] = {}
+        self._failures: dict[str, pod_view.Failure] = {}
+        self._order = itertools.count(1)
+        self._changed = asyncio.Event()
+
+    def view(self) -> JobView:
+        return view_job(self.job, self.workload, self.pods.values(), self._failures.values())
+
+    async def change(self, within: float | None = None) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(within):
+                await self._changed.wait()
+
+    async def until(self, holds: Callable[[], bool], within: float) -> bool:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(within):
+                while not holds():
+                    await self._changed.wait()
+        return holds()
+
+    def on_job(self, job: JobObject, present: bool) -> None:
+        self.job, self.gone = job, not present
+        self._stir()
+
+    def on_workload(self, workload: Workload, present: bool) -> None:
+        if present or (self.workload and self.workload.metadata.uid == workload.metadata.uid):
+            self.workload = workload if present else None
+        self._stir()
+
+    def on_pod(self, pod: Pod, present: bool) -> None:
+        known = self.pods.get(uid := pod.metadata.uid)
+        if not present:
+            self.pods.pop(uid, None)
+        elif not known or version_of(known) < version_of(pod):
+            self.pods[uid] = pod
+            if failure := pod_view.failure(self.job, pod):
+                seen = next(self._order) if known else 0
+                self._failures.setdefault(uid, msgspec.structs.replace(failure, seen=seen))
+        self._stir()
+
+    async def catch_up(self, client: Client) -> None:
+        """The watch of its pods may lag that of the job, and their end is what explains its end."""
+        with contextlib.suppress(KubeError):
+            namespace = self.job.metadata.namespace
+            for pod in await lookup.objects(client, Pod, namespace, lookup.pods_of(self.job)):
+                self.on_pod(pod, True)
+
+    def _stir(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+
+@contextlib.asynccontextmanager
+async def background() -> AsyncIterator[Callable[[Coroutine[Any, Any, object]], asyncio.Task[Any]]]:
+    """Tasks that end with the block. The first to fail ends the block with its own exception."""
+    tasks: list[asyncio.Task[Any]] = []
+    try:
+        async with asyncio.TaskGroup() as group:
+
+            def spawn(work: Coroutine[Any, Any, object]) -> asyncio.Task[Any]:
+                tasks.append(group.create_task(work))
+                return tasks[-1]
+
+            yield spawn
+            for task in tasks:
+                task.cancel()
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+
+
+@contextlib.asynccontextmanager
+async def track(client: Client, jobs: Sequence[JobObject]) -> AsyncIterator[list[Tracked]]:
+    """One job is watched by itself. Several share the watches of their whole namespaces."""
+    tracked = {job.metadata.uid: Tracked(job) for job in jobs}
+    watches: dict[tuple[type, str], Watch[Any]] = {}
+
+    def watch(
+        kind: type[ObjectT],
+        job: JobObject,
+        query: Query,
+        uid_of: Callable[[ObjectT], str | None],
+        tell: Callable[[Tracked, ObjectT, bool], None],
+    ) -> None:
+        def listener(old: ObjectT | None, new: ObjectT | None) -> None:
+            if (latest := new or old) and (one := tracked.get(uid_of(latest) or "")):
+                tell(one, latest, new is not None)
+
+        cache, namespace = Cache(resource_of(kind), reader(kind)), job.metadata.namespace
+        cache.listen(listener)
+        watches[kind, namespace] = Watch(client, cache, namespace, query if len(jobs) == 1 else {})
+
+    for job in jobs:
+        name = lookup.by_name(job.metadata.name)
+        watch(type(job), job, name, lambda each: each.metadata.uid, Tracked.on_job)
+        watch(Workload, job, lookup.workloads_of(job), lambda w: w.job_uid, Tracked.on_workload)
+        watch(Pod, job, lookup.pods_of(job), lambda pod: pod.job_uid, Tracked.on_pod)
+    async with background() as spawn:
+        for each in watches.values():
+            try:
+                await each.relist()
+            except NotFound:
+                raise MissingCrds([str(each.cache.resource)]) from None
+            spawn(each.follow())
+        spawn(_give_up_if_final(client))
+        yield list(tracked.values())
+
+
+async def _give_up_if_final(client: Client) -> NoReturn:
+    """A watch tries again for ever, which is wrong where waiting cannot help."""
+    local = connection.is_local(client.access)
+    while True:
+        await asyncio.sleep(PROBE_EVERY)
+        try:
+            await client.read("/api", msgspec.Raw)
+        except (Unauthorized, BadConfig):
+            raise
+        except KubeError:
+            if local and not connection.is_local(client.access):
+                raise Refusal(
+                    "the local cluster was stopped; `muster up` starts it again"
+                ) from None

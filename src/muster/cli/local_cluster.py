@@ -1,0 +1,87 @@
+"""Starting the local cluster with all that a job needs: the CRDs, a queue and the controller."""
+
+import contextlib
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from muster.cli.lookup import objects
+from muster.cli.terminal import counted, say, warn
+from muster.controller.install import install_crds
+from muster.controller.world import resource_of
+from muster.core.amounts import spell, total
+from muster.formats import quantity
+from muster.formats.kueue.names import DEFAULT_QUEUE as DEFAULT
+from muster.formats.kueue.queues import ClusterQueue, LocalQueue, ResourceFlavor
+from muster.formats.objects import Json, Object
+from muster.formats.patches import conditional
+from muster.kube.client import Client
+from muster.kube.errors import Conflict
+from muster.kube.resource import NODES, Key
+from muster.local import cluster
+
+# On the default ClusterQueue: the quota as `up` last set it. Any other is the user's, and stays.
+FITTED = "muster/fitted-quota"
+RESOURCES = ("cpu", "memory", "ephemeral-storage", "nvidia.com/gpu")
+NO_IMAGES = "images are not pulled: jobs run as processes on this machine, with its programs"
+
+
+async def start(
+    nodes: int | None = None, gpus_per_node: int | None = None, binaries: Path | None = None
+) -> cluster.Cluster:
+    if not cluster.is_up():
+        say("starting the local cluster")
+    controller = [sys.executable, "-P", "-m", "muster", "controller", "--no-leader-elect"]
+    started = await cluster.up(
+        nodes=nodes,
+        gpus_per_node=gpus_per_node,
+        binaries=binaries,
+        controller=[*controller, "--kubeconfig", str(cluster.kubeconfig())],
+        prepare=_prepare,
+    )
+    shape = counted(started.nodes, "node")
+    if gpus := sum(started.gpus):
+        pretend = f" ({started.pretend_gpus} pretend)" if started.pretend_gpus else ""
+        shape += f" and {counted(gpus, 'GPU')}{pretend}"
+    state = "is already up" if started.already_up else "is up"
+    say(f"the local cluster {state}, with {shape}; `muster down` stops it\n{NO_IMAGES}")
+    if started.warning:
+        warn(started.warning)
+    return started
+
+
+def fitting_quota(nodes: Iterable[Json]) -> list[Json]:
+    """The resource groups of a queue as large as these nodes together."""
+    room = total(quantity.parse_all(node["status"].get("allocatable"), "node") for node in nodes)
+    quotas = [{"name": name, "nominalQuota": spell(name, room[name])} for name in RESOURCES]
+    return [{"coveredResources": RESOURCES, "flavors": [{"name": DEFAULT, "resources": quotas}]}]
+
+
+async def _prepare(client: Client) -> None:
+    await install_crds(client)
+    groups = fitting_quota(await client.list(NODES, Json))
+    fitted = {"annotations": {FITTED: msgspec.json.encode(groups).decode()}}
+    await _create(client, ResourceFlavor, {})
+    await _create(client, ClusterQueue, {"namespaceSelector": {}, "resourceGroups": groups}, fitted)
+    await _create(client, LocalQueue, {"clusterQueue": DEFAULT})
+
+    (queue,) = await objects(client, ClusterQueue, named=DEFAULT)
+    as_it_is = msgspec.json.encode(queue.spec.resource_groups).decode()
+    if queue.metadata.annotations.get(FITTED) == as_it_is:
+        patch = conditional(queue, {"metadata": fitted, "spec": {"resourceGroups": groups}})
+        await client.patch(resource_of(ClusterQueue), Key("", DEFAULT), patch.body)
+    elif queue.metadata.annotations.get(FITTED) != fitted["annotations"][FITTED]:
+        say(f"ClusterQueue {DEFAULT} was edited, so its quota does not follow the nodes")
+
+
+async def _create(client: Client, kind: type[Object], spec: Json, meta: Json | None = None) -> None:
+    body = {
+        "apiVersion": kind.API_VERSION,
+        "kind": kind.KIND,
+        "metadata": {"name": DEFAULT, **(meta or {})},
+        "spec": spec,
+    }
+    with contextlib.suppress(Conflict):
+        await client.create(resource_of(kind), "default" if kind.NAMESPACED else "", body)

@@ -1,0 +1,105 @@
+"""Reading objects from the cluster, and finding the job that a user has named."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from muster.cli.errors import Refusal
+from muster.cli.syntax.target import Target
+from muster.controller.install import MissingCrds
+from muster.controller.world import resource_of
+from muster.formats.jobs import JobObject
+from muster.formats.kinds import JOB_KINDS
+from muster.formats.kueue import names
+from muster.formats.objects import ObjectT, reader
+from muster.kube.client import Client, Query
+from muster.kube.errors import NotFound
+
+
+async def objects(
+    client: Client,
+    kind: type[ObjectT],
+    namespace: str = "",
+    query: Query | None = None,
+    *,
+    named: str = "",
+) -> list[ObjectT]:
+    try:
+        query = by_name(named) if named else query
+        listed = await client.list(resource_of(kind), msgspec.Raw, namespace, query)
+    except NotFound:  # an empty or unknown namespace gives an empty list
+        raise MissingCrds([str(resource_of(kind))]) from None
+    read = reader(kind)
+    return [read(bytes(item)) for item in listed]
+
+
+def by_name(name: str) -> Query:
+    escaped = name.replace("\\", r"\\").replace(",", r"\,").replace("=", r"\=")
+    return {"fieldSelector": f"metadata.name={escaped}"}
+
+
+def workloads_of(job: JobObject) -> Query:
+    return {"labelSelector": f"{names.JOB_UID}={job.metadata.uid}"}
+
+
+def pods_of(job: JobObject) -> Query:
+    return {"labelSelector": job.pod_selector()}
+
+
+async def find_jobs(client: Client, references: Sequence[str]) -> list[JobObject]:
+    """All of them, before anything is done to one. From here on a job goes by its UID."""
+    found = [await _find_job(client, reference) for reference in references]
+    return list({job.metadata.uid: job for job in found}.values())
+
+
+async def _find_job(client: Client, reference: str) -> JobObject:
+    kinds, name = parse_reference(reference)
+    namespace = client.access.namespace
+    found = [job for kind in kinds for job in await objects(client, kind, namespace, named=name)]
+    if len(found) > 1:
+        choices = " or ".join(f"{job.KIND.lower()}/{name}" for job in found)
+        raise Refusal(f"several jobs are called {name!r}; write {choices}")
+    if not found:
+        known = [j.metadata.name for kind in kinds for j in await objects(client, kind, namespace)]
+        remedy = suggestion(name, known) or "`muster jobs` lists those that there are"
+        raise Refusal(f"there is no job {name!r} in namespace {namespace}; {remedy}")
+    return found[0]
+
+
+def parse_reference(reference: str) -> tuple[tuple[type[JobObject], ...], str]:
+    """The kinds that it may be of, and its name. A kind is spelled as for kubectl."""
+    spelling, slash, name = reference.rpartition("/")
+    kinds = tuple(kind for kind in JOB_KINDS if not slash or spelling.lower() in _spellings(kind))
+    if not kinds:
+        known = ", ".join(kind.KIND.lower() for kind in JOB_KINDS)
+        raise Refusal(
+            f"{spelling!r} is not a kind of job ({known}); write NAME or KIND/NAME, and choose the"
+            " namespace with -n"
+        )
+    if not name or not name.isprintable():
+        raise Refusal(f"{reference!r} names no job; write NAME or KIND/NAME")
+    return kinds, name
+
+
+def _spellings(kind: type[JobObject]) -> set[str]:
+    group = kind.API_VERSION.partition("/")[0]
+    plain = {kind.KIND.lower(), kind.PLURAL, *kind.SHORT_NAMES}
+    return plain | {f"{name}.{group}" for name in plain}
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(name, sorted(known), n=1)
+    return f"did you mean {close[0]!r}?" if close else ""
+
+
+def handle(job: JobObject) -> str:
+    """What its user calls it."""
+    return job.metadata.name if job.KIND == "Job" else f"{job.KIND.lower()}/{job.metadata.name}"
+
+
+def command_for(verb: str, job: JobObject, target: Target, namespace: str) -> str:
+    """A command to paste, which reaches the job from a shell whose own namespace is given."""
+    if job.metadata.namespace != namespace:
+        target = target._replace(namespace=job.metadata.namespace)
+    return " ".join(["muster", verb, handle(job), *target.spelled()])

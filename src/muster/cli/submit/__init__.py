@@ -1,0 +1,1 @@
+"""From a command or a manifest to objects in the cluster."""

@@ -1,0 +1,161 @@
+"""Asking the cluster about every object before any is created, so that a mistake leaves nothing."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from muster.cli.errors import Refusal
+from muster.cli.lookup import objects, suggestion
+from muster.cli.submit.complaints import reworded
+from muster.cli.submit.manifest import Item
+from muster.controller.install import MissingCrds
+from muster.core.reasons import no_local_queue
+from muster.formats.kinds import DEFINED_KINDS
+from muster.formats.kueue.queues import LocalQueue
+from muster.kube.client import Client
+from muster.kube.errors import Conflict, Forbidden, Invalid, NotFound
+from muster.kube.resource import NAMESPACES, Json, Key, Resource
+
+STRICT = {"fieldValidation": "Strict"}
+_DRY = {**STRICT, "dryRun": "All"}
+_OURS = {
+    (f"{kind.API_VERSION.partition('/')[0]}/{version}", kind.KIND): kind.PLURAL
+    for kind in DEFINED_KINDS
+    for version in kind.VERSIONS
+}
+
+
+class Placed(NamedTuple):
+    item: Item
+    resource: Resource
+    namespace: str  # empty for a kind that has none
+    exists: bool = False  # just as it is written, so that there is nothing to do
+
+
+class _Served(msgspec.Struct):
+    name: str
+    kind: str
+    namespaced: bool
+
+
+class _Discovery(msgspec.Struct):
+    resources: list[_Served]
+
+
+async def check(client: Client, items: Sequence[Item], asked: str | None) -> list[Placed]:
+    """`asked` is the namespace on the command line, if there was one."""
+    served: dict[str, dict[str, _Served]] = {}
+    placed: list[Placed] = []
+    for item in items:
+        if item.api_version not in served:
+            served[item.api_version] = await _discover(client, item.api_version)
+        placed.append(_place(item, served[item.api_version], asked, client.access.namespace))
+    _check_unique(placed)
+    await _check_queues(client, placed)
+    return [await _rehearse(client, each, placed[:index]) for index, each in enumerate(placed)]
+
+
+async def _discover(client: Client, api_version: str) -> dict[str, _Served]:
+    try:
+        found = await client.read(Resource(api_version, "").path(), _Discovery)
+    except NotFound:
+        return {}
+    return {each.kind: each for each in found.resources if "/" not in each.name}
+
+
+def _place(item: Item, served: dict[str, _Served], asked: str | None, default: str) -> Placed:
+    if not (kind := served.get(item.kind)):
+        if plural := _OURS.get((item.api_version, item.kind)):
+            raise MissingCrds([f"{plural}.{item.group}"])
+        remedy = suggestion(item.kind.title(), served) or "check its apiVersion, or install its CRD"
+        raise Refusal(f"{item}: the cluster has no {item.kind} in {item.api_version}; {remedy}")
+    if kind.namespaced and asked and item.namespace not in ("", asked):
+        raise Refusal(
+            f"{item}: its metadata.namespace is {item.namespace!r}, and --namespace is {asked!r};"
+            " remove one"
+        )
+    namespace = (item.namespace or default) if kind.namespaced else ""
+    return Placed(item, Resource(item.api_version, kind.name), namespace)
+
+
+def _check_unique(placed: Sequence[Placed]) -> None:
+    first: dict[tuple[str, str, str], Item] = {}
+    for item, resource, namespace, _ in placed:
+        other = first.setdefault((str(resource), namespace, item.name), item)
+        if item.name and other is not item:
+            raise Refusal(f"{item} is also at {other.origin}; rename or remove one")
+
+
+async def _check_queues(client: Client, placed: Sequence[Placed]) -> None:
+    jobs = [each for each in placed if each.item.job_kind]
+    for namespace in dict.fromkeys(job.namespace for job in jobs):
+        try:
+            known = {queue.metadata.name for queue in await objects(client, LocalQueue, namespace)}
+        except Forbidden:
+            continue  # the controller will say so, if the queue is missing
+        ours = [each.item for each in placed if each.namespace == namespace]
+        known |= {item.name for item in ours if item.kind == LocalQueue.KIND}
+        if lost := next((item for item in ours if item.job_kind and item.queue not in known), None):
+            if not any((p.item.kind, p.item.name) == ("Namespace", namespace) for p in placed):
+                await _check_namespace(client, namespace)
+            text = no_local_queue(namespace, lost.queue, known).text
+            raise Refusal(f"{lost}: {text}" if lost.origin else text)
+
+
+async def _check_namespace(client: Client, namespace: str) -> None:
+    try:
+        with contextlib.suppress(Forbidden):
+            await client.get(NAMESPACES, Key("", namespace), msgspec.Raw)
+    except NotFound:
+        raise Refusal(
+            f"namespace {namespace!r} does not exist; create it, or choose another with -n"
+        ) from None
+
+
+async def _rehearse(client: Client, placed: Placed, earlier: Sequence[Placed]) -> Placed:
+    item, resource, namespace, _ = placed
+    try:
+        await client.create(resource, namespace, item.body, _DRY)
+    except Conflict:
+        return await _existing(client, placed)
+    except Invalid as error:
+        raise Refusal(f"{item}: {reworded(str(error))}") from None
+    except (NotFound, Forbidden) as error:
+        if not any(f'"{each.item.name}" not found' in str(error) for each in earlier):
+            raise type(error)(error.code, error.reason, f"{item}: {error}") from None
+        # It needs something that comes before it. If that is its namespace, another will do.
+        if namespace != (usual := client.access.namespace) and namespace:
+            body = {**item.body, "metadata": {**item.body["metadata"], "namespace": usual}}
+            try:
+                with contextlib.suppress(Conflict, NotFound, Forbidden):
+                    await client.create(resource, usual, body, _DRY)
+            except Invalid as flaw:
+                raise Refusal(f"{item}: {reworded(str(flaw))}") from None
+    return placed
+
+
+async def _existing(client: Client, placed: Placed) -> Placed:
+    """What a job needs may be left from the last run. It is used if it is the same."""
+    item, resource, namespace, _ = placed
+    where = f" in namespace {namespace}" if namespace else ""
+    if item.job_kind:
+        raise Refusal(
+            f"{item} already exists{where}; choose another name, or remove it with"
+            f" `muster cancel {item.name}`"
+        )
+    path = resource.path(namespace, item.name)
+    present = await client.read(path, Json)
+    with contextlib.suppress(Invalid):
+        patched = await client.write("PATCH", path, item.body, _DRY, "application/merge-patch+json")
+        if _content(msgspec.json.decode(patched)) == _content(present):
+            return placed._replace(exists=True)
+    raise Refusal(
+        f"{item} already exists{where}, and differs; rename it, or change it with `kubectl apply`"
+    )
+
+
+def _content(stored: Json) -> Json:
+    meta = {field: stored["metadata"].get(field) for field in ("labels", "annotations")}
+    return stored | {"metadata": meta, "status": None}

@@ -1,0 +1,174 @@
+"""The Job, and the Service, that run a command."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from muster.cli.errors import Refusal
+from muster.core.amounts import ONE
+from muster.formats import batch, quantity
+from muster.formats.durations import parse_duration
+from muster.formats.jobs import JobObject
+from muster.formats.kueue import names
+from muster.formats.objects import Json
+
+PORT = "muster/port"  # an annotation, so that jobs which share a machine can keep apart
+TORCH_PORT = 29500
+GPU = "nvidia.com/gpu"
+MOST_NODES = 10_000
+LONGEST_NAME = 57  # which leaves a host name room for a rank, and a Service's for a suffix
+
+
+class Flags(NamedTuple):
+    """As they were typed. Each is None if it was not."""
+
+    name: str | None = None
+    nodes: int | None = None
+    gpus: int | None = None
+    cpu: str | None = None
+    memory: str | None = None
+    image: str | None = None
+    time: str | None = None
+
+
+class Host(NamedTuple):
+    """The user's own machine, on which the local cluster runs a command."""
+
+    folder: str
+    path: str
+    port: int
+
+
+class Plan(NamedTuple):
+    name: str
+    domain: str  # the Service's name. It is never reused, so no leftover can be in its way.
+    command: Sequence[str]
+    nodes: int
+    gpus: int
+    requests: dict[str, str]
+    image: str | None
+    seconds: int | None
+
+
+def plan(command: Sequence[str], flags: Flags, suffix: str) -> Plan:
+    """Check all that can be checked without a cluster. `suffix` makes names unique."""
+    nodes, gpus = 1 if flags.nodes is None else flags.nodes, flags.gpus or 0
+    if not 1 <= nodes <= MOST_NODES:
+        raise Refusal(f"--nodes is {nodes}; write a number from 1 to {MOST_NODES}")
+    if not 0 <= gpus <= MOST_NODES:
+        raise Refusal(f"--gpus is {gpus}; write how many GPUs each process needs, such as 1")
+    seconds = None if flags.time is None else round(parse_duration(flags.time, "--time"))
+    if seconds is not None and not 1 <= seconds <= names.INT32_MAX:
+        raise Refusal(f"--time is {flags.time!r}; write at least 1s, or leave it out for no limit")
+    if not command[0]:
+        raise Refusal("the command's first word is empty; name a program after --")
+    if odd := next((word for word in command if re.search("[\ud800-\udfff]", word)), None):
+        raise Refusal(f"the word {odd!r} is not UTF-8, as Kubernetes needs; put it in a script")
+    stem = _stem(command) if flags.name is None else _checked_name(flags.name)
+    unique = f"{stem}-{suffix}"
+    requests = _requests(flags)
+    return Plan(flags.name or unique, unique, command, nodes, gpus, requests, flags.image, seconds)
+
+
+def _stem(command: Sequence[str]) -> str:
+    """A job is named after its script if it has one, and else after its program."""
+    script = next((word for word in command if re.fullmatch(r"\S+\.(py|sh|R|jl)", word)), None)
+    return _slug(PurePosixPath(script or command[0]).stem)
+
+
+def _slug(text: str) -> str:
+    return re.sub("[^a-z0-9]+", "-", text.lower()).lstrip("0123456789-")[:40].rstrip("-") or "job"
+
+
+def _checked_name(name: str) -> str:
+    if len(name) > LONGEST_NAME or not re.fullmatch("[a-z]([-a-z0-9]*[a-z0-9])?", name):
+        raise Refusal(
+            f"--name is {name!r}; write up to {LONGEST_NAME} lower-case letters, digits and"
+            f" hyphens, starting with a letter, such as {_slug(name)!r}"
+        )
+    return name
+
+
+def _requests(flags: Flags) -> dict[str, str]:
+    asked = {"cpu": "1" if flags.cpu is None else flags.cpu, "memory": flags.memory}
+    given = {name: text.strip() for name, text in asked.items() if text is not None}
+    amounts = {name: quantity.parse(text, f"--{name}") for name, text in given.items()}
+    if 0 < amounts.get("memory", 0) < 10**6 * ONE:
+        raise Refusal(f"--memory is {flags.memory!r}, which is under 1 MB; write 512Mi or 4Gi")
+    return {name: text for name, text in given.items() if amounts[name]}
+
+
+def job(plan: Plan, queue: str, host: Host | None) -> Json:
+    if not (plan.image or host):
+        raise Refusal(
+            "this cluster runs containers, so --image must name one that has the command, such as"
+            " --image python:3.12. To run it on this machine instead, use --local."
+        )
+    port = host.port if host else TORCH_PORT
+    container = {
+        "name": "main",
+        "image": plan.image or "local",
+        "command": [_literal(word) for word in plan.command],
+        "env": _environment(plan, port, host),
+        "resources": {"requests": plan.requests, "limits": {GPU: plan.gpus} if plan.gpus else {}},
+        "volumeMounts": [{"name": "shm", "mountPath": "/dev/shm"}],
+        "workingDir": host and host.folder,
+    }
+    pod = {
+        "restartPolicy": "Never",
+        "containers": [container],
+        # A container's own 64 MB of shared memory is too little for NCCL and for data loaders.
+        "volumes": [{"name": "shm", "emptyDir": {"medium": "Memory"}}],
+        "subdomain": plan.domain if plan.nodes > 1 else None,
+    }
+    spec = {"suspend": True, "backoffLimit": 0, "activeDeadlineSeconds": plan.seconds}
+    gang = {"completionMode": "Indexed", "completions": plan.nodes, "parallelism": plan.nodes}
+    return {
+        "apiVersion": batch.Job.API_VERSION,
+        "kind": batch.Job.KIND,
+        "metadata": {
+            "name": plan.name,
+            "labels": {names.QUEUE: queue},
+            "annotations": {PORT: str(port)},
+        },
+        "spec": {**spec, **(gang if plan.nodes > 1 else {}), "template": {"spec": pod}},
+    }
+
+
+def service(plan: Plan, owner: JobObject) -> Json:
+    """It gives each pod a name in DNS, before the pod is ready: ranks meet in order to get so."""
+    return {
+        "metadata": {"name": plan.domain, "ownerReferences": [owner.reference()]},
+        "spec": {
+            "clusterIP": "None",
+            "publishNotReadyAddresses": True,
+            "selector": dict([owner.pod_selector().split("=")]),
+        },
+    }
+
+
+def _environment(plan: Plan, port: int, host: Host | None) -> list[Json]:
+    """A script's `env://` reads the plain names. torchrun reads its options from `PET_*`."""
+    first = f"{plan.name}-0.{plan.domain}" if plan.nodes > 1 else "127.0.0.1"
+    values = {
+        **dict.fromkeys(("WORLD_SIZE", "PET_NNODES"), plan.nodes),
+        **dict.fromkeys(("MASTER_ADDR", "PET_MASTER_ADDR"), first),
+        **dict.fromkeys(("MASTER_PORT", "PET_MASTER_PORT"), port),
+        "LOCAL_RANK": 0,
+        "LOCAL_WORLD_SIZE": 1,
+        "PET_NPROC_PER_NODE": max(plan.gpus, 1),
+        "PYTHONUNBUFFERED": 1,
+        **({"PATH": host.path} if host else {}),
+    }
+    index = {"valueFrom": {"fieldRef": {"fieldPath": f"metadata.annotations['{batch.INDEX}']"}}}
+    rank: Json = index if plan.nodes > 1 else {"value": "0"}
+    return [
+        *({"name": name, **rank} for name in ("RANK", "NODE_RANK", "PET_NODE_RANK")),
+        *({"name": name, "value": _literal(str(value))} for name, value in values.items()),
+    ]
+
+
+def _literal(text: str) -> str:
+    """Kubernetes replaces `$(NAME)`, and turns `$$` into `$`."""
+    return text.replace("$", "$$")

@@ -1,0 +1,73 @@
+"""Creating objects in order, and knowing at every moment which of them exist."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+
+from muster.cli.errors import Refusal
+from muster.cli.lookup import handle
+from muster.cli.submit import compose
+from muster.cli.submit.checks import STRICT, Placed
+from muster.cli.terminal import say
+from muster.controller.world import resource_of
+from muster.formats.jobs import JobObject
+from muster.formats.objects import reader
+from muster.kube.cache import key_of
+from muster.kube.client import Client
+from muster.kube.errors import ApiError, Conflict, KubeError, LostReply, NotFound
+from muster.kube.resource import SERVICES
+
+
+class Submission:
+    def __init__(self, client: Client) -> None:
+        self.jobs: list[JobObject] = []
+        self._client = client
+
+    async def create(self, placed: Sequence[Placed], plan: compose.Plan | None) -> None:
+        for each in placed:
+            # Ctrl-C waits for the request, so that what the user is then told is true.
+            creating = asyncio.create_task(self._create(each, plan))
+            try:
+                await asyncio.shield(creating)
+            except asyncio.CancelledError:
+                await creating
+                raise
+
+    async def _create(self, placed: Placed, plan: compose.Plan | None) -> None:
+        item, resource, namespace, exists = placed
+        if exists:
+            say(f"{item.kind} {item.name} is there already")
+            return
+        try:
+            reply = await self._client.create(resource, namespace, item.body, STRICT)
+        except LostReply as error:
+            raise Refusal(
+                f"{item} may or may not have been created: {error}. Look with `muster jobs` before"
+                " trying again."
+            ) from None
+        except ApiError as error:
+            raise Refusal(f"{item} was not created, nor anything after it: {error}") from None
+        if not item.job_kind:
+            say(f"created {item.kind} {item.name}".rstrip())
+            return
+        job = reader(item.job_kind)(reply)
+        if plan and plan.nodes > 1:
+            await self._connect_ranks(plan, job)
+        self.jobs.append(job)
+        say(f"submitted {handle(job)} to queue {item.queue}")
+
+    async def _connect_ranks(self, plan: compose.Plan, job: JobObject) -> None:
+        try:
+            await self._client.create(SERVICES, job.metadata.namespace, compose.service(plan, job))
+        except KubeError as error:
+            await withdraw(self._client, job)
+            raise Refusal(
+                f"--nodes needs a Service, by which the ranks find each other: {error}. The job was"
+                " removed; ask the cluster's administrator to allow Services."
+            ) from None
+
+
+async def withdraw(client: Client, job: JobObject) -> None:
+    """Delete this very job with its pods, and never a successor that has its name."""
+    with contextlib.suppress(NotFound, Conflict):
+        await client.delete(resource_of(type(job)), key_of(job), uid=job.metadata.uid)

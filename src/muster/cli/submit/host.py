@@ -1,0 +1,45 @@
+"""What a command needs of the user's machine, to run on the local cluster as in a shell."""
+
+import contextlib
+import os
+import random
+import shutil
+import socket
+import sys
+from collections.abc import Collection
+from pathlib import Path
+
+from muster.cli.errors import Refusal
+from muster.cli.lookup import objects
+from muster.cli.submit.compose import PORT, Host
+from muster.formats.batch import Job
+from muster.kube.client import Client
+
+PORTS = range(10_000, 32_768)  # below those that Linux gives to outgoing connections
+
+
+async def describe(client: Client, program: str) -> Host:
+    # A job that still waits has not bound its port, and only its annotation shows the claim.
+    unfinished = [job for job in await objects(client, Job) if not job.progress().outcome]
+    port = free_port({job.metadata.annotations.get(PORT, "") for job in unfinished})
+    try:
+        return Host(str(Path.cwd()), _search_path(program), port)
+    except FileNotFoundError:
+        raise Refusal("the current folder has been deleted; change to another") from None
+
+
+def free_port(claimed: Collection[str], ports: range = PORTS) -> int:
+    for port in random.sample(ports, len(ports)):
+        if str(port) not in claimed:
+            with contextlib.suppress(OSError), socket.socket() as probe:
+                probe.bind(("127.0.0.1", port))
+                return port
+    raise Refusal(f"no port from {ports[0]} to {ports[-1]} is free; cancel some jobs")
+
+
+def _search_path(program: str) -> str:
+    """The user's. Many systems have no `python` on it, and then muster's own stands in."""
+    path, ours = os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)
+    if shutil.which(program, path=path) or not shutil.which(program, path=ours):
+        return path
+    return f"{path}{os.pathsep}{ours}"

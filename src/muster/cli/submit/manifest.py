@@ -1,0 +1,105 @@
+"""The objects in a user's files, checked as far as they can be without a cluster."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from muster.cli.errors import Refusal
+from muster.formats.documents import Document
+from muster.formats.jobs import JobObject
+from muster.formats.kinds import JOB_KINDS
+from muster.formats.kueue import names
+from muster.formats.objects import Json
+
+_API_VERSION = r"([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?v[a-z0-9]+"
+
+
+@dataclass(frozen=True)
+class Item:
+    """An object to create."""
+
+    body: Json
+    origin: str = ""  # its file and line
+
+    @property
+    def api_version(self) -> str:
+        return str(self.body["apiVersion"])
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def kind(self) -> str:
+        return str(self.body["kind"])
+
+    @property
+    def name(self) -> str:
+        """Empty if the server is to make one up."""
+        return str(self.body["metadata"].get("name") or "")
+
+    @property
+    def namespace(self) -> str:
+        return str(self.body["metadata"].get("namespace") or "")
+
+    @property
+    def queue(self) -> str:
+        return str((self.body["metadata"].get("labels") or {}).get(names.QUEUE) or "")
+
+    @property
+    def job_kind(self) -> type[JobObject] | None:
+        ours = (k for k in JOB_KINDS if (self.api_version, self.kind) == (k.API_VERSION, k.KIND))
+        return next(ours, None)
+
+    def __str__(self) -> str:
+        what = f"{self.kind} {self.name or self.body['metadata']['generateName']}"
+        return f"{self.origin}: {what}" if self.origin else what
+
+
+def read_items(documents: Iterable[Document], source: str, queue: str) -> list[Item]:
+    """Each job comes out suspended, and in `queue` unless it names its own."""
+    items = []
+    for body, line in documents:
+        item = Item(body, f"{source}, line {line}")
+        if flaw := _flaw(body):
+            raise Refusal(f"{item.origin}: {flaw}")
+        if kind := item.job_kind:
+            # Suspended here, since a webhook that would do it may not be running.
+            held = {"spec": kind().stop().body["spec"]}
+            queued = {"metadata": {"labels": {names.QUEUE: item.queue or queue}}}
+            item = Item(_merged(body, held | queued), item.origin)
+        items.append(item)
+    if not items:
+        raise Refusal(f"{source} holds no object; put a Job in it")
+    return items
+
+
+def _flaw(body: Json) -> str:
+    for field, example in (("apiVersion", "batch/v1"), ("kind", "Job")):
+        if not isinstance(body.get(field), str) or not body[field]:
+            return f"this object has no {field}; add one, such as `{field}: {example}`"
+    if not re.fullmatch(_API_VERSION, body["apiVersion"]):
+        return f"apiVersion is {body['apiVersion'][:60]!r}; write one such as v1 or batch/v1"
+    meta = body.get("metadata")
+    if not isinstance(meta, dict) or not (meta.get("name") or meta.get("generateName")):
+        return f"this {body['kind']} has no metadata.name; add it, or a metadata.generateName"
+    for field in ("name", "generateName", "namespace"):
+        if not isinstance(meta.get(field) or "", str):
+            return f"metadata.{field} is not text; put it in quotes"
+    for field in ("labels", "annotations"):
+        if not isinstance(entries := meta.get(field) or {}, dict):
+            return f"metadata.{field} is not a mapping; write each as `name: value`"
+        if odd := [name for name, value in entries.items() if not isinstance(value, str | None)]:
+            return f"metadata.{field}[{odd[0]}] is not text; put it in quotes"
+    return ""
+
+
+def _merged(body: Json, patch: Json) -> Json:
+    """What is not a mapping where one belongs is left for the API server to refuse."""
+    merged = dict(body)
+    for name, value in patch.items():
+        if not isinstance(value, dict):
+            merged[name] = value
+        elif isinstance(inner := body.get(name) or {}, dict):
+            merged[name] = _merged(inner, value)
+    return merged

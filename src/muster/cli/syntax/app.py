@@ -1,0 +1,68 @@
+"""The commands, in the order in which `--help` lists them."""
+
+import functools
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from muster import __version__
+from muster.cli.syntax import clusters, jobs
+from muster.cli.syntax.target import Target, targeted
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # importing Rich would take longer than all the rest of `--help`
+    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"muster {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+@targeted
+def muster(
+    target: Target,
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Queue and run ML batch jobs on Kubernetes. A JOB is a name, or kind/name.
+
+    \b
+    To try it, with no cluster and no Docker:
+      muster run --local --nodes 2 -- sh -c 'echo rank $RANK of $WORLD_SIZE'
+    """
+
+
+def _add(
+    command: Callable[..., Coroutine[Any, Any, int]], *, local_only: bool = False, **settings: bool
+) -> None:
+    @functools.wraps(command)
+    def executed(*target: Target, **arguments: Any) -> None:
+        from muster.cli.execution import execute
+
+        raise typer.Exit(execute(command(*target, **arguments)))
+
+    app.command(context_settings=settings)(targeted(executed, hidden=local_only))
+
+
+_add(jobs.run, allow_interspersed_args=False)  # what follows the program is the program's
+_add(jobs.jobs)
+_add(jobs.queues)
+_add(jobs.logs)
+_add(jobs.wait)
+_add(jobs.cancel)
+_add(jobs.hold)
+_add(jobs.resume)
+_add(clusters.up, local_only=True)
+_add(clusters.down, local_only=True)
+_add(clusters.install)
+_add(clusters.controller)

@@ -1,0 +1,70 @@
+"""The commands that set up a cluster."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from muster.cli.syntax.target import Target
+
+
+async def up(
+    target: Target,
+    nodes: Annotated[
+        int | None, Option(metavar="N", help="How many nodes. At first 2, then as last time.")
+    ] = None,
+    gpus_per_node: Annotated[
+        int | None, Option(metavar="G", help="GPUs on each node, pretend ones if need be.")
+    ] = None,
+    binaries: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Take Kubernetes from here; download nothing.")
+    ] = None,
+) -> int:
+    """Start the local cluster in the background."""
+    from muster.cli.commands import local
+
+    return await local.up(target, nodes, gpus_per_node, binaries)
+
+
+async def down(
+    target: Target,
+    delete: Annotated[
+        bool, Option("--delete", help="Also delete its jobs, queues and logs.")
+    ] = False,
+) -> int:
+    """Stop the local cluster."""
+    from muster.cli.commands import local
+
+    return await local.down(target, delete=delete)
+
+
+async def install(
+    target: Target,
+    crds_only: Annotated[bool, Option("--crds-only", help="Only the CRDs.")] = False,
+) -> int:
+    """Install muster's CRDs in a cluster."""
+    from muster.cli.commands import operate
+
+    return await operate.install(target, crds_only=crds_only)
+
+
+async def controller(
+    target: Target,
+    config: Annotated[Path | None, Option(metavar="FILE", help="Its settings.")] = None,
+    listen: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Serve /healthz, /readyz and /metrics here.")
+    ] = None,
+    webhook: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Serve the webhook here.")
+    ] = None,
+    no_webhook: Annotated[bool, Option("--no-webhook", help="Serve no webhook.")] = False,
+    no_leader_elect: Annotated[
+        bool, Option("--no-leader-elect", help="Take no Lease. Safe only for a lone controller.")
+    ] = False,
+) -> int:
+    """Run the controller, inside a cluster or outside one."""
+    from muster.cli.commands import operate
+
+    return await operate.controller(
+        target, config, listen, webhook, no_webhook=no_webhook, leader_elect=not no_leader_elect
+    )

@@ -1,0 +1,122 @@
+"""The commands that run jobs and look at them."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Option
+
+from muster.cli.syntax.target import Target
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+
+
+Jobs = Annotated[list[str], Argument(metavar="JOB", hidden=True)]
+Output = Annotated[Format, Option("--output", "-o", help="JSON is stable across releases.")]
+Everywhere = Annotated[bool, Option("--all-namespaces", "-A", help="Look in every namespace.")]
+
+
+async def run(
+    target: Target,
+    command: Annotated[list[str] | None, Argument(metavar="-- COMMAND", hidden=True)] = None,
+    files: Annotated[
+        list[str] | None,
+        Option("--filename", "-f", metavar="FILE", help="Run a manifest instead; - is stdin."),
+    ] = None,
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="The job's name, if not a new one.")
+    ] = None,
+    queue: Annotated[
+        str | None, Option(metavar="NAME", help="Its LocalQueue.  [default: default]")
+    ] = None,
+    nodes: Annotated[
+        int | None, Option(metavar="N", help="Run N processes, with ranks from 0.  [default: 1]")
+    ] = None,
+    gpus: Annotated[int | None, Option(metavar="G", help="GPUs for each process.")] = None,
+    cpu: Annotated[
+        str | None, Option(metavar="CORES", help="For each process, as in 500m.  [default: 1]")
+    ] = None,
+    memory: Annotated[
+        str | None, Option(metavar="SIZE", help="For each process, as in 4Gi.")
+    ] = None,
+    image: Annotated[
+        str | None, Option("--image", metavar="IMAGE", help="Needed on all but the local cluster.")
+    ] = None,
+    time: Annotated[
+        str | None, Option("--time", metavar="TIME", help="Its time limit, as in 90s, 30m or 2h.")
+    ] = None,
+    detach: Annotated[
+        bool, Option("--detach", "-d", help="Print the job's name, and do not follow it.")
+    ] = False,
+) -> int:
+    """Queue a job, stream its logs, and exit with its code."""
+    from muster.cli.commands import run
+    from muster.cli.submit.compose import Flags
+
+    flags = Flags(name, nodes, gpus, cpu, memory, image, time)
+    return await run.run(target, command or [], files or [], flags, queue, detach=detach)
+
+
+async def jobs(
+    target: Target, output: Output = Format.TABLE, everywhere: Everywhere = False
+) -> int:
+    """List jobs, and what each waits for."""
+    from muster.cli.commands import listings
+
+    return await listings.jobs(target, output, everywhere=everywhere)
+
+
+async def queues(
+    target: Target, output: Output = Format.TABLE, everywhere: Everywhere = False
+) -> int:
+    """List queues, and how much of their quota is used."""
+    from muster.cli.commands import listings
+
+    return await listings.queues(target, output, everywhere=everywhere)
+
+
+async def logs(
+    target: Target,
+    job: Annotated[str, Argument(metavar="JOB", hidden=True)],
+    follow: Annotated[bool, Option("--follow", "-f", help="Go on until the job ends.")] = False,
+) -> int:
+    """Print the logs of all a job's pods."""
+    from muster.cli.commands import observe
+
+    return await observe.logs(target, job, follow=follow)
+
+
+async def wait(
+    target: Target,
+    jobs: Jobs,
+    timeout: Annotated[
+        str | None, Option(metavar="TIME", help="Exit with 124 after this long, as in 90s or 2h.")
+    ] = None,
+) -> int:
+    """Wait for a job to end, and exit with its code."""
+    from muster.cli.commands import observe
+
+    return await observe.wait(target, jobs, timeout)
+
+
+async def cancel(target: Target, jobs: Jobs) -> int:
+    """Delete a job, with its pods and their logs."""
+    from muster.cli.commands import steer
+
+    return await steer.cancel(target, jobs)
+
+
+async def hold(target: Target, jobs: Jobs) -> int:
+    """Take a job out of line, and stop it if it runs."""
+    from muster.cli.commands import steer
+
+    return await steer.set_active(target, jobs, active=False)
+
+
+async def resume(target: Target, jobs: Jobs) -> int:
+    """Put a held job back in line."""
+    from muster.cli.commands import steer
+
+    return await steer.set_active(target, jobs, active=True)

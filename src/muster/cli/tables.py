@@ -1,0 +1,107 @@
+"""Listings as tables for people, and as JSON for programs."""
+
+import sys
+from collections.abc import Sequence
+from datetime import datetime
+
+import msgspec
+
+from muster.cli.terminal import printable
+from muster.core.amounts import ONE, spell
+from muster.view.jobs import JobView
+from muster.view.queues import QueueView, Quota
+
+Row = dict[str, str]
+
+_STYLES = {
+    **dict.fromkeys(("Waiting", "Held", "Stopping"), "yellow"),
+    **dict.fromkeys(("Starting", "Running"), "cyan"),
+    **dict.fromkeys(("Succeeded", "Active"), "green"),
+    **dict.fromkeys(("Failed", "Inactive"), "red"),
+}
+_AGES = (("d", 86400), ("h", 3600), ("m", 60))
+_SIZES = (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20))
+
+
+def job_row(job: JobView, now: datetime) -> Row:
+    gpus = sum(amount for name, amount in job.requests.items() if name.endswith("/gpu"))
+    return {
+        "NAMESPACE": job.namespace,
+        "NAME": job.name if job.kind == "Job" else f"{job.kind.lower()}/{job.name}",
+        "QUEUE": job.queue or "-",
+        "STATE": job.state,
+        "PODS": f"{job.pods.succeeded if job.ended else job.pods.running}/{job.pods.wanted}",
+        "GPUS": str(gpus),
+        "AGE": age((now - (job.created_at or now)).total_seconds()),
+        "REASON": job.reason or "",
+    }
+
+
+def queue_row(queue: QueueView) -> Row:
+    flavored = len({quota.flavor for quota in queue.quotas}) > 1
+    use = [_use(quota, flavored) for quota in queue.quotas if quota.nominal or quota.used]
+    return {
+        "NAMESPACE": queue.namespace,
+        "NAME": queue.name,
+        "CLUSTERQUEUE": queue.cluster_queue or "-",
+        "STATE": "Active" if queue.active else "Inactive",
+        "WAITING": str(queue.waiting),
+        "ADMITTED": str(queue.admitted),
+        "USED/QUOTA": queue.reason or ", ".join(use),
+    }
+
+
+def age(seconds: float) -> str:
+    unit, size = next(((unit, size) for unit, size in _AGES if seconds >= 2 * size), ("s", 1))
+    return f"{max(int(seconds // size), 0)}{unit}"
+
+
+def _use(quota: Quota, flavored: bool) -> str:
+    name = f"{quota.flavor}:{quota.resource}" if flavored else quota.resource
+    return f"{name}={_amount(quota.resource, quota.used)}/{_amount(quota.resource, quota.nominal)}"
+
+
+def _amount(resource: str, amount: float) -> str:
+    """Rounded where the exact spelling is too long to take in."""
+    if len(exact := spell(resource, round(amount * ONE))) <= 6:
+        return exact
+    return next((f"{amount / size:.1f}{unit}" for unit, size in _SIZES if amount >= size), exact)
+
+
+def print_json(items: Sequence[JobView | QueueView]) -> None:
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode({"items": items})) + b"\n")
+
+
+def print_table(rows: Sequence[Row], *, namespaces: bool) -> None:
+    headings = [heading for heading in rows[0] if namespaces or heading != "NAMESPACE"]
+    cells = [[printable(" ".join(row[heading].split())) for heading in headings] for row in rows]
+    (_print_fitted if sys.stdout.isatty() else _print_plain)(headings, cells)
+
+
+def _print_plain(headings: list[str], cells: list[list[str]]) -> None:
+    """One line a row, however long, for `grep` and `awk`."""
+    widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
+    for row in (headings, *cells):
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def _print_fitted(headings: list[str], cells: list[list[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    # Only the last column wraps, so that names can always be copied whole.
+    *fixed, last = headings
+    console = Console()
+    needed = sum(
+        max(map(len, column)) + 2 for column in list(zip(headings, *cells, strict=True))[:-1]
+    )
+    if console.width - needed < 20:
+        _print_plain(headings, cells)
+        return
+    columns = [*(Column(heading, no_wrap=True) for heading in fixed), Column(last, overflow="fold")]
+    table = Table(*columns, box=None, pad_edge=False)
+    state = headings.index("STATE")
+    for row in cells:
+        table.add_row(*(Text(c, _STYLES[c] if i == state else "") for i, c in enumerate(row)))
+    console.print(table)

@@ -1,0 +1,175 @@
+"""One job of any kind: where it stands, and why."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from enum import StrEnum
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from muster.core import reasons
+from muster.core.amounts import ONE, Amounts, total
+from muster.core.ledger import Motion
+from muster.core.reasons import Wait
+from muster.core.record import Outcome
+from muster.formats.jobs import JobObject
+from muster.formats.kueue import names
+from muster.formats.kueue.workload import Workload
+from muster.formats.objects import BadField, holding
+from muster.formats.pod import Pod
+from muster.formats.requests import pod_demand
+from muster.view import pods as pod_view
+from muster.view.pods import Failure
+
+# Beside the values of `Wait`, which only a controller can give.
+NO_CONTROLLER = "NoController"
+_HOPELESS = {wait.value for wait in Wait if wait.hopeless}
+_ENDINGS = {
+    "Job has reached the specified backoff limit": "",
+    "Job was active longer than specified deadline": "it ran past its time limit",
+}
+
+
+class State(StrEnum):
+    WAITING = "Waiting"
+    HELD = "Held"
+    STARTING = "Starting"
+    RUNNING = "Running"
+    STOPPING = "Stopping"
+    SUCCEEDED = "Succeeded"
+    FAILED = "Failed"
+
+
+class PodCounts(Struct, frozen=True):
+    wanted: int  # at once
+    running: int
+    succeeded: int
+    failed: int
+
+
+class JobView(Struct, frozen=True, rename="camel"):
+    kind: str
+    api_version: str
+    namespace: str
+    name: str
+    uid: str
+    queue: str | None
+    state: State
+    wait: str | None
+    reason: str | None
+    exit_code: int | None
+    pods: PodCounts
+    requests: dict[str, int | float]
+    created_at: datetime | None
+    admitted_at: datetime | None
+    finished_at: datetime | None
+
+    @property
+    def ended(self) -> bool:
+        return self.exit_code is not None
+
+    @property
+    def hopeless(self) -> bool:
+        return self.wait in _HOPELESS
+
+
+class _Standing(NamedTuple):
+    state: State
+    reason: str = ""
+    wait: str = ""
+    exit_code: int | None = None
+
+
+def view_job(
+    job: JobObject,
+    workload: Workload | None,
+    pods: Collection[Pod],
+    failures: Iterable[Failure] | None = None,
+) -> JobView:
+    """Whoever has been watching passes the `failures` that it saw, since pods get deleted."""
+    if failures is None:
+        failures = filter(None, (pod_view.failure(job, pod) for pod in pods))
+    standing = _ending(job, failures) or _standing(job, workload, pods)
+    meta, phases = job.metadata, Counter(pod.status.phase for pod in pods)
+    wanted, requests = _size(job)
+    finished = holding(workload.status.conditions, "Finished") if workload else None
+    admitted = holding(workload.status.conditions, "Admitted") if workload else None
+    return JobView(
+        job.KIND,
+        job.API_VERSION,
+        meta.namespace,
+        meta.name,
+        meta.uid,
+        (workload.spec.queue_name if workload else meta.labels.get(names.QUEUE)) or None,
+        standing.state,
+        standing.wait or None,
+        standing.reason or None,
+        standing.exit_code,
+        PodCounts(wanted, phases["Running"], phases["Succeeded"], phases["Failed"]),
+        {name: number(amount) for name, amount in sorted(requests.items())},
+        meta.creation_timestamp,
+        admitted.last_transition_time if admitted else None,
+        finished.last_transition_time if finished else None,
+    )
+
+
+def number(amount: int) -> int | float:
+    """In cores, bytes or devices."""
+    return amount / ONE if amount % ONE else amount // ONE
+
+
+def _size(job: JobObject) -> tuple[int, Amounts]:
+    try:
+        roles = job.pod_sets()
+        each = [pod_demand(role.template.pod_spec()).requests * role.count for role in roles]
+    except BadField:
+        return 0, Amounts()  # its Workload says what is wrong
+    return sum(role.count for role in roles), total(each)
+
+
+def _ending(job: JobObject, failures: Iterable[Failure]) -> _Standing | None:
+    progress = job.progress()
+    if progress.outcome is None:
+        return None
+    if progress.outcome is Outcome.SUCCEEDED:
+        return _Standing(State.SUCCEEDED, exit_code=0)
+    if not (first := pod_view.first(failures)):
+        return _Standing(State.FAILED, _ENDINGS.get(progress.ending) or progress.ending, "", 1)
+    words = filter(None, (first.text, _ENDINGS.get(progress.ending, progress.ending)))
+    return _Standing(State.FAILED, "; ".join(words), exit_code=first.code)
+
+
+def _standing(job: JobObject, workload: Workload | None, pods: Collection[Pod]) -> _Standing:
+    if job.metadata.deleting:
+        return _Standing(State.STOPPING, "it is being deleted")
+    if workload and not workload.status.admission:
+        return _in_line(workload)
+    if workload and (evicted := holding(workload.status.conditions, "Evicted")):
+        return _Standing(State.STOPPING, evicted.message or evicted.reason)
+    if not workload and job.progress().motion is not Motion.RUNNING:
+        if names.QUEUE in job.metadata.labels:
+            return _UNSEEN
+        text = f"it is suspended, and in no queue; give it the label {names.QUEUE}"
+        return _Standing(State.WAITING, text, Wait.NO_QUEUE.value)
+    begun = any(pod.status.phase != "Pending" for pod in pods)
+    return _Standing(State.RUNNING if begun else State.STARTING, pod_view.obstacle(job, pods))
+
+
+_UNSEEN = _Standing(
+    State.WAITING,
+    "no controller has picked it up yet; check that `muster controller` is running",
+    NO_CONTROLLER,
+)
+
+
+def _in_line(workload: Workload) -> _Standing:
+    """The note may be from before the job was last held or resumed."""
+    notes = workload.status.muster
+    noted_as_held = notes.wait == Wait.HELD.value
+    if not workload.spec.active:
+        text = notes.reason if noted_as_held else reasons.held(None).text
+        return _Standing(State.HELD, text, Wait.HELD.value)
+    if noted_as_held or not notes.wait:
+        return _UNSEEN
+    return _Standing(State.WAITING, notes.reason, notes.wait)

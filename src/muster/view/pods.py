@@ -1,0 +1,104 @@
+"""What a job's pods have to tell: why one does not start, and which one failed first."""
+
+import math
+import signal
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from muster.formats.jobs import JobObject
+from muster.formats.objects import find_condition, seconds
+from muster.formats.pod import ContainerState, ContainerStatus, Pod
+
+_ON_ITS_WAY = ("", "ContainerCreating", "PodInitializing")
+_SIGNALS = {128 + signum: signum.name for signum in signal.Signals}
+
+
+class Failure(Struct, frozen=True):
+    code: int
+    text: str
+    at: float  # Kubernetes keeps whole seconds only
+    seen: int = 0  # the order in which failures came, for whoever was watching
+
+
+def who(job: JobObject, pod: Pod) -> str:
+    rank = job.rank_of(pod)
+    return f"rank {rank}" if rank else f"pod {pod.metadata.name}"
+
+
+def statuses(pod: Pod) -> tuple[ContainerStatus, ...]:
+    return pod.status.init_container_statuses + pod.status.container_statuses
+
+
+def sidecars(pod: Pod) -> set[str]:
+    return {each.name for each in pod.spec.init_containers if each.restart_policy == "Always"}
+
+
+def obstacle(job: JobObject, pods: Iterable[Pod]) -> str:
+    """What keeps the first of its pods that is stuck from running, if any is."""
+    for pod in sorted(pods, key=lambda pod: pod.metadata.name):
+        if pod.live and not pod.metadata.deleting and (cause := next(_obstacles(pod), "")):
+            return f"{who(job, pod)} {cause}"
+    return ""
+
+
+def _obstacles(pod: Pod) -> Iterator[str]:
+    scheduled = find_condition(pod.status.conditions, "PodScheduled")
+    if scheduled and not scheduled.holds:
+        # The rest is about kube-scheduler's own preemption, and only confuses.
+        detail = (scheduled.message or scheduled.reason).partition(" preemption: ")[0]
+        yield f"has no node: {detail.partition(' no new claims')[0]}"
+    for status in statuses(pod):
+        if (waiting := status.state.waiting) and waiting.reason not in _ON_ITS_WAY:
+            yield f"cannot start {status.name}: {_joined(waiting.reason, waiting.message)}"
+
+
+def failure(job: JobObject, pod: Pod) -> Failure | None:
+    """How it failed of its own accord. A pod that is being deleted was killed, and has not."""
+    if pod.metadata.deleting or pod.status.phase == "Succeeded":
+        return None
+    ends = [
+        end
+        for status in statuses(pod)
+        if status.name not in sidecars(pod)
+        for end in (status.state.terminated or status.last_state.terminated,)
+        if end and end.exit_code
+    ]
+    verdict = _joined(pod.status.reason, pod.status.message)
+    if end := min(ends, key=_finished, default=None):
+        text = f"{who(job, pod)} {_ending(end)}"
+        return Failure(end.exit_code or 1, _joined(text, verdict), _finished(end))
+    if pod.status.phase == "Failed":
+        created = seconds(pod.metadata.creation_timestamp)
+        return Failure(1, _joined(f"{who(job, pod)} failed", verdict), created)
+    return None
+
+
+def first(failures: Iterable[Failure]) -> Failure | None:
+    """Of those that nothing else tells apart, the one with the most telling code.
+
+    A process that has merely lost a peer tends to exit with 1, or to abort.
+    """
+    return min(failures, key=lambda f: (f.at, f.seen, _vagueness(f.code), f.text), default=None)
+
+
+def _vagueness(code: int) -> int:
+    aborted = _SIGNALS.get(code) in ("SIGABRT", "SIGPIPE", "SIGTERM")
+    return 2 if aborted else 1 if code == 1 else 0
+
+
+def _finished(end: ContainerState) -> float:
+    return seconds(end.finished_at) or math.inf
+
+
+def _ending(end: ContainerState) -> str:
+    if end.reason == "OOMKilled":
+        return f"ran out of memory (code {end.exit_code})"
+    if end.reason == "StartError":
+        return _joined("did not start", end.message)
+    name = _SIGNALS.get(end.exit_code or 0)
+    return f"exited with code {end.exit_code}" + (f" ({name})" if name else "")
+
+
+def _joined(*parts: str) -> str:
+    return ": ".join(filter(None, parts))
