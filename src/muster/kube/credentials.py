@@ -3,28 +3,33 @@
 import asyncio
 import base64
 import contextlib
+import logging
 import math
 import os
 import ssl
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
+from typing import NoReturn
 
 import msgspec
 
 from muster.kube.errors import BadConfig
 from muster.kube.kubeconfig import Access, ExecPlugin, Server, User
 
+log = logging.getLogger(__name__)
+
 REREAD_FILES_AFTER = 60.0  # the kubelet rotates a token well over a minute before it expires
 RENEW_EARLY_BY = 10.0
+KEEP_AT_LEAST = 5.0  # a plugin may hand out one cached token up to its last second
 PLUGIN_TIMEOUT = 120.0  # long enough for a login in a browser
 
 
 @dataclass(frozen=True)
 class Credential:
-    headers: tuple[tuple[str, str], ...]
+    headers: tuple[tuple[str, str], ...] = field(repr=False)
     tls: ssl.SSLContext
     renew_at: float
 
@@ -58,33 +63,65 @@ class Credentials:
                 try:
                     self._current = await self._fetch()
                 except (OSError, ValueError) as error:
-                    raise BadConfig(
-                        f"cannot load the credentials of {self._access.origin}: {error}"
-                    ) from None
+                    problem = f"cannot load the credentials of {self._access.origin}: {error}"
+                    if self._current is None:
+                        raise BadConfig(problem) from None
+                    # Files may be half way through a rotation. The server will say when it is over.
+                    log.warning("%s; going on with the last ones", problem)
+                    self._current = replace(self._current, renew_at=time.time() + KEEP_AT_LEAST)
             return self._current
 
     def reject(self, credential: Credential) -> None:
         """The server refused this one: fetch another for the next request."""
-        if credential is self._current:
+        current = self._current
+        if current and (current.headers, current.tls) == (credential.headers, credential.tls):
             self._current = None
+
+    def abandon_connections(self, credential: Credential) -> None:
+        """Later requests will use none of the connections that were made with this one."""
+        if self._current and self._current.tls is credential.tls:
+            [inputs] = self._tls
+            self._tls = {}
+            self._current = replace(self._current, tls=self._context(inputs))
 
     async def _fetch(self) -> Credential:
         server, user = self._access.server, self._access.user
-        if user.exec and not (user.token or user.token_file):
+        secrets, renew_at = _stored_secrets(user), time.time() + REREAD_FILES_AFTER
+        # As in kubectl, what the kubeconfig holds itself comes before a plugin.
+        if user.exec and not (secrets.token or secrets.client_certificate_data or user.username):
             secrets = await _run_plugin(user.exec, server)
             expiry = secrets.expiration_timestamp
             renew_at = expiry.timestamp() - RENEW_EARLY_BY if expiry else math.inf
-        else:
-            secrets = _stored_secrets(user)
-            renew_at = time.time() + REREAD_FILES_AFTER
+            renew_at = max(renew_at, time.time() + KEEP_AT_LEAST)
+        headers = _headers(user, secrets.token.strip())
         inputs = (_authority(server), secrets.client_certificate_data, secrets.client_key_data)
+        return Credential(headers, self._context(inputs), renew_at)
+
+    def _context(self, inputs: tuple[str, str, str]) -> ssl.SSLContext:
         if inputs not in self._tls:
-            self._tls = {inputs: _tls_context(*inputs, verify=not server.insecure_skip_tls_verify)}
-        return Credential(_headers(user, secrets.token), self._tls[inputs], renew_at)
+            verify = not self._access.server.insecure_skip_tls_verify
+            self._tls = {inputs: _tls_context(*inputs, verify=verify)}
+        return self._tls[inputs]
 
 
 def _pem(data: bytes, path: str) -> str:
-    return data.decode() or (Path(path).read_text() if path else "")
+    if not (data or path):
+        return ""
+    # Bundles carry comments in any script, and `ssl` takes only ASCII.
+    text = (data or _read(path)).decode("ascii", errors="ignore")
+    if "-----BEGIN " not in text:
+        raise ValueError(f"{'a certificate or key in it' if data else path} is not in PEM form")
+    return text
+
+
+def _read(path: str) -> bytes:
+    try:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise ValueError(f"cannot read {path}: {error.strerror}") from None
+    if not content.strip():
+        raise ValueError(f"{path} is empty")
+    return content
 
 
 def _authority(server: Server) -> str:
@@ -92,7 +129,7 @@ def _authority(server: Server) -> str:
 
 
 def _stored_secrets(user: User) -> _Secrets:
-    token = Path(user.token_file).read_text().strip() if user.token_file else user.token
+    token = _read(user.token_file).decode() if user.token_file else user.token
     if user.auth_provider and not token:
         token = (user.auth_provider.get("config") or {}).get("id-token", "")
         if not token:
@@ -105,7 +142,8 @@ def _stored_secrets(user: User) -> _Secrets:
 
 
 async def _run_plugin(plugin: ExecPlugin, server: Server) -> _Secrets:
-    spec: dict[str, object] = {"interactive": os.isatty(0)}
+    interactive = plugin.interactive_mode != "Never" and os.isatty(0)
+    spec: dict[str, object] = {"interactive": interactive}
     if plugin.provide_cluster_info:
         spec["cluster"] = msgspec.structs.replace(
             server, certificate_authority="", certificate_authority_data=_authority(server).encode()
@@ -116,35 +154,51 @@ async def _run_plugin(plugin: ExecPlugin, server: Server) -> _Secrets:
     try:
         # Standard error stays ours: that is where a plugin asks its user to log in.
         process = await asyncio.create_subprocess_exec(
-            plugin.command, *(plugin.args or ()), env=env, stdout=asyncio.subprocess.PIPE
+            plugin.command,
+            *(plugin.args or ()),
+            env=env,
+            stdin=None if interactive else asyncio.subprocess.DEVNULL,  # it may hold a manifest
+            stdout=asyncio.subprocess.PIPE,
         )
     except FileNotFoundError:
         hint = plugin.install_hint or "Install it, or put it on PATH."
         raise ValueError(f"the plugin {plugin.command} was not found. {hint}") from None
     try:
-        output, _ = await asyncio.wait_for(process.communicate(), PLUGIN_TIMEOUT)
+        async with asyncio.timeout(PLUGIN_TIMEOUT):
+            output, _ = await process.communicate()
     except TimeoutError:
         raise ValueError(f"{plugin.command} did not answer in {PLUGIN_TIMEOUT:.0f} s") from None
     finally:
-        with contextlib.suppress(ProcessLookupError):
+        with contextlib.suppress(ProcessLookupError, TimeoutError):
             process.kill()
+            async with asyncio.timeout(1):  # a child of its own may keep the pipe open for ever
+                await process.wait()
     if process.returncode:
         raise ValueError(f"{plugin.command} exited with {process.returncode}; log in again")
     try:
-        return msgspec.json.decode(output, type=_ExecCredential).status
+        secrets = msgspec.json.decode(output, type=_ExecCredential).status
     except msgspec.DecodeError as error:
         raise ValueError(f"{plugin.command} printed no ExecCredential: {error}") from None
+    if not (secrets.token or secrets.client_certificate_data):
+        raise ValueError(f"{plugin.command} printed neither a token nor a certificate")
+    return secrets
 
 
 def _tls_context(authority: str, certificate: str, key: str, *, verify: bool) -> ssl.SSLContext:
-    context = ssl.create_default_context(cadata=authority or None)
+    try:
+        context = ssl.create_default_context(cadata=authority or None)
+    except ssl.SSLError:
+        raise ValueError("its certificate authority is not a certificate") from None
     # Python 3.13 turned this on, and many clusters' authorities lack the extensions it wants.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if not verify:
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
-    if certificate:
-        load_identity(context, certificate, key)
+    if certificate or key:
+        try:
+            load_identity(context, certificate, key)
+        except ssl.SSLError:
+            raise ValueError("its client certificate and key are not a pair") from None
     return context
 
 
@@ -153,7 +207,12 @@ def load_identity(context: ssl.SSLContext, certificate: str, key: str) -> None:
     with tempfile.NamedTemporaryFile("w") as file:
         file.write(f"{certificate}\n{key}")
         file.flush()
-        context.load_cert_chain(file.name)
+        context.load_cert_chain(file.name, password=_no_password)
+
+
+def _no_password() -> NoReturn:
+    """Left to itself, OpenSSL would stop the whole process to ask on the terminal."""
+    raise ValueError("its client key is encrypted")
 
 
 def _headers(user: User, token: str) -> tuple[tuple[str, str], ...]:
@@ -165,4 +224,6 @@ def _headers(user: User, token: str) -> tuple[tuple[str, str], ...]:
     elif user.username:
         basic = base64.b64encode(f"{user.username}:{user.password}".encode()).decode()
         headers.append(("Authorization", f"Basic {basic}"))
+    if not all(value.isprintable() for _, value in headers):
+        raise ValueError("its token or a name in it holds a line break or a control character")
     return tuple(headers)

@@ -4,7 +4,8 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 import msgspec
 import yaml
@@ -21,6 +22,7 @@ class ExecPlugin(msgspec.Struct, rename="camel"):
     args: list[str] | None = None
     env: list[dict[str, str]] | None = None
     install_hint: str = ""
+    interactive_mode: str = "IfAvailable"
     provide_cluster_info: bool = False
 
 
@@ -76,22 +78,32 @@ def find(kubeconfig: Path | None = None, context: str | None = None) -> Access:
     if kubeconfig:
         return load([kubeconfig], context)
     if listed := [Path(p) for p in os.environ.get("KUBECONFIG", "").split(os.pathsep) if p]:
-        return load([path for path in listed if path.exists()] or listed, context)
-    if (default := Path.home() / ".kube" / "config").exists():
+        return load([path for path in listed if _exists(path)] or listed, context)
+    # A pod's user may have no home, or one that it may not look into.
+    default = Path(os.path.expanduser("~/.kube/config"))  # noqa: PTH111
+    if _exists(default):
         return load([default], context)
-    if "KUBERNETES_SERVICE_HOST" in os.environ and (SERVICE_ACCOUNT / "token").exists():
-        return in_cluster()
+    if not context and "KUBERNETES_SERVICE_HOST" in os.environ:
+        return in_cluster(SERVICE_ACCOUNT)
     raise BadConfig(f"no cluster: $KUBECONFIG is not set, and {default} does not exist")
 
 
 def in_cluster(account: Path = SERVICE_ACCOUNT) -> Access:
-    host = os.environ["KUBERNETES_SERVICE_HOST"]
+    if not (host := os.environ.get("KUBERNETES_SERVICE_HOST")):
+        raise BadConfig("no cluster: this is not a pod, as $KUBERNETES_SERVICE_HOST is not set")
     port = os.environ.get("KUBERNETES_SERVICE_PORT", "443")
     url = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    try:
+        namespace = (account / "namespace").read_text().strip()
+    except OSError:
+        raise BadConfig(
+            f"no cluster: there is no kubeconfig, and no service account in {account}. "
+            "Set the pod's automountServiceAccountToken to true."
+        ) from None
     return Access(
         Server(url, certificate_authority=str(account / "ca.crt")),
         User(token_file=str(account / "token")),
-        namespace=(account / "namespace").read_text().strip(),
+        namespace,
         origin="the pod's service account",
     )
 
@@ -106,8 +118,12 @@ def load(paths: Sequence[Path], context: str | None = None) -> Access:
 
     chosen, _ = _entry(files, "context", context, _Context)
     server, folder = _entry(files, "cluster", chosen.cluster, Server)
+    if problem := _problem(server):
+        raise BadConfig(f"cluster {chosen.cluster!r} of kubeconfig {where}: {problem}")
     server.certificate_authority = _beside(folder, server.certificate_authority)
     user, folder = _entry(files, "user", chosen.user, User) if chosen.user else (User(), folder)
+    if urlsplit(server.server).scheme == "http":  # like kubectl, never send a secret in the clear
+        user = User(impersonate=user.impersonate, impersonate_groups=user.impersonate_groups)
     user.token_file = _beside(folder, user.token_file)
     user.client_certificate = _beside(folder, user.client_certificate)
     user.client_key = _beside(folder, user.client_key)
@@ -116,18 +132,42 @@ def load(paths: Sequence[Path], context: str | None = None) -> Access:
     return Access(server, user, chosen.namespace or "default", f"context {context!r} of {where}")
 
 
+def _exists(path: Path) -> bool:
+    """`Path.exists` raises where a folder on the way may not be entered."""
+    return os.access(path, os.F_OK)
+
+
+def _problem(server: Server) -> str:
+    if not _is_web_address(server.server):
+        return f"its server, {server.server!r}, is not an https URL"
+    if server.proxy_url and not _is_web_address(server.proxy_url):
+        return "its proxy-url is not an http or https URL, and no other kind is supported"
+    authority = server.certificate_authority or server.certificate_authority_data
+    if server.insecure_skip_tls_verify and authority:
+        return "it has both a certificate authority and insecure-skip-tls-verify; remove one"
+    return ""
+
+
+def _is_web_address(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+    except ValueError:
+        return False
+
+
 def _read(path: Path) -> _File:
     try:
         return msgspec.convert(yaml.safe_load(path.read_bytes()) or {}, _File)
+    except msgspec.ValidationError as error:
+        raise BadConfig(f"{path} is not a kubeconfig: {error}") from None
     except OSError as error:
         raise BadConfig(f"cannot read kubeconfig {path}: {error.strerror}") from None
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:
         # The parser's own text quotes the line, which may hold a token.
         mark = getattr(error, "problem_mark", None)
         line = f" at line {mark.line + 1}" if mark else ""
         raise BadConfig(f"kubeconfig {path} is not valid YAML{line}") from None
-    except msgspec.ValidationError as error:
-        raise BadConfig(f"{path} is not a kubeconfig: {error}") from None
 
 
 _T = TypeVar("_T")
@@ -139,12 +179,21 @@ def _entry(files: dict[Path, _File], what: str, name: str, into: type[_T]) -> tu
     for path, entry in entries:
         if str(entry.get("name")) == name:
             try:
-                return msgspec.convert(entry.get(what) or {}, into), path.absolute().parent
+                return msgspec.convert(_tidy(entry.get(what) or {}), into), path.absolute().parent
             except msgspec.ValidationError as error:
                 raise BadConfig(f"{what} {name!r} of kubeconfig {path}: {error}") from None
     known = ", ".join(sorted({str(entry.get("name")) for _, entry in entries})) or "none"
     where = os.pathsep.join(map(str, files))
     raise BadConfig(f"kubeconfig {where} has no {what} {name!r} (it has: {known})")
+
+
+def _tidy(value: Any, field: object = "") -> Any:
+    """kubectl takes a null for a field left out, and base64 that is broken into lines."""
+    if isinstance(value, dict):
+        return {name: _tidy(inner, name) for name, inner in value.items() if inner is not None}
+    if isinstance(value, str) and str(field).endswith("-data"):
+        return "".join(value.split())
+    return value
 
 
 def _beside(folder: Path, path: str) -> str:
