@@ -53,7 +53,7 @@ def key_of(stored: Stored) -> Key:
 
 
 def version_of(stored: Stored) -> int:
-    return int(stored.metadata.resource_version)
+    return int(stored.metadata.resource_version or 0)  # a Status or a dry run has none
 
 
 class Index(Generic[T]):
@@ -71,12 +71,19 @@ class Index(Generic[T]):
         return next(iter(self[value]), None)
 
     def move(self, old: T | None, new: T | None) -> None:
-        if old is not None and (value := self._value_of(old)) is not None:
+        if old is not None and (value := self._value(old)) is not None:
             del self._groups[value][old.metadata.uid]
             if not self._groups[value]:
                 del self._groups[value]
-        if new is not None and (value := self._value_of(new)) is not None:
+        if new is not None and (value := self._value(new)) is not None:
             self._groups.setdefault(value, {})[new.metadata.uid] = new
+
+    def _value(self, stored: T) -> Hashable:
+        try:
+            return self._value_of(stored)
+        except Exception:
+            log.exception("cannot index %s", key_of(stored))
+            return None
 
 
 class Cache(Generic[T]):
@@ -87,8 +94,12 @@ class Cache(Generic[T]):
         self._objects: dict[Key, T] = {}
         self._indexes: list[Index[T]] = []
         self._listeners: list[Callable[[T | None, T | None], None]] = []
-        self._ahead: set[Key] = set()  # known from a reply, and not yet from the watch
-        self._buried: set[str] = set()  # UIDs known to be gone, likewise
+        # What replies have shown and the watch has not yet, with the last version seen of each.
+        self._ahead: dict[Key, int] = {}  # outlasts a burial, to keep out the name's earlier owners
+        self._buried: dict[str, int] = {}  # by UID
+        # What was known when the current list began.
+        self._newest_before = 0
+        self._buried_before: set[str] = set()
 
     def get(self, namespace: str, name: str) -> T | None:
         return self._objects.get(Key(namespace, name))
@@ -110,69 +121,84 @@ class Cache(Generic[T]):
     def absorb(self, reply: bytes) -> None:
         """Take in an object that came from a write or a direct read."""
         new = self.decode(reply)
-        if new is not None and version_of(new) > self.position and self._offer(new):
-            self._ahead.add(key_of(new))
+        if new is None or new.metadata.uid in self._buried:
+            return
+        key, version = key_of(new), version_of(new)
+        if version > max(self.position, self._ahead.get(key, 0)):
+            self._ahead[key] = version
+            self._set(key, new)
 
     def bury(self, key: Key, uid: str) -> None:
-        """A reply has shown that this object is gone."""
+        """A reply has shown that this object is gone. One that is not held here is passed over."""
         if (old := self._objects.get(key)) is not None and old.metadata.uid == uid:
-            self._buried.add(uid)
+            self._buried[uid] = version_of(old)
             self._set(key, None)
 
     def observe(self, event: str, body: bytes) -> None:
         """Take in one event of the watch."""
         new = self.decode(body) if event in ("ADDED", "MODIFIED") else None
-        seen: Stored = new or msgspec.json.decode(body, type=Envelope)
-        self.position = version_of(seen)
-        key = key_of(seen)
-        if new is not None:
-            self._offer(new)
-        elif event == "DELETED":
-            self._buried.discard(seen.metadata.uid)
-        old = self._objects.get(key)
-        if old is None or version_of(old) <= self.position:
-            self._ahead.discard(key)
-            if new is None:
+        seen: Stored = msgspec.json.decode(body, type=Envelope) if new is None else new
+        key, uid, version = key_of(seen), seen.metadata.uid, version_of(seen)
+        if version <= self.position:  # a list has overtaken the watch
+            return
+        self.position = version
+        if event == "BOOKMARK":
+            self._forget_unwatched()
+            return
+        if event == "DELETED":
+            self._buried.pop(uid, None)
+        known = self._ahead.get(key, 0)
+        if version >= known:
+            self._ahead.pop(key, None)
+            if new is None or uid in self._buried:
                 self._set(key, None)
+            elif version > known:
+                self._set(key, new)
 
     def begin_list(self) -> None:
         """A list is about to be read. It will be newer than every reply taken in so far."""
-        self._ahead.clear()
-        self._buried.clear()
+        self._newest_before = max([self.position, *self._ahead.values()])
+        self._buried_before = set(self._buried)
 
     def replace(self, listed: Iterable[T], version: int) -> None:
         """Take in a whole list, reporting what changed and what vanished since the last event."""
-        fresh = {key_of(new): new for new in listed if new.metadata.uid not in self._buried}
-        self._ahead = {
-            key
-            for key in self._ahead
-            if key in self._objects and version_of(self._objects[key]) > version
-        }
+        if version < self._newest_before:  # etcd was restored, and what we knew never happened
+            self._ahead, self._buried = {}, {}
+        elif version < self.position:  # the watch has overtaken the list
+            return
+        fresh = {key_of(new): new for new in listed}
+        uids = {new.metadata.uid for new in fresh.values()}
         self.position = version
+        self._ahead = {key: known for key, known in self._ahead.items() if known > version}
+        # A burial is needed for as long as its DELETED event is still to come.
+        self._buried = {
+            uid: known
+            for uid, known in self._buried.items()
+            if uid not in self._buried_before and (uid in uids or known > version)
+        }
         for key in [key for key in self._objects if key not in fresh and key not in self._ahead]:
             self._set(key, None)
         for key, new in fresh.items():
             old = self._objects.get(key)
-            if key not in self._ahead and (old is None or old.metadata != new.metadata):
+            outdated = key in self._ahead or new.metadata.uid in self._buried
+            if not outdated and (old is None or old.metadata != new.metadata):
                 self._set(key, new)
 
     def decode(self, body: bytes) -> T | None:
         """None if the object cannot be read: it counts as absent, and holds up no other."""
         try:
             return self._read(body)
-        except msgspec.DecodeError as error:
+        except Exception as error:
             key = key_of(msgspec.json.decode(body, type=Envelope))
-            log.error("cannot read %s %s: %s", self.resource, key, error)
+            bug = not isinstance(error, msgspec.DecodeError)
+            log.error("cannot read %s %s: %s", self.resource, key, error, exc_info=bug)
             return None
 
-    def _offer(self, new: T) -> bool:
-        old = self._objects.get(key := key_of(new))
-        if new.metadata.uid in self._buried:
-            return False
-        if old is not None and version_of(old) >= version_of(new):
-            return False
-        self._set(key, new)
-        return True
+    def _forget_unwatched(self) -> None:
+        """A reply that the watch went past is outside its selectors, and would never be updated."""
+        for key in [key for key, known in self._ahead.items() if known <= self.position]:
+            del self._ahead[key]
+            self._set(key, None)
 
     def _set(self, key: Key, new: T | None) -> None:
         old = self._objects.get(key)

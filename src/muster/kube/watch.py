@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import random
+import time
 from contextlib import aclosing
 from typing import Generic, NoReturn
 
@@ -14,6 +15,8 @@ from muster.kube.client import Client, Query
 from muster.kube.errors import Expired, KubeError, api_error
 
 log = logging.getLogger(__name__)
+
+HEALTHY_AFTER = 0.5  # seconds
 
 
 class _Event(msgspec.Struct):
@@ -53,27 +56,31 @@ class Watch(Generic[T]):
         pages = self._client.pages(cache.resource, msgspec.Raw, self._namespace, self._selectors)
         async for page in pages:
             version = int(page.metadata.resource_version)
-            listed += filter(None, (cache.decode(bytes(item)) for item in page.items or ()))
+            decoded = (cache.decode(bytes(item)) for item in page.items or ())
+            listed += (stored for stored in decoded if stored is not None)
         cache.replace(listed, version)
         self._listed = True
 
     async def follow(self) -> NoReturn:
         failures = 0
         while True:
-            position = self.cache.position
             try:
                 if not self._listed:
                     await self.relist()
-                await self._stream()
+                started = time.monotonic()
+                try:
+                    await self._stream()
+                finally:
+                    # Only a watch that lasts is a success, or one that fails at once would spin.
+                    if time.monotonic() - started > HEALTHY_AFTER:
+                        failures = 0
             except Expired:
                 log.info("the watch of %s has expired; listing again", self.cache.resource)
                 self._listed = False
             except (KubeError, msgspec.DecodeError) as error:
-                if failures == 2:  # once an outage, and not for a single dropped connection
+                if failures >= 2 and failures.bit_count() == 1:  # not for one dropped connection
                     log.warning("cannot watch %s: %s", self.cache.resource, error)
-            else:
-                failures = 0
-            failures = 1 if self.cache.position != position else failures + 1
+            failures += 1
             await asyncio.sleep(backoff(failures) * random.uniform(0.5, 1))
 
     async def _stream(self) -> None:

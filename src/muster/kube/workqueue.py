@@ -29,6 +29,7 @@ class WorkQueue(Generic[K]):
         self._running_chores: set[K] = set()
         self._again: dict[K, bool] = {}  # added while running; True if only as a chore
         self._timers: dict[K, asyncio.TimerHandle] = {}
+        self._urgent_timers: set[K] = set()
         self._failures: dict[K, int] = {}
         self._stirred = asyncio.Event()
 
@@ -48,22 +49,29 @@ class WorkQueue(Generic[K]):
     def add_after(self, key: K, delay: float, *, chore: bool = False) -> None:
         """Of several timers for one key the earliest stands; its run sets the next."""
         loop = asyncio.get_running_loop()
+        if not chore:
+            self._urgent_timers.add(key)
         if timer := self._timers.get(key):
             if timer.when() <= loop.time() + delay:
                 return
             timer.cancel()
-        self._timers[key] = loop.call_later(delay, self._ring, key, chore)
+        self._timers[key] = loop.call_later(delay, self._ring, key)
 
     def is_chore(self, key: K) -> bool:
         """Whether the work that is running for this key was started as a chore."""
         return key in self._running_chores
 
     def cancel_timer(self, key: K) -> None:
-        if timer := self._timers.pop(key, None):
-            timer.cancel()
+        """A key that is waiting to be tried again keeps its timer."""
+        if key in self._timers and (key in self._running or key not in self._failures):
+            self._timers.pop(key).cancel()
+            self._urgent_timers.discard(key)
 
     async def run(self, work: Callable[[K], Awaitable[None]]) -> NoReturn:
-        """Call `work` for each key. A key whose work raises is tried again, for ever."""
+        """Call `work` for each key. A key whose work raises is tried again, for ever.
+
+        If this is cancelled, every key that was running or had a timer waits for the next `run`.
+        """
         try:
             async with asyncio.TaskGroup() as tasks:
                 while True:
@@ -76,8 +84,11 @@ class WorkQueue(Generic[K]):
                         tasks.create_task(self._attempt(work, key))
                     await self._stirred.wait()
         finally:
+            for key in list(self._running):  # cancelled before their first step
+                self.add(key, chore=key in self._running_chores)
+                self._finish(key)
             for key in list(self._timers):
-                self.cancel_timer(key)
+                self._ring(key)
 
     def _open_lane(self) -> OrderedDict[K, None] | None:
         if len(self._running) >= self._workers:
@@ -86,25 +97,35 @@ class WorkQueue(Generic[K]):
             return self._urgent
         return self._chores
 
-    def _ring(self, key: K, chore: bool) -> None:
-        del self._timers[key]
-        self.add(key, chore=chore)
+    def _ring(self, key: K) -> None:
+        self._timers.pop(key).cancel()
+        self.add(key, chore=key not in self._urgent_timers)
+        self._urgent_timers.discard(key)
 
     async def _attempt(self, work: Callable[[K], Awaitable[None]], key: K) -> None:
         try:
             await work(key)
         except Exception as error:
-            failures = self._failures[key] = self._failures.get(key, 0) + 1
-            self._report(key, error, failures)
-            self.add_after(key, backoff(failures), chore=key in self._running_chores)
+            self._report(key, error, self._retry(key))
+        except asyncio.CancelledError:  # not only at a stop: the work may await a cancelled task
+            self._retry(key)
+            raise
         else:
             self._failures.pop(key, None)
         finally:
-            self._running.discard(key)
-            self._running_chores.discard(key)
-            if key in self._again:
-                self.add(key, chore=self._again.pop(key))
-            self._stirred.set()
+            self._finish(key)
+
+    def _retry(self, key: K) -> int:
+        failures = self._failures[key] = self._failures.get(key, 0) + 1
+        self.add_after(key, backoff(failures), chore=key in self._running_chores)
+        return failures
+
+    def _finish(self, key: K) -> None:
+        self._running.discard(key)
+        self._running_chores.discard(key)
+        if key in self._again:
+            self.add(key, chore=self._again.pop(key))
+        self._stirred.set()
 
     def _report(self, key: K, error: Exception, failures: int) -> None:
         if isinstance(error, Conflict) and failures < 4:
