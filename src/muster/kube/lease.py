@@ -9,6 +9,7 @@ import asyncio
 import contextlib
 import logging
 import math
+import sys
 import time
 from collections.abc import Callable, Coroutine
 from datetime import UTC, datetime
@@ -19,7 +20,7 @@ import msgspec
 from muster.kube.cache import Cache
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, KubeError, NotFound
-from muster.kube.resource import LEASES, Key
+from muster.kube.resource import LEASES, Json, Key
 from muster.kube.watch import Watch
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,10 @@ class _Meta(msgspec.Struct, rename="camel", omit_defaults=True):
     name: str
     uid: str = ""
     resource_version: str = ""
+    # Not ours, and a renewal would wipe them if they were not carried along.
+    labels: dict[str, str] = msgspec.field(default_factory=dict)
+    annotations: dict[str, str] = msgspec.field(default_factory=dict)
+    owner_references: list[Json] = msgspec.field(default_factory=list)
 
 
 class _Spec(msgspec.Struct, rename="camel", omit_defaults=True):
@@ -45,7 +50,16 @@ class _Lease(msgspec.Struct):
     spec: _Spec = msgspec.field(default_factory=_Spec)
 
 
+def _now() -> float:
+    """Linux stops the monotonic clock while the machine sleeps, and a term must run out anyway."""
+    if sys.platform == "linux":
+        return time.clock_gettime(time.CLOCK_BOOTTIME)
+    return time.monotonic()
+
+
 class Election:
+    """No two live processes may have one `identity`: each would take the Lease for its own."""
+
     def __init__(self, client: Client, key: Key, identity: str, duration: int = 12) -> None:
         self._client = client
         self._key = key
@@ -56,10 +70,10 @@ class Election:
         self._cache = Cache(LEASES, msgspec.json.Decoder(_Lease).decode)
         self._cache.listen(self._on_change)
         self._changed = asyncio.Event()
-        self._changed_at = -math.inf
+        self._taken_until = -math.inf
 
     def seconds_left(self) -> float:
-        return self._leads_until - time.monotonic()
+        return self._leads_until - _now()
 
     async def run(self, lead: Callable[[Client], Coroutine[Any, Any, NoReturn]]) -> NoReturn:
         """Run `lead` whenever this process is the leader, and cancel it when it no longer is.
@@ -82,81 +96,111 @@ class Election:
                 await self._resign()
 
     async def _serve(self, lead: Callable[[Client], Coroutine[Any, Any, NoReturn]]) -> None:
-        async with asyncio.TaskGroup() as term:
-            leading = term.create_task(lead(self._client.fenced(self.seconds_left)))
-            while self.seconds_left() > 0:
-                await asyncio.sleep(min(self._pause, self.seconds_left()))
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(min(self._pause, self.seconds_left())):
-                        await self._claim()
-            leading.cancel()
+        over = False  # a client that outlives its term stays fenced in later terms too
+        client = self._client.fenced(lambda: 0 if over else self.seconds_left())
+        try:
+            async with asyncio.TaskGroup() as term:
+                duties = [term.create_task(lead(client)), term.create_task(self._renew())]
+                while (left := self.seconds_left()) > 0:
+                    await self._change(min(left, self._pause))
+                over = True
+                for duty in duties:
+                    duty.cancel()
+        finally:
+            over = True
+
+    async def _renew(self) -> NoReturn:
+        while True:
+            due = self._leads_until - self._duration + 2 * self._pause
+            # A deleted Lease is put back at once, before a newcomer finds the place empty.
+            while due > _now() and self._cache.get(*self._key):
+                await self._change(due - _now())
+            if not await self._claim():
+                await asyncio.sleep(self._pause / 4)
 
     async def _acquire(self) -> None:
         while True:
-            self._changed.clear()
-            if (wait := self._taken_for()) <= 0:
-                await self._claim()
-                if self.seconds_left() > 0:
-                    return
-                await asyncio.sleep(self._pause / 4)
-            else:
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._changed.wait(), wait)
+            seen = self._cache.get(*self._key)
+            if (wait := self._taken_for()) > 0:
+                await self._change(wait)
+            elif await self._claim():
+                return
+            elif self._cache.get(*self._key) is seen:
+                await self._change(self._pause / 4)
+
+    async def _change(self, timeout: float) -> None:
+        self._changed.clear()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                await self._changed.wait()
 
     def _taken_for(self) -> float:
         """For how much longer another process may believe that it leads."""
-        lease = self._cache.get(*self._key)
-        if lease and lease.spec.holder_identity in ("", self._identity):
-            return 0
-        # A Lease that was deleted may still have a holder.
-        duration = lease.spec.lease_duration_seconds if lease else self._duration
-        return self._changed_at + duration - time.monotonic()
+        return self._taken_until - _now()
 
-    async def _claim(self) -> None:
+    async def _claim(self) -> bool:
         """Take or renew the Lease, on condition that it is still as we last saw it."""
+        if self._taken_for() > 0:
+            return False
         lease = self._cache.get(*self._key) or _Lease(_Meta(*self._key))
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-        spec = msgspec.structs.replace(lease.spec, renew_time=now)
-        if spec.holder_identity != self._identity:
-            transitions = spec.lease_transitions + bool(lease.metadata.uid)
-            spec = _Spec(self._identity, self._duration, now, now, transitions)
-        if lease.spec.holder_identity and self._taken_for() > 0:
-            return
-        sent = time.monotonic()
+        since, transitions = lease.spec.acquire_time, lease.spec.lease_transitions
+        if lease.spec.holder_identity != self._identity:
+            since, transitions = now, transitions + bool(lease.metadata.uid)
+        spec = _Spec(self._identity, self._duration, since, now, transitions)
+        sent = _now()
         try:
             await self._write(_Lease(lease.metadata, spec))
+        except (Conflict, TimeoutError):
+            return False
         except KubeError as error:
-            if not isinstance(error, Conflict):
-                log.warning("cannot write the Lease %s: %s", self._key, error)
-        else:
+            log.warning("cannot write the Lease %s: %s", self._key, error)
+            return False
+        # The watch may have brought news of a successor while the reply was on its way.
+        held = self._cache.get(*self._key)
+        if held and held.spec.holder_identity == self._identity:
             self._leads_until = sent + self._duration - self._pause
+            return self.seconds_left() > 0
+        return False
 
     async def _resign(self) -> None:
         """Hand over at once, where a crash would make the standby wait."""
         self._leads_until = -math.inf
         with contextlib.suppress(KubeError, TimeoutError):
-            async with asyncio.timeout(self._pause):
-                lease = await self._client.get(LEASES, self._key, _Lease)
-                if lease.spec.holder_identity == self._identity:
+            async with asyncio.timeout(2 * self._pause):
+                while True:
+                    lease = await self._client.get(LEASES, self._key, _Lease)
+                    if lease.spec.holder_identity != self._identity:
+                        return
                     lease.spec.holder_identity = ""
-                    await self._write(lease)
+                    with contextlib.suppress(Conflict):  # with a renewal that was still under way
+                        await self._write(lease)
+                        return
 
     async def _write(self, lease: _Lease) -> None:
+        patience = 2 * self._pause  # leaves a term time for a second try, on a new connection
+        deadline = _now() + patience
+        client = self._client.fenced(lambda: deadline - _now())
         try:
             if lease.metadata.uid:
-                self._cache.absorb(await self._client.replace(LEASES, self._key, lease))
+                self._cache.absorb(await client.replace(LEASES, self._key, lease))
             else:
-                self._cache.absorb(await self._client.create(LEASES, self._key.namespace, lease))
+                self._cache.absorb(await client.create(LEASES, self._key.namespace, lease))
         except Conflict:
             # Perhaps with a write of our own whose reply was lost. The watch may be dead too.
             try:
-                self._cache.absorb(bytes(await self._client.get(LEASES, self._key, msgspec.Raw)))
+                async with asyncio.timeout(patience):
+                    self._cache.absorb(bytes(await client.get(LEASES, self._key, msgspec.Raw)))
             except NotFound:
                 self._cache.bury(self._key, lease.metadata.uid)
             raise
 
     def _on_change(self, old: _Lease | None, new: _Lease | None) -> None:
-        self._changed_at = time.monotonic()
         self._changed.set()
+        last = new or old  # a Lease that was deleted may still have a holder
+        if last and last.spec.holder_identity not in ("", self._identity):
+            self._taken_until = _now() + (last.spec.lease_duration_seconds or self._duration)
+        else:
+            self._taken_until = -math.inf
         if new is not None and new.spec.holder_identity != self._identity:
             self._leads_until = -math.inf
