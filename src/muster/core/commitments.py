@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.core.books import Books, Holding, Tenure
-from muster.core.gang import Eviction, Gang
+from muster.core.gang import Eviction
 from muster.core.offers import Offer
 
 PROMISE_LASTS = 600.0  # seconds that a preemptor waits for its victims before it looks elsewhere
@@ -33,29 +33,20 @@ class Commitments:
         self.news: dict[str, None] = {}  # gangs with something new to be written
         self._books = books
 
-    def accept(self, offer: Offer, now: float) -> list[Gang]:
-        """Returns the gangs that have lost their promise to it."""
+    def accept(self, offer: Offer, now: float) -> None:
         gang = offer.gang
         holding = Holding(gang, offer.choice.admission, offer.choice.usage, now)
         if not offer.victims:
             self._grant(holding, now)
-            return []
-        awaited, outbid = set[str](), []
+            return
         for victim in offer.victims:
-            uid = victim.holding.gang.uid
-            if promise := self.promises.get(uid):
-                awaited |= promise.victims
-                outbid.append(victim.holding.gang)
-                self.drop(uid)
-                continue
-            awaited.add(uid)
             if victim.must_stop:
                 self._books.enter(replace(victim.holding, tenure=Tenure.LEAVING))
-                self.evictions[uid] = Eviction(victim.cause, gang)
-                self.news[uid] = None
+                self.evictions[victim.holding.gang.uid] = Eviction(victim.cause, gang)
+                self.news[victim.holding.gang.uid] = None
         self._books.enter(replace(holding, tenure=Tenure.PROMISED))
-        self.promises[gang.uid] = Promise(frozenset(awaited), now + PROMISE_LASTS)
-        return outbid
+        awaited = frozenset(victim.holding.gang.uid for victim in offer.victims)
+        self.promises[gang.uid] = Promise(awaited, now + PROMISE_LASTS)
 
     def settle_promises(self, now: float) -> list[Holding]:
         """Admit each preemptor whose room is free. Returns the promises that have ended."""

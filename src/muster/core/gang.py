@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from enum import Enum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from muster.core.amounts import Amounts, Slot, Usage
 from muster.core.constraints import Constraints, Labels, Toleration
 
 Counts = Mapping[str, int]  # pods, by role
+REMEMBERED_PREEMPTORS = 32
 
 
 class Role(Struct, frozen=True, cache_hash=True):
@@ -38,6 +40,10 @@ class Gang(Struct, frozen=True):
     def rank(self) -> tuple[int, float, int, str, str]:
         """Its place in line: the smallest goes first."""
         return (-self.priority, self.queued_at, self.sequence, self.name, self.uid)
+
+    def displaced(self, preemptor: "Gang") -> "Gang":
+        chain = dict.fromkeys((preemptor.uid, *preemptor.displaced_by, *self.displaced_by))
+        return replace(self, displaced_by=tuple(chain)[:REMEMBERED_PREEMPTORS])
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"

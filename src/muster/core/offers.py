@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.core.amounts import Usage
-from muster.core.books import Books, Holding
+from muster.core.books import Books, Holding, Tenure
 from muster.core.flavors import Choice, Mode, choose_flavors
 from muster.core.gang import Gang, Role
 from muster.core.preemption import Bid, Victim, choose_victims
@@ -71,6 +71,8 @@ def make_offer(
         victims = []
         if Mode.NO_VICTIMS <= choice.mode < Mode.FIT:
             victims = find_victims(Bid(gang, queue, account, choice.usage, choice.contested))
+        if any(victim.holding.tenure is Tenure.PROMISED for victim in victims):
+            victims = []  # a promise is never broken; its holder is preempted as it is admitted
         standing = _standing(account, choice.usage) if books.setup.fair_sharing else ()
         return Offer(gang, queue, account, choice, tuple(victims), standing)
 

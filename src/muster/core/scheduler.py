@@ -100,7 +100,6 @@ class Scheduler:
         while self._owed:
             self._repay(self._owed.popitem()[0], now)
         self._serve(now, effort)
-        self._settle_promises(now)
         news, self._open.news = self._open.news, {}
         return list(news)
 
@@ -166,9 +165,7 @@ class Scheduler:
     def _accept(self, offer: Offer, now: float) -> None:
         self.room.remove(offer.gang.uid)
         self.room.filled(offer.account.name)
-        for outbid in self._open.accept(offer, now):
-            self.room.add(outbid)
-            self.room.freed(offer.account.name)
+        self._open.accept(offer, now)
         if offer.victims:
             self.room.reworded[offer.gang.uid] = None
 

@@ -27,7 +27,7 @@ class Victim(Struct, frozen=True):
 
     @property
     def must_stop(self) -> bool:
-        """False if it is leaving anyway, or has not started."""
+        """False if it is leaving anyway, or is itself still waiting for its victims."""
         return self.holding.tenure is Tenure.ADMITTED
 
 
@@ -46,9 +46,6 @@ class Trial:
         policy = self.bid.queue.preemption.in_queue if own else self.bid.queue.preemption.in_cohort
         if policy is Victims.NONE or not (own or account.borrows(self.bid.contested)):
             return []
-        # Between borrowers, a gang never strikes back at those that displaced it. That is what
-        # rules out a loop, however shares and priorities happen to fall.
-        spared = () if own or self._entitled else self.bid.gang.displaced_by
         candidates = [
             holding
             for holding in self.books.in_queue(account.name)
@@ -56,7 +53,7 @@ class Trial:
             and not self.bid.contested.isdisjoint(holding.usage)
             and holding.tenure is not Tenure.IMMOVABLE
             and holding.gang.uid not in self._gone
-            and holding.gang.uid not in spared
+            and not self._would_loop(holding.gang, entitled=own or self._entitled)
         ]
         return sorted(candidates, key=self.order)
 
@@ -90,6 +87,15 @@ class Trial:
     def restart(self) -> None:
         while self.victims:
             self.books.charge(self.victims.pop().holding)
+
+    def _would_loop(self, other: Gang, *, entitled: bool) -> bool:
+        """A gang does not strike back at one that displaced it; if entitled, it may do so once.
+
+        Priorities, quotas and shares can chase each other in a circle. Everyone in such a circle
+        comes to have displaced everyone else, directly or not, and so it stops here.
+        """
+        gang = self.bid.gang
+        return other.uid in gang.displaced_by and (not entitled or gang.uid in other.displaced_by)
 
     def _size(self, holding: Holding) -> float:
         usage = self.bid.usage

@@ -17,7 +17,6 @@ from muster.formats.patches import Patch, conditional, difference
 from muster.formats.quantity import spell_all
 from muster.formats.selectors import Toleration
 
-REMEMBERED_PREEMPTORS = 32
 _INADMISSIBLE = {Wait.NO_QUEUE, Wait.QUEUE_INACTIVE, Wait.INVALID}
 _FINISHED = {
     Outcome.SUCCEEDED: ("Succeeded", "The job succeeded"),
@@ -108,9 +107,9 @@ class _Draft:
         self.conditions.set("Evicted", True, evicted_reason(cause), message)
         if cause in PREEMPTIONS:
             self.conditions.set("Preempted", True, SPELLINGS[cause], message)
-        if gang := eviction.preemptor:
-            chain = dict.fromkeys((gang.uid, *gang.displaced_by, *self._record.gang.displaced_by))
-            self.status.muster.displaced_by = tuple(chain)[:REMEMBERED_PREEMPTORS]
+        if eviction.preemptor:
+            displaced = self._record.gang.displaced(eviction.preemptor)
+            self.status.muster.displaced_by = displaced.displaced_by
         reason, _, underlying = evicted_reason(cause).partition("DueTo")
         stats = self.status.scheduling_stats or schema.SchedulingStats()
         counts = {(each.reason, each.underlying_cause): each.count for each in stats.evictions}
