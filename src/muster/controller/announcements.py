@@ -6,7 +6,7 @@ from muster.controller.world import subject_of
 from muster.core import steps
 from muster.core.gang import PREEMPTIONS
 from muster.core.reasons import Wait
-from muster.core.record import Outcome, Record
+from muster.core.record import Outcome, Owner, Record
 from muster.formats.jobs import JobObject
 from muster.formats.kueue import entry, names
 from muster.formats.kueue.evictions import evicted_reason
@@ -48,7 +48,7 @@ def announce(
             say(workload, "Orphaned", reason.text, warn=True)
         case steps.Explain(reason):
             say(job or workload, "Pending", reason.text, warn=reason.wait.hopeless)
-        case steps.Finish(Outcome.ABANDONED) if record and not record.deleting:
+        case steps.Finish(Outcome.ABANDONED) if record and record.owner is Owner.ORPHANED:
             say(workload, "OwnerNotFound", "Its job and its pods are gone, so it is being removed")
         case steps.Remove() if job and names.QUEUE not in job.metadata.labels:
             say(job, "Dequeued", f"It has no label {names.QUEUE} any more, so muster leaves it be")

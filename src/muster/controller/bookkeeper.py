@@ -95,7 +95,7 @@ class Bookkeeper:
             self.on_job(old.job_uid)
         if new:
             record = self._read(new)
-            self.scheduler.observe(record)
+            (self.scheduler.reconsider if new is old else self.scheduler.observe)(record)
             self.on_record(record)
             self.on_job(new.job_uid)
         elif old:

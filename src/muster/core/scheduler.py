@@ -57,6 +57,14 @@ class Scheduler:
             self.forget(gang.uid)
             self.room.add(gang)
 
+    def reconsider(self, record: Record) -> None:
+        """The entry is unchanged, and reads differently: its job is gone, say.
+
+        A grant stands all the same, because its write may be on its way and would still apply.
+        """
+        if record.gang.uid not in self._open.granted:
+            self.observe(record)
+
     def forget(self, uid: str) -> None:
         self.room.remove(uid)
         if holding := self._open.drop(uid):
