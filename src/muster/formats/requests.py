@@ -4,10 +4,11 @@ The order matters, and is the server's: a container's limits stand in for its mi
 pod-level requests are derived, and only then does a LimitRange fill what is still missing.
 """
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from muster.core.amounts import ONE, Amounts, spell, total
+from muster.core.amounts import ONE, Amounts, describe, spell, total
 from muster.formats.cluster import Limit, LimitRange
 from muster.formats.objects import BadField
 from muster.formats.pod import Container, PodSpec, Resources
@@ -38,7 +39,10 @@ def pod_demand(
         Amounts(summed.requests | pod_level.requests), Amounts(summed.limits | pod_level.limits)
     )
     named = [(f"container {c.name}", demand) for c, demand in zip(containers, filled, strict=True)]
-    for complaint in _complaints(named, summed, whole, limit_ranges):
+    for complaint in itertools.chain(
+        _outside_ranges(named, whole, limit_ranges),
+        _inconsistencies(named, summed, pod_level, len(spec.init_containers)),
+    ):
         raise BadField(complaint)
     if overhead is None:
         overhead = parse_all(spec.overhead, "overhead")
@@ -96,11 +100,8 @@ def _defaults(limit_ranges: Iterable[LimitRange]) -> Demand:
     return Demand(requests, limits)
 
 
-def _complaints(
-    containers: list[tuple[str, Demand]],
-    summed: Demand,
-    whole: Demand,
-    limit_ranges: Sequence[LimitRange],
+def _outside_ranges(
+    containers: list[tuple[str, Demand]], whole: Demand, limit_ranges: Sequence[LimitRange]
 ) -> Iterator[str]:
     for limit_range in limit_ranges:
         for limit in limit_range.spec.limits or ():
@@ -111,16 +112,30 @@ def _complaints(
                         f"{subject} breaks LimitRange {limit_range.metadata.name}: {breach};"
                         " change its resources"
                     )
-    for subject, (requests, limits) in containers:
-        for name, most in limits.items():
-            if requests[name] > most:
+
+
+def _inconsistencies(
+    containers: list[tuple[str, Demand]], summed: Demand, pod_level: Demand, inits: int
+) -> Iterator[str]:
+    orderings = [
+        *(
+            (f"the requests of {name}", own.requests, "its limits", own.limits)
+            for name, own in containers
+        ),
+        *(
+            (f"the limits of {name}", own.limits, "the pod's", pod_level.limits)
+            for name, own in containers[inits:]
+        ),
+        ("its containers' requests", summed.requests, "the pod's", pod_level.requests),
+        ("the pod's requests", pod_level.requests, "its limits", pod_level.limits),
+    ]
+    for lesser, lower, greater, upper in orderings:
+        for name, most in upper.items():
+            if lower[name] > most:
                 yield (
-                    f"{subject} requests {spell(name, requests[name])} {name} and is limited to"
-                    f" {spell(name, most)}; set resources.limits[{name}] at least as high"
+                    f"{lesser} ({describe(name, lower[name])}) are above {greater}"
+                    f" ({spell(name, most)}); change one of the two"
                 )
-    for name, amount in summed.requests.items():
-        if amount > whole.requests[name]:
-            yield f"the pod's resources.requests[{name}] is less than its containers need; raise it"
 
 
 def _breaches(demand: Demand, limit: Limit) -> Iterator[str]:
