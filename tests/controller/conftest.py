@@ -79,7 +79,7 @@ async def controller(plane, kubectl, puppets, tmp_path):
     """Not yet started."""
     controller = Controller(plane.kubeconfig, tmp_path)
     yield controller
-    print(controller.log)
+    print(controller.log[-3000:])
     if not controller.running or controller.kubeconfig != plane.kubeconfig:
         await controller.kill()
         controller.kubeconfig, controller.flags = plane.kubeconfig, ["--no-leader-elect"]

@@ -96,6 +96,9 @@ class Kubectl:
             resource = Resource(each["apiVersion"], resource.plural)
             await self.client.apply(resource, key, each, manager="test")
 
+    async def apply_status(self, kind, name, body, manager):
+        await self.client.apply(*self._where(kind, name), body, "status", manager)
+
     async def get(self, kind, name):
         try:
             return await self.client.get(*self._where(kind, name), Json)

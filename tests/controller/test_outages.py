@@ -1,0 +1,205 @@
+"""The outcome is the same whatever happens to the controller, or to its connection."""
+
+import asyncio
+import math
+import signal
+
+import pytest
+
+from muster.local.control_plane import Component
+from tests.support.controller import Controller
+from tests.support.kubectl import condition, dig
+from tests.support.manifests import job, priority_class, queue, workload
+from tests.support.waiting import until
+
+
+@pytest.fixture
+async def proxied(proxy, controller):
+    controller.kubeconfig = proxy.kubeconfig
+    return await controller.start()
+
+
+async def one_runs_and_one_waits(kubectl, puppets):
+    await kubectl.create(*queue(cpu=1), job("first"))
+    await puppets.running("first")
+    await kubectl.create(job("second"))
+    await kubectl.waits("second")
+
+
+async def both_ran_in_turn(kubectl, puppets):
+    await puppets.finish("second")
+    await kubectl.workload("second", lambda w: condition(w, "Finished"))
+    await kubectl.usage("team", {})
+    assert puppets.most_at_once() == 1
+    assert (puppets.seen["first"], puppets.seen["second"]) == (1, 1)
+
+
+async def test_kill_9(muster, kubectl, puppets):
+    await one_runs_and_one_waits(kubectl, puppets)
+    await muster.kill()
+    await kubectl.create(job("third"))
+    await muster.start()
+    await kubectl.waits("third")
+    await kubectl.delete("Job", "third")
+    await muster.kill()
+    await puppets.finish("first")
+    await muster.start()
+    await both_ran_in_turn(kubectl, puppets)
+
+
+async def test_a_restart_of_the_api_server(plane, muster, kubectl, puppets):
+    await one_runs_and_one_waits(kubectl, puppets)
+    await plane.restart(Component.API_SERVER, kill=True)
+    await puppets.finish("first")
+    await both_ran_in_turn(kubectl, puppets)
+
+
+async def test_a_job_that_vanishes_while_the_watches_are_expired(proxy, proxied, kubectl, puppets):
+    await one_runs_and_one_waits(kubectl, puppets)
+    lists = proxy.hold_requests("GET")
+    expired = proxy.refuse(410, "WATCH", times=math.inf)
+    await expired.struck(proxy.cut_watches())
+    await kubectl.delete("Job", "first")
+    await puppets.gone("first")
+    assert (await kubectl.get("Job", "second"))["spec"]["suspend"]
+
+    expired.lift()
+    lists.lift()
+
+    await both_ran_in_turn(kubectl, puppets)
+
+
+@pytest.mark.parametrize(
+    "write", [("POST", "/workloads"), ("PATCH", "/workloads/"), ("PATCH", "/jobs/")]
+)
+async def test_a_lost_reply_while_the_watches_lag(proxy, proxied, kubectl, puppets, write):
+    await kubectl.create(*queue(cpu=1))
+    await kubectl.usage("team", {})
+    lost = proxy.drop_reply(*write)
+    with proxy.hold_watches("/workloads"):
+        await kubectl.create(job("first"))
+        await lost.struck()
+        await puppets.running("first")
+        await kubectl.create(job("second"))
+        await kubectl.waits("second")
+    await puppets.finish("first")
+    await both_ran_in_turn(kubectl, puppets)
+
+
+async def test_nothing_is_admitted_until_usage_is_whole(proxy, controller, kubectl, puppets):
+    await controller.start()
+    await one_runs_and_one_waits(kubectl, puppets)
+    await controller.kill()
+    controller.kubeconfig = proxy.kubeconfig
+    controller.flags.append("--no-webhook")
+    # The first request for Workloads only checks that the CRD is there.
+    passed = proxy.hold_requests("GET", "/workloads", times=1)
+    controller.launch()
+    await passed.struck()
+    with proxy.hold_requests("GET", "/pods") as held:
+        passed.lift()
+        await held.struck()
+        assert await until(lambda: controller.get("readyz")) == "loading"
+        assert proxy.writes("kueue|/jobs/") == []
+    await puppets.finish("first")
+    await both_ran_in_turn(kubectl, puppets)
+
+
+async def test_pods_that_the_watch_has_not_shown_still_count(proxy, proxied, kubectl, puppets):
+    with proxy.hold_watches("/pods"):
+        await one_runs_and_one_waits(kubectl, puppets)
+        await kubectl.delete("Job", "first", cascade="Orphan")
+        await kubectl.event("Orphaned")
+    await puppets.finish("first")
+    await both_ran_in_turn(kubectl, puppets)
+
+
+async def test_jobs_submitted_during_an_outage_start_by_priority(controller, kubectl, puppets):
+    await kubectl.create(*queue(cpu=1), priority_class("high", 10))
+    await kubectl.create(*(job(f"low-{n}") for n in range(40)), job("urgent", priority="high"))
+    await controller.start()
+    await puppets.running("urgent")
+    await puppets.finish("urgent")
+    await puppets.running("low-0")
+    assert set(+puppets.seen) == {"urgent", "low-0"}
+
+
+async def test_hundreds_of_short_lived_jobs_and_a_restart(muster, kubectl, puppets):
+    await kubectl.create(*queue(cpu=3), job("anchor"))
+    await puppets.running("anchor")
+    most = 0
+
+    async def churn(lane):
+        for n in range(50):
+            await kubectl.create(job(f"job-{lane}-{n}"))
+            if n >= 3:
+                await kubectl.delete("Job", f"job-{lane}-{n - 3}")
+            if (lane, n) == (0, 25):
+                await muster.kill()
+                await muster.start()
+
+    async def audit():
+        nonlocal most
+        while not churning.done():
+            entries = await kubectl.list("Workload")
+            charged = [
+                w for w in entries if dig(w, "status.admission") and not condition(w, "Finished")
+            ]
+            most = max(most, len(charged))
+
+    churning = asyncio.gather(*map(churn, range(4)))
+    await asyncio.gather(churning, audit())
+    for lane in range(4):
+        for n in range(47, 50):
+            await kubectl.delete("Job", f"job-{lane}-{n}")
+
+    await kubectl.usage("team", {"any/cpu": "1"})
+    await kubectl.until_none(
+        "Workload", f"kueue.x-k8s.io/job-uid!={await uid_of(kubectl, 'anchor')}"
+    )
+    assert most == 3
+
+
+async def uid_of(kubectl, name):
+    return (await kubectl.get("Job", name))["metadata"]["uid"]
+
+
+async def test_one_malformed_object_holds_up_no_other(muster, kubectl, puppets):
+    bad_type, bad_quantity = workload("bad-type"), workload("bad-quantity", cpu="lots")
+    bad_type["spec"]["podSets"][0]["template"]["spec"]["containers"] = "nonsense"
+    await kubectl.create(*queue(cpu=1, queueingStrategy="StrictFIFO"), bad_type, bad_quantity)
+    await kubectl.create(job("bad-label", labels={"kueue.x-k8s.io/max-exec-time-seconds": "1h"}))
+    await kubectl.create(job("good"))
+
+    await puppets.running("good")
+
+    assert "max-exec-time-seconds is '1h'" in await kubectl.waits("bad-label", "Invalid")
+    for name, text in (("bad-type", "$.containers"), ("bad-quantity", "requests[cpu] is 'lots'")):
+        found = await kubectl.until("Workload", name, lambda w: dig(w, "status.muster.reason"))
+        assert text in found["status"]["muster"]["reason"]
+
+
+async def test_a_frozen_leader_is_replaced_and_writes_nothing_when_it_wakes(
+    plane, proxy, controller, kubectl, puppets, tmp_path
+):
+    election = {"leaderElection": {"leaseDuration": "4s", "resourceNamespace": kubectl.namespace}}
+    standby = Controller(plane.kubeconfig, tmp_path, "standby")
+    controller.kubeconfig = proxy.kubeconfig
+    controller.flags = standby.flags = ["--no-webhook"]
+    await controller.start(**election)
+    await one_runs_and_one_waits(kubectl, puppets)
+    await standby.start(**election)
+    try:
+        assert "muster_leader 0.0" in await standby.get("metrics")
+        controller.process.send_signal(signal.SIGSTOP)
+        await puppets.finish("first")
+        await puppets.running("second")
+        proxy.requests.clear()
+
+        controller.process.send_signal(signal.SIGCONT)
+
+        await until(lambda: "lost the Lease" in controller.log)
+        await both_ran_in_turn(kubectl, puppets)
+        assert proxy.writes("kueue|/jobs|/events") == []
+    finally:
+        assert await standby.stop() == 0

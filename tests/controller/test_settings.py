@@ -1,0 +1,51 @@
+import math
+
+import pytest
+
+from muster.controller.settings import load
+from muster.core.ledger import Limits
+from muster.core.queues import FairSharing
+from muster.formats.objects import BadField
+
+
+@pytest.fixture
+def loaded(tmp_path):
+    def loaded(text):
+        (tmp_path / "muster.yaml").write_text(text)
+        return load(tmp_path / "muster.yaml")
+
+    return loaded
+
+
+def test_an_empty_file_gives_the_defaults(loaded):
+    assert loaded("# nothing\n").limits() == load(None).limits() == Limits()
+    assert load(None).fair_sharing_rules() == ()
+
+
+def test_kueues_own_file_is_read_and_the_rest_of_it_named(loaded, caplog):
+    settings = loaded(
+        "apiVersion: config.kueue.x-k8s.io/v1beta2\nkind: Configuration\n"
+        "health: {healthProbeBindAddress: ':8081'}\n"
+        "waitForPodsReady: {timeout: 10m, recoveryTimeout: 0s, blockAdmission: true}\n"
+        "fairSharing: {preemptionStrategies: [LessThanInitialShare]}\n"
+    )
+    assert (settings.limits().to_start, settings.limits().to_recover) == (600, math.inf)
+    assert settings.fair_sharing_rules() == (FairSharing.BELOW_INITIAL,)
+    assert "health, waitForPodsReady.blockAdmission" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("fairSharring: {}", "fairSharring; check the spelling"),
+        ("waitForPodsReady: {timeout: soon}", "waitForPodsReady.timeout is 'soon'"),
+        ("waitForPodsReady: {timeout: 30}", "waitForPodsReady.timeout"),
+        ("fairSharing: {preemptionStrategies: [Greedy]}", "preemptionStrategies"),
+        ("leaderElection: {leaseDuration: 1s}", "2s or more"),
+        ("{}\n---\nkind: x", "second document"),
+        ("a: [", "muster.yaml"),
+    ],
+)
+def test_a_mistake_is_named(loaded, text, complaint):
+    with pytest.raises(BadField, match=complaint):
+        loaded(text)
