@@ -1,10 +1,13 @@
 """Queues as their operator sees them: both versions, what is refused, and what turns inactive."""
 
+from pathlib import Path
+
 import pytest
 
 from muster.kube.errors import Invalid
 from tests.support.kubectl import condition, dig, message
 from tests.support.manifests import (
+    GPU,
     KUEUE,
     cluster_queue,
     flavor,
@@ -12,6 +15,7 @@ from tests.support.manifests import (
     job,
     kueue,
     local_queue,
+    node,
     priority_class,
     queue,
 )
@@ -188,3 +192,14 @@ async def test_a_deleted_queue_stays_until_its_jobs_end(muster, kubectl, puppets
     await kubectl.until(
         "LocalQueue", "team", lambda q: condition(q, "Active")[1] == "ClusterQueueDoesNotExist"
     )
+
+
+async def test_the_example(muster, kubectl, puppets):
+    example = Path(__file__).parents[2] / "examples" / "queues.yaml"
+    await kubectl.run("apply", "-f", example)
+    await kubectl.create(
+        node("gpus", {GPU: 8}), job("train", "research", requests={GPU: 1}, pods=6)
+    )
+    await puppets.running("train", 6)
+    await kubectl.create(job("more", "research", requests={GPU: 1}))
+    await kubectl.waits("more")

@@ -1,6 +1,9 @@
 import math
+from pathlib import Path
 
+import msgspec
 import pytest
+import yaml
 
 from muster.controller.settings import load
 from muster.core.ledger import Limits
@@ -49,3 +52,13 @@ def test_kueues_own_file_is_read_and_the_rest_of_it_named(loaded, caplog):
 def test_a_mistake_is_named(loaded, text, complaint):
     with pytest.raises(BadField, match=complaint):
         loaded(text)
+
+
+def test_the_manual_shows_every_setting_and_its_default(loaded):
+    manual = (Path(__file__).parents[2] / "docs" / "controller.md").read_text()
+    example = manual.split("```yaml\n")[1].split("```")[0]
+    settings = loaded(example)
+    assert settings.limits() == load(None).limits()
+    assert settings.lease_seconds() == load(None).lease_seconds()
+    fields = {field.encode_name for field in msgspec.structs.fields(settings)}
+    assert set(yaml.safe_load(example)) == fields - {"apiVersion", "kind"}
