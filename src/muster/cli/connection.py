@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import AsyncIterator, Iterator
 
+from muster.cli import local_cluster
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
 from muster.kube import kubeconfig
@@ -48,8 +49,6 @@ def check(target: Target) -> None:
 async def reach(target: Target) -> Access:
     check(target)
     if target.local and not cluster.is_up():
-        from muster.cli import local_cluster
-
         await local_cluster.start()
     return choose(target)
 

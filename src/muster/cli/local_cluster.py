@@ -1,6 +1,7 @@
 """Starting the local cluster with all that a job needs: the CRDs, a queue and the controller."""
 
 import contextlib
+import functools
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -25,7 +26,6 @@ from muster.local import cluster
 # On the default ClusterQueue: the quota as `up` last set it. Any other is the user's, and stays.
 FITTED = "muster/fitted-quota"
 RESOURCES = ("cpu", "memory", "ephemeral-storage", "nvidia.com/gpu")
-NO_IMAGES = "images are not pulled: jobs run as processes on this machine, with its programs"
 
 
 async def start(
@@ -46,10 +46,16 @@ async def start(
         pretend = f" ({started.pretend_gpus} pretend)" if started.pretend_gpus else ""
         shape += f" and {counted(gpus, 'GPU')}{pretend}"
     state = "is already up" if started.already_up else "is up"
-    say(f"the local cluster {state}, with {shape}; `muster down` stops it\n{NO_IMAGES}")
+    say(f"the local cluster {state}, with {shape}; `muster down` stops it")
+    mention_images()
     if started.warning:
         warn(started.warning)
     return started
+
+
+@functools.cache  # once a command is enough
+def mention_images() -> None:
+    say("images are not pulled: jobs run as processes on this machine, with its programs")
 
 
 def fitting_quota(nodes: Iterable[Json]) -> list[Json]:

@@ -5,6 +5,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+from muster.cli import local_cluster
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import say
@@ -14,8 +15,6 @@ from muster.local import cluster
 async def up(
     target: Target, nodes: int | None, gpus_per_node: int | None, binaries: Path | None
 ) -> int:
-    from muster.cli import local_cluster
-
     _only_local(target, "up")
     started = await local_cluster.start(nodes, gpus_per_node, binaries)
     kubectl = "kubectl" if shutil.which("kubectl") else shlex.quote(started.kubectl)

@@ -25,7 +25,7 @@ async def logs(target: Target, reference: str, *, follow: bool) -> int:
         jobs = await find_jobs(client, [reference])
         async with track(client, jobs) as (tracked,):
             if follow and not tracked.view().ended:
-                with on_interrupt(jobs, target, client.access.namespace):
+                with on_interrupt(jobs, [tracked], target, client.access.namespace):
                     (view,) = await _see_through(client, [tracked], logs=True)
                 return 0 if view.ended else 1
             output = Output()
@@ -43,7 +43,7 @@ async def wait(target: Target, references: Sequence[str], timeout: str | None) -
         jobs = await find_jobs(client, references)
         async with track(client, jobs) as tracked:
             try:
-                with on_interrupt(jobs, target, client.access.namespace):
+                with on_interrupt(jobs, tracked, target, client.access.namespace):
                     async with asyncio.timeout(limit):
                         return story.exit_code(await _see_through(client, tracked, logs=False))
             except TimeoutError:

@@ -13,6 +13,7 @@ from muster.cli.follow import story
 from muster.cli.follow.output import Output
 from muster.cli.follow.parting import directions, on_interrupt
 from muster.cli.follow.tracker import Tracked, track
+from muster.cli.local_cluster import mention_images
 from muster.cli.lookup import command_for, handle
 from muster.cli.submit import compose, host
 from muster.cli.submit.checks import check
@@ -45,17 +46,19 @@ async def run(
 
     async with connect(target) as client:
         local, submission = is_local(client.access), Submission(client)
-        if local and (files or flags.image):
-            say("images are not pulled: the local cluster runs commands on this machine")
         if plan:
             machine = await host.describe(client, command[0]) if local else None
             items = [Item(compose.job(plan, queue or DEFAULT_QUEUE, machine))]
-        with on_interrupt(submission.jobs, target, client.access.namespace):
+        tracked: list[Tracked] = []
+        with on_interrupt(submission.jobs, tracked, target, client.access.namespace):
             await submission.create(await check(client, items, target.namespace), plan)
             if not submission.jobs:
                 say("there is no job to follow")
                 return 0
-            async with track(client, submission.jobs) as tracked:
+            if local and (files or flags.image):
+                mention_images()
+            async with track(client, submission.jobs) as watched:
+                tracked += watched
                 views = await (_hand_over if detach else _follow)(client, tracked)
         for each, view in zip(tracked, views, strict=True):
             await _part(client, target, each, view, composed=plan is not None, detach=detach)
@@ -123,6 +126,10 @@ async def _part(
         else:
             cancel = command_for("cancel", job, target, namespace)
             fate = f"The job stays, and starts once that is mended. To remove it: {cancel}"
+        if compose.GPU in (view.reason or "") and is_local(client.access):
+            fate += (
+                "\nFor more GPUs, pretend ones if need be: muster down; muster up --gpus-per-node G"
+            )
         complain(f"{handle(job)} cannot start: {view.reason}\n{fate}")
     elif detach:
         print(handle(job))

@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import sys
 from collections.abc import Iterator, Sequence
 
+from muster.cli.follow.tracker import Tracked
 from muster.cli.lookup import command_for, handle
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import say
@@ -20,15 +22,21 @@ def directions(job: JobObject, target: Target, namespace: str) -> str:
 
 
 @contextlib.contextmanager
-def on_interrupt(jobs: Sequence[JobObject], target: Target, namespace: str) -> Iterator[None]:
-    """Ctrl-C stops the command and not its jobs, which is worth saying. `jobs` may still grow."""
+def on_interrupt(
+    jobs: Sequence[JobObject], tracked: Sequence[Tracked], target: Target, namespace: str
+) -> Iterator[None]:
+    """Ctrl-C stops the command and not its jobs. Both lists are read only when it comes."""
     try:
         yield
     except (asyncio.CancelledError, KeyboardInterrupt):
-        if not jobs:
-            say("interrupted; no job was submitted")
-        for job in jobs[:MOST_LISTED]:
+        if sys.stderr.isatty():
+            print(file=sys.stderr)  # after the terminal's own ^C
+        over = {each.job.metadata.uid for each in tracked if each.gone or each.view().ended}
+        going = [job for job in jobs if job.metadata.uid not in over]
+        if not going:
+            say(f"interrupted; {'no job is left to end' if jobs else 'no job was submitted'}")
+        for job in going[:MOST_LISTED]:
             say(f"interrupted; {handle(job)} goes on\n{directions(job, target, namespace)}")
-        if len(jobs) > MOST_LISTED:
-            say(f"so do {len(jobs) - MOST_LISTED} more, which `muster jobs` lists")
+        if len(going) > MOST_LISTED:
+            say(f"so do {len(going) - MOST_LISTED} more, which `muster jobs` lists")
         raise

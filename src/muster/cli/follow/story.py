@@ -70,6 +70,10 @@ async def _news(client: Client, tracked: Tracked, view: JobView, lasted: float) 
     quiet_start = view.state is State.STARTING and not view.reason
     if view.hopeless or ((quiet_start or view.wait == NO_CONTROLLER) and lasted < SUSPECT_AFTER):
         return ""
+    if view.state is State.RUNNING and not (
+        view.reason or view.pods.running or view.pods.succeeded
+    ):
+        return ""  # it has failed at once, as its end will tell
     if quiet_start:
         # Why a pod cannot be created, or a volume be mounted, is told in events alone.
         warning = await _last_warning(client, next(iter(tracked.pods.values()), tracked.job))

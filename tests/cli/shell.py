@@ -1,0 +1,137 @@
+"""Running the real command, as a user would."""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tests.support.waiting import until
+
+ROOT = Path(__file__).parents[2]
+MUSTER = (sys.executable, "-m", "muster")
+SMALL = ("--cpu", "10m")
+
+
+def environment(home: Path, binaries: Path | None = None) -> dict[str, str]:
+    """Nothing of the user's: no kubeconfig, no service account and no GPU."""
+    return {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}",
+        "HOME": str(home),
+        "MUSTER_HOME": str(home / "muster"),
+        "MUSTER_BINARIES": str(binaries or home / "no-binaries"),
+        "CUDA_VISIBLE_DEVICES": "",
+    }
+
+
+def gate(path: Path | str) -> str:
+    """A line of shell that waits until the test creates the file."""
+    return f"until [ -e {path} ]; do sleep 0.05; done"
+
+
+def job(name, script, *, spec=None, pod=None, labels=None):
+    container = {"name": "main", "image": "unused", "command": ["sh", "-c", script]}
+    container["resources"] = {"requests": {"cpu": "10m"}}
+    template = {"spec": {"restartPolicy": "Never", "containers": [container], **(pod or {})}}
+    return {
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": {"name": name, "labels": labels or {}},
+        "spec": {"backoffLimit": 0, "template": template, **(spec or {})},
+    }
+
+
+class Command:
+    def __init__(self, process):
+        self.process = process
+        self._out, self._err = bytearray(), bytearray()
+        self._reading = asyncio.gather(
+            self._read(process.stdout, self._out), self._read(process.stderr, self._err)
+        )
+
+    @property
+    def out(self) -> str:
+        return self._out.decode()
+
+    @property
+    def err(self) -> str:
+        return self._err.decode()
+
+    @property
+    def code(self) -> int | None:
+        return self.process.returncode
+
+    def __repr__(self) -> str:
+        return f"exit code {self.code}\n{self.out[-2000:]}\n{self.err}"
+
+    async def shows(self, text: str) -> None:
+        await until(lambda: text in self.out + self.err, lambda: f"{text!r} in {self}")
+
+    async def ended(self) -> "Command":
+        await until(lambda: self._reading.done() and self.code is not None, lambda: f"{self}")
+        assert "Traceback" not in self.err, self
+        return self
+
+    async def interrupted(self) -> "Command":
+        self.process.send_signal(signal.SIGINT)
+        return await self.ended()
+
+    def refused(self, *words: str) -> None:
+        """With one message, which has these words."""
+        assert (self.code, self.out, self.err.count("error:")) == (1, "", 1), self
+        assert [word for word in words if word not in self.err] == [], self
+
+    @staticmethod
+    async def _read(stream, into):
+        while stream and (data := await stream.read(2**16)):
+            into += data
+
+
+@dataclass
+class Shell:
+    env: dict[str, str]
+    folder: Path
+    options: tuple[str, ...] = ()
+    program: tuple[str, ...] = MUSTER
+    _started: list[Command] = field(default_factory=list)
+
+    async def start(self, *arguments, stdin: str = "", stdout=asyncio.subprocess.PIPE) -> Command:
+        process = await asyncio.create_subprocess_exec(
+            *self.program,
+            *self.options,
+            *map(str, arguments),
+            env=self.env,
+            cwd=self.folder,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=stdout,
+            stderr=asyncio.subprocess.PIPE,
+        )
+        process.stdin.write(stdin.encode())
+        process.stdin.close()
+        self._started.append(Command(process))
+        return self._started[-1]
+
+    async def __call__(self, *arguments, **streams) -> Command:
+        return await (await self.start(*arguments, **streams)).ended()
+
+    async def ok(self, *arguments, **streams) -> Command:
+        command = await self(*arguments, **streams)
+        assert command.code == 0, command
+        return command
+
+    async def listed(self, what: str = "jobs") -> dict[str, dict]:
+        items = json.loads((await self.ok(what, "-o", "json")).out)["items"]
+        return {item["name"]: item for item in items}
+
+    def manifest(self, *documents) -> Path:
+        path = self.folder / "manifest.yaml"
+        path.write_text("\n---\n".join(map(json.dumps, documents)))
+        return path
+
+    async def close(self) -> None:
+        for command in self._started:
+            if command.code is None:
+                command.process.kill()
+                await command.process.wait()

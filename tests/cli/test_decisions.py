@@ -1,0 +1,115 @@
+"""The pure parts: flags, names, addresses and wording."""
+
+import socket
+
+import pytest
+
+from muster.cli.commands.operate import address
+from muster.cli.errors import Refusal
+from muster.cli.submit.complaints import reworded
+from muster.cli.submit.compose import Flags, job, plan
+from muster.cli.submit.host import free_port
+from muster.cli.tables import age
+from muster.cli.terminal import printable
+from muster.formats.objects import BadField
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("python src/Train_GPT.py --config a.yaml", "train-gpt-x"),
+        ("/usr/bin/torchrun -m app", "torchrun-x"),
+        ("./01_prepare.sh", "prepare-x"),
+        ("训练", "job-x"),
+        ("a" * 100, "a" * 40 + "-x"),
+    ],
+)
+def test_a_job_is_named_after_what_it_runs(command, name):
+    assert plan(command.split(), Flags(), "x").name == name
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (Flags(nodes=0), "--nodes is 0"),
+        (Flags(nodes=10_001), "--nodes is 10001"),
+        (Flags(gpus=-1), "--gpus is -1"),
+        (Flags(cpu="-1"), "--cpu is '-1'"),
+        (Flags(memory="4GB"), "--memory is '4GB'"),
+        (Flags(memory="512m"), "under 1 MB"),
+        (Flags(time="30"), "--time is '30'"),
+        (Flags(time="0s"), "at least 1s"),
+        (Flags(name="My_Job"), "such as 'my-job'"),
+        (Flags(name=""), "--name is ''"),
+        (Flags(name="a" * 58), "up to 57"),
+    ],
+)
+def test_bad_flags(flags, message):
+    with pytest.raises((Refusal, BadField), match=message):
+        plan(["true"], flags, "x")
+
+
+@pytest.mark.parametrize("command", [[""], ["cat", "caf\udce9"]])
+def test_commands_that_cannot_be_sent(command):
+    with pytest.raises(Refusal):
+        plan(command, Flags(), "x")
+
+
+def test_flags_become_fields():
+    flags = Flags("big", nodes=4, gpus=8, cpu="0", memory="4Gi", image="i", time="1h30m")
+    spec = job(plan(["torchrun", "t.py"], flags, "x"), "q", None)["spec"]
+    (container,) = spec["template"]["spec"]["containers"]
+    env = {variable["name"]: variable.get("value") for variable in container["env"]}
+    assert (spec["suspend"], spec["backoffLimit"], spec["activeDeadlineSeconds"]) == (True, 0, 5400)
+    assert container["resources"] == {
+        "requests": {"memory": "4Gi"},
+        "limits": {"nvidia.com/gpu": 8},
+    }
+    assert (env["MASTER_ADDR"], env["MASTER_PORT"]) == ("big-0.big-x", "29500")
+    assert (env["PET_NNODES"], env["PET_NPROC_PER_NODE"]) == ("4", "8")
+
+
+def test_a_port_is_neither_bound_nor_claimed():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        with pytest.raises(Refusal):
+            free_port([], range(port, port + 1))
+    with pytest.raises(Refusal):
+        free_port([str(port)], range(port, port + 1))
+    assert free_port([], range(port, port + 1)) == port
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"), [("localhost:80", ("localhost", 80)), ("[::1]:443", ("::1", 443))]
+)
+def test_addresses(text, expected):
+    assert address(text, "--listen") == expected
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        (
+            'Job in version "v1" cannot be handled as a Job: json: cannot unmarshal number into Go'
+            " struct field EnvVar.spec.template.spec.containers.env.value of type string",
+            "spec.template.spec.containers.env.value cannot be a number; put it in quotes",
+        ),
+        (
+            'Job.batch "j" is invalid: spec.x: Required value',
+            "spec.x: Required value; correct that",
+        ),
+    ],
+)
+def test_the_servers_complaints(message, expected):
+    assert reworded(message) == expected
+
+
+@pytest.mark.parametrize(
+    ("seconds", "text"), [(-3, "0s"), (119, "119s"), (120, "2m"), (7200, "2h"), (10**6, "11d")]
+)
+def test_ages(seconds, text):
+    assert age(seconds) == text
+
+
+def test_text_cannot_steer_the_terminal():
+    assert printable("é[b]\x1b]0;x\x07\r\x9b\u202e") == "é[b]\\x1b]0;x\\x07\\r\\x9b\\u202e"

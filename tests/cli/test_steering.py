@@ -1,0 +1,57 @@
+"""Listing, holding, resuming and cancelling."""
+
+from unittest.mock import ANY
+
+from tests.cli.shell import SMALL
+
+
+async def test_a_jobs_life_as_the_listings_show_it(muster, kubectl):
+    assert "there are no jobs" in (await muster.ok("jobs")).err
+    flags = ("--name", "a", "--gpus", 1, "--cpu", "500m", "--memory", "1Mi")
+    assert (await muster.ok("run", "-d", *flags, "sleep", 600)).out == "a\n"
+    await kubectl.until("Job", "a", lambda job: job["status"].get("ready"))
+    assert (await muster.listed())["a"] == {
+        "kind": "Job",
+        "apiVersion": "batch/v1",
+        "namespace": kubectl.namespace,
+        "name": "a",
+        "uid": (await kubectl.get("Job", "a"))["metadata"]["uid"],
+        "queue": "default",
+        "state": "Running",
+        "wait": None,
+        "reason": None,
+        "exitCode": None,
+        "pods": {"wanted": 1, "running": 1, "succeeded": 0, "failed": 0},
+        "requests": {"cpu": 0.5, "memory": 2**20, "nvidia.com/gpu": 1},
+        "createdAt": ANY,
+        "admittedAt": ANY,
+        "finishedAt": None,
+    }
+    await kubectl.until(
+        "ClusterQueue", kubectl.namespace, lambda q: q["status"]["admittedWorkloads"]
+    )
+    assert "cpu=500m/2, memory=1Mi/1Gi, nvidia.com/gpu=1/1" in (await muster.ok("queues")).out
+    quota = {"flavor": "default", "resource": "cpu", "used": 0.5, "nominal": 2}
+    assert (await muster.listed("queues"))["default"]["quotas"][0] == quota
+
+    await muster.ok("hold", "a")
+    await kubectl.waits("a", "Held")
+    assert (await muster.ok("jobs")).out.splitlines()[1].split()[:3] == ["a", "default", "Held"]
+    assert kubectl.namespace in (await muster.ok("jobs", "-A")).out
+    waited = await muster("wait", "a", "--timeout", "0.1s")
+    assert (waited.code, "is on hold" in waited.err) == (124, True)
+
+    await muster.ok("resume", "jobs.batch/a")
+    await kubectl.until("Job", "a", lambda job: job["status"].get("ready"))
+    await muster.ok("cancel", "a")
+    assert await kubectl.get("Job", "a") is None
+    assert all(pod["status"]["phase"] == "Failed" for pod in await kubectl.list("Pod"))
+
+
+async def test_a_wrong_name_stops_the_whole_command(muster, kubectl):
+    await muster.ok("run", "--name", "train", *SMALL, "true")
+    (await muster("cancel", "train", "trian")).refused("no job 'trian'", "did you mean 'train'?")
+    (await muster("logs", "a,b=c")).refused("no job 'a,b=c'", "muster jobs")
+    (await muster("wait", "pod/train")).refused("'pod' is not a kind of job")
+    (await muster("hold", "train")).refused("already succeeded")
+    assert await kubectl.get("Job", "train")

@@ -1,0 +1,138 @@
+import msgspec
+import pytest
+
+from muster.formats.batch import INDEX, Job
+from muster.formats.kueue.names import QUEUE
+from muster.formats.kueue.queues import LocalQueue
+from muster.formats.kueue.workload import Workload
+from muster.formats.pod import Pod
+from muster.view.jobs import view_job
+from muster.view.pods import Failure, first
+from muster.view.queues import view_queue
+
+ADMITTED = {"admission": {"clusterQueue": "q"}}
+
+
+def make(model, **fields):
+    return msgspec.json.decode(msgspec.json.encode(fields), type=model)
+
+
+def holds(kind, message=""):
+    return {"conditions": [{"type": kind, "status": "True", "message": message}]}
+
+
+def job(status=None, *, suspend=False, queued=True):
+    meta = {"name": "j", "labels": {QUEUE: "q"} if queued else {}}
+    return make(Job, metadata=meta, spec={"suspend": suspend}, status=status or {})
+
+
+def workload(*, active=True, **status):
+    return make(Workload, spec={"active": active}, status=status)
+
+
+def pod(rank, phase, state=None, *, deleting=False, **status):
+    meta = {"name": f"j-{rank}", "annotations": {INDEX: str(rank)}}
+    meta["deletionTimestamp"] = "2030-01-01T00:00:00Z" if deleting else None
+    containers = [{"name": "main", "state": state}] if state else []
+    return make(
+        Pod, metadata=meta, status={"phase": phase, "containerStatuses": containers, **status}
+    )
+
+
+def exited(rank, code, second, reason="Error", **more):
+    end = {"exitCode": code, "reason": reason, "finishedAt": f"2030-01-01T00:00:0{second}Z"}
+    return pod(rank, "Failed", {"terminated": end}, **more)
+
+
+@pytest.mark.parametrize(
+    ("subject", "entry", "state", "wait"),
+    [
+        (job(suspend=True), None, "Waiting", "NoController"),
+        (job(suspend=True), workload(), "Waiting", "NoController"),
+        (job(suspend=True, queued=False), None, "Waiting", "NoQueue"),
+        (job(suspend=True), workload(muster={"wait": "Quota"}), "Waiting", "Quota"),
+        (job(suspend=True), workload(muster={"wait": "FromTheFuture"}), "Waiting", "FromTheFuture"),
+        (job(suspend=True), workload(active=False, muster={"wait": "TooLarge"}), "Held", "Held"),
+        (job(suspend=True), workload(muster={"wait": "Held"}), "Waiting", "NoController"),
+        (job(suspend=True), workload(**ADMITTED), "Starting", None),
+        (job(), workload(**ADMITTED, **holds("Evicted")), "Stopping", None),
+        (job(holds("Complete")), workload(**ADMITTED), "Succeeded", None),
+        (job(holds("Failed")), None, "Failed", None),
+    ],
+)
+def test_states(subject, entry, state, wait):
+    view = view_job(subject, entry, [])
+    assert (view.state, view.wait) == (state, wait)
+
+
+UNPLACED = {"type": "PodScheduled", "status": "False", "message": "2 full. preemption: none"}
+
+
+@pytest.mark.parametrize(
+    ("pods", "state", "reason"),
+    [
+        ([pod(0, "Pending", {"waiting": {"reason": "ContainerCreating"}})], "Starting", None),
+        ([pod(0, "Pending", conditions=[UNPLACED])], "Starting", "rank 0 has no node: 2 full."),
+        (
+            [
+                pod(0, "Running"),
+                pod(1, "Pending", {"waiting": {"reason": "ErrImagePull", "message": "no"}}),
+            ],
+            "Running",
+            "rank 1 cannot start main: ErrImagePull: no",
+        ),
+    ],
+)
+def test_what_holds_up_pods(pods, state, reason):
+    view = view_job(job(), workload(**ADMITTED), pods)
+    assert (view.state, view.reason) == (state, reason)
+
+
+@pytest.mark.parametrize(
+    ("pods", "code", "reason"),
+    [
+        ([exited(0, 9, 2), exited(1, 1, 1)], 1, "rank 1 exited with code 1"),
+        ([exited(0, 1, 1), exited(1, 3, 1)], 3, "rank 1 exited with code 3"),
+        ([exited(0, 134, 1), exited(1, 1, 1)], 1, "rank 1 exited with code 1"),
+        (
+            [exited(0, 9, 1, deleting=True), exited(1, 139, 1)],
+            139,
+            "rank 1 exited with code 139 (SIGSEGV)",
+        ),
+        (
+            [exited(0, 1, 1), exited(1, 137, 1, "OOMKilled")],
+            137,
+            "rank 1 ran out of memory (code 137)",
+        ),
+        ([pod(0, "Failed", reason="Evicted", message="disk")], 1, "rank 0 failed: Evicted: disk"),
+    ],
+)
+def test_a_failed_job_has_the_code_of_its_first_failure(pods, code, reason):
+    view = view_job(job(holds("Failed", "Job has reached the specified backoff limit")), None, pods)
+    assert (view.exit_code, view.reason) == (code, reason)
+
+
+def test_within_a_second_the_order_in_which_failures_were_seen_decides():
+    assert first([Failure(3, "", 10, seen=2), Failure(1, "", 10, seen=1)]).code == 1
+
+
+def test_a_queues_json_keeps_its_shape():
+    local = make(
+        LocalQueue,
+        metadata={"name": "q", "namespace": "n"},
+        spec={"clusterQueue": "gone"},
+        status={"conditions": [{"type": "Active", "status": "False", "message": "why"}]},
+    )
+    assert msgspec.json.decode(msgspec.json.encode(view_queue(local, None))) == {
+        "kind": "LocalQueue",
+        "apiVersion": "kueue.x-k8s.io/v1beta2",
+        "namespace": "n",
+        "name": "q",
+        "clusterQueue": "gone",
+        "cohort": None,
+        "active": False,
+        "reason": "why",
+        "waiting": 0,
+        "admitted": 0,
+        "quotas": [],
+    }
