@@ -1,6 +1,6 @@
 """Choosing a flavor for each role and resource group of a gang."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
@@ -16,6 +16,10 @@ from muster.core.preemption import Bid, Victim
 from muster.core.queues import Flavor, Fungibility, Queue, ResourceGroup, Victims
 from muster.core.reasons import Reason
 from muster.core.tree import Account
+
+MOST_SEARCHES = 16  # for one gang; there are exponentially many ways to combine flavors
+
+_Pick = tuple[str, str]  # a role and a flavor
 
 
 class Mode(IntEnum):
@@ -50,14 +54,35 @@ class Choice(Struct, frozen=True):
 def choose_flavors(
     books: Books, queue: Queue, gang: Gang, find_victims: Callable[[Bid], list[Victim]]
 ) -> Choice | Reason:
-    """A `Reason` alone means that no amount of waiting would help."""
-    return _Search(books, queue, gang, find_victims).run()
+    """A `Reason` alone means that no amount of waiting would help.
+
+    Each role takes the best flavor that it finds, and so may take the only one that would do for a
+    later role, or one whose nodes lack its other resources. It is then made to take another.
+    """
+    results: dict[frozenset[_Pick], Choice | Reason] = {}
+    untried = deque([frozenset[_Pick]()])
+    while untried and len(results) < MOST_SEARCHES:
+        if (barred := untried.popleft()) not in results:
+            search = _Search(books, queue, gang, find_victims, barred)
+            result = results[barred] = search.run()
+            if isinstance(result, Choice) and result.mode >= Mode.PREEMPT:
+                return result
+            untried += (barred | {pick} for pick in search.in_the_way or ())
+    return max(results.values(), key=lambda r: r.mode if isinstance(r, Choice) else Mode.UNSUITED)
 
 
 class _Search:
     def __init__(
-        self, books: Books, queue: Queue, gang: Gang, find_victims: Callable[[Bid], list[Victim]]
+        self,
+        books: Books,
+        queue: Queue,
+        gang: Gang,
+        find_victims: Callable[[Bid], list[Victim]],
+        barred: frozenset[_Pick] = frozenset(),
     ) -> None:
+        self.in_the_way: list[_Pick] | None = None  # of the first role that could not start
+        self._barred = barred
+        self._movable: list[tuple[Role, Flavor]] = []  # choices so far that had an alternative
         self._books = books
         self._queue = queue
         self._account: Account = books.tree.queues[queue.name]
@@ -86,8 +111,7 @@ class _Search:
 
     def _assign(self, role: Role) -> Assignment | Reason:
         covered = {resource for group in self._queue.groups for resource in group.resources}
-        wanted = Amounts(role.requests | ({PODS: ONE} if PODS in covered else {})) * role.count
-        wanted = Amounts({resource: amount for resource, amount in wanted.items() if amount})
+        wanted = _wanted(role, count_pods=PODS in covered)
         if uncovered := wanted.keys() - covered:
             return reasons.uncovered(self._queue.name, min(uncovered))
         chosen: dict[str, Flavor] = {}
@@ -108,7 +132,8 @@ class _Search:
     ) -> Flavor | Reason:
         policy = self._queue.fungibility
         options = []
-        for name in group.flavors:
+        names = [name for name in group.flavors if (role.name, name) not in self._barred]
+        for name in names:
             flavor = self._books.setup.flavors[name]
             grades = dict(self._grade_flavor(role, flavor, wanted, labels))
             worst = min(grades.values(), key=lambda grade: _merit(grade, policy))
@@ -117,6 +142,16 @@ class _Search:
                 break
         else:
             worst, flavor, grades = max(options, key=lambda option: _merit(option[0], policy))
+        if worst.mode < Mode.PREEMPT and self.in_the_way is None:
+            suited = {each.name for grade, each, _ in options if grade.mode is not Mode.UNSUITED}
+            self.in_the_way = [
+                (other.name, taken.name)
+                for other, taken in self._movable
+                if taken.name in suited
+                or (other is role and taken.node_labels and len(suited) < len(names))
+            ]
+        if len(names) > 1:
+            self._movable.append((role, flavor))
         if worst.mode <= Mode.TOO_SMALL:
             explain = reasons.no_flavor if worst.mode is Mode.UNSUITED else reasons.too_large
             return explain(self._queue.name, (option[0].note for option in options))
@@ -160,6 +195,11 @@ class _Search:
         with self._books.without(victim.holding for victim in victims):
             reach = account.source(slot, amount).height
         return Grade(Mode.PREEMPT if own else Mode.RECLAIM, reach, note)
+
+
+def _wanted(role: Role, *, count_pods: bool) -> Amounts:
+    wanted = Amounts(role.requests | ({PODS: ONE} if count_pods else {})) * role.count
+    return Amounts({resource: amount for resource, amount in wanted.items() if amount})
 
 
 def _objection(role: Role, flavor: Flavor, labels: Labels) -> str:
