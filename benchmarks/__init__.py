@@ -1,0 +1,1 @@
+"""Measurements of muster, and comparisons with the tools that it replaces."""

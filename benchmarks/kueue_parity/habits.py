@@ -1,0 +1,101 @@
+"""What Kueue does where muster, on purpose, does otherwise.
+
+The habits that concern one decision are put into muster's core here, by swapping single functions
+for as long as a replay lasts. Those that concern the order of decisions are in `replay`.
+"""
+
+from collections.abc import Collection, Iterator, Set
+from contextlib import ExitStack, contextmanager
+from enum import Enum
+
+from msgspec.structs import replace
+
+from muster.core import flavors, offers, preemption
+from muster.core.amounts import ONE, PODS, Amounts, Slot
+from muster.core.books import Books, Holding
+from muster.core.constraints import Labels
+from muster.core.gang import Role
+from muster.core.preemption import Bid, Victim, fair
+from muster.core.preemption.trial import Trial
+from muster.core.queues import Flavor
+from muster.core.tree import Account
+
+
+class Habit(Enum):
+    """In the order in which they are ruled out."""
+
+    ZERO_REQUEST = "gives a flavor to a request of zero"
+    MIXED_LABELS = "combines flavors whose node labels conflict"
+    PODS_FORGOTTEN = "leaves the quota of `pods` out when it chooses victims"
+    LOST_WAKEUP = "can fail to retry anyone when a gang of a stopped LocalQueue frees quota"
+    OVERSPENT = "takes a cohort's overspending out of quota that a lending limit keeps back"
+    INACTIVE_SAFE = "never reclaims from an inactive queue"
+    NEWEST_VICTIMS = "takes the newest victims even where larger ones would be fewer"
+    UNCHECKED_SHARES = "does not check the final set of victims for fairness"
+    STRIKES_BACK = "lets a borrower preempt the gang that displaced it"
+    FIRST_PICK = "does not try another flavor for one pod set or resource to make way for the next"
+    RESUMED_SCAN = "resumes the scan of flavors where the last try stopped"
+    NO_SECOND_LOOK = "does not retry a preemptor when another gang is admitted"
+    NO_PROMISE = "does not hold what a preemption frees for the preemptor"
+    CYCLES = "decides on one head of every queue at once"
+    LATE_RETRY = "retries waiting gangs a second late, after strict heads and fresh victims"
+
+
+_objection = flavors._objection
+
+
+def _with_zeros(role: Role, *, count_pods: bool) -> Amounts:
+    return Amounts(role.requests | ({PODS: ONE} if count_pods else {})) * role.count
+
+
+def _alone(role: Role, flavor: Flavor, labels: Labels) -> str:
+    return _objection(role, flavor, {})
+
+
+def _without_pods(books: Books, bid: Bid, spoken_for: Collection[Holding]) -> list[Victim]:
+    """Grading a flavor bids for one resource at a time, and there Kueue does count pods."""
+    usage = {slot: amount for slot, amount in bid.usage.items() if slot.resource != PODS}
+    if not usage or usage == bid.usage:
+        return preemption.choose_victims(books, bid, spoken_for)
+    gone = {holding.gang.uid for holding in spoken_for}
+    with books.without(spoken_for):
+        return preemption._attempt(Trial(books, replace(bid, usage=usage), gone, False))
+
+
+def _balance(account: Account, slot: Slot) -> int:
+    """Like `available`, but a debt is handed down the tree."""
+    unused = account.capacity[slot] - account.used[slot]
+    if account.parent is None:
+        return unused
+    balance = account._kept_unused(slot) + _balance(account.parent, slot)
+    limit = account._borrowing_limit(slot)
+    return balance if limit is None else min(balance, unused + limit)
+
+
+_SWAPS: dict[Habit, tuple[object, str, object]] = {
+    Habit.ZERO_REQUEST: (flavors, "_wanted", _with_zeros),
+    Habit.MIXED_LABELS: (flavors, "_objection", _alone),
+    Habit.PODS_FORGOTTEN: (offers, "choose_victims", _without_pods),
+    Habit.FIRST_PICK: (flavors, "MOST_SEARCHES", 1),
+    Habit.OVERSPENT: (Account, "available", lambda account, slot: max(_balance(account, slot), 0)),
+    Habit.NEWEST_VICTIMS: (preemption, "_harm", lambda victims: 0),
+    Habit.UNCHECKED_SHARES: (fair, "_still_fair", lambda trial: True),
+}
+
+
+@contextmanager
+def swapped(owner: object, name: str, substitute: object) -> Iterator[None]:
+    original = getattr(owner, name)
+    setattr(owner, name, substitute)
+    try:
+        yield
+    finally:
+        setattr(owner, name, original)
+
+
+@contextmanager
+def adopted(habits: Set[Habit]) -> Iterator[None]:
+    with ExitStack() as swaps:
+        for habit in habits & _SWAPS.keys():
+            swaps.enter_context(swapped(*_SWAPS[habit]))
+        yield

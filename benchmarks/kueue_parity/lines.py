@@ -1,0 +1,82 @@
+"""The waiting gangs of a replay: who is at the head of each queue, and what it is offered."""
+
+import random
+from collections.abc import Set
+from functools import partial
+
+from msgspec.structs import replace
+
+from benchmarks.kueue_parity.habits import Habit
+from benchmarks.kueue_parity.scans import Scans
+from muster.core.books import Books
+from muster.core.commitments import Commitments
+from muster.core.flavors import Mode
+from muster.core.gang import Gang
+from muster.core.offers import Offer, make_offer
+from muster.core.queues import Queue, Victims
+from muster.core.reasons import Reason
+from muster.core.waiting import destination
+
+
+class Lines:
+    def __init__(self, books: Books, commitments: Commitments, habits: Set[Habit]) -> None:
+        self.gangs: dict[str, Gang] = {}
+        self.parked: set[str] = set()
+        self.preempting: set[str] = set()  # these stay at the head until they are in or give up
+        self.scans = Scans()
+        self._books, self._commitments, self._habits = books, commitments, habits
+
+    def guess_the_past(self, chance: random.Random) -> None:
+        """Who was parked, and where a strict head's endless scan stood, cannot be seen."""
+        for uid, gang in self.gangs.items():
+            queue = destination(self._books, gang)
+            if isinstance(queue, Reason):
+                parked = chance.random() < 0.5
+            elif queue.strict:
+                for _ in range(chance.randrange(6)):
+                    self._offer(queue, gang)
+                continue
+            else:
+                parked = not _viable(self._offer(queue, gang)) or chance.random() < 0.5
+                self.scans.bookmarks.pop(uid, None)
+            if parked:
+                self.parked.add(uid)
+
+    def ask(self, queue: Queue) -> Offer | None:
+        """An offer that is viable, or else one that keeps room from those ranked after it."""
+        while gang := self._head(queue):
+            offer = self._offer(queue, gang)
+            if isinstance(offer, Offer) and offer.viable:
+                return offer
+            if not self.scans.bookmarks.get(gang.uid) and not queue.strict:
+                self.parked.add(gang.uid)
+                self.preempting.discard(gang.uid)
+            if queue.strict or Habit.CYCLES in self._habits or gang.uid not in self.parked:
+                return offer if isinstance(offer, Offer) and self._withholds(offer) else None
+        return None
+
+    def _withholds(self, offer: Offer) -> bool:
+        if Habit.CYCLES not in self._habits:
+            return offer.withholds
+        can_take_it_back = offer.queue.preemption.in_cohort is Victims.ANY
+        return offer.choice.mode >= Mode.NO_VICTIMS and not can_take_it_back
+
+    def _head(self, queue: Queue) -> Gang | None:
+        gangs = [gang for gang in self.gangs.values() if destination(self._books, gang) is queue]
+        if not queue.strict:
+            untried = (gang for gang in gangs if gang.uid not in self.parked)
+            return min(untried, key=lambda g: (g.uid not in self.preempting, g.rank), default=None)
+        promised = (self._books.holdings[uid] for uid in self._commitments.promises)
+        gangs += (holding.gang for holding in promised if holding.admission.queue == queue.name)
+        head = min(gangs, key=lambda gang: gang.rank, default=None)
+        return head if head and head.uid in self.gangs else None
+
+    def _offer(self, queue: Queue, gang: Gang) -> Offer | Reason:
+        if Habit.STRIKES_BACK in self._habits:
+            gang = replace(gang, displaced_by=())
+        make = partial(make_offer, self._books, queue, gang, self._commitments.spoken_for())
+        return self.scans.offer(gang, make) if Habit.RESUMED_SCAN in self._habits else make()
+
+
+def _viable(offer: Offer | Reason) -> bool:
+    return isinstance(offer, Offer) and offer.viable

@@ -1,0 +1,107 @@
+"""The state of a scenario before and after one of its steps is taken, as the core's values."""
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from benchmarks.kueue_parity.generator import FLAVORS
+from benchmarks.kueue_parity.scenario import (
+    NAMESPACE,
+    Finish,
+    Outcome,
+    Scenario,
+    Share,
+    Sighting,
+    Submit,
+    name_of,
+)
+from muster.controller.settings import Settings, Sharing
+from muster.core.amounts import ONE, PODS, Amounts
+from muster.core.books import Holding
+from muster.core.gang import Admission, Assignment, Gang
+from muster.core.queues import Setup
+from muster.core.record import Owner
+from muster.formats.context import Context
+from muster.formats.kueue import queues, setup
+from muster.formats.kueue.record import read_record
+from muster.formats.kueue.workload import Workload
+from muster.formats.objects import ObjectT
+from muster.kube.resource import Json
+
+
+class Position(Struct, frozen=True):
+    """A gang's UID is its name."""
+
+    setup_before: Setup
+    setup: Setup
+    holdings: tuple[Holding, ...]
+    waiting: tuple[Gang, ...]
+    submitted: Gang | None
+    finished: Gang | None
+
+
+def position(scenario: Scenario, index: int, before: Sighting | None) -> Position:
+    before = before or Sighting(Outcome())
+    gangs: dict[str, Gang] = {}
+    for second, past in enumerate(scenario.steps[:index]):
+        if isinstance(past, Submit):
+            gangs[name_of(past.workload)] = _gang(past.workload, second, before)
+        elif isinstance(past, Finish):
+            del gangs[past.name]
+    step = scenario.steps[index]
+    finished = gangs[step.name] if isinstance(step, Finish) else None
+    holdings = [
+        _holding(gangs.pop(name), before.outcome.admitted[name], since)
+        for since, name in enumerate(before.seniority)
+    ]
+    return Position(
+        _setup(scenario, index),
+        _setup(scenario, index + 1),
+        tuple(holdings),
+        tuple(gangs.values()),
+        _gang(step.workload, index, before) if isinstance(step, Submit) else None,
+        finished,
+    )
+
+
+def _read(model: type[ObjectT], bodies: list[Json]) -> dict[str, ObjectT]:
+    return {
+        name_of(body): msgspec.json.decode(msgspec.json.encode(body), type=model)
+        for body in bodies
+        if body["kind"] == model.KIND
+    }
+
+
+def _setup(scenario: Scenario, steps_taken: int) -> Setup:
+    bodies = FLAVORS + scenario.queues_after(steps_taken)
+    local_queues = _read(queues.LocalQueue, bodies)
+    return Setup(
+        {n: setup.read_flavor(each) for n, each in _read(queues.ResourceFlavor, bodies).items()},
+        {n: setup.read_cohort(each) for n, each in _read(queues.Cohort, bodies).items()},
+        {n: setup.read_queue(each) for n, each in _read(queues.ClusterQueue, bodies).items()},
+        {(NAMESPACE, n): setup.read_local_queue(each) for n, each in local_queues.items()},
+        fair_sharing=Settings(fair_sharing=Sharing(scenario.fair)).fair_sharing_rules(),
+    )
+
+
+def _gang(body: Json, queued_at: int, before: Sighting) -> Gang:
+    name = name_of(body)
+    gang = read_record(_read(Workload, [body])[name], Owner.NONE, Context()).gang
+    roles = []
+    for role, pod_set in zip(gang.roles, body["spec"]["podSets"], strict=True):
+        named = pod_set["template"]["spec"]["containers"][0]["resources"]["requests"]
+        # Reading drops a request of zero, which Kueue does not.
+        roles.append(replace(role, requests=role.requests + dict.fromkeys(named, 0)))
+    displaced_by = before.displaced_by.get(name, ())
+    return replace(
+        gang, uid=name, roles=tuple(roles), queued_at=queued_at, displaced_by=displaced_by
+    )
+
+
+def _holding(gang: Gang, shares: tuple[Share, ...], since: int) -> Holding:
+    assignments = tuple(
+        Assignment(role.name, s.count, s.flavors, Amounts(role.requests | {PODS: ONE}) * s.count)
+        for role, s in zip(gang.roles, shares, strict=True)
+    )
+    admission = Admission(gang.local_queue, assignments)  # the two queues share a name
+    return Holding(gang, admission, admission.usage(gang), since)

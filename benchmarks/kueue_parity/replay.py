@@ -1,0 +1,188 @@
+"""One step of a scenario, decided by muster's core with some of Kueue's habits.
+
+With no habit it is meant to be muster, and with all of them Kueue. What neither controller has a
+say in is left to chance: when each victim lets go, and which of two admissions is the newer.
+"""
+
+import random
+from collections.abc import Set
+
+from msgspec.structs import replace
+
+from benchmarks.kueue_parity.habits import Habit, adopted
+from benchmarks.kueue_parity.lines import Lines
+from benchmarks.kueue_parity.position import Position
+from benchmarks.kueue_parity.scenario import ENDLESS, MAX_EVICTIONS, NAMESPACE, Outcome, Share
+from muster.core import offers
+from muster.core.amounts import Usage
+from muster.core.books import Books, Holding, Tenure
+from muster.core.commitments import Commitments
+from muster.core.gang import Cause, Gang
+from muster.core.offers import Offer, first_served
+from muster.core.queues import Stop
+from muster.core.tree import Account
+from muster.formats.kueue.evictions import SPELLINGS
+
+_NOW = 100.0  # later than every earlier admission
+_LONGEST_SCAN = 6  # rounds in which nothing may seem to happen while bookmarks move
+
+
+def outcomes(
+    position: Position, habits: Set[Habit], patience: int, goal: Outcome | None = None
+) -> list[Outcome]:
+    """Replay until `goal` comes out, or nothing new has for `patience` times in a row."""
+    found: list[Outcome] = []
+    chance, repeats = random.Random(0), 0
+    with adopted(habits):
+        while repeats < patience and goal not in found:
+            outcome = _Replay(habits, chance).run(position)
+            repeats = repeats + 1 if outcome in found else 0
+            if not repeats:
+                found.append(outcome)
+    return found
+
+
+class _Replay:
+    def __init__(self, habits: Set[Habit], chance: random.Random) -> None:
+        self._habits, self._chance = habits, chance
+        self._books = Books()
+        self._open = Commitments(self._books)
+        self._lines = Lines(self._books, self._open, habits)
+        self._leaving: dict[str, Gang] = {}  # as they will be back in line
+        self._evicted: list[tuple[str, str]] = []
+        self._retry_due = False
+
+    def run(self, position: Position) -> Outcome:
+        self._take_the_step(position)
+        haste, delay = self._chance.choice([0.1, 0.5, 0.9]), self._chance.choice([0, 0, 0.1, 0.5])
+        patience, idle = _LONGEST_SCAN if Habit.RESUMED_SCAN in self._habits else 1, 0
+        while len(self._evicted) < MAX_EVICTIONS:
+            settled = idle >= patience
+            if self._leaving and (settled or self._chance.random() < haste):
+                self._release(self._chance.choice(sorted(self._leaving)))
+            elif self._retry_due and (settled or self._chance.random() < delay):
+                self._retry_due = False
+                self._lines.parked.clear()
+            elif settled:
+                admitted = {uid: _shares(holding) for uid, holding in self._books.holdings.items()}
+                return Outcome(admitted, tuple(sorted(self._evicted)))
+            elif not self._round():
+                idle += 1
+                continue
+            idle = 0
+        return ENDLESS
+
+    def _take_the_step(self, position: Position) -> None:
+        books, lines = self._books, self._lines
+        books.configure(position.setup_before)
+        for holding in position.holdings:
+            books.enter(holding)
+        lines.gangs = {gang.uid: gang for gang in position.waiting}
+        lines.guess_the_past(self._chance)
+        books.configure(position.setup)
+        if position.submitted:
+            lines.gangs[position.submitted.uid] = position.submitted
+            if Habit.NO_SECOND_LOOK not in self._habits:
+                self._retry()
+        elif position.finished:
+            lines.gangs.pop(position.finished.uid, None)
+            books.strike(position.finished.uid)
+            self._freed_by(position.finished)
+        elif (
+            books.setup.local_queues == position.setup_before.local_queues
+            or Habit.LOST_WAKEUP not in self._habits
+        ):
+            self._retry()
+        for holding in list(books.holdings.values()):
+            queue = holding.admission.queue
+            if books.setup.queues[queue].stop is Stop.DRAIN:
+                self._evict(holding, Cause.QUEUE_STOPPED, holding.gang)
+            elif books.setup.local_queues[NAMESPACE, queue].stop is Stop.DRAIN:
+                self._evict(holding, Cause.LOCAL_QUEUE_STOPPED, holding.gang)
+            if Habit.INACTIVE_SAFE in self._habits and queue in books.tree.faults:
+                books.enter(replace(holding, tenure=Tenure.IMMOVABLE))
+
+    def _retry(self) -> None:
+        if Habit.LATE_RETRY in self._habits:
+            self._retry_due = True
+        else:
+            self._lines.parked.clear()
+
+    def _evict(self, holding: Holding, cause: Cause, afterwards: Gang) -> None:
+        self._books.enter(replace(holding, tenure=Tenure.LEAVING))
+        self._leaving[afterwards.uid] = afterwards
+        self._evicted.append((afterwards.uid, SPELLINGS[cause]))
+
+    def _release(self, uid: str) -> None:
+        self._open.drop(uid)
+        self._lines.gangs[uid] = self._leaving.pop(uid)
+        self._settle_promises()
+        self._freed_by(self._lines.gangs[uid])
+
+    def _freed_by(self, gang: Gang) -> None:
+        """Kueue has forgotten a stopped LocalQueue, and so does not always know whom to retry."""
+        stopped = self._books.setup.local_queues[NAMESPACE, gang.local_queue].stop is not Stop.NO
+        if not (stopped and Habit.LOST_WAKEUP in self._habits and self._chance.random() < 0.8):
+            self._retry()
+
+    def _settle_promises(self) -> None:
+        for holding in self._open.settle_promises(_NOW + self._chance.random()):
+            if holding.gang.uid not in self._books.holdings:
+                self._lines.gangs[holding.gang.uid] = holding.gang
+            self._retry()
+
+    def _round(self) -> bool:
+        """Serve the heads of the queues, the best first. Returns whether anything changed."""
+        books, lines = self._books, self._lines
+        before = (len(self._evicted), set(lines.gangs), set(lines.parked), set(self._open.promises))
+        asking = dict(books.setup.queues)
+        heads = [offer for queue in asking.values() if (offer := lines.ask(queue))]
+        blocked: list[tuple[Account, Usage]] = []  # charged for this round only
+        taken: dict[str, Holding] = {}
+        while heads:
+            heads = [
+                replace(o, standing=offers._standing(o.account, o.choice.usage)) for o in heads
+            ]
+            offer = first_served(heads, fair=bool(books.setup.fair_sharing))
+            heads.remove(offer)
+            usage = self._serve(offer, taken) if offer.viable else offer.withheld()
+            if usage is not None:
+                blocked.append((offer.account, usage))
+                offer.account.charge(usage)
+                del asking[offer.queue.name]
+            if Habit.CYCLES not in self._habits:
+                heads = [offer for queue in asking.values() if (offer := lines.ask(queue))]
+        for account, usage in blocked:
+            account.charge(usage, -1)
+        self._settle_promises()
+        if set(lines.gangs) != before[1] and Habit.NO_SECOND_LOOK not in self._habits:
+            self._retry()
+        after = (len(self._evicted), set(lines.gangs), set(lines.parked), set(self._open.promises))
+        return before != after
+
+    def _serve(self, offer: Offer, taken: dict[str, Holding]) -> Usage | None:
+        """None if it leaves the line. Otherwise, what it blocks for the rest of the round."""
+        uid, victims = offer.gang.uid, {v.holding.gang.uid: v.holding for v in offer.victims}
+        spoken_for = self._open.spoken_for() if victims else []
+        gone = taken | victims | {holding.gang.uid: holding for holding in spoken_for}
+        stale = any(self._books.holdings.get(uid) != holding for uid, holding in victims.items())
+        with self._books.without(gone.values()):
+            if stale or taken.keys() & victims or not offer.account.fits(offer.choice.usage):
+                return {}
+        self._lines.scans.bookmarks.pop(uid, None)
+        unpromised = bool(victims) and Habit.NO_PROMISE in self._habits
+        if unpromised:
+            taken |= victims
+            self._lines.preempting.add(uid)
+        else:
+            del self._lines.gangs[uid]
+            self._lines.preempting.discard(uid)
+            self._open.accept(offer, _NOW + self._chance.random())
+        for victim in offer.victims:
+            if victim.must_stop:
+                self._evict(victim.holding, victim.cause, victim.holding.gang.displaced(offer.gang))
+        return offer.choice.usage if unpromised else None
+
+
+def _shares(holding: Holding) -> tuple[Share, ...]:
+    return tuple(Share(each.count, dict(each.flavors)) for each in holding.admission.assignments)

@@ -1,0 +1,67 @@
+"""Kueue's memory of where each gang's last scan of the flavors stopped."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from benchmarks.kueue_parity.habits import swapped
+from muster.core import flavors, offers
+from muster.core.amounts import Amounts
+from muster.core.books import Books
+from muster.core.constraints import Labels
+from muster.core.flavors import Choice, Mode
+from muster.core.gang import Gang, Role
+from muster.core.offers import Offer
+from muster.core.preemption import Bid, Victim
+from muster.core.queues import Flavor, Queue, ResourceGroup
+from muster.core.reasons import Reason
+
+_Bookmarks = dict[tuple[str, ResourceGroup], int]  # how many flavors each role has been through
+
+
+class Scans:
+    def __init__(self) -> None:
+        self.bookmarks: dict[str, _Bookmarks] = {}  # by UID; empty once a scan reaches the end
+
+    def offer(self, gang: Gang, make: Callable[[], Offer | Reason]) -> Offer | Reason:
+        """What `make` gives if it goes on from the gang's bookmarks, which are then moved."""
+        tries: list[tuple[Choice | Reason, _Bookmarks]] = []
+
+        def choose(
+            books: Books, queue: Queue, part: Gang, find_victims: Callable[[Bid], list[Victim]]
+        ) -> Choice | Reason:
+            search = _Resumed(books, queue, part, find_victims)
+            search.start, search.stops = self.bookmarks.get(gang.uid, {}), {}
+            tries.append((search.run(), search.stops))
+            return tries[-1][0]
+
+        with swapped(offers, "choose_flavors", choose):
+            offer = make()
+        chosen = offer.choice if isinstance(offer, Offer) and offer.viable else tries[0][0]
+        self.bookmarks[gang.uid] = next(stops for choice, stops in tries if choice is chosen)
+        return offer
+
+
+class _Resumed(flavors._Search):
+    start: _Bookmarks
+    stops: _Bookmarks
+    _failed = False
+
+    def _choose(
+        self, role: Role, group: ResourceGroup, wanted: Amounts, labels: Labels
+    ) -> Flavor | Reason:
+        rest = replace(group, flavors=group.flavors[self.start.get((role.name, group), 0) :])
+        graded = len(self._grades)
+        flavor = super()._choose(role, rest, wanted, labels)
+        grades = [grade for _, grade in self._grades[graded:]]
+        policy = self._queue.fungibility
+        worst = min(grades, key=lambda grade: flavors._merit(grade, policy), default=None)
+        if self._failed:
+            return flavor
+        if isinstance(flavor, Reason) or worst is None or worst.mode < Mode.NO_VICTIMS:
+            self._failed = True  # Kueue gives up here, and keeps nothing of this role
+            for key in [key for key in self.stops if key[0] == role.name]:
+                del self.stops[key]
+        elif flavors._settles(worst, policy) and flavor.name != group.flavors[-1]:
+            self.stops[role.name, group] = group.flavors.index(flavor.name) + 1
+        return flavor
