@@ -57,6 +57,8 @@ def test_several_documents(text, documents):
         ('{"a": 1,\n"a": 2}', "line 2: 'a' is given twice"),
         ("a:\n\tb: 1", "line 2: .*not tabs"),
         ("a:\n\xa0 b: 1", "line 2: .*no-break space"),
+        ("a:\xa01\nb: 2", "no-break space"),
+        ("```yaml\na: 1\n```", "line 1: .*Markdown fence"),
         ("a: 'open\n", "not valid YAML"),
         ("a: 1\nb: {{ name }}", "line 2: .*template"),
         ("a: *b", "no anchor"),

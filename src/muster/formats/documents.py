@@ -37,6 +37,12 @@ _OCTAL = re.compile(r"[-+]?0[oO]?[0-7]{1,22}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _PLAIN_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 _TAGS = {None, "!", *_PLAIN_TAGS, *(f"tag:yaml.org,2002:{t}" for t in ("str", "map", "seq"))}
+_CLUES = {  # what pasting leaves behind, which the parser stumbles over without naming it
+    "```": "remove the Markdown fence",
+    "\t": "indent with spaces, not tabs",
+    "\xa0": "replace the no-break space on this line or the one above with a plain one",
+    "\u201c": "replace the curly quotes with straight ones",
+}
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
@@ -150,10 +156,9 @@ class _Yaml:
                     yield self._value(event, 0), _line(event)
         except yaml.MarkedYAMLError as error:
             index = (error.problem_mark or error.context_mark).line  # type: ignore[union-attr]
-            tabbed = "\t" in "".join(self._text.split("\n")[index : index + 1])
-            remedy = (
-                "indent with spaces, not tabs" if tabbed else "check its indentation and quotes"
-            )
+            nearby = "\n".join(self._text.split("\n")[max(index - 1, 0) : index + 1])
+            clues = (remedy for clue, remedy in _CLUES.items() if clue in nearby)
+            remedy = next(clues, "check its indentation and quotes")
             problem = " ".join(filter(None, (error.problem, error.context)))
             raise _Flaw(index + 1, f"not valid YAML ({problem}); {remedy}") from None
         except yaml.reader.ReaderError as error:

@@ -20,6 +20,7 @@ class Output:
         self._terminal = sys.stdout.isatty()
         self._labels: dict[str, bytes] = {"": b""}
         self._in_a_line: Pen | None = None  # who wrote last, if it did not end the line
+        self._on_a_new_line = True  # not so after a carriage return, though that ends a line
 
     def pen(self, label: str) -> "Pen":
         if label not in self._labels:
@@ -33,6 +34,7 @@ class Output:
         if self._in_a_line is not pen:
             data = b"\n" * (self._in_a_line is not None) + pen.prefix + data
         self._in_a_line = None if data.endswith((b"\n", b"\r")) else pen
+        self._on_a_new_line = data.endswith(b"\n")
         sys.stdout.buffer.write(data)
 
     def flush(self) -> None:
@@ -41,8 +43,8 @@ class Output:
 
     def make_way(self) -> None:
         """On a terminal, end the line, so that what muster says next starts its own."""
-        if self._terminal and self._in_a_line:
-            self._in_a_line = None
+        if self._terminal and not self._on_a_new_line:
+            self._in_a_line, self._on_a_new_line = None, True
             sys.stdout.buffer.write(b"\n")
 
 
