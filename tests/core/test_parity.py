@@ -43,3 +43,17 @@ def test_a_gang_that_fits_some_other_way_is_not_called_too_large():
     assert scene.submit("gang", "q", *roles(1, 4)).reason("gang").wait is Wait.QUOTA
     assert scene.submit("huge", "q", *roles(2, 4)).reason("huge").wait is Wait.TOO_LARGE
     assert scene.finish("first").running == {"gang"}
+
+
+@pytest.mark.parametrize(
+    ("count", "running"),
+    [
+        pytest.param(6, {"first"}, id="all of what it has a claim to"),
+        pytest.param(9, {"first", "second"}, id="nothing if it has no claim to the whole"),
+    ],
+)
+def test_a_strict_head_that_could_start_in_part_withholds_as_a_whole(count, running):
+    scene = Scene(queue("strict", 6, "c", strict=True), queue("other", 0, "c"))
+    scene.submit("first", "other", 5).submit("head", "strict", role(1, count, min_count=2))
+    assert scene.submit("second", "other", 1).running == running
+    assert scene.reason("head").text.endswith("needs 2 gpu of flavor any")

@@ -79,7 +79,13 @@ def make_offer(
     offer = attempt(gang.roles)
     if _viable(offer) or not any(role.min_count for role in gang.roles):
         return offer
-    return _shrink(gang.roles, attempt)
+    part = _shrink(gang.roles, attempt)
+    if isinstance(part, Reason) or part.viable:
+        return part
+    # It is told of the least that would do, and withholds what the whole gang has a claim to.
+    if isinstance(offer, Reason):
+        return replace(part, choice=replace(part.choice, mode=Mode.BUSY))
+    return replace(offer, choice=replace(offer.choice, reason=part.choice.reason))
 
 
 def _viable(offer: Offer | Reason) -> bool:
