@@ -15,7 +15,7 @@ from benchmarks.kueue_parity.replay import outcomes
 from benchmarks.kueue_parity.scenario import Outcome, Scenario, Sighting, Trace
 
 # Replays in a row that give nothing new, before an outcome counts as out of reach:
-BRIEFLY, THOROUGHLY = 30, 400
+HASTILY, BRIEFLY, THOROUGHLY = 4, 30, 400
 
 
 class Difference(Struct, frozen=True):
@@ -40,15 +40,19 @@ def first_difference(scenario: Scenario, kueue: Trace, muster: Trace) -> Differe
 
 
 def explain(start: Position, kueue: Outcome, muster: Outcome) -> tuple[tuple[Habit, ...], str]:
-    def gives_kueues(habits: Set[Habit], patience: int = BRIEFLY) -> bool:
+    def gives_kueues(habits: Set[Habit], patience: int) -> bool:
         return kueue in outcomes(start, habits, patience, kueue)
 
-    if muster.endless or muster not in outcomes(start, set(), THOROUGHLY, muster):
+    if muster.endless or muster not in outcomes(start, set(), THOROUGHLY, muster, edits=True):
         return (), "muster"
     if not gives_kueues(set(Habit), THOROUGHLY):
         return (), "Kueue"
-    needed = next(([habit] for habit in Habit if gives_kueues({habit})), list(Habit))
+    needed = next(([habit] for habit in Habit if gives_kueues({habit}, HASTILY)), list(Habit))
     # Dropping one habit can make another needless, so this goes on until none can be dropped.
-    while spare := next((habit for habit in needed if gives_kueues({*needed} - {habit})), None):
-        needed.remove(spare)
+    tried: list[Habit] = []
+    while needed != tried:
+        tried = list(needed)
+        for habit in tried:
+            if gives_kueues({*needed} - {habit}, BRIEFLY):
+                needed.remove(habit)
     return tuple(needed), ""

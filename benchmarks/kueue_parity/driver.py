@@ -73,7 +73,9 @@ class _Driver:
         await self._set_up_probe()
         traces: dict[str, Trace] = {scenario.name: [] for scenario in scenarios}
         for index in range(STEPS):
-            await _all(self._take(scenario.steps[index]) for scenario in scenarios)
+            # An edit makes muster decide all its promises anew, so edits go before most are made.
+            steps = [scenario.steps[index] for scenario in scenarios]
+            await _all(map(self._take, sorted(steps, key=lambda step: not isinstance(step, Edit))))
             await self._until_quiet()
             for scenario in scenarios:
                 traces[scenario.name].append(await self._sight(scenario.name))

@@ -1,4 +1,4 @@
-"""What Kueue does where muster, on purpose, does otherwise.
+"""What Kueue does, by design or by fault, where muster does otherwise on purpose.
 
 The habits that concern one decision are put into muster's core here, by swapping single functions
 for as long as a replay lasts. Those that concern the order of decisions are in `replay`.
@@ -14,10 +14,12 @@ from muster.core import flavors, offers, preemption
 from muster.core.amounts import ONE, PODS, Amounts, Slot
 from muster.core.books import Books, Holding
 from muster.core.constraints import Labels
-from muster.core.gang import Role
+from muster.core.flavors import Mode
+from muster.core.gang import Assignment, Role
 from muster.core.preemption import Bid, Victim, fair
 from muster.core.preemption.trial import Trial
 from muster.core.queues import Flavor
+from muster.core.reasons import Reason
 from muster.core.tree import Account
 
 
@@ -27,6 +29,7 @@ class Habit(Enum):
     ZERO_REQUEST = "gives a flavor to a request of zero"
     MIXED_LABELS = "combines flavors whose node labels conflict"
     PODS_FORGOTTEN = "leaves the quota of `pods` out when it chooses victims"
+    FALSE_FIT = "fails to preempt for a gang that also borrows, under PreemptionOverBorrowing"
     LOST_WAKEUP = "can fail to retry anyone when a gang of a stopped LocalQueue frees quota"
     OVERSPENT = "takes a cohort's overspending out of quota that a lending limit keeps back"
     INACTIVE_SAFE = "never reclaims from an inactive queue"
@@ -41,7 +44,7 @@ class Habit(Enum):
     LATE_RETRY = "retries waiting gangs a second late, after strict heads and fresh victims"
 
 
-_objection = flavors._objection
+_objection, _assign = flavors._objection, flavors._Search._assign
 
 
 def _with_zeros(role: Role, *, count_pods: bool) -> Amounts:
@@ -62,6 +65,17 @@ def _without_pods(books: Books, bid: Bid, spoken_for: Collection[Holding]) -> li
         return preemption._attempt(Trial(books, replace(bid, usage=usage), gone, False))
 
 
+def _by_least_merit(search: flavors._Search, role: Role) -> Assignment | Reason:
+    """A resource that fits by borrowing ranks worst, and then speaks for its whole flavor."""
+    start, policy = len(search._grades), search._queue.fungibility
+    assignment = _assign(search, role)
+    grades = sorted(search._grades[start:], key=lambda pair: flavors._merit(pair[1], policy))
+    worst = {slot.flavor: grade for slot, grade in reversed(grades)}
+    if all(grade.mode is Mode.FIT for grade in worst.values()):
+        search._grades[start:] = [(slot, grade._replace(mode=Mode.FIT)) for slot, grade in grades]
+    return assignment
+
+
 def _balance(account: Account, slot: Slot) -> int:
     """Like `available`, but a debt is handed down the tree."""
     unused = account.capacity[slot] - account.used[slot]
@@ -77,6 +91,7 @@ _SWAPS: dict[Habit, tuple[object, str, object]] = {
     Habit.MIXED_LABELS: (flavors, "_objection", _alone),
     Habit.PODS_FORGOTTEN: (offers, "choose_victims", _without_pods),
     Habit.FIRST_PICK: (flavors, "MOST_SEARCHES", 1),
+    Habit.FALSE_FIT: (flavors._Search, "_assign", _by_least_merit),
     Habit.OVERSPENT: (Account, "available", lambda account, slot: max(_balance(account, slot), 0)),
     Habit.NEWEST_VICTIMS: (preemption, "_harm", lambda victims: 0),
     Habit.UNCHECKED_SHARES: (fair, "_still_fair", lambda trial: True),

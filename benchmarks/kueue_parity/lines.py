@@ -17,6 +17,8 @@ from muster.core.queues import Queue, Victims
 from muster.core.reasons import Reason
 from muster.core.waiting import destination
 
+LONGEST_SCAN = 6  # tries in which a gang's bookmarks come full circle
+
 
 class Lines:
     def __init__(self, books: Books, commitments: Commitments, habits: Set[Habit]) -> None:
@@ -34,18 +36,19 @@ class Lines:
                 parked = chance.random() < 0.5
             elif queue.strict:
                 for _ in range(chance.randrange(6)):
-                    self._offer(queue, gang)
+                    self.offer(queue, gang)
                 continue
             else:
-                parked = not _viable(self._offer(queue, gang)) or chance.random() < 0.5
-                self.scans.bookmarks.pop(uid, None)
+                parked = self._gives_up(queue, gang) or chance.random() < 0.5
+                if parked:
+                    self.scans.bookmarks.pop(uid, None)
             if parked:
                 self.parked.add(uid)
 
     def ask(self, queue: Queue) -> Offer | None:
         """An offer that is viable, or else one that keeps room from those ranked after it."""
         while gang := self._head(queue):
-            offer = self._offer(queue, gang)
+            offer = self.offer(queue, gang)
             if isinstance(offer, Offer) and offer.viable:
                 return offer
             if not self.scans.bookmarks.get(gang.uid) and not queue.strict:
@@ -54,6 +57,15 @@ class Lines:
             if queue.strict or Habit.CYCLES in self._habits or gang.uid not in self.parked:
                 return offer if isinstance(offer, Offer) and self._withholds(offer) else None
         return None
+
+    def _gives_up(self, queue: Queue, gang: Gang) -> bool:
+        """The scans of several roles can chase each other so that they never end together."""
+        for _ in range(LONGEST_SCAN):
+            if _viable(self.offer(queue, gang)):
+                return False
+            if not self.scans.bookmarks.get(gang.uid):
+                return True
+        return False
 
     def _withholds(self, offer: Offer) -> bool:
         if Habit.CYCLES not in self._habits:
@@ -71,7 +83,7 @@ class Lines:
         head = min(gangs, key=lambda gang: gang.rank, default=None)
         return head if head and head.uid in self.gangs else None
 
-    def _offer(self, queue: Queue, gang: Gang) -> Offer | Reason:
+    def offer(self, queue: Queue, gang: Gang) -> Offer | Reason:
         if Habit.STRIKES_BACK in self._habits:
             gang = replace(gang, displaced_by=())
         make = partial(make_offer, self._books, queue, gang, self._commitments.spoken_for())

@@ -10,7 +10,7 @@ from collections.abc import Set
 from msgspec.structs import replace
 
 from benchmarks.kueue_parity.habits import Habit, adopted
-from benchmarks.kueue_parity.lines import Lines
+from benchmarks.kueue_parity.lines import LONGEST_SCAN, Lines
 from benchmarks.kueue_parity.position import Position
 from benchmarks.kueue_parity.scenario import ENDLESS, MAX_EVICTIONS, NAMESPACE, Outcome, Share
 from muster.core import offers
@@ -24,18 +24,25 @@ from muster.core.tree import Account
 from muster.formats.kueue.evictions import SPELLINGS
 
 _NOW = 100.0  # later than every earlier admission
-_LONGEST_SCAN = 6  # rounds in which nothing may seem to happen while bookmarks move
 
 
 def outcomes(
-    position: Position, habits: Set[Habit], patience: int, goal: Outcome | None = None
+    position: Position,
+    habits: Set[Habit],
+    patience: int,
+    goal: Outcome | None = None,
+    *,
+    edits: bool = False,
 ) -> list[Outcome]:
-    """Replay until `goal` comes out, or nothing new has for `patience` times in a row."""
+    """Replay until `goal` comes out, or nothing new has for `patience` times in a row.
+
+    With `edits`, other scenarios may edit their queues meanwhile, which only muster minds.
+    """
     found: list[Outcome] = []
     chance, repeats = random.Random(0), 0
     with adopted(habits):
         while repeats < patience and goal not in found:
-            outcome = _Replay(habits, chance).run(position)
+            outcome = _Replay(habits, chance, edits).run(position)
             repeats = repeats + 1 if outcome in found else 0
             if not repeats:
                 found.append(outcome)
@@ -43,8 +50,8 @@ def outcomes(
 
 
 class _Replay:
-    def __init__(self, habits: Set[Habit], chance: random.Random) -> None:
-        self._habits, self._chance = habits, chance
+    def __init__(self, habits: Set[Habit], chance: random.Random, edits: bool) -> None:
+        self._habits, self._chance, self._edits = habits, chance, edits
         self._books = Books()
         self._open = Commitments(self._books)
         self._lines = Lines(self._books, self._open, habits)
@@ -55,7 +62,7 @@ class _Replay:
     def run(self, position: Position) -> Outcome:
         self._take_the_step(position)
         haste, delay = self._chance.choice([0.1, 0.5, 0.9]), self._chance.choice([0, 0, 0.1, 0.5])
-        patience, idle = _LONGEST_SCAN if Habit.RESUMED_SCAN in self._habits else 1, 0
+        patience, idle = LONGEST_SCAN if Habit.RESUMED_SCAN in self._habits else 1, 0
         while len(self._evicted) < MAX_EVICTIONS:
             settled = idle >= patience
             if self._leaving and (settled or self._chance.random() < haste):
@@ -82,7 +89,8 @@ class _Replay:
         books.configure(position.setup)
         if position.submitted:
             lines.gangs[position.submitted.uid] = position.submitted
-            if Habit.NO_SECOND_LOOK not in self._habits:
+            strict = books.setup.queues[position.submitted.local_queue].strict
+            if strict and Habit.NO_SECOND_LOOK not in self._habits:
                 self._retry()
         elif position.finished:
             lines.gangs.pop(position.finished.uid, None)
@@ -114,10 +122,24 @@ class _Replay:
         self._evicted.append((afterwards.uid, SPELLINGS[cause]))
 
     def _release(self, uid: str) -> None:
+        self._perhaps_reconsider()
         self._open.drop(uid)
         self._lines.gangs[uid] = self._leaving.pop(uid)
+        self._perhaps_reconsider()
         self._settle_promises()
         self._freed_by(self._lines.gangs[uid])
+
+    def _perhaps_reconsider(self) -> None:
+        """An edit of any queue makes muster decide its promises anew."""
+        if self._edits and self._open.promises and self._chance.random() < 0.1:
+            owed = [self._books.holdings[uid].gang for uid in self._open.promises]
+            for gang in owed:
+                self._open.drop(gang.uid)
+                self._lines.gangs[gang.uid] = gang
+            for gang in reversed(owed):
+                offer = self._lines.offer(self._books.setup.queues[gang.local_queue], gang)
+                if isinstance(offer, Offer) and offer.viable:
+                    self._serve(offer, {})
 
     def _freed_by(self, gang: Gang) -> None:
         """Kueue has forgotten a stopped LocalQueue, and so does not always know whom to retry."""

@@ -17,7 +17,7 @@ from benchmarks.kueue_parity.scenario import (
 )
 from muster.kube.resource import Json
 
-TIMING = "timing alone: either outcome can come of the order in which victims let go"
+TIMING = "timing alone: muster itself decides as Kueue did when events come in another order"
 
 
 def verdict(difference: Difference) -> str:
@@ -59,8 +59,13 @@ def summary(traces: dict[str, Trace], differences: Sequence[Difference]) -> Iter
         f"{len(agreed) + len(differences)} steps compared, of which {len(agreed)} agree,"
         f" with {decisions['admit']} admissions and {decisions['evict']} evictions"
     )
-    for text, count in Counter(map(verdict, differences)).most_common():
-        yield f"{count:5}  {text}"
+    alone = Counter(verdict(each) for each in differences if len(each.habits) < 2)
+    several = [each for each in differences if len(each.habits) > 1]
+    in_part = Counter(f"Kueue {habit.value}" for each in several for habit in each.habits)
+    yield f"{len(differences)} differences, of which {len(several)} have more than one cause"
+    yield "alone  in part"
+    for text, _ in (alone + in_part).most_common():
+        yield f"{alone[text]:5}  {in_part[text]:7}  {text}"
 
 
 def _step(step: Step) -> str:
