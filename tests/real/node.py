@@ -8,6 +8,8 @@ from pathlib import Path
 
 import psutil
 
+from muster.kube.errors import KubeError
+from muster.kube.resource import Json
 from muster.local.child import Child
 from tests.real import cgroups, etc
 from tests.real.network import node_address
@@ -160,8 +162,17 @@ class Node:
             taints = [t for t in dig(node, "spec.taints") or () if t["key"] in _TAINTS_OF_THE_DEAD]
             return not taints and datetime.fromisoformat(heard) >= since.replace(microsecond=0)
 
+        async def answers():
+            """This uses up the API server's dead connection, on which a log would fail."""
+            try:
+                await kubectl.client.read(f"/api/v1/nodes/{self.name}/proxy/pods", Json)
+            except KubeError:
+                return False
+            return True
+
         async with self._kubectl() as kubectl:
             await self._site.plane.until(ready, self._machine)
+            await self._site.plane.until(answers, self._machine)
 
 
 def _is_ready(node):

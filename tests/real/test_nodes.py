@@ -73,6 +73,8 @@ async def test_a_node_that_comes_back_without_its_gpus_rejects_its_pod(cluster, 
     await node.power_on()
     rejected = await pods.until_phase(kubectl, "trains", "Failed")
     assert rejected["status"]["reason"] == f"OutOf{GPU}"
+    await kubectl.create(pods.pod("after", "echo", "back", nodeName=node.name))
+    assert await pods.output(kubectl, "after") == "back\n"
 
 
 async def test_healing_undoes_what_a_test_did(cluster, kubectl):
