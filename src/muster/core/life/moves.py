@@ -1,0 +1,87 @@
+"""The transitions of a life. Each takes one `Life` to the next."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from muster.core.life.rules import Cleanup, Rules
+from muster.core.life.state import Ending, Incident, Life, Members, Phase, Seat, Stage
+
+HISTORY = 20  # incidents that are kept
+RECENT = 600.0  # seconds for which an incident slows restarts, and keeps the job off its node
+LONGEST_PAUSE = 60.0
+
+
+def start(life: Life, now: float) -> Life:
+    return replace(life, started=True, attempt=life.attempt + 1, started_at=now, message="")
+
+
+def stop(life: Life, *, coupled: bool) -> Life:
+    """Its admission is being taken back. That is no fault of the job's, and costs it nothing."""
+    over = life.ending is not None
+    life = vacate(life, everyone(life) if coupled and not over else life.taken)
+    phase = life.phase if over else Phase.PENDING
+    return replace(life, phase=phase, started=False, setback=None, broken=False)
+
+
+def everyone(life: Life) -> frozenset[Seat]:
+    return life.taken | life.succeeded | life.failed
+
+
+def vacate(life: Life, seats: Iterable[Seat]) -> Life:
+    """Their pods are to go, and whatever those achieved is forgotten."""
+    seats = frozenset(seats)
+    return replace(
+        life,
+        taken=life.taken - seats,
+        succeeded=life.succeeded - seats,
+        failed=life.failed - seats,
+        doomed=life.doomed | seats,
+    )
+
+
+def restart(life: Life, seats: Iterable[Seat], message: str, now: float) -> Life:
+    """The first few restarts are immediate. A job that keeps failing is slowed down."""
+    recent = len({int(each.at) for each in life.history if now - each.at < RECENT})
+    pause = min(2.0 ** (recent - 3), LONGEST_PAUSE) if recent > 2 else 0
+    return replace(
+        vacate(life, seats),
+        phase=Phase.RESTARTING,
+        message=message,
+        attempt=life.attempt + 1,
+        not_before=now + pause if pause else 0.0,
+    )
+
+
+def end(life: Life, ending: Ending, message: str, rules: Rules, members: Members) -> Life:
+    """Pods that have ended stay for their logs, even those that were about to be replaced."""
+    ended = {s for s, m in members.items() if m.stage in (Stage.SUCCEEDED, Stage.FAILED)}
+    doomed = set() if rules.cleanup is Cleanup.NONE else members.keys() - ended
+    return replace(
+        life,
+        phase=Phase.ENDING,
+        ending=ending,
+        message=message,
+        taken=life.taken - doomed - ended,
+        doomed=(life.doomed - ended) | doomed,
+        timers=(),
+        setback=None,
+        broken=False,
+    )
+
+
+def resume(life: Life) -> Life:
+    """It queues again, as a job that has not run. That costs it no retry."""
+    life = vacate(life, everyone(life))
+    return replace(
+        life, phase=Phase.PENDING, ending=None, ended_at=None, started=False, message="", doubt=None
+    )
+
+
+def remember(life: Life, incident: Incident) -> Life:
+    return replace(life, history=(*life.history, incident)[-HISTORY:])
+
+
+def shunned(life: Life, now: float) -> frozenset[str]:
+    """The nodes that have lately failed this job."""
+    return frozenset(each.node for each in life.history if each.of_node and now - each.at < RECENT)

@@ -1,0 +1,93 @@
+"""What a kind of job does when things happen to its pods, and when it has succeeded."""
+
+from collections.abc import Container
+from enum import Enum, auto
+
+from msgspec import Struct
+
+MOST_PODS = 10_000
+
+
+class Trigger(Enum):
+    FAILED = auto()  # a pod failed, by its program's fault
+    DISRUPTED = auto()  # a pod was lost, by its machine's fault or by somebody deleting it
+    CRASHED = auto()  # the role's containers have been restarted `crash_limit` times in place
+    PENDING = auto()  # a pod has been pending for the policy's whole delay
+    ROLE_COMPLETED = auto()
+    SPLIT = auto()  # some pods run, and too many of the rest cannot be scheduled
+
+
+class Action(Enum):
+    NOTHING = auto()
+    RESTART_POD = auto()
+    RESTART_PARTITION = auto()
+    RESTART_ROLE = auto()
+    RESTART_JOB = auto()
+    COMPLETE = auto()
+    FAIL = auto()
+    TERMINATE = auto()
+    ABORT = auto()  # like TERMINATE, but it can be resumed
+    RESUME = auto()
+
+
+class Policy(Struct, frozen=True):
+    """With no policy, a disrupted pod is replaced and a failed one stays as it is."""
+
+    action: Action
+    triggers: frozenset[Trigger] = frozenset()
+    exit_codes: Container[int | None] = ()  # of a failed pod; None if it has none
+    delay: float = 0.0  # the action is called off if the pod runs by then
+
+
+class Goal(Struct, frozen=True):
+    """That so many pods have succeeded."""
+
+    count: int
+    role: str | None = None  # None for all roles together
+    first: bool = False  # only the role's first pod counts
+
+
+class RoleRules(Struct, frozen=True):
+    name: str
+    replicas: int
+    minimum: int  # its part of the smallest gang that may start
+    policies: tuple[Policy, ...] = ()  # tried before the job's; the first match wins
+    container: str = ""  # whose exit code counts; by default the first
+    crash_limit: int | None = None
+    partition: int | None = None  # pods in a row that RESTART_PARTITION takes together
+    after: tuple[Goal, ...] = ()  # its pods are made once so many are ready or have succeeded,
+    after_any: bool = False  # for all of those goals or for any one
+
+
+class Cleanup(Enum):
+    """Which pods are deleted when the job ends."""
+
+    NONE = auto()
+    LIVE = auto()
+    ALL = auto()
+
+
+class Rules(Struct, frozen=True):
+    roles: tuple[RoleRules, ...]
+    policies: tuple[Policy, ...] = ()
+    succeeds_at: tuple[Goal, ...] = ()  # it has succeeded as soon as any of these is met
+    passes_with: tuple[Goal, ...] = ()  # or, once every pod has ended, if all of these are
+    retry_limit: int | None = None  # it fails rather than take this many retries
+    crashes_are_retries: bool = False  # containers restarted in place count towards that limit
+    coupled: bool = False  # after an eviction even the pods that had succeeded run again
+    cleanup: Cleanup = Cleanup.LIVE
+    time_limit: float | None = None  # from its last start
+    keep_for: float | None = None  # from its end until it is deleted
+
+    @property
+    def minimum(self) -> int:
+        return sum(role.minimum for role in self.roles)
+
+
+class Patience(Struct, frozen=True):
+    """The controller's settings, in seconds where they are times."""
+
+    lost_node: float = 30  # from when a node stops being ready until its pods are given up
+    broken_manifest: float = 300  # for an image or a Secret to turn up, while the job holds nodes
+    doubt: float = 60  # for the peers of a failed pod to show that their machines are alive
+    disruptions: int = 100  # machines' faults that one job survives

@@ -1,0 +1,212 @@
+"""How a job's life is stored, as `status.muster` on a job of any kind whose pods muster makes."""
+
+import itertools
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import field
+
+from muster.core.gang import Eviction
+from muster.core.life import state
+from muster.core.life.rules import MOST_PODS, Action
+from muster.core.life.state import Blame, Ending, Life, Phase, Seat, Seats, Trouble
+from muster.formats.crd import schema
+from muster.formats.kueue.evictions import CAUSES, SPELLINGS
+from muster.formats.objects import Model, moment, seconds
+
+# By role, the ranks in the form `0-3,7`.
+Ranks = dict[str, Annotated[str, schema(pattern=r"^[0-9]{1,9}([-,][0-9]{1,9})*$")]]
+_Blame = Literal["Machine", "Program", "Manifest", "Nobody"]
+_ACTIONS = {action: action.name.title().replace("_", "") for action in Action}
+
+
+class Incident(Model):
+    time: datetime
+    blame: _Blame
+    cause: str
+    action: str
+    pod: str = ""
+    node: str = ""
+    exit_code: int | None = None
+    of_node: bool = False
+
+
+class Timer(Model):
+    due: datetime
+    role: str
+    rank: int
+    action: str
+    blame: _Blame
+    cause: str
+    until_running: bool = False
+
+
+class Doubt(Model):
+    until: datetime
+    retries: int
+
+
+class Setback(Model):
+    reason: str
+    message: str
+
+
+class Tally(Model):
+    pending: int = 0
+    running: int = 0
+    ready: int = 0
+    terminating: int = 0
+
+
+class StoredLife(Model):
+    phase: Literal["", "Pending", "Running", "Restarting", "Ending", "Ended"] = ""
+    ending: Literal["Completed", "Failed", "Terminated", "Aborted"] | None = None
+    message: str = ""
+    started: bool = False
+    attempt: int = 0
+    retries: int = 0
+    disruptions: int = 0
+    taken: Ranks = field(default_factory=dict)
+    succeeded: Ranks = field(default_factory=dict)
+    failed: Ranks = field(default_factory=dict)
+    doomed: Ranks = field(default_factory=dict)
+    broken: bool = False
+    doubt: Doubt | None = None
+    timers: tuple[Timer, ...] = ()
+    not_before: datetime | None = None
+    setback: Setback | None = None
+    fixtures: str = ""
+    last_order: str = ""
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    history: tuple[Incident, ...] = ()
+    pods: dict[str, Tally] = field(default_factory=dict)
+
+
+def read_life(stored: StoredLife) -> Life:
+    actions = {name: action for action, name in _ACTIONS.items()}
+    doubt, setback = stored.doubt, stored.setback
+    return Life(
+        Phase(stored.phase or "Pending"),
+        Ending(stored.ending) if stored.ending else None,
+        stored.message,
+        stored.started,
+        stored.attempt,
+        stored.retries,
+        stored.disruptions,
+        _seats(stored.taken),
+        _seats(stored.succeeded),
+        _seats(stored.failed),
+        _seats(stored.doomed),
+        broken=stored.broken,
+        doubt=state.Doubt(seconds(doubt.until), doubt.retries) if doubt else None,
+        timers=tuple(
+            state.Timer(
+                seconds(each.due),
+                Seat(each.role, each.rank),
+                actions.get(each.action, Action.NOTHING),
+                Trouble(Blame(each.blame), each.cause),
+                each.until_running,
+            )
+            for each in stored.timers
+        ),
+        not_before=seconds(stored.not_before),
+        setback=Eviction(CAUSES[setback.reason], detail=setback.message) if setback else None,
+        fixtures=stored.fixtures,
+        last_order=stored.last_order,
+        started_at=seconds(stored.started_at) or None,
+        ended_at=seconds(stored.ended_at) or None,
+        history=tuple(
+            state.Incident(
+                seconds(i.time),
+                i.pod,
+                i.node,
+                Blame(i.blame),
+                i.cause,
+                i.action,
+                i.exit_code,
+                i.of_node,
+            )
+            for i in stored.history
+        ),
+        tallies={
+            role: state.Tally(each.pending, each.running, each.ready, each.terminating)
+            for role, each in stored.pods.items()
+        },
+    )
+
+
+def store_life(life: Life) -> StoredLife:
+    doubt, setback = life.doubt, life.setback
+    return StoredLife(
+        life.phase.value,
+        life.ending.value if life.ending else None,
+        life.message,
+        life.started,
+        life.attempt,
+        life.retries,
+        life.disruptions,
+        _ranks(life.taken),
+        _ranks(life.succeeded),
+        _ranks(life.failed),
+        _ranks(life.doomed),
+        broken=life.broken,
+        doubt=Doubt(moment(doubt.until, exact=True), doubt.retries) if doubt else None,
+        timers=tuple(
+            Timer(
+                moment(each.due, exact=True),
+                each.seat.role,
+                each.seat.rank,
+                _ACTIONS[each.action],
+                each.trouble.blame.value,
+                each.trouble.text,
+                each.until_running,
+            )
+            for each in life.timers
+        ),
+        not_before=_exactly(life.not_before),
+        setback=Setback(SPELLINGS[setback.cause], setback.detail) if setback else None,
+        fixtures=life.fixtures,
+        last_order=life.last_order,
+        started_at=_exactly(life.started_at),
+        ended_at=_exactly(life.ended_at),
+        history=tuple(
+            Incident(
+                moment(i.at),
+                i.blame.value,
+                i.cause,
+                i.action,
+                i.pod,
+                i.node,
+                i.exit_code,
+                i.of_node,
+            )
+            for i in life.history
+        ),
+        pods={
+            role: Tally(each.pending, each.running, each.ready, each.terminating)
+            for role, each in life.tallies.items()
+        },
+    )
+
+
+def _exactly(when: float | None) -> datetime | None:
+    return moment(when, exact=True) if when else None
+
+
+def _seats(ranks: Ranks) -> Seats:
+    spans = ((role, part.split("-")) for role, text in ranks.items() for part in text.split(","))
+    return frozenset(
+        Seat(role, rank)
+        for role, span in spans
+        for rank in range(int(span[0]), min(int(span[-1]), MOST_PODS) + 1)
+    )
+
+
+def _ranks(seats: Seats) -> Ranks:
+    spans: dict[str, list[str]] = {}
+    runs = itertools.groupby(enumerate(sorted(seats)), lambda n: (n[1].role, n[1].rank - n[0]))
+    for (role, _), run in runs:
+        first, *rest = (seat.rank for _, seat in run)
+        spans.setdefault(role, []).append(f"{first}-{rest[-1]}" if rest else str(first))
+    return {role: ",".join(parts) for role, parts in spans.items()}

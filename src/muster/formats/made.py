@@ -1,0 +1,122 @@
+"""The part that all kinds of job share whose pods muster makes itself."""
+
+from collections.abc import Callable, Mapping
+
+import msgspec
+from msgspec import Struct
+
+from muster.core.gang import Admission
+from muster.core.life import moves, staffing
+from muster.core.life.rules import MOST_PODS, Rules
+from muster.core.life.state import Ending, Life, Phase, Seat
+from muster.core.record import Outcome
+from muster.core.situation import Motion
+from muster.formats import members
+from muster.formats.jobs import JobObject, Progress
+from muster.formats.kueue.workload import PodSet
+from muster.formats.life import StoredLife, read_life, store_life
+from muster.formats.objects import BadField, Json, Model
+from muster.formats.patches import Patch, conditional, difference
+from muster.formats.pod import Pod, Template
+
+
+class Fixture(Struct, frozen=True):
+    """Something that pods need, such as a Service. It is made before them, and the job owns it."""
+
+    plural: str
+    body: Json  # with apiVersion, kind and metadata.name
+    once: bool = False  # it holds something that cannot be made twice alike, and is never updated
+    outlasts: bool = False  # it stays when the job ends, until the job is deleted
+
+
+class MadeStatus(Model, kw_only=True):
+    muster: StoredLife = msgspec.field(default_factory=StoredLife)
+
+
+class MadeJob(JobObject, kw_only=True):
+    """A kind implements the methods down to `render`, and narrows the type of `status`."""
+
+    MAKES_PODS = True
+
+    status: MadeStatus = msgspec.field(default_factory=MadeStatus)
+
+    def read_rules(self) -> Rules:
+        """Raises `BadField` if the job cannot be run as written, which makes it fail at once."""
+        raise NotImplementedError
+
+    def templates(self) -> Mapping[str, Template]:
+        """By role, with all that its pods have in common: labels, and any added containers."""
+        raise NotImplementedError
+
+    def pod_name(self, seat: Seat) -> str:
+        raise NotImplementedError
+
+    def pod_maker(self, life: Life) -> Callable[[Seat], Json]:
+        """Gives a pod's `metadata` and `spec`. Its name, owner and node are added afterwards."""
+        raise NotImplementedError
+
+    def fixtures(self, keys: Callable[[], tuple[str, str]]) -> list[Fixture]:
+        """`keys` makes an SSH key pair, private then public, for a fixture that is made `once`."""
+        raise NotImplementedError
+
+    def render(self, life: Life, now: float) -> MadeStatus:
+        """The status that shows this life, but for `muster`. `self.status` is the one before."""
+        raise NotImplementedError
+
+    def rules(self) -> Rules:
+        rules = self.read_rules()
+        if (pods := sum(role.replicas for role in rules.roles)) > MOST_PODS:
+            raise BadField(
+                f"it has {pods} pods, and a gang may have {MOST_PODS}; lower its replicas"
+            )
+        return rules
+
+    def life(self) -> Life:
+        return read_life(self.status.muster)
+
+    def with_life(self, life: Life, now: float) -> Patch:
+        status = msgspec.structs.replace(self.render(life, now), muster=store_life(life))
+        changes = difference(msgspec.to_builtins(self.status), msgspec.to_builtins(status))
+        return conditional(self, {"status": changes}, "status")
+
+    def pod_sets(self) -> tuple[PodSet, ...]:
+        templates = self.templates()
+        return tuple(
+            PodSet(
+                templates[r.name], r.name, r.replicas, r.minimum if r.minimum < r.replicas else None
+            )
+            for r in self.rules().roles
+        )
+
+    def progress(self) -> Progress:
+        life, rules = self.life(), self._rules_or_none()
+        outcome = None
+        if life.phase is Phase.ENDED:
+            outcome = Outcome.SUCCEEDED if life.ending is Ending.COMPLETED else Outcome.FAILED
+        return Progress(
+            Motion.RUNNING if life.started else Motion.STILL,
+            staffing.needs(life, rules),
+            staffing.is_ready(life, rules),
+            outcome,
+            life.message if outcome else "",
+            setback=life.setback,
+        )
+
+    def start(self, admission: Admission, labels: dict[str, str], now: float) -> Patch:
+        return self.with_life(moves.start(self.life(), now), now)
+
+    def stop(self, now: float) -> Patch:
+        return self.with_life(moves.stop(self.life(), coupled=self._rules_or_none().coupled), now)
+
+    def shunned(self, now: float) -> frozenset[str]:
+        return moves.shunned(self.life(), now) if self.status.muster.history else frozenset()
+
+    def rank_of(self, pod: Pod) -> str:
+        seat = members.seat_of(pod)
+        return f"{seat.role}-{seat.rank}" if seat else ""
+
+    def _rules_or_none(self) -> Rules:
+        try:
+            return self.rules()
+        except BadField:
+            return Rules(())

@@ -1,0 +1,92 @@
+"""The pods that muster makes: what it puts on each, and what it reads back."""
+
+import msgspec
+
+from muster.core.gang import Assignment, Pin
+from muster.core.life.state import Member, Seat, Stage
+from muster.formats import pod_faults
+from muster.formats.jobs import JobObject
+from muster.formats.kueue import names
+from muster.formats.objects import Json, find_condition, holding, seconds
+from muster.formats.pod import Pod
+from muster.formats.steering import steer
+
+RANK = "muster/rank"
+ATTEMPT = "muster/attempt"
+NODE = "muster/node"  # where the plan put it
+ATTEMPT_VARIABLE = "MUSTER_ATTEMPT"
+_STAGES = {
+    "Running": Stage.RUNNING,
+    "Unknown": Stage.RUNNING,
+    "Succeeded": Stage.SUCCEEDED,
+    "Failed": Stage.FAILED,
+}
+
+
+def owner_reference(job: JobObject) -> Json:
+    """A foreground delete of the job waits for what has this."""
+    reference: Json = msgspec.to_builtins(job.reference())
+    return reference | {"controller": True, "blockOwnerDeletion": True}
+
+
+def complete(
+    draft: Json,
+    job: JobObject,
+    name: str,
+    seat: Seat,
+    attempt: int,
+    assignment: Assignment,
+    labels: dict[str, str],
+) -> Json:
+    """If `assignment` is pinned, it has one node: this pod's."""
+    meta, spec = draft.get("metadata") or {}, steer(draft["spec"], assignment)
+    notes = {RANK: str(seat.rank), ATTEMPT: str(attempt)}
+    if assignment.pin is not Pin.NONE:
+        (notes[NODE],) = assignment.nodes
+    if spec.get("schedulerName") == "volcano":
+        del spec["schedulerName"]
+    variable = {"name": ATTEMPT_VARIABLE, "value": str(attempt)}
+    for kind in ("containers", "initContainers"):
+        spec[kind] = [c | {"env": [variable, *(c.get("env") or ())]} for c in spec.get(kind) or ()]
+    metadata = {
+        "name": name,
+        "labels": {**(meta.get("labels") or {}), **labels, names.POD_SET: seat.role},
+        "annotations": {**(meta.get("annotations") or {}), **notes},
+        "ownerReferences": [owner_reference(job)],
+    }
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def seat_of(pod: Pod) -> Seat | None:
+    role, rank = pod.metadata.labels.get(names.POD_SET), _number(pod, RANK)
+    return None if role is None or rank is None else Seat(role, rank)
+
+
+def read_member(pod: Pod, container: str, silent_since: float | None, misplaced: bool) -> Member:
+    meta, status = pod.metadata, pod.status
+    return Member(
+        meta.name,
+        _number(pod, ATTEMPT) or 0,
+        _STAGES.get(status.phase, Stage.PENDING),
+        seconds(meta.creation_timestamp),
+        pod.spec.node_name,
+        ready=holding(status.conditions, "Ready") is not None,
+        live=pod.live,
+        deleting=meta.deleting,
+        unschedulable=is_unschedulable(pod),
+        misplaced=misplaced,
+        silent_since=silent_since,
+        trouble=pod_faults.trouble_of(pod, container),
+        exit_code=pod_faults.exit_code_of(pod, container),
+        crashes=sum(each.restart_count for each in status.container_statuses),
+    )
+
+
+def is_unschedulable(pod: Pod) -> bool:
+    scheduled = find_condition(pod.status.conditions, "PodScheduled")
+    return scheduled is not None and scheduled.reason == "Unschedulable"
+
+
+def _number(pod: Pod, annotation: str) -> int | None:
+    text = pod.metadata.annotations.get(annotation, "")
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else None
