@@ -10,7 +10,7 @@ from enum import Enum
 
 from msgspec.structs import replace
 
-from muster.core import flavors, offers, preemption
+from muster.core import bargaining, flavors, preemption
 from muster.core.amounts import ONE, PODS, Amounts, Slot
 from muster.core.books import Books, Holding
 from muster.core.constraints import Labels
@@ -89,7 +89,7 @@ def _balance(account: Account, slot: Slot) -> int:
 _SWAPS: dict[Habit, tuple[object, str, object]] = {
     Habit.ZERO_REQUEST: (flavors, "_wanted", _with_zeros),
     Habit.MIXED_LABELS: (flavors, "_objection", _alone),
-    Habit.PODS_FORGOTTEN: (offers, "choose_victims", _without_pods),
+    Habit.PODS_FORGOTTEN: (bargaining, "choose_victims", _without_pods),
     Habit.FIRST_PICK: (flavors, "MOST_SEARCHES", 1),
     Habit.FALSE_FIT: (flavors._Search, "_assign", _by_least_merit),
     Habit.OVERSPENT: (Account, "available", lambda account, slot: max(_balance(account, slot), 0)),

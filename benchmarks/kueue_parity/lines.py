@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from benchmarks.kueue_parity.habits import Habit
 from benchmarks.kueue_parity.scans import Scans
+from muster.core.bargaining import make_offer
 from muster.core.books import Books
 from muster.core.commitments import Commitments
 from muster.core.flavors import Mode
 from muster.core.gang import Gang
-from muster.core.offers import Offer, make_offer
+from muster.core.offers import Offer
 from muster.core.queues import Queue, Victims
 from muster.core.reasons import Reason
 from muster.core.waiting import destination

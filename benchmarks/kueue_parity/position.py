@@ -86,7 +86,7 @@ def _setup(scenario: Scenario, steps_taken: int) -> Setup:
 
 def _gang(body: Json, queued_at: int, before: Sighting) -> Gang:
     name = name_of(body)
-    gang = read_record(_read(Workload, [body])[name], Owner.NONE, Context()).gang
+    gang = read_record(_read(Workload, [body])[name], Owner.NONE, None, Context(), 0).gang
     roles = []
     for role, pod_set in zip(gang.roles, body["spec"]["podSets"], strict=True):
         named = pod_set["template"]["spec"]["containers"][0]["resources"]["requests"]

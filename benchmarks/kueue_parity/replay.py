@@ -13,7 +13,7 @@ from benchmarks.kueue_parity.habits import Habit, adopted
 from benchmarks.kueue_parity.lines import LONGEST_SCAN, Lines
 from benchmarks.kueue_parity.position import Position
 from benchmarks.kueue_parity.scenario import ENDLESS, MAX_EVICTIONS, NAMESPACE, Outcome, Share
-from muster.core import offers
+from muster.core import bargaining
 from muster.core.amounts import Usage
 from muster.core.books import Books, Holding, Tenure
 from muster.core.commitments import Commitments
@@ -163,9 +163,9 @@ class _Replay:
         taken: dict[str, Holding] = {}
         while heads:
             heads = [
-                replace(o, standing=offers._standing(o.account, o.choice.usage)) for o in heads
+                replace(o, standing=bargaining._standing(o.account, o.choice.usage)) for o in heads
             ]
-            offer = first_served(heads, fair=bool(books.setup.fair_sharing))
+            offer = first_served(heads)
             heads.remove(offer)
             usage = self._serve(offer, taken) if offer.viable else offer.withheld()
             if usage is not None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from benchmarks.kueue_parity.habits import swapped
-from muster.core import flavors, offers
+from muster.core import bargaining, flavors
 from muster.core.amounts import Amounts
 from muster.core.books import Books
 from muster.core.constraints import Labels
@@ -28,18 +28,28 @@ class Scans:
         tries: list[tuple[Choice | Reason, _Bookmarks]] = []
 
         def choose(
-            books: Books, queue: Queue, part: Gang, find_victims: Callable[[Bid], list[Victim]]
+            books: Books,
+            queue: Queue,
+            part: Gang,
+            find_victims: Callable[[Bid], list[Victim]],
+            _: object,
         ) -> Choice | Reason:
             search = _Resumed(books, queue, part, find_victims)
             search.start, search.stops = self.bookmarks.get(gang.uid, {}), {}
             tries.append((search.run(), search.stops))
             return tries[-1][0]
 
-        with swapped(offers, "choose_flavors", choose):
+        with swapped(bargaining, "choose_flavors", choose):
             offer = make()
         chosen = offer.choice if isinstance(offer, Offer) and offer.viable else tries[0][0]
-        self.bookmarks[gang.uid] = next(stops for choice, stops in tries if choice is chosen)
+        self.bookmarks[gang.uid] = next(stops for choice, stops in tries if _same(choice, chosen))
         return offer
+
+
+def _same(tried: Choice | Reason, chosen: Choice | Reason) -> bool:
+    if isinstance(tried, Choice) and isinstance(chosen, Choice):
+        return tried.admission is chosen.admission
+    return tried is chosen
 
 
 class _Resumed(flavors._Search):

@@ -19,7 +19,7 @@ from muster.local import binaries
 from muster.local.control_plane import Component, ControlPlane
 from tests.support import manifests
 from tests.support.controller import Controller
-from tests.support.kubectl import Kubectl
+from tests.support.kubectl import Kubectl, name_of
 from tests.support.proxy import Proxy
 from tests.support.puppets import Puppets
 
@@ -103,7 +103,7 @@ async def _clear(kubectl):
     kinds = [
         "CronJob",
         "Job",
-        *(kind.KIND for kind in DEFINED_KINDS),
+        *(name_of(kind) for kind in DEFINED_KINDS),
         "Pod",
         "RuntimeClass",
         "Node",

@@ -78,7 +78,7 @@ async def test_requests_match_the_pod_that_the_server_would_make(kubectl, limits
     for _ in range(120):
         spec = random_spec(chance)
         try:
-            ours = context.read(kubectl.namespace, read(Template, {"spec": spec}))[0]
+            ours = context.read(kubectl.namespace, read(Template, {"spec": spec})).requests
         except BadField:
             ours = None
         try:

@@ -1,14 +1,27 @@
 """A scheduler with a ledger in memory, and short ways to say what is in it."""
 
 import itertools
+from collections import Counter
 
 from msgspec.structs import replace
 
 from muster.core.amounts import ONE, Amounts, Slot
+from muster.core.constraints import HOSTNAME, NODE_NAME
 from muster.core.gang import Gang, Role
-from muster.core.queues import Cohort, Flavor, LocalQueue, Queue, Quota, ResourceGroup, Setup
+from muster.core.queues import (
+    Cohort,
+    Flavor,
+    LocalQueue,
+    Preemption,
+    Queue,
+    Quota,
+    ResourceGroup,
+    Setup,
+    Victims,
+)
 from muster.core.record import Record
 from muster.core.scheduler import Scheduler
+from muster.core.site import Node, Occupant
 
 
 def quota(nominal, borrow=None, lend=None):
@@ -64,6 +77,7 @@ class Scene:
 
     def restart(self):
         self.scheduler = Scheduler()
+        self.site = self.scheduler.books.site
         self.scheduler.configure(self.setup)
         self.scheduler.recall(self.records.values())
 
@@ -75,12 +89,14 @@ class Scene:
         self.records[record.gang.uid] = replace(record, **changes)
         self.scheduler.observe(self.records[record.gang.uid])
 
-    def enqueue(self, name, queue, *roles, priority=0):
+    def enqueue(self, name, queue, *roles, priority=0, **fields):
         roles = tuple(each if isinstance(each, Role) else role(each) for each in roles)
-        self.write(Record(Gang(name, "ns", name, queue, roles, priority, next(self._order))))
+        self.write(
+            Record(Gang(name, "ns", name, queue, roles, priority, next(self._order), **fields))
+        )
 
-    def submit(self, name, queue, *roles, priority=0):
-        self.enqueue(name, queue, *roles, priority=priority)
+    def submit(self, name, queue, *roles, **fields):
+        self.enqueue(name, queue, *roles, **fields)
         return self.settle()
 
     def finish(self, name):
@@ -126,3 +142,66 @@ class Scene:
 
     def reason(self, name):
         return self.scheduler.reason(name)
+
+
+class Cluster(Scene):
+    """A scene with nodes. `Cluster(4, 4)` has two of four GPUs, `n0` and `n1`, and ample quota."""
+
+    def __init__(self, *gpus, parts=(), **fields):
+        super().__init__(
+            *parts
+            or [queue("q", 999, preemption=Preemption(Victims.LOWER_PRIORITY), open_ended=True)],
+            **fields,
+        )
+        self.pods = {}
+        for n, each in enumerate(gpus):
+            self.node(f"n{n}", each)
+
+    def node(self, name, gpus, labels=None, **fields):
+        room = Amounts(
+            {"gpu": 0, "cpu": 64, "pods": 110} | (gpus if isinstance(gpus, dict) else {"gpu": gpus})
+        )
+        labels = {NODE_NAME: name, HOSTNAME: name, **(labels or {})}
+        self.site.set_node(name, Node(labels, room * ONE, **fields))
+        return self
+
+    def pod(self, name, node, requests, **fields):
+        """Somebody else's, unless it is given a job."""
+        self.pods[name] = Occupant("ns", role(requests).requests, node, **fields)
+        self.site.set_pod(name, self.pods[name])
+        return self
+
+    def end(self, name):
+        del self.pods[name]
+        self.site.set_pod(name, None)
+        return self
+
+    def enqueue(self, name, *roles, **fields):
+        super().enqueue(name, "q", *roles, job=name, **fields)
+
+    def submit(self, name, *roles, **fields):
+        self.enqueue(name, *roles, **fields)
+        return self.settle()
+
+    def bind(self, name):
+        """Put a pod on each of a gang's vacancies."""
+        gang = self.records[name].gang
+        for each in gang.roles:
+            for node in Counter(self.site.vacancies(gang).get(each.name)).elements():
+                uid = f"{name}-{next(self._order)}"
+                like = (each.labels, each.constraints, each.footprint, name, each.name)
+                self.pods[uid] = Occupant("ns", each.requests, node, *like)
+                self.site.set_pod(uid, self.pods[uid])
+        return self.settle()
+
+    def evacuate(self, **whose):
+        """End the pods with these attributes."""
+        for uid, pod in list(self.pods.items()):
+            if all(getattr(pod, key) == value for key, value in whose.items()):
+                self.end(uid)
+        return self
+
+    def plan(self, name):
+        return dict(
+            sum((Counter(a.nodes) for a in self.records[name].admission.assignments), Counter())
+        )

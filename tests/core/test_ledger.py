@@ -5,11 +5,12 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from muster.core import reasons, steps
+from muster.core import reasons, situation, steps
 from muster.core.amounts import Amounts
 from muster.core.gang import Admission, Assignment, Cause, Eviction, Gang
-from muster.core.ledger import Drift, Job, Limits, Motion, Situation, next_step
+from muster.core.ledger import next_step
 from muster.core.record import Outcome, Owner, Readiness, Record
+from muster.core.situation import Census, Drift, Job, Limits, Motion
 from tests.core.scenes import role
 
 NOW = 1000.0
@@ -25,98 +26,103 @@ DONE = replace(RUNNING, outcome=Outcome.SUCCEEDED)
 TURN, OTHER_TURN = reasons.turn("q"), reasons.turn("other")
 
 
+def seen(record, job=None, live=0, **facts):
+    pods = live if isinstance(live, Census) else Census({"main": live})
+    return situation.Situation(record, job, pods, **facts)
+
+
 def evict(cause):
     return steps.Evict(Eviction(cause))
 
 
 CASES = {
-    "new": (Situation(None, STILL), steps.Enqueue()),
-    "new and already running": (Situation(None, RUNNING), steps.Stop()),
-    "not ours": (Situation(None, replace(RUNNING, queued=False)), steps.Rest()),
-    "finished before we saw it": (Situation(None, DONE), steps.Rest()),
-    "granted": (Situation(WAITING, STILL, grant=ADMISSION), steps.Admit(ADMISSION)),
+    "new": (seen(None, STILL), steps.Enqueue()),
+    "new and already running": (seen(None, RUNNING), steps.Stop()),
+    "not ours": (seen(None, replace(RUNNING, queued=False)), steps.Rest()),
+    "finished before we saw it": (seen(None, DONE), steps.Rest()),
+    "granted": (seen(WAITING, STILL, grant=ADMISSION), steps.Admit(ADMISSION)),
     "granted what it no longer asks": (
-        Situation(WAITING, replace(STILL, drift=Drift.SHAPE), grant=ADMISSION),
+        seen(WAITING, replace(STILL, drift=Drift.SHAPE), grant=ADMISSION),
         steps.Amend(),
     ),
-    "told why": (Situation(WAITING, STILL, reason=TURN), steps.Explain(TURN)),
-    "told already": (Situation(replace(WAITING, reason=TURN), STILL, reason=TURN), steps.Rest()),
+    "told why": (seen(WAITING, STILL, reason=TURN), steps.Explain(TURN)),
+    "told already": (seen(replace(WAITING, reason=TURN), STILL, reason=TURN), steps.Rest()),
     "told much the same just now": (
-        Situation(replace(WAITING, reason=TURN, explained_at=NOW), STILL, reason=OTHER_TURN),
+        seen(replace(WAITING, reason=TURN, explained_at=NOW), STILL, reason=OTHER_TURN),
         steps.Rest(NOW + 30),
     ),
-    "backing off": (Situation(replace(WAITING, not_before=NOW + 5), STILL), steps.Rest(NOW + 5)),
-    "backed off": (Situation(replace(WAITING, not_before=NOW), STILL), steps.Requeue()),
-    "admitted": (Situation(ADMITTED, STILL), steps.Start(ADMISSION)),
-    "admitted with old pods about": (Situation(ADMITTED, STILL, 1), steps.Rest(NOW + 90)),
-    "admitted with old traces": (Situation(ADMITTED, STOPPED), steps.Reset()),
+    "backing off": (seen(replace(WAITING, not_before=NOW + 5), STILL), steps.Rest(NOW + 5)),
+    "backed off": (seen(replace(WAITING, not_before=NOW), STILL), steps.Requeue()),
+    "admitted": (seen(ADMITTED, STILL), steps.Start(ADMISSION)),
+    "admitted with old pods about": (seen(ADMITTED, STILL, 1), steps.Rest(NOW + 90)),
+    "admitted with old traces": (seen(ADMITTED, STOPPED), steps.Reset()),
     "preempted before it started": (
-        Situation(ADMITTED, STILL, eviction=Eviction(Cause.RECLAIM)),
+        seen(ADMITTED, STILL, eviction=Eviction(Cause.RECLAIM)),
         evict(Cause.RECLAIM),
     ),
-    "became ready": (Situation(ADMITTED, HEALTHY, 4), steps.Report(Readiness.READY)),
-    "healthy": (Situation(READY, HEALTHY, 4), steps.Rest()),
-    "lost a pod": (Situation(READY, RUNNING, 3), steps.Report(Readiness.RECOVERING)),
+    "became ready": (seen(ADMITTED, HEALTHY, 4), steps.Report(Readiness.READY)),
+    "healthy": (seen(READY, HEALTHY, 4), steps.Rest()),
+    "lost a pod": (seen(READY, RUNNING, 3), steps.Report(Readiness.RECOVERING)),
     "slow to start": (
-        Situation(replace(ADMITTED, admitted_at=NOW - 100), RUNNING),
+        seen(replace(ADMITTED, admitted_at=NOW - 100), RUNNING),
         evict(Cause.NOT_READY),
     ),
     "slow once too often": (
-        Situation(replace(ADMITTED, admitted_at=0, timeouts=3), RUNNING),
+        seen(replace(ADMITTED, admitted_at=0, timeouts=3), RUNNING),
         steps.Hold(),
     ),
     "ready at the last moment": (
-        Situation(replace(ADMITTED, admitted_at=0), HEALTHY, 4),
+        seen(replace(ADMITTED, admitted_at=0), HEALTHY, 4),
         steps.Report(Readiness.READY),
     ),
     "has time left": (
-        Situation(replace(READY, time_limit=60, time_used=30), HEALTHY, 4),
+        seen(replace(READY, time_limit=60, time_used=30), HEALTHY, 4),
         steps.Rest(NOW + 20),
     ),
-    "out of time": (Situation(replace(READY, time_limit=10), HEALTHY, 4), steps.Hold()),
+    "out of time": (seen(replace(READY, time_limit=10), HEALTHY, 4), steps.Hold()),
     "held for time": (
-        Situation(replace(READY, time_limit=10, active=False), HEALTHY),
+        seen(replace(READY, time_limit=10, active=False), HEALTHY),
         evict(Cause.OUT_OF_TIME),
     ),
-    "held by hand": (Situation(replace(READY, active=False), HEALTHY), evict(Cause.HELD)),
-    "grew": (Situation(READY, replace(HEALTHY, needs={"main": 5})), evict(Cause.CHANGED)),
-    "shrank": (Situation(READY, replace(HEALTHY, needs={"main": 2}), 2), steps.Resize({"main": 2})),
-    "shrinking": (Situation(READY, replace(HEALTHY, needs={"main": 2}), 3), steps.Rest()),
-    "evicted": (Situation(EVICTED, RUNNING, 4), steps.Stop()),
-    "evicted, pods ending": (Situation(EVICTED, STOPPED, 1), steps.Rest()),
-    "evicted, controller not done": (Situation(EVICTED, STOPPING), steps.Rest()),
-    "evicted, pods gone": (Situation(EVICTED, STOPPED), steps.Release(9)),
+    "held by hand": (seen(replace(READY, active=False), HEALTHY), evict(Cause.HELD)),
+    "grew": (seen(READY, replace(HEALTHY, needs={"main": 5})), evict(Cause.CHANGED)),
+    "shrank": (seen(READY, replace(HEALTHY, needs={"main": 2}), 2), steps.Resize({"main": 2})),
+    "shrinking": (seen(READY, replace(HEALTHY, needs={"main": 2}), 3), steps.Rest()),
+    "evicted": (seen(EVICTED, RUNNING, 4), steps.Stop()),
+    "evicted, pods ending": (seen(EVICTED, STOPPED, 1), steps.Rest()),
+    "evicted, controller not done": (seen(EVICTED, STOPPING), steps.Rest()),
+    "evicted, pods gone": (seen(EVICTED, STOPPED), steps.Release(9)),
     "backoff is capped": (
-        Situation(replace(EVICTED, evicted=Cause.NOT_READY, timeouts=2), STILL),
+        seen(replace(EVICTED, evicted=Cause.NOT_READY, timeouts=2), STILL),
         steps.Release(9, 3, NOW + 25),
     ),
-    "evicted, someone else's": (Situation(replace(EVICTED, owner=Owner.FOREIGN)), steps.Rest()),
-    "evicted, nobody's": (Situation(replace(EVICTED, owner=Owner.NONE)), steps.Rest(NOW + 59)),
-    "ended while evicted": (Situation(EVICTED, DONE), steps.Finish(Outcome.SUCCEEDED)),
-    "ended, pods ending": (Situation(READY, DONE, 1), steps.Rest()),
-    "finished": (Situation(replace(READY, finished=True), DONE), steps.Unguard()),
+    "evicted, someone else's": (seen(replace(EVICTED, owner=Owner.FOREIGN)), steps.Rest()),
+    "evicted, nobody's": (seen(replace(EVICTED, owner=Owner.NONE)), steps.Rest(NOW + 59)),
+    "ended while evicted": (seen(EVICTED, DONE), steps.Finish(Outcome.SUCCEEDED)),
+    "ended, pods ending": (seen(READY, DONE, 1), steps.Rest()),
+    "finished": (seen(replace(READY, finished=True), DONE), steps.Unguard()),
     "finished, for the record": (
-        Situation(replace(READY, finished=True, guarded=False), DONE),
+        seen(replace(READY, finished=True, guarded=False), DONE),
         steps.Rest(),
     ),
     "finished by mistake": (
-        Situation(replace(READY, finished=True, guarded=False), HEALTHY),
+        seen(replace(READY, finished=True, guarded=False), HEALTHY),
         steps.Remove(),
     ),
     "orphan with pods": (
-        Situation(replace(READY, owner=Owner.ORPHANED), None, 1),
+        seen(replace(READY, owner=Owner.ORPHANED), None, 1),
         steps.Explain(reasons.orphaned()),
     ),
     "orphan without": (
-        Situation(replace(READY, owner=Owner.ORPHANED)),
+        seen(replace(READY, owner=Owner.ORPHANED)),
         steps.Finish(Outcome.ABANDONED),
     ),
 }
 
 
-@pytest.mark.parametrize(("situation", "step"), CASES.values(), ids=CASES)
-def test_next_step(situation, step):
-    assert next_step(situation, LIMITS, NOW) == step
+@pytest.mark.parametrize(("facts", "step"), CASES.values(), ids=CASES)
+def test_next_step(facts, step):
+    assert next_step(facts, LIMITS, NOW) == step
 
 
 @pytest.mark.parametrize("seed", range(200))
@@ -130,7 +136,7 @@ def test_evicted_with_no_pods_ends_in_release_whatever_its_readiness_does(seed):
         job = Job(
             motion, {"main": 4}, ready=chance.random() < 0.5, drift=chance.choice(list(Drift))
         )
-        step = next_step(Situation(record, job, pods), LIMITS, NOW + chance.choice([0, 9999]))
+        step = next_step(seen(record, job, pods), LIMITS, NOW + chance.choice([0, 9999]))
         if isinstance(step, steps.Release):
             break
         assert step in (steps.Stop(), steps.Rest())

@@ -16,7 +16,7 @@ from muster.kube.errors import NotFound
 from tests.real.cluster import Cluster, obstacle
 from tests.support import manifests
 from tests.support.controller import Controller
-from tests.support.kubectl import Kubectl
+from tests.support.kubectl import Kubectl, name_of
 
 # The first test also pays for the download and the boot.
 TIMEOUT = 600
@@ -74,7 +74,7 @@ async def controller(cluster, kubectl, tmp_path):
         await cluster.heal()
         if not controller.running:  # it has finalizers to remove
             await controller.start()
-        await _clear(kubectl, ["CronJob", "Job", *(kind.KIND for kind in DEFINED_KINDS), "Pod"])
+        await _clear(kubectl, ["CronJob", "Job", *(name_of(kind) for kind in DEFINED_KINDS), "Pod"])
     finally:
         code = await controller.stop()
         with contextlib.suppress(NotFound):

@@ -47,12 +47,21 @@ def _plural(kind):
     )
 
 
+def name_of(kind):
+    """Volcano's Job goes by `vcjob` here, since Kubernetes' has the name."""
+    return "vcjob" if kind.KIND == "Job" and kind.API_VERSION != "batch/v1" else kind.KIND
+
+
+def _kind_of(manifest):
+    return "vcjob" if manifest["apiVersion"].startswith("batch.volcano.sh/") else manifest["kind"]
+
+
 KINDS = {
     kind: (Resource(version, _plural(kind)), table is _NAMESPACED)
     for table in (_NAMESPACED, _CLUSTER_WIDE)
     for version, kinds in table.items()
     for kind in kinds
-} | {k.KIND: (Resource(k.API_VERSION, k.PLURAL), k.NAMESPACED) for k in DEFINED_KINDS}
+} | {name_of(k): (Resource(k.API_VERSION, k.PLURAL), k.NAMESPACED) for k in DEFINED_KINDS}
 
 
 def condition(stored, kind):
@@ -85,14 +94,14 @@ class Kubectl:
     async def create(self, *manifests, query=None):
         """In order. Returns the last."""
         for each in manifests:
-            resource, key = self._where(each["kind"])
+            resource, key = self._where(_kind_of(each))
             resource = Resource(each["apiVersion"], resource.plural)
             reply = await self.client.create(resource, key.namespace, each, query)
         return json.loads(reply)
 
     async def apply(self, *manifests):
         for each in manifests:
-            resource, key = self._where(each["kind"], each["metadata"]["name"])
+            resource, key = self._where(_kind_of(each), each["metadata"]["name"])
             resource = Resource(each["apiVersion"], resource.plural)
             await self.client.apply(resource, key, each, manager="test")
 

@@ -50,5 +50,5 @@ def announce(
             say(job or workload, "Pending", reason.text, warn=reason.wait.hopeless)
         case steps.Finish(Outcome.ABANDONED) if record and record.owner is Owner.ORPHANED:
             say(workload, "OwnerNotFound", "Its job and its pods are gone, so it is being removed")
-        case steps.Remove() if job and names.QUEUE not in job.metadata.labels:
+        case steps.Remove() if job and not job.queue_name():
             say(job, "Dequeued", f"It has no label {names.QUEUE} any more, so muster leaves it be")

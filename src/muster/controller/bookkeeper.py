@@ -12,15 +12,15 @@ from muster.formats.kueue import names
 from muster.formats.kueue.record import read_record
 from muster.formats.kueue.workload import Workload
 from muster.formats.objects import Object
-from muster.formats.pod import Pod
 
+REVIEW_SUSPECTS_AFTER = 60.0
 _OUR_KINDS = {(kind.API_VERSION, kind.KIND) for kind in JOB_KINDS}
 
 
 class Bookkeeper:
     """Made once the caches are full, so that usage is whole before anything is decided."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, clock: Callable[[], float]) -> None:
         self.scheduler = Scheduler()
         self.context = world.read_context()
         self.records: dict[str, Record] = {}  # by the Workload's UID
@@ -30,6 +30,9 @@ class Bookkeeper:
         self.on_setup: Callable[[], None] = lambda: None
         self.on_stir: Callable[[], None] = lambda: None
         self._world = world
+        self._clock = clock
+        self._wary = {job.metadata.uid: None for jobs in world.jobs for job in jobs.values()}
+        self._suspects_until = 0.0
         self._by_uid = world.workloads.index(lambda workload: workload.metadata.uid)
         self._setup_stale = self._context_stale = False
 
@@ -48,7 +51,6 @@ class Bookkeeper:
         for jobs in world.jobs:
             jobs.listen(self._job_changed)
         world.workloads.listen(self._workload_changed)
-        world.pods.listen(self._pod_changed)
 
     def job_uid(self, workload_uid: str) -> str | None:
         workload = self._by_uid.first(workload_uid)
@@ -56,6 +58,8 @@ class Bookkeeper:
 
     def catch_up(self) -> None:
         """Take in edits of the setup. They wait for this, so that many cost one rebuild."""
+        if self._wary and self._clock() >= self._suspects_until:
+            self._note_suspects()
         if self._setup_stale:
             self._setup_stale = False
             self.scheduler.configure(self._world.read_setup())
@@ -68,7 +72,13 @@ class Bookkeeper:
                     self._workload_changed(workload, workload)
 
     def _read(self, workload: Workload) -> Record:
-        record = read_record(workload, self._owner(workload), self.context)
+        record = read_record(
+            workload,
+            self._owner(workload),
+            self._world.job(workload.job_uid),
+            self.context,
+            self._clock(),
+        )
         self.records[workload.metadata.uid] = record
         self._count(record, +1)
         return record
@@ -104,16 +114,25 @@ class Bookkeeper:
 
     def _job_changed(self, old: JobObject | None, new: JobObject | None) -> None:
         for uid in {job.metadata.uid for job in (old, new) if job}:
-            if old is None or new is None or new.metadata.deleting:
+            if old is None or new is None or self._bearing(old) != self._bearing(new):
+                if new and new.shunned(self._clock()):
+                    self._wary[uid], self._suspects_until = None, 0.0
                 for workload in self._world.workloads_by_job[uid]:
                     self._workload_changed(workload, workload)
             self.on_job(uid)
 
-    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        before, after = (pod.job_uid if pod and pod.live else None for pod in (old, new))
-        for uid in {before, after} if before != after else ():
-            if uid and self._world.workloads_by_job[uid]:
-                self.on_job(uid)
+    def _bearing(self, job: JobObject) -> object:
+        """What a job's record takes from the job itself."""
+        return job.metadata.deleting, job.paused(), job.shunned(self._clock())
+
+    def _note_suspects(self) -> None:
+        """A node that has lately failed two jobs is every gang's last choice."""
+        now = self._clock()
+        jobs = filter(None, map(self._world.job, self._wary))
+        shunned = {job.metadata.uid: nodes for job in jobs if (nodes := job.shunned(now))}
+        strikes = Counter(node for nodes in shunned.values() for node in nodes)
+        self._wary, self._suspects_until = dict.fromkeys(shunned), now + REVIEW_SUSPECTS_AFTER
+        self.scheduler.books.site.floor.suspects = {n for n, count in strikes.items() if count > 1}
 
     def _queue_changed(self, old: Object | None, new: Object | None) -> None:
         if old is None or new is None or _edition(old) != _edition(new):
@@ -127,4 +146,5 @@ class Bookkeeper:
 
 def _edition(stored: Object) -> object:
     """Changes with what users write, and not with a status."""
-    return stored.metadata.generation, stored.metadata.labels, stored.metadata.deleting
+    meta = stored.metadata
+    return meta.generation, meta.labels, meta.annotations, meta.deleting

@@ -8,8 +8,9 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, field
 
-from muster.core.ledger import Limits
+from muster.core.life.rules import Patience
 from muster.core.queues import FairSharing
+from muster.core.situation import Limits
 from muster.formats.documents import read_documents
 from muster.formats.durations import parse_duration
 from muster.formats.objects import BadField, Model
@@ -47,6 +48,17 @@ class Resources(Model):
     exclude_resource_prefixes: tuple[str, ...] = ()
 
 
+class Placement(Model):
+    mode: Literal["nodes", "quota-only"] = "nodes"
+    bind_timeout: str = "2m"
+
+
+class Recovery(Model):
+    lost_node_timeout: str = "30s"
+    broken_manifest_timeout: str = "5m"
+    max_disruptions: _Natural = 100
+
+
 class LeaderElection(Model):
     resource_namespace: str = "kube-system"
     lease_duration: str = "12s"
@@ -59,6 +71,8 @@ class Settings(Model):
     fair_sharing: Sharing | None = None
     resources: Resources = field(default_factory=Resources)
     leader_election: LeaderElection = field(default_factory=LeaderElection)
+    placement: Placement = field(default_factory=Placement)
+    recovery: Recovery = field(default_factory=Recovery)
     ownerless_eviction_timeout: str = "1m"
 
     def limits(self) -> Limits:
@@ -71,10 +85,20 @@ class Settings(Model):
         return Limits(
             to_start=deadline(ready.timeout, "timeout"),
             to_recover=deadline(ready.recovery_timeout or ready.timeout, "recoveryTimeout"),
+            to_bind=parse_duration(self.placement.bind_timeout, "placement.bindTimeout")
+            or math.inf,
             first_backoff=requeuing.backoff_base_seconds,
             longest_backoff=requeuing.backoff_max_seconds,
             timeouts=requeuing.backoff_limit_count,
             to_leave=parse_duration(self.ownerless_eviction_timeout, "ownerlessEvictionTimeout"),
+        )
+
+    def patience(self) -> Patience:
+        recovery = self.recovery
+        return Patience(
+            parse_duration(recovery.lost_node_timeout, "recovery.lostNodeTimeout"),
+            parse_duration(recovery.broken_manifest_timeout, "recovery.brokenManifestTimeout"),
+            disruptions=recovery.max_disruptions,
         )
 
     def fair_sharing_rules(self) -> tuple[FairSharing, ...]:
@@ -91,10 +115,18 @@ class Settings(Model):
         return int(seconds)
 
 
-def load(path: Path | None) -> Settings:
-    """Raises `BadField`, with the file's name, for anything that is wrong with it."""
-    if path is None:
-        return Settings()
+def load(path: Path | None, placement: str | None = None) -> Settings:
+    """Raises `BadField` for anything that is wrong. A flag goes before the file."""
+    settings = _read(path) if path else Settings()
+    match placement:
+        case "nodes" | "quota-only":
+            settings.placement.mode = placement
+        case str():
+            raise BadField(f"--placement is {placement!r}; write nodes or quota-only")
+    return settings
+
+
+def _read(path: Path) -> Settings:
     try:
         documents = read_documents(path.read_bytes(), str(path))
     except OSError as error:
@@ -105,6 +137,7 @@ def load(path: Path | None) -> Settings:
     try:
         settings = msgspec.convert(body, Settings)
         settings.limits()
+        settings.patience()
         settings.lease_seconds()
     except (msgspec.ValidationError, BadField) as error:
         raise BadField(f"{path}: {error}") from None

@@ -7,13 +7,16 @@ import time
 from typing import NoReturn
 
 from muster.controller.bookkeeper import Bookkeeper
+from muster.controller.clerk import Clerk
+from muster.controller.crews import Crews
+from muster.controller.fixtures import Fixtures
 from muster.controller.jobs import Jobs
+from muster.controller.moves import Move
 from muster.controller.queues import AnyQueue, QueueKey, Queues
+from muster.controller.surveyor import Surveyor
 from muster.controller.world import World, subject_of
 from muster.controller.writer import Writer
-from muster.core import steps
 from muster.core.record import Record
-from muster.formats.kueue import names
 from muster.formats.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.formats.objects import Object, seconds
 from muster.formats.unknown import warning
@@ -23,7 +26,7 @@ from muster.kube.events import Events
 from muster.kube.workqueue import WorkQueue
 
 WORKERS = 32
-STEPS_IN_A_ROW = 12
+STEPS_IN_A_ROW = 64
 # A reason or a status waits this many seconds to be written, since it is often overtaken.
 SETTLE = 0.25
 SETTLE_WHEN_BUSY = 2.0
@@ -35,20 +38,24 @@ class Term:
         """The caches must be full."""
         writer = Writer(client, world)
         self.world = world
-        self.books = Bookkeeper(world)
+        self.books = Bookkeeper(world, time.time)
         self.job_work = WorkQueue[str](workers=WORKERS, chore_workers=2)
         self.queue_work = WorkQueue[QueueKey](workers=2)
         self.queues = Queues(world, self.books, writer, time.time)
         self._events = Events(client, self._busy)
-        self._jobs = Jobs(world, self.books, writer, self._events, time.time)
+        site = self.books.scheduler.books.site
+        surveyor = Surveyor(world, site)
+        clerk = Clerk(world, self.books, writer, self._events, time.time)
+        crews = Crews(world, site, surveyor, writer, Fixtures(client), self._events)
+        self._jobs = Jobs(world, self.books, clerk, crews, time.time)
         self._stirred = asyncio.Event()
         self._deciding = False
         self._urgent_writes = 0
 
-        self.books.on_job = self.job_work.add
+        self.books.on_job = surveyor.on_job = self.job_work.add
         self.books.on_record = self._record_changed
         self.books.on_setup = self._touch_every_queue
-        self.books.on_stir = self._stirred.set
+        self.books.on_stir = surveyor.on_stir = self._stirred.set
         for queues in (world.cluster_queues, world.local_queues, world.cohorts):
             queues.listen(self._queue_changed)
         for kind in (
@@ -81,8 +88,7 @@ class Term:
         late = [
             job.metadata
             for job in jobs
-            if names.QUEUE in job.metadata.labels
-            and not self.world.workloads_by_job[job.metadata.uid]
+            if job.queue_name() and not self.world.workloads_by_job[job.metadata.uid]
         ]
         for meta in sorted(late, key=lambda meta: seconds(meta.creation_timestamp)):
             self.job_work.add(meta.uid)
@@ -101,6 +107,7 @@ class Term:
 
     def _decide(self) -> None:
         self.books.catch_up()
+        self.books.scheduler.books.site.settle()
         if not self._deciding:
             return
         scheduler = self.books.scheduler
@@ -113,21 +120,18 @@ class Term:
         for _ in range(STEPS_IN_A_ROW):
             self._decide()
             move = self._jobs.plan(job_uid)
-            chore = isinstance(move.step, steps.Explain | steps.Report)
-            if isinstance(move.step, steps.Rest):
-                return self._rest(job_uid, move.step.until)
-            if chore and not self.job_work.is_chore(job_uid):
+            if not isinstance(move, Move):
+                return self._rest(job_uid, move)
+            if move.chore and not self.job_work.is_chore(job_uid):
                 return self.job_work.add_after(job_uid, SETTLE, chore=True)
-            self._urgent_writes += not chore
+            self._urgent_writes += not move.chore
             try:
-                with contextlib.suppress(Conflict):  # the cache is fresh again: decide anew
-                    await self._jobs.make(move)
-            except NotFound:
-                if self._jobs.plan(job_uid) == move:
-                    raise
+                # After these the cache is fresh again, so the next move is chosen anew.
+                with contextlib.suppress(Conflict, NotFound):
+                    await move.make()
             finally:
-                self._urgent_writes -= not chore
-        raise KubeError(f"it does not settle; its last step was {move.step}")
+                self._urgent_writes -= not move.chore
+        raise KubeError(f"it does not settle; its last move was {move}")
 
     def _rest(self, job_uid: str, until: float) -> None:
         self.job_work.cancel_timer(job_uid)
@@ -142,7 +146,7 @@ class Term:
 
     def _record_changed(self, record: Record) -> None:
         books, gang = self.books.scheduler.books, record.gang
-        local = books.setup.local_queues.get((gang.namespace, gang.local_queue))
+        local = books.setup.local_queue(gang.namespace, gang.local_queue)
         self._touch(QueueKey(LocalQueue, gang.namespace, gang.local_queue))
         for name in {local and local.queue, record.admission and record.admission.queue}:
             if name and (account := books.tree.queues.get(name)):

@@ -15,6 +15,7 @@ from muster.formats.kueue import queues, setup
 from muster.formats.kueue.workload import Workload
 from muster.formats.objects import Object, ObjectT, reader
 from muster.formats.pod import Pod
+from muster.formats.site import Node, ResourceQuota
 from muster.formats.unknown import noting_reader
 from muster.kube.backoff import LONGEST
 from muster.kube.cache import Cache
@@ -57,6 +58,8 @@ class World:
         )
         self.jobs = [self._keep(kind) for kind in JOB_KINDS]
         self.pods = self._keep(Pod)
+        self.nodes = self._keep(Node)
+        self.resource_quotas = self._keep(ResourceQuota)
 
         self.workloads_by_job = self.workloads.index(lambda workload: workload.job_uid)
         self.pods_by_job = self.pods.index(lambda pod: pod.job_uid)
@@ -78,6 +81,8 @@ class World:
             },
             {each.metadata.name: each.metadata.labels for each in self.namespaces.values()},
             self.settings.fair_sharing_rules(),
+            self.settings.resources.exclude_resource_prefixes,
+            quota_only=self.settings.placement.mode == "quota-only",
         )
 
     def read_context(self) -> Context:
@@ -86,7 +91,6 @@ class World:
             self.runtime_classes.values(),
             self.priority_classes.values(),
             {each.metadata.name: each.value for each in self.workload_priorities.values()},
-            self.settings.resources.exclude_resource_prefixes,
         )
 
     async def load(self, client: Client) -> list[Watch[Any]]:

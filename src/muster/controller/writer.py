@@ -45,10 +45,12 @@ class Writer:
         if meta.deleting and meta.finalizers == (finalizer,):
             self._world.caches[type(target)].bury(key_of(target), meta.uid)
 
-    async def delete(self, target: Object) -> None:
+    async def delete(self, target: Object, grace: int | None = None) -> None:
         cache, key = self._world.caches[type(target)], key_of(target)
         await self._record(
-            type(target), key, self._client.delete(cache.resource, key, uid=target.metadata.uid)
+            type(target),
+            key,
+            self._client.delete(cache.resource, key, uid=target.metadata.uid, grace=grace),
         )
 
     async def recount_pods(self, namespace: str, job_uid: str) -> None:

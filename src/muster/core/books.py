@@ -10,6 +10,7 @@ from msgspec import Struct
 from muster.core.amounts import Usage
 from muster.core.gang import Admission, Gang
 from muster.core.queues import Setup
+from muster.core.site import Site
 from muster.core.tree import Tree
 
 
@@ -34,14 +35,16 @@ class Books:
     def __init__(self) -> None:
         self.setup = Setup()
         self.tree = Tree(self.setup)
+        self.site = Site()
         self.holdings: dict[str, Holding] = {}
         self._by_queue: dict[str, dict[str, Holding]] = defaultdict(dict)
 
     def configure(self, setup: Setup) -> None:
         self.setup = setup
         self.tree = Tree(setup)
+        self.site.floor.namespaces = setup.namespaces
         for holding in self.holdings.values():
-            self.charge(holding)
+            self._charge_quota(holding, +1)
 
     def in_queue(self, queue: str) -> Collection[Holding]:
         return self._by_queue.get(queue, {}).values()
@@ -50,7 +53,8 @@ class Books:
         self.strike(holding.gang.uid)
         self.holdings[holding.gang.uid] = holding
         self._by_queue[holding.admission.queue][holding.gang.uid] = holding
-        self.charge(holding)
+        self._charge_quota(holding, +1)
+        self.site.reserve(holding.gang, holding.admission)
 
     def strike(self, uid: str) -> Holding | None:
         if holding := self.holdings.pop(uid, None):
@@ -58,11 +62,16 @@ class Books:
             del self._by_queue[queue][uid]
             if not self._by_queue[queue]:
                 del self._by_queue[queue]
-            self.charge(holding, -1)
+            self._charge_quota(holding, -1)
+            self.site.unreserve(holding.gang)
         return holding
 
     def charge(self, holding: Holding, sign: int = 1) -> None:
-        """Move the accounts alone. Whoever does so to try something out must move them back."""
+        """Lift a holding off its quota and its nodes, or put it back, to try something out."""
+        self._charge_quota(holding, sign)
+        self.site.shift(holding.gang, sign)
+
+    def _charge_quota(self, holding: Holding, sign: int) -> None:
         if account := self.tree.queues.get(holding.admission.queue):
             account.charge(holding.usage, sign)
 

@@ -11,10 +11,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.core.books import Books, Holding, Tenure
-from muster.core.gang import Eviction
+from muster.core.gang import Admission, Eviction
 from muster.core.offers import Offer
+from muster.core.seating import seat
 
 PROMISE_LASTS = 600.0  # seconds that a preemptor waits for its victims before it looks elsewhere
+PROMISE_LINGERS = 5.0  # after they have gone, for a ResourceQuota's count to catch up
 
 
 class Promise(Struct, frozen=True):
@@ -48,15 +50,25 @@ class Commitments:
         awaited = frozenset(victim.holding.gang.uid for victim in offer.victims)
         self.promises[gang.uid] = Promise(awaited, now + PROMISE_LASTS)
 
+    def amend(self, holding: Holding, admission: Admission) -> None:
+        """Move or resize a running gang. What that gives up stays charged until it is written."""
+        old, new = holding.usage, admission.usage(holding.gang)
+        usage = {slot: max(old.get(slot, 0), new.get(slot, 0)) for slot in (*old, *new)}
+        self._grant(replace(holding, admission=admission, usage=usage), holding.since)
+
     def settle_promises(self, now: float) -> list[Holding]:
         """Admit each preemptor whose room is free. Returns the promises that have ended."""
         ended = []
         for uid, promise in list(self.promises.items()):
             holding = self._books.holdings[uid]
-            if self._has_room(holding, promise):
+            if not self.spoken_for():
+                lingers = PROMISE_LINGERS * (holding.gang.namespace in self._books.site.allowances)
+                promise = replace(promise, expires_at=min(promise.expires_at, now + lingers))
+                self.promises[uid] = promise
+            if admission := self._room_for(holding, promise):
                 del self.promises[uid]
-                self._grant(holding, now)
-            elif now >= promise.expires_at or not self.spoken_for():
+                self._grant(replace(holding, admission=admission), now)
+            elif now >= promise.expires_at:
                 for victim in self._still_leaving(promise):
                     self.overstaying.add(victim.gang.uid)
                     self._books.enter(replace(victim, tenure=Tenure.IMMOVABLE))
@@ -86,8 +98,12 @@ class Commitments:
         victims = (self._books.holdings.get(uid) for uid in sorted(promise.victims))
         return [victim for victim in victims if victim and victim.tenure is Tenure.LEAVING]
 
-    def _has_room(self, holding: Holding, promise: Promise) -> bool:
+    def _room_for(self, holding: Holding, promise: Promise) -> Admission | None:
         """Until its own victims are gone, it must not use what is kept for other preemptors."""
+        books = self._books
         lifted = [holding.gang.uid] if self._still_leaving(promise) else self.promises
-        with self._books.without(self._books.holdings[uid] for uid in lifted):
-            return self._books.tree.queues[holding.admission.queue].fits(holding.usage)
+        with books.without(books.holdings[uid] for uid in lifted):
+            if not books.tree.queues[holding.admission.queue].fits(holding.usage):
+                return None
+            seated = seat(books, holding.gang, holding.admission)
+        return seated if isinstance(seated, Admission) else None

@@ -7,6 +7,9 @@ from enum import Enum
 from msgspec import Struct
 
 Labels = Mapping[str, str]
+# Stands for a node's name among its labels. No real label can be spelled so.
+NODE_NAME = "(name)"
+HOSTNAME = "kubernetes.io/hostname"
 
 
 class Operator(Enum):
@@ -94,8 +97,35 @@ def repelling(taints: Iterable[Taint], tolerations: tuple[Toleration, ...]) -> T
     return None
 
 
+class HostPort(Struct, frozen=True):
+    number: int
+    protocol: str = "TCP"
+    address: str = ""  # empty for every address
+
+    def clashes(self, other: "HostPort") -> bool:
+        same = (self.number, self.protocol) == (other.number, other.protocol)
+        return same and (self.address == other.address or "" in (self.address, other.address))
+
+
+class PodTerm(Struct, frozen=True):
+    """Certain pods, and the node label that says how near to them counts as near."""
+
+    selector: Selector
+    topology_key: str
+    namespaces: frozenset[str] = frozenset()
+    namespace_selector: Selector | None = None
+
+    def matches(self, namespace: str, namespace_labels: Labels, labels: Labels) -> bool:
+        selected = self.namespace_selector and self.namespace_selector.matches(namespace_labels)
+        return bool(selected or namespace in self.namespaces) and self.selector.matches(labels)
+
+
 class Constraints(Struct, frozen=True, cache_hash=True):
     """What a pod demands of its node."""
 
     node_choices: tuple[Selector, ...] = (Selector(),)  # the node must match one of them
     tolerations: tuple[Toleration, ...] = ()
+    ports: tuple[HostPort, ...] = ()
+    near: tuple[PodTerm, ...] = ()
+    apart: tuple[PodTerm, ...] = ()
+    opaque: bool = False  # it has demands that only kube-scheduler can judge

@@ -19,7 +19,7 @@ from muster.core.tree import Account
 
 MOST_SEARCHES = 16  # for one gang; there are exponentially many ways to combine flavors
 
-_Pick = tuple[str, str]  # a role and a flavor
+Pick = tuple[str, str]  # a role and a flavor
 
 
 class Mode(IntEnum):
@@ -52,15 +52,19 @@ class Choice(Struct, frozen=True):
 
 
 def choose_flavors(
-    books: Books, queue: Queue, gang: Gang, find_victims: Callable[[Bid], list[Victim]]
+    books: Books,
+    queue: Queue,
+    gang: Gang,
+    find_victims: Callable[[Bid], list[Victim]],
+    ruled_out: frozenset[Pick],
 ) -> Choice | Reason:
     """A `Reason` alone means that no amount of waiting would help.
 
     Each role takes the best flavor that it finds, and so may take the only one that would do for a
     later role, or one whose nodes lack its other resources. It is then made to take another.
     """
-    results: dict[frozenset[_Pick], Choice | Reason] = {}
-    untried = deque([frozenset[_Pick]()])
+    results: dict[frozenset[Pick], Choice | Reason] = {}
+    untried = deque([ruled_out])
     while untried and len(results) < MOST_SEARCHES:
         if (barred := untried.popleft()) not in results:
             search = _Search(books, queue, gang, find_victims, barred)
@@ -78,9 +82,9 @@ class _Search:
         queue: Queue,
         gang: Gang,
         find_victims: Callable[[Bid], list[Victim]],
-        barred: frozenset[_Pick] = frozenset(),
+        barred: frozenset[Pick] = frozenset(),
     ) -> None:
-        self.in_the_way: list[_Pick] | None = None  # of the first role that could not start
+        self.in_the_way: list[Pick] | None = None  # of the first role that could not start
         self._barred = barred
         self._movable: list[tuple[Role, Flavor]] = []  # choices so far that had an alternative
         self._books = books
@@ -112,6 +116,14 @@ class _Search:
     def _assign(self, role: Role) -> Assignment | Reason:
         covered = {resource for group in self._queue.groups for resource in group.resources}
         wanted = _wanted(role, count_pods=PODS in covered)
+        free = self._books.setup.uncharged
+        wanted = Amounts(
+            {
+                r: n
+                for r, n in wanted.items()
+                if not r.startswith(free) and (r in covered or not self._queue.open_ended)
+            }
+        )
         if uncovered := wanted.keys() - covered:
             return reasons.uncovered(self._queue.name, min(uncovered))
         chosen: dict[str, Flavor] = {}
@@ -133,7 +145,7 @@ class _Search:
         policy = self._queue.fungibility
         options = []
         names = [name for name in group.flavors if (role.name, name) not in self._barred]
-        for name in names:
+        for name in names or group.flavors:
             flavor = self._books.setup.flavors[name]
             grades = dict(self._grade_flavor(role, flavor, wanted, labels))
             worst = min(grades.values(), key=lambda grade: _merit(grade, policy))
@@ -183,7 +195,7 @@ class _Search:
         if amount > (ceiling := account.ceiling(slot)):
             note = f"it needs {note}, and can have {spell(slot.resource, ceiling)} at most"
             return Grade(Mode.TOO_SMALL, note=note)
-        shares_fairly = self._books.setup.fair_sharing and policy.in_cohort is not Victims.NONE
+        shares_fairly = account.fair_sharing and policy.in_cohort is not Victims.NONE
         if not (
             amount <= account.capacity[slot] or source.parent or policy.to_borrow or shares_fairly
         ):

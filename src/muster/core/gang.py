@@ -14,7 +14,15 @@ Counts = Mapping[str, int]  # pods, by role
 REMEMBERED_PREEMPTORS = 32
 
 
-class Role(Struct, frozen=True, cache_hash=True):
+class Footprint(Struct, frozen=True, cache_hash=True):
+    """One pod, as a namespace's ResourceQuotas see it."""
+
+    amounts: Amounts = Amounts()  # under their names for things, such as `limits.cpu`
+    traits: frozenset[tuple[str, str]] = frozenset()  # what their scopes select on
+    unstated: frozenset[str] = frozenset()  # what one of its containers leaves open
+
+
+class Role(Struct, frozen=True):
     """Pods that are alike."""
 
     name: str
@@ -22,6 +30,12 @@ class Role(Struct, frozen=True, cache_hash=True):
     requests: Amounts  # of one pod
     constraints: Constraints = Constraints()
     min_count: int | None = None  # it would rather start with this many than wait
+    labels: Labels = {}
+    footprint: Footprint = Footprint()
+
+    @property
+    def least(self) -> int:
+        return self.count if self.min_count is None else min(self.min_count, self.count)
 
 
 class Gang(Struct, frozen=True):
@@ -35,11 +49,19 @@ class Gang(Struct, frozen=True):
     sequence: int = 0  # orders gangs that were queued within the same second
     # The gang that last preempted this one, then those that preempted either of them before.
     displaced_by: tuple[str, ...] = ()
+    job: str = ""  # the UID that its pods go by; empty if they are not ours to place
+    flexible: bool = False  # muster makes its pods, so it can be moved and resized as it runs
+    shunned: frozenset[str] = frozenset()  # nodes to keep off, if there is a choice
+    loose: bool = False  # pinning its pods has failed, so kube-scheduler gets a free hand
 
     @property
     def rank(self) -> tuple[int, float, int, str, str]:
         """Its place in line: the smallest goes first."""
         return (-self.priority, self.queued_at, self.sequence, self.name, self.uid)
+
+    @property
+    def counts(self) -> Counts:
+        return {role.name: role.count for role in self.roles}
 
     def displaced(self, preemptor: "Gang") -> "Gang":
         chain = dict.fromkeys((preemptor.uid, *preemptor.displaced_by, *self.displaced_by))
@@ -47,6 +69,14 @@ class Gang(Struct, frozen=True):
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+
+class Pin(Enum):
+    """How pods are held to the nodes of their plan. The values are stored."""
+
+    NONE = ""
+    NAME = "Name"
+    HOSTNAME = "Hostname"  # the same, by a label; it takes less room to say of many nodes
 
 
 class Assignment(Struct, frozen=True):
@@ -58,6 +88,14 @@ class Assignment(Struct, frozen=True):
     amounts: Amounts  # of all `count` pods
     node_labels: Labels = {}
     tolerations: tuple[Toleration, ...] = ()
+    nodes: Mapping[str, int] = {}  # how many pods on each; empty if admitted on quota alone
+    pin: Pin = Pin.NONE
+
+    def scaled(self, count: int) -> "Assignment":
+        if count == self.count:
+            return self
+        amounts = Amounts({name: n * count // self.count for name, n in self.amounts.items()})
+        return replace(self, count=count, amounts=amounts)
 
 
 class Admission(Struct, frozen=True):
@@ -66,18 +104,18 @@ class Admission(Struct, frozen=True):
 
     def counts(self, gang: Gang) -> Counts:
         """The pods that are paid for: as admitted, or fewer once the gang needs fewer."""
-        needed = {role.name: role.count for role in gang.roles}
+        needed = gang.counts
         return {a.role: min(a.count, needed.get(a.role, a.count)) for a in self.assignments}
 
-    def usage(self, gang: Gang) -> Usage:
+    def trimmed(self, gang: Gang) -> "Admission":
         counts = self.counts(gang)
+        return Admission(self.queue, tuple(a.scaled(counts[a.role]) for a in self.assignments))
+
+    def usage(self, gang: Gang) -> Usage:
         usage: dict[Slot, int] = defaultdict(int)
-        for assignment in self.assignments:
+        for assignment in self.trimmed(gang).assignments:
             for resource, flavor in assignment.flavors.items():
-                amount = assignment.amounts[resource]
-                if counts[assignment.role] < assignment.count:
-                    amount = amount * counts[assignment.role] // assignment.count
-                usage[Slot(flavor, resource)] += amount
+                usage[Slot(flavor, resource)] += assignment.amounts[resource]
         return {slot: amount for slot, amount in usage.items() if amount > 0}
 
 
@@ -95,12 +133,18 @@ class Cause(Enum):
     HELD = "it was put on hold"
     OUT_OF_TIME = "it used up its maximum execution time"
     CHANGED = "the job no longer matches what was admitted"
+    UNBOUND = "its pods did not get their nodes in time"
+    STRANDED = "a node that it was given is gone, or has no room for it"
+    REFUSED = "it could not be started whole"
     OTHER = "another controller evicted it"
 
 
 PREEMPTIONS = frozenset({Cause.PRIORITY, Cause.RECLAIM, Cause.BORROWER, Cause.FAIR_SHARE})
+WITHDRAWALS = frozenset({Cause.UNBOUND, Cause.STRANDED, Cause.REFUSED})
 
 
 class Eviction(Struct, frozen=True):
     cause: Cause
     preemptor: Gang | None = None
+    detail: str = ""
+    nodes: frozenset[str] = frozenset()  # that its next plan should do without

@@ -8,65 +8,16 @@ nothing, and the order in which things came to be so does not matter.
                      +-- evicted, until its pods are gone
 """
 
-import math
-from enum import Enum, auto
-
-from msgspec import Struct
-
-from muster.core import reasons, steps
-from muster.core.gang import Admission, Cause, Counts, Eviction
-from muster.core.reasons import Reason
-from muster.core.record import Outcome, Owner, Readiness, Record
+from muster.core import reasons, steps, tenancy
+from muster.core.gang import WITHDRAWALS, Cause
+from muster.core.reasons import Reason, Wait
+from muster.core.record import Outcome, Owner, Record
+from muster.core.situation import Drift, Job, Limits, Motion, Situation
 from muster.core.steps import Step
 
 REWORD_AFTER = 30.0  # seconds for which a stored reason stands, unless its kind changes
-
-
-class Limits(Struct, frozen=True):
-    """Deadlines, in seconds."""
-
-    to_start: float = 1800
-    to_recover: float = 1800
-    first_backoff: float = 60
-    longest_backoff: float = 3600
-    timeouts: int | None = None  # after this many requeues a job is put on hold instead
-    to_leave: float = 60  # for whoever made an entry without an owner to complete its eviction
-
-
-class Motion(Enum):
-    """What a job's own controller is doing with its pods."""
-
-    STILL = auto()  # it has none and will make none, and may be started
-    RUNNING = auto()
-    STOPPING = auto()
-    STOPPED = auto()  # like STILL, but traces of the last admission remain on the job
-
-
-class Drift(Enum):
-    """How a job differs from its entry."""
-
-    NONE = auto()
-    TERMS = auto()  # such as its priority, which can change while it runs
-    SHAPE = auto()  # its queue or its pods
-
-
-class Job(Struct, frozen=True):
-    motion: Motion
-    needs: Counts  # the most pods that it could still run at once
-    queued: bool = True  # it names a queue
-    ready: bool = False
-    outcome: Outcome | None = None
-    drift: Drift = Drift.NONE
-
-
-class Situation(Struct, frozen=True):
-    record: Record | None
-    job: Job | None = None
-    live_pods: int = 0
-    # What the scheduler has decided:
-    grant: Admission | None = None
-    eviction: Eviction | None = None
-    reason: Reason | None = None
+REWORD_SHORTFALL_AFTER = 2.0  # that of a ResourceQuota says by how much, which goes stale
+LONGEST_WITHDRAWAL = 60.0
 
 
 def next_step(situation: Situation, limits: Limits, now: float) -> Step:
@@ -76,14 +27,14 @@ def next_step(situation: Situation, limits: Limits, now: float) -> Step:
     if record.finished or (record.deleting and not record.admission):
         return _closing(record, job)
     if record.owner.gone:
-        return _abandoned(record, situation.live_pods, now)
+        return _abandoned(record, situation.pods.total, now)
     if job and job.outcome:
-        return steps.Rest() if situation.live_pods else steps.Finish(job.outcome)
+        return _ended(situation, record, job, job.outcome)
     if record.admission is None:
         return _waiting(situation, record, now)
     if record.evicted or record.deleting:
         return _leaving(situation, record, limits, now)
-    return _admitted(situation, record, record.admission, limits, now)
+    return tenancy.next_step(situation, record, record.admission, limits, now)
 
 
 def _unrecorded(job: Job | None) -> Step:
@@ -116,6 +67,15 @@ def _abandoned(record: Record, live_pods: int, now: float) -> Step:
     return _explain(record, reasons.orphaned() if record.owner is Owner.ORPHANED else None, now)
 
 
+def _ended(situation: Situation, record: Record, job: Job, outcome: Outcome) -> Step:
+    """Pods that are left running stay charged, until somebody needs their room."""
+    if not situation.pods.total:
+        return steps.Finish(outcome)
+    wanted_back = situation.eviction or record.evicted or not record.active
+    keeps_pods = record.gang.flexible and job.motion is Motion.RUNNING
+    return steps.Stop() if wanted_back and keeps_pods else steps.Rest()
+
+
 def _waiting(situation: Situation, record: Record, now: float) -> Step:
     if (job := situation.job) and (step := _keep_up_with(job, record)):
         return step
@@ -137,7 +97,7 @@ def _keep_up_with(job: Job, record: Record) -> Step | None:
         return step
     if job.drift is not Drift.NONE:
         return steps.Amend()
-    if job.needs != {role.name: role.count for role in record.gang.roles}:
+    if job.needs != record.gang.counts:
         return steps.Resize(job.needs)
     return None
 
@@ -146,76 +106,18 @@ def _explain(record: Record, reason: Reason | None, now: float) -> Step:
     if reason is None or reason == record.reason:
         return steps.Rest()
     if record.reason and record.reason.wait is reason.wait:
-        due = record.explained_at + REWORD_AFTER
+        brief = reason.wait is Wait.RESOURCE_QUOTA
+        due = record.explained_at + (REWORD_SHORTFALL_AFTER if brief else REWORD_AFTER)
         if now < due:
             return steps.Rest(due)
     return steps.Explain(reason)
-
-
-def _admitted(
-    situation: Situation, record: Record, admission: Admission, limits: Limits, now: float
-) -> Step:
-    job, paid = situation.job, admission.counts(record.gang)
-    deadline, overdue = _deadline(record, job, limits)
-    if eviction := _eviction(situation, record, paid, overdue if now >= deadline else None):
-        final = eviction.cause in (Cause.OUT_OF_TIME, Cause.NEVER_READY)
-        return steps.Hold() if final and record.active else steps.Evict(eviction)
-    return (job and _tend(job, record, paid, situation.live_pods)) or steps.Rest(deadline)
-
-
-def _deadline(record: Record, job: Job | None, limits: Limits) -> tuple[float, Cause | None]:
-    """When the admission is taken back if nothing changes, and why."""
-    deadlines: list[tuple[float, Cause | None]] = [(math.inf, None)]
-    if record.time_limit is not None:
-        left = record.time_limit - record.time_used
-        deadlines.append((record.admitted_at + left, Cause.OUT_OF_TIME))
-    if job and not job.ready:
-        spent = limits.timeouts is not None and record.timeouts >= limits.timeouts
-        cause = Cause.NEVER_READY if spent else Cause.NOT_READY
-        if record.readiness is Readiness.STARTING:
-            deadlines.append((record.admitted_at + limits.to_start, cause))
-        elif record.readiness is Readiness.RECOVERING:
-            deadlines.append((record.readiness_since + limits.to_recover, cause))
-    return min(deadlines, key=lambda deadline: deadline[0])
-
-
-def _eviction(
-    situation: Situation, record: Record, paid: Counts, overdue: Cause | None
-) -> Eviction | None:
-    if not record.active:
-        return Eviction(overdue if overdue and overdue is not Cause.NOT_READY else Cause.HELD)
-    if overdue:
-        return Eviction(overdue)
-    if job := situation.job:
-        grown = job.motion is Motion.RUNNING and any(
-            n > paid.get(r, 0) for r, n in job.needs.items()
-        )
-        if grown or job.drift is Drift.SHAPE:
-            return Eviction(Cause.CHANGED)
-    return situation.eviction
-
-
-def _tend(job: Job, record: Record, paid: Counts, live_pods: int) -> Step | None:
-    """Look after a job that is entitled to run."""
-    if job.motion is Motion.STOPPED:
-        return steps.Reset()
-    if job.motion is Motion.STILL and not live_pods and record.admission:
-        return steps.Start(record.admission)
-    if job.drift is Drift.TERMS:
-        return steps.Amend()
-    needed = sum(job.needs.values())
-    if job.motion is Motion.RUNNING and needed and live_pods <= needed < sum(paid.values()):
-        return steps.Resize(job.needs)
-    if job.ready != (record.readiness is Readiness.READY):
-        return steps.Report(Readiness.READY if job.ready else Readiness.RECOVERING)
-    return None
 
 
 def _leaving(situation: Situation, record: Record, limits: Limits, now: float) -> Step:
     job = situation.job
     if job and job.motion is Motion.RUNNING:
         return steps.Stop()
-    if situation.live_pods or (job and job.motion is Motion.STOPPING):
+    if situation.pods.total or (job and job.motion is Motion.STOPPING):
         return steps.Rest()
     if job is None and record.deleting:
         return steps.Unguard() if record.guarded else steps.Rest()
@@ -231,6 +133,10 @@ def _release(record: Record, limits: Limits, now: float) -> steps.Release:
     time_used = 0 if record.evicted is Cause.OUT_OF_TIME else record.time_used + int(ran)
     if not record.active:
         return steps.Release(time_used)
+    if record.evicted in WITHDRAWALS:
+        times = record.withdrawals
+        again_at = now + min(2 ** min(times - 1, 32), LONGEST_WITHDRAWAL) if times else None
+        return steps.Release(time_used, record.timeouts, again_at, times + 1)
     if record.evicted is not Cause.NOT_READY:
         return steps.Release(time_used, record.timeouts)
     pause = min(limits.first_backoff * 2 ** min(record.timeouts, 32), limits.longest_backoff)

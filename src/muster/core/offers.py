@@ -1,19 +1,14 @@
 """What a waiting gang could get now, and which of several such gangs goes first."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Collection
-from functools import cache
+from collections.abc import Collection
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from muster.core.amounts import Usage
-from muster.core.books import Books, Holding, Tenure
-from muster.core.flavors import Choice, Mode, choose_flavors
-from muster.core.gang import Gang, Role
-from muster.core.preemption import Bid, Victim, choose_victims
+from muster.core.flavors import Choice, Mode
+from muster.core.gang import Gang
+from muster.core.preemption import Victim
 from muster.core.queues import Queue, Victims
-from muster.core.reasons import Reason
 from muster.core.tree import Account, Share
 
 
@@ -55,72 +50,17 @@ class Offer(Struct, frozen=True):
         return withheld
 
 
-def make_offer(
-    books: Books, queue: Queue, gang: Gang, spoken_for: Collection[Holding]
-) -> Offer | Reason:
-    """The whole gang if it can be had, else as much of it as it is willing to start with."""
-    account = books.tree.queues[queue.name]
-
-    def find_victims(bid: Bid) -> list[Victim]:
-        return choose_victims(books, bid, spoken_for) if queue.preemption.enabled else []
-
-    def attempt(roles: tuple[Role, ...]) -> Offer | Reason:
-        choice = choose_flavors(books, queue, replace(gang, roles=roles), find_victims)
-        if isinstance(choice, Reason):
-            return choice
-        victims = []
-        if Mode.NO_VICTIMS <= choice.mode < Mode.FIT:
-            victims = find_victims(Bid(gang, queue, account, choice.usage, choice.contested))
-        if any(victim.holding.tenure is Tenure.PROMISED for victim in victims):
-            victims = []  # a promise is never broken; its holder is preempted as it is admitted
-        standing = _standing(account, choice.usage) if books.setup.fair_sharing else ()
-        return Offer(gang, queue, account, choice, tuple(victims), standing)
-
-    offer = attempt(gang.roles)
-    if _viable(offer) or not any(role.min_count for role in gang.roles):
-        return offer
-    part = _shrink(gang.roles, attempt)
-    if isinstance(part, Reason) or part.viable:
-        return part
-    # It is told of the least that would do, and withholds what the whole gang has a claim to.
-    if isinstance(offer, Reason):
-        return replace(part, choice=replace(part.choice, mode=Mode.BUSY))
-    return replace(offer, choice=replace(offer.choice, reason=part.choice.reason))
-
-
-def _viable(offer: Offer | Reason) -> bool:
-    return isinstance(offer, Offer) and offer.viable
-
-
-def _shrink(
-    roles: tuple[Role, ...], attempt: Callable[[tuple[Role, ...]], Offer | Reason]
-) -> Offer | Reason:
-    """Give up as few pods as possible, from each role in proportion to what it can spare."""
-    spare = [max(role.count - (role.min_count or role.count), 0) for role in roles]
-    total = sum(spare)
-
-    @cache
-    def short_of(pods: int) -> Offer | Reason:
-        cuts = (each * pods // (total or 1) for each in spare)
-        return attempt(
-            tuple(replace(r, count=r.count - cut) for r, cut in zip(roles, cuts, strict=True))
-        )
-
-    return short_of(bisect_left(range(total), True, key=lambda pods: _viable(short_of(pods))))
-
-
-def _standing(account: Account, usage: Usage) -> tuple[tuple[bool, Share], ...]:
-    account.charge(usage)
-    standing = tuple((node.borrows(usage), node.share()) for node in account.lineage[-2::-1])
-    account.charge(usage, -1)
-    return standing
-
-
-def first_served(offers: Collection[Offer], *, fair: bool) -> Offer:
-    """Those that borrow least, then by priority and age. Fair sharing goes by share instead."""
-    if not fair:
-        return min(offers, key=lambda offer: (offer.choice.reach, offer.gang.rank))
-    return min(_champions(offers, depth=0), key=lambda offer: offer.gang.rank)
+def first_served(offers: Collection[Offer]) -> Offer:
+    """Those that borrow least, then by priority and age; or, under fair sharing, by share."""
+    fair = [offer for offer in offers if offer.account.fair_sharing]
+    others = [offer for offer in offers if not offer.account.fair_sharing]
+    return min(
+        (*others, *_champions(fair, depth=0)),
+        key=lambda offer: (
+            0 if offer.account.fair_sharing else offer.choice.reach,
+            offer.gang.rank,
+        ),
+    )
 
 
 def _champions(offers: Collection[Offer], depth: int) -> list[Offer]:

@@ -8,6 +8,9 @@ from msgspec import Struct
 from muster.core.amounts import ONE, Slot
 from muster.core.constraints import Labels, Selector, Taint, Toleration
 
+# For a job that names no queue: its namespace's `default`, else the one set up under this name.
+ANY_DEFAULT = "(default)"
+
 
 class Fault(Struct, frozen=True):
     """Why a queue admits nothing."""
@@ -22,6 +25,7 @@ class Flavor(Struct, frozen=True):
     taints: tuple[Taint, ...] = ()
     tolerations: tuple[Toleration, ...] = ()
     fault: Fault | None = None
+    autoscaled: bool = False  # its nodes come when pods are pending, so quota alone admits
 
 
 class Quota(Struct, frozen=True):
@@ -77,6 +81,7 @@ class Cohort(Struct, frozen=True):
     quotas: Mapping[Slot, Quota] = {}
     weight: int = ONE
     fault: Fault | None = None
+    always_fair: bool = False  # of a root: its tree shares fairly, whatever the setup says
 
 
 class Queue(Struct, frozen=True):
@@ -91,6 +96,8 @@ class Queue(Struct, frozen=True):
     fungibility: Fungibility = Fungibility()
     stop: Stop = Stop.NO
     fault: Fault | None = None
+    open_ended: bool = False  # resources that it has no quota for are free, rather than forbidden
+    reclaimable: bool = True  # others may take back what it has borrowed
 
 
 class LocalQueue(Struct, frozen=True):
@@ -112,3 +119,11 @@ class Setup(Struct, frozen=True):
     local_queues: Mapping[tuple[str, str], LocalQueue] = {}  # by namespace and name
     namespaces: Mapping[str, Labels] = {}
     fair_sharing: tuple[FairSharing, ...] = ()  # the rules to try in turn; none turns it off
+    uncharged: tuple[str, ...] = ()  # prefixes of the resources that need no quota
+    quota_only: bool = False  # every flavor counts as autoscaled
+
+    def local_queue(self, namespace: str, name: str) -> LocalQueue | None:
+        """One under the empty namespace serves every namespace."""
+        if name == ANY_DEFAULT and (own := self.local_queues.get((namespace, "default"))):
+            return own
+        return self.local_queues.get((namespace, name)) or self.local_queues.get(("", name))

@@ -18,6 +18,9 @@ class Wait(Enum):
     """The kinds of reason. The values are stored, and shown in JSON output."""
 
     QUOTA = "Quota"
+    NODES = "Nodes"
+    NO_NODE = "NoNode"
+    RESOURCE_QUOTA = "ResourceQuota"
     TURN = "Turn"
     PREEMPTING = "Preempting"
     BACKOFF = "Backoff"
@@ -90,6 +93,26 @@ def quota(queue: str, details: Iterable[str]) -> Reason:
     return Reason(Wait.QUOTA, f"waiting for quota in ClusterQueue {queue}: {'; '.join(details)}")
 
 
+def nodes(need: str) -> Reason:
+    return Reason(Wait.NODES, f"waiting for room on the nodes: needs {need}")
+
+
+def no_node(detail: str) -> Reason:
+    remedy = 'If an autoscaler would add nodes, annotate the flavor muster/autoscaled: "true"'
+    return Reason(
+        Wait.NO_NODE, f"no node can hold it: {detail}. {remedy}, or use --placement quota-only"
+    )
+
+
+def resource_quota(name: str, shortfalls: Iterable[str]) -> Reason:
+    return Reason(Wait.RESOURCE_QUOTA, f"ResourceQuota {name} is short by {', '.join(shortfalls)}")
+
+
+def unstated(quota: str, fields: Iterable[str]) -> Reason:
+    text = f"ResourceQuota {quota} needs every container to state {', '.join(fields)}"
+    return Reason(Wait.INVALID, f"{text}; add that, or a LimitRange with defaults")
+
+
 def turn(queue: str) -> Reason:
     return Reason(Wait.TURN, f"waiting for its turn in ClusterQueue {queue}, which is StrictFIFO")
 
@@ -98,9 +121,8 @@ def preempting() -> Reason:
     return Reason(Wait.PREEMPTING, "waiting for the jobs that it preempted to stop")
 
 
-def backoff(times: int) -> Reason:
-    text = f"backing off: {Cause.NOT_READY.value} ({times} so far); see its pods' events"
-    return Reason(Wait.BACKOFF, text)
+def backoff(eviction: str) -> Reason:
+    return Reason(Wait.BACKOFF, f"backing off. {eviction}")
 
 
 def orphaned() -> Reason:

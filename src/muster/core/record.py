@@ -51,6 +51,7 @@ class Record(Struct, frozen=True):
 
     time_used: int = 0  # in earlier admissions
     timeouts: int = 0  # how often its pods failed to become ready
+    withdrawals: int = 0  # how often in a row it could not be started whole
     not_before: float | None = None
     sidelined: bool = False  # it was not put back in line after its eviction
     reason: Reason | None = None

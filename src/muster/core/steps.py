@@ -36,6 +36,8 @@ class Enqueue(Struct, frozen=True):
 class Amend(Struct, frozen=True):
     """Make the entry ask for what the job now asks for."""
 
+    reshape: bool = True  # its pods and queue too, and not only its terms
+
 
 class Hold(Struct, frozen=True):
     """Keep the job out of line until somebody resumes it."""
@@ -63,6 +65,7 @@ class Release(Struct, frozen=True):
     time_used: int
     timeouts: int = 0
     not_before: float | None = None
+    withdrawals: int = 0
 
 
 class Requeue(Struct, frozen=True):

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from muster.core.amounts import ONE, Amounts, Slot, Usage, total
-from muster.core.queues import Cohort, Fault, Queue, Setup, Stop
+from muster.core.queues import Cohort, FairSharing, Fault, Queue, Setup, Stop
 
 MAX_DEPTH = 64
 
@@ -35,6 +35,7 @@ class Account:
         self.root = self.lineage[-1]
         self.children: list[Account] = []
         self.leaves: list[Account] = []
+        self.fair_sharing: tuple[FairSharing, ...] = ()
         self.height = 0  # above its furthest leaf
         self.capacity: dict[Slot, int] = defaultdict(int)
         self.kept: dict[Slot, int] = defaultdict(int)
@@ -138,6 +139,9 @@ class Tree:
             if fault := _fault(setup, queue) or fault:
                 self.faults[queue.name] = fault
         for account in (*self.cohorts.values(), *self.queues.values()):
+            root = account.root.spec
+            always = tuple(FairSharing) if isinstance(root, Cohort) and root.always_fair else ()
+            account.fair_sharing = always or setup.fair_sharing
             if account.parent is None:
                 _sum_up(account)
 

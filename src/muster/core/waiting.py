@@ -11,7 +11,7 @@ from sortedcontainers import SortedKeyList
 
 from muster.core import reasons
 from muster.core.books import Books
-from muster.core.gang import Gang
+from muster.core.gang import Gang, Role
 from muster.core.queues import Queue, Stop
 from muster.core.reasons import Reason
 from muster.core.tree import Account
@@ -64,7 +64,9 @@ class WaitingRoom:
         self.lines: dict[str, Line] = {}
         self.gangs: dict[str, Gang] = {}
         self.reworded: dict[str, None] = {}  # gangs whose reason may have changed, by UID
+        self.crowded: dict[Line, None] = {}  # those with a gang that found no room for its pods
         self._books = books
+        self._telling_labels = frozenset[str]()
         self._stirred: dict[Line, None] = {}
         self._freed: dict[Account, None] = {}  # trees, by their root
         self._filled: dict[Account, None] = {}
@@ -74,7 +76,7 @@ class WaitingRoom:
     def reroute(self) -> None:
         """The setup has changed: find each batch its line again."""
         self.lines = {name: Line(queue) for name, queue in self._books.setup.queues.items()}
-        self._stirred, self._freed, self._filled, self._strict = {}, {}, {}, {}
+        self._stirred, self._freed, self._filled, self._strict, self.crowded = {}, {}, {}, {}, {}
         for name, line in self.lines.items():
             if line.queue.strict:
                 self._strict.setdefault(self._root(name), []).append(line)
@@ -95,11 +97,20 @@ class WaitingRoom:
         if queue in self.lines:
             self._filled[self._root(queue)] = None
 
+    def uncrowd(self) -> None:
+        """There may be more room on the nodes, or in some namespace."""
+        crowded, self.crowded = self.crowded, {}
+        for line in crowded:
+            line.unpark()
+            self.stir(line)
+
     def stir(self, *lines: Line) -> None:
         self._stirred |= dict.fromkeys(lines)
 
     def take_stirred(self) -> list[Line]:
         """The lines that are worth asking again."""
+        if len(self._books.site.floor.repelled_keys) > len(self._telling_labels):
+            self._rebatch()
         for root in self._freed | self._filled:
             # What a strict queue withholds from the others changes with its every move.
             everyone = root in self._freed or root in self._strict
@@ -116,8 +127,8 @@ class WaitingRoom:
     def add(self, gang: Gang) -> None:
         self.gangs[gang.uid] = gang
         self.reworded[gang.uid] = None
-        if (batch := self._batches.get(_likeness(gang))) is None:
-            batch = self._batches[_likeness(gang)] = Batch(gang)
+        if (batch := self._batches.get(self._likeness(gang))) is None:
+            batch = self._batches[self._likeness(gang)] = Batch(gang)
             self._route(batch)
         elif batch.line:
             # An older gang may have the right to preempt where a newer one had not.
@@ -134,11 +145,11 @@ class WaitingRoom:
         if (gang := self.gangs.pop(uid, None)) is None:
             return
         self.reworded.pop(uid, None)
-        batch = self._batches[_likeness(gang)]
+        batch = self._batches[self._likeness(gang)]
         parked = batch.line is not None and batch.line.remove(batch)
         batch.gangs.remove(gang)
         if not batch.gangs:
-            del self._batches[_likeness(gang)]
+            del self._batches[self._likeness(gang)]
         elif batch.line:
             batch.line.add(batch, parked=parked)
         if batch.line and batch.line.blocked and batch.line.blocked[0] == gang:
@@ -148,7 +159,7 @@ class WaitingRoom:
     def park(self, line: Line, gang: Gang, reason: Reason) -> None:
         """The head of a line cannot start. In a strict line it stays in everyone's way."""
         if not line.queue.strict:
-            batch = self._batches[_likeness(gang)]
+            batch = self._batches[self._likeness(gang)]
             line.remove(batch)
             line.add(batch, parked=True)
             self._explain(batch, reason)
@@ -162,10 +173,32 @@ class WaitingRoom:
         """None if it has not been looked at yet."""
         if (gang := self.gangs.get(uid)) is None:
             return None
-        batch = self._batches[_likeness(gang)]
+        batch = self._batches[self._likeness(gang)]
         if batch.line and batch.line.blocked and batch.line.blocked[0] == gang:
             return batch.line.blocked[1]
         return batch.reason
+
+    def _likeness(self, gang: Gang) -> Hashable:
+        """Pods' labels differ from job to job, and count only where some affinity looks at them."""
+        roles = tuple(
+            (r.name, r.count, r.min_count, r.requests, r.constraints, r.footprint, self._telling(r))
+            for r in gang.roles
+        )
+        manner = (bool(gang.job), gang.flexible, gang.shunned, gang.loose, gang.displaced_by)
+        return gang.namespace, gang.local_queue, gang.priority, roles, manner
+
+    def _telling(self, role: Role) -> frozenset[tuple[str, str]]:
+        all_of_them = role.constraints.near or role.constraints.apart
+        return frozenset(
+            p for p in role.labels.items() if all_of_them or p[0] in self._telling_labels
+        )
+
+    def _rebatch(self) -> None:
+        gangs, self._batches = list(self.gangs.values()), {}
+        self._telling_labels = frozenset(self._books.site.floor.repelled_keys)
+        self.reroute()
+        for gang in gangs:
+            self.add(gang)
 
     def _root(self, queue: str) -> Account:
         return self._books.tree.queues[queue].root
@@ -188,14 +221,10 @@ class WaitingRoom:
             self.reworded.update(dict.fromkeys(gang.uid for gang in batch.gangs))
 
 
-def _likeness(gang: Gang) -> Hashable:
-    return gang.namespace, gang.local_queue, gang.priority, gang.roles, gang.displaced_by
-
-
 def destination(books: Books, gang: Gang) -> Queue | Reason:
     """The queue that a gang waits in, or why none will have it."""
     setup = books.setup
-    if (local := setup.local_queues.get((gang.namespace, gang.local_queue))) is None:
+    if (local := setup.local_queue(gang.namespace, gang.local_queue)) is None:
         others = (name for namespace, name in setup.local_queues if namespace == gang.namespace)
         return reasons.no_local_queue(gang.namespace, gang.local_queue, others)
     if local.stop is not Stop.NO:

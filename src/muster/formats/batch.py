@@ -6,12 +6,20 @@ import msgspec
 from msgspec import field
 
 from muster.core.gang import Admission
-from muster.core.ledger import Motion
 from muster.core.record import Outcome
+from muster.core.situation import Motion
 from muster.formats.jobs import JobObject, Progress
 from muster.formats.kueue import names
 from muster.formats.kueue.workload import PodSet
-from muster.formats.objects import BadField, Condition, Json, Model, find_condition, holding
+from muster.formats.objects import (
+    BadField,
+    Condition,
+    Json,
+    Model,
+    find_condition,
+    holding,
+    seconds,
+)
 from muster.formats.patches import Patch, conditional, difference
 from muster.formats.pod import Pod, Template
 from muster.formats.steering import STEERED_FIELDS, steer
@@ -91,9 +99,9 @@ class Job(JobObject):
         for kind, outcome in (("Complete", Outcome.SUCCEEDED), ("Failed", Outcome.FAILED)):
             if ended := holding(status.conditions, kind):
                 return Progress(motion, needs, ready, outcome, ended.message or ended.reason)
-        return Progress(motion, needs, ready)
+        return Progress(motion, needs, ready, making_since=seconds(status.start_time) or None)
 
-    def start(self, admission: Admission, labels: dict[str, str]) -> Patch:
+    def start(self, admission: Admission, labels: dict[str, str], now: float) -> Patch:
         (assignment,) = admission.assignments
         before = self.spec.template.whole_spec()
         changes = difference(before, steer(before, assignment))
@@ -108,7 +116,7 @@ class Job(JobObject):
         annotations = {UNDO: msgspec.json.encode(undo).decode()}
         return conditional(self, {"metadata": {"annotations": annotations}, "spec": spec})
 
-    def stop(self) -> Patch:
+    def stop(self, now: float) -> Patch:
         return conditional(self, {"spec": {"suspend": True}})
 
     def reset(self) -> Patch:

@@ -1,10 +1,13 @@
 """The one interface to which every kind of job is reduced."""
 
+from typing import ClassVar
+
 from msgspec import Struct
 
-from muster.core.gang import Admission, Counts
-from muster.core.ledger import Motion
+from muster.core.gang import Admission, Counts, Eviction
 from muster.core.record import Outcome
+from muster.core.situation import Motion
+from muster.formats.kueue import names
 from muster.formats.kueue.workload import PodSet
 from muster.formats.objects import Object
 from muster.formats.patches import Patch
@@ -17,10 +20,26 @@ class Progress(Struct, frozen=True):
     ready: bool
     outcome: Outcome | None = None
     ending: str = ""  # how it ended, in words
+    setback: Eviction | None = None
+    making_since: float | None = None
 
 
 class JobObject(Object):
     """A kind of job implements these, and is listed in `kinds.JOB_KINDS`."""
+
+    MAKES_PODS: ClassVar[bool] = False  # muster makes them, and so can move and resize the job
+
+    def queue_name(self) -> str:
+        """Empty if it is in no queue."""
+        return self.metadata.labels.get(names.QUEUE, "")
+
+    def paused(self) -> bool:
+        """Whether its own spec says that it is not to run for now."""
+        return False
+
+    def shunned(self, now: float) -> frozenset[str]:
+        """The nodes that have lately failed it."""
+        return frozenset()
 
     def pod_sets(self) -> tuple[PodSet, ...]:
         """What it asks for, as its user wrote it. May raise `BadField`."""
@@ -29,11 +48,11 @@ class JobObject(Object):
     def progress(self) -> Progress:
         raise NotImplementedError
 
-    def start(self, admission: Admission, labels: dict[str, str]) -> Patch:
+    def start(self, admission: Admission, labels: dict[str, str], now: float) -> Patch:
         """Let it run where it was admitted, with these labels on its pods."""
         raise NotImplementedError
 
-    def stop(self) -> Patch:
+    def stop(self, now: float) -> Patch:
         raise NotImplementedError
 
     def reset(self) -> Patch:

@@ -19,9 +19,21 @@ class Resources(Model):
     limits: dict[str, Quantity] | None = None
 
 
+class Port(Model):
+    container_port: int = 0
+    host_port: int = 0
+    host_ip: str = field(default="", name="hostIP")
+    protocol: str = "TCP"
+
+
+class Spread(Model):
+    when_unsatisfiable: str = ""
+
+
 class Container(Model):
     name: str = ""
     resources: Resources = field(default_factory=Resources)
+    ports: tuple[Port, ...] | None = None
     restart_policy: str = ""
 
 
@@ -37,6 +49,10 @@ class PodSpec(Model):
     node_selector: dict[str, str] | None = None
     affinity: Affinity | None = None
     tolerations: tuple[Toleration, ...] = ()
+    host_network: bool = False
+    active_deadline_seconds: int | None = None
+    topology_spread_constraints: tuple[Spread, ...] = ()
+    resource_claims: tuple[Json, ...] = ()
 
 
 class TemplateMeta(Model):

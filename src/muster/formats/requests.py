@@ -32,25 +32,58 @@ def pod_demand(
         Demand(Amounts(defaults.requests | own.requests), Amounts(defaults.limits | own.limits))
         for own in stated
     ]
-    summed = (
-        Demand(*(_peak(spec, column) for column in zip(*filled, strict=True))) if filled else _NONE
-    )
-    whole = Demand(
-        Amounts(summed.requests | pod_level.requests), Amounts(summed.limits | pod_level.limits)
-    )
+    summed = _summed(spec, filled)
+    whole = _whole(summed, pod_level)
     named = [(f"container {c.name}", demand) for c, demand in zip(containers, filled, strict=True)]
     for complaint in itertools.chain(
         _outside_ranges(named, whole, limit_ranges),
         _inconsistencies(named, summed, pod_level, len(spec.init_containers)),
     ):
         raise BadField(complaint)
-    if overhead is None:
-        overhead = parse_all(spec.overhead, "overhead")
-    limited = {name: amount for name, amount in overhead.items() if whole.limits[name]}
-    return Demand(whole.requests + overhead, whole.limits + limited)
+    return _with_overhead(
+        whole, parse_all(spec.overhead, "overhead") if overhead is None else overhead
+    )
 
 
 _NONE = Demand(Amounts(), Amounts())
+
+
+def stored_demand(spec: PodSpec) -> Demand:
+    """Of a pod that exists, and so is valid, and has had all its defaults."""
+    stated = [_container_demand(each) for each in spec.init_containers + spec.containers]
+    pod_level = _stated(spec.resources, "resources") if spec.resources else _NONE
+    return _with_overhead(
+        _whole(_summed(spec, stated), pod_level), parse_all(spec.overhead, "overhead")
+    )
+
+
+def _summed(spec: PodSpec, each: Sequence[Demand]) -> Demand:
+    return Demand(_peak(spec, [d.requests for d in each]), _peak(spec, [d.limits for d in each]))
+
+
+def _whole(summed: Demand, pod_level: Demand) -> Demand:
+    return Demand(
+        Amounts(summed.requests | pod_level.requests), Amounts(summed.limits | pod_level.limits)
+    )
+
+
+def _with_overhead(demand: Demand, overhead: Amounts) -> Demand:
+    limited = {name: amount for name, amount in overhead.items() if demand.limits[name]}
+    return Demand(demand.requests + overhead, demand.limits + limited)
+
+
+def unstated(spec: PodSpec, limit_ranges: Sequence[LimitRange]) -> frozenset[str]:
+    """What a ResourceQuota that counts it would refuse the pod for leaving open."""
+    if spec.resources and (spec.resources.requests or spec.resources.limits):
+        return frozenset()
+    defaults, missing = _defaults(limit_ranges), set[str]()
+    for own in map(_container_demand, spec.init_containers + spec.containers):
+        for name in ("cpu", "memory"):
+            if name not in own.requests and name not in defaults.requests:
+                missing |= {name, f"requests.{name}"}
+            if name not in own.limits and name not in defaults.limits:
+                missing.add(f"limits.{name}")
+    return frozenset(missing)
 
 
 def _stated(resources: Resources, field: str) -> Demand:

@@ -42,10 +42,13 @@ def configuration(url: str, authority: str) -> Json:
         ],
     }
     unsuspended = "!has(object.spec.suspend) || !object.spec.suspend"
+    for_volcano = "object.spec.template.spec.?schedulerName.orValue('') == 'volcano'"
     suspend = {
         "name": "suspend.jobs.muster.local",
         "objectSelector": _selector(names.QUEUE, "Exists"),
-        "matchConditions": [{"name": "unsuspended", "expression": unsuspended}],
+        "matchConditions": [
+            {"name": "needs-muster", "expression": f"{unsuspended} || {for_volcano}"}
+        ],
         "failurePolicy": "Fail",
         "timeoutSeconds": 10,
     }
@@ -81,6 +84,8 @@ def answer(request: Request, *, use_default_queue: bool) -> Json:
         changes.append({"op": "add", "path": "/metadata/labels", "value": labels})
     if labels.get(names.QUEUE):
         changes.append({"op": "add", "path": "/spec/suspend", "value": True})
+        if request.object.spec.template.whole_spec().get("schedulerName") == "volcano":
+            changes.append({"op": "remove", "path": "/spec/template/spec/schedulerName"})
     response: Json = {"uid": request.uid, "allowed": True}
     if changes:
         response |= {"patchType": "JSONPatch", "patch": msgspec.json.encode(changes)}

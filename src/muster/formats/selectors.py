@@ -5,11 +5,8 @@ from typing import Literal
 import msgspec
 
 from muster.core import constraints
-from muster.core.constraints import Operator, Requirement, Selector
+from muster.core.constraints import NODE_NAME, Labels, Operator, PodTerm, Requirement, Selector
 from muster.formats.objects import Model
-
-# Stands for a node's `metadata.name` among its labels. No real label can be spelled so.
-NODE_NAME = "(name)"
 
 
 class Expression(Model):
@@ -49,8 +46,44 @@ class NodeAffinity(Model):
     )
 
 
+class PodAffinityTerm(Model):
+    topology_key: str
+    label_selector: LabelSelector | None = None
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
+
+    def read(self, namespace: str, labels: Labels) -> PodTerm:
+        """For a pod of this namespace, with these labels."""
+        like_ours = tuple(
+            Requirement(key, operator, frozenset([labels[key]]))
+            for operator, keys in (
+                (Operator.IN, self.match_label_keys),
+                (Operator.NOT_IN, self.mismatch_label_keys),
+            )
+            for key in keys
+            if key in labels
+        )
+        nothing = Selector((Requirement("", Operator.IN),))
+        selector = self.label_selector.read() if self.label_selector else nothing
+        others = self.namespace_selector.read() if self.namespace_selector else None
+        namespaces = self.namespaces or (() if others else (namespace,))
+        return PodTerm(
+            selector & Selector(like_ours), self.topology_key, frozenset(namespaces), others
+        )
+
+
+class PodAffinity(Model):
+    required: tuple[PodAffinityTerm, ...] = msgspec.field(
+        default=(), name="requiredDuringSchedulingIgnoredDuringExecution"
+    )
+
+
 class Affinity(Model):
     node_affinity: NodeAffinity | None = None
+    pod_affinity: PodAffinity | None = None
+    pod_anti_affinity: PodAffinity | None = None
 
 
 def node_choices(node_selector: dict[str, str], affinity: Affinity | None) -> tuple[Selector, ...]:

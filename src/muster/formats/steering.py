@@ -2,11 +2,14 @@
 
 import msgspec
 
-from muster.core.gang import Assignment
+from muster.core.constraints import HOSTNAME
+from muster.core.gang import Assignment, Pin
 from muster.formats.objects import Json
 from muster.formats.selectors import Toleration
 
-STEERED_FIELDS = ("nodeSelector", "tolerations")
+STEERED_FIELDS = ("nodeSelector", "tolerations", "affinity")
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 def steer(pod_spec: Json, assignment: Assignment) -> Json:
@@ -18,4 +21,30 @@ def steer(pod_spec: Json, assignment: Assignment) -> Json:
     had = {toleration.read() for toleration in msgspec.convert(own, list[Toleration])}
     if added := [Toleration.render(each) for each in assignment.tolerations if each not in had]:
         steered["tolerations"] = own + msgspec.to_builtins(added)
+    if assignment.pin is not Pin.NONE and assignment.nodes:
+        affinity = pod_spec.get("affinity") or {}
+        steered["affinity"] = affinity | {
+            "nodeAffinity": _pinned(affinity.get("nodeAffinity") or {}, assignment)
+        }
     return steered
+
+
+def _pinned(node_affinity: Json, assignment: Assignment) -> Json:
+    """The plan's nodes already meet the pod's own terms, so they take their place."""
+    *full, last = assignment.nodes
+    pinned = node_affinity | {
+        _REQUIRED: {"nodeSelectorTerms": _terms([*full, last], assignment.pin)}
+    }
+    # kube-scheduler spreads pods, and would put more than was planned on the node with room left.
+    preferred = [{"weight": 100, "preference": term} for term in _terms(full, assignment.pin)]
+    if preferred:
+        pinned[_PREFERRED] = [*(node_affinity.get(_PREFERRED) or ()), *preferred]
+    return pinned
+
+
+def _terms(nodes: list[str], pin: Pin) -> list[Json]:
+    if pin is Pin.HOSTNAME and nodes:
+        return [{"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": nodes}]}]
+    return [
+        {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [n]}]} for n in nodes
+    ]

@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from muster.core import reasons
 from muster.core.amounts import ONE, Amounts, total
-from muster.core.ledger import Motion
 from muster.core.reasons import Wait
 from muster.core.record import Outcome
+from muster.core.situation import Motion
 from muster.formats.jobs import JobObject
 from muster.formats.kueue import names
 from muster.formats.kueue.workload import Workload
@@ -101,7 +101,7 @@ def view_job(
         meta.namespace,
         meta.name,
         meta.uid,
-        (workload.spec.queue_name if workload else meta.labels.get(names.QUEUE)) or None,
+        (workload.spec.queue_name if workload else job.queue_name()) or None,
         standing.state,
         standing.wait or None,
         standing.reason or None,
@@ -148,7 +148,7 @@ def _standing(job: JobObject, workload: Workload | None, pods: Collection[Pod]) 
     if workload and (evicted := holding(workload.status.conditions, "Evicted")):
         return _Standing(State.STOPPING, evicted.message or evicted.reason)
     if not workload and job.progress().motion is not Motion.RUNNING:
-        if names.QUEUE in job.metadata.labels:
+        if job.queue_name():
             return _UNSEEN
         text = f"it is suspended, and in no queue; give it the label {names.QUEUE}"
         return _Standing(State.WAITING, text, Wait.NO_QUEUE.value)

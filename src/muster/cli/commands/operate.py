@@ -32,6 +32,7 @@ async def controller(
     config: Path | None,
     listen: str | None,
     webhook: str | None,
+    placement: str | None,
     *,
     no_webhook: bool,
     leader_elect: bool,
@@ -44,7 +45,7 @@ async def controller(
         raise Refusal("give --webhook or --no-webhook, not both")
     health = address(listen, "--listen") if listen else None
     hook = address(webhook, "--webhook") if webhook else not no_webhook
-    chosen, access = settings.load(config), await connection.reach(target)
+    chosen, access = settings.load(config, placement), await connection.reach(target)
     logging.basicConfig(
         level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s", force=True
     )

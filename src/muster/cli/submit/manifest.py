@@ -65,7 +65,7 @@ def read_items(documents: Iterable[Document], source: str, queue: str) -> list[I
             raise Refusal(f"{item.origin}: {flaw}")
         if kind := item.job_kind:
             # Suspended here, since a webhook that would do it may not be running.
-            held = {"spec": kind().stop().body["spec"]}
+            held = {} if kind.MAKES_PODS else {"spec": kind().stop(now=0).body["spec"]}
             queued = {"metadata": {"labels": {names.QUEUE: item.queue or queue}}}
             item = Item(_merged(body, held | queued), item.origin)
         items.append(item)

@@ -57,6 +57,10 @@ async def controller(
     webhook: Annotated[
         str | None, Option(metavar="HOST:PORT", help="Serve the webhook here.")
     ] = None,
+    placement: Annotated[
+        str | None,
+        Option(metavar="MODE", help="nodes (the default), or quota-only for autoscaled clusters."),
+    ] = None,
     no_webhook: Annotated[bool, Option("--no-webhook", help="Serve no webhook.")] = False,
     no_leader_elect: Annotated[
         bool, Option("--no-leader-elect", help="Take no Lease. Safe only for a lone controller.")
@@ -66,5 +70,11 @@ async def controller(
     from muster.cli.commands import operate
 
     return await operate.controller(
-        target, config, listen, webhook, no_webhook=no_webhook, leader_elect=not no_leader_elect
+        target,
+        config,
+        listen,
+        webhook,
+        placement,
+        no_webhook=no_webhook,
+        leader_elect=not no_leader_elect,
     )

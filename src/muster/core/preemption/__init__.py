@@ -21,7 +21,7 @@ def choose_victims(books: Books, bid: Bid, spoken_for: Iterable[Holding]) -> lis
     """
     gone = {holding.gang.uid: holding for holding in spoken_for}
     with books.without(gone.values()):
-        if bid.account.fits(bid.usage):
+        if bid.account.fits(bid.usage) and bid.has_room():
             return []
         victims = _attempt(Trial(books, bid, gone, largest_first=False))
         if len(victims) > 1:
@@ -33,7 +33,7 @@ def choose_victims(books: Books, bid: Bid, spoken_for: Iterable[Holding]) -> lis
 
 
 def _attempt(trial: Trial) -> list[Victim]:
-    take = take_by_share if trial.books.setup.fair_sharing else take_by_entitlement
+    take = take_by_share if trial.bid.account.fair_sharing else take_by_entitlement
     try:
         return list(trial.victims) if take(trial) else []
     finally:

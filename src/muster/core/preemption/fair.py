@@ -18,7 +18,7 @@ def take_by_share(trial: Trial) -> bool:
     candidates = {leaf: deque(found) for leaf in leaves if (found := trial.candidates(leaf))}
     with _supposing_admitted(trial):
         entitled = not trial.bid.account.borrows(trial.bid.contested)
-    for turn, rule in enumerate(trial.books.setup.fair_sharing):
+    for turn, rule in enumerate(trial.bid.account.fair_sharing):
         passed_over: _Candidates = {}
         while leaf := _greediest(trial, candidates):
             holding = candidates[leaf].popleft()
@@ -88,7 +88,7 @@ def _is_fair(trial: Trial, leaf: Account, holding: Holding, rule: FairSharing) -
 
 def _still_fair(trial: Trial) -> bool:
     """Sparing our own victims raises our share again, so the final set is judged anew."""
-    rules = trial.books.setup.fair_sharing
+    rules = trial.bid.account.fair_sharing
     for victim in trial.victims:
         if victim.cause is Cause.FAIR_SHARE:
             leaf = trial.books.tree.queues[victim.holding.admission.queue]

@@ -1,6 +1,6 @@
 """Trying out a set of victims on the books, and the rules that both policies share."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 
 from msgspec import Struct
 
@@ -19,6 +19,7 @@ class Bid(Struct, frozen=True):
     account: Account
     usage: Usage
     contested: frozenset[Slot]
+    has_room: Callable[[], bool] = lambda: True  # on nodes and in its namespace, as the books stand
 
 
 class Victim(Struct, frozen=True):
@@ -44,7 +45,7 @@ class Trial:
         """The gangs of one queue that the policy allows to be taken, in the order to take them."""
         own = account is self.bid.account
         policy = self.bid.queue.preemption.in_queue if own else self.bid.queue.preemption.in_cohort
-        if policy is Victims.NONE or not (own or account.borrows(self.bid.contested)):
+        if policy is Victims.NONE or not (own or self._may_reclaim(account)):
             return []
         candidates = [
             holding
@@ -74,7 +75,7 @@ class Trial:
 
     def fits(self, *, borrowing: bool = True) -> bool:
         account, usage = self.bid.account, self.bid.usage
-        return (borrowing or account.owns(usage)) and account.fits(usage)
+        return (borrowing or account.owns(usage)) and account.fits(usage) and self.bid.has_room()
 
     def spare_the_needless(self, *, borrowing: bool = True) -> None:
         for victim in self.victims[-2::-1]:
@@ -87,6 +88,11 @@ class Trial:
     def restart(self) -> None:
         while self.victims:
             self.books.charge(self.victims.pop().holding)
+
+    def _may_reclaim(self, account: Account) -> bool:
+        return self.books.setup.queues[account.name].reclaimable and account.borrows(
+            self.bid.contested
+        )
 
     def _would_loop(self, other: Gang, *, entitled: bool) -> bool:
         """A gang does not strike back at one that displaced it; if entitled, it may do so once.

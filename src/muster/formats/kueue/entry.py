@@ -1,11 +1,12 @@
 """The Workload that a job should have, and how the one that it has differs from that."""
 
 import contextlib
+import re
 
 import msgspec
 
 from muster.core.gang import Admission
-from muster.core.ledger import Drift
+from muster.core.situation import Drift
 from muster.formats import pod
 from muster.formats.context import Context
 from muster.formats.jobs import JobObject
@@ -21,6 +22,7 @@ SUBMITTED = "muster/submitted"
 INVALID = "muster/invalid"
 # The value that its class had. It tells a change to the class from an edit of `spec.priority`.
 CLASS_VALUE = "muster/class-value"
+_LABEL_VALUE = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
 _TERMS = (INVALID, CLASS_VALUE, names.GATED_BY)
 
 
@@ -34,7 +36,7 @@ def wanted(job: JobObject, context: Context) -> Workload:
         ref = _priority_class(job, pod_sets, context)
     except BadField as error:
         annotations[INVALID], ref = str(error), None
-    spec = WorkloadSpec(pod_sets, meta.labels.get(names.QUEUE, ""), priority=0)
+    spec = WorkloadSpec(pod_sets, job.queue_name(), priority=0)
     spec.maximum_execution_time_seconds = time_limit
     if ref:
         spec.priority, spec.priority_class_ref = class_value(ref, context), ref
@@ -81,20 +83,25 @@ def create(job: JobObject, context: Context) -> Json:
     }
 
 
-def drift(want: Workload, have: Workload, *, running: bool) -> Drift:
+def drift(want: Workload, have: Workload, *, running: bool, flexible: bool) -> Drift:
     """A running job may shrink, or stop naming a queue, and still be covered by its admission."""
     if running and not want.spec.pod_sets:
         return Drift.NONE  # an edit made it invalid, which is no reason to stop it
     same_queue = want.spec.queue_name in (have.spec.queue_name, "")
     if have.unreadable or not same_queue or _shape(want, running) != _shape(have, running):
         return Drift.SHAPE
+    if flexible and _shape(want, running=False) != _shape(have, running=False):
+        return Drift.SIZE
     return Drift.TERMS if _terms(want, have) else Drift.NONE
 
 
-def amend(want: Workload, have: Workload, *, admitted: bool) -> Patch:
+def amend(want: Workload, have: Workload, *, reshape: bool) -> Patch:
     patch = _terms(want, have)
-    if not admitted:
-        shape = {"podSets": want.spec.pod_sets, "queueName": want.spec.queue_name}
+    if reshape:
+        shape = {
+            "podSets": want.spec.pod_sets,
+            "queueName": want.spec.queue_name or have.spec.queue_name,
+        }
         patch["spec"] = patch.get("spec", {}) | shape
     return conditional(have, patch)
 
@@ -134,9 +141,11 @@ def _terms(want: Workload, have: Workload) -> Json:
     return {"metadata": {"annotations": annotations}, "spec": spec} if annotations or spec else {}
 
 
-def pod_labels(job: JobObject, workload: Workload, admission: Admission) -> dict[str, str]:
-    queues = {names.LOCAL_QUEUE: workload.spec.queue_name, names.CLUSTER_QUEUE: admission.queue}
-    return {pod.JOB_UID: job.metadata.uid} | {k: v for k, v in queues.items() if len(v) < 64}
+def pod_labels(job: JobObject, local_queue: str, admission: Admission) -> dict[str, str]:
+    queues = {names.LOCAL_QUEUE: local_queue, names.CLUSTER_QUEUE: admission.queue}
+    return {pod.JOB_UID: job.metadata.uid} | {
+        k: v for k, v in queues.items() if _LABEL_VALUE.fullmatch(v)
+    }
 
 
 def ignored_keys(job: JobObject) -> list[str]:

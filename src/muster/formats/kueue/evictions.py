@@ -18,9 +18,12 @@ SPELLINGS = {
     Cause.HELD: "Deactivated",
     Cause.OUT_OF_TIME: "DeactivatedDueToMaximumExecutionTimeExceeded",
     Cause.CHANGED: "OutOfSync",
+    Cause.UNBOUND: "PlacementTimeout",
+    Cause.STRANDED: "NodeFailures",
+    Cause.REFUSED: "PodsRefused",
     Cause.OTHER: "Evicted",
 }
-_CAUSES = {spelling: cause for cause, spelling in SPELLINGS.items()}
+CAUSES = {spelling: cause for cause, spelling in SPELLINGS.items()}
 
 
 def evicted_reason(cause: Cause) -> str:
@@ -29,4 +32,4 @@ def evicted_reason(cause: Cause) -> str:
 
 def read_cause(evicted: Condition, conditions: Iterable[Condition]) -> Cause:
     preempted = holding(conditions, "Preempted") if evicted.reason == "Preempted" else None
-    return _CAUSES.get((preempted or evicted).reason, Cause.OTHER)
+    return CAUSES.get((preempted or evicted).reason, Cause.OTHER)

@@ -2,45 +2,56 @@
 
 import re
 
+from msgspec.structs import replace
+
 from muster.core.amounts import Amounts
-from muster.core.gang import Admission, Assignment, Cause, Gang, Role
+from muster.core.gang import Admission, Assignment, Cause, Gang, Pin, Role
 from muster.core.reasons import Reason, Wait
 from muster.core.record import Owner, Readiness, Record
 from muster.formats.context import Context, missing
+from muster.formats.jobs import JobObject
 from muster.formats.kueue import entry, names
 from muster.formats.kueue.evictions import read_cause
 from muster.formats.kueue.workload import PodSet, PriorityClassRef, RequeueState, Workload
 from muster.formats.objects import BadField, Condition, seconds
 from muster.formats.quantity import parse_all
 
+PINNED_TRIES = 2
 _WAITS = {wait.value: wait for wait in Wait}
 
 
-def read_record(workload: Workload, owner: Owner, context: Context) -> Record:
+def read_record(
+    workload: Workload, owner: Owner, job: JobObject | None, context: Context, now: float
+) -> Record:
     meta, spec, status = workload.metadata, workload.spec, workload.status
     conditions = {condition.type: condition for condition in status.conditions}
     true = {kind: condition for kind, condition in conditions.items() if condition.holds}
     cause = read_cause(true["Evicted"], status.conditions) if "Evicted" in true else None
     evicted_at = _since(true.get("Evicted"))
     defects: list[Reason] = []
+    notes, flexible = status.muster, bool(job and job.MAKES_PODS)
     queued_at, sequence = (evicted_at, 0) if cause is Cause.NOT_READY else _submitted(workload)
     gang = Gang(
         meta.uid,
         meta.namespace,
         meta.controller.name if meta.controller else meta.name,
         spec.queue_name,
-        tuple(_role(workload, pod_set, context, defects) for pod_set in spec.pod_sets),
+        tuple(_role(workload, pod_set, flexible, context, defects) for pod_set in spec.pod_sets),
         _priority(workload, context, defects),
         queued_at,
         sequence,
-        status.muster.displaced_by,
+        notes.displaced_by,
+        job="" if owner in (Owner.NONE, Owner.FOREIGN) else workload.job_uid,
+        flexible=flexible,
+        shunned=frozenset(notes.unbound_on).union(job.shunned(now) if job else ()),
+        loose=notes.withdrawals >= PINNED_TRIES and bool(notes.unbound_on),
     )
     requeue = status.requeue_state or RequeueState()
     released = "QuotaReserved" in conditions and "QuotaReserved" not in true
     return Record(
         gang,
         owner,
-        active=spec.active,
+        active=spec.active and not (job and job.paused()),
         defect=_defect(workload) or next(iter(defects), None),
         time_limit=spec.maximum_execution_time_seconds,
         admission=None if released else read_admission(workload),
@@ -53,6 +64,7 @@ def read_record(workload: Workload, owner: Owner, context: Context) -> Record:
         time_used=status.accumulated_past_execution_time_seconds
         or status.accumulated_past_exexcution_time_seconds,
         timeouts=requeue.count,
+        withdrawals=notes.withdrawals,
         not_before=seconds(requeue.requeue_at) or None,
         sidelined="Requeued" in conditions and "Requeued" not in true,
         reason=read_reason(workload),
@@ -79,6 +91,8 @@ def read_admission(workload: Workload) -> Admission | None:
             parse_all(each.resource_usage, "resourceUsage"),
             each.node_selector,
             tuple(toleration.read() for toleration in each.tolerations),
+            {seats.node: seats.count for seats in each.nodes},
+            Pin(each.pin),
         )
         for each in admission.pod_set_assignments
     )
@@ -103,18 +117,23 @@ def _readiness(condition: Condition | None) -> Readiness:
     return Readiness.RECOVERING if recovering else Readiness.STARTING
 
 
-def _role(workload: Workload, pod_set: PodSet, context: Context, defects: list[Reason]) -> Role:
+def _role(
+    workload: Workload, pod_set: PodSet, flexible: bool, context: Context, defects: list[Reason]
+) -> Role:
     spare = sum(
         pods.count for pods in workload.status.reclaimable_pods if pods.name == pod_set.name
     )
     count = max(pod_set.count - spare, 0)
     try:
         _refuse_topology(pod_set)
-        requests, constraints = context.read(workload.metadata.namespace, pod_set.template)
+        role = context.read(workload.metadata.namespace, pod_set.template)
     except BadField as error:
         defects.append(Reason(Wait.INVALID, str(error)))
         return Role(pod_set.name, count, Amounts())
-    return Role(pod_set.name, count, requests, constraints, pod_set.min_count)
+    least = pod_set.min_count
+    if flexible and least:
+        least = max(least - spare, 0)  # pods that have ended count towards its minimum
+    return replace(role, name=pod_set.name, count=count, min_count=least)
 
 
 def _refuse_topology(pod_set: PodSet) -> None:

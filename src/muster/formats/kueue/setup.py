@@ -9,6 +9,7 @@ from muster.formats.kueue import queues as kueue
 from muster.formats.objects import BadField
 from muster.formats.quantity import Quantity, parse
 
+AUTOSCALED = "muster/autoscaled"
 _STOPS = {"None": Stop.NO, "Hold": Stop.HOLD, "HoldAndDrain": Stop.DRAIN}
 _VICTIMS = {
     "Never": Victims.NONE,
@@ -31,6 +32,7 @@ def read_flavor(flavor: kueue.ResourceFlavor) -> core.Flavor:
         tuple(taint.read() for taint in spec.node_taints),
         tuple(toleration.read() for toleration in spec.tolerations),
         fault,
+        autoscaled=flavor.metadata.annotations.get(AUTOSCALED, "").lower() == "true",
     )
 
 

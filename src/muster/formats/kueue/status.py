@@ -11,12 +11,13 @@ from muster.core.reasons import Reason, Wait
 from muster.core.record import Outcome, Readiness, Record
 from muster.formats.kueue import workload as schema
 from muster.formats.kueue.evictions import SPELLINGS, evicted_reason
-from muster.formats.kueue.workload import Notes, Workload, WorkloadStatus
+from muster.formats.kueue.workload import Workload, WorkloadStatus
 from muster.formats.objects import Conditions, Json, holding, moment
 from muster.formats.patches import Patch, conditional, difference
 from muster.formats.quantity import spell_all
 from muster.formats.selectors import Toleration
 
+REMEMBERED_NODES = 256
 _INADMISSIBLE = {Wait.NO_QUEUE, Wait.QUEUE_INACTIVE, Wait.INVALID}
 _FINISHED = {
     Outcome.SUCCEEDED: ("Succeeded", "The job succeeded"),
@@ -66,7 +67,9 @@ def as_application(workload: Workload, status: WorkloadStatus) -> Json:
 def eviction_message(eviction: Eviction) -> str:
     if gang := eviction.preemptor:
         return f"Preempted to accommodate {gang} (UID: {gang.uid}): {eviction.cause.value}"
-    return f"Evicted because {eviction.cause.value}"
+    return f"Evicted because {eviction.cause.value}" + (
+        f": {eviction.detail}" if eviction.detail else ""
+    )
 
 
 class _Draft:
@@ -86,13 +89,16 @@ class _Draft:
                 spell_all(each.amounts),
                 dict(each.node_labels),
                 tuple(map(Toleration.render, each.tolerations)),
+                tuple(schema.Seats(node, count) for node, count in each.nodes.items()),
+                each.pin.value,
             )
             for each in admission.assignments
         )
         self.status.admission = schema.Admission(admission.queue, assignments)
-        self.status.muster = Notes(
-            admitted_at=moment(self._now, exact=True), displaced_by=self._record.gang.displaced_by
-        )
+        if self._record.admission:
+            return  # a running gang has been moved or resized
+        self._note(None)
+        self.status.muster.admitted_at = moment(self._now, exact=True)
         reserved = f"Quota reserved in ClusterQueue {admission.queue}"
         self.conditions.set("QuotaReserved", True, "QuotaReserved", reserved)
         self.conditions.set("Admitted", True, "Admitted", "The workload is admitted")
@@ -110,6 +116,9 @@ class _Draft:
         if eviction.preemptor:
             displaced = self._record.gang.displaced(eviction.preemptor)
             self.status.muster.displaced_by = displaced.displaced_by
+        if eviction.nodes:
+            nodes = (*sorted(eviction.nodes), *self.status.muster.unbound_on)
+            self.status.muster.unbound_on = tuple(dict.fromkeys(nodes))[:REMEMBERED_NODES]
         reason, _, underlying = evicted_reason(cause).partition("DueTo")
         stats = self.status.scheduling_stats or schema.SchedulingStats()
         counts = {(each.reason, each.underlying_cause): each.count for each in stats.evictions}
@@ -123,11 +132,12 @@ class _Draft:
         evicted = holding(status.conditions, "Evicted")
         message = (evicted and evicted.message) or "Its quota was given back"
         status.admission = status.muster.admitted_at = None
+        status.muster.withdrawals = step.withdrawals
         status.accumulated_past_execution_time_seconds = step.time_used
         status.accumulated_past_exexcution_time_seconds = step.time_used
         requeue_at = None if step.not_before is None else moment(math.ceil(step.not_before))
         status.requeue_state = (
-            schema.RequeueState(step.timeouts, requeue_at) if step.timeouts else None
+            schema.RequeueState(step.timeouts, requeue_at) if step.timeouts or requeue_at else None
         )
         self.conditions.set("QuotaReserved", False, "Pending", message)
         self.conditions.set("Admitted", False, "NoReservation", "The workload has no reservation")
@@ -136,7 +146,7 @@ class _Draft:
         if self._record.readiness is not Readiness.STARTING:
             self.report(Readiness.STARTING)
         if requeue_at:
-            self._note(reasons.backoff(step.timeouts))
+            self._note(reasons.backoff(message))
 
     def requeue(self) -> None:
         if state := self.status.requeue_state:
@@ -152,10 +162,11 @@ class _Draft:
 
     def finish(self, outcome: Outcome) -> None:
         self.conditions.set("Finished", True, *_FINISHED[outcome])
-        self.status.muster.wait = self.status.muster.reason = ""
+        self._note(None)
 
     def report(self, readiness: Readiness) -> None:
         if readiness is Readiness.READY:
+            self.status.muster.withdrawals, self.status.muster.unbound_on = 0, ()
             reason = "Recovered" if self._record.readiness is Readiness.RECOVERING else "Started"
             self.conditions.set(
                 "PodsReady", True, reason, "All its pods are ready or have succeeded"
@@ -174,7 +185,7 @@ class _Draft:
                 for role in self._record.gang.roles
             )
 
-    def _note(self, reason: Reason) -> None:
+    def _note(self, reason: Reason | None) -> None:
         notes = self.status.muster
-        notes.wait, notes.reason = reason.wait.value, reason.text
-        notes.explained_at = moment(self._now)
+        notes.wait, notes.reason = (reason.wait.value, reason.text) if reason else ("", "")
+        notes.explained_at = moment(self._now) if reason else None

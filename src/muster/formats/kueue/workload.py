@@ -1,7 +1,7 @@
 """The schema of the Workload. Where v1beta1 and v1beta2 differ, both spellings are here."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
@@ -30,7 +30,7 @@ class PodSet(Model):
     template: Template
     name: Annotated[str, Meta(max_length=63)] = "main"
     count: Count = 1
-    min_count: Positive | None = None
+    min_count: Count | None = None
     topology_request: TopologyRequest | None = None
 
 
@@ -51,6 +51,11 @@ class WorkloadSpec(Model):
     maximum_execution_time_seconds: Positive | None = None
 
 
+class Seats(Model):
+    node: str
+    count: Count = 1
+
+
 class PodSetAssignment(Model):
     name: str = "main"
     count: Count | None = None
@@ -59,6 +64,8 @@ class PodSetAssignment(Model):
     # Muster's own, so that a flavor may change between an admission and its pods.
     node_selector: dict[str, str] = field(default_factory=dict)
     tolerations: Annotated[tuple[Toleration, ...], Meta(max_length=128)] = ()
+    nodes: tuple[Seats, ...] = ()
+    pin: Literal["", "Name", "Hostname"] = ""
 
 
 class Admission(Model):
@@ -99,6 +106,8 @@ class Notes(Model):
     explained_at: datetime | None = None
     admitted_at: datetime | None = None  # to the microsecond, which conditions are not
     displaced_by: tuple[str, ...] = ()
+    withdrawals: int = 0
+    unbound_on: tuple[str, ...] = ()  # nodes on which its pods were planned, and did not bind
 
 
 class WorkloadStatus(Model):

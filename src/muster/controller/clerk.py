@@ -1,0 +1,115 @@
+"""Taking one step of the ledger: the write that it stands for."""
+
+from collections.abc import Callable
+
+from muster.controller.announcements import announce
+from muster.controller.bookkeeper import Bookkeeper
+from muster.controller.world import World, subject_of
+from muster.controller.writer import Writer
+from muster.core import steps
+from muster.core.record import Outcome, Owner, Record
+from muster.formats.jobs import JobObject
+from muster.formats.kueue import entry, names, status
+from muster.formats.kueue.workload import Workload
+from muster.formats.patches import conditional
+from muster.kube.errors import Forbidden, Invalid
+from muster.kube.events import Events
+from muster.kube.resource import Key
+
+
+class Clerk:
+    def __init__(
+        self,
+        world: World,
+        books: Bookkeeper,
+        writer: Writer,
+        events: Events,
+        clock: Callable[[], float],
+    ) -> None:
+        self._world = world
+        self._books = books
+        self._writer = writer
+        self._events = events
+        self._clock = clock
+
+    async def take(
+        self,
+        step: steps.Step,
+        job: JobObject | None,
+        workload: Workload | None,
+        record: Record | None,
+    ) -> None:
+        """The objects are as they were when the step was chosen."""
+        try:
+            await self._write(step, job, workload, record)
+        except (Forbidden, Invalid) as error:
+            if subject := job or workload:
+                what = f"{type(step).__name__} was refused, and will be tried again: {error}"
+                self._events.emit(subject_of(subject), "Refused", what, warning=True)
+            raise
+
+    async def _write(
+        self,
+        step: steps.Step,
+        job: JobObject | None,
+        workload: Workload | None,
+        record: Record | None,
+    ) -> None:
+        if job and isinstance(step, steps.Enqueue):
+            key = Key(job.metadata.namespace, names.workload_name(job))
+            await self._writer.create(Workload, key, entry.create(job, self._books.context))
+        elif job and isinstance(step, steps.JobStep):
+            await self._write_job(step, job, workload)
+        elif workload and record and isinstance(step, steps.StatusStep):
+            if await self._has_unseen_pods(step, workload, record):
+                return
+            await self._write_status(step, workload, record)
+        elif workload:
+            await self._write_entry(step, job, workload)
+        announce(self._events, step, job, workload, record)
+
+    async def _write_job(
+        self, step: steps.JobStep, job: JobObject, workload: Workload | None
+    ) -> None:
+        match step:
+            case steps.Start(admission) if workload:
+                labels = entry.pod_labels(job, workload.spec.queue_name, admission)
+                await self._writer.patch(job, job.start(admission, labels, self._clock()))
+            case steps.Stop():
+                await self._writer.patch(job, job.stop(self._clock()))
+            case steps.Reset():
+                await self._writer.patch(job, job.reset())
+
+    async def _write_entry(
+        self, step: steps.Step, job: JobObject | None, workload: Workload
+    ) -> None:
+        match step:
+            case steps.Amend(reshape) if job:
+                want = entry.wanted(job, self._books.context)
+                await self._writer.patch(workload, entry.amend(want, workload, reshape=reshape))
+            case steps.Hold():
+                await self._writer.patch(
+                    workload, conditional(workload, {"spec": {"active": False}})
+                )
+            case steps.Unguard():
+                await self._writer.remove_finalizer(workload, names.FINALIZER)
+            case steps.Remove():
+                await self._writer.delete(workload)
+
+    async def _write_status(
+        self, step: steps.StatusStep, workload: Workload, record: Record
+    ) -> None:
+        after = status.after(step, workload, record, self._clock())
+        if isinstance(step, steps.Admit):
+            body = status.as_application(workload, after)
+            await self._writer.apply_status(workload, body, names.ADMISSION_MANAGER)
+        else:
+            await self._writer.patch(workload, status.as_patch(workload, after))
+
+    async def _has_unseen_pods(self, step: steps.Step, workload: Workload, record: Record) -> bool:
+        """The pods' watch may lag, and only a job that has ended can vouch for having none."""
+        frees = isinstance(step, steps.Release) or step == steps.Finish(Outcome.ABANDONED)
+        if not (frees and record.charged) or record.owner is Owner.NONE:
+            return False
+        await self._writer.recount_pods(workload.metadata.namespace, workload.job_uid)
+        return any(pod.live for pod in self._world.pods_by_job[workload.job_uid])

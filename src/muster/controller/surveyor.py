@@ -1,0 +1,103 @@
+"""Keeps the core's picture of nodes, pods and ResourceQuotas in step with the caches."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable
+
+from muster.controller.world import World
+from muster.core.site import Site
+from muster.core.situation import Census
+from muster.formats.members import is_unschedulable
+from muster.formats.objects import BadField, seconds
+from muster.formats.pod import Pod
+from muster.formats.site import Node, ResourceQuota, occupant_of, role_of
+
+log = logging.getLogger(__name__)
+
+
+class Surveyor:
+    def __init__(self, world: World, site: Site) -> None:
+        self.on_job: Callable[[str], None] = lambda job_uid: None
+        self.on_stir: Callable[[], None] = lambda: None
+        self._world = world
+        self._site = site
+        self._wait = world.settings.patience().lost_node
+        self._pods_by_node = world.pods.index(lambda pod: pod.spec.node_name or None)
+        for node in world.nodes.values():
+            self._node_changed(None, node)
+        for pod in world.pods.values():
+            self._pod_changed(None, pod)
+        for quota in world.resource_quotas.values():
+            self._quota_changed(None, quota)
+        world.nodes.listen(self._node_changed)
+        world.pods.listen(self._pod_changed)
+        world.resource_quotas.listen(self._quota_changed)
+
+    def silent_since(self, pod: Pod) -> float | None:
+        """Since when a live pod's node has not been ready, or has not existed."""
+        if not (pod.live and pod.spec.node_name):
+            return None
+        node = self._world.nodes.get("", pod.spec.node_name)
+        since = node.silent_since if node else 0.0
+        return None if since is None else max(since, seconds(pod.metadata.creation_timestamp))
+
+    def lost_at(self, pod: Pod) -> float | None:
+        since = self.silent_since(pod)
+        return None if since is None else since + self._wait
+
+    def census(self, job_uid: str, now: float) -> Census:
+        pods = self._world.pods_by_job[job_uid]
+        live = [pod for pod in pods if pod.live]
+        unbound = [pod for pod in live if not pod.spec.node_name]
+        return Census(
+            Counter(map(role_of, live)),
+            any_ended=len(live) < len(pods),
+            newest=max((_made_by(pod) for pod in live), default=0.0),
+            unbound_since=min(map(_made_by, unbound), default=None),
+            unschedulable=any(map(is_unschedulable, unbound)),
+            lost=frozenset(p.spec.node_name for p in live if (at := self.lost_at(p)) and at <= now),
+        )
+
+    def _node_changed(self, old: Node | None, new: Node | None) -> None:
+        if (either := new or old) is None:
+            return
+        name = either.metadata.name
+        try:
+            self._site.set_node(name, new.read() if new else None)
+        except BadField as error:
+            log.warning("leaving out node %s: %s", name, error)
+            self._site.set_node(name, None)
+        if old is None or new is None or old.silent_since != new.silent_since:
+            for pod in self._pods_by_node[name]:
+                self._touch(pod)
+        self.on_stir()
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if (either := new or old) is None:
+            return
+        if _standing(old) != _standing(new):
+            self._site.set_pod(either.metadata.uid, occupant_of(new) if new and new.live else None)
+            self.on_stir()
+        for pod in filter(None, (old, new)):
+            self._touch(pod)
+
+    def _quota_changed(self, old: ResourceQuota | None, new: ResourceQuota | None) -> None:
+        if either := new or old:
+            meta = either.metadata
+            self._site.set_allowance(meta.namespace, meta.name, new.read() if new else None)
+            self.on_stir()
+
+    def _touch(self, pod: Pod) -> None:
+        uid = pod.job_uid
+        if uid and (self._world.workloads_by_job[uid] or self._world.job(uid)):
+            self.on_job(uid)
+
+
+def _standing(pod: Pod | None) -> object:
+    """All that its place on the floor depends on."""
+    return (pod.spec, pod.metadata.labels, pod.job_uid) if pod and pod.live else None
+
+
+def _made_by(pod: Pod) -> float:
+    """The timestamp is rounded down, and a deadline that counts from it must not come early."""
+    return seconds(pod.metadata.creation_timestamp) + 1

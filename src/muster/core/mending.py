@@ -1,0 +1,106 @@
+"""Changing the admission of a running gang: moving seats that went bad, and adding more.
+
+It keeps its flavors, and takes only what is free.
+"""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from muster.core.bargaining import make_offer
+from muster.core.books import Books, Holding
+from muster.core.gang import Admission, Assignment, Counts
+from muster.core.offers import Offer
+from muster.core.queues import Preemption
+from muster.core.site import Vacancies
+
+
+def is_short(holding: Holding) -> bool:
+    paid = holding.admission.counts(holding.gang)
+    return any(paid.get(role.name, 0) < role.least for role in holding.gang.roles)
+
+
+def can_grow(holding: Holding) -> bool:
+    paid = holding.admission.counts(holding.gang)
+    return any(paid.get(role.name, 0) < role.count for role in holding.gang.roles)
+
+
+def repair(books: Books, holding: Holding) -> Admission | None:
+    """None if it needs no repair, or cannot be made whole."""
+    gang, paid = holding.gang, holding.admission.counts(holding.gang)
+    size = {role.name: max(paid.get(role.name, 0), role.least) for role in gang.roles}
+    bad = books.site.bad_vacancies(gang)
+    if bad or is_short(holding):
+        return _rebuild(books, holding, bad, size)
+    unloved = {
+        role: {node: count for node, count in nodes.items() if node in gang.shunned}
+        for role, nodes in books.site.vacancies(gang).items()
+    }
+    if not any(unloved.values()) or not (moved := _rebuild(books, holding, unloved, size)):
+        return None
+    better = _on_shunned(moved, gang.shunned) < _on_shunned(_kept(books, holding, {}), gang.shunned)
+    return moved if better and moved.counts(gang) == paid else None
+
+
+def grow(books: Books, holding: Holding) -> Admission | None:
+    gang = holding.gang
+    grown = _rebuild(books, holding, {}, {role.name: role.count for role in gang.roles})
+    return grown if grown and grown.counts(gang) != holding.admission.counts(gang) else None
+
+
+def _on_shunned(admission: Admission, shunned: frozenset[str]) -> int:
+    return sum(a.nodes.get(node, 0) for a in admission.assignments for node in shunned)
+
+
+def _kept(books: Books, holding: Holding, dropped: Vacancies) -> Admission:
+    """The admission as its pods have really landed, less the vacancies that are dropped."""
+    gang, kept = holding.gang, []
+    bound, vacant = books.site.bound(gang), books.site.vacancies(gang)
+    for each in holding.admission.trimmed(gang).assignments:
+        gone = Counter(dropped.get(each.role))
+        nodes = Counter(bound.get(each.role)) + Counter(vacant.get(each.role)) - gone
+        smaller = each.scaled(each.count - gone.total())
+        kept.append(replace(smaller, nodes=dict(nodes) if each.nodes else {}))
+    return Admission(holding.admission.queue, tuple(kept))
+
+
+def _rebuild(books: Books, holding: Holding, dropped: Vacancies, size: Counts) -> Admission | None:
+    gang, kept = holding.gang, _kept(books, holding, dropped)
+    have = kept.counts(gang)
+    missing = tuple(
+        replace(
+            role,
+            count=max(size[role.name] - have.get(role.name, 0), 0),
+            min_count=max(role.least - have.get(role.name, 0), 0),
+        )
+        for role in gang.roles
+    )
+    queue, offer = books.setup.queues.get(kept.queue), None
+    if queue and queue.name not in books.tree.faults:
+        others = frozenset(
+            (each.role, flavor)
+            for each in kept.assignments
+            for group in queue.groups
+            for flavor in group.flavors
+            if each.flavors and flavor not in each.flavors.values()
+        )
+        books.enter(replace(holding, admission=kept, usage=kept.usage(gang)))
+        meek = replace(queue, preemption=Preemption())
+        offer = make_offer(books, meek, replace(gang, roles=missing), (), others)
+        books.enter(holding)
+    if isinstance(offer, Offer) and offer.viable:
+        added = {each.role: each for each in offer.choice.admission.assignments}
+        joined = [_joined(each, added.get(each.role)) for each in kept.assignments]
+        if all(joined):
+            return Admission(kept.queue, tuple(filter(None, joined)))
+    return None if any(role.least for role in missing) or not sum(have.values()) else kept
+
+
+def _joined(old: Assignment, new: Assignment | None) -> Assignment | None:
+    """None if the queue has since been edited so that the two are not alike."""
+    if new is None or not new.count:
+        return old
+    if old.count and old.flavors != new.flavors:
+        return None
+    nodes = dict(Counter(old.nodes) + Counter(new.nodes))
+    return replace(new, count=old.count + new.count, amounts=old.amounts + new.amounts, nodes=nodes)

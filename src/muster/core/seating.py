@@ -1,0 +1,60 @@
+"""Whether a gang's pods, on the flavors chosen for them, have room: on nodes and in a namespace."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from muster.core.books import Books
+from muster.core.constraints import HOSTNAME
+from muster.core.gang import Admission, Assignment, Gang, Pin
+from muster.core.queues import Setup
+from muster.core.reasons import Reason
+from muster.core.site import Occupant
+from muster.core.site.packing import diagnose, pack
+
+
+class NoRoom(Struct, frozen=True):
+    reason: Reason
+    role: str = ""  # for which there is no node; empty if its namespace is in the way
+
+
+def seat(books: Books, gang: Gang, admission: Admission) -> Admission | NoRoom:
+    """The admission with its nodes filled in, as the books stand."""
+    if not gang.job:
+        return admission
+    site, assignments = books.site, admission.assignments
+    if gang.namespace in site.allowances and (
+        reason := site.allowances.objection(gang.namespace, _seats(gang, assignments))
+    ):
+        site.misses += 1
+        return NoRoom(reason)
+    planned = [assignment for assignment in assignments if _is_planned(books.setup, assignment)]
+    plan = pack(site.floor, _seats(gang, planned), gang.shunned)
+    if isinstance(plan, Occupant):
+        site.misses += 1
+        return NoRoom(diagnose(site.floor, plan), plan.role)
+    seated = (_pinned(books, gang, each, plan.get(each.role, {})) for each in assignments)
+    return Admission(admission.queue, tuple(seated))
+
+
+def _is_planned(setup: Setup, assignment: Assignment) -> bool:
+    """An autoscaler needs pending pods to look at, so its flavors are admitted on quota alone."""
+    flavors = (setup.flavors[name] for name in assignment.flavors.values())
+    return not setup.quota_only and not any(flavor.autoscaled for flavor in flavors)
+
+
+def _pinned(books: Books, gang: Gang, assignment: Assignment, nodes: dict[str, int]) -> Assignment:
+    role = next(role for role in gang.roles if role.name == assignment.role)
+    found = (books.site.floor.berths[name].node for name in nodes)
+    by_hostname = all(
+        n and n.labels.get(HOSTNAME) == name for n, name in zip(found, nodes, strict=True)
+    )
+    pin = Pin.HOSTNAME if by_hostname and len(nodes) > 1 and not gang.flexible else Pin.NAME
+    free_hand = not nodes or gang.loose or role.constraints.opaque
+    return replace(assignment, nodes=nodes, pin=Pin.NONE if free_hand else pin)
+
+
+def _seats(gang: Gang, assignments: Sequence[Assignment]) -> list[Occupant]:
+    roles = {role.name: role for role in gang.roles}
+    return [Occupant.seats(gang, roles[a.role], a, "", a.count) for a in assignments if a.count]

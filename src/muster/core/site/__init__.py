@@ -1,0 +1,172 @@
+"""Where pods can go: the nodes with everything on them, and the namespaces' ResourceQuotas.
+
+An admitted gang has a plan, which names a node for each of its pods. The seats of the plan that no
+pod has taken yet are its vacancies. They count against their nodes, as its real pods do.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from msgspec import Struct
+
+from muster.core.gang import Admission, Gang
+from muster.core.reasons import Reason
+from muster.core.site.allowances import Allowance, Allowances
+from muster.core.site.floor import Floor, Node, Occupant
+
+__all__ = ["Allowance", "Node", "Occupant", "Site", "Vacancies"]
+
+Vacancies = Mapping[str, Mapping[str, int]]  # by role, then by node
+
+
+class _Plan(Struct):
+    gang: Gang
+    admission: Admission
+    vacant: list[Occupant] = []
+    unmade: list[Occupant] = []  # the pods that it will yet create
+
+
+class Site:
+    def __init__(self) -> None:
+        self.floor = Floor()
+        self.allowances = Allowances()
+        self.misses = 0  # goes up whenever some gang is found not to fit
+        self.roomier = False  # a gang that did not fit may fit now
+        self.shaken: dict[str, None] = {}  # gangs with a vacancy that may have gone bad, by UID
+        self._pods: dict[str, Occupant] = {}
+        self._pods_by_job: dict[str, dict[str, Occupant]] = {}
+        self._plans: dict[str, _Plan] = {}  # by job
+        self._stale: dict[str, None] = {}  # jobs whose pods have changed
+        self._filled: dict[str, None] = {}  # nodes that have a new pod
+
+    def set_node(self, name: str, node: Node | None) -> None:
+        if self.floor.set_node(name, node):
+            self.roomier = True
+            self._shake(name)
+
+    def set_allowance(self, namespace: str, name: str, allowance: Allowance | None) -> None:
+        unmade = (seat for plan in self._plans.values() for seat in plan.unmade)
+        self.allowances.set(namespace, name, allowance, self._pods.values(), unmade)
+        self.roomier = True
+        for plan in self._plans.values():
+            if plan.unmade and plan.gang.namespace == namespace:
+                self.shaken[plan.gang.uid] = None
+
+    def set_pod(self, uid: str, pod: Occupant | None) -> None:
+        """A live pod, bound or not; None once it has ended."""
+        old = self._pods.pop(uid, None)
+        if old:
+            self._count(old, -1)
+            del self._pods_by_job[old.job][uid]
+            if not self._pods_by_job[old.job]:
+                del self._pods_by_job[old.job]
+        if pod:
+            self._pods[uid] = self._pods_by_job.setdefault(pod.job, {})[uid] = pod
+            self._count(pod, +1)
+        for each in filter(None, (old, pod)):
+            self._stale[each.job] = None
+            self.roomier |= self.floor.sought or each.namespace in self.allowances
+        if pod and pod.node:
+            self._filled[pod.node] = None
+        self.roomier |= bool(old and old.node)
+
+    def settle(self) -> None:
+        """Bring the plans up to date with their pods, in one pass however many have changed."""
+        stale, filled, self._stale, self._filled = self._stale, self._filled, {}, {}
+        for plan in filter(None, map(self._plans.get, stale)):
+            self._replan(plan)
+        for node in filled:
+            if self.floor.overfull(node):
+                self._shake(node)
+
+    def reserve(self, gang: Gang, admission: Admission) -> None:
+        if gang.job:
+            self.unreserve(gang)
+            self._plans[gang.job] = _Plan(gang, admission)
+            self._replan(self._plans[gang.job])
+
+    def unreserve(self, gang: Gang) -> None:
+        if (plan := self._plans.get(gang.job)) and plan.gang.uid == gang.uid:
+            self._hold(self._plans.pop(gang.job), -1)
+
+    def shift(self, gang: Gang, sign: int) -> None:
+        """Suppose that a gang and its pods were gone (-1), or undo that (+1)."""
+        if plan := self._plans.get(gang.job):
+            self._hold(plan, sign)
+            for pod in self._pods_by_job.get(gang.job, {}).values():
+                self.floor.occupy(pod, sign)
+                self.allowances.reserve(pod, sign)
+
+    def vacancies(self, gang: Gang) -> Vacancies:
+        return _by_role(self._plans[gang.job].vacant if gang.job in self._plans else ())
+
+    def bad_vacancies(self, gang: Gang) -> Vacancies:
+        """Those that no pod could take."""
+        vacant = self._plans[gang.job].vacant if gang.job in self._plans else []
+        return _by_role(seat for seat in vacant if not self.floor.could_seat(seat))
+
+    def starved(self, gang: Gang) -> Reason | None:
+        """Whether a ResourceQuota now stands in the way of the pods that it has yet to make."""
+        if (plan := self._plans.get(gang.job)) is None or gang.namespace not in self.allowances:
+            return None
+        everyone = [seat for each in self._plans.values() for seat in each.unmade]
+        for seat in everyone:
+            self.allowances.reserve(seat, -1)
+        reason = self.allowances.objection(gang.namespace, plan.unmade)
+        for seat in everyone:
+            self.allowances.reserve(seat, +1)
+        return reason
+
+    def bound(self, gang: Gang) -> Vacancies:
+        return _by_role(pod for pod in self._pods_by_job.get(gang.job, {}).values() if pod.node)
+
+    def _count(self, pod: Occupant, sign: int) -> None:
+        self.floor.occupy(pod, sign)
+        self.allowances.count(pod, sign)
+
+    def _hold(self, plan: _Plan, sign: int) -> None:
+        for seat in plan.vacant:
+            self.floor.occupy(seat, sign)
+        for seat in plan.unmade:
+            self.allowances.reserve(seat, sign)
+
+    def _replan(self, plan: _Plan) -> None:
+        """Pods may land unevenly on a plan's nodes, so its vacancies are whatever is left of it."""
+        gang, pods = plan.gang, self._pods_by_job.get(plan.gang.job, {}).values()
+        made, bound = Counter(pod.role for pod in pods), self.bound(gang)
+        roles, paid = {role.name: role for role in gang.roles}, plan.admission.counts(gang)
+        known = {(seat.role, seat.node, seat.count): seat for seat in plan.vacant}
+        vacant, unmade = [], []
+        for assignment in (a for a in plan.admission.assignments if a.role in roles):
+            role, taken = roles[assignment.role], bound.get(assignment.role, {})
+            left = paid[role.name] - sum(taken.values())
+            for node, planned in assignment.nodes.items():
+                if (count := min(planned - taken.get(node, 0), left)) > 0:
+                    same = known.pop((role.name, node, count), None)
+                    vacant.append(same or Occupant.seats(gang, role, assignment, node, count))
+                    if same is None:
+                        self.floor.occupy(vacant[-1])
+                    left -= count
+            if (count := paid[role.name] - made[role.name]) > 0:
+                unmade.append(Occupant.seats(gang, role, assignment, "", count))
+        for seat in known.values():
+            self.floor.occupy(seat, -1)
+            self.roomier |= seat.node not in bound.get(seat.role, {})
+        for seats, sign in ((plan.unmade, -1), (unmade, +1)):
+            for seat in seats:
+                self.allowances.reserve(seat, sign)
+        plan.vacant, plan.unmade = vacant, unmade
+        if vacant:
+            self.shaken[gang.uid] = None
+
+    def _shake(self, node: str) -> None:
+        for occupant in self.floor.occupants(node):
+            if occupant.vacant:
+                self.shaken[self._plans[occupant.job].gang.uid] = None
+
+
+def _by_role(occupants: Iterable[Occupant]) -> Vacancies:
+    counts: dict[str, Counter[str]] = {}
+    for occupant in occupants:
+        counts.setdefault(occupant.role, Counter())[occupant.node] += occupant.count
+    return counts

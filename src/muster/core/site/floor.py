@@ -1,0 +1,164 @@
+"""The nodes, and what is on each.
+
+Nodes that have the same room left share a shelf. A cluster has far fewer shelves than nodes, so
+finding the tightest fit does not take a look at every node.
+"""
+
+from collections.abc import Collection, Hashable, Mapping
+
+from msgspec import Struct
+
+from muster.core.amounts import ONE, PODS, Amounts
+from muster.core.constraints import Constraints, Labels, Taint, Toleration, repelling
+from muster.core.gang import Assignment, Footprint, Gang, Role
+from muster.core.reasons import Reason
+
+REMEMBERED_DEMANDS = 256
+
+
+class Node(Struct, frozen=True):
+    labels: Labels  # with `NODE_NAME`
+    allocatable: Amounts
+    taints: tuple[Taint, ...] = ()
+    usable: bool = True  # it is ready, and not cordoned
+
+
+class Occupant(Struct, frozen=True, eq=False):
+    """A pod, or so many seats that are kept for pods."""
+
+    namespace: str
+    requests: Amounts  # of one pod
+    node: str = ""
+    labels: Labels = {}
+    constraints: Constraints = Constraints()
+    footprint: Footprint = Footprint()
+    job: str = ""
+    role: str = ""
+    count: int = 1
+    vacant: bool = False
+    # What a vacancy's flavors add to its pods:
+    node_labels: Labels = {}
+    tolerations: tuple[Toleration, ...] = ()
+
+    @classmethod
+    def seats(
+        cls, gang: Gang, role: Role, assignment: Assignment, node: str, count: int
+    ) -> "Occupant":
+        return cls(
+            *(gang.namespace, role.requests, node, role.labels, role.constraints, role.footprint),
+            *(gang.job, role.name, count, True, assignment.node_labels, assignment.tolerations),
+        )
+
+    @property
+    def each(self) -> Amounts:
+        return self.requests + {PODS: ONE}
+
+    @property
+    def demand(self) -> Hashable:
+        """All that decides which nodes would do, if they were empty."""
+        return self.constraints, tuple(self.node_labels.items()), self.tolerations
+
+    def accepts(self, node: Node) -> bool:
+        return (
+            self.node_labels.items() <= node.labels.items()
+            and any(choice.matches(node.labels) for choice in self.constraints.node_choices)
+            and not repelling(node.taints, self.constraints.tolerations + self.tolerations)
+        )
+
+
+class Berth:
+    """A node's name, which pods may be bound to before the node is seen and after it is gone."""
+
+    __slots__ = ("free", "name", "node", "occupants")
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.node: Node | None = None
+        self.free = Amounts()
+        self.occupants: dict[Occupant, None] = {}
+
+
+class Floor:
+    def __init__(self) -> None:
+        self.berths: dict[str, Berth] = {}
+        self.shelves: dict[Amounts, dict[str, Berth]] = {}  # the usable nodes, by their room
+        self.repellers: dict[Occupant, None] = {}  # occupants that others must keep apart from
+        self.repelled_keys: set[str] = set()  # the labels that any of those has ever looked at
+        self.sought = False  # some gang wants to be near other pods, so a new pod may help it
+        self.namespaces: Mapping[str, Labels] = {}
+        self.suspects: Collection[str] = ()  # nodes that keep failing jobs
+        self.diagnoses: dict[Hashable, Reason] = {}  # which hold until a node itself changes
+        self._verdicts: dict[Hashable, dict[str, bool]] = {}
+
+    def set_node(self, name: str, node: Node | None) -> bool:
+        """Returns whether anything changed."""
+        berth = self.berths.setdefault(name, Berth(name))
+        if changed := berth.node != node:
+            self._unshelve(berth)
+            before, after = (each.allocatable if each else Amounts() for each in (berth.node, node))
+            berth.node, berth.free = node, berth.free + after + before * -1
+            self._shelve(berth)
+            self.diagnoses.clear()
+            for verdicts in self._verdicts.values():
+                verdicts.pop(name, None)
+        self._prune(berth)
+        return changed
+
+    def occupy(self, occupant: Occupant, sign: int = 1) -> None:
+        if not occupant.node:
+            return
+        berth = self.berths.get(occupant.node) or self.berths.setdefault(
+            occupant.node, Berth(occupant.node)
+        )
+        self._unshelve(berth)
+        berth.free += occupant.each * (-sign * occupant.count)
+        self._shelve(berth)
+        if sign < 0:
+            del berth.occupants[occupant]
+            self.repellers.pop(occupant, None)
+            self._prune(berth)
+            return
+        berth.occupants[occupant] = None
+        for term in occupant.constraints.apart:
+            self.repellers[occupant] = None
+            self.repelled_keys.update(each.key for each in term.selector.requirements)
+
+    def occupants(self, node: str) -> Collection[Occupant]:
+        return self.berths[node].occupants if node in self.berths else ()
+
+    def overfull(self, node: str) -> bool:
+        return node in self.berths and any(amount < 0 for amount in self.berths[node].free.values())
+
+    def could_seat(self, vacancy: Occupant) -> bool:
+        """Whether kube-scheduler, which knows nothing of other vacancies, would find room."""
+        berth = self.berths[vacancy.node]
+        if not (berth.node and berth.node.usable and vacancy.accepts(berth.node)):
+            return False
+        kept = [each for each in berth.occupants if each.vacant and each is not vacancy]
+        return all(
+            berth.free[name] + sum(other.each[name] * other.count for other in kept) >= 0
+            for name in vacancy.each
+            if berth.free[name] < 0
+        )
+
+    def verdicts(self, wanted: Occupant) -> dict[str, bool]:
+        """Which nodes it accepts, as far as that has been worked out. The caller fills it in."""
+        if len(self._verdicts) > REMEMBERED_DEMANDS:
+            self._verdicts.clear()
+            self.diagnoses.clear()
+        return self._verdicts.setdefault(wanted.demand, {})
+
+    def _shelve(self, berth: Berth) -> None:
+        if berth.node and berth.node.usable:
+            self.shelves.setdefault(berth.free, {})[berth.name] = berth
+
+    def _unshelve(self, berth: Berth) -> None:
+        if berth.node and berth.node.usable:
+            shelf = self.shelves[berth.free]
+            del shelf[berth.name]
+            if not shelf:
+                del self.shelves[berth.free]
+
+    def _prune(self, berth: Berth) -> None:
+        if berth.node is None and not berth.occupants:
+            del self.berths[berth.name]

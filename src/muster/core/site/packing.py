@@ -1,0 +1,147 @@
+"""Finding a node for every pod of a gang.
+
+Pods go to the fullest nodes that have room, and GPUs count before all else. So whole nodes stay
+free for large jobs, and a pod that needs no GPU keeps off the nodes that have some left.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from muster.core import reasons
+from muster.core.amounts import PODS, Amounts, describe, spell
+from muster.core.reasons import Reason
+from muster.core.site.company import Company, Domain
+from muster.core.site.floor import Berth, Floor, Node, Occupant
+
+Plan = dict[str, dict[str, int]]  # by role, then by node
+
+
+def pack(floor: Floor, roles: Sequence[Occupant], shunned: Collection[str] = ()) -> Plan | Occupant:
+    """A plan, or the role for which there was no room. The floor is left as it was."""
+    hardest_first = sorted(roles, key=_difficulty, reverse=True)
+    orders = [hardest_first, hardest_first[::-1]] if len(roles) > 1 else [hardest_first]
+    unwelcome = {*shunned, *floor.suspects}
+    results = []
+    for barred in (unwelcome, set[str]()) if unwelcome else (unwelcome,):
+        for order in orders:
+            results.append(_pack_in_order(floor, order, barred))
+            if isinstance(results[-1], dict):
+                return results[-1]
+    return results[-len(orders)]
+
+
+def _difficulty(role: Occupant) -> tuple[bool, bool, int, int, int]:
+    """Those that follow other pods go last; those that are choosy about nodes, first."""
+    choosy = bool(role.node_labels) or any(
+        each.requirements for each in role.constraints.node_choices
+    )
+    requests = role.requests
+    return (
+        not role.constraints.near,
+        choosy,
+        _devices(requests),
+        requests["cpu"],
+        requests["memory"],
+    )
+
+
+def _devices(amounts: Amounts) -> int:
+    return sum(amount for name, amount in amounts.items() if "/" in name)
+
+
+def _pack_in_order(floor: Floor, roles: Sequence[Occupant], barred: set[str]) -> Plan | Occupant:
+    plan: Plan = {}
+    seated: list[Occupant] = []
+    try:
+        for role in roles:
+            if (nodes := _seat(floor, role, barred)) is None:
+                return role
+            plan[role.role] = nodes
+            for node, count in nodes.items() if role is not roles[-1] else ():
+                seated.append(replace(role, node=node, count=count))
+                floor.occupy(seated[-1])
+        return plan
+    finally:
+        for seat in seated:
+            floor.occupy(seat, -1)
+
+
+def _seat(floor: Floor, role: Occupant, barred: set[str]) -> dict[str, int] | None:
+    company, candidates = Company(floor, role), _candidates(floor, role, barred)
+    if not company.founding:
+        return _fill(company, candidates, role.count)
+    homes: dict[object, list[tuple[Berth, Node, int]]] = {}
+    for candidate in candidates:
+        homes.setdefault(company.home(candidate[1].labels), []).append(candidate)
+    return next(filter(None, (_fill(company, home, role.count) for home in homes.values())), None)
+
+
+def _candidates(
+    floor: Floor, role: Occupant, barred: set[str]
+) -> Iterator[tuple[Berth, Node, int]]:
+    """The nodes that would do, tightest first, each with how many of the pods it has room for."""
+    each, verdicts = role.each, floor.verdicts(role)
+    roomy = [(room, free) for free in floor.shelves if (room := _room(free, each))]
+    roomy.sort(key=lambda shelf: (_devices(shelf[1]), shelf[0], shelf[1]["cpu"]))
+    for room, free in roomy:
+        for name, berth in floor.shelves[free].items():
+            if berth.node and name not in barred:
+                if name not in verdicts:
+                    verdicts[name] = role.accepts(berth.node)
+                if verdicts[name]:
+                    yield berth, berth.node, room
+
+
+def _room(free: Amounts, each: Amounts) -> int:
+    return max(min(free[name] // amount for name, amount in each.items() if amount), 0)
+
+
+def _fill(
+    company: Company, candidates: Iterable[tuple[Berth, Node, int]], left: int
+) -> dict[str, int] | None:
+    nodes: dict[str, int] = {}
+    settled = set[Domain]()
+    for berth, node, room in candidates:
+        if count := min(company.most(berth, node.labels, room), left):
+            nodes[berth.name] = count
+            settled |= company.settle(berth.name)
+            left -= count
+            if not left:
+                return nodes
+    company.unsettle(settled)
+    return None
+
+
+def diagnose(floor: Floor, role: Occupant) -> Reason:
+    """Why a role found no room: whether waiting for other pods to end could help at all."""
+    key = (role.demand, role.requests, role.count)
+    if key not in floor.diagnoses:
+        floor.diagnoses[key] = _diagnose(floor, role)
+    return floor.diagnoses[key]
+
+
+def _diagnose(floor: Floor, role: Occupant) -> Reason:
+    nodes = [berth.node for berth in floor.berths.values() if berth.node]
+    matching = [node for node in nodes if role.accepts(node)]
+    usable = [node for node in matching if node.usable]
+    each, pods = role.each, "1 pod" if role.count == 1 else f"{role.count} pods"
+    if not nodes:
+        return reasons.no_node("the cluster has no nodes")
+    if not matching:
+        return reasons.no_node("none matches its flavor, node selector, affinity and tolerations")
+    if not usable:
+        return reasons.no_node("those that match it are cordoned or not ready")
+    for name, amount in each.items():
+        if amount > (largest := max(node.allocatable[name] for node in usable)):
+            need = describe(name, amount)
+            return reasons.no_node(
+                f"it needs {need} on one node, and the largest has {spell(name, largest)}"
+            )
+    size = ", ".join(describe(name, amount) for name, amount in each.items() if name != PODS)
+    need = f"{pods} of {size}" if size else pods
+    if (most := sum(_room(node.allocatable, each) for node in usable)) < role.count:
+        return reasons.no_node(f"it needs {need}, and the nodes could hold {most} if empty")
+    rules = role.constraints
+    picky = rules.near or rules.apart or rules.ports
+    return reasons.nodes(need + (", with its pod affinity and host ports" if picky else ""))

@@ -1,0 +1,131 @@
+"""The next step for a job that is admitted: start it, resize it, or take its admission back."""
+
+import math
+from collections.abc import Iterator
+
+from muster.core import steps
+from muster.core.gang import Admission, Cause, Counts, Eviction
+from muster.core.record import Readiness, Record
+from muster.core.situation import Drift, Job, Limits, Motion, Situation
+from muster.core.steps import Step
+
+STARVED_AFTER = 5.0  # seconds without a new pod, before a ResourceQuota is taken to be the cause
+_FINAL = (Cause.OUT_OF_TIME, Cause.NEVER_READY)
+
+
+def next_step(
+    situation: Situation, record: Record, admission: Admission, limits: Limits, now: float
+) -> Step:
+    job, paid = situation.job, admission.counts(record.gang)
+    deadlines = _deadlines(situation, record, admission, limits)
+    due, lapse = min(deadlines, key=lambda deadline: deadline[0], default=(math.inf, None))
+    if eviction := _eviction(situation, record, paid, lapse if now >= due else None):
+        return steps.Hold() if eviction.cause in _FINAL and record.active else steps.Evict(eviction)
+    if job is None:
+        return steps.Rest(due)
+    resize = _resize_flexible if record.gang.flexible else _resize_fixed
+    return (
+        resize(situation, job, record, admission)
+        or _withdraw_if_stranded(situation, job, record)
+        or _tend(situation, job, record, admission)
+        or steps.Rest(due)
+    )
+
+
+def _deadlines(
+    situation: Situation, record: Record, admission: Admission, limits: Limits
+) -> Iterator[tuple[float, Eviction]]:
+    """When the admission is taken back if nothing changes, and why."""
+    job, pods = situation.job, situation.pods
+    if record.time_limit is not None:
+        yield record.admitted_at + record.time_limit - record.time_used, Eviction(Cause.OUT_OF_TIME)
+    if job is None:
+        return
+    if not job.ready and record.readiness is not Readiness.READY:
+        spent = limits.timeouts is not None and record.timeouts >= limits.timeouts
+        eviction = Eviction(Cause.NEVER_READY if spent else Cause.NOT_READY)
+        if record.readiness is Readiness.STARTING:
+            yield record.admitted_at + limits.to_start, eviction
+        else:
+            yield record.readiness_since + limits.to_recover, eviction
+    if pods.unbound_since is not None and situation.vacant:
+        yield pods.unbound_since + limits.to_bind, Eviction(Cause.UNBOUND, nodes=situation.vacant)
+    never_whole = record.readiness is Readiness.STARTING and not (job.ready or pods.any_ended)
+    if (
+        job.making_since
+        and never_whole
+        and pods.total < sum(admission.counts(record.gang).values())
+    ):
+        stalled = max(job.making_since, pods.newest)
+        if starved := situation.starved:
+            yield stalled + STARVED_AFTER, Eviction(Cause.REFUSED, detail=starved.text)
+        detail = "not all its pods were created; see the job's events"
+        yield stalled + limits.to_bind, Eviction(Cause.REFUSED, detail=detail)
+
+
+def _eviction(
+    situation: Situation, record: Record, paid: Counts, lapse: Eviction | None
+) -> Eviction | None:
+    if not record.active:
+        return lapse if lapse and lapse.cause in _FINAL else Eviction(Cause.HELD)
+    if (job := situation.job) is None:
+        return lapse or situation.eviction
+    fixed = not record.gang.flexible and job.motion is Motion.RUNNING
+    grown = fixed and any(count > paid.get(role, 0) for role, count in job.needs.items())
+    if grown or job.drift is Drift.SHAPE:
+        return Eviction(Cause.CHANGED)
+    return lapse or job.setback or situation.eviction
+
+
+def _resize_fixed(
+    situation: Situation, job: Job, record: Record, admission: Admission
+) -> Step | None:
+    needed, paid = sum(job.needs.values()), sum(admission.counts(record.gang).values())
+    shrunk = job.motion is Motion.RUNNING and needed and situation.pods.total <= needed < paid
+    return steps.Resize(job.needs) if shrunk else None
+
+
+def _resize_flexible(
+    situation: Situation, job: Job, record: Record, admission: Admission
+) -> Step | None:
+    if situation.grant:
+        return steps.Admit(situation.grant)
+    # What it has given back comes off its admission, or it could take it again unasked.
+    if (trimmed := admission.trimmed(record.gang)) != admission:
+        return steps.Admit(trimmed)
+    if _has_surplus(situation, job):
+        return None
+    if job.drift is Drift.SIZE:
+        return steps.Amend()
+    return steps.Resize(job.needs) if job.needs != record.gang.counts else None
+
+
+def _has_surplus(situation: Situation, job: Job) -> bool:
+    return any(count > job.needs.get(role, 0) for role, count in situation.pods.live.items())
+
+
+def _withdraw_if_stranded(situation: Situation, job: Job, record: Record) -> Step | None:
+    """A vacancy that has gone bad matters only if a pod is to take it."""
+    nodes, pods = situation.stranded, situation.pods
+    if record.gang.flexible:
+        stuck = nodes is not None and not _has_surplus(situation, job)
+    elif pods.lost:
+        nodes, stuck = pods.lost, True
+    else:
+        stuck = nodes is not None and (job.motion is Motion.STILL or pods.unschedulable)
+    if not stuck:
+        return None
+    return steps.Evict(Eviction(Cause.STRANDED, detail=", ".join(sorted(nodes or ())[:5])))
+
+
+def _tend(situation: Situation, job: Job, record: Record, admission: Admission) -> Step | None:
+    """Look after a job that is entitled to run."""
+    if job.motion is Motion.STOPPED:
+        return steps.Reset()
+    if job.motion is Motion.STILL and not situation.pods.total:
+        return steps.Start(admission)
+    if job.drift is Drift.TERMS:
+        return steps.Amend(reshape=False)
+    if job.ready != (record.readiness is Readiness.READY):
+        return steps.Report(Readiness.READY if job.ready else Readiness.RECOVERING)
+    return None
