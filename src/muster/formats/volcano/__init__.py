@@ -1,0 +1,1 @@
+"""Volcano's API: its Job with the plugins, its Queue, PodGroup and Command."""
