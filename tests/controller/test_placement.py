@@ -1,0 +1,218 @@
+"""Batch Jobs on nodes, with the real kube-scheduler binding their pods."""
+
+from collections import Counter
+
+from tests.support.kubectl import condition, dig, message
+from tests.support.manifests import (
+    GPU,
+    cluster_queue,
+    flavor,
+    group,
+    job,
+    local_queue,
+    manifest,
+    node,
+    queue,
+    template,
+)
+from tests.support.waiting import until
+
+GPUS = [flavor(), cluster_queue(resourceGroups=[group(any={GPU: 99})]), local_queue()]
+
+
+def gpu_nodes(*sizes):
+    return [node(f"gpu-{n}", {GPU: size}) for n, size in enumerate(sizes)]
+
+
+def gpus(name, count=1, **fields):
+    return job(name, requests={GPU: count}, **fields)
+
+
+def pod(name, requests, **spec):
+    return manifest("v1", "Pod", name, **template(requests=requests, **spec))
+
+
+def nodes_of(pods):
+    return Counter(each["spec"]["nodeName"] for each in pods)
+
+
+async def test_small_jobs_are_packed_and_a_large_one_finds_a_whole_node(muster, kubectl, puppets):
+    await kubectl.create(*GPUS, *gpu_nodes(4, 4, 4), gpus("small"), gpus("wide", pods=5))
+    used = nodes_of(await puppets.running("small") + await puppets.running("wide", 5))
+    assert sorted(used.values()) == [2, 4]
+    await kubectl.create(gpus("large", 4))
+    assert not nodes_of(await puppets.running("large")).keys() & used.keys()
+
+
+async def test_a_job_waits_whole_until_every_pod_has_a_node(muster, kubectl, puppets):
+    await kubectl.create(*GPUS, *gpu_nodes(4, 4), pod("other", {GPU: 1}))
+    await puppets.running("other")
+    await kubectl.create(gpus("pair", 4, pods=2), gpus("giant", 8))
+    assert f"2 pods of 4 {GPU}" in await kubectl.waits("pair", "Nodes")
+    reason = await kubectl.waits("giant", "NoNode")
+    assert "the largest has 4" in reason
+    assert "muster/autoscaled" in reason
+    assert puppets.seen["pair"] == 0
+
+    await puppets.finish("other")
+
+    await puppets.running("pair", 2)
+
+
+async def test_cordons_taints_affinity_and_ports_are_judged_as_the_scheduler_does(
+    muster, kubectl, puppets
+):
+    term = {
+        "topologyKey": "kubernetes.io/hostname",
+        "labelSelector": {"matchLabels": {"job-name": "apart"}},
+    }
+    apart = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    ported = gpus("ported", pods=2)
+    dig(ported, "spec.template.spec.containers.0")["ports"] = [
+        {"containerPort": 80, "hostPort": 80}
+    ]
+    await kubectl.create(
+        *GPUS,
+        node("open", {GPU: 8}),
+        node("cordoned", {GPU: 8}, unschedulable=True),
+        node("tainted", {GPU: 8}, taints=[{"key": "spot", "effect": "NoSchedule"}]),
+        gpus("apart", pods=2, pod={"affinity": apart}),
+        ported,
+    )
+    for name in ("apart", "ported"):
+        assert "pod affinity and host ports" in await kubectl.waits(name, "Nodes")
+
+    await kubectl.patch("Node", "cordoned", spec={"unschedulable": False})
+
+    for name in ("apart", "ported"):
+        assert nodes_of(await puppets.running(name, 2)) == {"open": 1, "cordoned": 1}
+
+
+async def test_a_job_that_must_be_spread_is_not_pinned(muster, kubectl, puppets):
+    spread = {
+        "maxSkew": 1,
+        "topologyKey": "pool",
+        "whenUnsatisfiable": "DoNotSchedule",
+        "labelSelector": {"matchLabels": {"job-name": "spread"}},
+    }
+    await kubectl.create(*GPUS, *(node(name, {GPU: 4}, {"pool": name}) for name in "ab"))
+    await kubectl.create(gpus("spread", pods=4, pod={"topologySpreadConstraints": [spread]}))
+    assert nodes_of(await puppets.running("spread", 4)) == {"a": 2, "b": 2}
+
+
+async def test_a_plan_that_does_not_bind_is_withdrawn_and_the_next_differs(
+    controller, kubectl, puppets
+):
+    await controller.start(placement={"bindTimeout": "1s"})
+    await kubectl.create(*GPUS, *gpu_nodes(1, 2), gpus("stuck", pod={"schedulerName": "absent"}))
+    first = await kubectl.workload("stuck", lambda w: dig(w, "status.admission"))
+
+    second = await kubectl.workload(
+        "stuck", lambda w: dig(w, "status.admission") and dig(w, "status.muster.withdrawals")
+    )
+
+    plans = [dig(each, "status.admission.podSetAssignments.0.nodes") for each in (first, second)]
+    assert plans == [[{"node": "gpu-0", "count": 1}], [{"node": "gpu-1", "count": 1}]]
+    assert "did not get their nodes in time" in await kubectl.waits("stuck", "Backoff")
+
+
+async def test_a_pinned_job_whose_node_goes_is_planned_again(controller, kubectl, puppets):
+    await controller.start(recovery={"lostNodeTimeout": "1s"})
+    await kubectl.create(*GPUS, *gpu_nodes(1, 2), gpus("train"))
+    assert nodes_of(await puppets.running("train")) == {"gpu-0": 1}
+    puppets.slow_to_stop.add("train")
+
+    await kubectl.delete("Node", "gpu-0")
+
+    await kubectl.event("EvictedDueToNodeFailures")
+    await until(lambda: puppets.seen["train"] == 2)
+    assert nodes_of(await puppets.running("train")) == {"gpu-1": 1}
+    assert dig(await kubectl.get("Job", "train"), "status.failed") is None
+
+
+async def test_a_cordon_moves_a_job_only_when_it_needs_another_pod(muster, kubectl, puppets):
+    await kubectl.create(*GPUS, *gpu_nodes(1, 2), gpus("steps", completions=2))
+    await puppets.running("steps")
+    await kubectl.patch("Node", "gpu-0", spec={"unschedulable": True})
+    await kubectl.workload("steps", lambda w: condition(w, "PodsReady"))
+
+    await puppets.finish("steps")
+
+    await kubectl.event("EvictedDueToNodeFailures")
+    assert nodes_of(await puppets.running("steps")) == {"gpu-1": 1}
+    assert dig(await kubectl.get("Job", "steps"), "status.succeeded") == 1
+
+
+async def test_an_autoscaled_flavor_gets_pending_pods_and_still_starts_whole(
+    controller, kubectl, puppets
+):
+    await controller.start(waitForPodsReady={"timeout": "3s"})
+    await kubectl.create(*GPUS, *gpu_nodes(1), gpus("pair", pods=2))
+    await kubectl.waits("pair", "NoNode")
+
+    await kubectl.patch(
+        "ResourceFlavor", "any", metadata={"annotations": {"muster/autoscaled": "true"}}
+    )
+
+    assert "affinity" not in dig(await kubectl.started("pair"), "spec.template.spec")
+    await kubectl.waits("pair", "Backoff")
+    assert (puppets.seen["pair"], puppets.live("pair")) == (2, [])
+
+
+async def test_quota_only_placement(controller, kubectl, puppets):
+    controller.flags.append("--placement=quota-only")
+    await controller.start()
+    await kubectl.create(*GPUS, gpus("train", 8))
+    await kubectl.started("train")
+    await kubectl.create(*gpu_nodes(8))
+    await puppets.running("train")
+
+
+async def resource_quota(kubectl, name="compute", **spec):
+    await kubectl.create(manifest("v1", "ResourceQuota", name, spec=spec))
+    await kubectl.until("ResourceQuota", name, lambda quota: dig(quota, "status.used"))
+
+
+async def test_every_resource_quota_that_applies_must_have_room(muster, kubectl, puppets):
+    await resource_quota(kubectl, hard={"requests.cpu": 5})
+    await resource_quota(kubectl, "out-of-scope", hard={"pods": 0}, scopes=["Terminating"])
+    await kubectl.create(*queue(cpu=99), pod("other", {"cpu": 2}))
+    await puppets.running("other")
+    await kubectl.create(job("first", pods=5), job("rival", pods=5))
+    await kubectl.create(job("timed", cpu="1m", pod={"activeDeadlineSeconds": 600}))
+    assert (
+        await kubectl.waits("first", "ResourceQuota")
+        == "ResourceQuota compute is short by 2 requests.cpu"
+    )
+    assert "out-of-scope is short by 1 pods" in await kubectl.waits("timed", "ResourceQuota")
+
+    await puppets.finish("other")
+
+    await puppets.running("first", 5)
+    assert puppets.seen["rival"] == 0
+    await puppets.finish("first", 5)
+    await puppets.running("rival", 5)
+
+
+async def test_a_job_whose_room_is_taken_half_way_is_withdrawn_whole(
+    proxy, controller, kubectl, puppets
+):
+    await resource_quota(kubectl, hard={"requests.cpu": 3})
+    controller.kubeconfig = proxy.kubeconfig
+    await controller.start()
+    with proxy.hold_requests("PATCH", "/jobs/train") as start:
+        await kubectl.create(*queue(cpu=99), job("train", pods=3))
+        await start.struck()
+        await kubectl.create(pod("thief", {"cpu": 1}))
+
+    await kubectl.waits("train", "ResourceQuota")
+
+    assert "compute is short by 1" in message(await kubectl.workload("train"), "Evicted")
+    assert not puppets.live("train")
+    await puppets.finish("thief")
+    await puppets.running("train", 3)
+
+
+async def test_a_job_that_names_volcanos_scheduler_runs_without_it(muster, kubectl, puppets):
+    await kubectl.create(*queue(), job("train", pod={"schedulerName": "volcano"}))
+    await puppets.running("train")
