@@ -4,33 +4,89 @@ It keeps its flavors, and takes only what is free.
 """
 
 from collections import Counter
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from muster.core.bargaining import make_offer
-from muster.core.books import Books, Holding
+from muster.core.books import Books, Holding, Tenure
+from muster.core.commitments import Commitments
 from muster.core.gang import Admission, Assignment, Counts
 from muster.core.offers import Offer
 from muster.core.queues import Preemption
 from muster.core.site import Vacancies
+from muster.core.waiting import WaitingRoom
 
 
-def is_short(holding: Holding) -> bool:
+class Mender:
+    def __init__(self, books: Books, room: WaitingRoom, commitments: Commitments) -> None:
+        self.growth_due = False  # something has been freed since `grow` last looked
+        self._books = books
+        self._room = room
+        self._open = commitments
+        self._stunted: dict[str, None] = {}  # running gangs that would take more pods
+
+    def note(self, uid: str) -> None:
+        """A holding has come, changed or gone."""
+        holding = self._books.holdings.get(uid)
+        self._stunted.pop(uid, None)
+        if holding and holding.gang.flexible and _can_grow(holding):
+            self._stunted[uid] = self._books.site.shaken[uid] = None
+            self.growth_due = True
+
+    def repair(self) -> None:
+        """A running gang is made whole again before anybody else is served."""
+        site = self._books.site
+        for holding in self._amendable(site.shaken):
+            gang = holding.gang
+            if gang.flexible and (repaired := _repaired(self._books, holding)):
+                self._open.amend(holding, repaired)
+            elif gang.flexible or site.bad_vacancies(gang) or gang.namespace in site.allowances:
+                self._open.news[gang.uid] = None
+        site.shaken.clear()
+
+    def grow(self) -> None:
+        """Pods above a gang's minimum get what no waiting gang can use."""
+        if not self.growth_due:
+            return
+        self.growth_due, shaken = False, dict(self._books.site.shaken)
+        for holding in sorted(self._amendable(self._stunted), key=lambda each: each.gang.rank):
+            if grown := _grown(self._books, holding):
+                self._open.amend(holding, grown)
+                self._room.filled(grown.queue)
+        self._books.site.shaken = shaken  # trying things out has shaken nothing
+
+    def stranded(self, uid: str) -> frozenset[str] | None:
+        holding, site = self._books.holdings.get(uid), self._books.site
+        if holding is None or uid in site.shaken or uid in self._open.granted:
+            return None
+        bad = frozenset(
+            node for nodes in site.bad_vacancies(holding.gang).values() for node in nodes
+        )
+        return bad if bad or (holding.gang.flexible and _is_short(holding)) else None
+
+    def _amendable(self, uids: Iterable[str]) -> list[Holding]:
+        """One whose last admission is still being written comes up again once it has been."""
+        found = (self._books.holdings.get(uid) for uid in uids if uid not in self._open.granted)
+        return [holding for holding in found if holding and holding.tenure is Tenure.ADMITTED]
+
+
+def _is_short(holding: Holding) -> bool:
     paid = holding.admission.counts(holding.gang)
     return any(paid.get(role.name, 0) < role.least for role in holding.gang.roles)
 
 
-def can_grow(holding: Holding) -> bool:
+def _can_grow(holding: Holding) -> bool:
     paid = holding.admission.counts(holding.gang)
     return any(paid.get(role.name, 0) < role.count for role in holding.gang.roles)
 
 
-def repair(books: Books, holding: Holding) -> Admission | None:
+def _repaired(books: Books, holding: Holding) -> Admission | None:
     """None if it needs no repair, or cannot be made whole."""
     gang, paid = holding.gang, holding.admission.counts(holding.gang)
     size = {role.name: max(paid.get(role.name, 0), role.least) for role in gang.roles}
     bad = books.site.bad_vacancies(gang)
-    if bad or is_short(holding):
+    if bad or _is_short(holding):
         return _rebuild(books, holding, bad, size)
     unloved = {
         role: {node: count for node, count in nodes.items() if node in gang.shunned}
@@ -42,7 +98,7 @@ def repair(books: Books, holding: Holding) -> Admission | None:
     return moved if better and moved.counts(gang) == paid else None
 
 
-def grow(books: Books, holding: Holding) -> Admission | None:
+def _grown(books: Books, holding: Holding) -> Admission | None:
     gang = holding.gang
     grown = _rebuild(books, holding, {}, {role.name: role.count for role in gang.roles})
     return grown if grown and grown.counts(gang) != holding.admission.counts(gang) else None

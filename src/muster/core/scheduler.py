@@ -8,18 +8,16 @@ same decisions.
 import math
 from collections.abc import Iterable
 
-from muster.core import mending, reasons
-from muster.core.amounts import Usage
-from muster.core.bargaining import make_offer
+from muster.core import reasons
 from muster.core.books import Books, Holding, Tenure
 from muster.core.commitments import Commitments
 from muster.core.gang import PREEMPTIONS, Admission, Cause, Eviction, Gang
-from muster.core.offers import Offer, first_served
+from muster.core.mending import Mender
 from muster.core.queues import Setup, Stop
 from muster.core.reasons import Reason
 from muster.core.record import Owner, Record
-from muster.core.tree import Account
-from muster.core.waiting import Line, WaitingRoom, destination
+from muster.core.serving import Serving
+from muster.core.waiting import WaitingRoom, destination
 
 
 class Scheduler:
@@ -28,8 +26,7 @@ class Scheduler:
         self.room = WaitingRoom(self.books)
         self._open = Commitments(self.books)
         self._owed: dict[str, None] = {}  # preemptors that have lost their promise, and go first
-        self._stunted: dict[str, None] = {}  # running gangs that would take more pods
-        self._growth_due = False
+        self._mender = Mender(self.books, self.room, self._open)
 
     def configure(self, setup: Setup) -> None:
         if setup == self.books.setup:
@@ -43,7 +40,7 @@ class Scheduler:
                 self.forget(uid)
                 self.room.add(gang)
                 self._owed[uid] = None
-        self._growth_due = True
+        self._mender.growth_due = True
         self._open.news |= {uid: None for uid in self.books.holdings if self.eviction(uid)}
 
     def recall(self, records: Iterable[Record]) -> None:
@@ -74,10 +71,8 @@ class Scheduler:
     def forget(self, uid: str) -> None:
         self.room.remove(uid)
         if holding := self._open.drop(uid):
-            self.room.freed(holding.admission.queue)
-            self._stunted.pop(uid, None)
-            self._growth_due = True
-            self.books.site.roomier |= bool(holding.gang.job)
+            self._mender.note(uid)
+            self._freed(holding)
 
     def grant(self, uid: str) -> Admission | None:
         """An admission that is yet to be written."""
@@ -99,13 +94,7 @@ class Scheduler:
 
     def stranded(self, uid: str) -> frozenset[str] | None:
         """If a gang cannot be whole where it is: the nodes of its plan that are to blame."""
-        holding, site = self.books.holdings.get(uid), self.books.site
-        if holding is None or uid in site.shaken or uid in self._open.granted:
-            return None
-        bad = frozenset(
-            node for nodes in site.bad_vacancies(holding.gang).values() for node in nodes
-        )
-        return bad if bad or (holding.gang.flexible and mending.is_short(holding)) else None
+        return self._mender.stranded(uid)
 
     def due_at(self) -> float:
         """When `decide` should be called, even if nothing else happens."""
@@ -125,119 +114,19 @@ class Scheduler:
         """
         site = self.books.site
         site.settle()
-        self._repair()
+        self._mender.repair()
         self._settle_promises(now)
         if site.roomier:
-            site.roomier, self._growth_due = False, True
+            site.roomier, self._mender.growth_due = False, True
             self.room.uncrowd()
+        serving = Serving(self.books, self.room, self._open, now)
         while self._owed:
-            self._repay(self._owed.popitem()[0], now)
-        self._serve(now, effort)
-        if self._growth_due and not self.room.restless:
-            self._grow()
+            serving.out_of_turn(self._owed.popitem()[0])
+        serving.in_turn(effort)
+        if not self.room.restless:
+            self._mender.grow()
         news, self._open.news = self._open.news, {}
         return list(news)
-
-    def _repair(self) -> None:
-        """A running gang is made whole again before anybody else is served."""
-        site = self.books.site
-        for holding in self._amendable(site.shaken):
-            gang = holding.gang
-            if gang.flexible and (repaired := mending.repair(self.books, holding)):
-                self._open.amend(holding, repaired)
-            elif gang.flexible or site.bad_vacancies(gang) or gang.namespace in site.allowances:
-                self._open.news[gang.uid] = None
-        site.shaken.clear()
-
-    def _grow(self) -> None:
-        """Pods above a gang's minimum get what no waiting gang can use."""
-        self._growth_due, shaken = False, dict(self.books.site.shaken)
-        for holding in sorted(self._amendable(self._stunted), key=lambda each: each.gang.rank):
-            if grown := mending.grow(self.books, holding):
-                self._open.amend(holding, grown)
-                self.room.filled(grown.queue)
-        self.books.site.shaken = shaken
-
-    def _amendable(self, uids: Iterable[str]) -> list[Holding]:
-        """One whose last admission is still being written comes up again once it has been."""
-        found = (self.books.holdings.get(uid) for uid in uids if uid not in self._open.granted)
-        return [holding for holding in found if holding and holding.tenure is Tenure.ADMITTED]
-
-    def _serve(self, now: float, effort: int) -> None:
-        """Accept the best of the lines' offers, again and again.
-
-        An offer only gets worse as others are accepted. So it is enough to renew the one that is
-        about to win, and not all of them each time.
-        """
-        offers: dict[Line, Offer] = {}
-        fresh: set[Line] = set()
-        withheld: list[tuple[Account, Usage]] = []
-        asking = self.room.take_stirred()
-        while (asking or offers) and effort > 0:
-            if asking:
-                line = asking.pop()
-                match self._ask(line):
-                    case Offer() as offer:
-                        offers[line] = offer
-                        fresh.add(line)
-                    case Reason() if not line.queue.strict:
-                        asking.append(line)
-                        effort -= 1
-                continue
-            offer = first_served(offers.values())
-            line = self.room.lines[offer.account.name]
-            del offers[line]
-            if line not in fresh:
-                asking.append(line)
-                continue
-            fresh.clear()
-            if offer.viable:
-                self._accept(offer, now)
-                asking.append(line)
-                effort -= 1
-            else:
-                withheld.append((offer.account, offer.withheld()))
-                offer.account.charge(withheld[-1][1])
-        for account, usage in withheld:
-            account.charge(usage, -1)
-        self.room.stir(*asking, *offers)
-
-    def _ask(self, line: Line) -> Offer | Reason | None:
-        """What the head of a line could get. If that is nothing, it is parked with the reason."""
-        if (batch := line.next_up()) is None or self._behind_a_promise(line, batch.head):
-            return None
-        misses = self.books.site.misses
-        offer = make_offer(self.books, line.queue, batch.head, self._open.spoken_for())
-        if self.books.site.misses > misses:
-            self.room.crowded[line] = None
-        if isinstance(offer, Reason):
-            self.room.park(line, batch.head, offer)
-            return offer
-        if offer.viable or offer.choice.reason is None:
-            return offer
-        self.room.park(line, batch.head, offer.choice.reason)
-        return offer if offer.withholds else offer.choice.reason
-
-    def _behind_a_promise(self, line: Line, gang: Gang) -> bool:
-        promised = (self.books.holdings[uid] for uid in self._open.promises)
-        return line.queue.strict and any(
-            holding.admission.queue == line.queue.name and holding.gang.rank < gang.rank
-            for holding in promised
-        )
-
-    def _accept(self, offer: Offer, now: float) -> None:
-        self.room.remove(offer.gang.uid)
-        self.room.filled(offer.account.name)
-        self._open.accept(offer, now)
-        if offer.victims:
-            self.room.reworded[offer.gang.uid] = None
-
-    def _repay(self, uid: str, now: float) -> None:
-        gang = self.room.gangs.get(uid)
-        if gang and not isinstance(queue := destination(self.books, gang), Reason):
-            offer = make_offer(self.books, queue, gang, self._open.spoken_for())
-            if isinstance(offer, Offer) and offer.viable:
-                self._accept(offer, now)
 
     def _settle_promises(self, now: float) -> None:
         for holding in self._open.settle_promises(now):
@@ -279,15 +168,18 @@ class Scheduler:
         self._open.promises.pop(uid, None)
         holding = Holding(record.gang, admission, usage, record.admitted_at, tenure)
         self.books.enter(holding)
-        self._stunted.pop(uid, None)
-        if record.gang.flexible and mending.can_grow(holding):
-            self._stunted[uid] = self.books.site.shaken[uid] = None
-            self._growth_due = True
+        self._mender.note(uid)
         if known is None:
             self.room.filled(admission.queue)
-        elif (known.usage, known.gang.priority, known.admission.queue, known.tenure) != (
-            (usage, record.gang.priority, admission.queue, tenure)
-        ):
-            self.room.freed(known.admission.queue)
-            self.books.site.roomier |= bool(record.gang.job)
-            self._growth_due = True
+        elif _bearing(known) != _bearing(holding):
+            self._freed(known)
+
+    def _freed(self, holding: Holding) -> None:
+        self.room.freed(holding.admission.queue)
+        self.books.site.roomier |= bool(holding.gang.job)
+        self._mender.growth_due = True
+
+
+def _bearing(holding: Holding) -> object:
+    """What of a holding can make a difference to those that wait."""
+    return holding.usage, holding.gang.priority, holding.admission.queue, holding.tenure
