@@ -154,3 +154,11 @@ async def test_an_object_may_leave_a_selector_and_come_back(client, direct, maps
             )
         await eventually(lambda: len(cache.changes) == 3)
     assert cache.changes == [("a", None, 0), ("a", 0, None), ("a", None, 0)]
+
+
+async def test_one_who_may_not_watch_lists_instead(client, proxy, maps):
+    proxy.refuse(403, "WATCH", times=math.inf)
+    async with following(client, maps) as cache:
+        await maps.create("a")
+        await eventually(cache.values)
+        assert cache.contents() == {"a": 0}

@@ -12,7 +12,7 @@ import msgspec
 from muster.kube.backoff import backoff
 from muster.kube.cache import Cache, T
 from muster.kube.client import Client, Query
-from muster.kube.errors import Expired, KubeError, api_error
+from muster.kube.errors import Expired, Forbidden, KubeError, api_error
 
 log = logging.getLogger(__name__)
 
@@ -78,6 +78,8 @@ class Watch(Generic[T]):
                 log.info("the watch of %s has expired; listing again", self.cache.resource)
                 self._listed = False
             except (KubeError, msgspec.DecodeError) as error:
+                if isinstance(error, Forbidden):
+                    self._listed = False  # one who may list and not watch still sees changes
                 if failures >= 2 and failures.bit_count() == 1:  # not for one dropped connection
                     log.warning("cannot watch %s: %s", self.cache.resource, error)
             failures += 1
