@@ -12,6 +12,7 @@ import pytest
 
 from muster.controller.install import install_crds
 from muster.formats.kinds import DEFINED_KINDS
+from muster.formats.volcano.queue import STANDING_QUEUES
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.errors import NotFound
@@ -112,4 +113,8 @@ async def _clear(kubectl):
         await kubectl.delete_all(kind)
     for kind in reversed(kinds):
         await kubectl.delete_all(kind)  # the Job controller may have made more pods meanwhile
-        await kubectl.until_none(kind)
+        if kind != "Queue":
+            await kubectl.until_none(kind)
+    for queue in await kubectl.list("Queue"):
+        if queue["metadata"]["name"] not in STANDING_QUEUES:
+            await kubectl.until_gone("Queue", queue["metadata"]["name"])

@@ -103,3 +103,7 @@ def node(name, capacity=None, labels=None, **spec):
     }
     labels = {"kubernetes.io/hostname": name, **(labels or {})}
     return manifest("v1", "Node", name, labels=labels, spec=spec, status=status)
+
+
+def volcano_queue(name, **spec):
+    return manifest("scheduling.volcano.sh/v1beta1", "Queue", name, spec=spec)

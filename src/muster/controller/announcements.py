@@ -5,7 +5,7 @@ import logging
 from muster.controller.world import subject_of
 from muster.core import steps
 from muster.core.gang import PREEMPTIONS
-from muster.core.reasons import Wait
+from muster.core.reasons import Wait, title
 from muster.core.record import Outcome, Owner, Record
 from muster.formats.jobs import JobObject
 from muster.formats.kueue import entry, names
@@ -34,9 +34,9 @@ def announce(
         case steps.Enqueue() if job and (ignored := entry.ignored_keys(job)):
             say(job, "FieldsIgnored", warning(ignored), warn=True)
         case steps.Admit(admission) if job is None:
-            say(workload, "Admitted", f"Admitted by ClusterQueue {admission.queue}")
+            say(workload, "Admitted", f"Admitted by {title(admission.queue)}")
         case steps.Start(admission):
-            say(job, "Started", f"Admitted by clusterQueue {admission.queue}")
+            say(job, "Started", f"Admitted by {title(admission.queue)}")
         case steps.Stop():
             why = record.evicted.value if record and record.evicted else "it is not admitted"
             say(job, "Stopped", f"Suspended because {why}")

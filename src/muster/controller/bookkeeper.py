@@ -1,5 +1,6 @@
 """Keeps the scheduler in step with the caches, and says which jobs and queues need looking at."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 
@@ -12,8 +13,11 @@ from muster.formats.kueue import names
 from muster.formats.kueue.record import read_record
 from muster.formats.kueue.workload import Workload
 from muster.formats.objects import Object
+from muster.formats.site import Node
+from muster.formats.volcano.queue import Queue
 
 REVIEW_SUSPECTS_AFTER = 60.0
+RECOUNT_NODES_AFTER = 0.5  # so that a pool which comes or goes at once costs few rebuilds
 _OUR_KINDS = {(kind.API_VERSION, kind.KIND) for kind in JOB_KINDS}
 
 
@@ -34,13 +38,16 @@ class Bookkeeper:
         self._wary = {job.metadata.uid: None for jobs in world.jobs for job in jobs.values()}
         self._suspects_until = 0.0
         self._by_uid = world.workloads.index(lambda workload: workload.metadata.uid)
-        self._setup_stale = self._context_stale = False
+        self._setup_stale = self._context_stale = self._nodes_stale = False
+        self._recount_at = 0.0
 
         self.scheduler.configure(world.read_setup())
         self.scheduler.recall(map(self._read, world.workloads.values()))
         for part in (world.flavors, world.cohorts, world.cluster_queues, world.local_queues):
             part.listen(self._queue_changed)
+        world.volcano_queues.listen(self._queue_changed)
         world.namespaces.listen(self._queue_changed)
+        world.nodes.listen(self._node_changed)
         for source in (
             world.limit_ranges,
             world.runtime_classes,
@@ -56,14 +63,21 @@ class Bookkeeper:
         workload = self._by_uid.first(workload_uid)
         return workload.job_uid if workload else None
 
+    def due_at(self) -> float:
+        """When to catch up and decide, even if nothing else happens."""
+        return min(self.scheduler.due_at(), self._recount_at if self._nodes_stale else math.inf)
+
     def catch_up(self) -> None:
         """Take in edits of the setup. They wait for this, so that many cost one rebuild."""
         if self._wary and self._clock() >= self._suspects_until:
             self._note_suspects()
         if self._setup_stale:
-            self._setup_stale = False
+            self._setup_stale = self._nodes_stale = False
             self.scheduler.configure(self._world.read_setup())
             self.on_setup()
+        if self._nodes_stale and (now := self._clock()) >= self._recount_at:
+            self._nodes_stale, self._recount_at = False, now + RECOUNT_NODES_AFTER
+            self.scheduler.configure(self._world.read_setup())
         if self._context_stale:
             self._context_stale = False
             self.context = self._world.read_context()
@@ -139,12 +153,18 @@ class Bookkeeper:
             self._setup_stale = True
             self.on_stir()
 
+    def _node_changed(self, old: Node | None, new: Node | None) -> None:
+        if old is None or new is None or old.status.allocatable != new.status.allocatable:
+            self._nodes_stale = True
+            self.on_stir()
+
     def _context_changed(self, old: Object | None, new: Object | None) -> None:
         self._context_stale = True
         self.on_stir()
 
 
 def _edition(stored: Object) -> object:
-    """Changes with what users write, and not with a status."""
+    """Changes with what users write, and not with a status, but for a Queue being closed."""
     meta = stored.metadata
-    return meta.generation, meta.labels, meta.annotations, meta.deleting
+    closed = isinstance(stored, Queue) and stored.closed
+    return meta.generation, meta.labels, meta.annotations, meta.deleting, closed

@@ -6,13 +6,17 @@ from typing import NamedTuple
 import msgspec
 
 from muster.controller.bookkeeper import Bookkeeper
+from muster.controller.volcano_queues import VolcanoQueues
 from muster.controller.world import World
 from muster.controller.writer import Writer
+from muster.core.queues import ANY_DEFAULT, VOLCANO
 from muster.formats.kueue import names, queue_status
 from muster.formats.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.formats.patches import conditional, with_finalizer
+from muster.formats.volcano.queue import Queue
 
-AnyQueue = ClusterQueue | LocalQueue | Cohort
+KueueQueue = ClusterQueue | LocalQueue | Cohort
+AnyQueue = KueueQueue | Queue
 
 
 class QueueKey(NamedTuple):
@@ -32,14 +36,20 @@ class Queues:
         self._books = books
         self._writer = writer
         self._clock = clock
+        self._volcano = VolcanoQueues(world, books, writer, clock)
         self._local_queues = world.local_queues.index(lambda local: local.spec.cluster_queue)
 
     def pending(self, cluster_queue: str) -> int:
+        if cluster_queue.startswith(VOLCANO):
+            return self._volcano.pending(cluster_queue)
         return sum(map(self._pending_in, self._local_queues[cluster_queue]))
 
     async def reconcile(self, key: QueueKey) -> None:
         self._books.catch_up()
-        queue: AnyQueue | None = self._world.caches[key.kind].get(key.namespace, key.name)
+        if key.kind is Queue:
+            await self._volcano.reconcile(key.name)
+            return
+        queue: KueueQueue | None = self._world.caches[key.kind].get(key.namespace, key.name)
         if queue is None:
             return
         if isinstance(queue, ClusterQueue) and await self._guard(queue):
@@ -60,7 +70,7 @@ class Queues:
             return False
         return True
 
-    def _status(self, queue: AnyQueue) -> msgspec.Struct:
+    def _status(self, queue: KueueQueue) -> msgspec.Struct:
         books, now = self._books.scheduler.books, self._clock()
         match queue:
             case ClusterQueue():
@@ -72,4 +82,6 @@ class Queues:
                 return queue_status.cohort_status(queue, books, now)
 
     def _pending_in(self, local: LocalQueue) -> int:
-        return self._books.pending[local.metadata.namespace, local.metadata.name]
+        meta = local.metadata
+        spellings = (meta.name, ANY_DEFAULT) if meta.name == names.DEFAULT_QUEUE else (meta.name,)
+        return sum(self._books.pending[meta.namespace, name] for name in spellings)

@@ -16,15 +16,20 @@ from muster.controller.queues import AnyQueue, QueueKey, Queues
 from muster.controller.surveyor import Surveyor
 from muster.controller.world import World, subject_of
 from muster.controller.writer import Writer
+from muster.core.queues import ANY_DEFAULT, VOLCANO
 from muster.core.record import Record
+from muster.formats.kueue.names import DEFAULT_QUEUE
 from muster.formats.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.formats.objects import Object, seconds
 from muster.formats.unknown import warning
+from muster.formats.volcano.names import bare_name
+from muster.formats.volcano.queue import STANDING_QUEUES, Queue
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, KubeError, NotFound
 from muster.kube.events import Events
 from muster.kube.workqueue import WorkQueue
 
+QUEUE_KINDS = (ClusterQueue, LocalQueue, Cohort, Queue)
 WORKERS = 32
 STEPS_IN_A_ROW = 64
 # A reason or a status waits this many seconds to be written, since it is often overtaken.
@@ -56,15 +61,10 @@ class Term:
         self.books.on_record = self._record_changed
         self.books.on_setup = self._touch_every_queue
         self.books.on_stir = surveyor.on_stir = self._stirred.set
-        for queues in (world.cluster_queues, world.local_queues, world.cohorts):
+        queue_caches = [world.caches[kind] for kind in QUEUE_KINDS]
+        for queues in queue_caches:
             queues.listen(self._queue_changed)
-        for kind in (
-            world.cluster_queues,
-            world.local_queues,
-            world.cohorts,
-            world.flavors,
-            world.workloads,
-        ):
+        for kind in (*queue_caches, world.flavors, world.workloads):
             kind.listen(self._warn_of_ignored)
             for stored in kind.values():
                 self._warn_of_ignored(None, stored)
@@ -100,7 +100,7 @@ class Term:
         while True:
             self._stirred.clear()
             self._decide()
-            wait = self.books.scheduler.due_at() - time.time()
+            wait = self.books.due_at() - time.time()
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(None if wait == math.inf else max(wait, 0.001)):
                     await self._stirred.wait()
@@ -147,15 +147,23 @@ class Term:
     def _record_changed(self, record: Record) -> None:
         books, gang = self.books.scheduler.books, record.gang
         local = books.setup.local_queue(gang.namespace, gang.local_queue)
-        self._touch(QueueKey(LocalQueue, gang.namespace, gang.local_queue))
+        local_name = DEFAULT_QUEUE if gang.local_queue == ANY_DEFAULT else gang.local_queue
+        self._touch(QueueKey(LocalQueue, gang.namespace, local_name))
         for name in {local and local.queue, record.admission and record.admission.queue}:
-            if name and (account := books.tree.queues.get(name)):
+            if not name or (account := books.tree.queues.get(name)) is None:
+                continue
+            if name.startswith(VOLCANO):
+                for each in account.lineage:
+                    self._touch(QueueKey(Queue, "", bare_name(each.name)))
+            else:
                 self._touch(QueueKey(ClusterQueue, "", name))
                 for cohort in account.lineage[1:] if books.setup.fair_sharing else ():
                     self._touch(QueueKey(Cohort, "", cohort.name))
 
     def _touch_every_queue(self) -> None:
-        for kind in (ClusterQueue, LocalQueue, Cohort):
+        for name in STANDING_QUEUES:
+            self.queue_work.add(QueueKey(Queue, "", name))
+        for kind in QUEUE_KINDS:
             for queue in self.world.caches[kind].values():
                 self._queue_changed(None, queue)
 

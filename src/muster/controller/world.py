@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from muster.controller.settings import Settings
+from muster.core.amounts import total
 from muster.core.queues import Setup
 from muster.formats import cluster
 from muster.formats.context import Context
@@ -17,6 +18,8 @@ from muster.formats.objects import Object, ObjectT, reader
 from muster.formats.pod import Pod
 from muster.formats.site import Node, ResourceQuota
 from muster.formats.unknown import noting_reader
+from muster.formats.volcano import queue_tree
+from muster.formats.volcano.queue import Queue
 from muster.kube.backoff import LONGEST
 from muster.kube.cache import Cache
 from muster.kube.client import Client
@@ -46,6 +49,7 @@ class World:
         self.cohorts = self._keep(queues.Cohort, noting_reader)
         self.cluster_queues = self._keep(queues.ClusterQueue, noting_reader)
         self.local_queues = self._keep(queues.LocalQueue, noting_reader)
+        self.volcano_queues = self._keep(Queue, noting_reader)
         self.namespaces = self._keep(cluster.Namespace)
 
         self.limit_ranges = self._keep(cluster.LimitRange)
@@ -71,7 +75,7 @@ class World:
         return None if found is None or found.metadata.deleting else found
 
     def read_setup(self) -> Setup:
-        return Setup(
+        kueues = Setup(
             {each.metadata.name: setup.read_flavor(each) for each in self.flavors.values()},
             {each.metadata.name: setup.read_cohort(each) for each in self.cohorts.values()},
             {each.metadata.name: setup.read_queue(each) for each in self.cluster_queues.values()},
@@ -84,6 +88,9 @@ class World:
             self.settings.resources.exclude_resource_prefixes,
             quota_only=self.settings.placement.mode == "quota-only",
         )
+        # Nodes that are cordoned or down count too, since the jobs on them are still charged.
+        on_nodes = total(node.allocatable for node in self.nodes.values())
+        return queue_tree.graft(kueues, self.volcano_queues.values(), on_nodes)
 
     def read_context(self) -> Context:
         return Context(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from muster.core import reasons
-from muster.core.amounts import ONE, PODS, Amounts, Slot, Usage, describe, spell
+from muster.core.amounts import ONE, PODS, Amounts, Slot, Usage, spell
 from muster.core.books import Books
 from muster.core.constraints import Labels, repelling
 from muster.core.gang import Admission, Assignment, Gang, Role
@@ -191,7 +191,7 @@ class _Search:
         source = account.source(slot, amount)
         if amount <= account.available(slot):
             return Grade(Mode.FIT, source.height)
-        note = f"{describe(slot.resource, amount)} of flavor {slot.flavor}"
+        note = reasons.need(slot, amount)
         if amount > (ceiling := account.ceiling(slot)):
             note = f"it needs {note}, and can have {spell(slot.resource, ceiling)} at most"
             return Grade(Mode.TOO_SMALL, note=note)

@@ -10,6 +10,9 @@ from muster.core.constraints import Labels, Selector, Taint, Toleration
 
 # For a job that names no queue: its namespace's `default`, else the one set up under this name.
 ANY_DEFAULT = "(default)"
+# How the names of Volcano's queues start, and none of Kueue's can. It decides only how they are
+# spoken of.
+VOLCANO = "volcano:"
 
 
 class Fault(Struct, frozen=True):

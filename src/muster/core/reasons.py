@@ -10,8 +10,9 @@ from enum import Enum
 
 from msgspec import Struct
 
+from muster.core.amounts import Slot, describe
 from muster.core.gang import Cause
-from muster.core.queues import Fault
+from muster.core.queues import VOLCANO, Fault
 
 
 class Wait(Enum):
@@ -41,6 +42,7 @@ class Wait(Enum):
 
 
 _HOPELESS = {Wait.NO_QUEUE, Wait.WRONG_NAMESPACE, Wait.TOO_LARGE, Wait.NO_FLAVOR, Wait.INVALID}
+_SCALED = "the flavor"
 
 
 class Reason(Struct, frozen=True):
@@ -48,9 +50,24 @@ class Reason(Struct, frozen=True):
     text: str
 
 
+def title(queue: str) -> str:
+    """A queue, as its user knows it."""
+    bare = queue.removeprefix(VOLCANO)
+    return f"ClusterQueue {queue}" if bare == queue else f"Queue {bare}"
+
+
+def need(slot: Slot, amount: int) -> str:
+    flavor = "" if slot.flavor.startswith(VOLCANO) else f" of flavor {slot.flavor}"
+    return describe(slot.resource, amount) + flavor
+
+
 def no_local_queue(namespace: str, name: str, others: Iterable[str]) -> Reason:
     text = f"LocalQueue {name!r} does not exist in namespace {namespace}"
-    if close := difflib.get_close_matches(name, sorted(others), n=1):
+    alike = [other for other in others if other.startswith(VOLCANO) == name.startswith(VOLCANO)]
+    if name.startswith(VOLCANO):
+        name, alike = name.removeprefix(VOLCANO), [each.removeprefix(VOLCANO) for each in alike]
+        text = f"Queue {name!r} does not exist"
+    if close := difflib.get_close_matches(name, sorted(alike), n=1):
         return Reason(Wait.NO_QUEUE, f"{text}; did you mean {close[0]!r}?")
     return Reason(Wait.NO_QUEUE, f"{text}; create it, or choose one that `muster queues` lists")
 
@@ -66,7 +83,7 @@ def local_queue_stopped(name: str) -> Reason:
 
 
 def queue_inactive(name: str, fault: Fault) -> Reason:
-    return Reason(Wait.QUEUE_INACTIVE, f"ClusterQueue {name} is inactive: {fault.text}")
+    return Reason(Wait.QUEUE_INACTIVE, f"{title(name)} is inactive: {fault.text}")
 
 
 def wrong_namespace(queue: str, namespace: str) -> Reason:
@@ -80,28 +97,37 @@ def uncovered(queue: str, resource: str) -> Reason:
 
 
 def too_large(queue: str, details: Iterable[str]) -> Reason:
-    text = f"too large for ClusterQueue {queue}: {'; '.join(details)}"
-    return Reason(Wait.TOO_LARGE, f"{text}. Ask for less, or raise the quota")
+    remedy = "or raise the quota"
+    if queue.startswith(VOLCANO):
+        remedy = "raise its spec.capability, lower other queues' spec.guarantee, or add nodes"
+    text = f"too large for {title(queue)}: {'; '.join(details)}"
+    return Reason(Wait.TOO_LARGE, f"{text}. Ask for less, {remedy}")
 
 
 def no_flavor(queue: str, details: Iterable[str]) -> Reason:
-    text = f"no flavor of ClusterQueue {queue} suits it: {'; '.join(details)}"
+    text = f"no flavor of {title(queue)} suits it: {'; '.join(details)}"
     return Reason(Wait.NO_FLAVOR, f"{text}. Change its nodeSelector, affinity or tolerations")
 
 
 def quota(queue: str, details: Iterable[str]) -> Reason:
-    return Reason(Wait.QUOTA, f"waiting for quota in ClusterQueue {queue}: {'; '.join(details)}")
+    return Reason(Wait.QUOTA, f"waiting for quota in {title(queue)}: {'; '.join(details)}")
 
 
-def nodes(need: str) -> Reason:
-    return Reason(Wait.NODES, f"waiting for room on the nodes: needs {need}")
+def nodes(pods: str) -> Reason:
+    return Reason(Wait.NODES, f"waiting for room on the nodes: needs {pods}")
 
 
 def no_node(detail: str) -> Reason:
-    remedy = 'If an autoscaler would add nodes, annotate the flavor muster/autoscaled: "true"'
-    return Reason(
-        Wait.NO_NODE, f"no node can hold it: {detail}. {remedy}, or use --placement quota-only"
-    )
+    remedy = f'annotate {_SCALED} muster/autoscaled: "true", or use --placement quota-only'
+    text = f"no node can hold it: {detail}. If an autoscaler would add nodes, {remedy}"
+    return Reason(Wait.NO_NODE, text)
+
+
+def in_words_of(queue: str, reason: Reason) -> Reason:
+    """The nodes give their reasons without knowing which kind of queue has asked."""
+    if reason.wait is Wait.NO_NODE and queue.startswith(VOLCANO):
+        return Reason(reason.wait, reason.text.replace(_SCALED, "the Queue root"))
+    return reason
 
 
 def resource_quota(name: str, shortfalls: Iterable[str]) -> Reason:
@@ -114,7 +140,8 @@ def unstated(quota: str, fields: Iterable[str]) -> Reason:
 
 
 def turn(queue: str) -> Reason:
-    return Reason(Wait.TURN, f"waiting for its turn in ClusterQueue {queue}, which is StrictFIFO")
+    order = "whose dequeueStrategy is fifo" if queue.startswith(VOLCANO) else "which is StrictFIFO"
+    return Reason(Wait.TURN, f"waiting for its turn in {title(queue)}, {order}")
 
 
 def preempting() -> Reason:

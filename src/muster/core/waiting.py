@@ -158,6 +158,7 @@ class WaitingRoom:
 
     def park(self, line: Line, gang: Gang, reason: Reason) -> None:
         """The head of a line cannot start. In a strict line it stays in everyone's way."""
+        reason = reasons.in_words_of(line.queue.name, reason)
         if not line.queue.strict:
             batch = self._batches[self._likeness(gang)]
             line.remove(batch)
@@ -225,7 +226,9 @@ def destination(books: Books, gang: Gang) -> Queue | Reason:
     """The queue that a gang waits in, or why none will have it."""
     setup = books.setup
     if (local := setup.local_queue(gang.namespace, gang.local_queue)) is None:
-        others = (name for namespace, name in setup.local_queues if namespace == gang.namespace)
+        others = (
+            name for namespace, name in setup.local_queues if namespace in (gang.namespace, "")
+        )
         return reasons.no_local_queue(gang.namespace, gang.local_queue, others)
     if local.stop is not Stop.NO:
         return reasons.local_queue_stopped(gang.local_queue)

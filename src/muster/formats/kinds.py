@@ -4,6 +4,7 @@ from muster.formats import batch
 from muster.formats.jobs import JobObject
 from muster.formats.kueue import queues, workload
 from muster.formats.objects import Object
+from muster.formats.volcano.queue import Queue
 
 JOB_KINDS: tuple[type[JobObject], ...] = (batch.Job,)
 
@@ -14,4 +15,5 @@ DEFINED_KINDS: tuple[type[Object], ...] = (
     queues.Cohort,
     queues.WorkloadPriorityClass,
     workload.Workload,
+    Queue,
 )

@@ -7,7 +7,7 @@ from muster.core.amounts import Amounts
 from muster.core.constraints import NODE_NAME, Constraints, Operator, Requirement, Selector
 from muster.formats import needs
 from muster.formats.kueue import names
-from muster.formats.objects import Condition, Model, Object, find_condition, seconds
+from muster.formats.objects import BadField, Condition, Model, Object, find_condition, seconds
 from muster.formats.pod import Pod
 from muster.formats.quantity import Quantity, parse_all
 from muster.formats.requests import stored_demand
@@ -40,6 +40,14 @@ class Node(Object):
         if ready is None or ready.holds:
             return None
         return seconds(ready.last_transition_time or self.metadata.creation_timestamp)
+
+    @property
+    def allocatable(self) -> Amounts:
+        """Nothing, if that cannot be read."""
+        try:
+            return parse_all(self.status.allocatable, "status.allocatable")
+        except BadField:
+            return Amounts()
 
     def read(self) -> site.Node:
         return site.Node(

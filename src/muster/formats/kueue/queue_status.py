@@ -6,9 +6,10 @@ from collections.abc import Iterable
 
 from muster.core.amounts import Slot, spell
 from muster.core.books import Books, Holding, Tenure
-from muster.core.queues import Fault, Queue, Stop
+from muster.core.queues import ANY_DEFAULT, Fault, Queue, Stop
 from muster.core.tree import Account, cohort_fault
 from muster.formats.kueue import queues as kueue
+from muster.formats.kueue.names import DEFAULT_QUEUE
 from muster.formats.objects import Condition, Conditions
 from muster.formats.unknown import warning
 
@@ -45,7 +46,8 @@ def local_queue_status(
         )
     elif cause := books.tree.faults.get(name):
         fault = Fault("ClusterQueueIsInactive", f"ClusterQueue {name} is inactive: {cause.text}")
-    ours = (h for h in books.in_queue(name) if (h.gang.namespace, h.gang.local_queue) == key)
+    keys = (key, (key[0], ANY_DEFAULT)) if key[1] == DEFAULT_QUEUE else (key,)
+    ours = (h for h in books.in_queue(name) if (h.gang.namespace, h.gang.local_queue) in keys)
     admitted = _admitted(ours)
     usage = _usage(queue, admitted, with_borrowed=False) if queue else ()
     conditions = _conditions(local, fault, now)

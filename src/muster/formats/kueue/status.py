@@ -99,7 +99,7 @@ class _Draft:
             return  # a running gang has been moved or resized
         self._note(None)
         self.status.muster.admitted_at = moment(self._now, exact=True)
-        reserved = f"Quota reserved in ClusterQueue {admission.queue}"
+        reserved = f"Quota reserved in {reasons.title(admission.queue)}"
         self.conditions.set("QuotaReserved", True, "QuotaReserved", reserved)
         self.conditions.set("Admitted", True, "Admitted", "The workload is admitted")
         for kind in ("Evicted", "Preempted"):

@@ -1,9 +1,18 @@
 """How Volcano's queues are named among Kueue's."""
 
+from muster.core.queues import VOLCANO
+
 DEFAULT_QUEUE = "default"
-QUEUE_PREFIX = "volcano:"  # no LocalQueue or ClusterQueue can have such a name
+ROOT_QUEUE = "root"
+QUEUE_PREFIX = VOLCANO
+FLAVOR = f"{QUEUE_PREFIX}nodes"  # Volcano has no flavors, so one stands for every node
+FINALIZER = "muster/queue-in-use"
 
 
 def queue_name(name: str) -> str:
     """A Volcano Queue, as both the local queue that serves every namespace and the queue itself."""
     return QUEUE_PREFIX + (name or DEFAULT_QUEUE)
+
+
+def bare_name(name: str) -> str:
+    return name.removeprefix(QUEUE_PREFIX)
