@@ -60,7 +60,9 @@ class World:
         self.workloads = self._keep(
             Workload, lambda model: noting_reader(model, when=lambda w: not w.metadata.controller)
         )
-        self.jobs = [self._keep(kind) for kind in JOB_KINDS]
+        self.jobs = [
+            self._keep(kind, noting_reader if kind.MAKES_PODS else reader) for kind in JOB_KINDS
+        ]
         self.pods = self._keep(Pod)
         self.nodes = self._keep(Node)
         self.resource_quotas = self._keep(ResourceQuota)

@@ -33,6 +33,14 @@ class JobObject(Object):
         """Empty if it is in no queue."""
         return self.metadata.labels.get(names.QUEUE, "")
 
+    def priority_class(self) -> str:
+        """The PriorityClass of the job as a whole, if it names one apart from its pods'."""
+        return ""
+
+    def idle_fields(self) -> list[str]:
+        """What it sets to no effect, beyond the fields that its model lacks."""
+        return []
+
     def paused(self) -> bool:
         """Whether its own spec says that it is not to run for now."""
         return False

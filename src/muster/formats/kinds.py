@@ -4,9 +4,13 @@ from muster.formats import batch
 from muster.formats.jobs import JobObject
 from muster.formats.kueue import queues, workload
 from muster.formats.objects import Object
+from muster.formats.volcano import job as volcano_job
 from muster.formats.volcano.queue import Queue
 
-JOB_KINDS: tuple[type[JobObject], ...] = (batch.Job,)
+JOB_KINDS: tuple[type[JobObject], ...] = (
+    batch.Job,
+    volcano_job.Job,
+)
 
 DEFINED_KINDS: tuple[type[Object], ...] = (
     queues.ResourceFlavor,
@@ -15,5 +19,6 @@ DEFINED_KINDS: tuple[type[Object], ...] = (
     queues.Cohort,
     queues.WorkloadPriorityClass,
     workload.Workload,
+    volcano_job.Job,
     Queue,
 )

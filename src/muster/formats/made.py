@@ -64,6 +64,8 @@ class MadeJob(JobObject, kw_only=True):
         raise NotImplementedError
 
     def rules(self) -> Rules:
+        if self.unreadable:
+            raise BadField(f"it is malformed: {self.unreadable}; correct that field")
         rules = self.read_rules()
         if (pods := sum(role.replicas for role in rules.roles)) > MOST_PODS:
             raise BadField(

@@ -60,7 +60,7 @@ def _priority_class(
     if name := job.metadata.labels.get(names.PRIORITY_CLASS):
         return PriorityClassRef(names.GROUP, "WorkloadPriorityClass", name)
     named = (pod_set.template.pod_spec().priority_class_name for pod_set in pod_sets)
-    name = next(filter(None, named), context.default_priority_class)
+    name = job.priority_class() or next(filter(None, named), context.default_priority_class)
     return PriorityClassRef("scheduling.k8s.io", "PriorityClass", name) if name else None
 
 
@@ -108,17 +108,19 @@ def amend(want: Workload, have: Workload, *, reshape: bool) -> Patch:
 
 def _shape(workload: Workload, running: bool) -> list[object]:
     return [
-        (each.name, _comparable(each.template), running or (each.count, each.min_count))
+        (each.name, _comparable(each.template, running), running or (each.count, each.min_count))
         for each in workload.spec.pod_sets
     ]
 
 
-def _comparable(template: Template) -> object:
+def _comparable(template: Template, running: bool) -> object:
+    """A new priority class is for pods to come, and no reason to stop those that run."""
     topology = [template.metadata.annotations.get(key) for key in names.REQUIRED_TOPOLOGY]
     try:
-        return template.pod_spec(), topology
+        spec = template.pod_spec()
     except BadField:
         return template.whole_spec(), topology
+    return msgspec.structs.replace(spec, priority_class_name="") if running else spec, topology
 
 
 def _terms(want: Workload, have: Workload) -> Json:

@@ -1,0 +1,88 @@
+"""`batch.volcano.sh/v1alpha1` Jobs."""
+
+import contextlib
+from collections.abc import Callable, Mapping
+
+from msgspec import field
+
+from muster.core.life.rules import Rules
+from muster.core.life.state import Life, Seat
+from muster.formats.made import Fixture, MadeJob
+from muster.formats.objects import BadField, Column, Json
+from muster.formats.pod import Template
+from muster.formats.volcano import job_checks, job_pods, job_rules, job_status, names, plugins
+from muster.formats.volcano.job_spec import LONGEST_NAME, JobSpec
+from muster.formats.volcano.job_status import JobStatus
+from muster.formats.volcano.roster import Roster, pod_name
+
+
+class Job(MadeJob, kw_only=True):
+    API_VERSION = "batch.volcano.sh/v1alpha1"
+    KIND = "Job"
+    PLURAL = "jobs"
+    VERSIONS = ("v1alpha1",)
+    SHORT_NAMES = ("vcjob", "vj")
+    COLUMNS = (
+        Column("Status", ".status.state.phase"),
+        Column("minAvailable", ".status.minAvailable", "integer"),
+        Column("Runnings", ".status.running", "integer"),
+        Column("Age", ".metadata.creationTimestamp", "date"),
+        Column("Queue", ".spec.queue", wide=True),
+    )
+    RULES = (
+        (
+            "!has(self.spec) || self.spec.tasks.all(t, size(self.metadata.name)"
+            " + (has(t.name) ? size(t.name) : 0) + 2"
+            " + (t.?replicas.orValue(0) > 1 ? size(string(t.replicas - 1)) : 1)"
+            f" <= {LONGEST_NAME})",
+            f"a pod's name, JOB-TASK-INDEX, would be over {LONGEST_NAME} characters; shorten the"
+            " job's name or the task's",
+        ),
+    )
+
+    spec: JobSpec = field(default_factory=lambda: JobSpec(()))
+    status: JobStatus = field(default_factory=JobStatus)
+
+    def queue_name(self) -> str:
+        return super().queue_name() or names.queue_name(self.spec.queue)
+
+    def priority_class(self) -> str:
+        return self.spec.priority_class_name
+
+    def read_rules(self) -> Rules:
+        roster = self._roster()
+        job_checks.check(roster)
+        for plugin in plugins.load(self.spec.plugins):
+            plugin.check(roster)
+        return job_rules.read_rules(roster)
+
+    def templates(self) -> Mapping[str, Template]:
+        roster, chosen = self._roster(), plugins.load(self.spec.plugins)
+        return {task.name: job_pods.template(roster, task, chosen) for task in roster.tasks}
+
+    def pod_name(self, seat: Seat) -> str:
+        return pod_name(self.metadata.name, seat)
+
+    def pod_maker(self, life: Life) -> Callable[[Seat], Json]:
+        return job_pods.pod_maker(self._roster(), plugins.load(self.spec.plugins), life)
+
+    def fixtures(self, keys: Callable[[], tuple[str, str]]) -> list[Fixture]:
+        roster, chosen = self._roster(), plugins.load(self.spec.plugins)
+        return job_pods.claims(roster) + [f for each in chosen for f in each.fixtures(roster, keys)]
+
+    def render(self, life: Life, now: float) -> JobStatus:
+        roster = self._roster()
+        claims = [job_pods.claim_name(roster, volume) for volume in self.spec.volumes]
+        controlled = {f"volume-pvc-{claim}": claim for claim in claims if life.attempt}
+        if life.fixtures:
+            controlled |= {f"plugin-{name}": name for name in plugins.names(self.spec.plugins)}
+        return job_status.render(self.status, life, roster, controlled, now)
+
+    def idle_fields(self) -> list[str]:
+        idle = list(job_rules.idle_policies(self._roster()))
+        with contextlib.suppress(BadField):
+            idle += plugins.unknown_flags(self.spec.plugins)
+        return idle
+
+    def _roster(self) -> Roster:
+        return Roster(self.metadata, self.spec, self.status.first_replicas)

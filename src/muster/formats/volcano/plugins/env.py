@@ -1,0 +1,11 @@
+"""`env`: each pod knows its index in its task."""
+
+from muster.core.life.state import Seat
+from muster.formats.volcano.draft import ALL, Draft
+from muster.formats.volcano.plugins.plugin import Plugin
+from muster.formats.volcano.roster import Roster
+
+
+class Env(Plugin, frozen=True):
+    def finish(self, roster: Roster, seat: Seat, draft: Draft) -> None:
+        draft.set_env(dict.fromkeys(("VK_TASK_INDEX", "VC_TASK_INDEX"), str(seat.rank)), ALL)

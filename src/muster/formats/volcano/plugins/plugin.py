@@ -1,0 +1,48 @@
+"""What a plugin can do."""
+
+from collections.abc import Callable
+from typing import Annotated, ClassVar
+
+from msgspec import Meta, Struct
+
+from muster.core.life.state import Seat
+from muster.formats.made import Fixture
+from muster.formats.objects import BadField
+from muster.formats.volcano.draft import Draft
+from muster.formats.volcano.roster import Roster
+
+Port = Annotated[int, Meta(ge=1, le=65535)]
+Keys = Callable[[], tuple[str, str]]
+
+
+class Plugin(Struct, frozen=True, rename="kebab"):
+    """Its fields are its flags."""
+
+    NEEDS: ClassVar[tuple[str, ...]] = ()
+
+    def check(self, roster: Roster) -> None:
+        """Raises `BadField` if it cannot serve this job."""
+
+    def shape(self, roster: Roster, task: str, draft: Draft) -> None:
+        """Add what all of a task's pods have, however many there are."""
+
+    def finish(self, roster: Roster, seat: Seat, draft: Draft) -> None:
+        """Add the rest, to one pod."""
+
+    def fixtures(self, roster: Roster, keys: Keys) -> list[Fixture]:
+        return []
+
+
+def require_master(roster: Roster, plugin: str, master: str) -> None:
+    if roster.task(master) is None:
+        raise BadField(
+            f"spec.plugins.{plugin} needs a task called {master[:70]!r}; name yours with"
+            " --master=TASK"
+        )
+
+
+def require_plain_name(roster: Roster, plugin: str) -> None:
+    if "." in roster.meta.name:
+        raise BadField(
+            f"the {plugin} plugin puts the job's name into host names; choose one without dots"
+        )

@@ -1,0 +1,64 @@
+"""`svc`: each pod has a DNS name, and a list of the others'."""
+
+from muster.core.life.state import Seat
+from muster.formats.made import Fixture
+from muster.formats.objects import Json
+from muster.formats.volcano.draft import ALL, Draft
+from muster.formats.volcano.plugins.plugin import Keys, Plugin, require_plain_name
+from muster.formats.volcano.roster import Roster
+
+FOLDER = "/etc/volcano"
+
+
+class Svc(Plugin, frozen=True):
+    publish_not_ready_addresses: bool = False
+    disable_network_policy: bool = False
+
+    def check(self, roster: Roster) -> None:
+        require_plain_name(roster, "svc")
+
+    def shape(self, roster: Roster, task: str, draft: Draft) -> None:
+        name = f"{roster.meta.name}-svc"
+        draft.default("subdomain", roster.meta.name)
+        draft.mount({"name": name, "configMap": {"name": name}}, {"mountPath": FOLDER}, ALL)
+
+    def finish(self, roster: Roster, seat: Seat, draft: Draft) -> None:
+        draft.default("hostname", roster.pod_name(seat))
+        name = f"{roster.meta.name}-svc"
+        variables = [
+            {"name": key, "valueFrom": {"configMapKeyRef": {"name": name, "key": key}}}
+            for task in roster.tasks
+            for key in _keys(task.name)[1:]
+        ]
+        draft.extend("env", variables, ALL)
+
+    def fixtures(self, roster: Roster, keys: Keys) -> list[Fixture]:
+        job, data = roster.meta.name, dict[str, str]()
+        for task in roster.tasks:
+            hosts = roster.hosts(task.name)
+            values = ("\n".join(hosts), ",".join(hosts), str(len(hosts)))
+            data.update(zip(_keys(task.name), values, strict=True))
+        service = {
+            "clusterIP": "None",
+            "selector": roster.selector(),
+            "publishNotReadyAddresses": self.publish_not_ready_addresses,
+        }
+        ours = {"podSelector": {"matchLabels": roster.selector()}}
+        policy = {**ours, "ingress": [{"from": [ours]}], "policyTypes": ["Ingress"]}
+        fixtures = [
+            Fixture("configmaps", _object("v1", "ConfigMap", f"{job}-svc", data=data)),
+            Fixture("services", _object("v1", "Service", job, spec=service)),
+        ]
+        if not self.disable_network_policy:
+            body = _object("networking.k8s.io/v1", "NetworkPolicy", job, spec=policy)
+            fixtures.append(Fixture("networkpolicies", body))
+        return fixtures
+
+
+def _keys(task: str) -> tuple[str, str, str]:
+    name = task.replace("-", "_")
+    return f"{name}.host", f"VC_{name.upper()}_HOSTS", f"VC_{name.upper()}_NUM"
+
+
+def _object(api_version: str, kind: str, name: str, **fields: object) -> Json:
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **fields}

@@ -1,0 +1,35 @@
+"""Volcano Jobs, as short as a test needs them, and waiting for their phases."""
+
+from tests.support import manifests
+from tests.support.kubectl import dig
+
+
+def task(name="worker", replicas=1, *, cpu=1, requests=None, pod=None, **fields):
+    template = manifests.template(cpu, requests, **(pod or {}))
+    return {"name": name, "replicas": replicas, "template": template, **fields}
+
+
+def vcjob(name, *tasks, local_queue="team", labels=None, annotations=None, **spec):
+    """In a Kueue queue, unless `local_queue` is None."""
+    labels = ({manifests.QUEUE: local_queue} if local_queue else {}) | (labels or {})
+    spec = {"schedulerName": "volcano", "tasks": list(tasks or [task()]), **spec}
+    return manifests.manifest(
+        "batch.volcano.sh/v1alpha1", "Job", name, labels=labels, annotations=annotations, spec=spec
+    )
+
+
+def on(event, action, **fields):
+    """A policy, for an event or an exit code."""
+    return {"exitCode" if isinstance(event, int) else "event": event, "action": action, **fields}
+
+
+async def reaches(kubectl, name, phase, **counts):
+    """The job's status, once it is in this phase with these counts."""
+
+    def arrived(job):
+        status = job.get("status", {})
+        return dig(status, "state.phase") == phase and all(
+            status.get(field, 0) == count for field, count in counts.items()
+        )
+
+    return (await kubectl.until("vcjob", name, arrived))["status"]
