@@ -11,7 +11,6 @@ import msgspec
 from muster.cli.lookup import objects
 from muster.cli.terminal import counted, say, warn
 from muster.controller.install import install_crds
-from muster.controller.world import resource_of
 from muster.core.amounts import spell, total
 from muster.formats import quantity
 from muster.formats.kueue.names import DEFAULT_QUEUE as DEFAULT
@@ -20,7 +19,7 @@ from muster.formats.objects import Json, Object
 from muster.formats.patches import conditional
 from muster.kube.client import Client
 from muster.kube.errors import Conflict
-from muster.kube.resource import NODES, Key
+from muster.kube.resource import NODES, Key, resource_of
 from muster.local import cluster
 
 # On the default ClusterQueue: the quota as `up` last set it. Any other is the user's, and stays.

@@ -7,14 +7,13 @@ import msgspec
 
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
-from muster.controller.install import MissingCrds
-from muster.controller.world import resource_of
 from muster.formats.jobs import JobObject
 from muster.formats.kinds import JOB_KINDS
 from muster.formats.kueue import names
 from muster.formats.objects import ObjectT, reader
 from muster.kube.client import Client, Query
-from muster.kube.errors import NotFound
+from muster.kube.errors import MissingCrds, NotFound
+from muster.kube.resource import resource_of
 
 
 async def objects(

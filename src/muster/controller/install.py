@@ -4,22 +4,14 @@ import asyncio
 
 import msgspec
 
-from muster.controller.world import resource_of
 from muster.formats import crd
 from muster.formats.kinds import DEFINED_KINDS
 from muster.formats.objects import Meta, Object
 from muster.kube.client import Client
-from muster.kube.errors import KubeError, NotFound
-from muster.kube.resource import CRDS, Key
+from muster.kube.errors import KubeError, MissingCrds, NotFound
+from muster.kube.resource import CRDS, Key, resource_of
 
 SERVED_WITHIN = 30.0
-
-
-class MissingCrds(KubeError):
-    def __init__(self, names: list[str]) -> None:
-        super().__init__(
-            f"the cluster does not serve {', '.join(names)}; run `muster install --crds-only`"
-        )
 
 
 class _Definition(msgspec.Struct):

@@ -13,7 +13,6 @@ import msgspec
 from aiohttp import web
 
 from muster.controller.listener import listening
-from muster.controller.world import resource_of
 from muster.formats import batch, review
 from muster.formats.kueue import names
 from muster.formats.kueue.queues import LocalQueue
@@ -22,7 +21,7 @@ from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
 from muster.kube.credentials import load_identity
 from muster.kube.errors import ApiError, Forbidden, KubeError, NotFound
-from muster.kube.resource import Key, Resource
+from muster.kube.resource import Key, Resource, resource_of
 
 log = logging.getLogger(__name__)
 

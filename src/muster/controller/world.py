@@ -25,14 +25,10 @@ from muster.kube.cache import Cache
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.events import Subject
-from muster.kube.resource import Resource
+from muster.kube.resource import resource_of
 from muster.kube.watch import Watch
 
 log = logging.getLogger(__name__)
-
-
-def resource_of(model: type[Object]) -> Resource:
-    return Resource(model.API_VERSION, model.PLURAL)
 
 
 def subject_of(stored: Object) -> Subject:

@@ -23,6 +23,13 @@ class Deposed(KubeError):
     """A write was not sent, because this process no longer holds the Lease."""
 
 
+class MissingCrds(KubeError):
+    def __init__(self, names: list[str]) -> None:
+        super().__init__(
+            f"the cluster does not serve {', '.join(names)}; run `muster install --crds-only`"
+        )
+
+
 class ApiError(KubeError):
     """The server answered with a failure."""
 

@@ -1,7 +1,7 @@
 """Where objects live on the API server."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 from urllib.parse import quote
 
 Json = dict[str, Any]
@@ -34,6 +34,15 @@ class Resource:
     def __str__(self) -> str:
         group = self.api_version.rpartition("/")[0]
         return f"{self.plural}.{group}" if group else self.plural
+
+
+class Kind(Protocol):
+    API_VERSION: ClassVar[str]
+    PLURAL: ClassVar[str]
+
+
+def resource_of(model: type[Kind]) -> Resource:
+    return Resource(model.API_VERSION, model.PLURAL)
 
 
 CONFIG_MAPS = Resource("v1", "configmaps")

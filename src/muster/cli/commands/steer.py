@@ -11,10 +11,10 @@ from muster.cli.lookup import find_jobs, handle
 from muster.cli.submit.creation import withdraw
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import say
-from muster.controller.world import resource_of
 from muster.formats.kueue.workload import Workload
 from muster.kube.cache import key_of
 from muster.kube.client import Client
+from muster.kube.resource import resource_of
 from muster.view.jobs import NO_CONTROLLER
 
 STOP_WITHIN = 40.0  # Kubernetes' default grace period, and a little

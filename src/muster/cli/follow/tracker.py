@@ -10,15 +10,14 @@ import msgspec
 
 from muster.cli import connection, lookup
 from muster.cli.errors import Refusal
-from muster.controller.install import MissingCrds
-from muster.controller.world import resource_of
 from muster.formats.jobs import JobObject
 from muster.formats.kueue.workload import Workload
 from muster.formats.objects import ObjectT, reader
 from muster.formats.pod import Pod
 from muster.kube.cache import Cache, version_of
 from muster.kube.client import Client, Query
-from muster.kube.errors import BadConfig, KubeError, NotFound, Unauthorized
+from muster.kube.errors import BadConfig, KubeError, MissingCrds, NotFound, Unauthorized
+from muster.kube.resource import resource_of
 from muster.kube.watch import Watch
 from muster.view import pods as pod_view
 from muster.view.jobs import JobView, view_job

@@ -10,12 +10,11 @@ from muster.cli.errors import Refusal
 from muster.cli.lookup import objects, suggestion
 from muster.cli.submit.complaints import reworded
 from muster.cli.submit.manifest import Item
-from muster.controller.install import MissingCrds
 from muster.core.reasons import no_local_queue
 from muster.formats.kinds import DEFINED_KINDS
 from muster.formats.kueue.queues import LocalQueue
 from muster.kube.client import Client
-from muster.kube.errors import Conflict, Forbidden, Invalid, NotFound
+from muster.kube.errors import Conflict, Forbidden, Invalid, MissingCrds, NotFound
 from muster.kube.resource import NAMESPACES, Json, Key, Resource
 
 STRICT = {"fieldValidation": "Strict"}

@@ -9,13 +9,12 @@ from muster.cli.lookup import handle
 from muster.cli.submit import compose
 from muster.cli.submit.checks import STRICT, Placed
 from muster.cli.terminal import say
-from muster.controller.world import resource_of
 from muster.formats.jobs import JobObject
 from muster.formats.objects import reader
 from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, Conflict, KubeError, LostReply, NotFound
-from muster.kube.resource import SERVICES
+from muster.kube.resource import SERVICES, resource_of
 
 
 class Submission:
