@@ -33,8 +33,7 @@ class Incident(Model):
 
 class Timer(Model):
     due: datetime
-    role: str
-    rank: int
+    seats: Ranks
     action: str
     blame: _Blame
     cause: str
@@ -70,7 +69,9 @@ class StoredLife(Model):
     succeeded: Ranks = field(default_factory=dict)
     failed: Ranks = field(default_factory=dict)
     doomed: Ranks = field(default_factory=dict)
-    broken: bool = False
+    broken_in: int = 0
+    pardoned: int = 0
+    shape: str = ""
     doubt: Doubt | None = None
     timers: tuple[Timer, ...] = ()
     not_before: datetime | None = None
@@ -98,12 +99,14 @@ def read_life(stored: StoredLife) -> Life:
         _seats(stored.succeeded),
         _seats(stored.failed),
         _seats(stored.doomed),
-        broken=stored.broken,
+        broken_in=stored.broken_in,
+        pardoned=stored.pardoned,
+        shape=stored.shape,
         doubt=state.Doubt(seconds(doubt.until), doubt.retries) if doubt else None,
         timers=tuple(
             state.Timer(
                 seconds(each.due),
-                Seat(each.role, each.rank),
+                _seats(each.seats),
                 actions.get(each.action, Action.NOTHING),
                 Trouble(Blame(each.blame), each.cause),
                 each.until_running,
@@ -150,13 +153,14 @@ def store_life(life: Life) -> StoredLife:
         _ranks(life.succeeded),
         _ranks(life.failed),
         _ranks(life.doomed),
-        broken=life.broken,
+        broken_in=life.broken_in,
+        pardoned=life.pardoned,
+        shape=life.shape,
         doubt=Doubt(moment(doubt.until, exact=True), doubt.retries) if doubt else None,
         timers=tuple(
             Timer(
                 moment(each.due, exact=True),
-                each.seat.role,
-                each.seat.rank,
+                _ranks(each.seats),
                 _ACTIONS[each.action],
                 each.trouble.blame.value,
                 each.trouble.text,

@@ -29,49 +29,89 @@ _VERDICTS = [
     (r"(OutOf\S+|\w*AdmissionError|TopologyAffinityError|SMTAlignmentError): ", Blame.MACHINE),
     (r"(NodeAffinity|NodePorts|NodeName|TaintToleration|InvalidNodeInfo): ", Blame.MACHINE),
     (r"(PodOSNotSupported|PodOSSelectorNodeLabelDoesNotMatch|SysctlForbidden): ", Blame.MANIFEST),
+    (r"\S*: Pod was rejected", Blame.MACHINE),
 ]
+_MISSING = re.compile(r'(configmap|secret) "[^"]+" not found|\w* ?references non-existent .*')
+_CREATE_IT = "create what it names, or correct the reference"
 # By the reason for which a container waits.
 _OBSTACLES = {
     "ErrImagePull": "check the image's name and its pull secret",
     "ImagePullBackOff": "check the image's name and its pull secret",
     "ErrImageNeverPull": "load the image on the node, or change imagePullPolicy",
     "InvalidImageName": "correct the image's name",
-    "CreateContainerConfigError": "create what it names, or correct the reference",
+    "CreateContainerConfigError": _CREATE_IT,
     "CreateContainerError": "check the container's command and settings",
 }
 
 
-def trouble_of(pod: Pod, container: str = "") -> Trouble | None:
-    """`container` is the one whose end counts most."""
-    status = pod.status
-    said = f"{status.reason}: {status.message}"
-    verdict = next((blame for pattern, blame in _VERDICTS if re.match(pattern, said, re.S)), None)
-    if verdict and status.phase == "Failed":
-        return _trouble(verdict, said.rstrip(": "), of_node=verdict is Blame.MACHINE)
-    # The condition alone announces a disruption that may yet be called off.
-    going = pod.metadata.deleting or status.phase in ("Succeeded", "Failed")
-    if going and (target := holding(status.conditions, "DisruptionTarget")):
-        what = _DISRUPTIONS.get(target.reason, "it was disrupted")
-        return _trouble(Blame.MACHINE, f"{what} ({target.reason})", target.reason not in _CHOICES)
-    if ended := _failed_end(pod, container):
-        if ended.reason == "ContainerStatusUnknown" or (ended.reason, ended.exit_code) == (
-            "Unknown",
-            255,
-        ):
-            return _trouble(Blame.MACHINE, "its container vanished, as when a node restarts", True)
-        if ended.reason == "OOMKilled":
-            return _trouble(Blame.PROGRAM, "it ran out of memory (OOMKilled); raise its limit")
-        detail = f" ({ended.reason}: {ended.message})" if ended.reason == "StartError" else ""
-        return _trouble(Blame.PROGRAM, f"it exited with code {ended.exit_code}{detail}")
+def trouble_of(pod: Pod, container: str = "", failed_mount: str = "") -> Trouble | None:
+    """`container` is the one whose end counts most.
+
+    `failed_mount` is the kubelet's Event about a volume, of which the pod itself shows nothing.
+    """
+    trouble = (
+        _verdict(pod)
+        or _disruption(pod)
+        or _obstacle(pod, container)
+        or _missing_volume(pod, failed_mount)
+        or _bad_end(pod, container)
+    )
+    if trouble is None and pod.status.phase == "Failed":
+        return _trouble(Blame.PROGRAM, _said(pod).strip(": ") or "it failed")
+    return trouble
+
+
+def _said(pod: Pod) -> str:
+    return f"{pod.status.reason}: {pod.status.message}"
+
+
+def _verdict(pod: Pod) -> Trouble | None:
+    if pod.status.phase != "Failed":
+        return None
+    said = _said(pod)
+    blame = next((blame for pattern, blame in _VERDICTS if re.match(pattern, said, re.S)), None)
+    return blame and _trouble(blame, said.rstrip(": "), of_node=blame is Blame.MACHINE)
+
+
+def _disruption(pod: Pod) -> Trouble | None:
+    """The condition alone announces a disruption that may yet be called off."""
+    going = pod.metadata.deleting or pod.status.phase in ("Succeeded", "Failed")
+    if not going or not (target := holding(pod.status.conditions, "DisruptionTarget")):
+        return None
+    what = _DISRUPTIONS.get(target.reason, "it was disrupted")
+    return _trouble(Blame.MACHINE, f"{what} ({target.reason})", target.reason not in _CHOICES)
+
+
+def _obstacle(pod: Pod, container: str) -> Trouble | None:
     for each in _statuses(pod, container):
         if (waiting := each.state.waiting) and (remedy := _OBSTACLES.get(waiting.reason)):
-            what = f"container {each.name} cannot start: {waiting.message or waiting.reason}"
-            return Trouble(Blame.MANIFEST, f"{what[:LONGEST_TEXT]}; {remedy}")
-    return (
-        _trouble(Blame.PROGRAM, said.strip(": ") or "it failed")
-        if status.phase == "Failed"
-        else None
+            why = f"{waiting.reason}: {waiting.message}".rstrip(": ")[:LONGEST_TEXT]
+            return Trouble(Blame.MANIFEST, f"container {each.name} cannot start: {why}; {remedy}")
+    return None
+
+
+def _missing_volume(pod: Pod, failed_mount: str) -> Trouble | None:
+    """The Event outlasts its cause. A pod gets its sandbox as soon as its volumes are mounted."""
+    status = pod.status
+    waits = status.phase == "Pending" and not holding(
+        status.conditions, "PodReadyToStartContainers"
     )
+    if not (waits and (found := _MISSING.search(failed_mount))):
+        return None
+    what = found[0][:LONGEST_TEXT]
+    return Trouble(Blame.MANIFEST, f"a volume cannot be mounted: {what}; {_CREATE_IT}")
+
+
+def _bad_end(pod: Pod, container: str) -> Trouble | None:
+    if not (ended := _failed_end(pod, container)):
+        return None
+    # A pod that is deleted before its containers start reports the same, of a sound node.
+    if ended.reason in ("ContainerStatusUnknown", "Unknown") and not pod.metadata.deleting:
+        return _trouble(Blame.MACHINE, "its container vanished, as when a node restarts", True)
+    if ended.reason == "OOMKilled":
+        return _trouble(Blame.PROGRAM, "it ran out of memory (OOMKilled); raise its limit")
+    detail = f" ({ended.reason}: {ended.message})" if ended.reason == "StartError" else ""
+    return _trouble(Blame.PROGRAM, f"it exited with code {ended.exit_code}{detail}")
 
 
 def exit_code_of(pod: Pod, container: str = "") -> int | None:

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from muster.core.gang import Cause, Eviction
-from muster.core.life import events, moves
+from muster.core.life import events, moves, timers
 from muster.core.life.events import Event
 from muster.core.life.reaction import Reaction
-from muster.core.life.rules import Cleanup, Goal, Patience, Rules, Trigger
+from muster.core.life.rules import Action, Cleanup, Goal, Patience, Rules, Trigger
 from muster.core.life.state import (
     Blame,
     Ending,
@@ -32,7 +32,7 @@ def advance(
         turn.obey(order)
     turn.reconsider()
     if turn.life.started:
-        for step in (_take_successes, _take_faults, _judge, _watch_the_clock):
+        for step in (_take_successes, _take_faults, _count_crashes, _judge, _mind_the_manifest):
             if turn.life.ending is None:
                 step(turn)
     return _settle(turn.life, rules, members, now)
@@ -53,18 +53,20 @@ def met(goal: Goal, seats: Iterable[Seat]) -> bool:
 
 def _take_roll(life: Life, rules: Rules, members: Members) -> Life:
     """Take in the pods that were just made, and doom those that have no business being there."""
-    replicas = {role.name: role.replicas for role in rules.roles}
-    welcome = life.started and life.ending is None
     unknown = members.keys() - moves.everyone(life) - life.doomed
     if life.ending is not None:
-        unknown = {
-            seat for seat in unknown if members[seat].stage in (Stage.PENDING, Stage.RUNNING)
-        }
-    new = {seat for seat in unknown if welcome and members[seat].attempt == life.attempt}
-    life = replace(life, taken=life.taken | new)
-    surplus = {s for s in moves.everyone(life) if s.rank >= replicas.get(s.role, 0) and welcome}
+        going = (Stage.PENDING, Stage.RUNNING)
+        return moves.vacate(life, (seat for seat in unknown if members[seat].stage in going))
+    new = {seat for seat in unknown if life.started and members[seat].attempt == life.attempt}
+    life = moves.vacate(replace(life, taken=life.taken | new), unknown - new)
+    if life.shape != rules.shape and (seats := moves.everyone(life)):
+        life = replace(moves.vacate(life, seats), attempt=life.attempt + 1, phase=Phase.RESTARTING)
+
+    replicas = {role.name: role.replicas for role in rules.roles}
+    timed = moves.everyone(life).union(*(timer.seats for timer in life.timers))
+    surplus = {seat for seat in timed if seat.rank >= replicas.get(seat.role, 0)}
     misplaced = {seat for seat in life.taken if seat in members and members[seat].misplaced}
-    return moves.vacate(life, (unknown - new) | surplus | misplaced)
+    return replace(moves.vacate(life, surplus | misplaced), shape=rules.shape)
 
 
 def _take_successes(turn: Reaction) -> None:
@@ -80,60 +82,71 @@ def _take_successes(turn: Reaction) -> None:
     turn.life = life = replace(life, taken=life.taken - done, succeeded=life.succeeded | done)
     if any(met(goal, life.succeeded) for goal in turn.rules.succeeds_at):
         turn.conclude(Ending.COMPLETED, "it succeeded")
-    for role in turn.rules.roles:
-        last = max((seat for seat in done if seat.role == role.name), default=None)
-        if last and life.count(life.succeeded, role.name) >= role.replicas:
-            completed = Trouble(Blame.NOBODY, f"every pod of {role.name} succeeded")
-            turn.react(Event(Trigger.ROLE_COMPLETED, last, completed))
+    counts = Counter(seat.role for seat in life.succeeded)
+    last = {seat.role: seat for seat in sorted(done)}
+    turn.react(
+        Event(
+            Trigger.ROLE_COMPLETED,
+            last[role.name],
+            Trouble(Blame.NOBODY, f"every pod of {role.name} succeeded"),
+        )
+        for role in turn.rules.roles
+        if role.name in last and counts[role.name] >= role.replicas
+    )
 
 
 def _take_faults(turn: Reaction) -> None:
     """Machines' faults first, since programs fail when their peers vanish."""
-    for event in list(events.disruptions(turn.life, turn.members, turn.patience, turn.now)):
-        turn.react(event)
-    for event in list(events.failures(turn.life, turn.rules, turn.members)):
-        turn.react(event)
-    for event in list(events.delays(turn.life, turn.rules, turn.members)):
-        turn.react(event)
+    turn.react(events.disruptions(turn.life, turn.members, turn.patience, turn.now))
+    turn.react(events.failures(turn.life, turn.rules, turn.members))
+    turn.life = timers.call_off_for_those_that_run(turn.life, turn.members)
+    turn.react(events.delays(turn.life, turn.rules, turn.members))
     turn.ring_timers()
+
+
+def _count_crashes(turn: Reaction) -> None:
+    life, limit = turn.life, turn.rules.crash_limit
+    if limit is None:
+        return
+    pods = events.present(life, turn.members)
+    crashes = events.crashes(pods)
+    pardoned = crashes if life.broken_in else min(life.pardoned, crashes)
+    turn.life = replace(life, pardoned=pardoned)
+    if crashes > pardoned and life.retries + crashes - pardoned >= limit:
+        worst = events.worst_crash(pods)
+        spent = Trouble(Blame.PROGRAM, f"{worst.trouble.text}; it has no retries left")
+        turn.act(Action.FAIL, [replace(worst, trouble=spent)])
 
 
 def _judge(turn: Reaction) -> None:
     life, rules = turn.life, turn.rules
-    crashed = [
-        turn.members[s] for s in sorted(life.taken) if s in turn.members and turn.members[s].crashes
-    ]
-    spent = life.retries + sum(member.crashes for member in crashed)
-    if (
-        rules.crashes_are_retries
-        and crashed
-        and rules.retry_limit is not None
-        and spent >= rules.retry_limit
-    ):
-        cause = crashed[0].trouble.text if crashed[0].trouble else "its container was restarted"
-        turn.conclude(Ending.FAILED, f"{crashed[0].name}: {cause}; it has no retries left")
     seats = sum(role.replicas for role in rules.roles)
     if seats and len(life.succeeded) + len(life.failed) >= seats and not life.timers:
         if all(met(goal, life.succeeded) for goal in rules.passes_with):
             turn.conclude(Ending.COMPLETED, "it succeeded")
         else:
             turn.conclude(Ending.FAILED, f"only {len(life.succeeded)} of {seats} pods succeeded")
-
-
-def _watch_the_clock(turn: Reaction) -> None:
-    life, limit = turn.life, turn.rules.time_limit
+    limit = rules.time_limit
     if limit is not None and life.started_at is not None and turn.now >= life.started_at + limit:
         turn.conclude(Ending.FAILED, "it ran past its time limit")
+
+
+def _mind_the_manifest(turn: Reaction) -> None:
+    """What keeps a pod from starting is named at once, and is given a while to be mended."""
+    life = turn.life
+    stuck = [
+        (member, Event(None, seat, member.trouble))
+        for seat, member in events.present(life, turn.members).items()
+        if member.trouble and member.trouble.blame is Blame.MANIFEST
+    ]
+    if not stuck:
+        turn.life = replace(life, message="") if life.phase is Phase.RUNNING else life
         return
-    for member in (turn.members[seat] for seat in sorted(life.taken) if seat in turn.members):
-        if member.trouble and member.trouble.blame is Blame.MANIFEST:
-            text = f"{member.name}: {member.trouble.text}"
-            overdue = turn.now >= member.created_at + turn.patience.broken_manifest
-            setback = life.setback or (Eviction(Cause.NOT_READY, detail=text) if overdue else None)
-            turn.life = replace(life, message=text, setback=setback)
-            return
-    if life.phase is Phase.RUNNING:
-        turn.life = replace(life, message="")
+    member, event = min(stuck, key=lambda pair: pair[0].created_at)
+    turn.life = life = replace(life, message=f"{member.name}: {event.trouble.text}")
+    if not life.setback and turn.now >= member.created_at + turn.patience.broken_manifest:
+        turn.life = replace(life, setback=Eviction(Cause.NOT_READY, detail=life.message))
+        turn.remember([event], "gave back its nodes, and queued it again")
 
 
 def _settle(life: Life, rules: Rules, members: Members, now: float) -> Life:
@@ -149,9 +162,8 @@ def _settle(life: Life, rules: Rules, members: Members, now: float) -> Life:
         return life
     up = life.started and running + len(life.succeeded | life.failed) >= max(rules.minimum, 1)
     whole = up and running == len(life.taken)
-    return replace(
-        life, phase=Phase.RUNNING if up else Phase.PENDING, broken=life.broken and not whole
-    )
+    phase = Phase.RUNNING if up else Phase.PENDING
+    return replace(life, phase=phase, broken_in=0 if whole else life.broken_in)
 
 
 def _wind_up(life: Life, rules: Rules, members: Members, lingering: bool, now: float) -> Life:

@@ -8,13 +8,15 @@ from muster.core.life.rules import Action, Patience, Policy, RoleRules, Rules, T
 from muster.core.life.state import Blame, Life, Member, Members, Seat, Stage, Trouble
 
 _DELETED = Trouble(Blame.MACHINE, "its pod was deleted")
-_DEFAULTS = {Trigger.DISRUPTED: Policy(Action.RESTART_POD)}
+_RESTARTED = Trouble(Blame.PROGRAM, "its container was restarted")
+_NO_POLICY = Policy(Action.NOTHING)
 
 
 class Event(Struct, frozen=True):
-    trigger: Trigger
+    trigger: Trigger | None  # None if it is a command or a timer, which no policy answers
     seat: Seat
     trouble: Trouble
+    counted: bool = False  # it follows from a disruption that is counted already
 
 
 def policy_for(event: Event, role: RoleRules, rules: Rules, member: Member | None) -> Policy:
@@ -25,7 +27,7 @@ def policy_for(event: Event, role: RoleRules, rules: Rules, member: Member | Non
         applies = event.trigger is not Trigger.PENDING or policy.delay
         if applies and (by_code or event.trigger in policy.triggers):
             return policy
-    return _DEFAULTS.get(event.trigger, Policy(Action.NOTHING))
+    return _NO_POLICY
 
 
 def machine_fault(member: Member, wait: float, now: float) -> Trouble | None:
@@ -37,9 +39,14 @@ def machine_fault(member: Member, wait: float, now: float) -> Trouble | None:
     return None
 
 
+def present(life: Life, members: Members) -> dict[Seat, Member]:
+    """The pods that the job counts on."""
+    return {seat: members[seat] for seat in sorted(life.taken) if seat in members}
+
+
 def disruptions(life: Life, members: Members, patience: Patience, now: float) -> Iterator[Event]:
     # Once a peer has failed too, there is no point in waiting for a silent node.
-    hurt = any(_has_failed(members[seat]) for seat in life.taken if seat in members)
+    hurt = any(member.stage is Stage.FAILED for member in present(life, members).values())
     for seat in sorted(life.taken):
         member = members.get(seat)
         trouble = machine_fault(member, 0 if hurt else patience.lost_node, now) if member else None
@@ -47,29 +54,51 @@ def disruptions(life: Life, members: Members, patience: Patience, now: float) ->
             yield Event(Trigger.DISRUPTED, seat, trouble or _DELETED)
 
 
+def dead_peers(life: Life, members: Members, now: float) -> list[Event]:
+    """Of the pods that muster has told to go, those that their machines took first."""
+    faults = ((s, machine_fault(members[s], 0, now)) for s in sorted(life.doomed & members.keys()))
+    return [Event(Trigger.DISRUPTED, seat, trouble) for seat, trouble in faults if trouble]
+
+
 def failures(life: Life, rules: Rules, members: Members) -> Iterator[Event]:
-    present = {seat: members[seat] for seat in sorted(life.taken) if seat in members}
-    for seat, member in present.items():
+    """A pod that outlived a lost peer, and fails before that is back, is part of the disruption."""
+    for event in _failures(present(life, members), rules):
+        if not life.broken_in or members[event.seat].attempt > life.broken_in:
+            yield event
+        else:
+            trouble = Trouble(Blame.MACHINE, f"{event.trouble.text} while a peer was missing")
+            yield Event(Trigger.DISRUPTED, event.seat, trouble, counted=True)
+
+
+def _failures(pods: Members, rules: Rules) -> Iterator[Event]:
+    for seat, member in pods.items():
         if member.stage is Stage.FAILED:
             yield Event(Trigger.FAILED, seat, member.trouble or Trouble(Blame.PROGRAM, "it failed"))
+    crashed = {seat: member for seat, member in pods.items() if member.crashes}
     for role in rules.roles:
-        crashes = {seat: m.crashes for seat, m in present.items() if seat.role == role.name}
-        if role.crash_limit and sum(crashes.values()) >= role.crash_limit:
-            seat = max(crashes, key=crashes.__getitem__)
-            trouble = present[seat].trouble or Trouble(Blame.PROGRAM, "its container was restarted")
-            yield Event(Trigger.CRASHED, seat, trouble)
+        ours = {seat: member for seat, member in crashed.items() if seat.role == role.name}
+        if role.crash_limit and crashes(ours) >= role.crash_limit:
+            yield worst_crash(ours)
+
+
+def crashes(pods: Members) -> int:
+    return sum(member.crashes for member in pods.values())
+
+
+def worst_crash(pods: Members) -> Event:
+    seat = max(pods, key=lambda seat: pods[seat].crashes)
+    return Event(Trigger.CRASHED, seat, pods[seat].trouble or _RESTARTED)
 
 
 def delays(life: Life, rules: Rules, members: Members) -> Iterator[Event]:
-    present = {seat: members[seat] for seat in sorted(life.taken) if seat in members}
-    pending = [seat for seat, member in present.items() if member.stage is Stage.PENDING]
-    for seat in pending:
-        yield Event(Trigger.PENDING, seat, Trouble(Blame.NOBODY, "it stayed pending"))
-    begun = len(present) - len(pending) + len(life.succeeded)
-    stuck = next((seat for seat in pending if present[seat].unschedulable), None)
+    """Only a role's oldest pending pods are named: the others' time cannot be up before theirs."""
+    pods = present(life, members)
+    pending = {seat: member for seat, member in pods.items() if member.stage is Stage.PENDING}
+    oldest: dict[str, float] = {}
+    for seat, member in sorted(pending.items(), key=lambda pair: pair[1].created_at):
+        if oldest.setdefault(seat.role, member.created_at) == member.created_at:
+            yield Event(Trigger.PENDING, seat, Trouble(Blame.NOBODY, "it stayed pending"))
+    begun = len(pods) - len(pending) + len(life.succeeded)
+    stuck = next((seat for seat, member in pending.items() if member.unschedulable), None)
     if stuck and 0 < begun < rules.minimum:
         yield Event(Trigger.SPLIT, stuck, Trouble(Blame.NOBODY, "it cannot be scheduled"))
-
-
-def _has_failed(member: Member) -> bool:
-    return member.stage is Stage.FAILED

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from muster.core.life import timers
 from muster.core.life.rules import Cleanup, Rules
 from muster.core.life.state import Ending, Incident, Life, Members, Phase, Seat, Stage
 
@@ -21,7 +22,8 @@ def stop(life: Life, *, coupled: bool) -> Life:
     over = life.ending is not None
     life = vacate(life, everyone(life) if coupled and not over else life.taken)
     phase = life.phase if over else Phase.PENDING
-    return replace(life, phase=phase, started=False, setback=None, broken=False)
+    life = timers.call_off(life, lambda timer, _: timer.until_running)
+    return replace(life, phase=phase, started=False, setback=None, broken_in=0)
 
 
 def everyone(life: Life) -> frozenset[Seat]:
@@ -29,10 +31,11 @@ def everyone(life: Life) -> frozenset[Seat]:
 
 
 def vacate(life: Life, seats: Iterable[Seat]) -> Life:
-    """Their pods are to go, and whatever those achieved is forgotten."""
-    seats = frozenset(seats)
+    """Their pods are to go, and whatever those achieved or set off is forgotten."""
+    if not (seats := frozenset(seats)):
+        return life
     return replace(
-        life,
+        timers.call_off(life, lambda _, seat: seat in seats),
         taken=life.taken - seats,
         succeeded=life.succeeded - seats,
         failed=life.failed - seats,
@@ -40,15 +43,15 @@ def vacate(life: Life, seats: Iterable[Seat]) -> Life:
     )
 
 
-def restart(life: Life, seats: Iterable[Seat], message: str, now: float) -> Life:
+def restart(life: Life, seats: Iterable[Seat], message: str, attempt: int, now: float) -> Life:
     """The first few restarts are immediate. A job that keeps failing is slowed down."""
-    recent = len({int(each.at) for each in life.history if now - each.at < RECENT})
+    recent = len({int(each.at) for each in life.history if now - each.at < RECENT} - {int(now)})
     pause = min(2.0 ** (recent - 3), LONGEST_PAUSE) if recent > 2 else 0
     return replace(
         vacate(life, seats),
         phase=Phase.RESTARTING,
         message=message,
-        attempt=life.attempt + 1,
+        attempt=attempt,
         not_before=now + pause if pause else 0.0,
     )
 
@@ -63,10 +66,11 @@ def end(life: Life, ending: Ending, message: str, rules: Rules, members: Members
         ending=ending,
         message=message,
         taken=life.taken - doomed - ended,
+        failed=life.failed | {s for s in life.taken & ended if members[s].stage is Stage.FAILED},
         doomed=(life.doomed - ended) | doomed,
         timers=(),
         setback=None,
-        broken=False,
+        broken_in=0,
     )
 
 

@@ -1,10 +1,15 @@
-"""Carrying out a job's policies."""
+"""Carrying out a job's policies.
+
+Events that call for the same thing are dealt with together, so that a look at a big gang is linear.
+"""
+
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from muster.core.life import events, moves
+from muster.core.life import events, moves, timers
 from muster.core.life.events import Event
-from muster.core.life.rules import Action, Patience, Rules, Trigger
+from muster.core.life.rules import MOST_PODS, Action, Patience, Rules, Trigger
 from muster.core.life.state import (
     Blame,
     Doubt,
@@ -15,11 +20,11 @@ from muster.core.life.state import (
     Order,
     Phase,
     Seat,
-    Stage,
-    Timer,
+    Seats,
     Trouble,
 )
 
+NAMED_AT_ONCE = 5  # of the pods that one action answers for, so that it leaves some history
 _ENDINGS = {
     Action.COMPLETE: Ending.COMPLETED,
     Action.FAIL: Ending.FAILED,
@@ -36,7 +41,10 @@ _NOBODY = Seat("", 0)
 
 
 class Reaction:
-    """One look at a job. `life` is replaced as each event is dealt with."""
+    """One look at a job. `life` is replaced as events are dealt with.
+
+    However much it finds, a look begins at most one attempt, and counts at most one disruption.
+    """
 
     def __init__(
         self, life: Life, rules: Rules, members: Members, patience: Patience, now: float
@@ -47,14 +55,16 @@ class Reaction:
         self.patience = patience
         self.now = now
         self._roles = {role.name: role for role in rules.roles}
-        self._disruptions = life.disruptions
+        self._next_attempt = life.attempt + 1
+        self._next_disruption = life.disruptions + 1
 
     def obey(self, order: Order) -> None:
         self.life = replace(self.life, last_order=order.uid)
         if order.action is Action.RESUME and self.life.ending is Ending.ABORTED:
             self.life = moves.resume(self.life)
-        elif self.life.ending is None and order.action in (*_ENDINGS, Action.RESTART_JOB):
-            self._act(order.action, _NOBODY, Trouble(Blame.NOBODY, "a command asked for it"))
+        elif order.action in (*_ENDINGS, Action.RESTART_JOB):
+            asked = Trouble(Blame.NOBODY, "a command asked for it")
+            self.act(order.action, [Event(None, _NOBODY, asked)])
 
     def conclude(self, ending: Ending, message: str) -> None:
         """End at once; the pods that are left are cleaned up afterwards."""
@@ -62,107 +72,135 @@ class Reaction:
             ended = moves.end(self.life, ending, message, self.rules, self.members)
             self.life = replace(ended, phase=Phase.ENDED)
 
-    def react(self, event: Event) -> None:
-        life, seat = self.life, event.seat
-        if life.ending is not None or seat not in life.taken | life.succeeded:
-            return  # an earlier event has dealt with it
-        if life.broken and event.trigger in (Trigger.FAILED, Trigger.CRASHED):
-            text = f"{event.trouble.text} while a peer was missing"
-            self._disruptions = life.disruptions - 1  # it is part of the same disruption
-            event = Event(Trigger.DISRUPTED, seat, Trouble(Blame.MACHINE, text))
-        member = self.members.get(seat)
-        policy = events.policy_for(event, self._roles[seat.role], self.rules, member)
-        if event.trigger is Trigger.FAILED:
-            self.life = replace(life, taken=life.taken - {seat}, failed=life.failed | {seat})
-        action = Action.NOTHING if policy.delay else policy.action
-        if action in _ENDINGS or action in _RESTARTS:
-            self._act(action, seat, event.trouble)
-        elif event.trigger is Trigger.DISRUPTED:
-            self._act(Action.RESTART_POD, seat, event.trouble)
-        elif event.trigger is Trigger.FAILED:
-            self._remember(seat, event.trouble, "left the pod as it is")
-        if policy.delay and all(timer.seat != seat for timer in self.life.timers):
-            since = member.created_at if member and event.trigger is Trigger.PENDING else self.now
-            waits = event.trigger in (Trigger.PENDING, Trigger.DISRUPTED, Trigger.SPLIT)
-            timer = Timer(since + policy.delay, seat, policy.action, event.trouble, waits)
-            self.life = replace(self.life, timers=(*self.life.timers, timer))
+    def react(self, found: Iterable[Event]) -> None:
+        alike: dict[tuple[Action, float, Trigger | None, str], list[Event]] = {}
+        for event in found:
+            role, member = self._roles[event.seat.role], self.members.get(event.seat)
+            policy = events.policy_for(event, role, self.rules, member)
+            key = (policy.action, policy.delay, event.trigger, role.name)
+            alike.setdefault(key, []).append(event)
+        # Restarts go first: when a rank is killed, its peers exit with errors of their own.
+        for key in sorted(alike, key=lambda key: key[0] in _ENDINGS):
+            seated = self.life.taken | self.life.succeeded
+            if group := [event for event in alike[key] if event.seat in seated]:
+                self._answer(key[0], key[1], group)
 
     def ring_timers(self) -> None:
-        for timer in self.life.timers:
-            member = self.members.get(timer.seat)
-            runs = (
-                member and member.stage is not Stage.PENDING and timer.seat not in self.life.doomed
-            )
-            called_off = timer.until_running and runs
-            if timer in self.life.timers and (called_off or self.now >= timer.due):
-                others = tuple(each for each in self.life.timers if each is not timer)
-                self.life = replace(self.life, timers=others)
-                if not called_off and (timer.action in _ENDINGS or timer.action in _RESTARTS):
-                    self._act(timer.action, timer.seat, timer.trouble)
+        while timer := next((t for t in self.life.timers if t.due <= self.now), None):
+            self.life = replace(self.life, timers=tuple(t for t in self.life.timers if t != timer))
+            rung = [Event(None, seat, timer.trouble, counted=True) for seat in sorted(timer.seats)]
+            self.act(timer.action, rung)
 
     def reconsider(self) -> None:
-        """Take back a verdict on a program, now that one of its peers' machines proves dead."""
-        if (doubt := self.life.doubt) is None:
+        """Take back a verdict on a program, if one of its peers' machines has proved dead."""
+        life, doubt = self.life, self.life.doubt
+        if doubt is None or not (dead := events.dead_peers(life, self.members, self.now)):
             return
-        for seat in sorted(self.life.doomed & self.members.keys()):
-            member = self.members[seat]
-            if (trouble := events.machine_fault(member, 0, self.now)) and seat.role in self._roles:
-                life = moves.vacate(self.life, moves.everyone(self.life) | self.members.keys())
-                self.life = replace(life, ending=None, retries=doubt.retries, doubt=None)
-                event = Event(Trigger.DISRUPTED, seat, trouble)
-                action = events.policy_for(event, self._roles[seat.role], self.rules, member).action
-                self._act(action if action in _ENDINGS else Action.RESTART_JOB, seat, trouble)
-                return
-
-    def _act(self, action: Action, seat: Seat, trouble: Trouble) -> None:
-        before, member = self.life, self.members.get(seat)
-        subject = member.name if member else f"{seat.role}-{seat.rank}"
-        message = trouble.text if seat is _NOBODY else f"{subject}: {trouble.text}"
-        if action in _RESTARTS and (exhausted := self._pay_for_restart(trouble)):
-            action, message = Action.FAIL, f"{message}; {exhausted}"
-        if action in _ENDINGS:
-            self._remember(seat, trouble, f"ended the job: {_ENDINGS[action].value}")
-            self.life = moves.end(self.life, _ENDINGS[action], message, self.rules, self.members)
+        if life.ending is None:
+            self._next_attempt = life.attempt  # it has been restarted for this already
         else:
-            targets = self._targets(action, seat)
-            self.life = moves.restart(self.life, targets, message, self.now)
-            timers = (t for t in self.life.timers if t.seat not in targets)
-            broken = self.life.broken or (trouble.blame is Blame.MACHINE and bool(self.life.taken))
-            self.life = replace(self.life, timers=tuple(timers), broken=broken)
-            self._remember(seat, trouble, _RESTARTS[action])
-        if trouble.blame is Blame.PROGRAM and member and action is not Action.COMPLETE:
-            peers = (self.members[s] for s in self.life.doomed & self.members.keys())
-            if any(peer.live and peer.node not in ("", member.node) for peer in peers):
-                self.life = replace(
-                    self.life, doubt=Doubt(self.now + self.patience.doubt, before.retries)
-                )
+            kept = frozenset() if self.rules.coupled else life.succeeded
+            life = moves.vacate(life, (moves.everyone(life) | self.members.keys()) - kept)
+        dead = [event for event in dead if event.seat.role in self._roles]
+        taken = life.taken | {event.seat for event in dead}
+        self.life = replace(life, taken=taken, ending=None, retries=doubt.retries, doubt=None)
+        self.react(dead)
 
-    def _pay_for_restart(self, trouble: Trouble) -> str:
+    def act(self, action: Action, group: Sequence[Event]) -> None:
+        """The events are of one role. The first of them gives the reason."""
+        before, first = self.life, group[0]
+        if before.ending is not None:
+            return
+        message = ": ".join(filter(None, (self._name(first.seat), first.trouble.text)))
+        if action in _RESTARTS:
+            targets, times = self._targets(action, group)
+            if exhausted := self._pay_for_restart(group, times):
+                action, message = Action.FAIL, f"{message}; {exhausted}"
+            else:
+                self._restart(action, targets, message, group)
+        if action in _ENDINGS:
+            self.life = moves.end(self.life, _ENDINGS[action], message, self.rules, self.members)
+            self.remember(group, f"ended the job: {_ENDINGS[action].value}")
+        if first.trouble.blame is Blame.PROGRAM and action is not Action.COMPLETE:
+            self._doubt(first.seat, before)
+
+    def remember(self, group: Sequence[Event], action: str) -> None:
+        for event in group[:NAMED_AT_ONCE]:
+            member, trouble = self.members.get(event.seat), event.trouble
+            node, code = (member.node, member.exit_code) if member else ("", None)
+            pod = self._name(event.seat)
+            incident = Incident(
+                self.now, pod, node, trouble.blame, trouble.text, action, code, trouble.of_node
+            )
+            self.life = moves.remember(self.life, incident)
+
+    def _answer(self, action: Action, delay: float, group: Sequence[Event]) -> None:
+        life, trigger = self.life, group[0].trigger
+        if life.ending is not None:
+            return
+        if trigger is Trigger.FAILED:
+            seats = {event.seat for event in group}
+            self.life = replace(life, taken=life.taken - seats, failed=life.failed | seats)
+        acts = action in _ENDINGS or action in _RESTARTS
+        if acts and not delay:
+            self.act(action, group)
+        elif trigger is Trigger.DISRUPTED:
+            self.act(Action.RESTART_POD, group)
+        elif trigger is Trigger.FAILED:
+            self.remember(group, "left the pod as it is")
+        if acts and delay and self.life.ending is None:
+            self.life = timers.set_for(self.life, group, action, delay, self.members, self.now)
+
+    def _restart(
+        self, action: Action, targets: Seats, message: str, group: Sequence[Event]
+    ) -> None:
+        life = moves.restart(self.life, targets, message, self._next_attempt, self.now)
+        if action is Action.RESTART_JOB:
+            life = replace(life, timers=(), broken_in=0)
+        elif any(map(_is_new_disruption, group)) and life.taken:
+            life = replace(life, broken_in=life.attempt - 1)
+        self.life = life
+        self.remember(group, _RESTARTS[action])
+
+    def _doubt(self, seat: Seat, before: Life) -> None:
+        """A peer that has just been told to go will show, by going, that its machine is alive."""
+        own = self.members[seat].node if seat in self.members else ""
+        peers = (self.members[s] for s in (self.life.doomed - before.doomed) & self.members.keys())
+        if any(peer.live and peer.node not in ("", own) for peer in peers):
+            retries = before.doubt.retries if before.doubt else before.retries
+            self.life = replace(self.life, doubt=Doubt(self.now + self.patience.doubt, retries))
+
+    def _pay_for_restart(self, group: Sequence[Event], times: int) -> str:
         """Why there can be no restart, if there cannot."""
-        if trouble.blame is Blame.MACHINE:
-            # However many pods are found lost in one look, that is one disruption.
-            self.life = replace(self.life, disruptions=self._disruptions + 1)
+        if group[0].trouble.blame is Blame.MACHINE:
+            if any(map(_is_new_disruption, group)):
+                self.life = replace(self.life, disruptions=self._next_disruption)
             over = self.life.disruptions > self.patience.disruptions
             return f"it has been disrupted {self.life.disruptions} times" if over else ""
-        self.life = replace(self.life, retries=self.life.retries + 1)
+        self.life = replace(self.life, retries=self.life.retries + times)
         limit = self.rules.retry_limit
         return "it has no retries left" if limit is not None and self.life.retries >= limit else ""
 
-    def _targets(self, action: Action, seat: Seat) -> frozenset[Seat]:
-        seats = moves.everyone(self.life)
+    def _targets(self, action: Action, group: Sequence[Event]) -> tuple[Seats, int]:
+        """The seats to restart, and how many restarts that is."""
+        seats, role = moves.everyone(self.life), group[0].seat.role
         if action is Action.RESTART_JOB:
-            return seats
-        if action is Action.RESTART_ROLE:
-            return frozenset(other for other in seats if other.role == seat.role)
-        size = self._roles[seat.role].partition if action is Action.RESTART_PARTITION else None
-        first = seat.rank - seat.rank % (size or 1)
-        return seats & {Seat(seat.role, rank) for rank in range(first, first + (size or 1))}
-
-    def _remember(self, seat: Seat, trouble: Trouble, action: str) -> None:
-        member = self.members.get(seat)
-        pod = member.name if member else "" if seat is _NOBODY else f"{seat.role}-{seat.rank}"
-        node, code = (member.node, member.exit_code) if member else ("", None)
-        incident = Incident(
-            self.now, pod, node, trouble.blame, trouble.text, action, code, trouble.of_node
+            return seats, 1
+        sizes = {
+            Action.RESTART_ROLE: MOST_PODS,
+            Action.RESTART_PARTITION: self._roles[role].partition,
+        }
+        size = sizes.get(action) or 1
+        blocks = {event.seat.rank // size for event in group}
+        return frozenset(s for s in seats if s.role == role and s.rank // size in blocks), len(
+            blocks
         )
-        self.life = moves.remember(self.life, incident)
+
+    def _name(self, seat: Seat) -> str:
+        if member := self.members.get(seat):
+            return member.name
+        return "" if seat == _NOBODY else f"{seat.role}-{seat.rank}"
+
+
+def _is_new_disruption(event: Event) -> bool:
+    return event.trouble.blame is Blame.MACHINE and not event.counted

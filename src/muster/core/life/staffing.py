@@ -55,9 +55,9 @@ def due_at(life: Life, rules: Rules, members: Members, patience: Patience, now: 
         moments.append(life.doubt.until)
     if life.started_at is not None and rules.time_limit is not None and life.ending is None:
         moments.append(life.started_at + rules.time_limit)
-    moments += [
-        member.created_at + patience.broken_manifest
-        for member in members.values()
-        if member.trouble and member.trouble.blame is Blame.MANIFEST
-    ]
+    for member in members.values():
+        if member.trouble and member.trouble.blame is Blame.MANIFEST:
+            moments.append(member.created_at + patience.broken_manifest)
+        if member.silent_since is not None:
+            moments.append(member.silent_since + patience.lost_node)
     return min((moment for moment in moments if moment > now), default=math.inf)

@@ -96,10 +96,10 @@ class Incident(Struct, frozen=True):
 
 class Timer(Struct, frozen=True):
     due: float
-    seat: Seat
+    seats: Seats  # of one role
     action: Action
     trouble: Trouble
-    until_running: bool  # it is called off when a pod runs in the seat
+    until_running: bool  # it is called off for a seat when a pod runs there
 
 
 class Doubt(Struct, frozen=True):
@@ -140,7 +140,9 @@ class Life(Struct, frozen=True):
     failed: Seats = frozenset()
     doomed: Seats = frozenset()  # whatever pod is in one of these must go
 
-    broken: bool = False  # it has lost a pod to a machine's fault, and is not yet whole again
+    broken_in: int = 0  # the attempt in which a machine took one of its pods, until it is whole
+    pardoned: int = 0  # restarts in place that came before it was last made whole
+    shape: str = ""  # what its pods were made for
     doubt: Doubt | None = None
     timers: tuple[Timer, ...] = ()
     not_before: float = 0.0  # no pod is made until then
