@@ -12,9 +12,9 @@ from muster.core.flavors import Choice, Mode, Pick, choose_flavors
 from muster.core.gang import Admission, Gang, Role
 from muster.core.offers import Offer
 from muster.core.preemption import Bid, Victim, choose_victims
-from muster.core.queues import Queue
+from muster.core.queues import VOLCANO, Queue
 from muster.core.reasons import Reason, Wait
-from muster.core.seating import NoRoom, seat
+from muster.core.seating import NoRoom, no_node, seat
 from muster.core.tree import Account, Share
 
 
@@ -77,7 +77,7 @@ class _Haggle:
         while True:
             choice = choose_flavors(self._books, self._queue, self._sized, self._victims, ruled_out)
             if isinstance(choice, Reason):
-                return max(offers, key=_promise, default=choice)
+                return max(offers, key=_promise) if offers else self._never(choice)
             offer, crowded = self._complete(choice)
             offers.append(offer)
             settled = offer.viable and self._queue.fungibility.settle_for_preemption
@@ -85,10 +85,18 @@ class _Haggle:
                 return max(offers, key=_promise)
             ruled_out |= {pick}
 
+    def _never(self, reason: Reason) -> Reason:
+        """The quota of Volcano's queues is what the nodes have, so it is the nodes that refuse."""
+        if self._queue.name.startswith(VOLCANO):
+            return no_node(self._books, self._queue, self._sized) or reason
+        return reason
+
     def _complete(self, choice: Choice) -> tuple[Offer, str]:
         """The offer, and the role that finds no nodes as things stand, if there is one."""
         books, crowded = self._books, ""
         seated = seat(books, self._sized, choice.admission) if choice.mode >= Mode.PREEMPT else None
+        if seated is None and (reason := no_node(books, self._queue, self._sized)):
+            seated = NoRoom(reason)  # quota would not help it
         if choice.mode is Mode.FIT and isinstance(seated, Admission):
             return self._offer(replace(choice, admission=seated)), ""
         if isinstance(seated, NoRoom):

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from muster.core.amounts import Amounts
 from muster.core.books import Books
 from muster.core.constraints import HOSTNAME
 from muster.core.gang import Admission, Assignment, Gang, Pin
-from muster.core.queues import Setup
-from muster.core.reasons import Reason
+from muster.core.queues import Queue, Setup
+from muster.core.reasons import Reason, Wait
 from muster.core.site import Occupant
 from muster.core.site.packing import diagnose, pack
 
@@ -36,6 +37,20 @@ def seat(books: Books, gang: Gang, admission: Admission) -> Admission | NoRoom:
         return NoRoom(diagnose(site.floor, plan), plan.role)
     seated = (_pinned(books, gang, each, plan.get(each.role, {})) for each in assignments)
     return Admission(admission.queue, tuple(seated))
+
+
+def no_node(books: Books, queue: Queue, gang: Gang) -> Reason | None:
+    """Why some role would find no nodes even if they were empty, whichever flavor it got."""
+    flavors = [books.setup.flavors[name] for group in queue.groups for name in group.flavors]
+    if not gang.job or books.setup.quota_only or any(flavor.autoscaled for flavor in flavors):
+        return None
+    tolerations = tuple(each for flavor in flavors for each in flavor.tolerations)
+    anywhere = [Assignment(r.name, r.count, {}, Amounts(), {}, tolerations) for r in gang.roles]
+    for seats in _seats(gang, anywhere):
+        if (reason := diagnose(books.site.floor, seats)).wait is Wait.NO_NODE:
+            books.site.misses += 1
+            return reason
+    return None
 
 
 def _is_planned(setup: Setup, assignment: Assignment) -> bool:
