@@ -1,15 +1,132 @@
 """Volcano's Queues, against the real API server."""
 
-from tests.support.kubectl import condition, dig
-from tests.support.manifests import workload
+import pytest
+
+from muster.kube.errors import Invalid
+from tests.support.kubectl import condition, dig, message
+from tests.support.manifests import GPU, group, job, node, queue, volcano_queue
+from tests.support.volcano import command, task, vcjob
 
 
-async def test_default_and_root_exist_by_themselves_and_come_back(kubectl, muster):
-    root = await kubectl.until("Queue", "root", lambda q: condition(q, "Active"))
-    assert root["status"]["state"] == "Open"
-    first = await kubectl.until("Queue", "default", lambda q: condition(q, "Active"))
-    await kubectl.create(workload("w", "volcano:default", cpu=2))
-    await kubectl.until("Queue", "root", lambda q: dig(q, "status.allocated.cpu") == "2")
+def gpu_job(name, queue, pods=1, gpus=1):
+    return vcjob(name, task(replicas=pods, requests={GPU: gpus}), local_queue=None, queue=queue)
+
+
+async def shows(kubectl, name, gpus=None, **fields):
+    def matches(found):
+        status = found.get("status", {})
+        return (
+            fields.items() <= status.items()
+            and dig(status, "allocated") is not None
+            and (gpus is None or status["allocated"].get(GPU, "0") == str(gpus))
+        )
+
+    return await kubectl.until("Queue", name, matches)
+
+
+@pytest.fixture
+async def gpus(kubectl, muster):
+    """Four, on a node that comes after the controller has started."""
+    await kubectl.create(node("gpus", {GPU: 4}))
+
+
+async def test_default_and_root_exist_by_themselves_and_come_back(kubectl, puppets, gpus):
+    await kubectl.create(gpu_job("j", "default", pods=2))
+    first = await shows(kubectl, "default", 2, state="Open", running=1)
+    await shows(kubectl, "root", 2, running=1)
     await kubectl.delete("Queue", "default")
-    again = await kubectl.until("Queue", "default", lambda q: dig(q, "status.allocated.cpu") == "2")
+    again = await shows(kubectl, "default", 2)
     assert again["metadata"]["uid"] != first["metadata"]["uid"]
+    row = (await kubectl.run("get", "queue", "default")).splitlines()[1].split()
+    assert row[:6] == ["default", "root", "Open", "1", "0", "1"]
+    await puppets.finish("j", 2)
+    await shows(kubectl, "default", 0, running=0)
+    assert puppets.seen["j"] == 2
+
+
+async def test_volcano_and_kueue_never_book_a_gpu_twice(kubectl, puppets, gpus):
+    await kubectl.create(*queue(resourceGroups=[group(any={GPU: 4})]))
+    await kubectl.create(job("kueue", requests={GPU: 1}, pods=3))
+    await puppets.running("kueue", 3)
+    await kubectl.create(gpu_job("volcano", "default", pods=4))
+    await kubectl.waits("volcano", "Nodes", "vcjob")
+    await puppets.finish("kueue", 3)
+    await puppets.running("volcano", 4)
+    await kubectl.create(job("again", requests={GPU: 1}))
+    await kubectl.waits("again", "Nodes")
+    await puppets.finish("volcano", 4)
+    await puppets.running("again")
+    assert puppets.most_at_once() == 4
+
+
+async def test_weights_divide_the_nodes_by_reclaiming(kubectl, puppets, gpus):
+    await kubectl.create(volcano_queue("light"), volcano_queue("heavy", weight=3))
+    await kubectl.create(*(gpu_job(f"light-{n}", "light") for n in range(4)))
+    await shows(kubectl, "light", 4, running=4)
+    await kubectl.create(*(gpu_job(f"heavy-{n}", "heavy") for n in range(4)))
+    await shows(kubectl, "heavy", 3, running=3, pending=1)
+    await shows(kubectl, "light", 1, running=1, pending=3)
+    assert puppets.most_at_once() == 4
+
+
+async def test_capability_guarantee_and_reclaimable(kubectl, puppets, gpus):
+    await kubectl.create(
+        volcano_queue("owner", deserved={GPU: 4}, guarantee={"resource": {GPU: 1}}),
+        volcano_queue("guest", capability={GPU: 2}, reclaimable=False),
+    )
+    await kubectl.create(gpu_job("first", "guest", pods=2))
+    await puppets.running("first", 2)
+    await kubectl.create(gpu_job("second", "guest"))
+    assert await kubectl.waits("second", "Quota", "vcjob") == (
+        f"waiting for quota in Queue guest: needs 1 {GPU}"
+    )
+    await kubectl.create(gpu_job("third", "guest"), gpu_job("huge", "guest", gpus=8))
+    assert "the largest has 4" in await kubectl.waits("huge", "NoNode", "vcjob")
+
+    await kubectl.patch("Queue", "guest", spec={"capability": None})
+    await shows(kubectl, "guest", 3, pending=2)  # the last GPU is guaranteed to another
+    await kubectl.create(gpu_job("own", "owner", pods=4))
+    await kubectl.waits("own", "Quota", "vcjob")
+    assert len(puppets.live("first")) == 2
+
+    await kubectl.patch("Queue", "guest", spec={"reclaimable": True})
+    await puppets.running("own", 4)
+    await shows(kubectl, "guest", 0, pending=4)
+
+
+async def test_closing_a_parent_and_deleting_a_queue_in_use(kubectl, puppets, gpus):
+    await kubectl.create(volcano_queue("lab"), volcano_queue("x", parent="lab"))
+    await kubectl.create(gpu_job("old", "x"))
+    await puppets.running("old")
+    await kubectl.create(command("CloseQueue", "lab"))
+    await shows(kubectl, "x", state="Closing")
+    await kubectl.create(gpu_job("new", "x"))
+    assert "Queue lab: it is closed" in await kubectl.waits("new", "QueueInactive", "vcjob")
+    await puppets.finish("old")
+    await shows(kubectl, "lab", state="Closed", pending=1)
+    await kubectl.create(command("OpenQueue", "lab"))
+    await puppets.running("new")
+    await shows(kubectl, "x", 1, state="Open")
+
+    await kubectl.delete("Queue", "x")
+    await shows(kubectl, "x", 1, state="Closing")
+    await puppets.finish("new")
+    await kubectl.until_gone("Queue", "x")
+
+
+async def test_what_is_wrong_with_a_queue_is_said(kubectl, muster):
+    for spec, words in [
+        ({"weight": 0}, "spec.weight"),
+        ({"parent": "bad"}, "its own parent"),
+        ({"capability": {"cpu": "-1"}}, "spec.capability.cpu"),
+        ({"capability": {"cpu": 1}, "deserved": {"cpu": "1500m"}}, "deserved is above capability"),
+        ({"capability": {"cpu": "1"}, "guarantee": {"resource": {"cpu": 2}}}, "guarantee.resource"),
+    ]:
+        with pytest.raises(Invalid, match=words):
+            await kubectl.create(volcano_queue("bad", **spec))
+    await kubectl.create(volcano_queue("a", parent="b"), volcano_queue("b", parent="a", priority=1))
+    found = await kubectl.until("Queue", "b", lambda q: condition(q, "FieldsIgnored"))
+    assert "spec.priority" in message(found, "FieldsIgnored")
+    assert "cycle (b -> a -> b)" in message(found, "Active")
+    await kubectl.patch("Queue", "b", spec={"parent": None})
+    await kubectl.until("Queue", "a", lambda q: condition(q, "Active") == ("True", "Ready"))

@@ -33,3 +33,13 @@ async def reaches(kubectl, name, phase, **counts):
         )
 
     return (await kubectl.until("vcjob", name, arrived))["status"]
+
+
+def command(action, name, **target):
+    kind = {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job"}
+    if action.endswith("Queue"):
+        kind = {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue"}
+    fields = {"action": action, "target": {**kind, "name": name, **target}}
+    return manifests.manifest(
+        "bus.volcano.sh/v1alpha1", "Command", f"{action.lower()}-{name}", **fields
+    )

@@ -40,6 +40,7 @@ class Bookkeeper:
         self._by_uid = world.workloads.index(lambda workload: workload.metadata.uid)
         self._setup_stale = self._context_stale = self._nodes_stale = False
         self._recount_at = 0.0
+        self._resources = set[str]()  # that nodes have been seen to bring
 
         self.scheduler.configure(world.read_setup())
         self.scheduler.recall(map(self._read, world.workloads.values()))
@@ -156,6 +157,9 @@ class Bookkeeper:
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
         if old is None or new is None or old.status.allocatable != new.status.allocatable:
             self._nodes_stale = True
+            if new and not self._resources >= new.allocatable.keys():
+                self._resources |= new.allocatable.keys()
+                self._recount_at = 0.0  # or a job could be admitted without being charged for it
             self.on_stir()
 
     def _context_changed(self, old: Object | None, new: Object | None) -> None:

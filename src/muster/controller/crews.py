@@ -17,7 +17,7 @@ from muster.controller.writer import Writer
 from muster.core.gang import Admission, Cause, Eviction, Pin
 from muster.core.life import advance, staffing
 from muster.core.life.rules import Cleanup, Rules
-from muster.core.life.state import Blame, Life, Phase, Seat
+from muster.core.life.state import Blame, Life, Order, Phase, Seat
 from muster.core.record import Record
 from muster.core.site import Site
 from muster.formats import members
@@ -62,7 +62,7 @@ class Crew:
             advance.fail(self._stored, self._members, invalid, now)
             if invalid
             else advance.advance(
-                self._stored, self._rules, self._members, None, crews.patience, now
+                self._stored, self._rules, self._members, crews.order_for(job), crews.patience, now
             )
         )
 
@@ -213,6 +213,7 @@ class Crews:
         writer: Writer,
         fixtures: Fixtures,
         events: Events,
+        order_for: Callable[[MadeJob], Order | None],
     ) -> None:
         self.world = world
         self.site = site
@@ -220,6 +221,7 @@ class Crews:
         self.writer = writer
         self.fixtures = fixtures
         self.events = events
+        self.order_for = order_for
         self.patience = world.settings.patience()
 
     async def dismiss(self, pod: Pod, grace: int | None = None) -> None:

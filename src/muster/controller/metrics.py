@@ -18,7 +18,8 @@ class Metrics(Collector):
         yield GaugeMetricFamily("muster_leader", "Whether this replica decides", int(bool(term)))
         if term is None:
             return
-        errors = term.job_work.errors + term.queue_work.errors
+        lanes = (term.job_work, term.queue_work, term.commands.work, term.pod_groups.work)
+        errors = sum(lane.errors for lane in lanes)
         yield CounterMetricFamily("muster_reconcile_errors", "Attempts that failed", errors)
         labels = ["cluster_queue"]
         pending = GaugeMetricFamily("kueue_pending_workloads", "Waiting", labels=labels)

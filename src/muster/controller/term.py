@@ -8,10 +8,12 @@ from typing import NoReturn
 
 from muster.controller.bookkeeper import Bookkeeper
 from muster.controller.clerk import Clerk
+from muster.controller.commands import Commands
 from muster.controller.crews import Crews
 from muster.controller.fixtures import Fixtures
 from muster.controller.jobs import Jobs
 from muster.controller.moves import Move
+from muster.controller.pod_groups import PodGroups
 from muster.controller.queues import AnyQueue, QueueKey, Queues
 from muster.controller.surveyor import Surveyor
 from muster.controller.world import World, subject_of
@@ -51,13 +53,17 @@ class Term:
         site = self.books.scheduler.books.site
         surveyor = Surveyor(world, site)
         clerk = Clerk(world, self.books, writer, self._events, time.time)
-        crews = Crews(world, site, surveyor, writer, Fixtures(client), self._events)
+        self.commands = Commands(world, writer, self._events)
+        self.pod_groups = PodGroups(world, self.books, writer, self._events, self._busy, time.time)
+        crews = Crews(
+            world, site, surveyor, writer, Fixtures(client), self._events, self.commands.order_for
+        )
         self._jobs = Jobs(world, self.books, clerk, crews, time.time)
         self._stirred = asyncio.Event()
         self._deciding = False
         self._urgent_writes = 0
 
-        self.books.on_job = surveyor.on_job = self.job_work.add
+        self.books.on_job = surveyor.on_job = self.commands.on_job = self.job_work.add
         self.books.on_record = self._record_changed
         self.books.on_setup = self._touch_every_queue
         self.books.on_stir = surveyor.on_stir = self._stirred.set
@@ -73,6 +79,8 @@ class Term:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self.job_work.run(self._reconcile_job))
             tasks.create_task(self.queue_work.run(self.queues.reconcile))
+            tasks.create_task(self.commands.work.run(self.commands.reconcile))
+            tasks.create_task(self.pod_groups.work.run(self.pod_groups.reconcile))
             tasks.create_task(self._events.run())
             await self._gather_latecomers()
             self._deciding = True

@@ -19,6 +19,8 @@ from muster.formats.pod import Pod
 from muster.formats.site import Node, ResourceQuota
 from muster.formats.unknown import noting_reader
 from muster.formats.volcano import queue_tree
+from muster.formats.volcano.command import Command
+from muster.formats.volcano.pod_group import PodGroup
 from muster.formats.volcano.queue import Queue
 from muster.kube.backoff import LONGEST
 from muster.kube.cache import Cache
@@ -59,6 +61,8 @@ class World:
         self.jobs = [
             self._keep(kind, noting_reader if kind.MAKES_PODS else reader) for kind in JOB_KINDS
         ]
+        self.commands = self._keep(Command)
+        self.pod_groups = self._keep(PodGroup)
         self.pods = self._keep(Pod)
         self.nodes = self._keep(Node)
         self.resource_quotas = self._keep(ResourceQuota)

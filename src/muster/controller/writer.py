@@ -65,14 +65,14 @@ class Writer:
         try:
             reply = await write
         except (Conflict, LostReply, NotFound):
-            await self._refresh(model, key)
+            await self.refresh(model, key)
             raise
         if before and msgspec.json.decode(reply, type=_Kind).kind == "Status":
             cache.bury(key, before.metadata.uid)
         else:
             cache.absorb(reply)
 
-    async def _refresh(self, model: type[Object], key: Key) -> None:
+    async def refresh(self, model: type[Object], key: Key) -> None:
         cache = self._world.caches[model]
         before = cache.get(*key)
         try:

@@ -41,7 +41,7 @@ def definition(model: type[Object]) -> Json:
     root["properties"] |= {"metadata": {"type": "object"}}
     del root["properties"]["muster/unreadable"], root["properties"]["muster/ignored"]
     version: Json = {"served": True, "schema": {"openAPIV3Schema": root}}
-    if "status" in root["properties"]:
+    if "status" in root["properties"] and model.STATUS_APART:
         version["subresources"] = {"status": {}}
     if model.COLUMNS:
         version["additionalPrinterColumns"] = [

@@ -5,6 +5,8 @@ from muster.formats.jobs import JobObject
 from muster.formats.kueue import queues, workload
 from muster.formats.objects import Object
 from muster.formats.volcano import job as volcano_job
+from muster.formats.volcano.command import Command
+from muster.formats.volcano.pod_group import PodGroup
 from muster.formats.volcano.queue import Queue
 
 JOB_KINDS: tuple[type[JobObject], ...] = (
@@ -21,4 +23,6 @@ DEFINED_KINDS: tuple[type[Object], ...] = (
     workload.Workload,
     volcano_job.Job,
     Queue,
+    PodGroup,
+    Command,
 )

@@ -69,6 +69,7 @@ class Object(Model, kw_only=True):
     VERSIONS: ClassVar[tuple[str, ...]] = ()
     SHORT_NAMES: ClassVar[tuple[str, ...]] = ()
     COLUMNS: ClassVar[tuple[Column, ...]] = ()
+    STATUS_APART: ClassVar[bool] = True  # its status is a subresource
 
     metadata: Meta = msgspec.field(default_factory=Meta)
     # Not fields of the object, but what was noticed in reading it:

@@ -94,7 +94,7 @@ class _Family:
             queue_name(self._parents[name]) if name in self._parents else "",
             self._quotas(self._claims[name], self._sum(name).deserved),
             self._queues[name].spec.weight * ONE,
-            fault and Fault(fault.code, f"of Queue {name}, {fault.text}"),
+            fault and Fault(fault.code, f"above it, Queue {name}: {fault.text}"),
             always_fair=True,
         )
 
