@@ -2,22 +2,18 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Iterable
-from typing import TypeVar
 
 import msgspec
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from muster.controller.fanout import each
 from muster.formats.made import Fixture, MadeJob
 from muster.formats.members import owner_reference
 from muster.formats.objects import Meta, Object
 from muster.kube.client import Client
-from muster.kube.errors import Conflict, NotFound
+from muster.kube.errors import Conflict, Forbidden, NotFound
 from muster.kube.resource import Key, Resource
-
-AT_ONCE = 32
-_T = TypeVar("_T")
 
 
 class InTheWay(Exception):
@@ -29,24 +25,6 @@ class InTheWay(Exception):
 
 class _Existing(msgspec.Struct):
     metadata: Meta
-
-
-async def each(items: Iterable[_T], write: Callable[[_T], Awaitable[None]]) -> None:
-    """Several at once. After a failure no more are begun, and those under way are seen through."""
-    pending, failures = iter(items), list[Exception]()
-
-    async def work() -> None:
-        for item in pending:
-            try:
-                await write(item)
-            except Exception as error:
-                failures.append(error)
-            if failures:
-                return
-
-    await asyncio.gather(*(work() for _ in range(AT_ONCE)))
-    if failures:
-        raise failures[0]
 
 
 def is_leftover(meta: Meta, job: Object) -> bool:
@@ -67,10 +45,7 @@ class Fixtures:
         self._client = client
 
     async def furnish(self, job: MadeJob) -> None:
-        fixtures = job.fixtures(lambda: ("", ""))
-        if any(fixture.once for fixture in fixtures):
-            keys = await asyncio.to_thread(_ssh_keys)
-            fixtures = job.fixtures(lambda: keys)
+        fixtures = await asyncio.to_thread(job.fixtures, _ssh_keys)
         await each(fixtures, lambda fixture: self._ensure(job, fixture))
 
     async def remove(self, job: MadeJob) -> None:
@@ -89,8 +64,12 @@ class Fixtures:
         body = fixture.body | {"metadata": metadata}
         try:
             await self._client.create(resource, key.namespace, body)
-        except Conflict:
-            meta = (await self._client.get(resource, key, _Existing)).metadata
+        except (Conflict, Forbidden) as refusal:
+            # A full ResourceQuota refuses a create even of the very object that fills it.
+            try:
+                meta = (await self._client.get(resource, key, _Existing)).metadata
+            except NotFound:
+                raise refusal from None
             if is_leftover(meta, job):
                 with contextlib.suppress(NotFound):
                     await self._client.delete(resource, key, uid=meta.uid)

@@ -6,10 +6,12 @@ from functools import partial
 
 from muster.controller.bookkeeper import Bookkeeper
 from muster.controller.clerk import Clerk
-from muster.controller.crews import Crew, Crews
-from muster.controller.fixtures import each
+from muster.controller.crews import Crews
+from muster.controller.fanout import each
 from muster.controller.moves import Move
+from muster.controller.surveyor import Surveyor
 from muster.controller.world import World
+from muster.controller.writer import Writer
 from muster.core import ledger, steps
 from muster.core.record import Owner, Record
 from muster.core.situation import Drift, Job, Motion, Situation
@@ -24,12 +26,16 @@ class Jobs:
         self,
         world: World,
         books: Bookkeeper,
+        surveyor: Surveyor,
+        writer: Writer,
         clerk: Clerk,
         crews: Crews,
         clock: Callable[[], float],
     ) -> None:
         self._world = world
         self._books = books
+        self._surveyor = surveyor
+        self._writer = writer
         self._clerk = clerk
         self._crews = crews
         self._clock = clock
@@ -45,8 +51,9 @@ class Jobs:
         entries = sorted(self._world.workloads_by_job[job_uid], key=self._seniority)
         workload, copies = entries[0] if entries else None, entries[1:]
         record = self._books.records[workload.metadata.uid] if workload else None
-        crew = Crew(self._crews, job, record, now) if isinstance(job, MadeJob) else None
-        if move := (crew and crew.news()) or next(filter(None, map(self._discard, copies)), None):
+        roll = self._crews.roll_call.take(job, record, now) if isinstance(job, MadeJob) else None
+        news = self._crews.news(roll) if roll else None
+        if move := news or next(filter(None, map(self._discard, copies)), None):
             return move
         step = ledger.next_step(self._situation(job, workload, record, now), self._limits, now)
         entered = (
@@ -54,8 +61,8 @@ class Jobs:
         )
         if isinstance(entered, Move) and not entered.chore:
             return entered
-        options = [entered, crew.work() if crew else math.inf]
-        if record or crew:
+        options = [entered, self._crews.work(roll) if roll else math.inf]
+        if record or roll:
             options.append(self._give_up(job_uid, now))
         moves = [option for option in options if isinstance(option, Move)]
         times = (option for option in options if not isinstance(option, Move))
@@ -86,12 +93,10 @@ class Jobs:
 
     def _give_up(self, job_uid: str, now: float) -> Move | float:
         """A pod on a lost node would be terminating for ever, with nobody there to say it ended."""
-        surveyor = self._crews.surveyor
-        fates = [
-            (at, pod) for pod in self._world.pods_by_job[job_uid] if (at := surveyor.lost_at(pod))
-        ]
+        pods = self._world.pods_by_job[job_uid]
+        fates = [(at, pod) for pod in pods if (at := self._surveyor.lost_at(pod))]
         if lost := [pod for at, pod in fates if at <= now and pod.metadata.deleting]:
-            return Move("GiveUpPods", partial(each, lost, partial(self._crews.dismiss, grace=0)))
+            return Move("GiveUpPods", partial(each, lost, partial(self._writer.dismiss, grace=0)))
         return min((at for at, _ in fates if at > now), default=math.inf)
 
     def _situation(
@@ -105,7 +110,7 @@ class Jobs:
         return Situation(
             record,
             facts,
-            self._crews.surveyor.census(workload.job_uid, now),
+            self._surveyor.census(workload.job_uid, now),
             scheduler.grant(gang.uid),
             scheduler.eviction(gang.uid),
             scheduler.reason(gang.uid),

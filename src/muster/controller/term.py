@@ -15,6 +15,7 @@ from muster.controller.jobs import Jobs
 from muster.controller.moves import Move
 from muster.controller.pod_groups import PodGroups
 from muster.controller.queues import AnyQueue, QueueKey, Queues
+from muster.controller.roll import RollCall
 from muster.controller.surveyor import Surveyor
 from muster.controller.world import World, subject_of
 from muster.controller.writer import Writer
@@ -55,10 +56,9 @@ class Term:
         clerk = Clerk(world, self.books, writer, self._events, time.time)
         self.commands = Commands(world, writer, self._events)
         self.pod_groups = PodGroups(world, self.books, writer, self._events, self._busy, time.time)
-        crews = Crews(
-            world, site, surveyor, writer, Fixtures(client), self._events, self.commands.order_for
-        )
-        self._jobs = Jobs(world, self.books, clerk, crews, time.time)
+        roll_call = RollCall(world, site, surveyor, self.commands.order_for)
+        crews = Crews(world, roll_call, writer, Fixtures(client), self._events)
+        self._jobs = Jobs(world, self.books, surveyor, writer, clerk, crews, time.time)
         self._stirred = asyncio.Event()
         self._deciding = False
         self._urgent_writes = 0

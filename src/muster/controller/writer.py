@@ -4,6 +4,7 @@ After any of them, whether it succeeded, clashed or lost its reply, the cache sh
 is. So the next decision is made from the present, and none is acted on twice.
 """
 
+import contextlib
 from collections.abc import Awaitable
 
 import msgspec
@@ -52,6 +53,11 @@ class Writer:
             key,
             self._client.delete(cache.resource, key, uid=target.metadata.uid, grace=grace),
         )
+
+    async def dismiss(self, target: Object, grace: int | None = None) -> None:
+        """Delete it, unless it is gone already or another has taken its name."""
+        with contextlib.suppress(NotFound, Conflict):
+            await self.delete(target, grace)
 
     async def recount_pods(self, namespace: str, job_uid: str) -> None:
         """Learn of any pod of this job that the watch has not brought yet."""

@@ -82,6 +82,11 @@ def read_member(pod: Pod, container: str, silent_since: float | None, misplaced:
     )
 
 
+def planned_node(pod: Pod) -> str:
+    """Of a pod that is pinned, and has yet to be bound."""
+    return pod.metadata.annotations.get(NODE, "") if pod.live and not pod.spec.node_name else ""
+
+
 def is_unschedulable(pod: Pod) -> bool:
     scheduled = find_condition(pod.status.conditions, "PodScheduled")
     return scheduled is not None and scheduled.reason == "Unschedulable"

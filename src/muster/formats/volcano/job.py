@@ -32,7 +32,7 @@ class Job(MadeJob, kw_only=True):
     RULES = (
         (
             "!has(self.spec) || self.spec.tasks.all(t, size(self.metadata.name)"
-            " + (has(t.name) ? size(t.name) : 0) + 2"
+            " + (has(t.name) ? size(t.name) : size('default0')) + 2"
             " + (t.?replicas.orValue(0) > 1 ? size(string(t.replicas - 1)) : 1)"
             f" <= {LONGEST_NAME})",
             f"a pod's name, JOB-TASK-INDEX, would be over {LONGEST_NAME} characters; shorten the"

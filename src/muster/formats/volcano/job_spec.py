@@ -117,6 +117,11 @@ class Task(Model):
             "self.?minAvailable.orValue(0) <= self.?replicas.orValue(0)",
             "minAvailable is above the task's replicas; lower it",
         ),
+        (
+            "!has(self.partitionPolicy) || self.?replicas.orValue(0)"
+            " == self.partitionPolicy.totalPartitions * self.partitionPolicy.partitionSize",
+            "replicas must be totalPartitions times partitionSize; change one of them",
+        ),
     )
 
     name: TaskName = ""

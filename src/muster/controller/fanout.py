@@ -1,0 +1,24 @@
+"""Many independent writes, overlapping."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
+
+AT_ONCE = 32
+_T = TypeVar("_T")
+
+
+async def each(items: Iterable[_T], write: Callable[[_T], Awaitable[None]]) -> None:
+    """After a failure no more are begun, and those under way are seen through."""
+    pending, failures = iter(items), list[Exception]()
+
+    async def work() -> None:
+        while not failures and (item := next(pending, None)) is not None:
+            try:
+                await write(item)
+            except Exception as error:
+                failures.append(error)
+
+    await asyncio.gather(*(work() for _ in range(AT_ONCE)))
+    if failures:
+        raise failures[0]

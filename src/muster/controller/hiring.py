@@ -1,0 +1,132 @@
+"""Making an admitted job's pods, and first the things that they need: all of them, or none."""
+
+import math
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+
+from msgspec.structs import replace
+
+from muster.controller.chronicle import Chronicle
+from muster.controller.fanout import each
+from muster.controller.fixtures import Fixtures, InTheWay, is_leftover
+from muster.controller.moves import Move
+from muster.controller.roll import Roll
+from muster.controller.world import World
+from muster.controller.writer import Writer
+from muster.core.gang import Admission, Cause, Eviction, Pin
+from muster.core.life import advance, staffing
+from muster.core.life.state import Seat
+from muster.core.record import Record
+from muster.formats import members
+from muster.formats.kueue import entry
+from muster.formats.objects import Json
+from muster.formats.pod import Pod
+from muster.kube.errors import ApiError, Conflict, NotFound
+from muster.kube.resource import Key
+
+PODS_IN_ONE_STEP = 500  # then the job is looked at again, in case it has been deleted or evicted
+NAME_POLL = 0.25
+LONGEST_REFUSAL = 600
+_PASSING = (401, 429, 503)
+
+
+class Hiring:
+    def __init__(
+        self, world: World, writer: Writer, fixtures: Fixtures, chronicle: Chronicle
+    ) -> None:
+        self._world = world
+        self._writer = writer
+        self._fixtures = fixtures
+        self._chronicle = chronicle
+
+    def plan(self, roll: Roll) -> Move | float:
+        """Or, with nothing to do, when to look again."""
+        job, record, life = roll.job, roll.record, roll.stored
+        if (
+            not (record and record.admission)
+            or record.evicted
+            or record.finished
+            or record.deleting
+        ):
+            return math.inf
+        edition = f"{job.metadata.generation}/{life.started_at or 0:.3f}"
+        if life.started and not (life.ending or life.setback) and life.fixtures != edition:
+            return self._move("MakeFixtures", roll, partial(self._furnish, roll, edition))
+        paid = record.admission.counts(record.gang)
+        seats = staffing.vacant(life, roll.rules, roll.members, paid, roll.now)[:PODS_IN_ONE_STEP]
+        named = (self._world.pods.get(job.metadata.namespace, job.pod_name(s)) for s in seats)
+        if squatters := [pod for pod in named if pod]:
+            return self._clear(roll, squatters)
+        if seats and (bodies := list(_bodies(roll, record, record.admission, seats))):
+            return self._move("MakePods", roll, partial(each, bodies, partial(self._hire, roll)))
+        return math.inf
+
+    def _clear(self, roll: Roll, squatters: list[Pod]) -> Move | float:
+        """These pods have names that the job needs."""
+        staying = [pod for pod in squatters if not pod.metadata.deleting]
+        if foreign := [pod for pod in staying if not is_leftover(pod.metadata, roll.job)]:
+            obstacle = InTheWay("Pod", foreign[0].metadata.name)
+            return Move("Withdraw", partial(self._withdraw, roll, str(obstacle)))
+        if staying:
+            return Move("DeleteLeftovers", partial(each, staying, self._writer.dismiss))
+        return roll.now + NAME_POLL
+
+    async def _furnish(self, roll: Roll, edition: str) -> None:
+        await self._fixtures.furnish(roll.job)
+        await self._chronicle.store(roll, replace(roll.life, fixtures=edition))
+
+    async def _hire(self, roll: Roll, body: Json) -> None:
+        key = Key(roll.job.metadata.namespace, body["metadata"]["name"])
+        await self._writer.create(Pod, key, body)
+
+    def _move(self, name: str, roll: Roll, create: Callable[[], Awaitable[None]]) -> Move:
+        return Move(name, partial(self._all_or_nothing, roll, create))
+
+    async def _all_or_nothing(self, roll: Roll, create: Callable[[], Awaitable[None]]) -> None:
+        """If anything is refused the gang is withdrawn whole; if it is malformed, it fails."""
+        try:
+            await create()
+        except InTheWay as error:
+            await self._withdraw(roll, str(error))
+        except ApiError as error:
+            if isinstance(error, Conflict | NotFound) or error.code in _PASSING:
+                raise
+            text = str(error)[:LONGEST_REFUSAL]
+            if " is invalid: " in text or "cannot be handled as" in text:
+                failed = advance.fail(roll.life, roll.members, text, roll.now)
+                await self._chronicle.store(roll, failed)
+            elif _has_its_minimum(roll):
+                self._chronicle.say(roll.job, "PodsRefused", f"it runs on, and cannot grow: {text}")
+                raise
+            else:
+                await self._withdraw(roll, text)
+
+    async def _withdraw(self, roll: Roll, why: str) -> None:
+        setback = Eviction(Cause.REFUSED, detail=why)
+        await self._chronicle.store(roll, replace(roll.life, setback=setback))
+
+
+def _has_its_minimum(roll: Roll) -> bool:
+    life = roll.stored
+    filled = Counter(seat.role for seat in life.taken | life.succeeded | life.failed)
+    return bool(life.taken) and all(filled[r.name] >= r.minimum for r in roll.rules.roles)
+
+
+def _bodies(roll: Roll, record: Record, admission: Admission, seats: list[Seat]) -> Iterator[Json]:
+    """A seat whose vacancy is not known yet is left for the next look."""
+    job, draft = roll.job, roll.job.pod_maker(roll.stored)
+    labels = entry.pod_labels(job, record.gang.local_queue, admission)
+    for assignment in admission.assignments:
+        role = assignment.role
+        promised = Counter(members.planned_node(p) for s, p in roll.pods.items() if s.role == role)
+        free = (Counter(roll.vacancies.get(role)) - promised).elements()
+        for seat in (seat for seat in seats if seat.role == role):
+            own = assignment
+            if assignment.pin is not Pin.NONE:
+                if (node := next(free, None)) is None:
+                    break
+                own = replace(assignment, nodes={node: 1})
+            yield members.complete(
+                draft(seat), job, job.pod_name(seat), seat, roll.stored.attempt, own, labels
+            )

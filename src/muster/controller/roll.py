@@ -1,0 +1,75 @@
+"""One look at a job whose pods muster makes: its pods, and the life that follows from them."""
+
+from collections.abc import Callable, Mapping
+
+from msgspec import Struct
+
+from muster.controller.surveyor import Surveyor
+from muster.controller.world import World
+from muster.core.life import advance
+from muster.core.life.rules import Rules
+from muster.core.life.state import Life, Members, Order, Seat
+from muster.core.record import Record
+from muster.core.site import Site, Vacancies
+from muster.formats import members
+from muster.formats.made import MadeJob
+from muster.formats.objects import BadField
+from muster.formats.pod import Pod
+
+
+class Roll(Struct, frozen=True):
+    job: MadeJob
+    record: Record | None
+    rules: Rules  # with no roles, if the job cannot be run as written
+    pods: Mapping[Seat, Pod]
+    members: Members
+    vacancies: Vacancies
+    stored: Life  # pods are made and deleted by this one alone
+    life: Life
+    now: float
+
+
+class RollCall:
+    def __init__(
+        self,
+        world: World,
+        site: Site,
+        surveyor: Surveyor,
+        order_for: Callable[[MadeJob], Order | None],
+    ) -> None:
+        self._world = world
+        self._site = site
+        self._surveyor = surveyor
+        self._order_for = order_for
+        self._patience = world.settings.patience()
+
+    def take(self, job: MadeJob, record: Record | None, now: float) -> Roll:
+        try:
+            rules, defect = job.rules(), ""
+        except BadField as error:
+            rules, defect = Rules(()), str(error)
+        found = ((members.seat_of(pod), pod) for pod in self._world.pods_by_job[job.metadata.uid])
+        pods = {seat: pod for seat, pod in found if seat and pod.metadata.controller}
+        vacancies = self._site.vacancies(record.gang) if record else {}
+        containers = {role.name: role.container for role in rules.roles}
+
+        def is_misplaced(seat: Seat, pod: Pod) -> bool:
+            node, charged = members.planned_node(pod), bool(record and record.charged)
+            return bool(node) and charged and node not in vacancies.get(seat.role, {})
+
+        present = {
+            seat: members.read_member(
+                pod,
+                containers.get(seat.role, ""),
+                self._surveyor.silent_since(pod),
+                is_misplaced(seat, pod),
+            )
+            for seat, pod in pods.items()
+        }
+        stored = job.life()
+        life = (
+            advance.fail(stored, present, defect, now)
+            if defect
+            else advance.advance(stored, rules, present, self._order_for(job), self._patience, now)
+        )
+        return Roll(job, record, rules, pods, present, vacancies, stored, life, now)
