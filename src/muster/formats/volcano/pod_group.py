@@ -121,7 +121,7 @@ def _phase(job: Job, life: Life, record: Record, before: GroupPhase | None) -> G
         return "Pending"
     if life.phase is Phase.RUNNING:
         return "Running"
-    return "Unknown" if life.broken and job.status.running else "Inqueue"
+    return "Unknown" if life.broken_in and job.status.running else "Inqueue"
 
 
 def declined(group: PodGroup, now: float) -> PodGroup:
