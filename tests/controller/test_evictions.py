@@ -220,3 +220,15 @@ async def test_workloads_without_an_owner(controller, kubectl, completed_by):
     finished = {"type": "Finished", "status": "True", "reason": "ByHand"}
     await kubectl.patch("Workload", "high", "status", status={"conditions": [finished]})
     await kubectl.until("Workload", "low", lambda w: condition(w, "Evicted")[0] == "False")
+
+
+async def test_an_index_that_has_failed_for_good_is_neither_awaited_nor_charged(
+    muster, kubectl, puppets
+):
+    indexed = job(
+        "sweep", pods=3, completionMode="Indexed", backoffLimitPerIndex=0, backoffLimit=None
+    )
+    await kubectl.create(*queue(cpu=3), indexed)
+    await puppets.exit((await puppets.running("sweep", 3))[0], code=1)
+    await kubectl.usage("team", {"any/cpu": "2"})
+    await kubectl.workload("sweep", lambda w: (condition(w, "PodsReady") or "-")[0] == "True")

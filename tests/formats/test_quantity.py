@@ -26,6 +26,8 @@ from muster.formats.quantity import parse
         ("12e-1", 1200),
         ("1500u", 2),
         ("1n", 1),
+        ("1e102", 10**33),
+        ("1e999999999", 10**33),
         ("9007199254740993", 9_007_199_254_740_993_000),
     ],
 )
@@ -37,9 +39,7 @@ def test_a_quota_rounds_down():
     assert parse("1500u", "field", round_down=True) == 1
 
 
-@pytest.mark.parametrize(
-    "junk", ["", "4GB", "1K", "-1", "1 Gi", "1e999999999", "9" * 500, "٣", "nan", True]
-)
+@pytest.mark.parametrize("junk", ["", "4GB", "1K", "-1", "1 Gi", "9" * 500, "٣", "nan", True])
 def test_junk_is_named(junk):
     with pytest.raises(BadField, match=r"the field is .*such as"):
         parse(junk, "the field")

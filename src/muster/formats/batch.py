@@ -52,6 +52,7 @@ class JobStatus(Model):
     ready: int = 0
     succeeded: int = 0
     failed: int = 0
+    failed_indexes: str = ""  # such as `1,3-5`
     uncounted_terminated_pods: Uncounted = field(default_factory=Uncounted)
 
 
@@ -79,7 +80,7 @@ class Job(JobObject):
 
     def pod_sets(self) -> tuple[PodSet, ...]:
         spec = self._as_written()
-        count = _width(spec, succeeded=0)
+        count = _width(spec, ended=0)
         least = names.whole_number(self.metadata.annotations, names.MIN_PARALLELISM, "annotation")
         if self._completions_follow() and (
             spec.completion_mode != "Indexed" or spec.completions != spec.parallelism
@@ -93,9 +94,11 @@ class Job(JobObject):
     def progress(self) -> Progress:
         status, motion = self.status, self._motion()
         spec = self.spec if motion is Motion.RUNNING else self._as_written()
-        succeeded = status.succeeded + len(status.uncounted_terminated_pods.succeeded)
-        needs = {ROLE: _width(spec, status.succeeded)}
-        ready = motion is Motion.RUNNING and status.ready + succeeded >= _width(spec, succeeded=0)
+        needs = {ROLE: self._pods_to_go(spec)}
+        lately = len(status.uncounted_terminated_pods.succeeded)
+        ready = motion is Motion.RUNNING and status.ready + self._ended() + lately >= min(
+            _width(spec, ended=0), needs[ROLE] + self._ended()
+        )
         for kind, outcome in (("Complete", Outcome.SUCCEEDED), ("Failed", Outcome.FAILED)):
             if ended := holding(status.conditions, kind):
                 return Progress(motion, needs, ready, outcome, ended.message or ended.reason)
@@ -108,7 +111,7 @@ class Job(JobObject):
         undo = _Undo({name: before.get(name) for name in changes}, tuple(labels))
         template = {"metadata": {"labels": labels}, "spec": changes}
         spec: Json = {"suspend": False, "template": template}
-        if assignment.count < _width(self.spec, self.status.succeeded):
+        if assignment.count < self._pods_to_go(self.spec):
             undo.shrunk = _Shrunk(assignment.count, self.spec.parallelism, self.spec.completions)
             spec["parallelism"] = assignment.count
             if self._completions_follow():
@@ -140,6 +143,16 @@ class Job(JobObject):
 
     def rank_of(self, pod: Pod) -> str:
         return pod.metadata.annotations.get(INDEX, "")
+
+    def _ended(self) -> int:
+        """Pods that will not be run again: those that succeeded, and indexes that have failed."""
+        spans = (part.split("-") for part in self.status.failed_indexes.split(",") if part)
+        return self.status.succeeded + sum(int(span[-1]) - int(span[0]) + 1 for span in spans)
+
+    def _pods_to_go(self, spec: JobSpec) -> int:
+        if spec.completions is None and self.status.succeeded:
+            return self.status.active  # a work queue starts no more pods after a success
+        return _width(spec, self._ended())
 
     def _motion(self) -> Motion:
         if not self.spec.suspend:
@@ -176,7 +189,7 @@ class Job(JobObject):
         return self.metadata.annotations.get(names.COMPLETIONS_FOLLOW, "").lower() == "true"
 
 
-def _width(spec: JobSpec, succeeded: int) -> int:
-    """How many pods it can have at once, after that many have succeeded."""
+def _width(spec: JobSpec, ended: int) -> int:
+    """How many pods it can have at once, after that many have ended for good."""
     wanted = spec.parallelism if spec.completions is None else spec.completions
-    return max(min(spec.parallelism, wanted - succeeded), 0)
+    return max(min(spec.parallelism, wanted - ended), 0)

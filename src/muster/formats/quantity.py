@@ -12,8 +12,9 @@ from muster.formats.objects import BadField
 Quantity = str | int | float
 Quantities = Mapping[str, Quantity]
 
-_NUMBER = r"[0-9]{1,64}(?:\.[0-9]{0,64})?|\.[0-9]{1,64}"
-_SUFFIX = r"[KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2}"
+LARGEST = 10**30  # the API server takes any size; beyond this they are all too large alike
+_NUMBER = r"[0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400}"
+_SUFFIX = r"[KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,19}"
 UNSIGNED_PATTERN = rf"^\+?({_NUMBER})({_SUFFIX})?$"
 _SCALES = {
     **{suffix: Fraction(1000) ** power for power, suffix in enumerate("num_kMGTPE", -3)},
@@ -26,7 +27,8 @@ def _exact(text: str) -> Fraction | None:
     if not (match := re.fullmatch(UNSIGNED_PATTERN, text.strip())):
         return None
     number, suffix = match[1], match[2] or "_"
-    return Fraction(number) * (_SCALES.get(suffix) or Fraction(10) ** int(suffix[1:])) * ONE
+    scale = _SCALES.get(suffix) or Fraction(10) ** max(min(int(suffix[1:]), 500), -500)
+    return min(Fraction(number) * scale, Fraction(LARGEST)) * ONE
 
 
 def parse(quantity: Quantity, field: str, *, round_down: bool = False) -> int:
