@@ -9,7 +9,7 @@ import pytest
 from muster.local.control_plane import Component
 from tests.support.controller import Controller
 from tests.support.kubectl import condition, dig
-from tests.support.manifests import job, priority_class, queue, workload
+from tests.support.manifests import job, manifest, priority_class, queue, template, workload
 from tests.support.waiting import until
 
 
@@ -169,10 +169,16 @@ async def test_one_malformed_object_holds_up_no_other(muster, kubectl, puppets):
     bad_type["spec"]["podSets"][0]["template"]["spec"]["containers"] = "nonsense"
     await kubectl.create(*queue(cpu=1, queueingStrategy="StrictFIFO"), bad_type, bad_quantity)
     await kubectl.create(job("bad-label", labels={"kueue.x-k8s.io/max-exec-time-seconds": "1h"}))
+    await kubectl.create(job("bad-size", annotations={"kueue.x-k8s.io/job-min-parallelism": "0"}))
+    await kubectl.create(manifest("v1", "Pod", "vast", **template(requests={"memory": "1e102"})))
+    await kubectl.create(manifest("v1", "ResourceQuota", "vast", spec={"hard": {"pods": "1e102"}}))
+    await muster.kill()
+    await muster.start()
     await kubectl.create(job("good"))
 
     await puppets.running("good")
 
+    assert "job-min-parallelism is '0'" in await kubectl.waits("bad-size", "Invalid")
     assert "max-exec-time-seconds is '1h'" in await kubectl.waits("bad-label", "Invalid")
     for name, text in (("bad-type", "$.containers"), ("bad-quantity", "requests[cpu] is 'lots'")):
         found = await kubectl.until("Workload", name, lambda w: dig(w, "status.muster.reason"))

@@ -80,7 +80,7 @@ async def test_cordons_taints_affinity_and_ports_are_judged_as_the_scheduler_doe
         ported,
     )
     for name in ("apart", "ported"):
-        assert "pod affinity and host ports" in await kubectl.waits(name, "Nodes")
+        assert "there is room for 1" in await kubectl.waits(name, "NoNode")
 
     await kubectl.patch("Node", "cordoned", spec={"unschedulable": False})
 
@@ -216,3 +216,30 @@ async def test_a_job_whose_room_is_taken_half_way_is_withdrawn_whole(
 async def test_a_job_that_names_volcanos_scheduler_runs_without_it(muster, kubectl, puppets):
     await kubectl.create(*queue(), job("train", pod={"schedulerName": "volcano"}))
     await puppets.running("train")
+
+
+async def test_a_job_is_planned_where_its_volume_is(muster, kubectl, puppets):
+    term = {
+        "matchExpressions": [
+            {"key": "kubernetes.io/hostname", "operator": "In", "values": ["gpu-1"]}
+        ]
+    }
+    common = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
+    disk = {
+        "capacity": {"storage": "1Gi"},
+        "local": {"path": "/disk"},
+        "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
+    }
+    wanted = {"resources": {"requests": {"storage": "1Gi"}}, "volumeName": kubectl.namespace}
+    await kubectl.create(*GPUS, *gpu_nodes(1, 2))
+    await kubectl.create(manifest("v1", "PersistentVolume", kubectl.namespace, spec=common | disk))
+    await kubectl.create(manifest("v1", "PersistentVolumeClaim", "data", spec=common | wanted))
+    await kubectl.until(
+        "PersistentVolumeClaim", "data", lambda claim: claim["status"]["phase"] == "Bound"
+    )
+
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    await kubectl.create(gpus("train", pod={"volumes": volumes}))
+
+    assert nodes_of(await puppets.running("train")) == {"gpu-1": 1}
+    assert puppets.seen["train"] == 1

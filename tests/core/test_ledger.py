@@ -20,6 +20,7 @@ WAITING = Record(Gang("uid", "ns", "job", "q", (role(1, 4),)))
 ADMITTED = replace(WAITING, admission=ADMISSION, admitted_at=NOW - 10)
 READY = replace(ADMITTED, readiness=Readiness.READY)
 EVICTED = replace(ADMITTED, evicted=Cause.PRIORITY, evicted_at=NOW - 1)
+REFUSED = replace(EVICTED, evicted=Cause.REFUSED)
 STILL, RUNNING, STOPPING, STOPPED = (Job(motion, {"main": 4}) for motion in Motion)
 HEALTHY = replace(RUNNING, ready=True)
 DONE = replace(RUNNING, outcome=Outcome.SUCCEEDED)
@@ -88,6 +89,30 @@ CASES = {
     "grew": (seen(READY, replace(HEALTHY, needs={"main": 5})), evict(Cause.CHANGED)),
     "shrank": (seen(READY, replace(HEALTHY, needs={"main": 2}), 2), steps.Resize({"main": 2})),
     "shrinking": (seen(READY, replace(HEALTHY, needs={"main": 2}), 3), steps.Rest()),
+    "scaled to nothing": (
+        seen(READY, replace(HEALTHY, needs={"main": 0})),
+        steps.Resize({"main": 0}),
+    ),
+    "invalid, so its entry has no roles": (
+        seen(replace(WAITING, gang=replace(WAITING.gang, roles=()), defect=TURN), STILL),
+        steps.Explain(TURN),
+    ),
+    "refused once": (seen(REFUSED, STILL), steps.Release(9, 0, None, 1)),
+    "refused again": (
+        seen(replace(REFUSED, withdrawals=2), STILL),
+        steps.Release(9, 0, NOW + 2, 3),
+    ),
+    "refused again, having preempted": (
+        seen(replace(REFUSED, withdrawals=1, admission=replace(ADMISSION, preempted=True)), STILL),
+        steps.Release(9, 1, NOW + 10, 2),
+    ),
+    "refused once too often": (
+        seen(
+            replace(ADMITTED, withdrawals=1, timeouts=3, admitted_at=NOW - 60),
+            replace(RUNNING, setback=Eviction(Cause.REFUSED)),
+        ),
+        steps.Hold(),
+    ),
     "evicted": (seen(EVICTED, RUNNING, 4), steps.Stop()),
     "evicted, pods ending": (seen(EVICTED, STOPPED, 1), steps.Rest()),
     "evicted, controller not done": (seen(EVICTED, STOPPING), steps.Rest()),

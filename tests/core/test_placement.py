@@ -19,10 +19,11 @@ from muster.core.constraints import (
     Toleration,
 )
 from muster.core.gang import Footprint, Pin
-from muster.core.queues import Flavor, Preemption, Victims
+from muster.core.queues import Flavor, Preemption, ResourceGroup, Victims
 from muster.core.reasons import Wait
+from muster.core.serving import Undecidable
 from muster.core.site import Allowance
-from tests.core.scenes import Cluster, queue, role
+from tests.core.scenes import Cluster, Scene, queue, role
 
 LOWER = Preemption(Victims.LOWER_PRIORITY)
 
@@ -306,3 +307,74 @@ def test_no_node_is_ever_promised_twice_and_nothing_is_left_behind(seed):
     for name in sorted(cluster.records):
         cluster.evacuate(job=name).finish(name)
     assert {name: b.free["gpu"] // ONE for name, b in cluster.site.floor.berths.items()} == sizes
+
+
+def on(**labels):
+    return Constraints((Selector.of(labels),))
+
+
+def test_every_combination_of_two_groups_flavors_is_tried_on_the_nodes():
+    quotas = {"spot": {"cpu": 9}, "steady": {"cpu": 9}, "a100": {"gpu": 9}, "h100": {"gpu": 9}}
+    groups = (
+        ResourceGroup(("cpu",), ("spot", "steady")),
+        ResourceGroup(("gpu",), ("a100", "h100")),
+    )
+    flavors = [Flavor(name, {next(iter(quota)): name}) for name, quota in quotas.items()]
+    cluster = Cluster(parts=[replace(queue("q", quotas), groups=groups), *flavors])
+    cluster.node("n", 1, {"cpu": "steady", "gpu": "a100"}).submit("job", {"cpu": 1, "gpu": 1})
+    assert cluster.assigned("job") == [("a100+steady", 1)]
+
+
+def test_a_preemptor_does_not_take_the_node_that_is_held_for_another():
+    cluster = Cluster().node("n0", 4, {"zone": "0"}).node("n1", 4, {"zone": "1"})
+    cluster.submit("v", role(4, constraints=on(zone="0"))).bind("v")
+    for name in "ab":
+        cluster.submit(name, role(2, constraints=on(zone="1")), priority=1).bind(name)
+    cluster.submit("whole", role(4, constraints=on(zone="1")), priority=5).submit(
+        "half", 2, priority=5
+    )
+    for name in "avb":
+        cluster.evacuate(job=name).leave(name)
+    assert (cluster.plan("whole"), cluster.plan("half")) == ({"n1": 1}, {"n0": 1})
+    assert cluster.records["whole"].admission.preempted
+
+
+def test_a_gang_that_its_own_anti_affinity_rules_out_preempts_nobody():
+    apart = role(1, 3, constraints=Constraints(apart=term(HOSTNAME, "job")), labels={"app": "job"})
+    cluster = Cluster(2, 2).submit("low", role(2, 2)).submit("job", apart, priority=1)
+    assert cluster.reason("job").wait is Wait.NO_NODE
+    assert "there is room for 2" in cluster.reason("job").text
+
+
+def test_a_plentiful_vendor_resource_does_not_spoil_the_packing_of_gpus():
+    cluster = Cluster({"a/gpu": 8}, {"a/gpu": 8, "a/licence": 10_000}).pod(
+        "other", "n1", {"a/gpu": 7}
+    )
+    assert cluster.submit("job", {"a/gpu": 1}).plan("job") == {"n1": 1}
+
+
+def test_a_seat_that_a_gangs_pods_pass_over_goes_to_one_that_waits():
+    cluster = Cluster().node("n0", 2, {"zone": "0"}).node("n1", 4).submit("gang", role(1, 4))
+    cluster.submit("waiting", role(1, constraints=on(zone="0")))
+    for n, node in enumerate(["n0", "n1", "n1", "n1"]):
+        cluster.pod(f"pod{n}", node, 1, job="gang", role="main").settle()
+    assert cluster.running == {"gang", "waiting"}
+
+
+def test_a_gang_without_requests_follows_its_queues_autoscaled_flavor():
+    cluster = Cluster(parts=[queue("q", 9), Flavor("any", autoscaled=True)])
+    assert cluster.submit("job", {}).running == {"job"}
+
+
+def test_two_entries_for_one_job_share_no_pods():
+    cluster = Cluster(4).submit("job", 2).bind("job")
+    Scene.enqueue(cluster, "copy", "q", 2, job="job")
+    assert cluster.settle().submit("urgent", 4, priority=1).leaving == {"job"}
+
+
+def test_a_fault_in_a_decision_names_its_gang():
+    cluster = Cluster(4)
+    cluster.enqueue("odd", role(1, constraints=Constraints(node_choices=None)))
+    with pytest.raises(Undecidable) as fault:
+        cluster.settle()
+    assert fault.value.uid == "odd"

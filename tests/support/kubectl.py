@@ -25,7 +25,7 @@ _NAMESPACED = {
     "networking.k8s.io/v1": ("NetworkPolicy",),
 }
 _CLUSTER_WIDE = {
-    "v1": ("Namespace", "Node"),
+    "v1": ("Namespace", "Node", "PersistentVolume"),
     "node.k8s.io/v1": ("RuntimeClass",),
     "scheduling.k8s.io/v1": ("PriorityClass",),
     "admissionregistration.k8s.io/v1": (

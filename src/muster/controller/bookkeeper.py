@@ -4,9 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from muster.controller.world import World
+from muster.core import reasons
+from muster.core.reasons import Reason
 from muster.core.record import Owner, Record
 from muster.core.scheduler import Scheduler
+from muster.formats.cluster import Volume, VolumeClaim
 from muster.formats.jobs import JobObject
 from muster.formats.kinds import JOB_KINDS
 from muster.formats.kueue import names
@@ -56,6 +61,8 @@ class Bookkeeper:
             world.workload_priorities,
         ):
             source.listen(self._context_changed)
+        world.volumes.listen(self._volume_changed)
+        world.claims.listen(self._volume_changed)
         for jobs in world.jobs:
             jobs.listen(self._job_changed)
         world.workloads.listen(self._workload_changed)
@@ -94,9 +101,22 @@ class Bookkeeper:
             self.context,
             self._clock(),
         )
+        if objection := self._objection(workload):
+            record = replace(record, defect=objection)
         self.records[workload.metadata.uid] = record
         self._count(record, +1)
         return record
+
+    def _objection(self, workload: Workload) -> Reason | None:
+        if workload.metadata.uid in self._world.set_aside:
+            return reasons.set_aside()
+        job, entries = (
+            self._world.job(workload.job_uid),
+            self._world.workloads_by_job[workload.job_uid],
+        )
+        if job and len(entries) > 1 and workload.metadata.name != names.workload_name(job):
+            return reasons.copied()
+        return None
 
     def _count(self, record: Record, change: int) -> None:
         if record.pending:
@@ -161,6 +181,17 @@ class Bookkeeper:
                 self._resources |= new.allocatable.keys()
                 self._recount_at = 0.0  # or a job could be admitted without being charged for it
             self.on_stir()
+
+    def _volume_changed(self, old: Object | None, new: Object | None) -> None:
+        either = new or old
+        name = (
+            either.spec.volume_name
+            if isinstance(either, VolumeClaim)
+            else either and either.metadata.name
+        )
+        volume = either if isinstance(either, Volume) else self._world.volumes.get("", name or "")
+        if volume and volume.spec.node_affinity:
+            self._context_changed(old, new)
 
     def _context_changed(self, old: Object | None, new: Object | None) -> None:
         self._context_stale = True

@@ -12,7 +12,7 @@ from muster.controller.moves import Move
 from muster.controller.surveyor import Surveyor
 from muster.controller.world import World
 from muster.controller.writer import Writer
-from muster.core import ledger, steps
+from muster.core import ledger, reasons, steps
 from muster.core.record import Owner, Record
 from muster.core.situation import Drift, Job, Motion, Situation
 from muster.formats.jobs import JobObject
@@ -78,9 +78,15 @@ class Jobs:
         take = partial(self._clerk.take, step, job, workload, record)
         return Move(type(step).__name__, take, isinstance(step, steps.Explain | steps.Report))
 
-    def _seniority(self, workload: Workload) -> tuple[bool, object, str]:
+    def _seniority(self, workload: Workload) -> tuple[bool, bool, object, str]:
         meta = workload.metadata
-        return not self._books.records[meta.uid].charged, meta.creation_timestamp, meta.name
+        record = self._books.records[meta.uid]
+        return (
+            not record.charged,
+            record.defect == reasons.copied(),
+            meta.creation_timestamp,
+            meta.name,
+        )
 
     def _discard(self, copy: Workload) -> Move | None:
         """A job has one entry, and a copy of it must not run it again."""

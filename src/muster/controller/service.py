@@ -17,6 +17,7 @@ from muster.controller.metrics import Metrics
 from muster.controller.settings import Settings
 from muster.controller.term import Term
 from muster.controller.world import World
+from muster.core.serving import Undecidable
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.kubeconfig import Access
@@ -51,20 +52,36 @@ async def serve(
         await Election(client, lease, identity, settings.lease_seconds()).run(service.lead)
 
 
+def _uids(fault: BaseException) -> set[str]:
+    if isinstance(fault, BaseExceptionGroup):
+        return {uid for inner in fault.exceptions for uid in _uids(inner)}
+    return {fault.uid} if isinstance(fault, Undecidable) else set()
+
+
 class _Service:
     def __init__(self, settings: Settings, *, standby: bool) -> None:
         self.webhook: hooks.Webhook | None = None
         self._settings = settings
         self._term: Term | None = None
         self._ready = standby
+        self._set_aside: set[str] = set()
 
     async def lead(self, client: Client) -> NoReturn:
+        """A gang that makes a decision fail is set aside, so that it holds up no other."""
+        while True:
+            try:
+                await self._serve_term(client)
+            except* Undecidable as faults:
+                log.exception("starting over without the job that this is about")
+                self._set_aside |= _uids(faults)
+
+    async def _serve_term(self, client: Client) -> NoReturn:
         """Each term starts from nothing, for another leader may have written anything since."""
         self._ready = False
         try:
             async with asyncio.TaskGroup() as tasks:
                 registered = tasks.create_task(self._register(client))
-                world = World(self._settings)
+                world = World(self._settings, self._set_aside)
                 watches = await world.load(client)
                 self._term = Term(client, world)
                 for watch in watches:

@@ -3,16 +3,18 @@
 import logging
 from collections import Counter
 from collections.abc import Callable
+from typing import TypeVar
 
-from muster.controller.world import World
+from muster.controller.world import World, subject_of
 from muster.core.site import Site
 from muster.core.situation import Census
 from muster.formats.members import is_unschedulable
-from muster.formats.objects import BadField, seconds
+from muster.formats.objects import BadField, ObjectT, seconds
 from muster.formats.pod import Pod
 from muster.formats.site import Node, ResourceQuota, occupant_of, role_of
 
 log = logging.getLogger(__name__)
+_T = TypeVar("_T")
 
 
 class Surveyor:
@@ -62,11 +64,7 @@ class Surveyor:
         if (either := new or old) is None:
             return
         name = either.metadata.name
-        try:
-            self._site.set_node(name, new.read() if new else None)
-        except BadField as error:
-            log.warning("leaving out node %s: %s", name, error)
-            self._site.set_node(name, None)
+        self._site.set_node(name, _if_sound(Node.read, new))
         if old is None or new is None or old.silent_since != new.silent_since:
             for pod in self._pods_by_node[name]:
                 self._touch(pod)
@@ -76,7 +74,9 @@ class Surveyor:
         if (either := new or old) is None:
             return
         if _standing(old) != _standing(new):
-            self._site.set_pod(either.metadata.uid, occupant_of(new) if new and new.live else None)
+            self._site.set_pod(
+                either.metadata.uid, _if_sound(occupant_of, new if new and new.live else None)
+            )
             self.on_stir()
         for pod in filter(None, (old, new)):
             self._touch(pod)
@@ -84,13 +84,21 @@ class Surveyor:
     def _quota_changed(self, old: ResourceQuota | None, new: ResourceQuota | None) -> None:
         if either := new or old:
             meta = either.metadata
-            self._site.set_allowance(meta.namespace, meta.name, new.read() if new else None)
+            self._site.set_allowance(meta.namespace, meta.name, _if_sound(ResourceQuota.read, new))
             self.on_stir()
 
     def _touch(self, pod: Pod) -> None:
         uid = pod.job_uid
         if uid and (self._world.workloads_by_job[uid] or self._world.job(uid)):
             self.on_job(uid)
+
+
+def _if_sound(read: Callable[[ObjectT], _T], stored: ObjectT | None) -> _T | None:
+    try:
+        return read(stored) if stored else None
+    except BadField as error:
+        log.warning("leaving out %s: %s", stored and subject_of(stored), error)
+        return None
 
 
 def _standing(pod: Pod | None) -> object:

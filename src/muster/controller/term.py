@@ -61,6 +61,7 @@ class Term:
         self._jobs = Jobs(world, self.books, surveyor, writer, clerk, crews, time.time)
         self._stirred = asyncio.Event()
         self._deciding = False
+        self._failure: Exception | None = None
         self._urgent_writes = 0
 
         self.books.on_job = surveyor.on_job = self.commands.on_job = self.job_work.add
@@ -114,6 +115,17 @@ class Term:
                     await self._stirred.wait()
 
     def _decide(self) -> None:
+        """A failure may leave the books half changed, so it ends the term, whoever meets it."""
+        if self._failure:
+            raise self._failure
+        try:
+            self._catch_up_and_decide()
+        except Exception as error:
+            self._failure = error
+            self._stirred.set()
+            raise
+
+    def _catch_up_and_decide(self) -> None:
         self.books.catch_up()
         self.books.scheduler.books.site.settle()
         if not self._deciding:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 from muster.controller.settings import Settings
@@ -39,8 +39,9 @@ def subject_of(stored: Object) -> Subject:
 
 
 class World:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, set_aside: Container[str] = ()) -> None:
         self.settings = settings
+        self.set_aside = set_aside  # Workloads, by UID, on which deciding has failed
         self.caches: dict[type[Object], Cache[Any]] = {}
 
         self.flavors = self._keep(queues.ResourceFlavor, noting_reader)
@@ -54,6 +55,8 @@ class World:
         self.runtime_classes = self._keep(cluster.RuntimeClass)
         self.priority_classes = self._keep(cluster.PriorityClass)
         self.workload_priorities = self._keep(queues.WorkloadPriorityClass)
+        self.volumes = self._keep(cluster.Volume)
+        self.claims = self._keep(cluster.VolumeClaim)
 
         self.workloads = self._keep(
             Workload, lambda model: noting_reader(model, when=lambda w: not w.metadata.controller)
@@ -100,6 +103,7 @@ class World:
             self.runtime_classes.values(),
             self.priority_classes.values(),
             {each.metadata.name: each.value for each in self.workload_priorities.values()},
+            cluster.claim_homes(self.claims.values(), self.volumes.values()),
         )
 
     async def load(self, client: Client) -> list[Watch[Any]]:

@@ -15,7 +15,7 @@ from muster.formats.patches import Patch, with_finalizer
 from muster.formats.pod import JOB_UID
 from muster.kube.cache import key_of
 from muster.kube.client import Client
-from muster.kube.errors import Conflict, LostReply, NotFound
+from muster.kube.errors import Conflict, KubeError, LostReply, NotFound
 from muster.kube.resource import PODS, Key
 
 
@@ -29,6 +29,12 @@ class Writer:
         await self._record(model, key, self._client.create(resource, key.namespace, body))
 
     async def patch(self, target: Object, patch: Patch) -> None:
+        """One that changes nothing would be chosen again at once, and for ever. So it fails."""
+        await self._patch(target, patch)
+        if self._world.caches[type(target)].get(*key_of(target)) is target:
+            raise KubeError(f"the patch {patch.body} changed nothing")
+
+    async def _patch(self, target: Object, patch: Patch) -> None:
         resource, key = self._world.caches[type(target)].resource, key_of(target)
         await self._record(
             type(target), key, self._client.patch(resource, key, patch.body, patch.part)
@@ -41,7 +47,7 @@ class Writer:
         )
 
     async def remove_finalizer(self, target: Object, finalizer: str) -> None:
-        await self.patch(target, with_finalizer(target, finalizer, present=False))
+        await self._patch(target, with_finalizer(target, finalizer, present=False))
         meta = target.metadata
         if meta.deleting and meta.finalizers == (finalizer,):
             self._world.caches[type(target)].bury(key_of(target), meta.uid)

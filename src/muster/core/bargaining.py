@@ -1,7 +1,8 @@
 """Finding the best offer for one gang: its size, flavors, nodes and victims."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
 
 from msgspec.structs import replace
@@ -16,6 +17,8 @@ from muster.core.queues import VOLCANO, Queue
 from muster.core.reasons import Reason, Wait
 from muster.core.seating import NoRoom, no_node, seat
 from muster.core.tree import Account, Share
+
+MOST_HAGGLES = 128  # combinations of flavors whose nodes are looked at, for one gang
 
 
 def make_offer(
@@ -73,17 +76,23 @@ class _Haggle:
 
     def best(self, ruled_out: frozenset[Pick]) -> Offer | Reason:
         """A flavor with quota but no room on its nodes is ruled out, and the search repeated."""
-        offers: list[Offer] = []
-        while True:
+        results: dict[frozenset[Pick], Offer | Reason] = {}
+        untried = deque([ruled_out])
+        while untried and len(results) < MOST_HAGGLES:
+            if (ruled_out := untried.popleft()) in results:
+                continue
             choice = choose_flavors(self._books, self._queue, self._sized, self._victims, ruled_out)
             if isinstance(choice, Reason):
-                return max(offers, key=_promise) if offers else self._never(choice)
+                results[ruled_out] = self._never(choice)
+                continue
             offer, crowded = self._complete(choice)
-            offers.append(offer)
-            settled = offer.viable and self._queue.fungibility.settle_for_preemption
-            if settled or not (pick := self._alternative(choice, crowded, ruled_out)):
-                return max(offers, key=_promise)
-            ruled_out |= {pick}
+            results[ruled_out] = offer
+            if offer.viable and (
+                not offer.victims or self._queue.fungibility.settle_for_preemption
+            ):
+                return offer
+            untried += (ruled_out | {pick} for pick in self._movable(choice, crowded, ruled_out))
+        return max(results.values(), key=_promise)
 
     def _never(self, reason: Reason) -> Reason:
         """The quota of Volcano's queues is what the nodes have, so it is the nodes that refuse."""
@@ -132,20 +141,20 @@ class _Haggle:
     def _victims(self, bid: Bid) -> list[Victim]:
         return choose_victims(self._books, bid, self._spoken_for) if self._may_preempt else []
 
-    def _alternative(self, choice: Choice, role: str, ruled_out: frozenset[Pick]) -> Pick | None:
-        """A flavor that the role was given, in a group that has others left."""
+    def _movable(self, choice: Choice, role: str, ruled_out: frozenset[Pick]) -> Iterator[Pick]:
+        """The flavors that the role was given, in groups that have others left."""
+        assignments = choice.admission.assignments
         given = {
-            f for a in choice.admission.assignments if a.role == role for f in a.flavors.values()
+            name for each in assignments if each.role == role for name in each.flavors.values()
         }
         for group in reversed(self._queue.groups):
             left = [name for name in group.flavors if (role, name) not in ruled_out]
-            if len(left) > 1 and (ours := given.intersection(left)):
-                return role, ours.pop()
-        return None
+            yield from ((role, name) for name in left if name in given and len(left) > 1)
 
 
-def _promise(offer: Offer) -> tuple[bool, bool, bool]:
-    return offer.choice.mode is Mode.FIT, offer.viable, offer.choice.mode > Mode.BUSY
+def _promise(result: Offer | Reason) -> tuple[bool, bool, bool]:
+    is_offer = isinstance(result, Offer)
+    return is_offer, _viable(result), isinstance(result, Offer) and result.choice.mode > Mode.BUSY
 
 
 def _viable(offer: Offer | Reason) -> bool:

@@ -67,7 +67,7 @@ class Commitments:
                 self.promises[uid] = promise
             if admission := self._room_for(holding, promise):
                 del self.promises[uid]
-                self._grant(replace(holding, admission=admission), now)
+                self._grant(replace(holding, admission=replace(admission, preempted=True)), now)
             elif now >= promise.expires_at:
                 for victim in self._still_leaving(promise):
                     self.overstaying.add(victim.gang.uid)
@@ -99,11 +99,18 @@ class Commitments:
         return [victim for victim in victims if victim and victim.tenure is Tenure.LEAVING]
 
     def _room_for(self, holding: Holding, promise: Promise) -> Admission | None:
-        """Until its own victims are gone, it must not use what is kept for other preemptors."""
-        books = self._books
-        lifted = [holding.gang.uid] if self._still_leaving(promise) else self.promises
-        with books.without(books.holdings[uid] for uid in lifted):
-            if not books.tree.queues[holding.admission.queue].fits(holding.usage):
-                return None
-            seated = seat(books, holding.gang, holding.admission)
+        """It takes the seats that it was promised, or others that nobody was."""
+        books, gang = self._books, holding.gang
+        cleared = not self._still_leaving(promise)
+        # Other promises stand beside their victims, and so count twice until those are gone.
+        others = [books.holdings[uid] for uid in self.promises if cleared and uid != gang.uid]
+        with books.without(others):
+            as_promised = cleared and books.site.holds(gang)
+            with books.without([holding]):
+                if not books.tree.queues[holding.admission.queue].fits(holding.usage):
+                    return None
+        if as_promised:
+            return holding.admission
+        with books.without([holding]):
+            seated = seat(books, gang, holding.admission)
         return seated if isinstance(seated, Admission) else None

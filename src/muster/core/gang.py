@@ -101,6 +101,7 @@ class Assignment(Struct, frozen=True):
 class Admission(Struct, frozen=True):
     queue: str
     assignments: tuple[Assignment, ...]
+    preempted: bool = False  # others were stopped to make its room
 
     def counts(self, gang: Gang) -> Counts:
         """The pods that are paid for: as admitted, or fewer once the gang needs fewer."""
@@ -109,7 +110,7 @@ class Admission(Struct, frozen=True):
 
     def trimmed(self, gang: Gang) -> "Admission":
         counts = self.counts(gang)
-        return Admission(self.queue, tuple(a.scaled(counts[a.role]) for a in self.assignments))
+        return replace(self, assignments=tuple(a.scaled(counts[a.role]) for a in self.assignments))
 
     def usage(self, gang: Gang) -> Usage:
         usage: dict[Slot, int] = defaultdict(int)

@@ -97,7 +97,7 @@ def _keep_up_with(job: Job, record: Record) -> Step | None:
         return step
     if job.drift is not Drift.NONE:
         return steps.Amend()
-    if job.needs != record.gang.counts:
+    if any(job.needs.get(role, 0) != count for role, count in record.gang.counts.items()):
         return steps.Resize(job.needs)
     return None
 
@@ -133,11 +133,9 @@ def _release(record: Record, limits: Limits, now: float) -> steps.Release:
     time_used = 0 if record.evicted is Cause.OUT_OF_TIME else record.time_used + int(ran)
     if not record.active:
         return steps.Release(time_used)
-    if record.evicted in WITHDRAWALS:
-        times = record.withdrawals
-        again_at = now + min(2 ** min(times - 1, 32), LONGEST_WITHDRAWAL) if times else None
-        return steps.Release(time_used, record.timeouts, again_at, times + 1)
-    if record.evicted is not Cause.NOT_READY:
-        return steps.Release(time_used, record.timeouts)
-    pause = min(limits.first_backoff * 2 ** min(record.timeouts, 32), limits.longest_backoff)
-    return steps.Release(time_used, record.timeouts + 1, not_before=now + pause)
+    withdrawals = record.withdrawals + 1 if record.evicted in WITHDRAWALS else 0
+    if record.evicted is Cause.NOT_READY or tenancy.is_wasteful(record, record.evicted, ran):
+        pause = min(limits.first_backoff * 2 ** min(record.timeouts, 32), limits.longest_backoff)
+        return steps.Release(time_used, record.timeouts + 1, now + pause, withdrawals)
+    pause = min(2 ** min(withdrawals - 2, 32), LONGEST_WITHDRAWAL) if withdrawals > 1 else 0
+    return steps.Release(time_used, record.timeouts, now + pause if pause else None, withdrawals)

@@ -152,6 +152,15 @@ def backoff(eviction: str) -> Reason:
     return Reason(Wait.BACKOFF, f"backing off. {eviction}")
 
 
+def set_aside() -> Reason:
+    text = "muster met a fault of its own in deciding on it, and has set it aside"
+    return Reason(Wait.INVALID, f"{text}; report the traceback in the controller's log")
+
+
+def copied() -> Reason:
+    return Reason(Wait.INVALID, "its job has another Workload, so this one is being removed")
+
+
 def orphaned() -> Reason:
     text = "its job was deleted and left pods running, which stay charged until they end"
     return Reason(Wait.ORPHANED, f"{text}; delete them to free the quota")

@@ -30,7 +30,11 @@ def seat(books: Books, gang: Gang, admission: Admission) -> Admission | NoRoom:
     ):
         site.misses += 1
         return NoRoom(reason)
-    planned = [assignment for assignment in assignments if _is_planned(books.setup, assignment)]
+    planned = [
+        assignment
+        for assignment in assignments
+        if _is_planned(books.setup, admission.queue, assignment)
+    ]
     plan = pack(site.floor, _seats(gang, planned), gang.shunned)
     if isinstance(plan, Occupant):
         site.misses += 1
@@ -53,9 +57,13 @@ def no_node(books: Books, queue: Queue, gang: Gang) -> Reason | None:
     return None
 
 
-def _is_planned(setup: Setup, assignment: Assignment) -> bool:
+def _is_planned(setup: Setup, queue: str, assignment: Assignment) -> bool:
     """An autoscaler needs pending pods to look at, so its flavors are admitted on quota alone."""
-    flavors = (setup.flavors[name] for name in assignment.flavors.values())
+    # A role that requests nothing has no flavor, and could run on any.
+    names = assignment.flavors.values() or [
+        f for g in setup.queues[queue].groups for f in g.flavors
+    ]
+    flavors = (setup.flavors[name] for name in names)
     return not setup.quota_only and not any(flavor.autoscaled for flavor in flavors)
 
 

@@ -6,9 +6,18 @@ from muster.core.books import Books
 from muster.core.commitments import Commitments
 from muster.core.gang import Gang
 from muster.core.offers import Offer, first_served
+from muster.core.queues import Queue
 from muster.core.reasons import Reason
 from muster.core.tree import Account
 from muster.core.waiting import Line, WaitingRoom, destination
+
+
+class Undecidable(Exception):
+    """A fault in muster, met while looking at one gang. The books can no longer be trusted."""
+
+    def __init__(self, gang: Gang) -> None:
+        super().__init__(f"cannot decide on {gang}")
+        self.uid = gang.uid
 
 
 class Serving:
@@ -23,7 +32,7 @@ class Serving:
     def out_of_turn(self, uid: str) -> None:
         gang = self._room.gangs.get(uid)
         if gang and not isinstance(queue := destination(self._books, gang), Reason):
-            offer = make_offer(self._books, queue, gang, self._open.spoken_for())
+            offer = self._offer(queue, gang)
             if isinstance(offer, Offer) and offer.viable:
                 self._accept(offer)
 
@@ -67,7 +76,7 @@ class Serving:
         if (batch := line.next_up()) is None or self._behind_a_promise(line, batch.head):
             return None
         misses = self._books.site.misses
-        offer = make_offer(self._books, line.queue, batch.head, self._open.spoken_for())
+        offer = self._offer(line.queue, batch.head)
         if self._books.site.misses > misses:
             self._room.crowded[line] = None
         if isinstance(offer, Reason):
@@ -77,6 +86,12 @@ class Serving:
             return offer
         self._room.park(line, batch.head, offer.choice.reason)
         return offer if offer.withholds else offer.choice.reason
+
+    def _offer(self, queue: Queue, gang: Gang) -> Offer | Reason:
+        try:
+            return make_offer(self._books, queue, gang, self._open.spoken_for())
+        except Exception as error:
+            raise Undecidable(gang) from error
 
     def _behind_a_promise(self, line: Line, gang: Gang) -> bool:
         promised = (self._books.holdings[uid] for uid in self._open.promises)

@@ -10,6 +10,7 @@ from muster.core.situation import Drift, Job, Limits, Motion, Situation
 from muster.core.steps import Step
 
 STARVED_AFTER = 5.0  # seconds without a new pod, before a ResourceQuota is taken to be the cause
+WASTEFUL_AFTER = 30.0  # seconds of holding room in vain
 _FINAL = (Cause.OUT_OF_TIME, Cause.NEVER_READY)
 
 
@@ -19,7 +20,9 @@ def next_step(
     job, paid = situation.job, admission.counts(record.gang)
     deadlines = _deadlines(situation, record, admission, limits)
     due, lapse = min(deadlines, key=lambda deadline: deadline[0], default=(math.inf, None))
-    if eviction := _eviction(situation, record, paid, lapse if now >= due else None):
+    setback = job.setback if job else None
+    lapse = _last_straw(lapse if now >= due else setback, record, limits, now)
+    if eviction := _eviction(situation, record, paid, lapse):
         return steps.Hold() if eviction.cause in _FINAL and record.active else steps.Evict(eviction)
     if job is None:
         return steps.Rest(due)
@@ -32,6 +35,23 @@ def next_step(
     )
 
 
+def is_wasteful(record: Record, cause: Cause | None, held_for: float) -> bool:
+    """Whether it keeps failing to start at others' cost, and so must back off for long."""
+    costly = held_for >= WASTEFUL_AFTER or bool(record.admission and record.admission.preempted)
+    return cause in (Cause.UNBOUND, Cause.REFUSED) and record.withdrawals > 0 and costly
+
+
+def _last_straw(
+    eviction: Eviction | None, record: Record, limits: Limits, now: float
+) -> Eviction | None:
+    if eviction is None or limits.timeouts is None or record.timeouts < limits.timeouts:
+        return eviction
+    counts = eviction.cause is Cause.NOT_READY or is_wasteful(
+        record, eviction.cause, now - record.admitted_at
+    )
+    return Eviction(Cause.NEVER_READY, detail=eviction.detail) if counts else eviction
+
+
 def _deadlines(
     situation: Situation, record: Record, admission: Admission, limits: Limits
 ) -> Iterator[tuple[float, Eviction]]:
@@ -42,8 +62,7 @@ def _deadlines(
     if job is None:
         return
     if not job.ready and record.readiness is not Readiness.READY:
-        spent = limits.timeouts is not None and record.timeouts >= limits.timeouts
-        eviction = Eviction(Cause.NEVER_READY if spent else Cause.NOT_READY)
+        eviction = Eviction(Cause.NOT_READY)
         if record.readiness is Readiness.STARTING:
             yield record.admitted_at + limits.to_start, eviction
         else:
@@ -74,14 +93,14 @@ def _eviction(
     grown = fixed and any(count > paid.get(role, 0) for role, count in job.needs.items())
     if grown or job.drift is Drift.SHAPE:
         return Eviction(Cause.CHANGED)
-    return lapse or job.setback or situation.eviction
+    return lapse or situation.eviction
 
 
 def _resize_fixed(
     situation: Situation, job: Job, record: Record, admission: Admission
 ) -> Step | None:
     needed, paid = sum(job.needs.values()), sum(admission.counts(record.gang).values())
-    shrunk = job.motion is Motion.RUNNING and needed and situation.pods.total <= needed < paid
+    shrunk = job.motion is Motion.RUNNING and situation.pods.total <= needed < paid
     return steps.Resize(job.needs) if shrunk else None
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from muster.core.amounts import Amounts
 from muster.core.gang import Role
 from muster.formats import needs
-from muster.formats.cluster import LimitRange, PriorityClass, RuntimeClass
+from muster.formats.cluster import Homes, LimitRange, PriorityClass, RuntimeClass
 from muster.formats.objects import BadField
 from muster.formats.pod import Template, parse_spec
 from muster.formats.quantity import parse_all
@@ -24,7 +24,9 @@ class Context:
         runtime_classes: Iterable[RuntimeClass] = (),
         priority_classes: Iterable[PriorityClass] = (),
         workload_priorities: Mapping[str, int] | None = None,
+        claim_homes: Homes | None = None,
     ) -> None:
+        self._claim_homes = claim_homes or {}
         priority_classes = list(priority_classes)
         defaults = [(c.value, c.metadata.name) for c in priority_classes if c.global_default]
         self.default_priority_class = min(defaults)[1] if defaults else ""
@@ -53,11 +55,13 @@ class Context:
         limit_ranges = self._limit_ranges.get(namespace, ())
         demand = pod_demand(spec, limit_ranges, overhead)
         priority_class = spec.priority_class_name or self.default_priority_class
+        claims = (volume.persistent_volume_claim for volume in spec.volumes or ())
+        homes = [self._claim_homes.get((namespace, claim.claim_name)) for claim in claims if claim]
         return Role(
             "",
             1,
             Amounts({name: amount for name, amount in demand.requests.items() if amount}),
-            needs.constraints_of(spec, (runtime or RuntimeClass()).scheduling),
+            needs.constraints_of(spec, (runtime or RuntimeClass()).scheduling, homes),
             footprint=needs.footprint_of(
                 spec, demand, priority_class, unstated(spec, limit_ranges)
             ),

@@ -1,24 +1,36 @@
 """What a pod needs of its node and of its namespace. A template and a real pod are read alike."""
 
+from collections.abc import Iterable
+from itertools import islice
+
 from msgspec.structs import replace
 
 from muster.core.amounts import ONE, Amounts
-from muster.core.constraints import NODE_NAME, Constraints, HostPort, Labels, PodTerm
+from muster.core.constraints import NODE_NAME, Constraints, HostPort, Labels, PodTerm, Selector
 from muster.core.gang import Footprint
 from muster.formats.cluster import Scheduling
 from muster.formats.pod import PodSpec
 from muster.formats.requests import Demand
 from muster.formats.selectors import Affinity, PodAffinity, node_choices
 
+MOST_CHOICES = 1024  # each volume multiplies them
 
-def constraints_of(spec: PodSpec, runtime: Scheduling) -> Constraints:
-    """All but those that concern other pods."""
+
+def constraints_of(
+    spec: PodSpec, runtime: Scheduling, homes: Iterable[tuple[Selector, ...] | None]
+) -> Constraints:
+    """All but those that concern other pods. `homes` are where each of its volumes can be had."""
     selector = (spec.node_selector or {}) | (runtime.node_selector or {})
     if spec.node_name:
         selector[NODE_NAME] = spec.node_name
     spread = any(c.when_unsatisfiable == "DoNotSchedule" for c in spec.topology_spread_constraints)
+    choices = node_choices(selector, spec.affinity)
+    for home in filter(None, homes):
+        choices = tuple(
+            islice((choice & term for choice in choices for term in home), MOST_CHOICES)
+        )
     return Constraints(
-        node_choices(selector, spec.affinity),
+        choices,
         tuple(each.read() for each in spec.tolerations + runtime.tolerations),
         host_ports(spec),
         opaque=spread or bool(spec.resource_claims),

@@ -26,6 +26,14 @@ class Port(Model):
     protocol: str = "TCP"
 
 
+class ClaimSource(Model):
+    claim_name: str = ""
+
+
+class Volume(Model):
+    persistent_volume_claim: ClaimSource | None = None
+
+
 class Spread(Model):
     when_unsatisfiable: str = ""
 
@@ -49,6 +57,7 @@ class PodSpec(Model):
     node_selector: dict[str, str] | None = None
     affinity: Affinity | None = None
     tolerations: tuple[Toleration, ...] = ()
+    volumes: tuple[Volume, ...] | None = None
     host_network: bool = False
     active_deadline_seconds: int | None = None
     topology_spread_constraints: tuple[Spread, ...] = ()

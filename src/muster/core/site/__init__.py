@@ -7,7 +7,7 @@ pod has taken yet are its vacancies. They count against their nodes, as its real
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from muster.core.gang import Admission, Gang
 from muster.core.reasons import Reason
@@ -24,6 +24,9 @@ class _Plan(Struct):
     admission: Admission
     vacant: list[Occupant] = []
     unmade: list[Occupant] = []  # the pods that it will yet create
+    held: Counter[tuple[str, str]] = field(
+        default_factory=Counter
+    )  # by role and node, taken or not
 
 
 class Site:
@@ -80,18 +83,18 @@ class Site:
                 self._shake(node)
 
     def reserve(self, gang: Gang, admission: Admission) -> None:
-        if gang.job:
-            self.unreserve(gang)
+        self.unreserve(gang)
+        if gang.job and gang.job not in self._plans:
             self._plans[gang.job] = _Plan(gang, admission)
             self._replan(self._plans[gang.job])
 
     def unreserve(self, gang: Gang) -> None:
-        if (plan := self._plans.get(gang.job)) and plan.gang.uid == gang.uid:
+        if self._plan_of(gang):
             self._hold(self._plans.pop(gang.job), -1)
 
     def shift(self, gang: Gang, sign: int) -> None:
         """Suppose that a gang and its pods were gone (-1), or undo that (+1)."""
-        if plan := self._plans.get(gang.job):
+        if plan := self._plan_of(gang):
             self._hold(plan, sign)
             for pod in self._pods_by_job.get(gang.job, {}).values():
                 self.floor.occupy(pod, sign)
@@ -104,6 +107,13 @@ class Site:
         """Those that no pod could take."""
         vacant = self._plans[gang.job].vacant if gang.job in self._plans else []
         return _by_role(seat for seat in vacant if not self.floor.could_seat(seat))
+
+    def holds(self, gang: Gang) -> bool:
+        """Whether all of a gang's vacancies are there for its pods to take."""
+        nodes = [node for nodes in self.vacancies(gang).values() for node in nodes]
+        return not (
+            self.bad_vacancies(gang) or self.starved(gang) or any(map(self.floor.overfull, nodes))
+        )
 
     def starved(self, gang: Gang) -> Reason | None:
         """Whether a ResourceQuota now stands in the way of the pods that it has yet to make."""
@@ -119,6 +129,11 @@ class Site:
 
     def bound(self, gang: Gang) -> Vacancies:
         return _by_role(pod for pod in self._pods_by_job.get(gang.job, {}).values() if pod.node)
+
+    def _plan_of(self, gang: Gang) -> _Plan | None:
+        """A job's pods belong to one plan, even if somebody has copied its entry."""
+        plan = self._plans.get(gang.job)
+        return plan if plan and plan.gang.uid == gang.uid else None
 
     def _count(self, pod: Occupant, sign: int) -> None:
         self.floor.occupy(pod, sign)
@@ -151,11 +166,13 @@ class Site:
                 unmade.append(Occupant.seats(gang, role, assignment, "", count))
         for seat in known.values():
             self.floor.occupy(seat, -1)
-            self.roomier |= seat.node not in bound.get(seat.role, {})
         for seats, sign in ((plan.unmade, -1), (unmade, +1)):
             for seat in seats:
                 self.allowances.reserve(seat, sign)
-        plan.vacant, plan.unmade = vacant, unmade
+        held = Counter((each.role, each.node) for each in pods if each.node)
+        held.update({(seat.role, seat.node): seat.count for seat in vacant})
+        self.roomier |= bool(plan.held - held)
+        plan.vacant, plan.unmade, plan.held = vacant, unmade, held
         if vacant:
             self.shaken[gang.uid] = None
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from muster.core import reasons
 from muster.core.amounts import PODS, Amounts, describe, spell
+from muster.core.constraints import HOSTNAME, NODE_NAME
 from muster.core.reasons import Reason
 from muster.core.site.company import Company, Domain
 from muster.core.site.floor import Berth, Floor, Node, Occupant
@@ -68,7 +69,13 @@ def _pack_in_order(floor: Floor, roles: Sequence[Occupant], barred: set[str]) ->
 
 
 def _seat(floor: Floor, role: Occupant, barred: set[str]) -> dict[str, int] | None:
-    company, candidates = Company(floor, role), _candidates(floor, role, barred)
+    each = role.each
+    rooms = {free: room for free in floor.shelves if (room := _room(free, each))}
+    most = 1 if role.constraints.ports or HOSTNAME in _spread_over(floor, role) else role.count
+    # Preemption asks again after each victim, so the usual "no" must be cheap.
+    if sum(min(room, most) * len(floor.shelves[free]) for free, room in rooms.items()) < role.count:
+        return None
+    company, candidates = Company(floor, role), _candidates(floor, role, rooms, barred)
     if not company.founding:
         return _fill(company, candidates, role.count)
     homes: dict[object, list[tuple[Berth, Node, int]]] = {}
@@ -78,19 +85,30 @@ def _seat(floor: Floor, role: Occupant, barred: set[str]) -> dict[str, int] | No
 
 
 def _candidates(
-    floor: Floor, role: Occupant, barred: set[str]
+    floor: Floor, role: Occupant, rooms: dict[Amounts, int], barred: set[str]
 ) -> Iterator[tuple[Berth, Node, int]]:
     """The nodes that would do, tightest first, each with how many of the pods it has room for."""
-    each, verdicts = role.each, floor.verdicts(role)
-    roomy = [(room, free) for free in floor.shelves if (room := _room(free, each))]
-    roomy.sort(key=lambda shelf: (_devices(shelf[1]), shelf[0], shelf[1]["cpu"]))
-    for room, free in roomy:
+    verdicts, wanted = floor.verdicts(role), sorted(name for name in role.requests if "/" in name)
+
+    def tightness(free: Amounts) -> tuple[list[int], int, int, int]:
+        wasted = sum(
+            amount > 0 for name, amount in free.items() if "/" in name and name not in wanted
+        )
+        return [free[name] for name in wanted], wasted, rooms[free], free["cpu"]
+
+    for free in sorted(rooms, key=tightness):
         for name, berth in floor.shelves[free].items():
             if berth.node and name not in barred:
                 if name not in verdicts:
                     verdicts[name] = role.accepts(berth.node)
                 if verdicts[name]:
-                    yield berth, berth.node, room
+                    yield berth, berth.node, rooms[free]
+
+
+def _spread_over(floor: Floor, role: Occupant) -> set[str]:
+    """The node labels of which no two of the role's pods may share a value."""
+    ours = (role.namespace, floor.namespaces.get(role.namespace, {}), role.labels)
+    return {term.topology_key for term in role.constraints.apart if term.matches(*ours)}
 
 
 def _room(free: Amounts, each: Amounts) -> int:
@@ -115,7 +133,7 @@ def _fill(
 
 def diagnose(floor: Floor, role: Occupant) -> Reason:
     """Why a role found no room: whether waiting for other pods to end could help at all."""
-    key = (role.demand, role.requests, role.count)
+    key = (role.demand, role.requests, role.count, frozenset(_spread_over(floor, role)))
     if key not in floor.diagnoses:
         floor.diagnoses[key] = _diagnose(floor, role)
     return floor.diagnoses[key]
@@ -143,5 +161,12 @@ def _diagnose(floor: Floor, role: Occupant) -> Reason:
     if (most := sum(_room(node.allocatable, each) for node in usable)) < role.count:
         return reasons.no_node(f"it needs {need}, and the nodes could hold {most} if empty")
     rules = role.constraints
+    for key in sorted(_spread_over(floor, role) | ({NODE_NAME} if rules.ports else set())):
+        labelled = all(key in node.labels for node in usable)
+        if labelled and (most := len({node.labels[key] for node in usable})) < role.count:
+            demand = "host ports" if key == NODE_NAME else f"anti-affinity over {key}"
+            return reasons.no_node(
+                f"it needs {pods}, and with its {demand} there is room for {most}"
+            )
     picky = rules.near or rules.apart or rules.ports
     return reasons.nodes(need + (", with its pod affinity and host ports" if picky else ""))

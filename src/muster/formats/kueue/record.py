@@ -96,7 +96,7 @@ def read_admission(workload: Workload) -> Admission | None:
         )
         for each in admission.pod_set_assignments
     )
-    return Admission(admission.cluster_queue, assignments)
+    return Admission(admission.cluster_queue, assignments, admission.preempted)
 
 
 def _since(condition: Condition | None) -> float:

@@ -94,7 +94,7 @@ class _Draft:
             )
             for each in admission.assignments
         )
-        self.status.admission = schema.Admission(admission.queue, assignments)
+        self.status.admission = schema.Admission(admission.queue, assignments, admission.preempted)
         if self._record.admission:
             return  # a running gang has been moved or resized
         self._note(None)

@@ -71,6 +71,7 @@ class PodSetAssignment(Model):
 class Admission(Model):
     cluster_queue: str
     pod_set_assignments: Annotated[tuple[PodSetAssignment, ...], Meta(max_length=MAX_POD_SETS)] = ()
+    preempted: bool = False
 
 
 class RequeueState(Model):
