@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Callable, Iterable, Mapping
 
 from muster.core.life.state import Life, Seat
+from muster.formats.draft import MAIN, Draft
 from muster.formats.made import Fixture
 from muster.formats.objects import Json
 from muster.formats.pod import Template, TemplateMeta
-from muster.formats.volcano.draft import MAIN, Draft
 from muster.formats.volcano.job_spec import LONGEST_NAME, Task, Volume
 from muster.formats.volcano.job_status import version_of
 from muster.formats.volcano.names import DEFAULT_QUEUE

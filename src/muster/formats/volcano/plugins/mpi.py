@@ -1,7 +1,7 @@
 """`mpi`: the master is told where the workers are."""
 
 from muster.core.life.state import Seat
-from muster.formats.volcano.draft import ALL, Draft
+from muster.formats.draft import ALL, Draft
 from muster.formats.volcano.plugins.plugin import Plugin, Port, require_master
 from muster.formats.volcano.roster import Roster
 

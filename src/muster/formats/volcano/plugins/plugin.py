@@ -6,9 +6,9 @@ from typing import Annotated, ClassVar
 from msgspec import Meta, Struct
 
 from muster.core.life.state import Seat
+from muster.formats.draft import Draft
 from muster.formats.made import Fixture
 from muster.formats.objects import BadField
-from muster.formats.volcano.draft import Draft
 from muster.formats.volcano.roster import Roster
 
 Port = Annotated[int, Meta(ge=1, le=65535)]

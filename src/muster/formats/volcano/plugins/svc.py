@@ -1,9 +1,9 @@
 """`svc`: each pod has a DNS name, and a list of the others'."""
 
 from muster.core.life.state import Seat
+from muster.formats.draft import ALL, Draft
 from muster.formats.made import Fixture
 from muster.formats.objects import Json
-from muster.formats.volcano.draft import ALL, Draft
 from muster.formats.volcano.plugins.plugin import Keys, Plugin, require_plain_name
 from muster.formats.volcano.roster import Roster
 

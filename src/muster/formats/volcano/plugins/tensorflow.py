@@ -3,7 +3,7 @@
 import msgspec
 
 from muster.core.life.state import Seat
-from muster.formats.volcano.draft import MAIN, Draft
+from muster.formats.draft import MAIN, Draft
 from muster.formats.volcano.plugins.plugin import Plugin, Port
 from muster.formats.volcano.roster import Roster
 

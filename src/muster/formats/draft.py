@@ -9,7 +9,7 @@ ALL = ("containers", "initContainers")
 
 
 class Draft:
-    """It changes nothing in place, so all the pods of a task can start from one spec."""
+    """It changes nothing in place, so all the pods of a role can start from one spec."""
 
     def __init__(self, spec: Json) -> None:
         self.spec = dict(spec)
@@ -44,4 +44,14 @@ class Draft:
     def extend(self, name: str, items: list[Json], kinds: Iterable[str]) -> None:
         """One of the lists of every container of these kinds."""
         for kind in filter(self.spec.get, kinds):
-            self.spec[kind] = [c | {name: [*(c.get(name) or ()), *items]} for c in self.spec[kind]]
+            self.spec[kind] = [_extended(each, name, items) for each in self.spec[kind]]
+
+    def extend_one(self, container: str, name: str, items: Iterable[object]) -> None:
+        self.spec["containers"] = [
+            _extended(each, name, items) if each.get("name") == container else each
+            for each in self.spec["containers"]
+        ]
+
+
+def _extended(container: Json, name: str, items: Iterable[object]) -> Json:
+    return container | {name: [*(container.get(name) or ()), *items]}
