@@ -1,7 +1,6 @@
 """What is said of each step, in the log and in Events. An ordinary job costs one Event."""
 
-import logging
-
+from muster.controller import journal
 from muster.controller.world import subject_of
 from muster.core import steps
 from muster.core.gang import PREEMPTIONS
@@ -15,8 +14,6 @@ from muster.formats.kueue.workload import Workload
 from muster.formats.unknown import warning
 from muster.kube.events import Events
 
-log = logging.getLogger(__name__)
-
 
 def announce(
     events: Events,
@@ -28,7 +25,7 @@ def announce(
     def say(on: JobObject | Workload | None, reason: str, text: str, warn: bool = False) -> None:
         if on:
             events.emit(subject_of(on), reason, text, warning=warn)
-            log.info("%s %s/%s: %s", on.KIND, on.metadata.namespace, on.metadata.name, text)
+            journal.note(job or on, reason, text, warning=warn)
 
     match step:
         case steps.Enqueue() if job and (ignored := _ignored(job)):

@@ -48,7 +48,7 @@ class Crews:
             return Move("RemoveFixtures", partial(self._tidy, roll))
         if isinstance(hiring := self._hiring.plan(roll), Move):
             return hiring
-        if roll.life != life:
+        if roll.life != life or roll.job.is_outdated(roll.now):
             return Move("UpdateCounts", partial(self._chronicle.store, roll, roll.life), chore=True)
         return min(hiring, staffing.due_at(life, rules, roll.members, self._patience, roll.now))
 

@@ -63,6 +63,7 @@ class RollCall:
                 containers.get(seat.role, ""),
                 self._surveyor.silent_since(pod),
                 is_misplaced(seat, pod),
+                self._surveyor.failed_mounts(pod),
             )
             for seat, pod in pods.items()
         }

@@ -11,7 +11,9 @@ from muster.core.situation import Census
 from muster.formats.members import is_unschedulable
 from muster.formats.objects import BadField, ObjectT, seconds
 from muster.formats.pod import Pod
+from muster.formats.pod_faults import FailedMount
 from muster.formats.site import Node, ResourceQuota, occupant_of, role_of
+from muster.kube.cache import version_of
 
 log = logging.getLogger(__name__)
 _T = TypeVar("_T")
@@ -25,6 +27,7 @@ class Surveyor:
         self._site = site
         self._wait = world.settings.patience().lost_node
         self._pods_by_node = world.pods.index(lambda pod: pod.spec.node_name or None)
+        self._failed_mounts = world.failed_mounts.index(lambda event: event.involved_object.uid)
         for node in world.nodes.values():
             self._node_changed(None, node)
         for pod in world.pods.values():
@@ -33,6 +36,7 @@ class Surveyor:
             self._quota_changed(None, quota)
         world.nodes.listen(self._node_changed)
         world.pods.listen(self._pod_changed)
+        world.failed_mounts.listen(self._mount_failed)
         world.resource_quotas.listen(self._quota_changed)
 
     def silent_since(self, pod: Pod) -> float | None:
@@ -46,6 +50,11 @@ class Surveyor:
     def lost_at(self, pod: Pod) -> float | None:
         since = self.silent_since(pod)
         return None if since is None else since + self._wait
+
+    def failed_mounts(self, pod: Pod) -> str:
+        """All that its kubelet has said of volumes that it could not mount, the latest first."""
+        events = sorted(self._failed_mounts[pod.metadata.uid], key=version_of, reverse=True)
+        return "\n".join(event.message for event in events)
 
     def census(self, job_uid: str, now: float) -> Census:
         pods = self._world.pods_by_job[job_uid]
@@ -79,6 +88,10 @@ class Surveyor:
             )
             self.on_stir()
         for pod in filter(None, (old, new)):
+            self._touch(pod)
+
+    def _mount_failed(self, _: FailedMount | None, new: FailedMount | None) -> None:
+        if new and (pod := self._world.pods.get(new.metadata.namespace, new.involved_object.name)):
             self._touch(pod)
 
     def _quota_changed(self, old: ResourceQuota | None, new: ResourceQuota | None) -> None:

@@ -16,6 +16,7 @@ from muster.formats.kueue import queues, setup
 from muster.formats.kueue.workload import Workload
 from muster.formats.objects import Object, ObjectT, reader
 from muster.formats.pod import Pod
+from muster.formats.pod_faults import FailedMount
 from muster.formats.site import Node, ResourceQuota
 from muster.formats.unknown import noting_reader
 from muster.formats.volcano import queue_tree
@@ -67,6 +68,7 @@ class World:
         self.commands = self._keep(Command)
         self.pod_groups = self._keep(PodGroup)
         self.pods = self._keep(Pod)
+        self.failed_mounts = self._keep(FailedMount)
         self.nodes = self._keep(Node)
         self.resource_quotas = self._keep(ResourceQuota)
 
@@ -108,7 +110,12 @@ class World:
 
     async def load(self, client: Client) -> list[Watch[Any]]:
         """Fill every cache, however long that takes. The watches keep them current from there."""
-        watches = [Watch(client, cache) for cache in self.caches.values()]
+        watches = [
+            Watch(
+                client, cache, selectors={"fieldSelector": kind.SELECTOR} if kind.SELECTOR else None
+            )
+            for kind, cache in self.caches.items()
+        ]
         async with asyncio.TaskGroup() as lists:
             for watch in watches:
                 lists.create_task(_list(watch))

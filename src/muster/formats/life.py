@@ -29,6 +29,7 @@ class Incident(Model):
     node: str = ""
     exit_code: int | None = None
     of_node: bool = False
+    role: str = ""
 
 
 class Timer(Model):
@@ -129,6 +130,7 @@ def read_life(stored: StoredLife) -> Life:
                 i.action,
                 i.exit_code,
                 i.of_node,
+                i.role,
             )
             for i in stored.history
         ),
@@ -184,6 +186,7 @@ def store_life(life: Life) -> StoredLife:
                 i.node,
                 i.exit_code,
                 i.of_node,
+                i.role,
             )
             for i in life.history
         ),

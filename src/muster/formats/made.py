@@ -63,6 +63,10 @@ class MadeJob(JobObject, kw_only=True):
         """The status that shows this life, but for `muster`. `self.status` is the one before."""
         raise NotImplementedError
 
+    def is_outdated(self, now: float) -> bool:
+        """Whether its status needs writing though its life is as stored."""
+        return False
+
     def rules(self) -> Rules:
         if self.unreadable:
             raise BadField(f"it is malformed: {self.unreadable}; correct that field")

@@ -62,7 +62,9 @@ def seat_of(pod: Pod) -> Seat | None:
     return None if role is None or rank is None else Seat(role, rank)
 
 
-def read_member(pod: Pod, container: str, silent_since: float | None, misplaced: bool) -> Member:
+def read_member(
+    pod: Pod, container: str, silent_since: float | None, misplaced: bool, failed_mount: str = ""
+) -> Member:
     meta, status = pod.metadata, pod.status
     return Member(
         meta.name,
@@ -76,7 +78,7 @@ def read_member(pod: Pod, container: str, silent_since: float | None, misplaced:
         unschedulable=is_unschedulable(pod),
         misplaced=misplaced,
         silent_since=silent_since,
-        trouble=pod_faults.trouble_of(pod, container),
+        trouble=pod_faults.trouble_of(pod, container, failed_mount),
         exit_code=pod_faults.exit_code_of(pod, container),
         crashes=sum(each.restart_count for each in status.container_statuses),
     )

@@ -65,10 +65,12 @@ class Object(Model, kw_only=True):
     KIND: ClassVar[str]
     PLURAL: ClassVar[str]
     NAMESPACED: ClassVar[bool] = True
+    SELECTOR: ClassVar[str] = ""  # a field selector, if only some are of interest
     # For the kinds that muster itself defines:
     VERSIONS: ClassVar[tuple[str, ...]] = ()
     SHORT_NAMES: ClassVar[tuple[str, ...]] = ()
     COLUMNS: ClassVar[tuple[Column, ...]] = ()
+    SCALE: ClassVar[Json | None] = None  # the paths of its `/scale`
     STATUS_APART: ClassVar[bool] = True  # its status is a subresource
 
     metadata: Meta = msgspec.field(default_factory=Meta)

@@ -6,8 +6,10 @@ code and no DisruptionTarget. So the machine's marks are looked for first.
 
 import re
 
+from msgspec import field
+
 from muster.core.life.state import Blame, Trouble
-from muster.formats.objects import holding
+from muster.formats.objects import Model, Object, holding
 from muster.formats.pod import ContainerState, ContainerStatus, Pod
 
 LONGEST_TEXT = 300
@@ -42,6 +44,23 @@ _OBSTACLES = {
     "CreateContainerConfigError": _CREATE_IT,
     "CreateContainerError": "check the container's command and settings",
 }
+
+
+class _Subject(Model):
+    name: str = ""
+    uid: str = ""
+
+
+class FailedMount(Object):
+    """A kubelet's Event."""
+
+    API_VERSION = "v1"
+    KIND = "Event"
+    PLURAL = "events"
+    SELECTOR = "reason=FailedMount"
+
+    involved_object: _Subject = field(default_factory=_Subject)
+    message: str = ""
 
 
 def trouble_of(pod: Pod, container: str = "", failed_mount: str = "") -> Trouble | None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import logging
 import re
 import signal
 from pathlib import Path
@@ -37,7 +36,7 @@ async def controller(
     no_webhook: bool,
     leader_elect: bool,
 ) -> int:
-    from muster.controller import service, settings
+    from muster.controller import journal, service, settings
 
     if target.namespace:
         raise Refusal("the controller serves every namespace; leave out --namespace")
@@ -46,9 +45,7 @@ async def controller(
     health = address(listen, "--listen") if listen else None
     hook = address(webhook, "--webhook") if webhook else not no_webhook
     chosen, access = settings.load(config, placement), await connection.reach(target)
-    logging.basicConfig(
-        level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s", force=True
-    )
+    journal.start()
     serving = asyncio.create_task(
         service.serve(access, chosen, listen=health, webhook=hook, leader_elect=leader_elect)
     )

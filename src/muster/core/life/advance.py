@@ -176,8 +176,11 @@ def _wind_up(life: Life, rules: Rules, members: Members, lingering: bool, now: f
         life = replace(life, phase=Phase.ENDED)
     if life.phase is not Phase.ENDED:
         return life
+    ended_at = life.ended_at or now
+    if rules.linger and now >= ended_at + rules.linger:
+        life = moves.vacate(life, (s for s in life.taken if s in members and members[s].live))
     doomed = frozenset(members) if rules.cleanup is Cleanup.ALL else life.doomed
-    return replace(life, doomed=doomed, ended_at=life.ended_at or now)
+    return replace(life, doomed=doomed, ended_at=ended_at)
 
 
 def _tallies(life: Life, members: Members) -> dict[str, Tally]:

@@ -59,7 +59,8 @@ def restart(life: Life, seats: Iterable[Seat], message: str, attempt: int, now: 
 def end(life: Life, ending: Ending, message: str, rules: Rules, members: Members) -> Life:
     """Pods that have ended stay for their logs, even those that were about to be replaced."""
     ended = {s for s, m in members.items() if m.stage in (Stage.SUCCEEDED, Stage.FAILED)}
-    doomed = set() if rules.cleanup is Cleanup.NONE else members.keys() - ended
+    spared = rules.cleanup is Cleanup.NONE or (rules.linger and ending is Ending.COMPLETED)
+    doomed = set() if spared else members.keys() - ended
     return replace(
         life,
         phase=Phase.ENDING,

@@ -128,9 +128,17 @@ class Reaction:
         for event in group[:NAMED_AT_ONCE]:
             member, trouble = self.members.get(event.seat), event.trouble
             node, code = (member.node, member.exit_code) if member else ("", None)
-            pod = self._name(event.seat)
+            pod, role = self._name(event.seat), event.seat.role
             incident = Incident(
-                self.now, pod, node, trouble.blame, trouble.text, action, code, trouble.of_node
+                self.now,
+                pod,
+                node,
+                trouble.blame,
+                trouble.text,
+                action,
+                code,
+                trouble.of_node,
+                role,
             )
             self.life = moves.remember(self.life, incident)
 

@@ -77,6 +77,7 @@ class Rules(Struct, frozen=True):
     shape: str = ""  # when this changes, the pods that were made before are replaced
     coupled: bool = False  # after an eviction even the pods that had succeeded run again
     cleanup: Cleanup = Cleanup.LIVE
+    linger: float = 0.0  # from its success until the pods that still run are cleaned up
     time_limit: float | None = None  # from its last start
     keep_for: float | None = None  # from its end until it is deleted
 

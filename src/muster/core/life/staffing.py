@@ -51,6 +51,8 @@ def expires_at(life: Life, rules: Rules) -> float:
 def due_at(life: Life, rules: Rules, members: Members, patience: Patience, now: float) -> float:
     """The next moment at which time alone changes something."""
     moments = [expires_at(life, rules), life.not_before, *(timer.due for timer in life.timers)]
+    if life.ended_at is not None and life.taken:
+        moments.append(life.ended_at + rules.linger)
     if life.doubt:
         moments.append(life.doubt.until)
     if life.started_at is not None and rules.time_limit is not None and life.ending is None:

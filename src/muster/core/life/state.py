@@ -92,6 +92,7 @@ class Incident(Struct, frozen=True):
     action: str  # what muster did, in words
     exit_code: int | None = None
     of_node: bool = False
+    role: str = ""
 
 
 class Timer(Struct, frozen=True):

@@ -1,0 +1,43 @@
+"""The controller's log, in logfmt: one line of `key=value` fields for each thing that happens."""
+
+import json
+import logging
+import re
+from datetime import UTC, datetime
+
+from muster.formats.objects import Object
+
+log = logging.getLogger(__name__)
+
+_PLAIN = re.compile(r"[\w./:+-]+", re.ASCII)
+
+
+def note(job: Object, reason: str, text: str, *, warning: bool = False, **more: str) -> None:
+    meta = job.metadata
+    fields = {"kind": job.KIND, "job": f"{meta.namespace}/{meta.name}", "uid": meta.uid}
+    extra = {"fields": fields | more | {"reason": reason}}
+    log.log(logging.WARNING if warning else logging.INFO, "%s", text, extra=extra)
+
+
+class Logfmt(logging.Formatter):
+    """Values are quoted, so that nothing that a user or a pod wrote can pass for a line."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        fields = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            **getattr(record, "fields", {}),
+            "msg": record.getMessage(),
+            "error": self.formatException(record.exc_info) if record.exc_info else "",
+        }
+        return " ".join(f"{key}={_quoted(value)}" for key, value in fields.items() if value)
+
+
+def start() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(Logfmt())
+    logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)
+
+
+def _quoted(value: str) -> str:
+    return value if _PLAIN.fullmatch(value) else json.dumps(value)
