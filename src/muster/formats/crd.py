@@ -42,7 +42,7 @@ def definition(model: type[Object]) -> Json:
     del root["properties"]["muster/unreadable"], root["properties"]["muster/ignored"]
     version: Json = {"served": True, "schema": {"openAPIV3Schema": root}}
     if "status" in root["properties"] and model.STATUS_APART:
-        version["subresources"] = {"status": {}}
+        version["subresources"] = {"status": {}} | ({"scale": model.SCALE} if model.SCALE else {})
     if model.COLUMNS:
         version["additionalPrinterColumns"] = [
             {"name": c.name, "jsonPath": c.path, "type": c.type, "priority": int(c.wide)}

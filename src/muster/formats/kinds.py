@@ -2,6 +2,7 @@
 
 from muster.formats import batch
 from muster.formats.jobs import JobObject
+from muster.formats.kubeflow import jax, mpi, paddle, pytorch, tensorflow, xgboost
 from muster.formats.kueue import queues, workload
 from muster.formats.objects import Object
 from muster.formats.volcano import job as volcano_job
@@ -9,9 +10,19 @@ from muster.formats.volcano.command import Command
 from muster.formats.volcano.pod_group import PodGroup
 from muster.formats.volcano.queue import Queue
 
+_TRAINING_KINDS = (
+    pytorch.PyTorchJob,
+    tensorflow.TFJob,
+    xgboost.XGBoostJob,
+    jax.JAXJob,
+    paddle.PaddleJob,
+    mpi.MPIJob,
+)
+
 JOB_KINDS: tuple[type[JobObject], ...] = (
     batch.Job,
     volcano_job.Job,
+    *_TRAINING_KINDS,
 )
 
 DEFINED_KINDS: tuple[type[Object], ...] = (
@@ -25,4 +36,5 @@ DEFINED_KINDS: tuple[type[Object], ...] = (
     Queue,
     PodGroup,
     Command,
+    *_TRAINING_KINDS,
 )

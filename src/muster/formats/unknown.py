@@ -50,6 +50,9 @@ def _unknown(shape: shapes.Type, value: object, path: str) -> Iterator[str]:
         case shapes.VarTupleType(item_type=inner), list(items):
             for index, item in enumerate(items):
                 yield from _unknown(inner, item, f"{path}[{index}]")
+        case shapes.DictType(value_type=inner), dict(entries):
+            for name, entry in entries.items():
+                yield from _unknown(inner, entry, f"{path}.{name}")
         # Kubernetes acts on a pod template, whatever muster reads of it.
         case shapes.StructType(cls=model, fields=fields), dict(entries) if model is not Template:
             known = {field.encode_name: field.type for field in fields}

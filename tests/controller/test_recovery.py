@@ -1,0 +1,196 @@
+"""Training jobs whose machines, programs and manifests fail."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.support import manifests
+from tests.support.kubectl import condition, dig
+from tests.support.manifests import GPU
+from tests.support.training import costs, pytorch_job, reaches, training_job, variables
+from tests.support.waiting import until
+
+TEAM = {manifests.QUEUE: "team"}
+ONE_GPU = manifests.template(requests={GPU: 1})
+
+
+@pytest.fixture
+async def muster(controller):
+    return await controller.start(recovery={"lostNodeTimeout": "1s", "brokenManifestTimeout": "2s"})
+
+
+async def add_gpu_nodes(kubectl, *names):
+    await kubectl.create(*(manifests.node(name, {GPU: 1}) for name in names))
+
+
+async def power_off(kubectl, name):
+    since = datetime.now(UTC).isoformat()
+    silent = {"type": "Ready", "status": "Unknown", "lastTransitionTime": since}
+    await kubectl.patch("Node", name, "status", status={"conditions": [silent]})
+
+
+def nodes_of(pods):
+    return {pod["spec"]["nodeName"] for pod in pods}
+
+
+async def test_a_worker_that_its_kubelet_rejects_goes_on_elsewhere(muster, kubectl, puppets):
+    await add_gpu_nodes(kubectl, "a", "b", "c")
+    job = training_job(
+        "TFJob",
+        roles={"PS": 1, "Worker": 1},
+        policy="OnFailure",
+        template=ONE_GPU,
+        run={"backoffLimit": 0},
+    )
+    uid = (await kubectl.create(job))["metadata"]["uid"]
+    server, worker = await puppets.running("train", 2)
+    node = worker["spec"]["nodeName"]
+
+    rejected = {"reason": f"OutOf{GPU}", "message": "Pod was rejected", "containerStatuses": None}
+    await puppets.report(worker, "Failed", {}, **rejected)
+
+    await until(lambda: puppets.seen["train"] == 3, "a replacement")
+    pods = await puppets.running("train", 2)
+    status = await reaches(kubectl, "Running", kind="TFJob", attempt=2)
+    assert pods[0]["metadata"]["uid"] == server["metadata"]["uid"]
+    assert node not in nodes_of(pods)
+    assert costs(status) == (0, 1)
+    (incident,) = status["muster"]["history"]
+    assert (incident["pod"], incident["node"]) == ("train-worker-0", node)
+    assert incident["cause"].startswith(f"OutOf{GPU}")
+    assert f"job={kubectl.namespace}/train uid={uid} role=worker pod=train-worker-0" in muster.log
+
+
+async def test_a_pod_that_stays_terminating_on_a_dead_node_is_given_up(muster, kubectl, puppets):
+    await add_gpu_nodes(kubectl, "a", "b", "c")
+    await kubectl.create(
+        pytorch_job(roles={"Master": 1, "Worker": 1}, policy="Never", template=ONE_GPU)
+    )
+    master, worker = await puppets.running("train", 2)
+    await reaches(kubectl, "Running")
+    puppets.slow_to_stop.add("train")
+
+    await power_off(kubectl, worker["spec"]["nodeName"])
+
+    await kubectl.until_gone("Pod", "train-worker-0")
+    assert puppets.seen["train"] == 2, "the master of the last attempt has yet to stop"
+    puppets.let_go("train")
+    status = await reaches(kubectl, "Running", attempt=2)
+    pods = await puppets.running("train", 2)
+    assert worker["spec"]["nodeName"] not in nodes_of(pods)
+    assert {variables(pod)["MUSTER_ATTEMPT"] for pod in pods} == {"2"}
+    assert variables(pods[0])["PET_RDZV_ID"] != variables(master).get("PET_RDZV_ID")
+    assert costs(status) == (0, 1)
+
+
+async def test_replacements_are_counted_across_a_crash_up_to_the_limit(muster, kubectl, puppets):
+    await kubectl.create(
+        pytorch_job(roles={"Master": 1}, policy="ExitCode", run={"backoffLimit": 2})
+    )
+
+    for attempt in (1, 2, 3):
+        await reaches(kubectl, "Running", attempt=attempt)
+        if attempt == 2:
+            await muster.kill()
+        await puppets.exit(await kubectl.get("Pod", "train-master-0"), 137)
+        if attempt == 2:
+            await muster.start()
+
+    status = await reaches(kubectl, "Failed")
+    assert "code 137; it has no retries left" in status["conditions"][-1]["message"]
+    assert (puppets.seen["train"], status["replicaStatuses"]["Master"]["failed"]) == (3, 1)
+
+
+async def test_a_lost_worker_restarts_all_ranks_once_unless_elastic(muster, kubectl, puppets):
+    await kubectl.create(pytorch_job("fixed", policy="Never"))
+    await kubectl.create(pytorch_job("elastic", {"Worker": 3}, elasticPolicy={"minReplicas": 2}))
+
+    for name, pods_in_all in (("fixed", 6), ("elastic", 4)):
+        await puppets.running(name, 3)
+        await kubectl.delete("Pod", f"{name}-worker-1")
+        await until(lambda: puppets.seen[name] >= pods_in_all, "replacements")  # noqa: B023
+        await puppets.running(name, 3)
+        assert costs(await reaches(kubectl, "Running", name, attempt=2)) == (0, 1)
+        assert puppets.seen[name] == pods_in_all
+
+
+async def test_a_failed_job_stops_its_live_pods_unless_told_to_keep_them(muster, kubectl, puppets):
+    await kubectl.create(*manifests.queue(cpu=6))
+    for name, run in (("tidy", {}), ("kept", {"cleanPodPolicy": "None"})):
+        await kubectl.create(pytorch_job(name, policy="Never", run=run, labels=TEAM))
+        await puppets.exit((await puppets.running(name, 3))[1], 1)
+        status = await reaches(kubectl, "Failed", name)
+        assert status["conditions"][-1]["message"] == f"{name}-worker-0: it exited with code 1"
+
+    await kubectl.until_gone("Pod", "tidy-master-0")
+    await kubectl.workload("tidy", lambda found: condition(found, "Finished"), "PyTorchJob")
+    assert await kubectl.get("Pod", "tidy-worker-0")
+    assert len(puppets.live("kept")) == 2
+    await kubectl.usage("team", {"any/cpu": "3"})
+    await puppets.finish("kept", 2)
+    await kubectl.usage("team", {})
+
+
+async def test_an_elastic_job_completes_though_a_worker_came_too_late(muster, kubectl, puppets):
+    elastic = {"minReplicas": 2, "maxReplicas": 3}
+    await kubectl.create(pytorch_job(roles={"Worker": 2}, elasticPolicy=elastic))
+    early = await puppets.running("train", 2)
+    puppets.never_ready.add("train")
+    await kubectl.run("scale", "pytorchjob/train", "--replicas=3")
+    await kubectl.until("Pod", "train-worker-2")
+
+    await puppets.exit(early[0])
+
+    await reaches(kubectl, "Succeeded")
+    await kubectl.until_gone("Pod", "train-worker-2")
+
+
+async def test_when_a_pool_vanishes_its_jobs_requeue_whole_and_first(muster, kubectl, puppets):
+    pool, two = ["a", "b", "c", "d"], {"Master": 1, "Worker": 1}
+    await add_gpu_nodes(kubectl, *pool)
+    for name in ("one", "two", "later"):
+        await kubectl.create(pytorch_job(name, two, policy="Never", template=ONE_GPU))
+        if name != "later":
+            await puppets.running(name, 2)
+    await kubectl.workload("later", lambda found: dig(found, "status.muster.wait"), "PyTorchJob")
+    puppets.slow_to_stop |= {"one", "two"}
+
+    for node in pool:
+        await kubectl.delete("Node", node)
+
+    for name in ("one", "two"):
+        await puppets.gone(name)
+        await kubectl.workload(name, lambda w: not dig(w, "status.admission"), "PyTorchJob")
+        puppets.let_go(name)
+    await add_gpu_nodes(kubectl, "e", "f", "g", "h")
+    for name in ("one", "two"):
+        status = await reaches(kubectl, "Running", name, attempt=2)
+        assert costs(status) == (0, 1)
+    assert puppets.seen["later"] == 0
+
+
+@pytest.mark.parametrize("missing", ["image", "volume"])
+async def test_a_manifests_fault_is_named_and_its_quota_given_back(
+    muster, kubectl, puppets, missing
+):
+    puppets.never_ready.add("train")
+    await kubectl.create(*manifests.queue(cpu=3), pytorch_job(labels=TEAM))
+    pod = await kubectl.until("Pod", "train-worker-1", lambda found: dig(found, "spec.nodeName"))
+
+    if missing == "image":
+        words = 'no such image "typo"'
+        await puppets.report(
+            pod, "Pending", {"waiting": {"reason": "ErrImagePull", "message": words}}
+        )
+    else:
+        words = 'secret "keys" not found'
+        subject = {key: pod["metadata"][key] for key in ("name", "namespace", "uid")}
+        fields = {"involvedObject": subject, "reason": "FailedMount", "message": f"failed: {words}"}
+        await kubectl.create(manifests.manifest("v1", "Event", "mount", **fields))
+
+    status = await reaches(kubectl, "Suspended")
+    (incident,) = status["muster"]["history"]
+    assert (incident["blame"], words in incident["cause"]) == ("Manifest", True)
+    assert words in (await kubectl.event("ManifestFault"))["message"]
+    await puppets.gone("train")
+    await kubectl.usage("team", {})

@@ -1,0 +1,151 @@
+"""Kubeflow's kinds, from submission to their end."""
+
+import pytest
+
+from muster.kube.errors import Invalid
+from tests.support import manifests
+from tests.support.kubectl import condition, dig
+from tests.support.training import pytorch_job, reaches, training_job, variables
+from tests.support.waiting import until
+
+ROLES = {
+    "PyTorchJob": ({"Master": 1, "Worker": 1}, ["master-0"]),
+    "TFJob": ({"PS": 1, "Worker": 2}, ["worker-0"]),
+    "XGBoostJob": ({"Master": 1, "Worker": 1}, ["master-0"]),
+    "JAXJob": ({"Worker": 2}, ["worker-0", "worker-1"]),
+    "PaddleJob": ({"Worker": 2}, ["worker-0", "worker-1"]),
+    "MPIJob": ({"Launcher": 1, "Worker": 2}, ["launcher"]),
+}
+
+
+async def test_every_kind_runs_in_the_default_queue_and_succeeds_by_its_own_rule(
+    muster, kubectl, puppets
+):
+    for kind, (roles, _) in ROLES.items():
+        await kubectl.create(
+            training_job(kind, kind.lower(), roles, run={"cleanPodPolicy": "Running"})
+        )
+
+    for kind, (roles, deciding) in ROLES.items():
+        name = kind.lower()
+        await puppets.running(name, sum(roles.values()))
+        status = await reaches(kubectl, "Running", name, kind)
+        assert [each["reason"] for each in status["conditions"]] == [
+            f"{kind}Created",
+            f"{kind}Running",
+        ]
+        for suffix in deciding:
+            await puppets.exit(await kubectl.get("Pod", f"{name}-{suffix}"))
+        status = await reaches(kubectl, "Succeeded", name, kind)
+        assert {
+            role: each["succeeded"] for role, each in status["replicaStatuses"].items()
+        } == roles
+        assert condition({"status": status}, "Running")[0] == "False"
+        assert status["startTime"] <= status["completionTime"]
+
+    await kubectl.workload("mpijob", lambda found: condition(found, "Finished"), "MPIJob")
+    await kubectl.until_none("Service")
+    assert (await kubectl.run("get", "tfjob", "--no-headers")).split()[:2] == ["tfjob", "Succeeded"]
+
+
+async def test_a_foreground_delete_ends_and_the_name_can_be_used_again_at_once(
+    muster, kubectl, puppets
+):
+    await kubectl.create(pytorch_job())
+    await puppets.running("train", 3)
+    await kubectl.run("delete", "pytorchjob", "train", "--cascade=foreground", "--wait=false")
+    await kubectl.until_gone("PyTorchJob", "train")
+    assert (puppets.seen["train"], await kubectl.list("Service")) == (3, [])
+
+    await kubectl.create(pytorch_job())
+    await puppets.running("train", 3)
+    await kubectl.delete("PyTorchJob", "train")
+    uid = (await kubectl.create(pytorch_job()))["metadata"]["uid"]
+
+    status = await reaches(kubectl, "Running")
+    children = await puppets.running("train", 3) + await kubectl.list("Service")
+    assert [dig(each, "metadata.ownerReferences.0.uid") for each in children] == [uid] * 6
+    assert "history" not in status["muster"]
+
+
+async def test_a_job_that_finished_while_the_controller_was_down_is_seen_to(
+    muster, kubectl, puppets
+):
+    await kubectl.create(pytorch_job(run={"ttlSecondsAfterFinished": 1}))
+    await puppets.running("train", 3)
+    await reaches(kubectl, "Running")
+    await muster.kill()
+    await puppets.finish("train", 3)
+    await muster.start()
+
+    await kubectl.until_gone("PyTorchJob", "train")
+    assert puppets.seen["train"] == 3
+
+
+async def test_suspend_stops_a_job_but_not_one_that_came_suspended_for_kueue(
+    muster, kubectl, puppets
+):
+    suspended, labels = {"suspend": True}, {manifests.QUEUE: "team"}
+    await kubectl.create(*manifests.queue(cpu=3), pytorch_job(run=suspended))
+    await kubectl.create(pytorch_job("queued", run=suspended, labels=labels))
+    await reaches(kubectl, "Running", "queued")
+    await reaches(kubectl, "Suspended")
+    assert puppets.seen["train"] == 0
+
+    for name in ("train", "queued"):
+        await kubectl.patch("PyTorchJob", name, spec={"runPolicy": {"suspend": False}})
+        await kubectl.until("PyTorchJob", name, lambda j: "suspendedForQueue" not in j["status"])
+        await reaches(kubectl, "Running", name)
+        await kubectl.patch("PyTorchJob", name, spec={"runPolicy": suspended})
+        await reaches(kubectl, "Suspended", name)
+        await puppets.gone(name)
+    await kubectl.usage("team", {})
+
+
+async def test_scaling_adds_to_an_elastic_job_and_restarts_any_other(muster, kubectl, puppets):
+    elastic = {"minReplicas": 1, "maxReplicas": 4, "metrics": [{"type": "Resource"}]}
+    await kubectl.create(pytorch_job("elastic", {"Worker": 2}, elasticPolicy=elastic))
+    await kubectl.create(training_job("JAXJob", "fixed", {"Worker": 2}))
+    await puppets.running("elastic", 2)
+    await puppets.running("fixed", 2)
+
+    await kubectl.run("scale", "pytorchjob/elastic", "jaxjob/fixed", "--replicas=3")
+
+    await puppets.running("elastic", 3)
+    await until(lambda: puppets.seen["fixed"] == 5, "every rank to be replaced")
+    assert {variables(pod)["NUM_PROCESSES"] for pod in await puppets.running("fixed", 3)} == {"3"}
+    assert puppets.seen["elastic"] == 3
+    assert await kubectl.get("Service", "elastic-worker-2")
+    assert "spec.elasticPolicy.metrics" in (await kubectl.event("FieldsIgnored"))["message"]
+
+
+async def test_a_deadline_fails_it_with_nothing_else_happening(muster, kubectl, puppets):
+    await kubectl.create(pytorch_job(run={"activeDeadlineSeconds": 1, "cleanPodPolicy": "All"}))
+
+    assert "time limit" in (await reaches(kubectl, "Failed"))["conditions"][-1]["message"]
+    await kubectl.until_none("Pod")
+
+
+async def test_bad_jobs_are_refused_or_fail_at_once(muster, kubectl):
+    refused = {
+        "at most one Master": pytorch_job(roles={"Master": 2}),
+        "at most one Chief or Master": training_job("TFJob", roles={"Chief": 1, "master": 1}),
+        "exactly one Launcher": training_job("MPIJob", roles={"Worker": 1}),
+        "has the roles Master, Worker": pytorch_job(roles={"Boss": 1}),
+        "from 1 to 10000 pods": pytorch_job(roles={"Master": 1, "Worker": 10_000}),
+        "begin with a letter": pytorch_job("1st"),
+        "shorten the job's name": pytorch_job("x" * 54, {"Worker": 11}),
+        "above maxReplicas": pytorch_job(elasticPolicy={"minReplicas": 3, "maxReplicas": 2}),
+        "restartPolicy": pytorch_job(policy="Sometimes"),
+    }
+    for words, job in refused.items():
+        with pytest.raises(Invalid, match=words):
+            await kubectl.create(job)
+
+    job = pytorch_job("x" * 54, {"Worker": 10})
+    dig(job, "spec.pytorchReplicaSpecs.Worker.template.spec.containers.0")["name"] = "main"
+    await kubectl.create(job)
+    status = await reaches(kubectl, "Failed", "x" * 54)
+    assert (
+        "Worker.template has no container called 'pytorch'" in status["conditions"][-1]["message"]
+    )
