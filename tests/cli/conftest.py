@@ -62,6 +62,7 @@ async def kubectl(admin_config):
         await kubectl.until("ServiceAccount", "default")
         yield kubectl
         await kubectl.delete_all("Job")
+        await kubectl.delete_all("vcjob")
         await kubectl.delete_all("Pod")
 
 

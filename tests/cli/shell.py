@@ -123,7 +123,7 @@ class Shell:
 
     async def listed(self, what: str = "jobs") -> dict[str, dict]:
         items = json.loads((await self.ok(what, "-o", "json")).out)["items"]
-        return {item["name"]: item for item in items}
+        return {item["name"]: item for item in items if item["namespace"]}
 
     def manifest(self, *documents) -> Path:
         path = self.folder / "manifest.yaml"

@@ -31,7 +31,7 @@ async def test_a_jobs_life_as_the_listings_show_it(muster, kubectl):
         "ClusterQueue", kubectl.namespace, lambda q: q["status"]["admittedWorkloads"]
     )
     assert "cpu=500m/2, memory=1Mi/1Gi, nvidia.com/gpu=1/1" in (await muster.ok("queues")).out
-    quota = {"flavor": "default", "resource": "cpu", "used": 0.5, "nominal": 2}
+    quota = {"flavor": "default", "resource": "cpu", "used": 0.5, "nominal": 2, "capability": None}
     assert (await muster.listed("queues"))["default"]["quotas"][0] == quota
 
     await muster.ok("hold", "a")

@@ -1,5 +1,6 @@
 """Reading objects from the cluster, and finding the job that a user has named."""
 
+import asyncio
 import difflib
 from collections.abc import Iterable, Sequence
 
@@ -12,8 +13,9 @@ from muster.formats.kinds import JOB_KINDS
 from muster.formats.kueue import names
 from muster.formats.objects import ObjectT, reader
 from muster.kube.client import Client, Query
-from muster.kube.errors import MissingCrds, NotFound
+from muster.kube.errors import Forbidden, MissingCrds, NotFound
 from muster.kube.resource import resource_of
+from muster.view import names as words
 
 
 async def objects(
@@ -31,6 +33,19 @@ async def objects(
         raise MissingCrds([str(resource_of(kind))]) from None
     read = reader(kind)
     return [read(bytes(item)) for item in listed]
+
+
+async def jobs_of(
+    client: Client, kinds: Sequence[type[JobObject]], namespace: str, *, named: str = ""
+) -> list[JobObject]:
+    """A kind that the cluster lacks, or hides from this user, is an error only if all are."""
+    lists = (objects(client, kind, namespace, named=named) for kind in kinds)
+    results = await asyncio.gather(*lists, return_exceptions=True)
+    errors = [result for result in results if isinstance(result, BaseException)]
+    for error in errors:
+        if len(errors) == len(kinds) or not isinstance(error, MissingCrds | Forbidden):
+            raise error
+    return [job for result in results if isinstance(result, list) for job in result]
 
 
 def by_name(name: str) -> Query:
@@ -55,12 +70,12 @@ async def find_jobs(client: Client, references: Sequence[str]) -> list[JobObject
 async def _find_job(client: Client, reference: str) -> JobObject:
     kinds, name = parse_reference(reference)
     namespace = client.access.namespace
-    found = [job for kind in kinds for job in await objects(client, kind, namespace, named=name)]
+    found = await jobs_of(client, kinds, namespace, named=name)
     if len(found) > 1:
-        choices = " or ".join(f"{job.KIND.lower()}/{name}" for job in found)
+        choices = " or ".join(f"{words.kind_word(type(job))}/{name}" for job in found)
         raise Refusal(f"several jobs are called {name!r}; write {choices}")
     if not found:
-        known = [j.metadata.name for kind in kinds for j in await objects(client, kind, namespace)]
+        known = [job.metadata.name for job in await jobs_of(client, kinds, namespace)]
         remedy = suggestion(name, known) or "`muster jobs` lists those that there are"
         raise Refusal(f"there is no job {name!r} in namespace {namespace}; {remedy}")
     return found[0]
@@ -71,7 +86,7 @@ def parse_reference(reference: str) -> tuple[tuple[type[JobObject], ...], str]:
     spelling, slash, name = reference.rpartition("/")
     kinds = tuple(kind for kind in JOB_KINDS if not slash or spelling.lower() in _spellings(kind))
     if not kinds:
-        known = ", ".join(kind.KIND.lower() for kind in JOB_KINDS)
+        known = ", ".join(map(words.kind_word, JOB_KINDS))
         raise Refusal(
             f"{spelling!r} is not a kind of job ({known}); write NAME or KIND/NAME, and choose the"
             " namespace with -n"
@@ -82,9 +97,10 @@ def parse_reference(reference: str) -> tuple[tuple[type[JobObject], ...], str]:
 
 
 def _spellings(kind: type[JobObject]) -> set[str]:
-    group = kind.API_VERSION.partition("/")[0]
-    plain = {kind.KIND.lower(), kind.PLURAL, *kind.SHORT_NAMES}
-    return plain | {f"{name}.{group}" for name in plain}
+    group, word = kind.API_VERSION.partition("/")[0], words.kind_word(kind)
+    long = {kind.KIND.lower(), kind.PLURAL}
+    plain = {word, f"{word}s", *kind.SHORT_NAMES}
+    return plain | {f"{name}.{group}" for name in plain | long}
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
@@ -94,7 +110,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 def handle(job: JobObject) -> str:
     """What its user calls it."""
-    return job.metadata.name if job.KIND == "Job" else f"{job.KIND.lower()}/{job.metadata.name}"
+    return words.handle(type(job), job.metadata.name)
 
 
 def command_for(verb: str, job: JobObject, target: Target, namespace: str) -> str:

@@ -27,7 +27,7 @@ def job_row(job: JobView, now: datetime) -> Row:
     gpus = sum(amount for name, amount in job.requests.items() if name.endswith("/gpu"))
     return {
         "NAMESPACE": job.namespace,
-        "NAME": job.name if job.kind == "Job" else f"{job.kind.lower()}/{job.name}",
+        "NAME": job.handle,
         "QUEUE": job.queue or "-",
         "STATE": job.state,
         "PODS": f"{job.pods.succeeded if job.ended else job.pods.running}/{job.pods.wanted}",
@@ -39,10 +39,14 @@ def job_row(job: JobView, now: datetime) -> Row:
 
 def queue_row(queue: QueueView) -> Row:
     flavored = len({quota.flavor for quota in queue.quotas}) > 1
-    use = [_use(quota, flavored) for quota in queue.quotas if quota.nominal or quota.used]
+    use = [
+        _use(quota, flavored)
+        for quota in queue.quotas
+        if quota.nominal or quota.used or quota.capability is not None
+    ]
     return {
-        "NAMESPACE": queue.namespace,
-        "NAME": queue.name,
+        "NAMESPACE": queue.namespace or "-",
+        "NAME": queue.label,
         "CLUSTERQUEUE": queue.cluster_queue or "-",
         "STATE": "Active" if queue.active else "Inactive",
         "WAITING": str(queue.waiting),
@@ -58,7 +62,12 @@ def age(seconds: float) -> str:
 
 def _use(quota: Quota, flavored: bool) -> str:
     name = f"{quota.flavor}:{quota.resource}" if flavored else quota.resource
-    return f"{name}={_amount(quota.resource, quota.used)}/{_amount(quota.resource, quota.nominal)}"
+    text = f"{name}={_amount(quota.resource, quota.used)}"
+    if quota.flavor or quota.nominal:  # a Volcano Queue has no flavors, and need deserve nothing
+        text += f"/{_amount(quota.resource, quota.nominal)}"
+    if quota.capability is not None:
+        text += f" (at most {_amount(quota.resource, quota.capability)})"
+    return text
 
 
 def _amount(resource: str, amount: float) -> str:

@@ -10,20 +10,26 @@ from msgspec import Struct
 
 from muster.core import reasons
 from muster.core.amounts import ONE, Amounts, total
+from muster.core.life.state import Phase
 from muster.core.reasons import Wait
 from muster.core.record import Outcome
 from muster.core.situation import Motion
 from muster.formats.jobs import JobObject
+from muster.formats.kinds import JOB_KINDS
 from muster.formats.kueue import names
 from muster.formats.kueue.workload import Workload
+from muster.formats.made import MadeJob
 from muster.formats.objects import BadField, holding
 from muster.formats.pod import Pod
 from muster.formats.requests import pod_demand
+from muster.view import lives
 from muster.view import pods as pod_view
+from muster.view.names import handle, queue_label
 from muster.view.pods import Failure
 
 # Beside the values of `Wait`, which only a controller can give.
 NO_CONTROLLER = "NoController"
+SUSPENDED = "on hold because its spec.runPolicy.suspend is true; set that to false"
 _HOPELESS = {wait.value for wait in Wait if wait.hopeless}
 _ENDINGS = {
     "Job has reached the specified backoff limit": "",
@@ -66,6 +72,11 @@ class JobView(Struct, frozen=True, rename="camel"):
     finished_at: datetime | None
 
     @property
+    def handle(self) -> str:
+        kinds = (k for k in JOB_KINDS if (self.api_version, self.kind) == (k.API_VERSION, k.KIND))
+        return handle(next(kinds), self.name)
+
+    @property
     def ended(self) -> bool:
         return self.exit_code is not None
 
@@ -93,6 +104,9 @@ def view_job(
     standing = _ending(job, failures) or _standing(job, workload, pods)
     meta, phases = job.metadata, Counter(pod.status.phase for pod in pods)
     wanted, requests = _size(job)
+    if isinstance(job, MadeJob):  # it remembers the pods that have been deleted since
+        life = job.life()
+        phases["Succeeded"], phases["Failed"] = len(life.succeeded), len(life.failed)
     finished = holding(workload.status.conditions, "Finished") if workload else None
     admitted = holding(workload.status.conditions, "Admitted") if workload else None
     return JobView(
@@ -101,7 +115,7 @@ def view_job(
         meta.namespace,
         meta.name,
         meta.uid,
-        (workload.spec.queue_name if workload else job.queue_name()) or None,
+        queue_label(workload.spec.queue_name if workload else job.queue_name(), workload) or None,
         standing.state,
         standing.wait or None,
         standing.reason or None,
@@ -134,6 +148,9 @@ def _ending(job: JobObject, failures: Iterable[Failure]) -> _Standing | None:
         return None
     if progress.outcome is Outcome.SUCCEEDED:
         return _Standing(State.SUCCEEDED, exit_code=0)
+    if isinstance(job, MadeJob):
+        reason, code = lives.verdict(job.life(), failures)
+        return _Standing(State.FAILED, reason, exit_code=code)
     if not (first := pod_view.first(failures)):
         return _Standing(State.FAILED, _ENDINGS.get(progress.ending) or progress.ending, "", 1)
     words = filter(None, (first.text, _ENDINGS.get(progress.ending, progress.ending)))
@@ -143,6 +160,11 @@ def _ending(job: JobObject, failures: Iterable[Failure]) -> _Standing | None:
 def _standing(job: JobObject, workload: Workload | None, pods: Collection[Pod]) -> _Standing:
     if job.metadata.deleting:
         return _Standing(State.STOPPING, "it is being deleted")
+    life = job.life() if isinstance(job, MadeJob) else None
+    if life and life.phase is Phase.ENDING:
+        return _Standing(State.STOPPING, life.message)
+    if job.paused() and not (workload and workload.status.admission):
+        return _Standing(State.HELD, SUSPENDED, Wait.HELD.value)
     if workload and not workload.status.admission:
         return _in_line(workload)
     if workload and (evicted := holding(workload.status.conditions, "Evicted")):
@@ -152,6 +174,8 @@ def _standing(job: JobObject, workload: Workload | None, pods: Collection[Pod]) 
             return _UNSEEN
         text = f"it is suspended, and in no queue; give it the label {names.QUEUE}"
         return _Standing(State.WAITING, text, Wait.NO_QUEUE.value)
+    if life and life.phase is Phase.RESTARTING:
+        return _Standing(State.STARTING, f"it restarts, because {life.message}")
     begun = any(pod.status.phase != "Pending" for pod in pods)
     return _Standing(State.RUNNING if begun else State.STARTING, pod_view.obstacle(job, pods))
 

@@ -1,13 +1,15 @@
 """One queue that jobs can name, with the quota behind it."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
 from muster.formats import quantity
 from muster.formats.kueue.queues import ClusterQueue, LocalQueue
-from muster.formats.objects import BadField, find_condition
+from muster.formats.objects import BadField, Condition, find_condition
+from muster.formats.volcano.names import queue_name
+from muster.formats.volcano.queue import Queue
 from muster.view.jobs import number
 
 _UNSEEN = "no controller has looked at it yet; check that `muster controller` is running"
@@ -18,6 +20,7 @@ class Quota(Struct, frozen=True):
     resource: str
     used: int | float  # by all the queues that share the ClusterQueue
     nominal: int | float
+    capability: int | float | None = None
 
 
 class QueueView(Struct, frozen=True, rename="camel"):
@@ -33,10 +36,13 @@ class QueueView(Struct, frozen=True, rename="camel"):
     admitted: int
     quotas: tuple[Quota, ...]
 
+    @property
+    def label(self) -> str:
+        return queue_name(self.name) if self.kind == Queue.KIND else self.name
+
 
 def view_queue(local: LocalQueue, behind: ClusterQueue | None) -> QueueView:
     """`behind` is None if it does not exist, or if the user may not read it."""
-    active = find_condition(local.status.conditions, "Active")
     return QueueView(
         local.KIND,
         local.API_VERSION,
@@ -44,12 +50,46 @@ def view_queue(local: LocalQueue, behind: ClusterQueue | None) -> QueueView:
         local.metadata.name,
         local.spec.cluster_queue or None,
         (behind.spec.cohort_name or behind.spec.cohort or None) if behind else None,
-        bool(active and active.holds),
-        _UNSEEN if active is None else None if active.holds else active.message,
+        *_activity(local.status.conditions),
         local.status.pending_workloads,
         local.status.admitted_workloads,
         tuple(_quotas(behind)) if behind else (),
     )
+
+
+def view_volcano_queue(queue: Queue) -> QueueView:
+    status = queue.status
+    quotas: tuple[Quota, ...] = ()
+    with contextlib.suppress(BadField):  # the queue is inactive, and its reason says why
+        quotas = tuple(_shares(queue))
+    return QueueView(
+        queue.KIND,
+        queue.API_VERSION,
+        "",
+        queue.metadata.name,
+        None,
+        queue.parent or None,
+        *_activity(status.conditions),
+        status.pending,
+        status.inqueue + status.running,
+        quotas,
+    )
+
+
+def _activity(conditions: Iterable[Condition]) -> tuple[bool, str | None]:
+    if (active := find_condition(conditions, "Active")) is None:
+        return False, _UNSEEN
+    return active.holds, None if active.holds else active.message
+
+
+def _shares(queue: Queue) -> Iterator[Quota]:
+    used = quantity.parse_all(queue.status.allocated, "allocated")
+    capability = quantity.parse_all(queue.spec.capability, "capability")
+    guarantee = quantity.parse_all(queue.spec.guarantee.resource, "guarantee")
+    deserved = quantity.parse_all(queue.spec.deserved, "deserved").at_least(guarantee)
+    for name in sorted({*used, *capability, *deserved}):
+        limit = number(capability[name]) if name in capability else None
+        yield Quota("", name, number(used[name]), number(deserved[name]), limit)
 
 
 def _quotas(queue: ClusterQueue) -> Iterator[Quota]:

@@ -7,26 +7,27 @@ from datetime import UTC, datetime
 
 from muster.cli import tables
 from muster.cli.connection import connect
-from muster.cli.lookup import objects
+from muster.cli.lookup import jobs_of, objects
 from muster.cli.syntax.jobs import Format
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import say
 from muster.formats.kinds import JOB_KINDS
-from muster.formats.kueue import names
 from muster.formats.kueue.queues import ClusterQueue, LocalQueue
 from muster.formats.kueue.workload import Workload
 from muster.formats.objects import seconds
 from muster.formats.pod import Pod
-from muster.kube.errors import Forbidden
+from muster.formats.volcano.names import ROOT_QUEUE
+from muster.formats.volcano.queue import Queue
+from muster.kube.errors import Forbidden, MissingCrds
 from muster.view.jobs import view_job
-from muster.view.queues import view_queue
+from muster.view.queues import view_queue, view_volcano_queue
 
 
 async def jobs(target: Target, output: Format, *, everywhere: bool) -> int:
     async with connect(target) as client:
         namespace = "" if everywhere else client.access.namespace
         # Jobs first: by the time that one is seen to have failed, so has the pod that is the cause.
-        found = [job for kind in JOB_KINDS for job in await objects(client, kind, namespace)]
+        found = await jobs_of(client, JOB_KINDS, namespace)
         workloads = {each.job_uid: each for each in await objects(client, Workload, namespace)}
         pods = defaultdict(list)
         for pod in await objects(client, Pod, namespace):
@@ -34,7 +35,7 @@ async def jobs(target: Target, output: Format, *, everywhere: bool) -> int:
     views = [
         view_job(job, workloads.get(job.metadata.uid), pods[job.metadata.uid])
         for job in found
-        if job.metadata.uid in workloads or names.QUEUE in job.metadata.labels
+        if job.metadata.uid in workloads or job.queue_name()
     ]
     views.sort(key=lambda view: (seconds(view.created_at), view.namespace, view.name))
     if output is Format.JSON:
@@ -51,7 +52,10 @@ async def queues(target: Target, output: Format, *, everywhere: bool) -> int:
         found = await objects(client, LocalQueue, namespace)
         with contextlib.suppress(Forbidden):  # many users may read their own namespace alone
             behind = {each.metadata.name: each for each in await objects(client, ClusterQueue)}
-    views = [view_queue(queue, behind.get(queue.spec.cluster_queue)) for queue in found]
+        views = [view_queue(queue, behind.get(queue.spec.cluster_queue)) for queue in found]
+        with contextlib.suppress(Forbidden, MissingCrds):
+            shared = await objects(client, Queue)
+            views += [view_volcano_queue(q) for q in shared if q.metadata.name != ROOT_QUEUE]
     if output is Format.JSON:
         tables.print_json(views)
     else:

@@ -51,7 +51,7 @@ async def run(
             items = [Item(compose.job(plan, queue or DEFAULT_QUEUE, machine))]
         tracked: list[Tracked] = []
         with on_interrupt(submission.jobs, tracked, target, client.access.namespace):
-            await submission.create(await check(client, items, target.namespace), plan)
+            await submission.create(await check(client, items, target.namespace, queue), plan)
             if not submission.jobs:
                 say("there is no job to follow")
                 return 0
@@ -95,8 +95,8 @@ def _read(file: str, queue: str | None) -> list[Item]:
         ) from None
     items = read_items(read_documents(data, source), source, queue or DEFAULT_QUEUE)
     for item in items:
-        if queue and item.job_kind and item.queue != queue:
-            warn(f"{item} names its own queue, {item.queue!r}, so --queue does not apply to it")
+        if queue and item.job_kind and item.label not in ("", queue):
+            warn(f"{item} names its own queue, {item.label!r}, so --queue does not apply to it")
     return items
 
 

@@ -11,11 +11,15 @@ from muster.cli.lookup import find_jobs, handle
 from muster.cli.submit.creation import withdraw
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import say
+from muster.core.life.state import Ending
+from muster.formats.jobs import JobObject
 from muster.formats.kueue.workload import Workload
+from muster.formats.made import MadeJob
+from muster.formats.volcano.command import Command, command_for
 from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.resource import resource_of
-from muster.view.jobs import NO_CONTROLLER
+from muster.view.jobs import NO_CONTROLLER, SUSPENDED
 
 STOP_WITHIN = 40.0  # Kubernetes' default grace period, and a little
 
@@ -51,10 +55,26 @@ async def set_active(target: Target, references: Sequence[str], *, active: bool)
     async with connect(target) as client:
         jobs = await find_jobs(client, references)
         async with track(client, jobs) as tracked:
-            workloads = [await _workload(each) for each in tracked]
-        for job, workload in zip(jobs, workloads, strict=True):
-            await _set_active(client, handle(job), workload, active)
+            aborted = [each for each in tracked if active and _is_aborted(each.job)]
+            entries = [(each.job, await _workload(each)) for each in tracked if each not in aborted]
+            for each in aborted:
+                await _revive(client, each)
+        for job, workload in entries:
+            await _set_active(client, job, workload, active)
     return 0
+
+
+def _is_aborted(job: JobObject) -> bool:
+    return isinstance(job, MadeJob) and job.life().ending is Ending.ABORTED
+
+
+async def _revive(client: Client, tracked: Tracked) -> None:
+    job = tracked.job
+    await client.create(resource_of(Command), job.metadata.namespace, command_for("ResumeJob", job))
+    if await tracked.until(lambda: not _is_aborted(tracked.job), SUSPECT_AFTER):
+        say(f"{handle(job)} is back in line")
+    else:
+        say(f"{handle(job)} will be resumed; check that `muster controller` is running")
 
 
 async def _workload(tracked: Tracked) -> Workload:
@@ -70,14 +90,16 @@ async def _workload(tracked: Tracked) -> Workload:
     raise Refusal(f"{name} is in no queue, so it has no place in line; set its spec.suspend")
 
 
-async def _set_active(client: Client, name: str, workload: Workload, active: bool) -> None:
+async def _set_active(client: Client, job: JobObject, workload: Workload, active: bool) -> None:
+    name = handle(job)
     if workload.spec.active == active:
-        say(f"{name} is not on hold" if active else f"{name} is already on hold")
+        free = f"is {SUSPENDED}" if job.paused() else "is not on hold"
+        say(f"{name} {free}" if active else f"{name} is already on hold")
         return
     patch = {"metadata": {"uid": workload.metadata.uid}, "spec": {"active": active}}
     await client.patch(resource_of(Workload), key_of(workload), patch)
     if active:
-        say(f"{name} is back in line")
+        say(f"{name} is still {SUSPENDED}" if job.paused() else f"{name} is back in line")
     else:
         stopping = ", and its pods are being stopped" if workload.status.admission else ""
         say(f"{name} is on hold{stopping}; `muster resume` puts it back in line")

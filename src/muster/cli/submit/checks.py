@@ -2,20 +2,19 @@
 
 import contextlib
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import msgspec
 
 from muster.cli.errors import Refusal
-from muster.cli.lookup import objects, suggestion
+from muster.cli.lookup import suggestion
 from muster.cli.submit.complaints import reworded
-from muster.cli.submit.manifest import Item
-from muster.core.reasons import no_local_queue
+from muster.cli.submit.manifest import Item, Placed
+from muster.cli.submit.routing import route
 from muster.formats.kinds import DEFINED_KINDS
-from muster.formats.kueue.queues import LocalQueue
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, Forbidden, Invalid, MissingCrds, NotFound
-from muster.kube.resource import NAMESPACES, Json, Key, Resource
+from muster.kube.resource import Json, Resource
+from muster.view.names import handle
 
 STRICT = {"fieldValidation": "Strict"}
 _DRY = {**STRICT, "dryRun": "All"}
@@ -24,13 +23,6 @@ _OURS = {
     for kind in DEFINED_KINDS
     for version in kind.VERSIONS
 }
-
-
-class Placed(NamedTuple):
-    item: Item
-    resource: Resource
-    namespace: str  # empty for a kind that has none
-    exists: bool = False  # just as it is written, so that there is nothing to do
 
 
 class _Served(msgspec.Struct):
@@ -43,8 +35,10 @@ class _Discovery(msgspec.Struct):
     resources: list[_Served]
 
 
-async def check(client: Client, items: Sequence[Item], asked: str | None) -> list[Placed]:
-    """`asked` is the namespace on the command line, if there was one."""
+async def check(
+    client: Client, items: Sequence[Item], asked: str | None, queue: str | None
+) -> list[Placed]:
+    """`asked` and `queue` are the namespace and the queue on the command line, if they were."""
     served: dict[str, dict[str, _Served]] = {}
     placed: list[Placed] = []
     for item in items:
@@ -52,7 +46,7 @@ async def check(client: Client, items: Sequence[Item], asked: str | None) -> lis
             served[item.api_version] = await _discover(client, item.api_version)
         placed.append(_place(item, served[item.api_version], asked, client.access.namespace))
     _check_unique(placed)
-    await _check_queues(client, placed)
+    placed = await route(client, placed, queue)
     return [await _rehearse(client, each, placed[:index]) for index, each in enumerate(placed)]
 
 
@@ -87,32 +81,6 @@ def _check_unique(placed: Sequence[Placed]) -> None:
             raise Refusal(f"{item} is also at {other.origin}; rename or remove one")
 
 
-async def _check_queues(client: Client, placed: Sequence[Placed]) -> None:
-    jobs = [each for each in placed if each.item.job_kind]
-    for namespace in dict.fromkeys(job.namespace for job in jobs):
-        try:
-            known = {queue.metadata.name for queue in await objects(client, LocalQueue, namespace)}
-        except Forbidden:
-            continue  # the controller will say so, if the queue is missing
-        ours = [each.item for each in placed if each.namespace == namespace]
-        known |= {item.name for item in ours if item.kind == LocalQueue.KIND}
-        if lost := next((item for item in ours if item.job_kind and item.queue not in known), None):
-            if not any((p.item.kind, p.item.name) == ("Namespace", namespace) for p in placed):
-                await _check_namespace(client, namespace)
-            text = no_local_queue(namespace, lost.queue, known).text
-            raise Refusal(f"{lost}: {text}" if lost.origin else text)
-
-
-async def _check_namespace(client: Client, namespace: str) -> None:
-    try:
-        with contextlib.suppress(Forbidden):
-            await client.get(NAMESPACES, Key("", namespace), msgspec.Raw)
-    except NotFound:
-        raise Refusal(
-            f"namespace {namespace!r} does not exist; create it, or choose another with -n"
-        ) from None
-
-
 async def _rehearse(client: Client, placed: Placed, earlier: Sequence[Placed]) -> Placed:
     item, resource, namespace, _ = placed
     try:
@@ -142,7 +110,7 @@ async def _existing(client: Client, placed: Placed) -> Placed:
     if item.job_kind:
         raise Refusal(
             f"{item} already exists{where}; choose another name, or remove it with"
-            f" `muster cancel {item.name}`"
+            f" `muster cancel {handle(item.job_kind, item.name)}`"
         )
     path = resource.path(namespace, item.name)
     present = await client.read(path, Json)

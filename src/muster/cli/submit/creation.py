@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from muster.cli.errors import Refusal
 from muster.cli.lookup import handle
 from muster.cli.submit import compose
-from muster.cli.submit.checks import STRICT, Placed
+from muster.cli.submit.checks import STRICT
+from muster.cli.submit.manifest import Placed
 from muster.cli.terminal import say
 from muster.formats.jobs import JobObject
 from muster.formats.objects import reader
@@ -15,6 +16,7 @@ from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, Conflict, KubeError, LostReply, NotFound
 from muster.kube.resource import SERVICES, resource_of
+from muster.view.names import queue_label
 
 
 class Submission:
@@ -53,7 +55,7 @@ class Submission:
         if plan and plan.nodes > 1:
             await self._connect_ranks(plan, job)
         self.jobs.append(job)
-        say(f"submitted {handle(job)} to queue {item.queue}")
+        say(f"submitted {handle(job)} to queue {queue_label(item.queue)}")
 
     async def _connect_ranks(self, plan: compose.Plan, job: JobObject) -> None:
         try:

@@ -3,13 +3,17 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import msgspec
 
 from muster.cli.errors import Refusal
 from muster.formats.documents import Document
 from muster.formats.jobs import JobObject
 from muster.formats.kinds import JOB_KINDS
 from muster.formats.kueue import names
-from muster.formats.objects import Json
+from muster.formats.objects import Json, reader
+from muster.kube.resource import Resource
 
 _API_VERSION = r"([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?v[a-z0-9]+"
 
@@ -43,31 +47,49 @@ class Item:
         return str(self.body["metadata"].get("namespace") or "")
 
     @property
-    def queue(self) -> str:
+    def label(self) -> str:
+        """The LocalQueue that it names."""
         return str((self.body["metadata"].get("labels") or {}).get(names.QUEUE) or "")
+
+    @property
+    def queue(self) -> str:
+        """Of a job, as the controller will read it."""
+        if self.label or (kind := self.job_kind) is None:
+            return self.label
+        return reader(kind)(msgspec.json.encode(self.body)).queue_name()
 
     @property
     def job_kind(self) -> type[JobObject] | None:
         ours = (k for k in JOB_KINDS if (self.api_version, self.kind) == (k.API_VERSION, k.KIND))
         return next(ours, None)
 
+    def merged(self, patch: Json) -> "Item":
+        return Item(_merged(self.body, patch), self.origin)
+
     def __str__(self) -> str:
         what = f"{self.kind} {self.name or self.body['metadata']['generateName']}"
         return f"{self.origin}: {what}" if self.origin else what
 
 
+class Placed(NamedTuple):
+    item: Item
+    resource: Resource
+    namespace: str  # empty for a kind that has none
+    exists: bool = False  # just as it is written, so that there is nothing to do
+
+
 def read_items(documents: Iterable[Document], source: str, queue: str) -> list[Item]:
-    """Each job comes out suspended, and in `queue` unless it names its own."""
+    """Each batch/v1 Job comes out suspended, and in `queue` unless it names its own."""
     items = []
     for body, line in documents:
         item = Item(body, f"{source}, line {line}")
         if flaw := _flaw(body):
             raise Refusal(f"{item.origin}: {flaw}")
-        if kind := item.job_kind:
+        if (kind := item.job_kind) and not kind.MAKES_PODS:
             # Suspended here, since a webhook that would do it may not be running.
-            held = {} if kind.MAKES_PODS else {"spec": kind().stop(now=0).body["spec"]}
-            queued = {"metadata": {"labels": {names.QUEUE: item.queue or queue}}}
-            item = Item(_merged(body, held | queued), item.origin)
+            held = {"spec": kind().stop(now=0).body["spec"]}
+            queued = {"metadata": {"labels": {names.QUEUE: item.label or queue}}}
+            item = item.merged(held | queued)
         items.append(item)
     if not items:
         raise Refusal(f"{source} holds no object; put a Job in it")

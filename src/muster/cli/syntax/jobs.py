@@ -29,7 +29,7 @@ async def run(
         str | None, Option("--name", metavar="NAME", help="The job's name, if not a new one.")
     ] = None,
     queue: Annotated[
-        str | None, Option(metavar="NAME", help="Its LocalQueue.  [default: default]")
+        str | None, Option(metavar="NAME", help="One that `muster queues` lists.")
     ] = None,
     nodes: Annotated[
         int | None, Option(metavar="N", help="Run N processes, with ranks from 0.  [default: 1]")
@@ -116,7 +116,7 @@ async def hold(target: Target, jobs: Jobs) -> int:
 
 
 async def resume(target: Target, jobs: Jobs) -> int:
-    """Put a held job back in line."""
+    """Put a held or aborted job back in line."""
     from muster.cli.commands import steer
 
     return await steer.set_active(target, jobs, active=True)

@@ -62,7 +62,7 @@ class Command(Object):
         return ": ".join(filter(None, (self.action, self.reason, self.message)))
 
 
-def command_for(action: str, job: Job) -> Json:
+def command_for(action: str, job: Object) -> Json:
     return {
         "apiVersion": Command.API_VERSION,
         "kind": Command.KIND,

@@ -1,0 +1,97 @@
+"""Which queue each job goes to, and that it is there."""
+
+import contextlib
+from collections.abc import Collection, Sequence
+
+import msgspec
+
+from muster.cli.errors import Refusal
+from muster.cli.lookup import objects
+from muster.cli.submit.manifest import Item, Placed
+from muster.core.queues import ANY_DEFAULT, VOLCANO
+from muster.core.reasons import no_local_queue
+from muster.formats.kueue import names
+from muster.formats.kueue.queues import LocalQueue
+from muster.formats.objects import Json
+from muster.formats.volcano import job as volcano
+from muster.formats.volcano.names import bare_name, queue_name
+from muster.formats.volcano.queue import STANDING_QUEUES, Queue
+from muster.kube.client import Client
+from muster.kube.errors import Forbidden, MissingCrds, NotFound
+from muster.kube.resource import NAMESPACES, Key
+
+
+async def route(client: Client, placed: Sequence[Placed], chosen: str | None) -> list[Placed]:
+    """`chosen` is the queue on the command line, if there was one."""
+    known: dict[str, set[str] | None] = {}
+    routed = []
+    for each in placed:
+        item, namespace = each.item, each.namespace
+        if item.job_kind:
+            if namespace not in known:
+                known[namespace] = await _queues(client, namespace, placed)
+            item = directed(item, chosen, known[namespace] or ())
+            await _check(client, item, namespace, known[namespace], placed)
+        routed.append(each._replace(item=item))
+    return routed
+
+
+def directed(item: Item, chosen: str | None, known: Collection[str]) -> Item:
+    """A name that both a LocalQueue and a Queue have means the kind that goes with the job."""
+    if not chosen or item.label:
+        return item
+    is_volcanos = item.job_kind is volcano.Job
+    meanings = (queue_name(chosen), chosen) if is_volcanos else (chosen, queue_name(chosen))
+    queue = next((name for name in meanings if name in known), meanings[0])
+    if chosen.startswith(VOLCANO):
+        queue = chosen
+    if not queue.startswith(VOLCANO):
+        return item.merged({"metadata": {"labels": {names.QUEUE: queue}}})
+    field: Json = {"queue": bare_name(queue)}
+    return item.merged(
+        {"spec": field if is_volcanos else {"runPolicy": {"schedulingPolicy": field}}}
+    )
+
+
+async def _queues(client: Client, namespace: str, placed: Sequence[Placed]) -> set[str] | None:
+    """Those that its jobs may name. None if the user may not know; the controller will say."""
+    known = {ANY_DEFAULT, *map(queue_name, STANDING_QUEUES)}
+    for item in (each.item for each in placed if each.namespace in (namespace, "")):
+        if item.kind == LocalQueue.KIND:
+            known.add(item.name)
+        elif (item.api_version, item.kind) == (Queue.API_VERSION, Queue.KIND):
+            known.add(queue_name(item.name))
+    try:
+        known |= {queue.metadata.name for queue in await objects(client, LocalQueue, namespace)}
+        if any(each.item.job_kind and each.item.job_kind.MAKES_PODS for each in placed):
+            with contextlib.suppress(MissingCrds):
+                known |= {queue_name(each.metadata.name) for each in await objects(client, Queue)}
+    except Forbidden:
+        return None
+    return known
+
+
+async def _check(
+    client: Client, item: Item, namespace: str, known: set[str] | None, placed: Sequence[Placed]
+) -> None:
+    if item.label.startswith(VOLCANO):
+        raise Refusal(
+            f"{item}: a batch/v1 Job, or the label {names.QUEUE}, can name only a LocalQueue;"
+            " choose one that `muster queues` lists"
+        )
+    if known is None or item.queue in known:
+        return
+    if not any((p.item.kind, p.item.name) == ("Namespace", namespace) for p in placed):
+        await _check_namespace(client, namespace)
+    text = no_local_queue(namespace, item.queue, known - {ANY_DEFAULT}).text
+    raise Refusal(f"{item}: {text}" if item.origin else text)
+
+
+async def _check_namespace(client: Client, namespace: str) -> None:
+    try:
+        with contextlib.suppress(Forbidden):
+            await client.get(NAMESPACES, Key("", namespace), msgspec.Raw)
+    except NotFound:
+        raise Refusal(
+            f"namespace {namespace!r} does not exist; create it, or choose another with -n"
+        ) from None

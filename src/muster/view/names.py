@@ -1,0 +1,26 @@
+"""What people call kinds of job, and queues."""
+
+from muster.core.queues import ANY_DEFAULT, VOLCANO
+from muster.formats import batch
+from muster.formats.jobs import JobObject
+from muster.formats.kueue.names import DEFAULT_QUEUE
+from muster.formats.kueue.workload import Workload
+
+
+def kind_word(kind: type[JobObject]) -> str:
+    """As for kubectl, to which `job` is Kubernetes' own."""
+    is_namesake = kind.KIND == batch.Job.KIND and kind is not batch.Job
+    return kind.SHORT_NAMES[0] if is_namesake else kind.KIND.lower()
+
+
+def handle(kind: type[JobObject], name: str) -> str:
+    return name if kind is batch.Job else f"{kind_word(kind)}/{name}"
+
+
+def queue_label(queue: str, workload: Workload | None = None) -> str:
+    """A Volcano Queue keeps its prefix, since a LocalQueue may have the same name."""
+    if queue != ANY_DEFAULT:
+        return queue
+    admission = workload and workload.status.admission
+    by_volcano = admission and admission.cluster_queue.startswith(VOLCANO)
+    return VOLCANO + DEFAULT_QUEUE if by_volcano else DEFAULT_QUEUE
