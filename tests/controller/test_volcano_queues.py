@@ -128,5 +128,7 @@ async def test_what_is_wrong_with_a_queue_is_said(kubectl, muster):
     found = await kubectl.until("Queue", "b", lambda q: condition(q, "FieldsIgnored"))
     assert "spec.priority" in message(found, "FieldsIgnored")
     assert "cycle (b -> a -> b)" in message(found, "Active")
-    await kubectl.patch("Queue", "b", spec={"parent": None})
+    old_style = {"annotations": {"volcano.sh/hierarchy": "root/b"}}
+    await kubectl.patch("Queue", "b", metadata=old_style, spec={"parent": None})
+    await kubectl.until("Queue", "b", lambda q: "/hierarchy" in message(q, "FieldsIgnored"))
     await kubectl.until("Queue", "a", lambda q: condition(q, "Active") == ("True", "Ready"))

@@ -59,7 +59,7 @@ def _account(queue: Queue, books: Books) -> Account:
 def _conditions(
     queue: Queue, fault: Fault | None, is_parent: bool, now: float
 ) -> tuple[Condition, ...]:
-    ignored = list(queue.ignored)
+    ignored = [*queue.ignored, *queue.idle_fields()]
     if is_parent and not queue.spec.reclaimable:
         ignored.append("spec.reclaimable of a Queue with children")
     kept = (c for c in queue.status.conditions if ignored or c.type != "FieldsIgnored")
