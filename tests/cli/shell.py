@@ -19,6 +19,7 @@ def environment(home: Path, binaries: Path | None = None) -> dict[str, str]:
     """Nothing of the user's: no kubeconfig, no service account and no GPU."""
     return {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}",
+        "PYTHONPATH": str(ROOT / "src"),  # this checkout, whichever is installed
         "HOME": str(home),
         "MUSTER_HOME": str(home / "muster"),
         "MUSTER_BINARIES": str(binaries or home / "no-binaries"),

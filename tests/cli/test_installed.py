@@ -62,7 +62,9 @@ async def from_wheel(source, programs, tmp_path):
     build = (sys.executable, "-m", "build", "--wheel", "--no-isolation", source)
     await asyncio.to_thread(call, *build)
     program = install(str(next(source.glob("dist/*.whl"))), tmp_path / "venv")
-    shell = Shell(environment(tmp_path, programs), tmp_path, program=program)
+    env = environment(tmp_path, programs)
+    del env["PYTHONPATH"]
+    shell = Shell(env, tmp_path, program=program)
     yield shell
     await shell.close()
     await shell.ok("down", "--delete")

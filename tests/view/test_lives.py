@@ -1,0 +1,23 @@
+import pytest
+
+from muster.core.life.state import Blame, Ending, Incident, Life
+from muster.view.lives import verdict
+from muster.view.pods import Failure
+
+EARLIER = Incident(1, "j-w-0", "n", Blame.PROGRAM, "it exited with code 3", "", 3)
+LAST = Incident(2, "j-w-1", "n", Blame.PROGRAM, "it exited with code 7", "", 7)
+SEEN = [Failure(5, "rank w-2 exited with code 5", 1)]
+
+
+@pytest.mark.parametrize(
+    ("ending", "message", "failures", "code", "start"),
+    [
+        (Ending.FAILED, "j-w-1: it exited with code 7; it has no retries left", SEEN, 7, "j-w-1"),
+        (Ending.FAILED, "only 0 of 3 pods succeeded", SEEN, 5, "rank w-2 exited"),
+        (Ending.FAILED, "only 0 of 3 pods succeeded", [], 3, "j-w-0: it exited"),
+        (Ending.TERMINATED, "a command asked for it", SEEN, 1, "it was terminated: a command"),
+    ],
+)
+def test_the_code_is_that_of_the_failure_that_ended_the_job(ending, message, failures, code, start):
+    text, found = verdict(Life(ending=ending, message=message, history=(EARLIER, LAST)), failures)
+    assert (found, text.startswith(start)) == (code, True)
