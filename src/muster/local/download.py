@@ -5,6 +5,7 @@ process that forks. Progress goes to standard error, and the cause of a failure 
 """
 
 import asyncio
+import os
 import signal
 import sys
 from pathlib import Path
@@ -42,4 +43,6 @@ def main(folder: str, *specs: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    status = main(*sys.argv[1:])
+    sys.stdout.flush()
+    os._exit(status)  # rattler's threads crash an interpreter that shuts down under them
