@@ -47,6 +47,18 @@ class Controller:
         await until(self.is_ready, lambda: f"the controller, which says: {self.log}")
         return self
 
+    async def command(self, *words):
+        """The output of another muster command, on the same cluster."""
+        process = await asyncio.create_subprocess_exec(
+            sys.executable,
+            "-m",
+            "muster",
+            f"--kubeconfig={self.kubeconfig}",
+            *words,
+            stdout=subprocess.PIPE,
+        )
+        return (await process.communicate())[0].decode()
+
     async def is_ready(self):
         assert self.running, self.log
         return await self.get("readyz") == "ok"

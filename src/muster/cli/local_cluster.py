@@ -28,11 +28,15 @@ RESOURCES = ("cpu", "memory", "ephemeral-storage", "nvidia.com/gpu")
 
 
 async def start(
-    nodes: int | None = None, gpus_per_node: int | None = None, binaries: Path | None = None
+    nodes: int | None = None,
+    gpus_per_node: int | None = None,
+    binaries: Path | None = None,
+    config: Path | None = None,
 ) -> cluster.Cluster:
     if not cluster.is_up():
         say("starting the local cluster")
     controller = [sys.executable, "-P", "-m", "muster", "controller", "--no-leader-elect"]
+    controller += ["--config", str(config)] if config else []
     started = await cluster.up(
         nodes=nodes,
         gpus_per_node=gpus_per_node,

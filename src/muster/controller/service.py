@@ -10,6 +10,10 @@ from typing import NoReturn
 import prometheus_client
 from aiohttp import web
 
+from muster.clearml import service as bridge
+from muster.clearml.cluster import Cluster
+from muster.clearml.connection import Connection
+from muster.clearml.settings import Plan
 from muster.controller import webhook as hooks
 from muster.controller.install import require_crds
 from muster.controller.listener import listening
@@ -18,6 +22,7 @@ from muster.controller.settings import Settings
 from muster.controller.term import Term
 from muster.controller.world import World
 from muster.core.serving import Undecidable
+from muster.formats import batch
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.kubeconfig import Access
@@ -34,11 +39,12 @@ async def serve(
     listen: tuple[str, int] | None,
     webhook: tuple[str, int] | bool,
     leader_elect: bool,
+    clearml: tuple[Plan, Connection] | None = None,
 ) -> None:
     """Runs until cancelled. `webhook=True` chooses an address for it."""
     async with Client(access) as client, contextlib.AsyncExitStack() as servers:
         await require_crds(client)
-        service = _Service(settings, standby=leader_elect)
+        service = _Service(settings, clearml, standby=leader_elect)
         if listen:
             await servers.enter_async_context(listening(service.endpoints(), *listen))
         if webhook:
@@ -52,6 +58,11 @@ async def serve(
         await Election(client, lease, identity, settings.lease_seconds()).run(service.lead)
 
 
+def _cluster_for_bridge(client: Client, world: World) -> Cluster:
+    pods_of = world.pods_by_job.__getitem__
+    return Cluster(client, world.caches[batch.Job], pods_of, world.workloads_by_job.first)
+
+
 def _uids(fault: BaseException) -> set[str]:
     if isinstance(fault, BaseExceptionGroup):
         return {uid for inner in fault.exceptions for uid in _uids(inner)}
@@ -59,9 +70,12 @@ def _uids(fault: BaseException) -> set[str]:
 
 
 class _Service:
-    def __init__(self, settings: Settings, *, standby: bool) -> None:
+    def __init__(
+        self, settings: Settings, clearml: tuple[Plan, Connection] | None, *, standby: bool
+    ) -> None:
         self.webhook: hooks.Webhook | None = None
         self._settings = settings
+        self._clearml = clearml
         self._term: Term | None = None
         self._ready = standby
         self._set_aside: set[str] = set()
@@ -87,6 +101,10 @@ class _Service:
                 for watch in watches:
                     tasks.create_task(watch.follow())
                 running = tasks.create_task(self._term.run())
+                if self._clearml:
+                    tasks.create_task(
+                        bridge.serve(*self._clearml, _cluster_for_bridge(client, world))
+                    )
                 await registered
                 self._ready = True
                 log.info("ready, with %d Workloads", len(world.workloads.values()))

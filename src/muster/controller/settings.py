@@ -2,12 +2,16 @@
 
 import logging
 import math
+import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, field
 
+from muster.clearml import connection
+from muster.clearml.settings import ClearmlSettings, Plan, plan
 from muster.core.life.rules import Patience
 from muster.core.queues import FairSharing
 from muster.core.situation import Limits
@@ -73,6 +77,7 @@ class Settings(Model):
     leader_election: LeaderElection = field(default_factory=LeaderElection)
     placement: Placement = field(default_factory=Placement)
     recovery: Recovery = field(default_factory=Recovery)
+    clearml: ClearmlSettings = field(default_factory=ClearmlSettings)
     ownerless_eviction_timeout: str = "1m"
 
     def limits(self) -> Limits:
@@ -124,6 +129,15 @@ def load(path: Path | None, placement: str | None = None) -> Settings:
         case str():
             raise BadField(f"--placement is {placement!r}; write nodes or quota-only")
     return settings
+
+
+def bridge_of(
+    settings: Settings, path: Path | None, queues: Sequence[str] = (), template: Path | None = None
+) -> tuple[Plan, connection.Connection] | None:
+    """What to do for ClearML, if the file at `path` or the flags name a queue."""
+    folder = path.parent if path else Path()
+    planned = plan(settings.clearml, folder, queues, template, settings.recovery.max_disruptions)
+    return (planned, connection.find(os.environ, Path.home())) if planned else None
 
 
 def _read(path: Path) -> Settings:

@@ -131,8 +131,8 @@ def _leaving(situation: Situation, record: Record, limits: Limits, now: float) -
 def _release(record: Record, limits: Limits, now: float) -> steps.Release:
     ran = max((record.evicted_at or now) - record.admitted_at, 0)
     time_used = 0 if record.evicted is Cause.OUT_OF_TIME else record.time_used + int(ran)
-    if not record.active:
-        return steps.Release(time_used)
+    if record.evicted in (Cause.HELD, Cause.OUT_OF_TIME, Cause.NEVER_READY):
+        return steps.Release(time_used)  # whoever resumes it gives it a fresh start
     withdrawals = record.withdrawals + 1 if record.evicted in WITHDRAWALS else 0
     if record.evicted is Cause.NOT_READY or tenancy.is_wasteful(record, record.evicted, ran):
         pause = min(limits.first_backoff * 2 ** min(record.timeouts, 32), limits.longest_backoff)

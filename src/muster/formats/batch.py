@@ -28,6 +28,12 @@ ROLE = "main"
 INDEX = "batch.kubernetes.io/job-completion-index"
 # On a Job from its start until it has been reset: what the start replaced.
 UNDO = "muster/undo"
+# On a Job that must not start a second time by itself, as after an eviction.
+ONCE, UNSPENT, SPENT, HALTED = "muster/once", "unspent", "spent", "halted"
+# On a Job whose outcome is not its pod's exit code, but what somebody else finds it to be.
+VERDICT, AWAITED, SUCCEEDED, FAILED = "muster/verdict", "Awaited", "Succeeded", "Failed"
+VERDICT_TEXT = "muster/verdict-text"
+_VERDICTS = {SUCCEEDED: Outcome.SUCCEEDED, FAILED: Outcome.FAILED}
 
 
 class JobSpec(Model):
@@ -99,9 +105,15 @@ class Job(JobObject):
         ready = motion is Motion.RUNNING and status.ready + self._ended() + lately >= min(
             _width(spec, ended=0), needs[ROLE] + self._ended()
         )
-        for kind, outcome in (("Complete", Outcome.SUCCEEDED), ("Failed", Outcome.FAILED)):
-            if ended := holding(status.conditions, kind):
-                return Progress(motion, needs, ready, outcome, ended.message or ended.reason)
+        verdict = self.metadata.annotations.get(VERDICT)
+        if outcome := _VERDICTS.get(verdict or ""):
+            return Progress(
+                motion, needs, ready, outcome, self.metadata.annotations.get(VERDICT_TEXT, "")
+            )
+        if ended := self.ending():
+            outcome = Outcome.SUCCEEDED if ended.type == "Complete" else Outcome.FAILED
+            words = ended.message or ended.reason
+            return Progress(motion, needs, ready, outcome, words, provisional=verdict == AWAITED)
         return Progress(motion, needs, ready, making_since=seconds(status.start_time) or None)
 
     def start(self, admission: Admission, labels: dict[str, str], now: float) -> Patch:
@@ -117,10 +129,32 @@ class Job(JobObject):
             if self._completions_follow():
                 spec["completions"] = assignment.count
         annotations = {UNDO: msgspec.json.encode(undo).decode()}
+        if ONCE in self.metadata.annotations:
+            annotations[ONCE] = SPENT
         return conditional(self, {"metadata": {"annotations": annotations}, "spec": spec})
 
     def stop(self, now: float) -> Patch:
         return conditional(self, {"spec": {"suspend": True}})
+
+    def halt(self) -> Patch:
+        """Suspend a Job that runs `ONCE`, and keep it so."""
+        once = (
+            HALTED
+            if self.metadata.annotations.get(ONCE) == UNSPENT and self.spec.suspend
+            else SPENT
+        )
+        return conditional(
+            self, {"metadata": {"annotations": {ONCE: once}}, "spec": {"suspend": True}}
+        )
+
+    def paused(self) -> bool:
+        return self.spec.suspend and self.metadata.annotations.get(ONCE, UNSPENT) != UNSPENT
+
+    def ending(self) -> Condition | None:
+        """How Kubernetes says that it ended."""
+        return holding(self.status.conditions, "Complete") or holding(
+            self.status.conditions, "Failed"
+        )
 
     def reset(self) -> Patch:
         if self.status.start_time:  # the template cannot change while this is set

@@ -20,6 +20,7 @@ class Progress(Struct, frozen=True):
     ready: bool
     outcome: Outcome | None = None
     ending: str = ""  # how it ended, in words
+    provisional: bool = False  # its pods have ended, and somebody else has yet to say how
     setback: Eviction | None = None
     making_since: float | None = None
 

@@ -146,6 +146,8 @@ def _ending(job: JobObject, failures: Iterable[Failure]) -> _Standing | None:
     progress = job.progress()
     if progress.outcome is None:
         return None
+    if progress.provisional:
+        return _Standing(State.STOPPING, "its pod has ended; ClearML has yet to say how")
     if progress.outcome is Outcome.SUCCEEDED:
         return _Standing(State.SUCCEEDED, exit_code=0)
     if isinstance(job, MadeJob):

@@ -13,10 +13,22 @@ from muster.local import cluster
 
 
 async def up(
-    target: Target, nodes: int | None, gpus_per_node: int | None, binaries: Path | None
+    target: Target,
+    nodes: int | None,
+    gpus_per_node: int | None,
+    binaries: Path | None,
+    config: Path | None,
 ) -> int:
     _only_local(target, "up")
-    started = await local_cluster.start(nodes, gpus_per_node, binaries)
+    if config:
+        from muster.controller import settings
+
+        settings.bridge_of(settings.load(config), config)  # to be told of a mistake here and now
+        if cluster.is_up():
+            raise Refusal("the local cluster is up; run `muster down` first to change its settings")
+    started = await local_cluster.start(
+        nodes, gpus_per_node, binaries, config and Path.cwd() / config
+    )
     kubectl = "kubectl" if shutil.which("kubectl") else shlex.quote(started.kubectl)
     say(
         "to use kubectl with it:\n"

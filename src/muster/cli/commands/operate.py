@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import re
 import signal
+from collections.abc import Sequence
 from pathlib import Path
 
 from muster.cli import connection
@@ -33,6 +34,8 @@ async def controller(
     webhook: str | None,
     placement: str | None,
     *,
+    clearml_queues: Sequence[str],
+    clearml_template: Path | None,
     no_webhook: bool,
     leader_elect: bool,
 ) -> int:
@@ -44,10 +47,14 @@ async def controller(
         raise Refusal("give --webhook or --no-webhook, not both")
     health = address(listen, "--listen") if listen else None
     hook = address(webhook, "--webhook") if webhook else not no_webhook
-    chosen, access = settings.load(config, placement), await connection.reach(target)
+    chosen = settings.load(config, placement)
+    clearml = settings.bridge_of(chosen, config, clearml_queues, clearml_template)
+    access = await connection.reach(target)
     journal.start()
     serving = asyncio.create_task(
-        service.serve(access, chosen, listen=health, webhook=hook, leader_elect=leader_elect)
+        service.serve(
+            access, chosen, listen=health, webhook=hook, leader_elect=leader_elect, clearml=clearml
+        )
     )
 
     def stop() -> None:

@@ -19,11 +19,14 @@ async def up(
     binaries: Annotated[
         Path | None, Option(metavar="FOLDER", help="Take Kubernetes from here; download nothing.")
     ] = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="The controller's settings, until `down`.")
+    ] = None,
 ) -> int:
     """Start the local cluster in the background."""
     from muster.cli.commands import local
 
-    return await local.up(target, nodes, gpus_per_node, binaries)
+    return await local.up(target, nodes, gpus_per_node, binaries, config)
 
 
 async def down(
@@ -61,6 +64,13 @@ async def controller(
         str | None,
         Option(metavar="MODE", help="nodes (the default), or quota-only for autoscaled clusters."),
     ] = None,
+    clearml_queue: Annotated[
+        list[str] | None,
+        Option(metavar="NAME[=NAMESPACE/LOCALQUEUE]", help="Run this ClearML queue. Repeatable."),
+    ] = None,
+    clearml_template: Annotated[
+        Path | None, Option(metavar="FILE", help="A Pod or Job for ClearML's tasks to run in.")
+    ] = None,
     no_webhook: Annotated[bool, Option("--no-webhook", help="Serve no webhook.")] = False,
     no_leader_elect: Annotated[
         bool, Option("--no-leader-elect", help="Take no Lease. Safe only for a lone controller.")
@@ -75,6 +85,8 @@ async def controller(
         listen,
         webhook,
         placement,
+        clearml_queues=clearml_queue or [],
+        clearml_template=clearml_template,
         no_webhook=no_webhook,
         leader_elect=not no_leader_elect,
     )

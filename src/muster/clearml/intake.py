@@ -1,0 +1,103 @@
+"""Turning a queue's new entries into Jobs."""
+
+import logging
+import time
+from collections.abc import Iterable
+
+from muster.clearml.cluster import DISRUPTED, Cluster
+from muster.clearml.connection import Connection
+from muster.clearml.server import Server
+from muster.formats import batch
+from muster.formats.clearml import job as clearml
+from muster.formats.clearml.job import Route, Surroundings, render_job
+from muster.formats.clearml.task import Entry, Task
+from muster.formats.objects import BadField, seconds
+from muster.kube.errors import ApiError, Conflict, Invalid
+
+log = logging.getLogger(__name__)
+
+CHECK_AGAIN_AFTER = 60.0  # the Secret may have been deleted, or the namespace's rules changed
+UNRUNNABLE = "muster: it cannot be run"
+
+
+class Intake:
+    """For one ClearML queue."""
+
+    def __init__(
+        self,
+        route: Route,
+        around: Surroundings,
+        keys: Connection | None,
+        cluster: Cluster,
+        server: Server,
+    ) -> None:
+        """`keys` are put in the Secret. Without them it is the operator's to provide."""
+        self.route = route
+        self.queue_id = ""
+        self.obstacle = ""  # why it takes no tasks
+        self._around = around
+        self._keys = keys
+        self._cluster = cluster
+        self._server = server
+        self._checked_at = -CHECK_AGAIN_AFTER
+
+    async def prepare(self) -> None:
+        """Find the queue, and see that a Job can be made at all, before any task is taken."""
+        self.queue_id = self.queue_id or await self._server.queue_id(self.route.queue)
+        if not self.obstacle and time.monotonic() < self._checked_at + CHECK_AGAIN_AFTER:
+            return
+        route, before = self.route, self.obstacle
+        probe, _ = render_job(Task("probe"), Entry("probe", ""), self.queue_id, route, self._around)
+        try:
+            await self._cluster.try_out(route.namespace, probe)
+            if self._keys:
+                await self._cluster.store_secret(route.namespace, self._around.secret, self._keys)
+        except ApiError as error:
+            self.obstacle = f"its Job cannot be made in namespace {route.namespace}: {error}"[:600]
+            if self.obstacle != before:
+                log.error(
+                    "ClearML queue %r: %s. Correct its template or route",
+                    route.queue,
+                    self.obstacle,
+                )
+        else:
+            self.obstacle, self._checked_at = "", time.monotonic()
+
+    async def take(self, entry: Entry, task: Task, earlier: Iterable[batch.Job]) -> None:
+        """`earlier` are the task's closed Jobs."""
+        if self.obstacle:
+            await self._tell(task, self.obstacle)
+            return
+        try:
+            job, ignored = render_job(
+                task, entry, self.queue_id, self.route, self._around, _disruptions(earlier)
+            )
+            # Said first: after a crash it is better said twice than never.
+            if ignored:
+                names = ", ".join(dict.fromkeys(ignored))
+                await self._server.log(task.id, f"these docker arguments have no effect: {names}")
+            await self._cluster.create(self.route.namespace, job)
+        except (BadField, Invalid) as error:
+            await self._server.move(task.id, "failed", UNRUNNABLE, str(error)[:600])
+        except Conflict:
+            pass  # an earlier try went through, and the watch will show it
+        except ApiError as error:
+            self._checked_at = -CHECK_AGAIN_AFTER
+            await self._tell(task, f"its Job cannot be made yet: {error}"[:600])
+
+    async def _tell(self, task: Task, text: str) -> None:
+        if task.status_message != (message := f"muster: {text}"):
+            await self._server.tell(task.id, message)
+
+
+def _disruptions(earlier: Iterable[batch.Job]) -> int:
+    """How many of the task's Jobs in a row have been lost to machines."""
+
+    def before(job: batch.Job) -> int:
+        text = job.metadata.annotations.get(clearml.DISRUPTIONS, "")
+        return int(text) if text.isdecimal() else 0
+
+    last = max(
+        earlier, key=lambda j: (seconds(j.metadata.creation_timestamp), before(j)), default=None
+    )
+    return before(last) + 1 if last and DISRUPTED in last.metadata.annotations else 0

@@ -1,0 +1,92 @@
+"""A Job that runs a task, read as what the bridge needs to know of it."""
+
+from collections.abc import Collection
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from muster.core.life.state import Blame, Trouble
+from muster.core.situation import Motion
+from muster.formats import batch, pod_faults
+from muster.formats.clearml import job as clearml
+from muster.formats.clearml.task import Entry
+from muster.formats.kueue.workload import Workload
+from muster.formats.objects import holding, seconds
+from muster.formats.pod import Pod
+
+
+class Stage(Enum):
+    WAITING = auto()  # it has not been started
+    ACTIVE = auto()  # it has a pod, or is about to
+    STOPPED = auto()  # muster or the bridge has suspended it, and its pod is gone
+    ENDED = auto()  # its pod has ended, and it will have no other
+
+
+class Run(Struct, frozen=True):
+    entry: Entry
+    queue: str
+    stage: Stage
+    disruptions: int = 0
+    began: bool = False  # it has been started, so its agent may have taken the task
+    halted: bool = False  # it is suspended, and will not start again by itself
+    cancelled: bool = False
+    held: bool = False
+    pod_running: bool = False
+    pod_since: float = 0.0
+    trouble: Trouble | None = None
+    reason: str = ""  # why it waits
+
+
+def read_run(job: batch.Job, pods: Collection[Pod], workload: Workload | None) -> Run:
+    notes, progress = job.metadata.annotations, job.progress()
+    pod = max(pods, key=lambda each: seconds(each.metadata.creation_timestamp), default=None)
+    once, disruptions = notes.get(batch.ONCE), notes.get(clearml.DISRUPTIONS, "")
+    ended = job.ending() is not None or job.metadata.deleting
+    if any(each.live for each in pods):
+        stage = Stage.ACTIVE
+    elif job.spec.suspend and not ended:
+        quiet = Stage.WAITING if once == batch.UNSPENT else Stage.STOPPED
+        stage = Stage.ACTIVE if progress.motion is Motion.STOPPING else quiet
+    else:
+        stage = Stage.ENDED if ended or pod else Stage.ACTIVE
+    return Run(
+        Entry(job.metadata.labels[clearml.TASK], notes.get(clearml.ADDED, "")),
+        notes.get(clearml.QUEUE_ID, ""),
+        stage,
+        int(disruptions) if disruptions.isdecimal() else 0,
+        began=once == batch.SPENT or not job.spec.suspend,
+        halted=job.paused(),
+        cancelled=job.metadata.deleting,
+        held=workload is not None and not workload.spec.active,
+        pod_running=pod is not None and pod.status.phase == "Running",
+        pod_since=seconds(pod.metadata.creation_timestamp) if pod else 0.0,
+        trouble=_trouble(job, pod, workload, stage),
+        reason=workload.status.muster.reason if workload else "",
+    )
+
+
+def _trouble(
+    job: batch.Job, pod: Pod | None, workload: Workload | None, stage: Stage
+) -> Trouble | None:
+    failed = job.ending()
+    if failed and failed.reason == "DeadlineExceeded":
+        return Trouble(Blame.PROGRAM, "it ran past its time limit")
+    if stage is Stage.STOPPED:
+        evicted = holding(workload.status.conditions, "Evicted") if workload else None
+        return Trouble(Blame.MACHINE, (evicted and evicted.message) or "its pod was stopped")
+    trouble = pod_faults.trouble_of(pod, pod.spec.containers[0].name) if pod else None
+    if trouble and trouble.blame is Blame.MACHINE:
+        return trouble
+    if stage is Stage.ENDED and (pod is None or pod.metadata.deleting):
+        return Trouble(Blame.MACHINE, "its pod was deleted")
+    if pod and trouble and trouble.blame is Blame.PROGRAM:
+        ends = [each.state.terminated for each in pod.status.container_statuses]
+        code = pod_faults.exit_code_of(pod)
+        last_words = next((end.message for end in ends if end and end.message), "")
+        text = (
+            trouble.text
+            if f"code {code}" in trouble.text or code is None
+            else f"{trouble.text} (exit code {code})"
+        )
+        return Trouble(Blame.PROGRAM, f"{text}\n{last_words}".strip())
+    return trouble

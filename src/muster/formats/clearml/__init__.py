@@ -1,0 +1,1 @@
+"""ClearML's task, and the Job that runs one."""

@@ -1,0 +1,62 @@
+"""A task's docker arguments. Only those that can give no privilege take effect."""
+
+import re
+import shlex
+
+from msgspec import Struct
+
+from muster.formats.objects import BadField
+
+LONGEST = 64 * 1024
+_TAKEN = {"-e": "env", "--env": "env", "--shm-size": "shm", "-w": "folder", "--workdir": "folder"}
+# These would redirect the pod's credentials, or hand it GPUs that it is not charged for.
+_RESERVED = re.compile(
+    r"(CLEARML|TRAINS)_(API_.*|(WEB|FILES)_HOST|AUTH_TOKEN|CONFIG_FILE|WORKER_ID)"
+    r"|NVIDIA_VISIBLE_DEVICES|MUSTER_.*"
+)
+
+
+class DockerOptions(Struct):
+    env: dict[str, str] = {}
+    shm_bytes: int | None = None
+    folder: str | None = None
+    ignored: list[str] = []  # by name alone, since a value may be a secret
+
+
+def read_arguments(text: str) -> DockerOptions:
+    if len(text) > LONGEST:
+        raise BadField(f"its docker arguments are over {LONGEST // 1024} KiB; shorten them")
+    try:
+        words = iter(shlex.split(text))
+    except ValueError as error:
+        raise BadField(
+            f"its docker arguments cannot be split ({error}); correct their quotes"
+        ) from None
+    options = DockerOptions()
+    for word in words:
+        if match := re.fullmatch(
+            r"(--[a-zA-Z][-a-zA-Z0-9]*)(?:=(.*))?|(-[a-zA-Z])=?(.+)?", word, re.S
+        ):
+            flag, attached = (match[1], match[2]) if match[1] else (match[3], match[4])
+            if flag in _TAKEN:
+                _take(options, flag, next(words, "") if attached is None else attached)
+            else:
+                options.ignored.append(flag)
+    return options
+
+
+def _take(options: DockerOptions, flag: str, value: str) -> None:
+    name, equals, content = value.partition("=")
+    plain_name = re.fullmatch(r"[A-Za-z_][\w.-]*", name, re.A)
+    size = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?)(?:([kmgt])i?)?b?", value.lower())
+    match _TAKEN[flag]:
+        case "env" if plain_name and equals and not _RESERVED.fullmatch(name):
+            options.env[name] = content
+        case "env" if plain_name and equals:
+            options.ignored.append(f"{flag} {name}")
+        case "shm" if size:
+            options.shm_bytes = int(float(size[1]) * 1024 ** " kmgt".index(size[2] or " "))
+        case "folder" if value.startswith("/"):
+            options.folder = value
+        case _:
+            options.ignored.append(flag)

@@ -1,0 +1,172 @@
+"""The Job that runs one enqueueing of a task.
+
+Its first container is the template's, with the task's image and the agent as its command. Variables
+are the template's, then the task's over them, then muster's over both.
+"""
+
+import hashlib
+import re
+from importlib.resources import files
+
+from msgspec import Struct
+
+from muster.formats import batch
+from muster.formats.clearml.docker import DockerOptions, read_arguments
+from muster.formats.clearml.task import Entry, Task
+from muster.formats.clearml.template import PodTemplate
+from muster.formats.kueue import names
+from muster.formats.objects import BadField, Json
+
+FINALIZER = "muster/clearml"  # until ClearML has been told what became of the Job
+TASK = "muster/clearml-task"  # a label; the rest are annotations
+TASK_NAME = "muster/clearml-task-name"
+QUEUE_ID = "muster/clearml-queue-id"
+QUEUE_NAME = "muster/clearml-queue"
+ADDED = "muster/clearml-added"
+DISRUPTIONS = "muster/clearml-disruptions"  # that the task had been through before this Job
+
+KEYS = ("CLEARML_API_ACCESS_KEY", "CLEARML_API_SECRET_KEY")
+CONFIG_KEY = "clearml.conf"
+_CONFIG_FOLDER = "/etc/muster-clearml"
+_LONGEST_SCRIPT = 100_000  # Linux allows a variable 128 KiB
+
+
+class Route(Struct, frozen=True):
+    """Where the tasks of one ClearML queue run."""
+
+    queue: str
+    namespace: str
+    local_queue: str
+    template: PodTemplate
+
+
+class Surroundings(Struct, frozen=True):
+    """What every task's pod is told."""
+
+    variables: dict[str, str]  # the server's URLs, and nothing secret
+    secret: str
+    mounts_config: bool
+    default_image: str
+
+
+def job_name(entry: Entry, disruptions: int) -> str:
+    digest = hashlib.sha256(f"{entry.task}/{entry.added}/{disruptions}".encode()).hexdigest()
+    return f"clearml-{_slug(entry.task.lower(), 32)}-{digest[:8]}"
+
+
+def render_job(
+    task: Task,
+    entry: Entry,
+    queue_id: str,
+    route: Route,
+    around: Surroundings,
+    disruptions: int = 0,
+) -> tuple[Json, list[str]]:
+    """The Job, and the docker arguments that have no effect. May raise `BadField`."""
+    template = route.template
+    image, _, inline = (task.container.image or "").strip().partition(" ")
+    options = read_arguments(f"{inline} {task.container.arguments or ''}")
+    labels = template.labels | {
+        TASK: _slug(task.id, 63),
+        "clearml-agent-queue": _slug(queue_id, 63),
+        "clearml-agent-queue-name": _slug(route.queue, 63),
+    }
+    annotations = {
+        TASK_NAME: task.name[:253],
+        QUEUE_ID: queue_id,
+        QUEUE_NAME: route.queue,
+        ADDED: entry.added,
+        DISRUPTIONS: str(disruptions),
+        batch.ONCE: batch.UNSPENT,
+        batch.VERDICT: batch.AWAITED,
+    }
+    job = {
+        "apiVersion": batch.Job.API_VERSION,
+        "kind": batch.Job.KIND,
+        "metadata": {
+            "name": job_name(entry, disruptions),
+            "labels": labels | {names.QUEUE: route.local_queue},
+            "annotations": annotations,
+            "finalizers": [FINALIZER],
+        },
+        "spec": {
+            "suspend": True,
+            "backoffLimit": 0,
+            "podReplacementPolicy": "Failed",
+            "activeDeadlineSeconds": template.time_limit,
+            "template": {
+                "metadata": {"labels": labels, "annotations": template.annotations},
+                "spec": _pod_spec(task, image, options, template.spec, around),
+            },
+        },
+    }
+    return job, options.ignored
+
+
+def _pod_spec(
+    task: Task, image: str, options: DockerOptions, spec: Json, around: Surroundings
+) -> Json:
+    first, *others = spec.get("containers") or [{}]
+    volumes, mounts = list[Json](), list[Json]()
+    if options.shm_bytes:
+        volumes.append(
+            {"name": "muster-shm", "emptyDir": {"medium": "Memory", "sizeLimit": options.shm_bytes}}
+        )
+        mounts.append({"name": "muster-shm", "mountPath": "/dev/shm"})
+    if around.mounts_config:
+        secret = {"secretName": around.secret, "items": [{"key": CONFIG_KEY, "path": CONFIG_KEY}]}
+        volumes.append({"name": "muster-clearml", "secret": secret})
+        mounts.append({"name": "muster-clearml", "mountPath": _CONFIG_FOLDER, "readOnly": True})
+    agent = ["execute", "--full-monitoring", "--require-queue", "--id", task.id]
+    script = files(__package__).joinpath("start.sh").read_text()
+    container = first | {
+        "name": first.get("name") or "clearml",
+        "image": image or first.get("image") or around.default_image,
+        "command": ["/bin/bash", "-c", _literal(script), "clearml-agent"],
+        "args": [_literal(word) for word in agent],
+        "env": _overlaid(first.get("env"), _variables(task, options, around), "name"),
+        "volumeMounts": _overlaid(first.get("volumeMounts"), mounts, "mountPath"),
+        "workingDir": options.folder or first.get("workingDir"),
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+    # As sidecars they end with the task, and so cannot keep its pod alive.
+    sidecars = [other | {"restartPolicy": "Always"} for other in others]
+    return {
+        name: value for name, value in spec.items() if (name, value) != ("schedulerName", "volcano")
+    } | {
+        "restartPolicy": "Never",
+        "containers": [container],
+        "initContainers": [*spec.get("initContainers", ()), *sidecars],
+        "volumes": _overlaid(spec.get("volumes"), volumes, "name"),
+    }
+
+
+def _variables(task: Task, options: DockerOptions, around: Surroundings) -> list[Json]:
+    setup = task.container.setup_shell_script or ""
+    if len(setup.encode()) > _LONGEST_SCRIPT:
+        raise BadField(f"its setup script is over {_LONGEST_SCRIPT} bytes; have it fetch the rest")
+    values = options.env | around.variables
+    values |= {"CLEARML_WORKER_ID": f"muster:{task.id}", "MUSTER_SETUP_SCRIPT": setup}
+    if around.mounts_config:
+        values["CLEARML_CONFIG_FILE"] = f"{_CONFIG_FOLDER}/{CONFIG_KEY}"
+    return [
+        *({"name": name, "value": _literal(value)} for name, value in values.items()),
+        *(
+            {"name": key, "valueFrom": {"secretKeyRef": {"name": around.secret, "key": key}}}
+            for key in KEYS
+        ),
+    ]
+
+
+def _overlaid(own: list[Json] | None, ours: list[Json], key: str) -> list[Json]:
+    replaced = {each[key] for each in ours}
+    return [each for each in own or () if each.get(key) not in replaced] + ours
+
+
+def _literal(text: str) -> str:
+    """Kubernetes would put a variable's value in place of `$(NAME)`, a secret one's too."""
+    return text.replace("$", "$$")
+
+
+def _slug(text: str, longest: int) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "-", text)[:longest].strip("-")

@@ -1,0 +1,188 @@
+"""Docker arguments, templates, settings, and the script that starts the agent."""
+
+import asyncio
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from muster.clearml import connection, settings
+from muster.formats.clearml.docker import read_arguments
+from muster.formats.clearml.job import Route, Surroundings, render_job
+from muster.formats.clearml.task import Container, Entry, Task
+from muster.formats.clearml.template import read_template
+from muster.formats.objects import BadField
+from tests.support.waiting import until
+
+AROUND = Surroundings({"CLEARML_API_HOST": "http://api"}, "keys", False, "fallback")
+
+
+def pod_spec(template=None, **container):
+    route = Route("q", "ns", "lq", read_template(template or {"spec": {}}, "t.yaml"))
+    job, _ = render_job(
+        Task("id", container=Container(**container)), Entry("id", "t"), "q", route, AROUND
+    )
+    return job["spec"]["template"]["spec"]
+
+
+@pytest.mark.parametrize(
+    ("text", "env", "shm", "ignored"),
+    [
+        (
+            "-e A=1 --env B=2 --env=C=3=4 -eD= -e 'E=a b'",
+            {"A": "1", "B": "2", "C": "3=4", "D": "", "E": "a b"},
+            None,
+            [],
+        ),
+        ("--shm-size 8g", {}, 8 * 2**30, []),
+        ("--shm-size=512MB", {}, 2**29, []),
+        ("--shm-size lots -e HOME -e", {}, None, ["--shm-size", "-e", "-e"]),
+        (
+            "--privileged -v/:/host --user=root --network host --cap-add SYS_ADMIN",
+            {},
+            None,
+            ["--privileged", "-v", "--user", "--network", "--cap-add"],
+        ),
+        (
+            "-e NVIDIA_VISIBLE_DEVICES=all -e CLEARML_API_HOST=x",
+            {},
+            None,
+            ["-e NVIDIA_VISIBLE_DEVICES", "-e CLEARML_API_HOST"],
+        ),
+    ],
+)
+def test_docker_arguments(text, env, shm, ignored):
+    options = read_arguments(text)
+    assert (options.env, options.shm_bytes, options.ignored) == (env, shm, ignored)
+
+
+def test_the_template_the_task_and_muster_are_merged_in_that_order():
+    env = [{"name": name, "value": "template"} for name in ("A", "B", "CLEARML_API_SECRET_KEY")]
+    mounts = [{"name": "data", "mountPath": "/data"}, {"name": "small", "mountPath": "/dev/shm"}]
+    containers = [
+        {"name": "mine", "image": "base", "env": env, "volumeMounts": mounts},
+        {"name": "proxy"},
+    ]
+
+    spec = pod_spec(
+        {"spec": {"containers": containers}},
+        arguments="-e B=$(CLEARML_API_SECRET_KEY) --shm-size 1k",
+    )
+
+    (container,) = spec["containers"]
+    values = {each["name"]: each.get("value") for each in container["env"]}
+    assert (container["name"], container["image"]) == ("mine", "base")
+    assert (values["A"], values["B"], values["CLEARML_API_SECRET_KEY"]) == (
+        "template",
+        "$$(CLEARML_API_SECRET_KEY)",
+        None,
+    )
+    assert [mount["name"] for mount in container["volumeMounts"]] == ["data", "muster-shm"]
+    assert spec["initContainers"] == [{"name": "proxy", "restartPolicy": "Always"}]
+
+
+@pytest.mark.parametrize(
+    ("image", "used"), [(None, "fallback"), ("own:1", "own:1"), (" own:1 -e A=1", "own:1")]
+)
+def test_the_image(image, used):
+    assert pod_spec(image=image)["containers"][0]["image"] == used
+
+
+@pytest.mark.parametrize(
+    ("template", "complaint"),
+    [
+        ({"kind": "Deployment", "spec": {}}, "a Pod or a Job"),
+        ({"containers": []}, "no spec"),
+        ({"spec": {"containers": {"name": "x"}}}, "containers"),
+        ({"spec": {"containers": [{"env": [{"value": "1"}]}]}}, "name"),
+        (["a"], r"t\.yaml"),
+    ],
+)
+def test_a_malformed_template_is_named(template, complaint):
+    with pytest.raises(BadField, match=complaint):
+        read_template(template, "t.yaml")
+
+
+def test_routes_from_the_file_and_from_flags(tmp_path):
+    (tmp_path / "gpu.yaml").write_text("metadata: {namespace: lab}\nspec: {}\n")
+    file = settings.ClearmlSettings((settings.QueueSettings("gpu", template="gpu.yaml"),))
+    routes = settings.plan(file, tmp_path, ["plain", "a=b=ns/lq"], None, 1).routes
+    assert [(r.queue, r.namespace, r.local_queue) for r in routes] == [
+        ("gpu", "lab", "default"),
+        ("plain", "default", "default"),
+        ("a=b", "ns", "lq"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        (["q=ns"], "NAMESPACE/LOCALQUEUE"),
+        (["q=NS/x"], "'NS'"),
+        (["q", "q"], "twice"),
+        ([""], "empty"),
+    ],
+)
+def test_a_bad_flag_is_named(flags, complaint):
+    with pytest.raises(BadField, match=complaint):
+        settings.plan(settings.ClearmlSettings(), Path(), flags, None, 1)
+
+
+def test_variables_go_before_clearml_conf(tmp_path):
+    (tmp_path / "clearml.conf").write_text(
+        "api {\n  api_server: http://file:8008\n  verify_certificate: false\n"
+        '  credentials {"access_key": "a", "secret_key": "hush"}\n}\nsdk.x: ${UNSET}\n'
+    )
+    found = connection.find({"CLEARML_API_ACCESS_KEY": "b"}, tmp_path)
+    assert (found.url, found.access_key, found.secret_key, found.verify) == (
+        "http://file:8008",
+        "b",
+        "hush",
+        False,
+    )
+    assert "hush" not in repr(found)
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [(None, "needs CLEARML_API_HOST"), ('api { key: "hush', "not valid HOCON")],
+)
+def test_without_a_server_there_is_no_default(tmp_path, text, complaint):
+    if text:
+        (tmp_path / "clearml.conf").write_text(text)
+    with pytest.raises(BadField, match=complaint) as error:
+        connection.find({}, tmp_path)
+    assert "hush" not in str(error.value)
+
+
+AGENT = """
+import os, pathlib, signal, subprocess, sys
+signal.signal(signal.SIGTERM, lambda *_: pathlib.Path("reported-an-abort").touch())
+pathlib.Path("arguments").write_text(" ".join([os.environ["FROM_SETUP"], *sys.argv[1:]]))
+task = "trap 'touch saved; exit' TERM; touch running; while sleep 0.05; do :; done"
+subprocess.run(["sh", "-c", task])
+"""
+
+
+async def test_on_sigterm_the_task_may_save_its_work_and_the_agent_reports_nothing(tmp_path):
+    (tmp_path / "clearml_agent.py").write_text(AGENT)
+    (container,) = pod_spec(setup_shell_script="set -e; export FROM_SETUP=yes; set -- gone")[
+        "containers"
+    ]
+    env = {each["name"]: each["value"] for each in container["env"] if "value" in each}
+    env |= {"PATH": os.environ["PATH"], "LOCAL_PYTHON": sys.executable}
+    env |= {"CLEARML_AGENT_NO_UPDATE": "1", "CLEARML_AGENT_SKIP_CONTAINER_APT": "1"}
+    words = [word.replace("$$", "$") for word in container["command"] + container["args"]]
+    pod = await asyncio.create_subprocess_exec(*words, env=env, cwd=tmp_path)
+    await until((tmp_path / "running").exists)
+
+    pod.send_signal(signal.SIGTERM)
+
+    assert await pod.wait() == 143
+    assert (
+        tmp_path / "arguments"
+    ).read_text() == "yes execute --full-monitoring --require-queue --id id"
+    assert (tmp_path / "saved").exists()
+    assert not (tmp_path / "reported-an-abort").exists()
