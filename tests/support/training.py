@@ -1,5 +1,9 @@
 """Kubeflow's jobs, as short as a test needs them, and waiting for their states."""
 
+import json
+
+from muster.formats.kinds import JOB_KINDS
+from muster.formats.unknown import noting_reader
 from tests.support import manifests
 from tests.support.kubectl import dig
 
@@ -56,3 +60,10 @@ def costs(status):
 
 def variables(pod):
     return {each["name"]: each.get("value", "") for each in pod["spec"]["containers"][0]["env"]}
+
+
+def read(manifest):
+    """As the controller does."""
+    (kind,) = (each for each in JOB_KINDS if manifest["kind"] == each.KIND)
+    metadata = manifest["metadata"] | {"namespace": "lab", "uid": "1234"}
+    return noting_reader(kind)(json.dumps(manifest | {"metadata": metadata}).encode())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from muster.core.life.rules import Action, Cleanup, Goal, Policy, RoleRules, Rules, Trigger
 from muster.formats.kubeflow.spec import Role, RunPolicy
 
-LINGER = 5.0  # seconds for the other ranks to end by themselves, and so keep their logs
+LINGER = 10.0  # seconds for the other ranks to end by themselves, and so keep their logs
 _FAILED, _DISRUPTED = frozenset({Trigger.FAILED}), frozenset({Trigger.DISRUPTED})
 _KILLED = frozenset({None, *range(128, 256)})
 _CLEANUPS = {"None": Cleanup.NONE, "All": Cleanup.ALL}
@@ -32,7 +32,7 @@ def job_rules(roles: Sequence[RoleRules], run: RunPolicy, goal: Goal, *, coupled
         shape=",".join(f"{role.name}={role.replicas}" for role in roles) if coupled else "",
         coupled=coupled,
         cleanup=_CLEANUPS.get(run.clean_pod_policy, Cleanup.LIVE),
-        linger=LINGER if coupled and not run.clean_pod_policy else 0,
+        linger=0 if run.clean_pod_policy else LINGER,
         time_limit=run.active_deadline_seconds,
         keep_for=run.ttl_seconds_after_finished,
     )
