@@ -16,7 +16,11 @@ import os, pathlib, subprocess
 from clearml import Task
 Task.force_requirements_env_freeze(requirements_file="/dev/null")
 task = Task.init("muster", "a test", reuse_last_task_id=False, auto_resource_monitoring=False)
-task.set_base_docker("any", "-e GREETING=hello --privileged", "export FROM_SETUP=there")
+task.set_base_docker(
+    docker_image="any",
+    docker_arguments="-e GREETING=hello --privileged",
+    docker_setup_bash_script="export FROM_SETUP=there",
+)
 pathlib.Path({folder!r}, "id").write_text(task.id)
 task.execute_remotely(queue_name={queue!r})
 with open({folder!r} + "/runs", "a") as runs:
