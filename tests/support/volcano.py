@@ -2,6 +2,7 @@
 
 from tests.support import manifests
 from tests.support.kubectl import dig
+from tests.support.waiting import until
 
 
 def task(name="worker", replicas=1, *, cpu=1, requests=None, pod=None, **fields):
@@ -43,3 +44,24 @@ def command(action, name, **target):
     return manifests.manifest(
         "bus.volcano.sh/v1alpha1", "Command", f"{action.lower()}-{name}", **fields
     )
+
+
+def names(pods):
+    return [pod["metadata"]["name"] for pod in pods]
+
+
+def uids(pods):
+    return {pod["metadata"]["uid"] for pod in pods}
+
+
+async def replaced(puppets, job, old, count):
+    """The job's running pods, once none of the old ones is among them."""
+    await until(lambda: not uids(old) & puppets.pods.keys(), f"{names(old)} to go")
+    return await puppets.running(job, count)
+
+
+async def scale(kubectl, name, replicas):
+    """Its last task."""
+    tasks = (await kubectl.get("vcjob", name))["spec"]["tasks"]
+    tasks[-1]["replicas"] = replicas
+    await kubectl.patch("vcjob", name, spec={"tasks": tasks})

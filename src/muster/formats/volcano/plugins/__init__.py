@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from muster.formats.objects import BadField
-from muster.formats.volcano.plugins import env, flags, mpi, pytorch, ssh, svc, tensorflow
+from muster.formats.volcano.plugins import env, flags, mpi, pytorch, ray, ssh, svc, tensorflow
 from muster.formats.volcano.plugins.plugin import Plugin
 
 Asked = Mapping[str, Sequence[str]]
@@ -13,6 +13,7 @@ _PLUGINS: dict[str, type[Plugin]] = {
     "pytorch": pytorch.PyTorch,
     "tensorflow": tensorflow.TensorFlow,
     "mpi": mpi.Mpi,
+    "ray": ray.Ray,
     "env": env.Env,
     "svc": svc.Svc,
     "ssh": ssh.Ssh,

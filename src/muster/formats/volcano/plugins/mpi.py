@@ -2,7 +2,7 @@
 
 from muster.core.life.state import Seat
 from muster.formats.draft import ALL, Draft
-from muster.formats.volcano.plugins.plugin import Plugin, Port, require_master
+from muster.formats.volcano.plugins.plugin import Plugin, Port, require_task
 from muster.formats.volcano.roster import Roster
 
 
@@ -14,7 +14,7 @@ class Mpi(Plugin, frozen=True):
     port: Port = 22
 
     def check(self, roster: Roster) -> None:
-        require_master(roster, "mpi", self.master)
+        require_task(roster, "mpi", "master", self.master)
 
     def shape(self, roster: Roster, task: str, draft: Draft) -> None:
         draft.open_port("mpijob-port", self.port, ALL)

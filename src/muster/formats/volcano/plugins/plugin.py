@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from muster.core.life.state import Seat
 from muster.formats.draft import Draft
 from muster.formats.made import Fixture
-from muster.formats.objects import BadField
+from muster.formats.objects import BadField, Json
 from muster.formats.volcano.roster import Roster
 
 Port = Annotated[int, Meta(ge=1, le=65535)]
@@ -33,11 +33,15 @@ class Plugin(Struct, frozen=True, rename="kebab"):
         return []
 
 
-def require_master(roster: Roster, plugin: str, master: str) -> None:
-    if roster.task(master) is None:
+def manifest(api_version: str, kind: str, name: str, **fields: object) -> Json:
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **fields}
+
+
+def require_task(roster: Roster, plugin: str, flag: str, task: str) -> None:
+    if roster.task(task) is None:
         raise BadField(
-            f"spec.plugins.{plugin} needs a task called {master[:70]!r}; name yours with"
-            " --master=TASK"
+            f"spec.plugins.{plugin} needs a task called {task[:70]!r}; name yours with"
+            f" --{flag}=TASK"
         )
 
 

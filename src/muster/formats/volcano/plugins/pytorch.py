@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from muster.core.life.state import Seat
 from muster.formats.draft import MAIN, Draft
-from muster.formats.volcano.plugins.plugin import Plugin, Port, require_master
+from muster.formats.volcano.plugins.plugin import Plugin, Port, require_task
 from muster.formats.volcano.roster import Roster
 
 # Its arguments are the host, the port and the seconds to wait. An image may have nc, or bash.
@@ -31,7 +31,7 @@ class PyTorch(Plugin, frozen=True):
     wait_master_image: str = "busybox:1.36.1"
 
     def check(self, roster: Roster) -> None:
-        require_master(roster, "pytorch", self.master)
+        require_task(roster, "pytorch", "master", self.master)
 
     def shape(self, roster: Roster, task: str, draft: Draft) -> None:
         draft.open_port("pytorchjob-port", self.port, MAIN)

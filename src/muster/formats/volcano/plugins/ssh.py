@@ -3,7 +3,7 @@
 from muster.formats.draft import ALL, Draft
 from muster.formats.made import Fixture
 from muster.formats.objects import BadField
-from muster.formats.volcano.plugins.plugin import Keys, Plugin, Port, require_plain_name
+from muster.formats.volcano.plugins.plugin import Keys, Plugin, Port, manifest, require_plain_name
 from muster.formats.volcano.roster import Roster
 
 ROOTS_FOLDER = "/root/.ssh"
@@ -39,12 +39,7 @@ class Ssh(Plugin, frozen=True):
         own = self.ssh_private_key, self.ssh_public_key
         private, public = own if all(own) else keys()
         files = zip(FILES, (private, public, public, self._config(roster)), strict=True)
-        secret = {
-            "apiVersion": "v1",
-            "kind": "Secret",
-            "metadata": {"name": f"{roster.meta.name}-ssh"},
-            "stringData": dict(files),
-        }
+        secret = manifest("v1", "Secret", f"{roster.meta.name}-ssh", stringData=dict(files))
         return [Fixture("secrets", secret, once=True)]
 
     def _config(self, roster: Roster) -> str:

@@ -3,8 +3,7 @@
 from muster.core.life.state import Seat
 from muster.formats.draft import ALL, Draft
 from muster.formats.made import Fixture
-from muster.formats.objects import Json
-from muster.formats.volcano.plugins.plugin import Keys, Plugin, require_plain_name
+from muster.formats.volcano.plugins.plugin import Keys, Plugin, manifest, require_plain_name
 from muster.formats.volcano.roster import Roster
 
 FOLDER = "/etc/volcano"
@@ -13,6 +12,7 @@ FOLDER = "/etc/volcano"
 class Svc(Plugin, frozen=True):
     publish_not_ready_addresses: bool = False
     disable_network_policy: bool = False
+    inject_hosts_env: bool = True
 
     def check(self, roster: Roster) -> None:
         require_plain_name(roster, "svc")
@@ -24,6 +24,8 @@ class Svc(Plugin, frozen=True):
 
     def finish(self, roster: Roster, seat: Seat, draft: Draft) -> None:
         draft.default("hostname", roster.pod_name(seat))
+        if not self.inject_hosts_env:
+            return
         name = f"{roster.meta.name}-svc"
         variables = [
             {"name": key, "valueFrom": {"configMapKeyRef": {"name": name, "key": key}}}
@@ -46,11 +48,11 @@ class Svc(Plugin, frozen=True):
         ours = {"podSelector": {"matchLabels": roster.selector()}}
         policy = {**ours, "ingress": [{"from": [ours]}], "policyTypes": ["Ingress"]}
         fixtures = [
-            Fixture("configmaps", _object("v1", "ConfigMap", f"{job}-svc", data=data)),
-            Fixture("services", _object("v1", "Service", job, spec=service)),
+            Fixture("configmaps", manifest("v1", "ConfigMap", f"{job}-svc", data=data)),
+            Fixture("services", manifest("v1", "Service", job, spec=service)),
         ]
         if not self.disable_network_policy:
-            body = _object("networking.k8s.io/v1", "NetworkPolicy", job, spec=policy)
+            body = manifest("networking.k8s.io/v1", "NetworkPolicy", job, spec=policy)
             fixtures.append(Fixture("networkpolicies", body))
         return fixtures
 
@@ -58,7 +60,3 @@ class Svc(Plugin, frozen=True):
 def _keys(task: str) -> tuple[str, str, str]:
     name = task.replace("-", "_")
     return f"{name}.host", f"VC_{name.upper()}_HOSTS", f"VC_{name.upper()}_NUM"
-
-
-def _object(api_version: str, kind: str, name: str, **fields: object) -> Json:
-    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **fields}

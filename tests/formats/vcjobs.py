@@ -1,0 +1,38 @@
+"""Volcano Jobs as the controller reads them, and the pods and objects that they come to."""
+
+import json
+
+from muster.core.life.state import Life, Seat
+from muster.formats.objects import reader
+from muster.formats.volcano.job import Job
+from tests.support.volcano import vcjob
+
+
+def read(*tasks, name="j", status=None, **spec):
+    body = vcjob(name, *tasks, local_queue=None, **spec) | {"status": status or {}}
+    body["metadata"] |= {"namespace": "team", "uid": "1234"}
+    return reader(Job)(json.dumps(body).encode())
+
+
+def pod(job, task, index=0, life=None):
+    job.rules()
+    return job.pod_maker(life or Life(attempt=1))(Seat(task, index))
+
+
+def fixtures(job):
+    """By `Kind/name`."""
+    bodies = (each.body for each in job.fixtures(lambda: ("PRIVATE", "PUBLIC")))
+    return {f"{body['kind']}/{body['metadata']['name']}": body for body in bodies}
+
+
+def variables(job, task, index=0, kind="containers"):
+    """As the first container of that kind would see them."""
+
+    def value(entry):
+        if "value" in entry:
+            return entry["value"]
+        source = entry["valueFrom"]["configMapKeyRef"]
+        return fixtures(job)[f"ConfigMap/{source['name']}"]["data"][source["key"]]
+
+    container = pod(job, task, index)["spec"][kind][0]
+    return {entry["name"]: value(entry) for entry in container.get("env", ())}
