@@ -16,6 +16,10 @@ from tests.support.volcano import on, task
 HALVES = {"totalPartitions": 2, "partitionSize": 2}
 
 
+def after(*names, iteration="all"):
+    return {"dependsOn": {"name": names, "iteration": iteration}}
+
+
 def played(job):
     play = Play(job.rules())
     play.run()
@@ -154,11 +158,30 @@ def test_the_smallest_gang(tasks, spec, minimums):
 
 @pytest.mark.parametrize(("iteration", "made"), [("any", [Seat("c", 0)]), ("all", [])])
 def test_depends_on(iteration, made):
-    last = task("c", dependsOn={"name": ["a", "b"], "iteration": iteration})
+    last = task("c", **after("a", "b", iteration=iteration))
     play = Play(read(task("a"), task("b"), last).rules())
     assert play.hire() == [Seat("a", 0), Seat("b", 0)]
     play.exit(Seat("a", 0))
     assert play.hire() == made
+
+
+@pytest.mark.parametrize(
+    ("others", "spec", "ending"),
+    [
+        ([task("c", **after("a"))], {}, Ending.FAILED),
+        ([task("b"), task("c", **after("a", "b"))], {}, Ending.FAILED),
+        ([task("b"), task("c", **after("a", "b", iteration="any"))], {}, None),
+        ([task("b"), task("c", minAvailable=0, **after("a"))], {}, None),
+        ([task("b", **after("a")), task("c", **after("b"))], {"minAvailable": 1}, Ending.FAILED),
+        ([task("c", **after("a"))], {"policies": [on("PodFailed", "RestartPod")]}, None),
+        ([task("c", **after("a"))], {"policies": [on(1, "RestartJob", timeout="1m")]}, None),
+    ],
+)
+def test_nobody_waits_for_a_task_that_has_failed_for_good(others, spec, ending):
+    play = Play(read(task("a"), *others, **spec).rules())
+    play.hire()
+    play.exit(Seat("a", 0), 1)
+    assert play.look().ending is ending
 
 
 def test_a_pods_labels_annotations_and_defaults():

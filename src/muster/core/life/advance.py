@@ -22,6 +22,7 @@ from muster.core.life.state import (
     Tally,
     Trouble,
 )
+from muster.core.life.stranding import stranded
 
 
 def advance(
@@ -121,7 +122,11 @@ def _count_crashes(turn: Reaction) -> None:
 def _judge(turn: Reaction) -> None:
     life, rules = turn.life, turn.rules
     seats = sum(role.replicas for role in rules.roles)
-    if seats and len(life.succeeded) + len(life.failed) >= seats and not life.timers:
+    lost = Counter[str]() if life.timers else stranded(life, rules)
+    for role in rules.roles:
+        if lost[role.name] and role.replicas - lost[role.name] < role.minimum:
+            turn.conclude(Ending.FAILED, f"{role.name} waits for pods that have failed")
+    if seats and len(life.succeeded | life.failed) + lost.total() >= seats and not life.timers:
         if all(met(goal, life.succeeded) for goal in rules.passes_with):
             turn.conclude(Ending.COMPLETED, "it succeeded")
         else:
