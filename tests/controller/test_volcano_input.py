@@ -1,0 +1,111 @@
+"""Volcano Jobs that are wrong: what the API server refuses, and what fails at once."""
+
+import copy
+
+import pytest
+
+from muster.kube.errors import Invalid
+from tests.support.manifests import queue
+from tests.support.volcano import on, reaches, task, vcjob
+
+DRY_RUN = {"dryRun": "All"}
+RESTART = "RestartJob"
+
+
+@pytest.mark.parametrize(
+    ("job", "complaint"),
+    [
+        (vcjob("j", task("a"), task("a")), "two tasks have the same name"),
+        (vcjob("j", task("Worker")), r"spec.tasks\[0\].name"),
+        (vcjob("j", tasks=[]), "at least 1 items"),
+        (vcjob("j", task(replicas=-1)), "replicas"),
+        (vcjob("j", task(minAvailable=2)), "above the task's replicas"),
+        (vcjob("j", task("a"), task("b"), minAvailable=3), "above the replicas of all tasks"),
+        (vcjob("j", task("a", 10_000), task("b")), "a gang may have 10000 pods"),
+        (vcjob("j", task(replicas=2**31 - 1)), "a gang may have 10000 pods"),
+        (vcjob("j" * 54, task(replicas=11)), "over 63 characters"),
+        (vcjob("j", task(partitionPolicy={"totalPartitions": 2, "partitionSize": 2})), "times"),
+        (
+            vcjob(
+                "j",
+                policies=[on("PodFailed", RESTART), {"events": ["PodFailed"], "action": RESTART}],
+            ),
+            "same event",
+        ),
+        (vcjob("j", task(policies=[on(3, RESTART), on(3, "AbortJob")])), "same exitCode"),
+        (vcjob("j", policies=[on("*", RESTART), on("PodFailed", RESTART)]), "answers every event"),
+        (vcjob("j", policies=[on(0, RESTART)]), "exitCode 0 is a success"),
+        (vcjob("j", policies=[on("PodFailed", RESTART, exitCode=1)]), "either events or"),
+        (vcjob("j", policies=[{"action": RESTART}]), "either events or"),
+        (vcjob("j", policies=[on("PodExploded", RESTART)]), "supported values"),
+        (vcjob("j", volumes=[{"mountPath": "/data"}]), "either volumeClaimName"),
+        (
+            vcjob("j", volumes=[{"mountPath": "/a", "volumeClaimName": n} for n in "xy"]),
+            "same mountPath",
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+async def test_the_api_server_refuses(kubectl, job, complaint):
+    with pytest.raises(Invalid, match=complaint):
+        await kubectl.create(job, query=DRY_RUN)
+
+
+async def test_the_largest_gang_and_the_longest_name_are_accepted(kubectl):
+    for job in (vcjob("j", task(replicas=10_000)), vcjob("j" * 54, task(replicas=10))):
+        assert (await kubectl.create(job, query=DRY_RUN))["spec"]["queue"] == "default"
+
+
+async def test_only_sizes_and_the_priority_may_change(kubectl):
+    tasks = (await kubectl.create(vcjob("train", task(replicas=2))))["spec"]["tasks"]
+    other_image = copy.deepcopy(tasks)
+    other_image[0]["template"]["spec"]["containers"][0]["image"] = "another"
+    try:
+        for field, spec in {
+            "queue": {"queue": "other"},
+            "plugins": {"plugins": {"env": []}},
+            "policies": {"policies": [on("*", RESTART)]},
+            "name": {"tasks": [*tasks, task("more")]},
+            "template": {"tasks": other_image},
+        }.items():
+            with pytest.raises(Invalid, match=f"{field} cannot change"):
+                await kubectl.patch("vcjob", "train", spec=spec)
+        resized = [tasks[0] | {"replicas": 5, "minAvailable": 3}]
+        changes = {"tasks": resized, "minAvailable": 4, "priorityClassName": "high"}
+        assert (
+            changes.items() <= (await kubectl.patch("vcjob", "train", spec=changes))["spec"].items()
+        )
+    finally:
+        await kubectl.delete("vcjob", "train")
+
+
+async def test_what_the_schema_cannot_see_fails_at_once_and_blocks_nobody(kubectl, muster, puppets):
+    circle = task("a", dependsOn={"name": ["b"]}), task("b", dependsOn={"name": ["a"]})
+    hopeless = {
+        "'horovod', which muster does not know": vcjob("plugin", plugins={"horovod": []}),
+        "goes in a circle": vcjob("circle", *circle),
+        "pod template is malformed": vcjob("malformed", task(pod={"volumes": "none"})),
+        "spec.restartPolicy: Unsupported": vcjob("invalid", task(pod={"restartPolicy": "Maybe"})),
+    }
+    await kubectl.create(*queue(), *hopeless.values(), vcjob("sound"))
+
+    for reason, job in hopeless.items():
+        name = job["metadata"]["name"]
+        assert reason in (await reaches(kubectl, name, "Failed"))["state"]["message"]
+        assert reason in (await kubectl.event("Failed", name))["message"]
+    await puppets.running("sound")
+    assert puppets.seen == {"sound": 1}
+
+
+async def test_fields_without_effect_are_named(kubectl, muster, puppets):
+    job = vcjob(
+        "train",
+        task(topologyPolicy="restricted"),
+        networkTopology={"mode": "hard"},
+        plugins={"svc": ["--colour=red"]},
+    )
+    await kubectl.create(*queue(), job)
+    warning = (await kubectl.event("FieldsIgnored"))["message"]
+    for field in ("spec.tasks[0].topologyPolicy", "spec.networkTopology", "spec.plugins.svc[0]"):
+        assert field in warning
+    await puppets.running("train")

@@ -1,0 +1,99 @@
+"""A Volcano Job starts whole or holds nothing, whatever its namespace's ResourceQuota does."""
+
+from tests.support.kubectl import dig, message
+from tests.support.manifests import manifest, queue, template
+from tests.support.volcano import reaches, scale, task, uids, vcjob
+
+
+def mpi(name):
+    return vcjob(name, task("master"), task("worker", 2, cpu=2), plugins={"mpi": []})
+
+
+def pod(name, cpu):
+    return manifest("v1", "Pod", name, **template(cpu))
+
+
+async def allow(kubectl, hard):
+    await kubectl.create(
+        *queue(cpu=99), manifest("v1", "ResourceQuota", "compute", spec={"hard": hard})
+    )
+    await kubectl.until("ResourceQuota", "compute", lambda quota: dig(quota, "status.used"))
+
+
+async def test_rival_gangs_hold_nothing_until_there_is_room_and_then_take_turns(
+    kubectl, muster, puppets
+):
+    await allow(kubectl, {"requests.cpu": 5})
+    await kubectl.create(pod("other", 2), mpi("first"), mpi("rival"))
+    for name in ("first", "rival"):
+        reason = await kubectl.waits(name, "ResourceQuota", "vcjob")
+        assert reason == "ResourceQuota compute is short by 2 requests.cpu"
+        await reaches(kubectl, name, "Pending", pending=0, retryCount=0)
+    assert "compute is short by 2" in (await kubectl.event("Pending", "first"))["message"]
+    assert puppets.seen == {"other": 1}
+    assert not await kubectl.list("Service")
+    await kubectl.usage("team", {})
+
+    await puppets.finish("other")
+
+    await puppets.running("first", 3)
+    assert puppets.seen["rival"] == 0
+    await puppets.finish("first", 3)
+    await puppets.finish("rival", 3)
+    await reaches(kubectl, "rival", "Completed", succeeded=3, retryCount=0)
+    assert puppets.seen == {"other": 1, "first": 3, "rival": 3}
+
+
+async def test_a_gang_whose_room_is_taken_half_way_is_withdrawn_whole(
+    proxy, controller, kubectl, puppets
+):
+    await allow(kubectl, {"requests.cpu": 5})
+    controller.kubeconfig = proxy.kubeconfig
+    await controller.start()
+    with proxy.hold_requests("POST", "/pods$") as creates:
+        await kubectl.create(mpi("train"))
+        await creates.struck(3)
+        await kubectl.create(pod("thief", 2))
+
+    assert "short by 2" in await kubectl.waits("train", "ResourceQuota", "vcjob")
+
+    assert "exceeded quota: compute" in message(
+        await kubectl.workload("train", kind="vcjob"), "Evicted"
+    )
+    assert puppets.seen["train"] == 2
+    assert not await kubectl.list("Pod", "volcano.sh/job-name")
+    await kubectl.usage("team", {})
+
+    await puppets.finish("thief")
+
+    await puppets.running("train", 3)
+    status = await reaches(kubectl, "train", "Running", running=3, retryCount=0)
+    assert "history" not in status["muster"]
+
+
+async def test_a_refused_elastic_pod_does_not_stop_the_gang(proxy, controller, kubectl, puppets):
+    controller.kubeconfig = proxy.kubeconfig
+    await controller.start()
+    await kubectl.create(*queue(cpu=9), vcjob("train", task(replicas=2)))
+    before = await puppets.running("train", 2)
+
+    proxy.refuse(403, "POST", "/pods$", times=2)
+    await scale(kubectl, "train", 3)
+
+    assert "cannot grow" in (await kubectl.event("PodsRefused"))["message"]
+    assert uids(before) < uids(await puppets.running("train", 3))
+
+
+async def test_a_job_starts_again_though_its_own_service_fills_the_quota(kubectl, muster, puppets):
+    await allow(kubectl, {"services": 1})
+    await kubectl.create(mpi("train"))
+    await puppets.running("train", 3)
+    key = (await kubectl.get("Secret", "train-ssh"))["data"]
+    entry = (await kubectl.workload("train", kind="vcjob"))["metadata"]["name"]
+
+    await kubectl.patch("Workload", entry, spec={"active": False})
+    await kubectl.waits("train", "Held", "vcjob")
+    await kubectl.patch("Workload", entry, spec={"active": True})
+
+    await puppets.running("train", 3)
+    assert (await kubectl.get("Secret", "train-ssh"))["data"] == key
