@@ -143,6 +143,17 @@ def test_a_failure_that_turns_out_to_be_a_dead_peers_is_taken_back(verdict):
     assert life.history[-1].cause == "node n-worker-2 stopped answering"
 
 
+def test_the_pod_that_ended_first_is_blamed_though_it_is_the_last_to_say_so():
+    play = running(FAIL_IF_FAILED)
+    play.exit(BOSS, 1)
+    play.set(BOSS, ended_at=play.now)
+    play.set(worker(3), ended_at=play.now, exit_code=7)
+    assert play.look().ending is None
+
+    play.exit(worker(3), 7)
+    assert play.bury().message == "worker-3: it exited with code 7"
+
+
 def test_a_failure_stands_once_its_peers_have_gone_or_the_doubt_runs_out():
     prompt, slow = running(FAIL_IF_FAILED), running(FAIL_IF_FAILED)
     for play in (prompt, slow):

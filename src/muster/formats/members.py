@@ -80,6 +80,7 @@ def read_member(
         silent_since=silent_since,
         trouble=pod_faults.trouble_of(pod, container, failed_mount),
         exit_code=pod_faults.exit_code_of(pod, container),
+        ended_at=_ended_at(pod),
         crashes=sum(each.restart_count for each in status.container_statuses),
     )
 
@@ -92,6 +93,13 @@ def planned_node(pod: Pod) -> str:
 def is_unschedulable(pod: Pod) -> bool:
     scheduled = find_condition(pod.status.conditions, "PodScheduled")
     return scheduled is not None and scheduled.reason == "Unschedulable"
+
+
+def _ended_at(pod: Pod) -> float | None:
+    ends = [each.state.terminated for each in pod.status.container_statuses]
+    if not (ends and all(ends)) or (pod.live and pod.spec.restart_policy != "Never"):
+        return None
+    return max(seconds(end.finished_at) for end in ends if end)
 
 
 def _number(pod: Pod, annotation: str) -> int | None:

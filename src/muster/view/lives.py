@@ -14,9 +14,9 @@ def verdict(life: Life, failures: Iterable[Failure]) -> tuple[str, int]:
         text = f"it was {life.ending.value.lower()}: {text}"
     if life.ending is Ending.ABORTED:
         text += "; `muster resume` runs it again"
-    last = life.history[-1] if life.history else None
-    if last and last.pod and life.message.startswith(f"{last.pod}:"):
-        return text, last.exit_code or 1
+    for incident in reversed(life.history):
+        if incident.pod and life.message.startswith(f"{incident.pod}:"):
+            return text, incident.exit_code or 1
     if life.ending is not Ending.FAILED:
         return text, 1
     if first := pod_view.first(failures):

@@ -10,6 +10,7 @@ from muster.core.life.state import Blame, Life, Member, Members, Seat, Stage, Tr
 _DELETED = Trouble(Blame.MACHINE, "its pod was deleted")
 _RESTARTED = Trouble(Blame.PROGRAM, "its container was restarted")
 _NO_POLICY = Policy(Action.NOTHING)
+_BYSTANDERS = (1, 134, 141, 143)  # how a process tends to exit that has merely lost a peer
 
 
 class Event(Struct, frozen=True):
@@ -71,14 +72,24 @@ def failures(life: Life, rules: Rules, members: Members) -> Iterator[Event]:
 
 
 def _failures(pods: Members, rules: Rules) -> Iterator[Event]:
-    for seat, member in pods.items():
-        if member.stage is Stage.FAILED:
-            yield Event(Trigger.FAILED, seat, member.trouble or Trouble(Blame.PROGRAM, "it failed"))
+    for seat in _culprit_first(pods):
+        yield Event(Trigger.FAILED, seat, pods[seat].trouble or Trouble(Blame.PROGRAM, "it failed"))
     crashed = {seat: member for seat, member in pods.items() if member.crashes}
     for role in rules.roles:
         ours = {seat: member for seat, member in crashed.items() if seat.role == role.name}
         if role.crash_limit and crashes(ours) >= role.crash_limit:
             yield worst_crash(ours)
+
+
+def _culprit_first(pods: Members) -> list[Seat]:
+    """The failed pods. None while a peer that ended no later has yet to say how."""
+    failed = {seat: each for seat, each in pods.items() if each.stage is Stage.FAILED}
+    ends = {seat: each.ended_at or 0.0 for seat, each in failed.items()}
+    first = min(ends.values(), default=0.0)
+    unheard = (each for each in pods.values() if each.live and each.exit_code)
+    if any(each.ended_at is not None and each.ended_at <= first for each in unheard):
+        return []
+    return sorted(failed, key=lambda seat: (ends[seat], failed[seat].exit_code in _BYSTANDERS))
 
 
 def crashes(pods: Members) -> int:

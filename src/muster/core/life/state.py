@@ -58,6 +58,7 @@ class Member(Struct, frozen=True):
     silent_since: float | None = None  # when its node stopped being ready
     trouble: Trouble | None = None
     exit_code: int | None = None
+    ended_at: float | None = None  # when its containers did, for good; its stage lags by seconds
     crashes: int = 0
 
 
