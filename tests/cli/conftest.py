@@ -61,9 +61,8 @@ async def kubectl(admin_config):
         )
         await kubectl.until("ServiceAccount", "default")
         yield kubectl
-        await kubectl.delete_all("Job")
-        await kubectl.delete_all("vcjob")
-        await kubectl.delete_all("Pod")
+        for kind in ("Job", "vcjob", "PyTorchJob", "Pod"):
+            await kubectl.delete_all(kind)
 
 
 @pytest.fixture

@@ -11,7 +11,9 @@ from muster.cli.submit.compose import Flags, job, plan
 from muster.cli.submit.host import free_port
 from muster.cli.tables import age
 from muster.cli.terminal import printable
+from muster.core.life.state import Seat
 from muster.formats.objects import BadField
+from tests.support.training import read, variables
 
 
 @pytest.mark.parametrize(
@@ -41,7 +43,7 @@ def test_a_job_is_named_after_what_it_runs(command, name):
         (Flags(time="0s"), "at least 1s"),
         (Flags(name="My_Job"), "such as 'my-job'"),
         (Flags(name=""), "--name is ''"),
-        (Flags(name="a" * 58), "up to 57"),
+        (Flags(name="a" * 52), "up to 51"),
     ],
 )
 def test_bad_flags(flags, message):
@@ -57,15 +59,16 @@ def test_commands_that_cannot_be_sent(command):
 
 def test_flags_become_fields():
     flags = Flags("big", nodes=4, gpus=8, cpu="0", memory="4Gi", image="i", time="1h30m")
-    spec = job(plan(["torchrun", "t.py"], flags, "x"), "q", None)["spec"]
-    (container,) = spec["template"]["spec"]["containers"]
-    env = {variable["name"]: variable.get("value") for variable in container["env"]}
-    assert (spec["suspend"], spec["backoffLimit"], spec["activeDeadlineSeconds"]) == (True, 0, 5400)
+    made = read(job(plan(["torchrun", "t.py"], flags, "x"), None))
+    pod = made.pod_maker(made.life())(Seat("worker", 3))
+    (container,), env = pod["spec"]["containers"], variables(pod)
+    assert (made.rules().time_limit, made.rules().minimum, made.rules().coupled) == (5400, 4, True)
+    assert len(env) == len(container["env"])
     assert container["resources"] == {
         "requests": {"memory": "4Gi"},
         "limits": {"nvidia.com/gpu": 8},
     }
-    assert (env["MASTER_ADDR"], env["MASTER_PORT"]) == ("big-0.big-x", "29500")
+    assert (env["MASTER_ADDR"], env["MASTER_PORT"]) == ("big-worker-0", "29500")
     assert (env["PET_NNODES"], env["PET_NPROC_PER_NODE"]) == ("4", "8")
 
 

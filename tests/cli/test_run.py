@@ -5,7 +5,10 @@ import os
 import re
 import sys
 
+import pytest
+
 from tests.cli.shell import ROOT, SMALL, gate
+from tests.support.training import costs
 from tests.support.waiting import until
 
 
@@ -27,7 +30,7 @@ async def test_words_output_and_exit_code_pass_unchanged(muster):
     assert "exited with code 42" in run.err
 
 
-async def test_each_rank_is_told_where_it_stands(muster, kubectl):
+async def test_each_rank_is_told_where_it_stands(muster):
     run = await muster.ok("run", "--name", "gang", "--nodes", 2, *SMALL, "--", "env")
     zero, one = (dict(re.findall(rf"(?m)^\[{rank}\] (\w+)=(.*)", run.out)) for rank in (0, 1))
     for rank, env in (("0", zero), ("1", one)):
@@ -36,12 +39,6 @@ async def test_each_rank_is_told_where_it_stands(muster, kubectl):
         assert env["MASTER_ADDR"] == env["PET_MASTER_ADDR"] == zero["MASTER_ADDR"]
         assert env["MASTER_PORT"] == env["PET_MASTER_PORT"] == zero["MASTER_PORT"]
         assert env["PATH"] == muster.env["PATH"]
-    (service,) = await kubectl.list("Service")
-    uid = (await kubectl.get("Job", "gang"))["metadata"]["uid"]
-    assert service["metadata"]["ownerReferences"][0]["uid"] == uid
-    assert service["spec"]["publishNotReadyAddresses"]
-    ((label, value),) = service["spec"]["selector"].items()
-    assert len(await kubectl.list("Pod", f"{label}={value}")) == 2
 
 
 async def test_the_code_is_that_of_the_rank_that_failed_first(muster):
@@ -51,9 +48,26 @@ async def test_the_code_is_that_of_the_rank_that_failed_first(muster):
     """
     run = await muster("run", "--name", "bad", "--nodes", 2, *SMALL, "--", "sh", "-c", script)
     assert (run.code, run.out) == (7, "[0] bye\n")
-    assert "bad failed: rank 1 exited with code 7\n" in run.err
-    assert (await muster("wait", "job/bad")).code == 7
+    assert "bad failed: bad-worker-1: it exited with code 7\n" in run.err
+    assert (await muster("wait", "pytorchjob/bad")).code == 7
     assert (await muster.listed())["bad"]["exitCode"] == 7
+
+
+@pytest.mark.parametrize("nodes", [1, 2])
+async def test_a_drain_restarts_every_rank_though_the_drained_one_exits_0(muster, kubectl, nodes):
+    script = f"""
+        trap "exit 0" TERM; echo "attempt $MUSTER_ATTEMPT"
+        [ $MUSTER_ATTEMPT = 2 ] || {gate("never")}
+    """
+    run = await muster.start("run", "--name", "x", "--nodes", nodes, *SMALL, "sh", "-c", script)
+    await until(lambda: run.out.count("attempt 1") == nodes, lambda: f"every rank: {run}")
+
+    await kubectl.evict(f"x-worker-{nodes - 1}")
+
+    assert ((await run.ended()).code, run.out.count("attempt 2")) == (0, nodes), run
+    status = (await kubectl.get("PyTorchJob", "x"))["status"]
+    assert costs(status) == (0, 1)
+    assert "as by a drain" in status["muster"]["history"][0]["cause"]
 
 
 async def test_it_says_what_it_waits_for_and_then_runs(muster):
@@ -71,13 +85,13 @@ async def test_it_says_what_it_waits_for_and_then_runs(muster):
 async def test_a_job_too_large_for_its_queue_is_refused_and_removed(muster, kubectl):
     for run in [await muster.start("run", *more, "--cpu", 3, "true") for more in ([], ["-d"])]:
         (await run.ended()).refused("too large", "3 cpu", "Ask for less", "was removed")
-    assert await kubectl.list("Job") == []
+    assert await kubectl.list("PyTorchJob") == []
 
 
 async def test_a_missing_queue_or_namespace_is_refused_before_anything_is_made(muster, kubectl):
     (await muster("run", "--queue", "defualt", "true")).refused("did you mean 'default'?")
     (await muster("run", "-n", "nowhere", "true")).refused("namespace 'nowhere' does not exist")
-    assert await kubectl.list("Job") == []
+    assert await kubectl.list("PyTorchJob") == []
 
 
 async def test_a_time_limit_ends_it(muster):
@@ -90,7 +104,7 @@ async def test_ctrl_c_leaves_the_job_running_and_says_how_to_get_back(muster, ku
     await run.shows("half a line")
     assert (await run.interrupted()).code == 130
     assert "long goes on" in run.err
-    assert f"muster cancel long --namespace {kubectl.namespace}" in run.err
+    assert f"muster cancel pytorchjob/long --namespace {kubectl.namespace}" in run.err
 
     again = await muster.start(*re.search("follow it: muster (.*)", run.err)[1].split())
     await again.shows("half a line")
@@ -117,22 +131,19 @@ async def test_musters_python_stands_in_for_one_that_is_not_on_the_path(muster):
 async def test_any_other_cluster_needs_an_image(remote, kubectl):
     (await remote("run", "true")).refused("--image", "--local")
     await remote.ok("run", "-d", "--name", "far", "--image", "python:3.12", *SMALL, "true")
-    (container,) = (await kubectl.get("Job", "far"))["spec"]["template"]["spec"]["containers"]
+    (container,) = (await kubectl.until("Pod", "far-worker-0"))["spec"]["containers"]
     assert (container["image"], container.get("workingDir")) == ("python:3.12", None)
     assert "PATH" not in [variable["name"] for variable in container["env"]]
 
 
-async def test_a_gang_that_cannot_have_its_service_is_removed(remote, proxy, kubectl):
-    proxy.refuse(403, "POST", "/services")
-    (await remote("run", "--nodes", 2, "--image", "any", "true")).refused("Service", "was removed")
-    assert await kubectl.list("Job") == []
-
-
 async def test_ctrl_c_in_the_middle_of_submitting_tells_the_truth(remote, proxy, kubectl):
-    with proxy.hold_replies("POST", "/services") as held:
+    with proxy.hold_replies("POST", "/pytorchjobs") as rehearsal:
         run = await remote.start("run", "--name", "x", "--nodes", 2, "--image", "any", "true")
-        await held.struck()
+        await rehearsal.struck()
+        creation = proxy.hold_requests("POST", "/pytorchjobs")
+    with creation:
+        await creation.struck()
         run.process.send_signal(2)
     assert (await run.ended()).code == 130
     assert "x goes on" in run.err
-    assert await until(lambda: kubectl.list("Service"))
+    assert await until(lambda: kubectl.list("PyTorchJob"))

@@ -3,19 +3,20 @@
 from unittest.mock import ANY
 
 from tests.cli.shell import SMALL
+from tests.support.training import reaches
 
 
 async def test_a_jobs_life_as_the_listings_show_it(muster, kubectl):
     assert "there are no jobs" in (await muster.ok("jobs")).err
     flags = ("--name", "a", "--gpus", 1, "--cpu", "500m", "--memory", "1Mi")
-    assert (await muster.ok("run", "-d", *flags, "sleep", 600)).out == "a\n"
-    await kubectl.until("Job", "a", lambda job: job["status"].get("ready"))
+    assert (await muster.ok("run", "-d", *flags, "sleep", 600)).out == "pytorchjob/a\n"
+    await reaches(kubectl, "Running", "a")
     assert (await muster.listed())["a"] == {
-        "kind": "Job",
-        "apiVersion": "batch/v1",
+        "kind": "PyTorchJob",
+        "apiVersion": "kubeflow.org/v1",
         "namespace": kubectl.namespace,
         "name": "a",
-        "uid": (await kubectl.get("Job", "a"))["metadata"]["uid"],
+        "uid": (await kubectl.get("PyTorchJob", "a"))["metadata"]["uid"],
         "queue": "default",
         "state": "Running",
         "wait": None,
@@ -35,16 +36,17 @@ async def test_a_jobs_life_as_the_listings_show_it(muster, kubectl):
     assert (await muster.listed("queues"))["default"]["quotas"][0] == quota
 
     await muster.ok("hold", "a")
-    await kubectl.waits("a", "Held")
-    assert (await muster.ok("jobs")).out.splitlines()[1].split()[:3] == ["a", "default", "Held"]
+    await kubectl.waits("a", "Held", "PyTorchJob")
+    row = (await muster.ok("jobs")).out.splitlines()[1]
+    assert row.split()[:3] == ["pytorchjob/a", "default", "Held"]
     assert kubectl.namespace in (await muster.ok("jobs", "-A")).out
     waited = await muster("wait", "a", "--timeout", "0.1s")
     assert (waited.code, "is on hold" in waited.err) == (124, True)
 
-    await muster.ok("resume", "jobs.batch/a")
-    await kubectl.until("Job", "a", lambda job: job["status"].get("ready"))
+    await muster.ok("resume", "pytorchjobs.kubeflow.org/a")
+    await reaches(kubectl, "Running", "a")
     await muster.ok("cancel", "a")
-    assert await kubectl.get("Job", "a") is None
+    assert await kubectl.get("PyTorchJob", "a") is None
     assert all(pod["status"]["phase"] == "Failed" for pod in await kubectl.list("Pod"))
 
 
@@ -54,4 +56,4 @@ async def test_a_wrong_name_stops_the_whole_command(muster, kubectl):
     (await muster("logs", "a,b=c")).refused("no job 'a,b=c'", "muster jobs")
     (await muster("wait", "pod/train")).refused("'pod' is not a kind of job")
     (await muster("hold", "train")).refused("already succeeded")
-    assert await kubectl.get("Job", "train")
+    assert await kubectl.get("PyTorchJob", "train")

@@ -2,6 +2,7 @@
 
 import math
 
+from tests.cli import shell
 from tests.cli.shell import ROOT, SMALL
 from tests.support.kubectl import dig
 from tests.support.manifests import container, volcano_queue
@@ -29,7 +30,7 @@ async def test_a_job_in_a_queue_of_its_own_is_held_resumed_and_cancelled(muster,
     await kubectl.until("Queue", team, lambda q: dig(q, "status.running"))
     assert "cpu=10m (at most 1)" in (await muster.ok("queues")).out
 
-    await muster.ok("run", "--name", "a", *SMALL, "true")
+    await muster.ok("run", "-f", muster.manifest(shell.job("a", "true")))
     (await muster("hold", "a")).refused("write job/a or vcjob/a")
     await muster.ok("hold", "vj/a")
     await kubectl.waits("a", "Held", "vcjob")

@@ -12,7 +12,6 @@ import pytest
 
 from muster.controller.install import install_crds
 from muster.formats.kinds import DEFINED_KINDS
-from muster.formats.volcano.queue import STANDING_QUEUES
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.errors import NotFound
@@ -86,7 +85,8 @@ async def controller(plane, kubectl, puppets, tmp_path):
         controller.kubeconfig, controller.flags = plane.kubeconfig, ["--no-leader-elect"]
         await controller.start()
     try:
-        await _clear(kubectl)
+        ours = map(name_of, DEFINED_KINDS)
+        await kubectl.clear("CronJob", "Job", *ours, "Pod", "RuntimeClass", "Node")
     finally:
         assert await controller.stop() == 0
         with contextlib.suppress(NotFound):
@@ -98,23 +98,3 @@ async def controller(plane, kubectl, puppets, tmp_path):
 async def muster(controller):
     """A running controller, with the default settings."""
     return await controller.start()
-
-
-async def _clear(kubectl):
-    kinds = [
-        "CronJob",
-        "Job",
-        *(name_of(kind) for kind in DEFINED_KINDS),
-        "Pod",
-        "RuntimeClass",
-        "Node",
-    ]
-    for kind in kinds:
-        await kubectl.delete_all(kind)
-    for kind in reversed(kinds):
-        await kubectl.delete_all(kind)  # the Job controller may have made more pods meanwhile
-        if kind != "Queue":
-            await kubectl.until_none(kind)
-    for queue in await kubectl.list("Queue"):
-        if queue["metadata"]["name"] not in STANDING_QUEUES:
-            await kubectl.until_gone("Queue", queue["metadata"]["name"])

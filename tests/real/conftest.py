@@ -51,7 +51,7 @@ async def kubectl(cluster):
         await kubectl.until("ServiceAccount", "default")
         yield kubectl
         await cluster.heal()
-        await _clear(kubectl, ["Job", "Pod", "Service"])
+        await kubectl.clear("Job", "Pod", "Service")
         await cluster.until_deleted_pods_have_ended()
 
 
@@ -74,7 +74,7 @@ async def controller(cluster, kubectl, tmp_path):
         await cluster.heal()
         if not controller.running:  # it has finalizers to remove
             await controller.start()
-        await _clear(kubectl, ["CronJob", "Job", *(name_of(kind) for kind in DEFINED_KINDS), "Pod"])
+        await kubectl.clear("CronJob", "Job", *map(name_of, DEFINED_KINDS), "Pod")
     finally:
         code = await controller.stop()
         with contextlib.suppress(NotFound):
@@ -87,11 +87,3 @@ async def controller(cluster, kubectl, tmp_path):
 async def muster(controller):
     """A running controller, with the default settings."""
     return await controller.start()
-
-
-async def _clear(kubectl, kinds):
-    for kind in kinds:
-        await kubectl.delete_all(kind)
-    for kind in reversed(kinds):
-        await kubectl.delete_all(kind)  # their owners may have made more pods meanwhile
-        await kubectl.until_none(kind)

@@ -4,6 +4,7 @@ import asyncio
 import json
 
 from muster.formats.kinds import DEFINED_KINDS
+from muster.formats.volcano.queue import STANDING_QUEUES
 from muster.kube.errors import NotFound
 from muster.kube.resource import Json, Key, Resource
 from tests.support.waiting import until
@@ -121,6 +122,12 @@ class Kubectl:
     async def patch(self, kind, name, part="", **body):
         return json.loads(await self.client.patch(*self._where(kind, name), body, part))
 
+    async def evict(self, pod):
+        """As a drain does."""
+        resource, key = self._where("Pod", pod)
+        body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
+        await self.client.write("POST", f"{resource.path(*key)}/eviction", body)
+
     async def delete(self, kind, name, **options):
         await self.client.delete(*self._where(kind, name), **options)
 
@@ -128,6 +135,18 @@ class Kubectl:
         resource, key = self._where(kind)
         options = {"propagationPolicy": "Background", "gracePeriodSeconds": 0}
         await self.client.write("DELETE", resource.path(key.namespace), options)
+
+    async def clear(self, *kinds):
+        """Delete them all, and wait for all but the Queues that a controller makes again."""
+        for kind in kinds:
+            await self.delete_all(kind)
+        for kind in reversed(kinds):
+            await self.delete_all(kind)  # their owners may have made more pods meanwhile
+            if kind != "Queue":
+                await self.until_none(kind)
+        for queue in await self.list("Queue") if "Queue" in kinds else ():
+            if queue["metadata"]["name"] not in STANDING_QUEUES:
+                await self.until_gone("Queue", queue["metadata"]["name"])
 
     async def until(self, kind, name, test=bool):
         """The object, once it exists and passes the test."""

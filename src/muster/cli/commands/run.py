@@ -48,10 +48,10 @@ async def run(
         local, submission = is_local(client.access), Submission(client)
         if plan:
             machine = await host.describe(client, command[0]) if local else None
-            items = [Item(compose.job(plan, queue or DEFAULT_QUEUE, machine))]
+            items = [Item(compose.job(plan, machine))]
         tracked: list[Tracked] = []
         with on_interrupt(submission.jobs, tracked, target, client.access.namespace):
-            await submission.create(await check(client, items, target.namespace, queue), plan)
+            await submission.create(await check(client, items, target.namespace, queue))
             if not submission.jobs:
                 say("there is no job to follow")
                 return 0

@@ -1,4 +1,8 @@
-"""The Job, and the Service, that run a command."""
+"""The job that runs a command.
+
+It is a PyTorchJob, whatever the command: muster makes that kind's pods itself, and so can tell a
+lost machine from a failed program. With Workers alone, it succeeds only if every rank does.
+"""
 
 import re
 from collections.abc import Sequence
@@ -7,9 +11,10 @@ from typing import NamedTuple
 
 from muster.cli.errors import Refusal
 from muster.core.amounts import ONE
-from muster.formats import batch, quantity
+from muster.formats import quantity
 from muster.formats.durations import parse_duration
-from muster.formats.jobs import JobObject
+from muster.formats.kubeflow.pods import REPLICA_INDEX
+from muster.formats.kubeflow.pytorch import PyTorchJob
 from muster.formats.kueue import names
 from muster.formats.objects import Json
 
@@ -17,7 +22,7 @@ PORT = "muster/port"  # an annotation, so that jobs which share a machine can ke
 TORCH_PORT = 29500
 GPU = "nvidia.com/gpu"
 MOST_NODES = 10_000
-LONGEST_NAME = 57  # which leaves a host name room for a rank, and a Service's for a suffix
+LONGEST_NAME = 51  # which leaves a host name room for `-worker-9999`
 
 
 class Flags(NamedTuple):
@@ -42,7 +47,6 @@ class Host(NamedTuple):
 
 class Plan(NamedTuple):
     name: str
-    domain: str  # the Service's name. It is never reused, so no leftover can be in its way.
     command: Sequence[str]
     nodes: int
     gpus: int
@@ -65,10 +69,8 @@ def plan(command: Sequence[str], flags: Flags, suffix: str) -> Plan:
         raise Refusal("the command's first word is empty; name a program after --")
     if odd := next((word for word in command if re.search("[\ud800-\udfff]", word)), None):
         raise Refusal(f"the word {odd!r} is not UTF-8, as Kubernetes needs; put it in a script")
-    stem = _stem(command) if flags.name is None else _checked_name(flags.name)
-    unique = f"{stem}-{suffix}"
-    requests = _requests(flags)
-    return Plan(flags.name or unique, unique, command, nodes, gpus, requests, flags.image, seconds)
+    name = f"{_stem(command)}-{suffix}" if flags.name is None else _checked_name(flags.name)
+    return Plan(name, command, nodes, gpus, _requests(flags), flags.image, seconds)
 
 
 def _stem(command: Sequence[str]) -> str:
@@ -99,7 +101,7 @@ def _requests(flags: Flags) -> dict[str, str]:
     return {name: text for name, text in given.items() if amounts[name]}
 
 
-def job(plan: Plan, queue: str, host: Host | None) -> Json:
+def job(plan: Plan, host: Host | None) -> Json:
     if not (plan.image or host):
         raise Refusal(
             "this cluster runs containers, so --image must name one that has the command, such as"
@@ -107,64 +109,47 @@ def job(plan: Plan, queue: str, host: Host | None) -> Json:
         )
     port = host.port if host else TORCH_PORT
     container = {
-        "name": "main",
+        "name": PyTorchJob.CONTAINER,
         "image": plan.image or "local",
         "command": [_literal(word) for word in plan.command],
         "env": _environment(plan, port, host),
+        "ports": [{"name": PyTorchJob.PORT.name, "containerPort": port}],
         "resources": {"requests": plan.requests, "limits": {GPU: plan.gpus} if plan.gpus else {}},
         "volumeMounts": [{"name": "shm", "mountPath": "/dev/shm"}],
-        "workingDir": host and host.folder,
+        **({"workingDir": host.folder} if host else {}),
     }
     pod = {
-        "restartPolicy": "Never",
         "containers": [container],
         # A container's own 64 MB of shared memory is too little for NCCL and for data loaders.
         "volumes": [{"name": "shm", "emptyDir": {"medium": "Memory"}}],
-        "subdomain": plan.domain if plan.nodes > 1 else None,
     }
-    spec = {"suspend": True, "backoffLimit": 0, "activeDeadlineSeconds": plan.seconds}
-    gang = {"completionMode": "Indexed", "completions": plan.nodes, "parallelism": plan.nodes}
+    ranks = {"replicas": plan.nodes, "restartPolicy": "Never", "template": {"spec": pod}}
     return {
-        "apiVersion": batch.Job.API_VERSION,
-        "kind": batch.Job.KIND,
-        "metadata": {
-            "name": plan.name,
-            "labels": {names.QUEUE: queue},
-            "annotations": {PORT: str(port)},
-        },
-        "spec": {**spec, **(gang if plan.nodes > 1 else {}), "template": {"spec": pod}},
-    }
-
-
-def service(plan: Plan, owner: JobObject) -> Json:
-    """It gives each pod a name in DNS, before the pod is ready: ranks meet in order to get so."""
-    return {
-        "metadata": {"name": plan.domain, "ownerReferences": [owner.reference()]},
+        "apiVersion": PyTorchJob.API_VERSION,
+        "kind": PyTorchJob.KIND,
+        "metadata": {"name": plan.name, "annotations": {PORT: str(port)}},
         "spec": {
-            "clusterIP": "None",
-            "publishNotReadyAddresses": True,
-            "selector": dict([owner.pod_selector().split("=")]),
+            "pytorchReplicaSpecs": {"Worker": ranks},
+            "nprocPerNode": str(max(plan.gpus, 1)),
+            "runPolicy": {"activeDeadlineSeconds": plan.seconds} if plan.seconds else {},
         },
     }
 
 
 def _environment(plan: Plan, port: int, host: Host | None) -> list[Json]:
-    """A script's `env://` reads the plain names. torchrun reads its options from `PET_*`."""
-    first = f"{plan.name}-0.{plan.domain}" if plan.nodes > 1 else "127.0.0.1"
+    """What a PyTorchJob leaves unsaid when it has no Master."""
+    first = "127.0.0.1" if host or plan.nodes == 1 else f"{plan.name}-worker-0"
     values = {
-        **dict.fromkeys(("WORLD_SIZE", "PET_NNODES"), plan.nodes),
         **dict.fromkeys(("MASTER_ADDR", "PET_MASTER_ADDR"), first),
         **dict.fromkeys(("MASTER_PORT", "PET_MASTER_PORT"), port),
+        "WORLD_SIZE": plan.nodes,
         "LOCAL_RANK": 0,
         "LOCAL_WORLD_SIZE": 1,
-        "PET_NPROC_PER_NODE": max(plan.gpus, 1),
-        "PYTHONUNBUFFERED": 1,
         **({"PATH": host.path} if host else {}),
     }
-    index = {"valueFrom": {"fieldRef": {"fieldPath": f"metadata.annotations['{batch.INDEX}']"}}}
-    rank: Json = index if plan.nodes > 1 else {"value": "0"}
+    rank = {"fieldRef": {"fieldPath": f"metadata.labels['{REPLICA_INDEX}']"}}
     return [
-        *({"name": name, **rank} for name in ("RANK", "NODE_RANK", "PET_NODE_RANK")),
+        *({"name": name, "valueFrom": rank} for name in ("RANK", "NODE_RANK", "PET_NODE_RANK")),
         *({"name": name, "value": _literal(str(value))} for name, value in values.items()),
     ]
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from muster.cli.errors import Refusal
 from muster.cli.lookup import handle
-from muster.cli.submit import compose
 from muster.cli.submit.checks import STRICT
 from muster.cli.submit.manifest import Placed
 from muster.cli.terminal import say
@@ -14,8 +13,8 @@ from muster.formats.jobs import JobObject
 from muster.formats.objects import reader
 from muster.kube.cache import key_of
 from muster.kube.client import Client
-from muster.kube.errors import ApiError, Conflict, KubeError, LostReply, NotFound
-from muster.kube.resource import SERVICES, resource_of
+from muster.kube.errors import ApiError, Conflict, LostReply, NotFound
+from muster.kube.resource import resource_of
 from muster.view.names import queue_label
 
 
@@ -24,17 +23,17 @@ class Submission:
         self.jobs: list[JobObject] = []
         self._client = client
 
-    async def create(self, placed: Sequence[Placed], plan: compose.Plan | None) -> None:
+    async def create(self, placed: Sequence[Placed]) -> None:
         for each in placed:
             # Ctrl-C waits for the request, so that what the user is then told is true.
-            creating = asyncio.create_task(self._create(each, plan))
+            creating = asyncio.create_task(self._create(each))
             try:
                 await asyncio.shield(creating)
             except asyncio.CancelledError:
                 await creating
                 raise
 
-    async def _create(self, placed: Placed, plan: compose.Plan | None) -> None:
+    async def _create(self, placed: Placed) -> None:
         item, resource, namespace, exists = placed
         if exists:
             say(f"{item.kind} {item.name} is there already")
@@ -52,20 +51,8 @@ class Submission:
             say(f"created {item.kind} {item.name}".rstrip())
             return
         job = reader(item.job_kind)(reply)
-        if plan and plan.nodes > 1:
-            await self._connect_ranks(plan, job)
         self.jobs.append(job)
         say(f"submitted {handle(job)} to queue {queue_label(item.queue)}")
-
-    async def _connect_ranks(self, plan: compose.Plan, job: JobObject) -> None:
-        try:
-            await self._client.create(SERVICES, job.metadata.namespace, compose.service(plan, job))
-        except KubeError as error:
-            await withdraw(self._client, job)
-            raise Refusal(
-                f"--nodes needs a Service, by which the ranks find each other: {error}. The job was"
-                " removed; ask the cluster's administrator to allow Services."
-            ) from None
 
 
 async def withdraw(client: Client, job: JobObject) -> None:

@@ -79,10 +79,10 @@ async def _check(
             f"{item}: a batch/v1 Job, or the label {names.QUEUE}, can name only a LocalQueue;"
             " choose one that `muster queues` lists"
         )
-    if known is None or item.queue in known:
-        return
     if not any((p.item.kind, p.item.name) == ("Namespace", namespace) for p in placed):
         await _check_namespace(client, namespace)
+    if known is None or item.queue in known:
+        return
     text = no_local_queue(namespace, item.queue, known - {ANY_DEFAULT}).text
     raise Refusal(f"{item}: {text}" if item.origin else text)
 
