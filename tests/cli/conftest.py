@@ -61,7 +61,7 @@ async def kubectl(admin_config):
         )
         await kubectl.until("ServiceAccount", "default")
         yield kubectl
-        for kind in ("Job", "vcjob", "PyTorchJob", "Pod"):
+        for kind in ("Job", "vcjob", "PyTorchJob", "TFJob", "Pod"):
             await kubectl.delete_all(kind)
 
 

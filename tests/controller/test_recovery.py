@@ -1,6 +1,8 @@
 """Training jobs whose machines, programs and manifests fail."""
 
+import json
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +12,7 @@ from tests.support.manifests import GPU
 from tests.support.training import costs, pytorch_job, reaches, training_job, variables
 from tests.support.waiting import until
 
+RECORDED = Path(__file__).parents[1] / "formats" / "pods"
 TEAM = {manifests.QUEUE: "team"}
 ONE_GPU = manifests.template(requests={GPU: 1})
 
@@ -59,6 +62,73 @@ async def test_a_worker_that_its_kubelet_rejects_goes_on_elsewhere(muster, kubec
     assert (incident["pod"], incident["node"]) == ("train-worker-0", node)
     assert incident["cause"].startswith(f"OutOf{GPU}")
     assert f"job={kubectl.namespace}/train uid={uid} role=worker pod=train-worker-0" in muster.log
+
+
+async def test_what_real_kubelets_reported_restarts_or_fails_a_job(muster, kubectl, puppets):
+    blames = {
+        "eviction-final-exit0": "Machine",
+        "preempted-final": "Machine",
+        "node-deleted-final": "Machine",
+        "plugin-bound-to-unhealthy": "Machine",
+        "oomkilled": "Program",
+        "exit1-never": "Program",
+    }
+    await kubectl.create(*(pytorch_job(name, {"Master": 1}, policy="Never") for name in blames))
+
+    for name in blames:
+        await reaches(kubectl, "Running", name)
+        recorded = json.loads((RECORDED / f"{name}.json").read_text())["status"]
+        await kubectl.patch("Pod", f"{name}-master-0", "status", status=recorded)
+
+    for name, blame in blames.items():
+        state, attempt = ("Running", 2) if blame == "Machine" else ("Failed", 1)
+        status = await reaches(kubectl, state, name, attempt=attempt)
+        assert [each["blame"] for each in status["muster"]["history"]] == [blame]
+        assert costs(status) == (0, attempt - 1)
+
+
+async def test_a_node_that_has_failed_two_jobs_is_a_last_resort_for_all(muster, kubectl, puppets):
+    async def start(name):
+        await kubectl.create(pytorch_job(name, {"Master": 1}, template=ONE_GPU))
+        return await puppets.running(name)
+
+    await kubectl.create(manifests.node("sick", {GPU: 2}))
+    victims = await start("one") + await start("two")
+    await kubectl.create(manifests.node("sound", {GPU: 8}))
+    for pod in victims:
+        await puppets.report(pod, "Failed", {}, reason="UnexpectedAdmissionError")
+    for name in ("one", "two"):
+        await reaches(kubectl, "Running", name, attempt=2)
+
+    assert nodes_of(await start("three")) == {"sound"}, "though the other is the closer fit"
+
+
+async def test_even_machines_faults_have_a_limit(controller, kubectl, puppets):
+    await controller.start(recovery={"maxDisruptions": 1})
+    await kubectl.create(pytorch_job(roles={"Master": 1}))
+
+    for attempt in (1, 2):
+        await reaches(kubectl, "Running", attempt=attempt)
+        await kubectl.evict("train-master-0")
+
+    status = await reaches(kubectl, "Failed")
+    assert status["conditions"][-1]["message"].endswith("it has been disrupted 2 times")
+    assert (costs(status), puppets.seen["train"]) == ((0, 2), 2)
+
+
+async def test_a_gang_with_no_node_for_its_lost_pod_lets_go_of_the_rest(muster, kubectl, puppets):
+    await add_gpu_nodes(kubectl, "a", "b")
+    await kubectl.create(training_job("TFJob", roles={"PS": 1, "Worker": 1}, template=ONE_GPU))
+    _, worker = await puppets.running("train", 2)
+    await reaches(kubectl, "Running", kind="TFJob")
+
+    await power_off(kubectl, worker["spec"]["nodeName"])
+
+    await puppets.gone("train")
+    await kubectl.workload("train", lambda found: not dig(found, "status.admission"), "TFJob")
+    await add_gpu_nodes(kubectl, "c")
+    await puppets.running("train", 2)
+    assert costs(await reaches(kubectl, "Running", kind="TFJob", attempt=2)) == (0, 1)
 
 
 async def test_a_pod_that_stays_terminating_on_a_dead_node_is_given_up(muster, kubectl, puppets):

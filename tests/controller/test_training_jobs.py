@@ -48,6 +48,20 @@ async def test_every_kind_runs_in_the_default_queue_and_succeeds_by_its_own_rule
     assert (await kubectl.run("get", "tfjob", "--no-headers")).split()[:2] == ["tfjob", "Succeeded"]
 
 
+async def test_a_job_waits_whole_in_the_volcano_queue_that_it_names(muster, kubectl, puppets):
+    run = {"schedulingPolicy": {"queue": "lab"}}
+    await kubectl.create(manifests.volcano_queue("lab", capability={"cpu": 5}))
+    await kubectl.create(pytorch_job("first", run=run))
+    await puppets.running("first", 3)
+
+    await kubectl.create(pytorch_job("second", run=run))
+
+    await kubectl.waits("second", "Quota", "PyTorchJob")
+    assert puppets.seen["second"] == 0
+    await puppets.finish("first", 3)
+    await reaches(kubectl, "Running", "second")
+
+
 async def test_a_foreground_delete_ends_and_the_name_can_be_used_again_at_once(
     muster, kubectl, puppets
 ):

@@ -6,6 +6,7 @@ Afterwards the nodes are healed and everything is deleted.
 """
 
 import contextlib
+import os
 import secrets
 from pathlib import Path
 
@@ -31,7 +32,7 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def booted(tmp_path_factory):
     if reason := obstacle():
-        pytest.skip(reason)
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
     with Cluster(tmp_path_factory.mktemp("real")).running() as cluster:
         yield cluster
 

@@ -1,0 +1,100 @@
+"""Training jobs on machines that really fail."""
+
+import re
+from pathlib import Path
+
+from tests.real import pods
+from tests.real.image import CHECKOUT
+from tests.support.manifests import GPU
+from tests.support.training import costs, pytorch_job, reaches, training_job
+
+EXAMPLE = CHECKOUT / "examples" / "resume_ddp.py"
+NO_RETRY = {"backoffLimit": 0}
+
+
+async def give_each_node_a_gpu(cluster):
+    """Nothing computes on them. They keep the pods apart."""
+    for node in cluster.nodes.values():
+        await node.set_gpus(1)
+
+
+def ddp(name, script):
+    template = pods.template("sh", "-c", script, requests={GPU: 1})
+    return pytorch_job(name, {"Master": 1, "Worker": 1}, template=template, run=NO_RETRY)
+
+
+async def test_ddp_loses_a_node_and_ends_with_the_weights_of_an_undisturbed_run(
+    controller, cluster, kubectl, shared
+):
+    await give_each_node_a_gpu(cluster)
+    await controller.start(recovery={"lostNodeTimeout": "1s"})
+    await kubectl.create(ddp("calm", f"python {EXAMPLE} {shared}/calm.pt"))
+    (weights,) = re.findall("final weights: .*", await pods.output(kubectl, "calm-master-0"))
+    slow_at_first = '[ "$MUSTER_ATTEMPT" = 1 ] && slow=--pause=0.1'
+    await kubectl.create(ddp("train", f"{slow_at_first}; python {EXAMPLE} {shared}/train.pt $slow"))
+    await pods.until_logged(kubectl, "train-master-0", "saved step 20")
+    lost = cluster.node_of(await kubectl.get("Pod", "train-worker-0"))
+
+    await lost.power_off()
+
+    await reaches(kubectl, "Running", attempt=2)
+    status = await reaches(kubectl, "Succeeded")
+    for name in ("train-master-0", "train-worker-0"):
+        said = await pods.until_logged(kubectl, name, "final weights")
+        assert weights in said
+        assert 20 <= int(re.search(r"attempt 2 starts after step (\d+)", said)[1]) < 400
+        assert cluster.node_of(await kubectl.get("Pod", name)) is not lost
+    assert costs(status) == (0, 1)
+    assert [(each["pod"], each["node"]) for each in status["muster"]["history"]] == [
+        ("train-worker-0", lost.name)
+    ]
+
+
+async def test_a_tfjob_survives_a_node_that_comes_back_without_its_gpu(
+    controller, cluster, kubectl
+):
+    await give_each_node_a_gpu(cluster)
+    await controller.start(recovery={"lostNodeTimeout": "10m"})  # so that the kubelet speaks first
+    script = 'echo "attempt $MUSTER_ATTEMPT"; [ "$MUSTER_ATTEMPT" = 2 ] || sleep 1000'
+    template = pods.template("sh", "-c", script, requests={GPU: 1})
+    roles = {"PS": 1, "Worker": 1}
+    await kubectl.create(
+        training_job("TFJob", roles=roles, policy="OnFailure", template=template, run=NO_RETRY)
+    )
+    await pods.until_logged(kubectl, "train-worker-0", "attempt 1")
+    spot = cluster.node_of(await pods.until_phase(kubectl, "train-worker-0", "Running"))
+
+    await spot.power_off()
+    await spot.set_gpus(0)
+    await spot.power_on()
+
+    status = await reaches(kubectl, "Succeeded", kind="TFJob")
+    assert await pods.output(kubectl, "train-worker-0") == "attempt 2\n"
+    assert cluster.node_of(await kubectl.get("Pod", "train-worker-0")) is not spot
+    assert costs(status) == (0, 1)
+    (incident,) = status["muster"]["history"]
+    assert (incident["node"], incident["cause"].partition(":")[0]) == (spot.name, f"OutOf{GPU}")
+
+
+async def test_an_mpijobs_launcher_finds_its_workers_and_their_keys(muster, kubectl):
+    """The options of ssh and sshd are those that an image for MPIJobs has in its files."""
+    ssh = "ssh -o StrictHostKeyChecking=no"
+    script = f"""
+        for host in $(/etc/mpi/discover_hosts.sh); do
+            until {ssh} -o ConnectTimeout=5 $host true 2>/dev/null; do sleep 0.2; done
+        done
+        mpirun --allow-run-as-root --bind-to none --mca plm_rsh_agent "{ssh}" \
+            "$(which python)" {Path(__file__).with_name("all_reduce.py")}
+    """
+    sshd = pods.template("/usr/sbin/sshd", "-De", "-o", "StrictModes=no")
+    job = training_job("MPIJob", roles={"Launcher": 1, "Worker": 2}, template=sshd)
+    job["spec"]["mpiReplicaSpecs"]["Launcher"]["template"] = pods.template("sh", "-c", script)
+
+    await kubectl.create(job)
+
+    said = await pods.output(kubectl, "train-launcher")
+    assert sorted(re.findall("(?m)^rank.*", said)) == [
+        f"rank {rank} on train-worker-{rank} has 3" for rank in (0, 1)
+    ]
+    await reaches(kubectl, "Succeeded", kind="MPIJob")
+    await kubectl.until_gone("Pod", "train-worker-0")
