@@ -91,7 +91,16 @@ class Template(Model):
 
 @lru_cache(maxsize=1024)
 def _shared(spec: bytes) -> msgspec.Raw:
+    """YAML's `env:` with nothing after it is a null, which Kubernetes takes as left out."""
+    if b"null" in spec:
+        spec = msgspec.json.encode(_without_nulls(msgspec.json.decode(spec)))
     return msgspec.Raw(spec)
+
+
+def _without_nulls(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
 @lru_cache(maxsize=1024)
