@@ -1,8 +1,9 @@
 """A Volcano Job's policies and minimums, as rules for the one life cycle."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 
-from muster.core.life.rules import Action, Goal, Policy, RoleRules, Rules, Trigger
+from muster.core.life.rules import MOST_PODS, Action, Goal, Policy, RoleRules, Rules, Trigger
 from muster.formats.durations import parse_duration
 from muster.formats.volcano.job_spec import DEFAULT_RETRIES, Policies, Task
 from muster.formats.volcano.roster import Roster
@@ -58,16 +59,21 @@ def idle_policies(roster: Roster) -> Iterator[str]:
                 yield f"{path}[{index}] (PodPending with no timeout)"
 
 
-def _parts_of_the_minimum(roster: Roster) -> dict[str, int]:
-    """Tasks get their own minimums as far as the job's goes, and then what is left of it."""
-    tasks, left = roster.in_order(), max(roster.minimum, 1)
-    parts = dict.fromkeys(roster.minimums, 0)
-    for ceilings in (roster.minimums, {task.name: task.replicas for task in tasks}):
-        for task in tasks:
-            more = min(ceilings[task.name] - parts[task.name], left)
-            parts[task.name] += more
-            left -= more
-    return parts
+def _parts_of_the_minimum(roster: Roster) -> Mapping[str, int]:
+    """Tasks take turns, a pod at a time: first up to their own minimums, and then beyond.
+
+    So a lone master is in the gang wherever it is listed. A task that depends on another has no
+    turn before that one has its minimum.
+    """
+    depths, size = roster.depths(), max(roster.minimum, 1)
+    if size == sum(roster.minimums.values()):
+        return roster.minimums
+    turns = sorted(
+        (rank >= roster.minimums[task.name], depths[task.name], rank, position)
+        for position, task in enumerate(roster.tasks)
+        for rank in range(min(task.replicas, size, MOST_PODS))
+    )
+    return Counter(roster.tasks[position].name for *_, position in turns[:size])
 
 
 def _role(roster: Roster, task: Task, minimum: int) -> RoleRules:

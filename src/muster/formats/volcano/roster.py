@@ -63,8 +63,8 @@ class Roster:
             self._hosts[name] = list(dict.fromkeys(hosts))
         return self._hosts[name]
 
-    def in_order(self) -> list[Task]:
-        """As listed, except that each comes after those that it depends on."""
+    def depths(self) -> dict[str, int]:
+        """For each task, the longest chain of others that it waits for."""
         needs = {task.name: task.depends_on.name if task.depends_on else () for task in self.tasks}
         depth: dict[str, int] = {}
         try:
@@ -75,7 +75,7 @@ class Roster:
             raise BadField(
                 f"spec.tasks[].dependsOn goes in a circle ({circle}); remove one of those links"
             ) from None
-        return sorted(self.tasks, key=lambda task: depth[task.name])
+        return depth
 
 
 def pod_name(job: str, seat: Seat) -> str:
