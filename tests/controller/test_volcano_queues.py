@@ -24,6 +24,10 @@ async def shows(kubectl, name, gpus=None, **fields):
     return await kubectl.until("Queue", name, matches)
 
 
+async def mark_preemptable(kubectl, name, value):
+    await kubectl.patch("vcjob", name, metadata={"annotations": {"volcano.sh/preemptable": value}})
+
+
 @pytest.fixture
 async def gpus(kubectl, muster):
     """Four, on a node that comes after the controller has started."""
@@ -69,7 +73,7 @@ async def test_weights_divide_the_nodes_by_reclaiming(kubectl, puppets, gpus):
     assert puppets.most_at_once() == 4
 
 
-async def test_capability_guarantee_and_reclaimable(kubectl, puppets, gpus):
+async def test_capability_guarantee_and_what_may_be_taken_back(kubectl, puppets, gpus):
     await kubectl.create(
         volcano_queue("owner", deserved={GPU: 4}, guarantee={"resource": {GPU: 1}}),
         volcano_queue("guest", capability={GPU: 2}, reclaimable=False),
@@ -89,7 +93,17 @@ async def test_capability_guarantee_and_reclaimable(kubectl, puppets, gpus):
     await kubectl.waits("own", "Quota", "vcjob")
     assert len(puppets.live("first")) == 2
 
+    await mark_preemptable(kubectl, "first", "false")
+    await kubectl.workload(
+        "first", lambda w: "muster/preemptable" in w["metadata"]["annotations"], "vcjob"
+    )
     await kubectl.patch("Queue", "guest", spec={"reclaimable": True})
+    await kubectl.create(gpu_job("pair", "owner", pods=2))
+    await puppets.running("pair", 2)
+    assert (len(puppets.live("first")), puppets.seen["own"]) == (2, 0)
+
+    await kubectl.delete("vcjob", "pair")
+    await mark_preemptable(kubectl, "first", "true")
     await puppets.running("own", 4)
     await shows(kubectl, "guest", 0, pending=4)
 

@@ -145,6 +145,8 @@ def test_resuming_costs_no_retry():
         ([task("a", 2), task("b", 3)], {}, [2, 3]),
         ([task("a", 2, minAvailable=0), task("b", 3, minAvailable=1)], {}, [0, 1]),
         ([task("a", 2), task("b", 3)], {"minAvailable": 3}, [2, 1]),
+        ([task("worker", 9), task("master")], {"minAvailable": 3}, [2, 1]),
+        ([task("a", **after("b")), task("b", 2)], {"minAvailable": 2}, [0, 2]),
         ([task("a", 2, minAvailable=1), task("b", 3, minAvailable=1)], {"minAvailable": 4}, [2, 2]),
         ([task("a", dependsOn={"name": ["b"]}), task("b")], {"minAvailable": 1}, [0, 1]),
         ([task("a", 2, minAvailable=0)], {}, [1]),
@@ -222,6 +224,30 @@ def test_the_ttl_spares_a_job_that_can_be_resumed(ending, expires):
     life = Life(Phase.ENDED, ending, ended_at=10)
     rules = read(ttlSecondsAfterFinished=60).rules()
     assert staffing.expires_at(life, rules) == (expires or math.inf)
+
+
+def test_a_null_in_a_template_is_a_field_left_out():
+    main = {"name": "main", "image": "null", "resources": None, "env": None}
+    job = read(task(pod={"containers": [main], "tolerations": None}))
+    spec = pod(job, "worker")["spec"]
+    assert spec["containers"] == [{"name": "main", "image": "null"}]
+    assert "tolerations" not in spec
+
+
+def test_hints_to_volcanos_scheduler_are_obeyed_or_named():
+    refusal = {"volcano.sh/preemptable": "false"}
+    job = read(annotations=refusal | {"sla-waiting-time": "1h", "volcano.sh/cooldown-time": "1m"})
+    assert not job.preemptable()
+    assert job.idle_fields() == ["sla-waiting-time", "volcano.sh/cooldown-time"]
+
+    master = task("master")
+    master["template"]["metadata"] = {"labels": refusal}
+    assert not read(task(), master).preemptable()
+    assert read(annotations={"volcano.sh/preemptable": "true"}).preemptable()
+
+    guest = read(annotations=refusal, labels={"kueue.x-k8s.io/queue-name": "team"})
+    assert guest.preemptable()
+    assert guest.idle_fields() == ["volcano.sh/preemptable in a Kueue queue"]
 
 
 def test_policies_and_flags_without_effect_are_named():

@@ -50,6 +50,7 @@ class Gang(Struct, frozen=True):
     # The gang that last preempted this one, then those that preempted either of them before.
     displaced_by: tuple[str, ...] = ()
     job: str = ""  # the UID that its pods go by; empty if they are not ours to place
+    preemptable: bool = True
     flexible: bool = False  # muster makes its pods, so it can be moved and resized as it runs
     shunned: frozenset[str] = frozenset()  # nodes to keep off, if there is a choice
     loose: bool = False  # pinning its pods has failed, so kube-scheduler gets a free hand

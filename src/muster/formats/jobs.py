@@ -38,6 +38,9 @@ class JobObject(Object):
         """The PriorityClass of the job as a whole, if it names one apart from its pods'."""
         return ""
 
+    def preemptable(self) -> bool:
+        return True
+
     def idle_fields(self) -> list[str]:
         """What it sets to no effect, beyond the fields that its model lacks."""
         return []

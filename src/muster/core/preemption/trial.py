@@ -51,6 +51,7 @@ class Trial:
             holding
             for holding in self.books.in_queue(account.name)
             if _outranks(self.bid.gang, holding.gang, policy)
+            and (holding.gang.preemptable or holding.tenure is not Tenure.ADMITTED)
             and not self.bid.contested.isdisjoint(holding.usage)
             and holding.tenure is not Tenure.IMMOVABLE
             and holding.gang.uid not in self._gone

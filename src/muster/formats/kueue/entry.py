@@ -22,8 +22,10 @@ SUBMITTED = "muster/submitted"
 INVALID = "muster/invalid"
 # The value that its class had. It tells a change to the class from an edit of `spec.priority`.
 CLASS_VALUE = "muster/class-value"
+# "false" if no other job may take its room.
+PREEMPTABLE = "muster/preemptable"
 _LABEL_VALUE = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
-_TERMS = (INVALID, CLASS_VALUE, names.GATED_BY)
+_TERMS = (INVALID, CLASS_VALUE, PREEMPTABLE, names.GATED_BY)
 
 
 def wanted(job: JobObject, context: Context) -> Workload:
@@ -44,6 +46,8 @@ def wanted(job: JobObject, context: Context) -> Workload:
         spec.priority_class_source = f"{ref.group}/{ref.kind.lower()}"
         if spec.priority is not None:
             annotations[CLASS_VALUE] = str(spec.priority)
+    if not job.preemptable():
+        annotations[PREEMPTABLE] = "false"
     if gates := meta.annotations.get(names.GATED_BY):
         annotations[names.GATED_BY] = gates
     return Workload(spec, metadata=Meta(annotations=annotations))

@@ -42,6 +42,7 @@ def read_record(
         sequence,
         notes.displaced_by,
         job="" if owner in (Owner.NONE, Owner.FOREIGN) else workload.job_uid,
+        preemptable=not job or meta.annotations.get(entry.PREEMPTABLE) != "false",
         flexible=flexible,
         shunned=frozenset(notes.unbound_on).union(job.shunned(now) if job else ()),
         loose=notes.withdrawals >= PINNED_TRIES and bool(notes.unbound_on),

@@ -10,7 +10,15 @@ from muster.core.life.state import Life, Seat
 from muster.formats.made import Fixture, MadeJob
 from muster.formats.objects import BadField, Column, Json
 from muster.formats.pod import Template
-from muster.formats.volcano import job_checks, job_pods, job_rules, job_status, names, plugins
+from muster.formats.volcano import (
+    job_checks,
+    job_hints,
+    job_pods,
+    job_rules,
+    job_status,
+    names,
+    plugins,
+)
 from muster.formats.volcano.job_spec import LONGEST_NAME, JobSpec
 from muster.formats.volcano.job_status import JobStatus
 from muster.formats.volcano.roster import Roster, pod_name
@@ -49,6 +57,10 @@ class Job(MadeJob, kw_only=True):
     def priority_class(self) -> str:
         return self.spec.priority_class_name
 
+    def preemptable(self) -> bool:
+        """In a Kueue queue, that is for the queue's owner alone to say."""
+        return bool(super().queue_name()) or job_hints.preemptable(self._roster())
+
     def read_rules(self) -> Rules:
         roster = self._roster()
         job_checks.check(roster)
@@ -79,7 +91,10 @@ class Job(MadeJob, kw_only=True):
         return job_status.render(self.status, life, roster, controlled, now)
 
     def idle_fields(self) -> list[str]:
-        idle = list(job_rules.idle_policies(self._roster()))
+        roster = self._roster()
+        idle = [*job_rules.idle_policies(roster), *job_hints.idle_hints(roster)]
+        if self.preemptable() and not job_hints.preemptable(roster):
+            idle.append(f"{job_hints.PREEMPTABLE} in a Kueue queue")
         with contextlib.suppress(BadField):
             idle += plugins.unknown_flags(self.spec.plugins)
         return idle
