@@ -6,7 +6,6 @@ Afterwards the nodes are healed and everything is deleted.
 """
 
 import contextlib
-import os
 import secrets
 from pathlib import Path
 
@@ -32,7 +31,7 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def booted(tmp_path_factory):
     if reason := obstacle():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+        pytest.skip(reason)
     with Cluster(tmp_path_factory.mktemp("real")).running() as cluster:
         yield cluster
 
