@@ -149,7 +149,8 @@ async def test_a_pod_that_stays_terminating_on_a_dead_node_is_given_up(muster, k
     pods = await puppets.running("train", 2)
     assert worker["spec"]["nodeName"] not in nodes_of(pods)
     assert {variables(pod)["MUSTER_ATTEMPT"] for pod in pods} == {"2"}
-    assert variables(pods[0])["PET_RDZV_ID"] != variables(master).get("PET_RDZV_ID")
+    for fence in ("PET_RDZV_ID", "MASTER_PORT"):
+        assert variables(pods[0])[fence] != variables(master).get(fence)
     assert costs(status) == (0, 1)
 
 

@@ -125,7 +125,7 @@ def test_a_silent_node_is_waited_for_and_its_pod_must_go_before_the_next_attempt
 
     play.pods = {worker(0): play.pods[worker(0)]}
     assert play.hire() == []
-    assert len(play.run()) == 5
+    assert (len(play.run()), play.life.strayed_in) == (5, 1)
 
 
 @pytest.mark.parametrize("verdict", [Action.FAIL, Action.RESTART_JOB, None])

@@ -12,10 +12,10 @@ PREFIX = "training.kubeflow.org/"
 LED, MPI = {"Master": 1, "Worker": 2}, {"Launcher": 1, "Worker": 2}
 
 
-def pods_of(manifest, attempt=1):
+def pods_of(manifest, attempt=1, **life):
     """By name, less that of the job."""
     job = read(manifest)
-    make = job.pod_maker(Life(attempt=attempt))
+    make = job.pod_maker(Life(attempt=attempt, **life))
     seats = (Seat(role.name, rank) for role in job.rules().roles for rank in range(role.replicas))
     return {job.pod_name(seat).removeprefix("train-"): make(seat) for seat in seats}
 
@@ -161,6 +161,16 @@ def test_a_port_of_the_usual_name_replaces_the_usual_number():
 def test_torchrun_meets_under_a_new_id_at_each_later_attempt():
     pods = (pods_of(pytorch_job(), attempt)["worker-0"] for attempt in (1, 2, 3))
     assert len({variables(pod).get("PET_RDZV_ID") for pod in pods}) == 3
+
+
+def test_a_gang_that_left_a_pod_on_a_lost_node_meets_on_another_port_unless_it_names_one():
+    def port(job):
+        return variables(pods_of(job, 3, strayed_in=2)["worker-0"])["MASTER_PORT"]
+
+    named = template(ports=[{"name": "pytorchjob-port", "containerPort": 23456}])
+    elastic = pytorch_job(elasticPolicy={"minReplicas": 1})
+    jobs = (pytorch_job(), training_job("XGBoostJob"), pytorch_job(template=named), elastic)
+    assert list(map(port, jobs)) == ["23458", "10001", "23456", "23456"]
 
 
 def test_tf_config_names_every_pod_and_reaches_the_main_container_alone():

@@ -7,9 +7,29 @@ from tests.real import pods
 from tests.real.image import CHECKOUT
 from tests.support.manifests import GPU
 from tests.support.training import costs, pytorch_job, reaches, training_job
+from tests.support.waiting import until
 
 EXAMPLE = CHECKOUT / "examples" / "resume_ddp.py"
 NO_RETRY = {"backoffLimit": 0}
+# A worker keeps calling its master, as a rank does at a rendezvous, and notes each try in a file.
+CALL = """
+import os, socket, sys, time
+attempt, port = os.environ["MUSTER_ATTEMPT"], int(os.environ["MASTER_PORT"])
+if os.environ["RANK"] == "0":
+    server = socket.create_server(("", port))
+    while True:
+        print("called by attempt", server.accept()[0].recv(9).decode())
+while True:
+    address = None
+    try:
+        address = socket.gethostbyname(os.environ["MASTER_ADDR"])
+        socket.create_connection((address, port), timeout=1).sendall(attempt.encode())
+    except OSError:
+        pass
+    with open(f"{sys.argv[1]}/{attempt}", "a") as tries:
+        print(address, file=tries)
+    time.sleep(0.1)
+"""
 
 
 async def give_each_node_a_gpu(cluster):
@@ -48,6 +68,28 @@ async def test_ddp_loses_a_node_and_ends_with_the_weights_of_an_undisturbed_run(
     assert [(each["pod"], each["node"]) for each in status["muster"]["history"]] == [
         ("train-worker-0", lost.name)
     ]
+
+
+async def test_a_rank_that_outlives_its_kubelet_cannot_join_the_next_attempt(
+    controller, cluster, kubectl, shared
+):
+    await give_each_node_a_gpu(cluster)
+    await controller.start(recovery={"lostNodeTimeout": "1s"})
+    template = pods.template("python", "-c", CALL, shared, requests={GPU: 1})
+    await kubectl.create(pytorch_job(roles={"Master": 1, "Worker": 1}, template=template))
+    await pods.until_logged(kubectl, "train-master-0", "called by attempt 1")
+
+    await cluster.node_of(await kubectl.get("Pod", "train-worker-0")).stop_kubelet()
+
+    await pods.until_logged(kubectl, "train-master-0", "called by attempt 2")
+    address = (await kubectl.get("Pod", "train-master-0"))["status"]["podIP"]
+
+    def tries():
+        return (shared / "1").read_text().split().count(address)
+
+    so_far = tries()
+    await until(lambda: tries() > so_far + 2, "the old worker to try the new master")
+    assert "attempt 1" not in await pods.log(kubectl, "train-master-0")
 
 
 async def test_a_tfjob_survives_a_node_that_comes_back_without_its_gpu(

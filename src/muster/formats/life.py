@@ -72,6 +72,7 @@ class StoredLife(Model):
     doomed: Ranks = field(default_factory=dict)
     broken_in: int = 0
     pardoned: int = 0
+    strayed_in: int = 0
     shape: str = ""
     doubt: Doubt | None = None
     timers: tuple[Timer, ...] = ()
@@ -102,6 +103,7 @@ def read_life(stored: StoredLife) -> Life:
         _seats(stored.doomed),
         broken_in=stored.broken_in,
         pardoned=stored.pardoned,
+        strayed_in=stored.strayed_in,
         shape=stored.shape,
         doubt=state.Doubt(seconds(doubt.until), doubt.retries) if doubt else None,
         timers=tuple(
@@ -157,6 +159,7 @@ def store_life(life: Life) -> StoredLife:
         _ranks(life.doomed),
         broken_in=life.broken_in,
         pardoned=life.pardoned,
+        strayed_in=life.strayed_in,
         shape=life.shape,
         doubt=Doubt(moment(doubt.until, exact=True), doubt.retries) if doubt else None,
         timers=tuple(

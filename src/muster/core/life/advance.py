@@ -155,9 +155,12 @@ def _mind_the_manifest(turn: Reaction) -> None:
 
 
 def _settle(life: Life, rules: Rules, members: Members, now: float) -> Life:
-    """Forget the doomed pods that are gone, and name the phase."""
+    """Forget the doomed pods that are gone, note those that may never go, and name the phase."""
     life = replace(life, doomed=life.doomed & members.keys(), tallies=_tallies(life, members))
-    lingering = any(members[seat].live for seat in life.doomed)
+    leaving = [members[seat] for seat in life.doomed]
+    strays = (member.attempt for member in leaving if member.silent_since is not None)
+    life = replace(life, strayed_in=max((life.strayed_in, *strays)))
+    lingering = any(member.live for member in leaving)
     if life.doubt and (not lingering or now >= life.doubt.until):
         life = replace(life, doubt=None)
     if life.ending is not None:

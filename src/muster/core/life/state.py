@@ -144,6 +144,7 @@ class Life(Struct, frozen=True):
 
     broken_in: int = 0  # the attempt in which a machine took one of its pods, until it is whole
     pardoned: int = 0  # restarts in place that came before it was last made whole
+    strayed_in: int = 0  # the last attempt to leave a pod on a silent node, where it may live on
     shape: str = ""  # what its pods were made for
     doubt: Doubt | None = None
     timers: tuple[Timer, ...] = ()

@@ -33,7 +33,7 @@ class JAXJob(TrainingJob, kw_only=True):
         shared: dict[str, object] = {
             "PYTHONUNBUFFERED": 1,
             "COORDINATOR_ADDRESS": self.pod_name(self.first_seat()),
-            "COORDINATOR_PORT": self.port(WORKER),
+            "COORDINATOR_PORT": self.port(WORKER, life),
             "NUM_PROCESSES": self.size(),
         }
 

@@ -24,6 +24,7 @@ from muster.formats.pod import JOB_UID, Pod, Template, TemplateMeta
 from muster.formats.volcano import names as volcano
 
 _OPERATORS = ("", "kubeflow.org/training-operator", "kubeflow.org/mpi-operator")
+_SPARE_PORTS = 1000
 
 
 class TrainingJob(MadeJob, kw_only=True):
@@ -116,9 +117,11 @@ class TrainingJob(MadeJob, kw_only=True):
     def size(self) -> int:
         return sum(role.replicas for role in self.roles().values())
 
-    def port(self, name: str) -> int:
-        named = (p for p in self._own_ports(self.roles()[name]) if p.name == self.PORT.name)
-        return next(named, self.PORT).container_port
+    def port(self, name: str, life: Life) -> int:
+        """A gang that restarts moves on from the port that a rank on a lost node may still call."""
+        if own := [p for p in self._own_ports(self.roles()[name]) if p.name == self.PORT.name]:
+            return own[0].container_port
+        return self.PORT.container_port + (life.strayed_in % _SPARE_PORTS if self.coupled() else 0)
 
     # What the controller asks.
 

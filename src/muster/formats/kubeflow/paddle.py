@@ -37,7 +37,7 @@ class PaddleJob(TrainingJob, kw_only=True):
 
     def introduce(self, life: Life) -> Callable[[Seat, Draft], None]:
         first = self.first_seat()
-        port, size = self.port(first.role), self.size()
+        port, size = self.port(first.role, life), self.size()
 
         def introduce(seat: Seat, draft: Draft) -> None:
             # The coordinator knows itself by its address, and its name does not resolve yet.

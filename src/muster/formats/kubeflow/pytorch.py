@@ -94,8 +94,8 @@ class PyTorchJob(TrainingJob, kw_only=True):
         shared: dict[str, object] = {
             "PYTHONUNBUFFERED": 1,
             "PET_NPROC_PER_NODE": self.spec.nproc_per_node or "auto",
-            **(self._master() if led else {}),
-            **(self._rendezvous(elastic) if elastic else self._fixed_size(life)),
+            **(self._master(life) if led else {}),
+            **(self._rendezvous(elastic, life) if elastic else self._fixed_size(life)),
         }
 
         def introduce(seat: Seat, draft: Draft) -> None:
@@ -104,9 +104,9 @@ class PyTorchJob(TrainingJob, kw_only=True):
 
         return introduce
 
-    def _master(self) -> dict[str, object]:
+    def _master(self, life: Life) -> dict[str, object]:
         each = self.spec.nproc_per_node or ""
-        host, port = self.pod_name(Seat("master", 0)), self.port("master")
+        host, port = self.pod_name(Seat("master", 0)), self.port("master", life)
         return {
             **dict.fromkeys(("MASTER_ADDR", "PET_MASTER_ADDR"), host),
             **dict.fromkeys(("MASTER_PORT", "PET_MASTER_PORT"), port),
@@ -118,10 +118,10 @@ class PyTorchJob(TrainingJob, kw_only=True):
         fence = f"attempt-{life.attempt}" if life.attempt > 1 else None
         return {"PET_NNODES": self.size(), "PET_RDZV_ID": fence}
 
-    def _rendezvous(self, elastic: ElasticPolicy) -> dict[str, object]:
+    def _rendezvous(self, elastic: ElasticPolicy, life: Life) -> dict[str, object]:
         least, most = elastic.bounds(self.count(WORKER))
         host = elastic.rdzv_host or self.pod_name(Seat(WORKER, 0))
-        port = self.port(WORKER) if elastic.rdzv_port is None else elastic.rdzv_port
+        port = self.port(WORKER, life) if elastic.rdzv_port is None else elastic.rdzv_port
         return {
             "PET_NNODES": f"{least}:{most}",
             "PET_NPROC_PER_NODE": elastic.n_proc_per_node or self.spec.nproc_per_node or "auto",

@@ -60,7 +60,7 @@ class TFJob(TrainingJob, kw_only=True):
         return usual
 
     def introduce(self, life: Life) -> Callable[[Seat, Draft], None]:
-        cluster = {name: self._addresses(role) for name, role in self.roles().items()}
+        cluster = {name: self._addresses(role, life) for name, role in self.roles().items()}
         alone = self.size() == 1
 
         def introduce(seat: Seat, draft: Draft) -> None:
@@ -74,8 +74,8 @@ class TFJob(TrainingJob, kw_only=True):
 
         return introduce
 
-    def _addresses(self, role: Role) -> list[str]:
-        suffix = f".{self.metadata.namespace}.svc:{self.port(role.name)}"
+    def _addresses(self, role: Role, life: Life) -> list[str]:
+        suffix = f".{self.metadata.namespace}.svc:{self.port(role.name, life)}"
         return [self.pod_name(Seat(role.name, rank)) + suffix for rank in range(role.replicas)]
 
 

@@ -33,9 +33,9 @@ class XGBoostJob(TrainingJob, kw_only=True):
         shared: dict[str, object] = {
             "PYTHONUNBUFFERED": 1,
             "MASTER_ADDR": self.pod_name(self.first_seat()),
-            "MASTER_PORT": self.port("master"),
+            "MASTER_PORT": self.port("master", life),
             "WORLD_SIZE": self.size(),
-            "WORKER_PORT": self.port(WORKER) if workers else None,
+            "WORKER_PORT": self.port(WORKER, life) if workers else None,
             "WORKER_ADDRS": ",".join(workers) or None,
         }
 
