@@ -251,6 +251,13 @@ def test_a_manifests_fault_is_named_at_once_and_has_a_deadline():
     assert [incident.blame for incident in play.life.history] == [Blame.MANIFEST]
 
 
+def test_a_pod_that_fails_by_its_manifests_fault_is_not_tried_again():
+    play = running(on(Trigger.FAILED, Action.RESTART_JOB))
+    play.exit(BOSS, 1, NO_IMAGE)
+
+    assert (play.bury().ending, play.life.retries) == (Ending.FAILED, 0)
+
+
 @pytest.mark.parametrize(
     ("cleanup", "left"), [(Cleanup.NONE, 5), (Cleanup.LIVE, 1), (Cleanup.ALL, 0)]
 )

@@ -31,6 +31,9 @@ _VERDICTS = [
     (r"(OutOf\S+|\w*AdmissionError|TopologyAffinityError|SMTAlignmentError): ", Blame.MACHINE),
     (r"(NodeAffinity|NodePorts|NodeName|TaintToleration|InvalidNodeInfo): ", Blame.MACHINE),
     (r"(PodOSNotSupported|PodOSSelectorNodeLabelDoesNotMatch|SysctlForbidden): ", Blame.MANIFEST),
+    # What the local cluster's nodes cannot honour.
+    (r"(NoCommand|Unsupported(Volume|Env)|InvalidSubPath|UnknownContainer): ", Blame.MANIFEST),
+    (r"(HostPathMissing|NoUserNamespaces): ", Blame.MANIFEST),
     (r"\S*: Pod was rejected", Blame.MACHINE),
 ]
 _MISSING = re.compile(r'(configmap|secret) "[^"]+" not found|\w* ?references non-existent .*')

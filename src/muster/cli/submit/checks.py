@@ -62,6 +62,9 @@ def _place(item: Item, served: dict[str, _Served], asked: str | None, default: s
     if not (kind := served.get(item.kind)):
         if plural := _OURS.get((item.api_version, item.kind)):
             raise MissingCrds([f"{plural}.{item.group}"])
+        ours = (v for v, name in _OURS if name == item.kind and v.startswith(f"{item.group}/"))
+        if version := next(ours, None):
+            raise Refusal(f"{item}: muster serves {item.kind} as {version}; write it for that")
         remedy = suggestion(item.kind.title(), served) or "check its apiVersion, or install its CRD"
         raise Refusal(f"{item}: the cluster has no {item.kind} in {item.api_version}; {remedy}")
     if kind.namespaced and asked and item.namespace not in ("", asked):

@@ -115,7 +115,7 @@ class Reaction:
         if action in _RESTARTS:
             targets, times = self._targets(action, group)
             if exhausted := self._pay_for_restart(group, times):
-                action, message = Action.FAIL, f"{message}; {exhausted}"
+                action, message = Action.FAIL, f"{message.rstrip('.')}; {exhausted}"
             else:
                 self._restart(action, targets, message, group)
         if action in _ENDINGS:
@@ -180,6 +180,8 @@ class Reaction:
 
     def _pay_for_restart(self, group: Sequence[Event], times: int) -> str:
         """Why there can be no restart, if there cannot."""
+        if group[0].trouble.blame is Blame.MANIFEST:
+            return "another pod would fare no better"
         if group[0].trouble.blame is Blame.MACHINE:
             if any(map(_is_new_disruption, group)):
                 self.life = replace(self.life, disruptions=self._next_disruption)
