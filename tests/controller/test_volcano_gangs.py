@@ -144,6 +144,7 @@ async def test_scaling_leaves_the_other_pods_alone_and_raises_no_event(kubectl, 
 
     await scale(kubectl, "train", 0)
     await kubectl.usage("team", {})
+    assert "raise its replicas" in await muster.command("jobs", "-n", kubectl.namespace)
     await scale(kubectl, "train", 2)
     await reaches(kubectl, "train", "Running", running=2, retryCount=0)
 

@@ -127,6 +127,12 @@ def test_max_retry_counts_runs(max_retry, runs):
     assert (count, status.retry_count, status.state.phase) == (runs, runs, "Failed")
 
 
+def test_a_job_scaled_to_zero_neither_ends_nor_runs_out_its_time_to_be_ready():
+    play = played(read(task(replicas=0)))
+    assert play.life.ending is None
+    assert staffing.is_ready(play.life, play.rules)
+
+
 def test_resuming_costs_no_retry():
     job = read()
     play = played(job)

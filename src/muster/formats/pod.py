@@ -1,5 +1,6 @@
 """Pods and pod templates."""
 
+import json
 from datetime import datetime
 from functools import lru_cache
 
@@ -93,14 +94,12 @@ class Template(Model):
 def _shared(spec: bytes) -> msgspec.Raw:
     """YAML's `env:` with nothing after it is a null, which Kubernetes takes as left out."""
     if b"null" in spec:
-        spec = msgspec.json.encode(_without_nulls(msgspec.json.decode(spec)))
+        spec = msgspec.json.encode(json.loads(spec, object_hook=_without_nulls))
     return msgspec.Raw(spec)
 
 
-def _without_nulls(value: object) -> object:
-    if isinstance(value, dict):
-        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
-    return list(map(_without_nulls, value)) if isinstance(value, list) else value
+def _without_nulls(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 @lru_cache(maxsize=1024)

@@ -178,6 +178,8 @@ def _standing(job: JobObject, workload: Workload | None, pods: Collection[Pod]) 
         return _Standing(State.WAITING, text, Wait.NO_QUEUE.value)
     if life and life.phase is Phase.RESTARTING:
         return _Standing(State.STARTING, f"it restarts, because {life.message}")
+    if life and not pods and not any(job.progress().needs.values()):
+        return _Standing(State.STARTING, "it has no pods to run; raise its replicas")
     begun = any(pod.status.phase != "Pending" for pod in pods)
     return _Standing(State.RUNNING if begun else State.STARTING, pod_view.obstacle(job, pods))
 

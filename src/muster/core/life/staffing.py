@@ -18,7 +18,8 @@ def is_ready(life: Life, rules: Rules) -> bool:
     """Pods that wait for others to get somewhere first do not count against it."""
     ready = sum(tally.ready for tally in life.tallies.values())
     enough = min(rules.minimum - len(life.succeeded | life.failed), len(life.taken))
-    return life.started and ready >= max(enough, 1)
+    scaled_to_zero = not any(role.replicas for role in rules.roles)
+    return life.started and (scaled_to_zero or ready >= max(enough, 1))
 
 
 def vacant(life: Life, rules: Rules, members: Members, paid: Counts, now: float) -> list[Seat]:
