@@ -2,7 +2,7 @@
 
 from tests.support.kubectl import dig, message
 from tests.support.manifests import manifest, queue, template
-from tests.support.volcano import reaches, scale, task, uids, vcjob
+from tests.support.volcano import on, reaches, replaced, scale, task, uids, vcjob
 
 
 def mpi(name):
@@ -69,6 +69,19 @@ async def test_a_gang_whose_room_is_taken_half_way_is_withdrawn_whole(
     await puppets.running("train", 3)
     status = await reaches(kubectl, "train", "Running", running=3, retryCount=0)
     assert "history" not in status["muster"]
+
+
+async def test_a_restarting_gang_keeps_its_room_from_a_rival(kubectl, muster, puppets):
+    await allow(kubectl, {"requests.cpu": 3})
+    await kubectl.create(vcjob("train", task(replicas=3), policies=[on("PodFailed", "RestartJob")]))
+    pods = await puppets.running("train", 3)
+    await kubectl.create(vcjob("rival", task(replicas=3)))
+    await kubectl.waits("rival", "ResourceQuota", "vcjob")
+
+    await puppets.exit(pods[0], 1)
+
+    await replaced(puppets, "train", pods, 3)
+    assert puppets.seen["rival"] == 0
 
 
 async def test_a_refused_elastic_pod_does_not_stop_the_gang(proxy, controller, kubectl, puppets):
