@@ -203,8 +203,8 @@ async def test_a_failed_job_stops_its_live_pods_unless_told_to_keep_them(muster,
 
 
 async def test_an_elastic_job_completes_though_a_worker_came_too_late(muster, kubectl, puppets):
-    elastic = {"minReplicas": 2, "maxReplicas": 3}
-    await kubectl.create(pytorch_job(roles={"Worker": 2}, elasticPolicy=elastic))
+    elastic, run = {"minReplicas": 2, "maxReplicas": 3}, {"cleanPodPolicy": "Running"}
+    await kubectl.create(pytorch_job(roles={"Worker": 2}, run=run, elasticPolicy=elastic))
     early = await puppets.running("train", 2)
     puppets.never_ready.add("train")
     await kubectl.run("scale", "pytorchjob/train", "--replicas=3")
