@@ -93,7 +93,7 @@ async def test_it_says_what_holds_up_the_pods(muster):
         job("nobody", "true", pod={"serviceAccountName": "ghost"}),
     ]
     run = await muster.start("run", "-f", muster.manifest(*jobs))
-    await run.shows("has no node: 0/2 nodes are available")
+    await run.shows("lost is waiting: no node can hold it")
     await run.shows('serviceaccount "ghost" not found')
     await muster.ok("cancel", "lost", "nobody")
     assert (await run.ended()).code == 1
