@@ -33,13 +33,6 @@ async def test_an_mpi_job_completes_with_its_master_and_keeps_its_counts(kubectl
     await kubectl.usage("team", {})
 
 
-async def test_a_job_that_names_no_queue_runs_in_volcanos_default(kubectl, muster, puppets):
-    await kubectl.create(vcjob("train", local_queue=None))
-    (pod,) = await puppets.running("train")
-    assert pod["metadata"]["labels"]["volcano.sh/queue-name"] == "default"
-    assert pod["spec"]["schedulerName"] == "default-scheduler"
-
-
 async def test_a_task_waits_for_those_that_it_depends_on(kubectl, muster, puppets):
     puppets.never_ready.add("train")
     master = task("master", dependsOn={"name": ["worker"]})

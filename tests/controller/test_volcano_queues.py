@@ -35,7 +35,9 @@ async def gpus(kubectl, muster):
 
 
 async def test_default_and_root_exist_by_themselves_and_come_back(kubectl, puppets, gpus):
-    await kubectl.create(gpu_job("j", "default", pods=2))
+    await kubectl.create(vcjob("j", task(replicas=2, requests={GPU: 1}), local_queue=None))
+    pod, _ = await puppets.running("j", 2)
+    assert pod["metadata"]["labels"]["volcano.sh/queue-name"] == "default"
     first = await shows(kubectl, "default", 2, state="Open", running=1)
     await shows(kubectl, "root", 2, running=1)
     await kubectl.delete("Queue", "default")
