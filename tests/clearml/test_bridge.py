@@ -110,7 +110,8 @@ async def test_a_waiting_task_shows_why_and_can_be_withdrawn(lab, clearml, kubec
     (waiting,) = await lab.jobs(task)
     assert waiting["metadata"]["annotations"]["muster/clearml-queue"] == lab.name
 
-    await clearml.call(withdrawal, task=task)
+    force = {"force": True} if withdrawal == "tasks.delete" else {}
+    await clearml.call(withdrawal, task=task, **force)
 
     await kubectl.until_gone("Job", waiting["metadata"]["name"])
     assert await clearml.entries(lab.queue) == []

@@ -4,6 +4,8 @@ trap 'exit 143' TERM
 python=${LOCAL_PYTHON:-python3}
 # The task is to see the image's packages, and not install its own PyTorch over again.
 export CLEARML_AGENT__AGENT__PACKAGE_MANAGER__SYSTEM_SITE_PACKAGES=${CLEARML_AGENT_FORCE_SYSTEM_SITE_PACKAGES:-true}
+# An agent refuses to start if a killed one left its name in a /tmp that the pods share.
+export CLEARML_WORKER_ID=${CLEARML_WORKER_ID/muster/muster-${HOSTNAME##*-}}
 
 system_package() {
   [ -z "${CLEARML_AGENT_SKIP_CONTAINER_APT:-}" ] || return 0
