@@ -1,5 +1,7 @@
 """The state of a scenario before and after one of its steps is taken, as the core's values."""
 
+import math
+
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,7 +21,7 @@ from muster.controller.settings import Settings, Sharing
 from muster.core.amounts import ONE, PODS, Amounts
 from muster.core.books import Holding
 from muster.core.gang import Admission, Assignment, Gang
-from muster.core.queues import Setup
+from muster.core.queues import Setup, Timing
 from muster.core.record import Owner
 from muster.formats.context import Context
 from muster.formats.kueue import queues, setup
@@ -78,7 +80,10 @@ def _setup(scenario: Scenario, steps_taken: int) -> Setup:
     return Setup(
         {n: setup.read_flavor(each) for n, each in _read(queues.ResourceFlavor, bodies).items()},
         {n: setup.read_cohort(each) for n, each in _read(queues.Cohort, bodies).items()},
-        {n: setup.read_queue(each) for n, each in _read(queues.ClusterQueue, bodies).items()},
+        {
+            n: setup.read_queue(each, Timing(math.inf))
+            for n, each in _read(queues.ClusterQueue, bodies).items()
+        },
         {(NAMESPACE, n): setup.read_local_queue(each) for n, each in local_queues.items()},
         fair_sharing=Settings(fair_sharing=Sharing(scenario.fair)).fair_sharing_rules(),
     )

@@ -7,7 +7,7 @@ import pytest
 
 from muster.core.amounts import ONE, Amounts
 from muster.core.gang import Cause
-from muster.core.queues import ANY_DEFAULT, Setup
+from muster.core.queues import ANY_DEFAULT, Setup, Timing
 from muster.core.reasons import Wait
 from muster.formats.volcano.queue import Queue
 from muster.formats.volcano.queue_tree import MOST_DEPTH, graft
@@ -32,7 +32,7 @@ class Volcano(Cluster):
         self.set_queues(*queues)
 
     def set_queues(self, *queues):
-        self.configure(graft(self._kueues, queues, self._on_nodes))
+        self.configure(graft(self._kueues, queues, self._on_nodes, Timing()))
         return self.settle()
 
     def ask(self, name, queue, gpus=1, **fields):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from muster.controller.forecaster import Forecaster
 from muster.controller.world import World
 from muster.core import reasons
 from muster.core.reasons import Reason
@@ -19,6 +20,7 @@ from muster.formats.kueue.record import read_record
 from muster.formats.kueue.workload import Workload
 from muster.formats.objects import Object
 from muster.formats.site import Node
+from muster.formats.timing import CHECKPOINT
 from muster.formats.volcano.queue import Queue
 
 REVIEW_SUSPECTS_AFTER = 60.0
@@ -31,6 +33,7 @@ class Bookkeeper:
 
     def __init__(self, world: World, clock: Callable[[], float]) -> None:
         self.scheduler = Scheduler()
+        self.forecaster = Forecaster(self.scheduler, clock)
         self.context = world.read_context()
         self.records: dict[str, Record] = {}  # by the Workload's UID
         self.pending = Counter[tuple[str, str]]()  # by namespace and LocalQueue
@@ -82,6 +85,7 @@ class Bookkeeper:
         if self._setup_stale:
             self._setup_stale = self._nodes_stale = False
             self.scheduler.configure(self._world.read_setup())
+            self.forecaster.stale = True
             self.on_setup()
         if self._nodes_stale and (now := self._clock()) >= self._recount_at:
             self._nodes_stale, self._recount_at = False, now + RECOUNT_NODES_AFTER
@@ -145,6 +149,7 @@ class Bookkeeper:
             self.on_job(new.job_uid)
         elif old:
             self.scheduler.forget(old.metadata.uid)
+        self.forecaster.stale = True
         self.on_stir()
 
     def _job_changed(self, old: JobObject | None, new: JobObject | None) -> None:
@@ -158,7 +163,8 @@ class Bookkeeper:
 
     def _bearing(self, job: JobObject) -> object:
         """What a job's record takes from the job itself."""
-        return job.metadata.deleting, job.paused(), job.shunned(self._clock())
+        checkpoint = job.metadata.annotations.get(CHECKPOINT)
+        return job.metadata.deleting, job.paused(), job.shunned(self._clock()), checkpoint
 
     def _note_suspects(self) -> None:
         """A node that has lately failed two jobs is every gang's last choice."""

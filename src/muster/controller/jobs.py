@@ -76,7 +76,8 @@ class Jobs:
         record: Record | None,
     ) -> Move:
         take = partial(self._clerk.take, step, job, workload, record)
-        return Move(type(step).__name__, take, isinstance(step, steps.Explain | steps.Report))
+        chore = isinstance(step, steps.Explain | steps.Foretell | steps.Report)
+        return Move(type(step).__name__, take, chore)
 
     def _seniority(self, workload: Workload) -> tuple[bool, bool, object, str]:
         meta = workload.metadata
@@ -120,6 +121,7 @@ class Jobs:
             scheduler.grant(gang.uid),
             scheduler.eviction(gang.uid),
             scheduler.reason(gang.uid),
+            self._books.forecaster.outlook(gang.uid),
             frozenset(node for nodes in site.vacancies(gang).values() for node in nodes),
             scheduler.stranded(gang.uid),
             site.starved(gang) if facts and facts.making_since else None,

@@ -13,11 +13,12 @@ from msgspec import Meta, field
 from muster.clearml import connection
 from muster.clearml.settings import ClearmlSettings, Plan, plan
 from muster.core.life.rules import Patience
-from muster.core.queues import FairSharing
+from muster.core.queues import FairSharing, Setup, Timing
 from muster.core.situation import Limits
 from muster.formats.documents import read_documents
 from muster.formats.durations import parse_duration
 from muster.formats.objects import BadField, Model
+from muster.formats.timing import parse_patience
 from muster.formats.unknown import unknown_fields, warning
 
 log = logging.getLogger(__name__)
@@ -63,6 +64,12 @@ class Recovery(Model):
     max_disruptions: _Natural = 100
 
 
+class Planning(Model):
+    reserve_after: str = "10m"
+    min_run_time: str = "0"
+    assumed_run_time: str = "12h"
+
+
 class LeaderElection(Model):
     resource_namespace: str = "kube-system"
     lease_duration: str = "12s"
@@ -76,6 +83,7 @@ class Settings(Model):
     resources: Resources = field(default_factory=Resources)
     leader_election: LeaderElection = field(default_factory=LeaderElection)
     placement: Placement = field(default_factory=Placement)
+    planning: Planning = field(default_factory=Planning)
     recovery: Recovery = field(default_factory=Recovery)
     clearml: ClearmlSettings = field(default_factory=ClearmlSettings)
     ownerless_eviction_timeout: str = "1m"
@@ -104,6 +112,23 @@ class Settings(Model):
             parse_duration(recovery.lost_node_timeout, "recovery.lostNodeTimeout"),
             parse_duration(recovery.broken_manifest_timeout, "recovery.brokenManifestTimeout"),
             disruptions=recovery.max_disruptions,
+        )
+
+    def setup(self) -> Setup:
+        """The part of it that no object says."""
+        return Setup(
+            fair_sharing=self.fair_sharing_rules(),
+            uncharged=self.resources.exclude_resource_prefixes,
+            quota_only=self.placement.mode == "quota-only",
+            assumed_run_time=parse_duration(
+                self.planning.assumed_run_time, "planning.assumedRunTime"
+            ),
+        )
+
+    def timing(self) -> Timing:
+        return Timing(
+            parse_patience(self.planning.reserve_after, "planning.reserveAfter"),
+            parse_duration(self.planning.min_run_time, "planning.minRunTime"),
         )
 
     def fair_sharing_rules(self) -> tuple[FairSharing, ...]:
@@ -152,6 +177,8 @@ def _read(path: Path) -> Settings:
         settings = msgspec.convert(body, Settings)
         settings.limits()
         settings.patience()
+        settings.setup()
+        settings.timing()
         settings.lease_seconds()
     except (msgspec.ValidationError, BadField) as error:
         raise BadField(f"{path}: {error}") from None

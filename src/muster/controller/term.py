@@ -20,7 +20,7 @@ from muster.controller.surveyor import Surveyor
 from muster.controller.world import World, subject_of
 from muster.controller.writer import Writer
 from muster.core.queues import ANY_DEFAULT, VOLCANO
-from muster.core.record import Record
+from muster.core.record import Outlook, Record
 from muster.formats.kueue.names import DEFAULT_QUEUE
 from muster.formats.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.formats.objects import Object, seconds
@@ -65,6 +65,7 @@ class Term:
         self._urgent_writes = 0
 
         self.books.on_job = surveyor.on_job = self.commands.on_job = self.job_work.add
+        self.books.forecaster.on_change = self._reword
         self.books.on_record = self._record_changed
         self.books.on_setup = self._touch_every_queue
         self.books.on_stir = surveyor.on_stir = self._stirred.set
@@ -89,6 +90,7 @@ class Term:
             self._touch_every_queue()
             for workload in self.world.workloads.values():
                 self.job_work.add(workload.job_uid)
+            tasks.create_task(self.books.forecaster.run(self._review_outlooks))
             await self._keep_deciding()
 
     async def _gather_latecomers(self) -> None:
@@ -133,8 +135,18 @@ class Term:
         scheduler = self.books.scheduler
         for job_uid in filter(None, map(self.books.job_uid, scheduler.decide(time.time()))):
             self.job_work.add(job_uid)
-        for job_uid in filter(None, map(self.books.job_uid, scheduler.take_reworded())):
+        for uid in scheduler.take_reworded():
+            self._reword(uid)
+
+    def _reword(self, workload_uid: str) -> None:
+        if job_uid := self.books.job_uid(workload_uid):
             self.job_work.add_after(job_uid, SETTLE, chore=True)
+
+    def _review_outlooks(self) -> None:
+        """Those that an earlier term wrote."""
+        for uid, record in self.books.records.items():
+            if record.outlook != Outlook():
+                self._reword(uid)
 
     async def _reconcile_job(self, job_uid: str) -> None:
         for _ in range(STEPS_IN_A_ROW):

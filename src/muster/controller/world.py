@@ -6,20 +6,19 @@ from collections.abc import Callable, Container
 from typing import Any
 
 from muster.controller.settings import Settings
-from muster.core.amounts import total
 from muster.core.queues import Setup
 from muster.formats import cluster
 from muster.formats.context import Context
 from muster.formats.jobs import JobObject
 from muster.formats.kinds import JOB_KINDS
-from muster.formats.kueue import queues, setup
+from muster.formats.kueue import queues
 from muster.formats.kueue.workload import Workload
 from muster.formats.objects import Object, ObjectT, reader
 from muster.formats.pod import Pod
 from muster.formats.pod_faults import FailedMount
+from muster.formats.setup import SETUP_KINDS, read_setup
 from muster.formats.site import Node, ResourceQuota
 from muster.formats.unknown import noting_reader
-from muster.formats.volcano import queue_tree
 from muster.formats.volcano.command import Command
 from muster.formats.volcano.pod_group import PodGroup
 from muster.formats.volcano.queue import Queue
@@ -82,22 +81,8 @@ class World:
         return None if found is None or found.metadata.deleting else found
 
     def read_setup(self) -> Setup:
-        kueues = Setup(
-            {each.metadata.name: setup.read_flavor(each) for each in self.flavors.values()},
-            {each.metadata.name: setup.read_cohort(each) for each in self.cohorts.values()},
-            {each.metadata.name: setup.read_queue(each) for each in self.cluster_queues.values()},
-            {
-                (each.metadata.namespace, each.metadata.name): setup.read_local_queue(each)
-                for each in self.local_queues.values()
-            },
-            {each.metadata.name: each.metadata.labels for each in self.namespaces.values()},
-            self.settings.fair_sharing_rules(),
-            self.settings.resources.exclude_resource_prefixes,
-            quota_only=self.settings.placement.mode == "quota-only",
-        )
-        # Nodes that are cordoned or down count too, since the jobs on them are still charged.
-        on_nodes = total(node.allocatable for node in self.nodes.values())
-        return queue_tree.graft(kueues, self.volcano_queues.values(), on_nodes)
+        stored = (each for kind in SETUP_KINDS for each in self.caches[kind].values())
+        return read_setup(stored, self.settings.setup(), self.settings.timing())
 
     def read_context(self) -> Context:
         return Context(

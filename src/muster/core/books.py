@@ -1,5 +1,6 @@
 """Who holds what: the tree's accounts, with every gang that is charged to them."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -27,6 +28,12 @@ class Holding(Struct, frozen=True):
     usage: Usage
     since: float
     tenure: Tenure = Tenure.ADMITTED
+    checkpoint_at: float = 0.0
+
+    @property
+    def saved_at(self) -> float:
+        """Stopping it loses the work that it has done since."""
+        return max(self.since, self.checkpoint_at)
 
 
 class Books:
@@ -37,6 +44,9 @@ class Books:
         self.tree = Tree(self.setup)
         self.site = Site()
         self.holdings: dict[str, Holding] = {}
+        self.now = 0.0  # as of the last decision
+        self.edition = 0  # goes up whenever the holdings or the time change
+        self.reprieve = math.inf  # when a gang that was spared for its minimum run time has had it
         self._by_queue: dict[str, dict[str, Holding]] = defaultdict(dict)
 
     def configure(self, setup: Setup) -> None:
@@ -49,21 +59,32 @@ class Books:
     def in_queue(self, queue: str) -> Collection[Holding]:
         return self._by_queue.get(queue, {}).values()
 
+    def advance(self, now: float) -> None:
+        self.now = now
+        self.edition += 1
+
     def enter(self, holding: Holding) -> None:
-        self.strike(holding.gang.uid)
+        known = self._unlist(holding.gang.uid)
+        if known and known.gang.job != holding.gang.job:
+            self.site.unreserve(known.gang)
         self.holdings[holding.gang.uid] = holding
         self._by_queue[holding.admission.queue][holding.gang.uid] = holding
         self._charge_quota(holding, +1)
         self.site.reserve(holding.gang, holding.admission)
 
     def strike(self, uid: str) -> Holding | None:
+        if holding := self._unlist(uid):
+            self.site.unreserve(holding.gang)
+        return holding
+
+    def _unlist(self, uid: str) -> Holding | None:
+        self.edition += 1
         if holding := self.holdings.pop(uid, None):
             queue = holding.admission.queue
             del self._by_queue[queue][uid]
             if not self._by_queue[queue]:
                 del self._by_queue[queue]
             self._charge_quota(holding, -1)
-            self.site.unreserve(holding.gang)
         return holding
 
     def charge(self, holding: Holding, sign: int = 1) -> None:

@@ -54,6 +54,7 @@ class Gang(Struct, frozen=True):
     flexible: bool = False  # muster makes its pods, so it can be moved and resized as it runs
     shunned: frozenset[str] = frozenset()  # nodes to keep off, if there is a choice
     loose: bool = False  # pinning its pods has failed, so kube-scheduler gets a free hand
+    run_time: float | None = None  # the most seconds that it says it needs, once admitted
 
     @property
     def rank(self) -> tuple[int, float, int, str, str]:

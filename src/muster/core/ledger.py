@@ -11,13 +11,15 @@ nothing, and the order in which things came to be so does not matter.
 from muster.core import reasons, steps, tenancy
 from muster.core.gang import WITHDRAWALS, Cause
 from muster.core.reasons import Reason, Wait
-from muster.core.record import Outcome, Owner, Record
+from muster.core.record import Outcome, Outlook, Owner, Record
 from muster.core.situation import Drift, Job, Limits, Motion, Situation
 from muster.core.steps import Step
 
 REWORD_AFTER = 30.0  # seconds for which a stored reason stands, unless its kind changes
 REWORD_SHORTFALL_AFTER = 2.0  # that of a ResourceQuota says by how much, which goes stale
 LONGEST_WITHDRAWAL = 60.0
+LEAST_SLIP = 60.0  # by which an expected start must move to be written again,
+SLIP_SHARE = 0.1  # and the same as a share of the wait that is left
 
 
 def next_step(situation: Situation, limits: Limits, now: float) -> Step:
@@ -87,7 +89,17 @@ def _waiting(situation: Situation, record: Record, now: float) -> Step:
         return steps.Rest(record.not_before)
     if record.not_before is not None or record.sidelined:
         return steps.Requeue()
-    return _explain(record, record.defect or situation.reason, now)
+    step = _explain(record, record.defect or situation.reason, now)
+    if isinstance(step, steps.Rest) and (outlook := situation.outlook):
+        return steps.Foretell(outlook) if _is_news(outlook, record.outlook, now) else step
+    return step
+
+
+def _is_news(new: Outlook, stored: Outlook, now: float) -> bool:
+    """The further off a start is, the more it may move unsaid. So it is written few times."""
+    if new.reserved != stored.reserved or new.start is None or stored.start is None:
+        return new != stored
+    return abs(new.start - stored.start) > max(LEAST_SLIP, (new.start - now) * SLIP_SHARE)
 
 
 def _keep_up_with(job: Job, record: Record) -> Step | None:
@@ -105,12 +117,17 @@ def _keep_up_with(job: Job, record: Record) -> Step | None:
 def _explain(record: Record, reason: Reason | None, now: float) -> Step:
     if reason is None or reason == record.reason:
         return steps.Rest()
-    if record.reason and record.reason.wait is reason.wait:
+    if record.reason and _are_akin(record.reason.wait, reason.wait):
         brief = reason.wait is Wait.RESOURCE_QUOTA
         due = record.explained_at + (REWORD_SHORTFALL_AFTER if brief else REWORD_AFTER)
         if now < due:
             return steps.Rest(due)
     return steps.Explain(reason)
+
+
+def _are_akin(old: Wait, new: Wait) -> bool:
+    """Room for a reservation comes and goes, so that reason does not get ahead of the pause."""
+    return old is new or (old is Wait.RESERVED and new.passing)
 
 
 def _leaving(situation: Situation, record: Record, limits: Limits, now: float) -> Step:

@@ -13,17 +13,20 @@ from muster.core.books import Books, Holding, Tenure
 from muster.core.commitments import Commitments
 from muster.core.gang import Admission, Assignment, Counts
 from muster.core.offers import Offer
-from muster.core.queues import Preemption
+from muster.core.plan import Planner
 from muster.core.site import Vacancies
 from muster.core.waiting import WaitingRoom
 
 
 class Mender:
-    def __init__(self, books: Books, room: WaitingRoom, commitments: Commitments) -> None:
+    def __init__(
+        self, books: Books, room: WaitingRoom, commitments: Commitments, planner: Planner
+    ) -> None:
         self.growth_due = False  # something has been freed since `grow` last looked
         self._books = books
         self._room = room
         self._open = commitments
+        self._planner = planner
         self._stunted: dict[str, None] = {}  # running gangs that would take more pods
 
     def note(self, uid: str) -> None:
@@ -46,12 +49,14 @@ class Mender:
         site.shaken.clear()
 
     def grow(self) -> None:
-        """Pods above a gang's minimum get what no waiting gang can use."""
+        """Pods above a gang's minimum get what no waiting gang can use, or has reserved."""
         if not self.growth_due:
             return
         self.growth_due, shaken = False, dict(self._books.site.shaken)
         for holding in sorted(self._amendable(self._stunted), key=lambda each: each.gang.rank):
-            if grown := _grown(self._books, holding):
+            with self._planner.respected(*self._planner.reservations.values()):
+                grown = _grown(self._books, holding)
+            if grown:
                 self._open.amend(holding, grown)
                 self._room.filled(grown.queue)
         self._books.site.shaken = shaken  # trying things out has shaken nothing
@@ -141,8 +146,7 @@ def _rebuild(books: Books, holding: Holding, dropped: Vacancies, size: Counts) -
             if each.flavors and flavor not in each.flavors.values()
         )
         books.enter(replace(holding, admission=kept, usage=kept.usage(gang)))
-        meek = replace(queue, preemption=Preemption())
-        offer = make_offer(books, meek, replace(gang, roles=missing), (), others)
+        offer = make_offer(books, queue.meek(), replace(gang, roles=missing), (), others)
         books.enter(holding)
     if isinstance(offer, Offer) and offer.viable:
         added = {each.role: each for each in offer.choice.admission.assignments}

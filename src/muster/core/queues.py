@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from enum import Enum, auto
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from muster.core.amounts import ONE, Slot
 from muster.core.constraints import Labels, Selector, Taint, Toleration
@@ -72,6 +73,13 @@ class Fungibility(Struct, frozen=True):
     rather_preempt_than_borrow: bool = False
 
 
+class Timing(Struct, frozen=True):
+    """In seconds."""
+
+    reserve_after: float = 600  # of waiting, before room is kept for a gang; may be infinite
+    min_run_time: float = 0  # before a gang can be preempted
+
+
 class Stop(Enum):
     NO = auto()
     HOLD = auto()
@@ -101,6 +109,10 @@ class Queue(Struct, frozen=True):
     fault: Fault | None = None
     open_ended: bool = False  # resources that it has no quota for are free, rather than forbidden
     reclaimable: bool = True  # others may take back what it has borrowed
+    timing: Timing = Timing()
+
+    def meek(self) -> "Queue":
+        return replace(self, preemption=Preemption())
 
 
 class LocalQueue(Struct, frozen=True):
@@ -124,6 +136,7 @@ class Setup(Struct, frozen=True):
     fair_sharing: tuple[FairSharing, ...] = ()  # the rules to try in turn; none turns it off
     uncharged: tuple[str, ...] = ()  # prefixes of the resources that need no quota
     quota_only: bool = False  # every flavor counts as autoscaled
+    assumed_run_time: float = 12 * 3600  # of a gang that states none
 
     def local_queue(self, namespace: str, name: str) -> LocalQueue | None:
         """One under the empty namespace serves every namespace."""

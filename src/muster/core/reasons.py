@@ -22,6 +22,8 @@ class Wait(Enum):
     NODES = "Nodes"
     NO_NODE = "NoNode"
     RESOURCE_QUOTA = "ResourceQuota"
+    RESERVED = "Reserved"
+    MIN_RUN_TIME = "MinRunTime"
     TURN = "Turn"
     PREEMPTING = "Preempting"
     BACKOFF = "Backoff"
@@ -39,6 +41,16 @@ class Wait(Enum):
     def hopeless(self) -> bool:
         """Whether somebody has to change the job or the queues before it can ever start."""
         return self in _HOPELESS
+
+    @property
+    def is_for_room(self) -> bool:
+        """Whether the end of other jobs could help."""
+        return self.passing or self is Wait.RESOURCE_QUOTA
+
+    @property
+    def passing(self) -> bool:
+        """Whether it comes and goes with every job that starts or ends."""
+        return self in (Wait.QUOTA, Wait.NODES, Wait.RESERVED, Wait.MIN_RUN_TIME)
 
 
 _HOPELESS = {Wait.NO_QUEUE, Wait.WRONG_NAMESPACE, Wait.TOO_LARGE, Wait.NO_FLAVOR, Wait.INVALID}
@@ -142,6 +154,16 @@ def unstated(quota: str, fields: Iterable[str]) -> Reason:
 def turn(queue: str) -> Reason:
     order = "whose dequeueStrategy is fifo" if queue.startswith(VOLCANO) else "which is StrictFIFO"
     return Reason(Wait.TURN, f"waiting for its turn in {title(queue)}, {order}")
+
+
+def reserved() -> Reason:
+    text = "the room that is free is kept for another job that has waited"
+    return Reason(Wait.RESERVED, f"{text}; only jobs that end before that one is due may use it")
+
+
+def min_run_time(reason: Reason) -> Reason:
+    text = "jobs that it may preempt have yet to have their queue's minimum run time"
+    return Reason(Wait.MIN_RUN_TIME, f"{reason.text}; {text}")
 
 
 def preempting() -> Reason:

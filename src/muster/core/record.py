@@ -34,6 +34,13 @@ class Outcome(Enum):
     ABANDONED = auto()  # its job is gone
 
 
+class Outlook(Struct, frozen=True):
+    """What the plan in time has for a gang that waits."""
+
+    start: float | None = None
+    reserved: bool = False
+
+
 class Record(Struct, frozen=True):
     gang: Gang  # as it is now: without the pods that it no longer needs
     owner: Owner = Owner.JOB
@@ -43,6 +50,7 @@ class Record(Struct, frozen=True):
 
     admission: Admission | None = None
     admitted_at: float = 0.0
+    checkpoint_at: float = 0.0
     readiness: Readiness = Readiness.STARTING
     readiness_since: float = 0.0
     evicted: Cause | None = None  # since it was last admitted
@@ -56,6 +64,7 @@ class Record(Struct, frozen=True):
     sidelined: bool = False  # it was not put back in line after its eviction
     reason: Reason | None = None
     explained_at: float = 0.0
+    outlook: Outlook = Outlook()
 
     guarded: bool = True  # a finalizer keeps the entry from vanishing while pods live
     deleting: bool = False

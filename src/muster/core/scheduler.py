@@ -13,6 +13,7 @@ from muster.core.books import Books, Holding, Tenure
 from muster.core.commitments import Commitments
 from muster.core.gang import PREEMPTIONS, Admission, Cause, Eviction, Gang
 from muster.core.mending import Mender
+from muster.core.plan import Planner
 from muster.core.queues import Setup, Stop
 from muster.core.reasons import Reason
 from muster.core.record import Owner, Record
@@ -26,12 +27,14 @@ class Scheduler:
         self.room = WaitingRoom(self.books)
         self._open = Commitments(self.books)
         self._owed: dict[str, None] = {}  # preemptors that have lost their promise, and go first
-        self._mender = Mender(self.books, self.room, self._open)
+        self.planner = Planner(self.books, self.room)
+        self._mender = Mender(self.books, self.room, self._open, self.planner)
 
     def configure(self, setup: Setup) -> None:
         if setup == self.books.setup:
             return
         terms = {uid: self._terms_of_promise(uid) for uid in self._open.promises}
+        self.planner.reset()
         self.books.configure(setup)
         self.room.reroute()
         for uid, before in terms.items():
@@ -69,6 +72,7 @@ class Scheduler:
             self.observe(record)
 
     def forget(self, uid: str) -> None:
+        self.planner.release(uid)
         self.room.remove(uid)
         if holding := self._open.drop(uid):
             self._mender.note(uid)
@@ -100,7 +104,8 @@ class Scheduler:
         """When `decide` should be called, even if nothing else happens."""
         if self.room.restless or self.books.site.roomier:
             return -math.inf
-        return min((p.expires_at for p in self._open.promises.values()), default=math.inf)
+        expiries = (promise.expires_at for promise in self._open.promises.values())
+        return min(self.planner.due_at(), *expiries, math.inf)
 
     def take_reworded(self) -> list[str]:
         """The gangs whose reason may have changed since this was last called."""
@@ -114,12 +119,14 @@ class Scheduler:
         """
         site = self.books.site
         site.settle()
+        self.books.advance(now)
+        self.planner.wake(now)
         self._mender.repair()
         self._settle_promises(now)
         if site.roomier:
             site.roomier, self._mender.growth_due = False, True
             self.room.uncrowd()
-        serving = Serving(self.books, self.room, self._open, now)
+        serving = Serving(self.books, self.room, self._open, self.planner)
         while self._owed:
             serving.out_of_turn(self._owed.popitem()[0])
         serving.in_turn(effort)
@@ -163,10 +170,13 @@ class Scheduler:
             tenure = Tenure.ADMITTED
         usage = admission.usage(record.gang)
         known = self.books.holdings.get(uid)
+        self.planner.release(uid)
         self.room.remove(uid)
         self._open.granted.discard(uid)
         self._open.promises.pop(uid, None)
-        holding = Holding(record.gang, admission, usage, record.admitted_at, tenure)
+        holding = Holding(
+            record.gang, admission, usage, record.admitted_at, tenure, record.checkpoint_at
+        )
         self.books.enter(holding)
         self._mender.note(uid)
         if known is None:
@@ -175,6 +185,7 @@ class Scheduler:
             self._freed(known)
 
     def _freed(self, holding: Holding) -> None:
+        self.planner.freed(holding)
         self.room.freed(holding.admission.queue)
         self.books.site.roomier |= bool(holding.gang.job)
         self._mender.growth_due = True

@@ -12,7 +12,7 @@ from muster.core.gang import Admission, Assignment, Gang, Pin
 from muster.core.queues import Queue, Setup
 from muster.core.reasons import Reason, Wait
 from muster.core.site import Occupant
-from muster.core.site.packing import diagnose, pack
+from muster.core.site.packing import Liking, diagnose, pack
 
 
 class NoRoom(Struct, frozen=True):
@@ -20,13 +20,15 @@ class NoRoom(Struct, frozen=True):
     role: str = ""  # for which there is no node; empty if its namespace is in the way
 
 
-def seat(books: Books, gang: Gang, admission: Admission) -> Admission | NoRoom:
+def seat(
+    books: Books, gang: Gang, admission: Admission, liking: Liking | None = None
+) -> Admission | NoRoom:
     """The admission with its nodes filled in, as the books stand."""
     if not gang.job:
         return admission
     site, assignments = books.site, admission.assignments
     if gang.namespace in site.allowances and (
-        reason := site.allowances.objection(gang.namespace, _seats(gang, assignments))
+        reason := site.allowances.objection(gang.namespace, seats_of(gang, assignments))
     ):
         site.misses += 1
         return NoRoom(reason)
@@ -35,7 +37,7 @@ def seat(books: Books, gang: Gang, admission: Admission) -> Admission | NoRoom:
         for assignment in assignments
         if _is_planned(books.setup, admission.queue, assignment)
     ]
-    plan = pack(site.floor, _seats(gang, planned), gang.shunned)
+    plan = pack(site.floor, seats_of(gang, planned), gang.shunned, liking or {})
     if isinstance(plan, Occupant):
         site.misses += 1
         return NoRoom(diagnose(site.floor, plan), plan.role)
@@ -50,7 +52,7 @@ def no_node(books: Books, queue: Queue, gang: Gang) -> Reason | None:
         return None
     tolerations = tuple(each for flavor in flavors for each in flavor.tolerations)
     anywhere = [Assignment(r.name, r.count, {}, Amounts(), {}, tolerations) for r in gang.roles]
-    for seats in _seats(gang, anywhere):
+    for seats in seats_of(gang, anywhere):
         if (reason := diagnose(books.site.floor, seats)).wait is Wait.NO_NODE:
             books.site.misses += 1
             return reason
@@ -78,6 +80,6 @@ def _pinned(books: Books, gang: Gang, assignment: Assignment, nodes: dict[str, i
     return replace(assignment, nodes=nodes, pin=Pin.NONE if free_hand else pin)
 
 
-def _seats(gang: Gang, assignments: Sequence[Assignment]) -> list[Occupant]:
+def seats_of(gang: Gang, assignments: Sequence[Assignment]) -> list[Occupant]:
     roles = {role.name: role for role in gang.roles}
     return [Occupant.seats(gang, roles[a.role], a, "", a.count) for a in assignments if a.count]

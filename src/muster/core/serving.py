@@ -1,15 +1,21 @@
 """One round of serving the lines: the best offer is accepted, again and again."""
 
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from muster.core import reasons
 from muster.core.amounts import Usage
 from muster.core.bargaining import make_offer
 from muster.core.books import Books
 from muster.core.commitments import Commitments
 from muster.core.gang import Gang
 from muster.core.offers import Offer, first_served
+from muster.core.plan import Planner
 from muster.core.queues import Queue
 from muster.core.reasons import Reason
 from muster.core.tree import Account
-from muster.core.waiting import Line, WaitingRoom, destination
+from muster.core.waiting import Batch, Line, WaitingRoom, destination
 
 
 class Undecidable(Exception):
@@ -20,27 +26,37 @@ class Undecidable(Exception):
         self.uid = gang.uid
 
 
+@contextmanager
+def _blaming(gang: Gang) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise Undecidable(gang) from error
+
+
 class Serving:
     def __init__(
-        self, books: Books, room: WaitingRoom, commitments: Commitments, now: float
+        self, books: Books, room: WaitingRoom, commitments: Commitments, planner: Planner
     ) -> None:
         self._books = books
         self._room = room
         self._open = commitments
-        self._now = now
+        self._planner = planner
+        self._fresh: set[Line] = set()  # lines whose offer is still good
+        self._withheld: list[tuple[Account, Usage]] = []
 
     def out_of_turn(self, uid: str) -> None:
         gang = self._room.gangs.get(uid)
         if gang and not isinstance(queue := destination(self._books, gang), Reason):
-            offer = self._offer(queue, gang)
+            with _blaming(gang):
+                offer = self._offer(queue, gang)
             if isinstance(offer, Offer) and offer.viable:
                 self._accept(offer)
 
     def in_turn(self, effort: int) -> None:
         """An offer only gets worse as others are accepted, so only the winner needs renewing."""
         offers: dict[Line, Offer] = {}
-        fresh: set[Line] = set()
-        withheld: list[tuple[Account, Usage]] = []
+        fresh, withheld = self._fresh, self._withheld
         asking = self._room.take_stirred()
         while (asking or offers) and effort > 0:
             if asking:
@@ -67,8 +83,7 @@ class Serving:
             else:
                 withheld.append((offer.account, offer.withheld()))
                 offer.account.charge(withheld[-1][1])
-        for account, usage in withheld:
-            account.charge(usage, -1)
+        self._charge_withheld(-1)
         self._room.stir(*asking, *offers)
 
     def _ask(self, line: Line) -> Offer | Reason | None:
@@ -76,22 +91,48 @@ class Serving:
         if (batch := line.next_up()) is None or self._behind_a_promise(line, batch.head):
             return None
         misses = self._books.site.misses
-        offer = self._offer(line.queue, batch.head)
+        with _blaming(batch.head):
+            answer = self._answer(line, batch)
         if self._books.site.misses > misses:
             self._room.crowded[line] = None
+        return answer
+
+    def _answer(self, line: Line, batch: Batch) -> Offer | Reason:
+        gang, self._books.reprieve = batch.head, math.inf
+        offer = self._offer(line.queue, gang)
         if isinstance(offer, Reason):
-            self._room.park(line, batch.head, offer)
-            return offer
+            return self._turn_down(line, gang, offer)
         if offer.viable or offer.choice.reason is None:
-            return offer
-        self._room.park(line, batch.head, offer.choice.reason)
-        return offer if offer.withholds else offer.choice.reason
+            allowed = self._planner.backfill(line, batch, offer)
+            return allowed or self._turn_down(line, gang, reasons.reserved())
+        reason = offer.choice.reason
+        if reason.wait.passing and self._books.reprieve < math.inf:
+            self._planner.alarm(line.queue.name, self._books.reprieve)
+            reason = reasons.min_run_time(reason)
+        self._room.park(line, gang, reason)
+        if reason.wait.is_for_room:
+            self._plan_for(line, gang)
+        else:
+            self._planner.excuse(gang)
+        return offer if offer.withholds else reason
+
+    def _turn_down(self, line: Line, gang: Gang, reason: Reason) -> Reason:
+        self._planner.excuse(gang)  # or two reservations could wait for each other
+        self._room.park(line, gang, reason)
+        return reason
+
+    def _plan_for(self, line: Line, gang: Gang) -> None:
+        self._charge_withheld(-1)
+        if self._planner.consider(line, gang):
+            self._fresh.clear()
+        self._charge_withheld(+1)
+
+    def _charge_withheld(self, sign: int) -> None:
+        for account, usage in self._withheld:
+            account.charge(usage, sign)
 
     def _offer(self, queue: Queue, gang: Gang) -> Offer | Reason:
-        try:
-            return make_offer(self._books, queue, gang, self._open.spoken_for())
-        except Exception as error:
-            raise Undecidable(gang) from error
+        return make_offer(self._books, queue, gang, self._open.spoken_for())
 
     def _behind_a_promise(self, line: Line, gang: Gang) -> bool:
         promised = (self._books.holdings[uid] for uid in self._open.promises)
@@ -101,8 +142,9 @@ class Serving:
         )
 
     def _accept(self, offer: Offer) -> None:
+        self._planner.release(offer.gang.uid)
         self._room.remove(offer.gang.uid)
         self._room.filled(offer.account.name)
-        self._open.accept(offer, self._now)
+        self._open.accept(offer, self._books.now)
         if offer.victims:
             self._room.reworded[offer.gang.uid] = None

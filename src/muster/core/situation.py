@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from muster.core.gang import Admission, Counts, Eviction
 from muster.core.reasons import Reason
-from muster.core.record import Outcome, Record
+from muster.core.record import Outcome, Outlook, Record
 
 
 class Limits(Struct, frozen=True):
@@ -73,6 +73,7 @@ class Situation(Struct, frozen=True):
     grant: Admission | None = None
     eviction: Eviction | None = None
     reason: Reason | None = None
+    outlook: Outlook | None = None  # None if it has not been worked out yet
     vacant: frozenset[str] = frozenset()  # nodes of its plan on which a pod is still missing
     stranded: frozenset[str] | None = None  # see `Scheduler.stranded`
     starved: Reason | None = None  # a ResourceQuota is in the way of its missing pods

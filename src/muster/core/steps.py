@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from muster.core.gang import Admission, Counts, Eviction
 from muster.core.reasons import Reason
-from muster.core.record import Outcome, Readiness
+from muster.core.record import Outcome, Outlook, Readiness
 
 
 class Rest(Struct, frozen=True):
@@ -90,7 +90,11 @@ class Explain(Struct, frozen=True):
     reason: Reason
 
 
+class Foretell(Struct, frozen=True):
+    outlook: Outlook
+
+
 JobStep = Start | Stop | Reset
 EntryStep = Enqueue | Amend | Hold | Unguard | Remove
-StatusStep = Admit | Evict | Release | Requeue | Resize | Finish | Report | Explain
+StatusStep = Admit | Evict | Release | Requeue | Resize | Finish | Report | Explain | Foretell
 Step = Rest | JobStep | EntryStep | StatusStep

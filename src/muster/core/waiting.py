@@ -1,10 +1,12 @@
 """The gangs that wait, arranged so that a long backlog costs no more per event than a short one.
 
-Gangs that differ only in age form a batch. If the oldest cannot start, neither can the rest, so
-only it is tried; the batch is then parked, with the reason, until something changes.
+Gangs that differ only in age and run time form a batch. If the oldest does not fit, neither do the
+rest, so only it is tried; the batch is then parked, with the reason, until something changes.
 """
 
+import heapq
 from collections.abc import Hashable
+from itertools import islice
 from operator import attrgetter
 
 from sortedcontainers import SortedKeyList
@@ -16,16 +18,36 @@ from muster.core.queues import Queue, Stop
 from muster.core.reasons import Reason
 from muster.core.tree import Account
 
+KEPT_POSTED = 8  # gangs at the front of a batch, who are told of every passing change of reason
+
 
 class Batch:
     def __init__(self, gang: Gang) -> None:
-        self.gangs = SortedKeyList([gang], key=attrgetter("rank"))
+        self.gangs = SortedKeyList[Gang, tuple[object, ...]](key=attrgetter("rank"))
+        self._timed = SortedKeyList[Gang, tuple[object, ...]](key=attrgetter("run_time", "rank"))
         self.line: Line | None = None  # None while it cannot even get in line
         self.reason: Reason | None = None
+        self.settled = False  # all its gangs have a passing reason from under the present setup
+        self.mixed = False  # and those behind the front may have an earlier one
+        self.add(gang)
 
     @property
     def head(self) -> Gang:
         return self.gangs[0]
+
+    @property
+    def shortest(self) -> Gang | None:
+        return self._timed[0] if self._timed else None
+
+    def add(self, gang: Gang) -> None:
+        self.gangs.add(gang)
+        if gang.run_time is not None:
+            self._timed.add(gang)
+
+    def remove(self, gang: Gang) -> None:
+        self.gangs.remove(gang)
+        if gang.run_time is not None:
+            self._timed.remove(gang)
 
 
 class Line:
@@ -39,6 +61,13 @@ class Line:
 
     def next_up(self) -> Batch | None:
         return self._untried[0] if self._untried else None
+
+    def batches(self) -> list[Batch]:
+        return [*self._untried, *self._parked]
+
+    def front(self, count: int) -> list[Gang]:
+        batches = (batch.gangs for batch in self.batches())
+        return list(islice(heapq.merge(*batches, key=attrgetter("rank")), count))
 
     def add(self, batch: Batch, *, parked: bool = False) -> None:
         if parked:
@@ -72,6 +101,7 @@ class WaitingRoom:
         self._filled: dict[Account, None] = {}
         self._strict: dict[Account, list[Line]] = {}
         self._batches: dict[Hashable, Batch] = {}
+        self._batch_of: dict[str, Batch] = {}
 
     def reroute(self) -> None:
         """The setup has changed: find each batch its line again."""
@@ -101,8 +131,20 @@ class WaitingRoom:
         """There may be more room on the nodes, or in some namespace."""
         crowded, self.crowded = self.crowded, {}
         for line in crowded:
+            self.rouse(line.queue.name)
+
+    def rouse(self, queue: str) -> None:
+        if line := self.lines.get(queue):
             line.unpark()
             self.stir(line)
+
+    def batch_of(self, gang: Gang) -> Batch:
+        return self._batch_of[gang.uid]
+
+    def queue_of(self, uid: str) -> str:
+        """Empty if it is in no line."""
+        line = self._batch_of[uid].line if uid in self._batch_of else None
+        return line.queue.name if line else ""
 
     def stir(self, *lines: Line) -> None:
         self._stirred |= dict.fromkeys(lines)
@@ -133,11 +175,12 @@ class WaitingRoom:
         elif batch.line:
             # An older gang may have the right to preempt where a newer one had not.
             parked = batch.line.remove(batch) and gang.rank > batch.head.rank
-            batch.gangs.add(gang)
-            batch.line.add(batch, parked=parked)
+            batch.add(gang)
+            batch.line.add(batch, parked=parked and not _may_backfill(batch, gang))
             self.stir(batch.line)
         else:
-            batch.gangs.add(gang)
+            batch.add(gang)
+        self._batch_of[gang.uid] = batch
         if batch.line and batch.line.queue.strict and batch.line.next_up() is batch:
             self.filled(batch.line.queue.name)
 
@@ -145,9 +188,11 @@ class WaitingRoom:
         if (gang := self.gangs.pop(uid, None)) is None:
             return
         self.reworded.pop(uid, None)
-        batch = self._batches[self._likeness(gang)]
+        batch = self._batch_of.pop(uid)
         parked = batch.line is not None and batch.line.remove(batch)
-        batch.gangs.remove(gang)
+        batch.remove(gang)
+        if batch.mixed and len(batch.gangs) >= KEPT_POSTED:
+            self.reworded[batch.gangs[KEPT_POSTED - 1].uid] = None
         if not batch.gangs:
             del self._batches[self._likeness(gang)]
         elif batch.line:
@@ -160,7 +205,7 @@ class WaitingRoom:
         """The head of a line cannot start. In a strict line it stays in everyone's way."""
         reason = reasons.in_words_of(line.queue.name, reason)
         if not line.queue.strict:
-            batch = self._batches[self._likeness(gang)]
+            batch = self._batch_of[gang.uid]
             line.remove(batch)
             line.add(batch, parked=True)
             self._explain(batch, reason)
@@ -174,7 +219,7 @@ class WaitingRoom:
         """None if it has not been looked at yet."""
         if (gang := self.gangs.get(uid)) is None:
             return None
-        batch = self._batches[self._likeness(gang)]
+        batch = self._batch_of[uid]
         if batch.line and batch.line.blocked and batch.line.blocked[0] == gang:
             return batch.line.blocked[1]
         return batch.reason
@@ -205,7 +250,7 @@ class WaitingRoom:
         return self._books.tree.queues[queue].root
 
     def _route(self, batch: Batch) -> None:
-        queue = destination(self._books, batch.head)
+        queue, batch.settled = destination(self._books, batch.head), False
         if isinstance(queue, Reason):
             batch.line = None
             self._explain(batch, queue)
@@ -217,9 +262,16 @@ class WaitingRoom:
                 self._explain(batch, reasons.turn(queue.name))
 
     def _explain(self, batch: Batch, reason: Reason) -> None:
-        if reason != batch.reason:
-            batch.reason = reason
-            self.reworded.update(dict.fromkeys(gang.uid for gang in batch.gangs))
+        if reason != batch.reason or (batch.mixed and not batch.settled):
+            passing = batch.settled and reason.wait.passing
+            told = batch.gangs.islice(0, KEPT_POSTED if passing else None)
+            self.reworded.update(dict.fromkeys(gang.uid for gang in told))
+            batch.reason, batch.mixed = reason, passing
+        batch.settled = reason.wait.passing
+
+
+def _may_backfill(batch: Batch, gang: Gang) -> bool:
+    return batch.shortest is gang and batch.reason == reasons.reserved()
 
 
 def destination(books: Books, gang: Gang) -> Queue | Reason:

@@ -84,6 +84,9 @@ class Job(JobObject):
     spec: JobSpec = field(default_factory=JobSpec)
     status: JobStatus = field(default_factory=JobStatus)
 
+    def deadline(self) -> float | None:
+        return self.spec.active_deadline_seconds
+
     def pod_sets(self) -> tuple[PodSet, ...]:
         spec = self._as_written()
         count = _width(spec, ended=0)

@@ -45,6 +45,10 @@ class JobObject(Object):
         """What it sets to no effect, beyond the fields that its model lacks."""
         return []
 
+    def deadline(self) -> float | None:
+        """The seconds after which its own spec says that it is to be ended."""
+        return None
+
     def paused(self) -> bool:
         """Whether its own spec says that it is not to run for now."""
         return False

@@ -77,6 +77,9 @@ class MadeJob(JobObject, kw_only=True):
             )
         return rules
 
+    def deadline(self) -> float | None:
+        return self.rules().time_limit
+
     def life(self) -> Life:
         return read_life(self.status.muster)
 

@@ -56,17 +56,18 @@ class Trial:
             and holding.tenure is not Tenure.IMMOVABLE
             and holding.gang.uid not in self._gone
             and not self._would_loop(holding.gang, entitled=own or self._entitled)
+            and not self._too_young(holding)
         ]
         return sorted(candidates, key=self.order)
 
     def order(self, holding: Holding) -> tuple[bool, bool, int, float, float, str]:
-        """Those that lose nothing, then other queues', the lowest priority, and the newest."""
+        """Those that lose nothing, then other queues', the lowest priority, the least loss."""
         return (
             holding.tenure is Tenure.ADMITTED,
             holding.admission.queue == self.bid.queue.name,
             holding.gang.priority,
             -self._size(holding) if self._largest_first else 0,
-            -holding.since,
+            -holding.saved_at,
             holding.gang.uid,
         )
 
@@ -94,6 +95,15 @@ class Trial:
         return self.books.setup.queues[account.name].reclaimable and account.borrows(
             self.bid.contested
         )
+
+    def _too_young(self, holding: Holding) -> bool:
+        books = self.books
+        guaranteed = books.setup.queues[holding.admission.queue].timing.min_run_time
+        until = holding.since + guaranteed
+        if not guaranteed or holding.tenure is not Tenure.ADMITTED or until <= books.now:
+            return False
+        books.reprieve = min(books.reprieve, until)
+        return True
 
     def _would_loop(self, other: Gang, *, entitled: bool) -> bool:
         """A gang does not strike back at one that displaced it; if entitled, it may do so once.

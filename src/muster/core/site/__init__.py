@@ -73,6 +73,10 @@ class Site:
             self._filled[pod.node] = None
         self.roomier |= bool(old and old.node)
 
+    def end_pods(self, job: str) -> None:
+        for uid in list(self._pods_by_job.get(job, ()) if job else ()):
+            self.set_pod(uid, None)
+
     def settle(self) -> None:
         """Bring the plans up to date with their pods, in one pass however many have changed."""
         stale, filled, self._stale, self._filled = self._stale, self._filled, {}, {}
@@ -83,6 +87,10 @@ class Site:
                 self._shake(node)
 
     def reserve(self, gang: Gang, admission: Admission) -> None:
+        if (plan := self._plan_of(gang)) and (plan.gang, plan.admission) == (gang, admission):
+            if plan.vacant:
+                self.shaken[gang.uid] = None
+            return
         self.unreserve(gang)
         if gang.job and gang.job not in self._plans:
             self._plans[gang.job] = _Plan(gang, admission)
@@ -99,6 +107,14 @@ class Site:
             for pod in self._pods_by_job.get(gang.job, {}).values():
                 self.floor.occupy(pod, sign)
                 self.allowances.reserve(pod, sign)
+
+    def pods(self) -> Mapping[str, Occupant]:
+        return self._pods
+
+    def pods_of(self, job: str) -> list[Occupant]:
+        """Those that it has, and those that it will yet make."""
+        plan = self._plans.get(job)
+        return [*self._pods_by_job.get(job, {}).values(), *(plan.unmade if plan else ())]
 
     def vacancies(self, gang: Gang) -> Vacancies:
         return _by_role(self._plans[gang.job].vacant if gang.job in self._plans else ())

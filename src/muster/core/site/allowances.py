@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from muster.core import reasons
 from muster.core.amounts import Amounts, describe
@@ -21,7 +22,7 @@ class Allowance(Struct, frozen=True):
         return self.scope.matches(dict(pod.footprint.traits))
 
 
-class _Tab:
+class Tab:
     """The reported usage and our own view of pods lag each other, so the larger of them counts."""
 
     def __init__(self, allowance: Allowance) -> None:
@@ -40,10 +41,21 @@ class _Tab:
 
 class Allowances:
     def __init__(self) -> None:
-        self._tabs: dict[str, dict[str, _Tab]] = {}  # by namespace, then by name
+        self._tabs: dict[str, dict[str, Tab]] = {}  # by namespace, then by name
 
     def __contains__(self, namespace: str) -> bool:
         return namespace in self._tabs
+
+    def tabs(self, namespace: str) -> Iterable[Tab]:
+        return self._tabs.get(namespace, {}).values()
+
+    def untouched(self) -> list[tuple[str, str, Allowance]]:
+        """Each by namespace and name, without what the API server reported as used."""
+        return [
+            (namespace, name, replace(tab.allowance, used=Amounts()))
+            for namespace, tabs in self._tabs.items()
+            for name, tab in tabs.items()
+        ]
 
     def set(
         self,
@@ -61,18 +73,18 @@ class Allowances:
         elif name in tabs and tabs[name].allowance.scope == allowance.scope:
             tabs[name].allowance = allowance
         else:
-            tab = tabs[name] = _Tab(allowance)
+            tab = tabs[name] = Tab(allowance)
             for column, occupants in ((tab.of_pods, pods), (tab.on_top, unmade)):
                 for pod in occupants:
                     if pod.namespace == namespace:
                         tab.add(column, pod, +1)
 
     def count(self, pod: Occupant, sign: int) -> None:
-        for tab in self._tabs.get(pod.namespace, {}).values():
+        for tab in self.tabs(pod.namespace):
             tab.add(tab.of_pods, pod, sign)
 
     def reserve(self, pod: Occupant, sign: int) -> None:
-        for tab in self._tabs.get(pod.namespace, {}).values():
+        for tab in self.tabs(pod.namespace):
             tab.add(tab.on_top, pod, sign)
 
     def objection(self, namespace: str, roles: Iterable[Occupant]) -> Reason | None:

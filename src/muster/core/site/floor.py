@@ -7,6 +7,7 @@ finding the tightest fit does not take a look at every node.
 from collections.abc import Collection, Hashable, Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from muster.core.amounts import ONE, PODS, Amounts
 from muster.core.constraints import Constraints, Labels, Taint, Toleration, repelling
@@ -48,6 +49,9 @@ class Occupant(Struct, frozen=True, eq=False):
             *(gang.namespace, role.requests, node, role.labels, role.constraints, role.footprint),
             *(gang.job, role.name, count, True, assignment.node_labels, assignment.tolerations),
         )
+
+    def on(self, node: str, count: int) -> "Occupant":
+        return replace(self, node=node, count=count)
 
     @property
     def each(self) -> Amounts:
@@ -110,9 +114,7 @@ class Floor:
         berth = self.berths.get(occupant.node) or self.berths.setdefault(
             occupant.node, Berth(occupant.node)
         )
-        self._unshelve(berth)
-        berth.free += occupant.each * (-sign * occupant.count)
-        self._shelve(berth)
+        self.adjust(berth.name, occupant.each * (-sign * occupant.count))
         if sign < 0:
             del berth.occupants[occupant]
             self.repellers.pop(occupant, None)
@@ -122,6 +124,18 @@ class Floor:
         for term in occupant.constraints.apart:
             self.repellers[occupant] = None
             self.repelled_keys.update(each.key for each in term.selector.requirements)
+
+    def adjust(self, node: str, room: Amounts) -> None:
+        berth = self.berths[node]
+        self._unshelve(berth)
+        berth.free += room
+        self._shelve(berth)
+
+    def share(self, node: str, amounts: Amounts) -> float:
+        """How much of a node they take, in the resource of which they take most."""
+        known = self.berths[node].node if node in self.berths else None
+        whole = known.allocatable if known else Amounts()
+        return max((n / whole[name] for name, n in amounts.items() if whole[name]), default=0)
 
     def occupants(self, node: str) -> Collection[Occupant]:
         return self.berths[node].occupants if node in self.berths else ()

@@ -4,9 +4,7 @@ Pods go to the fullest nodes that have room, and GPUs count before all else. So 
 free for large jobs, and a pod that needs no GPU keeps off the nodes that have some left.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-
-from msgspec.structs import replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from muster.core import reasons
 from muster.core.amounts import PODS, Amounts, describe, spell
@@ -16,9 +14,12 @@ from muster.core.site.company import Company, Domain
 from muster.core.site.floor import Berth, Floor, Node, Occupant
 
 Plan = dict[str, dict[str, int]]  # by role, then by node
+Liking = Mapping[str, float]  # by node: those liked most go first, however tight the others are
 
 
-def pack(floor: Floor, roles: Sequence[Occupant], shunned: Collection[str] = ()) -> Plan | Occupant:
+def pack(
+    floor: Floor, roles: Sequence[Occupant], shunned: Collection[str], liking: Liking
+) -> Plan | Occupant:
     """A plan, or the role for which there was no room. The floor is left as it was."""
     hardest_first = sorted(roles, key=_difficulty, reverse=True)
     orders = [hardest_first, hardest_first[::-1]] if len(roles) > 1 else [hardest_first]
@@ -26,7 +27,7 @@ def pack(floor: Floor, roles: Sequence[Occupant], shunned: Collection[str] = ())
     results = []
     for barred in (unwelcome, set[str]()) if unwelcome else (unwelcome,):
         for order in orders:
-            results.append(_pack_in_order(floor, order, barred))
+            results.append(_pack_in_order(floor, order, barred, liking))
             if isinstance(results[-1], dict):
                 return results[-1]
     return results[-len(orders)]
@@ -51,16 +52,18 @@ def _devices(amounts: Amounts) -> int:
     return sum(amount for name, amount in amounts.items() if "/" in name)
 
 
-def _pack_in_order(floor: Floor, roles: Sequence[Occupant], barred: set[str]) -> Plan | Occupant:
+def _pack_in_order(
+    floor: Floor, roles: Sequence[Occupant], barred: set[str], liking: Liking
+) -> Plan | Occupant:
     plan: Plan = {}
     seated: list[Occupant] = []
     try:
         for role in roles:
-            if (nodes := _seat(floor, role, barred)) is None:
+            if (nodes := _seat(floor, role, barred, liking)) is None:
                 return role
             plan[role.role] = nodes
             for node, count in nodes.items() if role is not roles[-1] else ():
-                seated.append(replace(role, node=node, count=count))
+                seated.append(role.on(node, count))
                 floor.occupy(seated[-1])
         return plan
     finally:
@@ -68,7 +71,7 @@ def _pack_in_order(floor: Floor, roles: Sequence[Occupant], barred: set[str]) ->
             floor.occupy(seat, -1)
 
 
-def _seat(floor: Floor, role: Occupant, barred: set[str]) -> dict[str, int] | None:
+def _seat(floor: Floor, role: Occupant, barred: set[str], liking: Liking) -> dict[str, int] | None:
     each = role.each
     rooms = {free: room for free in floor.shelves if (room := _room(free, each))}
     most = 1 if role.constraints.ports or HOSTNAME in _spread_over(floor, role) else role.count
@@ -76,6 +79,8 @@ def _seat(floor: Floor, role: Occupant, barred: set[str]) -> dict[str, int] | No
     if sum(min(room, most) * len(floor.shelves[free]) for free, room in rooms.items()) < role.count:
         return None
     company, candidates = Company(floor, role), _candidates(floor, role, rooms, barred)
+    if liking:
+        candidates = iter(sorted(candidates, key=lambda each: -liking.get(each[0].name, 0)))
     if not company.founding:
         return _fill(company, candidates, role.count)
     homes: dict[object, list[tuple[Berth, Node, int]]] = {}

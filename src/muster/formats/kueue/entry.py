@@ -1,13 +1,14 @@
 """The Workload that a job should have, and how the one that it has differs from that."""
 
 import contextlib
+import math
 import re
 
 import msgspec
 
 from muster.core.gang import Admission
 from muster.core.situation import Drift
-from muster.formats import pod
+from muster.formats import pod, timing
 from muster.formats.context import Context
 from muster.formats.jobs import JobObject
 from muster.formats.kueue import names
@@ -25,7 +26,7 @@ CLASS_VALUE = "muster/class-value"
 # "false" if no other job may take its room.
 PREEMPTABLE = "muster/preemptable"
 _LABEL_VALUE = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
-_TERMS = (INVALID, CLASS_VALUE, PREEMPTABLE, names.GATED_BY)
+_TERMS = (INVALID, CLASS_VALUE, PREEMPTABLE, names.GATED_BY, timing.ESTIMATE)
 
 
 def wanted(job: JobObject, context: Context) -> Workload:
@@ -35,6 +36,8 @@ def wanted(job: JobObject, context: Context) -> Workload:
     try:
         pod_sets = job.pod_sets()
         time_limit = names.whole_number(meta.labels, names.TIME_LIMIT, "label")
+        if estimate := timing.shortest(timing.read_estimate(meta.annotations), job.deadline()):
+            annotations[timing.ESTIMATE] = f"{math.ceil(estimate)}s"
         ref = _priority_class(job, pod_sets, context)
     except BadField as error:
         annotations[INVALID], ref = str(error), None

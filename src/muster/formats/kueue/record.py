@@ -1,5 +1,6 @@
 """Reading a Workload as an entry of the ledger. However malformed, it is read as something."""
 
+import contextlib
 import re
 
 from msgspec.structs import replace
@@ -7,13 +8,14 @@ from msgspec.structs import replace
 from muster.core.amounts import Amounts
 from muster.core.gang import Admission, Assignment, Cause, Gang, Pin, Role
 from muster.core.reasons import Reason, Wait
-from muster.core.record import Owner, Readiness, Record
+from muster.core.record import Outlook, Owner, Readiness, Record
+from muster.formats import timing
 from muster.formats.context import Context, missing
 from muster.formats.jobs import JobObject
 from muster.formats.kueue import entry, names
 from muster.formats.kueue.evictions import read_cause
 from muster.formats.kueue.workload import PodSet, PriorityClassRef, RequeueState, Workload
-from muster.formats.objects import BadField, Condition, seconds
+from muster.formats.objects import BadField, Condition, Object, holding, seconds
 from muster.formats.quantity import parse_all
 
 PINNED_TRIES = 2
@@ -30,11 +32,11 @@ def read_record(
     evicted_at = _since(true.get("Evicted"))
     defects: list[Reason] = []
     notes, flexible = status.muster, bool(job and job.MAKES_PODS)
-    queued_at, sequence = (evicted_at, 0) if cause is Cause.NOT_READY else _submitted(workload)
+    queued_at, sequence = _queued(workload)
     gang = Gang(
         meta.uid,
         meta.namespace,
-        meta.controller.name if meta.controller else meta.name,
+        workload.job_name,
         spec.queue_name,
         tuple(_role(workload, pod_set, flexible, context, defects) for pod_set in spec.pod_sets),
         _priority(workload, context, defects),
@@ -46,6 +48,7 @@ def read_record(
         flexible=flexible,
         shunned=frozenset(notes.unbound_on).union(job.shunned(now) if job else ()),
         loose=notes.withdrawals >= PINNED_TRIES and bool(notes.unbound_on),
+        run_time=read_run_time(workload),
     )
     requeue = status.requeue_state or RequeueState()
     released = "QuotaReserved" in conditions and "QuotaReserved" not in true
@@ -57,22 +60,29 @@ def read_record(
         time_limit=spec.maximum_execution_time_seconds,
         admission=None if released else read_admission(workload),
         admitted_at=seconds(status.muster.admitted_at) or _since(true.get("QuotaReserved")),
+        checkpoint_at=_checkpoint(job or workload),
         readiness=_readiness(conditions.get("PodsReady")),
         readiness_since=_since(conditions.get("PodsReady")),
         evicted=cause,
         evicted_at=evicted_at,
         finished="Finished" in true,
-        time_used=status.accumulated_past_execution_time_seconds
-        or status.accumulated_past_exexcution_time_seconds,
+        time_used=_time_used(workload),
         timeouts=requeue.count,
         withdrawals=notes.withdrawals,
         not_before=seconds(requeue.requeue_at) or None,
         sidelined="Requeued" in conditions and "Requeued" not in true,
         reason=read_reason(workload),
         explained_at=seconds(status.muster.explained_at),
+        outlook=Outlook(seconds(notes.expected_start) or None, notes.reserved),
         guarded=names.FINALIZER in meta.finalizers,
         deleting=meta.deleting,
     )
+
+
+def read_rank(workload: Workload) -> tuple[object, ...]:
+    """Its place in line, without the cost of reading its pods."""
+    priority, uid = workload.spec.priority or 0, workload.metadata.uid
+    return Gang(uid, "", workload.job_name, "", (), priority, *_queued(workload)).rank
 
 
 def read_reason(workload: Workload) -> Reason | None:
@@ -104,11 +114,38 @@ def _since(condition: Condition | None) -> float:
     return seconds(condition.last_transition_time) if condition else 0.0
 
 
-def _submitted(workload: Workload) -> tuple[float, int]:
+def _queued(workload: Workload) -> tuple[float, int]:
+    """One whose pods did not become ready goes to the back."""
+    conditions = workload.status.conditions
+    evicted = holding(conditions, "Evicted")
+    if evicted and read_cause(evicted, conditions) is Cause.NOT_READY:
+        return _since(evicted), 0
     stamp = workload.metadata.annotations.get(entry.SUBMITTED, "")
     if match := re.fullmatch(r"([0-9]{1,12})/([0-9]{1,20})", stamp):
         return float(match[1]), int(match[2])
     return seconds(workload.metadata.creation_timestamp), 0
+
+
+def _time_used(workload: Workload) -> int:
+    status = workload.status
+    return (
+        status.accumulated_past_execution_time_seconds
+        or status.accumulated_past_exexcution_time_seconds
+    )
+
+
+def read_run_time(workload: Workload) -> float | None:
+    limit, estimate = workload.spec.maximum_execution_time_seconds, None
+    with contextlib.suppress(BadField):  # which is a defect
+        estimate = timing.read_estimate(workload.metadata.annotations)
+    return timing.shortest(estimate, limit and limit - _time_used(workload))
+
+
+def _checkpoint(stored: Object) -> float:
+    try:
+        return timing.read_checkpoint(stored.metadata.annotations)
+    except BadField:
+        return 0.0  # `muster why` says so; it is no reason to stop a job
 
 
 def _readiness(condition: Condition | None) -> Readiness:
@@ -170,4 +207,8 @@ def _defect(workload: Workload) -> Reason | None:
         return Reason(Wait.INVALID, "spec.podSets is empty; say what pods it has")
     if gates := annotations.get(names.GATED_BY):
         return Reason(Wait.GATED, f"waiting for {gates[:200]} to remove {names.GATED_BY}")
+    try:
+        timing.read_estimate(annotations)
+    except BadField as error:
+        return Reason(Wait.INVALID, str(error))
     return None

@@ -4,10 +4,11 @@ from collections import Counter
 
 from muster.core import queues as core
 from muster.core.amounts import Slot
-from muster.core.queues import Fault, Stop, Victims
+from muster.core.queues import Fault, Stop, Timing, Victims
 from muster.formats.kueue import queues as kueue
 from muster.formats.objects import BadField
 from muster.formats.quantity import Quantity, parse
+from muster.formats.timing import read_timing
 
 AUTOSCALED = "muster/autoscaled"
 _STOPS = {"None": Stop.NO, "Hold": Stop.HOLD, "HoldAndDrain": Stop.DRAIN}
@@ -52,13 +53,14 @@ def read_cohort(cohort: kueue.Cohort) -> core.Cohort:
         )
 
 
-def read_queue(queue: kueue.ClusterQueue) -> core.Queue:
+def read_queue(queue: kueue.ClusterQueue, timing: Timing) -> core.Queue:
     name, spec = queue.metadata.name, queue.spec
     parent, stop = spec.cohort_name or spec.cohort, _STOPS[spec.stop_policy]
     try:
         _require_readable(queue)
         quotas, weight = _quotas(spec.resource_groups), _weight(spec.fair_sharing)
         _require_lendable(quotas)
+        timing = read_timing(queue.metadata.annotations, timing)
     except BadField as error:
         return core.Queue(name, parent, stop=stop, fault=Fault("Invalid", str(error)))
     preemption, fungibility = spec.preemption, spec.flavor_fungibility
@@ -86,6 +88,7 @@ def read_queue(queue: kueue.ClusterQueue) -> core.Queue:
         ),
         stop=stop,
         fault=_fault(queue),
+        timing=timing,
     )
 
 

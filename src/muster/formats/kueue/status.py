@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from muster.core import reasons, steps
 from muster.core.gang import PREEMPTIONS, Admission, Cause, Eviction
 from muster.core.reasons import Reason, Wait
-from muster.core.record import Outcome, Readiness, Record
+from muster.core.record import Outcome, Outlook, Readiness, Record
 from muster.formats.kueue import workload as schema
 from muster.formats.kueue.evictions import SPELLINGS, evicted_reason
 from muster.formats.kueue.workload import Workload, WorkloadStatus
@@ -45,6 +45,8 @@ def after(step: steps.StatusStep, workload: Workload, record: Record, now: float
             draft.report(readiness)
         case steps.Explain(reason):
             draft.explain(reason)
+        case steps.Foretell(outlook):
+            draft.foretell(outlook)
     return replace(draft.status, conditions=draft.conditions.done())
 
 
@@ -185,7 +187,14 @@ class _Draft:
                 for role in self._record.gang.roles
             )
 
+    def foretell(self, outlook: Outlook) -> None:
+        notes = self.status.muster
+        notes.expected_start = None if outlook.start is None else moment(math.ceil(outlook.start))
+        notes.reserved = outlook.reserved
+
     def _note(self, reason: Reason | None) -> None:
         notes = self.status.muster
         notes.wait, notes.reason = (reason.wait.value, reason.text) if reason else ("", "")
         notes.explained_at = moment(self._now) if reason else None
+        if reason is None or reason.wait.hopeless or reason.wait is Wait.HELD:
+            self.foretell(Outlook())

@@ -105,6 +105,8 @@ class Notes(Model):
     wait: str = ""  # a `Wait`
     reason: str = ""
     explained_at: datetime | None = None
+    expected_start: datetime | None = None
+    reserved: bool = False  # room is being kept for it
     admitted_at: datetime | None = None  # to the microsecond, which conditions are not
     displaced_by: tuple[str, ...] = ()
     withdrawals: int = 0
@@ -134,11 +136,16 @@ class Workload(KueueObject):
         Column("Admitted", ".status.conditions[?(@.type=='Admitted')].status"),
         Column("Finished", ".status.conditions[?(@.type=='Finished')].status"),
         Column("Age", ".metadata.creationTimestamp", "date"),
+        Column("Expected start", ".status.muster.expectedStart", wide=True),
         Column("Reason", ".status.muster.reason", wide=True),
     )
 
     spec: WorkloadSpec = field(default_factory=WorkloadSpec)
     status: WorkloadStatus = field(default_factory=WorkloadStatus)
+
+    @property
+    def job_name(self) -> str:
+        return (self.metadata.controller or self.metadata).name
 
     @property
     def job_uid(self) -> str:

@@ -12,10 +12,11 @@ from msgspec.structs import replace
 
 from muster.core import queues as core
 from muster.core.amounts import ONE, PODS, Amounts, Slot, describe, spell, total
-from muster.core.queues import ANY_DEFAULT, Fault, Setup, Victims
+from muster.core.queues import ANY_DEFAULT, Fault, Setup, Timing, Victims
 from muster.formats.kueue.setup import AUTOSCALED
 from muster.formats.objects import BadField, Meta
 from muster.formats.quantity import parse_all
+from muster.formats.timing import read_timing
 from muster.formats.volcano.names import DEFAULT_QUEUE, FLAVOR, ROOT_QUEUE, queue_name
 from muster.formats.volcano.queue import STANDING_QUEUES, Queue
 
@@ -33,7 +34,7 @@ class _Claim(Struct, frozen=True):
     capability: Amounts = Amounts()  # what it does not name has no limit
 
 
-def graft(setup: Setup, stored: Iterable[Queue], on_nodes: Amounts) -> Setup:
+def graft(setup: Setup, stored: Iterable[Queue], on_nodes: Amounts, timing: Timing) -> Setup:
     """The setup, with these queues beside its own."""
     queues = {name: Queue(metadata=Meta(name)) for name in STANDING_QUEUES}
     queues |= {queue.metadata.name: queue for queue in stored}
@@ -45,7 +46,7 @@ def graft(setup: Setup, stored: Iterable[Queue], on_nodes: Amounts) -> Setup:
         setup,
         flavors={**setup.flavors, FLAVOR: core.Flavor(FLAVOR, autoscaled=autoscaled)},
         cohorts={**setup.cohorts, **{queue_name(n): family.cohort(n) for n in family.children}},
-        queues={**setup.queues, **{queue_name(name): family.leaf(name) for name in queues}},
+        queues={**setup.queues, **{queue_name(name): family.leaf(name, timing) for name in queues}},
         local_queues={**setup.local_queues, **everywhere},
     )
 
@@ -98,9 +99,14 @@ class _Family:
             always_fair=True,
         )
 
-    def leaf(self, name: str) -> core.Queue:
+    def leaf(self, name: str, timing: Timing) -> core.Queue:
         """A parent has one too, for the jobs that it admitted before it had children."""
         spec, is_parent = self._queues[name].spec, name in self.children
+        fault = self._fault(name) or (_NOT_A_LEAF if is_parent else None)
+        try:
+            timing = read_timing(self._queues[name].metadata.annotations, timing)
+        except BadField as error:
+            fault = fault or Fault("Invalid", str(error))
         return core.Queue(
             queue_name(name),
             queue_name(name if is_parent else self._parents[name]),
@@ -109,9 +115,10 @@ class _Family:
             groups=(core.ResourceGroup(self._resources, (FLAVOR,)),),
             strict=spec.dequeue_strategy == "fifo",
             preemption=_PREEMPTION,
-            fault=self._fault(name) or (_NOT_A_LEAF if is_parent else None),
+            fault=fault,
             open_ended=True,
             reclaimable=spec.reclaimable,
+            timing=timing,
         )
 
     def _quotas(self, claim: _Claim, handed_down: Amounts) -> dict[Slot, core.Quota]:

@@ -1,0 +1,55 @@
+"""Keeping the expected starts fresh, at a small share of the controller's time."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from typing import NoReturn
+
+from muster.core.forecast import Snapshot, forecast, is_worthwhile
+from muster.core.record import Outlook
+from muster.core.scheduler import Scheduler
+
+log = logging.getLogger(__name__)
+
+SHORTEST_PAUSE = 1.0
+LONGEST_PAUSE = 60.0  # even if nothing changes, a gang may overrun its estimate
+IDLE_PER_BUSY = 20
+
+
+class Forecaster:
+    def __init__(self, scheduler: Scheduler, clock: Callable[[], float]) -> None:
+        self.stale = True
+        self.on_change: Callable[[str], None] = lambda uid: None
+        self._scheduler = scheduler
+        self._clock = clock
+        self._starts: dict[str, float] | None = None
+
+    def outlook(self, uid: str) -> Outlook | None:
+        """None until there has been a first forecast."""
+        if self._starts is None:
+            return None
+        return Outlook(self._starts.get(uid), self._scheduler.planner.of(uid) is not None)
+
+    async def run(self, on_first: Callable[[], None]) -> NoReturn:
+        while True:
+            began, self.stale = time.monotonic(), False
+            before, self._starts = self._starts, await self._forecast()
+            if before is None:
+                on_first()
+            for uid, _ in (before or {}).items() ^ self._starts.items():
+                self.on_change(uid)
+            await asyncio.sleep(max((time.monotonic() - began) * IDLE_PER_BUSY, SHORTEST_PAUSE))
+            while not self.stale and time.monotonic() < began + LONGEST_PAUSE:  # noqa: ASYNC110
+                await asyncio.sleep(SHORTEST_PAUSE)
+
+    async def _forecast(self) -> dict[str, float]:
+        if not is_worthwhile(self._scheduler):
+            return {}
+        snapshot = Snapshot.of(self._scheduler, self._clock())
+        try:
+            starts = await asyncio.to_thread(forecast, snapshot)
+        except Exception:  # it works on a copy, so nothing else is harmed
+            log.exception("cannot forecast")
+            return {}
+        return {uid: start for uid, start in starts.items() if start > snapshot.now}

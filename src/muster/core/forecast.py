@@ -1,0 +1,99 @@
+"""When the waiting gangs will start: the real scheduler is played forward, on a copy of its books.
+
+Every gang is taken to run for as long as it says, one that says nothing is taken never to end, and
+nobody else arrives.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from muster.core.books import Holding, Tenure
+from muster.core.gang import Gang
+from muster.core.queues import Setup
+from muster.core.record import Owner, Record
+from muster.core.rehearsal import Rehearsal, Turn
+from muster.core.scheduler import Scheduler
+from muster.core.site import Allowance, Node, Occupant
+
+DEPTH = 100  # gangs at the front of each queue
+OVERDUE_GRACE = 120.0  # seconds past its time, after which nobody knows when a gang will end
+
+
+class Snapshot(Struct, frozen=True):
+    """Only values, so that another thread can work on it."""
+
+    now: float
+    setup: Setup
+    nodes: Mapping[str, Node]
+    pods: Mapping[str, Occupant]
+    allowances: Sequence[tuple[str, str, Allowance]]
+    holdings: Sequence[Holding]
+    waiting: Sequence[Gang]
+
+    @classmethod
+    def of(cls, scheduler: Scheduler, now: float) -> "Snapshot":
+        books, site = scheduler.books, scheduler.books.site
+        return cls(
+            now,
+            books.setup,
+            {name: berth.node for name, berth in site.floor.berths.items() if berth.node},
+            dict(site.pods()),
+            site.allowances.untouched(),
+            list(books.holdings.values()),
+            [gang for line in scheduler.room.lines.values() for gang in line.front(DEPTH)],
+        )
+
+
+def is_worthwhile(scheduler: Scheduler) -> bool:
+    holdings = scheduler.books.holdings.values()
+    return bool(scheduler.room.gangs) and any(h.gang.run_time is not None for h in holdings)
+
+
+def forecast(snapshot: Snapshot) -> dict[str, float]:
+    """By UID, for those whose start depends on no unknown end."""
+    rehearsal = _staged(snapshot)
+    waiting, starts, until = {gang.uid for gang in snapshot.waiting}, {}, snapshot.now
+    while waiting and until < math.inf:
+        for turn, holding in rehearsal.run_to(until):
+            if turn is Turn.STARTED and holding.gang.uid in waiting:
+                waiting.remove(holding.gang.uid)
+                starts[holding.gang.uid] = rehearsal.now
+        until = rehearsal.next_end()
+    return starts
+
+
+def _staged(snapshot: Snapshot) -> Rehearsal:
+    twin, now = Scheduler(), snapshot.now
+    rehearsal, site = Rehearsal(twin, now, lambda gang: gang.run_time), twin.books.site
+    twin.configure(snapshot.setup)
+    for name, node in snapshot.nodes.items():
+        site.set_node(name, node)
+    for uid, pod in snapshot.pods.items():
+        site.set_pod(uid, pod)
+    for allowance in snapshot.allowances:
+        site.set_allowance(*allowance)
+    for each in snapshot.holdings:
+        twin.observe(
+            Record(
+                each.gang,
+                Owner.ORPHANED if each.tenure is Tenure.IMMOVABLE else Owner.JOB,
+                admission=each.admission,
+                admitted_at=each.since,
+                checkpoint_at=each.checkpoint_at,
+            )
+        )
+        rehearsal.expect_end(each.gang.uid, _end(each, now))
+    for gang in snapshot.waiting:
+        twin.observe(Record(gang))
+    return rehearsal
+
+
+def _end(holding: Holding, now: float) -> float:
+    if holding.tenure is Tenure.LEAVING:
+        return now
+    if holding.gang.run_time is None or holding.tenure is Tenure.IMMOVABLE:
+        return math.inf
+    end = holding.since + holding.gang.run_time
+    return max(end, now) if now < end + OVERDUE_GRACE else math.inf

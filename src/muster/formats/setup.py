@@ -1,0 +1,49 @@
+"""Everything that the operator has set up, of either API, as one setup."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from muster.core.amounts import total
+from muster.core.queues import Setup, Timing
+from muster.formats.cluster import Namespace
+from muster.formats.kueue import setup as kueue
+from muster.formats.kueue.queues import ClusterQueue, Cohort, LocalQueue, ResourceFlavor
+from muster.formats.objects import Object
+from muster.formats.site import Node
+from muster.formats.volcano import queue_tree
+from muster.formats.volcano.queue import Queue
+
+SETUP_KINDS = (ResourceFlavor, Cohort, ClusterQueue, LocalQueue, Queue, Namespace, Node)
+
+
+def read_setup(stored: Iterable[Object], settings: Setup, timing: Timing) -> Setup:
+    """`settings` has what no object says, and `timing` is for queues that state none."""
+    flavors, cohorts, queues, local_queues, namespaces = {}, {}, {}, {}, {}
+    volcanos, on_nodes = [], []
+    for each in stored:
+        name = each.metadata.name
+        match each:
+            case ResourceFlavor():
+                flavors[name] = kueue.read_flavor(each)
+            case Cohort():
+                cohorts[name] = kueue.read_cohort(each)
+            case ClusterQueue():
+                queues[name] = kueue.read_queue(each, timing)
+            case LocalQueue():
+                local_queues[each.metadata.namespace, name] = kueue.read_local_queue(each)
+            case Queue():
+                volcanos.append(each)
+            case Namespace():
+                namespaces[name] = each.metadata.labels
+            case Node():  # even if cordoned or down, since the jobs on it are still charged
+                on_nodes.append(each.allocatable)
+    kueues = replace(
+        settings,
+        flavors=flavors,
+        cohorts=cohorts,
+        queues=queues,
+        local_queues=local_queues,
+        namespaces=namespaces,
+    )
+    return queue_tree.graft(kueues, volcanos, total(on_nodes), timing)
