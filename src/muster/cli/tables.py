@@ -9,6 +9,7 @@ import msgspec
 from muster.cli.terminal import printable
 from muster.core.amounts import ONE, spell
 from muster.view.jobs import JobView
+from muster.view.phrases import span
 from muster.view.queues import QueueView, Quota
 
 Row = dict[str, str]
@@ -25,6 +26,8 @@ _SIZES = (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20))
 
 def job_row(job: JobView, now: datetime) -> Row:
     gpus = sum(amount for name, amount in job.requests.items() if name.endswith("/gpu"))
+    left = (job.expected_start - now).total_seconds() if job.expected_start else None
+    expected = "" if left is None else f" (expected to start in {span(max(left, 1))})"
     return {
         "NAMESPACE": job.namespace,
         "NAME": job.handle,
@@ -33,7 +36,7 @@ def job_row(job: JobView, now: datetime) -> Row:
         "PODS": f"{job.pods.succeeded if job.ended else job.pods.running}/{job.pods.wanted}",
         "GPUS": str(gpus),
         "AGE": age((now - (job.created_at or now)).total_seconds()),
-        "REASON": job.reason or "",
+        "REASON": (job.reason or "") + expected,
     }
 
 
@@ -77,17 +80,17 @@ def _amount(resource: str, amount: float) -> str:
     return next((f"{amount / size:.1f}{unit}" for unit, size in _SIZES if amount >= size), exact)
 
 
-def print_json(items: Sequence[JobView | QueueView]) -> None:
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode({"items": items})) + b"\n")
+def print_json(value: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
 def print_table(rows: Sequence[Row], *, namespaces: bool) -> None:
     headings = [heading for heading in rows[0] if namespaces or heading != "NAMESPACE"]
     cells = [[printable(" ".join(row[heading].split())) for heading in headings] for row in rows]
-    (_print_fitted if sys.stdout.isatty() else _print_plain)(headings, cells)
+    (_print_fitted if sys.stdout.isatty() else print_plain)(headings, cells)
 
 
-def _print_plain(headings: list[str], cells: list[list[str]]) -> None:
+def print_plain(headings: list[str], cells: list[list[str]]) -> None:
     """One line a row, however long, for `grep` and `awk`."""
     widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
     for row in (headings, *cells):
@@ -106,7 +109,7 @@ def _print_fitted(headings: list[str], cells: list[list[str]]) -> None:
         max(map(len, column)) + 2 for column in list(zip(headings, *cells, strict=True))[:-1]
     )
     if console.width - needed < 20:
-        _print_plain(headings, cells)
+        print_plain(headings, cells)
         return
     columns = [*(Column(heading, no_wrap=True) for heading in fixed), Column(last, overflow="fold")]
     table = Table(*columns, box=None, pad_edge=False)

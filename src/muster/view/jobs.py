@@ -17,7 +17,8 @@ from muster.core.situation import Motion
 from muster.formats.jobs import JobObject
 from muster.formats.kinds import JOB_KINDS
 from muster.formats.kueue import names
-from muster.formats.kueue.workload import Workload
+from muster.formats.kueue.record import read_run_time
+from muster.formats.kueue.workload import Notes, Workload
 from muster.formats.made import MadeJob
 from muster.formats.objects import BadField, holding
 from muster.formats.pod import Pod
@@ -70,6 +71,9 @@ class JobView(Struct, frozen=True, rename="camel"):
     created_at: datetime | None
     admitted_at: datetime | None
     finished_at: datetime | None
+    run_time: float | None = None  # in seconds, by its time limit or estimate
+    expected_start: datetime | None = None
+    reserved: bool = False
 
     @property
     def handle(self) -> str:
@@ -109,6 +113,7 @@ def view_job(
         phases["Succeeded"], phases["Failed"] = len(life.succeeded), len(life.failed)
     finished = holding(workload.status.conditions, "Finished") if workload else None
     admitted = holding(workload.status.conditions, "Admitted") if workload else None
+    notes = workload.status.muster if workload and standing.state is State.WAITING else Notes()
     return JobView(
         job.KIND,
         job.API_VERSION,
@@ -125,6 +130,9 @@ def view_job(
         meta.creation_timestamp,
         admitted.last_transition_time if admitted else None,
         finished.last_transition_time if finished else None,
+        read_run_time(workload) if workload else None,
+        notes.expected_start,
+        notes.reserved,
     )
 
 

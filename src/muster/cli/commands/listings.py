@@ -39,7 +39,7 @@ async def jobs(target: Target, output: Format, *, everywhere: bool) -> int:
     ]
     views.sort(key=lambda view: (seconds(view.created_at), view.namespace, view.name))
     if output is Format.JSON:
-        tables.print_json(views)
+        tables.print_json({"items": views})
     else:
         now = datetime.now(UTC)
         _show([tables.job_row(view, now) for view in views], "jobs", namespace)
@@ -57,7 +57,7 @@ async def queues(target: Target, output: Format, *, everywhere: bool) -> int:
             shared = await objects(client, Queue)
             views += [view_volcano_queue(q) for q in shared if q.metadata.name != ROOT_QUEUE]
     if output is Format.JSON:
-        tables.print_json(views)
+        tables.print_json({"items": views})
     else:
         _show([tables.queue_row(view) for view in views], "queues", namespace)
     return 0

@@ -1,14 +1,12 @@
 """`run`."""
 
 import asyncio
-import contextlib
 import random
-import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from muster.cli.connection import connect, is_local
 from muster.cli.errors import Refusal
+from muster.cli.files import read_file
 from muster.cli.follow import story
 from muster.cli.follow.output import Output
 from muster.cli.follow.parting import directions, on_interrupt
@@ -83,16 +81,7 @@ def _check_usage(
 
 
 def _read(file: str, queue: str | None) -> list[Item]:
-    source = "standard input" if file == "-" else file
-    try:
-        with (
-            contextlib.nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as f
-        ):
-            data = f.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise Refusal(
-            f"cannot read {source}: {error.strerror}; give -f a manifest's path"
-        ) from None
+    data, source = read_file(file, MOST_BYTES, "give -f a manifest's path")
     items = read_items(read_documents(data, source), source, queue or DEFAULT_QUEUE)
     for item in items:
         if queue and item.job_kind and item.label not in ("", queue):

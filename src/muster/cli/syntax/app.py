@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from muster import __version__
-from muster.cli.syntax import clusters, jobs
+from muster.cli.syntax import clusters, jobs, simulate
 from muster.cli.syntax.target import Target, targeted
 
 app = typer.Typer(
@@ -57,11 +57,13 @@ def _add(
 _add(jobs.run, allow_interspersed_args=False)  # what follows the program is the program's
 _add(jobs.jobs)
 _add(jobs.queues)
+_add(jobs.why)
 _add(jobs.logs)
 _add(jobs.wait)
 _add(jobs.cancel)
 _add(jobs.hold)
 _add(jobs.resume)
+_add(simulate.simulate, local_only=True)
 _add(clusters.up, local_only=True)
 _add(clusters.down, local_only=True)
 _add(clusters.install)

@@ -77,6 +77,17 @@ async def queues(
     return await listings.queues(target, output, everywhere=everywhere)
 
 
+async def why(
+    target: Target,
+    job: Annotated[str, Argument(metavar="JOB", hidden=True)],
+    output: Output = Format.TABLE,
+) -> int:
+    """Say what a job waits for and when it will start, or what happened to it."""
+    from muster.cli.commands import why
+
+    return await why.why(target, job, output)
+
+
 async def logs(
     target: Target,
     job: Annotated[str, Argument(metavar="JOB", hidden=True)],

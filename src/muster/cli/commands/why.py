@@ -1,0 +1,67 @@
+"""`why`."""
+
+import shutil
+import sys
+import textwrap
+import time
+
+from muster.cli import tables
+from muster.cli.connection import connect
+from muster.cli.follow.story import sentence
+from muster.cli.lookup import find_jobs, objects, pods_of, workloads_of
+from muster.cli.syntax.jobs import Format
+from muster.cli.syntax.target import Target
+from muster.cli.terminal import printable
+from muster.formats.kueue.queues import LocalQueue
+from muster.formats.kueue.workload import Workload
+from muster.formats.pod import Pod
+from muster.kube.client import Client
+from muster.kube.errors import Forbidden
+from muster.view.line import Line, lines_of
+from muster.view.why import Topic, Why, explain
+
+
+async def why(target: Target, reference: str, output: Format) -> int:
+    async with connect(target) as client:
+        (job,) = await find_jobs(client, [reference])
+        namespace = job.metadata.namespace
+        workload = next(iter(await objects(client, Workload, namespace, workloads_of(job))), None)
+        pods = await objects(client, Pod, namespace, pods_of(job))
+        line = await _line(client, workload) if workload and not workload.status.admission else None
+    answer = explain(job, workload, pods, line, time.time())
+    if output is Format.JSON:
+        tables.print_json(answer)
+    else:
+        _print(answer)
+    return 0
+
+
+async def _line(client: Client, workload: Workload) -> Line | None:
+    for namespace in ("", workload.metadata.namespace):
+        try:
+            queues = await objects(client, LocalQueue, namespace)
+            workloads = await objects(client, Workload, namespace)
+        except Forbidden:
+            continue
+        return lines_of(workloads, queues, whole=not namespace).get(workload.metadata.uid)
+    return None
+
+
+def _print(answer: Why) -> None:
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    margin, previous = max(map(len, Topic)) + 4, None
+
+    def show(text: str, label: str, indent: int) -> None:
+        lines = textwrap.wrap(
+            printable(" ".join(text.split())),
+            max(width - indent, 20),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        print(label.ljust(indent) + f"\n{' ' * indent}".join(lines))
+
+    show(f"{answer.job.handle} {sentence(answer.job)}", "", 0)
+    for finding in answer.findings:
+        label = "" if finding.topic is previous else f"  {finding.topic.capitalize()}:"
+        show(finding.text, label, margin)
+        previous = finding.topic

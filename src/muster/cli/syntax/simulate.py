@@ -1,0 +1,59 @@
+"""The command that needs no cluster."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from muster.cli.syntax.jobs import Format, Output
+from muster.cli.syntax.target import Target
+
+
+async def simulate(
+    target: Target,
+    trace: Annotated[str, Argument(metavar="TRACE", hidden=True)],
+    nodes: Annotated[
+        int | None,
+        Option(metavar="N", min=1, max=100_000, help="How many, if no manifest has Nodes."),
+    ] = None,
+    gpus_per_node: Annotated[int, Option(metavar="G", min=1, max=1024, help="On each.")] = 8,
+    files: Annotated[
+        list[str] | None,
+        Option(
+            "--filename", "-f", metavar="FILE", help="Queues and Nodes. Else one queue has all."
+        ),
+    ] = None,
+    what_if: Annotated[
+        list[str] | None, Option(metavar="FILE", help="Also replay with these manifests on top.")
+    ] = None,
+    policy: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="default, strict-fifo or best-effort-fifo. Else all three."),
+    ] = None,
+    limits: Annotated[
+        Literal["trace", "none", "exact", "power-of-two"],
+        Option(help="The jobs' time limits: the trace's own, or made from their durations."),
+    ] = "trace",
+    faults: Annotated[
+        str | None, Option(metavar="FILE", help="When nodes fail and come back, in JSON.")
+    ] = None,
+    checkpoint_every: Annotated[
+        str, Option(metavar="TIME", help="How often jobs save their work; 0 if never.")
+    ] = "30m",
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="The controller's settings.")
+    ] = None,
+    save: Annotated[
+        str, Option(metavar="NAME", help="Write NAME.svg and NAME.json.")
+    ] = "simulation",
+    output: Output = Format.TABLE,
+) -> int:
+    """Replay a CSV of jobs, and compare policies or quotas.
+
+    TRACE has the columns submission_time, duration and num_gpu, and may have queue, priority and
+    time_limit.
+    """
+    from muster.cli.commands import simulate
+
+    cluster = simulate.Cluster(nodes, gpus_per_node, files or [], what_if or [], faults, config)
+    return simulate.simulate(trace, cluster, policy or [], limits, checkpoint_every, save, output)

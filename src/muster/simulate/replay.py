@@ -1,0 +1,140 @@
+"""One replay: jobs arrive, run and end, and nodes fail, while the scheduler decides."""
+
+import heapq
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from muster.core.forecast import Snapshot, forecast, is_worthwhile
+from muster.core.gang import Gang
+from muster.core.record import Record
+from muster.core.rehearsal import Happening, Rehearsal, Turn
+from muster.core.scheduler import Scheduler
+from muster.simulate.faults import Outage
+from muster.simulate.stage import Stage
+from muster.simulate.trace import Job
+
+FORECASTS = 24  # in one replay, since each is a small replay itself
+SAMPLES = 400
+
+
+class Fate(Struct):
+    job: Job
+    left: float  # seconds of work
+    started: float | None = None  # for the first time
+    ended: float | None = None
+    waited: float = 0.0  # before every start
+    since: float = 0.0  # when it last began to wait or to run
+    preemptions: int = 0
+    faults: int = 0
+    lost: float = 0.0  # seconds of work that it did in vain
+    foreseen: tuple[float, float] | None = None  # when its start was first estimated, and as what
+    reason: str = ""  # why it never ended
+
+
+class Sample(NamedTuple):
+    at: float
+    busy: float  # GPU-seconds, since the start
+    waiting: int
+
+
+class Result(NamedTuple):
+    fates: list[Fate]
+    samples: list[Sample]  # up to the last submission
+    gpus: int
+
+
+class Replay:
+    def __init__(
+        self, stage: Stage, jobs: Sequence[Job], gangs: Sequence[Gang], checkpoint_every: float
+    ) -> None:
+        self._stage = stage
+        self._gangs = gangs
+        self._checkpoint_every = checkpoint_every
+        self._fates = {
+            gang.uid: Fate(job, min(job.duration, job.limit or math.inf), since=job.submitted)
+            for job, gang in zip(jobs, gangs, strict=True)
+        }
+        self._scheduler = Scheduler()
+        self._rehearsal = Rehearsal(self._scheduler, 0, lambda gang: self._fates[gang.uid].left)
+        self._down = Counter[str]()
+        self._ended = self._in_use = 0
+        self._busy = self._counted_to = 0.0
+        self._samples: list[Sample] = []
+
+    def run(self, outages: Sequence[Outage], on_progress: Callable[[int], None]) -> Result:
+        """`on_progress` is told how many jobs have ended."""
+        self._scheduler.configure(self._stage.setup)
+        for name, node in self._stage.nodes.items():
+            self._scheduler.books.site.set_node(name, node)
+        span = self._gangs[-1].queued_at
+        for at, act in heapq.merge(
+            (
+                (gang.queued_at, lambda g=gang: self._scheduler.observe(Record(g)))
+                for gang in self._gangs
+            ),
+            ((each.at, lambda outage=each: self._strike(outage)) for each in outages),
+            ((span * (n + 1) / FORECASTS, self._foresee) for n in range(FORECASTS)),
+            ((span * n / SAMPLES, self._sample) for n in range(SAMPLES + 1)),
+            key=lambda event: event[0],
+        ):
+            self._run_to(at)
+            act()
+            on_progress(self._ended)
+        self._run_to(self._rehearsal.now)
+        while (end := self._rehearsal.next_end()) < math.inf:
+            self._run_to(end)
+            on_progress(self._ended)
+        for uid in self._scheduler.room.gangs:
+            reason = self._scheduler.reason(uid)
+            self._fates[uid].reason = reason.text if reason else ""
+        return Result(list(self._fates.values()), self._samples, self._stage.gpus)
+
+    def _run_to(self, time: float) -> None:
+        for happening in self._rehearsal.run_to(time):
+            self._note(happening)
+
+    def _note(self, happening: Happening) -> None:
+        fate, now = self._fates[happening.holding.gang.uid], self._rehearsal.now
+        self._count_use()
+        spent, fate.since = now - fate.since, now
+        if happening.turn is Turn.STARTED:
+            self._in_use += fate.job.gpus
+            fate.waited += spent
+            fate.started = now if fate.started is None else fate.started
+            return
+        self._in_use -= fate.job.gpus
+        if happening.turn is Turn.ENDED:
+            fate.ended = now
+            self._ended += 1
+            return
+        lost = spent % self._checkpoint_every if self._checkpoint_every else spent
+        fate.left, fate.lost = fate.left - spent + lost, fate.lost + lost
+        fate.preemptions += happening.turn is Turn.PREEMPTED
+        fate.faults += happening.turn is Turn.STRANDED
+
+    def _count_use(self) -> None:
+        now = self._rehearsal.now
+        self._busy += self._in_use * (now - self._counted_to)
+        self._counted_to = now
+
+    def _strike(self, outage: Outage) -> None:
+        self._down[outage.node] = max(self._down[outage.node] + outage.change, 0)
+        node = None if self._down[outage.node] else self._stage.nodes[outage.node]
+        self._scheduler.books.site.set_node(outage.node, node)
+
+    def _foresee(self) -> None:
+        now = self._rehearsal.now
+        self._run_to(now)
+        if is_worthwhile(self._scheduler):
+            for uid, start in forecast(Snapshot.of(self._scheduler, now)).items():
+                if (fate := self._fates[uid]).started is None:
+                    fate.foreseen = fate.foreseen or (now, start)
+
+    def _sample(self) -> None:
+        self._count_use()
+        waiting = len(self._scheduler.room.gangs)
+        self._samples.append(Sample(self._rehearsal.now, self._busy, waiting))

@@ -1,0 +1,105 @@
+"""What a replay came to, in figures. They are the JSON output: a field may only be added."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from statistics import fmean
+
+from msgspec import Struct
+
+from muster.simulate.replay import Fate, Result
+
+SIZES = {"1": range(1, 2), "2-7": range(2, 8), "8": range(8, 9), "9+": range(9, 2**31)}
+
+
+class Waits(Struct, frozen=True):
+    """In seconds, of the jobs that ended."""
+
+    jobs: int
+    mean: float
+    median: float
+    p95: float
+    longest: float
+
+
+class Estimates(Struct, frozen=True, rename="camel"):
+    """The first expected start that each job was given, against its real one."""
+
+    jobs: int
+    median_error: float  # in seconds, either way
+    p95_error: float
+    kept: float  # the share that had started by then
+
+
+class Point(Struct, frozen=True):
+    at: float
+    utilisation: float  # since the point before
+    waiting: int
+
+
+class Report(Struct, frozen=True, rename="camel"):
+    name: str
+    gpus: int
+    waits: Waits | None
+    waits_by_gpus: dict[str, Waits]
+    waits_by_queue: dict[str, Waits]
+    utilisation: float | None  # from the first submission to the last
+    makespan: float
+    preemptions: int
+    fault_restarts: int
+    lost_gpu_hours: float
+    estimates: Estimates | None
+    never_ended: dict[str, int]  # by reason
+    timeline: list[Point]
+
+
+def report(name: str, result: Result) -> Report:
+    fates, last = result.fates, result.samples[-1]
+    ended = [fate for fate in fates if fate.ended is not None]
+    by_size = _grouped(ended, lambda f: next(n for n, each in SIZES.items() if f.job.gpus in each))
+    by_queue = _grouped(ended, lambda fate: fate.job.queue)
+    return Report(
+        name,
+        result.gpus,
+        _waits(ended) if ended else None,
+        {size: _waits(by_size[size]) for size in SIZES if size in by_size},
+        {queue: _waits(by_queue[queue]) for queue in sorted(by_queue) if queue},
+        last.busy / (result.gpus * last.at) if last.at else None,
+        max((fate.ended or 0 for fate in ended), default=0),
+        sum(fate.preemptions for fate in fates),
+        sum(fate.faults for fate in fates),
+        sum(fate.lost * fate.job.gpus for fate in fates) / 3600,
+        _estimates(fates),
+        dict(Counter(fate.reason for fate in fates if fate.ended is None).most_common()),
+        [
+            Point(b.at, (b.busy - a.busy) / (result.gpus * (b.at - a.at)), b.waiting)
+            for a, b in pairwise(result.samples)
+            if b.at > a.at
+        ],
+    )
+
+
+def _grouped(fates: Sequence[Fate], key: Callable[[Fate], str]) -> dict[str, list[Fate]]:
+    groups: dict[str, list[Fate]] = {}
+    for fate in fates:
+        groups.setdefault(key(fate), []).append(fate)
+    return groups
+
+
+def _rank(ordered: Sequence[float], share: float) -> float:
+    return ordered[math.ceil(share * len(ordered)) - 1]
+
+
+def _waits(fates: Sequence[Fate]) -> Waits:
+    waits = sorted(fate.waited for fate in fates)
+    return Waits(len(waits), fmean(waits), _rank(waits, 0.5), _rank(waits, 0.95), waits[-1])
+
+
+def _estimates(fates: Sequence[Fate]) -> Estimates | None:
+    late = [f.started - f.foreseen[1] for f in fates if f.foreseen and f.started is not None]
+    if not late:
+        return None
+    errors = sorted(map(abs, late))
+    kept = sum(by <= 0 for by in late) / len(late)
+    return Estimates(len(late), _rank(errors, 0.5), _rank(errors, 0.95), kept)

@@ -1,0 +1,147 @@
+"""The cluster on which a trace is replayed: its nodes and queues, under one policy."""
+
+import math
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from muster.core.amounts import ONE, PODS, Amounts, Slot
+from muster.core.constraints import HOSTNAME, Constraints, Selector, Toleration
+from muster.core.gang import Gang, Role
+from muster.core.queues import (
+    VOLCANO,
+    Flavor,
+    LocalQueue,
+    Queue,
+    Quota,
+    ResourceGroup,
+    Setup,
+    Timing,
+)
+from muster.core.site import Node
+from muster.formats import site
+from muster.formats.documents import Document
+from muster.formats.kueue.queues import ClusterQueue
+from muster.formats.objects import BadField, Meta, Object, reader
+from muster.formats.setup import SETUP_KINDS, read_setup
+from muster.formats.volcano.queue import Queue as VolcanoQueue
+from muster.simulate.trace import Job
+
+GPU = "nvidia.com/gpu"
+EVERYONE = "default"
+_TOLERANT = Constraints(tolerations=(Toleration(GPU, None),))
+
+
+class Policy(StrEnum):
+    DEFAULT = "default"  # as the queues say
+    STRICT_FIFO = "strict-fifo"
+    BEST_EFFORT_FIFO = "best-effort-fifo"  # with no reservations, as in Kueue
+
+    def of(self, queue: Queue) -> Queue:
+        if self is Policy.DEFAULT:
+            return queue
+        timing = replace(queue.timing, reserve_after=math.inf)
+        return replace(queue, strict=self is Policy.STRICT_FIFO, timing=timing)
+
+
+class Stage(Struct, frozen=True):
+    setup: Setup
+    nodes: Mapping[str, Node]
+    one_queue: bool  # no queues were given, so all jobs share one
+
+    @property
+    def gpus(self) -> int:
+        return sum(node.allocatable[GPU] for node in self.nodes.values()) // ONE
+
+    def under(self, policy: Policy) -> "Stage":
+        queues = {name: policy.of(queue) for name, queue in self.setup.queues.items()}
+        return replace(self, setup=replace(self.setup, queues=queues))
+
+    def gangs(self, jobs: Iterable[Job], source: str) -> list[Gang]:
+        """A job fills as many whole nodes as it can, and has one pod for what is left."""
+        per_node = max(node.allocatable[GPU] for node in self.nodes.values()) // ONE
+        shapes: dict[int, tuple[Role, ...]] = {}
+        gangs = []
+        for index, job in enumerate(jobs):
+            if job.gpus not in shapes:
+                whole, rest = divmod(job.gpus, per_node)
+                sizes = {"whole": (whole, per_node), "rest": (int(rest > 0), rest)}
+                shapes[job.gpus] = tuple(
+                    Role(name, count, Amounts({GPU: gpus * ONE}), _TOLERANT)
+                    for name, (count, gpus) in sizes.items()
+                    if count
+                )
+            uid, queue = str(index), self._queue(job, source)
+            placed = (shapes[job.gpus], job.priority, job.submitted, index)
+            gangs.append(Gang(uid, "", job.name, queue, *placed, job=uid, run_time=job.limit))
+        return gangs
+
+    def _queue(self, job: Job, source: str) -> str:
+        known = [name for _, name in self.setup.local_queues]
+        if self.one_queue or (not job.queue and len(known) == 1):
+            return known[0]
+        if (name := job.queue or EVERYONE) in known:
+            return name
+        remedy = f"name one of {', '.join(sorted(known)[:20])} in a column called queue"
+        raise BadField(f"{source}, line {job.line}: the manifests have no queue {name!r}; {remedy}")
+
+
+def read_objects(documents: Iterable[Document], source: str) -> tuple[list[Object], list[str]]:
+    """Those that set up a cluster, and the kinds of the others."""
+    kinds = {(kind.API_VERSION.partition("/")[0], kind.KIND): kind for kind in SETUP_KINDS}
+    objects, others = [], []
+    for body, line in documents:
+        name = str(body.get("kind"))
+        if kind := kinds.get((str(body.get("apiVersion")).partition("/")[0], name)):
+            objects.append(each := reader(kind)(msgspec.json.encode(body)))
+            if problem := each.unreadable or ("" if each.metadata.name else "no metadata.name"):
+                raise BadField(f"{source}, line {line}: {name}: {problem}; correct that field")
+        else:
+            others.append(name)
+    return objects, others
+
+
+def plain_nodes(count: int, gpus: int, objects: Iterable[Object]) -> list[Object]:
+    """They have the labels of the flavors, unless those disagree."""
+    labels: dict[str, str] = {}
+    for flavor in read_setup(objects, Setup(), Timing()).flavors.values():
+        if any(labels.get(key, value) != value for key, value in flavor.node_labels.items()):
+            raise BadField(
+                "the flavors are on different nodes, so --nodes cannot describe them; give Node"
+                " manifests instead, such as those of `kubectl get nodes -o yaml`"
+            )
+        labels |= flavor.node_labels
+    status = site.NodeStatus({GPU: gpus, PODS: max(gpus, 110)})
+    names = (f"node-{index}" for index in range(count))
+    return [
+        site.Node(status=status, metadata=Meta(n, labels=labels | {HOSTNAME: n})) for n in names
+    ]
+
+
+def stage_of(objects: Iterable[Object], settings: Setup, timing: Timing) -> Stage:
+    """A later object replaces an earlier one of the same name."""
+    stored = {(type(o), o.metadata.namespace, o.metadata.name): o for o in objects}.values()
+    nodes = {each.metadata.name: each.read() for each in stored if isinstance(each, site.Node)}
+    if not (gpus := sum(node.allocatable[GPU] for node in nodes.values())):
+        raise BadField(f"no node has any {GPU}; give --nodes N, or Node manifests with -f")
+    given = {o.metadata.name for o in stored if isinstance(o, ClusterQueue)}
+    given |= {VOLCANO + o.metadata.name for o in stored if isinstance(o, VolcanoQueue)}
+    if not given:
+        quotas, group = {Slot(EVERYONE, GPU): Quota(gpus)}, ResourceGroup((GPU,), (EVERYONE,))
+        alone = replace(
+            settings,
+            flavors={EVERYONE: Flavor(EVERYONE)},
+            queues={EVERYONE: Queue(EVERYONE, quotas=quotas, groups=(group,), timing=timing)},
+            local_queues={("", EVERYONE): LocalQueue(EVERYONE)},
+        )
+        return Stage(alone, nodes, one_queue=True)
+    setup = read_setup(stored, settings, timing)
+    # A trace has no namespaces, and may call a queue by any of its names.
+    local = {("", name.removeprefix(VOLCANO)): LocalQueue(name) for name in sorted(given)}
+    local |= {("", name): q for (_, name), q in setup.local_queues.items() if q.queue in given}
+    local = {key: queue for key, queue in local.items() if not key[1].startswith((VOLCANO, "("))}
+    queues = {name: replace(queue, namespaces=Selector()) for name, queue in setup.queues.items()}
+    return Stage(replace(setup, queues=queues, local_queues=local), nodes, one_queue=False)

@@ -1,0 +1,58 @@
+"""Who else waits and runs in a job's queue, read from the ledger in the scheduler's own order."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from muster.core.queues import ANY_DEFAULT, VOLCANO, Setup
+from muster.core.reasons import Wait
+from muster.formats.kueue.queues import LocalQueue
+from muster.formats.kueue.record import read_rank
+from muster.formats.kueue.setup import read_local_queue
+from muster.formats.kueue.workload import Workload
+from muster.formats.objects import holding
+from muster.formats.volcano.names import DEFAULT_QUEUE, queue_name
+
+# With no reason yet, it has only just come.
+IN_LINE = {"", *(wait.value for wait in Wait if wait.is_for_room or wait is Wait.TURN)}
+
+
+class Line(Struct, frozen=True):
+    queue: str
+    waiting: Sequence[Workload]  # in order
+    running: Sequence[Workload]
+    whole: bool  # False if the user may see only their own namespace
+
+
+def lines_of(
+    workloads: Iterable[Workload], local_queues: Iterable[LocalQueue], *, whole: bool
+) -> dict[str, Line]:
+    """The line of each Workload that waits or runs, by its UID."""
+    routes = {(q.metadata.namespace, q.metadata.name): read_local_queue(q) for q in local_queues}
+    setup = Setup(local_queues=routes)
+    members: dict[str, list[Workload]] = {}
+    for each in workloads:
+        if not holding(each.status.conditions, "Finished"):
+            members.setdefault(_queue_of(each, setup), []).append(each)
+    lines: dict[str, Line] = {}
+    for queue, group in members.items():
+        waiting = sorted(filter(_is_in_line, group), key=read_rank)
+        line = Line(queue, waiting, [each for each in group if each.status.admission], whole)
+        lines |= {each.metadata.uid: line for each in group}
+    return lines
+
+
+def _queue_of(workload: Workload, setup: Setup) -> str:
+    name = workload.spec.queue_name
+    if admission := workload.status.admission:
+        return admission.cluster_queue
+    if local := setup.local_queue(workload.metadata.namespace, name):
+        return local.queue
+    if name == ANY_DEFAULT:
+        return queue_name(DEFAULT_QUEUE)
+    return name if name.startswith(VOLCANO) else f"{workload.metadata.namespace}/{name}"
+
+
+def _is_in_line(workload: Workload) -> bool:
+    status = workload.status
+    return workload.spec.active and not status.admission and status.muster.wait in IN_LINE

@@ -1,0 +1,170 @@
+"""Why a job is where it is, when that will change, and what its user could do about it.
+
+Nothing is decided again here. The reasons and times are those that the controller has stored.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from enum import StrEnum
+
+from msgspec import Struct
+
+from muster.core.forecast import DEPTH
+from muster.core.reasons import Wait
+from muster.formats import timing
+from muster.formats.jobs import JobObject
+from muster.formats.kueue import names
+from muster.formats.kueue.record import read_run_time
+from muster.formats.kueue.workload import Workload
+from muster.formats.made import MadeJob
+from muster.formats.objects import BadField, find_condition, seconds
+from muster.formats.pod import Pod
+from muster.view import pods as pod_view
+from muster.view.jobs import JobView, State, view_job
+from muster.view.line import IN_LINE, Line
+from muster.view.phrases import moment, ordinal, some, span, times
+
+MOST_INCIDENTS = 5
+STATE_A_LIMIT = f"`run --time`, the label {names.TIME_LIMIT} or the annotation {timing.ESTIMATE}"
+
+
+class Topic(StrEnum):
+    PLACE = "place"
+    RESERVATION = "reservation"
+    START = "start"
+    END = "end"
+    EVICTION = "eviction"
+    HISTORY = "history"
+    ADVICE = "advice"
+
+
+class Finding(Struct, frozen=True):
+    topic: Topic
+    text: str
+
+
+class Why(Struct, frozen=True):
+    job: JobView
+    position: int | None  # in its queue, from 1
+    findings: tuple[Finding, ...]
+
+
+def explain(
+    job: JobObject, workload: Workload | None, pods: Collection[Pod], line: Line | None, now: float
+) -> Why:
+    view, findings = view_job(job, workload, pods), list[Finding]()
+    uids = [each.metadata.uid for each in line.waiting] if line else []
+    position = None
+    if workload and line and view.state is State.WAITING and workload.metadata.uid in uids:
+        position = uids.index(workload.metadata.uid) + 1
+        findings += _in_line(view, line, position, now)
+    elif view.state in (State.WAITING, State.HELD):
+        findings.append(Finding(Topic.START, _out_of_line(view, workload, now)))
+    elif view.admitted_at and view.run_time is not None and not view.ended:
+        due = moment(seconds(view.admitted_at) + view.run_time, now)
+        findings.append(Finding(Topic.END, f"by its time limit or estimate, {due}"))
+    findings += _evictions(workload, now) if workload else ()
+    findings += _history(job, now) if isinstance(job, MadeJob) else _failures(job, pods, view)
+    try:
+        timing.read_checkpoint(job.metadata.annotations)
+    except BadField as error:
+        findings.append(Finding(Topic.ADVICE, str(error)))
+    return Why(view, position, tuple(findings))
+
+
+def _in_line(view: JobView, line: Line, position: int, now: float) -> Iterator[Finding]:
+    def named(workloads: Sequence[Workload]) -> str:
+        return some([_name(each, view.namespace) for each in workloads])
+
+    ahead = line.waiting[: position - 1]
+    place = f"{ordinal(position)} in line" + (f", behind {named(ahead)}" if ahead else "")
+    unseen = "" if line.whole else "; you may not see the jobs of other namespaces"
+    yield Finding(Topic.PLACE, place + unseen)
+    if view.wait == Wait.TURN.value and ahead and (blocker := ahead[0].status.muster.reason):
+        yield Finding(Topic.PLACE, f"{named(ahead[:1])} is in the way: {blocker}")
+    holders = [each for each in line.waiting if each.status.muster.reserved]
+    if view.reserved:
+        yield Finding(Topic.RESERVATION, "room is kept for it as other jobs end")
+    elif holders:
+        due = seconds(holders[0].status.muster.expected_start)
+        expected = f", which is expected to start {moment(due, now)}" if due > now else ""
+        yield Finding(Topic.RESERVATION, f"room is kept for {named(holders[:1])}{expected}")
+    if view.expected_start:
+        start = moment(max(seconds(view.expected_start), now + 1), now)
+        yield Finding(Topic.START, f"{start}, if all jobs run as long as they say and no more come")
+    elif position > DEPTH:
+        yield Finding(Topic.START, f"unknown: muster plans for the first {DEPTH} of each queue")
+    elif untimed := [each for each in (*line.running, *ahead) if read_run_time(each) is None]:
+        yield Finding(Topic.START, f"unknown: there is no time limit on {named(untimed)}")
+    else:
+        text = "unknown: nothing that is in its way has an end that muster knows of"
+        yield Finding(Topic.START, text)
+    yield from (Finding(Topic.ADVICE, text) for text in _advice(view))
+
+
+def _advice(view: JobView) -> Iterator[str]:
+    if view.wait == Wait.RESERVED.value:
+        limit = "a time limit" if view.run_time is None else f"less than {span(view.run_time)}"
+        yield f"with {limit}, it may fit in the gap; use {STATE_A_LIMIT}"
+    elif view.wait == Wait.RESOURCE_QUOTA.value:
+        yield f"ask for less, end other pods in namespace {view.namespace}, or raise its quota"
+    elif view.wait == Wait.NODES.value:
+        yield "smaller pods, or fewer rules about their nodes, fit more easily"
+    elif view.wait == Wait.TURN.value:
+        yield "nothing passes in this queue but a higher priority; `muster queues` lists others"
+    else:
+        yield "ask for less, or choose a queue with room; `muster queues` shows their use"
+
+
+def _out_of_line(view: JobView, workload: Workload | None, now: float) -> str:
+    requeue = workload.status.requeue_state if workload else None
+    if view.state is State.HELD:
+        return "not while it is on hold"
+    if requeue and requeue.requeue_at:
+        return f"it goes back in line {moment(seconds(requeue.requeue_at), now)}"
+    if view.wait == Wait.PREEMPTING.value:
+        return "as soon as their pods are gone"
+    if view.wait in IN_LINE:
+        return "unknown"
+    return "never, as things are" if view.hopeless else "not until that changes"
+
+
+def _evictions(workload: Workload, now: float) -> Iterator[Finding]:
+    stats, last = (
+        workload.status.scheduling_stats,
+        find_condition(workload.status.conditions, "Evicted"),
+    )
+    if last:
+        count = sum(each.count for each in stats.evictions) if stats else 1
+        cause = (last.message or last.reason).removeprefix("Previously: ")
+        when = f", {moment(seconds(last.last_transition_time), now)}" if last.holds else ""
+        lead = "stopped once" if count == 1 else f"stopped {times(count)}, the last time"
+        yield Finding(Topic.EVICTION, f"{lead}{when}. {cause}")
+
+
+def _history(job: MadeJob, now: float) -> Iterator[Finding]:
+    life = job.life()
+    if life.retries or life.disruptions:
+        causes = {"failures of its own": life.retries, "faults of machines": life.disruptions}
+        counts = " and ".join(f"{times(n)} for {cause}" for cause, n in causes.items() if n)
+        yield Finding(Topic.HISTORY, f"restarted {counts}")
+    for each in life.history[-MOST_INCIDENTS:]:
+        where = " on ".join(filter(None, (each.pod, each.node)))
+        what = ": ".join(filter(None, (where, each.cause)))
+        yield Finding(Topic.HISTORY, f"{span(now - each.at)} ago, {what}; {each.action}")
+
+
+def _failures(job: JobObject, pods: Collection[Pod], view: JobView) -> Iterator[Finding]:
+    """Of a job that has no memory but its pods. The one that ended it is in its reason."""
+    texts = []
+    for pod in sorted(pods, key=lambda pod: seconds(pod.metadata.creation_timestamp)):
+        restarts = sum(each.restart_count for each in pod_view.statuses(pod))
+        failure = pod_view.failure(job, pod)
+        if failure and (restarts or failure.text not in (view.reason or "")):
+            node = f", on {pod.spec.node_name}" if pod.spec.node_name else ""
+            texts.append(failure.text + node + (f"; restarted {times(restarts)}" * (restarts > 0)))
+    yield from (Finding(Topic.HISTORY, text) for text in texts[-MOST_INCIDENTS:])
+
+
+def _name(workload: Workload, namespace: str) -> str:
+    theirs = workload.metadata.namespace
+    return workload.job_name if theirs == namespace else f"{theirs}/{workload.job_name}"
