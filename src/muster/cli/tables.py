@@ -8,6 +8,7 @@ import msgspec
 
 from muster.cli.terminal import printable
 from muster.core.amounts import ONE, spell
+from muster.view.gpus import gpus_in
 from muster.view.jobs import JobView
 from muster.view.phrases import span
 from muster.view.queues import QueueView, Quota
@@ -25,7 +26,6 @@ _SIZES = (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20))
 
 
 def job_row(job: JobView, now: datetime) -> Row:
-    gpus = sum(amount for name, amount in job.requests.items() if name.endswith("/gpu"))
     left = (job.expected_start - now).total_seconds() if job.expected_start else None
     expected = "" if left is None else f" (expected to start in {span(max(left, 1))})"
     return {
@@ -34,7 +34,7 @@ def job_row(job: JobView, now: datetime) -> Row:
         "QUEUE": job.queue or "-",
         "STATE": job.state,
         "PODS": f"{job.pods.succeeded if job.ended else job.pods.running}/{job.pods.wanted}",
-        "GPUS": str(gpus),
+        "GPUS": str(gpus_in(job.requests)),
         "AGE": age((now - (job.created_at or now)).total_seconds()),
         "REASON": (job.reason or "") + expected,
     }

@@ -57,6 +57,21 @@ def view_queue(local: LocalQueue, behind: ClusterQueue | None) -> QueueView:
     )
 
 
+def view_cluster_queue(queue: ClusterQueue) -> QueueView:
+    return QueueView(
+        queue.KIND,
+        queue.API_VERSION,
+        "",
+        queue.metadata.name,
+        queue.metadata.name,
+        queue.spec.cohort_name or queue.spec.cohort or None,
+        *_activity(queue.status.conditions),
+        queue.status.pending_workloads,
+        queue.status.admitted_workloads,
+        tuple(_quotas(queue)),
+    )
+
+
 def view_volcano_queue(queue: Queue) -> QueueView:
     status = queue.status
     quotas: tuple[Quota, ...] = ()

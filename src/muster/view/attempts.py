@@ -1,0 +1,90 @@
+"""What has happened to a job, as far as the cluster still remembers."""
+
+from collections.abc import Collection, Iterator
+from enum import StrEnum
+
+from msgspec import Struct
+
+from muster.core import reasons
+from muster.core.life.state import Blame
+from muster.formats.jobs import JobObject
+from muster.formats.kueue.workload import Workload
+from muster.formats.made import MadeJob
+from muster.formats.objects import find_condition, seconds
+from muster.formats.pod import Pod
+from muster.view import pods as pod_view
+from muster.view.jobs import JobView, State
+
+MOST_EVENTS = 50
+
+
+class Turn(StrEnum):
+    SUBMITTED = "Submitted"
+    ADMITTED = "Admitted"
+    STOPPED = "Stopped"
+    FAULT = "Machine fault"
+    FAILURE = "Failure"
+    INCIDENT = "Incident"
+    SUCCEEDED = "Succeeded"
+    FAILED = "Failed"
+
+
+_BY_BLAME = {Blame.MACHINE: Turn.FAULT, Blame.NOBODY: Turn.INCIDENT}
+
+
+class Event(Struct, frozen=True):
+    at: float | None  # None if the cluster no longer says when
+    turn: Turn
+    text: str = ""
+
+
+class Attempts(Struct, frozen=True):
+    count: int  # how often it has been started
+    events: list[Event]  # oldest first
+
+
+def view_attempts(
+    job: JobObject, workload: Workload | None, pods: Collection[Pod], view: JobView
+) -> Attempts:
+    status = workload.status if workload else None
+    admission = status.admission if status else None
+    events = [*(_incidents(job) if isinstance(job, MadeJob) else _failures(job, pods))]
+    if admission and view.admitted_at:
+        queue = reasons.title(admission.cluster_queue)
+        events.insert(0, Event(seconds(view.admitted_at), Turn.ADMITTED, f"by {queue}"))
+    if status and (last := find_condition(status.conditions, "Evicted")):
+        # Once it is admitted again, the condition's time is that of the admission.
+        cause = (last.message or last.reason).removeprefix("Previously: ")
+        at = seconds(last.last_transition_time) if last.holds else None
+        events.insert(0, Event(at, Turn.STOPPED, cause))
+    events.sort(key=lambda event: event.at or seconds(view.admitted_at))
+    events = [Event(seconds(view.created_at), Turn.SUBMITTED), *events[-MOST_EVENTS:]]
+    if view.ended:
+        ending = Turn.SUCCEEDED if view.state is State.SUCCEEDED else Turn.FAILED
+        events.append(Event(seconds(view.finished_at) or None, ending, view.reason or ""))
+    return Attempts(job.life().attempt if isinstance(job, MadeJob) else _starts(workload), events)
+
+
+def _starts(workload: Workload | None) -> int:
+    if workload is None:
+        return 0
+    status = workload.status
+    stops = (
+        sum(e.count for e in status.scheduling_stats.evictions) if status.scheduling_stats else 0
+    )
+    evicted = find_condition(status.conditions, "Evicted")
+    return stops + (status.admission is not None and not (evicted and evicted.holds))
+
+
+def _incidents(job: MadeJob) -> Iterator[Event]:
+    for each in job.life().history:
+        where = " on ".join(filter(None, (each.pod, each.node)))
+        text = f"{where}: {each.cause}" if where else each.cause
+        yield Event(each.at, _BY_BLAME.get(each.blame, Turn.FAILURE), f"{text}; {each.action}")
+
+
+def _failures(job: JobObject, pods: Collection[Pod]) -> Iterator[Event]:
+    for pod in pods:
+        if failure := pod_view.failure(job, pod):
+            at = failure.at if failure.at < float("inf") else None
+            yield Event(at, Turn.FAILURE, failure.text)

@@ -1,0 +1,78 @@
+"""All that there is to show of one job."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from msgspec import Struct
+
+from muster.formats.jobs import JobObject
+from muster.formats.kueue.workload import Workload
+from muster.formats.objects import seconds
+from muster.formats.pod import Pod
+from muster.view import pods as pod_view
+from muster.view.attempts import Attempts, view_attempts
+from muster.view.entries import Row
+from muster.view.line import Line
+from muster.view.why import Finding, explain
+
+MOST_PODS = 200
+
+
+class PodView(Struct, frozen=True, rename="camel"):
+    uid: str
+    name: str
+    rank: str
+    node: str
+    phase: str
+    note: str
+    restarts: int
+    created_at: datetime | None
+    containers: list[str]  # the main one first
+
+
+class Dossier(Struct, frozen=True, rename="camel"):
+    row: Row
+    findings: tuple[Finding, ...]
+    attempts: Attempts
+    pods: list[PodView]
+    pods_left_out: int
+
+
+def view_dossier(
+    row: Row,
+    job: JobObject,
+    workload: Workload | None,
+    pods: Collection[Pod],
+    line: Line | None,
+    now: float,
+) -> Dossier:
+    """Of too many pods, those are kept that have failed, and then those that live."""
+
+    def interest(pod: Pod) -> tuple[bool, bool, float]:
+        return pod.status.phase != "Failed", not pod.live, -seconds(pod.metadata.creation_timestamp)
+
+    shown = [_view_pod(job, pod) for pod in sorted(pods, key=interest)[:MOST_PODS]]
+    shown.sort(key=lambda pod: (pod.rank.rstrip("0123456789"), len(pod.rank), pod.rank, pod.name))
+    return Dossier(
+        row,
+        explain(job, workload, pods, line, now).findings,
+        view_attempts(job, workload, pods, row.job),
+        shown,
+        len(pods) - len(shown),
+    )
+
+
+def _view_pod(job: JobObject, pod: Pod) -> PodView:
+    failure = pod_view.failure(job, pod)
+    note = pod_view.obstacle(job, [pod]) or (failure.text if failure else "")
+    return PodView(
+        pod.metadata.uid,
+        pod.metadata.name,
+        job.rank_of(pod),
+        pod.spec.node_name,
+        "Stopping" if pod.metadata.deleting and pod.live else pod.status.phase,
+        note.removeprefix(pod_view.who(job, pod)).strip(),
+        sum(each.restart_count for each in pod_view.statuses(pod)),
+        pod.metadata.creation_timestamp,
+        [each.name for each in (*pod.spec.containers, *pod.spec.init_containers)],
+    )

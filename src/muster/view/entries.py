@@ -1,0 +1,68 @@
+"""A job with what it takes to search, count and draw it. It is worked out once for each change."""
+
+import contextlib
+from collections.abc import Collection, Mapping
+
+from msgspec import Struct
+
+from muster.core.queues import ANY_DEFAULT
+from muster.formats import quantity
+from muster.formats.jobs import JobObject
+from muster.formats.kueue.workload import Admission, Workload
+from muster.formats.objects import BadField, seconds
+from muster.formats.pod import Pod
+from muster.formats.volcano.names import DEFAULT_QUEUE, queue_name
+from muster.view.gpus import Stint, gpus_in
+from muster.view.jobs import JobView, number, view_job
+
+Routes = Mapping[tuple[str, str], str]  # from a LocalQueue's namespace and name to its ClusterQueue
+
+
+class Row(Struct, frozen=True, rename="camel"):
+    job: JobView
+    handle: str
+    charged_to: str  # the ClusterQueue or Volcano Queue that pays for it, or would
+    gpus: float
+
+
+class Entry(Struct, frozen=True):
+    row: Row
+    created: float
+    stint: Stint | None  # of its latest admission
+    nodes: frozenset[str]
+    words: str  # what a search looks in
+
+
+def entry_of(
+    job: JobObject, workload: Workload | None, pods: Collection[Pod], routes: Routes
+) -> Entry:
+    view = view_job(job, workload, pods)
+    admission = workload.status.admission if workload else None
+    gpus = _gpus_granted(admission) if admission else gpus_in(view.requests)
+    if admission:
+        queue = admission.cluster_queue
+    else:
+        named = workload.spec.queue_name if workload else job.queue_name()
+        unrouted = queue_name(DEFAULT_QUEUE) if named == ANY_DEFAULT else named
+        queue = routes.get((view.namespace, view.queue or ""), unrouted)
+    stint = None
+    if view.admitted_at:
+        stint = Stint(seconds(view.admitted_at), seconds(view.finished_at) or None, gpus)
+    nodes = frozenset(pod.spec.node_name for pod in pods if pod.live and pod.spec.node_name)
+    handle = view.handle
+    words = (f"{view.namespace}/{view.name}", handle, view.queue, queue, view.state, view.reason)
+    return Entry(
+        Row(view, handle, queue, gpus),
+        seconds(view.created_at),
+        stint,
+        nodes,
+        " ".join(filter(None, (*words, *nodes))).casefold(),
+    )
+
+
+def _gpus_granted(admission: Admission) -> float:
+    gpus = 0.0
+    for each in admission.pod_set_assignments:
+        with contextlib.suppress(BadField):
+            gpus += number(int(gpus_in(quantity.parse_all(each.resource_usage, "resourceUsage"))))
+    return gpus

@@ -1,0 +1,103 @@
+"""The nodes, and who is on them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+
+from msgspec import Struct
+
+from muster.core.amounts import Amounts
+from muster.formats.pod import Pod
+from muster.formats.requests import stored_demand
+from muster.formats.site import Node
+from muster.view.entries import Entry
+from muster.view.gpus import gpus_in
+from muster.view.jobs import number
+
+
+class Health(StrEnum):
+    READY = "Ready"
+    CORDONED = "Cordoned"
+    NOT_READY = "NotReady"
+
+
+class Size(Struct, frozen=True):
+    gpus: float = 0
+    cpu: float = 0
+    memory: float = 0
+
+
+class Load(Struct, frozen=True):
+    """What one pod takes from its node."""
+
+    node: str
+    job_uid: str
+    pod: str
+    size: Size
+
+
+class Tenant(Struct, frozen=True):
+    uid: str | None  # of its job; None for a pod that belongs to no job in a queue
+    name: str
+    queue: str | None
+    gpus: float
+
+
+class NodeView(Struct, frozen=True):
+    name: str
+    health: Health
+    allocatable: Size
+    requested: Size
+    tenants: list[Tenant]  # of its GPUs
+
+
+def load_of(pod: Pod) -> Load | None:
+    if not (pod.live and pod.spec.node_name):
+        return None
+    name, size = f"{pod.metadata.namespace}/{pod.metadata.name}", stored_demand(pod.spec).requests
+    return Load(pod.spec.node_name, pod.job_uid or "", name, _size(size))
+
+
+def view_nodes(
+    nodes: Iterable[Node], loads: Iterable[Load], entries: Mapping[str, Entry]
+) -> list[NodeView]:
+    by_node = defaultdict[str, list[Load]](list)
+    for load in loads:
+        by_node[load.node].append(load)
+    views = (_view(node, by_node[node.metadata.name], entries) for node in nodes)
+    return sorted(views, key=lambda view: _natural(view.name))
+
+
+def _view(node: Node, loads: list[Load], entries: Mapping[str, Entry]) -> NodeView:
+    tenants: dict[str, Tenant] = {}
+    for load in (each for each in loads if each.size.gpus):
+        if entry := entries.get(load.job_uid):
+            row, before = entry.row, tenants.get(load.job_uid)
+            gpus = load.size.gpus + (before.gpus if before else 0)
+            tenants[load.job_uid] = Tenant(load.job_uid, row.handle, row.charged_to, gpus)
+        else:
+            tenants[load.pod] = Tenant(None, f"pod {load.pod}", None, load.size.gpus)
+    sizes = [load.size for load in loads]
+    return NodeView(
+        node.metadata.name,
+        _health(node),
+        _size(node.allocatable),
+        Size(sum(s.gpus for s in sizes), sum(s.cpu for s in sizes), sum(s.memory for s in sizes)),
+        sorted(tenants.values(), key=lambda tenant: (-tenant.gpus, tenant.name)),
+    )
+
+
+def _health(node: Node) -> Health:
+    if node.silent_since is not None:
+        return Health.NOT_READY
+    return Health.CORDONED if node.spec.unschedulable else Health.READY
+
+
+def _size(amounts: Amounts) -> Size:
+    return Size(number(int(gpus_in(amounts))), number(amounts["cpu"]), number(amounts["memory"]))
+
+
+def _natural(name: str) -> str:
+    """By which `gpu-2` comes before `gpu-10`."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), name)

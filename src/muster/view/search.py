@@ -1,0 +1,71 @@
+"""One page of the jobs that match a search."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from enum import StrEnum
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from muster.view.entries import Entry, Row
+from muster.view.jobs import State
+
+PAGE_SIZE = 50
+
+
+class Order(StrEnum):
+    AGE = "age"
+    NAME = "name"
+    QUEUE = "queue"
+    GPUS = "gpus"
+
+
+_KEYS: dict[Order, Callable[[Entry], Any]] = {
+    Order.AGE: lambda entry: -entry.created,
+    Order.NAME: lambda entry: entry.row.job.name,
+    Order.QUEUE: lambda entry: entry.row.charged_to,
+    Order.GPUS: lambda entry: -entry.row.gpus,
+}
+
+
+class Search(Struct, frozen=True):
+    q: str = ""  # words, all of which must be found
+    state: State | None = None
+    queue: str = ""
+    node: str = ""
+    order: Order = Order.AGE
+    reverse: bool = False
+    page: Annotated[int, Meta(ge=1)] = 1
+
+
+class Listing(Struct, frozen=True, rename="camel"):
+    rows: list[Row]
+    page: int
+    pages: int
+    first: int  # the place of the first row among the matches, from 1
+    matches: int
+    states: dict[State, int]  # how many would match with each choice of state
+    total: int
+
+
+def find(entries: Iterable[Entry], search: Search) -> Listing:
+    """Ties go to the newest, so that rows keep their order from one answer to the next."""
+    found = list(entries)
+    total = len(found)
+    for word in search.q.casefold().split():
+        found = [each for each in found if word in each.words]
+    if search.queue:
+        found = [each for each in found if each.row.charged_to == search.queue]
+    if search.node:
+        found = [each for each in found if search.node in each.nodes]
+    states = Counter(each.row.job.state for each in found)
+    if search.state:
+        found = [each for each in found if each.row.job.state is search.state]
+    found.sort(key=lambda each: (-each.created, each.row.job.name, each.row.job.uid))
+    found.sort(key=_KEYS[search.order], reverse=search.reverse)
+    pages = max(-(-len(found) // PAGE_SIZE), 1)
+    page = min(search.page, pages)
+    skipped = (page - 1) * PAGE_SIZE
+    rows = [each.row for each in found[skipped : skipped + PAGE_SIZE]]
+    counts = {state: states[state] for state in State}
+    return Listing(rows, page, pages, skipped + 1, len(found), counts, total)

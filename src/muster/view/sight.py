@@ -1,0 +1,69 @@
+"""How much of each kind of object a user can see, and what to tell them about the rest."""
+
+from collections.abc import Iterator, Mapping
+from enum import Enum, auto
+
+from muster.formats.kinds import JOB_KINDS
+from muster.formats.kueue.queues import ClusterQueue, LocalQueue
+from muster.formats.kueue.workload import Workload
+from muster.formats.objects import Object
+from muster.formats.pod import Pod
+from muster.formats.site import Node
+from muster.formats.volcano.queue import Queue
+from muster.view.names import kind_word
+from muster.view.phrases import some
+
+
+class Sight(Enum):
+    WHOLE = auto()
+    NAMESPACE = auto()
+    FORBIDDEN = auto()
+    ABSENT = auto()  # the cluster lacks its CRD
+
+    @property
+    def blind(self) -> bool:
+        return self in (Sight.FORBIDDEN, Sight.ABSENT)
+
+
+Sights = Mapping[type[Object], Sight]
+
+_LOSSES: dict[type[Object], str] = {
+    Workload: "reasons, expected starts and GPU-hours are missing",
+    Pod: "logs and the use of nodes are missing, and running jobs show as starting",
+    Node: "there is no map of them",
+    ClusterQueue: "quotas and borrowing are missing",
+    LocalQueue: "a waiting job shows under the queue that it names",
+}
+KINDS: tuple[type[Object], ...] = (*JOB_KINDS, *_LOSSES, Queue)
+
+
+def notices(sights: Sights, namespace: str, *, chosen: bool) -> Iterator[str]:
+    """`chosen` if it was the user's own wish to look at one namespace."""
+
+    def having(sight: Sight) -> list[type[Object]]:
+        return [kind for kind in KINDS if sights.get(kind) is sight]
+
+    def named(kinds: list[type[Object]]) -> str:
+        return some([_plural(kind) for kind in kinds], most=len(kinds))
+
+    if confined := having(Sight.NAMESPACE):
+        if chosen:
+            yield f"Only namespace {namespace} is shown, as you chose with -n."
+        elif any(kind.NAMESPACED for kind in having(Sight.WHOLE)):
+            yield f"You may list {named(confined)} only in namespace {namespace}."
+        else:
+            yield f"Only namespace {namespace} is shown: you may not list across namespaces."
+    forbidden = having(Sight.FORBIDDEN)
+    for kind in (each for each in forbidden if each in _LOSSES):
+        yield f"You may not list {_plural(kind)}, so {_LOSSES[kind]}."
+    if others := [each for each in forbidden if each not in _LOSSES]:
+        yield f"You may not list {named(others)}."
+    if absent := having(Sight.ABSENT):
+        yield f"The cluster has no CRD for {named(absent)}; `muster install --crds-only` adds them."
+
+
+def _plural(kind: type[Object]) -> str:
+    if kind is Queue:
+        return "Volcano's Queues"
+    is_namesake = any(kind is job and kind_word(job) != job.KIND.lower() for job in JOB_KINDS)
+    return f"Volcano's {kind.KIND}s" if is_namesake else f"{kind.KIND}s"

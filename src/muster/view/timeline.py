@@ -1,0 +1,51 @@
+"""The jobs that hold quota now, and those that the controller expects to start."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from muster.formats.objects import seconds
+from muster.view.entries import Entry
+from muster.view.jobs import State
+
+MOST_BARS = 150  # of running jobs, and as many of planned ones
+
+
+class Bar(Struct, frozen=True):
+    uid: str
+    name: str
+    queue: str
+    gpus: float
+    start: float
+    end: float | None  # by its time limit or estimate
+    planned: bool
+    reserved: bool
+
+
+class Timeline(Struct, frozen=True, rename="camel"):
+    bars: list[Bar]
+    left_out: int  # the smallest of the running, and the latest of the planned
+    unplanned: int  # they wait, and have no expected start
+
+
+def view_timeline(entries: Iterable[Entry]) -> Timeline:
+    running, planned, unplanned = list[Bar](), list[Bar](), 0
+    for entry in entries:
+        job = entry.row.job
+        if job.state is State.WAITING and job.expected_start:
+            planned.append(_bar(entry, seconds(job.expected_start)))
+        elif job.state is State.WAITING:
+            unplanned += 1
+        elif entry.stint and not job.ended:
+            running.append(_bar(entry, entry.stint.start))
+    running.sort(key=lambda bar: (-bar.gpus, bar.start, bar.uid))
+    planned.sort(key=lambda bar: (bar.start, bar.uid))
+    bars = running[:MOST_BARS] + planned[:MOST_BARS]
+    return Timeline(bars, len(running) + len(planned) - len(bars), unplanned)
+
+
+def _bar(entry: Entry, start: float) -> Bar:
+    row, job = entry.row, entry.row.job
+    end = None if job.run_time is None else start + job.run_time
+    planned = job.state is State.WAITING
+    return Bar(job.uid, row.handle, row.charged_to, row.gpus, start, end, planned, job.reserved)

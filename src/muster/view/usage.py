@@ -1,0 +1,109 @@
+"""The queues that hold quota: what each uses, borrows and has spent."""
+
+import contextlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from muster.formats import quantity
+from muster.formats.kueue.queues import ClusterQueue, LocalQueue
+from muster.formats.objects import BadField
+from muster.formats.volcano.names import ROOT_QUEUE, queue_name
+from muster.formats.volcano.queue import STANDING_QUEUES, Queue
+from muster.view.entries import Entry
+from muster.view.gpus import Stint, hourly, is_gpu
+from muster.view.jobs import number
+from muster.view.queues import (
+    QueueView,
+    Quota,
+    view_cluster_queue,
+    view_queue,
+    view_volcano_queue,
+)
+
+
+class Gauge(Struct, frozen=True):
+    flavor: str
+    resource: str
+    used: float
+    nominal: float | None  # None if it states none, or if the user may not read it
+    borrowed: float = 0
+    capability: float | None = None
+
+
+class QueueUse(Struct, frozen=True, rename="camel"):
+    name: str
+    cohort: str | None
+    reason: str | None  # why it is inactive, if it is
+    waiting: int
+    admitted: int
+    gauges: tuple[Gauge, ...]  # GPUs first
+    gpu_hours: tuple[float, ...]  # hour by hour
+    whole: bool = True  # False if it is known only through the LocalQueues that the user may read
+
+
+def view_usage(
+    cluster_queues: Iterable[ClusterQueue],
+    local_queues: Iterable[LocalQueue],
+    volcano_queues: Iterable[Queue],
+    entries: Iterable[Entry],
+    now: float,
+) -> list[QueueUse]:
+    stints = defaultdict[str, list[Stint]](list)
+    for entry in entries:
+        if entry.stint:
+            stints[entry.row.charged_to].append(entry.stint)
+
+    def use_of(view: QueueView) -> QueueUse:
+        cohort = view.cohort
+        if view.kind == Queue.KIND:
+            cohort = None if cohort in (None, ROOT_QUEUE) else queue_name(cohort or "")
+        gauges = _in_order(_gauge(quota, shares=bool(view.cohort)) for quota in view.quotas)
+        hours = hourly(stints[view.label], now)
+        return QueueUse(view.label, cohort, view.reason, view.waiting, view.admitted, gauges, hours)
+
+    uses = {each.metadata.name: use_of(view_cluster_queue(each)) for each in cluster_queues}
+    unseen = defaultdict[str, list[LocalQueue]](list)
+    for local in local_queues:
+        if local.spec.cluster_queue not in uses:
+            unseen[local.spec.cluster_queue].append(local)
+    for name, entrances in unseen.items():
+        uses[name] = _from_outside(name, entrances, hourly(stints[name], now))
+    for queue in volcano_queues:
+        use = use_of(view_volcano_queue(queue))
+        is_used = use.waiting or use.admitted or use.gauges or any(use.gpu_hours)
+        # Every cluster has the standing ones, whether or not anybody wants them.
+        if queue.parent and (is_used or queue.metadata.name not in STANDING_QUEUES):
+            uses[use.name] = use
+    return sorted(uses.values(), key=lambda use: (not use.cohort, use.cohort or "", use.name))
+
+
+def _gauge(quota: Quota, *, shares: bool) -> Gauge:
+    """A Volcano Queue has no flavors, and need deserve nothing."""
+    nominal = quota.nominal if quota.flavor or quota.nominal else None
+    borrowed = max(quota.used - nominal, 0) if shares and nominal is not None else 0
+    return Gauge(quota.flavor, quota.resource, quota.used, nominal, borrowed, quota.capability)
+
+
+def _from_outside(name: str, entrances: Sequence[LocalQueue], hours: tuple[float, ...]) -> QueueUse:
+    views, used = [view_queue(each, None) for each in entrances], Counter[tuple[str, str]]()
+    for flavor in (flavor for each in entrances for flavor in each.status.flavors_reservation):
+        for resource in flavor.resources:
+            with contextlib.suppress(BadField):
+                used[flavor.name, resource.name] += quantity.parse(resource.total or 0, "total")
+    return QueueUse(
+        name,
+        None,
+        None if any(view.active for view in views) else views[0].reason,
+        sum(view.waiting for view in views),
+        sum(view.admitted for view in views),
+        _in_order(Gauge(*slot, number(amount), None) for slot, amount in used.items()),
+        hours,
+        whole=False,
+    )
+
+
+def _in_order(gauges: Iterable[Gauge]) -> tuple[Gauge, ...]:
+    telling = (each for each in gauges if each.used or each.nominal or each.capability is not None)
+    return tuple(sorted(telling, key=lambda each: not is_gpu(each.resource)))

@@ -1,0 +1,135 @@
+"""The views that the pages ask for. A job is worked out again only when it has changed."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from muster.formats.jobs import JobObject
+from muster.formats.kinds import JOB_KINDS
+from muster.formats.kueue.queues import ClusterQueue, LocalQueue
+from muster.formats.kueue.workload import Workload
+from muster.formats.pod import Pod
+from muster.formats.site import Node
+from muster.formats.volcano.queue import Queue
+from muster.view.dossier import Dossier, view_dossier
+from muster.view.entries import Entry, Routes, entry_of
+from muster.view.jobs import NO_CONTROLLER, State
+from muster.view.line import Line, lines_of
+from muster.view.nodes import Load, NodeView, load_of, view_nodes
+from muster.view.sight import Sight
+from muster.view.timeline import Timeline, view_timeline
+from muster.view.usage import QueueUse, view_usage
+from muster.web.mirror import Mirror
+
+
+class Overview(Struct, frozen=True, rename="camel"):
+    states: Mapping[State, int]
+    queues: list[QueueUse]
+    nodes: list[NodeView] | None  # None if they are hidden
+    all_pods: bool  # if not, what looks free may be another's
+    timeline: Timeline
+
+
+class Board:
+    def __init__(self, mirror: Mirror) -> None:
+        self._mirror = mirror
+        self._jobs: dict[str, JobObject] = {}
+        self._workloads = mirror[Workload].index(lambda workload: workload.job_uid)
+        self._pods = mirror[Pod].index(lambda pod: pod.job_uid)
+        self._loads: dict[str, Load] = {}
+        self._entries: dict[str, Entry] = {}
+        self._stale: set[str] = set()
+        self._basis: tuple[Routes, bool] | None = None  # what every entry depends on
+        self._lines: dict[str, Line] | None = None
+        for kind in JOB_KINDS:
+            mirror[kind].listen(self._on_job)
+        mirror[Workload].listen(self._on_workload)
+        mirror[Pod].listen(self._on_pod)
+
+    def entries(self) -> Mapping[str, Entry]:
+        routes = {
+            (each.metadata.namespace, each.metadata.name): each.spec.cluster_queue
+            for each in self._mirror[LocalQueue].values()
+        }
+        blind = self._mirror.sight(Workload).blind
+        if self._basis != (routes, blind):
+            self._basis, self._lines = (routes, blind), None
+            self._stale.update(self._jobs)
+        while self._stale:
+            uid = self._stale.pop()
+            job, workload = self._jobs.get(uid), self._workloads.first(uid)
+            if job and (workload or job.queue_name()):
+                entry = entry_of(job, workload, self._pods[uid], routes)
+                self._entries[uid] = _without_guess(entry) if blind else entry
+            else:
+                self._entries.pop(uid, None)
+        return self._entries
+
+    def queue_names(self) -> list[str]:
+        mirror = self._mirror
+        queues = mirror[ClusterQueue].values(), mirror[LocalQueue].values(), mirror[Queue].values()
+        named = {entry.row.charged_to for entry in self.entries().values()}
+        return sorted(named.union(use.name for use in view_usage(*queues, (), 0)) - {""})
+
+    def overview(self, now: float) -> Overview:
+        mirror, entries = self._mirror, self.entries()
+        queues = mirror[ClusterQueue].values(), mirror[LocalQueue].values(), mirror[Queue].values()
+        nodes = view_nodes(mirror[Node].values(), self._loads.values(), entries)
+        return Overview(
+            Counter(entry.row.job.state for entry in entries.values()),
+            view_usage(*queues, entries.values(), now),
+            None if mirror.sight(Node).blind else nodes,
+            mirror.sight(Pod) is Sight.WHOLE,
+            view_timeline(entries.values()),
+        )
+
+    def dossier(self, uid: str, now: float) -> Dossier | None:
+        if (entry := self.entries().get(uid)) is None:
+            return None
+        workload = self._workloads.first(uid)
+        line = self._line(workload) if workload and entry.row.job.state is State.WAITING else None
+        return view_dossier(entry.row, self._jobs[uid], workload, self._pods[uid], line, now)
+
+    def pods(self, uid: str) -> Collection[Pod]:
+        return self._pods[uid] if uid in self.entries() else ()
+
+    def _line(self, workload: Workload) -> Line | None:
+        if self._lines is None:
+            mirror = self._mirror
+            workloads, whole = mirror[Workload].values(), mirror.sight(Workload) is Sight.WHOLE
+            self._lines = lines_of(workloads, mirror[LocalQueue].values(), whole=whole)
+        return self._lines.get(workload.metadata.uid)
+
+    def _on_job(self, old: JobObject | None, new: JobObject | None) -> None:
+        if new:
+            self._jobs[new.metadata.uid] = new
+            self._stale.add(new.metadata.uid)
+        elif old:
+            del self._jobs[old.metadata.uid]
+            self._entries.pop(old.metadata.uid, None)
+            self._stale.discard(old.metadata.uid)
+
+    def _on_workload(self, old: Workload | None, new: Workload | None) -> None:
+        self._lines = None
+        self._touch(old, new)
+
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        self._touch(old, new)
+        if old:
+            self._loads.pop(old.metadata.uid, None)
+        if new and (load := load_of(new)):
+            self._loads[new.metadata.uid] = load
+
+    def _touch(self, *versions: Workload | Pod | None) -> None:
+        owners = (each.job_uid for each in versions if each)
+        self._stale.update(uid for uid in owners if uid and uid in self._jobs)
+
+
+def _without_guess(entry: Entry) -> Entry:
+    """A Workload that cannot be seen is no sign that the controller is down."""
+    if entry.row.job.wait != NO_CONTROLLER:
+        return entry
+    job = replace(entry.row.job, wait=None, reason="the reason is in its Workload, which is hidden")
+    return replace(entry, row=replace(entry.row, job=job))

@@ -1,0 +1,129 @@
+"""The dashboard's HTTP server. It answers only GET."""
+
+import asyncio
+import contextlib
+import socket
+import time
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from muster.view.search import Search, find
+from muster.web import guard
+from muster.web.board import Board
+from muster.web.logs import Choice, Log, read_log
+from muster.web.mirror import Contact, Mirror
+
+LOOPBACK = "127.0.0.1"
+STATIC = Path(__file__).with_name("static")
+# Not from `mimetypes`, which believes the machine's own table.
+_TYPES = {
+    ".css": "text/css",
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+_T = TypeVar("_T")
+
+
+class Status(msgspec.Struct, frozen=True):
+    contact: Contact
+    queues: list[str]
+
+
+class Pages:
+    def __init__(self, mirror: Mirror) -> None:
+        self._mirror = mirror
+        self._board = Board(mirror)
+        self._assets = {
+            path.relative_to(STATIC).as_posix(): (path.read_bytes(), _TYPES[path.suffix])
+            for path in STATIC.rglob("*")
+            if path.suffix in _TYPES
+        }
+
+    async def status(self, request: web.Request) -> web.Response:
+        return _json(Status(self._mirror.contact(), self._board.queue_names()))
+
+    async def overview(self, request: web.Request) -> web.Response:
+        return _json(self._board.overview(time.time()))
+
+    async def jobs(self, request: web.Request) -> web.Response:
+        return _json(find(self._board.entries().values(), _query(request, Search)))
+
+    async def job(self, request: web.Request) -> web.Response:
+        """Null if there is none: that is how every job ends, and no error."""
+        return _json(self._board.dossier(request.match_info["uid"], time.time()))
+
+    async def log(self, request: web.Request) -> web.Response:
+        choice = _query(request, Choice)
+        for pod in self._board.pods(request.match_info["uid"]):
+            if pod.metadata.uid == choice.pod:
+                return _json(await read_log(self._mirror.client, pod, choice))
+        return _json(Log([], problem="the pod is gone"))
+
+    async def asset(self, request: web.Request) -> web.Response:
+        if (found := self._assets.get(request.match_info["name"] or "index.html")) is None:
+            raise web.HTTPNotFound
+        return web.Response(body=found[0], content_type=found[1], charset="utf-8")
+
+
+def application(mirror: Mirror, token: str) -> web.Application:
+    @web.middleware
+    async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if objection := guard.objection(request.path, request.headers, token):
+            raise web.HTTPForbidden(text=objection)
+        return await handler(request)
+
+    async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
+        response.headers.update(guard.HEADERS)
+
+    async def add_slash(request: web.Request) -> web.Response:
+        raise web.HTTPFound(f"/{token}/")
+
+    app, pages = web.Application(middlewares=[guarded]), Pages(mirror)
+    app.on_response_prepare.append(add_headers)
+    app.add_routes(
+        [
+            web.get("/{token}", add_slash),
+            web.get("/{token}/api/status", pages.status),
+            web.get("/{token}/api/overview", pages.overview),
+            web.get("/{token}/api/jobs", pages.jobs),
+            web.get("/{token}/api/jobs/{uid}", pages.job),
+            web.get("/{token}/api/jobs/{uid}/log", pages.log),
+            web.get("/{token}/{name:.*}", pages.asset),
+        ]
+    )
+    return app
+
+
+@contextlib.asynccontextmanager
+async def serve(mirror: Mirror, listener: socket.socket, token: str) -> AsyncIterator[str]:
+    """Gives the dashboard's address. The caller runs the mirror, from then on."""
+    app = application(mirror, token)
+    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
+    await runner.setup()
+    try:
+        await web.SockSite(runner, listener).start()
+        yield f"http://{LOOPBACK}:{listener.getsockname()[1]}/{token}/"
+    finally:
+        await asyncio.shield(runner.cleanup())
+
+
+def listen(port: int) -> socket.socket:
+    """On any free port, for 0."""
+    return socket.create_server((LOOPBACK, port))
+
+
+def _query(request: web.Request, into: type[_T]) -> _T:
+    try:
+        return msgspec.convert(dict(request.query), into, strict=False)
+    except msgspec.ValidationError as error:
+        raise web.HTTPBadRequest(text=str(error)) from None
+
+
+def _json(value: object) -> web.Response:
+    return web.Response(body=msgspec.json.encode(value), content_type="application/json")

@@ -1,0 +1,84 @@
+// Describing elements, and changing the page only where it differs from the description. An element
+// that stays keeps its focus, selection and scroll. Strings only ever become text nodes.
+
+const drawn = new WeakMap(); // from a node to the description that it last had
+
+/** `tag` may carry classes, as in "a.bar". A child that is null, undefined or false is left out. */
+export function h(tag, props, ...children) {
+  const [name, ...classes] = tag.split(".");
+  const { key, ...rest } = props ?? {};
+  rest.class = [...classes, rest.class].filter(Boolean).join(" ") || null;
+  return { name, key, props: rest, children };
+}
+
+export function render(parent, ...children) {
+  const spare = new Map([...parent.childNodes].map((node) => [drawn.get(node)?.id, node]));
+  const nodes = identified(children).map((child) => {
+    const node = spare.get(child.id) ?? create(child);
+    spare.delete(child.id);
+    update(node, child);
+    return node;
+  });
+  for (const node of spare.values()) node.remove();
+  arrange(parent, nodes);
+}
+
+/** Children with no key are told apart by their tag and their order. */
+function identified(children) {
+  const counts = new Map();
+  return children
+    .flat(Infinity)
+    .filter((child) => child != null && child !== false && child !== "")
+    .map((child) => {
+      const described = typeof child === "object" ? child : { name: "#text", text: String(child) };
+      const kind = `${described.name} ${described.key ?? ""}`;
+      counts.set(kind, (counts.get(kind) ?? 0) + 1);
+      return { ...described, id: `${kind} ${counts.get(kind)}` };
+    });
+}
+
+function create({ name }) {
+  return name === "#text" ? document.createTextNode("") : document.createElement(name);
+}
+
+function update(node, child) {
+  const before = drawn.get(node)?.props ?? {};
+  drawn.set(node, child);
+  if (child.name === "#text") {
+    if (node.data !== child.text) node.data = child.text;
+    return;
+  }
+  if (!child.name.includes("-")) render(node, child.children); // a custom element draws itself
+  for (const name of Object.keys({ ...before, ...child.props })) {
+    set(node, name, child.props[name], before[name]);
+  }
+}
+
+function set(node, name, value, before) {
+  if (name === "style") {
+    for (const property of Object.keys({ ...before, ...value })) {
+      const wanted = value?.[property];
+      if (wanted !== before?.[property]) node.style.setProperty(property, wanted ?? "");
+    }
+  } else if (name === "value" || name === "checked") {
+    if (node[name] !== value && value !== before) node[name] = value;
+  } else if (name.startsWith("on")) {
+    node[name] = value ?? null;
+  } else if (value !== before) {
+    if (value == null || value === false) node.removeAttribute(name);
+    else node.setAttribute(name, value === true ? "" : value);
+  }
+}
+
+/** A node that is moved loses focus and selection, so the others move around the one in use. */
+function arrange(parent, nodes) {
+  const inUse = [document.activeElement, getSelection().anchorNode];
+  let next = parent.firstChild;
+  for (const node of nodes) {
+    if (node === next || (node.parentNode === parent && inUse.some((it) => node.contains(it)))) {
+      next = node.nextSibling;
+    } else {
+      parent.insertBefore(node, next);
+    }
+  }
+}

@@ -1,0 +1,46 @@
+// What surrounds every page: the bar, and whatever the user should know before trusting the rest.
+
+import { Refused } from "./api.js";
+import { h } from "./dom.js";
+import { capital, clock, moment } from "./format.js";
+import { nextTheme, theme } from "./theme.js";
+
+export function frame({ page, contact, failure, now, redraw }, content) {
+  const alarm = alarmOf(contact, failure, now);
+  const tab = (href, label, current) => h("a", { href, "aria-current": current && "page" }, label);
+  return [
+    h("header.top", null,
+      h("span.brand", null, h("img", { src: "icon.svg", alt: "" }), "muster"),
+      h("nav", { "aria-label": "Pages" },
+        tab("#/", "Overview", page === "overview"),
+        tab("#/jobs", "Jobs", page !== "overview"),
+      ),
+      h("span.cluster", null, contact?.cluster.replace(/^https?:\/\//, "")),
+      h("span.pulse", { class: alarm ? "lost" : contact?.ready && "live" },
+        alarm ? "Not live" : contact?.ready ? "Live" : "Connecting",
+      ),
+      h("time.clock", null, clock(now)),
+      h("button.theme", { onclick: () => (nextTheme(), redraw()) }, `Theme: ${theme()}`),
+    ),
+    h("div", { role: "alert" },
+      alarm && h("p.alarm", null, h("strong", null, alarm.headline), " ", alarm.detail),
+    ),
+    contact?.notices.length > 0 &&
+      h("ul.notices", { "aria-label": "What is hidden" },
+        contact.notices.map((notice) => h("li", null, notice)),
+      ),
+    h("main", { tabindex: -1, class: alarm && "stale" }, content),
+  ];
+}
+
+function alarmOf(contact, failure, now) {
+  const since = contact ? `This is how things stood at ${moment(contact.heardAt, now)}.` : "";
+  if (failure instanceof Refused) {
+    const headline = failure.status === 403 ? "This address is out of date." : "muster ui could not answer.";
+    return { headline, detail: `${failure.message} ${since}` };
+  }
+  if (failure) return { headline: "muster ui is not answering.", detail: `${since} Trying again.` };
+  if (!contact?.outage) return null;
+  const cause = capital(contact.outage).replace(/\.?$/, ".").replace(/^Http/, "http");
+  return { headline: "The cluster is out of reach.", detail: `${since} ${cause} Trying again.` };
+}

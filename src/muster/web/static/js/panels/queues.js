@@ -1,0 +1,86 @@
+// Each queue's use of its quota, what it borrows, and its GPU-hours.
+
+import { h } from "../dom.js";
+import { amount, counted, isGpu, number, percent, sum } from "../format.js";
+import { empty, footnote, legend, panel, queueLink } from "../parts.js";
+
+export function queuesPanel(queues, { tint }) {
+  // One scale for all, so that queues can be compared by eye.
+  const reach = new Map();
+  for (const { resource, used, nominal } of queues.flatMap((queue) => queue.gauges)) {
+    reach.set(resource, Math.max(reach.get(resource) ?? 0, used, nominal ?? 0));
+  }
+  const scales = { reach, peak: Math.max(...queues.map((queue) => Math.max(...queue.gpuHours))) };
+  const cohorts = [...Map.groupBy(queues, (queue) => queue.cohort)];
+  return panel("Queues", legend(["solid", "in use"], ["hatched", "borrowed"], ["hollow", "idle quota"]),
+    !queues.length && empty("There are no queues to show."),
+    h("div.scroller", null,
+      cohorts.map(([cohort, members]) => [
+        (cohort || cohorts.length > 1) && h("h3", { key: cohort }, cohort ? `Cohort ${cohort}` : "In no cohort"),
+        h("ul", { key: cohort }, members.map((queue) => row(queue, scales, tint))),
+      ]),
+    ),
+    queues.length > 0 &&
+      footnote(
+        "GPU-hours are GPUs held in the last 24 hours by the jobs listed here, since each was last admitted. ",
+        "Deleted jobs and earlier admissions are not counted.",
+      ),
+  );
+}
+
+function row(queue, { reach, peak }, tint) {
+  const drawn = queue.gauges.filter((gauge, place) => place === 0 || isGpu(gauge.resource));
+  const flavored = new Set(queue.gauges.map((gauge) => gauge.flavor)).size > 1;
+  const name = ({ flavor, resource }) => (flavored ? `${flavor} ` : "") + (isGpu(resource) ? "GPUs" : resource);
+  return h("li.queue.tinted", { key: queue.name, style: tint(queue.name) },
+    h("div.who", null,
+      queueLink(queue.name, tint),
+      h("span.quiet", null, `${number(queue.admitted)} admitted · ${number(queue.waiting)} waiting`),
+    ),
+    h("div.use", null,
+      drawn.map((gauge) => [
+        h("p", null,
+          h("span", null, h("b", null, use(gauge)), ` ${name(gauge)}`, limits(gauge, queue)),
+          gauge === drawn[0] &&
+            h("span.quiet.others", null,
+              queue.gauges.slice(drawn.length).map((other) => `${use(other)} ${name(other)}`).join(" · "),
+            ),
+        ),
+        bar(gauge, reach.get(gauge.resource)),
+      ]),
+      queue.reason ? h("p.problem", null, queue.reason) : !drawn.length && h("p.quiet", null, "Nothing in use"),
+    ),
+    h("div.spent", null,
+      h("span", null, h("b", null, number(sum(queue.gpuHours))), h("span.quiet", null, " GPU-hours")),
+      h("span.hours", { "aria-hidden": "true" },
+        queue.gpuHours.map((hours, place, all) =>
+          h("i", {
+            title: `${counted(hours, "GPU-hour")}, ${all.length - place} to ${all.length - place - 1} hours ago`,
+            style: { height: percent(hours / peak) },
+          }),
+        ),
+      ),
+    ),
+  );
+}
+
+function use({ resource, used, nominal }) {
+  return amount(resource, used) + (nominal === null ? "" : ` / ${amount(resource, nominal)}`);
+}
+
+function limits({ resource, borrowed, capability }, queue) {
+  return [
+    borrowed > 0 && h("span.borrowing", null, ` ${amount(resource, borrowed)} borrowed`),
+    capability !== null && h("span.quiet", null, ` at most ${amount(resource, capability)}`),
+    !queue.whole && h("span.quiet", null, " of a quota that you cannot see"),
+  ];
+}
+
+function bar({ used, nominal, borrowed }, reach) {
+  const part = (look, size) => size > 0 && h(`i.${look}`, { key: look, style: { width: percent(size / reach) } });
+  return h("div.gauge", { "aria-hidden": "true" },
+    part("solid", used - borrowed),
+    part("hollow", nominal - used),
+    part("hatched", borrowed),
+  );
+}

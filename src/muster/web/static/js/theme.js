@@ -1,0 +1,22 @@
+// Light, dark, or whichever the system prefers.
+
+const THEMES = ["auto", "light", "dark"];
+const root = document.documentElement;
+
+export const theme = () => root.dataset.theme;
+
+export function nextTheme() {
+  root.dataset.theme = THEMES[(THEMES.indexOf(theme()) + 1) % THEMES.length];
+  stored((storage) => storage.setItem("muster-theme", theme()));
+}
+
+/** A browser may forbid storage altogether, and then the choice is only not remembered. */
+function stored(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null;
+  }
+}
+
+root.dataset.theme = stored((storage) => storage.getItem("muster-theme")) ?? "auto";

@@ -1,0 +1,37 @@
+"""A dashboard of very many jobs, put straight into its caches."""
+
+import contextlib
+
+from muster.formats.batch import Job
+from muster.formats.kueue.workload import Workload
+from muster.formats.pod import Pod
+from muster.kube.client import Client
+from muster.kube.kubeconfig import Access, Server, User
+from muster.view.sight import Sight
+from muster.web import server
+from muster.web.mirror import Mirror
+from tests.web import scenery
+from tests.web.lab import TOKEN
+from tests.web.scenery import NOW
+
+
+def jobs(count):
+    """One in ten runs, and the rest wait."""
+    return [scenery.job(f"sweep-{n}", age=n, admitted=n % 10 == 0 and NOW) for n in range(count)]
+
+
+@contextlib.asynccontextmanager
+async def dashboard():
+    """Gives its address, and a function that sets its jobs. It connects to no cluster."""
+    async with Client(Access(Server("https://cluster.invalid"), User(), "lab", "a test")) as client:
+        mirror = Mirror(client)
+        for feed in mirror.feeds.values():
+            feed.sight = Sight.WHOLE
+
+        def hold(jobs):
+            mirror[Job].replace((job for job, _, _ in jobs), 0)
+            mirror[Workload].replace((workload for _, workload, _ in jobs), 0)
+            mirror[Pod].replace((pod for _, _, pods in jobs for pod in pods), 0)
+
+        async with server.serve(mirror, server.listen(0), TOKEN) as address:
+            yield address, hold

@@ -1,0 +1,65 @@
+"""Objects as a cluster would hold them, for the tests that need no cluster."""
+
+from datetime import UTC, datetime
+
+import msgspec
+
+from muster.formats.batch import Job
+from muster.formats.kueue.workload import Workload
+from muster.formats.pod import Pod
+from muster.view.entries import entry_of
+from tests.support import manifests
+from tests.support.manifests import GPU
+
+NOW = 1_900_000_000
+HOUR = 3600
+ROUTES = {("lab", "team"): "vision"}
+
+
+def make(model, manifest=None, **fields):
+    return msgspec.json.decode(msgspec.json.encode((manifest or {}) | fields), type=model)
+
+
+def stamp(at):
+    return at and datetime.fromtimestamp(at, UTC).isoformat()
+
+
+def holds(kind, at, message=""):
+    return {"type": kind, "status": "True", "lastTransitionTime": stamp(at), "message": message}
+
+
+def child_of(job, name):
+    owner = {"apiVersion": "batch/v1", "kind": "Job", "name": job, "uid": job, "controller": True}
+    return {"namespace": "lab", "name": name, "uid": name, "ownerReferences": [owner]}
+
+
+def pod(job, node="node-1", gpus=1, phase="Running", name=None, **status):
+    spec = manifests.template(requests={"cpu": 1, GPU: gpus}, nodeName=node)["spec"]
+    meta = child_of(job, name or f"{job}-pod")
+    return make(Pod, metadata=meta, spec=spec, status={"phase": phase, **status})
+
+
+def job(name, *, gpus=1, age=0, queue="team", admitted=None, ended=None, limit=None, **status):
+    """With its Workload and its pods. Its UID is its name."""
+    manifest = manifests.job(name, queue, requests={GPU: gpus}, suspend=not admitted)
+    manifest["metadata"] |= {"namespace": "lab", "uid": name, "creationTimestamp": stamp(NOW - age)}
+    notes = {"wait": "Quota", "reason": "waiting for quota"} | status.pop("notes", {})
+    conditions = status.pop("conditions", [])
+    if admitted:
+        granted = [{"resourceUsage": {GPU: gpus}}]
+        status["admission"] = {"clusterQueue": "vision", "podSetAssignments": granted}
+        conditions.append(holds("Admitted", admitted))
+    if ended:
+        conditions.append(holds("Finished", ended))
+        manifest["status"] = {"conditions": [holds("Complete", ended)]}
+    workload = make(
+        Workload,
+        metadata=child_of(name, f"job-{name}"),
+        spec={"queueName": queue, "maximumExecutionTimeSeconds": limit},
+        status={"conditions": conditions, "muster": {} if admitted else notes, **status},
+    )
+    return make(Job, manifest), workload, [pod(name, gpus=gpus)] if admitted and not ended else []
+
+
+def entry(name, **options):
+    return entry_of(*job(name, **options), ROUTES)

@@ -1,0 +1,305 @@
+"""In one file, since the tests of one file go to one worker, and so share a cluster."""
+
+import math
+import re
+import signal
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import aiohttp
+import psutil
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
+from playwright.async_api import expect
+
+from muster.view.search import PAGE_SIZE
+from muster.web import feed, mirror
+from tests.cli.shell import gate
+from tests.support import manifests
+from tests.support.proxy import Proxy
+from tests.support.waiting import until
+from tests.web import crowd, lab, scenery
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+
+@pytest.fixture(autouse=True)
+def impatient(monkeypatch):
+    monkeypatch.setattr(mirror, "PULSE_EVERY", 0.2)
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name)
+
+
+async def ask(url, method="GET", **options):
+    async with aiohttp.request(method, url, **options) as reply:
+        await reply.read()
+        return reply
+
+
+async def test_the_overview_shows_queues_nodes_and_the_plan(page, address):
+    await page.goto(address)
+    vision = region(page, "Queues").get_by_role("listitem").filter(has_text="vision")
+    await expect(vision).to_contain_text("3 / 2 GPUs 1 borrowed")
+    await expect(vision).to_contain_text("1 admitted · 1 waiting")
+    await expect(region(page, "Queues")).to_contain_text("Cohort research")
+    await expect(region(page, "Nodes").locator("a[data-job] i")).to_have_count(3)
+    await expect(region(page, "Nodes").locator(".free i")).to_have_count(1)
+    await expect(page.get_by_label("What is hidden")).to_have_count(0)
+
+    running, planned = (
+        region(page, "Timeline").get_by_role("link", name=n) for n in ("train", "next")
+    )
+    first, second = await running.bounding_box(), await planned.bounding_box()
+    assert second["x"] == pytest.approx(first["x"] + first["width"], abs=3)
+
+    await planned.press("Enter")
+    await expect(page.get_by_role("heading", level=1)).to_have_text("next")
+    await expect(region(page, "Why")).to_contain_text(re.compile("Waiting for.*1st in line.*UTC"))
+    await expect(page.get_by_role("main")).to_be_focused()
+
+
+async def test_every_page_fits_a_narrow_window_in_either_theme(page, address, kubectl):
+    await page.set_viewport_size({"width": 360, "height": 700})
+    uid = await lab.uid_of(kubectl, "train")
+    for path, last in (("", ".bar"), ("jobs", "tbody tr"), (f"jobs/{uid}", ".screen div")):
+        await page.goto(f"{address}#/{path}")
+        await expect(page.locator(last).first).to_be_visible()
+        assert await page.evaluate("document.documentElement.scrollWidth") <= 360, path
+
+    root, light, dark = page.locator("html"), "rgb(243, 245, 248)", "rgb(11, 14, 20)"
+    await expect(root).to_have_css("background-color", light)
+    await page.emulate_media(color_scheme="dark")
+    await expect(root).to_have_css("background-color", dark)
+    await page.get_by_role("button", name="Theme").click()
+    await page.reload()
+    await expect(root).to_have_css("background-color", light)
+
+
+async def test_names_and_logs_are_text(page, address, kubectl):
+    await page.goto(f"{address}#/jobs/{await lab.uid_of(kubectl, 'train')}")
+    await expect(page.get_by_role("log")).to_have_text(lab.MARKUP)
+    await page.goto(f"{address}#/jobs?queue={lab.MARKUP}")
+    await expect(page.get_by_label("Queue", exact=True)).to_contain_text(lab.MARKUP)
+    await expect(page.get_by_role("main").locator("img")).to_have_count(0)
+    refusal = "() => { try { document.body.innerHTML = '' } catch (error) { return error.name } }"
+    assert await page.evaluate(refusal) == "TypeError"
+
+
+async def test_a_jobs_page_follows_it_to_the_end(page, address, kubectl, tmp_path):
+    """Its first attempt fails, and its second writes more while the user is scrolled back."""
+    script = f"[ -e {tmp_path}/once ] || {{ touch {tmp_path}/once; exit 137; }}"
+    script += f"; seq 200; {gate(tmp_path / 'more')}; echo done"
+    template = lab.job("", script)["spec"]["template"]
+    template["spec"]["containers"][0]["name"] = "pytorch"
+    spec = {"pytorchReplicaSpecs": {"Master": {"restartPolicy": "ExitCode", "template": template}}}
+    labels = {manifests.QUEUE: "speech"}
+    await kubectl.create(
+        manifests.manifest("kubeflow.org/v1", "PyTorchJob", "flaky", labels=labels, spec=spec)
+    )
+    await page.goto(f"{address}#/jobs/{await lab.uid_of(kubectl, 'flaky', 'PyTorchJob')}")
+    await expect(region(page, "Attempts")).to_contain_text(re.compile("2 attempts.*master-0.*137"))
+    await expect(region(page, "Pods")).to_contain_text(re.compile("flaky-master-0.*Running"))
+    log = page.get_by_role("log")
+    await expect(log.get_by_text("200")).to_be_attached()
+    assert await log.evaluate("log => log.scrollTop") > 0
+
+    await log.evaluate("log => log.scrollTop = 0")
+    (tmp_path / "more").touch()
+    await expect(region(page, "Why")).to_contain_text("It succeeded")
+    assert await log.evaluate("log => [log.scrollTop, log.lastChild.textContent]") == [0, "200"]
+    await page.get_by_role("button", name="Follow again").click()
+    await expect(log).to_contain_text("done")
+
+    await kubectl.delete("PyTorchJob", "flaky")
+    await expect(page.get_by_role("main")).to_contain_text("This job has been deleted")
+
+
+async def test_ten_thousand_jobs_come_a_page_at_a_time_and_updates_disturb_nothing(page):
+    jobs = crowd.jobs(10_000)
+    async with crowd.dashboard() as (address, hold):
+        hold(jobs)
+        await page.goto(f"{address}#/jobs")
+        count, rows = page.get_by_role("status"), page.locator("tbody tr")
+        await expect(count).to_contain_text("of 10,000")
+        await expect(rows).to_have_count(PAGE_SIZE)
+        for path in ("jobs", "overview"):
+            assert (await ask(f"{address}api/{path}")).content_length < 50_000
+
+        await page.keyboard.type("/sweep-99")
+        await expect(count).to_contain_text("of 111")
+        await page.keyboard.press("ArrowLeft")
+        jobs.append(scenery.job("sweep-99-new"))
+        hold(jobs)
+        await expect(rows.first).to_contain_text("sweep-99-new")
+        await page.keyboard.type("|")
+        await expect(page.get_by_role("searchbox")).to_have_value("sweep-9|9")
+        await page.keyboard.press("Backspace")
+
+        link = page.get_by_role("link", name="sweep-9920")
+        await link.select_text()
+        await link.evaluate("link => link.scrollIntoView({block: 'center'})")
+        place = await link.bounding_box()
+        hold([*jobs[:990], *jobs[995:], scenery.job("sweep-99-newer")])
+        await expect(count).to_contain_text("of 108")
+        assert await page.evaluate("String(getSelection())") == "sweep-9920"
+        assert await link.bounding_box() == pytest.approx(place, abs=1)
+
+        await page.get_by_role("button", name="Next").click()
+        await expect(count).to_contain_text("51")
+        await page.get_by_role("button", name="Running").click()
+        await expect(rows).to_have_count(10)
+        await page.get_by_role("button", name="Age").click()
+        await expect(rows.first).to_contain_text("sweep-9990")
+
+
+async def test_the_pages_arithmetic(page, address):
+    def bar(start, end, planned=False):
+        return {"uid": str(start), "start": start, "end": end, "planned": planned}
+
+    async def call(module, function, *arguments):
+        script = "async ([url, name, args]) => (await import(url))[name](...args)"
+        return await page.evaluate(script, [f"{address}js/{module}.js", function, list(arguments)])
+
+    await page.goto(address)
+    for seconds, words in {
+        -1: "0s",
+        59.6: "1m",
+        3600: "1h",
+        7830: "2h 10m",
+        90000: "1d 1h",
+    }.items():
+        assert await call("format", "span", seconds) == words
+    assert await call("format", "amount", "memory", 3 * 2**29) == "1.5Gi"
+    assert await call("schedule", "horizonFor", [bar(0, 2000)] * 9 + [bar(0, 10**7)], 0) == 3600
+    bars = [bar(1, 5), bar(2, None), bar(3, 50), bar(4, 14, True), bar(50, 60, True)]
+    assert [
+        (b["lane"], b["from"], b["to"]) for b in await call("schedule", "laidOut", bars, 10)
+    ] == [
+        (0, 1, 10),
+        (1, 2, math.inf),
+        (2, 3, 50),
+        (0, 10, 20),
+        (2, 50, 60),
+    ]
+
+
+async def test_a_user_sees_what_they_may_as_that_changes(
+    page, kubectl, admin, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(feed, "LOOK_AGAIN_AFTER", 0.5)
+    await lab.allow(kubectl, "guest", "jobs", "workloads", "localqueues", "pods")
+    async with lab.dashboard(lab.config_of("guest", admin, tmp_path)) as address:
+        await page.goto(address)
+        hidden = page.get_by_label("What is hidden")
+        await expect(hidden).to_contain_text(re.compile("Only namespace lab.*Nodes.*ClusterQueues"))
+        await expect(region(page, "Nodes")).to_contain_text("You may not list nodes")
+        await expect(region(page, "Queues")).to_contain_text(
+            "3 GPUs of a quota that you cannot see"
+        )
+        await expect(region(page, "Queues")).not_to_contain_text("default")
+        await page.get_by_role("link", name="train").click()
+        await expect(region(page, "Logs")).to_contain_text('cannot get resource "pods/log"')
+
+        await lab.allow(kubectl, "guest", "jobs", "pods", "pods/log")
+        await expect(page.get_by_role("log")).to_have_text(lab.MARKUP)
+        await expect(hidden).to_contain_text("You may not list Workloads")
+        await page.get_by_role("link", name="Jobs").click()
+        await expect(page.get_by_role("row", name="next")).to_contain_text("which is hidden")
+
+
+async def test_a_missing_crd_and_a_lost_cluster_are_told(page, kubectl, admin, tmp_path):
+    async with Proxy(admin, tmp_path) as proxy:
+        proxy.refuse(404, path="tfjobs", times=math.inf)
+        async with lab.dashboard(proxy.kubeconfig) as address:
+            await page.goto(f"{address}#/jobs")
+            await expect(page.get_by_label("What is hidden")).to_contain_text("no CRD for TFJobs")
+            with proxy.refuse(503, times=math.inf):
+                proxy.cut_watches()
+                await kubectl.create(lab.job("meanwhile", "true", queue="nowhere"))
+                await expect(page.get_by_role("alert")).to_contain_text("cluster is out of reach")
+                await expect(page.get_by_role("link", name="train")).to_be_visible()
+            await expect(page.get_by_role("link", name="meanwhile")).to_be_visible()
+            await expect(page.get_by_role("alert")).to_be_empty()
+        assert proxy.writes() == []
+
+
+async def test_the_server_refuses_all_but_reading(address, kubectl):
+    origin, uid = address.removesuffix(f"{lab.TOKEN}/"), await lab.uid_of(kubectl, "next")
+    for url, options, status in [
+        (address.rstrip("/"), {}, 200),
+        (origin, {}, 403),
+        (f"{origin}guess/api/jobs", {}, 403),
+        (address, {"headers": {"Host": "example.com"}}, 403),
+        (f"{address}api/jobs", {"method": "POST"}, 405),
+        (f"{address}api/jobs?page=0", {}, 400),
+        (f"{address}api/jobs/{uid}/log", {}, 400),
+        (f"{address}..%2Fserver.py", {}, 404),
+    ]:
+        reply = await ask(url, **options)
+        assert reply.status == status, url
+        assert "default-src 'none'" in reply.headers["Content-Security-Policy"]
+        assert not {"Set-Cookie", "Access-Control-Allow-Origin"} & set(reply.headers)
+
+    pod = (await kubectl.list("Pod", "job-name=train"))[0]["metadata"]["uid"]
+    of_another_job = await ask(f"{address}api/jobs/{uid}/log?pod={pod}&container=main")
+    assert (await of_another_job.json())["lines"] == []
+
+
+async def test_a_page_on_another_port_cannot_read_it_even_with_the_address(browser, address):
+    async def other(request):
+        return web.Response(text=f'<iframe src="{address}"></iframe>', content_type="text/html")
+
+    app = web.Application()
+    app.router.add_get("/", other)
+    async with TestServer(app) as server, await browser.new_context() as context:
+        page = await context.new_page()
+        await page.goto(str(server.make_url("/")))
+        assert await page.frames[1].locator("#app").count() == 0
+        read = "([url, mode]) => fetch(url, {mode}).then(() => 'read', () => 'refused')"
+        for mode in ("cors", "no-cors"):
+            assert await page.evaluate(read, [f"{address}api/jobs", mode]) == "refused"
+
+
+async def test_the_command_opens_a_browser_with_no_secret_in_its_arguments(page, muster, kubectl):
+    opener, opened = muster.folder / "opener", muster.folder / "opened"
+    opener.write_text(f'#!/bin/sh\nprintf %s "$*" > {opened}\n')
+    opener.chmod(0o700)
+    muster.env["BROWSER"] = str(opener)
+    command = await muster.start("ui", "-n", "default")
+    await command.shows("http://")
+    address = urlsplit(command.out.strip())
+    sockets = psutil.Process(command.process.pid).net_connections()
+    assert [each.laddr for each in sockets if each.status == "LISTEN"] == [
+        ("127.0.0.1", address.port)
+    ]
+
+    argument = await until(lambda: opened.exists() and opened.read_text())
+    assert address.path.strip("/") not in argument
+    assert Path(urlsplit(argument).path).parent.stat().st_mode & 0o077 == 0
+    await page.goto(argument)
+    await expect(page.get_by_label("What is hidden")).to_contain_text("as you chose with -n")
+    await expect(region(page, "Timeline")).to_contain_text("Nothing is running or planned")
+    assert (await command.interrupted()).code == 0
+
+
+async def test_a_page_outlives_its_server(page, muster, kubectl):
+    muster.env["MUSTER_UI_TOKEN"] = lab.TOKEN
+    command = await muster.start("ui", "--no-open")
+    await command.shows("http://")
+    port = urlsplit(command.out).port
+    await page.goto(command.out)
+    await expect(page.get_by_text("Live", exact=True)).to_be_visible()
+    (await muster("ui", "--port", port)).refused(f"port {port}", "already in use")
+
+    command.process.send_signal(signal.SIGTERM)
+    assert (await command.ended()).code == 0
+    await expect(page.get_by_role("alert")).to_contain_text("muster ui is not answering")
+    await expect(region(page, "Queues")).to_contain_text("vision")
+    await muster.start("ui", "--no-open", "--port", port)
+    await expect(page.get_by_text("Live", exact=True)).to_be_visible()
+
+    muster.env["MUSTER_UI_TOKEN"] = "short"
+    (await muster("ui")).refused("$MUSTER_UI_TOKEN")
