@@ -12,7 +12,7 @@ from muster.core.gang import Admission, Assignment, Gang, Pin
 from muster.core.queues import Queue, Setup
 from muster.core.reasons import Reason, Wait
 from muster.core.site import Occupant
-from muster.core.site.packing import Liking, diagnose, pack
+from muster.core.site.packing import Liking, diagnose, has_room_for, pack
 
 
 class NoRoom(Struct, frozen=True):
@@ -43,6 +43,20 @@ def seat(
         return NoRoom(diagnose(site.floor, plan), plan.role)
     seated = (_pinned(books, gang, each, plan.get(each.role, {})) for each in assignments)
     return Admission(admission.queue, tuple(seated))
+
+
+def is_free(books: Books, gang: Gang, admission: Admission) -> bool:
+    """Whether the nodes that an admission names, and its namespace, have room for it."""
+    wanted = seats_of(gang, admission.assignments) if gang.job else []
+    return not books.site.allowances.objection(gang.namespace, wanted) and has_room_for(
+        books.site.floor, planned_seats(gang, admission)
+    )
+
+
+def planned_seats(gang: Gang, admission: Admission) -> list[Occupant]:
+    nodes = {each.role: each.nodes for each in admission.assignments}
+    roles = seats_of(gang, admission.assignments)
+    return [role.on(node, count) for role in roles for node, count in nodes[role.role].items()]
 
 
 def no_node(books: Books, queue: Queue, gang: Gang) -> Reason | None:

@@ -101,10 +101,15 @@ class Serving:
         gang, self._books.reprieve = batch.head, math.inf
         offer = self._offer(line.queue, gang)
         if isinstance(offer, Reason):
-            return self._turn_down(line, gang, offer)
+            self._planner.excuse(gang)
+            self._room.park(line, gang, offer)
+            return offer
+        if not offer.viable:
+            offer = self._planner.ready(gang) or offer
         if offer.viable or offer.choice.reason is None:
-            allowed = self._planner.backfill(line, batch, offer)
-            return allowed or self._turn_down(line, gang, reasons.reserved())
+            if not (allowed := self._planner.backfill(line, batch, offer)):
+                self._room.park(line, gang, reasons.reserved())
+            return allowed or reasons.reserved()
         reason = offer.choice.reason
         if reason.wait.passing and self._books.reprieve < math.inf:
             self._planner.alarm(line.queue.name, self._books.reprieve)
@@ -115,11 +120,6 @@ class Serving:
         else:
             self._planner.excuse(gang)
         return offer if offer.withholds else reason
-
-    def _turn_down(self, line: Line, gang: Gang, reason: Reason) -> Reason:
-        self._planner.excuse(gang)  # or two reservations could wait for each other
-        self._room.park(line, gang, reason)
-        return reason
 
     def _plan_for(self, line: Line, gang: Gang) -> None:
         self._charge_withheld(-1)

@@ -90,6 +90,11 @@ class Planner:
             return False
         return any(self._plan(line, gang) for gang in self._neediest(line, blocked))
 
+    def ready(self, gang: Gang) -> Offer | None:
+        """The room that is reserved for a gang, if all of it is free."""
+        reservation = self.of(gang.uid)
+        return reservation.offer if reservation and reservation.is_free(self._books) else None
+
     def excuse(self, gang: Gang) -> None:
         """It cannot start for a reason that keeping room for it would not help."""
         if self.of(gang.uid):
@@ -104,8 +109,10 @@ class Planner:
         if not self.reservations:
             return offer
         others = [r for r in self.reservations.values() if self._room.batch_of(r.gang) is not batch]
+        if own := self.of(offer.gang.uid):
+            others = [each for each in others if each.precedence < own.precedence]
         offers = [offer]
-        peer = None if line.queue.strict or offer.victims else batch.shortest
+        peer = None if own or line.queue.strict or offer.victims else batch.shortest
         if peer and peer is not offer.gang:
             behind = self.reservations.get(line.queue.name) in others
             offers.insert(0 if behind else 1, replace(offer, gang=peer))
@@ -145,7 +152,12 @@ class Planner:
         return sorted(ripe, key=lambda gang: (-gang.priority, -need(gang), gang.rank))[:MOST_TRIES]
 
     def _plan(self, line: Line, gang: Gang) -> bool:
-        if reservation := earliest(self._books, line.queue, gang):
+        """Packing is a search that can miss, so a known plan is not given up for a later one."""
+        books, known = self._books, self.of(gang.uid)
+        reservation = earliest(books, line.queue, gang)
+        if known and (not reservation or reservation.at > known.at) and known.stands(books):
+            reservation = replace(known, made_at=books.now)
+        if reservation:
             self._reserve(reservation)
         else:
             self.release(gang.uid)
@@ -162,11 +174,18 @@ class Planner:
             with self.respected(*in_the_way):
                 other = make_offer(books, offer.queue.meek(), offer.gang, ())
             if not (isinstance(other, Offer) and other.viable):
-                for each in in_the_way:
-                    self._held_back[each.admission.queue][offer.queue.name] = None
+                self._hold_back(offer, in_the_way)
                 return None
             offer = other
         return offer
+
+    def _hold_back(self, offer: Offer, in_the_way: list[Reservation]) -> None:
+        """If it has a reservation itself, others may use that room until the first has its own."""
+        for each in in_the_way:
+            self._held_back[each.admission.queue][offer.queue.name] = None
+        own, until = self.of(offer.gang.uid), min(each.at for each in in_the_way)
+        if own and own.at < until:
+            self._reserve(replace(own, at=until))
 
     def _claim(self, reservation: Reservation) -> Claim:
         queue, edition = reservation.admission.queue, self._books.edition

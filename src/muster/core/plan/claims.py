@@ -12,7 +12,7 @@ from msgspec import Struct
 from muster.core.amounts import Amounts, Slot
 from muster.core.books import Books, Holding
 from muster.core.plan.reservation import Reservation, end_of
-from muster.core.seating import seats_of
+from muster.core.seating import planned_seats, seats_of
 from muster.core.site import Occupant
 from muster.core.site.floor import Floor
 
@@ -41,14 +41,8 @@ def claim_of(books: Books, reservation: Reservation) -> Claim:
 
     floor = books.site.floor
     wanted = seats_of(reservation.gang, reservation.admission.assignments)
-    seats = [
-        role.on(node, count)
-        for role in wanted
-        for each in reservation.admission.assignments
-        if each.role == role.role
-        for node, count in each.nodes.items()
-        if node in floor.berths and floor.berths[node].node
-    ]
+    planned = planned_seats(reservation.gang, reservation.admission)
+    seats = [seat for seat in planned if seat.node in floor.berths and floor.berths[seat.node].node]
     ended = [holding for holding in books.holdings.values() if gone(holding)]
     jobs = {holding.gang.job for holding in ended} - {""}
     entries = [

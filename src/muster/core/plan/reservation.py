@@ -1,7 +1,7 @@
 """When the running gangs will end, and so when a waiting one can start."""
 
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -13,7 +13,7 @@ from muster.core.books import Books, Holding, Tenure
 from muster.core.gang import Admission, Gang
 from muster.core.offers import Offer
 from muster.core.queues import Queue
-from muster.core.seating import seat
+from muster.core.seating import is_free, seat
 from muster.core.tree import Account
 
 SHORTEST_OVERRUN = 60.0
@@ -40,17 +40,40 @@ def end_of(books: Books, holding: Holding) -> End:
 
 
 class Reservation(Struct, frozen=True, eq=False):
-    gang: Gang
-    admission: Admission
-    usage: Usage
-    reach: int  # how far it will have to borrow
+    offer: Offer  # as it will be then
     nodes: frozenset[str]
     at: float
     made_at: float
 
+    @property
+    def gang(self) -> Gang:
+        return self.offer.gang
+
+    @property
+    def admission(self) -> Admission:
+        return self.offer.choice.admission
+
+    @property
+    def usage(self) -> Usage:
+        return self.offer.choice.usage
+
+    @property
+    def precedence(self) -> tuple[int, tuple[object, ...]]:
+        """Among reservations. It is one order for all, so that none wait for each other."""
+        return self.offer.choice.reach, self.gang.rank
+
+    def is_free(self, books: Books) -> bool:
+        return self.offer.account.fits(self.usage) and is_free(books, self.gang, self.admission)
+
+    def stands(self, books: Books) -> bool:
+        """Whether its room will still be there at its time."""
+        with _Future(books, self.offer.account, everyone=bool(self.gang.job)) as future:
+            future.lift(bisect_right(future.ends, self.at, key=lambda end: end[0]))
+            return self.is_free(books)
+
     def contends(self, books: Books, account: Account, other: Holding) -> bool:
         """Whether the two draw on the same quota, nodes or ResourceQuota."""
-        ours, namespace = books.tree.queues[self.admission.queue], self.gang.namespace
+        ours, namespace = self.offer.account, self.gang.namespace
         return (
             (ours.root is account.root and not self.usage.keys().isdisjoint(other.usage))
             or any(not self.nodes.isdisjoint(each.nodes) for each in other.admission.assignments)
@@ -63,7 +86,7 @@ class Reservation(Struct, frozen=True, eq=False):
 
     def binds(self, books: Books, offer: Offer) -> bool:
         """Whether the offer might be in its way, and is to a gang with no better right."""
-        ours, theirs, choice = books.tree.queues[self.admission.queue], offer.account, offer.choice
+        ours, theirs, choice = self.offer.account, offer.account, offer.choice
         if not self.contends(books, theirs, Holding(offer.gang, choice.admission, choice.usage, 0)):
             return False
         if ours is theirs:
@@ -74,7 +97,7 @@ class Reservation(Struct, frozen=True, eq=False):
             branch, rival = ours.branches(theirs)
             share = offer.standing[len(rival.lineage) - 2][1]
             return (branch.share(), self.gang.rank) < (share, offer.gang.rank)
-        return (self.reach, self.gang.rank) < (choice.reach, offer.gang.rank)
+        return self.precedence < (choice.reach, offer.gang.rank)
 
 
 def earliest(books: Books, queue: Queue, gang: Gang) -> Reservation | None:
@@ -104,9 +127,10 @@ def earliest(books: Books, queue: Queue, gang: Gang) -> Reservation | None:
     if not isinstance(admission, Admission):
         admission = offer.choice.admission
     nodes = frozenset(node for each in admission.assignments for node in each.nodes)
-    return Reservation(
-        gang, admission, offer.choice.usage, offer.choice.reach, nodes, at, books.now
+    offer = replace(
+        offer, gang=gang, queue=queue, choice=replace(offer.choice, admission=admission)
     )
+    return Reservation(offer, nodes, at, books.now)
 
 
 class _Future:

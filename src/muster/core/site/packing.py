@@ -33,6 +33,23 @@ def pack(
     return results[-len(orders)]
 
 
+def has_room_for(floor: Floor, seats: Sequence[Occupant]) -> bool:
+    """Whether pods could take these very seats."""
+    seated = []
+    for seat in seats:
+        berth = floor.berths.get(seat.node)
+        if not (berth and berth.node and berth.node.usable and seat.accepts(berth.node)):
+            break
+        room = _room(berth.free, seat.each)
+        if min(Company(floor, seat).most(berth, berth.node.labels, room), room) < seat.count:
+            break
+        floor.occupy(seat)
+        seated.append(seat)
+    for seat in seated:
+        floor.occupy(seat, -1)
+    return len(seated) == len(seats)
+
+
 def _difficulty(role: Occupant) -> tuple[bool, bool, int, int, int]:
     """Those that follow other pods go last; those that are choosy about nodes, first."""
     choosy = bool(role.node_labels) or any(
@@ -165,10 +182,10 @@ def _diagnose(floor: Floor, role: Occupant) -> Reason:
     need = f"{pods} of {size}" if size else pods
     if (most := sum(_room(node.allocatable, each) for node in usable)) < role.count:
         return reasons.no_node(f"it needs {need}, and the nodes could hold {most} if empty")
-    rules = role.constraints
+    rules, roomy = role.constraints, [node for node in usable if _room(node.allocatable, each)]
     for key in sorted(_spread_over(floor, role) | ({NODE_NAME} if rules.ports else set())):
-        labelled = all(key in node.labels for node in usable)
-        if labelled and (most := len({node.labels[key] for node in usable})) < role.count:
+        labelled = all(key in node.labels for node in roomy)
+        if labelled and (most := len({node.labels[key] for node in roomy})) < role.count:
             demand = "host ports" if key == NODE_NAME else f"anti-affinity over {key}"
             return reasons.no_node(
                 f"it needs {pods}, and with its {demand} there is room for {most}"
