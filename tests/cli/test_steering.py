@@ -27,6 +27,9 @@ async def test_a_jobs_life_as_the_listings_show_it(muster, kubectl):
         "createdAt": ANY,
         "admittedAt": ANY,
         "finishedAt": None,
+        "runTime": None,
+        "expectedStart": None,
+        "reserved": False,
     }
     await kubectl.until(
         "ClusterQueue", kubectl.namespace, lambda q: q["status"]["admittedWorkloads"]

@@ -59,6 +59,7 @@ def test_the_manual_shows_every_setting_and_its_default(loaded):
     example = manual.split("```yaml\n")[1].split("```")[0]
     settings = loaded(example)
     assert settings.limits() == load(None).limits()
+    assert settings.planning == load(None).planning
     assert settings.lease_seconds() == load(None).lease_seconds()
     fields = {field.encode_name for field in msgspec.structs.fields(settings)}
     assert set(yaml.safe_load(example)) == fields - {"apiVersion", "kind"}

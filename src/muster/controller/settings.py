@@ -66,7 +66,7 @@ class Recovery(Model):
 
 class Planning(Model):
     reserve_after: str = "10m"
-    min_run_time: str = "0"
+    min_run_time: str = "0s"
     assumed_run_time: str = "12h"
 
 

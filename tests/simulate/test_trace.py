@@ -1,0 +1,87 @@
+"""Traces, as people and spreadsheets write them."""
+
+import pytest
+
+from muster.formats.objects import BadField
+from muster.simulate.faults import Outage, read_faults
+from muster.simulate.trace import Job, Limits, read_trace
+
+HEAD = "submission_time,duration,num_gpu\n"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"job_id,submission_time,duration,num_gpu\na,100,5400,8\nb,160,1.5,1\n",
+        b"timestamp,duration,num_gpus\n2017-10-09 07:01:00,1.5,1\n2017-10-09 07:00:00,5400.0,8",
+        "\ufeffSubmission Time;Duration (s);GPUs\r\n0;5400;8\r\n60;1,5;1\r\n;;\r\n".encode(),
+        "submitted\tduration\tgpus\r\n9.10.2017 7:00\t1:30:00\t8\r\n9.10.2017 7:01\t1,5\t1".encode(
+            "utf-16"
+        ),
+        b'sep=,\r"submit", "runtime",gpu,note,\r0,"5,400",8.0,"caf\xe9,\rtwo",\r\r60,1500ms,1,,',
+        b"submitted,duration,gpus\n2030-01-01T01:00:00+01:00,1h30m,8\n2030-01-01T00:01:00Z,1.5,1",
+    ],
+)
+def test_the_same_two_jobs(data):
+    jobs = read_trace(data, "t.csv")
+    assert [(job.submitted, job.duration, job.gpus) for job in jobs] == [(0, 5400, 8), (60, 1.5, 1)]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", "line 1: there is no column submission_time"),
+        (HEAD, "has no jobs"),
+        ("submitted,gpus\n1,1", "line 1: there is no column duration"),
+        ("submitted,gpus,GPUs,duration\n", "two columns are called 'gpus'"),
+        (HEAD + "0,1,1\n\n0,soon,1", "line 4: duration is 'soon'; write seconds"),
+        (HEAD + "0,-1,1", "line 2: duration is '-1'"),
+        (HEAD + "0,1e400,1", "line 2: duration is '1e400'"),
+        (HEAD + "nan,1,1", "line 2: submission_time is 'nan'"),
+        (HEAD + "10/9/2017 7:01,1,1", "line 2: submission_time is '10/9/2017 7:01'; write"),
+        (HEAD + "0,1,0.5", "line 2: num_gpu is '0.5'; write a whole number"),
+        (HEAD + "0,1", "line 2: num_gpu is empty"),
+        (HEAD + "0,1,5,1", "line 2: it has more than the 3 cells"),
+        (HEAD + "0,1,1\n1e12,1,1", "lines 2 and 3 are submitted over ten years apart"),
+        (HEAD + '0,1,"' + "1" * 200_000, "line 2: this is not CSV"),
+    ],
+    ids=lambda text: text[-30:],
+)
+def test_a_bad_row_is_named(text, words):
+    with pytest.raises(BadField, match=r"^t\.csv") as error:
+        read_trace(text.encode(), "t.csv")
+    assert words in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("limits", "duration", "limit"),
+    [
+        (Limits.TRACE, 60, 99),
+        (Limits.NONE, 60, None),
+        (Limits.EXACT, 60, 60),
+        (Limits.POWER_OF_TWO, 0, 3600),
+        (Limits.POWER_OF_TWO, 7200, 7200),
+        (Limits.POWER_OF_TWO, 7201, 14400),
+    ],
+)
+def test_invented_limits(limits, duration, limit):
+    assert Job(1, "a", 0, duration, 1, limit=99).limited(limits).limit == limit
+
+
+def test_faults_fall_on_our_nodes():
+    events = ", ".join(
+        f'{{"node_id": "{node}", "event_time": {day}, "event_type": "fault_{turn}"}}'
+        for node, day, turn in [
+            ("x", 2, "end"),
+            ("x", 1, "start"),
+            ("a", 3, "start"),
+            ("y", 4, "end"),
+        ]
+    )
+    assert read_faults(f"[{events}]".encode(), "f.json", ["a", "b"]) == [
+        Outage(86400, "b", 1),
+        Outage(2 * 86400, "b", -1),
+        Outage(3 * 86400, "a", 1),
+    ]
+    with pytest.raises(BadField, match=r"f.json: .*`event_time` - at `\$\[0\]`"):
+        read_faults(b'[{"node_id": "a"}]', "f.json", ["a"])

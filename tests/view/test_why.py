@@ -1,0 +1,184 @@
+"""Every reason that the scheduler can store, as `muster why` tells it."""
+
+import json
+
+import pytest
+
+from muster.core import reasons, steps
+from muster.core.gang import Admission, Cause, Eviction, Gang
+from muster.core.life.state import Blame, Incident, Life
+from muster.core.queues import Fault
+from muster.core.reasons import Reason, Wait
+from muster.core.record import Outcome, Outlook, Record
+from muster.formats.batch import Job
+from muster.formats.kueue import status
+from muster.formats.kueue.queues import LocalQueue
+from muster.formats.kueue.workload import Workload
+from muster.formats.life import store_life
+from muster.formats.objects import reader
+from muster.formats.pod import Pod
+from muster.view import phrases
+from muster.view.line import lines_of
+from muster.view.why import explain
+from tests.support import manifests, training
+
+NOW = 1_900_000_000  # 2030-03-17 17:46:40
+QUOTA = reasons.quota("team", ["needs 1 cpu"])
+ADMIT = steps.Admit(Admission("team", ()))
+
+
+def read(kind, body, namespace="ns", **metadata):
+    body["metadata"] |= {"namespace": namespace, "uid": body["metadata"]["name"], **metadata}
+    return reader(kind)(json.dumps(body).encode())
+
+
+def entry(name, *taken, namespace="ns", order=0, queue="team", **spec):
+    """A Workload after these steps. A reason stands for the step that stores it."""
+    annotations = {"muster/submitted": f"1/{order}"}
+    workload = read(
+        Workload, manifests.workload(name, queue, **spec), namespace, annotations=annotations
+    )
+    for step in taken:
+        step = steps.Explain(step) if isinstance(step, Reason) else step
+        workload.status = status.after(step, workload, Record(Gang("", "", "", "", ())), NOW - 60)
+    return workload
+
+
+def why(workload, *others, pods=(), whole=True, **fields):
+    routes = [("ns", "team", "team"), ("other", "theirs", "team"), ("ns", "apart", "apart")]
+    queues = [read(LocalQueue, manifests.local_queue(*names), ns) for ns, *names in routes]
+    line = lines_of([workload, *others], queues, whole=whole).get(workload.metadata.uid)
+    job = read(Job, manifests.job("job", **fields))
+    return explain(job, workload, pods, line, NOW)
+
+
+def told(*arguments, **options):
+    return "\n".join(f"{each.topic}: {each.text}" for each in why(*arguments, **options).findings)
+
+
+EVERY_REASON = [
+    (QUOTA, "advice: ask for less, or choose a queue with room"),
+    (reasons.nodes("2 pods"), "advice: smaller pods"),
+    (reasons.resource_quota("tight", ["2 cpu"]), "end other pods in namespace ns"),
+    (reasons.reserved(), "advice: with a time limit, it may fit in the gap"),
+    (reasons.min_run_time(QUOTA), "place: 1st in line"),
+    (reasons.turn("team"), "nothing passes in this queue but a higher priority"),
+    (reasons.preempting(), "start: as soon as their pods are gone"),
+    (reasons.no_node("the cluster has no nodes"), "start: not until that changes"),
+    (reasons.queue_inactive("team", Fault("Stopped", "")), "start: not until that changes"),
+    (Reason(Wait.GATED, "waiting for a gate"), "start: not until that changes"),
+    (reasons.no_local_queue("ns", "taem", ["team"]), "start: never, as things are"),
+    (reasons.wrong_namespace("team", "ns"), "start: never, as things are"),
+    (reasons.uncovered("team", "tpu"), "start: never, as things are"),
+    (reasons.no_flavor("team", []), "start: never, as things are"),
+    (reasons.set_aside(), "start: never, as things are"),
+]
+
+
+@pytest.mark.parametrize(("reason", "words"), EVERY_REASON)
+def test_the_stored_reason_is_told_with_what_follows_from_it(reason, words):
+    workload = entry("job", reason)
+    assert (why(workload).job.wait, why(workload).job.reason) == (reason.wait.value, reason.text)
+    assert words in told(workload)
+
+
+def test_no_reason_goes_untested():
+    below = {Wait.HELD, Wait.BACKOFF}
+    # An orphan has no job left to ask about.
+    assert {reason.wait for reason, _ in EVERY_REASON} == {*Wait} - below - {Wait.ORPHANED}
+
+
+def test_a_held_job():
+    assert told(entry("job", reasons.held(None), active=False)) == "start: not while it is on hold"
+
+
+def test_a_job_that_backs_off():
+    evict, release = steps.Evict(Eviction(Cause.NOT_READY)), steps.Release(0, 1, NOW + 90)
+    assert told(entry("job", ADMIT, evict, release)).splitlines() == [
+        "start: it goes back in line in 1m30s (2030-03-17 17:48 UTC)",
+        "eviction: stopped once, 1m ago (2030-03-17 17:45 UTC). Evicted because its pods did not"
+        " become ready in time",
+    ]
+
+
+def test_a_preempted_job_names_its_preemptor_even_once_it_runs_again():
+    evict = steps.Evict(Eviction(Cause.PRIORITY, Gang("1", "ns", "urgent", "", ())))
+    twice = (ADMIT, evict, steps.Release(0)) * 2
+    text = told(entry("job", *twice, ADMIT, maximumExecutionTimeSeconds=3660))
+    assert "end: by its time limit or estimate, in 1h (" in text
+    assert "stopped twice, the last time. Preempted to accommodate ns/urgent" in text
+
+
+def test_its_place_is_behind_those_of_its_cluster_queue_that_could_start():
+    others = [
+        entry("urgent", QUOTA, order=9, priority=1),
+        entry("older", QUOTA, order=1, namespace="other", queue="theirs"),
+        entry("newer", QUOTA, order=6),
+        entry("elsewhere", QUOTA, queue="apart"),
+        entry("hopeless", reasons.uncovered("team", "tpu")),
+        entry("held", QUOTA, active=False),
+        entry("running", ADMIT),
+        entry("done", ADMIT, steps.Finish(Outcome.SUCCEEDED)),
+    ]
+    workload = entry("job", QUOTA, order=5)
+    assert why(workload, *others).position == 3
+    assert told(workload, *others).splitlines()[:2] == [
+        "place: 3rd in line, behind urgent and other/older",
+        "start: unknown: there is no time limit on running, urgent and other/older",
+    ]
+    assert "you may not see the jobs of other namespaces" in told(workload, whole=False)
+
+
+def test_a_strict_queue_names_the_job_in_the_way():
+    text = told(entry("job", reasons.turn("team"), order=1), entry("head", QUOTA))
+    assert f"place: head is in the way: {QUOTA.text}" in text
+
+
+def test_a_reservation_is_told_to_its_holder_and_to_those_that_it_holds_back():
+    large = entry("large", QUOTA, steps.Foretell(Outlook(NOW + 7800, reserved=True)))
+    assert "reservation: room is kept for it" in told(large)
+    assert "start: in 2h10m (2030-03-17 19:56 UTC), if all jobs run as long as" in told(large)
+    text = told(entry("job", reasons.reserved(), maximumExecutionTimeSeconds=86400), large)
+    assert "room is kept for large, which is expected to start in 2h10m" in text
+    assert "advice: with less than 1d, it may fit in the gap" in text
+
+
+@pytest.mark.parametrize(
+    ("ahead", "words"), [(99, "has an end that muster knows of"), (100, "plans for the first 100")]
+)
+def test_why_there_is_no_expected_start(ahead, words):
+    others = [entry(f"n{n}", maximumExecutionTimeSeconds=1) for n in range(ahead)]
+    assert words in told(entry("job", QUOTA, order=1), *others)
+
+
+def test_restarts_of_a_plain_jobs_pod():
+    state = {"name": "main", "restartCount": 2, "lastState": {"terminated": {"exitCode": 3}}}
+    spec, pod_status = {"nodeName": "n1"}, {"phase": "Running", "containerStatuses": [state]}
+    pod = read(Pod, manifests.manifest("v1", "Pod", "p", spec=spec, status=pod_status))
+    text = told(entry("job", ADMIT), pods=[pod], suspend=False)
+    assert text == "history: pod p exited with code 3, on n1; restarted twice"
+
+
+def test_restarts_of_a_training_job_and_their_causes():
+    history = (
+        Incident(NOW - 600, "t-0", "n1", Blame.MACHINE, "its node was lost", "restarted the gang"),
+        Incident(NOW - 60, "t-1", "n2", Blame.PROGRAM, "it ran out of memory", "replaced the pod"),
+    )
+    job = training.read(training.pytorch_job())
+    job.status.muster = store_life(Life(retries=1, disruptions=2, history=history))
+    assert [each.text for each in explain(job, entry("train", ADMIT), (), None, NOW).findings] == [
+        "restarted once for failures of its own and twice for faults of machines",
+        "10m ago, t-0 on n1: its node was lost; restarted the gang",
+        "1m ago, t-1 on n2: it ran out of memory; replaced the pod",
+    ]
+
+
+def test_a_checkpoint_that_cannot_be_read():
+    text = told(entry("job", ADMIT), annotations={"muster/last-checkpoint": "noon"})
+    assert "the annotation muster/last-checkpoint is 'noon'; write a time such as" in text
+
+
+def test_phrases():
+    assert [phrases.span(n) for n in (-1, 59.6, 3601, 90061)] == ["0s", "1m", "1h", "1d1h"]
+    assert [phrases.ordinal(n) for n in (1, 12, 22, 113)] == ["1st", "12th", "22nd", "113th"]
+    assert [phrases.some(names) for names in ("a", "abcde")] == ["a", "a, b, c and 2 more"]
