@@ -80,6 +80,12 @@ async def test_preemptions_and_faults_cost_the_work_since_the_last_checkpoint(mu
     assert (found["lostGpuHours"], found["makespan"]) == (8 * (0.25 + 0.75), (12 + 6) * HOUR)
 
 
+async def test_a_name_that_the_locale_cannot_spell(muster):
+    (muster.folder / "trace.csv").write_text(TRACE.replace("team", "équipe", 1), encoding="utf-8")
+    muster.env["PYTHONIOENCODING"] = "ascii"
+    assert r"queue \xe9quipe" in (await muster.ok("--nodes", 1)).out
+
+
 @pytest.mark.parametrize(
     ("flags", "words"),
     [

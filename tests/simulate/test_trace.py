@@ -39,6 +39,8 @@ def test_the_same_two_jobs(data):
         (HEAD + "0,1e400,1", "line 2: duration is '1e400'"),
         (HEAD + "nan,1,1", "line 2: submission_time is 'nan'"),
         (HEAD + "10/9/2017 7:01,1,1", "line 2: submission_time is '10/9/2017 7:01'; write"),
+        (HEAD + "43017.293,1,1", "line 2: submission_time 43017.293 may be seconds, or a"),
+        ("submit;duration;gpus\n0;2.951;1", "'2.951'; write it so that decimals can be told"),
         (HEAD + "0,1,0.5", "line 2: num_gpu is '0.5'; write a whole number"),
         (HEAD + "0,1", "line 2: num_gpu is empty"),
         (HEAD + "0,1,5,1", "line 2: it has more than the 3 cells"),

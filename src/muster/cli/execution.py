@@ -1,6 +1,7 @@
 """Running a command to its exit code, with one message and no traceback if it fails."""
 
 import asyncio
+import io
 import logging
 import math
 import os
@@ -35,6 +36,8 @@ class _Warnings(logging.Handler):
 
 def execute(command: Coroutine[Any, Any, int]) -> int:
     logging.getLogger().addHandler(_Warnings())
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a locale may lack a name's letters
     try:
         code = asyncio.run(command)
         sys.stdout.flush()

@@ -84,7 +84,7 @@ class Job(JobObject):
     spec: JobSpec = field(default_factory=JobSpec)
     status: JobStatus = field(default_factory=JobStatus)
 
-    def deadline(self) -> float | None:
+    def stated_time(self) -> float | None:
         return self.spec.active_deadline_seconds
 
     def pod_sets(self) -> tuple[PodSet, ...]:

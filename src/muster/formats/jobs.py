@@ -45,8 +45,8 @@ class JobObject(Object):
         """What it sets to no effect, beyond the fields that its model lacks."""
         return []
 
-    def deadline(self) -> float | None:
-        """The seconds after which its own spec says that it is to be ended."""
+    def stated_time(self) -> float | None:
+        """For how many seconds its own spec says that it runs at most. May raise `BadField`."""
         return None
 
     def paused(self) -> bool:

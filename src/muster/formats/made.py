@@ -77,7 +77,7 @@ class MadeJob(JobObject, kw_only=True):
             )
         return rules
 
-    def deadline(self) -> float | None:
+    def stated_time(self) -> float | None:
         return self.rules().time_limit
 
     def life(self) -> Life:

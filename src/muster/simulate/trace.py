@@ -71,7 +71,7 @@ def read_trace(data: bytes, source: str) -> list[Job]:
             if any(cells[len(headings) :]):
                 raise BadField(f"it has more than the {len(headings)} cells of the first row")
             row = {name: cells[at] for name, at in places.items() if at < len(cells)}
-            jobs.append(_Row(row, decimal_comma=delimiter != ",").job(line))
+            jobs.append(_Row(row, delimiter).job(line))
     except _Unreadable as error:
         raise BadField(f"{source}, line {error.args[0]}: {error.args[1]}") from None
     except BadField as error:
@@ -79,14 +79,29 @@ def read_trace(data: bytes, source: str) -> list[Job]:
     if not jobs:
         raise BadField(f"{source} has no jobs; write one to a row, below the headings")
     jobs.sort(key=lambda job: job.submitted)
-    if jobs[-1].submitted - jobs[0].submitted > LONGEST:
+    _refuse_odd_times(jobs, source)
+    return [replace(job, submitted=job.submitted - jobs[0].submitted) for job in jobs]
+
+
+def _refuse_odd_times(jobs: list[Job], source: str) -> None:
+    first, last = jobs[0].submitted, jobs[-1].submitted
+    like_days = first > 36526 and last < 54789  # from 2000 to 2050
+    if like_days and any(round(job.submitted, 2) != job.submitted for job in jobs):
+        raise BadField(
+            f"{source}, line {jobs[0].line}: submission_time {first} may be seconds, or a"
+            " spreadsheet's days; format the column as dates, or count seconds from 0"
+        )
+    if last - first > LONGEST:
         lines = f"lines {jobs[0].line} and {jobs[-1].line}"
         raise BadField(f"{source}: {lines} are submitted over ten years apart; correct one")
-    return [replace(job, submitted=job.submitted - jobs[0].submitted) for job in jobs]
 
 
 class _Unreadable(Exception):
     """Its arguments are a line, and what is wrong there."""
+
+
+class _Ambiguous(ValueError):
+    pass
 
 
 def _decode(data: bytes) -> str:
@@ -128,9 +143,9 @@ def _places(headings: list[str]) -> dict[str, int]:
 
 
 class _Row:
-    def __init__(self, cells: dict[str, str], *, decimal_comma: bool) -> None:
+    def __init__(self, cells: dict[str, str], delimiter: str) -> None:
         self._cells = cells
-        self._decimal_comma = decimal_comma
+        self._delimiter = delimiter
 
     def job(self, line: int) -> Job:
         cells, seconds = self._cells, "seconds, or a duration such as 1h30m or 1:30:00"
@@ -149,12 +164,17 @@ class _Row:
         text = self._cells.get(name, "")
         try:
             return parse(text)
-        except (ValueError, OverflowError):
+        except (ValueError, OverflowError) as error:
+            if isinstance(error, _Ambiguous):
+                wanted = "it so that decimals can be told from thousands"
             found = repr(text[:40]) if text else "empty"
             raise BadField(f"{_NEEDED.get(name, name)} is {found}; write {wanted}") from None
 
     def _number(self, text: str) -> float:
-        if not self._decimal_comma and re.fullmatch(r"[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?", text):
+        either_way = {";": ".", "\t": ","}.get(self._delimiter)
+        if either_way and re.fullmatch(f"[1-9][0-9]{{0,2}}[{either_way}][0-9]{{3}}", text):
+            raise _Ambiguous
+        if self._delimiter == "," and re.fullmatch(r"[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?", text):
             text = text.replace(",", "")
         if not math.isfinite(number := float(text.replace(",", "."))):
             raise ValueError

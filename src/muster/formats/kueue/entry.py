@@ -36,7 +36,7 @@ def wanted(job: JobObject, context: Context) -> Workload:
     try:
         pod_sets = job.pod_sets()
         time_limit = names.whole_number(meta.labels, names.TIME_LIMIT, "label")
-        if estimate := timing.shortest(timing.read_estimate(meta.annotations), job.deadline()):
+        if estimate := timing.shortest(timing.read_estimate(meta.annotations), job.stated_time()):
             annotations[timing.ESTIMATE] = f"{math.ceil(estimate)}s"
         ref = _priority_class(job, pod_sets, context)
     except BadField as error:

@@ -7,6 +7,7 @@ from msgspec import field
 
 from muster.core.life.rules import Rules
 from muster.core.life.state import Life, Seat
+from muster.formats.durations import parse_duration
 from muster.formats.made import Fixture, MadeJob
 from muster.formats.objects import BadField, Column, Json
 from muster.formats.pod import Template
@@ -56,6 +57,10 @@ class Job(MadeJob, kw_only=True):
 
     def priority_class(self) -> str:
         return self.spec.priority_class_name
+
+    def stated_time(self) -> float | None:
+        estimate = self.spec.running_estimate
+        return parse_duration(estimate, "spec.runningEstimate") if estimate else None
 
     def preemptable(self) -> bool:
         """In a Kueue queue, that is for the queue's owner alone to say."""

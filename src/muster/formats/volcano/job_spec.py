@@ -182,6 +182,7 @@ class JobSpec(Model):
     min_success: Positive | None = None
     max_retry: Count = DEFAULT_RETRIES
     ttl_seconds_after_finished: Count | None = None
+    running_estimate: str = ""
     policies: Policies = ()
     plugins: Annotated[dict[str, tuple[str, ...]], Meta(max_length=16)] = field(
         default_factory=dict

@@ -1,0 +1,40 @@
+"""How long a job of each kind says that it runs."""
+
+import json
+
+import pytest
+
+from muster.formats.context import Context
+from muster.formats.kinds import JOB_KINDS
+from muster.formats.kueue import entry, names
+from muster.formats.kueue.record import read_run_time
+from muster.formats.objects import reader
+from tests.support.manifests import job
+from tests.support.training import pytorch_job
+from tests.support.volcano import task, vcjob
+
+
+@pytest.mark.parametrize(
+    ("manifest", "used", "seconds"),
+    [
+        (job("j"), 0, None),
+        (job("j", activeDeadlineSeconds=60), 50, 60),
+        (job("j", activeDeadlineSeconds=2**62), 0, None),
+        (job("j", labels={names.TIME_LIMIT: "90"}), 50, 40),
+        (job("j", annotations={"muster/estimate": "1m"}, activeDeadlineSeconds=99), 0, 60),
+        (job("j", annotations={"muster/estimate": "1d"}, labels={names.TIME_LIMIT: "9"}), 0, 9),
+        (pytorch_job(run={"activeDeadlineSeconds": 30}), 0, 30),
+        (vcjob("j", task("main"), runningEstimate="1h0m0s"), 0, 3600),
+    ],
+)
+def test_the_least_of_what_it_states(manifest, used, seconds):
+    (kind,) = (
+        k
+        for k in JOB_KINDS
+        if (manifest["apiVersion"], manifest["kind"]) == (k.API_VERSION, k.KIND)
+    )
+    workload = entry.wanted(
+        reader(kind)(json.dumps(manifest).encode()), Context((), (), (), {}, {})
+    )
+    workload.status.accumulated_past_execution_time_seconds = used
+    assert read_run_time(workload) == seconds
