@@ -99,6 +99,8 @@ class StandIn:
         return {"updated": 1, "fields": fields}
 
     def queues_create(self, name):
+        if len(name) < 3:
+            raise Refusal(12)
         if any(each["name"] == name for each in self.queues.values()):
             raise Refusal(801)
         queue = uuid.uuid4().hex

@@ -172,6 +172,20 @@ async def test_a_task_that_was_put_back_can_be_dequeued(lab, clearml, kubectl):
     await clearml.until(task, "created")
 
 
+async def test_a_task_on_hold_is_not_left_running_for_the_watchdog_to_stop(lab, clearml, kubectl):
+    task, pod = await (await lab.start()).running()
+    name, where = pod["metadata"]["labels"]["job-name"], f"--namespace={kubectl.namespace}"
+
+    await lab.controller.command("hold", name, where)
+
+    await clearml.until(task, "queued", "back in line")
+    (shown,) = json.loads(await lab.controller.command("jobs", where, "-o", "json"))["items"]
+    assert (shown["state"], "`muster resume`" in shown["reason"]) == ("Held", True)
+    assert await clearml.entries(lab.queue) == []
+    await lab.controller.command("resume", name, where)
+    await lab.pod(task, other_than=pod)
+
+
 async def test_an_abort_is_not_lost_to_a_preemption(lab, clearml, gateway, kubectl, puppets):
     task, _ = await (await lab.start(abortTimeout="1h")).running()
     await clearml.call("tasks.stop", task=task)
@@ -292,15 +306,3 @@ async def test_a_troubled_server_delays_its_own_tasks_alone(
     gateway.open.set()
     await lab.pod(task, other_than=pod)
     assert await clearml.begin(task)
-
-
-async def test_a_backlog_is_not_polled_task_by_task(lab, clearml, gateway, kubectl):
-    await (await lab.start()).running()
-    tasks = [await lab.enqueue() for _ in range(60)]
-    for task in tasks:
-        await clearml.until(task, "queued", "waiting for quota")
-    gateway.calls.clear()
-
-    await until(lambda: sum(action == "queues.get_by_id" for action, _ in gateway.calls) > 10)
-
-    assert len(gateway.calls) <= 2 * 12

@@ -83,10 +83,13 @@ class Bridge:
         tasks = await self._server.tasks(ids)
 
         self._since = {task: self._since[task] for task in ids if task in self._since}
-        changed = False
+        changed, tellings = False, 0
         for job, run in due:
             seen = self._sighting(run.entry.task, tasks, entries[run.queue].get(run.entry.task))
-            if action := decide.decide(run, seen, self._deadlines, self._clock()):
+            action = decide.decide(run, seen, self._deadlines, self._clock())
+            if isinstance(action, decide.Tell) and (tellings := tellings + 1) > TOLD_PER_LOOK:
+                self._told[run.entry.task] = ""
+            elif action:
                 changed |= await self._guarded(run.entry.task, self._act(action, job, run))
             elif run.stage is Stage.WAITING:
                 self._told[run.entry.task] = run.reason
@@ -99,13 +102,15 @@ class Bridge:
 
     async def _entries(self, others: set[str]) -> _Entries:
         entries: _Entries = {}
-        for queue in others | {intake.queue_id for intake in self._intakes}:
+        for queue in others | {intake.queue_id for intake in self._intakes if intake.queue_id}:
             try:
                 entries[queue] = {entry.task: entry for entry in await self._server.entries(queue)}
             except Refused as error:
                 if error.subcode != UNKNOWN_QUEUE:
                     raise
                 entries[queue] = {}
+                for intake in self._intakes:
+                    intake.forget(queue)
         return entries
 
     def _due(
@@ -123,17 +128,17 @@ class Bridge:
             )
             (quiet if waits and not run.cancelled else due).append((job, run))
         untold = [(job, run) for job, run in quiet if self._told[run.entry.task] != run.reason]
-        settled = [(job, run) for job, run in quiet if self._told[run.entry.task] == run.reason]
-        return due + untold[:TOLD_PER_LOOK] + (settled if sweep else [])
+        return due + (quiet if sweep else untold[:TOLD_PER_LOOK])
 
     def _new(self, entries: _Entries, busy: set[str]) -> list[tuple[Intake, Entry]]:
         """A task gets no Job while an earlier one is open, so that it never has two pods."""
         return [
             (intake, entry)
             for intake in self._intakes
-            for entry in [e for e in entries[intake.queue_id].values() if e.task not in busy][
-                :NEW_PER_LOOK
-            ]
+            if intake.queue_id
+            for entry in intake.worth_trying(
+                [entry for entry in entries[intake.queue_id].values() if entry.task not in busy]
+            )[:NEW_PER_LOOK]
         ]
 
     def _sighting(self, task_id: str, tasks: dict[str, Task], entry: Entry | None) -> Sighting:

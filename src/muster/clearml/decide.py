@@ -139,7 +139,8 @@ def _never_taken(run: Run, task: Task, seen: Sighting, deadlines: Deadlines) -> 
         )
         return Close(False, text, disrupted=again, keep=again)
     if seen.entry is None:
-        if not put_back and seen.age < deadlines.to_steady:
+        # A task on hold gets no entry, for which a new Job would be made at once.
+        if run.held if put_back else seen.age < deadlines.to_steady:
             return None
         # Dequeuing a task that muster put back leaves it as it was before, which is `queued`.
         dequeued = run.disruptions and not put_back
@@ -159,7 +160,7 @@ def _left_running(run: Run, task: Task, deadlines: Deadlines) -> Action | None:
         return Move("stopped", "muster: aborted, and its pod is gone")
     if not _was_disrupted(run, deadlines):
         return Move("failed", FAILED, _cause(run))
-    return None if run.held else Move("queued", REQUEUED, _cause(run))
+    return Move("queued", REQUEUED, _cause(run))
 
 
 def _was_disrupted(run: Run, deadlines: Deadlines) -> bool:

@@ -1,18 +1,19 @@
 """Turning a queue's new entries into Jobs."""
 
 import logging
+import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from muster.clearml.cluster import DISRUPTED, Cluster
 from muster.clearml.connection import Connection
-from muster.clearml.server import Server
+from muster.clearml.server import Refused, Server
 from muster.formats import batch
 from muster.formats.clearml import job as clearml
 from muster.formats.clearml.job import Route, Surroundings, render_job
 from muster.formats.clearml.task import Entry, Task
 from muster.formats.objects import BadField, seconds
-from muster.kube.errors import ApiError, Conflict, Invalid
+from muster.kube.errors import ApiError, Conflict, Forbidden, Invalid
 
 log = logging.getLogger(__name__)
 
@@ -39,11 +40,15 @@ class Intake:
         self._keys = keys
         self._cluster = cluster
         self._server = server
-        self._checked_at = -CHECK_AGAIN_AFTER
+        self._checked_at = -math.inf
+        self._refused_at = -math.inf  # when the server last would not have its queue
+        self._put_off: dict[Entry, float] = {}  # until when; their tasks have been told why
 
     async def prepare(self) -> None:
         """Find the queue, and see that a Job can be made at all, before any task is taken."""
-        self.queue_id = self.queue_id or await self._server.queue_id(self.route.queue)
+        self.queue_id = self.queue_id or await self._find_queue()
+        if not self.queue_id:
+            return
         if not self.obstacle and time.monotonic() < self._checked_at + CHECK_AGAIN_AFTER:
             return
         route, before = self.route, self.obstacle
@@ -62,18 +67,32 @@ class Intake:
                 )
         else:
             self.obstacle, self._checked_at = "", time.monotonic()
+        if self.obstacle != before:
+            self._put_off.clear()
+
+    def forget(self, queue_id: str) -> None:
+        """That queue has been deleted, and another may take its name."""
+        if queue_id == self.queue_id:
+            self.queue_id, self._checked_at = "", -math.inf
+
+    def worth_trying(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Those that cannot have a Job for now make way for the ones behind them."""
+        now = time.monotonic()
+        self._put_off = {e: self._put_off[e] for e in entries if e in self._put_off}
+        return [entry for entry in entries if self._put_off.get(entry, now) <= now]
 
     async def take(self, entry: Entry, task: Task, earlier: Iterable[batch.Job]) -> None:
         """`earlier` are the task's closed Jobs."""
         if self.obstacle:
             await self._tell(task, self.obstacle)
+            self._put_off[entry] = math.inf
             return
         try:
             job, ignored = render_job(
                 task, entry, self.queue_id, self.route, self._around, _disruptions(earlier)
             )
             # Said first: after a crash it is better said twice than never.
-            if ignored:
+            if ignored and entry not in self._put_off:
                 names = ", ".join(dict.fromkeys(ignored))
                 await self._server.log(task.id, f"these docker arguments have no effect: {names}")
             await self._cluster.create(self.route.namespace, job)
@@ -82,8 +101,24 @@ class Intake:
         except Conflict:
             pass  # an earlier try went through, and the watch will show it
         except ApiError as error:
-            self._checked_at = -CHECK_AGAIN_AFTER
+            self._checked_at = -math.inf
             await self._tell(task, f"its Job cannot be made yet: {error}"[:600])
+            pause = CHECK_AGAIN_AFTER if isinstance(error, Forbidden) else 0
+            self._put_off[entry] = time.monotonic() + pause
+
+    async def _find_queue(self) -> str:
+        if time.monotonic() < self._refused_at + CHECK_AGAIN_AFTER:
+            return ""
+        try:
+            return await self._server.queue_id(self.route.queue)
+        except Refused as error:
+            self._refused_at = time.monotonic()
+            log.error(
+                "ClearML queue %r cannot be made: %s. Create it, or correct its name",
+                self.route.queue,
+                error,
+            )
+            return ""
 
     async def _tell(self, task: Task, text: str) -> None:
         if task.status_message != (message := f"muster: {text}"):

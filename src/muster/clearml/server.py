@@ -174,7 +174,7 @@ class Server:
                 return msgspec.json.decode(reply.data, type=_Data)
         except (aiohttp.ClientError, OSError) as error:
             raise Unavailable(
-                f"{action}: {type(error).__name__}: {error or 'no answer in time'}"
+                f"{action}: {type(error).__name__}: {str(error) or 'no answer in time'}"
             ) from None
         except (msgspec.DecodeError, UnicodeError):
             raise Unavailable(

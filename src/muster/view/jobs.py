@@ -174,7 +174,10 @@ def _standing(job: JobObject, workload: Workload | None, pods: Collection[Pod]) 
     if life and life.phase is Phase.ENDING:
         return _Standing(State.STOPPING, life.message)
     if job.paused() and not (workload and workload.status.admission):
-        return _Standing(State.HELD, SUSPENDED, Wait.HELD.value)
+        if life:
+            return _Standing(State.HELD, SUSPENDED, Wait.HELD.value)
+        if not workload or workload.spec.active:
+            return _Standing(State.STOPPING, "its pod was stopped; ClearML has yet to be told")
     if workload and not workload.status.admission:
         return _in_line(workload)
     if workload and (evicted := holding(workload.status.conditions, "Evicted")):

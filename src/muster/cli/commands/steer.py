@@ -91,15 +91,15 @@ async def _workload(tracked: Tracked) -> Workload:
 
 
 async def _set_active(client: Client, job: JobObject, workload: Workload, active: bool) -> None:
-    name = handle(job)
+    name, suspended = handle(job), isinstance(job, MadeJob) and job.paused()
     if workload.spec.active == active:
-        free = f"is {SUSPENDED}" if job.paused() else "is not on hold"
+        free = f"is {SUSPENDED}" if suspended else "is not on hold"
         say(f"{name} {free}" if active else f"{name} is already on hold")
         return
     patch = {"metadata": {"uid": workload.metadata.uid}, "spec": {"active": active}}
     await client.patch(resource_of(Workload), key_of(workload), patch)
     if active:
-        say(f"{name} is still {SUSPENDED}" if job.paused() else f"{name} is back in line")
+        say(f"{name} is still {SUSPENDED}" if suspended else f"{name} is back in line")
     else:
         stopping = ", and its pods are being stopped" if workload.status.admission else ""
         say(f"{name} is on hold{stopping}; `muster resume` puts it back in line")
