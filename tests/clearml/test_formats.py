@@ -1,6 +1,7 @@
 """Docker arguments, templates, settings, and the script that starts the agent."""
 
 import asyncio
+import json
 import os
 import signal
 import sys
@@ -16,6 +17,7 @@ from muster.formats.clearml.template import read_template
 from muster.formats.objects import BadField
 from tests.support.waiting import until
 
+CONF = 'api { api_server: "http://file", credentials { access_key: a, secret_key: hush } }\n'
 AROUND = Surroundings({"CLEARML_API_HOST": "http://api"}, "keys", False, "fallback")
 
 
@@ -105,12 +107,25 @@ def test_a_malformed_template_is_named(template, complaint):
         read_template(template, "t.yaml")
 
 
+def test_what_a_template_sets_in_vain_is_named(tmp_path, caplog):
+    pod = {"restartPolicy": "OnFailure", "containers": [{"command": ["x"]}, {"command": ["y"]}]}
+    spec = {"backoffLimit": 0, "activeDeadlineSecond": 9, "template": {"spec": pod}}
+    (tmp_path / "t.json").write_text(json.dumps({"kind": "Job", "metdata": {}, "spec": spec}))
+
+    settings.plan(settings.ClearmlSettings(), tmp_path, ["gpu"], tmp_path / "t.json", 1)
+
+    named = "metdata, spec.activeDeadlineSecond, restartPolicy, containers[0].command; check"
+    assert named in caplog.text
+
+
 def test_routes_from_the_file_and_from_flags(tmp_path):
-    (tmp_path / "gpu.yaml").write_text("metadata: {namespace: lab}\nspec: {}\n")
+    (tmp_path / "gpu.yaml").write_text(
+        "metadata: {namespace: lab, labels: {kueue.x-k8s.io/queue-name: own}}\nspec: {}\n"
+    )
     file = settings.ClearmlSettings((settings.QueueSettings("gpu", template="gpu.yaml"),))
     routes = settings.plan(file, tmp_path, ["plain", "a=b=ns/lq"], None, 1).routes
     assert [(r.queue, r.namespace, r.local_queue) for r in routes] == [
-        ("gpu", "lab", "default"),
+        ("gpu", "lab", "own"),
         ("plain", "default", "default"),
         ("a=b", "ns", "lq"),
     ]
@@ -130,13 +145,21 @@ def test_a_bad_flag_is_named(flags, complaint):
         settings.plan(settings.ClearmlSettings(), Path(), flags, None, 1)
 
 
+def test_clearml_conf_is_read_as_clearmls_own_tools_read_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    more = "api.credentials.access_key: ${THE_KEY}\napi.verify_certificate: off\nsdk.x: ${UNSET}\n"
+    (tmp_path / "own.conf").write_text(CONF + more)
+    found = connection.find({"CLEARML_CONFIG_FILE": "~/own.conf", "THE_KEY": "b"}, tmp_path)
+    assert (found.access_key, found.verify()) == ("b", False)
+
+
 def test_variables_go_before_clearml_conf(tmp_path):
     (tmp_path / "clearml.conf").write_text(
         "api {\n  api_server: http://file:8008\n  verify_certificate: false\n"
         '  credentials {"access_key": "a", "secret_key": "hush"}\n}\nsdk.x: ${UNSET}\n'
     )
     found = connection.find({"CLEARML_API_ACCESS_KEY": "b"}, tmp_path)
-    assert (found.url, found.access_key, found.secret_key, found.verify) == (
+    assert (found.url, found.access_key, found.secret_key, found.verify()) == (
         "http://file:8008",
         "b",
         "hush",
@@ -147,9 +170,15 @@ def test_variables_go_before_clearml_conf(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "complaint"),
-    [(None, "needs CLEARML_API_HOST"), ('api { key: "hush', "not valid HOCON")],
+    [
+        (None, "needs CLEARML_API_HOST"),
+        ('api { key: "hush', "not valid HOCON"),
+        (f'{CONF}api.api_server: "http://me:hush@file"', "no user or password"),
+        (f'{CONF}api.api_server: "http://file:80o8"', "not a plain URL"),
+        (f'{CONF}api.verify_certificate: "/no/such.pem"', "PEM file"),
+    ],
 )
-def test_without_a_server_there_is_no_default(tmp_path, text, complaint):
+def test_a_server_that_is_not_named_or_named_badly_is_refused(tmp_path, text, complaint):
     if text:
         (tmp_path / "clearml.conf").write_text(text)
     with pytest.raises(BadField, match=complaint) as error:

@@ -60,7 +60,7 @@ class Server:
         self._connection = connection
         self._token = ""
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=connection.verify),
+            connector=aiohttp.TCPConnector(ssl=connection.verify()),
             timeout=aiohttp.ClientTimeout(total=timeout),
             cookie_jar=aiohttp.DummyCookieJar(),
         )

@@ -1,5 +1,6 @@
 """The bridge's part of the configuration file, and its flags."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +13,11 @@ from muster.formats.clearml.job import Route
 from muster.formats.clearml.template import PodTemplate, read_template
 from muster.formats.documents import read_documents
 from muster.formats.durations import parse_duration
+from muster.formats.kueue import names
 from muster.formats.objects import BadField, Model
+from muster.formats.unknown import warning
+
+log = logging.getLogger(__name__)
 
 _NAME = r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?"
 
@@ -20,7 +25,7 @@ _NAME = r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?"
 class QueueSettings(Model):
     name: str
     namespace: str = ""
-    local_queue: str = "default"
+    local_queue: str = ""
     template: str = ""
 
 
@@ -92,15 +97,16 @@ def plan(
 def _route(queue: QueueSettings, path: Path | None) -> Route:
     template = _load(path) if path else PodTemplate()
     namespace = queue.namespace or template.namespace or "default"
+    local_queue = queue.local_queue or template.labels.get(names.QUEUE) or names.DEFAULT_QUEUE
     if not queue.name.strip():
         raise BadField("a ClearML queue's name is empty; give it one")
-    for what, name in (("namespace", namespace), ("LocalQueue", queue.local_queue)):
+    for what, name in (("namespace", namespace), ("LocalQueue", local_queue)):
         if not re.fullmatch(_NAME, name):
             raise BadField(
                 f"ClearML queue {queue.name!r}: the {what} is {name!r}; write lower-case letters,"
                 " digits and hyphens"
             )
-    return Route(queue.name, namespace, queue.local_queue, template)
+    return Route(queue.name, namespace, local_queue, template)
 
 
 def _load(path: Path) -> PodTemplate:
@@ -110,4 +116,7 @@ def _load(path: Path) -> PodTemplate:
         raise BadField(f"cannot read the ClearML template {path}: {error.strerror}") from None
     if len(documents) != 1:
         raise BadField(f"{path} has {len(documents)} documents; a template is one Pod or Job")
-    return read_template(documents[0].body, str(path))
+    template = read_template(documents[0].body, str(path))
+    if template.ignored:
+        log.warning("%s: %s", path, warning(template.ignored))
+    return template

@@ -1,9 +1,13 @@
 """The operator's template for tasks' pods: a Pod or a Job, as the k8s glue takes them."""
 
+from collections.abc import Iterator
+
 import msgspec
 from msgspec import Struct, field
 
 from muster.formats.objects import BadField, Json
+
+_KEPT_OF_A_JOB = ("template", "activeDeadlineSeconds")
 
 
 class _Meta(Struct):
@@ -41,9 +45,10 @@ class PodTemplate(Struct, frozen=True):
     annotations: dict[str, str] = {}
     spec: Json = {}
     time_limit: int | None = None
+    ignored: tuple[str, ...] = ()
 
 
-def read_template(body: object, source: str) -> PodTemplate:
+def read_template(body: Json, source: str) -> PodTemplate:
     try:
         outer = inner = msgspec.convert(body, _Manifest)
         kind, spec = (outer.kind or "").lower(), outer.spec or {}
@@ -65,4 +70,18 @@ def read_template(body: object, source: str) -> PodTemplate:
         (first.annotations or {}) | (second.annotations or {}),
         {name: value for name, value in inner.spec.items() if value is not None},
         time_limit,
+        tuple(_ignored(body, inner.spec)),
     )
+
+
+def _ignored(body: Json, pod: Json) -> Iterator[str]:
+    """What is left out of the Job, and so never comes before the API server's check."""
+    yield from (name for name in body if name not in ("apiVersion", "kind", "metadata", "spec"))
+    if "template" in body["spec"]:
+        for name, value in body["spec"].items():
+            if name not in _KEPT_OF_A_JOB and (name, value) != ("backoffLimit", 0):
+                yield f"spec.{name}"
+    if pod.get("restartPolicy") not in (None, "Never"):
+        yield "restartPolicy"
+    first = (pod.get("containers") or [{}])[0]
+    yield from (f"containers[0].{name}" for name in ("command", "args") if first.get(name))
