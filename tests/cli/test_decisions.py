@@ -11,7 +11,7 @@ from muster.cli.submit.compose import Flags, job, plan
 from muster.cli.submit.host import free_port
 from muster.cli.tables import age
 from muster.cli.terminal import printable
-from muster.core.life.state import Seat
+from muster.core.life.state import Life, Seat
 from muster.formats.objects import BadField
 from tests.support.training import read, variables
 
@@ -70,6 +70,12 @@ def test_flags_become_fields():
     }
     assert (env["MASTER_ADDR"], env["MASTER_PORT"]) == ("big-worker-0", "29500")
     assert (env["PET_NNODES"], env["PET_NPROC_PER_NODE"]) == ("4", "8")
+
+
+def test_the_ranks_move_off_the_port_that_one_on_a_dead_node_may_still_call():
+    made = read(job(plan(["true"], Flags(nodes=2, image="i"), "x"), None))
+    env = variables(made.pod_maker(Life(attempt=2, strayed_in=1))(Seat("worker", 1)))
+    assert env["MASTER_PORT"] == env["PET_MASTER_PORT"] == "29501"
 
 
 def test_a_port_is_neither_bound_nor_claimed():

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from muster.core.life.state import Life, Seat
+from muster.formats.objects import BadField
 from tests.support import manifests
 from tests.support.training import pytorch_job, read, training_job, variables
 
@@ -171,6 +172,14 @@ def test_a_gang_that_left_a_pod_on_a_lost_node_meets_on_another_port_unless_it_n
     elastic = pytorch_job(elasticPolicy={"minReplicas": 1})
     jobs = (pytorch_job(), training_job("XGBoostJob"), pytorch_job(template=named), elastic)
     assert list(map(port, jobs)) == ["23458", "10001", "23456", "23456"]
+
+
+@pytest.mark.parametrize("port", ["", "0", "http", "65535"])
+def test_a_base_port_must_leave_room_to_move(port):
+    job = pytorch_job()
+    job["metadata"]["annotations"] = {"muster/port": port}
+    with pytest.raises(BadField, match="muster/port"):
+        read(job).rules()
 
 
 def test_tf_config_names_every_pod_and_reaches_the_main_container_alone():

@@ -13,12 +13,12 @@ from muster.cli.errors import Refusal
 from muster.core.amounts import ONE
 from muster.formats import quantity
 from muster.formats.durations import parse_duration
+from muster.formats.kubeflow.job import BASE_PORT
 from muster.formats.kubeflow.pods import REPLICA_INDEX
 from muster.formats.kubeflow.pytorch import PyTorchJob
 from muster.formats.kueue import names
 from muster.formats.objects import Json
 
-PORT = "muster/port"  # an annotation, so that jobs which share a machine can keep apart
 TORCH_PORT = 29500
 GPU = "nvidia.com/gpu"
 MOST_NODES = 10_000
@@ -112,8 +112,7 @@ def job(plan: Plan, host: Host | None) -> Json:
         "name": PyTorchJob.CONTAINER,
         "image": plan.image or "local",
         "command": [_literal(word) for word in plan.command],
-        "env": _environment(plan, port, host),
-        "ports": [{"name": PyTorchJob.PORT.name, "containerPort": port}],
+        "env": _environment(plan, host),
         "resources": {"requests": plan.requests, "limits": {GPU: plan.gpus} if plan.gpus else {}},
         "volumeMounts": [{"name": "shm", "mountPath": "/dev/shm"}],
         **({"workingDir": host.folder} if host else {}),
@@ -127,7 +126,7 @@ def job(plan: Plan, host: Host | None) -> Json:
     return {
         "apiVersion": PyTorchJob.API_VERSION,
         "kind": PyTorchJob.KIND,
-        "metadata": {"name": plan.name, "annotations": {PORT: str(port)}},
+        "metadata": {"name": plan.name, "annotations": {BASE_PORT: str(port)}},
         "spec": {
             "pytorchReplicaSpecs": {"Worker": ranks},
             "nprocPerNode": str(max(plan.gpus, 1)),
@@ -136,12 +135,11 @@ def job(plan: Plan, host: Host | None) -> Json:
     }
 
 
-def _environment(plan: Plan, port: int, host: Host | None) -> list[Json]:
+def _environment(plan: Plan, host: Host | None) -> list[Json]:
     """What a PyTorchJob leaves unsaid when it has no Master."""
     first = "127.0.0.1" if host or plan.nodes == 1 else f"{plan.name}-worker-0"
     values = {
         **dict.fromkeys(("MASTER_ADDR", "PET_MASTER_ADDR"), first),
-        **dict.fromkeys(("MASTER_PORT", "PET_MASTER_PORT"), port),
         "WORLD_SIZE": plan.nodes,
         "LOCAL_RANK": 0,
         "LOCAL_WORLD_SIZE": 1,

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from muster.cli.errors import Refusal
 from muster.cli.lookup import objects
-from muster.cli.submit.compose import PORT, Host
+from muster.cli.submit.compose import Host
+from muster.formats.kubeflow.job import BASE_PORT
 from muster.formats.kubeflow.pytorch import PyTorchJob
 from muster.kube.client import Client
 
@@ -21,7 +22,7 @@ PORTS = range(10_000, 32_768)  # below those that Linux gives to outgoing connec
 async def describe(client: Client, program: str) -> Host:
     # A job that still waits has not bound its port, and only its annotation shows the claim.
     unfinished = [job for job in await objects(client, PyTorchJob) if not job.progress().outcome]
-    port = free_port({job.metadata.annotations.get(PORT, "") for job in unfinished})
+    port = free_port({job.metadata.annotations.get(BASE_PORT, "") for job in unfinished})
     try:
         return Host(str(Path.cwd()), _search_path(program), port)
     except FileNotFoundError:

@@ -25,6 +25,8 @@ from muster.formats.volcano import names as volcano
 
 _OPERATORS = ("", "kubeflow.org/training-operator", "kubeflow.org/mpi-operator")
 _SPARE_PORTS = 1000
+_HIGHEST_PORT = 2**16 - _SPARE_PORTS
+BASE_PORT = "muster/port"  # an annotation, in place of the kind's usual port
 
 
 class TrainingJob(MadeJob, kw_only=True):
@@ -121,7 +123,8 @@ class TrainingJob(MadeJob, kw_only=True):
         """A gang that restarts moves on from the port that a rank on a lost node may still call."""
         if own := [p for p in self._own_ports(self.roles()[name]) if p.name == self.PORT.name]:
             return own[0].container_port
-        return self.PORT.container_port + (life.strayed_in % _SPARE_PORTS if self.coupled() else 0)
+        moved = life.strayed_in % _SPARE_PORTS if self.coupled() else 0
+        return self._usual_port().container_port + moved
 
     # What the controller asks.
 
@@ -213,8 +216,20 @@ class TrainingJob(MadeJob, kw_only=True):
     def _own_ports(self, role: Role) -> tuple[Port, ...]:
         return pods.main_container(role, self.CAST.field).ports or ()
 
+    def _base_port(self) -> int | None:
+        if (text := self.metadata.annotations.get(BASE_PORT)) is None:
+            return None
+        if not (re.fullmatch("[1-9][0-9]{0,4}", text) and int(text) <= _HIGHEST_PORT):
+            raise BadField(
+                f"the annotation {BASE_PORT} is {text[:20]!r}; write a port up to {_HIGHEST_PORT}"
+            )
+        return int(text)
+
+    def _usual_port(self) -> Port:
+        return Port(self._base_port() or self.PORT.container_port, self.PORT.name)
+
     def _ports(self, role: Role) -> tuple[Port, ...]:
-        own, usual = self._own_ports(role), self.PORT
+        own, usual = self._own_ports(role), self._usual_port()
         has_it = any(p.name == usual.name or p.container_port == usual.container_port for p in own)
         return own if has_it else (*own, usual)
 
@@ -239,6 +254,7 @@ class TrainingJob(MadeJob, kw_only=True):
             raise BadField(cast.wrong_leaders())
         if self.metadata.name and not re.fullmatch(spec.NAME_PATTERN, self.metadata.name):
             raise BadField(spec.NAME_REMEDY)
+        self._base_port()
         for name, role in roles.items():
             pods.main_container(role, cast.field)
             if len(self.pod_name(Seat(name, role.replicas - 1))) > spec.LONGEST_NAME:

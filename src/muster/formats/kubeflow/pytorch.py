@@ -9,7 +9,7 @@ from msgspec import Meta, field
 from muster.core.life.rules import Goal, Rules
 from muster.core.life.state import Life, Seat
 from muster.formats.draft import MAIN, Draft
-from muster.formats.kubeflow.job import TrainingJob
+from muster.formats.kubeflow.job import BASE_PORT, TrainingJob
 from muster.formats.kubeflow.pods import Port, variables
 from muster.formats.kubeflow.spec import WORKER, Cast, ReplicaSpec, ReplicaSpecs, Spec
 from muster.formats.kueue.workload import Count, Positive
@@ -94,7 +94,7 @@ class PyTorchJob(TrainingJob, kw_only=True):
         shared: dict[str, object] = {
             "PYTHONUNBUFFERED": 1,
             "PET_NPROC_PER_NODE": self.spec.nproc_per_node or "auto",
-            **(self._master(life) if led else {}),
+            **(self._master(life) if led else self._port_alone(life)),
             **(self._rendezvous(elastic, life) if elastic else self._fixed_size(life)),
         }
 
@@ -112,6 +112,12 @@ class PyTorchJob(TrainingJob, kw_only=True):
             **dict.fromkeys(("MASTER_PORT", "PET_MASTER_PORT"), port),
             "WORLD_SIZE": self.size() * (int(each) if re.fullmatch("[0-9]{1,9}", each) else 1),
         }
+
+    def _port_alone(self, life: Life) -> dict[str, object]:
+        """Workers with no Master are told no port, unless the job has asked for one."""
+        asked = BASE_PORT in self.metadata.annotations
+        port = self.port(WORKER, life) if asked else None
+        return dict.fromkeys(("MASTER_PORT", "PET_MASTER_PORT"), port)
 
     def _fixed_size(self, life: Life) -> dict[str, object]:
         """Under a new id, torchrun does not meet an agent that has lived on, on a lost node."""
