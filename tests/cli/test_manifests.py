@@ -87,14 +87,21 @@ async def test_a_users_own_job_stays_though_it_cannot_start(muster):
     (await muster("wait", "large")).refused("too large")
 
 
-async def test_it_says_what_holds_up_the_pods(muster):
+async def test_it_says_what_holds_up_the_pods(remote):
     jobs = [
         job("lost", "true", pod={"nodeSelector": {"disk": "none"}}),
         job("nobody", "true", pod={"serviceAccountName": "ghost"}),
     ]
-    run = await muster.start("run", "-f", muster.manifest(*jobs))
+    run = await remote.start("run", "-f", remote.manifest(*jobs))
     await run.shows("lost is waiting: no node can hold it")
     await run.shows('serviceaccount "ghost" not found')
-    await muster.ok("cancel", "lost", "nobody")
+    await remote.ok("cancel", "lost", "nobody")
     assert (await run.ended()).code == 1
     assert run.err.count("was deleted before it ended") == 2
+
+
+async def test_no_node_will_come_to_the_local_cluster(muster):
+    lost = job("lost", "true", pod={"nodeSelector": {"disk": "none"}})
+    run = await muster("run", "-f", muster.manifest(lost))
+    run.refused("no node can hold it", "Change what it asks for", "muster cancel lost")
+    assert "autoscaler" not in run.err

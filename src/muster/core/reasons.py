@@ -55,6 +55,7 @@ class Wait(Enum):
 
 _HOPELESS = {Wait.NO_QUEUE, Wait.WRONG_NAMESPACE, Wait.TOO_LARGE, Wait.NO_FLAVOR, Wait.INVALID}
 _SCALED = "the flavor"
+_IF_SCALED = "If an autoscaler would add nodes"
 
 
 class Reason(Struct, frozen=True):
@@ -131,8 +132,13 @@ def nodes(pods: str) -> Reason:
 
 def no_node(detail: str) -> Reason:
     remedy = f'annotate {_SCALED} muster/autoscaled: "true", or use --placement quota-only'
-    text = f"no node can hold it: {detail}. If an autoscaler would add nodes, {remedy}"
-    return Reason(Wait.NO_NODE, text)
+    return Reason(Wait.NO_NODE, f"no node can hold it: {detail}. {_IF_SCALED}, {remedy}")
+
+
+def no_node_ever(text: str) -> Reason:
+    """The text of `no_node`, for a cluster to which no node will be added."""
+    remedy = "Change what it asks for, or the cluster's nodes"
+    return Reason(Wait.TOO_LARGE, text.partition(_IF_SCALED)[0] + remedy)
 
 
 def in_words_of(queue: str, reason: Reason) -> Reason:

@@ -10,6 +10,7 @@ import msgspec
 
 from muster.cli import connection, lookup
 from muster.cli.errors import Refusal
+from muster.core import reasons
 from muster.formats.jobs import JobObject
 from muster.formats.kueue.workload import Workload
 from muster.formats.objects import ObjectT, reader
@@ -28,8 +29,9 @@ PROBE_EVERY = 3.0
 class Tracked:
     """All that is known of one job. What was last seen of it stays, even once it is deleted."""
 
-    def __init__(self, job: JobObject) -> None:
+    def __init__(self, job: JobObject, *, local: bool) -> None:
         self.job = job
+        self._local = local
         self.gone = True  # until the first list has shown it
         self.workload: Workload | None = None
         self.pods: dict[str, Pod] = {}
@@ -38,7 +40,11 @@ class Tracked:
         self._changed = asyncio.Event()
 
     def view(self) -> JobView:
-        return view_job(self.job, self.workload, self.pods.values(), self._failures.values())
+        view = view_job(self.job, self.workload, self.pods.values(), self._failures.values())
+        if self._local and view.wait == reasons.Wait.NO_NODE.value:
+            never = reasons.no_node_ever(view.reason or "")
+            return msgspec.structs.replace(view, wait=never.wait.value, reason=never.text)
+        return view
 
     async def change(self, within: float | None = None) -> None:
         with contextlib.suppress(TimeoutError):
@@ -105,7 +111,8 @@ async def background() -> AsyncIterator[Callable[[Coroutine[Any, Any, object]], 
 @contextlib.asynccontextmanager
 async def track(client: Client, jobs: Sequence[JobObject]) -> AsyncIterator[list[Tracked]]:
     """One job is watched by itself. Several share the watches of their whole namespaces."""
-    tracked = {job.metadata.uid: Tracked(job) for job in jobs}
+    local = connection.is_local(client.access)
+    tracked = {job.metadata.uid: Tracked(job, local=local) for job in jobs}
     watches: dict[tuple[type, str], Watch[Any]] = {}
 
     def watch(
@@ -135,13 +142,12 @@ async def track(client: Client, jobs: Sequence[JobObject]) -> AsyncIterator[list
             except NotFound:
                 raise MissingCrds([str(each.cache.resource)]) from None
             spawn(each.follow())
-        spawn(_give_up_if_final(client))
+        spawn(_give_up_if_final(client, local=local))
         yield list(tracked.values())
 
 
-async def _give_up_if_final(client: Client) -> NoReturn:
+async def _give_up_if_final(client: Client, *, local: bool) -> NoReturn:
     """A watch tries again for ever, which is wrong where waiting cannot help."""
-    local = connection.is_local(client.access)
     while True:
         await asyncio.sleep(PROBE_EVERY)
         try:
