@@ -1,7 +1,9 @@
 """The commands, on Kubeflow's jobs."""
 
+from tests.cli.conftest import KUEUE
 from tests.cli.shell import ROOT
 from tests.support.training import pytorch_job, training_job
+from tests.support.waiting import until
 
 
 async def test_the_example_runs(muster):
@@ -18,3 +20,30 @@ async def test_a_pod_that_no_node_can_honour_fails_the_job_whatever_its_policy(m
 async def test_the_older_mpijob_is_refused_with_the_version_to_use(muster):
     job = training_job("MPIJob", roles={"Launcher": 1}) | {"apiVersion": "kubeflow.org/v1"}
     (await muster("run", "-f", muster.manifest(job))).refused("kubeflow.org/v2beta1")
+
+
+async def test_each_field_that_nothing_acts_on_is_named(muster, kubectl):
+    main = {"image": "any", "command": ["true"], "resource": {"limits": {"nvidia.com/gpu": 1}}}
+    template = {"spec": {"containers": [main]}}
+    job = pytorch_job(roles={"Worker": 1}, template=template, run={"maxRetries": 1})
+    job["spec"]["pytorchReplicaSpecs"]["Worker"]["template"]["nodeSelector"] = {"a": "b"}
+    spec = {"clusterQueue": kubectl.namespace, "stopPolicies": "Hold"}
+    queue = {"apiVersion": KUEUE, "kind": "LocalQueue", "metadata": {"name": "q"}, "spec": spec}
+
+    ran = await muster.ok("run", "-f", muster.manifest(queue, job | {"runPolicy": {}}))
+
+    of_queue, of_job = (line for line in ran.err.splitlines() if line.startswith("warning:"))
+    assert "line 1: LocalQueue q: muster does not act on spec.stopPolicies;" in of_queue
+    in_pod = "spec.containers[0].resource in the template of worker"
+    for field in (
+        "spec.runPolicy.maxRetries",
+        "Worker.template.nodeSelector",
+        " runPolicy",
+        in_pod,
+    ):
+        assert field in of_job
+
+    async def told_on_the_job_too():
+        return any(in_pod in event["message"] for event in await kubectl.list("Event"))
+
+    await until(told_on_the_job_too)

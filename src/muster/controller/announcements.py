@@ -28,7 +28,7 @@ def announce(
             journal.note(job or on, reason, text, warning=warn)
 
     match step:
-        case steps.Enqueue() if job and (ignored := _ignored(job)):
+        case steps.Enqueue() if job and (ignored := entry.ignored_fields(job)):
             say(job, "FieldsIgnored", warning(ignored), warn=True)
         case steps.Admit(admission) if job is None:
             say(workload, "Admitted", f"Admitted by {title(admission.queue)}")
@@ -49,7 +49,3 @@ def announce(
             say(workload, "OwnerNotFound", "Its job and its pods are gone, so it is being removed")
         case steps.Remove() if job and not job.queue_name():
             say(job, "Dequeued", f"It has no label {names.QUEUE} any more, so muster leaves it be")
-
-
-def _ignored(job: JobObject) -> list[str]:
-    return [*job.ignored, *job.idle_fields(), *entry.ignored_keys(job)]

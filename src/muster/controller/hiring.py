@@ -18,11 +18,11 @@ from muster.core.gang import Admission, Cause, Eviction, Pin
 from muster.core.life import advance, staffing
 from muster.core.life.state import Seat
 from muster.core.record import Record
-from muster.formats import members
-from muster.formats.kueue import entry
+from muster.formats import members, unknown
+from muster.formats.kueue import entry, names
 from muster.formats.objects import Json
 from muster.formats.pod import Pod
-from muster.kube.errors import ApiError, Conflict, NotFound
+from muster.kube.errors import ApiError, Conflict, Invalid, NotFound
 from muster.kube.resource import Key
 
 PODS_IN_ONE_STEP = 500  # then the job is looked at again, in case it has been deleted or evicted
@@ -78,6 +78,16 @@ class Hiring:
 
     async def _hire(self, roll: Roll, body: Json) -> None:
         key = Key(roll.job.metadata.namespace, body["metadata"]["name"])
+        # The CRD lets anything into a template, and the API server drops what it does not know.
+        if body["metadata"]["annotations"][members.RANK] == "0":
+            role = body["metadata"]["labels"][names.POD_SET]
+            try:
+                await self._writer.create(Pod, key, body, {"fieldValidation": "Strict"})
+                return
+            except Invalid as error:
+                if not (fields := unknown.in_template(role, str(error))):
+                    raise
+                self._chronicle.say(roll.job, "FieldsIgnored", unknown.warning(fields), role=role)
         await self._writer.create(Pod, key, body)
 
     def _move(self, name: str, roll: Roll, create: Callable[[], Awaitable[None]]) -> Move:

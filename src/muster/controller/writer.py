@@ -14,7 +14,7 @@ from muster.formats.objects import Json, Object
 from muster.formats.patches import Patch, with_finalizer
 from muster.formats.pod import JOB_UID
 from muster.kube.cache import key_of
-from muster.kube.client import Client
+from muster.kube.client import Client, Query
 from muster.kube.errors import Conflict, KubeError, LostReply, NotFound
 from muster.kube.resource import PODS, Key
 
@@ -24,9 +24,11 @@ class Writer:
         self._client = client
         self._world = world
 
-    async def create(self, model: type[Object], key: Key, body: Json) -> None:
+    async def create(
+        self, model: type[Object], key: Key, body: Json, query: Query | None = None
+    ) -> None:
         resource = self._world.caches[model].resource
-        await self._record(model, key, self._client.create(resource, key.namespace, body))
+        await self._record(model, key, self._client.create(resource, key.namespace, body, query))
 
     async def patch(self, target: Object, patch: Patch) -> None:
         """One that changes nothing would be chosen again at once, and for ever. So it fails."""

@@ -1,5 +1,6 @@
 """Finding the fields that muster accepts and does not act on: those that its models lack."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
@@ -10,22 +11,21 @@ from muster.formats.objects import ObjectT, reader
 from muster.formats.pod import Template
 
 _shape_of = cache(shapes.type_info)
-
-
-class _Spec(msgspec.Struct):
-    spec: object = None
+_STANDARD = ("apiVersion", "kind", "metadata", "status")
 
 
 def noting_reader(
     model: type[ObjectT], when: Callable[[ObjectT], bool] = lambda _: True
 ) -> Callable[[bytes], ObjectT]:
-    """Like `reader`, and it notes in `ignored` the fields of the spec that the model lacks."""
+    """Like `reader`, and it notes in `ignored` the fields that the model lacks."""
     read = reader(model)
 
     def read_and_note(body: bytes) -> ObjectT:
         stored = read(body)
-        if when(stored) and (spec := msgspec.json.decode(body, type=_Spec).spec):
-            stored.ignored = tuple(unknown_fields(model, {"spec": spec}))
+        if when(stored):
+            parts = msgspec.json.decode(body, type=dict[str, msgspec.Raw])
+            own = {k: msgspec.json.decode(v) for k, v in parts.items() if k not in _STANDARD}
+            stored.ignored = tuple(unknown_fields(model, own))
         return stored
 
     return read_and_note
@@ -33,6 +33,12 @@ def noting_reader(
 
 def unknown_fields(model: type, value: object) -> list[str]:
     return list(_unknown(_shape_of(model), value, ""))
+
+
+def in_template(role: str, complaint: str) -> list[str]:
+    """Those for which the API server has refused a role's pod, under strict validation."""
+    found = re.findall(r'unknown field "([^"]+)"', complaint)
+    return [f"{field} in the template of {role}" for field in found]
 
 
 def warning(fields: Sequence[str]) -> str:
@@ -53,8 +59,10 @@ def _unknown(shape: shapes.Type, value: object, path: str) -> Iterator[str]:
         case shapes.DictType(value_type=inner), dict(entries):
             for name, entry in entries.items():
                 yield from _unknown(inner, entry, f"{path}.{name}")
-        # Kubernetes acts on a pod template, whatever muster reads of it.
-        case shapes.StructType(cls=model, fields=fields), dict(entries) if model is not Template:
+        # Kubernetes acts on what is in a pod template, whatever muster reads of it.
+        case shapes.StructType(cls=model), dict(entries) if model is Template:
+            yield from (f"{path}.{name}" for name in entries if name not in ("metadata", "spec"))
+        case shapes.StructType(fields=fields), dict(entries):
             known = {field.encode_name: field.type for field in fields}
             for name, entry in entries.items():
                 here = f"{path}.{name}" if path else name

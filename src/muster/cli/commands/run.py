@@ -16,11 +16,13 @@ from muster.cli.lookup import command_for, handle
 from muster.cli.submit import compose, host
 from muster.cli.submit.checks import check
 from muster.cli.submit.creation import Submission, withdraw
+from muster.cli.submit.ignored import ignored_fields
 from muster.cli.submit.manifest import Item, read_items
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import complain, say, warn
 from muster.formats.documents import MOST_BYTES, read_documents
 from muster.formats.kueue.names import DEFAULT_QUEUE
+from muster.formats.unknown import warning
 from muster.kube.client import Client
 from muster.view.jobs import NO_CONTROLLER, JobView
 
@@ -49,7 +51,11 @@ async def run(
             items = [Item(compose.job(plan, machine))]
         tracked: list[Tracked] = []
         with on_interrupt(submission.jobs, tracked, target, client.access.namespace):
-            await submission.create(await check(client, items, target.namespace, queue))
+            placed = await check(client, items, target.namespace, queue)
+            for one in placed if files else ():
+                if fields := await ignored_fields(client, one):
+                    warn(f"{one.item}: {warning(fields)}")
+            await submission.create(placed)
             if not submission.jobs:
                 say("there is no job to follow")
                 return 0

@@ -17,7 +17,7 @@ from muster.kube.resource import Json, Resource
 from muster.view.names import handle
 
 STRICT = {"fieldValidation": "Strict"}
-_DRY = {**STRICT, "dryRun": "All"}
+DRY = {**STRICT, "dryRun": "All"}
 _OURS = {
     (f"{kind.API_VERSION.partition('/')[0]}/{version}", kind.KIND): kind.PLURAL
     for kind in DEFINED_KINDS
@@ -87,7 +87,7 @@ def _check_unique(placed: Sequence[Placed]) -> None:
 async def _rehearse(client: Client, placed: Placed, earlier: Sequence[Placed]) -> Placed:
     item, resource, namespace, _ = placed
     try:
-        await client.create(resource, namespace, item.body, _DRY)
+        await client.create(resource, namespace, item.body, DRY)
     except Conflict:
         return await _existing(client, placed)
     except Invalid as error:
@@ -100,7 +100,7 @@ async def _rehearse(client: Client, placed: Placed, earlier: Sequence[Placed]) -
             body = {**item.body, "metadata": {**item.body["metadata"], "namespace": usual}}
             try:
                 with contextlib.suppress(Conflict, NotFound, Forbidden):
-                    await client.create(resource, usual, body, _DRY)
+                    await client.create(resource, usual, body, DRY)
             except Invalid as flaw:
                 raise Refusal(f"{item}: {reworded(str(flaw))}") from None
     return placed
@@ -118,7 +118,7 @@ async def _existing(client: Client, placed: Placed) -> Placed:
     path = resource.path(namespace, item.name)
     present = await client.read(path, Json)
     with contextlib.suppress(Invalid):
-        patched = await client.write("PATCH", path, item.body, _DRY, "application/merge-patch+json")
+        patched = await client.write("PATCH", path, item.body, DRY, "application/merge-patch+json")
         if _content(msgspec.json.decode(patched)) == _content(present):
             return placed._replace(exists=True)
     raise Refusal(

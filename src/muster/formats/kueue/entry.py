@@ -157,7 +157,12 @@ def pod_labels(job: JobObject, local_queue: str, admission: Admission) -> dict[s
     }
 
 
-def ignored_keys(job: JobObject) -> list[str]:
+def ignored_fields(job: JobObject) -> list[str]:
+    """All that muster accepts in a job and does not act on."""
+    return [*job.ignored, *job.idle_fields(), *_ignored_keys(job)]
+
+
+def _ignored_keys(job: JobObject) -> list[str]:
     """Kueue's labels and annotations on a job that muster does not act on."""
     keys = {*job.metadata.labels, *job.metadata.annotations}
     with contextlib.suppress(BadField):

@@ -1,0 +1,54 @@
+"""The fields of a manifest that the cluster accepts, and that nothing will act on."""
+
+import contextlib
+
+import msgspec
+
+from muster.cli.submit.checks import DRY
+from muster.cli.submit.manifest import Item, Placed
+from muster.formats import unknown
+from muster.formats.jobs import JobObject
+from muster.formats.kinds import DEFINED_KINDS
+from muster.formats.kueue import entry
+from muster.formats.made import MadeJob
+from muster.formats.objects import BadField, Object, reader
+from muster.formats.volcano.queue import Queue
+from muster.kube.client import Client
+from muster.kube.errors import ApiError
+from muster.kube.resource import PODS
+
+
+async def ignored_fields(client: Client, placed: Placed) -> list[str]:
+    match _read(placed.item):
+        case MadeJob() as job:
+            return entry.ignored_fields(job) + await _in_templates(client, job, placed.namespace)
+        case JobObject() as job:
+            return entry.ignored_fields(job)
+        case Queue() as queue:
+            return [*queue.ignored, *queue.idle_fields()]
+        case Object() as other:
+            return list(other.ignored)
+    return []
+
+
+def _read(item: Item) -> Object | None:
+    """The API server itself refuses a field that one of its own kinds lacks."""
+    body = msgspec.json.encode(item.body)
+    for kind in DEFINED_KINDS:
+        if (item.group, item.kind) == (kind.API_VERSION.partition("/")[0], kind.KIND):
+            return unknown.noting_reader(kind)(body)
+    return reader(item.job_kind)(body) if item.job_kind else None
+
+
+async def _in_templates(client: Client, job: MadeJob, namespace: str) -> list[str]:
+    """Only the API server knows a pod's fields. The controller asks it too, later."""
+    fields = []
+    with contextlib.suppress(BadField):
+        job.rules()
+        for role, template in job.templates().items():
+            pod = {"metadata": {"generateName": "muster-probe-"}, "spec": template.whole_spec()}
+            try:
+                await client.create(PODS, namespace, pod, DRY)
+            except ApiError as error:
+                fields += unknown.in_template(role, str(error))
+    return fields
