@@ -281,6 +281,7 @@ def test_policies_and_flags_without_effect_are_named():
         (read(task(pod={"containers": []})), "no containers"),
         (read(task(pod={"hostname": "A_b"})), "template.spec.hostname is 'A_b'"),
         (read(policies=[on("*", "AbortJob", timeout="soon")]), r"spec.policies\[0\].timeout"),
+        (read(policies=[on("*", "AbortJob", timeout="99999999h")]), "timeout is over 300 years"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
