@@ -154,6 +154,35 @@ def test_the_pod_that_ended_first_is_blamed_though_it_is_the_last_to_say_so():
     assert play.bury().message == "worker-3: it exited with code 7"
 
 
+@pytest.mark.parametrize("action", [Action.RESTART_POD, Action.RESTART_ROLE])
+@pytest.mark.parametrize("limit", [3, 9])
+def test_retries_spent_while_a_peers_node_was_dead_are_given_back(action, limit):
+    play = running(on(Trigger.FAILED, action), retry_limit=limit)
+    for pause in (600, 10, 10):  # the first failure is its own
+        play.exit(BOSS, 1)
+        if play.look().ending is None:
+            play.run()
+        play.wait(pause)
+        if play.life.ending:
+            break
+
+    play.set(worker(2), silent_since=play.now)
+
+    life = play.wait(30)
+    assert (life.ending, life.retries, life.disruptions) == (None, 1, 1)
+
+
+def test_a_retry_stays_spent_if_a_peer_is_merely_evicted_or_dies_much_later():
+    evicted, late = (running(on(Trigger.FAILED, Action.RESTART_POD)) for _ in range(2))
+    for play in (evicted, late):
+        play.exit(BOSS, 1)
+        play.run()
+    evicted.exit(worker(2), 143, EVICTED)
+    late.set(worker(2), silent_since=late.now + 61)
+    for life in (evicted.look(), late.wait(91)):
+        assert (life.retries, life.disruptions) == (1, 1)
+
+
 def test_a_failure_stands_once_its_peers_have_gone_or_the_doubt_runs_out():
     prompt, slow = running(FAIL_IF_FAILED), running(FAIL_IF_FAILED)
     for play in (prompt, slow):

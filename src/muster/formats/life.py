@@ -75,6 +75,7 @@ class StoredLife(Model):
     strayed_in: int = 0
     shape: str = ""
     doubt: Doubt | None = None
+    refund: Doubt | None = None
     timers: tuple[Timer, ...] = ()
     not_before: datetime | None = None
     setback: Setback | None = None
@@ -88,7 +89,7 @@ class StoredLife(Model):
 
 def read_life(stored: StoredLife) -> Life:
     actions = {name: action for action, name in _ACTIONS.items()}
-    doubt, setback = stored.doubt, stored.setback
+    setback = stored.setback
     return Life(
         Phase(stored.phase or "Pending"),
         Ending(stored.ending) if stored.ending else None,
@@ -105,7 +106,8 @@ def read_life(stored: StoredLife) -> Life:
         pardoned=stored.pardoned,
         strayed_in=stored.strayed_in,
         shape=stored.shape,
-        doubt=state.Doubt(seconds(doubt.until), doubt.retries) if doubt else None,
+        doubt=_read_doubt(stored.doubt),
+        refund=_read_doubt(stored.refund),
         timers=tuple(
             state.Timer(
                 seconds(each.due),
@@ -144,7 +146,7 @@ def read_life(stored: StoredLife) -> Life:
 
 
 def store_life(life: Life) -> StoredLife:
-    doubt, setback = life.doubt, life.setback
+    setback = life.setback
     return StoredLife(
         life.phase.value,
         life.ending.value if life.ending else None,
@@ -161,7 +163,8 @@ def store_life(life: Life) -> StoredLife:
         pardoned=life.pardoned,
         strayed_in=life.strayed_in,
         shape=life.shape,
-        doubt=Doubt(moment(doubt.until, exact=True), doubt.retries) if doubt else None,
+        doubt=_store_doubt(life.doubt),
+        refund=_store_doubt(life.refund),
         timers=tuple(
             Timer(
                 moment(each.due, exact=True),
@@ -198,6 +201,14 @@ def store_life(life: Life) -> StoredLife:
             for role, each in life.tallies.items()
         },
     )
+
+
+def _read_doubt(doubt: Doubt | None) -> state.Doubt | None:
+    return state.Doubt(seconds(doubt.until), doubt.retries) if doubt else None
+
+
+def _store_doubt(doubt: state.Doubt | None) -> Doubt | None:
+    return Doubt(moment(doubt.until, exact=True), doubt.retries) if doubt else None
 
 
 def _exactly(when: float | None) -> datetime | None:

@@ -3,6 +3,7 @@
 Events that call for the same thing are dealt with together, so that a look at a big gang is linear.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
@@ -171,18 +172,40 @@ class Reaction:
         self.remember(group, _RESTARTS[action])
 
     def _doubt(self, seat: Seat, before: Life) -> None:
-        """A peer that has just been told to go will show, by going, that its machine is alive."""
+        """A peer that has just been told to go will show, by going, that its machine is alive.
+
+        One that runs on shows nothing, so its machine has the whole time to fall silent.
+        """
         own = self.members[seat].node if seat in self.members else ""
-        peers = (self.members[s] for s in (self.life.doomed - before.doomed) & self.members.keys())
-        if any(peer.live and peer.node not in ("", own) for peer in peers):
+        until = self.now + self.patience.doubt
+
+        def any_elsewhere(seats: Seats) -> bool:
+            peers = (self.members[s] for s in seats & self.members.keys())
+            return any(peer.live and peer.node not in ("", own) for peer in peers)
+
+        if any_elsewhere(self.life.doomed - before.doomed):
             retries = before.doubt.retries if before.doubt else before.retries
-            self.life = replace(self.life, doubt=Doubt(self.now + self.patience.doubt, retries))
+            self.life = replace(self.life, doubt=Doubt(until, retries))
+        pending = before.refund and self.now < before.refund.until
+        if self.life.retries > before.retries and not pending and any_elsewhere(self.life.taken):
+            self.life = replace(self.life, refund=Doubt(until, before.retries))
+
+    def _refund(self, group: Sequence[Event]) -> None:
+        """Programs fail for want of a peer well before its node is seen to be silent."""
+        refund, pods = self.life.refund, (self.members.get(event.seat) for event in group)
+        silences = [pod.silent_since for pod in pods if pod and pod.silent_since is not None]
+        # A node that has been deleted counts as silent since its pod was made, hence the `max`.
+        since = max(min(silences, default=math.inf), self.now - self.patience.lost_node)
+        if refund and since <= refund.until:
+            retries = min(self.life.retries, refund.retries)
+            self.life = replace(self.life, retries=retries, refund=None)
 
     def _pay_for_restart(self, group: Sequence[Event], times: int) -> str:
         """Why there can be no restart, if there cannot."""
         if group[0].trouble.blame is Blame.MANIFEST:
             return "another pod would fare no better"
         if group[0].trouble.blame is Blame.MACHINE:
+            self._refund(group)
             if any(map(_is_new_disruption, group)):
                 self.life = replace(self.life, disruptions=self._next_disruption)
             over = self.life.disruptions > self.patience.disruptions

@@ -147,6 +147,7 @@ class Life(Struct, frozen=True):
     strayed_in: int = 0  # the last attempt to leave a pod on a silent node, where it may live on
     shape: str = ""  # what its pods were made for
     doubt: Doubt | None = None
+    refund: Doubt | None = None  # the same, where only a part was restarted and its peers ran on
     timers: tuple[Timer, ...] = ()
     not_before: float = 0.0  # no pod is made until then
     setback: Eviction | None = None  # it cannot start whole, and wants its admission taken back
