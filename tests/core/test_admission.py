@@ -187,3 +187,9 @@ def test_a_grant_stands_while_its_write_may_be_on_the_way():
 
     scene.write(deleted, finished=True)
     assert scene.scheduler.decide(0) == ["second"]
+
+
+def test_a_gang_is_not_too_large_because_a_busy_flavor_was_the_wrong_choice():
+    scene = Scene(queue("q", {"a": 16, "b": 10})).submit("x", "q", 16).submit("y", "q", 10)
+    scene.submit("mixed", "q", role(4, name="small"), role(16, name="large"))
+    assert scene.reason("mixed").wait is Wait.QUOTA

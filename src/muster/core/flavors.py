@@ -84,7 +84,7 @@ class _Search:
         find_victims: Callable[[Bid], list[Victim]],
         barred: frozenset[Pick] = frozenset(),
     ) -> None:
-        self.in_the_way: list[Pick] | None = None  # of the first role that could not start
+        self.in_the_way: list[Pick] | None = None  # of the role that is worst off
         self._barred = barred
         self._movable: list[tuple[Role, Flavor]] = []  # choices so far that had an alternative
         self._books = books
@@ -154,7 +154,7 @@ class _Search:
                 break
         else:
             worst, flavor, grades = max(options, key=lambda option: _merit(option[0], policy))
-        if worst.mode < Mode.PREEMPT and self.in_the_way is None:
+        if worst.mode <= Mode.TOO_SMALL or (worst.mode < Mode.PREEMPT and self.in_the_way is None):
             suited = {each.name for grade, each, _ in options if grade.mode is not Mode.UNSUITED}
             self.in_the_way = [
                 (other.name, taken.name)

@@ -100,32 +100,29 @@ class Serving:
     def _answer(self, line: Line, batch: Batch) -> Offer | Reason:
         gang, self._books.reprieve = batch.head, math.inf
         offer = self._offer(line.queue, gang)
-        if isinstance(offer, Reason):
-            self._planner.excuse(gang)
-            self._room.park(line, gang, offer)
-            return offer
-        if not offer.viable:
+        if not (isinstance(offer, Offer) and offer.viable):
             offer = self._planner.ready(gang) or offer
+        if isinstance(offer, Reason):
+            return self._turn_down(line, gang, offer)
         if offer.viable or offer.choice.reason is None:
             if not (allowed := self._planner.backfill(line, batch, offer)):
                 self._room.park(line, gang, reasons.reserved())
             return allowed or reasons.reserved()
-        reason = offer.choice.reason
+        reason = self._turn_down(line, gang, offer.choice.reason)
+        return offer if offer.withholds else reason
+
+    def _turn_down(self, line: Line, gang: Gang, reason: Reason) -> Reason:
         if reason.wait.passing and self._books.reprieve < math.inf:
             self._planner.alarm(line.queue.name, self._books.reprieve)
             reason = reasons.min_run_time(reason)
-        self._room.park(line, gang, reason)
-        if reason.wait.is_for_room:
-            self._plan_for(line, gang)
-        else:
-            self._planner.excuse(gang)
-        return offer if offer.withholds else reason
-
-    def _plan_for(self, line: Line, gang: Gang) -> None:
         self._charge_withheld(-1)
-        if self._planner.consider(line, gang):
+        if not reason.wait.is_for_room and self._planner.confirm(gang):
+            reason = reasons.nodes("those that are kept for it")
+        self._room.park(line, gang, reason)
+        if reason.wait.is_for_room and self._planner.consider(line, gang):
             self._fresh.clear()
         self._charge_withheld(+1)
+        return reason
 
     def _charge_withheld(self, sign: int) -> None:
         for account, usage in self._withheld:

@@ -95,11 +95,12 @@ class Planner:
         reservation = self.of(gang.uid)
         return reservation.offer if reservation and reservation.is_free(self._books) else None
 
-    def excuse(self, gang: Gang) -> None:
-        """It cannot start for a reason that keeping room for it would not help."""
-        if self.of(gang.uid):
+    def confirm(self, gang: Gang) -> bool:
+        """Whether a gang that now seems never to fit has a reservation that still stands."""
+        reservation = self.of(gang.uid)
+        if reservation and not reservation.stands(self._books):
             self.release(gang.uid)
-            self._futile[gang.uid] = self._books.now + RETRY_AFTER
+        return self.of(gang.uid) is not None
 
     def backfill(self, line: Line, batch: Batch, offer: Offer) -> Offer | None:
         """What the reservations leave of an offer to a batch's head: for it, or for a peer.
