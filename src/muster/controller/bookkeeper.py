@@ -7,6 +7,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from muster.controller.forecaster import Forecaster
+from muster.controller.meters import Meters
 from muster.controller.world import World
 from muster.core import reasons
 from muster.core.reasons import Reason
@@ -34,6 +35,7 @@ class Bookkeeper:
     def __init__(self, world: World, clock: Callable[[], float]) -> None:
         self.scheduler = Scheduler()
         self.forecaster = Forecaster(self.scheduler, clock)
+        self.meters = Meters(clock)
         self.context = world.read_context()
         self.records: dict[str, Record] = {}  # by the Workload's UID
         self.pending = Counter[tuple[str, str]]()  # by namespace and LocalQueue
@@ -86,6 +88,7 @@ class Bookkeeper:
             self._setup_stale = self._nodes_stale = False
             self.scheduler.configure(self._world.read_setup())
             self.forecaster.stale = True
+            self.meters.keep(self.scheduler.books.setup.queues)
             self.on_setup()
         if self._nodes_stale and (now := self._clock()) >= self._recount_at:
             self._nodes_stale, self._recount_at = False, now + RECOUNT_NODES_AFTER
@@ -123,6 +126,7 @@ class Bookkeeper:
         return None
 
     def _count(self, record: Record, change: int) -> None:
+        self.meters.weigh(record, change)
         if record.pending:
             key = (record.gang.namespace, record.gang.local_queue)
             self.pending[key] += change

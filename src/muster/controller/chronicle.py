@@ -1,6 +1,7 @@
 """Storing a job's life, and telling its user what has happened in it."""
 
 from muster.controller import journal
+from muster.controller.meters import Meters
 from muster.controller.roll import Roll
 from muster.controller.world import subject_of
 from muster.controller.writer import Writer
@@ -12,13 +13,15 @@ _GOOD_NEWS = ("Policy", "Completed")
 
 
 class Chronicle:
-    def __init__(self, writer: Writer, events: Events) -> None:
+    def __init__(self, writer: Writer, events: Events, meters: Meters) -> None:
         self._writer = writer
         self._events = events
+        self._meters = meters
 
     async def store(self, roll: Roll, life: Life) -> None:
         job, before = roll.job, roll.stored
         await self._writer.patch(job, job.with_life(life, roll.now))
+        self._meters.count_restarts(before, life)
         for incident in (new for new in life.history if new.at == roll.now):
             reason = "Policy" if incident.blame is Blame.NOBODY else f"{incident.blame.value}Fault"
             subject = (incident.pod or job.KIND) + (f" on {incident.node}" if incident.node else "")

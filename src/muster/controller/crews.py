@@ -15,17 +15,21 @@ from muster.controller.writer import Writer
 from muster.core.life import staffing
 from muster.core.life.rules import Cleanup
 from muster.core.life.state import Phase
-from muster.kube.events import Events
 
 
 class Crews:
     def __init__(
-        self, world: World, roll_call: RollCall, writer: Writer, fixtures: Fixtures, events: Events
+        self,
+        world: World,
+        roll_call: RollCall,
+        writer: Writer,
+        fixtures: Fixtures,
+        chronicle: Chronicle,
     ) -> None:
         self.roll_call = roll_call
         self._writer = writer
         self._fixtures = fixtures
-        self._chronicle = Chronicle(writer, events)
+        self._chronicle = chronicle
         self._hiring = Hiring(world, writer, fixtures, self._chronicle)
         self._patience = world.settings.patience()
 

@@ -1,4 +1,4 @@
-"""The controller's log, in logfmt: one line of `key=value` fields for each thing that happens."""
+"""The controller's log, in logfmt or JSON: one line of fields for each thing that happens."""
 
 import json
 import logging
@@ -19,24 +19,32 @@ def note(job: Object, reason: str, text: str, *, warning: bool = False, **more: 
     log.log(logging.WARNING if warning else logging.INFO, "%s", text, extra=extra)
 
 
-class Logfmt(logging.Formatter):
+class _Lines(logging.Formatter):
     """Values are quoted, so that nothing that a user or a pod wrote can pass for a line."""
 
+    def __init__(self, *, as_json: bool) -> None:
+        super().__init__()
+        self._as_json = as_json
+
     def format(self, record: logging.LogRecord) -> str:
-        fields = {
+        every = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             **getattr(record, "fields", {}),
             "msg": record.getMessage(),
             "error": self.formatException(record.exc_info) if record.exc_info else "",
         }
-        return " ".join(f"{key}={_quoted(value)}" for key, value in fields.items() if value)
+        fields = {key: value for key, value in every.items() if value}
+        if self._as_json:
+            return json.dumps(fields)
+        return " ".join(f"{key}={_quoted(value)}" for key, value in fields.items())
 
 
-def start() -> None:
+def start(*, as_json: bool) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(Logfmt())
+    handler.setFormatter(_Lines(as_json=as_json))
     logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)
+    logging.captureWarnings(capture=True)
 
 
 def _quoted(value: str) -> str:

@@ -7,6 +7,7 @@ import time
 from typing import NoReturn
 
 from muster.controller.bookkeeper import Bookkeeper
+from muster.controller.chronicle import Chronicle
 from muster.controller.clerk import Clerk
 from muster.controller.commands import Commands
 from muster.controller.crews import Crews
@@ -57,7 +58,8 @@ class Term:
         self.commands = Commands(world, writer, self._events)
         self.pod_groups = PodGroups(world, self.books, writer, self._events, self._busy, time.time)
         roll_call = RollCall(world, site, surveyor, self.commands.order_for)
-        crews = Crews(world, roll_call, writer, Fixtures(client), self._events)
+        chronicle = Chronicle(writer, self._events, self.books.meters)
+        crews = Crews(world, roll_call, writer, Fixtures(client), chronicle)
         self._jobs = Jobs(world, self.books, surveyor, writer, clerk, crews, time.time)
         self._stirred = asyncio.Event()
         self._deciding = False

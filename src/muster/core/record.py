@@ -74,6 +74,10 @@ class Record(Struct, frozen=True):
         return self.admission is not None and not self.finished
 
     @property
+    def waits_since(self) -> float:
+        return max(self.gang.queued_at, self.evicted_at)
+
+    @property
     def pending(self) -> bool:
         over = self.finished or self.deleting or self.owner.gone
         return self.active and self.admission is None and not over

@@ -38,6 +38,7 @@ async def controller(
     clearml_template: Path | None,
     no_webhook: bool,
     leader_elect: bool,
+    log_format: str,
 ) -> int:
     from muster.controller import journal, service, settings
 
@@ -47,10 +48,10 @@ async def controller(
         raise Refusal("give --webhook or --no-webhook, not both")
     health = address(listen, "--listen") if listen else None
     hook = address(webhook, "--webhook") if webhook else not no_webhook
+    journal.start(as_json=log_format == "json")
     chosen = settings.load(config, placement)
     clearml = settings.bridge_of(chosen, config, clearml_queues, clearml_template)
     access = await connection.reach(target)
-    journal.start()
     serving = asyncio.create_task(
         service.serve(
             access, chosen, listen=health, webhook=hook, leader_elect=leader_elect, clearml=clearml

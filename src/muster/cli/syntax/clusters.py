@@ -1,7 +1,7 @@
 """The commands that set up a cluster."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -71,6 +71,7 @@ async def controller(
     clearml_template: Annotated[
         Path | None, Option(metavar="FILE", help="A Pod or Job for ClearML's tasks to run in.")
     ] = None,
+    log_format: Annotated[Literal["logfmt", "json"], Option(help="Of its log.")] = "logfmt",
     no_webhook: Annotated[bool, Option("--no-webhook", help="Serve no webhook.")] = False,
     no_leader_elect: Annotated[
         bool, Option("--no-leader-elect", help="Take no Lease. Safe only for a lone controller.")
@@ -89,4 +90,5 @@ async def controller(
         clearml_template=clearml_template,
         no_webhook=no_webhook,
         leader_elect=not no_leader_elect,
+        log_format=log_format,
     )
