@@ -33,7 +33,7 @@ class Mirror:
         self.client = client
         self.feeds: dict[type[Object], Feed[Any]] = {k: Feed(k, confined=confined) for k in KINDS}
         self._confined = confined
-        self._outage: str | None = None
+        self.outage: str | None = None
         self._heard_at = time.time()
 
     def __getitem__(self, kind: type[ObjectT]) -> Cache[ObjectT]:
@@ -46,11 +46,11 @@ class Mirror:
         access, feeds = self.client.access, self.feeds
         sights = {kind: feed.sight for kind, feed in feeds.items() if feed.sight}
         told = list(notices(sights, access.namespace, chosen=self._confined))
-        if not self._outage:  # which would be the trouble of them all
+        if not self.outage:  # which would be the trouble of them all
             troubled = (feed for feed in feeds.values() if feed.trouble)
             told += [f"Cannot read {feed.cache.resource}: {feed.trouble}" for feed in troubled]
         ready = all(feed.sight or feed.trouble for feed in feeds.values())
-        return Contact(access.server.server, ready, self._outage, self._heard_at, told)
+        return Contact(access.server.server, ready, self.outage, self._heard_at, told)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -64,7 +64,7 @@ class Mirror:
             try:
                 async with asyncio.timeout(PULSE_TIMEOUT):
                     await self.client.read("/api", msgspec.Raw)
-                self._outage, self._heard_at = None, time.time()
+                self.outage, self._heard_at = None, time.time()
             except (KubeError, TimeoutError) as error:
-                self._outage = str(error) or f"no reply from {self.client.access.server.server}"
+                self.outage = str(error) or f"no reply from {self.client.access.server.server}"
             await asyncio.sleep(PULSE_EVERY)

@@ -1,6 +1,5 @@
 """The dashboard's HTTP server. It answers only GET."""
 
-import asyncio
 import contextlib
 import socket
 import time
@@ -108,14 +107,18 @@ async def serve(mirror: Mirror, listener: socket.socket, token: str) -> AsyncIte
     await runner.setup()
     try:
         await web.SockSite(runner, listener).start()
-        yield f"http://{LOOPBACK}:{listener.getsockname()[1]}/{token}/"
+        yield address(listener, token)
     finally:
-        await asyncio.shield(runner.cleanup())
+        await runner.cleanup()
 
 
 def listen(port: int) -> socket.socket:
     """On any free port, for 0."""
     return socket.create_server((LOOPBACK, port))
+
+
+def address(listener: socket.socket, token: str) -> str:
+    return f"http://{LOOPBACK}:{listener.getsockname()[1]}/{token}/"
 
 
 def _query(request: web.Request, into: type[_T]) -> _T:
