@@ -15,6 +15,9 @@ from tests.support.kubectl import Kubectl
 from tests.support.waiting import PATIENCE
 from tests.web import chromium, lab
 
+# The page asks every second, and most of a test would be spent waiting for that.
+HURRY = "{ const later = setTimeout; window.setTimeout = (task, ms) => later(task, ms / 5) }"
+
 shared = pytest_asyncio.fixture(scope="module", loop_scope="module")
 fresh = pytest_asyncio.fixture(loop_scope="module")
 
@@ -60,6 +63,7 @@ async def browser():
 async def page(browser):
     """The test fails if a script throws, or breaks the content security policy."""
     page, faults = await browser.new_page(), []
+    await page.add_init_script(HURRY)
     page.on("pageerror", faults.append)
     page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
     yield page

@@ -13,8 +13,11 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 from playwright.async_api import expect
 
+from muster.cli.commands.ui import ui
+from muster.cli.errors import Refusal
+from muster.cli.syntax.target import Target
 from muster.view.search import PAGE_SIZE
-from muster.web import feed, mirror
+from muster.web import feed, mirror, server
 from tests.cli.shell import gate
 from tests.support import manifests
 from tests.support.proxy import Proxy
@@ -113,6 +116,13 @@ async def test_a_jobs_page_follows_it_to_the_end(page, address, kubectl, tmp_pat
     await page.get_by_role("button", name="Follow again").click()
     await expect(log).to_contain_text("done")
 
+    history = region(page, "Why").get_by_text("s ago")
+    select = "(dd) => getSelection().setBaseAndExtent(dd.firstChild, 8, dd.firstChild, 22)"
+    await history.evaluate(select)
+    selected = await page.evaluate("String(getSelection())")
+    await expect(history).not_to_have_text(await history.text_content())
+    assert await page.evaluate("String(getSelection())") == selected != ""
+
     await kubectl.delete("PyTorchJob", "flaky")
     await expect(page.get_by_role("main")).to_contain_text("This job has been deleted")
 
@@ -195,7 +205,7 @@ async def test_a_user_sees_what_they_may_as_that_changes(
         await page.goto(address)
         hidden = page.get_by_label("What is hidden")
         await expect(hidden).to_contain_text(re.compile("Only namespace lab.*Nodes.*ClusterQueues"))
-        await expect(region(page, "Nodes")).to_contain_text("You may not list nodes")
+        await expect(region(page, "Nodes")).to_contain_text("hidden from you")
         await expect(region(page, "Queues")).to_contain_text(
             "3 GPUs of a quota that you cannot see"
         )
@@ -254,16 +264,16 @@ async def test_a_page_on_another_port_cannot_read_it_even_with_the_address(brows
 
     app = web.Application()
     app.router.add_get("/", other)
-    async with TestServer(app) as server, await browser.new_context() as context:
+    async with TestServer(app) as site, await browser.new_context() as context:
         page = await context.new_page()
-        await page.goto(str(server.make_url("/")))
+        await page.goto(str(site.make_url("/")))
         assert await page.frames[1].locator("#app").count() == 0
         read = "([url, mode]) => fetch(url, {mode}).then(() => 'read', () => 'refused')"
         for mode in ("cors", "no-cors"):
             assert await page.evaluate(read, [f"{address}api/jobs", mode]) == "refused"
 
 
-async def test_the_command_opens_a_browser_with_no_secret_in_its_arguments(page, muster, kubectl):
+async def test_the_command_opens_a_browser_with_no_secret_in_its_arguments(page, muster):
     opener, opened = muster.folder / "opener", muster.folder / "opened"
     opener.write_text(f'#!/bin/sh\nprintf %s "$*" > {opened}\n')
     opener.chmod(0o700)
@@ -272,9 +282,8 @@ async def test_the_command_opens_a_browser_with_no_secret_in_its_arguments(page,
     await command.shows("http://")
     address = urlsplit(command.out.strip())
     sockets = psutil.Process(command.process.pid).net_connections()
-    assert [each.laddr for each in sockets if each.status == "LISTEN"] == [
-        ("127.0.0.1", address.port)
-    ]
+    listening = [each.laddr for each in sockets if each.status == "LISTEN"]
+    assert listening == [("127.0.0.1", address.port)]
 
     argument = await until(lambda: opened.exists() and opened.read_text())
     assert address.path.strip("/") not in argument
@@ -285,21 +294,31 @@ async def test_the_command_opens_a_browser_with_no_secret_in_its_arguments(page,
     assert (await command.interrupted()).code == 0
 
 
-async def test_a_page_outlives_its_server(page, muster, kubectl):
-    muster.env["MUSTER_UI_TOKEN"] = lab.TOKEN
-    command = await muster.start("ui", "--no-open")
-    await command.shows("http://")
-    port = urlsplit(command.out).port
-    await page.goto(command.out)
-    await expect(page.get_by_text("Live", exact=True)).to_be_visible()
-    (await muster("ui", "--port", port)).refused(f"port {port}", "already in use")
-
-    command.process.send_signal(signal.SIGTERM)
-    assert (await command.ended()).code == 0
+async def test_a_page_outlives_its_server_and_its_kubeconfig(page, muster, admin, kubectl):
+    async with lab.dashboard(admin) as address:
+        await page.goto(address)
+        await expect(page.get_by_text("Live", exact=True)).to_be_visible()
     await expect(page.get_by_role("alert")).to_contain_text("muster ui is not answering")
     await expect(region(page, "Queues")).to_contain_text("vision")
-    await muster.start("ui", "--no-open", "--port", port)
-    await expect(page.get_by_text("Live", exact=True)).to_be_visible()
 
-    muster.env["MUSTER_UI_TOKEN"] = "short"
-    (await muster("ui")).refused("$MUSTER_UI_TOKEN")
+    muster.env["MUSTER_UI_TOKEN"] = lab.TOKEN
+    config = muster.env["KUBECONFIG"] = muster.folder / "config"
+    async with Proxy(admin, muster.folder) as first:
+        first.kubeconfig.rename(config)
+        command = await muster.start("ui", "--no-open", "--port", urlsplit(address).port)
+        await expect(page.get_by_text("Live", exact=True)).to_be_visible()
+    await expect(page.get_by_role("alert")).to_contain_text("cluster is out of reach")
+    async with Proxy(admin, muster.folder) as second:
+        second.kubeconfig.rename(config)
+        await expect(page.get_by_text("Live", exact=True)).to_be_visible()
+    command.process.send_signal(signal.SIGTERM)
+    assert (await command.ended()).code == 0
+
+
+@pytest.mark.parametrize(
+    ("token", "refusal"), [("short", "MUSTER_UI_TOKEN must be"), ("", "already in use")]
+)
+async def test_a_weak_token_or_a_taken_port_is_refused(token, refusal, monkeypatch):
+    monkeypatch.setenv("MUSTER_UI_TOKEN", token)
+    with server.listen(0) as taken, pytest.raises(Refusal, match=refusal):
+        await ui(Target(), taken.getsockname()[1], open_browser=False)

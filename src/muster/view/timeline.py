@@ -48,4 +48,4 @@ def _bar(entry: Entry, start: float) -> Bar:
     row, job = entry.row, entry.row.job
     end = None if job.run_time is None else start + job.run_time
     planned = job.state is State.WAITING
-    return Bar(job.uid, row.handle, row.charged_to, row.gpus, start, end, planned, job.reserved)
+    return Bar(job.uid, job.name, row.charged_to, row.gpus, start, end, planned, job.reserved)

@@ -57,8 +57,8 @@ def view_usage(
 
     def use_of(view: QueueView) -> QueueUse:
         cohort = view.cohort
-        if view.kind == Queue.KIND:
-            cohort = None if cohort in (None, ROOT_QUEUE) else queue_name(cohort or "")
+        if cohort and view.kind == Queue.KIND:
+            cohort = None if cohort == ROOT_QUEUE else queue_name(cohort)
         gauges = _in_order(_gauge(quota, shares=bool(view.cohort)) for quota in view.quotas)
         hours = hourly(stints[view.label], now)
         return QueueUse(view.label, cohort, view.reason, view.waiting, view.admitted, gauges, hours)

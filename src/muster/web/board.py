@@ -1,7 +1,7 @@
 """The views that the pages ask for. A job is worked out again only when it has changed."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -68,18 +68,16 @@ class Board:
         return self._entries
 
     def queue_names(self) -> list[str]:
-        mirror = self._mirror
-        queues = mirror[ClusterQueue].values(), mirror[LocalQueue].values(), mirror[Queue].values()
-        named = {entry.row.charged_to for entry in self.entries().values()}
-        return sorted(named.union(use.name for use in view_usage(*queues, (), 0)) - {""})
+        """Those that jobs name count only if no queue can be seen, since a job may misspell one."""
+        names = {use.name for use in self._usage((), 0)}
+        return sorted(names or {each.row.charged_to for each in self.entries().values()})
 
     def overview(self, now: float) -> Overview:
         mirror, entries = self._mirror, self.entries()
-        queues = mirror[ClusterQueue].values(), mirror[LocalQueue].values(), mirror[Queue].values()
         nodes = view_nodes(mirror[Node].values(), self._loads.values(), entries)
         return Overview(
             Counter(entry.row.job.state for entry in entries.values()),
-            view_usage(*queues, entries.values(), now),
+            self._usage(entries.values(), now),
             None if mirror.sight(Node).blind else nodes,
             mirror.sight(Pod) is Sight.WHOLE,
             view_timeline(entries.values()),
@@ -94,6 +92,11 @@ class Board:
 
     def pods(self, uid: str) -> Collection[Pod]:
         return self._pods[uid] if uid in self.entries() else ()
+
+    def _usage(self, entries: Iterable[Entry], now: float) -> list[QueueUse]:
+        mirror = self._mirror
+        queues = mirror[ClusterQueue].values(), mirror[LocalQueue].values(), mirror[Queue].values()
+        return view_usage(*queues, entries, now)
 
     def _line(self, workload: Workload) -> Line | None:
         if self._lines is None:

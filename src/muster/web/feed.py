@@ -26,7 +26,7 @@ class Feed(Generic[ObjectT]):
         if kind.NAMESPACED:
             self._scopes = [Sight.NAMESPACE] if confined else [Sight.WHOLE, Sight.NAMESPACE]
 
-    async def run(self, client: Client) -> NoReturn:
+    async def run(self, client: Client) -> None:
         following: asyncio.Task[NoReturn] | None = None
         followed, failures = None, 0
         async with asyncio.TaskGroup() as tasks:
@@ -43,7 +43,6 @@ class Feed(Generic[ObjectT]):
                 except KubeError as error:
                     self.trouble, failures = str(error), failures + 1
                 await asyncio.sleep(backoff(failures) if failures else LOOK_AGAIN_AFTER)
-        raise AssertionError("a TaskGroup swallows nothing")
 
     async def _look(self, client: Client) -> Sight:
         for scope in self._scopes:

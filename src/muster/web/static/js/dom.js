@@ -45,13 +45,23 @@ function update(node, child) {
   const before = drawn.get(node)?.props ?? {};
   drawn.set(node, child);
   if (child.name === "#text") {
-    if (node.data !== child.text) node.data = child.text;
+    if (node.data !== child.text) rewrite(node, child.text);
     return;
   }
   if (!child.name.includes("-")) render(node, child.children); // a custom element draws itself
   for (const name of Object.keys({ ...before, ...child.props })) {
     set(node, name, child.props[name], before[name]);
   }
+}
+
+/** Only the part that differs, so that a selection outlives a ticking time in its sentence. */
+function rewrite(node, text) {
+  const old = node.data;
+  const most = Math.min(old.length, text.length);
+  let [head, tail] = [0, 0];
+  while (head < most && old[head] === text[head]) head++;
+  while (head + tail < most && old.at(-1 - tail) === text.at(-1 - tail)) tail++;
+  node.replaceData(head, old.length - head - tail, text.slice(head, text.length - tail));
 }
 
 function set(node, name, value, before) {
@@ -72,10 +82,11 @@ function set(node, name, value, before) {
 
 /** A node that is moved loses focus and selection, so the others move around the one in use. */
 function arrange(parent, nodes) {
-  const inUse = [document.activeElement, getSelection().anchorNode];
+  // Asked only when need be, since asking for the selection lays out the page.
+  const isInUse = (node) => node.contains(document.activeElement) || node.contains(getSelection().anchorNode);
   let next = parent.firstChild;
   for (const node of nodes) {
-    if (node === next || (node.parentNode === parent && inUse.some((it) => node.contains(it)))) {
+    if (node === next || (node.parentNode === parent && isInUse(node))) {
       next = node.nextSibling;
     } else {
       parent.insertBefore(node, next);

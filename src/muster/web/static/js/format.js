@@ -14,7 +14,9 @@ export const sum = (items, of = (item) => item) => items.reduce((all, it) => all
 export const percent = (share) => `${(100 * Math.min(Math.max(share || 0, 0), 1)).toFixed(2)}%`;
 export const seconds = (stamp) => Date.parse(stamp) / 1000;
 export const isGpu = (resource) => resource.endsWith("/gpu");
-export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** Unless it begins with the name of a pod or the like, which must stay as it is. */
+export const capital = (text) => text.replace(/^[a-z](?=[a-z]*( |$))/, (first) => first.toUpperCase());
 
 export function number(value) {
   return FINE.format(value >= 100 ? Math.round(value) : value >= 1 ? value.toFixed(1) : value);

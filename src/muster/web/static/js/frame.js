@@ -2,11 +2,13 @@
 
 import { Refused } from "./api.js";
 import { h } from "./dom.js";
-import { capital, clock, moment } from "./format.js";
+import { clock, moment } from "./format.js";
+import { prose } from "./parts.js";
 import { nextTheme, theme } from "./theme.js";
 
 export function frame({ page, contact, failure, now, redraw }, content) {
   const alarm = alarmOf(contact, failure, now);
+  const themed = `Theme: ${theme()}`;
   const tab = (href, label, current) => h("a", { href, "aria-current": current && "page" }, label);
   return [
     h("header.top", null,
@@ -20,14 +22,14 @@ export function frame({ page, contact, failure, now, redraw }, content) {
         alarm ? "Not live" : contact?.ready ? "Live" : "Connecting",
       ),
       h("time.clock", null, clock(now)),
-      h("button.theme", { onclick: () => (nextTheme(), redraw()) }, `Theme: ${theme()}`),
+      h("button.theme", { title: themed, "aria-label": themed, onclick: () => (nextTheme(), redraw()) }),
     ),
     h("div", { role: "alert" },
-      alarm && h("p.alarm", null, h("strong", null, alarm.headline), " ", alarm.detail),
+      alarm && h("p.alarm", null, h("strong", null, alarm.headline), " ", prose(alarm.detail)),
     ),
     contact?.notices.length > 0 &&
       h("ul.notices", { "aria-label": "What is hidden" },
-        contact.notices.map((notice) => h("li", null, notice)),
+        contact.notices.map((notice) => h("li", null, prose(notice))),
       ),
     h("main", { tabindex: -1, class: alarm && "stale" }, content),
   ];
@@ -41,6 +43,5 @@ function alarmOf(contact, failure, now) {
   }
   if (failure) return { headline: "muster ui is not answering.", detail: `${since} Trying again.` };
   if (!contact?.outage) return null;
-  const cause = capital(contact.outage).replace(/\.?$/, ".").replace(/^Http/, "http");
-  return { headline: "The cluster is out of reach.", detail: `${since} ${cause} Trying again.` };
+  return { headline: "The cluster is out of reach.", detail: `${since} Trying again. The last error: ${contact.outage}` };
 }

@@ -23,6 +23,9 @@ export function panel(title, aside, ...content) {
   );
 }
 
+/** Muster's sentences put commands between backticks. */
+export const prose = (text) => text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? h("code", null, part) : part));
+
 export const empty = (...words) => h("p.empty", { key: "empty" }, words);
 export const footnote = (...words) => h("p.footnote", { key: "footnote" }, words);
 export const spoken = (...words) => h("span.spoken", { key: "spoken" }, words);

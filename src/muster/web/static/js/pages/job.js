@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { amount, capital, counted, isGpu, moment, number, relative, seconds, span } from "../format.js";
 import { logsPanel } from "../panels/logs.js";
-import { badge, empty, footnote, panel, queueLink, spoken } from "../parts.js";
+import { badge, empty, footnote, panel, prose, queueLink, spoken } from "../parts.js";
 import { amend, jobsLink } from "../route.js";
 
 export const source = ({ uid }) => `jobs/${encodeURIComponent(uid)}`;
@@ -14,7 +14,8 @@ export function view(dossier, scene) {
     return empty("This job has been deleted, or is hidden from you. ", h("a", { href: jobsLink() }, "See all jobs"));
   }
   const { row, pods } = dossier;
-  const chosen = pods.find((pod) => pod.uid === scene.params.pod) ?? pods.find((pod) => pod.phase === "Failed") ?? pods[0];
+  const culprit = pods.find((pod) => row.job.state === "Failed" && pod.phase === "Failed");
+  const chosen = pods.find((pod) => pod.name === scene.params.pod) ?? culprit ?? pods[0];
   return h("div.job", { key: row.job.uid },
     h("header", null, h("h1", null, row.handle), badge(row.job.state)),
     facts(row, scene),
@@ -36,7 +37,7 @@ function facts({ job, chargedTo, gpus }, { now, tint }) {
     ["Also asks for", others.map(([resource, size]) => `${amount(resource, size)} ${resource}`).join(", ")],
     ["Expected start", job.expectedStart && moment(Math.max(seconds(job.expectedStart), now), now)],
     [job.finishedAt ? "Ran for" : "Admitted for", job.admittedAt && span(held)],
-    ["Limit or estimate", job.runTime !== null && span(job.runTime)],
+    ["May run for", job.exitCode === null && job.runTime !== null && span(job.runTime)],
     ["Exit code", job.exitCode !== null && String(job.exitCode)],
   ];
   return h("dl.facts.panel", null,
@@ -45,12 +46,13 @@ function facts({ job, chargedTo, gpus }, { now, tint }) {
 }
 
 function whyPanel({ row: { job }, findings }) {
+  const reason = job.reason ?? `it ${job.exitCode === null ? "is " : ""}${job.state.toLowerCase()}`;
   const topics = Map.groupBy(findings, (finding) => finding.topic);
   return panel("Why", null,
-    h("p.reason", null, capital(job.reason ?? `it ${job.exitCode === null ? "is " : ""}${job.state.toLowerCase()}`)),
+    h("p.reason", null, prose(capital(reason))),
     h("dl.findings", null,
       [...topics].map(([topic, its]) =>
-        h("div", { key: topic }, h("dt", null, capital(topic)), its.map(({ text }) => h("dd", null, capital(text)))),
+        h("div", { key: topic }, h("dt", null, capital(topic)), its.map(({ text }) => h("dd", null, prose(text)))),
       ),
     ),
   );
@@ -61,7 +63,7 @@ function attemptsPanel({ count, events }, now) {
     h("ol.events", null,
       events.map(({ at, turn, text }) =>
         h("li", { "data-turn": turn },
-          h("p", null, h("b", null, turn), " ", text),
+          h("p", null, h("b", null, turn), " ", h("span", null, text)),
           at !== null && h("time.quiet", { title: moment(at, now) }, relative(Math.min(at, now), now)),
         ),
       ),
@@ -74,7 +76,7 @@ function podsPanel({ pods, podsLeftOut }, chosen, now) {
   const line = (pod) =>
     h("tr", { key: pod.uid, class: pod === chosen && "chosen" },
       h("th", { scope: "row" },
-        h("button", { "aria-pressed": String(pod === chosen), onclick: () => amend({ pod: pod.uid, container: null }) },
+        h("button", { "aria-pressed": String(pod === chosen), onclick: () => amend({ pod: pod.name, container: null }) },
           spoken("Show the log of "), pod.name,
         ),
       ),

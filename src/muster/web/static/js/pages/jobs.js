@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { capital, number, relative, seconds, span } from "../format.js";
-import { badge, choice, empty, menu, queueLink } from "../parts.js";
+import { badge, choice, empty, menu, prose, queueLink } from "../parts.js";
 import { amend, jobLink, withQuery } from "../route.js";
 
 const ALWAYS_OFFERED = ["Waiting", "Running", "Succeeded", "Failed"];
@@ -18,7 +18,7 @@ export function view(listing, scene) {
     h("div.panel", null,
       listing.rows.length
         ? table(listing.rows, scene)
-        : empty(listing.total ? "No job matches." : "There are no jobs yet. `muster run` submits one."),
+        : empty(listing.total ? "No job matches." : prose("There are no jobs yet. `muster run` submits one.")),
     ),
     pager(listing),
   );
@@ -80,7 +80,7 @@ function line({ job, handle, chargedTo, gpus }, { now, tint }) {
     h("td.col-gpus", null, number(gpus)),
     h("td.col-pods", null, `${ended ? job.pods.succeeded : job.pods.running}/${job.pods.wanted}`),
     h("td.col-age", null, span(now - seconds(job.createdAt))),
-    h("td.col-why", { title: job.reason }, h("b", null, outlook(job, now)), " ", h("span", null, capital(job.reason ?? ""))),
+    h("td.col-why", { title: job.reason }, h("b", null, outlook(job, now)), " ", h("span", null, prose(capital(job.reason ?? "")))),
   );
 }
 

@@ -3,7 +3,7 @@
 import { get, Poll } from "../api.js";
 import { h, render } from "../dom.js";
 import { capital, counted } from "../format.js";
-import { menu, panel } from "../parts.js";
+import { menu, panel, prose } from "../parts.js";
 import { amend, withQuery } from "../route.js";
 
 export function logsPanel(uid, pods, pod, params) {
@@ -16,17 +16,22 @@ export function logsPanel(uid, pods, pod, params) {
         h("input", { type: "checkbox", checked: previous, onchange: (e) => amend({ previous: e.target.checked }) }),
         " Before its last restart",
       ),
-    menu("Pod", pods.map((each) => [each.uid, each.name]), pod.uid, (pod) => amend({ pod, container: null })),
+    menu("Pod", pods.map((each) => [each.name, each.name]), pod.name, (pod) => amend({ pod, container: null })),
     pod.containers.length > 1 &&
       menu("Container", pod.containers.map((name) => [name, name]), container, (container) => amend({ container })),
   );
   return panel("Logs", controls, h("log-tail", { key: source, source }));
 }
 
+function remarkOn({ lines, cut, problem }) {
+  if (problem) return capital(problem);
+  if (cut) return `The last ${counted(lines.length, "line")}; \`muster logs\` has them all.`;
+  return !lines.length && "Nothing has been written.";
+}
+
 class LogTail extends HTMLElement {
-  #poll = new Poll((signal) => this.#refresh(signal), 1000);
-  #log = { lines: [], problem: null };
-  #asked = false;
+  #poll = new Poll((signal) => this.#refresh(signal), 2000);
+  #log = null;
 
   connectedCallback() {
     this.#draw();
@@ -53,7 +58,7 @@ class LogTail extends HTMLElement {
     // If the server is away, the frame says so.
     const log = !this.#paused && (await get(this.getAttribute("source"), signal).catch(() => null));
     const follows = log && !this.#paused;
-    if (follows) [this.#log, this.#asked] = [log.problem ? { ...this.#log, problem: log.problem } : log, true];
+    if (follows) this.#log = log.problem ? { ...this.#log, problem: log.problem } : log;
     this.#draw({ follows });
   }
 
@@ -64,18 +69,15 @@ class LogTail extends HTMLElement {
   }
 
   #draw({ follows = false } = {}) {
-    const { lines, cut, problem } = this.#log;
+    const { lines = [], problem } = this.#log ?? {};
     const paused = !follows && this.#paused;
-    const remark = problem
-      ? capital(problem)
-      : cut ? `The last ${counted(lines.length, "line")}; \`muster logs\` has them all.`
-      : this.#asked && !lines.length && "Nothing has been written yet.";
+    const remark = this.#log && remarkOn(this.#log);
     render(this,
       h("div.screen", { tabindex: 0, role: "log", "aria-live": "off", "aria-label": "Log" },
         lines.map(([key, text]) => h("div", { key }, text)),
       ),
       paused && h("button.resume", { onclick: () => this.#follow() }, "Paused. Follow again"),
-      remark && h("p.footnote", { class: problem && "problem" }, remark),
+      remark && h("p.footnote", { class: problem && "problem" }, prose(remark)),
     );
     if (follows) this.#screen.scrollTop = this.#screen.scrollHeight;
   }

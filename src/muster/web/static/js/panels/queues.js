@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { amount, counted, isGpu, number, percent, sum } from "../format.js";
-import { empty, footnote, legend, panel, queueLink } from "../parts.js";
+import { empty, footnote, legend, panel, prose, queueLink } from "../parts.js";
 
 export function queuesPanel(queues, { tint }) {
   // One scale for all, so that queues can be compared by eye.
@@ -22,8 +22,8 @@ export function queuesPanel(queues, { tint }) {
     ),
     queues.length > 0 &&
       footnote(
-        "GPU-hours are GPUs held in the last 24 hours by the jobs listed here, since each was last admitted. ",
-        "Deleted jobs and earlier admissions are not counted.",
+        "GPU-hours count GPUs held, busy or not, in the last 24 hours. ",
+        "They leave out deleted and hidden jobs, and a job's time before its latest admission.",
       ),
   );
 }
@@ -39,7 +39,7 @@ function row(queue, { reach, peak }, tint) {
     ),
     h("div.use", null,
       drawn.map((gauge) => [
-        h("p", null,
+        h("p.amounts", null,
           h("span", null, h("b", null, use(gauge)), ` ${name(gauge)}`, limits(gauge, queue)),
           gauge === drawn[0] &&
             h("span.quiet.others", null,
@@ -48,7 +48,7 @@ function row(queue, { reach, peak }, tint) {
         ),
         bar(gauge, reach.get(gauge.resource)),
       ]),
-      queue.reason ? h("p.problem", null, queue.reason) : !drawn.length && h("p.quiet", null, "Nothing in use"),
+      queue.reason ? h("p.problem", null, prose(queue.reason)) : !drawn.length && h("p.quiet", null, "Nothing in use"),
     ),
     h("div.spent", null,
       h("span", null, h("b", null, number(sum(queue.gpuHours))), h("span.quiet", null, " GPU-hours")),
