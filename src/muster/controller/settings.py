@@ -23,6 +23,7 @@ from muster.formats.unknown import unknown_fields, warning
 
 log = logging.getLogger(__name__)
 
+KUEUES_GROUP = "config.kueue.x-k8s.io"
 _RULES = {
     "LessThanOrEqualToFinalShare": FairSharing.AT_MOST_FINAL,
     "LessThanInitialShare": FairSharing.BELOW_INITIAL,
@@ -184,7 +185,7 @@ def _read(path: Path) -> Settings:
         raise BadField(f"{path}: {error}") from None
     if unknown := unknown_fields(Settings, body):
         # Kueue's own file has much that concerns only Kueue. In ours, it is a typing mistake.
-        if not settings.api_version.startswith("config.kueue.x-k8s.io/"):
+        if not settings.api_version.startswith(f"{KUEUES_GROUP}/"):
             raise BadField(f"{path}: {warning(unknown)}")
         log.warning("%s: muster does not act on %s", path, ", ".join(unknown))
     return settings

@@ -5,6 +5,7 @@ kubectl's, it keeps the last of two equal keys in silence, and it expands aliase
 """
 
 import codecs
+import contextlib
 import json
 import math
 import re
@@ -51,21 +52,51 @@ class Document(NamedTuple):
     line: int  # where it starts, from 1
 
 
+Path = tuple[str | int, ...]  # the way to a field
+
+
+class Places:
+    """The line of every key and list item that has been read."""
+
+    def __init__(self) -> None:
+        # By the id of a mapping or list, which is kept so that no other comes by the same id.
+        self._lines: dict[int, tuple[object, dict[str | int, int]]] = {}
+
+    def note(self, container: object, step: str | int, line: int) -> None:
+        self._lines.setdefault(id(container), (container, {}))[1][step] = line
+
+    def line_of(self, document: Document, path: Path) -> int:
+        """Of a field that an alias or a default brings, that of the nearest above it."""
+        value: Any = document.body
+        line = document.line
+        for step in path:
+            if (found := self._lines.get(id(value), (None, {}))[1].get(step)) is None:
+                break
+            value, line = value[step], found
+        return line
+
+
+class BadDocument(BadField):
+    def __init__(self, source: str, line: int | None, problem: str) -> None:
+        super().__init__(f"{source}, line {line}: {problem}" if line else f"{source} {problem}")
+        self.line = line
+        self.problem = problem if line else f"it {problem}"
+
+
 class _Flaw(Exception):
     """Its arguments are a line, and what is wrong there."""
 
 
-def read_documents(data: bytes, source: str) -> list[Document]:
-    """Empty documents are left out, and a List gives its items. Raises `BadField`."""
+def read_documents(data: bytes, source: str, places: Places | None = None) -> list[Document]:
+    """Empty documents are left out, and a List gives its items. Raises `BadDocument`."""
     if len(data) > MOST_BYTES:
-        raise BadField(f"{source} is larger than {MOST_BYTES // 2**20} MiB; split it")
+        raise BadDocument(source, None, f"is larger than {MOST_BYTES // 2**20} MiB; split it")
     try:
-        text, lines = _decode(data), dict[int, int]()
-        values = _json_values(text) or list(_Yaml(text, lines).values())
-        return [found for value, line in values for found in _unpack(value, line, lines)]
+        text, noted = _decode(data), places or Places()
+        values = _json_values(text, places) or list(_Yaml(text, noted).values())
+        return [found for value, line in values for found in _unpack(value, line, noted)]
     except _Flaw as flaw:
-        line, problem = flaw.args
-        raise BadField(f"{source}, line {line}: {problem}") from None
+        raise BadDocument(source, *flaw.args) from None
 
 
 def _decode(data: bytes) -> str:
@@ -85,7 +116,7 @@ def _decode(data: bytes) -> str:
     return text
 
 
-def _unpack(value: Any, line: int, lines: dict[int, int]) -> Iterator[Document]:
+def _unpack(value: Any, line: int, places: Places) -> Iterator[Document]:
     if value is None:
         return
     if not isinstance(value, dict):
@@ -94,13 +125,15 @@ def _unpack(value: Any, line: int, lines: dict[int, int]) -> Iterator[Document]:
             line, f"this is {what}; write fields as `name: value`, and `---` between objects"
         )
     if str(value.get("kind")).endswith("List") and isinstance(value.get("items"), list):
-        for item in value["items"]:
-            yield from _unpack(item, lines.get(id(item), line), lines)
+        for index, item in enumerate(value["items"]):
+            yield from _unpack(
+                item, places.line_of(Document(value, line), ("items", index)), places
+            )
     else:
         yield Document(value, line)
 
 
-def _json_values(text: str) -> list[tuple[Any, int]]:
+def _json_values(text: str, places: Places | None) -> list[tuple[Any, int]]:
     """JSON objects, one after another. Nothing if anything is amiss: YAML will say what."""
 
     def fields(pairs: list[tuple[str, Any]]) -> Json:
@@ -116,11 +149,22 @@ def _json_values(text: str) -> list[tuple[Any, int]]:
             json.dumps(value, allow_nan=False, ensure_ascii=False).encode()  # it can be sent on
             if not isinstance(value, dict) or _too_deep(value):
                 return []
-            values.append((value, line + text.count("\n", position, start)))
+            first = line + text.count("\n", position, start)
+            values.append(
+                (_placed(value, text[start:end], first, places) if places else value, first)
+            )
             line, position = line + text.count("\n", position, end), end
     except (ValueError, RecursionError):
         return []
     return values
+
+
+def _placed(value: Json, text: str, first: int, places: Places) -> Any:
+    """Only the YAML parser knows of lines, and it reads nearly all JSON alike."""
+    with contextlib.suppress(_Flaw):
+        ((twin, _),) = _Yaml(text, places, first - 1).values()
+        return twin if twin == value else value
+    return value
 
 
 def _too_deep(value: Any, depth: int = 0) -> bool:
@@ -141,10 +185,11 @@ def _plain(text: str) -> Any:
 
 
 class _Yaml:
-    def __init__(self, text: str, lines: dict[int, int]) -> None:
+    def __init__(self, text: str, places: Places, lines_above: int = 0) -> None:
         self._events: Iterator[Any] = yaml.parse(text, _Parser)
         self._text = text
-        self._lines = lines  # of each mapping, by its id
+        self._places = places
+        self._lines_above = lines_above
         self._anchors: dict[str, tuple[Any, int]] = {}  # a value, and its size with aliases in it
         self._copied = 0
 
@@ -177,10 +222,9 @@ class _Yaml:
             plain = event.tag in _PLAIN_TAGS or (event.tag is None and event.implicit[0])
             value = _plain(event.value) if plain else event.value
         elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self._value(inner, depth + 1) for inner in self._inside()]
+            value = self._sequence(depth + 1)
         else:
             value = self._mapping(depth + 1)
-            self._lines[id(value)] = _line(event)
         if event.anchor:
             last: Any = event if isinstance(event, yaml.ScalarEvent) else self._end
             size = last.end_mark.index - event.start_mark.index + self._copied - copied
@@ -197,6 +241,13 @@ class _Yaml:
         if self._copied > _MOST_COPIED or _too_deep(value, depth):
             raise _Flaw(_line(event), "its aliases expand too far; use fewer")
         return _copy(value)
+
+    def _sequence(self, depth: int) -> list[Any]:
+        items: list[Any] = []
+        for index, event in enumerate(self._inside()):
+            items.append(self._value(event, depth))
+            self._places.note(items, index, self._lines_above + _line(event))
+        return items
 
     def _mapping(self, depth: int) -> Json:
         own, merged = Json(), Json()
@@ -217,7 +268,9 @@ class _Yaml:
                 )
             else:
                 own[name] = value
-        return merged | own
+                self._places.note(own, name, self._lines_above + _line(event))
+        own |= {name: value for name, value in merged.items() if name not in own}
+        return own
 
     def _inside(self) -> Iterator[Any]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):

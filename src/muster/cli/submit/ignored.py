@@ -7,28 +7,20 @@ import msgspec
 from muster.cli.submit.checks import DRY
 from muster.cli.submit.manifest import Item, Placed
 from muster.formats import unknown
-from muster.formats.jobs import JobObject
+from muster.formats.ignored import ignored_in
 from muster.formats.kinds import DEFINED_KINDS
-from muster.formats.kueue import entry
 from muster.formats.made import MadeJob
 from muster.formats.objects import BadField, Object, reader
-from muster.formats.volcano.queue import Queue
 from muster.kube.client import Client
 from muster.kube.errors import ApiError
 from muster.kube.resource import PODS
 
 
 async def ignored_fields(client: Client, placed: Placed) -> list[str]:
-    match _read(placed.item):
-        case MadeJob() as job:
-            return entry.ignored_fields(job) + await _in_templates(client, job, placed.namespace)
-        case JobObject() as job:
-            return entry.ignored_fields(job)
-        case Queue() as queue:
-            return [*queue.ignored, *queue.idle_fields()]
-        case Object() as other:
-            return list(other.ignored)
-    return []
+    stored = _read(placed.item)
+    if isinstance(stored, MadeJob):
+        return ignored_in(stored) + await _in_templates(client, stored, placed.namespace)
+    return ignored_in(stored) if stored else []
 
 
 def _read(item: Item) -> Object | None:

@@ -83,7 +83,7 @@ def read_items(documents: Iterable[Document], source: str, queue: str) -> list[I
     items = []
     for body, line in documents:
         item = Item(body, f"{source}, line {line}")
-        if flaw := _flaw(body):
+        if flaw := flaw_in_heading(body):
             raise Refusal(f"{item.origin}: {flaw}")
         if (kind := item.job_kind) and not kind.MAKES_PODS:
             # Suspended here, since a webhook that would do it may not be running.
@@ -96,7 +96,7 @@ def read_items(documents: Iterable[Document], source: str, queue: str) -> list[I
     return items
 
 
-def _flaw(body: Json) -> str:
+def flaw_in_heading(body: Json) -> str:
     for field, example in (("apiVersion", "batch/v1"), ("kind", "Job")):
         if not isinstance(body.get(field), str) or not body[field]:
             return f"this object has no {field}; add one, such as `{field}: {example}`"

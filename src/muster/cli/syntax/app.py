@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from muster import __version__
-from muster.cli.syntax import clusters, jobs, simulate, ui
+from muster.cli.syntax import check, clusters, jobs, simulate, ui
 from muster.cli.syntax.target import Target, targeted
 
 app = typer.Typer(
@@ -63,6 +63,7 @@ _add(jobs.wait)
 _add(jobs.cancel)
 _add(jobs.hold)
 _add(jobs.resume)
+_add(check.check)
 _add(ui.ui)
 _add(simulate.simulate, local_only=True)
 _add(clusters.up, local_only=True)

@@ -1,0 +1,129 @@
+"""One file's findings: first what the API server would refuse, then what the controller would."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+import msgspec
+
+from muster.cli.check import marks, reading
+from muster.cli.check.findings import Finding, Remark, path_of, title
+from muster.cli.submit.manifest import flaw_in_heading
+from muster.controller.settings import KUEUES_GROUP, Settings
+from muster.formats import batch, crd, unknown, validation
+from muster.formats.documents import BadDocument, Path, Places, read_documents
+from muster.formats.kinds import DEFINED_KINDS
+from muster.formats.kueue import names
+from muster.formats.objects import Json, Object, reader
+
+_KINDS = {(kind.API_VERSION.partition("/")[0], kind.KIND): kind for kind in DEFINED_KINDS}
+_GROUPS = {group for group, _ in _KINDS}
+_REPLACED = re.compile(rf"(.+\.)?{re.escape(names.GROUP)}|.+\.volcano\.sh|trainer\.kubeflow\.org")
+_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
+_GENERATED = "xxxxx"
+
+
+def check_file(data: bytes, source: str) -> tuple[list[Finding], int]:
+    """And how many objects it has."""
+    places = Places()
+    try:
+        documents = read_documents(data, source, places)
+    except BadDocument as error:
+        return [Finding("error", error.problem, source, error.line)], 0
+    read = [_Manifest(document.body) for document in documents]
+    around = reading.Surroundings(each.stored for each in read if each.stored)
+    findings = []
+    for document, manifest in zip(documents, read, strict=True):
+        for remark in dict.fromkeys(manifest.remarks(around)):
+            path = path_of(remark, document.body)
+            line, field = places.line_of(document, path), validation.spelled(path) or None
+            findings.append(
+                Finding(remark.severity, remark.text, source, line, title(document.body), field)
+            )
+    return sorted(findings, key=lambda finding: finding.line or 0), len(documents)
+
+
+class _Manifest:
+    def __init__(self, body: Json) -> None:
+        self.stored: Object | None = None
+        self._inside: Path = ()  # where `stored` is, if it is a template
+        self._at_the_door = list(self._admit(body))
+
+    def remarks(self, around: reading.Surroundings) -> Iterator[Remark]:
+        yield from self._at_the_door
+        for remark in reading.remarks(self.stored, around) if self.stored else ():
+            yield remark._replace(path=remark.path and (*self._inside, *remark.path))
+
+    def _admit(self, body: Json) -> Iterator[Remark]:
+        group = str(body.get("apiVersion")).rpartition("/")[0]
+        if group == KUEUES_GROUP:
+            fields = unknown.unknown_fields(Settings, body)
+            yield from (Remark("warning", f"muster does not act on {field}") for field in fields)
+        elif not body.keys() & {"apiVersion", "kind", "metadata", "spec"}:
+            yield Remark("warning", "this is no Kubernetes object, and was not checked", ())
+        elif group == "kustomize.config.k8s.io":
+            yield Remark("warning", "kustomize is not run; pipe its output to `muster check -`", ())
+        elif "metadata" not in body and group not in _GROUPS and "." in group:
+            pass  # some tool's configuration file
+        elif flaw := flaw_in_heading(body):
+            yield Remark("error", flaw)
+        elif kind := _KINDS.get((group, body["kind"])):
+            yield from self._admit_ours(kind, body)
+        elif _REPLACED.fullmatch(group):
+            text = f"muster does not serve {body['kind']} in {group}; see docs/compatibility.md"
+            yield Remark("error", text, ("kind",))
+        elif (group, body["kind"]) == ("batch", "Job"):
+            yield from self._admit_job(body)
+        elif (group, body["kind"]) == ("batch", "CronJob"):
+            self._inside = ("spec", "jobTemplate")
+            yield from self._admit_job(_dig(body, self._inside))
+            for remark in marks.unheard(body):
+                yield remark._replace(text=f"{remark.text}; move it to spec.jobTemplate.metadata")
+        else:
+            yield from marks.unheard(body)
+            yield from _for_volcano(body)
+
+    def _admit_ours(self, kind: type[Object], body: Json) -> Iterator[Remark]:
+        if body["apiVersion"].rpartition("/")[2] not in kind.VERSIONS:
+            text = f"muster serves {kind.KIND} as {kind.API_VERSION}; write it for that"
+            yield Remark("error", text, ("apiVersion",))
+            return
+        meta = body["metadata"]
+        name = meta.get("name") or meta["generateName"] + _GENERATED
+        if not _NAME.fullmatch(name):
+            text = "metadata.name takes up to 253 lower-case letters, digits, hyphens and dots"
+            yield Remark("error", text, ("metadata", "name"))
+        new = {key: value for key, value in body.items() if key != "status"}
+        new = validation.as_stored(_schema(kind), new | {"metadata": meta | {"name": name}})
+        flaws = validation.flaws(_schema(kind), new)
+        yield from (Remark("error", flaw.text, flaw.path or None) for flaw in flaws)
+        stored = unknown.noting_reader(kind)(msgspec.json.encode(new))
+        if flaws:  # the readers would say the same again, or have only a part to go by
+            yield from (Remark("warning", unknown.warning([field])) for field in stored.ignored)
+        else:
+            self.stored = stored
+
+    def _admit_job(self, body: Json) -> Iterator[Remark]:
+        self.stored = job = reader(batch.Job)(msgspec.json.encode(validation.as_stored({}, body)))
+        if not job.queue_name():
+            yield from _for_volcano(body, f"give the Job the label {names.QUEUE}")
+
+
+@cache
+def _schema(kind: type[Object]) -> Json:
+    schema: Json = crd.definition(kind)["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    return schema
+
+
+def _for_volcano(body: Json, remedy: str = "remove it, or make this a job") -> Iterator[Remark]:
+    specs = (_dig(body, path) for path in (("spec",), ("spec", "template", "spec")))
+    if any(spec.get("schedulerName") == "volcano" for spec in specs):
+        yield Remark(
+            "error", f"nothing would bind its pods, whose schedulerName is 'volcano'; {remedy}"
+        )
+
+
+def _dig(body: Json, path: Path) -> Json:
+    for step in map(str, path):
+        body = inner if isinstance(inner := body.get(step), dict) else {}
+    return body

@@ -1,0 +1,75 @@
+"""Labels and annotations that speak to muster, or to what it replaces, from the wrong place."""
+
+import difflib
+from collections.abc import Iterator
+
+from muster.cli.check.findings import Remark
+from muster.formats import timing
+from muster.formats.jobs import JobObject
+from muster.formats.kubeflow.job import BASE_PORT, TrainingJob
+from muster.formats.kueue import names
+from muster.formats.kueue.queues import ClusterQueue, ResourceFlavor
+from muster.formats.kueue.setup import AUTOSCALED
+from muster.formats.kueue.workload import Workload
+from muster.formats.objects import Json, Object
+from muster.formats.volcano.queue import Queue
+
+_JOBS, _QUEUES = (JobObject, Workload), (ClusterQueue, Queue)
+# What users write: whether it is a label or an annotation, and on which kinds.
+_HOMES: dict[str, tuple[str, tuple[type[Object], ...]]] = {
+    names.QUEUE: ("label", (JobObject,)),
+    names.PRIORITY_CLASS: ("label", (JobObject,)),
+    names.TIME_LIMIT: ("label", (JobObject,)),
+    names.MIN_PARALLELISM: ("annotation", (JobObject,)),
+    names.COMPLETIONS_FOLLOW: ("annotation", (JobObject,)),
+    names.GATED_BY: ("annotation", _JOBS),
+    timing.ESTIMATE: ("annotation", _JOBS),
+    timing.CHECKPOINT: ("annotation", _JOBS),
+    timing.RESERVE_AFTER: ("annotation", _QUEUES),
+    timing.MIN_RUN_TIME: ("annotation", _QUEUES),
+    AUTOSCALED: ("annotation", (ResourceFlavor, Queue)),
+    BASE_PORT: ("annotation", (TrainingJob,)),
+}
+_FOR_KUBERNETES_JOBS = (names.MIN_PARALLELISM, names.COMPLETIONS_FOLLOW)
+_THEIRS = (f"{names.GROUP}/", "volcano.sh/", "scheduling.k8s.io/group-name")
+
+
+def misplaced(stored: Object) -> Iterator[Remark]:
+    """Of an object of one of muster's kinds."""
+    meta = stored.metadata
+    for sort, keys in (("label", meta.labels), ("annotation", meta.annotations)):
+        for key in keys:
+            if remedy := _remedy(stored, sort, key):
+                text = f"muster does not act on the {sort} {key}; {remedy}"
+                yield Remark("warning", text, ("metadata", f"{sort}s", key))
+    if isinstance(stored, JobObject):
+        for pod_set in stored.pod_sets():
+            inner = pod_set.template.metadata
+            for key in sorted(_HOMES.keys() & {*inner.labels, *inner.annotations}):
+                if key not in meta.labels | meta.annotations:
+                    text = f"muster does not act on {key} in a pod template; put it on the job"
+                    yield Remark("warning", text)
+
+
+def unheard(body: Json) -> Iterator[Remark]:
+    """Of an object of any other kind."""
+    for sort in ("label", "annotation"):
+        for key in body["metadata"].get(f"{sort}s") or ():
+            if key in _HOMES or any(prefix in key for prefix in _THEIRS):
+                text = f"muster does not act on the {sort} {key}: it queues no {body['kind']}"
+                yield Remark("warning", text, ("metadata", f"{sort}s", key))
+
+
+def _remedy(stored: Object, sort: str, key: str) -> str:
+    if key not in _HOMES:
+        # Muster writes many keys of its own, so only a near miss is known for a mistake.
+        near = difflib.get_close_matches(key, _HOMES, n=1, cutoff=0.9)
+        is_on_a_queue = not isinstance(stored, (*_JOBS, Queue))
+        if near and not (key.startswith(_THEIRS) and isinstance(stored, JobObject)):
+            return f"did you mean {near[0]}?"
+        return "remove it" if is_on_a_queue and key.startswith(_THEIRS) else ""
+    proper, kinds = _HOMES[key]
+    makes_pods = isinstance(stored, JobObject) and stored.MAKES_PODS
+    if not isinstance(stored, kinds) or (makes_pods and key in _FOR_KUBERNETES_JOBS):
+        return f"it means nothing on a {stored.KIND}"
+    return "" if sort == proper else f"move it to metadata.{proper}s"

@@ -1,0 +1,107 @@
+"""Putting an object through the controller's own readers, and noting what they make of it."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from muster.cli.check import marks
+from muster.cli.check.findings import Remark
+from muster.core.queues import Fault, Setup, Timing
+from muster.core.reasons import Wait
+from muster.core.record import Owner
+from muster.core.tree import Tree
+from muster.formats import unknown
+from muster.formats.cluster import PriorityClass, RuntimeClass
+from muster.formats.context import Context
+from muster.formats.ignored import ignored_in
+from muster.formats.jobs import JobObject
+from muster.formats.kueue import entry, setup
+from muster.formats.kueue.queues import ClusterQueue, Cohort, ResourceFlavor
+from muster.formats.kueue.record import read_record
+from muster.formats.kueue.workload import Workload
+from muster.formats.objects import BadField, Meta, Object
+from muster.formats.setup import read_setup
+from muster.formats.volcano.names import queue_name
+from muster.formats.volcano.queue import Queue
+
+_ON_PURPOSE = ("Closed", "NotALeaf", "Stopped", "Terminating")
+
+
+class Surroundings:
+    """What the objects that are checked together come to.
+
+    With no `context`, they are not the whole cluster, and whatever they name is taken to exist.
+    """
+
+    def __init__(self, objects: Iterable[Object], context: Context | None = None) -> None:
+        objects = list(objects)
+        if context is None:
+            objects = [*(each for stored in objects for each in _named_by(stored)), *objects]
+        self.context = context
+        self.setup: Setup = read_setup(objects, Setup(), Timing())
+        self._faults = Tree(self.setup).faults
+
+    def fault_of(self, stored: Object) -> Fault | None:
+        match stored:
+            case ResourceFlavor():
+                return setup.read_flavor(stored).fault
+            case Cohort():
+                return setup.read_cohort(stored).fault
+            case ClusterQueue():
+                own = setup.read_queue(stored, Timing()).fault
+                return own or self._faults.get(stored.metadata.name)
+            case Queue():
+                return self._faults.get(queue_name(stored.metadata.name))
+        return None
+
+
+def remarks(stored: Object, around: Surroundings) -> Iterator[Remark]:
+    if stored.unreadable:
+        yield Remark("error", f"it is malformed: {stored.unreadable}; correct that field")
+        return
+    if (fault := around.fault_of(stored)) and fault.code not in _ON_PURPOSE:
+        yield Remark("error", fault.text)
+    if isinstance(stored, JobObject | Workload) and (defect := _defect(stored, around.context)):
+        yield Remark("error", defect)
+    for field in ignored_in(stored):
+        yield Remark("warning", unknown.warning([field]))
+    with contextlib.suppress(BadField):  # which is its defect
+        yield from marks.misplaced(stored)
+
+
+def _defect(stored: JobObject | Workload, context: Context | None) -> str:
+    """Why it would never be admitted."""
+    job = stored if isinstance(stored, JobObject) else None
+    workload = (
+        stored if isinstance(stored, Workload) else entry.wanted(stored, context or Context())
+    )
+    workload = replace(
+        workload, metadata=replace(workload.metadata, namespace=stored.metadata.namespace)
+    )
+    if context is None:
+        workload, context = (
+            replace(workload, spec=replace(workload.spec, priority=0)),
+            _classes(workload),
+        )
+    defect = read_record(workload, Owner.JOB, job, context, 0).defect
+    return defect.text if defect and defect.wait is Wait.INVALID else ""
+
+
+def _classes(workload: Workload) -> Context:
+    specs = []
+    for pod_set in workload.spec.pod_sets:
+        with contextlib.suppress(BadField):
+            specs.append(pod_set.template.pod_spec())
+    return Context(
+        runtime_classes=[RuntimeClass(metadata=Meta(s.runtime_class_name)) for s in specs],
+        priority_classes=[PriorityClass(metadata=Meta(s.priority_class_name)) for s in specs],
+    )
+
+
+def _named_by(stored: Object) -> Iterator[Object]:
+    if isinstance(stored, Queue) and stored.parent:
+        yield Queue(metadata=Meta(stored.parent))
+    if isinstance(stored, ClusterQueue | Cohort):
+        for group in stored.spec.resource_groups:
+            yield from (ResourceFlavor(metadata=Meta(each.name)) for each in group.flavors)

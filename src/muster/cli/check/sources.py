@@ -1,0 +1,37 @@
+"""The files that a user means by some names of files and folders."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from muster.cli.check.findings import Finding
+from muster.cli.check.manifests import check_file
+from muster.cli.errors import Refusal
+from muster.cli.files import read_file
+from muster.formats.documents import MOST_BYTES
+
+SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def check_files(names: Iterable[str]) -> tuple[list[Finding], int]:
+    """And how many objects there were. A file that cannot be read hides nothing in the others."""
+    findings, objects = list[Finding](), 0
+    for name in dict.fromkeys(names):
+        before = len(findings), objects
+        for file in _manifests_in(Path(name)) if name != "-" and Path(name).is_dir() else [name]:
+            try:
+                found, count = check_file(*read_file(file, MOST_BYTES, "check the path"))
+            except Refusal as error:
+                found, count = [Finding("error", str(error), file)], 0
+            findings, objects = findings + found, objects + count
+        if (len(findings), objects) == before:  # as when the command that feeds it has failed
+            source = "standard input" if name == "-" else name
+            findings.append(Finding("error", "there is no object in it to check", source))
+    return findings, objects
+
+
+def _manifests_in(folder: Path) -> Iterator[str]:
+    """Hidden things, such as `.github`, are left out."""
+    for path in sorted(folder.rglob("*")):
+        hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if path.suffix.lower() in SUFFIXES and path.is_file() and not hidden:
+            yield str(path)

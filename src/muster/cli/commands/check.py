@@ -1,0 +1,26 @@
+"""`check`."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+
+from muster.cli.check.sources import check_files
+from muster.cli.syntax.jobs import Format
+from muster.cli.syntax.target import Target
+from muster.cli.tables import print_json
+from muster.cli.terminal import counted, printable, say
+
+
+async def check(target: Target, files: Sequence[str], output: Format, *, strict: bool) -> int:
+    findings, objects = check_files(files)
+    counts = Counter(finding.severity for finding in findings)
+    if output is Format.JSON:
+        totals = {"objects": objects, "errors": counts["error"], "warnings": counts["warning"]}
+        print_json({"items": msgspec.to_builtins(findings), **totals})
+    else:
+        for finding in findings:
+            print(printable(str(finding)).replace("\n", r"\n"))
+        found = f"{counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')}"
+        say(f"checked {counted(objects, 'object')}: {found}")
+    return int(bool(findings if strict else counts["error"]))

@@ -1,0 +1,24 @@
+"""The command that checks manifests, or a cluster."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from muster.cli.syntax.jobs import Format, Output
+from muster.cli.syntax.target import Target
+
+
+async def check(
+    target: Target,
+    files: Annotated[list[str] | None, Argument(metavar="[FILE...]", hidden=True)] = None,
+    output: Output = Format.TABLE,
+    strict: Annotated[bool, Option("--strict", help="Fail on warnings too.")] = False,
+) -> int:
+    """Find errors, and what muster would not act on.
+
+    A FILE may be a folder, or - for stdin, and needs no cluster. With none, it checks the cluster.
+    It exits with 1 if there is an error.
+    """
+    from muster.cli.commands import check
+
+    return await check.check(target, files or [], output, strict=strict)

@@ -1,0 +1,189 @@
+"""`muster check FILE...`, which needs no cluster."""
+
+import codecs
+import copy
+import json
+import subprocess
+
+import pytest
+import yaml
+
+from muster.cli.check.manifests import check_file
+from muster.formats import cel, crd
+from muster.formats.kinds import DEFINED_KINDS
+from tests.cli.shell import MUSTER, ROOT, environment
+from tests.support import manifests
+from tests.support.flawed import FLAWED
+from tests.support.manifests import KUEUE, QUEUE, cluster_queue, job, kueue, manifest
+from tests.support.training import pytorch_job
+from tests.support.volcano import task, vcjob
+
+TWO = f"""\
+# a comment
+apiVersion: {KUEUE}/v1beta1
+kind: ClusterQueue
+metadata:
+  name: team
+spec:
+  cohorts: all
+  queueingStrategy: FIFO
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: train
+  labels:
+    {QUEUE}: team
+    {KUEUE}/max-exec-time-seconds: 1h
+  annotations:
+    {KUEUE}/elastic-job: "true"
+"""
+
+
+def found(*bodies):
+    findings, _ = check_file(yaml.safe_dump_all(bodies).encode(), "a.yaml")
+    return findings
+
+
+def places(data):
+    return [(each.line, each.severity) for each in check_file(data, "a.yaml")[0]]
+
+
+def muster(folder, *words, feed=""):
+    return subprocess.run(
+        [*MUSTER, "check", *words],
+        input=feed,
+        capture_output=True,
+        text=True,
+        cwd=folder,
+        env=environment(folder),
+    )
+
+
+@pytest.mark.parametrize(
+    "data",
+    [TWO.encode(), codecs.BOM_UTF8 + TWO.encode(), TWO.replace("\n", "\r\n").encode("utf-16")],
+    ids=["plain", "marked", "powershell"],
+)
+def test_each_finding_has_the_line_of_its_field(data):
+    assert places(data) == [(7, "warning"), (8, "error"), (16, "error"), (18, "warning")]
+
+
+@pytest.mark.parametrize("indent", [2, "\t"])
+def test_lines_are_known_in_json_and_in_lists(indent):
+    listed = {"kind": "List", "items": [manifests.flavor(), cluster_queue(cohorts="all")]}
+    text = json.dumps(manifests.flavor(), indent=indent) + "\n" + json.dumps(listed, indent=indent)
+    ((line, _),) = places(text.encode())
+    assert '"cohorts"' in text.splitlines()[line - 1]
+
+
+@pytest.mark.parametrize("says", FLAWED)
+def test_what_the_crds_refuse_is_an_error(says):
+    assert any(says in each.message and each.severity == "error" for each in found(FLAWED[says]))
+
+
+def test_every_rule_is_within_the_cel_that_is_run_offline():
+    def rules(schema):
+        if isinstance(schema, dict):
+            yield from (each["rule"] for each in schema.get("x-kubernetes-validations", ()))
+        if isinstance(schema, dict | list):
+            for inner in schema.values() if isinstance(schema, dict) else schema:
+                yield from rules(inner)
+
+    every = {rule for kind in DEFINED_KINDS for rule in rules(crd.definition(kind))}
+    assert len(every) > 30
+    assert all(cel._compiled(rule) for rule in every if "oldSelf" not in rule)
+
+
+def cron_job(inner, **labels):
+    template = {"metadata": inner["metadata"], "spec": inner["spec"]}
+    return manifest("batch/v1", "CronJob", "nightly", labels=labels, spec={"jobTemplate": template})
+
+
+@pytest.mark.parametrize(
+    ("body", "severity", "says", "field"),
+    [
+        (vcjob("a", plugins={"hcclrank": []}), "error", "hcclrank", "spec.plugins"),
+        (vcjob("a", task(dependsOn={"name": ["x"]})), "error", "no task", "dependsOn"),
+        (vcjob("a", task(topologyPolicy="x")), "warning", "not act", "tasks[0].topologyPolicy"),
+        (job("a", cpu="lots"), "error", "write a quantity", "requests.cpu"),
+        (job("a", parallelism="2"), "error", "malformed", "spec.parallelism"),
+        (job("a", None, annotations={QUEUE: "a"}), "warning", "to metadata.labels", QUEUE),
+        (job("a", annotations={"muster/estimat": "1h"}), "warning", "did you mean", "estimat"),
+        (job("a", annotations={"muster/autoscaled": "true"}), "warning", "on a Job", "autoscaled"),
+        (job("a", None, pod={"schedulerName": "volcano"}), "error", "bind", "schedulerName"),
+        (cron_job(job("a", annotations={"muster/estimate": "x"})), "error", "'x'", "jobTemplate"),
+        (cron_job(job("a", None), **{QUEUE: "a"}), "warning", "spec.jobTemplate", QUEUE),
+        (cluster_queue(admissionChecks=["a"]), "error", "admission checks", ""),
+        (kueue("Topology", "racks"), "error", "does not serve", "kind"),
+        (pytorch_job() | {"apiVersion": "kubeflow.org/v2"}, "error", "org/v1", "apiVersion"),
+        (manifest("apps/v1", "Deployment", "a", labels={QUEUE: "a"}), "warning", "no Depl", QUEUE),
+        (manifests.flavor("Big"), "error", "lower-case", "metadata.name"),
+        ({"kind": "Job"}, "error", "no apiVersion", ""),
+        ({"replicaCount": 2}, "warning", "no Kubernetes object", ""),
+    ],
+)
+def test_what_the_controller_would_say(body, severity, says, field):
+    (finding,) = found(body)
+    assert (finding.severity, says in finding.message) == (severity, True)
+    assert field in (finding.field or "")
+
+
+def test_what_a_file_only_names_is_taken_to_exist():
+    classes = {"priorityClassName": "high", "runtimeClassName": "nvidia"}
+    named = job("a", priority="urgent", pod=classes), manifests.volcano_queue("a", parent="b")
+    assert found(cluster_queue(), *named) == []
+
+
+def test_the_queues_in_one_file_are_read_together():
+    cohorts = kueue("Cohort", "a", parentName="b"), kueue("Cohort", "b", parentName="a")
+    (finding,) = found(*cohorts, cluster_queue(cohortName="a"))
+    assert "cycle" in finding.message
+
+
+def test_no_value_in_any_field_makes_it_crash():
+    def holders(value):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            if isinstance(value[key], dict | list):
+                yield from holders(value[key])
+
+    severities = set()
+    for body in copy.deepcopy(
+        [
+            cluster_queue(),
+            job("a"),
+            cron_job(job("a")),
+            vcjob("a"),
+            pytorch_job(roles={"Worker": 1}),
+        ]
+    ):
+        for holder, key in list(holders(body)):
+            sound = holder[key]
+            for holder[key] in (None, "", -1, [None], {"a": 1}):
+                findings, _ = check_file(json.dumps(body).encode(), "a.json")
+                severities |= {each.severity for each in findings}
+            holder[key] = sound
+    assert severities == {"error", "warning"}
+
+
+def test_a_folder_is_checked_whole_though_a_file_in_it_is_broken(tmp_path):
+    for name, text in {"a.yaml": "a: [", "deep/b.YML": TWO, ".ci/c.yaml": "[", "d.md": "["}.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    result = muster(tmp_path, ".", "absent.yaml", "-", "-o", "json")
+    report = json.loads(result.stdout)
+    assert result.returncode == 1
+    assert (report["objects"], report["errors"], report["warnings"]) == (2, 5, 2)
+    files = list(dict.fromkeys(each["file"] for each in report["items"]))
+    assert files == ["a.yaml", "deep/b.YML", "absent.yaml", "standard input"]
+
+
+def test_warnings_fail_only_a_strict_check(tmp_path):
+    feed = json.dumps(cluster_queue(cohorts="all"))
+    lenient = muster(tmp_path, str(ROOT / "examples"), "-", feed=feed)
+    assert lenient.stdout == (
+        "standard input:1: warning: ClusterQueue team: muster does not act on spec.cohorts;"
+        " check the spelling, or remove it\n"
+    )
+    assert (lenient.returncode, muster(tmp_path, "--strict", "-", feed=feed).returncode) == (0, 1)
