@@ -3,12 +3,21 @@
 
 const drawn = new WeakMap(); // from a node to the description that it last had
 
-/** `tag` may carry classes, as in "a.bar". A child that is null, undefined or false is left out. */
-export function h(tag, props, ...children) {
-  const [name, ...classes] = tag.split(".");
-  const { key, ...rest } = props ?? {};
-  rest.class = [...classes, rest.class].filter(Boolean).join(" ") || null;
-  return { name, key, props: rest, children };
+class Description {
+  constructor(tag, { key, ...props }, children) {
+    const [name, ...classes] = tag.split(".");
+    props.class = [...classes, props.class].filter(Boolean).join(" ") || null;
+    Object.assign(this, { name, key, props, children });
+  }
+}
+
+/**
+ * `h("a.bar", { href }, "text")`: a tag with its classes, perhaps attributes, and children.
+ * A child that is null, undefined or false is left out.
+ */
+export function h(tag, ...rest) {
+  const props = rest[0]?.constructor === Object ? rest.shift() : {};
+  return new Description(tag, props, rest);
 }
 
 export function render(parent, ...children) {
@@ -83,7 +92,8 @@ function set(node, name, value, before) {
 /** A node that is moved loses focus and selection, so the others move around the one in use. */
 function arrange(parent, nodes) {
   // Asked only when need be, since asking for the selection lays out the page.
-  const isInUse = (node) => node.contains(document.activeElement) || node.contains(getSelection().anchorNode);
+  const isInUse = (node) =>
+    node.contains(document.activeElement) || node.contains(getSelection().anchorNode);
   let next = parent.firstChild;
   for (const node of nodes) {
     if (node === next || (node.parentNode === parent && isInUse(node))) {

@@ -4,10 +4,23 @@ export const MINUTE = 60;
 export const HOUR = 3600;
 export const DAY = 86400;
 
-const UNITS = [["d", DAY], ["h", HOUR], ["m", MINUTE]];
-const SIZES = [["Ti", 2 ** 40], ["Gi", 2 ** 30], ["Mi", 2 ** 20], ["Ki", 2 ** 10]];
+const UNITS = [
+  ["d", DAY],
+  ["h", HOUR],
+  ["m", MINUTE],
+];
+const SIZES = [
+  ["Ti", 2 ** 40],
+  ["Gi", 2 ** 30],
+  ["Mi", 2 ** 20],
+  ["Ki", 2 ** 10],
+];
 const FINE = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
-const CLOCK = new Intl.DateTimeFormat("en", { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+const CLOCK = new Intl.DateTimeFormat("en", {
+  hour: "2-digit",
+  minute: "2-digit",
+  hourCycle: "h23",
+});
 const DATE = new Intl.DateTimeFormat("en", { month: "short", day: "numeric" });
 
 export const sum = (items, of = (item) => item) => items.reduce((all, it) => all + of(it), 0);
@@ -16,7 +29,8 @@ export const seconds = (stamp) => Date.parse(stamp) / 1000;
 export const isGpu = (resource) => resource.endsWith("/gpu");
 
 /** Unless it begins with the name of a pod or the like, which must stay as it is. */
-export const capital = (text) => text.replace(/^[a-z](?=[a-z]*( |$))/, (first) => first.toUpperCase());
+export const capital = (text) =>
+  text.replace(/^[a-z](?=[a-z]*( |$))/, (first) => first.toUpperCase());
 
 export function number(value) {
   return FINE.format(value >= 100 ? Math.round(value) : value >= 1 ? value.toFixed(1) : value);
@@ -45,4 +59,5 @@ export function span(length) {
 export const relative = (at, now) => (at > now ? `in ${span(at - now)}` : `${span(now - at)} ago`);
 export const clock = (at) => CLOCK.format(at * 1000);
 export const date = (at) => DATE.format(at * 1000);
-export const moment = (at, now) => (date(at) === date(now) ? clock(at) : `${date(at)}, ${clock(at)}`);
+export const moment = (at, now) =>
+  date(at) === date(now) ? clock(at) : `${date(at)}, ${clock(at)}`;

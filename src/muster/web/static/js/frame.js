@@ -11,25 +11,38 @@ export function frame({ page, contact, failure, now, redraw }, content) {
   const themed = `Theme: ${theme()}`;
   const tab = (href, label, current) => h("a", { href, "aria-current": current && "page" }, label);
   return [
-    h("header.top", null,
-      h("span.brand", null, h("img", { src: "icon.svg", alt: "" }), "muster"),
-      h("nav", { "aria-label": "Pages" },
+    h(
+      "header.top",
+      h("span.brand", h("img", { src: "icon.svg", alt: "" }), "muster"),
+      h(
+        "nav",
+        { "aria-label": "Pages" },
         tab("#/", "Overview", page === "overview"),
         tab("#/jobs", "Jobs", page !== "overview"),
       ),
-      h("span.cluster", null, contact?.cluster.replace(/^https?:\/\//, "")),
-      h("span.pulse", { class: alarm ? "lost" : contact?.ready && "live" },
+      h("span.cluster", contact?.cluster.replace(/^https?:\/\//, "")),
+      h(
+        "span.pulse",
+        { class: alarm ? "lost" : contact?.ready && "live" },
         alarm ? "Not live" : contact?.ready ? "Live" : "Connecting",
       ),
-      h("time.clock", null, clock(now)),
-      h("button.theme", { title: themed, "aria-label": themed, onclick: () => (nextTheme(), redraw()) }),
+      h("time.clock", clock(now)),
+      h("button.theme", {
+        title: themed,
+        "aria-label": themed,
+        onclick: () => (nextTheme(), redraw()),
+      }),
     ),
-    h("div", { role: "alert" },
-      alarm && h("p.alarm", null, h("strong", null, alarm.headline), " ", prose(alarm.detail)),
+    h(
+      "div",
+      { role: "alert" },
+      alarm && h("p.alarm", h("strong", alarm.headline), " ", prose(alarm.detail)),
     ),
     contact?.notices.length > 0 &&
-      h("ul.notices", { "aria-label": "What is hidden" },
-        contact.notices.map((notice) => h("li", null, prose(notice))),
+      h(
+        "aside.notices",
+        { "aria-label": "What is hidden" },
+        contact.notices.map((notice) => h("p", prose(notice))),
       ),
     h("main", { tabindex: -1, class: alarm && "stale" }, content),
   ];
@@ -38,10 +51,14 @@ export function frame({ page, contact, failure, now, redraw }, content) {
 function alarmOf(contact, failure, now) {
   const since = contact ? `This is how things stood at ${moment(contact.heardAt, now)}.` : "";
   if (failure instanceof Refused) {
-    const headline = failure.status === 403 ? "This address is out of date." : "muster ui could not answer.";
+    const headline =
+      failure.status === 403 ? "This address is out of date." : "muster ui could not answer.";
     return { headline, detail: `${failure.message} ${since}` };
   }
   if (failure) return { headline: "muster ui is not answering.", detail: `${since} Trying again.` };
   if (!contact?.outage) return null;
-  return { headline: "The cluster is out of reach.", detail: `${since} Trying again. The last error: ${contact.outage}` };
+  return {
+    headline: "The cluster is out of reach.",
+    detail: `${since} Trying again. The last error: ${contact.outage}`,
+  };
 }

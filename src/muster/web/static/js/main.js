@@ -34,10 +34,20 @@ async function refresh(signal) {
 function draw() {
   const here = route();
   const page = PAGES[here.page];
-  const scene = { ...here, ...status, failure, now: Date.now() / 1000, tint: tints(status.queues), redraw: draw };
+  const scene = {
+    ...here,
+    ...status,
+    failure,
+    now: Date.now() / 1000,
+    tint: tints(status.queues),
+    redraw: draw,
+  };
   const answered = answer?.path === here.path;
   document.title = answered ? `${page.title(answer.data)} · muster` : "muster";
-  render(app, frame(scene, answered ? page.view(answer.data, scene) : empty("Reading the cluster…")));
+  render(
+    app,
+    frame(scene, answered ? page.view(answer.data, scene) : empty("Reading the cluster…")),
+  );
 }
 
 const poll = new Poll(refresh, 1000);

@@ -3,7 +3,18 @@
 import { DAY, HOUR, MINUTE } from "./format.js";
 
 const HORIZONS = [15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 3 * DAY, 7 * DAY];
-const STEPS = [5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 2 * DAY];
+const STEPS = [
+  5 * MINUTE,
+  15 * MINUTE,
+  30 * MINUTE,
+  HOUR,
+  2 * HOUR,
+  3 * HOUR,
+  6 * HOUR,
+  12 * HOUR,
+  DAY,
+  2 * DAY,
+];
 const MOST_TICKS = 10;
 
 /** The nearest horizon within which most jobs end, so that one long job does not squash the rest. */
@@ -18,7 +29,10 @@ export function ticks(from, to) {
   const step = STEPS.find((step) => (to - from) / step <= MOST_TICKS) ?? STEPS.at(-1);
   const zone = new Date(from * 1000).getTimezoneOffset() * MINUTE;
   const first = Math.ceil((from - zone) / step) * step + zone;
-  return Array.from({ length: Math.floor((to - first) / step) + 1 }, (_, place) => first + place * step);
+  return Array.from(
+    { length: Math.floor((to - first) / step) + 1 },
+    (_, place) => first + place * step,
+  );
 }
 
 /** Bars as they are drawn: a plan cannot start in the past, nor a running job have ended. */

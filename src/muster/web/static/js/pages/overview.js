@@ -1,19 +1,22 @@
 // The whole cluster on one screen.
 
 import { h } from "../dom.js";
-import { counted, isGpu, number, percent, relative, sum } from "../format.js";
+import { counted, isGpu, number, relative, sum } from "../format.js";
 import { nodesPanel } from "../panels/nodes.js";
 import { queuesPanel } from "../panels/queues.js";
 import { timelinePanel } from "../panels/timeline.js";
+import { meter } from "../parts.js";
 import { jobsLink } from "../route.js";
 
 export const source = () => "overview";
 export const title = () => "Overview";
 
 export function view(overview, scene) {
-  return h("div.overview", { key: "overview", onpointerover: spotlight, onpointerleave: spotlight },
-    h("h1.spoken", null, "Overview"),
-    h("div.figures", null, gpuFigure(overview), jobFigures(overview, scene.now), hoursFigure(overview)),
+  return h(
+    "div.overview",
+    { key: "overview", onpointerover: spotlight, onpointerleave: spotlight },
+    h("h1.spoken", "Overview"),
+    h("div.figures", gpuFigure(overview), jobFigures(overview, scene.now), hoursFigure(overview)),
     queuesPanel(overview.queues, scene),
     nodesPanel(overview, scene),
     timelinePanel(overview.timeline, scene),
@@ -21,29 +24,44 @@ export function view(overview, scene) {
 }
 
 function figure(label, href, value, ...detail) {
-  return h(href ? "a.figure" : "div.figure", { key: label, href },
-    h("span.label", null, label), " ", h("strong", null, value), " ", h("span.detail", null, detail),
+  return h(
+    href ? "a.figure" : "div.figure",
+    { key: label, href },
+    h("span.label", label),
+    " ",
+    h("strong", value),
+    " ",
+    h("span.detail", detail),
   );
 }
 
 /** By the nodes if all that runs on them can be seen, and otherwise by the queues. */
 function gpuFigure({ nodes, allPods, queues }) {
   if (!nodes || !allPods) {
-    const used = sum(queues.flatMap((q) => q.gauges), (g) => (isGpu(g.resource) ? g.used : 0));
+    const used = sum(
+      queues.flatMap((q) => q.gauges),
+      (g) => (isGpu(g.resource) ? g.used : 0),
+    );
     return figure("GPUs in use", null, number(used), "in the queues that you can see");
   }
   const [used, all] = ["requested", "allocatable"].map((side) => sum(nodes, (n) => n[side].gpus));
-  return figure("GPUs in use", null,
-    [number(used), h("small", null, ` of ${number(all)}`)],
-    all ? h("span.meter", null, h("i", { style: { width: percent(used / all) } })) : "no node has any",
+  return figure(
+    "GPUs in use",
+    null,
+    [number(used), h("small", ` of ${number(all)}`)],
+    all ? meter(used / all) : "no node has any",
   );
 }
 
 function jobFigures({ states, timeline }, now) {
   const count = (state) => states[state] ?? 0;
   const others = (...names) =>
-    names.filter(count).map((name) => `${number(count(name))} ${name.toLowerCase()}`).join(", ");
-  const tile = (state, ...detail) => figure(state, jobsLink({ state }), number(count(state)), detail);
+    names
+      .filter(count)
+      .map((name) => `${number(count(name))} ${name.toLowerCase()}`)
+      .join(", ");
+  const tile = (state, ...detail) =>
+    figure(state, jobsLink({ state }), number(count(state)), detail);
   const next = timeline.bars.find((bar) => bar.planned);
   const due = next && `next start ${next.start > now ? relative(next.start, now) : "is due"}`;
   return [
@@ -54,7 +72,12 @@ function jobFigures({ states, timeline }, now) {
 }
 
 function hoursFigure({ queues }) {
-  return figure("GPU-hours", null, number(sum(queues.flatMap((q) => q.gpuHours))), "in the last 24 hours");
+  return figure(
+    "GPU-hours",
+    null,
+    number(sum(queues.flatMap((q) => q.gpuHours))),
+    "in the last 24 hours",
+  );
 }
 
 /** Pointing at a job lights it up wherever else it is drawn. */

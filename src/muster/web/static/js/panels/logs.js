@@ -7,18 +7,36 @@ import { menu, panel, prose } from "../parts.js";
 import { amend, withQuery } from "../route.js";
 
 export function logsPanel(uid, pods, pod, params) {
-  const container = pod.containers.includes(params.container) ? params.container : pod.containers[0];
+  const container = pod.containers.includes(params.container)
+    ? params.container
+    : pod.containers[0];
   const previous = Boolean(params.previous) && pod.restarts > 0;
   const source = withQuery(`jobs/${uid}/log`, { pod: pod.uid, container, previous });
-  const controls = h("div.controls", null,
+  const controls = h(
+    "div.controls",
     pod.restarts > 0 &&
-      h("label", null,
-        h("input", { type: "checkbox", checked: previous, onchange: (e) => amend({ previous: e.target.checked }) }),
+      h(
+        "label",
+        h("input", {
+          type: "checkbox",
+          checked: previous,
+          onchange: (e) => amend({ previous: e.target.checked }),
+        }),
         " Before its last restart",
       ),
-    menu("Pod", pods.map((each) => [each.name, each.name]), pod.name, (pod) => amend({ pod, container: null })),
+    menu(
+      "Pod",
+      pods.map((each) => [each.name, each.name]),
+      pod.name,
+      (pod) => amend({ pod, container: null }),
+    ),
     pod.containers.length > 1 &&
-      menu("Container", pod.containers.map((name) => [name, name]), container, (container) => amend({ container })),
+      menu(
+        "Container",
+        pod.containers.map((name) => [name, name]),
+        container,
+        (container) => amend({ container }),
+      ),
   );
   return panel("Logs", controls, h("log-tail", { key: source, source }));
 }
@@ -72,8 +90,11 @@ class LogTail extends HTMLElement {
     const { lines = [], problem } = this.#log ?? {};
     const paused = !follows && this.#paused;
     const remark = this.#log && remarkOn(this.#log);
-    render(this,
-      h("div.screen", { tabindex: 0, role: "log", "aria-live": "off", "aria-label": "Log" },
+    render(
+      this,
+      h(
+        "div.screen",
+        { tabindex: 0, role: "log", "aria-live": "off", "aria-label": "Log" },
         lines.map(([key, text]) => h("div", { key }, text)),
       ),
       paused && h("button.resume", { onclick: () => this.#follow() }, "Paused. Follow again"),

@@ -1,12 +1,17 @@
 // A map of the nodes: a cell for each GPU, in the colour of the queue that holds it.
 
 import { h } from "../dom.js";
-import { amount, counted, number, percent } from "../format.js";
-import { empty, footnote, panel, spoken } from "../parts.js";
+import { amount, counted, number } from "../format.js";
+import { empty, footnote, meter, panel, spoken } from "../parts.js";
 import { jobLink, jobsLink } from "../route.js";
 
 // The more nodes there are, the less is said of each, since nobody scrolls a wall.
-const LOOKS = [[8, "roomy"], [16, "plain"], [64, "dense"], [Infinity, "tiny"]];
+const LOOKS = [
+  [8, "roomy"],
+  [16, "plain"],
+  [64, "dense"],
+  [Infinity, "tiny"],
+];
 const MOST_CELLS = 16; // on a node; more GPUs than that are drawn as one bar
 const HEALTH = { Cordoned: "cordoned", NotReady: "not ready" };
 
@@ -17,46 +22,64 @@ export function nodesPanel({ nodes, allPods }, { tint }) {
     .filter(([count]) => count)
     .map(([count, words]) => ` · ${number(count)} ${words}`);
   const [, look] = LOOKS.find(([most]) => nodes.length <= most);
-  return panel("Nodes", h("span.quiet", null, counted(nodes.length, "node"), h("span.problem", null, unwell)),
+  return panel(
+    "Nodes",
+    h("span.quiet", counted(nodes.length, "node"), h("span.problem", unwell)),
     !nodes.length && empty("The cluster has no nodes."),
-    h("ul.map.scroller", { class: look }, nodes.map((node) => card(node, look, allPods, tint))),
+    h(
+      "ul.map.scroller",
+      { class: look },
+      nodes.map((node) => card(node, look, allPods, tint)),
+    ),
     !allPods && footnote("Not every pod can be seen from here, so what looks free may be taken."),
   );
 }
 
 function card(node, look, allPods, tint) {
-  const { name, health, allocatable, requested, tenants } = node;
-  const free = Math.max(allocatable.gpus - requested.gpus, 0);
-  const tally = !allocatable.gpus ? "no GPUs" : !allPods ? counted(allocatable.gpus, "GPU") : free ? `${free} free` : "full";
-  const standing = HEALTH[health] ?? tally;
-  const isBrief = look === "dense" || look === "tiny";
-  const cells = (count) => (look === "tiny" || allocatable.gpus > MOST_CELLS ? h("i") : Array.from({ length: count }, () => h("i")));
-  return h("li.node", { key: name, "data-health": health, title: `${name}: ${standing}` },
-    look === "tiny"
-      ? spoken(`${name}: ${standing}`)
-      : h("p", null,
-          h("a", { href: jobsLink({ node: name }) }, h("bdi", null, name)),
-          h("span", { class: HEALTH[health] ? "problem" : look === "dense" ? "spoken" : "quiet" }, standing),
-        ),
-    h("div.gpus", null,
-      tenants.map(({ uid, name, queue, gpus }) => {
-        const label = `${name}: ${counted(gpus, "GPU")} on ${node.name}${queue ? `, in ${queue}` : ""}`;
-        const what = uid ? { href: jobLink(uid), "data-job": uid } : { role: "img" };
-        const style = { ...tint(queue), "--cells": gpus };
-        return h(`${uid ? "a" : "span"}.tinted`, { key: uid ?? name, title: label, "aria-label": label, style, ...what },
-          cells(gpus),
-        );
-      }),
-      free > 0 && h("span.free", { key: "free", style: { "--cells": free } }, cells(free)),
-    ),
-    !(isBrief && allocatable.gpus) && h("div.loads", null, load(node, "cpu", "cpu"), load(node, "memory", "mem")),
+  const { name, health } = node;
+  const standing = HEALTH[health] ?? tally(node, allPods);
+  const tone = HEALTH[health] ? "problem" : look === "dense" ? "spoken" : "quiet";
+  const link = h("a", { href: jobsLink({ node: name }) }, h("bdi", name));
+  const summary = `${name}: ${standing}`;
+  const hasLoads = look === "roomy" || look === "plain" || !node.allocatable.gpus;
+  return h(
+    "li.node",
+    { key: name, "data-health": health, title: summary },
+    look === "tiny" ? spoken(summary) : h("p", link, h(`span.${tone}`, standing)),
+    gpus(node, look, tint),
+    hasLoads && h("div.loads", load(node, "cpu", "cpu"), load(node, "memory", "mem")),
+  );
+}
+
+const free = ({ allocatable, requested }) => Math.max(allocatable.gpus - requested.gpus, 0);
+
+function tally(node, allPods) {
+  if (!node.allocatable.gpus) return "no GPUs";
+  if (!allPods) return counted(node.allocatable.gpus, "GPU");
+  return free(node) ? `${free(node)} free` : "full";
+}
+
+function gpus(node, look, tint) {
+  const isJoined = look === "tiny" || node.allocatable.gpus > MOST_CELLS;
+  const cells = (count) => Array.from({ length: isJoined ? 1 : count }, () => h("i"));
+  const held = ({ uid, name, queue, gpus }) => {
+    const title = `${name}: ${counted(gpus, "GPU")} on ${node.name}${queue ? `, in ${queue}` : ""}`;
+    const style = { ...tint(queue), "--cells": gpus };
+    const props = { key: uid ?? name, title, "aria-label": title, style };
+    if (!uid) return h("span.tinted", { ...props, role: "img" }, cells(gpus));
+    const tabindex = look === "tiny" && -1; // or the timeline would be a thousand Tabs away
+    return h("a.tinted", { ...props, href: jobLink(uid), "data-job": uid, tabindex }, cells(gpus));
+  };
+  const idle = free(node);
+  return h(
+    "div.gpus",
+    node.tenants.map(held),
+    idle > 0 && h("span.free", { key: "free", style: { "--cells": idle } }, cells(idle)),
   );
 }
 
 function load({ requested, allocatable }, resource, short) {
-  const label = `${amount(resource, requested[resource])} of ${amount(resource, allocatable[resource])} ${resource}`;
-  return h("span", { role: "img", title: label, "aria-label": label },
-    short,
-    h("span.meter", null, h("i", { style: { width: percent(requested[resource] / allocatable[resource]) } })),
-  );
+  const [used, all] = [requested[resource], allocatable[resource]];
+  const title = `${amount(resource, used)} of ${amount(resource, all)} ${resource}`;
+  return h("span", { role: "img", title, "aria-label": title }, short, meter(used / all));
 }

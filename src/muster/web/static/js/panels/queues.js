@@ -12,12 +12,20 @@ export function queuesPanel(queues, { tint }) {
   }
   const scales = { reach, peak: Math.max(...queues.map((queue) => Math.max(...queue.gpuHours))) };
   const cohorts = [...Map.groupBy(queues, (queue) => queue.cohort)];
-  return panel("Queues", legend(["solid", "in use"], ["hatched", "borrowed"], ["hollow", "idle quota"]),
+  return panel(
+    "Queues",
+    legend(["solid", "in use"], ["hatched", "borrowed"], ["hollow", "idle quota"]),
     !queues.length && empty("There are no queues to show."),
-    h("div.scroller", null,
+    h(
+      "div.scroller",
       cohorts.map(([cohort, members]) => [
-        (cohort || cohorts.length > 1) && h("h3", { key: cohort }, cohort ? `Cohort ${cohort}` : "In no cohort"),
-        h("ul", { key: cohort }, members.map((queue) => row(queue, scales, tint))),
+        (cohort || cohorts.length > 1) &&
+          h("h3", { key: cohort }, cohort ? `Cohort ${cohort}` : "In no cohort"),
+        h(
+          "ul",
+          { key: cohort },
+          members.map((queue) => row(queue, scales, tint)),
+        ),
       ]),
     ),
     queues.length > 0 &&
@@ -31,28 +39,43 @@ export function queuesPanel(queues, { tint }) {
 function row(queue, { reach, peak }, tint) {
   const drawn = queue.gauges.filter((gauge, place) => place === 0 || isGpu(gauge.resource));
   const flavored = new Set(queue.gauges.map((gauge) => gauge.flavor)).size > 1;
-  const name = ({ flavor, resource }) => (flavored ? `${flavor} ` : "") + (isGpu(resource) ? "GPUs" : resource);
-  return h("li.queue.tinted", { key: queue.name, style: tint(queue.name) },
-    h("div.who", null,
+  const name = ({ flavor, resource }) =>
+    (flavored ? `${flavor} ` : "") + (isGpu(resource) ? "GPUs" : resource);
+  return h(
+    "li.queue.tinted",
+    { key: queue.name, style: tint(queue.name) },
+    h(
+      "div.who",
       queueLink(queue.name, tint),
-      h("span.quiet", null, `${number(queue.admitted)} admitted · ${number(queue.waiting)} waiting`),
+      h("span.quiet", `${number(queue.admitted)} admitted · ${number(queue.waiting)} waiting`),
     ),
-    h("div.use", null,
+    h(
+      "div.use",
       drawn.map((gauge) => [
-        h("p.amounts", null,
-          h("span", null, h("b", null, use(gauge)), ` ${name(gauge)}`, limits(gauge, queue)),
+        h(
+          "p.amounts",
+          h("span", h("b", use(gauge)), ` ${name(gauge)}`, limits(gauge, queue)),
           gauge === drawn[0] &&
-            h("span.quiet.others", null,
-              queue.gauges.slice(drawn.length).map((other) => `${use(other)} ${name(other)}`).join(" · "),
+            h(
+              "span.quiet.others",
+              queue.gauges
+                .slice(drawn.length)
+                .map((other) => `${use(other)} ${name(other)}`)
+                .join(" · "),
             ),
         ),
         bar(gauge, reach.get(gauge.resource)),
       ]),
-      queue.reason ? h("p.problem", null, prose(queue.reason)) : !drawn.length && h("p.quiet", null, "Nothing in use"),
+      queue.reason
+        ? h("p.problem", prose(queue.reason))
+        : !drawn.length && h("p.quiet", "Nothing in use"),
     ),
-    h("div.spent", null,
-      h("span", null, h("b", null, number(sum(queue.gpuHours))), h("span.quiet", null, " GPU-hours")),
-      h("span.hours", { "aria-hidden": "true" },
+    h(
+      "div.spent",
+      h("span", h("b", number(sum(queue.gpuHours))), h("span.quiet", " GPU-hours")),
+      h(
+        "span.hours",
+        { "aria-hidden": "true" },
         queue.gpuHours.map((hours, place, all) =>
           h("i", {
             title: `${counted(hours, "GPU-hour")}, ${all.length - place} to ${all.length - place - 1} hours ago`,
@@ -70,15 +93,18 @@ function use({ resource, used, nominal }) {
 
 function limits({ resource, borrowed, capability }, queue) {
   return [
-    borrowed > 0 && h("span.borrowing", null, ` ${amount(resource, borrowed)} borrowed`),
-    capability !== null && h("span.quiet", null, ` at most ${amount(resource, capability)}`),
-    !queue.whole && h("span.quiet", null, " of a quota that you cannot see"),
+    borrowed > 0 && h("span.borrowing", ` ${amount(resource, borrowed)} borrowed`),
+    capability !== null && h("span.quiet", ` at most ${amount(resource, capability)}`),
+    !queue.whole && h("span.quiet", " of a quota that you cannot see"),
   ];
 }
 
 function bar({ used, nominal, borrowed }, reach) {
-  const part = (look, size) => size > 0 && h(`i.${look}`, { key: look, style: { width: percent(size / reach) } });
-  return h("div.gauge", { "aria-hidden": "true" },
+  const part = (look, size) =>
+    size > 0 && h(`i.${look}`, { key: look, style: { width: percent(size / reach) } });
+  return h(
+    "div.gauge",
+    { "aria-hidden": "true" },
     part("solid", used - borrowed),
     part("hollow", nominal - used),
     part("hatched", borrowed),

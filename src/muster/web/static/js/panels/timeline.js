@@ -6,7 +6,12 @@ import { choice, empty, footnote, legend, panel, queueLink } from "../parts.js";
 import { amend, jobLink } from "../route.js";
 import { horizonFor, laidOut, ticks } from "../schedule.js";
 
-const HORIZONS = new Map([["1h", HOUR], ["6h", 6 * HOUR], ["1d", DAY], ["7d", 7 * DAY]]);
+const HORIZONS = new Map([
+  ["1h", HOUR],
+  ["6h", 6 * HOUR],
+  ["1d", DAY],
+  ["7d", 7 * DAY],
+]);
 
 export function timelinePanel({ bars, leftOut, unplanned }, { now, params, tint }) {
   const chosen = HORIZONS.has(params.ahead) ? params.ahead : "";
@@ -14,60 +19,103 @@ export function timelinePanel({ bars, leftOut, unplanned }, { now, params, tint 
   const [from, to] = [now - horizon / 3, now + horizon];
   const scale = { now, from, to, share: (at) => (at - from) / (to - from) };
   const shown = bars.filter((bar) => bar.start < to);
-  const byQueue = [...Map.groupBy(shown, (bar) => bar.queue)].sort(([a], [b]) => a.localeCompare(b));
+  const byQueue = [...Map.groupBy(shown, (bar) => bar.queue)].sort(([a], [b]) =>
+    a.localeCompare(b),
+  );
   const missing = [
     [bars.length - shown.length, "expected to start later"],
     [unplanned, "waiting with no expected start"],
     [leftOut, "more than fit here"],
   ].filter(([count]) => count);
-  const controls = h("div.controls", null,
-    legend(["mid", "has run"], ["soft", "may still run"], ["dashed", "planned"], ["hatched", "room reserved"]),
-    choice("How far ahead", [["", "Auto"], ...[...HORIZONS.keys()].map((name) => [name, name])], chosen,
+  const controls = h(
+    "div.controls",
+    legend(
+      ["mid", "has run"],
+      ["soft", "may still run"],
+      ["dashed", "planned"],
+      ["hatched", "room reserved"],
+    ),
+    choice(
+      "How far ahead",
+      [["", "Auto"], ...[...HORIZONS.keys()].map((name) => [name, name])],
+      chosen,
       (ahead) => amend({ ahead }),
     ),
   );
-  return panel("Timeline", controls,
+  return panel(
+    "Timeline",
+    controls,
     shown.length
-      ? h("div.chart", null, axis(scale), byQueue.map(([queue, its]) => band(queue, its, scale, tint)))
+      ? h(
+          "div.chart",
+          axis(scale),
+          byQueue.map(([queue, its]) => band(queue, its, scale, tint)),
+        )
       : empty("Nothing is running or planned."),
     missing.length > 0 &&
-      footnote("Not shown: ", missing.map(([count, why]) => `${counted(count, "job")} ${why}`).join("; "), "."),
+      footnote(
+        "Not shown: ",
+        missing.map(([count, why]) => `${counted(count, "job")} ${why}`).join("; "),
+        ".",
+      ),
   );
 }
 
 function axis({ now, from, to, share }) {
-  return h("div.axis", { "aria-hidden": "true" },
+  return h(
+    "div.axis",
+    { "aria-hidden": "true" },
     ticks(from, to).map((at) => {
-      const isClear = Math.abs(share(at) - share(now)) > 0.05 && share(at) > 0.02 && share(at) < 0.98;
+      const isClear =
+        Math.abs(share(at) - share(now)) > 0.05 && share(at) > 0.02 && share(at) < 0.98;
       const label = clock(at) === "00:00" ? date(at) : clock(at);
-      return h("i", { key: at, style: { left: percent(share(at)) } }, isClear && h("span", null, label));
+      return h("i", { key: at, style: { left: percent(share(at)) } }, isClear && h("span", label));
     }),
-    h("i.now", { key: "now", style: { left: percent(share(now)) } }, h("span", null, "now")),
+    h("i.now", { key: "now", style: { left: percent(share(now)) } }, h("span", "now")),
   );
 }
 
 function band(queue, bars, scale, tint) {
   const laid = laidOut(bars, scale.now);
   const lanes = Math.max(...laid.map((bar) => bar.lane)) + 1;
-  return h("div.band.tinted", { key: queue, style: tint(queue) },
-    h("h3", null, queueLink(queue, tint)),
-    h("div.lanes", { style: { "--lanes": lanes } }, laid.map((bar) => mark(bar, scale))),
+  return h(
+    "div.band.tinted",
+    { key: queue, style: tint(queue) },
+    h("h3", queueLink(queue, tint)),
+    h(
+      "div.lanes",
+      { style: { "--lanes": lanes } },
+      laid.map((bar) => mark(bar, scale)),
+    ),
   );
 }
 
 function mark(bar, { now, from, to, share }) {
   const [left, right] = [Math.max(bar.from, from), Math.min(bar.to, to)];
   const label = describe(bar, now);
-  const looks = [bar.planned ? "planned" : "running", bar.reserved && "reserved", bar.end === null && "endless"];
+  const looks = [
+    bar.planned ? "planned" : "running",
+    bar.reserved && "reserved",
+    bar.end === null && "endless",
+  ];
   const style = {
     "--lane": bar.lane,
     "--done": percent((now - left) / (right - left)),
     left: percent(share(left)),
     width: percent(share(right) - share(left)),
   };
-  return h("a.bar",
-    { key: bar.uid, href: jobLink(bar.uid), "data-job": bar.uid, class: looks.filter(Boolean).join(" "), style, title: label, "aria-label": label },
-    h("span", null, bar.name, bar.gpus > 0 && h("small", null, ` ×${number(bar.gpus)}`)),
+  return h(
+    "a.bar",
+    {
+      key: bar.uid,
+      href: jobLink(bar.uid),
+      "data-job": bar.uid,
+      class: looks.filter(Boolean).join(" "),
+      style,
+      title: label,
+      "aria-label": label,
+    },
+    h("span", bar.name, bar.gpus > 0 && h("small", ` ×${number(bar.gpus)}`)),
   );
 }
 
@@ -78,5 +126,7 @@ function describe({ name, gpus, start, end, planned, reserved }, now) {
     `${planned ? "expected to start" : "admitted"} at ${moment(start, now)}`,
     end === null ? "no time limit" : `until ${moment(end, now)}`,
     reserved && "room is reserved for it",
-  ].filter(Boolean).join(", ");
+  ]
+    .filter(Boolean)
+    .join(", ");
 }
