@@ -2,6 +2,8 @@
 
 Each test has a namespace and a controller of its own. Afterwards everything is deleted, and the
 test fails if a finalizer stays behind or the controller has logged a traceback.
+
+The controller has only the rights that an installation gives it, also through the proxy.
 """
 
 import asyncio
@@ -17,7 +19,7 @@ from muster.kube.client import Client
 from muster.kube.errors import NotFound
 from muster.local import binaries
 from muster.local.control_plane import Component, ControlPlane
-from tests.support import manifests
+from tests.support import accounts, manifests
 from tests.support.controller import Controller
 from tests.support.kubectl import Kubectl, name_of
 from tests.support.proxy import Proxy
@@ -40,6 +42,7 @@ def plane(tmp_path_factory):
         await plane.start()
         async with Client(kubeconfig.load([plane.kubeconfig])) as client:
             await install_crds(client)
+        await accounts.grant(plane)
         # Started last, so that the garbage collector knows the CRDs from the outset.
         await plane.start_component(Component.CONTROLLER_MANAGER, Component.SCHEDULER)
 
@@ -70,19 +73,20 @@ async def puppets(kubectl):
 
 @pytest.fixture
 async def proxy(plane, tmp_path):
-    async with Proxy(plane.kubeconfig, tmp_path) as proxy:
+    async with Proxy(accounts.of_controller(plane), tmp_path) as proxy:
         yield proxy
 
 
 @pytest.fixture
 async def controller(plane, kubectl, puppets, tmp_path):
     """Not yet started."""
-    controller = Controller(plane.kubeconfig, tmp_path)
+    account = accounts.of_controller(plane)
+    controller = Controller(account, tmp_path, admin=plane.kubeconfig)
     yield controller
     print(controller.log[-3000:])
-    if not controller.running or controller.kubeconfig != plane.kubeconfig:
+    if not controller.running or controller.kubeconfig != account:
         await controller.kill()
-        controller.kubeconfig, controller.flags = plane.kubeconfig, ["--no-leader-elect"]
+        controller.kubeconfig, controller.flags = account, ["--no-leader-elect"]
         await controller.start()
     try:
         ours = map(name_of, DEFINED_KINDS)
@@ -92,6 +96,7 @@ async def controller(plane, kubectl, puppets, tmp_path):
         with contextlib.suppress(NotFound):
             await kubectl.delete("MutatingWebhookConfiguration", "muster")
     assert "Traceback" not in controller.log
+    assert "is forbidden: User" not in controller.log
 
 
 @pytest.fixture

@@ -186,10 +186,10 @@ async def test_one_malformed_object_holds_up_no_other(muster, kubectl, puppets):
 
 
 async def test_a_frozen_leader_is_replaced_and_writes_nothing_when_it_wakes(
-    plane, proxy, controller, kubectl, puppets, tmp_path
+    proxy, controller, kubectl, puppets, tmp_path
 ):
     election = {"leaderElection": {"leaseDuration": "4s", "resourceNamespace": kubectl.namespace}}
-    standby = Controller(plane.kubeconfig, tmp_path, "standby")
+    standby = Controller(controller.kubeconfig, tmp_path, "standby")
     controller.kubeconfig = proxy.kubeconfig
     controller.flags = standby.flags = ["--no-webhook"]
     await controller.start(**election)

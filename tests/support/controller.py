@@ -13,7 +13,8 @@ from tests.support.waiting import until
 
 
 class Controller:
-    def __init__(self, kubeconfig, folder, name="controller"):
+    def __init__(self, kubeconfig, folder, name="controller", admin=None):
+        self._admin = admin or kubeconfig
         self.kubeconfig = kubeconfig
         self.flags = ["--no-leader-elect"]
         self.settings = {}
@@ -48,12 +49,12 @@ class Controller:
         return self
 
     async def command(self, *words):
-        """The output of another muster command, on the same cluster."""
+        """The output of another muster command, run by an admin of the same cluster."""
         process = await asyncio.create_subprocess_exec(
             sys.executable,
             "-m",
             "muster",
-            f"--kubeconfig={self.kubeconfig}",
+            f"--kubeconfig={self._admin}",
             *words,
             stdout=subprocess.PIPE,
         )

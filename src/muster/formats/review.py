@@ -10,6 +10,8 @@ from muster.formats.kueue import names
 from muster.formats.objects import Json, Model
 
 CONFIGURATION = "muster"
+KIND = "MutatingWebhookConfiguration"
+PATH = "/jobs"
 
 
 class Request(Model):
@@ -23,6 +25,17 @@ class Review(Model):
 
 
 def configuration(url: str, authority: str) -> Json:
+    """For a controller that registers itself."""
+    bundle = base64.b64encode(authority.encode()).decode()
+    return {
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": KIND,
+        "metadata": {"name": CONFIGURATION, "labels": crd.MANAGED_BY},
+        "webhooks": webhooks({"url": url, "caBundle": bundle}),
+    }
+
+
+def webhooks(client_config: Json) -> list[Json]:
     """Only a labelled Job that would start at once depends on muster being up.
 
     A Job without the label is shown to muster in case its namespace has a `default` LocalQueue,
@@ -31,7 +44,7 @@ def configuration(url: str, authority: str) -> Json:
     hook = {
         "admissionReviewVersions": ["v1"],
         "sideEffects": "None",
-        "clientConfig": {"url": url, "caBundle": base64.b64encode(authority.encode()).decode()},
+        "clientConfig": client_config,
         "rules": [
             {
                 "apiGroups": ["batch"],
@@ -59,16 +72,12 @@ def configuration(url: str, authority: str) -> Json:
         "failurePolicy": "Ignore",
         "timeoutSeconds": 3,
     }
-    return {
-        "apiVersion": "admissionregistration.k8s.io/v1",
-        "kind": "MutatingWebhookConfiguration",
-        "metadata": {"name": CONFIGURATION, "labels": crd.MANAGED_BY},
-        "webhooks": [hook | suspend, hook | default_queue],
-    }
+    return [suspend | hook, default_queue | hook]
 
 
 def _selector(key: str, operator: str, *values: str) -> Json:
-    return {"matchExpressions": [{"key": key, "operator": operator, "values": list(values)}]}
+    term: Json = {"key": key, "operator": operator}
+    return {"matchExpressions": [term | {"values": list(values)} if values else term]}
 
 
 def may_default(job: batch.Job) -> bool:

@@ -1,0 +1,87 @@
+"""Applying an installation, and seeing its pods come up."""
+
+import asyncio
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import msgspec
+
+from muster.formats.deploy import names, roles
+from muster.formats.objects import Meta
+from muster.kube.client import Client
+from muster.kube.errors import KubeError, NotFound
+from muster.kube.resource import PODS, Json, Key, Resource
+
+BINDINGS = Resource(f"{roles.GROUP}/v1", "clusterrolebindings")
+DEPLOYMENTS = Resource("apps/v1", "deployments")
+OUR_PODS = {"labelSelector": ",".join(f"{k}={v}" for k, v in names.SELECTOR.items())}
+LOOK_EVERY = 0.25
+
+
+class Installation(NamedTuple):
+    namespace: str
+    helm_release: str  # empty unless Helm made it
+
+
+class _Subject(msgspec.Struct):
+    namespace: str = ""
+
+
+class _Binding(msgspec.Struct):
+    metadata: Meta
+    subjects: tuple[_Subject, ...] = ()
+
+
+async def find(client: Client) -> Installation | None:
+    """A cluster has one at most. Its binding is the first sign of it to come and the last to go."""
+    try:
+        binding = await client.get(BINDINGS, Key("", names.CONTROLLER), _Binding)
+    except NotFound:
+        return None
+    namespace = next((s.namespace for s in binding.subjects if s.namespace), names.NAMESPACE)
+    return Installation(
+        namespace, binding.metadata.annotations.get("meta.helm.sh/release-name", "")
+    )
+
+
+def address(manifest: Json) -> tuple[Resource, Key]:
+    kind, meta = manifest["kind"].lower(), manifest["metadata"]
+    plural = f"{kind[:-1]}ies" if kind.endswith("y") else f"{kind}s"
+    return Resource(manifest["apiVersion"], plural), Key(meta.get("namespace", ""), meta["name"])
+
+
+async def apply(client: Client, manifests: Iterable[Json]) -> None:
+    for manifest in manifests:
+        await client.apply(*address(manifest), manifest)
+
+
+async def until_ready(client: Client, namespace: str, within: float) -> None:
+    key = Key(namespace, names.NAME)
+    try:
+        async with asyncio.timeout(within):
+            while not _is_rolled_out(await client.get(DEPLOYMENTS, key, Json)):  # noqa: ASYNC110
+                await asyncio.sleep(LOOK_EVERY)
+    except TimeoutError:
+        pods = await client.list(PODS, Json, namespace, OUR_PODS)
+        trouble = next(filter(None, map(_trouble, pods)), "")
+        raise KubeError(
+            f"muster is installed, and its pods are not ready{f' ({trouble})' if trouble else ''};"
+            f" see `kubectl -n {namespace} describe deployment,pods`"
+        ) from None
+
+
+def _is_rolled_out(deployment: Json) -> bool:
+    status, wanted = deployment.get("status", {}), deployment["spec"]["replicas"]
+    counts = (status.get(name, 0) for name in ("replicas", "updatedReplicas", "availableReplicas"))
+    seen = status.get("observedGeneration") == deployment["metadata"]["generation"]
+    return seen and all(count == wanted for count in counts)
+
+
+def _trouble(pod: Json) -> str:
+    status = pod.get("status", {})
+    for container in status.get("containerStatuses", ()):
+        if waiting := container["state"].get("waiting"):
+            last_words = container.get("lastState", {}).get("terminated", {}).get("message")
+            return str(last_words or waiting.get("message") or waiting.get("reason", "")).strip()
+    unmet = (each for each in status.get("conditions", ()) if each["status"] == "False")
+    return next((each["message"] for each in unmet if "message" in each), "")

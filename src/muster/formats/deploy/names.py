@@ -1,0 +1,18 @@
+"""The names of an installation's parts, and what all of its objects have in common."""
+
+from muster.formats import crd
+from muster.formats.objects import Json
+
+NAMESPACE = "muster-system"
+NAME = "muster"  # of the Deployment, and of its account, Service, ConfigMap and disruption budget
+CONTROLLER = "muster-controller"  # the role, and its binding
+LEASE = "muster"
+# The installed webhook. One that a controller outside the cluster registers has a name of its own.
+WEBHOOK = "muster-service"
+SELECTOR = {"app.kubernetes.io/name": NAME, "app.kubernetes.io/component": "controller"}
+LABELS = {"app.kubernetes.io/name": NAME} | crd.MANAGED_BY
+
+
+def manifest(api_version: str, kind: str, name: str, namespace: str = "", **fields: object) -> Json:
+    metadata = {"name": name, **({"namespace": namespace} if namespace else {}), "labels": LABELS}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}

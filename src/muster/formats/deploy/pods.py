@@ -1,0 +1,118 @@
+"""The controller's pods, and what stands around them."""
+
+from muster.formats.deploy import names
+from muster.formats.deploy.names import NAME, SELECTOR, manifest
+from muster.formats.deploy.values import CONFIG_FILE
+from muster.formats.objects import Json
+
+USER = 65532
+HEALTH_PORT, WEBHOOK_PORT = 8080, 9443
+FOLDER = "/etc/muster"
+FILES = f"{NAME}-files"
+DRAIN_SECONDS = 3  # for the Service to stop sending requests to a pod that is about to stop
+
+
+def manifests(namespace: str, blanks: Json) -> list[Json]:
+    """A blank is only ever put in place, never looked at, so it may be a template's expression."""
+    deployment = {
+        "replicas": blanks["replicas"],
+        "selector": {"matchLabels": SELECTOR},
+        "strategy": {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}},
+        "template": _template(namespace, blanks),
+    }
+    budget = {
+        "selector": {"matchLabels": SELECTOR},
+        "maxUnavailable": 1,
+        "unhealthyPodEvictionPolicy": "AlwaysAllow",
+    }
+    ports = [
+        {"name": "webhook", "port": 443, "targetPort": "webhook"},
+        {"name": "metrics", "port": HEALTH_PORT, "targetPort": "metrics"},
+    ]
+    return [
+        manifest("v1", "ConfigMap", NAME, namespace, data={CONFIG_FILE: blanks["configText"]}),
+        manifest("v1", "ConfigMap", FILES, namespace, data=blanks["files"]),
+        manifest("v1", "Service", NAME, namespace, spec={"selector": SELECTOR, "ports": ports}),
+        manifest("policy/v1", "PodDisruptionBudget", NAME, namespace, spec=budget),
+        manifest("apps/v1", "Deployment", NAME, namespace, spec=deployment),
+    ]
+
+
+def _template(namespace: str, blanks: Json) -> Json:
+    annotations = {
+        "muster/settings": blanks["digest"],  # they are read once, so a change must make new pods
+        "prometheus.io/scrape": "true",
+        "prometheus.io/port": str(HEALTH_PORT),
+    }
+    apart = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": SELECTOR}}
+    preferred = [
+        {"weight": 100, "podAffinityTerm": apart | {"matchLabelKeys": ["pod-template-hash"]}}
+    ]
+    sources = [{"configMap": {"name": name}} for name in (NAME, FILES)]
+    spec = {
+        "serviceAccountName": NAME,
+        "enableServiceLinks": False,
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": USER,
+            "runAsGroup": USER,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "affinity": {
+            "podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}
+        },
+        **{
+            name: blanks[name]
+            for name in ("nodeSelector", "tolerations", "priorityClassName", "imagePullSecrets")
+        },
+        "containers": [_container(namespace, blanks)],
+        "volumes": [
+            {"name": "settings", "projected": {"sources": sources}},
+            {"name": "tmp", "emptyDir": {"medium": "Memory", "sizeLimit": "16Mi"}},
+        ],
+    }
+    return {"metadata": {"labels": SELECTOR, "annotations": annotations}, "spec": spec}
+
+
+def _container(namespace: str, blanks: Json) -> Json:
+    return {
+        "name": "controller",
+        "image": blanks["image"],
+        "imagePullPolicy": blanks["imagePullPolicy"],
+        "args": [
+            "controller",
+            f"--config={FOLDER}/{CONFIG_FILE}",
+            f"--listen=:{HEALTH_PORT}",
+            f"--webhook=:{WEBHOOK_PORT}",
+            f"--webhook-service={namespace}/{names.NAME}",
+        ],
+        "envFrom": [{"secretRef": {"name": blanks["clearmlSecret"], "optional": True}}],
+        "ports": [
+            {"name": "metrics", "containerPort": HEALTH_PORT},
+            {"name": "webhook", "containerPort": WEBHOOK_PORT},
+        ],
+        "resources": blanks["resources"],
+        "startupProbe": _probe("/healthz", every=1, failures=120),
+        "readinessProbe": _probe("/readyz", every=2, failures=3),
+        "livenessProbe": _probe("/healthz", every=10, failures=6),
+        "lifecycle": {"preStop": {"sleep": {"seconds": DRAIN_SECONDS}}},
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            "capabilities": {"drop": ["ALL"]},
+        },
+        "volumeMounts": [
+            {"name": "settings", "mountPath": FOLDER, "readOnly": True},
+            {"name": "tmp", "mountPath": "/tmp"},
+        ],
+    }
+
+
+def _probe(path: str, *, every: int, failures: int) -> Json:
+    return {
+        "httpGet": {"path": path, "port": "metrics"},
+        "periodSeconds": every,
+        "timeoutSeconds": 5,
+        "failureThreshold": failures,
+    }

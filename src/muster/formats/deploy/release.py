@@ -1,0 +1,43 @@
+"""All of an installation but its CRDs and its namespace, in the order in which it is applied."""
+
+import hashlib
+import json
+
+from muster.formats import review
+from muster.formats.deploy import names, pods, policies, roles
+from muster.formats.deploy.values import Values, spelled
+from muster.formats.objects import Json
+
+
+def manifests(namespace: str, values: Values) -> list[Json]:
+    return [each for part in parts(namespace, blanks_of(values)).values() for each in part]
+
+
+def parts(namespace: str, blanks: Json) -> dict[str, list[Json]]:
+    return {
+        "roles": roles.manifests(namespace),
+        "policies": policies.manifests(),
+        "controller": pods.manifests(namespace, blanks),
+        "webhook": [_webhook(namespace)],
+    }
+
+
+def blanks_of(values: Values) -> Json:
+    """The values, and what the chart computes from them."""
+    digest = hashlib.sha256(_compact([values.config, values.files]).encode()).hexdigest()
+    return spelled(values) | {"configText": _compact(values.config), "digest": digest}
+
+
+def namespace_of(name: str) -> Json:
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+
+
+def _webhook(namespace: str) -> Json:
+    """It names no authority to trust: each replica adds its own."""
+    service = {"namespace": namespace, "name": names.NAME, "path": review.PATH}
+    hooks = review.webhooks({"service": service})
+    return names.manifest(policies.API_VERSION, review.KIND, names.WEBHOOK, webhooks=hooks)
+
+
+def _compact(value: object) -> str:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)

@@ -1,0 +1,33 @@
+"""The shipped roles and policies, and credentials that have no more rights than they give."""
+
+import json
+
+import yaml
+
+from muster.controller import rollout
+from muster.formats.deploy import names, policies, release, roles
+from muster.kube import kubeconfig
+from muster.kube.client import Client
+
+
+def of_controller(plane):
+    """The kubeconfig of muster's service account, once `grant` has run."""
+    return plane.folder / "muster.kubeconfig"
+
+
+async def grant(plane):
+    async with Client(kubeconfig.load([plane.kubeconfig])) as client:
+        rules = [*roles.manifests(names.NAMESPACE), *policies.manifests()]
+        await rollout.apply(client, [release.namespace_of(names.NAMESPACE), *rules])
+        await log_in(client, plane.kubeconfig, names.NAMESPACE, names.NAME, of_controller(plane))
+
+
+async def log_in(client, admin_config, namespace, account, path):
+    """Write a kubeconfig for a service account, in its own namespace."""
+    tokens = f"/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token"
+    reply = await client.write("POST", tokens, {"spec": {"expirationSeconds": 86400}})
+    config = yaml.safe_load(admin_config.read_text())
+    config["users"][0]["user"] = {"token": json.loads(reply)["status"]["token"]}
+    config["contexts"][0]["context"]["namespace"] = namespace
+    path.write_text(json.dumps(config))
+    return path
