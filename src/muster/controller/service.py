@@ -20,9 +20,11 @@ from muster.controller.listener import listening
 from muster.controller.metrics import Metrics
 from muster.controller.settings import Settings
 from muster.controller.term import Term
+from muster.controller.trust import Trust
 from muster.controller.world import World
 from muster.core.serving import Undecidable
 from muster.formats import batch
+from muster.formats.deploy.names import LEASE
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.kubeconfig import Access
@@ -39,20 +41,27 @@ async def serve(
     listen: tuple[str, int] | None,
     webhook: tuple[str, int] | bool,
     leader_elect: bool,
+    behind: Key | None = None,
     clearml: tuple[Plan, Connection] | None = None,
 ) -> None:
-    """Runs until cancelled. `webhook=True` chooses an address for it."""
+    """Runs until cancelled. `webhook=True` chooses an address for it.
+
+    With `behind`, the API server calls the webhook through that Service, as it was installed to.
+    """
     async with Client(access) as client, contextlib.AsyncExitStack() as servers:
         await require_crds(client)
         service = _Service(settings, clearml, standby=leader_elect)
+        address = webhook if isinstance(webhook, tuple) else None
+        if behind and address:
+            serving = hooks.serving_behind(behind, client, address)
+            service.trust = await servers.enter_async_context(serving)
+        elif webhook:
+            service.webhook = await servers.enter_async_context(hooks.serving(client, address))
         if listen:
             await servers.enter_async_context(listening(service.endpoints(), *listen))
-        if webhook:
-            address = None if webhook is True else webhook
-            service.webhook = await servers.enter_async_context(hooks.serving(client, address))
         if not leader_elect:
             await service.lead(client)
-        lease = Key(settings.leader_election.resource_namespace, "muster")
+        lease = Key(settings.leader_election.resource_namespace, LEASE)
         identity = f"{socket.gethostname()}_{uuid.uuid4()}"
         log.info("standing for the Lease %s", lease)
         await Election(client, lease, identity, settings.lease_seconds()).run(service.lead)
@@ -74,6 +83,7 @@ class _Service:
         self, settings: Settings, clearml: tuple[Plan, Connection] | None, *, standby: bool
     ) -> None:
         self.webhook: hooks.Webhook | None = None
+        self.trust: Trust | None = None
         self._settings = settings
         self._clearml = clearml
         self._term: Term | None = None
@@ -128,9 +138,9 @@ class _Service:
             return web.Response(text="ok")
 
         async def readyz(_: web.Request) -> web.Response:
-            return (
-                web.Response(text="ok") if self._ready else web.Response(status=503, text="loading")
-            )
+            # A new leader that left the Service while it loads would leave nobody in it.
+            ready = self.trust.established if self.trust else self._ready
+            return web.Response(text="ok") if ready else web.Response(status=503, text="loading")
 
         async def metrics(_: web.Request) -> web.Response:
             body = prometheus_client.generate_latest(registry)

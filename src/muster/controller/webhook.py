@@ -13,6 +13,7 @@ import msgspec
 from aiohttp import web
 
 from muster.controller.listener import listening
+from muster.controller.trust import CONFIGURATIONS, Trust
 from muster.formats import batch, review
 from muster.formats.kueue import names
 from muster.formats.kueue.queues import LocalQueue
@@ -21,11 +22,10 @@ from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
 from muster.kube.credentials import load_identity
 from muster.kube.errors import ApiError, Forbidden, KubeError, NotFound
-from muster.kube.resource import Key, Resource, resource_of
+from muster.kube.resource import Key, resource_of
 
 log = logging.getLogger(__name__)
 
-CONFIGURATIONS = Resource("admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations")
 CONFIGURATION = Key("", review.CONFIGURATION)
 TAKES_EFFECT_WITHIN = 10.0
 WITHOUT = "Submit Jobs with `suspend: true`; one without it starts pods before it is stopped."
@@ -73,7 +73,24 @@ async def serving(client: Client, address: tuple[str, int] | None) -> AsyncItera
     identity = certificates.issue(authority, "muster-webhook", hosts=[name])
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     load_identity(tls, identity.certificate, identity.key)
+    async with listening(_app(client), host if address else name, port, tls) as port:
+        origin = f"[{name}]:{port}" if ":" in name else f"{name}:{port}"
+        yield Webhook(f"https://{origin}{review.PATH}", authority.certificate)
 
+
+@contextlib.asynccontextmanager
+async def serving_behind(
+    service: Key, client: Client, address: tuple[str, int]
+) -> AsyncIterator[Trust]:
+    """As one of an installation's replicas, whether it leads or not."""
+    trust = Trust(client, service)
+    async with listening(_app(client), *address, trust.tls), asyncio.TaskGroup() as tasks:
+        keeping = tasks.create_task(trust.keep())
+        yield trust
+        keeping.cancel()
+
+
+def _app(client: Client) -> web.Application:
     async def handle(http: web.Request) -> web.Response:
         try:
             request = msgspec.json.decode(await http.read(), type=review.Review).request
@@ -84,10 +101,8 @@ async def serving(client: Client, address: tuple[str, int] | None) -> AsyncItera
         return web.Response(body=msgspec.json.encode(answer), content_type="application/json")
 
     app = web.Application(client_max_size=8 * 2**20)
-    app.router.add_post("/jobs", handle)
-    async with listening(app, host or name, port, tls) as port:
-        url = f"https://[{name}]:{port}/jobs" if ":" in name else f"https://{name}:{port}/jobs"
-        yield Webhook(url, authority.certificate)
+    app.router.add_post(review.PATH, handle)
+    return app
 
 
 async def _has_default(client: Client, request: review.Request) -> bool:

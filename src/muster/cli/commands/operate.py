@@ -1,4 +1,4 @@
-"""`install` and `controller`."""
+"""`controller`."""
 
 import asyncio
 import contextlib
@@ -10,21 +10,8 @@ from pathlib import Path
 from muster.cli import connection
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
-from muster.cli.terminal import say
-from muster.controller.install import install_crds
-
-
-async def install(target: Target, *, crds_only: bool) -> int:
-    if not crds_only:
-        raise Refusal(
-            "only the CRDs can be installed for now. Run `muster install --crds-only`, and then"
-            " keep `muster controller` running, inside the cluster or outside it."
-        )
-    async with connection.connect(target) as client:
-        names = await install_crds(client)
-    print(*names, sep="\n")
-    say(f"installed {len(names)} CRDs. Jobs will start once `muster controller` is running.")
-    return 0
+from muster.controller import journal, service, settings
+from muster.kube.resource import Key
 
 
 async def controller(
@@ -36,16 +23,18 @@ async def controller(
     *,
     clearml_queues: Sequence[str],
     clearml_template: Path | None,
+    webhook_service: str | None,
     no_webhook: bool,
     leader_elect: bool,
     log_format: str,
 ) -> int:
-    from muster.controller import journal, service, settings
-
     if target.namespace:
         raise Refusal("the controller serves every namespace; leave out --namespace")
     if webhook and no_webhook:
         raise Refusal("give --webhook or --no-webhook, not both")
+    if webhook_service and not webhook:
+        raise Refusal("--webhook-service needs the port that it sends to; add --webhook :PORT")
+    behind = _service(webhook_service) if webhook_service else None
     health = address(listen, "--listen") if listen else None
     hook = address(webhook, "--webhook") if webhook else not no_webhook
     journal.start(as_json=log_format == "json")
@@ -54,7 +43,13 @@ async def controller(
     access = await connection.reach(target)
     serving = asyncio.create_task(
         service.serve(
-            access, chosen, listen=health, webhook=hook, leader_elect=leader_elect, clearml=clearml
+            access,
+            chosen,
+            listen=health,
+            webhook=hook,
+            leader_elect=leader_elect,
+            behind=behind,
+            clearml=clearml,
         )
     )
 
@@ -69,9 +64,15 @@ async def controller(
     return 0
 
 
+def _service(text: str) -> Key:
+    if not (found := re.fullmatch(r"([-a-z0-9]{1,63})/([-a-z0-9]{1,63})", text)):
+        raise Refusal(f"--webhook-service is {text!r}; write NAMESPACE/NAME")
+    return Key(found[1], found[2])
+
+
 def address(text: str, option: str) -> tuple[str, int]:
     """As in Kubernetes' own components, `:PORT` is every interface."""
     found = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]*)):([0-9]{1,5})", text)
     if not found or int(found[3]) > 65535:
         raise Refusal(f"{option} is {text!r}; write HOST:PORT, such as 127.0.0.1:8080")
-    return found[1] or found[2] or "0.0.0.0", int(found[3])
+    return found[1] or found[2], int(found[3])

@@ -43,12 +43,46 @@ async def down(
 
 async def install(
     target: Target,
+    image: Annotated[
+        str | None, Option(metavar="NAME", help="The controller's, built from the Dockerfile.")
+    ] = None,
+    values: Annotated[
+        Path | None, Option(metavar="FILE", help="Settings, as for the Helm chart.")
+    ] = None,
+    timeout: Annotated[
+        str, Option(metavar="DURATION", help="How long to wait for its pods; 0s for not at all.")
+    ] = "5m",
     crds_only: Annotated[bool, Option("--crds-only", help="Only the CRDs.")] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Print the manifests, and contact no cluster.")
+    ] = False,
 ) -> int:
-    """Install muster's CRDs in a cluster."""
-    from muster.cli.commands import operate
+    """Install muster in a cluster, or upgrade it. The namespace is muster-system, or -n."""
+    from muster.cli.commands import install
 
-    return await operate.install(target, crds_only=crds_only)
+    return await install.install(
+        target, image, values, timeout, crds_only=crds_only, dry_run=dry_run
+    )
+
+
+async def uninstall(
+    target: Target,
+    timeout: Annotated[
+        str, Option(metavar="DURATION", help="How long to wait for its pods to stop.")
+    ] = "2m",
+    delete_jobs: Annotated[
+        bool, Option("--delete-jobs", help="Also delete every job that is in a queue.")
+    ] = False,
+    delete_crds: Annotated[
+        bool, Option("--delete-crds", help="Also delete the CRDs, and so every queue.")
+    ] = False,
+) -> int:
+    """Remove muster from a cluster. Jobs, queues and CRDs stay."""
+    from muster.cli.commands import install
+
+    return await install.uninstall(
+        target, timeout, delete_jobs=delete_jobs, delete_crds=delete_crds
+    )
 
 
 async def controller(
@@ -59,6 +93,10 @@ async def controller(
     ] = None,
     webhook: Annotated[
         str | None, Option(metavar="HOST:PORT", help="Serve the webhook here.")
+    ] = None,
+    webhook_service: Annotated[
+        str | None,
+        Option(metavar="NAMESPACE/NAME", help="The installed Service that leads to --webhook."),
     ] = None,
     placement: Annotated[
         str | None,
@@ -88,6 +126,7 @@ async def controller(
         placement,
         clearml_queues=clearml_queue or [],
         clearml_template=clearml_template,
+        webhook_service=webhook_service,
         no_webhook=no_webhook,
         leader_elect=not no_leader_elect,
         log_format=log_format,

@@ -8,6 +8,7 @@ from muster.formats.objects import Json
 USER = 65532
 HEALTH_PORT, WEBHOOK_PORT = 8080, 9443
 FOLDER = "/etc/muster"
+SCRATCH = "/scratch"  # the one place that it can write to
 FILES = f"{NAME}-files"
 DRAIN_SECONDS = 3  # for the Service to stop sending requests to a pod that is about to stop
 
@@ -68,7 +69,7 @@ def _template(namespace: str, blanks: Json) -> Json:
         "containers": [_container(namespace, blanks)],
         "volumes": [
             {"name": "settings", "projected": {"sources": sources}},
-            {"name": "tmp", "emptyDir": {"medium": "Memory", "sizeLimit": "16Mi"}},
+            {"name": "scratch", "emptyDir": {"medium": "Memory", "sizeLimit": "16Mi"}},
         ],
     }
     return {"metadata": {"labels": SELECTOR, "annotations": annotations}, "spec": spec}
@@ -82,10 +83,12 @@ def _container(namespace: str, blanks: Json) -> Json:
         "args": [
             "controller",
             f"--config={FOLDER}/{CONFIG_FILE}",
+            "--log-format=json",
             f"--listen=:{HEALTH_PORT}",
             f"--webhook=:{WEBHOOK_PORT}",
             f"--webhook-service={namespace}/{names.NAME}",
         ],
+        "env": [{"name": "TMPDIR", "value": SCRATCH}],
         "envFrom": [{"secretRef": {"name": blanks["clearmlSecret"], "optional": True}}],
         "ports": [
             {"name": "metrics", "containerPort": HEALTH_PORT},
@@ -104,7 +107,7 @@ def _container(namespace: str, blanks: Json) -> Json:
         },
         "volumeMounts": [
             {"name": "settings", "mountPath": FOLDER, "readOnly": True},
-            {"name": "tmp", "mountPath": "/tmp"},
+            {"name": "scratch", "mountPath": SCRATCH},
         ],
     }
 

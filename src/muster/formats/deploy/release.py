@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import sys
+
+import yaml
 
 from muster.formats import review
 from muster.formats.deploy import names, pods, policies, roles
@@ -30,6 +33,11 @@ def blanks_of(values: Values) -> Json:
 
 def namespace_of(name: str) -> Json:
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+
+
+def as_yaml(manifests: list[Json]) -> str:
+    plain = json.loads(json.dumps(manifests))  # or a part that is used twice would be an alias
+    return yaml.safe_dump_all(plain, sort_keys=False, width=sys.maxsize)
 
 
 def _webhook(namespace: str) -> Json:

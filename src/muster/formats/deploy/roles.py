@@ -52,10 +52,11 @@ def manifests(namespace: str) -> list[Json]:
 
 def _controller() -> list[Json]:
     fixtures = ("configmaps", "services", "networkpolicies.networking.k8s.io")
-    with_status = (*JOB_KINDS, Workload, ClusterQueue, LocalQueue, Cohort, Queue)
     return [
         *_allow(_READ, *DEFINED_KINDS, batch.Job, Pod, "events", *_SURROUNDINGS),
-        *_allow("patch", *with_status, part="status"),
+        *_allow(
+            "patch", *JOB_KINDS, Workload, ClusterQueue, LocalQueue, Cohort, Queue, part="status"
+        ),
         *_allow("create patch delete", Workload, PodGroup, batch.Job),  # it makes ClearML's Jobs
         *_allow("patch", ClusterQueue),
         *_allow("create patch", Queue),

@@ -1,0 +1,733 @@
+# Written by charts/generate.py. Edit src/muster/formats instead.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: workloads.kueue.x-k8s.io
+  labels:
+    app.kubernetes.io/managed-by: muster
+spec:
+  group: kueue.x-k8s.io
+  scope: Namespaced
+  names:
+    kind: Workload
+    plural: workloads
+    shortNames:
+    - wl
+    - kwl
+    - kueueworkload
+    - kueueworkloads
+  versions:
+  - name: v1beta1
+    storage: false
+    served: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        x-kubernetes-preserve-unknown-fields: true
+        properties:
+          spec:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+            properties:
+              podSets:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    template:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        metadata:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            labels:
+                              type: object
+                              additionalProperties:
+                                type: string
+                            annotations:
+                              type: object
+                              additionalProperties:
+                                type: string
+                        spec:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                    name:
+                      type: string
+                      maxLength: 63
+                      default: main
+                    count:
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                      default: 1
+                    minCount:
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    topologyRequest:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        required:
+                          type: string
+                        podIndexLabel:
+                          type: string
+                  required:
+                  - template
+                  x-kubernetes-validations:
+                  - rule: '!has(self.minCount) || self.minCount <= self.count'
+                    message: minCount is above count
+                maxItems: 64
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - name
+              queueName:
+                type: string
+              priority:
+                type: integer
+                minimum: -2147483648
+                maximum: 2147483647
+              priorityClassRef:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  group:
+                    type: string
+                  kind:
+                    type: string
+                  name:
+                    type: string
+                required:
+                - group
+                - kind
+                - name
+              priorityClassName:
+                type: string
+              priorityClassSource:
+                type: string
+              active:
+                type: boolean
+                default: true
+              maximumExecutionTimeSeconds:
+                type: integer
+                minimum: 1
+                maximum: 2147483647
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+            properties:
+              conditions:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      type: integer
+                  required:
+                  - type
+                  - status
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+              admission:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  clusterQueue:
+                    type: string
+                  podSetAssignments:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        name:
+                          type: string
+                          default: main
+                        count:
+                          type: integer
+                          minimum: 0
+                          maximum: 2147483647
+                        flavors:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        resourceUsage:
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-int-or-string: true
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^\+?([0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,19})?$
+                            minimum: 0
+                        nodeSelector:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        tolerations:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              key:
+                                type: string
+                              operator:
+                                type: string
+                                enum:
+                                - ''
+                                - Equal
+                                - Exists
+                              value:
+                                type: string
+                              effect:
+                                type: string
+                                enum:
+                                - ''
+                                - NoExecute
+                                - NoSchedule
+                                - PreferNoSchedule
+                              tolerationSeconds:
+                                type: integer
+                            x-kubernetes-validations:
+                            - rule: has(self.key) && self.key != '' || has(self.operator) && self.operator == 'Exists'
+                              message: 'a toleration without a key needs operator: Exists'
+                            - rule: '!has(self.value) || self.value == '''' || !has(self.operator) || self.operator != ''Exists'''
+                              message: 'a toleration with operator: Exists takes no value'
+                            - rule: '!has(self.tolerationSeconds) || has(self.effect) && self.effect == ''NoExecute'''
+                              message: 'tolerationSeconds needs effect: NoExecute'
+                          maxItems: 128
+                        nodes:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              node:
+                                type: string
+                              count:
+                                type: integer
+                                minimum: 0
+                                maximum: 2147483647
+                                default: 1
+                            required:
+                            - node
+                        pin:
+                          type: string
+                          enum:
+                          - ''
+                          - Hostname
+                          - Name
+                    maxItems: 64
+                  preempted:
+                    type: boolean
+                required:
+                - clusterQueue
+                x-kubernetes-map-type: atomic
+              requeueState:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  count:
+                    type: integer
+                    minimum: 0
+                    maximum: 2147483647
+                  requeueAt:
+                    type: string
+                    format: date-time
+              reclaimablePods:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    count:
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                  required:
+                  - name
+                  - count
+              resourceRequests:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    resources:
+                      type: object
+                      additionalProperties:
+                        x-kubernetes-int-or-string: true
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        pattern: ^\+?([0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,19})?$
+                        minimum: 0
+                  required:
+                  - name
+              accumulatedPastExecutionTimeSeconds:
+                type: integer
+              accumulatedPastExexcutionTimeSeconds:
+                type: integer
+              schedulingStats:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  evictions:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        reason:
+                          type: string
+                        underlyingCause:
+                          type: string
+                        count:
+                          type: integer
+                          minimum: 0
+                          maximum: 2147483647
+                      required:
+                      - reason
+                      - underlyingCause
+                      - count
+              muster:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  wait:
+                    type: string
+                  reason:
+                    type: string
+                  explainedAt:
+                    type: string
+                    format: date-time
+                  expectedStart:
+                    type: string
+                    format: date-time
+                  reserved:
+                    type: boolean
+                  admittedAt:
+                    type: string
+                    format: date-time
+                  displacedBy:
+                    type: array
+                    items:
+                      type: string
+                  withdrawals:
+                    type: integer
+                  unboundOn:
+                    type: array
+                    items:
+                      type: string
+                x-kubernetes-map-type: atomic
+          metadata:
+            type: object
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Queue
+      jsonPath: .spec.queueName
+      type: string
+      priority: 0
+    - name: Reserved in
+      jsonPath: .status.admission.clusterQueue
+      type: string
+      priority: 0
+    - name: Admitted
+      jsonPath: .status.conditions[?(@.type=='Admitted')].status
+      type: string
+      priority: 0
+    - name: Finished
+      jsonPath: .status.conditions[?(@.type=='Finished')].status
+      type: string
+      priority: 0
+    - name: Age
+      jsonPath: .metadata.creationTimestamp
+      type: date
+      priority: 0
+    - name: Expected start
+      jsonPath: .status.muster.expectedStart
+      type: string
+      priority: 1
+    - name: Reason
+      jsonPath: .status.muster.reason
+      type: string
+      priority: 1
+  - name: v1beta2
+    storage: true
+    served: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        x-kubernetes-preserve-unknown-fields: true
+        properties:
+          spec:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+            properties:
+              podSets:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    template:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        metadata:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            labels:
+                              type: object
+                              additionalProperties:
+                                type: string
+                            annotations:
+                              type: object
+                              additionalProperties:
+                                type: string
+                        spec:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                    name:
+                      type: string
+                      maxLength: 63
+                      default: main
+                    count:
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                      default: 1
+                    minCount:
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    topologyRequest:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        required:
+                          type: string
+                        podIndexLabel:
+                          type: string
+                  required:
+                  - template
+                  x-kubernetes-validations:
+                  - rule: '!has(self.minCount) || self.minCount <= self.count'
+                    message: minCount is above count
+                maxItems: 64
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - name
+              queueName:
+                type: string
+              priority:
+                type: integer
+                minimum: -2147483648
+                maximum: 2147483647
+              priorityClassRef:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  group:
+                    type: string
+                  kind:
+                    type: string
+                  name:
+                    type: string
+                required:
+                - group
+                - kind
+                - name
+              priorityClassName:
+                type: string
+              priorityClassSource:
+                type: string
+              active:
+                type: boolean
+                default: true
+              maximumExecutionTimeSeconds:
+                type: integer
+                minimum: 1
+                maximum: 2147483647
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+            properties:
+              conditions:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      type: integer
+                  required:
+                  - type
+                  - status
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+              admission:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  clusterQueue:
+                    type: string
+                  podSetAssignments:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        name:
+                          type: string
+                          default: main
+                        count:
+                          type: integer
+                          minimum: 0
+                          maximum: 2147483647
+                        flavors:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        resourceUsage:
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-int-or-string: true
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^\+?([0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,19})?$
+                            minimum: 0
+                        nodeSelector:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        tolerations:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              key:
+                                type: string
+                              operator:
+                                type: string
+                                enum:
+                                - ''
+                                - Equal
+                                - Exists
+                              value:
+                                type: string
+                              effect:
+                                type: string
+                                enum:
+                                - ''
+                                - NoExecute
+                                - NoSchedule
+                                - PreferNoSchedule
+                              tolerationSeconds:
+                                type: integer
+                            x-kubernetes-validations:
+                            - rule: has(self.key) && self.key != '' || has(self.operator) && self.operator == 'Exists'
+                              message: 'a toleration without a key needs operator: Exists'
+                            - rule: '!has(self.value) || self.value == '''' || !has(self.operator) || self.operator != ''Exists'''
+                              message: 'a toleration with operator: Exists takes no value'
+                            - rule: '!has(self.tolerationSeconds) || has(self.effect) && self.effect == ''NoExecute'''
+                              message: 'tolerationSeconds needs effect: NoExecute'
+                          maxItems: 128
+                        nodes:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              node:
+                                type: string
+                              count:
+                                type: integer
+                                minimum: 0
+                                maximum: 2147483647
+                                default: 1
+                            required:
+                            - node
+                        pin:
+                          type: string
+                          enum:
+                          - ''
+                          - Hostname
+                          - Name
+                    maxItems: 64
+                  preempted:
+                    type: boolean
+                required:
+                - clusterQueue
+                x-kubernetes-map-type: atomic
+              requeueState:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  count:
+                    type: integer
+                    minimum: 0
+                    maximum: 2147483647
+                  requeueAt:
+                    type: string
+                    format: date-time
+              reclaimablePods:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    count:
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                  required:
+                  - name
+                  - count
+              resourceRequests:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    resources:
+                      type: object
+                      additionalProperties:
+                        x-kubernetes-int-or-string: true
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        pattern: ^\+?([0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,19})?$
+                        minimum: 0
+                  required:
+                  - name
+              accumulatedPastExecutionTimeSeconds:
+                type: integer
+              accumulatedPastExexcutionTimeSeconds:
+                type: integer
+              schedulingStats:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  evictions:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        reason:
+                          type: string
+                        underlyingCause:
+                          type: string
+                        count:
+                          type: integer
+                          minimum: 0
+                          maximum: 2147483647
+                      required:
+                      - reason
+                      - underlyingCause
+                      - count
+              muster:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  wait:
+                    type: string
+                  reason:
+                    type: string
+                  explainedAt:
+                    type: string
+                    format: date-time
+                  expectedStart:
+                    type: string
+                    format: date-time
+                  reserved:
+                    type: boolean
+                  admittedAt:
+                    type: string
+                    format: date-time
+                  displacedBy:
+                    type: array
+                    items:
+                      type: string
+                  withdrawals:
+                    type: integer
+                  unboundOn:
+                    type: array
+                    items:
+                      type: string
+                x-kubernetes-map-type: atomic
+          metadata:
+            type: object
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Queue
+      jsonPath: .spec.queueName
+      type: string
+      priority: 0
+    - name: Reserved in
+      jsonPath: .status.admission.clusterQueue
+      type: string
+      priority: 0
+    - name: Admitted
+      jsonPath: .status.conditions[?(@.type=='Admitted')].status
+      type: string
+      priority: 0
+    - name: Finished
+      jsonPath: .status.conditions[?(@.type=='Finished')].status
+      type: string
+      priority: 0
+    - name: Age
+      jsonPath: .metadata.creationTimestamp
+      type: date
+      priority: 0
+    - name: Expected start
+      jsonPath: .status.muster.expectedStart
+      type: string
+      priority: 1
+    - name: Reason
+      jsonPath: .status.muster.reason
+      type: string
+      priority: 1

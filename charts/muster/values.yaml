@@ -1,0 +1,32 @@
+# Written by charts/generate.py. Edit src/muster/formats instead.
+
+# Required: an image that you built from muster's Dockerfile.
+image: ''
+
+imagePullPolicy: IfNotPresent
+
+# Such as [{name: my-registry}].
+imagePullSecrets: []
+
+# One leads, and all serve the webhook.
+replicas: 2
+
+resources:
+  requests:
+    cpu: 500m
+    memory: 512Mi
+
+nodeSelector: {}
+
+tolerations: []
+
+priorityClassName: ''
+
+# The controller's configuration file, ClearML's queues included: docs/controller.md.
+config: {}
+
+# Files to put beside it, by name, such as a pod template for ClearML.
+files: {}
+
+# A Secret in muster's namespace with the CLEARML_* variables, if any.
+clearmlSecret: clearml

@@ -1,0 +1,92 @@
+"""The Helm chart and `muster install` are one installation."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from charts import generate
+from muster.cli.commands import install
+from muster.cli.errors import Refusal
+from muster.cli.syntax.target import Target
+from muster.formats.deploy import pods
+from muster.formats.objects import BadField
+from tests.support import helm
+
+TEMPLATE = "kind: Pod\nspec:\n  containers:\n    - {name: 'tâche', image: \"{{ no }}\"}\n"
+EVERYTHING = {
+    "imagePullPolicy": "Always",
+    "imagePullSecrets": [{"name": "ours"}],
+    "replicas": 3,
+    "resources": {"requests": {"cpu": None}, "limits": {"memory": "4Gi"}},
+    "nodeSelector": {"pool": "true"},
+    "tolerations": [{"operator": "Exists"}],
+    "priorityClassName": "system-cluster-critical",
+    "config": {
+        "recovery": {"maxDisruptions": 5_000_000},
+        "clearml": {"queues": [{"name": "big jobs"}], "template": "pod.yaml"},
+    },
+    "files": {"pod.yaml": TEMPLATE},
+    "clearmlSecret": "keys",
+}
+
+
+@pytest.fixture
+def dry_run(tmp_path, capsys):
+    async def printed(values):
+        (path := tmp_path / "values.yaml").write_text(json.dumps(values))
+        options = {"crds_only": False, "dry_run": True}
+        await install.install(Target("123"), None, path, "0s", **options)
+        return capsys.readouterr().out
+
+    return printed
+
+
+def by_name(text):
+    documents = filter(None, yaml.load_all(text, yaml.CSafeLoader))
+    return {(each["kind"], each["metadata"]["name"]): each for each in documents}
+
+
+def test_the_chart_is_up_to_date():
+    paths = (path for path in helm.CHART.rglob("*") if path.is_file())
+    stored = {str(path.relative_to(helm.CHART)): path.read_text() for path in paths}
+    stale = {name for name, _ in stored.items() ^ generate.files().items()}
+    assert not stale, "run `python charts/generate.py`"
+
+
+@pytest.mark.parametrize("values", [{}, EVERYTHING], ids=["defaults", "everything"])
+async def test_helm_renders_what_muster_install_applies(values, dry_run, tmp_path):
+    ours = by_name(await dry_run(values | {"image": "ours/muster:1"}))
+    options = ("--include-crds", "--namespace=123", f"--values={tmp_path / 'values.yaml'}")
+
+    helms = by_name(await helm.run(tmp_path, "template", "any", helm.CHART, *options))
+
+    del ours["Namespace", "123"]  # which Helm makes apart from the chart
+    assert helms == ours
+
+
+async def test_helm_asks_for_the_image(tmp_path):
+    with pytest.raises(AssertionError, match="set `image`"):
+        await helm.run(tmp_path, "template", "any", helm.CHART)
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        ({"image": ""}, "--image"),
+        ({"replica": 1}, "unknown field `replica`"),
+        ({"replicas": "two"}, "$.replicas"),
+        ({"files": {"../x": ""}}, "'../x' cannot be one of `files`"),
+        ({"config": {"placment": {}}}, "config: "),
+        ({"config": EVERYTHING["config"]}, "cannot read the ClearML template files/pod.yaml"),
+    ],
+)
+async def test_a_mistake_in_the_values_is_refused_before_any_pod_meets_it(values, words, dry_run):
+    with pytest.raises((Refusal, BadField), match=re.escape(words)):
+        await dry_run({"image": "any"} | values)
+
+
+def test_the_image_runs_as_the_user_that_the_pods_ask_for():
+    lines = (helm.CHART.parents[1] / "Dockerfile").read_text().splitlines()
+    assert f"USER {pods.USER}:{pods.USER}" in lines

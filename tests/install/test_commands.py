@@ -1,0 +1,171 @@
+"""`install`, `uninstall` and the installed webhook's certificates, on a bare API server."""
+
+import asyncio
+import base64
+import json
+import ssl
+from datetime import timedelta
+
+import pytest
+from aiohttp import web
+
+from muster.controller import rollout, trust
+from muster.controller.listener import listening
+from muster.controller.removal import FINALIZERS
+from muster.formats.deploy import names, release
+from muster.formats.deploy.values import Values
+from muster.kube import kubeconfig
+from muster.kube.client import Client
+from muster.kube.errors import NotFound
+from muster.kube.resource import CRDS, Json, Key
+from muster.local import binaries
+from muster.local.control_plane import Component, ControlPlane
+from tests.cli.shell import Shell, environment
+from tests.support import accounts, manifests
+from tests.support.kubectl import Kubectl, dig, name_of
+from tests.support.proxy import Proxy
+from tests.support.training import pytorch_job
+from tests.support.waiting import until
+
+
+@pytest.fixture(scope="module")
+def plane(tmp_path_factory):
+    parts = (Component.ETCD, Component.API_SERVER)
+    plane = ControlPlane(tmp_path_factory.mktemp("plane"), binaries.ensure(), components=parts)
+    asyncio.run(plane.start())
+    yield plane
+    asyncio.run(plane.stop())
+
+
+@pytest.fixture
+async def kubectl(plane):
+    async with Client(kubeconfig.load([plane.kubeconfig])) as client:
+        yield Kubectl(client, "default", plane)
+
+
+@pytest.fixture
+async def proxy(plane, tmp_path):
+    async with Proxy(plane.kubeconfig, tmp_path) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+async def muster(proxy, tmp_path):
+    shell = Shell(environment(tmp_path), tmp_path, ("--kubeconfig", str(proxy.kubeconfig)))
+    yield shell
+    await shell.close()
+
+
+async def installed(client, namespace):
+    """What there is of an installation, by kind and name."""
+    found = {}
+    for manifest in release.manifests(namespace, Values()):
+        try:
+            stored = await client.get(*rollout.address(manifest), Json)
+        except NotFound:
+            continue
+        found[stored["kind"], stored["metadata"]["name"]] = stored
+    return found
+
+
+async def test_install_upgrade_and_uninstall(muster, kubectl, proxy):
+    client = kubectl.client
+    await muster.ok("install", "--image=ours:1", "-n", "batch", "--timeout=0s")
+    first = await installed(client, "batch")
+    assert len(first) == len(release.manifests("batch", Values()))
+    elsewhere = await muster("install", "--image=ours:2", "-n", "other")
+    elsewhere.refused("installed in namespace batch")
+
+    upgrade = await muster("install", "--image=ours:2", "--timeout=0.1s")
+
+    assert (upgrade.code, "its pods are not ready" in upgrade.err) == (1, True)
+    second = await installed(client, "batch")
+    assert [key for key in first if first[key] != second[key]] == [("Deployment", "muster")]
+    assert dig(second["Deployment", "muster"], "spec.template.spec.containers.0.image") == "ours:2"
+
+    guarded = [
+        manifests.workload("kept"),
+        manifests.cluster_queue("kept"),
+        manifests.volcano_queue("kept"),
+        manifests.job("kept"),
+    ]
+    for manifest, finalizer in zip(guarded, FINALIZERS.values(), strict=True):
+        manifest["metadata"]["finalizers"] = [finalizer]
+    guarded[-1]["metadata"]["finalizers"].append("example.com/theirs")
+    await kubectl.create(*guarded, pytorch_job(), manifests.job("unqueued", queue=None))
+    (await muster("uninstall", "--delete-crds")).refused("2 jobs", "--delete-jobs")
+    proxy.requests.clear()
+
+    assert "Kept 2 jobs" in (await muster.ok("uninstall")).err
+
+    assert proxy.writes()[0].path == trust.CONFIGURATIONS.path(*trust.INSTALLED)
+    assert await installed(client, "batch") == {}
+    left = [(await kubectl.get(name_of(kind), "kept"))["metadata"] for kind in FINALIZERS]
+    assert [each.get("finalizers") for each in left] == [None, None, None, ["example.com/theirs"]]
+    assert await kubectl.get("PyTorchJob", "train")
+
+    await kubectl.patch("Job", "kept", metadata={"finalizers": None})
+    await muster.ok("uninstall", "--delete-jobs", "--delete-crds")
+
+    async def no_crds():
+        return not await client.list(CRDS, Json)
+
+    await until(no_crds)
+    assert [job["metadata"]["name"] for job in await kubectl.list("Job")] == ["unqueued"]
+
+
+async def test_replicas_are_trusted_through_renewals_and_a_wiped_bundle(plane, kubectl):
+    admin, service = kubectl.client, Key(names.NAMESPACE, names.NAME)
+    (hook,) = release.parts(names.NAMESPACE, release.blanks_of(Values()))["webhook"]
+    await accounts.grant(plane)
+    await rollout.apply(admin, [hook])
+
+    async def shown(replica):
+        """Its certificate, if the API server would accept it."""
+        stored = await admin.get(*rollout.address(hook), Json)
+        (bundle,) = {each["clientConfig"]["caBundle"] for each in stored["webhooks"]}
+        tls = ssl.create_default_context(cadata=base64.b64decode(bundle).decode())
+        async with listening(web.Application(), "127.0.0.1", 0, replica.tls) as port:
+            _, link = await asyncio.open_connection(
+                "127.0.0.1", port, ssl=tls, server_hostname="muster.muster-system.svc"
+            )
+            link.close()
+            return json.dumps(link.get_extra_info("peercert"))
+
+    async with Client(kubeconfig.load([accounts.of_controller(plane)])) as client:
+        steady = trust.Trust(client, service)
+        assert not steady.established
+        await steady.look()
+        assert steady.established
+        first = await shown(steady)
+
+        ageing, seen = trust.Trust(client, service, timedelta(seconds=30)), []
+        ageing._serving = ageing._serving._replace(due=0)
+        for _ in range(2):
+            await ageing.look()
+            seen.append(await shown(ageing))
+        assert seen[0] != seen[1]
+
+        await rollout.apply(admin, [hook])  # as an upgrade does
+        assert await shown(steady) == first
+
+        version = (await admin.get(*rollout.address(hook), Json))["metadata"]["resourceVersion"]
+        wiped = hook | {"metadata": hook["metadata"] | {"resourceVersion": version}}
+        await admin.replace(*rollout.address(hook), wiped)
+        await steady.look()
+        assert await shown(steady) == first
+
+        await admin.delete(*rollout.address(hook))
+        await steady.look()
+        assert await kubectl.get("MutatingWebhookConfiguration", names.WEBHOOK) is None
+    await admin.delete(rollout.BINDINGS, Key("", names.CONTROLLER))
+
+
+def test_a_replica_that_restarts_for_ever_neither_bloats_the_bundle_nor_crowds_out_its_peer():
+    bundle = trust.with_ours([], ["peer"])
+    for restart in range(200):
+        bundle = trust.with_ours(bundle, [f"restart {restart}"])
+        assert "peer" in bundle
+        if restart % 10 == 0:
+            bundle = trust.with_ours(bundle, ["peer"])
+    assert len(bundle) == trust.MOST_AUTHORITIES
