@@ -15,7 +15,7 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from tests.real.programs import MERGED_INTO_USR
+from tests.support.debian import MERGED_INTO_USR
 
 IMAGE = "localhost/machine:test"
 CHECKOUT = Path(__file__).parents[2]
