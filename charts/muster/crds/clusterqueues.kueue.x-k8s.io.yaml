@@ -365,7 +365,6 @@ spec:
     - name: Cohort
       jsonPath: .spec['cohortName','cohort']
       type: string
-      priority: 0
     - name: Strategy
       jsonPath: .spec.queueingStrategy
       type: string
@@ -373,7 +372,6 @@ spec:
     - name: Pending Workloads
       jsonPath: .status.pendingWorkloads
       type: integer
-      priority: 0
     - name: Admitted Workloads
       jsonPath: .status.admittedWorkloads
       type: integer
@@ -729,7 +727,6 @@ spec:
     - name: Cohort
       jsonPath: .spec['cohortName','cohort']
       type: string
-      priority: 0
     - name: Strategy
       jsonPath: .spec.queueingStrategy
       type: string
@@ -737,7 +734,6 @@ spec:
     - name: Pending Workloads
       jsonPath: .status.pendingWorkloads
       type: integer
-      priority: 0
     - name: Admitted Workloads
       jsonPath: .status.admittedWorkloads
       type: integer

@@ -51,12 +51,9 @@ spec:
     - name: Action
       jsonPath: .action
       type: string
-      priority: 0
     - name: Target
       jsonPath: .target.name
       type: string
-      priority: 0
     - name: Age
       jsonPath: .metadata.creationTimestamp
       type: date
-      priority: 0

@@ -594,19 +594,15 @@ spec:
     - name: Status
       jsonPath: .status.state.phase
       type: string
-      priority: 0
     - name: minAvailable
       jsonPath: .status.minAvailable
       type: integer
-      priority: 0
     - name: Runnings
       jsonPath: .status.running
       type: integer
-      priority: 0
     - name: Age
       jsonPath: .metadata.creationTimestamp
       type: date
-      priority: 0
     - name: Queue
       jsonPath: .spec.queue
       type: string

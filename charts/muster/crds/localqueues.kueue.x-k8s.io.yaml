@@ -187,15 +187,12 @@ spec:
     - name: ClusterQueue
       jsonPath: .spec.clusterQueue
       type: string
-      priority: 0
     - name: Pending Workloads
       jsonPath: .status.pendingWorkloads
       type: integer
-      priority: 0
     - name: Admitted Workloads
       jsonPath: .status.admittedWorkloads
       type: integer
-      priority: 0
   - name: v1beta2
     storage: true
     served: true
@@ -367,12 +364,9 @@ spec:
     - name: ClusterQueue
       jsonPath: .spec.clusterQueue
       type: string
-      priority: 0
     - name: Pending Workloads
       jsonPath: .status.pendingWorkloads
       type: integer
-      priority: 0
     - name: Admitted Workloads
       jsonPath: .status.admittedWorkloads
       type: integer
-      priority: 0

@@ -93,19 +93,15 @@ spec:
     - name: Status
       jsonPath: .status.phase
       type: string
-      priority: 0
     - name: minMember
       jsonPath: .spec.minMember
       type: integer
-      priority: 0
     - name: Runnings
       jsonPath: .status.running
       type: integer
-      priority: 0
     - name: Age
       jsonPath: .metadata.creationTimestamp
       type: date
-      priority: 0
     - name: Queue
       jsonPath: .spec.queue
       type: string

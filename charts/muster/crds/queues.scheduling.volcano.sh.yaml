@@ -154,27 +154,21 @@ spec:
     - name: Parent
       jsonPath: .spec.parent
       type: string
-      priority: 0
     - name: State
       jsonPath: .status.state
       type: string
-      priority: 0
     - name: Weight
       jsonPath: .spec.weight
       type: integer
-      priority: 0
     - name: Pending
       jsonPath: .status.pending
       type: integer
-      priority: 0
     - name: Running
       jsonPath: .status.running
       type: integer
-      priority: 0
     - name: Age
       jsonPath: .metadata.creationTimestamp
       type: date
-      priority: 0
     - name: Message
       jsonPath: .status.conditions[?(@.type=='Active')].message
       type: string

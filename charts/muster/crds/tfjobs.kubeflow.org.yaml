@@ -372,11 +372,9 @@ spec:
     - name: State
       jsonPath: .status.conditions[-1:].type
       type: string
-      priority: 0
     - name: Age
       jsonPath: .metadata.creationTimestamp
       type: date
-      priority: 0
     - name: Retries
       jsonPath: .status.muster.retries
       type: integer

@@ -37,7 +37,6 @@ spec:
     - name: Value
       jsonPath: .value
       type: integer
-      priority: 0
   - name: v1beta2
     storage: true
     served: true
@@ -61,4 +60,3 @@ spec:
     - name: Value
       jsonPath: .value
       type: integer
-      priority: 0

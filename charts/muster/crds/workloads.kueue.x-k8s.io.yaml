@@ -349,23 +349,18 @@ spec:
     - name: Queue
       jsonPath: .spec.queueName
       type: string
-      priority: 0
     - name: Reserved in
       jsonPath: .status.admission.clusterQueue
       type: string
-      priority: 0
     - name: Admitted
       jsonPath: .status.conditions[?(@.type=='Admitted')].status
       type: string
-      priority: 0
     - name: Finished
       jsonPath: .status.conditions[?(@.type=='Finished')].status
       type: string
-      priority: 0
     - name: Age
       jsonPath: .metadata.creationTimestamp
       type: date
-      priority: 0
     - name: Expected start
       jsonPath: .status.muster.expectedStart
       type: string
@@ -706,23 +701,18 @@ spec:
     - name: Queue
       jsonPath: .spec.queueName
       type: string
-      priority: 0
     - name: Reserved in
       jsonPath: .status.admission.clusterQueue
       type: string
-      priority: 0
     - name: Admitted
       jsonPath: .status.conditions[?(@.type=='Admitted')].status
       type: string
-      priority: 0
     - name: Finished
       jsonPath: .status.conditions[?(@.type=='Finished')].status
       type: string
-      priority: 0
     - name: Age
       jsonPath: .metadata.creationTimestamp
       type: date
-      priority: 0
     - name: Expected start
       jsonPath: .status.muster.expectedStart
       type: string

@@ -45,7 +45,9 @@ def definition(model: type[Object]) -> Json:
         version["subresources"] = {"status": {}} | ({"scale": model.SCALE} if model.SCALE else {})
     if model.COLUMNS:
         version["additionalPrinterColumns"] = [
-            {"name": c.name, "jsonPath": c.path, "type": c.type, "priority": int(c.wide)}
+            # The server drops a priority of 0, and Helm would take the difference for a conflict.
+            {"name": c.name, "jsonPath": c.path, "type": c.type}
+            | ({"priority": 1} if c.wide else {})
             for c in model.COLUMNS
         ]
     return {
