@@ -9,6 +9,7 @@ from muster.core import ledger, steps
 from muster.core.amounts import ONE, Amounts
 from muster.core.forecast import Snapshot, forecast
 from muster.core.gang import Footprint, Gang
+from muster.core.plan.planner import MOST_IN_A_TREE
 from muster.core.queues import FairSharing, Preemption, Timing, Victims
 from muster.core.reasons import Wait
 from muster.core.record import Outlook, Record
@@ -27,7 +28,7 @@ def at(scene, now):
 
 
 def reserved(scene):
-    reservations = scene.scheduler.planner.reservations.values()
+    reservations = scene.scheduler.planner.register.by_queue.values()
     return {each.gang.name: round(each.at / HOUR, 1) for each in reservations}
 
 
@@ -226,3 +227,22 @@ def test_an_expected_start_is_written_only_when_it_has_moved_far(stored, new, wr
     record = Record(Gang("uid", "ns", "job", "q", ()), outlook=stored)
     step = ledger.next_step(Situation(record, outlook=new), Limits(), now=0)
     assert step == (steps.Foretell(new) if written else steps.Rest())
+
+
+def test_a_reservation_outlives_an_edit_of_the_queues():
+    scene = Scene(queue("q", 100)).submit("a", "q", 70, run_time=9 * HOUR).submit("first", "q", 40)
+    at(scene, RIPE).enqueue("larger", "q", 100)
+    at(scene, 2 * RIPE).configure(replace(scene.setup, namespaces={"new": {}}))
+    assert reserved(scene.settle()) == {"first": 9.0}
+
+
+def test_the_queues_of_a_large_cohort_take_turns():
+    names = [f"q{n}" for n in range(MOST_IN_A_TREE + 1)]
+    scene = Scene(*(queue(name, 1, "all") for name in names))
+    scene.submit("hog", "q0", len(names), run_time=HOUR)
+    for name in names:
+        scene.enqueue(name, name, 1)
+    (left_out,) = set(names) - set(reserved(at(scene, RIPE)))
+    lucky = next(iter(reserved(scene)))
+    scene.submit("next", lucky, 1).finish(lucky)
+    assert set(reserved(scene)) == set(names) - {lucky} >= {left_out}

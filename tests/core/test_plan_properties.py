@@ -67,7 +67,7 @@ def play(seed, queues, priorities):
             for turn, holding in rehearsal.run_to(due):
                 if turn is Turn.STARTED:
                     starts[holding.gang.uid] = rehearsal.now, holding.gang
-            reservations.update(dict.fromkeys(scheduler.planner.reservations.values()))
+            reservations.update(dict.fromkeys(scheduler.planner.register.by_queue.values()))
             if due == time:
                 break
 

@@ -29,7 +29,7 @@ class Forecaster:
         """None until there has been a first forecast."""
         if self._starts is None:
             return None
-        return Outlook(self._starts.get(uid), self._scheduler.planner.of(uid) is not None)
+        return Outlook(self._starts.get(uid), self._scheduler.planner.register.of(uid) is not None)
 
     async def run(self, on_first: Callable[[], None]) -> NoReturn:
         while True:

@@ -10,16 +10,24 @@ PODS = "pods"
 class Amounts(dict[str, int]):
     """How much of each resource. A value: it is never changed once made. Absent means zero."""
 
-    __slots__ = ()
+    __slots__ = ("_hash",)
+    _hash: int
 
     def __missing__(self, resource: str) -> int:
         return 0
 
     def __hash__(self) -> int:  # type: ignore[override]
-        return hash(frozenset(self.items()))
+        try:
+            return self._hash
+        except AttributeError:
+            self._hash = hash(frozenset(self.items()))
+            return self._hash
 
     def __add__(self, other: Mapping[str, int]) -> "Amounts":
-        return Amounts(self | {name: self[name] + amount for name, amount in other.items()})
+        result = Amounts(self)
+        for name, amount in other.items():
+            result[name] = self.get(name, 0) + amount
+        return result
 
     def __mul__(self, times: int) -> "Amounts":
         return Amounts({name: amount * times for name, amount in self.items()})

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from enum import Enum, auto
 
 from msgspec import Struct
+from sortedcontainers import SortedKeyList
 
 from muster.core.amounts import Usage
 from muster.core.gang import Admission, Gang
@@ -36,6 +37,11 @@ class Holding(Struct, frozen=True):
         return max(self.since, self.checkpoint_at)
 
 
+def _stated_end(holding: Holding) -> tuple[float, float, str]:
+    stated = holding.gang.run_time
+    return math.inf if stated is None else holding.since + stated, holding.since, holding.gang.uid
+
+
 class Books:
     """Holdings outlive edits of the setup: they are charged again to the new tree, by name."""
 
@@ -46,7 +52,9 @@ class Books:
         self.holdings: dict[str, Holding] = {}
         self.now = 0.0  # as of the last decision
         self.edition = 0  # goes up whenever the holdings or the time change
+        self.editions: dict[str, int] = {}  # that in which each queue's holdings last changed
         self.reprieve = math.inf  # when a gang that was spared for its minimum run time has had it
+        self._by_end = SortedKeyList[Holding, tuple[float, float, str]](key=_stated_end)
         self._by_queue: dict[str, dict[str, Holding]] = defaultdict(dict)
 
     def configure(self, setup: Setup) -> None:
@@ -59,6 +67,10 @@ class Books:
     def in_queue(self, queue: str) -> Collection[Holding]:
         return self._by_queue.get(queue, {}).values()
 
+    def soonest(self, count: int) -> Iterable[Holding]:
+        """By their stated ends, and then those that state none, by age."""
+        return self._by_end.islice(0, count)
+
     def advance(self, now: float) -> None:
         self.now = now
         self.edition += 1
@@ -69,6 +81,8 @@ class Books:
             self.site.unreserve(known.gang)
         self.holdings[holding.gang.uid] = holding
         self._by_queue[holding.admission.queue][holding.gang.uid] = holding
+        self._by_end.add(holding)
+        self.editions[holding.admission.queue] = self.edition
         self._charge_quota(holding, +1)
         self.site.reserve(holding.gang, holding.admission)
 
@@ -81,9 +95,11 @@ class Books:
         self.edition += 1
         if holding := self.holdings.pop(uid, None):
             queue = holding.admission.queue
+            self._by_end.remove(holding)
+            self.editions[queue] = self.edition
             del self._by_queue[queue][uid]
             if not self._by_queue[queue]:
-                del self._by_queue[queue]
+                del self._by_queue[queue], self.editions[queue]
             self._charge_quota(holding, -1)
         return holding
 

@@ -1,7 +1,7 @@
 """What a job of any kind asks for, and what it is given."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import KeysView, Mapping
 from enum import Enum
 
 from msgspec import Struct
@@ -104,6 +104,10 @@ class Admission(Struct, frozen=True):
     queue: str
     assignments: tuple[Assignment, ...]
     preempted: bool = False  # others were stopped to make its room
+
+    @property
+    def nodes(self) -> KeysView[str]:
+        return {node: None for each in self.assignments for node in each.nodes}.keys()
 
     def counts(self, gang: Gang) -> Counts:
         """The pods that are paid for: as admitted, or fewer once the gang needs fewer."""

@@ -13,20 +13,20 @@ from muster.core.books import Books, Holding, Tenure
 from muster.core.commitments import Commitments
 from muster.core.gang import Admission, Assignment, Counts
 from muster.core.offers import Offer
-from muster.core.plan import Planner
+from muster.core.plan.register import Register
 from muster.core.site import Vacancies
 from muster.core.waiting import WaitingRoom
 
 
 class Mender:
     def __init__(
-        self, books: Books, room: WaitingRoom, commitments: Commitments, planner: Planner
+        self, books: Books, room: WaitingRoom, commitments: Commitments, register: Register
     ) -> None:
         self.growth_due = False  # something has been freed since `grow` last looked
         self._books = books
         self._room = room
         self._open = commitments
-        self._planner = planner
+        self._register = register
         self._stunted: dict[str, None] = {}  # running gangs that would take more pods
 
     def note(self, uid: str) -> None:
@@ -54,7 +54,7 @@ class Mender:
             return
         self.growth_due, shaken = False, dict(self._books.site.shaken)
         for holding in sorted(self._amendable(self._stunted), key=lambda each: each.gang.rank):
-            with self._planner.respected(*self._planner.reservations.values()):
+            with self._register.respected(*self._register.by_queue.values()):
                 grown = _grown(self._books, holding)
             if grown:
                 self._open.amend(holding, grown)

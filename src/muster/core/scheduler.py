@@ -28,7 +28,7 @@ class Scheduler:
         self._open = Commitments(self.books)
         self._owed: dict[str, None] = {}  # preemptors that have lost their promise, and go first
         self.planner = Planner(self.books, self.room)
-        self._mender = Mender(self.books, self.room, self._open, self.planner)
+        self._mender = Mender(self.books, self.room, self._open, self.planner.register)
 
     def configure(self, setup: Setup) -> None:
         if setup == self.books.setup:
@@ -50,6 +50,8 @@ class Scheduler:
         """Take in the whole ledger, after a start."""
         for record in records:
             self.observe(record)
+            if record.outlook.reserved and record.in_line:
+                self.planner.incumbents.add(record.gang.uid)
             if record.evicted in PREEMPTIONS and not record.finished:
                 self._owed |= dict.fromkeys(record.gang.displaced_by[:1])
 
@@ -102,7 +104,7 @@ class Scheduler:
 
     def due_at(self) -> float:
         """When `decide` should be called, even if nothing else happens."""
-        if self.room.restless or self.books.site.roomier:
+        if self.room.restless or self.books.site.gains:
             return -math.inf
         expiries = (promise.expires_at for promise in self._open.promises.values())
         return min(self.planner.due_at(), *expiries, math.inf)
@@ -123,9 +125,9 @@ class Scheduler:
         self.planner.wake(now)
         self._mender.repair()
         self._settle_promises(now)
-        if site.roomier:
-            site.roomier, self._mender.growth_due = False, True
-            self.room.uncrowd()
+        if site.gains:
+            self._mender.growth_due = True
+            self.room.uncrowd(site.take_gains())
         serving = Serving(self.books, self.room, self._open, self.planner)
         while self._owed:
             serving.out_of_turn(self._owed.popitem()[0])
@@ -187,7 +189,7 @@ class Scheduler:
     def _freed(self, holding: Holding) -> None:
         self.planner.freed(holding)
         self.room.freed(holding.admission.queue)
-        self.books.site.roomier |= bool(holding.gang.job)
+        self.books.site.note_freed(holding.gang, holding.admission)
         self._mender.growth_due = True
 
 

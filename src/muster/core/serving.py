@@ -94,7 +94,7 @@ class Serving:
         with _blaming(batch.head):
             answer = self._answer(line, batch)
         if self._books.site.misses > misses:
-            self._room.crowded[line] = None
+            self._room.crowded[batch] = None
         return answer
 
     def _answer(self, line: Line, batch: Batch) -> Offer | Reason:
@@ -105,7 +105,7 @@ class Serving:
         if isinstance(offer, Reason):
             return self._turn_down(line, gang, offer)
         if offer.viable or offer.choice.reason is None:
-            if not (allowed := self._planner.backfill(line, batch, offer)):
+            if not (allowed := self._planner.backfill.allowed(batch, offer)):
                 self._room.park(line, gang, reasons.reserved())
             return allowed or reasons.reserved()
         reason = self._turn_down(line, gang, offer.choice.reason)

@@ -5,7 +5,7 @@ rest, so only it is tried; the batch is then parked, with the reason, until some
 """
 
 import heapq
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from itertools import islice
 from operator import attrgetter
 
@@ -93,7 +93,7 @@ class WaitingRoom:
         self.lines: dict[str, Line] = {}
         self.gangs: dict[str, Gang] = {}
         self.reworded: dict[str, None] = {}  # gangs whose reason may have changed, by UID
-        self.crowded: dict[Line, None] = {}  # those with a gang that found no room for its pods
+        self.crowded: dict[Batch, None] = {}  # those that found no room for their pods
         self._books = books
         self._telling_labels = frozenset[str]()
         self._stirred: dict[Line, None] = {}
@@ -127,11 +127,14 @@ class WaitingRoom:
         if queue in self.lines:
             self._filled[self._root(queue)] = None
 
-    def uncrowd(self) -> None:
-        """There may be more room on the nodes, or in some namespace."""
-        crowded, self.crowded = self.crowded, {}
-        for line in crowded:
-            self.rouse(line.queue.name)
+    def uncrowd(self, helps: Callable[[Gang], bool]) -> None:
+        """There is more room on the nodes, or in some namespace. A preemptor can use any."""
+        for batch in list(self.crowded):
+            if (line := batch.line) and (line.queue.preemption.enabled or helps(batch.head)):
+                del self.crowded[batch]
+                line.remove(batch)
+                line.add(batch)
+                self.stir(line)
 
     def rouse(self, queue: str) -> None:
         if line := self.lines.get(queue):
@@ -195,6 +198,7 @@ class WaitingRoom:
             self.reworded[batch.gangs[KEPT_POSTED - 1].uid] = None
         if not batch.gangs:
             del self._batches[self._likeness(gang)]
+            self.crowded.pop(batch, None)
         elif batch.line:
             batch.line.add(batch, parked=parked)
         if batch.line and batch.line.blocked and batch.line.blocked[0] == gang:

@@ -5,10 +5,12 @@ pod has taken yet are its vacancies. They count against their nodes, as its real
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 
 from msgspec import Struct, field
 
+from muster.core.amounts import Amounts
 from muster.core.gang import Admission, Gang
 from muster.core.reasons import Reason
 from muster.core.site.allowances import Allowance, Allowances
@@ -29,12 +31,23 @@ class _Plan(Struct):
     )  # by role and node, taken or not
 
 
+class Gains(Struct):
+    """Where there may be more room than there was."""
+
+    anywhere: bool = False
+    nodes: set[str] = field(default_factory=set)
+    namespaces: set[str] = field(default_factory=set)
+
+    def __bool__(self) -> bool:
+        return bool(self.anywhere or self.nodes or self.namespaces)
+
+
 class Site:
     def __init__(self) -> None:
         self.floor = Floor()
         self.allowances = Allowances()
         self.misses = 0  # goes up whenever some gang is found not to fit
-        self.roomier = False  # a gang that did not fit may fit now
+        self.gains = Gains()
         self.shaken: dict[str, None] = {}  # gangs with a vacancy that may have gone bad, by UID
         self._pods: dict[str, Occupant] = {}
         self._pods_by_job: dict[str, dict[str, Occupant]] = {}
@@ -44,13 +57,13 @@ class Site:
 
     def set_node(self, name: str, node: Node | None) -> None:
         if self.floor.set_node(name, node):
-            self.roomier = True
+            self.gains.anywhere = True
             self._shake(name)
 
     def set_allowance(self, namespace: str, name: str, allowance: Allowance | None) -> None:
         unmade = (seat for plan in self._plans.values() for seat in plan.unmade)
         self.allowances.set(namespace, name, allowance, self._pods.values(), unmade)
-        self.roomier = True
+        self.gains.namespaces.add(namespace)
         for plan in self._plans.values():
             if plan.unmade and plan.gang.namespace == namespace:
                 self.shaken[plan.gang.uid] = None
@@ -68,10 +81,13 @@ class Site:
             self._count(pod, +1)
         for each in filter(None, (old, pod)):
             self._stale[each.job] = None
-            self.roomier |= self.floor.sought or each.namespace in self.allowances
+            self.gains.anywhere |= self.floor.sought
+            if each.namespace in self.allowances:
+                self.gains.namespaces.add(each.namespace)
         if pod and pod.node:
             self._filled[pod.node] = None
-        self.roomier |= bool(old and old.node)
+        if old and old.node:
+            self.gains.nodes.add(old.node)
 
     def end_pods(self, job: str) -> None:
         for uid in list(self._pods_by_job.get(job, ()) if job else ()):
@@ -96,6 +112,30 @@ class Site:
             self._plans[gang.job] = _Plan(gang, admission)
             self._replan(self._plans[gang.job])
 
+    def note_freed(self, gang: Gang, admission: Admission) -> None:
+        """Its room has been given back, or can be more easily."""
+        if gang.job:
+            self.gains.nodes.update(admission.nodes)
+            if gang.namespace in self.allowances:
+                self.gains.namespaces.add(gang.namespace)
+
+    def take_gains(self) -> Callable[[Gang], bool]:
+        """Whether what has changed since last time could help a gang that found no room."""
+        gains, self.gains, floor = self.gains, Gains(), self.floor
+        rooms = {floor.berths[node].free for node in gains.nodes if node in floor.berths}
+        # Where pods keep apart from each other, one that goes makes room on other nodes too.
+        anywhere = gains.anywhere or bool(gains.nodes and floor.repelled_keys)
+
+        @cache
+        def fits(requests: Amounts) -> bool:
+            return any(all(room[r] >= n for r, n in requests.items() if n) for room in rooms)
+
+        def helps(gang: Gang) -> bool:
+            roomier = (fits(role.requests) or role.constraints.apart for role in gang.roles)
+            return anywhere or gang.namespace in gains.namespaces or any(roomier)
+
+        return helps
+
     def unreserve(self, gang: Gang) -> None:
         if self._plan_of(gang):
             self._hold(self._plans.pop(gang.job), -1)
@@ -110,6 +150,10 @@ class Site:
 
     def pods(self) -> Mapping[str, Occupant]:
         return self._pods
+
+    def gangs_of(self, jobs: Iterable[str]) -> list[str]:
+        """The UIDs of those that have a plan."""
+        return [self._plans[job].gang.uid for job in jobs if job in self._plans]
 
     def pods_of(self, job: str) -> list[Occupant]:
         """Those that it has, and those that it will yet make."""
@@ -187,7 +231,7 @@ class Site:
                 self.allowances.reserve(seat, sign)
         held = Counter((each.role, each.node) for each in pods if each.node)
         held.update({(seat.role, seat.node): seat.count for seat in vacant})
-        self.roomier |= bool(plan.held - held)
+        self.gains.nodes.update(node for _, node in plan.held - held)
         plan.vacant, plan.unmade, plan.held = vacant, unmade, held
         if vacant:
             self.shaken[gang.uid] = None

@@ -5,6 +5,7 @@ finding the tightest fit does not take a look at every node.
 """
 
 from collections.abc import Collection, Hashable, Mapping
+from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,6 +16,11 @@ from muster.core.gang import Assignment, Footprint, Gang, Role
 from muster.core.reasons import Reason
 
 REMEMBERED_DEMANDS = 256
+
+
+@lru_cache(maxsize=4096)
+def _load(requests: Amounts, pods: int) -> Amounts:
+    return (requests + {PODS: ONE}) * pods
 
 
 class Node(Struct, frozen=True):
@@ -55,7 +61,7 @@ class Occupant(Struct, frozen=True, eq=False):
 
     @property
     def each(self) -> Amounts:
-        return self.requests + {PODS: ONE}
+        return _load(self.requests, 1)
 
     @property
     def demand(self) -> Hashable:
@@ -114,7 +120,7 @@ class Floor:
         berth = self.berths.get(occupant.node) or self.berths.setdefault(
             occupant.node, Berth(occupant.node)
         )
-        self.adjust(berth.name, occupant.each * (-sign * occupant.count))
+        self.adjust(berth.name, _load(occupant.requests, -sign * occupant.count))
         if sign < 0:
             del berth.occupants[occupant]
             self.repellers.pop(occupant, None)
