@@ -13,6 +13,8 @@ spec:
     plural: clusterqueues
     shortNames:
     - cq
+    categories:
+    - muster
   versions:
   - name: v1beta1
     storage: false

@@ -13,6 +13,8 @@ spec:
     plural: cohorts
     shortNames:
     - co
+    categories:
+    - muster
   versions:
   - name: v1beta1
     storage: false

@@ -12,6 +12,8 @@ spec:
     kind: Command
     plural: commands
     shortNames: []
+    categories:
+    - muster
   versions:
   - name: v1alpha1
     storage: true

@@ -12,6 +12,8 @@ spec:
     kind: JAXJob
     plural: jaxjobs
     shortNames: []
+    categories:
+    - muster
   versions:
   - name: v1
     storage: true

@@ -14,6 +14,8 @@ spec:
     shortNames:
     - vcjob
     - vj
+    categories:
+    - muster
   versions:
   - name: v1alpha1
     storage: true

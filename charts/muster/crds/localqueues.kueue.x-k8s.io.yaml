@@ -15,6 +15,8 @@ spec:
     - queue
     - queues
     - lq
+    categories:
+    - muster
   versions:
   - name: v1beta1
     storage: false

@@ -12,6 +12,8 @@ spec:
     kind: MPIJob
     plural: mpijobs
     shortNames: []
+    categories:
+    - muster
   versions:
   - name: v2beta1
     storage: true

@@ -12,6 +12,8 @@ spec:
     kind: PaddleJob
     plural: paddlejobs
     shortNames: []
+    categories:
+    - muster
   versions:
   - name: v1
     storage: true

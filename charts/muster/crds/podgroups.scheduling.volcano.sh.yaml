@@ -14,6 +14,8 @@ spec:
     shortNames:
     - pg
     - podgroup-v1beta1
+    categories:
+    - muster
   versions:
   - name: v1beta1
     storage: true

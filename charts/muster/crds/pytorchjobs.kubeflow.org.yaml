@@ -12,6 +12,8 @@ spec:
     kind: PyTorchJob
     plural: pytorchjobs
     shortNames: []
+    categories:
+    - muster
   versions:
   - name: v1
     storage: true

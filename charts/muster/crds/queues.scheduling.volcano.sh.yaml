@@ -14,6 +14,8 @@ spec:
     shortNames:
     - q
     - queue-v1beta1
+    categories:
+    - muster
   versions:
   - name: v1beta1
     storage: true

@@ -15,6 +15,8 @@ spec:
     - flavor
     - flavors
     - rf
+    categories:
+    - muster
   versions:
   - name: v1beta1
     storage: false

@@ -12,6 +12,8 @@ spec:
     kind: TFJob
     plural: tfjobs
     shortNames: []
+    categories:
+    - muster
   versions:
   - name: v1
     storage: true

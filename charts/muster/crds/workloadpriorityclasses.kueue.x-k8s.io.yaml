@@ -13,6 +13,8 @@ spec:
     plural: workloadpriorityclasses
     shortNames:
     - wpc
+    categories:
+    - muster
   versions:
   - name: v1beta1
     storage: false

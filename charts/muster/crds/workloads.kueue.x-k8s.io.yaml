@@ -16,6 +16,8 @@ spec:
     - kwl
     - kueueworkload
     - kueueworkloads
+    categories:
+    - muster
   versions:
   - name: v1beta1
     storage: false
@@ -234,6 +236,9 @@ spec:
                           - ''
                           - Hostname
                           - Name
+                        topologyAssignment:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                     maxItems: 64
                   preempted:
                     type: boolean
@@ -586,6 +591,9 @@ spec:
                           - ''
                           - Hostname
                           - Name
+                        topologyAssignment:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                     maxItems: 64
                   preempted:
                     type: boolean

@@ -12,6 +12,8 @@ spec:
     kind: XGBoostJob
     plural: xgboostjobs
     shortNames: []
+    categories:
+    - muster
   versions:
   - name: v1
     storage: true

@@ -8,12 +8,13 @@ import msgspec
 
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
+from muster.controller import served
 from muster.formats.jobs import JobObject
 from muster.formats.kinds import JOB_KINDS
 from muster.formats.kueue import names
 from muster.formats.objects import ObjectT, reader
 from muster.kube.client import Client, Query
-from muster.kube.errors import Forbidden, MissingCrds, NotFound
+from muster.kube.errors import Forbidden, LeftAlone, MissingCrds, NotFound
 from muster.kube.resource import resource_of
 from muster.view import names as words
 
@@ -26,8 +27,15 @@ async def objects(
     *,
     named: str = "",
 ) -> list[ObjectT]:
+    if await served.is_left_alone(client, kind):
+        raise LeftAlone(str(resource_of(kind)))
+    return await _listed(client, kind, namespace, by_name(named) if named else query)
+
+
+async def _listed(
+    client: Client, kind: type[ObjectT], namespace: str, query: Query | None
+) -> list[ObjectT]:
     try:
-        query = by_name(named) if named else query
         listed = await client.list(resource_of(kind), msgspec.Raw, namespace, query)
     except NotFound:  # an empty or unknown namespace gives an empty list
         raise MissingCrds([str(resource_of(kind))]) from None
@@ -39,7 +47,11 @@ async def jobs_of(
     client: Client, kinds: Sequence[type[JobObject]], namespace: str, *, named: str = ""
 ) -> list[JobObject]:
     """A kind that the cluster lacks, or hides from this user, is an error only if all are."""
-    lists = (objects(client, kind, namespace, named=named) for kind in kinds)
+    alone = await served.left_alone(client, frozenset(kinds))
+    if alone >= set(kinds):
+        raise LeftAlone(str(resource_of(kinds[0])))
+    kinds = [kind for kind in kinds if kind not in alone]
+    lists = (_listed(client, kind, namespace, by_name(named) if named else None) for kind in kinds)
     results = await asyncio.gather(*lists, return_exceptions=True)
     errors = [result for result in results if isinstance(result, BaseException)]
     for error in errors:

@@ -26,7 +26,6 @@ from muster.formats.volcano.queue import Queue
 
 REVIEW_SUSPECTS_AFTER = 60.0
 RECOUNT_NODES_AFTER = 0.5  # so that a pool which comes or goes at once costs few rebuilds
-_OUR_KINDS = {(kind.API_VERSION, kind.KIND) for kind in JOB_KINDS}
 
 
 class Bookkeeper:
@@ -44,6 +43,7 @@ class Bookkeeper:
         self.on_setup: Callable[[], None] = lambda: None
         self.on_stir: Callable[[], None] = lambda: None
         self._world = world
+        self._kinds = {(k.API_VERSION, k.KIND) for k in JOB_KINDS if k not in world.left_alone}
         self._clock = clock
         self._wary = {job.metadata.uid: None for jobs in world.jobs for job in jobs.values()}
         self._suspects_until = 0.0
@@ -137,7 +137,9 @@ class Bookkeeper:
         if self._world.job(workload.job_uid):
             return Owner.JOB
         if owner := workload.metadata.controller:
-            return Owner.DELETED if (owner.api_version, owner.kind) in _OUR_KINDS else Owner.FOREIGN
+            return (
+                Owner.DELETED if (owner.api_version, owner.kind) in self._kinds else Owner.FOREIGN
+            )
         return Owner.ORPHANED if names.JOB_UID in workload.metadata.labels else Owner.NONE
 
     def _workload_changed(self, old: Workload | None, new: Workload | None) -> None:

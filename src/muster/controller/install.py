@@ -1,12 +1,17 @@
 """Putting muster's CRDs on a cluster, and noticing that they are not there."""
 
 import asyncio
+import contextlib
 
 import msgspec
 
+from muster.controller import served
+from muster.controller.served import Kinds
 from muster.formats import crd
 from muster.formats.kinds import DEFINED_KINDS
-from muster.formats.objects import Meta, Object
+from muster.formats.kueue.workload import Workload
+from muster.formats.moving.rivals import Definition
+from muster.formats.objects import Object
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, MissingCrds, NotFound
 from muster.kube.resource import CRDS, Key, resource_of
@@ -14,52 +19,65 @@ from muster.kube.resource import CRDS, Key, resource_of
 SERVED_WITHIN = 30.0
 
 
-class _Definition(msgspec.Struct):
-    metadata: Meta
-
-
-async def install_crds(client: Client) -> list[str]:
+async def install_crds(client: Client, but: Kinds = frozenset()) -> list[str]:
     """Returns their names, once they are served. Running it again upgrades them."""
-    definitions = {str(resource_of(kind)): crd.definition(kind) for kind in DEFINED_KINDS}
-    if foreign := [name for name in definitions if await _is_foreign(client, name)]:
+    kinds = [kind for kind in DEFINED_KINDS if kind not in but]
+    if foreign := [_name(kind) for kind in kinds if await _is_foreign(client, kind)]:
         raise KubeError(
             f"something else installed {', '.join(foreign)}, and two controllers would fight over"
-            " them; uninstall it first"
+            " them; see `muster install --help`"
         )
-    await asyncio.gather(*(client.apply(CRDS, Key("", n), d) for n, d in definitions.items()))
+    return await write_crds(client, but)
+
+
+async def write_crds(client: Client, but: Kinds) -> list[str]:
+    """The ledger's goes last, so that a controller which finds it finds the others too."""
+    kinds = frozenset(DEFINED_KINDS) - but
+    for batch in (kinds - {Workload}, kinds & {Workload}):
+        await asyncio.gather(
+            *(client.apply(CRDS, Key("", _name(kind)), crd.definition(kind)) for kind in batch)
+        )
+        await until_served(client, batch, crd.CATEGORY)
+    return [_name(kind) for kind in DEFINED_KINDS if kind in kinds]
+
+
+async def until_served(client: Client, kinds: Kinds, category: str) -> None:
     try:
         async with asyncio.timeout(SERVED_WITHIN):
-            while await _unserved(client):  # noqa: ASYNC110
+            while await served.unmarked(client, kinds, category) or await _unserved(client, kinds):  # noqa: ASYNC110
                 await asyncio.sleep(0.05)
     except TimeoutError:
         raise KubeError(
             "the CRDs were written, and are not served; see `kubectl get crd`"
         ) from None
-    return list(definitions)
 
 
 async def require_crds(client: Client) -> None:
-    if missing := await _unserved(client):
+    kinds = frozenset(DEFINED_KINDS) - await served.left_alone(client)
+    if missing := await _unserved(client, kinds):
         raise MissingCrds(missing)
 
 
-async def _is_foreign(client: Client, name: str) -> bool:
-    try:
-        existing = await client.get(CRDS, Key("", name), _Definition)
-    except NotFound:
-        return False
-    return not crd.MANAGED_BY.items() <= existing.metadata.labels.items()
+def _name(kind: type[Object]) -> str:
+    return str(resource_of(kind))
 
 
-async def _unserved(client: Client) -> list[str]:
+async def _is_foreign(client: Client, kind: type[Object]) -> bool:
+    with contextlib.suppress(NotFound):
+        return not (await client.get(CRDS, Key("", _name(kind)), Definition)).is_ours
+    return False
+
+
+async def _unserved(client: Client, kinds: Kinds) -> list[str]:
     async def name_if_unserved(kind: type[Object]) -> str:
         try:
             await client.read(resource_of(kind).path(), msgspec.Raw, {"limit": "1"})
         except NotFound:
-            return str(resource_of(kind))
+            return _name(kind)
         return ""
 
-    results = await asyncio.gather(*map(name_if_unserved, DEFINED_KINDS), return_exceptions=True)
+    asked = (name_if_unserved(kind) for kind in DEFINED_KINDS if kind in kinds)
+    results = await asyncio.gather(*asked, return_exceptions=True)
     for result in results:
         if isinstance(result, BaseException):
             raise result

@@ -14,6 +14,7 @@ from muster.clearml import service as bridge
 from muster.clearml.cluster import Cluster
 from muster.clearml.connection import Connection
 from muster.clearml.settings import Plan
+from muster.controller import served
 from muster.controller import webhook as hooks
 from muster.controller.install import require_crds
 from muster.controller.listener import listening
@@ -49,6 +50,7 @@ async def serve(
     With `behind`, the API server calls the webhook through that Service, as it was installed to.
     """
     async with Client(access) as client, contextlib.AsyncExitStack() as servers:
+        await served.refuse_kueues_ledger(client)
         await require_crds(client)
         service = _Service(settings, clearml, standby=leader_elect)
         address = webhook if isinstance(webhook, tuple) else None
@@ -98,6 +100,8 @@ class _Service:
             except* Undecidable as faults:
                 log.exception("starting over without the job that this is about")
                 self._set_aside |= _uids(faults)
+            except* served.Changed:
+                log.info("starting over, with kinds that have become muster's")
 
     async def _serve_term(self, client: Client) -> NoReturn:
         """Each term starts from nothing, for another leader may have written anything since."""
@@ -105,7 +109,9 @@ class _Service:
         try:
             async with asyncio.TaskGroup() as tasks:
                 registered = tasks.create_task(self._register(client))
-                world = World(self._settings, self._set_aside)
+                if alone := await served.left_alone_patiently(client):
+                    tasks.create_task(served.mind(client, alone))
+                world = World(self._settings, self._set_aside, alone)
                 watches = await world.load(client)
                 self._term = Term(client, world)
                 for watch in watches:

@@ -35,7 +35,7 @@ class VolcanoQueues:
         """The books must have caught up with the caches."""
         queue, books = self._world.volcano_queues.get("", name), self._books.scheduler.books
         if queue is None:
-            if name in STANDING_QUEUES:
+            if name in STANDING_QUEUES and Queue not in self._world.left_alone:
                 await self._writer.create(Queue, Key("", name), standing_queue(name))
             return
         # A deleted queue stays while it has jobs running, for its parents are paying for them.

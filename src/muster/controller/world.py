@@ -39,9 +39,15 @@ def subject_of(stored: Object) -> Subject:
 
 
 class World:
-    def __init__(self, settings: Settings, set_aside: Container[str] = ()) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        set_aside: Container[str] = (),
+        left_alone: Container[type[Object]] = (),
+    ) -> None:
         self.settings = settings
         self.set_aside = set_aside  # Workloads, by UID, on which deciding has failed
+        self.left_alone = left_alone  # another controller's kinds, whose caches stay empty
         self.caches: dict[type[Object], Cache[Any]] = {}
 
         self.flavors = self._keep(queues.ResourceFlavor, noting_reader)
@@ -100,6 +106,7 @@ class World:
                 client, cache, selectors={"fieldSelector": kind.SELECTOR} if kind.SELECTOR else None
             )
             for kind, cache in self.caches.items()
+            if kind not in self.left_alone
         ]
         async with asyncio.TaskGroup() as lists:
             for watch in watches:

@@ -136,6 +136,24 @@ class Job(JobObject):
             annotations[ONCE] = SPENT
         return conditional(self, {"metadata": {"annotations": annotations}, "spec": spec})
 
+    def undo_to(self, written: PodSet) -> str:
+        """The annotation `UNDO`, for a Job that Kueue has started from this pod set."""
+        spec, before = self.spec, written.template.whole_spec()
+        after = spec.template.whole_spec()
+        added = spec.template.metadata.labels.keys() - written.template.metadata.labels.keys()
+        undo = _Undo(
+            {
+                name: before.get(name)
+                for name in STEERED_FIELDS
+                if before.get(name) != after.get(name)
+            },
+            tuple(sorted(key for key in added if key.startswith(f"{names.GROUP}/"))),
+        )
+        if written.min_count and spec.parallelism < written.count:
+            completions = written.count if self._completions_follow() else spec.completions
+            undo.shrunk = _Shrunk(spec.parallelism, written.count, completions)
+        return msgspec.json.encode(undo).decode()
+
     def stop(self, now: float) -> Patch:
         return conditional(self, {"spec": {"suspend": True}})
 

@@ -11,6 +11,7 @@ from muster.formats.objects import Json, Object
 from muster.formats.quantity import UNSIGNED_PATTERN
 
 MANAGED_BY = {"app.kubernetes.io/managed-by": "muster"}
+CATEGORY = "muster"  # for `kubectl get muster`, and so that discovery shows whose a kind is
 _OPEN = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 _SCALARS = {shapes.StrType: "string", shapes.IntType: "integer", shapes.BoolType: "boolean"}
 _BOUNDS = {
@@ -61,6 +62,7 @@ def definition(model: type[Object]) -> Json:
                 "kind": model.KIND,
                 "plural": model.PLURAL,
                 "shortNames": list(model.SHORT_NAMES),
+                "categories": [CATEGORY],
             },
             "versions": [{"name": v, "storage": v == stored, **version} for v in model.VERSIONS],
         },

@@ -30,6 +30,14 @@ class MissingCrds(KubeError):
         )
 
 
+class LeftAlone(MissingCrds):
+    def __init__(self, name: str) -> None:
+        KubeError.__init__(
+            self,
+            f"{name} is not muster's in this cluster; use kubectl, or see `muster install --help`",
+        )
+
+
 class ApiError(KubeError):
     """The server answered with a failure."""
 

@@ -19,10 +19,11 @@ class Sight(Enum):
     NAMESPACE = auto()
     FORBIDDEN = auto()
     ABSENT = auto()  # the cluster lacks its CRD
+    LEFT_ALONE = auto()  # it is another controller's
 
     @property
     def blind(self) -> bool:
-        return self in (Sight.FORBIDDEN, Sight.ABSENT)
+        return self in (Sight.FORBIDDEN, Sight.ABSENT, Sight.LEFT_ALONE)
 
 
 Sights = Mapping[type[Object], Sight]

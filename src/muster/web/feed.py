@@ -5,6 +5,7 @@ from typing import Generic, NoReturn
 
 import msgspec
 
+from muster.controller.served import is_left_alone
 from muster.formats.objects import ObjectT, reader
 from muster.kube.backoff import backoff
 from muster.kube.cache import Cache
@@ -22,6 +23,7 @@ class Feed(Generic[ObjectT]):
         self.cache = Cache(resource_of(kind), reader(kind))
         self.sight: Sight | None = None  # until the first list has come
         self.trouble = ""
+        self._kind = kind
         self._scopes = [Sight.WHOLE]
         if kind.NAMESPACED:
             self._scopes = [Sight.NAMESPACE] if confined else [Sight.WHOLE, Sight.NAMESPACE]
@@ -45,6 +47,8 @@ class Feed(Generic[ObjectT]):
                 await asyncio.sleep(backoff(failures) if failures else LOOK_AGAIN_AFTER)
 
     async def _look(self, client: Client) -> Sight:
+        if await is_left_alone(client, self._kind):
+            return Sight.LEFT_ALONE
         for scope in self._scopes:
             path = self.cache.resource.path(_namespace(client, scope))
             try:

@@ -10,7 +10,7 @@ from muster.formats.documents import Path
 from muster.formats.objects import Json
 from muster.formats.validation import spelled
 
-Severity = Literal["error", "warning"]
+Severity = Literal["error", "warning", "note"]
 
 
 class Remark(NamedTuple):

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 import msgspec
 
+from muster.cli.check.cluster import check_cluster
 from muster.cli.check.sources import check_files
+from muster.cli.connection import connect
 from muster.cli.syntax.jobs import Format
 from muster.cli.syntax.target import Target
 from muster.cli.tables import print_json
@@ -13,7 +15,11 @@ from muster.cli.terminal import counted, printable, say
 
 
 async def check(target: Target, files: Sequence[str], output: Format, *, strict: bool) -> int:
-    findings, objects = check_files(files)
+    if files:
+        findings, objects = check_files(files)
+    else:
+        async with connect(target) as client:
+            findings, objects = await check_cluster(client, target.namespace or "")
     counts = Counter(finding.severity for finding in findings)
     if output is Format.JSON:
         totals = {"objects": objects, "errors": counts["error"], "warnings": counts["warning"]}
@@ -23,4 +29,4 @@ async def check(target: Target, files: Sequence[str], output: Format, *, strict:
             print(printable(str(finding)).replace("\n", r"\n"))
         found = f"{counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')}"
         say(f"checked {counted(objects, 'object')}: {found}")
-    return int(bool(findings if strict else counts["error"]))
+    return int(bool(counts["error"] or (strict and counts["warning"])))

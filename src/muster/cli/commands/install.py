@@ -1,6 +1,7 @@
 """`install` and `uninstall`."""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -11,13 +12,14 @@ from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import counted, say, warn
 from muster.controller import removal, rollout, settings
-from muster.controller.install import install_crds
+from muster.controller.moving import way
 from muster.formats import crd
 from muster.formats.deploy import names, release
 from muster.formats.deploy.values import CONFIG_FILE, Values, read_values
 from muster.formats.documents import read_documents
 from muster.formats.durations import parse_duration
 from muster.formats.kinds import DEFINED_KINDS
+from muster.formats.moving.rivals import Rival
 from muster.formats.objects import BadField
 from muster.kube.client import Client
 
@@ -27,21 +29,28 @@ async def install(
     image: str | None,
     values_file: Path | None,
     timeout: str,
+    leave: Sequence[str],
     *,
     crds_only: bool,
+    take_over: bool,
     dry_run: bool,
 ) -> int:
     if crds_only and (image or values_file):
         raise Refusal("--crds-only installs no controller; leave out --image and --values")
+    if take_over and dry_run:
+        raise Refusal("a take-over is more than manifests; `muster check` says what it would meet")
+    left = way.rivals_named(leave)
     values = None if crds_only else _values(image, values_file)
     patience = parse_duration(timeout, "--timeout")
     if dry_run:
         connection.check(target)
-        _print(target.namespace or names.NAMESPACE, values)
+        _print(target.namespace or names.NAMESPACE, values, left)
         return 0
     async with connection.connect(target) as client:
         namespace = await _namespace(client, target) if values else ""
-        defined = await install_crds(client)
+        defined = await way.carry_out(
+            client, await way.plan(client, left, take_over=take_over), say
+        )
         print(*defined, sep="\n")
         if values:
             await _deploy(client, namespace, values, patience)
@@ -82,8 +91,9 @@ def _try_out(values: Values, origin: str) -> None:
             raise Refusal(f"{origin}: {text}") from None
 
 
-def _print(namespace: str, values: Values | None) -> None:
-    manifests = [crd.definition(kind) for kind in DEFINED_KINDS]
+def _print(namespace: str, values: Values | None, left: Sequence[Rival]) -> None:
+    ours = (kind for kind in DEFINED_KINDS if all(kind not in rival.kinds for rival in left))
+    manifests = [crd.definition(kind) for kind in ours]
     if values:
         manifests += [release.namespace_of(namespace), *release.manifests(namespace, values)]
     print(release.as_yaml(manifests), end="")

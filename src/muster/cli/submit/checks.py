@@ -10,10 +10,11 @@ from muster.cli.lookup import suggestion
 from muster.cli.submit.complaints import reworded
 from muster.cli.submit.manifest import Item, Placed
 from muster.cli.submit.routing import route
+from muster.controller.served import left_alone
 from muster.formats.kinds import DEFINED_KINDS
 from muster.kube.client import Client
-from muster.kube.errors import Conflict, Forbidden, Invalid, MissingCrds, NotFound
-from muster.kube.resource import Json, Resource
+from muster.kube.errors import Conflict, Forbidden, Invalid, LeftAlone, MissingCrds, NotFound
+from muster.kube.resource import Json, Resource, resource_of
 from muster.view.names import handle
 
 STRICT = {"fieldValidation": "Strict"}
@@ -46,6 +47,10 @@ async def check(
             served[item.api_version] = await _discover(client, item.api_version)
         placed.append(_place(item, served[item.api_version], asked, client.access.namespace))
     _check_unique(placed)
+    named = {str(each.resource) for each in placed}
+    kinds = frozenset(kind for kind in DEFINED_KINDS if str(resource_of(kind)) in named)
+    if alone := await left_alone(client, kinds):
+        raise LeftAlone(min(str(resource_of(kind)) for kind in alone))
     placed = await route(client, placed, queue)
     return [await _rehearse(client, each, placed[:index]) for index, each in enumerate(placed)]
 

@@ -53,6 +53,16 @@ async def install(
         str, Option(metavar="DURATION", help="How long to wait for its pods; 0s for not at all.")
     ] = "5m",
     crds_only: Annotated[bool, Option("--crds-only", help="Only the CRDs.")] = False,
+    take_over: Annotated[
+        bool,
+        Option(
+            "--take-over", help="Stop Kueue, Volcano or Kubeflow's operators; adopt their jobs."
+        ),
+    ] = False,
+    leave: Annotated[
+        list[str] | None,
+        Option(metavar="GROUP", help="Leave volcano.sh or kubeflow.org alone. Repeatable."),
+    ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Print the manifests, and contact no cluster.")
     ] = False,
@@ -61,7 +71,14 @@ async def install(
     from muster.cli.commands import install
 
     return await install.install(
-        target, image, values, timeout, crds_only=crds_only, dry_run=dry_run
+        target,
+        image,
+        values,
+        timeout,
+        leave or [],
+        crds_only=crds_only,
+        take_over=take_over,
+        dry_run=dry_run,
     )
 
 

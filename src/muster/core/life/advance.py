@@ -156,7 +156,7 @@ def _mind_the_manifest(turn: Reaction) -> None:
 
 def _settle(life: Life, rules: Rules, members: Members, now: float) -> Life:
     """Forget the doomed pods that are gone, note those that may never go, and name the phase."""
-    life = replace(life, doomed=life.doomed & members.keys(), tallies=_tallies(life, members))
+    life = replace(life, doomed=life.doomed & members.keys(), tallies=tallies(life, members))
     leaving = [members[seat] for seat in life.doomed]
     strays = (member.attempt for member in leaving if member.silent_since is not None)
     life = replace(life, strayed_in=max((life.strayed_in, *strays)))
@@ -191,7 +191,7 @@ def _wind_up(life: Life, rules: Rules, members: Members, lingering: bool, now: f
     return replace(life, doomed=doomed, ended_at=ended_at)
 
 
-def _tallies(life: Life, members: Members) -> dict[str, Tally]:
+def tallies(life: Life, members: Members) -> dict[str, Tally]:
     counts: dict[str, Counter[str]] = {}
     for seat, member in members.items():
         if member.live:

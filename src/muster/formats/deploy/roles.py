@@ -32,7 +32,7 @@ _MADE_KINDS = tuple(kind for kind in JOB_KINDS if kind.MAKES_PODS)
 
 def manifests(namespace: str) -> list[Json]:
     roles = {
-        names.CONTROLLER: _controller(),
+        names.CONTROLLER: controller(),
         ADMIN: _admin(),
         USER: _user(),
         QUEUE_READER: _allow(_READ, *(kind for kind in DEFINED_KINDS if not kind.NAMESPACED)),
@@ -50,7 +50,7 @@ def manifests(namespace: str) -> list[Json]:
     ]
 
 
-def _controller() -> list[Json]:
+def controller() -> list[Json]:
     fixtures = ("configmaps", "services", "networkpolicies.networking.k8s.io")
     return [
         *_allow(_READ, *DEFINED_KINDS, batch.Job, Pod, "events", *_SURROUNDINGS),

@@ -27,10 +27,14 @@ CLUSTER_QUEUE = f"{GROUP}/cluster-queue-name"
 FINALIZER = f"{GROUP}/resource-in-use"
 ADMISSION_MANAGER = "kueue-admission"
 
+# What only Kueue itself writes, and a take-over finds.
+WORKLOAD = f"{GROUP}/workload"
+MANAGED = f"{GROUP}/managed"
+
 DEFAULT_QUEUE = "default"
 UNDERSTOOD = {
     *(QUEUE, PRIORITY_CLASS, TIME_LIMIT, MIN_PARALLELISM, COMPLETIONS_FOLLOW, GATED_BY),
-    *(POD_SET, LOCAL_QUEUE, CLUSTER_QUEUE, *REQUIRED_TOPOLOGY),
+    *(POD_SET, LOCAL_QUEUE, CLUSTER_QUEUE, WORKLOAD, *REQUIRED_TOPOLOGY),
 }
 INT32_MAX = 2**31 - 1
 

@@ -8,7 +8,7 @@ from msgspec import Meta, field
 from muster.formats.crd import keyed_by, schema
 from muster.formats.kueue import names
 from muster.formats.kueue.queues import Conditions, Int32, KueueObject
-from muster.formats.objects import Column, Model
+from muster.formats.objects import Column, Json, Model
 from muster.formats.pod import Template
 from muster.formats.quantity import Quantity
 from muster.formats.selectors import Toleration
@@ -66,6 +66,7 @@ class PodSetAssignment(Model):
     tolerations: Annotated[tuple[Toleration, ...], Meta(max_length=128)] = ()
     nodes: tuple[Seats, ...] = ()
     pin: Literal["", "Name", "Hostname"] = ""
+    topology_assignment: Json | None = None  # only in an admission that Kueue made
 
 
 class Admission(Model):

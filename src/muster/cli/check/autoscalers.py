@@ -1,0 +1,47 @@
+"""An autoscaler adds nodes for pods that wait, and by default muster lets no pod wait for one."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from muster.cli.check.findings import Finding
+from muster.formats.kueue.setup import AUTOSCALED
+from muster.formats.moving.rivals import Definition, Deployment, title
+from muster.formats.objects import Object
+from muster.formats.site import Node
+from muster.kube.client import Client
+from muster.kube.errors import Forbidden, NotFound
+from muster.kube.resource import CONFIG_MAPS, Key
+
+# Where a cloud runs the cluster autoscaler out of sight, this is all that shows of it.
+_STATUS = Key("kube-system", "cluster-autoscaler-status")
+_KARPENTER = "karpenter.sh/nodepool"
+
+
+async def check(client: Client, objects: Sequence[Object]) -> list[Finding]:
+    signs = list(_signs(objects))
+    with contextlib.suppress(Forbidden, NotFound):
+        await client.get(CONFIG_MAPS, _STATUS, msgspec.Raw)
+        signs.append(f"ConfigMap {_STATUS}")
+    if not signs or any(
+        o.metadata.annotations.get(AUTOSCALED, "").lower() == "true" for o in objects
+    ):
+        return []
+    text = (
+        f"there are signs of an autoscaler ({signs[0]}), and muster admits a job only once it has"
+        f' nodes. Annotate the flavors that grow with {AUTOSCALED}: "true", unless the controller'
+        " has --placement quota-only"
+    )
+    return [Finding("warning", text)]
+
+
+def _signs(objects: Sequence[Object]) -> Iterator[str]:
+    for each in objects:
+        match each:
+            case Deployment() if each.spec.replicas and each.runs("cluster-autoscaler"):
+                yield title(each)
+            case Definition() if each.metadata.name == "nodepools.karpenter.sh":
+                yield title(each)
+            case Node() if _KARPENTER in each.metadata.labels:
+                yield f"the label {_KARPENTER} on {title(each)}"

@@ -1,0 +1,127 @@
+"""A cluster's findings: whose its CRDs are, and then its objects, whoever looks after them now."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from muster.cli.check import autoscalers, permissions, reading
+from muster.cli.check.findings import Finding, Remark, path_of
+from muster.controller.moving.survey import Survey, obstacles_to, stored_as, survey
+from muster.formats import batch, cluster, unknown
+from muster.formats.context import Context
+from muster.formats.jobs import JobObject
+from muster.formats.kinds import DEFINED_KINDS
+from muster.formats.kueue.queues import WorkloadPriorityClass
+from muster.formats.kueue.workload import Workload
+from muster.formats.made import MadeJob
+from muster.formats.moving import past
+from muster.formats.moving.rivals import KUEUE, Presence, title
+from muster.formats.objects import Json, Object, reader
+from muster.formats.site import Node
+from muster.formats.validation import spelled
+from muster.formats.volcano.pod_group import PodGroup
+from muster.kube.client import Client
+from muster.kube.errors import Forbidden, NotFound
+from muster.kube.resource import Resource, resource_of
+
+_AROUND: tuple[type[Object], ...] = (
+    Node,
+    cluster.LimitRange,
+    cluster.RuntimeClass,
+    cluster.PriorityClass,
+)
+
+
+async def check_cluster(client: Client, namespace: str) -> tuple[list[Finding], int]:
+    """And how many objects it looked at. What the user may not list is named, and left out."""
+    found = await survey(client)
+    findings = list(_owners(found))
+    for there in found.rivals:
+        reasons = await obstacles_to(client, there) if not found.hidden else []
+        findings += (Finding("warning", f"in the way of a take-over: {r}") for r in reasons)
+    stock, hidden = await _stock(client, found, namespace)
+    objects = [stored for stored, _ in stock]
+    findings += await permissions.check(client)
+    findings += await autoscalers.check(client, [*found.objects, *objects])
+    around = reading.Surroundings(objects, None if hidden else _context(objects))
+    checked = [(stored, body) for stored, body in stock if _is_of_interest(stored)]
+    for stored, body in checked:
+        findings += (
+            _finding(r, stored, body) for r in dict.fromkeys(reading.remarks(stored, around))
+        )
+    if unseen := ", ".join(sorted(map(str, (*found.hidden, *hidden)))):
+        findings.append(Finding("warning", f"not checked, since you may not list them: {unseen}"))
+    return findings, len(checked)
+
+
+def _owners(found: Survey) -> Iterator[Finding]:
+    ours = _musters(found)
+    for there in found.rivals:
+        signs = "; ".join(there.signs())
+        if ours & set(there.rival.kinds):
+            text = f"it would fight muster over the same objects ({signs}); {_remedy(there)}"
+            yield Finding("error", text, object=there.rival.title)
+        elif Workload in ours:
+            yield Finding("note", f"muster leaves it alone ({signs})", object=there.rival.title)
+        else:
+            text = f"it is installed ({signs}); {_remedy(there)}"
+            yield Finding("warning", text, object=there.rival.title)
+    if not (ours or found.rivals or found.hidden):
+        yield Finding("error", "muster's CRDs are not there; run `muster install`")
+
+
+def _remedy(there: Presence) -> str:
+    leave = "" if there.rival is KUEUE else f", or with `--leave {there.rival.group}`"
+    return f"run `muster install --take-over`{leave}"
+
+
+def _musters(found: Survey) -> set[type[Object]]:
+    return {kind for kind in DEFINED_KINDS if (d := found.definition(kind)) and d.is_ours}
+
+
+async def _stock(
+    client: Client, found: Survey, namespace: str
+) -> tuple[list[tuple[Object, bytes]], list[Resource]]:
+    stock, hidden = list[tuple[Object, bytes]](), []
+    kinds: tuple[type[Object], ...] = (*DEFINED_KINDS, batch.Job, *_AROUND)
+    for kind in kinds:
+        definition = found.definition(kind)
+        resource = stored_as(definition) if definition else resource_of(kind)
+        read = unknown.noting_reader(kind) if kind in DEFINED_KINDS else reader(kind)
+        try:
+            listed = await client.list(resource, msgspec.Raw, namespace if kind.NAMESPACED else "")
+        except NotFound:
+            continue
+        except Forbidden:
+            hidden.append(resource)
+            continue
+        stock += ((read(body), body) for body in map(bytes, listed))
+    return stock, hidden
+
+
+def _context(objects: list[Object]) -> Context:
+    return Context(
+        [each for each in objects if isinstance(each, cluster.LimitRange)],
+        [each for each in objects if isinstance(each, cluster.RuntimeClass)],
+        [each for each in objects if isinstance(each, cluster.PriorityClass)],
+        {e.metadata.name: e.value for e in objects if isinstance(e, WorkloadPriorityClass)},
+    )
+
+
+def _is_of_interest(stored: Object) -> bool:
+    """Not what has ended, nor what a controller made from something else that is checked."""
+    match stored:
+        case MadeJob():
+            return not past.stated(stored, 0).ending
+        case JobObject():
+            return bool(stored.queue_name()) and not stored.progress().outcome
+        case Workload() | PodGroup():
+            return not stored.metadata.owner_references
+    return not isinstance(stored, _AROUND)
+
+
+def _finding(remark: Remark, stored: Object, body: bytes) -> Finding:
+    whole = msgspec.json.decode(body, type=Json)
+    whole["metadata"].pop("managedFields", None)
+    field = spelled(path_of(remark, whole)) or None
+    return Finding(remark.severity, remark.text, object=title(stored), field=field)

@@ -1,0 +1,1 @@
+"""Finding the systems that muster replaces in a cluster, and taking over from them."""

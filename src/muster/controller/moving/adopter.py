@@ -1,0 +1,91 @@
+"""Adopting every job of some kinds, while no controller looks after them."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from muster.controller.fanout import each
+from muster.controller.served import Kinds
+from muster.controller.settings import Settings
+from muster.controller.world import World
+from muster.formats import batch
+from muster.formats.kubeflow import pods as labels
+from muster.formats.kubeflow.mpi import LAUNCHER, MPIJob
+from muster.formats.kueue.workload import Workload
+from muster.formats.made import MadeJob
+from muster.formats.moving import adoption
+from muster.formats.moving.adoption import Scene, Write
+from muster.formats.objects import holding
+from muster.kube.cache import key_of
+from muster.kube.client import Client
+from muster.kube.errors import KubeError, NotFound
+from muster.kube.resource import resource_of
+
+READ_WITHIN = 300.0
+
+
+async def adopt(client: Client, kinds: Kinds, left_alone: Kinds) -> None:
+    world = World(Settings(), left_alone=left_alone)
+    try:
+        async with asyncio.timeout(READ_WITHIN):
+            await world.load(client)
+    except TimeoutError:
+        raise KubeError("the cluster could not be read; run the same command again") from None
+    await each(list(_adoptions(world, kinds)), partial(_carry_out, client))
+
+
+def _adoptions(world: World, kinds: Kinds) -> Iterator[Iterable[Write]]:
+    """The writes of each are made in order."""
+    nodes = {node.metadata.name: node.metadata.labels for node in world.nodes.values()}
+    scene = Scene(world.read_setup(), world.read_context(), nodes, time.time())
+    unfinished = {
+        workload.job_uid: workload
+        for workload in world.workloads.values()
+        if not holding(workload.status.conditions, "Finished")
+    }
+    if Workload in kinds:
+        yield from map(adoption.keep_place, unfinished.values())
+    launchers = world.pods.index(
+        lambda pod: (
+            (pod.metadata.namespace, pod.metadata.labels.get(labels.JOB_NAME))
+            if pod.metadata.labels.get(labels.JOB_ROLE) == LAUNCHER
+            else None
+        )
+    )
+    for job in (job for cache in world.jobs for job in cache.values() if not job.metadata.deleting):
+        meta, workload = job.metadata, unfinished.get(job.metadata.uid)
+        if isinstance(job, batch.Job) and workload and Workload in kinds:
+            yield adoption.adopt_batch_job(job, workload, scene)
+        elif isinstance(job, MadeJob) and type(job) in kinds:
+            pods, launcher = list(world.pods_by_job[meta.uid]), None
+            if isinstance(job, MPIJob):
+                # By their labels, since a take-over that was cut short leaves them with no owner.
+                pods += (p for p in launchers[meta.namespace, meta.name] if p.job_uid != meta.uid)
+                launcher = _launcher_of(world, job)
+            yield adoption.adopt_made_job(job, workload, pods, launcher, scene)
+
+
+def _launcher_of(world: World, job: MPIJob) -> batch.Job | None:
+    meta = job.metadata
+    found: batch.Job | None = world.caches[batch.Job].get(meta.namespace, f"{meta.name}-{LAUNCHER}")
+    owner = found and found.metadata.controller
+    return found if owner and owner.uid == meta.uid else None
+
+
+async def _carry_out(client: Client, writes: Iterable[Write]) -> None:
+    for verb, target, body, part in writes:
+        resource, key = resource_of(type(target)), key_of(target)
+        with contextlib.suppress(NotFound):  # its user has just deleted it
+            if verb == "create":
+                await client.create(resource, key.namespace, body)
+            elif verb == "patch":
+                await client.patch(resource, key, body, part)
+            else:
+                await client.delete(
+                    resource,
+                    key,
+                    uid=target.metadata.uid,
+                    cascade="Orphan" if verb == "orphan" else "Background",
+                )

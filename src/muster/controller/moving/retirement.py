@@ -1,0 +1,77 @@
+"""Stopping a rival, so that nothing waits on it any more. A copy is kept of all that changes."""
+
+import asyncio
+import contextlib
+
+from muster.controller.moving.survey import every, stored_as
+from muster.formats.kueue import names
+from muster.formats.kueue.queues import ClusterQueue
+from muster.formats.kueue.workload import Workload
+from muster.formats.moving import definitions
+from muster.formats.moving.rivals import KUEUE, Deployment, Presence, title
+from muster.formats.objects import Json, Object
+from muster.formats.pod import Pod
+from muster.kube.cache import key_of
+from muster.kube.client import Client
+from muster.kube.errors import Conflict, KubeError, NotFound
+from muster.kube.resource import CONFIG_MAPS, CRDS, PODS, Resource, resource_of
+
+STOPS_WITHIN = 120.0
+LOOK_EVERY = 0.1
+
+
+async def retire(client: Client, found: Presence) -> None:
+    """Webhooks go first: with nobody to answer them, some would refuse every pod in the cluster."""
+    running = [each for each in found.controllers if each.spec.replicas]
+    converted = [d for d in found.other_definitions if d.spec.conversion.strategy != "None"]
+    converted = converted if found.rival is KUEUE else []
+    for stored in (*found.definitions, *converted, *found.hooks, *running):
+        await _keep(client, stored, found.rival.group)
+    for hook in found.hooks:
+        with contextlib.suppress(NotFound):
+            await client.delete(resource_of(type(hook)), key_of(hook))
+    for controller in running:
+        await client.patch(resource_of(Deployment), key_of(controller), {"spec": {"replicas": 0}})
+    for controller in found.controllers:
+        await _until_stopped(client, controller)
+    for definition in converted:
+        whole = await client.get(CRDS, key_of(definition), Json)
+        await client.patch(CRDS, key_of(definition), definitions.without_conversion(whole))
+
+
+async def drop_kueues_finalizers(client: Client, found: Presence) -> None:
+    """But for those on Workloads and ClusterQueues, which muster looks after in its turn."""
+    defined = (*found.definitions, *found.other_definitions)
+    for resource in (stored_as(d) for d in defined if d.model not in (Workload, ClusterQueue)):
+        for stored in await every(client, Object, resource):
+            await _drop_finalizers(client, resource, stored)
+    for pod in await client.list(PODS, Pod, "", {"labelSelector": names.MANAGED}):
+        await _drop_finalizers(client, PODS, pod)
+
+
+async def _keep(client: Client, stored: Object, group: str) -> None:
+    """A take-over that is run again must not replace the first copy with its own work."""
+    whole = await client.get(resource_of(type(stored)), key_of(stored), Json)
+    with contextlib.suppress(Conflict):
+        await client.create(CONFIG_MAPS, definitions.KEPT_IN, definitions.keepsake(whole, group))
+
+
+async def _until_stopped(client: Client, controller: Deployment) -> None:
+    namespace, query = controller.metadata.namespace, {"labelSelector": controller.pod_selector}
+    try:
+        async with asyncio.timeout(STOPS_WITHIN):
+            while any(pod.live for pod in await client.list(PODS, Pod, namespace, query)):  # noqa: ASYNC110
+                await asyncio.sleep(LOOK_EVERY)
+    except TimeoutError:
+        raise KubeError(
+            f"{title(controller)} was scaled to 0, and still has pods. If an operator or a GitOps"
+            " tool looks after it, suspend that; then run the same command again"
+        ) from None
+
+
+async def _drop_finalizers(client: Client, resource: Resource, stored: Object) -> None:
+    finalizers = stored.metadata.finalizers
+    others = [name for name in finalizers if not name.startswith(f"{names.GROUP}/")]
+    if len(others) < len(finalizers):
+        with contextlib.suppress(NotFound):
+            await client.patch(resource, key_of(stored), {"metadata": {"finalizers": others}})

@@ -1,0 +1,69 @@
+"""What a cluster has of the systems that muster replaces. It only reads."""
+
+import asyncio
+import time
+from collections.abc import Collection
+from typing import NamedTuple
+
+import msgspec
+
+from muster.formats.kueue.workload import Workload
+from muster.formats.made import MadeJob
+from muster.formats.moving import obstacles
+from muster.formats.moving.rivals import RIVALS, SIGNS, Definition, Presence, presence, title
+from muster.formats.objects import Object, ObjectT, reader
+from muster.kube.client import Client
+from muster.kube.errors import Forbidden
+from muster.kube.resource import Resource, resource_of
+
+
+class Survey(NamedTuple):
+    objects: list[Object]  # of all the kinds in `SIGNS`
+    rivals: list[Presence]  # those that are there
+    hidden: list[Resource]  # that this user may not list
+
+    def definition(self, kind: type[Object]) -> Definition | None:
+        return next(
+            (d for d in self.objects if isinstance(d, Definition) and d.model is kind), None
+        )
+
+
+async def survey(client: Client) -> Survey:
+    hidden = []
+
+    async def visible(kind: type[Object]) -> list[Object]:
+        try:
+            return await every(client, kind, resource_of(kind))
+        except Forbidden:
+            hidden.append(resource_of(kind))
+            return []
+
+    objects = [each for found in await asyncio.gather(*map(visible, SIGNS)) for each in found]
+    found = (presence(rival, objects, time.time()) for rival in RIVALS)
+    return Survey(objects, list(filter(None, found)), hidden)
+
+
+def stored_as(definition: Definition) -> Resource:
+    return Resource(definition.storage_version, definition.metadata.name.partition(".")[0])
+
+
+async def every(client: Client, kind: type[ObjectT], resource: Resource) -> list[ObjectT]:
+    read = reader(kind)
+    return [read(bytes(item)) for item in await client.list(resource, msgspec.Raw)]
+
+
+async def obstacles_to(
+    client: Client, found: Presence, left_alone: Collection[type[Object]] = ()
+) -> list[str]:
+    """What a take-over from this rival would harm, or could not stop."""
+    reasons = [
+        f"{title(lease)} is held by {lease.spec.holder_identity}, which muster cannot stop"
+        for lease in found.strays
+    ]
+    for definition in found.definitions:
+        kind, resource = definition.model, stored_as(definition)
+        if kind is Workload:
+            reasons += obstacles.of_workloads(await every(client, Workload, resource), left_alone)
+        elif kind and issubclass(kind, MadeJob):
+            reasons += obstacles.of_jobs(await every(client, kind, resource), resource.api_version)
+    return reasons

@@ -1,0 +1,135 @@
+"""Making way for an installation: refusing to fight, leaving a group alone, or taking over.
+
+A take-over ends by marking the CRDs as muster's. Until then no controller of muster's touches their
+objects, and running it again goes on from wherever it stopped.
+"""
+
+import contextlib
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+from muster.controller import install
+from muster.controller.fanout import each
+from muster.controller.moving import adopter, retirement
+from muster.controller.moving.survey import Survey, every, obstacles_to, survey
+from muster.controller.served import Kinds
+from muster.formats.moving import definitions
+from muster.formats.moving.rivals import KUEUE, RIVALS, Definition, Presence, Rival
+from muster.formats.objects import BadField, Object
+from muster.kube.cache import key_of
+from muster.kube.client import Client
+from muster.kube.errors import KubeError, NotFound
+from muster.kube.resource import CRDS, resource_of
+
+MOST_OBSTACLES_SHOWN = 20
+_LEDGER = f"{KUEUE.group} cannot be left alone, since its Workloads are muster's ledger"
+
+
+class Move(NamedTuple):
+    """What an installation must do about the others."""
+
+    taken: list[Presence]
+    left_alone: Kinds
+
+
+def rivals_named(groups: Collection[str]) -> list[Rival]:
+    rivals = []
+    for group in groups:
+        rival = next((rival for rival in RIVALS if rival.has(group)), None)
+        if rival is KUEUE:
+            raise BadField(f"{_LEDGER}; uninstall Kueue, or use --take-over")
+        if rival is None:
+            choices = " or ".join(rival.group for rival in RIVALS if rival is not KUEUE)
+            raise BadField(f"--leave is {group[:60]!r}; write {choices}")
+        rivals.append(rival)
+    return rivals
+
+
+async def plan(client: Client, leave: Collection[Rival], *, take_over: bool) -> Move:
+    """It changes nothing, and raises `KubeError` if the installation must not go ahead."""
+    found = await survey(client)
+    left_alone = frozenset(kind for rival in leave for kind in rival.kinds)
+    if ours := [d for d in map(found.definition, left_alone) if d and d.is_ours]:
+        names = ", ".join(sorted(definition.metadata.name for definition in ours))
+        raise KubeError(f"muster serves {names} already; leave out --leave, or delete those CRDs")
+    taken = [there for there in found.rivals if there.rival not in leave]
+    if taken and not take_over:
+        raise KubeError(_refusal(taken))
+    if taken:
+        await _refuse_harm(client, found, Move(taken, left_alone))
+    return Move(taken, left_alone)
+
+
+async def carry_out(client: Client, move: Move, say: Callable[[str], None]) -> list[str]:
+    """Returns the names of muster's CRDs, once they are served."""
+    theirs = {d.model: d for there in move.taken for d in there.definitions if d.model}
+    kinds = frozenset(theirs)
+    for there in move.taken:
+        say(f"stopping {there.rival.title}")
+        await retirement.retire(client, there)
+    if theirs:
+        await install.write_crds(client, but=kinds | move.left_alone)
+        await _swap(client, theirs)
+        for there in (there for there in move.taken if there.rival is KUEUE):
+            await retirement.drop_kueues_finalizers(client, there)
+        say("adopting the jobs")
+        await adopter.adopt(client, kinds, move.left_alone)
+    if not move.taken:
+        return await install.install_crds(client, but=move.left_alone)
+    names = await install.write_crds(client, but=move.left_alone)
+    say(
+        "taken over. Do not uninstall what was there with its own chart or manifests: that deletes"
+        " the CRDs, and every job and queue with them. `muster check` lists what muster ignores."
+    )
+    return names
+
+
+def _refusal(found: Sequence[Presence]) -> str:
+    lines = ["nothing was installed, since muster would fight what is there:"]
+    for there in found:
+        lines += [f"{there.rival.title}:", *(f"  {sign}" for sign in there.signs())]
+    lines.append(
+        "Use --take-over to stop it and adopt its jobs; `muster check` says what to expect."
+    )
+    if optional := [f"--leave {there.rival.group}" for there in found if there.rival is not KUEUE]:
+        lines.append(f"Or leave an API group alone, with {' '.join(optional)}.")
+    if len(optional) < len(found):
+        lines.append(f"{_LEDGER}.")
+    return "\n".join(lines)
+
+
+async def _refuse_harm(client: Client, found: Survey, move: Move) -> None:
+    if found.hidden:
+        raise KubeError(f"--take-over needs a cluster admin; you may not list {found.hidden[0]}")
+    reasons = [
+        r for there in move.taken for r in await obstacles_to(client, there, move.left_alone)
+    ]
+    if reasons:
+        shown, more = reasons[:MOST_OBSTACLES_SHOWN], len(reasons) - MOST_OBSTACLES_SHOWN
+        shown += [f"and {more} more, which `muster check` lists"] * (more > 0)
+        lines = "".join(f"\n  {reason}" for reason in shown)
+        raise KubeError(
+            f"nothing was changed. Let these end, or remove them, and try again:{lines}"
+        )
+
+
+async def _swap(client: Client, theirs: dict[type[Object], Definition]) -> None:
+    for kind, old in theirs.items():
+        present = await client.get(CRDS, key_of(old), Definition)
+        await client.replace(CRDS, key_of(old), definitions.interim(present, kind))
+    await install.until_served(client, frozenset(theirs), definitions.ARRIVING)
+    for kind, old in theirs.items():
+        if not set(old.status.stored_versions or ()) <= set(kind.VERSIONS):
+            await _store_anew(client, kind)
+            versions = {"status": {"storedVersions": [kind.API_VERSION.partition("/")[2]]}}
+            await client.patch(CRDS, key_of(old), versions, "status")
+
+
+async def _store_anew(client: Client, kind: type[Object]) -> None:
+    """Even a write that changes nothing stores the object in the present version."""
+
+    async def touch(stored: Object) -> None:
+        with contextlib.suppress(NotFound):
+            await client.patch(resource_of(kind), key_of(stored), {})
+
+    await each(await every(client, Object, resource_of(kind)), touch)

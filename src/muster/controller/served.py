@@ -1,0 +1,98 @@
+"""Which kinds are muster's in this cluster, and which it leaves to another controller.
+
+Its CRDs are in the category `muster`. Discovery shows that to every user, so this takes no
+permission and no setting, and the controller and the command line cannot disagree.
+"""
+
+import asyncio
+import contextlib
+import logging
+from typing import NoReturn
+
+import msgspec
+
+from muster.formats import crd
+from muster.formats.kinds import DEFINED_KINDS
+from muster.formats.kueue import names
+from muster.formats.kueue.workload import Workload
+from muster.formats.objects import Object
+from muster.kube.backoff import LONGEST
+from muster.kube.client import Client
+from muster.kube.errors import KubeError, NotFound
+from muster.kube.resource import Resource, resource_of
+
+log = logging.getLogger(__name__)
+
+Kinds = frozenset[type[Object]]
+OPTIONAL: Kinds = frozenset(k for k in DEFINED_KINDS if k.API_VERSION != names.API_VERSION)
+LOOK_AGAIN_AFTER = 5.0
+
+
+class Changed(Exception):
+    """A kind that was left alone has become muster's."""
+
+
+class _Entry(msgspec.Struct):
+    name: str
+    categories: tuple[str, ...] = ()
+
+
+class _Discovery(msgspec.Struct):
+    resources: list[_Entry]
+
+
+async def categories(client: Client, api_version: str) -> dict[str, tuple[str, ...]]:
+    """By the plural of each kind that is served."""
+    try:
+        found = await client.read(Resource(api_version, "").path(), _Discovery)
+    except NotFound:
+        return {}
+    return {entry.name: entry.categories for entry in found.resources}
+
+
+async def unmarked(client: Client, kinds: Kinds, category: str = crd.CATEGORY) -> Kinds:
+    versions = list({kind.API_VERSION for kind in kinds})
+    found = await asyncio.gather(*(categories(client, version) for version in versions))
+    served = dict(zip(versions, found, strict=True))
+    return frozenset(k for k in kinds if category not in served[k.API_VERSION].get(k.PLURAL, ()))
+
+
+async def left_alone(client: Client, among: Kinds = OPTIONAL) -> Kinds:
+    """None is, if the ledger's CRD is from a release that had no category and left nothing out."""
+    if not (among := among & OPTIONAL):
+        return among
+    others = await unmarked(client, among | {Workload})
+    return frozenset() if Workload in others else others
+
+
+async def is_left_alone(client: Client, kind: type[Object]) -> bool:
+    return bool(await left_alone(client, frozenset({kind})))
+
+
+async def refuse_kueues_ledger(client: Client) -> None:
+    """Its schema would drop what muster writes, and Kueue itself may well be running."""
+    kueues = await categories(client, names.API_VERSION)
+    if "admissionchecks" in kueues and crd.CATEGORY not in kueues.get(Workload.PLURAL, ()):
+        raise KubeError(f"the CRDs of {names.GROUP} are Kueue's; run `muster install --take-over`")
+
+
+async def left_alone_patiently(client: Client) -> Kinds:
+    """For a controller, which outlasts any outage."""
+    while True:
+        try:
+            alone = await left_alone(client)
+        except KubeError as error:
+            log.warning("admitting nothing until the API server says what it serves: %s", error)
+            await asyncio.sleep(LONGEST)
+            continue
+        if alone:
+            log.info("leaving alone %s", ", ".join(sorted(str(resource_of(k)) for k in alone)))
+        return alone
+
+
+async def mind(client: Client, alone: Kinds) -> NoReturn:
+    while True:
+        await asyncio.sleep(LOOK_AGAIN_AFTER)
+        with contextlib.suppress(KubeError):
+            if await left_alone(client, alone) != alone:
+                raise Changed

@@ -1,0 +1,193 @@
+"""The writes that make a job muster's, just as it stands.
+
+Each job's writes can be begun again from any point, and the last marks it as done.
+"""
+
+import contextlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from muster.core import steps
+from muster.core.constraints import Labels
+from muster.core.gang import Admission
+from muster.core.life.state import Life, Seat
+from muster.core.queues import Setup
+from muster.core.record import Owner, Readiness, Record
+from muster.core.situation import Drift
+from muster.formats import batch, members
+from muster.formats.context import Context
+from muster.formats.jobs import JobObject
+from muster.formats.kubeflow.job import TrainingJob
+from muster.formats.kueue import entry, names, status
+from muster.formats.kueue.record import read_record
+from muster.formats.kueue.workload import Workload
+from muster.formats.life import store_life
+from muster.formats.made import MadeJob
+from muster.formats.moving import charges, past
+from muster.formats.objects import BadField, Json, Object, holding, seconds
+from muster.formats.patches import difference
+from muster.formats.pod import JOB_UID, Pod
+from muster.formats.steering import STEERED_FIELDS
+
+JOB_TRACKING = "batch.kubernetes.io/job-tracking"
+
+
+class Write(NamedTuple):
+    verb: Literal["create", "patch", "delete", "orphan"]
+    target: Object
+    body: Json | None = None
+    part: str = ""
+
+
+class Scene(Struct, frozen=True):
+    setup: Setup
+    context: Context
+    nodes: Mapping[str, Labels]
+    now: float
+
+
+def keep_place(workload: Workload) -> Iterator[Write]:
+    """Kueue orders the Workloads of one second by their UIDs."""
+    meta = workload.metadata
+    if entry.SUBMITTED not in meta.annotations:
+        stamp = f"{seconds(meta.creation_timestamp):.0f}/{int(meta.uid.replace('-', '')[:15], 16)}"
+        yield Write("patch", workload, {"metadata": {"annotations": {entry.SUBMITTED: stamp}}})
+
+
+def adopt_batch_job(job: batch.Job, workload: Workload, scene: Scene) -> Iterator[Write]:
+    """Kueue has put its flavors' nodes in the template, which muster would take for an edit."""
+    if job.spec.suspend or not workload.status.admission or batch.UNDO in job.metadata.annotations:
+        return
+    notes = {batch.UNDO: job.undo_to(workload.spec.pod_sets[0])}
+    job = replace(job, metadata=replace(job.metadata, annotations=job.metadata.annotations | notes))
+    yield from _reshape(job, workload, scene)
+    if not holding(workload.status.conditions, "PodsReady") and job.status.ready:
+        yield from _restate(workload, job, scene, steps.Report(Readiness.READY))
+    yield Write("patch", job, {"metadata": {"annotations": notes}})
+
+
+def adopt_made_job(
+    job: MadeJob,
+    workload: Workload | None,
+    pods: Sequence[Pod],
+    launcher: batch.Job | None,
+    scene: Scene,
+) -> Iterator[Write]:
+    """`launcher` is the Job through which the MPI operator ran one of the pods."""
+    if job.status.muster.phase:
+        return
+    before = past.stated(job, scene.now)
+    kept = _worth_keeping(job, before, pods)
+    life = past.carried_on(before, job, kept, scene.now)
+    if launcher:
+        yield Write("orphan", launcher)
+    yield from (Write("patch", pod, _marks(job, pod, seat, life)) for seat, pod in kept.items())
+    if life.ending:  # its status stays as its own controller left it
+        yield Write("patch", job, {"status": {"muster": store_life(life)}}, "status")
+        return
+    names_kept = {pod.metadata.name for pod in kept.values()}
+    yield from (Write("delete", pod) for pod in pods if pod.metadata.name not in names_kept)
+    if life.started:
+        yield from _charge(job, workload, kept, scene)
+    if life != Life():
+        yield Write(
+            "patch", job, {"status": job.with_life(life, scene.now).body["status"]}, "status"
+        )
+
+
+def _worth_keeping(job: MadeJob, before: Life, pods: Sequence[Pod]) -> dict[Seat, Pod]:
+    """A pod that has no node yet may wait for Volcano's scheduler, so muster makes it anew."""
+    seated: dict[Seat, Pod] = {}
+    with contextlib.suppress(BadField):  # of a job that has ended, or there is no take-over
+        seated = past.seated(job, (p for p in pods if p.spec.node_name and not p.metadata.deleting))
+    if before.ending:
+        return {seat: pod for seat, pod in seated.items() if not pod.live}
+    return {} if isinstance(job, TrainingJob) and job.spec.run_policy.suspend else seated
+
+
+def _marks(job: MadeJob, pod: Pod, seat: Seat, life: Life) -> Json:
+    metadata: Json = {
+        "labels": {JOB_UID: job.metadata.uid, names.POD_SET: seat.role},
+        "annotations": {members.RANK: str(seat.rank), members.ATTEMPT: str(life.attempt)},
+    }
+    if pod.job_uid != job.metadata.uid:
+        metadata["ownerReferences"] = [members.owner_reference(job)]
+        metadata["finalizers"] = [name for name in pod.metadata.finalizers if name != JOB_TRACKING]
+    return {"metadata": metadata}
+
+
+def _charge(
+    job: MadeJob, workload: Workload | None, pods: Mapping[Seat, Pod], scene: Scene
+) -> Iterator[Write]:
+    if workload is None:
+        body = entry.create(job, scene.context)
+        workload = Workload(body["spec"], metadata=body["metadata"])
+        yield Write("create", workload, body)
+    elif isinstance(job, TrainingJob):
+        job, roles = _unsteered(job, workload)
+        if roles:
+            yield Write("patch", job, {"spec": {job.CAST.field: roles}})
+    yield from _reshape(job, workload, scene)
+    workload = replace(workload, spec=replace(workload.spec, pod_sets=job.pod_sets()))
+    admission = _admission(_record(workload, job, scene), pods, scene)
+    ended = Counter(seat.role for seat, pod in pods.items() if not pod.live)
+    needs = {each.name: each.count - ended[each.name] for each in workload.spec.pod_sets}
+    moves = steps.Admit(admission), steps.Resize(needs), steps.Report(Readiness.READY)
+    yield from _restate(workload, job, scene, *moves)
+
+
+def _admission(record: Record, pods: Mapping[Seat, Pod], scene: Scene) -> Admission:
+    if record.admission:
+        return charges.steered(record.admission, scene.setup)
+    homes = defaultdict[str, Counter[str]](Counter)
+    for seat, pod in pods.items():
+        if pod.live:
+            homes[seat.role][pod.spec.node_name] += 1
+    return charges.as_it_runs(record.gang, homes, scene.setup, scene.nodes)
+
+
+def _unsteered(job: TrainingJob, workload: Workload) -> tuple[TrainingJob, Json]:
+    """The job as it was before Kueue sent it to its flavors' nodes, and the patch to its roles."""
+    written = {each.name: each.template.whole_spec() for each in workload.spec.pod_sets}
+    body, patch = msgspec.json.decode(msgspec.json.encode(job)), Json()
+    for title, role in body["spec"][job.CAST.field].items():
+        spec = role["template"]["spec"]
+        original = written.get(title.lower(), spec)
+        undone = {name: original.get(name) for name in STEERED_FIELDS}
+        if changes := difference({name: spec.get(name) for name in STEERED_FIELDS}, undone):
+            patch[title] = {"template": {"spec": changes}}
+            spec.update(undone)
+    return msgspec.json.decode(msgspec.json.encode(body), type=type(job)), patch
+
+
+def _reshape(job: JobObject, workload: Workload, scene: Scene) -> Iterator[Write]:
+    want = entry.wanted(job, scene.context)
+    if entry.drift(want, workload, running=True, flexible=job.MAKES_PODS) is Drift.SHAPE:
+        yield Write(
+            "patch", workload, {"spec": entry.amend(want, workload, reshape=True).body["spec"]}
+        )
+
+
+def _restate(
+    workload: Workload, job: JobObject, scene: Scene, *moves: steps.StatusStep
+) -> Iterator[Write]:
+    after = workload
+    for step in moves:
+        after = replace(
+            after, status=status.after(step, after, _record(after, job, scene), scene.now)
+        )
+    yield Write(
+        "patch",
+        workload,
+        {"status": status.as_patch(workload, after.status).body["status"]},
+        "status",
+    )
+
+
+def _record(workload: Workload, job: JobObject, scene: Scene) -> Record:
+    return read_record(workload, Owner.JOB, job, scene.context, scene.now)

@@ -1,0 +1,53 @@
+"""The admission of a gang that is running already, whatever quota is left."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from muster.core.amounts import ONE, PODS, Amounts
+from muster.core.constraints import Labels
+from muster.core.gang import Admission, Assignment, Gang, Pin, Role
+from muster.core.queues import Queue, Setup
+from muster.formats.volcano import names as volcano
+
+
+def as_it_runs(
+    gang: Gang, homes: Mapping[str, Counter[str]], setup: Setup, nodes: Mapping[str, Labels]
+) -> Admission:
+    """`homes` has each role's nodes. If its queue is gone, Volcano's default one pays."""
+    local = setup.local_queue(gang.namespace, gang.local_queue)
+    queue = setup.queues.get(local.queue if local else "") or setup.queues[volcano.queue_name("")]
+    assignments = (_assignment(r, homes[r.name], queue, setup, nodes) for r in gang.roles)
+    return steered(Admission(queue.name, tuple(assignments)), setup)
+
+
+def steered(admission: Admission, setup: Setup) -> Admission:
+    """With what its flavors ask of a pod, for those that muster makes from now on."""
+
+    def of(assignment: Assignment) -> Assignment:
+        names = sorted(set(assignment.flavors.values()) & setup.flavors.keys())
+        flavors = [setup.flavors[name] for name in names]
+        labels = {key: value for flavor in flavors for key, value in flavor.node_labels.items()}
+        tolerations = tuple(each for flavor in flavors for each in flavor.tolerations)
+        return replace(assignment, node_labels=labels, tolerations=tolerations)
+
+    return replace(admission, assignments=tuple(map(of, admission.assignments)))
+
+
+def _assignment(
+    role: Role, homes: Counter[str], queue: Queue, setup: Setup, nodes: Mapping[str, Labels]
+) -> Assignment:
+    def is_where_it_runs(name: str) -> bool:
+        wanted = setup.flavors[name].node_labels.items() if name in setup.flavors else None
+        return wanted is not None and all(wanted <= nodes.get(n, {}).items() for n in homes)
+
+    used = Amounts(role.requests | {PODS: ONE}) * homes.total()
+    flavors = {
+        resource: next(filter(is_where_it_runs, group.flavors), group.flavors[0])
+        for group in queue.groups
+        for resource in group.resources
+        if used[resource]
+    }
+    amounts = Amounts({resource: used[resource] for resource in flavors})
+    return Assignment(role.name, homes.total(), flavors, amounts, nodes=dict(homes), pin=Pin.NAME)

@@ -1,0 +1,45 @@
+"""Unfinished work that a take-over would harm. While there is any, nothing is changed."""
+
+from collections.abc import Container, Iterable, Iterator
+
+from muster.formats.jobs import JobObject
+from muster.formats.kinds import JOB_KINDS
+from muster.formats.kueue.workload import Workload
+from muster.formats.made import MadeJob
+from muster.formats.moving import past
+from muster.formats.moving.rivals import title
+from muster.formats.objects import BadField, Object, holding
+
+_KINDS = {(kind.API_VERSION, kind.KIND): kind for kind in JOB_KINDS}
+
+
+def of_workloads(
+    workloads: Iterable[Workload], left_alone: Container[type[Object]]
+) -> Iterator[str]:
+    for workload in workloads:
+        conditions, admission = workload.status.conditions, workload.status.admission
+        if holding(conditions, "Finished"):
+            continue
+        for owner in workload.metadata.owner_references[:1]:
+            kind: type[JobObject] | None = _KINDS.get((owner.api_version, owner.kind))
+            if kind is None or kind in left_alone:
+                where = f"{workload.metadata.namespace}/{owner.name}"
+                yield f"{owner.kind} {where} is queued by Kueue, and muster would not run it"
+        if admission and not holding(conditions, "Admitted"):
+            yield f"{title(workload)} waits for admission checks, which muster would skip"
+        elif admission and any(each.topology_assignment for each in admission.pod_set_assignments):
+            yield f"{title(workload)} is placed by topology, and only Kueue can ungate its pods"
+
+
+def of_jobs(jobs: Iterable[MadeJob], api_version: str) -> Iterator[str]:
+    """`api_version` is that of the CRD which they have now."""
+    for job in jobs:
+        if job.status.muster.phase or job.metadata.deleting or past.stated(job, 0).ending:
+            continue
+        if api_version != job.API_VERSION:
+            yield f"{title(job)} is {api_version}, and muster runs only {job.API_VERSION}"
+            continue
+        try:
+            job.pod_sets()
+        except BadField as error:
+            yield f"{title(job)} would fail: {error}"

@@ -1,0 +1,226 @@
+"""The systems that muster replaces, and the signs by which each is known."""
+
+import re
+from datetime import datetime
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+from muster.formats import crd
+from muster.formats.kinds import DEFINED_KINDS
+from muster.formats.kueue import names
+from muster.formats.objects import Json, Model, Object, seconds
+
+
+class Rival(NamedTuple):
+    """All but `title` and `group` are patterns."""
+
+    title: str
+    group: str  # its API groups end in this
+    images: str  # of its controllers, without registry and tag
+    webhooks: str
+    leases: str
+
+    def has(self, group: str) -> bool:
+        return f".{group}".endswith(f".{self.group}")
+
+    @property
+    def kinds(self) -> tuple[type[Object], ...]:
+        return tuple(kind for kind in DEFINED_KINDS if self.has(kind.API_VERSION.split("/")[0]))
+
+
+KUEUE = Rival(
+    "Kueue",
+    names.GROUP,
+    "kueue",
+    r"[mv](clusterqueue|resourceflavor|workload)\.kb\.io",
+    r"\w+\.kueue\.x-k8s\.io",
+)
+VOLCANO = Rival(
+    "Volcano",
+    "volcano.sh",
+    "vc-(controller-manager|scheduler|agent-scheduler|webhook-manager)",
+    r".+\.volcano\.sh",
+    "vc-controller-manager|volcano",
+)
+# Notebooks, Katib and the Trainer share the group, and are none of muster's business.
+KUBEFLOW = Rival(
+    "Kubeflow's training or MPI operator",
+    "kubeflow.org",
+    "training-operator(-v1)?|mpi-operator",
+    r".+\.training-operator\.kubeflow\.org",
+    r"\w+\.training-operator\.kubeflow\.org|mpi-operator",
+)
+RIVALS = (KUEUE, VOLCANO, KUBEFLOW)
+_OURS = {f"{kind.PLURAL}.{kind.API_VERSION.split('/')[0]}": kind for kind in DEFINED_KINDS}
+
+
+class _Version(Model):
+    name: str
+    storage: bool = False
+
+
+class _Conversion(Model):
+    strategy: str = "None"
+
+
+class _DefinitionSpec(Model):
+    group: str = ""
+    versions: tuple[_Version, ...] = ()
+    conversion: _Conversion = field(default_factory=_Conversion)
+
+
+class _DefinitionStatus(Model):
+    stored_versions: tuple[str, ...] | None = None
+
+
+class Definition(Object):
+    API_VERSION = "apiextensions.k8s.io/v1"
+    KIND = "CustomResourceDefinition"
+    PLURAL = "customresourcedefinitions"
+
+    spec: _DefinitionSpec = field(default_factory=_DefinitionSpec)
+    status: _DefinitionStatus = field(default_factory=_DefinitionStatus)
+
+    @property
+    def model(self) -> type[Object] | None:
+        """None if muster has no such kind."""
+        return _OURS.get(self.metadata.name)
+
+    @property
+    def is_ours(self) -> bool:
+        return crd.MANAGED_BY.items() <= self.metadata.labels.items()
+
+    @property
+    def storage_version(self) -> str:
+        """Reading its objects as this seldom needs a conversion webhook to be up."""
+        return f"{self.spec.group}/{next(v.name for v in self.spec.versions if v.storage)}"
+
+
+class _DeploymentSpec(Model):
+    replicas: int = 1
+    template: Json = field(default_factory=dict)
+
+
+class Deployment(Object):
+    API_VERSION = "apps/v1"
+    KIND = "Deployment"
+    PLURAL = "deployments"
+
+    spec: _DeploymentSpec = field(default_factory=_DeploymentSpec)
+
+    def runs(self, pattern: str) -> bool:
+        images = (each.get("image", "") for each in self.spec.template["spec"]["containers"])
+        return any(re.fullmatch(rf"(.*/)?({pattern})([:@][^/]*)?", image) for image in images)
+
+    @property
+    def pod_selector(self) -> str:
+        labels = self.spec.template["metadata"]["labels"]
+        return ",".join(f"{key}={value}" for key, value in labels.items())
+
+
+class _Webhook(Model):
+    name: str
+
+
+class Webhooks(Object):
+    API_VERSION = "admissionregistration.k8s.io/v1"
+
+    webhooks: tuple[_Webhook, ...] = ()
+
+
+class MutatingWebhooks(Webhooks):
+    KIND = "MutatingWebhookConfiguration"
+    PLURAL = "mutatingwebhookconfigurations"
+
+
+class ValidatingWebhooks(Webhooks):
+    KIND = "ValidatingWebhookConfiguration"
+    PLURAL = "validatingwebhookconfigurations"
+
+
+class _ServiceSpec(Model):
+    group: str = ""
+    service: Json | None = None  # None if the API server itself serves the group
+
+
+class ApiService(Object):
+    API_VERSION = "apiregistration.k8s.io/v1"
+    KIND = "APIService"
+    PLURAL = "apiservices"
+
+    spec: _ServiceSpec = field(default_factory=_ServiceSpec)
+
+
+class _LeaseSpec(Model):
+    holder_identity: str = ""
+    renew_time: datetime | None = None
+    lease_duration_seconds: int = 0
+
+
+class Lease(Object):
+    API_VERSION = "coordination.k8s.io/v1"
+    KIND = "Lease"
+    PLURAL = "leases"
+
+    spec: _LeaseSpec = field(default_factory=_LeaseSpec)
+
+    def is_held(self, now: float) -> bool:
+        until = seconds(self.spec.renew_time) + self.spec.lease_duration_seconds
+        return bool(self.spec.holder_identity) and now < until
+
+
+SIGNS: tuple[type[Object], ...] = (
+    Definition,
+    Deployment,
+    MutatingWebhooks,
+    ValidatingWebhooks,
+    ApiService,
+    Lease,
+)
+
+
+class Presence(Struct, frozen=True):
+    """What there is of one rival. It is false if nothing of that would fight muster."""
+
+    rival: Rival
+    definitions: list[Definition]  # that muster would replace
+    other_definitions: list[Definition]
+    controllers: list[Deployment]  # running or not
+    hooks: list[Webhooks | ApiService]  # what the API server would go on calling
+    strays: list[Lease]  # held by a controller that is no known Deployment
+
+    def __bool__(self) -> bool:
+        return bool(self.signs())
+
+    def signs(self) -> list[str]:
+        running = (each for each in self.controllers if each.spec.replicas)
+        crds = ", ".join(each.metadata.name for each in self.definitions)
+        others: list[Object] = [*running, *self.hooks, *self.strays]
+        return [*([f"the CRDs {crds}"] if crds else []), *map(title, others)]
+
+
+def title(stored: Object) -> str:
+    meta = stored.metadata
+    return f"{stored.KIND} {meta.namespace}/{meta.name}".replace(" /", " ")
+
+
+def presence(rival: Rival, objects: list[Object], now: float) -> Presence:
+    found = Presence(rival, [], [], [], [], [])
+    for each in objects:
+        match each:
+            case Definition() if rival.has(each.spec.group) and not each.is_ours:
+                (found.definitions if each.model else found.other_definitions).append(each)
+            case Deployment() if each.runs(rival.images):
+                found.controllers.append(each)
+            case Webhooks() if any(re.fullmatch(rival.webhooks, w.name) for w in each.webhooks):
+                found.hooks.append(each)
+            case ApiService() if (
+                each.spec.service and rival is KUEUE and rival.has(each.spec.group)
+            ):
+                found.hooks.append(each)
+            case Lease() if re.fullmatch(rival.leases, each.metadata.name) and each.is_held(now):
+                found.strays.append(each)
+    if found.controllers:
+        found.strays.clear()
+    return found

@@ -1,0 +1,75 @@
+"""A control plane without muster's CRDs, since a take-over happens to a cluster only once."""
+
+import asyncio
+import contextlib
+import subprocess
+
+import pytest
+
+from muster.kube import kubeconfig
+from muster.kube.client import Client
+from muster.local import binaries
+from muster.local.control_plane import Component, ControlPlane
+from tests.cli.shell import MUSTER, environment
+from tests.support import accounts, manifests
+from tests.support.controller import Controller
+from tests.support.kubectl import Kubectl
+from tests.support.puppets import Puppets
+
+FLAGS = {
+    Component.API_SERVER: ["--disable-admission-plugins=TaintNodesByCondition"],
+    Component.CONTROLLER_MANAGER: ["--controllers=*,-node-lifecycle-controller"],
+}
+
+
+@pytest.fixture
+async def plane(tmp_path):
+    async with ControlPlane(tmp_path / "plane", binaries.ensure(), flags=FLAGS) as plane:
+        yield plane
+
+
+@pytest.fixture
+async def kubectl(plane):
+    async with Client(kubeconfig.load([plane.kubeconfig])) as client:
+        kubectl = Kubectl(client, "default", plane)
+        await kubectl.until("ServiceAccount", "default")
+        yield kubectl
+
+
+@pytest.fixture
+async def puppets(kubectl):
+    await kubectl.create(manifests.node("node", labels={"pool": "a"}))
+    puppets = Puppets(kubectl)
+    running = asyncio.create_task(puppets.run())
+    yield puppets
+    running.cancel()
+    with contextlib.suppress(asyncio.CancelledError):
+        await running
+
+
+@pytest.fixture
+async def controller(plane, tmp_path):
+    controller = Controller(accounts.of_controller(plane), tmp_path)
+    yield controller
+    print(controller.log[-3000:])
+    await controller.stop()
+    assert "Traceback" not in controller.log
+
+
+@pytest.fixture
+def muster(plane, tmp_path):
+    """Runs a command, and gives its exit code and all that it said."""
+
+    async def run(*words):
+        process = await asyncio.create_subprocess_exec(
+            *MUSTER,
+            f"--kubeconfig={plane.kubeconfig}",
+            *words,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=environment(tmp_path),
+        )
+        said = (await process.communicate())[0].decode()
+        return process.returncode, said
+
+    return run
