@@ -6,7 +6,12 @@ from base64 import b64decode
 
 import pytest
 
-from muster.kube.errors import Invalid
+from muster.cli.check import permissions
+from muster.controller import rollout, served
+from muster.controller.moving import adopter, way
+from muster.formats.deploy.names import CONTROLLER
+from muster.formats.moving.rivals import VOLCANO
+from muster.kube.errors import Invalid, KubeError, Unreachable
 from muster.kube.resource import CONFIG_MAPS, CRDS, Json, Key, Resource
 from muster.local.child import Port
 from tests.moving import cluster
@@ -16,12 +21,13 @@ from tests.support.flawed import FLAWED
 from tests.support.kubectl import dig
 from tests.support.manifests import KUEUE
 from tests.support.volcano import uids
+from tests.support.waiting import until
 
 INSTALL = ("install", "--crds-only")
 RUNNING = {"batch": 2, "torch": 2, "mpi": 1, "mpi-launcher": 1, "gang": 2}
 
 
-async def test_moving_over(plane, kubectl, puppets, controller, muster, tmp_path):
+async def test_moving_over(plane, kubectl, puppets, controller, muster, tmp_path, monkeypatch):
     await cluster.define(kubectl)
     line = await cluster.kueues_part(kubectl)
     await cluster.mpis_part(kubectl)
@@ -32,6 +38,7 @@ async def test_moving_over(plane, kubectl, puppets, controller, muster, tmp_path
     before = {job: uids(await puppets.running(job, count)) for job, count in RUNNING.items()}
 
     await refusals(kubectl, muster)
+    await a_take_over_is_cut_short(kubectl.client, monkeypatch)
     code, said = await muster(*INSTALL, "--take-over", "--leave", "volcano.sh")
     assert code == 0, said
     await stored_objects_are_whole(kubectl)
@@ -53,6 +60,7 @@ async def test_moving_over(plane, kubectl, puppets, controller, muster, tmp_path
 
     await their_jobs_go_on(kubectl, puppets, line)
     await the_crds_refuse_what_check_refuses(kubectl)
+    await check_misses_a_permission(kubectl.client)
 
 
 async def refusals(kubectl, muster):
@@ -67,6 +75,21 @@ async def refusals(kubectl, muster):
     named = ("Kueue: it is installed", "RayJob default/ray", "ClusterQueue team: ", "spec.novelty")
     assert [word for word in named if word not in said] == []
     await kubectl.delete("Workload", "ray")
+
+
+async def a_take_over_is_cut_short(client, monkeypatch):
+    """Just before the last write of every job. No controller may start on that."""
+    carry_out = adopter._carry_out
+
+    async def all_but_the_last(client, writes):
+        await carry_out(client, list(writes)[:-1])
+        raise Unreachable
+
+    monkeypatch.setattr(adopter, "_carry_out", all_but_the_last)
+    with pytest.raises(Unreachable):
+        await way.carry_out(client, await way.plan(client, [VOLCANO], take_over=True), print)
+    with pytest.raises(KubeError, match="are Kueue's"):
+        await served.refuse_kueues_ledger(client)
 
 
 async def stored_objects_are_whole(kubectl):
@@ -138,3 +161,12 @@ async def the_crds_refuse_what_check_refuses(kubectl):
     for manifest in FLAWED.values():
         with pytest.raises(Invalid):
             await kubectl.create(manifest, query={"dryRun": "All"})
+
+
+async def check_misses_a_permission(client):
+    assert await permissions.check(client) == []
+    role = Resource(rollout.BINDINGS.api_version, "clusterroles"), Key("", CONTROLLER)
+    rules = (await client.get(*role, Json))["rules"]
+    await client.patch(*role, {"rules": [r for r in rules if r["resources"] != ["pods"]]})
+    (finding,) = await until(lambda: permissions.check(client))
+    assert "it may not create, delete pods" in finding.message

@@ -5,9 +5,9 @@ import time
 PATIENCE = 45
 
 
-async def until(probe, what=""):
+async def until(probe, what="", timeout=PATIENCE):
     """The first truthy result of `probe`, which may be async."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + timeout
     while True:
         result = probe()
         if result := await result if inspect.isawaitable(result) else result:

@@ -20,10 +20,14 @@ _KARPENTER = "karpenter.sh/nodepool"
 
 
 async def check(client: Client, objects: Sequence[Object]) -> list[Finding]:
-    signs = list(_signs(objects))
     with contextlib.suppress(Forbidden, NotFound):
         await client.get(CONFIG_MAPS, _STATUS, msgspec.Raw)
-        signs.append(f"ConfigMap {_STATUS}")
+        return findings(objects, f"ConfigMap {_STATUS}")
+    return findings(objects)
+
+
+def findings(objects: Sequence[Object], *other_signs: str) -> list[Finding]:
+    signs = [*_signs(objects), *other_signs]
     if not signs or any(
         o.metadata.annotations.get(AUTOSCALED, "").lower() == "true" for o in objects
     ):

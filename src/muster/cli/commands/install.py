@@ -29,11 +29,11 @@ async def install(
     image: str | None,
     values_file: Path | None,
     timeout: str,
-    leave: Sequence[str],
     *,
     crds_only: bool,
-    take_over: bool,
     dry_run: bool,
+    take_over: bool = False,
+    leave: Sequence[str] = (),
 ) -> int:
     if crds_only and (image or values_file):
         raise Refusal("--crds-only installs no controller; leave out --image and --values")

@@ -75,9 +75,9 @@ async def install(
         image,
         values,
         timeout,
-        leave or [],
         crds_only=crds_only,
         take_over=take_over,
+        leave=leave or (),
         dry_run=dry_run,
     )
 
