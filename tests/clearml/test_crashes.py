@@ -5,13 +5,16 @@ import contextlib
 import os
 from pathlib import Path
 
-from muster.clearml import connection, service, settings
+from muster.clearml import connection, decide, service, settings
+from muster.clearml.bridge import Bridge
 from muster.clearml.cluster import Cluster, is_open
+from muster.clearml.runs import Run, Stage
 from muster.clearml.server import Server
 from muster.controller.settings import Settings
 from muster.controller.world import World
 from muster.formats import batch
 from muster.formats.clearml.job import QUEUE_NAME, TASK
+from muster.formats.clearml.task import Entry
 from tests.support.manifests import queue
 from tests.support.puppets import is_live
 from tests.support.waiting import until
@@ -149,3 +152,15 @@ async def test_each_enqueueing_runs_once(
         "tasks.enqueue",
     }
     assert [victim.fatal for victim in victims] == [None] * len(victims)
+
+
+async def test_an_abort_just_before_a_lost_task_is_put_back_stands(clearml, gateway, queue_name):
+    task = await clearml.enqueue(await clearml.queue(queue_name))
+    await clearml.begin(task)
+    put_back = decide.Move("queued", decide.REQUEUED)
+    await clearml.call("tasks.stop", task=task)
+    async with Server(connection.find(os.environ, Path.home())) as server:
+        run = Run(Entry(task, ""), "", Stage.ENDED)
+        await Bridge([], None, server, decide.Deadlines())._act(put_back, None, run)
+    found = await clearml.task(task)
+    assert (found["status"], found["status_message"]) == ("in_progress", "stopping")

@@ -16,7 +16,7 @@ from muster.clearml.runs import Run, Stage
 from muster.clearml.server import UNKNOWN_QUEUE, Refused, Server, Unavailable
 from muster.formats import batch
 from muster.formats.clearml import job as clearml
-from muster.formats.clearml.task import Entry, Task
+from muster.formats.clearml.task import STOPPING, Entry, Task
 from muster.kube.errors import Conflict, KubeError, NotFound
 
 log = logging.getLogger(__name__)
@@ -163,6 +163,8 @@ class Bridge:
     async def _act(self, action: Action, job: batch.Job, run: Run) -> bool:
         task = run.entry.task
         match action:
+            case decide.Move("queued") if await self._is_aborted(task):
+                pass  # since it was read; the next look goes by that
             case decide.Move(status, reason, message):
                 await self._server.move(task, status, reason, message[:600])
                 await self._note(
@@ -182,6 +184,11 @@ class Bridge:
                 await self._cluster.close(job, action, self._clock())
                 log.info("ClearML task %s: %s", task, action.text.partition("\n")[0])
         return True
+
+    async def _is_aborted(self, task: str) -> bool:
+        """An abort of a running task is only a message, which no write can be conditional on."""
+        found = (await self._server.tasks([task])).get(task)
+        return found is not None and found.status_message == STOPPING
 
     async def _enqueue(self, run: Run, only_if_queued: bool) -> None:
         task = run.entry.task
