@@ -2,6 +2,19 @@ import os
 
 import pytest
 
+from tests.support.plane import plane  # noqa: F401
+
+# Each has a cluster of its own, which only one worker should have to start.
+KEPT_TOGETHER = ("cli", "kube", "local", "web")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        folder = item.path.parent.name
+        group = folder if folder in KEPT_TOGETHER else f"{folder}-{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(group))
+
 
 @pytest.fixture(scope="session", autouse=True)
 def no_cluster_of_the_users(tmp_path_factory):

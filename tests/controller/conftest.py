@@ -12,43 +12,15 @@ import secrets
 
 import pytest
 
-from muster.controller.install import install_crds
 from muster.formats.kinds import DEFINED_KINDS
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.errors import NotFound
-from muster.local import binaries
-from muster.local.control_plane import Component, ControlPlane
 from tests.support import accounts, manifests
 from tests.support.controller import Controller
 from tests.support.kubectl import Kubectl, name_of
 from tests.support.proxy import Proxy
 from tests.support.puppets import Puppets
-
-FLAGS = {
-    Component.API_SERVER: ["--disable-admission-plugins=TaintNodesByCondition"],
-    Component.CONTROLLER_MANAGER: ["--controllers=-node-lifecycle-controller"],
-}
-
-
-@pytest.fixture(scope="session")
-def plane(tmp_path_factory):
-    first = (Component.ETCD, Component.API_SERVER)
-    plane = ControlPlane(
-        tmp_path_factory.mktemp("plane"), binaries.ensure(), components=first, flags=FLAGS
-    )
-
-    async def start():
-        await plane.start()
-        async with Client(kubeconfig.load([plane.kubeconfig])) as client:
-            await install_crds(client)
-        await accounts.grant(plane)
-        # Started last, so that the garbage collector knows the CRDs from the outset.
-        await plane.start_component(Component.CONTROLLER_MANAGER, Component.SCHEDULER)
-
-    asyncio.run(start())
-    yield plane
-    asyncio.run(plane.stop())
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ def no_cluster_of_the_user(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def plane(tmp_path_factory):
     components = [Component.ETCD, Component.API_SERVER]
     plane = ControlPlane(tmp_path_factory.mktemp("kube"), binaries.ensure(), components=components)

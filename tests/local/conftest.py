@@ -14,19 +14,19 @@ from muster.local.node.sources import SERVICE_ACCOUNTS
 from tests.local.harness import Pods, eventually
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def programs() -> Path:
     return binaries.ensure()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def bwrap(programs: Path) -> Path:
     if obstacle := sandbox.obstacle(programs / "bwrap"):
         pytest.skip(f"this machine allows no sandboxes: {obstacle}")
     return programs / "bwrap"
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def shared_home(programs: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Path]:
     """The home of a running cluster of two nodes, each with two pretend GPUs."""
     home = tmp_path_factory.mktemp("shared") / "home"

@@ -1,0 +1,1 @@
+"""The client, against a real API server. As a package, it stops its cluster when it is done."""

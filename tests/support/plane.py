@@ -1,0 +1,37 @@
+"""A real control plane with muster's CRDs and rights, which several folders' tests share."""
+
+import asyncio
+
+import pytest
+
+from muster.controller.install import install_crds
+from muster.kube import kubeconfig
+from muster.kube.client import Client
+from muster.local import binaries
+from muster.local.control_plane import Component, ControlPlane
+from tests.support import accounts
+
+FLAGS = {
+    Component.API_SERVER: ["--disable-admission-plugins=TaintNodesByCondition"],
+    Component.CONTROLLER_MANAGER: ["--controllers=-node-lifecycle-controller"],
+}
+
+
+@pytest.fixture(scope="session")
+def plane(tmp_path_factory):
+    first = (Component.ETCD, Component.API_SERVER)
+    plane = ControlPlane(
+        tmp_path_factory.mktemp("plane"), binaries.ensure(), components=first, flags=FLAGS
+    )
+
+    async def start():
+        await plane.start()
+        async with Client(kubeconfig.load([plane.kubeconfig])) as client:
+            await install_crds(client)
+        await accounts.grant(plane)
+        # Started last, so that the garbage collector knows the CRDs from the outset.
+        await plane.start_component(Component.CONTROLLER_MANAGER, Component.SCHEDULER)
+
+    asyncio.run(start())
+    yield plane
+    asyncio.run(plane.stop())
