@@ -7,14 +7,16 @@ from msgspec.structs import replace
 
 from muster.core import ledger, steps
 from muster.core.amounts import ONE, Amounts
-from muster.core.forecast import Snapshot, forecast
+from muster.core.forecast import DEPTH, Snapshot, forecast
 from muster.core.gang import Footprint, Gang
 from muster.core.plan.planner import MOST_IN_A_TREE
 from muster.core.queues import FairSharing, Preemption, Timing, Victims
 from muster.core.reasons import Wait
 from muster.core.record import Outlook, Record
+from muster.core.scheduler import Scheduler
 from muster.core.site import Allowance
 from muster.core.situation import Limits, Situation
+from muster.formats.timing import LONGEST
 from tests.core.scenes import Cluster, Scene, cohort, queue, role
 
 HOUR = 3600
@@ -246,3 +248,37 @@ def test_the_queues_of_a_large_cohort_take_turns():
     lucky = next(iter(reserved(scene)))
     scene.submit("next", lucky, 1).finish(lucky)
     assert set(reserved(scene)) == set(names) - {lucky} >= {left_out}
+
+
+def test_a_reservation_does_not_put_off_a_preemption_that_is_due_sooner():
+    scene = Scene(queue("q", 1, preemption=BY_PRIORITY, timing=Timing(min_run_time=HOUR / 2)))
+    scene.submit("low", "q", 1).submit("high", "q", 1, priority=1)
+    while not scene.leaving:
+        at(scene, scene.scheduler.due_at())
+    assert scene.now == pytest.approx(HOUR / 2, abs=1)
+
+
+def test_a_reservation_follows_an_estimate_that_is_corrected():
+    scene = at(starving(9 * HOUR, 9 * HOUR), RIPE)
+    scene.write(scene.records["a"], gang=replace(scene.records["a"].gang, run_time=HOUR))
+    assert reserved(at(scene, RIPE + 31)) == {"large": 1.0}
+
+
+@pytest.mark.parametrize("ahead", [0, DEPTH])
+def test_the_forecast_keeps_the_reservation_that_stands(ahead):
+    scene = Scene(queue("q", 100)).submit("a", "q", 100, run_time=9 * HOUR)
+    for n in range(ahead):
+        scene.enqueue(f"tiny{n}", "q", 1, run_time=HOUR)
+    scene.write(Record(Gang("first", "ns", "z", "q", (role(60),), 0, ahead + 1, run_time=HOUR)))
+    at(scene, HOUR).enqueue("larger", "q", 100, run_time=HOUR)
+    assert reserved(at(scene, 2 * HOUR)) == {"z": 9.0}
+    starts = forecast(Snapshot.of(scene.scheduler, scene.now))
+    assert starts["first"] == pytest.approx(9 * HOUR, abs=1)
+
+
+def test_a_forecast_of_years_takes_few_decisions(monkeypatch):
+    scene = Scene(queue("q", 1)).submit("a", "q", 1, run_time=LONGEST).submit("b", "q", 1)
+    decide, calls = Scheduler.decide, []
+    monkeypatch.setattr(Scheduler, "decide", lambda *given: calls.append(1) or decide(*given))
+    assert forecast(Snapshot.of(scene.scheduler, 0)) == pytest.approx({"b": LONGEST}, abs=1)
+    assert len(calls) < 1000

@@ -18,6 +18,7 @@ from muster.core.scheduler import Scheduler
 from muster.core.site import Allowance, Node, Occupant
 
 DEPTH = 100  # gangs at the front of each queue
+LAXITY = 0.01  # far less than the slip at which an expected start is written again
 OVERDUE_GRACE = 120.0  # seconds past its time, after which nobody knows when a gang will end
 
 
@@ -31,10 +32,13 @@ class Snapshot(Struct, frozen=True):
     allowances: Sequence[tuple[str, str, Allowance]]
     holdings: Sequence[Holding]
     waiting: Sequence[Gang]
+    reserved: Sequence[Gang]
 
     @classmethod
     def of(cls, scheduler: Scheduler, now: float) -> "Snapshot":
         books, site = scheduler.books, scheduler.books.site
+        reserved = [each.gang for each in scheduler.planner.register.by_queue.values()]
+        fronts = (gang for line in scheduler.room.lines.values() for gang in line.front(DEPTH))
         return cls(
             now,
             books.setup,
@@ -42,7 +46,8 @@ class Snapshot(Struct, frozen=True):
             dict(site.pods()),
             site.allowances.untouched(),
             list(books.holdings.values()),
-            [gang for line in scheduler.room.lines.values() for gang in line.front(DEPTH)],
+            list({gang.uid: gang for gang in (*fronts, *reserved)}.values()),
+            reserved,
         )
 
 
@@ -66,7 +71,7 @@ def forecast(snapshot: Snapshot) -> dict[str, float]:
 
 def _staged(snapshot: Snapshot) -> Rehearsal:
     twin, now = Scheduler(), snapshot.now
-    rehearsal, site = Rehearsal(twin, now, lambda gang: gang.run_time), twin.books.site
+    rehearsal, site = Rehearsal(twin, now, lambda gang: gang.run_time, LAXITY), twin.books.site
     twin.configure(snapshot.setup)
     for name, node in snapshot.nodes.items():
         site.set_node(name, node)
@@ -87,6 +92,7 @@ def _staged(snapshot: Snapshot) -> Rehearsal:
         rehearsal.expect_end(each.gang.uid, _end(each, now))
     for gang in snapshot.waiting:
         twin.observe(Record(gang))
+    twin.planner.incumbents.update(gang.uid for gang in snapshot.reserved)
     return rehearsal
 
 

@@ -26,12 +26,22 @@ class Happening(NamedTuple):
 
 class Rehearsal:
     def __init__(
-        self, scheduler: Scheduler, now: float, lasts: Callable[[Gang], float | None]
+        self,
+        scheduler: Scheduler,
+        now: float,
+        lasts: Callable[[Gang], float | None],
+        laxity: float = 0,
     ) -> None:
-        """`lasts` says how long a gang that starts now will run; None if for ever."""
+        """`lasts` says how long a gang that starts now will run; None if for ever.
+
+        The scheduler's timers may be late by `laxity` times the time gone by, so that years cost
+        little more than days. Gangs end on time all the same.
+        """
         self.scheduler = scheduler
         self.now = now
         self._lasts = lasts
+        self._began = now
+        self._laxity = laxity
         self._ends: dict[str, float] = {}
         self._agenda: list[tuple[float, str]] = []
 
@@ -46,13 +56,18 @@ class Rehearsal:
 
     def run_to(self, time: float) -> Iterator[Happening]:
         """`now` is the time of each happening as it is yielded."""
-        while (due := min(self.next_end(), self.scheduler.due_at())) <= time:
+        while (due := min(self.next_end(), self._next_timer())) <= time:
             self.now = max(self.now, due)
             while self.next_end() <= self.now:
                 yield Happening(Turn.ENDED, self._remove(self._agenda[0][1]))
             for uid in self.scheduler.decide(self.now):
                 yield from self._carry_out(uid)
         self.now = time
+
+    def _next_timer(self) -> float:
+        due = self.scheduler.due_at()
+        soonest = self.now + (self.now - self._began) * self._laxity
+        return max(due, soonest) if due > self.now else due
 
     def _carry_out(self, uid: str) -> Iterator[Happening]:
         scheduler = self.scheduler

@@ -195,4 +195,5 @@ class Scheduler:
 
 def _bearing(holding: Holding) -> object:
     """What of a holding can make a difference to those that wait."""
-    return holding.usage, holding.gang.priority, holding.admission.queue, holding.tenure
+    gang = holding.gang
+    return holding.usage, gang.priority, gang.run_time, holding.admission.queue, holding.tenure

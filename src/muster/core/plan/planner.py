@@ -156,5 +156,6 @@ class Planner:
             self.register.add(reservation)
         overdue = max(reservation.at, books.now + REPLAN_AFTER)
         self._planned[queue] = books.now
-        self._stale[queue] = self._alarms[queue] = min(overdue, books.now + REPLAN_ANYWAY_AFTER)
+        self._stale[queue] = min(overdue, books.now + REPLAN_ANYWAY_AFTER)
+        self.alarm(queue, self._stale[queue])
         return True
