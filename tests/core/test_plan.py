@@ -282,3 +282,26 @@ def test_a_forecast_of_years_takes_few_decisions(monkeypatch):
     monkeypatch.setattr(Scheduler, "decide", lambda *given: calls.append(1) or decide(*given))
     assert forecast(Snapshot.of(scene.scheduler, 0)) == pytest.approx({"b": LONGEST}, abs=1)
     assert len(calls) < 1000
+
+
+@pytest.mark.parametrize("size", [role(99), role(8, count=2)])
+def test_nothing_is_kept_for_a_gang_behind_a_strict_head_that_can_never_start(size):
+    scene = Cluster(8, parts=[queue("q", 16, strict=True), queue("other", 8)])
+    at(scene.submit("a", 4, run_time=HOUR).submit("large", 8), RIPE)
+    scene.submit("impossible", size, priority=1).finish("a")
+    scene.write(Record(Gang("theirs", "ns", "theirs", "other", (role(8),), 0, RIPE, job="theirs")))
+    assert (at(scene, 2 * HOUR).running, reserved(scene)) == ({"theirs"}, {})
+
+
+def test_a_reservation_ends_with_its_node_though_an_older_peer_is_back_in_line():
+    scene = Cluster(8, 4, parts=[queue("q", 8)]).submit("a", 4, run_time=HOUR).submit("older", 8)
+    older = scene.records["older"]
+    at(scene.finish("older").submit("large", 8), RIPE).write(older)
+    scene.settle().site.set_node("n0", None)
+    assert "small" in scene.finish("a").submit("small", 4).running
+
+
+def test_an_elastic_gang_grows_once_a_reservation_is_cancelled():
+    scene = Cluster(8).submit("a", 2, run_time=HOUR).submit("b", 5, run_time=2 * HOUR)
+    scene.submit("elastic", role(1, count=8, min_count=1), flexible=True).submit("large", 7)
+    assert at(scene, RIPE).finish("a").finish("large").plan("elastic") == {"n0": 3}

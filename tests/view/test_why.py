@@ -134,6 +134,17 @@ def test_a_strict_queue_names_the_job_in_the_way():
     assert f"place: head is in the way: {QUOTA.text}" in text
 
 
+def test_a_strict_queue_names_a_head_that_can_never_start():
+    reason = reasons.uncovered("team", "tpu")
+    head, behind = entry("head", reason), entry("job", reasons.turn("team"), order=1)
+    assert told(behind, head).splitlines()[:3] == [
+        "place: 2nd in line, behind head",
+        f"place: head is in the way: {reason.text}",
+        "start: not while it is behind head",
+    ]
+    assert told(head, behind) == "start: never, as things are"
+
+
 def test_a_reservation_is_told_to_its_holder_and_to_those_that_it_holds_back():
     large = entry("large", QUOTA, steps.Foretell(Outlook(NOW + 7800, reserved=True)))
     assert "reservation: room is kept for it" in told(large)

@@ -50,9 +50,10 @@ class Mender:
 
     def grow(self) -> None:
         """Pods above a gang's minimum get what no waiting gang can use, or has reserved."""
-        if not self.growth_due:
+        if not (self.growth_due or self._register.lifted):
             return
-        self.growth_due, shaken = False, dict(self._books.site.shaken)
+        self.growth_due = self._register.lifted = False
+        shaken = dict(self._books.site.shaken)
         for holding in sorted(self._amendable(self._stunted), key=lambda each: each.gang.rank):
             with self._register.respected(*self._register.by_queue.values()):
                 grown = _grown(self._books, holding)

@@ -116,7 +116,7 @@ class Serving:
             self._planner.alarm(line.queue.name, self._books.reprieve)
             reason = reasons.min_run_time(reason)
         self._charge_withheld(-1)
-        if not reason.wait.is_for_room and self._planner.confirm(gang):
+        if not reason.wait.is_for_room and self._planner.confirm(line, gang):
             reason = reasons.nodes("those that are kept for it")
         self._room.park(line, gang, reason)
         if reason.wait.is_for_room and self._planner.consider(line, gang):

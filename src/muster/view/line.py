@@ -1,6 +1,6 @@
 """Who else waits and runs in a job's queue, read from the ledger in the scheduler's own order."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from msgspec import Struct
 
@@ -15,6 +15,8 @@ from muster.formats.volcano.names import DEFAULT_QUEUE, queue_name
 
 # With no reason yet, it has only just come.
 IN_LINE = {"", *(wait.value for wait in Wait if wait.is_for_room or wait is Wait.TURN)}
+# These cannot start as things are, and yet nobody passes them in a strict queue.
+STUCK = {wait.value for wait in (Wait.TOO_LARGE, Wait.NO_FLAVOR, Wait.NO_NODE)}
 
 
 class Line(Struct, frozen=True):
@@ -36,7 +38,9 @@ def lines_of(
             members.setdefault(_queue_of(each, setup), []).append(each)
     lines: dict[str, Line] = {}
     for queue, group in members.items():
-        waiting = sorted(filter(_is_in_line, group), key=read_rank)
+        strict = any(_waits_for(each, {Wait.TURN.value}) for each in group)
+        waits = {*IN_LINE, *STUCK, Wait.PREEMPTING.value} if strict else IN_LINE
+        waiting = sorted((each for each in group if _waits_for(each, waits)), key=read_rank)
         line = Line(queue, waiting, [each for each in group if each.status.admission], whole)
         lines |= {each.metadata.uid: line for each in group}
     return lines
@@ -53,6 +57,6 @@ def _queue_of(workload: Workload, setup: Setup) -> str:
     return name if name.startswith(VOLCANO) else f"{workload.metadata.namespace}/{name}"
 
 
-def _is_in_line(workload: Workload) -> bool:
+def _waits_for(workload: Workload, waits: Container[str]) -> bool:
     status = workload.status
-    return workload.spec.active and not status.admission and status.muster.wait in IN_LINE
+    return workload.spec.active and not status.admission and status.muster.wait in waits

@@ -20,7 +20,7 @@ from muster.formats.objects import BadField, find_condition, seconds
 from muster.formats.pod import Pod
 from muster.view import pods as pod_view
 from muster.view.jobs import JobView, State, view_job
-from muster.view.line import IN_LINE, Line
+from muster.view.line import IN_LINE, STUCK, Line
 from muster.view.phrases import moment, ordinal, some, span, times
 
 MOST_INCIDENTS = 5
@@ -54,7 +54,8 @@ def explain(
     view, findings = view_job(job, workload, pods), list[Finding]()
     uids = [each.metadata.uid for each in line.waiting] if line else []
     position = None
-    if workload and line and view.state is State.WAITING and workload.metadata.uid in uids:
+    in_line = view.state is State.WAITING and workload and workload.status.muster.wait in IN_LINE
+    if workload and line and in_line and workload.metadata.uid in uids:
         position = uids.index(workload.metadata.uid) + 1
         findings += _in_line(view, line, position, now)
     elif view.state in (State.WAITING, State.HELD):
@@ -91,6 +92,8 @@ def _in_line(view: JobView, line: Line, position: int, now: float) -> Iterator[F
     if view.expected_start:
         start = moment(max(seconds(view.expected_start), now + 1), now)
         yield Finding(Topic.START, f"{start}, if all jobs run as long as they say and no more come")
+    elif stuck := [each for each in ahead if each.status.muster.wait in STUCK]:
+        yield Finding(Topic.START, f"not while it is behind {named(stuck)}")
     elif position > DEPTH:
         yield Finding(Topic.START, f"unknown: muster plans for the first {DEPTH} of each queue")
     elif untimed := [each for each in (*line.running, *ahead) if read_run_time(each) is None]:

@@ -89,19 +89,31 @@ class Planner:
             return False
         if not (known or self._has_its_turn(queue)):
             return False
-        return any(self._plan(line, gang) for gang in self._neediest(line, blocked))
+        planned = any(self._plan(line, gang) for gang in self._neediest(line, blocked))
+        if not planned:
+            self._release_behind(line, blocked)
+        return planned
 
     def ready(self, gang: Gang) -> Offer | None:
         """The room that is reserved for a gang, if all of it is free."""
         reservation = self.register.of(gang.uid)
         return reservation.offer if reservation and reservation.is_free(self._books) else None
 
-    def confirm(self, gang: Gang) -> bool:
+    def confirm(self, line: Line, gang: Gang) -> bool:
         """Whether a gang that now seems never to fit has a reservation that still stands."""
+        self._release_behind(line, gang)
         reservation = self.register.of(gang.uid)
         if reservation and not stands(self._books, reservation):
             self.release(gang.uid)
         return self.register.of(gang.uid) is not None
+
+    def _release_behind(self, line: Line, stuck: Gang) -> None:
+        """Nothing is kept for a gang that is never tried, being behind one that cannot start."""
+        known = self.register.by_queue.get(line.queue.name)
+        if known is None or known.gang.uid == stuck.uid:
+            return
+        if line.queue.strict or self._room.batch_of(known.gang) is self._room.batch_of(stuck):
+            self.release(known.gang.uid)
 
     def _has_its_turn(self, queue: str) -> bool:
         """The place that a reservation leaves is kept for the queue that has waited longest."""

@@ -14,6 +14,7 @@ from muster.core.waiting import WaitingRoom
 class Register:
     def __init__(self, books: Books, room: WaitingRoom) -> None:
         self.by_queue: dict[str, Reservation] = {}
+        self.lifted = False  # some reservation has gone or moved, since this was last cleared
         self._books = books
         self._room = room
         self._index: dict[Hashable, dict[Reservation, None]] = {}  # by root, node and namespace
@@ -45,6 +46,7 @@ class Register:
     def remove(self, queue: str) -> None:
         if (reservation := self.by_queue.pop(queue, None)) is None:
             return
+        self.lifted = True
         del self._claims[reservation]
         for key in self._keys(reservation.gang, reservation.admission):
             del self._index[key][reservation]
