@@ -4,20 +4,26 @@ The image is little more than an `/etc`. The programs come from the machine, by 
 manifest has to name, so a test's pods look like a user's.
 """
 
+import compileall
 import hashlib
 import io
 import json
 import platform
+import py_compile
 import sys
 import tarfile
+import zipfile
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from hatchling.builders.wheel import WheelBuilder
 
 from tests.support.debian import MERGED_INTO_USR
 
 IMAGE = "localhost/machine:test"
+MUSTER = "localhost/muster:test"
+UNCHECKED = py_compile.PycInvalidationMode.UNCHECKED_HASH  # the layer keeps no dates
 CHECKOUT = Path(__file__).parents[2]
 
 _FILES = {
@@ -44,6 +50,20 @@ def machine(programs):
     path = f"{Path(sys.executable).parent}:/usr/local/bin:/usr/sbin:/usr/bin"
     settings = {"Env": [f"PATH={path}", "LANG=C.UTF-8"], "Cmd": ["/busybox", "sleep", "1000000"]}
     return archive(IMAGE, _machine_files(programs), settings)
+
+
+def muster(programs, folder):
+    """What the Dockerfile builds, but that Python and the dependencies are the machine's."""
+    (wheel,) = WheelBuilder(str(CHECKOUT)).build(directory=str(folder), versions=["standard"])
+    with zipfile.ZipFile(wheel) as files:
+        files.extractall(folder / "muster")
+    compileall.compile_dir(folder / "muster", quiet=1, invalidation_mode=UNCHECKED)
+    layer = io.BytesIO(_machine_files(programs))
+    with tarfile.open(fileobj=layer, mode="a") as tar:
+        for path in filter(Path.is_file, (folder / "muster").rglob("*")):
+            _add(tar, str(path.relative_to(folder)), path.read_bytes())
+    settings = {"Env": ["PYTHONPATH=/muster"], "Entrypoint": [sys.executable, "-m", "muster"]}
+    return archive(MUSTER, layer.getvalue(), settings)
 
 
 def archive(name, layer, settings):

@@ -37,6 +37,7 @@ def keyed_by(key: str) -> msgspec.Meta:
 
 
 def definition(model: type[Object]) -> Json:
+    """Without the empty values that the server drops, which Helm would take for conflicts."""
     group, stored = model.API_VERSION.split("/")
     root = _schema(shapes.type_info(model))
     root["properties"] |= {"metadata": {"type": "object"}}
@@ -46,7 +47,6 @@ def definition(model: type[Object]) -> Json:
         version["subresources"] = {"status": {}} | ({"scale": model.SCALE} if model.SCALE else {})
     if model.COLUMNS:
         version["additionalPrinterColumns"] = [
-            # The server drops a priority of 0, and Helm would take the difference for a conflict.
             {"name": c.name, "jsonPath": c.path, "type": c.type}
             | ({"priority": 1} if c.wide else {})
             for c in model.COLUMNS
