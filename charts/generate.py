@@ -1,8 +1,11 @@
 """`python charts/generate.py` writes the Helm chart, from what `muster install` applies."""
 
+import json
 import re
 import shutil
 from pathlib import Path
+
+import msgspec
 
 from muster import __version__
 from muster.formats import crd
@@ -41,7 +44,14 @@ def files() -> dict[str, str]:
         for each in map(crd.definition, DEFINED_KINDS)
     }
     whole = {"Chart.yaml": _chart(), "values.yaml": _values(), **templates, **crds}
-    return {path: HEADER + text for path, text in whole.items()}
+    return {path: HEADER + text for path, text in whole.items()} | {"values.schema.json": _schema()}
+
+
+def _schema() -> str:
+    """So that Helm too refuses a misspelt value. `global` is what a parent chart passes on."""
+    schema = msgspec.json.schema(Values)["$defs"]["Values"]
+    schema["properties"]["global"] = {"type": "object"}
+    return json.dumps(schema, indent=2) + "\n"
 
 
 def _chart() -> str:

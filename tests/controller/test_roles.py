@@ -12,8 +12,8 @@ from muster.kube.client import Client
 from muster.kube.errors import Forbidden
 from tests.cli.shell import Shell, environment
 from tests.support import accounts
-from tests.support.kubectl import Kubectl
-from tests.support.manifests import QUEUE, job, manifest, queue, template, workload
+from tests.support.kubectl import Kubectl, dig
+from tests.support.manifests import KUEUE, QUEUE, job, manifest, queue, template, workload
 from tests.support.volcano import command
 from tests.support.waiting import until
 
@@ -28,7 +28,10 @@ async def become(plane, kubectl, tmp_path):
         body = {
             "apiVersion": f"{roles.GROUP}/v1",
             "kind": binding,
-            "metadata": {"name": namespace, "namespace": namespace * (binding == "RoleBinding")},
+            "metadata": {
+                "name": f"{namespace}-{role}",
+                "namespace": namespace * (binding == "RoleBinding"),
+            },
             "roleRef": {"apiGroup": roles.GROUP, "kind": "ClusterRole", "name": role},
             "subjects": [{"kind": "ServiceAccount", "name": role, "namespace": namespace}],
         }
@@ -58,7 +61,12 @@ async def test_a_user_cannot_take_quota_even_with_muster_down(muster, kubectl, p
     await user.create(job("waiting"))
     await kubectl.waits("waiting")
     entry = (await kubectl.workload("waiting"))["metadata"]["name"]
-    await admin.create(workload("ownerless"))
+    rule = {"apiGroups": [KUEUE, "batch"], "resources": ["workloads", "jobs"], "verbs": ["*"]}
+    role = manifest(f"{roles.GROUP}/v1", "ClusterRole", "workload-maker", rules=[rule])
+    await rollout.apply(kubectl.client, [role])
+    maker, _ = await become("workload-maker")
+    await maker.create(workload("ownerless"))
+    await kubectl.until("Workload", "ownerless", lambda found: dig(found, "status.muster.wait"))
     await muster.kill()
 
     admission = {"admission": {"clusterQueue": "team"}}
@@ -84,6 +92,12 @@ async def test_a_user_cannot_take_quota_even_with_muster_down(muster, kubectl, p
         with pytest.raises(Forbidden):
             await user.create(each)
 
+    forged = workload("forged")
+    forged["metadata"]["labels"] = {f"{KUEUE}/job-uid": "1234"}
+    with pytest.raises(Forbidden, match="edit the job instead"):
+        await maker.create(forged)
+
+    await maker.patch("Workload", "ownerless", spec={"priority": 5})
     await user.create(command("ResumeJob", "any"), job("unqueued", queue=None))
     await user.patch("Job", "unqueued", spec={"suspend": False, "parallelism": 0})
     await user.patch("Job", "waiting", metadata={"labels": {QUEUE: "b"}}, spec={"parallelism": 2})

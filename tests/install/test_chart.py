@@ -11,6 +11,7 @@ from muster.cli.commands import install
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
 from muster.formats.deploy import pods
+from muster.formats.deploy.values import Values, spelled
 from muster.formats.objects import BadField
 from tests.support import helm
 
@@ -66,9 +67,20 @@ async def test_helm_renders_what_muster_install_applies(values, dry_run, tmp_pat
     assert helms == ours
 
 
-async def test_helm_asks_for_the_image(tmp_path):
-    with pytest.raises(AssertionError, match="set `image`"):
-        await helm.run(tmp_path, "template", "any", helm.CHART)
+@pytest.mark.parametrize(
+    ("settings", "words"), [("replicas=1", "set `image`"), ("image=any,replica=1", "'replica'")]
+)
+async def test_helm_refuses_a_missing_image_and_a_misspelt_value(settings, words, tmp_path):
+    with pytest.raises(AssertionError, match=words):
+        await helm.run(tmp_path, "template", "any", helm.CHART, f"--set={settings}")
+
+
+async def test_the_values_in_the_manual(dry_run):
+    manual = (helm.CHART.parents[1] / "docs/operating.md").read_text()
+    defaults, clearml = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL))
+    assert defaults == spelled(Values())
+    made = by_name(await dry_run(clearml | {"image": "any"}))
+    assert made["ConfigMap", pods.FILES]["data"] == clearml["files"]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Iterable
 
 import msgspec
@@ -58,15 +59,14 @@ async def stop(client: Client, namespace: str, within: float) -> None:
     await _delete(client, CONFIGURATIONS, INSTALLED)
     await webhook.unregister(client)
     await _delete(client, rollout.DEPLOYMENTS, Key(namespace, names.NAME))
-    try:
-        async with asyncio.timeout(within):
-            while await client.list(PODS, msgspec.Raw, namespace, rollout.OUR_PODS):  # noqa: ASYNC110
-                await asyncio.sleep(rollout.LOOK_EVERY)
-    except TimeoutError:
-        raise KubeError(
-            f"muster's pods have not stopped, and would put its finalizers back; see `kubectl -n"
-            f" {namespace} get pods`, then run this again"
-        ) from None
+    deadline = time.monotonic() + within
+    while await client.list(PODS, msgspec.Raw, namespace, rollout.OUR_PODS):
+        if time.monotonic() > deadline:
+            raise KubeError(
+                "muster's pods have not stopped, and would put its finalizers back; see"
+                f" `kubectl -n {namespace} get pods`, then run this again"
+            )
+        await asyncio.sleep(rollout.LOOK_EVERY)
 
 
 async def leader(client: Client) -> str:

@@ -60,7 +60,7 @@ class Trust:
                 await self.look()
             except Conflict:
                 continue  # another replica has just added its own
-            except KubeError as error:
+            except (KubeError, OSError) as error:
                 log.warning("cannot publish the webhook's certificate: %s", error)
             await asyncio.sleep(LOOK_EVERY)
 

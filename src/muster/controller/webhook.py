@@ -84,10 +84,12 @@ async def serving_behind(
 ) -> AsyncIterator[Trust]:
     """As one of an installation's replicas, whether it leads or not."""
     trust = Trust(client, service)
-    async with listening(_app(client), *address, trust.tls), asyncio.TaskGroup() as tasks:
-        keeping = tasks.create_task(trust.keep())
-        yield trust
-        keeping.cancel()
+    async with listening(_app(client), *address, trust.tls):
+        keeping = asyncio.create_task(trust.keep())
+        try:
+            yield trust
+        finally:
+            keeping.cancel()
 
 
 def _app(client: Client) -> web.Application:
