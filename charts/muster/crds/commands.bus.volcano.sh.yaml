@@ -11,7 +11,6 @@ spec:
   names:
     kind: Command
     plural: commands
-    shortNames: []
     categories:
     - muster
   versions:

@@ -11,7 +11,6 @@ spec:
   names:
     kind: JAXJob
     plural: jaxjobs
-    shortNames: []
     categories:
     - muster
   versions:

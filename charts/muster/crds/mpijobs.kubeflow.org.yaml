@@ -11,7 +11,6 @@ spec:
   names:
     kind: MPIJob
     plural: mpijobs
-    shortNames: []
     categories:
     - muster
   versions:

@@ -11,7 +11,6 @@ spec:
   names:
     kind: PaddleJob
     plural: paddlejobs
-    shortNames: []
     categories:
     - muster
   versions:

@@ -11,7 +11,6 @@ spec:
   names:
     kind: PyTorchJob
     plural: pytorchjobs
-    shortNames: []
     categories:
     - muster
   versions:

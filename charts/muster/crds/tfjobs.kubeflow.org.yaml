@@ -11,7 +11,6 @@ spec:
   names:
     kind: TFJob
     plural: tfjobs
-    shortNames: []
     categories:
     - muster
   versions:

@@ -11,7 +11,6 @@ spec:
   names:
     kind: XGBoostJob
     plural: xgboostjobs
-    shortNames: []
     categories:
     - muster
   versions:

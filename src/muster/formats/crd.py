@@ -61,7 +61,7 @@ def definition(model: type[Object]) -> Json:
             "names": {
                 "kind": model.KIND,
                 "plural": model.PLURAL,
-                "shortNames": list(model.SHORT_NAMES),
+                **({"shortNames": list(model.SHORT_NAMES)} if model.SHORT_NAMES else {}),
                 "categories": [CATEGORY],
             },
             "versions": [{"name": v, "storage": v == stored, **version} for v in model.VERSIONS],
