@@ -9,6 +9,9 @@ from datetime import timedelta
 import pytest
 from aiohttp import web
 
+from muster.cli.commands.install import install, uninstall
+from muster.cli.errors import Refusal
+from muster.cli.syntax.target import Target
 from muster.controller import rollout, trust
 from muster.controller.listener import listening
 from muster.controller.removal import FINALIZERS
@@ -16,7 +19,7 @@ from muster.formats.deploy import names, release
 from muster.formats.deploy.values import Values
 from muster.kube import kubeconfig
 from muster.kube.client import Client
-from muster.kube.errors import NotFound
+from muster.kube.errors import KubeError, NotFound
 from muster.kube.resource import CRDS, Json, Key
 from muster.local import binaries
 from muster.local.control_plane import Component, ControlPlane
@@ -73,12 +76,14 @@ async def test_install_upgrade_and_uninstall(muster, kubectl, proxy):
     await muster.ok("install", "--image=ours:1", "-n", "batch", "--timeout=0s")
     first = await installed(client, "batch")
     assert len(first) == len(release.manifests("batch", Values()))
-    elsewhere = await muster("install", "--image=ours:2", "-n", "other")
-    elsewhere.refused("installed in namespace batch")
+    target = Target(kubeconfig=proxy.kubeconfig)  # a process for each step would take seconds
+    whole = {"crds_only": False, "dry_run": False}
+    with pytest.raises(Refusal, match="installed in namespace batch"):
+        await install(target._replace(namespace="other"), "ours:2", None, "0s", **whole)
 
-    upgrade = await muster("install", "--image=ours:2", "--timeout=0.1s")
+    with pytest.raises(KubeError, match="its pods are not ready"):  # there are no nodes
+        await install(target, "ours:2", None, "0.1s", **whole)
 
-    assert (upgrade.code, "its pods are not ready" in upgrade.err) == (1, True)
     second = await installed(client, "batch")
     assert [key for key in first if first[key] != second[key]] == [("Deployment", "muster")]
     assert dig(second["Deployment", "muster"], "spec.template.spec.containers.0.image") == "ours:2"
@@ -93,10 +98,11 @@ async def test_install_upgrade_and_uninstall(muster, kubectl, proxy):
         manifest["metadata"]["finalizers"] = [finalizer]
     guarded[-1]["metadata"]["finalizers"].append("example.com/theirs")
     await kubectl.create(*guarded, pytorch_job(), manifests.job("unqueued", queue=None))
-    (await muster("uninstall", "--delete-crds")).refused("2 jobs", "--delete-jobs")
+    with pytest.raises(Refusal, match=r"2 jobs.*--delete-jobs"):
+        await uninstall(target, "0s", delete_jobs=False, delete_crds=True)
     proxy.requests.clear()
 
-    assert "Kept 2 jobs" in (await muster.ok("uninstall")).err
+    await uninstall(target, "0s", delete_jobs=False, delete_crds=False)
 
     assert proxy.writes()[0].path == trust.CONFIGURATIONS.path(*trust.INSTALLED)
     assert await installed(client, "batch") == {}
@@ -105,7 +111,7 @@ async def test_install_upgrade_and_uninstall(muster, kubectl, proxy):
     assert await kubectl.get("PyTorchJob", "train")
 
     await kubectl.patch("Job", "kept", metadata={"finalizers": None})
-    await muster.ok("uninstall", "--delete-jobs", "--delete-crds")
+    assert "Deleted 2 jobs" in (await muster.ok("uninstall", "--delete-jobs", "--delete-crds")).err
 
     async def no_crds():
         return not await client.list(CRDS, Json)
