@@ -99,3 +99,8 @@ async def test_a_name_that_the_locale_cannot_spell(muster):
 async def test_refusals(muster, flags, words):
     muster.manifest(flavor(), team(8))
     (await muster(*flags)).refused(words)
+
+
+async def test_nodes_with_only_part_of_a_gpu_are_refused(muster):
+    muster.manifest(node("a", {GPU: "500m"}))
+    (await muster("-f", "manifest.yaml")).refused("no node has a whole")

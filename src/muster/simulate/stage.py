@@ -125,8 +125,9 @@ def stage_of(objects: Iterable[Object], settings: Setup, timing: Timing) -> Stag
     """A later object replaces an earlier one of the same name."""
     stored = {(type(o), o.metadata.namespace, o.metadata.name): o for o in objects}.values()
     nodes = {each.metadata.name: each.read() for each in stored if isinstance(each, site.Node)}
-    if not (gpus := sum(node.allocatable[GPU] for node in nodes.values())):
-        raise BadField(f"no node has any {GPU}; give --nodes N, or Node manifests with -f")
+    if not any(node.allocatable[GPU] >= ONE for node in nodes.values()):
+        raise BadField(f"no node has a whole {GPU}; give --nodes N, or Node manifests with -f")
+    gpus = sum(node.allocatable[GPU] for node in nodes.values())
     given = {o.metadata.name for o in stored if isinstance(o, ClusterQueue)}
     given |= {VOLCANO + o.metadata.name for o in stored if isinstance(o, VolcanoQueue)}
     if not given:
