@@ -305,3 +305,11 @@ def test_an_elastic_gang_grows_once_a_reservation_is_cancelled():
     scene = Cluster(8).submit("a", 2, run_time=HOUR).submit("b", 5, run_time=2 * HOUR)
     scene.submit("elastic", role(1, count=8, min_count=1), flexible=True).submit("large", 7)
     assert at(scene, RIPE).finish("a").finish("large").plan("elastic") == {"n0": 3}
+
+
+def test_a_gang_that_a_resource_quota_holds_back_preempts_after_the_minimum_run_time():
+    scene = Cluster(8, parts=[queue("q", 8, preemption=BY_PRIORITY, timing=Timing(math.inf, 300))])
+    scene.site.set_allowance("ns", "few", Allowance(Amounts(pods=ONE)))
+    pod = role(1, footprint=Footprint(Amounts(pods=ONE)))
+    assert not scene.submit("low", pod).submit("high", pod, priority=1).leaving
+    assert at(scene, 301).leaving == {"low"}

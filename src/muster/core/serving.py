@@ -112,9 +112,9 @@ class Serving:
         return offer if offer.withholds else reason
 
     def _turn_down(self, line: Line, gang: Gang, reason: Reason) -> Reason:
-        if reason.wait.passing and self._books.reprieve < math.inf:
+        if self._books.reprieve < math.inf:
             self._planner.alarm(line.queue.name, self._books.reprieve)
-            reason = reasons.min_run_time(reason)
+            reason = reasons.min_run_time(reason) if reason.wait.passing else reason
         self._charge_withheld(-1)
         if not reason.wait.is_for_room and self._planner.confirm(line, gang):
             reason = reasons.nodes("those that are kept for it")
