@@ -313,3 +313,10 @@ def test_a_gang_that_a_resource_quota_holds_back_preempts_after_the_minimum_run_
     pod = role(1, footprint=Footprint(Amounts(pods=ONE)))
     assert not scene.submit("low", pod).submit("high", pod, priority=1).leaving
     assert at(scene, 301).leaving == {"low"}
+
+
+def test_a_reservation_on_a_lost_node_is_made_again_at_once():
+    scene = Cluster(8, 4, parts=[queue("q", 8)]).submit("a", 4, run_time=HOUR).submit("large", 8)
+    assert reserved(at(scene, RIPE)) == {"large": 1.0}
+    scene.site.set_node("n0", None)
+    assert reserved(scene.settle()) == {}

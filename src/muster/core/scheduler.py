@@ -125,6 +125,8 @@ class Scheduler:
         self.planner.wake(now)
         self._mender.repair()
         self._settle_promises(now)
+        if site.gains.anywhere:
+            self.planner.review_nodes()
         if site.gains:
             self._mender.growth_due = True
             self.room.uncrowd(site.take_gains())

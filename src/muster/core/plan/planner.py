@@ -75,6 +75,14 @@ class Planner:
                 self._stale[queue] = min(self._stale[queue], due)
                 self.alarm(queue, due)
 
+    def review_nodes(self) -> None:
+        """A reservation on a node that is lost holds others back for nothing."""
+        floor = self._books.site.floor
+        for queue, reservation in self.register.by_queue.items():
+            if not all(map(floor.is_usable, reservation.admission.nodes)):
+                self._stale[queue] = self._books.now
+                self._room.rouse(queue)
+
     def consider(self, line: Line, blocked: Gang) -> bool:
         """A gang cannot start, so its line may need a plan. Returns whether it has been made."""
         queue, now = line.queue.name, self._books.now

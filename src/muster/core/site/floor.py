@@ -146,6 +146,10 @@ class Floor:
     def occupants(self, node: str) -> Collection[Occupant]:
         return self.berths[node].occupants if node in self.berths else ()
 
+    def is_usable(self, name: str) -> bool:
+        node = self.berths[name].node if name in self.berths else None
+        return node is not None and node.usable
+
     def overfull(self, node: str) -> bool:
         return node in self.berths and any(amount < 0 for amount in self.berths[node].free.values())
 
