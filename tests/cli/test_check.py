@@ -16,8 +16,9 @@ from tests.support import manifests
 from tests.support.flawed import FLAWED
 from tests.support.manifests import KUEUE, QUEUE, cluster_queue, job, kueue, manifest
 from tests.support.training import pytorch_job
-from tests.support.volcano import task, vcjob
+from tests.support.volcano import command, task, vcjob
 
+CONFIGURATION = {"apiVersion": f"config.{KUEUE}/v1beta2", "kind": "Configuration"}
 TWO = f"""\
 # a comment
 apiVersion: {KUEUE}/v1beta1
@@ -115,6 +116,13 @@ def cron_job(inner, **labels):
         (cron_job(job("a", annotations={"muster/estimate": "x"})), "error", "'x'", "jobTemplate"),
         (cron_job(job("a", None), **{QUEUE: "a"}), "warning", "spec.jobTemplate", QUEUE),
         (cluster_queue(admissionChecks=["a"]), "error", "admission checks", ""),
+        (pytorch_job() | {"spec": None}, "error", "spec is missing", ""),
+        (pytorch_job() | {"kind": "PytorchJob"}, "error", "write PyTorchJob", "kind"),
+        (command("Explode", "a"), "error", "write one of", "action"),
+        (manifest("scheduling.volcano.sh/v1beta1", "PodGroup", "a"), "error", "not schedule", ""),
+        (kueue("LocalQueue", "a"), "error", "clusterQueue is missing", ""),
+        (CONFIGURATION | {"waitForPodsReady": {"timeout": "x"}}, "error", "'x'", "timeout"),
+        (CONFIGURATION | {"health": {}}, "warning", "not act", "health"),
         (kueue("Topology", "racks"), "error", "does not serve", "kind"),
         (pytorch_job() | {"apiVersion": "kubeflow.org/v2"}, "error", "org/v1", "apiVersion"),
         (manifest("apps/v1", "Deployment", "a", labels={QUEUE: "a"}), "warning", "no Depl", QUEUE),

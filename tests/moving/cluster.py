@@ -17,7 +17,7 @@ from tests.support.waiting import until
 DEPLOYMENTS = Resource("apps/v1", "deployments")
 VALIDATING = Resource("admissionregistration.k8s.io/v1", "validatingwebhookconfigurations")
 CHECKS = Resource(f"{KUEUE}/v1beta2", "admissionchecks")
-POOL = {"nodeSelector": {"pool": "a"}}
+POOL = {"nodeSelector": {"kubernetes.io/hostname": "node"}}
 _BETAS = ("v1beta1", "v1beta2")
 
 

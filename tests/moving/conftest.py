@@ -1,7 +1,6 @@
 """A control plane without muster's CRDs, since a take-over happens to a cluster only once."""
 
 import asyncio
-import contextlib
 import subprocess
 
 import pytest
@@ -11,10 +10,10 @@ from muster.kube.client import Client
 from muster.local import binaries
 from muster.local.control_plane import Component, ControlPlane
 from tests.cli.shell import MUSTER, environment
-from tests.support import accounts, manifests
+from tests.controller.conftest import puppets  # noqa: F401
+from tests.support import accounts
 from tests.support.controller import Controller
 from tests.support.kubectl import Kubectl
-from tests.support.puppets import Puppets
 
 FLAGS = {
     Component.API_SERVER: ["--disable-admission-plugins=TaintNodesByCondition"],
@@ -34,17 +33,6 @@ async def kubectl(plane):
         kubectl = Kubectl(client, "default", plane)
         await kubectl.until("ServiceAccount", "default")
         yield kubectl
-
-
-@pytest.fixture
-async def puppets(kubectl):
-    await kubectl.create(manifests.node("node", labels={"pool": "a"}))
-    puppets = Puppets(kubectl)
-    running = asyncio.create_task(puppets.run())
-    yield puppets
-    running.cancel()
-    with contextlib.suppress(asyncio.CancelledError):
-        await running
 
 
 @pytest.fixture

@@ -113,6 +113,12 @@ def test_jobs_are_in_the_way_only_until_they_end():
     ]
 
 
+def test_an_ended_job_is_in_the_way_if_its_status_could_not_be_written():
+    done = read(Job, vcjob("a" * 60), status={"state": {"phase": "Completed"}})
+    (reason,) = obstacles.of_jobs([done], Job.API_VERSION)
+    assert "could not note that" in reason
+
+
 def test_a_job_that_kueue_shrank_is_still_known_at_its_full_size():
     least = {"kueue.x-k8s.io/job-min-parallelism": "1"}
     (written,) = read(batch.Job, manifests.job("a", pods=5, annotations=least)).pod_sets()

@@ -17,7 +17,7 @@ from muster.core.queues import FairSharing, Setup, Timing
 from muster.core.situation import Limits
 from muster.formats.documents import read_documents
 from muster.formats.durations import parse_duration
-from muster.formats.objects import BadField, Model
+from muster.formats.objects import BadField, Json, Model
 from muster.formats.timing import parse_patience
 from muster.formats.unknown import unknown_fields, warning
 
@@ -166,6 +166,20 @@ def bridge_of(
     return (planned, connection.find(os.environ, Path.home())) if planned else None
 
 
+def parse(body: Json) -> Settings:
+    """Raises `BadField` for a value that cannot be used, and passes over unknown keys."""
+    try:
+        settings = msgspec.convert(body, Settings)
+    except msgspec.ValidationError as error:
+        raise BadField(str(error)) from None
+    settings.limits()
+    settings.patience()
+    settings.setup()
+    settings.timing()
+    settings.lease_seconds()
+    return settings
+
+
 def _read(path: Path) -> Settings:
     try:
         documents = read_documents(path.read_bytes(), str(path))
@@ -175,13 +189,8 @@ def _read(path: Path) -> Settings:
         raise BadField(f"{path}:{documents[1].line}: a second document; keep only one")
     body = documents[0].body if documents else {}
     try:
-        settings = msgspec.convert(body, Settings)
-        settings.limits()
-        settings.patience()
-        settings.setup()
-        settings.timing()
-        settings.lease_seconds()
-    except (msgspec.ValidationError, BadField) as error:
+        settings = parse(body)
+    except BadField as error:
         raise BadField(f"{path}: {error}") from None
     if unknown := unknown_fields(Settings, body):
         # Kueue's own file has much that concerns only Kueue. In ours, it is a typing mistake.

@@ -47,11 +47,13 @@ def flaws(schema: Json, stored: Any, path: Path = ()) -> list[Flaw]:
         return [Flaw(path, f"{spelled(path)} {problem}")]
     if found := list(_within(schema, stored, path)):
         return found
-    return [
+    broken = [
         Flaw(path, ": ".join(filter(None, (spelled(path), rule["message"]))))
         for rule in schema.get("x-kubernetes-validations", ())
         if "oldSelf" not in rule["rule"] and not cel.holds(rule["rule"], stored)
     ]
+    lacks_spec = not path and "spec" in schema["properties"] and "spec" not in stored
+    return [Flaw(path, "spec is missing; add it")] if broken and lacks_spec else broken
 
 
 def _inner(schema: Json, name: str) -> Json:

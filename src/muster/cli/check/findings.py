@@ -48,7 +48,10 @@ def path_of(remark: Remark, body: Json) -> Path:
     """The readers speak in sentences, so this looks for the field that fits most of one."""
     if remark.path is not None:
         return remark.path
-    complaint = remark.text.partition("; ")[0]
+    return _named_in(remark.text.partition("; ")[0], body) or _named_in(remark.text, body)
+
+
+def _named_in(complaint: str, body: Json) -> Path:
     words = {word.strip(".") for word in re.findall(r"[\w./\[\]-]+", complaint)}
     quoted = set(re.findall(r"'([^']+)'", complaint))
 

@@ -9,12 +9,12 @@ import msgspec
 from muster.cli.check import marks, reading
 from muster.cli.check.findings import Finding, Remark, path_of, title
 from muster.cli.submit.manifest import flaw_in_heading
-from muster.controller.settings import KUEUES_GROUP, Settings
+from muster.controller import settings
 from muster.formats import batch, crd, unknown, validation
 from muster.formats.documents import BadDocument, Path, Places, read_documents
 from muster.formats.kinds import DEFINED_KINDS
 from muster.formats.kueue import names
-from muster.formats.objects import Json, Object, reader
+from muster.formats.objects import BadField, Json, Object, reader
 
 _KINDS = {(kind.API_VERSION.partition("/")[0], kind.KIND): kind for kind in DEFINED_KINDS}
 _GROUPS = {group for group, _ in _KINDS}
@@ -56,9 +56,8 @@ class _Manifest:
 
     def _admit(self, body: Json) -> Iterator[Remark]:
         group = str(body.get("apiVersion")).rpartition("/")[0]
-        if group == KUEUES_GROUP:
-            fields = unknown.unknown_fields(Settings, body)
-            yield from (Remark("warning", f"muster does not act on {field}") for field in fields)
+        if group == settings.KUEUES_GROUP:
+            yield from _of_configuration(body)
         elif not body.keys() & {"apiVersion", "kind", "metadata", "spec"}:
             yield Remark("warning", "this is no Kubernetes object, and was not checked", ())
         elif group == "kustomize.config.k8s.io":
@@ -69,8 +68,7 @@ class _Manifest:
             yield Remark("error", flaw)
         elif kind := _KINDS.get((group, body["kind"])):
             yield from self._admit_ours(kind, body)
-        elif _REPLACED.fullmatch(group):
-            text = f"muster does not serve {body['kind']} in {group}; see docs/compatibility.md"
+        elif text := _unserved(group, body["kind"]):
             yield Remark("error", text, ("kind",))
         elif (group, body["kind"]) == ("batch", "Job"):
             yield from self._admit_job(body)
@@ -113,6 +111,25 @@ class _Manifest:
 def _schema(kind: type[Object]) -> Json:
     schema: Json = crd.definition(kind)["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
     return schema
+
+
+def _of_configuration(body: Json) -> Iterator[Remark]:
+    try:
+        settings.parse(body)
+    except BadField as error:
+        yield Remark("error", str(error))
+    for field in unknown.unknown_fields(settings.Settings, body):
+        yield Remark("warning", f"muster does not act on {field}")
+
+
+def _unserved(group: str, kind: str) -> str:
+    """Kubeflow's group also has kinds, such as Notebook, that stay with their own controllers."""
+    for ours in (name for its_group, name in _KINDS if its_group == group):
+        if ours.lower() == kind.lower():
+            return f"there is no kind {kind}; write {ours}"
+    if _REPLACED.fullmatch(group):
+        return f"muster does not serve {kind} in {group}; see docs/compatibility.md"
+    return ""
 
 
 def _for_volcano(body: Json, remedy: str = "remove it, or make this a job") -> Iterator[Remark]:

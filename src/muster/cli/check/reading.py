@@ -17,12 +17,14 @@ from muster.formats.context import Context
 from muster.formats.ignored import ignored_in
 from muster.formats.jobs import JobObject
 from muster.formats.kueue import entry, setup
-from muster.formats.kueue.queues import ClusterQueue, Cohort, ResourceFlavor
+from muster.formats.kueue.queues import ClusterQueue, Cohort, LocalQueue, ResourceFlavor
 from muster.formats.kueue.record import read_record
 from muster.formats.kueue.workload import Workload
 from muster.formats.objects import BadField, Meta, Object
 from muster.formats.setup import read_setup
-from muster.formats.volcano.names import queue_name
+from muster.formats.volcano.command import Command, malformation
+from muster.formats.volcano.names import bare_name, queue_name
+from muster.formats.volcano.pod_group import NOT_SERVED, PodGroup
 from muster.formats.volcano.queue import Queue
 
 _ON_PURPOSE = ("Closed", "NotALeaf", "Stopped", "Terminating")
@@ -62,12 +64,29 @@ def remarks(stored: Object, around: Surroundings) -> Iterator[Remark]:
         return
     if (fault := around.fault_of(stored)) and fault.code not in _ON_PURPOSE:
         yield Remark("error", fault.text)
-    if isinstance(stored, JobObject | Workload) and (defect := _defect(stored, around.context)):
-        yield Remark("error", defect)
+    yield from (Remark("error", text) for text in _objections(stored, around) if text)
     for field in ignored_in(stored):
         yield Remark("warning", unknown.warning([field]))
     with contextlib.suppress(BadField):  # which is its defect
         yield from marks.misplaced(stored)
+
+
+def _objections(stored: Object, around: Surroundings) -> Iterator[str]:
+    whole, namespace = around.context is not None, stored.metadata.namespace
+    match stored:
+        case JobObject() | Workload():
+            yield _defect(stored, around.context)
+            queue = stored.queue_name() if isinstance(stored, JobObject) else stored.spec.queue_name
+            if whole and not around.setup.local_queue(namespace, queue):
+                yield f"its queue {bare_name(queue)!r} does not exist; create it"
+        case LocalQueue() if not stored.spec.cluster_queue:
+            yield "spec.clusterQueue is missing; add it"
+        case LocalQueue() if whole and stored.spec.cluster_queue not in around.setup.queues:
+            yield f"ClusterQueue {stored.spec.cluster_queue!r} does not exist; create it"
+        case PodGroup():
+            yield NOT_SERVED
+        case Command():
+            yield malformation(stored)
 
 
 def _defect(stored: JobObject | Workload, context: Context | None) -> str:

@@ -66,7 +66,8 @@ def adopt_batch_job(job: batch.Job, workload: Workload, scene: Scene) -> Iterato
     notes = {batch.UNDO: job.undo_to(workload.spec.pod_sets[0])}
     job = replace(job, metadata=replace(job.metadata, annotations=job.metadata.annotations | notes))
     yield from _reshape(job, workload, scene)
-    if not holding(workload.status.conditions, "PodsReady") and job.status.ready:
+    if not holding(workload.status.conditions, "PodsReady"):
+        # Or the time that it has to become ready would count from an admission of long ago.
         yield from _restate(workload, job, scene, steps.Report(Readiness.READY))
     yield Write("patch", job, {"metadata": {"annotations": notes}})
 

@@ -1,7 +1,10 @@
-"""Unfinished work that a take-over would harm. While there is any, nothing is changed."""
+"""Work that a take-over would harm. While there is any, nothing is changed."""
 
 from collections.abc import Container, Iterable, Iterator
 
+import msgspec
+
+from muster.formats import cel
 from muster.formats.jobs import JobObject
 from muster.formats.kinds import JOB_KINDS
 from muster.formats.kueue.workload import Workload
@@ -34,12 +37,21 @@ def of_workloads(
 def of_jobs(jobs: Iterable[MadeJob], api_version: str) -> Iterator[str]:
     """`api_version` is that of the CRD which they have now."""
     for job in jobs:
-        if job.status.muster.phase or job.metadata.deleting or past.stated(job, 0).ending:
-            continue
-        if api_version != job.API_VERSION:
-            yield f"{title(job)} is {api_version}, and muster runs only {job.API_VERSION}"
-            continue
-        try:
-            job.pod_sets()
-        except BadField as error:
-            yield f"{title(job)} would fail: {error}"
+        adopted = job.status.muster.phase or job.metadata.deleting
+        if not adopted and (problem := _problem(job, api_version)):
+            yield f"{title(job)} {problem}"
+
+
+def _problem(job: MadeJob, api_version: str) -> str:
+    if past.stated(job, 0).ending:
+        # The API server forgives what is stored already, but for the rules about a whole object.
+        body = msgspec.json.decode(msgspec.json.encode(job))
+        broken = (text for rule, text in job.RULES if not cel.holds(rule, body))
+        return next((f"has ended, and muster could not note that: {text}" for text in broken), "")
+    if api_version != job.API_VERSION:
+        return f"is {api_version}, and muster runs only {job.API_VERSION}"
+    try:
+        job.pod_sets()
+    except BadField as error:
+        return f"would fail: {error}"
+    return ""

@@ -87,15 +87,22 @@ def first_of(commands: Iterable[Command], target: Job | Queue | None) -> Command
     return min((each for each in commands if not each.metadata.deleting), key=turn, default=None)
 
 
-def objection(command: Command, target: Job | Queue | None) -> str:
-    """Why it cannot be carried out; empty if it can."""
+def malformation(command: Command) -> str:
+    """Why it could never be carried out; empty if it could."""
     if (kind := command.target_kind) is None:
         choices = " or ".join(f"a {each.KIND} of {each.API_VERSION}" for each in _TARGETS)
         return f"its target is not {choices}; correct target.kind and target.apiVersion"
     actions = _JOB_ACTIONS if kind is Job else _QUEUE_ACTIONS
     if command.action not in actions:
         return f"action is {command.action!r}; for a {kind.KIND}, write one of {', '.join(actions)}"
-    what = f"{kind.KIND} {command.target.name!r}"
+    return ""
+
+
+def objection(command: Command, target: Job | Queue | None) -> str:
+    """Why it cannot be carried out; empty if it can."""
+    if flaw := malformation(command):
+        return flaw
+    what = f"{command.target.kind} {command.target.name!r}"
     if target is None or target.metadata.deleting:
         return f"{what} does not exist; correct target.name"
     if command.target.uid not in ("", target.metadata.uid):
