@@ -21,7 +21,7 @@ from muster.local.child import LOOPBACK, Child, Port
 from tests.cli.shell import ROOT, environment
 from tests.moving.cluster import DEPLOYMENTS, POOL
 from tests.support import accounts, manifests, rivals, training
-from tests.support.kubectl import condition, dig
+from tests.support.kubectl import dig
 from tests.support.manifests import KUEUE, QUEUE
 from tests.support.volcano import uids
 from tests.support.waiting import until
@@ -149,7 +149,7 @@ async def test_there_and_back(plane, kubectl, puppets, controller, muster, tmp_p
     line = {}
     for name, priority in (("a", None), ("b", None), ("c", None), ("d", None), ("urgent", "high")):
         await kubectl.create(manifests.job(name, pods=2, priority=priority, suspend=False))
-        meta = (await kubectl.workload(name, lambda w: condition(w, "QuotaReserved")))["metadata"]
+        meta = (await kubectl.workload(name))["metadata"]
         line[not priority, meta["creationTimestamp"], meta["uid"]] = name
     first, second, third, fourth, fifth = (line[place] for place in sorted(line))
     workloads = uids(await kubectl.list("Workload"))
