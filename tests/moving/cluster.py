@@ -104,7 +104,7 @@ async def mpis_part(kubectl):
 
 async def volcanos_part(kubectl):
     """A queue of 2 CPUs, with a job that has them, one whose pod waits, and one that has ended."""
-    await kubectl.create(manifests.volcano_queue("lab", capability={"cpu": 2}))
+    await kubectl.create(manifests.volcano_queue("lab", capability={"cpu": 2}, priority=1))
     claim = {"mountPath": "/data", "volumeClaimName": "data", "volumeClaim": {}}
     restart = [on("PodEvicted", "RestartJob")]
     for name, replicas, phase, spec in [

@@ -7,6 +7,7 @@ from base64 import b64decode
 import pytest
 
 from muster.cli.check import permissions
+from muster.cli.check.cluster import check_cluster
 from muster.controller import rollout, served
 from muster.controller.moving import adopter, way
 from muster.formats.deploy.names import CONTROLLER
@@ -112,6 +113,9 @@ async def volcano_is_left_alone(kubectl, muster, folder):
     assert [queue["metadata"]["name"] for queue in await kubectl.list("Queue")] == ["lab"]
     assert "muster" not in (await kubectl.get("vcjob", "gang"))["status"]
     assert await replicas(kubectl) == {"kueue": 0, "volcano": 1}
+    findings, _ = await check_cluster(kubectl.client, "")
+    said = {finding.object: finding.severity for finding in findings}
+    assert said == {"Volcano": "note", "Queue lab": "note", "ClusterQueue team": "warning"}
 
 
 async def replicas(kubectl):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from muster.cli.check import autoscalers, permissions, reading
-from muster.cli.check.findings import Finding, Remark, path_of
+from muster.cli.check.findings import Finding, Remark, Severity, path_of
 from muster.controller.moving.survey import Survey, obstacles_to, stored_as, survey
 from muster.formats import batch, cluster, unknown
 from muster.formats.context import Context
@@ -35,10 +35,11 @@ _AROUND: tuple[type[Object], ...] = (
 async def check_cluster(client: Client, namespace: str) -> tuple[list[Finding], int]:
     """And how many objects it looked at. What the user may not list is named, and left out."""
     found = await survey(client)
-    findings = list(_owners(found))
+    findings, alone = list(_owners(found)), _left_alone(found)
     for there in found.rivals:
         reasons = await obstacles_to(client, there) if not found.hidden else []
-        findings += (Finding("warning", f"in the way of a take-over: {r}") for r in reasons)
+        severity: Severity = "note" if alone >= set(there.rival.kinds) else "warning"
+        findings += (Finding(severity, f"in the way of a take-over: {r}") for r in reasons)
     stock, hidden = await _stock(client, found, namespace)
     objects = [stored for stored, _ in stock]
     findings += await permissions.check(client)
@@ -46,9 +47,9 @@ async def check_cluster(client: Client, namespace: str) -> tuple[list[Finding], 
     around = reading.Surroundings(objects, None if hidden else _context(objects))
     checked = [(stored, body) for stored, body in stock if _is_of_interest(stored)]
     for stored, body in checked:
-        findings += (
-            _finding(r, stored, body) for r in dict.fromkeys(reading.remarks(stored, around))
-        )
+        for remark in dict.fromkeys(reading.remarks(stored, around)):
+            severity = "note" if type(stored) in alone else remark.severity
+            findings.append(_finding(remark._replace(severity=severity), stored, body))
     if unseen := ", ".join(sorted(map(str, (*found.hidden, *hidden)))):
         findings.append(Finding("warning", f"not checked, since you may not list them: {unseen}"))
     return findings, len(checked)
@@ -61,7 +62,7 @@ def _owners(found: Survey) -> Iterator[Finding]:
         if ours & set(there.rival.kinds):
             text = f"it would fight muster over the same objects ({signs}); {_remedy(there)}"
             yield Finding("error", text, object=there.rival.title)
-        elif Workload in ours:
+        elif _left_alone(found) >= set(there.rival.kinds):
             yield Finding("note", f"muster leaves it alone ({signs})", object=there.rival.title)
         else:
             text = f"it is installed ({signs}); {_remedy(there)}"
@@ -77,6 +78,12 @@ def _remedy(there: Presence) -> str:
 
 def _musters(found: Survey) -> set[type[Object]]:
     return {kind for kind in DEFINED_KINDS if (d := found.definition(kind)) and d.is_ours}
+
+
+def _left_alone(found: Survey) -> set[type[Object]]:
+    """What is found in these matters only to a later take-over, and fails no check."""
+    ours = _musters(found)
+    return set(DEFINED_KINDS) - ours if Workload in ours else set()
 
 
 async def _stock(
