@@ -1,21 +1,18 @@
 """A job with what it takes to search, count and draw it. It is worked out once for each change."""
 
 import contextlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 from msgspec import Struct
 
-from muster.core.queues import ANY_DEFAULT
 from muster.formats import quantity
 from muster.formats.jobs import JobObject
 from muster.formats.kueue.workload import Admission, Workload
 from muster.formats.objects import BadField, seconds
 from muster.formats.pod import Pod
-from muster.formats.volcano.names import DEFAULT_QUEUE, queue_name
 from muster.view.gpus import Stint, gpus_in
 from muster.view.jobs import JobView, number, view_job
-
-Routes = Mapping[tuple[str, str], str]  # from a LocalQueue's namespace and name to its ClusterQueue
+from muster.view.line import Routes, route
 
 
 class Row(Struct, frozen=True, rename="camel"):
@@ -43,8 +40,7 @@ def entry_of(
         queue = admission.cluster_queue
     else:
         named = workload.spec.queue_name if workload else job.queue_name()
-        unrouted = queue_name(DEFAULT_QUEUE) if named == ANY_DEFAULT else named
-        queue = routes.get((view.namespace, view.queue or ""), unrouted)
+        queue = route(view.namespace, named, routes)
     stint = None
     if view.admitted_at:
         stint = Stint(seconds(view.admitted_at), seconds(view.finished_at) or None, gpus)

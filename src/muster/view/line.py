@@ -1,18 +1,18 @@
 """Who else waits and runs in a job's queue, read from the ledger in the scheduler's own order."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
-from muster.core.queues import ANY_DEFAULT, VOLCANO, Setup
+from muster.core.queues import ANY_DEFAULT
 from muster.core.reasons import Wait
 from muster.formats.kueue.queues import LocalQueue
 from muster.formats.kueue.record import read_rank
-from muster.formats.kueue.setup import read_local_queue
 from muster.formats.kueue.workload import Workload
 from muster.formats.objects import holding
 from muster.formats.volcano.names import DEFAULT_QUEUE, queue_name
 
+Routes = Mapping[tuple[str, str], str]  # from a LocalQueue's namespace and name to its ClusterQueue
 # With no reason yet, it has only just come.
 IN_LINE = {"", *(wait.value for wait in Wait if wait.is_for_room or wait is Wait.TURN)}
 # These cannot start as things are, and yet nobody passes them in a strict queue.
@@ -30,12 +30,11 @@ def lines_of(
     workloads: Iterable[Workload], local_queues: Iterable[LocalQueue], *, whole: bool
 ) -> dict[str, Line]:
     """The line of each Workload that waits or runs, by its UID."""
-    routes = {(q.metadata.namespace, q.metadata.name): read_local_queue(q) for q in local_queues}
-    setup = Setup(local_queues=routes)
+    routes = {(q.metadata.namespace, q.metadata.name): q.spec.cluster_queue for q in local_queues}
     members: dict[str, list[Workload]] = {}
     for each in workloads:
         if not holding(each.status.conditions, "Finished"):
-            members.setdefault(_queue_of(each, setup), []).append(each)
+            members.setdefault(_queue_of(each, routes), []).append(each)
     lines: dict[str, Line] = {}
     for queue, group in members.items():
         strict = any(_waits_for(each, {Wait.TURN.value}) for each in group)
@@ -46,15 +45,17 @@ def lines_of(
     return lines
 
 
-def _queue_of(workload: Workload, setup: Setup) -> str:
-    name = workload.spec.queue_name
+def route(namespace: str, name: str, routes: Routes) -> str:
+    """The ClusterQueue or Volcano Queue behind what a job names; else that name itself."""
+    if name == ANY_DEFAULT:
+        return routes.get((namespace, DEFAULT_QUEUE), queue_name(DEFAULT_QUEUE))
+    return routes.get((namespace, name), name)
+
+
+def _queue_of(workload: Workload, routes: Routes) -> str:
     if admission := workload.status.admission:
         return admission.cluster_queue
-    if local := setup.local_queue(workload.metadata.namespace, name):
-        return local.queue
-    if name == ANY_DEFAULT:
-        return queue_name(DEFAULT_QUEUE)
-    return name if name.startswith(VOLCANO) else f"{workload.metadata.namespace}/{name}"
+    return route(workload.metadata.namespace, workload.spec.queue_name, routes)
 
 
 def _waits_for(workload: Workload, waits: Container[str]) -> bool:

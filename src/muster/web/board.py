@@ -14,9 +14,9 @@ from muster.formats.pod import Pod
 from muster.formats.site import Node
 from muster.formats.volcano.queue import Queue
 from muster.view.dossier import Dossier, view_dossier
-from muster.view.entries import Entry, Routes, entry_of
+from muster.view.entries import Entry, entry_of
 from muster.view.jobs import NO_CONTROLLER, State
-from muster.view.line import Line, lines_of
+from muster.view.line import Line, Routes, lines_of
 from muster.view.nodes import Load, NodeView, load_of, view_nodes
 from muster.view.sight import Sight
 from muster.view.timeline import Timeline, view_timeline

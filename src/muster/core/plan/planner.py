@@ -2,6 +2,7 @@
 
 import math
 
+from muster.core import reasons
 from muster.core.amounts import total
 from muster.core.books import Books, Holding
 from muster.core.gang import Gang
@@ -174,6 +175,8 @@ class Planner:
             return False
         if not (known and known.is_like(reservation)):
             self.register.add(reservation)
+        if not known and self._room.batch_of(gang).reason == reasons.reserved():
+            self._room.rouse(queue)  # it may now come before those that held it back
         overdue = max(reservation.at, books.now + REPLAN_AFTER)
         self._planned[queue] = books.now
         self._stale[queue] = min(overdue, books.now + REPLAN_ANYWAY_AFTER)
