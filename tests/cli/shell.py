@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tests.support.controller import NO_AUTHORITIES
 from tests.support.waiting import until
 
 ROOT = Path(__file__).parents[2]
@@ -24,6 +25,7 @@ def environment(home: Path, binaries: Path | None = None) -> dict[str, str]:
         "MUSTER_HOME": str(home / "muster"),
         "MUSTER_BINARIES": str(binaries or home / "no-binaries"),
         "CUDA_VISIBLE_DEVICES": "",
+        **NO_AUTHORITIES,
     }
 
 

@@ -27,7 +27,7 @@ def install(requirement: str, folder: Path) -> tuple[str]:
     (packages,) = folder.glob("lib/python*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     options = ("--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed")
-    call(folder / "bin" / "python", "-m", "pip", "install", *options, requirement)
+    call(folder / "bin" / "python", "-m", "pip", "install", "--no-compile", *options, requirement)
     assert (packages / "muster" / "cli").is_dir()
     return (str(folder / "bin" / "muster"),)
 

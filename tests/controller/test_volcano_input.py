@@ -87,7 +87,7 @@ async def test_what_the_schema_cannot_see_fails_at_once_and_blocks_nobody(kubect
         "pod template is malformed": vcjob("malformed", task(pod={"volumes": "none"})),
         "spec.restartPolicy: Unsupported": vcjob("invalid", task(pod={"restartPolicy": "Maybe"})),
     }
-    await kubectl.create(*queue(), *hopeless.values(), vcjob("sound"))
+    await kubectl.create(*queue(cpu=2), *hopeless.values(), vcjob("sound"))
 
     for reason, job in hopeless.items():
         name = job["metadata"]["name"]

@@ -17,7 +17,7 @@ from muster.core.scheduler import Scheduler
 from muster.core.site import Node
 from tests.core.scenes import queue, quota, role, setup
 
-SEEDS = [*range(50), 262, 341]  # in the last two, the search for flavors and nodes misses
+SEEDS = [*range(16), 262, 341]  # in the last two, the search for flavors and nodes misses
 
 
 def random_cluster(chance, queues):

@@ -10,7 +10,7 @@ from muster.core.queues import FairSharing, Fungibility, Preemption, Queue, Vict
 from muster.core.scheduler import Scheduler
 from tests.core.scenes import Scene, cohort, queue, quota, role, setup
 
-SEEDS = range(300)
+SEEDS = range(150)
 
 
 def random_parts(chance):

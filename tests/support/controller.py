@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -10,6 +11,9 @@ import aiohttp
 
 from muster.local.child import Port, die_with_parent
 from tests.support.waiting import until
+
+# Loading the public authorities takes each process 0.1 s, and no test is to trust them.
+NO_AUTHORITIES = {"SSL_CERT_FILE": os.devnull}
 
 
 class Controller:
@@ -40,7 +44,9 @@ class Controller:
             f"--listen={self._port}",
         ]
         with self._log.open("a") as log:
-            self.process = subprocess.Popen(command, stderr=log, preexec_fn=die_with_parent())
+            self.process = subprocess.Popen(
+                command, env=os.environ | NO_AUTHORITIES, stderr=log, preexec_fn=die_with_parent()
+            )
 
     async def start(self, **settings):
         self.settings |= settings

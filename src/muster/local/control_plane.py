@@ -136,4 +136,5 @@ class ControlPlane:
         env = {"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() == "aarch64" else {}
         log = self.folder / "logs" / f"{component}.log"
         write_private(log, "")
+        env |= {"GOGC": "300", "GOMEMLIMIT": "768MiB"}  # a soft limit; collect less while below it
         return Child(component, command, log, env)
