@@ -26,6 +26,8 @@ async def test_an_mpi_job_completes_with_its_master_and_keeps_its_counts(kubectl
     status = await reaches(kubectl, "mpi", "Completed", succeeded=1, running=0, terminating=0)
     phases = [each["status"] for each in status["conditions"]]
     assert phases == ["Pending", "Running", "Completing", "Completed"]
+    for worker in names(pods[1:]):  # they have ended, and their kubelet removes them
+        await kubectl.until_gone("Pod", worker)
     assert names(await kubectl.list("Pod")) == ["mpi-master-0"]
     for kind, name in [*FIXTURES, ("Secret", "mpi-ssh")]:
         await kubectl.until_gone(kind, name)

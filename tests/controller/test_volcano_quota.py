@@ -20,6 +20,12 @@ async def allow(kubectl, hard):
     await kubectl.until("ResourceQuota", "compute", lambda quota: dig(quota, "status.used"))
 
 
+async def test_a_jobs_place_in_line_is_that_of_its_creation(kubectl, muster):
+    created = (await kubectl.create(vcjob("train")))["metadata"]["resourceVersion"]
+    workload = await kubectl.workload("train", kind="vcjob")
+    assert workload["metadata"]["annotations"]["muster/submitted"].endswith(f"/{created}")
+
+
 async def test_rival_gangs_hold_nothing_until_there_is_room_and_then_take_turns(
     kubectl, muster, puppets
 ):

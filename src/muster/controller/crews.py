@@ -33,10 +33,13 @@ class Crews:
         self._hiring = Hiring(world, writer, fixtures, self._chronicle)
         self._patience = world.settings.patience()
 
-    def news(self, roll: Roll) -> Move | None:
-        """What has happened is stored before anything is done about it. Mere counts can wait."""
+    def news(self, roll: Roll, *, has_entry: bool) -> Move | None:
+        """What has happened is stored before anything is done about it. Mere counts can wait.
+
+        So does the first status, for the entry: a job's place in line is by its resourceVersion.
+        """
         same = replace(roll.life, tallies=roll.stored.tallies) == roll.stored
-        if same and roll.job.status.muster.phase:
+        if same and (roll.job.status.muster.phase or not has_entry):
             return None
         return Move("UpdateStatus", partial(self._chronicle.store, roll, roll.life))
 

@@ -52,7 +52,7 @@ class Jobs:
         workload, copies = entries[0] if entries else None, entries[1:]
         record = self._books.records[workload.metadata.uid] if workload else None
         roll = self._crews.roll_call.take(job, record, now) if isinstance(job, MadeJob) else None
-        news = self._crews.news(roll) if roll else None
+        news = self._crews.news(roll, has_entry=record is not None) if roll else None
         if move := news or next(filter(None, map(self._discard, copies)), None):
             return move
         step = ledger.next_step(self._situation(job, workload, record, now), self._limits, now)
