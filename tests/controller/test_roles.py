@@ -107,6 +107,19 @@ async def test_a_user_cannot_take_quota_even_with_muster_down(muster, kubectl, p
     await admin.create(command("OpenQueue", "default"))
 
 
+async def test_a_user_cannot_declare_a_running_job_ended(muster, kubectl, puppets, become):
+    user, _ = await become(roles.USER)
+    await kubectl.create(*queue(cpu=1))
+    await user.create(job("running"))
+    await puppets.running("running")
+    entry = (await kubectl.workload("running"))["metadata"]["name"]
+
+    await user.patch("Job", "running", metadata={"annotations": {"muster/verdict": "Succeeded"}})
+    await kubectl.patch("Workload", entry, spec={"active": False})
+
+    await puppets.gone("running")
+
+
 async def shows(address, text):
     async with aiohttp.request("GET", address) as reply:
         return text in await reply.text()

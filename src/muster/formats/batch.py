@@ -109,11 +109,13 @@ class Job(JobObject):
             _width(spec, ended=0), needs[ROLE] + self._ended()
         )
         verdict = self.metadata.annotations.get(VERDICT)
-        if outcome := _VERDICTS.get(verdict or ""):
+        ended = self.ending()
+        # Its user can write a verdict too, so none counts while the Job could still make pods.
+        if (ended or self.spec.suspend) and (outcome := _VERDICTS.get(verdict or "")):
             return Progress(
                 motion, needs, ready, outcome, self.metadata.annotations.get(VERDICT_TEXT, "")
             )
-        if ended := self.ending():
+        if ended:
             outcome = Outcome.SUCCEEDED if ended.type == "Complete" else Outcome.FAILED
             words = ended.message or ended.reason
             return Progress(motion, needs, ready, outcome, words, provisional=verdict == AWAITED)
