@@ -195,3 +195,11 @@ def test_warnings_fail_only_a_strict_check(tmp_path):
         " check the spelling, or remove it\n"
     )
     assert (lenient.returncode, muster(tmp_path, "--strict", "-", feed=feed).returncode) == (0, 1)
+
+
+@pytest.mark.parametrize("containers", [{"name": "main"}, [None], 1.5])
+def test_malformed_containers_are_an_error_even_if_a_plugin_would_add_to_them(containers):
+    body = vcjob("train", task(), plugins={"svc": []})
+    body["spec"]["tasks"][0]["template"]["spec"]["containers"] = containers
+    (finding,) = found(body)
+    assert (finding.severity, "malformed" in finding.message) == ("error", True)

@@ -89,12 +89,13 @@ class MadeJob(JobObject, kw_only=True):
         return conditional(self, {"status": changes}, "status")
 
     def pod_sets(self) -> tuple[PodSet, ...]:
+        roles = self.rules().roles  # first, for only sound templates can be added to
         templates = self.templates()
         return tuple(
             PodSet(
                 templates[r.name], r.name, r.replicas, r.minimum if r.minimum < r.replicas else None
             )
-            for r in self.rules().roles
+            for r in roles
         )
 
     def progress(self) -> Progress:
