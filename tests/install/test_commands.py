@@ -71,6 +71,14 @@ async def installed(client, namespace):
     return found
 
 
+async def test_uninstall_leaves_a_namesake_alone(kubectl, proxy):
+    await kubectl.create(manifests.manifest("v1", "ServiceAccount", "muster"))
+    target = Target(kubectl.namespace, kubeconfig=proxy.kubeconfig)
+    await uninstall(target, "0s", delete_jobs=False, delete_crds=False)
+    assert await kubectl.get("ServiceAccount", "muster")
+    await kubectl.delete("ServiceAccount", "muster")
+
+
 async def test_install_upgrade_and_uninstall(muster, kubectl, proxy):
     client = kubectl.client
     await muster.ok("install", "--image=ours:1", "-n", "batch", "--timeout=0s")

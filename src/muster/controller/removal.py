@@ -58,7 +58,7 @@ async def stop(client: Client, namespace: str, within: float) -> None:
     """The webhook goes first, or Jobs would be refused for want of an answer."""
     await _delete(client, CONFIGURATIONS, INSTALLED)
     await webhook.unregister(client)
-    await _delete(client, rollout.DEPLOYMENTS, Key(namespace, names.NAME))
+    await _delete_if_ours(client, rollout.DEPLOYMENTS, Key(namespace, names.NAME))
     deadline = time.monotonic() + within
     while await client.list(PODS, msgspec.Raw, namespace, rollout.OUR_PODS):
         if time.monotonic() > deadline:
@@ -103,7 +103,15 @@ async def delete_crds(client: Client, kinds: Iterable[type[Object]]) -> None:
 async def delete_the_rest(client: Client, namespace: str) -> None:
     """But for the namespace, which may hold the operator's own things."""
     for manifest in reversed(release.manifests(namespace, Values())):
-        await _delete(client, *rollout.address(manifest))
+        await _delete_if_ours(client, *rollout.address(manifest))
+
+
+async def _delete_if_ours(client: Client, resource: Resource, key: Key) -> None:
+    """Somebody else's may have the same name. Helm puts itself in the other label."""
+    with contextlib.suppress(NotFound):
+        found = (await client.get(resource, key, _Stored)).metadata
+        if found.labels.get("app.kubernetes.io/name") == names.NAME:
+            await _delete(client, resource, key)
 
 
 async def _all(client: Client, kind: type[ObjectT]) -> list[ObjectT]:
