@@ -13,7 +13,7 @@ from muster.core.books import Books
 from muster.core.commitments import Commitments
 from muster.core.flavors import Mode
 from muster.core.gang import Gang
-from muster.core.offers import Offer
+from muster.core.offers import Offer, is_viable
 from muster.core.queues import Queue, Victims
 from muster.core.reasons import Reason
 from muster.core.waiting import destination
@@ -50,7 +50,7 @@ class Lines:
         """An offer that is viable, or else one that keeps room from those ranked after it."""
         while gang := self._head(queue):
             offer = self.offer(queue, gang)
-            if isinstance(offer, Offer) and offer.viable:
+            if is_viable(offer):
                 return offer
             if not self.scans.bookmarks.get(gang.uid) and not queue.strict:
                 self.parked.add(gang.uid)
@@ -62,7 +62,7 @@ class Lines:
     def _gives_up(self, queue: Queue, gang: Gang) -> bool:
         """The scans of several roles can chase each other so that they never end together."""
         for _ in range(LONGEST_SCAN):
-            if _viable(self.offer(queue, gang)):
+            if is_viable(self.offer(queue, gang)):
                 return False
             if not self.scans.bookmarks.get(gang.uid):
                 return True
@@ -89,7 +89,3 @@ class Lines:
             gang = replace(gang, displaced_by=())
         make = partial(make_offer, self._books, queue, gang, self._commitments.spoken_for())
         return self.scans.offer(gang, make) if Habit.RESUMED_SCAN in self._habits else make()
-
-
-def _viable(offer: Offer | Reason) -> bool:
-    return isinstance(offer, Offer) and offer.viable

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Container
 
 from muster.core import steps
-from muster.core.amounts import ONE
+from muster.core.amounts import ONE, is_gpu
 from muster.core.gang import Cause
 from muster.core.life.state import Life
 from muster.core.record import Record
@@ -55,7 +55,7 @@ class Meters:
         """A record has come (+1) or gone (-1)."""
         if record.admission and record.charged:
             usage = record.admission.usage(record.gang).items()
-            if gpus := sum(amount for slot, amount in usage if slot.resource.endswith("/gpu")):
+            if gpus := sum(amount for slot, amount in usage if is_gpu(slot.resource)):
                 self.of(record.admission.queue).add_gpus(sign * gpus, self._clock())
 
     def count(self, step: steps.Step, record: Record, preempting_queue: str) -> None:

@@ -67,5 +67,9 @@ def spell(resource: str, amount: int) -> str:
     return min(spellings, key=len, default=str(whole))
 
 
+def is_gpu(resource: str) -> bool:
+    return resource.endswith("/gpu")
+
+
 def describe(resource: str, amount: int) -> str:
     return f"{spell(resource, amount)} {resource}"

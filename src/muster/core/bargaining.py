@@ -11,7 +11,7 @@ from muster.core.amounts import Usage
 from muster.core.books import Books, Holding, Tenure
 from muster.core.flavors import Choice, Mode, Pick, choose_flavors
 from muster.core.gang import Admission, Gang, Role
-from muster.core.offers import Offer
+from muster.core.offers import Offer, is_viable
 from muster.core.preemption import Bid, Victim, choose_victims
 from muster.core.queues import VOLCANO, Queue
 from muster.core.reasons import Reason, Wait
@@ -43,7 +43,7 @@ def make_offer(
         return haggle.best(ruled_out)
 
     offer = attempt(gang.roles)
-    if _viable(offer) or all(role.least == role.count for role in gang.roles):
+    if is_viable(offer) or all(role.least == role.count for role in gang.roles):
         return offer
     part = _shrink(gang.roles, attempt)
     if isinstance(part, Reason) or part.viable:
@@ -154,11 +154,7 @@ class _Haggle:
 
 def _promise(result: Offer | Reason) -> tuple[bool, bool, bool]:
     is_offer = isinstance(result, Offer)
-    return is_offer, _viable(result), isinstance(result, Offer) and result.choice.mode > Mode.BUSY
-
-
-def _viable(offer: Offer | Reason) -> bool:
-    return isinstance(offer, Offer) and offer.viable
+    return is_offer, is_viable(result), isinstance(result, Offer) and result.choice.mode > Mode.BUSY
 
 
 def _shrink(
@@ -176,7 +172,7 @@ def _shrink(
         )
 
     most = min(total, sum(role.count for role in roles) - 1)  # it starts with one pod at least
-    return short_of(bisect_left(range(most), True, key=lambda pods: _viable(short_of(pods))))
+    return short_of(bisect_left(range(most), True, key=lambda pods: is_viable(short_of(pods))))
 
 
 def _standing(account: Account, usage: Usage) -> tuple[tuple[bool, Share], ...]:

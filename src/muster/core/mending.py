@@ -12,7 +12,7 @@ from muster.core.bargaining import make_offer
 from muster.core.books import Books, Holding, Tenure
 from muster.core.commitments import Commitments
 from muster.core.gang import Admission, Assignment, Counts
-from muster.core.offers import Offer
+from muster.core.offers import is_viable
 from muster.core.plan.register import Register
 from muster.core.site import Vacancies
 from muster.core.waiting import WaitingRoom
@@ -149,7 +149,7 @@ def _rebuild(books: Books, holding: Holding, dropped: Vacancies, size: Counts) -
         books.enter(replace(holding, admission=kept, usage=kept.usage(gang)))
         offer = make_offer(books, queue.meek(), replace(gang, roles=missing), (), others)
         books.enter(holding)
-    if isinstance(offer, Offer) and offer.viable:
+    if is_viable(offer):
         added = {each.role: each for each in offer.choice.admission.assignments}
         joined = [_joined(each, added.get(each.role)) for each in kept.assignments]
         if all(joined):

@@ -1,6 +1,7 @@
 """What a waiting gang could get now, and which of several such gangs goes first."""
 
 from collections.abc import Collection
+from typing import TypeGuard
 
 from msgspec import Struct
 
@@ -9,6 +10,7 @@ from muster.core.flavors import Choice, Mode
 from muster.core.gang import Gang
 from muster.core.preemption import Victim
 from muster.core.queues import Queue, Victims
+from muster.core.reasons import Reason
 from muster.core.tree import Account, Share
 
 
@@ -48,6 +50,10 @@ class Offer(Struct, frozen=True):
             room = amount if extra is None else quota.nominal + extra - self.account.used[slot]
             withheld[slot] = max(min(amount, room), 0)
         return withheld
+
+
+def is_viable(result: Offer | Reason | None) -> TypeGuard[Offer]:
+    return isinstance(result, Offer) and result.viable
 
 
 def first_served(offers: Collection[Offer]) -> Offer:

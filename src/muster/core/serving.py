@@ -10,7 +10,7 @@ from muster.core.bargaining import make_offer
 from muster.core.books import Books
 from muster.core.commitments import Commitments
 from muster.core.gang import Gang
-from muster.core.offers import Offer, first_served
+from muster.core.offers import Offer, first_served, is_viable
 from muster.core.plan import Planner
 from muster.core.queues import Queue
 from muster.core.reasons import Reason
@@ -50,7 +50,7 @@ class Serving:
         if gang and not isinstance(queue := destination(self._books, gang), Reason):
             with _blaming(gang):
                 offer = self._offer(queue, gang)
-            if isinstance(offer, Offer) and offer.viable:
+            if is_viable(offer):
                 self._accept(offer)
 
     def in_turn(self, effort: int) -> None:
@@ -100,7 +100,7 @@ class Serving:
     def _answer(self, line: Line, batch: Batch) -> Offer | Reason:
         gang, self._books.reprieve = batch.head, math.inf
         offer = self._offer(line.queue, gang)
-        if not (isinstance(offer, Offer) and offer.viable):
+        if not is_viable(offer):
             offer = self._planner.ready(gang) or offer
         if isinstance(offer, Reason):
             return self._turn_down(line, gang, offer)

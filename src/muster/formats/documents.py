@@ -99,9 +99,13 @@ def read_documents(data: bytes, source: str, places: Places | None = None) -> li
         raise BadDocument(source, *flaw.args) from None
 
 
-def _decode(data: bytes) -> str:
+def encoding_of(data: bytes) -> str:
     unmarked = "utf-16-be" if data[:1] == b"\0" else "utf-16-le" if data[1:2] == b"\0" else "utf-8"
-    encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), unmarked)
+    return next((name for mark, name in _MARKS.items() if data.startswith(mark)), unmarked)
+
+
+def _decode(data: bytes) -> str:
+    encoding = encoding_of(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:

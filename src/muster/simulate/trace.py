@@ -13,6 +13,7 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from muster.formats.documents import encoding_of
 from muster.formats.durations import parse_duration
 from muster.formats.objects import BadField
 from muster.formats.timing import LONGEST
@@ -29,7 +30,6 @@ _COLUMNS = {
     "limit": ("timelimit", "limit"),
 }
 _NEEDED = {"submitted": "submission_time", "duration": "duration", "gpus": "num_gpu"}
-_MARKS = {b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16"}
 _T = TypeVar("_T")
 
 
@@ -105,9 +105,8 @@ class _Ambiguous(ValueError):
 
 
 def _decode(data: bytes) -> str:
-    unmarked = "utf-16-be" if data[:1] == b"\0" else "utf-16-le" if data[1:2] == b"\0" else "utf-8"
     try:
-        text = data.decode(_MARKS.get(data[:2], unmarked))
+        text = data.decode(encoding_of(data))
     except UnicodeDecodeError:
         text = data.decode("cp1252", errors="replace")  # what Excel calls plain CSV
     return re.sub(r"\r\n?", "\n", text.replace("\ufeff", ""))

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from muster.core.amounts import is_gpu
+
 HOUR = 3600
 HOURS_COVERED = 24
 
@@ -13,10 +15,6 @@ class Stint(NamedTuple):
     start: float
     end: float | None  # None while it lasts
     gpus: float
-
-
-def is_gpu(resource: str) -> bool:
-    return resource.endswith("/gpu")
 
 
 def gpus_in(amounts: Mapping[str, float]) -> float:

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
+from muster.core.amounts import is_gpu
 from muster.formats import quantity
 from muster.formats.kueue.queues import ClusterQueue, LocalQueue
 from muster.formats.objects import BadField
 from muster.formats.volcano.names import ROOT_QUEUE, queue_name
 from muster.formats.volcano.queue import STANDING_QUEUES, Queue
 from muster.view.entries import Entry
-from muster.view.gpus import Stint, hourly, is_gpu
+from muster.view.gpus import Stint, hourly
 from muster.view.jobs import number
 from muster.view.queues import (
     QueueView,

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from muster.core.bargaining import make_offer
 from muster.core.books import Books
-from muster.core.offers import Offer
+from muster.core.offers import Offer, is_viable
 from muster.core.plan.register import Register
 from muster.core.plan.reservation import Reservation, run_time
 from muster.core.waiting import Batch, WaitingRoom
@@ -42,7 +42,7 @@ class Backfill:
                 break
             with self._register.respected(*in_the_way):
                 other = make_offer(self._books, offer.queue.meek(), offer.gang, ())
-            if not (isinstance(other, Offer) and other.viable):
+            if not is_viable(other):
                 break
             offer = other
         self._hold_back(offer, in_the_way)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from muster.core.bargaining import make_offer
 from muster.core.books import Books, Holding, Tenure
 from muster.core.gang import Admission, Gang
-from muster.core.offers import Offer
+from muster.core.offers import Offer, is_viable
 from muster.core.plan.reservation import Reservation, end_of
 from muster.core.queues import Queue
 from muster.core.seating import seat
@@ -81,7 +81,7 @@ class _Future:
         def offer_after(count: int) -> Offer | None:
             self._lift(count)
             offer = make_offer(books, meek, least, ())
-            return offer if isinstance(offer, Offer) and offer.viable else None
+            return offer if is_viable(offer) else None
 
         # Galloping, since the answer is mostly near and each step lifts gangs off the books.
         low, high = 0, min(1, everyone)
