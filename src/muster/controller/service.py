@@ -10,21 +10,16 @@ from typing import NoReturn
 import prometheus_client
 from aiohttp import web
 
-from muster.clearml import service as bridge
-from muster.clearml.cluster import Cluster
 from muster.clearml.connection import Connection
 from muster.clearml.settings import Plan
 from muster.controller import served
 from muster.controller import webhook as hooks
 from muster.controller.install import require_crds
+from muster.controller.leader import Leader
 from muster.controller.listener import listening
 from muster.controller.metrics import Metrics
 from muster.controller.settings import Settings
-from muster.controller.term import Term
 from muster.controller.trust import Trust
-from muster.controller.world import World
-from muster.core.serving import Undecidable
-from muster.formats import batch
 from muster.formats.deploy.names import LEASE
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
@@ -52,7 +47,7 @@ async def serve(
     async with Client(access) as client, contextlib.AsyncExitStack() as servers:
         await served.refuse_kueues_ledger(client)
         await require_crds(client)
-        service = _Service(settings, clearml, standby=leader_elect)
+        service = _Service(Leader(settings, clearml), standby=leader_elect)
         address = webhook if isinstance(webhook, tuple) else None
         if behind and address:
             serving = hooks.serving_behind(behind, client, address)
@@ -69,64 +64,30 @@ async def serve(
         await Election(client, lease, identity, settings.lease_seconds()).run(service.lead)
 
 
-def _cluster_for_bridge(client: Client, world: World) -> Cluster:
-    pods_of = world.pods_by_job.__getitem__
-    return Cluster(client, world.caches[batch.Job], pods_of, world.workloads_by_job.first)
-
-
-def _uids(fault: BaseException) -> set[str]:
-    if isinstance(fault, BaseExceptionGroup):
-        return {uid for inner in fault.exceptions for uid in _uids(inner)}
-    return {fault.uid} if isinstance(fault, Undecidable) else set()
-
-
 class _Service:
-    def __init__(
-        self, settings: Settings, clearml: tuple[Plan, Connection] | None, *, standby: bool
-    ) -> None:
+    def __init__(self, leader: Leader, *, standby: bool) -> None:
         self.webhook: hooks.Webhook | None = None
         self.trust: Trust | None = None
-        self._settings = settings
-        self._clearml = clearml
-        self._term: Term | None = None
-        self._ready = standby
-        self._set_aside: set[str] = set()
+        self._leader = leader
+        self._standby = standby
+        self._registered = False
 
     async def lead(self, client: Client) -> NoReturn:
-        """A gang that makes a decision fail is set aside, so that it holds up no other."""
-        while True:
-            try:
-                await self._serve_term(client)
-            except* Undecidable as faults:
-                log.exception("starting over without the job that this is about")
-                self._set_aside |= _uids(faults)
-            except* served.Changed:
-                log.info("starting over, with kinds that have become muster's")
-
-    async def _serve_term(self, client: Client) -> NoReturn:
-        """Each term starts from nothing, for another leader may have written anything since."""
-        self._ready = False
+        self._standby = self._registered = False
         try:
             async with asyncio.TaskGroup() as tasks:
-                registered = tasks.create_task(self._register(client))
-                if alone := await served.left_alone_patiently(client):
-                    tasks.create_task(served.mind(client, alone))
-                world = World(self._settings, self._set_aside, alone)
-                watches = await world.load(client)
-                self._term = Term(client, world)
-                for watch in watches:
-                    tasks.create_task(watch.follow())
-                running = tasks.create_task(self._term.run())
-                if self._clearml:
-                    tasks.create_task(
-                        bridge.serve(*self._clearml, _cluster_for_bridge(client, world))
-                    )
-                await registered
-                self._ready = True
-                log.info("ready, with %d Workloads", len(world.workloads.values()))
-                await running
+                leading = tasks.create_task(self._leader.lead(client))
+                await self._register(client)
+                self._registered = True
+                await leading
         finally:
-            self._term, self._ready = None, True
+            self._standby = True
+
+    def _ready(self) -> bool:
+        if self.trust:
+            # A new leader that left the Service while it loads would leave nobody in it.
+            return self.trust.established
+        return self._standby or (self._registered and self._leader.term is not None)
 
     async def _register(self, client: Client) -> None:
         if self.webhook:
@@ -137,15 +98,14 @@ class _Service:
 
     def endpoints(self) -> web.Application:
         registry = prometheus_client.CollectorRegistry()
-        registry.register(Metrics(lambda: self._term))
+        registry.register(Metrics(lambda: self._leader.term))
         prometheus_client.ProcessCollector(registry=registry)
 
         async def healthz(_: web.Request) -> web.Response:
             return web.Response(text="ok")
 
         async def readyz(_: web.Request) -> web.Response:
-            # A new leader that left the Service while it loads would leave nobody in it.
-            ready = self.trust.established if self.trust else self._ready
+            ready = self._ready()
             return web.Response(text="ok") if ready else web.Response(status=503, text="loading")
 
         async def metrics(_: web.Request) -> web.Response:

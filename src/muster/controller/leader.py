@@ -1,0 +1,71 @@
+"""What a replica does while it leads: it serves one term after another."""
+
+import asyncio
+import logging
+from typing import NoReturn
+
+from muster.clearml import service as bridge
+from muster.clearml.cluster import Cluster
+from muster.clearml.connection import Connection
+from muster.clearml.settings import Plan
+from muster.controller import served
+from muster.controller.settings import Settings
+from muster.controller.term import Term
+from muster.controller.world import World
+from muster.core.serving import Undecidable
+from muster.formats import batch
+from muster.kube.client import Client
+
+log = logging.getLogger(__name__)
+
+
+class Leader:
+    """It starts no thread, and belongs to no event loop between two calls of `lead`."""
+
+    def __init__(self, settings: Settings, clearml: tuple[Plan, Connection] | None = None) -> None:
+        self.term: Term | None = None  # from when the cluster has been read
+        self._settings = settings
+        self._clearml = clearml
+        self._set_aside: set[str] = set()
+
+    async def lead(self, client: Client) -> NoReturn:
+        """A gang that makes a decision fail is set aside, so that it holds up no other."""
+        while True:
+            try:
+                await self._serve_term(client)
+            except* Undecidable as faults:
+                log.exception("starting over without the job that this is about")
+                self._set_aside |= _uids(faults)
+            except* served.Changed:
+                log.info("starting over, with kinds that have become muster's")
+
+    async def _serve_term(self, client: Client) -> NoReturn:
+        """Each term starts from nothing, for another leader may have written anything since."""
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                if alone := await served.left_alone_patiently(client):
+                    tasks.create_task(served.mind(client, alone))
+                world = World(self._settings, self._set_aside, alone)
+                watches = await world.load(client)
+                self.term = Term(client, world)
+                for watch in watches:
+                    tasks.create_task(watch.follow())
+                if self._clearml:
+                    tasks.create_task(
+                        bridge.serve(*self._clearml, _cluster_for_bridge(client, world))
+                    )
+                log.info("ready, with %d Workloads", len(world.workloads.values()))
+                await tasks.create_task(self.term.run())
+        finally:
+            self.term = None
+
+
+def _cluster_for_bridge(client: Client, world: World) -> Cluster:
+    pods_of = world.pods_by_job.__getitem__
+    return Cluster(client, world.caches[batch.Job], pods_of, world.workloads_by_job.first)
+
+
+def _uids(fault: BaseException) -> set[str]:
+    if isinstance(fault, BaseExceptionGroup):
+        return {uid for inner in fault.exceptions for uid in _uids(inner)}
+    return {fault.uid} if isinstance(fault, Undecidable) else set()
