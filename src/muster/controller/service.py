@@ -1,10 +1,12 @@
-"""The controller as a process: its endpoints, its Lease, and its terms of leadership."""
+"""The controller as a process: its Lease, webhook and probes here, its terms on another thread."""
 
 import asyncio
 import contextlib
 import logging
+import math
 import socket
 import uuid
+from collections.abc import Callable
 from typing import NoReturn
 
 import prometheus_client
@@ -14,6 +16,7 @@ from muster.clearml.connection import Connection
 from muster.clearml.settings import Plan
 from muster.controller import served
 from muster.controller import webhook as hooks
+from muster.controller.backroom import Backroom
 from muster.controller.install import require_crds
 from muster.controller.leader import Leader
 from muster.controller.listener import listening
@@ -44,10 +47,13 @@ async def serve(
 
     With `behind`, the API server calls the webhook through that Service, as it was installed to.
     """
-    async with Client(access) as client, contextlib.AsyncExitStack() as servers:
-        await served.refuse_kueues_ledger(client)
-        await require_crds(client)
-        service = _Service(Leader(settings, clearml), standby=leader_elect)
+    async with (
+        Client(access) as client,
+        Backroom(access) as backroom,
+        contextlib.AsyncExitStack() as servers,
+    ):
+        await backroom.run(_check_crds)  # there, so that the first term finds connections open
+        service = _Service(Leader(settings, clearml), backroom, standby=leader_elect)
         address = webhook if isinstance(webhook, tuple) else None
         if behind and address:
             serving = hooks.serving_behind(behind, client, address)
@@ -57,37 +63,39 @@ async def serve(
         if listen:
             await servers.enter_async_context(listening(service.endpoints(), *listen))
         if not leader_elect:
-            await service.lead(client)
+            await service.lead(client, lambda: math.inf)
         lease = Key(settings.leader_election.resource_namespace, LEASE)
         identity = f"{socket.gethostname()}_{uuid.uuid4()}"
         log.info("standing for the Lease %s", lease)
-        await Election(client, lease, identity, settings.lease_seconds()).run(service.lead)
+        election = Election(client, lease, identity, settings.lease_seconds())
+        await election.run(lambda fenced: service.lead(fenced, election.seconds_left))
+
+
+async def _check_crds(client: Client) -> None:
+    """If both fail, the first has the better advice."""
+    checks = (served.refuse_kueues_ledger(client), require_crds(client))
+    for failure in await asyncio.gather(*checks, return_exceptions=True):
+        if failure:
+            raise failure
 
 
 class _Service:
-    def __init__(self, leader: Leader, *, standby: bool) -> None:
+    def __init__(self, leader: Leader, backroom: Backroom, *, standby: bool) -> None:
         self.webhook: hooks.Webhook | None = None
         self.trust: Trust | None = None
-        self._leader = leader
+        self._leader = leader  # whose term only the backroom may look into
+        self._backroom = backroom
         self._standby = standby
         self._registered = False
 
-    async def lead(self, client: Client) -> NoReturn:
+    async def lead(self, client: Client, seconds_left: Callable[[], float]) -> NoReturn:
         self._standby = self._registered = False
         try:
             async with asyncio.TaskGroup() as tasks:
-                leading = tasks.create_task(self._leader.lead(client))
-                await self._register(client)
-                self._registered = True
-                await leading
+                tasks.create_task(self._register(client))
+                await self._backroom.run(lambda own: self._leader.lead(own.fenced(seconds_left)))
         finally:
             self._standby = True
-
-    def _ready(self) -> bool:
-        if self.trust:
-            # A new leader that left the Service while it loads would leave nobody in it.
-            return self.trust.established
-        return self._standby or (self._registered and self._leader.term is not None)
 
     async def _register(self, client: Client) -> None:
         if self.webhook:
@@ -95,6 +103,13 @@ class _Service:
         else:
             with contextlib.suppress(KubeError):
                 await hooks.unregister(client)
+        self._registered = True
+
+    def _ready(self) -> bool:
+        if self.trust:
+            # A new leader that left the Service while it loads would leave nobody in it.
+            return self.trust.established
+        return self._standby or (self._registered and self._leader.term is not None)
 
     def endpoints(self) -> web.Application:
         registry = prometheus_client.CollectorRegistry()
@@ -109,7 +124,7 @@ class _Service:
             return web.Response(text="ok") if ready else web.Response(status=503, text="loading")
 
         async def metrics(_: web.Request) -> web.Response:
-            body = prometheus_client.generate_latest(registry)
+            body = await self._backroom.ask(lambda: prometheus_client.generate_latest(registry))
             return web.Response(body=body, headers={"Content-Type": "text/plain; version=0.0.4"})
 
         app = web.Application()

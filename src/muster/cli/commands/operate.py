@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import re
 import signal
 from collections.abc import Sequence
@@ -11,7 +12,10 @@ from muster.cli import connection
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
 from muster.controller import journal, service, settings
+from muster.controller.backroom import Stuck
 from muster.kube.resource import Key
+
+log = logging.getLogger(__name__)
 
 
 async def controller(
@@ -59,9 +63,14 @@ async def controller(
 
     for signum in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(signum, stop)
-    with connection.explained(access), contextlib.suppress(asyncio.CancelledError):
-        await serving
-    return 0
+    code = 0
+    try:
+        with connection.explained(access), contextlib.suppress(asyncio.CancelledError):
+            await serving
+    except* Stuck:
+        log.exception("ending, so that a standby or a new process can take over")
+        code = 1
+    return code
 
 
 def _service(text: str) -> Key:
