@@ -8,9 +8,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from benchmarks.contenders import Contender, Kueue, Muster
 from benchmarks.kueue_parity import report
 from benchmarks.kueue_parity.attribution import first_difference
-from benchmarks.kueue_parity.contenders import Contender, Kueue, Muster
 from benchmarks.kueue_parity.generator import generate
 from benchmarks.kueue_parity.scenario import Scenario, Trace
 from benchmarks.kueue_parity.traces import collect

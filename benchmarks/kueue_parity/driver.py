@@ -12,8 +12,9 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-from benchmarks.kueue_parity.contenders import Contender, running
+from benchmarks.contenders import Contender
 from benchmarks.kueue_parity.generator import FLAVORS, STEPS
+from benchmarks.kueue_parity.plane import running
 from benchmarks.kueue_parity.scenario import (
     ENDLESS,
     GROUP,

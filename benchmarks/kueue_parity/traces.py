@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from benchmarks.kueue_parity.contenders import Contender
+from benchmarks.contenders import Contender
 from benchmarks.kueue_parity.driver import drive
 from benchmarks.kueue_parity.scenario import Scenario, Trace
 

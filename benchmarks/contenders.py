@@ -1,0 +1,133 @@
+"""Muster and its peers as real processes, with every port on loopback and no webhook registered."""
+
+import asyncio
+import json
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Protocol
+
+import msgspec
+import yaml
+
+from muster.controller.install import install_crds
+from muster.kube import certificates
+from muster.kube.client import Client
+from muster.kube.errors import KubeError, NotFound
+from muster.kube.resource import CRDS, NAMESPACES, SECRETS, Json, Resource
+from muster.local.child import LOOPBACK, Port
+
+Command = list[str]
+
+
+class Contender(Protocol):
+    name: str
+
+    async def prepare(self, client: Client, folder: Path, settings: Json) -> list[Command]:
+        """Make the cluster ready for it. Returns its programs, which all take `--kubeconfig`.
+
+        `settings` are fields of Kueue's Configuration, which muster reads too.
+        """
+
+
+class Muster:
+    name = "muster"
+
+    async def prepare(self, client: Client, folder: Path, settings: Json) -> list[Command]:
+        await install_crds(client)
+        flags = ["--no-leader-elect", "--no-webhook", _config(folder, settings)]
+        return [[sys.executable, "-m", "muster", "controller", *flags]]
+
+
+class Kueue:
+    """It insists on serving its webhooks, certificate and all."""
+
+    name = "kueue"
+
+    def __init__(self, binary: Path, crds: Path) -> None:
+        self._binary, self._crds = binary.absolute(), crds
+
+    async def prepare(self, client: Client, folder: Path, settings: Json) -> list[Command]:
+        self._port = Port()
+        await _define(client, map(self._with_one_version, _definitions(self._crds)))
+        await client.create(NAMESPACES, "", {"metadata": {"name": "kueue-system"}})
+        secret = {"metadata": {"name": "kueue-webhook-server-cert"}}
+        await client.create(SECRETS, "kueue-system", secret)
+        identity = certificates.issue(certificates.authority("ca"), "kueue", hosts=[LOOPBACK])
+        (folder / "tls.crt").write_text(identity.certificate)
+        (folder / "tls.key").write_text(identity.key)
+        # As many as its release manifest gives it; without this it has one of each.
+        workers = {"Job.batch": 5, "Workload.kueue.x-k8s.io": 10}
+        workers |= {f"{scope}Queue.kueue.x-k8s.io": 5 for scope in ("Local", "Cluster")}
+        own = {
+            "apiVersion": "config.kueue.x-k8s.io/v1beta2",
+            "kind": "Configuration",
+            "namespace": "kueue-system",
+            "health": {"healthProbeBindAddress": "0"},
+            "metrics": {"bindAddress": "0"},
+            "webhook": {"host": LOOPBACK, "port": self._port.number, "certDir": str(folder)},
+            "featureGates": {"VisibilityOnDemand": False},
+            "leaderElection": {"leaderElect": False},
+            "clientConnection": {"qps": -1},  # no throttle
+            "integrations": {"frameworks": ["batch/job"]},
+            "controller": {"groupKindConcurrency": workers},
+        }
+        return [[str(self._binary), "--zap-log-level=error", _config(folder, own | settings)]]
+
+    def _with_one_version(self, definition: Json) -> Json:
+        """Kueue wants a conversion webhook to patch. With one version it is never called."""
+        spec = definition["spec"]
+        spec["versions"] = [version for version in spec["versions"] if version["storage"]]
+        webhook = {
+            "clientConfig": {"url": f"https://{self._port}/convert"},
+            "conversionReviewVersions": ["v1"],
+        }
+        spec["conversion"] = {"strategy": "Webhook", "webhook": webhook}
+        return definition
+
+
+class Volcano:
+    """With the scheduler's own default plugins. Neither program opens a port unless asked to."""
+
+    name = "volcano"
+
+    def __init__(self, scheduler: Path, controller: Path, crds: Path) -> None:
+        self._programs, self._crds = (scheduler.absolute(), controller.absolute()), crds
+
+    async def prepare(self, client: Client, folder: Path, settings: Json) -> list[Command]:
+        await _define(client, _definitions(self._crds))
+        flags = ["--kube-api-qps=100000", "--kube-api-burst=100000", "--leader-elect=false"]
+        return [[str(program), *flags] for program in self._programs]
+
+
+def _config(folder: Path, settings: Json) -> str:
+    path = folder / "config.yaml"
+    path.write_text(json.dumps(settings))
+    return f"--config={path}"
+
+
+def _definitions(folder: Path) -> list[Json]:
+    paths = sorted(folder.glob("*.yaml"))
+    return [yaml.load(path.read_bytes(), yaml.CSafeLoader) for path in paths]
+
+
+async def _define(client: Client, definitions: Iterable[Json]) -> None:
+    resources = []
+    for definition in definitions:
+        await client.create(CRDS, "", definition)
+        spec = definition["spec"]
+        version = f"{spec['group']}/{spec['versions'][0]['name']}"
+        resources.append(Resource(version, spec["names"]["plural"]))
+    for resource in resources:
+        await _until_served(client, resource)
+
+
+async def _until_served(client: Client, resource: Resource) -> None:
+    for _ in range(100):
+        try:
+            await client.list(resource, msgspec.Raw)
+        except NotFound:
+            await asyncio.sleep(0.2)
+        else:
+            return
+    raise KubeError(f"the CRD of {resource} was created, and is not served")

@@ -1,0 +1,1 @@
+"""Muster against Kueue and Volcano, for speed."""
