@@ -21,6 +21,7 @@ from muster.kube.kubeconfig import Access
 
 STUCK_AFTER = 300.0
 LOOK_EVERY = 1.0
+YIELDS_WITHIN = 0.1  # work that is not busy ends by then, and logs no failures of cut requests
 CLOSES_WITHIN = 1.0
 _T = TypeVar("_T")
 
@@ -83,7 +84,7 @@ class Backroom:
         return await self._submit(answer())
 
     async def run(self, work: Callable[[Client], Awaitable[_T]]) -> _T:
-        """It begins once all earlier work has ended, and sends nothing once this is cancelled."""
+        """It begins once all earlier work has ended, and can send nothing once this has."""
         over = threading.Event()
         outcome = self._submit(self._take_turn(work, over))
         try:
@@ -91,7 +92,10 @@ class Backroom:
                 self._look()
         except BaseException:
             outcome.cancel()
-            self._loop.cut(over)
+            try:
+                await asyncio.wait([self._submit(self._vacated())], timeout=YIELDS_WITHIN)
+            finally:
+                self._loop.cut(over)
             raise
         return outcome.result()
 
@@ -122,7 +126,11 @@ class Backroom:
             self._loop.over = over
             return await work(self._client.fenced(lambda: 0 if over.is_set() else math.inf))
 
-    async def _close(self) -> None:
-        async with self._turn, self._client:
+    async def _vacated(self) -> None:
+        async with self._turn:
             pass
+
+    async def _close(self) -> None:
+        async with self._client:
+            await self._vacated()
         self._loop.stop()
