@@ -1,0 +1,109 @@
+"""Jobs of each family, and a tenant's namespace, queues and nodes, all under the tenant's name."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from muster.kube.resource import Json
+
+KUEUE = "kueue.x-k8s.io/v1beta2"
+URGENT = "urgent"
+# A pod's annotations, which tell its kubelet what to report:
+JOB, RUNS_FOR, EXIT_CODE = "churn/job", "churn/runs-for", "churn/exit-code"
+
+
+class Order(NamedTuple):
+    tenant: str
+    name: str
+    pods: int
+    seconds: float
+    exit_code: int = 0
+    urgent: bool = False
+
+
+def manifest(api_version: str, kind: str, name: str, namespace: str = "", **parts: object) -> Json:
+    metadata = {"name": name, "namespace": namespace}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **parts}
+
+
+def urgency() -> Json:
+    return manifest(KUEUE, "WorkloadPriorityClass", URGENT, value=10)
+
+
+def tenancy(name: str, cpus: int) -> list[Json]:
+    """In the order in which to create them."""
+    flavor = {"name": name, "resources": [{"name": "cpu", "nominalQuota": cpus}]}
+    queue = {
+        "cohortName": name,
+        "namespaceSelector": {},
+        "preemption": {"withinClusterQueue": "LowerPriority"},
+        "resourceGroups": [{"coveredResources": ["cpu"], "flavors": [flavor]}],
+    }
+    return [
+        manifest("v1", "Namespace", name),
+        manifest(KUEUE, "ResourceFlavor", name, spec={"nodeLabels": {"tenant": name}}),
+        manifest(KUEUE, "ClusterQueue", name, spec=queue),
+        manifest(KUEUE, "LocalQueue", name, name, spec={"clusterQueue": name}),
+        manifest(
+            "scheduling.volcano.sh/v1beta1", "Queue", name, spec={"capability": {"cpu": cpus}}
+        ),
+    ]
+
+
+def node(tenant: str, name: str, cpus: int) -> Json:
+    room = {"cpu": cpus, "memory": "64Gi", "pods": 110}
+    ready = [{"type": "Ready", "status": "True"}]
+    body = manifest(
+        "v1", "Node", name, status={"capacity": room, "allocatable": room, "conditions": ready}
+    )
+    body["metadata"]["labels"] = {"kubernetes.io/hostname": name, "tenant": tenant}
+    return body
+
+
+def batch_job(order: Order) -> Json:
+    """It is left to the webhook to suspend it."""
+    spec = {"parallelism": order.pods, "completions": order.pods, "backoffLimit": 0}
+    return _queued(order, "batch/v1", "Job", spec | {"template": _template(order, "main")})
+
+
+def volcano_job(order: Order) -> Json:
+    task = {"name": "worker", "replicas": order.pods, "template": _template(order, "main")}
+    spec = {"queue": order.tenant, "plugins": {"env": [], "svc": []}, "tasks": [task]}
+    return manifest("batch.volcano.sh/v1alpha1", "Job", order.name, order.tenant, spec=spec)
+
+
+def pytorch_job(order: Order) -> Json:
+    roles = {
+        role: {"replicas": count, "restartPolicy": "Never", "template": _template(order, "pytorch")}
+        for role, count in (("Master", 1), ("Worker", order.pods - 1))
+        if count
+    }
+    return _queued(order, "kubeflow.org/v1", "PyTorchJob", {"pytorchReplicaSpecs": roles})
+
+
+KINDS: dict[str, Callable[[Order], Json]] = {
+    "Job": batch_job,
+    "Volcano job": volcano_job,
+    "PyTorchJob": pytorch_job,
+}
+
+
+def _queued(order: Order, api_version: str, kind: str, spec: Json) -> Json:
+    body = manifest(api_version, kind, order.name, order.tenant, spec=spec)
+    labels = body["metadata"]["labels"] = {"kueue.x-k8s.io/queue-name": order.tenant}
+    if order.urgent:
+        labels["kueue.x-k8s.io/priority-class"] = URGENT
+    return body
+
+
+def _template(order: Order, container: str) -> Json:
+    """No two jobs have the same, so that whatever is remembered by template fills up."""
+    main = {
+        "name": container,
+        "image": "registry.example/research/train:2.4.1",
+        "command": ["python", "train.py", "--config=configs/base.yaml", f"--run={order.name}"],
+        "env": [{"name": "OUTPUT", "value": f"/data/{order.tenant}/{order.name}"}],
+        "resources": {"requests": {"cpu": "1"}},
+    }
+    script = {JOB: order.name, RUNS_FOR: str(order.seconds), EXIT_CODE: str(order.exit_code)}
+    spec = {"restartPolicy": "Never", "nodeSelector": {"tenant": order.tenant}}
+    return {"metadata": {"annotations": script}, "spec": spec | {"containers": [main]}}
