@@ -274,6 +274,7 @@ spec:
                   required:
                   - type
                   - status
+                  x-kubernetes-map-type: atomic
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
@@ -636,6 +637,7 @@ spec:
                   required:
                   - type
                   - status
+                  x-kubernetes-map-type: atomic
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type

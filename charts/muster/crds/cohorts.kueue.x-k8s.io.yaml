@@ -152,6 +152,7 @@ spec:
                   required:
                   - type
                   - status
+                  x-kubernetes-map-type: atomic
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
@@ -303,6 +304,7 @@ spec:
                   required:
                   - type
                   - status
+                  x-kubernetes-map-type: atomic
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type

@@ -70,6 +70,7 @@ spec:
                   required:
                   - type
                   - status
+                  x-kubernetes-map-type: atomic
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
@@ -247,6 +248,7 @@ spec:
                   required:
                   - type
                   - status
+                  x-kubernetes-map-type: atomic
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type

@@ -56,6 +56,7 @@ spec:
                         spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-map-type: atomic
                     name:
                       type: string
                       maxLength: 63
@@ -143,6 +144,7 @@ spec:
                   required:
                   - type
                   - status
+                  x-kubernetes-map-type: atomic
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
@@ -411,6 +413,7 @@ spec:
                         spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-map-type: atomic
                     name:
                       type: string
                       maxLength: 63
@@ -498,6 +501,7 @@ spec:
                   required:
                   - type
                   - status
+                  x-kubernetes-map-type: atomic
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type

@@ -31,6 +31,11 @@ def schema(**keywords: object) -> msgspec.Meta:
     return msgspec.Meta(extra_json_schema=spelled)
 
 
+# For `Annotated`: it has one owner, and so one entry in `managedFields` and not one for each field.
+# The API server spends most of a write on copying and coding the object, those entries included.
+WHOLE = schema(x_map_type="atomic")
+
+
 def keyed_by(key: str) -> msgspec.Meta:
     """For `Annotated`: a list in which no two items have the same `key`."""
     return schema(x_list_type="map", x_list_map_keys=[key])

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from muster.formats.crd import keyed_by, schema
+from muster.formats.crd import WHOLE, keyed_by, schema
 from muster.formats.kueue import names
 from muster.formats.objects import Column, Condition, Json, Model, Object
 from muster.formats.quantity import Quantity
@@ -16,7 +16,7 @@ from muster.formats.selectors import LabelSelector, Taint, Toleration
 Name = Annotated[str, Meta(max_length=253, pattern=r"^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$")]
 ResourceName = Annotated[str, Meta(min_length=1, max_length=317)]
 Int32 = Annotated[int, Meta(ge=-names.INT32_MAX - 1, le=names.INT32_MAX)]
-Conditions = Annotated[tuple[Condition, ...], keyed_by("type")]
+Conditions = Annotated[tuple[Annotated[Condition, WHOLE], ...], keyed_by("type")]
 StopPolicy = Literal["None", "Hold", "HoldAndDrain"]
 FEW = Meta(min_length=1, max_length=64)
 

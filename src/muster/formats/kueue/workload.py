@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from muster.formats.crd import keyed_by, schema
+from muster.formats.crd import WHOLE, keyed_by
 from muster.formats.kueue import names
 from muster.formats.kueue.queues import Conditions, Int32, KueueObject
 from muster.formats.objects import Column, Json, Model
@@ -15,7 +15,6 @@ from muster.formats.selectors import Toleration
 
 Count = Annotated[int, Meta(ge=0, le=names.INT32_MAX)]
 Positive = Annotated[int, Meta(ge=1, le=names.INT32_MAX)]
-WHOLE = schema(x_map_type="atomic")
 MAX_POD_SETS = 64
 
 
@@ -27,7 +26,7 @@ class TopologyRequest(Model):
 class PodSet(Model):
     RULES = (("!has(self.minCount) || self.minCount <= self.count", "minCount is above count"),)
 
-    template: Template
+    template: Annotated[Template, WHOLE]
     name: Annotated[str, Meta(max_length=63)] = "main"
     count: Count = 1
     min_count: Count | None = None
