@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import msgspec
 from msgspec import inspect as shapes
@@ -20,12 +20,16 @@ def noting_reader(
     """Like `reader`, and it notes in `ignored` the fields that the model lacks."""
     read = reader(model)
 
+    @lru_cache(maxsize=256)  # most changes are to the status alone
+    def lacking(parts: tuple[tuple[str, bytes], ...]) -> tuple[str, ...]:
+        return tuple(unknown_fields(model, {k: msgspec.json.decode(v) for k, v in parts}))
+
     def read_and_note(body: bytes) -> ObjectT:
         stored = read(body)
         if when(stored):
             parts = msgspec.json.decode(body, type=dict[str, msgspec.Raw])
-            own = {k: msgspec.json.decode(v) for k, v in parts.items() if k not in _STANDARD}
-            stored.ignored = tuple(unknown_fields(model, own))
+            own = tuple((k, bytes(v)) for k, v in parts.items() if k not in _STANDARD)
+            stored.ignored = lacking(own)
         return stored
 
     return read_and_note

@@ -48,6 +48,9 @@ class Envelope(msgspec.Struct):
     metadata: _Meta
 
 
+_open_envelope = msgspec.json.Decoder(Envelope).decode
+
+
 def key_of(stored: Stored) -> Key:
     return Key(stored.metadata.namespace, stored.metadata.name)
 
@@ -120,11 +123,10 @@ class Cache(Generic[T]):
 
     def absorb(self, reply: bytes) -> None:
         """Take in an object that came from a write or a direct read."""
-        new = self.decode(reply)
-        if new is None or new.metadata.uid in self._buried:
-            return
-        key, version = key_of(new), version_of(new)
-        if version > max(self.position, self._ahead.get(key, 0)):
+        seen = _open_envelope(reply)
+        key, version = key_of(seen), version_of(seen)
+        is_news = version > max(self.position, self._ahead.get(key, 0))
+        if is_news and seen.metadata.uid not in self._buried and (new := self.decode(reply)):
             self._ahead[key] = version
             self._set(key, new)
 
@@ -135,9 +137,8 @@ class Cache(Generic[T]):
             self._set(key, None)
 
     def observe(self, event: str, body: bytes) -> None:
-        """Take in one event of the watch."""
-        new = self.decode(body) if event in ("ADDED", "MODIFIED") else None
-        seen: Stored = msgspec.json.decode(body, type=Envelope) if new is None else new
+        """Take in one event of the watch. The echo of a reply is not read a second time."""
+        seen = _open_envelope(body)
         key, uid, version = key_of(seen), seen.metadata.uid, version_of(seen)
         if version <= self.position:  # a list has overtaken the watch
             return
@@ -150,10 +151,10 @@ class Cache(Generic[T]):
         known = self._ahead.get(key, 0)
         if version >= known:
             self._ahead.pop(key, None)
-            if new is None or uid in self._buried:
+            if event == "DELETED" or uid in self._buried:
                 self._set(key, None)
             elif version > known:
-                self._set(key, new)
+                self._set(key, self.decode(body))
 
     def begin_list(self) -> None:
         """A list is about to be read. It will be newer than every reply taken in so far."""
@@ -189,7 +190,7 @@ class Cache(Generic[T]):
         try:
             return self._read(body)
         except Exception as error:
-            key = key_of(msgspec.json.decode(body, type=Envelope))
+            key = key_of(_open_envelope(body))
             bug = not isinstance(error, msgspec.DecodeError)
             log.error("cannot read %s %s: %s", self.resource, key, error, exc_info=bug)
             return None

@@ -139,7 +139,9 @@ class Client:
         content_type: str = "application/json",
     ) -> bytes:
         data = msgspec.json.encode(body)
-        request = Request(method, path, query or {}, data, content_type, self._seconds_left)
+        # By default the server parses each body twice, for warnings in a header that nobody reads.
+        query = {"fieldValidation": "Ignore", **(query or {})}
+        request = Request(method, path, query, data, content_type, self._seconds_left)
         return await self._transport.exchange(request, self._timeout)
 
 
