@@ -1,5 +1,6 @@
 """Keeps the core's picture of nodes, pods and ResourceQuotas in step with the caches."""
 
+import asyncio
 import logging
 from collections import Counter
 from collections.abc import Callable
@@ -11,12 +12,17 @@ from muster.core.situation import Census
 from muster.formats.members import is_unschedulable
 from muster.formats.objects import BadField, ObjectT, seconds
 from muster.formats.pod import Pod
-from muster.formats.pod_faults import FailedMount
+from muster.formats.pod_faults import FailedMount, is_untroubled
 from muster.formats.site import Node, ResourceQuota, occupant_of, role_of
 from muster.kube.cache import version_of
 
 log = logging.getLogger(__name__)
 _T = TypeVar("_T")
+
+# A look at a job reads all its pods, so a large gang that is coming up does not get one for each.
+LARGE_GANG = 16
+DELAY_PER_POD = 0.001
+LONGEST_DELAY = 1.0
 
 
 class Surveyor:
@@ -25,6 +31,7 @@ class Surveyor:
         self.on_stir: Callable[[], None] = lambda: None
         self._world = world
         self._site = site
+        self._put_off = set[str]()  # jobs, by UID
         self._wait = world.settings.patience().lost_node
         self._pods_by_node = world.pods.index(lambda pod: pod.spec.node_name or None)
         self._failed_mounts = world.failed_mounts.index(lambda event: event.involved_object.uid)
@@ -82,13 +89,33 @@ class Surveyor:
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if (either := new or old) is None:
             return
-        if _standing(old) != _standing(new):
+        if moved := _standing(old) != _standing(new):
             self._site.set_pod(
                 either.metadata.uid, _if_sound(occupant_of, new if new and new.live else None)
             )
+        if new and (old is None or old.job_uid == new.job_uid) and self._puts_off(new):
+            return
+        if moved:
             self.on_stir()
         for pod in filter(None, (old, new)):
             self._touch(pod)
+
+    def _puts_off(self, pod: Pod) -> bool:
+        """Not if it is in trouble, for it may vanish and take the cause with it."""
+        uid = pod.job_uid
+        size = len(self._world.pods_by_job[uid])
+        if not uid or size < LARGE_GANG or not is_untroubled(pod):
+            return False
+
+        def look() -> None:
+            self._put_off.remove(uid)
+            self.on_stir()
+            self._touch(pod)
+
+        if uid not in self._put_off:
+            self._put_off.add(uid)
+            asyncio.get_running_loop().call_later(min(size * DELAY_PER_POD, LONGEST_DELAY), look)
+        return True
 
     def _mount_failed(self, _: FailedMount | None, new: FailedMount | None) -> None:
         if new and (pod := self._world.pods.get(new.metadata.namespace, new.involved_object.name)):

@@ -83,6 +83,12 @@ def trouble_of(pod: Pod, container: str = "", failed_mount: str = "") -> Trouble
     return trouble
 
 
+def is_untroubled(pod: Pod) -> bool:
+    """It is on its way up, or running, and nothing says that it is about to go."""
+    going = pod.metadata.deleting or holding(pod.status.conditions, "DisruptionTarget")
+    return pod.live and not going and trouble_of(pod) is None
+
+
 def _said(pod: Pod) -> str:
     return f"{pod.status.reason}: {pod.status.message}"
 

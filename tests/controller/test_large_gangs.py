@@ -1,0 +1,60 @@
+"""The pods of a large gang share their looks, but for those whose news could be lost."""
+
+import itertools
+import json
+
+import pytest
+
+from muster.controller.settings import Settings
+from muster.controller.surveyor import LARGE_GANG, Surveyor
+from muster.controller.world import World
+from muster.core.scheduler import Scheduler
+from tests.support.waiting import until
+
+OWNER = {"apiVersion": "batch/v1", "kind": "Job", "name": "job", "uid": "job", "controller": True}
+CRASHED = [{"name": "main", "state": {"terminated": {"exitCode": 1}}}]
+
+
+class Gang:
+    def __init__(self, size):
+        self.world, self.looks, self._versions = World(Settings()), [], itertools.count(1)
+        self._tell(self.world.workloads, "ADDED", "entry")
+        for rank in range(size):
+            self.change(rank, "ADDED")
+        Surveyor(self.world, Scheduler().books.site).on_job = self.looks.append
+
+    def change(self, rank, event="MODIFIED", **parts):
+        self._tell(self.world.pods, event, f"pod-{rank}", **parts)
+
+    def _tell(self, cache, event, name, metadata=(), **parts):
+        meta = {"name": name, "uid": name, "resourceVersion": str(next(self._versions))}
+        meta |= {"ownerReferences": [OWNER], **dict(metadata)}
+        cache.observe(event, json.dumps({"metadata": meta, **parts}).encode())
+
+
+async def test_pods_that_come_up_together_cost_one_look():
+    gang = Gang(LARGE_GANG)
+    for change in ({"spec": {"nodeName": "node"}}, {"status": {"phase": "Running"}}):
+        for rank in range(LARGE_GANG):
+            gang.change(rank, **change)
+        assert not gang.looks
+        await until(lambda: gang.looks, "a look")
+        assert gang.looks == ["job"]
+        gang.looks.clear()
+
+
+@pytest.mark.parametrize(
+    ("size", "change"),
+    [
+        (LARGE_GANG - 1, {"status": {"phase": "Running"}}),
+        (LARGE_GANG + 1, {"event": "DELETED"}),
+        (LARGE_GANG, {"status": {"phase": "Succeeded"}}),
+        (LARGE_GANG, {"status": {"phase": "Running", "containerStatuses": CRASHED}}),
+        (LARGE_GANG, {"status": {"conditions": [{"type": "DisruptionTarget", "status": "True"}]}}),
+        (LARGE_GANG, {"metadata": {"deletionTimestamp": "2030-01-01T00:00:00Z"}}),
+    ],
+)
+async def test_other_changes_are_looked_at_at_once(size, change):
+    gang = Gang(size)
+    gang.change(0, **change)
+    assert "job" in gang.looks
