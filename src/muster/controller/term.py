@@ -31,6 +31,7 @@ from muster.formats.volcano.queue import STANDING_QUEUES, Queue
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, KubeError, NotFound
 from muster.kube.events import Events
+from muster.kube.pace import Pace
 from muster.kube.workqueue import WorkQueue
 
 QUEUE_KINDS = (ClusterQueue, LocalQueue, Cohort, Queue)
@@ -46,17 +47,18 @@ class Term:
     def __init__(self, client: Client, world: World) -> None:
         """The caches must be full."""
         writer = Writer(client, world)
+        self._pace = pace = Pace()
         self.world = world
         self.books = Bookkeeper(world, time.time)
-        self.job_work = WorkQueue[str](workers=WORKERS, chore_workers=2)
-        self.queue_work = WorkQueue[QueueKey](workers=2)
+        self.job_work = WorkQueue[str](workers=WORKERS, chore_workers=2, pace=pace)
+        self.queue_work = WorkQueue[QueueKey](workers=2, pace=pace)
         self.queues = Queues(world, self.books, writer, time.time)
-        self._events = Events(client, self._busy)
+        self._events = Events(client, pace)
         site = self.books.scheduler.books.site
         surveyor = Surveyor(world, site)
         clerk = Clerk(world, self.books, writer, self._events, time.time)
         self.commands = Commands(world, writer, self._events)
-        self.pod_groups = PodGroups(world, self.books, writer, self._events, self._busy, time.time)
+        self.pod_groups = PodGroups(world, self.books, writer, self._events, pace.busy, time.time)
         roll_call = RollCall(world, site, surveyor, self.commands.order_for)
         chronicle = Chronicle(writer, self._events, self.books.meters)
         crews = Crews(world, roll_call, writer, Fixtures(client), chronicle)
@@ -64,7 +66,6 @@ class Term:
         self._stirred = asyncio.Event()
         self._deciding = False
         self._failure: Exception | None = None
-        self._urgent_writes = 0
 
         self.books.on_job = surveyor.on_job = self.commands.on_job = self.job_work.add
         self.books.forecaster.on_change = self._reword
@@ -158,13 +159,10 @@ class Term:
                 return self._rest(job_uid, move)
             if move.chore and not self.job_work.is_chore(job_uid):
                 return self.job_work.add_after(job_uid, SETTLE, chore=True)
-            self._urgent_writes += not move.chore
-            try:
-                # After these the cache is fresh again, so the next move is chosen anew.
-                with contextlib.suppress(Conflict, NotFound):
-                    await move.make()
-            finally:
-                self._urgent_writes -= not move.chore
+            urgency = contextlib.nullcontext() if move.chore else self._pace.urgently()
+            # After these the cache is fresh again, so the next move is chosen anew.
+            with urgency, contextlib.suppress(Conflict, NotFound):
+                await move.make()
         raise KubeError(f"it does not settle; its last move was {move}")
 
     def _rest(self, job_uid: str, until: float) -> None:
@@ -172,11 +170,10 @@ class Term:
         if until < math.inf:
             self.job_work.add_after(job_uid, until - time.time())
 
-    def _busy(self) -> bool:
-        return self._urgent_writes > 2
-
     def _touch(self, key: QueueKey) -> None:
-        self.queue_work.add_after(key, SETTLE_WHEN_BUSY if self._busy() else SETTLE)
+        self.queue_work.add_after(
+            key, SETTLE_WHEN_BUSY if self._pace.busy() else SETTLE, chore=True
+        )
 
     def _record_changed(self, record: Record) -> None:
         books, gang = self.books.scheduler.books, record.gang

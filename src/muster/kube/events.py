@@ -5,18 +5,19 @@ import logging
 import time
 import uuid
 from collections import OrderedDict, deque
-from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import NamedTuple, NoReturn
 
 from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, KubeError
+from muster.kube.pace import Pace
 from muster.kube.resource import EVENTS
 
 log = logging.getLogger(__name__)
 
-BACKLOG = 10_000  # beyond this the oldest are dropped
+BACKLOG = 50_000  # beyond this the oldest are dropped; from half of it, none gives way
+REMEMBERED = 10_000
 REPEAT_AFTER = 1800.0  # within the hour for which the API server keeps an Event
 MESSAGE_LIMIT = 1024
 
@@ -37,9 +38,9 @@ class _Event(NamedTuple):
 
 
 class Events:
-    def __init__(self, client: Client, busy: Callable[[], bool]) -> None:
+    def __init__(self, client: Client, pace: Pace) -> None:
         self._client = client
-        self._busy = busy
+        self._pace = pace
         self._unsent: deque[tuple[_Event, float]] = deque(maxlen=BACKLOG)
         self._latest: OrderedDict[str, tuple[_Event, float]] = OrderedDict()  # by subject
         self._stirred = asyncio.Event()
@@ -50,19 +51,21 @@ class Events:
         if event == latest and now < said_at + REPEAT_AFTER:
             return
         self._latest[subject.uid] = (event, now)
-        if len(self._latest) > BACKLOG:
+        if len(self._latest) > REMEMBERED:
             self._latest.popitem(last=False)
         self._unsent.append((event, now))
         self._stirred.set()
 
     async def run(self) -> NoReturn:
+        clock = asyncio.get_running_loop().time
         while True:
             await self._stirred.wait()
             self._stirred.clear()
             while self._unsent:
-                if self._busy():
-                    await asyncio.sleep(0.25)  # enough of a trickle that none waits for ever
+                began = clock()
                 await self._send(*self._unsent.popleft())
+                if len(self._unsent) < BACKLOG // 2:
+                    await asyncio.sleep(self._pace.pause_after(clock() - began))
 
     async def _send(self, event: _Event, at: float) -> None:
         subject = event.subject

@@ -2,7 +2,8 @@
 
 A key is never dropped, and never worked on twice at once. Adding it while it waits changes nothing.
 Adding it while it is being worked on makes it run again afterwards, since the worker may have read
-the state before the change. Chores, such as refreshing a status, run only when no other work waits.
+the state before the change. Chores, such as refreshing a status, run only when no other work waits,
+and with a pause after each while its `Pace` is busy.
 """
 
 import asyncio
@@ -13,16 +14,19 @@ from typing import Generic, NoReturn, TypeVar
 
 from muster.kube.backoff import backoff
 from muster.kube.errors import Conflict, KubeError
+from muster.kube.pace import Pace
 
 log = logging.getLogger(__name__)
 K = TypeVar("K", bound=Hashable)
 
 
 class WorkQueue(Generic[K]):
-    def __init__(self, *, workers: int, chore_workers: int = 1) -> None:
+    def __init__(self, *, workers: int, chore_workers: int = 1, pace: Pace | None = None) -> None:
         self.errors = 0
         self._workers = workers
         self._chore_workers = chore_workers
+        self._pace = pace or Pace()
+        self._pausing = 0  # of the chore workers
         self._urgent: OrderedDict[K, None] = OrderedDict()
         self._chores: OrderedDict[K, None] = OrderedDict()
         self._running: set[K] = set()
@@ -93,7 +97,7 @@ class WorkQueue(Generic[K]):
     def _open_lane(self) -> OrderedDict[K, None] | None:
         if len(self._running) >= self._workers:
             return None
-        if self._urgent or len(self._running_chores) >= self._chore_workers:
+        if self._urgent or len(self._running_chores) + self._pausing >= self._chore_workers:
             return self._urgent
         return self._chores
 
@@ -103,6 +107,8 @@ class WorkQueue(Generic[K]):
         self._urgent_timers.discard(key)
 
     async def _attempt(self, work: Callable[[K], Awaitable[None]], key: K) -> None:
+        loop = asyncio.get_running_loop()
+        began = loop.time()
         try:
             await work(key)
         except Exception as error:
@@ -113,7 +119,15 @@ class WorkQueue(Generic[K]):
         else:
             self._failures.pop(key, None)
         finally:
+            # The worker pauses and not the key, which may become urgent meanwhile.
+            if self.is_chore(key) and (pause := self._pace.pause_after(loop.time() - began)):
+                self._pausing += 1
+                loop.call_later(pause, self._resume)
             self._finish(key)
+
+    def _resume(self) -> None:
+        self._pausing -= 1
+        self._stirred.set()
 
     def _retry(self, key: K) -> int:
         failures = self._failures[key] = self._failures.get(key, 0) + 1
