@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
+import msgspec
 from msgspec.structs import replace
 
 from muster.core.amounts import Amounts
@@ -40,8 +41,10 @@ class Context:
 
     def read(self, namespace: str, template: Template) -> Role:
         """One pod, as a role with no name. Raises `BadField` if the API server would refuse it."""
-        role, labels = self._remembered(namespace, bytes(template.spec)), template.metadata.labels
-        constraints = needs.with_company(role.constraints, template.pod_spec(), namespace, labels)
+        spec, labels = template.pod_spec(), template.metadata.labels
+        # Templates that differ only in what is not read, such as a command, share one reading.
+        role = self._remembered(namespace, msgspec.json.encode(spec))
+        constraints = needs.with_company(role.constraints, spec, namespace, labels)
         return replace(role, constraints=constraints, labels=labels)
 
     def _read(self, namespace: str, raw_spec: bytes) -> Role:

@@ -1,6 +1,7 @@
 """HTTP to one API server: authentication, throttling, and connections that die in silence."""
 
 import asyncio
+import asyncio.sslproto
 import contextlib
 import math
 import os
@@ -27,6 +28,10 @@ from muster.kube.kubeconfig import Access
 
 CONNECT_TIMEOUT = 5.0
 DEAD_PEER_AFTER = 15  # seconds without an acknowledgement, at the level of TCP
+
+# asyncio keeps a buffer of this size for each connection, and makes another for each read. Its own
+# 256 KiB come to 20 MiB in a busy controller, and it has no setting for them.
+asyncio.sslproto.SSLProtocol.max_size = 32 * 1024
 
 
 @dataclass(frozen=True, slots=True)
