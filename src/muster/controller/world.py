@@ -1,10 +1,12 @@
 """The controller's picture of the cluster: a cache of each kind that it reads."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Callable, Container
 from typing import Any
 
+from muster.controller.bookmark import bookmark
 from muster.controller.settings import Settings
 from muster.core.queues import Setup
 from muster.formats import cluster
@@ -110,7 +112,8 @@ class World:
         ]
         async with asyncio.TaskGroup() as lists:
             for watch in watches:
-                lists.create_task(_list(watch))
+                is_ledger = watch.cache is self.workloads
+                lists.create_task(_list_ledger(client, watch) if is_ledger else _list(watch))
         return watches
 
     def _keep(
@@ -120,6 +123,14 @@ class World:
     ) -> Cache[ObjectT]:
         cache = self.caches[model] = Cache(resource_of(model), read(model))
         return cache
+
+
+async def _list_ledger(client: Client, watch: Watch[Any]) -> None:
+    if version := await bookmark(client):
+        with contextlib.suppress(KubeError):
+            await watch.relist(version)
+            return
+    await _list(watch)
 
 
 async def _list(watch: Watch[Any]) -> None:

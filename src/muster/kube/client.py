@@ -26,6 +26,7 @@ _T = TypeVar("_T")
 class _ListMeta(msgspec.Struct, rename="camel"):
     resource_version: str = "0"
     next_page: str = msgspec.field(default="", name="continue")
+    remaining_item_count: int = 0
 
 
 class Page(msgspec.Struct, Generic[_T]):
@@ -69,13 +70,15 @@ class Client:
     async def pages(
         self, resource: Resource, into: type[_T], namespace: str = "", query: Query | None = None
     ) -> AsyncIterator[Page[_T]]:
-        """One consistent snapshot, no older than this call, a page at a time."""
+        """One consistent snapshot, by default no older than this call, a page at a time."""
         query = {"limit": str(PAGE_SIZE), **(query or {})}
         while True:
             page = await self.read(resource.path(namespace), Page[into], query)  # type: ignore[valid-type]
             yield page
             if not page.metadata.next_page:
                 return
+            # The token names its version, and the server refuses to be told twice.
+            query = {k: v for k, v in query.items() if not k.startswith("resourceVersion")}
             query["continue"] = page.metadata.next_page
 
     async def list(

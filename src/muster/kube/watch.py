@@ -49,11 +49,16 @@ class Watch(Generic[T]):
         self._span = span
         self._listed = False
 
-    async def relist(self) -> None:
-        """The cache changes only once every page has come, so it never shows half a snapshot."""
+    async def relist(self, not_before: int = 0) -> None:
+        """The cache changes only once every page has come, so it never shows half a snapshot.
+
+        `not_before` is a version that the caller knows to be as good as the present.
+        """
         cache, listed, version = self.cache, list[T](), 0
         cache.begin_list()
-        pages = self._client.pages(cache.resource, msgspec.Raw, self._namespace, self._selectors)
+        floor = {"resourceVersion": str(not_before), "resourceVersionMatch": "NotOlderThan"}
+        query = {**self._selectors, **(floor if not_before else {})}
+        pages = self._client.pages(cache.resource, msgspec.Raw, self._namespace, query)
         async for page in pages:
             version = int(page.metadata.resource_version)
             decoded = (cache.decode(bytes(item)) for item in page.items or ())
