@@ -1,7 +1,7 @@
 """Tenants that come, submit jobs for a minute and go, and an audit of what became of each job."""
 
 import asyncio
-import itertools
+import math
 import random
 import time
 from collections import Counter
@@ -12,6 +12,9 @@ from benchmarks.churn.rig import Rig, Workload, comes_true
 
 JOBS_A_TENANT = 30
 BETWEEN_JOBS = 2.0  # of one tenant
+# A machine that falls behind gets fewer jobs, since a growing backlog would pass for a leak.
+TENANTS_AT_ONCE = 3  # for each job a second
+JOBS_AT_ONCE = 10  # of one tenant
 QUOTA = 3  # CPUs, which is so few that jobs wait and are preempted
 KEPT_FOR = 5.0  # once it has ended
 FATES = {"Succeeded": 6, "Failed": 2, "Deleted": 2}
@@ -30,13 +33,12 @@ class Traffic:
     async def run(self, seconds: float) -> None:
         """Returns when the last tenant has gone."""
         await self.rig.create(manifests.urgency())
-        began = time.monotonic()
+        end = time.monotonic() + seconds
+        room = asyncio.Semaphore(math.ceil(TENANTS_AT_ONCE * self._rate))
         async with asyncio.TaskGroup() as tenants:
-            for number in itertools.count():
-                if (due := number * JOBS_A_TENANT / self._rate) >= seconds:
-                    break
-                await asyncio.sleep(began + due - time.monotonic())
-                tenants.create_task(self._tenant(f"tenant-{number}"))
+            while await room.acquire() and time.monotonic() < end:
+                tenants.create_task(self._tenant()).add_done_callback(lambda _: room.release())
+                await asyncio.sleep(JOBS_A_TENANT / self._rate)
         workloads, pods = self.rig.workloads, self.rig.kubelets.pods
         if not await comes_true(lambda: not (workloads.values() or pods.values())):
             self.faults.append(
@@ -45,8 +47,9 @@ class Traffic:
         if not self.preemptions:
             self.faults.append("no job was preempted")
 
-    async def _tenant(self, name: str) -> None:
+    async def _tenant(self) -> None:
         self.tenants += 1
+        name, room = f"tenant-{self.tenants}", asyncio.Semaphore(JOBS_AT_ONCE)
         nodes = (manifests.node(name, f"{name}-{n}", QUOTA) for n in range(2))
         quota = manifests.manifest("v1", "ResourceQuota", name, name, spec={"hard": {"pods": 50}})
         belongings = [*manifests.tenancy(name, QUOTA), quota, *nodes]
@@ -54,7 +57,8 @@ class Traffic:
         async with asyncio.TaskGroup() as jobs:
             for _ in range(JOBS_A_TENANT):
                 await asyncio.sleep(BETWEEN_JOBS)
-                jobs.create_task(self._job(name))
+                await room.acquire()
+                jobs.create_task(self._job(name)).add_done_callback(lambda _: room.release())
         await self.rig.delete(*reversed(belongings))
 
     async def _job(self, tenant: str) -> None:
