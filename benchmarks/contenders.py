@@ -40,7 +40,11 @@ class Muster:
 
 
 class Kueue:
-    """It insists on serving its webhooks, certificate and all."""
+    """It insists on serving its webhooks, certificate and all.
+
+    Its CRDs lose their older version, which spares the API server the second cache that muster's
+    two versions cost it.
+    """
 
     name = "kueue"
 

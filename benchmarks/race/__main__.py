@@ -134,8 +134,8 @@ async def _race(given: argparse.Namespace, case: Case) -> report.Rounds:
             async with track.fresh(contender, whole if given.whole_plane else case.extras) as lane:
                 result = await case.run(lane, given.size or case.size)
             rounds[contender.name].append(result)
-            figure, value = next(iter(result.figures.items()))
-            print(f"round {number}, {contender.name}: {value:.2f} {figure}", file=sys.stderr)
+            said = (f"{result.figures[each.figure]:.2f} {each.figure}" for each in case.targets)
+            print(f"round {number}, {contender.name}: {', '.join(said)}", file=sys.stderr)
     return rounds
 
 
