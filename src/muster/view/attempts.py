@@ -6,11 +6,11 @@ from enum import StrEnum
 from msgspec import Struct
 
 from muster.core import reasons
-from muster.core.life.state import Blame
+from muster.core.life.state import Blame, Incident
 from muster.formats.jobs import JobObject
 from muster.formats.kueue.workload import Workload
 from muster.formats.made import MadeJob
-from muster.formats.objects import find_condition, seconds
+from muster.formats.objects import Condition, find_condition, seconds
 from muster.formats.pod import Pod
 from muster.view import pods as pod_view
 from muster.view.jobs import JobView, State
@@ -54,15 +54,24 @@ def view_attempts(
         events.insert(0, Event(seconds(view.admitted_at), Turn.ADMITTED, f"by {queue}"))
     if status and (last := find_condition(status.conditions, "Evicted")):
         # Once it is admitted again, the condition's time is that of the admission.
-        cause = (last.message or last.reason).removeprefix("Previously: ")
         at = seconds(last.last_transition_time) if last.holds else None
-        events.insert(0, Event(at, Turn.STOPPED, cause))
+        events.insert(0, Event(at, Turn.STOPPED, eviction_text(last)))
     events.sort(key=lambda event: event.at or seconds(view.admitted_at))
     events = [Event(seconds(view.created_at), Turn.SUBMITTED), *events[-MOST_EVENTS:]]
     if view.ended:
         ending = Turn.SUCCEEDED if view.state is State.SUCCEEDED else Turn.FAILED
         events.append(Event(seconds(view.finished_at) or None, ending, view.reason or ""))
     return Attempts(job.life().attempt if isinstance(job, MadeJob) else _starts(workload), events)
+
+
+def eviction_text(evicted: Condition) -> str:
+    return (evicted.message or evicted.reason).removeprefix("Previously: ")
+
+
+def incident_text(incident: Incident) -> str:
+    where = " on ".join(filter(None, (incident.pod, incident.node)))
+    what = ": ".join(filter(None, (where, incident.cause)))
+    return f"{what}; {incident.action}"
 
 
 def _starts(workload: Workload | None) -> int:
@@ -78,9 +87,7 @@ def _starts(workload: Workload | None) -> int:
 
 def _incidents(job: MadeJob) -> Iterator[Event]:
     for each in job.life().history:
-        where = " on ".join(filter(None, (each.pod, each.node)))
-        text = f"{where}: {each.cause}" if where else each.cause
-        yield Event(each.at, _BY_BLAME.get(each.blame, Turn.FAILURE), f"{text}; {each.action}")
+        yield Event(each.at, _BY_BLAME.get(each.blame, Turn.FAILURE), incident_text(each))
 
 
 def _failures(job: JobObject, pods: Collection[Pod]) -> Iterator[Event]:

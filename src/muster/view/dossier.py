@@ -72,7 +72,7 @@ def _view_pod(job: JobObject, pod: Pod) -> PodView:
         pod.spec.node_name,
         "Stopping" if pod.metadata.deleting and pod.live else pod.status.phase,
         note.removeprefix(pod_view.who(job, pod)).strip(),
-        sum(each.restart_count for each in pod_view.statuses(pod)),
+        pod_view.restarts(pod),
         pod.metadata.creation_timestamp,
         [each.name for each in (*pod.spec.containers, *pod.spec.init_containers)],
     )

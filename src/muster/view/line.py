@@ -30,7 +30,7 @@ def lines_of(
     workloads: Iterable[Workload], local_queues: Iterable[LocalQueue], *, whole: bool
 ) -> dict[str, Line]:
     """The line of each Workload that waits or runs, by its UID."""
-    routes = {(q.metadata.namespace, q.metadata.name): q.spec.cluster_queue for q in local_queues}
+    routes = routes_of(local_queues)
     members: dict[str, list[Workload]] = {}
     for each in workloads:
         if not holding(each.status.conditions, "Finished"):
@@ -43,6 +43,10 @@ def lines_of(
         line = Line(queue, waiting, [each for each in group if each.status.admission], whole)
         lines |= {each.metadata.uid: line for each in group}
     return lines
+
+
+def routes_of(local_queues: Iterable[LocalQueue]) -> Routes:
+    return {(q.metadata.namespace, q.metadata.name): q.spec.cluster_queue for q in local_queues}
 
 
 def route(namespace: str, name: str, routes: Routes) -> str:

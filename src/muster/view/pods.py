@@ -30,6 +30,10 @@ def statuses(pod: Pod) -> tuple[ContainerStatus, ...]:
     return pod.status.init_container_statuses + pod.status.container_statuses
 
 
+def restarts(pod: Pod) -> int:
+    return sum(each.restart_count for each in statuses(pod))
+
+
 def sidecars(pod: Pod) -> set[str]:
     return {each.name for each in pod.spec.init_containers if each.restart_policy == "Always"}
 

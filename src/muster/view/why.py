@@ -19,6 +19,7 @@ from muster.formats.made import MadeJob
 from muster.formats.objects import BadField, find_condition, seconds
 from muster.formats.pod import Pod
 from muster.view import pods as pod_view
+from muster.view.attempts import eviction_text, incident_text
 from muster.view.jobs import JobView, State, view_job
 from muster.view.line import IN_LINE, STUCK, Line
 from muster.view.phrases import moment, ordinal, some, span, times
@@ -132,16 +133,12 @@ def _out_of_line(view: JobView, workload: Workload | None, now: float) -> str:
 
 
 def _evictions(workload: Workload, now: float) -> Iterator[Finding]:
-    stats, last = (
-        workload.status.scheduling_stats,
-        find_condition(workload.status.conditions, "Evicted"),
-    )
-    if last:
+    if last := find_condition(workload.status.conditions, "Evicted"):
+        stats = workload.status.scheduling_stats
         count = sum(each.count for each in stats.evictions) if stats else 1
-        cause = (last.message or last.reason).removeprefix("Previously: ")
         when = f", {moment(seconds(last.last_transition_time), now)}" if last.holds else ""
         lead = "stopped once" if count == 1 else f"stopped {times(count)}, the last time"
-        yield Finding(Topic.EVICTION, f"{lead}{when}. {cause}")
+        yield Finding(Topic.EVICTION, f"{lead}{when}. {eviction_text(last)}")
 
 
 def _history(job: MadeJob, now: float) -> Iterator[Finding]:
@@ -151,16 +148,14 @@ def _history(job: MadeJob, now: float) -> Iterator[Finding]:
         counts = " and ".join(f"{times(n)} for {cause}" for cause, n in causes.items() if n)
         yield Finding(Topic.HISTORY, f"restarted {counts}")
     for each in life.history[-MOST_INCIDENTS:]:
-        where = " on ".join(filter(None, (each.pod, each.node)))
-        what = ": ".join(filter(None, (where, each.cause)))
-        yield Finding(Topic.HISTORY, f"{span(now - each.at)} ago, {what}; {each.action}")
+        yield Finding(Topic.HISTORY, f"{span(now - each.at)} ago, {incident_text(each)}")
 
 
 def _failures(job: JobObject, pods: Collection[Pod], view: JobView) -> Iterator[Finding]:
     """Of a job that has no memory but its pods. The one that ended it is in its reason."""
     texts = []
     for pod in sorted(pods, key=lambda pod: seconds(pod.metadata.creation_timestamp)):
-        restarts = sum(each.restart_count for each in pod_view.statuses(pod))
+        restarts = pod_view.restarts(pod)
         failure = pod_view.failure(job, pod)
         if failure and (restarts or failure.text not in (view.reason or "")):
             node = f", on {pod.spec.node_name}" if pod.spec.node_name else ""

@@ -16,7 +16,7 @@ from muster.formats.volcano.queue import Queue
 from muster.view.dossier import Dossier, view_dossier
 from muster.view.entries import Entry, entry_of
 from muster.view.jobs import NO_CONTROLLER, State
-from muster.view.line import Line, Routes, lines_of
+from muster.view.line import Line, Routes, lines_of, routes_of
 from muster.view.nodes import Load, NodeView, load_of, view_nodes
 from muster.view.sight import Sight
 from muster.view.timeline import Timeline, view_timeline
@@ -49,10 +49,7 @@ class Board:
         mirror[Pod].listen(self._on_pod)
 
     def entries(self) -> Mapping[str, Entry]:
-        routes = {
-            (each.metadata.namespace, each.metadata.name): each.spec.cluster_queue
-            for each in self._mirror[LocalQueue].values()
-        }
+        routes = routes_of(self._mirror[LocalQueue].values())
         blind = self._mirror.sight(Workload).blind
         if self._basis != (routes, blind):
             self._basis, self._lines = (routes, blind), None
