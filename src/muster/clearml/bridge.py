@@ -152,9 +152,7 @@ class Bridge:
         self, intake: Intake, entry: Entry, seen: Sighting, earlier: list[batch.Job]
     ) -> bool:
         if seen.task and seen.task.status == "queued":
-            before = len(self._cluster.jobs())
-            await intake.take(entry, seen.task, earlier)
-            return len(self._cluster.jobs()) > before
+            return await intake.take(entry, seen.task, earlier)
         if seen.age >= self._deadlines.to_steady:
             # The task has ended and left its entry behind, which would refuse its next enqueueing.
             await self._server.remove_entry(intake.queue_id, entry.task)

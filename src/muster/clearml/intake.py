@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 
 from muster.clearml.cluster import DISRUPTED, Cluster
 from muster.clearml.connection import Connection
+from muster.clearml.runs import disruptions_before
 from muster.clearml.server import Refused, Server
 from muster.formats import batch
-from muster.formats.clearml import job as clearml
 from muster.formats.clearml.job import Route, Surroundings, render_job
 from muster.formats.clearml.task import Entry, Task
 from muster.formats.objects import BadField, seconds
@@ -81,12 +81,12 @@ class Intake:
         self._put_off = {e: self._put_off[e] for e in entries if e in self._put_off}
         return [entry for entry in entries if self._put_off.get(entry, now) <= now]
 
-    async def take(self, entry: Entry, task: Task, earlier: Iterable[batch.Job]) -> None:
-        """`earlier` are the task's closed Jobs."""
+    async def take(self, entry: Entry, task: Task, earlier: Iterable[batch.Job]) -> bool:
+        """Returns whether it made a Job. `earlier` are the task's closed Jobs."""
         if self.obstacle:
             await self._tell(task, self.obstacle)
             self._put_off[entry] = math.inf
-            return
+            return False
         try:
             job, ignored = render_job(
                 task, entry, self.queue_id, self.route, self._around, _disruptions(earlier)
@@ -105,6 +105,9 @@ class Intake:
             await self._tell(task, f"its Job cannot be made yet: {error}"[:600])
             pause = CHECK_AGAIN_AFTER if isinstance(error, Forbidden) else 0
             self._put_off[entry] = time.monotonic() + pause
+        else:
+            return True
+        return False
 
     async def _find_queue(self) -> str:
         if time.monotonic() < self._refused_at + CHECK_AGAIN_AFTER:
@@ -127,12 +130,9 @@ class Intake:
 
 def _disruptions(earlier: Iterable[batch.Job]) -> int:
     """How many of the task's Jobs in a row have been lost to machines."""
-
-    def before(job: batch.Job) -> int:
-        text = job.metadata.annotations.get(clearml.DISRUPTIONS, "")
-        return int(text) if text.isdecimal() else 0
-
     last = max(
-        earlier, key=lambda j: (seconds(j.metadata.creation_timestamp), before(j)), default=None
+        earlier,
+        key=lambda j: (seconds(j.metadata.creation_timestamp), disruptions_before(j)),
+        default=None,
     )
-    return before(last) + 1 if last and DISRUPTED in last.metadata.annotations else 0
+    return disruptions_before(last) + 1 if last and DISRUPTED in last.metadata.annotations else 0

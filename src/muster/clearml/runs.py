@@ -40,7 +40,7 @@ class Run(Struct, frozen=True):
 def read_run(job: batch.Job, pods: Collection[Pod], workload: Workload | None) -> Run:
     notes, progress = job.metadata.annotations, job.progress()
     pod = max(pods, key=lambda each: seconds(each.metadata.creation_timestamp), default=None)
-    once, disruptions = notes.get(batch.ONCE), notes.get(clearml.DISRUPTIONS, "")
+    once = notes.get(batch.ONCE)
     ended = job.ending() is not None or job.metadata.deleting
     if any(each.live for each in pods):
         stage = Stage.ACTIVE
@@ -53,7 +53,7 @@ def read_run(job: batch.Job, pods: Collection[Pod], workload: Workload | None) -
         Entry(job.metadata.labels[clearml.TASK], notes.get(clearml.ADDED, "")),
         notes.get(clearml.QUEUE_ID, ""),
         stage,
-        int(disruptions) if disruptions.isdecimal() else 0,
+        disruptions_before(job),
         began=once == batch.SPENT or not job.spec.suspend,
         halted=job.paused(),
         cancelled=job.metadata.deleting,
@@ -63,6 +63,11 @@ def read_run(job: batch.Job, pods: Collection[Pod], workload: Workload | None) -
         trouble=_trouble(job, pod, workload, stage),
         reason=workload.status.muster.reason if workload else "",
     )
+
+
+def disruptions_before(job: batch.Job) -> int:
+    text = job.metadata.annotations.get(clearml.DISRUPTIONS, "")
+    return int(text) if text.isdecimal() else 0
 
 
 def _trouble(
