@@ -49,8 +49,7 @@ def kubeconfig() -> Path:
 
 
 def is_up() -> bool:
-    layout = Layout(home())
-    return layout.supervised() and layout.ready.exists()
+    return Layout(home()).is_up()
 
 
 async def up(

@@ -16,6 +16,10 @@ class Component(StrEnum):
     SCHEDULER = "kube-scheduler"
 
 
+STORAGE = (Component.ETCD, Component.API_SERVER)
+ACTORS = (Component.CONTROLLER_MANAGER, Component.SCHEDULER)
+
+
 class Ports(NamedTuple):
     api: Port
     etcd: Port

@@ -13,7 +13,7 @@ from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.local import pki
 from muster.local.child import Child, Port
-from muster.local.components import Component, Ports, default_flags
+from muster.local.components import ACTORS, STORAGE, Component, Ports, default_flags
 from muster.local.errors import LocalClusterError
 from muster.local.layout import write_private
 
@@ -71,10 +71,9 @@ class ControlPlane:
         self.children = {component: self._child(component) for component in Component}
         try:
             pki.write_all(self.pki, self.url)
-            # The last two back off for seconds if they find no API server, so they wait for it.
-            storage = (Component.ETCD, Component.API_SERVER)
-            await self.start_component(*(c for c in self._components if c in storage))
-            await self.start_component(*(c for c in self._components if c not in storage))
+            # The actors back off for seconds if they find no API server, so they wait for it.
+            await self.start_component(*(c for c in self._components if c in STORAGE))
+            await self.start_component(*(c for c in self._components if c in ACTORS))
         except BaseException:
             await self.stop()
             raise

@@ -39,7 +39,7 @@ async def up(
     layout.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     async with _turn(layout):
         layout.claim()
-        if layout.supervised() and layout.ready.exists():
+        if layout.is_up():
             return _running(layout, shape)
         await _stop(layout)
 

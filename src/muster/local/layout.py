@@ -86,6 +86,9 @@ class Layout:
             return False
         return False
 
+    def is_up(self) -> bool:
+        return self.supervised() and self.ready.exists()
+
     def _check_vacant(self) -> None:
         empty = self.folder.is_dir() and not any(self.folder.iterdir())
         for path in [self.kubeconfig] if empty else [self.kubeconfig, self.folder]:

@@ -21,7 +21,8 @@ from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.local import handshake, pki
 from muster.local.child import Child, Port
-from muster.local.control_plane import Component, ControlPlane
+from muster.local.components import ACTORS, STORAGE, Component
+from muster.local.control_plane import ControlPlane
 from muster.local.errors import LocalClusterError
 from muster.local.handshake import Channel, Failure, Order
 from muster.local.layout import Layout, write_private
@@ -33,8 +34,6 @@ from muster.local.node.site import Site
 log = logging.getLogger(__name__)
 
 REVIVE_EVERY = 1.0
-STORAGE = (Component.ETCD, Component.API_SERVER)
-ACTORS = (Component.CONTROLLER_MANAGER, Component.SCHEDULER)
 
 
 async def supervise(order: Order, channel: Channel, umask: int) -> None:
