@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from muster.cli.lookup import objects
+from muster.cli.lookup import by_name, objects
 from muster.cli.terminal import counted, say, warn
 from muster.controller.install import install_crds
 from muster.core.amounts import spell, total
@@ -76,7 +76,7 @@ async def _prepare(client: Client) -> None:
     await _create(client, ClusterQueue, {"namespaceSelector": {}, "resourceGroups": groups}, fitted)
     await _create(client, LocalQueue, {"clusterQueue": DEFAULT})
 
-    (queue,) = await objects(client, ClusterQueue, named=DEFAULT)
+    (queue,) = await objects(client, ClusterQueue, query=by_name(DEFAULT))
     as_it_is = msgspec.json.encode(queue.spec.resource_groups).decode()
     if queue.metadata.annotations.get(FITTED) == as_it_is:
         patch = conditional(queue, {"metadata": fitted, "spec": {"resourceGroups": groups}})

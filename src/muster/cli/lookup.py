@@ -20,16 +20,11 @@ from muster.view import names as words
 
 
 async def objects(
-    client: Client,
-    kind: type[ObjectT],
-    namespace: str = "",
-    query: Query | None = None,
-    *,
-    named: str = "",
+    client: Client, kind: type[ObjectT], namespace: str = "", query: Query | None = None
 ) -> list[ObjectT]:
     if await served.is_left_alone(client, kind):
         raise LeftAlone(str(resource_of(kind)))
-    return await _listed(client, kind, namespace, by_name(named) if named else query)
+    return await _listed(client, kind, namespace, query)
 
 
 async def _listed(

@@ -1,1 +1,1 @@
-"""What each command does. Each is a coroutine that returns the exit code."""
+"""What each command does. Each returns the exit code."""

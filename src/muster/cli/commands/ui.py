@@ -14,8 +14,8 @@ import msgspec
 
 from muster.cli.connection import choose, connect
 from muster.cli.errors import Refusal
-from muster.cli.follow.tracker import background
 from muster.cli.syntax.target import Target
+from muster.cli.tasks import background
 from muster.cli.terminal import say
 from muster.kube.client import Client
 from muster.kube.kubeconfig import Access

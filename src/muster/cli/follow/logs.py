@@ -7,7 +7,8 @@ from collections.abc import AsyncIterator, Iterator
 
 from muster.cli.follow.output import Output
 from muster.cli.follow.tail import Tail
-from muster.cli.follow.tracker import Tracked, background
+from muster.cli.follow.tracker import Tracked
+from muster.cli.tasks import background
 from muster.cli.terminal import warn
 from muster.formats.objects import seconds
 from muster.formats.pod import ContainerStatus, Pod
@@ -90,9 +91,8 @@ class Logs:
                         self._client, self._tracked, pod, status.name, pen, before
                     )
                     yield self._tails[key]
-                if status in pod.status.init_container_statuses and status.name not in sidecars(
-                    pod
-                ):
+                is_init = status in pod.status.init_container_statuses
+                if is_init and status.name not in sidecars(pod):
                     before = self._tails[key]
 
     def _label(self, pod: Pod, container: str, several: bool) -> str:

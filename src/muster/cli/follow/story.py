@@ -10,8 +10,9 @@ import msgspec
 
 from muster.cli.follow.logs import Logs
 from muster.cli.follow.output import Output
-from muster.cli.follow.tracker import Tracked, background
+from muster.cli.follow.tracker import Tracked
 from muster.cli.lookup import handle
+from muster.cli.tasks import background
 from muster.cli.terminal import complain, say
 from muster.formats.objects import Object
 from muster.kube.client import Client

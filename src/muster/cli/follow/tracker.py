@@ -3,13 +3,14 @@
 import asyncio
 import contextlib
 import itertools
-from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any, NoReturn
 
 import msgspec
 
 from muster.cli import connection, lookup
 from muster.cli.errors import Refusal
+from muster.cli.tasks import background
 from muster.core import reasons
 from muster.formats.jobs import JobObject
 from muster.formats.kueue.workload import Workload
@@ -88,24 +89,6 @@ class Tracked:
     def _stir(self) -> None:
         self._changed.set()
         self._changed = asyncio.Event()
-
-
-@contextlib.asynccontextmanager
-async def background() -> AsyncIterator[Callable[[Coroutine[Any, Any, object]], asyncio.Task[Any]]]:
-    """Tasks that end with the block. The first to fail ends the block with its own exception."""
-    tasks: list[asyncio.Task[Any]] = []
-    try:
-        async with asyncio.TaskGroup() as group:
-
-            def spawn(work: Coroutine[Any, Any, object]) -> asyncio.Task[Any]:
-                tasks.append(group.create_task(work))
-                return tasks[-1]
-
-            yield spawn
-            for task in tasks:
-                task.cancel()
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
 
 
 @contextlib.asynccontextmanager

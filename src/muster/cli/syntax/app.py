@@ -43,7 +43,10 @@ def muster(
 
 
 def _add(
-    command: Callable[..., Coroutine[Any, Any, int]], *, local_only: bool = False, **settings: bool
+    command: Callable[..., Coroutine[Any, Any, int]],
+    *,
+    chooses_cluster: bool = True,
+    **settings: bool,
 ) -> None:
     @functools.wraps(command)
     def executed(*target: Target, **arguments: Any) -> None:
@@ -51,7 +54,7 @@ def _add(
 
         raise typer.Exit(execute(command(*target, **arguments)))
 
-    app.command(context_settings=settings)(targeted(executed, hidden=local_only))
+    app.command(context_settings=settings)(targeted(executed, hidden=not chooses_cluster))
 
 
 _add(jobs.run, allow_interspersed_args=False)  # what follows the program is the program's
@@ -65,9 +68,9 @@ _add(jobs.hold)
 _add(jobs.resume)
 _add(check.check)
 _add(ui.ui)
-_add(simulate.simulate, local_only=True)
-_add(clusters.up, local_only=True)
-_add(clusters.down, local_only=True)
+_add(simulate.simulate, chooses_cluster=False)
+_add(clusters.up, chooses_cluster=False)
+_add(clusters.down, chooses_cluster=False)
 _add(clusters.install)
 _add(clusters.uninstall)
 _add(clusters.controller)

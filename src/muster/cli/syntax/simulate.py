@@ -1,4 +1,4 @@
-"""The command that needs no cluster."""
+"""The command that replays a trace."""
 
 from pathlib import Path
 from typing import Annotated, Literal
