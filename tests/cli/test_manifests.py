@@ -52,6 +52,16 @@ async def test_all_is_created_in_order_and_every_job_followed(muster, kubectl):
     (await muster("run", "-f", muster.manifest(greeter))).refused("exists", "muster cancel a")
 
 
+async def test_the_remedy_for_a_job_that_exists_reaches_that_job(muster, kubectl):
+    twin, muster.options = job("twin", "true"), ("--local",)
+    twin["metadata"]["namespace"] = kubectl.namespace
+    await muster.ok("run", "--detach", "-f", muster.manifest(twin))
+    remedy = f"cancel twin --namespace {kubectl.namespace} --local"
+    (await muster("run", "-f", muster.manifest(twin))).refused("exists", f"`muster {remedy}`")
+    muster.options = ()
+    await muster.ok(*remedy.split())
+
+
 async def test_a_mistake_in_a_later_object_leaves_nothing(muster, kubectl):
     elsewhere = job("j", "true")
     elsewhere["metadata"]["namespace"] = "default"

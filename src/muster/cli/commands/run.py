@@ -51,7 +51,7 @@ async def run(
             items = [Item(compose.job(plan, machine))]
         tracked: list[Tracked] = []
         with on_interrupt(submission.jobs, tracked, target, client.access.namespace):
-            placed = await check(client, items, target.namespace, queue)
+            placed = await check(client, items, target, queue)
             for one in placed if files else ():
                 if fields := await ignored_fields(client, one):
                     warn(f"{one.item}: {warning(fields)}")

@@ -6,16 +6,17 @@ from collections.abc import Sequence
 import msgspec
 
 from muster.cli.errors import Refusal
-from muster.cli.lookup import suggestion
+from muster.cli.lookup import command_for, suggestion
 from muster.cli.submit.complaints import reworded
 from muster.cli.submit.manifest import Item, Placed
 from muster.cli.submit.routing import route
+from muster.cli.syntax.target import Target
 from muster.controller.served import left_alone
 from muster.formats.kinds import DEFINED_KINDS
+from muster.formats.objects import Meta
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, Forbidden, Invalid, LeftAlone, MissingCrds, NotFound
 from muster.kube.resource import Json, Resource, resource_of
-from muster.view.names import handle
 
 STRICT = {"fieldValidation": "Strict"}
 DRY = {**STRICT, "dryRun": "All"}
@@ -37,9 +38,10 @@ class _Discovery(msgspec.Struct):
 
 
 async def check(
-    client: Client, items: Sequence[Item], asked: str | None, queue: str | None
+    client: Client, items: Sequence[Item], target: Target, queue: str | None
 ) -> list[Placed]:
-    """`asked` and `queue` are the namespace and the queue on the command line, if they were."""
+    """`queue` is the one on the command line, if there was one."""
+    asked = target.namespace
     served: dict[str, dict[str, _Served]] = {}
     placed: list[Placed] = []
     for item in items:
@@ -52,7 +54,7 @@ async def check(
     if alone := await left_alone(client, kinds):
         raise LeftAlone(min(str(resource_of(kind)) for kind in alone))
     placed = await route(client, placed, queue)
-    return [await _rehearse(client, each, placed[:index]) for index, each in enumerate(placed)]
+    return [await _rehearse(client, target, each, placed[:at]) for at, each in enumerate(placed)]
 
 
 async def _discover(client: Client, api_version: str) -> dict[str, _Served]:
@@ -89,12 +91,14 @@ def _check_unique(placed: Sequence[Placed]) -> None:
             raise Refusal(f"{item} is also at {other.origin}; rename or remove one")
 
 
-async def _rehearse(client: Client, placed: Placed, earlier: Sequence[Placed]) -> Placed:
+async def _rehearse(
+    client: Client, target: Target, placed: Placed, earlier: Sequence[Placed]
+) -> Placed:
     item, resource, namespace, _ = placed
     try:
         await client.create(resource, namespace, item.body, DRY)
     except Conflict:
-        return await _existing(client, placed)
+        return await _existing(client, target, placed)
     except Invalid as error:
         raise Refusal(f"{item}: {reworded(str(error))}") from None
     except (NotFound, Forbidden) as error:
@@ -111,14 +115,15 @@ async def _rehearse(client: Client, placed: Placed, earlier: Sequence[Placed]) -
     return placed
 
 
-async def _existing(client: Client, placed: Placed) -> Placed:
+async def _existing(client: Client, target: Target, placed: Placed) -> Placed:
     """What a job needs may be left from the last run. It is used if it is the same."""
     item, resource, namespace, _ = placed
     where = f" in namespace {namespace}" if namespace else ""
     if item.job_kind:
+        job = item.job_kind(metadata=Meta(item.name, namespace))
+        cancel = command_for("cancel", job, target, client.access.namespace)
         raise Refusal(
-            f"{item} already exists{where}; choose another name, or remove it with"
-            f" `muster cancel {handle(item.job_kind, item.name)}`"
+            f"{item} already exists{where}; choose another name, or remove it with `{cancel}`"
         )
     path = resource.path(namespace, item.name)
     present = await client.read(path, Json)
