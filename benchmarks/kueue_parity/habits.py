@@ -14,9 +14,9 @@ from muster.core import bargaining, flavors, preemption
 from muster.core.amounts import ONE, PODS, Amounts, Slot
 from muster.core.books import Books, Holding
 from muster.core.constraints import Labels
-from muster.core.flavors import Mode
 from muster.core.gang import Assignment, Role
-from muster.core.preemption import Bid, Victim, fair
+from muster.core.grading import Mode
+from muster.core.preemption import Bid, Verdict, fair
 from muster.core.preemption.trial import Trial
 from muster.core.queues import Flavor
 from muster.core.reasons import Reason
@@ -55,14 +55,14 @@ def _alone(role: Role, flavor: Flavor, labels: Labels) -> str:
     return _objection(role, flavor, {})
 
 
-def _without_pods(books: Books, bid: Bid, spoken_for: Collection[Holding]) -> list[Victim]:
+def _without_pods(books: Books, bid: Bid, spoken_for: Collection[Holding]) -> Verdict:
     """Grading a flavor bids for one resource at a time, and there Kueue does count pods."""
     usage = {slot: amount for slot, amount in bid.usage.items() if slot.resource != PODS}
     if not usage or usage == bid.usage:
         return preemption.choose_victims(books, bid, spoken_for)
     gone = {holding.gang.uid for holding in spoken_for}
     with books.without(spoken_for):
-        return preemption._attempt(Trial(books, replace(bid, usage=usage), gone, False))
+        return Verdict(preemption._attempt(Trial(books, replace(bid, usage=usage), gone, False)))
 
 
 def _by_least_merit(search: flavors._Search, role: Role) -> Assignment | Reason:

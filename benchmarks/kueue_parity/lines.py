@@ -11,8 +11,8 @@ from benchmarks.kueue_parity.scans import Scans
 from muster.core.bargaining import make_offer
 from muster.core.books import Books
 from muster.core.commitments import Commitments
-from muster.core.flavors import Mode
 from muster.core.gang import Gang
+from muster.core.grading import Mode
 from muster.core.offers import Offer, is_viable
 from muster.core.queues import Queue, Victims
 from muster.core.reasons import Reason

@@ -13,12 +13,12 @@ from benchmarks.kueue_parity.habits import Habit, adopted
 from benchmarks.kueue_parity.lines import LONGEST_SCAN, Lines
 from benchmarks.kueue_parity.position import Position
 from benchmarks.kueue_parity.scenario import ENDLESS, MAX_EVICTIONS, NAMESPACE, Outcome, Share
-from muster.core import bargaining
 from muster.core.amounts import Usage
 from muster.core.books import Books, Holding, Tenure
 from muster.core.commitments import Commitments
+from muster.core.contest import Contest
 from muster.core.gang import Cause, Gang
-from muster.core.offers import Offer, first_served
+from muster.core.offers import Offer, standing
 from muster.core.queues import Stop
 from muster.core.tree import Account
 from muster.formats.kueue.evictions import SPELLINGS
@@ -162,10 +162,8 @@ class _Replay:
         blocked: list[tuple[Account, Usage]] = []  # charged for this round only
         taken: dict[str, Holding] = {}
         while heads:
-            heads = [
-                replace(o, standing=bargaining._standing(o.account, o.choice.usage)) for o in heads
-            ]
-            offer = first_served(heads)
+            heads = [replace(o, standing=standing(o.account, o.choice.usage)) for o in heads]
+            offer = Contest(heads).pop()
             heads.remove(offer)
             usage = self._serve(offer, taken) if offer.viable else offer.withheld()
             if usage is not None:

@@ -9,10 +9,10 @@ from muster.core import bargaining, flavors
 from muster.core.amounts import Amounts
 from muster.core.books import Books
 from muster.core.constraints import Labels
-from muster.core.flavors import Choice, Mode
+from muster.core.flavors import Choice
 from muster.core.gang import Gang, Role
+from muster.core.grading import Grade, Mode, Need
 from muster.core.offers import Offer
-from muster.core.preemption import Bid, Victim
 from muster.core.queues import Flavor, Queue, ResourceGroup
 from muster.core.reasons import Reason
 
@@ -30,13 +30,13 @@ class Scans:
         def choose(
             books: Books,
             queue: Queue,
-            part: Gang,
-            find_victims: Callable[[Bid], list[Victim]],
+            roles: tuple[Role, ...],
+            grade: Callable[[Need], Grade],
             _: object,
         ) -> Choice | Reason:
-            search = _Resumed(books, queue, part, find_victims)
+            search = _Resumed(books, queue, grade, frozenset())
             search.start, search.stops = self.bookmarks.get(gang.uid, {}), {}
-            tries.append((search.run(), search.stops))
+            tries.append((search.run(roles), search.stops))
             return tries[-1][0]
 
         with swapped(bargaining, "choose_flavors", choose):

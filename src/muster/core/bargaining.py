@@ -7,16 +7,15 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from muster.core.amounts import Usage
 from muster.core.books import Books, Holding, Tenure
-from muster.core.flavors import Choice, Mode, Pick, choose_flavors
+from muster.core.flavors import Choice, Pick, choose_flavors
 from muster.core.gang import Admission, Gang, Role
-from muster.core.offers import Offer, is_viable
-from muster.core.preemption import Bid, Victim, choose_victims
+from muster.core.grading import Grade, Mode, Need, grade
+from muster.core.offers import Offer, Snags, is_viable, standing
+from muster.core.preemption import Bid, Victim, choose_victims, has_prospects
 from muster.core.queues import VOLCANO, Queue
 from muster.core.reasons import Reason, Wait
 from muster.core.seating import NoRoom, no_node, seat
-from muster.core.tree import Account, Share
 
 MOST_HAGGLES = 128  # combinations of flavors whose nodes are looked at, for one gang
 
@@ -29,19 +28,12 @@ def make_offer(
     ruled_out: frozenset[Pick] = frozenset(),
 ) -> Offer | Reason:
     """The whole gang if it can be had, else as much of it as it is willing to start with."""
+    haggle = _Haggle(books, queue, gang, spoken_for, ruled_out)
+    result = _largest(gang, haggle.best)
+    return replace(result, snags=haggle.snags) if isinstance(result, Offer) else result
 
-    def attempt(roles: tuple[Role, ...]) -> Offer | Reason:
-        # A gang that can grow later preempts only for the least that it needs.
-        modest = (
-            gang.flexible
-            and any(r.count > full.least for r, full in zip(roles, gang.roles, strict=True))
-            and sum(r.count for r in roles) > 1
-        )
-        haggle = _Haggle(
-            books, queue, gang, roles, spoken_for, queue.preemption.enabled and not modest
-        )
-        return haggle.best(ruled_out)
 
+def _largest(gang: Gang, attempt: Callable[[tuple[Role, ...]], Offer | Reason]) -> Offer | Reason:
     offer = attempt(gang.roles)
     if is_viable(offer) or all(role.least == role.count for role in gang.roles):
         return offer
@@ -55,33 +47,33 @@ def make_offer(
 
 
 class _Haggle:
-    """Looking for flavors, nodes and victims together, for a gang of one given size."""
+    """Looking for flavors, nodes and victims together, for one size of a gang after another."""
 
     def __init__(
         self,
         books: Books,
         queue: Queue,
         gang: Gang,
-        roles: tuple[Role, ...],
         spoken_for: Collection[Holding],
-        may_preempt: bool,
+        ruled_out: frozenset[Pick],
     ) -> None:
+        self.snags = Snags()
         self._books = books
         self._queue = queue
         self._account = books.tree.queues[queue.name]
-        self._gang = gang
-        self._sized = replace(gang, roles=roles)
+        self._gang = self._sized = gang
         self._spoken_for = spoken_for
-        self._may_preempt = may_preempt
+        self._ruled_out = ruled_out
 
-    def best(self, ruled_out: frozenset[Pick]) -> Offer | Reason:
+    def best(self, roles: tuple[Role, ...]) -> Offer | Reason:
         """A flavor with quota but no room on its nodes is ruled out, and the search repeated."""
+        self._sized = replace(self._gang, roles=roles)
         results: dict[frozenset[Pick], Offer | Reason] = {}
-        untried = deque([ruled_out])
+        untried = deque([self._ruled_out])
         while untried and len(results) < MOST_HAGGLES:
             if (ruled_out := untried.popleft()) in results:
                 continue
-            choice = choose_flavors(self._books, self._queue, self._sized, self._victims, ruled_out)
+            choice = choose_flavors(self._books, self._queue, roles, self._grade, ruled_out)
             if isinstance(choice, Reason):
                 results[ruled_out] = self._never(choice)
                 continue
@@ -91,20 +83,46 @@ class _Haggle:
                 not offer.victims or self._queue.fungibility.settle_for_preemption
             ):
                 return offer
-            untried += (ruled_out | {pick} for pick in self._movable(choice, crowded, ruled_out))
+            if crowded:
+                untried += (ruled_out | {p} for p in self._movable(choice, crowded, ruled_out))
         return max(results.values(), key=_promise)
+
+    def _grade(self, need: Need) -> Grade:
+        find_victims = self._victims if self._may_preempt() else None
+        found = grade(self._books, self._queue, self._gang, find_victims, need)
+        if found.mode is not Mode.FIT:
+            tempted = self.snags.tempted or found.mode >= Mode.PREEMPT
+            self.snags = replace(self.snags, lacking=self.snags.lacking | {need}, tempted=tempted)
+        return found
+
+    def _may_preempt(self) -> bool:
+        """A gang that can grow later preempts only for the least that it needs."""
+        roles, whole = self._sized.roles, self._gang.roles
+        return self._queue.preemption.enabled and not (
+            self._gang.flexible
+            and any(role.count > full.least for role, full in zip(roles, whole, strict=True))
+            and sum(role.count for role in roles) > 1
+        )
 
     def _never(self, reason: Reason) -> Reason:
         """The quota of Volcano's queues is what the nodes have, so it is the nodes that refuse."""
-        if self._queue.name.startswith(VOLCANO):
-            return no_node(self._books, self._queue, self._sized) or reason
+        return (self._no_node() if self._queue.name.startswith(VOLCANO) else None) or reason
+
+    def _no_node(self) -> Reason | None:
+        if reason := no_node(self._books, self._queue, self._sized):
+            self.snags = replace(self.snags, crowded=True)
         return reason
+
+    def _seat(self, choice: Choice) -> Admission | NoRoom:
+        if isinstance(seated := seat(self._books, self._sized, choice.admission), NoRoom):
+            self.snags = replace(self.snags, crowded=True)
+        return seated
 
     def _complete(self, choice: Choice) -> tuple[Offer, str]:
         """The offer, and the role that finds no nodes as things stand, if there is one."""
         books, crowded = self._books, ""
-        seated = seat(books, self._sized, choice.admission) if choice.mode >= Mode.PREEMPT else None
-        if seated is None and (reason := no_node(books, self._queue, self._sized)):
+        seated = self._seat(choice) if choice.mode >= Mode.PREEMPT else None
+        if seated is None and (reason := self._no_node()):
             seated = NoRoom(reason)  # quota would not help it
         if choice.mode is Mode.FIT and isinstance(seated, Admission):
             return self._offer(replace(choice, admission=seated)), ""
@@ -114,32 +132,37 @@ class _Haggle:
                 mode = Mode.BUSY if futile else Mode.NO_VICTIMS
                 contested = frozenset(choice.usage)
                 choice = replace(choice, mode=mode, contested=contested, reason=seated.reason)
-        if choice.mode < Mode.NO_VICTIMS:
+        if choice.mode < Mode.NO_VICTIMS or not self._may_preempt():
             return self._offer(choice), crowded
 
         def has_room() -> bool:
-            return isinstance(seat(books, self._sized, choice.admission), Admission)
+            return isinstance(self._seat(choice), Admission)
 
         bid = Bid(self._gang, self._queue, self._account, choice.usage, choice.contested, has_room)
+        if not (self._spoken_for or has_prospects(books, bid)):
+            return self._offer(choice), crowded
+        self.snags = replace(self.snags, contending=True)
         victims = self._victims(bid)
         # A promise is never broken. Its holder is preempted as soon as it is admitted.
         if not victims or any(victim.holding.tenure is Tenure.PROMISED for victim in victims):
             return self._offer(choice), crowded
         gone = {h.gang.uid: h for h in (*self._spoken_for, *(v.holding for v in victims))}
         with books.without(gone.values()):
-            seated = seat(books, self._sized, choice.admission)
+            seated = self._seat(choice)
         if isinstance(seated, NoRoom):
             return self._offer(choice), crowded
         offer = self._offer(replace(choice, admission=seated), victims)
         return offer, crowded if choice.mode is Mode.NO_VICTIMS else ""
 
     def _offer(self, choice: Choice, victims: Iterable[Victim] = ()) -> Offer:
-        account = self._account
-        standing = _standing(account, choice.usage) if account.fair_sharing else ()
-        return Offer(self._gang, self._queue, account, choice, tuple(victims), standing)
+        shares = standing(self._account, choice.usage)
+        return Offer(self._gang, self._queue, self._account, choice, tuple(victims), shares)
 
     def _victims(self, bid: Bid) -> list[Victim]:
-        return choose_victims(self._books, bid, self._spoken_for) if self._may_preempt else []
+        victims, reprieve = choose_victims(self._books, bid, self._spoken_for)
+        if reprieve < self.snags.reprieve:
+            self.snags = replace(self.snags, reprieve=reprieve)
+        return victims
 
     def _movable(self, choice: Choice, role: str, ruled_out: frozenset[Pick]) -> Iterator[Pick]:
         """The flavors that the role was given, in groups that have others left."""
@@ -173,10 +196,3 @@ def _shrink(
 
     most = min(total, sum(role.count for role in roles) - 1)  # it starts with one pod at least
     return short_of(bisect_left(range(most), True, key=lambda pods: is_viable(short_of(pods))))
-
-
-def _standing(account: Account, usage: Usage) -> tuple[tuple[bool, Share], ...]:
-    account.charge(usage)
-    standing = tuple((node.borrows(usage), node.share()) for node in account.lineage[-2::-1])
-    account.charge(usage, -1)
-    return standing

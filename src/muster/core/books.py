@@ -1,7 +1,7 @@
 """Who holds what: the tree's accounts, with every gang that is charged to them."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from enum import Enum, auto
@@ -37,11 +37,6 @@ class Holding(Struct, frozen=True):
         return max(self.since, self.checkpoint_at)
 
 
-def _stated_end(holding: Holding) -> tuple[float, float, str]:
-    stated = holding.gang.run_time
-    return math.inf if stated is None else holding.since + stated, holding.since, holding.gang.uid
-
-
 class Books:
     """Holdings outlive edits of the setup: they are charged again to the new tree, by name."""
 
@@ -52,24 +47,43 @@ class Books:
         self.holdings: dict[str, Holding] = {}
         self.now = 0.0  # as of the last decision
         self.edition = 0  # goes up whenever the holdings or the time change
-        self.editions: dict[str, int] = {}  # that in which each queue's holdings last changed
-        self.reprieve = math.inf  # when a gang that was spared for its minimum run time has had it
-        self._by_end = SortedKeyList[Holding, tuple[float, float, str]](key=_stated_end)
+        self._by_end = SortedKeyList[Holding, tuple[float, str]](key=self._due)
         self._by_queue: dict[str, dict[str, Holding]] = defaultdict(dict)
+        self._priorities: dict[str, Counter[int]] = defaultdict(Counter)  # held, by queue
 
-    def configure(self, setup: Setup) -> None:
-        self.setup = setup
-        self.tree = Tree(setup)
+    def configure(self, setup: Setup) -> set[str]:
+        """Returns the queues for which it may make a difference, or that are new or gone."""
+        before, old = self.setup, self.tree
+        self.setup, self.tree = setup, Tree(setup)
         self.site.floor.namespaces = setup.namespaces
-        for holding in self.holdings.values():
-            self._charge_quota(holding, +1)
+        if setup.assumed_run_time != before.assumed_run_time:
+            self._by_end = SortedKeyList(self.holdings.values(), key=self._due)
+        kept = self.tree.adopt(old) if setup.has_the_rules_of(before) else set[str]()
+        changed = (setup.queues.keys() | before.queues.keys()) - kept
+        for queue in changed:
+            for holding in self.in_queue(queue):
+                self._charge_quota(holding, +1)
+        return changed
 
     def in_queue(self, queue: str) -> Collection[Holding]:
         return self._by_queue.get(queue, {}).values()
 
-    def soonest(self, count: int) -> Iterable[Holding]:
-        """By their stated ends, and then those that state none, by age."""
-        return self._by_end.islice(0, count)
+    def lowest_priority(self, queue: str) -> float:
+        return min(self._priorities.get(queue, ()), default=math.inf)
+
+    def run_time(self, gang: Gang) -> float:
+        return self.setup.assumed_run_time if gang.run_time is None else gang.run_time
+
+    def due_by(self, time: float) -> Iterator[Holding]:
+        """Those whose run time is up by then, the last first."""
+        return self._by_end.irange_key(max_key=(math.nextafter(time, math.inf), ""), reverse=True)
+
+    def due_after(self, time: float) -> Iterator[Holding]:
+        return self._by_end.irange_key(min_key=(math.nextafter(time, math.inf), ""))
+
+    def _due(self, holding: Holding) -> tuple[float, str]:
+        leaving = holding.tenure is Tenure.LEAVING
+        return 0 if leaving else holding.since + self.run_time(holding.gang), holding.gang.uid
 
     def advance(self, now: float) -> None:
         self.now = now
@@ -82,8 +96,8 @@ class Books:
         self.holdings[holding.gang.uid] = holding
         self._by_queue[holding.admission.queue][holding.gang.uid] = holding
         self._by_end.add(holding)
-        self.editions[holding.admission.queue] = self.edition
-        self._charge_quota(holding, +1)
+        self._priorities[holding.admission.queue][holding.gang.priority] += 1
+        self._book(holding, +1)
         self.site.reserve(holding.gang, holding.admission)
 
     def strike(self, uid: str) -> Holding | None:
@@ -96,30 +110,37 @@ class Books:
         if holding := self.holdings.pop(uid, None):
             queue = holding.admission.queue
             self._by_end.remove(holding)
-            self.editions[queue] = self.edition
             del self._by_queue[queue][uid]
+            self._priorities[queue] -= Counter([holding.gang.priority])
             if not self._by_queue[queue]:
-                del self._by_queue[queue], self.editions[queue]
-            self._charge_quota(holding, -1)
+                del self._by_queue[queue], self._priorities[queue]
+            self._book(holding, -1)
         return holding
 
-    def charge(self, holding: Holding, sign: int = 1) -> None:
+    def _book(self, holding: Holding, sign: int) -> None:
+        if account := self.tree.queues.get(holding.admission.queue):
+            account.charge(holding.usage, sign)
+            for each in account.lineage:
+                each.edition += 1
+
+    def charge(self, holding: Holding, sign: int = 1, *, on_nodes: bool = True) -> None:
         """Lift a holding off its quota and its nodes, or put it back, to try something out."""
         self._charge_quota(holding, sign)
-        self.site.shift(holding.gang, sign)
+        if on_nodes:
+            self.site.shift(holding.gang, sign)
 
     def _charge_quota(self, holding: Holding, sign: int) -> None:
         if account := self.tree.queues.get(holding.admission.queue):
             account.charge(holding.usage, sign)
 
     @contextmanager
-    def without(self, holdings: Iterable[Holding]) -> Iterator[None]:
+    def without(self, holdings: Iterable[Holding], *, on_nodes: bool = True) -> Iterator[None]:
         """Suppose that these were gone."""
         lifted = list(holdings)
         for holding in lifted:
-            self.charge(holding, -1)
+            self.charge(holding, -1, on_nodes=on_nodes)
         try:
             yield
         finally:
             for holding in lifted:
-                self.charge(holding)
+                self.charge(holding, on_nodes=on_nodes)

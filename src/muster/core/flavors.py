@@ -1,8 +1,7 @@
 """Choosing a flavor for each role and resource group of a gang."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
-from enum import IntEnum
+from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -11,33 +10,14 @@ from muster.core import reasons
 from muster.core.amounts import ONE, PODS, Amounts, Slot, Usage, spell
 from muster.core.books import Books
 from muster.core.constraints import Labels, repelling
-from muster.core.gang import Admission, Assignment, Gang, Role
-from muster.core.preemption import Bid, Victim
-from muster.core.queues import Flavor, Fungibility, Queue, ResourceGroup, Victims
+from muster.core.gang import Admission, Assignment, Role
+from muster.core.grading import Grade, Mode, Need
+from muster.core.queues import Flavor, Fungibility, Queue, ResourceGroup
 from muster.core.reasons import Reason
-from muster.core.tree import Account
 
 MOST_SEARCHES = 16  # for one gang; there are exponentially many ways to combine flavors
 
 Pick = tuple[str, str]  # a role and a flavor
-
-
-class Mode(IntEnum):
-    """How well a flavor would do, from worst to best."""
-
-    UNSUITED = 0
-    TOO_SMALL = 1  # even if nothing else ran
-    BUSY = 2  # and the gang has no claim to what others are using
-    NO_VICTIMS = 3  # it has a claim, and nobody that it may preempt
-    PREEMPT = 4  # from its own queue
-    RECLAIM = 5  # from borrowers alone
-    FIT = 6
-
-
-class Grade(NamedTuple):
-    mode: Mode
-    reach: int = 0  # how far up the tree it has to borrow; 0 if it does not
-    note: str = ""
 
 
 class Choice(Struct, frozen=True):
@@ -54,11 +34,25 @@ class Choice(Struct, frozen=True):
 def choose_flavors(
     books: Books,
     queue: Queue,
-    gang: Gang,
-    find_victims: Callable[[Bid], list[Victim]],
+    roles: tuple[Role, ...],
+    grade: Callable[[Need], Grade],
     ruled_out: frozenset[Pick],
 ) -> Choice | Reason:
-    """A `Reason` alone means that no amount of waiting would help.
+    """A `Reason` alone means that no amount of waiting would help."""
+    case = ruled_out, tuple((r.name, r.count, r.requests, r.constraints) for r in roles)
+    return books.tree.queues[queue.name].precedents.follow(
+        case, grade, lambda ask: _best(books, queue, roles, ask, ruled_out)
+    )
+
+
+def _best(
+    books: Books,
+    queue: Queue,
+    roles: tuple[Role, ...],
+    grade: Callable[[Need], Grade],
+    ruled_out: frozenset[Pick],
+) -> Choice | Reason:
+    """The search, which learns of what is in use only through `grade`.
 
     Each role takes the best flavor that it finds, and so may take the only one that would do for a
     later role, or one whose nodes lack its other resources. It is then made to take another.
@@ -67,12 +61,19 @@ def choose_flavors(
     untried = deque([ruled_out])
     while untried and len(results) < MOST_SEARCHES:
         if (barred := untried.popleft()) not in results:
-            search = _Search(books, queue, gang, find_victims, barred)
-            result = results[barred] = search.run()
+            search = _Search(books, queue, grade, barred)
+            result = results[barred] = search.run(roles)
             if isinstance(result, Choice) and result.mode >= Mode.PREEMPT:
                 return result
             untried += (barred | {pick} for pick in search.in_the_way or ())
     return max(results.values(), key=lambda r: r.mode if isinstance(r, Choice) else Mode.UNSUITED)
+
+
+class _Option(NamedTuple):
+    flavor: Flavor
+    grades: dict[Slot, Grade]
+    worst: Grade
+    note: str  # on the worst
 
 
 class _Search:
@@ -80,25 +81,22 @@ class _Search:
         self,
         books: Books,
         queue: Queue,
-        gang: Gang,
-        find_victims: Callable[[Bid], list[Victim]],
-        barred: frozenset[Pick] = frozenset(),
+        grade: Callable[[Need], Grade],
+        barred: frozenset[Pick],
     ) -> None:
         self.in_the_way: list[Pick] | None = None  # of the role that is worst off
         self._barred = barred
         self._movable: list[tuple[Role, Flavor]] = []  # choices so far that had an alternative
         self._books = books
         self._queue = queue
-        self._account: Account = books.tree.queues[queue.name]
-        self._gang = gang
-        self._find_victims = find_victims
+        self._grade = grade
         self._usage: dict[Slot, int] = defaultdict(int)  # of the roles settled so far
         self._grades: list[tuple[Slot, Grade]] = []
         self._notes: list[str] = []
 
-    def run(self) -> Choice | Reason:
+    def run(self, roles: tuple[Role, ...]) -> Choice | Reason:
         assignments = []
-        for role in self._gang.roles:
+        for role in roles:
             assignment = self._assign(role)
             if isinstance(assignment, Reason):
                 return assignment
@@ -147,15 +145,14 @@ class _Search:
         names = [name for name in group.flavors if (role.name, name) not in self._barred]
         for name in names or group.flavors:
             flavor = self._books.setup.flavors[name]
-            grades = dict(self._grade_flavor(role, flavor, wanted, labels))
-            worst = min(grades.values(), key=lambda grade: _merit(grade, policy))
-            options.append((worst, flavor, grades))
-            if _settles(worst, policy):
+            options.append(option := self._option(role, flavor, wanted, labels))
+            if _settles(option.worst, policy):
                 break
         else:
-            worst, flavor, grades = max(options, key=lambda option: _merit(option[0], policy))
+            option = max(options, key=lambda each: _merit(each.worst, policy))
+        flavor, grades, worst, _ = option
         if worst.mode <= Mode.TOO_SMALL or (worst.mode < Mode.PREEMPT and self.in_the_way is None):
-            suited = {each.name for grade, each, _ in options if grade.mode is not Mode.UNSUITED}
+            suited = {o.flavor.name for o in options if o.worst.mode is not Mode.UNSUITED}
             self.in_the_way = [
                 (other.name, taken.name)
                 for other, taken in self._movable
@@ -166,47 +163,27 @@ class _Search:
             self._movable.append((role, flavor))
         if worst.mode <= Mode.TOO_SMALL:
             explain = reasons.no_flavor if worst.mode is Mode.UNSUITED else reasons.too_large
-            return explain(self._queue.name, (option[0].note for option in options))
+            return explain(self._queue.name, (each.note for each in options))
         if worst.mode < Mode.FIT:
-            usable = [grade.note for grade, _, _ in options if Mode.BUSY <= grade.mode < Mode.FIT]
+            usable = [each.note for each in options if Mode.BUSY <= each.worst.mode < Mode.FIT]
             self._notes.append(f"needs {', or '.join(usable)}")
         for slot, grade in grades.items():
             self._usage[slot] += wanted[slot.resource]
             self._grades.append((slot, grade))
         return flavor
 
-    def _grade_flavor(
-        self, role: Role, flavor: Flavor, wanted: Amounts, labels: Labels
-    ) -> Iterator[tuple[Slot, Grade]]:
-        objection = _objection(role, flavor, labels)
-        for resource, amount in wanted.items():
-            slot = Slot(flavor.name, resource)
-            if objection:
-                yield slot, Grade(Mode.UNSUITED, note=f"flavor {flavor.name} {objection}")
-            else:
-                yield slot, self._grade(slot, self._usage.get(slot, 0) + amount)
-
-    def _grade(self, slot: Slot, amount: int) -> Grade:
-        account, policy = self._account, self._queue.preemption
-        source = account.source(slot, amount)
-        if amount <= account.available(slot):
-            return Grade(Mode.FIT, source.height)
-        note = reasons.need(slot, amount)
-        if amount > (ceiling := account.ceiling(slot)):
+    def _option(self, role: Role, flavor: Flavor, wanted: Amounts, labels: Labels) -> _Option:
+        if objection := _objection(role, flavor, labels):
+            return _Option(flavor, {}, Grade(Mode.UNSUITED), f"flavor {flavor.name} {objection}")
+        slots = (Slot(flavor.name, resource) for resource in wanted)
+        needs = {slot: self._usage.get(slot, 0) + wanted[slot.resource] for slot in slots}
+        grades = {slot: self._grade((slot, amount)) for slot, amount in needs.items()}
+        slot = min(grades, key=lambda each: _merit(grades[each], self._queue.fungibility))
+        note = reasons.need(slot, needs[slot])
+        if grades[slot].mode is Mode.TOO_SMALL:
+            ceiling = self._books.tree.queues[self._queue.name].ceiling(slot)
             note = f"it needs {note}, and can have {spell(slot.resource, ceiling)} at most"
-            return Grade(Mode.TOO_SMALL, note=note)
-        shares_fairly = account.fair_sharing and policy.in_cohort is not Victims.NONE
-        if not (
-            amount <= account.capacity[slot] or source.parent or policy.to_borrow or shares_fairly
-        ):
-            return Grade(Mode.BUSY, source.height, note)
-        bid = Bid(self._gang, self._queue, account, {slot: amount}, frozenset([slot]))
-        if not (victims := self._find_victims(bid)):
-            return Grade(Mode.NO_VICTIMS, source.height, note)
-        own = any(victim.holding.admission.queue == account.name for victim in victims)
-        with self._books.without(victim.holding for victim in victims):
-            reach = account.source(slot, amount).height
-        return Grade(Mode.PREEMPT if own else Mode.RECLAIM, reach, note)
+        return _Option(flavor, grades, grades[slot], note)
 
 
 def _wanted(role: Role, *, count_pods: bool) -> Amounts:

@@ -5,6 +5,7 @@ nobody else arrives.
 """
 
 import math
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
@@ -18,6 +19,7 @@ from muster.core.scheduler import Scheduler
 from muster.core.site import Allowance, Node, Occupant
 
 DEPTH = 100  # gangs at the front of each queue
+MOST_WAITING = 5000  # in all queues together, but one in each at least
 LAXITY = 0.01  # far less than the slip at which an expected start is written again
 OVERDUE_GRACE = 120.0  # seconds past its time, after which nobody knows when a gang will end
 
@@ -38,7 +40,9 @@ class Snapshot(Struct, frozen=True):
     def of(cls, scheduler: Scheduler, now: float) -> "Snapshot":
         books, site = scheduler.books, scheduler.books.site
         reserved = [each.gang for each in scheduler.planner.register.by_queue.values()]
-        fronts = (gang for line in scheduler.room.lines.values() for gang in line.front(DEPTH))
+        lines = scheduler.room.lines.values()
+        depth = _depth([line.length() for line in lines])
+        fronts = (gang for line in lines for gang in line.front(depth))
         return cls(
             now,
             books.setup,
@@ -49,6 +53,14 @@ class Snapshot(Struct, frozen=True):
             list({gang.uid: gang for gang in (*fronts, *reserved)}.values()),
             reserved,
         )
+
+
+def _depth(lengths: Sequence[int]) -> int:
+    """The same for every queue. Each gang that is played costs as much as a real end does."""
+    too_deep = bisect_right(
+        range(DEPTH + 1), MOST_WAITING, key=lambda depth: sum(min(n, depth) for n in lengths)
+    )
+    return max(too_deep - 1, 1)
 
 
 def is_worthwhile(scheduler: Scheduler) -> bool:

@@ -55,6 +55,8 @@ class Mender:
         self.growth_due = self._register.lifted = False
         shaken = dict(self._books.site.shaken)
         for holding in sorted(self._amendable(self._stunted), key=lambda each: each.gang.rank):
+            if not _grown(self._books, holding):
+                continue  # the usual answer, which needs no look at every reservation
             with self._register.respected(*self._register.by_queue.values()):
                 grown = _grown(self._books, holding)
             if grown:

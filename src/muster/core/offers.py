@@ -1,17 +1,34 @@
 """What a waiting gang could get now, and which of several such gangs goes first."""
 
-from collections.abc import Collection
+import math
 from typing import TypeGuard
 
 from msgspec import Struct
 
 from muster.core.amounts import Usage
-from muster.core.flavors import Choice, Mode
+from muster.core.flavors import Choice
 from muster.core.gang import Gang
+from muster.core.grading import Mode, Need
 from muster.core.preemption import Victim
 from muster.core.queues import Queue, Victims
-from muster.core.reasons import Reason
+from muster.core.reasons import Reason, Wait
 from muster.core.tree import Account, Share
+
+
+class Snags(Struct, frozen=True):
+    """What the search for an offer ran into, and so what could lead to a better one."""
+
+    crowded: bool = False  # its pods found no room, on nodes or in their namespace
+    contending: bool = False  # then it looked for victims, with whom any room might do
+    tempted: bool = False  # some flavor could be had by preemption
+    lacking: frozenset[Need] = frozenset()  # the quota that it asked for, and that is not free
+    reprieve: float = math.inf  # when a gang that was spared for its minimum run time has had it
+
+    @property
+    def only_quota(self) -> bool:
+        return (
+            bool(self.lacking) and not (self.crowded or self.tempted) and self.reprieve == math.inf
+        )
 
 
 class Offer(Struct, frozen=True):
@@ -23,6 +40,7 @@ class Offer(Struct, frozen=True):
     # Under fair sharing, for each node from the root's child down to the queue, were it admitted:
     # whether the node borrows what the gang uses, and its share.
     standing: tuple[tuple[bool, Share], ...] = ()
+    snags: Snags = Snags()
 
     @property
     def viable(self) -> bool:
@@ -56,27 +74,14 @@ def is_viable(result: Offer | Reason | None) -> TypeGuard[Offer]:
     return isinstance(result, Offer) and result.viable
 
 
-def first_served(offers: Collection[Offer]) -> Offer:
-    """Those that borrow least, then by priority and age; or, under fair sharing, by share."""
-    fair = [offer for offer in offers if offer.account.fair_sharing]
-    others = [offer for offer in offers if not offer.account.fair_sharing]
-    return min(
-        (*others, *_champions(fair, depth=0)),
-        key=lambda offer: (
-            0 if offer.account.fair_sharing else offer.choice.reach,
-            offer.gang.rank,
-        ),
-    )
+def snags_of(result: Offer | Reason) -> Snags:
+    return result.snags if isinstance(result, Offer) else Snags(result.wait is Wait.NO_NODE)
 
 
-def _champions(offers: Collection[Offer], depth: int) -> list[Offer]:
-    """The winner within each subtree that starts this far below a root."""
-    subtrees: dict[Account, list[Offer]] = {}
-    for offer in offers:
-        subtrees.setdefault(offer.account.lineage[-1 - depth], []).append(offer)
-    return [
-        min(_champions(rivals, depth + 1), key=lambda o: (o.standing[depth], o.gang.rank))
-        if len(rivals) > 1
-        else rivals[0]
-        for rivals in subtrees.values()
-    ]
+def standing(account: Account, usage: Usage) -> tuple[tuple[bool, Share], ...]:
+    if not account.fair_sharing:
+        return ()
+    account.charge(usage)
+    shares = tuple((node.borrows(usage), node.share()) for node in account.lineage[-2::-1])
+    account.charge(usage, -1)
+    return shares

@@ -138,6 +138,14 @@ class Setup(Struct, frozen=True):
     quota_only: bool = False  # every flavor counts as autoscaled
     assumed_run_time: float = 12 * 3600  # of a gang that states none
 
+    def has_the_rules_of(self, earlier: "Setup") -> bool:
+        """Whether it differs only in its queues and cohorts, and in which namespaces there are."""
+        shared = self.namespaces.keys() & earlier.namespaces.keys()
+        parts = ("cohorts", "queues", "local_queues", "namespaces")
+        return replace(self, **{part: getattr(earlier, part) for part in parts}) == earlier and all(
+            self.namespaces[name] == earlier.namespaces[name] for name in shared
+        )
+
     def local_queue(self, namespace: str, name: str) -> LocalQueue | None:
         """One under the empty namespace serves every namespace."""
         if name == ANY_DEFAULT and (own := self.local_queues.get((namespace, "default"))):

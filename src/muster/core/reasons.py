@@ -7,6 +7,7 @@ moment to the next and need not be written again.
 import difflib
 from collections.abc import Iterable
 from enum import Enum
+from functools import cache
 
 from msgspec import Struct
 
@@ -162,6 +163,7 @@ def turn(queue: str) -> Reason:
     return Reason(Wait.TURN, f"waiting for its turn in {title(queue)}, {order}")
 
 
+@cache
 def reserved() -> Reason:
     text = "the room that is free is kept for another job that has waited"
     return Reason(Wait.RESERVED, f"{text}; only jobs that end before that one is due may use it")

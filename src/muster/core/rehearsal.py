@@ -60,9 +60,12 @@ class Rehearsal:
             self.now = max(self.now, due)
             while self.next_end() <= self.now:
                 yield Happening(Turn.ENDED, self._remove(self._agenda[0][1]))
-            for uid in self.scheduler.decide(self.now):
-                yield from self._carry_out(uid)
+            yield from self.decide()
         self.now = time
+
+    def decide(self) -> Iterator[Happening]:
+        for uid in self.scheduler.decide(self.now):
+            yield from self._carry_out(uid)
 
     def _next_timer(self) -> float:
         due = self.scheduler.due_at()

@@ -34,9 +34,9 @@ class Scheduler:
         if setup == self.books.setup:
             return
         terms = {uid: self._terms_of_promise(uid) for uid in self._open.promises}
-        self.planner.reset()
-        self.books.configure(setup)
-        self.room.reroute()
+        changed = self.books.configure(setup) | self.room.deserted()
+        self.planner.reset(sorted(changed))
+        self.room.reroute(changed)
         for uid, before in terms.items():
             if self._terms_of_promise(uid) != before:
                 gang = self.books.holdings[uid].gang
@@ -44,7 +44,10 @@ class Scheduler:
                 self.room.add(gang)
                 self._owed[uid] = None
         self._mender.growth_due = True
-        self._open.news |= {uid: None for uid in self.books.holdings if self.eviction(uid)}
+        stops = {each.stop for each in setup.queues.values()}
+        stops |= {each.stop for each in setup.local_queues.values()}
+        evictable = self.books.holdings if Stop.DRAIN in stops else self._open.evictions
+        self._open.news |= {uid: None for uid in evictable if self.eviction(uid)}
 
     def recall(self, records: Iterable[Record]) -> None:
         """Take in the whole ledger, after a start."""
@@ -125,8 +128,7 @@ class Scheduler:
         self.planner.wake(now)
         self._mender.repair()
         self._settle_promises(now)
-        if site.gains.anywhere:
-            self.planner.review_nodes()
+        self.planner.review_nodes(site.gains.altered)
         if site.gains:
             self._mender.growth_due = True
             self.room.uncrowd(site.take_gains())

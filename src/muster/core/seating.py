@@ -12,7 +12,8 @@ from muster.core.gang import Admission, Assignment, Gang, Pin
 from muster.core.queues import Queue, Setup
 from muster.core.reasons import Reason, Wait
 from muster.core.site import Occupant
-from muster.core.site.packing import Liking, diagnose, has_room_for, pack
+from muster.core.site.diagnosis import diagnose
+from muster.core.site.packing import Liking, has_room_for, pack
 
 
 class NoRoom(Struct, frozen=True):
@@ -30,7 +31,6 @@ def seat(
     if gang.namespace in site.allowances and (
         reason := site.allowances.objection(gang.namespace, seats_of(gang, assignments))
     ):
-        site.misses += 1
         return NoRoom(reason)
     planned = [
         assignment
@@ -39,7 +39,6 @@ def seat(
     ]
     plan = pack(site.floor, seats_of(gang, planned), gang.shunned, liking or {})
     if isinstance(plan, Occupant):
-        site.misses += 1
         return NoRoom(diagnose(site.floor, plan), plan.role)
     seated = (_pinned(books, gang, each, plan.get(each.role, {})) for each in assignments)
     return Admission(admission.queue, tuple(seated))
@@ -68,7 +67,6 @@ def no_node(books: Books, queue: Queue, gang: Gang) -> Reason | None:
     anywhere = [Assignment(r.name, r.count, {}, Amounts(), {}, tolerations) for r in gang.roles]
     for seats in seats_of(gang, anywhere):
         if (reason := diagnose(books.site.floor, seats)).wait is Wait.NO_NODE:
-            books.site.misses += 1
             return reason
     return None
 

@@ -9,13 +9,16 @@ from muster.core.amounts import Usage
 from muster.core.bargaining import make_offer
 from muster.core.books import Books
 from muster.core.commitments import Commitments
+from muster.core.contest import Contest
+from muster.core.foregone import Foregone
 from muster.core.gang import Gang
-from muster.core.offers import Offer, first_served, is_viable
+from muster.core.lines import Batch, Line, Shortage
+from muster.core.offers import Offer, is_viable, snags_of
 from muster.core.plan import Planner
 from muster.core.queues import Queue
-from muster.core.reasons import Reason
+from muster.core.reasons import Reason, Wait
 from muster.core.tree import Account
-from muster.core.waiting import Batch, Line, WaitingRoom, destination
+from muster.core.waiting import WaitingRoom, destination
 
 
 class Undecidable(Exception):
@@ -42,6 +45,7 @@ class Serving:
         self._room = room
         self._open = commitments
         self._planner = planner
+        self._foregone = Foregone(books, commitments, planner)
         self._fresh: set[Line] = set()  # lines whose offer is still good
         self._withheld: list[tuple[Account, Usage]] = []
 
@@ -55,23 +59,22 @@ class Serving:
 
     def in_turn(self, effort: int) -> None:
         """An offer only gets worse as others are accepted, so only the winner needs renewing."""
-        offers: dict[Line, Offer] = {}
+        offers = Contest()
         fresh, withheld = self._fresh, self._withheld
-        asking = self._room.take_stirred()
+        asking = self._room.take_stirred(self._foregone.reason)
         while (asking or offers) and effort > 0:
             if asking:
                 line = asking.pop()
                 match self._ask(line):
                     case Offer() as offer:
-                        offers[line] = offer
+                        offers.add(offer)
                         fresh.add(line)
                     case Reason() if not line.queue.strict:
                         asking.append(line)
                         effort -= 1
                 continue
-            offer = first_served(offers.values())
+            offer = offers.pop()
             line = self._room.lines[offer.account.name]
-            del offers[line]
             if line not in fresh:
                 asking.append(line)
                 continue
@@ -84,36 +87,39 @@ class Serving:
                 withheld.append((offer.account, offer.withheld()))
                 offer.account.charge(withheld[-1][1])
         self._charge_withheld(-1)
-        self._room.stir(*asking, *offers)
+        self._room.stir(*asking, *(self._room.lines[offer.account.name] for offer in offers))
 
     def _ask(self, line: Line) -> Offer | Reason | None:
         """What the head of a line could get. If that is nothing, it is parked with the reason."""
         if (batch := line.next_up()) is None or self._behind_a_promise(line, batch.head):
             return None
-        misses = self._books.site.misses
         with _blaming(batch.head):
-            answer = self._answer(line, batch)
-        if self._books.site.misses > misses:
-            self._room.crowded[batch] = None
-        return answer
+            return self._answer(line, batch)
 
     def _answer(self, line: Line, batch: Batch) -> Offer | Reason:
-        gang, self._books.reprieve = batch.head, math.inf
+        gang = batch.head
+        if known := self._foregone.reason(line, batch):
+            self._room.park(line, gang, known)
+            return known
         offer = self._offer(line.queue, gang)
+        snags = snags_of(offer)
+        self._room.note(batch, snags)
         if not is_viable(offer):
             offer = self._planner.ready(gang) or offer
         if isinstance(offer, Reason):
-            return self._turn_down(line, gang, offer)
+            return self._turn_down(line, gang, offer, snags.reprieve)
         if offer.viable or offer.choice.reason is None:
             if not (allowed := self._planner.backfill.allowed(batch, offer)):
                 self._room.park(line, gang, reasons.reserved())
             return allowed or reasons.reserved()
-        reason = self._turn_down(line, gang, offer.choice.reason)
+        if snags.only_quota and offer.choice.reason.wait is Wait.QUOTA:
+            batch.shortage = Shortage(snags.lacking, offer.choice.reason)
+        reason = self._turn_down(line, gang, offer.choice.reason, snags.reprieve)
         return offer if offer.withholds else reason
 
-    def _turn_down(self, line: Line, gang: Gang, reason: Reason) -> Reason:
-        if self._books.reprieve < math.inf:
-            self._planner.alarm(line.queue.name, self._books.reprieve)
+    def _turn_down(self, line: Line, gang: Gang, reason: Reason, reprieve: float) -> Reason:
+        if reprieve < math.inf:
+            self._planner.alarm(line.queue.name, reprieve)
             reason = reasons.min_run_time(reason) if reason.wait.passing else reason
         self._charge_withheld(-1)
         if not reason.wait.is_for_room and self._planner.confirm(line, gang):

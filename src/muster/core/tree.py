@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from muster.core.amounts import ONE, Amounts, Slot, Usage, total
+from muster.core.precedents import Precedents
 from muster.core.queues import Cohort, FairSharing, Fault, Queue, Setup, Stop
 
 MAX_DEPTH = 64
@@ -40,6 +41,8 @@ class Account:
         self.capacity: dict[Slot, int] = defaultdict(int)
         self.kept: dict[Slot, int] = defaultdict(int)
         self.used: dict[Slot, int] = defaultdict(int)
+        self.edition = 0  # goes up whenever the holdings of a queue below it change
+        self.precedents = Precedents()  # of a queue: the flavors that its gangs were given
         if parent:
             parent.children.append(self)
 
@@ -47,9 +50,16 @@ class Account:
         for slot, amount in usage.items():
             amount *= sign
             for account in self.lineage:
-                beyond = account.used[slot] - account.kept[slot]
+                above = account.seen_above(slot, amount)
                 account.used[slot] += amount
-                amount = max(beyond + amount, 0) - max(beyond, 0)
+                amount = above
+
+    def seen_above(self, slot: Slot, change: int) -> int:
+        """The part of a change in its use that would count against the parent."""
+        if not (kept := self.kept[slot]):
+            return change
+        beyond = self.used[slot] - kept
+        return max(beyond + change, 0) - max(beyond, 0)
 
     def available(self, slot: Slot) -> int:
         """How much more it can use now."""
@@ -145,12 +155,38 @@ class Tree:
             if account.parent is None:
                 _sum_up(account)
 
+    def adopt(self, old: "Tree") -> set[str]:
+        """Take over its accounts, charges and all, for each root under which nothing has changed.
+
+        Returns their queues.
+        """
+        kept = set[str]()
+        for root in dict.fromkeys(account.root for account in self.queues.values()):
+            before = (old.cohorts if root.children else old.queues).get(root.name)
+            names = [leaf.name for leaf in root.leaves]
+            faults = all(self.faults.get(name) == old.faults.get(name) for name in names)
+            if before and before.parent is None and faults and _is_alike(root, before):
+                kept.update(names)
+                self._graft(before)
+        return kept
+
+    def _graft(self, account: Account) -> None:
+        (self.queues if isinstance(account.spec, Queue) else self.cohorts)[account.name] = account
+        for child in account.children:
+            self._graft(child)
+
     def _plant(self, chain: list[Cohort]) -> Account | None:
         account = None
         for cohort in reversed(chain):
             account = self.cohorts.get(cohort.name) or Account(cohort, account)
             self.cohorts[cohort.name] = account
         return account
+
+
+def _is_alike(ours: Account, theirs: Account) -> bool:
+    return (ours.spec, len(ours.children)) == (theirs.spec, len(theirs.children)) and all(
+        map(_is_alike, ours.children, theirs.children)
+    )
 
 
 def cohort_fault(setup: Setup, name: str) -> Fault | None:

@@ -1,19 +1,12 @@
-"""The gangs that wait, arranged so that a long backlog costs no more per event than a short one.
+"""The gangs that wait, arranged so that a long backlog costs no more per event than a short one."""
 
-Gangs that differ only in age and run time form a batch. If the oldest does not fit, neither do the
-rest, so only it is tried; the batch is then parked, with the reason, until something changes.
-"""
-
-import heapq
-from collections.abc import Callable, Hashable
-from itertools import islice
-from operator import attrgetter
-
-from sortedcontainers import SortedKeyList
+from collections.abc import Callable, Container, Hashable
 
 from muster.core import reasons
 from muster.core.books import Books
 from muster.core.gang import Gang, Role
+from muster.core.lines import Batch, Line
+from muster.core.offers import Snags
 from muster.core.queues import Queue, Stop
 from muster.core.reasons import Reason
 from muster.core.tree import Account
@@ -21,79 +14,12 @@ from muster.core.tree import Account
 KEPT_POSTED = 8  # gangs at the front of a batch, who are told of every passing change of reason
 
 
-class Batch:
-    def __init__(self, gang: Gang) -> None:
-        self.gangs = SortedKeyList[Gang, tuple[object, ...]](key=attrgetter("rank"))
-        self._timed = SortedKeyList[Gang, tuple[object, ...]](key=attrgetter("run_time", "rank"))
-        self.line: Line | None = None  # None while it cannot even get in line
-        self.reason: Reason | None = None
-        self.settled = False  # all its gangs have a passing reason from under the present setup
-        self.mixed = False  # and those behind the front may have an earlier one
-        self.add(gang)
-
-    @property
-    def head(self) -> Gang:
-        return self.gangs[0]
-
-    @property
-    def shortest(self) -> Gang | None:
-        return self._timed[0] if self._timed else None
-
-    def add(self, gang: Gang) -> None:
-        self.gangs.add(gang)
-        if gang.run_time is not None:
-            self._timed.add(gang)
-
-    def remove(self, gang: Gang) -> None:
-        self.gangs.remove(gang)
-        if gang.run_time is not None:
-            self._timed.remove(gang)
-
-
-class Line:
-    """The batches that wait for one queue, in the order of their heads."""
-
-    def __init__(self, queue: Queue) -> None:
-        self.queue = queue
-        self.blocked: tuple[Gang, Reason] | None = None  # a strict line's head, as last tried
-        self._untried = SortedKeyList[Batch, tuple[object, ...]](key=attrgetter("head.rank"))
-        self._parked: dict[Batch, None] = {}
-
-    def next_up(self) -> Batch | None:
-        return self._untried[0] if self._untried else None
-
-    def batches(self) -> list[Batch]:
-        return [*self._untried, *self._parked]
-
-    def front(self, count: int) -> list[Gang]:
-        batches = (batch.gangs for batch in self.batches())
-        return list(islice(heapq.merge(*batches, key=attrgetter("rank")), count))
-
-    def add(self, batch: Batch, *, parked: bool = False) -> None:
-        if parked:
-            self._parked[batch] = None
-        else:
-            self._untried.add(batch)
-
-    def remove(self, batch: Batch) -> bool:
-        """Returns whether it was parked."""
-        if parked := batch in self._parked:
-            del self._parked[batch]
-        else:
-            self._untried.remove(batch)
-        return parked
-
-    def unpark(self) -> None:
-        self._untried.update(self._parked)
-        self._parked.clear()
-
-
 class WaitingRoom:
     def __init__(self, books: Books) -> None:
         self.lines: dict[str, Line] = {}
         self.gangs: dict[str, Gang] = {}
         self.reworded: dict[str, None] = {}  # gangs whose reason may have changed, by UID
-        self.crowded: dict[Batch, None] = {}  # those that found no room for their pods
+        self.crowded: dict[Batch, bool] = {}  # those that found no room; True if they contend
         self._books = books
         self._telling_labels = frozenset[str]()
         self._stirred: dict[Line, None] = {}
@@ -103,15 +29,33 @@ class WaitingRoom:
         self._batches: dict[Hashable, Batch] = {}
         self._batch_of: dict[str, Batch] = {}
 
-    def reroute(self) -> None:
-        """The setup has changed: find each batch its line again."""
-        self.lines = {name: Line(queue) for name, queue in self._books.setup.queues.items()}
-        self._stirred, self._freed, self._filled, self._strict, self.crowded = {}, {}, {}, {}, {}
+    def deserted(self) -> set[str]:
+        """The queues in whose lines some batch no longer belongs, as the setup now is."""
+        return {
+            line.queue.name
+            for batch in self._batches.values()
+            if (line := batch.line) and destination(self._books, batch.head) != line.queue
+        }
+
+    def reroute(self, changed: Container[str]) -> None:
+        """The setup has changed for these queues: find each of their batches its line again."""
+        kept = {name: line for name, line in self.lines.items() if name not in changed}
+        queues, lines = self._books.setup.queues, set(kept.values())
+        self.lines = {name: kept.get(name) or Line(queue) for name, queue in queues.items()}
+        roots = {self._root(name) for name in kept}
+        self._stirred = {line: None for line in self._stirred if line in lines}
+        self._freed = {root: None for root in self._freed if root in roots}
+        self._filled = {root: None for root in self._filled if root in roots}
+        self.crowded = {batch: each for batch, each in self.crowded.items() if batch.line in lines}
+        self._strict = {}
         for name, line in self.lines.items():
             if line.queue.strict:
                 self._strict.setdefault(self._root(name), []).append(line)
+            if name not in kept:
+                self.freed(name)
         for batch in self._batches.values():
-            self._route(batch)
+            if batch.line not in lines:
+                self._route(batch)
 
     @property
     def restless(self) -> bool:
@@ -127,18 +71,29 @@ class WaitingRoom:
         if queue in self.lines:
             self._filled[self._root(queue)] = None
 
+    def note(self, batch: Batch, snags: Snags) -> None:
+        """What its head has just run into. Earlier snags no longer count."""
+        if snags.crowded:
+            self.crowded[batch] = snags.contending
+        else:
+            self.crowded.pop(batch, None)
+
     def uncrowd(self, helps: Callable[[Gang], bool]) -> None:
         """There is more room on the nodes, or in some namespace. A preemptor can use any."""
-        for batch in list(self.crowded):
-            if (line := batch.line) and (line.queue.preemption.enabled or helps(batch.head)):
-                del self.crowded[batch]
-                line.remove(batch)
-                line.add(batch)
-                self.stir(line)
+        for batch, contending in list(self.crowded.items()):
+            if contending or helps(batch.head):
+                self.wake(batch)
+
+    def wake(self, batch: Batch) -> None:
+        """Have it asked again, if it is still in a line."""
+        if (line := batch.line) and batch.gangs and self.lines.get(line.queue.name) is line:
+            self.crowded.pop(batch, None)
+            line.unpark(batch)
+            self.stir(line)
 
     def rouse(self, queue: str) -> None:
         if line := self.lines.get(queue):
-            line.unpark()
+            line.unpark(*line.parked())
             self.stir(line)
 
     def batch_of(self, gang: Gang) -> Batch:
@@ -152,8 +107,8 @@ class WaitingRoom:
     def stir(self, *lines: Line) -> None:
         self._stirred |= dict.fromkeys(lines)
 
-    def take_stirred(self) -> list[Line]:
-        """The lines that are worth asking again."""
+    def take_stirred(self, foregone: Callable[[Line, Batch], Reason | None]) -> list[Line]:
+        """The lines that are worth asking again. A batch whose answer is `foregone` is not."""
         if len(self._books.site.floor.repelled_keys) > len(self._telling_labels):
             self._rebatch()
         for root in self._freed | self._filled:
@@ -161,13 +116,20 @@ class WaitingRoom:
             everyone = root in self._freed or root in self._strict
             for line in (self.lines[leaf.name] for leaf in root.leaves):
                 if everyone or line.queue.preemption.enabled:
-                    line.unpark()
-                    self.stir(line)
+                    self._reopen(line, foregone)
         stirred = dict.fromkeys(line for line in self._stirred if line.next_up())
         for root in dict.fromkeys(self._root(line.queue.name) for line in stirred):
             stirred |= dict.fromkeys(self._strict.get(root, ()))
         self._stirred, self._freed, self._filled = {}, {}, {}
         return list(stirred)
+
+    def _reopen(self, line: Line, foregone: Callable[[Line, Batch], Reason | None]) -> None:
+        for batch in line.parked():
+            if (reason := foregone(line, batch)) is None:
+                line.unpark(batch)
+            elif reason is not batch.reason:
+                self._explain(batch, reason)
+        self.stir(line)
 
     def add(self, gang: Gang) -> None:
         self.gangs[gang.uid] = gang
@@ -246,7 +208,7 @@ class WaitingRoom:
     def _rebatch(self) -> None:
         gangs, self._batches = list(self.gangs.values()), {}
         self._telling_labels = frozenset(self._books.site.floor.repelled_keys)
-        self.reroute()
+        self.reroute(self.lines)
         for gang in gangs:
             self.add(gang)
 
@@ -255,6 +217,7 @@ class WaitingRoom:
 
     def _route(self, batch: Batch) -> None:
         queue, batch.settled = destination(self._books, batch.head), False
+        batch.shortage = batch.denied = None
         if isinstance(queue, Reason):
             batch.line = None
             self._explain(batch, queue)
@@ -263,6 +226,7 @@ class WaitingRoom:
             batch.line.add(batch)
             self.stir(batch.line)
             if queue.strict:
+                self.filled(queue.name)
                 self._explain(batch, reasons.turn(queue.name))
 
     def _explain(self, batch: Batch, reason: Reason) -> None:

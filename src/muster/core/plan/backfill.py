@@ -1,13 +1,17 @@
 """Letting gangs start around the reservations."""
 
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from muster.core.bargaining import make_offer
 from muster.core.books import Books
-from muster.core.offers import Offer, is_viable
+from muster.core.gang import Gang
+from muster.core.lines import Batch
+from muster.core.offers import Offer, is_viable, snags_of
 from muster.core.plan.register import Register
-from muster.core.plan.reservation import Reservation, run_time
-from muster.core.waiting import Batch, WaitingRoom
+from muster.core.plan.reservation import Reservation
+from muster.core.waiting import WaitingRoom
 
 MOST_DETOURS = 4  # offers that are made to one gang, each around more reservations than the last
 
@@ -25,53 +29,94 @@ class Backfill:
         """
         if not self._register.by_queue:
             return offer
-        offers, first = [offer], self._register.by_queue.get(offer.queue.name)
-        in_order = offer.queue.strict or offer.victims or (first and first.gang is offer.gang)
-        if not in_order and (peer := batch.shortest) and peer is not offer.gang:
-            behind = first is not None and self._room.batch_of(first.gang) is not batch
-            offers.insert(0 if behind else 1, replace(offer, gang=peer))
-        return next(filter(None, (self._around(batch, each) for each in offers)), None)
-
-    def _around(self, batch: Batch, offer: Offer) -> Offer | None:
-        in_the_way: list[Reservation] = []
-        for detours_left in range(MOST_DETOURS, -1, -1):
-            if not (more := [r for r in self._binding(batch, offer) if r not in in_the_way]):
-                return offer
-            in_the_way += more
-            if not detours_left or self._lacks_quota(offer, in_the_way):
-                break
-            with self._register.respected(*in_the_way):
-                other = make_offer(self._books, offer.queue.meek(), offer.gang, ())
-            if not is_viable(other):
-                break
-            offer = other
-        self._hold_back(offer, in_the_way)
+        offers = [replace(offer, gang=gang) for gang in self._contenders(batch, offer)]
+        denied = 0
+        for each in offers:
+            if not (rivals := self._binding(each)):
+                return each
+            if _is_fixed(each) and self._register.deny_quota(rivals, each):
+                self._hold_back(batch, each, rivals)
+                denied += 1
+            elif allowed := self._around(batch, each, rivals):
+                return allowed
+        batch.denied = offer if denied == len(offers) and not offer.victims else None
         return None
 
-    def _lacks_quota(self, offer: Offer, reservations: list[Reservation]) -> bool:
-        """The usual answer, found cheaply: with no other flavor or size to try, quota decides."""
-        rigid = all(role.least == role.count for role in offer.gang.roles)
-        if not rigid or any(len(group.flavors) > 1 for group in offer.queue.groups):
-            return False
-        with self._register.respected(*reservations, on_nodes=False):
-            return not offer.account.fits(offer.choice.usage)
+    def denies_again(self, batch: Batch, offer: Offer) -> bool:
+        """Whether `allowed` would refuse the offer for want of quota, wherever its pods went."""
+        rivals_in_tree = self._register.in_tree(offer.account)
+        for gang in self._contenders(batch, offer):
+            each, own = replace(offer, gang=gang), self._register.of(gang.uid)
+            rivals = self._binding(each, rivals_in_tree)
+            if not self._register.deny_quota(rivals, each):
+                return False
+            if own and own.at < min(rival.at for rival in rivals):
+                return False  # its reservation is to be put off
+            for rival in rivals:
+                self._register.hold_back(batch, rival)
+        return True
 
-    def _binding(self, batch: Batch, offer: Offer) -> list[Reservation]:
-        books, own = self._books, self._register.of(offer.gang.uid)
-        ends = books.now + run_time(books, offer.gang)
+    def _contenders(self, batch: Batch, offer: Offer) -> list[Gang]:
+        head, first = batch.head, self._register.by_queue.get(offer.queue.name)
+        in_order = offer.queue.strict or offer.victims or (first and first.gang is head)
+        if in_order or (peer := batch.shortest) is None or peer is head:
+            return [head]
+        behind = first is not None and self._room.batch_of(first.gang) is not batch
+        return [peer, head] if behind else [head, peer]
+
+    def _binding(
+        self, offer: Offer, among: Iterable[Reservation] | None = None
+    ) -> list[Reservation]:
+        books, room, own = self._books, self._room, self._register.of(offer.gang.uid)
+        ends, batch = books.now + books.run_time(offer.gang), room.batch_of(offer.gang)
+        if among is None:
+            among = self._register.near(offer.gang, offer.choice.admission)
         return [
             each
-            for each in self._register.near(offer.gang, offer.choice.admission)
+            for each in among
             if ends > each.at
-            and self._room.batch_of(each.gang) is not batch
+            and room.batch_of(each.gang) is not batch
             and (own is None or each.precedence < own.precedence)
             and each.binds(books, offer)
         ]
 
-    def _hold_back(self, offer: Offer, in_the_way: list[Reservation]) -> None:
+    def _around(self, batch: Batch, offer: Offer, in_the_way: list[Reservation]) -> Offer | None:
+        if self._is_clear(offer, in_the_way):
+            return offer
+        for _ in range(MOST_DETOURS):
+            with self._register.respected(*in_the_way):
+                other = make_offer(self._books, offer.queue.meek(), offer.gang, ())
+            if snags_of(other).crowded:
+                self._room.crowded.setdefault(batch, False)
+            if not is_viable(other):
+                break
+            offer = other
+            if not (more := [each for each in self._binding(offer) if each not in in_the_way]):
+                return offer
+            in_the_way += more
+        self._hold_back(batch, offer, in_the_way)
+        return None
+
+    def _is_clear(self, offer: Offer, rivals: list[Reservation]) -> bool:
+        """Whether it shares nothing with them but a tree, which has quota for all."""
+        nodes = offer.choice.admission.nodes
+        return not (
+            offer.victims
+            or offer.gang.namespace in self._books.site.allowances
+            or any(not nodes.isdisjoint(rival.admission.nodes) for rival in rivals)
+            or self._register.deny_quota(rivals, offer)
+        )
+
+    def _hold_back(self, batch: Batch, offer: Offer, in_the_way: list[Reservation]) -> None:
         """If it has a reservation itself, others may use that room until the first has its own."""
         for each in in_the_way:
-            self._register.hold_back(offer.queue.name, each)
+            self._register.hold_back(batch, each)
         own, until = self._register.of(offer.gang.uid), min(each.at for each in in_the_way)
         if own and own.at < until:
             self._register.add(replace(own, at=until))
+
+
+def _is_fixed(offer: Offer) -> bool:
+    """With no other flavor or size to try, quota decides."""
+    rigid = all(role.least == role.count for role in offer.gang.roles)
+    return rigid and all(len(group.flavors) == 1 for group in offer.queue.groups)

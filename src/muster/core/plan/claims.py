@@ -9,12 +9,25 @@ from typing import Any
 
 from muster.core.amounts import Amounts, Slot, total
 from muster.core.books import Books, Holding
+from muster.core.offers import Offer
 from muster.core.plan.reservation import Reservation, end_of
 from muster.core.seating import planned_seats, seats_of
 from muster.core.site import Occupant
+from muster.core.tree import Account
 
 _Entry = tuple[MutableMapping[Any, int], Any, int]  # a column of usage, a key, and what to add
+Kept = dict[tuple[Account, Slot], int]
 Stake = Callable[[int], None]  # puts a claim on the books (+1), or takes it off again (-1)
+
+
+def fits_beside(claims: list[Kept], offer: Offer) -> bool:
+    kept = [(account.used, slot, n) for each in claims for (account, slot), n in each.items()]
+    for used, slot, amount in kept:
+        used[slot] += amount
+    fits = offer.account.fits(offer.choice.usage)
+    for used, slot, amount in kept:
+        used[slot] -= amount
+    return fits
 
 
 class Claim:
@@ -24,13 +37,22 @@ class Claim:
         self._wanted = seats_of(reservation.gang, reservation.admission.assignments)
         self._seats = planned_seats(reservation.gang, reservation.admission)
         # Each as of an edition of the books:
-        self._entries: tuple[int, list[_Entry]] = (-1, [])
+        self._in_tree: tuple[int, Kept] = (-1, {})
+        self._in_namespace: tuple[int, list[_Entry]] = (-1, [])
+        self._credited: tuple[int, dict[str, Amounts]] = (-1, {})
         self._freed: dict[str, tuple[int, Counter[Slot]]] = {}  # by queue, as negative amounts
 
+    def in_tree(self) -> Kept:
+        edition = self._reservation.offer.account.root.edition
+        if self._in_tree[0] != edition:
+            self._in_tree = edition, self._kept_in_tree()
+        return self._in_tree[1]
+
     def on_quota(self) -> Stake:
-        if self._entries[0] != self._books.edition:
-            self._entries = self._books.edition, [*self._in_tree(), *self._in_namespace()]
-        entries = self._entries[1]
+        if self._in_namespace[0] != self._books.edition:
+            self._in_namespace = self._books.edition, list(self._kept_in_namespace())
+        entries: list[_Entry] = [(each.used, slot, n) for (each, slot), n in self.in_tree().items()]
+        entries += self._in_namespace[1]
 
         def stake(sign: int) -> None:
             for column, key, amount in entries:
@@ -41,7 +63,9 @@ class Claim:
     def on_nodes(self) -> Stake:
         floor = self._books.site.floor
         seats = [s for s in self._seats if s.node in floor.berths and floor.berths[s.node].node]
-        freed = self._credits(seats)
+        if self._credited[0] != self._books.edition:
+            self._credited = self._books.edition, self._credits(seats)
+        freed = self._credited[1]
 
         def stake(sign: int) -> None:
             for seat in seats:
@@ -59,30 +83,34 @@ class Claim:
         books = self._books
         return any(self._is_gone(books.holdings[uid]) for uid in books.site.gangs_of([job]))
 
-    def _freed_in(self, queue: str) -> Counter[Slot]:
-        edition = self._books.editions.get(queue, 0)
-        if queue not in self._freed or self._freed[queue][0] != edition:
-            self._freed[queue] = edition, Counter()
-            for holding in filter(self._is_gone, self._books.in_queue(queue)):
-                self._freed[queue][1].subtract(holding.usage)
-        return self._freed[queue][1]
+    def _freed_in(self, queue: Account) -> Counter[Slot]:
+        known = self._freed.get(queue.name)
+        if known is None or known[0] != queue.edition:
+            known = self._freed[queue.name] = queue.edition, Counter()
+            for holding in filter(self._is_gone, self._books.in_queue(queue.name)):
+                known[1].subtract(holding.usage)
+        return known[1]
 
-    def _in_tree(self) -> list[_Entry]:
+    def _kept_in_tree(self) -> Kept:
         ours, usage = self._reservation.offer.account, self._reservation.usage
-        changes = [(ours, usage), *((leaf, self._freed_in(leaf.name)) for leaf in ours.root.leaves)]
-        cells = [(account.used, slot) for account in ours.lineage for slot in usage]
-        for account, change in changes:
-            account.charge(change)
-        then = [used[slot] for used, slot in cells]
-        for account, change in changes:
-            account.charge(change, -1)
-        return [
-            (used, slot, later - used[slot])
-            for (used, slot), later in zip(cells, then, strict=True)
-            if later > used[slot]
-        ]
+        freed = {leaf: self._freed_in(leaf) for leaf in ours.root.leaves}
+        kept: Kept = {}
 
-    def _in_namespace(self) -> Iterator[_Entry]:
+        def change(account: Account, slot: Slot) -> int:
+            """In what it will be using then. Returns the part of that which its parent sees."""
+            if account in freed:
+                more = freed[account].get(slot, 0) + (usage[slot] if account is ours else 0)
+            else:
+                more = sum([change(child, slot) for child in account.children])
+            if more > 0 and account in ours.lineage:
+                kept[account, slot] = more
+            return account.seen_above(slot, more)
+
+        for slot in usage:
+            change(ours.root, slot)
+        return kept
+
+    def _kept_in_namespace(self) -> Iterator[_Entry]:
         books, namespace = self._books, self._reservation.gang.namespace
         for tab in books.site.allowances.tabs(namespace):
             change = Counter[str]()
@@ -103,5 +131,6 @@ class Claim:
         for node, need in needed.items():
             pods = self._books.site.floor.occupants(node)
             freed = total(pod.each * pod.count for pod in pods if self._leaving(pod.job))
-            credited[node] = Amounts({name: min(n, freed[name]) for name, n in need.items()})
+            if freed:
+                credited[node] = Amounts({name: min(n, freed[name]) for name, n in need.items()})
         return credited

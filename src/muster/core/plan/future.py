@@ -1,107 +1,146 @@
 """Finding when a waiting gang can start, by lifting the running ones off the books as they end."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
+from itertools import islice
 
 from msgspec.structs import replace
 
 from muster.core.bargaining import make_offer
-from muster.core.books import Books, Holding, Tenure
+from muster.core.books import Books
 from muster.core.gang import Admission, Gang
+from muster.core.grading import Need
 from muster.core.offers import Offer, is_viable
-from muster.core.plan.reservation import Reservation, end_of
+from muster.core.plan.ends import Ending, around, in_order, in_tree
+from muster.core.plan.reservation import Reservation
 from muster.core.queues import Queue
+from muster.core.reasons import Reason
 from muster.core.seating import seat
 
-NEAREST_ENDS = 200  # the gangs whose nodes are counted on, if the gang's own tree has enough
 
+def earliest(
+    books: Books, queue: Queue, gang: Gang, overbooked: Callable[[str], bool], before: float
+) -> Reservation | None:
+    """None if there would be no room for it before then, even once every running gang had ended.
 
-def earliest(books: Books, queue: Queue, gang: Gang) -> Reservation | None:
-    """None if there would be no room for it even once every running gang had ended."""
-    relatives, misses = _relatives(books, queue.name), books.site.misses
-    found = _among(books, relatives, queue, gang)
-    if books.site.misses == misses:
-        return found  # only quota was in its way, which other trees have no part in
-    if found is None:
-        strangers = len(books.holdings) > len(relatives)
-        return _among(books, books.holdings.values(), queue, gang) if strangers else None
-    sooner = [h for h in books.soonest(NEAREST_ENDS) if end_of(books, h).at < found.at]
-    if {each.gang.uid for each in sooner} <= {each.gang.uid for each in relatives}:
+    It keeps off the nodes that are `overbooked`, if the gangs that end next leave it others.
+    """
+    account = books.tree.queues[queue.name]
+    relatives = in_order(books, in_tree(books, account))
+    fewest = _fewest_for_quota(books, queue, gang, relatives)
+    if fewest is None or (at := relatives[fewest - 1][0] if fewest else books.now) >= before:
+        return None
+    # That is when its queue has the quota. Only nodes and ResourceQuotas are left to wait for.
+    rest = around(books, account, gang, at, relatives[fewest:])
+    with books.site.floor.closing(overbooked), _Future(books, relatives[:fewest], rest) as future:
+        found = future.first_room(queue, gang, fewest, before)
+    if found or before < math.inf:
         return found
-    return _among(books, (*relatives, *sooner), queue, gang) or found
+    with _Future(books, in_order(books, books.holdings.values())) as future:
+        return future.first_room(queue, gang, fewest, before)
 
 
-def _among(books: Books, ending: Iterable[Holding], queue: Queue, gang: Gang) -> Reservation | None:
-    with _Future(books, ending) as future:
-        return future.first_room(queue, gang)
+def _fewest_for_quota(books: Books, queue: Queue, gang: Gang, ends: list[Ending]) -> int | None:
+    """How many must end before its queue has the quota, be there nodes or not."""
+    account, placeless = books.tree.queues[queue.name], replace(_least(gang), job="")
+    lacking = frozenset[Need]()
+    with _Future(books, ends, on_nodes=False) as future:
+        for count in range(len(ends) + 1):
+            future.lift(count)
+            if not lacking or any(amount <= account.available(slot) for slot, amount in lacking):
+                offer = make_offer(books, queue.meek(), placeless, ())
+                if isinstance(offer, Reason):
+                    break
+                if offer.viable:
+                    return count
+                lacking = offer.snags.lacking
+    return None
 
 
 def stands(books: Books, reservation: Reservation) -> bool:
     """Whether its room will still be there at its time."""
-    site, relatives = books.site, _relatives(books, reservation.admission.queue)
+    site, holdings = books.site, books.holdings
     jobs = {pod.job for node in reservation.admission.nodes for pod in site.floor.occupants(node)}
-    neighbours = (books.holdings[uid] for uid in site.gangs_of(sorted(jobs)))
-    everyone = reservation.gang.namespace in site.allowances
-    with _Future(
-        books, books.holdings.values() if everyone else (*relatives, *neighbours)
-    ) as future:
-        future.lift_to(reservation.at)
+    if reservation.gang.namespace not in site.allowances:
+        relatives = (each.gang.uid for each in in_tree(books, reservation.offer.account))
+        holdings = {uid: holdings[uid] for uid in (*relatives, *site.gangs_of(sorted(jobs)))}
+    ends = in_order(books, holdings.values())
+    with books.without(each for at, _, each in ends if at <= reservation.at):
         return reservation.is_free(books)
 
 
-def _relatives(books: Books, queue: str) -> list[Holding]:
-    leaves = books.tree.queues[queue].root.leaves
-    return [holding for leaf in leaves for holding in books.in_queue(leaf.name)]
+def _least(gang: Gang) -> Gang:
+    least = tuple(replace(role, count=role.least) for role in gang.roles)
+    return replace(gang, roles=least) if any(role.count for role in least) else gang
 
 
 class _Future:
     """The books as they will be once the first so many of some gangs have ended."""
 
-    def __init__(self, books: Books, holdings: Iterable[Holding]) -> None:
-        movable = {each.gang.uid: each for each in holdings if each.tenure is not Tenure.IMMOVABLE}
-        self._ends = sorted((end_of(books, each).at, uid, each) for uid, each in movable.items())
+    def __init__(
+        self,
+        books: Books,
+        ends: Iterable[Ending],
+        more: Iterable[Ending] = (),
+        *,
+        on_nodes: bool = True,
+    ) -> None:
+        """`more` is drawn on only as far as it is needed."""
+        self._ends = list(ends)
+        self._more = iter(more)
         self._books = books
+        self._on_nodes = on_nodes
         self._lifted = 0
+        self._offers: dict[int, Offer] = {}
 
     def __enter__(self) -> "_Future":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._lift(0)
+        self.lift(0)
 
-    def lift_to(self, time: float) -> None:
-        self._lift(bisect_right(self._ends, time, key=lambda end: end[0]))
+    def _fewest(self, queue: Queue, gang: Gang, at_least: int, before: float) -> int | None:
+        """How many must end before the gang fits."""
+        meek = queue.meek()
 
-    def first_room(self, queue: Queue, gang: Gang) -> Reservation | None:
-        books, meek, everyone = self._books, queue.meek(), len(self._ends)
-        least = replace(gang, roles=tuple(replace(role, count=role.least) for role in gang.roles))
-        if not any(role.count for role in least.roles):
-            least = gang
-
-        def offer_after(count: int) -> Offer | None:
-            self._lift(count)
-            offer = make_offer(books, meek, least, ())
-            return offer if is_viable(offer) else None
+        def fits_after(count: int) -> bool:
+            self.lift(count)
+            offer = make_offer(self._books, meek, gang, ())
+            if is_viable(offer):
+                self._offers[count] = offer
+            return count in self._offers
 
         # Galloping, since the answer is mostly near and each step lifts gangs off the books.
-        low, high = 0, min(1, everyone)
-        while not offer_after(high):
-            if high == everyone:
+        low = high = at_least
+        while not fits_after(high):
+            further = 2 * high - at_least + 1
+            self._ends += islice(self._more, max(further - len(self._ends), 0))
+            if high == len(self._ends) or self._ends[high][0] >= before:
                 return None
-            low, high = high + 1, min(2 * high + 1, everyone)
-        count = bisect_left(range(high), True, low, key=lambda count: bool(offer_after(count)))
-        if (offer := offer_after(count)) is None:
+            low, high = high + 1, min(further, len(self._ends))
+        return bisect_left(range(high), True, low, key=fits_after)
+
+    def first_room(
+        self, queue: Queue, gang: Gang, at_least: int, before: float
+    ) -> Reservation | None:
+        books, least = self._books, _least(gang)
+        if (count := self._fewest(queue, least, at_least, before)) is None:
             return None
+        if (at := self._ends[count - 1][0] if count else books.now) >= before:
+            return None
+        self.lift(count)
+        offer = self._offers[count]
         seated = seat(books, least, offer.choice.admission, self._freed_on_nodes())
         choice = replace(offer.choice, admission=seated) if isinstance(seated, Admission) else None
         offer = replace(offer, gang=gang, queue=queue, choice=choice or offer.choice)
-        return Reservation(offer, self._ends[count - 1][0] if count else books.now, books.now)
+        return Reservation(offer, at, books.now)
 
-    def _lift(self, count: int) -> None:
+    def lift(self, count: int) -> None:
         for _, _, holding in self._ends[self._lifted : count]:
-            self._books.charge(holding, -1)
+            self._books.charge(holding, -1, on_nodes=self._on_nodes)
         for _, _, holding in self._ends[count : self._lifted]:
-            self._books.charge(holding, +1)
+            self._books.charge(holding, +1, on_nodes=self._on_nodes)
         self._lifted = count
 
     def _freed_on_nodes(self) -> dict[str, float]:

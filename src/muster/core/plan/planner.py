@@ -1,17 +1,21 @@
 """Choosing who gets a reservation, and keeping it up to date."""
 
 import math
+from collections.abc import Iterable
+from functools import partial
+from itertools import filterfalse
 
 from muster.core import reasons
 from muster.core.amounts import total
 from muster.core.books import Books, Holding
 from muster.core.gang import Gang
+from muster.core.lines import Line
 from muster.core.offers import Offer
 from muster.core.plan.backfill import Backfill
 from muster.core.plan.future import earliest, stands
 from muster.core.plan.register import Register
 from muster.core.plan.reservation import end_of
-from muster.core.waiting import Line, WaitingRoom
+from muster.core.waiting import WaitingRoom
 
 # Planning is costly, so a reservation is kept for a while, in seconds:
 REPLAN_AFTER = 30.0  # even if a gang of its queue or on its nodes has ended early
@@ -47,12 +51,15 @@ class Planner:
             del self._alarms[queue]
             self._room.rouse(queue)
 
-    def reset(self) -> None:
-        """The setup is about to change."""
-        for queue, reservation in list(self.register.by_queue.items()):
-            self.register.remove(queue)
-            self.incumbents.add(reservation.gang.uid)
-        self._planned, self._stale, self._futile, self._turns = {}, {}, {}, {}
+    def reset(self, queues: Iterable[str]) -> None:
+        """Their setup has changed."""
+        for queue in queues:
+            if reservation := self.register.by_queue.get(queue):
+                self.register.remove(queue)
+                self.incumbents.add(reservation.gang.uid)
+            for times in (self._planned, self._stale, self._turns):
+                times.pop(queue, None)
+        self._futile = {}
 
     def release(self, uid: str) -> None:
         """The gang is about to leave the waiting room, or has no claim any more."""
@@ -76,13 +83,19 @@ class Planner:
                 self._stale[queue] = min(self._stale[queue], due)
                 self.alarm(queue, due)
 
-    def review_nodes(self) -> None:
+    def review_nodes(self, changed: Iterable[str]) -> None:
         """A reservation on a node that is lost holds others back for nothing."""
-        floor = self._books.site.floor
-        for queue, reservation in self.register.by_queue.items():
-            if not all(map(floor.is_usable, reservation.admission.nodes)):
-                self._stale[queue] = self._books.now
-                self._room.rouse(queue)
+        for node in filterfalse(self._books.site.floor.is_usable, changed):
+            for reservation in self.register.on_node(node):
+                self._stale[reservation.admission.queue] = self._books.now
+                self._room.rouse(reservation.admission.queue)
+
+    def is_settled(self, line: Line, blocked: Gang) -> bool:
+        """Whether `consider` would do nothing."""
+        queue, known = line.queue.name, self.register.by_queue.get(line.queue.name)
+        stays = known and not known.yields_to(blocked, line.queue)
+        due = self._stale[queue] if stays else self._ripe_at(line, blocked)
+        return self._books.now < due and self._alarms.get(queue, math.inf) <= due
 
     def consider(self, line: Line, blocked: Gang) -> bool:
         """A gang cannot start, so its line may need a plan. Returns whether it has been made."""
@@ -127,7 +140,7 @@ class Planner:
     def _has_its_turn(self, queue: str) -> bool:
         """The place that a reservation leaves is kept for the queue that has waited longest."""
         taken, waiting = (
-            self.register.in_tree(self._books.tree.queues[queue]),
+            len(self.register.in_tree(self._books.tree.queues[queue])),
             self._turns_in(queue),
         )
         ahead = waiting.index(queue) if queue in waiting else len(waiting)
@@ -164,11 +177,13 @@ class Planner:
         return sorted((g for g in rivals if self._ripe_at(line, g) <= now), key=order)[:MOST_TRIES]
 
     def _plan(self, line: Line, gang: Gang) -> bool:
-        """Packing is a search that can miss, so a known plan is not given up for a later one."""
+        """Packing is a search that can miss, so a known plan is given up only for a sooner one."""
         books, queue, known = self._books, line.queue.name, self.register.of(gang.uid)
-        reservation = earliest(books, line.queue, gang)
-        if known and (not reservation or reservation.at > known.at) and stands(books, known):
-            reservation = known
+        overbooked = partial(self.register.is_overbooked, books.tree.queues[queue])
+        sooner_than = partial(earliest, books, line.queue, gang, overbooked)
+        reservation = known and sooner_than(known.at)
+        if reservation is None:
+            reservation = known if known and stands(books, known) else sooner_than(math.inf)
         if reservation is None:
             self.release(gang.uid)
             self._futile[gang.uid] = books.now + RETRY_AFTER

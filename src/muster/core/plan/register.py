@@ -1,14 +1,18 @@
-"""The reservations that stand, by what they draw on, and the lines that they hold back."""
+"""The reservations that stand, by what they draw on, and the batches that they hold back."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 
 from muster.core.books import Books
 from muster.core.gang import Admission, Gang
-from muster.core.plan.claims import Claim, Stake
+from muster.core.lines import Batch
+from muster.core.offers import Offer
+from muster.core.plan.claims import Claim, Stake, fits_beside
 from muster.core.plan.reservation import Reservation
 from muster.core.tree import Account
 from muster.core.waiting import WaitingRoom
+
+MOST_ON_A_NODE = 4  # reservations of other trees; only the first of them can be kept on time
 
 
 class Register:
@@ -19,18 +23,27 @@ class Register:
         self._room = room
         self._index: dict[Hashable, dict[Reservation, None]] = {}  # by root, node and namespace
         self._claims: dict[Reservation, Claim] = {}
-        self._held_back: dict[Reservation, dict[str, None]] = {}  # queues
+        self._held_back: dict[Reservation, dict[Batch, None]] = {}
 
     def of(self, uid: str) -> Reservation | None:
         reservation = self.by_queue.get(self._room.queue_of(uid))
         return reservation if reservation and reservation.gang.uid == uid else None
 
-    def in_tree(self, account: Account) -> int:
-        return len(self._index.get(account.root, ()))
+    def in_tree(self, account: Account) -> Collection[Reservation]:
+        return self._index.get(account.root, ())
+
+    def is_overbooked(self, account: Account, node: str) -> bool:
+        """Whether one more gang of that queue had better count on another node."""
+        others = self.on_node(node)
+        return sum(each.offer.account.root is not account.root for each in others) >= MOST_ON_A_NODE
+
+    def on_node(self, node: str) -> Iterable[Reservation]:
+        return self._index.get(node, ())
 
     def near(self, gang: Gang, admission: Admission) -> list[Reservation]:
         """Those that share a tree, a node or a ResourceQuota with it."""
-        keys = self._keys(gang, admission)
+        account = self._books.tree.queues.get(admission.queue)
+        keys = _keys(account, gang, admission)
         if gang.namespace not in self._books.site.allowances:
             keys.remove((gang.namespace,))
         return list(dict.fromkeys(each for key in keys for each in self._index.get(key, ())))
@@ -39,7 +52,7 @@ class Register:
         self.remove(reservation.admission.queue)
         self.by_queue[reservation.admission.queue] = reservation
         self._claims[reservation] = Claim(self._books, reservation)
-        for key in self._keys(reservation.gang, reservation.admission):
+        for key in _keys(reservation.offer.account, reservation.gang, reservation.admission):
             self._index.setdefault(key, {})[reservation] = None
         self._room.reworded[reservation.gang.uid] = None
 
@@ -48,23 +61,29 @@ class Register:
             return
         self.lifted = True
         del self._claims[reservation]
-        for key in self._keys(reservation.gang, reservation.admission):
+        for key in _keys(reservation.offer.account, reservation.gang, reservation.admission):
             del self._index[key][reservation]
             if not self._index[key]:
                 del self._index[key]
         self._room.reworded[reservation.gang.uid] = None
-        for other in self._held_back.pop(reservation, ()):
-            self._room.rouse(other)
+        for batch in self._held_back.pop(reservation, ()):
+            self._room.wake(batch)
 
-    def hold_back(self, queue: str, reservation: Reservation) -> None:
-        self._held_back.setdefault(reservation, {})[queue] = None
+    def hold_back(self, batch: Batch, reservation: Reservation) -> None:
+        self._held_back.setdefault(reservation, {})[batch] = None
+
+    def deny_quota(self, rivals: Iterable[Reservation], offer: Offer) -> bool:
+        """Whether together they leave too little for it."""
+        root = offer.account.root
+        kept = [self._claims[each].in_tree() for each in rivals if each.offer.account.root is root]
+        return not fits_beside(kept, offer)
 
     @contextmanager
-    def respected(self, *reservations: Reservation, on_nodes: bool = True) -> Iterator[None]:
+    def respected(self, *reservations: Reservation) -> Iterator[None]:
         """Within this, the books show what these reservations need as taken."""
         claims = [self._claims[reservation] for reservation in reservations]
         stakes: list[Stake] = [claim.on_quota() for claim in claims]
-        stakes += (claim.on_nodes() for claim in claims if on_nodes)
+        stakes += (claim.on_nodes() for claim in claims)
         for stake in stakes:
             stake(+1)
         try:
@@ -73,6 +92,6 @@ class Register:
             for stake in stakes:
                 stake(-1)
 
-    def _keys(self, gang: Gang, admission: Admission) -> list[Hashable]:
-        account = self._books.tree.queues.get(admission.queue)
-        return [account and account.root, (gang.namespace,), *admission.nodes]
+
+def _keys(account: Account | None, gang: Gang, admission: Admission) -> list[Hashable]:
+    return [account and account.root, (gang.namespace,), *admission.nodes]

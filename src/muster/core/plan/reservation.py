@@ -1,7 +1,6 @@
 """When the running gangs will end, and what is promised to a waiting one for then."""
 
 import math
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -15,20 +14,16 @@ from muster.core.seating import is_free
 SHORTEST_OVERRUN = 60.0
 
 
-class End(NamedTuple):
+class End(Struct, frozen=True):
     at: float
     sure: bool  # otherwise it is a guess, which dates a reservation but frees nothing for others
-
-
-def run_time(books: Books, gang: Gang) -> float:
-    return books.setup.assumed_run_time if gang.run_time is None else gang.run_time
 
 
 def end_of(books: Books, holding: Holding) -> End:
     """One that has overrun is expected to overrun by up to as much again."""
     if holding.tenure is Tenure.LEAVING:
         return End(books.now, sure=True)
-    due = holding.since + run_time(books, holding.gang)
+    due = holding.since + books.run_time(holding.gang)
     if due >= books.now:
         return End(due, sure=holding.gang.run_time is not None)
     overrun = max(books.now - due, SHORTEST_OVERRUN)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from muster.core.books import Holding, Tenure
 from muster.core.gang import Cause
-from muster.core.preemption.trial import Trial
+from muster.core.preemption.trial import Bid, Trial
 from muster.core.tree import Account
 
 
@@ -22,6 +22,16 @@ class _Candidate(NamedTuple):
     holding: Holding
     claim: _Claim
     borrowers: tuple[Account, ...]  # all of these must be borrowing when it is taken
+
+
+def could_reclaim(bid: Bid) -> bool:
+    """With no victim in its own queue, it must be within some branch's quota, or free to borrow."""
+    usage = bid.usage
+    for branch in bid.account.lineage[:-1]:
+        if branch.owns(usage):
+            return True
+        usage = branch.passed_up(usage)
+    return bid.queue.preemption.to_borrow
 
 
 def take_by_entitlement(trial: Trial) -> bool:

@@ -81,7 +81,7 @@ def _is_fair(trial: Trial, leaf: Account, holding: Holding, rule: FairSharing) -
     if rule is FairSharing.BELOW_INITIAL:
         ours, theirs = _shares(trial, leaf)
         return ours < theirs
-    with trial.books.without([holding]):
+    with trial.books.without([holding], on_nodes=False):
         ours, theirs = _shares(trial, leaf)
         return ours <= theirs
 
@@ -92,9 +92,9 @@ def _still_fair(trial: Trial) -> bool:
     for victim in trial.victims:
         if victim.cause is Cause.FAIR_SHARE:
             leaf = trial.books.tree.queues[victim.holding.admission.queue]
-            trial.books.charge(victim.holding)
+            trial.charge(victim.holding)
             fair = any(_is_fair(trial, leaf, victim.holding, rule) for rule in rules)
-            trial.books.charge(victim.holding, -1)
+            trial.charge(victim.holding, -1)
             if not fair:
                 return False
     return True

@@ -1,5 +1,6 @@
 """Trying out a set of victims on the books, and the rules that both policies share."""
 
+import math
 from collections.abc import Callable, Container
 
 from msgspec import Struct
@@ -19,7 +20,10 @@ class Bid(Struct, frozen=True):
     account: Account
     usage: Usage
     contested: frozenset[Slot]
-    has_room: Callable[[], bool] = lambda: True  # on nodes and in its namespace, as the books stand
+    has_room: Callable[[], bool] | None = None  # on nodes and in its namespace, as the books stand
+
+    def is_met(self) -> bool:
+        return self.account.fits(self.usage) and (self.has_room is None or self.has_room())
 
 
 class Victim(Struct, frozen=True):
@@ -37,6 +41,7 @@ class Trial:
         self.books = books
         self.bid = bid
         self.victims: list[Victim] = []
+        self.reprieve = math.inf  # when a gang that was spared for its minimum run time has had it
         self._gone = gone
         self._largest_first = largest_first
         self._entitled = bid.account.owns(bid.usage)
@@ -45,7 +50,9 @@ class Trial:
         """The gangs of one queue that the policy allows to be taken, in the order to take them."""
         own = account is self.bid.account
         policy = self.bid.queue.preemption.in_queue if own else self.bid.queue.preemption.in_cohort
-        if policy is Victims.NONE or not (own or self._may_reclaim(account)):
+        if not (own or self._may_reclaim(account)):
+            return []
+        if not may_outrank(self.books, self.bid.gang, account, policy):
             return []
         candidates = [
             holding
@@ -71,25 +78,27 @@ class Trial:
             holding.gang.uid,
         )
 
+    def charge(self, holding: Holding, sign: int = 1) -> None:
+        self.books.charge(holding, sign, on_nodes=self.bid.has_room is not None)
+
     def take(self, holding: Holding, cause: Cause) -> None:
-        self.books.charge(holding, -1)
+        self.charge(holding, -1)
         self.victims.append(Victim(holding, cause))
 
     def fits(self, *, borrowing: bool = True) -> bool:
-        account, usage = self.bid.account, self.bid.usage
-        return (borrowing or account.owns(usage)) and account.fits(usage) and self.bid.has_room()
+        return (borrowing or self.bid.account.owns(self.bid.usage)) and self.bid.is_met()
 
     def spare_the_needless(self, *, borrowing: bool = True) -> None:
         for victim in self.victims[-2::-1]:
-            self.books.charge(victim.holding)
+            self.charge(victim.holding)
             if self.fits(borrowing=borrowing):
                 self.victims.remove(victim)
             else:
-                self.books.charge(victim.holding, -1)
+                self.charge(victim.holding, -1)
 
     def restart(self) -> None:
         while self.victims:
-            self.books.charge(self.victims.pop().holding)
+            self.charge(self.victims.pop().holding)
 
     def _may_reclaim(self, account: Account) -> bool:
         return self.books.setup.queues[account.name].reclaimable and account.borrows(
@@ -102,7 +111,7 @@ class Trial:
         until = holding.since + guaranteed
         if not guaranteed or holding.tenure is not Tenure.ADMITTED or until <= books.now:
             return False
-        books.reprieve = min(books.reprieve, until)
+        self.reprieve = min(self.reprieve, until)
         return True
 
     def _would_loop(self, other: Gang, *, entitled: bool) -> bool:
@@ -117,6 +126,14 @@ class Trial:
     def _size(self, holding: Holding) -> float:
         usage = self.bid.usage
         return sum(holding.usage.get(slot, 0) / usage[slot] for slot in sorted(self.bid.contested))
+
+
+def may_outrank(books: Books, gang: Gang, account: Account, policy: Victims) -> bool:
+    """False if the policy lets it take no gang of that queue, whichever they are."""
+    lowest = books.lowest_priority(account.name)
+    if policy is Victims.LOWER_OR_NEWER:
+        return lowest <= gang.priority
+    return policy is Victims.ANY or (policy is Victims.LOWER_PRIORITY and lowest < gang.priority)
 
 
 def _outranks(gang: Gang, other: Gang, policy: Victims) -> bool:

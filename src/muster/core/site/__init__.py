@@ -14,7 +14,8 @@ from muster.core.amounts import Amounts
 from muster.core.gang import Admission, Gang
 from muster.core.reasons import Reason
 from muster.core.site.allowances import Allowance, Allowances
-from muster.core.site.floor import Floor, Node, Occupant
+from muster.core.site.census import Node
+from muster.core.site.floor import Floor, Occupant
 
 __all__ = ["Allowance", "Node", "Occupant", "Site", "Vacancies"]
 
@@ -37,6 +38,7 @@ class Gains(Struct):
     anywhere: bool = False
     nodes: set[str] = field(default_factory=set)
     namespaces: set[str] = field(default_factory=set)
+    altered: dict[str, None] = {}  # nodes that have themselves come, gone or changed
 
     def __bool__(self) -> bool:
         return bool(self.anywhere or self.nodes or self.namespaces)
@@ -46,7 +48,6 @@ class Site:
     def __init__(self) -> None:
         self.floor = Floor()
         self.allowances = Allowances()
-        self.misses = 0  # goes up whenever some gang is found not to fit
         self.gains = Gains()
         self.shaken: dict[str, None] = {}  # gangs with a vacancy that may have gone bad, by UID
         self._pods: dict[str, Occupant] = {}
@@ -58,6 +59,7 @@ class Site:
     def set_node(self, name: str, node: Node | None) -> None:
         if self.floor.set_node(name, node):
             self.gains.anywhere = True
+            self.gains.altered[name] = None
             self._shake(name)
 
     def set_allowance(self, namespace: str, name: str, allowance: Allowance | None) -> None:
@@ -159,6 +161,13 @@ class Site:
         """Those that it has, and those that it will yet make."""
         plan = self._plans.get(job)
         return [*self._pods_by_job.get(job, {}).values(), *(plan.unmade if plan else ())]
+
+    def occupants_of(self, gang: Gang) -> list[Occupant]:
+        """All that it has on nodes: pods and vacancies."""
+        if (plan := self._plan_of(gang)) is None:
+            return []
+        pods = self._pods_by_job.get(gang.job, {}).values()
+        return [*plan.vacant, *(pod for pod in pods if pod.node)]
 
     def vacancies(self, gang: Gang) -> Vacancies:
         return _by_role(self._plans[gang.job].vacant if gang.job in self._plans else ())

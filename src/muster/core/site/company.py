@@ -6,6 +6,12 @@ from muster.core.site.floor import Berth, Floor, Occupant
 Domain = tuple[str, str]  # a node label, such as a zone or a host name
 
 
+def spread_over(floor: Floor, role: Occupant) -> set[str]:
+    """The node labels of which no two of the role's pods may share a value."""
+    ours = (role.namespace, floor.namespaces.get(role.namespace, {}), role.labels)
+    return {term.topology_key for term in role.constraints.apart if term.matches(*ours)}
+
+
 class Company:
     """The rules for one role's pods, given who is on the floor."""
 

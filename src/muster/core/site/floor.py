@@ -4,30 +4,36 @@ Nodes that have the same room left share a shelf. A cluster has far fewer shelve
 finding the tightest fit does not take a look at every node.
 """
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.core.amounts import ONE, PODS, Amounts
-from muster.core.constraints import Constraints, Labels, Taint, Toleration, repelling
+from muster.core.constraints import Constraints, Labels, Toleration, repelling
 from muster.core.gang import Assignment, Footprint, Gang, Role
-from muster.core.reasons import Reason
+from muster.core.site.census import Census, Node
 
 REMEMBERED_DEMANDS = 256
 
 
 @lru_cache(maxsize=4096)
-def _load(requests: Amounts, pods: int) -> Amounts:
+def load(requests: Amounts, pods: int) -> Amounts:
     return (requests + {PODS: ONE}) * pods
 
 
-class Node(Struct, frozen=True):
-    labels: Labels  # with `NODE_NAME`
-    allocatable: Amounts
-    taints: tuple[Taint, ...] = ()
-    usable: bool = True  # it is ready, and not cordoned
+@lru_cache(maxsize=2**14)
+def plus(free: Amounts, room: Amounts) -> Amounts:
+    """Trying things out meets the same few sums again and again, and each has to be hashed."""
+    return free + room
+
+
+@lru_cache(maxsize=2**14)
+def room_for(free: Amounts, each: Amounts) -> int:
+    """How many such pods fit."""
+    return max(min(free[name] // amount for name, amount in each.items() if amount), 0)
 
 
 class Occupant(Struct, frozen=True, eq=False):
@@ -61,12 +67,18 @@ class Occupant(Struct, frozen=True, eq=False):
 
     @property
     def each(self) -> Amounts:
-        return _load(self.requests, 1)
+        return load(self.requests, 1)
 
     @property
     def demand(self) -> Hashable:
         """All that decides which nodes would do, if they were empty."""
-        return self.constraints, tuple(self.node_labels.items()), self.tolerations
+        rules = self.constraints
+        return (
+            rules.node_choices,
+            rules.tolerations,
+            tuple(self.node_labels.items()),
+            self.tolerations,
+        )
 
     def accepts(self, node: Node) -> bool:
         return (
@@ -97,8 +109,8 @@ class Floor:
         self.sought = False  # some gang wants to be near other pods, so a new pod may help it
         self.namespaces: Mapping[str, Labels] = {}
         self.suspects: Collection[str] = ()  # nodes that keep failing jobs
-        self.diagnoses: dict[Hashable, Reason] = {}  # which hold until a node itself changes
-        self._verdicts: dict[Hashable, dict[str, bool]] = {}
+        self.is_closed: Callable[[str], bool] = lambda node: False
+        self._censuses: dict[Hashable, Census] = {}  # by demand
 
     def set_node(self, name: str, node: Node | None) -> bool:
         """Returns whether anything changed."""
@@ -108,9 +120,8 @@ class Floor:
             before, after = (each.allocatable if each else Amounts() for each in (berth.node, node))
             berth.node, berth.free = node, berth.free + after + before * -1
             self._shelve(berth)
-            self.diagnoses.clear()
-            for verdicts in self._verdicts.values():
-                verdicts.pop(name, None)
+            for census in self._censuses.values():
+                census.update(name, node)
         self._prune(berth)
         return changed
 
@@ -120,7 +131,7 @@ class Floor:
         berth = self.berths.get(occupant.node) or self.berths.setdefault(
             occupant.node, Berth(occupant.node)
         )
-        self.adjust(berth.name, _load(occupant.requests, -sign * occupant.count))
+        self.adjust(berth.name, load(occupant.requests, -sign * occupant.count))
         if sign < 0:
             del berth.occupants[occupant]
             self.repellers.pop(occupant, None)
@@ -134,8 +145,17 @@ class Floor:
     def adjust(self, node: str, room: Amounts) -> None:
         berth = self.berths[node]
         self._unshelve(berth)
-        berth.free += room
+        berth.free = plus(berth.free, room)
         self._shelve(berth)
+
+    @contextmanager
+    def closing(self, is_closed: Callable[[str], bool]) -> Iterator[None]:
+        """Within this, packing passes over some nodes."""
+        before, self.is_closed = self.is_closed, is_closed
+        try:
+            yield
+        finally:
+            self.is_closed = before
 
     def share(self, node: str, amounts: Amounts) -> float:
         """How much of a node they take, in the resource of which they take most."""
@@ -165,12 +185,14 @@ class Floor:
             if berth.free[name] < 0
         )
 
-    def verdicts(self, wanted: Occupant) -> dict[str, bool]:
-        """Which nodes it accepts, as far as that has been worked out. The caller fills it in."""
-        if len(self._verdicts) > REMEMBERED_DEMANDS:
-            self._verdicts.clear()
-            self.diagnoses.clear()
-        return self._verdicts.setdefault(wanted.demand, {})
+    def census(self, wanted: Occupant) -> Census:
+        if (census := self._censuses.get(demand := wanted.demand)) is None:
+            if len(self._censuses) == REMEMBERED_DEMANDS:
+                del self._censuses[next(iter(self._censuses))]
+            census = self._censuses[demand] = Census(wanted.accepts)
+            for name, berth in self.berths.items():
+                census.update(name, berth.node)
+        return census
 
     def _shelve(self, berth: Berth) -> None:
         if berth.node and berth.node.usable:

@@ -6,12 +6,11 @@ free for large jobs, and a pod that needs no GPU keeps off the nodes that have s
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from muster.core import reasons
-from muster.core.amounts import PODS, Amounts, describe, spell
-from muster.core.constraints import HOSTNAME, NODE_NAME
-from muster.core.reasons import Reason
-from muster.core.site.company import Company, Domain
-from muster.core.site.floor import Berth, Floor, Node, Occupant
+from muster.core.amounts import Amounts
+from muster.core.constraints import HOSTNAME
+from muster.core.site.census import Node
+from muster.core.site.company import Company, Domain, spread_over
+from muster.core.site.floor import Berth, Floor, Occupant, room_for
 
 Plan = dict[str, dict[str, int]]  # by role, then by node
 Liking = Mapping[str, float]  # by node: those liked most go first, however tight the others are
@@ -40,7 +39,7 @@ def has_room_for(floor: Floor, seats: Sequence[Occupant]) -> bool:
         berth = floor.berths.get(seat.node)
         if not (berth and berth.node and berth.node.usable and seat.accepts(berth.node)):
             break
-        room = _room(berth.free, seat.each)
+        room = room_for(berth.free, seat.each)
         if min(Company(floor, seat).most(berth, berth.node.labels, room), room) < seat.count:
             break
         floor.occupy(seat)
@@ -90,8 +89,8 @@ def _pack_in_order(
 
 def _seat(floor: Floor, role: Occupant, barred: set[str], liking: Liking) -> dict[str, int] | None:
     each = role.each
-    rooms = {free: room for free in floor.shelves if (room := _room(free, each))}
-    most = 1 if role.constraints.ports or HOSTNAME in _spread_over(floor, role) else role.count
+    rooms = {free: room for free in floor.shelves if (room := room_for(free, each))}
+    most = 1 if role.constraints.ports or HOSTNAME in spread_over(floor, role) else role.count
     # Preemption asks again after each victim, so the usual "no" must be cheap.
     if sum(min(room, most) * len(floor.shelves[free]) for free, room in rooms.items()) < role.count:
         return None
@@ -110,7 +109,8 @@ def _candidates(
     floor: Floor, role: Occupant, rooms: dict[Amounts, int], barred: set[str]
 ) -> Iterator[tuple[Berth, Node, int]]:
     """The nodes that would do, tightest first, each with how many of the pods it has room for."""
-    verdicts, wanted = floor.verdicts(role), sorted(name for name in role.requests if "/" in name)
+    matching = floor.census(role).matching
+    wanted = sorted(name for name in role.requests if "/" in name)
 
     def tightness(free: Amounts) -> tuple[list[int], int, int, int]:
         wasted = sum(
@@ -120,21 +120,8 @@ def _candidates(
 
     for free in sorted(rooms, key=tightness):
         for name, berth in floor.shelves[free].items():
-            if berth.node and name not in barred:
-                if name not in verdicts:
-                    verdicts[name] = role.accepts(berth.node)
-                if verdicts[name]:
-                    yield berth, berth.node, rooms[free]
-
-
-def _spread_over(floor: Floor, role: Occupant) -> set[str]:
-    """The node labels of which no two of the role's pods may share a value."""
-    ours = (role.namespace, floor.namespaces.get(role.namespace, {}), role.labels)
-    return {term.topology_key for term in role.constraints.apart if term.matches(*ours)}
-
-
-def _room(free: Amounts, each: Amounts) -> int:
-    return max(min(free[name] // amount for name, amount in each.items() if amount), 0)
+            if name in matching and name not in barred and not floor.is_closed(name):
+                yield berth, matching[name], rooms[free]
 
 
 def _fill(
@@ -151,44 +138,3 @@ def _fill(
                 return nodes
     company.unsettle(settled)
     return None
-
-
-def diagnose(floor: Floor, role: Occupant) -> Reason:
-    """Why a role found no room: whether waiting for other pods to end could help at all."""
-    key = (role.demand, role.requests, role.count, frozenset(_spread_over(floor, role)))
-    if key not in floor.diagnoses:
-        floor.diagnoses[key] = _diagnose(floor, role)
-    return floor.diagnoses[key]
-
-
-def _diagnose(floor: Floor, role: Occupant) -> Reason:
-    nodes = [berth.node for berth in floor.berths.values() if berth.node]
-    matching = [node for node in nodes if role.accepts(node)]
-    usable = [node for node in matching if node.usable]
-    each, pods = role.each, "1 pod" if role.count == 1 else f"{role.count} pods"
-    if not nodes:
-        return reasons.no_node("the cluster has no nodes")
-    if not matching:
-        return reasons.no_node("none matches its flavor, node selector, affinity and tolerations")
-    if not usable:
-        return reasons.no_node("those that match it are cordoned or not ready")
-    for name, amount in each.items():
-        if amount > (largest := max(node.allocatable[name] for node in usable)):
-            need = describe(name, amount)
-            return reasons.no_node(
-                f"it needs {need} on one node, and the largest has {spell(name, largest)}"
-            )
-    size = ", ".join(describe(name, amount) for name, amount in each.items() if name != PODS)
-    need = f"{pods} of {size}" if size else pods
-    if (most := sum(_room(node.allocatable, each) for node in usable)) < role.count:
-        return reasons.no_node(f"it needs {need}, and the nodes could hold {most} if empty")
-    rules, roomy = role.constraints, [node for node in usable if _room(node.allocatable, each)]
-    for key in sorted(_spread_over(floor, role) | ({NODE_NAME} if rules.ports else set())):
-        labelled = all(key in node.labels for node in roomy)
-        if labelled and (most := len({node.labels[key] for node in roomy})) < role.count:
-            demand = "host ports" if key == NODE_NAME else f"anti-affinity over {key}"
-            return reasons.no_node(
-                f"it needs {pods}, and with its {demand} there is room for {most}"
-            )
-    picky = rules.near or rules.apart or rules.ports
-    return reasons.nodes(need + (", with its pod affinity and host ports" if picky else ""))

@@ -1,0 +1,66 @@
+"""Knowing, without a search, that a parked batch would be turned down again.
+
+Every gang that ends makes each batch of its tree a candidate, and nearly all of them are still up
+against what stopped them last time. Checking just that costs far less than making an offer.
+"""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from muster.core import reasons
+from muster.core.books import Books
+from muster.core.commitments import Commitments
+from muster.core.grading import Need
+from muster.core.lines import Batch, Line
+from muster.core.offers import Offer, standing
+from muster.core.plan import Planner
+from muster.core.preemption import Bid, has_prospects
+from muster.core.reasons import Reason
+from muster.core.tree import Account
+
+
+class Foregone:
+    def __init__(self, books: Books, commitments: Commitments, planner: Planner) -> None:
+        self._books = books
+        self._planner = planner
+        self._open = commitments
+
+    def reason(self, line: Line, batch: Batch) -> Reason | None:
+        """Why it still has to wait; None if it must be asked."""
+        account, shortage = self._books.tree.queues[line.queue.name], batch.shortage
+        needs: Iterable[Need]
+        if line.queue.strict or batch.reason is None or not batch.reason.wait.is_for_room:
+            return None
+        if not self._planner.is_settled(line, batch.head):
+            return None
+        if shortage and all(amount > account.available(slot) for slot, amount in shortage.needs):
+            needs, reason = shortage
+        elif batch.denied and self._is_denied(batch, batch.denied):
+            needs, reason = batch.denied.choice.usage.items(), reasons.reserved()
+        else:
+            return None
+        if line.queue.preemption.enabled and self._might_preempt(line, batch, account, needs):
+            return None
+        return reason
+
+    def _is_denied(self, batch: Batch, offer: Offer) -> bool:
+        account, usage = offer.account, offer.choice.usage
+        if not account.fits(usage):
+            return False
+        reach = max(account.source(slot, amount).height for slot, amount in usage.items())
+        offer = replace(
+            offer, choice=replace(offer.choice, reach=reach), standing=standing(account, usage)
+        )
+        return self._planner.backfill.denies_again(batch, offer)
+
+    def _might_preempt(
+        self, line: Line, batch: Batch, account: Account, needs: Iterable[Need]
+    ) -> bool:
+        gang, queue = batch.head, line.queue
+        bids = (Bid(gang, queue, account, {slot: n}, frozenset([slot])) for slot, n in needs)
+        if any(has_prospects(self._books, bid) for bid in bids):
+            return True
+        # Victims that are on their way out count as gone, which may give it a claim.
+        queues = (self._books.holdings[uid].admission.queue for uid in self._open.promises)
+        return any(self._books.tree.queues[each].root is account.root for each in queues)

@@ -1,0 +1,102 @@
+"""The line of one queue.
+
+Gangs that differ only in age and run time form a batch. If the oldest does not fit, neither do the
+rest, so only it is tried; the batch is then parked, with the reason, until something changes.
+"""
+
+import heapq
+from itertools import islice
+from operator import attrgetter
+from typing import NamedTuple
+
+from sortedcontainers import SortedKeyList
+
+from muster.core.gang import Gang
+from muster.core.grading import Need
+from muster.core.offers import Offer
+from muster.core.queues import Queue
+from muster.core.reasons import Reason
+
+
+class Shortage(NamedTuple):
+    """While its queue has none of these to spare, the batch waits for the same reason."""
+
+    needs: frozenset[Need]
+    reason: Reason
+
+
+class Batch:
+    def __init__(self, gang: Gang) -> None:
+        self.gangs = SortedKeyList[Gang, tuple[object, ...]](key=attrgetter("rank"))
+        self._timed = SortedKeyList[Gang, tuple[object, ...]](key=attrgetter("run_time", "rank"))
+        self.line: Line | None = None  # None while it cannot even get in line
+        self.reason: Reason | None = None
+        self.settled = False  # all its gangs have a passing reason from under the present setup
+        self.mixed = False  # and those behind the front may have an earlier one
+        self.shortage: Shortage | None = None  # as last met
+        self.denied: Offer | None = None  # the last, if reservations left no quota for it
+        self.add(gang)
+
+    @property
+    def head(self) -> Gang:
+        return self.gangs[0]
+
+    @property
+    def shortest(self) -> Gang | None:
+        return self._timed[0] if self._timed else None
+
+    def add(self, gang: Gang) -> None:
+        self.gangs.add(gang)
+        if gang.run_time is not None:
+            self._timed.add(gang)
+
+    def remove(self, gang: Gang) -> None:
+        self.gangs.remove(gang)
+        if gang.run_time is not None:
+            self._timed.remove(gang)
+
+
+class Line:
+    """The batches that wait for one queue, in the order of their heads."""
+
+    def __init__(self, queue: Queue) -> None:
+        self.queue = queue
+        self.blocked: tuple[Gang, Reason] | None = None  # a strict line's head, as last tried
+        self._untried = SortedKeyList[Batch, tuple[object, ...]](key=attrgetter("head.rank"))
+        self._parked: dict[Batch, None] = {}
+
+    def next_up(self) -> Batch | None:
+        return self._untried[0] if self._untried else None
+
+    def batches(self) -> list[Batch]:
+        return [*self._untried, *self._parked]
+
+    def length(self) -> int:
+        return sum(len(batch.gangs) for batch in self.batches())
+
+    def front(self, count: int) -> list[Gang]:
+        batches = (batch.gangs for batch in self.batches())
+        return list(islice(heapq.merge(*batches, key=attrgetter("rank")), count))
+
+    def add(self, batch: Batch, *, parked: bool = False) -> None:
+        if parked:
+            self._parked[batch] = None
+        else:
+            self._untried.add(batch)
+
+    def remove(self, batch: Batch) -> bool:
+        """Returns whether it was parked."""
+        if parked := batch in self._parked:
+            del self._parked[batch]
+        else:
+            self._untried.remove(batch)
+        return parked
+
+    def parked(self) -> list[Batch]:
+        return list(self._parked)
+
+    def unpark(self, *batches: Batch) -> None:
+        for batch in batches:
+            if batch in self._parked:
+                del self._parked[batch]
+                self._untried.add(batch)

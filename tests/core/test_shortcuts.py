@@ -1,0 +1,203 @@
+"""Each shortcut that keeps an event cheap, against working the answer out afresh."""
+
+import math
+import random
+from collections import Counter
+
+import pytest
+from msgspec.structs import replace
+
+from muster.core import forecast, preemption
+from muster.core.amounts import ONE, Amounts
+from muster.core.bargaining import make_offer
+from muster.core.constraints import HOSTNAME, NODE_NAME
+from muster.core.foregone import Foregone
+from muster.core.gang import Gang
+from muster.core.offers import is_viable
+from muster.core.plan import future, planner
+from muster.core.plan.register import MOST_ON_A_NODE
+from muster.core.precedents import Precedents
+from muster.core.queues import FairSharing, LocalQueue, Preemption, Stop, Timing, Victims
+from muster.core.record import Record
+from muster.core.rehearsal import Rehearsal
+from muster.core.scheduler import Scheduler
+from muster.core.site import Node, Occupant
+from muster.core.site.census import Census
+from tests.core import test_quota_properties as quotas
+from tests.core.scenes import Cluster, Scene, queue, role, setup
+
+SEEDS = range(8)
+SHAPES = [(1, 1), (1, 1), (2, 1), (4, 1), (8, 1), (8, 2)]
+
+
+def busy_cluster(seed):
+    """Yields the scheduler at rest after each end, with two cohorts that both have a backlog."""
+    chance, scheduler = random.Random(seed), Scheduler()
+    policy = Preemption(Victims.LOWER_PRIORITY, Victims.ANY) if seed % 4 == 2 else Preemption()
+    parts = [
+        queue(f"q{n}", 12, f"c{n // 3}", preemption=policy, timing=Timing(300)) for n in range(6)
+    ]
+    scheduler.configure(setup(*parts, fair_sharing=tuple(FairSharing) if seed % 4 == 3 else ()))
+    for name in map(str, range(9)):
+        room = Amounts(gpu=8, pods=110) * ONE
+        scheduler.books.site.set_node(name, Node({NODE_NAME: name, HOSTNAME: name}, room))
+    rehearsal = Rehearsal(scheduler, 0, lambda gang: (gang.run_time or 3000) * chance.random())
+    for n in range(140):
+        placed = (f"q{chance.randrange(6)}", (role(*chance.choice(SHAPES)),), int(n % 9 == 0))
+        limit = chance.choice([None, *[chance.randint(600, 6000)] * 5])
+        gang = Gang(str(n), "ns", str(n), *placed, rehearsal.now, n, job=str(n), run_time=limit)
+        scheduler.observe(Record(gang))
+        if n >= 80:
+            list(rehearsal.run_to(rehearsal.now))
+            list(rehearsal.run_to(min(rehearsal.next_end(), rehearsal.now + 600)))
+            yield scheduler
+
+
+def test_a_batch_that_is_not_asked_would_have_got_nothing(monkeypatch):
+    reason, skipped = Foregone.reason, Counter()
+
+    def checked(foregone, line, batch):
+        if told := reason(foregone, line, batch):
+            skipped[told.wait] += 1
+            offer = make_offer(foregone._books, line.queue, batch.head, ())
+            assert not (is_viable(offer) and foregone._planner.backfill.allowed(batch, offer))
+        return told
+
+    monkeypatch.setattr(Foregone, "reason", checked)
+    for seed in SEEDS:
+        list(busy_cluster(seed))
+    for seed in range(60):
+        list(quotas.play(seed, edits=True))
+    assert len(skipped) == 2
+    assert min(skipped.values()) > 100
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_batch_is_left_parked_once_the_reservations_are_gone(seed):
+    *_, scheduler = busy_cluster(seed)
+    register, now = scheduler.planner.register, scheduler.books.now
+    for reservation in list(register.by_queue.values()):
+        scheduler.forget(reservation.gang.uid)
+    scheduler.planner.consider = lambda *_: False
+    list(Rehearsal(scheduler, now, lambda gang: None).run_to(now))
+    for line in scheduler.room.lines.values():
+        for batch in line.parked():
+            assert not is_viable(make_offer(scheduler.books, line.queue.meek(), batch.head, ()))
+
+
+def test_a_precedent_is_what_the_search_would_find(monkeypatch):
+    follow, followed = Precedents.follow, []
+
+    def checked(precedents, case, ask, search):
+        followed.append(follow(precedents, case, ask, search))
+        assert followed[-1] == search(ask)
+        return followed[-1]
+
+    monkeypatch.setattr(Precedents, "follow", checked)
+    for seed in range(30):
+        list(quotas.play(seed, edits=True))
+    assert len({id(each) for each in followed}) < len(followed) - 1000
+
+
+def test_a_bid_without_prospects_would_find_no_victims(monkeypatch):
+    has_prospects, hopeless = preemption.has_prospects, []
+
+    def checked(books, bid):
+        if not (verdict := has_prospects(books, bid)) and not bid.is_met():
+            hopeless.append(bid)
+            with monkeypatch.context() as patch:
+                patch.setattr(preemption.trial, "may_outrank", lambda *given: given[-1].value > 1)
+                assert not preemption._attempt(preemption.Trial(books, bid, (), False))
+        return verdict
+
+    monkeypatch.setattr(preemption, "has_prospects", checked)
+    for seed in range(40):
+        list(quotas.play(seed, edits=False))
+    assert len(hopeless) > 100
+
+
+def test_a_plan_is_no_later_than_lifting_every_gang_in_turn_would_make_it(monkeypatch):
+    earliest, compared = planner.earliest, []
+
+    def checked(books, queue, gang, overbooked, before):
+        if before == math.inf:
+            quick = earliest(books, queue, gang, lambda node: False, before)
+            with future._Future(books, future.in_order(books, books.holdings.values())) as every:
+                slow = every.first_room(queue, gang, 0, before)
+            compared.append(quick.at <= slow.at)
+        return earliest(books, queue, gang, overbooked, before)
+
+    monkeypatch.setattr(planner, "earliest", checked)
+    for seed in SEEDS:
+        list(busy_cluster(seed))
+    assert (all(compared), len(compared) > 100) == (True, True)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_an_edit_of_one_queue_leaves_the_books_as_a_fresh_start_would(seed):
+    *_, scene = quotas.play(seed, edits=False)
+    chance, before = random.Random(seed), quotas.come_to_rest(scene).setup
+    name, other = f"q{chance.randrange(4)}", setup(*quotas.random_parts(chance))
+    local = LocalQueue(f"q{chance.randrange(4)}", chance.choice([Stop.NO, Stop.HOLD]))
+    edits = [
+        replace(before, queues=before.queues | {name: other.queues[name]}),
+        replace(before, local_queues=before.local_queues | {("ns", name): local}),
+    ]
+    scene.configure(edits[seed // 2 % 2])
+    edited = quotas.come_to_rest(scene).scheduler
+    fresh = Scheduler()
+    fresh.configure(scene.setup)
+    for record in scene.records.values():
+        fresh.observe(record)
+    assert in_use(fresh) == in_use(edited)
+    assert fresh.decide(scene.now) == []
+
+
+def in_use(scheduler):
+    accounts = [*scheduler.books.tree.queues.values(), *scheduler.books.tree.cohorts.values()]
+    return {(each.name, slot): n for each in accounts for slot, n in each.used.items() if n}
+
+
+def test_an_edit_leaves_other_trees_reservations_alone():
+    scene = Scene(queue("q", 1), queue("other", 1)).submit("a", "q", 1).submit("b", "q", 1)
+    scene.now = 700
+    reservation = scene.settle().scheduler.planner.register.of("b")
+    scene.configure(setup(queue("q", 1), queue("other", 2)))
+    assert scene.scheduler.planner.register.of("b") is reservation is not None
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_census_that_is_kept_up_equals_a_new_one(seed):
+    chance, scene = random.Random(seed), Cluster()
+    pod = Occupant("ns", role(1).requests, node_labels={"pool": "a"})
+    kept, fresh = scene.site.floor.census(pod), Census(pod.accepts)
+    for _ in range(60):
+        name, pool = f"n{chance.randrange(9)}", {"pool": chance.choice("ab")}
+        scene.node(name, chance.choice([4, 8]), pool, usable=chance.random() < 0.7)
+        scene.site.set_node(f"n{chance.randrange(40)}", None)
+    for name, berth in scene.site.floor.berths.items():
+        fresh.update(name, berth.node)
+    assert (kept.matching, dict(kept.sizes)) == (fresh.matching, dict(fresh.sizes))
+
+
+@pytest.mark.parametrize("nodes", [1, 3])
+def test_many_trees_count_on_one_node_only_if_there_is_no_other(nodes):
+    names = [f"q{n}" for n in range(3 * MOST_ON_A_NODE)]
+    scene = Cluster(*[8] * nodes, parts=[queue(name, 99) for name in ("q", *names)])
+    for n in range(nodes):
+        scene.submit(f"running{n}", 8, run_time=3600 + n)
+    for name in names:
+        Scene.enqueue(scene, name, name, 8, job=name)
+    scene.now = 700
+    reservations = scene.settle().scheduler.planner.register.by_queue.values()
+    booked = Counter(node for each in reservations for node in each.admission.nodes)
+    assert list(booked.values()) == [len(names) // nodes] * nodes
+
+
+def test_a_forecast_looks_less_deep_where_many_queues_are_long(monkeypatch):
+    monkeypatch.setattr(forecast, "MOST_WAITING", 7)
+    scene = Scene(*(queue(name, 1) for name in "abc"))
+    for n, name in enumerate("aaaaabbbbbc"):
+        scene.enqueue(f"job{n}", name, 1)
+    waiting = forecast.Snapshot.of(scene.scheduler, 0).waiting
+    assert Counter(gang.local_queue for gang in waiting) == {"a": 3, "b": 3, "c": 1}
