@@ -1,0 +1,1 @@
+"""How long the core takes to decide, on a large cluster with a long backlog."""

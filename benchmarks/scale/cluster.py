@@ -1,0 +1,134 @@
+"""A made-up cluster around the real scheduler, and the things that happen to it."""
+
+import itertools
+import random
+from collections import Counter
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from muster.core.amounts import ONE, Amounts, Slot
+from muster.core.constraints import HOSTNAME, NODE_NAME
+from muster.core.gang import Gang, Role
+from muster.core.queues import (
+    Flavor,
+    LocalQueue,
+    Preemption,
+    Queue,
+    Quota,
+    ResourceGroup,
+    Setup,
+    Victims,
+)
+from muster.core.record import Record
+from muster.core.rehearsal import Rehearsal, Turn
+from muster.core.scheduler import Scheduler
+from muster.core.site import Node, Occupant
+
+GPU = "nvidia.com/gpu"
+NODE = Amounts({GPU: 8, "cpu": 96, "memory": 2**40, "pods": 110}) * ONE
+SHAPES = [(1, 1)] * 6 + [(1, 2), (1, 4), (1, 8), (2, 8)]  # pods, and the GPUs of each
+URGENT = 0.1  # of the jobs, where queues preempt
+HOUR = 3600
+
+
+class Scenario(Struct, frozen=True):
+    """The queues' quotas add up to the nodes, and so many of them share each cohort."""
+
+    nodes: int
+    queues: int
+    cohort_size: int
+    waiting: int
+    limits: bool = True  # every job states a time limit
+    preempting: bool = False
+
+    def setup(self) -> Setup:
+        resources, names = (GPU, "cpu", "memory"), [f"queue-{n}" for n in range(self.queues)]
+        quotas = {Slot("any", r): Quota(NODE[r] * self.nodes // self.queues) for r in resources}
+        policy = Preemption(Victims.LOWER_PRIORITY, Victims.ANY)
+        queue = Queue("", "", quotas, groups=(ResourceGroup(resources, ("any",)),))
+        queue = replace(queue, preemption=policy) if self.preempting else queue
+        return Setup(
+            {"any": Flavor("any")},
+            queues={
+                name: replace(queue, name=name, parent=f"cohort-{n // self.cohort_size}")
+                for n, name in enumerate(names)
+            },
+            local_queues={("", name): LocalQueue(name) for name in names},
+        )
+
+
+class Cluster:
+    def __init__(self, scenario: Scenario) -> None:
+        self.scheduler = Scheduler()
+        self.rehearsal = Rehearsal(self.scheduler, 0, self._lasts)
+        self.turns = Counter[Turn]()
+        self.unbound: list[Gang] = []  # those that have started, and have no pods yet
+        self.chance = random.Random(0)
+        self._scenario = scenario
+        self._site = self.scheduler.books.site
+        self._serial = itertools.count()
+        self._uids: list[str] = []
+        self.scheduler.configure(scenario.setup())
+        for n in range(scenario.nodes):
+            self.set_node(n, usable=True)
+
+    def settle(self, until: float | None = None) -> None:
+        """The controller decides after every change, whether the scheduler asks for it or not."""
+        rehearsal = self.rehearsal
+        first = () if until else rehearsal.decide()
+        for turn, holding in itertools.chain(first, rehearsal.run_to(until or rehearsal.now)):
+            self.turns[turn] += 1
+            if turn is Turn.STARTED:
+                self.unbound.append(holding.gang)
+        self.scheduler.take_reworded()
+
+    def new_gang(self) -> Gang:
+        chance, scenario, serial = self.chance, self._scenario, next(self._serial)
+        uid, queue = f"job-{serial}", f"queue-{chance.randrange(scenario.queues)}"
+        priority = int(scenario.preempting and chance.random() < URGENT)
+        limit = chance.randint(HOUR, 24 * HOUR) if scenario.limits else None
+        placed = (queue, (role(*chance.choice(SHAPES)),), priority, self.rehearsal.now, serial)
+        self._uids.append(uid)
+        return Gang(uid, "lab", uid, *placed, job=uid, run_time=limit)
+
+    def enqueue(self, gang: Gang) -> None:
+        self.scheduler.observe(Record(gang))
+
+    def any_waiting(self) -> str:
+        while (uid := self.chance.choice(self._uids)) not in self.scheduler.room.gangs:
+            pass
+        return uid
+
+    def take_pods(self) -> list[tuple[str, Occupant]]:
+        """One for each seat of the gangs that have started, by UID."""
+        gangs, self.unbound = {gang.uid: gang for gang in self.unbound}.values(), []
+        return [
+            (
+                f"pod-{next(self._serial)}",
+                Occupant("lab", each.requests, node, job=gang.job, role=each.name),
+            )
+            for gang in gangs
+            for each in gang.roles
+            for node in Counter(self._site.vacancies(gang).get(each.name)).elements()
+        ]
+
+    def set_node(self, number: int, usable: bool) -> None:
+        name = f"node-{number}"
+        self._site.set_node(name, Node({NODE_NAME: name, HOSTNAME: name}, NODE, usable=usable))
+
+    def edit_queue(self, number: int) -> Setup:
+        """The setup, with one more GPU for one queue."""
+        setup, slot = self.scheduler.books.setup, Slot("any", GPU)
+        queue = setup.queues[f"queue-{number}"]
+        quotas = {**queue.quotas, slot: Quota(queue.quotas[slot].nominal + ONE)}
+        return replace(setup, queues={**setup.queues, queue.name: replace(queue, quotas=quotas)})
+
+    def _lasts(self, gang: Gang) -> float:
+        """The first gangs stand for ones that began earlier, so some are about to end."""
+        part = self.chance.uniform(0.1, 1) * (1 if self.rehearsal.now else self.chance.random())
+        return (gang.run_time or 12 * HOUR) * part
+
+
+def role(pods: int, gpus: int) -> Role:
+    return Role("main", pods, Amounts({GPU: gpus, "cpu": 8 * gpus, "memory": gpus << 36}) * ONE)
