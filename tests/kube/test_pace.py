@@ -24,19 +24,30 @@ async def turns():
 
 
 @pytest.mark.parametrize(
-    ("writes", "busy_for", "during", "after"),
-    [(CROWD - 1, HOUR, 0, 0), (CROWD, HOUR, 1, 1), (CROWD, 0, 1, 0)],
+    ("writes", "took", "since", "pauses", "busy"),
+    [
+        (0, 0.01, 0, False, False),
+        (1, 0.01, 0.04, True, False),
+        (1, 0.01, 0.06, False, False),
+        (1, 0.1, 0.4, True, False),
+        (1, HOUR, 2, False, False),
+        (CROWD, 0.01, 0.9, True, True),
+        (CROWD, 0.01, 2, False, False),
+    ],
 )
-async def test_only_a_crowd_of_urgent_writes_makes_others_pause(
-    monkeypatch, writes, busy_for, during, after
+def test_others_pause_for_longer_after_slow_or_many_urgent_writes(
+    monkeypatch, writes, took, since, pauses, busy
 ):
-    monkeypatch.setattr("muster.kube.pace.BUSY_FOR", busy_for)
-    pace = Pace()
+    pace, now = Pace(), 0
+    monkeypatch.setattr("muster.kube.pace._now", lambda: now)
     with contextlib.ExitStack() as stack:
         for _ in range(writes):
             stack.enter_context(pace.urgently())
-        assert pace.pause_after(0.01) == during * 0.01 * IDLE_PER_WRITE
-    assert pace.pause_after(HOUR) == after * LONGEST_PAUSE
+        now += took
+        assert pace.pause_after(HOUR) == (LONGEST_PAUSE if writes else 0)
+    now += since
+    assert pace.pause_after(0.01) == (0.01 * IDLE_PER_WRITE if pauses else 0)
+    assert pace.busy() is busy
 
 
 @pytest.mark.parametrize(("pause", "expected"), [(HOUR, "aa"), (0.001, "aab")])

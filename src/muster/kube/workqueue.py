@@ -3,7 +3,7 @@
 A key is never dropped, and never worked on twice at once. Adding it while it waits changes nothing.
 Adding it while it is being worked on makes it run again afterwards, since the worker may have read
 the state before the change. Chores, such as refreshing a status, run only when no other work waits,
-and with a pause after each while its `Pace` is busy.
+and with the pause after each that its `Pace` asks for.
 """
 
 import asyncio
