@@ -23,8 +23,8 @@ def main() -> None:
     sizes = {"nodes": 5000, "queues": 1000, "cohort-size": 10, "waiting": 100_000}
     for name, default in sizes.items():
         parser.add_argument(f"--{name}", type=int, default=default)
-    parser.add_argument("--ends", type=int, default=1000, help="jobs whose end is timed")
-    parser.add_argument("--warm-up", type=int, default=1000, help="jobs that end before those")
+    parser.add_argument("--ends", type=int, default=500, help="jobs whose end is timed")
+    parser.add_argument("--warm-up", type=int, default=500, help="jobs that end before those")
     parser.add_argument("--case", action="append", choices=[*CASES, "gangs"])
     given = parser.parse_args()
     whole = Scenario(given.nodes, given.queues, given.cohort_size, given.waiting)

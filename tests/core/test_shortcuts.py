@@ -85,6 +85,20 @@ def test_no_batch_is_left_parked_once_the_reservations_are_gone(seed):
             assert not is_viable(make_offer(scheduler.books, line.queue.meek(), batch.head, ()))
 
 
+@pytest.mark.parametrize("most_in_a_tree", [1, 16])
+def test_a_line_that_is_settled_would_get_no_new_plan(monkeypatch, most_in_a_tree):
+    monkeypatch.setattr(planner, "MOST_IN_A_TREE", most_in_a_tree)
+    settled = 0
+    for scheduler in (each for seed in SEEDS[:2] for each in busy_cluster(seed)):
+        for line in scheduler.room.lines.values():
+            for batch in line.parked():
+                if scheduler.planner.is_settled(line, batch.head):
+                    settled, due = settled + 1, scheduler.due_at()
+                    assert not scheduler.planner.consider(line, batch.head)
+                    assert scheduler.due_at() == due
+    assert settled > 100
+
+
 def test_a_precedent_is_what_the_search_would_find(monkeypatch):
     follow, followed = Precedents.follow, []
 

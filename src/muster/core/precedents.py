@@ -7,7 +7,7 @@ Its past runs thus form a tree, and walking down that costs only the questions.
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeVar, cast
 
-MOST_PRECEDENTS = 256
+MOST_PRECEDENTS = 128
 
 Question = TypeVar("Question", bound=Hashable)
 Answer = TypeVar("Answer", bound=Hashable)

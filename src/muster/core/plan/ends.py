@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
 from muster.core.amounts import Amounts
 from muster.core.books import Books, Holding, Tenure
@@ -26,7 +26,12 @@ def in_tree(books: Books, account: Account) -> list[Holding]:
 
 
 def around(
-    books: Books, account: Account, gang: Gang, at: float, relatives: Iterable[Ending]
+    books: Books,
+    account: Account,
+    gang: Gang,
+    at: float,
+    before: float,
+    relatives: Iterable[Ending],
 ) -> Iterator[Ending]:
     """What may give nodes to a gang that has its quota at that time, with its `relatives` to come.
 
@@ -47,7 +52,8 @@ def around(
 
     sooner = ((at, uid, each) for end, uid, each in strangers(books.due_by(at)) if end <= at)
     later = heapq.merge(relatives, strangers(books.due_after(at)))
-    return _that_make_room(books, gang, chain(sooner, later), is_stranger)
+    in_time = takewhile(lambda ending: ending[0] < before, chain(sooner, later))
+    return _that_make_room(books, gang, in_time, is_stranger)
 
 
 def _that_make_room(

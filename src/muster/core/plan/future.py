@@ -32,7 +32,7 @@ def earliest(
     if fewest is None or (at := relatives[fewest - 1][0] if fewest else books.now) >= before:
         return None
     # That is when its queue has the quota. Only nodes and ResourceQuotas are left to wait for.
-    rest = around(books, account, gang, at, relatives[fewest:])
+    rest = around(books, account, gang, at, before, relatives[fewest:])
     with books.site.floor.closing(overbooked), _Future(books, relatives[:fewest], rest) as future:
         found = future.first_room(queue, gang, fewest, before)
     if found or before < math.inf:
@@ -111,10 +111,10 @@ class _Future:
                 self._offers[count] = offer
             return count in self._offers
 
-        # Galloping, since the answer is mostly near and each step lifts gangs off the books.
+        # The steps grow slowly: the answer is mostly near, and gangs are costly to find and lift.
         low = high = at_least
         while not fits_after(high):
-            further = 2 * high - at_least + 1
+            further = high + 1 + (high - at_least) // 3
             self._ends += islice(self._more, max(further - len(self._ends), 0))
             if high == len(self._ends) or self._ends[high][0] >= before:
                 return None

@@ -21,6 +21,7 @@ from muster.core.waiting import WaitingRoom
 REPLAN_AFTER = 30.0  # even if a gang of its queue or on its nodes has ended early
 REPLAN_FOR_OTHERS_AFTER = 600.0  # or another in its tree
 REPLAN_ANYWAY_AFTER = 3600.0  # since nodes and other people's pods come and go too
+REPLAN_APART = 0.25  # the others of a tree take turns, so that no admission waits for them all
 RETRY_AFTER = 300.0  # for a gang that no end of running gangs would make room for
 MOST_TRIES = 4  # gangs of one line that are planned for in one go
 MOST_IN_A_TREE = 16  # each holds back the others' borrowers; further queues take turns
@@ -75,11 +76,13 @@ class Planner:
     def freed(self, holding: Holding) -> None:
         """Only a gang that was expected to outlast a reservation can bring it forward."""
         end, admission = end_of(self._books, holding), holding.admission
-        for each in self.register.near(holding.gang, admission):
+        for place, each in enumerate(self.register.near(holding.gang, admission), 1):
             if end.at >= each.at:
                 queue = each.admission.queue
                 close = queue == admission.queue or admission.nodes & each.admission.nodes
                 due = self._planned[queue] + (REPLAN_AFTER if close else REPLAN_FOR_OTHERS_AFTER)
+                if not close:
+                    due = max(due, self._books.now + place * REPLAN_APART)
                 self._stale[queue] = min(self._stale[queue], due)
                 self.alarm(queue, due)
 
@@ -95,7 +98,11 @@ class Planner:
         queue, known = line.queue.name, self.register.by_queue.get(line.queue.name)
         stays = known and not known.yields_to(blocked, line.queue)
         due = self._stale[queue] if stays else self._ripe_at(line, blocked)
-        return self._books.now < due and self._alarms.get(queue, math.inf) <= due
+        alarm = self._alarms.get(queue, math.inf)
+        if self._books.now < due:
+            return alarm <= due
+        taken = self.register.in_tree(self._books.tree.queues[queue])
+        return not known and len(taken) >= MOST_IN_A_TREE and alarm < self._turns.get(queue, 0)
 
     def consider(self, line: Line, blocked: Gang) -> bool:
         """A gang cannot start, so its line may need a plan. Returns whether it has been made."""
