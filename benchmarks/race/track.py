@@ -17,13 +17,13 @@ import yaml
 from benchmarks.contenders import Command, Contender
 from benchmarks.race import meter
 from benchmarks.race.meter import Meter, Unfinished
+from benchmarks.race.plane import control_plane
 from muster.controller.fanout import each
 from muster.kube import kubeconfig
 from muster.kube.cache import Envelope
 from muster.kube.client import Client, Page
 from muster.kube.errors import api_error
 from muster.kube.resource import Json, Resource
-from muster.local import binaries
 from muster.local.child import Child
 from muster.local.control_plane import Component, ControlPlane
 from muster.local.layout import write_private
@@ -123,18 +123,9 @@ async def fresh(contender: Contender, extras: Collection[Component]) -> AsyncIte
     with tempfile.TemporaryDirectory(prefix="race-") as name:
         folder, token = Path(name), secrets.token_hex()
         write_private(folder / "tokens.csv", f"{token},{meter.USER},1,system:masters\n")
-        server = [
-            *meter.audit_flags(folder),
-            f"--token-auth-file={folder / 'tokens.csv'}",
-            "--disable-admission-plugins=TaintNodesByCondition",  # the nodes have no kubelets
-        ]
-        flags = {
-            Component.API_SERVER: server,
-            Component.CONTROLLER_MANAGER: ["--controllers=-node-lifecycle-controller"],
-        }
-        storage = (Component.ETCD, Component.API_SERVER)
+        server = [*meter.audit_flags(folder), f"--token-auth-file={folder / 'tokens.csv'}"]
         async with (
-            ControlPlane(folder, binaries.ensure(), components=storage, flags=flags) as plane,
+            control_plane(folder, server) as plane,
             Client(kubeconfig.load([plane.kubeconfig]), timeout=120) as client,
         ):
             commands = await contender.prepare(client, folder, {})
