@@ -14,7 +14,7 @@ from muster.controller.install import install_crds
 from muster.kube import certificates
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
-from muster.kube.resource import CRDS, NAMESPACES, SECRETS, Json, Resource
+from muster.kube.resource import CRDS, NAMESPACES, SECRETS, Json, Key, Resource
 from muster.local.child import LOOPBACK, Port
 
 Command = list[str]
@@ -34,17 +34,13 @@ class Muster:
     name = "muster"
 
     async def prepare(self, client: Client, folder: Path, settings: Json) -> list[Command]:
-        await install_crds(client)
+        await install_musters_crds(client)
         flags = ["--no-leader-elect", "--no-webhook", _config(folder, settings)]
         return [[sys.executable, "-m", "muster", "controller", *flags]]
 
 
 class Kueue:
-    """It insists on serving its webhooks, certificate and all.
-
-    Its CRDs lose their older version, which spares the API server the second cache that muster's
-    two versions cost it.
-    """
+    """It insists on serving its webhooks, certificate and all."""
 
     name = "kueue"
 
@@ -81,7 +77,7 @@ class Kueue:
     def _with_one_version(self, definition: Json) -> Json:
         """Kueue wants a conversion webhook to patch. With one version it is never called."""
         spec = definition["spec"]
-        spec["versions"] = [version for version in spec["versions"] if version["storage"]]
+        spec["versions"] = _stored_version(definition)
         webhook = {
             "clientConfig": {"url": f"https://{self._port}/convert"},
             "conversionReviewVersions": ["v1"],
@@ -102,6 +98,17 @@ class Volcano:
         await _define(client, _definitions(self._crds))
         flags = ["--kube-api-qps=100000", "--kube-api-burst=100000", "--leader-elect=false"]
         return [[str(program), *flags] for program in self._programs]
+
+
+async def install_musters_crds(client: Client) -> None:
+    """With one version, as Kueue has here: each one costs the API server a cache to keep up."""
+    for name in await install_crds(client):
+        versions = _stored_version(await client.get(CRDS, Key("", name), dict))
+        await client.patch(CRDS, Key("", name), {"spec": {"versions": versions}})
+
+
+def _stored_version(definition: Json) -> list[Json]:
+    return [version for version in definition["spec"]["versions"] if version["storage"]]
 
 
 def _config(folder: Path, settings: Json) -> str:

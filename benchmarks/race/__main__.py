@@ -1,7 +1,7 @@
 """Race muster against a peer. Exits with 1 if a target is missed or an audit fails.
 
 Each contender has a fresh control plane in each round. None has a webhook, a Lease or a client
-throttle, and muster plans nodes as it does by default.
+throttle. All serve Kueue's API as v1beta2 alone, and muster plans nodes as it does by default.
 
 cases:
   burst    1,000 suspended Jobs in 10 queues, from 32 submitters: first create to last unsuspend

@@ -13,12 +13,11 @@ from typing import Any
 
 import msgspec
 
-from benchmarks.contenders import Command
+from benchmarks.contenders import Command, install_musters_crds
 from benchmarks.race import scenery
 from benchmarks.race.scenery import FLAVOR, JOBS, KUEUE, QUEUE_LABEL, VOLCANO_JOBS, WORKLOADS
 from benchmarks.race.track import FLOOR, NAMESPACE, changes
 from muster.controller.fanout import AT_ONCE, each
-from muster.controller.install import install_crds
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.resource import NODES, PODS, Json, Key, Resource
@@ -28,7 +27,7 @@ class Floor:
     name = FLOOR
 
     async def prepare(self, client: Client, folder: Path, settings: Json) -> list[Command]:
-        await install_crds(client)
+        await install_musters_crds(client)
         return [[sys.executable, "-m", __name__]]
 
 
