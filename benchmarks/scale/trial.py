@@ -56,7 +56,8 @@ class Trial:
         cluster, scheduler = self.cluster, self.cluster.scheduler
         for n in range(ends):
             self._next_end()
-            for _ in range(min(self.scenario.waiting - len(scheduler.room.gangs), 3)):
+            missing = self.scenario.waiting - len(scheduler.room.gangs)
+            for _ in range(min(max(missing, 1), 3)):
                 gang = cluster.new_gang()
                 with self._event("a job arrives"):
                     cluster.enqueue(gang)
