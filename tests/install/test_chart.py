@@ -37,7 +37,7 @@ EVERYTHING = {
 def dry_run(tmp_path, capsys):
     async def printed(values):
         (path := tmp_path / "values.yaml").write_text(json.dumps(values))
-        options = {"crds_only": False, "dry_run": True}
+        options = {"crds_only": False, "dry_run": True, "take_over": False, "leave": ()}
         await install.install(Target("123"), None, path, "0s", **options)
         return capsys.readouterr().out
 
