@@ -51,10 +51,15 @@ class Events:
         if event == latest and now < said_at + REPEAT_AFTER:
             return
         self._latest[subject.uid] = (event, now)
-        if len(self._latest) > REMEMBERED:
-            self._latest.popitem(last=False)
+        self._latest.move_to_end(subject.uid)
+        self._forget(before=now - REPEAT_AFTER)
         self._unsent.append((event, now))
         self._stirred.set()
+
+    def _forget(self, before: float) -> None:
+        """What would be said again anyway need not be remembered."""
+        while len(self._latest) > REMEMBERED or next(iter(self._latest.values()))[1] < before:
+            self._latest.popitem(last=False)
 
     async def run(self) -> NoReturn:
         clock = asyncio.get_running_loop().time
