@@ -115,7 +115,11 @@ async def test_fields_that_are_not_acted_on_are_named(muster, kubectl):
         found, "FieldsIgnored"
     )
     assert found["spec"]["admissionScope"] == scope
-    assert "elastic-job" in (await kubectl.event("FieldsIgnored", "train"))["message"]
+    said = (await kubectl.event("FieldsIgnored", "train"))["message"]
+    assert "elastic-job" in said
+    assert (
+        dig(await kubectl.workload("train"), "metadata.annotations.muster/ignored-fields") == said
+    )
 
 
 async def test_a_job_that_needs_topology_or_is_gated_is_not_admitted(muster, kubectl, puppets):

@@ -16,6 +16,7 @@ from muster.formats.kueue.workload import PodSet, PriorityClassRef, Workload, Wo
 from muster.formats.objects import BadField, Json, Meta, seconds
 from muster.formats.patches import Patch, conditional
 from muster.formats.pod import Template
+from muster.formats.unknown import warning
 
 # When the job was created, then its resourceVersion, which orders jobs within that second.
 SUBMITTED = "muster/submitted"
@@ -25,6 +26,8 @@ INVALID = "muster/invalid"
 CLASS_VALUE = "muster/class-value"
 # "false" if no other job may take its room.
 PREEMPTABLE = "muster/preemptable"
+# What muster did not act on in the job as submitted. The Event that says so can be lost.
+IGNORED = "muster/ignored-fields"
 _LABEL_VALUE = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
 _TERMS = (INVALID, CLASS_VALUE, PREEMPTABLE, names.GATED_BY, timing.ESTIMATE)
 
@@ -74,6 +77,9 @@ def _priority_class(
 def create(job: JobObject, context: Context) -> Json:
     meta, workload = job.metadata, wanted(job, context)
     submitted = f"{seconds(meta.creation_timestamp):.0f}/{meta.resource_version}"
+    notes = {SUBMITTED: submitted}
+    if ignored := ignored_fields(job):
+        notes[IGNORED] = warning(ignored)
     return {
         "apiVersion": Workload.API_VERSION,
         "kind": Workload.KIND,
@@ -81,7 +87,7 @@ def create(job: JobObject, context: Context) -> Json:
             names.workload_name(job),
             meta.namespace,
             labels={names.JOB_UID: meta.uid},
-            annotations={**workload.metadata.annotations, SUBMITTED: submitted},
+            annotations=workload.metadata.annotations | notes,
             # It does not block the job's deletion, which must work while muster is down.
             owner_references=(msgspec.structs.replace(job.reference(), controller=True),),
             finalizers=(names.FINALIZER,),
