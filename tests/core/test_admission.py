@@ -71,6 +71,8 @@ def test_a_strict_head_keeps_borrowers_off_the_quota_that_it_is_waiting_for():
     scene = Scene(queue("strict", 4, "c", strict=True), queue("other", 0, "c"))
     scene.submit("first", "other", 2).submit("head", "strict", 4).submit("second", "other", 2)
     assert scene.running == {"first"}
+    assert "kept for the first job of ClusterQueue strict" in scene.reason("second").text
+    assert "kept" not in scene.submit("third", "other", 3).reason("third").text
     assert scene.finish("head").running == {"first", "second"}
 
 

@@ -174,6 +174,11 @@ def min_run_time(reason: Reason) -> Reason:
     return Reason(Wait.MIN_RUN_TIME, f"{reason.text}; {text}")
 
 
+def withheld(reason: Reason, queue: str) -> Reason:
+    text = f"what is free is kept for the first job of {title(queue)}, which lets none pass it"
+    return Reason(reason.wait, f"{reason.text}; {text}")
+
+
 def preempting() -> Reason:
     return Reason(Wait.PREEMPTING, "waiting for the jobs that it preempted to stop")
 

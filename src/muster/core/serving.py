@@ -122,6 +122,8 @@ class Serving:
             self._planner.alarm(line.queue.name, reprieve)
             reason = reasons.min_run_time(reason) if reason.wait.passing else reason
         self._charge_withheld(-1)
+        if reason.wait is Wait.QUOTA and (keeper := self._withholder(line, gang)):
+            reason = reasons.withheld(reason, keeper.name)
         if not reason.wait.is_for_room and self._planner.confirm(line, gang):
             reason = reasons.nodes("those that are kept for it")
         self._room.park(line, gang, reason)
@@ -129,6 +131,15 @@ class Serving:
             self._fresh.clear()
         self._charge_withheld(+1)
         return reason
+
+    def _withholder(self, line: Line, gang: Gang) -> Account | None:
+        """A strict queue without which the gang would have its quota."""
+        root = self._books.tree.queues[line.queue.name].root
+        keeper = next((account for account, _ in self._withheld if account.root is root), None)
+        if keeper is None or isinstance(offer := self._offer(line.queue, gang), Reason):
+            return None
+        lacks_quota = offer.choice.reason and offer.choice.reason.wait is Wait.QUOTA
+        return None if lacks_quota else keeper
 
     def _charge_withheld(self, sign: int) -> None:
         for account, usage in self._withheld:
