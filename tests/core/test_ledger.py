@@ -21,6 +21,8 @@ ADMITTED = replace(WAITING, admission=ADMISSION, admitted_at=NOW - 10)
 READY = replace(ADMITTED, readiness=Readiness.READY)
 EVICTED = replace(ADMITTED, evicted=Cause.PRIORITY, evicted_at=NOW - 1)
 REFUSED = replace(EVICTED, evicted=Cause.REFUSED)
+ELASTIC = replace(READY, gang=replace(READY.gang, flexible=True))
+SMALLER = Admission("q", (Assignment("main", 2, {}, Amounts()),))
 STILL, RUNNING, STOPPING, STOPPED = (Job(motion, {"main": 4}) for motion in Motion)
 HEALTHY = replace(RUNNING, ready=True)
 DONE = replace(RUNNING, outcome=Outcome.SUCCEEDED)
@@ -106,6 +108,14 @@ CASES = {
         seen(replace(REFUSED, withdrawals=1, admission=replace(ADMISSION, preempted=True)), STILL),
         steps.Release(9, 1, NOW + 10, 2),
     ),
+    "refused for ten minutes": (
+        seen(replace(REFUSED, withdrawals=15), STILL),
+        steps.Release(9, 0, NOW + 60, 16),
+    ),
+    "refused for longer": (
+        seen(replace(REFUSED, withdrawals=16), STILL),
+        steps.Release(9, 1, NOW + 10, 17),
+    ),
     "refused once too often": (
         seen(
             replace(ADMITTED, withdrawals=1, timeouts=3, admitted_at=NOW - 60),
@@ -135,8 +145,24 @@ CASES = {
         steps.Remove(),
     ),
     "orphan with pods": (
-        seen(replace(READY, owner=Owner.ORPHANED), None, 1),
+        seen(replace(READY, owner=Owner.ORPHANED), None, 4),
         steps.Explain(reasons.orphaned()),
+    ),
+    "orphan with some of its pods": (
+        seen(replace(READY, owner=Owner.ORPHANED), None, 1),
+        steps.Resize({"main": 1}),
+    ),
+    "orphan with pods of no known role": (
+        seen(replace(READY, owner=Owner.ORPHANED), None, Census({"other": 1})),
+        steps.Explain(reasons.orphaned()),
+    ),
+    "made smaller, with its pods still there": (
+        seen(ELASTIC, HEALTHY, 4, grant=SMALLER),
+        steps.Rest(),
+    ),
+    "made smaller, with those pods gone": (
+        seen(ELASTIC, HEALTHY, 2, grant=SMALLER),
+        steps.Admit(SMALLER),
     ),
     "orphan without": (
         seen(replace(READY, owner=Owner.ORPHANED)),

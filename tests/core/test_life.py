@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from muster.core.gang import Cause
 from muster.core.life import moves, staffing
 from muster.core.life.rules import Action, Cleanup, Goal, Policy, Trigger
-from muster.core.life.state import Blame, Ending, Order, Phase, Seat, Stage
+from muster.core.life.state import Blame, Ending, Member, Order, Phase, Seat, Stage
 from tests.core.lives import BOSS, EVICTED, NO_IMAGE, REJECTED, Play, on, rules, running, worker
 
 WORKERS = {worker(rank) for rank in range(4)}
@@ -333,3 +333,19 @@ def test_a_big_gang_is_dealt_with_in_as_few_moves_as_a_small_one(trigger, delay)
         return sum(calls)
 
     assert 0 < moves_made(2000) == moves_made(20)
+
+
+@pytest.mark.parametrize(
+    ("odd", "paid", "ranks"),
+    [
+        ({}, 4, []),
+        ({}, 2, [2, 3]),
+        ({"node": ""}, 2, [3, 1]),
+        ({"misplaced": True}, 3, [1]),
+        ({"deleting": True}, 3, []),
+    ],
+)
+def test_which_pods_a_smaller_admission_has_no_seat_for(odd, paid, ranks):
+    pods = {seat: Member("pod", 1, Stage.RUNNING, node="n") for seat in WORKERS}
+    pods[worker(1)] = replace(pods[worker(1)], **odd)
+    assert staffing.unpaid(pods, {worker(0).role: paid}) == list(map(worker, ranks))

@@ -7,7 +7,7 @@ from muster.controller.bookkeeper import Bookkeeper
 from muster.controller.world import World, subject_of
 from muster.controller.writer import Writer
 from muster.core import steps
-from muster.core.record import Outcome, Owner, Record
+from muster.core.record import Owner, Record
 from muster.formats.jobs import JobObject
 from muster.formats.kueue import entry, names, status
 from muster.formats.kueue.workload import Workload
@@ -116,8 +116,14 @@ class Clerk:
 
     async def _has_unseen_pods(self, step: steps.Step, workload: Workload, record: Record) -> bool:
         """The pods' watch may lag, and only a job that has ended can vouch for having none."""
-        frees = isinstance(step, steps.Release) or step == steps.Finish(Outcome.ABANDONED)
+        frees = isinstance(step, steps.Release) or (
+            record.owner.gone and isinstance(step, steps.Finish | steps.Resize)
+        )
         if not (frees and record.charged) or record.owner is Owner.NONE:
             return False
+        known = self._live_pods(workload)
         await self._writer.recount_pods(workload.metadata.namespace, workload.job_uid)
-        return any(pod.live for pod in self._world.pods_by_job[workload.job_uid])
+        return not self._live_pods(workload) <= known
+
+    def _live_pods(self, workload: Workload) -> set[str]:
+        return {pod.metadata.uid for pod in self._world.pods_by_job[workload.job_uid] if pod.live}

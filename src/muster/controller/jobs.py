@@ -51,7 +51,9 @@ class Jobs:
         entries = sorted(self._world.workloads_by_job[job_uid], key=self._seniority)
         workload, copies = entries[0] if entries else None, entries[1:]
         record = self._books.records[workload.metadata.uid] if workload else None
-        roll = self._crews.roll_call.take(job, record, now) if isinstance(job, MadeJob) else None
+        grant = self._books.scheduler.grant(record.gang.uid) if record else None
+        roll_call = self._crews.roll_call
+        roll = roll_call.take(job, record, grant, now) if isinstance(job, MadeJob) else None
         news = self._crews.news(roll, has_entry=record is not None) if roll else None
         if move := news or next(filter(None, map(self._discard, copies)), None):
             return move

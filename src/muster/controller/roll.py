@@ -3,10 +3,12 @@
 from collections.abc import Callable, Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from muster.controller.surveyor import Surveyor
 from muster.controller.world import World
-from muster.core.life import advance
+from muster.core.gang import Admission
+from muster.core.life import advance, staffing
 from muster.core.life.rules import Rules
 from muster.core.life.state import Life, Members, Order, Seat
 from muster.core.record import Record
@@ -43,7 +45,9 @@ class RollCall:
         self._order_for = order_for
         self._patience = world.settings.patience()
 
-    def take(self, job: MadeJob, record: Record | None, now: float) -> Roll:
+    def take(
+        self, job: MadeJob, record: Record | None, grant: Admission | None, now: float
+    ) -> Roll:
         try:
             rules, defect = job.rules(), ""
         except BadField as error:
@@ -67,6 +71,8 @@ class RollCall:
             )
             for seat, pod in pods.items()
         }
+        for seat in staffing.unpaid(present, grant.counts(record.gang)) if grant and record else ():
+            present[seat] = replace(present[seat], misplaced=True)
         stored = job.life()
         life = (
             advance.fail(stored, present, defect, now)

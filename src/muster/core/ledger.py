@@ -12,7 +12,7 @@ from muster.core import reasons, steps, tenancy
 from muster.core.gang import WITHDRAWALS, Cause
 from muster.core.reasons import Reason, Wait
 from muster.core.record import Outcome, Outlook, Owner, Record
-from muster.core.situation import Drift, Job, Limits, Motion, Situation
+from muster.core.situation import Census, Drift, Job, Limits, Motion, Situation
 from muster.core.steps import Step
 
 REWORD_AFTER = 30.0  # seconds for which a stored reason stands, unless its kind changes
@@ -29,7 +29,7 @@ def next_step(situation: Situation, limits: Limits, now: float) -> Step:
     if record.finished or (record.deleting and not record.admission):
         return _closing(record, job)
     if record.owner.gone:
-        return _abandoned(record, situation.pods.total, now)
+        return _abandoned(record, situation.pods, now)
     if job and job.outcome:
         return _ended(situation, record, job, job.outcome)
     if record.admission is None:
@@ -63,10 +63,17 @@ def _closing(record: Record, job: Job | None) -> Step:
     return steps.Remove() if outlived and not record.deleting else steps.Rest()
 
 
-def _abandoned(record: Record, live_pods: int, now: float) -> Step:
-    if not (live_pods and record.admission):
+def _abandoned(record: Record, pods: Census, now: float) -> Step:
+    if not (pods.total and record.admission):
         return steps.Finish(Outcome.ABANDONED)
-    return _explain(record, reasons.orphaned() if record.owner is Owner.ORPHANED else None, now)
+    if record.owner is not Owner.ORPHANED:
+        return steps.Rest()
+    # Nobody will replace a pod of an orphan's, so neither quota nor a node is kept for one.
+    paid = record.admission.counts(record.gang)
+    left = {role: min(pods.live.get(role, 0), count) for role, count in paid.items()}
+    if left != paid and pods.live.keys() <= paid.keys():
+        return steps.Resize(left)
+    return _explain(record, reasons.orphaned(), now)
 
 
 def _ended(situation: Situation, record: Record, job: Job, outcome: Outcome) -> Step:

@@ -11,6 +11,7 @@ from muster.core.steps import Step
 
 STARVED_AFTER = 5.0  # seconds without a new pod, before a ResourceQuota is taken to be the cause
 WASTEFUL_AFTER = 30.0  # seconds of holding room in vain
+QUICK_TRIES = 16  # withdrawals in a row, which take about ten minutes
 _FINAL = (Cause.OUT_OF_TIME, Cause.NEVER_READY)
 
 
@@ -36,9 +37,10 @@ def next_step(
 
 
 def is_wasteful(record: Record, cause: Cause | None, held_for: float) -> bool:
-    """Whether it keeps failing to start at others' cost, and so must back off for long."""
+    """Whether it keeps failing to start, at others' cost or without end, and must back off far."""
     costly = held_for >= WASTEFUL_AFTER or bool(record.admission and record.admission.preempted)
-    return cause in (Cause.UNBOUND, Cause.REFUSED) and record.withdrawals > 0 and costly
+    tries = 1 if costly else QUICK_TRIES
+    return cause in (Cause.UNBOUND, Cause.REFUSED) and record.withdrawals >= tries
 
 
 def _last_straw(
@@ -107,27 +109,29 @@ def _resize_fixed(
 def _resize_flexible(
     situation: Situation, job: Job, record: Record, admission: Admission
 ) -> Step | None:
-    if situation.grant:
-        return steps.Admit(situation.grant)
+    if grant := situation.grant:
+        # One that takes seats away waits for their pods to go.
+        paid = grant.counts(record.gang)
+        return None if _has_surplus(situation, paid) else steps.Admit(grant)
     # What it has given back comes off its admission, or it could take it again unasked.
     if (trimmed := admission.trimmed(record.gang)) != admission:
         return steps.Admit(trimmed)
-    if _has_surplus(situation, job):
+    if _has_surplus(situation, job.needs):
         return None
     if job.drift is Drift.SIZE:
         return steps.Amend()
     return steps.Resize(job.needs) if job.needs != record.gang.counts else None
 
 
-def _has_surplus(situation: Situation, job: Job) -> bool:
-    return any(count > job.needs.get(role, 0) for role, count in situation.pods.live.items())
+def _has_surplus(situation: Situation, wanted: Counts) -> bool:
+    return any(count > wanted.get(role, 0) for role, count in situation.pods.live.items())
 
 
 def _withdraw_if_stranded(situation: Situation, job: Job, record: Record) -> Step | None:
     """A vacancy that has gone bad matters only if a pod is to take it."""
     nodes, pods = situation.stranded, situation.pods
     if record.gang.flexible:
-        stuck = nodes is not None and not _has_surplus(situation, job)
+        stuck = nodes is not None and not _has_surplus(situation, job.needs)
     elif pods.lost:
         nodes, stuck = pods.lost, True
     else:

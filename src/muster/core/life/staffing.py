@@ -38,6 +38,17 @@ def vacant(life: Life, rules: Rules, members: Members, paid: Counts, now: float)
     return seats
 
 
+def unpaid(members: Members, paid: Counts) -> list[Seat]:
+    """The pods that a smaller admission has no seat for. Those without a node go first."""
+    staying = [seat for seat, member in members.items() if member.live and not member.deleting]
+    staying.sort(key=lambda seat: (members[seat].misplaced, not members[seat].node, seat.rank))
+    return [
+        seat
+        for role, count in paid.items()
+        for seat in [s for s in staying if s.role == role][count:]
+    ]
+
+
 def _may_begin(role: RoleRules, up: frozenset[Seat]) -> bool:
     return not role.after or (any if role.after_any else all)(met(goal, up) for goal in role.after)
 
