@@ -17,21 +17,23 @@ FLAGS = {
 }
 
 
+def prepared(folder, flags=FLAGS):
+    first = (Component.ETCD, Component.API_SERVER)
+    return ControlPlane(folder, binaries.ensure(), components=first, flags=flags)
+
+
+async def furnish(plane):
+    async with Client(kubeconfig.load([plane.kubeconfig])) as client:
+        await install_crds(client)
+    await accounts.grant(plane)
+    # Started last, so that the garbage collector knows the CRDs from the outset.
+    await plane.start_component(Component.CONTROLLER_MANAGER, Component.SCHEDULER)
+
+
 @pytest.fixture(scope="session")
 def plane(tmp_path_factory):
-    first = (Component.ETCD, Component.API_SERVER)
-    plane = ControlPlane(
-        tmp_path_factory.mktemp("plane"), binaries.ensure(), components=first, flags=FLAGS
-    )
-
-    async def start():
-        await plane.start()
-        async with Client(kubeconfig.load([plane.kubeconfig])) as client:
-            await install_crds(client)
-        await accounts.grant(plane)
-        # Started last, so that the garbage collector knows the CRDs from the outset.
-        await plane.start_component(Component.CONTROLLER_MANAGER, Component.SCHEDULER)
-
-    asyncio.run(start())
+    plane = prepared(tmp_path_factory.mktemp("plane"))
+    asyncio.run(plane.start())
+    asyncio.run(furnish(plane))
     yield plane
     asyncio.run(plane.stop())

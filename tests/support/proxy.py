@@ -90,9 +90,11 @@ class Fault:
             self._hit.clear()
             await self._hit.wait()
 
+    def _is_spent(self) -> bool:
+        return self._lifted.is_set() or len(self.hits) >= self.times
+
     def _strikes(self, seen: Seen) -> bool:
-        spent = self._lifted.is_set() or len(self.hits) >= self.times
-        if spent or not seen.matches(self.method, self.path):
+        if self._is_spent() or not seen.matches(self.method, self.path):
             return False
         if seen not in self.hits:
             self.hits.append(seen)
@@ -194,7 +196,7 @@ class Proxy:
         self._silent.update(self._server.connections)
 
     def _add(self, fault: Fault) -> Fault:
-        self._faults.append(fault)
+        self._faults = [*(each for each in self._faults if not each._is_spent()), fault]
         return fault
 
     def _striking(self, kind: _Kind, seen: Seen) -> Fault | None:

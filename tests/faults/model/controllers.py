@@ -1,0 +1,228 @@
+"""Kubernetes' own controllers. Each acts on the present, a moment after something has changed."""
+
+import asyncio
+import contextlib
+import itertools
+from collections import Counter, defaultdict
+
+from tests.faults.model.store import Refusal, key_of, stamp
+from tests.faults.promises.picture import (
+    amounts,
+    holds,
+    is_deleting,
+    is_live,
+    job_uid,
+    requests,
+)
+from tests.support.kubectl import dig
+
+POD_GC_AFTER = 40
+
+
+class Controller:
+    def __init__(self, store, chance):
+        self.stalled_until = 0.0
+        self._store, self._chance, self._due = store, chance, set()
+        store.listeners.append(self.notice)
+
+    def soon(self, key, delay=0.0):
+        loop = asyncio.get_running_loop()
+        if (key, delay) not in self._due:
+            self._due.add((key, delay))
+            at = max(loop.time() + delay, self.stalled_until) + self._chance.uniform(0, 0.2)
+            loop.call_at(at, self._run, key, delay)
+
+    def _run(self, key, delay):
+        self._due.remove((key, delay))
+        self.sync(key)
+
+
+class JobController(Controller):
+    def __init__(self, store, chance):
+        super().__init__(store, chance)
+        self._ends = defaultdict(dict)  # by job, then by pod: Succeeded, Failed or Excused
+        self._serial = itertools.count()
+        store.gates.append(self._keep_the_template)
+
+    def notice(self, kind, stored, event):
+        if kind == "Job":
+            self.soon(key_of(stored))
+        elif kind == "Pod" and dig(stored, "metadata.ownerReferences.0.apiVersion") == "batch/v1":
+            if is_deleting(stored) or not is_live(stored):
+                end = "Succeeded" if stored["status"]["phase"] == "Succeeded" else "Failed"
+                self._ends[job_uid(stored)].setdefault(stored["metadata"]["uid"], end)
+            self.soon((key_of(stored)[0], dig(stored, "metadata.ownerReferences.0.name")))
+
+    def sync(self, key):
+        job = self._store.objects["Job"].get(key)
+        if job is None or holds(job, "Complete") or holds(job, "Failed") or is_deleting(job):
+            return
+        spec, ends = job["spec"], Counter(self._ends[job["metadata"]["uid"]].values())
+        failed = ends["Failed"] > spec["backoffLimit"]
+        to_go = 0 if failed else max(spec["completions"] - ends["Succeeded"], 0)
+        active = self._staff(job, 0 if spec["suspend"] else min(spec["parallelism"], to_go))
+        status = job.get("status", {})
+        conditions = {each["type"]: each for each in status.get("conditions", ())}
+        if not to_go and not self._live_pods(job):
+            end = "Failed" if failed else "Complete"
+            conditions[end] = {"type": end, "status": "True"}
+        elif to_go and (spec["suspend"] or "Suspended" in conditions):
+            conditions["Suspended"] = {"type": "Suspended", "status": str(spec["suspend"])}
+        resumed = not spec["suspend"] and (holds(job, "Suspended") or "startTime" not in status)
+        status = {
+            "conditions": list(conditions.values()),
+            "active": len(active),
+            "ready": sum(holds(pod, "Ready") for pod in active),
+            "succeeded": ends["Succeeded"],
+            "failed": ends["Failed"],
+        } | ({"startTime": stamp()} if resumed and to_go else {})
+        self._store.patch("Job", key, {"status": status}, "status")
+
+    def _live_pods(self, job):
+        uid = job["metadata"]["uid"]
+        return [pod for pod in self._store.all("Pod") if job_uid(pod) == uid and is_live(pod)]
+
+    def _staff(self, job, wanted):
+        meta, template = job["metadata"], job["spec"]["template"]
+        active = [pod for pod in self._live_pods(job) if not is_deleting(pod)]
+        while len(active) > wanted:
+            pod = active.pop()
+            self._ends[meta["uid"]][pod["metadata"]["uid"]] = "Excused"
+            self._store.delete("Pod", key_of(pod))
+        owner = {"apiVersion": "batch/v1", "kind": "Job", "name": meta["name"], "uid": meta["uid"]}
+        owners = [owner | {"controller": True, "blockOwnerDeletion": True}]
+        try:
+            while len(active) < wanted:
+                own = {"name": f"{meta['name']}-{next(self._serial)}", "ownerReferences": owners}
+                body = template | {"metadata": template.get("metadata", {}) | own}
+                active.append(self._store.create("Pod", meta["namespace"], body))
+        except Refusal:
+            self.soon(key_of(job), 4)
+        return active
+
+    def _keep_the_template(self, kind, old, new):
+        changed = kind == "Job" and old and old["spec"]["template"] != new["spec"]["template"]
+        if changed and (not old["spec"]["suspend"] or dig(old, "status.startTime")):
+            raise Refusal(422, "spec.template: Invalid value: field is immutable")
+
+
+class GarbageCollector(Controller):
+    def __init__(self, store, chance):
+        super().__init__(store, chance)
+        self._where = {}  # by UID: the kind and the key
+        self._dependents = defaultdict(dict)  # by the owner's UID, then by their own
+
+    def notice(self, kind, stored, event):
+        meta = stored["metadata"]
+        self._where[meta["uid"]] = kind, key_of(stored)
+        if event == "DELETED":
+            del self._where[meta["uid"]]
+        if is_deleting(stored) and kind != "Pod":
+            self.soon(meta["uid"])
+        for owner in meta.get("ownerReferences", ()):
+            self._dependents[owner["uid"]][meta["uid"]] = None
+            if (found := self._find(owner["uid"])) is None or is_deleting(found):
+                self.soon(owner["uid"])
+
+    def sync(self, uid):
+        owner = self._find(uid)
+        finalizers = dig(owner, "metadata.finalizers") or ()
+        if owner and not {"orphan", "foregroundDeletion"} & set(finalizers):
+            return
+        for each in self._owned(uid):
+            if "orphan" in finalizers:
+                self._store.patch(*self._where[each], {"metadata": {"ownerReferences": None}})
+            else:
+                self._store.delete(*self._where[each])
+        left = map(self._find, self._owned(uid))
+        if owner and not any(dig(d, "metadata.ownerReferences.0.blockOwnerDeletion") for d in left):
+            self._store.patch(*self._where[uid], {"metadata": {"finalizers": None}})
+
+    def _find(self, uid):
+        return self._store.get(*self._where[uid]) if uid in self._where else None
+
+    def _owned(self, uid):
+        return [d for d in self._dependents[uid] if dig(self._find(d), "metadata.ownerReferences")]
+
+
+class Scheduler(Controller):
+    """It takes any node that a pod allows, which is harder on a plan than the real one is."""
+
+    def notice(self, kind, stored, event):
+        if kind == "Node" or (kind == "Pod" and (event == "ADDED" or not is_live(stored))):
+            self.soon("bind")
+        if kind == "Node" and event == "DELETED":
+            self.soon(stored["metadata"]["name"], POD_GC_AFTER)
+
+    def sync(self, key):
+        for pod in self._store.all("Pod"):
+            node = pod["spec"].get("nodeName")
+            if not node and key == "bind":
+                self._bind(pod)
+            elif node == key and ("", node) not in self._store.objects["Node"]:
+                self._collect(pod)
+
+    def _bind(self, pod):
+        nodes = [node for node in self._store.all("Node") if self._suits(pod, node)]
+        if nodes:
+            name = self._chance.choice(nodes)["metadata"]["name"]
+            self._store.patch("Pod", key_of(pod), {"spec": {"nodeName": name}})
+        waits = [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]
+        status = {"conditions": None if nodes else waits}
+        self._store.patch("Pod", key_of(pod), {"status": status}, "status")
+
+    def _suits(self, pod, node):
+        name, spec = node["metadata"]["name"], pod["spec"]
+        required = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"
+        terms = dig(spec, f"{required}.nodeSelectorTerms") or ()
+        pins = [n for term in terms for rules in term.values() for n in rules[0]["values"]]
+        pods = self._store.all("Pod")
+        beside = (p for p in pods if p["spec"].get("nodeName") == name and is_live(p))
+        return (
+            (not pins or name in pins)
+            and holds(node, "Ready")
+            and not node["spec"].get("unschedulable")
+            and spec.get("nodeSelector", {}).items() <= node["metadata"]["labels"].items()
+            and not requests(pod, *beside) - amounts(node["status"]["allocatable"])
+        )
+
+    def _collect(self, pod):
+        if is_live(pod):
+            mark = {"type": "DisruptionTarget", "status": "True", "reason": "DeletionByPodGC"}
+            status = {"phase": "Failed", "conditions": [mark]}
+            self._store.patch("Pod", key_of(pod), {"status": status}, "status")
+        self._store.delete("Pod", key_of(pod), grace=0)
+
+
+class ResourceQuotas(Controller):
+    """A pod is charged as it is made, and given back a moment after it has ended."""
+
+    def __init__(self, store, chance):
+        super().__init__(store, chance)
+        store.gates.append(self._charge)
+
+    def notice(self, kind, stored, event):
+        if kind == "ResourceQuota" or (kind == "Pod" and not is_live(stored)):
+            self.soon((key_of(stored)[0], "compute"))
+
+    def sync(self, key):
+        with contextlib.suppress(Refusal):
+            hard = self._store.get("ResourceQuota", key)["spec"]["hard"]
+            pods = (p for p in self._store.all("Pod") if key_of(p)[0] == key[0] and is_live(p))
+            self._show(key, hard, requests(*pods)["cpu"])
+
+    def _charge(self, kind, old, new):
+        key = key_of(new)[0], "compute"
+        status = dig(self._store.objects["ResourceQuota"].get(key), "status")
+        if kind == "Pod" and old is None and status:
+            used = int(status["used"]["requests.cpu"]) + requests(new)["cpu"]
+            if used > int(status["hard"]["requests.cpu"]):
+                raise Refusal(403, f'pods "{key_of(new)[1]}" is forbidden: exceeded quota: compute')
+            self._show(key, status["hard"], used)
+
+    def _show(self, key, hard, used):
+        status = {"hard": hard, "used": {"requests.cpu": str(used)}}
+        self._store.patch("ResourceQuota", key, {"status": status}, "status")
+
+
+ALL = (JobController, GarbageCollector, Scheduler, ResourceQuotas)

@@ -1,0 +1,160 @@
+"""The cluster at one moment, as JSON, and what can be read off its objects."""
+
+from collections import Counter, defaultdict
+from enum import Enum
+from fractions import Fraction
+
+from tests.support.kubectl import dig
+
+TRAINING = ("PyTorchJob", "TFJob", "XGBoostJob", "JAXJob", "PaddleJob", "MPIJob")
+JOBS = ("Job", "vcjob", *TRAINING)
+QUEUES = ("ClusterQueue", "Cohort", "LocalQueue", "ResourceFlavor", "Queue")
+KINDS = (*JOBS, *QUEUES, "Workload", "Pod", "Node", "ResourceQuota", "Command")
+RESTARTS_WHOLE = {"events": ["PodFailed", "PodEvicted"], "action": "RestartJob"}
+
+
+class Promise(Enum):
+    NEVER_STUCK = "never stuck"
+    NEVER_LEAKS = "never leaks"
+    NEVER_OVERSPENDS = "never overspends"
+    ALL_OR_NOTHING = "all or nothing"
+    MACHINES = "a lost machine is not a failed job"
+    ONCE = "once"
+    NOTHING_IGNORED = "nothing is silently ignored"
+    QUIET = "writes cease"
+
+
+class Broken(Exception):
+    def __init__(self, promise, stored, text):
+        if meta := stored and stored["metadata"]:
+            text = f"{stored['kind']} {meta['name']} at version {meta['resourceVersion']} {text}"
+        super().__init__(f"{promise.value}: {text}")
+        self.promise = promise
+
+
+class Picture:
+    def __init__(self):
+        self.jobs = {}  # by UID
+        self._named = defaultdict(dict)  # by kind, then by namespace and name
+        self._of_job = defaultdict(dict)  # by kind and the job's UID, then by UID
+
+    def take(self, kind, stored, gone=False):
+        """Returns the object as it was before."""
+        meta = stored["metadata"]
+        key = meta.get("namespace", ""), meta["name"]
+        old = self._named[kind].pop(key, None)
+        if old:
+            self.jobs.pop(old["metadata"]["uid"], None)
+            self._of_job[kind, job_uid(old)].pop(old["metadata"]["uid"], None)
+        if not gone:
+            self._named[kind][key] = stored
+            if kind in JOBS:
+                self.jobs[meta["uid"]] = stored
+            elif kind in ("Pod", "Workload"):
+                self._of_job[kind, job_uid(stored)][meta["uid"]] = stored
+        return old
+
+    def all(self, kind):
+        return self._named[kind].values()
+
+    def get(self, kind, name, namespace=""):
+        return self._named[kind].get((namespace, name))
+
+    def entries(self, uid):
+        return list(self._of_job["Workload", uid].values())
+
+    def live_pods(self, uid):
+        return [pod for pod in self._of_job["Pod", uid].values() if is_live(pod)]
+
+
+def job_uid(stored):
+    """Of a pod or a Workload. None for a pod that is nobody's."""
+    meta = stored["metadata"]
+    labels = meta.get("labels") or {}
+    label = labels.get("muster/job-uid") or labels.get("kueue.x-k8s.io/job-uid")
+    return dig(meta, "ownerReferences.0.uid") if meta.get("ownerReferences") else label
+
+
+def is_batch(job):
+    return job["apiVersion"] == "batch/v1"
+
+
+def is_deleting(stored):
+    return "deletionTimestamp" in stored["metadata"]
+
+
+def is_live(pod):
+    ended = dig(pod, "status.phase") in ("Succeeded", "Failed")
+    return not ended and pod["metadata"].get("deletionGracePeriodSeconds") != 0
+
+
+def holds(stored, kind):
+    conditions = dig(stored, "status.conditions") or ()
+    return any(each.get("type") == kind and each["status"] == "True" for each in conditions)
+
+
+def outcome(job):
+    """How it has ended for good. An aborted job may yet be resumed."""
+    if (phase := dig(job, "status.state.phase")) in ("Completed", "Failed", "Terminated"):
+        return phase
+    if dig(job, "spec.suspend") and (verdict := dig(job, "metadata.annotations.muster/verdict")):
+        return verdict
+    return next((end for end in ("Complete", "Succeeded", "Failed") if holds(job, end)), None)
+
+
+def amounts(quantities):
+    def number(text):
+        return Fraction(int(text[:-1]), 1000) if text.endswith("m") else int(text)
+
+    counted = ((r, n) for r, n in (quantities or {}).items() if r == "cpu" or "/" in r)
+    return Counter({resource: number(str(n)) for resource, n in counted})
+
+
+def requests(*pods):
+    """Of pods or templates, together."""
+    containers = (each for pod in pods for each in pod["spec"]["containers"])
+    return sum((amounts(dig(each, "resources.requests")) for each in containers), Counter())
+
+
+def sizes(entry):
+    """By role: the fewest and the most pods that a Workload still needs."""
+    spare = {each["name"]: each["count"] for each in dig(entry, "status.reclaimablePods") or ()}
+    flexible = not entry["metadata"]["name"].startswith("job-") or is_volcanos(entry)
+    found = {}
+    for each in entry["spec"].get("podSets") or ():
+        name = each.get("name", "main")
+        most = each.get("count", 1) - spare.get(name, 0)
+        least = each.get("minCount", each.get("count", 1)) - flexible * spare.get(name, 0)
+        found[name] = max(min(least, most), 0), most
+    return found
+
+
+def is_volcanos(entry):
+    owners = entry["metadata"].get("ownerReferences") or ()
+    return any("volcano" in owner["apiVersion"] for owner in owners)
+
+
+def is_charged(entry):
+    return bool(entry and dig(entry, "status.admission")) and not holds(entry, "Finished")
+
+
+def charge(entry):
+    """By queue, flavor and resource."""
+    found = Counter()
+    if not is_charged(entry):
+        return found
+    admission, needs = entry["status"]["admission"], sizes(entry)
+    for each in admission.get("podSetAssignments") or ():
+        count = each["count"]
+        kept = min(count, needs.get(each.get("name", "main"), (0, count))[1])
+        for resource, amount in amounts(each.get("resourceUsage")).items():
+            if amount and kept:
+                slot = admission["clusterQueue"], each["flavors"][resource], resource
+                found[slot] += amount * kept // count
+    return found
+
+
+def paid_for(*entries):
+    """By resource."""
+    charges = (each for entry in entries for each in charge(entry).items())
+    return sum((Counter({resource: n}) for (*_, resource), n in charges), Counter())

@@ -1,0 +1,187 @@
+"""Faults that muster exists to end, each put back in, so that the checker is seen to catch it."""
+
+import contextlib
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+from unittest import mock
+
+from msgspec.structs import replace
+
+from muster.controller.jobs import Jobs
+from muster.controller.world import World
+from muster.core import ledger, steps
+from muster.core.life import staffing
+from muster.core.life.state import Blame, Trouble
+from muster.core.record import Outcome
+from muster.core.scheduler import Scheduler
+from muster.formats import batch, pod_faults
+from muster.formats.kueue import entry
+from muster.kube.cache import Cache
+from muster.kube.client import Client
+from muster.kube.workqueue import WorkQueue
+from tests.faults.model.replica import Replica
+from tests.faults.promises import Promise
+from tests.faults.simulation import Odds
+from tests.faults.story import mishaps
+
+
+class Relapse(NamedTuple):
+    """`wrong` takes the right function, and then its arguments."""
+
+    promise: Promise
+    holder: object
+    name: str
+    wrong: Callable
+    odds: Odds = Odds()  # that bring it out in few seeds
+
+    @contextlib.contextmanager
+    def put_back(self):
+        right = getattr(self.holder, self.name)
+        with mock.patch.object(self.holder, self.name, lambda *a, **k: self.wrong(right, *a, **k)):
+            yield
+
+
+def _forget_usage(right, scheduler, records):
+    right(scheduler, [record for record in records if not record.admission])
+
+
+def _keep_the_vanished(right, cache, listed, version):
+    names = {(each.metadata.namespace, each.metadata.name) for each in listed}
+    kept = [
+        each
+        for each in cache.values()
+        if (each.metadata.namespace, each.metadata.name) not in names
+    ]
+    right(cache, [*kept, *listed], version)
+
+
+def _blame_the_program(right, pod):
+    trouble = right(pod)
+    return Trouble(Blame.PROGRAM, trouble.text) if trouble else None
+
+
+def _do_not_wait(right, life, rules, members, *rest):
+    seats = right(replace(life, doomed=frozenset()), rules, members, *rest)
+    return [seat for seat in seats if seat not in members]
+
+
+def _give_up_half_way(right, life, *rest):
+    return [] if life.taken else right(life, *rest)[:1]
+
+
+def _miss_the_end(right, call, job, *rest):
+    progress = right(call, job, *rest)
+    return replace(progress, outcome=None) if progress.outcome else progress
+
+
+def _believe_any_verdict(right, job):
+    said = job.metadata.annotations.get(batch.VERDICT) == batch.SUCCEEDED
+    return replace(right(job), outcome=Outcome.SUCCEEDED) if said else right(job)
+
+
+def _go_by_name(right, world, uid):
+    names = {entry.metadata.name.split("-")[1] for entry in world.workloads_by_job[uid]}
+    return right(world, uid) or _first_job(
+        world, lambda meta: meta.name in names and not meta.deleting
+    )
+
+
+def _overlook_deletion(_, world, uid):
+    return _first_job(world, lambda meta: meta.uid == uid)
+
+
+def _first_job(world, test):
+    return next((job for jobs in world.jobs for job in jobs.values() if test(job.metadata)), None)
+
+
+_DELETIONS = Odds((mishaps.job_is_deleted,), (Replica.lag,), (1,))
+_LOSSES = Odds((mishaps.pool_is_lost,), replicas=(1,))
+RELAPSES = {
+    "usage is not rebuilt after a restart": Relapse(
+        Promise.NEVER_OVERSPENDS, Scheduler, "recall", _forget_usage
+    ),
+    "a relist does not report what vanished": Relapse(
+        Promise.NEVER_LEAKS, Cache, "replace", _keep_the_vanished, _DELETIONS
+    ),
+    "a job is given up when a write fails": Relapse(
+        Promise.NEVER_STUCK, WorkQueue, "_retry", lambda *_: 1
+    ),
+    "a deposed leader writes on": Relapse(
+        Promise.ONCE,
+        Client,
+        "fenced",
+        lambda _, client, seconds_left: client,
+        Odds(troubles=(Replica.freeze,), replicas=(2,)),
+    ),
+    "an orphan stays admitted for ever": Relapse(
+        Promise.NEVER_LEAKS, ledger, "_abandoned", lambda *_: steps.Rest(), _DELETIONS
+    ),
+    "an orphan's quota is freed while its pods live": Relapse(
+        Promise.NEVER_OVERSPENDS,
+        ledger,
+        "_abandoned",
+        lambda *_: steps.Finish(Outcome.FAILED),
+        _DELETIONS,
+    ),
+    "a job is known by its name": Relapse(
+        Promise.NEVER_LEAKS, World, "job", _go_by_name, _DELETIONS._replace(job_counts=(1,))
+    ),
+    "an evicted job is never released": Relapse(
+        Promise.NEVER_LEAKS, ledger, "_release", lambda *_: steps.Rest()
+    ),
+    "half a gang sits on what it got": Relapse(
+        Promise.ALL_OR_NOTHING, staffing, "vacant", _give_up_half_way
+    ),
+    "a job that is being deleted gets new pods": Relapse(
+        Promise.NEVER_STUCK, World, "job", _overlook_deletion, _DELETIONS
+    ),
+    "a kubelet's rejection fails the job": Relapse(
+        Promise.MACHINES,
+        pod_faults,
+        "_verdict",
+        _blame_the_program,
+        Odds((mishaps.node_loses_its_driver,)),
+    ),
+    "a dead node's pod terminates for ever": Relapse(
+        Promise.NEVER_STUCK, Jobs, "_give_up", lambda *_: math.inf, _LOSSES
+    ),
+    "an attempt begins beside the last": Relapse(
+        Promise.ONCE, staffing, "vacant", _do_not_wait, _LOSSES
+    ),
+    "a finished job stays Running": Relapse(Promise.NEVER_LEAKS, Jobs, "_facts", _miss_the_end),
+    "a ClearML task is started again": Relapse(
+        Promise.ONCE,
+        batch.Job,
+        "paused",
+        lambda *_: False,
+        Odds((mishaps.entry_is_deleted,), kinds=("Job",)),
+    ),
+    "a reason is never brought up to date": Relapse(
+        Promise.NEVER_STUCK,
+        ledger,
+        "_explain",
+        lambda right, record, *rest: steps.Rest() if record.reason else right(record, *rest),
+        Odds((mishaps.queue_is_stopped, mishaps.queue_is_edited), job_counts=(6,)),
+    ),
+    "a reason is written again and again": Relapse(
+        Promise.QUIET,
+        ledger,
+        "_explain",
+        lambda right, record, reason, now: (
+            steps.Explain(reason)
+            if reason and now > record.explained_at + 60
+            else steps.Rest(now + 61)
+        ),
+    ),
+    "an annotation frees a running Job's quota": Relapse(
+        Promise.NEVER_OVERSPENDS,
+        batch.Job,
+        "progress",
+        _believe_any_verdict,
+        Odds((mishaps.job_is_meddled_with,), kinds=("Job",), job_counts=(1,)),
+    ),
+    "a field is ignored in silence": Relapse(
+        Promise.NOTHING_IGNORED, entry, "ignored_fields", lambda *_: []
+    ),
+}

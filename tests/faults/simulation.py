@@ -1,0 +1,147 @@
+"""One seed's story, told to the real controller on the model."""
+
+import asyncio
+import contextlib
+import hashlib
+import logging
+import random
+from collections import Counter
+from typing import NamedTuple
+from unittest import mock
+
+from muster.controller import fixtures, settings
+from tests.faults.model import controllers
+from tests.faults.model.loop import VirtualLoop
+from tests.faults.model.replica import LEASE, Replica
+from tests.faults.model.server import Server, route
+from tests.faults.model.store import Store
+from tests.faults.model.wire import Weather, Wire
+from tests.faults.promises import KINDS, Broken, Promise, Witness, at_rest
+from tests.faults.story import Story, jobs, mishaps
+from tests.support.kubectl import dig
+
+BEAT, BEATS = 10, 4
+QUIET = 75  # seconds without a write: longer than every deadline and backoff of a story
+LONGEST_AFTERMATH = 3000
+
+
+class Odds(NamedTuple):
+    """What a seed chooses from."""
+
+    mishaps: tuple = mishaps.ALL
+    troubles: tuple = (Replica.crash, Replica.freeze, Replica.cut_off, *[Replica.lag] * 3)
+    replicas: tuple = (1, 1, 1, 2)
+    kinds: tuple = jobs.KINDS
+    job_counts: tuple = (1, 2, 2, 3, 3, 4, 6)
+
+
+class Simulation:
+    def __init__(self, seed, odds=None, on_change=None):
+        self.tally = Counter()
+        self._seed, self._odds, self._on_change = seed, odds or Odds(), on_change
+        self._chance = random.Random(f"faults {seed}")
+        self._digest = hashlib.sha256()
+        self._witness, self._store = Witness(), Store()
+        self._last = 0.0, ""  # the time of the latest write, and what it was
+
+    @property
+    def digest(self):
+        """Of every write, and its time."""
+        return self._digest.hexdigest()
+
+    def run(self):
+        """Raises `Broken`, or whatever muster has logged as a fault of its own."""
+        random.seed(self._seed)  # for the jitter of muster's own retries
+        keys = mock.patch.object(fixtures, "_ssh_keys", return_value=("slow", "to make"))
+        with asyncio.Runner(loop_factory=VirtualLoop) as runner, keys, _tracebacks_to(self._fail):
+            self._loop = runner.get_loop()
+            self._verdict = self._loop.create_future()
+            self._loop.set_exception_handler(lambda _, at: self._fail(at.get("exception")))
+            with self._loop.as_the_clock(), contextlib.closing(runner):
+                self._start(self._play()).add_done_callback(lambda _: self._fail(None))
+                self._loop.run_until_complete(self._verdict)
+        return self
+
+    async def _play(self):
+        chance, odds, server = self._chance, self._odds, Server(self._store)
+        self._store.listeners.append(self._see)
+        kubernetes = [each(self._store, chance) for each in controllers.ALL]
+        story = Story(self._seed, Wire(server, chance).connect(), beat=BEAT, kinds=odds.kinds)
+        names, parsed = "ab"[: chance.choice(odds.replicas)], settings.parse(story.settings)
+        replicas = [Replica(n, server, chance, parsed, elect=len(names) > 1) for n in names]
+        await story.set_the_stage()
+        self._start(story.kubelets.run())
+        weather = Weather(
+            *(chance.choice((0, 0, 0.02, 0.1)) for _ in range(3)), chance.choice((0, 0.01, 0.04))
+        )
+        for replica in replicas:
+            replica.weather, replica.on_write = weather, self._note_write
+            self._start(replica.run())
+        for trouble in chance.choices(odds.troubles, k=chance.randint(0, 6)):
+            self._loop.call_later(chance.uniform(0, BEAT * BEATS), trouble, chance.choice(replicas))
+        if chance.random() < 0.3:
+            self._loop.call_later(
+                chance.uniform(0, BEAT * BEATS), self._stall, chance.choice(kubernetes)
+            )
+        self._loop.call_later(BEAT * BEATS, weather.__init__)
+        few = chance.choices(odds.mishaps, k=chance.randint(1, 4))
+        await story.tell(chance.choice(odds.job_counts), chance.randint(0, 5), BEATS, few)
+        await self._until_quiet(max(self._loop.time(), BEAT * BEATS + QUIET))
+        at_rest(self._witness.picture)
+        self.tally += sum((replica.tally for replica in replicas), story.tally)
+
+    def _stall(self, controller):
+        controller.stalled_until = self._loop.time() + self._chance.uniform(0, 5 * BEAT)
+
+    async def _until_quiet(self, healed_at):
+        while (left := max(self._last[0], healed_at) + QUIET - self._loop.time()) > 0:
+            if self._loop.time() > healed_at + LONGEST_AFTERMATH:
+                raise Broken(Promise.QUIET, None, f"they go on, as with {self._last[1]}")
+            await asyncio.sleep(left)
+
+    def _see(self, kind, stored, event):
+        if kind == "Lease":
+            return
+        self._last = self._loop.time(), f"{kind} {stored['metadata']['name']}"
+        self._digest.update(f"{self._last[0]} {kind} {stored['metadata']['uid']} {event}".encode())
+        self.tally["changes"] += 1
+        if self._on_change:
+            self._on_change(self._last[0], kind, stored, event)
+        if kind in KINDS:
+            try:
+                self._witness.see(kind, stored, event == "DELETED")
+            except Broken as error:
+                self._fail(error)
+
+    def _note_write(self, identity, request):
+        """Even one that is refused, or changes nothing, disturbs the quiet."""
+        if route(request.path)[0] == "Lease":
+            return
+        self._last = self._loop.time(), f"{request.method} {request.path} {request.body}"
+        self.tally["writes"] += 1
+        lease = self._store.objects["Lease"].get(LEASE)
+        if lease and dig(lease, "spec.holderIdentity") not in (identity, None):
+            self._fail(
+                Broken(Promise.ONCE, lease, f"is not {identity}'s, who writes {request.path}")
+            )
+
+    def _start(self, work):
+        task = self._loop.create_task(work)
+        task.add_done_callback(
+            lambda _: task.cancelled() or not task.exception() or self._fail(task.exception())
+        )
+        return task
+
+    def _fail(self, error):
+        if not self._verdict.done():
+            self._verdict.set_exception(error) if error else self._verdict.set_result(None)
+
+
+@contextlib.contextmanager
+def _tracebacks_to(fail):
+    """Muster outlives its own faults, and logs a traceback for each."""
+    handler = logging.Handler()
+    handler.emit = lambda record: record.exc_info and fail(record.exc_info[1])
+    log = logging.getLogger("muster")
+    with mock.patch.multiple(log, handlers=[handler], propagate=False):
+        yield

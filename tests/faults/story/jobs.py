@@ -1,0 +1,95 @@
+"""A random job of any kind. Its container's command tells the kubelets what it does."""
+
+from tests.faults.promises.picture import RESTARTS_WHOLE, TRAINING
+from tests.faults.promises.rest import IGNORED
+from tests.faults.story import stage
+from tests.support import manifests, training, volcano
+from tests.support.manifests import GPU, KUEUE, QUEUE
+
+KINDS = ("Job", "Job", "Job", "vcjob", "vcjob", "vcjob", "PyTorchJob", "TFJob", *TRAINING)
+PROGRAMS = {"succeeds": 12, "fails": 2, "fails-once": 2, "endless": 3, "no-image": 1}
+_POLICIES = (
+    [],
+    [RESTARTS_WHOLE],
+    [volcano.on("PodEvicted", "RestartJob"), volcano.on("PodFailed", "RestartPod")],
+    [volcano.on("PodFailed", "RestartTask", timeout="3s")],
+    [volcano.on("PodFailed", "TerminateJob"), volcano.on("TaskCompleted", "CompleteJob")],
+)
+
+
+def draw(chance, kind, name, beat, queues):
+    """Its manifest, and whether it is likely to end."""
+    (program,) = chance.choices(list(PROGRAMS), list(PROGRAMS.values()))
+    (gpus,) = chance.choices((1, 2, 4, stage.GPUS_PER_NODE + 1), (24, 12, 4, 1))
+    pods = chance.randint(1, 3 if gpus < stage.GPUS_PER_NODE else 2)
+
+    def template(program=program):
+        command = [program, f"{chance.uniform(0.1, 2) * beat:.1f}"]
+        return manifests.template(
+            containers=[manifests.container({"cpu": 1, GPU: gpus}, command=command)]
+        )
+
+    make = {"Job": _batch_job, "vcjob": _volcano_job}.get(kind, _training_job)
+    manifest = make(chance, kind, name, pods, template)
+    _file(chance, kind, manifest, queues)
+    if program != "endless" and chance.random() < 0.3:
+        manifest["metadata"]["annotations"]["muster/estimate"] = f"{2 * beat}s"
+    return manifest, program not in ("endless", "no-image") and gpus <= stage.GPUS_PER_NODE
+
+
+def _file(chance, kind, manifest, queues):
+    """In some queue, with some priority."""
+    meta, spec = manifest["metadata"], manifest["spec"]
+    if kind == "Job" or chance.random() < 0.75:
+        meta["labels"][QUEUE] = chance.choice(queues)
+    else:
+        holder = spec if kind == "vcjob" else spec["runPolicy"].setdefault("schedulingPolicy", {})
+        holder["queue"] = chance.choice((stage.VOLCANO_QUEUE, "default"))
+    if priority := chance.choice((None, *stage.PRIORITIES)):
+        meta["labels"][f"{KUEUE}/priority-class"] = priority
+    if chance.random() < 0.05:
+        meta["annotations"][IGNORED] = "rack"
+
+
+def _batch_job(chance, kind, name, pods, template):
+    spec = {"template": template(), "backoffLimit": 1, "completions": pods}
+    match chance.choice(("plain", "plain", "partial", "waves", "once")):
+        case "partial":
+            spec["annotations"] = {f"{KUEUE}/job-min-parallelism": "1"}
+        case "waves":
+            spec["completions"] = pods + 2
+        case "once":  # as the ClearML bridge makes them
+            spec |= {"annotations": {"muster/once": "unspent"}, "backoffLimit": 0}
+    return manifests.job(name, pods=pods, **spec)
+
+
+def _volcano_job(chance, kind, name, pods, template):
+    tasks = [volcano.task("worker", pods, template=template())]
+    spec = {"policies": chance.choice(_POLICIES), "maxRetry": 2}
+    match chance.choice(("gang", "elastic", "led")):
+        case "elastic":
+            tasks[0]["minAvailable"] = spec["minAvailable"] = 1
+        case "led":
+            tasks.insert(0, volcano.task("master", template=template()))
+            spec["plugins"] = {"svc": []}
+    return volcano.vcjob(name, *tasks, local_queue=None, **spec)
+
+
+def _training_job(chance, kind, name, pods, template):
+    roles, spec, variant = {"Worker": pods}, {}, chance.random() < 0.4
+    if kind == "PyTorchJob" and variant:
+        spec["elasticPolicy"] = {"minReplicas": 1, "maxReplicas": 4}
+    elif kind != "JAXJob":
+        first = {"TFJob": "PS" if variant else "Chief", "MPIJob": "Launcher"}.get(kind, "Master")
+        roles = {first: 1, "Worker": max(pods - 1, 1)}
+    policy = chance.choice(("Never", "OnFailure", "ExitCode"))
+    run = {"backoffLimit": chance.randint(0, 2)}
+    manifest = training.training_job(
+        kind, name, roles, policy=None if kind == "MPIJob" else policy, run=run, **spec
+    )
+    field, container = training.KINDS[kind]
+    for role, each in manifest["spec"][field].items():
+        serves = role == "PS" or (kind, role) == ("MPIJob", "Worker")
+        each["template"] = template("endless") if serves else template()
+        each["template"]["spec"]["containers"][0]["name"] = container
+    return manifest
