@@ -11,6 +11,7 @@ from muster.core.situation import Motion
 from muster.formats.jobs import JobObject, Progress
 from muster.formats.kueue import names
 from muster.formats.kueue.workload import PodSet
+from muster.formats.memo import per_version
 from muster.formats.objects import (
     BadField,
     Condition,
@@ -227,6 +228,7 @@ class Job(JobObject):
         except msgspec.DecodeError:
             return _Undo()
 
+    @per_version
     def _as_written(self) -> JobSpec:
         spec = self.spec
         if UNDO not in self.metadata.annotations:

@@ -15,6 +15,7 @@ from muster.formats import members
 from muster.formats.jobs import JobObject, Progress
 from muster.formats.kueue.workload import PodSet
 from muster.formats.life import StoredLife, read_life, store_life
+from muster.formats.memo import per_version
 from muster.formats.objects import BadField, Json, Model
 from muster.formats.patches import Patch, conditional, difference
 from muster.formats.pod import Pod, Template
@@ -67,6 +68,7 @@ class MadeJob(JobObject, kw_only=True):
         """Whether its status needs writing though its life is as stored."""
         return False
 
+    @per_version
     def rules(self) -> Rules:
         if self.unreadable:
             raise BadField(f"it is malformed: {self.unreadable}; correct that field")
@@ -80,6 +82,7 @@ class MadeJob(JobObject, kw_only=True):
     def stated_time(self) -> float | None:
         return self.rules().time_limit
 
+    @per_version
     def life(self) -> Life:
         return read_life(self.status.muster)
 
@@ -88,6 +91,7 @@ class MadeJob(JobObject, kw_only=True):
         changes = difference(msgspec.to_builtins(self.status), msgspec.to_builtins(status))
         return conditional(self, {"status": changes}, "status")
 
+    @per_version
     def pod_sets(self) -> tuple[PodSet, ...]:
         roles = self.rules().roles  # first, for only sound templates can be added to
         templates = self.templates()

@@ -19,6 +19,7 @@ from muster.formats.kubeflow.spec import WORKER, Cast, ReplicaSpec, RestartPolic
 from muster.formats.kubeflow.status import JobStatus
 from muster.formats.kueue.names import QUEUE
 from muster.formats.made import Fixture, MadeJob
+from muster.formats.memo import per_version
 from muster.formats.objects import BadField, Column, Json, moment
 from muster.formats.pod import JOB_UID, Pod, Template, TemplateMeta
 from muster.formats.volcano import names as volcano
@@ -98,7 +99,8 @@ class TrainingJob(MadeJob, kw_only=True):
 
     # What a kind has to go by.
 
-    def roles(self) -> dict[str, Role]:
+    @per_version
+    def roles(self) -> Mapping[str, Role]:
         written = {key.lower(): each for key, each in self.replica_specs().items()}
         roles = (
             self.read_role(t, written[t.lower()]) for t in self.CAST.titles if t.lower() in written

@@ -9,6 +9,7 @@ from muster.core.life.rules import Rules
 from muster.core.life.state import Life, Seat
 from muster.formats.durations import parse_duration
 from muster.formats.made import Fixture, MadeJob
+from muster.formats.memo import per_version
 from muster.formats.objects import BadField, Column, Json
 from muster.formats.pod import Template
 from muster.formats.volcano import (
@@ -104,5 +105,6 @@ class Job(MadeJob, kw_only=True):
             idle += plugins.unknown_flags(self.spec.plugins)
         return idle
 
+    @per_version
     def _roster(self) -> Roster:
         return Roster(self.metadata, self.spec, self.status.first_replicas)
