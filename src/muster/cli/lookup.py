@@ -104,7 +104,7 @@ def parse_reference(reference: str) -> tuple[tuple[type[JobObject], ...], str]:
 
 
 def _spellings(kind: type[JobObject]) -> set[str]:
-    group, word = kind.API_VERSION.partition("/")[0], words.kind_word(kind)
+    group, word = kind.group(), words.kind_word(kind)
     long = {kind.KIND.lower(), kind.PLURAL}
     plain = {word, f"{word}s", *kind.SHORT_NAMES}
     return plain | {f"{name}.{group}" for name in plain | long}

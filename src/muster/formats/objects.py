@@ -78,6 +78,11 @@ class Object(Model, kw_only=True):
     unreadable: str = msgspec.field(default="", name="muster/unreadable")
     ignored: tuple[str, ...] = msgspec.field(default=(), name="muster/ignored")
 
+    @classmethod
+    def group(cls) -> str:
+        """Empty for the core group, whose version stands alone."""
+        return cls.API_VERSION.rpartition("/")[0]
+
     def reference(self) -> OwnerReference:
         return OwnerReference(self.API_VERSION, self.KIND, self.metadata.name, self.metadata.uid)
 

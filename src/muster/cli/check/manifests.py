@@ -16,7 +16,7 @@ from muster.formats.kinds import DEFINED_KINDS
 from muster.formats.kueue import names
 from muster.formats.objects import BadField, Json, Object, reader
 
-_KINDS = {(kind.API_VERSION.partition("/")[0], kind.KIND): kind for kind in DEFINED_KINDS}
+_KINDS = {(kind.group(), kind.KIND): kind for kind in DEFINED_KINDS}
 _GROUPS = {group for group, _ in _KINDS}
 _REPLACED = re.compile(rf"(.+\.)?{re.escape(names.GROUP)}|.+\.volcano\.sh|trainer\.kubeflow\.org")
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")

@@ -21,7 +21,7 @@ from muster.kube.resource import Json, Resource, resource_of
 STRICT = {"fieldValidation": "Strict"}
 DRY = {**STRICT, "dryRun": "All"}
 _OURS = {
-    (f"{kind.API_VERSION.partition('/')[0]}/{version}", kind.KIND): kind.PLURAL
+    (f"{kind.group()}/{version}", kind.KIND): kind.PLURAL
     for kind in DEFINED_KINDS
     for version in kind.VERSIONS
 }

@@ -27,7 +27,7 @@ def _read(item: Item) -> Object | None:
     """The API server itself refuses a field that one of its own kinds lacks."""
     body = msgspec.json.encode(item.body)
     for kind in DEFINED_KINDS:
-        if (item.group, item.kind) == (kind.API_VERSION.partition("/")[0], kind.KIND):
+        if (item.group, item.kind) == (kind.group(), kind.KIND):
             return unknown.noting_reader(kind)(body)
     return reader(item.job_kind)(body) if item.job_kind else None
 

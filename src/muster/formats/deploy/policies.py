@@ -96,14 +96,10 @@ def _same(field: str) -> str:
 
 
 def _may(verb: str, kind: type[Object], part: str = "") -> str:
-    check = f"authorizer.group('{_group(kind)}').resource('{kind.PLURAL}')"
+    check = f"authorizer.group('{kind.group()}').resource('{kind.PLURAL}')"
     check += f".subresource('{part}')" if part else ""
     check += ".namespace(request.namespace)" if kind.NAMESPACED else ""
     return f"{check}.check('{verb}').allowed()"
-
-
-def _group(kind: type[Object]) -> str:
-    return kind.API_VERSION.partition("/")[0]
 
 
 def _policy(
@@ -116,7 +112,7 @@ def _policy(
 ) -> list[Json]:
     """A policy and its binding. `rules` gives the message for each expression that must hold."""
     name = f"muster-{kind.PLURAL}"
-    resources = {"apiGroups": [_group(kind)], "apiVersions": ["*"], "resources": [kind.PLURAL]}
+    resources = {"apiGroups": [kind.group()], "apiVersions": ["*"], "resources": [kind.PLURAL]}
     applies = f"{concerns} && !({exempt})" if concerns else f"!({exempt})"
     policy = {
         "failurePolicy": "Fail",

@@ -106,7 +106,7 @@ def _allow(
         if isinstance(kind, str):
             plural, _, group = kind.partition(".")
         else:
-            plural, group = kind.PLURAL, kind.API_VERSION.rpartition("/")[0]
+            plural, group = kind.PLURAL, kind.group()
         by_group[group].append(f"{plural}/{part}" if part else plural)
     only = {"resourceNames": list(named)} if named else {}
     return [

@@ -41,8 +41,8 @@ INT32_MAX = 2**31 - 1
 
 def workload_name(job: Object) -> str:
     """As Kueue names it, so that a Workload which Kueue made is found."""
-    group, meta = job.API_VERSION.rpartition("/")[0], job.metadata
-    identity = "\n".join([job.KIND, group, meta.name, meta.uid]).encode()
+    meta = job.metadata
+    identity = "\n".join([job.KIND, job.group(), meta.name, meta.uid]).encode()
     digest = hashlib.sha1(identity, usedforsecurity=False).hexdigest()
     return f"{f'{job.KIND.lower()}-{meta.name}'[:247]}-{digest[:5]}"
 

@@ -26,7 +26,7 @@ class Rival(NamedTuple):
 
     @property
     def kinds(self) -> tuple[type[Object], ...]:
-        return tuple(kind for kind in DEFINED_KINDS if self.has(kind.API_VERSION.split("/")[0]))
+        return tuple(kind for kind in DEFINED_KINDS if self.has(kind.group()))
 
 
 KUEUE = Rival(
@@ -52,7 +52,7 @@ KUBEFLOW = Rival(
     r"\w+\.training-operator\.kubeflow\.org|mpi-operator",
 )
 RIVALS = (KUEUE, VOLCANO, KUBEFLOW)
-_OURS = {f"{kind.PLURAL}.{kind.API_VERSION.split('/')[0]}": kind for kind in DEFINED_KINDS}
+_OURS = {f"{kind.PLURAL}.{kind.group()}": kind for kind in DEFINED_KINDS}
 
 
 class _Version(Model):
