@@ -10,9 +10,7 @@ from muster.clearml.intake import Intake
 from muster.clearml.janitor import keep_tidy
 from muster.clearml.server import Server
 from muster.clearml.settings import Plan
-from muster.formats.clearml.job import Surroundings
-
-SECRET = "muster-clearml"
+from muster.formats.clearml.job import SECRET, Surroundings
 
 
 def assemble(plan: Plan, connection: Connection, cluster: Cluster, server: Server) -> Bridge:

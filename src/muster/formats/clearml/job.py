@@ -25,6 +25,7 @@ QUEUE_NAME = "muster/clearml-queue"
 ADDED = "muster/clearml-added"
 DISRUPTIONS = "muster/clearml-disruptions"  # that the task had been through before this Job
 
+SECRET = "muster-clearml"  # the one that muster keeps itself, unless the operator names another
 KEYS = ("CLEARML_API_ACCESS_KEY", "CLEARML_API_SECRET_KEY")
 CONFIG_KEY = "clearml.conf"
 _CONFIG_FOLDER = "/etc/muster-clearml"

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from muster.formats import batch, cluster, review
+from muster.formats.clearml import job as clearml
 from muster.formats.deploy import names
 from muster.formats.deploy.names import manifest
 from muster.formats.kinds import DEFINED_KINDS, JOB_KINDS
@@ -68,7 +69,7 @@ def controller() -> list[Json]:
         # What a job's pods need. Each is read by name, to see whose it is, and none is listed.
         *_allow("get create patch delete", *fixtures),
         *_allow("get create delete", "secrets", cluster.VolumeClaim),
-        *_allow("patch", "secrets", named=["muster-clearml"]),
+        *_allow("patch", "secrets", named=[clearml.SECRET]),
         *_allow(f"{_READ} update", _LEASES, named=[names.LEASE]),
         *_allow("get patch", _WEBHOOKS, named=[names.WEBHOOK]),
         *_allow("create patch delete", _WEBHOOKS, named=[review.CONFIGURATION]),
