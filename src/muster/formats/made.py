@@ -70,8 +70,7 @@ class MadeJob(JobObject, kw_only=True):
 
     @per_version
     def rules(self) -> Rules:
-        if self.unreadable:
-            raise BadField(f"it is malformed: {self.unreadable}; correct that field")
+        self.require_readable()
         rules = self.read_rules()
         if (pods := sum(role.replicas for role in rules.roles)) > MOST_PODS:
             raise BadField(

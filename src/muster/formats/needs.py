@@ -49,7 +49,7 @@ def with_company(
 
 
 def host_ports(spec: PodSpec) -> tuple[HostPort, ...]:
-    sidecars = tuple(each for each in spec.init_containers if each.restart_policy == "Always")
+    sidecars = tuple(each for each in spec.init_containers if each.is_sidecar)
     return tuple(
         HostPort(number, port.protocol, "" if port.host_ip == "0.0.0.0" else port.host_ip)
         for container in spec.containers + sidecars

@@ -83,6 +83,10 @@ class Object(Model, kw_only=True):
         """Empty for the core group, whose version stands alone."""
         return cls.API_VERSION.rpartition("/")[0]
 
+    def require_readable(self) -> None:
+        if self.unreadable:
+            raise BadField(f"it is malformed: {self.unreadable}; correct that field")
+
     def reference(self) -> OwnerReference:
         return OwnerReference(self.API_VERSION, self.KIND, self.metadata.name, self.metadata.uid)
 

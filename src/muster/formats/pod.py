@@ -45,6 +45,11 @@ class Container(Model):
     ports: tuple[Port, ...] | None = None
     restart_policy: str = ""
 
+    @property
+    def is_sidecar(self) -> bool:
+        """Of an init container: it keeps running beside the main ones."""
+        return self.restart_policy == "Always"
+
 
 class PodSpec(Model):
     containers: tuple[Container, ...] = ()

@@ -103,7 +103,7 @@ def _peak(spec: PodSpec, each: Sequence[Amounts]) -> Amounts:
     sidecars = peak = Amounts()
     for container, amounts in zip(spec.init_containers, each, strict=False):
         peak = peak.at_least(sidecars + amounts)
-        if container.restart_policy == "Always":
+        if container.is_sidecar:
             sidecars += amounts
     return peak.at_least(sidecars + total(each[len(spec.init_containers) :]))
 

@@ -35,7 +35,7 @@ def restarts(pod: Pod) -> int:
 
 
 def sidecars(pod: Pod) -> set[str]:
-    return {each.name for each in pod.spec.init_containers if each.restart_policy == "Always"}
+    return {each.name for each in pod.spec.init_containers if each.is_sidecar}
 
 
 def obstacle(job: JobObject, pods: Iterable[Pod]) -> str:

@@ -183,6 +183,11 @@ class ClusterQueue(KueueObject):
     spec: ClusterQueueSpec = field(default_factory=ClusterQueueSpec)
     status: ClusterQueueStatus = field(default_factory=ClusterQueueStatus)
 
+    @property
+    def cohort(self) -> str:
+        """In either spelling. Empty if it is in none."""
+        return self.spec.cohort_name or self.spec.cohort
+
 
 class LocalQueueSpec(Model):
     cluster_queue: Annotated[

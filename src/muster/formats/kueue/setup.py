@@ -44,7 +44,7 @@ def read_local_queue(queue: kueue.LocalQueue) -> core.LocalQueue:
 def read_cohort(cohort: kueue.Cohort) -> core.Cohort:
     name, spec = cohort.metadata.name, cohort.spec
     try:
-        _require_readable(cohort)
+        cohort.require_readable()
         quotas = _quotas(spec.resource_groups)
         return core.Cohort(name, spec.parent_name, quotas, _weight(spec.fair_sharing))
     except BadField as error:
@@ -55,9 +55,9 @@ def read_cohort(cohort: kueue.Cohort) -> core.Cohort:
 
 def read_queue(queue: kueue.ClusterQueue, timing: Timing) -> core.Queue:
     name, spec = queue.metadata.name, queue.spec
-    parent, stop = spec.cohort_name or spec.cohort, _STOPS[spec.stop_policy]
+    parent, stop = queue.cohort, _STOPS[spec.stop_policy]
     try:
-        _require_readable(queue)
+        queue.require_readable()
         quotas, weight = _quotas(spec.resource_groups), _weight(spec.fair_sharing)
         _require_lendable(quotas)
         timing = read_timing(queue.metadata.annotations, timing)
@@ -101,11 +101,6 @@ def _fault(queue: kueue.ClusterQueue) -> Fault | None:
         text = f"it needs admission checks, which muster does not run; remove its spec.{field}"
         return Fault("AdmissionCheckInactive", text)
     return None
-
-
-def _require_readable(stored: kueue.KueueObject) -> None:
-    if stored.unreadable:
-        raise BadField(f"it is malformed: {stored.unreadable}; correct that field")
 
 
 def _require_lendable(quotas: dict[Slot, core.Quota]) -> None:

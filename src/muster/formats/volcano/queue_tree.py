@@ -157,8 +157,7 @@ class _Family:
 
 def _claim(queue: Queue, below: _Claim) -> _Claim:
     """What a parent leaves unsaid is the sum of its children's."""
-    if queue.unreadable:
-        raise BadField(f"it is malformed: {queue.unreadable}; correct that field")
+    queue.require_readable()
     spec = queue.spec
     capability = parse_all(spec.capability, "spec.capability")
     guarantee = parse_all(spec.guarantee.resource, "spec.guarantee.resource")
