@@ -1,6 +1,6 @@
 """A pod's spec while it is being put together."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from muster.formats.objects import Json
 
@@ -24,8 +24,8 @@ class Draft:
         if all(other.get("name") != item["name"] for other in items):
             self.spec[name] = [*items, item]
 
-    def set_env(self, values: dict[str, str], kinds: Iterable[str]) -> None:
-        self.extend("env", [{"name": k, "value": v} for k, v in values.items()], kinds)
+    def set_env(self, values: Mapping[str, object], kinds: Iterable[str]) -> None:
+        self.extend("env", variables(values), kinds)
 
     def mount(self, volume: Json, mount: Json, kinds: Iterable[str]) -> None:
         self.add("volumes", volume)
@@ -51,6 +51,11 @@ class Draft:
             _extended(each, name, items) if each.get("name") == container else each
             for each in self.spec["containers"]
         ]
+
+
+def variables(values: Mapping[str, object]) -> list[Json]:
+    """Those that are None are left out."""
+    return [{"name": k, "value": str(v)} for k, v in values.items() if v is not None]
 
 
 def _extended(container: Json, name: str, items: Iterable[object]) -> Json:

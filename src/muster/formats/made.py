@@ -20,6 +20,8 @@ from muster.formats.objects import BadField, Json, Model
 from muster.formats.patches import Patch, conditional, difference
 from muster.formats.pod import Pod, Template
 
+Keys = Callable[[], tuple[str, str]]  # makes an SSH key pair: private, then public
+
 
 class Fixture(Struct, frozen=True):
     """Something that pods need, such as a Service. It is made before them, and the job owns it."""
@@ -56,8 +58,8 @@ class MadeJob(JobObject, kw_only=True):
         """Gives a pod's `metadata` and `spec`. Its name, owner and node are added afterwards."""
         raise NotImplementedError
 
-    def fixtures(self, keys: Callable[[], tuple[str, str]]) -> list[Fixture]:
-        """`keys` makes an SSH key pair, private then public, for a fixture that is made `once`."""
+    def fixtures(self, keys: Keys) -> list[Fixture]:
+        """Only one that is made `once` may hold what `keys` gives."""
         raise NotImplementedError
 
     def render(self, life: Life, now: float) -> MadeStatus:

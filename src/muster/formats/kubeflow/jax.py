@@ -7,7 +7,7 @@ from msgspec import field
 from muster.core.life.state import Life, Seat
 from muster.formats.draft import MAIN, Draft
 from muster.formats.kubeflow.job import TrainingJob
-from muster.formats.kubeflow.pods import Port, variables
+from muster.formats.kubeflow.pods import Port
 from muster.formats.kubeflow.spec import WORKER, Cast, ReplicaSpec, ReplicaSpecs, Spec
 
 
@@ -38,6 +38,6 @@ class JAXJob(TrainingJob, kw_only=True):
         }
 
         def introduce(seat: Seat, draft: Draft) -> None:
-            draft.extend("env", variables(shared | {"PROCESS_ID": seat.rank}), MAIN)
+            draft.set_env(shared | {"PROCESS_ID": seat.rank}, MAIN)
 
         return introduce

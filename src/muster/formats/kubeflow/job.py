@@ -18,7 +18,7 @@ from muster.formats.kubeflow.pods import Port
 from muster.formats.kubeflow.spec import WORKER, Cast, ReplicaSpec, RestartPolicy, Role, Spec
 from muster.formats.kubeflow.status import JobStatus
 from muster.formats.kueue.names import QUEUE
-from muster.formats.made import Fixture, MadeJob
+from muster.formats.made import Fixture, Keys, MadeJob
 from muster.formats.memo import per_version
 from muster.formats.objects import BadField, Column, Json, moment
 from muster.formats.pod import JOB_UID, Pod, Template, TemplateMeta
@@ -172,7 +172,7 @@ class TrainingJob(MadeJob, kw_only=True):
 
         return make
 
-    def fixtures(self, keys: Callable[[], tuple[str, str]]) -> list[Fixture]:
+    def fixtures(self, keys: Keys) -> list[Fixture]:
         """A Service for each pod. By the UID, it never leads to a pod of an earlier namesake."""
         services, ours = [], {JOB_UID: self.metadata.uid}
         for name, role in self.roles().items():

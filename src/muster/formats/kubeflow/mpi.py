@@ -8,13 +8,12 @@ from msgspec.structs import replace
 
 from muster.core.life.rules import Action, Goal, Policy, RoleRules, Rules, Trigger
 from muster.core.life.state import Life, Seat
-from muster.formats.draft import Draft
+from muster.formats.draft import Draft, variables
 from muster.formats.kubeflow import pods
 from muster.formats.kubeflow.job import TrainingJob
-from muster.formats.kubeflow.pods import variables
 from muster.formats.kubeflow.spec import WORKER, Cast, ReplicaSpec, ReplicaSpecs, Role, Spec
 from muster.formats.kueue.workload import Count
-from muster.formats.made import Fixture
+from muster.formats.made import Fixture, Keys
 from muster.formats.objects import Json
 from muster.formats.pod import JOB_UID
 
@@ -106,7 +105,7 @@ class MPIJob(TrainingJob, kw_only=True):
     def introduce(self, life: Life) -> Callable[[Seat, Draft], None]:
         return lambda seat, draft: draft.spec.update(hostname=self.pod_name(seat))
 
-    def fixtures(self, keys: Callable[[], tuple[str, str]]) -> list[Fixture]:
+    def fixtures(self, keys: Keys) -> list[Fixture]:
         name, spec = self.metadata.name, self.spec
         seats = [Seat(LAUNCHER, 0)] * spec.run_launcher_as_worker
         seats += (Seat(WORKER, rank) for rank in range(self.count(WORKER)))

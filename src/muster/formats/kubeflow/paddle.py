@@ -6,9 +6,9 @@ from msgspec import field
 
 from muster.core.life.rules import MOST_PODS
 from muster.core.life.state import Life, Seat
-from muster.formats.draft import MAIN, Draft
+from muster.formats.draft import MAIN, Draft, variables
 from muster.formats.kubeflow.job import TrainingJob
-from muster.formats.kubeflow.pods import Port, variables
+from muster.formats.kubeflow.pods import Port
 from muster.formats.kubeflow.spec import WORKER, Cast, ReplicaSpec, ReplicaSpecs, Spec
 
 _OWN_ADDRESS = {"name": "POD_IP_DUMMY", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}

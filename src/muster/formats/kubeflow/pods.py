@@ -56,11 +56,6 @@ def first_container(template: Template) -> str:
         return ""  # `main_container` says what is wrong
 
 
-def variables(values: dict[str, object]) -> list[Json]:
-    """Those that are None are left out."""
-    return [{"name": k, "value": str(v)} for k, v in values.items() if v is not None]
-
-
 def service(name: str, labels: dict[str, str], selector: dict[str, str], **spec: object) -> Fixture:
     body = {
         "apiVersion": "v1",

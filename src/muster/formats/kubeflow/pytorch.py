@@ -10,7 +10,7 @@ from muster.core.life.rules import Goal, Rules
 from muster.core.life.state import Life, Seat
 from muster.formats.draft import MAIN, Draft
 from muster.formats.kubeflow.job import BASE_PORT, TrainingJob
-from muster.formats.kubeflow.pods import Port, variables
+from muster.formats.kubeflow.pods import Port
 from muster.formats.kubeflow.spec import WORKER, Cast, ReplicaSpec, ReplicaSpecs, Spec
 from muster.formats.kueue.workload import Count, Positive
 from muster.formats.objects import BadField, Model
@@ -100,7 +100,7 @@ class PyTorchJob(TrainingJob, kw_only=True):
 
         def introduce(seat: Seat, draft: Draft) -> None:
             rank = seat.rank + (seat.role == WORKER) if led else None
-            draft.extend("env", variables(shared | {"RANK": rank, "PET_NODE_RANK": rank}), MAIN)
+            draft.set_env(shared | {"RANK": rank, "PET_NODE_RANK": rank}, MAIN)
 
         return introduce
 

@@ -8,10 +8,10 @@ from msgspec import field
 
 from muster.core.life.rules import Action, Goal, RoleRules
 from muster.core.life.state import Life, Seat
-from muster.formats.draft import Draft
+from muster.formats.draft import Draft, variables
 from muster.formats.kubeflow import policies
 from muster.formats.kubeflow.job import TrainingJob
-from muster.formats.kubeflow.pods import Port, variables
+from muster.formats.kubeflow.pods import Port
 from muster.formats.kubeflow.spec import WORKER, Cast, ReplicaSpec, ReplicaSpecs, Role, Spec
 from muster.formats.objects import Json
 

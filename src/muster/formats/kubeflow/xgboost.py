@@ -7,7 +7,7 @@ from msgspec import field
 from muster.core.life.state import Life, Seat
 from muster.formats.draft import MAIN, Draft
 from muster.formats.kubeflow.job import TrainingJob
-from muster.formats.kubeflow.pods import Port, variables
+from muster.formats.kubeflow.pods import Port
 from muster.formats.kubeflow.spec import WORKER, Cast, ReplicaSpec, ReplicaSpecs, Spec
 
 
@@ -41,6 +41,6 @@ class XGBoostJob(TrainingJob, kw_only=True):
 
         def introduce(seat: Seat, draft: Draft) -> None:
             rank = seat.rank + (seat.role == WORKER)
-            draft.extend("env", variables(shared | {"RANK": rank}), MAIN)
+            draft.set_env(shared | {"RANK": rank}, MAIN)
 
         return introduce

@@ -8,7 +8,7 @@ from msgspec import field
 from muster.core.life.rules import Rules
 from muster.core.life.state import Life, Seat
 from muster.formats.durations import parse_duration
-from muster.formats.made import Fixture, MadeJob
+from muster.formats.made import Fixture, Keys, MadeJob
 from muster.formats.memo import per_version
 from muster.formats.objects import BadField, Column, Json
 from muster.formats.pod import Template
@@ -84,7 +84,7 @@ class Job(MadeJob, kw_only=True):
     def pod_maker(self, life: Life) -> Callable[[Seat], Json]:
         return job_pods.pod_maker(self._roster(), plugins.load(self.spec.plugins), life)
 
-    def fixtures(self, keys: Callable[[], tuple[str, str]]) -> list[Fixture]:
+    def fixtures(self, keys: Keys) -> list[Fixture]:
         roster, chosen = self._roster(), plugins.load(self.spec.plugins)
         return job_pods.claims(roster) + [f for each in chosen for f in each.fixtures(roster, keys)]
 

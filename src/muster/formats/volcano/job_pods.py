@@ -1,7 +1,7 @@
 """The pods of a Volcano Job, and the claims that they mount."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from muster.core.life.state import Life, Seat
 from muster.formats.draft import MAIN, Draft
@@ -17,7 +17,7 @@ from muster.formats.volcano.roster import PREFIX, Roster
 GROUP_NAME = "scheduling.k8s.io/group-name"
 
 
-def template(roster: Roster, task: Task, plugins: Iterable[Plugin]) -> Template:
+def template(roster: Roster, task: Task, plugins: Sequence[Plugin]) -> Template:
     """Nothing in it follows from the replicas, so that scaling leaves the gang's shape alone."""
     job, spec, own = roster.meta, roster.spec, task.template.metadata
     draft = Draft(task.template.whole_spec())
@@ -45,7 +45,7 @@ def template(roster: Roster, task: Task, plugins: Iterable[Plugin]) -> Template:
     return Template(meta).with_spec(draft.spec)
 
 
-def pod_maker(roster: Roster, plugins: Iterable[Plugin], life: Life) -> Callable[[Seat], Json]:
+def pod_maker(roster: Roster, plugins: Sequence[Plugin], life: Life) -> Callable[[Seat], Json]:
     tasks = {task.name: task for task in roster.tasks}
     templates = {name: template(roster, task, plugins) for name, task in tasks.items()}
     specs = {name: each.whole_spec() for name, each in templates.items()}

@@ -1,18 +1,16 @@
 """What a plugin can do."""
 
-from collections.abc import Callable
 from typing import Annotated, ClassVar
 
 from msgspec import Meta, Struct
 
 from muster.core.life.state import Seat
 from muster.formats.draft import Draft
-from muster.formats.made import Fixture
+from muster.formats.made import Fixture, Keys
 from muster.formats.objects import BadField, Json
 from muster.formats.volcano.roster import Roster
 
 Port = Annotated[int, Meta(ge=1, le=65535)]
-Keys = Callable[[], tuple[str, str]]
 
 
 class Plugin(Struct, frozen=True, rename="kebab"):

@@ -2,8 +2,8 @@
 
 from muster.core.life.state import Seat
 from muster.formats.draft import MAIN, Draft
-from muster.formats.made import Fixture
-from muster.formats.volcano.plugins.plugin import Keys, Plugin, Port, manifest, require_task
+from muster.formats.made import Fixture, Keys
+from muster.formats.volcano.plugins.plugin import Plugin, Port, manifest, require_task
 from muster.formats.volcano.roster import PREFIX, Roster
 
 

@@ -2,8 +2,8 @@
 
 from muster.core.life.state import Seat
 from muster.formats.draft import ALL, Draft
-from muster.formats.made import Fixture
-from muster.formats.volcano.plugins.plugin import Keys, Plugin, manifest, require_plain_name
+from muster.formats.made import Fixture, Keys
+from muster.formats.volcano.plugins.plugin import Plugin, manifest, require_plain_name
 from muster.formats.volcano.roster import Roster
 
 FOLDER = "/etc/volcano"
