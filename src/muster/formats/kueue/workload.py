@@ -20,7 +20,7 @@ MAX_POD_SETS = 64
 
 class TopologyRequest(Model):
     required: str = ""
-    pod_index_label: str = ""
+    pod_index_label: str = ""  # asks for nothing by itself, so it is not warned of as ignored
 
 
 class PodSet(Model):

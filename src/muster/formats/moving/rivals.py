@@ -78,6 +78,7 @@ class Definition(Object):
     API_VERSION = "apiextensions.k8s.io/v1"
     KIND = "CustomResourceDefinition"
     PLURAL = "customresourcedefinitions"
+    NAMESPACED = False
 
     spec: _DefinitionSpec = field(default_factory=_DefinitionSpec)
     status: _DefinitionStatus = field(default_factory=_DefinitionStatus)
@@ -125,6 +126,7 @@ class _Webhook(Model):
 
 class Webhooks(Object):
     API_VERSION = "admissionregistration.k8s.io/v1"
+    NAMESPACED = False
 
     webhooks: tuple[_Webhook, ...] = ()
 
@@ -148,6 +150,7 @@ class ApiService(Object):
     API_VERSION = "apiregistration.k8s.io/v1"
     KIND = "APIService"
     PLURAL = "apiservices"
+    NAMESPACED = False
 
     spec: _ServiceSpec = field(default_factory=_ServiceSpec)
 
