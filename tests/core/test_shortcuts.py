@@ -22,7 +22,7 @@ from muster.core.record import Record
 from muster.core.rehearsal import Rehearsal
 from muster.core.scheduler import Scheduler
 from muster.core.site import Node, Occupant
-from muster.core.site.census import Census
+from muster.core.site.nodes import Shortlist
 from tests.core import test_quota_properties as quotas
 from tests.core.scenes import Cluster, Scene, queue, role, setup
 
@@ -181,10 +181,10 @@ def test_an_edit_leaves_other_trees_reservations_alone():
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_census_that_is_kept_up_equals_a_new_one(seed):
+def test_a_shortlist_that_is_kept_up_equals_a_new_one(seed):
     chance, scene = random.Random(seed), Cluster()
     pod = Occupant("ns", role(1).requests, node_labels={"pool": "a"})
-    kept, fresh = scene.site.floor.census(pod), Census(pod.accepts)
+    kept, fresh = scene.site.floor.shortlist(pod), Shortlist(pod.accepts)
     for _ in range(60):
         name, pool = f"n{chance.randrange(9)}", {"pool": chance.choice("ab")}
         scene.node(name, chance.choice([4, 8]), pool, usable=chance.random() < 0.7)

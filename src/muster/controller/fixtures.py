@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 
-import msgspec
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
@@ -21,10 +20,6 @@ class InTheWay(Exception):
 
     def __init__(self, kind: str, name: str) -> None:
         super().__init__(f"{kind} {name} is in the way; delete it, or give the job another name")
-
-
-class _Existing(msgspec.Struct):
-    metadata: Meta
 
 
 def is_leftover(meta: Meta, job: Object) -> bool:
@@ -52,7 +47,7 @@ class Fixtures:
         async def remove(fixture: Fixture) -> None:
             resource, key = _address(job, fixture)
             with contextlib.suppress(NotFound, Conflict):
-                meta = (await self._client.get(resource, key, _Existing)).metadata
+                meta = (await self._client.get(resource, key, Object)).metadata
                 if meta.controller and meta.controller.uid == job.metadata.uid:
                     await self._client.delete(resource, key, uid=meta.uid)
 
@@ -67,7 +62,7 @@ class Fixtures:
         except (Conflict, Forbidden) as refusal:
             # A full ResourceQuota refuses a create even of the very object that fills it.
             try:
-                meta = (await self._client.get(resource, key, _Existing)).metadata
+                meta = (await self._client.get(resource, key, Object)).metadata
             except NotFound:
                 raise refusal from None
             if is_leftover(meta, job):

@@ -9,6 +9,7 @@ import msgspec
 
 from muster.controller import rollout, webhook
 from muster.controller.fanout import each
+from muster.controller.moving.survey import every
 from muster.controller.trust import CONFIGURATIONS, INSTALLED
 from muster.formats import batch, crd
 from muster.formats.clearml import job as clearml
@@ -19,7 +20,7 @@ from muster.formats.kinds import DEFINED_KINDS, JOB_KINDS
 from muster.formats.kueue import names as kueue
 from muster.formats.kueue.queues import ClusterQueue
 from muster.formats.kueue.workload import Workload
-from muster.formats.objects import Meta, Object, ObjectT, reader
+from muster.formats.objects import Object, ObjectT
 from muster.formats.patches import with_finalizer
 from muster.formats.volcano import names as volcano
 from muster.formats.volcano.queue import Queue
@@ -36,14 +37,10 @@ FINALIZERS: dict[type[Object], str] = {
 }
 
 
-class _Stored(msgspec.Struct):
-    metadata: Meta
-
-
 async def our_kinds(client: Client) -> list[type[Object]]:
     """Those whose CRD is muster's. The objects of any other are not ours to touch."""
     selector = {"labelSelector": ",".join(f"{k}={v}" for k, v in crd.MANAGED_BY.items())}
-    ours = {found.metadata.name for found in await client.list(CRDS, _Stored, query=selector)}
+    ours = {found.metadata.name for found in await client.list(CRDS, Object, query=selector)}
     return [kind for kind in DEFINED_KINDS if str(resource_of(kind)) in ours]
 
 
@@ -109,15 +106,14 @@ async def delete_the_rest(client: Client, namespace: str) -> None:
 async def _delete_if_ours(client: Client, resource: Resource, key: Key) -> None:
     """Somebody else's may have the same name. Helm puts itself in the other label."""
     with contextlib.suppress(NotFound):
-        found = (await client.get(resource, key, _Stored)).metadata
+        found = (await client.get(resource, key, Object)).metadata
         if found.labels.get("app.kubernetes.io/name") == names.NAME:
             await _delete(client, resource, key)
 
 
 async def _all(client: Client, kind: type[ObjectT]) -> list[ObjectT]:
-    read = reader(kind)
     with contextlib.suppress(NotFound):  # its CRD is on its way out
-        return [read(bytes(item)) for item in await client.list(resource_of(kind), msgspec.Raw)]
+        return await every(client, kind, resource_of(kind))
     return []
 
 

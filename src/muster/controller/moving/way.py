@@ -25,7 +25,7 @@ MOST_OBSTACLES_SHOWN = 20
 _LEDGER = f"{KUEUE.group} cannot be left alone, since its Workloads are muster's ledger"
 
 
-class Move(NamedTuple):
+class Way(NamedTuple):
     """What an installation must do about the others."""
 
     taken: list[Presence]
@@ -45,7 +45,7 @@ def rivals_named(groups: Collection[str]) -> list[Rival]:
     return rivals
 
 
-async def plan(client: Client, leave: Collection[Rival], *, take_over: bool) -> Move:
+async def plan(client: Client, leave: Collection[Rival], *, take_over: bool) -> Way:
     """It changes nothing, and raises `KubeError` if the installation must not go ahead."""
     found = await survey(client)
     left_alone = frozenset(kind for rival in leave for kind in rival.kinds)
@@ -56,27 +56,27 @@ async def plan(client: Client, leave: Collection[Rival], *, take_over: bool) -> 
     if taken and not take_over:
         raise KubeError(_refusal(taken))
     if taken:
-        await _refuse_harm(client, found, Move(taken, left_alone))
-    return Move(taken, left_alone)
+        await _refuse_harm(client, found, Way(taken, left_alone))
+    return Way(taken, left_alone)
 
 
-async def carry_out(client: Client, move: Move, say: Callable[[str], None]) -> list[str]:
+async def carry_out(client: Client, way: Way, say: Callable[[str], None]) -> list[str]:
     """Returns the names of muster's CRDs, once they are served."""
-    theirs = {d.model: d for there in move.taken for d in there.definitions if d.model}
+    theirs = {d.model: d for there in way.taken for d in there.definitions if d.model}
     kinds = frozenset(theirs)
-    for there in move.taken:
+    for there in way.taken:
         say(f"stopping {there.rival.title}")
         await retirement.retire(client, there)
     if theirs:
-        await install.write_crds(client, but=kinds | move.left_alone)
+        await install.write_crds(client, but=kinds | way.left_alone)
         await _swap(client, theirs)
-        for there in (there for there in move.taken if there.rival is KUEUE):
+        for there in (there for there in way.taken if there.rival is KUEUE):
             await retirement.drop_kueues_finalizers(client, there)
         say("adopting the jobs")
-        await adopter.adopt(client, kinds, move.left_alone)
-    if not move.taken:
-        return await install.install_crds(client, but=move.left_alone)
-    names = await install.write_crds(client, but=move.left_alone)
+        await adopter.adopt(client, kinds, way.left_alone)
+    if not way.taken:
+        return await install.install_crds(client, but=way.left_alone)
+    names = await install.write_crds(client, but=way.left_alone)
     say(
         "taken over. Do not uninstall what was there with its own chart or manifests: that deletes"
         " the CRDs, and every job and queue with them. `muster check` lists what muster ignores."
@@ -98,12 +98,10 @@ def _refusal(found: Sequence[Presence]) -> str:
     return "\n".join(lines)
 
 
-async def _refuse_harm(client: Client, found: Survey, move: Move) -> None:
+async def _refuse_harm(client: Client, found: Survey, way: Way) -> None:
     if found.hidden:
         raise KubeError(f"--take-over needs a cluster admin; you may not list {found.hidden[0]}")
-    reasons = [
-        r for there in move.taken for r in await obstacles_to(client, there, move.left_alone)
-    ]
+    reasons = [r for there in way.taken for r in await obstacles_to(client, there, way.left_alone)]
     if reasons:
         shown, more = reasons[:MOST_OBSTACLES_SHOWN], len(reasons) - MOST_OBSTACLES_SHOWN
         shown += [f"and {more} more, which `muster check` lists"] * (more > 0)

@@ -14,8 +14,8 @@ from muster.core.amounts import Amounts
 from muster.core.gang import Admission, Gang
 from muster.core.reasons import Reason
 from muster.core.site.allowances import Allowance, Allowances
-from muster.core.site.census import Node
 from muster.core.site.floor import Floor, Occupant
+from muster.core.site.nodes import Node
 
 __all__ = ["Allowance", "Node", "Occupant", "Site", "Vacancies"]
 

@@ -4,44 +4,48 @@ from muster.core import reasons
 from muster.core.amounts import PODS, describe, spell
 from muster.core.constraints import NODE_NAME
 from muster.core.reasons import Reason
-from muster.core.site.census import Census
 from muster.core.site.company import spread_over
 from muster.core.site.floor import Floor, Occupant, room_for
+from muster.core.site.nodes import Shortlist
 
 REMEMBERED_DIAGNOSES = 4096
 
 
 def diagnose(floor: Floor, role: Occupant) -> Reason:
-    census = floor.census(role)
+    shortlist = floor.shortlist(role)
     key = (role.constraints, role.requests, role.count, frozenset(spread_over(floor, role)))
-    if key not in census.diagnoses:
-        if len(census.diagnoses) == REMEMBERED_DIAGNOSES:
-            census.diagnoses.clear()
-        census.diagnoses[key] = _diagnose(floor, census, role)
-    return census.diagnoses[key]
+    if key not in shortlist.diagnoses:
+        if len(shortlist.diagnoses) == REMEMBERED_DIAGNOSES:
+            shortlist.diagnoses.clear()
+        shortlist.diagnoses[key] = _diagnose(floor, shortlist, role)
+    return shortlist.diagnoses[key]
 
 
-def _diagnose(floor: Floor, census: Census, role: Occupant) -> Reason:
+def _diagnose(floor: Floor, shortlist: Shortlist, role: Occupant) -> Reason:
     each, pods = role.each, "1 pod" if role.count == 1 else f"{role.count} pods"
     if not any(berth.node for berth in floor.berths.values()):
         return reasons.no_node("the cluster has no nodes")
-    if not census.matching:
+    if not shortlist.matching:
         return reasons.no_node("none matches its flavor, node selector, affinity and tolerations")
-    if not census.sizes:
+    if not shortlist.sizes:
         return reasons.no_node("those that match it are cordoned or not ready")
     for name, amount in each.items():
-        if amount > (largest := max(size[name] for size in census.sizes)):
+        if amount > (largest := max(size[name] for size in shortlist.sizes)):
             need = describe(name, amount)
             return reasons.no_node(
                 f"it needs {need} on one node, and the largest has {spell(name, largest)}"
             )
     size = ", ".join(describe(name, amount) for name, amount in each.items() if name != PODS)
     need = f"{pods} of {size}" if size else pods
-    if (most := sum(room_for(whole, each) * n for whole, n in census.sizes.items())) < role.count:
+    if (
+        most := sum(room_for(whole, each) * n for whole, n in shortlist.sizes.items())
+    ) < role.count:
         return reasons.no_node(f"it needs {need}, and the nodes could hold {most} if empty")
     rules = role.constraints
     for key in sorted(spread_over(floor, role) | ({NODE_NAME} if rules.ports else set())):
-        roomy = [n for n in census.matching.values() if n.usable and room_for(n.allocatable, each)]
+        roomy = [
+            n for n in shortlist.matching.values() if n.usable and room_for(n.allocatable, each)
+        ]
         labelled = all(key in node.labels for node in roomy)
         if labelled and (most := len({node.labels[key] for node in roomy})) < role.count:
             demand = "host ports" if key == NODE_NAME else f"anti-affinity over {key}"

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from muster.core.amounts import ONE, PODS, Amounts
 from muster.core.constraints import Constraints, Labels, Toleration, repelling
 from muster.core.gang import Assignment, Footprint, Gang, Role
-from muster.core.site.census import Census, Node
+from muster.core.site.nodes import Node, Shortlist
 
 REMEMBERED_DEMANDS = 256
 
@@ -110,7 +110,7 @@ class Floor:
         self.namespaces: Mapping[str, Labels] = {}
         self.suspects: Collection[str] = ()  # nodes that keep failing jobs
         self.is_closed: Callable[[str], bool] = lambda node: False
-        self._censuses: dict[Hashable, Census] = {}  # by demand
+        self._shortlists: dict[Hashable, Shortlist] = {}  # by demand
 
     def set_node(self, name: str, node: Node | None) -> bool:
         """Returns whether anything changed."""
@@ -120,8 +120,8 @@ class Floor:
             before, after = (each.allocatable if each else Amounts() for each in (berth.node, node))
             berth.node, berth.free = node, berth.free + after + before * -1
             self._shelve(berth)
-            for census in self._censuses.values():
-                census.update(name, node)
+            for shortlist in self._shortlists.values():
+                shortlist.update(name, node)
         self._prune(berth)
         return changed
 
@@ -185,14 +185,14 @@ class Floor:
             if berth.free[name] < 0
         )
 
-    def census(self, wanted: Occupant) -> Census:
-        if (census := self._censuses.get(demand := wanted.demand)) is None:
-            if len(self._censuses) == REMEMBERED_DEMANDS:
-                del self._censuses[next(iter(self._censuses))]
-            census = self._censuses[demand] = Census(wanted.accepts)
+    def shortlist(self, wanted: Occupant) -> Shortlist:
+        if (shortlist := self._shortlists.get(demand := wanted.demand)) is None:
+            if len(self._shortlists) == REMEMBERED_DEMANDS:
+                del self._shortlists[next(iter(self._shortlists))]
+            shortlist = self._shortlists[demand] = Shortlist(wanted.accepts)
             for name, berth in self.berths.items():
-                census.update(name, berth.node)
-        return census
+                shortlist.update(name, berth.node)
+        return shortlist
 
     def _shelve(self, berth: Berth) -> None:
         if berth.node and berth.node.usable:

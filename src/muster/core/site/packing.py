@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from muster.core.amounts import Amounts
 from muster.core.constraints import HOSTNAME
-from muster.core.site.census import Node
 from muster.core.site.company import Company, Domain, spread_over
 from muster.core.site.floor import Berth, Floor, Occupant, room_for
+from muster.core.site.nodes import Node
 
 Plan = dict[str, dict[str, int]]  # by role, then by node
 Liking = Mapping[str, float]  # by node: those liked most go first, however tight the others are
@@ -109,7 +109,7 @@ def _candidates(
     floor: Floor, role: Occupant, rooms: dict[Amounts, int], barred: set[str]
 ) -> Iterator[tuple[Berth, Node, int]]:
     """The nodes that would do, tightest first, each with how many of the pods it has room for."""
-    matching = floor.census(role).matching
+    matching = floor.shortlist(role).matching
     wanted = sorted(name for name in role.requests if "/" in name)
 
     def tightness(free: Amounts) -> tuple[list[int], int, int, int]:

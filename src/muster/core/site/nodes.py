@@ -1,4 +1,4 @@
-"""Which nodes would do for a kind of pod if they were empty, kept up as nodes change."""
+"""A node, and the list of those that would do for a kind of pod if they were empty."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable
@@ -17,7 +17,7 @@ class Node(Struct, frozen=True):
     usable: bool = True  # it is ready, and not cordoned
 
 
-class Census:
+class Shortlist:
     def __init__(self, accepts: Callable[[Node], bool]) -> None:
         self.matching: dict[str, Node] = {}
         self.sizes = Counter[Amounts]()  # of those that are usable
