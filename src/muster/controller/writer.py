@@ -4,6 +4,7 @@ After any of them, whether it succeeded, clashed or lost its reply, the cache sh
 is. So the next decision is made from the present, and none is acted on twice.
 """
 
+import asyncio
 import contextlib
 from collections.abc import Awaitable
 
@@ -18,6 +19,8 @@ from muster.kube.client import Client, Query
 from muster.kube.errors import Conflict, KubeError, LostReply, NotFound
 from muster.kube.resource import PODS, Key
 
+LATEST_LANDING = 2.0  # seconds for which the server may go on with a write whose reply is lost
+
 
 class Writer:
     def __init__(self, client: Client, world: World) -> None:
@@ -27,8 +30,8 @@ class Writer:
     async def create(
         self, model: type[Object], key: Key, body: Json, query: Query | None = None
     ) -> None:
-        resource = self._world.caches[model].resource
-        await self._record(model, key, self._client.create(resource, key.namespace, body, query))
+        write = self._client.create(self._world.caches[model].resource, key.namespace, body, query)
+        await self._record(model, key, _waited_out(write))
 
     async def patch(self, target: Object, patch: Patch) -> None:
         """One that changes nothing would be chosen again at once, and for ever. So it fails."""
@@ -95,6 +98,15 @@ class Writer:
             # A server that is still starting says "not found" of whole resources, and means less.
             if before and f'"{key.name}"' in str(error):
                 cache.bury(key, before.metadata.uid)
+
+
+async def _waited_out(create: Awaitable[bytes]) -> bytes:
+    """No version guards a create, so a pod could land after its quota has been returned."""
+    try:
+        return await create
+    except LostReply:
+        await asyncio.sleep(LATEST_LANDING)
+        raise
 
 
 class _Kind(msgspec.Struct):
