@@ -35,25 +35,25 @@ class Batch:
         self.mixed = False  # and those behind the front may have an earlier one
         self.shortage: Shortage | None = None  # as last met
         self.denied: Offer | None = None  # the last, if reservations left no quota for it
+        self.head = gang
+        self.shortest: Gang | None = None
         self.add(gang)
-
-    @property
-    def head(self) -> Gang:
-        return self.gangs[0]
-
-    @property
-    def shortest(self) -> Gang | None:
-        return self._timed[0] if self._timed else None
 
     def add(self, gang: Gang) -> None:
         self.gangs.add(gang)
         if gang.run_time is not None:
             self._timed.add(gang)
+        self._note_firsts()
 
     def remove(self, gang: Gang) -> None:
         self.gangs.remove(gang)
         if gang.run_time is not None:
             self._timed.remove(gang)
+        self._note_firsts()
+
+    def _note_firsts(self) -> None:
+        self.head = next(iter(self.gangs), self.head)
+        self.shortest = next(iter(self._timed), None)
 
 
 class Line:

@@ -21,7 +21,8 @@ Stake = Callable[[int], None]  # puts a claim on the books (+1), or takes it off
 
 
 def fits_beside(claims: list[Kept], offer: Offer) -> bool:
-    kept = [(account.used, slot, n) for each in claims for (account, slot), n in each.items()]
+    ours = offer.account.lineage  # no other account has a say in what fits
+    kept = [(a.used, slot, n) for each in claims for (a, slot), n in each.items() if a in ours]
     for used, slot, amount in kept:
         used[slot] += amount
     fits = offer.account.fits(offer.choice.usage)

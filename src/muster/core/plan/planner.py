@@ -37,20 +37,25 @@ class Planner:
         self._planned: dict[str, float] = {}  # when each queue's reservation was last worked out
         self._stale: dict[str, float] = {}  # and when it is to be again
         self._alarms: dict[str, float] = {}  # when each line is to be asked again
+        self._first_alarm = math.inf
         self._futile: dict[str, float] = {}  # until when a gang is not planned for, by UID
         self._turns: dict[str, float] = {}  # queues whose tree has too many; each until it lapses
 
     def due_at(self) -> float:
-        return min(self._alarms.values(), default=math.inf)
+        return self._first_alarm
 
     def alarm(self, queue: str, at: float) -> None:
         if at < self._alarms.get(queue, math.inf):
             self._alarms[queue] = at
+            self._first_alarm = min(self._first_alarm, at)
 
     def wake(self, now: float) -> None:
+        if now < self._first_alarm:
+            return
         for queue in [queue for queue, at in self._alarms.items() if at <= now]:
             del self._alarms[queue]
             self._room.rouse(queue)
+        self._first_alarm = min(self._alarms.values(), default=math.inf)
 
     def reset(self, queues: Iterable[str]) -> None:
         """Their setup has changed."""
