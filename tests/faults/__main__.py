@@ -35,7 +35,8 @@ def seeds(options):
     gc.freeze()
     gc.set_threshold(50_000)
     tally = Counter()
-    with multiprocessing.Pool(options.processes) as pool:
+    # Only a fork knows this module's functions, and from Python 3.14 it is not the default.
+    with multiprocessing.get_context("fork").Pool(options.processes) as pool:
         for each in pool.imap(try_seed, range(options.first, options.end), 10):
             tally += each
             if tally["seeds"] % 1000 == 0:
