@@ -15,7 +15,12 @@ from msgspec.structs import replace
 from benchmarks.scale.cluster import Scenario
 from benchmarks.scale.report import place, play
 
-CASES = {"limits": {}, "no-limits": {"limits": False}, "preempting": {"preempting": True}}
+CASES = {
+    "limits": {},
+    "no-limits": {"limits": False},
+    "preempting": {"preempting": True},
+    "fair": {"preempting": True, "fair": True},
+}
 
 
 def main() -> None:

@@ -11,6 +11,7 @@ from muster.core.amounts import ONE, Amounts, Slot
 from muster.core.constraints import HOSTNAME, NODE_NAME
 from muster.core.gang import Gang, Role
 from muster.core.queues import (
+    FairSharing,
     Flavor,
     LocalQueue,
     Preemption,
@@ -41,6 +42,7 @@ class Scenario(Struct, frozen=True):
     waiting: int
     limits: bool = True  # every job states a time limit
     preempting: bool = False
+    fair: bool = False
 
     def setup(self) -> Setup:
         resources, names = (GPU, "cpu", "memory"), [f"queue-{n}" for n in range(self.queues)]
@@ -55,6 +57,7 @@ class Scenario(Struct, frozen=True):
                 for n, name in enumerate(names)
             },
             local_queues={("", name): LocalQueue(name) for name in names},
+            fair_sharing=tuple(FairSharing) if self.fair else (),
         )
 
 

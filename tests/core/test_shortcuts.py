@@ -33,11 +33,11 @@ SHAPES = [(1, 1), (1, 1), (2, 1), (4, 1), (8, 1), (8, 2)]
 def busy_cluster(seed):
     """Yields the scheduler at rest after each end, with two cohorts that both have a backlog."""
     chance, scheduler = random.Random(seed), Scheduler()
-    policy = Preemption(Victims.LOWER_PRIORITY, Victims.ANY) if seed % 4 == 2 else Preemption()
+    policy = Preemption(Victims.LOWER_PRIORITY, Victims.ANY) if seed % 4 >= 2 else Preemption()
     parts = [
         queue(f"q{n}", 12, f"c{n // 3}", preemption=policy, timing=Timing(300)) for n in range(6)
     ]
-    scheduler.configure(setup(*parts, fair_sharing=tuple(FairSharing) if seed % 4 == 3 else ()))
+    scheduler.configure(setup(*parts, fair_sharing=tuple(FairSharing) if seed in (3, 4, 7) else ()))
     for name in map(str, range(9)):
         room = Amounts(gpu=8, pods=110) * ONE
         scheduler.books.site.set_node(name, Node({NODE_NAME: name, HOSTNAME: name}, room))
@@ -127,7 +127,9 @@ def test_a_bid_without_prospects_would_find_no_victims(monkeypatch):
     monkeypatch.setattr(preemption, "has_prospects", checked)
     for seed in range(40):
         list(quotas.play(seed, edits=False))
-    assert len(hopeless) > 100
+    list(busy_cluster(3))
+    fair = sum(bool(bid.account.fair_sharing) for bid in hopeless)
+    assert 100 < fair < len(hopeless) - 100
 
 
 def test_a_plan_is_no_later_than_lifting_every_gang_in_turn_would_make_it(monkeypatch):

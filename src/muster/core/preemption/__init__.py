@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from muster.core.books import Books, Holding
 from muster.core.preemption.classic import could_reclaim, take_by_entitlement
-from muster.core.preemption.fair import take_by_share
+from muster.core.preemption.fair import could_take_by_share, take_by_share
 from muster.core.preemption.trial import Bid, Trial, Victim, may_outrank
 from muster.core.queues import Victims
 
@@ -25,8 +25,9 @@ class Verdict(NamedTuple):
 def has_prospects(books: Books, bid: Bid) -> bool:
     """False if it could preempt nobody, as far as that shows without a look at any gang."""
     account, policy = bid.account, bid.queue.preemption
+    could_take = could_take_by_share if account.fair_sharing else could_reclaim
     return may_outrank(books, bid.gang, account, policy.in_queue) or (
-        policy.in_cohort is not Victims.NONE and (bool(account.fair_sharing) or could_reclaim(bid))
+        policy.in_cohort is not Victims.NONE and could_take(bid)
     )
 
 

@@ -3,20 +3,37 @@
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 
 from muster.core.books import Holding
 from muster.core.gang import Cause
-from muster.core.preemption.trial import Trial
+from muster.core.preemption.trial import Bid, Trial
 from muster.core.queues import FairSharing
-from muster.core.tree import Account, Share
+from muster.core.tree import NO_SHARE, Account, Share
 
 _Candidates = dict[Account, deque[Holding]]
+
+
+def could_take_by_share(bid: Bid) -> bool:
+    """False if no other branch borrows, or if its own would have a larger share than any."""
+    with _supposing_admitted(bid):
+        entitled = not bid.account.borrows(bid.contested)
+        for ours, parent in pairwise(bid.account.lineage):
+            least = NO_SHARE if entitled else ours.share()
+            for theirs in parent.children:
+                if (
+                    theirs is not ours
+                    and theirs.share() >= least
+                    and theirs.borrows(list(theirs.used))
+                ):
+                    return True
+    return False
 
 
 def take_by_share(trial: Trial) -> bool:
     leaves = trial.bid.account.root.leaves
     candidates = {leaf: deque(found) for leaf in leaves if (found := trial.candidates(leaf))}
-    with _supposing_admitted(trial):
+    with _supposing_admitted(trial.bid):
         entitled = not trial.bid.account.borrows(trial.bid.contested)
     for turn, rule in enumerate(trial.bid.account.fair_sharing):
         passed_over: _Candidates = {}
@@ -32,6 +49,9 @@ def take_by_share(trial: Trial) -> bool:
                 trial.take(holding, Cause.FAIR_SHARE)
             else:
                 passed_over.setdefault(leaf, deque()).append(holding)
+                ours, theirs = _shares(trial, leaf)
+                if ours > theirs:  # then no rule allows any of its gangs
+                    passed_over[leaf] += candidates.pop(leaf, ())
                 continue
             if trial.fits():
                 trial.spare_the_needless()
@@ -41,12 +61,12 @@ def take_by_share(trial: Trial) -> bool:
 
 
 @contextmanager
-def _supposing_admitted(trial: Trial) -> Iterator[None]:
-    trial.bid.account.charge(trial.bid.usage)
+def _supposing_admitted(bid: Bid) -> Iterator[None]:
+    bid.account.charge(bid.usage)
     try:
         yield
     finally:
-        trial.bid.account.charge(trial.bid.usage, -1)
+        bid.account.charge(bid.usage, -1)
 
 
 def _greediest(trial: Trial, candidates: _Candidates) -> Account | None:
@@ -67,13 +87,13 @@ def _greediest(trial: Trial, candidates: _Candidates) -> Account | None:
         open_.sort(key=Account.share, reverse=True)
         return next(filter(None, map(descend, open_)), None)
 
-    with _supposing_admitted(trial):
+    with _supposing_admitted(trial.bid):
         return descend(ours.root) if candidates else None
 
 
 def _shares(trial: Trial, leaf: Account) -> tuple[Share, Share]:
     ours, theirs = trial.bid.account.branches(leaf)
-    with _supposing_admitted(trial):
+    with _supposing_admitted(trial.bid):
         return ours.share(), theirs.share()
 
 
