@@ -8,6 +8,10 @@ from tests.faults.relapses import RELAPSES
 from tests.faults.simulation import Simulation
 
 SEEDS, BATCH = 300, 50
+RARE = {
+    "quota comes back for a Job with a verdict, whose pod is not yet seen": 6578,
+    "a reservation from before the first forecast is never shown": 9596,
+}
 
 
 def faults(*words):
@@ -21,6 +25,11 @@ def faults(*words):
 @pytest.mark.parametrize("first", range(0, SEEDS, BATCH))
 def test_the_promises_hold(first):
     assert f" {BATCH} seeds" in faults("seeds", first, first + BATCH, "--processes=1")
+
+
+@pytest.mark.parametrize("fault", RARE)
+def test_a_rare_fault_stays_mended(fault):
+    faults("replay", RARE[fault])
 
 
 def test_a_seed_replays_exactly():

@@ -8,6 +8,7 @@ from muster.controller.world import World, subject_of
 from muster.controller.writer import Writer
 from muster.core import steps
 from muster.core.record import Owner, Record
+from muster.core.situation import Motion
 from muster.formats.jobs import JobObject
 from muster.formats.kueue import entry, names, status
 from muster.formats.kueue.workload import Workload
@@ -61,7 +62,7 @@ class Clerk:
         elif job and isinstance(step, steps.JobStep):
             await self._write_job(step, job, workload)
         elif workload and record and isinstance(step, steps.StatusStep):
-            if await self._has_unseen_pods(step, workload, record):
+            if _needs_a_recount(step, job, record) and await self._has_unseen_pods(workload):
                 return
             await self._write_status(step, workload, record)
         elif workload:
@@ -114,16 +115,20 @@ class Clerk:
         else:
             await self._writer.patch(workload, status.as_patch(workload, after))
 
-    async def _has_unseen_pods(self, step: steps.Step, workload: Workload, record: Record) -> bool:
-        """The pods' watch may lag, and only a job that has ended can vouch for having none."""
-        frees = isinstance(step, steps.Release) or (
-            record.owner.gone and isinstance(step, steps.Finish | steps.Resize)
-        )
-        if not (frees and record.charged) or record.owner is Owner.NONE:
-            return False
+    async def _has_unseen_pods(self, workload: Workload) -> bool:
         known = self._live_pods(workload)
         await self._writer.recount_pods(workload.metadata.namespace, workload.job_uid)
         return not self._live_pods(workload) <= known
 
     def _live_pods(self, workload: Workload) -> set[str]:
         return {pod.metadata.uid for pod in self._world.pods_by_job[workload.job_uid] if pod.live}
+
+
+def _needs_a_recount(step: steps.Step, job: JobObject | None, record: Record) -> bool:
+    """The pods' watch may lag, and only a job that ran to its end can vouch for having none."""
+    if not record.charged or record.owner is Owner.NONE:
+        return False
+    if job and isinstance(step, steps.Finish):
+        return not job.MAKES_PODS and job.progress().motion is not Motion.RUNNING
+    frees = record.owner.gone and isinstance(step, steps.Finish | steps.Resize)
+    return frees or isinstance(step, steps.Release)

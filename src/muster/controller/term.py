@@ -21,7 +21,7 @@ from muster.controller.surveyor import Surveyor
 from muster.controller.world import World, subject_of
 from muster.controller.writer import Writer
 from muster.core.queues import ANY_DEFAULT, VOLCANO
-from muster.core.record import Outlook, Record
+from muster.core.record import Record
 from muster.formats.kueue.names import DEFAULT_QUEUE
 from muster.formats.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.formats.objects import Object, seconds
@@ -146,9 +146,9 @@ class Term:
             self.job_work.add_after(job_uid, SETTLE, chore=True)
 
     def _review_outlooks(self) -> None:
-        """Those that an earlier term wrote."""
+        """Until the first forecast none is written, and those of an earlier term stand."""
         for uid, record in self.books.records.items():
-            if record.outlook != Outlook():
+            if record.outlook != self.books.forecaster.outlook(uid):
                 self._reword(uid)
 
     async def _reconcile_job(self, job_uid: str) -> None:
