@@ -23,15 +23,19 @@ MIB = 2**20
 
 
 async def watch_memory(rig: Rig, traffic: Traffic, seconds: float) -> dict[float, float]:
-    """Resident MiB by the minute. It scrapes the metrics too, as Prometheus would."""
+    """MiB by the minute, without mapped files, whose pages the kernel may drop at any time.
+
+    It scrapes the metrics too, as Prometheus would.
+    """
     process, began = psutil.Process(rig.controller.pid), time.monotonic()
     samples: dict[float, float] = {}
-    print("minute   jobs  RSS MiB  files  series  CPU s")
+    print("minute   jobs      MiB  files  series  CPU s")
     for number in range(int(seconds / SAMPLE_EVERY) + 1):
         await asyncio.sleep(began + number * SAMPLE_EVERY - time.monotonic())
         series = sum(line[0] != "#" for line in (await rig.get("metrics")).splitlines())
         minute = (time.monotonic() - began) / 60
-        samples[minute] = process.memory_info().rss / MIB
+        memory = process.memory_info()
+        samples[minute] = (memory.rss - memory.shared) / MIB
         if number % SAMPLES_A_LINE == 0:
             print(
                 f"{minute:6.0f} {traffic.submitted:6} {samples[minute]:8.1f} {process.num_fds():6}"

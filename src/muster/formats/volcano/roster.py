@@ -86,7 +86,7 @@ def editable(task: Task) -> Editable:
     return _parse(bytes(task.template.spec))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def _parse(spec: bytes) -> Editable:
     try:
         return msgspec.json.decode(spec, type=Editable)
