@@ -164,6 +164,14 @@ CASES = {
         seen(ELASTIC, HEALTHY, 2, grant=SMALLER),
         steps.Admit(SMALLER),
     ),
+    "edited to another size": (
+        seen(ELASTIC, replace(HEALTHY, drift=Drift.SIZE), 4),
+        steps.Amend(),
+    ),
+    "edited after it gave a pod back": (
+        seen(replace(ELASTIC, unreduced={"main": 5}), replace(HEALTHY, drift=Drift.SIZE), 4),
+        steps.Resize({"main": 5}),
+    ),
     "orphan without": (
         seen(replace(READY, owner=Owner.ORPHANED)),
         steps.Finish(Outcome.ABANDONED),

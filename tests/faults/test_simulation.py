@@ -11,6 +11,7 @@ SEEDS, BATCH = 300, 50
 RARE = {
     "quota comes back for a Job with a verdict, whose pod is not yet seen": 6578,
     "a reservation from before the first forecast is never shown": 9596,
+    "a pod that was given back is taken off a job's new size too": 27960,
 }
 
 

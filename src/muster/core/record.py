@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from muster.core.gang import Admission, Cause, Gang
+from muster.core.gang import Admission, Cause, Counts, Gang
 from muster.core.reasons import Reason
 
 
@@ -47,6 +47,7 @@ class Record(Struct, frozen=True):
     active: bool = True  # False while on hold
     defect: Reason | None = None  # why it cannot be admitted as written
     time_limit: int | None = None
+    unreduced: Counts | None = None  # its pods as entered, if it has since given some back
 
     admission: Admission | None = None
     admitted_at: float = 0.0

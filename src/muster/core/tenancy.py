@@ -119,7 +119,8 @@ def _resize_flexible(
     if _has_surplus(situation, job.needs):
         return None
     if job.drift is Drift.SIZE:
-        return steps.Amend()
+        # What it gave back of the old size would be taken off the new one too.
+        return steps.Resize(record.unreduced) if record.unreduced else steps.Amend()
     return steps.Resize(job.needs) if job.needs != record.gang.counts else None
 
 

@@ -58,6 +58,7 @@ def read_record(
         active=spec.active and not (job and job.paused()),
         defect=_defect(workload) or next(iter(defects), None),
         time_limit=spec.maximum_execution_time_seconds,
+        unreduced={s.name: s.count for s in spec.pod_sets} if status.reclaimable_pods else None,
         admission=None if released else read_admission(workload),
         admitted_at=seconds(status.muster.admitted_at) or _since(true.get("QuotaReserved")),
         checkpoint_at=_checkpoint(job or workload),
