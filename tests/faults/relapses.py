@@ -128,7 +128,7 @@ RELAPSES = {
         Promise.NEVER_LEAKS, World, "job", _go_by_name, _DELETIONS._replace(job_counts=(1,))
     ),
     "an evicted job is never released": Relapse(
-        Promise.NEVER_LEAKS, ledger, "_release", lambda *_: steps.Rest()
+        Promise.NEVER_STUCK, ledger, "_release", lambda *_: steps.Rest()
     ),
     "half a gang sits on what it got": Relapse(
         Promise.ALL_OR_NOTHING, staffing, "vacant", _give_up_half_way
