@@ -32,8 +32,8 @@ async def install(
     *,
     crds_only: bool,
     dry_run: bool,
-    take_over: bool,
-    leave: Sequence[str],
+    take_over: bool = False,
+    leave: Sequence[str] = (),
 ) -> int:
     if crds_only and (image or values_file):
         raise Refusal("--crds-only installs no controller; leave out --image and --values")
