@@ -1,10 +1,11 @@
 import asyncio
 import contextlib
+from types import SimpleNamespace
 
 import pytest
 
 from muster.kube import events
-from muster.kube.events import Events, Subject
+from muster.kube.events import OVERDUE_AFTER, Events, Subject
 from muster.kube.pace import CROWD, IDLE_PER_WRITE, LONGEST_PAUSE, Pace
 from muster.kube.workqueue import WorkQueue
 from tests.kube.harness import eventually, running
@@ -13,9 +14,10 @@ HOUR = 3600
 
 
 class Fixed(Pace):
-    def __init__(self, pause):
+    def __init__(self, pause, busy=False):
         super().__init__()
         self.pause_after = lambda took: pause
+        self.busy = lambda: busy
 
 
 async def turns():
@@ -67,17 +69,30 @@ async def test_a_pause_holds_back_the_next_chore_and_nothing_urgent(pause, expec
     assert "".join(done) == expected
 
 
-async def test_events_stop_giving_way_before_any_would_be_dropped(monkeypatch):
-    monkeypatch.setattr(events, "BACKLOG", 8)
-    sent = []
+@pytest.mark.parametrize(
+    ("backlog", "waited", "busy", "expected"),
+    [
+        (100, 0, False, "1"),
+        (8, 0, True, "1234"),
+        (100, OVERDUE_AFTER + 1, False, "1234567"),
+        (100, OVERDUE_AFTER + 1, True, "1"),
+    ],
+)
+async def test_events_give_way_until_they_are_overdue_or_would_be_dropped(
+    monkeypatch, backlog, waited, busy, expected
+):
+    now, sent = 0, []
+    monkeypatch.setattr(events, "BACKLOG", backlog)
+    monkeypatch.setattr(events, "time", SimpleNamespace(time=lambda: now))
 
     class Server:
         async def create(self, resource, namespace, body):
             sent.append(body["message"])
 
-    recorder = Events(Server(), Fixed(HOUR))
+    recorder = Events(Server(), Fixed(HOUR, busy))
     for number in "1234567":
         recorder.emit(Subject("v1", "Pod", "default", number, number), "Started", number)
+    now += waited
     async with running(recorder.run()):
         await turns()
-    assert "".join(sent) == "1234"
+    assert "".join(sent) == expected

@@ -17,6 +17,7 @@ from muster.kube.resource import EVENTS
 log = logging.getLogger(__name__)
 
 BACKLOG = 50_000  # beyond this the oldest are dropped; from half of it, none gives way
+OVERDUE_AFTER = 10.0  # seconds; a steady trickle of urgent writes must not build a backlog
 REMEMBERED = 10_000
 REPEAT_AFTER = 1800.0  # within the hour for which the API server keeps an Event
 MESSAGE_LIMIT = 1024
@@ -69,8 +70,14 @@ class Events:
             while self._unsent:
                 began = clock()
                 await self._send(*self._unsent.popleft())
-                if len(self._unsent) < BACKLOG // 2:
+                if self._gives_way():
                     await asyncio.sleep(self._pace.pause_after(clock() - began))
+
+    def _gives_way(self) -> bool:
+        if len(self._unsent) >= BACKLOG // 2:
+            return False
+        overdue = self._unsent and self._unsent[0][1] < time.time() - OVERDUE_AFTER
+        return not overdue or self._pace.busy()
 
     async def _send(self, event: _Event, at: float) -> None:
         subject = event.subject
