@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import re
 import signal
@@ -44,6 +45,8 @@ async def controller(
     journal.start(as_json=log_format == "json")
     chosen = settings.load(config, placement)
     clearml = settings.bridge_of(chosen, config, clearml_queues, clearml_template)
+    # At the threshold that suits a command, each old tree of quotas would lie about for minutes.
+    gc.set_threshold(5_000)
     access = await connection.reach(target)
     serving = asyncio.create_task(
         service.serve(
