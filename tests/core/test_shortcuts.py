@@ -26,18 +26,29 @@ from muster.core.site.nodes import Shortlist
 from tests.core import test_quota_properties as quotas
 from tests.core.scenes import Cluster, Scene, queue, role, setup
 
-SEEDS = range(8)
+PREEMPTING = Preemption(Victims.LOWER_PRIORITY, Victims.ANY)
+POLICIES = [  # by seed: preemption, and fair sharing
+    (Preemption(), ()),
+    (Preemption(), ()),
+    (PREEMPTING, ()),
+    (PREEMPTING, tuple(FairSharing)),
+    (Preemption(), tuple(FairSharing)),
+    (Preemption(), ()),
+    (PREEMPTING, ()),
+    (PREEMPTING, tuple(FairSharing)),
+]
+SEEDS = range(len(POLICIES))
 SHAPES = [(1, 1), (1, 1), (2, 1), (4, 1), (8, 1), (8, 2)]
 
 
 def busy_cluster(seed):
     """Yields the scheduler at rest after each end, with two cohorts that both have a backlog."""
     chance, scheduler = random.Random(seed), Scheduler()
-    policy = Preemption(Victims.LOWER_PRIORITY, Victims.ANY) if seed % 4 >= 2 else Preemption()
+    policy, fair_sharing = POLICIES[seed]
     parts = [
         queue(f"q{n}", 12, f"c{n // 3}", preemption=policy, timing=Timing(300)) for n in range(6)
     ]
-    scheduler.configure(setup(*parts, fair_sharing=tuple(FairSharing) if seed in (3, 4, 7) else ()))
+    scheduler.configure(setup(*parts, fair_sharing=fair_sharing))
     for name in map(str, range(9)):
         room = Amounts(gpu=8, pods=110) * ONE
         scheduler.books.site.set_node(name, Node({NODE_NAME: name, HOSTNAME: name}, room))

@@ -84,6 +84,9 @@ class Account:
     def borrows(self, slots: Iterable[Slot]) -> bool:
         return any(self.used[slot] > self.capacity[slot] for slot in slots)
 
+    def borrows_anything(self) -> bool:
+        return self.borrows(list(self.used))
+
     def owns(self, usage: Usage) -> bool:
         """Whether it could take this on without borrowing."""
         return all(self.used[s] + amount <= self.capacity[s] for s, amount in usage.items())

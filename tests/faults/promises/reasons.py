@@ -50,8 +50,9 @@ class Waiter:
         templates = {
             each.get("name", "main"): each["template"] for each in entry["spec"]["podSets"]
         }
-        self._pods = [templates[r] for r, (least, _) in sizes(entry).items() for _ in range(least)]
-        left = [templates[role] for role, (_, most) in sizes(entry).items() if most]
+        needs = sizes(entry).items()
+        self._pods = [templates[role] for role, (least, _) in needs for _ in range(least)]
+        left = [templates[role] for role, (_, most) in needs if most]
         self._pods = self._pods or left[:1]  # no gang starts with none
         others = [each for each in scene.waiting if each is not entry]
         self._line = [each for each in others if scene.queue_of(each) == self._queue]

@@ -21,11 +21,7 @@ def could_take_by_share(bid: Bid) -> bool:
         for ours, parent in pairwise(bid.account.lineage):
             least = NO_SHARE if entitled else ours.share()
             for theirs in parent.children:
-                if (
-                    theirs is not ours
-                    and theirs.share() >= least
-                    and theirs.borrows(list(theirs.used))
-                ):
+                if theirs is not ours and theirs.share() >= least and theirs.borrows_anything():
                     return True
     return False
 
@@ -80,7 +76,7 @@ def _greediest(trial: Trial, candidates: _Candidates) -> Account | None:
         open_ = [
             child
             for child in account.children
-            if child in stocked and (child in ours.lineage or child.borrows(list(child.used)))
+            if child in stocked and (child in ours.lineage or child.borrows_anything())
         ]
         # Of equal shares a cohort goes first, and then the queue with the best candidate.
         open_.sort(key=lambda c: (1, trial.order(candidates[c][0])) if c in candidates else (0,))
