@@ -69,8 +69,8 @@ def test_a_batch_that_is_not_asked_would_have_got_nothing(monkeypatch):
 
     def checked(foregone, line, batch):
         if told := reason(foregone, line, batch):
-            skipped[told.wait] += 1
-            offer = make_offer(foregone._books, line.queue, batch.head, ())
+            offer = make_offer(foregone._books, line.queue, batch.head, foregone._open.spoken_for())
+            skipped["with victims" if is_viable(offer) and offer.victims else told.wait] += 1
             assert not (is_viable(offer) and foregone._planner.backfill.allowed(batch, offer))
         return told
 
@@ -79,8 +79,19 @@ def test_a_batch_that_is_not_asked_would_have_got_nothing(monkeypatch):
         list(busy_cluster(seed))
     for seed in range(60):
         list(quotas.play(seed, edits=True))
-    assert len(skipped) == 2
+    assert len(skipped) == 3
     assert min(skipped.values()) > 100
+
+
+def test_a_parked_gang_passes_another_queues_reservation_with_victims_of_its_own():
+    scene = Scene(queue("q", 4, "c", preemption=PREEMPTING), queue("other", 4, "c"))
+    scene.submit("first", "other", 4).submit("peer", "q", 2, priority=1).submit("low", "q", 2)
+    scene.submit("kept", "other", 4, priority=1)
+    scene.now = 700
+    assert scene.settle().scheduler.planner.register.of("kept")
+    assert not scene.submit("urgent", "q", 4, priority=1, run_time=10**6).leaving
+    scene.finish("peer")
+    assert set(scene.leaving) == {"low"}
 
 
 @pytest.mark.parametrize("seed", SEEDS)

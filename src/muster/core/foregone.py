@@ -4,7 +4,7 @@ Every gang that ends makes each batch of its tree a candidate, and nearly all of
 against what stopped them last time. Checking just that costs far less than making an offer.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
@@ -15,7 +15,7 @@ from muster.core.grading import Need
 from muster.core.lines import Batch, Line
 from muster.core.offers import Offer, standing
 from muster.core.plan import Planner
-from muster.core.preemption import Bid, has_prospects
+from muster.core.preemption import Bid, has_prospects, may_outrank
 from muster.core.reasons import Reason
 from muster.core.tree import Account
 
@@ -34,15 +34,29 @@ class Foregone:
             return None
         if not self._planner.is_settled(line, batch.head):
             return None
-        if shortage and all(amount > account.available(slot) for slot, amount in shortage.needs):
+        if shortage and _lacks(account, shortage.needs):
             needs, reason = shortage
         elif batch.denied and self._is_denied(batch, batch.denied):
             needs, reason = batch.denied.choice.usage.items(), reasons.reserved()
+        elif (bid := batch.bid) and batch.reason in (reasons.reserved(), bid.choice.reason):
+            is_barred = _lacks(account, bid.snags.lacking) and self._may_not_preempt(batch)
+            return batch.reason if is_barred else None
         else:
             return None
         if line.queue.preemption.enabled and self._might_preempt(line, batch, account, needs):
-            return None
+            return reason if self._may_not_preempt(batch) else None
         return reason
+
+    def _may_not_preempt(self, batch: Batch) -> bool:
+        """Whether a reservation would stop it, so that victims need not be sought."""
+        if (bid := batch.bid) is None:
+            return False
+        gang, account, usage = batch.head, bid.account, bid.choice.usage
+        own_victims = may_outrank(self._books, gang, account, bid.queue.preemption.in_queue)
+        least_reach = 0 if own_victims or account.owns(usage) else 1
+        choice = replace(bid.choice, reach=least_reach)
+        bid = replace(bid, gang=gang, choice=choice, standing=standing(account, usage))
+        return self._planner.backfill.denies_preemption(batch, bid)
 
     def _is_denied(self, batch: Batch, offer: Offer) -> bool:
         account, usage = offer.account, offer.choice.usage
@@ -64,3 +78,7 @@ class Foregone:
         # Victims that are on their way out count as gone, which may give it a claim.
         queues = (self._books.holdings[uid].admission.queue for uid in self._open.promises)
         return any(self._books.tree.queues[each].root is account.root for each in queues)
+
+
+def _lacks(account: Account, needs: Collection[Need]) -> bool:
+    return bool(needs) and all(amount > account.available(slot) for slot, amount in needs)

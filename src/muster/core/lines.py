@@ -9,6 +9,7 @@ from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from sortedcontainers import SortedKeyList
 
 from muster.core.gang import Gang
@@ -35,6 +36,7 @@ class Batch:
         self.mixed = False  # and those behind the front may have an earlier one
         self.shortage: Shortage | None = None  # as last met
         self.denied: Offer | None = None  # the last, if reservations left no quota for it
+        self.bid: Offer | None = None  # the last, if its queue preempts and no other would do
         self.head = gang
         self.shortest: Gang | None = None
         self.add(gang)
@@ -50,6 +52,14 @@ class Batch:
         if gang.run_time is not None:
             self._timed.remove(gang)
         self._note_firsts()
+
+    def remember(self, result: Offer | Reason) -> None:
+        """What its head has just been offered."""
+        self.bid = None
+        if isinstance(result, Offer) and result.queue.preemption.enabled and result.is_fixed:
+            self.bid = replace(result, victims=())
+            if result.victims:
+                self.shortage = None  # or its reason would go back and forth
 
     def _note_firsts(self) -> None:
         self.head = next(iter(self.gangs), self.head)

@@ -47,6 +47,12 @@ class Offer(Struct, frozen=True):
         return self.choice.mode is Mode.FIT or bool(self.victims)
 
     @property
+    def is_fixed(self) -> bool:
+        """With no other flavor or size to try, quota decides."""
+        rigid = all(role.least == role.count for role in self.gang.roles)
+        return rigid and all(len(group.flavors) == 1 for group in self.queue.groups)
+
+    @property
     def withholds(self) -> bool:
         """Whether a gang that cannot start keeps those ranked after it from borrowing its room.
 

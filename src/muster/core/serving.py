@@ -104,6 +104,7 @@ class Serving:
         offer = self._offer(line.queue, gang)
         snags = snags_of(offer)
         self._room.note(batch, snags)
+        batch.remember(offer)
         if not is_viable(offer):
             offer = self._planner.ready(gang) or offer
         if isinstance(offer, Reason):

@@ -217,7 +217,7 @@ class WaitingRoom:
 
     def _route(self, batch: Batch) -> None:
         queue, batch.settled = destination(self._books, batch.head), False
-        batch.shortage = batch.denied = None
+        batch.shortage = batch.denied = batch.bid = None
         if isinstance(queue, Reason):
             batch.line = None
             self._explain(batch, queue)

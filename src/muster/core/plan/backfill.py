@@ -34,7 +34,7 @@ class Backfill:
         for each in offers:
             if not (rivals := self._binding(each)):
                 return each
-            if _is_fixed(each) and self._register.deny_quota(rivals, each):
+            if each.is_fixed and self._register.deny_quota(rivals, each):
                 self._hold_back(batch, each, rivals)
                 denied += 1
             elif allowed := self._around(batch, each, rivals):
@@ -44,16 +44,28 @@ class Backfill:
 
     def denies_again(self, batch: Batch, offer: Offer) -> bool:
         """Whether `allowed` would refuse the offer for want of quota, wherever its pods went."""
-        rivals_in_tree = self._register.in_tree(offer.account)
-        for gang in self._contenders(batch, offer):
-            each, own = replace(offer, gang=gang), self._register.of(gang.uid)
-            rivals = self._binding(each, rivals_in_tree)
-            if not self._register.deny_quota(rivals, each):
-                return False
-            if own and own.at < min(rival.at for rival in rivals):
-                return False  # its reservation is to be put off
-            for rival in rivals:
-                self._register.hold_back(batch, rival)
+        among = self._register.in_tree(offer.account)
+        offers = (replace(offer, gang=gang) for gang in self._contenders(batch, offer))
+        return all(self._keeps_out(batch, each, among) for each in offers)
+
+    def denies_preemption(self, batch: Batch, offer: Offer) -> bool:
+        """The same, for the offer with any victims. Those that take back their own pass others."""
+        among = (
+            each
+            for each in self._register.in_tree(offer.account)
+            if (offer.choice.reach or each.offer.account is offer.account)
+            and not each.usage.keys().isdisjoint(offer.choice.usage)
+        )
+        return self._keeps_out(batch, offer, among)
+
+    def _keeps_out(self, batch: Batch, offer: Offer, among: Iterable[Reservation]) -> bool:
+        rivals, own = self._binding(offer, among), self._register.of(offer.gang.uid)
+        if not (rivals and self._register.deny_quota(rivals, offer)):
+            return False
+        if own and own.at < min(rival.at for rival in rivals):
+            return False  # its reservation is to be put off
+        for rival in rivals:
+            self._register.hold_back(batch, rival)
         return True
 
     def _contenders(self, batch: Batch, offer: Offer) -> list[Gang]:
@@ -114,9 +126,3 @@ class Backfill:
         own, until = self._register.of(offer.gang.uid), min(each.at for each in in_the_way)
         if own and own.at < until:
             self._register.add(replace(own, at=until))
-
-
-def _is_fixed(offer: Offer) -> bool:
-    """With no other flavor or size to try, quota decides."""
-    rigid = all(role.least == role.count for role in offer.gang.roles)
-    return rigid and all(len(group.flavors) == 1 for group in offer.queue.groups)

@@ -14,7 +14,7 @@ from muster.core.preemption.fair import could_take_by_share, take_by_share
 from muster.core.preemption.trial import Bid, Trial, Victim, may_outrank
 from muster.core.queues import Victims
 
-__all__ = ["Bid", "Verdict", "Victim", "choose_victims", "has_prospects"]
+__all__ = ["Bid", "Verdict", "Victim", "choose_victims", "has_prospects", "may_outrank"]
 
 
 class Verdict(NamedTuple):
