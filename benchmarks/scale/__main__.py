@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from benchmarks.scale.cluster import Scenario
 from benchmarks.scale.report import place, play
+from muster.controller.service import GC_THRESHOLD
 
 CASES = {
     "limits": {},
@@ -33,7 +34,9 @@ def main() -> None:
     parser.add_argument("--case", action="append", choices=[*CASES, "gangs"])
     given = parser.parse_args()
     whole = Scenario(given.nodes, given.queues, given.cohort_size, given.waiting)
-    with ProcessPoolExecutor(1, None, gc.set_threshold, (50_000,), max_tasks_per_child=1) as pool:
+    with ProcessPoolExecutor(
+        1, None, gc.set_threshold, (GC_THRESHOLD,), max_tasks_per_child=1
+    ) as pool:
         for case in given.case or [*CASES, "gangs"]:
             if case == "gangs":
                 pool.submit(place, whole).result()

@@ -32,6 +32,9 @@ from muster.kube.resource import Key
 
 log = logging.getLogger(__name__)
 
+# At the threshold that suits a command, each old tree of quotas would lie about for minutes.
+GC_THRESHOLD = 5_000
+
 
 async def serve(
     access: Access,

@@ -45,8 +45,7 @@ async def controller(
     journal.start(as_json=log_format == "json")
     chosen = settings.load(config, placement)
     clearml = settings.bridge_of(chosen, config, clearml_queues, clearml_template)
-    # At the threshold that suits a command, each old tree of quotas would lie about for minutes.
-    gc.set_threshold(5_000)
+    gc.set_threshold(service.GC_THRESHOLD)
     access = await connection.reach(target)
     serving = asyncio.create_task(
         service.serve(
