@@ -197,7 +197,7 @@ async def test_a_failed_job_stops_its_live_pods_unless_told_to_keep_them(muster,
     await kubectl.workload("tidy", lambda found: condition(found, "Finished"), "PyTorchJob")
     assert await kubectl.get("Pod", "tidy-worker-0")
     assert len(puppets.live("kept")) == 2
-    await kubectl.usage("team", {"any/cpu": "3"})
+    await kubectl.usage("team", {"any/cpu": "2"})
     await puppets.finish("kept", 2)
     await kubectl.usage("team", {})
 

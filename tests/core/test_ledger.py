@@ -26,6 +26,7 @@ SMALLER = Admission("q", (Assignment("main", 2, {}, Amounts()),))
 STILL, RUNNING, STOPPING, STOPPED = (Job(motion, {"main": 4}) for motion in Motion)
 HEALTHY = replace(RUNNING, ready=True)
 DONE = replace(RUNNING, outcome=Outcome.SUCCEEDED)
+SPARING = replace(DONE, leaves_pods=True)
 TURN, OTHER_TURN = reasons.turn("q"), reasons.turn("other")
 
 
@@ -135,6 +136,12 @@ CASES = {
     "evicted, nobody's": (seen(replace(EVICTED, owner=Owner.NONE)), steps.Rest(NOW + 59)),
     "ended while evicted": (seen(EVICTED, DONE), steps.Finish(Outcome.SUCCEEDED)),
     "ended, pods ending": (seen(READY, DONE, 1), steps.Rest()),
+    "ended, some pods left for good": (seen(ELASTIC, SPARING, 1), steps.Resize({"main": 1})),
+    "ended, all pods left for good": (seen(ELASTIC, SPARING, 4), steps.Rest()),
+    "ended, pods left for good and wanted back": (
+        seen(replace(ELASTIC, active=False), SPARING, 1),
+        steps.Stop(),
+    ),
     "finished": (seen(replace(READY, finished=True), DONE), steps.Unguard()),
     "finished, for the record": (
         seen(replace(READY, finished=True, guarded=False), DONE),

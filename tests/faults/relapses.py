@@ -124,6 +124,13 @@ RELAPSES = {
         lambda *_: steps.Finish(Outcome.FAILED),
         _DELETIONS,
     ),
+    "an ended job pays for pods that have gone": Relapse(
+        Promise.NEVER_LEAKS,
+        ledger,
+        "_dwindle",
+        lambda *_: None,
+        Odds((mishaps.queue_is_edited,), kinds=("TFJob",)),
+    ),
     "a job is known by its name": Relapse(
         Promise.NEVER_LEAKS, World, "job", _go_by_name, _DELETIONS._replace(job_counts=(1,))
     ),

@@ -130,5 +130,7 @@ def _needs_a_recount(step: steps.Step, job: JobObject | None, record: Record) ->
         return False
     if job and isinstance(step, steps.Finish):
         return not job.MAKES_PODS and job.progress().motion is not Motion.RUNNING
+    if job and isinstance(step, steps.Resize) and job.progress().outcome:
+        return True
     frees = record.owner.gone and isinstance(step, steps.Finish | steps.Resize)
     return frees or isinstance(step, steps.Release)

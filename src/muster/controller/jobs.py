@@ -145,4 +145,5 @@ class Jobs:
             drift,
             progress.setback,
             progress.making_since,
+            progress.leaves_pods,
         )

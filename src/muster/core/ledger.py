@@ -68,12 +68,7 @@ def _abandoned(record: Record, pods: Census, now: float) -> Step:
         return steps.Finish(Outcome.ABANDONED)
     if record.owner is not Owner.ORPHANED:
         return steps.Rest()
-    # Nobody will replace a pod of an orphan's, so neither quota nor a node is kept for one.
-    paid = record.admission.counts(record.gang)
-    left = {role: min(pods.live.get(role, 0), count) for role, count in paid.items()}
-    if left != paid and pods.live.keys() <= paid.keys():
-        return steps.Resize(left)
-    return _explain(record, reasons.orphaned(), now)
+    return _dwindle(record, pods) or _explain(record, reasons.orphaned(), now)
 
 
 def _ended(situation: Situation, record: Record, job: Job, outcome: Outcome) -> Step:
@@ -82,7 +77,17 @@ def _ended(situation: Situation, record: Record, job: Job, outcome: Outcome) -> 
         return steps.Finish(outcome)
     wanted_back = situation.eviction or record.evicted or not record.active
     keeps_pods = record.gang.flexible and job.motion is Motion.RUNNING
-    return steps.Stop() if wanted_back and keeps_pods else steps.Rest()
+    if wanted_back and keeps_pods:
+        return steps.Stop()
+    shrink = _dwindle(record, situation.pods) if job.leaves_pods and keeps_pods else None
+    return shrink or steps.Rest()
+
+
+def _dwindle(record: Record, pods: Census) -> steps.Resize | None:
+    """Nobody will replace a pod that has gone, so neither quota nor a node is kept for one."""
+    paid = record.admission.counts(record.gang) if record.admission else {}
+    left = {role: min(pods.live.get(role, 0), count) for role, count in paid.items()}
+    return steps.Resize(left) if left != paid and pods.live.keys() <= paid.keys() else None
 
 
 def _waiting(situation: Situation, record: Record, now: float) -> Step:

@@ -48,6 +48,7 @@ class Job(Struct, frozen=True):
     drift: Drift = Drift.NONE
     setback: Eviction | None = None  # it wants its admission taken back
     making_since: float | None = None  # since when another controller has been making its pods
+    leaves_pods: bool = False  # those that still run when it ends are never cleaned up
 
 
 class Census(Struct, frozen=True):

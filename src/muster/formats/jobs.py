@@ -23,6 +23,7 @@ class Progress(Struct, frozen=True):
     provisional: bool = False  # its pods have ended, and somebody else has yet to say how
     setback: Eviction | None = None
     making_since: float | None = None
+    leaves_pods: bool = False
 
 
 class JobObject(Object):

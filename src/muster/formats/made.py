@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from muster.core.gang import Admission
 from muster.core.life import moves, staffing
-from muster.core.life.rules import MOST_PODS, Rules
+from muster.core.life.rules import MOST_PODS, Cleanup, Rules
 from muster.core.life.state import Ending, Life, Phase, Seat
 from muster.core.record import Outcome
 from muster.core.situation import Motion
@@ -115,6 +115,7 @@ class MadeJob(JobObject, kw_only=True):
             outcome,
             life.message if outcome else "",
             setback=life.setback,
+            leaves_pods=rules.cleanup is Cleanup.NONE,
         )
 
     def start(self, admission: Admission, labels: dict[str, str], now: float) -> Patch:

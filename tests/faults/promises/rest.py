@@ -61,7 +61,7 @@ def _check_job(scene, job):
     for entry in entries:
         _check_warning(job, entry)
     if outcome(job) or dig(job, "status.state.phase") == "Aborted":
-        if pods:
+        if pods and dig(job, "spec.runPolicy.cleanPodPolicy") != "None":
             raise Broken(Promise.NEVER_LEAKS, job, "has ended, and its pods run on")
         return
     if len(entries) != 1:

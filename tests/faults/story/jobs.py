@@ -84,6 +84,9 @@ def _training_job(chance, kind, name, pods, template):
         roles = {first: 1, "Worker": max(pods - 1, 1)}
     policy = chance.choice(("Never", "OnFailure", "ExitCode"))
     run = {"backoffLimit": chance.randint(0, 2)}
+    restarts_in_place = policy == "OnFailure" or kind == "MPIJob"
+    if run["backoffLimit"] == 1 and not restarts_in_place:  # its kubelet would never come to rest
+        run["cleanPodPolicy"] = "None"
     manifest = training.training_job(
         kind, name, roles, policy=None if kind == "MPIJob" else policy, run=run, **spec
     )
