@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from muster.core.amounts import ONE, Amounts
+from muster.core.blame import Undecidable
 from muster.core.constraints import (
     HOSTNAME,
     Constraints,
@@ -21,7 +22,6 @@ from muster.core.constraints import (
 from muster.core.gang import Footprint, Pin
 from muster.core.queues import Flavor, Preemption, ResourceGroup, Victims
 from muster.core.reasons import Wait
-from muster.core.serving import Undecidable
 from muster.core.site import Allowance
 from tests.core.scenes import Cluster, Scene, queue, role
 

@@ -12,7 +12,7 @@ from muster.controller import served
 from muster.controller.settings import Settings
 from muster.controller.term import Term
 from muster.controller.world import World
-from muster.core.serving import Undecidable
+from muster.core.blame import Undecidable
 from muster.formats import batch
 from muster.kube.client import Client
 

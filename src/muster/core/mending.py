@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from muster.core.bargaining import make_offer
+from muster.core.blame import blaming
 from muster.core.books import Books, Holding, Tenure
 from muster.core.commitments import Commitments
 from muster.core.gang import Admission, Assignment, Counts
@@ -42,10 +43,11 @@ class Mender:
         site = self._books.site
         for holding in self._amendable(site.shaken):
             gang = holding.gang
-            if gang.flexible and (repaired := _repaired(self._books, holding)):
-                self._open.amend(holding, repaired)
-            elif gang.flexible or site.bad_vacancies(gang) or gang.namespace in site.allowances:
-                self._open.news[gang.uid] = None
+            with blaming(gang):
+                if gang.flexible and (repaired := _repaired(self._books, holding)):
+                    self._open.amend(holding, repaired)
+                elif gang.flexible or site.bad_vacancies(gang) or gang.namespace in site.allowances:
+                    self._open.news[gang.uid] = None
         site.shaken.clear()
 
     def grow(self) -> None:
@@ -55,14 +57,18 @@ class Mender:
         self.growth_due = self._register.lifted = False
         shaken = dict(self._books.site.shaken)
         for holding in sorted(self._amendable(self._stunted), key=lambda each: each.gang.rank):
-            if not _grown(self._books, holding):
-                continue  # the usual answer, which needs no look at every reservation
-            with self._register.respected(*self._register.by_queue.values()):
-                grown = _grown(self._books, holding)
-            if grown:
-                self._open.amend(holding, grown)
-                self._room.filled(grown.queue)
+            with blaming(holding.gang):
+                self._grow(holding)
         self._books.site.shaken = shaken  # trying things out has shaken nothing
+
+    def _grow(self, holding: Holding) -> None:
+        if not _grown(self._books, holding):
+            return  # the usual answer, which needs no look at every reservation
+        with self._register.respected(*self._register.by_queue.values()):
+            grown = _grown(self._books, holding)
+        if grown:
+            self._open.amend(holding, grown)
+            self._room.filled(grown.queue)
 
     def stranded(self, uid: str) -> frozenset[str] | None:
         holding, site = self._books.holdings.get(uid), self._books.site

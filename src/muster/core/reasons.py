@@ -1,7 +1,7 @@
 """Why a job waits, in words that its user can act on.
 
 A reason says what is needed, and not how much happens to be free, so that it stays true from one
-moment to the next and need not be written again.
+moment to the next and need not be written again. Only a ResourceQuota's gives the shortfall.
 """
 
 import difflib

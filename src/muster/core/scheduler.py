@@ -168,7 +168,8 @@ class Scheduler:
 
     def _hold(self, record: Record, admission: Admission) -> None:
         uid = record.gang.uid
-        if record.owner is Owner.ORPHANED or uid in self._open.overstaying:
+        set_aside = record.defect == reasons.set_aside()
+        if record.owner is Owner.ORPHANED or uid in self._open.overstaying or set_aside:
             tenure = Tenure.IMMOVABLE
         elif record.evicted or record.deleting or record.owner.gone or uid in self._open.evictions:
             tenure = Tenure.LEAVING

@@ -1,12 +1,11 @@
 """One round of serving the lines: the best offer is accepted, again and again."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from muster.core import reasons
 from muster.core.amounts import Usage
 from muster.core.bargaining import make_offer
+from muster.core.blame import blaming
 from muster.core.books import Books
 from muster.core.commitments import Commitments
 from muster.core.contest import Contest
@@ -19,22 +18,6 @@ from muster.core.queues import Queue
 from muster.core.reasons import Reason, Wait
 from muster.core.tree import Account
 from muster.core.waiting import WaitingRoom, destination
-
-
-class Undecidable(Exception):
-    """A fault in muster, met while looking at one gang. The books can no longer be trusted."""
-
-    def __init__(self, gang: Gang) -> None:
-        super().__init__(f"cannot decide on {gang}")
-        self.uid = gang.uid
-
-
-@contextmanager
-def _blaming(gang: Gang) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        raise Undecidable(gang) from error
 
 
 class Serving:
@@ -52,7 +35,7 @@ class Serving:
     def out_of_turn(self, uid: str) -> None:
         gang = self._room.gangs.get(uid)
         if gang and not isinstance(queue := destination(self._books, gang), Reason):
-            with _blaming(gang):
+            with blaming(gang):
                 offer = self._offer(queue, gang)
             if is_viable(offer):
                 self._accept(offer)
@@ -93,7 +76,7 @@ class Serving:
         """What the head of a line could get. If that is nothing, it is parked with the reason."""
         if (batch := line.next_up()) is None or self._behind_a_promise(line, batch.head):
             return None
-        with _blaming(batch.head):
+        with blaming(batch.head):
             return self._answer(line, batch)
 
     def _answer(self, line: Line, batch: Batch) -> Offer | Reason:
@@ -160,6 +143,7 @@ class Serving:
         self._planner.release(offer.gang.uid)
         self._room.remove(offer.gang.uid)
         self._room.filled(offer.account.name)
-        self._open.accept(offer, self._books.now)
+        with blaming(offer.gang):
+            self._open.accept(offer, self._books.now)
         if offer.victims:
             self._room.reworded[offer.gang.uid] = None

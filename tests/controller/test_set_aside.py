@@ -1,0 +1,54 @@
+"""A fault of muster's own holds up only the job that brings it out.
+
+The controller runs in the test's process here, so that a decision can be made to fail.
+"""
+
+import asyncio
+
+import pytest
+
+from muster.controller import settings
+from muster.controller.leader import Leader
+from muster.core import mending, serving
+from muster.core.bargaining import make_offer
+from muster.kube import kubeconfig
+from muster.kube.client import Client
+from tests.support.manifests import job, queue
+from tests.support.volcano import task, vcjob
+
+
+@pytest.fixture
+async def leader(controller):
+    async with Client(kubeconfig.load([controller.kubeconfig])) as client:
+        leading = asyncio.create_task(Leader(settings.load(None, None)).lead(client))
+        yield
+        leading.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await leading
+
+
+def fail_on_odd(books, queue, gang, *rest):
+    if "odd" in gang.name:
+        raise ZeroDivisionError
+    return make_offer(books, queue, gang, *rest)
+
+
+async def test_a_waiting_job_is_set_aside_with_a_reason(leader, kubectl, puppets, monkeypatch):
+    monkeypatch.setattr(serving, "make_offer", fail_on_odd)
+    await kubectl.create(*queue(), job("odd"), job("next"))
+    await puppets.running("next")
+    assert "has set it aside" in await kubectl.waits("odd", "Invalid")
+
+
+async def test_a_running_job_keeps_what_it_has(leader, kubectl, puppets, monkeypatch, caplog):
+    monkeypatch.setattr(mending, "make_offer", fail_on_odd)
+    await kubectl.create(*queue(cpu=2), job("first"))
+    await puppets.running("first")
+    await kubectl.create(vcjob("odd", task(replicas=2, minAvailable=1), minAvailable=1))
+    await puppets.running("odd")
+    await puppets.finish("first")
+
+    await kubectl.create(job("next"))
+    await puppets.running("next")
+    await puppets.running("odd")
+    assert caplog.text.count("starting over without") == 1
