@@ -72,7 +72,7 @@ def step(play, chance, mishaps):
             assert doubted or not raised, "its own deletions were taken for faults"
         case 5:
             if play.hire():
-                assert play.pods.keys() == moves.everyone(play.life) | play.life.doomed
+                assert play.pods.keys() == play.life.filled | play.life.doomed
         case _:
             play.run()
 
@@ -80,12 +80,12 @@ def step(play, chance, mishaps):
 def check(play, before):
     life = play.look()
     assert round_trip(life) == life
-    assert len(moves.everyone(life)) == sum(map(len, (life.taken, life.succeeded, life.failed)))
+    assert len(life.filled) == sum(map(len, (life.taken, life.succeeded, life.failed)))
     assert len(life.history) <= moves.HISTORY
     assert life.attempt >= before.attempt
     if life.ending is None:
-        assert not life.doomed & moves.everyone(life)
-        assert play.pods.keys() <= life.doomed | moves.everyone(life), "a pod is unaccounted for"
+        assert not life.doomed & life.filled
+        assert play.pods.keys() <= life.doomed | life.filled, "a pod is unaccounted for"
     if before.phase is Phase.ENDED and before.ending is not Ending.ABORTED:
         assert (life.phase, life.ending, life.message) == (
             Phase.ENDED,

@@ -74,7 +74,7 @@ def decide(run: Run, seen: Sighting, deadlines: Deadlines, now: float) -> Action
     if run.cancelled and task and _is_ours(run, seen) and task.status in ("queued", "in_progress"):
         return Move("stopped", CANCELLED)
     if run.stage is Stage.WAITING:
-        return _waiting(run, seen, deadlines)
+        return _waiting(run, seen)
     if run.stage is Stage.ACTIVE:
         return _active(run, seen, deadlines, now)
     if task is None:
@@ -101,7 +101,7 @@ def _is_ours(run: Run, seen: Sighting) -> bool:
     return seen.task.status == "queued" and seen.entry in (None, run.entry)
 
 
-def _waiting(run: Run, seen: Sighting, deadlines: Deadlines) -> Action | None:
+def _waiting(run: Run, seen: Sighting) -> Action | None:
     task = seen.task
     if task is None or task.status != "queued" or seen.entry != run.entry:
         return Halt()

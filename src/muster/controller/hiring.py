@@ -119,7 +119,7 @@ class Hiring:
 
 def _has_its_minimum(roll: Roll) -> bool:
     life = roll.stored
-    filled = Counter(seat.role for seat in life.taken | life.succeeded | life.failed)
+    filled = Counter(seat.role for seat in life.filled)
     return bool(life.taken) and all(filled[r.name] >= r.minimum for r in roll.rules.roles)
 
 

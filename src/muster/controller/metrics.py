@@ -18,9 +18,10 @@ from muster.controller.bookkeeper import Bookkeeper
 from muster.controller.meters import WAIT_BUCKETS, Meters
 from muster.controller.term import Term
 from muster.core.amounts import ONE, Slot
-from muster.core.books import Books, Tenure
+from muster.core.books import Books
+from muster.core.queues import TERMINATING
 from muster.core.reasons import Wait
-from muster.formats.kueue.evictions import SPELLINGS, evicted_reason
+from muster.formats.kueue.evictions import SPELLINGS, counted_as
 
 QUEUE = ["cluster_queue"]
 SLOT = ["cohort", "cluster_queue", "flavor", "resource"]
@@ -81,17 +82,14 @@ def _states(books: Books) -> Iterator[Metric]:
     ]
     for name, queue in books.setup.queues.items():
         fault, account = books.tree.faults.get(name), books.tree.queues[name]
-        state = (
-            "active" if not fault else "terminating" if fault.code == "Terminating" else "pending"
-        )
+        state = "active" if not fault else "terminating" if fault == TERMINATING else "pending"
         for each in ("pending", "active", "terminating"):
             status.add_metric([name, each], int(each == state))
         if account.fair_sharing:
             boundless, per_mille = account.share()
             share.add_metric([name, queue.parent], math.inf if boundless else per_mille)
         for family in charged:
-            held = books.in_queue(name)
-            family.add_metric([name], sum(each.tenure is not Tenure.PROMISED for each in held))
+            family.add_metric([name], len(books.admitted_in(name)))
     yield from (status, share, *charged)
 
 
@@ -108,8 +106,8 @@ def _quotas(books: Books) -> Iterator[Metric]:
     ]
     for name, queue in books.setup.queues.items():
         used = Counter[Slot]()
-        for holding in books.in_queue(name):
-            used.update(holding.usage if holding.tenure is not Tenure.PROMISED else {})
+        for holding in books.admitted_in(name):
+            used.update(holding.usage)
         for slot, quota in queue.quotas.items():
             limits = (quota.nominal, quota.borrowing_limit, quota.lending_limit)
             for family, amount in zip(families, (used[slot], used[slot], *limits), strict=True):
@@ -145,11 +143,11 @@ def _setbacks(books: Books, meters: Meters) -> Iterator[Metric]:
     by_whom = ["preempting_cluster_queue", "reason"]
     preempted = Total("kueue_preempted_workloads", "Victims", labels=by_whom)
     for name in books.setup.queues:
-        meter, spelled = meters.of(name), Counter[str]()
+        meter, spelled = meters.of(name), Counter[tuple[str, str]]()
         for cause, count in meter.evicted.items():
-            spelled[evicted_reason(cause)] += count
+            spelled[counted_as(cause)] += count
         for reason, count in spelled.items():
-            evicted.add_metric([name, *reason.partition("DueTo")[::2]], count)
+            evicted.add_metric([name, *reason], count)
         for cause, count in meter.preempted.items():
             preempted.add_metric([name, SPELLINGS[cause]], count)
     restarts = Total("muster_restarts", "Of jobs whose pods muster makes", labels=["cause"])

@@ -11,7 +11,8 @@ from muster.formats.kueue.workload import Workload
 from muster.formats.patches import conditional, difference
 from muster.formats.volcano import pod_group
 from muster.formats.volcano.job import Job
-from muster.formats.volcano.pod_group import PodGroup, content_of, group_name
+from muster.formats.volcano.names import group_name
+from muster.formats.volcano.pod_group import PodGroup, content_of
 from muster.kube.cache import key_of
 from muster.kube.errors import NotFound
 from muster.kube.events import Events
@@ -98,4 +99,4 @@ class PodGroups:
 
 
 def _key(job: Job) -> Key:
-    return Key(job.metadata.namespace, group_name(job))
+    return Key(job.metadata.namespace, group_name(job.metadata))

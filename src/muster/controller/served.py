@@ -9,8 +9,6 @@ import contextlib
 import logging
 from typing import NoReturn
 
-import msgspec
-
 from muster.formats import crd
 from muster.formats.kinds import DEFINED_KINDS
 from muster.formats.kueue import names
@@ -18,8 +16,9 @@ from muster.formats.kueue.workload import Workload
 from muster.formats.objects import Object
 from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
-from muster.kube.errors import KubeError, NotFound
-from muster.kube.resource import Resource, resource_of
+from muster.kube.discovery import discover
+from muster.kube.errors import KubeError
+from muster.kube.resource import resource_of
 
 log = logging.getLogger(__name__)
 
@@ -32,22 +31,9 @@ class Changed(Exception):
     """A kind that was left alone has become muster's."""
 
 
-class _Entry(msgspec.Struct):
-    name: str
-    categories: tuple[str, ...] = ()
-
-
-class _Discovery(msgspec.Struct):
-    resources: list[_Entry]
-
-
 async def categories(client: Client, api_version: str) -> dict[str, tuple[str, ...]]:
     """By the plural of each kind that is served."""
-    try:
-        found = await client.read(Resource(api_version, "").path(), _Discovery)
-    except NotFound:
-        return {}
-    return {entry.name: entry.categories for entry in found.resources}
+    return {each.name: each.categories for each in await discover(client, api_version)}
 
 
 async def unmarked(client: Client, kinds: Kinds, category: str = crd.CATEGORY) -> Kinds:
@@ -58,7 +44,7 @@ async def unmarked(client: Client, kinds: Kinds, category: str = crd.CATEGORY) -
 
 
 async def left_alone(client: Client, among: Kinds = OPTIONAL) -> Kinds:
-    """None is, if the ledger's CRD is from a release that had no category and left nothing out."""
+    """None is if the ledger's own CRD lacks the category: such an installation has every kind."""
     if not (among := among & OPTIONAL):
         return among
     others = await unmarked(client, among | {Workload})

@@ -20,7 +20,7 @@ class Tenure(Enum):
     PROMISED = auto()  # room is kept for it while its victims leave
     ADMITTED = auto()
     LEAVING = auto()  # evicted, and charged until its pods are gone
-    IMMOVABLE = auto()  # preempting it would free nothing: nobody is left to stop its pods
+    IMMOVABLE = auto()  # left as it is: nobody would stop its pods, or it has been set aside
 
 
 class Holding(Struct, frozen=True):
@@ -67,6 +67,10 @@ class Books:
 
     def in_queue(self, queue: str) -> Collection[Holding]:
         return self._by_queue.get(queue, {}).values()
+
+    def admitted_in(self, queue: str) -> list[Holding]:
+        """Those that the ledger shows, or is about to."""
+        return [each for each in self.in_queue(queue) if each.tenure is not Tenure.PROMISED]
 
     def lowest_priority(self, queue: str) -> float:
         return min(self._priorities.get(queue, ()), default=math.inf)

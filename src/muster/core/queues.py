@@ -11,9 +11,14 @@ from muster.core.constraints import Labels, Selector, Taint, Toleration
 
 # For a job that names no queue: its namespace's `default`, else the one set up under this name.
 ANY_DEFAULT = "(default)"
-# How the names of Volcano's queues start, and none of Kueue's can. It decides only how they are
-# spoken of.
+DEFAULT = "default"
+# How the names of Volcano's queues start, and none of Kueue's can.
 VOLCANO = "volcano:"
+
+
+def spellings(local_queue: str) -> tuple[str, ...]:
+    """The names by which the jobs of its namespace mean it."""
+    return (local_queue, ANY_DEFAULT) if local_queue == DEFAULT else (local_queue,)
 
 
 class Fault(Struct, frozen=True):
@@ -21,6 +26,10 @@ class Fault(Struct, frozen=True):
 
     code: str  # in CamelCase, as a condition's reason
     text: str
+
+
+STOPPED = Fault("Stopped", "it is stopped; set its spec.stopPolicy to None")
+TERMINATING = Fault("Terminating", "it is being deleted, and will go once its jobs have ended")
 
 
 class Flavor(Struct, frozen=True):
@@ -148,6 +157,6 @@ class Setup(Struct, frozen=True):
 
     def local_queue(self, namespace: str, name: str) -> LocalQueue | None:
         """One under the empty namespace serves every namespace."""
-        if name == ANY_DEFAULT and (own := self.local_queues.get((namespace, "default"))):
+        if name == ANY_DEFAULT and (own := self.local_queues.get((namespace, DEFAULT))):
             return own
         return self.local_queues.get((namespace, name)) or self.local_queues.get(("", name))

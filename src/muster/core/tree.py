@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from muster.core.amounts import ONE, Amounts, Slot, Usage, total
 from muster.core.precedents import Precedents
-from muster.core.queues import Cohort, FairSharing, Fault, Queue, Setup, Stop
+from muster.core.queues import STOPPED, Cohort, FairSharing, Fault, Queue, Setup, Stop
 
 MAX_DEPTH = 64
 
@@ -215,7 +215,7 @@ def _fault(setup: Setup, queue: Queue) -> Fault | None:
     if queue.fault:
         return queue.fault
     if queue.stop is not Stop.NO:
-        return Fault("Stopped", "it is stopped; set its spec.stopPolicy to None")
+        return STOPPED
     names = [name for group in queue.groups for name in group.flavors]
     if missing := [name for name in names if name not in setup.flavors]:
         text = f"ResourceFlavor {', '.join(missing)} does not exist; create it"

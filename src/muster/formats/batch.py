@@ -22,10 +22,10 @@ from muster.formats.objects import (
     seconds,
 )
 from muster.formats.patches import Patch, conditional, difference
-from muster.formats.pod import Pod, Template
+from muster.formats.pod import BATCH_JOB_UID, Pod, Template
 from muster.formats.steering import STEERED_FIELDS, steer
 
-ROLE = "main"
+ROLE = names.MAIN
 INDEX = "batch.kubernetes.io/job-completion-index"
 # On a Job from its start until it has been reset: what the start replaced.
 UNDO = "muster/undo"
@@ -54,11 +54,9 @@ class Uncounted(Model):
 class JobStatus(Model):
     conditions: tuple[Condition, ...] = ()
     start_time: datetime | None = None
-    completion_time: datetime | None = None
     active: int = 0
     ready: int = 0
     succeeded: int = 0
-    failed: int = 0
     failed_indexes: str = ""  # such as `1,3-5`
     uncounted_terminated_pods: Uncounted = field(default_factory=Uncounted)
 
@@ -197,7 +195,7 @@ class Job(JobObject):
         if self.spec.manual_selector:
             return super().pod_selector()
         # Kubernetes' own label is also on the pods of a Job that muster did not start.
-        return f"batch.kubernetes.io/controller-uid={self.metadata.uid}"
+        return f"{BATCH_JOB_UID}={self.metadata.uid}"
 
     def rank_of(self, pod: Pod) -> str:
         return pod.metadata.annotations.get(INDEX, "")

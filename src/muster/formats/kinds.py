@@ -25,6 +25,8 @@ JOB_KINDS: tuple[type[JobObject], ...] = (
     *_TRAINING_KINDS,
 )
 
+JOB_KIND_BY_NAME = {(kind.API_VERSION, kind.KIND): kind for kind in JOB_KINDS}
+
 DEFINED_KINDS: tuple[type[Object], ...] = (
     queues.ResourceFlavor,
     queues.ClusterQueue,

@@ -169,5 +169,8 @@ class Conditions:
         if holding(self._by_type.values(), kind):
             self.set(kind, False, reason, message)
 
+    def remove(self, kind: str) -> None:
+        self._by_type.pop(kind, None)
+
     def done(self) -> tuple[Condition, ...]:
         return tuple(self._by_type.values())

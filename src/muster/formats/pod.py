@@ -13,6 +13,7 @@ from muster.formats.selectors import Affinity, Toleration
 
 # On every pod that muster starts. Unlike an owner reference, it survives `--cascade=orphan`.
 JOB_UID = "muster/job-uid"
+BATCH_JOB_UID = "batch.kubernetes.io/controller-uid"
 
 
 class Resources(Model):
@@ -119,7 +120,6 @@ class ContainerState(Model):
     reason: str = ""
     message: str = ""
     exit_code: int | None = None
-    started_at: datetime | None = None
     finished_at: datetime | None = None
 
 
@@ -164,4 +164,4 @@ class Pod(Object):
         if owner := self.metadata.controller:
             return owner.uid
         labels = self.metadata.labels
-        return labels.get(JOB_UID) or labels.get("batch.kubernetes.io/controller-uid")
+        return labels.get(JOB_UID) or labels.get(BATCH_JOB_UID)

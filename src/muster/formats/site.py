@@ -100,7 +100,7 @@ class ResourceQuota(Object):
 
 
 def role_of(pod: Pod) -> str:
-    return pod.metadata.labels.get(names.POD_SET, "main")
+    return pod.metadata.labels.get(names.POD_SET, names.MAIN)
 
 
 def occupant_of(pod: Pod) -> site.Occupant:

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 import msgspec
 from msgspec import inspect as shapes
 
-from muster.formats.objects import ObjectT, reader
+from muster.formats.objects import Conditions, ObjectT, reader
 from muster.formats.pod import Template
 
 _shape_of = cache(shapes.type_info)
@@ -43,6 +43,13 @@ def in_template(role: str, complaint: str) -> list[str]:
     """Those for which the API server has refused a role's pod, under strict validation."""
     found = re.findall(r'unknown field "([^"]+)"', complaint)
     return [f"{field} in the template of {role}" for field in found]
+
+
+def note_ignored(conditions: Conditions, fields: Sequence[str]) -> None:
+    if fields:
+        conditions.set("FieldsIgnored", True, "NotSupported", warning(fields))
+    else:
+        conditions.remove("FieldsIgnored")
 
 
 def warning(fields: Sequence[str]) -> str:

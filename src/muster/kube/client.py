@@ -102,8 +102,8 @@ class Client:
     ) -> bytes:
         return await self.write("POST", resource.path(namespace), body, query)
 
-    async def replace(self, resource: Resource, key: Key, body: object, part: str = "") -> bytes:
-        return await self.write("PUT", _path(resource, key, part), body)
+    async def replace(self, resource: Resource, key: Key, body: object) -> bytes:
+        return await self.write("PUT", _path(resource, key), body)
 
     async def patch(self, resource: Resource, key: Key, body: object, part: str = "") -> bytes:
         """A JSON merge patch. A `metadata.resourceVersion` in it makes it conditional."""

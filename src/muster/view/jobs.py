@@ -15,7 +15,7 @@ from muster.core.reasons import Wait
 from muster.core.record import Outcome
 from muster.core.situation import Motion
 from muster.formats.jobs import JobObject
-from muster.formats.kinds import JOB_KINDS
+from muster.formats.kinds import JOB_KIND_BY_NAME
 from muster.formats.kueue import names
 from muster.formats.kueue.record import read_run_time
 from muster.formats.kueue.workload import Notes, Workload
@@ -77,8 +77,7 @@ class JobView(Struct, frozen=True, rename="camel"):
 
     @property
     def handle(self) -> str:
-        kinds = (k for k in JOB_KINDS if (self.api_version, self.kind) == (k.API_VERSION, k.KIND))
-        return handle(next(kinds), self.name)
+        return handle(JOB_KIND_BY_NAME[self.api_version, self.kind], self.name)
 
     @property
     def ended(self) -> bool:

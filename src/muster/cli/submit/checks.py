@@ -15,6 +15,7 @@ from muster.controller.served import left_alone
 from muster.formats.kinds import DEFINED_KINDS
 from muster.formats.objects import Meta
 from muster.kube.client import Client
+from muster.kube.discovery import Served, discover
 from muster.kube.errors import Conflict, Forbidden, Invalid, LeftAlone, MissingCrds, NotFound
 from muster.kube.resource import Json, Resource, resource_of
 
@@ -27,26 +28,17 @@ _OURS = {
 }
 
 
-class _Served(msgspec.Struct):
-    name: str
-    kind: str
-    namespaced: bool
-
-
-class _Discovery(msgspec.Struct):
-    resources: list[_Served]
-
-
 async def check(
     client: Client, items: Sequence[Item], target: Target, queue: str | None
 ) -> list[Placed]:
     """`queue` is the one on the command line, if there was one."""
     asked = target.namespace
-    served: dict[str, dict[str, _Served]] = {}
+    served: dict[str, dict[str, Served]] = {}
     placed: list[Placed] = []
     for item in items:
         if item.api_version not in served:
-            served[item.api_version] = await _discover(client, item.api_version)
+            found = await discover(client, item.api_version)
+            served[item.api_version] = {each.kind: each for each in found}
         placed.append(_place(item, served[item.api_version], asked, client.access.namespace))
     _check_unique(placed)
     named = {str(each.resource) for each in placed}
@@ -57,15 +49,7 @@ async def check(
     return [await _rehearse(client, target, each, placed[:at]) for at, each in enumerate(placed)]
 
 
-async def _discover(client: Client, api_version: str) -> dict[str, _Served]:
-    try:
-        found = await client.read(Resource(api_version, "").path(), _Discovery)
-    except NotFound:
-        return {}
-    return {each.kind: each for each in found.resources if "/" not in each.name}
-
-
-def _place(item: Item, served: dict[str, _Served], asked: str | None, default: str) -> Placed:
+def _place(item: Item, served: dict[str, Served], asked: str | None, default: str) -> Placed:
     if not (kind := served.get(item.kind)):
         if plural := _OURS.get((item.api_version, item.kind)):
             raise MissingCrds([f"{plural}.{item.group}"])

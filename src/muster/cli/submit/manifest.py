@@ -10,7 +10,7 @@ import msgspec
 from muster.cli.errors import Refusal
 from muster.formats.documents import Document
 from muster.formats.jobs import JobObject
-from muster.formats.kinds import JOB_KINDS
+from muster.formats.kinds import JOB_KIND_BY_NAME
 from muster.formats.kueue import names
 from muster.formats.objects import Json, reader
 from muster.kube.resource import Resource
@@ -60,8 +60,7 @@ class Item:
 
     @property
     def job_kind(self) -> type[JobObject] | None:
-        ours = (k for k in JOB_KINDS if (self.api_version, self.kind) == (k.API_VERSION, k.KIND))
-        return next(ours, None)
+        return JOB_KIND_BY_NAME.get((self.api_version, self.kind))
 
     def merged(self, patch: Json) -> "Item":
         return Item(_merged(self.body, patch), self.origin)

@@ -54,17 +54,17 @@ def met(goal: Goal, seats: Iterable[Seat]) -> bool:
 
 def _take_roll(life: Life, rules: Rules, members: Members) -> Life:
     """Take in the pods that were just made, and doom those that have no business being there."""
-    unknown = members.keys() - moves.everyone(life) - life.doomed
+    unknown = members.keys() - life.filled - life.doomed
     if life.ending is not None:
         going = (Stage.PENDING, Stage.RUNNING)
         return moves.vacate(life, (seat for seat in unknown if members[seat].stage in going))
     new = {seat for seat in unknown if life.started and members[seat].attempt == life.attempt}
     life = moves.vacate(replace(life, taken=life.taken | new), unknown - new)
-    if life.shape != rules.shape and (seats := moves.everyone(life)):
+    if life.shape != rules.shape and (seats := life.filled):
         life = replace(moves.vacate(life, seats), attempt=life.attempt + 1, phase=Phase.RESTARTING)
 
     replicas = {role.name: role.replicas for role in rules.roles}
-    timed = moves.everyone(life).union(*(timer.seats for timer in life.timers))
+    timed = life.filled.union(*(timer.seats for timer in life.timers))
     surplus = {seat for seat in timed if seat.rank >= replicas.get(seat.role, 0)}
     misplaced = {seat for seat in life.taken if seat in members and members[seat].misplaced}
     return replace(moves.vacate(life, surplus | misplaced), shape=rules.shape)

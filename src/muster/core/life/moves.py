@@ -20,14 +20,10 @@ def start(life: Life, now: float) -> Life:
 def stop(life: Life, *, coupled: bool) -> Life:
     """Its admission is being taken back. That is no fault of the job's, and costs it nothing."""
     over = life.ending is not None
-    life = vacate(life, everyone(life) if coupled and not over else life.taken)
+    life = vacate(life, life.filled if coupled and not over else life.taken)
     phase = life.phase if over else Phase.PENDING
     life = timers.call_off(life, lambda timer, _: timer.until_running)
     return replace(life, phase=phase, started=False, setback=None, broken_in=0)
-
-
-def everyone(life: Life) -> frozenset[Seat]:
-    return life.taken | life.succeeded | life.failed
 
 
 def vacate(life: Life, seats: Iterable[Seat]) -> Life:
@@ -77,7 +73,7 @@ def end(life: Life, ending: Ending, message: str, rules: Rules, members: Members
 
 def resume(life: Life) -> Life:
     """It queues again, as a job that has not run. That costs it no retry."""
-    life = vacate(life, everyone(life))
+    life = vacate(life, life.filled)
     return replace(
         life, phase=Phase.PENDING, ending=None, ended_at=None, started=False, message="", doubt=None
     )

@@ -101,7 +101,7 @@ class Reaction:
             self._next_attempt = life.attempt  # it has been restarted for this already
         else:
             kept = frozenset() if self.rules.coupled else life.succeeded
-            life = moves.vacate(life, (moves.everyone(life) | self.members.keys()) - kept)
+            life = moves.vacate(life, (life.filled | self.members.keys()) - kept)
         dead = [event for event in dead if event.seat.role in self._roles]
         taken = life.taken | {event.seat for event in dead}
         self.life = replace(life, taken=taken, ending=None, retries=doubt.retries, doubt=None)
@@ -216,7 +216,7 @@ class Reaction:
 
     def _targets(self, action: Action, group: Sequence[Event]) -> tuple[Seats, int]:
         """The seats to restart, and how many restarts that is."""
-        seats, role = moves.everyone(self.life), group[0].seat.role
+        seats, role = self.life.filled, group[0].seat.role
         if action is Action.RESTART_JOB:
             return seats, 1
         sizes = {

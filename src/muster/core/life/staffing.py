@@ -26,7 +26,7 @@ def vacant(life: Life, rules: Rules, members: Members, paid: Counts, now: float)
     """The seats to make pods for. None while an old pod remains, so that attempts never overlap."""
     if not life.started or life.ending or life.setback or life.doomed or now < life.not_before:
         return []
-    filled = life.taken | life.succeeded | life.failed
+    filled = life.filled
     up = life.succeeded | {seat for seat in life.taken if seat in members and members[seat].ready}
     seats = []
     for role in rules.roles:

@@ -159,5 +159,9 @@ class Life(Struct, frozen=True):
     history: tuple[Incident, ...] = ()
     tallies: Mapping[str, Tally] = {}
 
-    def count(self, seats: Seats, role: str | None = None) -> int:
-        return len(seats) if role is None else sum(seat.role == role for seat in seats)
+    @property
+    def filled(self) -> Seats:
+        return self.taken | self.succeeded | self.failed
+
+    def count(self, seats: Seats, role: str) -> int:
+        return sum(seat.role == role for seat in seats)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from muster.core.life import moves
 from muster.core.life.rules import RoleRules, Rules
 from muster.core.life.state import Life
 
@@ -12,7 +11,7 @@ def stranded(life: Life, rules: Rules) -> Counter[str]:
     lost = Counter[str]()
     if not (life.failed and any(role.after for role in rules.roles)):
         return lost
-    filled = Counter(seat.role for seat in moves.everyone(life))
+    filled = Counter(seat.role for seat in life.filled)
     empty = Counter({role.name: role.replicas for role in rules.roles}) - filled
     hopeful = empty + Counter(seat.role for seat in life.taken | life.succeeded)
     # One stranded role may strand the next, so this goes on until no more are found.

@@ -28,6 +28,7 @@ DISRUPTIONS = "muster/clearml-disruptions"  # that the task had been through bef
 SECRET = "muster-clearml"  # the one that muster keeps itself, unless the operator names another
 KEYS = ("CLEARML_API_ACCESS_KEY", "CLEARML_API_SECRET_KEY")
 CONFIG_KEY = "clearml.conf"
+_START = files(__package__).joinpath("start.sh").read_text()
 _CONFIG_FOLDER = "/etc/muster-clearml"
 _LONGEST_SCRIPT = 100_000  # Linux allows a variable 128 KiB
 
@@ -119,11 +120,10 @@ def _pod_spec(
         volumes.append({"name": "muster-clearml", "secret": secret})
         mounts.append({"name": "muster-clearml", "mountPath": _CONFIG_FOLDER, "readOnly": True})
     agent = ["execute", "--full-monitoring", "--require-queue", "--id", task.id]
-    script = files(__package__).joinpath("start.sh").read_text()
     container = first | {
         "name": first.get("name") or "clearml",
         "image": image or first.get("image") or around.default_image,
-        "command": ["/bin/bash", "-c", _literal(script), "clearml-agent"],
+        "command": ["/bin/bash", "-c", _literal(_START), "clearml-agent"],
         "args": [_literal(word) for word in agent],
         "env": _overlaid(first.get("env"), _variables(task, options, around), "name"),
         "volumeMounts": _overlaid(first.get("volumeMounts"), mounts, "mountPath"),

@@ -30,6 +30,12 @@ def evicted_reason(cause: Cause) -> str:
     return "Preempted" if cause in PREEMPTIONS else SPELLINGS[cause]
 
 
+def counted_as(cause: Cause) -> tuple[str, str]:
+    """The reason and the underlying cause, in statistics and metrics."""
+    reason, _, underlying = evicted_reason(cause).partition("DueTo")
+    return reason, underlying
+
+
 def read_cause(evicted: Condition, conditions: Iterable[Condition]) -> Cause:
     preempted = holding(conditions, "Preempted") if evicted.reason == "Preempted" else None
     return CAUSES.get((preempted or evicted).reason, Cause.OTHER)

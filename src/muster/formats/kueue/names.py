@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Mapping
 
+from muster.core import queues
 from muster.formats.objects import BadField, Object
 
 GROUP = "kueue.x-k8s.io"
@@ -31,7 +32,8 @@ ADMISSION_MANAGER = "kueue-admission"
 WORKLOAD = f"{GROUP}/workload"
 MANAGED = f"{GROUP}/managed"
 
-DEFAULT_QUEUE = "default"
+DEFAULT_QUEUE = queues.DEFAULT
+MAIN = "main"  # a pod set that is given no name
 UNDERSTOOD = {
     *(QUEUE, PRIORITY_CLASS, TIME_LIMIT, MIN_PARALLELISM, COMPLETIONS_FOLLOW, GATED_BY),
     *(POD_SET, LOCAL_QUEUE, CLUSTER_QUEUE, WORKLOAD, *REQUIRED_TOPOLOGY),

@@ -5,13 +5,12 @@ from collections import Counter
 from collections.abc import Iterable
 
 from muster.core.amounts import Slot, spell
-from muster.core.books import Books, Holding, Tenure
-from muster.core.queues import ANY_DEFAULT, Fault, Queue, Stop
+from muster.core.books import Books, Holding
+from muster.core.queues import STOPPED, Fault, Queue, Stop, spellings
 from muster.core.tree import Account, cohort_fault
 from muster.formats.kueue import queues as kueue
-from muster.formats.kueue.names import DEFAULT_QUEUE
 from muster.formats.objects import Condition, Conditions
-from muster.formats.unknown import warning
+from muster.formats.unknown import note_ignored
 
 _BOUNDLESS = 2**63 - 1
 
@@ -20,7 +19,7 @@ def cluster_queue_status(
     queue: kueue.ClusterQueue, books: Books, pending: int, now: float
 ) -> kueue.ClusterQueueStatus:
     name = queue.metadata.name
-    admitted = _admitted(books.in_queue(name))
+    admitted = books.admitted_in(name)
     usage = _usage(books.setup.queues[name], admitted, with_borrowed=True)
     return kueue.ClusterQueueStatus(
         _conditions(queue, books.tree.faults.get(name), now),
@@ -39,16 +38,17 @@ def local_queue_status(
     key, name = (local.metadata.namespace, local.metadata.name), local.spec.cluster_queue
     queue, fault = books.setup.queues.get(name), None
     if books.setup.local_queues[key].stop is not Stop.NO:
-        fault = Fault("Stopped", "it is stopped; set its spec.stopPolicy to None")
+        fault = STOPPED
     elif queue is None:
         fault = Fault(
             "ClusterQueueDoesNotExist", f"ClusterQueue {name!r} does not exist; create it"
         )
     elif cause := books.tree.faults.get(name):
         fault = Fault("ClusterQueueIsInactive", f"ClusterQueue {name} is inactive: {cause.text}")
-    keys = (key, (key[0], ANY_DEFAULT)) if key[1] == DEFAULT_QUEUE else (key,)
-    ours = (h for h in books.in_queue(name) if (h.gang.namespace, h.gang.local_queue) in keys)
-    admitted = _admitted(ours)
+    keys = [(local.metadata.namespace, each) for each in spellings(local.metadata.name)]
+    admitted = [
+        h for h in books.admitted_in(name) if (h.gang.namespace, h.gang.local_queue) in keys
+    ]
     usage = _usage(queue, admitted, with_borrowed=False) if queue else ()
     conditions = _conditions(local, fault, now)
     return kueue.LocalQueueStatus(conditions, pending, len(admitted), len(admitted), *[usage] * 3)
@@ -60,23 +60,17 @@ def cohort_status(cohort: kueue.Cohort, books: Books, now: float) -> kueue.Cohor
     return kueue.CohortStatus(conditions, _share(books, books.tree.cohorts.get(name)))
 
 
-def _admitted(holdings: Iterable[Holding]) -> list[Holding]:
-    return [holding for holding in holdings if holding.tenure is not Tenure.PROMISED]
-
-
 def _conditions(
     stored: kueue.ClusterQueue | kueue.LocalQueue | kueue.Cohort,
     fault: Fault | None,
     now: float,
 ) -> tuple[Condition, ...]:
-    kept = (c for c in stored.status.conditions if stored.ignored or c.type != "FieldsIgnored")
-    conditions = Conditions(kept, stored.metadata.generation, now)
+    conditions = Conditions(stored.status.conditions, stored.metadata.generation, now)
     if fault:
         conditions.set("Active", False, fault.code, f"Cannot admit new workloads: {fault.text}")
     else:
         conditions.set("Active", True, "Ready", "Can admit new workloads")
-    if stored.ignored:
-        conditions.set("FieldsIgnored", True, "NotSupported", warning(stored.ignored))
+    note_ignored(conditions, stored.ignored)
     return conditions.done()
 
 

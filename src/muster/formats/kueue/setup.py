@@ -4,7 +4,7 @@ from collections import Counter
 
 from muster.core import queues as core
 from muster.core.amounts import Slot
-from muster.core.queues import Fault, Stop, Timing, Victims
+from muster.core.queues import TERMINATING, Fault, Stop, Timing, Victims
 from muster.formats.kueue import queues as kueue
 from muster.formats.objects import BadField
 from muster.formats.quantity import Quantity, parse
@@ -95,7 +95,7 @@ def read_queue(queue: kueue.ClusterQueue, timing: Timing) -> core.Queue:
 def _fault(queue: kueue.ClusterQueue) -> Fault | None:
     spec = queue.spec
     if queue.metadata.deleting:
-        return Fault("Terminating", "it is being deleted, and will go once its jobs have ended")
+        return TERMINATING
     if spec.admission_checks or (spec.admission_checks_strategy or {}).get("admissionChecks"):
         field = "admissionChecks" if spec.admission_checks else "admissionChecksStrategy"
         text = f"it needs admission checks, which muster does not run; remove its spec.{field}"

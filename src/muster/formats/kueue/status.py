@@ -10,7 +10,7 @@ from muster.core.gang import PREEMPTIONS, Admission, Cause, Eviction
 from muster.core.reasons import Reason, Wait
 from muster.core.record import Outcome, Outlook, Readiness, Record
 from muster.formats.kueue import workload as schema
-from muster.formats.kueue.evictions import SPELLINGS, evicted_reason
+from muster.formats.kueue.evictions import SPELLINGS, counted_as, evicted_reason
 from muster.formats.kueue.workload import Workload, WorkloadStatus
 from muster.formats.objects import Conditions, Json, holding, moment
 from muster.formats.patches import Patch, conditional, difference
@@ -121,10 +121,9 @@ class _Draft:
         if eviction.nodes:
             nodes = (*sorted(eviction.nodes), *self.status.muster.unbound_on)
             self.status.muster.unbound_on = tuple(dict.fromkeys(nodes))[:REMEMBERED_NODES]
-        reason, _, underlying = evicted_reason(cause).partition("DueTo")
         stats = self.status.scheduling_stats or schema.SchedulingStats()
         counts = {(each.reason, each.underlying_cause): each.count for each in stats.evictions}
-        counts[reason, underlying] = counts.get((reason, underlying), 0) + 1
+        counts[counted_as(cause)] = counts.get(counted_as(cause), 0) + 1
         self.status.scheduling_stats = schema.SchedulingStats(
             tuple(schema.EvictionCount(*key, count) for key, count in counts.items())
         )

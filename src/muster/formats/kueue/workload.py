@@ -27,7 +27,7 @@ class PodSet(Model):
     RULES = (("!has(self.minCount) || self.minCount <= self.count", "minCount is above count"),)
 
     template: Annotated[Template, WHOLE]
-    name: Annotated[str, Meta(max_length=63)] = "main"
+    name: Annotated[str, Meta(max_length=63)] = names.MAIN
     count: Count = 1
     min_count: Count | None = None
     topology_request: TopologyRequest | None = None
@@ -56,7 +56,7 @@ class Seats(Model):
 
 
 class PodSetAssignment(Model):
-    name: str = "main"
+    name: str = names.MAIN
     count: Count | None = None
     flavors: dict[str, str] = field(default_factory=dict)
     resource_usage: dict[str, Quantity] = field(default_factory=dict)

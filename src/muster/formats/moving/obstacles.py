@@ -5,15 +5,12 @@ from collections.abc import Container, Iterable, Iterator
 import msgspec
 
 from muster.formats import cel
-from muster.formats.jobs import JobObject
-from muster.formats.kinds import JOB_KINDS
+from muster.formats.kinds import JOB_KIND_BY_NAME
 from muster.formats.kueue.workload import Workload
 from muster.formats.made import MadeJob
 from muster.formats.moving import past
 from muster.formats.moving.rivals import title
 from muster.formats.objects import BadField, Object, holding
-
-_KINDS = {(kind.API_VERSION, kind.KIND): kind for kind in JOB_KINDS}
 
 
 def of_workloads(
@@ -24,7 +21,7 @@ def of_workloads(
         if holding(conditions, "Finished"):
             continue
         for owner in workload.metadata.owner_references[:1]:
-            kind: type[JobObject] | None = _KINDS.get((owner.api_version, owner.kind))
+            kind = JOB_KIND_BY_NAME.get((owner.api_version, owner.kind))
             if kind is None or kind in left_alone:
                 where = f"{workload.metadata.namespace}/{owner.name}"
                 yield f"{owner.kind} {where} is queued by Kueue, and muster would not run it"

@@ -10,7 +10,7 @@ from muster.formats.objects import Json
 from muster.formats.pod import Template, TemplateMeta
 from muster.formats.volcano.job_spec import LONGEST_NAME, Task, Volume
 from muster.formats.volcano.job_status import version_of
-from muster.formats.volcano.names import DEFAULT_QUEUE
+from muster.formats.volcano.names import DEFAULT_QUEUE, group_name
 from muster.formats.volcano.plugins.plugin import Plugin
 from muster.formats.volcano.roster import PREFIX, Roster
 
@@ -40,7 +40,7 @@ def template(roster: Roster, task: Task, plugins: Sequence[Plugin]) -> Template:
     notes = _prefixed(marks | {"template-uid": f"{job.name}-{task.name}"})
     meta = TemplateMeta(
         own.labels | _prefixed(labels) | roster.selector(),
-        own.annotations | notes | {GROUP_NAME: f"{job.name}-{job.uid}"},
+        own.annotations | notes | {GROUP_NAME: group_name(job)},
     )
     return Template(meta).with_spec(draft.spec)
 

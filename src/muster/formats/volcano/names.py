@@ -1,6 +1,7 @@
-"""How Volcano's queues are named among Kueue's."""
+"""How Volcano's queues are named among Kueue's, and a job's PodGroup."""
 
 from muster.core.queues import VOLCANO
+from muster.formats.objects import Meta
 
 DEFAULT_QUEUE = "default"
 ROOT_QUEUE = "root"
@@ -12,6 +13,10 @@ FINALIZER = "muster/queue-in-use"
 def queue_name(name: str) -> str:
     """A Volcano Queue, as both the local queue that serves every namespace and the queue itself."""
     return QUEUE_PREFIX + (name or DEFAULT_QUEUE)
+
+
+def group_name(job: Meta) -> str:
+    return f"{job.name}-{job.uid}"
 
 
 def bare_name(name: str) -> str:

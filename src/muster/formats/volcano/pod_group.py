@@ -12,7 +12,7 @@ from muster.formats.objects import BadField, Column, Condition, Conditions, Json
 from muster.formats.pod import JOB_UID
 from muster.formats.quantity import Quantity, spell_all
 from muster.formats.volcano.job import Job
-from muster.formats.volcano.names import DEFAULT_QUEUE, bare_name
+from muster.formats.volcano.names import DEFAULT_QUEUE, bare_name, group_name
 
 NOT_SERVED = (
     "muster does not schedule PodGroups that others create, nor their pods; submit the pods as a"
@@ -61,13 +61,9 @@ class PodGroup(Object):
         return bool(uid) and self.metadata.name.endswith(f"-{uid}")
 
 
-def group_name(job: Job) -> str:
-    return f"{job.metadata.name}-{job.metadata.uid}"
-
-
 def new_group(job: Job, content: Json) -> Json:
     metadata = {
-        "name": group_name(job),
+        "name": group_name(job.metadata),
         "labels": job.metadata.labels | {JOB_UID: job.metadata.uid},
         "ownerReferences": [msgspec.structs.replace(job.reference(), controller=True)],
     }

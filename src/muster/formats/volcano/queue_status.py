@@ -3,20 +3,19 @@
 from collections.abc import Callable, Mapping
 
 from muster.core.amounts import Amounts, total
-from muster.core.books import Books, Holding, Tenure
+from muster.core.books import Books, Holding
 from muster.core.queues import Fault
 from muster.core.record import Readiness, Record
 from muster.core.tree import Account, cohort_fault
 from muster.formats.objects import Condition, Conditions
 from muster.formats.quantity import spell_all
-from muster.formats.unknown import warning
+from muster.formats.unknown import note_ignored
 from muster.formats.volcano.names import bare_name, queue_name
 from muster.formats.volcano.queue import Notes, Queue, QueueStatus, State
 
 
 def admitted(queue: Queue, books: Books) -> list[Holding]:
-    holdings = (h for leaf in _account(queue, books).leaves for h in books.in_queue(leaf.name))
-    return [holding for holding in holdings if holding.tenure is not Tenure.PROMISED]
+    return [h for leaf in _account(queue, books).leaves for h in books.admitted_in(leaf.name)]
 
 
 def queue_status(
@@ -62,12 +61,10 @@ def _conditions(
     ignored = [*queue.ignored, *queue.idle_fields()]
     if is_parent and not queue.spec.reclaimable:
         ignored.append("spec.reclaimable of a Queue with children")
-    kept = (c for c in queue.status.conditions if ignored or c.type != "FieldsIgnored")
-    conditions = Conditions(kept, queue.metadata.generation, now)
+    conditions = Conditions(queue.status.conditions, queue.metadata.generation, now)
     if fault:
         conditions.set("Active", False, fault.code, f"Takes no new jobs: {fault.text}")
     else:
         conditions.set("Active", True, "Ready", "Its children take jobs" if is_parent else "Ready")
-    if ignored:
-        conditions.set("FieldsIgnored", True, "NotSupported", warning(ignored))
+    note_ignored(conditions, ignored)
     return conditions.done()

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from muster.core import queues as core
 from muster.core.amounts import ONE, PODS, Amounts, Slot, describe, spell, total
-from muster.core.queues import ANY_DEFAULT, Fault, Setup, Timing, Victims
+from muster.core.queues import ANY_DEFAULT, TERMINATING, Fault, Setup, Timing, Victims
 from muster.formats.kueue.setup import AUTOSCALED
 from muster.formats.objects import BadField, Meta
 from muster.formats.quantity import parse_all
@@ -149,7 +149,7 @@ class _Family:
     def _fault(self, name: str) -> Fault | None:
         queue = self._queues[name]
         if queue.metadata.deleting:
-            return Fault("Terminating", "it is being deleted, and will go once its jobs have ended")
+            return TERMINATING
         if queue.closed:
             return Fault("Closed", "it is closed; open it with an OpenQueue Command")
         return self._faults.get(name)

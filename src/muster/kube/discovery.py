@@ -1,0 +1,27 @@
+"""What the API server serves. Every user may ask."""
+
+import msgspec
+
+from muster.kube.client import Client
+from muster.kube.errors import NotFound
+from muster.kube.resource import Resource
+
+
+class Served(msgspec.Struct):
+    name: str  # the plural
+    kind: str
+    namespaced: bool
+    categories: tuple[str, ...] = ()
+
+
+class _Listing(msgspec.Struct):
+    resources: list[Served]
+
+
+async def discover(client: Client, api_version: str) -> list[Served]:
+    """Without subresources."""
+    try:
+        found = await client.read(Resource(api_version, "").path(), _Listing)
+    except NotFound:
+        return []
+    return [each for each in found.resources if "/" not in each.name]
