@@ -137,6 +137,10 @@ CASES = {
     "ended while evicted": (seen(EVICTED, DONE), steps.Finish(Outcome.SUCCEEDED)),
     "ended, pods ending": (seen(READY, DONE, 1), steps.Rest()),
     "ended, some pods left for good": (seen(ELASTIC, SPARING, 1), steps.Resize({"main": 1})),
+    "ended before it had grown": (
+        seen(replace(ELASTIC, admission=SMALLER), SPARING, 2),
+        steps.Resize({"main": 2}),
+    ),
     "ended, all pods left for good": (seen(ELASTIC, SPARING, 4), steps.Rest()),
     "ended, pods left for good and wanted back": (
         seen(replace(ELASTIC, active=False), SPARING, 1),

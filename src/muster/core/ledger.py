@@ -84,10 +84,13 @@ def _ended(situation: Situation, record: Record, job: Job, outcome: Outcome) -> 
 
 
 def _dwindle(record: Record, pods: Census) -> steps.Resize | None:
-    """Nobody will replace a pod that has gone, so neither quota nor a node is kept for one."""
-    paid = record.admission.counts(record.gang) if record.admission else {}
+    """Nobody will make another pod, so neither quota nor a node is kept or found for one."""
+    if record.admission is None:
+        return None
+    paid = record.admission.counts(record.gang)
     left = {role: min(pods.live.get(role, 0), count) for role, count in paid.items()}
-    return steps.Resize(left) if left != paid and pods.live.keys() <= paid.keys() else None
+    asks_more = any(role.count > left.get(role.name, 0) for role in record.gang.roles)
+    return steps.Resize(left) if asks_more and pods.live.keys() <= paid.keys() else None
 
 
 def _waiting(situation: Situation, record: Record, now: float) -> Step:
