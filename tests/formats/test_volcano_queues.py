@@ -5,6 +5,7 @@ import random
 import msgspec
 import pytest
 
+from muster.controller.metrics import queue_state
 from muster.core.amounts import ONE, Amounts
 from muster.core.gang import Cause
 from muster.core.queues import ANY_DEFAULT, Setup, Timing
@@ -186,3 +187,9 @@ def test_any_settings_come_to_rest_within_capabilities_and_above_guarantees(seed
     assert sum(got) == min(8, sum(spec["capability"] for spec in specs.values()))
     for gpus, spec in zip(got, specs.values(), strict=True):
         assert spec["guarantee"] <= gpus <= spec["capability"]
+
+
+def test_a_queue_under_one_that_is_being_deleted_counts_as_terminating():
+    meta = {"name": "parent", "deletionTimestamp": "2026-01-01T00:00:00Z"}
+    scene = Volcano(msgspec.convert({"metadata": meta}, Queue), queue("child", parent="parent"))
+    assert queue_state(scene.scheduler.books.tree.faults["volcano:child"]) == "terminating"

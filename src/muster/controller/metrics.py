@@ -19,7 +19,7 @@ from muster.controller.meters import WAIT_BUCKETS, Meters
 from muster.controller.term import Term
 from muster.core.amounts import ONE, Slot
 from muster.core.books import Books
-from muster.core.queues import TERMINATING
+from muster.core.queues import TERMINATING, Fault
 from muster.core.reasons import Wait
 from muster.formats.kueue.evictions import SPELLINGS, counted_as
 
@@ -73,6 +73,12 @@ def _waiting(bookkeeper: Bookkeeper, now: float) -> Iterator[Metric]:
     yield from (by_reason, pending, longest)
 
 
+def queue_state(fault: Fault | None) -> str:
+    if fault is None:
+        return "active"
+    return "terminating" if fault.code == TERMINATING.code else "pending"
+
+
 def _states(books: Books) -> Iterator[Metric]:
     status = Gauge("kueue_cluster_queue_status", "1 for its state", labels=[*QUEUE, "status"])
     share = Gauge("kueue_cluster_queue_weighted_share", "Per mille", labels=[*QUEUE, "cohort"])
@@ -82,7 +88,7 @@ def _states(books: Books) -> Iterator[Metric]:
     ]
     for name, queue in books.setup.queues.items():
         fault, account = books.tree.faults.get(name), books.tree.queues[name]
-        state = "active" if not fault else "terminating" if fault == TERMINATING else "pending"
+        state = queue_state(fault)
         for each in ("pending", "active", "terminating"):
             status.add_metric([name, each], int(each == state))
         if account.fair_sharing:
