@@ -20,7 +20,7 @@ class Tenure(Enum):
     PROMISED = auto()  # room is kept for it while its victims leave
     ADMITTED = auto()
     LEAVING = auto()  # evicted, and charged until its pods are gone
-    IMMOVABLE = auto()  # left as it is: nobody would stop its pods, or it has been set aside
+    IMMOVABLE = auto()  # preempting it would free nothing: nobody is left to stop its pods
 
 
 class Holding(Struct, frozen=True):
@@ -30,6 +30,7 @@ class Holding(Struct, frozen=True):
     since: float
     tenure: Tenure = Tenure.ADMITTED
     checkpoint_at: float = 0.0
+    set_aside: bool = False  # looking for more room for it has met a fault in muster
 
     @property
     def saved_at(self) -> float:

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
+from muster.core import reasons
 from muster.core.books import Holding, Tenure
 from muster.core.gang import Gang
 from muster.core.queues import Setup
@@ -99,6 +100,7 @@ def _staged(snapshot: Snapshot) -> Rehearsal:
                 admission=each.admission,
                 admitted_at=each.since,
                 checkpoint_at=each.checkpoint_at,
+                defect=reasons.set_aside() if each.set_aside else None,
             )
         )
         rehearsal.expect_end(each.gang.uid, _end(each, now))

@@ -34,7 +34,7 @@ class Mender:
         """A holding has come, changed or gone."""
         holding = self._books.holdings.get(uid)
         self._stunted.pop(uid, None)
-        if holding and holding.gang.flexible and _can_grow(holding):
+        if holding and _is_mendable(holding) and _can_grow(holding):
             self._stunted[uid] = self._books.site.shaken[uid] = None
             self.growth_due = True
 
@@ -44,7 +44,7 @@ class Mender:
         for holding in self._amendable(site.shaken):
             gang = holding.gang
             with blaming(gang):
-                if gang.flexible and (repaired := _repaired(self._books, holding)):
+                if _is_mendable(holding) and (repaired := _repaired(self._books, holding)):
                     self._open.amend(holding, repaired)
                 elif gang.flexible or site.bad_vacancies(gang) or gang.namespace in site.allowances:
                     self._open.news[gang.uid] = None
@@ -83,6 +83,10 @@ class Mender:
         """One whose last admission is still being written comes up again once it has been."""
         found = (self._books.holdings.get(uid) for uid in uids if uid not in self._open.granted)
         return [holding for holding in found if holding and holding.tenure is Tenure.ADMITTED]
+
+
+def _is_mendable(holding: Holding) -> bool:
+    return holding.gang.flexible and not holding.set_aside
 
 
 def _is_short(holding: Holding) -> bool:

@@ -168,8 +168,7 @@ class Scheduler:
 
     def _hold(self, record: Record, admission: Admission) -> None:
         uid = record.gang.uid
-        set_aside = record.defect == reasons.set_aside()
-        if record.owner is Owner.ORPHANED or uid in self._open.overstaying or set_aside:
+        if record.owner is Owner.ORPHANED or uid in self._open.overstaying:
             tenure = Tenure.IMMOVABLE
         elif record.evicted or record.deleting or record.owner.gone or uid in self._open.evictions:
             tenure = Tenure.LEAVING
@@ -182,7 +181,13 @@ class Scheduler:
         self._open.granted.discard(uid)
         self._open.promises.pop(uid, None)
         holding = Holding(
-            record.gang, admission, usage, record.admitted_at, tenure, record.checkpoint_at
+            record.gang,
+            admission,
+            usage,
+            record.admitted_at,
+            tenure,
+            record.checkpoint_at,
+            set_aside=record.defect == reasons.set_aside(),
         )
         self.books.enter(holding)
         self._mender.note(uid)
