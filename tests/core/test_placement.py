@@ -156,6 +156,14 @@ def test_a_flavor_whose_nodes_are_full_is_passed_over(two_pools):
     assert two_pools.submit("urgent", 2, priority=2).leaving == {"low"}
 
 
+def test_a_gang_waits_for_quota_on_one_flavor_when_the_other_has_no_nodes():
+    flavors = [Flavor(name, {"pool": name}) for name in "ab"]
+    cluster = Cluster(parts=[queue("q", {"a": 2, "b": 9}), *flavors]).node("a", 8, {"pool": "a"})
+    assert cluster.submit("first", 2).submit("next", 2).reason("next").wait is Wait.QUOTA
+    assert cluster.submit("large", 4).reason("large").wait is Wait.NO_NODE
+    assert cluster.finish("first").running == {"next"}
+
+
 def test_an_autoscaled_flavor_is_admitted_on_quota_alone():
     cluster = Cluster(parts=[queue("q", 4), Flavor("any", autoscaled=True)]).submit("job", 4)
     assert cluster.plan("job") == {}

@@ -175,9 +175,13 @@ class _Haggle:
             yield from ((role, name) for name in left if name in given and len(left) > 1)
 
 
-def _promise(result: Offer | Reason) -> tuple[bool, bool, bool]:
-    is_offer = isinstance(result, Offer)
-    return is_offer, is_viable(result), isinstance(result, Offer) and result.choice.mode > Mode.BUSY
+def _promise(result: Offer | Reason) -> tuple[bool, ...]:
+    """A flavor whose quota will come back is worth more than one that has no nodes."""
+    if isinstance(result, Reason):
+        return ()
+    choice = result.choice
+    worth_waiting = choice.reason is None or choice.reason.wait.is_for_room
+    return result.viable, choice.mode > Mode.BUSY, worth_waiting
 
 
 def _shrink(

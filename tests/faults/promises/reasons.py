@@ -66,7 +66,7 @@ class Waiter:
             "QueueInactive": self._is_inactive,
             "Held": self._is_held,
             "TooLarge": lambda: not any(self._has_quota(f, Counter()) for f in self._flavors),
-            "NoNode": lambda: not all(self._has_nodes(f, []) for f in self._flavors),
+            "NoNode": self._has_no_node,
             "Quota": lambda: not all(self._has_quota(f, self._scene.usage) for f in self._flavors),
             "Nodes": lambda: not all(self._has_nodes(f, self._scene.pods) for f in self._flavors),
             "ResourceQuota": lambda: not self._has_allowance(),
@@ -90,6 +90,11 @@ class Waiter:
             for f in self._flavors
         )
         return any(room) and self._has_allowance() and not self._any_reserved
+
+    def _has_no_node(self):
+        """On every flavor that could ever have quota for it."""
+        served = [flavor for flavor in self._flavors if self._has_nodes(flavor, [])]
+        return served != self._flavors and not any(self._has_quota(f, Counter()) for f in served)
 
     def _is_inactive(self):
         picture, name = self._scene.picture, self._queue or ""
