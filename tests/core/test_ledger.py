@@ -19,6 +19,7 @@ ADMISSION = Admission("q", (Assignment("main", 4, {}, Amounts()),))
 WAITING = Record(Gang("uid", "ns", "job", "q", (role(1, 4),)))
 ADMITTED = replace(WAITING, admission=ADMISSION, admitted_at=NOW - 10)
 READY = replace(ADMITTED, readiness=Readiness.READY)
+RECOVERING = replace(ADMITTED, readiness=Readiness.RECOVERING, readiness_since=NOW - 5)
 EVICTED = replace(ADMITTED, evicted=Cause.PRIORITY, evicted_at=NOW - 1)
 REFUSED = replace(EVICTED, evicted=Cause.REFUSED)
 ELASTIC = replace(READY, gang=replace(READY.gang, flexible=True))
@@ -27,6 +28,7 @@ STILL, RUNNING, STOPPING, STOPPED = (Job(motion, {"main": 4}) for motion in Moti
 HEALTHY = replace(RUNNING, ready=True)
 DONE = replace(RUNNING, outcome=Outcome.SUCCEEDED)
 SPARING = replace(DONE, leaves_pods=True)
+SHORT = reasons.Reason(reasons.Wait.RESOURCE_QUOTA, "ResourceQuota compute is short by 1 pods")
 TURN, OTHER_TURN = reasons.turn("q"), reasons.turn("other")
 
 
@@ -67,6 +69,14 @@ CASES = {
     "became ready": (seen(ADMITTED, HEALTHY, 4), steps.Report(Readiness.READY)),
     "healthy": (seen(READY, HEALTHY, 4), steps.Rest()),
     "lost a pod": (seen(READY, RUNNING, 3), steps.Report(Readiness.RECOVERING)),
+    "has no pod left, and a ResourceQuota allows none": (
+        seen(RECOVERING, RUNNING, starved=SHORT),
+        steps.Evict(Eviction(Cause.REFUSED, detail=SHORT.text)),
+    ),
+    "has pods left, and a ResourceQuota allows no more": (
+        seen(RECOVERING, RUNNING, 3, starved=SHORT),
+        steps.Rest(NOW + 45),
+    ),
     "slow to start": (
         seen(replace(ADMITTED, admitted_at=NOW - 100), RUNNING),
         evict(Cause.NOT_READY),

@@ -12,6 +12,8 @@ RARE = {
     "quota comes back for a Job with a verdict, whose pod is not yet seen": 6578,
     "a reservation from before the first forecast is never shown": 9596,
     "a pod that was given back is taken off a job's new size too": 27960,
+    "no node is said to hold a job that has nodes on another flavor": 69983,
+    "a Job that has had successes stays charged while its next pod is refused": 80089,
 }
 
 

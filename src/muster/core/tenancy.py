@@ -82,6 +82,9 @@ def _deadlines(
             yield stalled + STARVED_AFTER, Eviction(Cause.REFUSED, detail=starved.text)
         detail = "not all its pods were created; see the job's events"
         yield stalled + limits.to_bind, Eviction(Cause.REFUSED, detail=detail)
+    run_dry = record.readiness is Readiness.RECOVERING and not (job.ready or pods.total)
+    if run_dry and (starved := situation.starved):
+        yield record.readiness_since + STARVED_AFTER, Eviction(Cause.REFUSED, detail=starved.text)
 
 
 def _eviction(

@@ -104,9 +104,11 @@ class Job(JobObject):
         spec = self.spec if motion is Motion.RUNNING else self._as_written()
         needs = {ROLE: self._pods_to_go(spec)}
         lately = len(status.uncounted_terminated_pods.succeeded)
-        ready = motion is Motion.RUNNING and status.ready + self._ended() + lately >= min(
-            _width(spec, ended=0), needs[ROLE] + self._ended()
-        )
+        whole = min(_width(spec, ended=0), needs[ROLE] + self._ended())
+        # Past successes would keep it ready for ever, even if its next pod were always refused.
+        stalled = needs[ROLE] > 0 and not (status.active or lately)
+        at_work = motion is Motion.RUNNING and not stalled
+        ready = at_work and status.ready + self._ended() + lately >= whole
         verdict = self.metadata.annotations.get(VERDICT)
         ended = self.ending()
         # Its user can write a verdict too, so none counts while the Job could still make pods.
