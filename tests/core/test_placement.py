@@ -207,6 +207,17 @@ def test_a_resource_quota_must_have_room_for_the_whole_gang():
     assert cluster.bind("first").reason("rival").text == "ResourceQuota compute is short by 5 cpu"
 
 
+@pytest.mark.parametrize("quota_only", [False, True])
+def test_an_elastic_gang_gives_back_the_seats_that_a_resource_quota_refuses(quota_only):
+    cluster = allow(Cluster(0, quota_only=quota_only), hard=4)
+    cluster.submit("job", replace(cpus(1, 4), min_count=1), flexible=True)
+    # What is reported as used may be its own pods, which are yet to be seen.
+    assert allow(cluster, hard=4, used=2).assigned("job") == [("", 4)]
+    cluster.pod("stranger", "", {"cpu": 2}, footprint=cpus(2).footprint)
+    assert cluster.settle().assigned("job") == [("", 2)]
+    assert allow(cluster.end("stranger"), hard=4).assigned("job") == [("", 4)]
+
+
 def test_a_resource_quota_applies_within_its_scope():
     cluster = allow(Cluster(0), hard=1, scope=Selector.of({"PriorityClass": "high"}))
     cluster.submit("in", cpus(2, traits=frozenset([("PriorityClass", "high")]))).submit(

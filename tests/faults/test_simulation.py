@@ -14,6 +14,7 @@ RARE = {
     "a pod that was given back is taken off a job's new size too": 27960,
     "no node is said to hold a job that has nodes on another flavor": 69983,
     "a Job that has had successes stays charged while its next pod is refused": 80089,
+    "an elastic job keeps a seat whose pod a ResourceQuota refuses": 90216,
 }
 
 

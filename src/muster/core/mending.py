@@ -103,7 +103,7 @@ def _repaired(books: Books, holding: Holding) -> Admission | None:
     """None if it needs no repair, or cannot be made whole."""
     gang, paid = holding.gang, holding.admission.counts(holding.gang)
     size = {role.name: max(paid.get(role.name, 0), role.least) for role in gang.roles}
-    bad = books.site.bad_vacancies(gang)
+    bad = books.site.bad_vacancies(gang) or books.site.refused(gang)
     if bad or _is_short(holding):
         return _rebuild(books, holding, bad, size)
     unloved = {

@@ -7,6 +7,7 @@ pod has taken yet are its vacancies. They count against their nodes, as its real
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
+from itertools import chain, islice, repeat
 
 from msgspec import Struct, field
 
@@ -55,6 +56,7 @@ class Site:
         self._plans: dict[str, _Plan] = {}  # by job
         self._stale: dict[str, None] = {}  # jobs whose pods have changed
         self._filled: dict[str, None] = {}  # nodes that have a new pod
+        self._squeezed: set[str] = set()  # namespaces whose ResourceQuotas may have less room
 
     def set_node(self, name: str, node: Node | None) -> None:
         if self.floor.set_node(name, node):
@@ -66,9 +68,7 @@ class Site:
         unmade = (seat for plan in self._plans.values() for seat in plan.unmade)
         self.allowances.set(namespace, name, allowance, self._pods.values(), unmade)
         self.gains.namespaces.add(namespace)
-        for plan in self._plans.values():
-            if plan.unmade and plan.gang.namespace == namespace:
-                self.shaken[plan.gang.uid] = None
+        self._shake_unmade({namespace})
 
     def set_pod(self, uid: str, pod: Occupant | None) -> None:
         """A live pod, bound or not; None once it has ended."""
@@ -86,6 +86,8 @@ class Site:
             self.gains.anywhere |= self.floor.sought
             if each.namespace in self.allowances:
                 self.gains.namespaces.add(each.namespace)
+        if pod and not old and pod.namespace in self.allowances:
+            self._squeezed.add(pod.namespace)
         if pod and pod.node:
             self._filled[pod.node] = None
         if old and old.node:
@@ -103,6 +105,9 @@ class Site:
         for node in filled:
             if self.floor.overfull(node):
                 self._shake(node)
+        if self._squeezed:
+            self._shake_unmade(self._squeezed)
+            self._squeezed = set()
 
     def reserve(self, gang: Gang, admission: Admission) -> None:
         if (plan := self._plan_of(gang)) and (plan.gang, plan.admission) == (gang, admission):
@@ -184,14 +189,27 @@ class Site:
             self.bad_vacancies(gang) or self.starved(gang) or any(map(self.floor.overfull, nodes))
         )
 
-    def starved(self, gang: Gang) -> Reason | None:
+    def refused(self, gang: Gang) -> Vacancies:
+        """The seats that have no pod yet, if a ResourceQuota surely has no room for them all.
+
+        Its reported usage is left out, as that may count a pod of these before the pod is seen.
+        """
+        if not self.starved(gang, seen_only=True):
+            return {}
+        vacant, seats = self.vacancies(gang), {}
+        for each in self._plans[gang.job].unmade:
+            nodes = [*Counter(vacant.get(each.role)).elements()][::-1]
+            seats[each.role] = Counter(islice(chain(nodes, repeat("")), each.count))
+        return seats
+
+    def starved(self, gang: Gang, *, seen_only: bool = False) -> Reason | None:
         """Whether a ResourceQuota now stands in the way of the pods that it has yet to make."""
         if (plan := self._plans.get(gang.job)) is None or gang.namespace not in self.allowances:
             return None
         everyone = [seat for each in self._plans.values() for seat in each.unmade]
         for seat in everyone:
             self.allowances.reserve(seat, -1)
-        reason = self.allowances.objection(gang.namespace, plan.unmade)
+        reason = self.allowances.objection(gang.namespace, plan.unmade, seen_only=seen_only)
         for seat in everyone:
             self.allowances.reserve(seat, +1)
         return reason
@@ -244,6 +262,11 @@ class Site:
         plan.vacant, plan.unmade, plan.held = vacant, unmade, held
         if vacant:
             self.shaken[gang.uid] = None
+
+    def _shake_unmade(self, namespaces: set[str]) -> None:
+        for plan in self._plans.values():
+            if plan.unmade and plan.gang.namespace in namespaces:
+                self.shaken[plan.gang.uid] = None
 
     def _shake(self, node: str) -> None:
         for occupant in self.floor.occupants(node):

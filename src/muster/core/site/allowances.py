@@ -34,8 +34,8 @@ class Tab:
         if self.allowance.covers(pod):
             column.update(pod.footprint.amounts * (sign * pod.count))
 
-    def room(self, name: str) -> int:
-        used = max(self.allowance.used[name], self.of_pods[name])
+    def room(self, name: str, *, seen_only: bool = False) -> int:
+        used = max(0 if seen_only else self.allowance.used[name], self.of_pods[name])
         return self.allowance.hard[name] - used - self.on_top[name]
 
 
@@ -87,7 +87,9 @@ class Allowances:
         for tab in self.tabs(pod.namespace):
             tab.add(tab.on_top, pod, sign)
 
-    def objection(self, namespace: str, roles: Iterable[Occupant]) -> Reason | None:
+    def objection(
+        self, namespace: str, roles: Iterable[Occupant], *, seen_only: bool = False
+    ) -> Reason | None:
         """Why the API server would refuse some pod of these, if it would."""
         roles = list(roles)
         for name, tab in sorted(self._tabs.get(namespace, {}).items()):
@@ -96,7 +98,8 @@ class Allowances:
                 if unstated := sorted(role.footprint.unstated & hard.keys()):
                     return reasons.unstated(name, unstated)
                 tab.add(wanted, role, +1)
-            short = {each: wanted[each] - tab.room(each) for each in sorted(hard) if wanted[each]}
+            asked = (each for each in sorted(hard) if wanted[each])
+            short = {each: wanted[each] - tab.room(each, seen_only=seen_only) for each in asked}
             if shortfalls := [
                 describe(each, amount) for each, amount in short.items() if amount > 0
             ]:
