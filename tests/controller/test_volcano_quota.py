@@ -1,5 +1,7 @@
 """A Volcano Job starts whole or holds nothing, whatever its namespace's ResourceQuota does."""
 
+import math
+
 from tests.support.kubectl import dig, message
 from tests.support.manifests import manifest, queue, template
 from tests.support.volcano import on, reaches, replaced, scale, task, uids, vcjob
@@ -90,17 +92,23 @@ async def test_a_restarting_gang_keeps_its_room_from_a_rival(kubectl, muster, pu
     assert puppets.seen["rival"] == 0
 
 
-async def test_a_refused_elastic_pod_does_not_stop_the_gang(proxy, controller, kubectl, puppets):
+async def test_a_gang_runs_on_without_a_refused_pod_or_its_seat(
+    proxy, controller, kubectl, puppets
+):
     controller.kubeconfig = proxy.kubeconfig
     await controller.start()
     await kubectl.create(*queue(cpu=9), vcjob("train", task(replicas=2)))
     before = await puppets.running("train", 2)
 
-    proxy.refuse(403, "POST", "/pods$", times=2)
-    await scale(kubectl, "train", 3)
+    with proxy.refuse(403, "POST", "/pods$", times=math.inf) as refusals:
+        await scale(kubectl, "train", 3)
+        assert "cannot grow" in (await kubectl.event("PodsRefused"))["message"]
+        await kubectl.usage("team", {"any/cpu": "3"})
+        await kubectl.usage("team", {"any/cpu": "2"})
+        assert len(refusals.hits) >= 4
 
-    assert "cannot grow" in (await kubectl.event("PodsRefused"))["message"]
     assert uids(before) < uids(await puppets.running("train", 3))
+    await kubectl.usage("team", {"any/cpu": "3"})
 
 
 async def test_a_job_starts_again_though_its_own_service_fills_the_quota(kubectl, muster, puppets):

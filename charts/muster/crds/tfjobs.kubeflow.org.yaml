@@ -146,6 +146,20 @@ spec:
                   notBefore:
                     type: string
                     format: date-time
+                  stall:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      until:
+                        type: string
+                        format: date-time
+                      pauseSeconds:
+                        type: integer
+                      over:
+                        type: boolean
+                    required:
+                    - until
+                    - pauseSeconds
                   setback:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true

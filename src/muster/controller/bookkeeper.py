@@ -170,7 +170,8 @@ class Bookkeeper:
     def _bearing(self, job: JobObject) -> object:
         """What a job's record takes from the job itself."""
         checkpoint = job.metadata.annotations.get(CHECKPOINT)
-        return job.metadata.deleting, job.paused(), job.shunned(self._clock()), checkpoint
+        shunned = job.shunned(self._clock())
+        return job.metadata.deleting, job.paused(), shunned, job.ceiling(), checkpoint
 
     def _note_suspects(self) -> None:
         """A node that has lately failed two jobs is every gang's last choice."""

@@ -15,7 +15,7 @@ from muster.controller.roll import Roll
 from muster.controller.world import World
 from muster.controller.writer import Writer
 from muster.core.gang import Admission, Cause, Eviction, Pin
-from muster.core.life import advance, staffing
+from muster.core.life import advance, staffing, stalls
 from muster.core.life.state import Seat
 from muster.core.record import Record
 from muster.formats import members, unknown
@@ -48,6 +48,7 @@ class Hiring:
             or record.evicted
             or record.finished
             or record.deleting
+            or stalls.current(life)
         ):
             return math.inf
         edition = f"{job.metadata.generation}/{life.started_at or 0:.3f}"
@@ -94,7 +95,7 @@ class Hiring:
         return Move(name, partial(self._all_or_nothing, roll, create))
 
     async def _all_or_nothing(self, roll: Roll, create: Callable[[], Awaitable[None]]) -> None:
-        """If anything is refused the gang is withdrawn whole; if it is malformed, it fails."""
+        """A refusal withdraws a gang that is short of its minimum; a malformed one fails."""
         try:
             await create()
         except InTheWay as error:
@@ -106,21 +107,15 @@ class Hiring:
             if " is invalid: " in text or "cannot be handled as" in text:
                 failed = advance.fail(roll.life, roll.members, text, roll.now)
                 await self._chronicle.store(roll, failed)
-            elif _has_its_minimum(roll):
+            elif stalls.has_its_minimum(roll.stored, roll.rules):
                 self._chronicle.say(roll.job, "PodsRefused", f"it runs on, and cannot grow: {text}")
-                raise
+                await self._chronicle.store(roll, stalls.begin(roll.life, roll.now))
             else:
                 await self._withdraw(roll, text)
 
     async def _withdraw(self, roll: Roll, why: str) -> None:
         setback = Eviction(Cause.REFUSED, detail=why)
         await self._chronicle.store(roll, replace(roll.life, setback=setback))
-
-
-def _has_its_minimum(roll: Roll) -> bool:
-    life = roll.stored
-    filled = Counter(seat.role for seat in life.filled)
-    return bool(life.taken) and all(filled[r.name] >= r.minimum for r in roll.rules.roles)
 
 
 def _bodies(roll: Roll, record: Record, admission: Admission, seats: list[Seat]) -> Iterator[Json]:

@@ -55,6 +55,7 @@ class Gang(Struct, frozen=True):
     shunned: frozenset[str] = frozenset()  # nodes to keep off, if there is a choice
     loose: bool = False  # pinning its pods has failed, so kube-scheduler gets a free hand
     run_time: float | None = None  # the most seconds that it says it needs, once admitted
+    ceiling: Counts | None = None  # it runs, and pods beyond these are being refused
 
     @property
     def rank(self) -> tuple[int, float, int, str, str]:
@@ -64,6 +65,12 @@ class Gang(Struct, frozen=True):
     @property
     def counts(self) -> Counts:
         return {role.name: role.count for role in self.roles}
+
+    def most(self, role: Role) -> int:
+        """How many of a role's pods it has a use for now."""
+        if self.ceiling is None:
+            return role.count
+        return min(max(self.ceiling.get(role.name, 0), role.least), role.count)
 
     def displaced(self, preemptor: "Gang") -> "Gang":
         chain = dict.fromkeys((preemptor.uid, *preemptor.displaced_by, *self.displaced_by))

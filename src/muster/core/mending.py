@@ -34,7 +34,11 @@ class Mender:
         """A holding has come, changed or gone."""
         holding = self._books.holdings.get(uid)
         self._stunted.pop(uid, None)
-        if holding and _is_mendable(holding) and _can_grow(holding):
+        if not (holding and _is_mendable(holding)):
+            return
+        if holding.gang.ceiling is not None:
+            self._books.site.shaken[uid] = None
+        if _can_grow(holding):
             self._stunted[uid] = self._books.site.shaken[uid] = None
             self.growth_due = True
 
@@ -96,13 +100,13 @@ def _is_short(holding: Holding) -> bool:
 
 def _can_grow(holding: Holding) -> bool:
     paid = holding.admission.counts(holding.gang)
-    return any(paid.get(role.name, 0) < role.count for role in holding.gang.roles)
+    return any(paid.get(role.name, 0) < holding.gang.most(role) for role in holding.gang.roles)
 
 
 def _repaired(books: Books, holding: Holding) -> Admission | None:
     """None if it needs no repair, or cannot be made whole."""
     gang, paid = holding.gang, holding.admission.counts(holding.gang)
-    size = {role.name: max(paid.get(role.name, 0), role.least) for role in gang.roles}
+    size = {r.name: min(max(paid.get(r.name, 0), r.least), gang.most(r)) for r in gang.roles}
     bad = books.site.bad_vacancies(gang) or books.site.refused(gang)
     if bad or _is_short(holding):
         return _rebuild(books, holding, bad, size)
@@ -118,7 +122,7 @@ def _repaired(books: Books, holding: Holding) -> Admission | None:
 
 def _grown(books: Books, holding: Holding) -> Admission | None:
     gang = holding.gang
-    grown = _rebuild(books, holding, {}, {role.name: role.count for role in gang.roles})
+    grown = _rebuild(books, holding, {}, {role.name: gang.most(role) for role in gang.roles})
     return grown if grown and grown.counts(gang) != holding.admission.counts(gang) else None
 
 

@@ -58,6 +58,10 @@ class JobObject(Object):
         """The nodes that have lately failed it."""
         return frozenset()
 
+    def ceiling(self) -> Counts | None:
+        """The most pods that it can get for now, if more have been refused."""
+        return None
+
     def pod_sets(self) -> tuple[PodSet, ...]:
         """What it asks for, as its user wrote it. May raise `BadField`."""
         raise NotImplementedError

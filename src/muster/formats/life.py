@@ -46,6 +46,12 @@ class Doubt(Model):
     retries: int
 
 
+class Stall(Model):
+    until: datetime
+    pause_seconds: int
+    over: bool = False
+
+
 class Setback(Model):
     reason: str
     message: str
@@ -78,6 +84,7 @@ class StoredLife(Model):
     refund: Doubt | None = None
     timers: tuple[Timer, ...] = ()
     not_before: datetime | None = None
+    stall: Stall | None = None
     setback: Setback | None = None
     fixtures: str = ""
     last_order: str = ""
@@ -119,6 +126,7 @@ def read_life(stored: StoredLife) -> Life:
             for each in stored.timers
         ),
         not_before=seconds(stored.not_before),
+        stall=_read_stall(stored.stall),
         setback=Eviction(CAUSES[setback.reason], detail=setback.message) if setback else None,
         fixtures=stored.fixtures,
         last_order=stored.last_order,
@@ -177,6 +185,7 @@ def store_life(life: Life) -> StoredLife:
             for each in life.timers
         ),
         not_before=_exactly(life.not_before),
+        stall=_store_stall(life.stall),
         setback=Setback(SPELLINGS[setback.cause], setback.detail) if setback else None,
         fixtures=life.fixtures,
         last_order=life.last_order,
@@ -209,6 +218,14 @@ def _read_doubt(doubt: Doubt | None) -> state.Doubt | None:
 
 def _store_doubt(doubt: state.Doubt | None) -> Doubt | None:
     return Doubt(moment(doubt.until, exact=True), doubt.retries) if doubt else None
+
+
+def _read_stall(stall: Stall | None) -> state.Stall | None:
+    return state.Stall(seconds(stall.until), stall.pause_seconds, stall.over) if stall else None
+
+
+def _store_stall(stall: state.Stall | None) -> Stall | None:
+    return Stall(moment(stall.until, exact=True), stall.pause, stall.over) if stall else None
 
 
 def _exactly(when: float | None) -> datetime | None:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 import msgspec
 from msgspec import Struct
 
-from muster.core.gang import Admission
-from muster.core.life import moves, staffing
+from muster.core.gang import Admission, Counts
+from muster.core.life import moves, staffing, stalls
 from muster.core.life.rules import MOST_PODS, Cleanup, Rules
 from muster.core.life.state import Ending, Life, Phase, Seat
 from muster.core.record import Outcome
@@ -126,6 +126,9 @@ class MadeJob(JobObject, kw_only=True):
 
     def shunned(self, now: float) -> frozenset[str]:
         return moves.shunned(self.life(), now) if self.status.muster.history else frozenset()
+
+    def ceiling(self) -> Counts | None:
+        return stalls.ceiling(self.life()) if self.status.muster.stall else None
 
     def rank_of(self, pod: Pod) -> str:
         seat = members.seat_of(pod)

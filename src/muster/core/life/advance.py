@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from muster.core.gang import Cause, Eviction
-from muster.core.life import events, moves, timers
+from muster.core.life import events, moves, stalls, timers
 from muster.core.life.events import Event
 from muster.core.life.reaction import Reaction
 from muster.core.life.rules import Action, Cleanup, Goal, Patience, Rules, Trigger
@@ -36,7 +36,7 @@ def advance(
         for step in (_take_successes, _take_faults, _count_crashes, _judge, _mind_the_manifest):
             if turn.life.ending is None:
                 step(turn)
-    return _settle(turn.life, rules, members, now)
+    return _settle(stalls.review(life, turn.life, rules, now), rules, members, now)
 
 
 def fail(life: Life, members: Members, message: str, now: float) -> Life:

@@ -23,7 +23,7 @@ def stop(life: Life, *, coupled: bool) -> Life:
     life = vacate(life, life.filled if coupled and not over else life.taken)
     phase = life.phase if over else Phase.PENDING
     life = timers.call_off(life, lambda timer, _: timer.until_running)
-    return replace(life, phase=phase, started=False, setback=None, broken_in=0)
+    return replace(life, phase=phase, started=False, stall=None, setback=None, broken_in=0)
 
 
 def vacate(life: Life, seats: Iterable[Seat]) -> Life:
@@ -66,6 +66,7 @@ def end(life: Life, ending: Ending, message: str, rules: Rules, members: Members
         failed=life.failed | {s for s in life.taken & ended if members[s].stage is Stage.FAILED},
         doomed=(life.doomed - ended) | doomed,
         timers=(),
+        stall=None,
         setback=None,
         broken_in=0,
     )

@@ -111,6 +111,14 @@ class Doubt(Struct, frozen=True):
     retries: int  # before the failure
 
 
+class Stall(Struct, frozen=True):
+    """A pause in asking for what the API server has refused."""
+
+    until: float
+    pause: int
+    over: bool = False  # it is remembered, so that the next is longer
+
+
 class Tally(Struct, frozen=True):
     """A role's pods that have not ended."""
 
@@ -150,6 +158,7 @@ class Life(Struct, frozen=True):
     refund: Doubt | None = None  # the same, where only a part was restarted and its peers ran on
     timers: tuple[Timer, ...] = ()
     not_before: float = 0.0  # no pod is made until then
+    stall: Stall | None = None
     setback: Eviction | None = None  # it cannot start whole, and wants its admission taken back
     fixtures: str = ""  # names the set of Services and the like that is known to be in place
     last_order: str = ""

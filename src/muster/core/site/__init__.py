@@ -190,16 +190,21 @@ class Site:
         )
 
     def refused(self, gang: Gang) -> Vacancies:
-        """The seats that have no pod yet, if a ResourceQuota surely has no room for them all.
+        """The seats that have no pod yet, and can get none.
 
-        Its reported usage is left out, as that may count a pod of these before the pod is seen.
+        That is all of them if a ResourceQuota surely has no room for them all. Its reported usage
+        is left out, as that may count a pod of these before the pod is seen.
         """
-        if not self.starved(gang, seen_only=True):
+        if (plan := self._plan_of(gang)) is None or not plan.unmade:
             return {}
-        vacant, seats = self.vacancies(gang), {}
-        for each in self._plans[gang.job].unmade:
-            nodes = [*Counter(vacant.get(each.role)).elements()][::-1]
-            seats[each.role] = Counter(islice(chain(nodes, repeat("")), each.count))
+        spare = paid = plan.admission.counts(gang)
+        if not self.starved(gang, seen_only=True):
+            spare = {role.name: paid.get(role.name, 0) - gang.most(role) for role in gang.roles}
+        seats = {}
+        for each in plan.unmade:
+            if (count := min(each.count, spare[each.role])) > 0:
+                nodes = [*Counter(self.vacancies(gang).get(each.role)).elements()][::-1]
+                seats[each.role] = Counter(islice(chain(nodes, repeat("")), count))
         return seats
 
     def starved(self, gang: Gang, *, seen_only: bool = False) -> Reason | None:

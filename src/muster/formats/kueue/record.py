@@ -49,6 +49,7 @@ def read_record(
         shunned=frozenset(notes.unbound_on).union(job.shunned(now) if job else ()),
         loose=notes.withdrawals >= PINNED_TRIES and bool(notes.unbound_on),
         run_time=read_run_time(workload),
+        ceiling=job.ceiling() if job else None,
     )
     requeue = status.requeue_state or RequeueState()
     released = "QuotaReserved" in conditions and "QuotaReserved" not in true
