@@ -1,10 +1,12 @@
 """A Volcano Job starts whole or holds nothing, whatever its namespace's ResourceQuota does."""
 
-import math
+import contextlib
 
+from muster.kube.errors import Invalid
 from tests.support.kubectl import dig, message
 from tests.support.manifests import manifest, queue, template
 from tests.support.volcano import on, reaches, replaced, scale, task, uids, vcjob
+from tests.support.waiting import until
 
 
 def mpi(name):
@@ -20,6 +22,37 @@ async def allow(kubectl, hard):
         *queue(cpu=99), manifest("v1", "ResourceQuota", "compute", spec={"hard": hard})
     )
     await kubectl.until("ResourceQuota", "compute", lambda quota: dig(quota, "status.used"))
+
+
+@contextlib.asynccontextmanager
+async def banned(kubectl, pod_name):
+    """By an admission policy, which is in force a moment after it is made."""
+    api, name = "admissionregistration.k8s.io/v1", kubectl.namespace
+    pods = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}
+    spec = {
+        "matchConstraints": {"resourceRules": [pods | {"operations": ["CREATE"]}]},
+        "validations": [
+            {"expression": f"request.namespace != '{name}' || request.name != '{pod_name}'"}
+        ],
+    }
+    binding = {"policyName": name, "validationActions": ["Deny"]}
+    policies = [
+        manifest(api, "ValidatingAdmissionPolicy", name, spec=spec),
+        manifest(api, "ValidatingAdmissionPolicyBinding", name, spec=binding),
+    ]
+
+    async def is_in_force():
+        try:
+            await kubectl.create(pod(pod_name, 1), query={"dryRun": "All"})
+        except Invalid:
+            return True
+        return False
+
+    await kubectl.create(*policies)
+    await until(is_in_force)
+    yield
+    for policy in policies:
+        await kubectl.delete(policy["kind"], name)
 
 
 async def test_a_jobs_place_in_line_is_that_of_its_creation(kubectl, muster):
@@ -92,23 +125,30 @@ async def test_a_restarting_gang_keeps_its_room_from_a_rival(kubectl, muster, pu
     assert puppets.seen["rival"] == 0
 
 
-async def test_a_gang_runs_on_without_a_refused_pod_or_its_seat(
-    proxy, controller, kubectl, puppets
-):
+async def test_a_refused_elastic_pod_does_not_stop_the_gang(proxy, controller, kubectl, puppets):
     controller.kubeconfig = proxy.kubeconfig
     await controller.start()
     await kubectl.create(*queue(cpu=9), vcjob("train", task(replicas=2)))
     before = await puppets.running("train", 2)
 
-    with proxy.refuse(403, "POST", "/pods$", times=math.inf) as refusals:
-        await scale(kubectl, "train", 3)
-        assert "cannot grow" in (await kubectl.event("PodsRefused"))["message"]
-        await kubectl.usage("team", {"any/cpu": "3"})
-        await kubectl.usage("team", {"any/cpu": "2"})
-        assert len(refusals.hits) >= 4
+    proxy.refuse(403, "POST", "/pods$", times=2)
+    await scale(kubectl, "train", 3)
 
+    assert "cannot grow" in (await kubectl.event("PodsRefused"))["message"]
     assert uids(before) < uids(await puppets.running("train", 3))
-    await kubectl.usage("team", {"any/cpu": "3"})
+
+
+async def test_the_seat_of_a_pod_that_is_always_refused_goes_to_another(kubectl, muster, puppets):
+    async with banned(kubectl, "train-worker-2"):
+        await kubectl.create(*queue(cpu=3), vcjob("train", task(replicas=3), minAvailable=2))
+        before = await puppets.running("train", 2)
+        await kubectl.create(vcjob("next"))
+
+        await puppets.running("next", 1)
+
+        assert "denied request" in (await kubectl.event("PodsRefused"))["message"]
+    await puppets.finish("next")
+    assert uids(before) < uids(await puppets.running("train", 3))
 
 
 async def test_a_job_starts_again_though_its_own_service_fills_the_quota(kubectl, muster, puppets):

@@ -4,7 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from muster.core.life import stalls
-from tests.core.lives import EVICTED, rules, running, worker
+from muster.core.life.state import Life
+from tests.core.lives import BOSS, EVICTED, rules, running, worker
 from tests.core.scenes import Cluster, role
 
 
@@ -16,7 +17,7 @@ def stalled(refusals):
         if play.life.stall:
             play.wait(play.due() - play.now)
         assert not stalls.current(play.life)
-        play.life = stalls.begin(play.life, play.now)
+        play.life = stalls.begin(play.life, ["worker"], play.now)
     return play
 
 
@@ -27,7 +28,7 @@ def stalled(refusals):
 def test_it_asks_less_and_less_often(refusals, pause, keeps_seats):
     play = stalled(refusals)
     assert play.due() == play.now + pause
-    assert stalls.ceiling(play.life) == (None if keeps_seats else {"boss": 1, "worker": 2})
+    assert stalls.ceiling(play.life) == (None if keeps_seats else {"worker": 2})
     assert stalls.ceiling(play.wait(pause)) is None
 
 
@@ -37,9 +38,8 @@ def test_it_asks_less_and_less_often(refusals, pause, keeps_seats):
         lambda play: play.exit(worker(1), 143, EVICTED),
         lambda play: play.exit(worker(1)),
         lambda play: play.stop(),
-        lambda play: setattr(play, "rules", rules(workers=4, role={"minimum": 3})),
     ],
-    ids=["a pod is lost", "a pod succeeds", "it is evicted", "its minimum is raised"],
+    ids=["a pod is lost", "a pod succeeds", "it is evicted"],
 )
 def test_a_pause_is_cut_short(happen):
     play = stalled(12)
@@ -55,7 +55,32 @@ def test_old_refusals_are_forgotten(later, hires, pause):
     play.wait(16 + later)
     if hires:
         play.hire()
-    assert stalls.begin(play.life, play.now).stall.pause == pause
+    assert stalls.begin(play.life, ["worker"], play.now).stall.pause == pause
+
+
+@pytest.mark.parametrize(
+    ("taken", "succeeded", "needed"),
+    [
+        ([], [], [BOSS, worker(0), worker(1)]),
+        ([BOSS, worker(1)], [], [worker(0)]),
+        ([BOSS, worker(0)], [worker(1)], []),
+        ([], [BOSS, worker(0), worker(1)], [worker(2)]),
+    ],
+    ids=["at the start", "one is lost", "one has succeeded", "it has no pod left"],
+)
+def test_its_minimum_is_made_first(taken, succeeded, needed):
+    life = Life(taken=frozenset(taken), succeeded=frozenset(succeeded))
+    vacant = [seat for seat in (BOSS, *map(worker, range(4))) if seat not in life.filled]
+    assert stalls.needed(life, rules(role={"minimum": 2}), vacant) == needed
+
+
+def test_a_refusal_holds_up_no_other_role():
+    vacant = [worker(2), worker(3), BOSS]
+    assert stalls.spare(Life(), vacant) == [worker(2), worker(3)]
+    life = stalled(5).life
+    assert stalls.spare(life, vacant) == [BOSS]
+    both = stalls.begin(life, ["boss"], 0)
+    assert (stalls.spare(both, vacant), both.stall.until) == ([], life.stall.until)
 
 
 def capped(cluster, ceiling):
@@ -77,6 +102,19 @@ def test_it_gives_back_the_empty_seats_above_its_ceiling(pods, ceiling, seats, q
         cluster.pod(f"job-{n}", "n0", 1, job="job", role="main")
     assert capped(cluster, {"main": ceiling}).assigned("job")[0][1] == seats
     assert capped(cluster, None).assigned("job")[0][1] == 4
+
+
+def test_other_roles_keep_their_seats():
+    roles = role(1, 3, min_count=2), role(1, 1, "launcher", min_count=0)
+    cluster = Cluster(4).submit("job", *roles, flexible=True)
+    assert [count for _, count in capped(cluster, {"main": 2}).assigned("job")] == [2, 1]
+
+
+def test_no_seat_is_given_back_that_an_unbound_pod_may_be_pinned_to():
+    cluster = Cluster(1, 1).submit("job", role(1, 2, min_count=1), flexible=True)
+    cluster.pod("job-0", "", 1, job="job", role="main")
+    assert capped(cluster, {"main": 1}).plan("job") == {"n0": 1, "n1": 1}
+    assert cluster.pod("job-0", "n1", 1, job="job", role="main").settle().plan("job") == {"n1": 1}
 
 
 def test_a_waiting_job_gets_the_seats():

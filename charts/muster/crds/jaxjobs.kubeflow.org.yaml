@@ -150,6 +150,10 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                     properties:
+                      roles:
+                        type: array
+                        items:
+                          type: string
                       until:
                         type: string
                         format: date-time
@@ -158,6 +162,7 @@ spec:
                       over:
                         type: boolean
                     required:
+                    - roles
                     - until
                     - pauseSeconds
                   setback:

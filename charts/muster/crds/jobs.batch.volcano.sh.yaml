@@ -153,6 +153,10 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                     properties:
+                      roles:
+                        type: array
+                        items:
+                          type: string
                       until:
                         type: string
                         format: date-time
@@ -161,6 +165,7 @@ spec:
                       over:
                         type: boolean
                     required:
+                    - roles
                     - until
                     - pauseSeconds
                   setback:

@@ -1,5 +1,6 @@
 """The next move for a job whose pods muster makes."""
 
+from collections.abc import Callable
 from functools import partial
 
 from msgspec.structs import replace
@@ -25,12 +26,13 @@ class Crews:
         writer: Writer,
         fixtures: Fixtures,
         chronicle: Chronicle,
+        clock: Callable[[], float],
     ) -> None:
         self.roll_call = roll_call
         self._writer = writer
         self._fixtures = fixtures
         self._chronicle = chronicle
-        self._hiring = Hiring(world, writer, fixtures, self._chronicle)
+        self._hiring = Hiring(world, writer, fixtures, chronicle, clock)
         self._patience = world.settings.patience()
 
     def news(self, roll: Roll, *, has_entry: bool) -> Move | None:

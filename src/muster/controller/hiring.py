@@ -1,8 +1,8 @@
-"""Making an admitted job's pods, and first the things that they need: all of them, or none."""
+"""Making an admitted job's pods, and first the things that they need: its minimum, or none."""
 
 import math
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from functools import partial
 
 from msgspec.structs import replace
@@ -33,12 +33,18 @@ _PASSING = (401, 429, 503)
 
 class Hiring:
     def __init__(
-        self, world: World, writer: Writer, fixtures: Fixtures, chronicle: Chronicle
+        self,
+        world: World,
+        writer: Writer,
+        fixtures: Fixtures,
+        chronicle: Chronicle,
+        clock: Callable[[], float],
     ) -> None:
         self._world = world
         self._writer = writer
         self._fixtures = fixtures
         self._chronicle = chronicle
+        self._clock = clock
 
     def plan(self, roll: Roll) -> Move | float:
         """Or, with nothing to do, when to look again."""
@@ -48,19 +54,25 @@ class Hiring:
             or record.evicted
             or record.finished
             or record.deleting
-            or stalls.current(life)
         ):
             return math.inf
         edition = f"{job.metadata.generation}/{life.started_at or 0:.3f}"
         if life.started and not (life.ending or life.setback) and life.fixtures != edition:
-            return self._move("MakeFixtures", roll, partial(self._furnish, roll, edition))
+            runs = stalls.has_its_minimum(life, roll.rules)
+            roles = {role.name for role in roll.rules.roles if runs}
+            furnish = partial(self._furnish, roll, edition)
+            return Move("MakeFixtures", partial(self._all_or_nothing, roll, furnish, roles))
         paid = record.admission.counts(record.gang)
-        seats = staffing.vacant(life, roll.rules, roll.members, paid, roll.now)[:PODS_IN_ONE_STEP]
+        vacant = staffing.vacant(life, roll.rules, roll.members, paid, roll.now)
+        needed = stalls.needed(life, roll.rules, vacant)
+        seats = (needed or stalls.spare(life, vacant))[:PODS_IN_ONE_STEP]
         named = (self._world.pods.get(job.metadata.namespace, job.pod_name(s)) for s in seats)
         if squatters := [pod for pod in named if pod]:
             return self._clear(roll, squatters)
         if seats and (bodies := list(_bodies(roll, record, record.admission, seats))):
-            return self._move("MakePods", roll, partial(each, bodies, partial(self._hire, roll)))
+            hire = partial(each, bodies, partial(self._hire, roll))
+            roles = set() if needed else {seats[0].role}
+            return Move("MakePods", partial(self._all_or_nothing, roll, hire, roles))
         return math.inf
 
     def _clear(self, roll: Roll, squatters: list[Pod]) -> Move | float:
@@ -74,8 +86,9 @@ class Hiring:
         return roll.now + NAME_POLL
 
     async def _furnish(self, roll: Roll, edition: str) -> None:
+        """A job that has been edited may well be refused no more."""
         await self._fixtures.furnish(roll.job)
-        await self._chronicle.store(roll, replace(roll.life, fixtures=edition))
+        await self._chronicle.store(roll, replace(roll.life, fixtures=edition, stall=None))
 
     async def _hire(self, roll: Roll, body: Json) -> None:
         key = Key(roll.job.metadata.namespace, body["metadata"]["name"])
@@ -91,11 +104,10 @@ class Hiring:
                 self._chronicle.say(roll.job, "FieldsIgnored", unknown.warning(fields), role=role)
         await self._writer.create(Pod, key, body)
 
-    def _move(self, name: str, roll: Roll, create: Callable[[], Awaitable[None]]) -> Move:
-        return Move(name, partial(self._all_or_nothing, roll, create))
-
-    async def _all_or_nothing(self, roll: Roll, create: Callable[[], Awaitable[None]]) -> None:
-        """A refusal withdraws a gang that is short of its minimum; a malformed one fails."""
+    async def _all_or_nothing(
+        self, roll: Roll, create: Callable[[], Awaitable[None]], expendable: Collection[str]
+    ) -> None:
+        """A refusal stalls the `expendable` roles. Without any, the gang is withdrawn whole."""
         try:
             await create()
         except InTheWay as error:
@@ -107,9 +119,12 @@ class Hiring:
             if " is invalid: " in text or "cannot be handled as" in text:
                 failed = advance.fail(roll.life, roll.members, text, roll.now)
                 await self._chronicle.store(roll, failed)
-            elif stalls.has_its_minimum(roll.stored, roll.rules):
+            elif expendable:
                 self._chronicle.say(roll.job, "PodsRefused", f"it runs on, and cannot grow: {text}")
-                await self._chronicle.store(roll, stalls.begin(roll.life, roll.now))
+                stalled = stalls.begin(roll.life, expendable, self._clock())
+                if stalled == roll.life:
+                    raise  # fixtures are tried again during a pause, as any failed write is
+                await self._chronicle.store(roll, stalled)
             else:
                 await self._withdraw(roll, text)
 

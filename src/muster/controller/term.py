@@ -61,7 +61,7 @@ class Term:
         self.pod_groups = PodGroups(world, self.books, writer, self._events, pace.busy, time.time)
         roll_call = RollCall(world, site, surveyor, self.commands.order_for)
         chronicle = Chronicle(writer, self._events, self.books.meters)
-        crews = Crews(world, roll_call, writer, Fixtures(client), chronicle)
+        crews = Crews(world, roll_call, writer, Fixtures(client), chronicle, time.time)
         self._jobs = Jobs(world, self.books, surveyor, writer, clerk, crews, time.time)
         self._stirred = asyncio.Event()
         self._deciding = False

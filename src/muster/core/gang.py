@@ -55,7 +55,7 @@ class Gang(Struct, frozen=True):
     shunned: frozenset[str] = frozenset()  # nodes to keep off, if there is a choice
     loose: bool = False  # pinning its pods has failed, so kube-scheduler gets a free hand
     run_time: float | None = None  # the most seconds that it says it needs, once admitted
-    ceiling: Counts | None = None  # it runs, and pods beyond these are being refused
+    ceiling: Counts | None = None  # of the roles whose further pods are being refused
 
     @property
     def rank(self) -> tuple[int, float, int, str, str]:
@@ -68,9 +68,9 @@ class Gang(Struct, frozen=True):
 
     def most(self, role: Role) -> int:
         """How many of a role's pods it has a use for now."""
-        if self.ceiling is None:
+        if self.ceiling is None or role.name not in self.ceiling:
             return role.count
-        return min(max(self.ceiling.get(role.name, 0), role.least), role.count)
+        return min(max(self.ceiling[role.name], role.least), role.count)
 
     def displaced(self, preemptor: "Gang") -> "Gang":
         chain = dict.fromkeys((preemptor.uid, *preemptor.displaced_by, *self.displaced_by))

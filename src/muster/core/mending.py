@@ -37,7 +37,7 @@ class Mender:
         if not (holding and _is_mendable(holding)):
             return
         if holding.gang.ceiling is not None:
-            self._books.site.shaken[uid] = None
+            self._books.site.shaken[uid] = None  # it may have seats to give back
         if _can_grow(holding):
             self._stunted[uid] = self._books.site.shaken[uid] = None
             self.growth_due = True

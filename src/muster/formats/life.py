@@ -47,6 +47,7 @@ class Doubt(Model):
 
 
 class Stall(Model):
+    roles: tuple[str, ...]
     until: datetime
     pause_seconds: int
     over: bool = False
@@ -221,11 +222,18 @@ def _store_doubt(doubt: state.Doubt | None) -> Doubt | None:
 
 
 def _read_stall(stall: Stall | None) -> state.Stall | None:
-    return state.Stall(seconds(stall.until), stall.pause_seconds, stall.over) if stall else None
+    if stall is None:
+        return None
+    return state.Stall(
+        frozenset(stall.roles), seconds(stall.until), stall.pause_seconds, stall.over
+    )
 
 
 def _store_stall(stall: state.Stall | None) -> Stall | None:
-    return Stall(moment(stall.until, exact=True), stall.pause, stall.over) if stall else None
+    if stall is None:
+        return None
+    roles = tuple(sorted(stall.roles))
+    return Stall(roles, moment(stall.until, exact=True), stall.pause, stall.over)
 
 
 def _exactly(when: float | None) -> datetime | None:

@@ -36,7 +36,7 @@ def advance(
         for step in (_take_successes, _take_faults, _count_crashes, _judge, _mind_the_manifest):
             if turn.life.ending is None:
                 step(turn)
-    return _settle(stalls.review(life, turn.life, rules, now), rules, members, now)
+    return _settle(stalls.review(life, turn.life, now), rules, members, now)
 
 
 def fail(life: Life, members: Members, message: str, now: float) -> Life:

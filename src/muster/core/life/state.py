@@ -114,6 +114,7 @@ class Doubt(Struct, frozen=True):
 class Stall(Struct, frozen=True):
     """A pause in asking for what the API server has refused."""
 
+    roles: frozenset[str]
     until: float
     pause: int
     over: bool = False  # it is remembered, so that the next is longer

@@ -200,10 +200,11 @@ class Site:
         spare = paid = plan.admission.counts(gang)
         if not self.starved(gang, seen_only=True):
             spare = {role.name: paid.get(role.name, 0) - gang.most(role) for role in gang.roles}
-        seats = {}
+        vacant, seats = self.vacancies(gang), {}
         for each in plan.unmade:
-            if (count := min(each.count, spare[each.role])) > 0:
-                nodes = [*Counter(self.vacancies(gang).get(each.role)).elements()][::-1]
+            nodes = [*Counter(vacant.get(each.role)).elements()][::-1]
+            # Until its pods are bound, any of the vacancies may be theirs.
+            if len(nodes) <= each.count and (count := min(each.count, spare[each.role])) > 0:
                 seats[each.role] = Counter(islice(chain(nodes, repeat("")), count))
         return seats
 
