@@ -53,7 +53,7 @@ class Bookkeeper:
         self._resources = set[str]()  # that nodes have been seen to bring
 
         self.scheduler.configure(world.read_setup())
-        self.scheduler.recall(map(self._read, world.workloads.values()))
+        self.scheduler.recall(self._read(each, clock()) for each in world.workloads.values())
         for part in (world.flavors, world.cohorts, world.cluster_queues, world.local_queues):
             part.listen(self._queue_changed)
         world.volcano_queues.listen(self._queue_changed)
@@ -100,18 +100,18 @@ class Bookkeeper:
                 if not self.records[workload.metadata.uid].finished:
                     self._workload_changed(workload, workload)
 
-    def _read(self, workload: Workload) -> Record:
+    def _read(self, workload: Workload, now: float) -> Record:
         record = read_record(
             workload,
             self._owner(workload),
             self._world.job(workload.job_uid),
             self.context,
-            self._clock(),
+            now,
         )
         if objection := self._objection(workload):
             record = replace(record, defect=objection)
         self.records[workload.metadata.uid] = record
-        self._count(record, +1)
+        self._count(record, +1, now)
         return record
 
     def _objection(self, workload: Workload) -> Reason | None:
@@ -125,8 +125,8 @@ class Bookkeeper:
             return reasons.copied()
         return None
 
-    def _count(self, record: Record, change: int) -> None:
-        self.meters.weigh(record, change)
+    def _count(self, record: Record, change: int, now: float) -> None:
+        self.meters.weigh(record, change, now)
         if record.pending:
             key = (record.gang.namespace, record.gang.local_queue)
             self.pending[key] += change
@@ -143,13 +143,14 @@ class Bookkeeper:
         return Owner.ORPHANED if names.JOB_UID in workload.metadata.labels else Owner.NONE
 
     def _workload_changed(self, old: Workload | None, new: Workload | None) -> None:
+        now = self._clock()  # once, or GPUs would go unmetered between the two records
         if old:
             record = self.records.pop(old.metadata.uid)
-            self._count(record, -1)
+            self._count(record, -1, now)
             self.on_record(record)
             self.on_job(old.job_uid)
         if new:
-            record = self._read(new)
+            record = self._read(new, now)
             (self.scheduler.reconsider if new is old else self.scheduler.observe)(record)
             self.on_record(record)
             self.on_job(new.job_uid)

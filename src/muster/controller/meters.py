@@ -51,12 +51,12 @@ class Meters:
     def keep(self, queues: Container[str]) -> None:
         self._queues = {name: m for name, m in self._queues.items() if name in queues or m.in_use}
 
-    def weigh(self, record: Record, sign: int) -> None:
+    def weigh(self, record: Record, sign: int, now: float) -> None:
         """A record has come (+1) or gone (-1)."""
         if record.admission and record.charged:
             usage = record.admission.usage(record.gang).items()
             if gpus := sum(amount for slot, amount in usage if is_gpu(slot.resource)):
-                self.of(record.admission.queue).add_gpus(sign * gpus, self._clock())
+                self.of(record.admission.queue).add_gpus(sign * gpus, now)
 
     def count(self, step: steps.Step, record: Record, preempting_queue: str) -> None:
         """A step has been written. The record is from before it."""
