@@ -151,7 +151,8 @@ async def test_each_enqueueing_runs_once(
         "tasks.dequeue",
         "tasks.enqueue",
     }
-    assert [victim.fatal for victim in victims] == [None] * len(victims)
+    missed = {victim.fatal[1] for victim in victims if victim.fatal}
+    assert missed <= {"halt"}  # a Job that has ended before the bridge looks needs none
 
 
 async def test_an_abort_just_before_a_lost_task_is_put_back_stands(clearml, gateway, queue_name):

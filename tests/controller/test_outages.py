@@ -49,6 +49,7 @@ async def test_kill_9(muster, kubectl, puppets):
 
 async def test_a_restart_of_the_api_server(plane, muster, kubectl, puppets):
     await one_runs_and_one_waits(kubectl, puppets)
+    muster.may_be_forbidden = True  # the server answers before it has read the roles
     await plane.restart(Component.API_SERVER, kill=True)
     await puppets.finish("first")
     await both_ran_in_turn(kubectl, puppets)

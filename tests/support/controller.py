@@ -23,6 +23,7 @@ class Controller:
         self.flags = ["--no-leader-elect"]
         self.settings = {}
         self.process = None
+        self.may_be_forbidden = False
         self._port = Port()
         self._log = folder / f"{name}.log"
         self._config = folder / f"{name}.yaml"
