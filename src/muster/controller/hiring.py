@@ -64,6 +64,8 @@ class Hiring:
             return Move("MakeFixtures", partial(self._all_or_nothing, roll, furnish, roles))
         paid = record.admission.counts(record.gang)
         vacant = staffing.vacant(life, roll.rules, roll.members, paid, roll.now)
+        if not vacant:
+            return math.inf
         needed = stalls.needed(life, roll.rules, vacant)
         seats = (needed or stalls.spare(life, vacant))[:PODS_IN_ONE_STEP]
         named = (self._world.pods.get(job.metadata.namespace, job.pod_name(s)) for s in seats)
@@ -86,8 +88,8 @@ class Hiring:
         return roll.now + NAME_POLL
 
     async def _furnish(self, roll: Roll, edition: str) -> None:
-        """A job that has been edited may well be refused no more."""
         await self._fixtures.furnish(roll.job)
+        # Its stall ends, since a job that has been edited may well be refused no more.
         await self._chronicle.store(roll, replace(roll.life, fixtures=edition, stall=None))
 
     async def _hire(self, roll: Roll, body: Json) -> None:
@@ -107,7 +109,10 @@ class Hiring:
     async def _all_or_nothing(
         self, roll: Roll, create: Callable[[], Awaitable[None]], expendable: Collection[str]
     ) -> None:
-        """A refusal stalls the `expendable` roles. Without any, the gang is withdrawn whole."""
+        """A refusal stalls the `expendable` roles. Without any, the gang is withdrawn whole.
+
+        A job that turns out to be malformed fails.
+        """
         try:
             await create()
         except InTheWay as error:
