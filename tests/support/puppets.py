@@ -6,6 +6,7 @@ import json
 from collections import Counter
 from contextlib import aclosing
 
+from muster import nesting
 from muster.kube.errors import Conflict, KubeError, NotFound
 from muster.kube.resource import PODS
 from tests.support.waiting import until
@@ -133,7 +134,7 @@ class Puppets:
                 query = {"watch": "true", "resourceVersion": listed["metadata"]["resourceVersion"]}
                 async with aclosing(client.lines(path, query)) as lines:
                     async for line in lines:
-                        self._take(json.loads(line))
+                        self._take(json.loads(nesting.truncate(line)))
             await asyncio.sleep(0.1)
 
     def _take(self, event):

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import msgspec
 from aiohttp import web
 
+from muster import nesting
 from muster.controller.listener import listening
 from muster.controller.trust import CONFIGURATIONS, Trust
 from muster.formats import batch, review
@@ -95,7 +96,8 @@ async def serving_behind(
 def _app(client: Client) -> web.Application:
     async def handle(http: web.Request) -> web.Response:
         try:
-            request = msgspec.json.decode(await http.read(), type=review.Review).request
+            body = nesting.truncate(await http.read())
+            request = msgspec.json.decode(body, type=review.Review).request
         except msgspec.DecodeError as error:
             raise web.HTTPBadRequest(text=f"not an AdmissionReview of a Job: {error}") from None
         default = review.may_default(request.object) and await _has_default(client, request)

@@ -17,6 +17,7 @@ from muster.formats.objects import (
     Condition,
     Json,
     Model,
+    decode_annotation,
     find_condition,
     holding,
     seconds,
@@ -223,10 +224,7 @@ class Job(JobObject):
         return Motion.STILL
 
     def _undo(self) -> _Undo:
-        try:
-            return msgspec.json.decode(self.metadata.annotations.get(UNDO, "{}"), type=_Undo)
-        except msgspec.DecodeError:
-            return _Undo()
+        return decode_annotation(self.metadata.annotations.get(UNDO, "{}"), _Undo) or _Undo()
 
     @per_version
     def _as_written(self) -> JobSpec:

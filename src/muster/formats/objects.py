@@ -9,7 +9,13 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import msgspec
 
+from muster import nesting
+from muster.formats import malformed
+
 Json = dict[str, Any]
+_T = TypeVar("_T")
+
+LONGEST_FLAW = 600  # characters; a decoder's complaint quotes the value, however long
 
 
 class BadField(ValueError):
@@ -95,28 +101,36 @@ ObjectT = TypeVar("ObjectT", bound=Object)
 
 
 def reader(model: type[ObjectT]) -> Callable[[bytes], ObjectT]:
-    """A decoder that gives up only the parts of an object that are malformed.
+    """A decoder that raises nothing. It gives up only what is malformed, and names it.
 
-    A Workload with a broken spec must still be charged for the admission in its status.
+    A Workload with a broken spec must still be charged for the admission in its status, and a job
+    that cannot be run must still be shown to its user.
     """
     decode = msgspec.json.Decoder(model).decode
 
     def read(body: bytes) -> ObjectT:
+        flaw = ""
+        if nesting.is_too_deep(body):
+            body = nesting.truncate(body, nesting.MOST_DEPTH)
+            flaw = malformed.too_deep(body)
         try:
-            return decode(body)
-        except msgspec.ValidationError as error:
-            parts = msgspec.json.decode(body, type=dict[str, msgspec.Raw])
-            sound = {name: part for name, part in parts.items() if _decodes({name: part})}
-            return decode(msgspec.json.encode({**sound, "muster/unreadable": str(error)}))
-
-    def _decodes(parts: dict[str, msgspec.Raw]) -> bool:
-        try:
-            decode(msgspec.json.encode(parts))
-        except msgspec.ValidationError:
-            return False
-        return True
+            stored = decode(body)
+        except malformed.DECODE_ERRORS as error:
+            stored = decode(malformed.readable_part(msgspec.Raw(body), model) or b"{}")
+            flaw = flaw or str(error)[:LONGEST_FLAW]
+        stored.unreadable, stored.ignored = flaw, ()  # whatever the object itself says they are
+        return stored
 
     return read
+
+
+def decode_annotation(text: str, into: type[_T]) -> _T | None:
+    """The JSON in an annotation, which a user can write too. None if it is no `into`."""
+    data = text.encode(errors="replace")
+    try:
+        return None if nesting.is_too_deep(data) else msgspec.json.decode(data, type=into)
+    except malformed.DECODE_ERRORS:
+        return None
 
 
 def seconds(moment: datetime | None) -> float:

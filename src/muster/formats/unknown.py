@@ -7,11 +7,13 @@ from functools import cache, lru_cache
 import msgspec
 from msgspec import inspect as shapes
 
+from muster import nesting
 from muster.formats.objects import Conditions, ObjectT, reader
 from muster.formats.pod import Template
 
 _shape_of = cache(shapes.type_info)
 _STANDARD = ("apiVersion", "kind", "metadata", "status")
+_NOTICED = ("muster/unreadable", "muster/ignored")  # in every model, and fields of no object
 
 
 def noting_reader(
@@ -27,7 +29,7 @@ def noting_reader(
     def read_and_note(body: bytes) -> ObjectT:
         stored = read(body)
         if when(stored):
-            parts = msgspec.json.decode(body, type=dict[str, msgspec.Raw])
+            parts = msgspec.json.decode(nesting.truncate(body), type=dict[str, msgspec.Raw])
             own = tuple((k, bytes(v)) for k, v in parts.items() if k not in _STANDARD)
             stored.ignored = lacking(own)
         return stored
@@ -74,7 +76,7 @@ def _unknown(shape: shapes.Type, value: object, path: str) -> Iterator[str]:
         case shapes.StructType(cls=model), dict(entries) if model is Template:
             yield from (f"{path}.{name}" for name in entries if name not in ("metadata", "spec"))
         case shapes.StructType(fields=fields), dict(entries):
-            known = {field.encode_name: field.type for field in fields}
+            known = {f.encode_name: f.type for f in fields if f.encode_name not in _NOTICED}
             for name, entry in entries.items():
                 here = f"{path}.{name}" if path else name
                 yield from _unknown(known[name], entry, here) if name in known else [here]

@@ -3,6 +3,8 @@
 Reads decode into the type that the caller names. Writes return the server's reply undecoded, ready
 for `Cache.absorb`. A write is never repeated here once it may have been applied: the caller gets
 `LostReply`, and reads the present to learn what happened.
+
+What is nested too deeply in a reply is cut off here, so that no decoder meets it.
 """
 
 import copy
@@ -13,6 +15,7 @@ from typing import Generic, Literal, Self, TypeVar
 
 import msgspec
 
+from muster import nesting
 from muster.kube.errors import Invalid, KubeError
 from muster.kube.kubeconfig import Access
 from muster.kube.resource import Json, Key, Resource
@@ -60,7 +63,7 @@ class Client:
     async def read(self, path: str, into: type[_T], query: Query | None = None) -> _T:
         reply = await self._transport.exchange(Request("GET", path, query or {}), self._timeout)
         try:
-            return msgspec.json.decode(reply, type=into)
+            return msgspec.json.decode(nesting.truncate(reply), type=into)
         except msgspec.DecodeError as error:
             raise KubeError(f"{self.access.server.server}{path}: strange reply: {error}") from None
 
@@ -145,7 +148,7 @@ class Client:
         # By default the server parses each body twice, for warnings in a header that nobody reads.
         query = {"fieldValidation": "Ignore", **(query or {})}
         request = Request(method, path, query, data, content_type, self._seconds_left)
-        return await self._transport.exchange(request, self._timeout)
+        return nesting.truncate(await self._transport.exchange(request, self._timeout))
 
 
 def _path(resource: Resource, key: Key, part: str = "") -> str:

@@ -9,6 +9,7 @@ from typing import Generic, NoReturn
 
 import msgspec
 
+from muster import nesting
 from muster.kube.backoff import backoff
 from muster.kube.cache import Cache, T
 from muster.kube.client import Client, Query
@@ -101,7 +102,7 @@ class Watch(Generic[T]):
         path = self.cache.resource.path(self._namespace)
         async with aclosing(self._client.lines(path, query, self._span * 1.2 + 1)) as lines:
             async for line in lines:
-                event = _decode_event(line)
+                event = _decode_event(nesting.truncate(line))
                 if event.type == "ERROR":
                     raise api_error(bytes(event.object))
                 self.cache.observe(event.type, bytes(event.object))

@@ -37,6 +37,7 @@ def wanted(job: JobObject, context: Context) -> Workload:
     pod_sets: tuple[PodSet, ...] = ()
     time_limit = None
     try:
+        job.require_readable()
         pod_sets = job.pod_sets()
         time_limit = names.whole_number(meta.labels, names.TIME_LIMIT, "label")
         if estimate := timing.shortest(timing.read_estimate(meta.annotations), job.stated_time()):
@@ -101,7 +102,7 @@ def drift(want: Workload, have: Workload, *, running: bool, flexible: bool) -> D
     if running and not want.spec.pod_sets:
         return Drift.NONE  # an edit made it invalid, which is no reason to stop it
     same_queue = want.spec.queue_name in (have.spec.queue_name, "")
-    if have.unreadable or not same_queue or _shape(want, running) != _shape(have, running):
+    if not same_queue or _shape(want, running) != _shape(have, running):
         return Drift.SHAPE
     if flexible and _shape(want, running=False) != _shape(have, running=False):
         return Drift.SIZE

@@ -1,0 +1,49 @@
+"""How deeply JSON text is nested, found and limited without recursion.
+
+The API server stores objects that are nested about 10,000 deep, and msgspec recurses even to skip a
+field. So JSON that somebody else wrote goes through here before any decoder sees it. Each function
+takes time in proportion to the length of the text, and raises nothing on text that is not JSON.
+"""
+
+import re
+from itertools import accumulate
+
+MOST_DEPTH = 100  # mappings and lists, one inside the other, the object itself included
+_ENVELOPE = 10  # room for the list, watch event or AdmissionReview that an object comes in
+
+_IN, _OUT = b"\x01", b"\xff"  # +1 and -1, as signed bytes
+_OTHERS = bytes(set(range(256)) - set(b'[]{}"'))
+_STEPS = bytes.maketrans(b"[{]}" + _OTHERS, _IN * 2 + _OUT * 2 + bytes(len(_OTHERS)))
+
+
+def is_too_deep(text: bytes, most: int = MOST_DEPTH) -> bool:
+    # Two quotes in a row have no bracket between them, whichever of the two opens a string.
+    steps = _without_escapes(text).translate(_STEPS, _OTHERS).replace(b'""', b"")
+    if b'"' in steps:
+        steps = b"".join(steps.split(b'"')[::2])
+    # Leaving out what has nothing inside takes away at most one level, and settles most objects.
+    if steps.replace(_IN + _OUT, b"").count(_IN) < most:
+        return False
+    return max(accumulate(memoryview(steps).cast("b"))) > most
+
+
+def truncate(text: bytes, most: int = MOST_DEPTH + _ENVELOPE) -> bytes:
+    """With each mapping and list emptied that is deeper than `most`. Other text is not copied.
+
+    What was too deep is so still, by one level, so the reader of an object can tell.
+    """
+    if not is_too_deep(text, most):
+        return text
+    parts = _without_escapes(text).split(b'"')
+    parts[1::2] = map(bytes, map(len, parts[1::2]))
+    steps = memoryview(b"\0".join(parts).translate(_STEPS)).cast("b")
+    kept, position = [], 0
+    for span in re.finditer(b"\x01+", bytes(map(most.__lt__, accumulate(steps)))):
+        kept.append(text[position : span.start() + 1])
+        position = span.end()
+    return b"".join([*kept, text[position:]])
+
+
+def _without_escapes(text: bytes) -> bytes:
+    """Of the same length, and every quote in it opens or closes a string."""
+    return text.replace(b"\\\\", b"..").replace(b'\\"', b"..") if b"\\" in text else text
