@@ -3,12 +3,14 @@
 import contextlib
 import math
 import re
+from functools import lru_cache
 
 import msgspec
 
 from muster.core.gang import Admission
 from muster.core.situation import Drift
 from muster.formats import pod, timing
+from muster.formats.canonical import canonical
 from muster.formats.context import Context
 from muster.formats.jobs import JobObject
 from muster.formats.kueue import names
@@ -130,11 +132,18 @@ def _shape(workload: Workload, running: bool) -> list[object]:
 def _comparable(template: Template, running: bool) -> object:
     """A new priority class is for pods to come, and no reason to stop those that run."""
     topology = [template.metadata.annotations.get(key) for key in names.REQUIRED_TOPOLOGY]
+    return _meaning(bytes(template.spec), running), topology
+
+
+@lru_cache(maxsize=1024)
+def _meaning(written: bytes, running: bool) -> object:
+    whole = msgspec.json.decode(written)
     try:
-        spec = template.pod_spec()
+        pod.parse_spec(written)  # mending a malformed one is a change, however slight
+        spec = pod.parse_spec(msgspec.json.encode(canonical(whole)))
     except BadField:
-        return template.whole_spec(), topology
-    return msgspec.structs.replace(spec, priority_class_name="") if running else spec, topology
+        return whole
+    return msgspec.structs.replace(spec, priority_class_name="") if running else spec
 
 
 def _terms(want: Workload, have: Workload) -> Json:
