@@ -7,6 +7,8 @@ NAMESPACE = "muster-system"
 NAME = "muster"  # of the Deployment, and of its account, Service, ConfigMap and disruption budget
 CONTROLLER = "muster-controller"  # the role, and its binding
 LEASE = "muster"
+# A Lease that the working controller renews, elected or not, in a place that every user knows.
+HEARTBEAT_NAMESPACE, HEARTBEAT = "kube-public", "muster-heartbeat"
 # The installed webhook. One that a controller outside the cluster registers has a name of its own.
 WEBHOOK = "muster-service"
 SELECTOR = {"app.kubernetes.io/name": NAME, "app.kubernetes.io/component": "controller"}

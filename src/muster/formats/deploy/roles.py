@@ -48,6 +48,23 @@ def manifests(namespace: str) -> list[Json]:
             roleRef={"apiGroup": GROUP, "kind": "ClusterRole", "name": names.CONTROLLER},
             subjects=[{"kind": "ServiceAccount", "name": names.NAME, "namespace": namespace}],
         ),
+        *_heartbeat_reader(),
+    ]
+
+
+def _heartbeat_reader() -> list[Json]:
+    """Whoever has a job may ask whether a controller runs, under whatever role they made it."""
+    place = (names.HEARTBEAT, names.HEARTBEAT_NAMESPACE)
+    rules = _allow("get", _LEASES, named=[names.HEARTBEAT])
+    return [
+        manifest(f"{GROUP}/v1", "Role", *place, rules=rules),
+        manifest(
+            f"{GROUP}/v1",
+            "RoleBinding",
+            *place,
+            roleRef={"apiGroup": GROUP, "kind": "Role", "name": names.HEARTBEAT},
+            subjects=[{"apiGroup": GROUP, "kind": "Group", "name": "system:authenticated"}],
+        ),
     ]
 
 
@@ -71,6 +88,7 @@ def controller() -> list[Json]:
         *_allow("get create delete", "secrets", cluster.VolumeClaim),
         *_allow("patch", "secrets", named=[clearml.SECRET]),
         *_allow(f"{_READ} update", _LEASES, named=[names.LEASE]),
+        *_allow("patch", _LEASES, named=[names.HEARTBEAT]),
         *_allow("get patch", _WEBHOOKS, named=[names.WEBHOOK]),
         *_allow("create patch delete", _WEBHOOKS, named=[review.CONFIGURATION]),
     ]
