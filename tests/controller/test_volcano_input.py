@@ -4,9 +4,11 @@ import copy
 
 import pytest
 
+from muster.formats.volcano.job import Job
 from muster.kube.errors import Invalid
-from tests.support.manifests import queue
-from tests.support.volcano import on, reaches, task, vcjob
+from muster.kube.resource import Key, resource_of
+from tests.support.manifests import group, queue
+from tests.support.volcano import on, reaches, task, uids, vcjob
 
 DRY_RUN = {"dryRun": "All"}
 RESTART = "RestartJob"
@@ -77,6 +79,35 @@ async def test_only_sizes_and_the_priority_may_change(kubectl):
         )
     finally:
         await kubectl.delete("vcjob", "train")
+
+
+async def test_a_running_job_is_scaled_as_a_go_client_writes_it(kubectl, muster, puppets):
+    written = task(replicas=2, requests={"cpu": 1, "memory": "1024Mi"}, pod={"volumes": []})
+    written["template"]["spec"]["initContainers"] = [{"name": "init", "image": "none"}]
+    policies = [on("PodPending", "AbortJob", timeout="10m")]
+    quota = [group(any={"cpu": 3, "memory": "3Gi"})]
+    job = vcjob("train", written | {"maxRetry": 0}, policies=policies, plugins={})
+    await kubectl.create(*queue(resourceGroups=quota), job)
+    before = await puppets.running("train", 2)
+
+    async def put(cpu):
+        stored = await kubectl.get("vcjob", "train")
+        spec = task(replicas=3, requests={"cpu": cpu, "memory": "1Gi"})
+        pod = spec["template"]["spec"]
+        del pod["containers"][0]["resources"]["limits"], stored["spec"]["plugins"]
+        pod["initContainers"] = [{"name": "init", "image": "none", "resources": {}}]
+        spec["template"]["metadata"] = {"creationTimestamp": None}
+        stored["spec"] |= {"tasks": [spec], "policies": [policies[0] | {"timeout": "10m0s"}]}
+        await kubectl.client.replace(resource_of(Job), Key(kubectl.namespace, "train"), stored)
+
+    await reaches(kubectl, "train", "Running", running=2)  # after which it is not written again
+    with pytest.raises(Invalid, match=r"tasks\[\].template cannot change"):
+        await put("999m")
+    await put("1")
+
+    assert uids(before) < uids(await puppets.running("train", 3))
+    await kubectl.usage("team", {"any/cpu": "3", "any/memory": "3Gi"})
+    assert puppets.seen == {"train": 3}
 
 
 async def test_what_the_schema_cannot_see_fails_at_once_and_blocks_nobody(kubectl, muster, puppets):

@@ -64,3 +64,26 @@ webhooks:
     - jobs
     operations:
     - CREATE
+- name: respelling.jobs.muster.local
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  clientConfig:
+    service:
+      namespace: '{{ .Release.Namespace }}'
+      name: muster
+      path: /jobs/volcano-updates
+  rules:
+  - apiGroups:
+    - batch.volcano.sh
+    apiVersions:
+    - v1alpha1
+    resources:
+    - jobs
+    operations:
+    - UPDATE
+  matchConditions:
+  - name: edits-the-spec
+    expression: has(object.spec) && has(oldObject.spec) && object.spec != oldObject.spec
+  failurePolicy: Ignore
+  timeoutSeconds: 5

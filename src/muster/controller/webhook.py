@@ -18,6 +18,7 @@ from muster.controller.trust import CONFIGURATIONS, Trust
 from muster.formats import batch, review
 from muster.formats.kueue import names
 from muster.formats.kueue.queues import LocalQueue
+from muster.formats.volcano import job_update
 from muster.kube import certificates
 from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
@@ -106,7 +107,21 @@ def _app(client: Client) -> web.Application:
 
     app = web.Application(client_max_size=8 * 2**20)
     app.router.add_post(review.PATH, handle)
+    app.router.add_post(review.PATH + job_update.PATH, _undo_respelling)
     return app
+
+
+async def _undo_respelling(http: web.Request) -> web.Response:
+    def answer(body: bytes) -> bytes:
+        request = msgspec.json.decode(nesting.truncate(body), type=job_update.Review).request
+        return msgspec.json.encode(job_update.answer(request))
+
+    try:
+        # A large job takes a while, which the Lease on this loop must not wait for.
+        reply = await asyncio.to_thread(answer, await http.read())
+    except msgspec.DecodeError as error:
+        raise web.HTTPBadRequest(text=f"not an AdmissionReview of an update: {error}") from None
+    return web.Response(body=reply, content_type="application/json")
 
 
 async def _has_default(client: Client, request: review.Request) -> bool:

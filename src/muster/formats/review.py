@@ -8,6 +8,7 @@ from msgspec import field
 from muster.formats import batch, crd
 from muster.formats.kueue import names
 from muster.formats.objects import Json, Model
+from muster.formats.volcano import job_update
 
 CONFIGURATION = "muster"
 KIND = "MutatingWebhookConfiguration"
@@ -72,7 +73,7 @@ def webhooks(client_config: Json) -> list[Json]:
         "failurePolicy": "Ignore",
         "timeoutSeconds": 3,
     }
-    return [suspend | hook, default_queue | hook]
+    return [suspend | hook, default_queue | hook, job_update.webhook(client_config)]
 
 
 def _selector(key: str, operator: str, *values: str) -> Json:

@@ -148,11 +148,11 @@ class Volume(Model):
 
 
 _PODS = "self.tasks.map(t, t.?replicas.orValue(0)).sum()"
-_FIXED = (
+FIXED = (
     *("queue", "schedulerName", "maxRetry", "minSuccess", "ttlSecondsAfterFinished"),
     *("policies", "plugins", "volumes"),
 )
-_FIXED_IN_TASKS = ("name", "template", "policies", "maxRetry", "dependsOn")
+FIXED_IN_TASKS = ("name", "template", "policies", "maxRetry", "dependsOn")
 
 
 class JobSpec(Model):
@@ -167,10 +167,10 @@ class JobSpec(Model):
             "minAvailable is above the replicas of all tasks together; lower it",
         ),
         (f"{_PODS} <= {MOST_PODS}", f"a gang may have {MOST_PODS} pods; lower its replicas"),
-        *(_fixed(name, f"(has({{0}}.{name}) ? [{{0}}.{name}] : [])") for name in _FIXED),
+        *(_fixed(name, f"(has({{0}}.{name}) ? [{{0}}.{name}] : [])") for name in FIXED),
         *(
             _fixed(f"tasks[].{name}", f"{{0}}.tasks.map(t, has(t.{name}) ? [t.{name}] : [])")
-            for name in _FIXED_IN_TASKS
+            for name in FIXED_IN_TASKS
         ),
     )
 
