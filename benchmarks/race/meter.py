@@ -20,7 +20,11 @@ _POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
     "omitStages": ["RequestReceived"],
-    "rules": [{"level": "Metadata", "verbs": ["create", "update", "patch", "delete"]}],
+    "rules": [
+        # A heartbeat is no job's cost, and a contender that has one would never be quiet.
+        {"level": "None", "resources": [{"group": "coordination.k8s.io"}]},
+        {"level": "Metadata", "verbs": ["create", "update", "patch", "delete"]},
+    ],
 }
 
 

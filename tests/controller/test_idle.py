@@ -42,7 +42,7 @@ async def test_an_idle_cluster_causes_no_writes_but_the_leases(proxy, controller
                 await kubectl.waits(name, kind=kind)
 
     def quiet():
-        latest = proxy.writes()[-QUIET_RENEWALS:]
+        latest = proxy.writes("^(?!.*/muster-heartbeat)")[-QUIET_RENEWALS:]
         return all("/leases/" in write.path for write in latest)
 
     await until(quiet, lambda: f"the writes to cease: {proxy.writes()[-QUIET_RENEWALS:]}")

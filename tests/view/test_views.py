@@ -47,13 +47,13 @@ def exited(rank, code, second, reason="Error", **more):
 @pytest.mark.parametrize(
     ("subject", "entry", "state", "wait"),
     [
-        (job(suspend=True), None, "Waiting", "NoController"),
-        (job(suspend=True), workload(), "Waiting", "NoController"),
+        (job(suspend=True), None, "Waiting", "Pending"),
+        (job(suspend=True), workload(), "Waiting", "Pending"),
         (job(suspend=True, queued=False), None, "Waiting", "NoQueue"),
         (job(suspend=True), workload(muster={"wait": "Quota"}), "Waiting", "Quota"),
         (job(suspend=True), workload(muster={"wait": "FromTheFuture"}), "Waiting", "FromTheFuture"),
         (job(suspend=True), workload(active=False, muster={"wait": "TooLarge"}), "Held", "Held"),
-        (job(suspend=True), workload(muster={"wait": "Held"}), "Waiting", "NoController"),
+        (job(suspend=True), workload(muster={"wait": "Held"}), "Waiting", "Pending"),
         (job(suspend=True), workload(**ADMITTED), "Starting", None),
         (job(), workload(**ADMITTED, **holds("Evicted")), "Stopping", None),
         (job(holds("Complete")), workload(**ADMITTED), "Succeeded", None),
@@ -63,6 +63,7 @@ def exited(rank, code, second, reason="Error", **more):
 def test_states(subject, entry, state, wait):
     view = view_job(subject, entry, [])
     assert (view.state, view.wait) == (state, wait)
+    assert view.without_controller().wait == ("NoController" if wait == "Pending" else wait)
 
 
 UNPLACED = {"type": "PodScheduled", "status": "False", "message": "2 full. preemption: none"}

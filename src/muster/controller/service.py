@@ -14,7 +14,7 @@ from aiohttp import web
 
 from muster.clearml.connection import Connection
 from muster.clearml.settings import Plan
-from muster.controller import served
+from muster.controller import heartbeat, served
 from muster.controller import webhook as hooks
 from muster.controller.backroom import Backroom
 from muster.controller.install import require_crds
@@ -56,7 +56,9 @@ async def serve(
         contextlib.AsyncExitStack() as servers,
     ):
         await backroom.run(_check_crds)  # there, so that the first term finds connections open
-        service = _Service(Leader(settings, clearml), backroom, standby=leader_elect)
+        identity = f"{socket.gethostname()}_{uuid.uuid4()}"
+        leader, duration = Leader(settings, clearml), settings.lease_seconds()
+        service = _Service(leader, backroom, identity, duration, standby=leader_elect)
         address = webhook if isinstance(webhook, tuple) else None
         if behind and address:
             serving = hooks.serving_behind(behind, client, address)
@@ -68,9 +70,8 @@ async def serve(
         if not leader_elect:
             await service.lead(client, lambda: math.inf)
         lease = Key(settings.leader_election.resource_namespace, LEASE)
-        identity = f"{socket.gethostname()}_{uuid.uuid4()}"
         log.info("standing for the Lease %s", lease)
-        election = Election(client, lease, identity, settings.lease_seconds())
+        election = Election(client, lease, identity, duration)
         await election.run(lambda fenced: service.lead(fenced, election.seconds_left))
 
 
@@ -83,11 +84,15 @@ async def _check_crds(client: Client) -> None:
 
 
 class _Service:
-    def __init__(self, leader: Leader, backroom: Backroom, *, standby: bool) -> None:
+    def __init__(
+        self, leader: Leader, backroom: Backroom, identity: str, duration: int, *, standby: bool
+    ) -> None:
         self.webhook: hooks.Webhook | None = None
         self.trust: Trust | None = None
         self._leader = leader  # whose term only the backroom may look into
         self._backroom = backroom
+        self._identity = identity
+        self._duration = duration
         self._standby = standby
         self._registered = False
 
@@ -96,6 +101,7 @@ class _Service:
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._register(client))
+                tasks.create_task(heartbeat.renew(client, self._identity, self._duration))
                 await self._backroom.run(lambda own: self._leader.lead(own.fenced(seconds_left)))
         finally:
             self._standby = True

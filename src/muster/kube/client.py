@@ -70,6 +70,10 @@ class Client:
     async def get(self, resource: Resource, key: Key, into: type[_T]) -> _T:
         return await self.read(_path(resource, key), into)
 
+    async def server_time(self) -> float:
+        """To the second. This machine's clock may be far from it."""
+        return await self._transport.date(Request("GET", "/version"), self._timeout)
+
     async def pages(
         self, resource: Resource, into: type[_T], namespace: str = "", query: Query | None = None
     ) -> AsyncIterator[Page[_T]]:

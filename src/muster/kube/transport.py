@@ -3,6 +3,7 @@
 import asyncio
 import asyncio.sslproto
 import contextlib
+import email.utils
 import math
 import os
 import socket
@@ -74,6 +75,16 @@ class Transport:
         with self._own_errors(credential):
             async with response, _within(left):
                 return await response.read()
+
+    async def date(self, request: Request, timeout: float) -> float:
+        """The time that the server puts on its reply."""
+        response, credential, left = await self._open(request, timeout)
+        with self._own_errors(credential):
+            async with response, _within(left):
+                await response.read()
+        if (date := email.utils.parsedate_tz(response.headers.get("Date", ""))) is None:
+            raise KubeError(f"{self._url} does not date its replies")
+        return email.utils.mktime_tz(date)
 
     async def chunks(self, request: Request, silence: float | None) -> AsyncGenerator[bytes, None]:
         """A streamed reply as it arrives. It is given up if nothing comes for `silence` seconds."""

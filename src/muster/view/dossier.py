@@ -12,6 +12,7 @@ from muster.formats.pod import Pod
 from muster.view import pods as pod_view
 from muster.view.attempts import Attempts, view_attempts
 from muster.view.entries import Row
+from muster.view.jobs import NO_CONTROLLER
 from muster.view.line import Line
 from muster.view.why import Finding, explain
 
@@ -55,7 +56,9 @@ def view_dossier(
     shown.sort(key=lambda pod: (pod.rank.rstrip("0123456789"), len(pod.rank), pod.rank, pod.name))
     return Dossier(
         row,
-        explain(job, workload, pods, line, now).findings,
+        explain(
+            job, workload, pods, line, now, no_controller=row.job.wait == NO_CONTROLLER
+        ).findings,
         view_attempts(job, workload, pods, row.job),
         shown,
         len(pods) - len(shown),

@@ -31,9 +31,15 @@ class Entry(Struct, frozen=True):
 
 
 def entry_of(
-    job: JobObject, workload: Workload | None, pods: Collection[Pod], routes: Routes
+    job: JobObject,
+    workload: Workload | None,
+    pods: Collection[Pod],
+    routes: Routes,
+    *,
+    no_controller: bool = False,
 ) -> Entry:
     view = view_job(job, workload, pods)
+    view = view.without_controller() if no_controller else view
     admission = workload.status.admission if workload else None
     gpus = _gpus_granted(admission) if admission else gpus_in(view.requests)
     if admission:

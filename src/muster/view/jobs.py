@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from muster.core import reasons
 from muster.core.amounts import ONE, Amounts, total
@@ -29,7 +30,8 @@ from muster.view.names import handle, queue_label
 from muster.view.pods import Failure
 
 # Beside the values of `Wait`, which only a controller can give.
-NO_CONTROLLER = "NoController"
+PENDING, NO_CONTROLLER = "Pending", "NoController"
+CHECK_CONTROLLER = "check that `muster controller` is running"
 SUSPENDED = "on hold because its spec.runPolicy.suspend is true; set that to false"
 _HOPELESS = {wait.value for wait in Wait if wait.hopeless}
 _ENDINGS = {
@@ -86,6 +88,17 @@ class JobView(Struct, frozen=True, rename="camel"):
     @property
     def hopeless(self) -> bool:
         return self.wait in _HOPELESS
+
+    @property
+    def unseen(self) -> bool:
+        return self.wait in (PENDING, NO_CONTROLLER)
+
+    def without_controller(self) -> "JobView":
+        """For a caller who has found that none runs. No job shows that: a busy one is slow too."""
+        if not self.unseen:
+            return self
+        reason = f"no controller has picked it up yet; {CHECK_CONTROLLER}"
+        return replace(self, wait=NO_CONTROLLER, reason=reason)
 
 
 class _Standing(NamedTuple):
@@ -194,11 +207,7 @@ def _standing(job: JobObject, workload: Workload | None, pods: Collection[Pod]) 
     return _Standing(State.RUNNING if begun else State.STARTING, pod_view.obstacle(job, pods))
 
 
-_UNSEEN = _Standing(
-    State.WAITING,
-    "no controller has picked it up yet; check that `muster controller` is running",
-    NO_CONTROLLER,
-)
+_UNSEEN = _Standing(State.WAITING, "waiting for the controller to get to it", PENDING)
 
 
 def _in_line(workload: Workload) -> _Standing:

@@ -10,9 +10,9 @@ from muster.formats.kueue.queues import ClusterQueue, LocalQueue
 from muster.formats.objects import BadField, Condition, find_condition
 from muster.formats.volcano.names import queue_name
 from muster.formats.volcano.queue import Queue
-from muster.view.jobs import number
+from muster.view.jobs import CHECK_CONTROLLER, number
 
-_UNSEEN = "no controller has looked at it yet; check that `muster controller` is running"
+_UNSEEN = "the controller has yet to get to it"
 
 
 class Quota(Struct, frozen=True):
@@ -89,6 +89,12 @@ def view_volcano_queue(queue: Queue) -> QueueView:
         status.inqueue + status.running,
         quotas,
     )
+
+
+def without_controller(reason: str | None) -> str | None:
+    """A queue's reason, for a caller who has found that no controller runs."""
+    absent = f"no controller has looked at it yet; {CHECK_CONTROLLER}"
+    return absent if reason == _UNSEEN else reason
 
 
 def _activity(conditions: Iterable[Condition]) -> tuple[bool, str | None]:

@@ -20,7 +20,7 @@ from muster.formats.objects import BadField, find_condition, seconds
 from muster.formats.pod import Pod
 from muster.view import pods as pod_view
 from muster.view.attempts import eviction_text, incident_text
-from muster.view.jobs import JobView, State, view_job
+from muster.view.jobs import PENDING, JobView, State, view_job
 from muster.view.line import IN_LINE, STUCK, Line
 from muster.view.phrases import moment, ordinal, some, span, times
 
@@ -50,9 +50,16 @@ class Why(Struct, frozen=True):
 
 
 def explain(
-    job: JobObject, workload: Workload | None, pods: Collection[Pod], line: Line | None, now: float
+    job: JobObject,
+    workload: Workload | None,
+    pods: Collection[Pod],
+    line: Line | None,
+    now: float,
+    *,
+    no_controller: bool = False,
 ) -> Why:
     view, findings = view_job(job, workload, pods), list[Finding]()
+    view = view.without_controller() if no_controller else view
     uids = [each.metadata.uid for each in line.waiting] if line else []
     position = None
     in_line = view.state is State.WAITING and workload and workload.status.muster.wait in IN_LINE
@@ -127,7 +134,7 @@ def _out_of_line(view: JobView, workload: Workload | None, now: float) -> str:
         return f"it goes back in line {moment(seconds(requeue.requeue_at), now)}"
     if view.wait == Wait.PREEMPTING.value:
         return "as soon as their pods are gone"
-    if view.wait in IN_LINE:
+    if view.wait in IN_LINE or view.wait == PENDING:
         return "unknown"
     return "never, as things are" if view.hopeless else "not until that changes"
 

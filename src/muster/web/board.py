@@ -15,9 +15,10 @@ from muster.formats.site import Node
 from muster.formats.volcano.queue import Queue
 from muster.view.dossier import Dossier, view_dossier
 from muster.view.entries import Entry, entry_of
-from muster.view.jobs import NO_CONTROLLER, State
+from muster.view.jobs import State
 from muster.view.line import Line, Routes, lines_of, routes_of
 from muster.view.nodes import Load, NodeView, load_of, view_nodes
+from muster.view.queues import without_controller
 from muster.view.sight import Sight
 from muster.view.timeline import Timeline, view_timeline
 from muster.view.usage import QueueUse, view_usage
@@ -41,7 +42,7 @@ class Board:
         self._loads: dict[str, Load] = {}
         self._entries: dict[str, Entry] = {}
         self._stale: set[str] = set()
-        self._basis: tuple[Routes, bool] | None = None  # what every entry depends on
+        self._basis: tuple[Routes, bool, bool] | None = None  # what every entry depends on
         self._lines: dict[str, Line] | None = None
         for kind in JOB_KINDS:
             mirror[kind].listen(self._on_job)
@@ -50,15 +51,15 @@ class Board:
 
     def entries(self) -> Mapping[str, Entry]:
         routes = routes_of(self._mirror[LocalQueue].values())
-        blind = self._mirror.sight(Workload).blind
-        if self._basis != (routes, blind):
-            self._basis, self._lines = (routes, blind), None
+        blind, absent = self._mirror.sight(Workload).blind, self._mirror.no_controller
+        if self._basis != (routes, blind, absent):
+            self._basis, self._lines = (routes, blind, absent), None
             self._stale.update(self._jobs)
         while self._stale:
             uid = self._stale.pop()
             job, workload = self._jobs.get(uid), self._workloads.first(uid)
             if job and (workload or job.queue_name()):
-                entry = entry_of(job, workload, self._pods[uid], routes)
+                entry = entry_of(job, workload, self._pods[uid], routes, no_controller=absent)
                 self._entries[uid] = _without_guess(entry) if blind else entry
             else:
                 self._entries.pop(uid, None)
@@ -93,7 +94,10 @@ class Board:
     def _usage(self, entries: Iterable[Entry], now: float) -> list[QueueUse]:
         mirror = self._mirror
         queues = mirror[ClusterQueue].values(), mirror[LocalQueue].values(), mirror[Queue].values()
-        return view_usage(*queues, entries, now)
+        uses = view_usage(*queues, entries, now)
+        if mirror.no_controller:
+            return [replace(use, reason=without_controller(use.reason)) for use in uses]
+        return uses
 
     def _line(self, workload: Workload) -> Line | None:
         if self._lines is None:
@@ -128,8 +132,8 @@ class Board:
 
 
 def _without_guess(entry: Entry) -> Entry:
-    """A Workload that cannot be seen is no sign that the controller is down."""
-    if entry.row.job.wait != NO_CONTROLLER:
+    """A Workload that cannot be seen is no sign that the controller has yet to make it."""
+    if not entry.row.job.unseen:
         return entry
     job = replace(entry.row.job, wait=None, reason="the reason is in its Workload, which is hidden")
     return replace(entry, row=replace(entry.row, job=job))

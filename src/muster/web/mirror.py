@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import msgspec
 from msgspec import Struct
 
+from muster.controller import heartbeat
 from muster.formats.objects import Object, ObjectT
 from muster.kube.cache import Cache
 from muster.kube.client import Client
@@ -34,6 +35,7 @@ class Mirror:
         self.feeds: dict[type[Object], Feed[Any]] = {k: Feed(k, confined=confined) for k in KINDS}
         self._confined = confined
         self.outage: str | None = None
+        self.no_controller = False
         self._heard_at = time.time()
 
     def __getitem__(self, kind: type[ObjectT]) -> Cache[ObjectT]:
@@ -64,6 +66,7 @@ class Mirror:
             try:
                 async with asyncio.timeout(PULSE_TIMEOUT):
                     await self.client.read("/api", msgspec.Raw)
+                    self.no_controller = await heartbeat.has_lapsed(self.client)
                 self.outage, self._heard_at = None, time.time()
             except (KubeError, TimeoutError) as error:
                 self.outage = str(error) or f"no reply from {self.client.access.server.server}"

@@ -5,12 +5,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
 from muster.cli import tables
 from muster.cli.connection import connect
 from muster.cli.lookup import jobs_of, objects
 from muster.cli.syntax.jobs import Format
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import say
+from muster.controller import heartbeat
 from muster.formats.kinds import JOB_KINDS
 from muster.formats.kueue.queues import ClusterQueue, LocalQueue
 from muster.formats.kueue.workload import Workload
@@ -20,7 +23,7 @@ from muster.formats.volcano.names import ROOT_QUEUE
 from muster.formats.volcano.queue import Queue
 from muster.kube.errors import Forbidden, MissingCrds
 from muster.view.jobs import view_job
-from muster.view.queues import view_queue, view_volcano_queue
+from muster.view.queues import view_queue, view_volcano_queue, without_controller
 
 
 async def jobs(target: Target, output: Format, *, everywhere: bool) -> int:
@@ -32,11 +35,13 @@ async def jobs(target: Target, output: Format, *, everywhere: bool) -> int:
         pods = defaultdict(list)
         for pod in await objects(client, Pod, namespace):
             pods[pod.job_uid].append(pod)
+        absent = await heartbeat.has_lapsed(client)
     views = [
         view_job(job, workloads.get(job.metadata.uid), pods[job.metadata.uid])
         for job in found
         if job.metadata.uid in workloads or job.queue_name()
     ]
+    views = [view.without_controller() for view in views] if absent else views
     views.sort(key=lambda view: (seconds(view.created_at), view.namespace, view.name))
     if output is Format.JSON:
         tables.print_json({"items": views})
@@ -56,6 +61,8 @@ async def queues(target: Target, output: Format, *, everywhere: bool) -> int:
         with contextlib.suppress(Forbidden, MissingCrds):
             shared = await objects(client, Queue)
             views += [view_volcano_queue(q) for q in shared if q.metadata.name != ROOT_QUEUE]
+        if await heartbeat.has_lapsed(client):
+            views = [replace(view, reason=without_controller(view.reason)) for view in views]
     if output is Format.JSON:
         tables.print_json({"items": views})
     else:

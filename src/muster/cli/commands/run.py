@@ -24,7 +24,7 @@ from muster.formats.documents import MOST_BYTES, read_documents
 from muster.formats.kueue.names import DEFAULT_QUEUE
 from muster.formats.unknown import warning
 from muster.kube.client import Client
-from muster.view.jobs import NO_CONTROLLER, JobView
+from muster.view.jobs import JobView
 
 _SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"  # no vowels, so that it spells no word
 
@@ -103,7 +103,7 @@ async def _hand_over(client: Client, tracked: Sequence[Tracked]) -> list[JobView
     """Stay only for the controller's first word on each."""
 
     def heard(view: JobView, lasted: float) -> bool:
-        return view.wait != NO_CONTROLLER or lasted >= story.SUSPECT_AFTER
+        return not view.unseen or lasted >= story.SUSPECT_AFTER
 
     return await asyncio.gather(*(story.narrate(client, t, Output(), heard) for t in tracked))
 

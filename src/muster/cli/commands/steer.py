@@ -11,6 +11,7 @@ from muster.cli.lookup import find_jobs, handle
 from muster.cli.submit.creation import withdraw
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import say
+from muster.controller import heartbeat
 from muster.core.life.state import Ending
 from muster.formats.jobs import JobObject
 from muster.formats.kueue.workload import Workload
@@ -19,9 +20,10 @@ from muster.formats.volcano.command import Command, command_for
 from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.resource import resource_of
-from muster.view.jobs import NO_CONTROLLER, SUSPENDED
+from muster.view.jobs import CHECK_CONTROLLER, PENDING, SUSPENDED
 
 STOP_WITHIN = 40.0  # Kubernetes' default grace period, and a little
+SEEN_WITHIN = 120.0  # for a busy controller to give a new job its Workload
 
 
 async def cancel(target: Target, references: Sequence[str]) -> int:
@@ -73,13 +75,19 @@ async def _revive(client: Client, tracked: Tracked) -> None:
     await client.create(resource_of(Command), job.metadata.namespace, command_for("ResumeJob", job))
     if await tracked.until(lambda: not _is_aborted(tracked.job), SUSPECT_AFTER):
         say(f"{handle(job)} is back in line")
+    elif await heartbeat.has_lapsed(client):
+        say(f"{handle(job)} will be resumed; {CHECK_CONTROLLER}")
     else:
-        say(f"{handle(job)} will be resumed; check that `muster controller` is running")
+        say(f"{handle(job)} will be resumed when the controller gets to it")
 
 
 async def _workload(tracked: Tracked) -> Workload:
-    if tracked.view().wait == NO_CONTROLLER:  # it may have been submitted a moment ago
-        await tracked.until(lambda: tracked.workload is not None, SUSPECT_AFTER)
+    def settled() -> bool:
+        return tracked.workload is not None or tracked.gone or tracked.view().wait != PENDING
+
+    if not await tracked.until(settled, SUSPECT_AFTER):
+        say(f"{handle(tracked.job)} {sentence(tracked.view())}")
+        await tracked.until(settled, SEEN_WITHIN)
     view, name = tracked.view(), handle(tracked.job)
     if view.ended:
         raise Refusal(f"{name} has already {view.state.lower()}; to repeat it, submit it again")

@@ -12,6 +12,7 @@ from muster.cli.lookup import find_jobs, objects, pods_of, workloads_of
 from muster.cli.syntax.jobs import Format
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import printable
+from muster.controller import heartbeat
 from muster.formats.kueue.queues import LocalQueue
 from muster.formats.kueue.workload import Workload
 from muster.formats.pod import Pod
@@ -28,7 +29,8 @@ async def why(target: Target, reference: str, output: Format) -> int:
         workload = next(iter(await objects(client, Workload, namespace, workloads_of(job))), None)
         pods = await objects(client, Pod, namespace, pods_of(job))
         line = await _line(client, workload) if workload and not workload.status.admission else None
-    answer = explain(job, workload, pods, line, time.time())
+        absent = await heartbeat.has_lapsed(client)
+    answer = explain(job, workload, pods, line, time.time(), no_controller=absent)
     if output is Format.JSON:
         tables.print_json(answer)
     else:

@@ -18,7 +18,7 @@ from muster.formats.objects import Object
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.resource import EVENTS
-from muster.view.jobs import NO_CONTROLLER, JobView, State
+from muster.view.jobs import JobView, State
 
 LOOK_EVERY = 0.25
 SETTLE = 1.5  # a controller may see a job before the queue that was created just ahead of it
@@ -69,7 +69,7 @@ async def narrate(
 
 async def _news(client: Client, tracked: Tracked, view: JobView, lasted: float) -> str:
     quiet_start = view.state is State.STARTING and not view.reason
-    if view.hopeless or ((quiet_start or view.wait == NO_CONTROLLER) and lasted < SUSPECT_AFTER):
+    if view.hopeless or ((quiet_start or view.unseen) and lasted < SUSPECT_AFTER):
         return ""
     if view.state is State.RUNNING and not (
         view.reason or view.pods.running or view.pods.succeeded

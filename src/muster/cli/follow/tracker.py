@@ -11,6 +11,7 @@ import msgspec
 from muster.cli import connection, lookup
 from muster.cli.errors import Refusal
 from muster.cli.tasks import background
+from muster.controller import heartbeat
 from muster.core import reasons
 from muster.formats.jobs import JobObject
 from muster.formats.kueue.workload import Workload
@@ -25,6 +26,7 @@ from muster.view import pods as pod_view
 from muster.view.jobs import JobView, view_job
 
 PROBE_EVERY = 3.0
+HEARTBEAT_EVERY = 1.0
 
 
 class Tracked:
@@ -37,6 +39,7 @@ class Tracked:
         self.workload: Workload | None = None
         self.pods: dict[str, Pod] = {}
         self._failures: dict[str, pod_view.Failure] = {}
+        self._no_controller = False
         self._order = itertools.count(1)
         self._changed = asyncio.Event()
 
@@ -45,7 +48,7 @@ class Tracked:
         if self._local and view.wait == reasons.Wait.NO_NODE.value:
             never = reasons.no_node_ever(view.reason or "")
             return msgspec.structs.replace(view, wait=never.wait.value, reason=never.text)
-        return view
+        return view.without_controller() if self._no_controller else view
 
     async def change(self, within: float | None = None) -> None:
         with contextlib.suppress(TimeoutError):
@@ -78,6 +81,11 @@ class Tracked:
                 seen = next(self._order) if known else 0
                 self._failures.setdefault(uid, msgspec.structs.replace(failure, seen=seen))
         self._stir()
+
+    def on_heartbeat(self, lapsed: bool) -> None:
+        if lapsed != self._no_controller:
+            self._no_controller = lapsed
+            self._stir()
 
     async def catch_up(self, client: Client) -> None:
         """The watch of its pods may lag that of the job, and their end is what explains its end."""
@@ -125,8 +133,23 @@ async def track(client: Client, jobs: Sequence[JobObject]) -> AsyncIterator[list
             except NotFound:
                 raise MissingCrds([str(each.cache.resource)]) from None
             spawn(each.follow())
+        followed = list(tracked.values())
+        await _read_heartbeat(client, followed)
+        spawn(_follow_heartbeat(client, followed))
         spawn(_give_up_if_final(client, local=local))
-        yield list(tracked.values())
+        yield followed
+
+
+async def _read_heartbeat(client: Client, jobs: Sequence[Tracked]) -> None:
+    lapsed = any(each.view().unseen for each in jobs) and await heartbeat.has_lapsed(client)
+    for each in jobs:
+        each.on_heartbeat(lapsed)
+
+
+async def _follow_heartbeat(client: Client, jobs: Sequence[Tracked]) -> NoReturn:
+    while True:
+        await asyncio.sleep(HEARTBEAT_EVERY)
+        await _read_heartbeat(client, jobs)
 
 
 async def _give_up_if_final(client: Client, *, local: bool) -> NoReturn:

@@ -1,0 +1,83 @@
+"""A Lease that tells users whether a controller is at work. Nothing is decided by it.
+
+The election's own Lease cannot: its namespace is a setting, and a lone controller takes none.
+"""
+
+import asyncio
+import contextlib
+import logging
+import time
+from datetime import datetime
+from typing import NoReturn
+
+from msgspec import field
+
+from muster.formats.deploy import names
+from muster.formats.objects import Model
+from muster.kube.client import Client
+from muster.kube.errors import KubeError, NotFound
+from muster.kube.resource import LEASES, Json, Key
+
+log = logging.getLogger(__name__)
+
+KEY = Key(names.HEARTBEAT_NAMESPACE, names.HEARTBEAT)
+_PATIENCE = 1.0  # seconds, for the last write of a controller that is stopping
+
+
+class _Write(Model):
+    time: datetime | None = None
+
+
+class _Meta(Model):
+    managed_fields: tuple[_Write, ...] = ()
+
+
+class _Spec(Model):
+    holder_identity: str = ""
+    lease_duration_seconds: int = 0
+
+
+class _Lease(Model):
+    metadata: _Meta
+    spec: _Spec = field(default_factory=_Spec)
+
+
+async def renew(client: Client, identity: str, election_seconds: int) -> NoReturn:
+    """It lasts twice as long as the election's, so that it does not lapse in a failover."""
+    held = {"holderIdentity": identity, "leaseDurationSeconds": 2 * election_seconds}
+    failures = 0
+    try:
+        while True:
+            now = time.strftime("%Y-%m-%dT%H:%M:%S.000000Z", time.gmtime())
+            try:
+                await _write(client, held | {"renewTime": now}, within=election_seconds)
+                failures = 0
+            except (KubeError, TimeoutError) as error:
+                failures += 1
+                if failures.bit_count() == 1:
+                    log.warning(
+                        "cannot renew the Lease %s, which users' commands read: %r", KEY, error
+                    )
+            await asyncio.sleep(election_seconds / 3)
+    finally:
+        with contextlib.suppress(KubeError, TimeoutError):
+            await _write(client, {"holderIdentity": ""}, within=_PATIENCE)
+
+
+async def has_lapsed(client: Client) -> bool:
+    """Whether it is certain that no controller runs. Both times are the API server's."""
+    try:
+        lease = await client.get(LEASES, KEY, _Lease)
+        if not lease.spec.holder_identity:
+            return True
+        now = await client.server_time()
+    except KubeError as error:
+        return isinstance(error, NotFound)
+    written = [each.time.timestamp() for each in lease.metadata.managed_fields if each.time]
+    return now > max(written, default=now) + lease.spec.lease_duration_seconds
+
+
+async def _write(client: Client, spec: Json, within: float) -> None:
+    async with asyncio.timeout(within):
+        body = names.manifest(LEASES.api_version, "Lease", KEY.name, KEY.namespace, spec=spec)
+        await client.apply(LEASES, KEY, body)
