@@ -16,8 +16,8 @@ HOUR = 3600
 class Fixed(Pace):
     def __init__(self, pause, busy=False):
         super().__init__()
-        self.pause_after = lambda took: pause
-        self.busy = lambda: busy
+        self.pause_after = lambda namespace, took: pause
+        self.busy = lambda namespace: busy
 
 
 async def turns():
@@ -44,12 +44,14 @@ def test_others_pause_for_longer_after_slow_or_many_urgent_writes(
     monkeypatch.setattr("muster.kube.pace._now", lambda: now)
     with contextlib.ExitStack() as stack:
         for _ in range(writes):
-            stack.enter_context(pace.urgently())
+            stack.enter_context(pace.urgently("lab"))
         now += took
-        assert pace.pause_after(HOUR) == (LONGEST_PAUSE if writes else 0)
+        assert pace.pause_after("lab", HOUR) == (LONGEST_PAUSE if writes else 0)
     now += since
-    assert pace.pause_after(0.01) == (0.01 * IDLE_PER_WRITE if pauses else 0)
-    assert pace.busy() is busy
+    for namespace in ("lab", ""):
+        assert pace.pause_after(namespace, 0.01) == (0.01 * IDLE_PER_WRITE if pauses else 0)
+        assert pace.busy(namespace) is busy
+    assert (pace.pause_after("other", 0.01), pace.busy("other")) == (0, False)
 
 
 @pytest.mark.parametrize(("pause", "expected"), [(HOUR, "aa"), (0.001, "aab")])
@@ -96,3 +98,23 @@ async def test_events_give_way_until_they_are_overdue_or_would_be_dropped(
     async with running(recorder.run()):
         await turns()
     assert "".join(sent) == expected
+
+
+async def test_a_namespace_whose_events_hang_neither_delays_nor_displaces_anothers(monkeypatch):
+    monkeypatch.setattr(events, "BACKLOG", 4)
+    sent, answered = [], asyncio.Event()
+
+    class Server:
+        async def create(self, resource, namespace, body):
+            if namespace == "slow":
+                await answered.wait()
+            sent.append(body["message"])
+
+    recorder = Events(Server(), Pace())
+    for namespace, names in (("slow", "1"), ("lab", "a"), ("slow", "23456789"), ("lab", "b")):
+        for name in names:
+            recorder.emit(Subject("v1", "Pod", namespace, name, name), "Started", name)
+    async with running(recorder.run()):
+        await eventually(lambda: sent == ["a", "b"])
+        answered.set()
+        await eventually(lambda: sent == ["a", "b", "8", "9"])

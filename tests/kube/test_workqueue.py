@@ -146,3 +146,25 @@ async def test_backoff_grows_and_resets_and_a_retry_cannot_be_cancelled(monkeypa
 
 def test_backoff_is_capped():
     assert backoff(1) < backoff(2) < backoff(10**6) == LONGEST
+
+
+@pytest.mark.parametrize("chore", [False, True])
+async def test_a_namespace_does_not_wait_for_anothers_work_to_end(chore):
+    queue = WorkQueue(workers=2, namespace_of=lambda key: key[0])
+    started = []
+
+    async def work(key):
+        started.append(key)
+        if key[0] == "s":
+            await asyncio.Event().wait()
+
+    async with running(queue.run(work)):
+        queue.add("s0", chore=True)
+        await turns()
+        for key in ("s1", "s2", "s3"):
+            queue.add(key)
+        await turns()
+        for key in ("f1", "f2", "f3"):
+            queue.add(key, chore=chore)
+        await eventually(lambda: "f3" in started)
+    assert started == ["s0", "s1", "f1", "f2", "f3"]

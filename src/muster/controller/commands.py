@@ -43,7 +43,7 @@ def _addressee(command: Command) -> Addressee:
 
 class Commands:
     def __init__(self, world: World, writer: Writer, events: Events) -> None:
-        self.work = WorkQueue[Addressee](workers=4)
+        self.work = WorkQueue[Addressee](workers=4, namespace_of=self._sender)
         self.on_job: Callable[[str], None] = lambda job_uid: None
         self._world = world
         self._writer = writer
@@ -90,6 +90,13 @@ class Commands:
         self._events.emit(subject_of(subject), reason, text, warning=subject is command)
         with contextlib.suppress(NotFound):
             await self._writer.delete(command)
+
+    def _sender(self, addressee: Addressee) -> str:
+        """The namespace of its next Command. A Queue has none, but its Commands do."""
+        if addressee.key.namespace:
+            return addressee.key.namespace
+        command = first_of(self._by_addressee[addressee], self._target(addressee))
+        return command.metadata.namespace if command else ""
 
     def _target(self, addressee: Addressee) -> Job | Queue | None:
         return self._world.caches[addressee.kind].get(*addressee.key) if addressee.kind else None

@@ -1,4 +1,4 @@
-"""Keeping each Volcano Job's PodGroup in step with it: late, one write at a time, and last."""
+"""Keeping each Volcano Job's PodGroup in step with it: late, last, and one write a namespace."""
 
 import asyncio
 import contextlib
@@ -31,10 +31,10 @@ class PodGroups:
         books: Bookkeeper,
         writer: Writer,
         events: Events,
-        busy: Callable[[], bool],
+        busy: Callable[[str], bool],
         clock: Callable[[], float],
     ) -> None:
-        self.work = WorkQueue[Key](workers=1)
+        self.work = WorkQueue[Key](workers=1, namespace_of=lambda key: key.namespace)
         self._world = world
         self._books = books
         self._writer = writer
@@ -50,7 +50,7 @@ class PodGroups:
         world.workloads.listen(self._workload_changed)
 
     async def reconcile(self, key: Key) -> None:
-        if self._busy() and self._differs(key):
+        if self._busy(key.namespace) and self._differs(key):
             await asyncio.sleep(YIELD_FOR)  # enough of a trickle that none waits for ever
         if not self._differs(key):
             return

@@ -50,8 +50,12 @@ class Term:
         self._pace = pace = Pace()
         self.world = world
         self.books = Bookkeeper(world, time.time)
-        self.job_work = WorkQueue[str](workers=WORKERS, chore_workers=2, pace=pace)
-        self.queue_work = WorkQueue[QueueKey](workers=2, pace=pace)
+        self.job_work = WorkQueue[str](
+            workers=WORKERS, chore_workers=2, pace=pace, namespace_of=self._namespace_of
+        )
+        self.queue_work = WorkQueue[QueueKey](
+            workers=2, pace=pace, namespace_of=lambda key: key.namespace
+        )
         self.queues = Queues(world, self.books, writer, time.time)
         self._events = Events(client, pace)
         site = self.books.scheduler.books.site
@@ -151,7 +155,18 @@ class Term:
             if record.outlook != self.books.forecaster.outlook(uid):
                 self._reword(uid)
 
+    def _namespace_of(self, job_uid: str) -> str:
+        """Its Workload and its pods may outlast a job."""
+        world = self.world
+        found = (
+            world.job(job_uid)
+            or world.workloads_by_job.first(job_uid)
+            or world.pods_by_job.first(job_uid)
+        )
+        return found.metadata.namespace if found else ""
+
     async def _reconcile_job(self, job_uid: str) -> None:
+        namespace = self._namespace_of(job_uid)
         for _ in range(STEPS_IN_A_ROW):
             self._decide()
             move = self._jobs.plan(job_uid)
@@ -159,7 +174,7 @@ class Term:
                 return self._rest(job_uid, move)
             if move.chore and not self.job_work.is_chore(job_uid):
                 return self.job_work.add_after(job_uid, SETTLE, chore=True)
-            urgency = contextlib.nullcontext() if move.chore else self._pace.urgently()
+            urgency = contextlib.nullcontext() if move.chore else self._pace.urgently(namespace)
             # After these the cache is fresh again, so the next move is chosen anew.
             with urgency, contextlib.suppress(Conflict, NotFound):
                 await move.make()
@@ -170,26 +185,26 @@ class Term:
         if until < math.inf:
             self.job_work.add_after(job_uid, until - time.time())
 
-    def _touch(self, key: QueueKey) -> None:
-        self.queue_work.add_after(
-            key, SETTLE_WHEN_BUSY if self._pace.busy() else SETTLE, chore=True
-        )
+    def _touch(self, key: QueueKey, namespace: str) -> None:
+        """For a change that was made in this namespace."""
+        delay = SETTLE_WHEN_BUSY if self._pace.busy(namespace) else SETTLE
+        self.queue_work.add_after(key, delay, chore=True)
 
     def _record_changed(self, record: Record) -> None:
         books, gang = self.books.scheduler.books, record.gang
         local = books.setup.local_queue(gang.namespace, gang.local_queue)
         local_name = DEFAULT_QUEUE if gang.local_queue == ANY_DEFAULT else gang.local_queue
-        self._touch(QueueKey(LocalQueue, gang.namespace, local_name))
+        self._touch(QueueKey(LocalQueue, gang.namespace, local_name), gang.namespace)
         for name in {local and local.queue, record.admission and record.admission.queue}:
             if not name or (account := books.tree.queues.get(name)) is None:
                 continue
             if name.startswith(VOLCANO):
                 for each in account.lineage:
-                    self._touch(QueueKey(Queue, "", bare_name(each.name)))
+                    self._touch(QueueKey(Queue, "", bare_name(each.name)), gang.namespace)
             else:
-                self._touch(QueueKey(ClusterQueue, "", name))
+                self._touch(QueueKey(ClusterQueue, "", name), gang.namespace)
                 for cohort in account.lineage[1:] if books.setup.fair_sharing else ():
-                    self._touch(QueueKey(Cohort, "", cohort.name))
+                    self._touch(QueueKey(Cohort, "", cohort.name), gang.namespace)
 
     def _touch_every_queue(self) -> None:
         for name in STANDING_QUEUES:
@@ -204,7 +219,7 @@ class Term:
             if old is None or old.status == new.status:
                 self.queue_work.add(key)
             else:
-                self._touch(key)
+                self._touch(key, key.namespace)
 
     def _warn_of_ignored(self, old: Object | None, new: Object | None) -> None:
         if new and new.ignored and not (old and old.ignored == new.ignored):

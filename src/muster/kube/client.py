@@ -17,11 +17,15 @@ import msgspec
 
 from muster import nesting
 from muster.kube.errors import Invalid, KubeError
+from muster.kube.fairqueue import FairSemaphore
 from muster.kube.kubeconfig import Access
-from muster.kube.resource import Json, Key, Resource
+from muster.kube.resource import Json, Key, Resource, namespace_in
 from muster.kube.transport import Request, Transport
 
 PAGE_SIZE = 500
+# A write holds one of our seats in the API server for as long as a webhook takes over it, and the
+# server does not share those seats among namespaces.
+WRITES_AT_ONCE = 64
 Query = Mapping[str, str]
 _T = TypeVar("_T")
 
@@ -44,6 +48,7 @@ class Client:
         self.access = access
         self._timeout = timeout
         self._transport = Transport(access)
+        self._writers = FairSemaphore(WRITES_AT_ONCE)
         self._seconds_left: Callable[[], float] = lambda: math.inf
 
     async def __aenter__(self) -> Self:
@@ -152,7 +157,8 @@ class Client:
         # By default the server parses each body twice, for warnings in a header that nobody reads.
         query = {"fieldValidation": "Ignore", **(query or {})}
         request = Request(method, path, query, data, content_type, self._seconds_left)
-        return nesting.truncate(await self._transport.exchange(request, self._timeout))
+        async with self._writers.hold(namespace_in(path)):
+            return nesting.truncate(await self._transport.exchange(request, self._timeout))
 
 
 def _path(resource: Resource, key: Key, part: str = "") -> str:

@@ -1,4 +1,7 @@
-"""Kubernetes Events: said once, sent when nothing more urgent waits, and never retried for ever."""
+"""Kubernetes Events: said once, sent when nothing more urgent waits, and never retried for ever.
+
+Each namespace has a backlog of its own, which is sent in order.
+"""
 
 import asyncio
 import logging
@@ -13,10 +16,11 @@ from muster.kube.client import Client
 from muster.kube.errors import ApiError, KubeError
 from muster.kube.pace import Pace
 from muster.kube.resource import EVENTS
+from muster.kube.workqueue import WorkQueue
 
 log = logging.getLogger(__name__)
 
-BACKLOG = 50_000  # beyond this the oldest are dropped; from half of it, none gives way
+BACKLOG = 50_000  # in all; beyond it the longest loses its oldest. From half of it, none gives way
 OVERDUE_AFTER = 10.0  # seconds; a steady trickle of urgent writes must not build a backlog
 REMEMBERED = 10_000
 REPEAT_AFTER = 1800.0  # within the hour for which the API server keeps an Event
@@ -42,9 +46,10 @@ class Events:
     def __init__(self, client: Client, pace: Pace) -> None:
         self._client = client
         self._pace = pace
-        self._unsent: deque[tuple[_Event, float]] = deque(maxlen=BACKLOG)
+        self._unsent: dict[str, deque[tuple[_Event, float]]] = {}  # by namespace; none is empty
+        self._backlog = 0
         self._latest: OrderedDict[str, tuple[_Event, float]] = OrderedDict()  # by subject
-        self._stirred = asyncio.Event()
+        self._senders = WorkQueue[str](workers=1, namespace_of=lambda namespace: namespace)
 
     def emit(self, subject: Subject, reason: str, message: str, *, warning: bool = False) -> None:
         event, now = _Event(subject, reason, message[:MESSAGE_LIMIT], warning), time.time()
@@ -54,8 +59,19 @@ class Events:
         self._latest[subject.uid] = (event, now)
         self._latest.move_to_end(subject.uid)
         self._forget(before=now - REPEAT_AFTER)
-        self._unsent.append((event, now))
-        self._stirred.set()
+        namespace = subject.namespace or "default"
+        self._unsent.setdefault(namespace, deque()).append((event, now))
+        self._backlog += 1
+        if self._backlog > BACKLOG:
+            self._pop(max(self._unsent, key=lambda name: len(self._unsent[name])))
+        self._senders.add(namespace)
+
+    def _pop(self, namespace: str) -> tuple[_Event, float]:
+        oldest = self._unsent[namespace].popleft()
+        self._backlog -= 1
+        if not self._unsent[namespace]:
+            del self._unsent[namespace]
+        return oldest
 
     def _forget(self, before: float) -> None:
         """What would be said again anyway need not be remembered."""
@@ -63,23 +79,26 @@ class Events:
             self._latest.popitem(last=False)
 
     async def run(self) -> NoReturn:
+        await self._senders.run(self._send_next)
+
+    async def _send_next(self, namespace: str) -> None:
+        if namespace not in self._unsent:
+            return
+        self._senders.add(namespace)
         clock = asyncio.get_running_loop().time
-        while True:
-            await self._stirred.wait()
-            self._stirred.clear()
-            while self._unsent:
-                began = clock()
-                await self._send(*self._unsent.popleft())
-                if self._gives_way():
-                    await asyncio.sleep(self._pace.pause_after(clock() - began))
+        began = clock()
+        await self._send(namespace, *self._pop(namespace))
+        if self._gives_way(namespace):
+            await asyncio.sleep(self._pace.pause_after(namespace, clock() - began))
 
-    def _gives_way(self) -> bool:
-        if len(self._unsent) >= BACKLOG // 2:
+    def _gives_way(self, namespace: str) -> bool:
+        if self._backlog >= BACKLOG // 2:
             return False
-        overdue = self._unsent and self._unsent[0][1] < time.time() - OVERDUE_AFTER
-        return not overdue or self._pace.busy()
+        unsent = self._unsent.get(namespace)
+        overdue = unsent and unsent[0][1] < time.time() - OVERDUE_AFTER
+        return not overdue or self._pace.busy(namespace)
 
-    async def _send(self, event: _Event, at: float) -> None:
+    async def _send(self, namespace: str, event: _Event, at: float) -> None:
         subject = event.subject
         stamp = datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         # Named once, so that sending it again after a lost reply does not double it.
@@ -103,7 +122,7 @@ class Events:
         }
         for _ in range(5):
             try:
-                await self._client.create(EVENTS, subject.namespace or "default", body)
+                await self._client.create(EVENTS, namespace, body)
             except KubeError as error:
                 log.debug("cannot record the event %s of %s: %s", event.reason, subject.name, error)
                 if not isinstance(error, ApiError) or error.code >= 500:

@@ -36,6 +36,11 @@ class Resource:
         return f"{self.plural}.{group}" if group else self.plural
 
 
+def namespace_in(path: str) -> str:
+    """The namespace that a path from `Resource.path` is in; empty if it is cluster-scoped."""
+    return path.partition("/namespaces/")[2].partition("/")[0]
+
+
 class Kind(Protocol):
     API_VERSION: ClassVar[str]
     PLURAL: ClassVar[str]

@@ -2,18 +2,20 @@
 
 A key is never dropped, and never worked on twice at once. Adding it while it waits changes nothing.
 Adding it while it is being worked on makes it run again afterwards, since the worker may have read
-the state before the change. Chores, such as refreshing a status, run only when no other work waits,
-and with the pause after each that its `Pace` asks for.
+the state before the change. Chores, such as refreshing a status, run only when no other work of
+their namespace waits, and with the pause after each that the `Pace` asks for. Namespaces share the
+workers by the rule of `FairQueue`.
 """
 
 import asyncio
 import logging
-from collections import OrderedDict
+from collections import Counter
 from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, NoReturn, TypeVar
 
 from muster.kube.backoff import backoff
 from muster.kube.errors import Conflict, KubeError
+from muster.kube.fairqueue import FairQueue
 from muster.kube.pace import Pace
 
 log = logging.getLogger(__name__)
@@ -21,15 +23,22 @@ K = TypeVar("K", bound=Hashable)
 
 
 class WorkQueue(Generic[K]):
-    def __init__(self, *, workers: int, chore_workers: int = 1, pace: Pace | None = None) -> None:
+    def __init__(
+        self,
+        *,
+        workers: int,
+        chore_workers: int = 1,
+        pace: Pace | None = None,
+        namespace_of: Callable[[K], str] = lambda key: "",
+    ) -> None:
         self.errors = 0
         self._workers = workers
-        self._chore_workers = chore_workers
         self._pace = pace or Pace()
-        self._pausing = 0  # of the chore workers
-        self._urgent: OrderedDict[K, None] = OrderedDict()
-        self._chores: OrderedDict[K, None] = OrderedDict()
-        self._running: set[K] = set()
+        self._namespace_of = namespace_of
+        self._urgent = FairQueue[K](workers)
+        self._chores = FairQueue[K](chore_workers)
+        self._running: dict[K, str] = {}  # with its namespace
+        self._running_in = Counter[str]()  # by namespace, chores too
         self._running_chores: set[K] = set()
         self._again: dict[K, bool] = {}  # added while running; True if only as a chore
         self._timers: dict[K, asyncio.TimerHandle] = {}
@@ -43,11 +52,10 @@ class WorkQueue(Generic[K]):
     def add(self, key: K, *, chore: bool = False) -> None:
         if key in self._running:
             self._again[key] = chore and self._again.get(key, True)
-        elif not chore:
-            self._chores.pop(key, None)
-            self._urgent[key] = None
         elif key not in self._urgent:
-            self._chores[key] = None
+            if not chore:
+                self._chores.discard(key)
+            (self._chores if chore else self._urgent).add(key, self._namespace_of(key))
         self._stirred.set()
 
     def add_after(self, key: K, delay: float, *, chore: bool = False) -> None:
@@ -80,11 +88,10 @@ class WorkQueue(Generic[K]):
             async with asyncio.TaskGroup() as tasks:
                 while True:
                     self._stirred.clear()
-                    while lane := self._open_lane():
-                        key, _ = lane.popitem(last=False)
-                        self._running.add(key)
-                        if lane is self._chores:
-                            self._running_chores.add(key)
+                    while taken := self._take():
+                        key, namespace = taken
+                        self._running[key] = namespace
+                        self._running_in[namespace] += 1
                         tasks.create_task(self._attempt(work, key))
                     await self._stirred.wait()
         finally:
@@ -94,12 +101,18 @@ class WorkQueue(Generic[K]):
             for key in list(self._timers):
                 self._ring(key)
 
-    def _open_lane(self) -> OrderedDict[K, None] | None:
-        if len(self._running) >= self._workers:
-            return None
-        if self._urgent or len(self._running_chores) + self._pausing >= self._chore_workers:
-            return self._urgent
-        return self._chores
+    def _take(self) -> tuple[K, str] | None:
+        if taken := self._urgent.take(self._has_room):
+            return taken
+        if taken := self._chores.take(self._has_room_for_chore):
+            self._running_chores.add(taken[0])
+        return taken
+
+    def _has_room(self, namespace: str) -> bool:
+        return self._running_in[namespace] < self._workers
+
+    def _has_room_for_chore(self, namespace: str) -> bool:
+        return self._has_room(namespace) and not self._urgent.has_waiting(namespace)
 
     def _ring(self, key: K) -> None:
         self._timers.pop(key).cancel()
@@ -119,26 +132,32 @@ class WorkQueue(Generic[K]):
         else:
             self._failures.pop(key, None)
         finally:
-            # The worker pauses and not the key, which may become urgent meanwhile.
-            if self.is_chore(key) and (pause := self._pace.pause_after(loop.time() - began)):
-                self._pausing += 1
-                loop.call_later(pause, self._resume)
-            self._finish(key)
-
-    def _resume(self) -> None:
-        self._pausing -= 1
-        self._stirred.set()
+            self._finish(key, took=loop.time() - began)
 
     def _retry(self, key: K) -> int:
         failures = self._failures[key] = self._failures.get(key, 0) + 1
         self.add_after(key, backoff(failures), chore=key in self._running_chores)
         return failures
 
-    def _finish(self, key: K) -> None:
-        self._running.discard(key)
+    def _finish(self, key: K, took: float = 0.0) -> None:
+        namespace = self._running.pop(key)
+        self._running_in[namespace] -= 1
+        if not self._running_in[namespace]:
+            del self._running_in[namespace]
+        if not self.is_chore(key):
+            self._urgent.release(namespace)
+        elif pause := self._pace.pause_after(namespace, took):
+            # The worker pauses and not the key, which may become urgent meanwhile.
+            asyncio.get_running_loop().call_later(pause, self._resume, namespace)
+        else:
+            self._resume(namespace)
         self._running_chores.discard(key)
         if key in self._again:
             self.add(key, chore=self._again.pop(key))
+        self._stirred.set()
+
+    def _resume(self, namespace: str) -> None:
+        self._chores.release(namespace)
         self._stirred.set()
 
     def _report(self, key: K, error: Exception, failures: int) -> None:
