@@ -131,14 +131,17 @@ class Jobs:
 
     def _facts(self, job: JobObject, workload: Workload | None, record: Record | None) -> Job:
         progress, drift = job.progress(), Drift.NONE
+        needs = progress.needs
         if workload and record and not progress.outcome:
             flexible = job.MAKES_PODS
             running = record.charged if flexible else progress.motion is Motion.RUNNING
             want = entry.wanted(job, self._books.context)
             drift = entry.drift(want, workload, running=running, flexible=flexible)
+            if flexible and running and not want.spec.pod_sets:  # it cannot grow while invalid
+                needs = {s.name: min(needs.get(s.name, 0), s.count) for s in workload.spec.pod_sets}
         return Job(
             progress.motion,
-            progress.needs,
+            needs,
             bool(job.queue_name()),
             progress.ready,
             progress.outcome,

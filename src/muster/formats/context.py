@@ -1,7 +1,6 @@
 """The cluster-wide facts without which a pod template cannot be read."""
 
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 
 import msgspec
 from msgspec.structs import replace
@@ -10,6 +9,7 @@ from muster.core.amounts import Amounts
 from muster.core.gang import Role
 from muster.formats import needs
 from muster.formats.cluster import Homes, LimitRange, PriorityClass, RuntimeClass
+from muster.formats.memo import per_text
 from muster.formats.objects import BadField
 from muster.formats.pod import Template, parse_spec
 from muster.formats.quantity import parse_all
@@ -37,17 +37,17 @@ class Context:
         self._limit_ranges: dict[str, list[LimitRange]] = {}
         for limit_range in limit_ranges:
             self._limit_ranges.setdefault(limit_range.metadata.namespace, []).append(limit_range)
-        self._remembered = lru_cache(maxsize=1024)(self._read)
+        self._remembered = per_text(self._read)
 
     def read(self, namespace: str, template: Template) -> Role:
         """One pod, as a role with no name. Raises `BadField` if the API server would refuse it."""
         spec, labels = template.pod_spec(), template.metadata.labels
         # Templates that differ only in what is not read, such as a command, share one reading.
-        role = self._remembered(namespace, msgspec.json.encode(spec))
+        role = self._remembered(msgspec.json.encode(spec), namespace)
         constraints = needs.with_company(role.constraints, spec, namespace, labels)
         return replace(role, constraints=constraints, labels=labels)
 
-    def _read(self, namespace: str, raw_spec: bytes) -> Role:
+    def _read(self, raw_spec: bytes, namespace: str) -> Role:
         spec = parse_spec(raw_spec)
         runtime = self._runtime_classes.get(spec.runtime_class_name)
         if spec.runtime_class_name and runtime is None:

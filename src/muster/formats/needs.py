@@ -25,7 +25,7 @@ def constraints_of(
         selector[NODE_NAME] = spec.node_name
     spread = any(c.when_unsatisfiable == "DoNotSchedule" for c in spec.topology_spread_constraints)
     choices = node_choices(selector, spec.affinity)
-    for home in filter(None, homes):
+    for home in dict.fromkeys(filter(None, homes)):
         choices = tuple(
             islice((choice & term for choice in choices for term in home), MOST_CHOICES)
         )

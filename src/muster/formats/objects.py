@@ -15,11 +15,22 @@ from muster.formats import malformed
 Json = dict[str, Any]
 _T = TypeVar("_T")
 
-LONGEST_FLAW = 600  # characters; a decoder's complaint quotes the value, however long
+LONGEST_COMPLAINT = 2000  # characters
+# A day short of what a `datetime` holds, so that each can be written in any time zone.
+_EARLIEST = datetime(1, 1, 2, tzinfo=UTC).timestamp()
+_LATEST = datetime(9999, 12, 30, tzinfo=UTC).timestamp()
 
 
 class BadField(ValueError):
     """A value that cannot be used. The text names the field, and says what would do."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(abridged(text))
+
+
+def abridged(text: str, longest: int = LONGEST_COMPLAINT) -> str:
+    """It may quote a name of any length, and is stored. The field is first, and the remedy last."""
+    return text if len(text) <= longest else f"{text[: longest // 2]}...{text[-longest // 2 :]}"
 
 
 class Model(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
@@ -117,7 +128,7 @@ def reader(model: type[ObjectT]) -> Callable[[bytes], ObjectT]:
             stored = decode(body)
         except malformed.DECODE_ERRORS as error:
             stored = decode(malformed.readable_part(msgspec.Raw(body), model) or b"{}")
-            flaw = flaw or str(error)[:LONGEST_FLAW]
+            flaw = flaw or abridged(str(error))
         stored.unreadable, stored.ignored = flaw, ()  # whatever the object itself says they are
         return stored
 
@@ -134,11 +145,14 @@ def decode_annotation(text: str, into: type[_T]) -> _T | None:
 
 
 def seconds(moment: datetime | None) -> float:
-    return moment.timestamp() if moment else 0.0
+    if moment is None:
+        return 0.0
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
 def moment(now: float, *, exact: bool = False) -> datetime:
     """Kubernetes' own timestamps are in whole seconds."""
+    now = min(max(now, _EARLIEST), _LATEST)
     return datetime.fromtimestamp(now if exact else int(now), UTC)
 
 

@@ -2,11 +2,13 @@
 
 import json
 from datetime import datetime
-from functools import lru_cache
 
 import msgspec
 from msgspec import field
 
+from muster.formats import limits
+from muster.formats.malformed import DECODE_ERRORS
+from muster.formats.memo import per_text
 from muster.formats.objects import BadField, Condition, Json, Model, Object
 from muster.formats.quantity import Quantity
 from muster.formats.selectors import Affinity, Toleration
@@ -96,7 +98,7 @@ class Template(Model):
         return Template(self.metadata, msgspec.Raw(msgspec.json.encode(spec)))
 
 
-@lru_cache(maxsize=1024)
+@per_text
 def _shared(spec: bytes) -> msgspec.Raw:
     """YAML's `env:` with nothing after it is a null, which Kubernetes takes as left out."""
     if b"null" in spec:
@@ -108,12 +110,27 @@ def _without_nulls(fields: Json) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-@lru_cache(maxsize=1024)
+@per_text
 def parse_spec(spec: bytes) -> PodSpec:
     try:
-        return msgspec.json.decode(spec, type=PodSpec)
-    except msgspec.ValidationError as error:
+        parsed = msgspec.json.decode(spec, type=PodSpec)
+    except DECODE_ERRORS as error:
         raise BadField(f"its pod template is malformed: {error}; correct that field") from None
+    _check_limits(parsed)
+    return parsed
+
+
+def _check_limits(spec: PodSpec) -> None:
+    subject, containers = "its pod template has", spec.containers + spec.init_containers
+    limits.require_at_most(limits.MOST_CONTAINERS, len(containers), subject, "containers")
+    limits.require_at_most(limits.MOST_VOLUMES, len(spec.volumes or ()), subject, "volumes")
+    stated = filter(None, (spec.resources, *(each.resources for each in containers)))
+    names = {name for each in stated for name in (*(each.requests or ()), *(each.limits or ()))}
+    names.update(spec.overhead or ())
+    limits.require_at_most(limits.MOST_RESOURCES, len(names), subject, "kinds of resources")
+    longest = max(map(len, names), default=0)
+    what = "characters in the name of a resource"
+    limits.require_at_most(limits.LONGEST_RESOURCE_NAME, longest, subject, what)
 
 
 class ContainerState(Model):

@@ -13,6 +13,7 @@ from muster.formats.objects import Model, Object, holding
 from muster.formats.pod import ContainerState, ContainerStatus, Pod
 
 LONGEST_TEXT = 300
+LONGEST_SEARCHED = 2000  # the patterns take quadratic time, and a user can write an Event
 
 # By the reason of the DisruptionTarget condition. Any other reason is a machine's fault too.
 _DISRUPTIONS = {
@@ -90,7 +91,7 @@ def is_untroubled(pod: Pod) -> bool:
 
 
 def _said(pod: Pod) -> str:
-    return f"{pod.status.reason}: {pod.status.message}"
+    return f"{pod.status.reason}: {pod.status.message}"[:LONGEST_SEARCHED]
 
 
 def _verdict(pod: Pod) -> Trouble | None:
@@ -124,7 +125,7 @@ def _missing_volume(pod: Pod, failed_mount: str) -> Trouble | None:
     waits = status.phase == "Pending" and not holding(
         status.conditions, "PodReadyToStartContainers"
     )
-    if not (waits and (found := _MISSING.search(failed_mount))):
+    if not (waits and (found := _MISSING.search(failed_mount[:LONGEST_SEARCHED]))):
         return None
     what = found[0][:LONGEST_TEXT]
     return Trouble(Blame.MANIFEST, f"a volume cannot be mounted: {what}; {_CREATE_IT}")

@@ -16,6 +16,7 @@ LARGEST = 10**30  # the API server takes any size; beyond this they are all too 
 _NUMBER = r"[0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400}"
 _SUFFIX = r"[KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,19}"
 UNSIGNED_PATTERN = rf"^\+?({_NUMBER})({_SUFFIX})?$"
+_LONGEST = 1000  # characters; nothing longer matches, so it is kept out of the cache
 _SCALES = {
     **{suffix: Fraction(1000) ** power for power, suffix in enumerate("num_kMGTPE", -3)},
     **{f"{suffix}i": Fraction(1024) ** power for power, suffix in enumerate("KMGTPE", 1)},
@@ -24,7 +25,7 @@ _SCALES = {
 
 @lru_cache(maxsize=4096)
 def _exact(text: str) -> Fraction | None:
-    if not (match := re.fullmatch(UNSIGNED_PATTERN, text.strip())):
+    if not (match := re.fullmatch(UNSIGNED_PATTERN, text)):
         return None
     number, suffix = match[1], match[2] or "_"
     scale = _SCALES.get(suffix) or Fraction(10) ** max(min(int(suffix[1:]), 500), -500)
@@ -33,7 +34,8 @@ def _exact(text: str) -> Fraction | None:
 
 def parse(quantity: Quantity, field: str, *, round_down: bool = False) -> int:
     """Finer parts round up, as the API server does for a pod. A quota asks for `round_down`."""
-    if (exact := _exact(str(quantity))) is None:
+    text = str(quantity).strip()
+    if (exact := _exact(text) if len(text) <= _LONGEST else None) is None:
         raise BadField(
             f"{field} is {str(quantity)[:40]!r}; write a quantity that is not negative,"
             " such as 2, 500m or 4Gi"

@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from muster.core.amounts import ONE, Amounts, describe, spell, total
+from muster.core.amounts import ONE, Amounts, describe, spell
 from muster.formats.cluster import Limit, LimitRange
 from muster.formats.objects import BadField
 from muster.formats.pod import Container, PodSpec, Resources
@@ -100,12 +100,14 @@ def _container_demand(container: Container) -> Demand:
 
 def _peak(spec: PodSpec, each: Sequence[Amounts]) -> Amounts:
     """The most that the containers need at once. Sidecars run beside all that start after them."""
-    sidecars = peak = Amounts()
-    for container, amounts in zip(spec.init_containers, each, strict=False):
-        peak = peak.at_least(sidecars + amounts)
-        if container.is_sidecar:
-            sidecars += amounts
-    return peak.at_least(sidecars + total(each[len(spec.init_containers) :]))
+    # In place, since a pod that muster does not make may have any number of them.
+    running, peak = Amounts(), Amounts()
+    for init, amounts in itertools.zip_longest(spec.init_containers, each):
+        for name, amount in amounts.items():
+            peak[name] = max(peak[name], running[name] + amount)
+            if init is None or init.is_sidecar:
+                running[name] += amount
+    return peak
 
 
 def _pod_level(resources: Resources | None, of_containers: Amounts) -> Demand:

@@ -1,16 +1,22 @@
 """Finding the fields that muster accepts and does not act on: those that its models lack."""
 
+import contextlib
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, lru_cache
+from functools import cache
+from itertools import islice
 
 import msgspec
 from msgspec import inspect as shapes
 
 from muster import nesting
-from muster.formats.objects import Conditions, ObjectT, reader
+from muster.formats.malformed import DECODE_ERRORS
+from muster.formats.memo import per_text
+from muster.formats.objects import Conditions, ObjectT, abridged, reader
 from muster.formats.pod import Template
 
+MOST_NAMED = 200
+_LONGEST_NAME = 100  # characters; it is repeated in the path of each field below it
 _shape_of = cache(shapes.type_info)
 _STANDARD = ("apiVersion", "kind", "metadata", "status")
 _NOTICED = ("muster/unreadable", "muster/ignored")  # in every model, and fields of no object
@@ -22,23 +28,25 @@ def noting_reader(
     """Like `reader`, and it notes in `ignored` the fields that the model lacks."""
     read = reader(model)
 
-    @lru_cache(maxsize=256)  # most changes are to the status alone
-    def lacking(parts: tuple[tuple[str, bytes], ...]) -> tuple[str, ...]:
-        return tuple(unknown_fields(model, {k: msgspec.json.decode(v) for k, v in parts}))
-
     def read_and_note(body: bytes) -> ObjectT:
         stored = read(body)
         if when(stored):
-            parts = msgspec.json.decode(nesting.truncate(body), type=dict[str, msgspec.Raw])
-            own = tuple((k, bytes(v)) for k, v in parts.items() if k not in _STANDARD)
-            stored.ignored = lacking(own)
+            with contextlib.suppress(*DECODE_ERRORS):  # such as a number that no float holds
+                parts = msgspec.json.decode(nesting.truncate(body), type=dict[str, msgspec.Raw])
+                own = {name: part for name, part in parts.items() if name not in _STANDARD}
+                stored.ignored = _lacking(msgspec.json.encode(own), model)
         return stored
 
     return read_and_note
 
 
+@per_text  # most changes are to the status alone
+def _lacking(fields: bytes, model: type) -> tuple[str, ...]:
+    return tuple(unknown_fields(model, msgspec.json.decode(fields)))
+
+
 def unknown_fields(model: type, value: object) -> list[str]:
-    return list(_unknown(_shape_of(model), value, ""))
+    return list(islice(_unknown(_shape_of(model), value, ""), MOST_NAMED))
 
 
 def in_template(role: str, complaint: str) -> list[str]:
@@ -71,12 +79,17 @@ def _unknown(shape: shapes.Type, value: object, path: str) -> Iterator[str]:
                 yield from _unknown(inner, item, f"{path}[{index}]")
         case shapes.DictType(value_type=inner), dict(entries):
             for name, entry in entries.items():
-                yield from _unknown(inner, entry, f"{path}.{name}")
+                yield from _unknown(inner, entry, _below(path, name))
         # Kubernetes acts on what is in a pod template, whatever muster reads of it.
         case shapes.StructType(cls=model), dict(entries) if model is Template:
-            yield from (f"{path}.{name}" for name in entries if name not in ("metadata", "spec"))
+            yield from (_below(path, name) for name in entries if name not in ("metadata", "spec"))
         case shapes.StructType(fields=fields), dict(entries):
             known = {f.encode_name: f.type for f in fields if f.encode_name not in _NOTICED}
             for name, entry in entries.items():
-                here = f"{path}.{name}" if path else name
+                here = _below(path, name)
                 yield from _unknown(known[name], entry, here) if name in known else [here]
+
+
+def _below(path: str, name: str) -> str:
+    name = abridged(name, _LONGEST_NAME)
+    return f"{path}.{name}" if path else name

@@ -98,14 +98,16 @@ class Transport:
                 yield chunk
 
     async def lines(self, request: Request, silence: float | None) -> AsyncGenerator[bytes, None]:
-        partial = b""
+        partial = bytearray()  # so that a line of many chunks is not copied for each
         async with contextlib.aclosing(self.chunks(request, silence)) as chunks:
             async for chunk in chunks:
-                *whole, partial = (partial + chunk).split(b"\n")
-                for line in whole:
-                    yield line
+                *ends, rest = chunk.split(b"\n")
+                for end in ends:
+                    yield b"".join((partial, end))
+                    partial.clear()
+                partial += rest
         if partial:
-            yield partial
+            yield bytes(partial)
 
     async def _open(
         self, request: Request, timeout: float

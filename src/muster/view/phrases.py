@@ -1,7 +1,8 @@
 """Numbers, times and lists, as they go in a sentence."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+
+from muster.formats import objects
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 
@@ -19,7 +20,7 @@ def span(seconds: float) -> str:
 
 def moment(at: float, now: float) -> str:
     relative = f"in {span(at - now)}" if at > now else f"{span(now - at)} ago"
-    return f"{relative} ({datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC)"
+    return f"{relative} ({objects.moment(at):%Y-%m-%d %H:%M} UTC)"
 
 
 def ordinal(number: int) -> str:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from muster.core.forecast import DEPTH
 from muster.core.reasons import Wait
 from muster.formats import timing
+from muster.formats.job_limits import checked_pod_sets
 from muster.formats.jobs import JobObject
 from muster.formats.kueue import names
 from muster.formats.kueue.record import read_run_time
@@ -77,6 +78,11 @@ def explain(
         timing.read_checkpoint(job.metadata.annotations)
     except BadField as error:
         findings.append(Finding(Topic.ADVICE, str(error)))
+    if view.state in (State.STARTING, State.RUNNING) and workload:
+        try:
+            checked_pod_sets(job)
+        except BadField as error:
+            findings.append(Finding(Topic.ADVICE, f"it runs on as it was admitted, but {error}"))
     return Why(view, position, tuple(findings))
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import math
 import re
-from functools import lru_cache
 
 import msgspec
 
@@ -12,9 +11,11 @@ from muster.core.situation import Drift
 from muster.formats import pod, timing
 from muster.formats.canonical import canonical
 from muster.formats.context import Context
+from muster.formats.job_limits import checked_pod_sets
 from muster.formats.jobs import JobObject
 from muster.formats.kueue import names
 from muster.formats.kueue.workload import PodSet, PriorityClassRef, Workload, WorkloadSpec
+from muster.formats.memo import per_text
 from muster.formats.objects import BadField, Json, Meta, seconds
 from muster.formats.patches import Patch, conditional
 from muster.formats.pod import Template
@@ -39,8 +40,7 @@ def wanted(job: JobObject, context: Context) -> Workload:
     pod_sets: tuple[PodSet, ...] = ()
     time_limit = None
     try:
-        job.require_readable()
-        pod_sets = job.pod_sets()
+        pod_sets = checked_pod_sets(job)
         time_limit = names.whole_number(meta.labels, names.TIME_LIMIT, "label")
         if estimate := timing.shortest(timing.read_estimate(meta.annotations), job.stated_time()):
             annotations[timing.ESTIMATE] = f"{math.ceil(estimate)}s"
@@ -135,7 +135,7 @@ def _comparable(template: Template, running: bool) -> object:
     return _meaning(bytes(template.spec), running), topology
 
 
-@lru_cache(maxsize=1024)
+@per_text
 def _meaning(written: bytes, running: bool) -> object:
     whole = msgspec.json.decode(written)
     try:

@@ -11,6 +11,7 @@ from muster.core.reasons import Reason, Wait
 from muster.core.record import Outlook, Owner, Readiness, Record
 from muster.formats import timing
 from muster.formats.context import Context, missing
+from muster.formats.job_limits import check_workload
 from muster.formats.jobs import JobObject
 from muster.formats.kueue import entry, names
 from muster.formats.kueue.evictions import read_cause
@@ -165,6 +166,7 @@ def _role(
     )
     count = max(pod_set.count - spare, 0)
     try:
+        check_workload(workload)
         _refuse_topology(pod_set)
         role = context.read(workload.metadata.namespace, pod_set.template)
     except BadField as error:
@@ -202,7 +204,9 @@ def _priority(workload: Workload, context: Context, defects: list[Reason]) -> in
 def _defect(workload: Workload) -> Reason | None:
     annotations = workload.metadata.annotations
     if workload.unreadable:
-        return Reason(Wait.INVALID, f"it is malformed: {workload.unreadable}; correct that field")
+        subject = "its Workload" if workload.metadata.controller else "it"
+        flaw = f"{subject} is malformed: {workload.unreadable}; correct that field"
+        return Reason(Wait.INVALID, flaw)
     if text := annotations.get(entry.INVALID):
         return Reason(Wait.INVALID, text)
     if not workload.spec.pod_sets:

@@ -8,6 +8,7 @@ from msgspec import field
 from muster.core.life.rules import Rules
 from muster.core.life.state import Life, Seat
 from muster.formats.durations import parse_duration
+from muster.formats.job_limits import gather_templates
 from muster.formats.made import Fixture, Keys, MadeJob
 from muster.formats.memo import per_version
 from muster.formats.objects import BadField, Column, Json
@@ -76,7 +77,9 @@ class Job(MadeJob, kw_only=True):
 
     def templates(self) -> Mapping[str, Template]:
         roster, chosen = self._roster(), plugins.load(self.spec.plugins)
-        return {task.name: job_pods.template(roster, task, chosen) for task in roster.tasks}
+        return gather_templates(
+            (t.name, job_pods.template(roster, t, chosen)) for t in roster.tasks
+        )
 
     def pod_name(self, seat: Seat) -> str:
         return pod_name(self.metadata.name, seat)

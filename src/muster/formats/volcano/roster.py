@@ -1,13 +1,13 @@
 """A Volcano Job's tasks with their defaults filled in, and the names that its pods go by."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 
 import msgspec
 from msgspec.structs import replace
 
 from muster.core.life.state import Seat
+from muster.formats.memo import per_text
 from muster.formats.objects import BadField, Json, Meta, Model
 from muster.formats.volcano.job_spec import JobSpec, Task
 
@@ -86,7 +86,7 @@ def editable(task: Task) -> Editable:
     return _parse(bytes(task.template.spec))
 
 
-@lru_cache(maxsize=256)
+@per_text
 def _parse(spec: bytes) -> Editable:
     try:
         return msgspec.json.decode(spec, type=Editable)
