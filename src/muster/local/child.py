@@ -6,10 +6,12 @@ import os
 import signal
 import socket
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from muster.local import rotation
 from muster.local.errors import LocalClusterError
 
 LOOPBACK = "127.0.0.1"
@@ -52,13 +54,22 @@ class Child:
     """It belongs to no event loop, so one loop may start it and another stop it."""
 
     def __init__(
-        self, name: str, command: Sequence[str], log: Path, env: Mapping[str, str] | None = None
+        self,
+        name: str,
+        command: Sequence[str],
+        log: Path,
+        env: Mapping[str, str] | None = None,
+        *,
+        rotate: bool = False,
     ) -> None:
+        """To `rotate` the log costs this process the copying of it."""
         self.name = name
         self.log = log
         self._command = command
         self._env = env
+        self._rotate = rotate
         self._process: subprocess.Popen[bytes] | None = None
+        self._copying: threading.Thread | None = None
 
     @property
     def pid(self) -> int | None:
@@ -73,20 +84,23 @@ class Child:
         """Does nothing if it is running."""
         if self._process and not self.died:
             return
+        self._finish_log()
         try:
             with self.log.open("ab") as log:
                 self._process = subprocess.Popen(
                     self._command,
                     env=self._env,
                     stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
+                    stdout=subprocess.PIPE if self._rotate else log,
+                    stderr=subprocess.STDOUT,
                     umask=0o077,
                     start_new_session=True,  # Ctrl-C is for the parent, which stops things in order
                     preexec_fn=die_with_parent(),
                 )
         except OSError as error:
             raise LocalClusterError(f"cannot run {self._command[0]}: {error.strerror}") from None
+        if self._process.stdout:
+            self._copying = rotation.copy(self._process.stdout, self.log)
 
     async def stop(self, grace: float = 0) -> None:
         """SIGTERM, and SIGKILL after `grace` seconds. With no grace, SIGKILL alone."""
@@ -102,7 +116,13 @@ class Child:
         finally:
             process.kill()
             process.wait()
+            self._finish_log()
+
+    def _finish_log(self) -> None:
+        if self._copying:
+            self._copying.join(1)  # a descendant may still hold the pipe open
 
     def last_words(self) -> str:
+        self._finish_log()
         lines = self.log.read_bytes()[-4096:].decode(errors="replace").splitlines()[-5:]
         return "\n  ".join([f"The end of {self.log}:", *lines])

@@ -11,11 +11,10 @@ from typing import Self
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
-from muster.local import pki
+from muster.local import pki, rotation
 from muster.local.child import Child, Port
 from muster.local.components import ACTORS, STORAGE, Component, Ports, default_flags
 from muster.local.errors import LocalClusterError
-from muster.local.layout import write_private
 
 __all__ = ["Component", "ControlPlane"]
 
@@ -43,6 +42,7 @@ class ControlPlane:
         *,
         components: Collection[Component] = tuple(Component),
         flags: Mapping[Component, Sequence[str]] | None = None,
+        rotate_logs: bool = False,
     ) -> None:
         self.folder = folder.absolute()
         self.binaries = binaries
@@ -51,6 +51,7 @@ class ControlPlane:
         self.children: dict[Component, Child] = {}
         self._components = [component for component in Component if component in components]
         self._flags = flags or {}
+        self._rotate_logs = rotate_logs
 
     async def __aenter__(self) -> Self:
         await self.start()
@@ -134,6 +135,6 @@ class ControlPlane:
         # Nothing is inherited: proxy settings and ETCD_* variables would change what they do.
         env = {"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() == "aarch64" else {}
         log = self.folder / "logs" / f"{component}.log"
-        write_private(log, "")
+        rotation.clear(log)
         env |= {"GOGC": "300", "GOMEMLIMIT": "768MiB"}  # a soft limit; collect less while below it
-        return Child(component, command, log, env)
+        return Child(component, command, log, env, rotate=self._rotate_logs)

@@ -18,7 +18,7 @@ import msgspec
 
 from muster.kube import kubeconfig
 from muster.kube.client import Client
-from muster.local import binaries, handshake
+from muster.local import binaries, handshake, rotation
 from muster.local.cluster import Cluster, Prepare
 from muster.local.errors import LocalClusterError
 from muster.local.handshake import Channel, Order
@@ -114,7 +114,7 @@ def _last_shape(layout: Layout) -> Shape:
 @contextlib.asynccontextmanager
 async def _supervisor(layout: Layout) -> AsyncIterator[Channel]:
     """A new supervisor, which has stopped again by the time that an exception comes out."""
-    log = layout.logs / "supervisor.log"
+    log = layout.supervisor_log
     ours, theirs = socket.socketpair()
     channel = await Channel.over(ours)
     try:
@@ -132,7 +132,7 @@ async def _supervisor(layout: Layout) -> AsyncIterator[Channel]:
 
 def _spawn(layout: Layout, channel: socket.socket, log: Path) -> None:
     write_private(layout.lock, "")
-    write_private(log, "")
+    rotation.clear(log)
     with layout.lock.open("w") as lock, log.open("a") as output:
         # The supervisor inherits the lock, so there is no moment at which it runs without it.
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -29,6 +29,10 @@ class Layout:
         return self.folder / "logs"
 
     @property
+    def supervisor_log(self) -> Path:
+        return self.logs / "supervisor.log"
+
+    @property
     def shape(self) -> Path:
         """What the last successful `up` was asked for."""
         return self.folder / "shape.json"

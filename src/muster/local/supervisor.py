@@ -19,7 +19,7 @@ import aiohttp
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
-from muster.local import handshake, pki
+from muster.local import handshake, pki, rotation
 from muster.local.child import Child, Port
 from muster.local.components import ACTORS, STORAGE, Component
 from muster.local.control_plane import ControlPlane
@@ -40,7 +40,7 @@ async def supervise(order: Order, channel: Channel, umask: int) -> None:
     layout, binaries = Layout(Path(order.home)), Path(order.binaries)
     async with contextlib.AsyncExitStack() as stack:
         stack.callback(layout.kubeconfig.unlink, missing_ok=True)
-        plane = ControlPlane(layout.folder, binaries, components=STORAGE)
+        plane = ControlPlane(layout.folder, binaries, components=STORAGE, rotate_logs=True)
         await stack.enter_async_context(plane)
         write_private(layout.kubeconfig, plane.kubeconfig.read_text())
         client = await stack.enter_async_context(Client(kubeconfig.load([plane.kubeconfig])))
@@ -64,11 +64,11 @@ async def supervise(order: Order, channel: Channel, umask: int) -> None:
         children = list(plane.children.values())
         health = Port()
         command = [*order.controller, "--listen", str(health)]
-        controller = Child("the controller", command, layout.logs / "controller.log")
+        controller = Child("the controller", command, layout.logs / "controller.log", rotate=True)
         stack.push_async_callback(controller.stop, grace=2)
         stack.callback(layout.ready.unlink, missing_ok=True)
         if order.controller:
-            controller.log.write_bytes(b"")
+            rotation.clear(controller.log)
             controller.start()
             children.append(controller)
         await plane.start_component(*ACTORS)
@@ -102,7 +102,13 @@ async def _keep_running(children: Sequence[Child]) -> NoReturn:
 async def main() -> None:
     users_umask = os.umask(0o077)
     channel = await Channel.over(socket.socket(fileno=os.dup(sys.stdin.fileno())))
-    work = asyncio.create_task(supervise(await channel.receive(Order), channel, users_umask))
+    order = await channel.receive(Order)
+    logging.basicConfig(
+        level=logging.INFO,
+        format="%(asctime)s %(levelname)s %(message)s",
+        handlers=[rotation.OwnLog(Layout(Path(order.home)).supervisor_log)],
+    )
+    work = asyncio.create_task(supervise(order, channel, users_umask))
 
     def stop() -> None:
         if not work.cancelling():  # a second request must not cut the first one's cleanup short
@@ -122,5 +128,4 @@ async def main() -> None:
 
 
 if __name__ == "__main__":
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     asyncio.run(main())

@@ -12,6 +12,7 @@ from pathlib import Path
 from aiohttp import web
 
 from muster.local.child import LOOPBACK, Port
+from muster.local.node import logs
 from muster.local.node.agent import Agent
 from muster.local.node.logs import LogReader
 from muster.local.node.pod import Pod
@@ -56,8 +57,8 @@ async def _logs(agent: Agent, request: web.Request) -> web.StreamResponse:
         return query.get("follow") == "true" and bool(process and process.launch.log == str(path))
 
     response = web.StreamResponse(headers={"Content-Type": "text/plain"})
-    with path.open("rb") as file, contextlib.suppress(ConnectionError):
-        reader = LogReader(file, query.get("timestamps") == "true", _since(query))
+    reader = LogReader(path, timestamps=query.get("timestamps") == "true", since=_since(query))
+    with contextlib.closing(reader), contextlib.suppress(ConnectionError):
         if "tailLines" in query:
             reader.keep_last(int(query["tailLines"]))
         await response.prepare(request)
@@ -66,7 +67,7 @@ async def _logs(agent: Agent, request: web.Request) -> web.StreamResponse:
 
 
 def _choose(folder: Path, pod: Pod, container: str, *, previous: bool) -> Path:
-    runs = sorted(folder.glob("*.log"), key=lambda path: int(path.stem))
+    runs = logs.runs(folder)
     statuses = (*pod.status.init_container_statuses, *pod.status.container_statuses)
     waiting = next((s.state.get("waiting") for s in statuses if s.name == container), None)
     which = f'container "{container}" in pod "{pod.metadata.name}"'

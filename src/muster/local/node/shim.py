@@ -8,6 +8,7 @@ then `{"exit": ...}`, or `{"error": ...}` alone if the command could not be star
 
 import contextlib
 import ctypes
+import fcntl
 import io
 import json
 import os
@@ -20,24 +21,81 @@ from pathlib import Path
 from typing import Any
 
 STAMP_WIDTH = len("2006-01-02T15:04:05.000000000Z ")
+PART_SIZE = 10 * 2**20  # this and the next are a kubelet's defaults
+MOST_PARTS = 5
+READER_PATIENCE = 10.0  # seconds
 _PR_SET_CHILD_SUBREAPER = 36
 _STDIN = 0
 
 
-class Log:
-    """Each line starts with its time. Half a line, such as a progress bar, is not held back."""
+def part_of(log: Path, number: int) -> Path:
+    """The parts of `0.log` are itself, `0.log.1` and so on. None is ever renamed."""
+    return log.with_name(f"{log.name}.{number}") if number else log
 
-    def __init__(self, file: io.RawIOBase) -> None:
-        self._file = file
+
+class Log:
+    """Each line starts with its time. Half a line, such as a progress bar, is not held back.
+
+    Every part starts with a time too, even in the middle of a line, so that it can be read alone.
+    A part is complete once the next exists, and a reader holds a lock on the one that it is at.
+    """
+
+    def __init__(self, path: Path, part_size: int = PART_SIZE) -> None:
+        self._path = path
+        self._part_size = part_size
+        self._file = io.FileIO(path, "a")
+        self._oldest = self._newest = 0
         self._in_a_line = False
+        self._waiting_since: float | None = None
 
     def write(self, data: bytes) -> None:
+        with contextlib.suppress(OSError):  # a full disk loses the log, and not the job
+            if (excess := self._file.tell() - self._part_size) >= 0:
+                cut = data.find(b"\n") + 1 if self._in_a_line else 0
+                self._append(data[:cut])
+                data = data[cut:]
+                if not self._in_a_line or excess >= self._part_size // 10:
+                    self._rotate()
+            self._append(data)
+
+    def trim(self) -> bool:
+        """Remove the parts that are too old. False while a reader is given time to finish one."""
+        while self._newest - self._oldest >= MOST_PARTS:
+            oldest = part_of(self._path, self._oldest)
+            if _is_being_read(oldest):
+                self._waiting_since = self._waiting_since or time.monotonic()
+                if time.monotonic() - self._waiting_since < READER_PATIENCE:
+                    return False
+            with contextlib.suppress(OSError):
+                oldest.unlink()
+            self._oldest, self._waiting_since = self._oldest + 1, None
+        return True
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _append(self, data: bytes) -> None:
+        if not data:
+            return
         seconds, nanos = divmod(time.time_ns(), 10**9)
         stamp = time.strftime(f"%Y-%m-%dT%H:%M:%S.{nanos:09}Z ", time.gmtime(seconds)).encode()
         stamped = data[:-1].replace(b"\n", b"\n" + stamp) + data[-1:]
-        with contextlib.suppress(OSError):  # a full disk loses the log, and not the job
-            self._file.write(stamped if self._in_a_line else stamp + stamped)
+        self._file.write(stamped if self._in_a_line else stamp + stamped)
         self._in_a_line = not data.endswith(b"\n")
+
+    def _rotate(self) -> None:
+        full, self._file = self._file, io.FileIO(part_of(self._path, self._newest + 1), "a")
+        self._newest, self._in_a_line = self._newest + 1, False
+        full.close()
+
+
+def _is_being_read(part: Path) -> bool:
+    try:
+        with part.open("r+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def start(order: dict[str, Any], output: int) -> tuple[subprocess.Popen[bytes], int | None]:
@@ -81,7 +139,10 @@ def attend(child: subprocess.Popen[bytes], pid: int, output: int, log: Log) -> i
             child.returncode = os.waitstatus_to_exitcode(status)
         if ended:
             continue
-        ready, _, _ = select.select([_STDIN, output, woken], [], [])
+        if log.trim():
+            ready, _, _ = select.select([_STDIN, output, woken], [], [])
+        else:  # the command waits for the reader, as it would for a slow terminal
+            ready, _, _ = select.select([_STDIN, woken], [], [], 0.01)
         if woken in ready:
             os.read(woken, 4096)
         if output in ready:
@@ -128,7 +189,7 @@ def main() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
     signal.signal(signal.SIGTERM, lambda signum, _: sys.exit(128 + signum))
     order = json.loads(io.FileIO(_STDIN, closefd=False).readline())  # unbuffered: signals follow
-    log = Log(io.FileIO(order["log"], "a"))
+    log = Log(Path(order["log"]))
     output, output_writer = os.pipe()  # we keep the writer, so that `output` never reads as ended
     os.set_blocking(output, False)
     try:

@@ -21,7 +21,7 @@ class Site:
     umask: int  # the user's own, for the files that pods write
 
     def logs(self, uid: str, container: str) -> Path:
-        """Has `N.log` for the container's run after N restarts."""
+        """Has `N.log`, or its later parts, for the container's run after N restarts."""
         return self.folder / uid / "logs" / container
 
     def scratch(self, uid: str) -> Path:

@@ -95,6 +95,7 @@ class Workspace:
     def _new_log(self, container: Container, restarts: int) -> Path:
         logs = self._site.logs(self._pod.metadata.uid, container.name)
         logs.mkdir(parents=True, exist_ok=True)
-        (logs / f"{restarts - 2}.log").unlink(missing_ok=True)
+        for part in logs.glob(f"{restarts - 2}.log*"):
+            part.unlink()
         (log := logs / f"{restarts}.log").touch()
         return log
