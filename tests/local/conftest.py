@@ -21,9 +21,16 @@ def programs() -> Path:
 
 @pytest.fixture(scope="package")
 def bwrap(programs: Path) -> Path:
-    if obstacle := sandbox.obstacle(programs / "bwrap"):
-        pytest.skip(f"this machine allows no sandboxes: {obstacle}")
+    if obstacle := sandbox.obstacle(sandbox.Bubblewrap(str(programs / "bwrap"))):
+        pytest.skip(f"this machine allows no user namespaces: {obstacle}")
     return programs / "bwrap"
+
+
+@pytest.fixture(params=["namespaces", "tracing"])
+def either_sandbox(request: pytest.FixtureRequest) -> sandbox.Sandbox:
+    if request.param == "tracing":
+        return sandbox.Tracer()
+    return sandbox.Bubblewrap(str(request.getfixturevalue("bwrap")))
 
 
 @pytest.fixture(scope="package")

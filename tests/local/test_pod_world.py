@@ -4,12 +4,8 @@ import os
 import sys
 from pathlib import Path
 
-import pytest
-
 from muster.kube.resource import SECRETS, SERVICES
 from tests.local.harness import FOR_EVER, Pods, container, state
-
-needs_sandbox = pytest.mark.usefixtures("bwrap")
 
 
 async def secret(pods: Pods, name: str, **data: str) -> None:
@@ -49,7 +45,6 @@ async def test_feels_like_the_shell(pods: Pods, tmp_path: Path):
     assert (tmp_path / "result").stat().st_mode == (tmp_path / "by-hand").stat().st_mode
 
 
-@needs_sandbox
 async def test_volumes(pods: Pods, tmp_path: Path):
     await pods.config_map("code", run="#!/bin/sh\necho ran\n", note="noted\n")
     await secret(pods, "keys", token="s3cret\n")
@@ -88,7 +83,54 @@ async def test_volumes(pods: Pods, tmp_path: Path):
     assert not any(map(os.path.lexists, points))
 
 
-@needs_sandbox
+async def test_what_is_written_beside_a_mount_is_kept(pods: Pods, tmp_path: Path):
+    await pods.config_map("settings", rate="0.1")
+    mounts = [
+        {"name": "settings", "mountPath": f"{tmp_path}/config"},
+        {"name": "settings", "mountPath": f"{tmp_path}/a/b/rate", "subPath": "rate"},
+        {"name": "scratch", "mountPath": f"{tmp_path}/unused/scratch"},
+    ]
+    (tmp_path / "model").write_text("old")
+    script = "set -e; cp ../config/rate ../new; mv ../new ../model; cp ../a/b/rate ../a/b/x; >here"
+    await pods.output(
+        container(script, volumeMounts=mounts, workingDir=f"{tmp_path}/run"),
+        volumes=[{"name": "settings", "configMap": {"name": "settings"}}, {"name": "scratch"}],
+    )
+    left = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*")}  # noqa: ASYNC240
+    assert left == {"model", "a", "a/b", "a/b/x", "run", "run/here"}
+    assert (tmp_path / "model").read_text() == (tmp_path / "a/b/x").read_text() == "0.1"
+
+
+async def test_what_is_written_in_no_particular_folder_is_kept(pods: Pods, shared_home: Path):
+    hiding = [{"name": "v", "mountPath": str(shared_home)}]
+    main = container("echo weights >model", volumeMounts=hiding)
+    await pods.ended(name := await pods.create(main, volumes=[{"name": "v"}]))
+    await pods.output(container("true"))
+    await pods.delete(name)
+    await pods.gone(name)
+    [kept] = (shared_home / "cluster" / "files" / pods.namespace).iterdir()
+    assert (kept / "work" / "model").read_text() == "weights\n"
+    assert str(kept) in await pods.event(name, "FilesKept")
+
+
+async def test_a_mount_outlasts_another_pod_with_the_same(pods: Pods, tmp_path: Path):
+    def mounting(script: str):
+        mounts = [{"name": "v", "mountPath": f"{tmp_path}/v"}]
+        return container(script, volumeMounts=mounts, workingDir=str(tmp_path))
+
+    wait = "echo up; until [ -e {} ]; do sleep 0.01; done"
+    first = await pods.create(mounting(wait.format("one")), volumes=[{"name": "v"}])
+    await pods.says(first, "up")
+    second = mounting(f"echo mine >v/note; {wait.format('two')}; cat v/note")
+    await pods.says(name := await pods.create(second, volumes=[{"name": "v"}]), "up")
+    (tmp_path / "one").touch()
+    await pods.ended(first)
+    (tmp_path / "two").touch()
+    await pods.ended(name)
+    assert await pods.log(name) == ["up", "mine"]
+    assert not (tmp_path / "v").exists()
+
+
 async def test_missing_volumes(pods: Pods, tmp_path: Path):
     late = await pods.create(
         container("cat /v/a", volumeMounts=[{"name": "v", "mountPath": "/v"}]),
@@ -103,14 +145,12 @@ async def test_missing_volumes(pods: Pods, tmp_path: Path):
     assert (pod["status"]["phase"], pod["status"]["reason"]) == ("Failed", "HostPathMissing")
 
 
-@needs_sandbox
 async def test_reaches_the_api_server_as_its_service_account(pods: Pods, programs: Path):
     script = f"HOME=$PWD {programs}/kubectl auth whoami -o jsonpath={{.status.userInfo.username}}"
     account = f"system:serviceaccount:{pods.namespace}:default"
     assert await pods.output(container(script)) == [account]
 
 
-@needs_sandbox
 async def test_finds_peers_and_services_that_come_later(pods: Pods):
     # The hosts file is watched first, so that no name is ever asked of the machine's DNS server.
     program = """

@@ -1,12 +1,9 @@
-"""The shim, both in a sandbox and where the machine allows none."""
+"""The shim, in each kind of sandbox and where the machine allows none."""
 
 import asyncio
 import os
 import secrets
-import shutil
 import signal
-import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -15,14 +12,15 @@ from muster.local.node import sandbox
 from muster.local.node.process import Exit, Launch, Process
 from tests.local.harness import FOR_EVER, eventually, mentioning
 
-NOBODY = 65534
 
-
-@pytest.fixture(params=["sandboxed", "bare"])
+@pytest.fixture(params=["namespaces", "tracing", "bare"])
 def process(request: pytest.FixtureRequest, tmp_path: Path):
     wrapper = []
-    if request.param == "sandboxed":
-        wrapper = sandbox.command(request.getfixturevalue("bwrap"), "pod", [], tmp_path)
+    if request.param == "namespaces":
+        bwrap = sandbox.Bubblewrap(str(request.getfixturevalue("bwrap")))
+        wrapper = bwrap.command("pod", [], tmp_path)
+    elif request.param == "tracing":
+        wrapper = sandbox.Tracer().command("pod", [], tmp_path)
 
     def make(*command: str) -> Process:
         env, log = {"PATH": os.defpath}, str(tmp_path / "log")
@@ -63,22 +61,3 @@ async def test_what_cannot_start_is_never_running(process, program):
     outcome = await process(program).run(lambda: pytest.fail("it was reported as started"))
     assert outcome.code == 128
     assert outcome.start_error
-
-
-def test_mounts_need_no_root(bwrap: Path):
-    with tempfile.TemporaryDirectory() as name:
-        # The copy is for a user who cannot enter root's folders.
-        (folder := Path(name)).chmod(0o755)
-        (folder / "bin").mkdir()
-        (folder / "lib").mkdir()
-        shutil.copy(bwrap, folder / "bin")
-        for library in bwrap.parent.parent.glob("lib/libcap.so.?"):
-            shutil.copy(library, folder / "lib")
-        (folder / "note").write_text("seen")
-        points = [Path("/not-here/note"), Path("/usr/not-here"), Path("/var/run/not/here")]
-        mounts = [sandbox.Mount(folder / "note", point) for point in points]
-        wrapper = sandbox.command(folder / "bin" / "bwrap", "pod", mounts, Path("/nor-here"))
-        user = NOBODY if os.geteuid() == 0 else None
-        done = subprocess.run([*wrapper, "cat", *points], user=user, capture_output=True, cwd="/")
-    assert (done.stdout, done.stderr) == (b"seen" * 3, b"")
-    assert not any(map(os.path.lexists, [*points, "/nor-here"]))

@@ -15,6 +15,7 @@ from muster.kube.client import Client
 from muster.kube.resource import NODES, Json
 from muster.local import binaries, cluster
 from muster.local.cluster import LocalClusterError
+from muster.local.node import sandbox
 from tests.local.harness import FOR_EVER, Pods, conditions, container, eventually, mentioning, state
 
 pytestmark = pytest.mark.usefixtures("own_home")
@@ -115,8 +116,9 @@ async def test_up_down_and_up_again(programs: Path, own_home: Path):
 
 
 async def test_without_sandboxes_and_after_kill_9(programs: Path, tmp_path: Path):
-    bare = programs_with(programs, tmp_path / "bin", "bwrap", "echo no namespaces >&2; exit 1")
-    assert "no namespaces" in (await cluster.up(binaries=bare)).warning
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sandbox, "obstacle", lambda _: "not allowed")
+        assert "not allowed" in (await cluster.up(binaries=programs)).warning
     async with connected() as pods:
         leader = [{"name": "LEADER", "value": "job-0.job"}]
         assert await pods.output(container("echo $LEADER", env=leader), subdomain="job") == [
@@ -127,7 +129,8 @@ async def test_without_sandboxes_and_after_kill_9(programs: Path, tmp_path: Path
             volumes=[{"name": "v", "emptyDir": {}}],
         )
         assert (await pods.ended(mounting))["status"]["reason"] == "NoUserNamespaces"
-        busy = await pods.create(container(f"setsid sh -c '{FOR_EVER}' {cluster.home()} & wait"))
+        script = f"setsid sh -c '{FOR_EVER}' {cluster.home()} & wait"
+        busy = await pods.create(container(script, workingDir=str(tmp_path / "made")))
         await pods.says(busy, "up")
 
     supervisor().kill()
@@ -136,6 +139,7 @@ async def test_without_sandboxes_and_after_kill_9(programs: Path, tmp_path: Path
     async with connected() as pods:
         assert_lost_with_its_node(await pods.ended(busy), 137)
         assert await pods.log(busy) == ["up"]
+    assert not (tmp_path / "made").exists()
 
 
 @pytest.mark.parametrize("signum", [signal.SIGINT, signal.SIGKILL])

@@ -17,6 +17,7 @@ from typing import Self, TypeVar
 import msgspec
 
 from muster.local.errors import LocalClusterError
+from muster.local.node.sandbox import Sandbox
 
 REGISTERED, PREPARED, READY, STAY = "registered", "prepared", "ready", "stay"
 _T = TypeVar("_T")
@@ -26,7 +27,7 @@ class Order(msgspec.Struct):
     home: str
     binaries: str
     nodes: dict[str, list[str]]  # each one's GPUs
-    sandboxed: bool
+    sandbox: Sandbox | None
     controller: list[str]
 
 

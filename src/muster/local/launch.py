@@ -24,6 +24,7 @@ from muster.local.errors import LocalClusterError
 from muster.local.handshake import Channel, Order
 from muster.local.layout import Layout, write_private
 from muster.local.node import sandbox
+from muster.local.node.mount_points import MountPoints
 from muster.local.shape import Shape, deal, detect_gpus
 
 STOP_TIMEOUT = 20.0
@@ -45,7 +46,7 @@ async def up(
 
         programs = await asyncio.to_thread(binaries.ensure, folder)
         shape, gpus = shape.over(_last_shape(layout)), detect_gpus()
-        nodes, obstacle = deal(shape, gpus), sandbox.obstacle(programs / "bwrap")
+        nodes, (chosen, obstacle) = deal(shape, gpus), sandbox.choose(programs / "bwrap")
         counts = tuple(map(len, nodes.values()))
         cluster = Cluster(
             gpus=counts,
@@ -53,7 +54,7 @@ async def up(
             kubectl=str(programs / "kubectl"),
             warning=obstacle and f"pods cannot mount volumes here ({obstacle}). {sandbox.REMEDY}",
         )
-        order = Order(str(layout.home), str(programs), nodes, not obstacle, list(controller))
+        order = Order(str(layout.home), str(programs), nodes, chosen, list(controller))
         async with _supervisor(layout) as channel:
             channel.send(order)
             await channel.expect(handshake.REGISTERED)
@@ -163,4 +164,5 @@ async def _stop(layout: Layout) -> bool:
     if layout.supervised():
         raise LocalClusterError(f"the process that holds {layout.lock} does not end")
     layout.kubeconfig.unlink(missing_ok=True)
+    MountPoints(layout.mount_points).tidy()
     return was_running

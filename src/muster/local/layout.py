@@ -33,6 +33,16 @@ class Layout:
         return self.logs / "supervisor.log"
 
     @property
+    def files(self) -> Path:
+        """What pods wrote in folders that were made for them. It outlasts the pods."""
+        return self.folder / "files"
+
+    @property
+    def mount_points(self) -> Path:
+        """Lists the paths that were made for pods, to be removed again."""
+        return self.folder / "mount-points.json"
+
+    @property
     def shape(self) -> Path:
         """What the last successful `up` was asked for."""
         return self.folder / "shape.json"

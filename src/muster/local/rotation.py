@@ -24,7 +24,7 @@ class RotatingLog(RotatingFileHandler):
 class OwnLog(RotatingLog):
     """For the process whose output is that file, so that a crash is told in the latest part."""
 
-    def doRollover(self) -> None:
+    def doRollover(self) -> None:  # noqa: N802
         super().doRollover()
         assert self.stream is not None
         for output in (sys.stdout, sys.stderr):

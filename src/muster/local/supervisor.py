@@ -28,6 +28,7 @@ from muster.local.handshake import Channel, Failure, Order
 from muster.local.layout import Layout, write_private
 from muster.local.node import log_server
 from muster.local.node.agent import Agent
+from muster.local.node.mount_points import MountPoints
 from muster.local.node.registry import Registry
 from muster.local.node.site import Site
 
@@ -47,8 +48,15 @@ async def supervise(order: Order, channel: Channel, umask: int) -> None:
 
         log_port = Port()
         registry = Registry(client, order.nodes, log_port.number, layout.folder)
-        bwrap = binaries / "bwrap" if order.sandboxed else None
-        site = Site(client, layout.folder / "pods", bwrap, plane.ports.api.number, umask)
+        site = Site(
+            client=client,
+            folder=layout.folder / "pods",
+            files=layout.files,
+            sandbox=order.sandbox,
+            mount_points=MountPoints(layout.mount_points, umask),
+            api_port=plane.ports.api.number,
+            umask=umask,
+        )
         agent = Agent(site, await registry.register())
         await stack.enter_async_context(agent.running())
         await stack.enter_async_context(log_server.serve(agent, log_port, pki.node_tls(plane.pki)))

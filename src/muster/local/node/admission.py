@@ -38,7 +38,7 @@ def check(pod: Pod, *, sandboxed: bool) -> None:
             raise Refusal(
                 "NoUserNamespaces",
                 f"container {container.name!r} mounts {needed[0].mount_path}, but this machine "
-                f"does not let a process have mounts of its own. {sandbox.REMEDY}",
+                f"allows neither user namespaces nor tracing. {sandbox.REMEDY}",
             )
 
 

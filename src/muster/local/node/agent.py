@@ -97,7 +97,7 @@ class Agent:
         if self._closing:
             return None
         try:
-            admission.check(pod, sandboxed=self.site.bwrap is not None)
+            admission.check(pod, sandboxed=self.site.sandbox is not None)
             gpus = admission.assign_gpus(pod, self._nodes[pod.spec.node_name], self._gpus_in_use())
         except Refusal as refusal:
             verdict = Verdict(refusal.reason, str(refusal))

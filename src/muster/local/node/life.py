@@ -72,7 +72,7 @@ class Life:
             await self._terminate([sidecar])
         if self._kill_timer:
             self._kill_timer.cancel()
-        self.workspace.close()
+        await self.workspace.close()
         self.progress.over = True
         self._changed()
 

@@ -1,20 +1,28 @@
 """A container's view of the machine: the same files, with its own mounts laid over them.
 
-A mount needs a mount point, and none may be made on the machine. So the folder that would hold a
-missing one is rebuilt in memory, from binds of all its entries, and the point is made in there.
-This is a view and no barrier: a pod can do whatever its user can.
+bubblewrap gives that view where the user may have namespaces, and `tracer/` where not. This is a
+view and no barrier: a pod can do whatever its user can.
 """
 
+import json
 import os
 import subprocess
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+import msgspec
 
 ROOT = Path("/")
 REMEDY = (
     "Allow unprivileged user namespaces (on Ubuntu: "
     "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`), then `muster down` and `up`."
+)
+# Isolated, since the environment is the pod's.
+_TRACER = (
+    "import sys; sys.path.append(sys.argv[1]);"
+    "from muster.local.node.tracer.main import main; main(sys.argv[2:])"
 )
 
 
@@ -24,61 +32,74 @@ class Mount(NamedTuple):
     writable: bool = False
 
 
-def obstacle(bwrap: Path) -> str:
-    """Why there can be no sandboxes on this machine, if there cannot."""
-    trial = [*command(bwrap, "trial", [], ROOT), "--", "/bin/sh", "-c", ""]
+class Bubblewrap(msgspec.Struct, tag=True, frozen=True):
+    program: str
+
+    def command(self, hostname: str, mounts: Sequence[Mount], folder: Path) -> list[str]:
+        """For mounts as `MountPoints` arranged them.
+
+        A target that could not be made needs the folder above it rebuilt in memory, from binds of
+        its entries. That is read-only, as the real one is, so nothing written there can be lost.
+        """
+        targets = [mount.target for mount in mounts]
+        on_machine = (path for path in targets if not set(targets).intersection(path.parents))
+        rebuilt = sorted({holder(path) for path in on_machine if not _exists(path)})
+        options: list[str | Path] = [self.program, "--die-with-parent", "--new-session"]
+        options += ["--unshare-pid", "--unshare-uts", "--hostname", hostname]
+        if ROOT not in rebuilt:
+            options += ["--dev-bind", ROOT, ROOT]
+        for path in rebuilt:
+            options += _rebuild(path)
+        options += ["--proc", "/proc"]
+        for mount in mounts:
+            options += ["--dev-bind" if mount.writable else "--ro-bind", mount.source, mount.target]
+        for path in rebuilt:
+            options += ["--remount-ro", path]
+        return [str(option) for option in (*options, "--chdir", folder)]
+
+
+class Tracer(msgspec.Struct, tag=True, frozen=True):
+    def command(self, hostname: str, mounts: Sequence[Mount], folder: Path) -> list[str]:
+        """It takes the rest of its arguments, and reports, as bwrap does."""
+        table = [(os.path.realpath(m.source), str(m.target), m.writable) for m in mounts]
+        order = {"hostname": hostname, "mounts": table, "folder": str(folder)}
+        packages = str(Path(__file__).parents[3])
+        return [sys.executable, "-I", "-S", "-c", _TRACER, packages, json.dumps(order)]
+
+
+Sandbox = Bubblewrap | Tracer
+
+
+def choose(bwrap: Path) -> tuple[Sandbox | None, str]:
+    """The better of the two that works on this machine, or why neither does."""
+    obstacles = []
+    for sandbox in (Bubblewrap(str(bwrap)), Tracer()):
+        if not (found := obstacle(sandbox)):
+            return sandbox, ""
+        obstacles.append(found)
+    return None, "; ".join(obstacles)
+
+
+def obstacle(sandbox: Sandbox) -> str:
+    trial = [*sandbox.command("trial", [], ROOT), "--", "/bin/sh", "-c", ""]
     try:
-        done = subprocess.run(trial, capture_output=True, text=True)
+        done = subprocess.run(trial, capture_output=True, text=True, errors="replace")
     except OSError as error:
-        return f"cannot run {bwrap}: {error.strerror}"
-    return (done.stderr.strip() or "bwrap failed") if done.returncode else ""
+        return f"cannot run {trial[0]}: {error.strerror}"
+    return (done.stderr.strip() or f"{trial[0]} failed") if done.returncode else ""
 
 
-def command(bwrap: Path, hostname: str, mounts: Sequence[Mount], folder: Path) -> list[str]:
-    """bwrap and its options, for a process that is to start in `folder`."""
-    targets = [mount.target for mount in mounts]
-
-    def covered(path: Path) -> bool:
-        return any(target in path.parents for target in targets)
-
-    def real(path: Path) -> Path:
-        """bwrap would follow a link, such as /var/run, out of the root that it is building."""
-        above = next((target for target in sorted(targets) if target in path.parents), path)
-        return Path(os.path.realpath(above), path.relative_to(above))
-
-    on_machine = [real(path) for path in (*targets, folder) if not covered(path)]
-    rebuilt = {ROOT} | {_holder(path) for path in on_machine if not _exists(path)}
-    options: list[str | Path] = [bwrap, "--die-with-parent", "--new-session", "--unshare-pid"]
-    options += ["--unshare-uts", "--hostname", hostname]
-    for holder in sorted(rebuilt):
-        options += _rebuild(holder)
-    options += ["--proc", "/proc"]
-
-    sealed_last: list[str | Path] = []
-    for mount in sorted(mounts, key=lambda mount: real(mount.target)):
-        holds_others = any(mount.target in path.parents for path in (*targets, folder))
-        bind = "--dev-bind" if mount.writable or holds_others else "--ro-bind"
-        options += [bind, mount.source, real(mount.target)]
-        if holds_others and not mount.writable:
-            sealed_last += ["--remount-ro", real(mount.target)]
-    if covered(folder) or not _exists(folder):
-        options += ["--dir", real(folder)]
-    return [str(option) for option in (*options, *sealed_last, "--chdir", folder)]
+def holder(missing: Path) -> Path:
+    return next(parent for parent in missing.parents if _exists(parent))
 
 
 def _exists(path: Path) -> bool:
     return os.access(path, os.F_OK)  # unlike Path.exists, it never raises
 
 
-def _holder(missing: Path) -> Path:
-    return next(parent for parent in missing.parents if _exists(parent))
-
-
 def _rebuild(folder: Path) -> Iterator[str | Path]:
     if folder != ROOT:
         yield from ("--tmpfs", folder)
-    if not (os.access(folder, os.R_OK | os.X_OK) and folder.is_dir()):
-        return
     with os.scandir(folder) as entries:
         for entry in entries:
             if entry.is_symlink():

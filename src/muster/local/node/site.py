@@ -8,6 +8,8 @@ from pathlib import Path
 import psutil
 
 from muster.kube.client import Client
+from muster.local.node.mount_points import MountPoints
+from muster.local.node.sandbox import Sandbox
 
 MOST_PODS = 110
 
@@ -16,7 +18,9 @@ MOST_PODS = 110
 class Site:
     client: Client
     folder: Path  # has a folder for each pod, named by its UID
-    bwrap: Path | None  # None where there can be no sandboxes
+    files: Path  # what pods wrote in folders that were made for them
+    sandbox: Sandbox | None  # None where there can be none
+    mount_points: MountPoints
     api_port: int
     umask: int  # the user's own, for the files that pods write
 

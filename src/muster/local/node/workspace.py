@@ -27,35 +27,42 @@ class Workspace:
         self._names = names
         self._pod = pod
         self._scratch = site.scratch(pod.metadata.uid)
+        meta = pod.metadata
+        self._files = site.files / meta.namespace / f"{meta.name[:200]}-{meta.uid[:8]}"
         self._resolver: list[sandbox.Mount] = []
 
     async def create(self) -> None:
         pod, site = self._pod, self._site
-        (self._scratch / "work").mkdir(parents=True, exist_ok=True)
-        if site.bwrap:
+        self._scratch.mkdir(parents=True, exist_ok=True)
+        if site.sandbox:
             wanted = volumes.references(pod), volumes.audiences(pod)
             found = await sources.fetch(site.client, pod, *wanted)
             volumes.create(pod, self._scratch / "volumes", found, capacity(site.folder))
             self._resolver = self._names.open(pod, self._scratch)
 
-    def close(self) -> None:
+    async def close(self) -> None:
         self._names.close(self._scratch)
+        self._site.mount_points.release(self._pod.metadata.uid)
+        if self._files.exists():
+            await self.record("Normal", "FilesKept", f"files that it wrote are in {self._files}")
 
     async def launch(self, container: Container, restarts: int) -> Launch:
         pod, site = self._pod, self._site
         found = await sources.fetch(site.client, pod, environment.references(container))
         variables = environment.declared(pod, container, found, capacity(site.folder))
         env = environment.defaults(os.environ) | {"HOSTNAME": pod.hostname}
-        folder = Path("/", container.working_dir or self._scratch / "work")
-        if site.bwrap:
+        folder = Path("/", container.working_dir or self._files / "work")
+        if site.sandbox:
             env["KUBERNETES_SERVICE_HOST"] = LOOPBACK
             env["KUBERNETES_SERVICE_PORT"] = str(site.api_port)
             mounts = [
                 volumes.locate(pod, self._scratch / "volumes", mount, variables)
                 for mount in admission.mounts_of(pod, container, sandboxed=True)
             ]
-            wrapper = sandbox.command(site.bwrap, pod.hostname, self._resolver + mounts, folder)
+            mounts = self._arrange(self._resolver + mounts, folder)
+            wrapper = site.sandbox.command(pod.hostname, mounts, folder)
         else:
+            self._arrange([], folder)
             variables, wrapper = without_names(pod, variables), []
         # These come last: a pod's own value would count from the machine's first GPU, not its own.
         gpus = {
@@ -91,6 +98,17 @@ class Workspace:
         }
         with contextlib.suppress(KubeError):  # an event is never worth holding up a pod
             await self._site.client.create(EVENTS, meta.namespace, event)
+
+    def _arrange(self, mounts: list[sandbox.Mount], folder: Path) -> list[sandbox.Mount]:
+        points, uid, stand_ins = (
+            self._site.mount_points,
+            self._pod.metadata.uid,
+            self._files / "root",
+        )
+        if folder.is_relative_to(self._files):  # no mount may hide it, as one at /home would
+            points.arrange(uid, [], folder, stand_ins)
+            mounts = [*mounts, sandbox.Mount(folder, folder, writable=True)]
+        return points.arrange(uid, mounts, folder, stand_ins)
 
     def _new_log(self, container: Container, restarts: int) -> Path:
         logs = self._site.logs(self._pod.metadata.uid, container.name)
