@@ -3,15 +3,21 @@
 import json
 import re
 import shutil
+import textwrap
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from muster import __version__
+from muster.controller.settings import LeaderElection
 from muster.formats import crd
-from muster.formats.deploy import release
-from muster.formats.deploy.values import Values, spelled
+from muster.formats.deploy import installed, names, pods, release
+from muster.formats.deploy.values import CONFIG_FILE, Values, spelled
 from muster.formats.kinds import DEFINED_KINDS
+from muster.formats.kueue.workload import Workload
+from muster.formats.moving.rivals import RIVALS, image_pattern
+from muster.kube.resource import resource_of
 
 CHART = Path(__file__).with_name("muster")
 HEADER = "# Written by charts/generate.py. Edit src/muster/formats instead.\n"
@@ -22,16 +28,28 @@ NOTES = {
     "config": "The controller's configuration file, ClearML's queues included: docs/controller.md.",
     "files": "Files to put beside it, by name, such as a pod template for ClearML.",
     "clearmlSecret": "A Secret in muster's namespace with the CLEARML_* variables, if any.",
+    "resetValues": "If true, an upgrade keeps no value that it is not given, as GitOps needs.",
 }
+# Helm cannot tell a default in values.yaml from a value that was given, so those are comments.
+ABOUT_VALUES = """\
+# These are the defaults. An upgrade keeps each value that it is not given; null resets one.
+
+## For `helm template`, if `muster install --crds-only` looks after the CRDs.
+# skipCrds: false
+"""
+PROLOGUE = """\
+{{ include "muster.refuseOthers" . -}}
+{{ $values := include "muster.values" . | fromJson -}}
+"""
 COMPUTED = {
-    "image": 'required "set `image` to one built from the Dockerfile" .Values.image',
-    "configText": "toJson .Values.config",
-    "digest": "list .Values.config .Values.files | toJson | sha256sum",
+    "image": 'required "set `image` to one built from the Dockerfile" $values.image',
+    "configText": "toJson $values.config",
+    "digest": "list $values.config $values.files | toJson | sha256sum",
 }
 
 
 def files() -> dict[str, str]:
-    expressions = {name: f".Values.{name}" for name in spelled(Values())} | COMPUTED
+    expressions = {name: f"$values.{name}" for name in spelled(Values())} | COMPUTED
     blanks = {name: f"{{{{ {text} | toJson }}}}" for name, text in expressions.items()}
     templates = {
         f"templates/{name}.yaml": re.sub(
@@ -39,19 +57,69 @@ def files() -> dict[str, str]:
         )
         for name, part in release.parts("{{ .Release.Namespace }}", blanks).items()
     }
+    templates["templates/controller.yaml"] = PROLOGUE + templates["templates/controller.yaml"]
+    templates["templates/crds.yaml"] = '{{ include "muster.crds" . }}\n'
     crds = {
-        f"crds/{each['metadata']['name']}.yaml": release.as_yaml([each])
+        f"definitions/{each['metadata']['name']}.yaml": release.as_yaml([each])
         for each in map(crd.definition, DEFINED_KINDS)
     }
     whole = {"Chart.yaml": _chart(), "values.yaml": _values(), **templates, **crds}
-    return {path: HEADER + text for path, text in whole.items()} | {"values.schema.json": _schema()}
+    headless = {"values.schema.json": _schema(), "templates/_helpers.tpl": _helpers()}
+    return {path: HEADER + text for path, text in whole.items()} | headless
+
+
+def _helpers() -> str:
+    """`helpers.tpl` has the logic, and takes every name and pattern from these facts."""
+    rivals = [
+        {
+            "title": rival.title,
+            "crds": [str(resource_of(kind)) for kind in rival.kinds],
+            "images": f"^({image_pattern(rival.images)})$",
+            "webhooks": f"^({rival.webhooks})$",
+            "leases": f"^({rival.leases})$",
+        }
+        for rival in RIVALS  # Kueue is first, and its CRDs tell about the others
+    ]
+    (managed_by,) = crd.MANAGED_BY
+    facts = {
+        "defaults": spelled(Values()),
+        "name": names.NAME,
+        "binding": names.CONTROLLER,
+        "files": pods.FILES,
+        "configFile": CONFIG_FILE,
+        "container": installed.CONTAINER,
+        "ofPod": installed.OF_POD,
+        "ofContainer": installed.OF_CONTAINER,
+        "lease": names.LEASE,
+        "heartbeat": f"{names.HEARTBEAT_NAMESPACE}/{names.HEARTBEAT}",
+        "leaseNamespace": LeaderElection().resource_namespace,
+        "podIdentity": f"^({names.POD_IDENTITY})$",
+        "managedBy": managed_by,
+        "ledger": str(resource_of(Workload)),
+        "rivals": rivals,
+    }
+    return (
+        "{{/* Written by charts/generate.py. Edit charts/helpers.tpl instead. */}}\n\n"
+        f'{{{{- define "muster.facts" -}}}}\n{json.dumps(facts, indent=2)}\n{{{{- end -}}}}\n\n'
+    ) + CHART.with_name("helpers.tpl").read_text()
 
 
 def _schema() -> str:
     """So that Helm too refuses a misspelt value. `global` is what a parent chart passes on."""
     schema = msgspec.json.schema(Values)["$defs"]["Values"]
-    schema["properties"]["global"] = {"type": "object"}
+    for value in schema["properties"].values():
+        _allow_null(value)
+    schema["properties"] |= {"global": {"type": "object"}, "skipCrds": {"type": "boolean"}}
     return json.dumps(schema, indent=2) + "\n"
+
+
+def _allow_null(schema: dict[str, Any]) -> None:
+    if "enum" in schema:
+        schema["enum"].append(None)
+    else:
+        schema["type"] = [schema["type"], "null"]
+    if "additionalProperties" in schema:
+        _allow_null(schema["additionalProperties"])
 
 
 def _chart() -> str:
@@ -67,8 +135,9 @@ def _chart() -> str:
 
 
 def _values() -> str:
-    return "".join(
-        (f"\n# {NOTES[name]}\n" if name in NOTES else "\n") + release.as_yaml([{name: default}])
+    return ABOUT_VALUES + "".join(
+        (f"\n## {NOTES[name]}\n" if name in NOTES else "\n")
+        + textwrap.indent(release.as_yaml([{name: default}]), "# ")
         for name, default in spelled(Values()).items()
     )
 

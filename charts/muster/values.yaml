@@ -1,32 +1,39 @@
 # Written by charts/generate.py. Edit src/muster/formats instead.
+# These are the defaults. An upgrade keeps each value that it is not given; null resets one.
 
-# Required: an image that you built from muster's Dockerfile.
-image: ''
+## For `helm template`, if `muster install --crds-only` looks after the CRDs.
+# skipCrds: false
 
-imagePullPolicy: IfNotPresent
+## Required: an image that you built from muster's Dockerfile.
+# image: ''
 
-# Such as [{name: my-registry}].
-imagePullSecrets: []
+# imagePullPolicy: IfNotPresent
 
-# One leads, and all serve the webhook.
-replicas: 2
+## Such as [{name: my-registry}].
+# imagePullSecrets: []
 
-resources:
-  requests:
-    cpu: 500m
-    memory: 512Mi
+## One leads, and all serve the webhook.
+# replicas: 2
 
-nodeSelector: {}
+# resources:
+#   requests:
+#     cpu: 500m
+#     memory: 512Mi
 
-tolerations: []
+# nodeSelector: {}
 
-priorityClassName: ''
+# tolerations: []
 
-# The controller's configuration file, ClearML's queues included: docs/controller.md.
-config: {}
+# priorityClassName: ''
 
-# Files to put beside it, by name, such as a pod template for ClearML.
-files: {}
+## The controller's configuration file, ClearML's queues included: docs/controller.md.
+# config: {}
 
-# A Secret in muster's namespace with the CLEARML_* variables, if any.
-clearmlSecret: clearml
+## Files to put beside it, by name, such as a pod template for ClearML.
+# files: {}
+
+## A Secret in muster's namespace with the CLEARML_* variables, if any.
+# clearmlSecret: clearml
+
+## If true, an upgrade keeps no value that it is not given, as GitOps needs.
+# resetValues: false

@@ -12,7 +12,7 @@ from muster.cli.check.manifests import check_file
 from muster.formats import cel, crd
 from muster.formats.kinds import DEFINED_KINDS
 from tests.cli.shell import MUSTER, ROOT, environment
-from tests.support import manifests
+from tests.support import dependents, manifests
 from tests.support.flawed import FLAWED
 from tests.support.manifests import KUEUE, QUEUE, cluster_queue, job, kueue, manifest
 from tests.support.training import pytorch_job
@@ -125,7 +125,7 @@ def cron_job(inner, **labels):
         (CONFIGURATION | {"health": {}}, "warning", "not act", "health"),
         (kueue("Topology", "racks"), "error", "does not serve", "kind"),
         (pytorch_job() | {"apiVersion": "kubeflow.org/v2"}, "error", "org/v1", "apiVersion"),
-        (manifest("apps/v1", "Deployment", "a", labels={QUEUE: "a"}), "warning", "no Depl", QUEUE),
+        (manifest("apps/v1", "Deployment", "a", labels={QUEUE: "a"}), "error", "no Depl", QUEUE),
         (manifests.flavor("Big"), "error", "lower-case", "metadata.name"),
         ({"kind": "Job"}, "error", "no apiVersion", ""),
         ({"replicaCount": 2}, "warning", "no Kubernetes object", ""),
@@ -135,6 +135,17 @@ def test_what_the_controller_would_say(body, severity, says, field):
     (finding,) = found(body)
     assert (finding.severity, says in finding.message) == (severity, True)
     assert field in (finding.field or "")
+
+
+@pytest.mark.parametrize("body", dependents.FOUND, ids=dependents.title)
+def test_what_would_stop_a_take_over_is_an_error_in_a_file(body):
+    errors = [each for each in found(body) if each.severity == "error"]
+    assert {each.object for each in errors} == {dependents.title(body)}
+    assert all(each.field for each in errors)
+
+
+def test_what_muster_runs_or_has_no_part_in_is_no_error():
+    assert [each for each in found(*dependents.SPARED) if each.severity == "error"] == []
 
 
 def test_what_a_file_only_names_is_taken_to_exist():

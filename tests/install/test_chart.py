@@ -67,6 +67,12 @@ async def test_helm_renders_what_muster_install_applies(values, dry_run, tmp_pat
     assert helms == ours
 
 
+async def test_helm_can_print_all_but_the_crds(tmp_path):
+    printed = await helm.run(tmp_path, "template", helm.CHART, "--set=image=any,skipCrds=true")
+    kinds = {kind for kind, _ in by_name(printed)}
+    assert kinds & {"Deployment", "CustomResourceDefinition"} == {"Deployment"}
+
+
 @pytest.mark.parametrize(
     ("settings", "words"), [("replicas=1", "set `image`"), ("image=any,replica=1", "'replica'")]
 )

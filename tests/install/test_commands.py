@@ -21,29 +21,12 @@ from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
 from muster.kube.resource import CRDS, Json, Key
-from muster.local import binaries
-from muster.local.control_plane import Component, ControlPlane
 from tests.cli.shell import Shell, environment
 from tests.support import accounts, manifests
-from tests.support.kubectl import Kubectl, dig, name_of
+from tests.support.kubectl import dig, name_of
 from tests.support.proxy import Proxy
 from tests.support.training import pytorch_job
 from tests.support.waiting import until
-
-
-@pytest.fixture(scope="module")
-def plane(tmp_path_factory):
-    parts = (Component.ETCD, Component.API_SERVER)
-    plane = ControlPlane(tmp_path_factory.mktemp("plane"), binaries.ensure(), components=parts)
-    asyncio.run(plane.start())
-    yield plane
-    asyncio.run(plane.stop())
-
-
-@pytest.fixture
-async def kubectl(plane):
-    async with Client(kubeconfig.load([plane.kubeconfig])) as client:
-        yield Kubectl(client, "default", plane)
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from muster.controller import rollout, served
 from muster.controller.moving import adopter, way
 from muster.formats.deploy.names import CONTROLLER
 from muster.formats.moving.rivals import VOLCANO
-from muster.kube.errors import Invalid, KubeError, Unreachable
+from muster.kube.errors import ApiError, Invalid, KubeError, Unreachable
 from muster.kube.resource import CONFIG_MAPS, CRDS, Json, Key, Resource
 from muster.local.child import Port
 from tests.moving import cluster
@@ -25,6 +25,8 @@ from tests.support.volcano import uids
 from tests.support.waiting import until
 
 INSTALL = ("install", "--crds-only")
+TAKE_OVER = (*INSTALL, "--take-over", "--abandon", "AdmissionCheck")
+EAGER = manifests.job("eager", suspend=False)
 RUNNING = {"batch": 2, "torch": 2, "mpi": 1, "mpi-launcher": 1, "gang": 2}
 
 
@@ -40,13 +42,16 @@ async def test_moving_over(plane, kubectl, puppets, controller, muster, tmp_path
 
     await refusals(kubectl, muster)
     await a_take_over_is_cut_short(kubectl.client, monkeypatch)
-    code, said = await muster(*INSTALL, "--take-over", "--leave", "volcano.sh")
+    code, said = await muster(*TAKE_OVER, "--leave", "volcano.sh")
     assert code == 0, said
     await stored_objects_are_whole(kubectl)
+    with pytest.raises(ApiError, match="muster-is-not-running-yet"):
+        await kubectl.create(EAGER, query={"dryRun": "All"})
     await accounts.grant(plane)
     await controller.start()
+    assert dig(await kubectl.create(EAGER, query={"dryRun": "All"}), "spec.suspend")
     await volcano_is_left_alone(kubectl, muster, tmp_path)
-    code, said = await muster(*INSTALL, "--take-over")
+    code, said = await muster(*TAKE_OVER)
     assert code == 0, said
     await nothing_of_theirs_blocks(kubectl)
 
@@ -71,6 +76,7 @@ async def refusals(kubectl, muster):
     assert "bystander" not in said
     code, said = await muster(*INSTALL, "--take-over")
     assert (code, "RayJob default/ray is queued by Kueue" in said) == (1, True)
+    assert "AdmissionCheck unused: muster does not serve" in said
     assert len(await kubectl.client.list(VALIDATING, Json)) == 3
     _, said = await muster("check")
     named = ("Kueue: it is installed", "RayJob default/ray", "ClusterQueue team: ", "spec.novelty")
@@ -87,8 +93,9 @@ async def a_take_over_is_cut_short(client, monkeypatch):
         raise Unreachable
 
     monkeypatch.setattr(adopter, "_carry_out", all_but_the_last)
+    planned = await way.plan(client, [VOLCANO], take_over=True, abandon=["AdmissionCheck"])
     with pytest.raises(Unreachable):
-        await way.carry_out(client, await way.plan(client, [VOLCANO], take_over=True), print)
+        await way.carry_out(client, planned, print)
     with pytest.raises(KubeError, match="are Kueue's"):
         await served.refuse_kueues_ledger(client)
 
@@ -115,7 +122,12 @@ async def volcano_is_left_alone(kubectl, muster, folder):
     assert await replicas(kubectl) == {"kueue": 0, "volcano": 1}
     findings, _ = await check_cluster(kubectl.client, "")
     said = {finding.object: finding.severity for finding in findings}
-    assert said == {"Volcano": "note", "Queue lab": "note", "ClusterQueue team": "warning"}
+    assert said == {
+        "Volcano": "note",
+        "Queue lab": "note",
+        "ClusterQueue team": "warning",
+        "AdmissionCheck unused": "error",
+    } | {f"Job default/{name}": "note" for name in ("gang", "unbound")}
 
 
 async def replicas(kubectl):

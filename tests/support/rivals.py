@@ -1,8 +1,15 @@
 """Objects in the shape in which Kueue, Volcano and Kubeflow's operators leave them."""
 
+import contextlib
+import json
+from datetime import UTC, datetime
+
+from muster.controller import rollout
+from muster.kube.errors import NotFound
 from muster.local.child import LOOPBACK
 from tests.support import manifests
 from tests.support.manifests import KUEUE, manifest
+from tests.support.waiting import until
 
 LONG_AGO = "2020-01-01T00:00:00Z"
 IN_USE = f"{KUEUE}/resource-in-use"
@@ -81,3 +88,38 @@ def admitted(**counts):
         "admission": {"clusterQueue": "team", "podSetAssignments": assignments},
         "conditions": [condition("QuotaReserved"), condition("Admitted")],
     }
+
+
+def lease(name, holder):
+    """Renewed just now, and for longer than a test takes."""
+    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    spec = {"holderIdentity": holder, "renewTime": now, "leaseDurationSeconds": 3600}
+    return manifest("coordination.k8s.io/v1", "Lease", name, spec=spec)
+
+
+def address(body):
+    """Of an object that is in the namespace `default`, if it is in any."""
+    resource, key = rollout.address(body)
+    is_shared = body["kind"].endswith(("Definition", "WebhookConfiguration"))
+    return resource, key._replace(namespace=key.namespace or ("" if is_shared else "default"))
+
+
+async def create(client, body):
+    """Of any kind, even one whose CRD has only just been made."""
+    resource, key = address(body)
+
+    async def created():
+        with contextlib.suppress(NotFound):
+            return json.loads(await client.create(resource, key.namespace, body))
+
+    return await until(created, f"{resource} to be served")
+
+
+async def delete(client, body):
+    async def gone():
+        try:
+            await client.delete(*address(body))
+        except NotFound:
+            return True
+
+    await until(gone, f"{body['metadata']['name']} to go")

@@ -1,4 +1,6 @@
 # Written by charts/generate.py. Edit src/muster/formats instead.
+{{ include "muster.refuseOthers" . -}}
+{{ $values := include "muster.values" . | fromJson -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -8,7 +10,7 @@ metadata:
     app.kubernetes.io/name: muster
     app.kubernetes.io/managed-by: muster
 data:
-  config.yaml: {{ toJson .Values.config | toJson }}
+  config.yaml: {{ toJson $values.config | toJson }}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -18,7 +20,7 @@ metadata:
   labels:
     app.kubernetes.io/name: muster
     app.kubernetes.io/managed-by: muster
-data: {{ .Values.files | toJson }}
+data: {{ $values.files | toJson }}
 ---
 apiVersion: v1
 kind: Service
@@ -65,7 +67,7 @@ metadata:
     app.kubernetes.io/name: muster
     app.kubernetes.io/managed-by: muster
 spec:
-  replicas: {{ .Values.replicas | toJson }}
+  replicas: {{ $values.replicas | toJson }}
   selector:
     matchLabels:
       app.kubernetes.io/name: muster
@@ -80,7 +82,7 @@ spec:
         app.kubernetes.io/name: muster
         app.kubernetes.io/component: controller
       annotations:
-        muster/settings: {{ list .Values.config .Values.files | toJson | sha256sum | toJson }}
+        muster/settings: {{ list $values.config $values.files | toJson | sha256sum | toJson }}
         prometheus.io/scrape: 'true'
         prometheus.io/port: '8080'
     spec:
@@ -104,14 +106,14 @@ spec:
                   app.kubernetes.io/component: controller
               matchLabelKeys:
               - pod-template-hash
-      nodeSelector: {{ .Values.nodeSelector | toJson }}
-      tolerations: {{ .Values.tolerations | toJson }}
-      priorityClassName: {{ .Values.priorityClassName | toJson }}
-      imagePullSecrets: {{ .Values.imagePullSecrets | toJson }}
+      nodeSelector: {{ $values.nodeSelector | toJson }}
+      tolerations: {{ $values.tolerations | toJson }}
+      priorityClassName: {{ $values.priorityClassName | toJson }}
+      imagePullSecrets: {{ $values.imagePullSecrets | toJson }}
       containers:
       - name: controller
-        image: {{ required "set `image` to one built from the Dockerfile" .Values.image | toJson }}
-        imagePullPolicy: {{ .Values.imagePullPolicy | toJson }}
+        image: {{ required "set `image` to one built from the Dockerfile" $values.image | toJson }}
+        imagePullPolicy: {{ $values.imagePullPolicy | toJson }}
         args:
         - controller
         - --config=/etc/muster/config.yaml
@@ -124,14 +126,14 @@ spec:
           value: /scratch
         envFrom:
         - secretRef:
-            name: {{ .Values.clearmlSecret | toJson }}
+            name: {{ $values.clearmlSecret | toJson }}
             optional: true
         ports:
         - name: metrics
           containerPort: 8080
         - name: webhook
           containerPort: 9443
-        resources: {{ .Values.resources | toJson }}
+        resources: {{ $values.resources | toJson }}
         startupProbe:
           httpGet:
             path: /healthz

@@ -3,11 +3,12 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from functools import partial
 
 import msgspec
 
-from muster.controller import rollout, webhook
+from muster.controller import leaders, rollout, webhook
 from muster.controller.fanout import each
 from muster.controller.moving.survey import every
 from muster.controller.trust import CONFIGURATIONS, INSTALLED
@@ -20,14 +21,21 @@ from muster.formats.kinds import DEFINED_KINDS, JOB_KINDS
 from muster.formats.kueue import names as kueue
 from muster.formats.kueue.queues import ClusterQueue
 from muster.formats.kueue.workload import Workload
-from muster.formats.objects import Object, ObjectT
+from muster.formats.moving import definitions, safeguards
+from muster.formats.moving.rivals import title
+from muster.formats.objects import BadField, Object, ObjectT
 from muster.formats.patches import with_finalizer
 from muster.formats.volcano import names as volcano
 from muster.formats.volcano.queue import Queue
 from muster.kube.cache import key_of
 from muster.kube.client import Client
-from muster.kube.errors import Conflict, KubeError, NotFound
-from muster.kube.resource import CRDS, LEASES, PODS, Json, Key, Resource, resource_of
+from muster.kube.errors import Conflict, Forbidden, KubeError, NotFound
+from muster.kube.resource import CONFIG_MAPS, CRDS, PODS, SECRETS, Key, Resource, resource_of
+
+PUT_BACK_WITHIN = 1.0  # seconds in which a running controller restores a finalizer
+LEAST_FOR_FINALIZERS = 30.0  # seconds, even if the caller would not wait for pods
+POLICY_LASTS_AT_MOST = 10.0
+_OURS = {"labelSelector": ",".join(f"{k}={v}" for k, v in crd.MANAGED_BY.items())}
 
 FINALIZERS: dict[type[Object], str] = {
     Workload: kueue.FINALIZER,
@@ -39,8 +47,7 @@ FINALIZERS: dict[type[Object], str] = {
 
 async def our_kinds(client: Client) -> list[type[Object]]:
     """Those whose CRD is muster's. The objects of any other are not ours to touch."""
-    selector = {"labelSelector": ",".join(f"{k}={v}" for k, v in crd.MANAGED_BY.items())}
-    ours = {found.metadata.name for found in await client.list(CRDS, Object, query=selector)}
+    ours = {found.metadata.name for found in await client.list(CRDS, Object, query=_OURS)}
     return [kind for kind in DEFINED_KINDS if str(resource_of(kind)) in ours]
 
 
@@ -49,6 +56,12 @@ async def jobs(client: Client, kinds: Iterable[type[Object]]) -> list[JobObject]
     kinds = {*kinds}
     runs = [k for k in JOB_KINDS if (Workload if k is batch.Job else k) in kinds]
     return [job for kind in runs for job in await _all(client, kind) if job.queue_name()]
+
+
+def has_ended(job: JobObject) -> bool:
+    with contextlib.suppress(BadField):
+        return bool(job.progress().outcome)
+    return False
 
 
 async def stop(client: Client, namespace: str, within: float) -> None:
@@ -66,27 +79,59 @@ async def stop(client: Client, namespace: str, within: float) -> None:
         await asyncio.sleep(rollout.LOOK_EVERY)
 
 
-async def leader(client: Client) -> str:
-    """Who holds the Lease. A controller that stops cleanly gives it up."""
-    leases = await client.list(
-        LEASES, Json, query={"fieldSelector": f"metadata.name={names.LEASE}"}
-    )
-    return next(filter(None, (lease["spec"].get("holderIdentity") for lease in leases)), "")
+async def refuse_outside_controller(client: Client, within: float) -> None:
+    if lease := await leaders.find(client, lambda each: not leaders.is_installed(each), within):
+        raise KubeError(
+            f"{leaders.describe(lease)}, and would put its finalizers back; stop it, then run this"
+            " again"
+        )
 
 
-async def remove_finalizers(client: Client, kinds: Iterable[type[Object]]) -> None:
+async def remove_finalizers(client: Client, kinds: Iterable[type[Object]], within: float) -> None:
+    """A controller that holds no Lease shows only by putting one back."""
+    released, deadline = set[str](), time.monotonic() + max(within, LEAST_FOR_FINALIZERS)
+
     async def release_one(stored: Object) -> None:
         patch = with_finalizer(stored, FINALIZERS[type(stored)], present=False)
         with contextlib.suppress(NotFound, Conflict):  # the next round has it as it is now
             await client.patch(resource_of(type(stored)), key_of(stored), patch.body)
+            released.add(stored.metadata.uid)
 
-    for kind in FINALIZERS.keys() & {batch.Job, *kinds}:
-        while held := [
-            stored
-            for stored in await _all(client, kind)
-            if FINALIZERS[kind] in stored.metadata.finalizers
-        ]:
-            await each(held, release_one)
+    guarded = FINALIZERS.keys() - (set(DEFINED_KINDS) - set(kinds))
+    while held := [
+        stored
+        for kind in guarded
+        for stored in await _all(client, kind)
+        if FINALIZERS[kind] in stored.metadata.finalizers
+    ]:
+        again = [stored for stored in held if stored.metadata.uid in released]
+        if again or time.monotonic() > deadline:
+            raise KubeError(
+                f"{title((again or held)[0])} has muster's finalizer"
+                f" {'again' if again else 'still'}, so a `muster controller` may be running outside"
+                " the cluster; stop it, then run this again"
+            )
+        await each(held, release_one)
+        await asyncio.sleep(PUT_BACK_WITHIN)
+
+
+async def respell_cohorts(client: Client, kinds: Collection[type[Object]]) -> None:
+    """Muster stores `cohort` as it was written. A Kueue that comes back would drop that field."""
+    kept = {"labelSelector": f"{definitions.KEPT}={kueue.GROUP}"}
+    if ClusterQueue in kinds and await client.list(CONFIG_MAPS, Object, definitions.KEPT_IN, kept):
+        for queue in await _all(client, ClusterQueue):
+            if queue.spec.cohort:
+                spec = {"cohort": None, "cohortName": queue.spec.cohort}
+                await client.patch(resource_of(ClusterQueue), key_of(queue), {"spec": spec})
+
+
+async def delete_clearml_secrets(client: Client, remaining: Iterable[JobObject]) -> list[Key]:
+    """They hold the server's keys. Returns those that stay, for a task that has not ended."""
+    needed = {job.metadata.namespace for job in remaining if clearml.TASK in job.metadata.labels}
+    query = _OURS | {"fieldSelector": f"metadata.name={clearml.SECRET}"}
+    keys = [key_of(secret) for secret in await client.list(SECRETS, Object, query=query)]
+    await each((k for k in keys if k.namespace not in needed), partial(_delete, client, SECRETS))
+    return [key for key in keys if key.namespace in needed]
 
 
 async def delete_jobs(client: Client, doomed: Iterable[JobObject]) -> None:
@@ -94,7 +139,24 @@ async def delete_jobs(client: Client, doomed: Iterable[JobObject]) -> None:
 
 
 async def delete_crds(client: Client, kinds: Iterable[type[Object]]) -> None:
-    await each(kinds, lambda kind: _delete(client, CRDS, Key("", str(resource_of(kind)))))
+    """The API server may apply a take-over's policy for a moment after that has been deleted."""
+    deadline = time.monotonic() + POLICY_LASTS_AT_MOST
+
+    async def delete_one(kind: type[Object]) -> None:
+        while True:
+            try:
+                return await _delete(client, CRDS, Key("", str(resource_of(kind))))
+            except Forbidden:
+                if time.monotonic() > deadline:
+                    raise
+            await asyncio.sleep(rollout.LOOK_EVERY)
+
+    await each(kinds, delete_one)
+
+
+async def delete_crd_policy(client: Client) -> None:
+    for manifest in reversed(safeguards.crd_policy()):
+        await _delete_if_ours(client, *rollout.address(manifest))
 
 
 async def delete_the_rest(client: Client, namespace: str) -> None:

@@ -1,16 +1,18 @@
 """Applying an installation, and seeing its pods come up."""
 
 import asyncio
+import contextlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
 
-from muster.formats.deploy import names, roles
+from muster.formats.deploy import installed, names, roles
+from muster.formats.deploy.pods import FILES
 from muster.formats.objects import Meta
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
-from muster.kube.resource import PODS, Json, Key, Resource
+from muster.kube.resource import CONFIG_MAPS, PODS, Json, Key, Resource
 
 BINDINGS = Resource(f"{roles.GROUP}/v1", "clusterrolebindings")
 DEPLOYMENTS = Resource("apps/v1", "deployments")
@@ -41,6 +43,19 @@ async def find(client: Client) -> Installation | None:
     namespace = next((s.namespace for s in binding.subjects if s.namespace), names.NAMESPACE)
     return Installation(
         namespace, binding.metadata.annotations.get("meta.helm.sh/release-name", "")
+    )
+
+
+async def installed_values(client: Client, namespace: str) -> Json:
+    async def stored(resource: Resource, name: str) -> Json:
+        with contextlib.suppress(NotFound):
+            return await client.get(resource, Key(namespace, name), Json)
+        return {}
+
+    return installed.values_of(
+        await stored(DEPLOYMENTS, names.NAME),
+        await stored(CONFIG_MAPS, names.NAME),
+        await stored(CONFIG_MAPS, FILES),
     )
 
 

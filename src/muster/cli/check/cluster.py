@@ -6,7 +6,10 @@ import msgspec
 
 from muster.cli.check import autoscalers, permissions, reading
 from muster.cli.check.findings import Finding, Remark, Severity, path_of
+from muster.controller.moving import inventory
+from muster.controller.moving.inventory import Inventory
 from muster.controller.moving.survey import Survey, obstacles_to, stored_as, survey
+from muster.controller.served import Kinds
 from muster.formats import batch, cluster, unknown
 from muster.formats.context import Context
 from muster.formats.jobs import JobObject
@@ -15,7 +18,7 @@ from muster.formats.kueue.queues import WorkloadPriorityClass
 from muster.formats.kueue.workload import Workload
 from muster.formats.made import MadeJob
 from muster.formats.moving import past
-from muster.formats.moving.rivals import KUEUE, Presence, title
+from muster.formats.moving.rivals import KUEUE, Presence, Rival, title
 from muster.formats.objects import Json, Object, reader
 from muster.formats.site import Node
 from muster.formats.validation import spelled
@@ -36,9 +39,11 @@ async def check_cluster(client: Client, namespace: str) -> tuple[list[Finding], 
     """And how many objects it looked at. What the user may not list is named, and left out."""
     found = await survey(client)
     findings, alone = list(_owners(found)), _left_alone(found)
+    held = await inventory.take(client, found, alone, namespace)
+    findings += _dependents(held, alone)
     for there in found.rivals:
         reasons = await obstacles_to(client, there) if not found.hidden else []
-        severity: Severity = "note" if alone >= set(there.rival.kinds) else "warning"
+        severity = _severity(there.rival, alone)
         findings += (Finding(severity, f"in the way of a take-over: {r}") for r in reasons)
     stock, hidden = await _stock(client, found, namespace)
     objects = [stored for stored, _ in stock]
@@ -50,13 +55,26 @@ async def check_cluster(client: Client, namespace: str) -> tuple[list[Finding], 
         for remark in dict.fromkeys(reading.remarks(stored, around)):
             severity = "note" if type(stored) in alone else remark.severity
             findings.append(_finding(remark._replace(severity=severity), stored, body))
-    if unseen := ", ".join(sorted(map(str, (*found.hidden, *hidden)))):
+    forbidden = (r for (_, r), error in held.unlisted.items() if isinstance(error, Forbidden))
+    if unseen := ", ".join(sorted(set(map(str, (*found.hidden, *hidden, *forbidden))))):
         findings.append(Finding("warning", f"not checked, since you may not list them: {unseen}"))
     return findings, len(checked)
 
 
+def _dependents(held: Inventory, alone: Kinds) -> Iterator[Finding]:
+    for _, subject, (rival, path, text) in held.dependents:
+        yield Finding(_severity(rival, alone), text, object=subject, field=spelled(path))
+    for (_, resource), error in held.unlisted.items():
+        if not isinstance(error, Forbidden):
+            yield Finding("warning", f"{resource} could not be listed to be checked: {error}")
+
+
+def _severity(rival: Rival, alone: Kinds) -> Severity:
+    return "note" if alone >= set(rival.kinds) else "error"
+
+
 def _owners(found: Survey) -> Iterator[Finding]:
-    ours = _musters(found)
+    ours = found.our_kinds()
     for there in found.rivals:
         signs = "; ".join(there.signs())
         if ours & set(there.rival.kinds):
@@ -76,14 +94,10 @@ def _remedy(there: Presence) -> str:
     return f"run `muster install --take-over`{leave}"
 
 
-def _musters(found: Survey) -> set[type[Object]]:
-    return {kind for kind in DEFINED_KINDS if (d := found.definition(kind)) and d.is_ours}
-
-
-def _left_alone(found: Survey) -> set[type[Object]]:
+def _left_alone(found: Survey) -> Kinds:
     """What is found in these matters only to a later take-over, and fails no check."""
-    ours = _musters(found)
-    return set(DEFINED_KINDS) - ours if Workload in ours else set()
+    ours = found.our_kinds()
+    return frozenset(DEFINED_KINDS) - ours if Workload in ours else frozenset()
 
 
 async def _stock(

@@ -13,12 +13,12 @@ from muster.controller import settings
 from muster.formats import batch, crd, unknown, validation
 from muster.formats.documents import BadDocument, Path, Places, read_documents
 from muster.formats.kinds import DEFINED_KINDS
-from muster.formats.kueue import names
+from muster.formats.moving.dependencies import Scope, dependencies, unserved
 from muster.formats.objects import BadField, Json, Object, reader
 
 _KINDS = {(kind.group(), kind.KIND): kind for kind in DEFINED_KINDS}
 _GROUPS = {group for group, _ in _KINDS}
-_REPLACED = re.compile(rf"(.+\.)?{re.escape(names.GROUP)}|.+\.volcano\.sh|trainer\.kubeflow\.org")
+_TRAINER = "trainer.kubeflow.org"  # whose own controller a take-over leaves running
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 _GENERATED = "xxxxx"
 
@@ -48,11 +48,21 @@ class _Manifest:
         self.stored: Object | None = None
         self._inside: Path = ()  # where `stored` is, if it is a template
         self._at_the_door = list(self._admit(body))
+        if not flaw_in_heading(body) and not _miswritten(body):
+            self._add_dependencies(body)
 
     def remarks(self, around: reading.Surroundings) -> Iterator[Remark]:
         yield from self._at_the_door
         for remark in reading.remarks(self.stored, around) if self.stored else ():
             yield remark._replace(path=remark.path and (*self._inside, *remark.path))
+
+    def _add_dependencies(self, body: Json) -> None:
+        """Each takes the place of a warning about the same field."""
+        found = {d.path: d.text for d in dependencies(body, Scope(), stored=False)}
+        self._at_the_door = [
+            *(Remark("error", text, path) for path, text in found.items()),
+            *(r for r in self._at_the_door if r.severity == "error" or r.path not in found),
+        ]
 
     def _admit(self, body: Json) -> Iterator[Remark]:
         group = str(body.get("apiVersion")).rpartition("/")[0]
@@ -68,18 +78,19 @@ class _Manifest:
             yield Remark("error", flaw)
         elif kind := _KINDS.get((group, body["kind"])):
             yield from self._admit_ours(kind, body)
-        elif text := _unserved(group, body["kind"]):
+        elif text := _miswritten(body):
             yield Remark("error", text, ("kind",))
+        elif group == _TRAINER:
+            yield Remark("error", unserved(group, body["kind"]), ("kind",))
         elif (group, body["kind"]) == ("batch", "Job"):
-            yield from self._admit_job(body)
+            self._read_job(body)
         elif (group, body["kind"]) == ("batch", "CronJob"):
             self._inside = ("spec", "jobTemplate")
-            yield from self._admit_job(_dig(body, self._inside))
+            self._read_job(_dig(body, self._inside))
             for remark in marks.unheard(body):
                 yield remark._replace(text=f"{remark.text}; move it to spec.jobTemplate.metadata")
         else:
             yield from marks.unheard(body)
-            yield from _for_volcano(body)
 
     def _admit_ours(self, kind: type[Object], body: Json) -> Iterator[Remark]:
         if body["apiVersion"].rpartition("/")[2] not in kind.VERSIONS:
@@ -101,10 +112,8 @@ class _Manifest:
         else:
             self.stored = stored
 
-    def _admit_job(self, body: Json) -> Iterator[Remark]:
-        self.stored = job = reader(batch.Job)(msgspec.json.encode(validation.as_stored({}, body)))
-        if not job.queue_name():
-            yield from _for_volcano(body, f"give the Job the label {names.QUEUE}")
+    def _read_job(self, body: Json) -> None:
+        self.stored = reader(batch.Job)(msgspec.json.encode(validation.as_stored({}, body)))
 
 
 @cache
@@ -122,22 +131,12 @@ def _of_configuration(body: Json) -> Iterator[Remark]:
         yield Remark("warning", f"muster does not act on {field}")
 
 
-def _unserved(group: str, kind: str) -> str:
-    """Kubeflow's group also has kinds, such as Notebook, that stay with their own controllers."""
+def _miswritten(body: Json) -> str:
+    group, kind = body["apiVersion"].rpartition("/")[0], body["kind"]
     for ours in (name for its_group, name in _KINDS if its_group == group):
-        if ours.lower() == kind.lower():
+        if ours != kind and ours.lower() == kind.lower():
             return f"there is no kind {kind}; write {ours}"
-    if _REPLACED.fullmatch(group):
-        return f"muster does not serve {kind} in {group}; see docs/compatibility.md"
     return ""
-
-
-def _for_volcano(body: Json, remedy: str = "remove it, or make this a job") -> Iterator[Remark]:
-    specs = (_dig(body, path) for path in (("spec",), ("spec", "template", "spec")))
-    if any(spec.get("schedulerName") == "volcano" for spec in specs):
-        yield Remark(
-            "error", f"nothing would bind its pods, whose schedulerName is 'volcano'; {remedy}"
-        )
 
 
 def _dig(body: Json, path: Path) -> Json:

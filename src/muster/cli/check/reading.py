@@ -24,7 +24,6 @@ from muster.formats.objects import BadField, Meta, Object
 from muster.formats.setup import read_setup
 from muster.formats.volcano.command import Command, malformation
 from muster.formats.volcano.names import bare_name, queue_name
-from muster.formats.volcano.pod_group import NOT_SERVED, PodGroup
 from muster.formats.volcano.queue import Queue
 
 _ON_PURPOSE = ("Closed", "NotALeaf", "Stopped", "Terminating")
@@ -83,8 +82,6 @@ def _objections(stored: Object, around: Surroundings) -> Iterator[str]:
             yield "spec.clusterQueue is missing; add it"
         case LocalQueue() if whole and stored.spec.cluster_queue not in around.setup.queues:
             yield f"ClusterQueue {stored.spec.cluster_queue!r} does not exist; create it"
-        case PodGroup():
-            yield NOT_SERVED
         case Command():
             yield malformation(stored)
 

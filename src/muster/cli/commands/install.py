@@ -1,27 +1,28 @@
 """`install` and `uninstall`."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
-from muster.clearml.settings import plan
 from muster.cli import connection
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import counted, say, warn
-from muster.controller import removal, rollout, settings
-from muster.controller.moving import way
-from muster.formats import crd
+from muster.cli.values import Given, read_given
+from muster.controller import leaders, removal, rollout
+from muster.controller.moving import configuration, way
+from muster.formats import batch, crd
 from muster.formats.deploy import names, release
-from muster.formats.deploy.values import CONFIG_FILE, Values, read_values
-from muster.formats.documents import read_documents
+from muster.formats.deploy.values import Values
 from muster.formats.durations import parse_duration
+from muster.formats.jobs import JobObject
 from muster.formats.kinds import DEFINED_KINDS
-from muster.formats.moving.rivals import Rival
-from muster.formats.objects import BadField
+from muster.formats.moving.rivals import Lease, Rival, title
 from muster.kube.client import Client
+from muster.kube.resource import Json, Key
+
+MOST_NAMED = 5
 
 
 async def install(
@@ -34,61 +35,64 @@ async def install(
     dry_run: bool,
     take_over: bool = False,
     leave: Sequence[str] = (),
+    abandon: Sequence[str] = (),
+    reset_values: bool = False,
 ) -> int:
-    if crds_only and (image or values_file):
-        raise Refusal("--crds-only installs no controller; leave out --image and --values")
+    if crds_only and (image or values_file or reset_values):
+        raise Refusal(
+            "--crds-only installs no controller; leave out --image, --values and --reset-values"
+        )
     if take_over and dry_run:
         raise Refusal("a take-over is more than manifests; `muster check` says what it would meet")
+    if abandon and not take_over:
+        raise Refusal("--abandon is about a take-over; add --take-over, or leave it out")
     left = way.rivals_named(leave)
-    values = None if crds_only else _values(image, values_file)
+    given = None if crds_only else read_given(image, values_file, reset=reset_values)
     patience = parse_duration(timeout, "--timeout")
     if dry_run:
         connection.check(target)
-        _print(target.namespace or names.NAMESPACE, values, left)
+        _print(target.namespace or names.NAMESPACE, given.over({}).values if given else None, left)
         return 0
     async with connection.connect(target) as client:
-        namespace = await _namespace(client, target) if values else ""
-        defined = await way.carry_out(
-            client, await way.plan(client, left, take_over=take_over), say
-        )
-        print(*defined, sep="\n")
+        found = await _installation(client) if given else None
+        namespace = _agreed(found, target)
+        planned = await way.plan(client, left, take_over=take_over, abandon=abandon)
+        kueues = await configuration.of_kueue(client, planned.controllers)
+        values = None
+        if given:
+            before = await rollout.installed_values(client, namespace) if found else {}
+            values = await _choose(client, given, before, kueues, patience, is_first=not found)
+        print(*(defined := await way.carry_out(client, planned, say)), sep="\n")
         if values:
             await _deploy(client, namespace, values, patience)
-        else:
-            say(
-                f"installed {len(defined)} CRDs. Jobs will start once `muster controller` is"
-                " running."
-            )
+            return 0
+    if kueues:
+        warn(f"give the controller Kueue's settings: {msgspec.json.encode(kueues).decode()}")
+    say(f"installed {len(defined)} CRDs. Jobs will start once `muster controller` is running.")
     return 0
 
 
-def _values(image: str | None, path: Path | None) -> Values:
-    documents = read_documents(path.read_bytes(), str(path)) if path else []
-    if len(documents) > 1:
-        raise Refusal(f"{path}:{documents[1].line}: a second document; keep only one")
-    values = read_values(documents[0].body if documents else {}, str(path))
-    values.image = image or values.image
-    if not values.image:
+async def _choose(
+    client: Client, given: Given, before: Json, kueues: Json, patience: float, *, is_first: bool
+) -> Values:
+    """The values, unless pods that have them would run beside another controller."""
+    inherits = bool(kueues) and not before.get("config")
+    values, chosen, kept = given.over(before | {"config": kueues} if inherits else before)
+
+    def is_another(lease: Lease) -> bool:
+        is_elsewhere = leaders.is_election_outside(lease, chosen.leader_election.resource_namespace)
+        return is_elsewhere or (is_first and not leaders.is_installed(lease))
+
+    if lease := await leaders.find(client, is_another, patience):
+        how = ", with `replicas: 0`" if leaders.is_installed(lease) else ""
         raise Refusal(
-            "name the controller's image with --image; muster's Dockerfile builds it. Or run"
-            " `muster install --crds-only`, and keep `muster controller` running yourself."
+            f"nothing was changed: {leaders.describe(lease)}, and would run beside these pods;"
+            f" stop it first{how}"
         )
-    _try_out(values, str(path))
+    if kept:
+        source = "Kueue's settings" if inherits else "the installation"
+        say(f"keeping from {source}: {', '.join(kept)}. Set a value to null for its default.")
     return values
-
-
-def _try_out(values: Values, origin: str) -> None:
-    """Read the settings as the pods will, so that a mistake shows now and not as a crash loop."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        for file, text in values.files.items():
-            (folder / file).write_text(text, encoding="utf-8")
-        (folder / CONFIG_FILE).write_bytes(msgspec.json.encode(values.config))
-        try:
-            plan(settings.load(folder / CONFIG_FILE).clearml, folder, (), None, 0)
-        except BadField as error:
-            text = str(error).replace(str(folder / CONFIG_FILE), "config").replace(name, "files")
-            raise Refusal(f"{origin}: {text}") from None
 
 
 def _print(namespace: str, values: Values | None, left: Sequence[Rival]) -> None:
@@ -99,8 +103,7 @@ def _print(namespace: str, values: Values | None, left: Sequence[Rival]) -> None
     print(release.as_yaml(manifests), end="")
 
 
-async def _namespace(client: Client, target: Target) -> str:
-    """Where it is already, if it is. The context's namespace is for jobs, and does not count."""
+async def _installation(client: Client) -> rollout.Installation | None:
     if connection.is_local(client.access):
         raise Refusal("the local cluster has its own controller; choose another with --context")
     found = await rollout.find(client)
@@ -109,10 +112,11 @@ async def _namespace(client: Client, target: Target) -> str:
             f"Helm installed muster here, as {found.helm_release!r} in {found.namespace}; upgrade"
             " it with `muster install --crds-only` and `helm upgrade`"
         )
-    return _agreed(found, target)
+    return found
 
 
 def _agreed(found: rollout.Installation | None, target: Target) -> str:
+    """Where it is already, if it is. The context's namespace is for jobs, and does not count."""
     if found and target.namespace not in (None, found.namespace):
         raise Refusal(f"muster is installed in namespace {found.namespace}; leave out --namespace")
     return found.namespace if found else target.namespace or names.NAMESPACE
@@ -143,18 +147,39 @@ async def uninstall(target: Target, timeout: str, *, delete_jobs: bool, delete_c
                 f"the cluster has {counted(len(jobs), 'job')}, which cannot outlast the CRDs; add"
                 " --delete-jobs, or leave out --delete-crds"
             )
+        await removal.refuse_outside_controller(client, patience)
         await removal.stop(client, namespace, patience)
-        if holder := await removal.leader(client):
-            warn(f"{holder} still holds the Lease; if it is running, stop it and run this again")
-        await removal.remove_finalizers(client, kinds)
+        await removal.refuse_outside_controller(client, patience)  # which may have been a standby
+        await removal.remove_finalizers(client, kinds, patience)
+        await removal.delete_crd_policy(client)
         if delete_jobs:
+            jobs = await removal.jobs(client, kinds)  # with any that came meanwhile
             await removal.delete_jobs(client, jobs)
         if delete_crds:
             await removal.delete_crds(client, kinds)
+        else:
+            await removal.respell_cohorts(client, kinds)
+        unfinished = [] if delete_jobs else [job for job in jobs if not removal.has_ended(job)]
+        secrets = await removal.delete_clearml_secrets(client, unfinished)
         await removal.delete_the_rest(client, namespace)
+    _say_what_stays(unfinished, secrets)
     of_jobs = f"{'Deleted' if delete_jobs else 'Kept'} {counted(len(jobs), 'job')}"
     of_crds = f"{'deleted' if delete_crds else 'kept'} {counted(len(kinds), 'CRD')}"
     say(f"muster is uninstalled. {of_jobs}, and {of_crds}.")
     if found and found.helm_release:
         say(f"Helm still lists it; run `helm uninstall -n {namespace} {found.helm_release}`")
     return 0
+
+
+def _say_what_stays(unfinished: Sequence[JobObject], secrets: Sequence[Key]) -> None:
+    plain = [job for job in unfinished if isinstance(job, batch.Job)]
+    for jobs, fate in (
+        ([job for job in plain if job.spec.suspend], "suspended until something starts them"),
+        ([job for job in plain if not job.spec.suspend], "running, with muster's node affinity"),
+        ([job for job in unfinished if job.MAKES_PODS], "with no controller to make their pods"),
+    ):
+        if jobs:
+            more = f" and {len(jobs) - MOST_NAMED} more" * (len(jobs) > MOST_NAMED)
+            say(f"left {fate}: {', '.join(map(title, jobs[:MOST_NAMED]))}{more}")
+    for key in secrets:
+        say(f"left for ClearML's unfinished tasks, with the server's keys in it: Secret {key}")

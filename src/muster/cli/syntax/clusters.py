@@ -49,6 +49,9 @@ async def install(
     values: Annotated[
         Path | None, Option(metavar="FILE", help="Settings, as for the Helm chart.")
     ] = None,
+    reset_values: Annotated[
+        bool, Option("--reset-values", help="In an upgrade, keep no value that is not given.")
+    ] = False,
     timeout: Annotated[
         str, Option(metavar="DURATION", help="How long to wait for its pods; 0s for not at all.")
     ] = "5m",
@@ -62,6 +65,10 @@ async def install(
     leave: Annotated[
         list[str] | None,
         Option(metavar="GROUP", help="Leave volcano.sh or kubeflow.org alone. Repeatable."),
+    ] = None,
+    abandon: Annotated[
+        list[str] | None,
+        Option(metavar="KIND", help="Take over though these would stop working. Repeatable."),
     ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Print the manifests, and contact no cluster.")
@@ -78,6 +85,8 @@ async def install(
         crds_only=crds_only,
         take_over=take_over,
         leave=leave or (),
+        abandon=abandon or (),
+        reset_values=reset_values,
         dry_run=dry_run,
     )
 
@@ -85,7 +94,7 @@ async def install(
 async def uninstall(
     target: Target,
     timeout: Annotated[
-        str, Option(metavar="DURATION", help="How long to wait for its pods to stop.")
+        str, Option(metavar="DURATION", help="How long to wait for its controller to stop.")
     ] = "2m",
     delete_jobs: Annotated[
         bool, Option("--delete-jobs", help="Also delete every job that is in a queue.")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from muster.formats.kinds import DEFINED_KINDS
 from muster.formats.kueue.workload import Workload
 from muster.formats.made import MadeJob
 from muster.formats.moving import obstacles
@@ -26,6 +27,9 @@ class Survey(NamedTuple):
         return next(
             (d for d in self.objects if isinstance(d, Definition) and d.model is kind), None
         )
+
+    def our_kinds(self) -> frozenset[type[Object]]:
+        return frozenset(k for k in DEFINED_KINDS if (d := self.definition(k)) and d.is_ours)
 
 
 async def survey(client: Client) -> Survey:

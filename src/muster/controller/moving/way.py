@@ -5,16 +5,19 @@ objects, and running it again goes on from wherever it stopped.
 """
 
 import contextlib
+import itertools
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
-from muster.controller import install
+from muster.controller import install, rollout
 from muster.controller.fanout import each
-from muster.controller.moving import adopter, retirement
+from muster.controller.moving import adopter, inventory, retirement
 from muster.controller.moving.survey import Survey, every, obstacles_to, survey
 from muster.controller.served import Kinds
-from muster.formats.moving import definitions
-from muster.formats.moving.rivals import KUEUE, RIVALS, Definition, Presence, Rival
+from muster.formats.kueue.workload import Workload
+from muster.formats.moving import definitions, safeguards
+from muster.formats.moving.rivals import KUEUE, RIVALS, Definition, Deployment, Presence, Rival
 from muster.formats.objects import BadField, Object
 from muster.kube.cache import key_of
 from muster.kube.client import Client
@@ -31,6 +34,10 @@ class Way(NamedTuple):
     taken: list[Presence]
     left_alone: Kinds
 
+    @property
+    def controllers(self) -> list[Deployment]:
+        return [each for there in self.taken for each in there.controllers]
+
 
 def rivals_named(groups: Collection[str]) -> list[Rival]:
     rivals = []
@@ -45,9 +52,16 @@ def rivals_named(groups: Collection[str]) -> list[Rival]:
     return rivals
 
 
-async def plan(client: Client, leave: Collection[Rival], *, take_over: bool) -> Way:
-    """It changes nothing, and raises `KubeError` if the installation must not go ahead."""
+async def plan(
+    client: Client, leave: Collection[Rival], *, take_over: bool, abandon: Collection[str] = ()
+) -> Way:
+    """It changes nothing, and raises `KubeError` if the installation must not go ahead.
+
+    `abandon` names kinds whose objects may go on depending on what is taken over.
+    """
     found = await survey(client)
+    if not take_over:
+        leave = [*leave, *(there.rival for there in found.rivals if _was_left(there, found))]
     left_alone = frozenset(kind for rival in leave for kind in rival.kinds)
     if ours := [d for d in map(found.definition, left_alone) if d and d.is_ours]:
         names = ", ".join(sorted(definition.metadata.name for definition in ours))
@@ -56,7 +70,7 @@ async def plan(client: Client, leave: Collection[Rival], *, take_over: bool) -> 
     if taken and not take_over:
         raise KubeError(_refusal(taken))
     if taken:
-        await _refuse_harm(client, found, Way(taken, left_alone))
+        await _refuse_harm(client, found, Way(taken, left_alone), abandon)
     return Way(taken, left_alone)
 
 
@@ -64,6 +78,12 @@ async def carry_out(client: Client, way: Way, say: Callable[[str], None]) -> lis
     """Returns the names of muster's CRDs, once they are served."""
     theirs = {d.model: d for there in way.taken for d in there.definitions if d.model}
     kinds = frozenset(theirs)
+    for rival in (rival for rival in RIVALS if not way.left_alone.isdisjoint(rival.kinds)):
+        say(f"leaving {rival.group} alone")
+    if theirs:
+        await rollout.apply(client, safeguards.crd_policy())
+    if Workload in theirs:
+        await rollout.apply(client, [safeguards.unanswered_webhook()])
     for there in way.taken:
         say(f"stopping {there.rival.title}")
         await retirement.retire(client, there)
@@ -77,11 +97,15 @@ async def carry_out(client: Client, way: Way, say: Callable[[str], None]) -> lis
     if not way.taken:
         return await install.install_crds(client, but=way.left_alone)
     names = await install.write_crds(client, but=way.left_alone)
-    say(
-        "taken over. Do not uninstall what was there with its own chart or manifests: that deletes"
-        " the CRDs, and every job and queue with them. `muster check` lists what muster ignores."
-    )
+    say("taken over. `muster check` lists what muster ignores.")
     return names
+
+
+def _was_left(there: Presence, found: Survey) -> bool:
+    """By an earlier installation, which an upgrade need not be told again."""
+    ours = found.our_kinds()
+    is_arriving = any(definitions.ARRIVING in d.spec.names.categories for d in there.definitions)
+    return Workload in ours and ours.isdisjoint(there.rival.kinds) and not is_arriving
 
 
 def _refusal(found: Sequence[Presence]) -> str:
@@ -98,17 +122,37 @@ def _refusal(found: Sequence[Presence]) -> str:
     return "\n".join(lines)
 
 
-async def _refuse_harm(client: Client, found: Survey, way: Way) -> None:
+async def _refuse_harm(client: Client, found: Survey, way: Way, abandon: Collection[str]) -> None:
     if found.hidden:
         raise KubeError(f"--take-over needs a cluster admin; you may not list {found.hidden[0]}")
-    reasons = [r for there in way.taken for r in await obstacles_to(client, there, way.left_alone)]
-    if reasons:
-        shown, more = reasons[:MOST_OBSTACLES_SHOWN], len(reasons) - MOST_OBSTACLES_SHOWN
-        shown += [f"and {more} more, which `muster check` lists"] * (more > 0)
-        lines = "".join(f"\n  {reason}" for reason in shown)
-        raise KubeError(
-            f"nothing was changed. Let these end, or remove them, and try again:{lines}"
-        )
+    dependents = await _dependents(client, found, way.left_alone, abandon)
+    # One of each kind comes first, so that a thousand pods do not hide a CronJob.
+    reasons = [r for row in itertools.zip_longest(*dependents.values()) for r in row if r]
+    reasons += [r for there in way.taken for r in await obstacles_to(client, there, way.left_alone)]
+    if not reasons:
+        return
+    lines = ["nothing was changed. Let these end, or change or remove them, and try again:"]
+    lines += (f"  {reason}" for reason in reasons[:MOST_OBSTACLES_SHOWN])
+    if (more := len(reasons) - MOST_OBSTACLES_SHOWN) > 0:
+        lines.append(f"  and {more} more, which `muster check` lists")
+    if dependents:
+        flags = " ".join(f"--abandon {kind}" for kind in dependents)
+        lines.append(f"If you can do without some of these kinds, choose from: {flags}")
+    raise KubeError("\n".join(lines))
+
+
+async def _dependents(
+    client: Client, found: Survey, left_alone: Kinds, abandon: Collection[str]
+) -> dict[str, list[str]]:
+    """By kind. What cannot be listed may depend on a rival too."""
+    held, reasons = await inventory.take(client, found, left_alone), defaultdict(list)
+    for kind, title, dependency in held.dependents:
+        if left_alone.isdisjoint(dependency.on.kinds):
+            reasons[kind].append(f"{title}: {dependency.text}")
+    for (kind, resource), error in held.unlisted.items():
+        reasons[kind].append(f"{resource} could not be listed: {error}")
+    abandoned = {kind.lower() for kind in abandon}
+    return {kind: texts for kind, texts in reasons.items() if kind.lower() not in abandoned}
 
 
 async def _swap(client: Client, theirs: dict[type[Object], Definition]) -> None:

@@ -9,6 +9,7 @@ CONTROLLER = "muster-controller"  # the role, and its binding
 LEASE = "muster"
 # A Lease that the working controller renews, elected or not, in a place that every user knows.
 HEARTBEAT_NAMESPACE, HEARTBEAT = "kube-public", "muster-heartbeat"
+POD_IDENTITY = rf"{NAME}-[a-z0-9]+-[a-z0-9]{{5}}_.+"  # how a pod of the Deployment signs the Lease
 # The installed webhook. One that a controller outside the cluster registers has a name of its own.
 WEBHOOK = "muster-service"
 SELECTOR = {"app.kubernetes.io/name": NAME, "app.kubernetes.io/component": "controller"}

@@ -1,6 +1,7 @@
 """The controller's pods, and what stands around them."""
 
 from muster.formats.deploy import names
+from muster.formats.deploy.installed import CONTAINER, OF_POD
 from muster.formats.deploy.names import NAME, SELECTOR, manifest
 from muster.formats.deploy.values import CONFIG_FILE
 from muster.formats.objects import Json
@@ -62,10 +63,7 @@ def _template(namespace: str, blanks: Json) -> Json:
         "affinity": {
             "podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}
         },
-        **{
-            name: blanks[name]
-            for name in ("nodeSelector", "tolerations", "priorityClassName", "imagePullSecrets")
-        },
+        **{name: blanks[name] for name in OF_POD},
         "containers": [_container(namespace, blanks)],
         "volumes": [
             {"name": "settings", "projected": {"sources": sources}},
@@ -77,7 +75,7 @@ def _template(namespace: str, blanks: Json) -> Json:
 
 def _container(namespace: str, blanks: Json) -> Json:
     return {
-        "name": "controller",
+        "name": CONTAINER,
         "image": blanks["image"],
         "imagePullPolicy": blanks["imagePullPolicy"],
         "args": [

@@ -27,6 +27,7 @@ class Values(Model, forbid_unknown_fields=True):
     config: Json = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
     clearml_secret: Annotated[str, Meta(min_length=1)] = "clearml"
+    reset_values: bool = False  # an upgrade starts from the defaults, and not from what is there
 
 
 def spelled(values: Values) -> Json:
@@ -34,9 +35,13 @@ def spelled(values: Values) -> Json:
     return {f.encode_name: getattr(values, f.name) for f in msgspec.structs.fields(values)}
 
 
-def read_values(written: Json, origin: str) -> Values:
+def read_values(written: Json, origin: str, installed: Json | None = None) -> Values:
+    """What is written, over what is installed, over the defaults."""
+    kept = {} if written.get("resetValues") is True else installed or {}
+    defaults = spelled(Values())
+    misspelt = dict.fromkeys(written.keys() - defaults.keys())  # which null must not hide
     try:
-        values = msgspec.convert(_merged(spelled(Values()), written), Values)
+        values = msgspec.convert(_merged(defaults | kept, written) | misspelt, Values)
     except msgspec.ValidationError as error:
         raise BadField(f"{origin}: {error}") from None
     for name in values.files:
@@ -45,14 +50,14 @@ def read_values(written: Json, origin: str) -> Values:
     return values
 
 
-def _merged(defaults: Json, written: Json) -> Json:
-    """As Helm does it: mappings are merged, and null removes a default."""
-    merged = dict(defaults)
+def _merged(before: Json, written: Json) -> Json:
+    """As Helm does it: mappings are merged, and null removes what is there."""
+    merged = dict(before)
     for key, value in written.items():
-        if value is None and key in defaults:
-            del merged[key]
-        elif isinstance(value, dict) and isinstance(defaults.get(key), dict):
-            merged[key] = _merged(defaults[key], value)
+        if value is None:
+            merged.pop(key, None)
+        elif isinstance(value, dict):
+            merged[key] = _merged(old if isinstance(old := before.get(key), dict) else {}, value)
         else:
             merged[key] = value
     return merged

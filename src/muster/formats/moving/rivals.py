@@ -20,9 +20,13 @@ class Rival(NamedTuple):
     images: str  # of its controllers, without registry and tag
     webhooks: str
     leases: str
+    all_kinds: str = ".+"  # as `Kind.group`: those in its groups that its controllers serve
 
     def has(self, group: str) -> bool:
         return f".{group}".endswith(f".{self.group}")
+
+    def serves(self, group: str, kind: str) -> bool:
+        return self.has(group) and bool(re.fullmatch(self.all_kinds, f"{kind}.{group}"))
 
     @property
     def kinds(self) -> tuple[type[Object], ...]:
@@ -50,14 +54,30 @@ KUBEFLOW = Rival(
     "training-operator(-v1)?|mpi-operator",
     r".+\.training-operator\.kubeflow\.org",
     r"\w+\.training-operator\.kubeflow\.org|mpi-operator",
+    r"\w+Job\.kubeflow\.org",
 )
 RIVALS = (KUEUE, VOLCANO, KUBEFLOW)
 _OURS = {f"{kind.PLURAL}.{kind.group()}": kind for kind in DEFINED_KINDS}
 
 
+def image_pattern(images: str) -> str:
+    """With any registry, and any tag or digest."""
+    return rf"(.*/)?({images})([:@][^/]*)?"
+
+
+def is_image_of(images: str, image: str) -> bool:
+    return bool(re.fullmatch(image_pattern(images), image))
+
+
 class _Version(Model):
     name: str
+    served: bool = False
     storage: bool = False
+
+
+class _Names(Model):
+    kind: str = ""
+    categories: tuple[str, ...] = ()
 
 
 class _Conversion(Model):
@@ -66,6 +86,7 @@ class _Conversion(Model):
 
 class _DefinitionSpec(Model):
     group: str = ""
+    names: _Names = field(default_factory=_Names)
     versions: tuple[_Version, ...] = ()
     conversion: _Conversion = field(default_factory=_Conversion)
 
@@ -94,8 +115,9 @@ class Definition(Object):
 
     @property
     def storage_version(self) -> str:
-        """Reading its objects as this seldom needs a conversion webhook to be up."""
-        return f"{self.spec.group}/{next(v.name for v in self.spec.versions if v.storage)}"
+        """If that is served. Reading objects as this seldom needs a conversion webhook to be up."""
+        best = max(self.spec.versions, key=lambda version: (version.served, version.storage))
+        return f"{self.spec.group}/{best.name}"
 
 
 class _DeploymentSpec(Model):
@@ -111,8 +133,14 @@ class Deployment(Object):
     spec: _DeploymentSpec = field(default_factory=_DeploymentSpec)
 
     def runs(self, pattern: str) -> bool:
-        images = (each.get("image", "") for each in self.spec.template["spec"]["containers"])
-        return any(re.fullmatch(rf"(.*/)?({pattern})([:@][^/]*)?", image) for image in images)
+        containers = self.spec.template["spec"]["containers"]
+        return any(is_image_of(pattern, each.get("image", "")) for each in containers)
+
+    def flag(self, name: str) -> list[str]:
+        """Every value that its containers are given for this flag."""
+        containers = self.spec.template["spec"]["containers"]
+        words = (word for c in containers for word in (*c.get("command", ()), *c.get("args", ())))
+        return re.findall(rf"--{name}[= ](\S+)", " ".join(words))
 
     @property
     def pod_selector(self) -> str:

@@ -1,0 +1,78 @@
+"""The values that `muster install` was given, and what they come to."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from muster.clearml.settings import plan
+from muster.cli.errors import Refusal
+from muster.cli.files import read_file
+from muster.controller import settings
+from muster.formats.deploy.values import CONFIG_FILE, Values, read_values, spelled
+from muster.formats.documents import MOST_BYTES, read_documents
+from muster.formats.objects import BadField, Json
+
+
+class Chosen(NamedTuple):
+    values: Values
+    settings: settings.Settings
+    kept: list[str]  # the values that are neither given nor the default
+
+
+class Given(NamedTuple):
+    written: Json
+    origin: str
+
+    def over(self, installed: Json) -> Chosen:
+        values = read_values(self.written, self.origin, installed)
+        if not values.image:
+            raise Refusal(
+                "name the controller's image with --image; muster's Dockerfile builds it. Or run"
+                " `muster install --crds-only`, and keep `muster controller` running yourself."
+            )
+        kept = list(_differences(spelled(values), spelled(read_values(self.written, self.origin))))
+        origin = f"{self.origin} and the values that are kept" if kept else self.origin
+        return Chosen(values, _try_out(values, origin), kept)
+
+
+def read_given(image: str | None, path: Path | None, *, reset: bool) -> Given:
+    """A mistake that needs no cluster to be seen is refused here."""
+    written, origin = Json(), "the options"
+    if path:
+        data, origin = read_file(str(path), MOST_BYTES, "check --values")
+        documents = read_documents(data, origin)
+        if len(documents) > 1:
+            raise Refusal(f"{origin}:{documents[1].line}: a second document; keep only one")
+        written = documents[0].body if documents else {}
+    written |= ({"image": image} if image else {}) | ({"resetValues": True} if reset else {})
+    read_values(written, origin)
+    return Given(written, origin)
+
+
+def _differences(these: Json, others: Json) -> Iterator[str]:
+    """A mapping is named by its keys."""
+    for name, value in these.items():
+        if isinstance(value, dict):
+            keys = sorted(value.keys() | others[name].keys())
+            yield from (f"{name}.{key}" for key in keys if value.get(key) != others[name].get(key))
+        elif value != others[name]:
+            yield name
+
+
+def _try_out(values: Values, origin: str) -> settings.Settings:
+    """Read the settings as the pods will, so that a mistake shows now and not as a crash loop."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for file, text in values.files.items():
+            (folder / file).write_text(text, encoding="utf-8")
+        (folder / CONFIG_FILE).write_bytes(msgspec.json.encode(values.config))
+        try:
+            loaded = settings.load(folder / CONFIG_FILE)
+            plan(loaded.clearml, folder, (), None, 0)
+        except BadField as error:
+            text = str(error).replace(str(folder / CONFIG_FILE), "config").replace(name, "files")
+            raise Refusal(f"{origin}: {text}") from None
+    return loaded

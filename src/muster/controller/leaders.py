@@ -1,0 +1,46 @@
+"""Finding a running controller of muster's by its Leases: the election's, and the heartbeat."""
+
+import asyncio
+import re
+import time
+from collections.abc import Callable
+
+from muster.controller.rollout import LOOK_EVERY
+from muster.formats.deploy import names
+from muster.formats.moving.rivals import Lease, title
+from muster.kube.client import Client
+from muster.kube.resource import LEASES
+
+
+def is_installed(lease: Lease) -> bool:
+    """Whether its holder is a pod of an installation."""
+    return bool(re.fullmatch(names.POD_IDENTITY, lease.spec.holder_identity))
+
+
+def is_election_outside(lease: Lease, namespace: str) -> bool:
+    """Its holder would not contend with controllers that hold their election in `namespace`."""
+    return lease.metadata.name == names.LEASE and lease.metadata.namespace != namespace
+
+
+def describe(lease: Lease) -> str:
+    host = lease.spec.holder_identity.partition("_")[0]
+    return f"a controller on {host} holds the {title(lease)}"
+
+
+async def find(client: Client, matters: Callable[[Lease], bool], within: float) -> Lease | None:
+    """One that was killed keeps its Lease a while, so this waits to see it renewed or run out."""
+    deadline, first_seen = time.monotonic() + within, dict[str, object]()
+    while True:
+        leases = [
+            lease
+            for namespace, name in (("", names.LEASE), (names.HEARTBEAT_NAMESPACE, names.HEARTBEAT))
+            for lease in await client.list(
+                LEASES, Lease, namespace, {"fieldSelector": f"metadata.name={name}"}
+            )
+        ]
+        held = next((each for each in leases if each.is_held(time.time()) and matters(each)), None)
+        if held is None or time.monotonic() >= deadline:
+            return held
+        if first_seen.setdefault(held.metadata.uid, held.spec) != held.spec:
+            return held
+        await asyncio.sleep(LOOK_EVERY)

@@ -1,0 +1,38 @@
+"""Kueue's settings, from the ConfigMap that its Deployment mounts."""
+
+import contextlib
+
+import msgspec
+
+from muster.controller import settings
+from muster.formats.documents import BadDocument, read_documents
+from muster.formats.moving.rivals import KUEUE, Deployment
+from muster.kube.client import Client
+from muster.kube.errors import NotFound
+from muster.kube.resource import CONFIG_MAPS, Json, Key
+
+_HEADING = {"apiVersion", "kind"}
+# Kueue's Lease is no concern of muster's.
+_SHARED = {f.encode_name for f in msgspec.structs.fields(settings.Settings)} - {"leaderElection"}
+
+
+async def of_kueue(client: Client, controllers: list[Deployment]) -> Json:
+    """The sections that muster reads too. Empty if it has none of those."""
+    for deployment in (each for each in controllers if each.runs(KUEUE.images)):
+        for volume in deployment.spec.template["spec"].get("volumes", ()):
+            if name := volume.get("configMap", {}).get("name"):
+                with contextlib.suppress(NotFound):
+                    key = Key(deployment.metadata.namespace, name)
+                    if found := _among((await client.get(CONFIG_MAPS, key, Json)).get("data", {})):
+                        return found
+    return {}
+
+
+def _among(files: dict[str, str]) -> Json:
+    for name, text in files.items():
+        with contextlib.suppress(BadDocument):  # some other file
+            for body, _ in read_documents(text.encode(), name):
+                is_kueues = str(body.get("apiVersion")).startswith(f"{settings.KUEUES_GROUP}/")
+                if is_kueues and body.keys() & (_SHARED - _HEADING):
+                    return {key: value for key, value in body.items() if key in _SHARED}
+    return {}

@@ -1,0 +1,60 @@
+"""Reading every object that may make pods, to find those that depend on a rival."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from muster.controller.fanout import each
+from muster.controller.moving.survey import Survey, stored_as
+from muster.controller.served import Kinds
+from muster.formats.moving import dependencies
+from muster.formats.moving.dependencies import Scope
+from muster.formats.moving.dependents import Dependent, Summary, dependents, summarize
+from muster.formats.moving.rivals import VOLCANO, Definition, Deployment
+from muster.kube.client import Client
+from muster.kube.errors import ApiError, NotFound
+from muster.kube.resource import Json, Resource
+
+
+class Inventory(NamedTuple):
+    dependents: list[Dependent]
+    unlisted: dict[tuple[str, Resource], ApiError]  # by kind
+
+
+async def take(client: Client, found: Survey, left_alone: Kinds, namespace: str = "") -> Inventory:
+    scope = Scope(frozenset(_schedulers(found)), left_alone)
+    summaries, unlisted = list[Summary](), {}
+
+    async def read(listing: tuple[str, Resource]) -> None:
+        kind, resource = listing
+        heading = {"apiVersion": resource.api_version, "kind": kind}  # which a list may leave out
+        try:
+            async for page in client.pages(resource, Json, namespace):
+                summaries.extend(summarize(item | heading, scope) for item in page.items or ())
+        except NotFound:
+            pass  # its CRD has gone, or its objects are in no namespace
+        except ApiError as error:
+            unlisted[listing] = error
+
+    await each(_listings(found), read)
+    return Inventory(sorted(dependents(summaries), key=lambda found: found.title), unlisted)
+
+
+def _listings(found: Survey) -> Iterator[tuple[str, Resource]]:
+    for kind, address in dependencies.WORKLOAD_KINDS.items():
+        yield kind, Resource(*address)
+    for definition in found.objects:
+        if isinstance(definition, Definition):
+            kind = definition.spec.names.kind
+            if dependencies.can_depend(definition.spec.group, kind):
+                yield kind, stored_as(definition)
+
+
+def _schedulers(found: Survey) -> Iterator[str]:
+    """Volcano's two schedulers can be given other names."""
+    yield dependencies.SCHEDULER
+    for deployment in found.objects:
+        if isinstance(deployment, Deployment) and deployment.runs(VOLCANO.images):
+            named = deployment.flag("scheduler-name")
+            if not named and deployment.runs("vc-agent-scheduler"):
+                named = ["agent-scheduler"]
+            yield from (name for name in named if name != "default-scheduler")

@@ -1,0 +1,174 @@
+"""What one object needs from Kueue, Volcano or Kubeflow's operators, and muster does not provide.
+
+Every operator keeps its pod templates somewhere else, so an object is searched whole, whatever its
+kind. The same rules judge a file and a cluster.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+
+from muster.formats import batch
+from muster.formats.documents import Path
+from muster.formats.jobs import JobObject
+from muster.formats.kinds import DEFINED_KINDS
+from muster.formats.kueue import names
+from muster.formats.moving.rivals import KUEUE, RIVALS, VOLCANO, Rival, is_image_of
+from muster.formats.objects import Json, Object, reader
+from muster.formats.volcano.pod_group import NOT_SERVED, PodGroup
+
+SCHEDULER = "volcano"  # the one name that muster takes out of the pods of its own jobs
+# Those of Kubernetes' own kinds that are pods or make them, by API version and plural.
+WORKLOAD_KINDS = {
+    "Pod": ("v1", "pods"),
+    "ReplicationController": ("v1", "replicationcontrollers"),
+    "Deployment": ("apps/v1", "deployments"),
+    "ReplicaSet": ("apps/v1", "replicasets"),
+    "StatefulSet": ("apps/v1", "statefulsets"),
+    "DaemonSet": ("apps/v1", "daemonsets"),
+    "Job": ("batch/v1", "jobs"),
+    "CronJob": ("batch/v1", "cronjobs"),
+}
+_DEFINED = {(kind.group(), kind.KIND): kind for kind in DEFINED_KINDS} | {
+    ("batch", "Job"): batch.Job
+}
+# Not every group under k8s.io is built in: Spark's is not.
+_BUILT_IN = re.compile(
+    r"[^.]*|(.+\.)?(admissionregistration|apiextensions|apiregistration|apiserver|authorization"
+    r"|certificates|coordination|discovery|networking|node|resource|scheduling|storage)\.k8s\.io"
+)
+_CONFIGURATION = (f"config.{names.GROUP}", "Configuration")  # a file, which muster reads too
+_QUEUE_LABELS = {names.QUEUE: KUEUE, "volcano.sh/queue-name": VOLCANO}
+# Such as `schedulerName`, Spark's `batchScheduler`, and KubeRay's label `ray.io/scheduler-name`.
+_SCHEDULER_FIELD = re.compile(r"scheduler[-._]?(name)?$", re.IGNORECASE)
+_SCHEDULER_FLAG = re.compile(r"schedul(?:er|ing)(?:[-._]name)?[= ]([\w.-]+)")
+_NOT_ABOUT_PODS = ("status", "managedFields", "matchLabels", "selector")
+
+
+class Dependency(NamedTuple):
+    on: Rival
+    path: Path
+    text: str
+
+
+class Scope(NamedTuple):
+    """The cluster in which an object is judged."""
+
+    schedulers: frozenset[str] = frozenset({SCHEDULER})  # the names that Volcano's go by
+    left_alone: frozenset[type[Object]] = frozenset()
+
+
+def can_depend(group: str, kind: str) -> bool:
+    """Any custom kind may make pods. Muster's queues and Workloads, or a Service, do not."""
+    if model := _DEFINED.get((group, kind)):
+        return model is PodGroup or issubclass(model, JobObject)
+    return kind in WORKLOAD_KINDS or not _BUILT_IN.fullmatch(group)
+
+
+def is_queued(body: Json, scope: Scope) -> bool:
+    """Whether it is a job that muster runs."""
+    model = _DEFINED.get(_group_and_kind(body))
+    if not model or not issubclass(model, JobObject) or model in scope.left_alone:
+        return False
+    return model.MAKES_PODS or bool(reader(model)(msgspec.json.encode(body)).queue_name())
+
+
+def dependencies(body: Json, scope: Scope, *, stored: bool) -> list[Dependency]:
+    """`stored` is false for a manifest, which has yet to pass through muster's webhook."""
+    group, kind = _group_and_kind(body)
+    if not can_depend(group, kind) or (group, kind) == _CONFIGURATION:
+        return []
+    if _DEFINED.get((group, kind)) is PodGroup:
+        return [Dependency(VOLCANO, ("kind",), NOT_SERVED)]
+    rival = next((each for each in RIVALS if each.serves(group, kind)), None)
+    if rival and (group, kind) not in _DEFINED:
+        return [Dependency(rival, ("kind",), unserved(group, kind))]
+    queued = is_queued(body, scope)
+    # A batch Job's template cannot be changed once it is stored.
+    rescheduled = queued and not (stored and group == "batch")
+    return list(_Search(scope, kind, queued, rescheduled).through(body, ()))
+
+
+def unserved(group: str, kind: str) -> str:
+    return f"muster does not serve {kind} in {group}; see docs/compatibility.md"
+
+
+class _Search(NamedTuple):
+    scope: Scope
+    kind: str
+    queued: bool  # this part is a job that muster runs
+    rescheduled: bool  # and muster gives its pods to kube-scheduler
+
+    def through(self, value: Any, path: Path) -> Iterator[Dependency]:
+        if isinstance(value, list):
+            for index, item in enumerate(value):
+                yield from self.through(item, (*path, index))
+        elif isinstance(value, dict) and not self._is_replaced_controller(value):
+            inside = self._entering(value, path)
+            for key, inner in value.items():
+                if key not in _NOT_ABOUT_PODS:
+                    yield from inside._of_field(key, inner, (*path, key))
+                    yield from inside.through(inner, (*path, key))
+
+    def _entering(self, part: Json, path: Path) -> "_Search":
+        """A job that is made from a template, as by a CronJob, is queued like any other."""
+        if (self.kind, path) == ("CronJob", ("spec", "jobTemplate")):
+            part = part | {"apiVersion": batch.Job.API_VERSION, "kind": batch.Job.KIND}
+        if path and is_queued(part, self.scope):
+            return self._replace(queued=True, rescheduled=True)
+        return self
+
+    def _of_field(self, key: str, value: Any, path: Path) -> Iterator[Dependency]:
+        holder = str(path[-2]) if len(path) > 1 else ""
+        if key in _QUEUE_LABELS and holder.lower().endswith("labels"):
+            # No controller reads a CronJob's own labels, nor passes them on.
+            if value and not self.queued and (self.kind, path[0]) != ("CronJob", "metadata"):
+                yield Dependency(_QUEUE_LABELS[key], path, self._unqueued(key, path))
+        elif key == "schedulingGates" and isinstance(value, list):
+            yield from _gates(value, path)
+        elif isinstance(value, str) and _SCHEDULER_FIELD.search(key):
+            if value in self.scope.schedulers and not (self.rescheduled and value == SCHEDULER):
+                yield self._unbound(f"{key} is {value!r}", path)
+        elif key in ("command", "args", "arguments") and isinstance(value, list):
+            for flag in _SCHEDULER_FLAG.finditer(" ".join(map(str, value))):
+                if flag[1] in self.scope.schedulers:
+                    yield self._unbound(f"its {key} name the scheduler {flag[1]!r}", path)
+        elif (holder, key) == ("podGroupPolicy", SCHEDULER) and value is not None:
+            yield self._unbound("its podGroupPolicy is Volcano's", path)
+
+    def _unqueued(self, label: str, path: Path) -> str:
+        if self.kind in ("Job", "CronJob") and len(path) > 3:
+            return f"muster queues no pods by their label {label}; give the Job {names.QUEUE}"
+        return (
+            f"it has the label {label}, and muster queues no {self.kind}; remove the label, or make"
+            " this a job"
+        )
+
+    def _unbound(self, cause: str, path: Path) -> Dependency:
+        remedy = "remove that, or make this a job"
+        if self.queued:
+            remedy = "submit the job without that"
+        elif self.kind in ("Job", "CronJob"):
+            remedy = f"give the Job the label {names.QUEUE}"
+        return Dependency(VOLCANO, path, f"nothing would bind its pods, since {cause}; {remedy}")
+
+    def _is_replaced_controller(self, container: Json) -> bool:
+        """Volcano's own containers name its scheduler too."""
+        image = container.get("image")
+        replaced = (rival for rival in RIVALS if self.scope.left_alone.isdisjoint(rival.kinds))
+        return isinstance(image, str) and any(is_image_of(r.images, image) for r in replaced)
+
+
+def _gates(gates: list[Any], path: Path) -> Iterator[Dependency]:
+    for index, gate in enumerate(gates):
+        name = str(gate.get("name")) if isinstance(gate, dict) else ""
+        for rival in (KUEUE, VOLCANO):
+            if rival.has(name.partition("/")[0]):
+                text = f"nothing would take the scheduling gate {name} off its pods; remove it"
+                yield Dependency(rival, (*path, index), text)
+
+
+def _group_and_kind(body: Json) -> tuple[str, str]:
+    return str(body.get("apiVersion")).rpartition("/")[0], str(body.get("kind"))

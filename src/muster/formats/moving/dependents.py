@@ -1,0 +1,86 @@
+"""Which of a cluster's objects depend on a rival. One that made others stands for them all."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from muster.formats.moving.dependencies import Dependency, Scope, dependencies, is_queued
+from muster.formats.moving.rivals import Rival
+from muster.formats.objects import Json
+from muster.formats.volcano.pod_group import PodGroup
+
+_ENDINGS = ("complete", "completed", "succeed", "succeeded", "failed", "finished")
+# Where pods and PodGroups, JobFlows, RayJobs and SparkApplications say that they have ended.
+_PHASES = (("phase",), ("state", "phase"), ("jobDeploymentStatus",), ("applicationState", "state"))
+
+
+class Summary(NamedTuple):
+    """All that is kept of an object, of which a cluster may have very many."""
+
+    uid: str
+    kind: str
+    title: str
+    owner: str  # the UID of its controller
+    ended: bool
+    queued: bool
+    dependencies: list[Dependency]
+
+
+class Dependent(NamedTuple):
+    kind: str
+    title: str
+    dependency: Dependency  # the first on that rival
+
+
+def summarize(body: Json, scope: Scope) -> Summary:
+    meta, kind = body["metadata"], body["kind"]
+    owner = next((o for o in meta.get("ownerReferences", ()) if o.get("controller")), Json())
+    ended = "deletionTimestamp" in meta or _has_ended(body.get("status"))
+    # A Deployment keeps the ReplicaSets of templates that it no longer has.
+    is_revision = (kind, owner.get("kind")) == ("ReplicaSet", "Deployment")
+    return Summary(
+        meta["uid"],
+        kind,
+        f"{kind} {'/'.join(filter(None, (meta.get('namespace'), meta['name'])))}",
+        owner.get("uid", ""),
+        ended,
+        is_queued(body, scope),
+        [] if ended or is_revision else dependencies(body, scope, stored=True),
+    )
+
+
+def dependents(summaries: Iterable[Summary]) -> Iterator[Dependent]:
+    by_uid = {each.uid: each for each in summaries}
+    for each in by_uid.values():
+        firsts = {dependency.on: dependency for dependency in reversed(each.dependencies)}
+        for rival, dependency in firsts.items():
+            if not any(_stands_for(owner, each, rival) for owner in _owners(each, by_uid)):
+                yield Dependent(each.kind, each.title, dependency)
+
+
+def _stands_for(owner: Summary, part: Summary, rival: Rival) -> bool:
+    """A job that muster runs does too: muster makes its parts anew."""
+    is_left_over = owner.ended and part.kind == PodGroup.KIND
+    return owner.queued or is_left_over or any(d.on is rival for d in owner.dependencies)
+
+
+def _owners(part: Summary, by_uid: dict[str, Summary]) -> list[Summary]:
+    """Nothing stops objects from owning each other. Then each stands for itself."""
+    found: dict[str, Summary] = {}
+    while owner := by_uid.get(part.owner):
+        if owner.uid in found:
+            return []
+        found[owner.uid] = part = owner
+    return list(found.values())
+
+
+def _has_ended(status: Any) -> bool:
+    words = [_dig(status, path) for path in _PHASES]
+    if isinstance(conditions := _dig(status, ("conditions",)), list):
+        words += (_dig(c, ("type",)) for c in conditions if _dig(c, ("status",)) == "True")
+    return any(str(word).lower() in _ENDINGS for word in words)
+
+
+def _dig(value: Any, path: tuple[str, ...]) -> Any:
+    for step in path:
+        value = value.get(step) if isinstance(value, dict) else None
+    return value

@@ -1,0 +1,157 @@
+"""Neither Helm nor `muster install` starts a controller beside another."""
+
+import asyncio
+import contextlib
+
+import pytest
+
+from muster.cli.commands.install import install, uninstall
+from muster.cli.errors import Refusal
+from muster.cli.syntax.target import Target
+from muster.controller import rollout
+from muster.formats.clearml import job as clearml
+from muster.formats.crd import MANAGED_BY
+from muster.formats.kinds import DEFINED_KINDS
+from muster.kube.errors import Conflict, KubeError
+from muster.kube.resource import CRDS, Json
+from muster.local.child import Port
+from tests.support import helm, manifests, rivals
+from tests.support.manifests import KUEUE, manifest
+from tests.support.waiting import until
+
+WHOLE = {"crds_only": False, "dry_run": False}
+KEEP = {"delete_jobs": False, "delete_crds": False}
+WORKLOADS = rivals.definition("workloads", KUEUE, "Workload", "v1beta2")
+VOLCANO = rivals.deployment("volcano", "volcanosh/vc-scheduler:v1")
+
+
+def lease(namespace, name="muster", holder="laptop_1"):
+    body = rivals.lease(name, holder)
+    body["metadata"]["namespace"] = namespace
+    return body
+
+
+async def our_crds(kubectl):
+    ours = {"labelSelector": ",".join(map("=".join, MANAGED_BY.items()))}
+    return [each["metadata"]["name"] for each in await kubectl.client.list(CRDS, Json, query=ours)]
+
+
+@pytest.fixture
+def target(plane):
+    return Target(kubeconfig=plane.kubeconfig)
+
+
+@pytest.fixture
+def helm_install(plane, tmp_path):
+    async def run(*options):
+        where = (f"--kubeconfig={plane.kubeconfig}", "--set=image=ours:1")
+        return await helm.run(tmp_path, "install", "muster", helm.CHART, *where, *options)
+
+    return run
+
+
+@pytest.fixture
+async def having(kubectl, target):
+    """Afterwards the cluster is empty again."""
+    made = []
+
+    async def create(*bodies):
+        for body in bodies:
+            await rivals.create(kubectl.client, body)
+            made.append(body)
+
+    async def no_crds():
+        return not await kubectl.client.list(CRDS, Json)
+
+    yield create
+    for body in reversed(made):
+        await rivals.delete(kubectl.client, body)
+    await uninstall(target, "0s", delete_jobs=True, delete_crds=True)
+    await until(no_crds)
+
+
+@pytest.mark.parametrize(
+    ("other", "words"),
+    [
+        (WORKLOADS, f"workloads.{KUEUE}"),
+        (VOLCANO, "Deployment default/volcano"),
+        (rivals.lease("mpi-operator", "a"), "Lease default/mpi-operator"),
+        (lease("kube-system"), "on laptop holds the Lease kube-system/muster"),
+        (lease("default", holder="muster-5f-abcde_1"), "holds the Lease default/muster"),
+        (lease("kube-public", "muster-heartbeat"), "on laptop holds"),
+    ],
+    ids=["kueue", "volcano", "mpi", "muster", "another-election", "no-election"],
+)
+async def test_both_ways_of_installing_refuse(other, words, having, helm_install, target, kubectl):
+    await having(other)
+    with pytest.raises(AssertionError, match=words):
+        await helm_install()
+    with pytest.raises((KubeError, Refusal), match=words):
+        await install(target, "ours:1", None, "0s", **WHOLE)
+    assert await rollout.find(kubectl.client) is None
+    assert await our_crds(kubectl) == []
+
+
+@pytest.mark.usefixtures("having")
+async def test_helm_makes_the_crds_and_never_deletes_them(helm_install, plane, kubectl, tmp_path):
+    await helm_install()
+    await helm.run(tmp_path, "uninstall", "muster", f"--kubeconfig={plane.kubeconfig}")
+    assert len(await our_crds(kubectl)) == len(DEFINED_KINDS)
+
+
+async def test_a_group_is_left_alone_only_by_choice(having, helm_install, target, kubectl):
+    hook = "validator.pytorchjob.training-operator.kubeflow.org"
+    await having(
+        rivals.definition("pytorchjobs", "kubeflow.org", "PyTorchJob", "v1"),
+        rivals.webhooks("Validating", "training", hook, "kubeflow.org", "pytorchjobs", Port()),
+    )
+    with pytest.raises(AssertionError, match="ValidatingWebhookConfiguration training"):
+        await helm_install()
+
+    await install(target, None, None, "0s", crds_only=True, dry_run=False, leave=["kubeflow.org"])
+    assert "CustomResourceDefinition" not in await helm_install("--dry-run=server")
+    await install(target, "ours:1", None, "0s", **WHOLE)  # which need not be told again
+
+    assert not [name for name in await our_crds(kubectl) if name.endswith("kubeflow.org")]
+    with pytest.raises(AssertionError, match="installed in namespace muster-system"):
+        await helm_install("--take-ownership")
+
+
+async def test_uninstall_stops_at_a_controller_that_runs_outside(having, target, kubectl):
+    await install(target, "ours:1", None, "0s", **WHOLE)
+    await having(held := lease("kube-system"))
+    with pytest.raises(KubeError, match=r"on laptop holds .* stop it"):
+        await uninstall(target, "0.3s", **KEEP)
+    assert await kubectl.get("MutatingWebhookConfiguration", "muster-service")
+    await rivals.delete(kubectl.client, held)
+
+    async def keep_guarding():
+        while True:
+            with contextlib.suppress(Conflict):
+                await kubectl.patch("Workload", "kept", metadata={"finalizers": [rivals.IN_USE]})
+
+    await kubectl.create(rivals.guarded(manifests.workload("kept")))
+    controller = asyncio.create_task(keep_guarding())
+    with pytest.raises(KubeError, match="Workload default/kept has muster's finalizer again"):
+        await uninstall(target, "0s", **KEEP)
+    controller.cancel()
+    await asyncio.wait([controller])
+
+
+async def test_uninstall_takes_clearmls_keys_once_no_task_needs_them(
+    having, target, kubectl, capsys
+):
+    await install(target, None, None, "0s", crds_only=True, dry_run=False)
+    secret = manifest("v1", "Secret", clearml.SECRET, labels=MANAGED_BY)
+    await having(secret, manifests.job("task", labels={clearml.TASK: "1"}))
+
+    await uninstall(target, "0s", **KEEP)
+
+    said = capsys.readouterr().err
+    assert "suspended until something starts them: Job default/task" in said
+    assert f"Secret default/{clearml.SECRET}" in said
+    assert await kubectl.get("Secret", clearml.SECRET)
+
+    await uninstall(target, "0s", delete_jobs=True, delete_crds=False)
+
+    assert await kubectl.get("Secret", clearml.SECRET) is None

@@ -1,0 +1,101 @@
+"""An upgrade keeps the values that it is not given, even those that a release installed."""
+
+import json
+import subprocess
+
+import pytest
+
+from muster.cli.commands.install import install, uninstall
+from muster.cli.syntax.target import Target
+from muster.controller import rollout
+from muster.formats.deploy import release as deploy
+from muster.formats.deploy.names import NAMESPACE
+from muster.formats.deploy.values import Values, read_values, spelled
+from muster.kube.resource import Json
+from tests.cli.shell import ROOT, Shell, environment
+from tests.install.test_chart import EVERYTHING
+from tests.support import helm
+from tests.upgrade.conftest import release  # noqa: F401
+from tests.upgrade.releases import RELEASES
+
+FIRST = EVERYTHING | {"image": "ours:1"}
+CHANGES = {
+    "replicas": None,
+    "imagePullPolicy": None,
+    "nodeSelector": {"pool": None, "zone": "a"},
+    "config": {"recovery": None},
+}
+CHANGED = {
+    "replicas": 2,
+    "imagePullPolicy": "IfNotPresent",
+    "nodeSelector": {"zone": "a"},
+    "config": {"clearml": EVERYTHING["config"]["clearml"]},
+}
+
+
+async def has(client, values):
+    """The pods and their settings are those that a first installation with these would have."""
+    wanted = deploy.parts(NAMESPACE, deploy.blanks_of(read_values(values, "")))["controller"]
+    for manifest in (each for each in wanted if each["kind"] in ("ConfigMap", "Deployment")):
+        resource, key = rollout.address(manifest)
+        stored = await client.get(resource, key, Json)
+        anew = manifest | {"metadata": {"name": "anew"}}
+        fresh = json.loads(await client.create(resource, NAMESPACE, anew, {"dryRun": "All"}))
+        assert (stored.get("spec"), stored.get("data")) == (fresh.get("spec"), fresh.get("data"))
+
+
+async def upgrades_keep_values(client, upgrade):
+    assert FIRST.keys() | {"resetValues"} == spelled(Values()).keys()
+    await upgrade({"image": "ours:2"})
+    await has(client, FIRST | {"image": "ours:2"})
+    await upgrade(CHANGES)
+    await has(client, FIRST | {"image": "ours:2"} | CHANGED)
+    await upgrade({"image": "ours:3", "resetValues": True})
+    await has(client, {"image": "ours:3"})
+
+
+@pytest.fixture
+async def target(plane):
+    yield (target := Target(kubeconfig=plane.kubeconfig))
+    await uninstall(target, "0s", delete_jobs=False, delete_crds=False)
+
+
+@pytest.fixture
+def written(tmp_path):
+    def write(values):
+        (path := tmp_path / "values.yaml").write_text(json.dumps(values))
+        return path
+
+    return write
+
+
+async def test_with_muster_install(release, target, kubectl, written, tmp_path, capsys):  # noqa: F811
+    async def upgrade(values):
+        await install(target, None, written(values), "0s", crds_only=False, dry_run=False)
+
+    old = Shell(environment(tmp_path) | release, tmp_path, (f"--kubeconfig={target.kubeconfig}",))
+    await old.ok("install", "--values", written(FIRST), "--timeout=0s")
+
+    await upgrades_keep_values(kubectl.client, upgrade)
+
+    said = capsys.readouterr().err
+    assert "keeping from the installation: imagePullPolicy, imagePullSecrets, replicas" in said
+
+
+@pytest.mark.usefixtures("release")  # which skips the test in a checkout without the history
+@pytest.mark.parametrize("commit", RELEASES.values(), ids=RELEASES)
+async def test_with_helm(commit, target, kubectl, written, tmp_path):
+    async def upgrade(values, chart=helm.CHART):
+        where = (f"--kubeconfig={target.kubeconfig}", f"-n={NAMESPACE}", "--create-namespace")
+        options = ("--install", "--skip-crds", f"--values={written(values)}")
+        await helm.run(tmp_path, "upgrade", "muster", chart, *where, *options)
+
+    await upgrade(FIRST, chart_of(commit, tmp_path))
+
+    await upgrades_keep_values(kubectl.client, upgrade)
+
+
+def chart_of(commit, folder):
+    archive = subprocess.check_output(["git", "-C", ROOT, "archive", commit, "charts/muster"])
+    subprocess.run(["tar", "-xC", folder], input=archive, check=True)
+    return folder / "charts/muster"
