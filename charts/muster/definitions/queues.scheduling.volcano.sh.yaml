@@ -84,9 +84,9 @@ spec:
                 - traverse
                 default: traverse
             x-kubernetes-validations:
-            - rule: '!has(self.capability) || !self.?deserved.hasValue() || self.deserved.all(r, !(r in self.capability) || !quantity(string(self.deserved[r])).isGreaterThan(quantity(string(self.capability[r]))))'
+            - rule: '!has(self.capability) || !self.?deserved.hasValue() || [''cpu'', ''memory'', ''pods'', ''nvidia.com/gpu'', ''amd.com/gpu'', ''huawei.com/Ascend910''].all(r, !(r in self.deserved) || !(r in self.capability) || !quantity(string(self.deserved[r])).isGreaterThan(quantity(string(self.capability[r]))))'
               message: deserved is above capability; lower it, or raise capability
-            - rule: '!has(self.capability) || !self.?guarantee.resource.hasValue() || self.guarantee.resource.all(r, !(r in self.capability) || !quantity(string(self.guarantee.resource[r])).isGreaterThan(quantity(string(self.capability[r]))))'
+            - rule: '!has(self.capability) || !self.?guarantee.resource.hasValue() || [''cpu'', ''memory'', ''pods'', ''nvidia.com/gpu'', ''amd.com/gpu'', ''huawei.com/Ascend910''].all(r, !(r in self.guarantee.resource) || !(r in self.capability) || !quantity(string(self.guarantee.resource[r])).isGreaterThan(quantity(string(self.capability[r]))))'
               message: guarantee.resource is above capability; lower it, or raise capability
           status:
             type: object

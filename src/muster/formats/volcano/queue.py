@@ -14,12 +14,16 @@ Resources = Annotated[
 ]
 State = Literal["Open", "Closing", "Closed", "Unknown"]
 STANDING_QUEUES = (ROOT_QUEUE, DEFAULT_QUEUE)
+# Kubernetes 1.30 prices a quantity as if it could be megabytes long, and so affords only these few.
+# Of any other resource, a queue that claims more than its capability gets its capability.
+_COMPARED = ["cpu", "memory", "pods", "nvidia.com/gpu", "amd.com/gpu", "huawei.com/Ascend910"]
 
 
 def _within_capability(path: str) -> tuple[str, str]:
     rule = (
-        f"!has(self.capability) || !self.?{path}.hasValue() || self.{path}.all(r,"
-        f" !(r in self.capability) || !quantity(string(self.{path}[r]))"
+        f"!has(self.capability) || !self.?{path}.hasValue() || {_COMPARED}.all(r,"
+        f" !(r in self.{path}) || !(r in self.capability)"
+        f" || !quantity(string(self.{path}[r]))"
         ".isGreaterThan(quantity(string(self.capability[r]))))"
     )
     return rule, f"{path} is above capability; lower it, or raise capability"
