@@ -8,7 +8,8 @@ from muster.formats.volcano.job import Job
 from muster.kube.errors import Invalid
 from muster.kube.resource import Key, resource_of
 from tests.support.manifests import group, queue
-from tests.support.volcano import on, reaches, task, uids, vcjob
+from tests.support.volcano import names, on, reaches, task, uids, vcjob
+from tests.support.waiting import until
 
 DRY_RUN = {"dryRun": "All"}
 RESTART = "RestartJob"
@@ -56,6 +57,29 @@ async def test_the_api_server_refuses(kubectl, job, complaint):
 async def test_the_largest_gang_and_the_longest_name_are_accepted(kubectl):
     for job in (vcjob("j", task(replicas=10_000)), vcjob("j" * 54, task(replicas=10))):
         assert (await kubectl.create(job, query=DRY_RUN))["spec"]["queue"] == "default"
+
+
+async def test_the_longest_lists_are_accepted_and_can_be_updated(kubectl):
+    codes = [on(code, RESTART) for code in range(1, 256)]
+    tasks = [task(f"t{n}") for n in range(1023)]
+    last = task("last", dependsOn={"name": [each["name"] for each in tasks]}, policies=codes[:32])
+    volumes = [{"mountPath": f"/{n}", "volumeClaimName": f"c{n}"} for n in range(256)]
+    job = vcjob("many", *tasks, last, policies=[*codes, on("*", RESTART)], volumes=volumes)
+    await kubectl.create(job)
+    try:
+        assert (await kubectl.patch("vcjob", "many", spec={"minAvailable": 1}))["spec"]["tasks"]
+    finally:
+        await kubectl.delete("vcjob", "many")
+
+
+async def test_a_hundred_tasks_take_turns(kubectl, muster, puppets):
+    tasks = (task(f"t{n}") for n in range(100))
+    await kubectl.create(*queue(cpu=4), vcjob("many", *tasks, minAvailable=1))
+    for first in (0, 4):
+        wanted = [f"many-t{n}-0" for n in range(first, first + 4)]
+        await until(lambda wanted=wanted: names(puppets.live("many")) == wanted, wanted)
+        await puppets.finish("many", 4)
+    assert puppets.most_at_once() == 4
 
 
 async def test_only_sizes_and_the_priority_may_change(kubectl):

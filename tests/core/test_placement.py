@@ -32,6 +32,12 @@ def term(key, app):
     return (PodTerm(Selector.of({"app": app}), key, frozenset(["ns"])),)
 
 
+@pytest.mark.parametrize("gpus", [1, 4, 99])
+def test_many_roles_of_one_pod_fill_what_room_there_is(gpus):
+    roles = (role(1, name=f"t{n}", min_count=int(n == 0)) for n in range(100))
+    assert Cluster(gpus).submit("job", *roles, flexible=True).plan("job") == {"n0": gpus}
+
+
 def test_small_jobs_are_packed_so_that_a_whole_node_stays_free():
     cluster = Cluster(4, 4)
     for n in range(4):

@@ -295,3 +295,12 @@ def test_the_largest_gang_starts_and_its_status_stays_small():
     play = played(job)
     assert shown(job, play).running == 10_000
     assert len(json.dumps(job.with_life(play.life, play.now).body, default=str)) < 2000
+
+
+def test_duplicates_in_lists_too_long_for_the_api_server_to_compare_fail_the_job():
+    tasks = [task(f"t{n}") for n in range(100)]
+    with pytest.raises(BadField, match="task t7: two tasks have this name"):
+        read(*tasks, task("t7")).rules()
+    volumes = [{"mountPath": f"/{n % 99}", "volumeClaimName": "c"} for n in range(100)]
+    with pytest.raises(BadField, match="the same mountPath"):
+        read(volumes=volumes).rules()

@@ -399,7 +399,7 @@ spec:
                         message: two policies answer the same event; remove one
                       - rule: '![''*''].exists(e, self.exists(p, (has(p.event) && p.event == e || has(p.events) && e in p.events))) || ![''PodFailed'', ''PodEvicted'', ''PodPending'', ''TaskCompleted'', ''TaskFailed'', ''Unknown'', ''JobUpdated''].exists(e, self.exists(p, (has(p.event) && p.event == e || has(p.events) && e in p.events)))'
                         message: '''*'' answers every event; remove it, or the other events'
-                      - rule: self.all(p, !has(p.exitCode) || self.exists_one(q, has(q.exitCode) && q.exitCode == p.exitCode))
+                      - rule: self.all(p, !has(p.exitCode) || self.exists_one(q, q.?exitCode.orValue(0) == p.exitCode))
                         message: two policies answer the same exitCode; remove one
                     maxRetry:
                       type: integer
@@ -415,7 +415,7 @@ spec:
                             type: string
                             maxLength: 63
                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
-                          maxItems: 64
+                          maxItems: 1024
                         iteration:
                           type: string
                           enum:
@@ -446,7 +446,7 @@ spec:
                   - rule: '!has(self.partitionPolicy) || self.?replicas.orValue(0) == self.partitionPolicy.totalPartitions * self.partitionPolicy.partitionSize'
                     message: replicas must be totalPartitions times partitionSize; change one of them
                 minItems: 1
-                maxItems: 64
+                maxItems: 1024
               queue:
                 type: string
                 maxLength: 253
@@ -531,13 +531,13 @@ spec:
                     message: a policy answers either events or an exitCode; give one of them
                   - rule: '!has(self.exitCode) || self.exitCode != 0'
                     message: exitCode 0 is a success; use the event TaskCompleted
-                maxItems: 32
+                maxItems: 263
                 x-kubernetes-validations:
                 - rule: '[''*'', ''PodFailed'', ''PodEvicted'', ''PodPending'', ''TaskCompleted'', ''TaskFailed'', ''Unknown'', ''JobUpdated''].all(e, size(self.filter(p, (has(p.event) && p.event == e || has(p.events) && e in p.events))) <= 1)'
                   message: two policies answer the same event; remove one
                 - rule: '![''*''].exists(e, self.exists(p, (has(p.event) && p.event == e || has(p.events) && e in p.events))) || ![''PodFailed'', ''PodEvicted'', ''PodPending'', ''TaskCompleted'', ''TaskFailed'', ''Unknown'', ''JobUpdated''].exists(e, self.exists(p, (has(p.event) && p.event == e || has(p.events) && e in p.events)))'
                   message: '''*'' answers every event; remove it, or the other events'
-                - rule: self.all(p, !has(p.exitCode) || self.exists_one(q, has(q.exitCode) && q.exitCode == p.exitCode))
+                - rule: self.all(p, !has(p.exitCode) || self.exists_one(q, q.?exitCode.orValue(0) == p.exitCode))
                   message: two policies answer the same exitCode; remove one
               plugins:
                 type: object
@@ -567,14 +567,14 @@ spec:
                   x-kubernetes-validations:
                   - rule: has(self.volumeClaim) != (self.?volumeClaimName.orValue('') != '')
                     message: give either volumeClaimName, of a claim that exists, or volumeClaim, for a new one
-                maxItems: 64
+                maxItems: 256
                 x-kubernetes-validations:
-                - rule: self.all(v, self.exists_one(w, w.mountPath == v.mountPath))
+                - rule: size(self) > 64 || [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 45, 46, 47, 48, 49, 50, 51, 52, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 63].all(i, i >= size(self) || !has(self[i].mountPath) || self[i].mountPath == '' || self.exists_one(u, has(u.mountPath) && u.mountPath == self[i].mountPath))
                   message: two volumes have the same mountPath; change one
             required:
             - tasks
             x-kubernetes-validations:
-            - rule: self.tasks.all(t, !has(t.name) || t.name == '' || self.tasks.exists_one(u, has(u.name) && u.name == t.name))
+            - rule: size(self.tasks) > 64 || [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 45, 46, 47, 48, 49, 50, 51, 52, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 63].all(i, i >= size(self.tasks) || !has(self.tasks[i].name) || self.tasks[i].name == '' || self.tasks.exists_one(u, has(u.name) && u.name == self.tasks[i].name))
               message: two tasks have the same name; rename one
             - rule: self.?minAvailable.orValue(0) <= self.tasks.map(t, t.?replicas.orValue(0)).sum()
               message: minAvailable is above the replicas of all tasks together; lower it

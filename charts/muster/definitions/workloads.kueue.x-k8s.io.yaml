@@ -83,7 +83,7 @@ spec:
                   x-kubernetes-validations:
                   - rule: '!has(self.minCount) || self.minCount <= self.count'
                     message: minCount is above count
-                maxItems: 64
+                maxItems: 1024
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - name
@@ -241,7 +241,7 @@ spec:
                         topologyAssignment:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
-                    maxItems: 64
+                    maxItems: 1024
                   preempted:
                     type: boolean
                 required:
@@ -440,7 +440,7 @@ spec:
                   x-kubernetes-validations:
                   - rule: '!has(self.minCount) || self.minCount <= self.count'
                     message: minCount is above count
-                maxItems: 64
+                maxItems: 1024
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - name
@@ -598,7 +598,7 @@ spec:
                         topologyAssignment:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
-                    maxItems: 64
+                    maxItems: 1024
                   preempted:
                     type: boolean
                 required:

@@ -193,7 +193,11 @@ def _shrink(
 
     @cache
     def short_of(pods: int) -> Offer | Reason:
-        cuts = (each * pods // (total or 1) for each in spare)
+        cuts = [each * pods // (total or 1) for each in spare]
+        # What rounding leaves comes off the last roles, or many small ones would go all or none.
+        uncut = [n for n in reversed(range(len(roles))) if cuts[n] < spare[n]]
+        for n in uncut[: pods - sum(cuts)]:
+            cuts[n] += 1
         return attempt(
             tuple(replace(r, count=r.count - cut) for r, cut in zip(roles, cuts, strict=True))
         )

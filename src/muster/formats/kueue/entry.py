@@ -132,18 +132,20 @@ def _shape(workload: Workload, running: bool) -> list[object]:
 def _comparable(template: Template, running: bool) -> object:
     """A new priority class is for pods to come, and no reason to stop those that run."""
     topology = [template.metadata.annotations.get(key) for key in names.REQUIRED_TOPOLOGY]
-    return _meaning(bytes(template.spec), running), topology
+    spec = _meaning(bytes(template.spec))
+    if running and isinstance(spec, pod.PodSpec):
+        spec = msgspec.structs.replace(spec, priority_class_name="")
+    return spec, topology
 
 
 @per_text
-def _meaning(written: bytes, running: bool) -> object:
-    whole = msgspec.json.decode(written)
+def _meaning(written: bytes) -> pod.PodSpec | Json:
+    whole: Json = msgspec.json.decode(written)
     try:
         pod.parse_spec(written)  # mending a malformed one is a change, however slight
-        spec = pod.parse_spec(msgspec.json.encode(canonical(whole)))
+        return pod.parse_spec(msgspec.json.encode(canonical(whole)))
     except BadField:
         return whole
-    return msgspec.structs.replace(spec, priority_class_name="") if running else spec
 
 
 def _terms(want: Workload, have: Workload) -> Json:

@@ -15,7 +15,7 @@ from muster.formats.selectors import Toleration
 
 Count = Annotated[int, Meta(ge=0, le=names.INT32_MAX)]
 Positive = Annotated[int, Meta(ge=1, le=names.INT32_MAX)]
-MAX_POD_SETS = 64
+MAX_POD_SETS = 1024  # about as many small templates as etcd takes in one object
 
 
 class TopologyRequest(Model):

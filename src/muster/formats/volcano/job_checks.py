@@ -20,6 +20,8 @@ def check(roster: Roster) -> None:
             _check_template(task)
         except BadField as error:
             raise BadField(f"task {task.name}: {error}") from None
+    if len({volume.mount_path for volume in roster.spec.volumes}) < len(roster.spec.volumes):
+        raise BadField("two of spec.volumes have the same mountPath; change one")
     if roster.minimum > (pods := sum(task.replicas for task in roster.tasks)):
         raise BadField(f"spec.minAvailable is above its {pods} replicas; lower it")
 

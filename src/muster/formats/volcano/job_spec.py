@@ -54,6 +54,15 @@ def _fixed(name: str, view: str) -> tuple[str, str]:
     )
 
 
+def _distinct(items: str, key: str, most: int) -> str:
+    """Comparing all pairs costs too much in a list of more than `most`; `job_checks` does those."""
+    own = f"{items}[i].{key}"
+    return (
+        f"size({items}) > {most} || {list(range(most))}.all(i, i >= size({items}) || !has({own})"
+        f" || {own} == '' || {items}.exists_one(u, has(u.{key}) && u.{key} == {own}))"
+    )
+
+
 class LifecyclePolicy(Model):
     RULES = (
         (
@@ -77,27 +86,25 @@ class LifecyclePolicy(Model):
 
 
 _ANSWERS = "(has(p.event) && p.event == e || has(p.events) && e in p.events)"
-_OTHER_EVENTS = list(get_args(Event)[1:])
-Policies = Annotated[
-    tuple[LifecyclePolicy, ...],
-    Meta(max_length=32),
-    _rules(
-        (
-            f"{list(get_args(Event))}.all(e, size(self.filter(p, {_ANSWERS})) <= 1)",
-            "two policies answer the same event; remove one",
-        ),
-        (
-            f"!['*'].exists(e, self.exists(p, {_ANSWERS}))"
-            f" || !{_OTHER_EVENTS}.exists(e, self.exists(p, {_ANSWERS}))",
-            "'*' answers every event; remove it, or the other events",
-        ),
-        (
-            "self.all(p, !has(p.exitCode)"
-            " || self.exists_one(q, has(q.exitCode) && q.exitCode == p.exitCode))",
-            "two policies answer the same exitCode; remove one",
-        ),
+_POLICY_RULES = _rules(
+    (
+        f"{list(get_args(Event))}.all(e, size(self.filter(p, {_ANSWERS})) <= 1)",
+        "two policies answer the same event; remove one",
     ),
-]
+    (
+        f"!['*'].exists(e, self.exists(p, {_ANSWERS}))"
+        f" || !{list(get_args(Event)[1:])}.exists(e, self.exists(p, {_ANSWERS}))",
+        "'*' answers every event; remove it, or the other events",
+    ),
+    (
+        "self.all(p, !has(p.exitCode) || self.exists_one(q, q.?exitCode.orValue(0) == p.exitCode))",
+        "two policies answer the same exitCode; remove one",
+    ),
+)
+Policies = tuple[LifecyclePolicy, ...]
+# A job's may answer every event and exit code one by one. A task's rules are paid for every task.
+JobPolicies = Annotated[Policies, Meta(max_length=8 + 255), _POLICY_RULES]
+TaskPolicies = Annotated[Policies, Meta(max_length=32), _POLICY_RULES]
 
 
 class DependsOn(Model):
@@ -128,7 +135,7 @@ class Task(Model):
     replicas: Count = 0
     min_available: Count | None = None
     template: Template = field(default_factory=Template)
-    policies: Policies = ()
+    policies: TaskPolicies = ()
     max_retry: Count = 0
     depends_on: DependsOn | None = None
     partition_policy: PartitionPolicy | None = None
@@ -158,8 +165,7 @@ FIXED_IN_TASKS = ("name", "template", "policies", "maxRetry", "dependsOn")
 class JobSpec(Model):
     RULES = (
         (
-            "self.tasks.all(t, !has(t.name) || t.name == ''"
-            " || self.tasks.exists_one(u, has(u.name) && u.name == t.name))",
+            _distinct("self.tasks", "name", 64),
             "two tasks have the same name; rename one",
         ),
         (
@@ -183,16 +189,16 @@ class JobSpec(Model):
     max_retry: Count = DEFAULT_RETRIES
     ttl_seconds_after_finished: Count | None = None
     running_estimate: str = ""
-    policies: Policies = ()
+    policies: JobPolicies = ()
     plugins: Annotated[dict[str, tuple[str, ...]], Meta(max_length=16)] = field(
         default_factory=dict
     )
     volumes: Annotated[
         tuple[Volume, ...],
-        Meta(max_length=64),
+        Meta(max_length=256),
         _rules(
             (
-                "self.all(v, self.exists_one(w, w.mountPath == v.mountPath))",
+                _distinct("self", "mountPath", 64),
                 "two volumes have the same mountPath; change one",
             )
         ),

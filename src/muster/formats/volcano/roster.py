@@ -40,10 +40,11 @@ class Roster:
         )
         self.minimums = {t.name: _minimum(t, first_replicas.get(t.name)) for t in self.tasks}
         self.minimum = spec.min_available or sum(self.minimums.values())
+        self._by_name = {task.name: task for task in reversed(self.tasks)}
         self._hosts: dict[str, list[str]] = {}
 
     def task(self, name: str) -> Task | None:
-        return next((task for task in self.tasks if task.name == name), None)
+        return self._by_name.get(name)
 
     def pod_name(self, seat: Seat) -> str:
         return pod_name(self.meta.name, seat)
