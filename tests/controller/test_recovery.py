@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from muster.core.constraints import HOSTNAME
 from tests.support import manifests
 from tests.support.kubectl import condition, dig
 from tests.support.manifests import GPU
 from tests.support.training import costs, pytorch_job, reaches, training_job, variables
+from tests.support.volcano import on, replaced, task, uids, vcjob
 from tests.support.waiting import until
 
 RECORDED = Path(__file__).parents[1] / "formats" / "pods"
@@ -152,6 +154,73 @@ async def test_a_pod_that_stays_terminating_on_a_dead_node_is_given_up(muster, k
     for fence in ("PET_RDZV_ID", "MASTER_PORT"):
         assert variables(pods[0])[fence] != variables(master).get(fence)
     assert costs(status) == (0, 1)
+
+
+async def test_what_is_left_on_a_dead_node_is_shut_out(muster, kubectl, puppets):
+    """By new keys where all pods restart, and by a NetworkPolicy where its peers run on."""
+
+    async def keys():
+        return [(await kubectl.get("Secret", f"{name}-ssh"))["data"] for name in ssh_jobs]
+
+    ssh_jobs, whole = ("mpi", "whole", "single"), [on("PodEvicted", "RestartJob")]
+    stays = manifests.template(nodeSelector={HOSTNAME: "node"})
+    mpi = training_job("MPIJob", "mpi", {"Launcher": 1, "Worker": 1}, template=ONE_GPU)
+    mpi["spec"]["mpiReplicaSpecs"]["Worker"]["template"] = stays
+    tf = training_job("TFJob", "tf", {"PS": 1, "Worker": 1}, template=ONE_GPU)
+    tf["spec"]["tfReplicaSpecs"]["PS"]["template"]["spec"] = stays["spec"] | {
+        "containers": [manifests.container({}, "tensorflow")]
+    }
+    tasks = task("master", template=stays), task(template=ONE_GPU)
+    volcano = {"local_queue": None, "plugins": {"ssh": [], "pytorch": []}}
+    await kubectl.create(
+        manifests.node("a", {GPU: 4}),
+        mpi,
+        tf,
+        vcjob("whole", *tasks, policies=whole, **volcano),
+        vcjob("single", *tasks, **volcano),
+    )
+    before = {name: await puppets.running(name, 2) for name in (*ssh_jobs, "tf")}
+    old_keys = await keys()
+    assert await kubectl.get("NetworkPolicy", "tf-fence") is None
+    await kubectl.create(manifests.node("b", {GPU: 4}))
+
+    await power_off(kubectl, "a")
+
+    after = {}
+    for name, pods in before.items():
+        lost = [pod for pod in pods if pod["spec"]["nodeName"] == "a"]
+        after[name] = await replaced(puppets, name, lost, 2)
+    assert [old != new for old, new in zip(old_keys, await keys(), strict=True)] == [
+        True,
+        True,
+        False,
+    ]
+    ports = [{variables(pod)["MASTER_PORT"] for pod in after[name]} for name in ("whole", "single")]
+    assert ports == [{"23457"}, {"23456"}]
+    policy = (await kubectl.get("NetworkPolicy", "tf-fence"))["spec"]
+    assert policy["ingress"] == [{"from": [{"podSelector": policy["podSelector"]}]}]
+    selected = policy["podSelector"]["matchLabels"].items()
+    assert [
+        pod
+        for pods in after.values()
+        for pod in pods
+        if selected <= pod["metadata"]["labels"].items()
+    ] == after["tf"]
+    assert uids(before["tf"]) & uids(after["tf"])
+
+
+async def test_a_job_recovers_where_it_may_have_no_network_policy(muster, kubectl, puppets):
+    hard = {"count/networkpolicies.networking.k8s.io": 0}
+    await kubectl.create(manifests.manifest("v1", "ResourceQuota", "none", spec={"hard": hard}))
+    await kubectl.until("ResourceQuota", "none", lambda found: dig(found, "status.used"))
+    await add_gpu_nodes(kubectl, "a", "b", "c")
+    await kubectl.create(training_job("TFJob", roles={"PS": 1, "Worker": 1}, template=ONE_GPU))
+    _, worker = await puppets.running("train", 2)
+
+    await power_off(kubectl, worker["spec"]["nodeName"])
+
+    await replaced(puppets, "train", [worker], 2)
+    assert "it runs without its NetworkPolicy" in muster.log
 
 
 async def test_replacements_are_counted_across_a_crash_up_to_the_limit(muster, kubectl, puppets):

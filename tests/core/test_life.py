@@ -125,7 +125,15 @@ def test_a_silent_node_is_waited_for_and_its_pod_must_go_before_the_next_attempt
 
     play.pods = {worker(0): play.pods[worker(0)]}
     assert play.hire() == []
-    assert (len(play.run()), play.life.strayed_in) == (5, 1)
+    assert (len(play.run()), play.life.strayed_in, play.life.fenced_in) == (5, 1, 1)
+
+
+def test_a_pod_that_is_left_behind_changes_nothing_for_the_peers_that_run_on():
+    play = running()
+    play.set(worker(0), silent_since=play.now)
+    play.wait(30)
+    del play.pods[worker(0)]
+    assert (len(play.run()), play.life.strayed_in, play.life.fenced_in) == (1, 1, 0)
 
 
 @pytest.mark.parametrize("verdict", [Action.FAIL, Action.RESTART_JOB, None])

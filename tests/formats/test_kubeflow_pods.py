@@ -164,16 +164,6 @@ def test_torchrun_meets_under_a_new_id_at_each_later_attempt():
     assert len({variables(pod).get("PET_RDZV_ID") for pod in pods}) == 3
 
 
-def test_a_gang_that_left_a_pod_on_a_lost_node_meets_on_another_port_unless_it_names_one():
-    def port(job):
-        return variables(pods_of(job, 3, strayed_in=2)["worker-0"])["MASTER_PORT"]
-
-    named = template(ports=[{"name": "pytorchjob-port", "containerPort": 23456}])
-    elastic = pytorch_job(elasticPolicy={"minReplicas": 1})
-    jobs = (pytorch_job(), training_job("XGBoostJob"), pytorch_job(template=named), elastic)
-    assert list(map(port, jobs)) == ["23458", "10001", "23456", "23456"]
-
-
 @pytest.mark.parametrize("port", ["", "0", "http", "65535"])
 def test_a_base_port_must_leave_room_to_move(port):
     job = pytorch_job()

@@ -84,6 +84,8 @@ spec:
                     type: integer
                   strayedIn:
                     type: integer
+                  fencedIn:
+                    type: integer
                   shape:
                     type: string
                   doubt:

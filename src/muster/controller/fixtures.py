@@ -6,13 +6,16 @@ import contextlib
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from muster.controller import journal
 from muster.controller.fanout import each
 from muster.formats.made import Fixture, MadeJob
 from muster.formats.members import owner_reference
 from muster.formats.objects import Meta, Object
 from muster.kube.client import Client
-from muster.kube.errors import Conflict, Forbidden, NotFound
+from muster.kube.errors import Conflict, Forbidden, Invalid, NotFound
 from muster.kube.resource import Key, Resource
+
+EDITION = "muster/edition"
 
 
 class InTheWay(Exception):
@@ -41,7 +44,7 @@ class Fixtures:
 
     async def furnish(self, job: MadeJob) -> None:
         fixtures = await asyncio.to_thread(job.fixtures, _ssh_keys)
-        await each(fixtures, lambda fixture: self._ensure(job, fixture))
+        await each(fixtures, lambda fixture: self._provide(job, fixture))
 
     async def remove(self, job: MadeJob) -> None:
         async def remove(fixture: Fixture) -> None:
@@ -53,9 +56,20 @@ class Fixtures:
 
         await each((f for f in job.fixtures(lambda: ("", "")) if not f.outlasts), remove)
 
+    async def _provide(self, job: MadeJob, fixture: Fixture) -> None:
+        try:
+            await self._ensure(job, fixture)
+        except (Forbidden, Invalid, InTheWay) as refusal:
+            if not fixture.optional:
+                raise
+            text = f"it runs without its {fixture.body['kind']}: {refusal}"
+            journal.note(job, "FixtureRefused", text, warning=True)
+
     async def _ensure(self, job: MadeJob, fixture: Fixture) -> None:
         resource, key = _address(job, fixture)
         metadata = fixture.body["metadata"] | {"ownerReferences": [owner_reference(job)]}
+        if fixture.edition:
+            metadata["annotations"] = {EDITION: str(fixture.edition)}
         body = fixture.body | {"metadata": metadata}
         try:
             await self._client.create(resource, key.namespace, body)
@@ -65,11 +79,13 @@ class Fixtures:
                 meta = (await self._client.get(resource, key, Object)).metadata
             except NotFound:
                 raise refusal from None
-            if is_leftover(meta, job):
+            ours = meta.controller and meta.controller.uid == job.metadata.uid
+            outdated = meta.annotations.get(EDITION, "0") != str(fixture.edition)
+            if is_leftover(meta, job) or (ours and outdated):
                 with contextlib.suppress(NotFound):
                     await self._client.delete(resource, key, uid=meta.uid)
                 await self._client.create(resource, key.namespace, body)
-            elif not meta.controller or meta.controller.uid != job.metadata.uid:
+            elif not ours:
                 raise InTheWay(fixture.body["kind"], key.name) from None
             elif not fixture.once:
                 await self._client.patch(

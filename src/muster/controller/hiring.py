@@ -57,6 +57,7 @@ class Hiring:
         ):
             return math.inf
         edition = f"{job.metadata.generation}/{life.started_at or 0:.3f}"
+        edition += f"/{life.strayed_in}/{life.fenced_in}" if life.strayed_in else ""
         if life.started and not (life.ending or life.setback) and life.fixtures != edition:
             runs = stalls.has_its_minimum(life, roll.rules)
             roles = {role.name for role in roll.rules.roles if runs}

@@ -80,6 +80,7 @@ class StoredLife(Model):
     broken_in: int = 0
     pardoned: int = 0
     strayed_in: int = 0
+    fenced_in: int = 0
     shape: str = ""
     doubt: Doubt | None = None
     refund: Doubt | None = None
@@ -113,6 +114,7 @@ def read_life(stored: StoredLife) -> Life:
         broken_in=stored.broken_in,
         pardoned=stored.pardoned,
         strayed_in=stored.strayed_in,
+        fenced_in=stored.fenced_in,
         shape=stored.shape,
         doubt=_read_doubt(stored.doubt),
         refund=_read_doubt(stored.refund),
@@ -171,6 +173,7 @@ def store_life(life: Life) -> StoredLife:
         broken_in=life.broken_in,
         pardoned=life.pardoned,
         strayed_in=life.strayed_in,
+        fenced_in=life.fenced_in,
         shape=life.shape,
         doubt=_store_doubt(life.doubt),
         refund=_store_doubt(life.refund),

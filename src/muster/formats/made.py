@@ -30,6 +30,8 @@ class Fixture(Struct, frozen=True):
     body: Json  # with apiVersion, kind and metadata.name
     once: bool = False  # it holds something that cannot be made twice alike, and is never updated
     outlasts: bool = False  # it stays when the job ends, until the job is deleted
+    edition: int = 0  # of one that is made once: it is replaced when this changes
+    optional: bool = False  # the pods are made even if it is refused
 
 
 class MadeStatus(Model, kw_only=True):

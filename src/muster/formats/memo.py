@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, TypeVar, TypeVarTuple, cast
 from muster.formats.objects import BadField, ObjectT
 
 REMEMBERED = 128  # several times the number of jobs that the controller works on at once
-REMEMBERED_TEXTS = 1024
+REMEMBERED_TEXTS = 4096  # one job may have 1,024 templates, and its Workload as many
 REMEMBERED_BYTES = 4 * 2**20  # of the texts; what is read from one may take thirty times as much
 _T = TypeVar("_T")
 _Others = TypeVarTuple("_Others")

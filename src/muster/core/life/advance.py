@@ -160,6 +160,7 @@ def _settle(life: Life, rules: Rules, members: Members, now: float) -> Life:
     leaving = [members[seat] for seat in life.doomed]
     strays = (member.attempt for member in leaving if member.silent_since is not None)
     life = replace(life, strayed_in=max((life.strayed_in, *strays)))
+    life = life if life.taken else replace(life, fenced_in=life.strayed_in)
     lingering = any(member.live for member in leaving)
     if life.doubt and (not lingering or now >= life.doubt.until):
         life = replace(life, doubt=None)

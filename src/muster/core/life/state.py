@@ -154,6 +154,7 @@ class Life(Struct, frozen=True):
     broken_in: int = 0  # the attempt in which a machine took one of its pods, until it is whole
     pardoned: int = 0  # restarts in place that came before it was last made whole
     strayed_in: int = 0  # the last attempt to leave a pod on a silent node, where it may live on
+    fenced_in: int = 0  # `strayed_in`, as it was when the job last had no pod at work
     shape: str = ""  # what its pods were made for
     doubt: Doubt | None = None
     refund: Doubt | None = None  # the same, where only a part was restarted and its peers ran on

@@ -11,7 +11,7 @@ from msgspec import field
 from muster.core.life.rules import Action, Goal, RoleRules, Rules
 from muster.core.life.state import Life, Seat
 from muster.core.queues import ANY_DEFAULT
-from muster.formats import members
+from muster.formats import fencing, members
 from muster.formats.draft import Draft
 from muster.formats.kubeflow import pods, policies, spec, status
 from muster.formats.kubeflow.pods import Port
@@ -25,8 +25,7 @@ from muster.formats.pod import JOB_UID, Pod, Template, TemplateMeta
 from muster.formats.volcano import names as volcano
 
 _OPERATORS = ("", "kubeflow.org/training-operator", "kubeflow.org/mpi-operator")
-_SPARE_PORTS = 1000
-_HIGHEST_PORT = 2**16 - _SPARE_PORTS
+_HIGHEST_PORT = 2**16 - fencing.SPARE_PORTS
 BASE_PORT = "muster/port"  # an annotation, in place of the kind's usual port
 
 
@@ -123,10 +122,9 @@ class TrainingJob(MadeJob, kw_only=True):
 
     def port(self, name: str, life: Life) -> int:
         """A gang that restarts moves on from the port that a rank on a lost node may still call."""
-        if own := [p for p in self._own_ports(self.roles()[name]) if p.name == self.PORT.name]:
-            return own[0].container_port
-        moved = life.strayed_in % _SPARE_PORTS if self.coupled() else 0
-        return self._usual_port().container_port + moved
+        fenced_in = life.strayed_in if self.coupled() else life.fenced_in
+        first = self._first_port(self.roles()[name])
+        return fencing.moved_port(first, fenced_in, self._own_templates())
 
     # What the controller asks.
 
@@ -181,7 +179,7 @@ class TrainingJob(MadeJob, kw_only=True):
                 labels = self.role_labels(name) | {pods.REPLICA_INDEX: str(rank)}
                 host = self.pod_name(Seat(name, rank))
                 services.append(pods.service(host, labels, labels | ours, ports=ports))
-        return services
+        return services + self._network_policy()
 
     def render(self, life: Life, now: float) -> JobStatus:
         before, led_by = self.status, self.first_seat().role
@@ -214,6 +212,25 @@ class TrainingJob(MadeJob, kw_only=True):
 
     def _selector(self, role: str) -> str:
         return ",".join(f"{key}={value}" for key, value in sorted(self.role_labels(role).items()))
+
+    def _network_policy(self) -> list[Fixture]:
+        """For a job whose port cannot be relied on to shut out a pod that it has left behind."""
+        if not self.life().strayed_in:
+            return []
+        templates, ports = self._own_templates(), set(map(self._first_port, self.roles().values()))
+        moves = self.coupled() and not any(fencing.relies_on_port(p, templates) for p in ports)
+        # A pod on its host's network is no pod to a policy, and would be shut out too.
+        if moves or any(each.whole_spec().get("hostNetwork") for each in templates):
+            return []
+        body = fencing.network_policy(f"{self.metadata.name}-fence", {JOB_UID: self.metadata.uid})
+        return [Fixture("networkpolicies", body, optional=True)]
+
+    def _own_templates(self) -> list[Template]:
+        return [role.template for role in self.roles().values()]
+
+    def _first_port(self, role: Role) -> int:
+        named = (p.container_port for p in self._own_ports(role) if p.name == self.PORT.name)
+        return next(named, self._usual_port().container_port)
 
     def _own_ports(self, role: Role) -> tuple[Port, ...]:
         return pods.main_container(role, self.CAST.field).ports or ()

@@ -127,7 +127,7 @@ class MPIJob(TrainingJob, kw_only=True):
         return [
             pods.service(name, {"app": name}, ours, publishNotReadyAddresses=early),
             Fixture("configmaps", body("ConfigMap", "config", data=files)),
-            Fixture("secrets", secret, once=True),
+            Fixture("secrets", secret, once=True, edition=self.life().fenced_in),
         ]
 
     def _domain(self) -> str:

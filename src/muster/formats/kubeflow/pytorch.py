@@ -128,12 +128,15 @@ class PyTorchJob(TrainingJob, kw_only=True):
         least, most = elastic.bounds(self.count(WORKER))
         host = elastic.rdzv_host or self.pod_name(Seat(WORKER, 0))
         port = self.port(WORKER, life) if elastic.rdzv_port is None else elastic.rdzv_port
+        rdzv_id = elastic.rdzv_id
+        if life.fenced_in:  # which holds also at a rendezvous whose address is the user's
+            rdzv_id = f"{rdzv_id or self.metadata.uid}-{life.fenced_in}"
         return {
             "PET_NNODES": f"{least}:{most}",
             "PET_NPROC_PER_NODE": elastic.n_proc_per_node or self.spec.nproc_per_node or "auto",
             "PET_RDZV_ENDPOINT": f"{host}:{port}",
             "PET_RDZV_BACKEND": elastic.rdzv_backend,
-            "PET_RDZV_ID": elastic.rdzv_id,
+            "PET_RDZV_ID": rdzv_id,
             "PET_RDZV_CONF": ",".join(f"{o.key}={o.value}" for o in elastic.rdzv_conf) or None,
             "PET_MAX_RESTARTS": elastic.max_restarts,
             "PET_STANDALONE": "" if elastic.standalone else None,

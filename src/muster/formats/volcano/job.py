@@ -85,7 +85,8 @@ class Job(MadeJob, kw_only=True):
         return pod_name(self.metadata.name, seat)
 
     def pod_maker(self, life: Life) -> Callable[[Seat], Json]:
-        return job_pods.pod_maker(self._roster(), plugins.load(self.spec.plugins), life)
+        roster = Roster(self.metadata, self.spec, self.status.first_replicas, life.fenced_in)
+        return job_pods.pod_maker(roster, plugins.load(self.spec.plugins), life)
 
     def fixtures(self, keys: Keys) -> list[Fixture]:
         roster, chosen = self._roster(), plugins.load(self.spec.plugins)
@@ -110,4 +111,6 @@ class Job(MadeJob, kw_only=True):
 
     @per_version
     def _roster(self) -> Roster:
-        return Roster(self.metadata, self.spec, self.status.first_replicas)
+        return Roster(
+            self.metadata, self.spec, self.status.first_replicas, self.status.muster.fenced_in
+        )

@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from muster.core.life.state import Seat
+from muster.formats import fencing
 from muster.formats.memo import per_text
 from muster.formats.objects import BadField, Json, Meta, Model
 from muster.formats.volcano.job_spec import JobSpec, Task
@@ -30,10 +31,13 @@ class Editable(Model):
 
 
 class Roster:
-    def __init__(self, meta: Meta, spec: JobSpec, first_replicas: Mapping[str, int]) -> None:
+    def __init__(
+        self, meta: Meta, spec: JobSpec, first_replicas: Mapping[str, int], fenced_in: int = 0
+    ) -> None:
         """A minimum that is left out follows `first_replicas`, so pods added later are elastic."""
         self.meta = meta
         self.spec = spec
+        self.fenced_in = fenced_in  # as in its life
         self.tasks = tuple(
             task if task.name else replace(task, name=f"default{position}")
             for position, task in enumerate(spec.tasks)
@@ -42,6 +46,7 @@ class Roster:
         self.minimum = spec.min_available or sum(self.minimums.values())
         self._by_name = {task.name: task for task in reversed(self.tasks)}
         self._hosts: dict[str, list[str]] = {}
+        self._ports: dict[int, int] = {}
 
     def task(self, name: str) -> Task | None:
         return self._by_name.get(name)
@@ -63,6 +68,13 @@ class Roster:
             hosts = (self.host(Seat(name, rank)) for rank in range(task.replicas))
             self._hosts[name] = list(dict.fromkeys(hosts))
         return self._hosts[name]
+
+    def port(self, usual: int) -> int:
+        """Where its pods meet: elsewhere, once the job has left one behind and started afresh."""
+        if usual not in self._ports:
+            templates = [task.template for task in self.tasks]
+            self._ports[usual] = fencing.moved_port(usual, self.fenced_in, templates)
+        return self._ports[usual]
 
     def depths(self) -> dict[str, int]:
         """For each task, the longest chain of others that it waits for."""

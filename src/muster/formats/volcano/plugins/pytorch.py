@@ -36,7 +36,8 @@ class PyTorch(Plugin, frozen=True):
     def shape(self, roster: Roster, task: str, draft: Draft) -> None:
         draft.open_port("pytorchjob-port", self.port, MAIN)
         if self.wait_master_enabled and task == self.worker:
-            arguments = [self._address(roster), str(self.port), str(self.wait_master_timeout)]
+            port = roster.port(self.port)
+            arguments = [self._address(roster), str(port), str(self.wait_master_timeout)]
             waiter = {
                 "name": "wait-for-master",
                 "image": self.wait_master_image,
@@ -49,7 +50,7 @@ class PyTorch(Plugin, frozen=True):
         first_ranks = {self.worker: sizes[self.master], self.master: 0}
         variables = {
             "MASTER_ADDR": self._address(roster),
-            "MASTER_PORT": str(self.port),
+            "MASTER_PORT": str(roster.port(self.port)),
             "WORLD_SIZE": str(sum(sizes.get(task, 0) for task in first_ranks)),
         }
         if seat.role in first_ranks:

@@ -40,7 +40,7 @@ class Ssh(Plugin, frozen=True):
         private, public = own if all(own) else keys()
         files = zip(FILES, (private, public, public, self._config(roster)), strict=True)
         secret = manifest("v1", "Secret", f"{roster.meta.name}-ssh", stringData=dict(files))
-        return [Fixture("secrets", secret, once=True)]
+        return [Fixture("secrets", secret, once=True, edition=0 if all(own) else roster.fenced_in)]
 
     def _config(self, roster: Roster) -> str:
         aliases = (

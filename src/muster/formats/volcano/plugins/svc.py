@@ -1,6 +1,7 @@
 """`svc`: each pod has a DNS name, and a list of the others'."""
 
 from muster.core.life.state import Seat
+from muster.formats import fencing
 from muster.formats.draft import ALL, Draft
 from muster.formats.made import Fixture, Keys
 from muster.formats.volcano.plugins.plugin import Plugin, manifest, require_plain_name
@@ -45,14 +46,12 @@ class Svc(Plugin, frozen=True):
             "selector": roster.selector(),
             "publishNotReadyAddresses": self.publish_not_ready_addresses,
         }
-        ours = {"podSelector": {"matchLabels": roster.selector()}}
-        policy = {**ours, "ingress": [{"from": [ours]}], "policyTypes": ["Ingress"]}
         fixtures = [
             Fixture("configmaps", manifest("v1", "ConfigMap", f"{job}-svc", data=data)),
             Fixture("services", manifest("v1", "Service", job, spec=service)),
         ]
         if not self.disable_network_policy:
-            body = manifest("networking.k8s.io/v1", "NetworkPolicy", job, spec=policy)
+            body = fencing.network_policy(job, roster.selector())
             fixtures.append(Fixture("networkpolicies", body))
         return fixtures
 

@@ -27,7 +27,7 @@ class TensorFlow(Plugin, frozen=True):
             self.evaluator: "evaluator",
         }
         cluster = {
-            kind: [f"{host}:{self.port}" for host in hosts]
+            kind: [f"{host}:{roster.port(self.port)}" for host in hosts]
             for task, kind in types.items()
             if (hosts := roster.hosts(task))
         }
