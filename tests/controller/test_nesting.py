@@ -5,8 +5,10 @@ import json
 import msgspec
 import pytest
 
+from muster.formats import batch
 from muster.kube import kubeconfig
 from muster.kube.client import Client
+from muster.kube.resource import resource_of
 from muster.web.board import Board
 from muster.web.mirror import Mirror
 from tests.kube.harness import running
@@ -21,10 +23,10 @@ def nested(depth, key="a"):
     return msgspec.Raw(f'{{"{key}":' * depth + "{}" + "}" * depth)
 
 
-def managed_fields():
+def managed_fields(fields=None):
     """Any user may write these, on an object of any kind."""
     entry = {"manager": "m", "operation": "Update", "apiVersion": "v1", "fieldsType": "FieldsV1"}
-    return [entry | {"fieldsV1": nested(2000, "f:a")}]
+    return [entry | {"fieldsV1": fields or nested(2000, "f:a")}]
 
 
 async def test_each_is_marked_alone_in_a_watch_and_in_a_list(muster, kubectl, puppets):
@@ -100,6 +102,13 @@ async def test_a_running_job_stays_charged_while_its_pods_live(muster, kubectl, 
     puppets.let_go("holder")
     await puppets.running("next")
     assert puppets.most_at_once() == 1
+
+
+async def test_bytes_that_are_not_text_in_managed_fields_stop_no_command(muster, kubectl):
+    body = job("odd", "missing")
+    body["metadata"]["managedFields"] = managed_fields(msgspec.Raw(b'{"f:\xff":{}}'))
+    await kubectl.client.create(resource_of(batch.Job), kubectl.namespace, body)
+    assert "'missing' does not exist" in await muster.command("check", "-n", kubectl.namespace)
 
 
 async def test_the_webhook_queues_a_job_whatever_its_managed_fields(muster, kubectl, puppets):

@@ -175,6 +175,12 @@ def test_a_pod_that_muster_did_not_make_is_counted_whatever_its_size():
     assert occupant_of(pod).requests["cpu"] == 10_001_000
 
 
+def test_a_vast_limit_does_not_hide_what_a_pod_requests():
+    resources = {"requests": {"cpu": 2, "memory": 1}, "limits": {"memory": "9" * 5000}}
+    pod = reader(Pod)(json.dumps(template(containers=named(1, resources=resources))).encode())
+    assert occupant_of(pod).requests["cpu"] == 2000
+
+
 def test_an_event_is_searched_only_at_its_start():
     missing = 'secret "a" not found'
     assert missing in trouble_of(Pod(), failed_mount=missing + " " + "x" * 1_000_000).text

@@ -1,5 +1,6 @@
 """Keeps the scheduler in step with the caches, and says which jobs and queues need looking at."""
 
+import logging
 import math
 from collections import Counter
 from collections.abc import Callable
@@ -17,12 +18,15 @@ from muster.formats.cluster import Volume, VolumeClaim
 from muster.formats.jobs import JobObject
 from muster.formats.kinds import JOB_KINDS
 from muster.formats.kueue import names
-from muster.formats.kueue.record import read_record
+from muster.formats.kueue.record import read_charge, read_record
 from muster.formats.kueue.workload import Workload
 from muster.formats.objects import Object
 from muster.formats.site import Node
 from muster.formats.timing import CHECKPOINT
 from muster.formats.volcano.queue import Queue
+from muster.kube.cache import key_of
+
+log = logging.getLogger(__name__)
 
 REVIEW_SUSPECTS_AFTER = 60.0
 RECOUNT_NODES_AFTER = 0.5  # so that a pool which comes or goes at once costs few rebuilds
@@ -101,13 +105,12 @@ class Bookkeeper:
                     self._workload_changed(workload, workload)
 
     def _read(self, workload: Workload, now: float) -> Record:
-        record = read_record(
-            workload,
-            self._owner(workload),
-            self._world.job(workload.job_uid),
-            self.context,
-            now,
-        )
+        owner, job = self._owner(workload), self._world.job(workload.job_uid)
+        try:
+            record = read_record(workload, owner, job, self.context, now)
+        except Exception:  # it would end every term, and for every job
+            log.exception("cannot read Workload %s", key_of(workload))
+            record = read_charge(workload, owner, job, now)
         if objection := self._objection(workload):
             record = replace(record, defect=objection)
         self.records[workload.metadata.uid] = record

@@ -24,6 +24,7 @@ from muster.formats.objects import (
 )
 from muster.formats.patches import Patch, conditional, difference
 from muster.formats.pod import BATCH_JOB_UID, Pod, Template
+from muster.formats.spans import read_spans
 from muster.formats.steering import STEERED_FIELDS, steer
 
 ROLE = names.MAIN
@@ -205,8 +206,7 @@ class Job(JobObject):
 
     def _ended(self) -> int:
         """Pods that will not be run again: those that succeeded, and indexes that have failed."""
-        spans = (part.split("-") for part in self.status.failed_indexes.split(",") if part)
-        return self.status.succeeded + sum(int(span[-1]) - int(span[0]) + 1 for span in spans)
+        return self.status.succeeded + sum(map(len, read_spans(self.status.failed_indexes)))
 
     def _pods_to_go(self, spec: JobSpec) -> int:
         if spec.completions is None and self.status.succeeded:

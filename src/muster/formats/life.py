@@ -1,21 +1,24 @@
 """How a job's life is stored, as `status.muster` on a job of any kind whose pods muster makes."""
 
 import itertools
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Annotated, Literal
 
 from msgspec import field
 
-from muster.core.gang import Eviction
+from muster.core.gang import Cause, Eviction
 from muster.core.life import state
 from muster.core.life.rules import MOST_PODS, Action
 from muster.core.life.state import Blame, Ending, Life, Phase, Seat, Seats, Trouble
 from muster.formats.crd import schema
 from muster.formats.kueue.evictions import CAUSES, SPELLINGS
 from muster.formats.objects import Model, moment, seconds
+from muster.formats.spans import read_spans
 
 # By role, the ranks in the form `0-3,7`.
 Ranks = dict[str, Annotated[str, schema(pattern=r"^[0-9]{1,9}([-,][0-9]{1,9})*$")]]
+_MOST_SEATS = 16 * MOST_PODS  # in all its lists and timers together
 _Blame = Literal["Machine", "Program", "Manifest", "Nobody"]
 _ACTIONS = {action: action.name.title().replace("_", "") for action in Action}
 
@@ -98,7 +101,7 @@ class StoredLife(Model):
 
 def read_life(stored: StoredLife) -> Life:
     actions = {name: action for action, name in _ACTIONS.items()}
-    setback = stored.setback
+    allowance = iter(range(_MOST_SEATS))
     return Life(
         Phase(stored.phase or "Pending"),
         Ending(stored.ending) if stored.ending else None,
@@ -107,10 +110,10 @@ def read_life(stored: StoredLife) -> Life:
         stored.attempt,
         stored.retries,
         stored.disruptions,
-        _seats(stored.taken),
-        _seats(stored.succeeded),
-        _seats(stored.failed),
-        _seats(stored.doomed),
+        _seats(stored.taken, allowance),
+        _seats(stored.succeeded, allowance),
+        _seats(stored.failed, allowance),
+        _seats(stored.doomed, allowance),
         broken_in=stored.broken_in,
         pardoned=stored.pardoned,
         strayed_in=stored.strayed_in,
@@ -121,7 +124,7 @@ def read_life(stored: StoredLife) -> Life:
         timers=tuple(
             state.Timer(
                 seconds(each.due),
-                _seats(each.seats),
+                _seats(each.seats, allowance),
                 actions.get(each.action, Action.NOTHING),
                 Trouble(Blame(each.blame), each.cause),
                 each.until_running,
@@ -130,7 +133,7 @@ def read_life(stored: StoredLife) -> Life:
         ),
         not_before=seconds(stored.not_before),
         stall=_read_stall(stored.stall),
-        setback=Eviction(CAUSES[setback.reason], detail=setback.message) if setback else None,
+        setback=_read_setback(stored.setback),
         fixtures=stored.fixtures,
         last_order=stored.last_order,
         started_at=seconds(stored.started_at) or None,
@@ -216,6 +219,12 @@ def store_life(life: Life) -> StoredLife:
     )
 
 
+def _read_setback(setback: Setback | None) -> Eviction | None:
+    if setback is None:
+        return None
+    return Eviction(CAUSES.get(setback.reason, Cause.OTHER), detail=setback.message)
+
+
 def _read_doubt(doubt: Doubt | None) -> state.Doubt | None:
     return state.Doubt(seconds(doubt.until), doubt.retries) if doubt else None
 
@@ -243,13 +252,11 @@ def _exactly(when: float | None) -> datetime | None:
     return moment(when, exact=True) if when else None
 
 
-def _seats(ranks: Ranks) -> Seats:
-    spans = ((role, part.split("-")) for role, text in ranks.items() for part in text.split(","))
-    return frozenset(
-        Seat(role, rank)
-        for role, span in spans
-        for rank in range(int(span[0]), min(int(span[-1]), MOST_PODS) + 1)
-    )
+def _seats(ranks: Ranks, allowance: Iterator[int]) -> Seats:
+    """Each uses up one of `allowance`, since a few characters can stand for any number."""
+    spans = ((role, span) for role, text in ranks.items() for span in read_spans(text))
+    seats = (Seat(role, rank) for role, span in spans for rank in span[:MOST_PODS])
+    return frozenset(seat for seat, _ in zip(seats, allowance, strict=False))
 
 
 def _ranks(seats: Seats) -> Ranks:

@@ -1,5 +1,6 @@
 """Kubernetes' quantities, in every spelling, as exact thousandths."""
 
+import contextlib
 import math
 import re
 from collections.abc import Mapping
@@ -45,6 +46,15 @@ def parse(quantity: Quantity, field: str, *, round_down: bool = False) -> int:
 
 def parse_all(quantities: Quantities | None, field: str) -> Amounts:
     return Amounts({name: parse(q, f"{field}[{name}]") for name, q in (quantities or {}).items()})
+
+
+def parse_sound(quantities: Quantities | None) -> Amounts:
+    """Those that can be parsed, for what is in use and must count, such as a pod that exists."""
+    amounts = Amounts()
+    for name, quantity in (quantities or {}).items():
+        with contextlib.suppress(BadField):
+            amounts[name] = parse(quantity, name)
+    return amounts
 
 
 def spell_all(amounts: Amounts) -> dict[str, Quantity]:

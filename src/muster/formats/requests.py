@@ -12,7 +12,7 @@ from muster.core.amounts import ONE, Amounts, describe, spell
 from muster.formats.cluster import Limit, LimitRange
 from muster.formats.objects import BadField
 from muster.formats.pod import Container, PodSpec, Resources
-from muster.formats.quantity import parse_all
+from muster.formats.quantity import parse_all, parse_sound
 
 
 class Demand(NamedTuple):
@@ -50,11 +50,15 @@ _NONE = Demand(Amounts(), Amounts())
 
 def stored_demand(spec: PodSpec) -> Demand:
     """Of a pod that exists, and so is valid, and has had all its defaults."""
-    stated = [_container_demand(each) for each in spec.init_containers + spec.containers]
-    pod_level = _stated(spec.resources, "resources") if spec.resources else _NONE
-    return _with_overhead(
-        _whole(_summed(spec, stated), pod_level), parse_all(spec.overhead, "overhead")
-    )
+    own = [_stored(each.resources) for each in spec.init_containers + spec.containers]
+    stated = [Demand(Amounts(limits | requests), limits) for requests, limits in own]
+    pod_level = _stored(spec.resources) if spec.resources else _NONE
+    return _with_overhead(_whole(_summed(spec, stated), pod_level), parse_sound(spec.overhead))
+
+
+def _stored(resources: Resources) -> Demand:
+    """The API server takes a number of any length, which must not hide the pod's other requests."""
+    return Demand(parse_sound(resources.requests), parse_sound(resources.limits))
 
 
 def _summed(spec: PodSpec, each: Sequence[Demand]) -> Demand:

@@ -1,5 +1,7 @@
 """Nodes, ResourceQuotas and the pods that use them."""
 
+from typing import Literal
+
 from msgspec import field
 
 from muster.core import site
@@ -60,7 +62,7 @@ class Node(Object):
 
 class Scope(Model):
     scope_name: str
-    operator: str
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
     values: tuple[str, ...] = ()
 
 

@@ -4,7 +4,7 @@ Reads decode into the type that the caller names. Writes return the server's rep
 for `Cache.absorb`. A write is never repeated here once it may have been applied: the caller gets
 `LostReply`, and reads the present to learn what happened.
 
-What is nested too deeply in a reply is cut off here, so that no decoder meets it.
+What is nested too deeply in a reply, or is not UTF-8, is taken out here, so no decoder meets it.
 """
 
 import copy
@@ -68,7 +68,7 @@ class Client:
     async def read(self, path: str, into: type[_T], query: Query | None = None) -> _T:
         reply = await self._transport.exchange(Request("GET", path, query or {}), self._timeout)
         try:
-            return msgspec.json.decode(nesting.truncate(reply), type=into)
+            return msgspec.json.decode(_decodable(reply), type=into)
         except msgspec.DecodeError as error:
             raise KubeError(f"{self.access.server.server}{path}: strange reply: {error}") from None
 
@@ -158,7 +158,12 @@ class Client:
         query = {"fieldValidation": "Ignore", **(query or {})}
         request = Request(method, path, query, data, content_type, self._seconds_left)
         async with self._writers.hold(namespace_in(path)):
-            return nesting.truncate(await self._transport.exchange(request, self._timeout))
+            return _decodable(await self._transport.exchange(request, self._timeout))
+
+
+def _decodable(reply: bytes) -> bytes:
+    """In `managedFields` the API server stores any bytes, and gives them back as they came."""
+    return nesting.truncate(reply if reply.isascii() else reply.decode(errors="replace").encode())
 
 
 def _path(resource: Resource, key: Key, part: str = "") -> str:

@@ -128,7 +128,7 @@ def _rows(text: str) -> Iterator[tuple[int, list[str], str]]:
 
 
 def _places(headings: list[str]) -> dict[str, int]:
-    plain = [re.sub(r"\(.*\)|[^a-z]", "", heading.lower()) for heading in headings]
+    plain = [re.sub(r"\([^()]*\)|[^a-z]", "", heading.lower()) for heading in headings]
     places = {}
     for name, spellings in _COLUMNS.items():
         if spelling := next((each for each in spellings if each in plain), None):

@@ -21,7 +21,7 @@ from muster.formats.kueue import names
 from muster.formats.kueue.record import read_run_time
 from muster.formats.kueue.workload import Notes, Workload
 from muster.formats.made import MadeJob
-from muster.formats.objects import BadField, holding
+from muster.formats.objects import BadField, abridged, holding
 from muster.formats.pod import Pod
 from muster.formats.requests import pod_demand
 from muster.view import lives
@@ -33,6 +33,7 @@ from muster.view.pods import Failure
 PENDING, NO_CONTROLLER = "Pending", "NoController"
 CHECK_CONTROLLER = "check that `muster controller` is running"
 SUSPENDED = "on hold because its spec.runPolicy.suspend is true; set that to false"
+UNSHOWN = "muster met a fault of its own in showing it"
 _HOPELESS = {wait.value for wait in Wait if wait.hopeless}
 _ENDINGS = {
     "Job has reached the specified backoff limit": "",
@@ -115,6 +116,21 @@ def view_job(
     failures: Iterable[Failure] | None = None,
 ) -> JobView:
     """Whoever has been watching passes the `failures` that it saw, since pods get deleted."""
+    try:
+        return _view_job(job, workload, pods, failures)
+    except Exception as error:  # it would take every other job's row with it
+        meta, reason = job.metadata, abridged(f"{UNSHOWN}: {error!r}; please report this")
+        named = (job.KIND, job.API_VERSION, meta.namespace, meta.name, meta.uid, None)
+        standing = (State.WAITING, Wait.INVALID.value, reason, None)
+        return JobView(*named, *standing, PodCounts(0, 0, 0, 0), {}, None, None, None)
+
+
+def _view_job(
+    job: JobObject,
+    workload: Workload | None,
+    pods: Collection[Pod],
+    failures: Iterable[Failure] | None,
+) -> JobView:
     if failures is None:
         failures = filter(None, (pod_view.failure(job, pod) for pod in pods))
     standing = _ending(job, failures) or _standing(job, workload, pods)

@@ -17,7 +17,8 @@ from muster.formats.kueue import entry, names
 from muster.formats.kueue.evictions import read_cause
 from muster.formats.kueue.workload import PodSet, PriorityClassRef, RequeueState, Workload
 from muster.formats.objects import BadField, Condition, Object, holding, seconds
-from muster.formats.quantity import parse_all
+from muster.formats.pod import Template
+from muster.formats.quantity import parse_sound
 
 PINNED_TRIES = 2
 _WAITS = {wait.value: wait for wait in Wait}
@@ -88,6 +89,16 @@ def read_rank(workload: Workload) -> tuple[object, ...]:
     return Gang(uid, "", workload.job_name, "", (), priority, *_queued(workload)).rank
 
 
+def read_charge(workload: Workload, owner: Owner, job: JobObject | None, now: float) -> Record:
+    """For one on which `read_record` has failed: what it holds, without its templates and job."""
+    blank = tuple(replace(each, template=Template()) for each in workload.spec.pod_sets)
+    bare = replace(workload, spec=replace(workload.spec, pod_sets=blank))
+    text = "muster met a fault of its own in reading it; report the traceback in its log"
+    record = read_record(bare, owner, None, Context(), now)
+    gang = replace(record.gang, flexible=bool(job and job.MAKES_PODS))
+    return replace(record, gang=gang, defect=Reason(Wait.INVALID, text))
+
+
 def read_reason(workload: Workload) -> Reason | None:
     notes = workload.status.muster
     return Reason(_WAITS[notes.wait], notes.reason) if notes.wait in _WAITS else None
@@ -102,7 +113,7 @@ def read_admission(workload: Workload) -> Admission | None:
             each.name,
             counts.get(each.name, 1) if each.count is None else each.count,
             each.flavors,
-            parse_all(each.resource_usage, "resourceUsage"),
+            parse_sound(each.resource_usage),
             each.node_selector,
             tuple(toleration.read() for toleration in each.tolerations),
             {seats.node: seats.count for seats in each.nodes},

@@ -1,0 +1,224 @@
+"""Each takes an input from a seed through a reader and what follows it, and must raise nothing.
+
+A file may be refused with a `BadField`. An object that is stored may not even be that.
+"""
+
+import contextlib
+import json
+import logging
+from datetime import UTC, datetime
+
+import msgspec
+import yaml
+
+from muster import nesting
+from muster.cli import tables
+from muster.cli.check.manifests import check_file
+from muster.controller import settings
+from muster.controller.bookkeeper import Bookkeeper
+from muster.controller.surveyor import Surveyor
+from muster.controller.world import World
+from muster.core.gang import Admission
+from muster.core.life import advance
+from muster.core.life.state import Seat
+from muster.core.situation import Drift
+from muster.formats import members
+from muster.formats.documents import read_documents
+from muster.formats.ignored import ignored_in
+from muster.formats.jobs import JobObject
+from muster.formats.kueue import entry
+from muster.formats.kueue.queues import LocalQueue
+from muster.formats.made import MadeJob
+from muster.formats.objects import BadField
+from muster.formats.unknown import unknown_fields
+from muster.formats.volcano.queue import Queue
+from muster.simulate.trace import Limits, read_trace
+from muster.view.jobs import UNSHOWN
+from muster.view.queues import view_queue, view_volcano_queue
+from muster.web.board import Board
+from muster.web.mirror import Mirror
+from tests.fuzz import inputs
+from tests.support import manifests
+
+NOW = 1_900_000_000.0
+SETTINGS = {"waitForPodsReady": {"timeout": "5m"}, "planning": {"reserveAfter": "never"}}
+_SOUND = inputs.sound_objects()
+_KINDS = {(kind.API_VERSION, kind.KIND): kind for kind in World(settings.Settings()).caches}
+_AROUND = [manifests.manifest("v1", "Namespace", "lab"), manifests.node("node")]
+_AROUND += manifests.queue("team", 8)
+
+
+def _kind_of(manifest):
+    return _KINDS[manifest["apiVersion"], manifest["kind"]]
+
+
+class Cluster:
+    """The caches of a controller and of a dashboard, with a node and a queue of 8 cpus."""
+
+    def __init__(self):
+        self.world, self.mirror, self._version = World(settings.Settings()), Mirror(None), 0
+        self.board = Board(self.mirror)
+        for each in _AROUND:
+            self.store(_kind_of(each), each, each["metadata"]["name"])
+
+    def store(self, kind, manifest, name):
+        """With the part of its metadata that the API server sets."""
+        self._version += 1
+        namespace = "lab" if kind.NAMESPACED else ""
+        own = manifest["metadata"] if isinstance(manifest["metadata"], dict) else {}
+        meta = own | {"name": name, "namespace": namespace, "uid": f"{kind.KIND}-{name}"}
+        meta |= {"resourceVersion": str(self._version), "creationTimestamp": inputs.DATES[0]}
+        meta |= {"generation": 0}
+        text = json.dumps(manifest | {"metadata": meta}, ensure_ascii=False)
+        body = inputs.with_depth(text).encode(errors="replace")  # it stores no lone surrogate
+        if kind in self.mirror.feeds:
+            self.mirror[kind].observe("ADDED", nesting.truncate(body))
+        self.world.caches[kind].observe("ADDED", nesting.truncate(body))
+        stored = self.world.caches[kind].get(namespace, name)
+        assert stored is not None, "it has vanished"
+        return stored
+
+
+class _Raising(logging.Handler):
+    """A cache logs what its listeners raise."""
+
+    def emit(self, record):
+        if record.exc_info:
+            raise record.exc_info[1]
+
+
+@contextlib.contextmanager
+def _nothing_logged():
+    log, handler = logging.getLogger("muster"), _Raising()
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+
+
+@_nothing_logged()
+def stored_object(chance):
+    """Its annotations and status too, and those of its Workload and of a pod of its."""
+    cluster, sound = Cluster(), chance.choice(_SOUND)
+    kind, world = _kind_of(sound), cluster.world
+    manifest = inputs.spoiled(chance, sound, kind) if chance.random() < 0.8 else sound
+    stored = cluster.store(kind, manifest, sound["metadata"]["name"])
+    ignored_in(stored)
+    if isinstance(stored, JobObject):
+        _store_dependants(chance, cluster, stored)
+
+    books = Bookkeeper(world, lambda: NOW)
+    Surveyor(world, books.scheduler.books.site)
+    books.scheduler.books.site.settle()
+    books.scheduler.decide(NOW)
+    if isinstance(stored, JobObject):
+        (workload,) = world.workloads.values()
+        want = entry.wanted(stored, books.context)
+        entry.drift(want, workload, running=chance.random() < 0.5, flexible=stored.MAKES_PODS)
+        grant = (
+            None
+            if want.metadata.annotations.get(entry.INVALID)
+            else books.scheduler.grant(workload.metadata.uid)
+        )
+        _run(stored, world, grant)
+    _show(cluster.board)
+    if isinstance(stored, LocalQueue | Queue):
+        view = view_queue(stored, None) if kind is LocalQueue else view_volcano_queue(stored)
+        tables.queue_row(view)
+
+
+def _store_dependants(chance, cluster, job):
+    made = json.loads(msgspec.json.encode(entry.create(job, cluster.world.read_context())))
+    owners = made["metadata"]["ownerReferences"]
+    marks = {"labels": {"kueue.x-k8s.io/podset": "worker"}, "annotations": {members.RANK: "0"}}
+    pod = manifests.manifest("v1", "Pod", "b", **marks, **manifests.template(nodeName="node"))
+    for sound in (made, pod):
+        kind = _kind_of(sound)
+        manifest = inputs.spoiled(chance, sound, kind) if chance.random() < 0.3 else sound
+        if isinstance(manifest["metadata"], dict):
+            manifest["metadata"]["ownerReferences"] = owners
+        cluster.store(kind, manifest, sound["metadata"]["name"])
+
+
+def _run(job: JobObject, world, grant: Admission | None):
+    writes = [job.progress().needs, job.stop(NOW)]
+    if isinstance(job, MadeJob):
+        pods = [(members.seat_of(pod), pod) for pod in world.pods.values()]
+        present = {s: members.read_member(pod, "", None, False) for s, pod in pods if s}
+        try:
+            rules = job.rules()
+        except BadField as error:
+            life = advance.fail(job.life(), present, str(error), NOW)
+        else:
+            life = advance.advance(job.life(), rules, present, None, world.settings.patience(), NOW)
+        writes.append(job.with_life(life, NOW))
+    elif grant:
+        writes.append(job.reset())
+    if (
+        grant
+        and entry.drift(
+            entry.wanted(job, world.read_context()),
+            *world.workloads.values(),
+            running=False,
+            flexible=False,
+        )
+        is Drift.NONE
+    ):
+        writes.append(job.start(grant, {}, NOW))
+        if isinstance(job, MadeJob):
+            make = job.pod_maker(job.life())
+            for each in (each for each in grant.assignments if each.count):
+                seat, own = Seat(each.role, 0), msgspec.structs.replace(each, nodes={"node": 1})
+                writes.append(members.complete(make(seat), job, "a", seat, 1, own, {}))
+            writes += job.fixtures(lambda: ("private", "public"))
+    msgspec.json.encode(writes)
+
+
+def _show(board):
+    shown = [board.overview(NOW), board.queue_names()]
+    for uid, each in board.entries().items():
+        assert UNSHOWN not in (each.row.job.reason or ""), each.row.job.reason
+        shown.append(board.dossier(uid, NOW))
+        tables.job_row(each.row.job, datetime.fromtimestamp(NOW, UTC))
+    msgspec.json.encode(shown)
+
+
+def manifest_file(chance):
+    sound = chance.choice(_SOUND)
+    if chance.random() < 0.5:
+        data = json.dumps(inputs.spoiled(chance, sound, _kind_of(sound))).encode()
+    else:
+        data = chance.choice(sorted(inputs.EXAMPLES.glob("*.yaml"))).read_bytes()
+    check_manifests(inputs.garbled(chance, data) if chance.random() < 0.6 else data)
+
+
+def check_manifests(data):
+    msgspec.json.encode(check_file(data, "file"))
+
+
+def settings_file(chance):
+    data = yaml.safe_dump(inputs.spoiled(chance, SETTINGS, settings.Settings)).encode()
+    read_settings(inputs.garbled(chance, data) if chance.random() < 0.3 else data)
+
+
+def read_settings(data):
+    with contextlib.suppress(BadField):
+        for document in read_documents(data, "file"):
+            unknown_fields(settings.Settings, document.body)
+            settings.parse(document.body)
+
+
+def trace_file(chance):
+    lines = (inputs.EXAMPLES / "trace.csv").read_bytes().splitlines(keepends=True)
+    read_jobs(inputs.garbled(chance, b"".join(lines[:4])))
+
+
+def read_jobs(data):
+    with contextlib.suppress(BadField):
+        msgspec.json.encode([job.limited(Limits.POWER_OF_TWO) for job in read_trace(data, "file")])
+
+
+TARGETS = {
+    each.__name__: each for each in (stored_object, manifest_file, settings_file, trace_file)
+}
