@@ -5,7 +5,7 @@ import random
 import msgspec
 import pytest
 
-from muster.controller.metrics import queue_state
+from muster.controller.metrics.labels import queue_state
 from muster.core.amounts import ONE, Amounts
 from muster.core.gang import Cause
 from muster.core.queues import ANY_DEFAULT, Setup, Timing

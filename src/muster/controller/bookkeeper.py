@@ -8,7 +8,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from muster.controller.forecaster import Forecaster
-from muster.controller.meters import Meters
+from muster.controller.metrics.meters import Meters
 from muster.controller.world import World
 from muster.core import reasons
 from muster.core.reasons import Reason
@@ -38,7 +38,6 @@ class Bookkeeper:
     def __init__(self, world: World, clock: Callable[[], float]) -> None:
         self.scheduler = Scheduler()
         self.forecaster = Forecaster(self.scheduler, clock)
-        self.meters = Meters(clock)
         self.context = world.read_context()
         self.records: dict[str, Record] = {}  # by the Workload's UID
         self.pending = Counter[tuple[str, str]]()  # by namespace and LocalQueue
@@ -57,6 +56,7 @@ class Bookkeeper:
         self._resources = set[str]()  # that nodes have been seen to bring
 
         self.scheduler.configure(world.read_setup())
+        self.meters = Meters(self.scheduler.books, self.records)
         self.scheduler.recall(self._read(each, clock()) for each in world.workloads.values())
         for part in (world.flavors, world.cohorts, world.cluster_queues, world.local_queues):
             part.listen(self._queue_changed)
@@ -92,7 +92,7 @@ class Bookkeeper:
             self._setup_stale = self._nodes_stale = False
             self.scheduler.configure(self._world.read_setup())
             self.forecaster.stale = True
-            self.meters.keep(self.scheduler.books.setup.queues)
+            self.meters.forget_deleted()
             self.on_setup()
         if self._nodes_stale and (now := self._clock()) >= self._recount_at:
             self._nodes_stale, self._recount_at = False, now + RECOUNT_NODES_AFTER
@@ -148,9 +148,9 @@ class Bookkeeper:
     def _workload_changed(self, old: Workload | None, new: Workload | None) -> None:
         now = self._clock()  # once, or GPUs would go unmetered between the two records
         if old:
-            record = self.records.pop(old.metadata.uid)
-            self._count(record, -1, now)
-            self.on_record(record)
+            before = self.records.pop(old.metadata.uid)
+            self._count(before, -1, now)
+            self.on_record(before)
             self.on_job(old.job_uid)
         if new:
             record = self._read(new, now)
@@ -161,6 +161,12 @@ class Bookkeeper:
             self.scheduler.forget(old.metadata.uid)
         self.forecaster.stale = True
         self.on_stir()
+        if old and new and old is not new:
+            self.meters.count_change(before, new, self.context, now)
+        elif old and not new:
+            self.meters.count_deletion(old)
+        elif new and not old and (job := self._world.job(new.job_uid)):
+            self.meters.count_creation(new, job)
 
     def _job_changed(self, old: JobObject | None, new: JobObject | None) -> None:
         for uid in {job.metadata.uid for job in (old, new) if job}:

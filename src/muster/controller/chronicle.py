@@ -1,7 +1,7 @@
 """Storing a job's life, and telling its user what has happened in it."""
 
 from muster.controller import journal
-from muster.controller.meters import Meters
+from muster.controller.metrics.meters import Meters
 from muster.controller.roll import Roll
 from muster.controller.world import subject_of
 from muster.controller.writer import Writer

@@ -68,14 +68,6 @@ class Clerk:
         elif workload:
             await self._write_entry(step, job, workload)
         announce(self._events, step, job, workload, record)
-        if record:
-            self._books.meters.count(step, record, self._preempting_queue(step))
-
-    def _preempting_queue(self, step: steps.Step) -> str:
-        gang = step.eviction.preemptor if isinstance(step, steps.Evict) else None
-        setup = self._books.scheduler.books.setup
-        local = setup.local_queue(gang.namespace, gang.local_queue) if gang else None
-        return local.queue if local else ""
 
     async def _write_job(
         self, step: steps.JobStep, job: JobObject, workload: Workload | None

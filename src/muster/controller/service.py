@@ -20,7 +20,7 @@ from muster.controller.backroom import Backroom
 from muster.controller.install import require_crds
 from muster.controller.leader import Leader
 from muster.controller.listener import listening
-from muster.controller.metrics import Metrics
+from muster.controller.metrics.collector import Metrics
 from muster.controller.settings import Settings
 from muster.controller.trust import Trust
 from muster.formats.deploy.names import LEASE
@@ -93,7 +93,7 @@ class _Service:
         self._backroom = backroom
         self._identity = identity
         self._duration = duration
-        self._standby = standby
+        self._standby = self._elected = standby
         self._registered = False
 
     async def lead(self, client: Client, seconds_left: Callable[[], float]) -> NoReturn:
@@ -122,7 +122,7 @@ class _Service:
 
     def endpoints(self) -> web.Application:
         registry = prometheus_client.CollectorRegistry()
-        registry.register(Metrics(lambda: self._leader.term))
+        registry.register(Metrics(lambda: self._leader.term, elected=self._elected))
         prometheus_client.ProcessCollector(registry=registry)
 
         async def healthz(_: web.Request) -> web.Response:

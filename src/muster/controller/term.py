@@ -140,10 +140,19 @@ class Term:
         if not self._deciding:
             return
         scheduler = self.books.scheduler
-        for job_uid in filter(None, map(self.books.job_uid, scheduler.decide(time.time()))):
+        began = time.monotonic()
+        decided = scheduler.decide(time.time())
+        if (admitted := any(map(self._is_newly_granted, decided))) or scheduler.tried:
+            self.books.meters.count_attempt(time.monotonic() - began, admitted=admitted)
+        for job_uid in filter(None, map(self.books.job_uid, decided)):
             self.job_work.add(job_uid)
         for uid in scheduler.take_reworded():
             self._reword(uid)
+
+    def _is_newly_granted(self, workload_uid: str) -> bool:
+        """A running gang gets a grant too, to be moved or grown."""
+        granted = self.books.scheduler.grant(workload_uid)
+        return granted is not None and self.books.records[workload_uid].admission is None
 
     def _reword(self, workload_uid: str) -> None:
         if job_uid := self.books.job_uid(workload_uid):

@@ -24,6 +24,7 @@ from muster.core.waiting import WaitingRoom, destination
 class Scheduler:
     def __init__(self) -> None:
         self.books = Books()
+        self.tried = False  # whether the last `decide` looked for room for a gang that waits
         self.room = WaitingRoom(self.books)
         self._open = Commitments(self.books)
         self._owed: dict[str, None] = {}  # preemptors that have lost their promise, and go first
@@ -136,6 +137,7 @@ class Scheduler:
         while self._owed:
             serving.out_of_turn(self._owed.popitem()[0])
         serving.in_turn(effort)
+        self.tried = serving.tried
         if not self.room.restless:
             self._mender.grow()
         news, self._open.news = self._open.news, {}

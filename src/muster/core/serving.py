@@ -24,6 +24,7 @@ class Serving:
     def __init__(
         self, books: Books, room: WaitingRoom, commitments: Commitments, planner: Planner
     ) -> None:
+        self.tried = False  # whether any gang has been made an offer, or refused one
         self._books = books
         self._room = room
         self._open = commitments
@@ -130,6 +131,7 @@ class Serving:
             account.charge(usage, sign)
 
     def _offer(self, queue: Queue, gang: Gang) -> Offer | Reason:
+        self.tried = True
         return make_offer(self._books, queue, gang, self._open.spoken_for())
 
     def _behind_a_promise(self, line: Line, gang: Gang) -> bool:

@@ -23,7 +23,7 @@ from muster.formats.volcano.queue import STANDING_QUEUES, Queue
 MOST_DEPTH = 32
 _BOUNDLESS = 2**63 * ONE
 _PREEMPTION = core.Preemption(in_queue=Victims.LOWER_PRIORITY, in_cohort=Victims.ANY)
-_NOT_A_LEAF = Fault("NotALeaf", "a Queue with children takes no jobs; submit to one of those")
+NOT_A_LEAF = Fault("NotALeaf", "a Queue with children takes no jobs; submit to one of those")
 
 
 class _Claim(Struct, frozen=True):
@@ -102,7 +102,7 @@ class _Family:
     def leaf(self, name: str, timing: Timing) -> core.Queue:
         """A parent has one too, for the jobs that it admitted before it had children."""
         spec, is_parent = self._queues[name].spec, name in self.children
-        fault = self._fault(name) or (_NOT_A_LEAF if is_parent else None)
+        fault = self._fault(name) or (NOT_A_LEAF if is_parent else None)
         try:
             timing = read_timing(self._queues[name].metadata.annotations, timing)
         except BadField as error:

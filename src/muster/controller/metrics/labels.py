@@ -1,0 +1,58 @@
+"""The values of labels, for a queue or a Workload."""
+
+from muster.core.gang import Gang
+from muster.core.queues import ANY_DEFAULT, DEFAULT, TERMINATING, VOLCANO, Fault, Setup
+from muster.core.record import Record
+from muster.formats.context import Context
+from muster.formats.kueue.workload import Workload
+from muster.formats.volcano.queue_tree import NOT_A_LEAF
+
+QUEUE = ("cluster_queue",)
+LOCAL = ("namespace", "name")
+SLOT = ("flavor", "resource")
+LocalKey = tuple[str, str]
+
+
+def cluster_queues(setup: Setup) -> list[str]:
+    """A Volcano Queue with children takes no jobs, and is a cohort instead."""
+    return [name for name in setup.queues if not _is_parent(setup, name)]
+
+
+def _is_parent(setup: Setup, name: str) -> bool:
+    return name.startswith(VOLCANO) and name in setup.cohorts
+
+
+def local_queues(setup: Setup) -> list[LocalKey]:
+    """Those under the empty namespace stand for Volcano's Queues, and are not LocalQueues."""
+    return [key for key in setup.local_queues if key[0]]
+
+
+def destination_of(setup: Setup, gang: Gang) -> str:
+    """The queue that it would be admitted to; empty if that does not exist."""
+    local = setup.local_queue(gang.namespace, gang.local_queue)
+    return local.queue if local and local.queue in setup.queues else ""
+
+
+def cluster_queue_of(setup: Setup, record: Record) -> str:
+    """Empty if it does not exist."""
+    if record.admission is None:
+        return destination_of(setup, record.gang)
+    return record.admission.queue if record.admission.queue in setup.queues else ""
+
+
+def local_queue_of(setup: Setup, gang: Gang) -> LocalKey | None:
+    key = gang.namespace, DEFAULT if gang.local_queue == ANY_DEFAULT else gang.local_queue
+    return key if key in setup.local_queues else None
+
+
+def priority_class_of(workload: Workload, context: Context) -> str:
+    """Empty if it does not exist."""
+    ref = workload.spec.priority_class_ref
+    name = ref.name if ref else workload.spec.priority_class_name
+    return name if name in context.workload_priorities or name in context.pod_priorities else ""
+
+
+def queue_state(fault: Fault | None) -> str:
+    if fault is None or fault == NOT_A_LEAF:
+        return "active"
+    return "terminating" if fault.code == TERMINATING.code else "pending"

@@ -1,0 +1,186 @@
+"""Counting what has happened in one term.
+
+It goes by how Workloads change and not by muster's writes, so it also counts a write whose reply
+was lost, and what another controller does.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from prometheus_client import Counter, Metric
+from prometheus_client.core import CounterMetricFamily
+
+from muster.controller.metrics import labels
+from muster.controller.metrics.instruments import Instruments, Scope
+from muster.core.amounts import ONE, is_gpu
+from muster.core.books import Books
+from muster.core.gang import PREEMPTIONS, Cause
+from muster.core.life.state import Life
+from muster.core.record import Readiness, Record
+from muster.formats.context import Context
+from muster.formats.jobs import JobObject
+from muster.formats.kueue.evictions import SPELLINGS, counted_as, evicted_reason
+from muster.formats.kueue.workload import Workload
+from muster.formats.objects import holding, seconds
+
+
+class _GpuTime:
+    def __init__(self) -> None:
+        self.gpus = 0
+        self._seconds = self._since = 0.0
+
+    def hours(self, now: float) -> float:
+        return self._seconds_at(now) / ONE / 3600
+
+    def add(self, amount: int, now: float) -> None:
+        self._seconds, self._since = self._seconds_at(now), now
+        self.gpus += amount
+
+    def _seconds_at(self, now: float) -> float:
+        return self._seconds + self.gpus * max(now - self._since, 0)
+
+
+class Meters:
+    def __init__(self, books: Books, records: Mapping[str, Record]) -> None:
+        self._books = books
+        self._records = records
+        self._setup, self._cohorts = books.setup, set(books.tree.cohorts)  # as last seen
+        self._kueue = Instruments()
+        self._restarts = Counter(
+            "muster_restarts", "Of jobs whose pods muster makes", ["cause"], registry=None
+        )
+        self._program, self._machine = map(self._restarts.labels, ("program", "machine"))
+        self._gpu_time = defaultdict[str, _GpuTime](_GpuTime)  # by queue
+        # Of those that are admitted and not yet ready: admission overwrites when they were evicted.
+        self._queued_at: dict[str, float] = {}
+
+    def collect(self, now: float) -> Iterator[Metric]:
+        setup = self._books.setup
+        queues = labels.cluster_queues(setup)
+        for queue in queues:
+            self._kueue.start_at_zero(queue)
+        yield from self._kueue.collect()
+        yield from self._restarts.collect()
+        text = "Charged, of every resource that ends in /gpu"
+        hours = CounterMetricFamily("muster_gpu_hours", text, labels=labels.QUEUE)
+        for queue in sorted({*queues, *self._gpu_time} & setup.queues.keys()):
+            hours.add_metric([queue], self._gpu_time[queue].hours(now))
+        yield hours
+
+    def forget_deleted(self) -> None:
+        """Drop the series of the queues and cohorts that are no longer in the setup."""
+        setup, tree = self._books.setup, self._books.tree
+        for queue in self._setup.queues.keys() - setup.queues.keys():
+            self._kueue.remove(cluster_queue=queue)
+            self._kueue.remove(preempting_cluster_queue=queue)
+        for cohort in self._cohorts - tree.cohorts.keys():
+            self._kueue.remove(cohort=cohort)
+        for namespace, name in self._setup.local_queues.keys() - setup.local_queues.keys():
+            self._kueue.remove(namespace=namespace, name=name)
+        for queue in self._gpu_time.keys() - setup.queues.keys():
+            if not self._gpu_time[queue].gpus:
+                del self._gpu_time[queue]
+        self._setup, self._cohorts = setup, set(tree.cohorts)
+
+    def weigh(self, record: Record, sign: int, now: float) -> None:
+        """A record has come (+1) or gone (-1)."""
+        if record.admission and record.charged:
+            usage = record.admission.usage(record.gang).items()
+            if gpus := sum(amount for slot, amount in usage if is_gpu(slot.resource)):
+                self._gpu_time[record.admission.queue].add(sign * gpus, now)
+
+    def count_restarts(self, before: Life, after: Life) -> None:
+        self._program.inc(max(after.retries - before.retries, 0))
+        self._machine.inc(max(after.disruptions - before.disruptions, 0))
+
+    def count_attempt(self, took: float, *, admitted: bool) -> None:
+        result = "success" if admitted else "inadmissible"
+        self._kueue.attempts.labels(result).inc()
+        self._kueue.attempt_duration.labels(result).observe(took)
+
+    def count_creation(self, workload: Workload, job: JobObject) -> None:
+        """A job that has been edited may have got its queue only then."""
+        if job.metadata.generation <= 1:
+            made, submitted = (seconds(o.metadata.creation_timestamp) for o in (workload, job))
+            self._kueue.creation_latency.labels(job.KIND).observe(_since(submitted, made))
+
+    def count_deletion(self, workload: Workload) -> None:
+        self._queued_at.pop(workload.metadata.uid, None)
+
+    def count_change(
+        self, before: Record, workload: Workload, context: Context, now: float
+    ) -> None:
+        uid, setup = workload.metadata.uid, self._books.setup
+        after = self._records[uid]
+        admitted = after if after.admission else before
+        scope = Scope(
+            labels.cluster_queue_of(setup, admitted) if admitted.admission else "",
+            labels.local_queue_of(setup, after.gang),
+            labels.priority_class_of(workload, context),
+        )
+        if after.admission and not before.admission:
+            self._queued_at[uid] = _queued_at(before, workload)
+            self._admitted(scope, _since(self._queued_at[uid], now))
+        starts = before.readiness is Readiness.STARTING and after.readiness is Readiness.READY
+        if starts and after.admission:
+            queued_at = self._queued_at.pop(uid, None) or _queued_at(after, workload)
+            self._kueue.ready_wait.observe(scope, _since(queued_at, now))
+            self._kueue.admitted_until_ready.observe(scope, _since(after.admitted_at, now))
+        if before.admission and after.evicted and not before.evicted:
+            self._evicted(scope, after.evicted, before, workload, now)
+        if before.admission and after.evicted and not after.admission:
+            latency = self._kueue.eviction_latency.labels(
+                scope.queue, evicted_reason(after.evicted)
+            )
+            latency.observe(_since(after.evicted_at, now))
+        if after.finished and not before.finished:
+            self._kueue.finished.inc(scope)
+            if after.admission:
+                took = after.time_used + _since(after.admitted_at, now)
+                self._kueue.execution_time.observe(scope, took)
+
+    def _admitted(self, scope: Scope, waited: float) -> None:
+        """With no admission checks, to reserve quota is to be admitted."""
+        self._kueue.reserved.inc(scope)
+        self._kueue.reserved_wait.observe(scope, waited)
+        self._kueue.admitted.inc(scope)
+        self._kueue.admission_wait.observe(scope, waited)
+        account = self._books.tree.queues.get(scope.queue)
+        for cohort in account.lineage[1:] if account else ():
+            self._kueue.admitted_in_cohort.labels(cohort.name, scope.priority_class).inc()
+
+    def _evicted(
+        self, scope: Scope, cause: Cause, before: Record, workload: Workload, now: float
+    ) -> None:
+        reason, underlying = counted_as(cause)
+        if cause is Cause.NOT_READY:
+            recovering = before.readiness is Readiness.RECOVERING
+            underlying = "WaitForRecovery" if recovering else "WaitForStart"
+        self._kueue.evicted.inc(scope, reason, underlying)
+        if _evictions(workload, cause) <= 1:
+            once = self._kueue.evicted_once
+            once.labels(scope.queue, scope.priority_class, reason, underlying).inc()
+        if before.readiness is Readiness.READY:
+            ran = self._kueue.ready_to_evicted.labels(scope.queue, reason, underlying)
+            ran.observe(_since(before.readiness_since, now))
+        if cause in PREEMPTIONS:
+            preemptor = self._records.get(next(iter(workload.status.muster.displaced_by), ""))
+            queue = labels.cluster_queue_of(self._books.setup, preemptor) if preemptor else ""
+            self._kueue.preempted.labels(queue, SPELLINGS[cause]).inc()
+
+
+def _since(then: float, now: float) -> float:
+    return max(now - then, 0)
+
+
+def _queued_at(record: Record, workload: Workload) -> float:
+    """When it was submitted, or last put back in line."""
+    requeued = holding(workload.status.conditions, "Requeued")
+    back_at = seconds(requeued.last_transition_time) if requeued and not record.sidelined else 0
+    return max(record.waits_since, back_at)
+
+
+def _evictions(workload: Workload, cause: Cause) -> int:
+    stats = workload.status.scheduling_stats
+    counts = stats.evictions if stats else ()
+    return sum(e.count for e in counts if (e.reason, e.underlying_cause) == counted_as(cause))

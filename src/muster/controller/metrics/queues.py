@@ -1,0 +1,118 @@
+"""Gauges of the state, the quota and the usage of queues and cohorts."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.core import Metric
+
+from muster.controller.metrics.labels import LOCAL, QUEUE, SLOT, queue_state
+from muster.controller.metrics.workloads import Census
+from muster.core.amounts import ONE, Slot
+from muster.core.books import Books
+from muster.core.queues import VOLCANO
+from muster.core.tree import Account
+from muster.formats.kueue.queues import LocalQueue
+from muster.formats.objects import find_condition
+
+_UNITS = "Cores, bytes or devices"
+_FAMILY = ("parent_cohort", "root_cohort")
+
+
+def states(books: Books, census: Census) -> Iterator[Metric]:
+    status = Gauge("kueue_cluster_queue_status", "1 for its state", labels=[*QUEUE, "status"])
+    info = Gauge("kueue_cluster_queue_info", "Its place in the tree", labels=[*QUEUE, *_FAMILY])
+    share = Gauge("kueue_cluster_queue_weighted_share", "Per mille", labels=[*QUEUE, "cohort"])
+    for name in census.queues:
+        account, parent = books.tree.queues[name], books.setup.queues[name].parent
+        state = queue_state(books.tree.faults.get(name))
+        for each in ("pending", "active", "terminating"):
+            status.add_metric([name, each], int(each == state))
+        info.add_metric([name, parent, account.root.name if account.parent else ""], 1)
+        if account.fair_sharing:
+            share.add_metric([name, parent], _share(account))
+    yield from (status, info, share)
+
+
+def local_states(local_queues: Iterable[LocalQueue]) -> Iterator[Metric]:
+    status = Gauge("kueue_local_queue_status", "1 for its state", labels=[*LOCAL, "active"])
+    for local in local_queues:
+        active = find_condition(local.status.conditions, "Active")
+        state = str(active.holds) if active else "Unknown"
+        for each in ("True", "False", "Unknown"):
+            meta = local.metadata
+            status.add_metric([meta.namespace, meta.name, each], int(each == state))
+    yield status
+
+
+def quotas(books: Books, census: Census) -> Iterator[Metric]:
+    usage, reservation, nominal, borrowing, lending = families = [
+        Gauge(f"kueue_cluster_queue_{word}", _UNITS, labels=["cohort", *QUEUE, *SLOT])
+        for word in (
+            "resource_usage",
+            "resource_reservation",
+            "nominal_quota",
+            "borrowing_limit",
+            "lending_limit",
+        )
+    ]
+    pending = Gauge("kueue_cluster_queue_resource_pending", _UNITS, labels=[*QUEUE, "resource"])
+    for name, tally in census.queues.items():
+        queue = books.setup.queues[name]
+        for slot, quota in queue.quotas.items():
+            key = [queue.parent, name, *slot]
+            usage.add_metric(key, tally.usage[slot] / ONE)
+            reservation.add_metric(key, tally.usage[slot] / ONE)
+            borrowing.add_metric(key, _limit(quota.borrowing_limit))
+            lending.add_metric(key, _limit(quota.lending_limit))
+            # A Volcano Queue that states none goes by weight. At 0, any job would overrun it.
+            if quota.nominal or not name.startswith(VOLCANO):
+                nominal.add_metric(key, quota.nominal / ONE)
+        for resource in sorted({slot.resource for slot in queue.quotas}):
+            pending.add_metric([name, resource], tally.requests[resource] / ONE)
+    yield from (*families, pending)
+
+
+def local_usage(books: Books, census: Census) -> Iterator[Metric]:
+    for word in ("usage", "reservation"):
+        gauge = Gauge(f"kueue_local_queue_resource_{word}", _UNITS, labels=[*LOCAL, *SLOT])
+        for key, tally in census.local_queues.items():
+            queue = books.setup.queues.get(books.setup.local_queues[key].queue)
+            for slot in queue.quotas if queue else ():
+                gauge.add_metric([*key, *slot], tally.usage[slot] / ONE)
+        yield gauge
+
+
+def cohorts(books: Books, census: Census) -> Iterator[Metric]:
+    info = Gauge("kueue_cohort_info", "Its place in the tree", labels=["cohort", *_FAMILY])
+    share = Gauge("kueue_cohort_weighted_share", "Per mille", labels=["cohort"])
+    admitted = Gauge(
+        "kueue_cohort_subtree_admitted_active_workloads", "Admitted below it", labels=["cohort"]
+    )
+    quota = Gauge("kueue_cohort_subtree_quota", _UNITS, labels=["cohort", *SLOT])
+    reserved = Gauge("kueue_cohort_subtree_resource_reservations", _UNITS, labels=["cohort", *SLOT])
+    for name, account in books.tree.cohorts.items():
+        info.add_metric([name, account.parent.name if account.parent else "", account.root.name], 1)
+        if account.fair_sharing:
+            share.add_metric([name], _share(account))
+        tallies = [census.queues[q.name] for q in account.leaves if q.name in census.queues]
+        admitted.add_metric([name], sum(tally.admitted for tally in tallies))
+        used = Counter[Slot]()
+        for tally in tallies:
+            used.update(tally.usage)
+        slots = {slot for leaf in (account, *account.leaves) for slot in leaf.spec.quotas}
+        for slot in sorted(slots.union(s for s, amount in account.capacity.items() if amount)):
+            reserved.add_metric([name, *slot], used[slot] / ONE)
+            if (amount := account.capacity.get(slot, 0)) > 0:
+                quota.add_metric([name, *slot], amount / ONE)
+    yield from (info, share, admitted, quota, reserved)
+
+
+def _limit(amount: int | None) -> float:
+    return math.inf if amount is None else amount / ONE
+
+
+def _share(account: Account) -> float:
+    boundless, per_mille = account.share()
+    return math.nan if boundless else per_mille

@@ -1,0 +1,91 @@
+"""The times that the histograms take from a Workload's life, on a clock that the test moves."""
+
+import msgspec
+import pytest
+
+from muster.controller.metrics.meters import Meters
+from muster.core import steps
+from muster.core.amounts import Amounts
+from muster.core.books import Books
+from muster.core.gang import Admission, Assignment, Cause, Eviction
+from muster.core.queues import LocalQueue, Queue, Setup
+from muster.core.record import Outcome, Owner, Readiness
+from muster.formats.context import Context
+from muster.formats.kueue import status
+from muster.formats.kueue.record import read_record
+from muster.formats.kueue.workload import Workload
+from muster.formats.objects import moment, reader
+from tests.support import manifests
+from tests.support.metrics import Scrape
+
+SUBMITTED = 1_900_000_000
+ADMIT = steps.Admit(Admission("gpus", (Assignment("main", 1, {}, Amounts()),)))
+READY = steps.Report(Readiness.READY)
+
+
+def live(*timeline):
+    """The metrics, after each step has been written so many seconds from the job's submission."""
+    books, records, context = Books(), {}, Context()
+    local_queues = {("lab", "team"): LocalQueue("gpus")}
+    books.configure(Setup(queues={"gpus": Queue("gpus")}, local_queues=local_queues))
+    meters, body = Meters(books, records), manifests.workload("train")
+    body["metadata"] |= {"uid": "1", "namespace": "lab", "creationTimestamp": moment(SUBMITTED)}
+    workload = reader(Workload)(msgspec.json.encode(body))
+    records["1"] = read_record(workload, Owner.NONE, None, context, SUBMITTED)
+    for seconds, step in timeline:
+        before, now = records["1"], SUBMITTED + seconds
+        written = status.after(step, workload, before, now)
+        workload = msgspec.structs.replace(workload, status=written)
+        records["1"] = read_record(workload, Owner.NONE, None, context, now)
+        meters.count_change(before, workload, context, now)
+    return Scrape(meters.collect(SUBMITTED))
+
+
+def times(scrape, name):
+    return scrape.sum(f"kueue_{name}_seconds_count"), scrape.sum(f"kueue_{name}_seconds_sum")
+
+
+def test_each_attempt_is_timed_from_when_it_got_in_line():
+    scrape = live(
+        (10, ADMIT),
+        (15, READY),
+        (20, ADMIT),  # it is moved as it runs
+        (30, steps.Report(Readiness.RECOVERING)),
+        (40, READY),
+        (100, steps.Evict(Eviction(Cause.QUEUE_STOPPED))),
+        (103, steps.Release(time_used=93)),
+        (303, ADMIT),
+        (310, READY),
+        (1303, steps.Finish(Outcome.SUCCEEDED)),
+    )
+    for prefix in ("", "local_queue_"):
+        assert times(scrape, f"{prefix}quota_reserved_wait_time") == (2, 10 + 200)
+        assert times(scrape, f"{prefix}admission_wait_time") == (2, 10 + 200)
+        assert times(scrape, f"{prefix}ready_wait_time") == (2, 15 + 207)
+        assert times(scrape, f"{prefix}admitted_until_ready_wait_time") == (2, 5 + 7)
+        assert times(scrape, f"{prefix}execution_time") == (1, 93 + 1000)
+    assert times(scrape, "pods_ready_to_evicted_time") == (1, 60)
+    assert times(scrape, "workload_eviction_latency") == (1, 3)
+
+
+def test_a_backoff_is_no_wait_and_a_second_timeout_is_no_new_victim():
+    timeout = steps.Evict(Eviction(Cause.NOT_READY))
+    scrape = live(
+        (1, ADMIT),
+        (100, timeout),
+        (100, steps.Release(time_used=99, timeouts=1, not_before=SUBMITTED + 160)),
+        (160, steps.Requeue()),
+        (162, ADMIT),
+        (300, timeout),
+    )
+    assert times(scrape, "admission_wait_time") == (2, 1 + 2)
+    cause = {"reason": "PodsReadyTimeout", "underlying_cause": "WaitForStart"}
+    assert scrape.sum("kueue_evicted_workloads_total", **cause) == 2
+    assert scrape.sum("kueue_evicted_workloads_once_total", **cause) == 1
+    assert times(scrape, "pods_ready_to_evicted_time") == (None, None)
+
+
+@pytest.mark.parametrize(("waited", "bound"), [(1, 1), (2, 2.5), (11, 20), (10_000, 10_240)])
+def test_the_buckets_are_kueues(waited, bound):
+    buckets = live((waited, ADMIT)).by("kueue_local_queue_admission_wait_time_seconds_bucket", "le")
+    assert min(float(le) for le, count in buckets.items() if count) == bound
