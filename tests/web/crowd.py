@@ -9,9 +9,9 @@ from muster.kube.client import Client
 from muster.kube.kubeconfig import Access, Server, User
 from muster.view.sight import Sight
 from muster.web import server
+from muster.web.keys import Keys
 from muster.web.mirror import Mirror
 from tests.web import scenery
-from tests.web.lab import TOKEN
 from tests.web.scenery import NOW
 
 
@@ -33,5 +33,5 @@ async def dashboard():
             mirror[Workload].replace((workload for _, workload, _ in jobs), 0)
             mirror[Pod].replace((pod for _, _, pods in jobs for pod in pods), 0)
 
-        async with server.serve(mirror, server.listen(0), TOKEN) as address:
+        async with server.serve(mirror, server.listen(0), Keys()) as address:
             yield address, hold

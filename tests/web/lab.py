@@ -14,6 +14,7 @@ from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.resource import Key, Resource
 from muster.web import server
+from muster.web.keys import Keys
 from muster.web.mirror import Mirror
 from tests.support import manifests
 from tests.support.kubectl import dig
@@ -21,7 +22,6 @@ from tests.support.manifests import GPU
 
 NAMESPACE = "lab"
 RBAC = "rbac.authorization.k8s.io"
-TOKEN = "a-token-that-is-long-enough"
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
@@ -73,7 +73,7 @@ def config_of(user, admin, folder):
 async def dashboard(config):
     async with Client(kubeconfig.load([config])) as client:
         mirror = Mirror(client)
-        async with server.serve(mirror, server.listen(0), TOKEN) as address:
+        async with server.serve(mirror, server.listen(0), Keys()) as address:
             running = asyncio.create_task(mirror.run())
             try:
                 yield address

@@ -1,10 +1,12 @@
 """In one file, since the tests of one file go to one worker, and so share a cluster."""
 
+import contextlib
 import math
 import re
 import signal
+import socket
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 import aiohttp
 import psutil
@@ -16,6 +18,7 @@ from playwright.async_api import expect
 from muster.cli.commands.ui import ui
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
+from muster.local.child import Port
 from muster.view.search import PAGE_SIZE
 from muster.web import feed, mirror, server
 from tests.cli.shell import gate
@@ -23,8 +26,11 @@ from tests.support import manifests
 from tests.support.proxy import Proxy
 from tests.support.waiting import until
 from tests.web import crowd, lab, scenery
+from tests.web.conftest import HURRY
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+TOKEN = "a-token-that-is-long-enough"
 
 
 @pytest.fixture(autouse=True)
@@ -237,7 +243,7 @@ async def test_a_missing_crd_and_a_lost_cluster_are_told(page, kubectl, admin, t
 
 
 async def test_the_server_refuses_all_but_reading(address, kubectl):
-    origin, uid = address.removesuffix(f"{lab.TOKEN}/"), await lab.uid_of(kubectl, "next")
+    origin, uid = urljoin(address, "/"), await lab.uid_of(kubectl, "next")
     for url, options, status in [
         (address.rstrip("/"), {}, 200),
         (origin, {}, 403),
@@ -294,19 +300,86 @@ async def test_the_command_opens_a_browser_with_no_secret_in_its_arguments(page,
     assert (await command.interrupted()).code == 0
 
 
-async def test_a_page_outlives_its_server_and_its_kubeconfig(page, muster, admin, kubectl):
-    async with lab.dashboard(admin) as address:
-        await page.goto(address)
-        await expect(page.get_by_text("Live", exact=True)).to_be_visible()
+async def start_ui(muster, port):
+    """The command, and the address that it printed."""
+    muster.env["MUSTER_UI_TOKEN"] = TOKEN
+    command = await muster.start("ui", "--no-open", "--port", port.number)
+    await command.shows("http://")
+    return command, command.out.strip()
+
+
+@pytest.fixture
+def port():
+    yield (port := Port())
+    port.release()
+
+
+@contextlib.asynccontextmanager
+async def another_program(port):
+    """Gives the paths that it is asked for. Its page has a service worker, as a web app may."""
+    asked = []
+    worker = "onfetch = (event) => event.respondWith(new Response('the other program'))"
+    app_page = "<script>navigator.serviceWorker.register('/worker.js')</script>"
+
+    async def answer(request):
+        asked.append(request.path_qs)
+        if request.path == "/worker.js":
+            return web.Response(text=worker, content_type="text/javascript")
+        if request.headers["Sec-Fetch-Dest"] == "document":
+            return web.Response(text=app_page, content_type="text/html")
+        return web.json_response({"start": "0", "proof": "0"})
+
+    app = web.Application()
+    app.router.add_get("/{path:.*}", answer)
+    async with TestServer(app, port=port.number):
+        yield asked
+
+
+async def test_another_program_on_the_port_gets_nothing_of_use(browser, muster, kubectl, port):
+    command, address = await start_ui(muster, port)
+    async with await browser.new_context() as context:
+        await context.add_init_script(HURRY)
+        left_open, reloaded, bookmarked = [await context.new_page() for _ in range(3)]
+        for page in (left_open, reloaded):
+            await page.goto(f"{address}#/jobs?q=train")
+            await expect(page.get_by_text("Live", exact=True)).to_be_visible()
+        await command.interrupted()
+
+        async with another_program(port) as asked:
+            await until(lambda: len(asked) > 4)
+            await reloaded.reload()
+            await reloaded.evaluate("navigator.serviceWorker.ready")
+            stored = "async () => [{...localStorage}, {...sessionStorage}, document.cookie,"
+            stored += " history.state, window.name, await indexedDB.databases()]"
+            assert await reloaded.evaluate(stored) == [{}, {}, "", None, "", []]
+            assert [path for path in asked if TOKEN in path] == []
+            await expect(left_open.get_by_role("alert")).to_contain_text("another program")
+            await bookmarked.goto(re.search(r"file://\S+", command.err)[0])
+            await expect(bookmarked.get_by_text("muster ui is not running")).to_be_visible()
+
+        await start_ui(muster, port)
+        for page in (left_open, bookmarked):
+            await expect(page.get_by_text("Live", exact=True)).to_be_visible()
+        assert left_open.url.endswith("#/jobs?q=train")
+    for first in {TOKEN, *(path.split("/")[1].partition("?")[0] for path in asked)}:
+        assert (await ask(f"http://{port}/{first}/api/jobs")).status == 403
+
+
+async def test_a_page_outlives_its_server_and_its_kubeconfig(page, muster, admin, kubectl, port):
+    command, address = await start_ui(muster, port)
+    await page.goto(address)
+    await expect(page.get_by_text("Live", exact=True)).to_be_visible()
+    await page.get_by_role("button", name="Theme").click()
+    await command.interrupted()
     await expect(page.get_by_role("alert")).to_contain_text("muster ui is not answering")
     await expect(region(page, "Queues")).to_contain_text("vision")
 
-    muster.env["MUSTER_UI_TOKEN"] = lab.TOKEN
     config = muster.env["KUBECONFIG"] = muster.folder / "config"
     async with Proxy(admin, muster.folder) as first:
         first.kubeconfig.rename(config)
-        command = await muster.start("ui", "--no-open", "--port", urlsplit(address).port)
+        command, _ = await start_ui(muster, port)
         await expect(page.get_by_text("Live", exact=True)).to_be_visible()
+        await expect(page.get_by_role("button", name="Theme: light")).to_be_visible()
     await expect(page.get_by_role("alert")).to_contain_text("cluster is out of reach")
     async with Proxy(admin, muster.folder) as second:
         second.kubeconfig.rename(config)
@@ -322,3 +395,12 @@ async def test_a_weak_token_or_a_taken_port_is_refused(token, refusal, monkeypat
     monkeypatch.setenv("MUSTER_UI_TOKEN", token)
     with server.listen(0) as taken, pytest.raises(Refusal, match=refusal):
         await ui(Target(), taken.getsockname()[1], open_browser=False)
+
+
+async def test_a_port_that_another_program_has_for_ipv6_is_refused(port):
+    try:
+        taken = socket.create_server(("::1", port.number), family=socket.AF_INET6)
+    except OSError:
+        pytest.skip("this machine has no IPv6")
+    with taken, pytest.raises(Refusal, match="already in use"):
+        await ui(Target(), port.number, open_browser=False)

@@ -8,16 +8,38 @@ import webbrowser
 from collections.abc import Iterator
 from pathlib import Path
 
+from muster.local.layout import write_private
+
+_WAITING = (
+    '<!doctype html><meta http-equiv="refresh" content="1">'
+    "<title>muster</title>muster ui is not running. Trying again."
+)
+
 
 @contextlib.contextmanager
 def opened(address: str) -> Iterator[None]:
     """By way of a file that only this user can read, as anybody can read a command line."""
     with tempfile.TemporaryDirectory(prefix="muster-ui-") as folder:
-        page, target = Path(folder, "dashboard.html"), html.escape(address)
-        page.write_text(
-            f'<!doctype html><meta http-equiv="refresh" content="0; url={target}">'
-            f'<title>muster</title><a href="{target}">The dashboard</a>'
-        )
+        (page := Path(folder, "dashboard.html")).write_text(_leading_to(address))
         # Some browsers do not return until they are closed.
         threading.Thread(target=webbrowser.open, args=[page.as_uri()], daemon=True).start()
         yield
+
+
+@contextlib.contextmanager
+def bookmark(page: Path, address: str) -> Iterator[None]:
+    """A private file that leads to the present address. No other program can serve it."""
+    write_private(page, _leading_to(address))
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):  # the address in it is dead in any case
+            write_private(page, _WAITING)
+
+
+def _leading_to(address: str) -> str:
+    target = html.escape(address)
+    return (
+        f'<!doctype html><meta http-equiv="refresh" content="0; url={target}">'
+        f'<title>muster</title><a href="{target}">The dashboard</a>'
+    )

@@ -8,6 +8,7 @@ import hmac
 from collections.abc import Mapping
 
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
+PROOF = "/proof"  # what a page asks before it knows the token; the reply has no secret
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -28,7 +29,8 @@ def objection(path: str, headers: Mapping[str, str], token: str) -> str | None:
     """Why a request is refused, if it is. Any port will do, since a tunnel may have its own."""
     host = headers.get("Host", "")
     name, _, port = host.rpartition(":")
-    if (name if port.isdecimal() else host).lower() not in LOOPBACK_NAMES:
+    name = (name if port.isdecimal() else host).lower()
+    if name not in LOOPBACK_NAMES and not name.endswith(".localhost"):
         return "The dashboard answers only at 127.0.0.1 and localhost."
     offered, _, rest = path.removeprefix("/").partition("/")
     # A link may lead to the page itself, which then is out of the linking page's reach.
@@ -36,6 +38,8 @@ def objection(path: str, headers: Mapping[str, str], token: str) -> str | None:
     is_foreign = headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
     if (is_foreign and not is_visit) or headers.get("Origin") not in (None, f"http://{host}"):
         return "Other pages may not read the dashboard."
+    if path == PROOF:
+        return None
     if not hmac.compare_digest(offered.encode(errors="replace"), token.encode()):
         return "Open the whole address that `muster ui` printed when it last started."
     return None

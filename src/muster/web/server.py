@@ -1,9 +1,10 @@
 """The dashboard's HTTP server. It answers only GET."""
 
 import contextlib
+import errno
 import socket
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,6 +15,7 @@ from aiohttp.typedefs import Handler
 from muster.view.search import Search, find
 from muster.web import guard
 from muster.web.board import Board
+from muster.web.keys import Keys
 from muster.web.logs import Choice, Log, read_log
 from muster.web.mirror import Contact, Mirror
 
@@ -70,10 +72,10 @@ class Pages:
         return web.Response(body=found[0], content_type=found[1], charset="utf-8")
 
 
-def application(mirror: Mirror, token: str) -> web.Application:
+def application(mirror: Mirror, keys: Keys) -> web.Application:
     @web.middleware
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if objection := guard.objection(request.path, request.headers, token):
+        if objection := guard.objection(request.path, request.headers, keys.token):
             raise web.HTTPForbidden(text=objection)
         return await handler(request)
 
@@ -81,13 +83,21 @@ def application(mirror: Mirror, token: str) -> web.Application:
         response.headers.update(guard.HEADERS)
 
     async def add_slash(request: web.Request) -> web.Response:
-        raise web.HTTPFound(f"/{token}/")
+        raise web.HTTPFound(f"/{keys.token}/")
+
+    async def key(request: web.Request) -> web.Response:
+        return _json(keys.key)
+
+    async def proof(request: web.Request) -> web.Response:
+        return _json({"start": keys.start, "proof": keys.proof(request.query.get("challenge", ""))})
 
     app, pages = web.Application(middlewares=[guarded]), Pages(mirror)
     app.on_response_prepare.append(add_headers)
     app.add_routes(
         [
+            web.get(guard.PROOF, proof),
             web.get("/{token}", add_slash),
+            web.get("/{token}/api/key", key),
             web.get("/{token}/api/status", pages.status),
             web.get("/{token}/api/overview", pages.overview),
             web.get("/{token}/api/jobs", pages.jobs),
@@ -100,14 +110,14 @@ def application(mirror: Mirror, token: str) -> web.Application:
 
 
 @contextlib.asynccontextmanager
-async def serve(mirror: Mirror, listener: socket.socket, token: str) -> AsyncIterator[str]:
+async def serve(mirror: Mirror, listener: socket.socket, keys: Keys) -> AsyncIterator[str]:
     """Gives the dashboard's address. The caller runs the mirror, from then on."""
-    app = application(mirror, token)
+    app = application(mirror, keys)
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
     await runner.setup()
     try:
         await web.SockSite(runner, listener).start()
-        yield address(listener, token)
+        yield address(listener, keys)
     finally:
         await runner.cleanup()
 
@@ -117,8 +127,20 @@ def listen(port: int) -> socket.socket:
     return socket.create_server((LOOPBACK, port))
 
 
-def address(listener: socket.socket, token: str) -> str:
-    return f"http://{LOOPBACK}:{listener.getsockname()[1]}/{token}/"
+@contextlib.contextmanager
+def reserved_for_ipv6(port: int) -> Iterator[None]:
+    """A browser tries `localhost` at ::1 first, and would give the token to whoever is there."""
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(socket.socket(socket.AF_INET6)).bind(("::1", port))
+        except OSError as error:
+            if error.errno not in (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL):  # it has no IPv6
+                raise
+        yield
+
+
+def address(listener: socket.socket, keys: Keys) -> str:
+    return f"http://{keys.host}:{listener.getsockname()[1]}/{keys.token}/"
 
 
 def _query(request: web.Request, into: type[_T]) -> _T:

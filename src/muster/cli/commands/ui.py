@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import errno
 import os
 import re
 import secrets
@@ -16,10 +17,13 @@ from muster.cli.connection import choose, connect
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
 from muster.cli.tasks import background
-from muster.cli.terminal import say
+from muster.cli.terminal import say, warn
 from muster.kube.client import Client
 from muster.kube.kubeconfig import Access
+from muster.local import cluster
+from muster.local.layout import write_private
 from muster.web import browser, server
+from muster.web.keys import Keys
 from muster.web.mirror import Mirror
 
 TOKEN = "MUSTER_UI_TOKEN"
@@ -27,13 +31,17 @@ TOKEN = "MUSTER_UI_TOKEN"
 
 async def ui(target: Target, port: int, *, open_browser: bool) -> int:
     token = _token()
-    with _listen(port) as listener:
+    with contextlib.ExitStack() as stack:
+        listener = _listen(port, stack)
         async with connect(target) as client:
             await client.read("/api", msgspec.Raw)  # a wrong cluster is best told in the terminal
-        serving = asyncio.create_task(_serve(target, client.access, listener, token))
+        keys = _lasting_keys(token, listener, stack) if token and port else Keys()
+        if token and not port:
+            warn(f"${TOKEN} has no effect without --port")
+        serving = asyncio.create_task(_serve(target, client.access, listener, keys))
         for signum in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(signum, serving.cancel)
-        address = server.address(listener, token)
+        address = server.address(listener, keys)
         say("whoever has this address sees what you may see; Ctrl-C stops the dashboard")
         print(address, flush=True)
         wanted = open_browser and _has_screen()
@@ -43,11 +51,11 @@ async def ui(target: Target, port: int, *, open_browser: bool) -> int:
     return 0
 
 
-async def _serve(target: Target, access: Access, listener: socket.socket, token: str) -> NoReturn:
+async def _serve(target: Target, access: Access, listener: socket.socket, keys: Keys) -> NoReturn:
     while True:
         async with Client(access) as client:
             mirror = Mirror(client, confined=bool(target.namespace))
-            async with server.serve(mirror, listener.dup(), token), background() as spawn:
+            async with server.serve(mirror, listener.dup(), keys), background() as spawn:
                 spawn(mirror.run())
                 access = await _renewed(target, mirror)
 
@@ -66,8 +74,8 @@ async def _renewed(target: Target, mirror: Mirror) -> Access:
 
 
 def _token() -> str:
-    token = os.environ.get(TOKEN) or secrets.token_urlsafe(24)
-    if not re.fullmatch(r"[A-Za-z0-9_-]{22,200}", token):
+    token = os.environ.get(TOKEN, "")
+    if token and not re.fullmatch(r"[A-Za-z0-9_-]{22,200}", token):
         raise Refusal(
             f"${TOKEN} must be 22 to 200 letters, digits, hyphens and underscores;"
             " `openssl rand -hex 16` makes one"
@@ -75,10 +83,35 @@ def _token() -> str:
     return token
 
 
-def _listen(port: int) -> socket.socket:
+def _lasting_keys(token: str, listener: socket.socket, stack: contextlib.ExitStack) -> Keys:
+    """With a file to bookmark, until the stack is closed."""
+    home, port = cluster.home(), listener.getsockname()[1]
+    secret, page = home / "dashboard.key", home / f"dashboard-{port}.html"
     try:
-        return server.listen(port)
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not secret.exists():
+            write_private(secret, secrets.token_hex())
+        keys = Keys.lasting(secret.read_bytes().hex(), token, port)
+        stack.enter_context(browser.bookmark(page, server.address(listener, keys)))
     except OSError as error:
+        raise Refusal(
+            f"with ${TOKEN} set, the dashboard keeps its key in {home}: {error.strerror};"
+            " set $MUSTER_HOME to a folder that you can write"
+        ) from None
+    say(f"the address is new at each start, so bookmark {page.as_uri()}")
+    return keys
+
+
+def _listen(port: int, stack: contextlib.ExitStack, tries: int = 3) -> socket.socket:
+    try:
+        with contextlib.ExitStack() as both:
+            listener = both.enter_context(server.listen(port))
+            both.enter_context(server.reserved_for_ipv6(listener.getsockname()[1]))
+            stack.push(both.pop_all())
+        return listener
+    except OSError as error:
+        if port == 0 and error.errno == errno.EADDRINUSE and tries > 1:  # taken for IPv6 only
+            return _listen(port, stack, tries - 1)
         cause = os.strerror(error.errno or 0).lower()
         raise Refusal(
             f"cannot listen on port {port}: {cause}; choose another with --port"

@@ -1,6 +1,14 @@
 // Asking the server, again and again.
 
+import { Keys, newChallenge } from "./keys.js";
+import { theme } from "./theme.js";
+
 const PATIENCE = 15_000;
+const STRANGER =
+  "A new `muster ui`, or another program, has this port. Open the address that `muster ui` printed.";
+
+let keys = null;
+let verified = false;
 
 export class Refused extends Error {
   constructor(status, text) {
@@ -9,9 +17,35 @@ export class Refused extends Error {
   }
 }
 
+/** Checks that `muster ui` has the port, and moves to its new address if it has started again. */
+export async function verify(signal) {
+  try {
+    keys ??= new Keys(await ask("api/key", signal));
+    const challenge = newChallenge();
+    const reply = await ask(`/proof?challenge=${challenge}`, signal);
+    const address = await keys.addressOf(challenge, reply);
+    if (!address) throw new Refused(403, STRANGER);
+    if (address.pathname !== location.pathname) {
+      location.replace(`${address}?theme=${theme()}${location.hash}`);
+      // The next check would start the move over, so it waits.
+      await new Promise((resolve) => setTimeout(resolve, PATIENCE));
+    }
+    verified = true;
+  } catch (error) {
+    verified &&= signal.aborted;
+    const isStranger = error instanceof Refused || error instanceof SyntaxError;
+    throw isStranger ? new Refused(403, STRANGER) : error;
+  }
+}
+
 export async function get(path, signal) {
+  if (!verified) throw new Error("muster ui has not answered");
+  return ask(`api/${path}`, signal);
+}
+
+async function ask(url, signal) {
   const limited = AbortSignal.any([signal, AbortSignal.timeout(PATIENCE)]);
-  const reply = await fetch(`api/${path}`, { signal: limited });
+  const reply = await fetch(url, { signal: limited });
   if (!reply.ok) throw new Refused(reply.status, await reply.text());
   return reply.json();
 }

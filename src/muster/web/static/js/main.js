@@ -1,6 +1,6 @@
 // The loop: ask for what the present page shows, and draw it.
 
-import { get, Poll } from "./api.js";
+import { get, Poll, verify } from "./api.js";
 import { render } from "./dom.js";
 import { frame } from "./frame.js";
 import * as job from "./pages/job.js";
@@ -19,6 +19,7 @@ let failure = null;
 async function refresh(signal) {
   const here = route();
   try {
+    await verify(signal);
     // In this order, the data is no older than the status that vouches for it.
     const latest = await get("status", signal);
     const data = await get(PAGES[here.page].source(here), signal);

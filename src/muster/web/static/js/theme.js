@@ -19,4 +19,6 @@ function stored(use) {
   }
 }
 
-root.dataset.theme = stored((storage) => storage.getItem("muster-theme")) ?? "auto";
+// A page that has followed `muster ui` to a new origin brings its theme along.
+const brought = THEMES.find((name) => location.search === `?theme=${name}`);
+root.dataset.theme = stored((storage) => storage.getItem("muster-theme")) ?? brought ?? "auto";

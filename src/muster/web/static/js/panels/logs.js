@@ -43,7 +43,7 @@ export function logsPanel(uid, pods, pod, params) {
 
 function remarkOn({ lines, cut, problem }) {
   if (problem) return capital(problem);
-  if (cut) return `The last ${counted(lines.length, "line")}; \`muster logs\` has them all.`;
+  if (cut) return `The last ${counted(lines.length, "line")}; \`muster logs\` has more.`;
   return !lines.length && "Nothing has been written.";
 }
 
