@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from muster.kube.resource import SECRETS, SERVICES
+from muster.kube.resource import CONFIG_MAPS, PODS, SECRETS, SERVICES, Key
 from tests.local.harness import FOR_EVER, Pods, container, state
 
 
@@ -129,6 +129,27 @@ async def test_a_mount_outlasts_another_pod_with_the_same(pods: Pods, tmp_path: 
     await pods.ended(name)
     assert await pods.log(name) == ["up", "mine"]
     assert not (tmp_path / "v").exists()
+
+
+async def test_volumes_follow_what_they_are_made_from(pods: Pods):
+    await pods.config_map("hosts", old="one")
+    await secret(pods, "keys", token="two")
+    label = {"path": "label", "fieldRef": {"fieldPath": "metadata.labels['a']"}}
+    parts = [{"configMap": {"name": "hosts"}}, {"secret": {"name": "keys"}}]
+    parts.append({"downwardAPI": {"items": [label]}})
+    script = "while sleep 0.05; do echo $(grep . *); done"
+    name = await pods.create(
+        container(script, volumeMounts=[{"name": "v", "mountPath": "/v"}], workingDir="/v"),
+        volumes=[{"name": "v", "projected": {"sources": parts}}],
+    )
+    await pods.says(name, "old:one token:two")
+    for resource, which, patch, seen in [
+        (CONFIG_MAPS, "hosts", {"data": {"old": None, "new": "1"}}, "new:1 token:two"),
+        (SECRETS, "keys", {"stringData": {"token": "2"}}, "new:1 token:2"),
+        (PODS, name, {"metadata": {"labels": {"a": "3"}}}, "label:3 new:1 token:2"),
+    ]:
+        await pods.client.patch(resource, Key(pods.namespace, which), patch)
+        await pods.says(name, seen)
 
 
 async def test_missing_volumes(pods: Pods, tmp_path: Path):

@@ -4,20 +4,22 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
+from functools import partial
 
 import msgspec
 
 from muster.kube.cache import Cache
 from muster.kube.errors import Conflict, NotFound
-from muster.kube.resource import PODS, SERVICES, Json
+from muster.kube.resource import CONFIG_MAPS, PODS, SECRETS, SERVICES, Json, Key
 from muster.kube.watch import Watch
 from muster.kube.workqueue import WorkQueue
 from muster.local.layout import remove
 from muster.local.node import admission, status
 from muster.local.node.life import Life
 from muster.local.node.names import Names
-from muster.local.node.pod import Pod, Refusal, Service
+from muster.local.node.pod import Pod, Refusal, Service, Source
 from muster.local.node.site import Site
+from muster.local.node.sources import CONFIG_MAP, SECRET
 from muster.local.node.status import Progress, Verdict
 from muster.local.node.workspace import Workspace
 
@@ -39,6 +41,10 @@ class Agent:
         self._queue = WorkQueue[str](workers=8)
         self._closing = False
         self.pods.listen(self._on_change)
+        self._sources: list[Cache[Source]] = []
+        for kind, resource in ((CONFIG_MAP, CONFIG_MAPS), (SECRET, SECRETS)):
+            self._sources.append(Cache(resource, msgspec.json.Decoder(Source).decode))
+            self._sources[-1].listen(partial(self._on_source_change, kind))
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -50,7 +56,8 @@ class Agent:
         self.site.folder.mkdir(exist_ok=True)
         for folder in self.site.folder.iterdir():
             self._queue.add(folder.name)
-        loops = (pods.follow(), services.follow(), self._queue.run(self._reconcile))
+        loops = [pods.follow(), services.follow(), self._queue.run(self._reconcile)]
+        loops += (Watch(client, cache).follow() for cache in self._sources)
         tasks = [asyncio.create_task(loop) for loop in loops]
         try:
             yield
@@ -72,6 +79,12 @@ class Agent:
     def _on_change(self, old: Pod | None, new: Pod | None) -> None:
         if (pod := new or old) and pod.spec.node_name in self._nodes:
             self._queue.add(pod.metadata.uid)
+
+    def _on_source_change(self, kind: str, old: Source | None, new: Source | None) -> None:
+        if source := new or old:
+            key = Key(source.metadata.namespace, source.metadata.name)
+            for life in self.lives.values():
+                life.workspace.notice_source(kind, key)
 
     async def _reconcile(self, uid: str) -> None:
         pod, life = self._by_uid.first(uid), self.lives.get(uid)
@@ -120,6 +133,7 @@ class Agent:
         if pod is None or pod.ended:
             life.stop(0)
             return
+        life.workspace.notice(pod)
         if (grace := pod.metadata.deletion_grace_period_seconds) is not None:
             life.stop(grace)
         if self._closing:

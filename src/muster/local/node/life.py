@@ -82,6 +82,7 @@ class Life:
             async with asyncio.TaskGroup() as tasks:
                 await self._patiently(self.workspace.create, self._cannot_mount)
                 self.progress.mounted = True
+                tasks.create_task(self._refresh())
                 if await self._initialize(tasks):
                     self.progress.initialized = True
                     main = self._pod.spec.containers
@@ -93,6 +94,14 @@ class Life:
                 log.exception("cannot run pod %s", self._pod.key)
             reason = error.reason if isinstance(error, Refusal) else "SetupFailed"
             self.stop(verdict=Verdict(reason, str(error)))
+
+    async def _refresh(self) -> None:
+        while await self.workspace.stale.wait():
+            self.workspace.stale.clear()
+            try:
+                await self._patiently(self.workspace.refresh, self._cannot_mount)
+            except OSError as error:  # the pod runs on, as it does under a kubelet
+                await self._cannot_mount(str(error))
 
     async def _initialize(self, tasks: asyncio.TaskGroup) -> bool:
         for container in self._pod.spec.init_containers:

@@ -116,6 +116,12 @@ class Service(_Model, frozen=True):
     metadata: Meta
 
 
+class Source(_Model, frozen=True):
+    """A ConfigMap or a Secret, read only to hear that it has changed."""
+
+    metadata: Meta
+
+
 class Refusal(Exception):
     """The pod cannot be honoured, and fails."""
 

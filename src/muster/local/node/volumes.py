@@ -1,11 +1,10 @@
-"""A pod's volumes, as folders on this machine. Their files are written once, as the pod starts."""
+"""A pod's volumes, as folders on this machine. Their files follow what they are made from."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from muster.kube.resource import Json
-from muster.local.layout import remove
 from muster.local.node import downward
 from muster.local.node.admission import kind_of
 from muster.local.node.environment import expand
@@ -33,7 +32,7 @@ def audiences(pod: Pod) -> Iterator[str]:
 
 
 def files(pod: Pod, volume: Json, sources: Sources, capacity: Mapping[str, str]) -> Iterator[File]:
-    """What a volume holds to begin with. Raises `Missing`."""
+    """What is projected into a volume. Raises `Missing`."""
     mode = volume[kind_of(volume)].get("defaultMode", 0o644)
     for kind, part in _parts(volume):
         if kind == "serviceAccountToken":
@@ -52,20 +51,35 @@ def files(pod: Pod, volume: Json, sources: Sources, capacity: Mapping[str, str])
                 yield File(item["path"], data, item.get("mode", mode))
 
 
-def create(pod: Pod, folder: Path, sources: Sources, capacity: Mapping[str, str]) -> None:
+def create(pod: Pod, folder: Path) -> None:
     for volume in pod.spec.volumes:
         if kind_of(volume) == "hostPath":
             _check_host_path(volume)
-            continue
-        root = folder / volume["name"]
-        remove(root)
-        root.mkdir(parents=True)
-        for file in files(pod, volume, sources, capacity):
-            path = root / file.path
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.unlink(missing_ok=True)  # of two projections to one path, the later stands
-            path.write_bytes(file.data)
-            path.chmod(file.mode)
+        else:
+            (folder / volume["name"]).mkdir(parents=True, exist_ok=True)
+
+
+def contents(pod: Pod, sources: Sources, capacity: Mapping[str, str]) -> dict[Path, File]:
+    """Of all volumes. Of two projections to one path, the later stands. Raises `Missing`."""
+    return {
+        Path(volume["name"], file.path): file
+        for volume in pod.spec.volumes
+        for file in files(pod, volume, sources, capacity)
+    }
+
+
+def update(folder: Path, old: Mapping[Path, File], new: Mapping[Path, File]) -> None:
+    """Each file changes in one step, so that the pod never reads half of it."""
+    for path in old.keys() - new.keys():
+        (folder / path).unlink(missing_ok=True)
+    draft = folder / ".draft"  # no volume's name starts with a dot
+    for path, file in new.items():
+        if file != old.get(path):
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            draft.unlink(missing_ok=True)
+            draft.write_bytes(file.data)
+            draft.chmod(file.mode)
+            draft.replace(folder / path)
 
 
 def locate(pod: Pod, folder: Path, mount: VolumeMount, variables: Mapping[str, str]) -> Mount:

@@ -1,12 +1,14 @@
 """Turning a pod's spec into files on this machine and commands to launch."""
 
+import asyncio
 import contextlib
+import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from muster.kube.errors import KubeError
-from muster.kube.resource import EVENTS
+from muster.kube.resource import EVENTS, Key
 from muster.local.child import LOOPBACK
 from muster.local.node import admission, environment, sandbox, sources, volumes
 from muster.local.node.names import Names, without_names
@@ -17,12 +19,13 @@ from muster.local.node.status import now
 
 
 class Workspace:
-    """`create` and `launch` raise `Missing` or `KubeError` to be tried again, or `Refusal`."""
+    """Its steps raise `Missing` or `KubeError` to be tried again, or `Refusal`."""
 
     def __init__(
         self, site: Site, names: Names, pod: Pod, gpus: Mapping[str, Sequence[str]]
     ) -> None:
         self.gpus = gpus
+        self.stale = asyncio.Event()  # something that its volumes are made from has changed
         self._site = site
         self._names = names
         self._pod = pod
@@ -30,15 +33,40 @@ class Workspace:
         meta = pod.metadata
         self._files = site.files / meta.namespace / f"{meta.name[:200]}-{meta.uid[:8]}"
         self._resolver: list[sandbox.Mount] = []
+        self._tokens: Mapping[str, str] = {}
+        self._contents: dict[Path, volumes.File] = {}
 
     async def create(self) -> None:
         pod, site = self._pod, self._site
         self._scratch.mkdir(parents=True, exist_ok=True)
         if site.sandbox:
-            wanted = volumes.references(pod), volumes.audiences(pod)
-            found = await sources.fetch(site.client, pod, *wanted)
-            volumes.create(pod, self._scratch / "volumes", found, capacity(site.folder))
+            volumes.create(pod, self._scratch / "volumes")
+            self._tokens = (
+                await sources.fetch(site.client, pod, (), volumes.audiences(pod))
+            ).tokens
+            await self.refresh()
             self._resolver = self._names.open(pod, self._scratch)
+
+    def notice(self, pod: Pod) -> None:
+        """The downward API has its labels and annotations."""
+        old, new = self._pod.metadata, pod.metadata
+        if (old.labels, old.annotations) != (new.labels, new.annotations):
+            self._pod = pod
+            self.stale.set()
+
+    def notice_source(self, kind: str, key: Key) -> None:
+        pod = self._pod
+        if key.namespace == pod.metadata.namespace and (kind, key.name) in volumes.references(pod):
+            self.stale.set()
+
+    async def refresh(self) -> None:
+        pod, site = self._pod, self._site
+        if site.sandbox:
+            found = await sources.fetch(site.client, pod, volumes.references(pod))
+            found = dataclasses.replace(found, tokens=self._tokens)
+            contents = volumes.contents(pod, found, capacity(site.folder))
+            volumes.update(self._scratch / "volumes", self._contents, contents)
+            self._contents = contents
 
     async def close(self) -> None:
         self._names.close(self._scratch)
