@@ -70,7 +70,7 @@ def quotas(books: Books, census: Census) -> Iterator[Metric]:
             if quota.nominal or not name.startswith(VOLCANO):
                 nominal.add_metric(key, quota.nominal / ONE)
         for resource in sorted({slot.resource for slot in queue.quotas}):
-            pending.add_metric([name, resource], tally.requests[resource] / ONE)
+            pending.add_metric([name, resource], tally.requested(resource) / ONE)
     yield from (*families, pending)
 
 

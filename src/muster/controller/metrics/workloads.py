@@ -9,7 +9,7 @@ from prometheus_client.core import Metric
 
 from muster.controller.metrics import labels
 from muster.controller.metrics.labels import LOCAL, QUEUE
-from muster.core.amounts import ONE, PODS, Slot
+from muster.core.amounts import ONE, PODS, Amounts, Slot
 from muster.core.queues import Setup
 from muster.core.reasons import Reason, Wait
 from muster.core.record import Record
@@ -37,7 +37,7 @@ class Tally:
     """The Workloads of one queue."""
 
     waiting: Counter[Wait | None] = field(default_factory=Counter)
-    requests: Counter[str] = field(default_factory=Counter)  # of those that wait
+    pods: Counter[Amounts] = field(default_factory=Counter)  # of those that wait, by their requests
     oldest: float | None = None  # since when, of those that wait and could start
     held: int = 0
     admitted: int = 0
@@ -54,8 +54,7 @@ class Tally:
             wait = record.reason.wait if record.reason else None
             self.waiting[wait] += 1
             for role in record.gang.roles:
-                for resource, amount in (role.requests | {PODS: ONE}).items():
-                    self.requests[resource] += amount * role.count
+                self.pods[role.requests] += role.count
             if not (wait and wait.hopeless):
                 self.oldest = min(self.oldest or record.waits_since, record.waits_since)
         elif not record.active and not record.deleting:
@@ -63,6 +62,11 @@ class Tally:
 
     def pending(self, status: str) -> int:
         return sum(count for wait, count in self.waiting.items() if _status(wait) == status)
+
+    def requested(self, resource: str) -> int:
+        if resource == PODS:
+            return self.pods.total() * ONE
+        return sum(requests[resource] * count for requests, count in self.pods.items())
 
     def causes(self) -> Counter[str]:
         causes = Counter({_CAUSES[Wait.HELD]: self.held})
