@@ -18,6 +18,7 @@ class Gateway:
         self.calls = []
         self.down = False
         self.refused = set()
+        self.before = None  # awaited with each call's action, before the server gets it
         self.stale_tokens = set()
         self.open = asyncio.Event()
         self.open.set()
@@ -50,6 +51,8 @@ class Gateway:
             self.stale_tokens.clear()  # a real server may give out the same token twice in a second
         elif headers["Authorization"] in self.stale_tokens:
             return web.json_response({"meta": {"result_subcode": 30}}, status=401)
+        if self.before:
+            await self.before(action)
         self._tokens.add(headers["Authorization"])
         async with self._session.post(
             f"{self._upstream}/{action}", data=body, headers=headers
@@ -68,6 +71,10 @@ class ClearML:
             basic = base64.b64encode(":".join(self.keys).encode()).decode()
             self._token = (await self._post("auth.login", {}, f"Basic {basic}"))["token"]
         return await self._post(action, body, f"Bearer {self._token}")
+
+    async def login_with(self, token):
+        """As an agent does that is given one."""
+        return (await self._post("auth.login", {}, f"Bearer {token}"))["token"]
 
     async def _post(self, action, body, authorization):
         headers = {"Authorization": authorization}

@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import time
 import uuid
 from datetime import UTC, datetime
 
@@ -32,7 +33,8 @@ def now():
 
 class StandIn:
     def __init__(self):
-        self.tasks, self.queues, self.tokens = {}, {}, set()
+        self.tasks, self.queues, self.tokens = {}, {}, {}  # the last with when each expires
+        self.role = "user"
 
     def app(self):
         app = web.Application(client_max_size=2**24)
@@ -41,18 +43,23 @@ class StandIn:
 
     async def _handle(self, request):
         action, header = request.match_info["action"], request.headers.get("Authorization", "")
-        if (
-            action == "auth.login"
-            and header == f"Basic {base64.b64encode(':'.join(KEYS).encode()).decode()}"
-        ):
-            self.tokens.add(token := uuid.uuid4().hex)
-            code, subcode, data = 200, 0, {"token": token}
-        elif header.removeprefix("Bearer ") not in self.tokens:
+        has_keys = header == f"Basic {base64.b64encode(':'.join(KEYS).encode()).decode()}"
+        has_token = time.time() < self.tokens.get(header.removeprefix("Bearer "), 0)
+        if action == "auth.login" and (has_keys or has_token):
+            code, subcode, data = 200, 0, self._log_in(**json.loads(await request.text() or "{}"))
+        elif not has_token:
             code, subcode, data = 401, 22 if action == "auth.login" else 30, {}
         else:
             code, subcode, data = self.call(action, json.loads(await request.text()))
         meta = {"result_code": code, "result_subcode": subcode, "result_msg": f"code {subcode}"}
         return web.json_response({"meta": meta, "data": data}, status=code)
+
+    def _log_in(self, expiration_sec=30 * 86400):
+        claims = {"exp": int(time.time()) + expiration_sec, "identity": {"role": self.role}}
+        parts = ({"alg": "HS256", "typ": "JWT"}, claims, uuid.uuid4().hex)
+        token = ".".join(base64.urlsafe_b64encode(json.dumps(p).encode()).decode() for p in parts)
+        self.tokens[token := token.replace("=", "")] = claims["exp"]
+        return {"token": token}
 
     def call(self, action, body):
         if (method := getattr(self, action.replace(".", "_"), None)) is None:
@@ -96,6 +103,8 @@ class StandIn:
             "status_message": status_message,
         }
         stored.update(fields, status_changed=now())
+        if status == "queued" and "development" in stored.get("system_tags", ()):
+            stored["system_tags"].remove("development")
         return {"updated": 1, "fields": fields}
 
     def queues_create(self, name):
@@ -148,10 +157,13 @@ class StandIn:
 
     def tasks_get_all(self, **query):
         ids = query.get("id") or self.tasks
-        return {"tasks": [self.tasks[each] for each in ids if each in self.tasks]}
+        found = [self.tasks[each] for each in ids if each in self.tasks]
+        if only := {field.partition(".")[0] for field in query.get("only_fields", ())}:
+            found = [{name: task[name] for name in only & task.keys()} for task in found]
+        return {"tasks": found}
 
-    def tasks_update(self, task, status_message):
-        self._task(task)["status_message"] = status_message
+    def tasks_update(self, task, **fields):
+        self._task(task).update(fields)
         return {"updated": 1}
 
     def tasks_edit_runtime(self, task, **_):
@@ -188,7 +200,7 @@ class StandIn:
         stored = self._task(task)
         if stored["status"] == "queued":
             self._drop(stored["execution"].get("queue"), task)
-        elif stored.get("last_worker"):
+        elif stored.get("last_worker") and "development" not in stored.get("system_tags", ()):
             return self._change(task, stored["status"], status_message="stopping", **change)
         return self._change(task, "stopped", status_message="Stopped by tests", **change)
 

@@ -250,7 +250,7 @@ async def test_what_the_pod_is_given(lab, clearml, gateway, kubectl):
 
     assert (container["name"], container["image"], env["A"]) == ("main", "torch:2", "1")
     assert env["CLEARML_API_HOST"].startswith("http://127.0.0.1")
-    assert await kubectl.get("Secret", env["CLEARML_API_SECRET_KEY"]["secretKeyRef"]["name"])
+    assert await kubectl.get("Secret", env["CLEARML_AUTH_TOKEN"]["secretKeyRef"]["name"])
     assert gateway.logged(task).endswith("no effect: --privileged, -v, --env CLEARML_API_HOST")
     visible = json.dumps([await kubectl.list(kind) for kind in ("Job", "Pod", "Workload", "Event")])
     assert clearml.keys[1] not in visible + lab.controller.log

@@ -5,16 +5,14 @@ import contextlib
 import os
 from pathlib import Path
 
-from muster.clearml import connection, decide, service, settings
-from muster.clearml.bridge import Bridge
-from muster.clearml.cluster import Cluster, is_open
-from muster.clearml.runs import Run, Stage
+from muster.clearml import connection, service, settings
+from muster.clearml.cluster import Cluster
+from muster.clearml.runs import is_open
 from muster.clearml.server import Server
 from muster.controller.settings import Settings
 from muster.controller.world import World
 from muster.formats import batch
-from muster.formats.clearml.job import QUEUE_NAME, TASK
-from muster.formats.clearml.task import Entry
+from muster.formats.clearml.job import DISRUPTED, QUEUE_NAME, TASK
 from tests.support.manifests import queue
 from tests.support.puppets import is_live
 from tests.support.waiting import until
@@ -57,7 +55,9 @@ class Victim:
 
     async def _assemble(self):
         world, flag = self._world, f"{self.name}={self._kubectl.namespace}/team"
-        plan = settings.plan(settings.ClearmlSettings(), Path(), [flag], None, 100)
+        plan = settings.plan(
+            settings.ClearmlSettings(abort_timeout="0s"), Path(), [flag], None, 100
+        )
         keys = connection.find(os.environ, Path.home())
         server = await self.exits.enter_async_context(Server(keys))
         cluster = Cluster(
@@ -68,7 +68,7 @@ class Victim:
         )
         cluster.jobs = self.jobs
         server._post = self._mortal(server._post)
-        for call in ("create", "store_secret", "halt", "rearm", "close"):
+        for call in ("create", "store_secret", "halt", "rearm", "close", "forget_disruption"):
             setattr(cluster, call, self._mortal(getattr(cluster, call), call))
         return service.assemble(plan, keys, cluster, server)
 
@@ -107,15 +107,18 @@ async def life_of_a_task(victim, clearml, kubectl, puppets):
             None,
         )
 
+    def counted_once():
+        return not any(DISRUPTED in job.metadata.annotations for job in victim.jobs())
+
     async with victim.exits:
         first = (await victim.until("started", running))["metadata"]["name"]
         assert await clearml.begin(task)
         await kubectl.delete("Pod", first)
-        second = await victim.until("started again", lambda: running(first))
+        await victim.until("started again", lambda: running(first) and counted_once())
         assert (await clearml.task(task))["status"] == "queued"
         assert await clearml.begin(task)
         await clearml.call("tasks.completed", task=task)
-        await puppets.exit(second)
+        # Its agent hangs on, so only the bridge can end its Job.
         await victim.until("closed", lambda: not any(map(is_open, victim.jobs())))
         await victim.look()
 
@@ -145,23 +148,7 @@ async def test_each_enqueueing_runs_once(
         for watch in watches:
             watch.cancel()
 
-    assert {call for _, call, _ in unharmed.points} >= {
-        "create",
-        "close",
-        "tasks.dequeue",
-        "tasks.enqueue",
-    }
-    missed = {victim.fatal[1] for victim in victims if victim.fatal}
-    assert missed <= {"halt"}  # a Job that has ended before the bridge looks needs none
-
-
-async def test_an_abort_just_before_a_lost_task_is_put_back_stands(clearml, gateway, queue_name):
-    task = await clearml.enqueue(await clearml.queue(queue_name))
-    await clearml.begin(task)
-    put_back = decide.Move("queued", decide.REQUEUED)
-    await clearml.call("tasks.stop", task=task)
-    async with Server(connection.find(os.environ, Path.home())) as server:
-        run = Run(Entry(task, ""), "", Stage.ENDED)
-        await Bridge([], None, server, decide.Deadlines())._act(put_back, None, run)
-    found = await clearml.task(task)
-    assert (found["status"], found["status_message"]) == ("in_progress", "stopping")
+    writes = {"create", "halt", "close", "forget_disruption"}
+    writes |= {"tasks.update", "tasks.dequeue", "tasks.enqueue"}
+    assert {call for _, call, _ in unharmed.points} >= writes
+    assert [victim.fatal for victim in victims if victim.fatal] == []

@@ -11,10 +11,11 @@ import pytest
 
 from muster.clearml import connection, settings
 from muster.formats.clearml.docker import read_arguments
-from muster.formats.clearml.job import Route, Surroundings, render_job
+from muster.formats.clearml.job import Route, Surroundings, agent_files, render_job
 from muster.formats.clearml.task import Container, Entry, Task
 from muster.formats.clearml.template import read_template
 from muster.formats.objects import BadField
+from muster.kube import certificates
 from tests.support.waiting import until
 
 CONF = 'api { api_server: "http://file", credentials { access_key: a, secret_key: hush } }\n'
@@ -166,6 +167,7 @@ def test_variables_go_before_clearml_conf(tmp_path):
         False,
     )
     assert "hush" not in repr(found)
+    assert found.unshared == tmp_path / "clearml.conf"
 
 
 @pytest.mark.parametrize(
@@ -184,6 +186,25 @@ def test_a_server_that_is_not_named_or_named_badly_is_refused(tmp_path, text, co
     with pytest.raises(BadField, match=complaint) as error:
         connection.find({}, tmp_path)
     assert "hush" not in str(error.value)
+
+
+def test_pods_get_the_authorities_that_muster_trusts_and_no_private_key(tmp_path):
+    root = certificates.authority("lab")
+    (tmp_path / "lab.pem").write_text(root.key + root.certificate)
+    (tmp_path / "clearml.conf").write_text(f'{CONF}api.verify_certificate: "{tmp_path}/lab.pem"')
+
+    found = connection.find({}, tmp_path)
+
+    files = agent_files("", found.authorities)
+    assert (files["ca.pem"], len(found.verify().get_ca_certs())) == (root.certificate, 1)
+    assert files["clearml.conf"].strip() == 'api.verify_certificate: "/etc/muster-clearml/ca.pem"'
+    assert "CLEARML_API_HOST_VERIFY_CERT" not in found.public
+
+
+def test_a_file_with_keys_is_not_given_to_tasks(tmp_path):
+    (tmp_path / "own.conf").write_text(CONF)
+    with pytest.raises(BadField, match=r"take api\.credentials out"):
+        settings.plan(settings.ClearmlSettings(agent_config="own.conf"), tmp_path, ["q"], None, 1)
 
 
 AGENT = """

@@ -14,7 +14,7 @@ from muster.clearml.runs import Run, Stage
 from muster.clearml.server import PAGE, Server, Unavailable
 from muster.controller.listener import listening
 from muster.formats import batch
-from muster.formats.clearml.job import ADDED, FINALIZER, QUEUE_ID, TASK
+from muster.formats.clearml.job import ADDED, FINALIZER, QUEUE_ID, QUEUE_NAME, TASK
 from muster.formats.clearml.task import Entry
 from muster.formats.objects import Meta
 from muster.kube.errors import Forbidden, Invalid
@@ -46,7 +46,7 @@ class FullCluster:
     """Every Job waits."""
 
     def __init__(self):
-        self.stored, self.objection = [], None
+        self.stored, self.objection, self.secrets = [], None, {}
 
     def jobs(self):
         return self.stored
@@ -60,13 +60,18 @@ class FullCluster:
         if self.objection:
             raise self.objection
 
-    async def store_secret(self, *_):
-        pass
+    def is_current(self, job):
+        return True
+
+    async def store_secret(self, namespace, contents):
+        self.secrets[namespace] = contents
 
     async def create(self, namespace, job):
         if job["spec"]["template"]["spec"]["containers"][0]["image"] == "banned":
             raise Forbidden(403, "", "that image is banned")
-        self.stored.append(batch.Job(metadata=msgspec.convert(job["metadata"], Meta)))
+        self.stored.append(
+            batch.Job(metadata=msgspec.convert(job["metadata"] | {"namespace": namespace}, Meta))
+        )
 
 
 @pytest.fixture
@@ -93,10 +98,15 @@ async def bridge(backend, cluster):
 
 async def test_a_backlog_of_ten_thousand_is_read_in_pages(bridge, backend, cluster):
     queue, entries = backend.fill("gpu", 10_000, status_message=f"muster: {REASON}")
-    notes = {QUEUE_ID: queue, ADDED: "then"}
+    notes = {QUEUE_ID: queue, QUEUE_NAME: "gpu", ADDED: "then"}
     cluster.stored += [
         batch.Job(
-            metadata=Meta(labels={TASK: e["task"]}, annotations=notes, finalizers=(FINALIZER,))
+            metadata=Meta(
+                namespace="default",
+                labels={TASK: e["task"]},
+                annotations=notes,
+                finalizers=(FINALIZER,),
+            )
         )
         for e in entries
     ]
@@ -163,3 +173,34 @@ async def test_a_server_that_does_not_answer_is_said_not_to(gateway):
     async with Server(keys, timeout=0.01) as server:
         with pytest.raises(Unavailable, match="no answer in time"):
             await server.entries("any")
+
+
+@pytest.mark.parametrize("existing_secret", ["", "theirs"])
+async def test_an_admins_rights_are_not_lent_to_tasks(backend, cluster, existing_secret):
+    backend.role = "admin"
+    backend.queues_create("gpu")
+    backend.fill("gpu", 1)
+    chosen = settings.ClearmlSettings(existing_secret=existing_secret)
+    plan = settings.plan(chosen, Path(), ["gpu"], None, 100)
+    async with listening(backend.app(), "127.0.0.1", 0) as port:
+        keys = Connection({"CLEARML_API_HOST": f"http://127.0.0.1:{port}"}, *stand_in.KEYS)
+        async with Server(keys) as server:
+            await service.assemble(plan, keys, cluster, server).look()
+    refused = "have the role admin" in backend.tasks["t0"]["status_message"]
+    assert (cluster.secrets, refused, len(cluster.stored)) == (
+        ({}, False, 1) if existing_secret else ({}, True, 0)
+    )
+
+
+async def test_the_token_that_tasks_get_is_renewed_long_before_it_expires(
+    bridge, backend, cluster, monkeypatch
+):
+    (first,) = cluster.secrets["default"].values()
+    monkeypatch.setattr("muster.clearml.intake.CHECK_AGAIN_AFTER", 0)
+    await bridge.look()
+    assert [*cluster.secrets["default"].values()] == [first]
+
+    monkeypatch.setattr("time.time", lambda: backend.tokens[first] - 20 * 3600)
+    await bridge.look()
+    (second,) = cluster.secrets["default"].values()
+    assert backend.tokens[second] > backend.tokens[first]

@@ -129,3 +129,46 @@ spec:
   policyName: muster-commands
   validationActions:
   - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-clearml-jobs
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - batch
+      apiVersions:
+      - '*'
+      resources:
+      - jobs
+      operations:
+      - CREATE
+      - UPDATE
+  matchConditions:
+  - name: by-a-user
+    expression: (object.metadata.?labels[?'muster/clearml-task'].hasValue() || oldObject != null && oldObject.metadata.?labels[?'muster/clearml-task'].hasValue()) && !(authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed())
+  validations:
+  - expression: oldObject != null
+    message: only muster makes a Job labelled muster/clearml-task; enqueue the task in ClearML
+    reason: Forbidden
+  - expression: oldObject == null || object.metadata.?labels[?'muster/clearml-task'] == oldObject.metadata.?labels[?'muster/clearml-task'] && object.metadata.?annotations[?'muster/clearml-queue-id'] == oldObject.metadata.?annotations[?'muster/clearml-queue-id'] && object.metadata.?annotations[?'muster/clearml-queue'] == oldObject.metadata.?annotations[?'muster/clearml-queue'] && object.metadata.?annotations[?'muster/clearml-added'] == oldObject.metadata.?annotations[?'muster/clearml-added'] && object.metadata.?annotations[?'muster/clearml-disruptions'] == oldObject.metadata.?annotations[?'muster/clearml-disruptions'] && object.metadata.?annotations[?'muster/clearml-closed-at'] == oldObject.metadata.?annotations[?'muster/clearml-closed-at'] && object.metadata.?annotations[?'muster/clearml-disrupted'] == oldObject.metadata.?annotations[?'muster/clearml-disrupted'] && object.metadata.?annotations[?'muster/clearml-secret'] == oldObject.metadata.?annotations[?'muster/clearml-secret'] && object.metadata.?annotations[?'muster/once'] == oldObject.metadata.?annotations[?'muster/once'] && object.metadata.?annotations[?'muster/verdict'] == oldObject.metadata.?annotations[?'muster/verdict'] && object.metadata.?annotations[?'muster/verdict-text'] == oldObject.metadata.?annotations[?'muster/verdict-text'] && ('muster/clearml' in object.metadata.?finalizers.orValue([])) == ('muster/clearml' in oldObject.metadata.?finalizers.orValue([]))
+    message: muster's labels, annotations and finalizer on a ClearML task's Job are its record; leave them as they are
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-clearml-jobs
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-clearml-jobs
+  validationActions:
+  - Deny

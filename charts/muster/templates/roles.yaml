@@ -273,7 +273,7 @@ rules:
   resources:
   - secrets
   resourceNames:
-  - muster-clearml
+  - muster-clearml-agent
   verbs:
   - patch
 - apiGroups:

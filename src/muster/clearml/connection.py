@@ -1,9 +1,11 @@
 """Finding the ClearML server as its own tools do: the variables first, then `clearml.conf`."""
 
+import re
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from muster.formats.objects import BadField
@@ -21,37 +23,36 @@ _SETTINGS = {
 _REQUIRED = ("CLEARML_API_HOST", "CLEARML_API_ACCESS_KEY", "CLEARML_API_SECRET_KEY")
 
 
+class _File(NamedTuple):
+    text: str
+    settings: dict[str, str]  # by the name of the variable
+    sections: set[str]
+
+
 @dataclass(frozen=True)
 class Connection:
     public: dict[str, str]  # the variables that are no secret
     access_key: str = field(repr=False)
     secret_key: str = field(repr=False)
-    config: str = field(default="", repr=False)  # the whole file, for the agents' other settings
+    authorities: str = field(default="", repr=False)  # to trust in place of the system's, as PEM
+    unshared: Path | None = None  # its `clearml.conf`, if that has settings for agents too
 
     @property
     def url(self) -> str:
         return self.public["CLEARML_API_HOST"].rstrip("/")
 
     def verify(self) -> bool | ssl.SSLContext:
-        """The setting is yes, no, or the path of the authorities to trust."""
-        said = self.public.get(_VERIFY, "true")
-        if said.lower() in _YES + _NO:
-            return said.lower() in _YES
-        try:
-            return ssl.create_default_context(cafile=said)
-        except OSError:
-            raise BadField(
-                f"{_VERIFY} or {_SETTINGS[_VERIFY]} is {said!r}; write true, false, or the path of"
-                " a PEM file"
-            ) from None
+        if self.authorities:
+            return ssl.create_default_context(cadata=self.authorities)
+        return self.public.get(_VERIFY, "true").lower() in _YES
 
 
 def find(environment: Mapping[str, str], home: Path) -> Connection:
     """There is no default server, so that no key is ever sent to one that was not named."""
     named = environment.get("CLEARML_CONFIG_FILE")
     path = Path(named).expanduser() if named else home / "clearml.conf"
-    config, from_file = _read(path, environment) if named or path.exists() else ("", {})
-    found = from_file | {
+    file = _read(path, environment) if named or path.exists() else _File("", {}, set())
+    found = file.settings | {
         name: environment[name].strip() for name in _SETTINGS if environment.get(name)
     }
     if missing := [name for name in _REQUIRED if not found.get(name)]:
@@ -63,9 +64,35 @@ def find(environment: Mapping[str, str], home: Path) -> Connection:
             " https://clearml.example:8008, with no user or password"
         )
     access_key, secret_key = found.pop(_REQUIRED[1]), found.pop(_REQUIRED[2])
-    connection = Connection(found, access_key, secret_key, config)
-    connection.verify()
-    return connection
+    is_path = found.get(_VERIFY, "true").lower() not in _YES + _NO
+    authorities = _read_authorities(found.pop(_VERIFY)) if is_path else ""
+    unshared = path if file.sections - {"api"} else None
+    return Connection(found, access_key, secret_key, authorities, unshared)
+
+
+def read_agent_config(path: Path) -> str:
+    """The `clearml.conf` of tasks' pods."""
+    file = _read(path, {})
+    if _REQUIRED[2] in file.settings:
+        raise BadField(
+            f"clearml.agentConfig: every task could read the keys in {path}; take api.credentials"
+            " out of it"
+        )
+    return file.text
+
+
+def _read_authorities(path: str) -> str:
+    """The certificates alone: they go to the pods, and the file may have a private key too."""
+    try:
+        pattern = rb"-----BEGIN CERTIFICATE-----[\sA-Za-z0-9+/=]+-----END CERTIFICATE-----"
+        text = b"\n".join(re.findall(pattern, Path(path).read_bytes())).decode() + "\n"
+        ssl.create_default_context(cadata=text)
+    except (OSError, ValueError):
+        raise BadField(
+            f"{_VERIFY} or {_SETTINGS[_VERIFY]} is {path!r}; write true, false, or the path of a"
+            " PEM file"
+        ) from None
+    return text
 
 
 def _is_plain_url(text: str) -> bool:
@@ -78,7 +105,7 @@ def _is_plain_url(text: str) -> bool:
     return whole and url.username is None
 
 
-def _read(path: Path, environment: Mapping[str, str]) -> tuple[str, dict[str, str]]:
+def _read(path: Path, environment: Mapping[str, str]) -> _File:
     import pyhocon  # it takes a while, and few need it
 
     try:
@@ -96,7 +123,7 @@ def _read(path: Path, environment: Mapping[str, str]) -> tuple[str, dict[str, st
             f"{path} is not valid HOCON{line}; correct it, or run clearml-init"
         ) from None
     found = {name: _spelled(value, environment) for name, value in values.items()}
-    return text, {name: value for name, value in found.items() if value}
+    return _File(text, {name: value for name, value in found.items() if value}, set(tree))
 
 
 def _spelled(value: object, environment: Mapping[str, str]) -> str:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from muster.clearml.runs import Run, Stage
 from muster.core.life.state import Blame
+from muster.formats.clearml.replies import LONGEST_TEXT
 from muster.formats.clearml.task import SIGNALLED, STOPPING, SUCCEEDED, Entry, Task
 
 REQUEUED = "muster: back in line"  # as the reason of a task that muster is putting back
@@ -71,6 +72,8 @@ Action = Move | Enqueue | Tell | Halt | Rearm | Close
 
 def decide(run: Run, seen: Sighting, deadlines: Deadlines, now: float) -> Action | None:
     task = seen.task
+    if task and not task.status and not run.cancelled:
+        return None  # it could not be read this time
     if run.cancelled and task and _is_ours(run, seen) and task.status in ("queued", "in_progress"):
         return Move("stopped", CANCELLED)
     if run.stage is Stage.WAITING:
@@ -81,11 +84,14 @@ def decide(run: Run, seen: Sighting, deadlines: Deadlines, now: float) -> Action
         return Close(False, "the task was deleted in ClearML", keep=run.began)
     if task.status == "queued":
         return _never_taken(run, task, seen, deadlines)
-    if task.status == "in_progress" and run.began:
+    if task.execution.queue not in (None, run.queue):
+        return Close(False, "the task was enqueued anew", keep=run.began)
+    if task.status == "in_progress" and _is_ours(run, seen):
         return _left_running(run, task, deadlines)
     if (
         task.status == "stopped"
         and task.status_reason == SIGNALLED
+        and task.execution.queue == run.queue
         and _was_disrupted(run, deadlines)
     ):
         return Enqueue(only_if_queued=False, message=_cause(run))
@@ -105,7 +111,7 @@ def _waiting(run: Run, seen: Sighting) -> Action | None:
     task = seen.task
     if task is None or task.status != "queued" or seen.entry != run.entry:
         return Halt()
-    message = f"muster: {run.reason}"
+    message = f"muster: {run.reason}"[:LONGEST_TEXT]
     return Tell(message) if run.reason and task.status_message != message else None
 
 
@@ -160,6 +166,8 @@ def _left_running(run: Run, task: Task, deadlines: Deadlines) -> Action | None:
         return Move("stopped", "muster: aborted, and its pod is gone")
     if not _was_disrupted(run, deadlines):
         return Move("failed", FAILED, _cause(run))
+    if task.flaw:  # it may hide an abort
+        return Move("failed", FAILED, f"{_cause(run)}, and {task.flaw}")
     return Move("queued", REQUEUED, _cause(run))
 
 

@@ -1,16 +1,17 @@
 """Turning a queue's new entries into Jobs."""
 
+import contextlib
 import logging
 import math
 import time
 from collections.abc import Iterable, Sequence
 
-from muster.clearml.cluster import DISRUPTED, Cluster
-from muster.clearml.connection import Connection
+from muster.clearml.cluster import Cluster
+from muster.clearml.credentials import Credentials
 from muster.clearml.runs import disruptions_before
-from muster.clearml.server import Refused, Server
+from muster.clearml.server import CallFailed, Refused, Server
 from muster.formats import batch
-from muster.formats.clearml.job import Route, Surroundings, render_job
+from muster.formats.clearml.job import DISRUPTED, Route, Surroundings, render_job
 from muster.formats.clearml.task import Entry, Task
 from muster.formats.objects import BadField, seconds
 from muster.kube.errors import ApiError, Conflict, Forbidden, Invalid
@@ -18,6 +19,7 @@ from muster.kube.errors import ApiError, Conflict, Forbidden, Invalid
 log = logging.getLogger(__name__)
 
 CHECK_AGAIN_AFTER = 60.0  # the Secret may have been deleted, or the namespace's rules changed
+TRY_AGAIN_AFTER = 5.0
 UNRUNNABLE = "muster: it cannot be run"
 
 
@@ -28,20 +30,19 @@ class Intake:
         self,
         route: Route,
         around: Surroundings,
-        keys: Connection | None,
+        credentials: Credentials,
         cluster: Cluster,
         server: Server,
     ) -> None:
-        """`keys` are put in the Secret. Without them it is the operator's to provide."""
         self.route = route
         self.queue_id = ""
         self.obstacle = ""  # why it takes no tasks
         self._around = around
-        self._keys = keys
+        self._credentials = credentials
         self._cluster = cluster
         self._server = server
         self._checked_at = -math.inf
-        self._refused_at = -math.inf  # when the server last would not have its queue
+        self._find_at = -math.inf  # when to ask the server for its queue again
         self._put_off: dict[Entry, float] = {}  # until when; their tasks have been told why
 
     async def prepare(self) -> None:
@@ -55,16 +56,12 @@ class Intake:
         probe, _ = render_job(Task("probe"), Entry("probe", ""), self.queue_id, route, self._around)
         try:
             await self._cluster.try_out(route.namespace, probe)
-            if self._keys:
-                await self._cluster.store_secret(route.namespace, self._around.secret, self._keys)
-        except ApiError as error:
+            if contents := await self._credentials.contents():
+                await self._cluster.store_secret(route.namespace, contents)
+        except (ApiError, BadField) as error:
             self.obstacle = f"its Job cannot be made in namespace {route.namespace}: {error}"[:600]
             if self.obstacle != before:
-                log.error(
-                    "ClearML queue %r: %s. Correct its template or route",
-                    route.queue,
-                    self.obstacle,
-                )
+                log.error("ClearML queue %r takes no tasks: %s", route.queue, self.obstacle)
         else:
             self.obstacle, self._checked_at = "", time.monotonic()
         if self.obstacle != before:
@@ -81,11 +78,14 @@ class Intake:
         self._put_off = {e: self._put_off[e] for e in entries if e in self._put_off}
         return [entry for entry in entries if self._put_off.get(entry, now) <= now]
 
+    def put_off(self, entry: Entry, pause: float = TRY_AGAIN_AFTER) -> None:
+        self._put_off[entry] = time.monotonic() + pause
+
     async def take(self, entry: Entry, task: Task, earlier: Iterable[batch.Job]) -> bool:
         """Returns whether it made a Job. `earlier` are the task's closed Jobs."""
         if self.obstacle:
             await self._tell(task, self.obstacle)
-            self._put_off[entry] = math.inf
+            self.put_off(entry, math.inf)
             return False
         try:
             job, ignored = render_job(
@@ -94,28 +94,33 @@ class Intake:
             # Said first: after a crash it is better said twice than never.
             if ignored and entry not in self._put_off:
                 names = ", ".join(dict.fromkeys(ignored))
-                await self._server.log(task.id, f"these docker arguments have no effect: {names}")
+                with contextlib.suppress(CallFailed):  # the server's log may be down by itself
+                    await self._server.log(
+                        task.id, f"these docker arguments have no effect: {names}"
+                    )
             await self._cluster.create(self.route.namespace, job)
         except (BadField, Invalid) as error:
             await self._server.move(task.id, "failed", UNRUNNABLE, str(error)[:600])
         except Conflict:
-            pass  # an earlier try went through, and the watch will show it
+            self.put_off(entry)  # an earlier try went through, or its namesake has yet to go
         except ApiError as error:
             self._checked_at = -math.inf
             await self._tell(task, f"its Job cannot be made yet: {error}"[:600])
-            pause = CHECK_AGAIN_AFTER if isinstance(error, Forbidden) else 0
-            self._put_off[entry] = time.monotonic() + pause
+            self.put_off(
+                entry, CHECK_AGAIN_AFTER if isinstance(error, Forbidden) else TRY_AGAIN_AFTER
+            )
         else:
             return True
         return False
 
     async def _find_queue(self) -> str:
-        if time.monotonic() < self._refused_at + CHECK_AGAIN_AFTER:
+        if time.monotonic() < self._find_at:
             return ""
         try:
             return await self._server.queue_id(self.route.queue)
-        except Refused as error:
-            self._refused_at = time.monotonic()
+        except CallFailed as error:
+            pause = CHECK_AGAIN_AFTER if isinstance(error, Refused) else TRY_AGAIN_AFTER
+            self._find_at = time.monotonic() + pause
             log.error(
                 "ClearML queue %r cannot be made: %s. Create it, or correct its name",
                 self.route.queue,

@@ -1,5 +1,6 @@
 """A Job that runs a task, read as what the bridge needs to know of it."""
 
+import re
 from collections.abc import Collection
 from enum import Enum, auto
 
@@ -50,7 +51,7 @@ def read_run(job: batch.Job, pods: Collection[Pod], workload: Workload | None) -
     else:
         stage = Stage.ENDED if ended or pod else Stage.ACTIVE
     return Run(
-        Entry(job.metadata.labels[clearml.TASK], notes.get(clearml.ADDED, "")),
+        entry_of(job),
         notes.get(clearml.QUEUE_ID, ""),
         stage,
         disruptions_before(job),
@@ -65,9 +66,33 @@ def read_run(job: batch.Job, pods: Collection[Pod], workload: Workload | None) -
     )
 
 
+def is_genuine(job: batch.Job) -> bool:
+    """A name cannot be edited or had twice, so neither a copy nor a Job aimed at another passes."""
+    name = clearml.job_name(entry_of(job), disruptions_before(job))
+    return clearml.TASK in job.metadata.labels and job.metadata.name == name
+
+
+def is_open(job: batch.Job) -> bool:
+    return clearml.CLOSED_AT not in job.metadata.annotations
+
+
+def entry_of(job: batch.Job) -> Entry:
+    meta = job.metadata
+    return Entry(meta.labels.get(clearml.TASK, ""), meta.annotations.get(clearml.ADDED, ""))
+
+
+def route_of(job: batch.Job) -> tuple[str, str]:
+    """Its ClearML queue's name, and its namespace."""
+    return job.metadata.annotations.get(clearml.QUEUE_NAME, ""), job.metadata.namespace
+
+
 def disruptions_before(job: batch.Job) -> int:
-    text = job.metadata.annotations.get(clearml.DISRUPTIONS, "")
-    return int(text) if text.isdecimal() else 0
+    return number_in(job, clearml.DISRUPTIONS)
+
+
+def number_in(job: batch.Job, annotation: str) -> int:
+    text = job.metadata.annotations.get(annotation, "")
+    return int(text) if re.fullmatch(r"[0-9]{1,12}", text) else 0
 
 
 def _trouble(

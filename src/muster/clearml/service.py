@@ -1,31 +1,47 @@
 """The bridge as one task of the controller."""
 
 import asyncio
+import logging
 from typing import NoReturn
 
 from muster.clearml.bridge import Bridge
 from muster.clearml.cluster import Cluster
 from muster.clearml.connection import Connection
+from muster.clearml.credentials import Credentials
 from muster.clearml.intake import Intake
-from muster.clearml.janitor import keep_tidy
+from muster.clearml.janitor import Janitor
 from muster.clearml.server import Server
-from muster.clearml.settings import Plan
-from muster.formats.clearml.job import SECRET, Surroundings
+from muster.clearml.settings import ClearmlSettings, Plan
+from muster.formats.clearml.job import SECRET, Surroundings, agent_files
+
+log = logging.getLogger(__name__)
+
+TIDY_EVERY = 0.5
 
 
 def assemble(plan: Plan, connection: Connection, cluster: Cluster, server: Server) -> Bridge:
-    keys = None if plan.existing_secret else connection
-    around = Surroundings(
-        connection.public,
-        plan.existing_secret or SECRET,
-        mounts_config=bool(keys and keys.config),
-        default_image=plan.default_image,
-    )
-    intakes = [Intake(route, around, keys, cluster, server) for route in plan.routes]
+    files = agent_files(plan.agent_config, connection.authorities)
+    around = Surroundings(connection.public, plan.existing_secret, bool(files), plan.default_image)
+    credentials = Credentials(server, files, lends_token=not plan.existing_secret)
+    intakes = [Intake(route, around, credentials, cluster, server) for route in plan.routes]
     return Bridge(intakes, cluster, server, plan.deadlines)
 
 
-async def serve(plan: Plan, connection: Connection, cluster: Cluster) -> NoReturn:
+async def serve(
+    settings: ClearmlSettings, wanted: tuple[Plan, Connection] | None, cluster: Cluster
+) -> NoReturn:
+    """With no queue to serve, there may still be Jobs from when there was one."""
+    if wanted is None:
+        await Janitor(cluster, settings.keep_for()).run(TIDY_EVERY)
+    plan, connection = wanted
+    if connection.unshared and not plan.agent_config:
+        log.warning(
+            "tasks do not get the settings in %s; put those that they need in a file, and name it"
+            " in clearml.agentConfig",
+            connection.unshared,
+        )
+    routes = {(route.queue, route.namespace) for route in plan.routes}
+    janitor = Janitor(cluster, settings.keep_for(), routes, (SECRET, plan.existing_secret))
     async with Server(connection) as server, asyncio.TaskGroup() as tasks:
-        tasks.create_task(keep_tidy(cluster, plan.keep_for, min(plan.interval, 0.5)))
+        tasks.create_task(janitor.run(min(plan.interval, TIDY_EVERY)))
         await assemble(plan, connection, cluster, server).run(plan.interval)

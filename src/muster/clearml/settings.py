@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from muster.clearml.connection import read_agent_config
 from muster.clearml.decide import Deadlines
 from muster.formats.clearml.job import Route
 from muster.formats.clearml.template import PodTemplate, read_template
@@ -34,10 +35,14 @@ class ClearmlSettings(Model):
     template: str = ""
     default_image: str = "python:3.12"
     existing_secret: str = ""
+    agent_config: str = ""
     poll_interval: str = "2s"
     abort_timeout: str = "1m"
     image_timeout: str = "30s"
     keep_jobs_for: str = "1h"
+
+    def keep_for(self) -> float:
+        return parse_duration(self.keep_jobs_for, "clearml.keepJobsFor")
 
 
 class Plan(Struct, frozen=True):
@@ -46,9 +51,9 @@ class Plan(Struct, frozen=True):
     routes: tuple[Route, ...]
     deadlines: Deadlines
     interval: float
-    keep_for: float
     default_image: str
     existing_secret: str
+    agent_config: str  # the file's text
 
 
 def queue_from_flag(text: str) -> QueueSettings:
@@ -70,6 +75,7 @@ def plan(
     most_disruptions: int,
 ) -> Plan | None:
     """None if no queue is named. Paths in the file are relative to `folder`; flags go before it."""
+    settings.keep_for()  # which counts with no queue too
     from_flags = [queue_from_flag(text) for text in flags]
     queues = [q for q in settings.queues if q.name not in {f.name for f in from_flags}] + from_flags
     if not queues:
@@ -88,9 +94,9 @@ def plan(
             disruptions=most_disruptions,
         ),
         max(interval, 0.05),
-        parse_duration(settings.keep_jobs_for, "clearml.keepJobsFor"),
         settings.default_image,
         settings.existing_secret,
+        read_agent_config(folder / settings.agent_config) if settings.agent_config else "",
     )
 
 

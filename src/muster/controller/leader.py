@@ -50,10 +50,8 @@ class Leader:
                 self.term = Term(client, world)
                 for watch in watches:
                     tasks.create_task(watch.follow())
-                if self._clearml:
-                    tasks.create_task(
-                        bridge.serve(*self._clearml, _cluster_for_bridge(client, world))
-                    )
+                cluster = _cluster_for_bridge(client, world)
+                tasks.create_task(bridge.serve(self._settings.clearml, self._clearml, cluster))
                 log.info("ready, with %d Workloads", len(world.workloads.values()))
                 await tasks.create_task(self.term.run())
         finally:

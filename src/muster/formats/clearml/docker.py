@@ -8,6 +8,7 @@ from msgspec import Struct
 from muster.formats.objects import BadField
 
 LONGEST = 64 * 1024
+TOO_LONG = f"its docker arguments are over {LONGEST // 1024} KiB; shorten them"
 _TAKEN = {"-e": "env", "--env": "env", "--shm-size": "shm", "-w": "folder", "--workdir": "folder"}
 # These would redirect the pod's credentials, or hand it GPUs that it is not charged for.
 _RESERVED = re.compile(
@@ -25,7 +26,7 @@ class DockerOptions(Struct):
 
 def read_arguments(text: str) -> DockerOptions:
     if len(text) > LONGEST:
-        raise BadField(f"its docker arguments are over {LONGEST // 1024} KiB; shorten them")
+        raise BadField(TOO_LONG)
     try:
         words = iter(shlex.split(text))
     except ValueError as error:

@@ -24,13 +24,22 @@ QUEUE_ID = "muster/clearml-queue-id"
 QUEUE_NAME = "muster/clearml-queue"
 ADDED = "muster/clearml-added"
 DISRUPTIONS = "muster/clearml-disruptions"  # that the task had been through before this Job
+CLOSED_AT = "muster/clearml-closed-at"
+DISRUPTED = "muster/clearml-disrupted"  # on a closed Job whose task has yet to get another
+USES_SECRET = "muster/clearml-secret"
+# What the bridge goes by, and so nobody else may write.
+RECORD = (
+    *(QUEUE_ID, QUEUE_NAME, ADDED, DISRUPTIONS, CLOSED_AT, DISRUPTED, USES_SECRET),
+    *(batch.ONCE, batch.VERDICT, batch.VERDICT_TEXT),
+)
 
-SECRET = "muster-clearml"  # the one that muster keeps itself, unless the operator names another
-KEYS = ("CLEARML_API_ACCESS_KEY", "CLEARML_API_SECRET_KEY")
-CONFIG_KEY = "clearml.conf"
+SECRET = "muster-clearml-agent"  # the one that muster keeps
+KEYS_SECRET = "muster-clearml"  # that of a Job without `USES_SECRET`. It has muster's own keys
+TOKEN = "CLEARML_AUTH_TOKEN"
+_KEYS = ("CLEARML_API_ACCESS_KEY", "CLEARML_API_SECRET_KEY")
+_CONFIG, _AUTHORITIES = "clearml.conf", "ca.pem"
 _START = files(__package__).joinpath("start.sh").read_text()
 _CONFIG_FOLDER = "/etc/muster-clearml"
-_LONGEST_SCRIPT = 100_000  # Linux allows a variable 128 KiB
 
 
 class Route(Struct, frozen=True):
@@ -46,9 +55,20 @@ class Surroundings(Struct, frozen=True):
     """What every task's pod is told."""
 
     variables: dict[str, str]  # the server's URLs, and nothing secret
-    secret: str
+    existing_secret: str  # with keys that the operator gave. If empty, tasks get muster's token
     mounts_config: bool
     default_image: str
+
+
+def agent_files(config: str, authorities: str) -> dict[str, str]:
+    """What pods find in `_CONFIG_FOLDER`. An agent takes a path to trust only from its file."""
+    if authorities:
+        config += f'\napi.verify_certificate: "{_CONFIG_FOLDER}/{_AUTHORITIES}"\n'
+    return {_CONFIG: config, _AUTHORITIES: authorities} if config else {}
+
+
+def secret_of(job: batch.Job) -> str:
+    return job.metadata.annotations.get(USES_SECRET, KEYS_SECRET)
 
 
 def job_name(entry: Entry, disruptions: int) -> str:
@@ -65,9 +85,13 @@ def render_job(
     disruptions: int = 0,
 ) -> tuple[Json, list[str]]:
     """The Job, and the docker arguments that have no effect. May raise `BadField`."""
+    if task.flaw:
+        raise BadField(task.flaw)
     template = route.template
     image, _, inline = (task.container.image or "").strip().partition(" ")
-    options = read_arguments(f"{inline} {task.container.arguments or ''}")
+    options = read_arguments(
+        f"{inline} {task.container.arguments or ''}" if inline else task.container.arguments or ""
+    )
     labels = template.labels | {
         TASK: _slug(task.id, 63),
         "clearml-agent-queue": _slug(queue_id, 63),
@@ -79,6 +103,7 @@ def render_job(
         QUEUE_NAME: route.queue,
         ADDED: entry.added,
         DISRUPTIONS: str(disruptions),
+        USES_SECRET: SECRET,
         batch.ONCE: batch.UNSPENT,
         batch.VERDICT: batch.AWAITED,
     }
@@ -116,7 +141,8 @@ def _pod_spec(
         )
         mounts.append({"name": "muster-shm", "mountPath": "/dev/shm"})
     if around.mounts_config:
-        secret = {"secretName": around.secret, "items": [{"key": CONFIG_KEY, "path": CONFIG_KEY}]}
+        items = [{"key": name, "path": name} for name in (_CONFIG, _AUTHORITIES)]
+        secret = {"secretName": SECRET, "items": items}
         volumes.append({"name": "muster-clearml", "secret": secret})
         mounts.append({"name": "muster-clearml", "mountPath": _CONFIG_FOLDER, "readOnly": True})
     agent = ["execute", "--full-monitoring", "--require-queue", "--id", task.id]
@@ -144,17 +170,16 @@ def _pod_spec(
 
 def _variables(task: Task, options: DockerOptions, around: Surroundings) -> list[Json]:
     setup = task.container.setup_shell_script or ""
-    if len(setup.encode()) > _LONGEST_SCRIPT:
-        raise BadField(f"its setup script is over {_LONGEST_SCRIPT} bytes; have it fetch the rest")
+    secret, keys = (around.existing_secret, _KEYS) if around.existing_secret else (SECRET, (TOKEN,))
     values = options.env | around.variables
     values |= {"CLEARML_WORKER_ID": f"muster:{task.id}", "MUSTER_SETUP_SCRIPT": setup}
     if around.mounts_config:
-        values["CLEARML_CONFIG_FILE"] = f"{_CONFIG_FOLDER}/{CONFIG_KEY}"
+        values["CLEARML_CONFIG_FILE"] = f"{_CONFIG_FOLDER}/{_CONFIG}"
     return [
         *({"name": name, "value": _literal(value)} for name, value in values.items()),
         *(
-            {"name": key, "valueFrom": {"secretKeyRef": {"name": around.secret, "key": key}}}
-            for key in KEYS
+            {"name": key, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}
+            for key in keys
         ),
     ]
 

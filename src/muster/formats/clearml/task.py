@@ -6,6 +6,9 @@ from msgspec import Struct, field
 STOPPING = "stopping"
 # What an agent says when it is sent a signal, whoever sent it. A real abort has other words.
 SIGNALLED = "user abort"
+# A system tag. With it an abort stops a running task at once, and does not leave `STOPPING`. The
+# server removes it when the task is queued.
+DEVELOPMENT = "development"
 SUCCEEDED = ("completed", "closed", "publishing", "published")
 
 
@@ -35,9 +38,11 @@ class Task(Struct, frozen=True):
     status_changed: str | None = None
     execution: Execution = field(default_factory=Execution)
     container: Container = field(default_factory=Container)
+    system_tags: tuple[str, ...] = ()
+    # Not the server's: why a part could not be read. If that was its status, the status is empty.
+    flaw: str = field(default="", name="muster/flaw")
 
 
-FIELDS = (
-    *("id", "name", "status", "status_reason", "status_message", "status_changed"),
-    *("execution.queue", "container"),
-)
+SERVERS_FIELDS = ("id", "status", "status_changed", "execution.queue")  # no user can swell these
+PROGRESS_FIELDS = (*SERVERS_FIELDS, "status_reason", "status_message", "system_tags")
+FIELDS = (*PROGRESS_FIELDS, "name", "container")

@@ -7,6 +7,7 @@ The kinds whose pods muster makes need no rule. No edit gives them a pod that wa
 """
 
 from muster.formats import batch
+from muster.formats.clearml import job as clearml
 from muster.formats.deploy.names import manifest
 from muster.formats.kueue import names
 from muster.formats.kueue.workload import Workload
@@ -18,7 +19,7 @@ API_VERSION = "admissionregistration.k8s.io/v1"
 
 
 def manifests() -> list[Json]:
-    return [*_jobs(), *_workloads(), *_commands()]
+    return [*_jobs(), *_workloads(), *_commands(), *_clearml_jobs()]
 
 
 def _jobs() -> list[Json]:
@@ -91,6 +92,30 @@ def _commands() -> list[Json]:
     )
 
 
+def _clearml_jobs() -> list[Json]:
+    """The bridge acts on the task that a Job names, with muster's own keys."""
+    task = f"metadata.?labels[?'{clearml.TASK}']"
+    record = [task, *(f"metadata.?annotations[?'{name}']" for name in clearml.RECORD)]
+    guarded = f"'{clearml.FINALIZER}' in {{}}.metadata.?finalizers.orValue([])"
+    kept = f"({guarded.format('object')}) == ({guarded.format('oldObject')})"
+    return _policy(
+        batch.Job,
+        ["CREATE", "UPDATE"],
+        name="muster-clearml-jobs",
+        concerns=f"(object.{task}.hasValue() || oldObject != null && oldObject.{task}.hasValue())",
+        exempt=_may("patch", Workload, "status"),
+        rules={
+            "oldObject != null": (
+                f"only muster makes a Job labelled {clearml.TASK}; enqueue the task in ClearML"
+            ),
+            f"oldObject == null || {' && '.join([*map(_same, record), kept])}": (
+                "muster's labels, annotations and finalizer on a ClearML task's Job are its record;"
+                " leave them as they are"
+            ),
+        },
+    )
+
+
 def _same(field: str) -> str:
     return f"object.{field} == oldObject.{field}"
 
@@ -106,12 +131,13 @@ def _policy(
     kind: type[Object],
     operations: list[str],
     *,
+    name: str = "",
     concerns: str = "",
     exempt: str,
     rules: dict[str, str],
 ) -> list[Json]:
     """A policy and its binding. `rules` gives the message for each expression that must hold."""
-    name = f"muster-{kind.PLURAL}"
+    name = name or f"muster-{kind.PLURAL}"
     resources = {"apiGroups": [kind.group()], "apiVersions": ["*"], "resources": [kind.PLURAL]}
     applies = f"{concerns} && !({exempt})" if concerns else f"!({exempt})"
     policy = {
