@@ -156,8 +156,16 @@ delete them. With no cluster they are plain, since GitOps tools delete a hook to
 {{- end -}}
 {{- $config := (include "muster.values" . | fromJson).config -}}
 {{- $home := dig "leaderElection" "resourceNamespace" $facts.leaseNamespace $config -}}
+{{- /* A tenant can make a Lease of any name in its own namespace, but not the heartbeat. */ -}}
+{{- $working := "" -}}
 {{- range $leases -}}
-  {{- $isElection := eq .metadata.name $facts.lease -}}
+  {{- if eq (print .metadata.namespace "/" .metadata.name) $facts.heartbeat -}}
+    {{- $working = dig "spec" "holderIdentity" "" . -}}
+  {{- end -}}
+{{- end -}}
+{{- range $leases -}}
+  {{- $isBelievable := or (eq .metadata.namespace $facts.leaseNamespace) (eq (dig "spec" "holderIdentity" "" .) $working) -}}
+  {{- $isElection := and $isBelievable (eq .metadata.name $facts.lease) -}}
   {{- $isHeartbeat := eq (print .metadata.namespace "/" .metadata.name) $facts.heartbeat -}}
   {{- if and (or $isElection $isHeartbeat) (include "muster.isHeld" .) -}}
     {{- $isOutside := not (regexMatch $facts.podIdentity .spec.holderIdentity) -}}

@@ -22,6 +22,7 @@ from tests.support.waiting import until
 WHOLE = {"crds_only": False, "dry_run": False}
 KEEP = {"delete_jobs": False, "delete_crds": False}
 WORKLOADS = rivals.definition("workloads", KUEUE, "Workload", "v1beta2")
+HEARTBEAT, POD = ("kube-public", "muster-heartbeat"), "muster-5f-abcde_1"
 VOLCANO = rivals.deployment("volcano", "volcanosh/vc-scheduler:v1")
 
 
@@ -71,19 +72,19 @@ async def having(kubectl, target):
 
 
 @pytest.mark.parametrize(
-    ("other", "words"),
+    ("others", "words"),
     [
-        (WORKLOADS, f"workloads.{KUEUE}"),
-        (VOLCANO, "Deployment default/volcano"),
-        (rivals.lease("mpi-operator", "a"), "Lease default/mpi-operator"),
-        (lease("kube-system"), "on laptop holds the Lease kube-system/muster"),
-        (lease("default", holder="muster-5f-abcde_1"), "holds the Lease default/muster"),
-        (lease("kube-public", "muster-heartbeat"), "on laptop holds"),
+        ([WORKLOADS], f"workloads.{KUEUE}"),
+        ([VOLCANO], "Deployment default/volcano"),
+        ([rivals.lease("mpi-operator", "a")], "Lease default/mpi-operator"),
+        ([lease("kube-system")], "on laptop holds the Lease kube-system/muster"),
+        ([lease("default", holder=POD), lease(*HEARTBEAT, POD)], "holds the Lease default/muster"),
+        ([lease(*HEARTBEAT)], "on laptop holds"),
     ],
     ids=["kueue", "volcano", "mpi", "muster", "another-election", "no-election"],
 )
-async def test_both_ways_of_installing_refuse(other, words, having, helm_install, target, kubectl):
-    await having(other)
+async def test_both_ways_of_installing_refuse(others, words, having, helm_install, target, kubectl):
+    await having(*others)
     with pytest.raises(AssertionError, match=words):
         await helm_install()
     with pytest.raises((KubeError, Refusal), match=words):
@@ -108,6 +109,7 @@ async def test_a_group_is_left_alone_only_by_choice(having, helm_install, target
     with pytest.raises(AssertionError, match="ValidatingWebhookConfiguration training"):
         await helm_install()
 
+    await having(lease("default"))  # a tenant's, which holds up nothing
     await install(target, None, None, "0s", crds_only=True, dry_run=False, leave=["kubeflow.org"])
     assert "CustomResourceDefinition" not in await helm_install("--dry-run=server")
     await install(target, "ours:1", None, "0s", **WHOLE)  # which need not be told again

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from muster.cli.commands.install import install, uninstall
+from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
 from muster.controller import rollout
 from muster.formats.deploy import release as deploy
@@ -93,6 +94,13 @@ async def test_with_helm(commit, target, kubectl, written, tmp_path):
     await upgrade(FIRST, chart_of(commit, tmp_path))
 
     await upgrades_keep_values(kubectl.client, upgrade)
+
+
+async def test_values_that_the_api_server_refuses_change_nothing(target, kubectl, written):
+    values = written({"tolerations": [{"operator": "exists"}]})
+    with pytest.raises(Refusal, match=r"values\.yaml: .*tolerations\[0\]\.operator"):
+        await install(target, "ours:1", values, "0s", crds_only=False, dry_run=False)
+    assert await rollout.find(kubectl.client) is None
 
 
 def chart_of(commit, folder):

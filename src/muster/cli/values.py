@@ -15,6 +15,11 @@ from muster.formats.deploy.values import CONFIG_FILE, Values, read_values, spell
 from muster.formats.documents import MOST_BYTES, read_documents
 from muster.formats.objects import BadField, Json
 
+NO_IMAGE = (
+    "name the controller's image with --image; muster's Dockerfile builds it. Or run"
+    " `muster install --crds-only`, and keep `muster controller` running yourself."
+)
+
 
 class Chosen(NamedTuple):
     values: Values
@@ -29,10 +34,7 @@ class Given(NamedTuple):
     def over(self, installed: Json) -> Chosen:
         values = read_values(self.written, self.origin, installed)
         if not values.image:
-            raise Refusal(
-                "name the controller's image with --image; muster's Dockerfile builds it. Or run"
-                " `muster install --crds-only`, and keep `muster controller` running yourself."
-            )
+            raise Refusal(NO_IMAGE)
         kept = list(_differences(spelled(values), spelled(read_values(self.written, self.origin))))
         origin = f"{self.origin} and the values that are kept" if kept else self.origin
         return Chosen(values, _try_out(values, origin), kept)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from muster.controller.rollout import LOOK_EVERY
+from muster.controller.settings import LeaderElection
 from muster.formats.deploy import names
 from muster.formats.moving.rivals import Lease, title
 from muster.kube.client import Client
@@ -31,16 +32,28 @@ async def find(client: Client, matters: Callable[[Lease], bool], within: float) 
     """One that was killed keeps its Lease a while, so this waits to see it renewed or run out."""
     deadline, first_seen = time.monotonic() + within, dict[str, object]()
     while True:
-        leases = [
-            lease
-            for namespace, name in (("", names.LEASE), (names.HEARTBEAT_NAMESPACE, names.HEARTBEAT))
-            for lease in await client.list(
-                LEASES, Lease, namespace, {"fieldSelector": f"metadata.name={name}"}
-            )
-        ]
+        leases = await _believable(client)
         held = next((each for each in leases if each.is_held(time.time()) and matters(each)), None)
         if held is None or time.monotonic() >= deadline:
             return held
         if first_seen.setdefault(held.metadata.uid, held.spec) != held.spec:
             return held
         await asyncio.sleep(LOOK_EVERY)
+
+
+async def _believable(client: Client) -> list[Lease]:
+    """A tenant can make a Lease of any name in its own namespace, but not the heartbeat."""
+
+    async def named(namespace: str, name: str) -> list[Lease]:
+        query = {"fieldSelector": f"metadata.name={name}"}
+        return await client.list(LEASES, Lease, namespace, query)
+
+    heartbeats = await named(names.HEARTBEAT_NAMESPACE, names.HEARTBEAT)
+    working = {each.spec.holder_identity for each in heartbeats}
+    usual = LeaderElection().resource_namespace
+    elections = [
+        each
+        for each in await named("", names.LEASE)
+        if each.metadata.namespace == usual or each.spec.holder_identity in working
+    ]
+    return elections + heartbeats

@@ -9,7 +9,7 @@ from muster.cli import connection
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import counted, say, warn
-from muster.cli.values import Given, read_given
+from muster.cli.values import NO_IMAGE, Given, read_given
 from muster.controller import leaders, removal, rollout
 from muster.controller.moving import configuration, way
 from muster.formats import batch, crd
@@ -20,6 +20,7 @@ from muster.formats.jobs import JobObject
 from muster.formats.kinds import DEFINED_KINDS
 from muster.formats.moving.rivals import Lease, Rival, title
 from muster.kube.client import Client
+from muster.kube.errors import Invalid
 from muster.kube.resource import Json, Key
 
 MOST_NAMED = 5
@@ -53,6 +54,8 @@ async def install(
         connection.check(target)
         _print(target.namespace or names.NAMESPACE, given.over({}).values if given else None, left)
         return 0
+    if given and not given.written.get("image"):
+        _require_cluster(target)
     async with connection.connect(target) as client:
         found = await _installation(client) if given else None
         namespace = _agreed(found, target)
@@ -72,12 +75,25 @@ async def install(
     return 0
 
 
+def _require_cluster(target: Target) -> None:
+    """Only an installation that is there can supply the image."""
+    connection.check(target)
+    try:
+        connection.choose(target)
+    except Refusal as error:
+        raise Refusal(f"{error} For a first installation, {NO_IMAGE}") from None
+
+
 async def _choose(
     client: Client, given: Given, before: Json, kueues: Json, patience: float, *, is_first: bool
 ) -> Values:
-    """The values, unless pods that have them would run beside another controller."""
+    """The values, unless pods that have them would be refused, or run beside another controller."""
     inherits = bool(kueues) and not before.get("config")
     values, chosen, kept = given.over(before | {"config": kueues} if inherits else before)
+    try:
+        await rollout.try_out(client, release.manifests(names.NAMESPACE, values))
+    except Invalid as error:
+        raise Refusal(f"nothing was changed; correct {given.origin}: {error}") from None
 
     def is_another(lease: Lease) -> bool:
         is_elsewhere = leaders.is_election_outside(lease, chosen.leader_election.resource_namespace)
