@@ -47,3 +47,11 @@ async def test_each_field_that_nothing_acts_on_is_named(muster, kubectl):
         return any(in_pod in event["message"] for event in await kubectl.list("Event"))
 
     await until(told_on_the_job_too)
+
+
+async def test_jobs_that_run_at_once_on_one_machine_do_not_share_a_port(muster):
+    main = {"image": "any", "command": ["sh", "-c", "echo port=$MASTER_PORT"]}
+    template = {"spec": {"containers": [main]}}
+    jobs = (pytorch_job(name, {"Master": 1}, template=template) for name in ("one", "two"))
+    ran = await muster.ok("run", "-f", muster.manifest(*jobs))
+    assert len({line.partition("port=")[2] for line in ran.out.splitlines()}) == 2, ran

@@ -49,6 +49,8 @@ async def run(
         if plan:
             machine = await host.describe(client, command[0]) if local else None
             items = [Item(compose.job(plan, machine))]
+        elif local:
+            items = await host.with_own_ports(client, items)
         tracked: list[Tracked] = []
         with on_interrupt(submission.jobs, tracked, target, client.access.namespace):
             placed = await check(client, items, target, queue)

@@ -6,13 +6,14 @@ import random
 import shutil
 import socket
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from muster.cli.errors import Refusal
 from muster.cli.lookup import objects
 from muster.cli.submit.compose import Host
-from muster.formats.kubeflow.job import BASE_PORT
+from muster.cli.submit.manifest import Item
+from muster.formats.kubeflow.job import BASE_PORT, TrainingJob
 from muster.formats.kubeflow.pytorch import PyTorchJob
 from muster.kube.client import Client
 
@@ -27,6 +28,24 @@ async def describe(client: Client, program: str) -> Host:
         return Host(str(Path.cwd()), _search_path(program), port)
     except FileNotFoundError:
         raise Refusal("the current folder has been deleted; change to another") from None
+
+
+async def with_own_ports(client: Client, items: Sequence[Item]) -> list[Item]:
+    """With a free port for each job whose ranks would otherwise meet those of another."""
+    claimed: dict[type[TrainingJob], set[str]] = {}  # empty text stands for the kind's usual port
+    changed = []
+    for item in items:
+        if (kind := item.job_kind) and issubclass(kind, TrainingJob) and hasattr(kind, "PORT"):
+            if kind not in claimed:
+                jobs = (job for job in await objects(client, kind) if not job.progress().outcome)
+                claimed[kind] = {job.metadata.annotations.get(BASE_PORT, "") for job in jobs}
+            port = (item.body["metadata"].get("annotations") or {}).get(BASE_PORT) or ""
+            if not port and "" in claimed[kind]:
+                port = str(free_port(claimed[kind]))
+                item = item.merged({"metadata": {"annotations": {BASE_PORT: port}}})
+            claimed[kind].add(port)
+        changed.append(item)
+    return changed
 
 
 def free_port(claimed: Collection[str], ports: range = PORTS) -> int:
