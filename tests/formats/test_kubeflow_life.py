@@ -234,3 +234,22 @@ def with_container(**fields):
 def test_a_job_that_cannot_run_says_which_field_is_wrong(job, words):
     with pytest.raises(BadField, match=words):
         read(job).rules()
+
+
+def test_ranks_that_are_at_work_get_minutes_to_finish_after_a_success():
+    play = running(pytorch_job())
+    play.set(worker(1), ready=False)
+    play.exit(MASTER)
+    assert play.due() == play.now + 10
+    assert play.wait(10).doomed == {worker(1)}
+    play.bury()
+    assert not play.wait(589).doomed
+    assert play.due() == play.now + 1
+    assert play.wait(1).doomed == {worker(0)}
+
+
+def test_an_evaluator_outlasts_the_servers_and_their_workers():
+    play = running(training_job("TFJob", roles={"Chief": 1, "PS": 1, "Worker": 1, "Evaluator": 1}))
+    play.exit(Seat("chief", 0))
+    assert play.look().ending is Ending.COMPLETED
+    assert play.wait(60).doomed == {Seat("ps", 0), worker(0)}

@@ -9,7 +9,7 @@ from muster.core.gang import Cause, Eviction
 from muster.core.life import events, moves, stalls, timers
 from muster.core.life.events import Event
 from muster.core.life.reaction import Reaction
-from muster.core.life.rules import Action, Cleanup, Goal, Patience, Rules, Trigger
+from muster.core.life.rules import BRIEF_LINGER, Action, Cleanup, Goal, Patience, Rules, Trigger
 from muster.core.life.state import (
     Blame,
     Ending,
@@ -186,10 +186,19 @@ def _wind_up(life: Life, rules: Rules, members: Members, lingering: bool, now: f
     if life.phase is not Phase.ENDED:
         return life
     ended_at = life.ended_at or now
-    if rules.linger and now >= ended_at + rules.linger:
-        life = moves.vacate(life, (s for s in life.taken if s in members and members[s].live))
+    if rules.linger and now >= ended_at + BRIEF_LINGER:
+        live = {seat for seat in life.taken if seat in members and members[seat].live}
+        spared = _at_work(rules, members) if now < ended_at + rules.linger else set()
+        life = moves.vacate(life, live - spared)
     doomed = frozenset(members) if rules.cleanup is Cleanup.ALL else life.doomed
     return replace(life, doomed=doomed, ended_at=ended_at)
+
+
+def _at_work(rules: Rules, members: Members) -> set[Seat]:
+    """The pods that may yet have something to save."""
+    servers = {role.name for role in rules.roles if role.serves}
+    up = (seat for seat, each in members.items() if each.ready and each.silent_since is None)
+    return {seat for seat in up if seat.role not in servers}
 
 
 def tallies(life: Life, members: Members) -> dict[str, Tally]:

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from msgspec import Struct
 
 MOST_PODS = 10_000
+BRIEF_LINGER = 10.0  # seconds after a job's success, for its pods that are not at work
 
 
 class Trigger(Enum):
@@ -57,6 +58,7 @@ class RoleRules(Struct, frozen=True):
     partition: int | None = None  # pods in a row that RESTART_PARTITION takes together
     after: tuple[Goal, ...] = ()  # its pods are made once so many are ready or have succeeded,
     after_any: bool = False  # for all of those goals or for any one
+    serves: bool = False  # its pods work only for the others, and may never end by themselves
 
 
 class Cleanup(Enum):
@@ -77,7 +79,7 @@ class Rules(Struct, frozen=True):
     shape: str = ""  # when this changes, the pods that were made before are replaced
     coupled: bool = False  # after an eviction even the pods that had succeeded run again
     cleanup: Cleanup = Cleanup.LIVE
-    linger: float = 0.0  # from its success until the pods that still run are cleaned up
+    linger: float = 0.0  # from its success until the pods that are still at work are cleaned up
     time_limit: float | None = None  # from its last start
     keep_for: float | None = None  # from its end until it is deleted
 
@@ -92,4 +94,4 @@ class Patience(Struct, frozen=True):
     lost_node: float = 30  # from when a node stops being ready until its pods are given up
     broken_manifest: float = 300  # for an image or a Secret to turn up, while the job holds nodes
     doubt: float = 60  # for the peers of a failed pod to show that their machines are alive
-    disruptions: int = 100  # machines' faults that one job survives
+    disruptions: int = 100  # machines' faults that one job survives in a row

@@ -5,7 +5,7 @@ import math
 from muster.core.gang import Counts
 from muster.core.life import stalls
 from muster.core.life.advance import met
-from muster.core.life.rules import Patience, RoleRules, Rules
+from muster.core.life.rules import BRIEF_LINGER, Patience, RoleRules, Rules
 from muster.core.life.state import Blame, Ending, Life, Members, Phase, Seat
 
 
@@ -65,7 +65,7 @@ def due_at(life: Life, rules: Rules, members: Members, patience: Patience, now: 
     """The next moment at which time alone changes something."""
     moments = [expires_at(life, rules), life.not_before, *(timer.due for timer in life.timers)]
     if life.ended_at is not None and life.taken:
-        moments.append(life.ended_at + rules.linger)
+        moments += (life.ended_at + BRIEF_LINGER, life.ended_at + rules.linger)
     if stall := stalls.current(life):
         moments.append(stall.until)
     if life.doubt:

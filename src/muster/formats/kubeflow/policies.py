@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from muster.core.life.rules import Action, Cleanup, Goal, Policy, RoleRules, Rules, Trigger
 from muster.formats.kubeflow.spec import Role, RunPolicy
 
-LINGER = 10.0  # seconds for the other ranks to end by themselves, and so keep their logs
+LINGER = 600.0  # seconds after a success for the other ranks to save what they have, and end
 _FAILED, _DISRUPTED = frozenset({Trigger.FAILED}), frozenset({Trigger.DISRUPTED})
 _KILLED = frozenset({None, *range(128, 256)})
 _CLEANUPS = {"None": Cleanup.NONE, "All": Cleanup.ALL}

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Literal
 
 from msgspec import field
+from msgspec.structs import replace
 
 from muster.core.life.rules import Action, Goal, RoleRules
 from muster.core.life.state import Life, Seat
@@ -56,8 +57,8 @@ class TFJob(TrainingJob, kw_only=True):
         if role.name == EVALUATOR:  # it only reads checkpoints
             return policies.role_rules(role, usual.minimum, Action.RESTART_POD, Action.FAIL)
         if role.name == WORKER and self.spec.enable_dynamic_worker:
-            return policies.role_rules(role, usual.minimum, Action.RESTART_POD, Action.NOTHING)
-        return usual
+            usual = policies.role_rules(role, usual.minimum, Action.RESTART_POD, Action.NOTHING)
+        return replace(usual, serves=bool(self.count(PS)))  # with servers, only the leader saves
 
     def introduce(self, life: Life) -> Callable[[Seat, Draft], None]:
         cluster = {name: self._addresses(role, life) for name, role in self.roles().items()}
