@@ -7,6 +7,7 @@ from tests.real import pods
 from tests.real.image import CHECKOUT
 from tests.support.manifests import GPU
 from tests.support.training import costs, pytorch_job, reaches, training_job
+from tests.support.volcano import on, task, vcjob
 from tests.support.waiting import until
 
 EXAMPLE = CHECKOUT / "examples" / "resume_ddp.py"
@@ -29,6 +30,17 @@ while True:
     with open(f"{sys.argv[1]}/{attempt}", "a") as tries:
         print(address, file=tries)
     time.sleep(0.1)
+"""
+# The same over ssh: an MPIJob's launcher keeps logging in to its worker.
+LOG_IN = """
+[ "$K_MPI_JOB_ROLE" = worker ] && exec /usr/sbin/sshd -De -o StrictModes=no
+host=$(/etc/mpi/discover_hosts.sh)
+while sleep 0.3; do
+    address=$(getent hosts $host | cut -d ' ' -f 1)
+    ssh -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o BatchMode=yes \\
+        -o ConnectTimeout=1 $address "echo called by attempt $MUSTER_ATTEMPT > /proc/1/fd/1"
+    echo $address >> $0/$MUSTER_ATTEMPT
+done
 """
 
 
@@ -73,23 +85,64 @@ async def test_ddp_loses_a_node_and_ends_with_the_weights_of_an_undisturbed_run(
 async def test_a_rank_that_outlives_its_kubelet_cannot_join_the_next_attempt(
     controller, cluster, kubectl, shared
 ):
-    await give_each_node_a_gpu(cluster)
+    home, doomed, spare = cluster.nodes.values()
+    await doomed.set_gpus(4)
     await controller.start(recovery={"lostNodeTimeout": "1s"})
-    template = pods.template("python", "-c", CALL, shared, requests={GPU: 1})
-    await kubectl.create(pytorch_job(roles={"Master": 1, "Worker": 1}, template=template))
-    await pods.until_logged(kubectl, "train-master-0", "called by attempt 1")
 
-    await cluster.node_of(await kubectl.get("Pod", "train-worker-0")).stop_kubelet()
+    def pair(name, /, *command, **container):
+        """Templates of a pod that stays, and of one that needs a GPU. Both note in `name`."""
+        (shared / name).mkdir()
+        command = (*command, shared / name)
+        return (
+            pods.template(*command, container=container, nodeSelector={pods.HOSTNAME: home.name}),
+            pods.template(*command, container=container, requests={GPU: 1}),
+        )
 
-    await pods.until_logged(kubectl, "train-master-0", "called by attempt 2")
-    address = (await kubectl.get("Pod", "train-master-0"))["status"]["podIP"]
+    def calling(name, **container):
+        job = pytorch_job(name, {"Master": 1, "Worker": 1})
+        templates = pair(name, "python", "-c", CALL, name="pytorch", **container)
+        for role, template in zip(
+            job["spec"]["pytorchReplicaSpecs"].values(), templates, strict=True
+        ):
+            role["template"] = template
+        return job
 
-    def tries():
-        return (shared / "1").read_text().split().count(address)
+    master, worker = pair("volcano", "python", "-uc", CALL)
+    mpi = training_job("MPIJob", "mpi", {"Launcher": 1, "Worker": 1})
+    roles = mpi["spec"]["mpiReplicaSpecs"]
+    roles["Worker"]["template"], roles["Launcher"]["template"] = pair("mpi", "sh", "-c", LOG_IN)
+    await kubectl.create(
+        calling("plain"),
+        calling("named", ports=[{"name": "pytorchjob-port", "containerPort": 5000}]),
+        vcjob(
+            "volcano",
+            task("master", template=master),
+            task(template=worker),
+            local_queue=None,
+            plugins={"pytorch": []},
+            policies=[on("PodEvicted", "RestartJob")],
+        ),
+        mpi,
+    )
+    called = {name: f"{name}-master-0" for name in ("plain", "named", "volcano")}
+    called["mpi"] = "mpi-worker-0"
+    for pod in called.values():
+        await pods.until_logged(kubectl, pod, "called by attempt 1")
+    await spare.set_gpus(4)
 
-    so_far = tries()
-    await until(lambda: tries() > so_far + 2, "the old worker to try the new master")
-    assert "attempt 1" not in await pods.log(kubectl, "train-master-0")
+    await doomed.stop_kubelet()
+
+    for pod in called.values():
+        await pods.until_logged(kubectl, pod, "called by attempt 2")
+    for name, pod in called.items():
+        address = (await kubectl.get("Pod", pod))["status"]["podIP"]
+
+        def tries(name=name, address=address):
+            return (shared / name / "1").read_text().split().count(address)
+
+        await until(lambda: tries() > 2, f"the old pod of {name} to try the new one")
+    logs = {name: await pods.log(kubectl, pod) for name, pod in called.items()}
+    assert [name for name, log in logs.items() if "attempt 1" in log] == []
 
 
 async def test_a_tfjob_survives_a_node_that_comes_back_without_its_gpu(
