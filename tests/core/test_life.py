@@ -116,6 +116,16 @@ def test_retries_and_disruptions_each_have_their_limit():
     assert play.bury().message.endswith("it has been disrupted 10 times")
 
 
+def test_disruptions_fail_only_a_job_that_never_gets_a_steady_run():
+    play = running(patience={"disruptions": 2})
+    for calm in (3600, 3600, 3600, 3000):
+        play.wait(calm)
+        play.exit(BOSS, 143, REJECTED)
+        assert play.run() == {BOSS}
+    play.exit(BOSS, 143, REJECTED)
+    assert play.bury().message.endswith("it has been disrupted 5 times")
+
+
 def test_a_silent_node_is_waited_for_and_its_pod_must_go_before_the_next_attempt():
     play = running(RESTART_IF_LOST)
     play.set(worker(0), silent_since=play.now)

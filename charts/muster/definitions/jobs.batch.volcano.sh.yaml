@@ -85,6 +85,8 @@ spec:
                     type: integer
                   pardoned:
                     type: integer
+                  outlasted:
+                    type: integer
                   strayedIn:
                     type: integer
                   fencedIn:

@@ -82,6 +82,8 @@ spec:
                     type: integer
                   pardoned:
                     type: integer
+                  outlasted:
+                    type: integer
                   strayedIn:
                     type: integer
                   fencedIn:

@@ -82,6 +82,7 @@ class StoredLife(Model):
     doomed: Ranks = field(default_factory=dict)
     broken_in: int = 0
     pardoned: int = 0
+    outlasted: int = 0
     strayed_in: int = 0
     fenced_in: int = 0
     shape: str = ""
@@ -116,6 +117,7 @@ def read_life(stored: StoredLife) -> Life:
         _seats(stored.doomed, allowance),
         broken_in=stored.broken_in,
         pardoned=stored.pardoned,
+        outlasted=stored.outlasted,
         strayed_in=stored.strayed_in,
         fenced_in=stored.fenced_in,
         shape=stored.shape,
@@ -175,6 +177,7 @@ def store_life(life: Life) -> StoredLife:
         _ranks(life.doomed),
         broken_in=life.broken_in,
         pardoned=life.pardoned,
+        outlasted=life.outlasted,
         strayed_in=life.strayed_in,
         fenced_in=life.fenced_in,
         shape=life.shape,

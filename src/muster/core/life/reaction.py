@@ -26,6 +26,7 @@ from muster.core.life.state import (
 )
 
 NAMED_AT_ONCE = 5  # of the pods that one action answers for, so that it leaves some history
+STEADY_RUN = 3600.0  # seconds without an incident
 _ENDINGS = {
     Action.COMPLETE: Ending.COMPLETED,
     Action.FAIL: Ending.FAILED,
@@ -207,12 +208,19 @@ class Reaction:
         if group[0].trouble.blame is Blame.MACHINE:
             self._refund(group)
             if any(map(_is_new_disruption, group)):
-                self.life = replace(self.life, disruptions=self._next_disruption)
-            over = self.life.disruptions > self.patience.disruptions
+                self._count_disruption()
+            over = self.life.disruptions - self.life.outlasted > self.patience.disruptions
             return f"it has been disrupted {self.life.disruptions} times" if over else ""
         self.life = replace(self.life, retries=self.life.retries + times)
         limit = self.rules.retry_limit
         return "it has no retries left" if limit is not None and self.life.retries >= limit else ""
+
+    def _count_disruption(self) -> None:
+        """The limit is for a job that gets nowhere, and not for a long one on spot machines."""
+        life = self.life
+        calm_since = max((life.started_at or self.now, *(each.at for each in life.history)))
+        outlasted = life.disruptions if self.now - calm_since >= STEADY_RUN else life.outlasted
+        self.life = replace(life, disruptions=self._next_disruption, outlasted=outlasted)
 
     def _targets(self, action: Action, group: Sequence[Event]) -> tuple[Seats, int]:
         """The seats to restart, and how many restarts that is."""

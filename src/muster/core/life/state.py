@@ -153,6 +153,7 @@ class Life(Struct, frozen=True):
 
     broken_in: int = 0  # the attempt in which a machine took one of its pods, until it is whole
     pardoned: int = 0  # restarts in place that came before it was last made whole
+    outlasted: int = 0  # of its disruptions, those after which it has had a steady run
     strayed_in: int = 0  # the last attempt to leave a pod on a silent node, where it may live on
     fenced_in: int = 0  # `strayed_in`, as it was when the job last had no pod at work
     shape: str = ""  # what its pods were made for
