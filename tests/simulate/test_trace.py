@@ -87,3 +87,14 @@ def test_faults_fall_on_our_nodes():
     ]
     with pytest.raises(BadField, match=r"f.json: .*`event_time` - at `\$\[0\]`"):
         read_faults(b'[{"node_id": "a"}]', "f.json", ["a"])
+
+
+def test_spaces_may_set_thousands_apart():
+    text = "submission_time;duration;num_gpu\n0;1 200;1\n1\xa0920,5;1\u202f000;1\n"
+    jobs = read_trace(text.encode(), "trace")
+    assert [(job.submitted, job.duration) for job in jobs] == [(0, 1200), (1920.5, 1000)]
+
+
+def test_a_time_that_may_have_decimals_or_thousands_is_refused_as_that():
+    with pytest.raises(BadField, match=r"line 2: submission_time is '1\.920'.*from thousands"):
+        read_trace(b"submission_time;duration;num_gpu\n1.920;1;1\n", "trace")

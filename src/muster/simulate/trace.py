@@ -175,6 +175,8 @@ class _Row:
             raise _Ambiguous
         if self._delimiter == "," and re.fullmatch(r"[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?", text):
             text = text.replace(",", "")
+        if re.fullmatch(r"[0-9]{1,3}(\s[0-9]{3})+([.,][0-9]+)?", text):
+            text = "".join(text.split())
         if not math.isfinite(number := float(text.replace(",", "."))):
             raise ValueError
         return number
@@ -199,9 +201,12 @@ class _Row:
         return seconds
 
     def _moment(self, text: str) -> float:
-        with contextlib.suppress(ValueError):
+        try:
             return self._number(text)
-        stamp = _date(text)
+        except _Ambiguous:
+            raise
+        except ValueError:
+            stamp = _date(text)
         return stamp.replace(tzinfo=stamp.tzinfo or UTC).timestamp()
 
 
