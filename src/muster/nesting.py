@@ -6,25 +6,37 @@ takes time in proportion to the length of the text, and raises nothing on text t
 """
 
 import re
+from collections.abc import Callable
 from itertools import accumulate
+from typing import TypeVar
 
 MOST_DEPTH = 100  # mappings and lists, one inside the other, the object itself included
 _ENVELOPE = 10  # room for the list, watch event or AdmissionReview that an object comes in
+_T = TypeVar("_T")
 
 _IN, _OUT = b"\x01", b"\xff"  # +1 and -1, as signed bytes
-_OTHERS = bytes(set(range(256)) - set(b'[]{}"'))
+_OTHERS = bytes(set(range(256)) - set(b'[]{}"\\'))
 _STEPS = bytes.maketrans(b"[{]}" + _OTHERS, _IN * 2 + _OUT * 2 + bytes(len(_OTHERS)))
 
 
 def is_too_deep(text: bytes, most: int = MOST_DEPTH) -> bool:
-    # Two quotes in a row have no bracket between them, whichever of the two opens a string.
-    steps = _without_escapes(text).translate(_STEPS, _OTHERS).replace(b'""', b"")
-    if b'"' in steps:
-        steps = b"".join(steps.split(b'"')[::2])
-    # Leaving out what has nothing inside takes away at most one level, and settles most objects.
-    if steps.replace(_IN + _OUT, b"").count(_IN) < most:
+    if _is_plainly_shallow(text, most):
         return False
-    return max(accumulate(memoryview(steps).cast("b"))) > most
+    marks = _without_escapes(text).translate(_STEPS, _OTHERS).replace(b'""', b"")
+    steps = b"".join(marks.split(b'"')[::2])  # those outside strings
+    return max(accumulate(memoryview(steps).cast("b")), default=0) > most
+
+
+def _is_plainly_shallow(text: bytes, most: int) -> bool:
+    """Settles the usual object in a few microseconds, without finding where its strings are."""
+    marks = text.translate(_STEPS, _OTHERS)
+    if marks.count(_IN) <= most:
+        return True
+    in_strings = marks.count(_IN + b"\\")  # as in the keys of `managedFields`
+    # Two brackets with only pairs of quotes between them are both in strings, or both outside.
+    # So taking away all that open and close at once takes away at most one level.
+    inner = marks.replace(b'""', b"").replace(_IN + _OUT, b"")
+    return inner.count(_IN) - in_strings - inner.count(_IN + _OUT) + 2 <= most
 
 
 def truncate(text: bytes, most: int = MOST_DEPTH + _ENVELOPE) -> bytes:
@@ -42,6 +54,17 @@ def truncate(text: bytes, most: int = MOST_DEPTH + _ENVELOPE) -> bytes:
         kept.append(text[position : span.start() + 1])
         position = span.end()
     return b"".join([*kept, text[position:]])
+
+
+def decode(decoder: Callable[[bytes], _T], text: bytes) -> _T:
+    """Truncates only if the decoder fails, so the usual text costs nothing more.
+
+    What it gives may still be hundreds deep, in a `Raw` or a field of no fixed type.
+    """
+    try:
+        return decoder(text)
+    except RecursionError:
+        return decoder(truncate(text))
 
 
 def _without_escapes(text: bytes) -> bytes:

@@ -29,7 +29,7 @@ def managed_fields(fields=None):
     return [entry | {"fieldsV1": fields or nested(2000, "f:a")}]
 
 
-async def test_each_is_marked_alone_in_a_watch_and_in_a_list(muster, kubectl, puppets):
+async def test_each_is_marked_alone_in_a_watch_and_in_a_list(muster, kubectl, puppets, capfd):
     await kubectl.create(*queue(cpu=8))
     await kubectl.create(
         pytorch_job("deep", extra=nested(1100), labels={QUEUE: "team"}),
@@ -60,6 +60,7 @@ async def test_each_is_marked_alone_in_a_watch_and_in_a_list(muster, kubectl, pu
     assert "spec.extra.a" in await muster.command("why", "deep", *here)
     assert "spec.extra.a" in await muster.command("check", *here)
     assert "odd" in await muster.command("queues", *here)
+    assert "spec.extra.a" in await muster.command("wait", "deep", *here) + capfd.readouterr().err
     await muster.command("cancel", "deeper", *here)
     await kubectl.until_gone("vcjob", "deeper")
 

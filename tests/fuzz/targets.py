@@ -11,7 +11,6 @@ from datetime import UTC, datetime
 import msgspec
 import yaml
 
-from muster import nesting
 from muster.cli import tables
 from muster.cli.check.manifests import check_file
 from muster.controller import settings
@@ -72,8 +71,8 @@ class Cluster:
         text = json.dumps(manifest | {"metadata": meta}, ensure_ascii=False)
         body = inputs.with_depth(text).encode(errors="replace")  # it stores no lone surrogate
         if kind in self.mirror.feeds:
-            self.mirror[kind].observe("ADDED", nesting.truncate(body))
-        self.world.caches[kind].observe("ADDED", nesting.truncate(body))
+            self.mirror[kind].observe("ADDED", body)
+        self.world.caches[kind].observe("ADDED", body)
         stored = self.world.caches[kind].get(namespace, name)
         assert stored is not None, "it has vanished"
         return stored

@@ -166,3 +166,14 @@ def test_a_bug_that_one_object_sets_off_holds_up_no_other(caplog):
     assert cache.contents() == {"b": 2, "c": 3, "d": 4}
     assert index.first(0.5).metadata.name == "d"
     assert [record.exc_info[0] for record in caplog.records] == [ZeroDivisionError] * 3
+
+
+def test_no_depth_is_too_much_for_an_event():
+    """Near Python's own limit, it depends on the caller which decoder fails first."""
+    cache = Recording()
+    for depth in range(800, 1100):
+        body = (
+            b'{"metadata":{"name":"a","uid":"a","resourceVersion":"%d"},"data":{"n":"%d"},"b":%s}'
+        )
+        cache.observe("MODIFIED", body % (depth, depth, b"[" * depth + b"]" * depth))
+        assert cache.contents() == {"a": depth}

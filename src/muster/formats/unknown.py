@@ -18,6 +18,7 @@ from muster.formats.pod import Template
 MOST_NAMED = 200
 _LONGEST_NAME = 100  # characters; it is repeated in the path of each field below it
 _shape_of = cache(shapes.type_info)
+_decode_parts = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _STANDARD = ("apiVersion", "kind", "metadata", "status")
 _NOTICED = ("muster/unreadable", "muster/ignored")  # in every model, and fields of no object
 
@@ -31,8 +32,9 @@ def noting_reader(
     def read_and_note(body: bytes) -> ObjectT:
         stored = read(body)
         if when(stored):
+            body = nesting.truncate(body) if stored.unreadable else body
             with contextlib.suppress(*DECODE_ERRORS):  # such as a number that no float holds
-                parts = msgspec.json.decode(nesting.truncate(body), type=dict[str, msgspec.Raw])
+                parts = nesting.decode(_decode_parts, body)
                 own = {name: part for name, part in parts.items() if name not in _STANDARD}
                 stored.ignored = _lacking(msgspec.json.encode(own), model)
         return stored

@@ -7,10 +7,12 @@ is a counter that only grows within one resource.
 
 import logging
 from collections.abc import Callable, Collection, Hashable, Iterable
+from functools import partial
 from typing import Generic, Protocol, TypeVar
 
 import msgspec
 
+from muster import nesting
 from muster.kube.resource import Key, Resource
 
 log = logging.getLogger(__name__)
@@ -48,7 +50,7 @@ class Envelope(msgspec.Struct):
     metadata: _Meta
 
 
-_open_envelope = msgspec.json.Decoder(Envelope).decode
+_open_envelope = partial(nesting.decode, msgspec.json.Decoder(Envelope).decode)
 
 
 def key_of(stored: Stored) -> Key:
@@ -188,7 +190,7 @@ class Cache(Generic[T]):
     def decode(self, body: bytes) -> T | None:
         """None if the object cannot be read: it counts as absent, and holds up no other."""
         try:
-            return self._read(body)
+            return nesting.decode(self._read, body)
         except Exception as error:
             key = key_of(_open_envelope(body))
             bug = not isinstance(error, msgspec.DecodeError)

@@ -10,6 +10,7 @@ What is nested too deeply in a reply, or is not UTF-8, is taken out here, so no 
 import copy
 import math
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from functools import partial
 from types import TracebackType
 from typing import Generic, Literal, Self, TypeVar
 
@@ -65,10 +66,14 @@ class Client:
         fenced._seconds_left = lambda: min(self._seconds_left(), seconds_left())
         return fenced
 
-    async def read(self, path: str, into: type[_T], query: Query | None = None) -> _T:
+    async def read(
+        self, path: str, into: type[_T], query: Query | None = None, *, intact: bool = False
+    ) -> _T:
+        """`intact` saves a pass over the reply, for objects that go to a `Cache`."""
         reply = await self._transport.exchange(Request("GET", path, query or {}), self._timeout)
         try:
-            return msgspec.json.decode(_decodable(reply), type=into)
+            decode: Callable[[bytes], _T] = partial(msgspec.json.decode, type=into)
+            return nesting.decode(decode, reply) if intact else decode(_decodable(reply))
         except msgspec.DecodeError as error:
             raise KubeError(f"{self.access.server.server}{path}: strange reply: {error}") from None
 
@@ -80,12 +85,18 @@ class Client:
         return await self._transport.date(Request("GET", "/version"), self._timeout)
 
     async def pages(
-        self, resource: Resource, into: type[_T], namespace: str = "", query: Query | None = None
+        self,
+        resource: Resource,
+        into: type[_T],
+        namespace: str = "",
+        query: Query | None = None,
+        *,
+        intact: bool = False,
     ) -> AsyncIterator[Page[_T]]:
         """One consistent snapshot, by default no older than this call, a page at a time."""
         query = {"limit": str(PAGE_SIZE), **(query or {})}
         while True:
-            page = await self.read(resource.path(namespace), Page[into], query)  # type: ignore[valid-type]
+            page = await self.read(resource.path(namespace), Page[into], query, intact=intact)  # type: ignore[valid-type]
             yield page
             if not page.metadata.next_page:
                 return

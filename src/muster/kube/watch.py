@@ -59,7 +59,7 @@ class Watch(Generic[T]):
         cache.begin_list()
         floor = {"resourceVersion": str(not_before), "resourceVersionMatch": "NotOlderThan"}
         query = {**self._selectors, **(floor if not_before else {})}
-        pages = self._client.pages(cache.resource, msgspec.Raw, self._namespace, query)
+        pages = self._client.pages(cache.resource, msgspec.Raw, self._namespace, query, intact=True)
         async for page in pages:
             version = int(page.metadata.resource_version)
             decoded = (cache.decode(bytes(item)) for item in page.items or ())
@@ -102,7 +102,7 @@ class Watch(Generic[T]):
         path = self.cache.resource.path(self._namespace)
         async with aclosing(self._client.lines(path, query, self._span * 1.2 + 1)) as lines:
             async for line in lines:
-                event = _decode_event(nesting.truncate(line))
+                event = nesting.decode(_decode_event, line)
                 if event.type == "ERROR":
                     raise api_error(bytes(event.object))
                 self.cache.observe(event.type, bytes(event.object))
