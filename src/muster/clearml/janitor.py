@@ -37,10 +37,11 @@ class Janitor:
         while True:
             if not self._routes:
                 await self._cluster.until_any_job()
-            await self._drop_secrets()
+            jobs = self._cluster.jobs()
+            await self._drop_secrets(jobs)  # first, while a Job still names their namespace
             for job in self._cluster.impostors():
                 await _guarded(job.metadata.name, self._cluster.set_finalizer(job, present=False))
-            for job in self._cluster.jobs():
+            for job in jobs:
                 await _guarded(job.metadata.name, self._tidy(job))
             await asyncio.sleep(interval)
 
@@ -55,7 +56,6 @@ class Janitor:
         elif closed and clearml.FINALIZER in meta.finalizers:
             await self._cluster.set_finalizer(job, present=False)
         elif closed and expired and not (meta.deleting or needed):
-            await self._drop_secrets()  # while there is still a Job to name the namespace
             await self._cluster.delete(job)
         # Kubernetes would replace the pod of a Job that it has not yet seen to be over.
         elif meta.deleting or (closed and job.ending()):
@@ -63,13 +63,13 @@ class Janitor:
                 if not pod.metadata.deleting:
                     await self._cluster.delete_pod(pod)
 
-    async def _drop_secrets(self) -> None:
+    async def _drop_secrets(self, jobs: Collection[batch.Job]) -> None:
         """Those that no queue and no open Job needs."""
         served = {namespace for _, namespace in self._routes}
         namespaces, needed = set(served), {(n, name) for n in served for name in self._secrets}
-        for job in self._cluster.jobs():
+        for job in jobs:
             namespaces.add(namespace := job.metadata.namespace)
-            if is_open(job):
+            if is_open(job) and not job.metadata.deleting:
                 needed.add((namespace, clearml.secret_of(job)))
         made = {(n, name) for n in namespaces for name in (clearml.SECRET, clearml.KEYS_SECRET)}
         for namespace, name in made - needed - self._dropped:
