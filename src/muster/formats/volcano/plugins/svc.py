@@ -1,9 +1,12 @@
 """`svc`: each pod has a DNS name, and a list of the others'."""
 
+from functools import lru_cache
+
 from muster.core.life.state import Seat
 from muster.formats import fencing
 from muster.formats.draft import ALL, Draft
 from muster.formats.made import Fixture, Keys
+from muster.formats.objects import Json
 from muster.formats.volcano.plugins.plugin import Plugin, manifest, require_plain_name
 from muster.formats.volcano.roster import Roster
 
@@ -27,13 +30,8 @@ class Svc(Plugin, frozen=True):
         draft.default("hostname", roster.pod_name(seat))
         if not self.inject_hosts_env:
             return
-        name = f"{roster.meta.name}-svc"
-        variables = [
-            {"name": key, "valueFrom": {"configMapKeyRef": {"name": name, "key": key}}}
-            for task in roster.tasks
-            for key in _keys(task.name)[1:]
-        ]
-        draft.extend("env", variables, ALL)
+        tasks = tuple(task.name for task in roster.tasks)
+        draft.extend("env", _variables(f"{roster.meta.name}-svc", tasks), ALL)
 
     def fixtures(self, roster: Roster, keys: Keys) -> list[Fixture]:
         job, data = roster.meta.name, dict[str, str]()
@@ -54,6 +52,15 @@ class Svc(Plugin, frozen=True):
             body = fencing.network_policy(job, roster.selector())
             fixtures.append(Fixture("networkpolicies", body))
         return fixtures
+
+
+@lru_cache(maxsize=8)  # every pod has two for every task
+def _variables(config_map: str, tasks: tuple[str, ...]) -> list[Json]:
+    return [
+        {"name": key, "valueFrom": {"configMapKeyRef": {"name": config_map, "key": key}}}
+        for task in tasks
+        for key in _keys(task)[1:]
+    ]
 
 
 def _keys(task: str) -> tuple[str, str, str]:
