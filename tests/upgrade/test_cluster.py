@@ -59,8 +59,7 @@ class Team:
 
     async def fill(self, muster):
         await self._submit("finished")
-        for name in self.named("finished"):
-            await self._finish(name)
+        await together(*map(self._finish, self.named("finished")))
         await self._submit("held")
         await self._run(self.named("held"))
         await muster.ok("-n", self.name, "hold", *self.named("held"))
@@ -74,7 +73,7 @@ class Team:
     async def carry_on(self, muster):
         """Each running job makes room in turn, which the next in line takes."""
         running, line, held = (self.named(state) for state in ("running", "waiting", "held"))
-        stopped = []
+        stopped, gone = [], []
         for turn, (name, heir) in enumerate(zip(running, line, strict=True)):
             assert await self._tenure(name) == self._before[name]
             assert [each for each in line if self.puppets.seen[each]] == line[:turn]
@@ -87,6 +86,7 @@ class Team:
                     stopped.append(name)
                 case "delete":
                     await self._delete([name])
+                    gone.append(name)
             await self._run([heir])
             assert not self.puppets.live(name)
 
@@ -99,7 +99,7 @@ class Team:
         await self._run(stopped)
         twice = {*held, *stopped}
         assert self.puppets.seen == {n: PODS * (2 if n in twice else 1) for n in self._kinds}
-        await self._delete(self._kinds)
+        await self._delete(name for name in self.named("finished") + running if name not in gone)
         await self.kubectl.until_none("Workload")
 
     async def _submit(self, state):
@@ -110,7 +110,8 @@ class Team:
             await self.kubectl.create(
                 jobs.job(self._kinds[name], name, template, PODS, **self._queue)
             )
-            await self._workload(name)
+            if state == "waiting":  # its place in line is taken when its Workload is made
+                await self._workload(name)
 
     async def _workload(self, name, test=bool):
         return await self.kubectl.workload(name, test, self._kinds[name])
@@ -118,8 +119,6 @@ class Team:
     async def _run(self, job_names):
         for name in job_names:
             await self.puppets.running(name, PODS)
-        for name in job_names:
-            await self._workload(name, lambda w: "True" in (condition(w, "PodsReady") or ()))
 
     async def _finish(self, name):
         """Workers first, for when a leader has succeeded they are deleted."""
@@ -129,8 +128,7 @@ class Team:
 
     async def _delete(self, job_names):
         for name in job_names:
-            if await self.kubectl.get(self._kinds[name], name):
-                await self.kubectl.delete(self._kinds[name], name)
+            await self.kubectl.delete(self._kinds[name], name)
 
     async def _tenure(self, name):
         """What a restart, or a charge that is dropped, would change."""

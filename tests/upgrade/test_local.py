@@ -83,7 +83,8 @@ async def test_the_folder_opens_whole(shells, tmp_path):
         for state in STATES:
             for name, kind in named(state).items():
                 await kubectl.create(job(name, kind, tmp_path))
-                await kubectl.workload(name, kind=kind)
+                if state == "waiting":  # its place in line is taken when its Workload is made
+                    await kubectl.workload(name, kind=kind)
             if state != "waiting":
                 await until(lambda state=state: len(starts(state)) == len(jobs.KINDS), state)
         await old.ok("hold", *named("held"))
