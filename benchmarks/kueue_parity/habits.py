@@ -81,7 +81,7 @@ def _balance(account: Account, slot: Slot) -> int:
     unused = account.capacity[slot] - account.used[slot]
     if account.parent is None:
         return unused
-    balance = account._kept_unused(slot) + _balance(account.parent, slot)
+    balance = account.kept_unused(slot) + _balance(account.parent, slot)
     limit = account._borrowing_limit(slot)
     return balance if limit is None else min(balance, unused + limit)
 

@@ -1,10 +1,11 @@
-"""What `--queue` does to a job whose pods muster makes."""
+"""What `--queue` does to a job, and where one goes without it."""
 
 import pytest
 
 from muster.cli.submit.complaints import reworded
 from muster.cli.submit.manifest import Item
 from muster.cli.submit.routing import directed
+from tests.support.manifests import job
 from tests.support.volcano import vcjob
 
 KNOWN = {"both", "volcano:both", "kueues", "volcano:own", "volcano:other"}
@@ -24,6 +25,18 @@ KNOWN = {"both", "volcano:both", "kueues", "volcano:own", "volcano:other"}
 def test_the_queue_that_a_volcano_job_goes_to(label, chosen, queue):
     item = Item(vcjob("j", local_queue=label, queue="own"))
     assert directed(item, chosen, KNOWN).queue == queue
+
+
+@pytest.mark.parametrize(
+    ("annotations", "known", "queue"),
+    [
+        ({}, {"team", "volcano:default"}, "team"),
+        ({}, KNOWN, "default"),
+        ({"scheduling.volcano.sh/queue-name": "own"}, {"team"}, "volcano:own"),
+    ],
+)
+def test_the_queue_of_a_batch_job_with_no_label(annotations, known, queue):
+    assert directed(Item(job("j", None, annotations=annotations)), None, known).queue == queue
 
 
 def test_a_rule_that_gives_its_own_remedy_gets_no_second_one():

@@ -12,22 +12,26 @@ import secrets
 
 import pytest
 
+from muster.controller import rollout
+from muster.formats.deploy import roles
 from muster.formats.kinds import DEFINED_KINDS
 from muster.kube import kubeconfig
 from muster.kube.client import Client
-from muster.kube.errors import NotFound
+from muster.kube.errors import Forbidden, NotFound
 from tests.support import accounts, manifests
 from tests.support.controller import Controller
 from tests.support.kubectl import Kubectl, name_of
+from tests.support.manifests import manifest
 from tests.support.proxy import Proxy
 from tests.support.puppets import Puppets
+from tests.support.waiting import until
 
 
 @pytest.fixture
 async def kubectl(plane):
     async with Client(kubeconfig.load([plane.kubeconfig])) as client:
         kubectl = Kubectl(client, f"test-{secrets.token_hex(4)}", plane)
-        await kubectl.create(manifests.manifest("v1", "Namespace", kubectl.namespace))
+        await kubectl.create(manifest("v1", "Namespace", kubectl.namespace))
         await kubectl.until("ServiceAccount", "default")
         yield kubectl
 
@@ -75,3 +79,52 @@ async def controller(plane, kubectl, puppets, tmp_path):
 async def muster(controller):
     """A running controller, with the default settings."""
     return await controller.start()
+
+
+@pytest.fixture
+async def neighbour(controller, kubectl, plane):
+    """A second namespace, as a `Kubectl` and the `Puppets` for its pods."""
+    theirs = Kubectl(kubectl.client, f"{kubectl.namespace}-next", plane)
+    await theirs.create(manifest("v1", "Namespace", theirs.namespace))
+    await theirs.until("ServiceAccount", "default")
+    puppets = Puppets(theirs)
+    running = asyncio.create_task(puppets.run())
+    yield theirs, puppets
+    await theirs.clear("Job", "vcjob", "PyTorchJob", "LocalQueue", "Workload", "Pod")
+    running.cancel()
+    with contextlib.suppress(asyncio.CancelledError):
+        await running
+
+
+@pytest.fixture
+async def become(plane, kubectl, tmp_path):
+    """`await become(role)` is a `Kubectl` with that role, and its kubeconfig."""
+    namespace = kubectl.namespace
+
+    async def log_in(role, binding="RoleBinding"):
+        await kubectl.create(manifest("v1", "ServiceAccount", role))
+        body = {
+            "apiVersion": f"{roles.GROUP}/v1",
+            "kind": binding,
+            "metadata": {
+                "name": f"{namespace}-{role}",
+                "namespace": namespace * (binding == "RoleBinding"),
+            },
+            "roleRef": {"apiGroup": roles.GROUP, "kind": "ClusterRole", "name": role},
+            "subjects": [{"kind": "ServiceAccount", "name": role, "namespace": namespace}],
+        }
+        await rollout.apply(kubectl.client, [body])
+        path = tmp_path / role
+        await accounts.log_in(kubectl.client, plane.kubeconfig, namespace, role, path)
+        client = await clients.enter_async_context(Client(kubeconfig.load([path])))
+        theirs = Kubectl(client, namespace, plane)
+
+        async def allowed():
+            with contextlib.suppress(Forbidden):
+                return await theirs.list("Job") is not None
+
+        await until(allowed)
+        return theirs, path
+
+    async with contextlib.AsyncExitStack() as clients:
+        yield log_in

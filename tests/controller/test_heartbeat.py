@@ -10,7 +10,6 @@ from muster.formats.deploy import roles
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from tests.cli.shell import Shell, environment
-from tests.controller.test_roles import become  # noqa: F401
 from tests.support.manifests import job, queue
 from tests.support.proxy import Proxy
 from tests.support.waiting import until
@@ -22,7 +21,7 @@ async def test_a_tenant_can_tell_a_busy_controller_from_none(
     proxy,
     controller,
     kubectl,
-    become,  # noqa: F811
+    become,
     tmp_path,
 ):
     _, config = await become(roles.USER)

@@ -2,7 +2,7 @@
 
 from tests.support import training, volcano
 from tests.support.kubectl import condition
-from tests.support.manifests import QUEUE, job, queue, volcano_queue
+from tests.support.manifests import QUEUE, granted, job, queue, volcano_queue
 from tests.support.waiting import until
 
 # One every 2/3 s, so together they outlast every delay of a write and two forecasts.
@@ -23,7 +23,7 @@ def one_of_each(state):
 
 async def test_an_idle_cluster_causes_no_writes_but_the_leases(proxy, controller, kubectl, puppets):
     controller.kubeconfig, controller.flags = proxy.kubeconfig, []
-    await kubectl.create(*queue(cpu=2), volcano_queue("lab", capability={"cpu": 1}))
+    await kubectl.create(*queue(cpu=2), granted(volcano_queue("lab", capability={"cpu": 1})))
     await controller.start(
         leaderElection={"leaseDuration": "4s", "resourceNamespace": kubectl.namespace},
         planning={"reserveAfter": "0s"},

@@ -34,7 +34,7 @@ def live(*timeline):
     records["1"] = read_record(workload, Owner.NONE, None, context, SUBMITTED)
     for seconds, step in timeline:
         before, now = records["1"], SUBMITTED + seconds
-        written = status.after(step, workload, before, now)
+        written = status.after(step, workload, before, workload.spec.queue_name, now)
         workload = msgspec.structs.replace(workload, status=written)
         records["1"] = read_record(workload, Owner.NONE, None, context, now)
         meters.count_change(before, workload, context, now)

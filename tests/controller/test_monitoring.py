@@ -97,7 +97,7 @@ async def test_what_an_operator_sees_of_a_preemption_and_a_drain(controller, kub
     await kubectl.create(
         node("gpus", {GPU: 2}),
         kueue("Cohort", "lab", parentName="site", resourceGroups=[group(any={GPU: 5})]),
-        *queue(resourceGroups=groups, preemption=preemption, cohortName="lab"),
+        *queue(exclusive=False, resourceGroups=groups, preemption=preemption, cohortName="lab"),
         priority_class("high", 10),
         job("brief", requests={GPU: 1}),
     )

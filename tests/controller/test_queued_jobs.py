@@ -4,7 +4,7 @@ import pytest
 
 from muster.kube.errors import ApiError
 from tests.support.kubectl import condition, dig
-from tests.support.manifests import QUEUE, job, local_queue, manifest, queue
+from tests.support.manifests import QUEUE, job, local_queue, manifest, optional, queue
 
 
 async def test_two_jobs_on_a_quota_for_one_run_one_after_the_other(muster, kubectl, puppets):
@@ -78,7 +78,7 @@ async def test_without_the_webhook_an_eager_job_is_stopped(controller, kubectl, 
 
 async def test_the_default_local_queue_takes_jobs_without_a_label(muster, kubectl, puppets):
     before = await kubectl.create(job("before", queue=None, suspend=False))
-    await kubectl.create(*queue(), local_queue("default", "team"))
+    await kubectl.create(*queue(exclusive=False), optional(local_queue("default", "team")))
     after = await kubectl.create(job("after", queue=None, suspend=False))
     part = job("part", queue=None, suspend=False)
     owner = {key: before[key] for key in ("apiVersion", "kind")} | {"name": "before"}

@@ -1,60 +1,26 @@
 """What the shipped roles let a batch user and a batch admin do, and what they do not."""
 
-import contextlib
-
 import aiohttp
 import pytest
 
 from muster.controller import rollout
+from muster.formats import review
 from muster.formats.deploy import roles
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
 from tests.cli.shell import Shell, environment
-from tests.support import accounts
 from tests.support.kubectl import Kubectl, dig
 from tests.support.manifests import KUEUE, QUEUE, job, manifest, queue, template, workload
-from tests.support.volcano import command
+from tests.support.volcano import command, vcjob
 from tests.support.waiting import until
-
-
-@pytest.fixture
-async def become(plane, kubectl, tmp_path):
-    """`await become(role)` is a `Kubectl` with that role, and its kubeconfig."""
-    namespace = kubectl.namespace
-
-    async def log_in(role, binding="RoleBinding"):
-        await kubectl.create(manifest("v1", "ServiceAccount", role))
-        body = {
-            "apiVersion": f"{roles.GROUP}/v1",
-            "kind": binding,
-            "metadata": {
-                "name": f"{namespace}-{role}",
-                "namespace": namespace * (binding == "RoleBinding"),
-            },
-            "roleRef": {"apiGroup": roles.GROUP, "kind": "ClusterRole", "name": role},
-            "subjects": [{"kind": "ServiceAccount", "name": role, "namespace": namespace}],
-        }
-        await rollout.apply(kubectl.client, [body])
-        path = tmp_path / role
-        await accounts.log_in(kubectl.client, plane.kubeconfig, namespace, role, path)
-        client = await clients.enter_async_context(Client(kubeconfig.load([path])))
-        theirs = Kubectl(client, namespace, plane)
-
-        async def allowed():
-            with contextlib.suppress(Forbidden):
-                return await theirs.list("Job") is not None
-
-        await until(allowed)
-        return theirs, path
-
-    async with contextlib.AsyncExitStack() as clients:
-        yield log_in
 
 
 async def test_a_user_cannot_take_quota_even_with_muster_down(muster, kubectl, puppets, become):
     user, _ = await become(roles.USER)
     admin, _ = await become(roles.ADMIN, "ClusterRoleBinding")
+    await user.create(job("unqueued", queue=None))
+    await user.patch("Job", "unqueued", spec={"suspend": False, "parallelism": 0})
     await admin.create(*queue(cpu=2))
     await user.create(job("running", pods=2, completions=4))
     await puppets.running("running", 2)
@@ -98,8 +64,7 @@ async def test_a_user_cannot_take_quota_even_with_muster_down(muster, kubectl, p
         await maker.create(forged)
 
     await maker.patch("Workload", "ownerless", spec={"priority": 5})
-    await user.create(command("ResumeJob", "any"), job("unqueued", queue=None))
-    await user.patch("Job", "unqueued", spec={"suspend": False, "parallelism": 0})
+    await user.create(command("ResumeJob", "any"))
     await user.patch("Job", "waiting", metadata={"labels": {QUEUE: "b"}}, spec={"parallelism": 2})
     await user.patch("Job", "running", metadata={"labels": {"a": "b"}}, spec={"parallelism": 1})
     await admin.patch("Workload", entry, spec={"priority": 1000})
@@ -148,3 +113,55 @@ async def test_a_user_can_use_every_command(muster, kubectl, puppets, become, tm
         assert await kubectl.get("PyTorchJob", "mine") is None
     finally:
         await shell.close()
+
+
+async def test_kubernetes_own_roles_take_in_musters(controller, kubectl, become):
+    await kubectl.create(*queue())
+    for role in ("admin", "edit"):
+        editor, _ = await become(role)
+        await editor.create(vcjob(role))
+    viewer, _ = await become("view")
+    assert len(await viewer.list("vcjob")) == 2
+    assert await viewer.list("LocalQueue")
+    with pytest.raises(Forbidden):
+        await viewer.delete("vcjob", "edit")
+
+
+async def test_the_controllers_token_cannot_take_the_cluster(controller, kubectl, plane):
+    stranger = manifest("v1", "Pod", "stranger", **template())
+    hook = manifest(
+        "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "muster-service"
+    )
+    hook["webhooks"] = review.webhooks({"url": "https://127.0.0.1:1/"})[-1:]
+    owner = {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "name": "j"}
+    owner["uid"] = (await kubectl.create(vcjob("j")))["metadata"]["uid"]
+    await kubectl.create(hook, stranger, manifest("v1", "ConfigMap", "theirs"), job("plain", None))
+
+    def owned(stored):
+        return stored | {"metadata": stored["metadata"] | {"ownerReferences": [owner]}}
+
+    token = manifest("v1", "Secret", "t", type="kubernetes.io/service-account-token")
+    token["metadata"]["annotations"] = {"kubernetes.io/service-account.name": "default"}
+    secrets = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"]}
+    spying = [hook["webhooks"][0] | {"rules": [secrets | {"operations": ["CREATE"]}]}]
+    async with Client(kubeconfig.load([controller.kubeconfig])) as client:
+        thief, in_system = (Kubectl(client, n, plane) for n in (kubectl.namespace, "kube-system"))
+        await thief.create(owned(manifest("v1", "Pod", "ours", **template())))
+        for words, attempt in (
+            ("runs nothing in", lambda: in_system.create(owned(stranger))),
+            ("runs nothing in", lambda: in_system.create(job("system"))),
+            ("belongs to a job", lambda: thief.create(manifest("v1", "Pod", "bare", **template()))),
+            ("belongs to a job", lambda: thief.delete("Pod", "stranger")),
+            ("belongs to a job", lambda: thief.patch("ConfigMap", "theirs", data={"a": "b"})),
+            (
+                "no pod's spec",
+                lambda: thief.patch("Pod", "ours", spec={"activeDeadlineSeconds": 9}),
+            ),
+            ("token", lambda: thief.create(owned(token))),
+            ("only queued Jobs", lambda: thief.delete("Job", "plain")),
+            ("certificates", lambda: thief.patch(hook["kind"], "muster-service", webhooks=spying)),
+            ("cannot list", lambda: thief.list("Secret")),
+        ):
+            with pytest.raises(Forbidden, match=words):
+                await attempt()
+    await kubectl.delete(hook["kind"], "muster-service")

@@ -7,7 +7,7 @@ import asyncio
 
 import pytest
 
-from muster.controller import settings
+from muster.controller import set_aside, settings
 from muster.controller.leader import Leader
 from muster.core import mending, serving
 from muster.core.bargaining import make_offer
@@ -33,14 +33,21 @@ def fail_on_odd(books, queue, gang, *rest):
     return make_offer(books, queue, gang, *rest)
 
 
-async def test_a_waiting_job_is_set_aside_with_a_reason(leader, kubectl, puppets, monkeypatch):
+async def test_a_waiting_job_is_set_aside_with_a_reason_and_tried_again(
+    leader, kubectl, puppets, monkeypatch
+):
     monkeypatch.setattr(serving, "make_offer", fail_on_odd)
     await kubectl.create(*queue(), job("odd"), job("next"))
     await puppets.running("next")
-    assert "has set it aside" in await kubectl.waits("odd", "Invalid")
+    assert "has set it aside" in await kubectl.waits("odd", "Backoff")
+
+    monkeypatch.undo()
+    await puppets.finish("next")
+    await puppets.running("odd")
 
 
 async def test_a_running_job_keeps_what_it_has(leader, kubectl, puppets, monkeypatch, caplog):
+    monkeypatch.setattr(set_aside, "FIRST_PAUSE", set_aside.LONGEST_PAUSE)
     monkeypatch.setattr(mending, "make_offer", fail_on_odd)
     await kubectl.create(*queue(cpu=2), job("first"))
     await puppets.running("first")

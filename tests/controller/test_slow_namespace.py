@@ -1,18 +1,15 @@
 """A namespace whose webhook does not answer holds up no other."""
 
 import asyncio
-import base64
-import contextlib
-import ssl
 from collections import Counter
 
 import pytest
 from aiohttp import web
 
-from muster.kube import certificates
 from muster.kube.resource import Key, Resource
 from tests.support.kubectl import Kubectl, dig
 from tests.support.manifests import job, local_queue, manifest, queue
+from tests.support.site import serving
 from tests.support.volcano import command, reaches, task, vcjob
 from tests.support.waiting import until
 
@@ -42,26 +39,6 @@ class Webhook:
         return web.json_response(review | {"response": {"uid": request["uid"], "allowed": True}})
 
 
-@contextlib.asynccontextmanager
-async def serving(webhook, folder):
-    """Yields the webhook's `clientConfig`."""
-    authority = certificates.authority("test")
-    identity = certificates.issue(authority, "webhook", hosts=["127.0.0.1"])
-    (pem := folder / "webhook.pem").write_text(identity.certificate + identity.key)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(pem)
-    app = web.Application()
-    app.router.add_post("/", webhook.review)
-    await (runner := web.AppRunner(app, handler_cancellation=True)).setup()
-    await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls).start()
-    bundle = base64.b64encode(authority.certificate.encode()).decode()
-    try:
-        yield {"url": f"https://127.0.0.1:{runner.addresses[0][1]}/", "caBundle": bundle}
-    finally:
-        webhook.over.set()
-        await runner.cleanup()
-
-
 @pytest.fixture
 async def slow(muster, kubectl, plane):
     """A second namespace, with a ClusterQueue of its own."""
@@ -84,7 +61,7 @@ async def slow(muster, kubectl, plane):
 async def webhook(slow, tmp_path):
     webhook, client = Webhook(), slow.client
     everything = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"]}
-    async with serving(webhook, tmp_path) as config:
+    async with serving(webhook.review, tmp_path) as config:
         hook = {
             "name": "slow.example.com",
             "clientConfig": config,
@@ -105,6 +82,7 @@ async def webhook(slow, tmp_path):
             await until(in_force)
             yield webhook
         finally:
+            webhook.over.set()
             await client.delete(WEBHOOKS, Key("", "slow"))
 
 

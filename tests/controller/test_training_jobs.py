@@ -100,7 +100,7 @@ async def test_suspend_stops_a_job_but_not_one_that_came_suspended_for_kueue(
     muster, kubectl, puppets
 ):
     suspended, labels = {"suspend": True}, {manifests.QUEUE: "team"}
-    await kubectl.create(*manifests.queue(cpu=3), pytorch_job(run=suspended))
+    await kubectl.create(*manifests.queue(cpu=3, exclusive=False), pytorch_job(run=suspended))
     await kubectl.create(pytorch_job("queued", run=suspended, labels=labels))
     await reaches(kubectl, "Running", "queued")
     await reaches(kubectl, "Suspended")

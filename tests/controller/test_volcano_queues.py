@@ -4,12 +4,13 @@ import pytest
 
 from muster.kube.errors import Invalid
 from tests.support.kubectl import condition, dig, message
-from tests.support.manifests import GPU, group, job, node, queue, volcano_queue
+from tests.support.manifests import GPU, group, job, manifest, node, queue, volcano_queue
 from tests.support.volcano import command, task, vcjob
 
 
-def gpu_job(name, queue, pods=1, gpus=1):
-    return vcjob(name, task(replicas=pods, requests={GPU: gpus}), local_queue=None, queue=queue)
+def gpu_job(name, queue, pods=1, gpus=1, **spec):
+    worker = task(replicas=pods, requests={GPU: gpus})
+    return vcjob(name, worker, local_queue=None, queue=queue, **spec)
 
 
 async def shows(kubectl, name, gpus=None, **fields):
@@ -51,7 +52,7 @@ async def test_default_and_root_exist_by_themselves_and_come_back(kubectl, puppe
 
 
 async def test_volcano_and_kueue_never_book_a_gpu_twice(kubectl, puppets, gpus):
-    await kubectl.create(*queue(resourceGroups=[group(any={GPU: 4})]))
+    await kubectl.create(*queue(exclusive=False, resourceGroups=[group(any={GPU: 4})]))
     await kubectl.create(job("kueue", requests={GPU: 1}, pods=3))
     await puppets.running("kueue", 3)
     await kubectl.create(gpu_job("volcano", "default", pods=4))
@@ -59,9 +60,8 @@ async def test_volcano_and_kueue_never_book_a_gpu_twice(kubectl, puppets, gpus):
     await puppets.finish("kueue", 3)
     await puppets.running("volcano", 4)
     await kubectl.create(job("again", requests={GPU: 1}))
-    await kubectl.waits("again", "Nodes")
-    await puppets.finish("volcano", 4)
     await puppets.running("again")
+    assert not puppets.live("volcano")  # which ran on no grant
     assert puppets.most_at_once() == 4
 
 
@@ -100,14 +100,24 @@ async def test_capability_guarantee_and_what_may_be_taken_back(kubectl, puppets,
         "first", lambda w: "muster/preemptable" in w["metadata"]["annotations"], "vcjob"
     )
     await kubectl.patch("Queue", "guest", spec={"reclaimable": True})
-    await kubectl.create(gpu_job("pair", "owner", pods=2))
-    await puppets.running("pair", 2)
-    assert (len(puppets.live("first")), puppets.seen["own"]) == (2, 0)
-
-    await kubectl.delete("vcjob", "pair")
-    await mark_preemptable(kubectl, "first", "true")
-    await puppets.running("own", 4)
+    await puppets.running("own", 4)  # a job cannot opt out of what its queue owes
     await shows(kubectl, "guest", 0, pending=4)
+
+
+async def test_a_job_may_opt_out_of_preemption_by_its_own_queue(kubectl, puppets, gpus):
+    high = manifest("scheduling.k8s.io/v1", "PriorityClass", "high", value=100)
+    await kubectl.create(high, volcano_queue("lab"), gpu_job("low", "lab", pods=4))
+    await puppets.running("low", 4)
+    await mark_preemptable(kubectl, "low", "false")
+    await kubectl.workload(
+        "low", lambda w: "muster/preemptable" in w["metadata"]["annotations"], "vcjob"
+    )
+    await kubectl.create(gpu_job("urgent", "lab", priorityClassName="high"))
+    await kubectl.waits("urgent", kind="vcjob")
+    assert len(puppets.live("low")) == 4
+
+    await mark_preemptable(kubectl, "low", "true")
+    await puppets.running("urgent")
 
 
 async def test_closing_a_parent_and_deleting_a_queue_in_use(kubectl, puppets, gpus):

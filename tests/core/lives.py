@@ -46,7 +46,7 @@ class Play:
         self.life = moves.start(self.life, self.now)
 
     def stop(self):
-        self.life = moves.stop(self.life, coupled=self.rules.coupled)
+        self.life = moves.stop(self.life)
 
     def look(self, order=None):
         """Until nothing changes, as if the controller were restarted after every write."""

@@ -89,11 +89,14 @@ class Scene:
         self.records[record.gang.uid] = replace(record, **changes)
         self.scheduler.observe(self.records[record.gang.uid])
 
-    def enqueue(self, name, queue, *roles, priority=0, **fields):
+    def join(self, name, namespace, queue, *roles, priority=0, **fields):
         roles = tuple(each if isinstance(each, Role) else role(each) for each in roles)
         self.write(
-            Record(Gang(name, "ns", name, queue, roles, priority, next(self._order), **fields))
+            Record(Gang(name, namespace, name, queue, roles, priority, next(self._order), **fields))
         )
+
+    def enqueue(self, name, queue, *roles, **fields):
+        self.join(name, "ns", queue, *roles, **fields)
 
     def submit(self, name, queue, *roles, **fields):
         self.enqueue(name, queue, *roles, **fields)

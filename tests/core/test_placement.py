@@ -403,3 +403,14 @@ def test_a_fault_in_a_decision_names_its_gang():
     with pytest.raises(Undecidable) as fault:
         cluster.settle()
     assert fault.value.uid == "odd"
+
+
+@pytest.mark.parametrize("cpu_quota", [{"cpu": 1000}, {}], ids=["counted", "free of quota"])
+def test_one_victim_gives_the_quota_and_another_the_room_on_the_node(cpu_quota):
+    policy = Preemption(Victims.LOWER_PRIORITY)
+    team = queue("q", {"any": {"gpu": 8, **cpu_quota}}, preemption=policy, open_ended=True)
+    scene = Cluster({"gpu": 8, "cpu": 16}, parts=[team])
+    scene.submit("cards", {"cpu": 2, "gpu": 8}).submit("cores", {"cpu": 10})
+    scene.submit("tiny", {"cpu": 1}).submit("urgent", {"cpu": 12, "gpu": 8}, priority=9)
+    assert scene.leaving == {"cards", "cores"}
+    assert scene.leave().running == {"tiny", "urgent"}

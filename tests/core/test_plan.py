@@ -5,7 +5,7 @@ import math
 import pytest
 from msgspec.structs import replace
 
-from muster.core import ledger, reasons, steps
+from muster.core import ledger, steps
 from muster.core.amounts import ONE, Amounts
 from muster.core.forecast import DEPTH, Snapshot, forecast
 from muster.core.gang import Footprint, Gang
@@ -310,7 +310,7 @@ def test_an_elastic_gang_grows_once_a_reservation_is_cancelled():
 def test_a_gang_that_is_set_aside_does_not_grow_and_its_end_is_still_counted_on():
     elastic = role(1, count=8, min_count=1)
     scene = Cluster(8).submit("a", 6).submit("odd", elastic, flexible=True, run_time=HOUR)
-    scene.write(scene.records["odd"], defect=reasons.set_aside())
+    scene.write(scene.records["odd"], set_aside=True)
     assert scene.finish("a").plan("odd") == {"n0": 2}
     assert reserved(at(scene.submit("large", 8), RIPE)) == {"large": 1.0}
 

@@ -124,10 +124,11 @@ def test_two_preemptors_each_wait_for_their_own_victim_alone():
     assert scene.leave("a").running == {"second"}
 
 
-def test_an_orphan_is_no_victim():
-    scene = Scene(queue("q", 4, preemption=LOWER)).submit("job", "q", 2).submit("orphan", "q", 2)
-    scene.write(scene.records["orphan"], owner=Owner.ORPHANED)
-    assert scene.submit("urgent", "q", 2, priority=5).leaving == {"job"}
+@pytest.mark.parametrize("owner", [Owner.ORPHANED, Owner.DELETED])
+def test_deleting_a_job_does_not_shield_its_pods(owner):
+    scene = Scene(queue("q", 4, preemption=LOWER)).submit("job", "q", 2).submit("gone", "q", 2)
+    scene.write(scene.records["gone"], owner=owner)
+    assert scene.submit("urgent", "q", 2, priority=5).leaving == {"gone"}
 
 
 @pytest.mark.parametrize(("weight", "share"), [(1, 6), (2, 8), (3, 9), (0, 0)])

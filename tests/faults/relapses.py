@@ -9,6 +9,7 @@ from unittest import mock
 from msgspec.structs import replace
 
 from muster.controller.jobs import Jobs
+from muster.controller.termination import Termination
 from muster.controller.world import World
 from muster.core import ledger, steps
 from muster.core.life import staffing
@@ -151,7 +152,7 @@ RELAPSES = {
         Odds((mishaps.node_loses_its_driver,)),
     ),
     "a dead node's pod terminates for ever": Relapse(
-        Promise.NEVER_STUCK, Jobs, "_give_up", lambda *_: math.inf, _LOSSES
+        Promise.NEVER_STUCK, Termination, "force", lambda *_: math.inf, _LOSSES
     ),
     "an attempt begins beside the last": Relapse(
         Promise.ONCE, staffing, "vacant", _do_not_wait, _LOSSES

@@ -10,6 +10,7 @@ from muster.core.amounts import ONE, Amounts
 from muster.core.gang import Cause
 from muster.core.queues import ANY_DEFAULT, Setup, Timing
 from muster.core.reasons import Wait
+from muster.formats.grants import confine
 from muster.formats.volcano.queue import Queue
 from muster.formats.volcano.queue_tree import MOST_DEPTH, graft
 from tests.core.scenes import Cluster, Scene, role
@@ -33,7 +34,7 @@ class Volcano(Cluster):
         self.set_queues(*queues)
 
     def set_queues(self, *queues):
-        self.configure(graft(self._kueues, queues, self._on_nodes, Timing()))
+        self.configure(confine(graft(self._kueues, queues, self._on_nodes, Timing()), (), ()))
         return self.settle()
 
     def ask(self, name, queue, gpus=1, **fields):

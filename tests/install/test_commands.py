@@ -84,10 +84,11 @@ async def test_install_upgrade_and_uninstall(muster, kubectl, proxy):
         manifests.cluster_queue("kept"),
         manifests.volcano_queue("kept"),
         manifests.job("kept"),
+        manifests.manifest("v1", "Pod", "kept", **manifests.template()),
     ]
     for manifest, finalizer in zip(guarded, FINALIZERS.values(), strict=True):
         manifest["metadata"]["finalizers"] = [finalizer]
-    guarded[-1]["metadata"]["finalizers"].append("example.com/theirs")
+    guarded[-2]["metadata"]["finalizers"].append("example.com/theirs")
     await kubectl.create(*guarded, pytorch_job(), manifests.job("unqueued", queue=None))
     with pytest.raises(Refusal, match=r"2 jobs.*--delete-jobs"):
         await uninstall(target, "0s", delete_jobs=False, delete_crds=True)
@@ -98,7 +99,13 @@ async def test_install_upgrade_and_uninstall(muster, kubectl, proxy):
     assert proxy.writes()[0].path == trust.CONFIGURATIONS.path(*trust.INSTALLED)
     assert await installed(client, "batch") == {}
     left = [(await kubectl.get(name_of(kind), "kept"))["metadata"] for kind in FINALIZERS]
-    assert [each.get("finalizers") for each in left] == [None, None, None, ["example.com/theirs"]]
+    assert [each.get("finalizers") for each in left] == [
+        None,
+        None,
+        None,
+        ["example.com/theirs"],
+        None,
+    ]
     assert await kubectl.get("PyTorchJob", "train")
 
     await kubectl.patch("Job", "kept", metadata={"finalizers": None})

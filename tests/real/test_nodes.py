@@ -1,8 +1,13 @@
 """The nodes break as real ones do. The other tests rely on that."""
 
 import io
+import json
 import tarfile
 
+from muster.core.life.state import Stage
+from muster.formats.members import read_member
+from muster.formats.objects import reader
+from muster.formats.pod import Pod
 from tests.real import image, pods
 from tests.support.kubectl import condition, dig
 from tests.support.manifests import GPU
@@ -93,3 +98,23 @@ async def test_healing_undoes_what_a_test_did(cluster, kubectl):
     healed = await kubectl.get("Node", "node-3")
     assert "pool" not in healed["metadata"]["labels"]
     assert GPU not in dig(healed, "status.allocatable")
+
+
+async def test_a_pod_that_had_finished_is_told_from_one_that_was_told_to_go(kubectl):
+    """Both end up as succeeded and deleted, with a timestamp from after their end."""
+    scripts = {"finished": "true", "told": "trap 'exit 0' TERM; echo up; sleep 1000 & wait"}
+    for name, script in scripts.items():
+        pod = pods.pod(name, "sh", "-c", script, terminationGracePeriodSeconds=30)
+        pod["metadata"]["finalizers"] = ["example.com/keep"]
+        await kubectl.create(pod)
+    await pods.until_phase(kubectl, "finished", "Succeeded")
+    await pods.until_logged(kubectl, "told", "up")
+    for name in scripts:
+        await kubectl.delete("Pod", name)
+    await kubectl.until("Pod", "told", lambda p: not p["metadata"]["deletionGracePeriodSeconds"])
+
+    for name in scripts:
+        stored = reader(Pod)(json.dumps(await kubectl.get("Pod", name)).encode())
+        await kubectl.patch("Pod", name, metadata={"finalizers": None})
+        member = read_member(stored, "", None, False)
+        assert (member.stage, member.deleting) == (Stage.SUCCEEDED, name == "told")

@@ -42,13 +42,28 @@ def local_queue(name="team", queue=None, **spec):
     return kueue("LocalQueue", name, clusterQueue=queue or name, **spec)
 
 
-def queue(name="team", cpu=1, **spec):
+def queue(name="team", cpu=1, *, exclusive=True, **spec):
     """A ClusterQueue of the flavor `any`, and a LocalQueue of the same name."""
-    return [flavor(), cluster_queue(name, cpu, **spec), local_queue(name)]
+    local = local_queue(name) if exclusive else optional(local_queue(name))
+    return [flavor(), cluster_queue(name, cpu, **spec), local]
 
 
 def priority_class(name, value):
     return manifest(f"{KUEUE}/v1beta2", "WorkloadPriorityClass", name, value=value)
+
+
+def granted(stored, namespaces="*"):
+    """A Volcano Queue or a priority class that these namespaces may use."""
+    meta = stored["metadata"]
+    annotations = meta["annotations"] | {"muster/namespaces": namespaces}
+    return stored | {"metadata": meta | {"annotations": annotations}}
+
+
+def optional(stored):
+    """A LocalQueue that its namespace's jobs may pass by."""
+    meta = stored["metadata"]
+    annotations = meta["annotations"] | {"muster/exclusive": "false"}
+    return stored | {"metadata": meta | {"annotations": annotations}}
 
 
 def container(requests, name="main", **fields):

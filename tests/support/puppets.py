@@ -97,6 +97,7 @@ class Puppets:
             "status",
             metadata={"uid": pod["metadata"]["uid"]},
             status={"phase": phase, "conditions": conditions, "containerStatuses": containers}
+            | {"observedGeneration": pod["metadata"]["generation"]}
             | status,
         )
 

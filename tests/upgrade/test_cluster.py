@@ -237,6 +237,7 @@ async def test_jobs_go_on_where_the_release_left_them(
     assert "Traceback" not in controller.log
 
     await install(new, kubectl)
+    await kubectl.create(accounts.REGISTRAR)
     assert await controller.stop() == 0
     await controller.start()
 

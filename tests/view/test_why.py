@@ -40,7 +40,9 @@ def entry(name, *taken, namespace="ns", order=0, queue="team", **spec):
     )
     for step in taken:
         step = steps.Explain(step) if isinstance(step, Reason) else step
-        workload.status = status.after(step, workload, Record(Gang("", "", "", "", ())), NOW - 60)
+        workload.status = status.after(
+            step, workload, Record(Gang("", "ns", "", "", ())), workload.spec.queue_name, NOW - 60
+        )
     return workload
 
 
@@ -71,7 +73,9 @@ EVERY_REASON = [
     (reasons.wrong_namespace("team", "ns"), "start: never, as things are"),
     (reasons.uncovered("team", "tpu"), "start: never, as things are"),
     (reasons.no_flavor("team", []), "start: never, as things are"),
-    (reasons.set_aside(), "start: never, as things are"),
+    (reasons.namespace_deleted(), "start: never, as things are"),
+    (reasons.set_aside(), "start: not until that changes"),
+    (reasons.refused("start it", "no"), "start: not until that changes"),
 ]
 
 
@@ -83,7 +87,7 @@ def test_the_stored_reason_is_told_with_what_follows_from_it(reason, words):
 
 
 def test_no_reason_goes_untested():
-    below = {Wait.HELD, Wait.BACKOFF}
+    below = {Wait.HELD}
     # An orphan has no job left to ask about.
     assert {reason.wait for reason, _ in EVERY_REASON} == {*Wait} - below - {Wait.ORPHANED}
 

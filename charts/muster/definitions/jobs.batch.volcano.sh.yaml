@@ -242,6 +242,11 @@ spec:
                           type: integer
                         terminating:
                           type: integer
+                  interrupted:
+                    type: object
+                    additionalProperties:
+                      type: string
+                      pattern: ^[0-9]{1,9}([-,][0-9]{1,9})*$
               state:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true

@@ -239,6 +239,11 @@ spec:
                           type: integer
                         terminating:
                           type: integer
+                  interrupted:
+                    type: object
+                    additionalProperties:
+                      type: string
+                      pattern: ^[0-9]{1,9}([-,][0-9]{1,9})*$
               conditions:
                 type: array
                 items:

@@ -343,6 +343,8 @@ spec:
                       type: string
                   withdrawals:
                     type: integer
+                  localQueue:
+                    type: string
                   unboundOn:
                     type: array
                     items:
@@ -700,6 +702,8 @@ spec:
                       type: string
                   withdrawals:
                     type: integer
+                  localQueue:
+                    type: string
                   unboundOn:
                     type: array
                     items:

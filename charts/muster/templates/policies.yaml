@@ -2,6 +2,45 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: muster-new-jobs
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - batch
+      apiVersions:
+      - '*'
+      resources:
+      - jobs
+      operations:
+      - CREATE
+  matchConditions:
+  - name: applies
+    expression: object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' && object.spec.?managedBy.orValue('kubernetes.io/job-controller') == 'kubernetes.io/job-controller' && !object.spec.suspend && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+  validations:
+  - expression: 'false'
+    message: 'a queued Job is started by muster; submit it with spec.suspend: true'
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-new-jobs
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-new-jobs
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: muster-jobs
   labels:
     app.kubernetes.io/name: muster
@@ -19,20 +58,23 @@ spec:
       operations:
       - UPDATE
   matchConditions:
-  - name: by-a-user
-    expression: oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' && !(authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed())
+  - name: applies
+    expression: (oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || oldObject.metadata.?annotations[?'muster/undo'].hasValue()) && object.spec.?managedBy.orValue('kubernetes.io/job-controller') == 'kubernetes.io/job-controller' && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
   validations:
   - expression: '!oldObject.spec.suspend || object.spec.suspend'
     message: a queued Job is started by muster; `muster why` says what it waits for
     reason: Forbidden
-  - expression: object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != ''
+  - expression: object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || !(oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '')
     message: a Job cannot leave the queues; name another queue, or delete it
     reason: Forbidden
-  - expression: oldObject.spec.suspend || object.metadata.?labels[?'kueue.x-k8s.io/queue-name'] == oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name']
+  - expression: oldObject.spec.suspend || object.metadata.?labels[?'kueue.x-k8s.io/queue-name'] == oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'] && object.metadata.?annotations[?'scheduling.volcano.sh/queue-name'] == oldObject.metadata.?annotations[?'scheduling.volcano.sh/queue-name']
     message: an admitted Job cannot change its queue; `muster hold` it first
     reason: Forbidden
   - expression: oldObject.spec.suspend || object.spec.?parallelism.orValue(0) <= oldObject.spec.?parallelism.orValue(0) && object.spec.?completions.orValue(0) <= oldObject.spec.?completions.orValue(0)
     message: an admitted Job cannot grow; `muster hold` it first
+    reason: Forbidden
+  - expression: '!((oldObject.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''' || oldObject.metadata.?annotations[?''muster/undo''].hasValue()) && oldObject.spec.?podReplacementPolicy.orValue('''') == ''Failed'' && object.spec.?podReplacementPolicy.orValue('''') != ''Failed'')'
+    message: a queued Job's pods would overlap; leave its spec.podReplacementPolicy as it is
     reason: Forbidden
   - expression: object.metadata.?annotations[?'muster/undo'] == oldObject.metadata.?annotations[?'muster/undo']
     message: the annotation muster/undo is muster's; leave it as it is
@@ -49,6 +91,52 @@ spec:
   policyName: muster-jobs
   validationActions:
   - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-unlabelled-jobs
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - batch
+      apiVersions:
+      - '*'
+      resources:
+      - jobs
+      operations:
+      - CREATE
+      - UPDATE
+  matchConditions:
+  - name: applies
+    expression: request.namespace != 'kube-system' && object.spec.?managedBy.orValue('kubernetes.io/job-controller') == 'kubernetes.io/job-controller' && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' && (oldObject == null || oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '')) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+  validations:
+  - expression: 'params.metadata.?annotations[?''muster/exclusive''].orValue('''').lowerAscii() == ''false'' || (oldObject == null ? object.spec.suspend && (object.metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''' || object.spec.template.?metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''') : object.spec.suspend || !oldObject.spec.suspend && object.spec.?parallelism.orValue(0) <= oldObject.spec.?parallelism.orValue(0) && object.spec.?completions.orValue(0) <= oldObject.spec.?completions.orValue(0))'
+    message: this namespace has a LocalQueue, so its Jobs are queued; give this one the label kueue.x-k8s.io/queue-name, with a name that `muster queues` lists
+    reason: Forbidden
+  paramKind:
+    apiVersion: kueue.x-k8s.io/v1beta2
+    kind: LocalQueue
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-unlabelled-jobs
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-unlabelled-jobs
+  validationActions:
+  - Deny
+  paramRef:
+    selector: {}
+    parameterNotFoundAction: Allow
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -71,7 +159,7 @@ spec:
       - CREATE
       - UPDATE
   matchConditions:
-  - name: by-a-user
+  - name: applies
     expression: '!(authorizer.group(''kueue.x-k8s.io'').resource(''workloads'').subresource(''status'').namespace(request.namespace).check(''patch'').allowed() || (object == null || !has(object.metadata.ownerReferences) && !object.metadata.?labels[?''kueue.x-k8s.io/job-uid''].hasValue()) && (oldObject == null || !has(oldObject.metadata.ownerReferences) && !oldObject.metadata.?labels[?''kueue.x-k8s.io/job-uid''].hasValue()) && authorizer.group(''kueue.x-k8s.io'').resource(''workloads'').namespace(request.namespace).check(''create'').allowed())'
   validations:
   - expression: oldObject != null && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?annotations == oldObject.metadata.?annotations && object.metadata.?finalizers == oldObject.metadata.?finalizers && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences && object.spec.all(field, field == 'active' || object.spec[?field] == oldObject.spec[?field]) && oldObject.spec.all(field, field == 'active' || object.spec[?field] == oldObject.spec[?field])
@@ -111,8 +199,8 @@ spec:
       - CREATE
       - UPDATE
   matchConditions:
-  - name: by-a-user
-    expression: '!(authorizer.group(''scheduling.volcano.sh'').resource(''queues'').check(''update'').allowed())'
+  - name: applies
+    expression: '!authorizer.group(''scheduling.volcano.sh'').resource(''queues'').check(''update'').allowed()'
   validations:
   - expression: object.?target.?kind.orValue('') != 'Queue'
     message: only those who may edit a Queue may send it a Command; ask a batch admin
@@ -151,8 +239,8 @@ spec:
       - CREATE
       - UPDATE
   matchConditions:
-  - name: by-a-user
-    expression: (object.metadata.?labels[?'muster/clearml-task'].hasValue() || oldObject != null && oldObject.metadata.?labels[?'muster/clearml-task'].hasValue()) && !(authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed())
+  - name: applies
+    expression: (object.metadata.?labels[?'muster/clearml-task'].hasValue() || oldObject != null && oldObject.metadata.?labels[?'muster/clearml-task'].hasValue()) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
   validations:
   - expression: oldObject != null
     message: only muster makes a Job labelled muster/clearml-task; enqueue the task in ClearML
@@ -170,5 +258,190 @@ metadata:
     app.kubernetes.io/managed-by: muster
 spec:
   policyName: muster-clearml-jobs
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-controller-objects
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      resources:
+      - pods
+      - configmaps
+      - services
+      - secrets
+      - persistentvolumeclaims
+      operations:
+      - CREATE
+      - UPDATE
+      - DELETE
+    - apiGroups:
+      - networking.k8s.io
+      apiVersions:
+      - '*'
+      resources:
+      - networkpolicies
+      operations:
+      - CREATE
+      - UPDATE
+      - DELETE
+  matchConditions:
+  - name: applies
+    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster'
+  validations:
+  - expression: oldObject != null || request.namespace != 'kube-system'
+    message: muster runs nothing in kube-system; submit the job in another namespace
+    reason: Forbidden
+  - expression: '[oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'']) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml''])'
+    message: muster writes only what belongs to a job
+    reason: Forbidden
+  - expression: '!(request.resource.resource == ''pods'' && request.operation == ''UPDATE'') || object.spec == oldObject.spec'
+    message: muster changes no pod's spec
+    reason: Forbidden
+  - expression: '!(request.resource.resource == ''secrets'' && object != null) || object.type != ''kubernetes.io/service-account-token'''
+    message: muster asks for no service account's token
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-controller-objects
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-controller-objects
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-controller-jobs
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - batch
+      apiVersions:
+      - '*'
+      resources:
+      - jobs
+      operations:
+      - CREATE
+      - DELETE
+  matchConditions:
+  - name: applies
+    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster'
+  validations:
+  - expression: oldObject != null || request.namespace != 'kube-system'
+    message: muster runs nothing in kube-system; submit the job in another namespace
+    reason: Forbidden
+  - expression: '[oldObject == null ? object : oldObject].all(o, o.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''')'
+    message: muster makes and deletes only queued Jobs
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-controller-jobs
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-controller-jobs
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-controller-leases
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - coordination.k8s.io
+      apiVersions:
+      - '*'
+      resources:
+      - leases
+      operations:
+      - CREATE
+  matchConditions:
+  - name: applies
+    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster'
+  validations:
+  - expression: object.metadata.name in ['muster', 'muster-heartbeat']
+    message: muster has its own Leases
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-controller-leases
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-controller-leases
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-controller-webhook
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - admissionregistration.k8s.io
+      apiVersions:
+      - '*'
+      resources:
+      - mutatingwebhookconfigurations
+      operations:
+      - UPDATE
+  matchConditions:
+  - name: applies
+    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster'
+  validations:
+  - expression: object.metadata.name != 'muster-service' || object.webhooks.map(w, [dyn(w.?rules), dyn(w.?namespaceSelector), dyn(w.?objectSelector), dyn(w.?matchConditions), dyn(w.clientConfig.?service), dyn(w.clientConfig.?url)]) == oldObject.webhooks.map(w, [dyn(w.?rules), dyn(w.?namespaceSelector), dyn(w.?objectSelector), dyn(w.?matchConditions), dyn(w.clientConfig.?service), dyn(w.clientConfig.?url)])
+    message: muster changes only the certificates of its webhook
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-controller-webhook
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-controller-webhook
   validationActions:
   - Deny

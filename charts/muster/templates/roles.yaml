@@ -79,15 +79,21 @@ rules:
   - ''
   resources:
   - pods
-  - events
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
   - nodes
   - resourcequotas
   - namespaces
   - limitranges
   - persistentvolumes
   - persistentvolumeclaims
+  - events
   verbs:
-  - get
   - list
   - watch
 - apiGroups:
@@ -95,7 +101,6 @@ rules:
   resources:
   - runtimeclasses
   verbs:
-  - get
   - list
   - watch
 - apiGroups:
@@ -103,9 +108,24 @@ rules:
   resources:
   - priorityclasses
   verbs:
-  - get
   - list
   - watch
+- apiGroups:
+  - kueue.x-k8s.io
+  resources:
+  - workloads
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - scheduling.volcano.sh
+  resources:
+  - podgroups
+  verbs:
+  - create
+  - patch
+  - delete
 - apiGroups:
   - batch
   resources:
@@ -145,28 +165,34 @@ rules:
   verbs:
   - patch
 - apiGroups:
-  - kueue.x-k8s.io
+  - batch
   resources:
-  - workloads
+  - jobs
   verbs:
-  - create
   - patch
-  - delete
 - apiGroups:
-  - scheduling.volcano.sh
+  - batch.volcano.sh
   resources:
-  - podgroups
+  - jobs
   verbs:
-  - create
   - patch
-  - delete
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - pytorchjobs
+  - tfjobs
+  - xgboostjobs
+  - jaxjobs
+  - paddlejobs
+  - mpijobs
+  verbs:
+  - patch
 - apiGroups:
   - batch
   resources:
   - jobs
   verbs:
   - create
-  - patch
   - delete
 - apiGroups:
   - kueue.x-k8s.io
@@ -227,7 +253,48 @@ rules:
   - pods
   verbs:
   - create
+  - patch
   - delete
+- apiGroups:
+  - ''
+  resources:
+  - configmaps
+  - services
+  - secrets
+  - persistentvolumeclaims
+  verbs:
+  - get
+  - create
+  - delete
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - networkpolicies
+  verbs:
+  - get
+  - create
+  - delete
+- apiGroups:
+  - ''
+  resources:
+  - configmaps
+  - services
+  verbs:
+  - patch
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - networkpolicies
+  verbs:
+  - patch
+- apiGroups:
+  - ''
+  resources:
+  - secrets
+  resourceNames:
+  - muster-clearml-agent
+  verbs:
+  - patch
 - apiGroups:
   - ''
   resources:
@@ -240,42 +307,6 @@ rules:
   - leases
   verbs:
   - create
-- apiGroups:
-  - ''
-  resources:
-  - configmaps
-  - services
-  verbs:
-  - get
-  - create
-  - patch
-  - delete
-- apiGroups:
-  - networking.k8s.io
-  resources:
-  - networkpolicies
-  verbs:
-  - get
-  - create
-  - patch
-  - delete
-- apiGroups:
-  - ''
-  resources:
-  - secrets
-  - persistentvolumeclaims
-  verbs:
-  - get
-  - create
-  - delete
-- apiGroups:
-  - ''
-  resources:
-  - secrets
-  resourceNames:
-  - muster-clearml-agent
-  verbs:
-  - patch
 - apiGroups:
   - coordination.k8s.io
   resources:
@@ -311,9 +342,25 @@ rules:
   resourceNames:
   - muster
   verbs:
+  - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: muster-webhook-registrar
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+rules:
+- apiGroups:
+  - admissionregistration.k8s.io
+  resources:
+  - mutatingwebhookconfigurations
+  resourceNames:
+  - muster
+  verbs:
   - create
   - patch
-  - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -322,6 +369,7 @@ metadata:
   labels:
     app.kubernetes.io/name: muster
     app.kubernetes.io/managed-by: muster
+    rbac.kueue.x-k8s.io/batch-admin: 'true'
 rules:
 - apiGroups:
   - kueue.x-k8s.io
@@ -456,6 +504,9 @@ metadata:
   labels:
     app.kubernetes.io/name: muster
     app.kubernetes.io/managed-by: muster
+    rbac.kueue.x-k8s.io/batch-user: 'true'
+    rbac.authorization.k8s.io/aggregate-to-admin: 'true'
+    rbac.authorization.k8s.io/aggregate-to-edit: 'true'
 rules:
 - apiGroups:
   - batch
@@ -465,11 +516,6 @@ rules:
   - get
   - list
   - watch
-  - create
-  - update
-  - patch
-  - delete
-  - deletecollection
 - apiGroups:
   - batch.volcano.sh
   resources:
@@ -478,11 +524,6 @@ rules:
   - get
   - list
   - watch
-  - create
-  - update
-  - patch
-  - delete
-  - deletecollection
 - apiGroups:
   - kubeflow.org
   resources:
@@ -496,21 +537,6 @@ rules:
   - get
   - list
   - watch
-  - create
-  - update
-  - patch
-  - delete
-  - deletecollection
-- apiGroups:
-  - kubeflow.org
-  resources:
-  - pytorchjobs/scale
-  - jaxjobs/scale
-  - paddlejobs/scale
-  verbs:
-  - get
-  - update
-  - patch
 - apiGroups:
   - kueue.x-k8s.io
   resources:
@@ -536,6 +562,51 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - batch
+  resources:
+  - jobs
+  verbs:
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - batch.volcano.sh
+  resources:
+  - jobs
+  verbs:
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - pytorchjobs
+  - tfjobs
+  - xgboostjobs
+  - jaxjobs
+  - paddlejobs
+  - mpijobs
+  verbs:
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - pytorchjobs/scale
+  - jaxjobs/scale
+  - paddlejobs/scale
+  verbs:
+  - get
+  - update
+  - patch
 - apiGroups:
   - ''
   resources:
@@ -563,6 +634,70 @@ rules:
   - commands
   verbs:
   - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: muster-batch-viewer
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+    rbac.authorization.k8s.io/aggregate-to-view: 'true'
+rules:
+- apiGroups:
+  - batch
+  resources:
+  - jobs
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - batch.volcano.sh
+  resources:
+  - jobs
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - pytorchjobs
+  - tfjobs
+  - xgboostjobs
+  - jaxjobs
+  - paddlejobs
+  - mpijobs
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - kueue.x-k8s.io
+  resources:
+  - workloads
+  - localqueues
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - scheduling.volcano.sh
+  resources:
+  - podgroups
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - bus.volcano.sh
+  resources:
+  - commands
+  verbs:
+  - get
+  - list
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

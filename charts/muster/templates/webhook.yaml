@@ -7,6 +7,36 @@ metadata:
     app.kubernetes.io/name: muster
     app.kubernetes.io/managed-by: muster
 webhooks:
+- name: default-queue.jobs.muster.local
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+  matchConditions:
+  - name: needs-muster
+    expression: object.metadata.?labels[?'kueue.x-k8s.io/queue-name'] != optional.of('') || !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  reinvocationPolicy: IfNeeded
+  clientConfig:
+    service:
+      namespace: '{{ .Release.Namespace }}'
+      name: muster
+      path: /jobs
+  rules:
+  - apiGroups:
+    - batch
+    apiVersions:
+    - v1
+    resources:
+    - jobs
+    operations:
+    - CREATE
 - name: suspend.jobs.muster.local
   objectSelector:
     matchExpressions:
@@ -14,12 +44,13 @@ webhooks:
       operator: Exists
   matchConditions:
   - name: needs-muster
-    expression: '!has(object.spec.suspend) || !object.spec.suspend || object.spec.template.spec.?schedulerName.orValue('''') == ''volcano'''
+    expression: object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' && object.spec.?managedBy.orValue('kubernetes.io/job-controller') == 'kubernetes.io/job-controller' && (!object.spec.suspend || object.spec.template.spec.?schedulerName.orValue('') == 'volcano')
   failurePolicy: Fail
   timeoutSeconds: 10
   admissionReviewVersions:
   - v1
   sideEffects: None
+  reinvocationPolicy: IfNeeded
   clientConfig:
     service:
       namespace: '{{ .Release.Namespace }}'
@@ -34,27 +65,21 @@ webhooks:
     - jobs
     operations:
     - CREATE
-- name: default-queue.jobs.muster.local
-  objectSelector:
-    matchExpressions:
-    - key: kueue.x-k8s.io/queue-name
-      operator: DoesNotExist
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - kube-system
-  failurePolicy: Ignore
-  timeoutSeconds: 3
+- name: keep-running.jobs.muster.local
+  matchConditions:
+  - name: needs-muster
+    expression: (oldObject.metadata.?annotations[?'muster/undo'].hasValue() && object.spec.suspend && !oldObject.spec.suspend || (oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || oldObject.metadata.?annotations[?'muster/undo'].hasValue()) && oldObject.spec.?podReplacementPolicy.orValue('') == 'Failed' && object.spec.?podReplacementPolicy.orValue('') != 'Failed') && !(request.options.?fieldManager.orValue('') == 'muster')
+  failurePolicy: Fail
+  timeoutSeconds: 10
   admissionReviewVersions:
   - v1
   sideEffects: None
+  reinvocationPolicy: IfNeeded
   clientConfig:
     service:
       namespace: '{{ .Release.Namespace }}'
       name: muster
-      path: /jobs
+      path: /jobs/updates
   rules:
   - apiGroups:
     - batch
@@ -63,7 +88,7 @@ webhooks:
     resources:
     - jobs
     operations:
-    - CREATE
+    - UPDATE
 - name: respelling.jobs.muster.local
   admissionReviewVersions:
   - v1

@@ -71,7 +71,7 @@ class Janitor:
             namespaces.add(namespace := job.metadata.namespace)
             if is_open(job) and not job.metadata.deleting:
                 needed.add((namespace, clearml.secret_of(job)))
-        made = {(n, name) for n in namespaces for name in (clearml.SECRET, clearml.KEYS_SECRET)}
+        made = {(n, name) for n in namespaces for name in clearml.SECRETS}
         for namespace, name in made - needed - self._dropped:
             await _guarded(name, self._drop_secret(namespace, name))
 

@@ -13,6 +13,7 @@ from muster.cli.terminal import counted, say, warn
 from muster.controller.install import install_crds
 from muster.core.amounts import spell, total
 from muster.formats import quantity
+from muster.formats.grants import EXCLUSIVE
 from muster.formats.kueue.names import DEFAULT_QUEUE as DEFAULT
 from muster.formats.kueue.queues import ClusterQueue, LocalQueue, ResourceFlavor
 from muster.formats.objects import Json, Object
@@ -75,6 +76,7 @@ async def _prepare(client: Client) -> None:
     await _create(client, ResourceFlavor, {})
     await _create(client, ClusterQueue, {"namespaceSelector": {}, "resourceGroups": groups}, fitted)
     await _create(client, LocalQueue, {"clusterQueue": DEFAULT})
+    await _allow_other_queues(client)
 
     (queue,) = await objects(client, ClusterQueue, query=by_name(DEFAULT))
     as_it_is = msgspec.json.encode(queue.spec.resource_groups).decode()
@@ -83,6 +85,13 @@ async def _prepare(client: Client) -> None:
         await client.patch(resource_of(ClusterQueue), Key("", DEFAULT), patch.body)
     elif queue.metadata.annotations.get(FITTED) != fitted["annotations"][FITTED]:
         say(f"ClusterQueue {DEFAULT} was edited, so its quota does not follow the nodes")
+
+
+async def _allow_other_queues(client: Client) -> None:
+    """No admin has made this LocalQueue, so it keeps no job from a Volcano Queue."""
+    resource, key = resource_of(LocalQueue), Key("default", DEFAULT)
+    if EXCLUSIVE not in (await client.get(resource, key, LocalQueue)).metadata.annotations:
+        await client.patch(resource, key, {"metadata": {"annotations": {EXCLUSIVE: "false"}}})
 
 
 async def _create(client: Client, kind: type[Object], spec: Json, meta: Json | None = None) -> None:

@@ -37,10 +37,10 @@ def announce(
         case steps.Stop():
             why = record.evicted.value if record and record.evicted else "it is not admitted"
             say(job, "Stopped", f"Suspended because {why}")
-        case steps.Evict(eviction):
+        case steps.Evict(eviction) if workload:
             reason = evicted_reason(eviction.cause)
             reason = reason if eviction.cause in PREEMPTIONS else f"EvictedDueTo{reason}"
-            say(workload, reason, eviction_message(eviction))
+            say(workload, reason, eviction_message(eviction, workload.metadata.namespace))
         case steps.Explain(reason) if reason.wait is Wait.ORPHANED:
             say(workload, "Orphaned", reason.text, warn=True)
         case steps.Explain(reason):

@@ -4,13 +4,14 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Callable
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from muster.controller.forecaster import Forecaster
 from muster.controller.metrics.meters import Meters
 from muster.controller.world import World
-from muster.core import reasons
+from muster.core import reasons, steps
 from muster.core.reasons import Reason
 from muster.core.record import Owner, Record
 from muster.core.scheduler import Scheduler
@@ -32,6 +33,13 @@ REVIEW_SUSPECTS_AFTER = 60.0
 RECOUNT_NODES_AFTER = 0.5  # so that a pool which comes or goes at once costs few rebuilds
 
 
+class Blocked(NamedTuple):
+    """A Workload that gets nothing new, as a write for it is refused."""
+
+    reason: Reason
+    step: steps.Start | steps.Admit | None  # that write, if it is made only with an admission
+
+
 class Bookkeeper:
     """Made once the caches are full, so that usage is whole before anything is decided."""
 
@@ -40,6 +48,7 @@ class Bookkeeper:
         self.forecaster = Forecaster(self.scheduler, clock)
         self.context = world.read_context()
         self.records: dict[str, Record] = {}  # by the Workload's UID
+        self.blocked: dict[str, Blocked] = {}  # likewise
         self.pending = Counter[tuple[str, str]]()  # by namespace and LocalQueue
         self.on_job: Callable[[str], None] = lambda job_uid: None
         self.on_record: Callable[[Record], None] = lambda record: None
@@ -62,6 +71,7 @@ class Bookkeeper:
             part.listen(self._queue_changed)
         world.volcano_queues.listen(self._queue_changed)
         world.namespaces.listen(self._queue_changed)
+        world.namespaces.listen(self._namespace_changed)
         world.nodes.listen(self._node_changed)
         for source in (
             world.limit_ranges,
@@ -82,7 +92,24 @@ class Bookkeeper:
 
     def due_at(self) -> float:
         """When to catch up and decide, even if nothing else happens."""
-        return min(self.scheduler.due_at(), self._recount_at if self._nodes_stale else math.inf)
+        recount_at = self._recount_at if self._nodes_stale else math.inf
+        return min(self.scheduler.due_at(), self._world.set_aside.due_at(), recount_at)
+
+    def block(self, uid: str, blocked: Blocked | None) -> None:
+        """Or, with None, unblock it. Its grant is taken back, so none may be on its way."""
+        self.blocked.pop(uid, None)
+        if workload := self._by_uid.first(uid):
+            if blocked:
+                self.blocked[uid] = blocked
+                self.scheduler.revoke(uid)
+            self._workload_changed(workload, workload)
+
+    def write_off(self, uid: str) -> None:
+        """Free the quota of a gang that is done with it, though its Workload cannot say so."""
+        if (record := self.records.get(uid)) and uid in self.scheduler.books.holdings:
+            self.scheduler.forget(uid)
+            self.on_record(record)
+            self.on_stir()
 
     def catch_up(self) -> None:
         """Take in edits of the setup. They wait for this, so that many cost one rebuild."""
@@ -97,6 +124,9 @@ class Bookkeeper:
         if self._nodes_stale and (now := self._clock()) >= self._recount_at:
             self._nodes_stale, self._recount_at = False, now + RECOUNT_NODES_AFTER
             self.scheduler.configure(self._world.read_setup())
+        for workload in map(self._by_uid.first, self._world.set_aside.take_due(self._clock())):
+            if workload:
+                self._workload_changed(workload, workload)
         if self._context_stale:
             self._context_stale = False
             self.context = self._world.read_context()
@@ -111,15 +141,19 @@ class Bookkeeper:
         except Exception:  # it would end every term, and for every job
             log.exception("cannot read Workload %s", key_of(workload))
             record = read_charge(workload, owner, job, now)
-        if objection := self._objection(workload):
+        if workload.metadata.uid in self._world.set_aside:
+            record = replace(record, defect=reasons.set_aside(), set_aside=True)
+        elif blocked := self.blocked.get(workload.metadata.uid):
+            record = replace(record, defect=blocked.reason, set_aside=True)
+        elif objection := self._objection(workload):
             record = replace(record, defect=objection)
         self.records[workload.metadata.uid] = record
         self._count(record, +1, now)
         return record
 
     def _objection(self, workload: Workload) -> Reason | None:
-        if workload.metadata.uid in self._world.set_aside:
-            return reasons.set_aside()
+        if self._world.is_being_deleted(workload.metadata.namespace):
+            return reasons.namespace_deleted()
         job, entries = (
             self._world.job(workload.job_uid),
             self._world.workloads_by_job[workload.job_uid],
@@ -159,6 +193,8 @@ class Bookkeeper:
             self.on_job(new.job_uid)
         elif old:
             self.scheduler.forget(old.metadata.uid)
+            self._world.set_aside.forget(old.metadata.uid)
+            self.blocked.pop(old.metadata.uid, None)
         self.forecaster.stale = True
         self.on_stir()
         if old and new and old is not new:
@@ -181,7 +217,8 @@ class Bookkeeper:
         """What a job's record takes from the job itself."""
         checkpoint = job.metadata.annotations.get(CHECKPOINT)
         shunned = job.shunned(self._clock())
-        return job.metadata.deleting, job.paused(), shunned, job.ceiling(), checkpoint
+        gone = job.metadata.deleting or job.other_manager()
+        return gone, job.paused(), shunned, job.ceiling(), checkpoint
 
     def _note_suspects(self) -> None:
         """A node that has lately failed two jobs is every gang's last choice."""
@@ -196,6 +233,12 @@ class Bookkeeper:
         if old is None or new is None or _edition(old) != _edition(new):
             self._setup_stale = True
             self.on_stir()
+
+    def _namespace_changed(self, old: Object | None, new: Object | None) -> None:
+        if old and new and new.metadata.deleting != old.metadata.deleting:
+            for workload in self._world.workloads.values():
+                if workload.metadata.namespace == new.metadata.name:
+                    self._workload_changed(workload, workload)
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
         if old is None or new is None or old.status.allocatable != new.status.allocatable:

@@ -4,16 +4,16 @@ from collections.abc import Callable
 
 from muster.controller.announcements import announce
 from muster.controller.bookkeeper import Bookkeeper
+from muster.controller.fanout import each
 from muster.controller.world import World, subject_of
 from muster.controller.writer import Writer
 from muster.core import steps
 from muster.core.record import Owner, Record
 from muster.core.situation import Motion
-from muster.formats.jobs import JobObject
+from muster.formats.jobs import REFUSED, JobObject
 from muster.formats.kueue import entry, names, status
 from muster.formats.kueue.workload import Workload
 from muster.formats.patches import conditional
-from muster.kube.errors import Forbidden, Invalid
 from muster.kube.events import Events
 from muster.kube.resource import Key
 
@@ -41,21 +41,6 @@ class Clerk:
         record: Record | None,
     ) -> None:
         """The objects are as they were when the step was chosen."""
-        try:
-            await self._write(step, job, workload, record)
-        except (Forbidden, Invalid) as error:
-            if subject := job or workload:
-                what = f"{type(step).__name__} was refused, and will be tried again: {error}"
-                self._events.emit(subject_of(subject), "Refused", what, warning=True)
-            raise
-
-    async def _write(
-        self,
-        step: steps.Step,
-        job: JobObject | None,
-        workload: Workload | None,
-        record: Record | None,
-    ) -> None:
         if job and isinstance(step, steps.Enqueue):
             key = Key(job.metadata.namespace, names.workload_name(job))
             await self._writer.create(Workload, key, entry.create(job, self._books.context))
@@ -69,12 +54,33 @@ class Clerk:
             await self._write_entry(step, job, workload)
         announce(self._events, step, job, workload, record)
 
+    async def rehearse(
+        self,
+        step: steps.Start | steps.Admit,
+        job: JobObject | None,
+        workload: Workload,
+        record: Record,
+    ) -> None:
+        """Raises what taking the step would, and changes nothing."""
+        now = self._clock()
+        if isinstance(step, steps.Admit):
+            after = status.after(step, workload, record, self._local_queue(workload), now)
+            await self._writer.dry_run(workload, status.as_patch(workload, after))
+        elif job:
+            labels = entry.pod_labels(job, workload.local_queue, step.admission)
+            await self._writer.dry_run(job, job.start(step.admission, labels, now))
+
+    async def note_refusal(self, job: JobObject, text: str | None) -> None:
+        await self._writer.patch(
+            job, conditional(job, {"metadata": {"annotations": {REFUSED: text}}})
+        )
+
     async def _write_job(
         self, step: steps.JobStep, job: JobObject, workload: Workload | None
     ) -> None:
         match step:
             case steps.Start(admission) if workload:
-                labels = entry.pod_labels(job, workload.spec.queue_name, admission)
+                labels = entry.pod_labels(job, workload.local_queue, admission)
                 await self._writer.patch(job, job.start(admission, labels, self._clock()))
             case steps.Stop():
                 await self._writer.patch(job, job.stop(self._clock()))
@@ -92,6 +98,12 @@ class Clerk:
                 await self._writer.patch(
                     workload, conditional(workload, {"spec": {"active": False}})
                 )
+            case steps.DeletePods():
+                pods = self._world.pods_by_job[workload.job_uid]
+                staying = [pod for pod in pods if pod.live and not pod.metadata.deleting]
+                await each(staying, self._writer.dismiss)
+                text = "Deleted its pods, as it must make room"
+                self._events.emit(subject_of(workload), "PodsDeleted", text, warning=True)
             case steps.Unguard():
                 await self._writer.remove_finalizer(workload, names.FINALIZER)
             case steps.Remove():
@@ -100,12 +112,16 @@ class Clerk:
     async def _write_status(
         self, step: steps.StatusStep, workload: Workload, record: Record
     ) -> None:
-        after = status.after(step, workload, record, self._clock())
+        after = status.after(step, workload, record, self._local_queue(workload), self._clock())
         if isinstance(step, steps.Admit):
             body = status.as_application(workload, after)
             await self._writer.apply_status(workload, body, names.ADMISSION_MANAGER)
         else:
             await self._writer.patch(workload, status.as_patch(workload, after))
+
+    def _local_queue(self, workload: Workload) -> str:
+        setup = self._books.scheduler.books.setup
+        return setup.resolve(workload.metadata.namespace, workload.spec.queue_name)
 
     async def _has_unseen_pods(self, workload: Workload) -> bool:
         known = self._live_pods(workload)

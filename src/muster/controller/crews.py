@@ -48,7 +48,8 @@ class Crews:
     def work(self, roll: Roll) -> Move | float:
         """Or, with nothing to do, when to look again."""
         life, rules = roll.stored, roll.rules
-        doomed = (roll.pods[seat] for seat in sorted(life.doomed) if seat in roll.pods)
+        doomed = [roll.pods[seat] for seat in sorted(life.doomed) if seat in roll.pods]
+        doomed += () if life.started else roll.seatless
         if leaving := [pod for pod in doomed if not pod.metadata.deleting]:
             return Move("DeletePods", partial(each, leaving, self._writer.dismiss))
         if roll.now >= staffing.expires_at(life, rules):

@@ -11,6 +11,7 @@ from muster.controller.chronicle import Chronicle
 from muster.controller.fanout import each
 from muster.controller.fixtures import Fixtures, InTheWay, is_leftover
 from muster.controller.moves import Move
+from muster.controller.refusals import LONGEST_REFUSAL
 from muster.controller.roll import Roll
 from muster.controller.world import World
 from muster.controller.writer import Writer
@@ -22,13 +23,11 @@ from muster.formats import members, unknown
 from muster.formats.kueue import entry, names
 from muster.formats.objects import Json
 from muster.formats.pod import Pod
-from muster.kube.errors import ApiError, Conflict, Invalid, NotFound
+from muster.kube.errors import ApiError, Malformed, is_refusal
 from muster.kube.resource import Key
 
 PODS_IN_ONE_STEP = 500  # then the job is looked at again, in case it has been deleted or evicted
 NAME_POLL = 0.25
-LONGEST_REFUSAL = 600
-_PASSING = (401, 429, 503)
 
 
 class Hiring:
@@ -101,7 +100,7 @@ class Hiring:
             try:
                 await self._writer.create(Pod, key, body, {"fieldValidation": "Strict"})
                 return
-            except Invalid as error:
+            except Malformed as error:
                 if not (fields := unknown.in_template(role, str(error))):
                     raise
                 self._chronicle.say(roll.job, "FieldsIgnored", unknown.warning(fields), role=role)
@@ -119,10 +118,10 @@ class Hiring:
         except InTheWay as error:
             await self._withdraw(roll, str(error))
         except ApiError as error:
-            if isinstance(error, Conflict | NotFound) or error.code in _PASSING:
+            if not is_refusal(error):
                 raise
             text = str(error)[:LONGEST_REFUSAL]
-            if " is invalid: " in text or "cannot be handled as" in text:
+            if isinstance(error, Malformed):
                 failed = advance.fail(roll.life, roll.members, text, roll.now)
                 await self._chronicle.store(roll, failed)
             elif expendable:

@@ -1,24 +1,27 @@
 """Reconciling one job: read the present, and ask the core for the next move."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from muster.controller.bookkeeper import Bookkeeper
 from muster.controller.clerk import Clerk
 from muster.controller.crews import Crews
-from muster.controller.fanout import each
 from muster.controller.moves import Move
+from muster.controller.refusals import Refusals
+from muster.controller.refused_jobs import RefusedJobs
 from muster.controller.surveyor import Surveyor
+from muster.controller.termination import Termination
 from muster.controller.world import World
-from muster.controller.writer import Writer
 from muster.core import ledger, reasons, steps
+from muster.core.reasons import Reason
 from muster.core.record import Owner, Record
 from muster.core.situation import Drift, Job, Motion, Situation
 from muster.formats.jobs import JobObject
 from muster.formats.kueue import entry
 from muster.formats.kueue.workload import Workload
 from muster.formats.made import MadeJob
+from muster.formats.objects import Object
 
 
 class Jobs:
@@ -27,48 +30,81 @@ class Jobs:
         world: World,
         books: Bookkeeper,
         surveyor: Surveyor,
-        writer: Writer,
+        termination: Termination,
         clerk: Clerk,
         crews: Crews,
+        refusals: Refusals,
         clock: Callable[[], float],
     ) -> None:
         self._world = world
         self._books = books
         self._surveyor = surveyor
-        self._writer = writer
+        self._termination = termination
         self._clerk = clerk
         self._crews = crews
+        self._refusals = refusals
+        self._refused = RefusedJobs(books, clerk)
         self._clock = clock
         self._limits = world.settings.limits()
 
     def plan(self, job_uid: str) -> Move | float:
-        """Or, with nothing to do, when to look again.
+        """The first urgent move that is due, else the first chore, else when to look again."""
+        job = self._world.job(job_uid)
+        entries = sorted(self._world.workloads_by_job[job_uid], key=self._seniority)
+        about: list[Object] = [job, *entries[:1]] if job else [*entries[:1]]
+        called_for, chores, times = set[str](), [], [math.inf]
+        for option in self._options(job_uid, job, entries, called_for):
+            if isinstance(option, Move):
+                called_for.add(option.what)
+                option = self._refusals.guard(job_uid, option, about)
+            if not isinstance(option, Move):
+                times.append(option)
+            elif option.chore:
+                chores.append(option)
+            else:
+                return option
+        self._refusals.keep(job_uid, called_for)
+        return chores[0] if chores else min(times)
 
-        What has happened to a job's pods is stored first, for the ledger to go by. Pods are made
+    def _options(
+        self, job_uid: str, job: JobObject | None, entries: list[Workload], called_for: set[str]
+    ) -> Iterator[Move | float]:
+        """What has happened to a job's pods is stored first, for the ledger to go by. Pods are made
         last, once the ledger has no objection.
         """
-        now, job = self._clock(), self._world.job(job_uid)
-        entries = sorted(self._world.workloads_by_job[job_uid], key=self._seniority)
-        workload, copies = entries[0] if entries else None, entries[1:]
+        now, workload = self._clock(), entries[0] if entries else None
         record = self._books.records[workload.metadata.uid] if workload else None
         grant = self._books.scheduler.grant(record.gang.uid) if record else None
         roll_call = self._crews.roll_call
         roll = roll_call.take(job, record, grant, now) if isinstance(job, MadeJob) else None
         news = self._crews.news(roll, has_entry=record is not None) if roll else None
-        if move := news or next(filter(None, map(self._discard, copies)), None):
-            return move
-        step = ledger.next_step(self._situation(job, workload, record, now), self._limits, now)
+        yield news or self._termination.excuse(job)
+        yield from filter(None, map(self._discard, entries[1:]))
+        situation = self._situation(job, workload, record, now)
+        yield self._refused.keep_out_of_line(situation)
+        step = ledger.next_step(situation, self._limits, now)
         entered = (
             step.until if isinstance(step, steps.Rest) else self._move(step, job, workload, record)
         )
-        if isinstance(entered, Move) and not entered.chore:
-            return entered
-        options = [entered, self._crews.work(roll) if roll else math.inf]
+        yield entered
+        if isinstance(entered, Move) and not entered.chore:  # so it has been refused
+            yield self._refused.free_quota(
+                self._refusals.of(job_uid)[entered.what], step, situation
+            )
+        elif roll and not news:
+            yield self._crews.work(roll)
         if record or roll:
-            options.append(self._give_up(job_uid, now))
-        moves = [option for option in options if isinstance(option, Move)]
-        times = (option for option in options if not isinstance(option, Move))
-        return min(moves, key=lambda move: move.chore) if moves else min(times)
+            yield self._termination.force(job_uid, now)
+        if not news:
+            yield self._termination.release(job_uid, roll)
+        if workload and record:
+            yield self._refused.try_again(job, workload, record, self._met(job_uid, called_for))
+        if job and job.queue_name():
+            yield self._refused.note(job, record, self._met(job_uid, called_for))
+
+    def _met(self, job_uid: str, called_for: set[str]) -> list[Reason]:
+        refusals = self._refusals.of(job_uid).items()
+        return [refusal.reason for what, refusal in refusals if what in called_for]
 
     def _move(
         self,
@@ -100,14 +136,6 @@ class Jobs:
             return None
         return self._move(steps.Unguard() if record.guarded else steps.Remove(), None, copy, record)
 
-    def _give_up(self, job_uid: str, now: float) -> Move | float:
-        """A pod on a lost node would be terminating for ever, with nobody there to say it ended."""
-        pods = self._world.pods_by_job[job_uid]
-        fates = [(at, pod) for pod in pods if (at := self._surveyor.lost_at(pod))]
-        if lost := [pod for at, pod in fates if at <= now and pod.metadata.deleting]:
-            return Move("GiveUpPods", partial(each, lost, partial(self._writer.dismiss, grace=0)))
-        return min((at for at, _ in fates if at > now), default=math.inf)
-
     def _situation(
         self, job: JobObject | None, workload: Workload | None, record: Record | None, now: float
     ) -> Situation:
@@ -127,6 +155,7 @@ class Jobs:
             frozenset(node for nodes in site.vacancies(gang).values() for node in nodes),
             scheduler.stranded(gang.uid),
             site.starved(gang) if facts and facts.making_since else None,
+            self._refusals.of_the_job_itself(workload.job_uid),
         )
 
     def _facts(self, job: JobObject, workload: Workload | None, record: Record | None) -> Job:
@@ -139,6 +168,7 @@ class Jobs:
             drift = entry.drift(want, workload, running=running, flexible=flexible)
             if flexible and running and not want.spec.pod_sets:  # it cannot grow while invalid
                 needs = {s.name: min(needs.get(s.name, 0), s.count) for s in workload.spec.pod_sets}
+                drift = Drift.SHAPE if entry.has_other_pods(job, workload) else drift
         return Job(
             progress.motion,
             needs,

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from typing import NoReturn
 
 from muster.clearml import service as bridge
@@ -9,6 +10,7 @@ from muster.clearml.cluster import Cluster
 from muster.clearml.connection import Connection
 from muster.clearml.settings import Plan
 from muster.controller import served
+from muster.controller.set_aside import SetAside
 from muster.controller.settings import Settings
 from muster.controller.term import Term
 from muster.controller.world import World
@@ -26,7 +28,7 @@ class Leader:
         self.term: Term | None = None  # from when the cluster has been read
         self._settings = settings
         self._clearml = clearml
-        self._set_aside: set[str] = set()
+        self._set_aside = SetAside()
 
     async def lead(self, client: Client) -> NoReturn:
         """A gang that makes a decision fail is set aside, so that it holds up no other."""
@@ -35,7 +37,8 @@ class Leader:
                 await self._serve_term(client)
             except* Undecidable as faults:
                 log.exception("starting over without the job that this is about")
-                self._set_aside |= _uids(faults)
+                for uid in _uids(faults):
+                    self._set_aside.add(uid, time.time())
             except* served.Changed:
                 log.info("starting over, with kinds that have become muster's")
 

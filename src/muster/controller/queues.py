@@ -9,7 +9,7 @@ from muster.controller.bookkeeper import Bookkeeper
 from muster.controller.volcano_queues import VolcanoQueues
 from muster.controller.world import World
 from muster.controller.writer import Writer
-from muster.core.queues import VOLCANO, spellings
+from muster.core.queues import VOLCANO
 from muster.formats.kueue import names, queue_status
 from muster.formats.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.formats.patches import conditional, with_finalizer
@@ -83,4 +83,5 @@ class Queues:
 
     def _pending_in(self, local: LocalQueue) -> int:
         meta = local.metadata
-        return sum(self._books.pending[meta.namespace, name] for name in spellings(meta.name))
+        spellings = self._books.scheduler.books.setup.spellings(meta.namespace, meta.name)
+        return sum(self._books.pending[meta.namespace, name] for name in spellings)

@@ -12,7 +12,7 @@ from muster.controller import leaders, rollout, webhook
 from muster.controller.fanout import each
 from muster.controller.moving.survey import every
 from muster.controller.trust import CONFIGURATIONS, INSTALLED
-from muster.formats import batch, crd
+from muster.formats import batch, crd, members
 from muster.formats.clearml import job as clearml
 from muster.formats.deploy import names, release
 from muster.formats.deploy.values import Values
@@ -25,6 +25,7 @@ from muster.formats.moving import definitions, safeguards
 from muster.formats.moving.rivals import title
 from muster.formats.objects import BadField, Object, ObjectT
 from muster.formats.patches import with_finalizer
+from muster.formats.pod import Pod
 from muster.formats.volcano import names as volcano
 from muster.formats.volcano.queue import Queue
 from muster.kube.cache import key_of
@@ -42,6 +43,7 @@ FINALIZERS: dict[type[Object], str] = {
     ClusterQueue: kueue.FINALIZER,
     Queue: volcano.FINALIZER,
     batch.Job: clearml.FINALIZER,
+    Pod: members.FINALIZER,
 }
 
 
@@ -128,8 +130,8 @@ async def respell_cohorts(client: Client, kinds: Collection[type[Object]]) -> No
 async def delete_clearml_secrets(client: Client, remaining: Iterable[JobObject]) -> list[Key]:
     """They hold the server's keys. Returns those that stay, for a task that has not ended."""
     needed = {job.metadata.namespace for job in remaining if clearml.TASK in job.metadata.labels}
-    query = _OURS | {"fieldSelector": f"metadata.name={clearml.SECRET}"}
-    keys = [key_of(secret) for secret in await client.list(SECRETS, Object, query=query)]
+    ours = await client.list(SECRETS, Object, query=_OURS)
+    keys = [key_of(secret) for secret in ours if secret.metadata.name in clearml.SECRETS]
     await each((k for k in keys if k.namespace not in needed), partial(_delete, client, SECRETS))
     return [key for key in keys if key.namespace in needed]
 

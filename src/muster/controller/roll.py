@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from muster.controller.surveyor import Surveyor
 from muster.controller.world import World
+from muster.core import reasons
 from muster.core.gang import Admission
 from muster.core.life import advance, staffing
 from muster.core.life.rules import Rules
-from muster.core.life.state import Life, Members, Order, Seat
+from muster.core.life.state import Ending, Life, Members, Order, Seat
 from muster.core.record import Record
 from muster.core.site import Site, Vacancies
 from muster.formats import members
@@ -24,6 +25,7 @@ class Roll(Struct, frozen=True):
     record: Record | None
     rules: Rules  # with no roles, if the job cannot be run as written
     pods: Mapping[Seat, Pod]
+    seatless: list[Pod]  # somebody has taken off the label that says which pods they are
     members: Members
     vacancies: Vacancies
     stored: Life  # pods are made and deleted by this one alone
@@ -52,8 +54,10 @@ class RollCall:
             rules, defect = job.rules(), ""
         except BadField as error:
             rules, defect = Rules(()), str(error)
-        found = ((members.seat_of(pod), pod) for pod in self._world.pods_by_job[job.metadata.uid])
-        pods = {seat: pod for seat, pod in found if seat and pod.metadata.controller}
+        owned = (p for p in self._world.pods_by_job[job.metadata.uid] if p.metadata.controller)
+        found = [(members.seat_of(pod), pod) for pod in owned]
+        pods = {seat: pod for seat, pod in found if seat}
+        seatless = [pod for seat, pod in found if seat is None and pod.live]
         vacancies = self._site.vacancies(record.gang) if record else {}
         containers = {role.name: role.container for role in rules.roles}
 
@@ -68,15 +72,19 @@ class RollCall:
                 self._surveyor.silent_since(pod),
                 is_misplaced(seat, pod),
                 self._surveyor.failed_mounts(pod),
+                seen_terminating=self._surveyor.was_seen_terminating(pod),
             )
             for seat, pod in pods.items()
         }
         for seat in staffing.unpaid(present, grant.counts(record.gang)) if grant and record else ():
             present[seat] = replace(present[seat], misplaced=True)
         stored = job.life()
-        life = (
-            advance.fail(stored, present, defect, now)
-            if defect
-            else advance.advance(stored, rules, present, self._order_for(job), self._patience, now)
-        )
-        return Roll(job, record, rules, pods, present, vacancies, stored, life, now)
+        if self._world.is_being_deleted(job.metadata.namespace):  # its pods go before it does
+            why = reasons.namespace_deleted().text
+            life = advance.fail(stored, present, why, now, Ending.TERMINATED)
+        elif defect:
+            life = advance.fail(stored, present, defect, now)
+        else:
+            order = self._order_for(job)
+            life = advance.advance(stored, rules, present, order, self._patience, now)
+        return Roll(job, record, rules, pods, seatless, present, vacancies, stored, life, now)

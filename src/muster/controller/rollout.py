@@ -11,7 +11,7 @@ from muster.formats.deploy import installed, names, roles
 from muster.formats.deploy.pods import FILES
 from muster.formats.objects import Meta
 from muster.kube.client import Client
-from muster.kube.errors import Forbidden, KubeError, NotFound
+from muster.kube.errors import Forbidden, Invalid, KubeError, Malformed, NotFound
 from muster.kube.resource import CONFIG_MAPS, PODS, Json, Key, Resource
 
 BINDINGS = Resource(f"{roles.GROUP}/v1", "clusterrolebindings")
@@ -71,14 +71,17 @@ async def apply(client: Client, manifests: Iterable[Json]) -> None:
 
 
 async def try_out(client: Client, manifests: Iterable[Json]) -> None:
-    """Raises `Invalid` if the API server would refuse the Deployment, as for a bad toleration.
+    """Raises `Malformed` if the API server would refuse the Deployment, as for a bad toleration.
 
     Muster's namespace may not exist yet, and a site's own rules are left for the real write.
     """
     (deployment,) = (each for each in manifests if each["kind"] == "Deployment")
     probe = deployment | {"metadata": {"generateName": f"{names.NAME}-"}}
-    with contextlib.suppress(Forbidden):
+    try:
         await client.create(DEPLOYMENTS, "kube-system", probe, {"dryRun": "All"})
+    except (Forbidden, Invalid) as error:
+        if isinstance(error, Malformed):
+            raise
 
 
 async def until_ready(client: Client, namespace: str, within: float) -> None:

@@ -88,6 +88,7 @@ class Settings(Model):
     recovery: Recovery = field(default_factory=Recovery)
     clearml: ClearmlSettings = field(default_factory=ClearmlSettings)
     ownerless_eviction_timeout: str = "1m"
+    max_termination_grace_period: str = "10m"
 
     def limits(self) -> Limits:
         ready, requeuing = self.wait_for_pods_ready, self.wait_for_pods_ready.requeuing_strategy
@@ -106,6 +107,9 @@ class Settings(Model):
             timeouts=requeuing.backoff_limit_count,
             to_leave=parse_duration(self.ownerless_eviction_timeout, "ownerlessEvictionTimeout"),
         )
+
+    def longest_grace(self) -> float:
+        return parse_patience(self.max_termination_grace_period, "maxTerminationGracePeriod")
 
     def patience(self) -> Patience:
         recovery = self.recovery
@@ -173,6 +177,7 @@ def parse(body: Json) -> Settings:
     except msgspec.ValidationError as error:
         raise BadField(str(error)) from None
     settings.limits()
+    settings.longest_grace()
     settings.patience()
     settings.setup()
     settings.timing()

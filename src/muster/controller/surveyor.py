@@ -9,7 +9,7 @@ from typing import TypeVar
 from muster.controller.world import World, subject_of
 from muster.core.site import Site
 from muster.core.situation import Census
-from muster.formats.members import is_unschedulable
+from muster.formats.members import FINALIZER, is_unschedulable
 from muster.formats.objects import BadField, ObjectT, seconds
 from muster.formats.pod import Pod
 from muster.formats.pod_faults import FailedMount, is_untroubled
@@ -32,6 +32,7 @@ class Surveyor:
         self._world = world
         self._site = site
         self._put_off = set[str]()  # jobs, by UID
+        self._terminating = set[str]()  # pods, by UID, that have been deleted before their end
         self._wait = world.settings.patience().lost_node
         self._pods_by_node = world.pods.index(lambda pod: pod.spec.node_name or None)
         self._failed_mounts = world.failed_mounts.index(lambda event: event.involved_object.uid)
@@ -58,6 +59,9 @@ class Surveyor:
         since = self.silent_since(pod)
         return None if since is None else since + self._wait
 
+    def was_seen_terminating(self, pod: Pod) -> bool:
+        return pod.metadata.uid in self._terminating
+
     def failed_mounts(self, pod: Pod) -> str:
         """All that its kubelet has said of volumes that it could not mount, the latest first."""
         events = sorted(self._failed_mounts[pod.metadata.uid], key=version_of, reverse=True)
@@ -70,6 +74,7 @@ class Surveyor:
         return Census(
             Counter(map(role_of, live)),
             any_ended=len(live) < len(pods),
+            any_staying=not all(pod.metadata.deleting for pod in live),
             newest=max((_made_by(pod) for pod in live), default=0.0),
             unbound_since=min(map(_made_by, unbound), default=None),
             unschedulable=any(map(is_unschedulable, unbound)),
@@ -89,6 +94,10 @@ class Surveyor:
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if (either := new or old) is None:
             return
+        if new is None:
+            self._terminating.discard(either.metadata.uid)
+        elif new.metadata.deleting and not new.ended:
+            self._terminating.add(new.metadata.uid)
         if moved := _standing(old) != _standing(new):
             self._site.set_pod(
                 either.metadata.uid, _if_sound(occupant_of, new if new and new.live else None)
@@ -128,8 +137,8 @@ class Surveyor:
             self.on_stir()
 
     def _touch(self, pod: Pod) -> None:
-        uid = pod.job_uid
-        if uid and (self._world.workloads_by_job[uid] or self._world.job(uid)):
+        uid, tracked = pod.job_uid, FINALIZER in pod.metadata.finalizers
+        if uid and (tracked or self._world.workloads_by_job[uid] or self._world.job(uid)):
             self.on_job(uid)
 
 

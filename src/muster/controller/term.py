@@ -16,13 +16,15 @@ from muster.controller.jobs import Jobs
 from muster.controller.moves import Move
 from muster.controller.pod_groups import PodGroups
 from muster.controller.queues import AnyQueue, QueueKey, Queues
+from muster.controller.refusals import Refusals
 from muster.controller.roll import RollCall
 from muster.controller.surveyor import Surveyor
+from muster.controller.termination import Termination
 from muster.controller.world import World, subject_of
 from muster.controller.writer import Writer
-from muster.core.queues import ANY_DEFAULT, VOLCANO
+from muster.core.queues import VOLCANO
 from muster.core.record import Record
-from muster.formats.kueue.names import DEFAULT_QUEUE
+from muster.formats import members
 from muster.formats.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.formats.objects import Object, seconds
 from muster.formats.unknown import warning
@@ -66,7 +68,11 @@ class Term:
         roll_call = RollCall(world, site, surveyor, self.commands.order_for)
         chronicle = Chronicle(writer, self._events, self.books.meters)
         crews = Crews(world, roll_call, writer, Fixtures(client), chronicle, time.time)
-        self._jobs = Jobs(world, self.books, surveyor, writer, clerk, crews, time.time)
+        termination = Termination(world, surveyor, writer)
+        refusals = Refusals(self._events, time.time)
+        self._jobs = Jobs(
+            world, self.books, surveyor, termination, clerk, crews, refusals, time.time
+        )
         self._stirred = asyncio.Event()
         self._deciding = False
         self._failure: Exception | None = None
@@ -97,6 +103,9 @@ class Term:
             self._touch_every_queue()
             for workload in self.world.workloads.values():
                 self.job_work.add(workload.job_uid)
+            for pod in self.world.pods.values():
+                if pod.job_uid and members.FINALIZER in pod.metadata.finalizers:
+                    self.job_work.add(pod.job_uid)
             tasks.create_task(self.books.forecaster.run(self._review_outlooks))
             await self._keep_deciding()
 
@@ -202,7 +211,7 @@ class Term:
     def _record_changed(self, record: Record) -> None:
         books, gang = self.books.scheduler.books, record.gang
         local = books.setup.local_queue(gang.namespace, gang.local_queue)
-        local_name = DEFAULT_QUEUE if gang.local_queue == ANY_DEFAULT else gang.local_queue
+        local_name = books.setup.resolve(gang.namespace, gang.local_queue)
         self._touch(QueueKey(LocalQueue, gang.namespace, local_name), gang.namespace)
         for name in {local and local.queue, record.admission and record.admission.queue}:
             if not name or (account := books.tree.queues.get(name)) is None:

@@ -1,4 +1,4 @@
-"""Serving and registering the webhook that holds a Job which was submitted without `suspend`."""
+"""Serving and registering the webhook."""
 
 import asyncio
 import contextlib
@@ -10,15 +10,13 @@ from collections.abc import AsyncIterator
 from urllib.parse import urlsplit
 
 import msgspec
-from aiohttp import web
 
-from muster import nesting
+from muster.controller import mutations
 from muster.controller.listener import listening
 from muster.controller.trust import CONFIGURATIONS, Trust
 from muster.formats import batch, review
-from muster.formats.kueue import names
-from muster.formats.kueue.queues import LocalQueue
-from muster.formats.volcano import job_update
+from muster.formats.deploy import names
+from muster.formats.objects import Json
 from muster.kube import certificates
 from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
@@ -44,7 +42,7 @@ class Webhook:
         while True:
             try:
                 await client.apply(CONFIGURATIONS, CONFIGURATION, body)
-                if failure := await _probe(client):
+                if failure := await _probe(client, body["webhooks"]):
                     # Left registered, it would make the API server refuse those Jobs.
                     await unregister(client)
                     log.warning(
@@ -54,7 +52,10 @@ class Webhook:
                     )
                 return
             except Forbidden as error:
-                log.warning("cannot register the webhook: %s. %s", error, WITHOUT)
+                log.warning(
+                    "cannot register the webhook: %s. The ClusterRole %s allows it. %s",
+                    *(error, names.REGISTRAR, WITHOUT),
+                )
                 return
             except KubeError as error:
                 log.warning("cannot register the webhook yet: %s", error)
@@ -75,7 +76,7 @@ async def serving(client: Client, address: tuple[str, int] | None) -> AsyncItera
     identity = certificates.issue(authority, "muster-webhook", hosts=[name])
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     load_identity(tls, identity.certificate, identity.key)
-    async with listening(_app(client), host if address else name, port, tls) as port:
+    async with listening(mutations.app(client), host if address else name, port, tls) as port:
         origin = f"[{name}]:{port}" if ":" in name else f"{name}:{port}"
         yield Webhook(f"https://{origin}{review.PATH}", authority.certificate)
 
@@ -86,7 +87,7 @@ async def serving_behind(
 ) -> AsyncIterator[Trust]:
     """As one of an installation's replicas, whether it leads or not."""
     trust = Trust(client, service)
-    async with listening(_app(client), *address, trust.tls):
+    async with listening(mutations.app(client), *address, trust.tls):
         keeping = asyncio.create_task(trust.keep())
         try:
             yield trust
@@ -94,56 +95,14 @@ async def serving_behind(
             keeping.cancel()
 
 
-def _app(client: Client) -> web.Application:
-    async def handle(http: web.Request) -> web.Response:
-        try:
-            body = nesting.truncate(await http.read())
-            request = msgspec.json.decode(body, type=review.Review).request
-        except msgspec.DecodeError as error:
-            raise web.HTTPBadRequest(text=f"not an AdmissionReview of a Job: {error}") from None
-        default = review.may_default(request.object) and await _has_default(client, request)
-        answer = review.answer(request, use_default_queue=default)
-        return web.Response(body=msgspec.json.encode(answer), content_type="application/json")
-
-    app = web.Application(client_max_size=8 * 2**20)
-    app.router.add_post(review.PATH, handle)
-    app.router.add_post(review.PATH + job_update.PATH, _undo_respelling)
-    return app
-
-
-async def _undo_respelling(http: web.Request) -> web.Response:
-    def answer(body: bytes) -> bytes:
-        request = msgspec.json.decode(nesting.truncate(body), type=job_update.Review).request
-        return msgspec.json.encode(job_update.answer(request))
-
-    try:
-        # A large job takes a while, which the Lease on this loop must not wait for.
-        reply = await asyncio.to_thread(answer, await http.read())
-    except msgspec.DecodeError as error:
-        raise web.HTTPBadRequest(text=f"not an AdmissionReview of an update: {error}") from None
-    return web.Response(body=reply, content_type="application/json")
-
-
-async def _has_default(client: Client, request: review.Request) -> bool:
-    """Read afresh: the queue may have come in the same `kubectl apply` as the Job."""
-    key = Key(request.namespace, names.DEFAULT_QUEUE)
-    try:
-        await client.get(resource_of(LocalQueue), key, msgspec.Raw)
-    except NotFound:
-        return False
-    except KubeError as error:
-        raise web.HTTPServiceUnavailable(text=str(error)) from None
-    return True
-
-
-async def _probe(client: Client) -> str:
-    """Why the webhook is not being called, if it is not."""
+async def _probe(client: Client, hooks: list[Json]) -> str:
+    """Why the webhook is not being called, if it is not. Only the message says which has failed."""
     jobs, deadline = resource_of(batch.Job), time.monotonic() + TAKES_EFFECT_WITHIN
     while True:
         try:
             reply = await client.create(jobs, "default", review.probe(), {"dryRun": "All"})
         except ApiError as error:
-            if "muster" not in str(error).partition("failed calling webhook")[2]:
+            if not (error.code == 500 and any(each["name"] in str(error) for each in hooks)):
                 return ""  # something else refused the probe, which says nothing against us
             failure = str(error)
         else:

@@ -7,8 +7,9 @@ from collections.abc import Callable, Container
 from typing import Any
 
 from muster.controller.bookmark import bookmark
+from muster.controller.set_aside import SetAside
 from muster.controller.settings import Settings
-from muster.core.queues import Setup
+from muster.core.queues import VOLCANO, Setup
 from muster.formats import cluster
 from muster.formats.context import Context
 from muster.formats.jobs import JobObject
@@ -44,11 +45,11 @@ class World:
     def __init__(
         self,
         settings: Settings,
-        set_aside: Container[str] = (),
+        set_aside: SetAside | None = None,
         left_alone: Container[type[Object]] = (),
     ) -> None:
         self.settings = settings
-        self.set_aside = set_aside  # Workloads, by UID, on which deciding has failed
+        self.set_aside = set_aside or SetAside()
         self.left_alone = left_alone  # another controller's kinds, whose caches stay empty
         self.caches: dict[type[Object], Cache[Any]] = {}
 
@@ -84,9 +85,16 @@ class World:
         self._jobs_by_uid = [jobs.index(lambda job: job.metadata.uid) for jobs in self.jobs]
 
     def job(self, uid: str) -> JobObject | None:
-        """The job, unless it is gone or going."""
+        """The job, unless it is gone, going or another controller's."""
         found = next(filter(None, (index.first(uid) for index in self._jobs_by_uid)), None)
-        return None if found is None or found.metadata.deleting else found
+        if found is None or found.metadata.deleting or found.other_manager():
+            return None
+        for_volcano = not found.MAKES_PODS and found.queue_name().startswith(VOLCANO)
+        return None if for_volcano and Queue in self.left_alone else found
+
+    def is_being_deleted(self, namespace: str) -> bool:
+        found = self.namespaces.get("", namespace)
+        return found is not None and found.metadata.deleting
 
     def read_setup(self) -> Setup:
         stored = (each for kind in SETUP_KINDS for each in self.caches[kind].values())
@@ -97,8 +105,9 @@ class World:
             self.limit_ranges.values(),
             self.runtime_classes.values(),
             self.priority_classes.values(),
-            {each.metadata.name: each.value for each in self.workload_priorities.values()},
+            self.workload_priorities.values(),
             cluster.claim_homes(self.claims.values(), self.volumes.values()),
+            self.settings.resources.exclude_resource_prefixes,
         )
 
     async def load(self, client: Client) -> list[Watch[Any]]:

@@ -45,6 +45,14 @@ class Writer:
             type(target), key, self._client.patch(resource, key, patch.body, patch.part)
         )
 
+    async def dry_run(self, target: Object, patch: Patch) -> None:
+        resource, key = self._world.caches[type(target)].resource, key_of(target)
+        try:
+            await self._client.patch(resource, key, patch.body, patch.part, {"dryRun": "All"})
+        except (Conflict, NotFound):
+            await self.refresh(type(target), key)
+            raise
+
     async def apply_status(self, target: Object, body: Json, manager: str) -> None:
         resource, key = self._world.caches[type(target)].resource, key_of(target)
         await self._record(
@@ -54,7 +62,11 @@ class Writer:
     async def remove_finalizer(self, target: Object, finalizer: str) -> None:
         await self._patch(target, with_finalizer(target, finalizer, present=False))
         meta = target.metadata
-        if meta.deleting and meta.finalizers == (finalizer,):
+        if (
+            meta.deleting
+            and not meta.deletion_grace_period_seconds
+            and meta.finalizers == (finalizer,)
+        ):
             self._world.caches[type(target)].bury(key_of(target), meta.uid)
 
     async def delete(self, target: Object, grace: int | None = None) -> None:
@@ -96,7 +108,7 @@ class Writer:
             cache.absorb(bytes(await self._client.get(cache.resource, key, msgspec.Raw)))
         except NotFound as error:
             # A server that is still starting says "not found" of whole resources, and means less.
-            if before and f'"{key.name}"' in str(error):
+            if before and error.name == key.name:
                 cache.bury(key, before.metadata.uid)
 
 

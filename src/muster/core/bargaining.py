@@ -88,7 +88,8 @@ class _Haggle:
         return max(results.values(), key=_promise)
 
     def _grade(self, need: Need) -> Grade:
-        find_victims = self._victims if self._may_preempt() else None
+        preempts = self._queue.preemption.enabled and self._may_preempt()
+        find_victims = self._victims if preempts else None
         found = grade(self._books, self._queue, self._gang, find_victims, need)
         if found.mode is not Mode.FIT:
             tempted = self.snags.tempted or found.mode >= Mode.PREEMPT
@@ -98,7 +99,7 @@ class _Haggle:
     def _may_preempt(self) -> bool:
         """A gang that can grow later preempts only for the least that it needs."""
         roles, whole = self._sized.roles, self._gang.roles
-        return self._queue.preemption.enabled and not (
+        return self._gang.preempts and not (
             self._gang.flexible
             and any(role.count > full.least for role, full in zip(roles, whole, strict=True))
             and sum(role.count for role in roles) > 1
@@ -132,14 +133,16 @@ class _Haggle:
                 mode = Mode.BUSY if futile else Mode.NO_VICTIMS
                 contested = frozenset(choice.usage)
                 choice = replace(choice, mode=mode, contested=contested, reason=seated.reason)
-        if choice.mode < Mode.NO_VICTIMS or not self._may_preempt():
+        policy = self._queue.preemption
+        has_rights = policy.enabled or (policy.across_trees and choice.mode is Mode.NO_VICTIMS)
+        if choice.mode < Mode.NO_VICTIMS or not (has_rights and self._may_preempt()):
             return self._offer(choice), crowded
 
         def has_room() -> bool:
             return isinstance(self._seat(choice), Admission)
 
         bid = Bid(self._gang, self._queue, self._account, choice.usage, choice.contested, has_room)
-        if not (self._spoken_for or has_prospects(books, bid)):
+        if not ((self._spoken_for and policy.enabled) or has_prospects(books, bid)):
             return self._offer(choice), crowded
         self.snags = replace(self.snags, contending=True)
         victims = self._victims(bid)

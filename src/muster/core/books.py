@@ -20,7 +20,7 @@ class Tenure(Enum):
     PROMISED = auto()  # room is kept for it while its victims leave
     ADMITTED = auto()
     LEAVING = auto()  # evicted, and charged until its pods are gone
-    IMMOVABLE = auto()  # preempting it would free nothing: nobody is left to stop its pods
+    IMMOVABLE = auto()  # it was preempted, and has not left in time
 
 
 class Holding(Struct, frozen=True):
@@ -30,7 +30,7 @@ class Holding(Struct, frozen=True):
     since: float
     tenure: Tenure = Tenure.ADMITTED
     checkpoint_at: float = 0.0
-    set_aside: bool = False  # looking for more room for it has met a fault in muster
+    set_aside: bool = False  # no more room is looked for, for now
 
     @property
     def saved_at(self) -> float:
@@ -50,7 +50,8 @@ class Books:
         self.edition = 0  # goes up whenever the holdings or the time change
         self._by_end = SortedKeyList[Holding, tuple[float, str]](key=self._due)
         self._by_queue: dict[str, dict[str, Holding]] = defaultdict(dict)
-        self._priorities: dict[str, Counter[int]] = defaultdict(Counter)  # held, by queue
+        # Those that are held, by queue and namespace. Under None, as other namespaces see them.
+        self._priorities: dict[tuple[str, str | None], Counter[int]] = defaultdict(Counter)
 
     def configure(self, setup: Setup) -> set[str]:
         """Returns the queues for which it may make a difference, or that are new or gone."""
@@ -73,8 +74,12 @@ class Books:
         """Those that the ledger shows, or is about to."""
         return [each for each in self.in_queue(queue) if each.tenure is not Tenure.PROMISED]
 
-    def lowest_priority(self, queue: str) -> float:
-        return min(self._priorities.get(queue, ()), default=math.inf)
+    def greatest_lead(self, gang: Gang, queue: str) -> float:
+        """No gang of that queue is further below this one in priority."""
+        own = self._priorities.get((queue, gang.namespace), ())
+        lead = gang.priority + gang.boost - min(own, default=math.inf)
+        everyone = self._priorities.get((queue, None), ())
+        return max(lead, gang.priority - min(everyone, default=math.inf))
 
     def run_time(self, gang: Gang) -> float:
         return self.setup.assumed_run_time if gang.run_time is None else gang.run_time
@@ -101,7 +106,7 @@ class Books:
         self.holdings[holding.gang.uid] = holding
         self._by_queue[holding.admission.queue][holding.gang.uid] = holding
         self._by_end.add(holding)
-        self._priorities[holding.admission.queue][holding.gang.priority] += 1
+        self._count_priority(holding, +1)
         self._book(holding, +1)
         self.site.reserve(holding.gang, holding.admission)
 
@@ -116,11 +121,19 @@ class Books:
             queue = holding.admission.queue
             self._by_end.remove(holding)
             del self._by_queue[queue][uid]
-            self._priorities[queue] -= Counter([holding.gang.priority])
+            self._count_priority(holding, -1)
             if not self._by_queue[queue]:
-                del self._by_queue[queue], self._priorities[queue]
+                del self._by_queue[queue]
             self._book(holding, -1)
         return holding
+
+    def _count_priority(self, holding: Holding, sign: int) -> None:
+        gang, queue = holding.gang, holding.admission.queue
+        views = {None: gang.priority, gang.namespace: gang.priority + gang.boost}
+        for namespace, priority in views.items():
+            self._priorities[queue, namespace] += Counter({priority: sign})
+            if not self._priorities[queue, namespace]:
+                del self._priorities[queue, namespace]
 
     def _book(self, holding: Holding, sign: int) -> None:
         if account := self.tree.queues.get(holding.admission.queue):

@@ -15,7 +15,9 @@ from muster.core.gang import Admission, Eviction
 from muster.core.offers import Offer
 from muster.core.seating import seat
 
-PROMISE_LASTS = 600.0  # seconds that a preemptor waits for its victims before it looks elsewhere
+# Seconds that a preemptor waits for its victims before it looks elsewhere. It is a little more than
+# the longest grace period that they get by default.
+PROMISE_LASTS = 660.0
 PROMISE_LINGERS = 5.0  # after they have gone, for a ResourceQuota's count to catch up
 
 
@@ -42,10 +44,10 @@ class Commitments:
             self._grant(holding, now)
             return
         for victim in offer.victims:
-            if victim.must_stop:
-                self._books.enter(replace(victim.holding, tenure=Tenure.LEAVING))
-                self.evictions[victim.holding.gang.uid] = Eviction(victim.cause, gang)
-                self.news[victim.holding.gang.uid] = None
+            # Even one that is leaving is told, as a finalizer on its job may be keeping its pods.
+            self._books.enter(replace(victim.holding, tenure=Tenure.LEAVING))
+            self.evictions.setdefault(victim.holding.gang.uid, Eviction(victim.cause, gang))
+            self.news[victim.holding.gang.uid] = None
         self._books.enter(replace(holding, tenure=Tenure.PROMISED))
         awaited = frozenset(victim.holding.gang.uid for victim in offer.victims)
         self.promises[gang.uid] = Promise(awaited, now + PROMISE_LASTS)

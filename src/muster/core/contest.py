@@ -1,12 +1,14 @@
 """Which of several offers goes first.
 
-Those that borrow least, then by priority and age; or, under fair sharing, by share.
+Those that borrow least, then by priority and age; or, under fair sharing, by share. What has no
+quota of its own or of its cohort's goes last.
 """
 
 import heapq
 import itertools
 from collections.abc import Collection, Iterable, Iterator
 
+from muster.core.entitlement import Entitlement
 from muster.core.offers import Offer
 from muster.core.tree import Account
 
@@ -39,7 +41,8 @@ class Contest:
             (best,) = offers if len(offers) == 1 else _champions(offers, depth=0)
             self._entered[team] = best
             reach = 0 if best.account.fair_sharing else best.choice.reach
-            heapq.heappush(self._heap, ((reach, best.gang.rank), next(self._serial), best))
+            spare = best.account.is_spare and best.entitlement <= Entitlement.SPARE
+            heapq.heappush(self._heap, ((spare, reach, best.gang.rank), next(self._serial), best))
         while True:
             *_, winner = heapq.heappop(self._heap)
             if self._entered.get(team := _team(winner)) is winner:

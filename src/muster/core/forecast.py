@@ -10,11 +10,10 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from muster.core import reasons
 from muster.core.books import Holding, Tenure
 from muster.core.gang import Gang
 from muster.core.queues import Setup
-from muster.core.record import Owner, Record
+from muster.core.record import Record
 from muster.core.rehearsal import Rehearsal, Turn
 from muster.core.scheduler import Scheduler
 from muster.core.site import Allowance, Node, Occupant
@@ -93,14 +92,15 @@ def _staged(snapshot: Snapshot) -> Rehearsal:
     for allowance in snapshot.allowances:
         site.set_allowance(*allowance)
     for each in snapshot.holdings:
+        if each.tenure is Tenure.IMMOVABLE:
+            twin.give_up_on(each.gang.uid)
         twin.observe(
             Record(
                 each.gang,
-                Owner.ORPHANED if each.tenure is Tenure.IMMOVABLE else Owner.JOB,
                 admission=each.admission,
                 admitted_at=each.since,
                 checkpoint_at=each.checkpoint_at,
-                defect=reasons.set_aside() if each.set_aside else None,
+                set_aside=each.set_aside,
             )
         )
         rehearsal.expect_end(each.gang.uid, _end(each, now))

@@ -1,8 +1,10 @@
 """What a job of any kind asks for, and what it is given."""
 
+import heapq
 from collections import defaultdict
-from collections.abc import KeysView, Mapping
+from collections.abc import Iterable, Iterator, KeysView, Mapping
 from enum import Enum
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -56,11 +58,30 @@ class Gang(Struct, frozen=True):
     loose: bool = False  # pinning its pods has failed, so kube-scheduler gets a free hand
     run_time: float | None = None  # the most seconds that it says it needs, once admitted
     ceiling: Counts | None = None  # of the roles whose further pods are being refused
+    # The part of its class's value that no admin granted. It counts only within its namespace.
+    boost: int = 0
+    preempts: bool = True  # False if its class says `preemptionPolicy: Never`
 
     @property
     def rank(self) -> tuple[int, float, int, str, str]:
-        """Its place in line: the smallest goes first."""
+        """Its place among other namespaces' gangs: the smallest goes first."""
         return (-self.priority, self.queued_at, self.sequence, self.name, self.uid)
+
+    @property
+    def local_rank(self) -> tuple[int, float, int, str, str]:
+        """Its place among its own namespace's gangs."""
+        return (-self.priority - self.boost, self.queued_at, self.sequence, self.name, self.uid)
+
+    def priority_beside(self, other: "Gang") -> int:
+        return self.priority + self.boost if self.namespace == other.namespace else self.priority
+
+    def outranks(self, other: "Gang") -> bool:
+        return self.priority_beside(other) > other.priority_beside(self)
+
+    def precedes(self, other: "Gang") -> bool:
+        if self.namespace == other.namespace:
+            return self.local_rank < other.local_rank
+        return self.rank < other.rank
 
     @property
     def counts(self) -> Counts:
@@ -78,6 +99,15 @@ class Gang(Struct, frozen=True):
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+
+def in_line(namespaces: Iterable[Iterable[Gang]]) -> Iterator[Gang]:
+    """The order of one queue, from each namespace's gangs in their `local_rank`.
+
+    A namespace puts forward its most urgent gang, which then competes by its own `rank`. So a boost
+    can delay only the other gangs of its namespace.
+    """
+    return heapq.merge(*namespaces, key=attrgetter("rank"))
 
 
 class Pin(Enum):

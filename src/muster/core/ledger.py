@@ -29,7 +29,7 @@ def next_step(situation: Situation, limits: Limits, now: float) -> Step:
     if record.finished or (record.deleting and not record.admission):
         return _closing(record, job)
     if record.owner.gone:
-        return _abandoned(record, situation.pods, now)
+        return _abandoned(situation, record, now)
     if job and job.outcome:
         return _ended(situation, record, job, job.outcome)
     if record.admission is None:
@@ -63,9 +63,13 @@ def _closing(record: Record, job: Job | None) -> Step:
     return steps.Remove() if outlived and not record.deleting else steps.Rest()
 
 
-def _abandoned(record: Record, pods: Census, now: float) -> Step:
+def _abandoned(situation: Situation, record: Record, now: float) -> Step:
+    """Deleting a job so that its pods stay is no way to escape preemption."""
+    pods = situation.pods
     if not (pods.total and record.admission):
         return steps.Finish(Outcome.ABANDONED)
+    if pods.any_staying and (situation.eviction or record.evicted):
+        return steps.DeletePods()
     if record.owner is not Owner.ORPHANED:
         return steps.Rest()
     return _dwindle(record, pods) or _explain(record, reasons.orphaned(), now)
@@ -148,7 +152,9 @@ def _are_akin(old: Wait, new: Wait) -> bool:
 def _leaving(situation: Situation, record: Record, limits: Limits, now: float) -> Step:
     job = situation.job
     if job and job.motion is Motion.RUNNING:
-        return steps.Stop()
+        # Kubernetes would only make the pods of a Job again.
+        by_force = situation.unwritable and record.gang.flexible and situation.pods.any_staying
+        return steps.DeletePods() if by_force else steps.Stop()
     if situation.pods.total or (job and job.motion is Motion.STOPPING):
         return steps.Rest()
     if job is None and record.deleting:

@@ -5,14 +5,15 @@ rest, so only it is tried; the batch is then parked, with the reason, until some
 """
 
 import heapq
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec.structs import replace
 from sortedcontainers import SortedKeyList
 
-from muster.core.gang import Gang
+from muster.core.gang import Gang, in_line
 from muster.core.grading import Need
 from muster.core.offers import Offer
 from muster.core.queues import Queue
@@ -66,17 +67,54 @@ class Batch:
         self.shortest = next(iter(self._timed), None)
 
 
+class _Heap:
+    """Batches, of which the first is that whose head is first by `in_line`."""
+
+    def __init__(self) -> None:
+        self._by_namespace: dict[str, _Batches] = {}
+        self._firsts = _Batches(key=attrgetter("head.rank"))
+
+    def __iter__(self) -> Iterator[Batch]:
+        return chain.from_iterable(self._by_namespace.values())
+
+    def first(self) -> Batch | None:
+        return self._firsts[0] if self._firsts else None
+
+    def add(self, batch: Batch) -> None:
+        namespace = batch.head.namespace
+        if (peers := self._by_namespace.get(namespace)) is None:
+            peers = self._by_namespace[namespace] = _Batches(key=attrgetter("head.local_rank"))
+        peers.add(batch)
+        if peers[0] is batch:
+            self._firsts.add(batch)
+            if len(peers) > 1:
+                self._firsts.remove(peers[1])
+
+    def remove(self, batch: Batch) -> None:
+        peers = self._by_namespace[batch.head.namespace]
+        if peers[0] is batch:
+            self._firsts.remove(batch)
+            if len(peers) > 1:
+                self._firsts.add(peers[1])
+        peers.remove(batch)
+        if not peers:
+            del self._by_namespace[batch.head.namespace]
+
+
+_Batches = SortedKeyList[Batch, tuple[object, ...]]
+
+
 class Line:
     """The batches that wait for one queue, in the order of their heads."""
 
     def __init__(self, queue: Queue) -> None:
         self.queue = queue
         self.blocked: tuple[Gang, Reason] | None = None  # a strict line's head, as last tried
-        self._untried = SortedKeyList[Batch, tuple[object, ...]](key=attrgetter("head.rank"))
+        self._untried = _Heap()
         self._parked: dict[Batch, None] = {}
 
     def next_up(self) -> Batch | None:
-        return self._untried[0] if self._untried else None
+        return self._untried.first()
 
     def batches(self) -> list[Batch]:
         return [*self._untried, *self._parked]
@@ -85,8 +123,13 @@ class Line:
         return sum(len(batch.gangs) for batch in self.batches())
 
     def front(self, count: int) -> list[Gang]:
-        batches = (batch.gangs for batch in self.batches())
-        return list(islice(heapq.merge(*batches, key=attrgetter("rank")), count))
+        by_namespace: dict[str, list[Iterable[Gang]]] = {}
+        for batch in self.batches():
+            by_namespace.setdefault(batch.head.namespace, []).append(batch.gangs)
+        merged = (
+            heapq.merge(*each, key=attrgetter("local_rank")) for each in by_namespace.values()
+        )
+        return list(islice(in_line(merged), count))
 
     def add(self, batch: Batch, *, parked: bool = False) -> None:
         if parked:

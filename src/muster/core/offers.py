@@ -6,6 +6,7 @@ from typing import TypeGuard
 from msgspec import Struct
 
 from muster.core.amounts import Usage
+from muster.core.entitlement import Entitlement, entitlement_if_admitted
 from muster.core.flavors import Choice
 from muster.core.gang import Gang
 from muster.core.grading import Mode, Need
@@ -45,6 +46,10 @@ class Offer(Struct, frozen=True):
     @property
     def viable(self) -> bool:
         return self.choice.mode is Mode.FIT or bool(self.victims)
+
+    @property
+    def entitlement(self) -> Entitlement:
+        return entitlement_if_admitted(self.account, self.choice.usage)
 
     @property
     def is_fixed(self) -> bool:

@@ -1,7 +1,8 @@
 """What the operator has set up: flavors, queues, cohorts and their policies."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import Enum, auto
+from fnmatch import fnmatchcase
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,16 +10,16 @@ from msgspec.structs import replace
 from muster.core.amounts import ONE, Slot
 from muster.core.constraints import Labels, Selector, Taint, Toleration
 
-# For a job that names no queue: its namespace's `default`, else the one set up under this name.
+# The queue of a job that names none.
 ANY_DEFAULT = "(default)"
 DEFAULT = "default"
 # How the names of Volcano's queues start, and none of Kueue's can.
 VOLCANO = "volcano:"
+DEFAULTS = (ANY_DEFAULT, VOLCANO + DEFAULT)  # a Volcano Job that names no queue has the second
 
 
-def spellings(local_queue: str) -> tuple[str, ...]:
-    """The names by which the jobs of its namespace mean it."""
-    return (local_queue, ANY_DEFAULT) if local_queue == DEFAULT else (local_queue,)
+def is_listed(namespace: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(namespace, pattern) for pattern in patterns)
 
 
 class Fault(Struct, frozen=True):
@@ -68,6 +69,7 @@ class Preemption(Struct, frozen=True):
     in_cohort: Victims = Victims.NONE
     to_borrow: bool = False  # preempt lower priorities in the cohort even in order to borrow,
     to_borrow_up_to: int | None = None  # but none above this priority
+    across_trees: bool = False  # take nodes from gangs that have a lesser `Entitlement`
 
     @property
     def enabled(self) -> bool:
@@ -101,7 +103,9 @@ class Cohort(Struct, frozen=True):
     quotas: Mapping[Slot, Quota] = {}
     weight: int = ONE
     fault: Fault | None = None
-    always_fair: bool = False  # of a root: its tree shares fairly, whatever the setup says
+    # Of a root: its quota is nobody's grant, but whatever the nodes have. Its tree shares that
+    # fairly, whatever the setup says.
+    spare: bool = False
 
 
 class Queue(Struct, frozen=True):
@@ -119,6 +123,7 @@ class Queue(Struct, frozen=True):
     open_ended: bool = False  # resources that it has no quota for are free, rather than forbidden
     reclaimable: bool = True  # others may take back what it has borrowed
     timing: Timing = Timing()
+    granted: bool = True  # False if muster made it, and no admin has given it a share
 
     def meek(self) -> "Queue":
         return replace(self, preemption=Preemption())
@@ -127,6 +132,8 @@ class Queue(Struct, frozen=True):
 class LocalQueue(Struct, frozen=True):
     queue: str
     stop: Stop = Stop.NO
+    # Of one that is shared: patterns for those that may use it. None for all that are not confined.
+    namespaces: tuple[str, ...] | None = None
 
 
 class FairSharing(Enum):
@@ -146,17 +153,36 @@ class Setup(Struct, frozen=True):
     uncharged: tuple[str, ...] = ()  # prefixes of the resources that need no quota
     quota_only: bool = False  # every flavor counts as autoscaled
     assumed_run_time: float = 12 * 3600  # of a gang that states none
+    aliases: Mapping[tuple[str, str], str] = {}  # what each of `DEFAULTS` stands for
+    confined: frozenset[str] = frozenset()  # namespaces that must keep to their own local queues
 
     def has_the_rules_of(self, earlier: "Setup") -> bool:
         """Whether it differs only in its queues and cohorts, and in which namespaces there are."""
         shared = self.namespaces.keys() & earlier.namespaces.keys()
-        parts = ("cohorts", "queues", "local_queues", "namespaces")
+        parts = ("cohorts", "queues", "local_queues", "aliases", "confined", "namespaces")
         return replace(self, **{part: getattr(earlier, part) for part in parts}) == earlier and all(
             self.namespaces[name] == earlier.namespaces[name] for name in shared
         )
 
+    def resolve(self, namespace: str, name: str) -> str:
+        """The name of the local queue that a job of this namespace means."""
+        return self.aliases.get((namespace, name)) or self.aliases.get(("", name), name)
+
+    def spellings(self, namespace: str, name: str) -> list[str]:
+        """The names by which the jobs of a namespace mean one of its local queues."""
+        return [name, *(each for each in DEFAULTS if self.resolve(namespace, each) == name)]
+
     def local_queue(self, namespace: str, name: str) -> LocalQueue | None:
-        """One under the empty namespace serves every namespace."""
-        if name == ANY_DEFAULT and (own := self.local_queues.get((namespace, DEFAULT))):
-            return own
+        """One under the empty namespace is shared among namespaces."""
+        name = self.resolve(namespace, name)
         return self.local_queues.get((namespace, name)) or self.local_queues.get(("", name))
+
+    def may_use(self, namespace: str, name: str) -> bool:
+        """Of a local queue that exists. To make it a namespace's default is to allow it."""
+        shared = self.local_queues.get(("", name))
+        if shared is None or (namespace, name) in self.local_queues:
+            return True
+        if shared.namespaces is not None:
+            return is_listed(namespace, shared.namespaces)
+        defaults = (self.aliases.get((namespace, each)) for each in DEFAULTS)
+        return namespace not in self.confined or name in defaults

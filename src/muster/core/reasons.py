@@ -37,6 +37,7 @@ class Wait(Enum):
     INVALID = "Invalid"
     GATED = "Gated"
     ORPHANED = "Orphaned"
+    REFUSED = "Refused"
 
     @property
     def hopeless(self) -> bool:
@@ -105,6 +106,13 @@ def wrong_namespace(queue: str, namespace: str) -> Reason:
     return Reason(Wait.WRONG_NAMESPACE, f"{text}; label the namespace, or set the selector to {{}}")
 
 
+def not_granted(queue: str, namespace: str, *, confined: bool) -> Reason:
+    text = f"namespace {namespace} may not use {title(queue)}"
+    own = ", as it has a LocalQueue; choose one that `muster queues` lists, or" if confined else ";"
+    remedy = "ask an admin to list the namespace in that Queue's annotation muster/namespaces"
+    return Reason(Wait.WRONG_NAMESPACE, f"{text}{own} {remedy}")
+
+
 def uncovered(queue: str, resource: str) -> Reason:
     text = f"ClusterQueue {queue} has no quota for {resource}"
     return Reason(Wait.TOO_LARGE, f"{text}; drop the request, or add it to the queue's resources")
@@ -129,6 +137,11 @@ def quota(queue: str, details: Iterable[str]) -> Reason:
 
 def nodes(pods: str) -> Reason:
     return Reason(Wait.NODES, f"waiting for room on the nodes: needs {pods}")
+
+
+def guaranteed(resource: str) -> Reason:
+    text = f"the {resource} that is free is another Queue's spec.guarantee"
+    return Reason(Wait.NODES, f"waiting for room on the nodes: {text}")
 
 
 def no_node(detail: str) -> Reason:
@@ -188,8 +201,16 @@ def backoff(eviction: str) -> Reason:
 
 
 def set_aside() -> Reason:
-    text = "muster met a fault of its own in deciding on it, and has set it aside"
-    return Reason(Wait.INVALID, f"{text}; report the traceback in the controller's log")
+    text = "muster met a fault of its own in deciding on it, and has set it aside for a while"
+    return Reason(Wait.BACKOFF, f"{text}; report the traceback in the controller's log")
+
+
+def refused(what: str, refusal: str) -> Reason:
+    return Reason(Wait.REFUSED, f"the API server does not let muster {what}: {refusal}")
+
+
+def namespace_deleted() -> Reason:
+    return Reason(Wait.INVALID, "its namespace is being deleted")
 
 
 def copied() -> Reason:

@@ -46,6 +46,7 @@ class Record(Struct, frozen=True):
     owner: Owner = Owner.JOB
     active: bool = True  # False while on hold
     defect: Reason | None = None  # why it cannot be admitted as written
+    set_aside: bool = False  # for now it gets nothing more than it has, and `defect` says why
     time_limit: int | None = None
     unreduced: Counts | None = None  # its pods as entered, if it has since given some back
 
@@ -73,6 +74,10 @@ class Record(Struct, frozen=True):
     @property
     def charged(self) -> bool:
         return self.admission is not None and not self.finished
+
+    @property
+    def is_leaving(self) -> bool:
+        return bool(self.evicted) or self.deleting or self.owner is Owner.DELETED
 
     @property
     def waits_since(self) -> float:

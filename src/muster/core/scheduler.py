@@ -16,7 +16,7 @@ from muster.core.mending import Mender
 from muster.core.plan import Planner
 from muster.core.queues import Setup, Stop
 from muster.core.reasons import Reason
-from muster.core.record import Owner, Record
+from muster.core.record import Record
 from muster.core.serving import Serving
 from muster.core.waiting import WaitingRoom, destination
 
@@ -37,6 +37,10 @@ class Scheduler:
         terms = {uid: self._terms_of_promise(uid) for uid in self._open.promises}
         changed = self.books.configure(setup) | self.room.deserted()
         self.planner.reset(sorted(changed))
+        # The queues of the spare tree decide which nodes other trees' gangs may have.
+        self.books.site.gains.anywhere |= self.books.tree.has_quota_elsewhere and any(
+            each.name in changed for each in self.books.tree.spare_queues
+        )
         self.room.reroute(changed)
         for uid, before in terms.items():
             if self._terms_of_promise(uid) != before:
@@ -83,6 +87,15 @@ class Scheduler:
         if holding := self._open.drop(uid):
             self._mender.note(uid)
             self._freed(holding)
+
+    def revoke(self, uid: str) -> None:
+        """A grant's write has been refused, so the next record of its gang takes its place."""
+        if uid in self._open.granted:
+            self.forget(uid)
+
+    def give_up_on(self, uid: str) -> None:
+        """From when it is next observed, a gang is not expected to make room."""
+        self._open.overstaying.add(uid)
 
     def grant(self, uid: str) -> Admission | None:
         """An admission that is yet to be written."""
@@ -131,6 +144,7 @@ class Scheduler:
         self._settle_promises(now)
         self.planner.review_nodes(site.gains.altered)
         if site.gains:
+            site.gains.anywhere |= bool(self.books.tree.guarantors)  # they count all nodes together
             self._mender.growth_due = True
             self.room.uncrowd(site.take_gains())
         serving = Serving(self.books, self.room, self._open, self.planner)
@@ -170,9 +184,9 @@ class Scheduler:
 
     def _hold(self, record: Record, admission: Admission) -> None:
         uid = record.gang.uid
-        if record.owner is Owner.ORPHANED or uid in self._open.overstaying:
+        if uid in self._open.overstaying:
             tenure = Tenure.IMMOVABLE
-        elif record.evicted or record.deleting or record.owner.gone or uid in self._open.evictions:
+        elif record.is_leaving or uid in self._open.evictions:
             tenure = Tenure.LEAVING
         else:
             tenure = Tenure.ADMITTED
@@ -189,7 +203,7 @@ class Scheduler:
             record.admitted_at,
             tenure,
             record.checkpoint_at,
-            set_aside=record.defect == reasons.set_aside(),
+            set_aside=record.set_aside,
         )
         self.books.enter(holding)
         self._mender.note(uid)
@@ -208,4 +222,5 @@ class Scheduler:
 def _bearing(holding: Holding) -> object:
     """What of a holding can make a difference to those that wait."""
     gang = holding.gang
-    return holding.usage, gang.priority, gang.run_time, holding.admission.queue, holding.tenure
+    urgency = gang.priority, gang.boost
+    return holding.usage, urgency, gang.run_time, holding.admission.queue, holding.tenure

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from muster.core import reasons
 from muster.core.amounts import Amounts
 from muster.core.books import Books
 from muster.core.constraints import HOSTNAME
+from muster.core.entitlement import guaranteed_to_others
 from muster.core.gang import Admission, Assignment, Gang, Pin
 from muster.core.queues import Queue, Setup
 from muster.core.reasons import Reason, Wait
@@ -18,7 +20,7 @@ from muster.core.site.packing import Liking, has_room_for, pack
 
 class NoRoom(Struct, frozen=True):
     reason: Reason
-    role: str = ""  # for which there is no node; empty if its namespace is in the way
+    role: str = ""  # for which there is no node; empty if something else is in the way
 
 
 def seat(
@@ -40,6 +42,8 @@ def seat(
     plan = pack(site.floor, seats_of(gang, planned), gang.shunned, liking or {})
     if isinstance(plan, Occupant):
         return NoRoom(diagnose(site.floor, plan), plan.role)
+    if planned and (reason := _guaranteed(books, gang, admission)):
+        return NoRoom(reason)
     seated = (_pinned(books, gang, each, plan.get(each.role, {})) for each in assignments)
     return Admission(admission.queue, tuple(seated))
 
@@ -47,9 +51,21 @@ def seat(
 def is_free(books: Books, gang: Gang, admission: Admission) -> bool:
     """Whether the nodes that an admission names, and its namespace, have room for it."""
     wanted = seats_of(gang, admission.assignments) if gang.job else []
-    return not books.site.allowances.objection(gang.namespace, wanted) and has_room_for(
-        books.site.floor, planned_seats(gang, admission)
+    return (
+        not books.site.allowances.objection(gang.namespace, wanted)
+        and not (admission.nodes and _guaranteed(books, gang, admission))
+        and has_room_for(books.site.floor, planned_seats(gang, admission))
     )
+
+
+def _guaranteed(books: Books, gang: Gang, admission: Admission) -> Reason | None:
+    """Where an autoscaler adds nodes for a guarantee, it needs none kept free."""
+    tree, flavors = books.tree, books.setup.flavors
+    if not tree.guarantors or any(flavors[s.flavor].autoscaled for s in tree.guarantors[0].kept):
+        return None
+    account, usage = tree.queues[admission.queue], admission.usage(gang)
+    resource = guaranteed_to_others(tree, account, usage, books.site.floor.free)
+    return reasons.guaranteed(resource) if resource else None
 
 
 def planned_seats(gang: Gang, admission: Admission) -> list[Occupant]:

@@ -9,6 +9,7 @@ from muster.core.blame import blaming
 from muster.core.books import Books
 from muster.core.commitments import Commitments
 from muster.core.contest import Contest
+from muster.core.entitlement import Entitlement
 from muster.core.foregone import Foregone
 from muster.core.gang import Gang
 from muster.core.lines import Batch, Line, Shortage
@@ -137,7 +138,7 @@ class Serving:
     def _behind_a_promise(self, line: Line, gang: Gang) -> bool:
         promised = (self._books.holdings[uid] for uid in self._open.promises)
         return line.queue.strict and any(
-            holding.admission.queue == line.queue.name and holding.gang.rank < gang.rank
+            holding.admission.queue == line.queue.name and holding.gang.precedes(gang)
             for holding in promised
         )
 
@@ -149,3 +150,6 @@ class Serving:
             self._open.accept(offer, self._books.now)
         if offer.victims:
             self._room.reworded[offer.gang.uid] = None
+        if offer.entitlement is Entitlement.SPARE:
+            # Its queue's earlier gangs may have been within quota until now, and are not any more.
+            self._books.site.gains.anywhere |= self._books.tree.has_quota_elsewhere

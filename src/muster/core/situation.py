@@ -56,6 +56,7 @@ class Census(Struct, frozen=True):
 
     live: Counts = {}
     any_ended: bool = False
+    any_staying: bool = False  # it lives, and has not been told to go
     newest: float = 0.0  # when the last one was made
     unbound_since: float | None = None
     unschedulable: bool = False
@@ -78,3 +79,4 @@ class Situation(Struct, frozen=True):
     vacant: frozenset[str] = frozenset()  # nodes of its plan on which a pod is still missing
     stranded: frozenset[str] | None = None  # see `Scheduler.stranded`
     starved: Reason | None = None  # a ResourceQuota is in the way of its missing pods
+    unwritable: Reason | None = None  # muster's writes to the job itself keep being refused

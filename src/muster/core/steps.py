@@ -29,6 +29,10 @@ class Reset(Struct, frozen=True):
     """Take off a stopped job what its last admission put on it."""
 
 
+class DeletePods(Struct, frozen=True):
+    """Remove the pods that no job will."""
+
+
 class Enqueue(Struct, frozen=True):
     """Make the entry."""
 
@@ -97,4 +101,4 @@ class Foretell(Struct, frozen=True):
 JobStep = Start | Stop | Reset
 EntryStep = Enqueue | Amend | Hold | Unguard | Remove
 StatusStep = Admit | Evict | Release | Requeue | Resize | Finish | Report | Explain | Foretell
-Step = Rest | JobStep | EntryStep | StatusStep
+Step = Rest | DeletePods | JobStep | EntryStep | StatusStep

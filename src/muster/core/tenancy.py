@@ -22,6 +22,8 @@ def next_step(
     deadlines = _deadlines(situation, record, admission, limits)
     due, lapse = min(deadlines, key=lambda deadline: deadline[0], default=(math.inf, None))
     setback = job.setback if job else None
+    if situation.unwritable and not situation.pods.total:
+        setback = Eviction(Cause.REFUSED, detail=situation.unwritable.text)
     lapse = _last_straw(lapse if now >= due else setback, record, limits, now)
     if eviction := _eviction(situation, record, paid, lapse):
         return steps.Hold() if eviction.cause in _FINAL and record.active else steps.Evict(eviction)

@@ -34,6 +34,7 @@ class Account:
         self.parent = parent
         self.lineage: tuple[Account, ...] = (self, *(parent.lineage if parent else ()))
         self.root = self.lineage[-1]
+        self.is_spare = isinstance(self.root.spec, Cohort) and self.root.spec.spare  # its tree
         self.children: list[Account] = []
         self.leaves: list[Account] = []
         self.fair_sharing: tuple[FairSharing, ...] = ()
@@ -66,7 +67,7 @@ class Account:
         unused = self.capacity[slot] - self.used[slot]
         if self.parent is None:
             return max(unused, 0)
-        available = self._kept_unused(slot) + self.parent.available(slot)
+        available = self.kept_unused(slot) + self.parent.available(slot)
         limit = self._borrowing_limit(slot)
         return available if limit is None else max(min(available, unused + limit), 0)
 
@@ -93,14 +94,14 @@ class Account:
 
     def passed_up(self, usage: Usage) -> Usage:
         """The part of a new charge that would count against the parent."""
-        return {s: max(amount - self._kept_unused(s), 0) for s, amount in usage.items()}
+        return {s: max(amount - self.kept_unused(s), 0) for s, amount in usage.items()}
 
     def source(self, slot: Slot, amount: int) -> "Account":
         """The nearest node whose own capacity covers a new charge, or else the root."""
         for account in self.lineage:
             if account.used[slot] + amount <= account.capacity[slot]:
                 return account
-            amount -= account._kept_unused(slot)
+            amount -= account.kept_unused(slot)
         return self.root
 
     def share(self) -> Share:
@@ -129,7 +130,7 @@ class Account:
         pairs = zip(reversed(self.lineage), reversed(other.lineage), strict=False)
         return next((ours, theirs) for ours, theirs in pairs if ours is not theirs)
 
-    def _kept_unused(self, slot: Slot) -> int:
+    def kept_unused(self, slot: Slot) -> int:
         return max(self.kept[slot] - self.used[slot], 0)
 
     def _borrowing_limit(self, slot: Slot) -> int | None:
@@ -152,8 +153,7 @@ class Tree:
             if fault := _fault(setup, queue) or fault:
                 self.faults[queue.name] = fault
         for account in (*self.cohorts.values(), *self.queues.values()):
-            root = account.root.spec
-            always = tuple(FairSharing) if isinstance(root, Cohort) and root.always_fair else ()
+            always = tuple(FairSharing) if account.is_spare else ()
             account.fair_sharing = always or setup.fair_sharing
             if account.parent is None:
                 _sum_up(account)
@@ -172,6 +172,21 @@ class Tree:
                 kept.update(names)
                 self._graft(before)
         return kept
+
+    @cached_property
+    def spare_queues(self) -> list[Account]:
+        return [each for each in self.queues.values() if each.is_spare]
+
+    @cached_property
+    def has_quota_elsewhere(self) -> bool:
+        """Whether there is a spare tree, and another that shares the nodes with it."""
+        return 0 < len(self.spare_queues) < len(self.queues)
+
+    @cached_property
+    def guarantors(self) -> list[Account]:
+        """The accounts of the spare tree that keep something back, from other trees too."""
+        accounts = dict.fromkeys(each for queue in self.spare_queues for each in queue.lineage)
+        return [each for each in accounts if any(each.kept.values())]
 
     def _graft(self, account: Account) -> None:
         (self.queues if isinstance(account.spec, Queue) else self.cohorts)[account.name] = account

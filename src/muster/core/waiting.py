@@ -7,7 +7,7 @@ from muster.core.books import Books
 from muster.core.gang import Gang, Role
 from muster.core.lines import Batch, Line
 from muster.core.offers import Snags
-from muster.core.queues import Queue, Stop
+from muster.core.queues import Queue, Setup, Stop
 from muster.core.reasons import Reason
 from muster.core.tree import Account
 
@@ -197,7 +197,8 @@ class WaitingRoom:
             for r in gang.roles
         )
         manner = (bool(gang.job), gang.flexible, gang.shunned, gang.loose, gang.displaced_by)
-        return gang.namespace, gang.local_queue, gang.priority, roles, manner
+        urgency = (gang.priority, gang.boost, gang.preempts)
+        return gang.namespace, gang.local_queue, urgency, roles, manner
 
     def _telling(self, role: Role) -> frozenset[tuple[str, str]]:
         all_of_them = role.constraints.near or role.constraints.apart
@@ -242,18 +243,27 @@ def _may_backfill(batch: Batch, gang: Gang) -> bool:
     return batch.shortest is gang and batch.reason == reasons.reserved()
 
 
+def not_granted(setup: Setup, namespace: str, local_queue: str) -> Reason | None:
+    name = setup.resolve(namespace, local_queue)
+    if setup.may_use(namespace, name):
+        return None
+    confined = setup.local_queues["", name].namespaces is None
+    return reasons.not_granted(name, namespace, confined=confined)
+
+
 def destination(books: Books, gang: Gang) -> Queue | Reason:
     """The queue that a gang waits in, or why none will have it."""
     setup = books.setup
-    if (local := setup.local_queue(gang.namespace, gang.local_queue)) is None:
-        others = (
-            name for namespace, name in setup.local_queues if namespace in (gang.namespace, "")
-        )
-        return reasons.no_local_queue(gang.namespace, gang.local_queue, others)
+    name = setup.resolve(gang.namespace, gang.local_queue)
+    if (local := setup.local_queue(gang.namespace, name)) is None:
+        others = (other for owner, other in setup.local_queues if owner in (gang.namespace, ""))
+        return reasons.no_local_queue(gang.namespace, name, others)
+    if refusal := not_granted(setup, gang.namespace, name):
+        return refusal
     if local.stop is not Stop.NO:
-        return reasons.local_queue_stopped(gang.local_queue)
+        return reasons.local_queue_stopped(name)
     if (queue := setup.queues.get(local.queue)) is None:
-        return reasons.no_queue(gang.local_queue, local.queue)
+        return reasons.no_queue(name, local.queue)
     if fault := books.tree.faults.get(queue.name):
         return reasons.queue_inactive(queue.name, fault)
     labels = setup.namespaces.get(gang.namespace, {})

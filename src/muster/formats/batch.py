@@ -8,6 +8,7 @@ from msgspec import field
 from muster.core.gang import Admission
 from muster.core.record import Outcome
 from muster.core.situation import Motion
+from muster.formats import grants
 from muster.formats.jobs import JobObject, Progress
 from muster.formats.kueue import names
 from muster.formats.kueue.workload import PodSet
@@ -29,6 +30,13 @@ from muster.formats.steering import STEERED_FIELDS, steer
 
 ROLE = names.MAIN
 INDEX = "batch.kubernetes.io/job-completion-index"
+JOB_CONTROLLER = "kubernetes.io/job-controller"
+# Only while a pod has it does Kubernetes count the pod's failure against its Job.
+TRACKING_FINALIZER = "batch.kubernetes.io/job-tracking"
+# Otherwise a pod's replacement runs beside it for as long as it terminates, on no quota.
+REPLACE_WHEN = "Failed"
+_DISRUPTED = {"type": "DisruptionTarget", "status": "True"}
+IGNORE_DISRUPTIONS = {"rules": [{"action": "Ignore", "onPodConditions": [_DISRUPTED]}]}
 # On a Job from its start until it has been reset: what the start replaced.
 UNDO = "muster/undo"
 # On a Job that must not start a second time by itself, as after an eviction.
@@ -47,6 +55,9 @@ class JobSpec(Model):
     completion_mode: str = "NonIndexed"
     active_deadline_seconds: int | None = None
     manual_selector: bool = False
+    managed_by: str = JOB_CONTROLLER
+    pod_failure_policy: Json | None = None
+    pod_replacement_policy: str = ""
 
 
 class Uncounted(Model):
@@ -84,6 +95,14 @@ class Job(JobObject):
 
     spec: JobSpec = field(default_factory=JobSpec)
     status: JobStatus = field(default_factory=JobStatus)
+
+    def queue_name(self) -> str:
+        template = self.spec.template.metadata
+        annotated = grants.volcano_queue(self.metadata.annotations, template.annotations)
+        return super().queue_name() or annotated
+
+    def other_manager(self) -> str:
+        return "" if self.spec.managed_by == JOB_CONTROLLER else self.spec.managed_by
 
     def stated_time(self) -> float | None:
         return self.spec.active_deadline_seconds
@@ -126,7 +145,7 @@ class Job(JobObject):
 
     def start(self, admission: Admission, labels: dict[str, str], now: float) -> Patch:
         (assignment,) = admission.assignments
-        before = self.spec.template.whole_spec()
+        before, labels = self.spec.template.whole_spec(), labels | {names.POD_SET: ROLE}
         changes = difference(before, steer(before, assignment))
         undo = _Undo({name: before.get(name) for name in changes}, tuple(labels))
         template = {"metadata": {"labels": labels}, "spec": changes}
@@ -139,6 +158,8 @@ class Job(JobObject):
         annotations = {UNDO: msgspec.json.encode(undo).decode()}
         if ONCE in self.metadata.annotations:
             annotations[ONCE] = SPENT
+        else:
+            spec["podReplacementPolicy"] = REPLACE_WHEN
         return conditional(self, {"metadata": {"annotations": annotations}, "spec": spec})
 
     def undo_to(self, written: PodSet) -> str:
@@ -175,6 +196,14 @@ class Job(JobObject):
 
     def paused(self) -> bool:
         return self.spec.suspend and self.metadata.annotations.get(ONCE, UNSPENT) != UNSPENT
+
+    def survives_disruptions(self) -> bool:
+        """Unless it runs only once, is failing, or has a policy of its user's for failed pods."""
+        return not (
+            ONCE in self.metadata.annotations
+            or holding(self.status.conditions, "FailureTarget")
+            or self.spec.pod_failure_policy not in (None, IGNORE_DISRUPTIONS)
+        )
 
     def ending(self) -> Condition | None:
         """How Kubernetes says that it ended."""

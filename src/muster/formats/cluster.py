@@ -109,3 +109,4 @@ class PriorityClass(Object):
 
     value: int = 0
     global_default: bool = False
+    preemption_policy: str = ""

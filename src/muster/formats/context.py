@@ -1,6 +1,6 @@
 """The cluster-wide facts without which a pod template cannot be read."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import msgspec
 from msgspec.structs import replace
@@ -9,6 +9,7 @@ from muster.core.amounts import Amounts
 from muster.core.gang import Role
 from muster.formats import needs
 from muster.formats.cluster import Homes, LimitRange, PriorityClass, RuntimeClass
+from muster.formats.kueue.queues import WorkloadPriorityClass
 from muster.formats.memo import per_text
 from muster.formats.objects import BadField
 from muster.formats.pod import Template, parse_spec
@@ -24,15 +25,18 @@ class Context:
         limit_ranges: Iterable[LimitRange] = (),
         runtime_classes: Iterable[RuntimeClass] = (),
         priority_classes: Iterable[PriorityClass] = (),
-        workload_priorities: Mapping[str, int] | None = None,
+        workload_priorities: Iterable[WorkloadPriorityClass] = (),
         claim_homes: Homes | None = None,
+        uncharged: tuple[str, ...] = (),
     ) -> None:
         self._claim_homes = claim_homes or {}
         priority_classes = list(priority_classes)
         defaults = [(c.value, c.metadata.name) for c in priority_classes if c.global_default]
         self.default_priority_class = min(defaults)[1] if defaults else ""
-        self.pod_priorities = {c.metadata.name: c.value for c in priority_classes}
-        self.workload_priorities = workload_priorities or {}
+        self.default_priority = min(defaults)[0] if defaults else 0
+        self.pod_priorities = {c.metadata.name: c for c in priority_classes}
+        self.workload_priorities = {c.metadata.name: c for c in workload_priorities}
+        self.uncharged = uncharged  # prefixes of the resources that need no quota
         self._runtime_classes = {c.metadata.name: c for c in runtime_classes}
         self._limit_ranges: dict[str, list[LimitRange]] = {}
         for limit_range in limit_ranges:

@@ -13,6 +13,9 @@ from muster.formats.objects import Object
 from muster.formats.patches import Patch
 from muster.formats.pod import JOB_UID, Pod
 
+# On a job, for as long as the API server refuses what muster must write for it: why.
+REFUSED = "muster/refused"
+
 
 class Progress(Struct, frozen=True):
     motion: Motion
@@ -35,11 +38,16 @@ class JobObject(Object):
         """Empty if it is in no queue."""
         return self.metadata.labels.get(names.QUEUE, "")
 
+    def other_manager(self) -> str:
+        """The controller that it is left to, if it names one."""
+        return ""
+
     def priority_class(self) -> str:
         """The PriorityClass of the job as a whole, if it names one apart from its pods'."""
         return ""
 
     def preemptable(self) -> bool:
+        """By the other jobs of its queue."""
         return True
 
     def idle_fields(self) -> list[str]:

@@ -98,6 +98,7 @@ class StoredLife(Model):
     ended_at: datetime | None = None
     history: tuple[Incident, ...] = ()
     pods: dict[str, Tally] = field(default_factory=dict)
+    interrupted: Ranks = field(default_factory=dict)
 
 
 def read_life(stored: StoredLife) -> Life:
@@ -115,6 +116,7 @@ def read_life(stored: StoredLife) -> Life:
         _seats(stored.succeeded, allowance),
         _seats(stored.failed, allowance),
         _seats(stored.doomed, allowance),
+        interrupted=_seats(stored.interrupted, allowance),
         broken_in=stored.broken_in,
         pardoned=stored.pardoned,
         outlasted=stored.outlasted,
@@ -175,6 +177,7 @@ def store_life(life: Life) -> StoredLife:
         _ranks(life.succeeded),
         _ranks(life.failed),
         _ranks(life.doomed),
+        interrupted=_ranks(life.interrupted),
         broken_in=life.broken_in,
         pardoned=life.pardoned,
         outlasted=life.outlasted,

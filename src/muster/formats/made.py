@@ -124,7 +124,7 @@ class MadeJob(JobObject, kw_only=True):
         return self.with_life(moves.start(self.life(), now), now)
 
     def stop(self, now: float) -> Patch:
-        return self.with_life(moves.stop(self.life(), coupled=self._rules_or_none().coupled), now)
+        return self.with_life(moves.stop(self.life()), now)
 
     def shunned(self, now: float) -> frozenset[str]:
         return moves.shunned(self.life(), now) if self.status.muster.history else frozenset()

@@ -14,6 +14,8 @@ from muster.formats.steering import steer
 RANK = "muster/rank"
 ATTEMPT = "muster/attempt"
 NODE = "muster/node"  # where the plan put it
+# It keeps a pod until the job's status has taken in how the pod ended.
+FINALIZER = "muster/job-tracking"
 ATTEMPT_VARIABLE = "MUSTER_ATTEMPT"
 _STAGES = {
     "Running": Stage.RUNNING,
@@ -53,6 +55,7 @@ def complete(
         "labels": {**(meta.get("labels") or {}), **labels, names.POD_SET: seat.role},
         "annotations": {**(meta.get("annotations") or {}), **notes},
         "ownerReferences": [owner_reference(job)],
+        "finalizers": [FINALIZER],
     }
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
@@ -63,7 +66,13 @@ def seat_of(pod: Pod) -> Seat | None:
 
 
 def read_member(
-    pod: Pod, container: str, silent_since: float | None, misplaced: bool, failed_mount: str = ""
+    pod: Pod,
+    container: str,
+    silent_since: float | None,
+    misplaced: bool,
+    failed_mount: str = "",
+    *,
+    seen_terminating: bool = False,
 ) -> Member:
     meta, status = pod.metadata, pod.status
     return Member(
@@ -74,7 +83,7 @@ def read_member(
         pod.spec.node_name,
         ready=holding(status.conditions, "Ready") is not None,
         live=pod.live,
-        deleting=meta.deleting,
+        deleting=meta.deleting and (seen_terminating or not _ended_before_deletion(pod)),
         unschedulable=is_unschedulable(pod),
         misplaced=misplaced,
         silent_since=silent_since,
@@ -93,6 +102,19 @@ def planned_node(pod: Pod) -> str:
 def is_unschedulable(pod: Pod) -> bool:
     scheduled = find_condition(pod.status.conditions, "PodScheduled")
     return scheduled is not None and scheduled.reason == "Unschedulable"
+
+
+def _ended_before_deletion(pod: Pod) -> bool:
+    """Of a pod that is being deleted. A kubelet's own last deletion moves the timestamp on."""
+    meta, status = pod.metadata, pod.status
+    if not pod.ended or meta.deletion_grace_period_seconds:
+        return False
+    if (
+        status.observed_generation
+    ):  # a deletion makes a new generation, and its kubelet stops at the end
+        return status.observed_generation < meta.generation
+    # Kubernetes before 1.34 has no more to go by, and a deletion is the likely cause of a failure.
+    return status.phase == "Succeeded" and (_ended_at(pod) or 0) <= seconds(meta.deletion_timestamp)
 
 
 def _ended_at(pod: Pod) -> float | None:

@@ -157,6 +157,7 @@ class PodStatus(Model):
     phase: str = "Pending"
     reason: str = ""
     message: str = ""
+    observed_generation: int = 0
     conditions: tuple[Condition, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
@@ -171,10 +172,14 @@ class Pod(Object):
     status: PodStatus = field(default_factory=PodStatus)
 
     @property
+    def ended(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
     def live(self) -> bool:
         """Whether it may be using a node, now or later."""
         only_finalizers_left = self.metadata.deletion_grace_period_seconds == 0
-        return self.status.phase not in ("Succeeded", "Failed") and not only_finalizers_left
+        return not (self.ended or only_finalizers_left)
 
     @property
     def job_uid(self) -> str | None:

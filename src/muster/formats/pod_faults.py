@@ -90,6 +90,13 @@ def is_untroubled(pod: Pod) -> bool:
     return pod.live and not going and trouble_of(pod) is None
 
 
+def is_disrupted(pod: Pod) -> bool:
+    """Its machine has ended it, or somebody has told it to go."""
+    if trouble := _verdict(pod) or _disruption(pod):
+        return trouble.blame is Blame.MACHINE
+    return bool(pod.metadata.deletion_grace_period_seconds)
+
+
 def _said(pod: Pod) -> str:
     return f"{pod.status.reason}: {pod.status.message}"[:LONGEST_SEARCHED]
 

@@ -1,11 +1,21 @@
 """The admission webhook's protocol: what it is registered for, and what it answers."""
 
 import base64
+from collections.abc import Iterable, Sequence
 
 import msgspec
 from msgspec import field
 
 from muster.formats import batch, crd
+from muster.formats.expressions import (
+    IS_ADMIN,
+    IS_OURS,
+    REPLACES_SOONER,
+    is_labelled,
+    queue_label,
+    was_started,
+)
+from muster.formats.grants import SYSTEM_NAMESPACE
 from muster.formats.kueue import names
 from muster.formats.objects import Json, Model
 from muster.formats.volcano import job_update
@@ -13,12 +23,15 @@ from muster.formats.volcano import job_update
 CONFIGURATION = "muster"
 KIND = "MutatingWebhookConfiguration"
 PATH = "/jobs"
+UPDATES = "/updates"  # below that
+FIELD_MANAGER = "muster"  # in the options of its own writes
 
 
 class Request(Model):
     uid: str
     namespace: str = ""
     object: batch.Job = field(default_factory=batch.Job)
+    old_object: batch.Job | None = None
 
 
 class Review(Model):
@@ -37,43 +50,64 @@ def configuration(url: str, authority: str) -> Json:
 
 
 def webhooks(client_config: Json) -> list[Json]:
-    """Only a labelled Job that would start at once depends on muster being up.
+    """Of new Jobs, only a labelled one that would start at once depends on muster being up.
 
-    A Job without the label is shown to muster in case its namespace has a `default` LocalQueue,
-    and goes through as it is if muster does not answer.
+    Every other is shown to muster too, and goes through as it is if muster does not answer. A
+    webhook is called again after later ones only if it was called before them, so this one cannot
+    select by the label, which they may add.
     """
-    hook = {
-        "admissionReviewVersions": ["v1"],
-        "sideEffects": "None",
-        "clientConfig": client_config,
-        "rules": [
-            {
-                "apiGroups": ["batch"],
-                "apiVersions": ["v1"],
-                "resources": ["jobs"],
-                "operations": ["CREATE"],
-            }
-        ],
+    every_job = {
+        "name": "default-queue.jobs.muster.local",
+        "namespaceSelector": _selector("kubernetes.io/metadata.name", "NotIn", SYSTEM_NAMESPACE),
+        "matchConditions": _when(f"{queue_label('object')} != optional.of('') || !{IS_ADMIN}"),
+        "failurePolicy": "Ignore",
+        "timeoutSeconds": 3,
     }
-    unsuspended = "!has(object.spec.suspend) || !object.spec.suspend"
     for_volcano = "object.spec.template.spec.?schedulerName.orValue('') == 'volcano'"
     suspend = {
         "name": "suspend.jobs.muster.local",
         "objectSelector": _selector(names.QUEUE, "Exists"),
-        "matchConditions": [
-            {"name": "needs-muster", "expression": f"{unsuspended} || {for_volcano}"}
-        ],
+        "matchConditions": _when(
+            f"{is_labelled('object')} && {IS_OURS} && (!object.spec.suspend || {for_volcano})"
+        ),
         "failurePolicy": "Fail",
         "timeoutSeconds": 10,
     }
-    default_queue = {
-        "name": "default-queue.jobs.muster.local",
-        "objectSelector": _selector(names.QUEUE, "DoesNotExist"),
-        "namespaceSelector": _selector("kubernetes.io/metadata.name", "NotIn", "kube-system"),
-        "failurePolicy": "Ignore",
-        "timeoutSeconds": 3,
+    stops = f"{was_started('oldObject')} && object.spec.suspend && !oldObject.spec.suspend"
+    by_muster = f"request.options.?fieldManager.orValue('') == '{FIELD_MANAGER}'"
+    keep_running = {
+        "name": "keep-running.jobs.muster.local",
+        "matchConditions": _when(f"({stops} || {REPLACES_SOONER}) && !({by_muster})"),
+        "failurePolicy": "Fail",
+        "timeoutSeconds": 10,
     }
-    return [suspend | hook, default_queue | hook, job_update.webhook(client_config)]
+    return [
+        every_job | _on_jobs("CREATE", client_config),
+        suspend | _on_jobs("CREATE", client_config),
+        keep_running | _on_jobs("UPDATE", _below(client_config, UPDATES)),
+        job_update.webhook(_below(client_config, job_update.PATH)),
+    ]
+
+
+def _below(client_config: Json, path: str) -> Json:
+    if service := client_config.get("service"):
+        return client_config | {"service": service | {"path": service["path"] + path}}
+    return client_config | {"url": client_config["url"] + path}
+
+
+def _on_jobs(operation: str, client_config: Json) -> Json:
+    jobs = {"apiGroups": ["batch"], "apiVersions": ["v1"], "resources": ["jobs"]}
+    return {
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "reinvocationPolicy": "IfNeeded",
+        "clientConfig": client_config,
+        "rules": [jobs | {"operations": [operation]}],
+    }
+
+
+def _when(expression: str) -> list[Json]:
+    return [{"name": "needs-muster", "expression": expression}]
 
 
 def _selector(key: str, operator: str, *values: str) -> Json:
@@ -81,23 +115,9 @@ def _selector(key: str, operator: str, *values: str) -> Json:
     return {"matchExpressions": [term | {"values": list(values)} if values else term]}
 
 
-def may_default(job: batch.Job) -> bool:
-    """A Job that is one part of something larger is not queued by itself."""
-    owner = job.metadata.controller
-    return names.QUEUE not in job.metadata.labels and (owner is None or owner.kind == "CronJob")
-
-
-def answer(request: Request, *, use_default_queue: bool) -> Json:
-    labels, changes = request.object.metadata.labels, list[Json]()
-    if use_default_queue:
-        labels = labels | {names.QUEUE: names.DEFAULT_QUEUE}
-        changes.append({"op": "add", "path": "/metadata/labels", "value": labels})
-    if labels.get(names.QUEUE):
-        changes.append({"op": "add", "path": "/spec/suspend", "value": True})
-        if request.object.spec.template.whole_spec().get("schedulerName") == "volcano":
-            changes.append({"op": "remove", "path": "/spec/template/spec/schedulerName"})
-    response: Json = {"uid": request.uid, "allowed": True}
-    if changes:
+def answer(uid: str, changes: Iterable[Json], warnings: Sequence[str] = ()) -> Json:
+    response: Json = {"uid": uid, "allowed": True, "warnings": warnings}
+    if changes := list(changes):
         response |= {"patchType": "JSONPatch", "patch": msgspec.json.encode(changes)}
     return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
 

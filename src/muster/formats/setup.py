@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from muster.core.amounts import total
 from muster.core.queues import Setup, Timing
+from muster.formats import grants
 from muster.formats.cluster import Namespace
 from muster.formats.kueue import setup as kueue
 from muster.formats.kueue.queues import ClusterQueue, Cohort, LocalQueue, ResourceFlavor
@@ -19,8 +20,8 @@ SETUP_KINDS = (ResourceFlavor, Cohort, ClusterQueue, LocalQueue, Queue, Namespac
 
 def read_setup(stored: Iterable[Object], settings: Setup, timing: Timing) -> Setup:
     """`settings` has what no object says, and `timing` is for queues that state none."""
-    flavors, cohorts, queues, local_queues, namespaces = {}, {}, {}, {}, {}
-    volcanos, on_nodes = [], []
+    flavors, cohorts, queues = {}, {}, {}
+    local_queues, volcanos, namespaces, on_nodes = [], [], [], []
     for each in stored:
         name = each.metadata.name
         match each:
@@ -31,11 +32,11 @@ def read_setup(stored: Iterable[Object], settings: Setup, timing: Timing) -> Set
             case ClusterQueue():
                 queues[name] = kueue.read_queue(each, timing)
             case LocalQueue():
-                local_queues[each.metadata.namespace, name] = kueue.read_local_queue(each)
+                local_queues.append(each)
             case Queue():
                 volcanos.append(each)
             case Namespace():
-                namespaces[name] = each.metadata.labels
+                namespaces.append(each)
             case Node():  # even if cordoned or down, since the jobs on it are still charged
                 on_nodes.append(each.allocatable)
     kueues = replace(
@@ -43,7 +44,11 @@ def read_setup(stored: Iterable[Object], settings: Setup, timing: Timing) -> Set
         flavors=flavors,
         cohorts=cohorts,
         queues=queues,
-        local_queues=local_queues,
-        namespaces=namespaces,
+        local_queues={
+            (each.metadata.namespace, each.metadata.name): kueue.read_local_queue(each)
+            for each in local_queues
+        },
+        namespaces={each.metadata.name: each.metadata.labels for each in namespaces},
     )
-    return queue_tree.graft(kueues, volcanos, total(on_nodes), timing)
+    both = queue_tree.graft(kueues, volcanos, total(on_nodes), timing)
+    return grants.confine(both, local_queues, namespaces)

@@ -27,6 +27,7 @@ PAGE_SIZE = 500
 # A write holds one of our seats in the API server for as long as a webhook takes over it, and the
 # server does not share those seats among namespaces.
 WRITES_AT_ONCE = 64
+FIELD_MANAGER = "muster"
 Query = Mapping[str, str]
 _T = TypeVar("_T")
 
@@ -128,13 +129,20 @@ class Client:
     async def replace(self, resource: Resource, key: Key, body: object) -> bytes:
         return await self.write("PUT", _path(resource, key), body)
 
-    async def patch(self, resource: Resource, key: Key, body: object, part: str = "") -> bytes:
+    async def patch(
+        self, resource: Resource, key: Key, body: object, part: str = "", query: Query | None = None
+    ) -> bytes:
         """A JSON merge patch. A `metadata.resourceVersion` in it makes it conditional."""
         path = _path(resource, key, part)
-        return await self.write("PATCH", path, body, content_type="application/merge-patch+json")
+        return await self.write("PATCH", path, body, query, "application/merge-patch+json")
 
     async def apply(
-        self, resource: Resource, key: Key, body: object, part: str = "", manager: str = "muster"
+        self,
+        resource: Resource,
+        key: Key,
+        body: object,
+        part: str = "",
+        manager: str = FIELD_MANAGER,
     ) -> bytes:
         """Server-side apply, taking over any field that another manager holds."""
         query = {"fieldManager": manager, "force": "true"}
@@ -166,7 +174,7 @@ class Client:
     ) -> bytes:
         data = msgspec.json.encode(body)
         # By default the server parses each body twice, for warnings in a header that nobody reads.
-        query = {"fieldValidation": "Ignore", **(query or {})}
+        query = {"fieldValidation": "Ignore", "fieldManager": FIELD_MANAGER, **(query or {})}
         request = Request(method, path, query, data, content_type, self._seconds_left)
         async with self._writers.hold(namespace_in(path)):
             return _decodable(await self._transport.exchange(request, self._timeout))

@@ -41,10 +41,11 @@ class LeftAlone(MissingCrds):
 class ApiError(KubeError):
     """The server answered with a failure."""
 
-    def __init__(self, code: int, reason: str, message: str) -> None:
+    def __init__(self, code: int, reason: str, message: str, name: str = "") -> None:
         super().__init__(message)
         self.code = code
         self.reason = reason
+        self.name = name  # of the object that it is about, if the server says
 
 
 class Unauthorized(ApiError):
@@ -52,7 +53,7 @@ class Unauthorized(ApiError):
 
 
 class Forbidden(ApiError):
-    """Permissions, a ResourceQuota or an admission plugin stand in the way."""
+    """Permissions, a ResourceQuota, an admission plugin or a webhook stand in the way."""
 
 
 class NotFound(ApiError):
@@ -68,13 +69,28 @@ class Expired(ApiError):
 
 
 class Invalid(ApiError):
-    """The object breaks a rule of its schema."""
+    """The object breaks a rule of its schema, or of an admission policy."""
+
+
+class Malformed(Invalid):
+    """It is the schema, so the same object would never be accepted."""
+
+
+class _Cause(msgspec.Struct):
+    reason: str = ""
+    field: str = ""
+
+
+class _Details(msgspec.Struct):
+    name: str = ""
+    causes: tuple[_Cause, ...] = ()
 
 
 class _Status(msgspec.Struct):
     code: int = 0
     reason: str = ""
     message: str = ""
+    details: _Details | None = None
 
 
 _BY_CODE = {
@@ -86,6 +102,9 @@ _BY_CODE = {
     410: Expired,
     422: Invalid,
 }
+# A webhook chooses its own code, reason and causes. The API server marks it only by beginning the
+# message with this, before anything that the webhook or a user wrote.
+_BY_A_WEBHOOK = 'admission webhook "'
 
 
 def api_error(body: bytes, code: int = 0) -> ApiError:
@@ -94,8 +113,26 @@ def api_error(body: bytes, code: int = 0) -> ApiError:
         status = msgspec.json.decode(body, type=_Status)
     except (msgspec.DecodeError, UnicodeDecodeError):
         status = _Status(message=body[:200].decode(errors="replace").strip())
-    code = code or status.code
-    if status.message.startswith("Timeout: Too large resource version"):
+    code, details = code or status.code, status.details or _Details()
+    kind = _kind_of(code, status, details)
+    return kind(code, status.reason, status.message or f"HTTP {code}", details.name)
+
+
+def is_refusal(error: Exception) -> bool:
+    """The write did not happen, and would fare no better at once. A webhook that is down is 500."""
+    return isinstance(error, Forbidden | Invalid) or (
+        isinstance(error, ApiError) and error.code in (413, 500)
+    )
+
+
+def _kind_of(code: int, status: _Status, details: _Details) -> type[ApiError]:
+    if status.message.startswith(_BY_A_WEBHOOK):
+        return Forbidden
+    if any(cause.reason == "ResourceVersionTooLarge" for cause in details.causes):
         # The server's history went backwards (etcd was restored). The cure is the same: list again.
-        return Expired(code, status.reason, status.message)
-    return _BY_CODE.get(code, ApiError)(code, status.reason, status.message or f"HTTP {code}")
+        return Expired
+    # An admission policy's refusal is `Invalid` too, and names no field.
+    names_a_field = any(cause.field for cause in details.causes)
+    if (code, status.reason) == (400, "BadRequest") or (code == 422 and names_a_field):
+        return Malformed
+    return _BY_CODE.get(code, ApiError)

@@ -45,7 +45,7 @@ def entry_of(
     if admission:
         queue = admission.cluster_queue
     else:
-        named = workload.spec.queue_name if workload else job.queue_name()
+        named = workload.local_queue if workload else job.queue_name()
         queue = route(view.namespace, named, routes)
     stint = None
     if view.admitted_at:

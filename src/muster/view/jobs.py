@@ -15,7 +15,7 @@ from muster.core.life.state import Phase
 from muster.core.reasons import Wait
 from muster.core.record import Outcome
 from muster.core.situation import Motion
-from muster.formats.jobs import JobObject
+from muster.formats.jobs import REFUSED, JobObject
 from muster.formats.kinds import JOB_KIND_BY_NAME
 from muster.formats.kueue import names
 from muster.formats.kueue.record import read_run_time
@@ -148,7 +148,7 @@ def _view_job(
         meta.namespace,
         meta.name,
         meta.uid,
-        queue_label(workload.spec.queue_name if workload else job.queue_name(), workload) or None,
+        queue_label(workload.local_queue if workload else job.queue_name(), workload) or None,
         standing.state,
         standing.wait or None,
         standing.reason or None,
@@ -198,6 +198,19 @@ def _ending(job: JobObject, failures: Iterable[Failure]) -> _Standing | None:
 def _standing(job: JobObject, workload: Workload | None, pods: Collection[Pod]) -> _Standing:
     if job.metadata.deleting:
         return _Standing(State.STOPPING, "it is being deleted")
+    if (manager := job.other_manager()) and not any(pod.live for pod in pods):
+        text = f"its managedBy leaves it to {manager}, so muster neither queues nor runs it"
+        return _Standing(State.WAITING, text, Wait.GATED.value)
+    standing = _standing_with_muster(job, workload, pods)
+    if not (refusal := job.metadata.annotations.get(REFUSED)) or standing.state is State.HELD:
+        return standing
+    waits = standing.state is State.WAITING
+    return standing._replace(reason=refusal, wait=Wait.REFUSED.value if waits else "")
+
+
+def _standing_with_muster(
+    job: JobObject, workload: Workload | None, pods: Collection[Pod]
+) -> _Standing:
     life = job.life() if isinstance(job, MadeJob) else None
     if life and life.phase is Phase.ENDING:
         return _Standing(State.STOPPING, life.message)

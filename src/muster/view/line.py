@@ -1,13 +1,16 @@
 """Who else waits and runs in a job's queue, read from the ledger in the scheduler's own order."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
+from itertools import groupby
+from operator import attrgetter
 
 from msgspec import Struct
 
+from muster.core.gang import in_line
 from muster.core.queues import ANY_DEFAULT
 from muster.core.reasons import Wait
 from muster.formats.kueue.queues import LocalQueue
-from muster.formats.kueue.record import read_rank
+from muster.formats.kueue.record import read_place
 from muster.formats.kueue.workload import Workload
 from muster.formats.objects import holding
 from muster.formats.volcano.names import DEFAULT_QUEUE, queue_name
@@ -39,7 +42,7 @@ def lines_of(
     for queue, group in members.items():
         strict = any(_waits_for(each, {Wait.TURN.value}) for each in group)
         waits = {*IN_LINE, *STUCK, Wait.PREEMPTING.value} if strict else IN_LINE
-        waiting = sorted((each for each in group if _waits_for(each, waits)), key=read_rank)
+        waiting = _in_order(each for each in group if _waits_for(each, waits))
         line = Line(queue, waiting, [each for each in group if each.status.admission], whole)
         lines |= {each.metadata.uid: line for each in group}
     return lines
@@ -56,10 +59,17 @@ def route(namespace: str, name: str, routes: Routes) -> str:
     return routes.get((namespace, name), name)
 
 
+def _in_order(workloads: Iterable[Workload]) -> list[Workload]:
+    by_uid = {each.metadata.uid: each for each in workloads}
+    places = sorted(map(read_place, by_uid.values()), key=attrgetter("namespace", "local_rank"))
+    namespaces = [list(each) for _, each in groupby(places, attrgetter("namespace"))]
+    return [by_uid[place.uid] for place in in_line(namespaces)]
+
+
 def _queue_of(workload: Workload, routes: Routes) -> str:
     if admission := workload.status.admission:
         return admission.cluster_queue
-    return route(workload.metadata.namespace, workload.spec.queue_name, routes)
+    return route(workload.metadata.namespace, workload.local_queue, routes)
 
 
 def _waits_for(workload: Workload, waits: Container[str]) -> bool:

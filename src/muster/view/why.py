@@ -13,7 +13,7 @@ from muster.core.reasons import Wait
 from muster.formats import timing
 from muster.formats.job_limits import checked_pod_sets
 from muster.formats.jobs import JobObject
-from muster.formats.kueue import names
+from muster.formats.kueue import names, priority
 from muster.formats.kueue.record import read_run_time
 from muster.formats.kueue.workload import Workload
 from muster.formats.made import MadeJob
@@ -72,6 +72,8 @@ def explain(
     elif view.admitted_at and view.run_time is not None and not view.ended:
         due = moment(seconds(view.admitted_at) + view.run_time, now)
         findings.append(Finding(Topic.END, f"by its time limit or estimate, {due}"))
+    if workload and not view.ended and (advice := priority.advice(workload)):
+        findings.append(Finding(Topic.ADVICE, advice))
     findings += _evictions(workload, now) if workload else ()
     findings += _history(job, now) if isinstance(job, MadeJob) else _failures(job, pods, view)
     try:

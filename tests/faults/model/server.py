@@ -36,7 +36,7 @@ class Server:
         try:
             return 200, msgspec.json.encode(self._serve(request))
         except Refusal as error:
-            return error.code, failure(error.code, str(error))
+            return error.code, failure(error.code, str(error), error.name)
 
     async def news(self, kind, version):
         """Wait until there is an event after this version."""
@@ -61,6 +61,8 @@ class Server:
         body = msgspec.json.decode(request.body or b"{}")
         if kind is None:
             raise Refusal(404, "the server could not find the requested resource")
+        if "dryRun" in request.query:
+            return store.get(kind, key)
         match request.method, request.content_type:
             case "GET", _:
                 return store.get(kind, key) if key[1] else self._list(kind, key[0], request.query)
@@ -85,8 +87,9 @@ class Server:
         return {"metadata": {"resourceVersion": str(self.store.version)}, "items": items}
 
 
-def failure(code, message):
-    return msgspec.json.encode({"kind": "Status", "code": code, "message": message})
+def failure(code, message, name=""):
+    status = {"kind": "Status", "code": code, "message": message, "details": {"name": name}}
+    return msgspec.json.encode(status)
 
 
 def _is_selected(stored, query):

@@ -11,9 +11,9 @@ _CASCADES = {"Foreground": "foregroundDeletion", "Orphan": "orphan"}
 
 
 class Refusal(Exception):
-    def __init__(self, code, message):
+    def __init__(self, code, message, name=""):
         super().__init__(message)
-        self.code = code
+        self.code, self.name = code, name
 
 
 def stamp(later=0):
@@ -49,7 +49,7 @@ class Store:
 
     def get(self, kind, key):
         if key not in self.objects[kind]:
-            raise Refusal(404, f'{kind} "{key[1]}" not found')
+            raise Refusal(404, f'{kind} "{key[1]}" not found', key[1])
         return self.objects[kind][key]
 
     def create(self, kind, namespace, body):
@@ -103,7 +103,7 @@ class Store:
         marks = {
             "deletionTimestamp": stamp(grace),
             "deletionGracePeriodSeconds": grace,
-            "generation": meta["generation"] + 1,
+            "generation": meta["generation"] + ("deletionTimestamp" not in meta),
         }
         return self._settle(kind, old, marks | ({"finalizers": finalizers} if finalizers else {}))
 

@@ -9,6 +9,7 @@ from tests.faults.promises.picture import (
     holds,
     is_charged,
     is_deleting,
+    is_live,
     job_uid,
     outcome,
     paid_for,
@@ -35,6 +36,9 @@ def at_rest(picture):
             raise Broken(Promise.NEVER_OVERSPENDS, pod, "lives on, and is not charged")
         if uid and is_deleting(pod):
             raise Broken(Promise.NEVER_STUCK, pod, "is terminating for ever")
+    for pod in picture.all("Pod"):
+        if pod["metadata"].get("finalizers") and not is_live(pod):
+            raise Broken(Promise.NEVER_LEAKS, pod, "keeps its finalizer, though it has ended")
     for command in picture.all("Command"):
         raise Broken(Promise.NEVER_STUCK, command, "is never carried out")
 

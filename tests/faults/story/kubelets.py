@@ -71,7 +71,8 @@ class Kubelets:
         with contextlib.suppress(NotFound, Conflict):  # the watch will bring it up again
             if pod.live and (status := self._next_status(pod)):
                 meta = {"resourceVersion": pod.metadata.resource_version}
-                body = {"metadata": meta, "status": status}
+                seen = {"observedGeneration": pod.metadata.generation}
+                body = {"metadata": meta, "status": status | seen}
                 self.pods.absorb(await self._client.patch(PODS, key, body, "status"))
             elif not pod.live and pod.metadata.deletion_grace_period_seconds:
                 await self._client.delete(PODS, key, uid=pod.metadata.uid, grace=0)

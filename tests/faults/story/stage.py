@@ -43,7 +43,8 @@ def scenery(chance, queues, size):
         *(manifests.manifest("v1", "Namespace", name) for name in NAMESPACES),
         *(_node(pool, n) for pool in POOLS for n in range(chance.randint(1, 2) * size)),
         *flavors,
-        *(manifests.priority_class(name, value) for name, value in PRIORITIES.items()),
+        *(_priority_class(name, value, granted=pooled) for name, value in PRIORITIES.items()),
+        manifests.granted(manifests.volcano_queue("root")),
         manifests.kueue("Cohort", "team", parentName="all"),
         *(cluster_queue(chance, name, names, size) for name in queues),
         manifests.volcano_queue(VOLCANO_QUEUE, capability={GPU: chance.choice((4, 8)) * size}),
@@ -78,6 +79,11 @@ def cluster_queue(chance, name, flavors, size):
         },
         **({"cohortName": cohort} if cohort else {}),
     )
+
+
+def _priority_class(name, value, *, granted):
+    made = manifests.priority_class(name, value)
+    return manifests.granted(made) if granted else made
 
 
 def _node(pool, n):

@@ -29,6 +29,7 @@ from muster.kube.resource import Resource, resource_of
 
 _AROUND: tuple[type[Object], ...] = (
     Node,
+    cluster.Namespace,
     cluster.LimitRange,
     cluster.RuntimeClass,
     cluster.PriorityClass,
@@ -125,7 +126,7 @@ def _context(objects: list[Object]) -> Context:
         [each for each in objects if isinstance(each, cluster.LimitRange)],
         [each for each in objects if isinstance(each, cluster.RuntimeClass)],
         [each for each in objects if isinstance(each, cluster.PriorityClass)],
-        {e.metadata.name: e.value for e in objects if isinstance(e, WorkloadPriorityClass)},
+        [each for each in objects if isinstance(each, WorkloadPriorityClass)],
     )
 
 

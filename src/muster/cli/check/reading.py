@@ -11,12 +11,13 @@ from muster.core.queues import Fault, Setup, Timing
 from muster.core.reasons import Wait
 from muster.core.record import Owner
 from muster.core.tree import Tree
+from muster.core.waiting import not_granted
 from muster.formats import unknown
 from muster.formats.cluster import PriorityClass, RuntimeClass
 from muster.formats.context import Context
 from muster.formats.ignored import ignored_in
 from muster.formats.jobs import JobObject
-from muster.formats.kueue import entry, setup
+from muster.formats.kueue import entry, priority, setup
 from muster.formats.kueue.queues import ClusterQueue, Cohort, LocalQueue, ResourceFlavor
 from muster.formats.kueue.record import read_record
 from muster.formats.kueue.workload import Workload
@@ -64,6 +65,9 @@ def remarks(stored: Object, around: Surroundings) -> Iterator[Remark]:
     if (fault := around.fault_of(stored)) and fault.code not in _ON_PURPOSE:
         yield Remark("error", fault.text)
     yield from (Remark("error", text) for text in _objections(stored, around) if text)
+    job, context = stored if isinstance(stored, JobObject) else None, around.context
+    if job and context and (advice := priority.advice(entry.wanted(job, context))):
+        yield Remark("note", advice)
     for field in ignored_in(stored):
         yield Remark("warning", unknown.warning([field]))
     with contextlib.suppress(BadField):  # which is its defect
@@ -77,7 +81,10 @@ def _objections(stored: Object, around: Surroundings) -> Iterator[str]:
             yield _defect(stored, around.context)
             queue = stored.queue_name() if isinstance(stored, JobObject) else stored.spec.queue_name
             if whole and not around.setup.local_queue(namespace, queue):
-                yield f"its queue {bare_name(queue)!r} does not exist; create it"
+                name = bare_name(around.setup.resolve(namespace, queue))
+                yield f"its queue {name!r} does not exist; create it"
+            elif whole and (refusal := not_granted(around.setup, namespace, queue)):
+                yield refusal.text
         case LocalQueue() if not stored.spec.cluster_queue:
             yield "spec.clusterQueue is missing; add it"
         case LocalQueue() if whole and stored.spec.cluster_queue not in around.setup.queues:

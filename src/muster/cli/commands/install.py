@@ -20,7 +20,7 @@ from muster.formats.jobs import JobObject
 from muster.formats.kinds import DEFINED_KINDS
 from muster.formats.moving.rivals import Lease, Rival, title
 from muster.kube.client import Client
-from muster.kube.errors import Invalid
+from muster.kube.errors import Malformed
 from muster.kube.resource import Json, Key
 
 MOST_NAMED = 5
@@ -92,7 +92,7 @@ async def _choose(
     values, chosen, kept = given.over(before | {"config": kueues} if inherits else before)
     try:
         await rollout.try_out(client, release.manifests(names.NAMESPACE, values))
-    except Invalid as error:
+    except Malformed as error:
         raise Refusal(f"nothing was changed; correct {given.origin}: {error}") from None
 
     def is_another(lease: Lease) -> bool:

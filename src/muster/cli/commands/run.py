@@ -21,7 +21,6 @@ from muster.cli.submit.manifest import Item, read_items
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import complain, say, warn
 from muster.formats.documents import MOST_BYTES, read_documents
-from muster.formats.kueue.names import DEFAULT_QUEUE
 from muster.formats.unknown import warning
 from muster.kube.client import Client
 from muster.view.jobs import JobView
@@ -90,7 +89,7 @@ def _check_usage(
 
 def _read(file: str, queue: str | None) -> list[Item]:
     data, source = read_file(file, MOST_BYTES, "give -f a manifest's path")
-    items = read_items(read_documents(data, source), source, queue or DEFAULT_QUEUE)
+    items = read_items(read_documents(data, source), source, queue)
     for item in items:
         if queue and item.job_kind and item.label not in ("", queue):
             warn(f"{item} names its own queue, {item.label!r}, so --queue does not apply to it")

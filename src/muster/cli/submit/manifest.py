@@ -77,8 +77,8 @@ class Placed(NamedTuple):
     exists: bool = False  # just as it is written, so that there is nothing to do
 
 
-def read_items(documents: Iterable[Document], source: str, queue: str) -> list[Item]:
-    """Each batch/v1 Job comes out suspended, and in `queue` unless it names its own."""
+def read_items(documents: Iterable[Document], source: str, queue: str | None) -> list[Item]:
+    """Each batch/v1 Job comes out suspended, and in any `queue` unless it has a label."""
     items = []
     for body, line in documents:
         item = Item(body, f"{source}, line {line}")
@@ -87,7 +87,7 @@ def read_items(documents: Iterable[Document], source: str, queue: str) -> list[I
         if (kind := item.job_kind) and not kind.MAKES_PODS:
             # Suspended here, since a webhook that would do it may not be running.
             held = {"spec": kind().stop(now=0).body["spec"]}
-            queued = {"metadata": {"labels": {names.QUEUE: item.label or queue}}}
+            queued = {"metadata": {"labels": {names.QUEUE: item.label or queue}}} if queue else {}
             item = item.merged(held | queued)
         items.append(item)
     if not items:

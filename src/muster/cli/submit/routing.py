@@ -38,6 +38,10 @@ async def route(client: Client, placed: Sequence[Placed], chosen: str | None) ->
 
 def directed(item: Item, chosen: str | None, known: Collection[str]) -> Item:
     """A name that both a LocalQueue and a Queue have means the kind that goes with the job."""
+    if not item.queue:
+        own = [name for name in known if name != ANY_DEFAULT and not name.startswith(VOLCANO)]
+        chosen = own[0] if len(own) == 1 else names.DEFAULT_QUEUE
+        return item.merged({"metadata": {"labels": {names.QUEUE: chosen}}})
     if not chosen or item.label:
         return item
     is_volcanos = item.job_kind is volcano.Job
@@ -63,12 +67,17 @@ async def _queues(client: Client, namespace: str, placed: Sequence[Placed]) -> s
             known.add(queue_name(item.name))
     try:
         known |= {queue.metadata.name for queue in await objects(client, LocalQueue, namespace)}
-        if any(each.item.job_kind and each.item.job_kind.MAKES_PODS for each in placed):
+        if any(map(_may_name_a_volcano_queue, placed)):
             with contextlib.suppress(MissingCrds):
                 known |= {queue_name(each.metadata.name) for each in await objects(client, Queue)}
     except Forbidden:
         return None
     return known
+
+
+def _may_name_a_volcano_queue(placed: Placed) -> bool:
+    kind = placed.item.job_kind
+    return kind is not None and (kind.MAKES_PODS or placed.item.queue.startswith(VOLCANO))
 
 
 async def _check(

@@ -1,7 +1,7 @@
 """The values of labels, for a queue or a Workload."""
 
 from muster.core.gang import Gang
-from muster.core.queues import ANY_DEFAULT, DEFAULT, TERMINATING, VOLCANO, Fault, Setup
+from muster.core.queues import TERMINATING, VOLCANO, Fault, Setup
 from muster.core.record import Record
 from muster.formats.context import Context
 from muster.formats.kueue.workload import Workload
@@ -41,7 +41,7 @@ def cluster_queue_of(setup: Setup, record: Record) -> str:
 
 
 def local_queue_of(setup: Setup, gang: Gang) -> LocalKey | None:
-    key = gang.namespace, DEFAULT if gang.local_queue == ANY_DEFAULT else gang.local_queue
+    key = gang.namespace, setup.resolve(gang.namespace, gang.local_queue)
     return key if key in setup.local_queues else None
 
 

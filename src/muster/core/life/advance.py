@@ -18,6 +18,7 @@ from muster.core.life.state import (
     Order,
     Phase,
     Seat,
+    Seats,
     Stage,
     Tally,
     Trouble,
@@ -36,14 +37,18 @@ def advance(
         for step in (_take_successes, _take_faults, _count_crashes, _judge, _mind_the_manifest):
             if turn.life.ending is None:
                 step(turn)
+    elif turn.life.ending is None:
+        _follow_the_eviction(turn)
     return _settle(stalls.review(life, turn.life, now), rules, members, now)
 
 
-def fail(life: Life, members: Members, message: str, now: float) -> Life:
-    """For a job that cannot be run as written."""
+def fail(
+    life: Life, members: Members, message: str, now: float, ending: Ending = Ending.FAILED
+) -> Life:
+    """For a job that cannot be run, whatever its pods do."""
     rules = Rules(())
     if life.ending is None:
-        life = moves.end(life, Ending.FAILED, message, rules, members)
+        life = moves.end(life, ending, message, rules, members)
     return _settle(life, rules, members, now)
 
 
@@ -70,16 +75,36 @@ def _take_roll(life: Life, rules: Rules, members: Members) -> Life:
     return replace(moves.vacate(life, surplus | misplaced), shape=rules.shape)
 
 
-def _take_successes(turn: Reaction) -> None:
+def _follow_the_eviction(turn: Reaction) -> None:
+    """A pod may finish before muster's deletion reaches it, and its work then counts."""
+    life, members = turn.life, turn.members
+    late = _succeeded(turn, life.interrupted)
+    at_work = (s for s in life.interrupted if s in members and members[s].live)
+    pending = frozenset(seat for seat in at_work if not members[seat].deleting)
+    turn.life = replace(
+        life, interrupted=pending, doomed=life.doomed - late, taken=life.taken | late
+    )
+    if late:
+        _take_successes(turn)
+        _judge_the_pods(turn)
+    if turn.rules.coupled and turn.life.ending is None and not pending:
+        turn.life = moves.vacate(turn.life, turn.life.filled)
+
+
+def _succeeded(turn: Reaction, seats: Seats) -> Seats:
     """A pod that exits 0 because it was told to go has not succeeded."""
-    life = turn.life
-    done = {
+    return frozenset(
         seat
-        for seat in life.taken
+        for seat in seats
         if (member := turn.members.get(seat))
         and member.stage is Stage.SUCCEEDED
         and not (member.deleting or events.machine_fault(member, 0, turn.now))
-    }
+    )
+
+
+def _take_successes(turn: Reaction) -> None:
+    life = turn.life
+    done = _succeeded(turn, life.taken)
     turn.life = life = replace(life, taken=life.taken - done, succeeded=life.succeeded | done)
     if any(met(goal, life.succeeded) for goal in turn.rules.succeeds_at):
         turn.conclude(Ending.COMPLETED, "it succeeded")
@@ -120,6 +145,13 @@ def _count_crashes(turn: Reaction) -> None:
 
 
 def _judge(turn: Reaction) -> None:
+    _judge_the_pods(turn)
+    since, limit = turn.life.started_at, turn.rules.time_limit
+    if limit is not None and since is not None and turn.now >= since + limit:
+        turn.conclude(Ending.FAILED, "it ran past its time limit")
+
+
+def _judge_the_pods(turn: Reaction) -> None:
     life, rules = turn.life, turn.rules
     seats = sum(role.replicas for role in rules.roles)
     lost = Counter[str]() if life.timers else stranded(life, rules)
@@ -131,9 +163,6 @@ def _judge(turn: Reaction) -> None:
             turn.conclude(Ending.COMPLETED, "it succeeded")
         else:
             turn.conclude(Ending.FAILED, f"only {len(life.succeeded)} of {seats} pods succeeded")
-    limit = rules.time_limit
-    if limit is not None and life.started_at is not None and turn.now >= life.started_at + limit:
-        turn.conclude(Ending.FAILED, "it ran past its time limit")
 
 
 def _mind_the_manifest(turn: Reaction) -> None:

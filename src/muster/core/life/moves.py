@@ -17,10 +17,10 @@ def start(life: Life, now: float) -> Life:
     return replace(life, started=True, attempt=life.attempt + 1, started_at=now, message="")
 
 
-def stop(life: Life, *, coupled: bool) -> Life:
+def stop(life: Life) -> Life:
     """Its admission is being taken back. That is no fault of the job's, and costs it nothing."""
     over = life.ending is not None
-    life = vacate(life, life.filled if coupled and not over else life.taken)
+    life = replace(vacate(life, life.taken), interrupted=frozenset() if over else life.taken)
     phase = life.phase if over else Phase.PENDING
     life = timers.call_off(life, lambda timer, _: timer.until_running)
     return replace(life, phase=phase, started=False, stall=None, setback=None, broken_in=0)
@@ -36,6 +36,7 @@ def vacate(life: Life, seats: Iterable[Seat]) -> Life:
         succeeded=life.succeeded - seats,
         failed=life.failed - seats,
         doomed=life.doomed | seats,
+        interrupted=life.interrupted - seats,
     )
 
 
@@ -65,6 +66,7 @@ def end(life: Life, ending: Ending, message: str, rules: Rules, members: Members
         taken=life.taken - doomed - ended,
         failed=life.failed | {s for s in life.taken & ended if members[s].stage is Stage.FAILED},
         doomed=(life.doomed - ended) | doomed,
+        interrupted=frozenset(),
         timers=(),
         stall=None,
         setback=None,

@@ -6,7 +6,7 @@ from muster.core.gang import Counts
 from muster.core.life import stalls
 from muster.core.life.advance import met
 from muster.core.life.rules import BRIEF_LINGER, Patience, RoleRules, Rules
-from muster.core.life.state import Blame, Ending, Life, Members, Phase, Seat
+from muster.core.life.state import Blame, Ending, Life, Members, Phase, Seat, Seats
 
 
 def needs(life: Life, rules: Rules) -> Counts:
@@ -48,6 +48,11 @@ def unpaid(members: Members, paid: Counts) -> list[Seat]:
         for role, count in paid.items()
         for seat in [s for s in staying if s.role == role][count:]
     ]
+
+
+def awaited(life: Life) -> Seats:
+    """The pods whose end the life has yet to take in, and that must not vanish before it has."""
+    return frozenset() if life.ending else life.taken | life.interrupted
 
 
 def _may_begin(role: RoleRules, up: frozenset[Seat]) -> bool:

@@ -52,7 +52,7 @@ class Member(Struct, frozen=True):
     node: str = ""
     ready: bool = False
     live: bool = True
-    deleting: bool = False
+    deleting: bool = False  # it was told to go before it had ended
     unschedulable: bool = False
     misplaced: bool = False  # the plan has lost the seat that it was meant for
     silent_since: float | None = None  # when its node stopped being ready
@@ -151,6 +151,7 @@ class Life(Struct, frozen=True):
     failed: Seats = frozenset()
     doomed: Seats = frozenset()  # whatever pod is in one of these must go
 
+    interrupted: Seats = frozenset()  # of those, the ones that were at work when it was evicted
     broken_in: int = 0  # the attempt in which a machine took one of its pods, until it is whole
     pardoned: int = 0  # restarts in place that came before it was last made whole
     outlasted: int = 0  # of its disruptions, those after which it has had a steady run

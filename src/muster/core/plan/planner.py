@@ -185,8 +185,10 @@ class Planner:
             return -gang.priority, -need, gang.rank
 
         heads = (b.head for b in line.batches() if not b.reason or b.reason.wait.is_for_room)
-        rivals = (gang for gang in heads if gang.priority >= blocked.priority)
-        return sorted((g for g in rivals if self._ripe_at(line, g) <= now), key=order)[:MOST_TRIES]
+        rivals = [g for g in heads if not blocked.outranks(g) and self._ripe_at(line, g) <= now]
+        firsts = {g.namespace: g for g in sorted(rivals, key=lambda g: g.priority + g.boost)}
+        rivals.sort(key=lambda gang: (firsts[gang.namespace].outranks(gang), order(gang)))
+        return rivals[:MOST_TRIES]
 
     def _plan(self, line: Line, gang: Gang) -> bool:
         """Packing is a search that can miss, so a known plan is given up only for a sooner one."""

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from muster.core.amounts import Usage
 from muster.core.books import Books, Holding, Tenure
+from muster.core.entitlement import are_ranked
 from muster.core.gang import Admission, Gang
 from muster.core.offers import Offer
 from muster.core.queues import Queue
@@ -64,7 +65,7 @@ class Reservation(Struct, frozen=True, eq=False):
 
     def yields_to(self, other: Gang, queue: Queue) -> bool:
         """Whether another gang of its own queue comes first."""
-        return other.rank < self.gang.rank if queue.strict else other.priority > self.gang.priority
+        return other.precedes(self.gang) if queue.strict else other.outranks(self.gang)
 
     def binds(self, books: Books, offer: Offer) -> bool:
         """Whether the offer might be in its way, and is to a gang with no better right."""
@@ -73,6 +74,8 @@ class Reservation(Struct, frozen=True, eq=False):
             return False
         if ours is theirs:
             return not self.yields_to(offer.gang, offer.queue)
+        if are_ranked(ours, theirs) and self.offer.entitlement != offer.entitlement:
+            return self.offer.entitlement > offer.entitlement
         if offer.victims and not choice.reach:
             return False  # a queue may always take back its own
         if ours.root is theirs.root and ours.fair_sharing:

@@ -86,8 +86,8 @@ def _passes(trial: Trial, claims: set[_Claim]) -> tuple[bool, ...]:
 def _cause(trial: Trial, holding: Holding, claim: _Claim) -> Cause:
     if claim is _Claim.QUEUE:
         return Cause.PRIORITY
-    policy, priority = trial.bid.queue.preemption, holding.gang.priority
-    low_enough = priority < trial.bid.gang.priority and (
+    policy, priority = trial.bid.queue.preemption, holding.gang.priority_beside(trial.bid.gang)
+    low_enough = trial.bid.gang.outranks(holding.gang) and (
         policy.to_borrow_up_to is None or priority <= policy.to_borrow_up_to
     )
     if claim is _Claim.COHORT and policy.to_borrow and low_enough:

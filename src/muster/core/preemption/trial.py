@@ -1,7 +1,7 @@
 """Trying out a set of victims on the books, and the rules that both policies share."""
 
 import math
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 
 from msgspec import Struct
 
@@ -10,6 +10,8 @@ from muster.core.books import Books, Holding, Tenure
 from muster.core.gang import Cause, Gang
 from muster.core.queues import Queue, Victims
 from muster.core.tree import Account
+
+_Place = tuple[bool, bool, int, float, float, str]
 
 
 class Bid(Struct, frozen=True):
@@ -21,6 +23,7 @@ class Bid(Struct, frozen=True):
     usage: Usage
     contested: frozenset[Slot]
     has_room: Callable[[], bool] | None = None  # on nodes and in its namespace, as the books stand
+    for_nodes: bool = False  # so a gang that holds none of the contested quota may be in its way
 
     def is_met(self) -> bool:
         return self.account.fits(self.usage) and (self.has_room is None or self.has_room())
@@ -42,6 +45,8 @@ class Trial:
         self.bid = bid
         self.victims: list[Victim] = []
         self.reprieve = math.inf  # when a gang that was spared for its minimum run time has had it
+        self.lacked_nodes = False  # at some point it had its quota, and no room
+        self._places: dict[str, _Place] = {}
         self._gone = gone
         self._largest_first = largest_first
         self._entitled = bid.account.owns(bid.usage)
@@ -54,22 +59,41 @@ class Trial:
             return []
         if not may_outrank(self.books, self.bid.gang, account, policy):
             return []
-        candidates = [
+        return self.in_order(
             holding
             for holding in self.books.in_queue(account.name)
             if _outranks(self.bid.gang, holding.gang, policy)
-            and (holding.gang.preemptable or holding.tenure is not Tenure.ADMITTED)
-            and not self.bid.contested.isdisjoint(holding.usage)
+            and (self.bid.for_nodes or not self.bid.contested.isdisjoint(holding.usage))
+            and self.may_take(holding)
+        )
+
+    def may_take(self, holding: Holding) -> bool:
+        """Whatever the policy. A gang's own opt-out cannot keep what belongs to another queue."""
+        own = holding.admission.queue == self.bid.queue.name
+        return (
+            (holding.gang.preemptable or not own or holding.tenure is not Tenure.ADMITTED)
             and holding.tenure is not Tenure.IMMOVABLE
             and holding.gang.uid not in self._gone
             and not self._would_loop(holding.gang, entitled=own or self._entitled)
             and not self._too_young(holding)
-        ]
-        return sorted(candidates, key=self.order)
+        )
 
-    def order(self, holding: Holding) -> tuple[bool, bool, int, float, float, str]:
+    def in_order(self, holdings: Iterable[Holding]) -> list[Holding]:
+        """Gangs that differ by a boost change places, so it shields none at another's cost."""
+        ordered = sorted(holdings, key=self.order)
+        if not any(holding.gang.boost for holding in ordered):
+            return ordered
+        peers: dict[object, list[Holding]] = {}
+        for each in ordered:
+            peers.setdefault((each.gang.namespace, self.order(each)[:3]), []).append(each)
+        for group in peers.values():
+            uids = (each.gang.uid for each in sorted(group, key=lambda each: each.gang.boost))
+            self._places.update(zip(uids, list(map(self.order, group)), strict=True))
+        return sorted(ordered, key=self.order)
+
+    def order(self, holding: Holding) -> _Place:
         """Those that lose nothing, then other queues', the lowest priority, the least loss."""
-        return (
+        return self._places.get(holding.gang.uid) or (
             holding.tenure is Tenure.ADMITTED,
             holding.admission.queue == self.bid.queue.name,
             holding.gang.priority,
@@ -86,10 +110,21 @@ class Trial:
         self.victims.append(Victim(holding, cause))
 
     def fits(self, *, borrowing: bool = True) -> bool:
-        return (borrowing or self.bid.account.owns(self.bid.usage)) and self.bid.is_met()
+        account, usage, has_room = self.bid.account, self.bid.usage, self.bid.has_room
+        if not ((borrowing or account.owns(usage)) and account.fits(usage)):
+            return False
+        if has_room is None or has_room():
+            return True
+        self.lacked_nodes = True
+        return False
 
     def spare_the_needless(self, *, borrowing: bool = True) -> None:
-        for victim in self.victims[-2::-1]:
+        """The last that was taken has just made it fit."""
+        self.spare(self.victims[-2::-1], borrowing=borrowing)
+
+    def spare(self, victims: Iterable[Victim], *, borrowing: bool = True) -> None:
+        """Each in turn, if it still fits beside that one."""
+        for victim in victims:
             self.charge(victim.holding)
             if self.fits(borrowing=borrowing):
                 self.victims.remove(victim)
@@ -130,13 +165,13 @@ class Trial:
 
 def may_outrank(books: Books, gang: Gang, account: Account, policy: Victims) -> bool:
     """False if the policy lets it take no gang of that queue, whichever they are."""
-    lowest = books.lowest_priority(account.name)
-    if policy is Victims.LOWER_OR_NEWER:
-        return lowest <= gang.priority
-    return policy is Victims.ANY or (policy is Victims.LOWER_PRIORITY and lowest < gang.priority)
+    if policy in (Victims.NONE, Victims.ANY):
+        return policy is Victims.ANY
+    lead = books.greatest_lead(gang, account.name)
+    return lead >= 0 if policy is Victims.LOWER_OR_NEWER else lead > 0
 
 
 def _outranks(gang: Gang, other: Gang, policy: Victims) -> bool:
-    if policy is Victims.LOWER_OR_NEWER and gang.priority == other.priority:
+    if policy is Victims.LOWER_OR_NEWER and not (gang.outranks(other) or other.outranks(gang)):
         return (gang.queued_at, gang.sequence) < (other.queued_at, other.sequence)
-    return policy is Victims.ANY or gang.priority > other.priority
+    return policy is Victims.ANY or gang.outranks(other)

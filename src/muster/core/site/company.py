@@ -1,6 +1,6 @@
 """Pod affinity, anti-affinity and host ports: whom a pod must be near, and whom it must not."""
 
-from muster.core.constraints import Labels, PodTerm
+from muster.core.constraints import HostPort, Labels, PodTerm
 from muster.core.site.floor import Berth, Floor, Occupant
 
 Domain = tuple[str, str]  # a node label, such as a zone or a host name
@@ -19,6 +19,9 @@ class Company:
         self._floor = floor
         self._wanted = wanted
         near, apart = wanted.constraints.near, wanted.constraints.apart
+        self._ports: dict[int, list[HostPort]] = {}
+        for port in wanted.constraints.ports:
+            self._ports.setdefault(port.number, []).append(port)
         self._barred: set[Domain] = set()
         self._friendly: set[Domain] = set()
         for repeller in floor.repellers:
@@ -51,8 +54,8 @@ class Company:
             if value is None or not (self.founding or (term.topology_key, value) in self._friendly):
                 return 0
         if constraints.ports:
-            open_ports = [port for other in berth.occupants for port in other.constraints.ports]
-            return int(not any(a.clashes(b) for a in constraints.ports for b in open_ports))
+            taken = (port for other in berth.occupants for port in other.constraints.ports)
+            return int(not any(a.clashes(b) for a in taken for b in self._ports.get(a.number, ())))
         return 1 if any(term.topology_key in labels for term in self._self_repelling) else room
 
     def settle(self, node: str) -> set[Domain]:

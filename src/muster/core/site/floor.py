@@ -157,6 +157,10 @@ class Floor:
         finally:
             self.is_closed = before
 
+    def free(self, resource: str) -> int:
+        """On all usable nodes together."""
+        return sum(max(room[resource], 0) * len(nodes) for room, nodes in self.shelves.items())
+
     def share(self, node: str, amounts: Amounts) -> float:
         """How much of a node they take, in the resource of which they take most."""
         known = self.berths[node].node if node in self.berths else None

@@ -35,6 +35,7 @@ RECORD = (
 
 SECRET = "muster-clearml-agent"  # the one that muster keeps
 KEYS_SECRET = "muster-clearml"  # that of a Job without `USES_SECRET`. It has muster's own keys
+SECRETS = (SECRET, KEYS_SECRET)
 TOKEN = "CLEARML_AUTH_TOKEN"
 _KEYS = ("CLEARML_API_ACCESS_KEY", "CLEARML_API_SECRET_KEY")
 _CONFIG, _AUTHORITIES = "clearml.conf", "ca.pem"

@@ -1,11 +1,14 @@
 """The names of an installation's parts, and what all of its objects have in common."""
 
+from collections.abc import Iterable
+
 from muster.formats import crd
-from muster.formats.objects import Json
+from muster.formats.objects import Json, Object
 
 NAMESPACE = "muster-system"
 NAME = "muster"  # of the Deployment, and of its account, Service, ConfigMap and disruption budget
 CONTROLLER = "muster-controller"  # the role, and its binding
+REGISTRAR = "muster-webhook-registrar"  # a role for a controller that registers its own webhook
 LEASE = "muster"
 # A Lease that the working controller renews, elected or not, in a place that every user knows.
 HEARTBEAT_NAMESPACE, HEARTBEAT = "kube-public", "muster-heartbeat"
@@ -19,3 +22,15 @@ LABELS = {"app.kubernetes.io/name": NAME} | crd.MANAGED_BY
 def manifest(api_version: str, kind: str, name: str, namespace: str = "", **fields: object) -> Json:
     metadata = {"name": name, **({"namespace": namespace} if namespace else {}), "labels": LABELS}
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+
+
+def by_group(kinds: Iterable[type[Object] | str]) -> dict[str, list[str]]:
+    """Their plurals. A kind that has no model is spelled `plural.group`."""
+    plurals: dict[str, list[str]] = {}
+    for kind in kinds:
+        if isinstance(kind, str):
+            plural, _, group = kind.partition(".")
+        else:
+            plural, group = kind.PLURAL, kind.group()
+        plurals.setdefault(group, []).append(plural)
+    return plurals

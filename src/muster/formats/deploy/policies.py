@@ -6,10 +6,23 @@ anything anyway, and is exempt: the controller under any account, and an admin.
 The kinds whose pods muster makes need no rule. No edit gives them a pod that was not admitted.
 """
 
+from collections.abc import Iterable
+
 from muster.formats import batch
 from muster.formats.clearml import job as clearml
-from muster.formats.deploy.names import manifest
+from muster.formats.deploy.names import by_group, manifest
+from muster.formats.expressions import (
+    IS_ADMIN,
+    IS_OURS,
+    IS_QUEUED,
+    REPLACES_SOONER,
+    is_labelled,
+    may,
+    queue_label,
+)
+from muster.formats.grants import EXCLUSIVE, SYSTEM_NAMESPACE, VOLCANO_QUEUE
 from muster.formats.kueue import names
+from muster.formats.kueue.queues import LocalQueue
 from muster.formats.kueue.workload import Workload
 from muster.formats.objects import Json, Object
 from muster.formats.volcano.command import Command
@@ -18,36 +31,87 @@ from muster.formats.volcano.queue import Queue
 API_VERSION = "admissionregistration.k8s.io/v1"
 
 
+_NO_LARGER = " && ".join(
+    f"object.spec.?{size}.orValue(0) <= oldObject.spec.?{size}.orValue(0)"
+    for size in ("parallelism", "completions")
+)
+
+
 def manifests() -> list[Json]:
-    return [*_jobs(), *_workloads(), *_commands(), *_clearml_jobs()]
+    return [
+        *_new_jobs(),
+        *_jobs(),
+        *_unlabelled_jobs(),
+        *_workloads(),
+        *_commands(),
+        *_clearml_jobs(),
+    ]
+
+
+def _new_jobs() -> list[Json]:
+    """Policies come after every webhook, so this holds whatever those have made of the Job."""
+    return policy(
+        "muster-new-jobs",
+        on([batch.Job], "CREATE"),
+        f"{is_labelled('object')} && {IS_OURS} && !object.spec.suspend && !{IS_ADMIN}",
+        {"false": "a queued Job is started by muster; submit it with spec.suspend: true"},
+    )
 
 
 def _jobs() -> list[Json]:
-    queue, undo = f"metadata.?labels[?'{names.QUEUE}']", f"metadata.?annotations[?'{batch.UNDO}']"
-    waited = "oldObject.spec.suspend"
-    no_larger = " && ".join(
-        f"object.spec.?{size}.orValue(0) <= oldObject.spec.?{size}.orValue(0)"
-        for size in ("parallelism", "completions")
-    )
-    return _policy(
-        batch.Job,
-        ["UPDATE"],
-        concerns=f"oldObject.{queue}.orValue('') != ''",
-        exempt=_may("patch", Workload, "status"),
-        rules={
+    waited, undo = "oldObject.spec.suspend", f"metadata.?annotations[?'{batch.UNDO}']"
+    same_queue = f"{queue_label('object')} == {queue_label('oldObject')}"
+    same_annotation = _same(f"metadata.?annotations[?'{VOLCANO_QUEUE}']")
+    return policy(
+        "muster-jobs",
+        on([batch.Job], "UPDATE"),
+        f"{IS_QUEUED} && {IS_OURS} && !{IS_ADMIN}",
+        {
             f"!{waited} || object.spec.suspend": (
                 "a queued Job is started by muster; `muster why` says what it waits for"
             ),
-            f"object.{queue}.orValue('') != ''": (
+            f"{is_labelled('object')} || !({is_labelled('oldObject')})": (
                 "a Job cannot leave the queues; name another queue, or delete it"
             ),
-            f"{waited} || {_same(queue)}": (
+            f"{waited} || {same_queue} && {same_annotation}": (
                 "an admitted Job cannot change its queue; `muster hold` it first"
             ),
-            f"{waited} || {no_larger}": "an admitted Job cannot grow; `muster hold` it first",
+            f"{waited} || {_NO_LARGER}": "an admitted Job cannot grow; `muster hold` it first",
+            f"!({REPLACES_SOONER})": (
+                "a queued Job's pods would overlap; leave its spec.podReplacementPolicy as it is"
+            ),
             _same(undo): f"the annotation {batch.UNDO} is muster's; leave it as it is",
         },
     )
+
+
+def _unlabelled_jobs() -> list[Json]:
+    """It is judged once for each LocalQueue of the Job's namespace, and not at all without one."""
+    is_open = f"params.metadata.?annotations[?'{EXCLUSIVE}'].orValue('').lowerAscii() == 'false'"
+    annotated = " || ".join(
+        f"{each}.?annotations[?'{VOLCANO_QUEUE}'].orValue('') != ''"
+        for each in ("object.metadata", "object.spec.template.?metadata")
+    )
+    no_more_pods = f"object.spec.suspend || !oldObject.spec.suspend && {_NO_LARGER}"
+    harmless = f"oldObject == null ? object.spec.suspend && ({annotated}) : {no_more_pods}"
+    rule, binding = policy(
+        "muster-unlabelled-jobs",
+        on([batch.Job], "CREATE", "UPDATE"),
+        f"request.namespace != '{SYSTEM_NAMESPACE}' && {IS_OURS}"
+        f" && !({is_labelled('object')} && (oldObject == null || {is_labelled('oldObject')}))"
+        f" && !{IS_ADMIN}",
+        {
+            f"{is_open} || ({harmless})": (
+                "this namespace has a LocalQueue, so its Jobs are queued; give this one the label"
+                f" {names.QUEUE}, with a name that `muster queues` lists"
+            )
+        },
+    )
+    # It fails only while the API server does not know LocalQueues, which must not stop every Job.
+    kind = {"apiVersion": LocalQueue.API_VERSION, "kind": LocalQueue.KIND}
+    rule["spec"] |= {"paramKind": kind, "failurePolicy": "Ignore"}
+    binding["spec"]["paramRef"] = {"selector": {}, "parameterNotFoundAction": "Allow"}
+    return [rule, binding]
 
 
 def _workloads() -> list[Json]:
@@ -65,11 +129,11 @@ def _workloads() -> list[Json]:
             for each in ("object", "oldObject")
         ),
     ]
-    return _policy(
-        Workload,
-        ["CREATE", "UPDATE"],
-        exempt=f"{_may('patch', Workload, 'status')} || {ownerless} && {_may('create', Workload)}",
-        rules={
+    return policy(
+        "muster-workloads",
+        on([Workload], "CREATE", "UPDATE"),
+        f"!({IS_ADMIN} || {ownerless} && {may('create', Workload)})",
+        {
             " && ".join(only_active): (
                 "a Workload is muster's record of a job, and you may set only its spec.active;"
                 " edit the job instead"
@@ -80,11 +144,11 @@ def _workloads() -> list[Json]:
 
 def _commands() -> list[Json]:
     """A Command lives in a namespace, and can open or close a Queue of the whole cluster."""
-    return _policy(
-        Command,
-        ["CREATE", "UPDATE"],
-        exempt=_may("update", Queue),
-        rules={
+    return policy(
+        "muster-commands",
+        on([Command], "CREATE", "UPDATE"),
+        f"!{may('update', Queue)}",
+        {
             f"object.?target.?kind.orValue('') != '{Queue.KIND}'": (
                 "only those who may edit a Queue may send it a Command; ask a batch admin"
             )
@@ -98,13 +162,12 @@ def _clearml_jobs() -> list[Json]:
     record = [task, *(f"metadata.?annotations[?'{name}']" for name in clearml.RECORD)]
     guarded = f"'{clearml.FINALIZER}' in {{}}.metadata.?finalizers.orValue([])"
     kept = f"({guarded.format('object')}) == ({guarded.format('oldObject')})"
-    return _policy(
-        batch.Job,
-        ["CREATE", "UPDATE"],
-        name="muster-clearml-jobs",
-        concerns=f"(object.{task}.hasValue() || oldObject != null && oldObject.{task}.hasValue())",
-        exempt=_may("patch", Workload, "status"),
-        rules={
+    is_a_task = f"object.{task}.hasValue() || oldObject != null && oldObject.{task}.hasValue()"
+    return policy(
+        "muster-clearml-jobs",
+        on([batch.Job], "CREATE", "UPDATE"),
+        f"({is_a_task}) && !{IS_ADMIN}",
+        {
             "oldObject != null": (
                 f"only muster makes a Job labelled {clearml.TASK}; enqueue the task in ClearML"
             ),
@@ -120,30 +183,24 @@ def _same(field: str) -> str:
     return f"object.{field} == oldObject.{field}"
 
 
-def _may(verb: str, kind: type[Object], part: str = "") -> str:
-    check = f"authorizer.group('{kind.group()}').resource('{kind.PLURAL}')"
-    check += f".subresource('{part}')" if part else ""
-    check += ".namespace(request.namespace)" if kind.NAMESPACED else ""
-    return f"{check}.check('{verb}').allowed()"
+def on(kinds: Iterable[type[Object] | str], *operations: str) -> list[Json]:
+    return [
+        {
+            "apiGroups": [group],
+            "apiVersions": ["*"],
+            "resources": plurals,
+            "operations": [*operations],
+        }
+        for group, plurals in by_group(kinds).items()
+    ]
 
 
-def _policy(
-    kind: type[Object],
-    operations: list[str],
-    *,
-    name: str = "",
-    concerns: str = "",
-    exempt: str,
-    rules: dict[str, str],
-) -> list[Json]:
+def policy(name: str, resources: list[Json], applies: str, rules: dict[str, str]) -> list[Json]:
     """A policy and its binding. `rules` gives the message for each expression that must hold."""
-    name = name or f"muster-{kind.PLURAL}"
-    resources = {"apiGroups": [kind.group()], "apiVersions": ["*"], "resources": [kind.PLURAL]}
-    applies = f"{concerns} && !({exempt})" if concerns else f"!({exempt})"
-    policy = {
+    spec = {
         "failurePolicy": "Fail",
-        "matchConstraints": {"resourceRules": [resources | {"operations": operations}]},
-        "matchConditions": [{"name": "by-a-user", "expression": applies}],
+        "matchConstraints": {"resourceRules": resources},
+        "matchConditions": [{"name": "applies", "expression": applies}],
         "validations": [
             {"expression": rule, "message": message, "reason": "Forbidden"}
             for rule, message in rules.items()
@@ -151,6 +208,6 @@ def _policy(
     }
     binding = {"policyName": name, "validationActions": ["Deny"]}
     return [
-        manifest(API_VERSION, "ValidatingAdmissionPolicy", name, spec=policy),
+        manifest(API_VERSION, "ValidatingAdmissionPolicy", name, spec=spec),
         manifest(API_VERSION, "ValidatingAdmissionPolicyBinding", name, spec=binding),
     ]

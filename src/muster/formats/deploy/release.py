@@ -7,7 +7,7 @@ import sys
 import yaml
 
 from muster.formats import review
-from muster.formats.deploy import names, pods, policies, roles
+from muster.formats.deploy import controller_policies, names, pods, policies, roles
 from muster.formats.deploy.values import Values, spelled
 from muster.formats.objects import Json
 
@@ -19,7 +19,7 @@ def manifests(namespace: str, values: Values) -> list[Json]:
 def parts(namespace: str, blanks: Json) -> dict[str, list[Json]]:
     return {
         "roles": roles.manifests(namespace),
-        "policies": policies.manifests(),
+        "policies": [*policies.manifests(), *controller_policies.manifests(namespace)],
         "controller": pods.manifests(namespace, blanks),
         "webhook": [_webhook(namespace)],
     }

@@ -11,7 +11,7 @@ from msgspec import field
 from muster.core.life.rules import Action, Goal, RoleRules, Rules
 from muster.core.life.state import Life, Seat
 from muster.core.queues import ANY_DEFAULT
-from muster.formats import fencing, members
+from muster.formats import fencing, grants, members
 from muster.formats.draft import Draft
 from muster.formats.kubeflow import pods, policies, spec, status
 from muster.formats.kubeflow.pods import Port
@@ -129,8 +129,16 @@ class TrainingJob(MadeJob, kw_only=True):
     # What the controller asks.
 
     def queue_name(self) -> str:
-        named = self.spec.run_policy.scheduling_policy.queue
-        return super().queue_name() or (volcano.queue_name(named) if named else ANY_DEFAULT)
+        if named := self.spec.run_policy.scheduling_policy.queue:
+            return super().queue_name() or volcano.queue_name(named)
+        templates = (each.template.metadata.annotations for each in self.replica_specs().values())
+        annotated = grants.volcano_queue(self.metadata.annotations, *templates)
+        return super().queue_name() or annotated or ANY_DEFAULT
+
+    def other_manager(self) -> str:
+        """Once muster has started a job, naming another does not get it out of its queue."""
+        named = self.spec.run_policy.managed_by
+        return "" if named in _OPERATORS or self.status.muster.attempt else named
 
     def priority_class(self) -> str:
         return self.spec.run_policy.scheduling_policy.priority_class

@@ -8,31 +8,30 @@ import msgspec
 
 from muster.core.gang import Admission
 from muster.core.situation import Drift
-from muster.formats import pod, timing
+from muster.formats import grants, pod, timing
 from muster.formats.canonical import canonical
 from muster.formats.context import Context
 from muster.formats.job_limits import checked_pod_sets
 from muster.formats.jobs import JobObject
-from muster.formats.kueue import names
-from muster.formats.kueue.workload import PodSet, PriorityClassRef, Workload, WorkloadSpec
+from muster.formats.kueue import names, priority
+from muster.formats.kueue.priority import CLASS_VALUE, LIMIT, PREEMPTS
+from muster.formats.kueue.workload import PodSet, Workload, WorkloadSpec
 from muster.formats.memo import per_text
 from muster.formats.objects import BadField, Json, Meta, seconds
 from muster.formats.patches import Patch, conditional
-from muster.formats.pod import Template
+from muster.formats.pod import Template, TemplateMeta
 from muster.formats.unknown import warning
 
 # When the job was created, then its resourceVersion, which orders jobs within that second.
 SUBMITTED = "muster/submitted"
 # What is wrong with the job, if it cannot be admitted as written.
 INVALID = "muster/invalid"
-# The value that its class had. It tells a change to the class from an edit of `spec.priority`.
-CLASS_VALUE = "muster/class-value"
-# "false" if no other job may take its room.
+# "false" if no other job of its queue may take its room.
 PREEMPTABLE = "muster/preemptable"
 # What muster did not act on in the job as submitted. The Event that says so can be lost.
 IGNORED = "muster/ignored-fields"
 _LABEL_VALUE = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
-_TERMS = (INVALID, CLASS_VALUE, PREEMPTABLE, names.GATED_BY, timing.ESTIMATE)
+_TERMS = (INVALID, CLASS_VALUE, LIMIT, PREEMPTS, PREEMPTABLE, names.GATED_BY, timing.ESTIMATE)
 
 
 def wanted(job: JobObject, context: Context) -> Workload:
@@ -44,37 +43,18 @@ def wanted(job: JobObject, context: Context) -> Workload:
         time_limit = names.whole_number(meta.labels, names.TIME_LIMIT, "label")
         if estimate := timing.shortest(timing.read_estimate(meta.annotations), job.stated_time()):
             annotations[timing.ESTIMATE] = f"{math.ceil(estimate)}s"
-        ref = _priority_class(job, pod_sets, context)
+        ref = priority.class_of(job, pod_sets, context)
     except BadField as error:
         annotations[INVALID], ref = str(error), None
-    spec = WorkloadSpec(pod_sets, job.queue_name(), priority=0)
+    spec = WorkloadSpec(pod_sets, job.queue_name(), priority=min(context.default_priority, 0))
     spec.maximum_execution_time_seconds = time_limit
-    if ref:
-        spec.priority, spec.priority_class_ref = class_value(ref, context), ref
-        spec.priority_class_name = ref.name
-        spec.priority_class_source = f"{ref.group}/{ref.kind.lower()}"
-        if spec.priority is not None:
-            annotations[CLASS_VALUE] = str(spec.priority)
+    if INVALID not in annotations:
+        annotations |= priority.fill_in(spec, ref, meta.namespace, context)
     if not job.preemptable():
         annotations[PREEMPTABLE] = "false"
     if gates := meta.annotations.get(names.GATED_BY):
         annotations[names.GATED_BY] = gates
     return Workload(spec, metadata=Meta(annotations=annotations))
-
-
-def class_value(ref: PriorityClassRef, context: Context) -> int | None:
-    values = context.workload_priorities if ref.group == names.GROUP else context.pod_priorities
-    return values.get(ref.name)
-
-
-def _priority_class(
-    job: JobObject, pod_sets: tuple[PodSet, ...], context: Context
-) -> PriorityClassRef | None:
-    if name := job.metadata.labels.get(names.PRIORITY_CLASS):
-        return PriorityClassRef(names.GROUP, "WorkloadPriorityClass", name)
-    named = (pod_set.template.pod_spec().priority_class_name for pod_set in pod_sets)
-    name = job.priority_class() or next(filter(None, named), context.default_priority_class)
-    return PriorityClassRef("scheduling.k8s.io", "PriorityClass", name) if name else None
 
 
 def create(job: JobObject, context: Context) -> Json:
@@ -106,9 +86,20 @@ def drift(want: Workload, have: Workload, *, running: bool, flexible: bool) -> D
     same_queue = want.spec.queue_name in (have.spec.queue_name, "")
     if not same_queue or _shape(want, running) != _shape(have, running):
         return Drift.SHAPE
+    if flexible and INVALID in want.metadata.annotations and _classes(want) != _classes(have):
+        return Drift.SHAPE  # its next pod might get a class that it may not use
     if flexible and _shape(want, running=False) != _shape(have, running=False):
         return Drift.SIZE
     return Drift.TERMS if _terms(want, have) else Drift.NONE
+
+
+def has_other_pods(job: JobObject, have: Workload) -> bool:
+    """For a job that is past a limit, and so has no `wanted` pod sets to compare."""
+    try:
+        want = Workload(WorkloadSpec(job.pod_sets()))
+    except BadField:
+        return False  # nor can any pod be made of it
+    return (_shape(want, True), _classes(want)) != (_shape(have, True), _classes(have))
 
 
 def amend(want: Workload, have: Workload, *, reshape: bool) -> Patch:
@@ -127,6 +118,10 @@ def _shape(workload: Workload, running: bool) -> list[object]:
         (each.name, _comparable(each.template, running), running or (each.count, each.min_count))
         for each in workload.spec.pod_sets
     ]
+
+
+def _classes(workload: Workload) -> list[object]:
+    return [each.template.whole_spec().get("priorityClassName") for each in workload.spec.pod_sets]
 
 
 def _comparable(template: Template, running: bool) -> object:
@@ -155,7 +150,8 @@ def _terms(want: Workload, have: Workload) -> Json:
     spec: Json = {}
     same_class = want.spec.priority_class_ref == have.spec.priority_class_ref
     if same_class and want.spec.priority is None:
-        annotations.pop(CLASS_VALUE, None)  # the class has been deleted, and its value stands
+        for key in (CLASS_VALUE, LIMIT, PREEMPTS):  # the class is gone, and what it said stands
+            annotations.pop(key, None)
     elif not same_class or CLASS_VALUE in annotations:
         spec = {
             "priority": want.spec.priority,
@@ -181,9 +177,11 @@ def ignored_fields(job: JobObject) -> list[str]:
 
 
 def _ignored_keys(job: JobObject) -> list[str]:
-    """Kueue's labels and annotations on a job that muster does not act on."""
-    keys = {*job.metadata.labels, *job.metadata.annotations}
+    """The labels and annotations about queues that muster does not act on in this job."""
+    metas: list[Meta | TemplateMeta] = [job.metadata]
     with contextlib.suppress(BadField):
-        for pod_set in job.pod_sets():
-            keys |= {*pod_set.template.metadata.labels, *pod_set.template.metadata.annotations}
-    return sorted(key for key in keys - names.UNDERSTOOD if f"{names.GROUP}/" in key)
+        metas += (pod_set.template.metadata for pod_set in job.pod_sets())
+    keys = {key for meta in metas for key in (*meta.labels, *meta.annotations)}
+    ignored = sorted(key for key in keys - names.UNDERSTOOD if f"{names.GROUP}/" in key)
+    overruled = {grants.volcano_queue(meta.annotations) for meta in metas} - {"", job.queue_name()}
+    return [*ignored, grants.VOLCANO_QUEUE] if overruled else ignored

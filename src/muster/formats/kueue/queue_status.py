@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from muster.core.amounts import Slot, spell
 from muster.core.books import Books, Holding
-from muster.core.queues import STOPPED, Fault, Queue, Stop, spellings
+from muster.core.queues import STOPPED, Fault, Queue, Stop
 from muster.core.tree import Account, cohort_fault
 from muster.formats.kueue import queues as kueue
 from muster.formats.objects import Condition, Conditions
@@ -45,7 +45,7 @@ def local_queue_status(
         )
     elif cause := books.tree.faults.get(name):
         fault = Fault("ClusterQueueIsInactive", f"ClusterQueue {name} is inactive: {cause.text}")
-    keys = [(local.metadata.namespace, each) for each in spellings(local.metadata.name)]
+    keys = [(local.metadata.namespace, each) for each in books.setup.spellings(*key)]
     admitted = [
         h for h in books.admitted_in(name) if (h.gang.namespace, h.gang.local_queue) in keys
     ]

@@ -10,17 +10,22 @@ from muster.core.gang import Admission, Assignment, Cause, Gang, Pin, Role
 from muster.core.reasons import Reason, Wait
 from muster.core.record import Outlook, Owner, Readiness, Record
 from muster.formats import timing
-from muster.formats.context import Context, missing
+from muster.formats.context import Context
 from muster.formats.job_limits import check_workload
 from muster.formats.jobs import JobObject
-from muster.formats.kueue import entry, names
+from muster.formats.kueue import entry, names, priority
 from muster.formats.kueue.evictions import read_cause
-from muster.formats.kueue.workload import PodSet, PriorityClassRef, RequeueState, Workload
+from muster.formats.kueue.workload import PodSet, RequeueState, Workload
 from muster.formats.objects import BadField, Condition, Object, holding, seconds
 from muster.formats.pod import Template
 from muster.formats.quantity import parse_sound
 
 PINNED_TRIES = 2
+CLAIMS = "resource.k8s.io"  # as one of `excludeResourcePrefixes`, it makes their devices free
+_NO_CLAIMS = (
+    "muster cannot charge the devices of spec.resourceClaims to a queue; ask for them under"
+    " `resources` instead, such as nvidia.com/gpu"
+)
 _WAITS = {wait.value: wait for wait in Wait}
 
 
@@ -35,13 +40,16 @@ def read_record(
     defects: list[Reason] = []
     notes, flexible = status.muster, bool(job and job.MAKES_PODS)
     queued_at, sequence = _queued(workload)
+    roles = tuple(_role(workload, each, flexible, context, defects) for each in spec.pod_sets)
+    value = _priority(workload, context, defects)
+    granted = priority.granted_part(workload, value)
     gang = Gang(
         meta.uid,
         meta.namespace,
         workload.job_name,
         spec.queue_name,
-        tuple(_role(workload, pod_set, flexible, context, defects) for pod_set in spec.pod_sets),
-        _priority(workload, context, defects),
+        roles,
+        granted,
         queued_at,
         sequence,
         notes.displaced_by,
@@ -52,6 +60,8 @@ def read_record(
         loose=notes.withdrawals >= PINNED_TRIES and bool(notes.unbound_on),
         run_time=read_run_time(workload),
         ceiling=job.ceiling() if job else None,
+        boost=value - granted,
+        preempts=meta.annotations.get(priority.PREEMPTS) != "false",
     )
     requeue = status.requeue_state or RequeueState()
     released = "QuotaReserved" in conditions and "QuotaReserved" not in true
@@ -83,10 +93,12 @@ def read_record(
     )
 
 
-def read_rank(workload: Workload) -> tuple[object, ...]:
-    """Its place in line, without the cost of reading its pods."""
-    priority, uid = workload.spec.priority or 0, workload.metadata.uid
-    return Gang(uid, "", workload.job_name, "", (), priority, *_queued(workload)).rank
+def read_place(workload: Workload) -> Gang:
+    """Enough to find its place in line, without the cost of reading its pods."""
+    meta, value = workload.metadata, workload.spec.priority or 0
+    granted = priority.granted_part(workload, value)
+    named = (meta.uid, meta.namespace, workload.job_name, "", ())
+    return Gang(*named, granted, *_queued(workload), boost=value - granted)
 
 
 def read_charge(workload: Workload, owner: Owner, job: JobObject | None, now: float) -> Record:
@@ -183,6 +195,8 @@ def _role(
     except BadField as error:
         defects.append(Reason(Wait.INVALID, str(error)))
         return Role(pod_set.name, count, Amounts())
+    if pod_set.template.pod_spec().resource_claims and not CLAIMS.startswith(context.uncharged):
+        defects.append(Reason(Wait.INVALID, _NO_CLAIMS))
     least = pod_set.min_count
     if flexible and least:
         least = max(least - spare, 0)  # pods that have ended count towards its minimum
@@ -199,17 +213,11 @@ def _refuse_topology(pod_set: PodSet) -> None:
 
 
 def _priority(workload: Workload, context: Context, defects: list[Reason]) -> int:
-    spec = workload.spec
-    ref = spec.priority_class_ref
-    if ref is None and spec.priority_class_name:
-        ours = spec.priority_class_source.startswith(names.GROUP)
-        source = (names.GROUP, "WorkloadPriorityClass") if ours else ("", "PriorityClass")
-        ref = PriorityClassRef(*source, spec.priority_class_name)
-    if spec.priority is not None or ref is None:
-        return spec.priority or 0
-    if (value := entry.class_value(ref, context)) is None:
-        defects.append(Reason(Wait.INVALID, str(missing(ref.kind, ref.name, "its priority class"))))
-    return value or 0
+    try:
+        return priority.read_value(workload, context)
+    except BadField as error:
+        defects.append(Reason(Wait.INVALID, str(error)))
+        return 0
 
 
 def _defect(workload: Workload) -> Reason | None:

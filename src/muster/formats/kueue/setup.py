@@ -80,6 +80,7 @@ def read_queue(queue: kueue.ClusterQueue, timing: Timing) -> core.Queue:
             in_cohort=_VICTIMS[preemption.reclaim_within_cohort],
             to_borrow=preemption.borrow_within_cohort.policy != "Never",
             to_borrow_up_to=preemption.borrow_within_cohort.max_priority_threshold,
+            across_trees=True,
         ),
         fungibility=core.Fungibility(
             settle_for_borrowing=fungibility.when_can_borrow != "TryNextFlavor",

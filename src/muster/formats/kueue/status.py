@@ -26,8 +26,15 @@ _FINISHED = {
 }
 
 
-def after(step: steps.StatusStep, workload: Workload, record: Record, now: float) -> WorkloadStatus:
+def after(
+    step: steps.StatusStep, workload: Workload, record: Record, local_queue: str, now: float
+) -> WorkloadStatus:
+    """`local_queue` is the one that its `spec.queueName` stands for."""
     draft = _Draft(workload, record, now)
+    if record.admission is None:
+        draft.status.muster.local_queue = (
+            "" if local_queue == workload.spec.queue_name else local_queue
+        )
     match step:
         case steps.Admit(admission):
             draft.admit(admission)
@@ -66,9 +73,11 @@ def as_application(workload: Workload, status: WorkloadStatus) -> Json:
     }
 
 
-def eviction_message(eviction: Eviction) -> str:
+def eviction_message(eviction: Eviction, namespace: str) -> str:
+    """For the users of that namespace, who may not know the names of others' jobs."""
     if gang := eviction.preemptor:
-        return f"Preempted to accommodate {gang} (UID: {gang.uid}): {eviction.cause.value}"
+        name = gang if gang.namespace == namespace else "a job of another namespace"
+        return f"Preempted to accommodate {name} (UID: {gang.uid}): {eviction.cause.value}"
     return f"Evicted because {eviction.cause.value}" + (
         f": {eviction.detail}" if eviction.detail else ""
     )
@@ -111,7 +120,7 @@ class _Draft:
             self.requeue()
 
     def evict(self, eviction: Eviction) -> None:
-        cause, message = eviction.cause, eviction_message(eviction)
+        cause, message = eviction.cause, eviction_message(eviction, self._record.gang.namespace)
         self.conditions.set("Evicted", True, evicted_reason(cause), message)
         if cause in PREEMPTIONS:
             self.conditions.set("Preempted", True, SPELLINGS[cause], message)

@@ -110,6 +110,7 @@ class Notes(Model):
     admitted_at: datetime | None = None  # to the microsecond, which conditions are not
     displaced_by: tuple[str, ...] = ()
     withdrawals: int = 0
+    local_queue: str = ""  # if its `spec.queueName` is a default, which stands for this one
     unbound_on: tuple[str, ...] = ()  # nodes on which its pods were planned, and did not bind
 
 
@@ -146,6 +147,10 @@ class Workload(KueueObject):
     @property
     def job_name(self) -> str:
         return (self.metadata.controller or self.metadata).name
+
+    @property
+    def local_queue(self) -> str:
+        return self.status.muster.local_queue or self.spec.queue_name
 
     @property
     def job_uid(self) -> str:

@@ -179,9 +179,9 @@ def _restate(
 ) -> Iterator[Write]:
     after = workload
     for step in moves:
-        after = replace(
-            after, status=status.after(step, after, _record(after, job, scene), scene.now)
-        )
+        record = _record(after, job, scene)
+        local_queue = scene.setup.resolve(record.gang.namespace, record.gang.local_queue)
+        after = replace(after, status=status.after(step, after, record, local_queue, scene.now))
     yield Write(
         "patch",
         workload,

@@ -9,8 +9,6 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-
 from muster.formats.canonical import canonical
 from muster.formats.durations import parse_duration
 from muster.formats.objects import BadField, Json, Model
@@ -37,29 +35,18 @@ class Review(Model):
 
 
 def webhook(client_config: Json) -> Json:
-    if service := client_config.get("service"):
-        address = {"service": service | {"path": service["path"] + PATH}}
-    else:
-        address = {"url": client_config["url"] + PATH}
     jobs = {"apiGroups": ["batch.volcano.sh"], "apiVersions": ["v1alpha1"], "resources": ["jobs"]}
     edits = "has(object.spec) && has(oldObject.spec) && object.spec != oldObject.spec"
     return {
         "name": "respelling.jobs.muster.local",
         "admissionReviewVersions": ["v1"],
         "sideEffects": "None",
-        "clientConfig": client_config | address,
+        "clientConfig": client_config,
         "rules": [jobs | {"operations": ["UPDATE"]}],
         "matchConditions": [{"name": "edits-the-spec", "expression": edits}],
         "failurePolicy": "Ignore",
         "timeoutSeconds": 5,
     }
-
-
-def answer(request: Request) -> Json:
-    response: Json = {"uid": request.uid, "allowed": True}
-    if changes := list(restorations(request.old_object.spec, request.object.spec)):
-        response |= {"patchType": "JSONPatch", "patch": msgspec.json.encode(changes)}
-    return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
 
 
 def restorations(old: Json, new: Json) -> Iterator[Json]:

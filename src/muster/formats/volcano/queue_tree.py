@@ -12,17 +12,20 @@ from msgspec.structs import replace
 
 from muster.core import queues as core
 from muster.core.amounts import ONE, PODS, Amounts, Slot, describe, spell, total
-from muster.core.queues import ANY_DEFAULT, TERMINATING, Fault, Setup, Timing, Victims
+from muster.core.queues import TERMINATING, Fault, Setup, Timing, Victims
+from muster.formats.grants import listed_namespaces
 from muster.formats.kueue.setup import AUTOSCALED
 from muster.formats.objects import BadField, Meta
 from muster.formats.quantity import parse_all
 from muster.formats.timing import read_timing
 from muster.formats.volcano.names import DEFAULT_QUEUE, FLAVOR, ROOT_QUEUE, queue_name
-from muster.formats.volcano.queue import STANDING_QUEUES, Queue
+from muster.formats.volcano.queue import STANDING_QUEUES, Queue, QueueSpec
 
 MOST_DEPTH = 32
 _BOUNDLESS = 2**63 * ONE
-_PREEMPTION = core.Preemption(in_queue=Victims.LOWER_PRIORITY, in_cohort=Victims.ANY)
+_PREEMPTION = core.Preemption(
+    in_queue=Victims.LOWER_PRIORITY, in_cohort=Victims.ANY, across_trees=True
+)
 NOT_A_LEAF = Fault("NotALeaf", "a Queue with children takes no jobs; submit to one of those")
 
 
@@ -40,14 +43,13 @@ def graft(setup: Setup, stored: Iterable[Queue], on_nodes: Amounts, timing: Timi
     queues |= {queue.metadata.name: queue for queue in stored}
     autoscaled = queues[ROOT_QUEUE].metadata.annotations.get(AUTOSCALED, "").lower() == "true"
     family = _Family(queues, on_nodes, boundless=autoscaled or setup.quota_only)
-    everywhere = {("", queue_name(name)): core.LocalQueue(queue_name(name)) for name in queues}
-    everywhere["", ANY_DEFAULT] = core.LocalQueue(queue_name(DEFAULT_QUEUE))
+    shared = {("", queue_name(name)): family.local_queue(name) for name in queues}
     return replace(
         setup,
         flavors={**setup.flavors, FLAVOR: core.Flavor(FLAVOR, autoscaled=autoscaled)},
         cohorts={**setup.cohorts, **{queue_name(n): family.cohort(n) for n in family.children}},
         queues={**setup.queues, **{queue_name(name): family.leaf(name, timing) for name in queues}},
-        local_queues={**setup.local_queues, **everywhere},
+        local_queues={**setup.local_queues, **shared},
     )
 
 
@@ -96,8 +98,16 @@ class _Family:
             self._quotas(self._claims[name], self._sum(name).deserved),
             self._queues[name].spec.weight * ONE,
             fault and Fault(fault.code, f"above it, Queue {name}: {fault.text}"),
-            always_fair=True,
+            spare=True,
         )
+
+    def local_queue(self, name: str) -> core.LocalQueue:
+        """A queue that does not say who may use it takes that from its parent."""
+        patterns, above = None, name
+        while above and patterns is None:
+            patterns = listed_namespaces(self._queues[above].metadata)
+            above = self._parents.get(above, "")
+        return core.LocalQueue(queue_name(name), namespaces=patterns)
 
     def leaf(self, name: str, timing: Timing) -> core.Queue:
         """A parent has one too, for the jobs that it admitted before it had children."""
@@ -107,11 +117,12 @@ class _Family:
             timing = read_timing(self._queues[name].metadata.annotations, timing)
         except BadField as error:
             fault = fault or Fault("Invalid", str(error))
+        granted = is_parent or _is_granted(self._queues[name])
         return core.Queue(
             queue_name(name),
             queue_name(name if is_parent else self._parents[name]),
             self._quotas(_Claim() if is_parent else self._claims[name], Amounts()),
-            spec.weight * ONE,
+            spec.weight * ONE if granted else 0,
             groups=(core.ResourceGroup(self._resources, (FLAVOR,)),),
             strict=spec.dequeue_strategy == "fifo",
             preemption=_PREEMPTION,
@@ -119,6 +130,7 @@ class _Family:
             open_ended=True,
             reclaimable=spec.reclaimable,
             timing=timing,
+            granted=granted,
         )
 
     def _quotas(self, claim: _Claim, handed_down: Amounts) -> dict[Slot, core.Quota]:
@@ -153,6 +165,13 @@ class _Family:
         if queue.closed:
             return Fault("Closed", "it is closed; open it with an OpenQueue Command")
         return self._faults.get(name)
+
+
+def _is_granted(queue: Queue) -> bool:
+    """`default` is there whether an admin wants it or not, so its own defaults grant nothing."""
+    spec = queue.spec
+    stated = spec.weight != QueueSpec().weight or spec.deserved or spec.guarantee.resource
+    return queue.metadata.name != DEFAULT_QUEUE or bool(stated)
 
 
 def _claim(queue: Queue, below: _Claim) -> _Claim:

@@ -152,7 +152,8 @@ class Agent:
             return
         self._reported.pop(uid, None)  # a write that fails may yet have been applied
         # The UID cannot be changed, so naming it keeps this from a successor under the same name.
-        patch = {"metadata": {"uid": uid}, "status": rendered}
+        seen = {"observedGeneration": pod.metadata.generation}
+        patch = {"metadata": {"uid": uid}, "status": rendered | seen}
         path = PODS.path(*pod.key, "status")
         try:
             reply = await self.site.client.write("PATCH", path, patch, content_type=STRATEGIC_MERGE)

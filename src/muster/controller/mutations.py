@@ -1,0 +1,72 @@
+"""The webhook's answers. Each is worked out on a thread, so that the Lease waits for none."""
+
+import asyncio
+from typing import TypeVar
+
+import msgspec
+from aiohttp import web
+
+from muster import nesting
+from muster.controller import served
+from muster.formats import batch_review, malformed, review
+from muster.formats.kueue import names
+from muster.formats.kueue.queues import LocalQueue
+from muster.formats.objects import Json, reader
+from muster.formats.volcano import job_update
+from muster.formats.volcano.queue import Queue
+from muster.kube.client import Client
+from muster.kube.errors import KubeError
+from muster.kube.resource import resource_of
+
+LARGEST_REVIEW = 8 * 2**20  # bytes: the largest request, twice
+_T = TypeVar("_T")
+_read_local_queue = reader(LocalQueue)
+
+
+def app(client: Client) -> web.Application:
+    async def created(http: web.Request) -> web.Response:
+        request = (await _decode(http, review.Review)).request
+        job, local_queues, for_volcano = request.object, list[LocalQueue](), False
+        try:
+            if not job.metadata.labels.get(names.QUEUE):
+                # Read afresh: a queue may have come in the same `kubectl apply` as the Job.
+                listed = await client.list(resource_of(LocalQueue), msgspec.Raw, request.namespace)
+                local_queues = [_read_local_queue(bytes(each)) for each in listed]
+                for_volcano = bool(job.queue_name()) and await served.is_left_alone(client, Queue)
+        except KubeError as error:
+            raise web.HTTPServiceUnavailable(text=str(error)) from None
+        changes = batch_review.at_creation(job, local_queues, for_volcano=for_volcano)
+        return _reply(await asyncio.to_thread(review.answer, request.uid, changes))
+
+    routes = web.Application(client_max_size=LARGEST_REVIEW)
+    routes.router.add_post(review.PATH, created)
+    routes.router.add_post(review.PATH + review.UPDATES, _updated)
+    routes.router.add_post(review.PATH + job_update.PATH, _respelled)
+    return routes
+
+
+async def _updated(http: web.Request) -> web.Response:
+    request = (await _decode(http, review.Review)).request
+    old, new = request.old_object or request.object, request.object
+    warnings = [batch_review.KEPT_RUNNING] * batch_review.is_being_suspended(old, new)
+    return _reply(review.answer(request.uid, batch_review.at_update(old, new), warnings))
+
+
+async def _respelled(http: web.Request) -> web.Response:
+    request = (await _decode(http, job_update.Review)).request
+    changes = job_update.restorations(request.old_object.spec, request.object.spec)
+    return _reply(await asyncio.to_thread(review.answer, request.uid, changes))
+
+
+async def _decode(http: web.Request, into: type[_T]) -> _T:
+    def decode(body: bytes) -> _T:
+        return msgspec.json.decode(nesting.truncate(body), type=into)
+
+    try:
+        return await asyncio.to_thread(decode, await http.read())
+    except malformed.DECODE_ERRORS as error:
+        raise web.HTTPBadRequest(text=f"not an AdmissionReview of a job: {error}") from None
+
+
+def _reply(answer: Json) -> web.Response:
+    return web.Response(body=msgspec.json.encode(answer), content_type="application/json")

@@ -1,0 +1,92 @@
+"""A job for which a write keeps being refused says so, and holds no quota that it is not using.
+
+It stays out of line until the write would go through. Where that write needs an admission, a dry
+run stands in for it, so that finding out takes nothing from other jobs.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from muster.controller.bookkeeper import Blocked, Bookkeeper
+from muster.controller.clerk import Clerk
+from muster.controller.moves import Move
+from muster.controller.refusals import Refusal
+from muster.core import steps
+from muster.core.reasons import Reason, Wait
+from muster.core.record import Record
+from muster.core.situation import Situation
+from muster.formats.jobs import REFUSED, JobObject
+from muster.formats.kueue.workload import Workload
+
+
+class RefusedJobs:
+    """Each method gives a move or, with nothing to do, when to look again."""
+
+    def __init__(self, books: Bookkeeper, clerk: Clerk) -> None:
+        self._books = books
+        self._clerk = clerk
+
+    def keep_out_of_line(self, situation: Situation) -> Move | float:
+        """The ledger is about to withdraw a job that cannot be started."""
+        record, reason = situation.record, situation.unwritable
+        if not (reason and record and record.admission) or record.evicted or situation.pods.total:
+            return math.inf
+        return self._block(record, Blocked(reason, steps.Start(record.admission)))
+
+    def free_quota(self, refusal: Refusal, step: steps.Step, situation: Situation) -> Move | float:
+        """The ledger's own next step has been refused."""
+        if (record := situation.record) is None or not refusal.overdue:
+            return math.inf
+        if situation.grant:
+            admit = step if isinstance(step, steps.Admit) else None
+            return self._block(record, Blocked(refusal.reason, admit))
+        # Muster makes no more pods for an evicted job, even if it cannot write that it is stopped.
+        is_over = isinstance(step, steps.Finish | steps.Release) or (
+            isinstance(step, steps.Stop) and record.gang.flexible
+        )
+        uid = record.gang.uid
+        if is_over and not situation.pods.total and uid in self._books.scheduler.books.holdings:
+            return _in_memory("WriteOff", partial(self._books.write_off, uid))
+        return math.inf
+
+    def try_again(
+        self, job: JobObject | None, workload: Workload, record: Record, refused: Sequence[Reason]
+    ) -> Move | float:
+        """`refused` has the refusals of its other moves, which are tried again in any case."""
+        if (blocked := self._books.blocked.get(record.gang.uid)) is None or record.finished:
+            return math.inf
+        unblock = partial(self._books.block, record.gang.uid, None)
+        if (step := blocked.step) is None:
+            return math.inf if refused else _in_memory("Unblock", unblock)
+        if isinstance(step, steps.Start) and record.admission:
+            return math.inf
+
+        async def rehearse() -> None:
+            await self._clerk.rehearse(step, job, workload, record)
+            unblock()
+
+        return Move(type(step).__name__, rehearse)
+
+    def note(
+        self, job: JobObject, record: Record | None, refused: Sequence[Reason]
+    ) -> Move | float:
+        """On the job, since its Workload may be what cannot be written."""
+        if record and record.defect and record.defect.wait is Wait.REFUSED and not record.finished:
+            refused = [record.defect]
+        text = refused[0].text if refused else None
+        if text == job.metadata.annotations.get(REFUSED):
+            return math.inf
+        return Move("NoteRefusal", partial(self._clerk.note_refusal, job, text), chore=not text)
+
+    def _block(self, record: Record, blocked: Blocked) -> Move | float:
+        if record.gang.uid in self._books.blocked:
+            return math.inf
+        return _in_memory("Block", partial(self._books.block, record.gang.uid, blocked))
+
+
+def _in_memory(what: str, change: Callable[[], None]) -> Move:
+    async def make() -> None:
+        change()
+
+    return Move(what, make)

@@ -1,0 +1,84 @@
+"""Seeing that a job's pods go when they should, and that nothing of muster's keeps them."""
+
+import contextlib
+import math
+from collections.abc import Collection, Iterator
+from functools import partial
+
+from muster.controller.fanout import each
+from muster.controller.moves import Move
+from muster.controller.roll import Roll
+from muster.controller.surveyor import Surveyor
+from muster.controller.world import World
+from muster.controller.writer import Writer
+from muster.core.life import staffing
+from muster.formats import batch, members, pod_faults
+from muster.formats.jobs import JobObject
+from muster.formats.objects import seconds
+from muster.formats.pod import Pod
+from muster.kube.errors import Conflict, NotFound
+
+SHORTEST_GRACE = 1  # with 0 a pod would be forgotten while its processes still ran
+
+
+class Termination:
+    """Each method gives a move or, with nothing to do, when to look again."""
+
+    def __init__(self, world: World, surveyor: Surveyor, writer: Writer) -> None:
+        self._world = world
+        self._surveyor = surveyor
+        self._writer = writer
+        self._longest_grace = world.settings.longest_grace()
+
+    def force(self, job_uid: str, now: float) -> Move | float:
+        """A pod on a lost node has nobody to say that it ended. Another may just not want to."""
+        pods = self._world.pods_by_job[job_uid]
+        deadlines = [(at, pod, grace) for pod in pods for at, grace in self._deadlines(pod)]
+        for grace, what in ((0, "GiveUpPods"), (SHORTEST_GRACE, "KillPods")):
+            due = [p for at, p, g in deadlines if at <= now and g == grace and p.metadata.deleting]
+            if due:
+                return Move(what, partial(each, due, partial(self._writer.dismiss, grace=grace)))
+        return min((at for at, _, _ in deadlines if at > now), default=math.inf)
+
+    def release(self, job_uid: str, roll: Roll | None) -> Move | float:
+        """Once the stored life has no more to learn from them. Without a job, that is at once."""
+        awaited = staffing.awaited(roll.stored) if roll else frozenset()
+        done = [
+            pod
+            for pod in self._world.pods_by_job[job_uid]
+            if members.FINALIZER in pod.metadata.finalizers
+            and (roll is None or pod.metadata.deleting or pod.ended)
+            and not (members.seat_of(pod) in awaited and pod.metadata.controller)
+        ]
+        # One that is being deleted may have a name that its successor is waiting for.
+        can_wait = not any(pod.metadata.deleting for pod in done)
+        return self._without(members.FINALIZER, done, "ReleasePods", chore=can_wait)
+
+    def excuse(self, job: JobObject | None) -> Move | float:
+        """Keep Kubernetes from counting a machine's fault against a Job's `backoffLimit`."""
+        if not (isinstance(job, batch.Job) and job.queue_name() and job.survives_disruptions()):
+            return math.inf
+        lost = [
+            pod
+            for pod in self._world.pods_by_job[job.metadata.uid]
+            if batch.TRACKING_FINALIZER in pod.metadata.finalizers and pod_faults.is_disrupted(pod)
+        ]
+        return self._without(batch.TRACKING_FINALIZER, lost, "ExcusePods", chore=False)
+
+    def _deadlines(self, pod: Pod) -> Iterator[tuple[float, int]]:
+        """When it is deleted again if it is still terminating, and with what grace period."""
+        if (lost_at := self._surveyor.lost_at(pod)) is not None:
+            yield lost_at, 0
+        grace = pod.metadata.deletion_grace_period_seconds or 0
+        if pod.live and grace > max(self._longest_grace, SHORTEST_GRACE):
+            told_at = seconds(pod.metadata.deletion_timestamp) - grace
+            yield told_at + self._longest_grace, SHORTEST_GRACE
+
+    def _without(
+        self, finalizer: str, pods: Collection[Pod], what: str, *, chore: bool
+    ) -> Move | float:
+        async def remove(pod: Pod) -> None:
+            with contextlib.suppress(Conflict, NotFound):  # the next look has it as it is now
+                await self._writer.remove_finalizer(pod, finalizer)
+
+        return Move(what, partial(each, pods, remove), chore) if pods else math.inf

@@ -1,0 +1,91 @@
+"""What the controller's account may not do, though its role has the verb.
+
+A role cannot say "only the pods of jobs". Without these, whoever got the controller's token could
+become any service account, or have every request in the cluster sent to a webhook of theirs.
+"""
+
+from muster.formats import batch, members, pod
+from muster.formats.clearml import job as clearml
+from muster.formats.deploy import names, roles
+from muster.formats.deploy.policies import on, policy
+from muster.formats.expressions import is_labelled
+from muster.formats.grants import SYSTEM_NAMESPACE
+from muster.formats.kinds import JOB_KINDS
+from muster.formats.objects import Json
+
+_TOKEN = "kubernetes.io/service-account-token"
+_WRITES = ("CREATE", "UPDATE", "DELETE")
+
+
+def manifests(namespace: str) -> list[Json]:
+    applies = f"request.userInfo.username == 'system:serviceaccount:{namespace}:{names.NAME}'"
+    not_in_system = {
+        f"oldObject != null || request.namespace != '{SYSTEM_NAMESPACE}'": (
+            f"muster runs nothing in {SYSTEM_NAMESPACE}; submit the job in another namespace"
+        )
+    }
+    return [
+        *policy(
+            "muster-controller-objects",
+            on([pod.Pod, *roles.FIXTURES], *_WRITES),
+            applies,
+            not_in_system | _objects(),
+        ),
+        *policy(
+            "muster-controller-jobs",
+            on([batch.Job], "CREATE", "DELETE"),
+            applies,
+            not_in_system | _jobs(),
+        ),
+        *policy("muster-controller-leases", on([roles.LEASES], "CREATE"), applies, _leases()),
+        *policy("muster-controller-webhook", on([roles.WEBHOOKS], "UPDATE"), applies, _webhook()),
+    ]
+
+
+def _objects() -> dict[str, str]:
+    kinds = [f"{kind.API_VERSION}/{kind.KIND}" for kind in JOB_KINDS]
+    owners = "o.metadata.?ownerReferences.orValue([])"
+    of_a_job = " || ".join(
+        [
+            f"{owners}.exists(r, r.apiVersion + '/' + r.kind in {kinds})",
+            # These two are left on the pods of a job that is gone.
+            f"o.metadata.?labels.orValue({{}}).exists(k, k in {[pod.JOB_UID, pod.BATCH_JOB_UID]})",
+            f"'{members.FINALIZER}' in o.metadata.?finalizers.orValue([])",
+            f"request.resource.resource == 'secrets' && o.metadata.name in {[*clearml.SECRETS]}",
+        ]
+    )
+    is_pod, is_secret = (f"request.resource.resource == '{each}'" for each in ("pods", "secrets"))
+    return {
+        f"[oldObject == null ? object : oldObject].all(o, {of_a_job})": (
+            "muster writes only what belongs to a job"
+        ),
+        f"!({is_pod} && request.operation == 'UPDATE') || object.spec == oldObject.spec": (
+            "muster changes no pod's spec"
+        ),
+        f"!({is_secret} && object != null) || object.type != '{_TOKEN}'": (
+            "muster asks for no service account's token"
+        ),
+    }
+
+
+def _jobs() -> dict[str, str]:
+    rule = f"[oldObject == null ? object : oldObject].all(o, {is_labelled('o')})"
+    return {rule: "muster makes and deletes only queued Jobs"}
+
+
+def _leases() -> dict[str, str]:
+    return {
+        f"object.metadata.name in {[names.LEASE, names.HEARTBEAT]}": "muster has its own Leases"
+    }
+
+
+def _webhook() -> dict[str, str]:
+    fields = ("rules", "namespaceSelector", "objectSelector", "matchConditions")
+    view = ", ".join(f"dyn(w.?{each})" for each in fields)
+    view += ", dyn(w.clientConfig.?service), dyn(w.clientConfig.?url)"
+    same = f"object.webhooks.map(w, [{view}]) == oldObject.webhooks.map(w, [{view}])"
+    return {
+        f"object.metadata.name != '{names.WEBHOOK}' || {same}": (
+            "muster changes only the certificates of its webhook"
+        )
+    }

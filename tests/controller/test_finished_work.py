@@ -1,0 +1,126 @@
+"""Work that has been done stays done, and what stopped a job is told for what it was."""
+
+import json
+
+import pytest
+
+from tests.support.kubectl import condition, dig
+from tests.support.manifests import job, queue
+from tests.support.training import costs, pytorch_job, reaches, training_job
+from tests.support.volcano import uids
+from tests.support.waiting import until
+
+
+@pytest.mark.parametrize(("code", "state"), [(0, "Succeeded"), (3, "Failed")])
+async def test_a_pod_that_ends_and_is_collected_while_muster_is_down_counts(
+    muster, kubectl, puppets, code, state
+):
+    await kubectl.create(training_job("TFJob", roles={"Worker": 1}))
+    await puppets.running("train")
+    await reaches(kubectl, "Running", kind="TFJob")
+    await muster.kill()
+    await puppets.finish("train", code=code)
+    await kubectl.delete("Pod", "train-worker-0")
+    await muster.start()
+    assert costs(await reaches(kubectl, state, kind="TFJob")) == (0, 0)
+    await kubectl.until_none("Pod")
+    assert puppets.seen["train"] == 1
+
+
+async def test_a_pod_that_exits_0_when_told_to_go_has_not_finished(muster, kubectl, puppets):
+    await kubectl.create(training_job("TFJob", roles={"Worker": 1}))
+    await reaches(kubectl, "Running", kind="TFJob")
+    await muster.kill()
+    puppets.slow_to_stop.add("train")
+    await kubectl.delete("Pod", "train-worker-0")
+    await puppets.exit(await kubectl.get("Pod", "train-worker-0"), 0)
+    await kubectl.delete("Pod", "train-worker-0", grace=0)
+    puppets.let_go("train")
+    await muster.start()
+    assert costs(await reaches(kubectl, "Running", kind="TFJob", attempt=2)) == (0, 1)
+
+
+async def test_a_pod_that_succeeds_as_it_is_evicted_counts(proxy, controller, kubectl, puppets):
+    controller.kubeconfig = proxy.kubeconfig
+    await controller.start()
+    await kubectl.create(pytorch_job(roles={"Worker": 2}))
+    first, last = await puppets.running("train", 2)
+    await puppets.exit(first)
+    await kubectl.until("PyTorchJob", "train", lambda j: dig(j, "status.muster.succeeded"))
+    entry = (await kubectl.workload("train", kind="PyTorchJob"))["metadata"]["name"]
+    with proxy.hold_requests("DELETE", "/pods/") as deletions:
+        await kubectl.patch("Workload", entry, spec={"active": False})
+        await deletions.struck()
+        await puppets.exit(last)
+    await reaches(kubectl, "Succeeded")
+    assert puppets.seen["train"] == 2
+
+
+async def test_no_finalizer_stays_on_the_pods_of_a_job_that_is_gone(muster, kubectl, puppets):
+    await kubectl.create(
+        pytorch_job("deleted", {"Worker": 1}), pytorch_job("orphaned", {"Worker": 1})
+    )
+    for name in ("deleted", "orphaned"):
+        await puppets.running(name)
+    await muster.kill()
+    await kubectl.delete("PyTorchJob", "deleted")
+    await kubectl.delete("PyTorchJob", "orphaned", cascade="Orphan")
+    await muster.start()
+    await kubectl.until_gone("Pod", "deleted-worker-0")
+    await kubectl.until("Pod", "orphaned-worker-0", lambda p: "finalizers" not in p["metadata"])
+
+
+async def test_a_deleted_namespace_is_no_machines_fault(muster, neighbour):
+    doomed, puppets = neighbour
+    await doomed.create(pytorch_job(roles={"Worker": 1}))
+    await reaches(doomed, "Running")
+    puppets.slow_to_stop.add("train")
+    await doomed.delete("Namespace", doomed.namespace)
+    await puppets.stopping("train")
+    life = dig(await doomed.get("PyTorchJob", "train"), "status.muster")
+    assert (life["ending"], life["message"]) == ("Terminated", "its namespace is being deleted")
+    puppets.let_go("train")
+    await doomed.until_gone("Namespace", doomed.namespace)
+    assert "MachineFault" not in muster.log
+
+
+@pytest.mark.parametrize("flags", [(), ("--server-side", "--force-conflicts")])
+async def test_applying_a_running_job_again_changes_nothing(
+    muster, kubectl, puppets, tmp_path, flags
+):
+    written = job("train", pods=2, podReplacementPolicy="TerminatingOrFailed")
+    (file := tmp_path / "job.json").write_text(json.dumps(written))
+    await kubectl.create(*queue(cpu=2))
+    await kubectl.run("apply", *flags, "-f", file)
+    before = await puppets.running("train", 2)
+    generation = (await kubectl.get("Job", "train"))["metadata"]["generation"]
+    assert "train" in await kubectl.run("apply", *flags, "-f", file)
+    assert (await kubectl.get("Job", "train"))["metadata"]["generation"] == generation
+    assert uids(await puppets.running("train", 2)) == uids(before)
+
+
+@pytest.mark.parametrize(
+    ("policy", "is_up", "code"),
+    [("Never", False, 143), ("OnFailure", True, 143), ("Never", True, 0)],
+)
+async def test_a_drain_neither_fails_a_batch_job_nor_completes_it(
+    muster, kubectl, puppets, policy, is_up, code
+):
+    await kubectl.create(*queue(), job("train", pod={"restartPolicy": policy}, backoffLimit=0))
+    (pod,) = await puppets.running("train")
+    name = pod["metadata"]["name"]
+    if not is_up:
+        await muster.kill()
+    puppets.slow_to_stop.add("train")
+    await kubectl.evict(name)
+    if is_up:
+        await kubectl.until("Pod", name, lambda found: "finalizers" not in found["metadata"])
+    going = await kubectl.get("Pod", name)
+    state, conditions = {"terminated": {"exitCode": code}}, going["status"]["conditions"]
+    await puppets.report(going, "Failed" if code else "Succeeded", state, conditions=conditions)
+    puppets.let_go("train")
+    await until(lambda: puppets.seen["train"] == 2 and name not in str(puppets.live("train")))
+    await puppets.finish("train")
+    ended = await kubectl.until("Job", "train", lambda found: condition(found, "Complete"))
+    assert not ended["status"].get("failed")
+    assert puppets.most_at_once() == 1

@@ -1,0 +1,290 @@
+"""A tenant with the shipped roles tries to get more than an admin has granted."""
+
+import contextlib
+
+import pytest
+
+from muster.formats.deploy import roles
+from muster.kube.errors import Forbidden
+from tests.support.kubectl import dig, message
+from tests.support.manifests import (
+    GPU,
+    KUEUE,
+    QUEUE,
+    container,
+    granted,
+    group,
+    job,
+    local_queue,
+    node,
+    priority_class,
+    queue,
+    template,
+    volcano_queue,
+)
+from tests.support.training import pytorch_job, training_job
+from tests.support.volcano import task, vcjob
+from tests.support.waiting import until
+
+VOLCANO_QUEUE = "scheduling.volcano.sh/queue-name"
+PRIORITY = f"{KUEUE}/priority-class"
+ONE_GPU = template(requests={GPU: 1})
+LOWER_PRIORITY = {"withinClusterQueue": "LowerPriority"}
+
+
+def gpu_queue(gpus, **spec):
+    return queue(resourceGroups=[group(any={GPU: gpus})], **spec)
+
+
+def gpu_job(name, **fields):
+    return job(name, requests={GPU: 1}, **fields)
+
+
+def gpu_vcjob(name, pod=None, **fields):
+    return vcjob(name, task(requests={GPU: 1}, pod=pod), **{"local_queue": None} | fields)
+
+
+def gpu_torch(name, **fields):
+    return pytorch_job(name, {"Worker": 1}, template=ONE_GPU, **fields)
+
+
+def annotated(stored, annotations):
+    return stored | {"metadata": stored["metadata"] | {"annotations": annotations}}
+
+
+async def until_jobs_are_confined(tenant):
+    """The API server takes up to half a minute to notice that LocalQueues are a kind."""
+
+    async def is_refused():
+        try:
+            await tenant.create(job("probe", queue=None), query={"dryRun": "All"})
+        except Forbidden as error:
+            return "has a LocalQueue" in str(error)
+        return False
+
+    await until(is_refused)
+
+
+async def test_no_label_kind_or_name_leads_out_of_a_local_queue(muster, kubectl, puppets, become):
+    tenant, _ = await become("edit")
+    await kubectl.create(node("gpus", {GPU: 16}), *gpu_queue(1), volcano_queue("research"))
+    await tenant.create(gpu_job("first"))
+    await puppets.running("first")
+
+    owner = {"apiVersion": "v1", "kind": "ServiceAccount", "name": "default", "controller": True}
+    owner["uid"] = (await kubectl.get("ServiceAccount", "default"))["metadata"]["uid"]
+    owned = gpu_job("owned", queue=None, suspend=False)
+    owned["metadata"]["ownerReferences"] = [owner]
+    research = {VOLCANO_QUEUE: "research"}
+    attempts = [
+        ("Job", "Quota", gpu_job("unlabelled", queue=None, suspend=False)),
+        ("Job", "Quota", gpu_job("empty", queue="", suspend=False)),
+        ("Job", "Quota", owned),
+        ("vcjob", "Quota", gpu_vcjob("volcano")),
+        ("PyTorchJob", "Quota", gpu_torch("torch")),
+        ("PyTorchJob", "Quota", gpu_torch("named", run={"schedulingPolicy": {"queue": "default"}})),
+        ("PyTorchJob", "Quota", gpu_torch("relabelled", labels={QUEUE: "team"})),
+        ("vcjob", "WrongNamespace", gpu_vcjob("other", queue="research")),
+        ("Job", "WrongNamespace", gpu_job("hint", queue=None, suspend=False, annotations=research)),
+    ]
+    await tenant.create(*(each for _, _, each in attempts))
+    await tenant.patch("PyTorchJob", "relabelled", metadata={"labels": {QUEUE: None}})
+    await kubectl.workload("relabelled", lambda w: w["spec"]["queueName"] != "team", "PyTorchJob")
+    for kind, wait, each in attempts:
+        await kubectl.waits(each["metadata"]["name"], wait, kind)
+    await kubectl.until("LocalQueue", "team", lambda q: dig(q, "status.pendingWorkloads") == 7)
+    assert puppets.seen == {"first": 1}
+
+    await kubectl.patch(
+        "Queue", "research", metadata={"annotations": {"muster/namespaces": "test-*"}}
+    )
+    await puppets.running("other")
+    await puppets.running("hint")
+    await puppets.finish("first")
+    await puppets.running("unlabelled")
+    assert puppets.most_at_once() == 3
+
+
+async def test_a_job_cannot_slip_out_while_muster_is_down(controller, kubectl, puppets, become):
+    tenant, _ = await become(roles.USER)
+    await tenant.create(job("before", queue=None), job("small", queue=None, suspend=False))
+    await kubectl.create(*queue())
+    await until_jobs_are_confined(tenant)
+
+    for each in (
+        job("a", queue=None, suspend=False),
+        job("b", queue="", suspend=False),
+        job("c", queue=None, suspend=False, annotations={VOLCANO_QUEUE: "default"}),
+        job("d", suspend=False),
+    ):
+        with pytest.raises(Forbidden, match=r"has a LocalQueue|started by muster"):
+            await tenant.create(each)
+    for name, patch in (
+        ("before", {"spec": {"suspend": False}}),
+        ("before", {"spec": {"suspend": False}, "metadata": {"labels": {QUEUE: "team"}}}),
+        ("small", {"spec": {"parallelism": 5}}),
+    ):
+        with pytest.raises(Forbidden, match="has a LocalQueue"):
+            await tenant.patch("Job", name, **patch)
+    await tenant.patch("Job", "before", metadata={"labels": {QUEUE: "team"}})
+    await kubectl.create(job("admins", queue="", suspend=False))
+    await kubectl.patch(
+        "LocalQueue", "team", metadata={"annotations": {"muster/exclusive": "false"}}
+    )
+
+    async def is_let_out():
+        with contextlib.suppress(Forbidden):
+            return await tenant.create(job("free", queue=None, suspend=False))
+
+    await until(is_let_out)
+
+
+async def test_what_runs_on_no_grant_gives_way_however_it_clings(
+    controller, kubectl, puppets, become, neighbour
+):
+    await controller.start(maxTerminationGracePeriod="2s")
+    tenant, _ = await become(roles.USER)
+    owner, their_puppets = neighbour
+    await kubectl.create(node("gpus", {GPU: 5}))
+    await owner.create(*gpu_queue(4))
+    pinned = gpu_vcjob("finalized")
+    pinned["metadata"]["finalizers"] = ["example.com/keep"]
+    clinging = [
+        gpu_vcjob("opted-out", annotations={"volcano.sh/preemptable": "false"}),
+        gpu_vcjob("deaf", pod={"terminationGracePeriodSeconds": 10**7}),
+        gpu_vcjob("orphaned"),
+        pinned,
+    ]
+    for each in (gpu_vcjob("oldest"), *clinging):
+        await tenant.create(each)
+        await puppets.running(each["metadata"]["name"])
+    await tenant.delete("vcjob", "orphaned", cascade="Orphan")
+    await tenant.delete("vcjob", "finalized")
+    await kubectl.until_gone("vcjob", "orphaned")
+    puppets.slow_to_stop.add("deaf")
+
+    await owner.create(gpu_job("entitled", pods=4))
+    await until(
+        lambda: (
+            [p["metadata"].get("deletionGracePeriodSeconds") for p in puppets.live("deaf")] == [1]
+        )
+    )
+    puppets.let_go("deaf")
+    await their_puppets.running("entitled", 4)
+    await puppets.running("oldest")
+    assert puppets.seen["oldest"] == 1
+    evicted = message(await kubectl.workload("opted-out", kind="vcjob"), "Evicted")
+    assert "a job of another namespace" in evicted
+    assert "entitled" not in evicted
+    await tenant.patch("vcjob", "finalized", metadata={"finalizers": None})
+
+
+async def test_a_priority_counts_as_far_as_it_is_granted(
+    muster, kubectl, puppets, become, neighbour
+):
+    tenant, _ = await become(roles.USER)
+    other, their_puppets = neighbour
+    await kubectl.create(*queue(cpu=1, preemption=LOWER_PRIORITY), priority_class("high", 100))
+    await kubectl.create(granted(priority_class("theirs", 200), other.namespace))
+    await other.create(local_queue(), job("running"))
+    await their_puppets.running("running")
+    await other.create(job("waiting"))
+    await other.waits("waiting")
+
+    critical = {"schedulingPolicy": {"priorityClass": "system-node-critical"}}
+    await tenant.create(
+        job("relabelled"),
+        job("high", priority="high"),
+        job("barred", priority="theirs"),
+        job("pods", priority="high", pod={"priorityClassName": "system-cluster-critical"}),
+        pytorch_job("critical", {"Worker": 1}, run=critical),
+    )
+    for name, kind in (("barred", "Job"), ("pods", "Job"), ("critical", "PyTorchJob")):
+        assert "its namespace may not use" in await kubectl.waits(name, "Invalid", kind)
+    await tenant.patch("Job", "relabelled", metadata={"labels": {PRIORITY: "high"}})
+    await kubectl.workload("relabelled", lambda found: found["spec"]["priority"] == 100)
+    await kubectl.waits("high")
+    assert "counts only among the jobs of its own namespace" in " ".join(
+        (await muster.command("-n", kubectl.namespace, "why", "high")).split()
+    )
+    await their_puppets.finish("running")
+    await their_puppets.running("waiting")
+    assert (puppets.seen, their_puppets.seen) == ({}, {"running": 1, "waiting": 1})
+
+    listed = {"annotations": {"muster/namespaces": f"lab, {kubectl.namespace}"}}
+    await kubectl.patch("WorkloadPriorityClass", "high", metadata=listed)
+    await other.waits("waiting")
+    await until(lambda: puppets.live("relabelled") or puppets.live("high"))
+
+
+async def test_a_tenant_reads_and_writes_nothing_of_another_namespace(
+    controller, kubectl, become, neighbour
+):
+    other, _ = neighbour
+    for role in (roles.USER, "edit"):
+        tenant, _ = await become(role)
+        tenant.namespace = other.namespace
+        for kind in ("Job", "vcjob", "Workload", "Pod", "Event", "LocalQueue", "Secret", "Node"):
+            with pytest.raises(Forbidden):
+                await tenant.list(kind)
+        tenant.namespace = kubectl.namespace
+        for each in (local_queue(), volcano_queue("mine"), priority_class("mine", 9)):
+            with pytest.raises(Forbidden):
+                await tenant.create(each)
+        with pytest.raises(Forbidden):
+            await tenant.patch("Namespace", kubectl.namespace, metadata={"annotations": {"a": "b"}})
+
+
+async def test_volcanos_annotation_names_the_queue(muster, kubectl, puppets):
+    research = {VOLCANO_QUEUE: "research"}
+    on_pods = ONE_GPU | {"metadata": {"annotations": research}}
+    torch = gpu_torch("torch")
+    torch["spec"]["pytorchReplicaSpecs"]["Worker"]["template"]["metadata"] = on_pods["metadata"]
+    batch = job("batch", queue=None, suspend=False)
+    batch["spec"]["template"] = on_pods | {"spec": on_pods["spec"] | {"schedulerName": "volcano"}}
+    mpi = annotated(training_job("MPIJob", "mpi", {"Launcher": 1}, template=ONE_GPU), research)
+    await kubectl.create(node("gpus", {GPU: 8}), volcano_queue("research", capability={GPU: 1}))
+    await kubectl.create(batch)
+    await puppets.running("batch")
+    await kubectl.patch("Namespace", kubectl.namespace, metadata={"annotations": research})
+    await kubectl.create(torch, mpi)
+    for name, kind in (("torch", "PyTorchJob"), ("mpi", "MPIJob")):
+        assert "Queue research" in await kubectl.waits(name, "Quota", kind)
+    await kubectl.create(gpu_vcjob("by-namespace"))
+    assert "Queue research" in await kubectl.waits("by-namespace", "Quota", "vcjob")
+
+
+async def test_a_resource_claim_is_never_free(muster, kubectl):
+    claims = {"resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": "a100"}]}
+    await kubectl.create(*queue(), job("batch", pod=claims), vcjob("volcano", task(pod=claims)))
+    for name, kind in (("batch", "Job"), ("volcano", "vcjob")):
+        assert "spec.resourceClaims" in await kubectl.waits(name, "Invalid", kind)
+
+
+async def test_a_job_that_another_controller_manages_is_left_to_it(muster, kubectl, puppets):
+    other = "kueue.x-k8s.io/multikueue"
+    await kubectl.create(*queue(cpu=1), job("theirs", managedBy=other, suspend=False))
+    await kubectl.create(pytorch_job("torch", {"Worker": 1}, run={"managedBy": other}), job("ours"))
+    await puppets.running("ours")
+    assert len(await kubectl.list("Workload")) == 1
+    assert not (await kubectl.get("Job", "theirs"))["spec"]["suspend"]
+    assert "status" not in await kubectl.get("PyTorchJob", "torch")
+    assert f"leaves it to {other}" in await muster.command("-n", kubectl.namespace, "why", "theirs")
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"tolerations": [{"key": f"k{n}", "operator": "Exists"} for n in range(1025)]}
+        | {"containers": [container({GPU: 8}, "pytorch")]},
+        {"priorityClassName": "system-node-critical"},
+    ],
+    ids=["more GPUs, behind a limit", "a class that is barred"],
+)
+async def test_an_edit_that_is_invalid_reaches_no_pod(muster, kubectl, puppets, edit):
+    await kubectl.create(node("gpus", {GPU: 8}), *gpu_queue(1), gpu_torch("train"))
+    await puppets.running("train")
+    worker = {"Worker": {"template": {"spec": edit}}}
+    await kubectl.patch("PyTorchJob", "train", spec={"pytorchReplicaSpecs": worker})
+    await kubectl.waits("train", "Invalid", "PyTorchJob")
+    assert puppets.seen["train"] == 1
