@@ -13,7 +13,7 @@ import pytest
 from muster.controller.listener import listening
 from tests.clearml import stand_in
 from tests.clearml.harness import ClearML, Gateway
-from tests.controller.conftest import controller, kubectl, puppets  # noqa: F401
+from tests.controller.conftest import become, controller, kubectl, puppets  # noqa: F401
 
 REAL = os.environ.get("MUSTER_TEST_CLEARML")
 collect_ignore = [] if REAL else ["test_real_agent.py"]

@@ -9,7 +9,6 @@ from muster.formats import crd
 from muster.formats.deploy import roles
 from muster.kube.errors import Forbidden
 from tests.clearml.test_bridge import TASK, lab  # noqa: F401
-from tests.controller.test_roles import become  # noqa: F401
 from tests.support.kubectl import dig
 from tests.support.manifests import job, manifest
 from tests.support.waiting import until

@@ -5,7 +5,7 @@ import re
 import shutil
 
 from tests.cli.shell import ROOT, Shell, environment
-from tests.support.manifests import flavor
+from tests.support.manifests import flavor, priority_class
 from tests.support.training import pytorch_job
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -24,7 +24,11 @@ async def test_each_succeeds(programs, tmp_path):
         await sh.ok(UP)
         env["KUBECONFIG"] = f"{env['MUSTER_HOME']}/kubeconfig"
         await sh.ok("kubectl create namespace research")
-        for spoken_of in (flavor("a100"), pytorch_job(run={"suspend": True})):
+        for spoken_of in (
+            flavor("a100"),
+            priority_class("urgent", 1),
+            pytorch_job(run={"suspend": True}),
+        ):
             await sh.ok(f"kubectl create -f {sh.manifest(spoken_of)}")
         assert len(LINES) > 10
         for line in (each for each in LINES if "resume_ddp" not in each):  # tests/real runs that

@@ -5,7 +5,7 @@ import math
 from tests.cli import shell
 from tests.cli.shell import ROOT, SMALL
 from tests.support.kubectl import dig
-from tests.support.manifests import container, volcano_queue
+from tests.support.manifests import container, granted, volcano_queue
 from tests.support.volcano import on, reaches, task, vcjob
 
 
@@ -18,14 +18,14 @@ async def test_the_example_runs(muster):
     ran = await muster.ok("run", "-f", ROOT / "examples" / "volcano-job.yaml")
     assert "[leader-0] the numbers below a million add up to 499999500000\n" in ran.out
     (listed,) = (await muster.listed()).values()
-    assert (listed["queue"], listed["state"]) == ("volcano:default", "Succeeded")
+    assert (listed["queue"], listed["state"]) == ("default", "Succeeded")
 
 
 async def test_a_job_in_a_queue_of_its_own_is_held_resumed_and_cancelled(muster, kubectl):
     team = kubectl.namespace
     job = script_job("a", "echo up; sleep 600", queue=team)
     (await muster("run", "-f", muster.manifest(job))).refused(f"Queue '{team}' does not exist")
-    both = muster.manifest(volcano_queue(team, capability={"cpu": 1}), job)
+    both = muster.manifest(granted(volcano_queue(team, capability={"cpu": 1}), team), job)
     assert (await muster.ok("run", "-d", "-f", both)).out == "vcjob/a\n"
     await kubectl.until("Queue", team, lambda q: dig(q, "status.running"))
     assert "cpu=10m (at most 1)" in (await muster.ok("queues")).out

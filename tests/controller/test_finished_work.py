@@ -124,3 +124,13 @@ async def test_a_drain_neither_fails_a_batch_job_nor_completes_it(
     ended = await kubectl.until("Job", "train", lambda found: condition(found, "Complete"))
     assert not ended["status"].get("failed")
     assert puppets.most_at_once() == 1
+
+
+async def test_a_pod_that_is_deleted_by_force_does_not_fail_a_batch_job(muster, kubectl, puppets):
+    await kubectl.create(*queue(), job("train", backoffLimit=0))
+    (pod,) = await puppets.running("train")
+    puppets.slow_to_stop.add("train")
+    await kubectl.run("delete", "pod", pod["metadata"]["name"], "--force", "--wait=false")
+    await kubectl.until_gone("Pod", pod["metadata"]["name"])
+    await until(lambda: puppets.seen["train"] == 2)
+    assert not (await kubectl.get("Job", "train"))["status"].get("failed")

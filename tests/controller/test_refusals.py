@@ -51,6 +51,18 @@ async def test_it_is_the_reason_and_the_quota_goes_to_the_next(
     await until(lambda: _has_no_note(kubectl, "Job" if make is job else "vcjob"))
 
 
+async def test_a_batch_job_whose_pods_are_refused_says_so_and_holds_nothing(
+    muster, kubectl, puppets
+):
+    async with site.refusing(kubectl, "pods", "object.metadata.name.startsWith('banned')"):
+        await kubectl.create(*queue(cpu=1), job("banned"))
+        await kubectl.event("FailedCreate", "banned")
+        await kubectl.create(job("next"))
+        await puppets.running("next")
+        said = await muster.command("-n", kubectl.namespace, "why", "banned")
+        assert "the site says no" in " ".join(said.split())
+
+
 async def _has_no_note(kubectl, kind):
     return not dig(await kubectl.get(kind, "banned"), "metadata.annotations.muster/refused")
 

@@ -4,9 +4,11 @@ import contextlib
 
 import pytest
 
+from muster.formats import batch
 from muster.formats.deploy import roles
-from muster.kube.errors import Forbidden
-from tests.support.kubectl import dig, message
+from muster.kube.errors import ApiError, Forbidden
+from muster.kube.resource import Key, resource_of
+from tests.support.kubectl import condition, dig, message
 from tests.support.manifests import (
     GPU,
     KUEUE,
@@ -29,6 +31,7 @@ from tests.support.waiting import until
 VOLCANO_QUEUE = "scheduling.volcano.sh/queue-name"
 PRIORITY = f"{KUEUE}/priority-class"
 ONE_GPU = template(requests={GPU: 1})
+SAME = {"app": "same"}
 LOWER_PRIORITY = {"withinClusterQueue": "LowerPriority"}
 
 
@@ -177,6 +180,114 @@ async def test_what_runs_on_no_grant_gives_way_however_it_clings(
     assert "a job of another namespace" in evicted
     assert "entitled" not in evicted
     await tenant.patch("vcjob", "finalized", metadata={"finalizers": None})
+
+
+async def pad(tenant, kind, name, padding):
+    """Until etcd would take hardly a byte more."""
+    fits, too_much = 1_400_000, 1_700_000
+    while too_much - fits > 1:
+        size = (fits + too_much) // 2
+        try:
+            await tenant.patch(kind, name, **padding(size))
+            fits = size
+        except ApiError:
+            too_much = size
+
+
+def in_spec(size):
+    return {"spec": {"padding": "x" * size}}
+
+
+def in_an_owner(size):
+    owner = {"apiVersion": "example.com/v1", "kind": "Padding", "name": "x" * size, "uid": "1"}
+    return {"metadata": {"ownerReferences": [owner]}}
+
+
+async def test_a_job_that_is_too_large_to_write_to_is_preempted(
+    controller, kubectl, puppets, become, neighbour
+):
+    await controller.start(ownerlessEvictionTimeout="2s")
+    tenant, _ = await become(roles.USER)
+    owner, their_puppets = neighbour
+    await kubectl.create(node("gpus", {GPU: 2}))
+    await owner.create(*gpu_queue(2))
+    await tenant.create(
+        gpu_torch("torch"), gpu_job("batch", queue=None, annotations={VOLCANO_QUEUE: "default"})
+    )
+    for kind, name, padding in (("PyTorchJob", "torch", in_spec), ("Job", "batch", in_an_owner)):
+        await kubectl.workload(
+            name, lambda w: condition(w, "PodsReady") == ("True", "Started"), kind
+        )
+        await pad(tenant, kind, name, padding)
+
+    await owner.create(gpu_job("entitled", pods=2))
+    await their_puppets.running("entitled", 2)
+
+
+async def test_pods_stay_charged_when_a_cheaper_job_adopts_them(muster, kubectl, puppets, become):
+    tenant, _ = await become(roles.USER)
+    await kubectl.create(node("gpus", {GPU: 2}), *gpu_queue(1))
+    for name, requests in (("big", {GPU: 1}), ("free", {})):
+        each = job(name, requests=requests, manualSelector=True, selector={"matchLabels": SAME})
+        each["spec"]["template"]["metadata"] = {"labels": SAME}
+        await tenant.create(each)
+        await kubectl.workload(name, lambda w: condition(w, "PodsReady") == ("True", "Started"))
+    (pod,) = (
+        p["metadata"]["name"] for p in await kubectl.list("Pod") if "big" in p["metadata"]["name"]
+    )
+    await tenant.delete("Job", "big", cascade="Orphan")
+    await kubectl.until("Pod", pod, lambda p: "'free'" in str(p["metadata"].get("ownerReferences")))
+
+    await tenant.create(gpu_job("more"))
+    await kubectl.waits("more", "Quota")
+    await kubectl.delete("Pod", pod)
+    await puppets.running("more")
+
+
+async def test_a_job_keeps_no_other_namespace_off_its_nodes(
+    controller, kubectl, puppets, neighbour
+):
+    other, their_puppets = neighbour
+    await controller.start(placement={"crossNamespaceAntiAffinity": [other.namespace]})
+
+    def apart(**scope):
+        term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": SAME}}
+        required = {"requiredDuringSchedulingIgnoredDuringExecution": [term | scope]}
+        return {"affinity": {"podAntiAffinity": required}}
+
+    await kubectl.create(
+        *queue(cpu=4),
+        job("all", pod=apart(namespaceSelector={})),
+        vcjob("named", task(pod=apart(namespaces=[other.namespace]))),
+        job("own", pod=apart(namespaces=[kubectl.namespace])),
+    )
+    await other.create(local_queue(), job("granted", pod=apart(namespaceSelector={})))
+    for name, kind in (("all", "Job"), ("named", "vcjob")):
+        assert "podAntiAffinity" in await kubectl.waits(name, "Invalid", kind)
+    await puppets.running("own")
+    await their_puppets.running("granted")
+
+
+async def test_a_batch_job_goes_to_its_namespaces_volcano_queue(muster, kubectl, puppets, become):
+    tenant, _ = await become(roles.USER)
+    await kubectl.create(node("gpus", {GPU: 8}), volcano_queue("research", capability={GPU: 1}))
+    tied = {"annotations": {VOLCANO_QUEUE: "research"}}
+    await kubectl.patch("Namespace", kubectl.namespace, metadata=tied)
+    await tenant.create(gpu_job("first", queue=None, suspend=False))
+    await puppets.running("first")
+    await tenant.create(gpu_job("second", queue="", suspend=False))
+    assert "Queue research" in await kubectl.waits("second", "Quota")
+
+    async def cannot_leave():
+        way_out = {"metadata": {"annotations": {VOLCANO_QUEUE: None}}, "spec": {"suspend": False}}
+        path = Key(kubectl.namespace, "second")
+        try:
+            await tenant.client.patch(resource_of(batch.Job), path, way_out, "", {"dryRun": "All"})
+        except Forbidden as error:
+            return "has a Volcano Queue" in str(error)
+        return False
+
+    await until(cannot_leave)
 
 
 async def test_a_priority_counts_as_far_as_it_is_granted(

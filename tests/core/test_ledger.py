@@ -136,7 +136,11 @@ CASES = {
     ),
     "evicted": (seen(EVICTED, RUNNING, 4), steps.Stop()),
     "evicted, pods ending": (seen(EVICTED, STOPPED, 1), steps.Rest()),
-    "evicted, controller not done": (seen(EVICTED, STOPPING), steps.Rest()),
+    "evicted, controller not done": (seen(EVICTED, STOPPING), steps.Rest(NOW + 59)),
+    "evicted, controller never done": (
+        seen(replace(EVICTED, admitted_at=NOW - 70, evicted_at=NOW - 61), STOPPING),
+        steps.Release(9),
+    ),
     "evicted, pods gone": (seen(EVICTED, STOPPED), steps.Release(9)),
     "backoff is capped": (
         seen(replace(EVICTED, evicted=Cause.NOT_READY, timeouts=2), STILL),
@@ -219,7 +223,7 @@ def test_evicted_with_no_pods_ends_in_release_whatever_its_readiness_does(seed):
         step = next_step(seen(record, job, pods), LIMITS, NOW + chance.choice([0, 9999]))
         if isinstance(step, steps.Release):
             break
-        assert step in (steps.Stop(), steps.Rest())
+        assert step in (steps.Stop(), steps.Rest(), steps.Rest(NOW + 59))
         if step == steps.Stop():
             motion = Motion.STOPPING
         elif chance.random() < 0.5:

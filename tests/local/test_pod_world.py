@@ -172,6 +172,13 @@ async def test_reaches_the_api_server_as_its_service_account(pods: Pods, program
     assert await pods.output(container(script)) == [account]
 
 
+async def test_a_pod_does_not_make_the_machine_look_like_one(pods: Pods):
+    folder = Path("/var/run/secrets/kubernetes.io")
+    before = os.access(folder, os.F_OK)
+    await pods.says(await pods.create(container("echo up; sleep 600")), "up")
+    assert os.access(folder, os.F_OK) == before
+
+
 async def test_finds_peers_and_services_that_come_later(pods: Pods):
     # The hosts file is watched first, so that no name is ever asked of the machine's DNS server.
     program = """

@@ -56,7 +56,7 @@ async def kueues_part(kubectl):
         guarded(manifests.flavor(nodeLabels=POOL["nodeSelector"])),
         manifests.kueue("Cohort", "all", "v1alpha1"),
         guarded(queue),
-        manifests.local_queue(),
+        manifests.optional(manifests.local_queue()),
     )
     await kubectl.client.create(CHECKS, "", guarded(manifests.kueue("AdmissionCheck", "unused")))
     job = await kubectl.create(manifests.job("batch", pods=2, suspend=False, pod=POOL))

@@ -185,4 +185,4 @@ async def check_misses_a_permission(client):
     rules = (await client.get(*role, Json))["rules"]
     await client.patch(*role, {"rules": [r for r in rules if r["resources"] != ["pods"]]})
     (finding,) = await until(lambda: permissions.check(client))
-    assert "it may not create, delete pods" in finding.message
+    assert "it may not create, delete, get, list, patch, watch pods" in finding.message

@@ -141,6 +141,52 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: muster-unannotated-jobs
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - batch
+      apiVersions:
+      - '*'
+      resources:
+      - jobs
+      operations:
+      - CREATE
+      - UPDATE
+  matchConditions:
+  - name: applies
+    expression: request.namespace != 'kube-system' && object.spec.?managedBy.orValue('kubernetes.io/job-controller') == 'kubernetes.io/job-controller' && !(object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' && (oldObject == null || oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '')) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+  validations:
+  - expression: '!has(namespaceObject.metadata.annotations) || namespaceObject.metadata.annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') == '''' || !params.?status.?conditions.hasValue() || (oldObject == null ? object.spec.suspend && (object.metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''' || object.spec.template.?metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''') : object.spec.suspend || !oldObject.spec.suspend && object.spec.?parallelism.orValue(0) <= oldObject.spec.?parallelism.orValue(0) && object.spec.?completions.orValue(0) <= oldObject.spec.?completions.orValue(0))'
+    message: 'this namespace has a Volcano Queue, so its Jobs are queued; submit this one with spec.suspend: true and the annotation scheduling.volcano.sh/queue-name'
+    reason: Forbidden
+  paramKind:
+    apiVersion: scheduling.volcano.sh/v1beta1
+    kind: Queue
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-unannotated-jobs
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-unannotated-jobs
+  validationActions:
+  - Deny
+  paramRef:
+    name: default
+    parameterNotFoundAction: Allow
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: muster-workloads
   labels:
     app.kubernetes.io/name: muster

@@ -143,18 +143,23 @@ class Jobs:
         if workload is None or record is None:
             return Situation(None, facts)
         scheduler, gang = self._books.scheduler, record.gang
-        site = scheduler.books.site
+        site, pods = scheduler.books.site, self._surveyor.census(workload.job_uid, now)
+        starved = None
+        if job and facts and facts.making_since:
+            # A refusal from before its newest pod has been overcome.
+            since = max(facts.making_since, pods.newest - 1)
+            starved = site.starved(gang) or self._surveyor.refused_pod(job, since)
         return Situation(
             record,
             facts,
-            self._surveyor.census(workload.job_uid, now),
+            pods,
             scheduler.grant(gang.uid),
             scheduler.eviction(gang.uid),
             scheduler.reason(gang.uid),
             self._books.forecaster.outlook(gang.uid),
             frozenset(node for nodes in site.vacancies(gang).values() for node in nodes),
             scheduler.stranded(gang.uid),
-            site.starved(gang) if facts and facts.making_since else None,
+            starved,
             self._refusals.of_the_job_itself(workload.job_uid),
         )
 

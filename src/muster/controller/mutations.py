@@ -8,15 +8,15 @@ from aiohttp import web
 
 from muster import nesting
 from muster.controller import served
-from muster.formats import batch_review, malformed, review
+from muster.formats import batch_review, grants, malformed, review
 from muster.formats.kueue import names
 from muster.formats.kueue.queues import LocalQueue
-from muster.formats.objects import Json, reader
+from muster.formats.objects import Json, Object, reader
 from muster.formats.volcano import job_update
 from muster.formats.volcano.queue import Queue
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
-from muster.kube.resource import resource_of
+from muster.kube.resource import NAMESPACES, resource_of
 
 LARGEST_REVIEW = 8 * 2**20  # bytes: the largest request, twice
 _T = TypeVar("_T")
@@ -26,16 +26,21 @@ _read_local_queue = reader(LocalQueue)
 def app(client: Client) -> web.Application:
     async def created(http: web.Request) -> web.Response:
         request = (await _decode(http, review.Review)).request
-        job, local_queues, for_volcano = request.object, list[LocalQueue](), False
+        job, local_queues = request.object, list[LocalQueue]()
+        volcano_queue, for_volcano = "", False
         try:
             if not job.metadata.labels.get(names.QUEUE):
                 # Read afresh: a queue may have come in the same `kubectl apply` as the Job.
                 listed = await client.list(resource_of(LocalQueue), msgspec.Raw, request.namespace)
                 local_queues = [_read_local_queue(bytes(each)) for each in listed]
-                for_volcano = bool(job.queue_name()) and await served.is_left_alone(client, Queue)
+                volcano_queue = await _volcano_queue_of(client, request.namespace)
+                if volcano_queue or job.queue_name():
+                    for_volcano = await served.is_left_alone(client, Queue)
         except KubeError as error:
             raise web.HTTPServiceUnavailable(text=str(error)) from None
-        changes = batch_review.at_creation(job, local_queues, for_volcano=for_volcano)
+        changes = batch_review.at_creation(
+            job, local_queues, volcano_queue, for_volcano=for_volcano
+        )
         return _reply(await asyncio.to_thread(review.answer, request.uid, changes))
 
     routes = web.Application(client_max_size=LARGEST_REVIEW)
@@ -43,6 +48,14 @@ def app(client: Client) -> web.Application:
     routes.router.add_post(review.PATH + review.UPDATES, _updated)
     routes.router.add_post(review.PATH + job_update.PATH, _respelled)
     return routes
+
+
+async def _volcano_queue_of(client: Client, namespace: str) -> str:
+    """By a list, which takes no right beyond those of a watch."""
+    found = await client.list(
+        NAMESPACES, Object, query={"fieldSelector": f"metadata.name={namespace}"}
+    )
+    return next((each.metadata.annotations.get(grants.VOLCANO_QUEUE, "") for each in found), "")
 
 
 async def _updated(http: web.Request) -> web.Response:

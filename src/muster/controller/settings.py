@@ -57,6 +57,7 @@ class Resources(Model):
 class Placement(Model):
     mode: Literal["nodes", "quota-only"] = "nodes"
     bind_timeout: str = "2m"
+    cross_namespace_anti_affinity: tuple[str, ...] = ()
 
 
 class Recovery(Model):

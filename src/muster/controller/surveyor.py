@@ -6,13 +6,15 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TypeVar
 
+from muster.controller.refusals import LONGEST_REFUSAL
 from muster.controller.world import World, subject_of
+from muster.core.reasons import Reason, Wait
 from muster.core.site import Site
 from muster.core.situation import Census
 from muster.formats.members import FINALIZER, is_unschedulable
-from muster.formats.objects import BadField, ObjectT, seconds
+from muster.formats.objects import BadField, Object, ObjectT, seconds
 from muster.formats.pod import Pod
-from muster.formats.pod_faults import FailedMount, is_untroubled
+from muster.formats.pod_faults import FailedCreate, FailedMount, is_untroubled
 from muster.formats.site import Node, ResourceQuota, occupant_of, role_of
 from muster.kube.cache import version_of
 
@@ -36,6 +38,9 @@ class Surveyor:
         self._wait = world.settings.patience().lost_node
         self._pods_by_node = world.pods.index(lambda pod: pod.spec.node_name or None)
         self._failed_mounts = world.failed_mounts.index(lambda event: event.involved_object.uid)
+        self._failed_creates = world.failed_creates.index(
+            lambda event: (event.metadata.namespace, event.involved_object.uid)
+        )
         for node in world.nodes.values():
             self._node_changed(None, node)
         for pod in world.pods.values():
@@ -45,6 +50,7 @@ class Surveyor:
         world.nodes.listen(self._node_changed)
         world.pods.listen(self._pod_changed)
         world.failed_mounts.listen(self._mount_failed)
+        world.failed_creates.listen(self._create_failed)
         world.resource_quotas.listen(self._quota_changed)
 
     def silent_since(self, pod: Pod) -> float | None:
@@ -66,6 +72,14 @@ class Surveyor:
         """All that its kubelet has said of volumes that it could not mount, the latest first."""
         events = sorted(self._failed_mounts[pod.metadata.uid], key=version_of, reverse=True)
         return "\n".join(event.message for event in events)
+
+    def refused_pod(self, job: Object, since: float) -> Reason | None:
+        """What Kubernetes was last told as it tried to make one of this job's pods."""
+        events = self._failed_creates[job.metadata.namespace, job.metadata.uid]
+        latest = max(events, key=version_of, default=None)
+        if latest is None or seconds(latest.last_timestamp) < since:
+            return None
+        return Reason(Wait.REFUSED, latest.message[:LONGEST_REFUSAL])
 
     def census(self, job_uid: str, now: float) -> Census:
         pods = self._world.pods_by_job[job_uid]
@@ -129,6 +143,10 @@ class Surveyor:
     def _mount_failed(self, _: FailedMount | None, new: FailedMount | None) -> None:
         if new and (pod := self._world.pods.get(new.metadata.namespace, new.involved_object.name)):
             self._touch(pod)
+
+    def _create_failed(self, _: FailedCreate | None, new: FailedCreate | None) -> None:
+        if new and self._world.workloads_by_job[new.involved_object.uid]:
+            self.on_job(new.involved_object.uid)
 
     def _quota_changed(self, old: ResourceQuota | None, new: ResourceQuota | None) -> None:
         if either := new or old:

@@ -18,7 +18,7 @@ from muster.formats.kueue import queues
 from muster.formats.kueue.workload import Workload
 from muster.formats.objects import Object, ObjectT, reader
 from muster.formats.pod import Pod
-from muster.formats.pod_faults import FailedMount
+from muster.formats.pod_faults import FailedCreate, FailedMount
 from muster.formats.setup import SETUP_KINDS, read_setup
 from muster.formats.site import Node, ResourceQuota
 from muster.formats.unknown import noting_reader
@@ -77,6 +77,7 @@ class World:
         self.pod_groups = self._keep(PodGroup)
         self.pods = self._keep(Pod)
         self.failed_mounts = self._keep(FailedMount)
+        self.failed_creates = self._keep(FailedCreate)
         self.nodes = self._keep(Node)
         self.resource_quotas = self._keep(ResourceQuota)
 
@@ -108,6 +109,7 @@ class World:
             self.workload_priorities.values(),
             cluster.claim_homes(self.claims.values(), self.volumes.values()),
             self.settings.resources.exclude_resource_prefixes,
+            self.settings.placement.cross_namespace_anti_affinity,
         )
 
     async def load(self, client: Client) -> list[Watch[Any]]:

@@ -155,13 +155,15 @@ def _leaving(situation: Situation, record: Record, limits: Limits, now: float) -
         # Kubernetes would only make the pods of a Job again.
         by_force = situation.unwritable and record.gang.flexible and situation.pods.any_staying
         return steps.DeletePods() if by_force else steps.Stop()
-    if situation.pods.total or (job and job.motion is Motion.STOPPING):
+    if situation.pods.total:
         return steps.Rest()
     if job is None and record.deleting:
         return steps.Unguard() if record.guarded else steps.Rest()
     if record.owner is Owner.FOREIGN:
         return steps.Rest()  # only its own controller knows when its pods are gone
-    if record.owner is Owner.NONE and now < record.evicted_at + limits.to_leave:
+    # Kubernetes may never be able to say that a Job has stopped, as of one that is too large.
+    unconfirmed = record.owner is Owner.NONE or (job and job.motion is Motion.STOPPING)
+    if unconfirmed and now < record.evicted_at + limits.to_leave:
         return steps.Rest(record.evicted_at + limits.to_leave)
     return _release(record, limits, now)
 

@@ -222,5 +222,5 @@ class Scheduler:
 def _bearing(holding: Holding) -> object:
     """What of a holding can make a difference to those that wait."""
     gang = holding.gang
-    urgency = gang.priority, gang.boost
+    urgency = gang.priority, gang.boost, gang.preemptable
     return holding.usage, urgency, gang.run_time, holding.admission.queue, holding.tenure

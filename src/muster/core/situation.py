@@ -18,7 +18,7 @@ class Limits(Struct, frozen=True):
     first_backoff: float = 60
     longest_backoff: float = 3600
     timeouts: int | None = None  # after this many requeues a job is put on hold instead
-    to_leave: float = 60  # for whoever made an entry without an owner to complete its eviction
+    to_leave: float = 60  # for whoever else has a part in an eviction to confirm it
 
 
 class Motion(Enum):
@@ -78,5 +78,5 @@ class Situation(Struct, frozen=True):
     outlook: Outlook | None = None  # None if it has not been worked out yet
     vacant: frozenset[str] = frozenset()  # nodes of its plan on which a pod is still missing
     stranded: frozenset[str] | None = None  # see `Scheduler.stranded`
-    starved: Reason | None = None  # a ResourceQuota is in the way of its missing pods
+    starved: Reason | None = None  # a ResourceQuota or a refusal is in the way of its missing pods
     unwritable: Reason | None = None  # muster's writes to the job itself keep being refused

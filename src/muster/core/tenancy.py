@@ -9,7 +9,7 @@ from muster.core.record import Readiness, Record
 from muster.core.situation import Drift, Job, Limits, Motion, Situation
 from muster.core.steps import Step
 
-STARVED_AFTER = 5.0  # seconds without a new pod, before a ResourceQuota is taken to be the cause
+STARVED_AFTER = 5.0  # seconds without a new pod, before what is in the way is taken to be the cause
 WASTEFUL_AFTER = 30.0  # seconds of holding room in vain
 QUICK_TRIES = 16  # withdrawals in a row, which take about ten minutes
 _FINAL = (Cause.OUT_OF_TIME, Cause.NEVER_READY)

@@ -11,11 +11,11 @@ KEPT_RUNNING = "this Job runs in a queue, and was not suspended; `muster hold` s
 
 
 def at_creation(
-    job: batch.Job, local_queues: Collection[LocalQueue], *, for_volcano: bool
+    job: batch.Job, local_queues: Collection[LocalQueue], volcano_queue: str, *, for_volcano: bool
 ) -> Iterator[Json]:
-    """`local_queues` are its namespace's, and matter only if it has no label.
+    """`local_queues` and `volcano_queue` are its namespace's, and matter only if it has no label.
 
-    With `for_volcano`, the annotation that names a Volcano Queue is for Volcano itself to read.
+    With `for_volcano`, an annotation that names a Volcano Queue is for Volcano itself to read.
     """
     labels = job.metadata.labels
     confined = any(map(grants.is_exclusive, local_queues))
@@ -25,6 +25,9 @@ def at_creation(
         default = grants.default_local_queue(local_queues)
         if default and (confined or _stands_alone(job)):
             yield _add("/metadata/labels", labels | {names.QUEUE: default})
+        elif volcano_queue and not for_volcano:
+            named = {grants.VOLCANO_QUEUE: volcano_queue}
+            yield _add("/metadata/annotations", job.metadata.annotations | named)
         elif not confined:
             return
     yield _add("/spec/suspend", True)

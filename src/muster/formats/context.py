@@ -28,6 +28,7 @@ class Context:
         workload_priorities: Iterable[WorkloadPriorityClass] = (),
         claim_homes: Homes | None = None,
         uncharged: tuple[str, ...] = (),
+        may_repel: tuple[str, ...] = (),
     ) -> None:
         self._claim_homes = claim_homes or {}
         priority_classes = list(priority_classes)
@@ -37,6 +38,7 @@ class Context:
         self.pod_priorities = {c.metadata.name: c for c in priority_classes}
         self.workload_priorities = {c.metadata.name: c for c in workload_priorities}
         self.uncharged = uncharged  # prefixes of the resources that need no quota
+        self.may_repel = may_repel  # namespaces whose anti-affinity may reach into others
         self._runtime_classes = {c.metadata.name: c for c in runtime_classes}
         self._limit_ranges: dict[str, list[LimitRange]] = {}
         for limit_range in limit_ranges:

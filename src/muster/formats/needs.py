@@ -48,6 +48,15 @@ def with_company(
     return replace(constraints, near=near, apart=apart) if near or apart else constraints
 
 
+def repels_others(spec: PodSpec, namespace: str) -> bool:
+    """kube-scheduler holds every later pod to the anti-affinity of those that run."""
+    apart = spec.affinity.pod_anti_affinity if spec.affinity else None
+    return any(
+        term.namespace_selector is not None or {*term.namespaces} - {namespace}
+        for term in (apart.required if apart else ())
+    )
+
+
 def host_ports(spec: PodSpec) -> tuple[HostPort, ...]:
     sidecars = tuple(each for each in spec.init_containers if each.is_sidecar)
     return tuple(

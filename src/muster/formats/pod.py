@@ -183,7 +183,6 @@ class Pod(Object):
 
     @property
     def job_uid(self) -> str | None:
-        if owner := self.metadata.controller:
-            return owner.uid
-        labels = self.metadata.labels
-        return labels.get(JOB_UID) or labels.get(BATCH_JOB_UID)
+        """The job that it was admitted for, even if another has adopted it since."""
+        labels, owner = self.metadata.labels, self.metadata.controller
+        return labels.get(JOB_UID) or (owner.uid if owner else labels.get(BATCH_JOB_UID))

@@ -5,6 +5,7 @@ code and no DisruptionTarget. So the machine's marks are looked for first.
 """
 
 import re
+from datetime import datetime
 
 from msgspec import field
 
@@ -55,16 +56,26 @@ class _Subject(Model):
     uid: str = ""
 
 
-class FailedMount(Object):
-    """A kubelet's Event."""
-
+class _Event(Object):
     API_VERSION = "v1"
     KIND = "Event"
     PLURAL = "events"
-    SELECTOR = "reason=FailedMount"
 
     involved_object: _Subject = field(default_factory=_Subject)
     message: str = ""
+    last_timestamp: datetime | None = None
+
+
+class FailedMount(_Event):
+    """A kubelet's Event."""
+
+    SELECTOR = "reason=FailedMount"
+
+
+class FailedCreate(_Event):
+    """The only sign that a pod of a batch Job has been refused."""
+
+    SELECTOR = "reason=FailedCreate"
 
 
 def trouble_of(pod: Pod, container: str = "", failed_mount: str = "") -> Trouble | None:
@@ -94,7 +105,10 @@ def is_disrupted(pod: Pod) -> bool:
     """Its machine has ended it, or somebody has told it to go."""
     if trouble := _verdict(pod) or _disruption(pod):
         return trouble.blame is Blame.MACHINE
-    return bool(pod.metadata.deletion_grace_period_seconds)
+    # A pod that had already ended is deleted with no grace period, as is one that is forced.
+    return pod.metadata.deleting and bool(
+        pod.metadata.deletion_grace_period_seconds or not pod.ended
+    )
 
 
 def _said(pod: Pod) -> str:

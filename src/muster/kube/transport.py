@@ -29,6 +29,8 @@ from muster.kube.kubeconfig import Access
 
 CONNECT_TIMEOUT = 5.0
 DEAD_PEER_AFTER = 15  # seconds without an acknowledgement, at the level of TCP
+# The API server passes on etcd's errors as they are: a 500 with no reason and no cause.
+_TOO_LARGE_FOR_ETCD = "etcdserver: request is too large"
 
 # asyncio keeps a buffer of this size for each connection, and makes another for each read. Its own
 # 256 KiB come to 20 MiB in a busy controller, and it has no setting for them.
@@ -166,7 +168,8 @@ class Transport:
                 "expired. Log in to the cluster again."
             )
             return Unauthorized(status, error.reason, message)
-        if request.writes and (status in (502, 504) or str(error).startswith("etcdserver: ")):
+        in_etcd = str(error).startswith("etcdserver: ") and str(error) != _TOO_LARGE_FOR_ETCD
+        if request.writes and (status in (502, 504) or in_etcd):
             # Somebody on the way to etcd stopped waiting, which does not undo the write.
             return LostReply(f"no reply from {self._url}: {error}")
         return error

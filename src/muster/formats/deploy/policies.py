@@ -8,6 +8,7 @@ The kinds whose pods muster makes need no rule. No edit gives them a pod that wa
 
 from collections.abc import Iterable
 
+from muster.core.queues import DEFAULT
 from muster.formats import batch
 from muster.formats.clearml import job as clearml
 from muster.formats.deploy.names import by_group, manifest
@@ -41,7 +42,8 @@ def manifests() -> list[Json]:
     return [
         *_new_jobs(),
         *_jobs(),
-        *_unlabelled_jobs(),
+        *_beside_local_queues(),
+        *_beside_a_volcano_queue(),
         *_workloads(),
         *_commands(),
         *_clearml_jobs(),
@@ -85,9 +87,36 @@ def _jobs() -> list[Json]:
     )
 
 
-def _unlabelled_jobs() -> list[Json]:
+def _beside_local_queues() -> list[Json]:
     """It is judged once for each LocalQueue of the Job's namespace, and not at all without one."""
-    is_open = f"params.metadata.?annotations[?'{EXCLUSIVE}'].orValue('').lowerAscii() == 'false'"
+    return _unlabelled_jobs(
+        "muster-unlabelled-jobs",
+        LocalQueue,
+        {"selector": {}},
+        f"params.metadata.?annotations[?'{EXCLUSIVE}'].orValue('').lowerAscii() == 'false'",
+        "this namespace has a LocalQueue, so its Jobs are queued; give this one the label"
+        f" {names.QUEUE}, with a name that `muster queues` lists",
+    )
+
+
+def _beside_a_volcano_queue() -> list[Json]:
+    """Only muster gives a Queue conditions, so this leaves a cluster that has Volcano alone."""
+    return _unlabelled_jobs(
+        "muster-unannotated-jobs",
+        Queue,
+        {"name": DEFAULT},
+        f"!has(namespaceObject.metadata.annotations)"
+        f" || namespaceObject.metadata.annotations[?'{VOLCANO_QUEUE}'].orValue('') == ''"
+        " || !params.?status.?conditions.hasValue()",
+        "this namespace has a Volcano Queue, so its Jobs are queued; submit this one with"
+        f" spec.suspend: true and the annotation {VOLCANO_QUEUE}",
+    )
+
+
+def _unlabelled_jobs(
+    name: str, params: type[Object], which: Json, is_open: str, message: str
+) -> list[Json]:
+    """Unless `is_open` holds, no Job gets a pod but through a queue."""
     annotated = " || ".join(
         f"{each}.?annotations[?'{VOLCANO_QUEUE}'].orValue('') != ''"
         for each in ("object.metadata", "object.spec.template.?metadata")
@@ -95,22 +124,17 @@ def _unlabelled_jobs() -> list[Json]:
     no_more_pods = f"object.spec.suspend || !oldObject.spec.suspend && {_NO_LARGER}"
     harmless = f"oldObject == null ? object.spec.suspend && ({annotated}) : {no_more_pods}"
     rule, binding = policy(
-        "muster-unlabelled-jobs",
+        name,
         on([batch.Job], "CREATE", "UPDATE"),
         f"request.namespace != '{SYSTEM_NAMESPACE}' && {IS_OURS}"
         f" && !({is_labelled('object')} && (oldObject == null || {is_labelled('oldObject')}))"
         f" && !{IS_ADMIN}",
-        {
-            f"{is_open} || ({harmless})": (
-                "this namespace has a LocalQueue, so its Jobs are queued; give this one the label"
-                f" {names.QUEUE}, with a name that `muster queues` lists"
-            )
-        },
+        {f"{is_open} || ({harmless})": message},
     )
-    # It fails only while the API server does not know LocalQueues, which must not stop every Job.
-    kind = {"apiVersion": LocalQueue.API_VERSION, "kind": LocalQueue.KIND}
+    # It fails only while the API server does not know this kind, which must not stop every Job.
+    kind = {"apiVersion": params.API_VERSION, "kind": params.KIND}
     rule["spec"] |= {"paramKind": kind, "failurePolicy": "Ignore"}
-    binding["spec"]["paramRef"] = {"selector": {}, "parameterNotFoundAction": "Allow"}
+    binding["spec"]["paramRef"] = which | {"parameterNotFoundAction": "Allow"}
     return [rule, binding]
 
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from muster.core.amounts import Amounts
 from muster.core.gang import Admission, Assignment, Cause, Gang, Pin, Role
+from muster.core.queues import is_listed
 from muster.core.reasons import Reason, Wait
 from muster.core.record import Outlook, Owner, Readiness, Record
 from muster.formats import timing
@@ -16,6 +17,7 @@ from muster.formats.jobs import JobObject
 from muster.formats.kueue import entry, names, priority
 from muster.formats.kueue.evictions import read_cause
 from muster.formats.kueue.workload import PodSet, RequeueState, Workload
+from muster.formats.needs import repels_others
 from muster.formats.objects import BadField, Condition, Object, holding, seconds
 from muster.formats.pod import Template
 from muster.formats.quantity import parse_sound
@@ -25,6 +27,11 @@ CLAIMS = "resource.k8s.io"  # as one of `excludeResourcePrefixes`, it makes thei
 _NO_CLAIMS = (
     "muster cannot charge the devices of spec.resourceClaims to a queue; ask for them under"
     " `resources` instead, such as nvidia.com/gpu"
+)
+_NO_REPELLING = (
+    "its required podAntiAffinity would keep other namespaces' pods off nodes that it is not"
+    " charged for; remove `namespaces` and `namespaceSelector` there, or ask an admin to list the"
+    " namespace in the setting placement.crossNamespaceAntiAffinity"
 )
 _WAITS = {wait.value: wait for wait in Wait}
 
@@ -195,8 +202,11 @@ def _role(
     except BadField as error:
         defects.append(Reason(Wait.INVALID, str(error)))
         return Role(pod_set.name, count, Amounts())
-    if pod_set.template.pod_spec().resource_claims and not CLAIMS.startswith(context.uncharged):
+    spec, namespace = pod_set.template.pod_spec(), workload.metadata.namespace
+    if spec.resource_claims and not CLAIMS.startswith(context.uncharged):
         defects.append(Reason(Wait.INVALID, _NO_CLAIMS))
+    if repels_others(spec, namespace) and not is_listed(namespace, context.may_repel):
+        defects.append(Reason(Wait.INVALID, _NO_REPELLING))
     least = pod_set.min_count
     if flexible and least:
         least = max(least - spare, 0)  # pods that have ended count towards its minimum

@@ -15,6 +15,9 @@ from pathlib import Path
 from muster.local.layout import write_private
 from muster.local.node.sandbox import Mount, holder
 
+# Kubernetes' clients take this folder to mean that they run in a pod, so it is never made here.
+_POD_SECRETS = Path("/var/run/secrets/kubernetes.io").resolve()
+
 
 class MountPoints:
     """What was made, and for whom. The record lets `down` or the next `up` tidy after a crash."""
@@ -65,6 +68,8 @@ class MountPoints:
         if above := _mount_above(path, placed):
             self._make(uid, above.source / path.relative_to(above.target), is_folder=is_folder)
             return True
+        if path.is_relative_to(_POD_SECRETS) and not path.exists():
+            return False
         try:
             self._make(uid, path, is_folder=is_folder)
         except OSError:
