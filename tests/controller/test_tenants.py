@@ -18,6 +18,7 @@ from tests.support.manifests import (
     group,
     job,
     local_queue,
+    manifest,
     node,
     priority_class,
     queue,
@@ -326,6 +327,20 @@ async def test_a_priority_counts_as_far_as_it_is_granted(
     await kubectl.patch("WorkloadPriorityClass", "high", metadata=listed)
     await other.waits("waiting")
     await until(lambda: puppets.live("relabelled") or puppets.live("high"))
+
+
+async def test_a_class_that_never_preempts_only_goes_first(muster, kubectl, puppets):
+    patient = manifest(
+        "scheduling.k8s.io/v1", "PriorityClass", "patient", value=100, preemptionPolicy="Never"
+    )
+    await kubectl.create(patient, *queue(cpu=1, preemption=LOWER_PRIORITY), job("running"))
+    await puppets.running("running")
+    await kubectl.create(job("earlier"), job("patient", pod={"priorityClassName": "patient"}))
+    for name in ("earlier", "patient"):
+        await kubectl.waits(name, "Quota")
+    await puppets.finish("running")
+    await puppets.running("patient")
+    assert puppets.seen == {"running": 1, "patient": 1}
 
 
 async def test_a_tenant_reads_and_writes_nothing_of_another_namespace(
