@@ -6,10 +6,13 @@ from tests.support.plane import plane  # noqa: F401
 
 # Each has a cluster of its own, which only one worker should have to start.
 KEPT_TOGETHER = ("cli", "kube", "local", "web")
+# The folders with the longest groups, so that no worker is left alone with one at the end.
+FIRST = ("cli", "clearml", "faults", "local", "moving", "upgrade", "install", "web")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.parent.name not in FIRST)
     for item in items:
         folder = item.path.parent.name
         group = folder if folder in KEPT_TOGETHER else f"{folder}-{item.path.stem}"

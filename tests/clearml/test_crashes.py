@@ -131,6 +131,7 @@ async def test_each_enqueueing_runs_once(
     controller, clearml, gateway, kubectl, puppets, queue_name
 ):
     await kubectl.create(*queue())
+    controller.module = "tests.clearml.bystander"
     await controller.start()
     world = World(Settings())
     watches = [asyncio.create_task(watch.follow()) for watch in await world.load(kubectl.client)]

@@ -118,8 +118,9 @@ async def test_a_drain_neither_fails_a_batch_job_nor_completes_it(
     going = await kubectl.get("Pod", name)
     state, conditions = {"terminated": {"exitCode": code}}, going["status"]["conditions"]
     await puppets.report(going, "Failed" if code else "Succeeded", state, conditions=conditions)
+    await until(lambda: name not in str(puppets.live("train")))  # or they would end it again
     puppets.let_go("train")
-    await until(lambda: puppets.seen["train"] == 2 and name not in str(puppets.live("train")))
+    await until(lambda: puppets.seen["train"] == 2)
     await puppets.finish("train")
     ended = await kubectl.until("Job", "train", lambda found: condition(found, "Complete"))
     assert not ended["status"].get("failed")

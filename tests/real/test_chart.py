@@ -114,8 +114,8 @@ async def test_jobs_of_every_kind_outlive_the_leader_and_an_upgrade(release, kub
     await release.deploy()
     kinds = {kind.lower(): kind for kind in ("Job", "vcjob", *LONG)}
     await kubectl.create(
-        *manifests.queue(),
-        *manifests.queue("narrow", cpu="20m")[1:],
+        *manifests.queue(exclusive=False),
+        *manifests.queue("narrow", cpu="20m", exclusive=False)[1:],
         manifests.job("job", template=long("job"), suspend=False),
         vcjob("vcjob", task(template=long("vcjob"))),
         *(

@@ -20,6 +20,7 @@ class Controller:
     def __init__(self, kubeconfig, folder, name="controller", admin=None):
         self._admin = admin or kubeconfig
         self.kubeconfig = kubeconfig
+        self.module = "muster"
         self.flags = ["--no-leader-elect"]
         self.settings = {}
         self.process = None
@@ -38,7 +39,7 @@ class Controller:
 
     def launch(self):
         self._config.write_text(json.dumps(self.settings))
-        command = [sys.executable, "-m", "muster", "controller", *self.flags]
+        command = [sys.executable, "-m", self.module, "controller", *self.flags]
         command += [
             f"--kubeconfig={self.kubeconfig}",
             f"--config={self._config}",
