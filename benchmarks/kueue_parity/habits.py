@@ -10,17 +10,20 @@ from enum import Enum
 
 from msgspec.structs import replace
 
-from muster.core import bargaining, flavors, preemption
-from muster.core.amounts import ONE, PODS, Amounts, Slot
-from muster.core.books import Books, Holding
-from muster.core.constraints import Labels
-from muster.core.gang import Assignment, Role
-from muster.core.grading import Mode
-from muster.core.preemption import Bid, Verdict, fair
-from muster.core.preemption.trial import Trial
-from muster.core.queues import Flavor
-from muster.core.reasons import Reason
-from muster.core.tree import Account
+from muster.core import preemption
+from muster.core.cache.cache import Books, Holding
+from muster.core.cache.quota_tree import Account
+from muster.core.model.admission import Assignment
+from muster.core.model.constraints import Labels
+from muster.core.model.gang import Role
+from muster.core.model.queues import Flavor
+from muster.core.model.resources import ONE, PODS, Amounts, Slot
+from muster.core.model.wait_reason import Reason
+from muster.core.preemption import fair_sharing
+from muster.core.preemption.preemptor import Verdict, _attempt, choose_victims
+from muster.core.preemption.simulation import Bid, Trial
+from muster.core.scheduler import flavor_assigner, nominate
+from muster.core.scheduler.fit import Mode
 
 
 class Habit(Enum):
@@ -44,7 +47,7 @@ class Habit(Enum):
     LATE_RETRY = "retries waiting gangs a second late, after strict heads and fresh victims"
 
 
-_objection, _assign = flavors._objection, flavors._Search._assign
+_objection, _assign = flavor_assigner._objection, flavor_assigner._Search._assign
 
 
 def _with_zeros(role: Role, *, count_pods: bool) -> Amounts:
@@ -59,17 +62,19 @@ def _without_pods(books: Books, bid: Bid, spoken_for: Collection[Holding]) -> Ve
     """Grading a flavor bids for one resource at a time, and there Kueue does count pods."""
     usage = {slot: amount for slot, amount in bid.usage.items() if slot.resource != PODS}
     if not usage or usage == bid.usage:
-        return preemption.choose_victims(books, bid, spoken_for)
+        return choose_victims(books, bid, spoken_for)
     gone = {holding.gang.uid for holding in spoken_for}
     with books.without(spoken_for):
-        return Verdict(preemption._attempt(Trial(books, replace(bid, usage=usage), gone, False)))
+        return Verdict(_attempt(Trial(books, replace(bid, usage=usage), gone, False)))
 
 
-def _by_least_merit(search: flavors._Search, role: Role) -> Assignment | Reason:
+def _by_least_merit(search: flavor_assigner._Search, role: Role) -> Assignment | Reason:
     """A resource that fits by borrowing ranks worst, and then speaks for its whole flavor."""
     start, policy = len(search._grades), search._queue.fungibility
     assignment = _assign(search, role)
-    grades = sorted(search._grades[start:], key=lambda pair: flavors._merit(pair[1], policy))
+    grades = sorted(
+        search._grades[start:], key=lambda pair: flavor_assigner._merit(pair[1], policy)
+    )
     worst = {slot.flavor: grade for slot, grade in reversed(grades)}
     if all(grade.mode is Mode.FIT for grade in worst.values()):
         search._grades[start:] = [(slot, grade._replace(mode=Mode.FIT)) for slot, grade in grades]
@@ -87,14 +92,14 @@ def _balance(account: Account, slot: Slot) -> int:
 
 
 _SWAPS: dict[Habit, tuple[object, str, object]] = {
-    Habit.ZERO_REQUEST: (flavors, "_wanted", _with_zeros),
-    Habit.MIXED_LABELS: (flavors, "_objection", _alone),
-    Habit.PODS_FORGOTTEN: (bargaining, "choose_victims", _without_pods),
-    Habit.FIRST_PICK: (flavors, "MOST_SEARCHES", 1),
-    Habit.FALSE_FIT: (flavors._Search, "_assign", _by_least_merit),
+    Habit.ZERO_REQUEST: (flavor_assigner, "_wanted", _with_zeros),
+    Habit.MIXED_LABELS: (flavor_assigner, "_objection", _alone),
+    Habit.PODS_FORGOTTEN: (nominate, "choose_victims", _without_pods),
+    Habit.FIRST_PICK: (flavor_assigner, "MOST_SEARCHES", 1),
+    Habit.FALSE_FIT: (flavor_assigner._Search, "_assign", _by_least_merit),
     Habit.OVERSPENT: (Account, "available", lambda account, slot: max(_balance(account, slot), 0)),
     Habit.NEWEST_VICTIMS: (preemption, "_harm", lambda victims: 0),
-    Habit.UNCHECKED_SHARES: (fair, "_still_fair", lambda trial: True),
+    Habit.UNCHECKED_SHARES: (fair_sharing, "_still_fair", lambda trial: True),
 }
 
 

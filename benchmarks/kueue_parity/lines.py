@@ -8,15 +8,15 @@ from msgspec.structs import replace
 
 from benchmarks.kueue_parity.habits import Habit
 from benchmarks.kueue_parity.scans import Scans
-from muster.core.bargaining import make_offer
-from muster.core.books import Books
-from muster.core.commitments import Commitments
-from muster.core.gang import Gang
-from muster.core.grading import Mode
-from muster.core.offers import Offer, is_viable
-from muster.core.queues import Queue, Victims
-from muster.core.reasons import Reason
-from muster.core.waiting import destination
+from muster.core.cache.assumed import Commitments
+from muster.core.cache.cache import Books
+from muster.core.model.gang import Gang
+from muster.core.model.queues import Queue, Victims
+from muster.core.model.wait_reason import Reason
+from muster.core.queue.pending import destination
+from muster.core.scheduler.fit import Mode
+from muster.core.scheduler.nominate import make_offer
+from muster.core.scheduler.nomination import Offer, is_viable
 
 LONGEST_SCAN = 6  # tries in which a gang's bookmarks come full circle
 

@@ -18,11 +18,12 @@ from benchmarks.kueue_parity.scenario import (
     name_of,
 )
 from muster.controller.settings import Settings, Sharing
-from muster.core.amounts import ONE, PODS, Amounts
-from muster.core.books import Holding
-from muster.core.gang import Admission, Assignment, Gang
-from muster.core.queues import Setup, Timing
-from muster.core.record import Owner
+from muster.core.cache.cache import Holding
+from muster.core.model.admission import Admission, Assignment
+from muster.core.model.gang import Gang
+from muster.core.model.queues import Setup, Timing
+from muster.core.model.resources import ONE, PODS, Amounts
+from muster.core.workload.info import Owner
 from muster.formats.context import Context
 from muster.formats.kueue import queues, setup
 from muster.formats.kueue.record import read_record

@@ -13,14 +13,15 @@ from benchmarks.kueue_parity.habits import Habit, adopted
 from benchmarks.kueue_parity.lines import LONGEST_SCAN, Lines
 from benchmarks.kueue_parity.position import Position
 from benchmarks.kueue_parity.scenario import ENDLESS, MAX_EVICTIONS, NAMESPACE, Outcome, Share
-from muster.core.amounts import Usage
-from muster.core.books import Books, Holding, Tenure
-from muster.core.commitments import Commitments
-from muster.core.contest import Contest
-from muster.core.gang import Cause, Gang
-from muster.core.offers import Offer, standing
-from muster.core.queues import Stop
-from muster.core.tree import Account
+from muster.core.cache.assumed import Commitments
+from muster.core.cache.cache import Books, Holding, Tenure
+from muster.core.cache.quota_tree import Account
+from muster.core.model.admission import Cause
+from muster.core.model.gang import Gang
+from muster.core.model.queues import Stop
+from muster.core.model.resources import Usage
+from muster.core.scheduler.nomination import Offer, standing
+from muster.core.scheduler.ordering import Contest
 from muster.formats.kueue.evictions import SPELLINGS
 
 _NOW = 100.0  # later than every earlier admission

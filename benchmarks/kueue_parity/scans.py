@@ -5,16 +5,16 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from benchmarks.kueue_parity.habits import swapped
-from muster.core import bargaining, flavors
-from muster.core.amounts import Amounts
-from muster.core.books import Books
-from muster.core.constraints import Labels
-from muster.core.flavors import Choice
-from muster.core.gang import Gang, Role
-from muster.core.grading import Grade, Mode, Need
-from muster.core.offers import Offer
-from muster.core.queues import Flavor, Queue, ResourceGroup
-from muster.core.reasons import Reason
+from muster.core.cache.cache import Books
+from muster.core.model.constraints import Labels
+from muster.core.model.gang import Gang, Role
+from muster.core.model.queues import Flavor, Queue, ResourceGroup
+from muster.core.model.resources import Amounts
+from muster.core.model.wait_reason import Reason
+from muster.core.scheduler import flavor_assigner, nominate
+from muster.core.scheduler.fit import Grade, Mode, Need
+from muster.core.scheduler.flavor_assigner import Choice
+from muster.core.scheduler.nomination import Offer
 
 _Bookmarks = dict[tuple[str, ResourceGroup], int]  # how many flavors each role has been through
 
@@ -39,7 +39,7 @@ class Scans:
             tries.append((search.run(roles), search.stops))
             return tries[-1][0]
 
-        with swapped(bargaining, "choose_flavors", choose):
+        with swapped(nominate, "choose_flavors", choose):
             offer = make()
         chosen = offer.choice if isinstance(offer, Offer) and offer.viable else tries[0][0]
         self.bookmarks[gang.uid] = next(stops for choice, stops in tries if _same(choice, chosen))
@@ -52,7 +52,7 @@ def _same(tried: Choice | Reason, chosen: Choice | Reason) -> bool:
     return tried is chosen
 
 
-class _Resumed(flavors._Search):
+class _Resumed(flavor_assigner._Search):
     start: _Bookmarks
     stops: _Bookmarks
     _failed = False
@@ -65,13 +65,13 @@ class _Resumed(flavors._Search):
         flavor = super()._choose(role, rest, wanted, labels)
         grades = [grade for _, grade in self._grades[graded:]]
         policy = self._queue.fungibility
-        worst = min(grades, key=lambda grade: flavors._merit(grade, policy), default=None)
+        worst = min(grades, key=lambda grade: flavor_assigner._merit(grade, policy), default=None)
         if self._failed:
             return flavor
         if isinstance(flavor, Reason) or worst is None or worst.mode < Mode.NO_VICTIMS:
             self._failed = True  # Kueue gives up here, and keeps nothing of this role
             for key in [key for key in self.stops if key[0] == role.name]:
                 del self.stops[key]
-        elif flavors._settles(worst, policy) and flavor.name != group.flavors[-1]:
+        elif flavor_assigner._settles(worst, policy) and flavor.name != group.flavors[-1]:
             self.stops[role.name, group] = group.flavors.index(flavor.name) + 1
         return flavor

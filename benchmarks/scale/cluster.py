@@ -7,10 +7,9 @@ from collections import Counter
 from msgspec import Struct
 from msgspec.structs import replace
 
-from muster.core.amounts import ONE, Amounts, Slot
-from muster.core.constraints import HOSTNAME, NODE_NAME
-from muster.core.gang import Gang, Role
-from muster.core.queues import (
+from muster.core.model.constraints import HOSTNAME, NODE_NAME
+from muster.core.model.gang import Gang, Role
+from muster.core.model.queues import (
     FairSharing,
     Flavor,
     LocalQueue,
@@ -21,10 +20,12 @@ from muster.core.queues import (
     Setup,
     Victims,
 )
-from muster.core.record import Record
-from muster.core.rehearsal import Rehearsal, Turn
-from muster.core.scheduler import Scheduler
-from muster.core.site import Node, Occupant
+from muster.core.model.resources import ONE, Amounts, Slot
+from muster.core.placement.feasible_nodes import Node
+from muster.core.placement.nodes import Occupant
+from muster.core.planning.virtual_run import Rehearsal, Turn
+from muster.core.scheduler.scheduler import Scheduler
+from muster.core.workload.info import Record
 
 GPU = "nvidia.com/gpu"
 NODE = Amounts({GPU: 8, "cpu": 96, "memory": 2**40, "pods": 110}) * ONE

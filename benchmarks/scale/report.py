@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from benchmarks.scale.cluster import Scenario
 from benchmarks.scale.trial import Trial
-from muster.core.rehearsal import Turn
+from muster.core.planning.virtual_run import Turn
 
 
 def play(case: str, scenario: Scenario, warm_up: int, ends: int) -> None:

@@ -22,7 +22,7 @@ from benchmarks.kueue_parity.scenario import (
     name_of,
     scenario_of,
 )
-from muster.core.tree import Tree
+from muster.core.cache.quota_tree import Tree
 
 
 def test_a_scenario_depends_on_its_seed_and_number():

@@ -11,7 +11,7 @@ from muster.cli.submit.compose import Flags, job, plan
 from muster.cli.submit.host import free_port
 from muster.cli.tables import age
 from muster.cli.terminal import printable
-from muster.core.life.state import Life, Seat
+from muster.core.lifecycle.state import Life, Seat
 from muster.formats.objects import BadField
 from tests.support.training import read, variables
 

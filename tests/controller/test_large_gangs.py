@@ -8,7 +8,7 @@ import pytest
 from muster.controller.settings import Settings
 from muster.controller.surveyor import LARGE_GANG, Surveyor
 from muster.controller.world import World
-from muster.core.scheduler import Scheduler
+from muster.core.scheduler.scheduler import Scheduler
 from tests.support.waiting import until
 
 OWNER = {"apiVersion": "batch/v1", "kind": "Job", "name": "job", "uid": "job", "controller": True}

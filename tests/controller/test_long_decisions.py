@@ -11,7 +11,7 @@ import aiohttp
 import pytest
 
 from muster.controller import backroom, service, settings
-from muster.core.scheduler import Scheduler
+from muster.core.scheduler.scheduler import Scheduler
 from muster.kube import kubeconfig
 from muster.kube.errors import KubeError
 from muster.local.child import Port

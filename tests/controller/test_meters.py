@@ -4,12 +4,12 @@ import msgspec
 import pytest
 
 from muster.controller.metrics.meters import Meters
-from muster.core import steps
-from muster.core.amounts import Amounts
-from muster.core.books import Books
-from muster.core.gang import Admission, Assignment, Cause, Eviction
-from muster.core.queues import LocalQueue, Queue, Setup
-from muster.core.record import Outcome, Owner, Readiness
+from muster.core.cache.cache import Books
+from muster.core.model.admission import Admission, Assignment, Cause, Eviction
+from muster.core.model.queues import LocalQueue, Queue, Setup
+from muster.core.model.resources import Amounts
+from muster.core.workload import actions
+from muster.core.workload.info import Outcome, Owner, Readiness
 from muster.formats.context import Context
 from muster.formats.kueue import status
 from muster.formats.kueue.record import read_record
@@ -19,8 +19,8 @@ from tests.support import manifests
 from tests.support.metrics import Scrape
 
 SUBMITTED = 1_900_000_000
-ADMIT = steps.Admit(Admission("gpus", (Assignment("main", 1, {}, Amounts()),)))
-READY = steps.Report(Readiness.READY)
+ADMIT = actions.Admit(Admission("gpus", (Assignment("main", 1, {}, Amounts()),)))
+READY = actions.Report(Readiness.READY)
 
 
 def live(*timeline):
@@ -50,13 +50,13 @@ def test_each_attempt_is_timed_from_when_it_got_in_line():
         (10, ADMIT),
         (15, READY),
         (20, ADMIT),  # it is moved as it runs
-        (30, steps.Report(Readiness.RECOVERING)),
+        (30, actions.Report(Readiness.RECOVERING)),
         (40, READY),
-        (100, steps.Evict(Eviction(Cause.QUEUE_STOPPED))),
-        (103, steps.Release(time_used=93)),
+        (100, actions.Evict(Eviction(Cause.QUEUE_STOPPED))),
+        (103, actions.Release(time_used=93)),
         (303, ADMIT),
         (310, READY),
-        (1303, steps.Finish(Outcome.SUCCEEDED)),
+        (1303, actions.Finish(Outcome.SUCCEEDED)),
     )
     for prefix in ("", "local_queue_"):
         assert times(scrape, f"{prefix}quota_reserved_wait_time") == (2, 10 + 200)
@@ -69,12 +69,12 @@ def test_each_attempt_is_timed_from_when_it_got_in_line():
 
 
 def test_a_backoff_is_no_wait_and_a_second_timeout_is_no_new_victim():
-    timeout = steps.Evict(Eviction(Cause.NOT_READY))
+    timeout = actions.Evict(Eviction(Cause.NOT_READY))
     scrape = live(
         (1, ADMIT),
         (100, timeout),
-        (100, steps.Release(time_used=99, timeouts=1, not_before=SUBMITTED + 160)),
-        (160, steps.Requeue()),
+        (100, actions.Release(time_used=99, timeouts=1, not_before=SUBMITTED + 160)),
+        (160, actions.Requeue()),
         (162, ADMIT),
         (300, timeout),
     )

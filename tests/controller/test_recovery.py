@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from muster.core.constraints import HOSTNAME
+from muster.core.model.constraints import HOSTNAME
 from tests.support import manifests
 from tests.support.kubectl import condition, dig
 from tests.support.manifests import GPU

@@ -9,8 +9,8 @@ import pytest
 
 from muster.controller import set_aside, settings
 from muster.controller.leader import Leader
-from muster.core import mending, serving
-from muster.core.bargaining import make_offer
+from muster.core.scheduler import cycle, resize
+from muster.core.scheduler.nominate import make_offer
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from tests.support.manifests import job, queue
@@ -36,7 +36,7 @@ def fail_on_odd(books, queue, gang, *rest):
 async def test_a_waiting_job_is_set_aside_with_a_reason_and_tried_again(
     leader, kubectl, puppets, monkeypatch
 ):
-    monkeypatch.setattr(serving, "make_offer", fail_on_odd)
+    monkeypatch.setattr(cycle, "make_offer", fail_on_odd)
     await kubectl.create(*queue(), job("odd"), job("next"))
     await puppets.running("next")
     assert "has set it aside" in await kubectl.waits("odd", "Backoff")
@@ -48,7 +48,7 @@ async def test_a_waiting_job_is_set_aside_with_a_reason_and_tried_again(
 
 async def test_a_running_job_keeps_what_it_has(leader, kubectl, puppets, monkeypatch, caplog):
     monkeypatch.setattr(set_aside, "FIRST_PAUSE", set_aside.LONGEST_PAUSE)
-    monkeypatch.setattr(mending, "make_offer", fail_on_odd)
+    monkeypatch.setattr(resize, "make_offer", fail_on_odd)
     await kubectl.create(*queue(cpu=2), job("first"))
     await puppets.running("first")
     await kubectl.create(vcjob("odd", task(replicas=2, minAvailable=1), minAvailable=1))

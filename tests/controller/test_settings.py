@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from muster.controller.settings import load
-from muster.core.queues import FairSharing
-from muster.core.situation import Limits
+from muster.core.model.queues import FairSharing
+from muster.core.workload.observed import Limits
 from muster.formats.objects import BadField
 
 

@@ -3,10 +3,10 @@
 import msgspec
 from msgspec.structs import replace
 
-from muster.core.life import moves, staffing
-from muster.core.life.advance import advance
-from muster.core.life.rules import Patience, Policy, RoleRules, Rules
-from muster.core.life.state import Blame, Life, Member, Seat, Stage, Trouble
+from muster.core.lifecycle import desired_pods, transitions
+from muster.core.lifecycle.policy import Patience, Policy, RoleRules, Rules
+from muster.core.lifecycle.state import Blame, Life, Member, Seat, Stage, Trouble
+from muster.core.lifecycle.sync import advance
 from muster.formats.life import StoredLife, read_life, store_life
 
 EVICTED = Trouble(Blame.MACHINE, "it was evicted")
@@ -43,10 +43,10 @@ class Play:
         self.start()
 
     def start(self):
-        self.life = moves.start(self.life, self.now)
+        self.life = transitions.start(self.life, self.now)
 
     def stop(self):
-        self.life = moves.stop(self.life)
+        self.life = transitions.stop(self.life)
 
     def look(self, order=None):
         """Until nothing changes, as if the controller were restarted after every write."""
@@ -59,8 +59,8 @@ class Play:
         raise AssertionError(f"no fixed point: {before} became {after}")
 
     def hire(self):
-        paid = staffing.needs(self.look(), self.rules)
-        seats = staffing.vacant(self.life, self.rules, self.pods, paid, self.now)
+        paid = desired_pods.needs(self.look(), self.rules)
+        seats = desired_pods.vacant(self.life, self.rules, self.pods, paid, self.now)
         for seat in seats:
             assert seat not in self.pods
             name = f"{seat.role}-{seat.rank}"
@@ -98,7 +98,7 @@ class Play:
         self.set(seat, trouble=trouble or own)
 
     def due(self):
-        return staffing.due_at(self.look(), self.rules, self.pods, self.patience, self.now)
+        return desired_pods.due_at(self.look(), self.rules, self.pods, self.patience, self.now)
 
     def wait(self, seconds):
         self.now += seconds

@@ -5,10 +5,9 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from muster.core.amounts import ONE, Amounts, Slot
-from muster.core.constraints import HOSTNAME, NODE_NAME
-from muster.core.gang import Gang, Role
-from muster.core.queues import (
+from muster.core.model.constraints import HOSTNAME, NODE_NAME
+from muster.core.model.gang import Gang, Role
+from muster.core.model.queues import (
     Cohort,
     Flavor,
     LocalQueue,
@@ -19,9 +18,11 @@ from muster.core.queues import (
     Setup,
     Victims,
 )
-from muster.core.record import Record
-from muster.core.scheduler import Scheduler
-from muster.core.site import Node, Occupant
+from muster.core.model.resources import ONE, Amounts, Slot
+from muster.core.placement.feasible_nodes import Node
+from muster.core.placement.nodes import Occupant
+from muster.core.scheduler.scheduler import Scheduler
+from muster.core.workload.info import Record
 
 
 def quota(nominal, borrow=None, lend=None):

@@ -3,10 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
-from muster.core.constraints import Constraints, Selector, Taint, Toleration
-from muster.core.queues import Flavor, Fungibility, Preemption, ResourceGroup, Victims
-from muster.core.reasons import Wait
-from muster.core.record import Owner
+from muster.core.model.constraints import Constraints, Selector, Taint, Toleration
+from muster.core.model.queues import Flavor, Fungibility, Preemption, ResourceGroup, Victims
+from muster.core.model.wait_reason import Wait
+from muster.core.workload.info import Owner
 from tests.core.scenes import Scene, cohort, queue, quota, role
 
 

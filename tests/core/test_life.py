@@ -3,10 +3,10 @@ import sys
 import pytest
 from msgspec.structs import replace
 
-from muster.core.gang import Cause
-from muster.core.life import moves, staffing
-from muster.core.life.rules import Action, Cleanup, Goal, Policy, Trigger
-from muster.core.life.state import Blame, Ending, Member, Order, Phase, Seat, Stage
+from muster.core.lifecycle import desired_pods, transitions
+from muster.core.lifecycle.policy import Action, Cleanup, Goal, Policy, Trigger
+from muster.core.lifecycle.state import Blame, Ending, Member, Order, Phase, Seat, Stage
+from muster.core.model.admission import Cause
 from tests.core.lives import BOSS, EVICTED, NO_IMAGE, REJECTED, Play, on, rules, running, worker
 
 WORKERS = {worker(rank) for rank in range(4)}
@@ -106,7 +106,7 @@ def test_retries_and_disruptions_each_have_their_limit():
         assert play.run() == {BOSS}
     play.exit(BOSS, 1)
     assert play.run() == {BOSS}
-    assert moves.shunned(play.life, play.now) == {"n-boss-0"}
+    assert transitions.shunned(play.life, play.now) == {"n-boss-0"}
     saved = play.life, dict(play.pods)
 
     play.exit(BOSS, 1)
@@ -315,7 +315,7 @@ def test_success_shows_at_once_and_the_rest_is_cleaned_up(cleanup, left):
     assert (play.look().phase, play.life.ending) == (Phase.ENDED, Ending.COMPLETED)
     play.bury()
     assert len(play.pods) == left
-    assert staffing.expires_at(play.life, play.rules) == play.now + 5
+    assert desired_pods.expires_at(play.life, play.rules) == play.now + 5
 
 
 def test_a_time_limit_ends_it():
@@ -347,7 +347,7 @@ def test_a_big_gang_is_dealt_with_in_as_few_moves_as_a_small_one(trigger, delay)
             play.wait(delay)
         finally:
             sys.setprofile(None)
-        assert len(play.life.history) <= moves.HISTORY
+        assert len(play.life.history) <= transitions.HISTORY
         return sum(calls)
 
     assert 0 < moves_made(2000) == moves_made(20)
@@ -366,4 +366,4 @@ def test_a_big_gang_is_dealt_with_in_as_few_moves_as_a_small_one(trigger, delay)
 def test_which_pods_a_smaller_admission_has_no_seat_for(odd, paid, ranks):
     pods = {seat: Member("pod", 1, Stage.RUNNING, node="n") for seat in WORKERS}
     pods[worker(1)] = replace(pods[worker(1)], **odd)
-    assert staffing.unpaid(pods, {worker(0).role: paid}) == list(map(worker, ranks))
+    assert desired_pods.unpaid(pods, {worker(0).role: paid}) == list(map(worker, ranks))

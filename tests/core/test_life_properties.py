@@ -5,9 +5,9 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from muster.core.life import moves
-from muster.core.life.rules import Action, Cleanup, Goal, Trigger
-from muster.core.life.state import Ending, Order, Phase, Stage
+from muster.core.lifecycle import transitions
+from muster.core.lifecycle.policy import Action, Cleanup, Goal, Trigger
+from muster.core.lifecycle.state import Ending, Order, Phase, Stage
 from tests.core.lives import EVICTED, NO_IMAGE, REJECTED, Play, on, round_trip, rules
 
 RESTARTS = [action for action in Action if action.name.startswith("RESTART")]
@@ -81,7 +81,7 @@ def check(play, before):
     life = play.look()
     assert round_trip(life) == life
     assert len(life.filled) == sum(map(len, (life.taken, life.succeeded, life.failed)))
-    assert len(life.history) <= moves.HISTORY
+    assert len(life.history) <= transitions.HISTORY
     assert life.attempt >= before.attempt
     if life.ending is None:
         assert not life.doomed & life.filled

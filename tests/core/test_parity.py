@@ -3,8 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
-from muster.core.queues import Flavor, ResourceGroup
-from muster.core.reasons import Wait
+from muster.core.model.queues import Flavor, ResourceGroup
+from muster.core.model.wait_reason import Wait
 from tests.core.scenes import Scene, queue, role
 
 TWO_GROUPS = (

@@ -6,9 +6,8 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from muster.core.amounts import ONE, Amounts
-from muster.core.blame import Undecidable
-from muster.core.constraints import (
+from muster.core.model.admission import Pin
+from muster.core.model.constraints import (
     HOSTNAME,
     Constraints,
     HostPort,
@@ -19,10 +18,12 @@ from muster.core.constraints import (
     Taint,
     Toleration,
 )
-from muster.core.gang import Footprint, Pin
-from muster.core.queues import Flavor, Preemption, ResourceGroup, Victims
-from muster.core.reasons import Wait
-from muster.core.site import Allowance
+from muster.core.model.gang import Footprint
+from muster.core.model.queues import Flavor, Preemption, ResourceGroup, Victims
+from muster.core.model.resources import ONE, Amounts
+from muster.core.model.wait_reason import Wait
+from muster.core.placement.resource_quota import Allowance
+from muster.core.scheduler.errors import Undecidable
 from tests.core.scenes import Cluster, Scene, queue, role
 
 LOWER = Preemption(Victims.LOWER_PRIORITY)

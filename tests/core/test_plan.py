@@ -5,17 +5,17 @@ import math
 import pytest
 from msgspec.structs import replace
 
-from muster.core import ledger, steps
-from muster.core.amounts import ONE, Amounts
-from muster.core.forecast import DEPTH, Snapshot, forecast
-from muster.core.gang import Footprint, Gang
-from muster.core.plan.planner import MOST_IN_A_TREE
-from muster.core.queues import FairSharing, Preemption, Timing, Victims
-from muster.core.reasons import Wait
-from muster.core.record import Outlook, Record
-from muster.core.scheduler import Scheduler
-from muster.core.site import Allowance
-from muster.core.situation import Limits, Situation
+from muster.core.model.gang import Footprint, Gang
+from muster.core.model.queues import FairSharing, Preemption, Timing, Victims
+from muster.core.model.resources import ONE, Amounts
+from muster.core.model.wait_reason import Wait
+from muster.core.placement.resource_quota import Allowance
+from muster.core.planning.estimate import DEPTH, Snapshot, forecast
+from muster.core.planning.planner import MOST_IN_A_TREE
+from muster.core.scheduler.scheduler import Scheduler
+from muster.core.workload import actions, next_action
+from muster.core.workload.info import Outlook, Record
+from muster.core.workload.observed import Limits, Situation
 from muster.formats.timing import LONGEST
 from tests.core.scenes import Cluster, Scene, cohort, queue, role
 
@@ -227,8 +227,8 @@ def test_the_forecast_follows_the_limits_as_far_as_they_are_known():
 )
 def test_an_expected_start_is_written_only_when_it_has_moved_far(stored, new, written):
     record = Record(Gang("uid", "ns", "job", "q", ()), outlook=stored)
-    step = ledger.next_step(Situation(record, outlook=new), Limits(), now=0)
-    assert step == (steps.Foretell(new) if written else steps.Rest())
+    step = next_action.next_step(Situation(record, outlook=new), Limits(), now=0)
+    assert step == (actions.Foretell(new) if written else actions.Rest())
 
 
 def test_a_reservation_outlives_an_edit_of_the_queues():

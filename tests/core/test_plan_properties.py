@@ -6,15 +6,15 @@ from collections import Counter
 
 import pytest
 
-from muster.core.amounts import ONE, Amounts
-from muster.core.constraints import HOSTNAME, NODE_NAME
-from muster.core.gang import Gang
-from muster.core.plan import Reservation
-from muster.core.queues import Flavor, Timing
-from muster.core.record import Record
-from muster.core.rehearsal import Rehearsal, Turn
-from muster.core.scheduler import Scheduler
-from muster.core.site import Node
+from muster.core.model.constraints import HOSTNAME, NODE_NAME
+from muster.core.model.gang import Gang
+from muster.core.model.queues import Flavor, Timing
+from muster.core.model.resources import ONE, Amounts
+from muster.core.placement.feasible_nodes import Node
+from muster.core.planning.reservation import Reservation
+from muster.core.planning.virtual_run import Rehearsal, Turn
+from muster.core.scheduler.scheduler import Scheduler
+from muster.core.workload.info import Record
 from tests.core.scenes import queue, quota, role, setup
 
 SEEDS = [*range(16), 262, 341]  # in the last two, the search for flavors and nodes misses

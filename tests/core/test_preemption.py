@@ -3,11 +3,11 @@
 import pytest
 from msgspec.structs import replace
 
-from muster.core.commitments import PROMISE_LASTS
-from muster.core.gang import Cause
-from muster.core.queues import FairSharing, Preemption, Victims
-from muster.core.reasons import Wait
-from muster.core.record import Owner
+from muster.core.cache.assumed import PROMISE_LASTS
+from muster.core.model.admission import Cause
+from muster.core.model.queues import FairSharing, Preemption, Victims
+from muster.core.model.wait_reason import Wait
+from muster.core.workload.info import Owner
 from tests.core.scenes import Scene, cohort, queue
 
 LOWER = Preemption(Victims.LOWER_PRIORITY)

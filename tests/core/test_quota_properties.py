@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from muster.core.queues import FairSharing, Fungibility, Preemption, Queue, Victims
-from muster.core.scheduler import Scheduler
+from muster.core.model.queues import FairSharing, Fungibility, Preemption, Queue, Victims
+from muster.core.scheduler.scheduler import Scheduler
 from tests.core.scenes import Scene, cohort, queue, quota, role, setup
 
 SEEDS = range(150)

@@ -7,22 +7,23 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from muster.core import forecast, preemption
-from muster.core.amounts import ONE, Amounts
-from muster.core.bargaining import make_offer
-from muster.core.constraints import HOSTNAME, NODE_NAME
-from muster.core.foregone import Foregone
-from muster.core.gang import Gang
-from muster.core.offers import is_viable
-from muster.core.plan import future, planner
-from muster.core.plan.register import MOST_ON_A_NODE
-from muster.core.precedents import Precedents
-from muster.core.queues import FairSharing, LocalQueue, Preemption, Stop, Timing, Victims
-from muster.core.record import Record
-from muster.core.rehearsal import Rehearsal
-from muster.core.scheduler import Scheduler
-from muster.core.site import Node, Occupant
-from muster.core.site.nodes import Shortlist
+from muster.core import preemption
+from muster.core.cache.search_memo import Precedents
+from muster.core.model.constraints import HOSTNAME, NODE_NAME
+from muster.core.model.gang import Gang
+from muster.core.model.queues import FairSharing, LocalQueue, Preemption, Stop, Timing, Victims
+from muster.core.model.resources import ONE, Amounts
+from muster.core.placement.feasible_nodes import Node, Shortlist
+from muster.core.placement.nodes import Occupant
+from muster.core.planning import earliest_start, estimate, planner
+from muster.core.planning.reservations import MOST_ON_A_NODE
+from muster.core.planning.virtual_run import Rehearsal
+from muster.core.preemption.preemptor import _attempt, has_prospects
+from muster.core.scheduler.nominate import make_offer
+from muster.core.scheduler.nomination import is_viable
+from muster.core.scheduler.requeue_hints import Foregone
+from muster.core.scheduler.scheduler import Scheduler
+from muster.core.workload.info import Record
 from tests.core import test_quota_properties as quotas
 from tests.core.scenes import Cluster, Scene, queue, role, setup
 
@@ -136,14 +137,14 @@ def test_a_precedent_is_what_the_search_would_find(monkeypatch):
 
 
 def test_a_bid_without_prospects_would_find_no_victims(monkeypatch):
-    has_prospects, hopeless = preemption.has_prospects, []
+    has_prospects, hopeless = has_prospects, []
 
     def checked(books, bid):
         if not (verdict := has_prospects(books, bid)) and not bid.is_met():
             hopeless.append(bid)
             with monkeypatch.context() as patch:
                 patch.setattr(preemption.trial, "may_outrank", lambda *given: given[-1].value > 1)
-                assert not preemption._attempt(preemption.Trial(books, bid, (), False))
+                assert not _attempt(preemption.Trial(books, bid, (), False))
         return verdict
 
     monkeypatch.setattr(preemption, "has_prospects", checked)
@@ -160,7 +161,9 @@ def test_a_plan_is_no_later_than_lifting_every_gang_in_turn_would_make_it(monkey
     def checked(books, queue, gang, overbooked, before):
         if before == math.inf:
             quick = earliest(books, queue, gang, lambda node: False, before)
-            with future._Future(books, future.in_order(books, books.holdings.values())) as every:
+            with earliest_start._Future(
+                books, earliest_start.in_order(books, books.holdings.values())
+            ) as every:
                 slow = every.first_room(queue, gang, 0, before)
             compared.append(quick.at <= slow.at)
         return earliest(books, queue, gang, overbooked, before)
@@ -233,9 +236,9 @@ def test_many_trees_count_on_one_node_only_if_there_is_no_other(nodes):
 
 
 def test_a_forecast_looks_less_deep_where_many_queues_are_long(monkeypatch):
-    monkeypatch.setattr(forecast, "MOST_WAITING", 7)
+    monkeypatch.setattr(estimate, "MOST_WAITING", 7)
     scene = Scene(*(queue(name, 1) for name in "abc"))
     for n, name in enumerate("aaaaabbbbbc"):
         scene.enqueue(f"job{n}", name, 1)
-    waiting = forecast.Snapshot.of(scene.scheduler, 0).waiting
+    waiting = estimate.Snapshot.of(scene.scheduler, 0).waiting
     assert Counter(gang.local_queue for gang in waiting) == {"a": 3, "b": 3, "c": 1}

@@ -3,8 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
-from muster.core.life import stalls
-from muster.core.life.state import Life
+from muster.core.lifecycle import create_backoff
+from muster.core.lifecycle.state import Life
 from tests.core.lives import BOSS, EVICTED, rules, running, worker
 from tests.core.scenes import Cluster, role
 
@@ -16,8 +16,8 @@ def stalled(refusals):
     for _ in range(refusals):
         if play.life.stall:
             play.wait(play.due() - play.now)
-        assert not stalls.current(play.life)
-        play.life = stalls.begin(play.life, ["worker"], play.now)
+        assert not create_backoff.current(play.life)
+        play.life = create_backoff.begin(play.life, ["worker"], play.now)
     return play
 
 
@@ -28,8 +28,8 @@ def stalled(refusals):
 def test_it_asks_less_and_less_often(refusals, pause, keeps_seats):
     play = stalled(refusals)
     assert play.due() == play.now + pause
-    assert stalls.ceiling(play.life) == (None if keeps_seats else {"worker": 2})
-    assert stalls.ceiling(play.wait(pause)) is None
+    assert create_backoff.ceiling(play.life) == (None if keeps_seats else {"worker": 2})
+    assert create_backoff.ceiling(play.wait(pause)) is None
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_it_asks_less_and_less_often(refusals, pause, keeps_seats):
 def test_a_pause_is_cut_short(happen):
     play = stalled(12)
     happen(play)
-    assert not stalls.current(play.look())
+    assert not create_backoff.current(play.look())
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_old_refusals_are_forgotten(later, hires, pause):
     play.wait(16 + later)
     if hires:
         play.hire()
-    assert stalls.begin(play.life, ["worker"], play.now).stall.pause == pause
+    assert create_backoff.begin(play.life, ["worker"], play.now).stall.pause == pause
 
 
 @pytest.mark.parametrize(
@@ -71,16 +71,16 @@ def test_old_refusals_are_forgotten(later, hires, pause):
 def test_its_minimum_is_made_first(taken, succeeded, needed):
     life = Life(taken=frozenset(taken), succeeded=frozenset(succeeded))
     vacant = [seat for seat in (BOSS, *map(worker, range(4))) if seat not in life.filled]
-    assert stalls.needed(life, rules(role={"minimum": 2}), vacant) == needed
+    assert create_backoff.needed(life, rules(role={"minimum": 2}), vacant) == needed
 
 
 def test_a_refusal_holds_up_no_other_role():
     vacant = [worker(2), worker(3), BOSS]
-    assert stalls.spare(Life(), vacant) == [worker(2), worker(3)]
+    assert create_backoff.spare(Life(), vacant) == [worker(2), worker(3)]
     life = stalled(5).life
-    assert stalls.spare(life, vacant) == [BOSS]
-    both = stalls.begin(life, ["boss"], 0)
-    assert (stalls.spare(both, vacant), both.stall.until) == ([], life.stall.until)
+    assert create_backoff.spare(life, vacant) == [BOSS]
+    both = create_backoff.begin(life, ["boss"], 0)
+    assert (create_backoff.spare(both, vacant), both.stall.until) == ([], life.stall.until)
 
 
 def capped(cluster, ceiling):

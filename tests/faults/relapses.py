@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from muster.controller.jobs import Jobs
 from muster.controller.termination import Termination
 from muster.controller.world import World
-from muster.core import ledger, steps
-from muster.core.life import staffing
-from muster.core.life.state import Blame, Trouble
-from muster.core.record import Outcome
-from muster.core.scheduler import Scheduler
+from muster.core.lifecycle import desired_pods
+from muster.core.lifecycle.state import Blame, Trouble
+from muster.core.scheduler.scheduler import Scheduler
+from muster.core.workload import actions, next_action
+from muster.core.workload.info import Outcome
 from muster.formats import batch, pod_faults
 from muster.formats.kueue import entry
 from muster.kube.cache import Cache
@@ -116,18 +116,18 @@ RELAPSES = {
         Odds(troubles=(Replica.freeze,), replicas=(2,)),
     ),
     "an orphan stays admitted for ever": Relapse(
-        Promise.NEVER_LEAKS, ledger, "_abandoned", lambda *_: steps.Rest(), _DELETIONS
+        Promise.NEVER_LEAKS, next_action, "_abandoned", lambda *_: actions.Rest(), _DELETIONS
     ),
     "an orphan's quota is freed while its pods live": Relapse(
         Promise.NEVER_OVERSPENDS,
-        ledger,
+        next_action,
         "_abandoned",
-        lambda *_: steps.Finish(Outcome.FAILED),
+        lambda *_: actions.Finish(Outcome.FAILED),
         _DELETIONS,
     ),
     "an ended job pays for pods that have gone": Relapse(
         Promise.NEVER_LEAKS,
-        ledger,
+        next_action,
         "_dwindle",
         lambda *_: None,
         Odds((mishaps.queue_is_edited,), kinds=("TFJob",)),
@@ -136,10 +136,10 @@ RELAPSES = {
         Promise.NEVER_LEAKS, World, "job", _go_by_name, _DELETIONS._replace(job_counts=(1,))
     ),
     "an evicted job is never released": Relapse(
-        Promise.NEVER_STUCK, ledger, "_release", lambda *_: steps.Rest()
+        Promise.NEVER_STUCK, next_action, "_release", lambda *_: actions.Rest()
     ),
     "half a gang sits on what it got": Relapse(
-        Promise.ALL_OR_NOTHING, staffing, "vacant", _give_up_half_way
+        Promise.ALL_OR_NOTHING, desired_pods, "vacant", _give_up_half_way
     ),
     "a job that is being deleted gets new pods": Relapse(
         Promise.NEVER_STUCK, World, "job", _overlook_deletion, _DELETIONS
@@ -155,7 +155,7 @@ RELAPSES = {
         Promise.NEVER_STUCK, Termination, "force", lambda *_: math.inf, _LOSSES
     ),
     "an attempt begins beside the last": Relapse(
-        Promise.ONCE, staffing, "vacant", _do_not_wait, _LOSSES
+        Promise.ONCE, desired_pods, "vacant", _do_not_wait, _LOSSES
     ),
     "a finished job stays Running": Relapse(Promise.NEVER_LEAKS, Jobs, "_facts", _miss_the_end),
     "a ClearML task is started again": Relapse(
@@ -167,19 +167,19 @@ RELAPSES = {
     ),
     "a reason is never brought up to date": Relapse(
         Promise.NEVER_STUCK,
-        ledger,
+        next_action,
         "_explain",
-        lambda right, record, *rest: steps.Rest() if record.reason else right(record, *rest),
+        lambda right, record, *rest: actions.Rest() if record.reason else right(record, *rest),
         Odds((mishaps.queue_is_stopped, mishaps.queue_is_edited), job_counts=(6,)),
     ),
     "a reason is written again and again": Relapse(
         Promise.QUIET,
-        ledger,
+        next_action,
         "_explain",
         lambda right, record, reason, now: (
-            steps.Explain(reason)
+            actions.Explain(reason)
             if reason and now > record.explained_at + 60
-            else steps.Rest(now + 61)
+            else actions.Rest(now + 61)
         ),
     ),
     "an annotation frees a running Job's quota": Relapse(

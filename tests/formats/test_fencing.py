@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from muster.core.life.state import Life, Seat
+from muster.core.lifecycle.state import Life, Seat
 from tests.formats import vcjobs
 from tests.support import manifests
 from tests.support.training import pytorch_job, read, training_job, variables

@@ -7,10 +7,10 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from muster.core import queues
-from muster.core.queues import Preemption, Setup, Timing, Victims
-from muster.core.reasons import Wait
-from muster.core.record import Owner
+from muster.core.model import queues
+from muster.core.model.queues import Preemption, Setup, Timing, Victims
+from muster.core.model.wait_reason import Wait
+from muster.core.workload.info import Owner
 from muster.formats.cluster import Namespace, PriorityClass
 from muster.formats.context import Context
 from muster.formats.kinds import JOB_KIND_BY_NAME

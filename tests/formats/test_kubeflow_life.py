@@ -2,9 +2,9 @@
 
 import pytest
 
-from muster.core.life import staffing
-from muster.core.life.state import Ending, Seat
-from muster.core.queues import ANY_DEFAULT
+from muster.core.lifecycle import desired_pods
+from muster.core.lifecycle.state import Ending, Seat
+from muster.core.model.queues import ANY_DEFAULT
 from muster.formats.kubeflow.policies import LINGER
 from muster.formats.objects import BadField
 from tests.core.lives import EVICTED, REJECTED, Play, worker
@@ -146,7 +146,7 @@ def test_the_deadline_and_the_time_to_live_are_looked_at_on_time():
     play = running(pytorch_job(run={"activeDeadlineSeconds": 60, "ttlSecondsAfterFinished": 5}))
     assert play.due() == play.now + 60
     assert play.wait(60).ending is Ending.FAILED
-    assert staffing.expires_at(play.life, play.rules) == play.now + 5
+    assert desired_pods.expires_at(play.life, play.rules) == play.now + 5
 
 
 def scheduled(**policy):

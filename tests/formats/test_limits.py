@@ -5,7 +5,7 @@ import tracemalloc
 
 import pytest
 
-from muster.core.record import Owner
+from muster.core.workload.info import Owner
 from muster.formats.context import Context
 from muster.formats.kinds import JOB_KIND_BY_NAME
 from muster.formats.kueue import entry

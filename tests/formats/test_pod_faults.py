@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from muster.core.life.state import Blame
+from muster.core.lifecycle.state import Blame
 from muster.formats.pod import Pod
 from muster.formats.pod_faults import exit_code_of, trouble_of
 

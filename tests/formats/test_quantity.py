@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from muster.core.amounts import spell
+from muster.core.model.resources import spell
 from muster.formats.durations import parse_duration
 from muster.formats.objects import BadField
 from muster.formats.quantity import parse

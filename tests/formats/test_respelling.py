@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from muster.core.situation import Drift
+from muster.core.workload.observed import Drift
 from muster.formats.context import Context
 from muster.formats.kinds import JOB_KINDS
 from muster.formats.kueue import entry

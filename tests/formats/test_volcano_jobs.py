@@ -5,9 +5,9 @@ import math
 
 import pytest
 
-from muster.core.life import staffing
-from muster.core.life.rules import Action
-from muster.core.life.state import Ending, Life, Order, Phase, Seat, Stage
+from muster.core.lifecycle import desired_pods
+from muster.core.lifecycle.policy import Action
+from muster.core.lifecycle.state import Ending, Life, Order, Phase, Seat, Stage
 from muster.formats.objects import BadField
 from tests.core.lives import EVICTED, Play, worker
 from tests.formats.vcjobs import fixtures, pod, read
@@ -130,7 +130,7 @@ def test_max_retry_counts_runs(max_retry, runs):
 def test_a_job_scaled_to_zero_neither_ends_nor_runs_out_its_time_to_be_ready():
     play = played(read(task(replicas=0)))
     assert play.life.ending is None
-    assert staffing.is_ready(play.life, play.rules)
+    assert desired_pods.is_ready(play.life, play.rules)
 
 
 def test_resuming_costs_no_retry():
@@ -229,7 +229,7 @@ def test_volumes_are_mounted_and_only_new_claims_are_made():
 def test_the_ttl_spares_a_job_that_can_be_resumed(ending, expires):
     life = Life(Phase.ENDED, ending, ended_at=10)
     rules = read(ttlSecondsAfterFinished=60).rules()
-    assert staffing.expires_at(life, rules) == (expires or math.inf)
+    assert desired_pods.expires_at(life, rules) == (expires or math.inf)
 
 
 def test_a_null_in_a_template_is_a_field_left_out():

@@ -6,10 +6,10 @@ import msgspec
 import pytest
 
 from muster.controller.metrics.labels import queue_state
-from muster.core.amounts import ONE, Amounts
-from muster.core.gang import Cause
-from muster.core.queues import ANY_DEFAULT, Setup, Timing
-from muster.core.reasons import Wait
+from muster.core.model.admission import Cause
+from muster.core.model.queues import ANY_DEFAULT, Setup, Timing
+from muster.core.model.resources import ONE, Amounts
+from muster.core.model.wait_reason import Wait
 from muster.formats.grants import confine
 from muster.formats.volcano.queue import Queue
 from muster.formats.volcano.queue_tree import MOST_DEPTH, graft

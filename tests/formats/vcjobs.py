@@ -2,7 +2,7 @@
 
 import json
 
-from muster.core.life.state import Life, Seat
+from muster.core.lifecycle.state import Life, Seat
 from muster.formats.objects import reader
 from muster.formats.volcano.job import Job
 from tests.support.volcano import vcjob

@@ -17,10 +17,10 @@ from muster.controller import settings
 from muster.controller.bookkeeper import Bookkeeper
 from muster.controller.surveyor import Surveyor
 from muster.controller.world import World
-from muster.core.gang import Admission
-from muster.core.life import advance
-from muster.core.life.state import Seat
-from muster.core.situation import Drift
+from muster.core.lifecycle import sync
+from muster.core.lifecycle.state import Seat
+from muster.core.model.admission import Admission
+from muster.core.workload.observed import Drift
 from muster.formats import members
 from muster.formats.documents import read_documents
 from muster.formats.ignored import ignored_in
@@ -148,9 +148,9 @@ def _run(job: JobObject, world, grant: Admission | None):
         try:
             rules = job.rules()
         except BadField as error:
-            life = advance.fail(job.life(), present, str(error), NOW)
+            life = sync.fail(job.life(), present, str(error), NOW)
         else:
-            life = advance.advance(job.life(), rules, present, None, world.settings.patience(), NOW)
+            life = sync.advance(job.life(), rules, present, None, world.settings.patience(), NOW)
         writes.append(job.with_life(life, NOW))
     elif grant:
         writes.append(job.reset())

@@ -7,10 +7,10 @@ import pytest
 
 from muster.cli.check import autoscalers
 from muster.controller.moving.way import rivals_named
-from muster.core.amounts import ONE, Amounts
-from muster.core.gang import Gang, Role
-from muster.core.life.state import Ending
-from muster.core.queues import Setup, Timing
+from muster.core.lifecycle.state import Ending
+from muster.core.model.gang import Gang, Role
+from muster.core.model.queues import Setup, Timing
+from muster.core.model.resources import ONE, Amounts
 from muster.formats import batch
 from muster.formats.kubeflow.mpi import MPIJob
 from muster.formats.kubeflow.pytorch import PyTorchJob

@@ -4,7 +4,7 @@ import io
 import json
 import tarfile
 
-from muster.core.life.state import Stage
+from muster.core.lifecycle.state import Stage
 from muster.formats.members import read_member
 from muster.formats.objects import reader
 from muster.formats.pod import Pod

@@ -1,6 +1,6 @@
 import pytest
 
-from muster.core.life.state import Blame, Ending, Incident, Life
+from muster.core.lifecycle.state import Blame, Ending, Incident, Life
 from muster.view.lives import verdict
 from muster.view.pods import Failure
 

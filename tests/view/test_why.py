@@ -4,12 +4,14 @@ import json
 
 import pytest
 
-from muster.core import reasons, steps
-from muster.core.gang import Admission, Cause, Eviction, Gang
-from muster.core.life.state import Blame, Incident, Life
-from muster.core.queues import Fault
-from muster.core.reasons import Reason, Wait
-from muster.core.record import Outcome, Outlook, Record
+from muster.core import explain as reasons
+from muster.core.lifecycle.state import Blame, Incident, Life
+from muster.core.model.admission import Admission, Cause, Eviction
+from muster.core.model.gang import Gang
+from muster.core.model.queues import Fault
+from muster.core.model.wait_reason import Reason, Wait
+from muster.core.workload import actions
+from muster.core.workload.info import Outcome, Outlook, Record
 from muster.formats.batch import Job
 from muster.formats.kueue import status
 from muster.formats.kueue.queues import LocalQueue
@@ -24,7 +26,7 @@ from tests.support import manifests, training
 
 NOW = 1_900_000_000  # 2030-03-17 17:46:40
 QUOTA = reasons.quota("team", ["needs 1 cpu"])
-ADMIT = steps.Admit(Admission("team", ()))
+ADMIT = actions.Admit(Admission("team", ()))
 
 
 def read(kind, body, namespace="ns", **metadata):
@@ -39,7 +41,7 @@ def entry(name, *taken, namespace="ns", order=0, queue="team", **spec):
         Workload, manifests.workload(name, queue, **spec), namespace, annotations=annotations
     )
     for step in taken:
-        step = steps.Explain(step) if isinstance(step, Reason) else step
+        step = actions.Explain(step) if isinstance(step, Reason) else step
         workload.status = status.after(
             step, workload, Record(Gang("", "ns", "", "", ())), workload.spec.queue_name, NOW - 60
         )
@@ -97,7 +99,7 @@ def test_a_held_job():
 
 
 def test_a_job_that_backs_off():
-    evict, release = steps.Evict(Eviction(Cause.NOT_READY)), steps.Release(0, 1, NOW + 90)
+    evict, release = actions.Evict(Eviction(Cause.NOT_READY)), actions.Release(0, 1, NOW + 90)
     assert told(entry("job", ADMIT, evict, release)).splitlines() == [
         "start: it goes back in line in 1m30s (2030-03-17 17:48 UTC)",
         "eviction: stopped once, 1m ago (2030-03-17 17:45 UTC). Evicted because its pods did not"
@@ -106,8 +108,8 @@ def test_a_job_that_backs_off():
 
 
 def test_a_preempted_job_names_its_preemptor_even_once_it_runs_again():
-    evict = steps.Evict(Eviction(Cause.PRIORITY, Gang("1", "ns", "urgent", "", ())))
-    twice = (ADMIT, evict, steps.Release(0)) * 2
+    evict = actions.Evict(Eviction(Cause.PRIORITY, Gang("1", "ns", "urgent", "", ())))
+    twice = (ADMIT, evict, actions.Release(0)) * 2
     text = told(entry("job", *twice, ADMIT, maximumExecutionTimeSeconds=3660))
     assert "end: by its time limit or estimate, in 1h (" in text
     assert "stopped twice, the last time. Preempted to accommodate ns/urgent" in text
@@ -122,7 +124,7 @@ def test_its_place_is_behind_those_of_its_cluster_queue_that_could_start():
         entry("hopeless", reasons.uncovered("team", "tpu")),
         entry("held", QUOTA, active=False),
         entry("running", ADMIT),
-        entry("done", ADMIT, steps.Finish(Outcome.SUCCEEDED)),
+        entry("done", ADMIT, actions.Finish(Outcome.SUCCEEDED)),
     ]
     workload = entry("job", QUOTA, order=5)
     assert why(workload, *others).position == 3
@@ -150,7 +152,7 @@ def test_a_strict_queue_names_a_head_that_can_never_start():
 
 
 def test_a_reservation_is_told_to_its_holder_and_to_those_that_it_holds_back():
-    large = entry("large", QUOTA, steps.Foretell(Outlook(NOW + 7800, reserved=True)))
+    large = entry("large", QUOTA, actions.Foretell(Outlook(NOW + 7800, reserved=True)))
     assert "reservation: room is kept for it" in told(large)
     assert "start: in 2h10m (2030-03-17 19:56 UTC), if all jobs run as long as" in told(large)
     text = told(entry("job", reasons.reserved(), maximumExecutionTimeSeconds=86400), large)

@@ -7,7 +7,7 @@ only with a call that leaves an ended task alone.
 from msgspec import Struct
 
 from muster.clearml.runs import Run, Stage
-from muster.core.life.state import Blame
+from muster.core.lifecycle.state import Blame
 from muster.formats.clearml.replies import LONGEST_TEXT
 from muster.formats.clearml.task import SIGNALLED, STOPPING, SUCCEEDED, Entry, Task
 

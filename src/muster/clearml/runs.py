@@ -6,8 +6,8 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from muster.core.life.state import Blame, Trouble
-from muster.core.situation import Motion
+from muster.core.lifecycle.state import Blame, Trouble
+from muster.core.workload.observed import Motion
 from muster.formats import batch, pod_faults
 from muster.formats.clearml import job as clearml
 from muster.formats.clearml.task import Entry

@@ -11,7 +11,7 @@ import msgspec
 from muster.cli.lookup import by_name, objects
 from muster.cli.terminal import counted, say, warn
 from muster.controller.install import install_crds
-from muster.core.amounts import spell, total
+from muster.core.model.resources import spell, total
 from muster.formats import quantity
 from muster.formats.grants import EXCLUSIVE
 from muster.formats.kueue.names import DEFAULT_QUEUE as DEFAULT

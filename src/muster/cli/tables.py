@@ -7,7 +7,7 @@ from datetime import datetime
 import msgspec
 
 from muster.cli.terminal import printable
-from muster.core.amounts import ONE, spell
+from muster.core.model.resources import ONE, spell
 from muster.formats import objects
 from muster.view.gpus import gpus_in
 from muster.view.jobs import JobView

@@ -2,10 +2,11 @@
 
 from muster.controller import journal
 from muster.controller.world import subject_of
-from muster.core import steps
-from muster.core.gang import PREEMPTIONS
-from muster.core.reasons import Wait, title
-from muster.core.record import Outcome, Owner, Record
+from muster.core.explain import title
+from muster.core.model.admission import PREEMPTIONS
+from muster.core.model.wait_reason import Wait
+from muster.core.workload import actions
+from muster.core.workload.info import Outcome, Owner, Record
 from muster.formats.jobs import JobObject
 from muster.formats.kueue import entry, names
 from muster.formats.kueue.evictions import evicted_reason
@@ -17,7 +18,7 @@ from muster.kube.events import Events
 
 def announce(
     events: Events,
-    step: steps.Step,
+    step: actions.Step,
     job: JobObject | None,
     workload: Workload | None,
     record: Record | None,
@@ -28,24 +29,24 @@ def announce(
             journal.note(job or on, reason, text, warning=warn)
 
     match step:
-        case steps.Enqueue() if job and (ignored := entry.ignored_fields(job)):
+        case actions.Enqueue() if job and (ignored := entry.ignored_fields(job)):
             say(job, "FieldsIgnored", warning(ignored), warn=True)
-        case steps.Admit(admission) if job is None:
+        case actions.Admit(admission) if job is None:
             say(workload, "Admitted", f"Admitted by {title(admission.queue)}")
-        case steps.Start(admission):
+        case actions.Start(admission):
             say(job, "Started", f"Admitted by {title(admission.queue)}")
-        case steps.Stop():
+        case actions.Stop():
             why = record.evicted.value if record and record.evicted else "it is not admitted"
             say(job, "Stopped", f"Suspended because {why}")
-        case steps.Evict(eviction) if workload:
+        case actions.Evict(eviction) if workload:
             reason = evicted_reason(eviction.cause)
             reason = reason if eviction.cause in PREEMPTIONS else f"EvictedDueTo{reason}"
             say(workload, reason, eviction_message(eviction, workload.metadata.namespace))
-        case steps.Explain(reason) if reason.wait is Wait.ORPHANED:
+        case actions.Explain(reason) if reason.wait is Wait.ORPHANED:
             say(workload, "Orphaned", reason.text, warn=True)
-        case steps.Explain(reason):
+        case actions.Explain(reason):
             say(job or workload, "Pending", reason.text, warn=reason.wait.hopeless)
-        case steps.Finish(Outcome.ABANDONED) if record and record.owner is Owner.ORPHANED:
+        case actions.Finish(Outcome.ABANDONED) if record and record.owner is Owner.ORPHANED:
             say(workload, "OwnerNotFound", "Its job and its pods are gone, so it is being removed")
-        case steps.Remove() if job and not job.queue_name():
+        case actions.Remove() if job and not job.queue_name():
             say(job, "Dequeued", f"It has no label {names.QUEUE} any more, so muster leaves it be")

@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from muster.controller.forecaster import Forecaster
 from muster.controller.metrics.meters import Meters
 from muster.controller.world import World
-from muster.core import reasons, steps
-from muster.core.reasons import Reason
-from muster.core.record import Owner, Record
-from muster.core.scheduler import Scheduler
+from muster.core import explain
+from muster.core.model.wait_reason import Reason
+from muster.core.scheduler.scheduler import Scheduler
+from muster.core.workload import actions
+from muster.core.workload.info import Owner, Record
 from muster.formats.cluster import Volume, VolumeClaim
 from muster.formats.jobs import JobObject
 from muster.formats.kinds import JOB_KINDS
@@ -37,7 +38,7 @@ class Blocked(NamedTuple):
     """A Workload that gets nothing new, as a write for it is refused."""
 
     reason: Reason
-    step: steps.Start | steps.Admit | None  # that write, if it is made only with an admission
+    step: actions.Start | actions.Admit | None  # that write, if it is made only with an admission
 
 
 class Bookkeeper:
@@ -142,7 +143,7 @@ class Bookkeeper:
             log.exception("cannot read Workload %s", key_of(workload))
             record = read_charge(workload, owner, job, now)
         if workload.metadata.uid in self._world.set_aside:
-            record = replace(record, defect=reasons.set_aside(), set_aside=True)
+            record = replace(record, defect=explain.set_aside(), set_aside=True)
         elif blocked := self.blocked.get(workload.metadata.uid):
             record = replace(record, defect=blocked.reason, set_aside=True)
         elif objection := self._objection(workload):
@@ -153,13 +154,13 @@ class Bookkeeper:
 
     def _objection(self, workload: Workload) -> Reason | None:
         if self._world.is_being_deleted(workload.metadata.namespace):
-            return reasons.namespace_deleted()
+            return explain.namespace_deleted()
         job, entries = (
             self._world.job(workload.job_uid),
             self._world.workloads_by_job[workload.job_uid],
         )
         if job and len(entries) > 1 and workload.metadata.name != names.workload_name(job):
-            return reasons.copied()
+            return explain.copied()
         return None
 
     def _count(self, record: Record, change: int, now: float) -> None:

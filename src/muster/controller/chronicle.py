@@ -5,7 +5,7 @@ from muster.controller.metrics.meters import Meters
 from muster.controller.roll import Roll
 from muster.controller.world import subject_of
 from muster.controller.writer import Writer
-from muster.core.life.state import Blame, Life
+from muster.core.lifecycle.state import Blame, Life
 from muster.formats.made import MadeJob
 from muster.kube.events import Events
 

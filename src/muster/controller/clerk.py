@@ -7,9 +7,9 @@ from muster.controller.bookkeeper import Bookkeeper
 from muster.controller.fanout import each
 from muster.controller.world import World, subject_of
 from muster.controller.writer import Writer
-from muster.core import steps
-from muster.core.record import Owner, Record
-from muster.core.situation import Motion
+from muster.core.workload import actions
+from muster.core.workload.info import Owner, Record
+from muster.core.workload.observed import Motion
 from muster.formats.jobs import REFUSED, JobObject
 from muster.formats.kueue import entry, names, status
 from muster.formats.kueue.workload import Workload
@@ -35,18 +35,18 @@ class Clerk:
 
     async def take(
         self,
-        step: steps.Step,
+        step: actions.Step,
         job: JobObject | None,
         workload: Workload | None,
         record: Record | None,
     ) -> None:
         """The objects are as they were when the step was chosen."""
-        if job and isinstance(step, steps.Enqueue):
+        if job and isinstance(step, actions.Enqueue):
             key = Key(job.metadata.namespace, names.workload_name(job))
             await self._writer.create(Workload, key, entry.create(job, self._books.context))
-        elif job and isinstance(step, steps.JobStep):
+        elif job and isinstance(step, actions.JobStep):
             await self._write_job(step, job, workload)
-        elif workload and record and isinstance(step, steps.StatusStep):
+        elif workload and record and isinstance(step, actions.StatusStep):
             if _needs_a_recount(step, job, record) and await self._has_unseen_pods(workload):
                 return
             await self._write_status(step, workload, record)
@@ -56,14 +56,14 @@ class Clerk:
 
     async def rehearse(
         self,
-        step: steps.Start | steps.Admit,
+        step: actions.Start | actions.Admit,
         job: JobObject | None,
         workload: Workload,
         record: Record,
     ) -> None:
         """Raises what taking the step would, and changes nothing."""
         now = self._clock()
-        if isinstance(step, steps.Admit):
+        if isinstance(step, actions.Admit):
             after = status.after(step, workload, record, self._local_queue(workload), now)
             await self._writer.dry_run(workload, status.as_patch(workload, after))
         elif job:
@@ -76,44 +76,44 @@ class Clerk:
         )
 
     async def _write_job(
-        self, step: steps.JobStep, job: JobObject, workload: Workload | None
+        self, step: actions.JobStep, job: JobObject, workload: Workload | None
     ) -> None:
         match step:
-            case steps.Start(admission) if workload:
+            case actions.Start(admission) if workload:
                 labels = entry.pod_labels(job, workload.local_queue, admission)
                 await self._writer.patch(job, job.start(admission, labels, self._clock()))
-            case steps.Stop():
+            case actions.Stop():
                 await self._writer.patch(job, job.stop(self._clock()))
-            case steps.Reset():
+            case actions.Reset():
                 await self._writer.patch(job, job.reset())
 
     async def _write_entry(
-        self, step: steps.Step, job: JobObject | None, workload: Workload
+        self, step: actions.Step, job: JobObject | None, workload: Workload
     ) -> None:
         match step:
-            case steps.Amend(reshape) if job:
+            case actions.Amend(reshape) if job:
                 want = entry.wanted(job, self._books.context)
                 await self._writer.patch(workload, entry.amend(want, workload, reshape=reshape))
-            case steps.Hold():
+            case actions.Hold():
                 await self._writer.patch(
                     workload, conditional(workload, {"spec": {"active": False}})
                 )
-            case steps.DeletePods():
+            case actions.DeletePods():
                 pods = self._world.pods_by_job[workload.job_uid]
                 staying = [pod for pod in pods if pod.live and not pod.metadata.deleting]
                 await each(staying, self._writer.dismiss)
                 text = "Deleted its pods, as it must make room"
                 self._events.emit(subject_of(workload), "PodsDeleted", text, warning=True)
-            case steps.Unguard():
+            case actions.Unguard():
                 await self._writer.remove_finalizer(workload, names.FINALIZER)
-            case steps.Remove():
+            case actions.Remove():
                 await self._writer.delete(workload)
 
     async def _write_status(
-        self, step: steps.StatusStep, workload: Workload, record: Record
+        self, step: actions.StatusStep, workload: Workload, record: Record
     ) -> None:
         after = status.after(step, workload, record, self._local_queue(workload), self._clock())
-        if isinstance(step, steps.Admit):
+        if isinstance(step, actions.Admit):
             body = status.as_application(workload, after)
             await self._writer.apply_status(workload, body, names.ADMISSION_MANAGER)
         else:
@@ -132,13 +132,13 @@ class Clerk:
         return {pod.metadata.uid for pod in self._world.pods_by_job[workload.job_uid] if pod.live}
 
 
-def _needs_a_recount(step: steps.Step, job: JobObject | None, record: Record) -> bool:
+def _needs_a_recount(step: actions.Step, job: JobObject | None, record: Record) -> bool:
     """The pods' watch may lag, and only a job that ran to its end can vouch for having none."""
     if not record.charged or record.owner is Owner.NONE:
         return False
-    if job and isinstance(step, steps.Finish):
+    if job and isinstance(step, actions.Finish):
         return not job.MAKES_PODS and job.progress().motion is not Motion.RUNNING
-    if job and isinstance(step, steps.Resize) and job.progress().outcome:
+    if job and isinstance(step, actions.Resize) and job.progress().outcome:
         return True
-    frees = record.owner.gone and isinstance(step, steps.Finish | steps.Resize)
-    return frees or isinstance(step, steps.Release)
+    frees = record.owner.gone and isinstance(step, actions.Finish | actions.Resize)
+    return frees or isinstance(step, actions.Release)

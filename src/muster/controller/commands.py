@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from muster.controller.world import World, subject_of
 from muster.controller.writer import Writer
-from muster.core.life.state import Order
+from muster.core.lifecycle.state import Order
 from muster.formats.objects import Object
 from muster.formats.volcano.command import (
     Command,

@@ -13,9 +13,9 @@ from muster.controller.moves import Move
 from muster.controller.roll import Roll, RollCall
 from muster.controller.world import World
 from muster.controller.writer import Writer
-from muster.core.life import staffing
-from muster.core.life.rules import Cleanup
-from muster.core.life.state import Phase
+from muster.core.lifecycle import desired_pods
+from muster.core.lifecycle.policy import Cleanup
+from muster.core.lifecycle.state import Phase
 
 
 class Crews:
@@ -52,7 +52,7 @@ class Crews:
         doomed += () if life.started else roll.seatless
         if leaving := [pod for pod in doomed if not pod.metadata.deleting]:
             return Move("DeletePods", partial(each, leaving, self._writer.dismiss))
-        if roll.now >= staffing.expires_at(life, rules):
+        if roll.now >= desired_pods.expires_at(life, rules):
             return Move("DeleteJob", partial(self._writer.delete, roll.job))
         if life.phase is Phase.ENDED and life.fixtures and rules.cleanup is not Cleanup.NONE:
             return Move("RemoveFixtures", partial(self._tidy, roll))
@@ -60,7 +60,7 @@ class Crews:
             return hiring
         if roll.life != life or roll.job.is_outdated(roll.now):
             return Move("UpdateCounts", partial(self._chronicle.store, roll, roll.life), chore=True)
-        return min(hiring, staffing.due_at(life, rules, roll.members, self._patience, roll.now))
+        return min(hiring, desired_pods.due_at(life, rules, roll.members, self._patience, roll.now))
 
     async def _tidy(self, roll: Roll) -> None:
         if roll.rules.roles:

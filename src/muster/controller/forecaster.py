@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
-from muster.core.forecast import Snapshot, forecast, is_worthwhile
-from muster.core.record import Outlook
-from muster.core.scheduler import Scheduler
+from muster.core.planning.estimate import Snapshot, forecast, is_worthwhile
+from muster.core.scheduler.scheduler import Scheduler
+from muster.core.workload.info import Outlook
 
 log = logging.getLogger(__name__)
 

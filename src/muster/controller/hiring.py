@@ -15,10 +15,10 @@ from muster.controller.refusals import LONGEST_REFUSAL
 from muster.controller.roll import Roll
 from muster.controller.world import World
 from muster.controller.writer import Writer
-from muster.core.gang import Admission, Cause, Eviction, Pin
-from muster.core.life import advance, staffing, stalls
-from muster.core.life.state import Seat
-from muster.core.record import Record
+from muster.core.lifecycle import create_backoff, desired_pods, sync
+from muster.core.lifecycle.state import Seat
+from muster.core.model.admission import Admission, Cause, Eviction, Pin
+from muster.core.workload.info import Record
 from muster.formats import members, unknown
 from muster.formats.kueue import entry, names
 from muster.formats.objects import Json
@@ -58,16 +58,16 @@ class Hiring:
         edition = f"{job.metadata.generation}/{life.started_at or 0:.3f}"
         edition += f"/{life.strayed_in}/{life.fenced_in}" if life.strayed_in else ""
         if life.started and not (life.ending or life.setback) and life.fixtures != edition:
-            runs = stalls.has_its_minimum(life, roll.rules)
+            runs = create_backoff.has_its_minimum(life, roll.rules)
             roles = {role.name for role in roll.rules.roles if runs}
             furnish = partial(self._furnish, roll, edition)
             return Move("MakeFixtures", partial(self._all_or_nothing, roll, furnish, roles))
         paid = record.admission.counts(record.gang)
-        vacant = staffing.vacant(life, roll.rules, roll.members, paid, roll.now)
+        vacant = desired_pods.vacant(life, roll.rules, roll.members, paid, roll.now)
         if not vacant:
             return math.inf
-        needed = stalls.needed(life, roll.rules, vacant)
-        seats = (needed or stalls.spare(life, vacant))[:PODS_IN_ONE_STEP]
+        needed = create_backoff.needed(life, roll.rules, vacant)
+        seats = (needed or create_backoff.spare(life, vacant))[:PODS_IN_ONE_STEP]
         named = (self._world.pods.get(job.metadata.namespace, job.pod_name(s)) for s in seats)
         if squatters := [pod for pod in named if pod]:
             return self._clear(roll, squatters)
@@ -122,11 +122,11 @@ class Hiring:
                 raise
             text = str(error)[:LONGEST_REFUSAL]
             if isinstance(error, Malformed):
-                failed = advance.fail(roll.life, roll.members, text, roll.now)
+                failed = sync.fail(roll.life, roll.members, text, roll.now)
                 await self._chronicle.store(roll, failed)
             elif expendable:
                 self._chronicle.say(roll.job, "PodsRefused", f"it runs on, and cannot grow: {text}")
-                stalled = stalls.begin(roll.life, expendable, self._clock())
+                stalled = create_backoff.begin(roll.life, expendable, self._clock())
                 if stalled == roll.life:
                     raise  # fixtures are tried again during a pause, as any failed write is
                 await self._chronicle.store(roll, stalled)

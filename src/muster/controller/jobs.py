@@ -13,10 +13,11 @@ from muster.controller.refused_jobs import RefusedJobs
 from muster.controller.surveyor import Surveyor
 from muster.controller.termination import Termination
 from muster.controller.world import World
-from muster.core import ledger, reasons, steps
-from muster.core.reasons import Reason
-from muster.core.record import Owner, Record
-from muster.core.situation import Drift, Job, Motion, Situation
+from muster.core import explain
+from muster.core.model.wait_reason import Reason
+from muster.core.workload import actions, next_action
+from muster.core.workload.info import Owner, Record
+from muster.core.workload.observed import Drift, Job, Motion, Situation
 from muster.formats.jobs import JobObject
 from muster.formats.kueue import entry
 from muster.formats.kueue.workload import Workload
@@ -82,9 +83,11 @@ class Jobs:
         yield from filter(None, map(self._discard, entries[1:]))
         situation = self._situation(job, workload, record, now)
         yield self._refused.keep_out_of_line(situation)
-        step = ledger.next_step(situation, self._limits, now)
+        step = next_action.next_step(situation, self._limits, now)
         entered = (
-            step.until if isinstance(step, steps.Rest) else self._move(step, job, workload, record)
+            step.until
+            if isinstance(step, actions.Rest)
+            else self._move(step, job, workload, record)
         )
         yield entered
         if isinstance(entered, Move) and not entered.chore:  # so it has been refused
@@ -108,13 +111,13 @@ class Jobs:
 
     def _move(
         self,
-        step: steps.Step,
+        step: actions.Step,
         job: JobObject | None,
         workload: Workload | None,
         record: Record | None,
     ) -> Move:
         take = partial(self._clerk.take, step, job, workload, record)
-        chore = isinstance(step, steps.Explain | steps.Foretell | steps.Report)
+        chore = isinstance(step, actions.Explain | actions.Foretell | actions.Report)
         return Move(type(step).__name__, take, chore)
 
     def _seniority(self, workload: Workload) -> tuple[bool, bool, object, str]:
@@ -122,7 +125,7 @@ class Jobs:
         record = self._books.records[meta.uid]
         return (
             not record.charged,
-            record.defect == reasons.copied(),
+            record.defect == explain.copied(),
             meta.creation_timestamp,
             meta.name,
         )
@@ -134,7 +137,9 @@ class Jobs:
             return None
         if record.deleting and not record.guarded:
             return None
-        return self._move(steps.Unguard() if record.guarded else steps.Remove(), None, copy, record)
+        return self._move(
+            actions.Unguard() if record.guarded else actions.Remove(), None, copy, record
+        )
 
     def _situation(
         self, job: JobObject | None, workload: Workload | None, record: Record | None, now: float

@@ -14,7 +14,7 @@ from muster.controller.set_aside import SetAside
 from muster.controller.settings import Settings
 from muster.controller.term import Term
 from muster.controller.world import World
-from muster.core.blame import Undecidable
+from muster.core.scheduler.errors import Undecidable
 from muster.formats import batch
 from muster.kube.client import Client
 

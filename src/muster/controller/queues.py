@@ -9,7 +9,7 @@ from muster.controller.bookkeeper import Bookkeeper
 from muster.controller.volcano_queues import VolcanoQueues
 from muster.controller.world import World
 from muster.controller.writer import Writer
-from muster.core.queues import VOLCANO
+from muster.core.model.queues import VOLCANO
 from muster.formats.kueue import names, queue_status
 from muster.formats.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.formats.patches import conditional, with_finalizer

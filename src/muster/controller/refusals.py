@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from muster.controller import journal
 from muster.controller.moves import Move
 from muster.controller.world import subject_of
-from muster.core import reasons
-from muster.core.reasons import Reason
+from muster.core import explain
+from muster.core.model.wait_reason import Reason
 from muster.formats.objects import Object
 from muster.kube.errors import ApiError, is_refusal
 from muster.kube.events import Events
@@ -105,4 +105,4 @@ def _versions(about: list[Object]) -> tuple[str, ...]:
 
 def _reason(move: Move, error: ApiError) -> Reason:
     other = "change its pods" if move.what.endswith("Pods") else "write its records"
-    return reasons.refused(_IN_WORDS.get(move.what, other), str(error)[:LONGEST_REFUSAL])
+    return explain.refused(_IN_WORDS.get(move.what, other), str(error)[:LONGEST_REFUSAL])

@@ -12,10 +12,10 @@ from muster.controller.bookkeeper import Blocked, Bookkeeper
 from muster.controller.clerk import Clerk
 from muster.controller.moves import Move
 from muster.controller.refusals import Refusal
-from muster.core import steps
-from muster.core.reasons import Reason, Wait
-from muster.core.record import Record
-from muster.core.situation import Situation
+from muster.core.model.wait_reason import Reason, Wait
+from muster.core.workload import actions
+from muster.core.workload.info import Record
+from muster.core.workload.observed import Situation
 from muster.formats.jobs import REFUSED, JobObject
 from muster.formats.kueue.workload import Workload
 
@@ -32,18 +32,20 @@ class RefusedJobs:
         record, reason = situation.record, situation.unwritable
         if not (reason and record and record.admission) or record.evicted or situation.pods.total:
             return math.inf
-        return self._block(record, Blocked(reason, steps.Start(record.admission)))
+        return self._block(record, Blocked(reason, actions.Start(record.admission)))
 
-    def free_quota(self, refusal: Refusal, step: steps.Step, situation: Situation) -> Move | float:
+    def free_quota(
+        self, refusal: Refusal, step: actions.Step, situation: Situation
+    ) -> Move | float:
         """The ledger's own next step has been refused."""
         if (record := situation.record) is None or not refusal.overdue:
             return math.inf
         if situation.grant:
-            admit = step if isinstance(step, steps.Admit) else None
+            admit = step if isinstance(step, actions.Admit) else None
             return self._block(record, Blocked(refusal.reason, admit))
         # Muster makes no more pods for an evicted job, even if it cannot write that it is stopped.
-        is_over = isinstance(step, steps.Finish | steps.Release) or (
-            isinstance(step, steps.Stop) and record.gang.flexible
+        is_over = isinstance(step, actions.Finish | actions.Release) or (
+            isinstance(step, actions.Stop) and record.gang.flexible
         )
         uid = record.gang.uid
         if is_over and not situation.pods.total and uid in self._books.scheduler.books.holdings:
@@ -59,7 +61,7 @@ class RefusedJobs:
         unblock = partial(self._books.block, record.gang.uid, None)
         if (step := blocked.step) is None:
             return math.inf if refused else _in_memory("Unblock", unblock)
-        if isinstance(step, steps.Start) and record.admission:
+        if isinstance(step, actions.Start) and record.admission:
             return math.inf
 
         async def rehearse() -> None:

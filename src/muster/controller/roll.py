@@ -7,13 +7,13 @@ from msgspec.structs import replace
 
 from muster.controller.surveyor import Surveyor
 from muster.controller.world import World
-from muster.core import reasons
-from muster.core.gang import Admission
-from muster.core.life import advance, staffing
-from muster.core.life.rules import Rules
-from muster.core.life.state import Ending, Life, Members, Order, Seat
-from muster.core.record import Record
-from muster.core.site import Site, Vacancies
+from muster.core import explain
+from muster.core.lifecycle import desired_pods, sync
+from muster.core.lifecycle.policy import Rules
+from muster.core.lifecycle.state import Ending, Life, Members, Order, Seat
+from muster.core.model.admission import Admission
+from muster.core.placement.cluster import Site, Vacancies
+from muster.core.workload.info import Record
 from muster.formats import members
 from muster.formats.made import MadeJob
 from muster.formats.objects import BadField
@@ -76,15 +76,17 @@ class RollCall:
             )
             for seat, pod in pods.items()
         }
-        for seat in staffing.unpaid(present, grant.counts(record.gang)) if grant and record else ():
+        for seat in (
+            desired_pods.unpaid(present, grant.counts(record.gang)) if grant and record else ()
+        ):
             present[seat] = replace(present[seat], misplaced=True)
         stored = job.life()
         if self._world.is_being_deleted(job.metadata.namespace):  # its pods go before it does
-            why = reasons.namespace_deleted().text
-            life = advance.fail(stored, present, why, now, Ending.TERMINATED)
+            why = explain.namespace_deleted().text
+            life = sync.fail(stored, present, why, now, Ending.TERMINATED)
         elif defect:
-            life = advance.fail(stored, present, defect, now)
+            life = sync.fail(stored, present, defect, now)
         else:
             order = self._order_for(job)
-            life = advance.advance(stored, rules, present, order, self._patience, now)
+            life = sync.advance(stored, rules, present, order, self._patience, now)
         return Roll(job, record, rules, pods, seatless, present, vacancies, stored, life, now)

@@ -12,9 +12,9 @@ from msgspec import Meta, field
 
 from muster.clearml import connection
 from muster.clearml.settings import ClearmlSettings, Plan, plan
-from muster.core.life.rules import Patience
-from muster.core.queues import FairSharing, Setup, Timing
-from muster.core.situation import Limits
+from muster.core.lifecycle.policy import Patience
+from muster.core.model.queues import FairSharing, Setup, Timing
+from muster.core.workload.observed import Limits
 from muster.formats.documents import read_documents
 from muster.formats.durations import parse_duration
 from muster.formats.objects import BadField, Json, Model

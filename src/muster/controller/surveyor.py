@@ -8,9 +8,9 @@ from typing import TypeVar
 
 from muster.controller.refusals import LONGEST_REFUSAL
 from muster.controller.world import World, subject_of
-from muster.core.reasons import Reason, Wait
-from muster.core.site import Site
-from muster.core.situation import Census
+from muster.core.model.wait_reason import Reason, Wait
+from muster.core.placement.cluster import Site
+from muster.core.workload.observed import Census
 from muster.formats.members import FINALIZER, is_unschedulable
 from muster.formats.objects import BadField, Object, ObjectT, seconds
 from muster.formats.pod import Pod

@@ -22,8 +22,8 @@ from muster.controller.surveyor import Surveyor
 from muster.controller.termination import Termination
 from muster.controller.world import World, subject_of
 from muster.controller.writer import Writer
-from muster.core.queues import VOLCANO
-from muster.core.record import Record
+from muster.core.model.queues import VOLCANO
+from muster.core.workload.info import Record
 from muster.formats import members
 from muster.formats.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.formats.objects import Object, seconds

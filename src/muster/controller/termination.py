@@ -11,7 +11,7 @@ from muster.controller.roll import Roll
 from muster.controller.surveyor import Surveyor
 from muster.controller.world import World
 from muster.controller.writer import Writer
-from muster.core.life import staffing
+from muster.core.lifecycle import desired_pods
 from muster.formats import batch, members, pod_faults
 from muster.formats.jobs import JobObject
 from muster.formats.objects import seconds
@@ -42,7 +42,7 @@ class Termination:
 
     def release(self, job_uid: str, roll: Roll | None) -> Move | float:
         """Once the stored life has no more to learn from them. Without a job, that is at once."""
-        awaited = staffing.awaited(roll.stored) if roll else frozenset()
+        awaited = desired_pods.awaited(roll.stored) if roll else frozenset()
         done = [
             pod
             for pod in self._world.pods_by_job[job_uid]

@@ -9,7 +9,7 @@ from typing import Any
 from muster.controller.bookmark import bookmark
 from muster.controller.set_aside import SetAside
 from muster.controller.settings import Settings
-from muster.core.queues import VOLCANO, Setup
+from muster.core.model.queues import VOLCANO, Setup
 from muster.formats import cluster
 from muster.formats.context import Context
 from muster.formats.jobs import JobObject

@@ -5,9 +5,9 @@ from datetime import datetime
 import msgspec
 from msgspec import field
 
-from muster.core.gang import Admission
-from muster.core.record import Outcome
-from muster.core.situation import Motion
+from muster.core.model.admission import Admission
+from muster.core.workload.info import Outcome
+from muster.core.workload.observed import Motion
 from muster.formats import grants
 from muster.formats.jobs import JobObject, Progress
 from muster.formats.kueue import names

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import field
 
-from muster.core.constraints import Selector
+from muster.core.model.constraints import Selector
 from muster.formats.objects import Model, Object
 from muster.formats.quantity import Quantity
 from muster.formats.selectors import NodeSelector, Toleration

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import msgspec
 from msgspec.structs import replace
 
-from muster.core.amounts import Amounts
-from muster.core.gang import Role
+from muster.core.model.gang import Role
+from muster.core.model.resources import Amounts
 from muster.formats import needs
 from muster.formats.cluster import Homes, LimitRange, PriorityClass, RuntimeClass
 from muster.formats.kueue.queues import WorkloadPriorityClass

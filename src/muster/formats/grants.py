@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from msgspec.structs import replace
 
-from muster.core.queues import ANY_DEFAULT, DEFAULT, VOLCANO, Setup, is_listed
+from muster.core.model.queues import ANY_DEFAULT, DEFAULT, VOLCANO, Setup, is_listed
 from muster.formats.cluster import Namespace
 from muster.formats.kueue.queues import LocalQueue
 from muster.formats.objects import Meta

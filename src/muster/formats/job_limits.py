@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import msgspec
 
-from muster.core.life.state import Seat
+from muster.core.lifecycle.state import Seat
 from muster.formats import limits
 from muster.formats.jobs import JobObject
 from muster.formats.kueue.workload import PodSet, Workload

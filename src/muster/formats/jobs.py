@@ -4,9 +4,10 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from muster.core.gang import Admission, Counts, Eviction
-from muster.core.record import Outcome
-from muster.core.situation import Motion
+from muster.core.model.admission import Admission, Eviction
+from muster.core.model.gang import Counts
+from muster.core.workload.info import Outcome
+from muster.core.workload.observed import Motion
 from muster.formats.kueue import names
 from muster.formats.kueue.workload import PodSet
 from muster.formats.objects import Object

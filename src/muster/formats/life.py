@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 
 from msgspec import field
 
-from muster.core.gang import Cause, Eviction
-from muster.core.life import state
-from muster.core.life.rules import MOST_PODS, Action
-from muster.core.life.state import Blame, Ending, Life, Phase, Seat, Seats, Trouble
+from muster.core.lifecycle import state
+from muster.core.lifecycle.policy import MOST_PODS, Action
+from muster.core.lifecycle.state import Blame, Ending, Life, Phase, Seat, Seats, Trouble
+from muster.core.model.admission import Cause, Eviction
 from muster.formats.crd import schema
 from muster.formats.kueue.evictions import CAUSES, SPELLINGS
 from muster.formats.objects import Model, moment, seconds

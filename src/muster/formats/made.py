@@ -5,12 +5,13 @@ from collections.abc import Callable, Mapping
 import msgspec
 from msgspec import Struct
 
-from muster.core.gang import Admission, Counts
-from muster.core.life import moves, staffing, stalls
-from muster.core.life.rules import MOST_PODS, Cleanup, Rules
-from muster.core.life.state import Ending, Life, Phase, Seat
-from muster.core.record import Outcome
-from muster.core.situation import Motion
+from muster.core.lifecycle import create_backoff, desired_pods, transitions
+from muster.core.lifecycle.policy import MOST_PODS, Cleanup, Rules
+from muster.core.lifecycle.state import Ending, Life, Phase, Seat
+from muster.core.model.admission import Admission
+from muster.core.model.gang import Counts
+from muster.core.workload.info import Outcome
+from muster.core.workload.observed import Motion
 from muster.formats import members
 from muster.formats.jobs import JobObject, Progress
 from muster.formats.kueue.workload import PodSet
@@ -112,8 +113,8 @@ class MadeJob(JobObject, kw_only=True):
             outcome = Outcome.SUCCEEDED if life.ending is Ending.COMPLETED else Outcome.FAILED
         return Progress(
             Motion.RUNNING if life.started else Motion.STILL,
-            staffing.needs(life, rules),
-            staffing.is_ready(life, rules),
+            desired_pods.needs(life, rules),
+            desired_pods.is_ready(life, rules),
             outcome,
             life.message if outcome else "",
             setback=life.setback,
@@ -121,16 +122,16 @@ class MadeJob(JobObject, kw_only=True):
         )
 
     def start(self, admission: Admission, labels: dict[str, str], now: float) -> Patch:
-        return self.with_life(moves.start(self.life(), now), now)
+        return self.with_life(transitions.start(self.life(), now), now)
 
     def stop(self, now: float) -> Patch:
-        return self.with_life(moves.stop(self.life()), now)
+        return self.with_life(transitions.stop(self.life()), now)
 
     def shunned(self, now: float) -> frozenset[str]:
-        return moves.shunned(self.life(), now) if self.status.muster.history else frozenset()
+        return transitions.shunned(self.life(), now) if self.status.muster.history else frozenset()
 
     def ceiling(self) -> Counts | None:
-        return stalls.ceiling(self.life()) if self.status.muster.stall else None
+        return create_backoff.ceiling(self.life()) if self.status.muster.stall else None
 
     def rank_of(self, pod: Pod) -> str:
         seat = members.seat_of(pod)

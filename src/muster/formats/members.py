@@ -2,8 +2,8 @@
 
 import msgspec
 
-from muster.core.gang import Assignment, Pin
-from muster.core.life.state import Member, Seat, Stage
+from muster.core.lifecycle.state import Member, Seat, Stage
+from muster.core.model.admission import Assignment, Pin
 from muster.formats import pod_faults
 from muster.formats.jobs import JobObject
 from muster.formats.kueue import names

@@ -5,9 +5,16 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from muster.core.amounts import ONE, Amounts
-from muster.core.constraints import NODE_NAME, Constraints, HostPort, Labels, PodTerm, Selector
-from muster.core.gang import Footprint
+from muster.core.model.constraints import (
+    NODE_NAME,
+    Constraints,
+    HostPort,
+    Labels,
+    PodTerm,
+    Selector,
+)
+from muster.core.model.gang import Footprint
+from muster.core.model.resources import ONE, Amounts
 from muster.formats.cluster import Scheduling
 from muster.formats.pod import PodSpec
 from muster.formats.requests import Demand

@@ -9,7 +9,7 @@ from datetime import datetime
 
 from msgspec import field
 
-from muster.core.life.state import Blame, Trouble
+from muster.core.lifecycle.state import Blame, Trouble
 from muster.formats.objects import Model, Object, holding
 from muster.formats.pod import ContainerState, ContainerStatus, Pod
 

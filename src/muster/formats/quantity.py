@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from fractions import Fraction
 from functools import lru_cache
 
-from muster.core.amounts import ONE, Amounts, spell
+from muster.core.model.resources import ONE, Amounts, spell
 from muster.formats.objects import BadField
 
 Quantity = str | int | float

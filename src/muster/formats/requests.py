@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from muster.core.amounts import ONE, Amounts, describe, spell
+from muster.core.model.resources import ONE, Amounts, describe, spell
 from muster.formats.cluster import Limit, LimitRange
 from muster.formats.objects import BadField
 from muster.formats.pod import Container, PodSpec, Resources

@@ -4,8 +4,15 @@ from typing import Literal
 
 import msgspec
 
-from muster.core import constraints
-from muster.core.constraints import NODE_NAME, Labels, Operator, PodTerm, Requirement, Selector
+from muster.core.model import constraints
+from muster.core.model.constraints import (
+    NODE_NAME,
+    Labels,
+    Operator,
+    PodTerm,
+    Requirement,
+    Selector,
+)
 from muster.formats.objects import Model
 
 

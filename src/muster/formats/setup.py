@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from muster.core.amounts import total
-from muster.core.queues import Setup, Timing
+from muster.core.model.queues import Setup, Timing
+from muster.core.model.resources import total
 from muster.formats import grants
 from muster.formats.cluster import Namespace
 from muster.formats.kueue import setup as kueue

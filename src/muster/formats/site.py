@@ -4,9 +4,11 @@ from typing import Literal
 
 from msgspec import field
 
-from muster.core import site
-from muster.core.amounts import Amounts
-from muster.core.constraints import NODE_NAME, Constraints, Operator, Requirement, Selector
+from muster.core.model.constraints import NODE_NAME, Constraints, Operator, Requirement, Selector
+from muster.core.model.resources import Amounts
+from muster.core.placement import feasible_nodes
+from muster.core.placement.nodes import Occupant
+from muster.core.placement.resource_quota import Allowance
 from muster.formats import needs
 from muster.formats.kueue import names
 from muster.formats.objects import BadField, Condition, Model, Object, find_condition, seconds
@@ -51,8 +53,8 @@ class Node(Object):
         except BadField:
             return Amounts()
 
-    def read(self) -> site.Node:
-        return site.Node(
+    def read(self) -> feasible_nodes.Node:
+        return feasible_nodes.Node(
             self.metadata.labels | {NODE_NAME: self.metadata.name},
             parse_all(self.status.allocatable, "status.allocatable"),
             tuple(taint.read() for taint in self.spec.taints),
@@ -89,7 +91,7 @@ class ResourceQuota(Object):
     spec: QuotaSpec = field(default_factory=QuotaSpec)
     status: QuotaStatus = field(default_factory=QuotaStatus)
 
-    def read(self) -> site.Allowance:
+    def read(self) -> Allowance:
         """The API server enforces the limits in the status, which follow those in the spec."""
         coming, enforced = parse_all(self.spec.hard, "hard"), parse_all(self.status.hard, "hard")
         hard = coming | {name: min(n, coming.get(name, n)) for name, n in enforced.items()}
@@ -98,17 +100,17 @@ class ResourceQuota(Object):
             for each in self.spec.scope_selector.match_expressions
         ]
         used = parse_all(self.status.used, "used")
-        return site.Allowance(Amounts(hard), used, Selector(tuple(scopes)))
+        return Allowance(Amounts(hard), used, Selector(tuple(scopes)))
 
 
 def role_of(pod: Pod) -> str:
     return pod.metadata.labels.get(names.POD_SET, names.MAIN)
 
 
-def occupant_of(pod: Pod) -> site.Occupant:
+def occupant_of(pod: Pod) -> Occupant:
     meta, spec, demand = pod.metadata, pod.spec, stored_demand(pod.spec)
     own = Constraints(ports=needs.host_ports(spec))
-    return site.Occupant(
+    return Occupant(
         meta.namespace,
         Amounts({name: amount for name, amount in demand.requests.items() if amount}),
         spec.node_name,

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from muster.core.constraints import HOSTNAME
-from muster.core.gang import Assignment, Pin
+from muster.core.model.admission import Assignment, Pin
+from muster.core.model.constraints import HOSTNAME
 from muster.formats.objects import Json
 from muster.formats.selectors import Toleration
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from muster.core.queues import Timing
+from muster.core.model.queues import Timing
 from muster.formats.durations import parse_duration
 from muster.formats.objects import BadField
 

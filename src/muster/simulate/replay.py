@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from muster.core.forecast import Snapshot, forecast, is_worthwhile
-from muster.core.gang import Gang
-from muster.core.record import Record
-from muster.core.rehearsal import Happening, Rehearsal, Turn
-from muster.core.scheduler import Scheduler
+from muster.core.model.gang import Gang
+from muster.core.planning.estimate import Snapshot, forecast, is_worthwhile
+from muster.core.planning.virtual_run import Happening, Rehearsal, Turn
+from muster.core.scheduler.scheduler import Scheduler
+from muster.core.workload.info import Record
 from muster.simulate.faults import Outage
 from muster.simulate.stage import Stage
 from muster.simulate.trace import Job

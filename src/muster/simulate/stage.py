@@ -8,10 +8,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from muster.core.amounts import ONE, PODS, Amounts, Slot
-from muster.core.constraints import HOSTNAME, Constraints, Selector, Toleration
-from muster.core.gang import Gang, Role
-from muster.core.queues import (
+from muster.core.model.constraints import HOSTNAME, Constraints, Selector, Toleration
+from muster.core.model.gang import Gang, Role
+from muster.core.model.queues import (
     VOLCANO,
     Flavor,
     LocalQueue,
@@ -21,7 +20,8 @@ from muster.core.queues import (
     Setup,
     Timing,
 )
-from muster.core.site import Node
+from muster.core.model.resources import ONE, PODS, Amounts, Slot
+from muster.core.placement.feasible_nodes import Node
 from muster.formats import site
 from muster.formats.documents import Document
 from muster.formats.kueue.queues import ClusterQueue

@@ -5,8 +5,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from muster.core import reasons
-from muster.core.life.state import Blame, Incident
+from muster.core import explain
+from muster.core.lifecycle.state import Blame, Incident
 from muster.formats.jobs import JobObject
 from muster.formats.kueue.workload import Workload
 from muster.formats.made import MadeJob
@@ -50,7 +50,7 @@ def view_attempts(
     admission = status.admission if status else None
     events = [*(_incidents(job) if isinstance(job, MadeJob) else _failures(job, pods))]
     if admission and view.admitted_at:
-        queue = reasons.title(admission.cluster_queue)
+        queue = explain.title(admission.cluster_queue)
         events.insert(0, Event(seconds(view.admitted_at), Turn.ADMITTED, f"by {queue}"))
     if status and (last := find_condition(status.conditions, "Evicted")):
         # Once it is admitted again, the condition's time is that of the admission.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from muster.core.amounts import is_gpu
+from muster.core.model.resources import is_gpu
 
 HOUR = 3600
 HOURS_COVERED = 24

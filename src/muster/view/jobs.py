@@ -9,12 +9,12 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from muster.core import reasons
-from muster.core.amounts import ONE, Amounts, total
-from muster.core.life.state import Phase
-from muster.core.reasons import Wait
-from muster.core.record import Outcome
-from muster.core.situation import Motion
+from muster.core import explain
+from muster.core.lifecycle.state import Phase
+from muster.core.model.resources import ONE, Amounts, total
+from muster.core.model.wait_reason import Wait
+from muster.core.workload.info import Outcome
+from muster.core.workload.observed import Motion
 from muster.formats.jobs import REFUSED, JobObject
 from muster.formats.kinds import JOB_KIND_BY_NAME
 from muster.formats.kueue import names
@@ -244,7 +244,7 @@ def _in_line(workload: Workload) -> _Standing:
     notes = workload.status.muster
     noted_as_held = notes.wait == Wait.HELD.value
     if not workload.spec.active:
-        text = notes.reason if noted_as_held else reasons.held(None).text
+        text = notes.reason if noted_as_held else explain.held(None).text
         return _Standing(State.HELD, text, Wait.HELD.value)
     if noted_as_held or not notes.wait:
         return _UNSEEN

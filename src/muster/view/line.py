@@ -6,9 +6,9 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from muster.core.gang import in_line
-from muster.core.queues import ANY_DEFAULT
-from muster.core.reasons import Wait
+from muster.core.model.gang import in_line
+from muster.core.model.queues import ANY_DEFAULT
+from muster.core.model.wait_reason import Wait
 from muster.formats.kueue.queues import LocalQueue
 from muster.formats.kueue.record import read_place
 from muster.formats.kueue.workload import Workload

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from muster.core.life.state import Blame, Ending, Life
+from muster.core.lifecycle.state import Blame, Ending, Life
 from muster.view import pods as pod_view
 from muster.view.pods import Failure
 

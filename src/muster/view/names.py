@@ -1,6 +1,6 @@
 """What people call kinds of job, and queues."""
 
-from muster.core.queues import ANY_DEFAULT, VOLCANO
+from muster.core.model.queues import ANY_DEFAULT, VOLCANO
 from muster.formats import batch
 from muster.formats.jobs import JobObject
 from muster.formats.kueue.names import DEFAULT_QUEUE

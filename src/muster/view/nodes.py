@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from muster.core.amounts import Amounts
+from muster.core.model.resources import Amounts
 from muster.formats.pod import Pod
 from muster.formats.requests import stored_demand
 from muster.formats.site import Node

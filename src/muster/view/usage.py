@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from muster.core.amounts import is_gpu
+from muster.core.model.resources import is_gpu
 from muster.formats import quantity
 from muster.formats.kueue.queues import ClusterQueue, LocalQueue
 from muster.formats.objects import BadField

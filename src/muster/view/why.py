@@ -8,8 +8,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from muster.core.forecast import DEPTH
-from muster.core.reasons import Wait
+from muster.core.model.wait_reason import Wait
+from muster.core.planning.estimate import DEPTH
 from muster.formats import timing
 from muster.formats.job_limits import checked_pod_sets
 from muster.formats.jobs import JobObject

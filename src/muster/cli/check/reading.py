@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from muster.cli.check import marks
 from muster.cli.check.findings import Remark
-from muster.core.queues import Fault, Setup, Timing
-from muster.core.reasons import Wait
-from muster.core.record import Owner
-from muster.core.tree import Tree
-from muster.core.waiting import not_granted
+from muster.core.cache.quota_tree import Tree
+from muster.core.model.queues import Fault, Setup, Timing
+from muster.core.model.wait_reason import Wait
+from muster.core.queue.pending import not_granted
+from muster.core.workload.info import Owner
 from muster.formats import unknown
 from muster.formats.cluster import PriorityClass, RuntimeClass
 from muster.formats.context import Context

@@ -15,7 +15,7 @@ from muster.cli.files import read_file
 from muster.cli.syntax.jobs import Format
 from muster.cli.terminal import counted, printable, say, warn
 from muster.controller import settings
-from muster.core.gang import Gang
+from muster.core.model.gang import Gang
 from muster.formats import documents
 from muster.formats.durations import parse_duration
 from muster.formats.objects import Object

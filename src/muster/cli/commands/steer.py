@@ -12,7 +12,7 @@ from muster.cli.submit.creation import withdraw
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import say
 from muster.controller import heartbeat
-from muster.core.life.state import Ending
+from muster.core.lifecycle.state import Ending
 from muster.formats.jobs import JobObject
 from muster.formats.kueue.workload import Workload
 from muster.formats.made import MadeJob

@@ -12,7 +12,8 @@ from muster.cli import connection, lookup
 from muster.cli.errors import Refusal
 from muster.cli.tasks import background
 from muster.controller import heartbeat
-from muster.core import reasons
+from muster.core import explain
+from muster.core.model.wait_reason import Wait
 from muster.formats.jobs import JobObject
 from muster.formats.kueue.workload import Workload
 from muster.formats.objects import ObjectT, reader
@@ -45,8 +46,8 @@ class Tracked:
 
     def view(self) -> JobView:
         view = view_job(self.job, self.workload, self.pods.values(), self._failures.values())
-        if self._local and view.wait == reasons.Wait.NO_NODE.value:
-            never = reasons.no_node_ever(view.reason or "")
+        if self._local and view.wait == Wait.NO_NODE.value:
+            never = explain.no_node_ever(view.reason or "")
             return msgspec.structs.replace(view, wait=never.wait.value, reason=never.text)
         return view.without_controller() if self._no_controller else view
 

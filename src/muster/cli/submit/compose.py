@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from muster.cli.errors import Refusal
-from muster.core.amounts import ONE
+from muster.core.model.resources import ONE
 from muster.formats import quantity
 from muster.formats.durations import parse_duration
 from muster.formats.kubeflow.job import BASE_PORT

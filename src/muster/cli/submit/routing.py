@@ -8,8 +8,8 @@ import msgspec
 from muster.cli.errors import Refusal
 from muster.cli.lookup import objects
 from muster.cli.submit.manifest import Item, Placed
-from muster.core.queues import ANY_DEFAULT, VOLCANO
-from muster.core.reasons import no_local_queue
+from muster.core.explain import no_local_queue
+from muster.core.model.queues import ANY_DEFAULT, VOLCANO
 from muster.formats.kueue import names
 from muster.formats.kueue.queues import LocalQueue
 from muster.formats.objects import Json

@@ -13,7 +13,7 @@ from muster import __version__
 from muster.controller.metrics import queues, workloads
 from muster.controller.metrics.labels import QUEUE
 from muster.controller.term import Term
-from muster.core.scheduler import Scheduler
+from muster.core.scheduler.scheduler import Scheduler
 
 
 class Metrics(Collector):

@@ -12,11 +12,11 @@ from prometheus_client.core import CounterMetricFamily
 
 from muster.controller.metrics import labels
 from muster.controller.metrics.instruments import Instruments, Scope
-from muster.core.amounts import ONE, is_gpu
-from muster.core.books import Books
-from muster.core.gang import PREEMPTIONS, Cause
-from muster.core.life.state import Life
-from muster.core.record import Readiness, Record
+from muster.core.cache.cache import Books
+from muster.core.lifecycle.state import Life
+from muster.core.model.admission import PREEMPTIONS, Cause
+from muster.core.model.resources import ONE, is_gpu
+from muster.core.workload.info import Readiness, Record
 from muster.formats.context import Context
 from muster.formats.jobs import JobObject
 from muster.formats.kueue.evictions import SPELLINGS, counted_as, evicted_reason

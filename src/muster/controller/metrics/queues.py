@@ -9,10 +9,10 @@ from prometheus_client.core import Metric
 
 from muster.controller.metrics.labels import LOCAL, QUEUE, SLOT, queue_state
 from muster.controller.metrics.workloads import Census
-from muster.core.amounts import ONE, Slot
-from muster.core.books import Books
-from muster.core.queues import VOLCANO
-from muster.core.tree import Account
+from muster.core.cache.cache import Books
+from muster.core.cache.quota_tree import Account
+from muster.core.model.queues import VOLCANO
+from muster.core.model.resources import ONE, Slot
 from muster.formats.kueue.queues import LocalQueue
 from muster.formats.objects import find_condition
 

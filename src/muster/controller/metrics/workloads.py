@@ -9,10 +9,10 @@ from prometheus_client.core import Metric
 
 from muster.controller.metrics import labels
 from muster.controller.metrics.labels import LOCAL, QUEUE
-from muster.core.amounts import ONE, PODS, Amounts, Slot
-from muster.core.queues import Setup
-from muster.core.reasons import Reason, Wait
-from muster.core.record import Record
+from muster.core.model.queues import Setup
+from muster.core.model.resources import ONE, PODS, Amounts, Slot
+from muster.core.model.wait_reason import Reason, Wait
+from muster.core.workload.info import Record
 
 STATUSES = ("active", "inadmissible")
 # Kueue's words for why a Workload has no quota. A wait that it does not know keeps its own.

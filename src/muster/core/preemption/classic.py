@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from muster.core.books import Holding, Tenure
-from muster.core.gang import Cause
-from muster.core.preemption.trial import Bid, Trial
-from muster.core.tree import Account
+from muster.core.cache.cache import Holding, Tenure
+from muster.core.cache.quota_tree import Account
+from muster.core.model.admission import Cause
+from muster.core.preemption.simulation import Bid, Trial
 
 
 class _Claim(IntEnum):

@@ -8,7 +8,7 @@ The kinds whose pods muster makes need no rule. No edit gives them a pod that wa
 
 from collections.abc import Iterable
 
-from muster.core.queues import DEFAULT
+from muster.core.model.queues import DEFAULT
 from muster.formats import batch
 from muster.formats.clearml import job as clearml
 from muster.formats.deploy.names import by_group, manifest

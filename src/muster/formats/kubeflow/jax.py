@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from msgspec import field
 
-from muster.core.life.state import Life, Seat
+from muster.core.lifecycle.state import Life, Seat
 from muster.formats.draft import MAIN, Draft
 from muster.formats.kubeflow.job import TrainingJob
 from muster.formats.kubeflow.pods import Port

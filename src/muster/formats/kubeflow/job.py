@@ -8,9 +8,9 @@ from typing import ClassVar
 import msgspec
 from msgspec import field
 
-from muster.core.life.rules import Action, Goal, RoleRules, Rules
-from muster.core.life.state import Life, Seat
-from muster.core.queues import ANY_DEFAULT
+from muster.core.lifecycle.policy import Action, Goal, RoleRules, Rules
+from muster.core.lifecycle.state import Life, Seat
+from muster.core.model.queues import ANY_DEFAULT
 from muster.formats import fencing, grants, members
 from muster.formats.draft import Draft
 from muster.formats.kubeflow import pods, policies, spec, status

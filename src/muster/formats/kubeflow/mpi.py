@@ -6,8 +6,8 @@ from typing import Literal
 from msgspec import field
 from msgspec.structs import replace
 
-from muster.core.life.rules import Action, Goal, Policy, RoleRules, Rules, Trigger
-from muster.core.life.state import Life, Seat
+from muster.core.lifecycle.policy import Action, Goal, Policy, RoleRules, Rules, Trigger
+from muster.core.lifecycle.state import Life, Seat
 from muster.formats.draft import Draft, variables
 from muster.formats.kubeflow import pods
 from muster.formats.kubeflow.job import TrainingJob

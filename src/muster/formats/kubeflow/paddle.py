@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 
 from msgspec import field
 
-from muster.core.life.rules import MOST_PODS
-from muster.core.life.state import Life, Seat
+from muster.core.lifecycle.policy import MOST_PODS
+from muster.core.lifecycle.state import Life, Seat
 from muster.formats.draft import MAIN, Draft, variables
 from muster.formats.kubeflow.job import TrainingJob
 from muster.formats.kubeflow.pods import Port

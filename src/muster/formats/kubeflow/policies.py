@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from muster.core.life.rules import Action, Cleanup, Goal, Policy, RoleRules, Rules, Trigger
+from muster.core.lifecycle.policy import Action, Cleanup, Goal, Policy, RoleRules, Rules, Trigger
 from muster.formats.kubeflow.spec import Role, RunPolicy
 
 LINGER = 600.0  # seconds after a success for the other ranks to save what they have, and end

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
-from muster.core.life.rules import Goal, Rules
-from muster.core.life.state import Life, Seat
+from muster.core.lifecycle.policy import Goal, Rules
+from muster.core.lifecycle.state import Life, Seat
 from muster.formats.draft import MAIN, Draft
 from muster.formats.kubeflow.job import BASE_PORT, TrainingJob
 from muster.formats.kubeflow.pods import Port

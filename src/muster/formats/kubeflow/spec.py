@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from muster.core.life.rules import MOST_PODS
+from muster.core.lifecycle.policy import MOST_PODS
 from muster.formats.crd import schema
 from muster.formats.kueue.workload import Count
 from muster.formats.objects import Json, Model

@@ -5,7 +5,7 @@ from datetime import datetime
 from msgspec import field
 from msgspec.structs import replace
 
-from muster.core.life.state import Ending, Life, Phase, Tally
+from muster.core.lifecycle.state import Ending, Life, Phase, Tally
 from muster.formats.made import MadeStatus
 from muster.formats.objects import Model, moment
 

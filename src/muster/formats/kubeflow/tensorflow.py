@@ -7,8 +7,8 @@ from typing import Literal
 from msgspec import field
 from msgspec.structs import replace
 
-from muster.core.life.rules import Action, Goal, RoleRules
-from muster.core.life.state import Life, Seat
+from muster.core.lifecycle.policy import Action, Goal, RoleRules
+from muster.core.lifecycle.state import Life, Seat
 from muster.formats.draft import Draft, variables
 from muster.formats.kubeflow import policies
 from muster.formats.kubeflow.job import TrainingJob

@@ -6,8 +6,8 @@ import re
 
 import msgspec
 
-from muster.core.gang import Admission
-from muster.core.situation import Drift
+from muster.core.model.admission import Admission
+from muster.core.workload.observed import Drift
 from muster.formats import grants, pod, timing
 from muster.formats.canonical import canonical
 from muster.formats.context import Context

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from muster.core.gang import PREEMPTIONS, Cause
+from muster.core.model.admission import PREEMPTIONS, Cause
 from muster.formats.objects import Condition, holding
 
 # The reason of the `Preempted` condition for a preemption, and else that of `Evicted`.

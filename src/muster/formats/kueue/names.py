@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Mapping
 
-from muster.core import queues
+from muster.core.model import queues
 from muster.formats.objects import BadField, Object
 
 GROUP = "kueue.x-k8s.io"

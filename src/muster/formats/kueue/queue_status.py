@@ -4,10 +4,10 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 
-from muster.core.amounts import Slot, spell
-from muster.core.books import Books, Holding
-from muster.core.queues import STOPPED, Fault, Queue, Stop
-from muster.core.tree import Account, cohort_fault
+from muster.core.cache.cache import Books, Holding
+from muster.core.cache.quota_tree import Account, cohort_fault
+from muster.core.model.queues import STOPPED, Fault, Queue, Stop
+from muster.core.model.resources import Slot, spell
 from muster.formats.kueue import queues as kueue
 from muster.formats.objects import Condition, Conditions
 from muster.formats.unknown import note_ignored

@@ -5,11 +5,12 @@ import re
 
 from msgspec.structs import replace
 
-from muster.core.amounts import Amounts
-from muster.core.gang import Admission, Assignment, Cause, Gang, Pin, Role
-from muster.core.queues import is_listed
-from muster.core.reasons import Reason, Wait
-from muster.core.record import Outlook, Owner, Readiness, Record
+from muster.core.model.admission import Admission, Assignment, Cause, Pin
+from muster.core.model.gang import Gang, Role
+from muster.core.model.queues import is_listed
+from muster.core.model.resources import Amounts
+from muster.core.model.wait_reason import Reason, Wait
+from muster.core.workload.info import Outlook, Owner, Readiness, Record
 from muster.formats import timing
 from muster.formats.context import Context
 from muster.formats.job_limits import check_workload

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from muster.core import queues as core
-from muster.core.amounts import Slot
-from muster.core.queues import TERMINATING, Fault, Stop, Timing, Victims
+from muster.core.model import queues as core
+from muster.core.model.queues import TERMINATING, Fault, Stop, Timing, Victims
+from muster.core.model.resources import Slot
 from muster.formats.kueue import queues as kueue
 from muster.formats.objects import BadField
 from muster.formats.quantity import Quantity, parse

@@ -5,10 +5,11 @@ import math
 import msgspec
 from msgspec.structs import replace
 
-from muster.core import reasons, steps
-from muster.core.gang import PREEMPTIONS, Admission, Cause, Eviction
-from muster.core.reasons import Reason, Wait
-from muster.core.record import Outcome, Outlook, Readiness, Record
+from muster.core import explain
+from muster.core.model.admission import PREEMPTIONS, Admission, Cause, Eviction
+from muster.core.model.wait_reason import Reason, Wait
+from muster.core.workload import actions
+from muster.core.workload.info import Outcome, Outlook, Readiness, Record
 from muster.formats.kueue import workload as schema
 from muster.formats.kueue.evictions import SPELLINGS, counted_as, evicted_reason
 from muster.formats.kueue.workload import Workload, WorkloadStatus
@@ -27,7 +28,7 @@ _FINISHED = {
 
 
 def after(
-    step: steps.StatusStep, workload: Workload, record: Record, local_queue: str, now: float
+    step: actions.StatusStep, workload: Workload, record: Record, local_queue: str, now: float
 ) -> WorkloadStatus:
     """`local_queue` is the one that its `spec.queueName` stands for."""
     draft = _Draft(workload, record, now)
@@ -36,23 +37,23 @@ def after(
             "" if local_queue == workload.spec.queue_name else local_queue
         )
     match step:
-        case steps.Admit(admission):
+        case actions.Admit(admission):
             draft.admit(admission)
-        case steps.Evict(eviction):
+        case actions.Evict(eviction):
             draft.evict(eviction)
-        case steps.Release():
+        case actions.Release():
             draft.release(step)
-        case steps.Requeue():
+        case actions.Requeue():
             draft.requeue()
-        case steps.Resize():
+        case actions.Resize():
             draft.resize(step)
-        case steps.Finish(outcome):
+        case actions.Finish(outcome):
             draft.finish(outcome)
-        case steps.Report(readiness):
+        case actions.Report(readiness):
             draft.report(readiness)
-        case steps.Explain(reason):
+        case actions.Explain(reason):
             draft.explain(reason)
-        case steps.Foretell(outlook):
+        case actions.Foretell(outlook):
             draft.foretell(outlook)
     return replace(draft.status, conditions=draft.conditions.done())
 
@@ -110,7 +111,7 @@ class _Draft:
             return  # a running gang has been moved or resized
         self._note(None)
         self.status.muster.admitted_at = moment(self._now, exact=True)
-        reserved = f"Quota reserved in {reasons.title(admission.queue)}"
+        reserved = f"Quota reserved in {explain.title(admission.queue)}"
         self.conditions.set("QuotaReserved", True, "QuotaReserved", reserved)
         self.conditions.set("Admitted", True, "Admitted", "The workload is admitted")
         for kind in ("Evicted", "Preempted"):
@@ -137,7 +138,7 @@ class _Draft:
             tuple(schema.EvictionCount(*key, count) for key, count in counts.items())
         )
 
-    def release(self, step: steps.Release) -> None:
+    def release(self, step: actions.Release) -> None:
         status, cause = self.status, self._record.evicted or Cause.OTHER
         evicted = holding(status.conditions, "Evicted")
         message = (evicted and evicted.message) or "Its quota was given back"
@@ -156,7 +157,7 @@ class _Draft:
         if self._record.readiness is not Readiness.STARTING:
             self.report(Readiness.STARTING)
         if requeue_at:
-            self._note(reasons.backoff(message))
+            self._note(explain.backoff(message))
 
     def requeue(self) -> None:
         if state := self.status.requeue_state:
@@ -164,7 +165,7 @@ class _Draft:
         reason = "Reactivated" if self._record.not_before is None else "BackoffFinished"
         self.conditions.set("Requeued", True, reason, "It is back in line")
 
-    def resize(self, step: steps.Resize) -> None:
+    def resize(self, step: actions.Resize) -> None:
         spare = {each.name: each.count - step.needs.get(each.name, 0) for each in self._pod_sets}
         self.status.reclaimable_pods = tuple(
             schema.ReclaimablePods(name, count) for name, count in spare.items() if count > 0

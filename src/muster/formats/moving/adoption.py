@@ -12,13 +12,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from muster.core import steps
-from muster.core.constraints import Labels
-from muster.core.gang import Admission
-from muster.core.life.state import Life, Seat
-from muster.core.queues import Setup
-from muster.core.record import Owner, Readiness, Record
-from muster.core.situation import Drift
+from muster.core.lifecycle.state import Life, Seat
+from muster.core.model.admission import Admission
+from muster.core.model.constraints import Labels
+from muster.core.model.queues import Setup
+from muster.core.workload import actions
+from muster.core.workload.info import Owner, Readiness, Record
+from muster.core.workload.observed import Drift
 from muster.formats import batch, members
 from muster.formats.context import Context
 from muster.formats.jobs import JobObject
@@ -68,7 +68,7 @@ def adopt_batch_job(job: batch.Job, workload: Workload, scene: Scene) -> Iterato
     yield from _reshape(job, workload, scene)
     if not holding(workload.status.conditions, "PodsReady"):
         # Or the time that it has to become ready would count from an admission of long ago.
-        yield from _restate(workload, job, scene, steps.Report(Readiness.READY))
+        yield from _restate(workload, job, scene, actions.Report(Readiness.READY))
     yield Write("patch", job, {"metadata": {"annotations": notes}})
 
 
@@ -138,7 +138,7 @@ def _charge(
     admission = _admission(_record(workload, job, scene), pods, scene)
     ended = Counter(seat.role for seat, pod in pods.items() if not pod.live)
     needs = {each.name: each.count - ended[each.name] for each in workload.spec.pod_sets}
-    moves = steps.Admit(admission), steps.Resize(needs), steps.Report(Readiness.READY)
+    moves = actions.Admit(admission), actions.Resize(needs), actions.Report(Readiness.READY)
     yield from _restate(workload, job, scene, *moves)
 
 
@@ -175,7 +175,7 @@ def _reshape(job: JobObject, workload: Workload, scene: Scene) -> Iterator[Write
 
 
 def _restate(
-    workload: Workload, job: JobObject, scene: Scene, *moves: steps.StatusStep
+    workload: Workload, job: JobObject, scene: Scene, *moves: actions.StatusStep
 ) -> Iterator[Write]:
     after = workload
     for step in moves:

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from muster.core.amounts import ONE, PODS, Amounts
-from muster.core.constraints import Labels
-from muster.core.gang import Admission, Assignment, Gang, Pin, Role
-from muster.core.queues import Queue, Setup
+from muster.core.model.admission import Admission, Assignment, Pin
+from muster.core.model.constraints import Labels
+from muster.core.model.gang import Gang, Role
+from muster.core.model.queues import Queue, Setup
+from muster.core.model.resources import ONE, PODS, Amounts
 from muster.formats.volcano import names as volcano
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from muster.core.life import advance
-from muster.core.life.state import Ending, Life, Phase, Seat, Stage
+from muster.core.lifecycle import sync
+from muster.core.lifecycle.state import Ending, Life, Phase, Seat, Stage
 from muster.formats import members
 from muster.formats.kubeflow.job import TrainingJob
 from muster.formats.kubeflow.mpi import LAUNCHER, MPIJob
@@ -64,7 +64,7 @@ def carried_on(past: Life, job: MadeJob, pods: Mapping[Seat, Pod], now: float) -
     if not pods:
         return past if past.ending else replace(past, started_at=None)
     present = {seat: members.read_member(pod, "", None, False) for seat, pod in pods.items()}
-    life = replace(past, attempt=past.attempt + 1, tallies=advance.tallies(past, present))
+    life = replace(past, attempt=past.attempt + 1, tallies=sync.tallies(past, present))
     if life.ending:
         good = frozenset(s for s, member in present.items() if member.stage is Stage.SUCCEEDED)
         return replace(life, succeeded=good, failed=frozenset(present) - good)

@@ -9,8 +9,8 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
-from muster.core.life.rules import Action
-from muster.core.life.state import Ending, Order
+from muster.core.lifecycle.policy import Action
+from muster.core.lifecycle.state import Ending, Order
 from muster.formats.objects import BadField, Column, Json, Model, Object, seconds
 from muster.formats.patches import Patch, conditional
 from muster.formats.volcano.job import Job

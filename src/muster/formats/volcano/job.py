@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 
 from msgspec import field
 
-from muster.core.life.rules import Rules
-from muster.core.life.state import Life, Seat
+from muster.core.lifecycle.policy import Rules
+from muster.core.lifecycle.state import Life, Seat
 from muster.formats.durations import parse_duration
 from muster.formats.job_limits import gather_templates
 from muster.formats.made import Fixture, Keys, MadeJob

@@ -2,7 +2,7 @@
 
 import re
 
-from muster.core.life.state import Seat
+from muster.core.lifecycle.state import Seat
 from muster.formats.objects import BadField
 from muster.formats.volcano.job_spec import LONGEST_NAME, Task
 from muster.formats.volcano.roster import Roster, editable

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 
-from muster.core.life.state import Life, Seat
+from muster.core.lifecycle.state import Life, Seat
 from muster.formats.draft import MAIN, Draft
 from muster.formats.made import Fixture
 from muster.formats.objects import Json

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, field
 
-from muster.core.life.rules import MOST_PODS
+from muster.core.lifecycle.policy import MOST_PODS
 from muster.formats.crd import schema
 from muster.formats.kueue.workload import MAX_POD_SETS, Count, Positive
 from muster.formats.objects import Json, Model

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import field
 
-from muster.core.life.state import Ending, Life, Phase, Tally
+from muster.core.lifecycle.state import Ending, Life, Phase, Tally
 from muster.formats.made import MadeStatus
 from muster.formats.objects import Model, moment, seconds
 from muster.formats.volcano.roster import Roster

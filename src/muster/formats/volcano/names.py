@@ -1,6 +1,6 @@
 """How Volcano's queues are named among Kueue's, and a job's PodGroup."""
 
-from muster.core.queues import VOLCANO
+from muster.core.model.queues import VOLCANO
 from muster.formats.objects import Meta
 
 DEFAULT_QUEUE = "default"

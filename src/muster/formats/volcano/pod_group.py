@@ -5,9 +5,9 @@ from typing import Literal
 import msgspec
 from msgspec import field
 
-from muster.core.amounts import ONE, PODS, Amounts, total
-from muster.core.life.state import Ending, Life, Phase
-from muster.core.record import Record
+from muster.core.lifecycle.state import Ending, Life, Phase
+from muster.core.model.resources import ONE, PODS, Amounts, total
+from muster.core.workload.info import Record
 from muster.formats.objects import BadField, Column, Condition, Conditions, Json, Model, Object
 from muster.formats.pod import JOB_UID
 from muster.formats.quantity import Quantity, spell_all

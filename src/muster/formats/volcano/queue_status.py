@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 
-from muster.core.amounts import Amounts, total
-from muster.core.books import Books, Holding
-from muster.core.queues import Fault
-from muster.core.record import Readiness, Record
-from muster.core.tree import Account, cohort_fault
+from muster.core.cache.cache import Books, Holding
+from muster.core.cache.quota_tree import Account, cohort_fault
+from muster.core.model.queues import Fault
+from muster.core.model.resources import Amounts, total
+from muster.core.workload.info import Readiness, Record
 from muster.formats.objects import Condition, Conditions
 from muster.formats.quantity import spell_all
 from muster.formats.unknown import note_ignored

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from muster.core import queues as core
-from muster.core.amounts import ONE, PODS, Amounts, Slot, describe, spell, total
-from muster.core.queues import TERMINATING, Fault, Setup, Timing, Victims
+from muster.core.model import queues as core
+from muster.core.model.queues import TERMINATING, Fault, Setup, Timing, Victims
+from muster.core.model.resources import ONE, PODS, Amounts, Slot, describe, spell, total
 from muster.formats.grants import listed_namespaces
 from muster.formats.kueue.setup import AUTOSCALED
 from muster.formats.objects import BadField, Meta

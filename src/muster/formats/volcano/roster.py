@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 import msgspec
 from msgspec.structs import replace
 
-from muster.core.life.state import Seat
+from muster.core.lifecycle.state import Seat
 from muster.formats import fencing
 from muster.formats.memo import per_text
 from muster.formats.objects import BadField, Json, Meta, Model

@@ -1,6 +1,6 @@
 """`env`: each pod knows its index in its task."""
 
-from muster.core.life.state import Seat
+from muster.core.lifecycle.state import Seat
 from muster.formats.draft import ALL, Draft
 from muster.formats.volcano.plugins.plugin import Plugin
 from muster.formats.volcano.roster import Roster

@@ -1,6 +1,6 @@
 """`mpi`: the master is told where the workers are."""
 
-from muster.core.life.state import Seat
+from muster.core.lifecycle.state import Seat
 from muster.formats.draft import ALL, Draft
 from muster.formats.volcano.plugins.plugin import Plugin, Port, require_task
 from muster.formats.volcano.roster import Roster

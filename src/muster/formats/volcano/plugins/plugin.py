@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta, Struct
 
-from muster.core.life.state import Seat
+from muster.core.lifecycle.state import Seat
 from muster.formats.draft import Draft
 from muster.formats.made import Fixture, Keys
 from muster.formats.objects import BadField, Json

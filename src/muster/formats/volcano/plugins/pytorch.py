@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from muster.core.life.state import Seat
+from muster.core.lifecycle.state import Seat
 from muster.formats.draft import MAIN, Draft
 from muster.formats.volcano.plugins.plugin import Plugin, Port, require_task
 from muster.formats.volcano.roster import Roster

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from muster.core.life.state import Seat
+from muster.core.lifecycle.state import Seat
 from muster.formats import fencing
 from muster.formats.draft import ALL, Draft
 from muster.formats.made import Fixture, Keys

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from muster.core.life.state import Seat
+from muster.core.lifecycle.state import Seat
 from muster.formats.draft import MAIN, Draft
 from muster.formats.volcano.plugins.plugin import Plugin, Port
 from muster.formats.volcano.roster import Roster

@@ -1,0 +1,1 @@
+"""The admitted workloads, and the quota that they use. Kueue has this in `pkg/cache/scheduler`."""

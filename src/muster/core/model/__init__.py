@@ -1,0 +1,1 @@
+"""The values that decisions are about: resources, gangs, admissions, queues and wait reasons."""

@@ -1,0 +1,96 @@
+"""What a gang is given when it is admitted, and why that is taken back."""
+
+from collections import defaultdict
+from collections.abc import KeysView, Mapping
+from enum import Enum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from muster.core.model.constraints import Labels, Toleration
+from muster.core.model.gang import Counts, Gang
+from muster.core.model.resources import Amounts, Slot, Usage
+
+
+class Pin(Enum):
+    """How pods are held to the nodes of their plan. The values are stored."""
+
+    NONE = ""
+    NAME = "Name"
+    HOSTNAME = "Hostname"  # the same, by a label; it takes less room to say of many nodes
+
+
+class Assignment(Struct, frozen=True):
+    """One role's part of an admission. It holds all that is needed to make the role's pods."""
+
+    role: str
+    count: int
+    flavors: Mapping[str, str]  # by resource
+    amounts: Amounts  # of all `count` pods
+    node_labels: Labels = {}
+    tolerations: tuple[Toleration, ...] = ()
+    nodes: Mapping[str, int] = {}  # how many pods on each; empty if admitted on quota alone
+    pin: Pin = Pin.NONE
+
+    def scaled(self, count: int) -> "Assignment":
+        if count == self.count:
+            return self
+        amounts = Amounts({name: n * count // self.count for name, n in self.amounts.items()})
+        return replace(self, count=count, amounts=amounts)
+
+
+class Admission(Struct, frozen=True):
+    queue: str
+    assignments: tuple[Assignment, ...]
+    preempted: bool = False  # others were stopped to make its room
+
+    @property
+    def nodes(self) -> KeysView[str]:
+        return {node: None for each in self.assignments for node in each.nodes}.keys()
+
+    def counts(self, gang: Gang) -> Counts:
+        """The pods that are paid for: as admitted, or fewer once the gang needs fewer."""
+        needed = gang.counts
+        return {a.role: min(a.count, needed.get(a.role, a.count)) for a in self.assignments}
+
+    def trimmed(self, gang: Gang) -> "Admission":
+        counts = self.counts(gang)
+        return replace(self, assignments=tuple(a.scaled(counts[a.role]) for a in self.assignments))
+
+    def usage(self, gang: Gang) -> Usage:
+        usage: dict[Slot, int] = defaultdict(int)
+        for assignment in self.trimmed(gang).assignments:
+            for resource, flavor in assignment.flavors.items():
+                usage[Slot(flavor, resource)] += assignment.amounts[resource]
+        return {slot: amount for slot, amount in usage.items() if amount > 0}
+
+
+class Cause(Enum):
+    """Why an admission is taken back."""
+
+    PRIORITY = "a job that comes first in its queue needs the room"
+    RECLAIM = "the queue that it borrows from needs the room"
+    BORROWER = "a more urgent borrower needs the room"
+    FAIR_SHARE = "its queue has more than its fair share"
+    NOT_READY = "its pods did not become ready in time"
+    NEVER_READY = "its pods did not become ready in time, too many times"
+    QUEUE_STOPPED = "its ClusterQueue is being drained"
+    LOCAL_QUEUE_STOPPED = "its LocalQueue is being drained"
+    HELD = "it was put on hold"
+    OUT_OF_TIME = "it used up its maximum execution time"
+    CHANGED = "the job no longer matches what was admitted"
+    UNBOUND = "its pods did not get their nodes in time"
+    STRANDED = "a node that it was given is gone, or has no room for it"
+    REFUSED = "it could not be started whole"
+    OTHER = "another controller evicted it"
+
+
+PREEMPTIONS = frozenset({Cause.PRIORITY, Cause.RECLAIM, Cause.BORROWER, Cause.FAIR_SHARE})
+WITHDRAWALS = frozenset({Cause.UNBOUND, Cause.STRANDED, Cause.REFUSED})
+
+
+class Eviction(Struct, frozen=True):
+    cause: Cause
+    preemptor: Gang | None = None
+    detail: str = ""
+    nodes: frozenset[str] = frozenset()  # that its next plan should do without

@@ -1,0 +1,188 @@
+"""What the operator has set up: flavors, queues, cohorts and their policies."""
+
+from collections.abc import Iterable, Mapping
+from enum import Enum, auto
+from fnmatch import fnmatchcase
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from muster.core.model.constraints import Labels, Selector, Taint, Toleration
+from muster.core.model.resources import ONE, Slot
+
+# The queue of a job that names none.
+ANY_DEFAULT = "(default)"
+DEFAULT = "default"
+# How the names of Volcano's queues start, and none of Kueue's can.
+VOLCANO = "volcano:"
+DEFAULTS = (ANY_DEFAULT, VOLCANO + DEFAULT)  # a Volcano Job that names no queue has the second
+
+
+def is_listed(namespace: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(namespace, pattern) for pattern in patterns)
+
+
+class Fault(Struct, frozen=True):
+    """Why a queue admits nothing."""
+
+    code: str  # in CamelCase, as a condition's reason
+    text: str
+
+
+STOPPED = Fault("Stopped", "it is stopped; set its spec.stopPolicy to None")
+TERMINATING = Fault("Terminating", "it is being deleted, and will go once its jobs have ended")
+
+
+class Flavor(Struct, frozen=True):
+    name: str
+    node_labels: Labels = {}
+    taints: tuple[Taint, ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+    fault: Fault | None = None
+    autoscaled: bool = False  # its nodes come when pods are pending, so quota alone admits
+
+
+class Quota(Struct, frozen=True):
+    nominal: int
+    borrowing_limit: int | None = None
+    lending_limit: int | None = None
+
+
+class ResourceGroup(Struct, frozen=True):
+    """Resources that a pod takes from one flavor together, and the flavors in order of choice."""
+
+    resources: tuple[str, ...]
+    flavors: tuple[str, ...]
+
+
+class Victims(Enum):
+    """Which gangs a waiting gang may preempt."""
+
+    NONE = auto()
+    LOWER_PRIORITY = auto()
+    LOWER_OR_NEWER = auto()
+    ANY = auto()
+
+
+class Preemption(Struct, frozen=True):
+    in_queue: Victims = Victims.NONE
+    in_cohort: Victims = Victims.NONE
+    to_borrow: bool = False  # preempt lower priorities in the cohort even in order to borrow,
+    to_borrow_up_to: int | None = None  # but none above this priority
+    across_trees: bool = False  # take nodes from gangs that have a lesser `Entitlement`
+
+    @property
+    def enabled(self) -> bool:
+        return self.in_queue is not Victims.NONE or self.in_cohort is not Victims.NONE
+
+
+class Fungibility(Struct, frozen=True):
+    """Whether to settle for a flavor, or to look at the next."""
+
+    settle_for_borrowing: bool = True
+    settle_for_preemption: bool = False
+    rather_preempt_than_borrow: bool = False
+
+
+class Timing(Struct, frozen=True):
+    """In seconds."""
+
+    reserve_after: float = 600  # of waiting, before room is kept for a gang; may be infinite
+    min_run_time: float = 0  # before a gang can be preempted
+
+
+class Stop(Enum):
+    NO = auto()
+    HOLD = auto()
+    DRAIN = auto()
+
+
+class Cohort(Struct, frozen=True):
+    name: str
+    parent: str = ""
+    quotas: Mapping[Slot, Quota] = {}
+    weight: int = ONE
+    fault: Fault | None = None
+    # Of a root: its quota is nobody's grant, but whatever the nodes have. Its tree shares that
+    # fairly, whatever the setup says.
+    spare: bool = False
+
+
+class Queue(Struct, frozen=True):
+    name: str
+    parent: str = ""
+    quotas: Mapping[Slot, Quota] = {}
+    weight: int = ONE
+    groups: tuple[ResourceGroup, ...] = ()
+    namespaces: Selector | None = Selector()  # None admits no namespace
+    strict: bool = False  # nobody passes a gang that does not fit
+    preemption: Preemption = Preemption()
+    fungibility: Fungibility = Fungibility()
+    stop: Stop = Stop.NO
+    fault: Fault | None = None
+    open_ended: bool = False  # resources that it has no quota for are free, rather than forbidden
+    reclaimable: bool = True  # others may take back what it has borrowed
+    timing: Timing = Timing()
+    granted: bool = True  # False if muster made it, and no admin has given it a share
+
+    def meek(self) -> "Queue":
+        return replace(self, preemption=Preemption())
+
+
+class LocalQueue(Struct, frozen=True):
+    queue: str
+    stop: Stop = Stop.NO
+    # Of one that is shared: patterns for those that may use it. None for all that are not confined.
+    namespaces: tuple[str, ...] | None = None
+
+
+class FairSharing(Enum):
+    """How a preemptor's share, once it runs, must compare with that of its victim's queue."""
+
+    AT_MOST_FINAL = auto()
+    BELOW_INITIAL = auto()
+
+
+class Setup(Struct, frozen=True):
+    flavors: Mapping[str, Flavor] = {}
+    cohorts: Mapping[str, Cohort] = {}
+    queues: Mapping[str, Queue] = {}
+    local_queues: Mapping[tuple[str, str], LocalQueue] = {}  # by namespace and name
+    namespaces: Mapping[str, Labels] = {}
+    fair_sharing: tuple[FairSharing, ...] = ()  # the rules to try in turn; none turns it off
+    uncharged: tuple[str, ...] = ()  # prefixes of the resources that need no quota
+    quota_only: bool = False  # every flavor counts as autoscaled
+    assumed_run_time: float = 12 * 3600  # of a gang that states none
+    aliases: Mapping[tuple[str, str], str] = {}  # what each of `DEFAULTS` stands for
+    confined: frozenset[str] = frozenset()  # namespaces that must keep to their own local queues
+
+    def has_the_rules_of(self, earlier: "Setup") -> bool:
+        """Whether it differs only in its queues and cohorts, and in which namespaces there are."""
+        shared = self.namespaces.keys() & earlier.namespaces.keys()
+        parts = ("cohorts", "queues", "local_queues", "aliases", "confined", "namespaces")
+        return replace(self, **{part: getattr(earlier, part) for part in parts}) == earlier and all(
+            self.namespaces[name] == earlier.namespaces[name] for name in shared
+        )
+
+    def resolve(self, namespace: str, name: str) -> str:
+        """The name of the local queue that a job of this namespace means."""
+        return self.aliases.get((namespace, name)) or self.aliases.get(("", name), name)
+
+    def spellings(self, namespace: str, name: str) -> list[str]:
+        """The names by which the jobs of a namespace mean one of its local queues."""
+        return [name, *(each for each in DEFAULTS if self.resolve(namespace, each) == name)]
+
+    def local_queue(self, namespace: str, name: str) -> LocalQueue | None:
+        """One under the empty namespace is shared among namespaces."""
+        name = self.resolve(namespace, name)
+        return self.local_queues.get((namespace, name)) or self.local_queues.get(("", name))
+
+    def may_use(self, namespace: str, name: str) -> bool:
+        """Of a local queue that exists. To make it a namespace's default is to allow it."""
+        shared = self.local_queues.get(("", name))
+        if shared is None or (namespace, name) in self.local_queues:
+            return True
+        if shared.namespaces is not None:
+            return is_listed(namespace, shared.namespaces)
+        defaults = (self.aliases.get((namespace, each)) for each in DEFAULTS)
+        return namespace not in self.confined or name in defaults

@@ -1,0 +1,1 @@
+"""Assigning a gang's pods to nodes, within their namespace's ResourceQuotas."""

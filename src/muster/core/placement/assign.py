@@ -1,0 +1,114 @@
+"""Whether a gang's pods, on the flavors chosen for them, have room: on nodes and in a namespace."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from muster.core import explain
+from muster.core.cache.cache import Books
+from muster.core.cache.entitlement import guaranteed_to_others
+from muster.core.model.admission import Admission, Assignment, Pin
+from muster.core.model.constraints import HOSTNAME
+from muster.core.model.gang import Gang
+from muster.core.model.queues import Queue, Setup
+from muster.core.model.resources import Amounts
+from muster.core.model.wait_reason import Reason, Wait
+from muster.core.placement.binpack import Liking, has_room_for, pack
+from muster.core.placement.diagnosis import diagnose
+from muster.core.placement.nodes import Occupant
+
+
+class NoRoom(Struct, frozen=True):
+    reason: Reason
+    role: str = ""  # for which there is no node; empty if something else is in the way
+
+
+def seat(
+    books: Books, gang: Gang, admission: Admission, liking: Liking | None = None
+) -> Admission | NoRoom:
+    """The admission with its nodes filled in, as the books stand."""
+    if not gang.job:
+        return admission
+    site, assignments = books.site, admission.assignments
+    if gang.namespace in site.allowances and (
+        reason := site.allowances.objection(gang.namespace, seats_of(gang, assignments))
+    ):
+        return NoRoom(reason)
+    planned = [
+        assignment
+        for assignment in assignments
+        if _is_planned(books.setup, admission.queue, assignment)
+    ]
+    plan = pack(site.floor, seats_of(gang, planned), gang.shunned, liking or {})
+    if isinstance(plan, Occupant):
+        return NoRoom(diagnose(site.floor, plan), plan.role)
+    if planned and (reason := _guaranteed(books, gang, admission)):
+        return NoRoom(reason)
+    seated = (_pinned(books, gang, each, plan.get(each.role, {})) for each in assignments)
+    return Admission(admission.queue, tuple(seated))
+
+
+def is_free(books: Books, gang: Gang, admission: Admission) -> bool:
+    """Whether the nodes that an admission names, and its namespace, have room for it."""
+    wanted = seats_of(gang, admission.assignments) if gang.job else []
+    return (
+        not books.site.allowances.objection(gang.namespace, wanted)
+        and not (admission.nodes and _guaranteed(books, gang, admission))
+        and has_room_for(books.site.floor, planned_seats(gang, admission))
+    )
+
+
+def _guaranteed(books: Books, gang: Gang, admission: Admission) -> Reason | None:
+    """Where an autoscaler adds nodes for a guarantee, it needs none kept free."""
+    tree, flavors = books.tree, books.setup.flavors
+    if not tree.guarantors or any(flavors[s.flavor].autoscaled for s in tree.guarantors[0].kept):
+        return None
+    account, usage = tree.queues[admission.queue], admission.usage(gang)
+    resource = guaranteed_to_others(tree, account, usage, books.site.floor.free)
+    return explain.guaranteed(resource) if resource else None
+
+
+def planned_seats(gang: Gang, admission: Admission) -> list[Occupant]:
+    nodes = {each.role: each.nodes for each in admission.assignments}
+    roles = seats_of(gang, admission.assignments)
+    return [role.on(node, count) for role in roles for node, count in nodes[role.role].items()]
+
+
+def no_node(books: Books, queue: Queue, gang: Gang) -> Reason | None:
+    """Why some role would find no nodes even if they were empty, whichever flavor it got."""
+    flavors = [books.setup.flavors[name] for group in queue.groups for name in group.flavors]
+    if not gang.job or books.setup.quota_only or any(flavor.autoscaled for flavor in flavors):
+        return None
+    tolerations = tuple(each for flavor in flavors for each in flavor.tolerations)
+    anywhere = [Assignment(r.name, r.count, {}, Amounts(), {}, tolerations) for r in gang.roles]
+    for seats in seats_of(gang, anywhere):
+        if (reason := diagnose(books.site.floor, seats)).wait is Wait.NO_NODE:
+            return reason
+    return None
+
+
+def _is_planned(setup: Setup, queue: str, assignment: Assignment) -> bool:
+    """An autoscaler needs pending pods to look at, so its flavors are admitted on quota alone."""
+    # A role that requests nothing has no flavor, and could run on any.
+    names = assignment.flavors.values() or [
+        f for g in setup.queues[queue].groups for f in g.flavors
+    ]
+    flavors = (setup.flavors[name] for name in names)
+    return not setup.quota_only and not any(flavor.autoscaled for flavor in flavors)
+
+
+def _pinned(books: Books, gang: Gang, assignment: Assignment, nodes: dict[str, int]) -> Assignment:
+    role = next(role for role in gang.roles if role.name == assignment.role)
+    found = (books.site.floor.berths[name].node for name in nodes)
+    by_hostname = all(
+        n and n.labels.get(HOSTNAME) == name for n, name in zip(found, nodes, strict=True)
+    )
+    pin = Pin.HOSTNAME if by_hostname and len(nodes) > 1 and not gang.flexible else Pin.NAME
+    free_hand = not nodes or gang.loose or role.constraints.opaque
+    return replace(assignment, nodes=nodes, pin=Pin.NONE if free_hand else pin)
+
+
+def seats_of(gang: Gang, assignments: Sequence[Assignment]) -> list[Occupant]:
+    roles = {role.name: role for role in gang.roles}
+    return [Occupant.seats(gang, roles[a.role], a, "", a.count) for a in assignments if a.count]

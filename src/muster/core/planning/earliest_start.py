@@ -1,0 +1,155 @@
+"""Finding when a waiting gang can start, by lifting the running ones off the books as they end."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
+from itertools import islice
+
+from msgspec.structs import replace
+
+from muster.core.cache.cache import Books
+from muster.core.model.admission import Admission
+from muster.core.model.gang import Gang
+from muster.core.model.queues import Queue
+from muster.core.model.wait_reason import Reason
+from muster.core.placement.assign import seat
+from muster.core.planning.expected_ends import Ending, around, in_order, in_tree
+from muster.core.planning.reservation import Reservation
+from muster.core.scheduler.fit import Need
+from muster.core.scheduler.nominate import make_offer
+from muster.core.scheduler.nomination import Offer, is_viable
+
+
+def earliest(
+    books: Books, queue: Queue, gang: Gang, overbooked: Callable[[str], bool], before: float
+) -> Reservation | None:
+    """None if there would be no room for it before then, even once every running gang had ended.
+
+    It keeps off the nodes that are `overbooked`, if the gangs that end next leave it others.
+    """
+    account = books.tree.queues[queue.name]
+    relatives = in_order(books, in_tree(books, account))
+    fewest = _fewest_for_quota(books, queue, gang, relatives)
+    if fewest is None or (at := relatives[fewest - 1][0] if fewest else books.now) >= before:
+        return None
+    # That is when its queue has the quota. Only nodes and ResourceQuotas are left to wait for.
+    rest = around(books, account, gang, at, before, relatives[fewest:])
+    with books.site.floor.closing(overbooked), _Future(books, relatives[:fewest], rest) as future:
+        found = future.first_room(queue, gang, fewest, before)
+    if found or before < math.inf:
+        return found
+    with _Future(books, in_order(books, books.holdings.values())) as future:
+        return future.first_room(queue, gang, fewest, before)
+
+
+def _fewest_for_quota(books: Books, queue: Queue, gang: Gang, ends: list[Ending]) -> int | None:
+    """How many must end before its queue has the quota, be there nodes or not."""
+    account, placeless = books.tree.queues[queue.name], replace(_least(gang), job="")
+    lacking = frozenset[Need]()
+    with _Future(books, ends, on_nodes=False) as future:
+        for count in range(len(ends) + 1):
+            future.lift(count)
+            if not lacking or any(amount <= account.available(slot) for slot, amount in lacking):
+                offer = make_offer(books, queue.meek(), placeless, ())
+                if isinstance(offer, Reason):
+                    break
+                if offer.viable:
+                    return count
+                lacking = offer.snags.lacking
+    return None
+
+
+def stands(books: Books, reservation: Reservation) -> bool:
+    """Whether its room will still be there at its time."""
+    site, holdings = books.site, books.holdings
+    jobs = {pod.job for node in reservation.admission.nodes for pod in site.floor.occupants(node)}
+    if reservation.gang.namespace not in site.allowances:
+        relatives = (each.gang.uid for each in in_tree(books, reservation.offer.account))
+        holdings = {uid: holdings[uid] for uid in (*relatives, *site.gangs_of(sorted(jobs)))}
+    ends = in_order(books, holdings.values())
+    with books.without(each for at, _, each in ends if at <= reservation.at):
+        return reservation.is_free(books)
+
+
+def _least(gang: Gang) -> Gang:
+    least = tuple(replace(role, count=role.least) for role in gang.roles)
+    return replace(gang, roles=least) if any(role.count for role in least) else gang
+
+
+class _Future:
+    """The books as they will be once the first so many of some gangs have ended."""
+
+    def __init__(
+        self,
+        books: Books,
+        ends: Iterable[Ending],
+        more: Iterable[Ending] = (),
+        *,
+        on_nodes: bool = True,
+    ) -> None:
+        """`more` is drawn on only as far as it is needed."""
+        self._ends = list(ends)
+        self._more = iter(more)
+        self._books = books
+        self._on_nodes = on_nodes
+        self._lifted = 0
+        self._offers: dict[int, Offer] = {}
+
+    def __enter__(self) -> "_Future":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.lift(0)
+
+    def _fewest(self, queue: Queue, gang: Gang, at_least: int, before: float) -> int | None:
+        """How many must end before the gang fits."""
+        meek = queue.meek()
+
+        def fits_after(count: int) -> bool:
+            self.lift(count)
+            offer = make_offer(self._books, meek, gang, ())
+            if is_viable(offer):
+                self._offers[count] = offer
+            return count in self._offers
+
+        # The steps grow slowly: the answer is mostly near, and gangs are costly to find and lift.
+        low = high = at_least
+        while not fits_after(high):
+            further = high + 1 + (high - at_least) // 3
+            self._ends += islice(self._more, max(further - len(self._ends), 0))
+            if high == len(self._ends) or self._ends[high][0] >= before:
+                return None
+            low, high = high + 1, min(further, len(self._ends))
+        return bisect_left(range(high), True, low, key=fits_after)
+
+    def first_room(
+        self, queue: Queue, gang: Gang, at_least: int, before: float
+    ) -> Reservation | None:
+        books, least = self._books, _least(gang)
+        if (count := self._fewest(queue, least, at_least, before)) is None:
+            return None
+        if (at := self._ends[count - 1][0] if count else books.now) >= before:
+            return None
+        self.lift(count)
+        offer = self._offers[count]
+        seated = seat(books, least, offer.choice.admission, self._freed_on_nodes())
+        choice = replace(offer.choice, admission=seated) if isinstance(seated, Admission) else None
+        offer = replace(offer, gang=gang, queue=queue, choice=choice or offer.choice)
+        return Reservation(offer, at, books.now)
+
+    def lift(self, count: int) -> None:
+        for _, _, holding in self._ends[self._lifted : count]:
+            self._books.charge(holding, -1, on_nodes=self._on_nodes)
+        for _, _, holding in self._ends[count : self._lifted]:
+            self._books.charge(holding, +1, on_nodes=self._on_nodes)
+        self._lifted = count
+
+    def _freed_on_nodes(self) -> dict[str, float]:
+        """How much of each node's room is yet to come. Taking that keeps the least idle."""
+        freed: dict[str, float] = {}
+        for _, _, holding in self._ends[: self._lifted]:
+            for each in holding.admission.assignments:
+                for node, count in each.nodes.items():
+                    share = self._books.site.floor.share(node, each.amounts) * count
+                    freed[node] = freed.get(node, 0) + share / (each.count or 1)
+        return freed

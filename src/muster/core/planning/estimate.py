@@ -1,0 +1,121 @@
+"""When the waiting gangs will start: the real scheduler is played forward, on a copy of its books.
+
+Every gang is taken to run for as long as it says, one that says nothing is taken never to end, and
+nobody else arrives.
+"""
+
+import math
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from muster.core.cache.cache import Holding, Tenure
+from muster.core.model.gang import Gang
+from muster.core.model.queues import Setup
+from muster.core.placement.feasible_nodes import Node
+from muster.core.placement.nodes import Occupant
+from muster.core.placement.resource_quota import Allowance
+from muster.core.planning.virtual_run import Rehearsal, Turn
+from muster.core.scheduler.scheduler import Scheduler
+from muster.core.workload.info import Record
+
+DEPTH = 100  # gangs at the front of each queue
+MOST_WAITING = 5000  # in all queues together, but one in each at least
+LAXITY = 0.01  # far less than the slip at which an expected start is written again
+OVERDUE_GRACE = 120.0  # seconds past its time, after which nobody knows when a gang will end
+
+
+class Snapshot(Struct, frozen=True):
+    """Only values, so that another thread can work on it."""
+
+    now: float
+    setup: Setup
+    nodes: Mapping[str, Node]
+    pods: Mapping[str, Occupant]
+    allowances: Sequence[tuple[str, str, Allowance]]
+    holdings: Sequence[Holding]
+    waiting: Sequence[Gang]
+    reserved: Sequence[Gang]
+
+    @classmethod
+    def of(cls, scheduler: Scheduler, now: float) -> "Snapshot":
+        books, site = scheduler.books, scheduler.books.site
+        reserved = [each.gang for each in scheduler.planner.register.by_queue.values()]
+        lines = scheduler.room.lines.values()
+        depth = _depth([line.length() for line in lines])
+        fronts = (gang for line in lines for gang in line.front(depth))
+        return cls(
+            now,
+            books.setup,
+            {name: berth.node for name, berth in site.floor.berths.items() if berth.node},
+            dict(site.pods()),
+            site.allowances.untouched(),
+            list(books.holdings.values()),
+            list({gang.uid: gang for gang in (*fronts, *reserved)}.values()),
+            reserved,
+        )
+
+
+def _depth(lengths: Sequence[int]) -> int:
+    """The same for every queue. Each gang that is played costs as much as a real end does."""
+    too_deep = bisect_right(
+        range(DEPTH + 1), MOST_WAITING, key=lambda depth: sum(min(n, depth) for n in lengths)
+    )
+    return max(too_deep - 1, 1)
+
+
+def is_worthwhile(scheduler: Scheduler) -> bool:
+    holdings = scheduler.books.holdings.values()
+    return bool(scheduler.room.gangs) and any(h.gang.run_time is not None for h in holdings)
+
+
+def forecast(snapshot: Snapshot) -> dict[str, float]:
+    """By UID, for those whose start depends on no unknown end."""
+    rehearsal = _staged(snapshot)
+    waiting, starts, until = {gang.uid for gang in snapshot.waiting}, {}, snapshot.now
+    while waiting and until < math.inf:
+        for turn, holding in rehearsal.run_to(until):
+            if turn is Turn.STARTED and holding.gang.uid in waiting:
+                waiting.remove(holding.gang.uid)
+                starts[holding.gang.uid] = rehearsal.now
+        until = rehearsal.next_end()
+    return starts
+
+
+def _staged(snapshot: Snapshot) -> Rehearsal:
+    twin, now = Scheduler(), snapshot.now
+    rehearsal, site = Rehearsal(twin, now, lambda gang: gang.run_time, LAXITY), twin.books.site
+    twin.configure(snapshot.setup)
+    for name, node in snapshot.nodes.items():
+        site.set_node(name, node)
+    for uid, pod in snapshot.pods.items():
+        site.set_pod(uid, pod)
+    for allowance in snapshot.allowances:
+        site.set_allowance(*allowance)
+    for each in snapshot.holdings:
+        if each.tenure is Tenure.IMMOVABLE:
+            twin.give_up_on(each.gang.uid)
+        twin.observe(
+            Record(
+                each.gang,
+                admission=each.admission,
+                admitted_at=each.since,
+                checkpoint_at=each.checkpoint_at,
+                set_aside=each.set_aside,
+            )
+        )
+        rehearsal.expect_end(each.gang.uid, _end(each, now))
+    for gang in snapshot.waiting:
+        twin.observe(Record(gang))
+    twin.planner.incumbents.update(gang.uid for gang in snapshot.reserved)
+    return rehearsal
+
+
+def _end(holding: Holding, now: float) -> float:
+    if holding.tenure is Tenure.LEAVING:
+        return now
+    if holding.gang.run_time is None or holding.tenure is Tenure.IMMOVABLE:
+        return math.inf
+    end = holding.since + holding.gang.run_time
+    return max(end, now) if now < end + OVERDUE_GRACE else math.inf

@@ -1,0 +1,213 @@
+"""Choosing who gets a reservation, and keeping it up to date."""
+
+import math
+from collections.abc import Iterable
+from functools import partial
+from itertools import filterfalse
+
+from muster.core import explain
+from muster.core.cache.cache import Books, Holding
+from muster.core.model.gang import Gang
+from muster.core.model.resources import total
+from muster.core.planning.backfill import Backfill
+from muster.core.planning.earliest_start import earliest, stands
+from muster.core.planning.reservation import end_of
+from muster.core.planning.reservations import Register
+from muster.core.queue.cluster_queue import Line
+from muster.core.queue.pending import WaitingRoom
+from muster.core.scheduler.nomination import Offer
+
+# Planning is costly, so a reservation is kept for a while, in seconds:
+REPLAN_AFTER = 30.0  # even if a gang of its queue or on its nodes has ended early
+REPLAN_FOR_OTHERS_AFTER = 600.0  # or another in its tree
+REPLAN_ANYWAY_AFTER = 3600.0  # since nodes and other people's pods come and go too
+REPLAN_APART = 0.25  # the others of a tree take turns, so that no admission waits for them all
+RETRY_AFTER = 300.0  # for a gang that no end of running gangs would make room for
+MOST_TRIES = 4  # gangs of one line that are planned for in one go
+MOST_IN_A_TREE = 16  # each holds back the others' borrowers; further queues take turns
+
+
+class Planner:
+    def __init__(self, books: Books, room: WaitingRoom) -> None:
+        self.register = Register(books, room)
+        self.backfill = Backfill(books, room, self.register)
+        self.incumbents: set[str] = set()  # gangs that had a reservation before a fresh start
+        self._books = books
+        self._room = room
+        self._planned: dict[str, float] = {}  # when each queue's reservation was last worked out
+        self._stale: dict[str, float] = {}  # and when it is to be again
+        self._alarms: dict[str, float] = {}  # when each line is to be asked again
+        self._first_alarm = math.inf
+        self._futile: dict[str, float] = {}  # until when a gang is not planned for, by UID
+        self._turns: dict[str, float] = {}  # queues whose tree has too many; each until it lapses
+
+    def due_at(self) -> float:
+        return self._first_alarm
+
+    def alarm(self, queue: str, at: float) -> None:
+        if at < self._alarms.get(queue, math.inf):
+            self._alarms[queue] = at
+            self._first_alarm = min(self._first_alarm, at)
+
+    def wake(self, now: float) -> None:
+        if now < self._first_alarm:
+            return
+        for queue in [queue for queue, at in self._alarms.items() if at <= now]:
+            del self._alarms[queue]
+            self._room.rouse(queue)
+        self._first_alarm = min(self._alarms.values(), default=math.inf)
+
+    def reset(self, queues: Iterable[str]) -> None:
+        """Their setup has changed."""
+        for queue in queues:
+            if reservation := self.register.by_queue.get(queue):
+                self.register.remove(queue)
+                self.incumbents.add(reservation.gang.uid)
+            for times in (self._planned, self._stale, self._turns):
+                times.pop(queue, None)
+        self._futile = {}
+
+    def release(self, uid: str) -> None:
+        """The gang is about to leave the waiting room, or has no claim any more."""
+        self._futile.pop(uid, None)
+        self.incumbents.discard(uid)
+        if reservation := self.register.of(uid):
+            queue = reservation.admission.queue
+            self.register.remove(queue)
+            self._room.rouse(queue)
+            for each in self._turns_in(queue)[:1]:
+                self._room.rouse(each)
+
+    def freed(self, holding: Holding) -> None:
+        """Only a gang that was expected to outlast a reservation can bring it forward."""
+        end, admission = end_of(self._books, holding), holding.admission
+        for place, each in enumerate(self.register.near(holding.gang, admission), 1):
+            if end.at >= each.at:
+                queue = each.admission.queue
+                close = queue == admission.queue or admission.nodes & each.admission.nodes
+                due = self._planned[queue] + (REPLAN_AFTER if close else REPLAN_FOR_OTHERS_AFTER)
+                if not close:
+                    due = max(due, self._books.now + place * REPLAN_APART)
+                self._stale[queue] = min(self._stale[queue], due)
+                self.alarm(queue, due)
+
+    def review_nodes(self, changed: Iterable[str]) -> None:
+        """A reservation on a node that is lost holds others back for nothing."""
+        for node in filterfalse(self._books.site.floor.is_usable, changed):
+            for reservation in self.register.on_node(node):
+                self._stale[reservation.admission.queue] = self._books.now
+                self._room.rouse(reservation.admission.queue)
+
+    def is_settled(self, line: Line, blocked: Gang) -> bool:
+        """Whether `consider` would do nothing."""
+        queue, known = line.queue.name, self.register.by_queue.get(line.queue.name)
+        stays = known and not known.yields_to(blocked, line.queue)
+        due = self._stale[queue] if stays else self._ripe_at(line, blocked)
+        alarm = self._alarms.get(queue, math.inf)
+        if self._books.now < due:
+            return alarm <= due
+        taken = self.register.in_tree(self._books.tree.queues[queue])
+        return not known and len(taken) >= MOST_IN_A_TREE and alarm < self._turns.get(queue, 0)
+
+    def consider(self, line: Line, blocked: Gang) -> bool:
+        """A gang cannot start, so its line may need a plan. Returns whether it has been made."""
+        queue, now = line.queue.name, self._books.now
+        known = self.register.by_queue.get(queue)
+        if known and not known.yields_to(blocked, line.queue):
+            if now < self._stale[queue]:
+                self.alarm(queue, self._stale[queue])
+                return False
+            return self._plan(line, known.gang) or self.consider(line, blocked)
+        if now < (ripe := self._ripe_at(line, blocked)):
+            self.alarm(queue, ripe)
+            return False
+        if not (known or self._has_its_turn(queue)):
+            return False
+        planned = any(self._plan(line, gang) for gang in self._neediest(line, blocked))
+        if not planned:
+            self._release_behind(line, blocked)
+        return planned
+
+    def ready(self, gang: Gang) -> Offer | None:
+        """The room that is reserved for a gang, if all of it is free."""
+        reservation = self.register.of(gang.uid)
+        return reservation.offer if reservation and reservation.is_free(self._books) else None
+
+    def confirm(self, line: Line, gang: Gang) -> bool:
+        """Whether a gang that now seems never to fit has a reservation that still stands."""
+        self._release_behind(line, gang)
+        reservation = self.register.of(gang.uid)
+        if reservation and not stands(self._books, reservation):
+            self.release(gang.uid)
+        return self.register.of(gang.uid) is not None
+
+    def _release_behind(self, line: Line, stuck: Gang) -> None:
+        """Nothing is kept for a gang that is never tried, being behind one that cannot start."""
+        known = self.register.by_queue.get(line.queue.name)
+        if known is None or known.gang.uid == stuck.uid:
+            return
+        if line.queue.strict or self._room.batch_of(known.gang) is self._room.batch_of(stuck):
+            self.release(known.gang.uid)
+
+    def _has_its_turn(self, queue: str) -> bool:
+        """The place that a reservation leaves is kept for the queue that has waited longest."""
+        taken, waiting = (
+            len(self.register.in_tree(self._books.tree.queues[queue])),
+            self._turns_in(queue),
+        )
+        ahead = waiting.index(queue) if queue in waiting else len(waiting)
+        if taken + ahead < MOST_IN_A_TREE:
+            self._turns.pop(queue, None)
+            return True
+        self._turns[queue] = self._books.now + 2 * RETRY_AFTER
+        self.alarm(queue, self._books.now + RETRY_AFTER)
+        return False
+
+    def _turns_in(self, queue: str) -> list[str]:
+        queues, now = self._books.tree.queues, self._books.now
+        self._turns = {name: until for name, until in self._turns.items() if until > now}
+        return [name for name in self._turns if queues[name].root is queues[queue].root]
+
+    def _ripe_at(self, line: Line, gang: Gang) -> float:
+        waited = gang.queued_at + line.queue.timing.reserve_after
+        return max(waited, self._futile.get(gang.uid, -math.inf))
+
+    def _neediest(self, line: Line, blocked: Gang) -> list[Gang]:
+        """By priority, then by wait times size: small gangs find gaps, and large ones do not."""
+        if line.queue.strict:
+            return [blocked]
+        now, whole = self._books.now, self._books.tree.queues[line.queue.name].lendable
+
+        def order(gang: Gang) -> tuple[object, ...]:
+            asked = total(role.requests * role.least for role in gang.roles)
+            size = max((n / whole[name] for name, n in asked.items() if whole[name]), default=0)
+            need = math.inf if gang.uid in self.incumbents else size * (now - gang.queued_at)
+            return -gang.priority, -need, gang.rank
+
+        heads = (b.head for b in line.batches() if not b.reason or b.reason.wait.is_for_room)
+        rivals = [g for g in heads if not blocked.outranks(g) and self._ripe_at(line, g) <= now]
+        firsts = {g.namespace: g for g in sorted(rivals, key=lambda g: g.priority + g.boost)}
+        rivals.sort(key=lambda gang: (firsts[gang.namespace].outranks(gang), order(gang)))
+        return rivals[:MOST_TRIES]
+
+    def _plan(self, line: Line, gang: Gang) -> bool:
+        """Packing is a search that can miss, so a known plan is given up only for a sooner one."""
+        books, queue, known = self._books, line.queue.name, self.register.of(gang.uid)
+        overbooked = partial(self.register.is_overbooked, books.tree.queues[queue])
+        sooner_than = partial(earliest, books, line.queue, gang, overbooked)
+        reservation = known and sooner_than(known.at)
+        if reservation is None:
+            reservation = known if known and stands(books, known) else sooner_than(math.inf)
+        if reservation is None:
+            self.release(gang.uid)
+            self._futile[gang.uid] = books.now + RETRY_AFTER
+            return False
+        if not (known and known.is_like(reservation)):
+            self.register.add(reservation)
+        if not known and self._room.batch_of(gang).reason == explain.reserved():
+            self._room.rouse(queue)  # it may now come before those that held it back
+        overdue = max(reservation.at, books.now + REPLAN_AFTER)
+        self._planned[queue] = books.now
+        self._stale[queue] = min(overdue, books.now + REPLAN_ANYWAY_AFTER)
+        self.alarm(queue, self._stale[queue])
+        return True

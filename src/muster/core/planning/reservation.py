@@ -1,0 +1,95 @@
+"""When the running gangs will end, and what is promised to a waiting one for then."""
+
+import math
+
+from msgspec import Struct
+
+from muster.core.cache.cache import Books, Holding, Tenure
+from muster.core.cache.entitlement import are_ranked
+from muster.core.model.admission import Admission
+from muster.core.model.gang import Gang
+from muster.core.model.queues import Queue
+from muster.core.model.resources import Usage
+from muster.core.placement.assign import is_free
+from muster.core.scheduler.nomination import Offer
+
+SHORTEST_OVERRUN = 60.0
+
+
+class End(Struct, frozen=True):
+    at: float
+    sure: bool  # otherwise it is a guess, which dates a reservation but frees nothing for others
+
+
+def end_of(books: Books, holding: Holding) -> End:
+    """One that has overrun is expected to overrun by up to as much again."""
+    if holding.tenure is Tenure.LEAVING:
+        return End(books.now, sure=True)
+    due = holding.since + books.run_time(holding.gang)
+    if due >= books.now:
+        return End(due, sure=holding.gang.run_time is not None)
+    overrun = max(books.now - due, SHORTEST_OVERRUN)
+    return End(due + 2 ** math.floor(math.log2(overrun) + 1), sure=False)
+
+
+class Reservation(Struct, frozen=True, eq=False):
+    offer: Offer  # as it will be then
+    at: float
+    made_at: float
+
+    @property
+    def gang(self) -> Gang:
+        return self.offer.gang
+
+    @property
+    def admission(self) -> Admission:
+        return self.offer.choice.admission
+
+    @property
+    def usage(self) -> Usage:
+        return self.offer.choice.usage
+
+    @property
+    def precedence(self) -> tuple[int, tuple[object, ...]]:
+        """Among reservations. It is one order for all, so that none wait for each other."""
+        return self.offer.choice.reach, self.gang.rank
+
+    def is_free(self, books: Books) -> bool:
+        return self.offer.account.fits(self.usage) and is_free(books, self.gang, self.admission)
+
+    def is_like(self, other: "Reservation") -> bool:
+        return (self.at, self.precedence, self.admission) == (
+            other.at,
+            other.precedence,
+            other.admission,
+        )
+
+    def yields_to(self, other: Gang, queue: Queue) -> bool:
+        """Whether another gang of its own queue comes first."""
+        return other.precedes(self.gang) if queue.strict else other.outranks(self.gang)
+
+    def binds(self, books: Books, offer: Offer) -> bool:
+        """Whether the offer might be in its way, and is to a gang with no better right."""
+        ours, theirs, choice = self.offer.account, offer.account, offer.choice
+        if not self._contends(books, offer):
+            return False
+        if ours is theirs:
+            return not self.yields_to(offer.gang, offer.queue)
+        if are_ranked(ours, theirs) and self.offer.entitlement != offer.entitlement:
+            return self.offer.entitlement > offer.entitlement
+        if offer.victims and not choice.reach:
+            return False  # a queue may always take back its own
+        if ours.root is theirs.root and ours.fair_sharing:
+            branch, rival = ours.branches(theirs)
+            share = offer.standing[len(rival.lineage) - 2][1]
+            return (branch.share(), self.gang.rank) < (share, offer.gang.rank)
+        return self.precedence < (choice.reach, offer.gang.rank)
+
+    def _contends(self, books: Books, offer: Offer) -> bool:
+        """Whether the two draw on the same quota, nodes or ResourceQuota."""
+        related, namespace = self.offer.account.root is offer.account.root, self.gang.namespace
+        return (
+            (related and not self.usage.keys().isdisjoint(offer.choice.usage))
+            or not self.admission.nodes.isdisjoint(offer.choice.admission.nodes)
+            or (offer.gang.namespace == namespace and namespace in books.site.allowances)
+        )

@@ -1,0 +1,98 @@
+"""The reservations that stand, by what they draw on, and the batches that they hold back."""
+
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+
+from muster.core.cache.cache import Books
+from muster.core.cache.quota_tree import Account
+from muster.core.model.admission import Admission
+from muster.core.model.gang import Gang
+from muster.core.planning.reservation import Reservation
+from muster.core.planning.reserved_usage import Claim, Stake, fits_beside
+from muster.core.queue.cluster_queue import Batch
+from muster.core.queue.pending import WaitingRoom
+from muster.core.scheduler.nomination import Offer
+
+MOST_ON_A_NODE = 4  # reservations of other trees; only the first of them can be kept on time
+
+
+class Register:
+    def __init__(self, books: Books, room: WaitingRoom) -> None:
+        self.by_queue: dict[str, Reservation] = {}
+        self.lifted = False  # some reservation has gone or moved, since this was last cleared
+        self._books = books
+        self._room = room
+        self._index: dict[Hashable, dict[Reservation, None]] = {}  # by root, node and namespace
+        self._claims: dict[Reservation, Claim] = {}
+        self._held_back: dict[Reservation, dict[Batch, None]] = {}
+
+    def of(self, uid: str) -> Reservation | None:
+        reservation = self.by_queue.get(self._room.queue_of(uid))
+        return reservation if reservation and reservation.gang.uid == uid else None
+
+    def in_tree(self, account: Account) -> Collection[Reservation]:
+        return self._index.get(account.root, ())
+
+    def is_overbooked(self, account: Account, node: str) -> bool:
+        """Whether one more gang of that queue had better count on another node."""
+        others = self.on_node(node)
+        return sum(each.offer.account.root is not account.root for each in others) >= MOST_ON_A_NODE
+
+    def on_node(self, node: str) -> Iterable[Reservation]:
+        return self._index.get(node, ())
+
+    def near(self, gang: Gang, admission: Admission) -> list[Reservation]:
+        """Those that share a tree, a node or a ResourceQuota with it."""
+        account = self._books.tree.queues.get(admission.queue)
+        keys = _keys(account, gang, admission)
+        if gang.namespace not in self._books.site.allowances:
+            keys.remove((gang.namespace,))
+        return list(dict.fromkeys(each for key in keys for each in self._index.get(key, ())))
+
+    def add(self, reservation: Reservation) -> None:
+        self.remove(reservation.admission.queue)
+        self.by_queue[reservation.admission.queue] = reservation
+        self._claims[reservation] = Claim(self._books, reservation)
+        for key in _keys(reservation.offer.account, reservation.gang, reservation.admission):
+            self._index.setdefault(key, {})[reservation] = None
+        self._room.reworded[reservation.gang.uid] = None
+
+    def remove(self, queue: str) -> None:
+        if (reservation := self.by_queue.pop(queue, None)) is None:
+            return
+        self.lifted = True
+        del self._claims[reservation]
+        for key in _keys(reservation.offer.account, reservation.gang, reservation.admission):
+            del self._index[key][reservation]
+            if not self._index[key]:
+                del self._index[key]
+        self._room.reworded[reservation.gang.uid] = None
+        for batch in self._held_back.pop(reservation, ()):
+            self._room.wake(batch)
+
+    def hold_back(self, batch: Batch, reservation: Reservation) -> None:
+        self._held_back.setdefault(reservation, {})[batch] = None
+
+    def deny_quota(self, rivals: Iterable[Reservation], offer: Offer) -> bool:
+        """Whether together they leave too little for it."""
+        root = offer.account.root
+        kept = [self._claims[each].in_tree() for each in rivals if each.offer.account.root is root]
+        return not fits_beside(kept, offer)
+
+    @contextmanager
+    def respected(self, *reservations: Reservation) -> Iterator[None]:
+        """Within this, the books show what these reservations need as taken."""
+        claims = [self._claims[reservation] for reservation in reservations]
+        stakes: list[Stake] = [claim.on_quota() for claim in claims]
+        stakes += (claim.on_nodes() for claim in claims)
+        for stake in stakes:
+            stake(+1)
+        try:
+            yield
+        finally:
+            for stake in stakes:
+                stake(-1)
+
+
+def _keys(account: Account | None, gang: Gang, admission: Admission) -> list[Hashable]:
+    return [account and account.root, (gang.namespace,), *admission.nodes]

@@ -1,0 +1,137 @@
+"""What a reservation keeps from others: as much as makes today's books as full as its own time's.
+
+So whatever fits the books while a claim is staked, fits both now and then.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, MutableMapping
+from typing import Any
+
+from muster.core.cache.cache import Books, Holding
+from muster.core.cache.quota_tree import Account
+from muster.core.model.resources import Amounts, Slot, total
+from muster.core.placement.assign import planned_seats, seats_of
+from muster.core.placement.nodes import Occupant
+from muster.core.planning.reservation import Reservation, end_of
+from muster.core.scheduler.nomination import Offer
+
+_Entry = tuple[MutableMapping[Any, int], Any, int]  # a column of usage, a key, and what to add
+Kept = dict[tuple[Account, Slot], int]
+Stake = Callable[[int], None]  # puts a claim on the books (+1), or takes it off again (-1)
+
+
+def fits_beside(claims: list[Kept], offer: Offer) -> bool:
+    ours = offer.account.lineage  # no other account has a say in what fits
+    kept = [(a.used, slot, n) for each in claims for (a, slot), n in each.items() if a in ours]
+    for used, slot, amount in kept:
+        used[slot] += amount
+    fits = offer.account.fits(offer.choice.usage)
+    for used, slot, amount in kept:
+        used[slot] -= amount
+    return fits
+
+
+class Claim:
+    def __init__(self, books: Books, reservation: Reservation) -> None:
+        self._books = books
+        self._reservation = reservation
+        self._wanted = seats_of(reservation.gang, reservation.admission.assignments)
+        self._seats = planned_seats(reservation.gang, reservation.admission)
+        # Each as of an edition of the books:
+        self._in_tree: tuple[int, Kept] = (-1, {})
+        self._in_namespace: tuple[int, list[_Entry]] = (-1, [])
+        self._credited: tuple[int, dict[str, Amounts]] = (-1, {})
+        self._freed: dict[str, tuple[int, Counter[Slot]]] = {}  # by queue, as negative amounts
+
+    def in_tree(self) -> Kept:
+        edition = self._reservation.offer.account.root.edition
+        if self._in_tree[0] != edition:
+            self._in_tree = edition, self._kept_in_tree()
+        return self._in_tree[1]
+
+    def on_quota(self) -> Stake:
+        if self._in_namespace[0] != self._books.edition:
+            self._in_namespace = self._books.edition, list(self._kept_in_namespace())
+        entries: list[_Entry] = [(each.used, slot, n) for (each, slot), n in self.in_tree().items()]
+        entries += self._in_namespace[1]
+
+        def stake(sign: int) -> None:
+            for column, key, amount in entries:
+                column[key] += sign * amount
+
+        return stake
+
+    def on_nodes(self) -> Stake:
+        floor = self._books.site.floor
+        seats = [s for s in self._seats if s.node in floor.berths and floor.berths[s.node].node]
+        if self._credited[0] != self._books.edition:
+            self._credited = self._books.edition, self._credits(seats)
+        freed = self._credited[1]
+
+        def stake(sign: int) -> None:
+            for seat in seats:
+                floor.occupy(seat, sign)
+            for node, credit in freed.items():
+                floor.adjust(node, credit * sign)
+
+        return stake
+
+    def _is_gone(self, holding: Holding) -> bool:
+        end = end_of(self._books, holding)
+        return end.sure and end.at <= self._reservation.at
+
+    def _leaving(self, job: str) -> bool:
+        books = self._books
+        return any(self._is_gone(books.holdings[uid]) for uid in books.site.gangs_of([job]))
+
+    def _freed_in(self, queue: Account) -> Counter[Slot]:
+        known = self._freed.get(queue.name)
+        if known is None or known[0] != queue.edition:
+            known = self._freed[queue.name] = queue.edition, Counter()
+            for holding in filter(self._is_gone, self._books.in_queue(queue.name)):
+                known[1].subtract(holding.usage)
+        return known[1]
+
+    def _kept_in_tree(self) -> Kept:
+        ours, usage = self._reservation.offer.account, self._reservation.usage
+        freed = {leaf: self._freed_in(leaf) for leaf in ours.root.leaves}
+        kept: Kept = {}
+
+        def change(account: Account, slot: Slot) -> int:
+            """In what it will be using then. Returns the part of that which its parent sees."""
+            if account in freed:
+                more = freed[account].get(slot, 0) + (usage[slot] if account is ours else 0)
+            else:
+                more = sum([change(child, slot) for child in account.children])
+            if more > 0 and account in ours.lineage:
+                kept[account, slot] = more
+            return account.seen_above(slot, more)
+
+        for slot in usage:
+            change(ours.root, slot)
+        return kept
+
+    def _kept_in_namespace(self) -> Iterator[_Entry]:
+        books, namespace = self._books, self._reservation.gang.namespace
+        for tab in books.site.allowances.tabs(namespace):
+            change = Counter[str]()
+            for role in self._wanted:
+                tab.add(change, role, +1)
+            for each in books.holdings.values():
+                if each.gang.namespace == namespace and each.gang.job and self._is_gone(each):
+                    for pod in books.site.pods_of(each.gang.job):
+                        tab.add(change, pod, -1)
+            yield from ((tab.on_top, name, n) for name, n in change.items() if n > 0)
+
+    def _credits(self, seats: list[Occupant]) -> dict[str, Amounts]:
+        """By node: the part of these seats that will have been freed."""
+        needed: dict[str, Amounts] = {}
+        for seat in seats:
+            needed[seat.node] = seat.each * seat.count + needed.get(seat.node, {})
+        credited = {}
+        for node, need in needed.items():
+            pods = self._books.site.floor.occupants(node)
+            freed = total(pod.each * pod.count for pod in pods if self._leaving(pod.job))
+            if freed:
+                credited[node] = Amounts({name: min(n, freed[name]) for name, n in need.items()})
+        return credited

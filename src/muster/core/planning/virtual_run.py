@@ -1,0 +1,98 @@
+"""A scheduler on a virtual clock, whose decisions take effect at once."""
+
+import heapq
+import math
+from collections.abc import Callable, Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from muster.core.cache.cache import Holding
+from muster.core.model.gang import Gang
+from muster.core.scheduler.scheduler import Scheduler
+from muster.core.workload.info import Record
+
+
+class Turn(Enum):
+    STARTED = auto()
+    ENDED = auto()
+    PREEMPTED = auto()
+    STRANDED = auto()  # it has lost a node
+
+
+class Happening(NamedTuple):
+    turn: Turn
+    holding: Holding
+
+
+class Rehearsal:
+    def __init__(
+        self,
+        scheduler: Scheduler,
+        now: float,
+        lasts: Callable[[Gang], float | None],
+        laxity: float = 0,
+    ) -> None:
+        """`lasts` says how long a gang that starts now will run; None if for ever.
+
+        The scheduler's timers may be late by `laxity` times the time gone by, so that years cost
+        little more than days. Gangs end on time all the same.
+        """
+        self.scheduler = scheduler
+        self.now = now
+        self._lasts = lasts
+        self._began = now
+        self._laxity = laxity
+        self._ends: dict[str, float] = {}
+        self._agenda: list[tuple[float, str]] = []
+
+    def expect_end(self, uid: str, at: float) -> None:
+        self._ends[uid] = at
+        heapq.heappush(self._agenda, (at, uid))
+
+    def next_end(self) -> float:
+        while self._agenda and self._ends.get(self._agenda[0][1]) != self._agenda[0][0]:
+            heapq.heappop(self._agenda)
+        return self._agenda[0][0] if self._agenda else math.inf
+
+    def run_to(self, time: float) -> Iterator[Happening]:
+        """`now` is the time of each happening as it is yielded."""
+        while (due := min(self.next_end(), self._next_timer())) <= time:
+            self.now = max(self.now, due)
+            while self.next_end() <= self.now:
+                yield Happening(Turn.ENDED, self._remove(self._agenda[0][1]))
+            yield from self.decide()
+        self.now = time
+
+    def decide(self) -> Iterator[Happening]:
+        for uid in self.scheduler.decide(self.now):
+            yield from self._carry_out(uid)
+
+    def _next_timer(self) -> float:
+        due = self.scheduler.due_at()
+        soonest = self.now + (self.now - self._began) * self._laxity
+        return max(due, soonest) if due > self.now else due
+
+    def _carry_out(self, uid: str) -> Iterator[Happening]:
+        scheduler = self.scheduler
+        if (holding := scheduler.books.holdings.get(uid)) is None:
+            return
+        gang = holding.gang
+        if admission := scheduler.grant(uid):
+            scheduler.observe(Record(gang, admission=admission, admitted_at=holding.since))
+            if holding.since == self.now and uid not in self._ends:
+                lasts = self._lasts(gang)
+                self.expect_end(uid, math.inf if lasts is None else self.now + lasts)
+                yield Happening(Turn.STARTED, holding)
+        elif (eviction := scheduler.eviction(uid)) or scheduler.stranded(uid) is not None:
+            self._remove(uid)
+            preemptor = eviction and eviction.preemptor
+            scheduler.observe(Record(gang.displaced(preemptor) if preemptor else gang))
+            yield Happening(Turn.PREEMPTED if eviction else Turn.STRANDED, holding)
+
+    def _remove(self, uid: str) -> Holding:
+        books = self.scheduler.books
+        holding = books.holdings[uid]
+        self._ends.pop(uid, None)
+        self.scheduler.forget(uid)
+        books.site.end_pods(holding.gang.job)
+        return holding

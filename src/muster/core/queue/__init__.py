@@ -1,0 +1,1 @@
+"""The pending workloads, in order. Kueue has this in `pkg/cache/queue`."""

@@ -1,0 +1,1 @@
+"""The scheduling cycle: nominating pending gangs, assigning flavors, and resizing running gangs."""

@@ -1,0 +1,155 @@
+"""One round of serving the lines: the best offer is accepted, again and again."""
+
+import math
+
+from muster.core import explain
+from muster.core.cache.assumed import Commitments
+from muster.core.cache.cache import Books
+from muster.core.cache.entitlement import Entitlement
+from muster.core.cache.quota_tree import Account
+from muster.core.model.gang import Gang
+from muster.core.model.queues import Queue
+from muster.core.model.resources import Usage
+from muster.core.model.wait_reason import Reason, Wait
+from muster.core.planning.planner import Planner
+from muster.core.queue.cluster_queue import Batch, Line, Shortage
+from muster.core.queue.pending import WaitingRoom, destination
+from muster.core.scheduler.errors import blaming
+from muster.core.scheduler.nominate import make_offer
+from muster.core.scheduler.nomination import Offer, is_viable, snags_of
+from muster.core.scheduler.ordering import Contest
+from muster.core.scheduler.requeue_hints import Foregone
+
+
+class Serving:
+    def __init__(
+        self, books: Books, room: WaitingRoom, commitments: Commitments, planner: Planner
+    ) -> None:
+        self.tried = False  # whether any gang has been made an offer, or refused one
+        self._books = books
+        self._room = room
+        self._open = commitments
+        self._planner = planner
+        self._foregone = Foregone(books, commitments, planner)
+        self._fresh: set[Line] = set()  # lines whose offer is still good
+        self._withheld: list[tuple[Account, Usage]] = []
+
+    def out_of_turn(self, uid: str) -> None:
+        gang = self._room.gangs.get(uid)
+        if gang and not isinstance(queue := destination(self._books, gang), Reason):
+            with blaming(gang):
+                offer = self._offer(queue, gang)
+            if is_viable(offer):
+                self._accept(offer)
+
+    def in_turn(self, effort: int) -> None:
+        """An offer only gets worse as others are accepted, so only the winner needs renewing."""
+        offers = Contest()
+        fresh, withheld = self._fresh, self._withheld
+        asking = self._room.take_stirred(self._foregone.reason)
+        while (asking or offers) and effort > 0:
+            if asking:
+                line = asking.pop()
+                match self._ask(line):
+                    case Offer() as offer:
+                        offers.add(offer)
+                        fresh.add(line)
+                    case Reason() if not line.queue.strict:
+                        asking.append(line)
+                        effort -= 1
+                continue
+            offer = offers.pop()
+            line = self._room.lines[offer.account.name]
+            if line not in fresh:
+                asking.append(line)
+                continue
+            fresh.clear()
+            if offer.viable:
+                self._accept(offer)
+                asking.append(line)
+                effort -= 1
+            else:
+                withheld.append((offer.account, offer.withheld()))
+                offer.account.charge(withheld[-1][1])
+        self._charge_withheld(-1)
+        self._room.stir(*asking, *(self._room.lines[offer.account.name] for offer in offers))
+
+    def _ask(self, line: Line) -> Offer | Reason | None:
+        """What the head of a line could get. If that is nothing, it is parked with the reason."""
+        if (batch := line.next_up()) is None or self._behind_a_promise(line, batch.head):
+            return None
+        with blaming(batch.head):
+            return self._answer(line, batch)
+
+    def _answer(self, line: Line, batch: Batch) -> Offer | Reason:
+        gang = batch.head
+        if known := self._foregone.reason(line, batch):
+            self._room.park(line, gang, known)
+            return known
+        offer = self._offer(line.queue, gang)
+        snags = snags_of(offer)
+        self._room.note(batch, snags)
+        batch.remember(offer)
+        if not is_viable(offer):
+            offer = self._planner.ready(gang) or offer
+        if isinstance(offer, Reason):
+            return self._turn_down(line, gang, offer, snags.reprieve)
+        if offer.viable or offer.choice.reason is None:
+            if not (allowed := self._planner.backfill.allowed(batch, offer)):
+                self._room.park(line, gang, explain.reserved())
+            return allowed or explain.reserved()
+        if snags.only_quota and offer.choice.reason.wait is Wait.QUOTA:
+            batch.shortage = Shortage(snags.lacking, offer.choice.reason)
+        reason = self._turn_down(line, gang, offer.choice.reason, snags.reprieve)
+        return offer if offer.withholds else reason
+
+    def _turn_down(self, line: Line, gang: Gang, reason: Reason, reprieve: float) -> Reason:
+        if reprieve < math.inf:
+            self._planner.alarm(line.queue.name, reprieve)
+            reason = explain.min_run_time(reason) if reason.wait.passing else reason
+        self._charge_withheld(-1)
+        if reason.wait is Wait.QUOTA and (keeper := self._withholder(line, gang)):
+            reason = explain.withheld(reason, keeper.name)
+        if not reason.wait.is_for_room and self._planner.confirm(line, gang):
+            reason = explain.nodes("those that are kept for it")
+        self._room.park(line, gang, reason)
+        if reason.wait.is_for_room and self._planner.consider(line, gang):
+            self._fresh.clear()
+        self._charge_withheld(+1)
+        return reason
+
+    def _withholder(self, line: Line, gang: Gang) -> Account | None:
+        """A strict queue without which the gang would have its quota."""
+        root = self._books.tree.queues[line.queue.name].root
+        keeper = next((account for account, _ in self._withheld if account.root is root), None)
+        if keeper is None or isinstance(offer := self._offer(line.queue, gang), Reason):
+            return None
+        lacks_quota = offer.choice.reason and offer.choice.reason.wait is Wait.QUOTA
+        return None if lacks_quota else keeper
+
+    def _charge_withheld(self, sign: int) -> None:
+        for account, usage in self._withheld:
+            account.charge(usage, sign)
+
+    def _offer(self, queue: Queue, gang: Gang) -> Offer | Reason:
+        self.tried = True
+        return make_offer(self._books, queue, gang, self._open.spoken_for())
+
+    def _behind_a_promise(self, line: Line, gang: Gang) -> bool:
+        promised = (self._books.holdings[uid] for uid in self._open.promises)
+        return line.queue.strict and any(
+            holding.admission.queue == line.queue.name and holding.gang.precedes(gang)
+            for holding in promised
+        )
+
+    def _accept(self, offer: Offer) -> None:
+        self._planner.release(offer.gang.uid)
+        self._room.remove(offer.gang.uid)
+        self._room.filled(offer.account.name)
+        with blaming(offer.gang):
+            self._open.accept(offer, self._books.now)
+        if offer.victims:
+            self._room.reworded[offer.gang.uid] = None
+        if offer.entitlement is Entitlement.SPARE:
+            # Its queue's earlier gangs may have been within quota until now, and are not any more.
+            self._books.site.gains.anywhere |= self._books.tree.has_quota_elsewhere

@@ -1,0 +1,22 @@
+"""Naming the gang that a decision failed on, so that the others can go on without it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from muster.core.model.gang import Gang
+
+
+class Undecidable(Exception):
+    """A fault in muster, met while looking at one gang. The books can no longer be trusted."""
+
+    def __init__(self, gang: Gang) -> None:
+        super().__init__(f"cannot decide on {gang}")
+        self.uid = gang.uid
+
+
+@contextmanager
+def blaming(gang: Gang) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise Undecidable(gang) from error

@@ -1,0 +1,85 @@
+"""Knowing, without a search, that a parked batch would be turned down again.
+
+Every gang that ends makes each batch of its tree a candidate, and nearly all of them are still up
+against what stopped them last time. Checking just that costs far less than making an offer.
+"""
+
+from collections.abc import Collection, Iterable
+
+from msgspec.structs import replace
+
+from muster.core import explain
+from muster.core.cache.assumed import Commitments
+from muster.core.cache.cache import Books
+from muster.core.cache.quota_tree import Account
+from muster.core.model.wait_reason import Reason
+from muster.core.planning.planner import Planner
+from muster.core.preemption.preemptor import has_prospects
+from muster.core.preemption.simulation import Bid, may_outrank
+from muster.core.queue.cluster_queue import Batch, Line
+from muster.core.scheduler.fit import Need
+from muster.core.scheduler.nomination import Offer, standing
+
+
+class Foregone:
+    def __init__(self, books: Books, commitments: Commitments, planner: Planner) -> None:
+        self._books = books
+        self._planner = planner
+        self._open = commitments
+
+    def reason(self, line: Line, batch: Batch) -> Reason | None:
+        """Why it still has to wait; None if it must be asked."""
+        account, shortage = self._books.tree.queues[line.queue.name], batch.shortage
+        needs: Iterable[Need]
+        if line.queue.strict or batch.reason is None or not batch.reason.wait.is_for_room:
+            return None
+        if not self._planner.is_settled(line, batch.head):
+            return None
+        if shortage and _lacks(account, shortage.needs):
+            needs, reason = shortage
+        elif batch.denied and self._is_denied(batch, batch.denied):
+            needs, reason = batch.denied.choice.usage.items(), explain.reserved()
+        elif (bid := batch.bid) and batch.reason in (explain.reserved(), bid.choice.reason):
+            is_barred = _lacks(account, bid.snags.lacking) and self._may_not_preempt(batch)
+            return batch.reason if is_barred else None
+        else:
+            return None
+        if line.queue.preemption.enabled and self._might_preempt(line, batch, account, needs):
+            return reason if self._may_not_preempt(batch) else None
+        return reason
+
+    def _may_not_preempt(self, batch: Batch) -> bool:
+        """Whether a reservation would stop it, so that victims need not be sought."""
+        if (bid := batch.bid) is None:
+            return False
+        gang, account, usage = batch.head, bid.account, bid.choice.usage
+        own_victims = may_outrank(self._books, gang, account, bid.queue.preemption.in_queue)
+        least_reach = 0 if own_victims or account.owns(usage) else 1
+        choice = replace(bid.choice, reach=least_reach)
+        bid = replace(bid, gang=gang, choice=choice, standing=standing(account, usage))
+        return self._planner.backfill.denies_preemption(batch, bid)
+
+    def _is_denied(self, batch: Batch, offer: Offer) -> bool:
+        account, usage = offer.account, offer.choice.usage
+        if not account.fits(usage):
+            return False
+        reach = max(account.source(slot, amount).height for slot, amount in usage.items())
+        offer = replace(
+            offer, choice=replace(offer.choice, reach=reach), standing=standing(account, usage)
+        )
+        return self._planner.backfill.denies_again(batch, offer)
+
+    def _might_preempt(
+        self, line: Line, batch: Batch, account: Account, needs: Iterable[Need]
+    ) -> bool:
+        gang, queue = batch.head, line.queue
+        bids = (Bid(gang, queue, account, {slot: n}, frozenset([slot])) for slot, n in needs)
+        if any(has_prospects(self._books, bid) for bid in bids):
+            return True
+        # Victims that are on their way out count as gone, which may give it a claim.
+        queues = (self._books.holdings[uid].admission.queue for uid in self._open.promises)
+        return any(self._books.tree.queues[each].root is account.root for each in queues)
+
+
+def _lacks(account: Account, needs: Collection[Need]) -> bool:
+    return bool(needs) and all(amount > account.available(slot) for slot, amount in needs)

@@ -1,0 +1,227 @@
+"""Deciding who is admitted, and who makes room.
+
+The scheduler is told of every change to the setup and to the ledger, and `decide` looks only at the
+lines that those changes concern. It does no I/O and has no clock: the same calls always give the
+same decisions.
+"""
+
+import math
+from collections.abc import Iterable
+
+from muster.core import explain
+from muster.core.cache.assumed import Commitments
+from muster.core.cache.cache import Books, Holding, Tenure
+from muster.core.model.admission import PREEMPTIONS, Admission, Cause, Eviction
+from muster.core.model.gang import Gang
+from muster.core.model.queues import Setup, Stop
+from muster.core.model.wait_reason import Reason
+from muster.core.planning.planner import Planner
+from muster.core.queue.pending import WaitingRoom, destination
+from muster.core.scheduler.cycle import Serving
+from muster.core.scheduler.resize import Mender
+from muster.core.workload.info import Record
+
+
+class Scheduler:
+    def __init__(self) -> None:
+        self.books = Books()
+        self.tried = False  # whether the last `decide` looked for room for a gang that waits
+        self.room = WaitingRoom(self.books)
+        self._open = Commitments(self.books)
+        self._owed: dict[str, None] = {}  # preemptors that have lost their promise, and go first
+        self.planner = Planner(self.books, self.room)
+        self._mender = Mender(self.books, self.room, self._open, self.planner.register)
+
+    def configure(self, setup: Setup) -> None:
+        if setup == self.books.setup:
+            return
+        terms = {uid: self._terms_of_promise(uid) for uid in self._open.promises}
+        changed = self.books.configure(setup) | self.room.deserted()
+        self.planner.reset(sorted(changed))
+        # The queues of the spare tree decide which nodes other trees' gangs may have.
+        self.books.site.gains.anywhere |= self.books.tree.has_quota_elsewhere and any(
+            each.name in changed for each in self.books.tree.spare_queues
+        )
+        self.room.reroute(changed)
+        for uid, before in terms.items():
+            if self._terms_of_promise(uid) != before:
+                gang = self.books.holdings[uid].gang
+                self.forget(uid)
+                self.room.add(gang)
+                self._owed[uid] = None
+        self._mender.growth_due = True
+        stops = {each.stop for each in setup.queues.values()}
+        stops |= {each.stop for each in setup.local_queues.values()}
+        evictable = self.books.holdings if Stop.DRAIN in stops else self._open.evictions
+        self._open.news |= {uid: None for uid in evictable if self.eviction(uid)}
+
+    def recall(self, records: Iterable[Record]) -> None:
+        """Take in the whole ledger, after a start."""
+        for record in records:
+            self.observe(record)
+            if record.outlook.reserved and record.in_line:
+                self.planner.incumbents.add(record.gang.uid)
+            if record.evicted in PREEMPTIONS and not record.finished:
+                self._owed |= dict.fromkeys(record.gang.displaced_by[:1])
+
+    def observe(self, record: Record) -> None:
+        gang = record.gang
+        if record.admission and not record.finished:
+            self._hold(record, record.admission)
+        elif not record.in_line:
+            self.forget(gang.uid)
+        elif gang != self._undecided_in_ledger(gang.uid):
+            self.forget(gang.uid)
+            self.room.add(gang)
+
+    def reconsider(self, record: Record) -> None:
+        """The entry is unchanged, and reads differently: its job is gone, say.
+
+        A grant stands all the same, because its write may be on its way and would still apply.
+        """
+        if record.gang.uid not in self._open.granted:
+            self.observe(record)
+
+    def forget(self, uid: str) -> None:
+        self.planner.release(uid)
+        self.room.remove(uid)
+        if holding := self._open.drop(uid):
+            self._mender.note(uid)
+            self._freed(holding)
+
+    def revoke(self, uid: str) -> None:
+        """A grant's write has been refused, so the next record of its gang takes its place."""
+        if uid in self._open.granted:
+            self.forget(uid)
+
+    def give_up_on(self, uid: str) -> None:
+        """From when it is next observed, a gang is not expected to make room."""
+        self._open.overstaying.add(uid)
+
+    def grant(self, uid: str) -> Admission | None:
+        """An admission that is yet to be written."""
+        return self.books.holdings[uid].admission if uid in self._open.granted else None
+
+    def eviction(self, uid: str) -> Eviction | None:
+        if (holding := self.books.holdings.get(uid)) is None:
+            return None
+        setup, gang = self.books.setup, holding.gang
+        if (queue := setup.queues.get(holding.admission.queue)) and queue.stop is Stop.DRAIN:
+            return Eviction(Cause.QUEUE_STOPPED)
+        local = setup.local_queue(gang.namespace, gang.local_queue)
+        if local and local.stop is Stop.DRAIN:
+            return Eviction(Cause.LOCAL_QUEUE_STOPPED)
+        return self._open.evictions.get(uid)
+
+    def reason(self, uid: str) -> Reason | None:
+        return explain.preempting() if uid in self._open.promises else self.room.reason(uid)
+
+    def stranded(self, uid: str) -> frozenset[str] | None:
+        """If a gang cannot be whole where it is: the nodes of its plan that are to blame."""
+        return self._mender.stranded(uid)
+
+    def due_at(self) -> float:
+        """When `decide` should be called, even if nothing else happens."""
+        if self.room.restless or self.books.site.gains:
+            return -math.inf
+        expiries = (promise.expires_at for promise in self._open.promises.values())
+        return min(self.planner.due_at(), *expiries, math.inf)
+
+    def take_reworded(self) -> list[str]:
+        """The gangs whose reason may have changed since this was last called."""
+        reworded, self.room.reworded = self.room.reworded, {}
+        return list(reworded)
+
+    def decide(self, now: float, effort: int = 200) -> list[str]:
+        """The gangs that now have a grant or an eviction, by UID.
+
+        It stops after `effort` gangs, so as not to hog its thread; `due_at` then says so.
+        """
+        site = self.books.site
+        site.settle()
+        self.books.advance(now)
+        self.planner.wake(now)
+        self._mender.repair()
+        self._settle_promises(now)
+        self.planner.review_nodes(site.gains.altered)
+        if site.gains:
+            site.gains.anywhere |= bool(self.books.tree.guarantors)  # they count all nodes together
+            self._mender.growth_due = True
+            self.room.uncrowd(site.take_gains())
+        serving = Serving(self.books, self.room, self._open, self.planner)
+        while self._owed:
+            serving.out_of_turn(self._owed.popitem()[0])
+        serving.in_turn(effort)
+        self.tried = serving.tried
+        if not self.room.restless:
+            self._mender.grow()
+        news, self._open.news = self._open.news, {}
+        return list(news)
+
+    def _settle_promises(self, now: float) -> None:
+        for holding in self._open.settle_promises(now):
+            self.room.freed(holding.admission.queue)
+            if holding.gang.uid not in self.books.holdings:
+                self.room.add(holding.gang)
+
+    def _terms_of_promise(self, uid: str) -> object:
+        """The parts of the setup that it was made under."""
+        holding, setup = self.books.holdings[uid], self.books.setup
+        account = self.books.tree.queues.get(holding.admission.queue)
+        tree = (
+            {node.name: node.spec for leaf in account.root.leaves for node in leaf.lineage}
+            if account
+            else {}
+        )
+        cohorts = setup.cohorts if account and account.parent else None
+        flavors = {slot.flavor: setup.flavors.get(slot.flavor) for slot in holding.usage}
+        return destination(self.books, holding.gang), tree, cohorts, flavors, setup.fair_sharing
+
+    def _undecided_in_ledger(self, uid: str) -> Gang | None:
+        """The gang as we know it, if the ledger should be showing it as waiting."""
+        if uid in self._open.granted or uid in self._open.promises:
+            return self.books.holdings[uid].gang
+        return self.room.gangs.get(uid)
+
+    def _hold(self, record: Record, admission: Admission) -> None:
+        uid = record.gang.uid
+        if uid in self._open.overstaying:
+            tenure = Tenure.IMMOVABLE
+        elif record.is_leaving or uid in self._open.evictions:
+            tenure = Tenure.LEAVING
+        else:
+            tenure = Tenure.ADMITTED
+        usage = admission.usage(record.gang)
+        known = self.books.holdings.get(uid)
+        self.planner.release(uid)
+        self.room.remove(uid)
+        self._open.granted.discard(uid)
+        self._open.promises.pop(uid, None)
+        holding = Holding(
+            record.gang,
+            admission,
+            usage,
+            record.admitted_at,
+            tenure,
+            record.checkpoint_at,
+            set_aside=record.set_aside,
+        )
+        self.books.enter(holding)
+        self._mender.note(uid)
+        if known is None:
+            self.room.filled(admission.queue)
+        elif _bearing(known) != _bearing(holding):
+            self._freed(known)
+
+    def _freed(self, holding: Holding) -> None:
+        self.planner.freed(holding)
+        self.room.freed(holding.admission.queue)
+        self.books.site.note_freed(holding.gang, holding.admission)
+        self._mender.growth_due = True
+
+
+def _bearing(holding: Holding) -> object:
+    """What of a holding can make a difference to those that wait."""
+    gang = holding.gang
+    urgency = gang.priority, gang.boost, gang.preemptable
+    return holding.usage, urgency, gang.run_time, holding.admission.queue, holding.tenure

@@ -1,0 +1,105 @@
+"""The things that can be done to a job or to its entry in the ledger. Each is one write."""
+
+import math
+
+from msgspec import Struct
+
+from muster.core.model.admission import Admission, Eviction
+from muster.core.model.gang import Counts
+from muster.core.model.wait_reason import Reason
+from muster.core.workload.info import Outcome, Outlook, Readiness
+
+
+class Rest(Struct, frozen=True):
+    """Nothing, until something changes or this time comes."""
+
+    until: float = math.inf
+
+
+class Start(Struct, frozen=True):
+    """Let the job make its pods."""
+
+    admission: Admission
+
+
+class Stop(Struct, frozen=True):
+    """Make the job remove its pods."""
+
+
+class Reset(Struct, frozen=True):
+    """Take off a stopped job what its last admission put on it."""
+
+
+class DeletePods(Struct, frozen=True):
+    """Remove the pods that no job will."""
+
+
+class Enqueue(Struct, frozen=True):
+    """Make the entry."""
+
+
+class Amend(Struct, frozen=True):
+    """Make the entry ask for what the job now asks for."""
+
+    reshape: bool = True  # its pods and queue too, and not only its terms
+
+
+class Hold(Struct, frozen=True):
+    """Keep the job out of line until somebody resumes it."""
+
+
+class Unguard(Struct, frozen=True):
+    """Let the entry be deleted."""
+
+
+class Remove(Struct, frozen=True):
+    """Delete the entry."""
+
+
+class Admit(Struct, frozen=True):
+    admission: Admission
+
+
+class Evict(Struct, frozen=True):
+    eviction: Eviction
+
+
+class Release(Struct, frozen=True):
+    """Give back the quota of an evicted job whose pods are gone."""
+
+    time_used: int
+    timeouts: int = 0
+    not_before: float | None = None
+    withdrawals: int = 0
+
+
+class Requeue(Struct, frozen=True):
+    """Put the job back in line after a backoff or a hold."""
+
+
+class Resize(Struct, frozen=True):
+    """Charge for only this many pods from now on."""
+
+    needs: Counts
+
+
+class Finish(Struct, frozen=True):
+    outcome: Outcome
+
+
+class Report(Struct, frozen=True):
+    readiness: Readiness
+
+
+class Explain(Struct, frozen=True):
+    reason: Reason
+
+
+class Foretell(Struct, frozen=True):
+    outlook: Outlook
+
+
+JobStep = Start | Stop | Reset
+EntryStep = Enqueue | Amend | Hold | Unguard | Remove
+StatusStep = Admit | Evict | Release | Requeue | Resize | Finish | Report | Explain | Foretell
+Step = Rest | DeletePods | JobStep | EntryStep | StatusStep

@@ -1,0 +1,94 @@
+"""A gang's entry in the ledger: all that muster remembers of it across a restart."""
+
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from muster.core.model.admission import Admission, Cause
+from muster.core.model.gang import Counts, Gang
+from muster.core.model.wait_reason import Reason
+
+
+class Owner(Enum):
+    """Who starts and stops the gang's pods."""
+
+    JOB = auto()  # muster, through a job of a kind that it knows
+    DELETED = auto()  # the job is gone, and its pods are being removed
+    ORPHANED = auto()  # the job is gone, and has left its pods running
+    FOREIGN = auto()  # some other controller
+    NONE = auto()  # the entry stands alone
+
+    @property
+    def gone(self) -> bool:
+        return self in (Owner.DELETED, Owner.ORPHANED)
+
+
+class Readiness(Enum):
+    STARTING = auto()
+    READY = auto()
+    RECOVERING = auto()
+
+
+class Outcome(Enum):
+    SUCCEEDED = auto()
+    FAILED = auto()
+    ABANDONED = auto()  # its job is gone
+
+
+class Outlook(Struct, frozen=True):
+    """What the plan in time has for a gang that waits."""
+
+    start: float | None = None
+    reserved: bool = False
+
+
+class Record(Struct, frozen=True):
+    gang: Gang  # as it is now: without the pods that it no longer needs
+    owner: Owner = Owner.JOB
+    active: bool = True  # False while on hold
+    defect: Reason | None = None  # why it cannot be admitted as written
+    set_aside: bool = False  # for now it gets nothing more than it has, and `defect` says why
+    time_limit: int | None = None
+    unreduced: Counts | None = None  # its pods as entered, if it has since given some back
+
+    admission: Admission | None = None
+    admitted_at: float = 0.0
+    checkpoint_at: float = 0.0
+    readiness: Readiness = Readiness.STARTING
+    readiness_since: float = 0.0
+    evicted: Cause | None = None  # since it was last admitted
+    evicted_at: float = 0.0
+    finished: bool = False
+
+    time_used: int = 0  # in earlier admissions
+    timeouts: int = 0  # how often its pods failed to become ready
+    withdrawals: int = 0  # how often in a row it could not be started whole
+    not_before: float | None = None
+    sidelined: bool = False  # it was not put back in line after its eviction
+    reason: Reason | None = None
+    explained_at: float = 0.0
+    outlook: Outlook = Outlook()
+
+    guarded: bool = True  # a finalizer keeps the entry from vanishing while pods live
+    deleting: bool = False
+
+    @property
+    def charged(self) -> bool:
+        return self.admission is not None and not self.finished
+
+    @property
+    def is_leaving(self) -> bool:
+        return bool(self.evicted) or self.deleting or self.owner is Owner.DELETED
+
+    @property
+    def waits_since(self) -> float:
+        return max(self.gang.queued_at, self.evicted_at)
+
+    @property
+    def pending(self) -> bool:
+        over = self.finished or self.deleting or self.owner.gone
+        return self.active and self.admission is None and not over
+
+    @property
+    def in_line(self) -> bool:
+        return self.pending and self.defect is None and self.not_before is None

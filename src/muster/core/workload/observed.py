@@ -1,0 +1,83 @@
+"""All that is known of one job when its next step is chosen."""
+
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from muster.core.model.admission import Admission, Eviction
+from muster.core.model.gang import Counts
+from muster.core.model.wait_reason import Reason
+from muster.core.workload.info import Outcome, Outlook, Record
+
+
+class Limits(Struct, frozen=True):
+    """Deadlines, in seconds."""
+
+    to_start: float = 1800
+    to_recover: float = 1800
+    to_bind: float = 120  # for a pod to get the node that was planned for it
+    first_backoff: float = 60
+    longest_backoff: float = 3600
+    timeouts: int | None = None  # after this many requeues a job is put on hold instead
+    to_leave: float = 60  # for whoever else has a part in an eviction to confirm it
+
+
+class Motion(Enum):
+    """What a job's own controller is doing with its pods."""
+
+    STILL = auto()  # it has none and will make none, and may be started
+    RUNNING = auto()
+    STOPPING = auto()
+    STOPPED = auto()  # like STILL, but traces of the last admission remain on the job
+
+
+class Drift(Enum):
+    """How a job differs from its entry."""
+
+    NONE = auto()
+    TERMS = auto()  # such as its priority, which can change while it runs
+    SIZE = auto()  # how many pods, for a kind that can be resized as it runs
+    SHAPE = auto()  # its queue or its pods
+
+
+class Job(Struct, frozen=True):
+    motion: Motion
+    needs: Counts  # the most pods that it could still run at once
+    queued: bool = True  # it names a queue
+    ready: bool = False
+    outcome: Outcome | None = None
+    drift: Drift = Drift.NONE
+    setback: Eviction | None = None  # it wants its admission taken back
+    making_since: float | None = None  # since when another controller has been making its pods
+    leaves_pods: bool = False  # those that still run when it ends are never cleaned up
+
+
+class Census(Struct, frozen=True):
+    """A job's pods."""
+
+    live: Counts = {}
+    any_ended: bool = False
+    any_staying: bool = False  # it lives, and has not been told to go
+    newest: float = 0.0  # when the last one was made
+    unbound_since: float | None = None
+    unschedulable: bool = False
+    lost: frozenset[str] = frozenset()  # nodes that have some of them, and have been given up
+
+    @property
+    def total(self) -> int:
+        return sum(self.live.values())
+
+
+class Situation(Struct, frozen=True):
+    record: Record | None
+    job: Job | None = None
+    pods: Census = Census()
+    # What the scheduler has decided:
+    grant: Admission | None = None
+    eviction: Eviction | None = None
+    reason: Reason | None = None
+    outlook: Outlook | None = None  # None if it has not been worked out yet
+    vacant: frozenset[str] = frozenset()  # nodes of its plan on which a pod is still missing
+    stranded: frozenset[str] | None = None  # see `Scheduler.stranded`
+    starved: Reason | None = None  # a ResourceQuota or a refusal is in the way of its missing pods
+    unwritable: Reason | None = None  # muster's writes to the job itself keep being refused
