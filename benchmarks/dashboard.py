@@ -18,10 +18,10 @@ from pathlib import Path
 import psutil
 from playwright.async_api import Page, async_playwright
 
+from muster.api.kueue.constants import QUEUE
+from muster.api.kueue.queues import LocalQueue
 from muster.cli.lookup import objects
 from muster.formats.batch import Job
-from muster.formats.kueue.names import QUEUE
-from muster.formats.kueue.queues import LocalQueue
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.resource import Json, resource_of

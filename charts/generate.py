@@ -10,12 +10,12 @@ from typing import Any
 import msgspec
 
 from muster import __version__
+from muster.api.kueue.workload import Workload
+from muster.api.schema import crd
 from muster.controller.settings import LeaderElection
-from muster.formats import crd
 from muster.formats.deploy import installed, names, pods, release
 from muster.formats.deploy.values import CONFIG_FILE, Values, spelled
 from muster.formats.kinds import DEFINED_KINDS
-from muster.formats.kueue.workload import Workload
 from muster.formats.moving.rivals import RIVALS, image_pattern
 from muster.kube.resource import resource_of
 

@@ -17,6 +17,10 @@ from benchmarks.kueue_parity.scenario import (
     Submit,
     name_of,
 )
+from muster.api.k8s.meta import ObjectT
+from muster.api.kueue import queue_reader, queues
+from muster.api.kueue.workload import Workload
+from muster.api.podspec.defaults import Context
 from muster.controller.settings import Settings, Sharing
 from muster.core.cache.cache import Holding
 from muster.core.model.admission import Admission, Assignment
@@ -24,11 +28,7 @@ from muster.core.model.gang import Gang
 from muster.core.model.queues import Setup, Timing
 from muster.core.model.resources import ONE, PODS, Amounts
 from muster.core.workload.info import Owner
-from muster.formats.context import Context
-from muster.formats.kueue import queues, setup
 from muster.formats.kueue.record import read_record
-from muster.formats.kueue.workload import Workload
-from muster.formats.objects import ObjectT
 from muster.kube.resource import Json
 
 
@@ -79,13 +79,16 @@ def _setup(scenario: Scenario, steps_taken: int) -> Setup:
     bodies = FLAVORS + scenario.queues_after(steps_taken)
     local_queues = _read(queues.LocalQueue, bodies)
     return Setup(
-        {n: setup.read_flavor(each) for n, each in _read(queues.ResourceFlavor, bodies).items()},
-        {n: setup.read_cohort(each) for n, each in _read(queues.Cohort, bodies).items()},
         {
-            n: setup.read_queue(each, Timing(math.inf))
+            n: queue_reader.read_flavor(each)
+            for n, each in _read(queues.ResourceFlavor, bodies).items()
+        },
+        {n: queue_reader.read_cohort(each) for n, each in _read(queues.Cohort, bodies).items()},
+        {
+            n: queue_reader.read_queue(each, Timing(math.inf))
             for n, each in _read(queues.ClusterQueue, bodies).items()
         },
-        {(NAMESPACE, n): setup.read_local_queue(each) for n, each in local_queues.items()},
+        {(NAMESPACE, n): queue_reader.read_local_queue(each) for n, each in local_queues.items()},
         fair_sharing=Settings(fair_sharing=Sharing(scenario.fair)).fair_sharing_rules(),
     )
 

@@ -13,6 +13,7 @@ from benchmarks.kueue_parity.habits import Habit, adopted
 from benchmarks.kueue_parity.lines import LONGEST_SCAN, Lines
 from benchmarks.kueue_parity.position import Position
 from benchmarks.kueue_parity.scenario import ENDLESS, MAX_EVICTIONS, NAMESPACE, Outcome, Share
+from muster.api.kueue.evictions import SPELLINGS
 from muster.core.cache.assumed import Commitments
 from muster.core.cache.cache import Books, Holding, Tenure
 from muster.core.cache.quota_tree import Account
@@ -22,7 +23,6 @@ from muster.core.model.queues import Stop
 from muster.core.model.resources import Usage
 from muster.core.scheduler.nomination import Offer, standing
 from muster.core.scheduler.ordering import Contest
-from muster.formats.kueue.evictions import SPELLINGS
 
 _NOW = 100.0  # later than every earlier admission
 

@@ -14,8 +14,9 @@ from benchmarks.kueue_parity.scenario import (
     Share,
     scenario_of,
 )
-from muster.formats.kueue.workload import Workload
-from muster.formats.objects import Condition, holding, reader
+from muster.api.k8s.conditions import Condition, holding
+from muster.api.k8s.meta import reader
+from muster.api.kueue.workload import Workload
 from muster.kube.cache import Cache
 from muster.kube.client import Client
 from muster.kube.errors import Conflict

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from muster.formats import crd
+from muster.api.schema import crd
 from muster.formats.deploy import roles
 from muster.kube.errors import Forbidden
 from tests.clearml.test_bridge import TASK, lab  # noqa: F401

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
+from muster.api.k8s.meta import BadField
 from muster.clearml import connection, settings
 from muster.formats.clearml.docker import read_arguments
 from muster.formats.clearml.job import Route, Surroundings, agent_files, render_job
 from muster.formats.clearml.task import Container, Entry, Task
 from muster.formats.clearml.template import read_template
-from muster.formats.objects import BadField
 from muster.kube import certificates
 from tests.support.waiting import until
 

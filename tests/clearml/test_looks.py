@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from muster.api.k8s.meta import Meta
 from muster.clearml import service, settings
 from muster.clearml.bridge import NEW_PER_LOOK, SWEEP_EVERY, TOLD_PER_LOOK
 from muster.clearml.connection import Connection
@@ -16,7 +17,6 @@ from muster.controller.listener import listening
 from muster.formats import batch
 from muster.formats.clearml.job import ADDED, FINALIZER, QUEUE_ID, QUEUE_NAME, TASK
 from muster.formats.clearml.task import Entry
-from muster.formats.objects import Meta
 from muster.kube.errors import Forbidden, Invalid
 from tests.clearml import stand_in
 

@@ -11,11 +11,11 @@ from aiohttp import web
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from muster.api.k8s.meta import BadField
 from muster.formats.clearml import replies
 from muster.formats.clearml.job import Route, Surroundings, render_job
 from muster.formats.clearml.task import Entry
 from muster.formats.clearml.template import PodTemplate
-from muster.formats.objects import BadField
 from tests.clearml.test_looks import Counting, bridge, cluster  # noqa: F401
 
 # ruff: noqa: F811

@@ -8,8 +8,8 @@ import subprocess
 import pytest
 import yaml
 
+from muster.api.schema import cel, crd
 from muster.cli.check.manifests import check_file
-from muster.formats import cel, crd
 from muster.formats.kinds import DEFINED_KINDS
 from tests.cli.shell import MUSTER, ROOT, environment
 from tests.support import dependents, manifests

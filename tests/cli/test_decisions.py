@@ -4,6 +4,7 @@ import socket
 
 import pytest
 
+from muster.api.k8s.meta import BadField
 from muster.cli.commands.operate import address
 from muster.cli.errors import Refusal
 from muster.cli.submit.complaints import reworded
@@ -12,7 +13,6 @@ from muster.cli.submit.host import free_port
 from muster.cli.tables import age
 from muster.cli.terminal import printable
 from muster.core.lifecycle.state import Life, Seat
-from muster.formats.objects import BadField
 from tests.support.training import read, variables
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
+from muster.api.documents import MOST_BYTES, read_documents
+from muster.api.k8s.meta import BadField
 from muster.cli.errors import Refusal
 from muster.cli.submit.manifest import read_items
-from muster.formats.documents import MOST_BYTES, read_documents
-from muster.formats.objects import BadField
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
 

@@ -5,11 +5,11 @@ import random
 import msgspec
 import pytest
 
-from muster.formats.cluster import LimitRange, RuntimeClass
-from muster.formats.context import Context
-from muster.formats.objects import BadField
-from muster.formats.pod import Template
-from muster.formats.quantity import parse_all
+from muster.api.k8s.defaults import LimitRange, RuntimeClass
+from muster.api.k8s.meta import BadField
+from muster.api.k8s.pod import Template
+from muster.api.k8s.quantity import parse_all
+from muster.api.podspec.defaults import Context
 from muster.kube.errors import Forbidden, Invalid
 from tests.support.manifests import cluster_queue, flavor, group, job, local_queue, manifest
 

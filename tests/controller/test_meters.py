@@ -3,6 +3,10 @@
 import msgspec
 import pytest
 
+from muster.api.k8s.meta import moment, reader
+from muster.api.kueue import workload_status
+from muster.api.kueue.workload import Workload
+from muster.api.podspec.defaults import Context
 from muster.controller.metrics.meters import Meters
 from muster.core.cache.cache import Books
 from muster.core.model.admission import Admission, Assignment, Cause, Eviction
@@ -10,11 +14,7 @@ from muster.core.model.queues import LocalQueue, Queue, Setup
 from muster.core.model.resources import Amounts
 from muster.core.workload import actions
 from muster.core.workload.info import Outcome, Owner, Readiness
-from muster.formats.context import Context
-from muster.formats.kueue import status
 from muster.formats.kueue.record import read_record
-from muster.formats.kueue.workload import Workload
-from muster.formats.objects import moment, reader
 from tests.support import manifests
 from tests.support.metrics import Scrape
 
@@ -34,7 +34,7 @@ def live(*timeline):
     records["1"] = read_record(workload, Owner.NONE, None, context, SUBMITTED)
     for seconds, step in timeline:
         before, now = records["1"], SUBMITTED + seconds
-        written = status.after(step, workload, before, workload.spec.queue_name, now)
+        written = workload_status.after(step, workload, before, workload.spec.queue_name, now)
         workload = msgspec.structs.replace(workload, status=written)
         records["1"] = read_record(workload, Owner.NONE, None, context, now)
         meters.count_change(before, workload, context, now)

@@ -5,10 +5,10 @@ import msgspec
 import pytest
 import yaml
 
+from muster.api.k8s.meta import BadField
 from muster.controller.settings import load
 from muster.core.model.queues import FairSharing
 from muster.core.workload.observed import Limits
-from muster.formats.objects import BadField
 
 
 @pytest.fixture

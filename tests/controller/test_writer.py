@@ -4,10 +4,10 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
+from muster.api.k8s.pod import Pod
 from muster.controller import settings
 from muster.controller.world import World
 from muster.controller.writer import Writer
-from muster.formats.pod import Pod
 from muster.kube.errors import LostReply, NotFound
 from muster.kube.resource import Key
 from tests.faults.model.loop import VirtualLoop

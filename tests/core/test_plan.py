@@ -5,6 +5,7 @@ import math
 import pytest
 from msgspec.structs import replace
 
+from muster.api.timing import LONGEST
 from muster.core.model.gang import Footprint, Gang
 from muster.core.model.queues import FairSharing, Preemption, Timing, Victims
 from muster.core.model.resources import ONE, Amounts
@@ -16,7 +17,6 @@ from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload import actions, next_action
 from muster.core.workload.info import Outlook, Record
 from muster.core.workload.observed import Limits, Situation
-from muster.formats.timing import LONGEST
 from tests.core.scenes import Cluster, Scene, cohort, queue, role
 
 HOUR = 3600

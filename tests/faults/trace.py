@@ -2,7 +2,7 @@
 
 import json
 
-from muster.formats.patches import difference
+from muster.api.k8s.patch import difference
 
 _NOISE = ("resourceVersion", "lastTransitionTime", "observedGeneration", "managedFields")
 WIDTH = 400

@@ -3,8 +3,8 @@
 import msgspec
 import pytest
 
+from muster.api.k8s.meta import reader
 from muster.formats.batch import Job
-from muster.formats.objects import reader
 from tests.support.manifests import job
 
 READINESS = {

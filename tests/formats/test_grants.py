@@ -7,20 +7,20 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from muster.api.k8s.defaults import Namespace, PriorityClass
+from muster.api.k8s.meta import reader
+from muster.api.k8s.node import Node
+from muster.api.kueue.queues import ClusterQueue, LocalQueue, ResourceFlavor
+from muster.api.kueue.workload import Workload
+from muster.api.podspec.defaults import Context
 from muster.core.model import queues
 from muster.core.model.queues import Preemption, Setup, Timing, Victims
 from muster.core.model.wait_reason import Wait
 from muster.core.workload.info import Owner
-from muster.formats.cluster import Namespace, PriorityClass
-from muster.formats.context import Context
 from muster.formats.kinds import JOB_KIND_BY_NAME
 from muster.formats.kueue import entry
-from muster.formats.kueue.queues import ClusterQueue, LocalQueue, ResourceFlavor
 from muster.formats.kueue.record import read_record
-from muster.formats.kueue.workload import Workload
-from muster.formats.objects import reader
 from muster.formats.setup import read_setup
-from muster.formats.site import Node
 from muster.formats.volcano.queue import Queue
 from tests.core import scenes
 from tests.core.scenes import Cluster, Scene, role

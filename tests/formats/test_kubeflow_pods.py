@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from muster.api.k8s.meta import BadField
 from muster.core.lifecycle.state import Life, Seat
-from muster.formats.objects import BadField
 from tests.support import manifests
 from tests.support.training import pytorch_job, read, training_job, variables
 

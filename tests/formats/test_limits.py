@@ -5,17 +5,17 @@ import tracemalloc
 
 import pytest
 
+from muster.api.k8s.meta import LONGEST_COMPLAINT, reader
+from muster.api.k8s.pod import Pod
+from muster.api.kueue.workload import Workload
+from muster.api.podspec.defaults import Context
+from muster.api.podspec.pod_info import occupant_of
+from muster.api.schema.ignored_fields import MOST_NAMED, noting_reader
 from muster.core.workload.info import Owner
-from muster.formats.context import Context
 from muster.formats.kinds import JOB_KIND_BY_NAME
 from muster.formats.kueue import entry
 from muster.formats.kueue.record import read_record
-from muster.formats.kueue.workload import Workload
-from muster.formats.objects import LONGEST_COMPLAINT, reader
-from muster.formats.pod import Pod
 from muster.formats.pod_faults import trouble_of
-from muster.formats.site import occupant_of
-from muster.formats.unknown import MOST_NAMED, noting_reader
 from tests.support.manifests import job, template, workload
 from tests.support.training import pytorch_job, training_job
 from tests.support.volcano import task, vcjob

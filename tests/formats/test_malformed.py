@@ -7,13 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from muster import nesting
+from muster.api.k8s.meta import reader
+from muster.api.k8s.pod import Pod
+from muster.api.kueue.workload import Workload
+from muster.api.podspec.pod_info import occupant_of
+from muster.api.schema.ignored_fields import noting_reader
 from muster.formats import batch
 from muster.formats.kinds import DEFINED_KINDS
-from muster.formats.kueue.workload import Workload
-from muster.formats.objects import reader
-from muster.formats.pod import Pod
-from muster.formats.site import occupant_of
-from muster.formats.unknown import noting_reader
 from tests.support.manifests import job, template, workload
 
 TEXT = st.text('[]{}"\\a', max_size=6)

@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from muster.api.k8s.pod import Pod
 from muster.core.lifecycle.state import Blame
-from muster.formats.pod import Pod
 from muster.formats.pod_faults import exit_code_of, trouble_of
 
 FOLDER = Path(__file__).with_name("pods")

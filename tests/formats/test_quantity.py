@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from muster.api.k8s.duration import parse_duration
+from muster.api.k8s.meta import BadField
+from muster.api.k8s.quantity import parse
 from muster.core.model.resources import spell
-from muster.formats.durations import parse_duration
-from muster.formats.objects import BadField
-from muster.formats.quantity import parse
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
+from muster.api.k8s.meta import reader
+from muster.api.podspec.defaults import Context
 from muster.core.workload.observed import Drift
-from muster.formats.context import Context
 from muster.formats.kinds import JOB_KINDS
 from muster.formats.kueue import entry
-from muster.formats.objects import reader
 from muster.formats.volcano.job_update import restorations
 from tests.support.kubectl import name_of
 from tests.support.volcano import on

@@ -4,11 +4,12 @@ import json
 
 import pytest
 
-from muster.formats.context import Context
+from muster.api.k8s.meta import reader
+from muster.api.kueue import constants
+from muster.api.podspec.defaults import Context
 from muster.formats.kinds import JOB_KINDS
-from muster.formats.kueue import entry, names
+from muster.formats.kueue import entry
 from muster.formats.kueue.record import read_run_time
-from muster.formats.objects import reader
 from tests.support.manifests import job
 from tests.support.training import pytorch_job
 from tests.support.volcano import task, vcjob
@@ -20,9 +21,9 @@ from tests.support.volcano import task, vcjob
         (job("j"), 0, None),
         (job("j", activeDeadlineSeconds=60), 50, 60),
         (job("j", activeDeadlineSeconds=2**62), 0, None),
-        (job("j", labels={names.TIME_LIMIT: "90"}), 50, 40),
+        (job("j", labels={constants.TIME_LIMIT: "90"}), 50, 40),
         (job("j", annotations={"muster/estimate": "1m"}, activeDeadlineSeconds=99), 0, 60),
-        (job("j", annotations={"muster/estimate": "1d"}, labels={names.TIME_LIMIT: "9"}), 0, 9),
+        (job("j", annotations={"muster/estimate": "1d"}, labels={constants.TIME_LIMIT: "9"}), 0, 9),
         (pytorch_job(run={"activeDeadlineSeconds": 30}), 0, 30),
         (vcjob("j", task("main"), runningEstimate="1h0m0s"), 0, 3600),
     ],

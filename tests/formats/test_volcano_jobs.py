@@ -5,10 +5,10 @@ import math
 
 import pytest
 
+from muster.api.k8s.meta import BadField
 from muster.core.lifecycle import desired_pods
 from muster.core.lifecycle.policy import Action
 from muster.core.lifecycle.state import Ending, Life, Order, Phase, Seat, Stage
-from muster.formats.objects import BadField
 from tests.core.lives import EVICTED, Play, worker
 from tests.formats.vcjobs import fixtures, pod, read
 from tests.support.volcano import on, task

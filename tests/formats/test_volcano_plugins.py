@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from muster.formats.objects import BadField
+from muster.api.k8s.meta import BadField
 from tests.formats.vcjobs import fixtures, pod, read, variables
 from tests.support.manifests import container
 from tests.support.volcano import task

@@ -5,12 +5,12 @@ import random
 import msgspec
 import pytest
 
+from muster.api.kueue.grants import confine
 from muster.controller.metrics.labels import queue_state
 from muster.core.model.admission import Cause
 from muster.core.model.queues import ANY_DEFAULT, Setup, Timing
 from muster.core.model.resources import ONE, Amounts
 from muster.core.model.wait_reason import Wait
-from muster.formats.grants import confine
 from muster.formats.volcano.queue import Queue
 from muster.formats.volcano.queue_tree import MOST_DEPTH, graft
 from tests.core.scenes import Cluster, Scene, role

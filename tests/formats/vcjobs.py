@@ -2,8 +2,8 @@
 
 import json
 
+from muster.api.k8s.meta import reader
 from muster.core.lifecycle.state import Life, Seat
-from muster.formats.objects import reader
 from muster.formats.volcano.job import Job
 from tests.support.volcano import vcjob
 

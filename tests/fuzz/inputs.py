@@ -11,7 +11,7 @@ import msgspec
 from msgspec import inspect as shapes
 
 from muster import formats
-from muster.formats.pod import PodSpec
+from muster.api.k8s.pod import PodSpec
 from tests.support import manifests, training, volcano
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

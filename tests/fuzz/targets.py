@@ -11,6 +11,10 @@ from datetime import UTC, datetime
 import msgspec
 import yaml
 
+from muster.api.documents import read_documents
+from muster.api.k8s.meta import BadField
+from muster.api.kueue.queues import LocalQueue
+from muster.api.schema.ignored_fields import unknown_fields
 from muster.cli import tables
 from muster.cli.check.manifests import check_file
 from muster.controller import settings
@@ -22,14 +26,10 @@ from muster.core.lifecycle.state import Seat
 from muster.core.model.admission import Admission
 from muster.core.workload.observed import Drift
 from muster.formats import members
-from muster.formats.documents import read_documents
 from muster.formats.ignored import ignored_in
 from muster.formats.jobs import JobObject
 from muster.formats.kueue import entry
-from muster.formats.kueue.queues import LocalQueue
 from muster.formats.made import MadeJob
-from muster.formats.objects import BadField
-from muster.formats.unknown import unknown_fields
 from muster.formats.volcano.queue import Queue
 from muster.simulate.trace import Limits, read_trace
 from muster.view.jobs import UNSHOWN

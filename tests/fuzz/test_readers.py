@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
+from muster.api.kueue.workload import Workload
+from muster.api.podspec import defaults
 from muster.controller.bookkeeper import Bookkeeper
-from muster.formats import batch, context
-from muster.formats.kueue.workload import Workload
+from muster.formats import batch
 from muster.view import jobs
 from tests.fuzz import inputs
 from tests.fuzz.targets import NOW, Cluster
@@ -44,8 +45,8 @@ def test_a_workload_on_which_reading_fails_stays_charged_and_holds_up_no_other(m
     def fail_on_odd(spec, *rest):
         return 1 / 0 if spec.node_name == "odd" else demand(spec, *rest)
 
-    demand, cluster = context.pod_demand, Cluster()
-    monkeypatch.setattr(context, "pod_demand", fail_on_odd)
+    demand, cluster = defaults.pod_demand, Cluster()
+    monkeypatch.setattr(defaults, "pod_demand", fail_on_odd)
     odd = manifests.workload("odd", podSets=[{"template": manifests.template(nodeName="odd")}])
     used = {"flavors": {"cpu": "any"}, "resourceUsage": {"cpu": 7, "memory": "much"}}
     odd["status"] = {"admission": {"clusterQueue": "team", "podSetAssignments": [used]}}

@@ -7,12 +7,12 @@ import pytest
 import yaml
 
 from charts import generate
+from muster.api.k8s.meta import BadField
 from muster.cli.commands import install
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
 from muster.formats.deploy import pods
 from muster.formats.deploy.values import Values, spelled
-from muster.formats.objects import BadField
 from tests.support import helm
 
 TEMPLATE = "kind: Pod\nspec:\n  containers:\n    - {name: 'tâche', image: \"{{ no }}\"}\n"

@@ -5,12 +5,12 @@ import contextlib
 
 import pytest
 
+from muster.api.schema.crd import MANAGED_BY
 from muster.cli.commands.install import install, uninstall
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
 from muster.controller import rollout
 from muster.formats.clearml import job as clearml
-from muster.formats.crd import MANAGED_BY
 from muster.formats.kinds import DEFINED_KINDS
 from muster.kube.errors import Conflict, KubeError
 from muster.kube.resource import CRDS, Json

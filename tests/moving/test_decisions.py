@@ -5,6 +5,9 @@ from collections import Counter
 
 import pytest
 
+from muster.api.k8s.meta import BadField, reader
+from muster.api.kueue.queues import ClusterQueue, LocalQueue, ResourceFlavor
+from muster.api.kueue.workload import Workload
 from muster.cli.check import autoscalers
 from muster.controller.moving.way import rivals_named
 from muster.core.lifecycle.state import Ending
@@ -14,11 +17,8 @@ from muster.core.model.resources import ONE, Amounts
 from muster.formats import batch
 from muster.formats.kubeflow.mpi import MPIJob
 from muster.formats.kubeflow.pytorch import PyTorchJob
-from muster.formats.kueue.queues import ClusterQueue, LocalQueue, ResourceFlavor
-from muster.formats.kueue.workload import Workload
 from muster.formats.moving import charges, obstacles, past, rivals
 from muster.formats.moving.rivals import KUBEFLOW, KUEUE, RIVALS, VOLCANO
-from muster.formats.objects import BadField, reader
 from muster.formats.setup import read_setup
 from muster.formats.volcano.job import Job
 from tests.support import manifests

@@ -4,10 +4,10 @@ import io
 import json
 import tarfile
 
+from muster.api.k8s.meta import reader
+from muster.api.k8s.pod import Pod
 from muster.core.lifecycle.state import Stage
 from muster.formats.members import read_member
-from muster.formats.objects import reader
-from muster.formats.pod import Pod
 from tests.real import image, pods
 from tests.support.kubectl import condition, dig
 from tests.support.manifests import GPU

@@ -2,8 +2,8 @@
 
 import json
 
+from muster.api.schema.ignored_fields import noting_reader
 from muster.formats.kinds import JOB_KINDS
-from muster.formats.unknown import noting_reader
 from tests.support import manifests
 from tests.support.kubectl import dig
 

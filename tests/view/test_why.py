@@ -4,6 +4,11 @@ import json
 
 import pytest
 
+from muster.api.k8s.meta import reader
+from muster.api.k8s.pod import Pod
+from muster.api.kueue import workload_status
+from muster.api.kueue.queues import LocalQueue
+from muster.api.kueue.workload import Workload
 from muster.core import explain as reasons
 from muster.core.lifecycle.state import Blame, Incident, Life
 from muster.core.model.admission import Admission, Cause, Eviction
@@ -13,12 +18,7 @@ from muster.core.model.wait_reason import Reason, Wait
 from muster.core.workload import actions
 from muster.core.workload.info import Outcome, Outlook, Record
 from muster.formats.batch import Job
-from muster.formats.kueue import status
-from muster.formats.kueue.queues import LocalQueue
-from muster.formats.kueue.workload import Workload
 from muster.formats.life import store_life
-from muster.formats.objects import reader
-from muster.formats.pod import Pod
 from muster.view import phrases
 from muster.view.line import lines_of
 from muster.view.why import explain
@@ -42,7 +42,7 @@ def entry(name, *taken, namespace="ns", order=0, queue="team", **spec):
     )
     for step in taken:
         step = actions.Explain(step) if isinstance(step, Reason) else step
-        workload.status = status.after(
+        workload.status = workload_status.after(
             step, workload, Record(Gang("", "ns", "", "", ())), workload.spec.queue_name, NOW - 60
         )
     return workload

@@ -2,9 +2,9 @@
 
 import contextlib
 
+from muster.api.k8s.pod import Pod
+from muster.api.kueue.workload import Workload
 from muster.formats.batch import Job
-from muster.formats.kueue.workload import Workload
-from muster.formats.pod import Pod
 from muster.kube.client import Client
 from muster.kube.kubeconfig import Access, Server, User
 from muster.view.sight import Sight

@@ -9,7 +9,7 @@ import json
 
 import yaml
 
-from muster.formats.kueue.names import TIME_LIMIT
+from muster.api.kueue.constants import TIME_LIMIT
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.resource import Key, Resource

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from muster.api.k8s.pod import Pod
+from muster.api.kueue.workload import Workload
 from muster.formats.batch import Job
-from muster.formats.kueue.workload import Workload
-from muster.formats.pod import Pod
 from muster.view.entries import entry_of
 from tests.support import manifests
 from tests.support.manifests import GPU

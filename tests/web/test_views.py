@@ -1,9 +1,9 @@
 import pytest
 
+from muster.api.k8s.node import Node
+from muster.api.kueue.queues import ClusterQueue, LocalQueue
+from muster.api.kueue.workload import Workload
 from muster.formats.kinds import JOB_KINDS
-from muster.formats.kueue.queues import ClusterQueue, LocalQueue
-from muster.formats.kueue.workload import Workload
-from muster.formats.site import Node
 from muster.formats.volcano.queue import Queue
 from muster.view import dossier, search, timeline
 from muster.view.attempts import view_attempts

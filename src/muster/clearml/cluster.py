@@ -4,14 +4,15 @@ import asyncio
 import contextlib
 from collections.abc import Callable, Collection
 
+from muster.api.k8s.meta import Json, Object
+from muster.api.k8s.patch import Patch, conditional, with_finalizer
+from muster.api.k8s.pod import Pod
+from muster.api.kueue.workload import Workload
+from muster.api.schema import crd
 from muster.clearml.decide import Close
 from muster.clearml.runs import Run, is_genuine, read_run
-from muster.formats import batch, crd
+from muster.formats import batch
 from muster.formats.clearml import job as clearml
-from muster.formats.kueue.workload import Workload
-from muster.formats.objects import Json, Object
-from muster.formats.patches import Patch, conditional, with_finalizer
-from muster.formats.pod import Pod
 from muster.kube.cache import Cache, key_of, version_of
 from muster.kube.client import Client
 from muster.kube.errors import NotFound

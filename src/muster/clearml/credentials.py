@@ -7,10 +7,10 @@ can read its Secrets. So the least that an agent can work with is a plain user's
 import math
 import time
 
+from muster.api.k8s.meta import BadField
 from muster.clearml.server import Server
 from muster.formats.clearml import job as clearml
 from muster.formats.clearml.replies import role_in
-from muster.formats.objects import BadField
 
 # An agent logs in with it as it starts, and from then on renews a token of its own.
 TOKEN_LASTS = 24 * 3600

@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Iterable, Sequence
 
+from muster.api.k8s.meta import BadField, seconds
 from muster.clearml.cluster import Cluster
 from muster.clearml.credentials import Credentials
 from muster.clearml.runs import disruptions_before
@@ -13,7 +14,6 @@ from muster.clearml.server import CallFailed, Refused, Server
 from muster.formats import batch
 from muster.formats.clearml.job import DISRUPTED, Route, Surroundings, render_job
 from muster.formats.clearml.task import Entry, Task
-from muster.formats.objects import BadField, seconds
 from muster.kube.errors import ApiError, Conflict, Forbidden, Invalid
 
 log = logging.getLogger(__name__)

@@ -6,14 +6,15 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
+from muster.api.k8s.conditions import holding
+from muster.api.k8s.meta import seconds
+from muster.api.k8s.pod import Pod
+from muster.api.kueue.workload import Workload
 from muster.core.lifecycle.state import Blame, Trouble
 from muster.core.workload.observed import Motion
 from muster.formats import batch, pod_faults
 from muster.formats.clearml import job as clearml
 from muster.formats.clearml.task import Entry
-from muster.formats.kueue.workload import Workload
-from muster.formats.objects import holding, seconds
-from muster.formats.pod import Pod
 
 
 class Stage(Enum):

@@ -8,15 +8,15 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from muster.api.documents import read_documents
+from muster.api.k8s.duration import parse_duration
+from muster.api.k8s.meta import BadField, Model
+from muster.api.kueue import constants
+from muster.api.schema.ignored_fields import warning
 from muster.clearml.connection import read_agent_config
 from muster.clearml.decide import Deadlines
 from muster.formats.clearml.job import Route
 from muster.formats.clearml.template import PodTemplate, read_template
-from muster.formats.documents import read_documents
-from muster.formats.durations import parse_duration
-from muster.formats.kueue import names
-from muster.formats.objects import BadField, Model
-from muster.formats.unknown import warning
 
 log = logging.getLogger(__name__)
 
@@ -103,7 +103,9 @@ def plan(
 def _route(queue: QueueSettings, path: Path | None) -> Route:
     template = _load(path) if path else PodTemplate()
     namespace = queue.namespace or template.namespace or "default"
-    local_queue = queue.local_queue or template.labels.get(names.QUEUE) or names.DEFAULT_QUEUE
+    local_queue = (
+        queue.local_queue or template.labels.get(constants.QUEUE) or constants.DEFAULT_QUEUE
+    )
     if not queue.name.strip():
         raise BadField("a ClearML queue's name is empty; give it one")
     for what, name in (("namespace", namespace), ("LocalQueue", local_queue)):

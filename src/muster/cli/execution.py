@@ -11,9 +11,9 @@ import time
 from collections.abc import Coroutine
 from typing import Any
 
+from muster.api.k8s.meta import BadField
 from muster.cli.errors import Refusal
 from muster.cli.terminal import complain, warn
-from muster.formats.objects import BadField
 from muster.kube.errors import KubeError
 from muster.local.errors import LocalClusterError
 

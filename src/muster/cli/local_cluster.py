@@ -8,16 +8,16 @@ from pathlib import Path
 
 import msgspec
 
+from muster.api.k8s import quantity
+from muster.api.k8s.meta import Json, Object
+from muster.api.k8s.patch import conditional
+from muster.api.kueue.constants import DEFAULT_QUEUE as DEFAULT
+from muster.api.kueue.grants import EXCLUSIVE
+from muster.api.kueue.queues import ClusterQueue, LocalQueue, ResourceFlavor
 from muster.cli.lookup import by_name, objects
 from muster.cli.terminal import counted, say, warn
 from muster.controller.install import install_crds
 from muster.core.model.resources import spell, total
-from muster.formats import quantity
-from muster.formats.grants import EXCLUSIVE
-from muster.formats.kueue.names import DEFAULT_QUEUE as DEFAULT
-from muster.formats.kueue.queues import ClusterQueue, LocalQueue, ResourceFlavor
-from muster.formats.objects import Json, Object
-from muster.formats.patches import conditional
 from muster.kube.client import Client
 from muster.kube.errors import Conflict
 from muster.kube.resource import NODES, Key, resource_of

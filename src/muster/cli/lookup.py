@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
+from muster.api.k8s.meta import ObjectT, reader
+from muster.api.kueue import constants
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
 from muster.controller import served
 from muster.formats.jobs import JobObject
 from muster.formats.kinds import JOB_KINDS
-from muster.formats.kueue import names
-from muster.formats.objects import ObjectT, reader
 from muster.kube.client import Client, Query
 from muster.kube.errors import Forbidden, LeftAlone, MissingCrds, NotFound
 from muster.kube.resource import resource_of
@@ -61,7 +61,7 @@ def by_name(name: str) -> Query:
 
 
 def workloads_of(job: JobObject) -> Query:
-    return {"labelSelector": f"{names.JOB_UID}={job.metadata.uid}"}
+    return {"labelSelector": f"{constants.JOB_UID}={job.metadata.uid}"}
 
 
 def pods_of(job: JobObject) -> Query:

@@ -6,9 +6,9 @@ from datetime import datetime
 
 import msgspec
 
+from muster.api.k8s import meta
 from muster.cli.terminal import printable
 from muster.core.model.resources import ONE, spell
-from muster.formats import objects
 from muster.view.gpus import gpus_in
 from muster.view.jobs import JobView
 from muster.view.phrases import span
@@ -27,7 +27,7 @@ _SIZES = (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20))
 
 
 def job_row(job: JobView, now: datetime) -> Row:
-    left = objects.seconds(job.expected_start) - now.timestamp() if job.expected_start else None
+    left = meta.seconds(job.expected_start) - now.timestamp() if job.expected_start else None
     expected = "" if left is None else f" (expected to start in {span(max(left, 1))})"
     return {
         "NAMESPACE": job.namespace,

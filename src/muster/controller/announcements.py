@@ -1,5 +1,10 @@
 """What is said of each step, in the log and in Events. An ordinary job costs one Event."""
 
+from muster.api.kueue import constants
+from muster.api.kueue.evictions import evicted_reason
+from muster.api.kueue.workload import Workload
+from muster.api.kueue.workload_status import eviction_message
+from muster.api.schema.ignored_fields import warning
 from muster.controller import journal
 from muster.controller.world import subject_of
 from muster.core.explain import title
@@ -8,11 +13,7 @@ from muster.core.model.wait_reason import Wait
 from muster.core.workload import actions
 from muster.core.workload.info import Outcome, Owner, Record
 from muster.formats.jobs import JobObject
-from muster.formats.kueue import entry, names
-from muster.formats.kueue.evictions import evicted_reason
-from muster.formats.kueue.status import eviction_message
-from muster.formats.kueue.workload import Workload
-from muster.formats.unknown import warning
+from muster.formats.kueue import entry
 from muster.kube.events import Events
 
 
@@ -49,4 +50,8 @@ def announce(
         case actions.Finish(Outcome.ABANDONED) if record and record.owner is Owner.ORPHANED:
             say(workload, "OwnerNotFound", "Its job and its pods are gone, so it is being removed")
         case actions.Remove() if job and not job.queue_name():
-            say(job, "Dequeued", f"It has no label {names.QUEUE} any more, so muster leaves it be")
+            say(
+                job,
+                "Dequeued",
+                f"It has no label {constants.QUEUE} any more, so muster leaves it be",
+            )

@@ -8,6 +8,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from muster.api.k8s.meta import Object
+from muster.api.k8s.node import Node
+from muster.api.k8s.storage import Volume, VolumeClaim
+from muster.api.kueue import constants
+from muster.api.kueue.workload import Workload
+from muster.api.timing import CHECKPOINT
 from muster.controller.forecaster import Forecaster
 from muster.controller.metrics.meters import Meters
 from muster.controller.world import World
@@ -16,15 +22,9 @@ from muster.core.model.wait_reason import Reason
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload import actions
 from muster.core.workload.info import Owner, Record
-from muster.formats.cluster import Volume, VolumeClaim
 from muster.formats.jobs import JobObject
 from muster.formats.kinds import JOB_KINDS
-from muster.formats.kueue import names
 from muster.formats.kueue.record import read_charge, read_record
-from muster.formats.kueue.workload import Workload
-from muster.formats.objects import Object
-from muster.formats.site import Node
-from muster.formats.timing import CHECKPOINT
 from muster.formats.volcano.queue import Queue
 from muster.kube.cache import key_of
 
@@ -159,7 +159,7 @@ class Bookkeeper:
             self._world.job(workload.job_uid),
             self._world.workloads_by_job[workload.job_uid],
         )
-        if job and len(entries) > 1 and workload.metadata.name != names.workload_name(job):
+        if job and len(entries) > 1 and workload.metadata.name != constants.workload_name(job):
             return explain.copied()
         return None
 
@@ -178,7 +178,7 @@ class Bookkeeper:
             return (
                 Owner.DELETED if (owner.api_version, owner.kind) in self._kinds else Owner.FOREIGN
             )
-        return Owner.ORPHANED if names.JOB_UID in workload.metadata.labels else Owner.NONE
+        return Owner.ORPHANED if constants.JOB_UID in workload.metadata.labels else Owner.NONE
 
     def _workload_changed(self, old: Workload | None, new: Workload | None) -> None:
         now = self._clock()  # once, or GPUs would go unmetered between the two records

@@ -9,7 +9,7 @@ import contextlib
 
 import msgspec
 
-from muster.formats.kueue.workload import Workload
+from muster.api.kueue.workload import Workload
 from muster.kube.cache import Envelope, key_of, version_of
 from muster.kube.client import Client, Page
 from muster.kube.errors import KubeError

@@ -2,6 +2,9 @@
 
 from collections.abc import Callable
 
+from muster.api.k8s.patch import conditional
+from muster.api.kueue import constants, workload_status
+from muster.api.kueue.workload import Workload
 from muster.controller.announcements import announce
 from muster.controller.bookkeeper import Bookkeeper
 from muster.controller.fanout import each
@@ -11,9 +14,7 @@ from muster.core.workload import actions
 from muster.core.workload.info import Owner, Record
 from muster.core.workload.observed import Motion
 from muster.formats.jobs import REFUSED, JobObject
-from muster.formats.kueue import entry, names, status
-from muster.formats.kueue.workload import Workload
-from muster.formats.patches import conditional
+from muster.formats.kueue import entry
 from muster.kube.events import Events
 from muster.kube.resource import Key
 
@@ -42,7 +43,7 @@ class Clerk:
     ) -> None:
         """The objects are as they were when the step was chosen."""
         if job and isinstance(step, actions.Enqueue):
-            key = Key(job.metadata.namespace, names.workload_name(job))
+            key = Key(job.metadata.namespace, constants.workload_name(job))
             await self._writer.create(Workload, key, entry.create(job, self._books.context))
         elif job and isinstance(step, actions.JobStep):
             await self._write_job(step, job, workload)
@@ -64,8 +65,8 @@ class Clerk:
         """Raises what taking the step would, and changes nothing."""
         now = self._clock()
         if isinstance(step, actions.Admit):
-            after = status.after(step, workload, record, self._local_queue(workload), now)
-            await self._writer.dry_run(workload, status.as_patch(workload, after))
+            after = workload_status.after(step, workload, record, self._local_queue(workload), now)
+            await self._writer.dry_run(workload, workload_status.as_patch(workload, after))
         elif job:
             labels = entry.pod_labels(job, workload.local_queue, step.admission)
             await self._writer.dry_run(job, job.start(step.admission, labels, now))
@@ -105,19 +106,21 @@ class Clerk:
                 text = "Deleted its pods, as it must make room"
                 self._events.emit(subject_of(workload), "PodsDeleted", text, warning=True)
             case actions.Unguard():
-                await self._writer.remove_finalizer(workload, names.FINALIZER)
+                await self._writer.remove_finalizer(workload, constants.FINALIZER)
             case actions.Remove():
                 await self._writer.delete(workload)
 
     async def _write_status(
         self, step: actions.StatusStep, workload: Workload, record: Record
     ) -> None:
-        after = status.after(step, workload, record, self._local_queue(workload), self._clock())
+        after = workload_status.after(
+            step, workload, record, self._local_queue(workload), self._clock()
+        )
         if isinstance(step, actions.Admit):
-            body = status.as_application(workload, after)
-            await self._writer.apply_status(workload, body, names.ADMISSION_MANAGER)
+            body = workload_status.as_application(workload, after)
+            await self._writer.apply_status(workload, body, constants.ADMISSION_MANAGER)
         else:
-            await self._writer.patch(workload, status.as_patch(workload, after))
+            await self._writer.patch(workload, workload_status.as_patch(workload, after))
 
     def _local_queue(self, workload: Workload) -> str:
         setup = self._books.scheduler.books.setup

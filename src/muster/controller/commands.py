@@ -5,10 +5,10 @@ import logging
 from collections.abc import Callable
 from typing import NamedTuple
 
+from muster.api.k8s.meta import Object
 from muster.controller.world import World, subject_of
 from muster.controller.writer import Writer
 from muster.core.lifecycle.state import Order
-from muster.formats.objects import Object
 from muster.formats.volcano.command import (
     Command,
     first_of,

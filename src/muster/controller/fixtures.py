@@ -6,11 +6,11 @@ import contextlib
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from muster.api.k8s.meta import Meta, Object
 from muster.controller import journal
 from muster.controller.fanout import each
 from muster.formats.made import Fixture, MadeJob
 from muster.formats.members import owner_reference
-from muster.formats.objects import Meta, Object
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, Forbidden, Invalid, NotFound
 from muster.kube.resource import Key, Resource

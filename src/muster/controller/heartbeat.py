@@ -12,8 +12,8 @@ from typing import NoReturn
 
 from msgspec import field
 
+from muster.api.k8s.meta import Model
 from muster.formats.deploy import names
-from muster.formats.objects import Model
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
 from muster.kube.resource import LEASES, Json, Key

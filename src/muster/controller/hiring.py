@@ -7,6 +7,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from muster.api.k8s.meta import Json
+from muster.api.k8s.pod import Pod
+from muster.api.kueue import constants
+from muster.api.schema import ignored_fields
 from muster.controller.chronicle import Chronicle
 from muster.controller.fanout import each
 from muster.controller.fixtures import Fixtures, InTheWay, is_leftover
@@ -19,10 +23,8 @@ from muster.core.lifecycle import create_backoff, desired_pods, sync
 from muster.core.lifecycle.state import Seat
 from muster.core.model.admission import Admission, Cause, Eviction, Pin
 from muster.core.workload.info import Record
-from muster.formats import members, unknown
-from muster.formats.kueue import entry, names
-from muster.formats.objects import Json
-from muster.formats.pod import Pod
+from muster.formats import members
+from muster.formats.kueue import entry
 from muster.kube.errors import ApiError, Malformed, is_refusal
 from muster.kube.resource import Key
 
@@ -96,14 +98,16 @@ class Hiring:
         key = Key(roll.job.metadata.namespace, body["metadata"]["name"])
         # The CRD lets anything into a template, and the API server drops what it does not know.
         if body["metadata"]["annotations"][members.RANK] == "0":
-            role = body["metadata"]["labels"][names.POD_SET]
+            role = body["metadata"]["labels"][constants.POD_SET]
             try:
                 await self._writer.create(Pod, key, body, {"fieldValidation": "Strict"})
                 return
             except Malformed as error:
-                if not (fields := unknown.in_template(role, str(error))):
+                if not (fields := ignored_fields.in_template(role, str(error))):
                     raise
-                self._chronicle.say(roll.job, "FieldsIgnored", unknown.warning(fields), role=role)
+                self._chronicle.say(
+                    roll.job, "FieldsIgnored", ignored_fields.warning(fields), role=role
+                )
         await self._writer.create(Pod, key, body)
 
     async def _all_or_nothing(

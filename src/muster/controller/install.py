@@ -5,13 +5,13 @@ import contextlib
 
 import msgspec
 
+from muster.api.k8s.meta import Object
+from muster.api.kueue.workload import Workload
+from muster.api.schema import crd
 from muster.controller import served
 from muster.controller.served import Kinds
-from muster.formats import crd
 from muster.formats.kinds import DEFINED_KINDS
-from muster.formats.kueue.workload import Workload
 from muster.formats.moving.rivals import Definition
-from muster.formats.objects import Object
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, MissingCrds, NotFound
 from muster.kube.resource import CRDS, Key, resource_of

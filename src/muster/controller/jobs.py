@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from muster.api.k8s.meta import Object
+from muster.api.kueue.workload import Workload
 from muster.controller.bookkeeper import Bookkeeper
 from muster.controller.clerk import Clerk
 from muster.controller.crews import Crews
@@ -20,9 +22,7 @@ from muster.core.workload.info import Owner, Record
 from muster.core.workload.observed import Drift, Job, Motion, Situation
 from muster.formats.jobs import JobObject
 from muster.formats.kueue import entry
-from muster.formats.kueue.workload import Workload
 from muster.formats.made import MadeJob
-from muster.formats.objects import Object
 
 
 class Jobs:

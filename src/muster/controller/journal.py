@@ -5,7 +5,7 @@ import logging
 import re
 from datetime import UTC, datetime
 
-from muster.formats.objects import Object
+from muster.api.k8s.meta import Object
 
 log = logging.getLogger(__name__)
 

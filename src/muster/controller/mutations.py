@@ -7,11 +7,12 @@ import msgspec
 from aiohttp import web
 
 from muster import nesting
+from muster.api.k8s.meta import Json, Object, reader
+from muster.api.kueue import constants, grants
+from muster.api.kueue.queues import LocalQueue
+from muster.api.schema import malformed
 from muster.controller import served
-from muster.formats import batch_review, grants, malformed, review
-from muster.formats.kueue import names
-from muster.formats.kueue.queues import LocalQueue
-from muster.formats.objects import Json, Object, reader
+from muster.formats import batch_review, review
 from muster.formats.volcano import job_update
 from muster.formats.volcano.queue import Queue
 from muster.kube.client import Client
@@ -29,7 +30,7 @@ def app(client: Client) -> web.Application:
         job, local_queues = request.object, list[LocalQueue]()
         volcano_queue, for_volcano = "", False
         try:
-            if not job.metadata.labels.get(names.QUEUE):
+            if not job.metadata.labels.get(constants.QUEUE):
                 # Read afresh: a queue may have come in the same `kubectl apply` as the Job.
                 listed = await client.list(resource_of(LocalQueue), msgspec.Raw, request.namespace)
                 local_queues = [_read_local_queue(bytes(each)) for each in listed]

@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 from collections.abc import Callable
 
+from muster.api.k8s.patch import conditional, difference
+from muster.api.kueue.workload import Workload
 from muster.controller.bookkeeper import Bookkeeper
 from muster.controller.world import World, subject_of
 from muster.controller.writer import Writer
-from muster.formats.kueue.workload import Workload
-from muster.formats.patches import conditional, difference
 from muster.formats.volcano import pod_group
 from muster.formats.volcano.job import Job
 from muster.formats.volcano.names import group_name

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import msgspec
 
+from muster.api.k8s.patch import conditional, with_finalizer
+from muster.api.kueue import constants, queue_status
+from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.controller.bookkeeper import Bookkeeper
 from muster.controller.volcano_queues import VolcanoQueues
 from muster.controller.world import World
 from muster.controller.writer import Writer
 from muster.core.model.queues import VOLCANO
-from muster.formats.kueue import names, queue_status
-from muster.formats.kueue.queues import ClusterQueue, Cohort, LocalQueue
-from muster.formats.patches import conditional, with_finalizer
 from muster.formats.volcano.queue import Queue
 
 KueueQueue = ClusterQueue | LocalQueue | Cohort
@@ -60,12 +60,14 @@ class Queues:
 
     async def _guard(self, queue: ClusterQueue) -> bool:
         """A deleted queue stays while it has jobs running, for its cohort is paying for them."""
-        guarded = names.FINALIZER in queue.metadata.finalizers
+        guarded = constants.FINALIZER in queue.metadata.finalizers
         in_use = self._books.scheduler.books.in_queue(queue.metadata.name)
         if not guarded and not queue.metadata.deleting:
-            await self._writer.patch(queue, with_finalizer(queue, names.FINALIZER, present=True))
+            await self._writer.patch(
+                queue, with_finalizer(queue, constants.FINALIZER, present=True)
+            )
         elif guarded and queue.metadata.deleting and not in_use:
-            await self._writer.remove_finalizer(queue, names.FINALIZER)
+            await self._writer.remove_finalizer(queue, constants.FINALIZER)
         else:
             return False
         return True

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from muster.api.k8s.meta import Object
 from muster.controller import journal
 from muster.controller.moves import Move
 from muster.controller.world import subject_of
 from muster.core import explain
 from muster.core.model.wait_reason import Reason
-from muster.formats.objects import Object
 from muster.kube.errors import ApiError, is_refusal
 from muster.kube.events import Events
 

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from muster.api.kueue.workload import Workload
 from muster.controller.bookkeeper import Blocked, Bookkeeper
 from muster.controller.clerk import Clerk
 from muster.controller.moves import Move
@@ -17,7 +18,6 @@ from muster.core.workload import actions
 from muster.core.workload.info import Record
 from muster.core.workload.observed import Situation
 from muster.formats.jobs import REFUSED, JobObject
-from muster.formats.kueue.workload import Workload
 
 
 class RefusedJobs:

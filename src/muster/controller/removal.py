@@ -8,24 +8,25 @@ from functools import partial
 
 import msgspec
 
+from muster.api.k8s.meta import BadField, Object, ObjectT
+from muster.api.k8s.patch import with_finalizer
+from muster.api.k8s.pod import Pod
+from muster.api.kueue import constants as kueue
+from muster.api.kueue.queues import ClusterQueue
+from muster.api.kueue.workload import Workload
+from muster.api.schema import crd
 from muster.controller import leaders, rollout, webhook
 from muster.controller.fanout import each
 from muster.controller.moving.survey import every
 from muster.controller.trust import CONFIGURATIONS, INSTALLED
-from muster.formats import batch, crd, members
+from muster.formats import batch, members
 from muster.formats.clearml import job as clearml
 from muster.formats.deploy import names, release
 from muster.formats.deploy.values import Values
 from muster.formats.jobs import JobObject
 from muster.formats.kinds import DEFINED_KINDS, JOB_KINDS
-from muster.formats.kueue import names as kueue
-from muster.formats.kueue.queues import ClusterQueue
-from muster.formats.kueue.workload import Workload
 from muster.formats.moving import definitions, safeguards
 from muster.formats.moving.rivals import title
-from muster.formats.objects import BadField, Object, ObjectT
-from muster.formats.patches import with_finalizer
-from muster.formats.pod import Pod
 from muster.formats.volcano import names as volcano
 from muster.formats.volcano.queue import Queue
 from muster.kube.cache import key_of

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
+from muster.api.k8s.meta import BadField
+from muster.api.k8s.pod import Pod
 from muster.controller.surveyor import Surveyor
 from muster.controller.world import World
 from muster.core import explain
@@ -16,8 +18,6 @@ from muster.core.placement.cluster import Site, Vacancies
 from muster.core.workload.info import Record
 from muster.formats import members
 from muster.formats.made import MadeJob
-from muster.formats.objects import BadField
-from muster.formats.pod import Pod
 
 
 class Roll(Struct, frozen=True):

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import msgspec
 
+from muster.api.k8s.meta import Meta
 from muster.formats.deploy import installed, names, roles
 from muster.formats.deploy.pods import FILES
-from muster.formats.objects import Meta
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, Invalid, KubeError, Malformed, NotFound
 from muster.kube.resource import CONFIG_MAPS, PODS, Json, Key, Resource

@@ -9,11 +9,11 @@ import contextlib
 import logging
 from typing import NoReturn
 
-from muster.formats import crd
+from muster.api.k8s.meta import Object
+from muster.api.kueue import constants
+from muster.api.kueue.workload import Workload
+from muster.api.schema import crd
 from muster.formats.kinds import DEFINED_KINDS
-from muster.formats.kueue import names
-from muster.formats.kueue.workload import Workload
-from muster.formats.objects import Object
 from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
 from muster.kube.discovery import discover
@@ -23,7 +23,7 @@ from muster.kube.resource import resource_of
 log = logging.getLogger(__name__)
 
 Kinds = frozenset[type[Object]]
-OPTIONAL: Kinds = frozenset(k for k in DEFINED_KINDS if k.API_VERSION != names.API_VERSION)
+OPTIONAL: Kinds = frozenset(k for k in DEFINED_KINDS if k.API_VERSION != constants.API_VERSION)
 LOOK_AGAIN_AFTER = 5.0
 
 
@@ -57,9 +57,11 @@ async def is_left_alone(client: Client, kind: type[Object]) -> bool:
 
 async def refuse_kueues_ledger(client: Client) -> None:
     """Its schema would drop what muster writes, and Kueue itself may well be running."""
-    kueues = await categories(client, names.API_VERSION)
+    kueues = await categories(client, constants.API_VERSION)
     if "admissionchecks" in kueues and crd.CATEGORY not in kueues.get(Workload.PLURAL, ()):
-        raise KubeError(f"the CRDs of {names.GROUP} are Kueue's; run `muster install --take-over`")
+        raise KubeError(
+            f"the CRDs of {constants.GROUP} are Kueue's; run `muster install --take-over`"
+        )
 
 
 async def left_alone_patiently(client: Client) -> Kinds:

@@ -10,16 +10,16 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, field
 
+from muster.api.documents import read_documents
+from muster.api.k8s.duration import parse_duration
+from muster.api.k8s.meta import BadField, Json, Model
+from muster.api.schema.ignored_fields import unknown_fields, warning
+from muster.api.timing import parse_patience
 from muster.clearml import connection
 from muster.clearml.settings import ClearmlSettings, Plan, plan
 from muster.core.lifecycle.policy import Patience
 from muster.core.model.queues import FairSharing, Setup, Timing
 from muster.core.workload.observed import Limits
-from muster.formats.documents import read_documents
-from muster.formats.durations import parse_duration
-from muster.formats.objects import BadField, Json, Model
-from muster.formats.timing import parse_patience
-from muster.formats.unknown import unknown_fields, warning
 
 log = logging.getLogger(__name__)
 

@@ -6,16 +6,18 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TypeVar
 
+from muster.api.k8s.meta import BadField, Object, ObjectT, seconds
+from muster.api.k8s.node import Node
+from muster.api.k8s.pod import Pod
+from muster.api.k8s.resource_quota import ResourceQuota
+from muster.api.podspec.pod_info import occupant_of, role_of
 from muster.controller.refusals import LONGEST_REFUSAL
 from muster.controller.world import World, subject_of
 from muster.core.model.wait_reason import Reason, Wait
 from muster.core.placement.cluster import Site
 from muster.core.workload.observed import Census
 from muster.formats.members import FINALIZER, is_unschedulable
-from muster.formats.objects import BadField, Object, ObjectT, seconds
-from muster.formats.pod import Pod
 from muster.formats.pod_faults import FailedCreate, FailedMount, is_untroubled
-from muster.formats.site import Node, ResourceQuota, occupant_of, role_of
 from muster.kube.cache import version_of
 
 log = logging.getLogger(__name__)

@@ -6,6 +6,9 @@ import math
 import time
 from typing import NoReturn
 
+from muster.api.k8s.meta import Object, seconds
+from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
+from muster.api.schema.ignored_fields import warning
 from muster.controller.bookkeeper import Bookkeeper
 from muster.controller.chronicle import Chronicle
 from muster.controller.clerk import Clerk
@@ -25,9 +28,6 @@ from muster.controller.writer import Writer
 from muster.core.model.queues import VOLCANO
 from muster.core.workload.info import Record
 from muster.formats import members
-from muster.formats.kueue.queues import ClusterQueue, Cohort, LocalQueue
-from muster.formats.objects import Object, seconds
-from muster.formats.unknown import warning
 from muster.formats.volcano.names import bare_name
 from muster.formats.volcano.queue import STANDING_QUEUES, Queue
 from muster.kube.client import Client

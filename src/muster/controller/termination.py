@@ -5,6 +5,8 @@ import math
 from collections.abc import Collection, Iterator
 from functools import partial
 
+from muster.api.k8s.meta import seconds
+from muster.api.k8s.pod import Pod
 from muster.controller.fanout import each
 from muster.controller.moves import Move
 from muster.controller.roll import Roll
@@ -14,8 +16,6 @@ from muster.controller.writer import Writer
 from muster.core.lifecycle import desired_pods
 from muster.formats import batch, members, pod_faults
 from muster.formats.jobs import JobObject
-from muster.formats.objects import seconds
-from muster.formats.pod import Pod
 from muster.kube.errors import Conflict, NotFound
 
 SHORTEST_GRACE = 1  # with 0 a pod would be forgotten while its processes still ran

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import msgspec
 
+from muster.api.k8s.patch import conditional, difference, with_finalizer
 from muster.controller.bookkeeper import Bookkeeper
 from muster.controller.world import World
 from muster.controller.writer import Writer
-from muster.formats.patches import conditional, difference, with_finalizer
 from muster.formats.volcano.names import FINALIZER
 from muster.formats.volcano.queue import STANDING_QUEUES, Queue, standing_queue
 from muster.formats.volcano.queue_status import admitted, queue_status

@@ -11,12 +11,12 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from muster.api.k8s.meta import Json
 from muster.controller import mutations
 from muster.controller.listener import listening
 from muster.controller.trust import CONFIGURATIONS, Trust
 from muster.formats import batch, review
 from muster.formats.deploy import names
-from muster.formats.objects import Json
 from muster.kube import certificates
 from muster.kube.backoff import LONGEST
 from muster.kube.client import Client

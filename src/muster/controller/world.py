@@ -6,22 +6,24 @@ import logging
 from collections.abc import Callable, Container
 from typing import Any
 
+from muster.api.k8s import defaults
+from muster.api.k8s.meta import Object, ObjectT, reader
+from muster.api.k8s.node import Node
+from muster.api.k8s.pod import Pod
+from muster.api.k8s.resource_quota import ResourceQuota
+from muster.api.k8s.storage import Volume, VolumeClaim, claim_homes
+from muster.api.kueue import queues
+from muster.api.kueue.workload import Workload
+from muster.api.podspec.defaults import Context
+from muster.api.schema.ignored_fields import noting_reader
 from muster.controller.bookmark import bookmark
 from muster.controller.set_aside import SetAside
 from muster.controller.settings import Settings
 from muster.core.model.queues import VOLCANO, Setup
-from muster.formats import cluster
-from muster.formats.context import Context
 from muster.formats.jobs import JobObject
 from muster.formats.kinds import JOB_KINDS
-from muster.formats.kueue import queues
-from muster.formats.kueue.workload import Workload
-from muster.formats.objects import Object, ObjectT, reader
-from muster.formats.pod import Pod
 from muster.formats.pod_faults import FailedCreate, FailedMount
 from muster.formats.setup import SETUP_KINDS, read_setup
-from muster.formats.site import Node, ResourceQuota
-from muster.formats.unknown import noting_reader
 from muster.formats.volcano.command import Command
 from muster.formats.volcano.pod_group import PodGroup
 from muster.formats.volcano.queue import Queue
@@ -58,14 +60,14 @@ class World:
         self.cluster_queues = self._keep(queues.ClusterQueue, noting_reader)
         self.local_queues = self._keep(queues.LocalQueue, noting_reader)
         self.volcano_queues = self._keep(Queue, noting_reader)
-        self.namespaces = self._keep(cluster.Namespace)
+        self.namespaces = self._keep(defaults.Namespace)
 
-        self.limit_ranges = self._keep(cluster.LimitRange)
-        self.runtime_classes = self._keep(cluster.RuntimeClass)
-        self.priority_classes = self._keep(cluster.PriorityClass)
+        self.limit_ranges = self._keep(defaults.LimitRange)
+        self.runtime_classes = self._keep(defaults.RuntimeClass)
+        self.priority_classes = self._keep(defaults.PriorityClass)
         self.workload_priorities = self._keep(queues.WorkloadPriorityClass)
-        self.volumes = self._keep(cluster.Volume)
-        self.claims = self._keep(cluster.VolumeClaim)
+        self.volumes = self._keep(Volume)
+        self.claims = self._keep(VolumeClaim)
 
         self.workloads = self._keep(
             Workload, lambda model: noting_reader(model, when=lambda w: not w.metadata.controller)
@@ -107,7 +109,7 @@ class World:
             self.runtime_classes.values(),
             self.priority_classes.values(),
             self.workload_priorities.values(),
-            cluster.claim_homes(self.claims.values(), self.volumes.values()),
+            claim_homes(self.claims.values(), self.volumes.values()),
             self.settings.resources.exclude_resource_prefixes,
             self.settings.placement.cross_namespace_anti_affinity,
         )

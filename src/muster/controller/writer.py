@@ -10,10 +10,10 @@ from collections.abc import Awaitable
 
 import msgspec
 
+from muster.api.k8s.meta import Json, Object
+from muster.api.k8s.patch import Patch, with_finalizer
+from muster.api.k8s.pod import JOB_UID
 from muster.controller.world import World
-from muster.formats.objects import Json, Object
-from muster.formats.patches import Patch, with_finalizer
-from muster.formats.pod import JOB_UID
 from muster.kube.cache import key_of
 from muster.kube.client import Client, Query
 from muster.kube.errors import Conflict, KubeError, LostReply, NotFound

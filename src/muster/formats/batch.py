@@ -5,30 +5,21 @@ from datetime import datetime
 import msgspec
 from msgspec import field
 
+from muster.api.k8s.conditions import Condition, find_condition, holding
+from muster.api.k8s.index_ranges import read_spans
+from muster.api.k8s.memo import per_version
+from muster.api.k8s.meta import BadField, Json, Model, decode_annotation, seconds
+from muster.api.k8s.patch import Patch, conditional, difference
+from muster.api.k8s.pod import BATCH_JOB_UID, Pod, Template
+from muster.api.kueue import constants, grants
+from muster.api.kueue.workload import PodSet
+from muster.api.podspec.inject import STEERED_FIELDS, steer
 from muster.core.model.admission import Admission
 from muster.core.workload.info import Outcome
 from muster.core.workload.observed import Motion
-from muster.formats import grants
 from muster.formats.jobs import JobObject, Progress
-from muster.formats.kueue import names
-from muster.formats.kueue.workload import PodSet
-from muster.formats.memo import per_version
-from muster.formats.objects import (
-    BadField,
-    Condition,
-    Json,
-    Model,
-    decode_annotation,
-    find_condition,
-    holding,
-    seconds,
-)
-from muster.formats.patches import Patch, conditional, difference
-from muster.formats.pod import BATCH_JOB_UID, Pod, Template
-from muster.formats.spans import read_spans
-from muster.formats.steering import STEERED_FIELDS, steer
 
-ROLE = names.MAIN
+ROLE = constants.MAIN
 INDEX = "batch.kubernetes.io/job-completion-index"
 JOB_CONTROLLER = "kubernetes.io/job-controller"
 # Only while a pod has it does Kubernetes count the pod's failure against its Job.
@@ -110,12 +101,14 @@ class Job(JobObject):
     def pod_sets(self) -> tuple[PodSet, ...]:
         spec = self._as_written()
         count = _width(spec, ended=0)
-        least = names.whole_number(self.metadata.annotations, names.MIN_PARALLELISM, "annotation")
+        least = constants.whole_number(
+            self.metadata.annotations, constants.MIN_PARALLELISM, "annotation"
+        )
         if self._completions_follow() and (
             spec.completion_mode != "Indexed" or spec.completions != spec.parallelism
         ):
             raise BadField(
-                f"the annotation {names.COMPLETIONS_FOLLOW} needs an Indexed Job whose completions"
+                f"the annotation {constants.COMPLETIONS_FOLLOW} needs an Indexed Job whose completions"
                 " equal its parallelism; remove it"
             )
         return (PodSet(spec.template, ROLE, count, least if least and least < count else None),)
@@ -145,7 +138,7 @@ class Job(JobObject):
 
     def start(self, admission: Admission, labels: dict[str, str], now: float) -> Patch:
         (assignment,) = admission.assignments
-        before, labels = self.spec.template.whole_spec(), labels | {names.POD_SET: ROLE}
+        before, labels = self.spec.template.whole_spec(), labels | {constants.POD_SET: ROLE}
         changes = difference(before, steer(before, assignment))
         undo = _Undo({name: before.get(name) for name in changes}, tuple(labels))
         template = {"metadata": {"labels": labels}, "spec": changes}
@@ -173,7 +166,7 @@ class Job(JobObject):
                 for name in STEERED_FIELDS
                 if before.get(name) != after.get(name)
             },
-            tuple(sorted(key for key in added if key.startswith(f"{names.GROUP}/"))),
+            tuple(sorted(key for key in added if key.startswith(f"{constants.GROUP}/"))),
         )
         if written.min_count and spec.parallelism < written.count:
             completions = written.count if self._completions_follow() else spec.completions
@@ -272,7 +265,7 @@ class Job(JobObject):
         return spec
 
     def _completions_follow(self) -> bool:
-        return self.metadata.annotations.get(names.COMPLETIONS_FOLLOW, "").lower() == "true"
+        return self.metadata.annotations.get(constants.COMPLETIONS_FOLLOW, "").lower() == "true"
 
 
 def _width(spec: JobSpec, ended: int) -> int:

@@ -11,8 +11,8 @@ from collections.abc import Collection
 
 import msgspec
 
-from muster.formats.objects import Json
-from muster.formats.pod import Template
+from muster.api.k8s.meta import Json
+from muster.api.k8s.pod import Template
 
 SPARE_PORTS = 1000
 _PORTS = 2**16

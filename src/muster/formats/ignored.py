@@ -1,8 +1,8 @@
 """All that muster accepts in an object of any kind, and does not act on."""
 
+from muster.api.k8s.meta import Object
 from muster.formats.jobs import JobObject
 from muster.formats.kueue import entry
-from muster.formats.objects import Object
 from muster.formats.volcano.queue import Queue
 
 

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import msgspec
 
+from muster.api import limits
+from muster.api.k8s.memo import per_generation, per_version
+from muster.api.k8s.meta import BadField, Json
+from muster.api.k8s.pod import PodSpec, Template
+from muster.api.kueue.workload import PodSet, Workload
 from muster.core.lifecycle.state import Seat
-from muster.formats import limits
 from muster.formats.jobs import JobObject
-from muster.formats.kueue.workload import PodSet, Workload
 from muster.formats.made import MadeJob
-from muster.formats.memo import per_generation, per_version
-from muster.formats.objects import BadField, Json
-from muster.formats.pod import PodSpec, Template
 
 _FEW_PODS = 16  # what muster adds to so few cannot come near a limit
 _ALL_PODS = "its pods together come to"

@@ -4,15 +4,15 @@ from typing import ClassVar
 
 from msgspec import Struct
 
+from muster.api.k8s.meta import Object
+from muster.api.k8s.patch import Patch
+from muster.api.k8s.pod import JOB_UID, Pod
+from muster.api.kueue import constants
+from muster.api.kueue.workload import PodSet
 from muster.core.model.admission import Admission, Eviction
 from muster.core.model.gang import Counts
 from muster.core.workload.info import Outcome
 from muster.core.workload.observed import Motion
-from muster.formats.kueue import names
-from muster.formats.kueue.workload import PodSet
-from muster.formats.objects import Object
-from muster.formats.patches import Patch
-from muster.formats.pod import JOB_UID, Pod
 
 # On a job, for as long as the API server refuses what muster must write for it: why.
 REFUSED = "muster/refused"
@@ -37,7 +37,7 @@ class JobObject(Object):
 
     def queue_name(self) -> str:
         """Empty if it is in no queue."""
-        return self.metadata.labels.get(names.QUEUE, "")
+        return self.metadata.labels.get(constants.QUEUE, "")
 
     def other_manager(self) -> str:
         """The controller that it is left to, if it names one."""

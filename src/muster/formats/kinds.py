@@ -1,10 +1,10 @@
 """Every kind that muster runs, and every kind that it defines."""
 
+from muster.api.k8s.meta import Object
+from muster.api.kueue import queues, workload
 from muster.formats import batch
 from muster.formats.jobs import JobObject
 from muster.formats.kubeflow import jax, mpi, paddle, pytorch, tensorflow, xgboost
-from muster.formats.kueue import queues, workload
-from muster.formats.objects import Object
 from muster.formats.volcano import job as volcano_job
 from muster.formats.volcano.command import Command
 from muster.formats.volcano.pod_group import PodGroup

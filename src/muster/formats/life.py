@@ -7,14 +7,14 @@ from typing import Annotated, Literal
 
 from msgspec import field
 
+from muster.api.k8s.index_ranges import read_spans
+from muster.api.k8s.meta import Model, moment, seconds
+from muster.api.kueue.evictions import CAUSES, SPELLINGS
+from muster.api.schema.crd import schema
 from muster.core.lifecycle import state
 from muster.core.lifecycle.policy import MOST_PODS, Action
 from muster.core.lifecycle.state import Blame, Ending, Life, Phase, Seat, Seats, Trouble
 from muster.core.model.admission import Cause, Eviction
-from muster.formats.crd import schema
-from muster.formats.kueue.evictions import CAUSES, SPELLINGS
-from muster.formats.objects import Model, moment, seconds
-from muster.formats.spans import read_spans
 
 # By role, the ranks in the form `0-3,7`.
 Ranks = dict[str, Annotated[str, schema(pattern=r"^[0-9]{1,9}([-,][0-9]{1,9})*$")]]

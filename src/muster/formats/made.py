@@ -5,6 +5,11 @@ from collections.abc import Callable, Mapping
 import msgspec
 from msgspec import Struct
 
+from muster.api.k8s.memo import per_version
+from muster.api.k8s.meta import BadField, Json, Model
+from muster.api.k8s.patch import Patch, conditional, difference
+from muster.api.k8s.pod import Pod, Template
+from muster.api.kueue.workload import PodSet
 from muster.core.lifecycle import create_backoff, desired_pods, transitions
 from muster.core.lifecycle.policy import MOST_PODS, Cleanup, Rules
 from muster.core.lifecycle.state import Ending, Life, Phase, Seat
@@ -14,12 +19,7 @@ from muster.core.workload.info import Outcome
 from muster.core.workload.observed import Motion
 from muster.formats import members
 from muster.formats.jobs import JobObject, Progress
-from muster.formats.kueue.workload import PodSet
 from muster.formats.life import StoredLife, read_life, store_life
-from muster.formats.memo import per_version
-from muster.formats.objects import BadField, Json, Model
-from muster.formats.patches import Patch, conditional, difference
-from muster.formats.pod import Pod, Template
 
 Keys = Callable[[], tuple[str, str]]  # makes an SSH key pair: private, then public
 

@@ -2,14 +2,15 @@
 
 import msgspec
 
+from muster.api.k8s.conditions import find_condition, holding
+from muster.api.k8s.meta import Json, seconds
+from muster.api.k8s.pod import Pod
+from muster.api.kueue import constants
+from muster.api.podspec.inject import steer
 from muster.core.lifecycle.state import Member, Seat, Stage
 from muster.core.model.admission import Assignment, Pin
 from muster.formats import pod_faults
 from muster.formats.jobs import JobObject
-from muster.formats.kueue import names
-from muster.formats.objects import Json, find_condition, holding, seconds
-from muster.formats.pod import Pod
-from muster.formats.steering import steer
 
 RANK = "muster/rank"
 ATTEMPT = "muster/attempt"
@@ -52,7 +53,7 @@ def complete(
         spec[kind] = [c | {"env": [variable, *(c.get("env") or ())]} for c in spec.get(kind) or ()]
     metadata = {
         "name": name,
-        "labels": {**(meta.get("labels") or {}), **labels, names.POD_SET: seat.role},
+        "labels": {**(meta.get("labels") or {}), **labels, constants.POD_SET: seat.role},
         "annotations": {**(meta.get("annotations") or {}), **notes},
         "ownerReferences": [owner_reference(job)],
         "finalizers": [FINALIZER],
@@ -61,7 +62,7 @@ def complete(
 
 
 def seat_of(pod: Pod) -> Seat | None:
-    role, rank = pod.metadata.labels.get(names.POD_SET), _number(pod, RANK)
+    role, rank = pod.metadata.labels.get(constants.POD_SET), _number(pod, RANK)
     return None if role is None or rank is None else Seat(role, rank)
 
 

@@ -9,9 +9,10 @@ from datetime import datetime
 
 from msgspec import field
 
+from muster.api.k8s.conditions import holding
+from muster.api.k8s.meta import Model, Object
+from muster.api.k8s.pod import ContainerState, ContainerStatus, Pod
 from muster.core.lifecycle.state import Blame, Trouble
-from muster.formats.objects import Model, Object, holding
-from muster.formats.pod import ContainerState, ContainerStatus, Pod
 
 LONGEST_TEXT = 300
 LONGEST_SEARCHED = 2000  # the patterns take quadratic time, and a user can write an Event

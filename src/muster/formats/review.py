@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 from msgspec import field
 
-from muster.formats import batch, crd
-from muster.formats.expressions import (
+from muster.api.k8s.expressions import (
     IS_ADMIN,
     IS_OURS,
     REPLACES_SOONER,
@@ -15,9 +14,11 @@ from muster.formats.expressions import (
     queue_label,
     was_started,
 )
-from muster.formats.grants import SYSTEM_NAMESPACE
-from muster.formats.kueue import names
-from muster.formats.objects import Json, Model
+from muster.api.k8s.meta import Json, Model
+from muster.api.kueue import constants
+from muster.api.kueue.grants import SYSTEM_NAMESPACE
+from muster.api.schema import crd
+from muster.formats import batch
 from muster.formats.volcano import job_update
 
 CONFIGURATION = "muster"
@@ -66,7 +67,7 @@ def webhooks(client_config: Json) -> list[Json]:
     for_volcano = "object.spec.template.spec.?schedulerName.orValue('') == 'volcano'"
     suspend = {
         "name": "suspend.jobs.muster.local",
-        "objectSelector": _selector(names.QUEUE, "Exists"),
+        "objectSelector": _selector(constants.QUEUE, "Exists"),
         "matchConditions": _when(
             f"{is_labelled('object')} && {IS_OURS} && (!object.spec.suspend || {for_volcano})"
         ),
@@ -126,6 +127,6 @@ def probe() -> Json:
     """A Job to create as a dry run. It comes back suspended if the webhook is being called."""
     pod = {"restartPolicy": "Never", "containers": [{"name": "probe", "image": "none"}]}
     return {
-        "metadata": {"generateName": "muster-probe-", "labels": {names.QUEUE: "probe"}},
+        "metadata": {"generateName": "muster-probe-", "labels": {constants.QUEUE: "probe"}},
         "spec": {"template": {"spec": pod}},
     }

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from muster.api.k8s.defaults import Namespace
+from muster.api.k8s.meta import Object
+from muster.api.k8s.node import Node
+from muster.api.kueue import grants
+from muster.api.kueue import queue_reader as kueue
+from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue, ResourceFlavor
 from muster.core.model.queues import Setup, Timing
 from muster.core.model.resources import total
-from muster.formats import grants
-from muster.formats.cluster import Namespace
-from muster.formats.kueue import setup as kueue
-from muster.formats.kueue.queues import ClusterQueue, Cohort, LocalQueue, ResourceFlavor
-from muster.formats.objects import Object
-from muster.formats.site import Node
 from muster.formats.volcano import queue_tree
 from muster.formats.volcano.queue import Queue
 

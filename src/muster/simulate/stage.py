@@ -8,6 +8,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from muster.api.documents import Document
+from muster.api.k8s import node
+from muster.api.k8s.meta import BadField, Meta, Object, reader
+from muster.api.kueue.queues import ClusterQueue
 from muster.core.model.constraints import HOSTNAME, Constraints, Selector, Toleration
 from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import (
@@ -22,10 +26,6 @@ from muster.core.model.queues import (
 )
 from muster.core.model.resources import ONE, PODS, Amounts, Slot
 from muster.core.placement.feasible_nodes import Node
-from muster.formats import site
-from muster.formats.documents import Document
-from muster.formats.kueue.queues import ClusterQueue
-from muster.formats.objects import BadField, Meta, Object, reader
 from muster.formats.setup import SETUP_KINDS, read_setup
 from muster.formats.volcano.queue import Queue as VolcanoQueue
 from muster.simulate.trace import Job
@@ -114,17 +114,17 @@ def plain_nodes(count: int, gpus: int, objects: Iterable[Object]) -> list[Object
                 " manifests instead, such as those of `kubectl get nodes -o yaml`"
             )
         labels |= flavor.node_labels
-    status = site.NodeStatus({GPU: gpus, PODS: max(gpus, 110)})
+    status = node.NodeStatus({GPU: gpus, PODS: max(gpus, 110)})
     names = (f"node-{index}" for index in range(count))
     return [
-        site.Node(status=status, metadata=Meta(n, labels=labels | {HOSTNAME: n})) for n in names
+        node.Node(status=status, metadata=Meta(n, labels=labels | {HOSTNAME: n})) for n in names
     ]
 
 
 def stage_of(objects: Iterable[Object], settings: Setup, timing: Timing) -> Stage:
     """A later object replaces an earlier one of the same name."""
     stored = {(type(o), o.metadata.namespace, o.metadata.name): o for o in objects}.values()
-    nodes = {each.metadata.name: each.read() for each in stored if isinstance(each, site.Node)}
+    nodes = {each.metadata.name: each.read() for each in stored if isinstance(each, node.Node)}
     if not any(node.allocatable[GPU] >= ONE for node in nodes.values()):
         raise BadField(f"no node has a whole {GPU}; give --nodes N, or Node manifests with -f")
     gpus = sum(node.allocatable[GPU] for node in nodes.values())

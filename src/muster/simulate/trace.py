@@ -13,10 +13,10 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from muster.formats.documents import encoding_of
-from muster.formats.durations import parse_duration
-from muster.formats.objects import BadField
-from muster.formats.timing import LONGEST
+from muster.api.documents import encoding_of
+from muster.api.k8s.duration import parse_duration
+from muster.api.k8s.meta import BadField
+from muster.api.timing import LONGEST
 
 MOST_BYTES = 64 * 2**20
 MOST_GPUS = 100_000

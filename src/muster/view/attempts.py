@@ -5,13 +5,14 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from muster.api.k8s.conditions import Condition, find_condition
+from muster.api.k8s.meta import seconds
+from muster.api.k8s.pod import Pod
+from muster.api.kueue.workload import Workload
 from muster.core import explain
 from muster.core.lifecycle.state import Blame, Incident
 from muster.formats.jobs import JobObject
-from muster.formats.kueue.workload import Workload
 from muster.formats.made import MadeJob
-from muster.formats.objects import Condition, find_condition, seconds
-from muster.formats.pod import Pod
 from muster.view import pods as pod_view
 from muster.view.jobs import JobView, State
 

@@ -5,10 +5,10 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from muster.api.k8s.meta import seconds
+from muster.api.k8s.pod import Pod
+from muster.api.kueue.workload import Workload
 from muster.formats.jobs import JobObject
-from muster.formats.kueue.workload import Workload
-from muster.formats.objects import seconds
-from muster.formats.pod import Pod
 from muster.view import pods as pod_view
 from muster.view.attempts import Attempts, view_attempts
 from muster.view.entries import Row

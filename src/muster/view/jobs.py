@@ -9,6 +9,12 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from muster.api.k8s.conditions import holding
+from muster.api.k8s.meta import BadField, abridged
+from muster.api.k8s.pod import Pod
+from muster.api.kueue import constants
+from muster.api.kueue.workload import Notes, Workload
+from muster.api.podspec.requests import pod_demand
 from muster.core import explain
 from muster.core.lifecycle.state import Phase
 from muster.core.model.resources import ONE, Amounts, total
@@ -17,13 +23,8 @@ from muster.core.workload.info import Outcome
 from muster.core.workload.observed import Motion
 from muster.formats.jobs import REFUSED, JobObject
 from muster.formats.kinds import JOB_KIND_BY_NAME
-from muster.formats.kueue import names
 from muster.formats.kueue.record import read_run_time
-from muster.formats.kueue.workload import Notes, Workload
 from muster.formats.made import MadeJob
-from muster.formats.objects import BadField, abridged, holding
-from muster.formats.pod import Pod
-from muster.formats.requests import pod_demand
 from muster.view import lives
 from muster.view import pods as pod_view
 from muster.view.names import handle, queue_label
@@ -226,7 +227,7 @@ def _standing_with_muster(
     if not workload and job.progress().motion is not Motion.RUNNING:
         if job.queue_name():
             return _UNSEEN
-        text = f"it is suspended, and in no queue; give it the label {names.QUEUE}"
+        text = f"it is suspended, and in no queue; give it the label {constants.QUEUE}"
         return _Standing(State.WAITING, text, Wait.NO_QUEUE.value)
     if life and life.phase is Phase.RESTARTING:
         return _Standing(State.STARTING, f"it restarts, because {life.message}")

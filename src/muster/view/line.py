@@ -6,13 +6,13 @@ from operator import attrgetter
 
 from msgspec import Struct
 
+from muster.api.k8s.conditions import holding
+from muster.api.kueue.queues import LocalQueue
+from muster.api.kueue.workload import Workload
 from muster.core.model.gang import in_line
 from muster.core.model.queues import ANY_DEFAULT
 from muster.core.model.wait_reason import Wait
-from muster.formats.kueue.queues import LocalQueue
 from muster.formats.kueue.record import read_place
-from muster.formats.kueue.workload import Workload
-from muster.formats.objects import holding
 from muster.formats.volcano.names import DEFAULT_QUEUE, queue_name
 
 Routes = Mapping[tuple[str, str], str]  # from a LocalQueue's namespace and name to its ClusterQueue

@@ -1,10 +1,10 @@
 """What people call kinds of job, and queues."""
 
+from muster.api.kueue.constants import DEFAULT_QUEUE
+from muster.api.kueue.workload import Workload
 from muster.core.model.queues import ANY_DEFAULT, VOLCANO
 from muster.formats import batch
 from muster.formats.jobs import JobObject
-from muster.formats.kueue.names import DEFAULT_QUEUE
-from muster.formats.kueue.workload import Workload
 
 
 def kind_word(kind: type[JobObject]) -> str:

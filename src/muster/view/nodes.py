@@ -7,10 +7,10 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from muster.api.k8s.node import Node
+from muster.api.k8s.pod import Pod
+from muster.api.podspec.requests import stored_demand
 from muster.core.model.resources import Amounts
-from muster.formats.pod import Pod
-from muster.formats.requests import stored_demand
-from muster.formats.site import Node
 from muster.view.entries import Entry
 from muster.view.gpus import gpus_in
 from muster.view.jobs import number

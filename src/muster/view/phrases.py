@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from muster.formats import objects
+from muster.api.k8s import meta
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 
@@ -20,7 +20,7 @@ def span(seconds: float) -> str:
 
 def moment(at: float, now: float) -> str:
     relative = f"in {span(at - now)}" if at > now else f"{span(now - at)} ago"
-    return f"{relative} ({objects.moment(at):%Y-%m-%d %H:%M} UTC)"
+    return f"{relative} ({meta.moment(at):%Y-%m-%d %H:%M} UTC)"
 
 
 def ordinal(number: int) -> str:

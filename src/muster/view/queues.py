@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from muster.formats import quantity
-from muster.formats.kueue.queues import ClusterQueue, LocalQueue
-from muster.formats.objects import BadField, Condition, find_condition
+from muster.api.k8s import quantity
+from muster.api.k8s.conditions import Condition, find_condition
+from muster.api.k8s.meta import BadField
+from muster.api.kueue.queues import ClusterQueue, LocalQueue
 from muster.formats.volcano.names import queue_name
 from muster.formats.volcano.queue import Queue
 from muster.view.jobs import CHECK_CONTROLLER, number

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from enum import Enum, auto
 
+from muster.api.k8s.meta import Object
+from muster.api.k8s.node import Node
+from muster.api.k8s.pod import Pod
+from muster.api.kueue.queues import ClusterQueue, LocalQueue
+from muster.api.kueue.workload import Workload
 from muster.formats.kinds import JOB_KINDS
-from muster.formats.kueue.queues import ClusterQueue, LocalQueue
-from muster.formats.kueue.workload import Workload
-from muster.formats.objects import Object
-from muster.formats.pod import Pod
-from muster.formats.site import Node
 from muster.formats.volcano.queue import Queue
 from muster.view.names import kind_word
 from muster.view.phrases import some

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from muster.formats.objects import seconds
+from muster.api.k8s.meta import seconds
 from muster.view.entries import Entry
 from muster.view.jobs import State
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
+from muster.api.k8s import quantity
+from muster.api.k8s.meta import BadField
+from muster.api.kueue.queues import ClusterQueue, LocalQueue
 from muster.core.model.resources import is_gpu
-from muster.formats import quantity
-from muster.formats.kueue.queues import ClusterQueue, LocalQueue
-from muster.formats.objects import BadField
 from muster.formats.volcano.names import ROOT_QUEUE, queue_name
 from muster.formats.volcano.queue import STANDING_QUEUES, Queue
 from muster.view.entries import Entry

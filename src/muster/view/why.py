@@ -8,17 +8,19 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from muster.api import timing
+from muster.api.k8s.conditions import find_condition
+from muster.api.k8s.meta import BadField, seconds
+from muster.api.k8s.pod import Pod
+from muster.api.kueue import constants
+from muster.api.kueue.workload import Workload
 from muster.core.model.wait_reason import Wait
 from muster.core.planning.estimate import DEPTH
-from muster.formats import timing
 from muster.formats.job_limits import checked_pod_sets
 from muster.formats.jobs import JobObject
-from muster.formats.kueue import names, priority
+from muster.formats.kueue import priority
 from muster.formats.kueue.record import read_run_time
-from muster.formats.kueue.workload import Workload
 from muster.formats.made import MadeJob
-from muster.formats.objects import BadField, find_condition, seconds
-from muster.formats.pod import Pod
 from muster.view import pods as pod_view
 from muster.view.attempts import eviction_text, incident_text
 from muster.view.jobs import PENDING, JobView, State, view_job
@@ -26,7 +28,9 @@ from muster.view.line import IN_LINE, STUCK, Line
 from muster.view.phrases import moment, ordinal, some, span, times
 
 MOST_INCIDENTS = 5
-STATE_A_LIMIT = f"`run --time`, the label {names.TIME_LIMIT} or the annotation {timing.ESTIMATE}"
+STATE_A_LIMIT = (
+    f"`run --time`, the label {constants.TIME_LIMIT} or the annotation {timing.ESTIMATE}"
+)
 
 
 class Topic(StrEnum):

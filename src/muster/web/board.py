@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterable, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
+from muster.api.k8s.node import Node
+from muster.api.k8s.pod import Pod
+from muster.api.kueue.queues import ClusterQueue, LocalQueue
+from muster.api.kueue.workload import Workload
 from muster.formats.jobs import JobObject
 from muster.formats.kinds import JOB_KINDS
-from muster.formats.kueue.queues import ClusterQueue, LocalQueue
-from muster.formats.kueue.workload import Workload
-from muster.formats.pod import Pod
-from muster.formats.site import Node
 from muster.formats.volcano.queue import Queue
 from muster.view.dossier import Dossier, view_dossier
 from muster.view.entries import Entry, entry_of

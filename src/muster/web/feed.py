@@ -5,8 +5,8 @@ from typing import Generic, NoReturn
 
 import msgspec
 
+from muster.api.k8s.meta import ObjectT, reader
 from muster.controller.served import is_left_alone
-from muster.formats.objects import ObjectT, reader
 from muster.kube.backoff import backoff
 from muster.kube.cache import Cache
 from muster.kube.client import Client

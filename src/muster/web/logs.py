@@ -5,7 +5,7 @@ from contextlib import aclosing
 
 from msgspec import Struct
 
-from muster.formats.pod import Pod
+from muster.api.k8s.pod import Pod
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.resource import PODS

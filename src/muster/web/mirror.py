@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 import msgspec
 from msgspec import Struct
 
+from muster.api.k8s.meta import Object, ObjectT
 from muster.controller import heartbeat
-from muster.formats.objects import Object, ObjectT
 from muster.kube.cache import Cache
 from muster.kube.client import Client
 from muster.kube.errors import KubeError

@@ -4,7 +4,7 @@ import itertools
 import time
 from collections import defaultdict
 
-from muster.formats.objects import moment
+from muster.api.k8s.meta import moment
 from tests.support.kubectl import KINDS, dig
 
 _CASCADES = {"Foreground": "foregroundDeletion", "Orphan": "orphan"}

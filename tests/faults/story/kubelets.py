@@ -6,7 +6,7 @@ import math
 
 import msgspec
 
-from muster.formats.objects import Json, Meta
+from muster.api.k8s.meta import Json, Meta
 from muster.kube.cache import Cache, key_of
 from muster.kube.errors import Conflict, NotFound
 from muster.kube.resource import PODS

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from muster.formats.objects import moment
+from muster.api.k8s.meta import moment
 from muster.kube.errors import Forbidden
 from tests.faults.story import stage
 from tests.support import manifests, volcano

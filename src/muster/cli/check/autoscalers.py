@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from muster.api.k8s.meta import Object
+from muster.api.k8s.node import Node
+from muster.api.kueue.queue_reader import AUTOSCALED
 from muster.cli.check.findings import Finding
-from muster.formats.kueue.setup import AUTOSCALED
 from muster.formats.moving.rivals import Definition, Deployment, title
-from muster.formats.objects import Object
-from muster.formats.site import Node
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, NotFound
 from muster.kube.resource import CONFIG_MAPS, Key

@@ -4,24 +4,26 @@ from collections.abc import Iterator
 
 import msgspec
 
+from muster.api.k8s import defaults
+from muster.api.k8s.meta import Json, Object, reader
+from muster.api.k8s.node import Node
+from muster.api.kueue.queues import WorkloadPriorityClass
+from muster.api.kueue.workload import Workload
+from muster.api.podspec.defaults import Context
+from muster.api.schema import ignored_fields
+from muster.api.schema.validate import spelled
 from muster.cli.check import autoscalers, permissions, reading
 from muster.cli.check.findings import Finding, Remark, Severity, path_of
 from muster.controller.moving import inventory
 from muster.controller.moving.inventory import Inventory
 from muster.controller.moving.survey import Survey, obstacles_to, stored_as, survey
 from muster.controller.served import Kinds
-from muster.formats import batch, cluster, unknown
-from muster.formats.context import Context
+from muster.formats import batch
 from muster.formats.jobs import JobObject
 from muster.formats.kinds import DEFINED_KINDS
-from muster.formats.kueue.queues import WorkloadPriorityClass
-from muster.formats.kueue.workload import Workload
 from muster.formats.made import MadeJob
 from muster.formats.moving import past
 from muster.formats.moving.rivals import KUEUE, Presence, Rival, title
-from muster.formats.objects import Json, Object, reader
-from muster.formats.site import Node
-from muster.formats.validation import spelled
 from muster.formats.volcano.pod_group import PodGroup
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, NotFound
@@ -29,10 +31,10 @@ from muster.kube.resource import Resource, resource_of
 
 _AROUND: tuple[type[Object], ...] = (
     Node,
-    cluster.Namespace,
-    cluster.LimitRange,
-    cluster.RuntimeClass,
-    cluster.PriorityClass,
+    defaults.Namespace,
+    defaults.LimitRange,
+    defaults.RuntimeClass,
+    defaults.PriorityClass,
 )
 
 
@@ -109,7 +111,7 @@ async def _stock(
     for kind in kinds:
         definition = found.definition(kind)
         resource = stored_as(definition) if definition else resource_of(kind)
-        read = unknown.noting_reader(kind) if kind in DEFINED_KINDS else reader(kind)
+        read = ignored_fields.noting_reader(kind) if kind in DEFINED_KINDS else reader(kind)
         try:
             listed = await client.list(resource, msgspec.Raw, namespace if kind.NAMESPACED else "")
         except NotFound:
@@ -123,9 +125,9 @@ async def _stock(
 
 def _context(objects: list[Object]) -> Context:
     return Context(
-        [each for each in objects if isinstance(each, cluster.LimitRange)],
-        [each for each in objects if isinstance(each, cluster.RuntimeClass)],
-        [each for each in objects if isinstance(each, cluster.PriorityClass)],
+        [each for each in objects if isinstance(each, defaults.LimitRange)],
+        [each for each in objects if isinstance(each, defaults.RuntimeClass)],
+        [each for each in objects if isinstance(each, defaults.PriorityClass)],
         [each for each in objects if isinstance(each, WorkloadPriorityClass)],
     )
 

@@ -6,9 +6,9 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
-from muster.formats.documents import Path
-from muster.formats.objects import Json
-from muster.formats.validation import spelled
+from muster.api.documents import Path
+from muster.api.k8s.meta import Json
+from muster.api.schema.validate import spelled
 
 Severity = Literal["error", "warning", "note"]
 

@@ -6,15 +6,16 @@ from functools import cache
 
 import msgspec
 
+from muster.api.documents import BadDocument, Path, Places, read_documents
+from muster.api.k8s.meta import BadField, Json, Object, reader
+from muster.api.schema import crd, ignored_fields, validate
 from muster.cli.check import marks, reading
 from muster.cli.check.findings import Finding, Remark, path_of, title
 from muster.cli.submit.manifest import flaw_in_heading
 from muster.controller import settings
-from muster.formats import batch, crd, unknown, validation
-from muster.formats.documents import BadDocument, Path, Places, read_documents
+from muster.formats import batch
 from muster.formats.kinds import DEFINED_KINDS
 from muster.formats.moving.dependencies import Scope, dependencies, unserved
-from muster.formats.objects import BadField, Json, Object, reader
 
 _KINDS = {(kind.group(), kind.KIND): kind for kind in DEFINED_KINDS}
 _GROUPS = {group for group, _ in _KINDS}
@@ -36,7 +37,7 @@ def check_file(data: bytes, source: str) -> tuple[list[Finding], int]:
     for document, manifest in zip(documents, read, strict=True):
         for remark in dict.fromkeys(manifest.remarks(around)):
             path = path_of(remark, document.body)
-            line, field = places.line_of(document, path), validation.spelled(path) or None
+            line, field = places.line_of(document, path), validate.spelled(path) or None
             findings.append(
                 Finding(remark.severity, remark.text, source, line, title(document.body), field)
             )
@@ -103,17 +104,19 @@ class _Manifest:
             text = "metadata.name takes up to 253 lower-case letters, digits, hyphens and dots"
             yield Remark("error", text, ("metadata", "name"))
         new = {key: value for key, value in body.items() if key != "status"}
-        new = validation.as_stored(_schema(kind), new | {"metadata": meta | {"name": name}})
-        flaws = validation.flaws(_schema(kind), new)
+        new = validate.as_stored(_schema(kind), new | {"metadata": meta | {"name": name}})
+        flaws = validate.flaws(_schema(kind), new)
         yield from (Remark("error", flaw.text, flaw.path or None) for flaw in flaws)
-        stored = unknown.noting_reader(kind)(msgspec.json.encode(new))
+        stored = ignored_fields.noting_reader(kind)(msgspec.json.encode(new))
         if flaws:  # the readers would say the same again, or have only a part to go by
-            yield from (Remark("warning", unknown.warning([field])) for field in stored.ignored)
+            yield from (
+                Remark("warning", ignored_fields.warning([field])) for field in stored.ignored
+            )
         else:
             self.stored = stored
 
     def _read_job(self, body: Json) -> None:
-        self.stored = reader(batch.Job)(msgspec.json.encode(validation.as_stored({}, body)))
+        self.stored = reader(batch.Job)(msgspec.json.encode(validate.as_stored({}, body)))
 
 
 @cache
@@ -127,7 +130,7 @@ def _of_configuration(body: Json) -> Iterator[Remark]:
         settings.parse(body)
     except BadField as error:
         yield Remark("error", str(error))
-    for field in unknown.unknown_fields(settings.Settings, body):
+    for field in ignored_fields.unknown_fields(settings.Settings, body):
         yield Remark("warning", f"muster does not act on {field}")
 
 

@@ -3,26 +3,26 @@
 import difflib
 from collections.abc import Iterator
 
+from muster.api import timing
+from muster.api.k8s.meta import Json, Object
+from muster.api.kueue import constants
+from muster.api.kueue.queue_reader import AUTOSCALED
+from muster.api.kueue.queues import ClusterQueue, ResourceFlavor
+from muster.api.kueue.workload import Workload
 from muster.cli.check.findings import Remark
-from muster.formats import timing
 from muster.formats.jobs import JobObject
 from muster.formats.kubeflow.job import BASE_PORT, TrainingJob
-from muster.formats.kueue import names
-from muster.formats.kueue.queues import ClusterQueue, ResourceFlavor
-from muster.formats.kueue.setup import AUTOSCALED
-from muster.formats.kueue.workload import Workload
-from muster.formats.objects import Json, Object
 from muster.formats.volcano.queue import Queue
 
 _JOBS, _QUEUES = (JobObject, Workload), (ClusterQueue, Queue)
 # What users write: whether it is a label or an annotation, and on which kinds.
 _HOMES: dict[str, tuple[str, tuple[type[Object], ...]]] = {
-    names.QUEUE: ("label", (JobObject,)),
-    names.PRIORITY_CLASS: ("label", (JobObject,)),
-    names.TIME_LIMIT: ("label", (JobObject,)),
-    names.MIN_PARALLELISM: ("annotation", (JobObject,)),
-    names.COMPLETIONS_FOLLOW: ("annotation", (JobObject,)),
-    names.GATED_BY: ("annotation", _JOBS),
+    constants.QUEUE: ("label", (JobObject,)),
+    constants.PRIORITY_CLASS: ("label", (JobObject,)),
+    constants.TIME_LIMIT: ("label", (JobObject,)),
+    constants.MIN_PARALLELISM: ("annotation", (JobObject,)),
+    constants.COMPLETIONS_FOLLOW: ("annotation", (JobObject,)),
+    constants.GATED_BY: ("annotation", _JOBS),
     timing.ESTIMATE: ("annotation", _JOBS),
     timing.CHECKPOINT: ("annotation", _JOBS),
     timing.RESERVE_AFTER: ("annotation", _QUEUES),
@@ -30,8 +30,8 @@ _HOMES: dict[str, tuple[str, tuple[type[Object], ...]]] = {
     AUTOSCALED: ("annotation", (ResourceFlavor, Queue)),
     BASE_PORT: ("annotation", (TrainingJob,)),
 }
-_FOR_KUBERNETES_JOBS = (names.MIN_PARALLELISM, names.COMPLETIONS_FOLLOW)
-_THEIRS = (f"{names.GROUP}/", "volcano.sh/", "scheduling.k8s.io/group-name")
+_FOR_KUBERNETES_JOBS = (constants.MIN_PARALLELISM, constants.COMPLETIONS_FOLLOW)
+_THEIRS = (f"{constants.GROUP}/", "volcano.sh/", "scheduling.k8s.io/group-name")
 
 
 def misplaced(stored: Object) -> Iterator[Remark]:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import msgspec
 
+from muster.api.k8s.meta import Json
 from muster.cli.check.findings import Finding
 from muster.controller import rollout
 from muster.controller.fanout import each
 from muster.formats.deploy import names, roles
-from muster.formats.objects import Json
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
 from muster.kube.resource import Resource

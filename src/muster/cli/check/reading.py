@@ -5,6 +5,13 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
+from muster.api.k8s.defaults import PriorityClass, RuntimeClass
+from muster.api.k8s.meta import BadField, Meta, Object
+from muster.api.kueue import queue_reader
+from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue, ResourceFlavor
+from muster.api.kueue.workload import Workload
+from muster.api.podspec.defaults import Context
+from muster.api.schema import ignored_fields
 from muster.cli.check import marks
 from muster.cli.check.findings import Remark
 from muster.core.cache.quota_tree import Tree
@@ -12,16 +19,10 @@ from muster.core.model.queues import Fault, Setup, Timing
 from muster.core.model.wait_reason import Wait
 from muster.core.queue.pending import not_granted
 from muster.core.workload.info import Owner
-from muster.formats import unknown
-from muster.formats.cluster import PriorityClass, RuntimeClass
-from muster.formats.context import Context
 from muster.formats.ignored import ignored_in
 from muster.formats.jobs import JobObject
-from muster.formats.kueue import entry, priority, setup
-from muster.formats.kueue.queues import ClusterQueue, Cohort, LocalQueue, ResourceFlavor
+from muster.formats.kueue import entry, priority
 from muster.formats.kueue.record import read_record
-from muster.formats.kueue.workload import Workload
-from muster.formats.objects import BadField, Meta, Object
 from muster.formats.setup import read_setup
 from muster.formats.volcano.command import Command, malformation
 from muster.formats.volcano.names import bare_name, queue_name
@@ -47,11 +48,11 @@ class Surroundings:
     def fault_of(self, stored: Object) -> Fault | None:
         match stored:
             case ResourceFlavor():
-                return setup.read_flavor(stored).fault
+                return queue_reader.read_flavor(stored).fault
             case Cohort():
-                return setup.read_cohort(stored).fault
+                return queue_reader.read_cohort(stored).fault
             case ClusterQueue():
-                own = setup.read_queue(stored, Timing()).fault
+                own = queue_reader.read_queue(stored, Timing()).fault
                 return own or self._faults.get(stored.metadata.name)
             case Queue():
                 return self._faults.get(queue_name(stored.metadata.name))
@@ -69,7 +70,7 @@ def remarks(stored: Object, around: Surroundings) -> Iterator[Remark]:
     if job and context and (advice := priority.advice(entry.wanted(job, context))):
         yield Remark("note", advice)
     for field in ignored_in(stored):
-        yield Remark("warning", unknown.warning([field]))
+        yield Remark("warning", ignored_fields.warning([field]))
     with contextlib.suppress(BadField):  # which is its defect
         yield from marks.misplaced(stored)
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from muster.api.documents import MOST_BYTES
 from muster.cli.check.findings import Finding
 from muster.cli.check.manifests import check_file
 from muster.cli.errors import Refusal
 from muster.cli.files import read_file
-from muster.formats.documents import MOST_BYTES
 
 SUFFIXES = (".yaml", ".yml", ".json")
 

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import msgspec
 
+from muster.api.k8s.duration import parse_duration
+from muster.api.schema import crd
 from muster.cli import connection
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
@@ -12,10 +14,9 @@ from muster.cli.terminal import counted, say, warn
 from muster.cli.values import NO_IMAGE, Given, read_given
 from muster.controller import leaders, removal, rollout
 from muster.controller.moving import configuration, way
-from muster.formats import batch, crd
+from muster.formats import batch
 from muster.formats.deploy import names, release
 from muster.formats.deploy.values import Values
-from muster.formats.durations import parse_duration
 from muster.formats.jobs import JobObject
 from muster.formats.kinds import DEFINED_KINDS
 from muster.formats.moving.rivals import Lease, Rival, title

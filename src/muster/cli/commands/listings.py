@@ -7,6 +7,10 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
+from muster.api.k8s.meta import seconds
+from muster.api.k8s.pod import Pod
+from muster.api.kueue.queues import ClusterQueue, LocalQueue
+from muster.api.kueue.workload import Workload
 from muster.cli import tables
 from muster.cli.connection import connect
 from muster.cli.lookup import jobs_of, objects
@@ -15,10 +19,6 @@ from muster.cli.syntax.target import Target
 from muster.cli.terminal import say
 from muster.controller import heartbeat
 from muster.formats.kinds import JOB_KINDS
-from muster.formats.kueue.queues import ClusterQueue, LocalQueue
-from muster.formats.kueue.workload import Workload
-from muster.formats.objects import seconds
-from muster.formats.pod import Pod
 from muster.formats.volcano.names import ROOT_QUEUE
 from muster.formats.volcano.queue import Queue
 from muster.kube.errors import Forbidden, MissingCrds

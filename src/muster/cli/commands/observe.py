@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
+from muster.api.k8s.duration import parse_duration
 from muster.cli.connection import connect
 from muster.cli.follow import story
 from muster.cli.follow.logs import Logs
@@ -12,7 +13,6 @@ from muster.cli.follow.tracker import Tracked, track
 from muster.cli.lookup import find_jobs, handle
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import complain, say
-from muster.formats.durations import parse_duration
 from muster.kube.client import Client
 from muster.view.jobs import JobView
 

@@ -4,6 +4,8 @@ import asyncio
 import random
 from collections.abc import Sequence
 
+from muster.api.documents import MOST_BYTES, read_documents
+from muster.api.schema.ignored_fields import warning
 from muster.cli.connection import connect, is_local
 from muster.cli.errors import Refusal
 from muster.cli.files import read_file
@@ -20,8 +22,6 @@ from muster.cli.submit.ignored import ignored_fields
 from muster.cli.submit.manifest import Item, read_items
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import complain, say, warn
-from muster.formats.documents import MOST_BYTES, read_documents
-from muster.formats.unknown import warning
 from muster.kube.client import Client
 from muster.view.jobs import JobView
 

@@ -9,6 +9,10 @@ import msgspec
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TextColumn
 
+from muster.api import documents
+from muster.api.k8s.duration import parse_duration
+from muster.api.k8s.meta import Object
+from muster.api.k8s.node import Node
 from muster.cli import comparison, tables
 from muster.cli.errors import Refusal
 from muster.cli.files import read_file
@@ -16,10 +20,6 @@ from muster.cli.syntax.jobs import Format
 from muster.cli.terminal import counted, printable, say, warn
 from muster.controller import settings
 from muster.core.model.gang import Gang
-from muster.formats import documents
-from muster.formats.durations import parse_duration
-from muster.formats.objects import Object
-from muster.formats.site import Node
 from muster.simulate.chart import chart
 from muster.simulate.faults import Outage, read_faults
 from muster.simulate.replay import Replay

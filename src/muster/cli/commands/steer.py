@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
+from muster.api.kueue.workload import Workload
 from muster.cli.connection import connect
 from muster.cli.errors import Refusal
 from muster.cli.follow.story import SUSPECT_AFTER, sentence
@@ -14,7 +15,6 @@ from muster.cli.terminal import say
 from muster.controller import heartbeat
 from muster.core.lifecycle.state import Ending
 from muster.formats.jobs import JobObject
-from muster.formats.kueue.workload import Workload
 from muster.formats.made import MadeJob
 from muster.formats.volcano.command import Command, command_for
 from muster.kube.cache import key_of

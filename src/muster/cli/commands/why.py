@@ -5,6 +5,9 @@ import sys
 import textwrap
 import time
 
+from muster.api.k8s.pod import Pod
+from muster.api.kueue.queues import LocalQueue
+from muster.api.kueue.workload import Workload
 from muster.cli import tables
 from muster.cli.connection import connect
 from muster.cli.follow.story import sentence
@@ -13,9 +16,6 @@ from muster.cli.syntax.jobs import Format
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import printable
 from muster.controller import heartbeat
-from muster.formats.kueue.queues import LocalQueue
-from muster.formats.kueue.workload import Workload
-from muster.formats.pod import Pod
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
 from muster.view.line import Line, lines_of

@@ -5,13 +5,13 @@ import contextlib
 import time
 from collections.abc import AsyncIterator, Iterator
 
+from muster.api.k8s.meta import seconds
+from muster.api.k8s.pod import ContainerStatus, Pod
 from muster.cli.follow.output import Output
 from muster.cli.follow.tail import Tail
 from muster.cli.follow.tracker import Tracked
 from muster.cli.tasks import background
 from muster.cli.terminal import warn
-from muster.formats.objects import seconds
-from muster.formats.pod import ContainerStatus, Pod
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, KubeError
 from muster.view.pods import sidecars, statuses

@@ -8,13 +8,13 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
+from muster.api.k8s.meta import Object
 from muster.cli.follow.logs import Logs
 from muster.cli.follow.output import Output
 from muster.cli.follow.tracker import Tracked
 from muster.cli.lookup import handle
 from muster.cli.tasks import background
 from muster.cli.terminal import complain, say
-from muster.formats.objects import Object
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.resource import EVENTS

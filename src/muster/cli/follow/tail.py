@@ -6,11 +6,11 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, field
 
+from muster.api.k8s.pod import ContainerStatus, Pod
 from muster.cli.follow.cursor import Cursor
 from muster.cli.follow.output import Pen
 from muster.cli.follow.tracker import Tracked
 from muster.cli.terminal import warn
-from muster.formats.pod import ContainerStatus, Pod
 from muster.kube.backoff import backoff
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, Invalid, KubeError, NotFound, Unreachable

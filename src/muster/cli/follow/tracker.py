@@ -8,6 +8,9 @@ from typing import Any, NoReturn
 
 import msgspec
 
+from muster.api.k8s.meta import ObjectT, reader
+from muster.api.k8s.pod import Pod
+from muster.api.kueue.workload import Workload
 from muster.cli import connection, lookup
 from muster.cli.errors import Refusal
 from muster.cli.tasks import background
@@ -15,9 +18,6 @@ from muster.controller import heartbeat
 from muster.core import explain
 from muster.core.model.wait_reason import Wait
 from muster.formats.jobs import JobObject
-from muster.formats.kueue.workload import Workload
-from muster.formats.objects import ObjectT, reader
-from muster.formats.pod import Pod
 from muster.kube.cache import Cache, version_of
 from muster.kube.client import Client, Query
 from muster.kube.errors import BadConfig, KubeError, MissingCrds, NotFound, Unauthorized

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from muster.api.k8s.meta import Meta
 from muster.cli.errors import Refusal
 from muster.cli.lookup import command_for, suggestion
 from muster.cli.submit.complaints import reworded
@@ -13,7 +14,6 @@ from muster.cli.submit.routing import route
 from muster.cli.syntax.target import Target
 from muster.controller.served import left_alone
 from muster.formats.kinds import DEFINED_KINDS
-from muster.formats.objects import Meta
 from muster.kube.client import Client
 from muster.kube.discovery import Served, discover
 from muster.kube.errors import Conflict, Forbidden, Invalid, LeftAlone, MissingCrds, NotFound

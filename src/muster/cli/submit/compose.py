@@ -9,15 +9,15 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from muster.api.k8s import quantity
+from muster.api.k8s.duration import parse_duration
+from muster.api.k8s.meta import Json
+from muster.api.kueue import constants
 from muster.cli.errors import Refusal
 from muster.core.model.resources import ONE
-from muster.formats import quantity
-from muster.formats.durations import parse_duration
 from muster.formats.kubeflow.job import BASE_PORT
 from muster.formats.kubeflow.pods import REPLICA_INDEX
 from muster.formats.kubeflow.pytorch import PyTorchJob
-from muster.formats.kueue import names
-from muster.formats.objects import Json
 
 TORCH_PORT = 29500
 GPU = "nvidia.com/gpu"
@@ -63,7 +63,7 @@ def plan(command: Sequence[str], flags: Flags, suffix: str) -> Plan:
     if not 0 <= gpus <= MOST_NODES:
         raise Refusal(f"--gpus is {gpus}; write how many GPUs each process needs, such as 1")
     seconds = None if flags.time is None else round(parse_duration(flags.time, "--time"))
-    if seconds is not None and not 1 <= seconds <= names.INT32_MAX:
+    if seconds is not None and not 1 <= seconds <= constants.INT32_MAX:
         raise Refusal(f"--time is {flags.time!r}; write at least 1s, or leave it out for no limit")
     if not command[0]:
         raise Refusal("the command's first word is empty; name a program after --")

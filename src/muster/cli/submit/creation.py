@@ -4,13 +4,13 @@ import asyncio
 import contextlib
 from collections.abc import Sequence
 
+from muster.api.k8s.meta import reader
 from muster.cli.errors import Refusal
 from muster.cli.lookup import handle
 from muster.cli.submit.checks import STRICT
 from muster.cli.submit.manifest import Placed
 from muster.cli.terminal import say
 from muster.formats.jobs import JobObject
-from muster.formats.objects import reader
 from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, Conflict, LostReply, NotFound

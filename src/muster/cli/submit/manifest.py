@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import msgspec
 
+from muster.api.documents import Document
+from muster.api.k8s.meta import Json, reader
+from muster.api.kueue import constants
 from muster.cli.errors import Refusal
-from muster.formats.documents import Document
 from muster.formats.jobs import JobObject
 from muster.formats.kinds import JOB_KIND_BY_NAME
-from muster.formats.kueue import names
-from muster.formats.objects import Json, reader
 from muster.kube.resource import Resource
 
 _API_VERSION = r"([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?v[a-z0-9]+"
@@ -49,7 +49,7 @@ class Item:
     @property
     def label(self) -> str:
         """The LocalQueue that it names."""
-        return str((self.body["metadata"].get("labels") or {}).get(names.QUEUE) or "")
+        return str((self.body["metadata"].get("labels") or {}).get(constants.QUEUE) or "")
 
     @property
     def queue(self) -> str:
@@ -87,7 +87,9 @@ def read_items(documents: Iterable[Document], source: str, queue: str | None) ->
         if (kind := item.job_kind) and not kind.MAKES_PODS:
             # Suspended here, since a webhook that would do it may not be running.
             held = {"spec": kind().stop(now=0).body["spec"]}
-            queued = {"metadata": {"labels": {names.QUEUE: item.label or queue}}} if queue else {}
+            queued = (
+                {"metadata": {"labels": {constants.QUEUE: item.label or queue}}} if queue else {}
+            )
             item = item.merged(held | queued)
         items.append(item)
     if not items:

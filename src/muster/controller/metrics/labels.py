@@ -1,10 +1,10 @@
 """The values of labels, for a queue or a Workload."""
 
+from muster.api.kueue.workload import Workload
+from muster.api.podspec.defaults import Context
 from muster.core.model.gang import Gang
 from muster.core.model.queues import TERMINATING, VOLCANO, Fault, Setup
 from muster.core.workload.info import Record
-from muster.formats.context import Context
-from muster.formats.kueue.workload import Workload
 from muster.formats.volcano.queue_tree import NOT_A_LEAF
 
 QUEUE = ("cluster_queue",)

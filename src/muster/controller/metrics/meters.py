@@ -10,6 +10,11 @@ from collections.abc import Iterator, Mapping
 from prometheus_client import Counter, Metric
 from prometheus_client.core import CounterMetricFamily
 
+from muster.api.k8s.conditions import holding
+from muster.api.k8s.meta import seconds
+from muster.api.kueue.evictions import SPELLINGS, counted_as, evicted_reason
+from muster.api.kueue.workload import Workload
+from muster.api.podspec.defaults import Context
 from muster.controller.metrics import labels
 from muster.controller.metrics.instruments import Instruments, Scope
 from muster.core.cache.cache import Books
@@ -17,11 +22,7 @@ from muster.core.lifecycle.state import Life
 from muster.core.model.admission import PREEMPTIONS, Cause
 from muster.core.model.resources import ONE, is_gpu
 from muster.core.workload.info import Readiness, Record
-from muster.formats.context import Context
 from muster.formats.jobs import JobObject
-from muster.formats.kueue.evictions import SPELLINGS, counted_as, evicted_reason
-from muster.formats.kueue.workload import Workload
-from muster.formats.objects import holding, seconds
 
 
 class _GpuTime:

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import Metric
 
+from muster.api.k8s.conditions import find_condition
+from muster.api.kueue.queues import LocalQueue
 from muster.controller.metrics.labels import LOCAL, QUEUE, SLOT, queue_state
 from muster.controller.metrics.workloads import Census
 from muster.core.cache.cache import Books
 from muster.core.cache.quota_tree import Account
 from muster.core.model.queues import VOLCANO
 from muster.core.model.resources import ONE, Slot
-from muster.formats.kueue.queues import LocalQueue
-from muster.formats.objects import find_condition
 
 _UNITS = "Cores, bytes or devices"
 _FAMILY = ("parent_cohort", "root_cohort")

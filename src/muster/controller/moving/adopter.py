@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterable, Iterator
 from functools import partial
 
+from muster.api.k8s.conditions import holding
+from muster.api.kueue.workload import Workload
 from muster.controller.fanout import each
 from muster.controller.served import Kinds
 from muster.controller.settings import Settings
@@ -13,11 +15,9 @@ from muster.controller.world import World
 from muster.formats import batch
 from muster.formats.kubeflow import pods as labels
 from muster.formats.kubeflow.mpi import LAUNCHER, MPIJob
-from muster.formats.kueue.workload import Workload
 from muster.formats.made import MadeJob
 from muster.formats.moving import adoption
 from muster.formats.moving.adoption import Scene, Write
-from muster.formats.objects import holding
 from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound

@@ -4,8 +4,8 @@ import contextlib
 
 import msgspec
 
+from muster.api.documents import BadDocument, read_documents
 from muster.controller import settings
-from muster.formats.documents import BadDocument, read_documents
 from muster.formats.moving.rivals import KUEUE, Deployment
 from muster.kube.client import Client
 from muster.kube.errors import NotFound

@@ -3,14 +3,14 @@
 import asyncio
 import contextlib
 
+from muster.api.k8s.meta import Json, Object
+from muster.api.k8s.pod import Pod
+from muster.api.kueue import constants
+from muster.api.kueue.queues import ClusterQueue
+from muster.api.kueue.workload import Workload
 from muster.controller.moving.survey import every, stored_as
-from muster.formats.kueue import names
-from muster.formats.kueue.queues import ClusterQueue
-from muster.formats.kueue.workload import Workload
 from muster.formats.moving import definitions
 from muster.formats.moving.rivals import KUEUE, Deployment, Presence, title
-from muster.formats.objects import Json, Object
-from muster.formats.pod import Pod
 from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, KubeError, NotFound
@@ -45,7 +45,7 @@ async def drop_kueues_finalizers(client: Client, found: Presence) -> None:
     for resource in (stored_as(d) for d in defined if d.model not in (Workload, ClusterQueue)):
         for stored in await every(client, Object, resource):
             await _drop_finalizers(client, resource, stored)
-    for pod in await client.list(PODS, Pod, "", {"labelSelector": names.MANAGED}):
+    for pod in await client.list(PODS, Pod, "", {"labelSelector": constants.MANAGED}):
         await _drop_finalizers(client, PODS, pod)
 
 
@@ -71,7 +71,7 @@ async def _until_stopped(client: Client, controller: Deployment) -> None:
 
 async def _drop_finalizers(client: Client, resource: Resource, stored: Object) -> None:
     finalizers = stored.metadata.finalizers
-    others = [name for name in finalizers if not name.startswith(f"{names.GROUP}/")]
+    others = [name for name in finalizers if not name.startswith(f"{constants.GROUP}/")]
     if len(others) < len(finalizers):
         with contextlib.suppress(NotFound):
             await client.patch(resource, key_of(stored), {"metadata": {"finalizers": others}})

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import msgspec
 
+from muster.api.k8s.meta import Object, ObjectT, reader
+from muster.api.kueue.workload import Workload
 from muster.formats.kinds import DEFINED_KINDS
-from muster.formats.kueue.workload import Workload
 from muster.formats.made import MadeJob
 from muster.formats.moving import obstacles
 from muster.formats.moving.rivals import RIVALS, SIGNS, Definition, Presence, presence, title
-from muster.formats.objects import Object, ObjectT, reader
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
 from muster.kube.resource import Resource, resource_of

@@ -10,15 +10,15 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
+from muster.api.k8s.meta import BadField, Object
+from muster.api.kueue.workload import Workload
 from muster.controller import install, rollout
 from muster.controller.fanout import each
 from muster.controller.moving import adopter, inventory, retirement
 from muster.controller.moving.survey import Survey, every, obstacles_to, survey
 from muster.controller.served import Kinds
-from muster.formats.kueue.workload import Workload
 from muster.formats.moving import definitions, safeguards
 from muster.formats.moving.rivals import KUEUE, RIVALS, Definition, Deployment, Presence, Rival
-from muster.formats.objects import BadField, Object
 from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound

@@ -10,12 +10,12 @@ from importlib.resources import files
 
 from msgspec import Struct
 
+from muster.api.k8s.meta import BadField, Json
+from muster.api.kueue import constants
 from muster.formats import batch
 from muster.formats.clearml.docker import DockerOptions, read_arguments
 from muster.formats.clearml.task import Entry, Task
 from muster.formats.clearml.template import PodTemplate
-from muster.formats.kueue import names
-from muster.formats.objects import BadField, Json
 
 FINALIZER = "muster/clearml"  # until ClearML has been told what became of the Job
 TASK = "muster/clearml-task"  # a label; the rest are annotations
@@ -113,7 +113,7 @@ def render_job(
         "kind": batch.Job.KIND,
         "metadata": {
             "name": job_name(entry, disruptions),
-            "labels": labels | {names.QUEUE: route.local_queue},
+            "labels": labels | {constants.QUEUE: route.local_queue},
             "annotations": annotations,
             "finalizers": [FINALIZER],
         },

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Struct, field
 
-from muster.formats.objects import BadField, Json
+from muster.api.k8s.meta import BadField, Json
 
 _KEPT_OF_A_JOB = ("template", "activeDeadlineSeconds")
 

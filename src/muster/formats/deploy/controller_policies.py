@@ -4,14 +4,15 @@ A role cannot say "only the pods of jobs". Without these, whoever got the contro
 become any service account, or have every request in the cluster sent to a webhook of theirs.
 """
 
-from muster.formats import batch, members, pod
+from muster.api.k8s import pod
+from muster.api.k8s.expressions import is_labelled
+from muster.api.k8s.meta import Json
+from muster.api.kueue.grants import SYSTEM_NAMESPACE
+from muster.formats import batch, members
 from muster.formats.clearml import job as clearml
 from muster.formats.deploy import names, roles
 from muster.formats.deploy.policies import on, policy
-from muster.formats.expressions import is_labelled
-from muster.formats.grants import SYSTEM_NAMESPACE
 from muster.formats.kinds import JOB_KINDS
-from muster.formats.objects import Json
 
 _TOKEN = "kubernetes.io/service-account-token"
 _WRITES = ("CREATE", "UPDATE", "DELETE")

@@ -3,9 +3,9 @@
 So an upgrade also keeps what `kubectl scale` or `kubectl edit` has set. The chart does the same.
 """
 
+from muster.api.documents import read_documents
+from muster.api.k8s.meta import Json
 from muster.formats.deploy.values import CONFIG_FILE
-from muster.formats.documents import read_documents
-from muster.formats.objects import Json
 
 CONTAINER = "controller"
 # Values that are fields of the same name.

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from muster.formats import crd
-from muster.formats.objects import Json, Object
+from muster.api.k8s.meta import Json, Object
+from muster.api.schema import crd
 
 NAMESPACE = "muster-system"
 NAME = "muster"  # of the Deployment, and of its account, Service, ConfigMap and disruption budget

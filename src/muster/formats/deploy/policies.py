@@ -8,11 +8,7 @@ The kinds whose pods muster makes need no rule. No edit gives them a pod that wa
 
 from collections.abc import Iterable
 
-from muster.core.model.queues import DEFAULT
-from muster.formats import batch
-from muster.formats.clearml import job as clearml
-from muster.formats.deploy.names import by_group, manifest
-from muster.formats.expressions import (
+from muster.api.k8s.expressions import (
     IS_ADMIN,
     IS_OURS,
     IS_QUEUED,
@@ -21,11 +17,15 @@ from muster.formats.expressions import (
     may,
     queue_label,
 )
-from muster.formats.grants import EXCLUSIVE, SYSTEM_NAMESPACE, VOLCANO_QUEUE
-from muster.formats.kueue import names
-from muster.formats.kueue.queues import LocalQueue
-from muster.formats.kueue.workload import Workload
-from muster.formats.objects import Json, Object
+from muster.api.k8s.meta import Json, Object
+from muster.api.kueue import constants
+from muster.api.kueue.grants import EXCLUSIVE, SYSTEM_NAMESPACE, VOLCANO_QUEUE
+from muster.api.kueue.queues import LocalQueue
+from muster.api.kueue.workload import Workload
+from muster.core.model.queues import DEFAULT
+from muster.formats import batch
+from muster.formats.clearml import job as clearml
+from muster.formats.deploy.names import by_group, manifest
 from muster.formats.volcano.command import Command
 from muster.formats.volcano.queue import Queue
 
@@ -95,7 +95,7 @@ def _beside_local_queues() -> list[Json]:
         {"selector": {}},
         f"params.metadata.?annotations[?'{EXCLUSIVE}'].orValue('').lowerAscii() == 'false'",
         "this namespace has a LocalQueue, so its Jobs are queued; give this one the label"
-        f" {names.QUEUE}, with a name that `muster queues` lists",
+        f" {constants.QUEUE}, with a name that `muster queues` lists",
     )
 
 
@@ -141,7 +141,7 @@ def _unlabelled_jobs(
 def _workloads() -> list[Json]:
     ownerless = " && ".join(
         f"({each} == null || !has({each}.metadata.ownerReferences)"
-        f" && !{each}.metadata.?labels[?'{names.JOB_UID}'].hasValue())"
+        f" && !{each}.metadata.?labels[?'{constants.JOB_UID}'].hasValue())"
         for each in ("object", "oldObject")
     )
     kept = ("labels", "annotations", "finalizers", "ownerReferences")

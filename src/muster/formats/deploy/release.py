@@ -6,10 +6,10 @@ import sys
 
 import yaml
 
+from muster.api.k8s.meta import Json
 from muster.formats import review
 from muster.formats.deploy import controller_policies, names, pods, policies, roles
 from muster.formats.deploy.values import Values, spelled
-from muster.formats.objects import Json
 
 
 def manifests(namespace: str, values: Values) -> list[Json]:

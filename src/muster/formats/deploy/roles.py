@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable
 
-from muster.formats import batch, cluster, review
+from muster.api.k8s import defaults
+from muster.api.k8s.meta import Json, Object
+from muster.api.k8s.node import Node
+from muster.api.k8s.pod import Pod
+from muster.api.k8s.resource_quota import ResourceQuota
+from muster.api.k8s.storage import Volume, VolumeClaim
+from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
+from muster.api.kueue.workload import Workload
+from muster.formats import batch, review
 from muster.formats.clearml import job as clearml
 from muster.formats.deploy import names
 from muster.formats.deploy.names import manifest
 from muster.formats.kinds import DEFINED_KINDS, JOB_KINDS
-from muster.formats.kueue.queues import ClusterQueue, Cohort, LocalQueue
-from muster.formats.kueue.workload import Workload
-from muster.formats.objects import Json, Object
-from muster.formats.pod import Pod
-from muster.formats.site import Node, ResourceQuota
 from muster.formats.volcano.command import Command
 from muster.formats.volcano.pod_group import PodGroup
 from muster.formats.volcano.queue import Queue
@@ -25,11 +28,11 @@ _WRITE = "create update patch delete deletecollection"
 WEBHOOKS = "mutatingwebhookconfigurations.admissionregistration.k8s.io"
 LEASES = "leases.coordination.k8s.io"
 _SURROUNDINGS: tuple[type[Object], ...] = (
-    *(Node, ResourceQuota, cluster.Namespace, cluster.LimitRange, cluster.RuntimeClass),
-    *(cluster.PriorityClass, cluster.Volume, cluster.VolumeClaim),
+    *(Node, ResourceQuota, defaults.Namespace, defaults.LimitRange, defaults.RuntimeClass),
+    *(defaults.PriorityClass, Volume, VolumeClaim),
 )
 _UPDATED_FIXTURES = ("configmaps", "services", "networkpolicies.networking.k8s.io")
-FIXTURES = (*_UPDATED_FIXTURES, "secrets", cluster.VolumeClaim.PLURAL)
+FIXTURES = (*_UPDATED_FIXTURES, "secrets", VolumeClaim.PLURAL)
 # The labels by which Kubernetes' roles for a namespace, and Kueue's two, take in each of these.
 _PART_OF = {
     ADMIN: ["rbac.kueue.x-k8s.io/batch-admin"],
@@ -127,7 +130,7 @@ def _admin() -> list[Json]:
         *_allow(f"{_READ} {_WRITE}", *DEFINED_KINDS, batch.Job),
         *_allow("get update patch", *(kind for kind in JOB_KINDS if kind.SCALE), part="scale"),
         *_allow("get update patch", Workload, part="status"),
-        *_allow(_READ, Pod, "events", Node, ResourceQuota, cluster.Namespace),
+        *_allow(_READ, Pod, "events", Node, ResourceQuota, defaults.Namespace),
         *_allow("get", Pod, part="log"),
     ]
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, field
 
-from muster.formats.objects import BadField, Json, Model
+from muster.api.k8s.meta import BadField, Json, Model
 
 CONFIG_FILE = "config.yaml"
 

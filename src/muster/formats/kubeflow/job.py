@@ -8,20 +8,21 @@ from typing import ClassVar
 import msgspec
 from msgspec import field
 
+from muster.api.k8s.memo import per_version
+from muster.api.k8s.meta import BadField, Column, Json, moment
+from muster.api.k8s.pod import JOB_UID, Pod, Template, TemplateMeta
+from muster.api.kueue import grants
+from muster.api.kueue.constants import QUEUE
+from muster.api.podspec.builder import Draft
 from muster.core.lifecycle.policy import Action, Goal, RoleRules, Rules
 from muster.core.lifecycle.state import Life, Seat
 from muster.core.model.queues import ANY_DEFAULT
-from muster.formats import fencing, grants, members
-from muster.formats.draft import Draft
+from muster.formats import fencing, members
 from muster.formats.kubeflow import pods, policies, spec, status
 from muster.formats.kubeflow.pods import Port
 from muster.formats.kubeflow.spec import WORKER, Cast, ReplicaSpec, RestartPolicy, Role, Spec
 from muster.formats.kubeflow.status import JobStatus
-from muster.formats.kueue.names import QUEUE
 from muster.formats.made import Fixture, Keys, MadeJob
-from muster.formats.memo import per_version
-from muster.formats.objects import BadField, Column, Json, moment
-from muster.formats.pod import JOB_UID, Pod, Template, TemplateMeta
 from muster.formats.volcano import names as volcano
 
 _OPERATORS = ("", "kubeflow.org/training-operator", "kubeflow.org/mpi-operator")

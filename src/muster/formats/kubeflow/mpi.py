@@ -6,16 +6,16 @@ from typing import Literal
 from msgspec import field
 from msgspec.structs import replace
 
+from muster.api.k8s.meta import Json
+from muster.api.k8s.pod import JOB_UID
+from muster.api.kueue.workload import Count
+from muster.api.podspec.builder import Draft, variables
 from muster.core.lifecycle.policy import Action, Goal, Policy, RoleRules, Rules, Trigger
 from muster.core.lifecycle.state import Life, Seat
-from muster.formats.draft import Draft, variables
 from muster.formats.kubeflow import pods
 from muster.formats.kubeflow.job import TrainingJob
 from muster.formats.kubeflow.spec import WORKER, Cast, ReplicaSpec, ReplicaSpecs, Role, Spec
-from muster.formats.kueue.workload import Count
 from muster.formats.made import Fixture, Keys
-from muster.formats.objects import Json
-from muster.formats.pod import JOB_UID
 
 LAUNCHER = "launcher"
 FOLDER = "/etc/mpi"

@@ -2,10 +2,10 @@
 
 import msgspec
 
+from muster.api.k8s.meta import BadField, Json, Model
+from muster.api.k8s.pod import Template
 from muster.formats.kubeflow.spec import Role
 from muster.formats.made import Fixture
-from muster.formats.objects import BadField, Json, Model
-from muster.formats.pod import Template
 
 JOB_NAME = "training.kubeflow.org/job-name"
 OPERATOR = "training.kubeflow.org/operator-name"

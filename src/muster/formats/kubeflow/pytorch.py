@@ -6,14 +6,14 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
+from muster.api.k8s.meta import BadField, Model
+from muster.api.kueue.workload import Count, Positive
+from muster.api.podspec.builder import MAIN, Draft
 from muster.core.lifecycle.policy import Goal, Rules
 from muster.core.lifecycle.state import Life, Seat
-from muster.formats.draft import MAIN, Draft
 from muster.formats.kubeflow.job import BASE_PORT, TrainingJob
 from muster.formats.kubeflow.pods import Port
 from muster.formats.kubeflow.spec import WORKER, Cast, ReplicaSpec, ReplicaSpecs, Spec
-from muster.formats.kueue.workload import Count, Positive
-from muster.formats.objects import BadField, Model
 
 _ELASTIC_NEEDS_WORKERS = "spec.elasticPolicy needs a Worker role; add one"
 _BOUNDS = "spec.elasticPolicy.minReplicas is above maxReplicas; lower it"

@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
+from muster.api.k8s.meta import Json, Model
+from muster.api.k8s.pod import Template
+from muster.api.kueue.workload import Count
+from muster.api.schema.crd import schema
 from muster.core.lifecycle.policy import MOST_PODS
-from muster.formats.crd import schema
-from muster.formats.kueue.workload import Count
-from muster.formats.objects import Json, Model
-from muster.formats.pod import Template
 
 LONGEST_NAME = 63
 NAME_PATTERN = "^[a-z]([-a-z0-9]*[a-z0-9])?$"

@@ -5,9 +5,9 @@ from datetime import datetime
 from msgspec import field
 from msgspec.structs import replace
 
+from muster.api.k8s.meta import Model, moment
 from muster.core.lifecycle.state import Ending, Life, Phase, Tally
 from muster.formats.made import MadeStatus
-from muster.formats.objects import Model, moment
 
 
 class JobCondition(Model):

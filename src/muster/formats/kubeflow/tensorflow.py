@@ -7,14 +7,14 @@ from typing import Literal
 from msgspec import field
 from msgspec.structs import replace
 
+from muster.api.k8s.meta import Json
+from muster.api.podspec.builder import Draft, variables
 from muster.core.lifecycle.policy import Action, Goal, RoleRules
 from muster.core.lifecycle.state import Life, Seat
-from muster.formats.draft import Draft, variables
 from muster.formats.kubeflow import policies
 from muster.formats.kubeflow.job import TrainingJob
 from muster.formats.kubeflow.pods import Port
 from muster.formats.kubeflow.spec import WORKER, Cast, ReplicaSpec, ReplicaSpecs, Role, Spec
-from muster.formats.objects import Json
 
 PS, EVALUATOR = "ps", "evaluator"
 

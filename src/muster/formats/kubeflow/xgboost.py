@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 
 from msgspec import field
 
+from muster.api.podspec.builder import MAIN, Draft
 from muster.core.lifecycle.state import Life, Seat
-from muster.formats.draft import MAIN, Draft
 from muster.formats.kubeflow.job import TrainingJob
 from muster.formats.kubeflow.pods import Port
 from muster.formats.kubeflow.spec import WORKER, Cast, ReplicaSpec, ReplicaSpecs, Spec

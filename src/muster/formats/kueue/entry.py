@@ -6,21 +6,23 @@ import re
 
 import msgspec
 
+from muster.api import timing
+from muster.api.k8s import pod
+from muster.api.k8s.memo import per_text
+from muster.api.k8s.meta import BadField, Json, Meta, seconds
+from muster.api.k8s.patch import Patch, conditional
+from muster.api.k8s.pod import Template, TemplateMeta
+from muster.api.kueue import constants, grants
+from muster.api.kueue.workload import PodSet, Workload, WorkloadSpec
+from muster.api.podspec.canonical import canonical
+from muster.api.podspec.defaults import Context
+from muster.api.schema.ignored_fields import warning
 from muster.core.model.admission import Admission
 from muster.core.workload.observed import Drift
-from muster.formats import grants, pod, timing
-from muster.formats.canonical import canonical
-from muster.formats.context import Context
 from muster.formats.job_limits import checked_pod_sets
 from muster.formats.jobs import JobObject
-from muster.formats.kueue import names, priority
+from muster.formats.kueue import priority
 from muster.formats.kueue.priority import CLASS_VALUE, LIMIT, PREEMPTS
-from muster.formats.kueue.workload import PodSet, Workload, WorkloadSpec
-from muster.formats.memo import per_text
-from muster.formats.objects import BadField, Json, Meta, seconds
-from muster.formats.patches import Patch, conditional
-from muster.formats.pod import Template, TemplateMeta
-from muster.formats.unknown import warning
 
 # When the job was created, then its resourceVersion, which orders jobs within that second.
 SUBMITTED = "muster/submitted"
@@ -31,7 +33,7 @@ PREEMPTABLE = "muster/preemptable"
 # What muster did not act on in the job as submitted. The Event that says so can be lost.
 IGNORED = "muster/ignored-fields"
 _LABEL_VALUE = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
-_TERMS = (INVALID, CLASS_VALUE, LIMIT, PREEMPTS, PREEMPTABLE, names.GATED_BY, timing.ESTIMATE)
+_TERMS = (INVALID, CLASS_VALUE, LIMIT, PREEMPTS, PREEMPTABLE, constants.GATED_BY, timing.ESTIMATE)
 
 
 def wanted(job: JobObject, context: Context) -> Workload:
@@ -40,7 +42,7 @@ def wanted(job: JobObject, context: Context) -> Workload:
     time_limit = None
     try:
         pod_sets = checked_pod_sets(job)
-        time_limit = names.whole_number(meta.labels, names.TIME_LIMIT, "label")
+        time_limit = constants.whole_number(meta.labels, constants.TIME_LIMIT, "label")
         if estimate := timing.shortest(timing.read_estimate(meta.annotations), job.stated_time()):
             annotations[timing.ESTIMATE] = f"{math.ceil(estimate)}s"
         ref = priority.class_of(job, pod_sets, context)
@@ -52,8 +54,8 @@ def wanted(job: JobObject, context: Context) -> Workload:
         annotations |= priority.fill_in(spec, ref, meta.namespace, context)
     if not job.preemptable():
         annotations[PREEMPTABLE] = "false"
-    if gates := meta.annotations.get(names.GATED_BY):
-        annotations[names.GATED_BY] = gates
+    if gates := meta.annotations.get(constants.GATED_BY):
+        annotations[constants.GATED_BY] = gates
     return Workload(spec, metadata=Meta(annotations=annotations))
 
 
@@ -67,13 +69,13 @@ def create(job: JobObject, context: Context) -> Json:
         "apiVersion": Workload.API_VERSION,
         "kind": Workload.KIND,
         "metadata": Meta(
-            names.workload_name(job),
+            constants.workload_name(job),
             meta.namespace,
-            labels={names.JOB_UID: meta.uid},
+            labels={constants.JOB_UID: meta.uid},
             annotations=workload.metadata.annotations | notes,
             # It does not block the job's deletion, which must work while muster is down.
             owner_references=(msgspec.structs.replace(job.reference(), controller=True),),
-            finalizers=(names.FINALIZER,),
+            finalizers=(constants.FINALIZER,),
         ),
         "spec": workload.spec,
     }
@@ -126,7 +128,7 @@ def _classes(workload: Workload) -> list[object]:
 
 def _comparable(template: Template, running: bool) -> object:
     """A new priority class is for pods to come, and no reason to stop those that run."""
-    topology = [template.metadata.annotations.get(key) for key in names.REQUIRED_TOPOLOGY]
+    topology = [template.metadata.annotations.get(key) for key in constants.REQUIRED_TOPOLOGY]
     spec = _meaning(bytes(template.spec))
     if running and isinstance(spec, pod.PodSpec):
         spec = msgspec.structs.replace(spec, priority_class_name="")
@@ -165,7 +167,7 @@ def _terms(want: Workload, have: Workload) -> Json:
 
 
 def pod_labels(job: JobObject, local_queue: str, admission: Admission) -> dict[str, str]:
-    queues = {names.LOCAL_QUEUE: local_queue, names.CLUSTER_QUEUE: admission.queue}
+    queues = {constants.LOCAL_QUEUE: local_queue, constants.CLUSTER_QUEUE: admission.queue}
     return {pod.JOB_UID: job.metadata.uid} | {
         k: v for k, v in queues.items() if _LABEL_VALUE.fullmatch(v)
     }
@@ -182,6 +184,6 @@ def _ignored_keys(job: JobObject) -> list[str]:
     with contextlib.suppress(BadField):
         metas += (pod_set.template.metadata for pod_set in job.pod_sets())
     keys = {key for meta in metas for key in (*meta.labels, *meta.annotations)}
-    ignored = sorted(key for key in keys - names.UNDERSTOOD if f"{names.GROUP}/" in key)
+    ignored = sorted(key for key in keys - constants.UNDERSTOOD if f"{constants.GROUP}/" in key)
     overruled = {grants.volcano_queue(meta.annotations) for meta in metas} - {"", job.queue_name()}
     return [*ignored, grants.VOLCANO_QUEUE] if overruled else ignored

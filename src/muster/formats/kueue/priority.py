@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from muster.formats.cluster import PriorityClass
-from muster.formats.context import Context, missing
-from muster.formats.grants import NAMESPACES, Grant, priority_grant
+from muster.api.k8s.defaults import PriorityClass
+from muster.api.k8s.meta import BadField
+from muster.api.kueue import constants
+from muster.api.kueue.grants import NAMESPACES, Grant, priority_grant
+from muster.api.kueue.queues import WorkloadPriorityClass
+from muster.api.kueue.workload import PodSet, PriorityClassRef, Workload, WorkloadSpec
+from muster.api.podspec.defaults import Context, missing
 from muster.formats.jobs import JobObject
-from muster.formats.kueue import names
-from muster.formats.kueue.queues import WorkloadPriorityClass
-from muster.formats.kueue.workload import PodSet, PriorityClassRef, Workload, WorkloadSpec
-from muster.formats.objects import BadField
 
 # Annotations of a Workload.
 # The value that its class had. It tells a change to the class from an edit of `spec.priority`.
@@ -24,7 +24,7 @@ def class_of(
     job: JobObject, pod_sets: Iterable[PodSet], context: Context
 ) -> PriorityClassRef | None:
     """The one that its job names. Raises `BadField` if it names any that it may not use."""
-    label = job.metadata.labels.get(names.PRIORITY_CLASS)
+    label = job.metadata.labels.get(constants.PRIORITY_CLASS)
     of_pods = (pod_set.template.pod_spec().priority_class_name for pod_set in pod_sets)
     refs = [_of_workloads(label)] if label else []
     refs += map(_of_pods, filter(None, dict.fromkeys((job.priority_class(), *of_pods))))
@@ -63,7 +63,7 @@ def read_value(workload: Workload, context: Context) -> int:
     spec = workload.spec
     ref = spec.priority_class_ref
     if ref is None and spec.priority_class_name:
-        ours = spec.priority_class_source.startswith(names.GROUP)
+        ours = spec.priority_class_source.startswith(constants.GROUP)
         ref = (_of_workloads if ours else _of_pods)(spec.priority_class_name)
     if spec.priority is not None or ref is None:
         return spec.priority or 0
@@ -100,13 +100,13 @@ def _grant(ref: PriorityClassRef, namespace: str, context: Context) -> Grant:
 
 
 def _find(ref: PriorityClassRef, context: Context) -> PriorityClass | WorkloadPriorityClass | None:
-    if ref.group == names.GROUP:
+    if ref.group == constants.GROUP:
         return context.workload_priorities.get(ref.name)
     return context.pod_priorities.get(ref.name)
 
 
 def _of_workloads(name: str) -> PriorityClassRef:
-    return PriorityClassRef(names.GROUP, WorkloadPriorityClass.KIND, name)
+    return PriorityClassRef(constants.GROUP, WorkloadPriorityClass.KIND, name)
 
 
 def _of_pods(name: str) -> PriorityClassRef:

@@ -5,23 +5,25 @@ import re
 
 from msgspec.structs import replace
 
+from muster.api import timing
+from muster.api.k8s.conditions import Condition, holding
+from muster.api.k8s.meta import BadField, Object, seconds
+from muster.api.k8s.pod import Template
+from muster.api.k8s.quantity import parse_sound
+from muster.api.kueue import constants
+from muster.api.kueue.evictions import read_cause
+from muster.api.kueue.workload import PodSet, RequeueState, Workload
+from muster.api.podspec.constraints import repels_others
+from muster.api.podspec.defaults import Context
 from muster.core.model.admission import Admission, Assignment, Cause, Pin
 from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import is_listed
 from muster.core.model.resources import Amounts
 from muster.core.model.wait_reason import Reason, Wait
 from muster.core.workload.info import Outlook, Owner, Readiness, Record
-from muster.formats import timing
-from muster.formats.context import Context
 from muster.formats.job_limits import check_workload
 from muster.formats.jobs import JobObject
-from muster.formats.kueue import entry, names, priority
-from muster.formats.kueue.evictions import read_cause
-from muster.formats.kueue.workload import PodSet, RequeueState, Workload
-from muster.formats.needs import repels_others
-from muster.formats.objects import BadField, Condition, Object, holding, seconds
-from muster.formats.pod import Template
-from muster.formats.quantity import parse_sound
+from muster.formats.kueue import entry, priority
 
 PINNED_TRIES = 2
 CLAIMS = "resource.k8s.io"  # as one of `excludeResourcePrefixes`, it makes their devices free
@@ -96,7 +98,7 @@ def read_record(
         reason=read_reason(workload),
         explained_at=seconds(status.muster.explained_at),
         outlook=Outlook(seconds(notes.expected_start) or None, notes.reserved),
-        guarded=names.FINALIZER in meta.finalizers,
+        guarded=constants.FINALIZER in meta.finalizers,
         deleting=meta.deleting,
     )
 
@@ -216,7 +218,7 @@ def _role(
 
 def _refuse_topology(pod_set: PodSet) -> None:
     demands = [
-        key for key in names.REQUIRED_TOPOLOGY if key in pod_set.template.metadata.annotations
+        key for key in constants.REQUIRED_TOPOLOGY if key in pod_set.template.metadata.annotations
     ]
     if demands or (pod_set.topology_request and pod_set.topology_request.required):
         field = f"the annotation {demands[0]}" if demands else "topologyRequest.required"
@@ -241,8 +243,8 @@ def _defect(workload: Workload) -> Reason | None:
         return Reason(Wait.INVALID, text)
     if not workload.spec.pod_sets:
         return Reason(Wait.INVALID, "spec.podSets is empty; say what pods it has")
-    if gates := annotations.get(names.GATED_BY):
-        return Reason(Wait.GATED, f"waiting for {gates[:200]} to remove {names.GATED_BY}")
+    if gates := annotations.get(constants.GATED_BY):
+        return Reason(Wait.GATED, f"waiting for {gates[:200]} to remove {constants.GATED_BY}")
     try:
         timing.read_estimate(annotations)
     except BadField as error:

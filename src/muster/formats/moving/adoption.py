@@ -12,6 +12,14 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from muster.api.k8s.conditions import holding
+from muster.api.k8s.meta import BadField, Json, Object, seconds
+from muster.api.k8s.patch import difference
+from muster.api.k8s.pod import JOB_UID, Pod
+from muster.api.kueue import constants, workload_status
+from muster.api.kueue.workload import Workload
+from muster.api.podspec.defaults import Context
+from muster.api.podspec.inject import STEERED_FIELDS
 from muster.core.lifecycle.state import Life, Seat
 from muster.core.model.admission import Admission
 from muster.core.model.constraints import Labels
@@ -20,19 +28,13 @@ from muster.core.workload import actions
 from muster.core.workload.info import Owner, Readiness, Record
 from muster.core.workload.observed import Drift
 from muster.formats import batch, members
-from muster.formats.context import Context
 from muster.formats.jobs import JobObject
 from muster.formats.kubeflow.job import TrainingJob
-from muster.formats.kueue import entry, names, status
+from muster.formats.kueue import entry
 from muster.formats.kueue.record import read_record
-from muster.formats.kueue.workload import Workload
 from muster.formats.life import store_life
 from muster.formats.made import MadeJob
 from muster.formats.moving import charges, past
-from muster.formats.objects import BadField, Json, Object, holding, seconds
-from muster.formats.patches import difference
-from muster.formats.pod import JOB_UID, Pod
-from muster.formats.steering import STEERED_FIELDS
 
 JOB_TRACKING = "batch.kubernetes.io/job-tracking"
 
@@ -113,7 +115,7 @@ def _worth_keeping(job: MadeJob, before: Life, pods: Sequence[Pod]) -> dict[Seat
 
 def _marks(job: MadeJob, pod: Pod, seat: Seat, life: Life) -> Json:
     metadata: Json = {
-        "labels": {JOB_UID: job.metadata.uid, names.POD_SET: seat.role},
+        "labels": {JOB_UID: job.metadata.uid, constants.POD_SET: seat.role},
         "annotations": {members.RANK: str(seat.rank), members.ATTEMPT: str(life.attempt)},
     }
     if pod.job_uid != job.metadata.uid:
@@ -181,11 +183,13 @@ def _restate(
     for step in moves:
         record = _record(after, job, scene)
         local_queue = scene.setup.resolve(record.gang.namespace, record.gang.local_queue)
-        after = replace(after, status=status.after(step, after, record, local_queue, scene.now))
+        after = replace(
+            after, status=workload_status.after(step, after, record, local_queue, scene.now)
+        )
     yield Write(
         "patch",
         workload,
-        {"status": status.as_patch(workload, after.status).body["status"]},
+        {"status": workload_status.as_patch(workload, after.status).body["status"]},
         "status",
     )
 

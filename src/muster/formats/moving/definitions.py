@@ -4,9 +4,9 @@ import gzip
 
 import msgspec
 
-from muster.formats import crd
+from muster.api.k8s.meta import Json, Object
+from muster.api.schema import crd
 from muster.formats.moving.rivals import Definition
-from muster.formats.objects import Json, Object
 
 ARRIVING = "muster-arriving"  # a category, by which discovery shows that a CRD has been swapped
 KEPT_IN = "kube-system"  # which outlasts the rival's namespace, and muster's

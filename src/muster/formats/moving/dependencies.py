@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from muster.api.documents import Path
+from muster.api.k8s.meta import Json, Object, reader
+from muster.api.kueue import constants
 from muster.formats import batch
-from muster.formats.documents import Path
 from muster.formats.jobs import JobObject
 from muster.formats.kinds import DEFINED_KINDS
-from muster.formats.kueue import names
 from muster.formats.moving.rivals import KUEUE, RIVALS, VOLCANO, Rival, is_image_of
-from muster.formats.objects import Json, Object, reader
 from muster.formats.volcano.pod_group import NOT_SERVED, PodGroup
 
 SCHEDULER = "volcano"  # the one name that muster takes out of the pods of its own jobs
@@ -39,8 +39,8 @@ _BUILT_IN = re.compile(
     r"[^.]*|(.+\.)?(admissionregistration|apiextensions|apiregistration|apiserver|authorization"
     r"|certificates|coordination|discovery|networking|node|resource|scheduling|storage)\.k8s\.io"
 )
-_CONFIGURATION = (f"config.{names.GROUP}", "Configuration")  # a file, which muster reads too
-_QUEUE_LABELS = {names.QUEUE: KUEUE, "volcano.sh/queue-name": VOLCANO}
+_CONFIGURATION = (f"config.{constants.GROUP}", "Configuration")  # a file, which muster reads too
+_QUEUE_LABELS = {constants.QUEUE: KUEUE, "volcano.sh/queue-name": VOLCANO}
 # Such as `schedulerName`, Spark's `batchScheduler`, and KubeRay's label `ray.io/scheduler-name`.
 _SCHEDULER_FIELD = re.compile(r"scheduler[-._]?(name)?$", re.IGNORECASE)
 _SCHEDULER_FLAG = re.compile(r"schedul(?:er|ing)(?:[-._]name)?[= ]([\w.-]+)")
@@ -140,7 +140,7 @@ class _Search(NamedTuple):
 
     def _unqueued(self, label: str, path: Path) -> str:
         if self.kind in ("Job", "CronJob") and len(path) > 3:
-            return f"muster queues no pods by their label {label}; give the Job {names.QUEUE}"
+            return f"muster queues no pods by their label {label}; give the Job {constants.QUEUE}"
         return (
             f"it has the label {label}, and muster queues no {self.kind}; remove the label, or make"
             " this a job"
@@ -151,7 +151,7 @@ class _Search(NamedTuple):
         if self.queued:
             remedy = "submit the job without that"
         elif self.kind in ("Job", "CronJob"):
-            remedy = f"give the Job the label {names.QUEUE}"
+            remedy = f"give the Job the label {constants.QUEUE}"
         return Dependency(VOLCANO, path, f"nothing would bind its pods, since {cause}; {remedy}")
 
     def _is_replaced_controller(self, container: Json) -> bool:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from muster.api.k8s.meta import Json
 from muster.formats.moving.dependencies import Dependency, Scope, dependencies, is_queued
 from muster.formats.moving.rivals import Rival
-from muster.formats.objects import Json
 from muster.formats.volcano.pod_group import PodGroup
 
 _ENDINGS = ("complete", "completed", "succeed", "succeeded", "failed", "finished")

@@ -4,13 +4,14 @@ from collections.abc import Container, Iterable, Iterator
 
 import msgspec
 
-from muster.formats import cel
+from muster.api.k8s.conditions import holding
+from muster.api.k8s.meta import BadField, Object
+from muster.api.kueue.workload import Workload
+from muster.api.schema import cel
 from muster.formats.kinds import JOB_KIND_BY_NAME
-from muster.formats.kueue.workload import Workload
 from muster.formats.made import MadeJob
 from muster.formats.moving import past
 from muster.formats.moving.rivals import title
-from muster.formats.objects import BadField, Object, holding
 
 
 def of_workloads(

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
+from muster.api.k8s.meta import seconds
+from muster.api.k8s.pod import Pod
 from muster.core.lifecycle import sync
 from muster.core.lifecycle.state import Ending, Life, Phase, Seat, Stage
 from muster.formats import members
 from muster.formats.kubeflow.job import TrainingJob
 from muster.formats.kubeflow.mpi import LAUNCHER, MPIJob
 from muster.formats.made import MadeJob
-from muster.formats.objects import seconds
-from muster.formats.pod import Pod
 from muster.formats.volcano.job import Job as VolcanoJob
 
 _ENDINGS = {ending.value: ending for ending in Ending} | {

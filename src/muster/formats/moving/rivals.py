@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from muster.formats import crd
+from muster.api.k8s.meta import Json, Model, Object, seconds
+from muster.api.kueue import constants
+from muster.api.schema import crd
 from muster.formats.kinds import DEFINED_KINDS
-from muster.formats.kueue import names
-from muster.formats.objects import Json, Model, Object, seconds
 
 
 class Rival(NamedTuple):
@@ -35,7 +35,7 @@ class Rival(NamedTuple):
 
 KUEUE = Rival(
     "Kueue",
-    names.GROUP,
+    constants.GROUP,
     "kueue",
     r"[mv](clusterqueue|resourceflavor|workload)\.kb\.io",
     r"\w+\.kueue\.x-k8s\.io",

@@ -1,8 +1,9 @@
 """What a take-over puts in place, so that the cluster is safe without the old system."""
 
-from muster.formats import crd, review
+from muster.api.k8s.meta import Json
+from muster.api.schema import crd
+from muster.formats import review
 from muster.formats.deploy import names, policies
-from muster.formats.objects import Json
 
 CRD_POLICY = "muster-crds"
 _NO_SERVICE = "muster-is-not-running-yet"  # the API server's refusal quotes this name

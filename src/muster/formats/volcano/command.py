@@ -9,10 +9,10 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
+from muster.api.k8s.meta import BadField, Column, Json, Model, Object, seconds
+from muster.api.k8s.patch import Patch, conditional
 from muster.core.lifecycle.policy import Action
 from muster.core.lifecycle.state import Ending, Order
-from muster.formats.objects import BadField, Column, Json, Model, Object, seconds
-from muster.formats.patches import Patch, conditional
 from muster.formats.volcano.job import Job
 from muster.formats.volcano.names import ROOT_QUEUE
 from muster.formats.volcano.queue import Queue

@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping
 
 from msgspec import field
 
+from muster.api.k8s.duration import parse_duration
+from muster.api.k8s.memo import per_version
+from muster.api.k8s.meta import BadField, Column, Json
+from muster.api.k8s.pod import Template
 from muster.core.lifecycle.policy import Rules
 from muster.core.lifecycle.state import Life, Seat
-from muster.formats.durations import parse_duration
 from muster.formats.job_limits import gather_templates
 from muster.formats.made import Fixture, Keys, MadeJob
-from muster.formats.memo import per_version
-from muster.formats.objects import BadField, Column, Json
-from muster.formats.pod import Template
 from muster.formats.volcano import (
     job_checks,
     job_hints,

@@ -2,8 +2,8 @@
 
 import re
 
+from muster.api.k8s.meta import BadField
 from muster.core.lifecycle.state import Seat
-from muster.formats.objects import BadField
 from muster.formats.volcano.job_spec import LONGEST_NAME, Task
 from muster.formats.volcano.roster import Roster, editable
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from muster.formats.objects import Meta
-from muster.formats.pod import TemplateMeta
+from muster.api.k8s.meta import Meta
+from muster.api.k8s.pod import TemplateMeta
 from muster.formats.volcano.roster import PREFIX, Roster
 
 PREEMPTABLE = f"{PREFIX}preemptable"

@@ -3,11 +3,11 @@
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 
+from muster.api.k8s.meta import Json
+from muster.api.k8s.pod import Template, TemplateMeta
+from muster.api.podspec.builder import MAIN, Draft
 from muster.core.lifecycle.state import Life, Seat
-from muster.formats.draft import MAIN, Draft
 from muster.formats.made import Fixture
-from muster.formats.objects import Json
-from muster.formats.pod import Template, TemplateMeta
 from muster.formats.volcano.job_spec import LONGEST_NAME, Task, Volume
 from muster.formats.volcano.job_status import version_of
 from muster.formats.volcano.names import DEFAULT_QUEUE, group_name

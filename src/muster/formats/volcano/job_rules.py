@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from muster.api.k8s.duration import parse_duration
 from muster.core.lifecycle.policy import MOST_PODS, Action, Goal, Policy, RoleRules, Rules, Trigger
-from muster.formats.durations import parse_duration
 from muster.formats.volcano.job_spec import DEFAULT_RETRIES, Policies, Task
 from muster.formats.volcano.roster import Roster
 

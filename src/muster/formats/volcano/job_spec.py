@@ -4,11 +4,11 @@ from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, field
 
+from muster.api.k8s.meta import Json, Model
+from muster.api.k8s.pod import Template
+from muster.api.kueue.workload import MAX_POD_SETS, Count, Positive
+from muster.api.schema.crd import schema
 from muster.core.lifecycle.policy import MOST_PODS
-from muster.formats.crd import schema
-from muster.formats.kueue.workload import MAX_POD_SETS, Count, Positive
-from muster.formats.objects import Json, Model
-from muster.formats.pod import Template
 from muster.formats.volcano.names import DEFAULT_QUEUE
 
 DEFAULT_RETRIES = 3

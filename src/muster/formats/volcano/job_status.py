@@ -4,9 +4,9 @@ from datetime import datetime
 
 from msgspec import field
 
+from muster.api.k8s.meta import Model, moment, seconds
 from muster.core.lifecycle.state import Ending, Life, Phase, Tally
 from muster.formats.made import MadeStatus
-from muster.formats.objects import Model, moment, seconds
 from muster.formats.volcano.roster import Roster
 
 CONDITIONS_KEPT = 32

@@ -9,9 +9,9 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from muster.formats.canonical import canonical
-from muster.formats.durations import parse_duration
-from muster.formats.objects import BadField, Json, Model
+from muster.api.k8s.duration import parse_duration
+from muster.api.k8s.meta import BadField, Json, Model
+from muster.api.podspec.canonical import canonical
 from muster.formats.volcano.job_spec import DEFAULT_RETRIES, FIXED, FIXED_IN_TASKS
 from muster.formats.volcano.names import DEFAULT_QUEUE
 

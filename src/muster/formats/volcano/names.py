@@ -1,7 +1,7 @@
 """How Volcano's queues are named among Kueue's, and a job's PodGroup."""
 
+from muster.api.k8s.meta import Meta
 from muster.core.model.queues import VOLCANO
-from muster.formats.objects import Meta
 
 DEFAULT_QUEUE = "default"
 ROOT_QUEUE = "root"

@@ -5,12 +5,13 @@ from typing import Literal
 import msgspec
 from msgspec import field
 
+from muster.api.k8s.conditions import Condition, Conditions
+from muster.api.k8s.meta import BadField, Column, Json, Model, Object
+from muster.api.k8s.pod import JOB_UID
+from muster.api.k8s.quantity import Quantity, spell_all
 from muster.core.lifecycle.state import Ending, Life, Phase
 from muster.core.model.resources import ONE, PODS, Amounts, total
 from muster.core.workload.info import Record
-from muster.formats.objects import BadField, Column, Condition, Conditions, Json, Model, Object
-from muster.formats.pod import JOB_UID
-from muster.formats.quantity import Quantity, spell_all
 from muster.formats.volcano.job import Job
 from muster.formats.volcano.names import DEFAULT_QUEUE, bare_name, group_name
 

@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from muster.formats import crd
-from muster.formats.objects import Column, Condition, Json, Model, Object
-from muster.formats.quantity import Quantity
+from muster.api.k8s.conditions import Condition
+from muster.api.k8s.meta import Column, Json, Model, Object
+from muster.api.k8s.quantity import Quantity
+from muster.api.schema import crd
 from muster.formats.volcano.names import DEFAULT_QUEUE, ROOT_QUEUE
 
 Resources = Annotated[

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping
 
+from muster.api.k8s.conditions import Condition, Conditions
+from muster.api.k8s.quantity import spell_all
+from muster.api.schema.ignored_fields import note_ignored
 from muster.core.cache.cache import Books, Holding
 from muster.core.cache.quota_tree import Account, cohort_fault
 from muster.core.model.queues import Fault
 from muster.core.model.resources import Amounts, total
 from muster.core.workload.info import Readiness, Record
-from muster.formats.objects import Condition, Conditions
-from muster.formats.quantity import spell_all
-from muster.formats.unknown import note_ignored
 from muster.formats.volcano.names import bare_name, queue_name
 from muster.formats.volcano.queue import Notes, Queue, QueueStatus, State
 

@@ -10,14 +10,14 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
+from muster.api.k8s.meta import BadField, Meta
+from muster.api.k8s.quantity import parse_all
+from muster.api.kueue.grants import listed_namespaces
+from muster.api.kueue.queue_reader import AUTOSCALED
+from muster.api.timing import read_timing
 from muster.core.model import queues as core
 from muster.core.model.queues import TERMINATING, Fault, Setup, Timing, Victims
 from muster.core.model.resources import ONE, PODS, Amounts, Slot, describe, spell, total
-from muster.formats.grants import listed_namespaces
-from muster.formats.kueue.setup import AUTOSCALED
-from muster.formats.objects import BadField, Meta
-from muster.formats.quantity import parse_all
-from muster.formats.timing import read_timing
 from muster.formats.volcano.names import DEFAULT_QUEUE, FLAVOR, ROOT_QUEUE, queue_name
 from muster.formats.volcano.queue import STANDING_QUEUES, Queue, QueueSpec
 

@@ -6,10 +6,10 @@ from graphlib import CycleError, TopologicalSorter
 import msgspec
 from msgspec.structs import replace
 
+from muster.api.k8s.memo import per_text
+from muster.api.k8s.meta import BadField, Json, Meta, Model
 from muster.core.lifecycle.state import Seat
 from muster.formats import fencing
-from muster.formats.memo import per_text
-from muster.formats.objects import BadField, Json, Meta, Model
 from muster.formats.volcano.job_spec import JobSpec, Task
 
 PREFIX = "volcano.sh/"

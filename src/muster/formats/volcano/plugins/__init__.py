@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from muster.formats.objects import BadField
+from muster.api.k8s.meta import BadField
 from muster.formats.volcano.plugins import env, flags, mpi, pytorch, ray, ssh, svc, tensorflow
 from muster.formats.volcano.plugins.plugin import Plugin
 

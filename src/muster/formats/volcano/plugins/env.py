@@ -1,7 +1,7 @@
 """`env`: each pod knows its index in its task."""
 
+from muster.api.podspec.builder import ALL, Draft
 from muster.core.lifecycle.state import Seat
-from muster.formats.draft import ALL, Draft
 from muster.formats.volcano.plugins.plugin import Plugin
 from muster.formats.volcano.roster import Roster
 

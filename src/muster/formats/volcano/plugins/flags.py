@@ -5,7 +5,7 @@ from functools import cache
 
 import msgspec
 
-from muster.formats.objects import BadField
+from muster.api.k8s.meta import BadField
 from muster.formats.volcano.plugins.plugin import Plugin
 
 _TRUTH = {"t": "true", "f": "false"}

@@ -1,7 +1,7 @@
 """`mpi`: the master is told where the workers are."""
 
+from muster.api.podspec.builder import ALL, Draft
 from muster.core.lifecycle.state import Seat
-from muster.formats.draft import ALL, Draft
 from muster.formats.volcano.plugins.plugin import Plugin, Port, require_task
 from muster.formats.volcano.roster import Roster
 

@@ -4,10 +4,10 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta, Struct
 
+from muster.api.k8s.meta import BadField, Json
+from muster.api.podspec.builder import Draft
 from muster.core.lifecycle.state import Seat
-from muster.formats.draft import Draft
 from muster.formats.made import Fixture, Keys
-from muster.formats.objects import BadField, Json
 from muster.formats.volcano.roster import Roster
 
 Port = Annotated[int, Meta(ge=1, le=65535)]

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from muster.api.podspec.builder import MAIN, Draft
 from muster.core.lifecycle.state import Seat
-from muster.formats.draft import MAIN, Draft
 from muster.formats.volcano.plugins.plugin import Plugin, Port, require_task
 from muster.formats.volcano.roster import Roster
 

@@ -1,7 +1,7 @@
 """`ray`: the pods form a Ray cluster, whose head has a Service."""
 
+from muster.api.podspec.builder import MAIN, Draft
 from muster.core.lifecycle.state import Seat
-from muster.formats.draft import MAIN, Draft
 from muster.formats.made import Fixture, Keys
 from muster.formats.volcano.plugins.plugin import Plugin, Port, manifest, require_task
 from muster.formats.volcano.roster import PREFIX, Roster

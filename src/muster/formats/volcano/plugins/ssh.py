@@ -1,8 +1,8 @@
 """`ssh`: the pods share a key, and can log in to each other with it."""
 
-from muster.formats.draft import ALL, Draft
+from muster.api.k8s.meta import BadField
+from muster.api.podspec.builder import ALL, Draft
 from muster.formats.made import Fixture, Keys
-from muster.formats.objects import BadField
 from muster.formats.volcano.plugins.plugin import Plugin, Port, manifest, require_plain_name
 from muster.formats.volcano.roster import Roster
 

@@ -2,11 +2,11 @@
 
 from functools import lru_cache
 
+from muster.api.k8s.meta import Json
+from muster.api.podspec.builder import ALL, Draft
 from muster.core.lifecycle.state import Seat
 from muster.formats import fencing
-from muster.formats.draft import ALL, Draft
 from muster.formats.made import Fixture, Keys
-from muster.formats.objects import Json
 from muster.formats.volcano.plugins.plugin import Plugin, manifest, require_plain_name
 from muster.formats.volcano.roster import Roster
 

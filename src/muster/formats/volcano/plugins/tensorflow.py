@@ -2,8 +2,8 @@
 
 import msgspec
 
+from muster.api.podspec.builder import MAIN, Draft
 from muster.core.lifecycle.state import Seat
-from muster.formats.draft import MAIN, Draft
 from muster.formats.volcano.plugins.plugin import Plugin, Port
 from muster.formats.volcano.roster import Roster
 

@@ -1,0 +1,1 @@
+"""Kubernetes' built-in kinds and value types, as far as muster reads them."""

@@ -1,0 +1,156 @@
+"""What every Kubernetes object has, and how one is read.
+
+The models name only the fields that muster uses. They are never changed once read.
+"""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import msgspec
+
+from muster import nesting
+from muster.api.schema import malformed
+
+Json = dict[str, Any]
+_T = TypeVar("_T")
+
+LONGEST_COMPLAINT = 2000  # characters
+# A day short of what a `datetime` holds, so that each can be written in any time zone.
+_EARLIEST = datetime(1, 1, 2, tzinfo=UTC).timestamp()
+_LATEST = datetime(9999, 12, 30, tzinfo=UTC).timestamp()
+
+
+class BadField(ValueError):
+    """A value that cannot be used. The text names the field, and says what would do."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(abridged(text))
+
+
+def abridged(text: str, longest: int = LONGEST_COMPLAINT) -> str:
+    """It may quote a name of any length, and is stored. The field is first, and the remedy last."""
+    return text if len(text) <= longest else f"{text[: longest // 2]}...{text[-longest // 2 :]}"
+
+
+class Model(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
+    RULES: ClassVar[tuple[tuple[str, str], ...]] = ()  # CEL, and what to say when it is false
+
+
+class OwnerReference(Model):
+    api_version: str
+    kind: str
+    name: str
+    uid: str
+    controller: bool = False
+
+
+class Meta(Model):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 0
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    deletion_grace_period_seconds: int | None = None
+    labels: dict[str, str] = msgspec.field(default_factory=dict)
+    annotations: dict[str, str] = msgspec.field(default_factory=dict)
+    owner_references: tuple[OwnerReference, ...] = ()
+    finalizers: tuple[str, ...] = ()
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        return next((owner for owner in self.owner_references if owner.controller), None)
+
+    @property
+    def deleting(self) -> bool:
+        return self.deletion_timestamp is not None
+
+
+class Column(NamedTuple):
+    """A column of `kubectl get`."""
+
+    name: str
+    path: str
+    type: str = "string"
+    wide: bool = False
+
+
+class Object(Model, kw_only=True):
+    API_VERSION: ClassVar[str]
+    KIND: ClassVar[str]
+    PLURAL: ClassVar[str]
+    NAMESPACED: ClassVar[bool] = True
+    SELECTOR: ClassVar[str] = ""  # a field selector, if only some are of interest
+    # For the kinds that muster itself defines:
+    VERSIONS: ClassVar[tuple[str, ...]] = ()
+    SHORT_NAMES: ClassVar[tuple[str, ...]] = ()
+    COLUMNS: ClassVar[tuple[Column, ...]] = ()
+    SCALE: ClassVar[Json | None] = None  # the paths of its `/scale`
+    STATUS_APART: ClassVar[bool] = True  # its status is a subresource
+
+    metadata: Meta = msgspec.field(default_factory=Meta)
+    # Not fields of the object, but what was noticed in reading it:
+    unreadable: str = msgspec.field(default="", name="muster/unreadable")
+    ignored: tuple[str, ...] = msgspec.field(default=(), name="muster/ignored")
+
+    @classmethod
+    def group(cls) -> str:
+        """Empty for the core group, whose version stands alone."""
+        return cls.API_VERSION.rpartition("/")[0]
+
+    def require_readable(self) -> None:
+        if self.unreadable:
+            raise BadField(f"it is malformed: {self.unreadable}; correct that field")
+
+    def reference(self) -> OwnerReference:
+        return OwnerReference(self.API_VERSION, self.KIND, self.metadata.name, self.metadata.uid)
+
+
+ObjectT = TypeVar("ObjectT", bound=Object)
+
+
+def reader(model: type[ObjectT]) -> Callable[[bytes], ObjectT]:
+    """A decoder that raises nothing. It gives up only what is malformed, and names it.
+
+    A Workload with a broken spec must still be charged for the admission in its status, and a job
+    that cannot be run must still be shown to its user.
+    """
+    decode = msgspec.json.Decoder(model).decode
+
+    def read(body: bytes) -> ObjectT:
+        flaw = ""
+        if nesting.is_too_deep(body):
+            body = nesting.truncate(body, nesting.MOST_DEPTH)
+            flaw = malformed.too_deep(body)
+        try:
+            stored = decode(body)
+        except malformed.DECODE_ERRORS as error:
+            stored = decode(malformed.readable_part(msgspec.Raw(body), model) or b"{}")
+            flaw = flaw or abridged(str(error))
+        stored.unreadable, stored.ignored = flaw, ()  # whatever the object itself says they are
+        return stored
+
+    return read
+
+
+def decode_annotation(text: str, into: type[_T]) -> _T | None:
+    """The JSON in an annotation, which a user can write too. None if it is no `into`."""
+    data = text.encode(errors="replace")
+    try:
+        return None if nesting.is_too_deep(data) else msgspec.json.decode(data, type=into)
+    except malformed.DECODE_ERRORS:
+        return None
+
+
+def seconds(moment: datetime | None) -> float:
+    if moment is None:
+        return 0.0
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def moment(now: float, *, exact: bool = False) -> datetime:
+    """Kubernetes' own timestamps are in whole seconds."""
+    now = min(max(now, _EARLIEST), _LATEST)
+    return datetime.fromtimestamp(now if exact else int(now), UTC)

@@ -1,0 +1,55 @@
+"""Nodes, ResourceQuotas and the pods that use them."""
+
+from msgspec import field
+
+from muster.api.k8s.conditions import Condition, find_condition
+from muster.api.k8s.meta import BadField, Model, Object, seconds
+from muster.api.k8s.quantity import Quantity, parse_all
+from muster.api.k8s.selectors import Taint
+from muster.core.model.constraints import NODE_NAME
+from muster.core.model.resources import Amounts
+from muster.core.placement import feasible_nodes
+
+
+class NodeSpec(Model):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class NodeStatus(Model):
+    allocatable: dict[str, Quantity] | None = None
+    conditions: tuple[Condition, ...] = ()
+
+
+class Node(Object):
+    API_VERSION = "v1"
+    KIND = "Node"
+    PLURAL = "nodes"
+    NAMESPACED = False
+
+    spec: NodeSpec = field(default_factory=NodeSpec)
+    status: NodeStatus = field(default_factory=NodeStatus)
+
+    @property
+    def silent_since(self) -> float | None:
+        """When it stopped being ready, if it has."""
+        ready = find_condition(self.status.conditions, "Ready")
+        if ready is None or ready.holds:
+            return None
+        return seconds(ready.last_transition_time or self.metadata.creation_timestamp)
+
+    @property
+    def allocatable(self) -> Amounts:
+        """Nothing, if that cannot be read."""
+        try:
+            return parse_all(self.status.allocatable, "status.allocatable")
+        except BadField:
+            return Amounts()
+
+    def read(self) -> feasible_nodes.Node:
+        return feasible_nodes.Node(
+            self.metadata.labels | {NODE_NAME: self.metadata.name},
+            parse_all(self.status.allocatable, "status.allocatable"),
+            tuple(taint.read() for taint in self.spec.taints),
+            usable=self.silent_since is None and not self.spec.unschedulable,
+        )

@@ -1,0 +1,189 @@
+"""Pods and pod templates."""
+
+import json
+from datetime import datetime
+
+import msgspec
+from msgspec import field
+
+from muster.api import limits
+from muster.api.k8s.conditions import Condition
+from muster.api.k8s.memo import per_text
+from muster.api.k8s.meta import BadField, Json, Model, Object
+from muster.api.k8s.quantity import Quantity
+from muster.api.k8s.selectors import Affinity, Toleration
+from muster.api.schema.malformed import DECODE_ERRORS
+
+# On every pod that muster starts. Unlike an owner reference, it survives `--cascade=orphan`.
+JOB_UID = "muster/job-uid"
+BATCH_JOB_UID = "batch.kubernetes.io/controller-uid"
+
+
+class Resources(Model):
+    requests: dict[str, Quantity] | None = None
+    limits: dict[str, Quantity] | None = None
+
+
+class Port(Model):
+    container_port: int = 0
+    host_port: int = 0
+    host_ip: str = field(default="", name="hostIP")
+    protocol: str = "TCP"
+
+
+class ClaimSource(Model):
+    claim_name: str = ""
+
+
+class Volume(Model):
+    persistent_volume_claim: ClaimSource | None = None
+
+
+class Spread(Model):
+    when_unsatisfiable: str = ""
+
+
+class Container(Model):
+    name: str = ""
+    resources: Resources = field(default_factory=Resources)
+    ports: tuple[Port, ...] | None = None
+    restart_policy: str = ""
+
+    @property
+    def is_sidecar(self) -> bool:
+        """Of an init container: it keeps running beside the main ones."""
+        return self.restart_policy == "Always"
+
+
+class PodSpec(Model):
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources | None = None
+    overhead: dict[str, Quantity] | None = None
+    runtime_class_name: str = ""
+    priority_class_name: str = ""
+    restart_policy: str = "Always"
+    node_name: str = ""
+    node_selector: dict[str, str] | None = None
+    affinity: Affinity | None = None
+    tolerations: tuple[Toleration, ...] = ()
+    volumes: tuple[Volume, ...] | None = None
+    host_network: bool = False
+    active_deadline_seconds: int | None = None
+    topology_spread_constraints: tuple[Spread, ...] = ()
+    resource_claims: tuple[Json, ...] = ()
+
+
+class TemplateMeta(Model):
+    labels: dict[str, str] = field(default_factory=dict)
+    annotations: dict[str, str] = field(default_factory=dict)
+
+
+class Template(Model):
+    """The spec is kept as it came, in one copy for all the templates that have the same."""
+
+    metadata: TemplateMeta = field(default_factory=TemplateMeta)
+    spec: msgspec.Raw = msgspec.Raw(b"{}")
+
+    def __post_init__(self) -> None:
+        self.spec = _shared(bytes(self.spec))
+
+    def pod_spec(self) -> PodSpec:
+        return parse_spec(bytes(self.spec))
+
+    def whole_spec(self) -> Json:
+        """A copy of its own, with every field."""
+        return msgspec.json.decode(self.spec, type=Json)
+
+    def with_spec(self, spec: Json) -> "Template":
+        return Template(self.metadata, msgspec.Raw(msgspec.json.encode(spec)))
+
+
+@per_text
+def _shared(spec: bytes) -> msgspec.Raw:
+    """YAML's `env:` with nothing after it is a null, which Kubernetes takes as left out."""
+    if b"null" in spec:
+        spec = msgspec.json.encode(json.loads(spec, object_hook=_without_nulls))
+    return msgspec.Raw(spec)
+
+
+def _without_nulls(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+@per_text
+def parse_spec(spec: bytes) -> PodSpec:
+    try:
+        parsed = msgspec.json.decode(spec, type=PodSpec)
+    except DECODE_ERRORS as error:
+        raise BadField(f"its pod template is malformed: {error}; correct that field") from None
+    _check_limits(parsed)
+    return parsed
+
+
+def _check_limits(spec: PodSpec) -> None:
+    subject, containers = "its pod template has", spec.containers + spec.init_containers
+    limits.require_at_most(limits.MOST_CONTAINERS, len(containers), subject, "containers")
+    limits.require_at_most(limits.MOST_VOLUMES, len(spec.volumes or ()), subject, "volumes")
+    stated = filter(None, (spec.resources, *(each.resources for each in containers)))
+    names = {name for each in stated for name in (*(each.requests or ()), *(each.limits or ()))}
+    names.update(spec.overhead or ())
+    limits.require_at_most(limits.MOST_RESOURCES, len(names), subject, "kinds of resources")
+    longest = max(map(len, names), default=0)
+    what = "characters in the name of a resource"
+    limits.require_at_most(limits.LONGEST_RESOURCE_NAME, longest, subject, what)
+
+
+class ContainerState(Model):
+    reason: str = ""
+    message: str = ""
+    exit_code: int | None = None
+    finished_at: datetime | None = None
+
+
+class ContainerStates(Model):
+    waiting: ContainerState | None = None
+    running: ContainerState | None = None
+    terminated: ContainerState | None = None
+
+
+class ContainerStatus(Model):
+    name: str
+    state: ContainerStates = field(default_factory=ContainerStates)
+    last_state: ContainerStates = field(default_factory=ContainerStates)
+    restart_count: int = 0
+
+
+class PodStatus(Model):
+    phase: str = "Pending"
+    reason: str = ""
+    message: str = ""
+    observed_generation: int = 0
+    conditions: tuple[Condition, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Pod(Object):
+    API_VERSION = "v1"
+    KIND = "Pod"
+    PLURAL = "pods"
+
+    spec: PodSpec = field(default_factory=PodSpec)
+    status: PodStatus = field(default_factory=PodStatus)
+
+    @property
+    def ended(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def live(self) -> bool:
+        """Whether it may be using a node, now or later."""
+        only_finalizers_left = self.metadata.deletion_grace_period_seconds == 0
+        return not (self.ended or only_finalizers_left)
+
+    @property
+    def job_uid(self) -> str | None:
+        """The job that it was admitted for, even if another has adopted it since."""
+        labels, owner = self.metadata.labels, self.metadata.controller
+        return labels.get(JOB_UID) or (owner.uid if owner else labels.get(BATCH_JOB_UID))

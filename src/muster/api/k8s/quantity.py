@@ -1,0 +1,61 @@
+"""Kubernetes' quantities, in every spelling, as exact thousandths."""
+
+import contextlib
+import math
+import re
+from collections.abc import Mapping
+from fractions import Fraction
+from functools import lru_cache
+
+from muster.api.k8s.meta import BadField
+from muster.core.model.resources import ONE, Amounts, spell
+
+Quantity = str | int | float
+Quantities = Mapping[str, Quantity]
+
+LARGEST = 10**30  # the API server takes any size; beyond this they are all too large alike
+_NUMBER = r"[0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400}"
+_SUFFIX = r"[KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,19}"
+UNSIGNED_PATTERN = rf"^\+?({_NUMBER})({_SUFFIX})?$"
+_LONGEST = 1000  # characters; nothing longer matches, so it is kept out of the cache
+_SCALES = {
+    **{suffix: Fraction(1000) ** power for power, suffix in enumerate("num_kMGTPE", -3)},
+    **{f"{suffix}i": Fraction(1024) ** power for power, suffix in enumerate("KMGTPE", 1)},
+}
+
+
+@lru_cache(maxsize=4096)
+def _exact(text: str) -> Fraction | None:
+    if not (match := re.fullmatch(UNSIGNED_PATTERN, text)):
+        return None
+    number, suffix = match[1], match[2] or "_"
+    scale = _SCALES.get(suffix) or Fraction(10) ** max(min(int(suffix[1:]), 500), -500)
+    return min(Fraction(number) * scale, Fraction(LARGEST)) * ONE
+
+
+def parse(quantity: Quantity, field: str, *, round_down: bool = False) -> int:
+    """Finer parts round up, as the API server does for a pod. A quota asks for `round_down`."""
+    text = str(quantity).strip()
+    if (exact := _exact(text) if len(text) <= _LONGEST else None) is None:
+        raise BadField(
+            f"{field} is {str(quantity)[:40]!r}; write a quantity that is not negative,"
+            " such as 2, 500m or 4Gi"
+        )
+    return math.floor(exact) if round_down else math.ceil(exact)
+
+
+def parse_all(quantities: Quantities | None, field: str) -> Amounts:
+    return Amounts({name: parse(q, f"{field}[{name}]") for name, q in (quantities or {}).items()})
+
+
+def parse_sound(quantities: Quantities | None) -> Amounts:
+    """Those that can be parsed, for what is in use and must count, such as a pod that exists."""
+    amounts = Amounts()
+    for name, quantity in (quantities or {}).items():
+        with contextlib.suppress(BadField):
+            amounts[name] = parse(quantity, name)
+    return amounts
+
+
+def spell_all(amounts: Amounts) -> dict[str, Quantity]:
+    return {resource: spell(resource, amount) for resource, amount in amounts.items()}

@@ -1,0 +1,52 @@
+"""A namespace's ResourceQuota."""
+
+from typing import Literal
+
+from msgspec import field
+
+from muster.api.k8s.meta import Model, Object
+from muster.api.k8s.quantity import Quantity, parse_all
+from muster.core.model.constraints import Operator, Requirement, Selector
+from muster.core.model.resources import Amounts
+from muster.core.placement.resource_quota import Allowance
+
+
+class Scope(Model):
+    scope_name: str
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    values: tuple[str, ...] = ()
+
+
+class ScopeSelector(Model):
+    match_expressions: tuple[Scope, ...] = ()
+
+
+class QuotaSpec(Model):
+    hard: dict[str, Quantity] | None = None
+    scopes: tuple[str, ...] = ()
+    scope_selector: ScopeSelector = field(default_factory=ScopeSelector)
+
+
+class QuotaStatus(Model):
+    hard: dict[str, Quantity] | None = None
+    used: dict[str, Quantity] | None = None
+
+
+class ResourceQuota(Object):
+    API_VERSION = "v1"
+    KIND = "ResourceQuota"
+    PLURAL = "resourcequotas"
+
+    spec: QuotaSpec = field(default_factory=QuotaSpec)
+    status: QuotaStatus = field(default_factory=QuotaStatus)
+
+    def read(self) -> Allowance:
+        """The API server enforces the limits in the status, which follow those in the spec."""
+        coming, enforced = parse_all(self.spec.hard, "hard"), parse_all(self.status.hard, "hard")
+        hard = coming | {name: min(n, coming.get(name, n)) for name, n in enforced.items()}
+        scopes = [Requirement(name, Operator.EXISTS) for name in self.spec.scopes] + [
+            Requirement(each.scope_name, Operator(each.operator), frozenset(each.values))
+            for each in self.spec.scope_selector.match_expressions
+        ]
+        used = parse_all(self.status.used, "used")
+        return Allowance(Amounts(hard), used, Selector(tuple(scopes)))

@@ -1,0 +1,57 @@
+"""Kueue's labels, annotations and other well-known names."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+
+from muster.api.k8s.meta import BadField, Object
+from muster.core.model import queues
+
+GROUP = "kueue.x-k8s.io"
+API_VERSION = f"{GROUP}/v1beta2"
+VERSIONS = ("v1beta1", "v1beta2")
+
+# What users write.
+QUEUE = f"{GROUP}/queue-name"
+PRIORITY_CLASS = f"{GROUP}/priority-class"
+TIME_LIMIT = f"{GROUP}/max-exec-time-seconds"
+MIN_PARALLELISM = f"{GROUP}/job-min-parallelism"
+COMPLETIONS_FOLLOW = f"{GROUP}/job-completions-equal-parallelism"
+GATED_BY = f"{GROUP}/admission-gated-by"
+REQUIRED_TOPOLOGY = (f"{GROUP}/podset-required-topology", f"{GROUP}/podset-slice-required-topology")
+
+# What the controller writes.
+JOB_UID = f"{GROUP}/job-uid"
+POD_SET = f"{GROUP}/podset"
+LOCAL_QUEUE = f"{GROUP}/local-queue-name"
+CLUSTER_QUEUE = f"{GROUP}/cluster-queue-name"
+FINALIZER = f"{GROUP}/resource-in-use"
+ADMISSION_MANAGER = "kueue-admission"
+
+# What only Kueue itself writes, and a take-over finds.
+WORKLOAD = f"{GROUP}/workload"
+MANAGED = f"{GROUP}/managed"
+
+DEFAULT_QUEUE = queues.DEFAULT
+MAIN = "main"  # a pod set that is given no name
+UNDERSTOOD = {
+    *(QUEUE, PRIORITY_CLASS, TIME_LIMIT, MIN_PARALLELISM, COMPLETIONS_FOLLOW, GATED_BY),
+    *(POD_SET, LOCAL_QUEUE, CLUSTER_QUEUE, WORKLOAD, *REQUIRED_TOPOLOGY),
+}
+INT32_MAX = 2**31 - 1
+
+
+def workload_name(job: Object) -> str:
+    """As Kueue names it, so that a Workload which Kueue made is found."""
+    meta = job.metadata
+    identity = "\n".join([job.KIND, job.group(), meta.name, meta.uid]).encode()
+    digest = hashlib.sha1(identity, usedforsecurity=False).hexdigest()
+    return f"{f'{job.KIND.lower()}-{meta.name}'[:247]}-{digest[:5]}"
+
+
+def whole_number(entries: Mapping[str, str], key: str, what: str) -> int | None:
+    if (text := entries.get(key)) is None:
+        return None
+    if not re.fullmatch(r"[0-9]{1,10}", text) or not 0 < int(text) <= INT32_MAX:
+        raise BadField(f"the {what} {key} is {text[:40]!r}; write a whole number above 0")
+    return int(text)

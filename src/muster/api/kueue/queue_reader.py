@@ -1,0 +1,145 @@
+"""Reading Kueue's flavors, queues and cohorts. One that is unusable is read with its fault."""
+
+from collections import Counter
+
+from muster.api.k8s.meta import BadField
+from muster.api.k8s.quantity import Quantity, parse
+from muster.api.kueue import queues as kueue
+from muster.api.timing import read_timing
+from muster.core.model import queues as core
+from muster.core.model.queues import TERMINATING, Fault, Stop, Timing, Victims
+from muster.core.model.resources import Slot
+
+AUTOSCALED = "muster/autoscaled"
+_STOPS = {"None": Stop.NO, "Hold": Stop.HOLD, "HoldAndDrain": Stop.DRAIN}
+_VICTIMS = {
+    "Never": Victims.NONE,
+    "LowerPriority": Victims.LOWER_PRIORITY,
+    "LowerOrNewerEqualPriority": Victims.LOWER_OR_NEWER,
+    "Any": Victims.ANY,
+}
+
+
+def read_flavor(flavor: kueue.ResourceFlavor) -> core.Flavor:
+    name, spec, fault = flavor.metadata.name, flavor.spec, None
+    if flavor.unreadable:
+        fault = Fault("Invalid", f"ResourceFlavor {name} is malformed: {flavor.unreadable}")
+    elif spec.topology_name:
+        text = f"ResourceFlavor {name} needs topology-aware scheduling, which muster does not do"
+        fault = Fault("TopologyNotFound", f"{text}; remove its spec.topologyName")
+    return core.Flavor(
+        name,
+        spec.node_labels or {},
+        tuple(taint.read() for taint in spec.node_taints),
+        tuple(toleration.read() for toleration in spec.tolerations),
+        fault,
+        autoscaled=flavor.metadata.annotations.get(AUTOSCALED, "").lower() == "true",
+    )
+
+
+def read_local_queue(queue: kueue.LocalQueue) -> core.LocalQueue:
+    return core.LocalQueue(queue.spec.cluster_queue, _STOPS[queue.spec.stop_policy])
+
+
+def read_cohort(cohort: kueue.Cohort) -> core.Cohort:
+    name, spec = cohort.metadata.name, cohort.spec
+    try:
+        cohort.require_readable()
+        quotas = _quotas(spec.resource_groups)
+        return core.Cohort(name, spec.parent_name, quotas, _weight(spec.fair_sharing))
+    except BadField as error:
+        return core.Cohort(
+            name, spec.parent_name, fault=Fault("Invalid", f"Cohort {name}: {error}")
+        )
+
+
+def read_queue(queue: kueue.ClusterQueue, timing: Timing) -> core.Queue:
+    name, spec = queue.metadata.name, queue.spec
+    parent, stop = queue.cohort, _STOPS[spec.stop_policy]
+    try:
+        queue.require_readable()
+        quotas, weight = _quotas(spec.resource_groups), _weight(spec.fair_sharing)
+        _require_lendable(quotas)
+        timing = read_timing(queue.metadata.annotations, timing)
+    except BadField as error:
+        return core.Queue(name, parent, stop=stop, fault=Fault("Invalid", str(error)))
+    preemption, fungibility = spec.preemption, spec.flavor_fungibility
+    return core.Queue(
+        name,
+        parent,
+        quotas,
+        weight,
+        groups=tuple(
+            core.ResourceGroup(group.covered_resources, tuple(f.name for f in group.flavors))
+            for group in spec.resource_groups
+        ),
+        namespaces=None if spec.namespace_selector is None else spec.namespace_selector.read(),
+        strict=spec.queueing_strategy == "StrictFIFO",
+        preemption=core.Preemption(
+            in_queue=_VICTIMS[preemption.within_cluster_queue],
+            in_cohort=_VICTIMS[preemption.reclaim_within_cohort],
+            to_borrow=preemption.borrow_within_cohort.policy != "Never",
+            to_borrow_up_to=preemption.borrow_within_cohort.max_priority_threshold,
+            across_trees=True,
+        ),
+        fungibility=core.Fungibility(
+            settle_for_borrowing=fungibility.when_can_borrow != "TryNextFlavor",
+            settle_for_preemption=fungibility.when_can_preempt != "TryNextFlavor",
+            rather_preempt_than_borrow=fungibility.preference == "PreemptionOverBorrowing",
+        ),
+        stop=stop,
+        fault=_fault(queue),
+        timing=timing,
+    )
+
+
+def _fault(queue: kueue.ClusterQueue) -> Fault | None:
+    spec = queue.spec
+    if queue.metadata.deleting:
+        return TERMINATING
+    if spec.admission_checks or (spec.admission_checks_strategy or {}).get("admissionChecks"):
+        field = "admissionChecks" if spec.admission_checks else "admissionChecksStrategy"
+        text = f"it needs admission checks, which muster does not run; remove its spec.{field}"
+        return Fault("AdmissionCheckInactive", text)
+    return None
+
+
+def _require_lendable(quotas: dict[Slot, core.Quota]) -> None:
+    for slot, quota in quotas.items():
+        if (quota.lending_limit or 0) > quota.nominal:
+            raise BadField(
+                f"the lendingLimit of {slot.resource} in flavor {slot.flavor} is above its"
+                " nominalQuota; lower it"
+            )
+
+
+def _weight(fair_sharing: kueue.FairSharing) -> int:
+    return parse(fair_sharing.weight, "spec.fairSharing.weight")
+
+
+def _quotas(groups: tuple[kueue.ResourceGroup, ...]) -> dict[Slot, core.Quota]:
+    resources = Counter(name for group in groups for name in group.covered_resources)
+    flavors = Counter(flavor.name for group in groups for flavor in group.flavors)
+    for what, counts in (("resource", resources), ("flavor", flavors)):
+        if twice := [name for name, count in counts.items() if count > 1]:
+            raise BadField(f"spec.resourceGroups has the {what} {twice[0]} twice; keep one")
+    quotas = {}
+    for index, group in enumerate(groups):
+        for flavor in group.flavors:
+            where = f"spec.resourceGroups[{index}].flavors[{flavor.name}].resources"
+            if sorted(each.name for each in flavor.resources) != sorted(group.covered_resources):
+                raise BadField(f"{where} must list exactly {', '.join(group.covered_resources)}")
+            for each in flavor.resources:
+                quotas[Slot(flavor.name, each.name)] = _quota(each, f"{where}[{each.name}]")
+    return quotas
+
+
+def _quota(quota: kueue.ResourceQuota, where: str) -> core.Quota:
+    def read(quantity: Quantity | None, name: str) -> int | None:
+        return None if quantity is None else parse(quantity, f"{where}.{name}", round_down=True)
+
+    return core.Quota(
+        read(quota.nominal_quota, "nominalQuota") or 0,
+        read(quota.borrowing_limit, "borrowingLimit"),
+        read(quota.lending_limit, "lendingLimit"),
+    )

@@ -1,0 +1,161 @@
+"""The schema of the Workload. Where v1beta1 and v1beta2 differ, both spellings are here."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
+from muster.api.k8s.meta import Column, Json, Model
+from muster.api.k8s.pod import Template
+from muster.api.k8s.quantity import Quantity
+from muster.api.k8s.selectors import Toleration
+from muster.api.kueue import constants
+from muster.api.kueue.queues import Conditions, Int32, KueueObject
+from muster.api.schema.crd import WHOLE, keyed_by
+
+Count = Annotated[int, Meta(ge=0, le=constants.INT32_MAX)]
+Positive = Annotated[int, Meta(ge=1, le=constants.INT32_MAX)]
+MAX_POD_SETS = 1024  # about as many small templates as etcd takes in one object
+
+
+class TopologyRequest(Model):
+    required: str = ""
+    pod_index_label: str = ""  # asks for nothing by itself, so it is not warned of as ignored
+
+
+class PodSet(Model):
+    RULES = (("!has(self.minCount) || self.minCount <= self.count", "minCount is above count"),)
+
+    template: Annotated[Template, WHOLE]
+    name: Annotated[str, Meta(max_length=63)] = constants.MAIN
+    count: Count = 1
+    min_count: Count | None = None
+    topology_request: TopologyRequest | None = None
+
+
+class PriorityClassRef(Model):
+    group: str
+    kind: str
+    name: str
+
+
+class WorkloadSpec(Model):
+    pod_sets: Annotated[tuple[PodSet, ...], Meta(max_length=MAX_POD_SETS), keyed_by("name")] = ()
+    queue_name: str = ""
+    priority: Int32 | None = None
+    priority_class_ref: PriorityClassRef | None = None
+    priority_class_name: str = ""
+    priority_class_source: str = ""
+    active: bool = True
+    maximum_execution_time_seconds: Positive | None = None
+
+
+class Seats(Model):
+    node: str
+    count: Count = 1
+
+
+class PodSetAssignment(Model):
+    name: str = constants.MAIN
+    count: Count | None = None
+    flavors: dict[str, str] = field(default_factory=dict)
+    resource_usage: dict[str, Quantity] = field(default_factory=dict)
+    # Muster's own, so that a flavor may change between an admission and its pods.
+    node_selector: dict[str, str] = field(default_factory=dict)
+    tolerations: Annotated[tuple[Toleration, ...], Meta(max_length=128)] = ()
+    nodes: tuple[Seats, ...] = ()
+    pin: Literal["", "Name", "Hostname"] = ""
+    topology_assignment: Json | None = None  # only in an admission that Kueue made
+
+
+class Admission(Model):
+    cluster_queue: str
+    pod_set_assignments: Annotated[tuple[PodSetAssignment, ...], Meta(max_length=MAX_POD_SETS)] = ()
+    preempted: bool = False
+
+
+class RequeueState(Model):
+    count: Count = 0
+    requeue_at: datetime | None = None
+
+
+class ReclaimablePods(Model):
+    name: str
+    count: Count
+
+
+class PodSetRequest(Model):
+    name: str
+    resources: dict[str, Quantity] = field(default_factory=dict)
+
+
+class EvictionCount(Model):
+    reason: str
+    underlying_cause: str
+    count: Count
+
+
+class SchedulingStats(Model):
+    evictions: tuple[EvictionCount, ...] = ()
+
+
+class Notes(Model):
+    """What muster remembers beyond Kueue's fields."""
+
+    wait: str = ""  # a `Wait`
+    reason: str = ""
+    explained_at: datetime | None = None
+    expected_start: datetime | None = None
+    reserved: bool = False  # room is being kept for it
+    admitted_at: datetime | None = None  # to the microsecond, which conditions are not
+    displaced_by: tuple[str, ...] = ()
+    withdrawals: int = 0
+    local_queue: str = ""  # if its `spec.queueName` is a default, which stands for this one
+    unbound_on: tuple[str, ...] = ()  # nodes on which its pods were planned, and did not bind
+
+
+class WorkloadStatus(Model):
+    conditions: Conditions = ()
+    admission: Annotated[Admission, WHOLE] | None = None
+    requeue_state: RequeueState | None = None
+    reclaimable_pods: tuple[ReclaimablePods, ...] = ()
+    resource_requests: tuple[PodSetRequest, ...] = ()
+    accumulated_past_execution_time_seconds: int = 0
+    accumulated_past_exexcution_time_seconds: int = 0
+    scheduling_stats: SchedulingStats | None = None
+    muster: Annotated[Notes, WHOLE] = field(default_factory=Notes)
+
+
+class Workload(KueueObject):
+    KIND = "Workload"
+    PLURAL = "workloads"
+    NAMESPACED = True
+    SHORT_NAMES = ("wl", "kwl", "kueueworkload", "kueueworkloads")
+    COLUMNS = (
+        Column("Queue", ".spec.queueName"),
+        Column("Reserved in", ".status.admission.clusterQueue"),
+        Column("Admitted", ".status.conditions[?(@.type=='Admitted')].status"),
+        Column("Finished", ".status.conditions[?(@.type=='Finished')].status"),
+        Column("Age", ".metadata.creationTimestamp", "date"),
+        Column("Expected start", ".status.muster.expectedStart", wide=True),
+        Column("Reason", ".status.muster.reason", wide=True),
+    )
+
+    spec: WorkloadSpec = field(default_factory=WorkloadSpec)
+    status: WorkloadStatus = field(default_factory=WorkloadStatus)
+
+    @property
+    def job_name(self) -> str:
+        return (self.metadata.controller or self.metadata).name
+
+    @property
+    def local_queue(self) -> str:
+        return self.status.muster.local_queue or self.spec.queue_name
+
+    @property
+    def job_uid(self) -> str:
+        """The UID of its job, even if that is gone. One without a job goes by its own."""
+        owner = self.metadata.controller
+        return (
+            owner.uid if owner else self.metadata.labels.get(constants.JOB_UID, self.metadata.uid)
+        )

@@ -1,0 +1,210 @@
+"""A Workload's status after each step, in the conditions that Kueue's users know."""
+
+import math
+
+import msgspec
+from msgspec.structs import replace
+
+from muster.api.k8s.conditions import Conditions, holding
+from muster.api.k8s.meta import Json, moment
+from muster.api.k8s.patch import Patch, conditional, difference
+from muster.api.k8s.quantity import spell_all
+from muster.api.k8s.selectors import Toleration
+from muster.api.kueue import workload as schema
+from muster.api.kueue.evictions import SPELLINGS, counted_as, evicted_reason
+from muster.api.kueue.workload import Workload, WorkloadStatus
+from muster.core import explain
+from muster.core.model.admission import PREEMPTIONS, Admission, Cause, Eviction
+from muster.core.model.wait_reason import Reason, Wait
+from muster.core.workload import actions
+from muster.core.workload.info import Outcome, Outlook, Readiness, Record
+
+REMEMBERED_NODES = 256
+_INADMISSIBLE = {Wait.NO_QUEUE, Wait.QUEUE_INACTIVE, Wait.INVALID}
+_FINISHED = {
+    Outcome.SUCCEEDED: ("Succeeded", "The job succeeded"),
+    Outcome.FAILED: ("Failed", "The job failed"),
+    Outcome.ABANDONED: ("OwnerNotFound", "Its job is gone, and so are its pods"),
+}
+
+
+def after(
+    step: actions.StatusStep, workload: Workload, record: Record, local_queue: str, now: float
+) -> WorkloadStatus:
+    """`local_queue` is the one that its `spec.queueName` stands for."""
+    draft = _Draft(workload, record, now)
+    if record.admission is None:
+        draft.status.muster.local_queue = (
+            "" if local_queue == workload.spec.queue_name else local_queue
+        )
+    match step:
+        case actions.Admit(admission):
+            draft.admit(admission)
+        case actions.Evict(eviction):
+            draft.evict(eviction)
+        case actions.Release():
+            draft.release(step)
+        case actions.Requeue():
+            draft.requeue()
+        case actions.Resize():
+            draft.resize(step)
+        case actions.Finish(outcome):
+            draft.finish(outcome)
+        case actions.Report(readiness):
+            draft.report(readiness)
+        case actions.Explain(reason):
+            draft.explain(reason)
+        case actions.Foretell(outlook):
+            draft.foretell(outlook)
+    return replace(draft.status, conditions=draft.conditions.done())
+
+
+def as_patch(workload: Workload, status: WorkloadStatus) -> Patch:
+    changes = difference(msgspec.to_builtins(workload.status), msgspec.to_builtins(status))
+    return conditional(workload, {"status": changes}, "status")
+
+
+def as_application(workload: Workload, status: WorkloadStatus) -> Json:
+    """For server-side apply, which removes whatever its manager set before and now leaves out."""
+    meta = workload.metadata
+    return {
+        "apiVersion": Workload.API_VERSION,
+        "kind": Workload.KIND,
+        "metadata": {"name": meta.name, "resourceVersion": meta.resource_version},
+        "status": status,
+    }
+
+
+def eviction_message(eviction: Eviction, namespace: str) -> str:
+    """For the users of that namespace, who may not know the names of others' jobs."""
+    if gang := eviction.preemptor:
+        name = gang if gang.namespace == namespace else "a job of another namespace"
+        return f"Preempted to accommodate {name} (UID: {gang.uid}): {eviction.cause.value}"
+    return f"Evicted because {eviction.cause.value}" + (
+        f": {eviction.detail}" if eviction.detail else ""
+    )
+
+
+class _Draft:
+    def __init__(self, workload: Workload, record: Record, now: float) -> None:
+        self.status = replace(workload.status, muster=replace(workload.status.muster))
+        self.conditions = Conditions(self.status.conditions, workload.metadata.generation, now)
+        self._pod_sets = workload.spec.pod_sets
+        self._record = record
+        self._now = now
+
+    def admit(self, admission: Admission) -> None:
+        assignments = tuple(
+            schema.PodSetAssignment(
+                each.role,
+                each.count,
+                dict(each.flavors),
+                spell_all(each.amounts),
+                dict(each.node_labels),
+                tuple(map(Toleration.render, each.tolerations)),
+                tuple(schema.Seats(node, count) for node, count in each.nodes.items()),
+                each.pin.value,
+            )
+            for each in admission.assignments
+        )
+        self.status.admission = schema.Admission(admission.queue, assignments, admission.preempted)
+        if self._record.admission:
+            return  # a running gang has been moved or resized
+        self._note(None)
+        self.status.muster.admitted_at = moment(self._now, exact=True)
+        reserved = f"Quota reserved in {explain.title(admission.queue)}"
+        self.conditions.set("QuotaReserved", True, "QuotaReserved", reserved)
+        self.conditions.set("Admitted", True, "Admitted", "The workload is admitted")
+        for kind in ("Evicted", "Preempted"):
+            if past := holding(self.status.conditions, kind):
+                self.conditions.clear(kind, "QuotaReserved", f"Previously: {past.message}")
+        if self._record.sidelined:
+            self.requeue()
+
+    def evict(self, eviction: Eviction) -> None:
+        cause, message = eviction.cause, eviction_message(eviction, self._record.gang.namespace)
+        self.conditions.set("Evicted", True, evicted_reason(cause), message)
+        if cause in PREEMPTIONS:
+            self.conditions.set("Preempted", True, SPELLINGS[cause], message)
+        if eviction.preemptor:
+            displaced = self._record.gang.displaced(eviction.preemptor)
+            self.status.muster.displaced_by = displaced.displaced_by
+        if eviction.nodes:
+            nodes = (*sorted(eviction.nodes), *self.status.muster.unbound_on)
+            self.status.muster.unbound_on = tuple(dict.fromkeys(nodes))[:REMEMBERED_NODES]
+        stats = self.status.scheduling_stats or schema.SchedulingStats()
+        counts = {(each.reason, each.underlying_cause): each.count for each in stats.evictions}
+        counts[counted_as(cause)] = counts.get(counted_as(cause), 0) + 1
+        self.status.scheduling_stats = schema.SchedulingStats(
+            tuple(schema.EvictionCount(*key, count) for key, count in counts.items())
+        )
+
+    def release(self, step: actions.Release) -> None:
+        status, cause = self.status, self._record.evicted or Cause.OTHER
+        evicted = holding(status.conditions, "Evicted")
+        message = (evicted and evicted.message) or "Its quota was given back"
+        status.admission = status.muster.admitted_at = None
+        status.muster.withdrawals = step.withdrawals
+        status.accumulated_past_execution_time_seconds = step.time_used
+        status.accumulated_past_exexcution_time_seconds = step.time_used
+        requeue_at = None if step.not_before is None else moment(math.ceil(step.not_before))
+        status.requeue_state = (
+            schema.RequeueState(step.timeouts, requeue_at) if step.timeouts or requeue_at else None
+        )
+        self.conditions.set("QuotaReserved", False, "Pending", message)
+        self.conditions.set("Admitted", False, "NoReservation", "The workload has no reservation")
+        in_line = self._record.active and requeue_at is None
+        self.conditions.set("Requeued", in_line, evicted_reason(cause), message)
+        if self._record.readiness is not Readiness.STARTING:
+            self.report(Readiness.STARTING)
+        if requeue_at:
+            self._note(explain.backoff(message))
+
+    def requeue(self) -> None:
+        if state := self.status.requeue_state:
+            self.status.requeue_state = schema.RequeueState(state.count)
+        reason = "Reactivated" if self._record.not_before is None else "BackoffFinished"
+        self.conditions.set("Requeued", True, reason, "It is back in line")
+
+    def resize(self, step: actions.Resize) -> None:
+        spare = {each.name: each.count - step.needs.get(each.name, 0) for each in self._pod_sets}
+        self.status.reclaimable_pods = tuple(
+            schema.ReclaimablePods(name, count) for name, count in spare.items() if count > 0
+        )
+
+    def finish(self, outcome: Outcome) -> None:
+        self.conditions.set("Finished", True, *_FINISHED[outcome])
+        self._note(None)
+
+    def report(self, readiness: Readiness) -> None:
+        if readiness is Readiness.READY:
+            self.status.muster.withdrawals, self.status.muster.unbound_on = 0, ()
+            reason = "Recovered" if self._record.readiness is Readiness.RECOVERING else "Started"
+            self.conditions.set(
+                "PodsReady", True, reason, "All its pods are ready or have succeeded"
+            )
+        else:
+            reason = "WaitForRecovery" if readiness is Readiness.RECOVERING else "WaitForStart"
+            self.conditions.set("PodsReady", False, reason, "Not all its pods are ready")
+
+    def explain(self, reason: Reason) -> None:
+        self._note(reason)
+        if self._record.admission is None:
+            code = "Inadmissible" if reason.wait in _INADMISSIBLE else "Pending"
+            self.conditions.set("QuotaReserved", False, code, reason.text)
+            self.status.resource_requests = tuple(
+                schema.PodSetRequest(role.name, spell_all(role.requests * role.count))
+                for role in self._record.gang.roles
+            )
+
+    def foretell(self, outlook: Outlook) -> None:
+        notes = self.status.muster
+        notes.expected_start = None if outlook.start is None else moment(math.ceil(outlook.start))
+        notes.reserved = outlook.reserved
+
+    def _note(self, reason: Reason | None) -> None:
+        notes = self.status.muster
+        notes.wait, notes.reason = (reason.wait.value, reason.text) if reason else ("", "")
+        notes.explained_at = moment(self._now) if reason else None
+        if reason is None or reason.wait.hopeless or reason.wait is Wait.HELD:
+            self.foretell(Outlook())

@@ -1,0 +1,35 @@
+"""How large a job may be. docs/limits.md states the same figures.
+
+Each is well above what people run. Together they bound the time and memory that one job can cost.
+"""
+
+from muster.api.k8s.meta import BadField
+
+KIB, MIB = 2**10, 2**20
+
+# Of one pod template.
+MOST_CONTAINERS = 256
+MOST_RESOURCES = 256
+MOST_VOLUMES = 1024
+LONGEST_RESOURCE_NAME = 317  # as in Kubernetes: a domain, a slash and a name
+# Of all the templates of a job.
+MOST_NODE_CONSTRAINTS = 1024  # of each sort; each is tried on every node
+MOST_POD_CONDITIONS = 256  # each is tried on every pod of the cluster
+# The Workload holds the templates, and with its status must stay within etcd's 1.5 MiB.
+MOST_TEMPLATE_BYTES = MIB
+# Of the pods that a job has at once.
+MOST_PODS_AT_ONCE = 150_000  # what Kubernetes supports in a whole cluster
+MOST_BYTES_OF_ONE_POD = MIB
+MOST_BYTES_OF_ALL_PODS = 256 * MIB
+
+SMALLER_TEMPLATE = "move scripts and data to a ConfigMap, a volume or the image"
+
+
+def require_at_most(most: int, count: int, subject: str, what: str) -> None:
+    if count > most:
+        raise BadField(f"{subject} {count} {what}, and the limit is {most}; use fewer")
+
+
+def require_size(most: int, size: int, subject: str, remedy: str = SMALLER_TEMPLATE) -> None:
+    if size > most:
+        raise BadField(f"{subject} more than {most // MIB} MiB, which is the limit; {remedy}")

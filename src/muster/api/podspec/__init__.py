@@ -1,0 +1,1 @@
+"""What a pod template requests and where it may run, and the changes that muster makes to one."""

@@ -1,0 +1,28 @@
+"""Reading a real pod as what it takes of its node and of its namespace."""
+
+from muster.api.k8s.pod import Pod
+from muster.api.kueue import constants
+from muster.api.podspec import constraints
+from muster.api.podspec.requests import stored_demand
+from muster.core.model.constraints import Constraints
+from muster.core.model.resources import Amounts
+from muster.core.placement.nodes import Occupant
+
+
+def role_of(pod: Pod) -> str:
+    return pod.metadata.labels.get(constants.POD_SET, constants.MAIN)
+
+
+def occupant_of(pod: Pod) -> Occupant:
+    meta, spec, demand = pod.metadata, pod.spec, stored_demand(pod.spec)
+    own = Constraints(ports=constraints.host_ports(spec))
+    return Occupant(
+        meta.namespace,
+        Amounts({name: amount for name, amount in demand.requests.items() if amount}),
+        spec.node_name,
+        meta.labels,
+        constraints.with_company(own, spec, meta.namespace, meta.labels),
+        constraints.footprint_of(spec, demand, spec.priority_class_name),
+        pod.job_uid or "",
+        role_of(pod),
+    )

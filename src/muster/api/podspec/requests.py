@@ -1,0 +1,190 @@
+"""What a pod will really request, once the API server has filled in its defaults.
+
+The order matters, and is the server's: a container's limits stand in for its missing requests, then
+pod-level requests are derived, and only then does a LimitRange fill what is still missing.
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from muster.api.k8s.defaults import Limit, LimitRange
+from muster.api.k8s.meta import BadField
+from muster.api.k8s.pod import Container, PodSpec, Resources
+from muster.api.k8s.quantity import parse_all, parse_sound
+from muster.core.model.resources import ONE, Amounts, describe, spell
+
+
+class Demand(NamedTuple):
+    requests: Amounts
+    limits: Amounts
+
+
+def pod_demand(
+    spec: PodSpec, limit_ranges: Sequence[LimitRange] = (), overhead: Amounts | None = None
+) -> Demand:
+    """Raises `BadField` if the API server would refuse the pod for its resources."""
+    containers = spec.init_containers + spec.containers
+    stated = [_container_demand(container) for container in containers]
+    pod_level = _pod_level(spec.resources, _peak(spec, [demand.requests for demand in stated]))
+    defaults = _defaults(limit_ranges)
+    filled = [
+        Demand(Amounts(defaults.requests | own.requests), Amounts(defaults.limits | own.limits))
+        for own in stated
+    ]
+    summed = _summed(spec, filled)
+    whole = _whole(summed, pod_level)
+    named = [(f"container {c.name}", demand) for c, demand in zip(containers, filled, strict=True)]
+    for complaint in itertools.chain(
+        _outside_ranges(named, whole, limit_ranges),
+        _inconsistencies(named, summed, pod_level, len(spec.init_containers)),
+    ):
+        raise BadField(complaint)
+    return _with_overhead(
+        whole, parse_all(spec.overhead, "overhead") if overhead is None else overhead
+    )
+
+
+_NONE = Demand(Amounts(), Amounts())
+
+
+def stored_demand(spec: PodSpec) -> Demand:
+    """Of a pod that exists, and so is valid, and has had all its defaults."""
+    own = [_stored(each.resources) for each in spec.init_containers + spec.containers]
+    stated = [Demand(Amounts(limits | requests), limits) for requests, limits in own]
+    pod_level = _stored(spec.resources) if spec.resources else _NONE
+    return _with_overhead(_whole(_summed(spec, stated), pod_level), parse_sound(spec.overhead))
+
+
+def _stored(resources: Resources) -> Demand:
+    """The API server takes a number of any length, which must not hide the pod's other requests."""
+    return Demand(parse_sound(resources.requests), parse_sound(resources.limits))
+
+
+def _summed(spec: PodSpec, each: Sequence[Demand]) -> Demand:
+    return Demand(_peak(spec, [d.requests for d in each]), _peak(spec, [d.limits for d in each]))
+
+
+def _whole(summed: Demand, pod_level: Demand) -> Demand:
+    return Demand(
+        Amounts(summed.requests | pod_level.requests), Amounts(summed.limits | pod_level.limits)
+    )
+
+
+def _with_overhead(demand: Demand, overhead: Amounts) -> Demand:
+    limited = {name: amount for name, amount in overhead.items() if demand.limits[name]}
+    return Demand(demand.requests + overhead, demand.limits + limited)
+
+
+def unstated(spec: PodSpec, limit_ranges: Sequence[LimitRange]) -> frozenset[str]:
+    """What a ResourceQuota that counts it would refuse the pod for leaving open."""
+    if spec.resources and (spec.resources.requests or spec.resources.limits):
+        return frozenset()
+    defaults, missing = _defaults(limit_ranges), set[str]()
+    for own in map(_container_demand, spec.init_containers + spec.containers):
+        for name in ("cpu", "memory"):
+            if name not in own.requests and name not in defaults.requests:
+                missing |= {name, f"requests.{name}"}
+            if name not in own.limits and name not in defaults.limits:
+                missing.add(f"limits.{name}")
+    return frozenset(missing)
+
+
+def _stated(resources: Resources, field: str) -> Demand:
+    return Demand(
+        parse_all(resources.requests, f"{field}.requests"),
+        parse_all(resources.limits, f"{field}.limits"),
+    )
+
+
+def _container_demand(container: Container) -> Demand:
+    requests, limits = _stated(container.resources, f"container {container.name}: resources")
+    return Demand(Amounts(limits | requests), limits)
+
+
+def _peak(spec: PodSpec, each: Sequence[Amounts]) -> Amounts:
+    """The most that the containers need at once. Sidecars run beside all that start after them."""
+    # In place, since a pod that muster does not make may have any number of them.
+    running, peak = Amounts(), Amounts()
+    for init, amounts in itertools.zip_longest(spec.init_containers, each):
+        for name, amount in amounts.items():
+            peak[name] = max(peak[name], running[name] + amount)
+            if init is None or init.is_sidecar:
+                running[name] += amount
+    return peak
+
+
+def _pod_level(resources: Resources | None, of_containers: Amounts) -> Demand:
+    if resources is None:
+        return _NONE
+    requests, limits = _stated(resources, "the pod's resources")
+    if limits:
+        inherited = {
+            name: of_containers[name] for name in ("cpu", "memory") if name in of_containers
+        }
+        requests = Amounts(limits | inherited | requests)
+    return Demand(requests, limits)
+
+
+def _defaults(limit_ranges: Iterable[LimitRange]) -> Demand:
+    """Of several LimitRanges the server takes any one, so the largest is the only safe guess."""
+    requests = limits = Amounts()
+    for limit_range in limit_ranges:
+        own_requests, own_limits = Amounts(), Amounts()
+        for limit in limit_range.spec.limits or ():
+            if limit.type == "Container":
+                own_requests.update(parse_all(limit.default_request, "defaultRequest"))
+                own_limits.update(parse_all(limit.default, "default"))
+        requests, limits = requests.at_least(own_requests), limits.at_least(own_limits)
+    return Demand(requests, limits)
+
+
+def _outside_ranges(
+    containers: list[tuple[str, Demand]], whole: Demand, limit_ranges: Sequence[LimitRange]
+) -> Iterator[str]:
+    for limit_range in limit_ranges:
+        for limit in limit_range.spec.limits or ():
+            subjects = {"Container": containers, "Pod": [("the pod", whole)]}.get(limit.type, [])
+            for subject, demand in subjects:
+                for breach in _breaches(demand, limit):
+                    yield (
+                        f"{subject} breaks LimitRange {limit_range.metadata.name}: {breach};"
+                        " change its resources"
+                    )
+
+
+def _inconsistencies(
+    containers: list[tuple[str, Demand]], summed: Demand, pod_level: Demand, inits: int
+) -> Iterator[str]:
+    orderings = [
+        *(
+            (f"the requests of {name}", own.requests, "its limits", own.limits)
+            for name, own in containers
+        ),
+        *(
+            (f"the limits of {name}", own.limits, "the pod's", pod_level.limits)
+            for name, own in containers[inits:]
+        ),
+        ("its containers' requests", summed.requests, "the pod's", pod_level.requests),
+        ("the pod's requests", pod_level.requests, "its limits", pod_level.limits),
+    ]
+    for lesser, lower, greater, upper in orderings:
+        for name, most in upper.items():
+            if lower[name] > most:
+                yield (
+                    f"{lesser} ({describe(name, lower[name])}) are above {greater}"
+                    f" ({spell(name, most)}); change one of the two"
+                )
+
+
+def _breaches(demand: Demand, limit: Limit) -> Iterator[str]:
+    requests, limits = demand
+    for name, least in parse_all(limit.min, "min").items():
+        if name not in requests or min(requests[name], limits.get(name, least)) < least:
+            yield f"{name} must be at least {spell(name, least)}"
+    for name, most in parse_all(limit.max, "max").items():
+        if name not in limits or max(requests[name], limits[name]) > most:
+            yield f"{name} must be limited to at most {spell(name, most)}"
+    for name, ratio in parse_all(limit.max_limit_request_ratio, "maxLimitRequestRatio").items():
+        if not (requests[name] and limits[name]) or limits[name] * ONE > requests[name] * ratio:
+            yield f"the {name} limit must be at most {ratio / ONE:g} times its request"

@@ -1,0 +1,1 @@
+"""Generating CRDs from the models, and checking an object against its schema."""

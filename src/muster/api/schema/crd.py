@@ -1,0 +1,130 @@
+"""CustomResourceDefinitions, generated from the models.
+
+Every object keeps the fields that its model does not name, so that nothing a user or another
+controller wrote is lost. All versions of a kind share one schema, and so need no conversion.
+"""
+
+import msgspec
+from msgspec import inspect as shapes
+
+from muster.api.k8s.meta import Json, Object
+from muster.api.k8s.quantity import UNSIGNED_PATTERN
+
+MANAGED_BY = {"app.kubernetes.io/managed-by": "muster"}
+CATEGORY = "muster"  # for `kubectl get muster`, and so that discovery shows whose a kind is
+_OPEN = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+_SCALARS = {shapes.StrType: "string", shapes.IntType: "integer", shapes.BoolType: "boolean"}
+_BOUNDS = {
+    shapes.StrType: {"min_length": "minLength", "max_length": "maxLength", "pattern": "pattern"},
+    shapes.IntType: {"ge": "minimum", "le": "maximum"},
+    shapes.VarTupleType: {"min_length": "minItems", "max_length": "maxItems"},
+    shapes.DictType: {"max_length": "maxProperties"},
+}
+
+
+def schema(**keywords: object) -> msgspec.Meta:
+    """For `Annotated`: OpenAPI keywords to add. `x_list_type` is `x-kubernetes-list-type`."""
+    spelled = {
+        name.replace("x_", "x-kubernetes-").replace("_", "-"): value
+        for name, value in keywords.items()
+    }
+    return msgspec.Meta(extra_json_schema=spelled)
+
+
+# For `Annotated`: it has one owner, and so one entry in `managedFields` and not one for each field.
+# The API server spends most of a write on copying and coding the object, those entries included.
+WHOLE = schema(x_map_type="atomic")
+
+
+def keyed_by(key: str) -> msgspec.Meta:
+    """For `Annotated`: a list in which no two items have the same `key`."""
+    return schema(x_list_type="map", x_list_map_keys=[key])
+
+
+def definition(model: type[Object]) -> Json:
+    """Without the empty values that the server drops, which Helm would take for conflicts."""
+    group, stored = model.API_VERSION.split("/")
+    root = _schema(shapes.type_info(model))
+    root["properties"] |= {"metadata": {"type": "object"}}
+    del root["properties"]["muster/unreadable"], root["properties"]["muster/ignored"]
+    version: Json = {"served": True, "schema": {"openAPIV3Schema": root}}
+    if "status" in root["properties"] and model.STATUS_APART:
+        version["subresources"] = {"status": {}} | ({"scale": model.SCALE} if model.SCALE else {})
+    if model.COLUMNS:
+        version["additionalPrinterColumns"] = [
+            {"name": c.name, "jsonPath": c.path, "type": c.type}
+            | ({"priority": 1} if c.wide else {})
+            for c in model.COLUMNS
+        ]
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{model.PLURAL}.{group}", "labels": MANAGED_BY},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced" if model.NAMESPACED else "Cluster",
+            "names": {
+                "kind": model.KIND,
+                "plural": model.PLURAL,
+                **({"shortNames": list(model.SHORT_NAMES)} if model.SHORT_NAMES else {}),
+                "categories": [CATEGORY],
+            },
+            "versions": [{"name": v, "storage": v == stored, **version} for v in model.VERSIONS],
+        },
+    }
+
+
+def _schema(shape: shapes.Type) -> Json:
+    bounds = {
+        keyword: getattr(shape, attribute)
+        for attribute, keyword in _BOUNDS.get(type(shape), {}).items()
+        if getattr(shape, attribute) is not None
+    }
+    return _unbounded(shape) | bounds
+
+
+def _unbounded(shape: shapes.Type) -> Json:
+    match shape:
+        case shapes.Metadata():
+            return _schema(shape.type) | (shape.extra_json_schema or {})
+        case shapes.UnionType():
+            return _either([t for t in shape.types if not isinstance(t, shapes.NoneType)])
+        case shapes.StructType():
+            return _struct(shape)
+        case shapes.VarTupleType():
+            return {"type": "array", "items": _schema(shape.item_type)}
+        case shapes.DictType() if not isinstance(shape.value_type, shapes.AnyType):
+            return {"type": "object", "additionalProperties": _schema(shape.value_type)}
+        case shapes.DictType() | shapes.RawType():
+            return dict(_OPEN)
+        case shapes.LiteralType():
+            return {"type": "string", "enum": list(shape.values)}
+        case shapes.DateTimeType():
+            return {"type": "string", "format": "date-time"}
+    return {"type": _SCALARS[type(shape)]}
+
+
+def _either(choices: list[shapes.Type]) -> Json:
+    """A field is optional, or it is a quantity: no other unions exist."""
+    if len(choices) == 1:
+        return _schema(choices[0])
+    return {
+        "x-kubernetes-int-or-string": True,
+        "anyOf": [{"type": "integer"}, {"type": "string"}],
+        "pattern": UNSIGNED_PATTERN,
+        "minimum": 0,
+    }
+
+
+def _struct(shape: shapes.StructType) -> Json:
+    properties = {}
+    for field in shape.fields:
+        properties[field.encode_name] = _schema(field.type)
+        if field.default and isinstance(field.default, str | int):
+            properties[field.encode_name]["default"] = field.default
+    struct = {**_OPEN, "properties": properties}
+    if required := [field.encode_name for field in shape.fields if field.required]:
+        struct["required"] = required
+    if rules := getattr(shape.cls, "RULES", ()):
+        struct["x-kubernetes-validations"] = [{"rule": r, "message": m} for r, m in rules]
+    return struct

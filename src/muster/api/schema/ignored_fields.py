@@ -1,0 +1,98 @@
+"""Finding the fields that muster accepts and does not act on: those that its models lack."""
+
+import contextlib
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from itertools import islice
+
+import msgspec
+from msgspec import inspect as shapes
+
+from muster import nesting
+from muster.api.k8s.conditions import Conditions
+from muster.api.k8s.memo import per_text
+from muster.api.k8s.meta import ObjectT, abridged, reader
+from muster.api.k8s.pod import Template
+from muster.api.schema.malformed import DECODE_ERRORS
+
+MOST_NAMED = 200
+_LONGEST_NAME = 100  # characters; it is repeated in the path of each field below it
+_shape_of = cache(shapes.type_info)
+_decode_parts = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_STANDARD = ("apiVersion", "kind", "metadata", "status")
+_NOTICED = ("muster/unreadable", "muster/ignored")  # in every model, and fields of no object
+
+
+def noting_reader(
+    model: type[ObjectT], when: Callable[[ObjectT], bool] = lambda _: True
+) -> Callable[[bytes], ObjectT]:
+    """Like `reader`, and it notes in `ignored` the fields that the model lacks."""
+    read = reader(model)
+
+    def read_and_note(body: bytes) -> ObjectT:
+        stored = read(body)
+        if when(stored):
+            body = nesting.truncate(body) if stored.unreadable else body
+            with contextlib.suppress(*DECODE_ERRORS):  # such as a number that no float holds
+                parts = nesting.decode(_decode_parts, body)
+                own = {name: part for name, part in parts.items() if name not in _STANDARD}
+                stored.ignored = _lacking(msgspec.json.encode(own), model)
+        return stored
+
+    return read_and_note
+
+
+@per_text  # most changes are to the status alone
+def _lacking(fields: bytes, model: type) -> tuple[str, ...]:
+    return tuple(unknown_fields(model, msgspec.json.decode(fields)))
+
+
+def unknown_fields(model: type, value: object) -> list[str]:
+    return list(islice(_unknown(_shape_of(model), value, ""), MOST_NAMED))
+
+
+def in_template(role: str, complaint: str) -> list[str]:
+    """Those for which the API server has refused a role's pod, under strict validation."""
+    found = re.findall(r'unknown field "([^"]+)"', complaint)
+    return [f"{field} in the template of {role}" for field in found]
+
+
+def note_ignored(conditions: Conditions, fields: Sequence[str]) -> None:
+    if fields:
+        conditions.set("FieldsIgnored", True, "NotSupported", warning(fields))
+    else:
+        conditions.remove("FieldsIgnored")
+
+
+def warning(fields: Sequence[str]) -> str:
+    named = ", ".join(fields[:10])[:800]
+    return f"muster does not act on {named}; check the spelling, or remove it"
+
+
+def _unknown(shape: shapes.Type, value: object, path: str) -> Iterator[str]:
+    match shape, value:
+        case shapes.Metadata(type=inner), _:
+            yield from _unknown(inner, value, path)
+        case shapes.UnionType(types=choices), _:
+            for choice in choices:
+                yield from _unknown(choice, value, path)
+        case shapes.VarTupleType(item_type=inner), list(items):
+            for index, item in enumerate(items):
+                yield from _unknown(inner, item, f"{path}[{index}]")
+        case shapes.DictType(value_type=inner), dict(entries):
+            for name, entry in entries.items():
+                yield from _unknown(inner, entry, _below(path, name))
+        # Kubernetes acts on what is in a pod template, whatever muster reads of it.
+        case shapes.StructType(cls=model), dict(entries) if model is Template:
+            yield from (_below(path, name) for name in entries if name not in ("metadata", "spec"))
+        case shapes.StructType(fields=fields), dict(entries):
+            known = {f.encode_name: f.type for f in fields if f.encode_name not in _NOTICED}
+            for name, entry in entries.items():
+                here = _below(path, name)
+                yield from _unknown(known[name], entry, here) if name in known else [here]
+
+
+def _below(path: str, name: str) -> str:
+    name = abridged(name, _LONGEST_NAME)
+    return f"{path}.{name}" if path else name

@@ -1,0 +1,1 @@
+"""Kubernetes' own `batch/v1` Job."""

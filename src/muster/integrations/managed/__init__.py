@@ -1,0 +1,1 @@
+"""What all managed jobs share: the kinds whose pods muster creates itself."""

@@ -1,0 +1,1 @@
+"""Volcano's Job, `batch.volcano.sh/v1alpha1`."""
