@@ -15,8 +15,8 @@ from muster.api.schema import crd
 from muster.controller.settings import LeaderElection
 from muster.formats.deploy import installed, names, pods, release
 from muster.formats.deploy.values import CONFIG_FILE, Values, spelled
-from muster.formats.kinds import DEFINED_KINDS
 from muster.formats.moving.rivals import RIVALS, image_pattern
+from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.resource import resource_of
 
 CHART = Path(__file__).with_name("muster")

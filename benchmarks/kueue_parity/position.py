@@ -28,7 +28,7 @@ from muster.core.model.gang import Gang
 from muster.core.model.queues import Setup, Timing
 from muster.core.model.resources import ONE, PODS, Amounts
 from muster.core.workload.info import Owner
-from muster.formats.kueue.record import read_record
+from muster.integrations.workload.reader import read_record
 from muster.kube.resource import Json
 
 

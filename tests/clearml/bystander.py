@@ -6,5 +6,5 @@ A controller that serves no ClearML queue would take those Jobs to be abandoned,
 import runpy
 from unittest import mock
 
-with mock.patch("muster.clearml.janitor.abandon"):
+with mock.patch("muster.integrations.clearml.controllers.cleanup.abandon"):
     runpy.run_module("muster", run_name="__main__")

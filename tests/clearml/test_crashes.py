@@ -5,14 +5,14 @@ import contextlib
 import os
 from pathlib import Path
 
-from muster.clearml import connection, service, settings
-from muster.clearml.cluster import Cluster
-from muster.clearml.runs import is_open
-from muster.clearml.server import Server
 from muster.controller.settings import Settings
 from muster.controller.world import World
-from muster.formats import batch
-from muster.formats.clearml.job import DISRUPTED, QUEUE_NAME, TASK
+from muster.integrations.batch import job
+from muster.integrations.clearml.controllers import connection, service, settings
+from muster.integrations.clearml.controllers.cluster import Cluster
+from muster.integrations.clearml.controllers.runs import is_open
+from muster.integrations.clearml.controllers.server import Server
+from muster.integrations.clearml.job import DISRUPTED, QUEUE_NAME, TASK
 from tests.support.manifests import queue
 from tests.support.puppets import is_live
 from tests.support.waiting import until
@@ -50,7 +50,7 @@ class Victim:
         return await until(looked, f"{self.name} to be {phase}")
 
     def jobs(self):
-        jobs = self._world.caches[batch.Job].values()
+        jobs = self._world.caches[job.Job].values()
         return [job for job in jobs if job.metadata.annotations.get(QUEUE_NAME) == self.name]
 
     async def _assemble(self):
@@ -62,7 +62,7 @@ class Victim:
         server = await self.exits.enter_async_context(Server(keys))
         cluster = Cluster(
             self._kubectl.client,
-            world.caches[batch.Job],
+            world.caches[job.Job],
             world.pods_by_job.__getitem__,
             world.workloads_by_job.first,
         )

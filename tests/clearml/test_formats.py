@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 
 from muster.api.k8s.meta import BadField
-from muster.clearml import connection, settings
-from muster.formats.clearml.docker import read_arguments
-from muster.formats.clearml.job import Route, Surroundings, agent_files, render_job
-from muster.formats.clearml.task import Container, Entry, Task
-from muster.formats.clearml.template import read_template
+from muster.integrations.clearml.controllers import connection, settings
+from muster.integrations.clearml.docker import read_arguments
+from muster.integrations.clearml.job import Route, Surroundings, agent_files, render_job
+from muster.integrations.clearml.task import Container, Entry, Task
+from muster.integrations.clearml.template import read_template
 from muster.kube import certificates
 from tests.support.waiting import until
 

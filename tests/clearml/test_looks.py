@@ -8,15 +8,15 @@ import msgspec
 import pytest
 
 from muster.api.k8s.meta import Meta
-from muster.clearml import service, settings
-from muster.clearml.bridge import NEW_PER_LOOK, SWEEP_EVERY, TOLD_PER_LOOK
-from muster.clearml.connection import Connection
-from muster.clearml.runs import Run, Stage
-from muster.clearml.server import PAGE, Server, Unavailable
 from muster.controller.listener import listening
-from muster.formats import batch
-from muster.formats.clearml.job import ADDED, FINALIZER, QUEUE_ID, QUEUE_NAME, TASK
-from muster.formats.clearml.task import Entry
+from muster.integrations.batch import job as batch
+from muster.integrations.clearml.controllers import service, settings
+from muster.integrations.clearml.controllers.bridge import NEW_PER_LOOK, SWEEP_EVERY, TOLD_PER_LOOK
+from muster.integrations.clearml.controllers.connection import Connection
+from muster.integrations.clearml.controllers.runs import Run, Stage
+from muster.integrations.clearml.controllers.server import PAGE, Server, Unavailable
+from muster.integrations.clearml.job import ADDED, FINALIZER, QUEUE_ID, QUEUE_NAME, TASK
+from muster.integrations.clearml.task import Entry
 from muster.kube.errors import Forbidden, Invalid
 from tests.clearml import stand_in
 
@@ -196,7 +196,7 @@ async def test_the_token_that_tasks_get_is_renewed_long_before_it_expires(
     bridge, backend, cluster, monkeypatch
 ):
     (first,) = cluster.secrets["default"].values()
-    monkeypatch.setattr("muster.clearml.intake.CHECK_AGAIN_AFTER", 0)
+    monkeypatch.setattr("muster.integrations.clearml.controllers.intake.CHECK_AGAIN_AFTER", 0)
     await bridge.look()
     assert [*cluster.secrets["default"].values()] == [first]
 

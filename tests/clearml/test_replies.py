@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from muster.api.k8s.meta import BadField
-from muster.formats.clearml import replies
-from muster.formats.clearml.job import Route, Surroundings, render_job
-from muster.formats.clearml.task import Entry
-from muster.formats.clearml.template import PodTemplate
+from muster.integrations.clearml import replies
+from muster.integrations.clearml.job import Route, Surroundings, render_job
+from muster.integrations.clearml.task import Entry
+from muster.integrations.clearml.template import PodTemplate
 from tests.clearml.test_looks import Counting, bridge, cluster  # noqa: F401
 
 # ruff: noqa: F811

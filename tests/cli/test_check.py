@@ -10,7 +10,7 @@ import yaml
 
 from muster.api.schema import cel, crd
 from muster.cli.check.manifests import check_file
-from muster.formats.kinds import DEFINED_KINDS
+from muster.integrations.registry import DEFINED_KINDS
 from tests.cli.shell import MUSTER, ROOT, environment
 from tests.support import dependents, manifests
 from tests.support.flawed import FLAWED

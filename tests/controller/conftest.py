@@ -14,7 +14,7 @@ import pytest
 
 from muster.controller import rollout
 from muster.formats.deploy import roles
-from muster.formats.kinds import DEFINED_KINDS
+from muster.integrations.registry import DEFINED_KINDS
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, NotFound

@@ -14,7 +14,7 @@ from muster.core.model.queues import LocalQueue, Queue, Setup
 from muster.core.model.resources import Amounts
 from muster.core.workload import actions
 from muster.core.workload.info import Outcome, Owner, Readiness
-from muster.formats.kueue.record import read_record
+from muster.integrations.workload.reader import read_record
 from tests.support import manifests
 from tests.support.metrics import Scrape
 

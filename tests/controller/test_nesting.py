@@ -5,7 +5,7 @@ import json
 import msgspec
 import pytest
 
-from muster.formats import batch
+from muster.integrations.batch import job as batch
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.resource import resource_of

@@ -4,8 +4,8 @@ import aiohttp
 import pytest
 
 from muster.controller import rollout
-from muster.formats import review
 from muster.formats.deploy import roles
+from muster.integrations import webhooks
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
@@ -132,7 +132,7 @@ async def test_the_controllers_token_cannot_take_the_cluster(controller, kubectl
     hook = manifest(
         "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "muster-service"
     )
-    hook["webhooks"] = review.webhooks({"url": "https://127.0.0.1:1/"})[-1:]
+    hook["webhooks"] = webhooks.webhooks({"url": "https://127.0.0.1:1/"})[-1:]
     owner = {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "name": "j"}
     owner["uid"] = (await kubectl.create(vcjob("j")))["metadata"]["uid"]
     await kubectl.create(hook, stranger, manifest("v1", "ConfigMap", "theirs"), job("plain", None))

@@ -4,8 +4,8 @@ import contextlib
 
 import pytest
 
-from muster.formats import batch
 from muster.formats.deploy import roles
+from muster.integrations.batch import job as batch
 from muster.kube.errors import ApiError, Forbidden
 from muster.kube.resource import Key, resource_of
 from tests.support.kubectl import condition, dig, message

@@ -4,7 +4,7 @@ import copy
 
 import pytest
 
-from muster.formats.volcano.job import Job
+from muster.integrations.volcano.job.job import Job
 from muster.kube.errors import Invalid
 from muster.kube.resource import Key, resource_of
 from tests.support.manifests import group, queue

@@ -7,7 +7,7 @@ from muster.core.lifecycle import desired_pods, transitions
 from muster.core.lifecycle.policy import Patience, Policy, RoleRules, Rules
 from muster.core.lifecycle.state import Blame, Life, Member, Seat, Stage, Trouble
 from muster.core.lifecycle.sync import advance
-from muster.formats.life import StoredLife, read_life, store_life
+from muster.integrations.managed.status import StoredLife, read_life, store_life
 
 EVICTED = Trouble(Blame.MACHINE, "it was evicted")
 REJECTED = Trouble(Blame.MACHINE, "OutOfnvidia.com/gpu", of_node=True)

@@ -16,8 +16,9 @@ from muster.core.lifecycle.state import Blame, Trouble
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload import actions, next_action
 from muster.core.workload.info import Outcome
-from muster.formats import batch, pod_faults
-from muster.formats.kueue import entry
+from muster.integrations.batch import job as batch
+from muster.integrations.managed import pod_failures
+from muster.integrations.workload import builder
 from muster.kube.cache import Cache
 from muster.kube.client import Client
 from muster.kube.workqueue import WorkQueue
@@ -146,7 +147,7 @@ RELAPSES = {
     ),
     "a kubelet's rejection fails the job": Relapse(
         Promise.MACHINES,
-        pod_faults,
+        pod_failures,
         "_verdict",
         _blame_the_program,
         Odds((mishaps.node_loses_its_driver,)),
@@ -190,6 +191,6 @@ RELAPSES = {
         Odds((mishaps.job_is_meddled_with,), kinds=("Job",), job_counts=(1,)),
     ),
     "a field is ignored in silence": Relapse(
-        Promise.NOTHING_IGNORED, entry, "ignored_fields", lambda *_: []
+        Promise.NOTHING_IGNORED, builder, "ignored_fields", lambda *_: []
     ),
 }

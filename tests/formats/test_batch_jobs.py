@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from muster.api.k8s.meta import reader
-from muster.formats.batch import Job
+from muster.integrations.batch.job import Job
 from tests.support.manifests import job
 
 READINESS = {

@@ -17,11 +17,11 @@ from muster.core.model import queues
 from muster.core.model.queues import Preemption, Setup, Timing, Victims
 from muster.core.model.wait_reason import Wait
 from muster.core.workload.info import Owner
-from muster.formats.kinds import JOB_KIND_BY_NAME
-from muster.formats.kueue import entry
-from muster.formats.kueue.record import read_record
-from muster.formats.setup import read_setup
-from muster.formats.volcano.queue import Queue
+from muster.integrations.queue_config import read_setup
+from muster.integrations.registry import JOB_KIND_BY_NAME
+from muster.integrations.volcano.queue import Queue
+from muster.integrations.workload import builder
+from muster.integrations.workload.reader import read_record
 from tests.core import scenes
 from tests.core.scenes import Cluster, Scene, role
 from tests.support import manifests
@@ -196,7 +196,7 @@ def pod_class(name, value, **fields):
 def record_of(job, *classes):
     context = Context(priority_classes=[read(PriorityClass, each) for each in classes])
     job = read(JOB_KIND_BY_NAME[job["apiVersion"], job["kind"]], job, "team")
-    written = json.loads(msgspec.json.encode(entry.create(job, context)))
+    written = json.loads(msgspec.json.encode(builder.create(job, context)))
     return read_record(read(Workload, written, "team"), Owner.JOB, job, context, 0)
 
 

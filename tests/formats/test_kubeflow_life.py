@@ -6,7 +6,7 @@ from muster.api.k8s.meta import BadField
 from muster.core.lifecycle import desired_pods
 from muster.core.lifecycle.state import Ending, Seat
 from muster.core.model.queues import ANY_DEFAULT
-from muster.formats.kubeflow.policies import LINGER
+from muster.integrations.kubeflow.policies import LINGER
 from tests.core.lives import EVICTED, REJECTED, Play, worker
 from tests.support.kubectl import dig
 from tests.support.manifests import QUEUE

@@ -12,8 +12,8 @@ from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.pod_info import occupant_of
 from muster.api.schema.ignored_fields import noting_reader
-from muster.formats import batch
-from muster.formats.kinds import DEFINED_KINDS
+from muster.integrations.batch import job as batch
+from muster.integrations.registry import DEFINED_KINDS
 from tests.support.manifests import job, template, workload
 
 TEXT = st.text('[]{}"\\a', max_size=6)

@@ -8,7 +8,7 @@ import pytest
 
 from muster.api.k8s.pod import Pod
 from muster.core.lifecycle.state import Blame
-from muster.formats.pod_faults import exit_code_of, trouble_of
+from muster.integrations.managed.pod_failures import exit_code_of, trouble_of
 
 FOLDER = Path(__file__).with_name("pods")
 MACHINE, PROGRAM, MANIFEST = Blame.MACHINE, Blame.PROGRAM, Blame.MANIFEST

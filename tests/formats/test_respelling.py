@@ -7,9 +7,9 @@ import pytest
 from muster.api.k8s.meta import reader
 from muster.api.podspec.defaults import Context
 from muster.core.workload.observed import Drift
-from muster.formats.kinds import JOB_KINDS
-from muster.formats.kueue import entry
-from muster.formats.volcano.job_update import restorations
+from muster.integrations.registry import JOB_KINDS
+from muster.integrations.volcano.job.webhook import restorations
+from muster.integrations.workload import builder
 from tests.support.kubectl import name_of
 from tests.support.volcano import on
 from tests.upgrade.jobs import KINDS, job
@@ -61,11 +61,11 @@ RESHAPED = {
 def drift(kind, before, after):
     (model,) = (each for each in JOB_KINDS if name_of(each) == kind)
     have, want = (
-        entry.wanted(reader(model)(json.dumps(job(kind, "j", each, 2)).encode()), Context())
+        builder.wanted(reader(model)(json.dumps(job(kind, "j", each, 2)).encode()), Context())
         for each in (before, after)
     )
     assert have.spec.pod_sets
-    return entry.drift(want, have, running=True, flexible=model.MAKES_PODS)
+    return builder.drift(want, have, running=True, flexible=model.MAKES_PODS)
 
 
 @pytest.mark.parametrize("kind", KINDS)

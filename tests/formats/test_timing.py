@@ -7,9 +7,9 @@ import pytest
 from muster.api.k8s.meta import reader
 from muster.api.kueue import constants
 from muster.api.podspec.defaults import Context
-from muster.formats.kinds import JOB_KINDS
-from muster.formats.kueue import entry
-from muster.formats.kueue.record import read_run_time
+from muster.integrations.registry import JOB_KINDS
+from muster.integrations.workload import builder
+from muster.integrations.workload.reader import read_run_time
 from tests.support.manifests import job
 from tests.support.training import pytorch_job
 from tests.support.volcano import task, vcjob
@@ -34,7 +34,7 @@ def test_the_least_of_what_it_states(manifest, used, seconds):
         for k in JOB_KINDS
         if (manifest["apiVersion"], manifest["kind"]) == (k.API_VERSION, k.KIND)
     )
-    workload = entry.wanted(
+    workload = builder.wanted(
         reader(kind)(json.dumps(manifest).encode()), Context((), (), (), {}, {})
     )
     workload.status.accumulated_past_execution_time_seconds = used

@@ -11,8 +11,8 @@ from muster.core.model.admission import Cause
 from muster.core.model.queues import ANY_DEFAULT, Setup, Timing
 from muster.core.model.resources import ONE, Amounts
 from muster.core.model.wait_reason import Wait
-from muster.formats.volcano.queue import Queue
-from muster.formats.volcano.queue_tree import MOST_DEPTH, graft
+from muster.integrations.volcano.queue import Queue
+from muster.integrations.volcano.queue_tree import MOST_DEPTH, graft
 from tests.core.scenes import Cluster, Scene, role
 
 

@@ -4,7 +4,7 @@ import json
 
 from muster.api.k8s.meta import reader
 from muster.core.lifecycle.state import Life, Seat
-from muster.formats.volcano.job import Job
+from muster.integrations.volcano.job.job import Job
 from tests.support.volcano import vcjob
 
 

@@ -25,12 +25,12 @@ from muster.core.lifecycle import sync
 from muster.core.lifecycle.state import Seat
 from muster.core.model.admission import Admission
 from muster.core.workload.observed import Drift
-from muster.formats import members
-from muster.formats.ignored import ignored_in
-from muster.formats.jobs import JobObject
-from muster.formats.kueue import entry
-from muster.formats.made import MadeJob
-from muster.formats.volcano.queue import Queue
+from muster.integrations.ignored_fields import ignored_in
+from muster.integrations.interface import JobObject
+from muster.integrations.managed import pods as members
+from muster.integrations.managed.job import MadeJob
+from muster.integrations.volcano.queue import Queue
+from muster.integrations.workload import builder
 from muster.simulate.trace import Limits, read_trace
 from muster.view.jobs import UNSHOWN
 from muster.view.queues import view_queue, view_volcano_queue
@@ -113,11 +113,11 @@ def stored_object(chance):
     books.scheduler.decide(NOW)
     if isinstance(stored, JobObject):
         (workload,) = world.workloads.values()
-        want = entry.wanted(stored, books.context)
-        entry.drift(want, workload, running=chance.random() < 0.5, flexible=stored.MAKES_PODS)
+        want = builder.wanted(stored, books.context)
+        builder.drift(want, workload, running=chance.random() < 0.5, flexible=stored.MAKES_PODS)
         grant = (
             None
-            if want.metadata.annotations.get(entry.INVALID)
+            if want.metadata.annotations.get(builder.INVALID)
             else books.scheduler.grant(workload.metadata.uid)
         )
         _run(stored, world, grant)
@@ -128,7 +128,7 @@ def stored_object(chance):
 
 
 def _store_dependants(chance, cluster, job):
-    made = json.loads(msgspec.json.encode(entry.create(job, cluster.world.read_context())))
+    made = json.loads(msgspec.json.encode(builder.create(job, cluster.world.read_context())))
     owners = made["metadata"]["ownerReferences"]
     marks = {"labels": {"kueue.x-k8s.io/podset": "worker"}, "annotations": {members.RANK: "0"}}
     pod = manifests.manifest("v1", "Pod", "b", **marks, **manifests.template(nodeName="node"))
@@ -156,8 +156,8 @@ def _run(job: JobObject, world, grant: Admission | None):
         writes.append(job.reset())
     if (
         grant
-        and entry.drift(
-            entry.wanted(job, world.read_context()),
+        and builder.drift(
+            builder.wanted(job, world.read_context()),
             *world.workloads.values(),
             running=False,
             flexible=False,

@@ -10,8 +10,8 @@ from muster.cli.commands.install import install, uninstall
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
 from muster.controller import rollout
-from muster.formats.clearml import job as clearml
-from muster.formats.kinds import DEFINED_KINDS
+from muster.integrations.clearml import job as clearml
+from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.errors import Conflict, KubeError
 from muster.kube.resource import CRDS, Json
 from muster.local.child import Port

@@ -11,7 +11,7 @@ import typer
 
 from muster.cli.syntax.app import app
 from muster.controller import settings
-from muster.formats.kinds import DEFINED_KINDS
+from muster.integrations.registry import DEFINED_KINDS
 from tests.cli.shell import Shell, environment
 
 ROOT = Path(__file__).parents[2]

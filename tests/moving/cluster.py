@@ -4,7 +4,7 @@ import json
 
 from muster.api.k8s.meta import reader
 from muster.api.kueue.constants import workload_name
-from muster.formats.kinds import JOB_KINDS
+from muster.integrations.registry import JOB_KINDS
 from muster.kube.errors import NotFound
 from muster.kube.resource import CRDS, Json, Key, Resource
 from tests.support import manifests, rivals

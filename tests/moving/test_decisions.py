@@ -14,13 +14,13 @@ from muster.core.lifecycle.state import Ending
 from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import Setup, Timing
 from muster.core.model.resources import ONE, Amounts
-from muster.formats import batch
-from muster.formats.kubeflow.mpi import MPIJob
-from muster.formats.kubeflow.pytorch import PyTorchJob
 from muster.formats.moving import charges, obstacles, past, rivals
 from muster.formats.moving.rivals import KUBEFLOW, KUEUE, RIVALS, VOLCANO
-from muster.formats.setup import read_setup
-from muster.formats.volcano.job import Job
+from muster.integrations.batch import job
+from muster.integrations.kubeflow.mpi import MPIJob
+from muster.integrations.kubeflow.pytorch import PyTorchJob
+from muster.integrations.queue_config import read_setup
+from muster.integrations.volcano.job.job import Job
 from tests.support import manifests
 from tests.support import rivals as left
 from tests.support.training import training_job
@@ -121,14 +121,12 @@ def test_an_ended_job_is_in_the_way_if_its_status_could_not_be_written():
 
 def test_a_job_that_kueue_shrank_is_still_known_at_its_full_size():
     least = {"kueue.x-k8s.io/job-min-parallelism": "1"}
-    (written,) = read(batch.Job, manifests.job("a", pods=5, annotations=least)).pod_sets()
+    (written,) = read(job.Job, manifests.job("a", pods=5, annotations=least)).pod_sets()
     started = manifests.job(
         "a", pods=5, parallelism=2, annotations=least, pod={"nodeSelector": {"a": "b"}}
     )
-    started["metadata"]["annotations"] = least | {
-        batch.UNDO: read(batch.Job, started).undo_to(written)
-    }
-    (again,) = read(batch.Job, started).pod_sets()
+    started["metadata"]["annotations"] = least | {job.UNDO: read(job.Job, started).undo_to(written)}
+    (again,) = read(job.Job, started).pod_sets()
     assert (again.count, again.template.whole_spec()) == (5, written.template.whole_spec())
 
 

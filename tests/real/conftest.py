@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from muster.formats.kinds import DEFINED_KINDS
+from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.errors import NotFound
 from tests.real.cluster import Cluster, obstacle
 from tests.support import manifests

@@ -9,7 +9,7 @@ import pytest
 
 from muster.controller import rollout
 from muster.formats.deploy import names
-from muster.formats.kinds import DEFINED_KINDS
+from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.resource import LEASES, Json, Key
 from tests.cli.shell import Shell, environment, gate
 from tests.real import image, pods

@@ -7,7 +7,7 @@ import tarfile
 from muster.api.k8s.meta import reader
 from muster.api.k8s.pod import Pod
 from muster.core.lifecycle.state import Stage
-from muster.formats.members import read_member
+from muster.integrations.managed.pods import read_member
 from tests.real import image, pods
 from tests.support.kubectl import condition, dig
 from tests.support.manifests import GPU

@@ -3,8 +3,8 @@
 import asyncio
 import json
 
-from muster.formats.kinds import DEFINED_KINDS
-from muster.formats.volcano.queue import STANDING_QUEUES
+from muster.integrations.registry import DEFINED_KINDS
+from muster.integrations.volcano.queue import STANDING_QUEUES
 from muster.kube.errors import NotFound
 from muster.kube.resource import Json, Key, Resource
 from tests.support.waiting import until

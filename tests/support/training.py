@@ -3,7 +3,7 @@
 import json
 
 from muster.api.schema.ignored_fields import noting_reader
-from muster.formats.kinds import JOB_KINDS
+from muster.integrations.registry import JOB_KINDS
 from tests.support import manifests
 from tests.support.kubectl import dig
 

@@ -5,7 +5,7 @@ from muster.api.k8s.pod import Pod
 from muster.api.kueue.constants import QUEUE
 from muster.api.kueue.queues import LocalQueue
 from muster.api.kueue.workload import Workload
-from muster.formats.batch import INDEX, Job
+from muster.integrations.batch.job import INDEX, Job
 from muster.view.jobs import view_job
 from muster.view.pods import Failure, first
 from muster.view.queues import view_queue

@@ -17,8 +17,8 @@ from muster.core.model.queues import Fault
 from muster.core.model.wait_reason import Reason, Wait
 from muster.core.workload import actions
 from muster.core.workload.info import Outcome, Outlook, Record
-from muster.formats.batch import Job
-from muster.formats.life import store_life
+from muster.integrations.batch.job import Job
+from muster.integrations.managed.status import store_life
 from muster.view import phrases
 from muster.view.line import lines_of
 from muster.view.why import explain

@@ -4,7 +4,7 @@ import contextlib
 
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
-from muster.formats.batch import Job
+from muster.integrations.batch.job import Job
 from muster.kube.client import Client
 from muster.kube.kubeconfig import Access, Server, User
 from muster.view.sight import Sight

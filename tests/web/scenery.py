@@ -6,7 +6,7 @@ import msgspec
 
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
-from muster.formats.batch import Job
+from muster.integrations.batch.job import Job
 from muster.view.entries import entry_of
 from tests.support import manifests
 from tests.support.manifests import GPU

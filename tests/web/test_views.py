@@ -3,8 +3,8 @@ import pytest
 from muster.api.k8s.node import Node
 from muster.api.kueue.queues import ClusterQueue, LocalQueue
 from muster.api.kueue.workload import Workload
-from muster.formats.kinds import JOB_KINDS
-from muster.formats.volcano.queue import Queue
+from muster.integrations.registry import JOB_KINDS
+from muster.integrations.volcano.queue import Queue
 from muster.view import dossier, search, timeline
 from muster.view.attempts import view_attempts
 from muster.view.gpus import Stint, hourly

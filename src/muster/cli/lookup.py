@@ -11,8 +11,8 @@ from muster.api.kueue import constants
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
 from muster.controller import served
-from muster.formats.jobs import JobObject
-from muster.formats.kinds import JOB_KINDS
+from muster.integrations.interface import JobObject
+from muster.integrations.registry import JOB_KINDS
 from muster.kube.client import Client, Query
 from muster.kube.errors import Forbidden, LeftAlone, MissingCrds, NotFound
 from muster.kube.resource import resource_of

@@ -9,11 +9,11 @@ import msgspec
 
 from muster.api.documents import MOST_BYTES, read_documents
 from muster.api.k8s.meta import BadField, Json
-from muster.clearml.settings import plan
 from muster.cli.errors import Refusal
 from muster.cli.files import read_file
 from muster.controller import settings
 from muster.formats.deploy.values import CONFIG_FILE, Values, read_values, spelled
+from muster.integrations.clearml.controllers.settings import plan
 
 NO_IMAGE = (
     "name the controller's image with --image; muster's Dockerfile builds it. Or run"

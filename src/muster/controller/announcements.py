@@ -12,8 +12,8 @@ from muster.core.model.admission import PREEMPTIONS
 from muster.core.model.wait_reason import Wait
 from muster.core.workload import actions
 from muster.core.workload.info import Outcome, Owner, Record
-from muster.formats.jobs import JobObject
-from muster.formats.kueue import entry
+from muster.integrations.interface import JobObject
+from muster.integrations.workload import builder
 from muster.kube.events import Events
 
 
@@ -30,7 +30,7 @@ def announce(
             journal.note(job or on, reason, text, warning=warn)
 
     match step:
-        case actions.Enqueue() if job and (ignored := entry.ignored_fields(job)):
+        case actions.Enqueue() if job and (ignored := builder.ignored_fields(job)):
             say(job, "FieldsIgnored", warning(ignored), warn=True)
         case actions.Admit(admission) if job is None:
             say(workload, "Admitted", f"Admitted by {title(admission.queue)}")

@@ -22,10 +22,10 @@ from muster.core.model.wait_reason import Reason
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload import actions
 from muster.core.workload.info import Owner, Record
-from muster.formats.jobs import JobObject
-from muster.formats.kinds import JOB_KINDS
-from muster.formats.kueue.record import read_charge, read_record
-from muster.formats.volcano.queue import Queue
+from muster.integrations.interface import JobObject
+from muster.integrations.registry import JOB_KINDS
+from muster.integrations.volcano.queue import Queue
+from muster.integrations.workload.reader import read_charge, read_record
 from muster.kube.cache import key_of
 
 log = logging.getLogger(__name__)

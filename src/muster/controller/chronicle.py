@@ -6,7 +6,7 @@ from muster.controller.roll import Roll
 from muster.controller.world import subject_of
 from muster.controller.writer import Writer
 from muster.core.lifecycle.state import Blame, Life
-from muster.formats.made import MadeJob
+from muster.integrations.managed.job import MadeJob
 from muster.kube.events import Events
 
 _GOOD_NEWS = ("Policy", "Completed")

@@ -13,8 +13,8 @@ from muster.controller.writer import Writer
 from muster.core.workload import actions
 from muster.core.workload.info import Owner, Record
 from muster.core.workload.observed import Motion
-from muster.formats.jobs import REFUSED, JobObject
-from muster.formats.kueue import entry
+from muster.integrations.interface import REFUSED, JobObject
+from muster.integrations.workload import builder
 from muster.kube.events import Events
 from muster.kube.resource import Key
 
@@ -44,7 +44,7 @@ class Clerk:
         """The objects are as they were when the step was chosen."""
         if job and isinstance(step, actions.Enqueue):
             key = Key(job.metadata.namespace, constants.workload_name(job))
-            await self._writer.create(Workload, key, entry.create(job, self._books.context))
+            await self._writer.create(Workload, key, builder.create(job, self._books.context))
         elif job and isinstance(step, actions.JobStep):
             await self._write_job(step, job, workload)
         elif workload and record and isinstance(step, actions.StatusStep):
@@ -68,7 +68,7 @@ class Clerk:
             after = workload_status.after(step, workload, record, self._local_queue(workload), now)
             await self._writer.dry_run(workload, workload_status.as_patch(workload, after))
         elif job:
-            labels = entry.pod_labels(job, workload.local_queue, step.admission)
+            labels = builder.pod_labels(job, workload.local_queue, step.admission)
             await self._writer.dry_run(job, job.start(step.admission, labels, now))
 
     async def note_refusal(self, job: JobObject, text: str | None) -> None:
@@ -81,7 +81,7 @@ class Clerk:
     ) -> None:
         match step:
             case actions.Start(admission) if workload:
-                labels = entry.pod_labels(job, workload.local_queue, admission)
+                labels = builder.pod_labels(job, workload.local_queue, admission)
                 await self._writer.patch(job, job.start(admission, labels, self._clock()))
             case actions.Stop():
                 await self._writer.patch(job, job.stop(self._clock()))
@@ -93,8 +93,8 @@ class Clerk:
     ) -> None:
         match step:
             case actions.Amend(reshape) if job:
-                want = entry.wanted(job, self._books.context)
-                await self._writer.patch(workload, entry.amend(want, workload, reshape=reshape))
+                want = builder.wanted(job, self._books.context)
+                await self._writer.patch(workload, builder.amend(want, workload, reshape=reshape))
             case actions.Hold():
                 await self._writer.patch(
                     workload, conditional(workload, {"spec": {"active": False}})

@@ -9,8 +9,8 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from muster.api.k8s.meta import Meta, Object
 from muster.controller import journal
 from muster.controller.fanout import each
-from muster.formats.made import Fixture, MadeJob
-from muster.formats.members import owner_reference
+from muster.integrations.managed.job import Fixture, MadeJob
+from muster.integrations.managed.pods import owner_reference
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, Forbidden, Invalid, NotFound
 from muster.kube.resource import Key, Resource

@@ -23,8 +23,8 @@ from muster.core.lifecycle import create_backoff, desired_pods, sync
 from muster.core.lifecycle.state import Seat
 from muster.core.model.admission import Admission, Cause, Eviction, Pin
 from muster.core.workload.info import Record
-from muster.formats import members
-from muster.formats.kueue import entry
+from muster.integrations.managed import pods
+from muster.integrations.workload import builder
 from muster.kube.errors import ApiError, Malformed, is_refusal
 from muster.kube.resource import Key
 
@@ -97,7 +97,7 @@ class Hiring:
     async def _hire(self, roll: Roll, body: Json) -> None:
         key = Key(roll.job.metadata.namespace, body["metadata"]["name"])
         # The CRD lets anything into a template, and the API server drops what it does not know.
-        if body["metadata"]["annotations"][members.RANK] == "0":
+        if body["metadata"]["annotations"][pods.RANK] == "0":
             role = body["metadata"]["labels"][constants.POD_SET]
             try:
                 await self._writer.create(Pod, key, body, {"fieldValidation": "Strict"})
@@ -145,10 +145,10 @@ class Hiring:
 def _bodies(roll: Roll, record: Record, admission: Admission, seats: list[Seat]) -> Iterator[Json]:
     """A seat whose vacancy is not known yet is left for the next look."""
     job, draft = roll.job, roll.job.pod_maker(roll.stored)
-    labels = entry.pod_labels(job, record.gang.local_queue, admission)
+    labels = builder.pod_labels(job, record.gang.local_queue, admission)
     for assignment in admission.assignments:
         role = assignment.role
-        promised = Counter(members.planned_node(p) for s, p in roll.pods.items() if s.role == role)
+        promised = Counter(pods.planned_node(p) for s, p in roll.pods.items() if s.role == role)
         free = (Counter(roll.vacancies.get(role)) - promised).elements()
         for seat in (seat for seat in seats if seat.role == role):
             own = assignment
@@ -156,6 +156,6 @@ def _bodies(roll: Roll, record: Record, admission: Admission, seats: list[Seat])
                 if (node := next(free, None)) is None:
                     break
                 own = replace(assignment, nodes={node: 1})
-            yield members.complete(
+            yield pods.complete(
                 draft(seat), job, job.pod_name(seat), seat, roll.stored.attempt, own, labels
             )

@@ -20,9 +20,9 @@ from muster.core.model.wait_reason import Reason
 from muster.core.workload import actions, next_action
 from muster.core.workload.info import Owner, Record
 from muster.core.workload.observed import Drift, Job, Motion, Situation
-from muster.formats.jobs import JobObject
-from muster.formats.kueue import entry
-from muster.formats.made import MadeJob
+from muster.integrations.interface import JobObject
+from muster.integrations.managed.job import MadeJob
+from muster.integrations.workload import builder
 
 
 class Jobs:
@@ -174,11 +174,11 @@ class Jobs:
         if workload and record and not progress.outcome:
             flexible = job.MAKES_PODS
             running = record.charged if flexible else progress.motion is Motion.RUNNING
-            want = entry.wanted(job, self._books.context)
-            drift = entry.drift(want, workload, running=running, flexible=flexible)
+            want = builder.wanted(job, self._books.context)
+            drift = builder.drift(want, workload, running=running, flexible=flexible)
             if flexible and running and not want.spec.pod_sets:  # it cannot grow while invalid
                 needs = {s.name: min(needs.get(s.name, 0), s.count) for s in workload.spec.pod_sets}
-                drift = Drift.SHAPE if entry.has_other_pods(job, workload) else drift
+                drift = Drift.SHAPE if builder.has_other_pods(job, workload) else drift
         return Job(
             progress.motion,
             needs,

@@ -5,17 +5,17 @@ import logging
 import time
 from typing import NoReturn
 
-from muster.clearml import service as bridge
-from muster.clearml.cluster import Cluster
-from muster.clearml.connection import Connection
-from muster.clearml.settings import Plan
 from muster.controller import served
 from muster.controller.set_aside import SetAside
 from muster.controller.settings import Settings
 from muster.controller.term import Term
 from muster.controller.world import World
 from muster.core.scheduler.errors import Undecidable
-from muster.formats import batch
+from muster.integrations.batch import job
+from muster.integrations.clearml.controllers import service as bridge
+from muster.integrations.clearml.controllers.cluster import Cluster
+from muster.integrations.clearml.controllers.connection import Connection
+from muster.integrations.clearml.controllers.settings import Plan
 from muster.kube.client import Client
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ class Leader:
 
 def _cluster_for_bridge(client: Client, world: World) -> Cluster:
     pods_of = world.pods_by_job.__getitem__
-    return Cluster(client, world.caches[batch.Job], pods_of, world.workloads_by_job.first)
+    return Cluster(client, world.caches[job.Job], pods_of, world.workloads_by_job.first)
 
 
 def _uids(fault: BaseException) -> set[str]:

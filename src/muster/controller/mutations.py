@@ -12,9 +12,10 @@ from muster.api.kueue import constants, grants
 from muster.api.kueue.queues import LocalQueue
 from muster.api.schema import malformed
 from muster.controller import served
-from muster.formats import batch_review, review
-from muster.formats.volcano import job_update
-from muster.formats.volcano.queue import Queue
+from muster.integrations import webhooks
+from muster.integrations.batch import webhook
+from muster.integrations.volcano.job import webhook as job_update
+from muster.integrations.volcano.queue import Queue
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.resource import NAMESPACES, resource_of
@@ -26,7 +27,7 @@ _read_local_queue = reader(LocalQueue)
 
 def app(client: Client) -> web.Application:
     async def created(http: web.Request) -> web.Response:
-        request = (await _decode(http, review.Review)).request
+        request = (await _decode(http, webhooks.Review)).request
         job, local_queues = request.object, list[LocalQueue]()
         volcano_queue, for_volcano = "", False
         try:
@@ -39,15 +40,13 @@ def app(client: Client) -> web.Application:
                     for_volcano = await served.is_left_alone(client, Queue)
         except KubeError as error:
             raise web.HTTPServiceUnavailable(text=str(error)) from None
-        changes = batch_review.at_creation(
-            job, local_queues, volcano_queue, for_volcano=for_volcano
-        )
-        return _reply(await asyncio.to_thread(review.answer, request.uid, changes))
+        changes = webhook.at_creation(job, local_queues, volcano_queue, for_volcano=for_volcano)
+        return _reply(await asyncio.to_thread(webhooks.answer, request.uid, changes))
 
     routes = web.Application(client_max_size=LARGEST_REVIEW)
-    routes.router.add_post(review.PATH, created)
-    routes.router.add_post(review.PATH + review.UPDATES, _updated)
-    routes.router.add_post(review.PATH + job_update.PATH, _respelled)
+    routes.router.add_post(webhooks.PATH, created)
+    routes.router.add_post(webhooks.PATH + webhooks.UPDATES, _updated)
+    routes.router.add_post(webhooks.PATH + job_update.PATH, _respelled)
     return routes
 
 
@@ -60,16 +59,16 @@ async def _volcano_queue_of(client: Client, namespace: str) -> str:
 
 
 async def _updated(http: web.Request) -> web.Response:
-    request = (await _decode(http, review.Review)).request
+    request = (await _decode(http, webhooks.Review)).request
     old, new = request.old_object or request.object, request.object
-    warnings = [batch_review.KEPT_RUNNING] * batch_review.is_being_suspended(old, new)
-    return _reply(review.answer(request.uid, batch_review.at_update(old, new), warnings))
+    warnings = [webhook.KEPT_RUNNING] * webhook.is_being_suspended(old, new)
+    return _reply(webhooks.answer(request.uid, webhook.at_update(old, new), warnings))
 
 
 async def _respelled(http: web.Request) -> web.Response:
     request = (await _decode(http, job_update.Review)).request
     changes = job_update.restorations(request.old_object.spec, request.object.spec)
-    return _reply(await asyncio.to_thread(review.answer, request.uid, changes))
+    return _reply(await asyncio.to_thread(webhooks.answer, request.uid, changes))
 
 
 async def _decode(http: web.Request, into: type[_T]) -> _T:

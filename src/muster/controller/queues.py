@@ -9,11 +9,11 @@ from muster.api.k8s.patch import conditional, with_finalizer
 from muster.api.kueue import constants, queue_status
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.controller.bookkeeper import Bookkeeper
-from muster.controller.volcano_queues import VolcanoQueues
 from muster.controller.world import World
 from muster.controller.writer import Writer
 from muster.core.model.queues import VOLCANO
-from muster.formats.volcano.queue import Queue
+from muster.integrations.volcano.controllers.queues import VolcanoQueues
+from muster.integrations.volcano.queue import Queue
 
 KueueQueue = ClusterQueue | LocalQueue | Cohort
 AnyQueue = KueueQueue | Queue

@@ -17,7 +17,7 @@ from muster.core.model.wait_reason import Reason, Wait
 from muster.core.workload import actions
 from muster.core.workload.info import Record
 from muster.core.workload.observed import Situation
-from muster.formats.jobs import REFUSED, JobObject
+from muster.integrations.interface import REFUSED, JobObject
 
 
 class RefusedJobs:

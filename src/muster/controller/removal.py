@@ -19,16 +19,17 @@ from muster.controller import leaders, rollout, webhook
 from muster.controller.fanout import each
 from muster.controller.moving.survey import every
 from muster.controller.trust import CONFIGURATIONS, INSTALLED
-from muster.formats import batch, members
-from muster.formats.clearml import job as clearml
 from muster.formats.deploy import names, release
 from muster.formats.deploy.values import Values
-from muster.formats.jobs import JobObject
-from muster.formats.kinds import DEFINED_KINDS, JOB_KINDS
 from muster.formats.moving import definitions, safeguards
 from muster.formats.moving.rivals import title
-from muster.formats.volcano import names as volcano
-from muster.formats.volcano.queue import Queue
+from muster.integrations.batch import job
+from muster.integrations.clearml import job as clearml
+from muster.integrations.interface import JobObject
+from muster.integrations.managed import pods
+from muster.integrations.registry import DEFINED_KINDS, JOB_KINDS
+from muster.integrations.volcano import names as volcano
+from muster.integrations.volcano.queue import Queue
 from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, Forbidden, KubeError, NotFound
@@ -43,8 +44,8 @@ FINALIZERS: dict[type[Object], str] = {
     Workload: kueue.FINALIZER,
     ClusterQueue: kueue.FINALIZER,
     Queue: volcano.FINALIZER,
-    batch.Job: clearml.FINALIZER,
-    Pod: members.FINALIZER,
+    job.Job: clearml.FINALIZER,
+    Pod: pods.FINALIZER,
 }
 
 
@@ -57,7 +58,7 @@ async def our_kinds(client: Client) -> list[type[Object]]:
 async def jobs(client: Client, kinds: Iterable[type[Object]]) -> list[JobObject]:
     """A labelled batch Job is muster's only if the Workloads are."""
     kinds = {*kinds}
-    runs = [k for k in JOB_KINDS if (Workload if k is batch.Job else k) in kinds]
+    runs = [k for k in JOB_KINDS if (Workload if k is job.Job else k) in kinds]
     return [job for kind in runs for job in await _all(client, kind) if job.queue_name()]
 
 

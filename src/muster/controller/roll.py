@@ -16,8 +16,8 @@ from muster.core.lifecycle.state import Ending, Life, Members, Order, Seat
 from muster.core.model.admission import Admission
 from muster.core.placement.cluster import Site, Vacancies
 from muster.core.workload.info import Record
-from muster.formats import members
-from muster.formats.made import MadeJob
+from muster.integrations.managed import pods as members
+from muster.integrations.managed.job import MadeJob
 
 
 class Roll(Struct, frozen=True):

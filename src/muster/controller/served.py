@@ -13,7 +13,7 @@ from muster.api.k8s.meta import Object
 from muster.api.kueue import constants
 from muster.api.kueue.workload import Workload
 from muster.api.schema import crd
-from muster.formats.kinds import DEFINED_KINDS
+from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
 from muster.kube.discovery import discover

@@ -12,8 +12,6 @@ from typing import NoReturn
 import prometheus_client
 from aiohttp import web
 
-from muster.clearml.connection import Connection
-from muster.clearml.settings import Plan
 from muster.controller import heartbeat, served
 from muster.controller import webhook as hooks
 from muster.controller.backroom import Backroom
@@ -24,6 +22,8 @@ from muster.controller.metrics.collector import Metrics
 from muster.controller.settings import Settings
 from muster.controller.trust import Trust
 from muster.formats.deploy.names import LEASE
+from muster.integrations.clearml.controllers.connection import Connection
+from muster.integrations.clearml.controllers.settings import Plan
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.kubeconfig import Access

@@ -15,11 +15,11 @@ from muster.api.k8s.duration import parse_duration
 from muster.api.k8s.meta import BadField, Json, Model
 from muster.api.schema.ignored_fields import unknown_fields, warning
 from muster.api.timing import parse_patience
-from muster.clearml import connection
-from muster.clearml.settings import ClearmlSettings, Plan, plan
 from muster.core.lifecycle.policy import Patience
 from muster.core.model.queues import FairSharing, Setup, Timing
 from muster.core.workload.observed import Limits
+from muster.integrations.clearml.controllers import connection
+from muster.integrations.clearml.controllers.settings import ClearmlSettings, Plan, plan
 
 log = logging.getLogger(__name__)
 

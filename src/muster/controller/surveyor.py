@@ -16,8 +16,8 @@ from muster.controller.world import World, subject_of
 from muster.core.model.wait_reason import Reason, Wait
 from muster.core.placement.cluster import Site
 from muster.core.workload.observed import Census
-from muster.formats.members import FINALIZER, is_unschedulable
-from muster.formats.pod_faults import FailedCreate, FailedMount, is_untroubled
+from muster.integrations.managed.pod_failures import FailedCreate, FailedMount, is_untroubled
+from muster.integrations.managed.pods import FINALIZER, is_unschedulable
 from muster.kube.cache import version_of
 
 log = logging.getLogger(__name__)

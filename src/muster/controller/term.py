@@ -12,12 +12,10 @@ from muster.api.schema.ignored_fields import warning
 from muster.controller.bookkeeper import Bookkeeper
 from muster.controller.chronicle import Chronicle
 from muster.controller.clerk import Clerk
-from muster.controller.commands import Commands
 from muster.controller.crews import Crews
 from muster.controller.fixtures import Fixtures
 from muster.controller.jobs import Jobs
 from muster.controller.moves import Move
-from muster.controller.pod_groups import PodGroups
 from muster.controller.queues import AnyQueue, QueueKey, Queues
 from muster.controller.refusals import Refusals
 from muster.controller.roll import RollCall
@@ -27,9 +25,11 @@ from muster.controller.world import World, subject_of
 from muster.controller.writer import Writer
 from muster.core.model.queues import VOLCANO
 from muster.core.workload.info import Record
-from muster.formats import members
-from muster.formats.volcano.names import bare_name
-from muster.formats.volcano.queue import STANDING_QUEUES, Queue
+from muster.integrations.managed import pods
+from muster.integrations.volcano.controllers.commands import Commands
+from muster.integrations.volcano.controllers.pod_groups import PodGroups
+from muster.integrations.volcano.names import bare_name
+from muster.integrations.volcano.queue import STANDING_QUEUES, Queue
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, KubeError, NotFound
 from muster.kube.events import Events
@@ -104,7 +104,7 @@ class Term:
             for workload in self.world.workloads.values():
                 self.job_work.add(workload.job_uid)
             for pod in self.world.pods.values():
-                if pod.job_uid and members.FINALIZER in pod.metadata.finalizers:
+                if pod.job_uid and pods.FINALIZER in pod.metadata.finalizers:
                     self.job_work.add(pod.job_uid)
             tasks.create_task(self.books.forecaster.run(self._review_outlooks))
             await self._keep_deciding()

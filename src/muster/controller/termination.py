@@ -14,8 +14,9 @@ from muster.controller.surveyor import Surveyor
 from muster.controller.world import World
 from muster.controller.writer import Writer
 from muster.core.lifecycle import desired_pods
-from muster.formats import batch, members, pod_faults
-from muster.formats.jobs import JobObject
+from muster.integrations.batch import job as batch
+from muster.integrations.interface import JobObject
+from muster.integrations.managed import pod_failures, pods
 from muster.kube.errors import Conflict, NotFound
 
 SHORTEST_GRACE = 1  # with 0 a pod would be forgotten while its processes still ran
@@ -46,13 +47,13 @@ class Termination:
         done = [
             pod
             for pod in self._world.pods_by_job[job_uid]
-            if members.FINALIZER in pod.metadata.finalizers
+            if pods.FINALIZER in pod.metadata.finalizers
             and (roll is None or pod.metadata.deleting or pod.ended)
-            and not (members.seat_of(pod) in awaited and pod.metadata.controller)
+            and not (pods.seat_of(pod) in awaited and pod.metadata.controller)
         ]
         # One that is being deleted may have a name that its successor is waiting for.
         can_wait = not any(pod.metadata.deleting for pod in done)
-        return self._without(members.FINALIZER, done, "ReleasePods", chore=can_wait)
+        return self._without(pods.FINALIZER, done, "ReleasePods", chore=can_wait)
 
     def excuse(self, job: JobObject | None) -> Move | float:
         """Keep Kubernetes from counting a machine's fault against a Job's `backoffLimit`."""
@@ -61,7 +62,8 @@ class Termination:
         lost = [
             pod
             for pod in self._world.pods_by_job[job.metadata.uid]
-            if batch.TRACKING_FINALIZER in pod.metadata.finalizers and pod_faults.is_disrupted(pod)
+            if batch.TRACKING_FINALIZER in pod.metadata.finalizers
+            and pod_failures.is_disrupted(pod)
         ]
         return self._without(batch.TRACKING_FINALIZER, lost, "ExcusePods", chore=False)
 

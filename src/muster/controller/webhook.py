@@ -15,8 +15,9 @@ from muster.api.k8s.meta import Json
 from muster.controller import mutations
 from muster.controller.listener import listening
 from muster.controller.trust import CONFIGURATIONS, Trust
-from muster.formats import batch, review
 from muster.formats.deploy import names
+from muster.integrations import webhooks
+from muster.integrations.batch import job
 from muster.kube import certificates
 from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
@@ -26,7 +27,7 @@ from muster.kube.resource import Key, resource_of
 
 log = logging.getLogger(__name__)
 
-CONFIGURATION = Key("", review.CONFIGURATION)
+CONFIGURATION = Key("", webhooks.CONFIGURATION)
 TAKES_EFFECT_WITHIN = 10.0
 WITHOUT = "Submit Jobs with `suspend: true`; one without it starts pods before it is stopped."
 
@@ -38,7 +39,7 @@ class Webhook:
 
     async def register(self, client: Client) -> None:
         """Returns once the API server calls it, or it is clear that it never will."""
-        body = review.configuration(self._url, self._authority)
+        body = webhooks.configuration(self._url, self._authority)
         while True:
             try:
                 await client.apply(CONFIGURATIONS, CONFIGURATION, body)
@@ -78,7 +79,7 @@ async def serving(client: Client, address: tuple[str, int] | None) -> AsyncItera
     load_identity(tls, identity.certificate, identity.key)
     async with listening(mutations.app(client), host if address else name, port, tls) as port:
         origin = f"[{name}]:{port}" if ":" in name else f"{name}:{port}"
-        yield Webhook(f"https://{origin}{review.PATH}", authority.certificate)
+        yield Webhook(f"https://{origin}{webhooks.PATH}", authority.certificate)
 
 
 @contextlib.asynccontextmanager
@@ -97,16 +98,16 @@ async def serving_behind(
 
 async def _probe(client: Client, hooks: list[Json]) -> str:
     """Why the webhook is not being called, if it is not. Only the message says which has failed."""
-    jobs, deadline = resource_of(batch.Job), time.monotonic() + TAKES_EFFECT_WITHIN
+    jobs, deadline = resource_of(job.Job), time.monotonic() + TAKES_EFFECT_WITHIN
     while True:
         try:
-            reply = await client.create(jobs, "default", review.probe(), {"dryRun": "All"})
+            reply = await client.create(jobs, "default", webhooks.probe(), {"dryRun": "All"})
         except ApiError as error:
             if not (error.code == 500 and any(each["name"] in str(error) for each in hooks)):
                 return ""  # something else refused the probe, which says nothing against us
             failure = str(error)
         else:
-            if msgspec.json.decode(reply, type=batch.Job).spec.suspend:
+            if msgspec.json.decode(reply, type=job.Job).spec.suspend:
                 return ""
             failure = "it does not try"
         if time.monotonic() > deadline:

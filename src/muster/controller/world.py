@@ -20,13 +20,13 @@ from muster.controller.bookmark import bookmark
 from muster.controller.set_aside import SetAside
 from muster.controller.settings import Settings
 from muster.core.model.queues import VOLCANO, Setup
-from muster.formats.jobs import JobObject
-from muster.formats.kinds import JOB_KINDS
-from muster.formats.pod_faults import FailedCreate, FailedMount
-from muster.formats.setup import SETUP_KINDS, read_setup
-from muster.formats.volcano.command import Command
-from muster.formats.volcano.pod_group import PodGroup
-from muster.formats.volcano.queue import Queue
+from muster.integrations.interface import JobObject
+from muster.integrations.managed.pod_failures import FailedCreate, FailedMount
+from muster.integrations.queue_config import SETUP_KINDS, read_setup
+from muster.integrations.registry import JOB_KINDS
+from muster.integrations.volcano.command import Command
+from muster.integrations.volcano.pod_group import PodGroup
+from muster.integrations.volcano.queue import Queue
 from muster.kube.backoff import LONGEST
 from muster.kube.cache import Cache
 from muster.kube.client import Client

@@ -26,8 +26,8 @@ from muster.core.model.queues import (
 )
 from muster.core.model.resources import ONE, PODS, Amounts, Slot
 from muster.core.placement.feasible_nodes import Node
-from muster.formats.setup import SETUP_KINDS, read_setup
-from muster.formats.volcano.queue import Queue as VolcanoQueue
+from muster.integrations.queue_config import SETUP_KINDS, read_setup
+from muster.integrations.volcano.queue import Queue as VolcanoQueue
 from muster.simulate.trace import Job
 
 GPU = "nvidia.com/gpu"

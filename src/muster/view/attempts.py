@@ -11,8 +11,8 @@ from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
 from muster.core import explain
 from muster.core.lifecycle.state import Blame, Incident
-from muster.formats.jobs import JobObject
-from muster.formats.made import MadeJob
+from muster.integrations.interface import JobObject
+from muster.integrations.managed.job import MadeJob
 from muster.view import pods as pod_view
 from muster.view.jobs import JobView, State
 

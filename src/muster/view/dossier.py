@@ -8,7 +8,7 @@ from msgspec import Struct
 from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
-from muster.formats.jobs import JobObject
+from muster.integrations.interface import JobObject
 from muster.view import pods as pod_view
 from muster.view.attempts import Attempts, view_attempts
 from muster.view.entries import Row

@@ -9,7 +9,7 @@ from muster.api.k8s import quantity
 from muster.api.k8s.meta import BadField, seconds
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Admission, Workload
-from muster.formats.jobs import JobObject
+from muster.integrations.interface import JobObject
 from muster.view.gpus import Stint, gpus_in
 from muster.view.jobs import JobView, number, view_job
 from muster.view.line import Routes, route

@@ -21,10 +21,10 @@ from muster.core.model.resources import ONE, Amounts, total
 from muster.core.model.wait_reason import Wait
 from muster.core.workload.info import Outcome
 from muster.core.workload.observed import Motion
-from muster.formats.jobs import REFUSED, JobObject
-from muster.formats.kinds import JOB_KIND_BY_NAME
-from muster.formats.kueue.record import read_run_time
-from muster.formats.made import MadeJob
+from muster.integrations.interface import REFUSED, JobObject
+from muster.integrations.managed.job import MadeJob
+from muster.integrations.registry import JOB_KIND_BY_NAME
+from muster.integrations.workload.reader import read_run_time
 from muster.view import lives
 from muster.view import pods as pod_view
 from muster.view.names import handle, queue_label

@@ -12,8 +12,8 @@ from muster.api.kueue.workload import Workload
 from muster.core.model.gang import in_line
 from muster.core.model.queues import ANY_DEFAULT
 from muster.core.model.wait_reason import Wait
-from muster.formats.kueue.record import read_place
-from muster.formats.volcano.names import DEFAULT_QUEUE, queue_name
+from muster.integrations.volcano.names import DEFAULT_QUEUE, queue_name
+from muster.integrations.workload.reader import read_place
 
 Routes = Mapping[tuple[str, str], str]  # from a LocalQueue's namespace and name to its ClusterQueue
 # With no reason yet, it has only just come.

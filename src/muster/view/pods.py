@@ -9,7 +9,7 @@ from msgspec import Struct
 from muster.api.k8s.conditions import find_condition
 from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import ContainerState, ContainerStatus, Pod
-from muster.formats.jobs import JobObject
+from muster.integrations.interface import JobObject
 
 _ON_ITS_WAY = ("", "ContainerCreating", "PodInitializing")
 _SIGNALS = {128 + signum: signum.name for signum in signal.Signals}

@@ -9,8 +9,8 @@ from muster.api.k8s import quantity
 from muster.api.k8s.conditions import Condition, find_condition
 from muster.api.k8s.meta import BadField
 from muster.api.kueue.queues import ClusterQueue, LocalQueue
-from muster.formats.volcano.names import queue_name
-from muster.formats.volcano.queue import Queue
+from muster.integrations.volcano.names import queue_name
+from muster.integrations.volcano.queue import Queue
 from muster.view.jobs import CHECK_CONTROLLER, number
 
 _UNSEEN = "the controller has yet to get to it"

@@ -8,8 +8,8 @@ from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.queues import ClusterQueue, LocalQueue
 from muster.api.kueue.workload import Workload
-from muster.formats.kinds import JOB_KINDS
-from muster.formats.volcano.queue import Queue
+from muster.integrations.registry import JOB_KINDS
+from muster.integrations.volcano.queue import Queue
 from muster.view.names import kind_word
 from muster.view.phrases import some
 

@@ -10,8 +10,8 @@ from muster.api.k8s import quantity
 from muster.api.k8s.meta import BadField
 from muster.api.kueue.queues import ClusterQueue, LocalQueue
 from muster.core.model.resources import is_gpu
-from muster.formats.volcano.names import ROOT_QUEUE, queue_name
-from muster.formats.volcano.queue import STANDING_QUEUES, Queue
+from muster.integrations.volcano.names import ROOT_QUEUE, queue_name
+from muster.integrations.volcano.queue import STANDING_QUEUES, Queue
 from muster.view.entries import Entry
 from muster.view.gpus import Stint, hourly
 from muster.view.jobs import number

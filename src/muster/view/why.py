@@ -16,11 +16,11 @@ from muster.api.kueue import constants
 from muster.api.kueue.workload import Workload
 from muster.core.model.wait_reason import Wait
 from muster.core.planning.estimate import DEPTH
-from muster.formats.job_limits import checked_pod_sets
-from muster.formats.jobs import JobObject
-from muster.formats.kueue import priority
-from muster.formats.kueue.record import read_run_time
-from muster.formats.made import MadeJob
+from muster.integrations.interface import JobObject
+from muster.integrations.managed.job import MadeJob
+from muster.integrations.workload import priority
+from muster.integrations.workload.limits import checked_pod_sets
+from muster.integrations.workload.reader import read_run_time
 from muster.view import pods as pod_view
 from muster.view.attempts import eviction_text, incident_text
 from muster.view.jobs import PENDING, JobView, State, view_job

@@ -10,9 +10,9 @@ from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.queues import ClusterQueue, LocalQueue
 from muster.api.kueue.workload import Workload
-from muster.formats.jobs import JobObject
-from muster.formats.kinds import JOB_KINDS
-from muster.formats.volcano.queue import Queue
+from muster.integrations.interface import JobObject
+from muster.integrations.registry import JOB_KINDS
+from muster.integrations.volcano.queue import Queue
 from muster.view.dossier import Dossier, view_dossier
 from muster.view.entries import Entry, entry_of
 from muster.view.jobs import State

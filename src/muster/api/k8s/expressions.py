@@ -3,7 +3,7 @@
 from muster.api.k8s.meta import Object
 from muster.api.kueue import constants
 from muster.api.kueue.workload import Workload
-from muster.formats import batch
+from muster.integrations.batch import job as batch
 
 
 def may(verb: str, kind: type[Object], part: str = "") -> str:

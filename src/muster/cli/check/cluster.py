@@ -18,13 +18,13 @@ from muster.controller.moving import inventory
 from muster.controller.moving.inventory import Inventory
 from muster.controller.moving.survey import Survey, obstacles_to, stored_as, survey
 from muster.controller.served import Kinds
-from muster.formats import batch
-from muster.formats.jobs import JobObject
-from muster.formats.kinds import DEFINED_KINDS
-from muster.formats.made import MadeJob
 from muster.formats.moving import past
 from muster.formats.moving.rivals import KUEUE, Presence, Rival, title
-from muster.formats.volcano.pod_group import PodGroup
+from muster.integrations.batch import job
+from muster.integrations.interface import JobObject
+from muster.integrations.managed.job import MadeJob
+from muster.integrations.registry import DEFINED_KINDS
+from muster.integrations.volcano.pod_group import PodGroup
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, NotFound
 from muster.kube.resource import Resource, resource_of
@@ -107,7 +107,7 @@ async def _stock(
     client: Client, found: Survey, namespace: str
 ) -> tuple[list[tuple[Object, bytes]], list[Resource]]:
     stock, hidden = list[tuple[Object, bytes]](), []
-    kinds: tuple[type[Object], ...] = (*DEFINED_KINDS, batch.Job, *_AROUND)
+    kinds: tuple[type[Object], ...] = (*DEFINED_KINDS, job.Job, *_AROUND)
     for kind in kinds:
         definition = found.definition(kind)
         resource = stored_as(definition) if definition else resource_of(kind)

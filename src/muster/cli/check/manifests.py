@@ -13,9 +13,9 @@ from muster.cli.check import marks, reading
 from muster.cli.check.findings import Finding, Remark, path_of, title
 from muster.cli.submit.manifest import flaw_in_heading
 from muster.controller import settings
-from muster.formats import batch
-from muster.formats.kinds import DEFINED_KINDS
 from muster.formats.moving.dependencies import Scope, dependencies, unserved
+from muster.integrations.batch import job
+from muster.integrations.registry import DEFINED_KINDS
 
 _KINDS = {(kind.group(), kind.KIND): kind for kind in DEFINED_KINDS}
 _GROUPS = {group for group, _ in _KINDS}
@@ -116,7 +116,7 @@ class _Manifest:
             self.stored = stored
 
     def _read_job(self, body: Json) -> None:
-        self.stored = reader(batch.Job)(msgspec.json.encode(validate.as_stored({}, body)))
+        self.stored = reader(job.Job)(msgspec.json.encode(validate.as_stored({}, body)))
 
 
 @cache

@@ -10,9 +10,9 @@ from muster.api.kueue.queue_reader import AUTOSCALED
 from muster.api.kueue.queues import ClusterQueue, ResourceFlavor
 from muster.api.kueue.workload import Workload
 from muster.cli.check.findings import Remark
-from muster.formats.jobs import JobObject
-from muster.formats.kubeflow.job import BASE_PORT, TrainingJob
-from muster.formats.volcano.queue import Queue
+from muster.integrations.interface import JobObject
+from muster.integrations.kubeflow.job import BASE_PORT, TrainingJob
+from muster.integrations.volcano.queue import Queue
 
 _JOBS, _QUEUES = (JobObject, Workload), (ClusterQueue, Queue)
 # What users write: whether it is a label or an annotation, and on which kinds.

@@ -14,12 +14,12 @@ from muster.cli.terminal import counted, say, warn
 from muster.cli.values import NO_IMAGE, Given, read_given
 from muster.controller import leaders, removal, rollout
 from muster.controller.moving import configuration, way
-from muster.formats import batch
 from muster.formats.deploy import names, release
 from muster.formats.deploy.values import Values
-from muster.formats.jobs import JobObject
-from muster.formats.kinds import DEFINED_KINDS
 from muster.formats.moving.rivals import Lease, Rival, title
+from muster.integrations.batch import job as batch
+from muster.integrations.interface import JobObject
+from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.client import Client
 from muster.kube.errors import Malformed
 from muster.kube.resource import Json, Key

@@ -18,9 +18,9 @@ from muster.cli.syntax.jobs import Format
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import say
 from muster.controller import heartbeat
-from muster.formats.kinds import JOB_KINDS
-from muster.formats.volcano.names import ROOT_QUEUE
-from muster.formats.volcano.queue import Queue
+from muster.integrations.registry import JOB_KINDS
+from muster.integrations.volcano.names import ROOT_QUEUE
+from muster.integrations.volcano.queue import Queue
 from muster.kube.errors import Forbidden, MissingCrds
 from muster.view.jobs import view_job
 from muster.view.queues import view_queue, view_volcano_queue, without_controller

@@ -14,9 +14,9 @@ from muster.cli.syntax.target import Target
 from muster.cli.terminal import say
 from muster.controller import heartbeat
 from muster.core.lifecycle.state import Ending
-from muster.formats.jobs import JobObject
-from muster.formats.made import MadeJob
-from muster.formats.volcano.command import Command, command_for
+from muster.integrations.interface import JobObject
+from muster.integrations.managed.job import MadeJob
+from muster.integrations.volcano.command import Command, command_for
 from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.resource import resource_of

@@ -9,7 +9,7 @@ from muster.cli.follow.tracker import Tracked
 from muster.cli.lookup import command_for, handle
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import say
-from muster.formats.jobs import JobObject
+from muster.integrations.interface import JobObject
 
 MOST_LISTED = 5
 

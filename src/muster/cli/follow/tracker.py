@@ -17,7 +17,7 @@ from muster.cli.tasks import background
 from muster.controller import heartbeat
 from muster.core import explain
 from muster.core.model.wait_reason import Wait
-from muster.formats.jobs import JobObject
+from muster.integrations.interface import JobObject
 from muster.kube.cache import Cache, version_of
 from muster.kube.client import Client, Query
 from muster.kube.errors import BadConfig, KubeError, MissingCrds, NotFound, Unauthorized

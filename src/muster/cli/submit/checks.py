@@ -13,7 +13,7 @@ from muster.cli.submit.manifest import Item, Placed
 from muster.cli.submit.routing import route
 from muster.cli.syntax.target import Target
 from muster.controller.served import left_alone
-from muster.formats.kinds import DEFINED_KINDS
+from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.client import Client
 from muster.kube.discovery import Served, discover
 from muster.kube.errors import Conflict, Forbidden, Invalid, LeftAlone, MissingCrds, NotFound

@@ -15,9 +15,9 @@ from muster.api.k8s.meta import Json
 from muster.api.kueue import constants
 from muster.cli.errors import Refusal
 from muster.core.model.resources import ONE
-from muster.formats.kubeflow.job import BASE_PORT
-from muster.formats.kubeflow.pods import REPLICA_INDEX
-from muster.formats.kubeflow.pytorch import PyTorchJob
+from muster.integrations.kubeflow.job import BASE_PORT
+from muster.integrations.kubeflow.pods import REPLICA_INDEX
+from muster.integrations.kubeflow.pytorch import PyTorchJob
 
 TORCH_PORT = 29500
 GPU = "nvidia.com/gpu"

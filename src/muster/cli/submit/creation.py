@@ -10,7 +10,7 @@ from muster.cli.lookup import handle
 from muster.cli.submit.checks import STRICT
 from muster.cli.submit.manifest import Placed
 from muster.cli.terminal import say
-from muster.formats.jobs import JobObject
+from muster.integrations.interface import JobObject
 from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, Conflict, LostReply, NotFound

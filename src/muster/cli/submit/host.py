@@ -13,8 +13,8 @@ from muster.cli.errors import Refusal
 from muster.cli.lookup import objects
 from muster.cli.submit.compose import Host
 from muster.cli.submit.manifest import Item
-from muster.formats.kubeflow.job import BASE_PORT, TrainingJob
-from muster.formats.kubeflow.pytorch import PyTorchJob
+from muster.integrations.kubeflow.job import BASE_PORT, TrainingJob
+from muster.integrations.kubeflow.pytorch import PyTorchJob
 from muster.kube.client import Client
 
 PORTS = range(10_000, 32_768)  # below those that Linux gives to outgoing connections

@@ -8,9 +8,9 @@ from muster.api.k8s.meta import BadField, Object, reader
 from muster.api.schema import ignored_fields as unknown
 from muster.cli.submit.checks import DRY
 from muster.cli.submit.manifest import Item, Placed
-from muster.formats.ignored import ignored_in
-from muster.formats.kinds import DEFINED_KINDS
-from muster.formats.made import MadeJob
+from muster.integrations.ignored_fields import ignored_in
+from muster.integrations.managed.job import MadeJob
+from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.client import Client
 from muster.kube.errors import ApiError
 from muster.kube.resource import PODS

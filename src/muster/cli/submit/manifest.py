@@ -11,8 +11,8 @@ from muster.api.documents import Document
 from muster.api.k8s.meta import Json, reader
 from muster.api.kueue import constants
 from muster.cli.errors import Refusal
-from muster.formats.jobs import JobObject
-from muster.formats.kinds import JOB_KIND_BY_NAME
+from muster.integrations.interface import JobObject
+from muster.integrations.registry import JOB_KIND_BY_NAME
 from muster.kube.resource import Resource
 
 _API_VERSION = r"([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?v[a-z0-9]+"

@@ -13,9 +13,9 @@ from muster.cli.lookup import objects
 from muster.cli.submit.manifest import Item, Placed
 from muster.core.explain import no_local_queue
 from muster.core.model.queues import ANY_DEFAULT, VOLCANO
-from muster.formats.volcano import job as volcano
-from muster.formats.volcano.names import bare_name, queue_name
-from muster.formats.volcano.queue import STANDING_QUEUES, Queue
+from muster.integrations.volcano.job import job as volcano
+from muster.integrations.volcano.names import bare_name, queue_name
+from muster.integrations.volcano.queue import STANDING_QUEUES, Queue
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, MissingCrds, NotFound
 from muster.kube.resource import NAMESPACES, Key

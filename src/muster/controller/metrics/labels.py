@@ -5,7 +5,7 @@ from muster.api.podspec.defaults import Context
 from muster.core.model.gang import Gang
 from muster.core.model.queues import TERMINATING, VOLCANO, Fault, Setup
 from muster.core.workload.info import Record
-from muster.formats.volcano.queue_tree import NOT_A_LEAF
+from muster.integrations.volcano.queue_tree import NOT_A_LEAF
 
 QUEUE = ("cluster_queue",)
 LOCAL = ("namespace", "name")

@@ -22,7 +22,7 @@ from muster.core.lifecycle.state import Life
 from muster.core.model.admission import PREEMPTIONS, Cause
 from muster.core.model.resources import ONE, is_gpu
 from muster.core.workload.info import Readiness, Record
-from muster.formats.jobs import JobObject
+from muster.integrations.interface import JobObject
 
 
 class _GpuTime:

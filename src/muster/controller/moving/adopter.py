@@ -12,12 +12,12 @@ from muster.controller.fanout import each
 from muster.controller.served import Kinds
 from muster.controller.settings import Settings
 from muster.controller.world import World
-from muster.formats import batch
-from muster.formats.kubeflow import pods as labels
-from muster.formats.kubeflow.mpi import LAUNCHER, MPIJob
-from muster.formats.made import MadeJob
 from muster.formats.moving import adoption
 from muster.formats.moving.adoption import Scene, Write
+from muster.integrations.batch import job as batch
+from muster.integrations.kubeflow import pods as labels
+from muster.integrations.kubeflow.mpi import LAUNCHER, MPIJob
+from muster.integrations.managed.job import MadeJob
 from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound

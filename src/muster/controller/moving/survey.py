@@ -9,10 +9,10 @@ import msgspec
 
 from muster.api.k8s.meta import Object, ObjectT, reader
 from muster.api.kueue.workload import Workload
-from muster.formats.kinds import DEFINED_KINDS
-from muster.formats.made import MadeJob
 from muster.formats.moving import obstacles
 from muster.formats.moving.rivals import RIVALS, SIGNS, Definition, Presence, presence, title
+from muster.integrations.managed.job import MadeJob
+from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
 from muster.kube.resource import Resource, resource_of

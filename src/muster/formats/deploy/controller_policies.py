@@ -8,11 +8,12 @@ from muster.api.k8s import pod
 from muster.api.k8s.expressions import is_labelled
 from muster.api.k8s.meta import Json
 from muster.api.kueue.grants import SYSTEM_NAMESPACE
-from muster.formats import batch, members
-from muster.formats.clearml import job as clearml
 from muster.formats.deploy import names, roles
 from muster.formats.deploy.policies import on, policy
-from muster.formats.kinds import JOB_KINDS
+from muster.integrations.batch import job
+from muster.integrations.clearml import job as clearml
+from muster.integrations.managed import pods
+from muster.integrations.registry import JOB_KINDS
 
 _TOKEN = "kubernetes.io/service-account-token"
 _WRITES = ("CREATE", "UPDATE", "DELETE")
@@ -34,7 +35,7 @@ def manifests(namespace: str) -> list[Json]:
         ),
         *policy(
             "muster-controller-jobs",
-            on([batch.Job], "CREATE", "DELETE"),
+            on([job.Job], "CREATE", "DELETE"),
             applies,
             not_in_system | _jobs(),
         ),
@@ -51,7 +52,7 @@ def _objects() -> dict[str, str]:
             f"{owners}.exists(r, r.apiVersion + '/' + r.kind in {kinds})",
             # These two are left on the pods of a job that is gone.
             f"o.metadata.?labels.orValue({{}}).exists(k, k in {[pod.JOB_UID, pod.BATCH_JOB_UID]})",
-            f"'{members.FINALIZER}' in o.metadata.?finalizers.orValue([])",
+            f"'{pods.FINALIZER}' in o.metadata.?finalizers.orValue([])",
             f"request.resource.resource == 'secrets' && o.metadata.name in {[*clearml.SECRETS]}",
         ]
     )

@@ -23,11 +23,11 @@ from muster.api.kueue.grants import EXCLUSIVE, SYSTEM_NAMESPACE, VOLCANO_QUEUE
 from muster.api.kueue.queues import LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.core.model.queues import DEFAULT
-from muster.formats import batch
-from muster.formats.clearml import job as clearml
 from muster.formats.deploy.names import by_group, manifest
-from muster.formats.volcano.command import Command
-from muster.formats.volcano.queue import Queue
+from muster.integrations.batch import job
+from muster.integrations.clearml import job as clearml
+from muster.integrations.volcano.command import Command
+from muster.integrations.volcano.queue import Queue
 
 API_VERSION = "admissionregistration.k8s.io/v1"
 
@@ -54,19 +54,19 @@ def _new_jobs() -> list[Json]:
     """Policies come after every webhook, so this holds whatever those have made of the Job."""
     return policy(
         "muster-new-jobs",
-        on([batch.Job], "CREATE"),
+        on([job.Job], "CREATE"),
         f"{is_labelled('object')} && {IS_OURS} && !object.spec.suspend && !{IS_ADMIN}",
         {"false": "a queued Job is started by muster; submit it with spec.suspend: true"},
     )
 
 
 def _jobs() -> list[Json]:
-    waited, undo = "oldObject.spec.suspend", f"metadata.?annotations[?'{batch.UNDO}']"
+    waited, undo = "oldObject.spec.suspend", f"metadata.?annotations[?'{job.UNDO}']"
     same_queue = f"{queue_label('object')} == {queue_label('oldObject')}"
     same_annotation = _same(f"metadata.?annotations[?'{VOLCANO_QUEUE}']")
     return policy(
         "muster-jobs",
-        on([batch.Job], "UPDATE"),
+        on([job.Job], "UPDATE"),
         f"{IS_QUEUED} && {IS_OURS} && !{IS_ADMIN}",
         {
             f"!{waited} || object.spec.suspend": (
@@ -82,7 +82,7 @@ def _jobs() -> list[Json]:
             f"!({REPLACES_SOONER})": (
                 "a queued Job's pods would overlap; leave its spec.podReplacementPolicy as it is"
             ),
-            _same(undo): f"the annotation {batch.UNDO} is muster's; leave it as it is",
+            _same(undo): f"the annotation {job.UNDO} is muster's; leave it as it is",
         },
     )
 
@@ -125,7 +125,7 @@ def _unlabelled_jobs(
     harmless = f"oldObject == null ? object.spec.suspend && ({annotated}) : {no_more_pods}"
     rule, binding = policy(
         name,
-        on([batch.Job], "CREATE", "UPDATE"),
+        on([job.Job], "CREATE", "UPDATE"),
         f"request.namespace != '{SYSTEM_NAMESPACE}' && {IS_OURS}"
         f" && !({is_labelled('object')} && (oldObject == null || {is_labelled('oldObject')}))"
         f" && !{IS_ADMIN}",
@@ -189,7 +189,7 @@ def _clearml_jobs() -> list[Json]:
     is_a_task = f"object.{task}.hasValue() || oldObject != null && oldObject.{task}.hasValue()"
     return policy(
         "muster-clearml-jobs",
-        on([batch.Job], "CREATE", "UPDATE"),
+        on([job.Job], "CREATE", "UPDATE"),
         f"({is_a_task}) && !{IS_ADMIN}",
         {
             "oldObject != null": (

@@ -7,9 +7,9 @@ import sys
 import yaml
 
 from muster.api.k8s.meta import Json
-from muster.formats import review
 from muster.formats.deploy import controller_policies, names, pods, policies, roles
 from muster.formats.deploy.values import Values, spelled
+from muster.integrations import webhooks
 
 
 def manifests(namespace: str, values: Values) -> list[Json]:
@@ -42,9 +42,9 @@ def as_yaml(manifests: list[Json]) -> str:
 
 def _webhook(namespace: str) -> Json:
     """It names no authority to trust: each replica adds its own."""
-    service = {"namespace": namespace, "name": names.NAME, "path": review.PATH}
-    hooks = review.webhooks({"service": service})
-    return names.manifest(policies.API_VERSION, review.KIND, names.WEBHOOK, webhooks=hooks)
+    service = {"namespace": namespace, "name": names.NAME, "path": webhooks.PATH}
+    hooks = webhooks.webhooks({"service": service})
+    return names.manifest(policies.API_VERSION, webhooks.KIND, names.WEBHOOK, webhooks=hooks)
 
 
 def _compact(value: object) -> str:

@@ -10,14 +10,15 @@ from muster.api.k8s.resource_quota import ResourceQuota
 from muster.api.k8s.storage import Volume, VolumeClaim
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.api.kueue.workload import Workload
-from muster.formats import batch, review
-from muster.formats.clearml import job as clearml
 from muster.formats.deploy import names
 from muster.formats.deploy.names import manifest
-from muster.formats.kinds import DEFINED_KINDS, JOB_KINDS
-from muster.formats.volcano.command import Command
-from muster.formats.volcano.pod_group import PodGroup
-from muster.formats.volcano.queue import Queue
+from muster.integrations import webhooks
+from muster.integrations.batch import job
+from muster.integrations.clearml import job as clearml
+from muster.integrations.registry import DEFINED_KINDS, JOB_KINDS
+from muster.integrations.volcano.command import Command
+from muster.integrations.volcano.pod_group import PodGroup
+from muster.integrations.volcano.queue import Queue
 
 GROUP = "rbac.authorization.k8s.io"
 ADMIN, USER, QUEUE_READER = "muster-batch-admin", "muster-batch-user", "muster-queue-reader"
@@ -48,7 +49,7 @@ _MADE_KINDS = tuple(kind for kind in JOB_KINDS if kind.MAKES_PODS)
 def manifests(namespace: str) -> list[Json]:
     roles = {
         names.CONTROLLER: controller(),
-        names.REGISTRAR: _allow("create patch", WEBHOOKS, named=[review.CONFIGURATION]),
+        names.REGISTRAR: _allow("create patch", WEBHOOKS, named=[webhooks.CONFIGURATION]),
         ADMIN: _admin(),
         USER: _user(),
         VIEWER: _viewer(),
@@ -88,7 +89,7 @@ def controller() -> list[Json]:
     """`controller_policies` narrows its writes down further."""
     return [
         # It gets an object again when a write to it has clashed, or has lost its reply.
-        *_allow(_READ, *DEFINED_KINDS, batch.Job, Pod),
+        *_allow(_READ, *DEFINED_KINDS, job.Job, Pod),
         # Where pods fit, what they will request, and a kubelet's word on a missing volume.
         *_allow("list watch", *_SURROUNDINGS, "events"),
         # Each Workload and PodGroup stands for a job, and comes and goes with it.
@@ -100,7 +101,7 @@ def controller() -> list[Json]:
         # To start and stop a batch Job, and to say on any job that a write is refused.
         *_allow("patch", *JOB_KINDS),
         # One Job for each ClearML task.
-        *_allow("create delete", batch.Job),
+        *_allow("create delete", job.Job),
         # The finalizer of a queue that is in use; and the Queues `root` and `default`.
         *_allow("patch", ClusterQueue),
         *_allow("create patch", Queue),
@@ -121,13 +122,13 @@ def controller() -> list[Json]:
         *_allow("patch", LEASES, named=[names.HEARTBEAT]),
         # Each replica publishes its certificate, and removes the webhook of an outside controller.
         *_allow("get patch", WEBHOOKS, named=[names.WEBHOOK]),
-        *_allow("delete", WEBHOOKS, named=[review.CONFIGURATION]),
+        *_allow("delete", WEBHOOKS, named=[webhooks.CONFIGURATION]),
     ]
 
 
 def _admin() -> list[Json]:
     return [
-        *_allow(f"{_READ} {_WRITE}", *DEFINED_KINDS, batch.Job),
+        *_allow(f"{_READ} {_WRITE}", *DEFINED_KINDS, job.Job),
         *_allow("get update patch", *(kind for kind in JOB_KINDS if kind.SCALE), part="scale"),
         *_allow("get update patch", Workload, part="status"),
         *_allow(_READ, Pod, "events", Node, ResourceQuota, defaults.Namespace),

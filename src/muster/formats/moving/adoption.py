@@ -27,14 +27,15 @@ from muster.core.model.queues import Setup
 from muster.core.workload import actions
 from muster.core.workload.info import Owner, Readiness, Record
 from muster.core.workload.observed import Drift
-from muster.formats import batch, members
-from muster.formats.jobs import JobObject
-from muster.formats.kubeflow.job import TrainingJob
-from muster.formats.kueue import entry
-from muster.formats.kueue.record import read_record
-from muster.formats.life import store_life
-from muster.formats.made import MadeJob
 from muster.formats.moving import charges, past
+from muster.integrations.batch import job as batch
+from muster.integrations.interface import JobObject
+from muster.integrations.kubeflow.job import TrainingJob
+from muster.integrations.managed import pods
+from muster.integrations.managed.job import MadeJob
+from muster.integrations.managed.status import store_life
+from muster.integrations.workload import builder
+from muster.integrations.workload.reader import read_record
 
 JOB_TRACKING = "batch.kubernetes.io/job-tracking"
 
@@ -56,9 +57,9 @@ class Scene(Struct, frozen=True):
 def keep_place(workload: Workload) -> Iterator[Write]:
     """Kueue orders the Workloads of one second by their UIDs."""
     meta = workload.metadata
-    if entry.SUBMITTED not in meta.annotations:
+    if builder.SUBMITTED not in meta.annotations:
         stamp = f"{seconds(meta.creation_timestamp):.0f}/{int(meta.uid.replace('-', '')[:15], 16)}"
-        yield Write("patch", workload, {"metadata": {"annotations": {entry.SUBMITTED: stamp}}})
+        yield Write("patch", workload, {"metadata": {"annotations": {builder.SUBMITTED: stamp}}})
 
 
 def adopt_batch_job(job: batch.Job, workload: Workload, scene: Scene) -> Iterator[Write]:
@@ -116,10 +117,10 @@ def _worth_keeping(job: MadeJob, before: Life, pods: Sequence[Pod]) -> dict[Seat
 def _marks(job: MadeJob, pod: Pod, seat: Seat, life: Life) -> Json:
     metadata: Json = {
         "labels": {JOB_UID: job.metadata.uid, constants.POD_SET: seat.role},
-        "annotations": {members.RANK: str(seat.rank), members.ATTEMPT: str(life.attempt)},
+        "annotations": {pods.RANK: str(seat.rank), pods.ATTEMPT: str(life.attempt)},
     }
     if pod.job_uid != job.metadata.uid:
-        metadata["ownerReferences"] = [members.owner_reference(job)]
+        metadata["ownerReferences"] = [pods.owner_reference(job)]
         metadata["finalizers"] = [name for name in pod.metadata.finalizers if name != JOB_TRACKING]
     return {"metadata": metadata}
 
@@ -128,7 +129,7 @@ def _charge(
     job: MadeJob, workload: Workload | None, pods: Mapping[Seat, Pod], scene: Scene
 ) -> Iterator[Write]:
     if workload is None:
-        body = entry.create(job, scene.context)
+        body = builder.create(job, scene.context)
         workload = Workload(body["spec"], metadata=body["metadata"])
         yield Write("create", workload, body)
     elif isinstance(job, TrainingJob):
@@ -169,10 +170,10 @@ def _unsteered(job: TrainingJob, workload: Workload) -> tuple[TrainingJob, Json]
 
 
 def _reshape(job: JobObject, workload: Workload, scene: Scene) -> Iterator[Write]:
-    want = entry.wanted(job, scene.context)
-    if entry.drift(want, workload, running=True, flexible=job.MAKES_PODS) is Drift.SHAPE:
+    want = builder.wanted(job, scene.context)
+    if builder.drift(want, workload, running=True, flexible=job.MAKES_PODS) is Drift.SHAPE:
         yield Write(
-            "patch", workload, {"spec": entry.amend(want, workload, reshape=True).body["spec"]}
+            "patch", workload, {"spec": builder.amend(want, workload, reshape=True).body["spec"]}
         )
 
 

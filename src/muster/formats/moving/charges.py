@@ -10,7 +10,7 @@ from muster.core.model.constraints import Labels
 from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import Queue, Setup
 from muster.core.model.resources import ONE, PODS, Amounts
-from muster.formats.volcano import names as volcano
+from muster.integrations.volcano import names as volcano
 
 
 def as_it_runs(

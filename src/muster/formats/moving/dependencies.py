@@ -13,11 +13,11 @@ import msgspec
 from muster.api.documents import Path
 from muster.api.k8s.meta import Json, Object, reader
 from muster.api.kueue import constants
-from muster.formats import batch
-from muster.formats.jobs import JobObject
-from muster.formats.kinds import DEFINED_KINDS
 from muster.formats.moving.rivals import KUEUE, RIVALS, VOLCANO, Rival, is_image_of
-from muster.formats.volcano.pod_group import NOT_SERVED, PodGroup
+from muster.integrations.batch import job
+from muster.integrations.interface import JobObject
+from muster.integrations.registry import DEFINED_KINDS
+from muster.integrations.volcano.pod_group import NOT_SERVED, PodGroup
 
 SCHEDULER = "volcano"  # the one name that muster takes out of the pods of its own jobs
 # Those of Kubernetes' own kinds that are pods or make them, by API version and plural.
@@ -31,9 +31,7 @@ WORKLOAD_KINDS = {
     "Job": ("batch/v1", "jobs"),
     "CronJob": ("batch/v1", "cronjobs"),
 }
-_DEFINED = {(kind.group(), kind.KIND): kind for kind in DEFINED_KINDS} | {
-    ("batch", "Job"): batch.Job
-}
+_DEFINED = {(kind.group(), kind.KIND): kind for kind in DEFINED_KINDS} | {("batch", "Job"): job.Job}
 # Not every group under k8s.io is built in: Spark's is not.
 _BUILT_IN = re.compile(
     r"[^.]*|(.+\.)?(admissionregistration|apiextensions|apiregistration|apiserver|authorization"
@@ -115,7 +113,7 @@ class _Search(NamedTuple):
     def _entering(self, part: Json, path: Path) -> "_Search":
         """A job that is made from a template, as by a CronJob, is queued like any other."""
         if (self.kind, path) == ("CronJob", ("spec", "jobTemplate")):
-            part = part | {"apiVersion": batch.Job.API_VERSION, "kind": batch.Job.KIND}
+            part = part | {"apiVersion": job.Job.API_VERSION, "kind": job.Job.KIND}
         if path and is_queued(part, self.scope):
             return self._replace(queued=True, rescheduled=True)
         return self

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from muster.api.k8s.meta import Json
 from muster.formats.moving.dependencies import Dependency, Scope, dependencies, is_queued
 from muster.formats.moving.rivals import Rival
-from muster.formats.volcano.pod_group import PodGroup
+from muster.integrations.volcano.pod_group import PodGroup
 
 _ENDINGS = ("complete", "completed", "succeed", "succeeded", "failed", "finished")
 # Where pods and PodGroups, JobFlows, RayJobs and SparkApplications say that they have ended.

@@ -8,10 +8,10 @@ from muster.api.k8s.conditions import holding
 from muster.api.k8s.meta import BadField, Object
 from muster.api.kueue.workload import Workload
 from muster.api.schema import cel
-from muster.formats.kinds import JOB_KIND_BY_NAME
-from muster.formats.made import MadeJob
 from muster.formats.moving import past
 from muster.formats.moving.rivals import title
+from muster.integrations.managed.job import MadeJob
+from muster.integrations.registry import JOB_KIND_BY_NAME
 
 
 def of_workloads(

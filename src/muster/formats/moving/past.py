@@ -8,11 +8,11 @@ from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
 from muster.core.lifecycle import sync
 from muster.core.lifecycle.state import Ending, Life, Phase, Seat, Stage
-from muster.formats import members
-from muster.formats.kubeflow.job import TrainingJob
-from muster.formats.kubeflow.mpi import LAUNCHER, MPIJob
-from muster.formats.made import MadeJob
-from muster.formats.volcano.job import Job as VolcanoJob
+from muster.integrations.kubeflow.job import TrainingJob
+from muster.integrations.kubeflow.mpi import LAUNCHER, MPIJob
+from muster.integrations.managed import pods as members
+from muster.integrations.managed.job import MadeJob
+from muster.integrations.volcano.job.job import Job as VolcanoJob
 
 _ENDINGS = {ending.value: ending for ending in Ending} | {
     "Completing": Ending.COMPLETED,

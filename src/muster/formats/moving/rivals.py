@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from muster.api.k8s.meta import Json, Model, Object, seconds
 from muster.api.kueue import constants
 from muster.api.schema import crd
-from muster.formats.kinds import DEFINED_KINDS
+from muster.integrations.registry import DEFINED_KINDS
 
 
 class Rival(NamedTuple):

@@ -2,8 +2,8 @@
 
 from muster.api.k8s.meta import Json
 from muster.api.schema import crd
-from muster.formats import review
 from muster.formats.deploy import names, policies
+from muster.integrations import webhooks
 
 CRD_POLICY = "muster-crds"
 _NO_SERVICE = "muster-is-not-running-yet"  # the API server's refusal quotes this name
@@ -14,9 +14,11 @@ def unanswered_webhook() -> Json:
 
     It has the name that the first leader registers its own under, or else deletes.
     """
-    service = {"namespace": "kube-system", "name": _NO_SERVICE, "path": review.PATH}
-    hooks = review.webhooks({"service": service})
-    return names.manifest(policies.API_VERSION, review.KIND, review.CONFIGURATION, webhooks=hooks)
+    service = {"namespace": "kube-system", "name": _NO_SERVICE, "path": webhooks.PATH}
+    hooks = webhooks.webhooks({"service": service})
+    return names.manifest(
+        policies.API_VERSION, webhooks.KIND, webhooks.CONFIGURATION, webhooks=hooks
+    )
 
 
 def crd_policy() -> list[Json]:

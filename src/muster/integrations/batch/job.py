@@ -1,0 +1,274 @@
+"""`batch/v1` Jobs. Kubernetes makes their pods; muster holds them with `spec.suspend`."""
+
+from datetime import datetime
+
+import msgspec
+from msgspec import field
+
+from muster.api.k8s.conditions import Condition, find_condition, holding
+from muster.api.k8s.index_ranges import read_spans
+from muster.api.k8s.memo import per_version
+from muster.api.k8s.meta import BadField, Json, Model, decode_annotation, seconds
+from muster.api.k8s.patch import Patch, conditional, difference
+from muster.api.k8s.pod import BATCH_JOB_UID, Pod, Template
+from muster.api.kueue import constants, grants
+from muster.api.kueue.workload import PodSet
+from muster.api.podspec.inject import STEERED_FIELDS, steer
+from muster.core.model.admission import Admission
+from muster.core.workload.info import Outcome
+from muster.core.workload.observed import Motion
+from muster.integrations.interface import JobObject, Progress
+
+ROLE = constants.MAIN
+INDEX = "batch.kubernetes.io/job-completion-index"
+JOB_CONTROLLER = "kubernetes.io/job-controller"
+# Only while a pod has it does Kubernetes count the pod's failure against its Job.
+TRACKING_FINALIZER = "batch.kubernetes.io/job-tracking"
+# Otherwise a pod's replacement runs beside it for as long as it terminates, on no quota.
+REPLACE_WHEN = "Failed"
+_DISRUPTED = {"type": "DisruptionTarget", "status": "True"}
+IGNORE_DISRUPTIONS = {"rules": [{"action": "Ignore", "onPodConditions": [_DISRUPTED]}]}
+# On a Job from its start until it has been reset: what the start replaced.
+UNDO = "muster/undo"
+# On a Job that must not start a second time by itself, as after an eviction.
+ONCE, UNSPENT, SPENT, HALTED = "muster/once", "unspent", "spent", "halted"
+# On a Job whose outcome is not its pod's exit code, but what somebody else finds it to be.
+VERDICT, AWAITED, SUCCEEDED, FAILED = "muster/verdict", "Awaited", "Succeeded", "Failed"
+VERDICT_TEXT = "muster/verdict-text"
+_VERDICTS = {SUCCEEDED: Outcome.SUCCEEDED, FAILED: Outcome.FAILED}
+
+
+class JobSpec(Model):
+    template: Template = field(default_factory=Template)
+    suspend: bool = False
+    parallelism: int = 1
+    completions: int | None = None
+    completion_mode: str = "NonIndexed"
+    active_deadline_seconds: int | None = None
+    manual_selector: bool = False
+    managed_by: str = JOB_CONTROLLER
+    pod_failure_policy: Json | None = None
+    pod_replacement_policy: str = ""
+
+
+class Uncounted(Model):
+    succeeded: tuple[str, ...] = ()
+
+
+class JobStatus(Model):
+    conditions: tuple[Condition, ...] = ()
+    start_time: datetime | None = None
+    active: int = 0
+    ready: int = 0
+    succeeded: int = 0
+    failed_indexes: str = ""  # such as `1,3-5`
+    uncounted_terminated_pods: Uncounted = field(default_factory=Uncounted)
+
+
+class _Shrunk(Model):
+    """A partial admission: the size that was set, and what it replaced."""
+
+    to: int
+    parallelism: int
+    completions: int | None = None
+
+
+class _Undo(Model):
+    pod_spec: Json = field(default_factory=dict)  # of the steered fields; None where absent
+    labels: tuple[str, ...] = ()
+    shrunk: _Shrunk | None = None
+
+
+class Job(JobObject):
+    API_VERSION = "batch/v1"
+    KIND = "Job"
+    PLURAL = "jobs"
+
+    spec: JobSpec = field(default_factory=JobSpec)
+    status: JobStatus = field(default_factory=JobStatus)
+
+    def queue_name(self) -> str:
+        template = self.spec.template.metadata
+        annotated = grants.volcano_queue(self.metadata.annotations, template.annotations)
+        return super().queue_name() or annotated
+
+    def other_manager(self) -> str:
+        return "" if self.spec.managed_by == JOB_CONTROLLER else self.spec.managed_by
+
+    def stated_time(self) -> float | None:
+        return self.spec.active_deadline_seconds
+
+    def pod_sets(self) -> tuple[PodSet, ...]:
+        spec = self._as_written()
+        count = _width(spec, ended=0)
+        least = constants.whole_number(
+            self.metadata.annotations, constants.MIN_PARALLELISM, "annotation"
+        )
+        if self._completions_follow() and (
+            spec.completion_mode != "Indexed" or spec.completions != spec.parallelism
+        ):
+            raise BadField(
+                f"the annotation {constants.COMPLETIONS_FOLLOW} needs an Indexed Job whose completions"
+                " equal its parallelism; remove it"
+            )
+        return (PodSet(spec.template, ROLE, count, least if least and least < count else None),)
+
+    def progress(self) -> Progress:
+        status, motion = self.status, self._motion()
+        spec = self.spec if motion is Motion.RUNNING else self._as_written()
+        needs = {ROLE: self._pods_to_go(spec)}
+        lately = len(status.uncounted_terminated_pods.succeeded)
+        whole = min(_width(spec, ended=0), needs[ROLE] + self._ended())
+        # Past successes would keep it ready for ever, even if its next pod were always refused.
+        stalled = needs[ROLE] > 0 and not (status.active or lately)
+        at_work = motion is Motion.RUNNING and not stalled
+        ready = at_work and status.ready + self._ended() + lately >= whole
+        verdict = self.metadata.annotations.get(VERDICT)
+        ended = self.ending()
+        # Its user can write a verdict too, so none counts while the Job could still make pods.
+        if (ended or self.spec.suspend) and (outcome := _VERDICTS.get(verdict or "")):
+            return Progress(
+                motion, needs, ready, outcome, self.metadata.annotations.get(VERDICT_TEXT, "")
+            )
+        if ended:
+            outcome = Outcome.SUCCEEDED if ended.type == "Complete" else Outcome.FAILED
+            words = ended.message or ended.reason
+            return Progress(motion, needs, ready, outcome, words, provisional=verdict == AWAITED)
+        return Progress(motion, needs, ready, making_since=seconds(status.start_time) or None)
+
+    def start(self, admission: Admission, labels: dict[str, str], now: float) -> Patch:
+        (assignment,) = admission.assignments
+        before, labels = self.spec.template.whole_spec(), labels | {constants.POD_SET: ROLE}
+        changes = difference(before, steer(before, assignment))
+        undo = _Undo({name: before.get(name) for name in changes}, tuple(labels))
+        template = {"metadata": {"labels": labels}, "spec": changes}
+        spec: Json = {"suspend": False, "template": template}
+        if assignment.count < self._pods_to_go(self.spec):
+            undo.shrunk = _Shrunk(assignment.count, self.spec.parallelism, self.spec.completions)
+            spec["parallelism"] = assignment.count
+            if self._completions_follow():
+                spec["completions"] = assignment.count
+        annotations = {UNDO: msgspec.json.encode(undo).decode()}
+        if ONCE in self.metadata.annotations:
+            annotations[ONCE] = SPENT
+        else:
+            spec["podReplacementPolicy"] = REPLACE_WHEN
+        return conditional(self, {"metadata": {"annotations": annotations}, "spec": spec})
+
+    def undo_to(self, written: PodSet) -> str:
+        """The annotation `UNDO`, for a Job that Kueue has started from this pod set."""
+        spec, before = self.spec, written.template.whole_spec()
+        after = spec.template.whole_spec()
+        added = spec.template.metadata.labels.keys() - written.template.metadata.labels.keys()
+        undo = _Undo(
+            {
+                name: before.get(name)
+                for name in STEERED_FIELDS
+                if before.get(name) != after.get(name)
+            },
+            tuple(sorted(key for key in added if key.startswith(f"{constants.GROUP}/"))),
+        )
+        if written.min_count and spec.parallelism < written.count:
+            completions = written.count if self._completions_follow() else spec.completions
+            undo.shrunk = _Shrunk(spec.parallelism, written.count, completions)
+        return msgspec.json.encode(undo).decode()
+
+    def stop(self, now: float) -> Patch:
+        return conditional(self, {"spec": {"suspend": True}})
+
+    def halt(self) -> Patch:
+        """Suspend a Job that runs `ONCE`, and keep it so."""
+        once = (
+            HALTED
+            if self.metadata.annotations.get(ONCE) == UNSPENT and self.spec.suspend
+            else SPENT
+        )
+        return conditional(
+            self, {"metadata": {"annotations": {ONCE: once}}, "spec": {"suspend": True}}
+        )
+
+    def paused(self) -> bool:
+        return self.spec.suspend and self.metadata.annotations.get(ONCE, UNSPENT) != UNSPENT
+
+    def survives_disruptions(self) -> bool:
+        """Unless it runs only once, is failing, or has a policy of its user's for failed pods."""
+        return not (
+            ONCE in self.metadata.annotations
+            or holding(self.status.conditions, "FailureTarget")
+            or self.spec.pod_failure_policy not in (None, IGNORE_DISRUPTIONS)
+        )
+
+    def ending(self) -> Condition | None:
+        """How Kubernetes says that it ended."""
+        return holding(self.status.conditions, "Complete") or holding(
+            self.status.conditions, "Failed"
+        )
+
+    def reset(self) -> Patch:
+        if self.status.start_time:  # the template cannot change while this is set
+            return conditional(self, {"status": {"startTime": None}}, "status")
+        written = self._as_written()
+        template = {
+            "metadata": {"labels": dict.fromkeys(self._undo().labels)},
+            "spec": difference(self.spec.template.whole_spec(), written.template.whole_spec()),
+        }
+        spec = {"parallelism": written.parallelism, "completions": written.completions}
+        return conditional(
+            self, {"metadata": {"annotations": {UNDO: None}}, "spec": spec | {"template": template}}
+        )
+
+    def pod_selector(self) -> str:
+        if self.spec.manual_selector:
+            return super().pod_selector()
+        # Kubernetes' own label is also on the pods of a Job that muster did not start.
+        return f"{BATCH_JOB_UID}={self.metadata.uid}"
+
+    def rank_of(self, pod: Pod) -> str:
+        return pod.metadata.annotations.get(INDEX, "")
+
+    def _ended(self) -> int:
+        """Pods that will not be run again: those that succeeded, and indexes that have failed."""
+        return self.status.succeeded + sum(map(len, read_spans(self.status.failed_indexes)))
+
+    def _pods_to_go(self, spec: JobSpec) -> int:
+        if spec.completions is None and self.status.succeeded:
+            return self.status.active  # a work queue starts no more pods after a success
+        return _width(spec, self._ended())
+
+    def _motion(self) -> Motion:
+        if not self.spec.suspend:
+            return Motion.RUNNING
+        suspended = find_condition(self.status.conditions, "Suspended")
+        if self.status.active or (suspended and not suspended.holds):
+            return Motion.STOPPING
+        if self.status.start_time or UNDO in self.metadata.annotations:
+            return Motion.STOPPED
+        return Motion.STILL
+
+    def _undo(self) -> _Undo:
+        return decode_annotation(self.metadata.annotations.get(UNDO, "{}"), _Undo) or _Undo()
+
+    @per_version
+    def _as_written(self) -> JobSpec:
+        spec = self.spec
+        if UNDO not in self.metadata.annotations:
+            return spec
+        undo = self._undo()
+        if originals := {k: v for k, v in undo.pod_spec.items() if k in STEERED_FIELDS}:
+            whole = spec.template.whole_spec() | originals
+            template = spec.template.with_spec({k: v for k, v in whole.items() if v is not None})
+            spec = msgspec.structs.replace(spec, template=template)
+        if undo.shrunk and undo.shrunk.to == spec.parallelism:  # else its user has resized it since
+            spec = msgspec.structs.replace(
+                spec, parallelism=undo.shrunk.parallelism, completions=undo.shrunk.completions
+            )
+        return spec
+
+    def _completions_follow(self) -> bool:
+        return self.metadata.annotations.get(constants.COMPLETIONS_FOLLOW, "").lower() == "true"
+
+
+def _width(spec: JobSpec, ended: int) -> int:
+    """How many pods it can have at once, after that many have ended for good."""
+    wanted = spec.parallelism if spec.completions is None else spec.completions
+    return max(min(spec.parallelism, wanted - ended), 0)

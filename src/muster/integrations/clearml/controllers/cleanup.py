@@ -1,0 +1,109 @@
+"""Cleaning up after tasks. It needs nothing of ClearML, so it goes on while that is down or off."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Collection
+from typing import NoReturn
+
+from muster.integrations.batch import job
+from muster.integrations.clearml import job as clearml
+from muster.integrations.clearml.controllers.cluster import Cluster
+from muster.integrations.clearml.controllers.decide import Close
+from muster.integrations.clearml.controllers.runs import Stage, is_open, number_in, route_of
+from muster.kube.errors import Conflict, Forbidden, KubeError, NotFound
+
+log = logging.getLogger(__name__)
+
+UNSERVED = "muster no longer serves its ClearML queue here; see ClearML for the task's status"
+
+
+class Janitor:
+    def __init__(
+        self,
+        cluster: Cluster,
+        keep_for: float,
+        routes: Collection[tuple[str, str]] = (),
+        secrets: Collection[str] = (),
+    ) -> None:
+        """`routes` are the queues that are served, with their namespaces. Each needs `secrets`."""
+        self._cluster = cluster
+        self._keep_for = keep_for
+        self._routes = routes
+        self._secrets = secrets
+        self._dropped: set[tuple[str, str]] = set()  # Secrets, by namespace and name
+
+    async def run(self, interval: float) -> NoReturn:
+        while True:
+            if not self._routes:
+                await self._cluster.until_any_job()
+            jobs = self._cluster.jobs()
+            await self._drop_secrets(jobs)  # first, while a Job still names their namespace
+            for job in self._cluster.impostors():
+                await _guarded(job.metadata.name, self._cluster.set_finalizer(job, present=False))
+            for job in jobs:
+                await _guarded(job.metadata.name, self._tidy(job))
+            await asyncio.sleep(interval)
+
+    async def _tidy(self, job: job.Job) -> None:
+        """A cancelled Job's finalizer keeps the garbage collector from its pod: that goes here."""
+        meta, closed, served = job.metadata, not is_open(job), route_of(job) in self._routes
+        expired = time.time() >= number_in(job, clearml.CLOSED_AT) + self._keep_for
+        # It has the count of disruptions, until the bridge has given that to the task's next Job.
+        needed = served and clearml.DISRUPTED in meta.annotations
+        if not (closed or served):
+            await abandon(self._cluster, job)
+        elif closed and clearml.FINALIZER in meta.finalizers:
+            await self._cluster.set_finalizer(job, present=False)
+        elif closed and expired and not (meta.deleting or needed):
+            await self._cluster.delete(job)
+        # Kubernetes would replace the pod of a Job that it has not yet seen to be over.
+        elif meta.deleting or (closed and job.ending()):
+            for pod in self._cluster.pods_of(job):
+                if not pod.metadata.deleting:
+                    await self._cluster.delete_pod(pod)
+
+    async def _drop_secrets(self, jobs: Collection[job.Job]) -> None:
+        """Those that no queue and no open Job needs."""
+        served = {namespace for _, namespace in self._routes}
+        namespaces, needed = set(served), {(n, name) for n in served for name in self._secrets}
+        for job in jobs:
+            namespaces.add(namespace := job.metadata.namespace)
+            if is_open(job) and not job.metadata.deleting:
+                needed.add((namespace, clearml.secret_of(job)))
+        made = {(n, name) for n in namespaces for name in clearml.SECRETS}
+        for namespace, name in made - needed - self._dropped:
+            await _guarded(name, self._drop_secret(namespace, name))
+
+    async def _drop_secret(self, namespace: str, name: str) -> None:
+        try:
+            await self._cluster.delete_secret(namespace, name)
+        except Forbidden as error:
+            log.warning("delete the Secret %s/%s, which is of no use: %s", namespace, name, error)
+        self._dropped.add((namespace, name))
+
+
+async def abandon(cluster: Cluster, job: job.Job) -> None:
+    """One step for an open Job that the bridge does not follow. ClearML is told nothing.
+
+    An agent that runs reports by itself. Any other task is still in its queue, and must not start
+    here when whoever serves that now may start it too.
+    """
+    run = cluster.run_of(job)
+    if clearml.FINALIZER in job.metadata.finalizers:
+        await cluster.set_finalizer(job, present=False)
+    elif run.stage in (Stage.STOPPED, Stage.ENDED):
+        await cluster.close(job, Close(False, UNSERVED, keep=False), time.time())
+    elif not (run.pod_running or run.halted):
+        await cluster.halt(job)
+
+
+async def _guarded(name: str, work: Awaitable[None]) -> None:
+    try:
+        await work
+    except (Conflict, NotFound):
+        pass  # it has changed since it was read
+    except KubeError as error:
+        log.warning("cannot clean up %s: %s", name, error)
+    except Exception:
+        log.exception("cannot clean up %s", name)

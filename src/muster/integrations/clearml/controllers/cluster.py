@@ -1,0 +1,136 @@
+"""The bridge's side of the cluster: its Jobs, their pods, and the Secret that they use."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Collection
+
+from muster.api.k8s.meta import Json, Object
+from muster.api.k8s.patch import Patch, conditional, with_finalizer
+from muster.api.k8s.pod import Pod
+from muster.api.kueue.workload import Workload
+from muster.api.schema import crd
+from muster.integrations.batch import job as batch
+from muster.integrations.clearml import job as clearml
+from muster.integrations.clearml.controllers.decide import Close
+from muster.integrations.clearml.controllers.runs import Run, is_genuine, read_run
+from muster.kube.cache import Cache, key_of, version_of
+from muster.kube.client import Client
+from muster.kube.errors import NotFound
+from muster.kube.resource import PODS, SECRETS, Key
+
+
+def _standing(job: batch.Job) -> str | None:
+    if clearml.TASK in job.metadata.labels and is_genuine(job):
+        return "genuine"
+    return "impostor" if clearml.FINALIZER in job.metadata.finalizers else None
+
+
+class Cluster:
+    def __init__(
+        self,
+        client: Client,
+        jobs: Cache[batch.Job],
+        pods_of: Callable[[str], Collection[Pod]],
+        workload_of: Callable[[str], Workload | None],
+    ) -> None:
+        self._client = client
+        self._jobs = jobs
+        self._pods_of = pods_of
+        self._workload_of = workload_of
+        self._by_standing = jobs.index(_standing)
+        self._changed = asyncio.Event()
+        jobs.listen(self._on_job)
+
+    def jobs(self) -> list[batch.Job]:
+        return list(self._by_standing["genuine"])
+
+    def impostors(self) -> list[batch.Job]:
+        """Jobs that have the bridge's finalizer, and are not as it made them."""
+        return list(self._by_standing["impostor"])
+
+    async def until_any_job(self) -> None:
+        while not (self._by_standing["genuine"] or self._by_standing["impostor"]):
+            self._changed.clear()
+            await self._changed.wait()
+
+    def is_current(self, job: batch.Job) -> bool:
+        known = self._jobs.get(*key_of(job))
+        return known is not None and version_of(known) == version_of(job)
+
+    def run_of(self, job: batch.Job) -> Run:
+        uid = job.metadata.uid
+        return read_run(job, self._pods_of(uid), self._workload_of(uid))
+
+    def pods_of(self, job: batch.Job) -> list[Pod]:
+        return list(self._pods_of(job.metadata.uid))
+
+    async def create(self, namespace: str, job: Json) -> None:
+        self._jobs.absorb(await self._client.create(self._jobs.resource, namespace, job))
+
+    async def try_out(self, namespace: str, job: Json) -> None:
+        query = {"dryRun": "All", "fieldValidation": "Strict"}
+        await self._client.create(self._jobs.resource, namespace, job, query)
+
+    async def store_secret(self, namespace: str, contents: dict[str, str]) -> None:
+        body = {
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": clearml.SECRET, "labels": crd.MANAGED_BY},
+            # In base64. A key that was applied as `stringData` would stay once it is left out.
+            "data": {name: text.encode() for name, text in contents.items()},
+        }
+        await self._client.apply(SECRETS, Key(namespace, clearml.SECRET), body)
+
+    async def delete_secret(self, namespace: str, name: str) -> None:
+        """Unless it is somebody else's."""
+        with contextlib.suppress(NotFound):
+            meta = (await self._client.get(SECRETS, Key(namespace, name), Object)).metadata
+            if crd.MANAGED_BY.items() <= meta.labels.items():
+                await self._client.delete(SECRETS, Key(namespace, name), uid=meta.uid)
+
+    async def set_finalizer(self, job: batch.Job, *, present: bool) -> None:
+        await self._patch(job, with_finalizer(job, clearml.FINALIZER, present=present))
+        self._bury_if_gone(job)
+
+    async def forget_disruption(self, job: batch.Job) -> None:
+        notes = {clearml.DISRUPTED: None}
+        await self._patch(job, conditional(job, {"metadata": {"annotations": notes}}))
+
+    async def halt(self, job: batch.Job) -> None:
+        await self._patch(job, job.halt())
+
+    async def rearm(self, job: batch.Job) -> None:
+        await self._patch(
+            job, conditional(job, {"metadata": {"annotations": {batch.ONCE: batch.UNSPENT}}})
+        )
+
+    async def close(self, job: batch.Job, close: Close, now: float) -> None:
+        """One write, after which the Job can neither run nor hold up the task's next."""
+        notes = {
+            batch.VERDICT: batch.SUCCEEDED if close.succeeded else batch.FAILED,
+            batch.VERDICT_TEXT: close.text[:1000],
+            clearml.CLOSED_AT: f"{now if close.keep else 0:.0f}",
+            clearml.DISRUPTED: "true" if close.disrupted else None,
+        }
+        release = with_finalizer(job, clearml.FINALIZER, present=False).body["metadata"]
+        await self._patch(job, Patch({"metadata": release | {"annotations": notes}}))
+        self._bury_if_gone(job)
+
+    async def delete(self, job: batch.Job) -> None:
+        with contextlib.suppress(NotFound):
+            await self._client.delete(self._jobs.resource, key_of(job), uid=job.metadata.uid)
+
+    async def delete_pod(self, pod: Pod) -> None:
+        with contextlib.suppress(NotFound):
+            await self._client.delete(PODS, key_of(pod), uid=pod.metadata.uid)
+
+    def _on_job(self, old: batch.Job | None, new: batch.Job | None) -> None:
+        if new and _standing(new):
+            self._changed.set()
+
+    def _bury_if_gone(self, job: batch.Job) -> None:
+        if job.metadata.deleting and job.metadata.finalizers == (clearml.FINALIZER,):
+            self._jobs.bury(key_of(job), job.metadata.uid)
+
+    async def _patch(self, job: batch.Job, patch: Patch) -> None:
+        self._jobs.absorb(await self._client.patch(self._jobs.resource, key_of(job), patch.body))

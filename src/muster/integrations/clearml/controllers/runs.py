@@ -1,0 +1,124 @@
+"""A Job that runs a task, read as what the bridge needs to know of it."""
+
+import re
+from collections.abc import Collection
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from muster.api.k8s.conditions import holding
+from muster.api.k8s.meta import seconds
+from muster.api.k8s.pod import Pod
+from muster.api.kueue.workload import Workload
+from muster.core.lifecycle.state import Blame, Trouble
+from muster.core.workload.observed import Motion
+from muster.integrations.batch import job as batch
+from muster.integrations.clearml import job as clearml
+from muster.integrations.clearml.task import Entry
+from muster.integrations.managed import pod_failures
+
+
+class Stage(Enum):
+    WAITING = auto()  # it has not been started
+    ACTIVE = auto()  # it has a pod, or is about to
+    STOPPED = auto()  # muster or the bridge has suspended it, and its pod is gone
+    ENDED = auto()  # its pod has ended, and it will have no other
+
+
+class Run(Struct, frozen=True):
+    entry: Entry
+    queue: str
+    stage: Stage
+    disruptions: int = 0
+    began: bool = False  # it has been started, so its agent may have taken the task
+    halted: bool = False  # it is suspended, and will not start again by itself
+    cancelled: bool = False
+    held: bool = False
+    pod_running: bool = False
+    pod_since: float = 0.0
+    trouble: Trouble | None = None
+    reason: str = ""  # why it waits
+
+
+def read_run(job: batch.Job, pods: Collection[Pod], workload: Workload | None) -> Run:
+    notes, progress = job.metadata.annotations, job.progress()
+    pod = max(pods, key=lambda each: seconds(each.metadata.creation_timestamp), default=None)
+    once = notes.get(batch.ONCE)
+    ended = job.ending() is not None or job.metadata.deleting
+    if any(each.live for each in pods):
+        stage = Stage.ACTIVE
+    elif job.spec.suspend and not ended:
+        quiet = Stage.WAITING if once == batch.UNSPENT else Stage.STOPPED
+        stage = Stage.ACTIVE if progress.motion is Motion.STOPPING else quiet
+    else:
+        stage = Stage.ENDED if ended or pod else Stage.ACTIVE
+    return Run(
+        entry_of(job),
+        notes.get(clearml.QUEUE_ID, ""),
+        stage,
+        disruptions_before(job),
+        began=once == batch.SPENT or not job.spec.suspend,
+        halted=job.paused(),
+        cancelled=job.metadata.deleting,
+        held=workload is not None and not workload.spec.active,
+        pod_running=pod is not None and pod.status.phase == "Running",
+        pod_since=seconds(pod.metadata.creation_timestamp) if pod else 0.0,
+        trouble=_trouble(job, pod, workload, stage),
+        reason=workload.status.muster.reason if workload else "",
+    )
+
+
+def is_genuine(job: batch.Job) -> bool:
+    """A name cannot be edited or had twice, so neither a copy nor a Job aimed at another passes."""
+    name = clearml.job_name(entry_of(job), disruptions_before(job))
+    return clearml.TASK in job.metadata.labels and job.metadata.name == name
+
+
+def is_open(job: batch.Job) -> bool:
+    return clearml.CLOSED_AT not in job.metadata.annotations
+
+
+def entry_of(job: batch.Job) -> Entry:
+    meta = job.metadata
+    return Entry(meta.labels.get(clearml.TASK, ""), meta.annotations.get(clearml.ADDED, ""))
+
+
+def route_of(job: batch.Job) -> tuple[str, str]:
+    """Its ClearML queue's name, and its namespace."""
+    return job.metadata.annotations.get(clearml.QUEUE_NAME, ""), job.metadata.namespace
+
+
+def disruptions_before(job: batch.Job) -> int:
+    return number_in(job, clearml.DISRUPTIONS)
+
+
+def number_in(job: batch.Job, annotation: str) -> int:
+    text = job.metadata.annotations.get(annotation, "")
+    return int(text) if re.fullmatch(r"[0-9]{1,12}", text) else 0
+
+
+def _trouble(
+    job: batch.Job, pod: Pod | None, workload: Workload | None, stage: Stage
+) -> Trouble | None:
+    failed = job.ending()
+    if failed and failed.reason == "DeadlineExceeded":
+        return Trouble(Blame.PROGRAM, "it ran past its time limit")
+    if stage is Stage.STOPPED:
+        evicted = holding(workload.status.conditions, "Evicted") if workload else None
+        return Trouble(Blame.MACHINE, (evicted and evicted.message) or "its pod was stopped")
+    trouble = pod_failures.trouble_of(pod, pod.spec.containers[0].name) if pod else None
+    if trouble and trouble.blame is Blame.MACHINE:
+        return trouble
+    if stage is Stage.ENDED and (pod is None or pod.metadata.deleting):
+        return Trouble(Blame.MACHINE, "its pod was deleted")
+    if pod and trouble and trouble.blame is Blame.PROGRAM:
+        ends = [each.state.terminated for each in pod.status.container_statuses]
+        code = pod_failures.exit_code_of(pod)
+        last_words = next((end.message for end in ends if end and end.message), "")
+        text = (
+            trouble.text
+            if f"code {code}" in trouble.text or code is None
+            else f"{trouble.text} (exit code {code})"
+        )
+        return Trouble(Blame.PROGRAM, f"{text}\n{last_words}".strip())
+    return trouble

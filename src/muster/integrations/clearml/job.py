@@ -1,0 +1,199 @@
+"""The Job that runs one enqueueing of a task.
+
+Its first container is the template's, with the task's image and the agent as its command. Variables
+are the template's, then the task's over them, then muster's over both.
+"""
+
+import hashlib
+import re
+from importlib.resources import files
+
+from msgspec import Struct
+
+from muster.api.k8s.meta import BadField, Json
+from muster.api.kueue import constants
+from muster.integrations.batch import job as batch
+from muster.integrations.clearml.docker import DockerOptions, read_arguments
+from muster.integrations.clearml.task import Entry, Task
+from muster.integrations.clearml.template import PodTemplate
+
+FINALIZER = "muster/clearml"  # until ClearML has been told what became of the Job
+TASK = "muster/clearml-task"  # a label; the rest are annotations
+TASK_NAME = "muster/clearml-task-name"
+QUEUE_ID = "muster/clearml-queue-id"
+QUEUE_NAME = "muster/clearml-queue"
+ADDED = "muster/clearml-added"
+DISRUPTIONS = "muster/clearml-disruptions"  # that the task had been through before this Job
+CLOSED_AT = "muster/clearml-closed-at"
+DISRUPTED = "muster/clearml-disrupted"  # on a closed Job whose task has yet to get another
+USES_SECRET = "muster/clearml-secret"
+# What the bridge goes by, and so nobody else may write.
+RECORD = (
+    *(QUEUE_ID, QUEUE_NAME, ADDED, DISRUPTIONS, CLOSED_AT, DISRUPTED, USES_SECRET),
+    *(batch.ONCE, batch.VERDICT, batch.VERDICT_TEXT),
+)
+
+SECRET = "muster-clearml-agent"  # the one that muster keeps
+KEYS_SECRET = "muster-clearml"  # that of a Job without `USES_SECRET`. It has muster's own keys
+SECRETS = (SECRET, KEYS_SECRET)
+TOKEN = "CLEARML_AUTH_TOKEN"
+_KEYS = ("CLEARML_API_ACCESS_KEY", "CLEARML_API_SECRET_KEY")
+_CONFIG, _AUTHORITIES = "clearml.conf", "ca.pem"
+_START = files(__package__).joinpath("start.sh").read_text()
+_CONFIG_FOLDER = "/etc/muster-clearml"
+
+
+class Route(Struct, frozen=True):
+    """Where the tasks of one ClearML queue run."""
+
+    queue: str
+    namespace: str
+    local_queue: str
+    template: PodTemplate
+
+
+class Surroundings(Struct, frozen=True):
+    """What every task's pod is told."""
+
+    variables: dict[str, str]  # the server's URLs, and nothing secret
+    existing_secret: str  # with keys that the operator gave. If empty, tasks get muster's token
+    mounts_config: bool
+    default_image: str
+
+
+def agent_files(config: str, authorities: str) -> dict[str, str]:
+    """What pods find in `_CONFIG_FOLDER`. An agent takes a path to trust only from its file."""
+    if authorities:
+        config += f'\napi.verify_certificate: "{_CONFIG_FOLDER}/{_AUTHORITIES}"\n'
+    return {_CONFIG: config, _AUTHORITIES: authorities} if config else {}
+
+
+def secret_of(job: batch.Job) -> str:
+    return job.metadata.annotations.get(USES_SECRET, KEYS_SECRET)
+
+
+def job_name(entry: Entry, disruptions: int) -> str:
+    digest = hashlib.sha256(f"{entry.task}/{entry.added}/{disruptions}".encode()).hexdigest()
+    return f"clearml-{_slug(entry.task.lower(), 32)}-{digest[:8]}"
+
+
+def render_job(
+    task: Task,
+    entry: Entry,
+    queue_id: str,
+    route: Route,
+    around: Surroundings,
+    disruptions: int = 0,
+) -> tuple[Json, list[str]]:
+    """The Job, and the docker arguments that have no effect. May raise `BadField`."""
+    if task.flaw:
+        raise BadField(task.flaw)
+    template = route.template
+    image, _, inline = (task.container.image or "").strip().partition(" ")
+    options = read_arguments(
+        f"{inline} {task.container.arguments or ''}" if inline else task.container.arguments or ""
+    )
+    labels = template.labels | {
+        TASK: _slug(task.id, 63),
+        "clearml-agent-queue": _slug(queue_id, 63),
+        "clearml-agent-queue-name": _slug(route.queue, 63),
+    }
+    annotations = {
+        TASK_NAME: task.name[:253],
+        QUEUE_ID: queue_id,
+        QUEUE_NAME: route.queue,
+        ADDED: entry.added,
+        DISRUPTIONS: str(disruptions),
+        USES_SECRET: SECRET,
+        batch.ONCE: batch.UNSPENT,
+        batch.VERDICT: batch.AWAITED,
+    }
+    job = {
+        "apiVersion": batch.Job.API_VERSION,
+        "kind": batch.Job.KIND,
+        "metadata": {
+            "name": job_name(entry, disruptions),
+            "labels": labels | {constants.QUEUE: route.local_queue},
+            "annotations": annotations,
+            "finalizers": [FINALIZER],
+        },
+        "spec": {
+            "suspend": True,
+            "backoffLimit": 0,
+            "podReplacementPolicy": "Failed",
+            "activeDeadlineSeconds": template.time_limit,
+            "template": {
+                "metadata": {"labels": labels, "annotations": template.annotations},
+                "spec": _pod_spec(task, image, options, template.spec, around),
+            },
+        },
+    }
+    return job, options.ignored
+
+
+def _pod_spec(
+    task: Task, image: str, options: DockerOptions, spec: Json, around: Surroundings
+) -> Json:
+    first, *others = spec.get("containers") or [{}]
+    volumes, mounts = list[Json](), list[Json]()
+    if options.shm_bytes:
+        volumes.append(
+            {"name": "muster-shm", "emptyDir": {"medium": "Memory", "sizeLimit": options.shm_bytes}}
+        )
+        mounts.append({"name": "muster-shm", "mountPath": "/dev/shm"})
+    if around.mounts_config:
+        items = [{"key": name, "path": name} for name in (_CONFIG, _AUTHORITIES)]
+        secret = {"secretName": SECRET, "items": items}
+        volumes.append({"name": "muster-clearml", "secret": secret})
+        mounts.append({"name": "muster-clearml", "mountPath": _CONFIG_FOLDER, "readOnly": True})
+    agent = ["execute", "--full-monitoring", "--require-queue", "--id", task.id]
+    container = first | {
+        "name": first.get("name") or "clearml",
+        "image": image or first.get("image") or around.default_image,
+        "command": ["/bin/bash", "-c", _literal(_START), "clearml-agent"],
+        "args": [_literal(word) for word in agent],
+        "env": _overlaid(first.get("env"), _variables(task, options, around), "name"),
+        "volumeMounts": _overlaid(first.get("volumeMounts"), mounts, "mountPath"),
+        "workingDir": options.folder or first.get("workingDir"),
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+    # As sidecars they end with the task, and so cannot keep its pod alive.
+    sidecars = [other | {"restartPolicy": "Always"} for other in others]
+    return {
+        name: value for name, value in spec.items() if (name, value) != ("schedulerName", "volcano")
+    } | {
+        "restartPolicy": "Never",
+        "containers": [container],
+        "initContainers": [*spec.get("initContainers", ()), *sidecars],
+        "volumes": _overlaid(spec.get("volumes"), volumes, "name"),
+    }
+
+
+def _variables(task: Task, options: DockerOptions, around: Surroundings) -> list[Json]:
+    setup = task.container.setup_shell_script or ""
+    secret, keys = (around.existing_secret, _KEYS) if around.existing_secret else (SECRET, (TOKEN,))
+    values = options.env | around.variables
+    values |= {"CLEARML_WORKER_ID": f"muster:{task.id}", "MUSTER_SETUP_SCRIPT": setup}
+    if around.mounts_config:
+        values["CLEARML_CONFIG_FILE"] = f"{_CONFIG_FOLDER}/{_CONFIG}"
+    return [
+        *({"name": name, "value": _literal(value)} for name, value in values.items()),
+        *(
+            {"name": key, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}
+            for key in keys
+        ),
+    ]
+
+
+def _overlaid(own: list[Json] | None, ours: list[Json], key: str) -> list[Json]:
+    replaced = {each[key] for each in ours}
+    return [each for each in own or () if each.get(key) not in replaced] + ours
+
+
+def _literal(text: str) -> str:
+    """Kubernetes would put a variable's value in place of `$(NAME)`, a secret one's too."""
+    return text.replace("$", "$$")
+
+
+def _slug(text: str, longest: int) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "-", text)[:longest].strip("-")

@@ -1,0 +1,190 @@
+"""Reading a ClearML server's replies. Users write most of what is in them.
+
+Each function raises `Malformed` and nothing else, and what it returns is of bounded size for each
+task, whatever the reply held.
+"""
+
+import base64
+import contextlib
+import re
+from typing import TypeVar
+
+import msgspec
+from msgspec import Raw, Struct
+from msgspec.structs import replace
+
+from muster import nesting
+from muster.integrations.clearml import docker
+from muster.integrations.clearml.task import Container, Entry, Execution, Task
+
+LONGEST_TEXT = 1000
+LONGEST_IMAGE = 1000
+LONGEST_SCRIPT = 100_000  # bytes; Linux allows a variable 128 KiB
+MOST_TAGS = 100
+# Commas, quotes and brackets, for each of which reading takes memory. A queue's entry has 11.
+MOST_MARKS = 1_200_000
+_ID = re.compile(r"(?=.{1,63}\Z)[A-Za-z0-9]+(-[A-Za-z0-9]+)*")  # it goes in a label as it is
+_T = TypeVar("_T")
+
+
+class Malformed(ValueError):
+    pass
+
+
+class _Meta(Struct):
+    result_subcode: int = 0
+    result_msg: str = ""
+
+
+class _Envelope(Struct):
+    meta: _Meta
+    data: Raw = Raw(b"{}")
+
+
+class Reply(Struct, frozen=True):
+    subcode: int
+    message: str
+    data: bytes
+
+
+class _Named(Struct):
+    id: str
+    name: str = ""
+
+
+class _Queues(Struct):
+    queues: list[_Named]
+
+
+class _Entries(Struct):
+    entries: list[Raw] = []
+
+
+class _Queue(Struct):
+    queue: _Entries
+
+
+class _Tasks(Struct):
+    tasks: list[Raw]
+
+
+class _Login(Struct):
+    token: str
+
+
+class _Identity(Struct):
+    role: str = ""
+
+
+class _Claims(Struct):
+    identity: _Identity
+
+
+def read_reply(text: bytes) -> Reply:
+    if sum(map(text.count, b',"[{')) > MOST_MARKS:
+        raise Malformed("it has too many parts")
+    whole = _decode(nesting.truncate(text), _Envelope)
+    return Reply(whole.meta.result_subcode, whole.meta.result_msg[:LONGEST_TEXT], bytes(whole.data))
+
+
+def read_token(data: bytes) -> str:
+    if not re.fullmatch(r"[!-~]{1,8000}", token := _decode(data, _Login).token):
+        raise Malformed("its token cannot go in a header")
+    return token
+
+
+def role_in(token: str) -> str:
+    """Of the user whom a token stands for. Empty if it does not say."""
+    with contextlib.suppress(ValueError, IndexError):
+        claims = base64.urlsafe_b64decode(token.split(".")[1] + "==")
+        return _decode(nesting.truncate(claims), _Claims).identity.role
+    return ""
+
+
+def read_new_queue(data: bytes) -> str:
+    return _checked(_decode(data, _Named).id)
+
+
+def find_queue(data: bytes, name: str) -> str:
+    """Its id, or nothing."""
+    return next((_checked(q.id) for q in _decode(data, _Queues).queues if q.name == name), "")
+
+
+def read_entries(data: bytes) -> tuple[list[Entry], int]:
+    """Also how many were left out for being malformed."""
+    listed, entries = _decode(data, _Queue).queue.entries, []
+    for each in listed:
+        with contextlib.suppress(Malformed):
+            entry = _decode(each, Entry)
+            if _ID.fullmatch(entry.task) and len(entry.added) <= 100:
+                entries.append(entry)
+    return entries, len(listed) - len(entries)
+
+
+def read_tasks(data: bytes) -> list[Task]:
+    return [_within_limits(_read_task(each)) for each in _decode(data, _Tasks).tasks]
+
+
+def _read_task(body: Raw) -> Task:
+    """Of a malformed task, the fields that are sound."""
+    with contextlib.suppress(Malformed):
+        return _decode(body, Task)
+    parts = _decode(body, dict[str, Raw])
+    sound, flaw = {"id": parts.get("id", Raw(b"null"))}, ""
+    for name in Task.__struct_fields__:
+        if name in parts and bytes(parts[name]) != b"null":
+            try:
+                _decode(msgspec.json.encode({**sound, name: parts[name]}), Task)
+                sound[name] = parts[name]
+            except Malformed as error:
+                flaw = f"its {name} is malformed ({error}); correct that field"
+    return replace(_decode(msgspec.json.encode(sound), Task), flaw=flaw)
+
+
+def _within_limits(task: Task) -> Task:
+    def cut(text: str | None) -> str | None:
+        return text and text[:LONGEST_TEXT]
+
+    flaw, tags = task.flaw or _excess(task.container), task.system_tags
+    if len(tags) > MOST_TAGS or any(len(tag) > LONGEST_TEXT for tag in tags):
+        flaw, tags = "its system tags are too many or too long; remove some", ()
+    return Task(
+        _checked(task.id),
+        task.name[:LONGEST_TEXT],
+        task.status[:LONGEST_TEXT],
+        cut(task.status_reason),
+        cut(task.status_message),
+        cut(task.status_changed),
+        Execution(cut(task.execution.queue)),
+        Container() if flaw else task.container,
+        tags,
+        flaw[:LONGEST_TEXT],
+    )
+
+
+def _excess(container: Container) -> str:
+    texts = (container.image, container.arguments, container.setup_shell_script)
+    image, arguments, script = (text or "" for text in texts)
+    name, _, inline = image.strip().partition(" ")
+    if len(name) > LONGEST_IMAGE:
+        return f"its image's name is over {LONGEST_IMAGE} characters; correct it"
+    if len(image) - len(name) + len(arguments) > docker.LONGEST:
+        return docker.TOO_LONG
+    if len(script.encode()) > LONGEST_SCRIPT:
+        return f"its setup script is over {LONGEST_SCRIPT} bytes; have it fetch the rest"
+    if "\0" in name + inline + arguments + script:
+        return "its image, docker arguments or setup script has a NUL character; remove it"
+    return ""
+
+
+def _checked(identifier: str) -> str:
+    if not _ID.fullmatch(identifier):
+        raise Malformed(f"{identifier[:80]!r} is not an id")
+    return identifier
+
+
+def _decode(text: bytes | Raw, into: type[_T]) -> _T:
+    try:
+        return msgspec.json.decode(text, type=into)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise Malformed(str(error)[:200]) from None

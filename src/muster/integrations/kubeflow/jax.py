@@ -1,0 +1,43 @@
+"""JAXJob."""
+
+from collections.abc import Callable, Mapping
+
+from msgspec import field
+
+from muster.api.podspec.builder import MAIN, Draft
+from muster.core.lifecycle.state import Life, Seat
+from muster.integrations.kubeflow.job import TrainingJob
+from muster.integrations.kubeflow.pods import Port
+from muster.integrations.kubeflow.spec import WORKER, Cast, ReplicaSpec, ReplicaSpecs, Spec
+
+
+class JAXSpec(Spec, kw_only=True):
+    jax_replica_specs: ReplicaSpecs
+
+
+class JAXJob(TrainingJob, kw_only=True):
+    KIND = "JAXJob"
+    PLURAL = "jaxjobs"
+    CAST = Cast("jaxReplicaSpecs", ("Worker",))
+    RULES = CAST.rules()
+    SCALE = CAST.scale()
+    CONTAINER = "jax"
+    PORT = Port(6666, "jaxjob-port")
+
+    spec: JAXSpec = field(default_factory=lambda: JAXSpec(jax_replica_specs={}))
+
+    def replica_specs(self) -> Mapping[str, ReplicaSpec]:
+        return self.spec.jax_replica_specs
+
+    def introduce(self, life: Life) -> Callable[[Seat, Draft], None]:
+        shared: dict[str, object] = {
+            "PYTHONUNBUFFERED": 1,
+            "COORDINATOR_ADDRESS": self.pod_name(self.first_seat()),
+            "COORDINATOR_PORT": self.port(WORKER, life),
+            "NUM_PROCESSES": self.size(),
+        }
+
+        def introduce(seat: Seat, draft: Draft) -> None:
+            draft.set_env(shared | {"PROCESS_ID": seat.rank}, MAIN)
+
+        return introduce

@@ -1,0 +1,290 @@
+"""What every kind of training job does alike."""
+
+import contextlib
+import re
+from collections.abc import Callable, Mapping
+from typing import ClassVar
+
+import msgspec
+from msgspec import field
+
+from muster.api.k8s.memo import per_version
+from muster.api.k8s.meta import BadField, Column, Json, moment
+from muster.api.k8s.pod import JOB_UID, Pod, Template, TemplateMeta
+from muster.api.kueue import grants
+from muster.api.kueue.constants import QUEUE
+from muster.api.podspec.builder import Draft
+from muster.core.lifecycle.policy import Action, Goal, RoleRules, Rules
+from muster.core.lifecycle.state import Life, Seat
+from muster.core.model.queues import ANY_DEFAULT
+from muster.integrations.kubeflow import pods, policies, spec, status
+from muster.integrations.kubeflow.pods import Port
+from muster.integrations.kubeflow.spec import WORKER, Cast, ReplicaSpec, RestartPolicy, Role, Spec
+from muster.integrations.kubeflow.status import JobStatus
+from muster.integrations.managed import fencing
+from muster.integrations.managed import pods as members
+from muster.integrations.managed.job import Fixture, Keys, MadeJob
+from muster.integrations.volcano import names as volcano
+
+_OPERATORS = ("", "kubeflow.org/training-operator", "kubeflow.org/mpi-operator")
+_HIGHEST_PORT = 2**16 - fencing.SPARE_PORTS
+BASE_PORT = "muster/port"  # an annotation, in place of the kind's usual port
+
+
+class TrainingJob(MadeJob, kw_only=True):
+    """A kind sets the constants and implements the first two methods; the next few are defaults."""
+
+    API_VERSION = "kubeflow.org/v1"
+    VERSIONS: ClassVar[tuple[str, ...]] = ("v1",)
+    COLUMNS = (
+        Column("State", ".status.conditions[-1:].type"),
+        Column("Age", ".metadata.creationTimestamp", "date"),
+        Column("Retries", ".status.muster.retries", "integer", wide=True),
+        Column("Disruptions", ".status.muster.disruptions", "integer", wide=True),
+    )
+    CAST: ClassVar[Cast]
+    CONTAINER: ClassVar[str]
+    PORT: ClassVar[Port]
+    RESTART_POLICY: ClassVar[RestartPolicy] = "Never"
+
+    spec: Spec = field(default_factory=Spec)
+    status: JobStatus = field(default_factory=JobStatus)
+
+    def replica_specs(self) -> Mapping[str, ReplicaSpec]:
+        raise NotImplementedError
+
+    def introduce(self, life: Life) -> Callable[[Seat, Draft], None]:
+        """Gives what tells one pod who it is, and where its peers are."""
+        raise NotImplementedError
+
+    def coupled(self) -> bool:
+        """Whether its ranks cannot take one of their number back, and so restart together."""
+        return True
+
+    def goal(self) -> Goal:
+        leader = self.leader()
+        return Goal(leader.replicas, leader.name) if leader else Goal(self.size())
+
+    def least_workers(self) -> int | None:
+        """None if it needs them all."""
+        least = self.spec.run_policy.scheduling_policy.min_available
+        others = self.size() - self.count(WORKER)
+        return None if least is None or self.coupled() else least - others
+
+    def role_rules(self, role: Role) -> RoleRules:
+        least = self.least_workers() if role.name == WORKER else None
+        minimum = role.replicas if least is None else min(max(least, 1), role.replicas)
+        restart = Action.RESTART_JOB if self.coupled() else Action.RESTART_POD
+        return policies.role_rules(role, minimum, restart, Action.FAIL)
+
+    def read_role(self, title: str, written: ReplicaSpec) -> Role:
+        replicas = 1 if written.replicas is None else written.replicas
+        policy = written.restart_policy or self.RESTART_POLICY
+        return Role(title, replicas, policy, written.template, self.CONTAINER)
+
+    def equip(self, role: Role, draft: Draft) -> None:
+        """Add what all of a role's pods have, however many there are."""
+        added = self._ports(role)[len(self._own_ports(role)) :]
+        draft.extend_one(role.container, "ports", msgspec.to_builtins(added))
+
+    def role_labels(self, role: str) -> dict[str, str]:
+        return {
+            pods.OPERATOR: f"{self.KIND.lower()}-controller",
+            pods.JOB_NAME: self.metadata.name,
+            pods.REPLICA_TYPE: role,
+        }
+
+    def seat_labels(self, seat: Seat, first: Seat) -> dict[str, str]:
+        master = {pods.JOB_ROLE: "master"} if seat == first else {}
+        return {pods.REPLICA_INDEX: str(seat.rank), **master}
+
+    # What a kind has to go by.
+
+    @per_version
+    def roles(self) -> Mapping[str, Role]:
+        written = {key.lower(): each for key, each in self.replica_specs().items()}
+        roles = (
+            self.read_role(t, written[t.lower()]) for t in self.CAST.titles if t.lower() in written
+        )
+        return {role.name: role for role in roles if role.replicas}
+
+    def leader(self) -> Role | None:
+        return next((r for r in self.roles().values() if r.title in self.CAST.leaders), None)
+
+    def first_seat(self) -> Seat:
+        leader = self.leader()
+        return Seat(leader.name if leader else WORKER, 0)
+
+    def count(self, name: str) -> int:
+        role = self.roles().get(name)
+        return role.replicas if role else 0
+
+    def size(self) -> int:
+        return sum(role.replicas for role in self.roles().values())
+
+    def port(self, name: str, life: Life) -> int:
+        """A gang that restarts moves on from the port that a rank on a lost node may still call."""
+        fenced_in = life.strayed_in if self.coupled() else life.fenced_in
+        first = self._first_port(self.roles()[name])
+        return fencing.moved_port(first, fenced_in, self._own_templates())
+
+    # What the controller asks.
+
+    def queue_name(self) -> str:
+        if named := self.spec.run_policy.scheduling_policy.queue:
+            return super().queue_name() or volcano.queue_name(named)
+        templates = (each.template.metadata.annotations for each in self.replica_specs().values())
+        annotated = grants.volcano_queue(self.metadata.annotations, *templates)
+        return super().queue_name() or annotated or ANY_DEFAULT
+
+    def other_manager(self) -> str:
+        """Once muster has started a job, naming another does not get it out of its queue."""
+        named = self.spec.run_policy.managed_by
+        return "" if named in _OPERATORS or self.status.muster.attempt else named
+
+    def priority_class(self) -> str:
+        return self.spec.run_policy.scheduling_policy.priority_class
+
+    def paused(self) -> bool:
+        return self.spec.run_policy.suspend and not self._suspended_for_queue()
+
+    def idle_fields(self) -> list[str]:
+        run = self.spec.run_policy
+        idle = [] if run.managed_by in _OPERATORS else ["spec.runPolicy.managedBy"]
+        with contextlib.suppress(BadField):
+            if (run.scheduling_policy.min_available or 0) not in (0, self.rules().minimum):
+                idle.append("spec.runPolicy.schedulingPolicy.minAvailable")
+        return idle
+
+    def read_rules(self) -> Rules:
+        self._check()
+        roles = [self.role_rules(role) for role in self.roles().values()]
+        return policies.job_rules(roles, self.spec.run_policy, self.goal(), coupled=self.coupled())
+
+    def templates(self) -> Mapping[str, Template]:
+        return {name: self._template(role) for name, role in self.roles().items()}
+
+    def pod_name(self, seat: Seat) -> str:
+        return f"{self.metadata.name}-{seat.role}-{seat.rank}"
+
+    def pod_maker(self, life: Life) -> Callable[[Seat], Json]:
+        templates, introduce, first = self.templates(), self.introduce(life), self.first_seat()
+        specs = {name: template.whole_spec() for name, template in templates.items()}
+
+        def make(seat: Seat) -> Json:
+            meta, draft = templates[seat.role].metadata, Draft(specs[seat.role])
+            introduce(seat, draft)
+            labels = meta.labels | self.seat_labels(seat, first)
+            metadata = {"labels": labels, "annotations": meta.annotations}
+            return {"metadata": metadata, "spec": draft.spec}
+
+        return make
+
+    def fixtures(self, keys: Keys) -> list[Fixture]:
+        """A Service for each pod. By the UID, it never leads to a pod of an earlier namesake."""
+        services, ours = [], {JOB_UID: self.metadata.uid}
+        for name, role in self.roles().items():
+            ports = pods.service_ports(self._ports(role))
+            for rank in range(role.replicas):
+                labels = self.role_labels(name) | {pods.REPLICA_INDEX: str(rank)}
+                host = self.pod_name(Seat(name, rank))
+                services.append(pods.service(host, labels, labels | ours, ports=ports))
+        return services + self._network_policy()
+
+    def render(self, life: Life, now: float) -> JobStatus:
+        before, led_by = self.status, self.first_seat().role
+        return JobStatus(
+            conditions=status.conditions(
+                before, life, self.KIND, paused=self.paused(), led_by=led_by, now=now
+            ),
+            replica_statuses={
+                role.title: status.replica_status(before, life, role.title, self._selector(name))
+                for name, role in self.roles().items()
+            },
+            start_time=moment(life.started_at) if life.started_at else None,
+            completion_time=moment(life.ended_at) if life.ended_at else None,
+            suspended_for_queue=self._suspended_for_queue(),
+        )
+
+    def is_outdated(self, now: float) -> bool:
+        """`suspend` can change what the status says, and leave the life as it is."""
+        before, after = self.status, self.render(self.life(), now)
+        flipped = before.suspended_for_queue != after.suspended_for_queue
+        return flipped or before.conditions != after.conditions
+
+    def rank_of(self, pod: Pod) -> str:
+        seat = members.seat_of(pod)
+        return str(seat.rank) if seat and len(self.roles()) == 1 else super().rank_of(pod)
+
+    def _suspended_for_queue(self) -> bool:
+        from_the_outset = self.status.suspended_for_queue or not self.status.muster.phase
+        return self.spec.run_policy.suspend and QUEUE in self.metadata.labels and from_the_outset
+
+    def _selector(self, role: str) -> str:
+        return ",".join(f"{key}={value}" for key, value in sorted(self.role_labels(role).items()))
+
+    def _network_policy(self) -> list[Fixture]:
+        """For a job whose port cannot be relied on to shut out a pod that it has left behind."""
+        if not self.life().strayed_in:
+            return []
+        templates, ports = self._own_templates(), set(map(self._first_port, self.roles().values()))
+        moves = self.coupled() and not any(fencing.relies_on_port(p, templates) for p in ports)
+        # A pod on its host's network is no pod to a policy, and would be shut out too.
+        if moves or any(each.whole_spec().get("hostNetwork") for each in templates):
+            return []
+        body = fencing.network_policy(f"{self.metadata.name}-fence", {JOB_UID: self.metadata.uid})
+        return [Fixture("networkpolicies", body, optional=True)]
+
+    def _own_templates(self) -> list[Template]:
+        return [role.template for role in self.roles().values()]
+
+    def _first_port(self, role: Role) -> int:
+        named = (p.container_port for p in self._own_ports(role) if p.name == self.PORT.name)
+        return next(named, self._usual_port().container_port)
+
+    def _own_ports(self, role: Role) -> tuple[Port, ...]:
+        return pods.main_container(role, self.CAST.field).ports or ()
+
+    def _base_port(self) -> int | None:
+        if (text := self.metadata.annotations.get(BASE_PORT)) is None:
+            return None
+        if not (re.fullmatch("[1-9][0-9]{0,4}", text) and int(text) <= _HIGHEST_PORT):
+            raise BadField(
+                f"the annotation {BASE_PORT} is {text[:20]!r}; write a port up to {_HIGHEST_PORT}"
+            )
+        return int(text)
+
+    def _usual_port(self) -> Port:
+        return Port(self._base_port() or self.PORT.container_port, self.PORT.name)
+
+    def _ports(self, role: Role) -> tuple[Port, ...]:
+        own, usual = self._own_ports(role), self._usual_port()
+        has_it = any(p.name == usual.name or p.container_port == usual.container_port for p in own)
+        return own if has_it else (*own, usual)
+
+    def _template(self, role: Role) -> Template:
+        policy = "Never" if role.restart_policy == "ExitCode" else role.restart_policy
+        draft = Draft(role.template.whole_spec() | {"restartPolicy": policy})
+        self.equip(role, draft)
+        meta = role.template.metadata
+        labelled = TemplateMeta(meta.labels | self.role_labels(role.name), meta.annotations)
+        return Template(labelled).with_spec(draft.spec)
+
+    def _check(self) -> None:
+        """The CRD says most of this too, but a manifest can be checked with no cluster."""
+        cast, roles, keys = self.CAST, self.roles(), self.replica_specs().keys()
+        if len({key.lower() for key in keys} & {t.lower() for t in cast.titles}) < len(keys):
+            raise BadField(cast.unknown_role())
+        if not roles:
+            raise BadField(cast.no_pods())
+        leaders = sum(role.replicas for role in roles.values() if role.title in cast.leaders)
+        fewest, most = cast.leader_pods
+        if not fewest <= leaders <= most:
+            raise BadField(cast.wrong_leaders())
+        if self.metadata.name and not re.fullmatch(spec.NAME_PATTERN, self.metadata.name):
+            raise BadField(spec.NAME_REMEDY)
+        self._base_port()
+        for name, role in roles.items():
+            pods.main_container(role, cast.field)
+            if len(self.pod_name(Seat(name, role.replicas - 1))) > spec.LONGEST_NAME:
+                raise BadField(spec.LENGTH_REMEDY)

@@ -1,0 +1,174 @@
+"""`v2beta1` MPIJob: a launcher runs `mpirun`, which reaches the workers over ssh."""
+
+from collections.abc import Callable, Mapping
+from typing import Literal
+
+from msgspec import field
+from msgspec.structs import replace
+
+from muster.api.k8s.meta import Json
+from muster.api.k8s.pod import JOB_UID
+from muster.api.kueue.workload import Count
+from muster.api.podspec.builder import Draft, variables
+from muster.core.lifecycle.policy import Action, Goal, Policy, RoleRules, Rules, Trigger
+from muster.core.lifecycle.state import Life, Seat
+from muster.integrations.kubeflow import pods
+from muster.integrations.kubeflow.job import TrainingJob
+from muster.integrations.kubeflow.spec import WORKER, Cast, ReplicaSpec, ReplicaSpecs, Role, Spec
+from muster.integrations.managed.job import Fixture, Keys
+
+LAUNCHER = "launcher"
+FOLDER = "/etc/mpi"
+HOSTFILE = f"{FOLDER}/hostfile"
+ROOTS_KEYS = "/root/.ssh"
+DEFAULT_RETRIES = 6
+_PATIENT_SSH = "-o ConnectionAttempts=10"
+_PRIVATE, _PUBLIC = "ssh-privatekey", "ssh-publickey"
+_KEY_FILES = {"id_rsa": _PRIVATE, "id_rsa.pub": _PUBLIC, "authorized_keys": _PUBLIC}
+_HOST_FILES = {"hostfile": 0o444, "discover_hosts.sh": 0o555}
+
+
+class MPISpec(Spec, kw_only=True):
+    mpi_replica_specs: ReplicaSpecs
+    slots_per_worker: Count = 1
+    run_launcher_as_worker: bool = False
+    ssh_auth_mount_path: str = ROOTS_KEYS
+    launcher_creation_policy: Literal["AtStartup", "WaitForWorkersReady"] = "AtStartup"
+    mpi_implementation: Literal["OpenMPI", "Intel", "MPICH"] = "OpenMPI"
+
+
+class MPIJob(TrainingJob, kw_only=True):
+    API_VERSION = "kubeflow.org/v2beta1"
+    VERSIONS = ("v2beta1",)
+    KIND = "MPIJob"
+    PLURAL = "mpijobs"
+    CAST = Cast(
+        "mpiReplicaSpecs", ("Launcher", "Worker"), leaders=("Launcher",), leader_pods=(1, 1)
+    )
+    RULES = CAST.rules()
+
+    spec: MPISpec = field(default_factory=lambda: MPISpec(mpi_replica_specs={}))
+
+    def replica_specs(self) -> Mapping[str, ReplicaSpec]:
+        return self.spec.mpi_replica_specs
+
+    def read_role(self, title: str, written: ReplicaSpec) -> Role:
+        launches = title.lower() == LAUNCHER
+        replicas = int(launches) if written.replicas is None else written.replicas
+        policy = written.restart_policy or ("OnFailure" if launches else "Never")
+        return Role(
+            title, replicas, policy, written.template, pods.first_container(written.template)
+        )
+
+    def role_rules(self, role: Role) -> RoleRules:
+        """A launcher that fails is tried again on the same workers, whatever its policy."""
+        usual = super().role_rules(role)
+        if role.name == WORKER:
+            return usual
+        again = Policy(Action.RESTART_POD, frozenset({Trigger.FAILED}))
+        waits = self.spec.launcher_creation_policy == "WaitForWorkersReady"
+        after = (Goal(self.count(WORKER), WORKER),) if waits else ()
+        return replace(usual, policies=(again, *usual.policies), after=after)
+
+    def read_rules(self) -> Rules:
+        rules = replace(super().read_rules(), linger=0)  # sshd does not end by itself
+        if self.spec.run_policy.backoff_limit is not None:
+            return rules
+        return replace(rules, retry_limit=DEFAULT_RETRIES + 1, crash_limit=DEFAULT_RETRIES)
+
+    def pod_name(self, seat: Seat) -> str:
+        launcher = f"{self.metadata.name}-{LAUNCHER}"
+        return launcher if seat.role == LAUNCHER else super().pod_name(seat)
+
+    def role_labels(self, role: str) -> dict[str, str]:
+        return super().role_labels(role) | {pods.OPERATOR: "mpi-operator", pods.JOB_ROLE: role}
+
+    def seat_labels(self, seat: Seat, first: Seat) -> dict[str, str]:
+        shifted = self.spec.run_launcher_as_worker and seat.role == WORKER
+        return {pods.REPLICA_INDEX: str(seat.rank + shifted)}
+
+    def equip(self, role: Role, draft: Draft) -> None:
+        name, keys_at = self.metadata.name, self.spec.ssh_auth_mount_path
+        draft.spec["subdomain"] = name
+        if draft.spec.get("hostNetwork"):
+            draft.spec["dnsPolicy"] = "ClusterFirstWithHostNet"
+        secret = {
+            "secretName": f"{name}-ssh",
+            "items": [{"key": key, "path": path} for path, key in _KEY_FILES.items()],
+            # The files are root's, so any other user needs them readable.
+            "defaultMode": 0o600 if keys_at == ROOTS_KEYS else 0o644,
+        }
+        _mount(draft, role, {"name": "ssh-auth", "secret": secret}, keys_at)
+        draft.extend_one(role.container, "env", variables({"K_MPI_JOB_ROLE": role.name}))
+        (self._equip_worker if role.name == WORKER else self._equip_launcher)(role, draft)
+
+    def introduce(self, life: Life) -> Callable[[Seat, Draft], None]:
+        return lambda seat, draft: draft.spec.update(hostname=self.pod_name(seat))
+
+    def fixtures(self, keys: Keys) -> list[Fixture]:
+        name, spec = self.metadata.name, self.spec
+        seats = [Seat(LAUNCHER, 0)] * spec.run_launcher_as_worker
+        seats += (Seat(WORKER, rank) for rank in range(self.count(WORKER)))
+        hosts = [f"{self.pod_name(seat)}.{self._domain()}" for seat in seats]
+        slots = " slots=" if spec.mpi_implementation == "OpenMPI" else ":"
+        files = {
+            "hostfile": "".join(f"{host}{slots}{spec.slots_per_worker}\n" for host in hosts),
+            "discover_hosts.sh": "#!/bin/sh\n" + "".join(f"echo {host}\n" for host in hosts),
+        }
+
+        def body(kind: str, suffix: str, **fields: object) -> Json:
+            metadata = {"name": f"{name}-{suffix}", "labels": {"app": name}}
+            return {"apiVersion": "v1", "kind": kind, "metadata": metadata, **fields}
+
+        pair = dict(zip((_PRIVATE, _PUBLIC), keys(), strict=True))
+        secret = body("Secret", "ssh", type="kubernetes.io/ssh-auth", stringData=pair)
+        ours = {pods.OPERATOR: "mpi-operator", pods.JOB_NAME: name, JOB_UID: self.metadata.uid}
+        early = spec.run_launcher_as_worker
+        return [
+            pods.service(name, {"app": name}, ours, publishNotReadyAddresses=early),
+            Fixture("configmaps", body("ConfigMap", "config", data=files)),
+            Fixture("secrets", secret, once=True, edition=self.life().fenced_in),
+        ]
+
+    def _domain(self) -> str:
+        return f"{self.metadata.name}.{self.metadata.namespace}.svc"
+
+    def _equip_worker(self, role: Role, draft: Draft) -> None:
+        main, dns = draft.spec["containers"][0], draft.spec.get("dnsConfig") or {}
+        if not (main.get("command") or main.get("args")):
+            draft.extend_one(role.container, "command", ["/usr/sbin/sshd", "-De"])
+        # Intel MPI and MPICH call back to the launcher by its bare host name.
+        searches = [*(dns.get("searches") or ()), f"{self._domain()}.cluster.local"]
+        draft.spec["dnsConfig"] = dns | {"searches": searches}
+
+    def _equip_launcher(self, role: Role, draft: Draft) -> None:
+        values = _settings(self.spec.mpi_implementation, self.spec.slots_per_worker)
+        if not self.spec.run_launcher_as_worker:  # or a CUDA image would show it every GPU
+            values |= {"NVIDIA_VISIBLE_DEVICES": "", "NVIDIA_DRIVER_CAPABILITIES": ""}
+        draft.extend_one(role.container, "env", variables(values))
+        items = [{"key": file, "path": file, "mode": mode} for file, mode in _HOST_FILES.items()]
+        config = {"name": f"{self.metadata.name}-config", "items": items}
+        _mount(draft, role, {"name": "mpi-job-config", "configMap": config}, FOLDER)
+
+
+def _mount(draft: Draft, role: Role, volume: Json, path: str) -> None:
+    draft.add("volumes", volume)
+    draft.extend_one(role.container, "volumeMounts", [{"name": volume["name"], "mountPath": path}])
+
+
+def _settings(implementation: str, slots: int) -> dict[str, object]:
+    settings: dict[str, dict[str, object]] = {
+        "OpenMPI": {
+            "OMPI_MCA_orte_keep_fqdn_hostnames": "true",
+            "OMPI_MCA_orte_default_hostfile": HOSTFILE,
+            "OMPI_MCA_plm_rsh_args": _PATIENT_SSH,
+            "OMPI_MCA_orte_set_default_slots": slots,
+        },
+        "Intel": {
+            "I_MPI_HYDRA_HOST_FILE": HOSTFILE,
+            "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS": _PATIENT_SSH,
+            "I_MPI_PERHOST": slots,
+        },
+        "MPICH": {"HYDRA_HOST_FILE": HOSTFILE, "HYDRA_LAUNCH_EXTRA_ARGS": _PATIENT_SSH},
+    }
+    return settings[implementation]

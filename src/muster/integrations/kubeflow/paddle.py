@@ -1,0 +1,55 @@
+"""PaddleJob. With a Master it runs parameter servers, and without one it is collective."""
+
+from collections.abc import Callable, Mapping
+
+from msgspec import field
+
+from muster.api.podspec.builder import MAIN, Draft, variables
+from muster.core.lifecycle.policy import MOST_PODS
+from muster.core.lifecycle.state import Life, Seat
+from muster.integrations.kubeflow.job import TrainingJob
+from muster.integrations.kubeflow.pods import Port
+from muster.integrations.kubeflow.spec import WORKER, Cast, ReplicaSpec, ReplicaSpecs, Spec
+
+_OWN_ADDRESS = {"name": "POD_IP_DUMMY", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}
+
+
+class PaddleSpec(Spec, kw_only=True):
+    paddle_replica_specs: ReplicaSpecs
+
+
+class PaddleJob(TrainingJob, kw_only=True):
+    KIND = "PaddleJob"
+    PLURAL = "paddlejobs"
+    CAST = Cast(
+        "paddleReplicaSpecs", ("Master", "Worker"), leaders=("Master",), leader_pods=(0, MOST_PODS)
+    )
+    RULES = CAST.rules()
+    SCALE = CAST.scale()
+    CONTAINER = "paddle"
+    PORT = Port(36543, "master")
+    RESTART_POLICY = "OnFailure"
+
+    spec: PaddleSpec = field(default_factory=lambda: PaddleSpec(paddle_replica_specs={}))
+
+    def replica_specs(self) -> Mapping[str, ReplicaSpec]:
+        return self.spec.paddle_replica_specs
+
+    def introduce(self, life: Life) -> Callable[[Seat, Draft], None]:
+        first = self.first_seat()
+        port, size = self.port(first.role, life), self.size()
+
+        def introduce(seat: Seat, draft: Draft) -> None:
+            # The coordinator knows itself by its address, and its name does not resolve yet.
+            host = f"$({_OWN_ADDRESS['name']})" if seat == first else self.pod_name(first)
+            share = "PADDLE_TRAINER_NUM" if seat.role == WORKER else "PADDLE_SERVER_NUM"
+            values: dict[str, object] = {
+                "PYTHONUNBUFFERED": 1,
+                "PADDLE_JOB_ID": self.metadata.name,
+                "PADDLE_NNODES": size,
+                "PADDLE_MASTER": f"{host}:{port}",
+                share: None if first.role == WORKER else 1,
+            }
+            draft.extend("env", [_OWN_ADDRESS] * (seat == first) + variables(values), MAIN)
+
+        return introduce

@@ -1,0 +1,143 @@
+"""PyTorchJob. A script's `env://` reads the plain variables, and torchrun those with `PET_`."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Annotated
+
+from msgspec import Meta, field
+
+from muster.api.k8s.meta import BadField, Model
+from muster.api.kueue.workload import Count, Positive
+from muster.api.podspec.builder import MAIN, Draft
+from muster.core.lifecycle.policy import Goal, Rules
+from muster.core.lifecycle.state import Life, Seat
+from muster.integrations.kubeflow.job import BASE_PORT, TrainingJob
+from muster.integrations.kubeflow.pods import Port
+from muster.integrations.kubeflow.spec import WORKER, Cast, ReplicaSpec, ReplicaSpecs, Spec
+
+_ELASTIC_NEEDS_WORKERS = "spec.elasticPolicy needs a Worker role; add one"
+_BOUNDS = "spec.elasticPolicy.minReplicas is above maxReplicas; lower it"
+_TWICE = "spec.elasticPolicy.nProcPerNode is an older name for spec.nprocPerNode; keep one"
+
+
+class Option(Model):
+    key: str = ""
+    value: str = ""
+
+
+class ElasticPolicy(Model):
+    RULES = (("self.?minReplicas.orValue(0) <= self.?maxReplicas.orValue(2147483647)", _BOUNDS),)
+
+    min_replicas: Positive | None = None
+    max_replicas: Positive | None = None
+    rdzv_backend: str = "c10d"
+    rdzv_host: str | None = None
+    rdzv_port: Annotated[int, Meta(ge=0, le=65535)] | None = None
+    rdzv_id: str | None = None
+    rdzv_conf: tuple[Option, ...] = ()
+    standalone: bool = False
+    n_proc_per_node: Positive | None = None
+    max_restarts: Count | None = None
+
+    def bounds(self, workers: int) -> tuple[int, int]:
+        least, most = self.min_replicas, self.max_replicas
+        return least or most or workers, most or least or workers
+
+
+class PyTorchSpec(Spec, kw_only=True):
+    pytorch_replica_specs: ReplicaSpecs
+    nproc_per_node: str | None = None
+    elastic_policy: ElasticPolicy | None = None
+
+
+class PyTorchJob(TrainingJob, kw_only=True):
+    KIND = "PyTorchJob"
+    PLURAL = "pytorchjobs"
+    CAST = Cast("pytorchReplicaSpecs", ("Master", "Worker"), leaders=("Master",))
+    RULES = CAST.rules()
+    SCALE = CAST.scale()
+    CONTAINER = "pytorch"
+    PORT = Port(23456, "pytorchjob-port")
+    RESTART_POLICY = "OnFailure"
+
+    spec: PyTorchSpec = field(default_factory=lambda: PyTorchSpec(pytorch_replica_specs={}))
+
+    def replica_specs(self) -> Mapping[str, ReplicaSpec]:
+        return self.spec.pytorch_replica_specs
+
+    def coupled(self) -> bool:
+        return self.spec.elastic_policy is None
+
+    def goal(self) -> Goal:
+        """When one elastic worker is done, all are, and one that is added later never will be."""
+        return super().goal() if self.coupled() or self.leader() else Goal(1)
+
+    def least_workers(self) -> int | None:
+        if (elastic := self.spec.elastic_policy) is None:
+            return None
+        least, _ = elastic.bounds(self.size())
+        return max(least - self.count("master"), super().least_workers() or 0)
+
+    def read_rules(self) -> Rules:
+        if elastic := self.spec.elastic_policy:
+            least, most = elastic.bounds(0)
+            if not self.count(WORKER):
+                raise BadField(_ELASTIC_NEEDS_WORKERS)
+            if least > most:
+                raise BadField(_BOUNDS)
+            if elastic.n_proc_per_node and self.spec.nproc_per_node not in (None, "auto"):
+                raise BadField(_TWICE)
+        return super().read_rules()
+
+    def introduce(self, life: Life) -> Callable[[Seat, Draft], None]:
+        elastic, led = self.spec.elastic_policy, self.leader() is not None
+        shared: dict[str, object] = {
+            "PYTHONUNBUFFERED": 1,
+            "PET_NPROC_PER_NODE": self.spec.nproc_per_node or "auto",
+            **(self._master(life) if led else self._port_alone(life)),
+            **(self._rendezvous(elastic, life) if elastic else self._fixed_size(life)),
+        }
+
+        def introduce(seat: Seat, draft: Draft) -> None:
+            rank = seat.rank + (seat.role == WORKER) if led else None
+            draft.set_env(shared | {"RANK": rank, "PET_NODE_RANK": rank}, MAIN)
+
+        return introduce
+
+    def _master(self, life: Life) -> dict[str, object]:
+        each = self.spec.nproc_per_node or ""
+        host, port = self.pod_name(Seat("master", 0)), self.port("master", life)
+        return {
+            **dict.fromkeys(("MASTER_ADDR", "PET_MASTER_ADDR"), host),
+            **dict.fromkeys(("MASTER_PORT", "PET_MASTER_PORT"), port),
+            "WORLD_SIZE": self.size() * (int(each) if re.fullmatch("[0-9]{1,9}", each) else 1),
+        }
+
+    def _port_alone(self, life: Life) -> dict[str, object]:
+        """Workers with no Master are told no port, unless the job has asked for one."""
+        asked = BASE_PORT in self.metadata.annotations
+        port = self.port(WORKER, life) if asked else None
+        return dict.fromkeys(("MASTER_PORT", "PET_MASTER_PORT"), port)
+
+    def _fixed_size(self, life: Life) -> dict[str, object]:
+        """Under a new id, torchrun does not meet an agent that has lived on, on a lost node."""
+        fence = f"attempt-{life.attempt}" if life.attempt > 1 else None
+        return {"PET_NNODES": self.size(), "PET_RDZV_ID": fence}
+
+    def _rendezvous(self, elastic: ElasticPolicy, life: Life) -> dict[str, object]:
+        least, most = elastic.bounds(self.count(WORKER))
+        host = elastic.rdzv_host or self.pod_name(Seat(WORKER, 0))
+        port = self.port(WORKER, life) if elastic.rdzv_port is None else elastic.rdzv_port
+        rdzv_id = elastic.rdzv_id
+        if life.fenced_in:  # which holds also at a rendezvous whose address is the user's
+            rdzv_id = f"{rdzv_id or self.metadata.uid}-{life.fenced_in}"
+        return {
+            "PET_NNODES": f"{least}:{most}",
+            "PET_NPROC_PER_NODE": elastic.n_proc_per_node or self.spec.nproc_per_node or "auto",
+            "PET_RDZV_ENDPOINT": f"{host}:{port}",
+            "PET_RDZV_BACKEND": elastic.rdzv_backend,
+            "PET_RDZV_ID": rdzv_id,
+            "PET_RDZV_CONF": ",".join(f"{o.key}={o.value}" for o in elastic.rdzv_conf) or None,
+            "PET_MAX_RESTARTS": elastic.max_restarts,
+            "PET_STANDALONE": "" if elastic.standalone else None,
+        }

@@ -1,0 +1,130 @@
+"""The pods that muster makes: what it puts on each, and what it reads back."""
+
+import msgspec
+
+from muster.api.k8s.conditions import find_condition, holding
+from muster.api.k8s.meta import Json, seconds
+from muster.api.k8s.pod import Pod
+from muster.api.kueue import constants
+from muster.api.podspec.inject import steer
+from muster.core.lifecycle.state import Member, Seat, Stage
+from muster.core.model.admission import Assignment, Pin
+from muster.integrations.interface import JobObject
+from muster.integrations.managed import pod_failures
+
+RANK = "muster/rank"
+ATTEMPT = "muster/attempt"
+NODE = "muster/node"  # where the plan put it
+# It keeps a pod until the job's status has taken in how the pod ended.
+FINALIZER = "muster/job-tracking"
+ATTEMPT_VARIABLE = "MUSTER_ATTEMPT"
+_STAGES = {
+    "Running": Stage.RUNNING,
+    "Unknown": Stage.RUNNING,
+    "Succeeded": Stage.SUCCEEDED,
+    "Failed": Stage.FAILED,
+}
+
+
+def owner_reference(job: JobObject) -> Json:
+    """A foreground delete of the job waits for what has this."""
+    reference: Json = msgspec.to_builtins(job.reference())
+    return reference | {"controller": True, "blockOwnerDeletion": True}
+
+
+def complete(
+    draft: Json,
+    job: JobObject,
+    name: str,
+    seat: Seat,
+    attempt: int,
+    assignment: Assignment,
+    labels: dict[str, str],
+) -> Json:
+    """If `assignment` is pinned, it has one node: this pod's."""
+    meta, spec = draft.get("metadata") or {}, steer(draft["spec"], assignment)
+    notes = {RANK: str(seat.rank), ATTEMPT: str(attempt)}
+    if assignment.pin is not Pin.NONE:
+        (notes[NODE],) = assignment.nodes
+    if spec.get("schedulerName") == "volcano":
+        del spec["schedulerName"]
+    variable = {"name": ATTEMPT_VARIABLE, "value": str(attempt)}
+    for kind in ("containers", "initContainers"):
+        spec[kind] = [c | {"env": [variable, *(c.get("env") or ())]} for c in spec.get(kind) or ()]
+    metadata = {
+        "name": name,
+        "labels": {**(meta.get("labels") or {}), **labels, constants.POD_SET: seat.role},
+        "annotations": {**(meta.get("annotations") or {}), **notes},
+        "ownerReferences": [owner_reference(job)],
+        "finalizers": [FINALIZER],
+    }
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def seat_of(pod: Pod) -> Seat | None:
+    role, rank = pod.metadata.labels.get(constants.POD_SET), _number(pod, RANK)
+    return None if role is None or rank is None else Seat(role, rank)
+
+
+def read_member(
+    pod: Pod,
+    container: str,
+    silent_since: float | None,
+    misplaced: bool,
+    failed_mount: str = "",
+    *,
+    seen_terminating: bool = False,
+) -> Member:
+    meta, status = pod.metadata, pod.status
+    return Member(
+        meta.name,
+        _number(pod, ATTEMPT) or 0,
+        _STAGES.get(status.phase, Stage.PENDING),
+        seconds(meta.creation_timestamp),
+        pod.spec.node_name,
+        ready=holding(status.conditions, "Ready") is not None,
+        live=pod.live,
+        deleting=meta.deleting and (seen_terminating or not _ended_before_deletion(pod)),
+        unschedulable=is_unschedulable(pod),
+        misplaced=misplaced,
+        silent_since=silent_since,
+        trouble=pod_failures.trouble_of(pod, container, failed_mount),
+        exit_code=pod_failures.exit_code_of(pod, container),
+        ended_at=_ended_at(pod),
+        crashes=sum(each.restart_count for each in status.container_statuses),
+    )
+
+
+def planned_node(pod: Pod) -> str:
+    """Of a pod that is pinned, and has yet to be bound."""
+    return pod.metadata.annotations.get(NODE, "") if pod.live and not pod.spec.node_name else ""
+
+
+def is_unschedulable(pod: Pod) -> bool:
+    scheduled = find_condition(pod.status.conditions, "PodScheduled")
+    return scheduled is not None and scheduled.reason == "Unschedulable"
+
+
+def _ended_before_deletion(pod: Pod) -> bool:
+    """Of a pod that is being deleted. A kubelet's own last deletion moves the timestamp on."""
+    meta, status = pod.metadata, pod.status
+    if not pod.ended or meta.deletion_grace_period_seconds:
+        return False
+    if (
+        status.observed_generation
+    ):  # a deletion makes a new generation, and its kubelet stops at the end
+        return status.observed_generation < meta.generation
+    # Kubernetes before 1.34 has no more to go by, and a deletion is the likely cause of a failure.
+    return status.phase == "Succeeded" and (_ended_at(pod) or 0) <= seconds(meta.deletion_timestamp)
+
+
+def _ended_at(pod: Pod) -> float | None:
+    ends = [each.state.terminated for each in pod.status.container_statuses]
+    if not (ends and all(ends)) or (pod.live and pod.spec.restart_policy != "Never"):
+        return None
+    return max(seconds(end.finished_at) for end in ends if end)
+
+
+def _number(pod: Pod, annotation: str) -> int | None:
+    text = pod.metadata.annotations.get(annotation, "")
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else None

@@ -1,0 +1,54 @@
+"""Everything that the operator has set up, of either API, as one setup."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from muster.api.k8s.defaults import Namespace
+from muster.api.k8s.meta import Object
+from muster.api.k8s.node import Node
+from muster.api.kueue import grants
+from muster.api.kueue import queue_reader as kueue
+from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue, ResourceFlavor
+from muster.core.model.queues import Setup, Timing
+from muster.core.model.resources import total
+from muster.integrations.volcano import queue_tree
+from muster.integrations.volcano.queue import Queue
+
+SETUP_KINDS = (ResourceFlavor, Cohort, ClusterQueue, LocalQueue, Queue, Namespace, Node)
+
+
+def read_setup(stored: Iterable[Object], settings: Setup, timing: Timing) -> Setup:
+    """`settings` has what no object says, and `timing` is for queues that state none."""
+    flavors, cohorts, queues = {}, {}, {}
+    local_queues, volcanos, namespaces, on_nodes = [], [], [], []
+    for each in stored:
+        name = each.metadata.name
+        match each:
+            case ResourceFlavor():
+                flavors[name] = kueue.read_flavor(each)
+            case Cohort():
+                cohorts[name] = kueue.read_cohort(each)
+            case ClusterQueue():
+                queues[name] = kueue.read_queue(each, timing)
+            case LocalQueue():
+                local_queues.append(each)
+            case Queue():
+                volcanos.append(each)
+            case Namespace():
+                namespaces.append(each)
+            case Node():  # even if cordoned or down, since the jobs on it are still charged
+                on_nodes.append(each.allocatable)
+    kueues = replace(
+        settings,
+        flavors=flavors,
+        cohorts=cohorts,
+        queues=queues,
+        local_queues={
+            (each.metadata.namespace, each.metadata.name): kueue.read_local_queue(each)
+            for each in local_queues
+        },
+        namespaces={each.metadata.name: each.metadata.labels for each in namespaces},
+    )
+    both = queue_tree.graft(kueues, volcanos, total(on_nodes), timing)
+    return grants.confine(both, local_queues, namespaces)

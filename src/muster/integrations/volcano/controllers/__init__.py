@@ -1,0 +1,1 @@
+"""The reconcilers of Volcano's Queues, PodGroups and Commands."""

@@ -1,0 +1,102 @@
+"""Keeping each Volcano Job's PodGroup in step with it: late, last, and one write a namespace."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+
+from muster.api.k8s.patch import conditional, difference
+from muster.api.kueue.workload import Workload
+from muster.controller.bookkeeper import Bookkeeper
+from muster.controller.world import World, subject_of
+from muster.controller.writer import Writer
+from muster.integrations.volcano import pod_group
+from muster.integrations.volcano.job.job import Job
+from muster.integrations.volcano.names import group_name
+from muster.integrations.volcano.pod_group import PodGroup, content_of
+from muster.kube.cache import key_of
+from muster.kube.errors import NotFound
+from muster.kube.events import Events
+from muster.kube.resource import Key
+from muster.kube.workqueue import WorkQueue
+
+SETTLE = 1.0  # seconds in which a job often passes through several phases
+YIELD_FOR = 0.25
+_UID_LENGTH = 36
+
+
+class PodGroups:
+    def __init__(
+        self,
+        world: World,
+        books: Bookkeeper,
+        writer: Writer,
+        events: Events,
+        busy: Callable[[str], bool],
+        clock: Callable[[], float],
+    ) -> None:
+        self.work = WorkQueue[Key](workers=1, namespace_of=lambda key: key.namespace)
+        self._world = world
+        self._books = books
+        self._writer = writer
+        self._events = events
+        self._busy = busy
+        self._clock = clock
+        for group in world.pod_groups.values():
+            self._group_changed(None, group)
+        for job in world.caches[Job].values():
+            self._job_changed(None, job)
+        world.pod_groups.listen(self._group_changed)
+        world.caches[Job].listen(self._job_changed)
+        world.workloads.listen(self._workload_changed)
+
+    async def reconcile(self, key: Key) -> None:
+        if self._busy(key.namespace) and self._differs(key):
+            await asyncio.sleep(YIELD_FOR)  # enough of a trickle that none waits for ever
+        if not self._differs(key):
+            return
+        job, have, want = self._read(key)
+        if job and want and not have:
+            await self._writer.create(PodGroup, key, pod_group.new_group(job, content_of(want)))
+        elif have and want:
+            changes = difference(content_of(have), content_of(want))
+            await self._writer.patch(have, conditional(have, changes))
+            if job is None:
+                text = pod_group.NOT_SERVED
+                self._events.emit(subject_of(have), "NotSupported", text, warning=True)
+        elif have:
+            with contextlib.suppress(NotFound):
+                await self._writer.delete(have)
+
+    def _differs(self, key: Key) -> bool:
+        _, have, want = self._read(key)
+        if have and want:
+            return (have.spec, have.status) != (want.spec, want.status)
+        return bool(want) or bool(have and not have.metadata.deleting)
+
+    def _read(self, key: Key) -> tuple[Job | None, PodGroup | None, PodGroup | None]:
+        """The job that the name stands for, the PodGroup as it is, and as it should be."""
+        have, job = self._world.pod_groups.get(*key), self._world.job(key.name[-_UID_LENGTH:])
+        if not (isinstance(job, Job) and key == _key(job)):
+            if have and not have.is_ours:
+                return None, have, pod_group.declined(have, self._clock())
+            return None, have, None
+        if (workload := self._world.workloads_by_job.first(job.metadata.uid)) is None:
+            return job, have, None
+        record = self._books.records[workload.metadata.uid]
+        return job, have, pod_group.mirror(job, record, have, self._clock())
+
+    def _group_changed(self, old: PodGroup | None, new: PodGroup | None) -> None:
+        if group := new or old:
+            self.work.add_after(key_of(group), SETTLE)
+
+    def _job_changed(self, old: Job | None, new: Job | None) -> None:
+        if job := new or old:
+            self.work.add_after(_key(job), SETTLE)
+
+    def _workload_changed(self, old: Workload | None, new: Workload | None) -> None:
+        if new and isinstance(job := self._world.job(new.job_uid), Job):
+            self._job_changed(None, job)
+
+
+def _key(job: Job) -> Key:
+    return Key(job.metadata.namespace, group_name(job.metadata))

@@ -1,0 +1,107 @@
+"""`batch.volcano.sh/v1alpha1` Jobs."""
+
+import contextlib
+from collections.abc import Callable, Mapping
+
+from msgspec import field
+
+from muster.api.k8s.duration import parse_duration
+from muster.api.k8s.memo import per_version
+from muster.api.k8s.meta import BadField, Column, Json
+from muster.api.k8s.pod import Template
+from muster.core.lifecycle.policy import Rules
+from muster.core.lifecycle.state import Life, Seat
+from muster.integrations.managed.job import Fixture, Keys, MadeJob
+from muster.integrations.volcano import names, plugins
+from muster.integrations.volcano.job import annotations, pods, policy, status, validation
+from muster.integrations.volcano.job.spec import LONGEST_NAME, JobSpec
+from muster.integrations.volcano.job.status import JobStatus
+from muster.integrations.volcano.job.tasks import Roster, pod_name
+from muster.integrations.workload.limits import gather_templates
+
+
+class Job(MadeJob, kw_only=True):
+    API_VERSION = "batch.volcano.sh/v1alpha1"
+    KIND = "Job"
+    PLURAL = "jobs"
+    VERSIONS = ("v1alpha1",)
+    SHORT_NAMES = ("vcjob", "vj")
+    COLUMNS = (
+        Column("Status", ".status.state.phase"),
+        Column("minAvailable", ".status.minAvailable", "integer"),
+        Column("Runnings", ".status.running", "integer"),
+        Column("Age", ".metadata.creationTimestamp", "date"),
+        Column("Queue", ".spec.queue", wide=True),
+    )
+    RULES = (
+        (
+            "!has(self.spec) || self.spec.tasks.all(t, size(self.metadata.name)"
+            " + (has(t.name) ? size(t.name) : size('default0')) + 2"
+            " + (t.?replicas.orValue(0) > 1 ? size(string(t.replicas - 1)) : 1)"
+            f" <= {LONGEST_NAME})",
+            f"a pod's name, JOB-TASK-INDEX, would be over {LONGEST_NAME} characters; shorten the"
+            " job's name or the task's",
+        ),
+    )
+
+    spec: JobSpec = field(default_factory=lambda: JobSpec(()))
+    status: JobStatus = field(default_factory=JobStatus)
+
+    def queue_name(self) -> str:
+        return super().queue_name() or names.queue_name(self.spec.queue)
+
+    def priority_class(self) -> str:
+        return self.spec.priority_class_name
+
+    def stated_time(self) -> float | None:
+        estimate = self.spec.running_estimate
+        return parse_duration(estimate, "spec.runningEstimate") if estimate else None
+
+    def preemptable(self) -> bool:
+        """In a Kueue queue, that is for the queue's owner alone to say."""
+        return bool(super().queue_name()) or annotations.preemptable(self._roster())
+
+    def read_rules(self) -> Rules:
+        roster = self._roster()
+        validation.check(roster)
+        for plugin in plugins.load(self.spec.plugins):
+            plugin.check(roster)
+        return policy.read_rules(roster)
+
+    def templates(self) -> Mapping[str, Template]:
+        roster, chosen = self._roster(), plugins.load(self.spec.plugins)
+        return gather_templates((t.name, pods.template(roster, t, chosen)) for t in roster.tasks)
+
+    def pod_name(self, seat: Seat) -> str:
+        return pod_name(self.metadata.name, seat)
+
+    def pod_maker(self, life: Life) -> Callable[[Seat], Json]:
+        roster = Roster(self.metadata, self.spec, self.status.first_replicas, life.fenced_in)
+        return pods.pod_maker(roster, plugins.load(self.spec.plugins), life)
+
+    def fixtures(self, keys: Keys) -> list[Fixture]:
+        roster, chosen = self._roster(), plugins.load(self.spec.plugins)
+        return pods.claims(roster) + [f for each in chosen for f in each.fixtures(roster, keys)]
+
+    def render(self, life: Life, now: float) -> JobStatus:
+        roster = self._roster()
+        claims = [pods.claim_name(roster, volume) for volume in self.spec.volumes]
+        controlled = {f"volume-pvc-{claim}": claim for claim in claims if life.attempt}
+        if life.fixtures:
+            controlled |= {f"plugin-{name}": name for name in plugins.names(self.spec.plugins)}
+        return status.render(self.status, life, roster, controlled, now)
+
+    def idle_fields(self) -> list[str]:
+        roster = self._roster()
+        idle = [*policy.idle_policies(roster), *annotations.idle_hints(roster)]
+        if self.preemptable() and not annotations.preemptable(roster):
+            idle.append(f"{annotations.PREEMPTABLE} in a Kueue queue")
+        with contextlib.suppress(BadField):
+            idle += plugins.unknown_flags(self.spec.plugins)
+        return idle
+
+    @per_version
+    def _roster(self) -> Roster:
+        return Roster(
+            self.metadata, self.spec, self.status.first_replicas, self.status.muster.fenced_in
+        )

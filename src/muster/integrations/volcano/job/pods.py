@@ -1,0 +1,97 @@
+"""The pods of a Volcano Job, and the claims that they mount."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+
+from muster.api.k8s.meta import Json
+from muster.api.k8s.pod import Template, TemplateMeta
+from muster.api.podspec.builder import MAIN, Draft
+from muster.core.lifecycle.state import Life, Seat
+from muster.integrations.managed.job import Fixture
+from muster.integrations.volcano.job.spec import LONGEST_NAME, Task, Volume
+from muster.integrations.volcano.job.status import version_of
+from muster.integrations.volcano.job.tasks import PREFIX, Roster
+from muster.integrations.volcano.names import DEFAULT_QUEUE, group_name
+from muster.integrations.volcano.plugins.plugin import Plugin
+
+GROUP_NAME = "scheduling.k8s.io/group-name"
+
+
+def template(roster: Roster, task: Task, plugins: Sequence[Plugin]) -> Template:
+    """Nothing in it follows from the replicas, so that scaling leaves the gang's shape alone."""
+    job, spec, own = roster.meta, roster.spec, task.template.metadata
+    draft = Draft(task.template.whole_spec())
+    draft.default("schedulerName", spec.scheduler_name)
+    draft.default("priorityClassName", spec.priority_class_name)
+    if draft.spec.get("hostNetwork"):
+        draft.default("dnsPolicy", "ClusterFirstWithHostNet")
+    for volume in spec.volumes:
+        claim = claim_name(roster, volume)
+        source = {"name": f"pvc-{_digest(claim)}", "persistentVolumeClaim": {"claimName": claim}}
+        draft.mount(source, {"mountPath": volume.mount_path}, MAIN)
+    for plugin in plugins:
+        plugin.shape(roster, task.name, draft)
+    marks = {
+        "job-name": job.name,
+        "task-spec": task.name,
+        "queue-name": spec.queue or DEFAULT_QUEUE,
+    }
+    labels = {key: value for key, value in marks.items() if len(value) <= LONGEST_NAME}
+    notes = _prefixed(marks | {"template-uid": f"{job.name}-{task.name}"})
+    meta = TemplateMeta(
+        own.labels | _prefixed(labels) | roster.selector(),
+        own.annotations | notes | {GROUP_NAME: group_name(job)},
+    )
+    return Template(meta).with_spec(draft.spec)
+
+
+def pod_maker(roster: Roster, plugins: Sequence[Plugin], life: Life) -> Callable[[Seat], Json]:
+    tasks = {task.name: task for task in roster.tasks}
+    templates = {name: template(roster, task, plugins) for name, task in tasks.items()}
+    specs = {name: each.whole_spec() for name, each in templates.items()}
+    run = _prefixed({"job-version": version_of(life), "job-retry-count": life.retries})
+
+    def make(seat: Seat) -> Json:
+        meta, draft = templates[seat.role].metadata, Draft(specs[seat.role])
+        for plugin in plugins:
+            plugin.finish(roster, seat, draft)
+        index = _prefixed({"task-index": seat.rank})
+        labels = meta.labels | index
+        if parts := tasks[seat.role].partition_policy:
+            labels |= _prefixed({"partition-id": seat.rank // parts.partition_size})
+        metadata = {"labels": labels, "annotations": meta.annotations | run | index}
+        return {"metadata": metadata, "spec": draft.spec}
+
+    return make
+
+
+def claim_name(roster: Roster, volume: Volume) -> str:
+    """That of a new claim follows from the job's UID, so it need not be written anywhere."""
+    job = roster.meta
+    return volume.volume_claim_name or f"{job.name}-pvc-{_digest(job.uid + volume.mount_path)}"
+
+
+def claims(roster: Roster) -> list[Fixture]:
+    return [
+        Fixture(
+            "persistentvolumeclaims",
+            {
+                "apiVersion": "v1",
+                "kind": "PersistentVolumeClaim",
+                "metadata": {"name": claim_name(roster, volume)},
+                "spec": volume.volume_claim,
+            },
+            once=True,
+            outlasts=True,
+        )
+        for volume in roster.spec.volumes
+        if not volume.volume_claim_name
+    ]
+
+
+def _prefixed(entries: Mapping[str, object]) -> dict[str, str]:
+    return {PREFIX + key: str(value) for key, value in entries.items()}
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]

@@ -1,0 +1,102 @@
+"""A Volcano Job's policies and minimums, as rules for the one life cycle."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from muster.api.k8s.duration import parse_duration
+from muster.core.lifecycle.policy import MOST_PODS, Action, Goal, Policy, RoleRules, Rules, Trigger
+from muster.integrations.volcano.job.spec import DEFAULT_RETRIES, Policies, Task
+from muster.integrations.volcano.job.tasks import Roster
+
+ACTIONS = {
+    "RestartJob": Action.RESTART_JOB,
+    "RestartTask": Action.RESTART_ROLE,
+    "RestartPartition": Action.RESTART_PARTITION,
+    "RestartPod": Action.RESTART_POD,
+    "CompleteJob": Action.COMPLETE,
+    "TerminateJob": Action.TERMINATE,
+    "AbortJob": Action.ABORT,
+    "ResumeJob": Action.RESUME,
+}
+_TRIGGERS = {
+    "*": tuple(Trigger),
+    "PodFailed": (Trigger.FAILED,),
+    "PodEvicted": (Trigger.DISRUPTED,),
+    "PodPending": (Trigger.PENDING,),
+    "TaskCompleted": (Trigger.ROLE_COMPLETED,),
+    "TaskFailed": (Trigger.CRASHED,),
+    "Unknown": (Trigger.SPLIT,),
+    "JobUpdated": (),
+}
+
+
+def read_rules(roster: Roster) -> Rules:
+    spec, parts = roster.spec, _parts_of_the_minimum(roster)
+    enough = (Goal(spec.min_success),) if spec.min_success else ()
+    passes_with = [*enough, Goal(roster.minimum)]
+    if roster.minimum >= sum(roster.minimums.values()):
+        passes_with += [Goal(count, task) for task, count in roster.minimums.items()]
+    return Rules(
+        tuple(_role(roster, task, parts[task.name]) for task in roster.tasks),
+        _policies(spec.policies, "spec.policies"),
+        succeeds_at=enough,
+        passes_with=tuple(passes_with),
+        retry_limit=spec.max_retry or DEFAULT_RETRIES,
+        keep_for=spec.ttl_seconds_after_finished,
+    )
+
+
+def idle_policies(roster: Roster) -> Iterator[str]:
+    """The parts of policies that are accepted, and can never have an effect."""
+    lists = {f"spec.tasks[{n}].policies": task.policies for n, task in enumerate(roster.tasks)}
+    for path, policies in {"spec.policies": roster.spec.policies, **lists}.items():
+        for index, policy in enumerate(policies):
+            if policy.action == "ResumeJob":
+                yield f"{path}[{index}] (ResumeJob)"
+            if "JobUpdated" in policy.all_events():
+                yield f"{path}[{index}] (JobUpdated)"
+            if "PodPending" in policy.all_events() and not policy.timeout:
+                yield f"{path}[{index}] (PodPending with no timeout)"
+
+
+def _parts_of_the_minimum(roster: Roster) -> Mapping[str, int]:
+    """Tasks take turns, a pod at a time: first up to their own minimums, and then beyond.
+
+    So a lone master is in the gang wherever it is listed. A task that depends on another has no
+    turn before that one has its minimum.
+    """
+    depths, size = roster.depths(), max(roster.minimum, 1)
+    if size == sum(roster.minimums.values()):
+        return roster.minimums
+    turns = sorted(
+        (rank >= roster.minimums[task.name], depths[task.name], rank, position)
+        for position, task in enumerate(roster.tasks)
+        for rank in range(min(task.replicas, size, MOST_PODS))
+    )
+    return Counter(roster.tasks[position].name for *_, position in turns[:size])
+
+
+def _role(roster: Roster, task: Task, minimum: int) -> RoleRules:
+    after, parts = task.depends_on, task.partition_policy
+    return RoleRules(
+        task.name,
+        task.replicas,
+        minimum,
+        _policies(task.policies, f"task {task.name}: policies"),
+        crash_limit=task.max_retry or DEFAULT_RETRIES,
+        partition=parts.partition_size if parts else None,
+        after=tuple(Goal(roster.minimums[name], name) for name in after.name) if after else (),
+        after_any=bool(after and after.iteration == "any"),
+    )
+
+
+def _policies(policies: Policies, path: str) -> tuple[Policy, ...]:
+    return tuple(
+        Policy(
+            ACTIONS[policy.action],
+            frozenset(trigger for event in policy.all_events() for trigger in _TRIGGERS[event]),
+            () if policy.exit_code is None else (policy.exit_code,),
+            parse_duration(policy.timeout or "0", f"{path}[{index}].timeout"),
+        )
+        for index, policy in enumerate(policies)
+    )

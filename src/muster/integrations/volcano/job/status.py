@@ -1,0 +1,105 @@
+"""The status of a Volcano Job, as it follows from the job's life."""
+
+from datetime import datetime
+
+from msgspec import field
+
+from muster.api.k8s.meta import Model, moment, seconds
+from muster.core.lifecycle.state import Ending, Life, Phase, Tally
+from muster.integrations.managed.job import MadeStatus
+from muster.integrations.volcano.job.tasks import Roster
+
+CONDITIONS_KEPT = 32
+_ON_THE_WAY = {
+    Ending.COMPLETED: "Completing",
+    Ending.TERMINATED: "Terminating",
+    Ending.ABORTED: "Aborting",
+    Ending.FAILED: "Restarting",  # where Volcano finds that no retry is left
+}
+
+
+class State(Model):
+    phase: str = ""
+    message: str = ""
+    last_transition_time: datetime | None = None
+
+
+class Transition(Model):
+    status: str
+    last_transition_time: datetime | None = None
+
+
+class TaskState(Model):
+    phase: dict[str, int] = field(default_factory=dict)
+
+
+class JobStatus(MadeStatus, kw_only=True):
+    state: State = field(default_factory=State)
+    conditions: tuple[Transition, ...] = ()
+    min_available: int = 0
+    pending: int = 0
+    running: int = 0
+    succeeded: int = 0
+    failed: int = 0
+    terminating: int = 0
+    task_status_count: dict[str, TaskState] = field(default_factory=dict)
+    version: int = 0
+    retry_count: int = 0
+    running_duration: str = ""
+    controlled_resources: dict[str, str] = field(default_factory=dict)
+    first_replicas: dict[str, int] = field(default_factory=dict)  # muster's own: see `Roster`
+
+
+def render(
+    before: JobStatus, life: Life, roster: Roster, controlled: dict[str, str], now: float
+) -> JobStatus:
+    phase, conditions = phase_of(life), before.conditions
+    if phase != before.state.phase or not conditions:
+        conditions = (*conditions, Transition(phase, moment(now)))[-CONDITIONS_KEPT:]
+    counts = {task.name: _counts(life, task.name) for task in roster.tasks}
+    created_at = seconds(roster.meta.creation_timestamp)
+    return JobStatus(
+        state=State(phase, life.message, conditions[-1].last_transition_time),
+        conditions=conditions,
+        min_available=roster.minimum,
+        pending=sum(tally.pending for tally in life.tallies.values()),
+        running=sum(tally.running for tally in life.tallies.values()),
+        succeeded=len(life.succeeded),
+        failed=len(life.failed),
+        terminating=sum(tally.terminating for tally in life.tallies.values()),
+        task_status_count={task: TaskState(phases) for task, phases in counts.items() if phases},
+        version=version_of(life),
+        retry_count=life.retries,
+        running_duration=_duration(life.ended_at - created_at) if life.ended_at else "",
+        controlled_resources=controlled,
+        first_replicas=before.first_replicas or {t.name: t.replicas for t in roster.tasks},
+    )
+
+
+def phase_of(life: Life) -> str:
+    if life.ending is None:
+        return life.phase.value
+    return life.ending.value if life.phase is Phase.ENDED else _ON_THE_WAY[life.ending]
+
+
+def version_of(life: Life) -> int:
+    return max(life.attempt - 1, 0)
+
+
+def _counts(life: Life, task: str) -> dict[str, int]:
+    tally = life.tallies.get(task, Tally())
+    counts = {
+        "Pending": tally.pending,
+        "Running": tally.running,
+        "Succeeded": life.count(life.succeeded, task),
+        "Failed": life.count(life.failed, task),
+    }
+    return {phase: count for phase, count in counts.items() if count}
+
+
+def _duration(span: float) -> str:
+    minutes, rest = divmod(max(round(span), 0), 60)
+    hours, minutes = divmod(minutes, 60)
+    return (
+        f"{hours}h{minutes}m{rest}s" if hours else f"{minutes}m{rest}s" if minutes else f"{rest}s"
+    )

@@ -1,0 +1,61 @@
+"""`pytorch`: the variables from which `torch.distributed` forms its group."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from muster.api.podspec.builder import MAIN, Draft
+from muster.core.lifecycle.state import Seat
+from muster.integrations.volcano.job.tasks import Roster
+from muster.integrations.volcano.plugins.plugin import Plugin, Port, require_task
+
+# Its arguments are the host, the port and the seconds to wait. An image may have nc, or bash.
+_WAIT = """\
+left=$3
+until nc -z "$1" "$2" 2>/dev/null || (: >"/dev/tcp/$1/$2") 2>/dev/null; do
+    if [ "$left" -le 0 ]; then echo "$1:$2 did not answer within $3 seconds" >&2; exit 1; fi
+    sleep 1
+    left=$((left - 1))
+done
+"""
+
+
+class PyTorch(Plugin, frozen=True):
+    NEEDS = ("svc",)
+
+    master: str = "master"
+    worker: str = "worker"
+    port: Port = 23456
+    wait_master_enabled: bool = False
+    wait_master_timeout: Annotated[int, Meta(ge=0, le=2**31 - 1)] = 300
+    wait_master_image: str = "busybox:1.36.1"
+
+    def check(self, roster: Roster) -> None:
+        require_task(roster, "pytorch", "master", self.master)
+
+    def shape(self, roster: Roster, task: str, draft: Draft) -> None:
+        draft.open_port("pytorchjob-port", self.port, MAIN)
+        if self.wait_master_enabled and task == self.worker:
+            port = roster.port(self.port)
+            arguments = [self._address(roster), str(port), str(self.wait_master_timeout)]
+            waiter = {
+                "name": "wait-for-master",
+                "image": self.wait_master_image,
+                "command": ["sh", "-c", _WAIT, "wait-for-master", *arguments],
+            }
+            draft.add("initContainers", waiter)
+
+    def finish(self, roster: Roster, seat: Seat, draft: Draft) -> None:
+        sizes = {task.name: task.replicas for task in roster.tasks}
+        first_ranks = {self.worker: sizes[self.master], self.master: 0}
+        variables = {
+            "MASTER_ADDR": self._address(roster),
+            "MASTER_PORT": str(roster.port(self.port)),
+            "WORLD_SIZE": str(sum(sizes.get(task, 0) for task in first_ranks)),
+        }
+        if seat.role in first_ranks:
+            variables["RANK"] = str(first_ranks[seat.role] + seat.rank)
+        draft.set_env(variables, MAIN)
+
+    def _address(self, roster: Roster) -> str:
+        return roster.host(Seat(self.master, 0))

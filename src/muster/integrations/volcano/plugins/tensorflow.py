@@ -1,0 +1,36 @@
+"""`tensorflow`: the cluster and each pod's place in it, as `TF_CONFIG`."""
+
+import msgspec
+
+from muster.api.podspec.builder import MAIN, Draft
+from muster.core.lifecycle.state import Seat
+from muster.integrations.volcano.job.tasks import Roster
+from muster.integrations.volcano.plugins.plugin import Plugin, Port
+
+
+class TensorFlow(Plugin, frozen=True):
+    NEEDS = ("svc",)
+
+    ps: str = "ps"
+    worker: str = "worker"
+    chief: str = "chief"
+    evaluator: str = "evaluator"
+    port: Port = 2222
+
+    def finish(self, roster: Roster, seat: Seat, draft: Draft) -> None:
+        if [task.replicas for task in roster.tasks] == [1]:
+            return
+        types = {
+            self.ps: "ps",
+            self.worker: "worker",
+            self.chief: "chief",
+            self.evaluator: "evaluator",
+        }
+        cluster = {
+            kind: [f"{host}:{roster.port(self.port)}" for host in hosts]
+            for task, kind in types.items()
+            if (hosts := roster.hosts(task))
+        }
+        own = {"type": types.get(seat.role, seat.role), "index": seat.rank}
+        config = msgspec.json.encode({"cluster": cluster, "task": own}).decode()
+        draft.set_env({"TF_CONFIG": config}, MAIN)

@@ -1,0 +1,127 @@
+"""Volcano's PodGroup. That of a Job only shows what the ledger has decided; nothing reads it."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import field
+
+from muster.api.k8s.conditions import Condition, Conditions
+from muster.api.k8s.meta import BadField, Column, Json, Model, Object
+from muster.api.k8s.pod import JOB_UID
+from muster.api.k8s.quantity import Quantity, spell_all
+from muster.core.lifecycle.state import Ending, Life, Phase
+from muster.core.model.resources import ONE, PODS, Amounts, total
+from muster.core.workload.info import Record
+from muster.integrations.volcano.job.job import Job
+from muster.integrations.volcano.names import DEFAULT_QUEUE, bare_name, group_name
+
+NOT_SERVED = (
+    "muster does not schedule PodGroups that others create, nor their pods; submit the pods as a"
+    " Job, which gets a PodGroup of its own"
+)
+GroupPhase = Literal["Pending", "Inqueue", "Running", "Unknown", "Completed"]
+
+
+class PodGroupSpec(Model):
+    min_member: int = 0
+    min_task_member: dict[str, int] = field(default_factory=dict)
+    min_resources: dict[str, Quantity] = field(default_factory=dict)
+    queue: str = DEFAULT_QUEUE
+    priority_class_name: str = ""
+
+
+class PodGroupStatus(Model):
+    phase: GroupPhase | None = None
+    conditions: tuple[Condition, ...] = ()
+    running: int = 0
+    succeeded: int = 0
+    failed: int = 0
+
+
+class PodGroup(Object):
+    API_VERSION = "scheduling.volcano.sh/v1beta1"
+    KIND = "PodGroup"
+    PLURAL = "podgroups"
+    VERSIONS = ("v1beta1",)
+    SHORT_NAMES = ("pg", "podgroup-v1beta1")
+    STATUS_APART = False
+    COLUMNS = (
+        Column("Status", ".status.phase"),
+        Column("minMember", ".spec.minMember", "integer"),
+        Column("Runnings", ".status.running", "integer"),
+        Column("Age", ".metadata.creationTimestamp", "date"),
+        Column("Queue", ".spec.queue", wide=True),
+    )
+
+    spec: PodGroupSpec = field(default_factory=PodGroupSpec)
+    status: PodGroupStatus = field(default_factory=PodGroupStatus)
+
+    @property
+    def is_ours(self) -> bool:
+        uid = self.metadata.labels.get(JOB_UID)
+        return bool(uid) and self.metadata.name.endswith(f"-{uid}")
+
+
+def new_group(job: Job, content: Json) -> Json:
+    metadata = {
+        "name": group_name(job.metadata),
+        "labels": job.metadata.labels | {JOB_UID: job.metadata.uid},
+        "ownerReferences": [msgspec.structs.replace(job.reference(), controller=True)],
+    }
+    identity = {"apiVersion": PodGroup.API_VERSION, "kind": PodGroup.KIND, "metadata": metadata}
+    return identity | content
+
+
+def content_of(group: PodGroup) -> Json:
+    content: Json = msgspec.to_builtins({"spec": group.spec, "status": group.status})
+    return content
+
+
+def mirror(job: Job, record: Record, before: PodGroup | None, now: float) -> PodGroup | None:
+    """What the job's PodGroup should say; None if it should have none."""
+    life = job.life()
+    try:
+        roles = job.rules().roles
+    except BadField:
+        return None
+    if life.phase is Phase.ENDED:
+        return None
+    each = {role.name: role.requests + {PODS: ONE} for role in record.gang.roles}
+    spec = PodGroupSpec(
+        job.status.min_available,
+        {role.name: role.minimum for role in roles},
+        spell_all(total(each.get(role.name, Amounts()) * role.minimum for role in roles)),
+        bare_name(job.queue_name()),
+        job.spec.priority_class_name,
+    )
+    past = before.status if before else PodGroupStatus()
+    phase = _phase(job, life, record, past.phase)
+    conditions = Conditions(past.conditions, 0, now)
+    if phase == "Running":
+        conditions.set("Scheduled", True, "Scheduled", "Its minimum of pods has started")
+    elif phase != "Completed":
+        conditions.clear("Scheduled", "NotEnoughTasks", "It has less than its minimum of pods")
+    if phase == "Pending" and record.reason:
+        conditions.set("Unschedulable", True, "NotEnoughResources", record.reason.text)
+    elif phase == "Unknown":
+        conditions.set("Unschedulable", True, "NotEnoughTasks", "A lost pod is yet to be replaced")
+    else:
+        conditions.clear("Unschedulable", "Admitted", "It was given room")
+    counts = job.status.running, job.status.succeeded, job.status.failed
+    return PodGroup(spec, PodGroupStatus(phase, conditions.done(), *counts))
+
+
+def _phase(job: Job, life: Life, record: Record, before: GroupPhase | None) -> GroupPhase:
+    if life.ending:
+        return "Completed" if life.ending is Ending.COMPLETED else before or "Pending"
+    if not record.charged:
+        return "Pending"
+    if life.phase is Phase.RUNNING:
+        return "Running"
+    return "Unknown" if life.broken_in and job.status.running else "Inqueue"
+
+
+def declined(group: PodGroup, now: float) -> PodGroup:
+    conditions = Conditions(group.status.conditions, 0, now)
+    conditions.set("Unschedulable", True, "NotSupported", NOT_SERVED)
+    return PodGroup(group.spec, PodGroupStatus("Pending", conditions.done()))

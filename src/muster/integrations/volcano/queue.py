@@ -1,0 +1,114 @@
+"""The schema of Volcano's Queue."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
+from muster.api.k8s.conditions import Condition
+from muster.api.k8s.meta import Column, Json, Model, Object
+from muster.api.k8s.quantity import Quantity
+from muster.api.schema import crd
+from muster.integrations.volcano.names import DEFAULT_QUEUE, ROOT_QUEUE
+
+Resources = Annotated[
+    dict[str, Annotated[Quantity, crd.schema(maxLength=64)]], Meta(max_length=128)
+]
+State = Literal["Open", "Closing", "Closed", "Unknown"]
+STANDING_QUEUES = (ROOT_QUEUE, DEFAULT_QUEUE)
+# Kubernetes 1.30 prices a quantity as if it could be megabytes long, and so affords only these few.
+# Of any other resource, a queue that claims more than its capability gets its capability.
+_COMPARED = ["cpu", "memory", "pods", "nvidia.com/gpu", "amd.com/gpu", "huawei.com/Ascend910"]
+
+
+def _within_capability(path: str) -> tuple[str, str]:
+    rule = (
+        f"!has(self.capability) || !self.?{path}.hasValue() || {_COMPARED}.all(r,"
+        f" !(r in self.{path}) || !(r in self.capability)"
+        f" || !quantity(string(self.{path}[r]))"
+        ".isGreaterThan(quantity(string(self.capability[r]))))"
+    )
+    return rule, f"{path} is above capability; lower it, or raise capability"
+
+
+class Guarantee(Model):
+    resource: Resources = field(default_factory=dict)
+
+
+class QueueSpec(Model):
+    RULES = (_within_capability("deserved"), _within_capability("guarantee.resource"))
+
+    weight: Annotated[int, Meta(ge=1, le=65535)] = 1
+    capability: Resources = field(default_factory=dict)
+    deserved: Resources = field(default_factory=dict)
+    guarantee: Guarantee = field(default_factory=Guarantee)
+    reclaimable: bool = True
+    parent: Annotated[str, Meta(max_length=253)] = ""
+    dequeue_strategy: Literal["traverse", "fifo"] = "traverse"
+
+
+class Notes(Model):
+    closed_by: str = ""  # an ancestor, if the queue is closed only because that is
+    last_order: str = ""  # the UID of the Command that was last obeyed
+
+
+class QueueStatus(Model, omit_defaults=False):
+    state: State = "Open"
+    allocated: dict[str, Quantity] = field(default_factory=dict)
+    pending: int = 0
+    inqueue: int = 0
+    running: int = 0
+    conditions: tuple[Condition, ...] = ()
+    muster: Notes = field(default_factory=Notes)
+
+
+class Queue(Object):
+    API_VERSION = "scheduling.volcano.sh/v1beta1"
+    KIND = "Queue"
+    PLURAL = "queues"
+    NAMESPACED = False
+    VERSIONS = ("v1beta1",)
+    SHORT_NAMES = ("q", "queue-v1beta1")
+    COLUMNS = (
+        Column("Parent", ".spec.parent"),
+        Column("State", ".status.state"),
+        Column("Weight", ".spec.weight", "integer"),
+        Column("Pending", ".status.pending", "integer"),
+        Column("Running", ".status.running", "integer"),
+        Column("Age", ".metadata.creationTimestamp", "date"),
+        Column("Message", ".status.conditions[?(@.type=='Active')].message", wide=True),
+    )
+    RULES = (
+        (
+            f"self.?spec.?parent.orValue('') in ['', '{ROOT_QUEUE}']"
+            f" || !(self.metadata.name in [self.spec.parent, '{ROOT_QUEUE}'])",
+            "a Queue cannot be its own parent, and root has none; change spec.parent",
+        ),
+    )
+
+    spec: QueueSpec = field(default_factory=QueueSpec)
+    status: QueueStatus = field(default_factory=QueueStatus)
+
+    @property
+    def parent(self) -> str:
+        return "" if self.metadata.name == ROOT_QUEUE else self.spec.parent or ROOT_QUEUE
+
+    @property
+    def closed(self) -> bool:
+        """In its own right."""
+        return self.status.state in ("Closing", "Closed") and not self.status.muster.closed_by
+
+    def idle_fields(self) -> list[str]:
+        """What it sets to no effect, beyond the fields that its model lacks."""
+        notes = sorted(key for key in self.metadata.annotations if "volcano.sh/" in key)
+        named = {*self.spec.capability, *self.spec.deserved, *self.spec.guarantee.resource}
+        devices = sorted(name for name in named if "deviceclass/" in name)
+        return [*(f"the annotation {n}" for n in notes), *(f"the resource {d}" for d in devices)]
+
+
+def standing_queue(name: str) -> Json:
+    return {
+        "apiVersion": Queue.API_VERSION,
+        "kind": Queue.KIND,
+        "metadata": {"name": name},
+        "spec": {} if name == ROOT_QUEUE else {"parent": ROOT_QUEUE},
+    }

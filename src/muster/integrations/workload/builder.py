@@ -1,0 +1,189 @@
+"""The Workload that a job should have, and how the one that it has differs from that."""
+
+import contextlib
+import math
+import re
+
+import msgspec
+
+from muster.api import timing
+from muster.api.k8s import pod
+from muster.api.k8s.memo import per_text
+from muster.api.k8s.meta import BadField, Json, Meta, seconds
+from muster.api.k8s.patch import Patch, conditional
+from muster.api.k8s.pod import Template, TemplateMeta
+from muster.api.kueue import constants, grants
+from muster.api.kueue.workload import PodSet, Workload, WorkloadSpec
+from muster.api.podspec.canonical import canonical
+from muster.api.podspec.defaults import Context
+from muster.api.schema.ignored_fields import warning
+from muster.core.model.admission import Admission
+from muster.core.workload.observed import Drift
+from muster.integrations.interface import JobObject
+from muster.integrations.workload import priority
+from muster.integrations.workload.limits import checked_pod_sets
+from muster.integrations.workload.priority import CLASS_VALUE, LIMIT, PREEMPTS
+
+# When the job was created, then its resourceVersion, which orders jobs within that second.
+SUBMITTED = "muster/submitted"
+# What is wrong with the job, if it cannot be admitted as written.
+INVALID = "muster/invalid"
+# "false" if no other job of its queue may take its room.
+PREEMPTABLE = "muster/preemptable"
+# What muster did not act on in the job as submitted. The Event that says so can be lost.
+IGNORED = "muster/ignored-fields"
+_LABEL_VALUE = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
+_TERMS = (INVALID, CLASS_VALUE, LIMIT, PREEMPTS, PREEMPTABLE, constants.GATED_BY, timing.ESTIMATE)
+
+
+def wanted(job: JobObject, context: Context) -> Workload:
+    meta, annotations = job.metadata, {}
+    pod_sets: tuple[PodSet, ...] = ()
+    time_limit = None
+    try:
+        pod_sets = checked_pod_sets(job)
+        time_limit = constants.whole_number(meta.labels, constants.TIME_LIMIT, "label")
+        if estimate := timing.shortest(timing.read_estimate(meta.annotations), job.stated_time()):
+            annotations[timing.ESTIMATE] = f"{math.ceil(estimate)}s"
+        ref = priority.class_of(job, pod_sets, context)
+    except BadField as error:
+        annotations[INVALID], ref = str(error), None
+    spec = WorkloadSpec(pod_sets, job.queue_name(), priority=min(context.default_priority, 0))
+    spec.maximum_execution_time_seconds = time_limit
+    if INVALID not in annotations:
+        annotations |= priority.fill_in(spec, ref, meta.namespace, context)
+    if not job.preemptable():
+        annotations[PREEMPTABLE] = "false"
+    if gates := meta.annotations.get(constants.GATED_BY):
+        annotations[constants.GATED_BY] = gates
+    return Workload(spec, metadata=Meta(annotations=annotations))
+
+
+def create(job: JobObject, context: Context) -> Json:
+    meta, workload = job.metadata, wanted(job, context)
+    submitted = f"{seconds(meta.creation_timestamp):.0f}/{meta.resource_version}"
+    notes = {SUBMITTED: submitted}
+    if ignored := ignored_fields(job):
+        notes[IGNORED] = warning(ignored)
+    return {
+        "apiVersion": Workload.API_VERSION,
+        "kind": Workload.KIND,
+        "metadata": Meta(
+            constants.workload_name(job),
+            meta.namespace,
+            labels={constants.JOB_UID: meta.uid},
+            annotations=workload.metadata.annotations | notes,
+            # It does not block the job's deletion, which must work while muster is down.
+            owner_references=(msgspec.structs.replace(job.reference(), controller=True),),
+            finalizers=(constants.FINALIZER,),
+        ),
+        "spec": workload.spec,
+    }
+
+
+def drift(want: Workload, have: Workload, *, running: bool, flexible: bool) -> Drift:
+    """A running job may shrink, or stop naming a queue, and still be covered by its admission."""
+    if running and not want.spec.pod_sets:
+        return Drift.NONE  # an edit made it invalid, which is no reason to stop it
+    same_queue = want.spec.queue_name in (have.spec.queue_name, "")
+    if not same_queue or _shape(want, running) != _shape(have, running):
+        return Drift.SHAPE
+    if flexible and INVALID in want.metadata.annotations and _classes(want) != _classes(have):
+        return Drift.SHAPE  # its next pod might get a class that it may not use
+    if flexible and _shape(want, running=False) != _shape(have, running=False):
+        return Drift.SIZE
+    return Drift.TERMS if _terms(want, have) else Drift.NONE
+
+
+def has_other_pods(job: JobObject, have: Workload) -> bool:
+    """For a job that is past a limit, and so has no `wanted` pod sets to compare."""
+    try:
+        want = Workload(WorkloadSpec(job.pod_sets()))
+    except BadField:
+        return False  # nor can any pod be made of it
+    return (_shape(want, True), _classes(want)) != (_shape(have, True), _classes(have))
+
+
+def amend(want: Workload, have: Workload, *, reshape: bool) -> Patch:
+    patch = _terms(want, have)
+    if reshape:
+        shape = {
+            "podSets": want.spec.pod_sets,
+            "queueName": want.spec.queue_name or have.spec.queue_name,
+        }
+        patch["spec"] = patch.get("spec", {}) | shape
+    return conditional(have, patch)
+
+
+def _shape(workload: Workload, running: bool) -> list[object]:
+    return [
+        (each.name, _comparable(each.template, running), running or (each.count, each.min_count))
+        for each in workload.spec.pod_sets
+    ]
+
+
+def _classes(workload: Workload) -> list[object]:
+    return [each.template.whole_spec().get("priorityClassName") for each in workload.spec.pod_sets]
+
+
+def _comparable(template: Template, running: bool) -> object:
+    """A new priority class is for pods to come, and no reason to stop those that run."""
+    topology = [template.metadata.annotations.get(key) for key in constants.REQUIRED_TOPOLOGY]
+    spec = _meaning(bytes(template.spec))
+    if running and isinstance(spec, pod.PodSpec):
+        spec = msgspec.structs.replace(spec, priority_class_name="")
+    return spec, topology
+
+
+@per_text
+def _meaning(written: bytes) -> pod.PodSpec | Json:
+    whole: Json = msgspec.json.decode(written)
+    try:
+        pod.parse_spec(written)  # mending a malformed one is a change, however slight
+        return pod.parse_spec(msgspec.json.encode(canonical(whole)))
+    except BadField:
+        return whole
+
+
+def _terms(want: Workload, have: Workload) -> Json:
+    """The merge patch for all but the shape."""
+    ours, theirs = want.metadata.annotations, have.metadata.annotations
+    annotations = {key: ours.get(key) for key in _TERMS if ours.get(key) != theirs.get(key)}
+    spec: Json = {}
+    same_class = want.spec.priority_class_ref == have.spec.priority_class_ref
+    if same_class and want.spec.priority is None:
+        for key in (CLASS_VALUE, LIMIT, PREEMPTS):  # the class is gone, and what it said stands
+            annotations.pop(key, None)
+    elif not same_class or CLASS_VALUE in annotations:
+        spec = {
+            "priority": want.spec.priority,
+            "priorityClassRef": want.spec.priority_class_ref,
+            "priorityClassName": want.spec.priority_class_name or None,
+            "priorityClassSource": want.spec.priority_class_source or None,
+        }
+    if want.spec.maximum_execution_time_seconds != have.spec.maximum_execution_time_seconds:
+        spec["maximumExecutionTimeSeconds"] = want.spec.maximum_execution_time_seconds
+    return {"metadata": {"annotations": annotations}, "spec": spec} if annotations or spec else {}
+
+
+def pod_labels(job: JobObject, local_queue: str, admission: Admission) -> dict[str, str]:
+    queues = {constants.LOCAL_QUEUE: local_queue, constants.CLUSTER_QUEUE: admission.queue}
+    return {pod.JOB_UID: job.metadata.uid} | {
+        k: v for k, v in queues.items() if _LABEL_VALUE.fullmatch(v)
+    }
+
+
+def ignored_fields(job: JobObject) -> list[str]:
+    """All that muster accepts in a job and does not act on."""
+    return [*job.ignored, *job.idle_fields(), *_ignored_keys(job)]
+
+
+def _ignored_keys(job: JobObject) -> list[str]:
+    """The labels and annotations about queues that muster does not act on in this job."""
+    metas: list[Meta | TemplateMeta] = [job.metadata]
+    with contextlib.suppress(BadField):
+        metas += (pod_set.template.metadata for pod_set in job.pod_sets())
+    keys = {key for meta in metas for key in (*meta.labels, *meta.annotations)}
+    ignored = sorted(key for key in keys - constants.UNDERSTOOD if f"{constants.GROUP}/" in key)
+    overruled = {grants.volcano_queue(meta.annotations) for meta in metas} - {"", job.queue_name()}
+    return [*ignored, grants.VOLCANO_QUEUE] if overruled else ignored

@@ -1,0 +1,113 @@
+"""A job's priority class, and how far its namespace may use it."""
+
+from collections.abc import Iterable
+
+from muster.api.k8s.defaults import PriorityClass
+from muster.api.k8s.meta import BadField
+from muster.api.kueue import constants
+from muster.api.kueue.grants import NAMESPACES, Grant, priority_grant
+from muster.api.kueue.queues import WorkloadPriorityClass
+from muster.api.kueue.workload import PodSet, PriorityClassRef, Workload, WorkloadSpec
+from muster.api.podspec.defaults import Context, missing
+from muster.integrations.interface import JobObject
+
+# Annotations of a Workload.
+# The value that its class had. It tells a change to the class from an edit of `spec.priority`.
+CLASS_VALUE = "muster/class-value"
+# The most that its class counts for against the jobs of other namespaces.
+LIMIT = "muster/priority-limit"
+# "false" if it takes no other job's room.
+PREEMPTS = "muster/preempts"
+
+
+def class_of(
+    job: JobObject, pod_sets: Iterable[PodSet], context: Context
+) -> PriorityClassRef | None:
+    """The one that its job names. Raises `BadField` if it names any that it may not use."""
+    label = job.metadata.labels.get(constants.PRIORITY_CLASS)
+    of_pods = (pod_set.template.pod_spec().priority_class_name for pod_set in pod_sets)
+    refs = [_of_workloads(label)] if label else []
+    refs += map(_of_pods, filter(None, dict.fromkeys((job.priority_class(), *of_pods))))
+    for ref in refs:
+        if _grant(ref, job.metadata.namespace, context) is Grant.NOWHERE:
+            raise BadField(
+                f"its namespace may not use {ref.kind} {ref.name}; choose another, or ask an admin"
+                f" to list the namespace in that class's annotation {NAMESPACES}"
+            )
+    return next(iter(refs), None)
+
+
+def fill_in(
+    spec: WorkloadSpec, named: PriorityClassRef | None, namespace: str, context: Context
+) -> dict[str, str]:
+    """Give a new spec its class, or the default one. Returns the annotations that go with it."""
+    if not (ref := named or _of_pods(context.default_priority_class)).name:
+        return {}
+    found, notes = _find(ref, context), {}
+    spec.priority, spec.priority_class_ref = found.value if found else None, ref
+    spec.priority_class_name = ref.name
+    spec.priority_class_source = f"{ref.group}/{ref.kind.lower()}"
+    if found:
+        notes[CLASS_VALUE] = str(found.value)
+    is_modest = found and found.value <= context.default_priority
+    if not is_modest and _grant(ref, namespace, context) is not Grant.EVERYWHERE:
+        notes[LIMIT] = str(context.default_priority)
+    # A default class is there to restrain kube-scheduler, and would keep queues from their quota.
+    if named and isinstance(found, PriorityClass) and found.preemption_policy == "Never":
+        notes[PREEMPTS] = "false"
+    return notes
+
+
+def read_value(workload: Workload, context: Context) -> int:
+    """Raises `BadField` if it has none of its own, and its class does not exist."""
+    spec = workload.spec
+    ref = spec.priority_class_ref
+    if ref is None and spec.priority_class_name:
+        ours = spec.priority_class_source.startswith(constants.GROUP)
+        ref = (_of_workloads if ours else _of_pods)(spec.priority_class_name)
+    if spec.priority is not None or ref is None:
+        return spec.priority or 0
+    if (found := _find(ref, context)) is None:
+        raise missing(ref.kind, ref.name, "its priority class")
+    return found.value
+
+
+def granted_part(workload: Workload, value: int) -> int:
+    """A `spec.priority` that differs from its class's was set by an admin, and counts in full."""
+    notes, stated = workload.metadata.annotations, workload.spec.priority
+    if stated is not None and str(stated) != notes.get(CLASS_VALUE):
+        return value
+    try:
+        return min(value, int(notes.get(LIMIT, value)))
+    except ValueError:
+        return min(value, 0)
+
+
+def advice(workload: Workload) -> str:
+    """Empty if its class counts in full."""
+    ref, value = workload.spec.priority_class_ref, workload.spec.priority or 0
+    if ref is None or granted_part(workload, value) == value:
+        return ""
+    text = f"{ref.kind} {ref.name} counts only among the jobs of its own namespace"
+    return f"{text}; an admin can list the namespace in that class's annotation {NAMESPACES}"
+
+
+def _grant(ref: PriorityClassRef, namespace: str, context: Context) -> Grant:
+    if ref == _of_pods(context.default_priority_class):
+        return Grant.EVERYWHERE
+    found = _find(ref, context)
+    return priority_grant(found.metadata, namespace) if found else Grant.IN_NAMESPACE
+
+
+def _find(ref: PriorityClassRef, context: Context) -> PriorityClass | WorkloadPriorityClass | None:
+    if ref.group == constants.GROUP:
+        return context.workload_priorities.get(ref.name)
+    return context.pod_priorities.get(ref.name)
+
+
+def _of_workloads(name: str) -> PriorityClassRef:
+    return PriorityClassRef(constants.GROUP, WorkloadPriorityClass.KIND, name)
+
+
+def _of_pods(name: str) -> PriorityClassRef:
+    return PriorityClassRef(PriorityClass.group(), PriorityClass.KIND, name)

@@ -1,0 +1,252 @@
+"""Reading a Workload as an entry of the ledger. However malformed, it is read as something."""
+
+import contextlib
+import re
+
+from msgspec.structs import replace
+
+from muster.api import timing
+from muster.api.k8s.conditions import Condition, holding
+from muster.api.k8s.meta import BadField, Object, seconds
+from muster.api.k8s.pod import Template
+from muster.api.k8s.quantity import parse_sound
+from muster.api.kueue import constants
+from muster.api.kueue.evictions import read_cause
+from muster.api.kueue.workload import PodSet, RequeueState, Workload
+from muster.api.podspec.constraints import repels_others
+from muster.api.podspec.defaults import Context
+from muster.core.model.admission import Admission, Assignment, Cause, Pin
+from muster.core.model.gang import Gang, Role
+from muster.core.model.queues import is_listed
+from muster.core.model.resources import Amounts
+from muster.core.model.wait_reason import Reason, Wait
+from muster.core.workload.info import Outlook, Owner, Readiness, Record
+from muster.integrations.interface import JobObject
+from muster.integrations.workload import builder, priority
+from muster.integrations.workload.limits import check_workload
+
+PINNED_TRIES = 2
+CLAIMS = "resource.k8s.io"  # as one of `excludeResourcePrefixes`, it makes their devices free
+_NO_CLAIMS = (
+    "muster cannot charge the devices of spec.resourceClaims to a queue; ask for them under"
+    " `resources` instead, such as nvidia.com/gpu"
+)
+_NO_REPELLING = (
+    "its required podAntiAffinity would keep other namespaces' pods off nodes that it is not"
+    " charged for; remove `namespaces` and `namespaceSelector` there, or ask an admin to list the"
+    " namespace in the setting placement.crossNamespaceAntiAffinity"
+)
+_WAITS = {wait.value: wait for wait in Wait}
+
+
+def read_record(
+    workload: Workload, owner: Owner, job: JobObject | None, context: Context, now: float
+) -> Record:
+    meta, spec, status = workload.metadata, workload.spec, workload.status
+    conditions = {condition.type: condition for condition in status.conditions}
+    true = {kind: condition for kind, condition in conditions.items() if condition.holds}
+    cause = read_cause(true["Evicted"], status.conditions) if "Evicted" in true else None
+    evicted_at = _since(true.get("Evicted"))
+    defects: list[Reason] = []
+    notes, flexible = status.muster, bool(job and job.MAKES_PODS)
+    queued_at, sequence = _queued(workload)
+    roles = tuple(_role(workload, each, flexible, context, defects) for each in spec.pod_sets)
+    value = _priority(workload, context, defects)
+    granted = priority.granted_part(workload, value)
+    gang = Gang(
+        meta.uid,
+        meta.namespace,
+        workload.job_name,
+        spec.queue_name,
+        roles,
+        granted,
+        queued_at,
+        sequence,
+        notes.displaced_by,
+        job="" if owner in (Owner.NONE, Owner.FOREIGN) else workload.job_uid,
+        preemptable=not job or meta.annotations.get(builder.PREEMPTABLE) != "false",
+        flexible=flexible,
+        shunned=frozenset(notes.unbound_on).union(job.shunned(now) if job else ()),
+        loose=notes.withdrawals >= PINNED_TRIES and bool(notes.unbound_on),
+        run_time=read_run_time(workload),
+        ceiling=job.ceiling() if job else None,
+        boost=value - granted,
+        preempts=meta.annotations.get(priority.PREEMPTS) != "false",
+    )
+    requeue = status.requeue_state or RequeueState()
+    released = "QuotaReserved" in conditions and "QuotaReserved" not in true
+    return Record(
+        gang,
+        owner,
+        active=spec.active and not (job and job.paused()),
+        defect=_defect(workload) or next(iter(defects), None),
+        time_limit=spec.maximum_execution_time_seconds,
+        unreduced={s.name: s.count for s in spec.pod_sets} if status.reclaimable_pods else None,
+        admission=None if released else read_admission(workload),
+        admitted_at=seconds(status.muster.admitted_at) or _since(true.get("QuotaReserved")),
+        checkpoint_at=_checkpoint(job or workload),
+        readiness=_readiness(conditions.get("PodsReady")),
+        readiness_since=_since(conditions.get("PodsReady")),
+        evicted=cause,
+        evicted_at=evicted_at,
+        finished="Finished" in true,
+        time_used=_time_used(workload),
+        timeouts=requeue.count,
+        withdrawals=notes.withdrawals,
+        not_before=seconds(requeue.requeue_at) or None,
+        sidelined="Requeued" in conditions and "Requeued" not in true,
+        reason=read_reason(workload),
+        explained_at=seconds(status.muster.explained_at),
+        outlook=Outlook(seconds(notes.expected_start) or None, notes.reserved),
+        guarded=constants.FINALIZER in meta.finalizers,
+        deleting=meta.deleting,
+    )
+
+
+def read_place(workload: Workload) -> Gang:
+    """Enough to find its place in line, without the cost of reading its pods."""
+    meta, value = workload.metadata, workload.spec.priority or 0
+    granted = priority.granted_part(workload, value)
+    named = (meta.uid, meta.namespace, workload.job_name, "", ())
+    return Gang(*named, granted, *_queued(workload), boost=value - granted)
+
+
+def read_charge(workload: Workload, owner: Owner, job: JobObject | None, now: float) -> Record:
+    """For one on which `read_record` has failed: what it holds, without its templates and job."""
+    blank = tuple(replace(each, template=Template()) for each in workload.spec.pod_sets)
+    bare = replace(workload, spec=replace(workload.spec, pod_sets=blank))
+    text = "muster met a fault of its own in reading it; report the traceback in its log"
+    record = read_record(bare, owner, None, Context(), now)
+    gang = replace(record.gang, flexible=bool(job and job.MAKES_PODS))
+    return replace(record, gang=gang, defect=Reason(Wait.INVALID, text))
+
+
+def read_reason(workload: Workload) -> Reason | None:
+    notes = workload.status.muster
+    return Reason(_WAITS[notes.wait], notes.reason) if notes.wait in _WAITS else None
+
+
+def read_admission(workload: Workload) -> Admission | None:
+    if (admission := workload.status.admission) is None:
+        return None
+    counts = {pod_set.name: pod_set.count for pod_set in workload.spec.pod_sets}
+    assignments = tuple(
+        Assignment(
+            each.name,
+            counts.get(each.name, 1) if each.count is None else each.count,
+            each.flavors,
+            parse_sound(each.resource_usage),
+            each.node_selector,
+            tuple(toleration.read() for toleration in each.tolerations),
+            {seats.node: seats.count for seats in each.nodes},
+            Pin(each.pin),
+        )
+        for each in admission.pod_set_assignments
+    )
+    return Admission(admission.cluster_queue, assignments, admission.preempted)
+
+
+def _since(condition: Condition | None) -> float:
+    return seconds(condition.last_transition_time) if condition else 0.0
+
+
+def _queued(workload: Workload) -> tuple[float, int]:
+    """One whose pods did not become ready goes to the back."""
+    conditions = workload.status.conditions
+    evicted = holding(conditions, "Evicted")
+    if evicted and read_cause(evicted, conditions) is Cause.NOT_READY:
+        return _since(evicted), 0
+    stamp = workload.metadata.annotations.get(builder.SUBMITTED, "")
+    if match := re.fullmatch(r"([0-9]{1,12})/([0-9]{1,20})", stamp):
+        return float(match[1]), int(match[2])
+    return seconds(workload.metadata.creation_timestamp), 0
+
+
+def _time_used(workload: Workload) -> int:
+    status = workload.status
+    return (
+        status.accumulated_past_execution_time_seconds
+        or status.accumulated_past_exexcution_time_seconds
+    )
+
+
+def read_run_time(workload: Workload) -> float | None:
+    limit, estimate = workload.spec.maximum_execution_time_seconds, None
+    with contextlib.suppress(BadField):  # which is a defect
+        estimate = timing.read_estimate(workload.metadata.annotations)
+    return timing.shortest(estimate, limit and limit - _time_used(workload))
+
+
+def _checkpoint(stored: Object) -> float:
+    try:
+        return timing.read_checkpoint(stored.metadata.annotations)
+    except BadField:
+        return 0.0  # `muster why` says so; it is no reason to stop a job
+
+
+def _readiness(condition: Condition | None) -> Readiness:
+    if condition and condition.holds:
+        return Readiness.READY
+    recovering = condition and condition.reason == "WaitForRecovery"
+    return Readiness.RECOVERING if recovering else Readiness.STARTING
+
+
+def _role(
+    workload: Workload, pod_set: PodSet, flexible: bool, context: Context, defects: list[Reason]
+) -> Role:
+    spare = sum(
+        pods.count for pods in workload.status.reclaimable_pods if pods.name == pod_set.name
+    )
+    count = max(pod_set.count - spare, 0)
+    try:
+        check_workload(workload)
+        _refuse_topology(pod_set)
+        role = context.read(workload.metadata.namespace, pod_set.template)
+    except BadField as error:
+        defects.append(Reason(Wait.INVALID, str(error)))
+        return Role(pod_set.name, count, Amounts())
+    spec, namespace = pod_set.template.pod_spec(), workload.metadata.namespace
+    if spec.resource_claims and not CLAIMS.startswith(context.uncharged):
+        defects.append(Reason(Wait.INVALID, _NO_CLAIMS))
+    if repels_others(spec, namespace) and not is_listed(namespace, context.may_repel):
+        defects.append(Reason(Wait.INVALID, _NO_REPELLING))
+    least = pod_set.min_count
+    if flexible and least:
+        least = max(least - spare, 0)  # pods that have ended count towards its minimum
+    return replace(role, name=pod_set.name, count=count, min_count=least)
+
+
+def _refuse_topology(pod_set: PodSet) -> None:
+    demands = [
+        key for key in constants.REQUIRED_TOPOLOGY if key in pod_set.template.metadata.annotations
+    ]
+    if demands or (pod_set.topology_request and pod_set.topology_request.required):
+        field = f"the annotation {demands[0]}" if demands else "topologyRequest.required"
+        raise BadField(f"muster does not do topology-aware scheduling; remove {field}")
+
+
+def _priority(workload: Workload, context: Context, defects: list[Reason]) -> int:
+    try:
+        return priority.read_value(workload, context)
+    except BadField as error:
+        defects.append(Reason(Wait.INVALID, str(error)))
+        return 0
+
+
+def _defect(workload: Workload) -> Reason | None:
+    annotations = workload.metadata.annotations
+    if workload.unreadable:
+        subject = "its Workload" if workload.metadata.controller else "it"
+        flaw = f"{subject} is malformed: {workload.unreadable}; correct that field"
+        return Reason(Wait.INVALID, flaw)
+    if text := annotations.get(builder.INVALID):
+        return Reason(Wait.INVALID, text)
+    if not workload.spec.pod_sets:
+        return Reason(Wait.INVALID, "spec.podSets is empty; say what pods it has")
+    if gates := annotations.get(constants.GATED_BY):
+        return Reason(Wait.GATED, f"waiting for {gates[:200]} to remove {constants.GATED_BY}")
+    try:
+        timing.read_estimate(annotations)
+    except BadField as error:
+        return Reason(Wait.INVALID, str(error))
+    return None
