@@ -10,7 +10,7 @@ from typing import Protocol
 import msgspec
 import yaml
 
-from muster.controller.install import install_crds
+from muster.install.crds import install_crds
 from muster.kube import certificates
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound

@@ -13,9 +13,9 @@ from muster import __version__
 from muster.api.kueue.workload import Workload
 from muster.api.schema import crd
 from muster.controller.settings import LeaderElection
-from muster.formats.deploy import installed, names, pods, release
-from muster.formats.deploy.values import CONFIG_FILE, Values, spelled
 from muster.formats.moving.rivals import RIVALS, image_pattern
+from muster.install.manifests import deployment, installed_values, names, release
+from muster.install.manifests.values import CONFIG_FILE, Values, spelled
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.resource import resource_of
 
@@ -85,11 +85,11 @@ def _helpers() -> str:
         "defaults": spelled(Values()),
         "name": names.NAME,
         "binding": names.CONTROLLER,
-        "files": pods.FILES,
+        "files": deployment.FILES,
         "configFile": CONFIG_FILE,
-        "container": installed.CONTAINER,
-        "ofPod": installed.OF_POD,
-        "ofContainer": installed.OF_CONTAINER,
+        "container": installed_values.CONTAINER,
+        "ofPod": installed_values.OF_POD,
+        "ofContainer": installed_values.OF_CONTAINER,
         "lease": names.LEASE,
         "heartbeat": f"{names.HEARTBEAT_NAMESPACE}/{names.HEARTBEAT}",
         "leaseNamespace": LeaderElection().resource_namespace,

@@ -13,7 +13,7 @@ import msgspec
 
 from benchmarks.churn.kubelets import Kubelets, Meta
 from benchmarks.churn.manifests import KUEUE
-from muster.controller.install import install_crds
+from muster.install.crds import install_crds
 from muster.kube import kubeconfig
 from muster.kube.cache import Cache
 from muster.kube.client import Client

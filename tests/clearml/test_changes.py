@@ -6,7 +6,7 @@ import json
 import pytest
 
 from muster.api.schema import crd
-from muster.formats.deploy import roles
+from muster.install.manifests import rbac
 from muster.kube.errors import Forbidden
 from tests.clearml.test_bridge import TASK, lab  # noqa: F401
 from tests.support.kubectl import dig
@@ -117,7 +117,7 @@ def copy_of(real, name, **annotations):
 
 
 async def test_a_tenant_cannot_make_or_alter_a_tasks_job(lab, kubectl, become):
-    tenant, _ = await become(roles.USER)
+    tenant, _ = await become(rbac.USER)
     task, _ = await (await lab.start()).running()
     (real,) = await lab.jobs(task)
     name = real["metadata"]["name"]

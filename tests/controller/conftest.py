@@ -12,8 +12,8 @@ import secrets
 
 import pytest
 
-from muster.controller import rollout
-from muster.formats.deploy import roles
+from muster.install import apply
+from muster.install.manifests import rbac
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube import kubeconfig
 from muster.kube.client import Client
@@ -104,16 +104,16 @@ async def become(plane, kubectl, tmp_path):
     async def log_in(role, binding="RoleBinding"):
         await kubectl.create(manifest("v1", "ServiceAccount", role))
         body = {
-            "apiVersion": f"{roles.GROUP}/v1",
+            "apiVersion": f"{rbac.GROUP}/v1",
             "kind": binding,
             "metadata": {
                 "name": f"{namespace}-{role}",
                 "namespace": namespace * (binding == "RoleBinding"),
             },
-            "roleRef": {"apiGroup": roles.GROUP, "kind": "ClusterRole", "name": role},
+            "roleRef": {"apiGroup": rbac.GROUP, "kind": "ClusterRole", "name": role},
             "subjects": [{"kind": "ServiceAccount", "name": role, "namespace": namespace}],
         }
-        await rollout.apply(kubectl.client, [body])
+        await apply.apply(kubectl.client, [body])
         path = tmp_path / role
         await accounts.log_in(kubectl.client, plane.kubeconfig, namespace, role, path)
         client = await clients.enter_async_context(Client(kubeconfig.load([path])))

@@ -6,7 +6,7 @@ import re
 import aiohttp
 
 from muster.controller.heartbeat import has_lapsed
-from muster.formats.deploy import roles
+from muster.install.manifests import rbac
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from tests.cli.shell import Shell, environment
@@ -24,7 +24,7 @@ async def test_a_tenant_can_tell_a_busy_controller_from_none(
     become,
     tmp_path,
 ):
-    _, config = await become(roles.USER)
+    _, config = await become(rbac.USER)
     shell = Shell(environment(tmp_path), tmp_path, ("--kubeconfig", str(config)))
     controller.kubeconfig = proxy.kubeconfig
     await controller.start()

@@ -3,8 +3,8 @@
 import aiohttp
 import pytest
 
-from muster.controller import rollout
-from muster.formats.deploy import roles
+from muster.install import apply
+from muster.install.manifests import rbac
 from muster.integrations import webhooks
 from muster.kube import kubeconfig
 from muster.kube.client import Client
@@ -17,8 +17,8 @@ from tests.support.waiting import until
 
 
 async def test_a_user_cannot_take_quota_even_with_muster_down(muster, kubectl, puppets, become):
-    user, _ = await become(roles.USER)
-    admin, _ = await become(roles.ADMIN, "ClusterRoleBinding")
+    user, _ = await become(rbac.USER)
+    admin, _ = await become(rbac.ADMIN, "ClusterRoleBinding")
     await user.create(job("unqueued", queue=None))
     await user.patch("Job", "unqueued", spec={"suspend": False, "parallelism": 0})
     await admin.create(*queue(cpu=2))
@@ -28,8 +28,8 @@ async def test_a_user_cannot_take_quota_even_with_muster_down(muster, kubectl, p
     await kubectl.waits("waiting")
     entry = (await kubectl.workload("waiting"))["metadata"]["name"]
     rule = {"apiGroups": [KUEUE, "batch"], "resources": ["workloads", "jobs"], "verbs": ["*"]}
-    role = manifest(f"{roles.GROUP}/v1", "ClusterRole", "workload-maker", rules=[rule])
-    await rollout.apply(kubectl.client, [role])
+    role = manifest(f"{rbac.GROUP}/v1", "ClusterRole", "workload-maker", rules=[rule])
+    await apply.apply(kubectl.client, [role])
     maker, _ = await become("workload-maker")
     await maker.create(workload("ownerless"))
     await kubectl.until("Workload", "ownerless", lambda found: dig(found, "status.muster.wait"))
@@ -73,7 +73,7 @@ async def test_a_user_cannot_take_quota_even_with_muster_down(muster, kubectl, p
 
 
 async def test_a_user_cannot_declare_a_running_job_ended(muster, kubectl, puppets, become):
-    user, _ = await become(roles.USER)
+    user, _ = await become(rbac.USER)
     await kubectl.create(*queue(cpu=1))
     await user.create(job("running"))
     await puppets.running("running")
@@ -91,7 +91,7 @@ async def shows(address, text):
 
 
 async def test_a_user_can_use_every_command(muster, kubectl, puppets, become, tmp_path):
-    _, config = await become(roles.USER)
+    _, config = await become(rbac.USER)
     await kubectl.create(*queue(cpu=1))
     shell = Shell(environment(tmp_path), tmp_path, ("--kubeconfig", str(config)))
     dashboard = await shell.start("ui", "--no-open")

@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from muster.formats.deploy import roles
+from muster.install.manifests import rbac
 from muster.integrations.batch import job as batch
 from muster.kube.errors import ApiError, Forbidden
 from muster.kube.resource import Key, resource_of
@@ -110,7 +110,7 @@ async def test_no_label_kind_or_name_leads_out_of_a_local_queue(muster, kubectl,
 
 
 async def test_a_job_cannot_slip_out_while_muster_is_down(controller, kubectl, puppets, become):
-    tenant, _ = await become(roles.USER)
+    tenant, _ = await become(rbac.USER)
     await tenant.create(job("before", queue=None), job("small", queue=None, suspend=False))
     await kubectl.create(*queue())
     await until_jobs_are_confined(tenant)
@@ -147,7 +147,7 @@ async def test_what_runs_on_no_grant_gives_way_however_it_clings(
     controller, kubectl, puppets, become, neighbour
 ):
     await controller.start(maxTerminationGracePeriod="2s")
-    tenant, _ = await become(roles.USER)
+    tenant, _ = await become(rbac.USER)
     owner, their_puppets = neighbour
     await kubectl.create(node("gpus", {GPU: 5}))
     await owner.create(*gpu_queue(4))
@@ -208,7 +208,7 @@ async def test_a_job_that_is_too_large_to_write_to_is_preempted(
     controller, kubectl, puppets, become, neighbour
 ):
     await controller.start(ownerlessEvictionTimeout="2s")
-    tenant, _ = await become(roles.USER)
+    tenant, _ = await become(rbac.USER)
     owner, their_puppets = neighbour
     await kubectl.create(node("gpus", {GPU: 2}))
     await owner.create(*gpu_queue(2))
@@ -226,7 +226,7 @@ async def test_a_job_that_is_too_large_to_write_to_is_preempted(
 
 
 async def test_pods_stay_charged_when_a_cheaper_job_adopts_them(muster, kubectl, puppets, become):
-    tenant, _ = await become(roles.USER)
+    tenant, _ = await become(rbac.USER)
     await kubectl.create(node("gpus", {GPU: 2}), *gpu_queue(1))
     for name, requests in (("big", {GPU: 1}), ("free", {})):
         each = job(name, requests=requests, manualSelector=True, selector={"matchLabels": SAME})
@@ -270,7 +270,7 @@ async def test_a_job_keeps_no_other_namespace_off_its_nodes(
 
 
 async def test_a_batch_job_goes_to_its_namespaces_volcano_queue(muster, kubectl, puppets, become):
-    tenant, _ = await become(roles.USER)
+    tenant, _ = await become(rbac.USER)
     await kubectl.create(node("gpus", {GPU: 8}), volcano_queue("research", capability={GPU: 1}))
     tied = {"annotations": {VOLCANO_QUEUE: "research"}}
     await kubectl.patch("Namespace", kubectl.namespace, metadata=tied)
@@ -294,7 +294,7 @@ async def test_a_batch_job_goes_to_its_namespaces_volcano_queue(muster, kubectl,
 async def test_a_priority_counts_as_far_as_it_is_granted(
     muster, kubectl, puppets, become, neighbour
 ):
-    tenant, _ = await become(roles.USER)
+    tenant, _ = await become(rbac.USER)
     other, their_puppets = neighbour
     await kubectl.create(*queue(cpu=1, preemption=LOWER_PRIORITY), priority_class("high", 100))
     await kubectl.create(granted(priority_class("theirs", 200), other.namespace))
@@ -347,7 +347,7 @@ async def test_a_tenant_reads_and_writes_nothing_of_another_namespace(
     controller, kubectl, become, neighbour
 ):
     other, _ = neighbour
-    for role in (roles.USER, "edit"):
+    for role in (rbac.USER, "edit"):
         tenant, _ = await become(role)
         tenant.namespace = other.namespace
         for kind in ("Job", "vcjob", "Workload", "Pod", "Event", "LocalQueue", "Secret", "Node"):

@@ -11,8 +11,8 @@ from muster.api.k8s.meta import BadField
 from muster.cli.commands import install
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
-from muster.formats.deploy import pods
-from muster.formats.deploy.values import Values, spelled
+from muster.install.manifests import deployment
+from muster.install.manifests.values import Values, spelled
 from tests.support import helm
 
 TEMPLATE = "kind: Pod\nspec:\n  containers:\n    - {name: 'tâche', image: \"{{ no }}\"}\n"
@@ -86,7 +86,7 @@ async def test_the_values_in_the_manual(dry_run):
     defaults, clearml = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL))
     assert defaults == spelled(Values())
     made = by_name(await dry_run(clearml | {"image": "any"}))
-    assert made["ConfigMap", pods.FILES]["data"] == clearml["files"]
+    assert made["ConfigMap", deployment.FILES]["data"] == clearml["files"]
 
 
 @pytest.mark.parametrize(
@@ -107,4 +107,4 @@ async def test_a_mistake_in_the_values_is_refused_before_any_pod_meets_it(values
 
 def test_the_image_runs_as_the_user_that_the_pods_ask_for():
     lines = (helm.CHART.parents[1] / "Dockerfile").read_text().splitlines()
-    assert f"USER {pods.USER}:{pods.USER}" in lines
+    assert f"USER {deployment.USER}:{deployment.USER}" in lines

@@ -12,11 +12,12 @@ from aiohttp import web
 from muster.cli.commands.install import install, uninstall
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
-from muster.controller import rollout, trust
+from muster.controller import trust
 from muster.controller.listener import listening
-from muster.controller.removal import FINALIZERS
-from muster.formats.deploy import names, release
-from muster.formats.deploy.values import Values
+from muster.install import apply
+from muster.install.manifests import names, release
+from muster.install.manifests.values import Values
+from muster.install.uninstall import FINALIZERS
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
@@ -47,7 +48,7 @@ async def installed(client, namespace):
     found = {}
     for manifest in release.manifests(namespace, Values()):
         try:
-            stored = await client.get(*rollout.address(manifest), Json)
+            stored = await client.get(*apply.address(manifest), Json)
         except NotFound:
             continue
         found[stored["kind"], stored["metadata"]["name"]] = stored
@@ -122,11 +123,11 @@ async def test_replicas_are_trusted_through_renewals_and_a_wiped_bundle(plane, k
     admin, service = kubectl.client, Key(names.NAMESPACE, names.NAME)
     (hook,) = release.parts(names.NAMESPACE, release.blanks_of(Values()))["webhook"]
     await accounts.grant(plane)
-    await rollout.apply(admin, [hook])
+    await apply.apply(admin, [hook])
 
     async def shown(replica):
         """Its certificate, if the API server would accept it."""
-        stored = await admin.get(*rollout.address(hook), Json)
+        stored = await admin.get(*apply.address(hook), Json)
         (bundle,) = {each["clientConfig"]["caBundle"] for each in stored["webhooks"]}
         tls = ssl.create_default_context(cadata=base64.b64decode(bundle).decode())
         async with listening(web.Application(), "127.0.0.1", 0, replica.tls) as port:
@@ -150,19 +151,19 @@ async def test_replicas_are_trusted_through_renewals_and_a_wiped_bundle(plane, k
             seen.append(await shown(ageing))
         assert seen[0] != seen[1]
 
-        await rollout.apply(admin, [hook])  # as an upgrade does
+        await apply.apply(admin, [hook])  # as an upgrade does
         assert await shown(steady) == first
 
-        version = (await admin.get(*rollout.address(hook), Json))["metadata"]["resourceVersion"]
+        version = (await admin.get(*apply.address(hook), Json))["metadata"]["resourceVersion"]
         wiped = hook | {"metadata": hook["metadata"] | {"resourceVersion": version}}
-        await admin.replace(*rollout.address(hook), wiped)
+        await admin.replace(*apply.address(hook), wiped)
         await steady.look()
         assert await shown(steady) == first
 
-        await admin.delete(*rollout.address(hook))
+        await admin.delete(*apply.address(hook))
         await steady.look()
         assert await kubectl.get("MutatingWebhookConfiguration", names.WEBHOOK) is None
-    await admin.delete(rollout.BINDINGS, Key("", names.CONTROLLER))
+    await admin.delete(apply.BINDINGS, Key("", names.CONTROLLER))
 
 
 def test_a_replica_that_restarts_for_ever_neither_bloats_the_bundle_nor_crowds_out_its_peer():

@@ -4,7 +4,7 @@ import asyncio
 import sys
 from pathlib import Path
 
-from muster.controller.install import install_crds
+from muster.install.crds import install_crds
 from muster.kube.resource import PODS, Json, Resource
 from muster.local import cluster
 from tests.cli.shell import MUSTER

@@ -5,7 +5,7 @@ import json
 
 import yaml
 
-from muster.controller.install import install_crds
+from muster.install.crds import install_crds
 from muster.kube import certificates, kubeconfig
 from muster.kube.client import Client
 from muster.local import binaries

@@ -4,18 +4,18 @@ import json
 
 import yaml
 
-from muster.controller import rollout
-from muster.formats.deploy import names, release, roles
-from muster.formats.deploy.values import Values
+from muster.install import apply
+from muster.install.manifests import names, rbac, release
+from muster.install.manifests.values import Values
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 
 # The tests' controller is outside the cluster, and so registers its own webhook.
 REGISTRAR = names.manifest(
-    f"{roles.GROUP}/v1",
+    f"{rbac.GROUP}/v1",
     "ClusterRoleBinding",
     names.REGISTRAR,
-    roleRef={"apiGroup": roles.GROUP, "kind": "ClusterRole", "name": names.REGISTRAR},
+    roleRef={"apiGroup": rbac.GROUP, "kind": "ClusterRole", "name": names.REGISTRAR},
     subjects=[{"kind": "ServiceAccount", "name": names.NAME, "namespace": names.NAMESPACE}],
 )
 
@@ -29,7 +29,7 @@ async def grant(plane):
     async with Client(kubeconfig.load([plane.kubeconfig])) as client:
         parts = release.parts(names.NAMESPACE, release.blanks_of(Values()))
         rules = [*parts["roles"], *parts["policies"], REGISTRAR]
-        await rollout.apply(client, [release.namespace_of(names.NAMESPACE), *rules])
+        await apply.apply(client, [release.namespace_of(names.NAMESPACE), *rules])
         await log_in(client, plane.kubeconfig, names.NAMESPACE, names.NAME, of_controller(plane))
 
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from muster.controller.install import install_crds
+from muster.install.crds import install_crds
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.local import binaries

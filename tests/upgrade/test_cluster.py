@@ -9,9 +9,9 @@ import contextlib
 
 import pytest
 
-from muster.controller import rollout
 from muster.controller.trust import INSTALLED
-from muster.formats.deploy import names
+from muster.install import apply
+from muster.install.manifests import names
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.local.control_plane import Component
@@ -238,7 +238,7 @@ async def test_jobs_go_on_where_the_release_left_them(
     assert "Traceback" not in controller.log
 
     await install(new, kubectl)
-    await rollout.apply(kubectl.client, [accounts.REGISTRAR])
+    await apply.apply(kubectl.client, [accounts.REGISTRAR])
     assert await controller.stop() == 0
     await controller.start()
 

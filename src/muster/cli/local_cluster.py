@@ -16,8 +16,8 @@ from muster.api.kueue.grants import EXCLUSIVE
 from muster.api.kueue.queues import ClusterQueue, LocalQueue, ResourceFlavor
 from muster.cli.lookup import by_name, objects
 from muster.cli.terminal import counted, say, warn
-from muster.controller.install import install_crds
 from muster.core.model.resources import spell, total
+from muster.install.crds import install_crds
 from muster.kube.client import Client
 from muster.kube.errors import Conflict
 from muster.kube.resource import NODES, Key, resource_of

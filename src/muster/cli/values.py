@@ -12,7 +12,7 @@ from muster.api.k8s.meta import BadField, Json
 from muster.cli.errors import Refusal
 from muster.cli.files import read_file
 from muster.controller import settings
-from muster.formats.deploy.values import CONFIG_FILE, Values, read_values, spelled
+from muster.install.manifests.values import CONFIG_FILE, Values, read_values, spelled
 from muster.integrations.clearml.controllers.settings import plan
 
 NO_IMAGE = (

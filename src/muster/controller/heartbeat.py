@@ -13,7 +13,7 @@ from typing import NoReturn
 from msgspec import field
 
 from muster.api.k8s.meta import Model
-from muster.formats.deploy import names
+from muster.install.manifests import names
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
 from muster.kube.resource import LEASES, Json, Key

@@ -15,13 +15,13 @@ from aiohttp import web
 from muster.controller import heartbeat, served
 from muster.controller import webhook as hooks
 from muster.controller.backroom import Backroom
-from muster.controller.install import require_crds
 from muster.controller.leader import Leader
 from muster.controller.listener import listening
 from muster.controller.metrics.collector import Metrics
 from muster.controller.settings import Settings
 from muster.controller.trust import Trust
-from muster.formats.deploy.names import LEASE
+from muster.install.crds import require_crds
+from muster.install.manifests.names import LEASE
 from muster.integrations.clearml.controllers.connection import Connection
 from muster.integrations.clearml.controllers.settings import Plan
 from muster.kube.client import Client

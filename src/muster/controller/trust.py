@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple, NoReturn
 
-from muster.formats.deploy import names
+from muster.install.manifests import names
 from muster.kube import certificates
 from muster.kube.client import Client
 from muster.kube.credentials import load_identity

@@ -15,7 +15,7 @@ from muster.api.k8s.meta import Json
 from muster.controller import mutations
 from muster.controller.listener import listening
 from muster.controller.trust import CONFIGURATIONS, Trust
-from muster.formats.deploy import names
+from muster.install.manifests import names
 from muster.integrations import webhooks
 from muster.integrations.batch import job
 from muster.kube import certificates

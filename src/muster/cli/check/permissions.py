@@ -8,9 +8,9 @@ import msgspec
 
 from muster.api.k8s.meta import Json
 from muster.cli.check.findings import Finding
-from muster.controller import rollout
 from muster.controller.fanout import each
-from muster.formats.deploy import names, roles
+from muster.install import apply
+from muster.install.manifests import names, rbac
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
 from muster.kube.resource import Resource
@@ -20,7 +20,7 @@ _API_VERSION = "authorization.k8s.io/v1"
 
 async def check(client: Client) -> list[Finding]:
     try:
-        installed = await rollout.find(client)
+        installed = await apply.find(client)
         denied = await _denied(client, installed and installed.namespace)
     except Forbidden:
         return [Finding("warning", "the controller's permissions were not checked; you may not")]
@@ -55,7 +55,7 @@ async def _denied(client: Client, namespace: str | None) -> dict[str, set[str]]:
 
 
 def _needs() -> Iterator[Json]:
-    for rule in roles.controller():
+    for rule in rbac.controller():
         parts = rule["apiGroups"], rule["resources"], rule.get("resourceNames", [""]), rule["verbs"]
         for group, resource, name, verb in itertools.product(*parts):
             plural, _, part = resource.partition("/")

@@ -12,11 +12,12 @@ from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import counted, say, warn
 from muster.cli.values import NO_IMAGE, Given, read_given
-from muster.controller import leaders, removal, rollout
 from muster.controller.moving import configuration, way
-from muster.formats.deploy import names, release
-from muster.formats.deploy.values import Values
 from muster.formats.moving.rivals import Lease, Rival, title
+from muster.install import apply, leases
+from muster.install import uninstall as removal
+from muster.install.manifests import names, release
+from muster.install.manifests.values import Values
 from muster.integrations.batch import job as batch
 from muster.integrations.interface import JobObject
 from muster.integrations.registry import DEFINED_KINDS
@@ -64,7 +65,7 @@ async def install(
         kueues = await configuration.of_kueue(client, planned.controllers)
         values = None
         if given:
-            before = await rollout.installed_values(client, namespace) if found else {}
+            before = await apply.installed_values(client, namespace) if found else {}
             values = await _choose(client, given, before, kueues, patience, is_first=not found)
         print(*(defined := await way.carry_out(client, planned, say)), sep="\n")
         if values:
@@ -92,18 +93,18 @@ async def _choose(
     inherits = bool(kueues) and not before.get("config")
     values, chosen, kept = given.over(before | {"config": kueues} if inherits else before)
     try:
-        await rollout.try_out(client, release.manifests(names.NAMESPACE, values))
+        await apply.try_out(client, release.manifests(names.NAMESPACE, values))
     except Malformed as error:
         raise Refusal(f"nothing was changed; correct {given.origin}: {error}") from None
 
     def is_another(lease: Lease) -> bool:
-        is_elsewhere = leaders.is_election_outside(lease, chosen.leader_election.resource_namespace)
-        return is_elsewhere or (is_first and not leaders.is_installed(lease))
+        is_elsewhere = leases.is_election_outside(lease, chosen.leader_election.resource_namespace)
+        return is_elsewhere or (is_first and not leases.is_installed(lease))
 
-    if lease := await leaders.find(client, is_another, patience):
-        how = ", with `replicas: 0`" if leaders.is_installed(lease) else ""
+    if lease := await leases.find(client, is_another, patience):
+        how = ", with `replicas: 0`" if leases.is_installed(lease) else ""
         raise Refusal(
-            f"nothing was changed: {leaders.describe(lease)}, and would run beside these pods;"
+            f"nothing was changed: {leases.describe(lease)}, and would run beside these pods;"
             f" stop it first{how}"
         )
     if kept:
@@ -120,10 +121,10 @@ def _print(namespace: str, values: Values | None, left: Sequence[Rival]) -> None
     print(release.as_yaml(manifests), end="")
 
 
-async def _installation(client: Client) -> rollout.Installation | None:
+async def _installation(client: Client) -> apply.Installation | None:
     if connection.is_local(client.access):
         raise Refusal("the local cluster has its own controller; choose another with --context")
-    found = await rollout.find(client)
+    found = await apply.find(client)
     if found and found.helm_release:
         raise Refusal(
             f"Helm installed muster here, as {found.helm_release!r} in {found.namespace}; upgrade"
@@ -132,7 +133,7 @@ async def _installation(client: Client) -> rollout.Installation | None:
     return found
 
 
-def _agreed(found: rollout.Installation | None, target: Target) -> str:
+def _agreed(found: apply.Installation | None, target: Target) -> str:
     """Where it is already, if it is. The context's namespace is for jobs, and does not count."""
     if found and target.namespace not in (None, found.namespace):
         raise Refusal(f"muster is installed in namespace {found.namespace}; leave out --namespace")
@@ -141,13 +142,13 @@ def _agreed(found: rollout.Installation | None, target: Target) -> str:
 
 async def _deploy(client: Client, namespace: str, values: Values, patience: float) -> None:
     manifests = release.manifests(namespace, values)
-    await rollout.apply(client, [release.namespace_of(namespace), *manifests])
+    await apply.apply(client, [release.namespace_of(namespace), *manifests])
     print(*(f"{m['kind'].lower()}/{m['metadata']['name']}" for m in manifests), sep="\n")
     if not patience:
         say(f"installed muster in namespace {namespace}")
         return
     say(f"installed muster in namespace {namespace}; waiting for its pods")
-    await rollout.until_ready(client, namespace, patience)
+    await apply.until_ready(client, namespace, patience)
     say(f"muster is running, with {counted(values.replicas, 'replica')}")
 
 
@@ -156,7 +157,7 @@ async def uninstall(target: Target, timeout: str, *, delete_jobs: bool, delete_c
     async with connection.connect(target) as client:
         if connection.is_local(client.access):
             raise Refusal("that is the local cluster; remove it with `muster down --delete`")
-        found = await rollout.find(client)
+        found = await apply.find(client)
         namespace, kinds = _agreed(found, target), await removal.our_kinds(client)
         jobs = await removal.jobs(client, kinds)
         if delete_crds and jobs and not delete_jobs:

@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from muster.api.k8s.meta import BadField, Object
 from muster.api.kueue.workload import Workload
-from muster.controller import install, rollout
 from muster.controller.fanout import each
 from muster.controller.moving import adopter, inventory, retirement
 from muster.controller.moving.survey import Survey, every, obstacles_to, survey
 from muster.controller.served import Kinds
 from muster.formats.moving import definitions, safeguards
 from muster.formats.moving.rivals import KUEUE, RIVALS, Definition, Deployment, Presence, Rival
+from muster.install import apply, crds
 from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
@@ -81,22 +81,22 @@ async def carry_out(client: Client, way: Way, say: Callable[[str], None]) -> lis
     for rival in (rival for rival in RIVALS if not way.left_alone.isdisjoint(rival.kinds)):
         say(f"leaving {rival.group} alone")
     if theirs:
-        await rollout.apply(client, safeguards.crd_policy())
+        await apply.apply(client, safeguards.crd_policy())
     if Workload in theirs:
-        await rollout.apply(client, [safeguards.unanswered_webhook()])
+        await apply.apply(client, [safeguards.unanswered_webhook()])
     for there in way.taken:
         say(f"stopping {there.rival.title}")
         await retirement.retire(client, there)
     if theirs:
-        await install.write_crds(client, but=kinds | way.left_alone)
+        await crds.write_crds(client, but=kinds | way.left_alone)
         await _swap(client, theirs)
         for there in (there for there in way.taken if there.rival is KUEUE):
             await retirement.drop_kueues_finalizers(client, there)
         say("adopting the jobs")
         await adopter.adopt(client, kinds, way.left_alone)
     if not way.taken:
-        return await install.install_crds(client, but=way.left_alone)
-    names = await install.write_crds(client, but=way.left_alone)
+        return await crds.install_crds(client, but=way.left_alone)
+    names = await crds.write_crds(client, but=way.left_alone)
     say("taken over. `muster check` lists what muster ignores.")
     return names
 
@@ -159,7 +159,7 @@ async def _swap(client: Client, theirs: dict[type[Object], Definition]) -> None:
     for kind, old in theirs.items():
         present = await client.get(CRDS, key_of(old), Definition)
         await client.replace(CRDS, key_of(old), definitions.interim(present, kind))
-    await install.until_served(client, frozenset(theirs), definitions.ARRIVING)
+    await crds.until_served(client, frozenset(theirs), definitions.ARRIVING)
     for kind, old in theirs.items():
         if not set(old.status.stored_versions or ()) <= set(kind.VERSIONS):
             await _store_anew(client, kind)

@@ -2,7 +2,7 @@
 
 from muster.api.k8s.meta import Json
 from muster.api.schema import crd
-from muster.formats.deploy import names, policies
+from muster.install.manifests import admission_policies, names
 from muster.integrations import webhooks
 
 CRD_POLICY = "muster-crds"
@@ -17,7 +17,7 @@ def unanswered_webhook() -> Json:
     service = {"namespace": "kube-system", "name": _NO_SERVICE, "path": webhooks.PATH}
     hooks = webhooks.webhooks({"service": service})
     return names.manifest(
-        policies.API_VERSION, webhooks.KIND, webhooks.CONFIGURATION, webhooks=hooks
+        admission_policies.API_VERSION, webhooks.KIND, webhooks.CONFIGURATION, webhooks=hooks
     )
 
 
@@ -42,7 +42,7 @@ def crd_policy() -> list[Json]:
     }
     binding = {"policyName": CRD_POLICY, "validationActions": ["Deny"]}
     return [
-        names.manifest(policies.API_VERSION, kind, CRD_POLICY, spec=spec)
+        names.manifest(admission_policies.API_VERSION, kind, CRD_POLICY, spec=spec)
         for kind, spec in (
             ("ValidatingAdmissionPolicy", policy),
             ("ValidatingAdmissionPolicyBinding", binding),

@@ -7,8 +7,14 @@ import sys
 import yaml
 
 from muster.api.k8s.meta import Json
-from muster.formats.deploy import controller_policies, names, pods, policies, roles
-from muster.formats.deploy.values import Values, spelled
+from muster.install.manifests import (
+    admission_policies,
+    controller_policies,
+    deployment,
+    names,
+    rbac,
+)
+from muster.install.manifests.values import Values, spelled
 from muster.integrations import webhooks
 
 
@@ -18,9 +24,9 @@ def manifests(namespace: str, values: Values) -> list[Json]:
 
 def parts(namespace: str, blanks: Json) -> dict[str, list[Json]]:
     return {
-        "roles": roles.manifests(namespace),
-        "policies": [*policies.manifests(), *controller_policies.manifests(namespace)],
-        "controller": pods.manifests(namespace, blanks),
+        "roles": rbac.manifests(namespace),
+        "policies": [*admission_policies.manifests(), *controller_policies.manifests(namespace)],
+        "controller": deployment.manifests(namespace, blanks),
         "webhook": [_webhook(namespace)],
     }
 
@@ -44,7 +50,9 @@ def _webhook(namespace: str) -> Json:
     """It names no authority to trust: each replica adds its own."""
     service = {"namespace": namespace, "name": names.NAME, "path": webhooks.PATH}
     hooks = webhooks.webhooks({"service": service})
-    return names.manifest(policies.API_VERSION, webhooks.KIND, names.WEBHOOK, webhooks=hooks)
+    return names.manifest(
+        admission_policies.API_VERSION, webhooks.KIND, names.WEBHOOK, webhooks=hooks
+    )
 
 
 def _compact(value: object) -> str:

@@ -10,8 +10,8 @@ from muster.api.k8s.resource_quota import ResourceQuota
 from muster.api.k8s.storage import Volume, VolumeClaim
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.api.kueue.workload import Workload
-from muster.formats.deploy import names
-from muster.formats.deploy.names import manifest
+from muster.install.manifests import names
+from muster.install.manifests.names import manifest
 from muster.integrations import webhooks
 from muster.integrations.batch import job
 from muster.integrations.clearml import job as clearml

@@ -15,14 +15,15 @@ from muster.api.kueue import constants as kueue
 from muster.api.kueue.queues import ClusterQueue
 from muster.api.kueue.workload import Workload
 from muster.api.schema import crd
-from muster.controller import leaders, rollout, webhook
+from muster.controller import webhook
 from muster.controller.fanout import each
 from muster.controller.moving.survey import every
 from muster.controller.trust import CONFIGURATIONS, INSTALLED
-from muster.formats.deploy import names, release
-from muster.formats.deploy.values import Values
 from muster.formats.moving import definitions, safeguards
 from muster.formats.moving.rivals import title
+from muster.install import apply, leases
+from muster.install.manifests import names, release
+from muster.install.manifests.values import Values
 from muster.integrations.batch import job
 from muster.integrations.clearml import job as clearml
 from muster.integrations.interface import JobObject
@@ -72,21 +73,21 @@ async def stop(client: Client, namespace: str, within: float) -> None:
     """The webhook goes first, or Jobs would be refused for want of an answer."""
     await _delete(client, CONFIGURATIONS, INSTALLED)
     await webhook.unregister(client)
-    await _delete_if_ours(client, rollout.DEPLOYMENTS, Key(namespace, names.NAME))
+    await _delete_if_ours(client, apply.DEPLOYMENTS, Key(namespace, names.NAME))
     deadline = time.monotonic() + within
-    while await client.list(PODS, msgspec.Raw, namespace, rollout.OUR_PODS):
+    while await client.list(PODS, msgspec.Raw, namespace, apply.OUR_PODS):
         if time.monotonic() > deadline:
             raise KubeError(
                 "muster's pods have not stopped, and would put its finalizers back; see"
                 f" `kubectl -n {namespace} get pods`, then run this again"
             )
-        await asyncio.sleep(rollout.LOOK_EVERY)
+        await asyncio.sleep(apply.LOOK_EVERY)
 
 
 async def refuse_outside_controller(client: Client, within: float) -> None:
-    if lease := await leaders.find(client, lambda each: not leaders.is_installed(each), within):
+    if lease := await leases.find(client, lambda each: not leases.is_installed(each), within):
         raise KubeError(
-            f"{leaders.describe(lease)}, and would put its finalizers back; stop it, then run this"
+            f"{leases.describe(lease)}, and would put its finalizers back; stop it, then run this"
             " again"
         )
 
@@ -153,20 +154,20 @@ async def delete_crds(client: Client, kinds: Iterable[type[Object]]) -> None:
             except Forbidden:
                 if time.monotonic() > deadline:
                     raise
-            await asyncio.sleep(rollout.LOOK_EVERY)
+            await asyncio.sleep(apply.LOOK_EVERY)
 
     await each(kinds, delete_one)
 
 
 async def delete_crd_policy(client: Client) -> None:
     for manifest in reversed(safeguards.crd_policy()):
-        await _delete_if_ours(client, *rollout.address(manifest))
+        await _delete_if_ours(client, *apply.address(manifest))
 
 
 async def delete_the_rest(client: Client, namespace: str) -> None:
     """But for the namespace, which may hold the operator's own things."""
     for manifest in reversed(release.manifests(namespace, Values())):
-        await _delete_if_ours(client, *rollout.address(manifest))
+        await _delete_if_ours(client, *apply.address(manifest))
 
 
 async def _delete_if_ours(client: Client, resource: Resource, key: Key) -> None:

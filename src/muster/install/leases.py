@@ -5,10 +5,10 @@ import re
 import time
 from collections.abc import Callable
 
-from muster.controller.rollout import LOOK_EVERY
 from muster.controller.settings import LeaderElection
-from muster.formats.deploy import names
 from muster.formats.moving.rivals import Lease, title
+from muster.install.apply import LOOK_EVERY
+from muster.install.manifests import names
 from muster.kube.client import Client
 from muster.kube.resource import LEASES
 

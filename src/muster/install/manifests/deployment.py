@@ -1,10 +1,10 @@
 """The controller's pods, and what stands around them."""
 
 from muster.api.k8s.meta import Json
-from muster.formats.deploy import names
-from muster.formats.deploy.installed import CONTAINER, OF_POD
-from muster.formats.deploy.names import NAME, SELECTOR, manifest
-from muster.formats.deploy.values import CONFIG_FILE
+from muster.install.manifests import names
+from muster.install.manifests.installed_values import CONTAINER, OF_POD
+from muster.install.manifests.names import NAME, SELECTOR, manifest
+from muster.install.manifests.values import CONFIG_FILE
 
 USER = 65532
 HEALTH_PORT, WEBHOOK_PORT = 8080, 9443

@@ -5,7 +5,7 @@ So an upgrade also keeps what `kubectl scale` or `kubectl edit` has set. The cha
 
 from muster.api.documents import read_documents
 from muster.api.k8s.meta import Json
-from muster.formats.deploy.values import CONFIG_FILE
+from muster.install.manifests.values import CONFIG_FILE
 
 CONTAINER = "controller"
 # Values that are fields of the same name.

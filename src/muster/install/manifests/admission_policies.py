@@ -23,7 +23,7 @@ from muster.api.kueue.grants import EXCLUSIVE, SYSTEM_NAMESPACE, VOLCANO_QUEUE
 from muster.api.kueue.queues import LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.core.model.queues import DEFAULT
-from muster.formats.deploy.names import by_group, manifest
+from muster.install.manifests.names import by_group, manifest
 from muster.integrations.batch import job
 from muster.integrations.clearml import job as clearml
 from muster.integrations.volcano.command import Command

@@ -8,13 +8,14 @@ from typing import NamedTuple
 import msgspec
 
 from muster.api.k8s.meta import Meta
-from muster.formats.deploy import installed, names, roles
-from muster.formats.deploy.pods import FILES
+from muster.install.manifests import installed_values as installed
+from muster.install.manifests import names, rbac
+from muster.install.manifests.deployment import FILES
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, Invalid, KubeError, Malformed, NotFound
 from muster.kube.resource import CONFIG_MAPS, PODS, Json, Key, Resource
 
-BINDINGS = Resource(f"{roles.GROUP}/v1", "clusterrolebindings")
+BINDINGS = Resource(f"{rbac.GROUP}/v1", "clusterrolebindings")
 DEPLOYMENTS = Resource("apps/v1", "deployments")
 OUR_PODS = {"labelSelector": ",".join(f"{k}={v}" for k, v in names.SELECTOR.items())}
 LOOK_EVERY = 0.25

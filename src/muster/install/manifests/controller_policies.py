@@ -8,8 +8,8 @@ from muster.api.k8s import pod
 from muster.api.k8s.expressions import is_labelled
 from muster.api.k8s.meta import Json
 from muster.api.kueue.grants import SYSTEM_NAMESPACE
-from muster.formats.deploy import names, roles
-from muster.formats.deploy.policies import on, policy
+from muster.install.manifests import names, rbac
+from muster.install.manifests.admission_policies import on, policy
 from muster.integrations.batch import job
 from muster.integrations.clearml import job as clearml
 from muster.integrations.managed import pods
@@ -29,7 +29,7 @@ def manifests(namespace: str) -> list[Json]:
     return [
         *policy(
             "muster-controller-objects",
-            on([pod.Pod, *roles.FIXTURES], *_WRITES),
+            on([pod.Pod, *rbac.FIXTURES], *_WRITES),
             applies,
             not_in_system | _objects(),
         ),
@@ -39,8 +39,8 @@ def manifests(namespace: str) -> list[Json]:
             applies,
             not_in_system | _jobs(),
         ),
-        *policy("muster-controller-leases", on([roles.LEASES], "CREATE"), applies, _leases()),
-        *policy("muster-controller-webhook", on([roles.WEBHOOKS], "UPDATE"), applies, _webhook()),
+        *policy("muster-controller-leases", on([rbac.LEASES], "CREATE"), applies, _leases()),
+        *policy("muster-controller-webhook", on([rbac.WEBHOOKS], "UPDATE"), applies, _webhook()),
     ]
 
 
