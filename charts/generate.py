@@ -13,11 +13,11 @@ from muster import __version__
 from muster.api.kueue.workload import Workload
 from muster.api.schema import crd
 from muster.controller.settings import LeaderElection
-from muster.formats.moving.rivals import RIVALS, image_pattern
 from muster.install.manifests import deployment, installed_values, names, release
 from muster.install.manifests.values import CONFIG_FILE, Values, spelled
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.resource import resource_of
+from muster.migration.plan.incumbents import RIVALS, image_pattern
 
 CHART = Path(__file__).with_name("muster")
 HEADER = "# Written by charts/generate.py. Edit src/muster/formats instead.\n"

@@ -7,10 +7,10 @@ import pytest
 from muster.cli.check.cluster import check_cluster
 from muster.cli.commands.install import install, uninstall
 from muster.cli.syntax.target import Target
-from muster.controller.moving import way
-from muster.formats.moving.rivals import VOLCANO
 from muster.kube.errors import Forbidden, KubeError
 from muster.kube.resource import CONFIG_MAPS, CRDS, Json, Key
+from muster.migration import takeover
+from muster.migration.plan.incumbents import VOLCANO
 from tests.support import dependents, manifests, rivals
 from tests.support.dependents import QUEUED, apps, custom, pod, title
 from tests.support.manifests import KUEUE, manifest
@@ -62,7 +62,7 @@ async def furnish(client):
 
 async def refusal(client, leave=(), **options):
     with pytest.raises(KubeError, match="nothing was changed") as raised:
-        await way.plan(client, leave, take_over=True, **options)
+        await takeover.plan(client, leave, take_over=True, **options)
     lines = str(raised.value).splitlines()
     return {line.strip().partition(":")[0] for line in lines if line.startswith("  ")}
 
@@ -70,7 +70,7 @@ async def refusal(client, leave=(), **options):
 async def test_what_only_the_old_system_serves_stops_a_take_over(plane, kubectl, monkeypatch):
     client = kubectl.client
     expected = await furnish(client)
-    monkeypatch.setattr(way, "MOST_OBSTACLES_SHOWN", 100)
+    monkeypatch.setattr(takeover, "MOST_OBSTACLES_SHOWN", 100)
 
     findings, _ = await check_cluster(client, "")
     errors = (f for f in findings if f.severity == "error" and "does not exist" not in f.message)

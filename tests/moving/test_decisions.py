@@ -9,18 +9,19 @@ from muster.api.k8s.meta import BadField, reader
 from muster.api.kueue.queues import ClusterQueue, LocalQueue, ResourceFlavor
 from muster.api.kueue.workload import Workload
 from muster.cli.check import autoscalers
-from muster.controller.moving.way import rivals_named
 from muster.core.lifecycle.state import Ending
 from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import Setup, Timing
 from muster.core.model.resources import ONE, Amounts
-from muster.formats.moving import charges, obstacles, past, rivals
-from muster.formats.moving.rivals import KUBEFLOW, KUEUE, RIVALS, VOLCANO
 from muster.integrations.batch import job
 from muster.integrations.kubeflow.mpi import MPIJob
 from muster.integrations.kubeflow.pytorch import PyTorchJob
 from muster.integrations.queue_config import read_setup
 from muster.integrations.volcano.job.job import Job
+from muster.migration.plan import admission as charges
+from muster.migration.plan import blockers, incumbents, job_state
+from muster.migration.plan.incumbents import KUBEFLOW, KUEUE, RIVALS, VOLCANO
+from muster.migration.takeover import rivals_named
 from tests.support import manifests
 from tests.support import rivals as left
 from tests.support.training import training_job
@@ -32,20 +33,20 @@ def read(kind, body, **more):
 
 
 def deployment(image):
-    return read(rivals.Deployment, left.deployment("a", image))
+    return read(incumbents.Deployment, left.deployment("a", image))
 
 
 def lease(name):
     spec = {"holderIdentity": "a", "renewTime": "1970-01-01T00:01:40Z", "leaseDurationSeconds": 15}
-    return read(rivals.Lease, manifests.manifest("", "Lease", name, spec=spec))
+    return read(incumbents.Lease, manifests.manifest("", "Lease", name, spec=spec))
 
 
 def definition(plural, group):
-    return read(rivals.Definition, left.definition(plural, group, "A", "v1"))
+    return read(incumbents.Definition, left.definition(plural, group, "A", "v1"))
 
 
 def api_service(group, **spec):
-    return read(rivals.ApiService, {"spec": {"group": group, **spec}})
+    return read(incumbents.ApiService, {"spec": {"group": group, **spec}})
 
 
 @pytest.mark.parametrize(
@@ -66,14 +67,14 @@ def api_service(group, **spec):
     ],
 )
 def test_whose_sign_it_is(stored, whose):
-    assert [rival for rival in RIVALS if rivals.presence(rival, [stored], now=110)] == whose
+    assert [rival for rival in RIVALS if incumbents.presence(rival, [stored], now=110)] == whose
 
 
 def test_a_lease_tells_of_a_stray_only_while_it_is_held_and_no_deployment_explains_it():
     held = lease("c1f6bfd2.kueue.x-k8s.io")
-    assert rivals.presence(KUEUE, [held], now=110).strays == [held]
-    assert not rivals.presence(KUEUE, [held], now=120)
-    assert not rivals.presence(KUEUE, [held, deployment("kueue")], now=110).strays
+    assert incumbents.presence(KUEUE, [held], now=110).strays == [held]
+    assert not incumbents.presence(KUEUE, [held], now=120)
+    assert not incumbents.presence(KUEUE, [held, deployment("kueue")], now=110).strays
 
 
 @pytest.mark.parametrize(("group", "says"), [("kueue.x-k8s.io", "ledger"), ("ray", "volcano.sh")])
@@ -89,7 +90,7 @@ def test_workloads_in_the_way():
     placed["admission"]["podSetAssignments"][0]["topologyAssignment"] = {"levels": ["rack"]}
 
     def said(status, left_alone=()):
-        return " ".join(obstacles.of_workloads([read(Workload, body, status=status)], left_alone))
+        return " ".join(blockers.of_workloads([read(Workload, body, status=status)], left_alone))
 
     assert said(running) == ""
     assert "would not run it" in said(running, [PyTorchJob])
@@ -100,14 +101,14 @@ def test_workloads_in_the_way():
 
 def test_jobs_are_in_the_way_only_until_they_end():
     mpi, odd = training_job("MPIJob", roles={"Launcher": 1}), vcjob("a", plugins={"hcclrank": []})
-    (reason,) = obstacles.of_jobs([read(MPIJob, mpi)], "kubeflow.org/v1")
+    (reason,) = blockers.of_jobs([read(MPIJob, mpi)], "kubeflow.org/v1")
     assert "only kubeflow.org/v2beta1" in reason
-    (reason,) = obstacles.of_jobs([read(Job, odd)], Job.API_VERSION)
+    (reason,) = blockers.of_jobs([read(Job, odd)], Job.API_VERSION)
     assert "hcclrank" in reason
     failed = read(MPIJob, mpi, status={"conditions": [left.condition("Failed")]})
     aborted = read(Job, odd, status={"state": {"phase": "Aborting"}})
-    assert not list(obstacles.of_jobs([failed, aborted], "kubeflow.org/v1"))
-    assert [past.stated(job, 0).ending for job in (failed, aborted)] == [
+    assert not list(blockers.of_jobs([failed, aborted], "kubeflow.org/v1"))
+    assert [job_state.stated(job, 0).ending for job in (failed, aborted)] == [
         Ending.FAILED,
         Ending.ABORTED,
     ]
@@ -115,7 +116,7 @@ def test_jobs_are_in_the_way_only_until_they_end():
 
 def test_an_ended_job_is_in_the_way_if_its_status_could_not_be_written():
     done = read(Job, vcjob("a" * 60), status={"state": {"phase": "Completed"}})
-    (reason,) = obstacles.of_jobs([done], Job.API_VERSION)
+    (reason,) = blockers.of_jobs([done], Job.API_VERSION)
     assert "could not note that" in reason
 
 

@@ -9,13 +9,13 @@ import pytest
 from muster.cli.check import permissions
 from muster.cli.check.cluster import check_cluster
 from muster.controller import served
-from muster.controller.moving import adopter, way
-from muster.formats.moving.rivals import VOLCANO
 from muster.install import apply
 from muster.install.manifests.names import CONTROLLER
 from muster.kube.errors import ApiError, Invalid, KubeError, Unreachable
 from muster.kube.resource import CONFIG_MAPS, CRDS, Json, Key, Resource
 from muster.local.child import Port
+from muster.migration import adopt, takeover
+from muster.migration.plan.incumbents import VOLCANO
 from tests.moving import cluster
 from tests.moving.cluster import CHECKS, DEPLOYMENTS, VALIDATING
 from tests.support import accounts, manifests, rivals, training, volcano
@@ -87,16 +87,16 @@ async def refusals(kubectl, muster):
 
 async def a_take_over_is_cut_short(client, monkeypatch):
     """Just before the last write of every job. No controller may start on that."""
-    carry_out = adopter._carry_out
+    carry_out = adopt._carry_out
 
     async def all_but_the_last(client, writes):
         await carry_out(client, list(writes)[:-1])
         raise Unreachable
 
-    monkeypatch.setattr(adopter, "_carry_out", all_but_the_last)
-    planned = await way.plan(client, [VOLCANO], take_over=True, abandon=["AdmissionCheck"])
+    monkeypatch.setattr(adopt, "_carry_out", all_but_the_last)
+    planned = await takeover.plan(client, [VOLCANO], take_over=True, abandon=["AdmissionCheck"])
     with pytest.raises(Unreachable):
-        await way.carry_out(client, planned, print)
+        await takeover.carry_out(client, planned, print)
     with pytest.raises(KubeError, match="are Kueue's"):
         await served.refuse_kueues_ledger(client)
 

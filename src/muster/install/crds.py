@@ -10,11 +10,11 @@ from muster.api.kueue.workload import Workload
 from muster.api.schema import crd
 from muster.controller import served
 from muster.controller.served import Kinds
-from muster.formats.moving.rivals import Definition
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, MissingCrds, NotFound
 from muster.kube.resource import CRDS, Key, resource_of
+from muster.migration.plan.incumbents import Definition
 
 SERVED_WITHIN = 30.0
 

@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 
 from muster.controller.settings import LeaderElection
-from muster.formats.moving.rivals import Lease, title
 from muster.install.apply import LOOK_EVERY
 from muster.install.manifests import names
 from muster.kube.client import Client
 from muster.kube.resource import LEASES
+from muster.migration.plan.incumbents import Lease, title
 
 
 def is_installed(lease: Lease) -> bool:

@@ -17,10 +17,7 @@ from muster.api.kueue.workload import Workload
 from muster.api.schema import crd
 from muster.controller import webhook
 from muster.controller.fanout import each
-from muster.controller.moving.survey import every
 from muster.controller.trust import CONFIGURATIONS, INSTALLED
-from muster.formats.moving import definitions, safeguards
-from muster.formats.moving.rivals import title
 from muster.install import apply, leases
 from muster.install.manifests import names, release
 from muster.install.manifests.values import Values
@@ -35,6 +32,9 @@ from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, Forbidden, KubeError, NotFound
 from muster.kube.resource import CONFIG_MAPS, CRDS, PODS, SECRETS, Key, Resource, resource_of
+from muster.migration.detect import every
+from muster.migration.plan import crds, safeguards
+from muster.migration.plan.incumbents import title
 
 PUT_BACK_WITHIN = 1.0  # seconds in which a running controller restores a finalizer
 LEAST_FOR_FINALIZERS = 30.0  # seconds, even if the caller would not wait for pods
@@ -122,8 +122,8 @@ async def remove_finalizers(client: Client, kinds: Iterable[type[Object]], withi
 
 async def respell_cohorts(client: Client, kinds: Collection[type[Object]]) -> None:
     """Muster stores `cohort` as it was written. A Kueue that comes back would drop that field."""
-    kept = {"labelSelector": f"{definitions.KEPT}={kueue.GROUP}"}
-    if ClusterQueue in kinds and await client.list(CONFIG_MAPS, Object, definitions.KEPT_IN, kept):
+    kept = {"labelSelector": f"{crds.KEPT}={kueue.GROUP}"}
+    if ClusterQueue in kinds and await client.list(CONFIG_MAPS, Object, crds.KEPT_IN, kept):
         for queue in await _all(client, ClusterQueue):
             if queue.spec.cohort:
                 spec = {"cohort": None, "cohortName": queue.spec.cohort}

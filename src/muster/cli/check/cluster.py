@@ -14,12 +14,7 @@ from muster.api.schema import ignored_fields
 from muster.api.schema.validate import spelled
 from muster.cli.check import autoscalers, permissions, reading
 from muster.cli.check.findings import Finding, Remark, Severity, path_of
-from muster.controller.moving import inventory
-from muster.controller.moving.inventory import Inventory
-from muster.controller.moving.survey import Survey, obstacles_to, stored_as, survey
 from muster.controller.served import Kinds
-from muster.formats.moving import past
-from muster.formats.moving.rivals import KUEUE, Presence, Rival, title
 from muster.integrations.batch import job
 from muster.integrations.interface import JobObject
 from muster.integrations.managed.job import MadeJob
@@ -28,6 +23,11 @@ from muster.integrations.volcano.pod_group import PodGroup
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, NotFound
 from muster.kube.resource import Resource, resource_of
+from muster.migration import inventory
+from muster.migration.detect import Survey, obstacles_to, stored_as, survey
+from muster.migration.inventory import Inventory
+from muster.migration.plan import job_state
+from muster.migration.plan.incumbents import KUEUE, Presence, Rival, title
 
 _AROUND: tuple[type[Object], ...] = (
     Node,
@@ -136,7 +136,7 @@ def _is_of_interest(stored: Object) -> bool:
     """Not what has ended, nor what a controller made from something else that is checked."""
     match stored:
         case MadeJob():
-            return not past.stated(stored, 0).ending
+            return not job_state.stated(stored, 0).ending
         case JobObject():
             return bool(stored.queue_name()) and not stored.progress().outcome
         case Workload() | PodGroup():

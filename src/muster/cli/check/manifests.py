@@ -13,9 +13,9 @@ from muster.cli.check import marks, reading
 from muster.cli.check.findings import Finding, Remark, path_of, title
 from muster.cli.submit.manifest import flaw_in_heading
 from muster.controller import settings
-from muster.formats.moving.dependencies import Scope, dependencies, unserved
 from muster.integrations.batch import job
 from muster.integrations.registry import DEFINED_KINDS
+from muster.migration.plan.dependencies import Scope, dependencies, unserved
 
 _KINDS = {(kind.group(), kind.KIND): kind for kind in DEFINED_KINDS}
 _GROUPS = {group for group, _ in _KINDS}

@@ -12,8 +12,6 @@ from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import counted, say, warn
 from muster.cli.values import NO_IMAGE, Given, read_given
-from muster.controller.moving import configuration, way
-from muster.formats.moving.rivals import Lease, Rival, title
 from muster.install import apply, leases
 from muster.install import uninstall as removal
 from muster.install.manifests import names, release
@@ -24,6 +22,8 @@ from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.client import Client
 from muster.kube.errors import Malformed
 from muster.kube.resource import Json, Key
+from muster.migration import kueue_config, takeover
+from muster.migration.plan.incumbents import Lease, Rival, title
 
 MOST_NAMED = 5
 
@@ -49,7 +49,7 @@ async def install(
         raise Refusal("a take-over is more than manifests; `muster check` says what it would meet")
     if abandon and not take_over:
         raise Refusal("--abandon is about a take-over; add --take-over, or leave it out")
-    left = way.rivals_named(leave)
+    left = takeover.rivals_named(leave)
     given = None if crds_only else read_given(image, values_file, reset=reset_values)
     patience = parse_duration(timeout, "--timeout")
     if dry_run:
@@ -61,13 +61,13 @@ async def install(
     async with connection.connect(target) as client:
         found = await _installation(client) if given else None
         namespace = _agreed(found, target)
-        planned = await way.plan(client, left, take_over=take_over, abandon=abandon)
-        kueues = await configuration.of_kueue(client, planned.controllers)
+        planned = await takeover.plan(client, left, take_over=take_over, abandon=abandon)
+        kueues = await kueue_config.of_kueue(client, planned.controllers)
         values = None
         if given:
             before = await apply.installed_values(client, namespace) if found else {}
             values = await _choose(client, given, before, kueues, patience, is_first=not found)
-        print(*(defined := await way.carry_out(client, planned, say)), sep="\n")
+        print(*(defined := await takeover.carry_out(client, planned, say)), sep="\n")
         if values:
             await _deploy(client, namespace, values, patience)
             return 0

@@ -8,13 +8,13 @@ from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants
 from muster.api.kueue.queues import ClusterQueue
 from muster.api.kueue.workload import Workload
-from muster.controller.moving.survey import every, stored_as
-from muster.formats.moving import definitions
-from muster.formats.moving.rivals import KUEUE, Deployment, Presence, title
 from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, KubeError, NotFound
 from muster.kube.resource import CONFIG_MAPS, CRDS, PODS, Resource, resource_of
+from muster.migration.detect import every, stored_as
+from muster.migration.plan import crds
+from muster.migration.plan.incumbents import KUEUE, Deployment, Presence, title
 
 STOPS_WITHIN = 120.0
 LOOK_EVERY = 0.1
@@ -36,7 +36,7 @@ async def retire(client: Client, found: Presence) -> None:
         await _until_stopped(client, controller)
     for definition in converted:
         whole = await client.get(CRDS, key_of(definition), Json)
-        await client.patch(CRDS, key_of(definition), definitions.without_conversion(whole))
+        await client.patch(CRDS, key_of(definition), crds.without_conversion(whole))
 
 
 async def drop_kueues_finalizers(client: Client, found: Presence) -> None:
@@ -53,7 +53,7 @@ async def _keep(client: Client, stored: Object, group: str) -> None:
     """A take-over that is run again must not replace the first copy with its own work."""
     whole = await client.get(resource_of(type(stored)), key_of(stored), Json)
     with contextlib.suppress(Conflict):
-        await client.create(CONFIG_MAPS, definitions.KEPT_IN, definitions.keepsake(whole, group))
+        await client.create(CONFIG_MAPS, crds.KEPT_IN, crds.keepsake(whole, group))
 
 
 async def _until_stopped(client: Client, controller: Deployment) -> None:

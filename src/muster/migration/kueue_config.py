@@ -6,10 +6,10 @@ import msgspec
 
 from muster.api.documents import BadDocument, read_documents
 from muster.controller import settings
-from muster.formats.moving.rivals import KUEUE, Deployment
 from muster.kube.client import Client
 from muster.kube.errors import NotFound
 from muster.kube.resource import CONFIG_MAPS, Json, Key
+from muster.migration.plan.incumbents import KUEUE, Deployment
 
 _HEADING = {"apiVersion", "kind"}
 # Kueue's Lease is no concern of muster's.

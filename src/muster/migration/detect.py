@@ -9,13 +9,13 @@ import msgspec
 
 from muster.api.k8s.meta import Object, ObjectT, reader
 from muster.api.kueue.workload import Workload
-from muster.formats.moving import obstacles
-from muster.formats.moving.rivals import RIVALS, SIGNS, Definition, Presence, presence, title
 from muster.integrations.managed.job import MadeJob
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
 from muster.kube.resource import Resource, resource_of
+from muster.migration.plan import blockers
+from muster.migration.plan.incumbents import RIVALS, SIGNS, Definition, Presence, presence, title
 
 
 class Survey(NamedTuple):
@@ -67,7 +67,7 @@ async def obstacles_to(
     for definition in found.definitions:
         kind, resource = definition.model, stored_as(definition)
         if kind is Workload:
-            reasons += obstacles.of_workloads(await every(client, Workload, resource), left_alone)
+            reasons += blockers.of_workloads(await every(client, Workload, resource), left_alone)
         elif kind and issubclass(kind, MadeJob):
-            reasons += obstacles.of_jobs(await every(client, kind, resource), resource.api_version)
+            reasons += blockers.of_jobs(await every(client, kind, resource), resource.api_version)
     return reasons

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from muster.controller.fanout import each
-from muster.controller.moving.survey import Survey, stored_as
 from muster.controller.served import Kinds
-from muster.formats.moving import dependencies
-from muster.formats.moving.dependencies import Scope
-from muster.formats.moving.dependents import Dependent, Summary, dependents, summarize
-from muster.formats.moving.rivals import VOLCANO, Definition, Deployment
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, NotFound
 from muster.kube.resource import Json, Resource
+from muster.migration.detect import Survey, stored_as
+from muster.migration.plan import dependencies
+from muster.migration.plan.dependencies import Scope
+from muster.migration.plan.dependents import Dependent, Summary, dependents, summarize
+from muster.migration.plan.incumbents import VOLCANO, Definition, Deployment
 
 
 class Inventory(NamedTuple):

@@ -27,7 +27,6 @@ from muster.core.model.queues import Setup
 from muster.core.workload import actions
 from muster.core.workload.info import Owner, Readiness, Record
 from muster.core.workload.observed import Drift
-from muster.formats.moving import charges, past
 from muster.integrations.batch import job as batch
 from muster.integrations.interface import JobObject
 from muster.integrations.kubeflow.job import TrainingJob
@@ -36,6 +35,7 @@ from muster.integrations.managed.job import MadeJob
 from muster.integrations.managed.status import store_life
 from muster.integrations.workload import builder
 from muster.integrations.workload.reader import read_record
+from muster.migration.plan import admission, job_state
 
 JOB_TRACKING = "batch.kubernetes.io/job-tracking"
 
@@ -85,9 +85,9 @@ def adopt_made_job(
     """`launcher` is the Job through which the MPI operator ran one of the pods."""
     if job.status.muster.phase:
         return
-    before = past.stated(job, scene.now)
+    before = job_state.stated(job, scene.now)
     kept = _worth_keeping(job, before, pods)
-    life = past.carried_on(before, job, kept, scene.now)
+    life = job_state.carried_on(before, job, kept, scene.now)
     if launcher:
         yield Write("orphan", launcher)
     yield from (Write("patch", pod, _marks(job, pod, seat, life)) for seat, pod in kept.items())
@@ -108,7 +108,9 @@ def _worth_keeping(job: MadeJob, before: Life, pods: Sequence[Pod]) -> dict[Seat
     """A pod that has no node yet may wait for Volcano's scheduler, so muster makes it anew."""
     seated: dict[Seat, Pod] = {}
     with contextlib.suppress(BadField):  # of a job that has ended, or there is no take-over
-        seated = past.seated(job, (p for p in pods if p.spec.node_name and not p.metadata.deleting))
+        seated = job_state.seated(
+            job, (p for p in pods if p.spec.node_name and not p.metadata.deleting)
+        )
     if before.ending:
         return {seat: pod for seat, pod in seated.items() if not pod.live}
     return {} if isinstance(job, TrainingJob) and job.spec.run_policy.suspend else seated
@@ -147,12 +149,12 @@ def _charge(
 
 def _admission(record: Record, pods: Mapping[Seat, Pod], scene: Scene) -> Admission:
     if record.admission:
-        return charges.steered(record.admission, scene.setup)
+        return admission.steered(record.admission, scene.setup)
     homes = defaultdict[str, Counter[str]](Counter)
     for seat, pod in pods.items():
         if pod.live:
             homes[seat.role][pod.spec.node_name] += 1
-    return charges.as_it_runs(record.gang, homes, scene.setup, scene.nodes)
+    return admission.as_it_runs(record.gang, homes, scene.setup, scene.nodes)
 
 
 def _unsteered(job: TrainingJob, workload: Workload) -> tuple[TrainingJob, Json]:

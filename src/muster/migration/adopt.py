@@ -12,8 +12,6 @@ from muster.controller.fanout import each
 from muster.controller.served import Kinds
 from muster.controller.settings import Settings
 from muster.controller.world import World
-from muster.formats.moving import adoption
-from muster.formats.moving.adoption import Scene, Write
 from muster.integrations.batch import job as batch
 from muster.integrations.kubeflow import pods as labels
 from muster.integrations.kubeflow.mpi import LAUNCHER, MPIJob
@@ -22,6 +20,8 @@ from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
 from muster.kube.resource import resource_of
+from muster.migration.plan import adoption
+from muster.migration.plan.adoption import Scene, Write
 
 READ_WITHIN = 300.0
 

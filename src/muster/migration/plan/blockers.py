@@ -8,10 +8,10 @@ from muster.api.k8s.conditions import holding
 from muster.api.k8s.meta import BadField, Object
 from muster.api.kueue.workload import Workload
 from muster.api.schema import cel
-from muster.formats.moving import past
-from muster.formats.moving.rivals import title
 from muster.integrations.managed.job import MadeJob
 from muster.integrations.registry import JOB_KIND_BY_NAME
+from muster.migration.plan import job_state
+from muster.migration.plan.incumbents import title
 
 
 def of_workloads(
@@ -41,7 +41,7 @@ def of_jobs(jobs: Iterable[MadeJob], api_version: str) -> Iterator[str]:
 
 
 def _problem(job: MadeJob, api_version: str) -> str:
-    if past.stated(job, 0).ending:
+    if job_state.stated(job, 0).ending:
         # The API server forgives what is stored already, but for the rules about a whole object.
         body = msgspec.json.decode(msgspec.json.encode(job))
         broken = (text for rule, text in job.RULES if not cel.holds(rule, body))

@@ -13,16 +13,17 @@ from typing import NamedTuple
 from muster.api.k8s.meta import BadField, Object
 from muster.api.kueue.workload import Workload
 from muster.controller.fanout import each
-from muster.controller.moving import adopter, inventory, retirement
-from muster.controller.moving.survey import Survey, every, obstacles_to, survey
 from muster.controller.served import Kinds
-from muster.formats.moving import definitions, safeguards
-from muster.formats.moving.rivals import KUEUE, RIVALS, Definition, Deployment, Presence, Rival
 from muster.install import apply, crds
 from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
 from muster.kube.resource import CRDS, resource_of
+from muster.migration import adopt, inventory, shutdown
+from muster.migration.detect import Survey, every, obstacles_to, survey
+from muster.migration.plan import crds as definitions
+from muster.migration.plan import safeguards
+from muster.migration.plan.incumbents import KUEUE, RIVALS, Definition, Deployment, Presence, Rival
 
 MOST_OBSTACLES_SHOWN = 20
 _LEDGER = f"{KUEUE.group} cannot be left alone, since its Workloads are muster's ledger"
@@ -86,14 +87,14 @@ async def carry_out(client: Client, way: Way, say: Callable[[str], None]) -> lis
         await apply.apply(client, [safeguards.unanswered_webhook()])
     for there in way.taken:
         say(f"stopping {there.rival.title}")
-        await retirement.retire(client, there)
+        await shutdown.retire(client, there)
     if theirs:
         await crds.write_crds(client, but=kinds | way.left_alone)
         await _swap(client, theirs)
         for there in (there for there in way.taken if there.rival is KUEUE):
-            await retirement.drop_kueues_finalizers(client, there)
+            await shutdown.drop_kueues_finalizers(client, there)
         say("adopting the jobs")
-        await adopter.adopt(client, kinds, way.left_alone)
+        await adopt.adopt(client, kinds, way.left_alone)
     if not way.taken:
         return await crds.install_crds(client, but=way.left_alone)
     names = await crds.write_crds(client, but=way.left_alone)

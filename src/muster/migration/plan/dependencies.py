@@ -13,11 +13,11 @@ import msgspec
 from muster.api.documents import Path
 from muster.api.k8s.meta import Json, Object, reader
 from muster.api.kueue import constants
-from muster.formats.moving.rivals import KUEUE, RIVALS, VOLCANO, Rival, is_image_of
 from muster.integrations.batch import job
 from muster.integrations.interface import JobObject
 from muster.integrations.registry import DEFINED_KINDS
 from muster.integrations.volcano.pod_group import NOT_SERVED, PodGroup
+from muster.migration.plan.incumbents import KUEUE, RIVALS, VOLCANO, Rival, is_image_of
 
 SCHEDULER = "volcano"  # the one name that muster takes out of the pods of its own jobs
 # Those of Kubernetes' own kinds that are pods or make them, by API version and plural.

@@ -6,7 +6,7 @@ import msgspec
 
 from muster.api.k8s.meta import Json, Object
 from muster.api.schema import crd
-from muster.formats.moving.rivals import Definition
+from muster.migration.plan.incumbents import Definition
 
 ARRIVING = "muster-arriving"  # a category, by which discovery shows that a CRD has been swapped
 KEPT_IN = "kube-system"  # which outlasts the rival's namespace, and muster's
