@@ -12,7 +12,7 @@ import msgspec
 from muster import __version__
 from muster.api.kueue.workload import Workload
 from muster.api.schema import crd
-from muster.controller.settings import LeaderElection
+from muster.controller.config import LeaderElection
 from muster.install.manifests import deployment, installed_values, names, release
 from muster.install.manifests.values import CONFIG_FILE, Values, spelled
 from muster.integrations.registry import DEFINED_KINDS

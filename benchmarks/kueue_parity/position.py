@@ -21,7 +21,7 @@ from muster.api.k8s.meta import ObjectT
 from muster.api.kueue import queue_reader, queues
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import Context
-from muster.controller.settings import Settings, Sharing
+from muster.controller.config import Settings, Sharing
 from muster.core.cache.cache import Holding
 from muster.core.model.admission import Admission, Assignment
 from muster.core.model.gang import Gang

@@ -17,9 +17,9 @@ from benchmarks.contenders import Command, install_musters_crds
 from benchmarks.race import scenery
 from benchmarks.race.scenery import FLAVOR, JOBS, KUEUE, QUEUE_LABEL, VOLCANO_JOBS, WORKLOADS
 from benchmarks.race.track import FLOOR, NAMESPACE, changes
-from muster.controller.fanout import AT_ONCE, each
 from muster.kube import kubeconfig
 from muster.kube.client import Client
+from muster.kube.parallel import AT_ONCE, each
 from muster.kube.resource import NODES, PODS, Json, Key, Resource
 
 

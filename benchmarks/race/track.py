@@ -18,11 +18,11 @@ from benchmarks.contenders import Command, Contender
 from benchmarks.race import meter
 from benchmarks.race.meter import Meter, Unfinished
 from benchmarks.race.plane import control_plane
-from muster.controller.fanout import each
 from muster.kube import kubeconfig
 from muster.kube.cache import Envelope
 from muster.kube.client import Client, Page
 from muster.kube.errors import api_error
+from muster.kube.parallel import each
 from muster.kube.resource import Json, Resource
 from muster.local.child import Child
 from muster.local.control_plane import Component, ControlPlane

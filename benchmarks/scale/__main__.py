@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from benchmarks.scale.cluster import Scenario
 from benchmarks.scale.report import place, play
-from muster.controller.service import GC_THRESHOLD
+from muster.controller.runtime.main import GC_THRESHOLD
 
 CASES = {
     "limits": {},

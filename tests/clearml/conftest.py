@@ -10,7 +10,7 @@ import secrets
 import aiohttp
 import pytest
 
-from muster.controller.listener import listening
+from muster.controller.runtime.http import listening
 from tests.clearml import stand_in
 from tests.clearml.harness import ClearML, Gateway
 from tests.controller.conftest import become, controller, kubectl, puppets  # noqa: F401

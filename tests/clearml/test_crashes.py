@@ -5,8 +5,8 @@ import contextlib
 import os
 from pathlib import Path
 
-from muster.controller.settings import Settings
-from muster.controller.world import World
+from muster.controller.config import Settings
+from muster.controller.state.informers import World
 from muster.integrations.batch import job
 from muster.integrations.clearml.controllers import connection, service, settings
 from muster.integrations.clearml.controllers.cluster import Cluster

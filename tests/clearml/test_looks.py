@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from muster.api.k8s.meta import Meta
-from muster.controller.listener import listening
+from muster.controller.runtime.http import listening
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml.controllers import service, settings
 from muster.integrations.clearml.controllers.bridge import NEW_PER_LOOK, SWEEP_EVERY, TOLD_PER_LOOK

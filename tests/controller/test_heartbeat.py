@@ -5,7 +5,7 @@ import re
 
 import aiohttp
 
-from muster.controller.heartbeat import has_lapsed
+from muster.controller.runtime.heartbeat import has_lapsed
 from muster.install.manifests import rbac
 from muster.kube import kubeconfig
 from muster.kube.client import Client

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from muster.controller.settings import Settings
-from muster.controller.surveyor import LARGE_GANG, Surveyor
-from muster.controller.world import World
+from muster.controller.config import Settings
+from muster.controller.state.informers import World
+from muster.controller.state.nodes import LARGE_GANG, Surveyor
 from muster.core.scheduler.scheduler import Scheduler
 from tests.support.waiting import until
 

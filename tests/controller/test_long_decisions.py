@@ -10,7 +10,8 @@ import threading
 import aiohttp
 import pytest
 
-from muster.controller import backroom, service, settings
+from muster.controller import config as settings
+from muster.controller.runtime import decision_thread, main
 from muster.core.scheduler.scheduler import Scheduler
 from muster.kube import kubeconfig
 from muster.kube.errors import KubeError
@@ -50,7 +51,7 @@ class Replica:
     def __init__(self, access, chosen):
         self._port = Port()
         listen = ("127.0.0.1", self._port.number)
-        serving = service.serve(access, chosen, listen=listen, webhook=True, leader_elect=True)
+        serving = main.serve(access, chosen, listen=listen, webhook=True, leader_elect=True)
         self.task = asyncio.create_task(serving)
 
     async def get(self, path):
@@ -113,10 +114,10 @@ async def test_a_leader_that_is_stopped_hands_over_and_ends(held, brake, kubectl
 
 
 async def test_a_decision_that_never_ends_costs_the_lease(held, kubectl, monkeypatch):
-    monkeypatch.setattr(backroom, "STUCK_AFTER", 0)
+    monkeypatch.setattr(decision_thread, "STUCK_AFTER", 0)
     with pytest.raises(ExceptionGroup) as caught:
         await held.task
-    assert caught.group_contains(backroom.Stuck, match="in pass_through")
+    assert caught.group_contains(decision_thread.Stuck, match="in pass_through")
     assert await holder(kubectl) is None
 
 
@@ -155,7 +156,7 @@ async def test_a_write_that_has_passed_the_fence_is_not_sent_after_the_term(
             await asyncio.gather(sending, return_exceptions=True)
 
     monkeypatch.setattr(aiohttp.ClientSession, "request", braked)
-    async with backroom.Backroom(kubeconfig.load([proxy.kubeconfig])) as room:
+    async with decision_thread.Backroom(kubeconfig.load([proxy.kubeconfig])) as room:
         brake.apply()
         term = asyncio.create_task(room.run(write))
         await until(lambda: brake.holds)

@@ -4,8 +4,8 @@ import math
 
 import pytest
 
-from muster.controller.settings import Settings
-from muster.controller.world import World
+from muster.controller.config import Settings
+from muster.controller.state.informers import World
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from tests.support.manifests import workload
@@ -20,7 +20,7 @@ async def load(kubectl, proxy, monkeypatch):
 
     async def load(long_ledger):
         """The names that were loaded, and the versions that their lists had to be as new as."""
-        monkeypatch.setattr("muster.controller.bookmark.LONG_LEDGER", long_ledger)
+        monkeypatch.setattr("muster.controller.state.fresh_list.LONG_LEDGER", long_ledger)
         world = World(Settings())
         async with Client(kubeconfig.load([proxy.kubeconfig])) as client:
             await world.load(client)

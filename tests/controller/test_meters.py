@@ -7,7 +7,7 @@ from muster.api.k8s.meta import moment, reader
 from muster.api.kueue import workload_status
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import Context
-from muster.controller.metrics.meters import Meters
+from muster.controller.metrics.recorder import Meters
 from muster.core.cache.cache import Books
 from muster.core.model.admission import Admission, Assignment, Cause, Eviction
 from muster.core.model.queues import LocalQueue, Queue, Setup

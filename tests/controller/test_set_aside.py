@@ -7,8 +7,9 @@ import asyncio
 
 import pytest
 
-from muster.controller import set_aside, settings
-from muster.controller.leader import Leader
+from muster.controller import config
+from muster.controller.runtime.leader import Leader
+from muster.controller.state import quarantine
 from muster.core.scheduler import cycle, resize
 from muster.core.scheduler.nominate import make_offer
 from muster.kube import kubeconfig
@@ -20,7 +21,7 @@ from tests.support.volcano import task, vcjob
 @pytest.fixture
 async def leader(controller):
     async with Client(kubeconfig.load([controller.kubeconfig])) as client:
-        leading = asyncio.create_task(Leader(settings.load(None, None)).lead(client))
+        leading = asyncio.create_task(Leader(config.load(None, None)).lead(client))
         yield
         leading.cancel()
         with pytest.raises(asyncio.CancelledError):
@@ -47,7 +48,7 @@ async def test_a_waiting_job_is_set_aside_with_a_reason_and_tried_again(
 
 
 async def test_a_running_job_keeps_what_it_has(leader, kubectl, puppets, monkeypatch, caplog):
-    monkeypatch.setattr(set_aside, "FIRST_PAUSE", set_aside.LONGEST_PAUSE)
+    monkeypatch.setattr(quarantine, "FIRST_PAUSE", quarantine.LONGEST_PAUSE)
     monkeypatch.setattr(resize, "make_offer", fail_on_odd)
     await kubectl.create(*queue(cpu=2), job("first"))
     await puppets.running("first")

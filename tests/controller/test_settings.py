@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from muster.api.k8s.meta import BadField
-from muster.controller.settings import load
+from muster.controller.config import load
 from muster.core.model.queues import FairSharing
 from muster.core.workload.observed import Limits
 

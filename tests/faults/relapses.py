@@ -8,9 +8,9 @@ from unittest import mock
 
 from msgspec.structs import replace
 
-from muster.controller.jobs import Jobs
-from muster.controller.termination import Termination
-from muster.controller.world import World
+from muster.controller.jobs.reconciler import Jobs
+from muster.controller.pods.delete import Termination
+from muster.controller.state.informers import World
 from muster.core.lifecycle import desired_pods
 from muster.core.lifecycle.state import Blame, Trouble
 from muster.core.scheduler.scheduler import Scheduler

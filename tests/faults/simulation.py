@@ -9,7 +9,8 @@ from collections import Counter
 from typing import NamedTuple
 from unittest import mock
 
-from muster.controller import fixtures, settings
+from muster.controller import config
+from muster.controller.pods import dependents
 from tests.faults.model import controllers
 from tests.faults.model.loop import VirtualLoop
 from tests.faults.model.replica import LEASE, Replica
@@ -52,7 +53,7 @@ class Simulation:
     def run(self):
         """Raises `Broken`, or whatever muster has logged as a fault of its own."""
         random.seed(self._seed)  # for the jitter of muster's own retries
-        keys = mock.patch.object(fixtures, "_ssh_keys", return_value=("slow", "to make"))
+        keys = mock.patch.object(dependents, "_ssh_keys", return_value=("slow", "to make"))
         with asyncio.Runner(loop_factory=VirtualLoop) as runner, keys, _tracebacks_to(self._fail):
             self._loop = runner.get_loop()
             self._verdict = self._loop.create_future()
@@ -67,7 +68,7 @@ class Simulation:
         self._store.listeners.append(self._see)
         kubernetes = [each(self._store, chance) for each in controllers.ALL]
         story = Story(self._seed, Wire(server, chance).connect(), beat=BEAT, kinds=odds.kinds)
-        names, parsed = "ab"[: chance.choice(odds.replicas)], settings.parse(story.settings)
+        names, parsed = "ab"[: chance.choice(odds.replicas)], config.parse(story.settings)
         replicas = [Replica(n, server, chance, parsed, elect=len(names) > 1) for n in names]
         await story.set_the_stage()
         self._start(story.kubelets.run())

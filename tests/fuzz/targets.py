@@ -17,10 +17,10 @@ from muster.api.kueue.queues import LocalQueue
 from muster.api.schema.ignored_fields import unknown_fields
 from muster.cli import tables
 from muster.cli.check.manifests import check_file
-from muster.controller import settings
-from muster.controller.bookkeeper import Bookkeeper
-from muster.controller.surveyor import Surveyor
-from muster.controller.world import World
+from muster.controller import config
+from muster.controller.state.informers import World
+from muster.controller.state.nodes import Surveyor
+from muster.controller.state.workloads import Bookkeeper
 from muster.core.lifecycle import sync
 from muster.core.lifecycle.state import Seat
 from muster.core.model.admission import Admission
@@ -42,7 +42,7 @@ from tests.support import manifests
 NOW = 1_900_000_000.0
 SETTINGS = {"waitForPodsReady": {"timeout": "5m"}, "planning": {"reserveAfter": "never"}}
 _SOUND = inputs.sound_objects()
-_KINDS = {(kind.API_VERSION, kind.KIND): kind for kind in World(settings.Settings()).caches}
+_KINDS = {(kind.API_VERSION, kind.KIND): kind for kind in World(config.Settings()).caches}
 _AROUND = [manifests.manifest("v1", "Namespace", "lab"), manifests.node("node")]
 _AROUND += manifests.queue("team", 8)
 
@@ -55,7 +55,7 @@ class Cluster:
     """The caches of a controller and of a dashboard, with a node and a queue of 8 cpus."""
 
     def __init__(self):
-        self.world, self.mirror, self._version = World(settings.Settings()), Mirror(None), 0
+        self.world, self.mirror, self._version = World(config.Settings()), Mirror(None), 0
         self.board = Board(self.mirror)
         for each in _AROUND:
             self.store(_kind_of(each), each, each["metadata"]["name"])
@@ -197,15 +197,15 @@ def check_manifests(data):
 
 
 def settings_file(chance):
-    data = yaml.safe_dump(inputs.spoiled(chance, SETTINGS, settings.Settings)).encode()
+    data = yaml.safe_dump(inputs.spoiled(chance, SETTINGS, config.Settings)).encode()
     read_settings(inputs.garbled(chance, data) if chance.random() < 0.3 else data)
 
 
 def read_settings(data):
     with contextlib.suppress(BadField):
         for document in read_documents(data, "file"):
-            unknown_fields(settings.Settings, document.body)
-            settings.parse(document.body)
+            unknown_fields(config.Settings, document.body)
+            config.parse(document.body)
 
 
 def trace_file(chance):

@@ -7,7 +7,7 @@ import pytest
 
 from muster.api.kueue.workload import Workload
 from muster.api.podspec import defaults
-from muster.controller.bookkeeper import Bookkeeper
+from muster.controller.state.workloads import Bookkeeper
 from muster.integrations.batch import job
 from muster.view import jobs
 from tests.fuzz import inputs

@@ -12,8 +12,8 @@ from aiohttp import web
 from muster.cli.commands.install import install, uninstall
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
-from muster.controller import trust
-from muster.controller.listener import listening
+from muster.controller.runtime.http import listening
+from muster.controller.webhook import certs
 from muster.install import apply
 from muster.install.manifests import names, release
 from muster.install.manifests.values import Values
@@ -97,7 +97,7 @@ async def test_install_upgrade_and_uninstall(muster, kubectl, proxy):
 
     await uninstall(target, "0s", delete_jobs=False, delete_crds=False)
 
-    assert proxy.writes()[0].path == trust.CONFIGURATIONS.path(*trust.INSTALLED)
+    assert proxy.writes()[0].path == certs.CONFIGURATIONS.path(*certs.INSTALLED)
     assert await installed(client, "batch") == {}
     left = [(await kubectl.get(name_of(kind), "kept"))["metadata"] for kind in FINALIZERS]
     assert [each.get("finalizers") for each in left] == [
@@ -138,13 +138,13 @@ async def test_replicas_are_trusted_through_renewals_and_a_wiped_bundle(plane, k
             return json.dumps(link.get_extra_info("peercert"))
 
     async with Client(kubeconfig.load([accounts.of_controller(plane)])) as client:
-        steady = trust.Trust(client, service)
+        steady = certs.Trust(client, service)
         assert not steady.established
         await steady.look()
         assert steady.established
         first = await shown(steady)
 
-        ageing, seen = trust.Trust(client, service, timedelta(seconds=30)), []
+        ageing, seen = certs.Trust(client, service, timedelta(seconds=30)), []
         ageing._serving = ageing._serving._replace(due=0)
         for _ in range(2):
             await ageing.look()
@@ -167,10 +167,10 @@ async def test_replicas_are_trusted_through_renewals_and_a_wiped_bundle(plane, k
 
 
 def test_a_replica_that_restarts_for_ever_neither_bloats_the_bundle_nor_crowds_out_its_peer():
-    bundle = trust.with_ours([], ["peer"])
+    bundle = certs.with_ours([], ["peer"])
     for restart in range(200):
-        bundle = trust.with_ours(bundle, [f"restart {restart}"])
+        bundle = certs.with_ours(bundle, [f"restart {restart}"])
         assert "peer" in bundle
         if restart % 10 == 0:
-            bundle = trust.with_ours(bundle, ["peer"])
-    assert len(bundle) == trust.MOST_AUTHORITIES
+            bundle = certs.with_ours(bundle, ["peer"])
+    assert len(bundle) == certs.MOST_AUTHORITIES

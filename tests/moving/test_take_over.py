@@ -8,7 +8,7 @@ import pytest
 
 from muster.cli.check import permissions
 from muster.cli.check.cluster import check_cluster
-from muster.controller import served
+from muster.controller.state import discovery
 from muster.install import apply
 from muster.install.manifests.names import CONTROLLER
 from muster.kube.errors import ApiError, Invalid, KubeError, Unreachable
@@ -98,7 +98,7 @@ async def a_take_over_is_cut_short(client, monkeypatch):
     with pytest.raises(Unreachable):
         await takeover.carry_out(client, planned, print)
     with pytest.raises(KubeError, match="are Kueue's"):
-        await served.refuse_kueues_ledger(client)
+        await discovery.refuse_kueues_ledger(client)
 
 
 async def stored_objects_are_whole(kubectl):

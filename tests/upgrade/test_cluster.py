@@ -9,7 +9,7 @@ import contextlib
 
 import pytest
 
-from muster.controller.trust import INSTALLED
+from muster.controller.webhook.certs import INSTALLED
 from muster.install import apply
 from muster.install.manifests import names
 from muster.kube import kubeconfig

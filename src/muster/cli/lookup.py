@@ -10,7 +10,7 @@ from muster.api.k8s.meta import ObjectT, reader
 from muster.api.kueue import constants
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
-from muster.controller import served
+from muster.controller.state import discovery
 from muster.integrations.interface import JobObject
 from muster.integrations.registry import JOB_KINDS
 from muster.kube.client import Client, Query
@@ -22,7 +22,7 @@ from muster.view import names as words
 async def objects(
     client: Client, kind: type[ObjectT], namespace: str = "", query: Query | None = None
 ) -> list[ObjectT]:
-    if await served.is_left_alone(client, kind):
+    if await discovery.is_left_alone(client, kind):
         raise LeftAlone(str(resource_of(kind)))
     return await _listed(client, kind, namespace, query)
 
@@ -42,7 +42,7 @@ async def jobs_of(
     client: Client, kinds: Sequence[type[JobObject]], namespace: str, *, named: str = ""
 ) -> list[JobObject]:
     """A kind that the cluster lacks, or hides from this user, is an error only if all are."""
-    alone = await served.left_alone(client, frozenset(kinds))
+    alone = await discovery.left_alone(client, frozenset(kinds))
     if alone >= set(kinds):
         raise LeftAlone(str(resource_of(kinds[0])))
     kinds = [kind for kind in kinds if kind not in alone]

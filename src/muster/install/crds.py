@@ -8,8 +8,8 @@ import msgspec
 from muster.api.k8s.meta import Object
 from muster.api.kueue.workload import Workload
 from muster.api.schema import crd
-from muster.controller import served
-from muster.controller.served import Kinds
+from muster.controller.state import discovery
+from muster.controller.state.discovery import Kinds
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, MissingCrds, NotFound
@@ -44,7 +44,9 @@ async def write_crds(client: Client, but: Kinds) -> list[str]:
 async def until_served(client: Client, kinds: Kinds, category: str) -> None:
     try:
         async with asyncio.timeout(SERVED_WITHIN):
-            while await served.unmarked(client, kinds, category) or await _unserved(client, kinds):  # noqa: ASYNC110
+            while await discovery.unmarked(client, kinds, category) or await _unserved(
+                client, kinds
+            ):  # noqa: ASYNC110
                 await asyncio.sleep(0.05)
     except TimeoutError:
         raise KubeError(
@@ -53,7 +55,7 @@ async def until_served(client: Client, kinds: Kinds, category: str) -> None:
 
 
 async def require_crds(client: Client) -> None:
-    kinds = frozenset(DEFINED_KINDS) - await served.left_alone(client)
+    kinds = frozenset(DEFINED_KINDS) - await discovery.left_alone(client)
     if missing := await _unserved(client, kinds):
         raise MissingCrds(missing)
 

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable
 
-from muster.controller.settings import LeaderElection
+from muster.controller.config import LeaderElection
 from muster.install.apply import LOOK_EVERY
 from muster.install.manifests import names
 from muster.kube.client import Client

@@ -15,9 +15,8 @@ from muster.api.kueue import constants as kueue
 from muster.api.kueue.queues import ClusterQueue
 from muster.api.kueue.workload import Workload
 from muster.api.schema import crd
-from muster.controller import webhook
-from muster.controller.fanout import each
-from muster.controller.trust import CONFIGURATIONS, INSTALLED
+from muster.controller.webhook import server
+from muster.controller.webhook.certs import CONFIGURATIONS, INSTALLED
 from muster.install import apply, leases
 from muster.install.manifests import names, release
 from muster.install.manifests.values import Values
@@ -31,6 +30,7 @@ from muster.integrations.volcano.queue import Queue
 from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, Forbidden, KubeError, NotFound
+from muster.kube.parallel import each
 from muster.kube.resource import CONFIG_MAPS, CRDS, PODS, SECRETS, Key, Resource, resource_of
 from muster.migration.detect import every
 from muster.migration.plan import crds, safeguards
@@ -72,7 +72,7 @@ def has_ended(job: JobObject) -> bool:
 async def stop(client: Client, namespace: str, within: float) -> None:
     """The webhook goes first, or Jobs would be refused for want of an answer."""
     await _delete(client, CONFIGURATIONS, INSTALLED)
-    await webhook.unregister(client)
+    await server.unregister(client)
     await _delete_if_ours(client, apply.DEPLOYMENTS, Key(namespace, names.NAME))
     deadline = time.monotonic() + within
     while await client.list(PODS, msgspec.Raw, namespace, apply.OUR_PODS):

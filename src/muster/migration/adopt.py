@@ -8,10 +8,9 @@ from functools import partial
 
 from muster.api.k8s.conditions import holding
 from muster.api.kueue.workload import Workload
-from muster.controller.fanout import each
-from muster.controller.served import Kinds
-from muster.controller.settings import Settings
-from muster.controller.world import World
+from muster.controller.config import Settings
+from muster.controller.state.discovery import Kinds
+from muster.controller.state.informers import World
 from muster.integrations.batch import job as batch
 from muster.integrations.kubeflow import pods as labels
 from muster.integrations.kubeflow.mpi import LAUNCHER, MPIJob
@@ -19,6 +18,7 @@ from muster.integrations.managed.job import MadeJob
 from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
+from muster.kube.parallel import each
 from muster.kube.resource import resource_of
 from muster.migration.plan import adoption
 from muster.migration.plan.adoption import Scene, Write

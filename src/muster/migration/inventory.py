@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from muster.controller.fanout import each
-from muster.controller.served import Kinds
+from muster.controller.state.discovery import Kinds
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, NotFound
+from muster.kube.parallel import each
 from muster.kube.resource import Json, Resource
 from muster.migration.detect import Survey, stored_as
 from muster.migration.plan import dependencies

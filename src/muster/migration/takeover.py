@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 from muster.api.k8s.meta import BadField, Object
 from muster.api.kueue.workload import Workload
-from muster.controller.fanout import each
-from muster.controller.served import Kinds
+from muster.controller.state.discovery import Kinds
 from muster.install import apply, crds
 from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
+from muster.kube.parallel import each
 from muster.kube.resource import CRDS, resource_of
 from muster.migration import adopt, inventory, shutdown
 from muster.migration.detect import Survey, every, obstacles_to, survey

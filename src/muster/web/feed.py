@@ -6,7 +6,7 @@ from typing import Generic, NoReturn
 import msgspec
 
 from muster.api.k8s.meta import ObjectT, reader
-from muster.controller.served import is_left_alone
+from muster.controller.state.discovery import is_left_alone
 from muster.kube.backoff import backoff
 from muster.kube.cache import Cache
 from muster.kube.client import Client

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from muster.api.k8s.meta import Object, ObjectT
-from muster.controller import heartbeat
+from muster.controller.runtime import heartbeat
 from muster.kube.cache import Cache
 from muster.kube.client import Client
 from muster.kube.errors import KubeError

@@ -5,7 +5,7 @@ import contextvars
 import itertools
 from collections import Counter
 
-from muster.controller.leader import Leader
+from muster.controller.runtime.leader import Leader
 from muster.kube.errors import KubeError
 from muster.kube.lease import Election
 from muster.kube.resource import Key

@@ -14,7 +14,7 @@ from muster.api.schema import ignored_fields
 from muster.api.schema.validate import spelled
 from muster.cli.check import autoscalers, permissions, reading
 from muster.cli.check.findings import Finding, Remark, Severity, path_of
-from muster.controller.served import Kinds
+from muster.controller.state.discovery import Kinds
 from muster.integrations.batch import job
 from muster.integrations.interface import JobObject
 from muster.integrations.managed.job import MadeJob

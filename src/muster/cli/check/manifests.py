@@ -12,7 +12,7 @@ from muster.api.schema import crd, ignored_fields, validate
 from muster.cli.check import marks, reading
 from muster.cli.check.findings import Finding, Remark, path_of, title
 from muster.cli.submit.manifest import flaw_in_heading
-from muster.controller import settings
+from muster.controller import config
 from muster.integrations.batch import job
 from muster.integrations.registry import DEFINED_KINDS
 from muster.migration.plan.dependencies import Scope, dependencies, unserved
@@ -67,7 +67,7 @@ class _Manifest:
 
     def _admit(self, body: Json) -> Iterator[Remark]:
         group = str(body.get("apiVersion")).rpartition("/")[0]
-        if group == settings.KUEUES_GROUP:
+        if group == config.KUEUES_GROUP:
             yield from _of_configuration(body)
         elif not body.keys() & {"apiVersion", "kind", "metadata", "spec"}:
             yield Remark("warning", "this is no Kubernetes object, and was not checked", ())
@@ -127,10 +127,10 @@ def _schema(kind: type[Object]) -> Json:
 
 def _of_configuration(body: Json) -> Iterator[Remark]:
     try:
-        settings.parse(body)
+        config.parse(body)
     except BadField as error:
         yield Remark("error", str(error))
-    for field in ignored_fields.unknown_fields(settings.Settings, body):
+    for field in ignored_fields.unknown_fields(config.Settings, body):
         yield Remark("warning", f"muster does not act on {field}")
 
 

@@ -8,11 +8,11 @@ import msgspec
 
 from muster.api.k8s.meta import Json
 from muster.cli.check.findings import Finding
-from muster.controller.fanout import each
 from muster.install import apply
 from muster.install.manifests import names, rbac
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
+from muster.kube.parallel import each
 from muster.kube.resource import Resource
 
 _API_VERSION = "authorization.k8s.io/v1"

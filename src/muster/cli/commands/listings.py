@@ -17,7 +17,7 @@ from muster.cli.lookup import jobs_of, objects
 from muster.cli.syntax.jobs import Format
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import say
-from muster.controller import heartbeat
+from muster.controller.runtime import heartbeat
 from muster.integrations.registry import JOB_KINDS
 from muster.integrations.volcano.names import ROOT_QUEUE
 from muster.integrations.volcano.queue import Queue

@@ -21,7 +21,7 @@ async def up(
 ) -> int:
     _only_local(target, "up")
     if config:
-        from muster.controller import settings
+        from muster.controller import config as settings
 
         settings.bridge_of(settings.load(config), config)  # to be told of a mistake here and now
         if cluster.is_up():

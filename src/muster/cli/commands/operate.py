@@ -12,8 +12,10 @@ from pathlib import Path
 from muster.cli import connection
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
-from muster.controller import journal, service, settings
-from muster.controller.backroom import Stuck
+from muster.controller import config as settings
+from muster.controller import log as journal
+from muster.controller.runtime import main
+from muster.controller.runtime.decision_thread import Stuck
 from muster.kube.resource import Key
 
 log = logging.getLogger(__name__)
@@ -45,10 +47,10 @@ async def controller(
     journal.start(as_json=log_format == "json")
     chosen = settings.load(config, placement)
     clearml = settings.bridge_of(chosen, config, clearml_queues, clearml_template)
-    gc.set_threshold(service.GC_THRESHOLD)
+    gc.set_threshold(main.GC_THRESHOLD)
     access = await connection.reach(target)
     serving = asyncio.create_task(
-        service.serve(
+        main.serve(
             access,
             chosen,
             listen=health,

@@ -12,7 +12,7 @@ from muster.cli.lookup import find_jobs, handle
 from muster.cli.submit.creation import withdraw
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import say
-from muster.controller import heartbeat
+from muster.controller.runtime import heartbeat
 from muster.core.lifecycle.state import Ending
 from muster.integrations.interface import JobObject
 from muster.integrations.managed.job import MadeJob

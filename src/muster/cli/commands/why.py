@@ -15,7 +15,7 @@ from muster.cli.lookup import find_jobs, objects, pods_of, workloads_of
 from muster.cli.syntax.jobs import Format
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import printable
-from muster.controller import heartbeat
+from muster.controller.runtime import heartbeat
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
 from muster.view.line import Line, lines_of

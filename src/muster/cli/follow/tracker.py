@@ -14,7 +14,7 @@ from muster.api.kueue.workload import Workload
 from muster.cli import connection, lookup
 from muster.cli.errors import Refusal
 from muster.cli.tasks import background
-from muster.controller import heartbeat
+from muster.controller.runtime import heartbeat
 from muster.core import explain
 from muster.core.model.wait_reason import Wait
 from muster.integrations.interface import JobObject

@@ -12,7 +12,7 @@ from muster.cli.submit.complaints import reworded
 from muster.cli.submit.manifest import Item, Placed
 from muster.cli.submit.routing import route
 from muster.cli.syntax.target import Target
-from muster.controller.served import left_alone
+from muster.controller.state.discovery import left_alone
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.client import Client
 from muster.kube.discovery import Served, discover

@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 from muster import __version__
 from muster.controller.metrics import queues, workloads
 from muster.controller.metrics.labels import QUEUE
-from muster.controller.term import Term
+from muster.controller.runtime.session import Term
 from muster.core.scheduler.scheduler import Scheduler
 
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from muster.api.k8s.meta import Object
-from muster.controller.world import World, subject_of
-from muster.controller.writer import Writer
+from muster.controller.state.informers import World, subject_of
+from muster.controller.state.writer import Writer
 from muster.core.lifecycle.state import Order
 from muster.integrations.volcano.command import (
     Command,

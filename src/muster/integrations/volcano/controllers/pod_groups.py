@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from muster.api.k8s.patch import conditional, difference
 from muster.api.kueue.workload import Workload
-from muster.controller.bookkeeper import Bookkeeper
-from muster.controller.world import World, subject_of
-from muster.controller.writer import Writer
+from muster.controller.state.informers import World, subject_of
+from muster.controller.state.workloads import Bookkeeper
+from muster.controller.state.writer import Writer
 from muster.integrations.volcano import pod_group
 from muster.integrations.volcano.job.job import Job
 from muster.integrations.volcano.names import group_name

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import msgspec
 
 from muster.api.k8s.patch import conditional, difference, with_finalizer
-from muster.controller.bookkeeper import Bookkeeper
-from muster.controller.world import World
-from muster.controller.writer import Writer
+from muster.controller.state.informers import World
+from muster.controller.state.workloads import Bookkeeper
+from muster.controller.state.writer import Writer
 from muster.integrations.volcano.names import FINALIZER
 from muster.integrations.volcano.queue import STANDING_QUEUES, Queue, standing_queue
 from muster.integrations.volcano.queue_status import admitted, queue_status

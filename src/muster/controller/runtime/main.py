@@ -12,14 +12,15 @@ from typing import NoReturn
 import prometheus_client
 from aiohttp import web
 
-from muster.controller import heartbeat, served
-from muster.controller import webhook as hooks
-from muster.controller.backroom import Backroom
-from muster.controller.leader import Leader
-from muster.controller.listener import listening
+from muster.controller.config import Settings
 from muster.controller.metrics.collector import Metrics
-from muster.controller.settings import Settings
-from muster.controller.trust import Trust
+from muster.controller.runtime import heartbeat
+from muster.controller.runtime.decision_thread import Backroom
+from muster.controller.runtime.http import listening
+from muster.controller.runtime.leader import Leader
+from muster.controller.state import discovery
+from muster.controller.webhook import server as hooks
+from muster.controller.webhook.certs import Trust
 from muster.install.crds import require_crds
 from muster.install.manifests.names import LEASE
 from muster.integrations.clearml.controllers.connection import Connection
@@ -77,7 +78,7 @@ async def serve(
 
 async def _check_crds(client: Client) -> None:
     """If both fail, the first has the better advice."""
-    checks = (served.refuse_kueues_ledger(client), require_crds(client))
+    checks = (discovery.refuse_kueues_ledger(client), require_crds(client))
     for failure in await asyncio.gather(*checks, return_exceptions=True):
         if failure:
             raise failure

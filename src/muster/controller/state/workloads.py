@@ -14,9 +14,9 @@ from muster.api.k8s.storage import Volume, VolumeClaim
 from muster.api.kueue import constants
 from muster.api.kueue.workload import Workload
 from muster.api.timing import CHECKPOINT
-from muster.controller.forecaster import Forecaster
-from muster.controller.metrics.meters import Meters
-from muster.controller.world import World
+from muster.controller.metrics.recorder import Meters
+from muster.controller.state.estimates import Forecaster
+from muster.controller.state.informers import World
 from muster.core import explain
 from muster.core.model.wait_reason import Reason
 from muster.core.scheduler.scheduler import Scheduler

@@ -5,8 +5,8 @@ from muster.api.kueue.evictions import evicted_reason
 from muster.api.kueue.workload import Workload
 from muster.api.kueue.workload_status import eviction_message
 from muster.api.schema.ignored_fields import warning
-from muster.controller import journal
-from muster.controller.world import subject_of
+from muster.controller import log
+from muster.controller.state.informers import subject_of
 from muster.core.explain import title
 from muster.core.model.admission import PREEMPTIONS
 from muster.core.model.wait_reason import Wait
@@ -27,7 +27,7 @@ def announce(
     def say(on: JobObject | Workload | None, reason: str, text: str, warn: bool = False) -> None:
         if on:
             events.emit(subject_of(on), reason, text, warning=warn)
-            journal.note(job or on, reason, text, warning=warn)
+            log.note(job or on, reason, text, warning=warn)
 
     match step:
         case actions.Enqueue() if job and (ignored := builder.ignored_fields(job)):

@@ -9,20 +9,20 @@ from typing import NoReturn
 from muster.api.k8s.meta import Object, seconds
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.api.schema.ignored_fields import warning
-from muster.controller.bookkeeper import Bookkeeper
-from muster.controller.chronicle import Chronicle
-from muster.controller.clerk import Clerk
-from muster.controller.crews import Crews
-from muster.controller.fixtures import Fixtures
-from muster.controller.jobs import Jobs
-from muster.controller.moves import Move
-from muster.controller.queues import AnyQueue, QueueKey, Queues
-from muster.controller.refusals import Refusals
-from muster.controller.roll import RollCall
-from muster.controller.surveyor import Surveyor
-from muster.controller.termination import Termination
-from muster.controller.world import World, subject_of
-from muster.controller.writer import Writer
+from muster.controller.jobs.reconciler import Jobs
+from muster.controller.jobs.writer import Clerk
+from muster.controller.pods.delete import Termination
+from muster.controller.pods.dependents import Fixtures
+from muster.controller.pods.observe import RollCall
+from muster.controller.pods.reconciler import Crews
+from muster.controller.pods.status import Chronicle
+from muster.controller.queues.reconciler import AnyQueue, QueueKey, Queues
+from muster.controller.result import Move
+from muster.controller.state.informers import World, subject_of
+from muster.controller.state.nodes import Surveyor
+from muster.controller.state.refusals import Refusals
+from muster.controller.state.workloads import Bookkeeper
+from muster.controller.state.writer import Writer
 from muster.core.model.queues import VOLCANO
 from muster.core.workload.info import Record
 from muster.integrations.managed import pods

@@ -9,10 +9,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from muster.api.kueue.workload import Workload
-from muster.controller.bookkeeper import Blocked, Bookkeeper
-from muster.controller.clerk import Clerk
-from muster.controller.moves import Move
-from muster.controller.refusals import Refusal
+from muster.controller.jobs.writer import Clerk
+from muster.controller.result import Move
+from muster.controller.state.refusals import Refusal
+from muster.controller.state.workloads import Blocked, Bookkeeper
 from muster.core.model.wait_reason import Reason, Wait
 from muster.core.workload import actions
 from muster.core.workload.info import Record

@@ -11,8 +11,8 @@ from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.k8s.resource_quota import ResourceQuota
 from muster.api.podspec.pod_info import occupant_of, role_of
-from muster.controller.refusals import LONGEST_REFUSAL
-from muster.controller.world import World, subject_of
+from muster.controller.state.informers import World, subject_of
+from muster.controller.state.refusals import LONGEST_REFUSAL
 from muster.core.model.wait_reason import Reason, Wait
 from muster.core.placement.cluster import Site
 from muster.core.workload.observed import Census

@@ -13,7 +13,7 @@ import msgspec
 from muster.api.k8s.meta import Json, Object
 from muster.api.k8s.patch import Patch, with_finalizer
 from muster.api.k8s.pod import JOB_UID
-from muster.controller.world import World
+from muster.controller.state.informers import World
 from muster.kube.cache import key_of
 from muster.kube.client import Client, Query
 from muster.kube.errors import Conflict, KubeError, LostReply, NotFound

@@ -7,12 +7,12 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from muster.api.k8s.meta import Meta, Object
-from muster.controller import journal
-from muster.controller.fanout import each
+from muster.controller import log
 from muster.integrations.managed.job import Fixture, MadeJob
 from muster.integrations.managed.pods import owner_reference
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, Forbidden, Invalid, NotFound
+from muster.kube.parallel import each
 from muster.kube.resource import Key, Resource
 
 EDITION = "muster/edition"
@@ -63,7 +63,7 @@ class Fixtures:
             if not fixture.optional:
                 raise
             text = f"it runs without its {fixture.body['kind']}: {refusal}"
-            journal.note(job, "FixtureRefused", text, warning=True)
+            log.note(job, "FixtureRefused", text, warning=True)
 
     async def _ensure(self, job: MadeJob, fixture: Fixture) -> None:
         resource, key = _address(job, fixture)

@@ -16,9 +16,9 @@ from muster.api.kueue import queues
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import Context
 from muster.api.schema.ignored_fields import noting_reader
-from muster.controller.bookmark import bookmark
-from muster.controller.set_aside import SetAside
-from muster.controller.settings import Settings
+from muster.controller.config import Settings
+from muster.controller.state.fresh_list import bookmark
+from muster.controller.state.quarantine import SetAside
 from muster.core.model.queues import VOLCANO, Setup
 from muster.integrations.interface import JobObject
 from muster.integrations.managed.pod_failures import FailedCreate, FailedMount

@@ -5,17 +5,17 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from muster.controller.chronicle import Chronicle
-from muster.controller.fanout import each
-from muster.controller.fixtures import Fixtures
-from muster.controller.hiring import Hiring
-from muster.controller.moves import Move
-from muster.controller.roll import Roll, RollCall
-from muster.controller.world import World
-from muster.controller.writer import Writer
+from muster.controller.pods.create import Hiring
+from muster.controller.pods.dependents import Fixtures
+from muster.controller.pods.observe import Roll, RollCall
+from muster.controller.pods.status import Chronicle
+from muster.controller.result import Move
+from muster.controller.state.informers import World
+from muster.controller.state.writer import Writer
 from muster.core.lifecycle import desired_pods
 from muster.core.lifecycle.policy import Cleanup
 from muster.core.lifecycle.state import Phase
+from muster.kube.parallel import each
 
 
 class Crews:

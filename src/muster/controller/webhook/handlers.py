@@ -11,7 +11,7 @@ from muster.api.k8s.meta import Json, Object, reader
 from muster.api.kueue import constants, grants
 from muster.api.kueue.queues import LocalQueue
 from muster.api.schema import malformed
-from muster.controller import served
+from muster.controller.state import discovery
 from muster.integrations import webhooks
 from muster.integrations.batch import webhook
 from muster.integrations.volcano.job import webhook as job_update
@@ -37,7 +37,7 @@ def app(client: Client) -> web.Application:
                 local_queues = [_read_local_queue(bytes(each)) for each in listed]
                 volcano_queue = await _volcano_queue_of(client, request.namespace)
                 if volcano_queue or job.queue_name():
-                    for_volcano = await served.is_left_alone(client, Queue)
+                    for_volcano = await discovery.is_left_alone(client, Queue)
         except KubeError as error:
             raise web.HTTPServiceUnavailable(text=str(error)) from None
         changes = webhook.at_creation(job, local_queues, volcano_queue, for_volcano=for_volcano)

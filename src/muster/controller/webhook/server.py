@@ -12,9 +12,9 @@ from urllib.parse import urlsplit
 import msgspec
 
 from muster.api.k8s.meta import Json
-from muster.controller import mutations
-from muster.controller.listener import listening
-from muster.controller.trust import CONFIGURATIONS, Trust
+from muster.controller.runtime.http import listening
+from muster.controller.webhook import handlers
+from muster.controller.webhook.certs import CONFIGURATIONS, Trust
 from muster.install.manifests import names
 from muster.integrations import webhooks
 from muster.integrations.batch import job
@@ -77,7 +77,7 @@ async def serving(client: Client, address: tuple[str, int] | None) -> AsyncItera
     identity = certificates.issue(authority, "muster-webhook", hosts=[name])
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     load_identity(tls, identity.certificate, identity.key)
-    async with listening(mutations.app(client), host if address else name, port, tls) as port:
+    async with listening(handlers.app(client), host if address else name, port, tls) as port:
         origin = f"[{name}]:{port}" if ":" in name else f"{name}:{port}"
         yield Webhook(f"https://{origin}{webhooks.PATH}", authority.certificate)
 
@@ -88,7 +88,7 @@ async def serving_behind(
 ) -> AsyncIterator[Trust]:
     """As one of an installation's replicas, whether it leads or not."""
     trust = Trust(client, service)
-    async with listening(mutations.app(client), *address, trust.tls):
+    async with listening(handlers.app(client), *address, trust.tls):
         keeping = asyncio.create_task(trust.keep())
         try:
             yield trust

@@ -1,10 +1,10 @@
 """Storing a job's life, and telling its user what has happened in it."""
 
-from muster.controller import journal
-from muster.controller.metrics.meters import Meters
-from muster.controller.roll import Roll
-from muster.controller.world import subject_of
-from muster.controller.writer import Writer
+from muster.controller import log
+from muster.controller.metrics.recorder import Meters
+from muster.controller.pods.observe import Roll
+from muster.controller.state.informers import subject_of
+from muster.controller.state.writer import Writer
 from muster.core.lifecycle.state import Blame, Life
 from muster.integrations.managed.job import MadeJob
 from muster.kube.events import Events
@@ -32,5 +32,5 @@ class Chronicle:
 
     def say(self, job: MadeJob, reason: str, text: str, **fields: str) -> None:
         warning = reason not in _GOOD_NEWS
-        journal.note(job, reason, text, warning=warning, **fields)
+        log.note(job, reason, text, warning=warning, **fields)
         self._events.emit(subject_of(job), reason, text, warning=warning)

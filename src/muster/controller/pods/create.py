@@ -11,14 +11,13 @@ from muster.api.k8s.meta import Json
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants
 from muster.api.schema import ignored_fields
-from muster.controller.chronicle import Chronicle
-from muster.controller.fanout import each
-from muster.controller.fixtures import Fixtures, InTheWay, is_leftover
-from muster.controller.moves import Move
-from muster.controller.refusals import LONGEST_REFUSAL
-from muster.controller.roll import Roll
-from muster.controller.world import World
-from muster.controller.writer import Writer
+from muster.controller.pods.dependents import Fixtures, InTheWay, is_leftover
+from muster.controller.pods.observe import Roll
+from muster.controller.pods.status import Chronicle
+from muster.controller.result import Move
+from muster.controller.state.informers import World
+from muster.controller.state.refusals import LONGEST_REFUSAL
+from muster.controller.state.writer import Writer
 from muster.core.lifecycle import create_backoff, desired_pods, sync
 from muster.core.lifecycle.state import Seat
 from muster.core.model.admission import Admission, Cause, Eviction, Pin
@@ -26,6 +25,7 @@ from muster.core.workload.info import Record
 from muster.integrations.managed import pods
 from muster.integrations.workload import builder
 from muster.kube.errors import ApiError, Malformed, is_refusal
+from muster.kube.parallel import each
 from muster.kube.resource import Key
 
 PODS_IN_ONE_STEP = 500  # then the job is looked at again, in case it has been deleted or evicted

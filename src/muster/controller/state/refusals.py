@@ -10,9 +10,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from muster.api.k8s.meta import Object
-from muster.controller import journal
-from muster.controller.moves import Move
-from muster.controller.world import subject_of
+from muster.controller import log
+from muster.controller.result import Move
+from muster.controller.state.informers import subject_of
 from muster.core import explain
 from muster.core.model.wait_reason import Reason
 from muster.kube.errors import ApiError, is_refusal
@@ -94,7 +94,7 @@ class Refusals:
             for subject in about[:1]:
                 self._events.emit(subject_of(subject), "Refused", reason.text, warning=True)
                 if not known:
-                    journal.note(subject, "Refused", reason.text, warning=True)
+                    log.note(subject, "Refused", reason.text, warning=True)
         else:
             self.keep(job_uid, self.of(job_uid).keys() - {move.what})
 

@@ -5,17 +5,17 @@ from collections.abc import Callable
 from muster.api.k8s.patch import conditional
 from muster.api.kueue import constants, workload_status
 from muster.api.kueue.workload import Workload
-from muster.controller.announcements import announce
-from muster.controller.bookkeeper import Bookkeeper
-from muster.controller.fanout import each
-from muster.controller.world import World, subject_of
-from muster.controller.writer import Writer
+from muster.controller.jobs.events import announce
+from muster.controller.state.informers import World, subject_of
+from muster.controller.state.workloads import Bookkeeper
+from muster.controller.state.writer import Writer
 from muster.core.workload import actions
 from muster.core.workload.info import Owner, Record
 from muster.core.workload.observed import Motion
 from muster.integrations.interface import REFUSED, JobObject
 from muster.integrations.workload import builder
 from muster.kube.events import Events
+from muster.kube.parallel import each
 from muster.kube.resource import Key
 
 

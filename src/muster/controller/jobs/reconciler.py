@@ -6,15 +6,15 @@ from functools import partial
 
 from muster.api.k8s.meta import Object
 from muster.api.kueue.workload import Workload
-from muster.controller.bookkeeper import Bookkeeper
-from muster.controller.clerk import Clerk
-from muster.controller.crews import Crews
-from muster.controller.moves import Move
-from muster.controller.refusals import Refusals
-from muster.controller.refused_jobs import RefusedJobs
-from muster.controller.surveyor import Surveyor
-from muster.controller.termination import Termination
-from muster.controller.world import World
+from muster.controller.jobs.refused import RefusedJobs
+from muster.controller.jobs.writer import Clerk
+from muster.controller.pods.delete import Termination
+from muster.controller.pods.reconciler import Crews
+from muster.controller.result import Move
+from muster.controller.state.informers import World
+from muster.controller.state.nodes import Surveyor
+from muster.controller.state.refusals import Refusals
+from muster.controller.state.workloads import Bookkeeper
 from muster.core import explain
 from muster.core.model.wait_reason import Reason
 from muster.core.workload import actions, next_action

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from muster.api.k8s.meta import BadField
 from muster.api.k8s.pod import Pod
-from muster.controller.surveyor import Surveyor
-from muster.controller.world import World
+from muster.controller.state.informers import World
+from muster.controller.state.nodes import Surveyor
 from muster.core import explain
 from muster.core.lifecycle import desired_pods, sync
 from muster.core.lifecycle.policy import Rules

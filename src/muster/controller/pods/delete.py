@@ -7,17 +7,17 @@ from functools import partial
 
 from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
-from muster.controller.fanout import each
-from muster.controller.moves import Move
-from muster.controller.roll import Roll
-from muster.controller.surveyor import Surveyor
-from muster.controller.world import World
-from muster.controller.writer import Writer
+from muster.controller.pods.observe import Roll
+from muster.controller.result import Move
+from muster.controller.state.informers import World
+from muster.controller.state.nodes import Surveyor
+from muster.controller.state.writer import Writer
 from muster.core.lifecycle import desired_pods
 from muster.integrations.batch import job as batch
 from muster.integrations.interface import JobObject
 from muster.integrations.managed import pod_failures, pods
 from muster.kube.errors import Conflict, NotFound
+from muster.kube.parallel import each
 
 SHORTEST_GRACE = 1  # with 0 a pod would be forgotten while its processes still ran
 

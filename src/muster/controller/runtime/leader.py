@@ -5,11 +5,11 @@ import logging
 import time
 from typing import NoReturn
 
-from muster.controller import served
-from muster.controller.set_aside import SetAside
-from muster.controller.settings import Settings
-from muster.controller.term import Term
-from muster.controller.world import World
+from muster.controller.config import Settings
+from muster.controller.runtime.session import Term
+from muster.controller.state import discovery
+from muster.controller.state.informers import World
+from muster.controller.state.quarantine import SetAside
 from muster.core.scheduler.errors import Undecidable
 from muster.integrations.batch import job
 from muster.integrations.clearml.controllers import service as bridge
@@ -39,15 +39,15 @@ class Leader:
                 log.exception("starting over without the job that this is about")
                 for uid in _uids(faults):
                     self._set_aside.add(uid, time.time())
-            except* served.Changed:
+            except* discovery.Changed:
                 log.info("starting over, with kinds that have become muster's")
 
     async def _serve_term(self, client: Client) -> NoReturn:
         """Each term starts from nothing, for another leader may have written anything since."""
         try:
             async with asyncio.TaskGroup() as tasks:
-                if alone := await served.left_alone_patiently(client):
-                    tasks.create_task(served.mind(client, alone))
+                if alone := await discovery.left_alone_patiently(client):
+                    tasks.create_task(discovery.mind(client, alone))
                 world = World(self._settings, self._set_aside, alone)
                 watches = await world.load(client)
                 self.term = Term(client, world)

@@ -8,9 +8,9 @@ import msgspec
 from muster.api.k8s.patch import conditional, with_finalizer
 from muster.api.kueue import constants, queue_status
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
-from muster.controller.bookkeeper import Bookkeeper
-from muster.controller.world import World
-from muster.controller.writer import Writer
+from muster.controller.state.informers import World
+from muster.controller.state.workloads import Bookkeeper
+from muster.controller.state.writer import Writer
 from muster.core.model.queues import VOLCANO
 from muster.integrations.volcano.controllers.queues import VolcanoQueues
 from muster.integrations.volcano.queue import Queue

@@ -1,0 +1,1 @@
+"""Reconciling one job and its Workload."""

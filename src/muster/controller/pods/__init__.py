@@ -1,0 +1,1 @@
+"""Creating and deleting pods, and storing a managed job's state."""

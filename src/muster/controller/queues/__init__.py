@@ -1,0 +1,1 @@
+"""Reconciling the status of queues and cohorts."""

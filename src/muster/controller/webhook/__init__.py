@@ -1,0 +1,1 @@
+"""Serving and registering the admission webhook."""
