@@ -11,10 +11,10 @@ from muster.kube.errors import Forbidden, KubeError
 from muster.kube.resource import CONFIG_MAPS, CRDS, Json, Key
 from muster.migration import takeover
 from muster.migration.plan.incumbents import VOLCANO
-from tests.support import dependents, manifests, rivals
+from tests.support import dependents, incumbents, manifests
 from tests.support.dependents import QUEUED, apps, custom, pod, title
+from tests.support.incumbents import owned
 from tests.support.manifests import KUEUE, manifest
-from tests.support.rivals import owned
 from tests.support.waiting import until
 
 FOR_VOLCANO = dependents.VOLCANO
@@ -29,14 +29,14 @@ async def furnish(client):
     for version, kind in {(each["apiVersion"], each["kind"]) for each in bodies}:
         group, _, name = version.rpartition("/")
         if "." in group:
-            plural = rivals.address(custom(version, kind, "any"))[0].plural
-            definition = rivals.definition(plural, group, kind, name)
+            plural = incumbents.address(custom(version, kind, "any"))[0].plural
+            definition = incumbents.definition(plural, group, kind, name)
             definition["metadata"]["annotations"] = {"api-approved.kubernetes.io": "unapproved"}
             del definition["spec"]["versions"][0]["subresources"]  # so that a status can be created
             await client.create(CRDS, "", definition)
-    made = {title(body): await rivals.create(client, body) for body in bodies[:-1]}
+    made = {title(body): await incumbents.create(client, body) for body in bodies[:-1]}
 
-    scheduler = rivals.deployment("volcano", "volcanosh/vc-scheduler:v1")
+    scheduler = incumbents.deployment("volcano", "volcanosh/vc-scheduler:v1")
     scheduler["spec"]["template"]["spec"]["containers"][0]["args"] = ["--scheduler-name=batch"]
     found = [
         pod("for-its-other-name", schedulerName="batch"),
@@ -53,10 +53,10 @@ async def furnish(client):
         custom("flow.volcano.sh/v1alpha1", "JobFlow", "ended")
         | {"status": {"state": {"phase": "Succeed"}}},
         custom("jobset.x-k8s.io/v1alpha2", "JobSet", "ended", QUEUED)
-        | {"status": {"conditions": [rivals.condition("Completed")]}},
+        | {"status": {"conditions": [incumbents.condition("Completed")]}},
     ]
     for body in (*found, *spared):
-        await rivals.create(client, body)
+        await incumbents.create(client, body)
     return {title(body).replace(" ", " default/") for body in (*dependents.FOUND, *found)}
 
 
@@ -91,10 +91,10 @@ async def test_what_only_the_old_system_serves_stops_a_take_over(plane, kubectl,
 
 async def kueues_settings_are_carried_over(client, target, abandon):
     text = json.dumps(CONFIGURATION | {"fairSharing": SHARING, "webhook": {"port": 9443}})
-    kueue = rivals.deployment("kueue", "kueue:v1")
+    kueue = incumbents.deployment("kueue", "kueue:v1")
     kueue["spec"]["template"]["spec"]["volumes"] = [{"name": "a", "configMap": {"name": "kueue"}}]
     for body in (kueue, manifest("v1", "ConfigMap", "kueue", data={"config.yaml": text})):
-        await rivals.create(client, body)
+        await incumbents.create(client, body)
     options = {"crds_only": False, "dry_run": False, "take_over": True, "abandon": abandon}
 
     await install(target, "ours:1", None, "0s", **options)

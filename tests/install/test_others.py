@@ -15,19 +15,19 @@ from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.errors import Conflict, KubeError
 from muster.kube.resource import CRDS, Json
 from muster.local.child import Port
-from tests.support import helm, manifests, rivals
+from tests.support import helm, incumbents, manifests
 from tests.support.manifests import KUEUE, manifest
 from tests.support.waiting import until
 
 WHOLE = {"crds_only": False, "dry_run": False}
 KEEP = {"delete_jobs": False, "delete_crds": False}
-WORKLOADS = rivals.definition("workloads", KUEUE, "Workload", "v1beta2")
+WORKLOADS = incumbents.definition("workloads", KUEUE, "Workload", "v1beta2")
 HEARTBEAT, POD = ("kube-public", "muster-heartbeat"), "muster-5f-abcde_1"
-VOLCANO = rivals.deployment("volcano", "volcanosh/vc-scheduler:v1")
+VOLCANO = incumbents.deployment("volcano", "volcanosh/vc-scheduler:v1")
 
 
 def lease(namespace, name="muster", holder="laptop_1"):
-    body = rivals.lease(name, holder)
+    body = incumbents.lease(name, holder)
     body["metadata"]["namespace"] = namespace
     return body
 
@@ -58,7 +58,7 @@ async def having(kubectl, target):
 
     async def create(*bodies):
         for body in bodies:
-            await rivals.create(kubectl.client, body)
+            await incumbents.create(kubectl.client, body)
             made.append(body)
 
     async def no_crds():
@@ -66,7 +66,7 @@ async def having(kubectl, target):
 
     yield create
     for body in reversed(made):
-        await rivals.delete(kubectl.client, body)
+        await incumbents.delete(kubectl.client, body)
     await uninstall(target, "0s", delete_jobs=True, delete_crds=True)
     await until(no_crds)
 
@@ -76,7 +76,7 @@ async def having(kubectl, target):
     [
         ([WORKLOADS], f"workloads.{KUEUE}"),
         ([VOLCANO], "Deployment default/volcano"),
-        ([rivals.lease("mpi-operator", "a")], "Lease default/mpi-operator"),
+        ([incumbents.lease("mpi-operator", "a")], "Lease default/mpi-operator"),
         ([lease("kube-system")], "on laptop holds the Lease kube-system/muster"),
         ([lease("default", holder=POD), lease(*HEARTBEAT, POD)], "holds the Lease default/muster"),
         ([lease(*HEARTBEAT)], "on laptop holds"),
@@ -103,8 +103,8 @@ async def test_helm_makes_the_crds_and_never_deletes_them(helm_install, plane, k
 async def test_a_group_is_left_alone_only_by_choice(having, helm_install, target, kubectl):
     hook = "validator.pytorchjob.training-operator.kubeflow.org"
     await having(
-        rivals.definition("pytorchjobs", "kubeflow.org", "PyTorchJob", "v1"),
-        rivals.webhooks("Validating", "training", hook, "kubeflow.org", "pytorchjobs", Port()),
+        incumbents.definition("pytorchjobs", "kubeflow.org", "PyTorchJob", "v1"),
+        incumbents.webhooks("Validating", "training", hook, "kubeflow.org", "pytorchjobs", Port()),
     )
     with pytest.raises(AssertionError, match="ValidatingWebhookConfiguration training"):
         await helm_install()
@@ -125,14 +125,16 @@ async def test_uninstall_stops_at_a_controller_that_runs_outside(having, target,
     with pytest.raises(KubeError, match=r"on laptop holds .* stop it"):
         await uninstall(target, "0.3s", **KEEP)
     assert await kubectl.get("MutatingWebhookConfiguration", "muster-service")
-    await rivals.delete(kubectl.client, held)
+    await incumbents.delete(kubectl.client, held)
 
     async def keep_guarding():
         while True:
             with contextlib.suppress(Conflict):
-                await kubectl.patch("Workload", "kept", metadata={"finalizers": [rivals.IN_USE]})
+                await kubectl.patch(
+                    "Workload", "kept", metadata={"finalizers": [incumbents.IN_USE]}
+                )
 
-    await kubectl.create(rivals.guarded(manifests.workload("kept")))
+    await kubectl.create(incumbents.guarded(manifests.workload("kept")))
     controller = asyncio.create_task(keep_guarding())
     with pytest.raises(KubeError, match="Workload default/kept has muster's finalizer again"):
         await uninstall(target, "0s", **KEEP)

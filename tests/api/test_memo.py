@@ -1,0 +1,44 @@
+"""What is worked out once for each version of a job."""
+
+import sys
+
+import pytest
+from msgspec.structs import replace
+
+from muster.api.k8s.memo import REMEMBERED
+from muster.api.k8s.meta import BadField
+from tests.integrations.volcano import vcjobs
+from tests.support.training import pytorch_job, read
+
+
+def with_metadata(job, **fields):
+    return replace(job, metadata=replace(job.metadata, **fields))
+
+
+def look_at(job):
+    return job.rules(), job.life(), job.pod_sets()
+
+
+@pytest.mark.parametrize("job", [read(pytorch_job()), vcjobs.read()], ids=["kubeflow", "volcano"])
+def test_one_version_is_worked_out_once(job):
+    assert all(a is b for a, b in zip(look_at(job), look_at(job), strict=True))
+
+
+def test_each_version_has_its_own_answer():
+    small, large = (read(pytorch_job(roles={"Worker": n})) for n in (2, 3))
+    assert small.metadata == large.metadata
+    assert [job.pod_sets()[0].count for job in (small, large, small)] == [2, 3, 2]
+    with pytest.raises(BadField, match="muster/port"):
+        with_metadata(small, annotations={"muster/port": "none"}).rules()
+
+
+@pytest.mark.parametrize(
+    "uids", [["ours"], [str(n) for n in range(REMEMBERED)]], ids=["its next version", "other jobs"]
+)
+def test_a_job_is_let_go_after(uids):
+    job = with_metadata(read(pytorch_job()), uid="ours")
+    holders = sys.getrefcount(job)
+    look_at(job)
+    for uid in uids:
+        look_at(with_metadata(job, uid=uid))
+    assert sys.getrefcount(job) == holders

@@ -1,0 +1,417 @@
+"""Admission looks at nodes, and at ResourceQuotas."""
+
+import random
+from collections import Counter
+
+import pytest
+from msgspec.structs import replace
+
+from muster.core.model.admission import Pin
+from muster.core.model.constraints import (
+    HOSTNAME,
+    Constraints,
+    HostPort,
+    Operator,
+    PodTerm,
+    Requirement,
+    Selector,
+    Taint,
+    Toleration,
+)
+from muster.core.model.gang import Footprint
+from muster.core.model.queues import Flavor, Preemption, ResourceGroup, Victims
+from muster.core.model.resources import ONE, Amounts
+from muster.core.model.wait_reason import Wait
+from muster.core.placement.resource_quota import Allowance
+from muster.core.scheduler.errors import Undecidable
+from tests.core.harness import Cluster, Scene, queue, role
+
+LOWER = Preemption(Victims.LOWER_PRIORITY)
+
+
+def term(key, app):
+    return (PodTerm(Selector.of({"app": app}), key, frozenset(["ns"])),)
+
+
+@pytest.mark.parametrize("gpus", [1, 4, 99])
+def test_many_roles_of_one_pod_fill_what_room_there_is(gpus):
+    roles = (role(1, name=f"t{n}", min_count=int(n == 0)) for n in range(100))
+    assert Cluster(gpus).submit("job", *roles, flexible=True).plan("job") == {"n0": gpus}
+
+
+def test_small_jobs_are_packed_so_that_a_whole_node_stays_free():
+    cluster = Cluster(4, 4)
+    for n in range(4):
+        cluster.submit(f"small{n}", 1)
+    assert cluster.submit("large", 4).plan("large") == {"n1": 1}
+
+
+def test_a_pod_without_gpus_keeps_off_the_nodes_that_have_them():
+    cluster = Cluster({"a/gpu": 8, "cpu": 8}, {"cpu": 64})
+    assert cluster.submit("job", {"cpu": 4}).plan("job") == {"n1": 1}
+
+
+@pytest.mark.parametrize(
+    ("nodes", "roles", "wait", "text"),
+    [
+        ((), [role(1)], Wait.NO_NODE, "the cluster has no nodes"),
+        ((4, 4), [role(8)], Wait.NO_NODE, "needs 8 gpu on one node, and the largest has 4"),
+        ((3, 3), [role(2, 3)], Wait.NO_NODE, "could hold 2 if empty"),
+        (({"gpu": 4, "pods": 2},), [role(1, 3)], Wait.NO_NODE, "could hold 2 if empty"),
+        (
+            (4,),
+            [role(1, constraints=Constraints((Selector.of({"a": "b"}),)))],
+            Wait.NO_NODE,
+            "autoscaled",
+        ),
+        ((4, 1), [role(3), role(2, name="other")], Wait.NODES, "1 pod of 2 gpu"),
+    ],
+)
+def test_a_gang_with_no_room_holds_nothing_and_is_told_why(nodes, roles, wait, text):
+    cluster = Cluster(*nodes).submit("job", *roles)
+    assert (cluster.reason("job").wait, cluster.running) == (wait, set())
+    assert text in cluster.reason("job").text
+    assert not any(berth.occupants for berth in cluster.site.floor.berths.values())
+
+
+def test_other_pods_count_and_their_end_lets_a_gang_in():
+    cluster = Cluster(4, 4).pod("other", "n0", 1).submit("job", role(4, 2))
+    assert cluster.reason("job").wait is Wait.NODES
+    assert cluster.end("other").settle().plan("job") == {"n0": 1, "n1": 1}
+
+
+@pytest.mark.parametrize(
+    ("node", "constraints", "fits"),
+    [
+        ({"usable": False}, Constraints(), False),
+        ({"taints": (Taint("spot"),)}, Constraints(), False),
+        (
+            {"taints": (Taint("spot", "yes"),)},
+            Constraints(tolerations=(Toleration("spot", "yes"),)),
+            True,
+        ),
+        (
+            {"taints": (Taint("spot", "yes"),)},
+            Constraints(tolerations=(Toleration("spot", "no"),)),
+            False,
+        ),
+        (
+            {"labels": {"gen": "4"}},
+            Constraints((Selector((Requirement("gen", Operator.GREATER, frozenset("3")),)),)),
+            True,
+        ),
+        (
+            {"labels": {"gen": "x"}},
+            Constraints((Selector((Requirement("gen", Operator.GREATER, frozenset("3")),)),)),
+            False,
+        ),
+    ],
+)
+def test_what_keeps_a_pod_off_a_node(node, constraints, fits):
+    cluster = Cluster().node("n", 4, **node).submit("job", role(1, constraints=constraints))
+    assert bool(cluster.running) == fits
+
+
+@pytest.mark.parametrize(
+    ("constraints", "neighbour", "count", "plan"),
+    [
+        (Constraints(apart=term(HOSTNAME, "job")), {}, 3, {"a0": 1, "a1": 1, "b0": 1}),
+        (Constraints(apart=term("zone", "job")), {}, 3, None),
+        (Constraints(apart=term("zone", "db")), {}, 2, {"b0": 2}),
+        (Constraints(near=term(HOSTNAME, "db")), {}, 2, {"a0": 2}),
+        (Constraints(near=term(HOSTNAME, "db")), {}, 3, None),
+        (Constraints(near=term("zone", "absent")), {}, 1, None),
+        (Constraints(near=term("zone", "job")), {}, 5, {"b0": 5}),
+        (Constraints(), {"apart": term("zone", "job")}, 1, {"b0": 1}),
+        (
+            Constraints(ports=(HostPort(80),)),
+            {"ports": (HostPort(80, address="::1"),)},
+            2,
+            {"a1": 1, "b0": 1},
+        ),
+        (Constraints(ports=(HostPort(80, "UDP"),)), {"ports": (HostPort(80),)}, 1, {"a0": 1}),
+    ],
+)
+def test_pod_affinity_and_host_ports(constraints, neighbour, count, plan):
+    cluster = Cluster()
+    for name, gpus in (("a0", 2), ("a1", 2), ("b0", 8)):
+        cluster.node(name, gpus, {"zone": name[0]})
+    cluster.pod("db", "a0", {"cpu": 1}, labels={"app": "db"}, constraints=Constraints(**neighbour))
+    cluster.submit("job", role(1, count, constraints=constraints, labels={"app": "job"}))
+    assert (cluster.plan("job") if cluster.running else None) == plan
+
+
+def test_a_gang_that_is_repelled_does_not_speak_for_others_of_its_size():
+    cluster = Cluster(1).submit("first", 1)
+    cluster.submit("repelled", role(1, labels={"app": "x"})).submit(
+        "welcome", role(1, labels={"app": "y"})
+    )
+    cluster.pod("picky", "n0", {"cpu": 1}, constraints=Constraints(apart=term(HOSTNAME, "x")))
+    assert cluster.finish("first").running == {"welcome"}
+
+
+@pytest.fixture
+def two_pools():
+    flavors = [Flavor(name, {"pool": name}) for name in "ab"]
+    cluster = Cluster(parts=[queue("q", {"a": 9, "b": 9}, preemption=LOWER), *flavors])
+    return cluster.node("a", 2, {"pool": "a"}).node("b", 2, {"pool": "b"})
+
+
+def test_a_flavor_whose_nodes_are_full_is_passed_over(two_pools):
+    two_pools.submit("low", 2).submit("high", 2, priority=1)
+    assert (two_pools.assigned("high"), two_pools.evictions) == ([("b", 1)], [])
+    assert two_pools.submit("urgent", 2, priority=2).leaving == {"low"}
+
+
+def test_a_gang_waits_for_quota_on_one_flavor_when_the_other_has_no_nodes():
+    flavors = [Flavor(name, {"pool": name}) for name in "ab"]
+    cluster = Cluster(parts=[queue("q", {"a": 2, "b": 9}), *flavors]).node("a", 8, {"pool": "a"})
+    assert cluster.submit("first", 2).submit("next", 2).reason("next").wait is Wait.QUOTA
+    assert cluster.submit("large", 4).reason("large").wait is Wait.NO_NODE
+    assert cluster.finish("first").running == {"next"}
+
+
+def test_an_autoscaled_flavor_is_admitted_on_quota_alone():
+    cluster = Cluster(parts=[queue("q", 4), Flavor("any", autoscaled=True)]).submit("job", 4)
+    assert cluster.plan("job") == {}
+    assert Cluster(quota_only=True).submit("job", 4).running == {"job"}
+
+
+def test_victims_are_those_that_free_a_node():
+    cluster = Cluster(4, 4).submit("a", 2).submit("b", 2).pod("fixed", "n1", 2).submit("newest", 2)
+    for name in ("a", "b", "newest"):
+        cluster.bind(name)
+    assert cluster.submit("urgent", 4, priority=1).leaving == {"a", "b"}
+    assert cluster.evacuate(job="a").leave("a").submit("sneak", 1).running == {"newest"}
+    assert cluster.evacuate(job="b").leave("b").plan("urgent") == {"n0": 1}
+
+
+def test_nobody_is_preempted_for_a_gang_that_would_find_no_node():
+    cluster = (
+        Cluster(4, parts=[queue("q", 4, preemption=LOWER)]).pod("fixed", "n0", 1).submit("low", 2)
+    )
+    assert cluster.submit("urgent", 4, priority=1).evictions == []
+
+
+def cpus(count, pods=1, name="main", **footprint):
+    counted = Footprint(Amounts({"cpu": count * ONE}), **footprint)
+    return role({"cpu": count}, pods, name, footprint=counted)
+
+
+def allow(cluster, hard, used=0, **fields):
+    amounts = (Amounts({"cpu": n * ONE}) for n in (hard, used))
+    cluster.site.set_allowance("ns", "compute", Allowance(*amounts, **fields))
+    return cluster.settle()
+
+
+def test_a_resource_quota_must_have_room_for_the_whole_gang():
+    cluster = allow(Cluster(0), hard=5, used=2)
+    for name in ("first", "rival"):
+        cluster.submit(name, cpus(1, name="master"), cpus(2, 2))
+    assert cluster.reason("first").text == "ResourceQuota compute is short by 2 cpu"
+    assert allow(cluster, hard=5).running == {"first"}
+    # Its pods are seen before the quota's status counts them.
+    assert cluster.bind("first").reason("rival").text == "ResourceQuota compute is short by 5 cpu"
+
+
+@pytest.mark.parametrize("quota_only", [False, True])
+def test_an_elastic_gang_gives_back_the_seats_that_a_resource_quota_refuses(quota_only):
+    cluster = allow(Cluster(0, quota_only=quota_only), hard=4)
+    cluster.submit("job", replace(cpus(1, 4), min_count=1), flexible=True)
+    # What is reported as used may be its own pods, which are yet to be seen.
+    assert allow(cluster, hard=4, used=2).assigned("job") == [("", 4)]
+    cluster.pod("stranger", "", {"cpu": 2}, footprint=cpus(2).footprint)
+    assert cluster.settle().assigned("job") == [("", 2)]
+    assert allow(cluster.end("stranger"), hard=4).assigned("job") == [("", 4)]
+
+
+def test_a_resource_quota_applies_within_its_scope():
+    cluster = allow(Cluster(0), hard=1, scope=Selector.of({"PriorityClass": "high"}))
+    cluster.submit("in", cpus(2, traits=frozenset([("PriorityClass", "high")]))).submit(
+        "out", cpus(2)
+    )
+    assert cluster.running == {"out"}
+
+
+def test_a_resource_quota_that_needs_a_request_to_be_stated():
+    cluster = allow(Cluster(0), hard=9).submit("job", cpus(1, unstated=frozenset(["cpu"])))
+    assert cluster.reason("job").wait is Wait.INVALID
+
+
+def test_pods_that_land_unevenly_are_counted_where_they_are():
+    cluster = Cluster(3, 3).submit("job", role(1, 4))
+    assert cluster.plan("job") == {"n0": 3, "n1": 1}
+    for n, node in enumerate(["n0", "n0", "n1", "n1"]):
+        cluster.pod(f"pod{n}", node, 1, job="job", role="main")
+    assert cluster.submit("next", role(1, 2)).plan("next") == {"n0": 1, "n1": 1}
+
+
+def test_a_gang_is_stranded_when_its_room_is_taken_and_plans_differently_next_time():
+    cluster = Cluster(2, 2, 2).submit("job", 2)
+    assert cluster.scheduler.stranded("job") is None
+    assert cluster.pod("thief", "n0", 1).settle().scheduler.stranded("job") == {"n0"}
+    assert cluster.submit("again", 1, shunned=frozenset(["n0", "n1"])).plan("again") == {"n2": 1}
+    assert (
+        cluster.submit("loose", 1, loose=True).records["loose"].admission.assignments[0].pin
+        is Pin.NONE
+    )
+
+
+def test_a_drained_gang_is_repaired_before_a_waiting_one_is_served():
+    cluster = (
+        Cluster(2, 2, 2)
+        .pod("other", "n2", 2)
+        .submit("gang", role(2, 2), flexible=True)
+        .bind("gang")
+    )
+    cluster.submit("waiting", 2, priority=0)
+    cluster.node("n0", 2, usable=False).evacuate(node="n0").end("other").settle()
+    assert (cluster.plan("gang"), cluster.running) == ({"n1": 1, "n2": 1}, {"gang"})
+
+
+@pytest.mark.parametrize(("least", "plan"), [(None, None), (1, {"n1": 1})])
+def test_a_gang_that_cannot_be_repaired_shrinks_or_is_stranded(least, plan):
+    cluster = Cluster(2, 2).submit("gang", role(2, 2, min_count=least), flexible=True).bind("gang")
+    cluster.node("n0", 2, usable=False).evacuate(node="n0").settle()
+    if plan:
+        assert (cluster.plan("gang"), cluster.scheduler.stranded("gang")) == (plan, None)
+        assert cluster.node("n0", 2).settle().plan("gang") == {"n0": 1, "n1": 1}
+    else:
+        assert cluster.scheduler.stranded("gang") == {"n0"}
+
+
+def test_pods_above_the_minimum_come_last_and_preempt_nobody():
+    cluster = (
+        Cluster(4)
+        .submit("low", 2)
+        .submit("elastic", role(1, 4, min_count=1), flexible=True, priority=1)
+    )
+    assert (cluster.plan("elastic"), cluster.evictions) == ({"n0": 2}, [])
+    cluster.submit("waiting", 1).finish("low")
+    assert (cluster.plan("elastic"), cluster.running) == ({"n0": 3}, {"elastic", "waiting"})
+
+
+def test_a_vacancy_moves_off_a_node_that_has_failed_the_gang():
+    cluster = Cluster(2, 2).submit("gang", 2, flexible=True)
+    record = cluster.records["gang"]
+    cluster.write(record, gang=replace(record.gang, shunned=frozenset(["n0"])))
+    assert cluster.settle().plan("gang") == {"n1": 1}
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_no_node_is_ever_promised_twice_and_nothing_is_left_behind(seed):
+    chance, sizes = random.Random(seed), {f"n{n}": 2 + n for n in range(4)}
+    cluster = Cluster(*sizes.values(), parts=[queue("q", 12, preemption=LOWER)])
+    for n in range(50):
+        event, node = chance.random(), chance.choice(sorted(sizes))
+        name = chance.choice(sorted(cluster.records) or [None])
+        if event < 0.35:
+            count = chance.randint(1, 4)
+            wanted = role(chance.randint(1, 3), count, min_count=chance.choice([None, 1]))
+            cluster.submit(
+                f"job{n}", wanted, priority=chance.randrange(3), flexible=chance.random() < 0.5
+            )
+        elif event < 0.55 and name in cluster.running and cluster.scheduler.stranded(name) is None:
+            cluster.bind(name)
+        elif event < 0.7 and name:
+            cluster.evacuate(job=name).finish(name)
+        elif event < 0.85 and name in cluster.leaving:
+            cluster.evacuate(job=name).leave(name)
+        elif event > 0.9:
+            cluster.node(node, sizes[node], usable=chance.random() < 0.5).evacuate(
+                node=node
+            ).settle()
+        promised = Counter()
+        for record in (r for r in cluster.records.values() if r.admission):
+            (assignment,) = record.admission.assignments
+            assert sum(assignment.nodes.values()) == assignment.count >= record.gang.roles[0].least
+            promised.update(
+                Amounts(assignment.nodes) * (record.gang.roles[0].requests["gpu"] // ONE)
+            )
+        assert all(promised[node] <= size for node, size in sizes.items())
+        assert promised.total() <= 12
+    for name in sorted(cluster.records):
+        cluster.evacuate(job=name).finish(name)
+    assert {name: b.free["gpu"] // ONE for name, b in cluster.site.floor.berths.items()} == sizes
+
+
+def on(**labels):
+    return Constraints((Selector.of(labels),))
+
+
+def test_every_combination_of_two_groups_flavors_is_tried_on_the_nodes():
+    quotas = {"spot": {"cpu": 9}, "steady": {"cpu": 9}, "a100": {"gpu": 9}, "h100": {"gpu": 9}}
+    groups = (
+        ResourceGroup(("cpu",), ("spot", "steady")),
+        ResourceGroup(("gpu",), ("a100", "h100")),
+    )
+    flavors = [Flavor(name, {next(iter(quota)): name}) for name, quota in quotas.items()]
+    cluster = Cluster(parts=[replace(queue("q", quotas), groups=groups), *flavors])
+    cluster.node("n", 1, {"cpu": "steady", "gpu": "a100"}).submit("job", {"cpu": 1, "gpu": 1})
+    assert cluster.assigned("job") == [("a100+steady", 1)]
+
+
+def test_a_preemptor_does_not_take_the_node_that_is_held_for_another():
+    cluster = Cluster().node("n0", 4, {"zone": "0"}).node("n1", 4, {"zone": "1"})
+    cluster.submit("v", role(4, constraints=on(zone="0"))).bind("v")
+    for name in "ab":
+        cluster.submit(name, role(2, constraints=on(zone="1")), priority=1).bind(name)
+    cluster.submit("whole", role(4, constraints=on(zone="1")), priority=5).submit(
+        "half", 2, priority=5
+    )
+    for name in "avb":
+        cluster.evacuate(job=name).leave(name)
+    assert (cluster.plan("whole"), cluster.plan("half")) == ({"n1": 1}, {"n0": 1})
+    assert cluster.records["whole"].admission.preempted
+
+
+def test_a_gang_that_its_own_anti_affinity_rules_out_preempts_nobody():
+    apart = role(1, 3, constraints=Constraints(apart=term(HOSTNAME, "job")), labels={"app": "job"})
+    cluster = Cluster(2, 2).submit("low", role(2, 2)).submit("job", apart, priority=1)
+    assert cluster.reason("job").wait is Wait.NO_NODE
+    assert "there is room for 2" in cluster.reason("job").text
+
+
+def test_a_plentiful_vendor_resource_does_not_spoil_the_packing_of_gpus():
+    cluster = Cluster({"a/gpu": 8}, {"a/gpu": 8, "a/licence": 10_000}).pod(
+        "other", "n1", {"a/gpu": 7}
+    )
+    assert cluster.submit("job", {"a/gpu": 1}).plan("job") == {"n1": 1}
+
+
+def test_a_seat_that_a_gangs_pods_pass_over_goes_to_one_that_waits():
+    cluster = Cluster().node("n0", 2, {"zone": "0"}).node("n1", 4).submit("gang", role(1, 4))
+    cluster.submit("waiting", role(1, constraints=on(zone="0")))
+    for n, node in enumerate(["n0", "n1", "n1", "n1"]):
+        cluster.pod(f"pod{n}", node, 1, job="gang", role="main").settle()
+    assert cluster.running == {"gang", "waiting"}
+
+
+def test_a_gang_without_requests_follows_its_queues_autoscaled_flavor():
+    cluster = Cluster(parts=[queue("q", 9), Flavor("any", autoscaled=True)])
+    assert cluster.submit("job", {}).running == {"job"}
+
+
+def test_two_entries_for_one_job_share_no_pods():
+    cluster = Cluster(4).submit("job", 2).bind("job")
+    Scene.enqueue(cluster, "copy", "q", 2, job="job")
+    assert cluster.settle().submit("urgent", 4, priority=1).leaving == {"job"}
+
+
+def test_a_fault_in_a_decision_names_its_gang():
+    cluster = Cluster(4)
+    cluster.enqueue("odd", role(1, constraints=Constraints(node_choices=None)))
+    with pytest.raises(Undecidable) as fault:
+        cluster.settle()
+    assert fault.value.uid == "odd"
+
+
+@pytest.mark.parametrize("cpu_quota", [{"cpu": 1000}, {}], ids=["counted", "free of quota"])
+def test_one_victim_gives_the_quota_and_another_the_room_on_the_node(cpu_quota):
+    policy = Preemption(Victims.LOWER_PRIORITY)
+    team = queue("q", {"any": {"gpu": 8, **cpu_quota}}, preemption=policy, open_ended=True)
+    scene = Cluster({"gpu": 8, "cpu": 16}, parts=[team])
+    scene.submit("cards", {"cpu": 2, "gpu": 8}).submit("cores", {"cpu": 10})
+    scene.submit("tiny", {"cpu": 1}).submit("urgent", {"cpu": 12, "gpu": 8}, priority=9)
+    assert scene.leaving == {"cards", "cores"}
+    assert scene.leave().running == {"tiny", "urgent"}

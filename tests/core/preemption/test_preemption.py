@@ -1,0 +1,159 @@
+"""Who makes room for whom."""
+
+import pytest
+from msgspec.structs import replace
+
+from muster.core.cache.assumed import PROMISE_LASTS
+from muster.core.model.admission import Cause
+from muster.core.model.queues import FairSharing, Preemption, Victims
+from muster.core.model.wait_reason import Wait
+from muster.core.workload.info import Owner
+from tests.core.harness import Scene, cohort, queue
+
+LOWER = Preemption(Victims.LOWER_PRIORITY)
+RECLAIM = Preemption(Victims.LOWER_PRIORITY, Victims.ANY)
+FAIR = tuple(FairSharing)
+
+
+@pytest.mark.parametrize(
+    ("running", "size", "victims"),
+    [
+        ([(4, 0), (4, 0)], 4, {1}),  # the newest
+        ([(4, 0), (4, 1)], 4, {0}),  # the lowest priority
+        ([(6, 1), (1, 0), (1, 0)], 6, {0}),  # the small ones would have gone in vain
+        ([(4, 0), (2, 0), (2, 0)], 4, {0}),  # one victim rather than two
+        ([(4, 1), (2, 0), (2, 0)], 4, {1, 2}),  # but not at the cost of a higher priority
+        ([(4, 5), (4, 0)], 8, set()),  # it would not fit even so
+        ([(8, 5)], 1, set()),
+    ],
+)
+def test_victims_within_a_queue(running, size, victims):
+    scene = Scene(queue("q", 8, preemption=LOWER))
+    for n, (gpus, priority) in enumerate(running):
+        scene.submit(f"job{n}", "q", gpus, priority=priority)
+    assert scene.submit("new", "q", size, priority=5).leaving == {f"job{n}" for n in victims}
+    assert ("new" in scene.leave().running) == bool(victims)
+
+
+@pytest.mark.parametrize(
+    ("policy", "leaving"), [(Victims.LOWER_OR_NEWER, {"newer"}), (Victims.LOWER_PRIORITY, set())]
+)
+def test_an_older_gang_against_a_newer_one(policy, leaving):
+    scene = Scene(queue("q", 4, preemption=Preemption(policy))).submit("oldest", "q", 2)
+    scene.submit("older", "q", 4).submit("newer", "q", 2)
+    assert scene.finish("oldest").leaving == leaving
+
+
+@pytest.mark.parametrize(
+    ("policy", "size", "priority", "cause"),
+    [
+        (Preemption(), 2, 9, None),
+        (Preemption(in_cohort=Victims.ANY), 2, 0, Cause.RECLAIM),
+        (Preemption(in_cohort=Victims.LOWER_PRIORITY), 2, 5, None),
+        (Preemption(in_cohort=Victims.LOWER_PRIORITY), 2, 6, Cause.RECLAIM),
+        (Preemption(in_cohort=Victims.ANY), 3, 9, None),
+        (Preemption(in_cohort=Victims.ANY, to_borrow=True), 3, 9, Cause.BORROWER),
+        (Preemption(in_cohort=Victims.ANY, to_borrow=True), 3, 5, None),
+        (Preemption(in_cohort=Victims.ANY, to_borrow=True, to_borrow_up_to=4), 3, 9, None),
+    ],
+)
+def test_taking_from_a_borrower(policy, size, priority, cause):
+    scene = Scene(queue("q", 2, "c", preemption=policy), queue("other", 2, "c"))
+    scene.submit("borrower", "other", 4, priority=5).submit("new", "q", size, priority=priority)
+    assert scene.evictions == ([("borrower", cause)] if cause else [])
+
+
+def test_a_queue_within_its_quota_loses_nothing():
+    scene = Scene(
+        queue("q", 2, "c", preemption=RECLAIM), queue("modest", 2, "c"), queue("greedy", 0, "c")
+    )
+    scene.submit("borrower", "greedy", 2, priority=9).submit("modest", "modest", 2)
+    assert scene.submit("new", "q", 2).leaving == {"borrower"}
+
+
+def test_a_cohorts_quota_is_reclaimed_from_outside_it_whatever_the_priority():
+    scene = Scene(
+        cohort("ours", 2, "root"),
+        queue("q", 0, "ours", preemption=RECLAIM),
+        queue("far", 0, "root"),
+    )
+    assert scene.submit("outsider", "far", 2, priority=9).submit("new", "q", 2).leaving == {
+        "outsider"
+    }
+
+
+@pytest.fixture
+def preempting():
+    scene = Scene(queue("q", 4, preemption=LOWER)).submit("a", "q", 2).submit("b", "q", 2)
+    return scene.submit("urgent", "q", 4, priority=5)
+
+
+@pytest.mark.parametrize("crash", [False, True])
+def test_what_is_freed_is_held_for_the_preemptor(preempting, crash):
+    preempting.leave("a").submit("small", "q", 1)
+    if crash:
+        preempting.restart()
+    assert preempting.settle().running == set()
+    assert preempting.reason("urgent").wait is Wait.PREEMPTING
+    assert preempting.leave("b").running == {"urgent"}
+    assert len(preempting.evictions) == 2
+
+
+def test_a_more_urgent_gang_takes_the_room_as_soon_as_it_is_free(preempting):
+    preempting.submit("most-urgent", "q", 4, priority=9)
+    assert preempting.leave().leaving == {"urgent"}
+    assert preempting.leave().running == {"most-urgent"}
+
+
+def test_a_preemptor_that_goes_away_holds_nothing(preempting):
+    assert preempting.leave("a").finish("urgent").running == {"a"}
+
+
+def test_a_preemptor_gives_up_on_a_victim_that_never_leaves(preempting):
+    preempting.leave("a")
+    preempting.now += PROMISE_LASTS
+    assert preempting.settle().running == {"a"}
+    assert preempting.reason("urgent").wait is Wait.QUOTA
+    assert preempting.leave("b").leave().running == {"urgent"}
+
+
+def test_two_preemptors_each_wait_for_their_own_victim_alone():
+    scene = Scene(queue("q", 4, preemption=LOWER)).submit("a", "q", 2).submit("b", "q", 2)
+    scene.submit("first", "q", 2, priority=5).submit("second", "q", 2, priority=5)
+    assert scene.evictions == [("b", Cause.PRIORITY), ("a", Cause.PRIORITY)]
+    assert scene.leave("a").running == {"second"}
+
+
+@pytest.mark.parametrize("owner", [Owner.ORPHANED, Owner.DELETED])
+def test_deleting_a_job_does_not_shield_its_pods(owner):
+    scene = Scene(queue("q", 4, preemption=LOWER)).submit("job", "q", 2).submit("gone", "q", 2)
+    scene.write(scene.records["gone"], owner=owner)
+    assert scene.submit("urgent", "q", 2, priority=5).leaving == {"gone"}
+
+
+@pytest.mark.parametrize(("weight", "share"), [(1, 6), (2, 8), (3, 9), (0, 0)])
+def test_fair_shares_follow_the_weights(weight, share):
+    theirs = queue("theirs", 0, "c", preemption=RECLAIM)
+    ours = replace(theirs, name="ours", weight=weight * 1000)
+    scene = Scene(cohort("c", 12), theirs, ours, fair_sharing=FAIR)
+    for name in ("theirs", "ours"):
+        for n in range(12):
+            scene.submit(f"{name}{n}", name, 1).leave()
+    assert sum(name.startswith("ours") for name in scene.running) == share
+    assert len(scene.evictions) == share
+
+
+@pytest.mark.parametrize("crash", [False, True])
+def test_a_victim_of_fair_sharing_is_not_readmitted_before_its_preemptor(crash):
+    queues = [queue(name, 0, "c", preemption=RECLAIM) for name in ("a", "b")]
+    scene = Scene(cohort("c", 8), *queues, fair_sharing=FAIR)
+    for n in range(8):
+        scene.submit(f"a{n}", "a", 1)
+    scene.submit("b", "b", 3)
+    for name in sorted(scene.leaving):
+        scene.write(scene.records[name], admission=None)
+        if crash:
+            scene.restart()
+        scene.settle()
+    assert "b" in scene.running
+    assert len(scene.evictions) == 3

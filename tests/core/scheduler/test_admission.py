@@ -1,0 +1,197 @@
+"""Who is admitted, on which flavor, and what the rest are told."""
+
+import pytest
+from msgspec.structs import replace
+
+from muster.core.model.constraints import Constraints, Selector, Taint, Toleration
+from muster.core.model.queues import Flavor, Fungibility, Preemption, ResourceGroup, Victims
+from muster.core.model.wait_reason import Wait
+from muster.core.workload.info import Owner
+from tests.core.harness import Scene, cohort, queue, quota, role
+
+
+@pytest.mark.parametrize(
+    ("parts", "most"),
+    [
+        ([queue("q", 4)], 4),
+        ([queue("q", 4), queue("other", 4)], 4),
+        ([queue("q", 4, "c"), queue("other", 3, "c")], 7),
+        ([queue("q", quota(4, borrow=1), "c"), queue("other", 3, "c")], 5),
+        ([queue("q", 4, "c"), queue("other", quota(3, lend=2), "c")], 6),
+        ([queue("q", quota(4, lend=0), "c"), queue("other", 3, "c")], 7),
+        ([queue("q", 0, "c"), cohort("c", 5)], 5),
+        ([queue("q", 1, "a"), cohort("a", 1, "root"), cohort("b", 2, "root")], 4),
+        ([queue("q", 1, "a"), cohort("a", quota(0, borrow=2), "r"), queue("far", 9, "r")], 3),
+        ([queue("q", 1, "r"), cohort("b", quota(0, lend=2), "r"), queue("far", 9, "b")], 3),
+        ([queue("q", 1, "c"), queue("other", {"rare": 9}, "c")], 1),
+    ],
+)
+def test_how_much_a_queue_can_have(parts, most):
+    scene = Scene(*parts).submit("too-large", "q", most + 1)
+    assert scene.reason("too-large").wait is Wait.TOO_LARGE
+    for n in range(most + 1):
+        scene.submit(f"job{n}", "q", 1)
+    assert len(scene.running) == most
+    assert scene.reason(f"job{most}").wait is Wait.QUOTA
+
+
+def test_priority_goes_before_age():
+    scene = Scene(queue("q", 1)).submit("running", "q", 1)
+    scene.submit("old", "q", 1).submit("new", "q", 1).submit("urgent", "q", 1, priority=1)
+    assert scene.finish("running").running == {"urgent"}
+    assert scene.finish("urgent").running == {"old"}
+
+
+def test_a_queue_is_served_from_its_own_quota_before_it_lends_any():
+    scene = Scene(queue("owner", 3, "c"), queue("borrower", 0, "c")).submit("big", "owner", 3)
+    for n in range(3):
+        scene.submit(f"borrower{n}", "borrower", 1, priority=9).submit(f"owner{n}", "owner", 1)
+    assert scene.finish("big").running == {"owner0", "owner1", "owner2"}
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_the_head_wants_a_full_gpu_model_and_those_behind_it_an_idle_one(strict):
+    def on(model):
+        return role(1, constraints=Constraints((Selector.of({"model": model}),)))
+
+    flavors = [Flavor(model, {"model": model}) for model in ("full", "idle")]
+    scene = Scene(queue("q", {"full": 1, "idle": 1}, strict=strict), *flavors)
+    scene.submit("hog", "q", on("full")).submit("head", "q", on("full"))
+
+    scene.submit("behind", "q", on("idle"))
+
+    assert scene.reason("head").text.endswith("needs 1 gpu of flavor full")
+    assert ("behind" in scene.running) is not strict
+    if strict:
+        assert scene.reason("behind").wait is Wait.TURN
+        assert "behind" in scene.finish("head").running
+
+
+def test_a_strict_head_keeps_borrowers_off_the_quota_that_it_is_waiting_for():
+    scene = Scene(queue("strict", 4, "c", strict=True), queue("other", 0, "c"))
+    scene.submit("first", "other", 2).submit("head", "strict", 4).submit("second", "other", 2)
+    assert scene.running == {"first"}
+    assert "kept for the first job of ClusterQueue strict" in scene.reason("second").text
+    assert "kept" not in scene.submit("third", "other", 3).reason("third").text
+    assert scene.finish("head").running == {"first", "second"}
+
+
+@pytest.mark.parametrize(
+    ("fungibility", "flavor", "evicted"),
+    [
+        (Fungibility(), "borrowed", set()),
+        (Fungibility(settle_for_borrowing=False), "borrowed", set()),
+        (Fungibility(settle_for_preemption=True), "occupied", {"low"}),
+        (Fungibility(False, False, rather_preempt_than_borrow=True), "occupied", {"low"}),
+    ],
+)
+def test_fungibility(fungibility, flavor, evicted):
+    policies = {"fungibility": fungibility, "preemption": Preemption(Victims.LOWER_PRIORITY)}
+    scene = Scene(
+        queue("q", {"occupied": 1, "borrowed": 0}, "c", **policies), cohort("c", {"borrowed": 1})
+    )
+    scene.submit("low", "q", 1).submit("high", "q", 1, priority=1)
+    assert scene.leaving == evicted
+    assert scene.leave().assigned("high") == [(flavor, 1)]
+
+
+@pytest.mark.parametrize(("settle", "flavor"), [(True, "borrowed"), (False, "own")])
+def test_looking_past_a_flavor_that_would_be_borrowed(settle, flavor):
+    ours = queue("q", {"borrowed": 0, "own": 1}, "c", fungibility=Fungibility(settle))
+    scene = Scene(ours, cohort("c", {"borrowed": 1})).submit("job", "q", 1)
+    assert scene.assigned("job") == [(flavor, 1)]
+
+
+@pytest.mark.parametrize(
+    ("constraints", "flavor"),
+    [
+        (Constraints(), "steady"),
+        (Constraints(tolerations=(Toleration("spot"),)), "spot"),
+        (Constraints((Selector.of({"pool": "big"}),)), "big"),
+        (Constraints((Selector.of({"zone": "a"}),)), "steady"),
+        (Constraints((Selector.of({"pool": "none"}), Selector.of({"pool": "big"}))), "big"),
+        (Constraints((Selector.of({"pool": "spot"}),)), None),
+    ],
+)
+def test_taints_and_selectors(constraints, flavor):
+    scene = Scene(
+        queue("q", {"spot": 1, "steady": 1, "big": 1}),
+        Flavor("spot", {"pool": "spot"}, (Taint("spot"),)),
+        Flavor("steady", {"pool": "steady"}, (Taint("soft", effect="PreferNoSchedule"),)),
+        Flavor("big", {"pool": "big"}, (Taint("big"),), (Toleration("big"),)),
+    ).submit("job", "q", role(1, constraints=constraints))
+    if flavor:
+        assert scene.assigned("job") == [(flavor, 1)]
+    else:
+        assert scene.reason("job").wait is Wait.NO_FLAVOR
+        assert "flavor spot has the taint spot:NoSchedule" in scene.reason("job").text
+
+
+def test_flavors_of_two_groups_must_be_on_the_same_nodes():
+    slots = {"east": {"cpu": 1}, "west-gpu": {"gpu": 1}, "east-gpu": {"gpu": 1}}
+    groups = (ResourceGroup(("cpu",), ("east",)), ResourceGroup(("gpu",), ("west-gpu", "east-gpu")))
+    flavors = [Flavor(name, {"zone": name[:4]}) for name in slots]
+    scene = Scene(replace(queue("q", slots), groups=groups), *flavors)
+    assert scene.submit("job", "q", {"cpu": 1, "gpu": 1}).assigned("job") == [("east+east-gpu", 1)]
+
+
+def test_a_later_role_sees_what_an_earlier_one_took():
+    scene = Scene(queue("q", {"a": 3, "b": 3})).submit("job", "q", role(2), role(1, 2, "workers"))
+    assert scene.assigned("job") == [("a", 1), ("b", 2)]
+
+
+@pytest.mark.parametrize(("room", "count"), [(12, 10), (9, 9), (5, 5), (4, 4), (3, None)])
+def test_partial_admission(room, count):
+    scene = Scene(queue("q", room)).submit("job", "q", role(1, 10, min_count=4))
+    if count:
+        assert scene.assigned("job") == [("any", count)]
+    else:
+        assert "needs 4 gpu of flavor any, and can have 3 at most" in scene.reason("job").text
+
+
+@pytest.mark.parametrize(
+    ("local_queue", "requests", "wait", "text"),
+    [
+        ("reserch", 1, Wait.NO_QUEUE, "did you mean 'research'?"),
+        ("zzz", 1, Wait.NO_QUEUE, "create it"),
+        ("research", {"tpu": 1}, Wait.TOO_LARGE, "no quota for tpu"),
+        ("closed", 1, Wait.WRONG_NAMESPACE, "excludes namespace ns"),
+        ("looped", 1, Wait.QUEUE_INACTIVE, "a -> a"),
+    ],
+)
+def test_reasons(local_queue, requests, wait, text):
+    parts = [queue("research", 1), queue("closed", 1, namespaces=None), queue("looped", 1, "a")]
+    reason = (
+        Scene(*parts, cohort("a", parent="a")).submit("job", local_queue, requests).reason("job")
+    )
+    assert reason.wait is wait
+    assert text in reason.text
+
+
+def test_a_backlog_is_not_told_its_reason_again_at_every_admission():
+    scene = Scene(queue("q", 1))
+    for n in range(50):
+        scene.submit(f"job{n}", "q", 1)
+    assert len(scene.scheduler.take_reworded()) == 49
+    assert scene.finish("job0").running == {"job1"}
+    assert scene.scheduler.take_reworded() == []
+
+
+def test_a_grant_stands_while_its_write_may_be_on_the_way():
+    scene = Scene(queue("q", 1))
+    scene.enqueue("first", "q", 1)
+    scene.enqueue("second", "q", 1)
+    assert scene.scheduler.decide(0) == ["first"]
+    deleted = replace(scene.records["first"], owner=Owner.DELETED)
+
+    scene.scheduler.reconsider(deleted)
+    assert scene.scheduler.decide(0) == []
+
+    scene.write(deleted, finished=True)
+    assert scene.scheduler.decide(0) == ["second"]
+
+
+def test_a_gang_is_not_too_large_because_a_busy_flavor_was_the_wrong_choice():
+    scene = Scene(queue("q", {"a": 16, "b": 10})).submit("x", "q", 16).submit("y", "q", 10)
+    scene.submit("mixed", "q", role(4, name="small"), role(16, name="large"))
+    assert scene.reason("mixed").wait is Wait.QUOTA

@@ -1,0 +1,237 @@
+"""The next step for a job, in each state that it can be found in."""
+
+import random
+
+import pytest
+from msgspec.structs import replace
+
+from muster.core import explain
+from muster.core.model.admission import Admission, Assignment, Cause, Eviction
+from muster.core.model.gang import Gang
+from muster.core.model.resources import Amounts
+from muster.core.model.wait_reason import Reason, Wait
+from muster.core.workload import actions, observed
+from muster.core.workload.info import Outcome, Owner, Readiness, Record
+from muster.core.workload.next_action import next_step
+from muster.core.workload.observed import Census, Drift, Job, Limits, Motion
+from tests.core.harness import role
+
+NOW = 1000.0
+LIMITS = Limits(to_start=100, to_recover=50, first_backoff=10, longest_backoff=25, timeouts=3)
+ADMISSION = Admission("q", (Assignment("main", 4, {}, Amounts()),))
+WAITING = Record(Gang("uid", "ns", "job", "q", (role(1, 4),)))
+ADMITTED = replace(WAITING, admission=ADMISSION, admitted_at=NOW - 10)
+READY = replace(ADMITTED, readiness=Readiness.READY)
+RECOVERING = replace(ADMITTED, readiness=Readiness.RECOVERING, readiness_since=NOW - 5)
+EVICTED = replace(ADMITTED, evicted=Cause.PRIORITY, evicted_at=NOW - 1)
+REFUSED = replace(EVICTED, evicted=Cause.REFUSED)
+ELASTIC = replace(READY, gang=replace(READY.gang, flexible=True))
+SMALLER = Admission("q", (Assignment("main", 2, {}, Amounts()),))
+STILL, RUNNING, STOPPING, STOPPED = (Job(motion, {"main": 4}) for motion in Motion)
+HEALTHY = replace(RUNNING, ready=True)
+DONE = replace(RUNNING, outcome=Outcome.SUCCEEDED)
+SPARING = replace(DONE, leaves_pods=True)
+SHORT = Reason(Wait.RESOURCE_QUOTA, "ResourceQuota compute is short by 1 pods")
+TURN, OTHER_TURN = explain.turn("q"), explain.turn("other")
+
+
+def seen(record, job=None, live=0, **facts):
+    pods = live if isinstance(live, Census) else Census({"main": live})
+    return observed.Situation(record, job, pods, **facts)
+
+
+def evict(cause):
+    return actions.Evict(Eviction(cause))
+
+
+CASES = {
+    "new": (seen(None, STILL), actions.Enqueue()),
+    "new and already running": (seen(None, RUNNING), actions.Stop()),
+    "not ours": (seen(None, replace(RUNNING, queued=False)), actions.Rest()),
+    "finished before we saw it": (seen(None, DONE), actions.Rest()),
+    "granted": (seen(WAITING, STILL, grant=ADMISSION), actions.Admit(ADMISSION)),
+    "granted what it no longer asks": (
+        seen(WAITING, replace(STILL, drift=Drift.SHAPE), grant=ADMISSION),
+        actions.Amend(),
+    ),
+    "told why": (seen(WAITING, STILL, reason=TURN), actions.Explain(TURN)),
+    "told already": (seen(replace(WAITING, reason=TURN), STILL, reason=TURN), actions.Rest()),
+    "told much the same just now": (
+        seen(replace(WAITING, reason=TURN, explained_at=NOW), STILL, reason=OTHER_TURN),
+        actions.Rest(NOW + 30),
+    ),
+    "backing off": (seen(replace(WAITING, not_before=NOW + 5), STILL), actions.Rest(NOW + 5)),
+    "backed off": (seen(replace(WAITING, not_before=NOW), STILL), actions.Requeue()),
+    "admitted": (seen(ADMITTED, STILL), actions.Start(ADMISSION)),
+    "admitted with old pods about": (seen(ADMITTED, STILL, 1), actions.Rest(NOW + 90)),
+    "admitted with old traces": (seen(ADMITTED, STOPPED), actions.Reset()),
+    "preempted before it started": (
+        seen(ADMITTED, STILL, eviction=Eviction(Cause.RECLAIM)),
+        evict(Cause.RECLAIM),
+    ),
+    "became ready": (seen(ADMITTED, HEALTHY, 4), actions.Report(Readiness.READY)),
+    "healthy": (seen(READY, HEALTHY, 4), actions.Rest()),
+    "lost a pod": (seen(READY, RUNNING, 3), actions.Report(Readiness.RECOVERING)),
+    "has no pod left, and a ResourceQuota allows none": (
+        seen(RECOVERING, RUNNING, starved=SHORT),
+        actions.Evict(Eviction(Cause.REFUSED, detail=SHORT.text)),
+    ),
+    "has pods left, and a ResourceQuota allows no more": (
+        seen(RECOVERING, RUNNING, 3, starved=SHORT),
+        actions.Rest(NOW + 45),
+    ),
+    "slow to start": (
+        seen(replace(ADMITTED, admitted_at=NOW - 100), RUNNING),
+        evict(Cause.NOT_READY),
+    ),
+    "slow once too often": (
+        seen(replace(ADMITTED, admitted_at=0, timeouts=3), RUNNING),
+        actions.Hold(),
+    ),
+    "ready at the last moment": (
+        seen(replace(ADMITTED, admitted_at=0), HEALTHY, 4),
+        actions.Report(Readiness.READY),
+    ),
+    "has time left": (
+        seen(replace(READY, time_limit=60, time_used=30), HEALTHY, 4),
+        actions.Rest(NOW + 20),
+    ),
+    "out of time": (seen(replace(READY, time_limit=10), HEALTHY, 4), actions.Hold()),
+    "held for time": (
+        seen(replace(READY, time_limit=10, active=False), HEALTHY),
+        evict(Cause.OUT_OF_TIME),
+    ),
+    "held by hand": (seen(replace(READY, active=False), HEALTHY), evict(Cause.HELD)),
+    "grew": (seen(READY, replace(HEALTHY, needs={"main": 5})), evict(Cause.CHANGED)),
+    "shrank": (seen(READY, replace(HEALTHY, needs={"main": 2}), 2), actions.Resize({"main": 2})),
+    "shrinking": (seen(READY, replace(HEALTHY, needs={"main": 2}), 3), actions.Rest()),
+    "scaled to nothing": (
+        seen(READY, replace(HEALTHY, needs={"main": 0})),
+        actions.Resize({"main": 0}),
+    ),
+    "invalid, so its entry has no roles": (
+        seen(replace(WAITING, gang=replace(WAITING.gang, roles=()), defect=TURN), STILL),
+        actions.Explain(TURN),
+    ),
+    "refused once": (seen(REFUSED, STILL), actions.Release(9, 0, None, 1)),
+    "refused again": (
+        seen(replace(REFUSED, withdrawals=2), STILL),
+        actions.Release(9, 0, NOW + 2, 3),
+    ),
+    "refused again, having preempted": (
+        seen(replace(REFUSED, withdrawals=1, admission=replace(ADMISSION, preempted=True)), STILL),
+        actions.Release(9, 1, NOW + 10, 2),
+    ),
+    "refused for ten minutes": (
+        seen(replace(REFUSED, withdrawals=15), STILL),
+        actions.Release(9, 0, NOW + 60, 16),
+    ),
+    "refused for longer": (
+        seen(replace(REFUSED, withdrawals=16), STILL),
+        actions.Release(9, 1, NOW + 10, 17),
+    ),
+    "refused once too often": (
+        seen(
+            replace(ADMITTED, withdrawals=1, timeouts=3, admitted_at=NOW - 60),
+            replace(RUNNING, setback=Eviction(Cause.REFUSED)),
+        ),
+        actions.Hold(),
+    ),
+    "evicted": (seen(EVICTED, RUNNING, 4), actions.Stop()),
+    "evicted, pods ending": (seen(EVICTED, STOPPED, 1), actions.Rest()),
+    "evicted, controller not done": (seen(EVICTED, STOPPING), actions.Rest(NOW + 59)),
+    "evicted, controller never done": (
+        seen(replace(EVICTED, admitted_at=NOW - 70, evicted_at=NOW - 61), STOPPING),
+        actions.Release(9),
+    ),
+    "evicted, pods gone": (seen(EVICTED, STOPPED), actions.Release(9)),
+    "backoff is capped": (
+        seen(replace(EVICTED, evicted=Cause.NOT_READY, timeouts=2), STILL),
+        actions.Release(9, 3, NOW + 25),
+    ),
+    "evicted, someone else's": (seen(replace(EVICTED, owner=Owner.FOREIGN)), actions.Rest()),
+    "evicted, nobody's": (seen(replace(EVICTED, owner=Owner.NONE)), actions.Rest(NOW + 59)),
+    "ended while evicted": (seen(EVICTED, DONE), actions.Finish(Outcome.SUCCEEDED)),
+    "ended, pods ending": (seen(READY, DONE, 1), actions.Rest()),
+    "ended, some pods left for good": (seen(ELASTIC, SPARING, 1), actions.Resize({"main": 1})),
+    "ended before it had grown": (
+        seen(replace(ELASTIC, admission=SMALLER), SPARING, 2),
+        actions.Resize({"main": 2}),
+    ),
+    "ended, all pods left for good": (seen(ELASTIC, SPARING, 4), actions.Rest()),
+    "ended, pods left for good and wanted back": (
+        seen(replace(ELASTIC, active=False), SPARING, 1),
+        actions.Stop(),
+    ),
+    "finished": (seen(replace(READY, finished=True), DONE), actions.Unguard()),
+    "finished, for the record": (
+        seen(replace(READY, finished=True, guarded=False), DONE),
+        actions.Rest(),
+    ),
+    "finished by mistake": (
+        seen(replace(READY, finished=True, guarded=False), HEALTHY),
+        actions.Remove(),
+    ),
+    "orphan with pods": (
+        seen(replace(READY, owner=Owner.ORPHANED), None, 4),
+        actions.Explain(explain.orphaned()),
+    ),
+    "orphan with some of its pods": (
+        seen(replace(READY, owner=Owner.ORPHANED), None, 1),
+        actions.Resize({"main": 1}),
+    ),
+    "orphan with pods of no known role": (
+        seen(replace(READY, owner=Owner.ORPHANED), None, Census({"other": 1})),
+        actions.Explain(explain.orphaned()),
+    ),
+    "made smaller, with its pods still there": (
+        seen(ELASTIC, HEALTHY, 4, grant=SMALLER),
+        actions.Rest(),
+    ),
+    "made smaller, with those pods gone": (
+        seen(ELASTIC, HEALTHY, 2, grant=SMALLER),
+        actions.Admit(SMALLER),
+    ),
+    "edited to another size": (
+        seen(ELASTIC, replace(HEALTHY, drift=Drift.SIZE), 4),
+        actions.Amend(),
+    ),
+    "edited after it gave a pod back": (
+        seen(replace(ELASTIC, unreduced={"main": 5}), replace(HEALTHY, drift=Drift.SIZE), 4),
+        actions.Resize({"main": 5}),
+    ),
+    "orphan without": (
+        seen(replace(READY, owner=Owner.ORPHANED)),
+        actions.Finish(Outcome.ABANDONED),
+    ),
+}
+
+
+@pytest.mark.parametrize(("facts", "step"), CASES.values(), ids=CASES)
+def test_next_step(facts, step):
+    assert next_step(facts, LIMITS, NOW) == step
+
+
+@pytest.mark.parametrize("seed", range(200))
+def test_evicted_with_no_pods_ends_in_release_whatever_its_readiness_does(seed):
+    chance = random.Random(seed)
+    record = replace(
+        EVICTED, evicted=chance.choice(list(Cause)), readiness=chance.choice(list(Readiness))
+    )
+    motion, pods = chance.choice(list(Motion)), chance.randint(0, 4)
+    for _ in range(200):
+        job = Job(
+            motion, {"main": 4}, ready=chance.random() < 0.5, drift=chance.choice(list(Drift))
+        )
+        step = next_step(seen(record, job, pods), LIMITS, NOW + chance.choice([0, 9999]))
+        if isinstance(step, actions.Release):
+            break
+        assert step in (actions.Stop(), actions.Rest(), actions.Rest(NOW + 59))
+        if step == actions.Stop():
+            motion = Motion.STOPPING
+        elif chance.random() < 0.5:
+            pods = max(pods - 1, 0)
+        elif motion is Motion.STOPPING:
+            motion = Motion.STOPPED
+    assert isinstance(step, actions.Release)
+    assert pods == 0

@@ -1,0 +1,93 @@
+"""What a job changes once it has left a pod on a silent node, where its process may live on."""
+
+import json
+
+import pytest
+
+from muster.core.lifecycle.state import Life, Seat
+from tests.integrations.volcano import vcjobs
+from tests.support import manifests
+from tests.support.training import pytorch_job, read, training_job, variables
+from tests.support.volcano import task
+
+AFRESH, IN_PART = {"strayed_in": 2, "fenced_in": 2}, {"strayed_in": 2}
+NAMED = {"name": "pytorchjob-port", "containerPort": 5000}
+ELASTIC = {"elasticPolicy": {"minReplicas": 1}}
+
+
+def having(spec=None, **container):
+    return {"spec": {"containers": [manifests.container({}, **container)], **(spec or {})}}
+
+
+def probe(port):
+    return {"readinessProbe": {"tcpSocket": {"port": port}}}
+
+
+def worker_of(manifest, **life):
+    return variables(read(manifest).pod_maker(Life(attempt=3, **life))(Seat("worker", 0)))
+
+
+def policies_of(manifest, **life):
+    stored = read(manifest | {"status": {"muster": life}})
+    return [each for each in stored.fixtures(lambda: ("", "")) if each.plural == "networkpolicies"]
+
+
+CASES = {
+    "the usual port": (pytorch_job(), AFRESH, 23458, False),
+    "another kind": (training_job("XGBoostJob"), AFRESH, 10001, False),
+    "a named port": (pytorch_job(template=having(ports=[NAMED])), AFRESH, 5002, False),
+    "with another beside it": (
+        pytorch_job(template=having(ports=[NAMED, {"containerPort": 5001}])),
+        AFRESH,
+        5003,
+        False,
+    ),
+    "the last port": (
+        pytorch_job(template=having(ports=[NAMED | {"containerPort": 65535}])),
+        AFRESH,
+        65533,
+        False,
+    ),
+    "a probe by name": (
+        pytorch_job(template=having(ports=[NAMED], **probe(NAMED["name"]))),
+        AFRESH,
+        5000,
+        True,
+    ),
+    "a probe by number": (pytorch_job(template=having(**probe(23456))), AFRESH, 23456, True),
+    "an argument": (pytorch_job(template=having(args=["--port=23456"])), AFRESH, 23456, True),
+    "a longer number": (pytorch_job(template=having(args=["234567"])), AFRESH, 23458, False),
+    "peers that run on": (pytorch_job(**ELASTIC), IN_PART, 23456, True),
+    "peers that have all gone": (pytorch_job(**ELASTIC), AFRESH, 23458, True),
+    "the host's network": (
+        pytorch_job(template=having({"hostNetwork": True}), **ELASTIC),
+        IN_PART,
+        23456,
+        False,
+    ),
+}
+
+
+@pytest.mark.parametrize(("job", "life", "port", "has_policy"), CASES.values(), ids=CASES)
+def test_a_training_job_moves_its_port_or_gets_a_network_policy(job, life, port, has_policy):
+    assert worker_of(job, **life)["MASTER_PORT"] == str(port)
+    assert len(policies_of(job, strayedIn=2)) == has_policy
+    assert not policies_of(job)
+
+
+def test_an_elastic_job_that_starts_afresh_has_a_new_id_at_the_users_rendezvous():
+    job = pytorch_job(elasticPolicy={"rdzvHost": "etcd", "rdzvPort": 2379, "rdzvId": "run"})
+    seen = [worker_of(job, **life) for life in ({}, IN_PART, AFRESH)]
+    assert [each["PET_RDZV_ID"] for each in seen] == ["run", "run", "run-2"]
+    assert {each["PET_RDZV_ENDPOINT"] for each in seen} == {"etcd:2379"}
+
+
+@pytest.mark.parametrize(("life", "step"), [({}, 0), (IN_PART, 0), (AFRESH, 2)])
+def test_volcanos_plugins_move_their_ports_only_for_all_pods_together(life, step):
+    plugins = {"pytorch": ["--wait-master-enabled"], "tensorflow": []}
+    job = vcjobs.read(task("master"), task(), plugins=plugins)
+    pod = vcjobs.pod(job, "worker", life=Life(attempt=3, **life))
+    assert variables(pod)["MASTER_PORT"] == str(23456 + step)
+    assert pod["spec"]["initContainers"][0]["command"][-2] == str(23456 + step)
+    cluster = json.loads(variables(pod)["TF_CONFIG"])["cluster"]
+    assert cluster == {"worker": [f"j-worker-0.j:{2222 + step}"]}
