@@ -7,7 +7,7 @@ from tests.support.plane import plane  # noqa: F401
 # Each has a cluster of its own, which only one worker should have to start.
 KEPT_TOGETHER = ("cli", "kube", "local", "web")
 # The folders with the longest groups, so that no worker is left alone with one at the end.
-FIRST = ("cli", "clearml", "faults", "local", "moving", "upgrade", "install", "web")
+FIRST = ("cli", "clearml", "faults", "local", "migration", "upgrade", "install", "web")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 import msgspec
 
 from benchmarks.churn.manifests import EXIT_CODE, JOB, RUNS_FOR
-from muster.kube.cache import Cache, key_of
 from muster.kube.client import Client
 from muster.kube.errors import NotFound
+from muster.kube.informer import Cache, key_of
 from muster.kube.resource import PODS, Json, Key
 from muster.kube.workqueue import WorkQueue
 

@@ -15,8 +15,8 @@ from benchmarks.churn.kubelets import Kubelets, Meta
 from benchmarks.churn.manifests import KUEUE
 from muster.install.crds import install_crds
 from muster.kube import kubeconfig
-from muster.kube.cache import Cache
 from muster.kube.client import Client
+from muster.kube.informer import Cache
 from muster.kube.resource import Json, Key, Resource
 from muster.kube.watch import Watch
 from muster.local import binaries

@@ -17,9 +17,9 @@ from benchmarks.kueue_parity.scenario import (
 from muster.api.k8s.conditions import Condition, holding
 from muster.api.k8s.meta import reader
 from muster.api.kueue.workload import Workload
-from muster.kube.cache import Cache
 from muster.kube.client import Client
 from muster.kube.errors import Conflict
+from muster.kube.informer import Cache
 from muster.kube.resource import Json, Key, Resource
 from muster.kube.watch import Watch
 

@@ -13,7 +13,7 @@ from benchmarks.race import audits, scenery
 from benchmarks.race.meter import resident_mib
 from benchmarks.race.scenery import CLUSTER_QUEUES, JOBS, NODE_CPUS, WORKLOADS
 from benchmarks.race.track import FLOOR, Result, Track, changes, costs
-from muster.kube.cache import Envelope
+from muster.kube.informer import Envelope
 from muster.kube.resource import NODES, PODS, Key
 from muster.local.control_plane import Component
 

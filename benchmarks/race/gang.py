@@ -10,7 +10,7 @@ import msgspec
 
 from benchmarks.race import audits, scenery
 from benchmarks.race.track import Result, Track, changes, costs
-from muster.kube.cache import Envelope
+from muster.kube.informer import Envelope
 from muster.kube.resource import NODES, PODS
 
 PODS_A_NODE = 5

@@ -16,7 +16,7 @@ from benchmarks.race import audits
 from benchmarks.race.audits import Quota, Sighting
 from benchmarks.race.scenery import CLUSTER_QUEUES, WORKLOADS
 from benchmarks.race.track import TIME_LIMIT, Result, Track, changes, costs
-from muster.kube.cache import Envelope
+from muster.kube.informer import Envelope
 from muster.local.child import Child
 
 

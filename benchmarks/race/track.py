@@ -19,9 +19,9 @@ from benchmarks.race import meter
 from benchmarks.race.meter import Meter, Unfinished
 from benchmarks.race.plane import control_plane
 from muster.kube import kubeconfig
-from muster.kube.cache import Envelope
 from muster.kube.client import Client, Page
 from muster.kube.errors import api_error
+from muster.kube.informer import Envelope
 from muster.kube.parallel import each
 from muster.kube.resource import Json, Resource
 from muster.local.child import Child

@@ -20,7 +20,7 @@ from muster.core.workload.info import Owner
 from muster.integrations.queue_config import read_setup
 from muster.integrations.registry import JOB_KIND_BY_NAME
 from muster.integrations.volcano.queue import Queue
-from muster.integrations.workload import builder
+from muster.integrations.workload import builder as workload_builder
 from muster.integrations.workload.reader import read_record
 from tests.core import harness
 from tests.core.harness import Cluster, Scene, role
@@ -196,7 +196,7 @@ def pod_class(name, value, **fields):
 def record_of(job, *classes):
     context = Context(priority_classes=[read(PriorityClass, each) for each in classes])
     job = read(JOB_KIND_BY_NAME[job["apiVersion"], job["kind"]], job, "team")
-    written = json.loads(msgspec.json.encode(builder.create(job, context)))
+    written = json.loads(msgspec.json.encode(workload_builder.create(job, context)))
     return read_record(read(Workload, written, "team"), Owner.JOB, job, context, 0)
 
 

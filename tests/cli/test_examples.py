@@ -9,7 +9,7 @@ from tests.support.manifests import flavor, priority_class
 from tests.support.training import pytorch_job
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# The way back from a take-over needs Kueue, and is run by tests/moving/with_real_kueue.py.
+# The way back from a take-over needs Kueue, and is run by tests/migration.
 TEXT = "\n".join(page.read_text() for page in PAGES if page.name != "moving.md")
 LINES = dict.fromkeys(re.findall(r"(?m)^(?:    )?((?:muster run|kubectl) .*)$", TEXT))
 (UP,) = re.findall(r"(?m)^    (muster up .*)$", TEXT)

@@ -12,7 +12,7 @@ import secrets
 
 import pytest
 
-from muster.install import apply
+from muster.install import apply as install_apply
 from muster.install.manifests import rbac
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube import kubeconfig
@@ -113,7 +113,7 @@ async def become(plane, kubectl, tmp_path):
             "roleRef": {"apiGroup": rbac.GROUP, "kind": "ClusterRole", "name": role},
             "subjects": [{"kind": "ServiceAccount", "name": role, "namespace": namespace}],
         }
-        await apply.apply(kubectl.client, [body])
+        await install_apply.apply(kubectl.client, [body])
         path = tmp_path / role
         await accounts.log_in(kubectl.client, plane.kubeconfig, namespace, role, path)
         client = await clients.enter_async_context(Client(kubeconfig.load([path])))

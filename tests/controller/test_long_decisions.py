@@ -10,7 +10,7 @@ import threading
 import aiohttp
 import pytest
 
-from muster.controller import config as settings
+from muster.controller import config as controller_config
 from muster.controller.runtime import decision_thread, main
 from muster.core.scheduler.scheduler import Scheduler
 from muster.kube import kubeconfig
@@ -71,7 +71,7 @@ async def held(kubectl, puppets, proxy, brake, tmp_path):
     config.write_text(
         f"leaderElection: {{leaseDuration: 6s, resourceNamespace: {kubectl.namespace}}}"
     )
-    replica = Replica(kubeconfig.load([proxy.kubeconfig]), settings.load(config, None))
+    replica = Replica(kubeconfig.load([proxy.kubeconfig]), controller_config.load(config, None))
     await until(replica.leads)
     brake.apply()
     await kubectl.create(*queue())

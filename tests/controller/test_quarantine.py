@@ -7,7 +7,7 @@ import asyncio
 
 import pytest
 
-from muster.controller import config
+from muster.controller import config as controller_config
 from muster.controller.runtime.leader import Leader
 from muster.controller.state import quarantine
 from muster.core.scheduler import cycle, resize
@@ -21,7 +21,7 @@ from tests.support.volcano import task, vcjob
 @pytest.fixture
 async def leader(controller):
     async with Client(kubeconfig.load([controller.kubeconfig])) as client:
-        leading = asyncio.create_task(Leader(config.load(None, None)).lead(client))
+        leading = asyncio.create_task(Leader(controller_config.load(None, None)).lead(client))
         yield
         leading.cancel()
         with pytest.raises(asyncio.CancelledError):

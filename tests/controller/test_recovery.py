@@ -14,7 +14,7 @@ from tests.support.training import costs, pytorch_job, reaches, training_job, va
 from tests.support.volcano import on, replaced, task, uids, vcjob
 from tests.support.waiting import until
 
-RECORDED = Path(__file__).parents[1] / "formats" / "pods"
+RECORDED = Path(__file__).parents[1] / "integrations" / "managed" / "pods"
 TEAM = {manifests.QUEUE: "team"}
 ONE_GPU = manifests.template(requests={GPU: 1})
 

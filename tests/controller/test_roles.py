@@ -3,7 +3,7 @@
 import aiohttp
 import pytest
 
-from muster.install import apply
+from muster.install import apply as install_apply
 from muster.install.manifests import rbac
 from muster.integrations import webhooks
 from muster.kube import kubeconfig
@@ -29,7 +29,7 @@ async def test_a_user_cannot_take_quota_even_with_muster_down(muster, kubectl, p
     entry = (await kubectl.workload("waiting"))["metadata"]["name"]
     rule = {"apiGroups": [KUEUE, "batch"], "resources": ["workloads", "jobs"], "verbs": ["*"]}
     role = manifest(f"{rbac.GROUP}/v1", "ClusterRole", "workload-maker", rules=[rule])
-    await apply.apply(kubectl.client, [role])
+    await install_apply.apply(kubectl.client, [role])
     maker, _ = await become("workload-maker")
     await maker.create(workload("ownerless"))
     await kubectl.until("Workload", "ownerless", lambda found: dig(found, "status.muster.wait"))

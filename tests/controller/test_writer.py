@@ -5,7 +5,7 @@ import msgspec
 import pytest
 
 from muster.api.k8s.pod import Pod
-from muster.controller import config
+from muster.controller import config as controller_config
 from muster.controller.state.informers import World
 from muster.controller.state.writer import Writer
 from muster.kube.errors import LostReply, NotFound
@@ -15,7 +15,7 @@ from tests.faults.model.loop import VirtualLoop
 
 @pytest.mark.parametrize("late", [0, 0.1, 1.9])
 def test_a_pod_that_lands_after_its_reply_was_lost_is_known_before_the_next_move(late):
-    world, stored = World(config.parse({})), []
+    world, stored = World(controller_config.parse({})), []
     pod = {"metadata": {"namespace": "lab", "name": "p", "uid": "1", "resourceVersion": "7"}}
 
     async def create(*_):

@@ -18,9 +18,9 @@ from muster.core.workload import actions, next_action
 from muster.core.workload.info import Outcome
 from muster.integrations.batch import job as batch
 from muster.integrations.managed import pod_failures
-from muster.integrations.workload import builder
-from muster.kube.cache import Cache
+from muster.integrations.workload import builder as workload_builder
 from muster.kube.client import Client
+from muster.kube.informer import Cache
 from muster.kube.workqueue import WorkQueue
 from tests.faults.model.replica import Replica
 from tests.faults.promises import Promise
@@ -191,6 +191,6 @@ RELAPSES = {
         Odds((mishaps.job_is_meddled_with,), kinds=("Job",), job_counts=(1,)),
     ),
     "a field is ignored in silence": Relapse(
-        Promise.NOTHING_IGNORED, builder, "ignored_fields", lambda *_: []
+        Promise.NOTHING_IGNORED, workload_builder, "ignored_fields", lambda *_: []
     ),
 }

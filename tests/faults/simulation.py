@@ -9,7 +9,7 @@ from collections import Counter
 from typing import NamedTuple
 from unittest import mock
 
-from muster.controller import config
+from muster.controller import config as controller_config
 from muster.controller.pods import dependents
 from tests.faults.model import controllers
 from tests.faults.model.loop import VirtualLoop
@@ -68,7 +68,10 @@ class Simulation:
         self._store.listeners.append(self._see)
         kubernetes = [each(self._store, chance) for each in controllers.ALL]
         story = Story(self._seed, Wire(server, chance).connect(), beat=BEAT, kinds=odds.kinds)
-        names, parsed = "ab"[: chance.choice(odds.replicas)], config.parse(story.settings)
+        names, parsed = (
+            "ab"[: chance.choice(odds.replicas)],
+            controller_config.parse(story.settings),
+        )
         replicas = [Replica(n, server, chance, parsed, elect=len(names) > 1) for n in names]
         await story.set_the_stage()
         self._start(story.kubelets.run())

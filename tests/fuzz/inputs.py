@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec import inspect as shapes
 
-from muster import formats
+from muster import api, integrations
 from muster.api.k8s.pod import PodSpec
 from tests.support import manifests, training, volcano
 
@@ -55,8 +55,12 @@ _shape_of = cache(shapes.type_info)
 
 @cache
 def well_known_keys():
-    """Every label and annotation that `formats` has a name for."""
-    modules = pkgutil.walk_packages(formats.__path__, "muster.formats.")
+    """Every label and annotation that muster has a name for."""
+    modules = (
+        module
+        for package in (api, integrations)
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
+    )
     values = (v for m in modules for v in vars(importlib.import_module(m.name)).values())
     return sorted({v for v in values if isinstance(v, str) and re.fullmatch(r"[a-z.8-]+/\S+", v)})
 

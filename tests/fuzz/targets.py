@@ -17,7 +17,7 @@ from muster.api.kueue.queues import LocalQueue
 from muster.api.schema.ignored_fields import unknown_fields
 from muster.cli import tables
 from muster.cli.check.manifests import check_file
-from muster.controller import config
+from muster.controller import config as controller_config
 from muster.controller.state.informers import World
 from muster.controller.state.nodes import Surveyor
 from muster.controller.state.workloads import Bookkeeper
@@ -27,10 +27,10 @@ from muster.core.model.admission import Admission
 from muster.core.workload.observed import Drift
 from muster.integrations.ignored_fields import ignored_in
 from muster.integrations.interface import JobObject
-from muster.integrations.managed import pods as members
+from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.job import MadeJob
 from muster.integrations.volcano.queue import Queue
-from muster.integrations.workload import builder
+from muster.integrations.workload import builder as workload_builder
 from muster.simulate.trace import Limits, read_trace
 from muster.view.jobs import UNSHOWN
 from muster.view.queues import view_queue, view_volcano_queue
@@ -42,7 +42,9 @@ from tests.support import manifests
 NOW = 1_900_000_000.0
 SETTINGS = {"waitForPodsReady": {"timeout": "5m"}, "planning": {"reserveAfter": "never"}}
 _SOUND = inputs.sound_objects()
-_KINDS = {(kind.API_VERSION, kind.KIND): kind for kind in World(config.Settings()).caches}
+_KINDS = {
+    (kind.API_VERSION, kind.KIND): kind for kind in World(controller_config.Settings()).caches
+}
 _AROUND = [manifests.manifest("v1", "Namespace", "lab"), manifests.node("node")]
 _AROUND += manifests.queue("team", 8)
 
@@ -55,7 +57,11 @@ class Cluster:
     """The caches of a controller and of a dashboard, with a node and a queue of 8 cpus."""
 
     def __init__(self):
-        self.world, self.mirror, self._version = World(config.Settings()), Mirror(None), 0
+        self.world, self.mirror, self._version = (
+            World(controller_config.Settings()),
+            Mirror(None),
+            0,
+        )
         self.board = Board(self.mirror)
         for each in _AROUND:
             self.store(_kind_of(each), each, each["metadata"]["name"])
@@ -113,11 +119,13 @@ def stored_object(chance):
     books.scheduler.decide(NOW)
     if isinstance(stored, JobObject):
         (workload,) = world.workloads.values()
-        want = builder.wanted(stored, books.context)
-        builder.drift(want, workload, running=chance.random() < 0.5, flexible=stored.MAKES_PODS)
+        want = workload_builder.wanted(stored, books.context)
+        workload_builder.drift(
+            want, workload, running=chance.random() < 0.5, flexible=stored.MAKES_PODS
+        )
         grant = (
             None
-            if want.metadata.annotations.get(builder.INVALID)
+            if want.metadata.annotations.get(workload_builder.INVALID)
             else books.scheduler.grant(workload.metadata.uid)
         )
         _run(stored, world, grant)
@@ -128,9 +136,11 @@ def stored_object(chance):
 
 
 def _store_dependants(chance, cluster, job):
-    made = json.loads(msgspec.json.encode(builder.create(job, cluster.world.read_context())))
+    made = json.loads(
+        msgspec.json.encode(workload_builder.create(job, cluster.world.read_context()))
+    )
     owners = made["metadata"]["ownerReferences"]
-    marks = {"labels": {"kueue.x-k8s.io/podset": "worker"}, "annotations": {members.RANK: "0"}}
+    marks = {"labels": {"kueue.x-k8s.io/podset": "worker"}, "annotations": {managed_pods.RANK: "0"}}
     pod = manifests.manifest("v1", "Pod", "b", **marks, **manifests.template(nodeName="node"))
     for sound in (made, pod):
         kind = _kind_of(sound)
@@ -143,8 +153,8 @@ def _store_dependants(chance, cluster, job):
 def _run(job: JobObject, world, grant: Admission | None):
     writes = [job.progress().needs, job.stop(NOW)]
     if isinstance(job, MadeJob):
-        pods = [(members.seat_of(pod), pod) for pod in world.pods.values()]
-        present = {s: members.read_member(pod, "", None, False) for s, pod in pods if s}
+        pods = [(managed_pods.seat_of(pod), pod) for pod in world.pods.values()]
+        present = {s: managed_pods.read_member(pod, "", None, False) for s, pod in pods if s}
         try:
             rules = job.rules()
         except BadField as error:
@@ -156,8 +166,8 @@ def _run(job: JobObject, world, grant: Admission | None):
         writes.append(job.reset())
     if (
         grant
-        and builder.drift(
-            builder.wanted(job, world.read_context()),
+        and workload_builder.drift(
+            workload_builder.wanted(job, world.read_context()),
             *world.workloads.values(),
             running=False,
             flexible=False,
@@ -169,7 +179,7 @@ def _run(job: JobObject, world, grant: Admission | None):
             make = job.pod_maker(job.life())
             for each in (each for each in grant.assignments if each.count):
                 seat, own = Seat(each.role, 0), msgspec.structs.replace(each, nodes={"node": 1})
-                writes.append(members.complete(make(seat), job, "a", seat, 1, own, {}))
+                writes.append(managed_pods.complete(make(seat), job, "a", seat, 1, own, {}))
             writes += job.fixtures(lambda: ("private", "public"))
     msgspec.json.encode(writes)
 
@@ -197,15 +207,15 @@ def check_manifests(data):
 
 
 def settings_file(chance):
-    data = yaml.safe_dump(inputs.spoiled(chance, SETTINGS, config.Settings)).encode()
+    data = yaml.safe_dump(inputs.spoiled(chance, SETTINGS, controller_config.Settings)).encode()
     read_settings(inputs.garbled(chance, data) if chance.random() < 0.3 else data)
 
 
 def read_settings(data):
     with contextlib.suppress(BadField):
         for document in read_documents(data, "file"):
-            unknown_fields(config.Settings, document.body)
-            config.parse(document.body)
+            unknown_fields(controller_config.Settings, document.body)
+            controller_config.parse(document.body)
 
 
 def trace_file(chance):

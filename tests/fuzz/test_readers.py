@@ -8,7 +8,7 @@ import pytest
 from muster.api.kueue.workload import Workload
 from muster.api.podspec import defaults
 from muster.controller.state.workloads import Bookkeeper
-from muster.integrations.batch import job
+from muster.integrations.batch import job as batch
 from muster.view import jobs
 from tests.fuzz import inputs
 from tests.fuzz.targets import NOW, Cluster
@@ -63,7 +63,7 @@ def test_a_job_that_cannot_be_shown_keeps_its_row_and_hides_no_other(monkeypatch
     size, cluster = jobs._size, Cluster()
     monkeypatch.setattr(jobs, "_size", lambda job: size(job) if job.metadata.name == "a" else 1 / 0)
     for name in ("a", "b"):
-        cluster.store(job.Job, manifests.job(name), name)
+        cluster.store(batch.Job, manifests.job(name), name)
     rows = {each.row.job.name: each.row.job for each in cluster.board.entries().values()}
     assert rows["a"].pods.wanted == 1
     assert "ZeroDivisionError" in rows["b"].reason

@@ -14,7 +14,7 @@ from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
 from muster.controller.runtime.http import listening
 from muster.controller.webhook import certs
-from muster.install import apply
+from muster.install import apply as install_apply
 from muster.install.manifests import names, release
 from muster.install.manifests.values import Values
 from muster.install.uninstall import FINALIZERS
@@ -48,7 +48,7 @@ async def installed(client, namespace):
     found = {}
     for manifest in release.manifests(namespace, Values()):
         try:
-            stored = await client.get(*apply.address(manifest), Json)
+            stored = await client.get(*install_apply.address(manifest), Json)
         except NotFound:
             continue
         found[stored["kind"], stored["metadata"]["name"]] = stored
@@ -123,11 +123,11 @@ async def test_replicas_are_trusted_through_renewals_and_a_wiped_bundle(plane, k
     admin, service = kubectl.client, Key(names.NAMESPACE, names.NAME)
     (hook,) = release.parts(names.NAMESPACE, release.blanks_of(Values()))["webhook"]
     await accounts.grant(plane)
-    await apply.apply(admin, [hook])
+    await install_apply.apply(admin, [hook])
 
     async def shown(replica):
         """Its certificate, if the API server would accept it."""
-        stored = await admin.get(*apply.address(hook), Json)
+        stored = await admin.get(*install_apply.address(hook), Json)
         (bundle,) = {each["clientConfig"]["caBundle"] for each in stored["webhooks"]}
         tls = ssl.create_default_context(cadata=base64.b64decode(bundle).decode())
         async with listening(web.Application(), "127.0.0.1", 0, replica.tls) as port:
@@ -151,19 +151,21 @@ async def test_replicas_are_trusted_through_renewals_and_a_wiped_bundle(plane, k
             seen.append(await shown(ageing))
         assert seen[0] != seen[1]
 
-        await apply.apply(admin, [hook])  # as an upgrade does
+        await install_apply.apply(admin, [hook])  # as an upgrade does
         assert await shown(steady) == first
 
-        version = (await admin.get(*apply.address(hook), Json))["metadata"]["resourceVersion"]
+        version = (await admin.get(*install_apply.address(hook), Json))["metadata"][
+            "resourceVersion"
+        ]
         wiped = hook | {"metadata": hook["metadata"] | {"resourceVersion": version}}
-        await admin.replace(*apply.address(hook), wiped)
+        await admin.replace(*install_apply.address(hook), wiped)
         await steady.look()
         assert await shown(steady) == first
 
-        await admin.delete(*apply.address(hook))
+        await admin.delete(*install_apply.address(hook))
         await steady.look()
         assert await kubectl.get("MutatingWebhookConfiguration", names.WEBHOOK) is None
-    await admin.delete(apply.BINDINGS, Key("", names.CONTROLLER))
+    await admin.delete(install_apply.BINDINGS, Key("", names.CONTROLLER))
 
 
 def test_a_replica_that_restarts_for_ever_neither_bloats_the_bundle_nor_crowds_out_its_peer():

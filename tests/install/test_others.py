@@ -9,7 +9,7 @@ from muster.api.schema.crd import MANAGED_BY
 from muster.cli.commands.install import install, uninstall
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
-from muster.install import apply
+from muster.install import apply as install_apply
 from muster.integrations.clearml import job as clearml
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.errors import Conflict, KubeError
@@ -89,7 +89,7 @@ async def test_both_ways_of_installing_refuse(others, words, having, helm_instal
         await helm_install()
     with pytest.raises((KubeError, Refusal), match=words):
         await install(target, "ours:1", None, "0s", **WHOLE)
-    assert await apply.find(kubectl.client) is None
+    assert await install_apply.find(kubectl.client) is None
     assert await our_crds(kubectl) == []
 
 

@@ -8,7 +8,7 @@ import pytest
 from muster.cli.commands.install import install, uninstall
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
-from muster.install import apply
+from muster.install import apply as install_apply
 from muster.install.manifests import release as deploy
 from muster.install.manifests.names import NAMESPACE
 from muster.install.manifests.values import Values, read_values, spelled
@@ -38,7 +38,7 @@ async def has(client, values):
     """The pods and their settings are those that a first installation with these would have."""
     wanted = deploy.parts(NAMESPACE, deploy.blanks_of(read_values(values, "")))["controller"]
     for manifest in (each for each in wanted if each["kind"] in ("ConfigMap", "Deployment")):
-        resource, key = apply.address(manifest)
+        resource, key = install_apply.address(manifest)
         stored = await client.get(resource, key, Json)
         anew = manifest | {"metadata": {"name": "anew"}}
         fresh = json.loads(await client.create(resource, NAMESPACE, anew, {"dryRun": "All"}))
@@ -100,7 +100,7 @@ async def test_values_that_the_api_server_refuses_change_nothing(target, kubectl
     values = written({"tolerations": [{"operator": "exists"}]})
     with pytest.raises(Refusal, match=r"values\.yaml: .*tolerations\[0\]\.operator"):
         await install(target, "ours:1", values, "0s", crds_only=False, dry_run=False)
-    assert await apply.find(kubectl.client) is None
+    assert await install_apply.find(kubectl.client) is None
 
 
 def chart_of(commit, folder):

@@ -7,7 +7,7 @@ import time
 
 import msgspec
 
-from muster.kube.cache import Cache, Envelope
+from muster.kube.informer import Cache, Envelope
 from muster.kube.resource import CONFIG_MAPS, Key
 
 PATIENCE = 40

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from muster.kube.cache import Cache
+from muster.kube.informer import Cache
 from muster.kube.resource import PODS, SERVICES, Key
 from muster.local.errors import LocalClusterError
 from muster.local.node import admission, downward, environment, names, status, volumes

@@ -10,7 +10,7 @@ import pytest
 import typer
 
 from muster.cli.syntax.app import app
-from muster.controller import config
+from muster.controller import config as controller_config
 from muster.integrations.registry import DEFINED_KINDS
 from tests.cli.shell import Shell, environment
 
@@ -53,7 +53,7 @@ async def test_every_manifest_passes_the_check(muster):
 def test_the_clearml_settings_load(tmp_path):
     (block,) = (block for block in YAML if block.startswith("clearml:\n  queues"))
     (tmp_path / "muster.yaml").write_text(block)
-    assert config.load(tmp_path / "muster.yaml").clearml.queues[0].name == "gpu"
+    assert controller_config.load(tmp_path / "muster.yaml").clearml.queues[0].name == "gpu"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

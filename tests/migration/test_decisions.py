@@ -13,12 +13,12 @@ from muster.core.lifecycle.state import Ending
 from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import Setup, Timing
 from muster.core.model.resources import ONE, Amounts
-from muster.integrations.batch import job
+from muster.integrations.batch import job as batch
 from muster.integrations.kubeflow.mpi import MPIJob
 from muster.integrations.kubeflow.pytorch import PyTorchJob
 from muster.integrations.queue_config import read_setup
 from muster.integrations.volcano.job.job import Job
-from muster.migration.plan import admission as charges
+from muster.migration.plan import admission as takeover_admission
 from muster.migration.plan import blockers, incumbents, job_state
 from muster.migration.plan.incumbents import KUBEFLOW, KUEUE, RIVALS, VOLCANO
 from muster.migration.takeover import rivals_named
@@ -122,12 +122,14 @@ def test_an_ended_job_is_in_the_way_if_its_status_could_not_be_written():
 
 def test_a_job_that_kueue_shrank_is_still_known_at_its_full_size():
     least = {"kueue.x-k8s.io/job-min-parallelism": "1"}
-    (written,) = read(job.Job, manifests.job("a", pods=5, annotations=least)).pod_sets()
+    (written,) = read(batch.Job, manifests.job("a", pods=5, annotations=least)).pod_sets()
     started = manifests.job(
         "a", pods=5, parallelism=2, annotations=least, pod={"nodeSelector": {"a": "b"}}
     )
-    started["metadata"]["annotations"] = least | {job.UNDO: read(job.Job, started).undo_to(written)}
-    (again,) = read(job.Job, started).pod_sets()
+    started["metadata"]["annotations"] = least | {
+        batch.UNDO: read(batch.Job, started).undo_to(written)
+    }
+    (again,) = read(batch.Job, started).pod_sets()
     assert (again.count, again.template.whole_spec()) == (5, written.template.whole_spec())
 
 
@@ -146,7 +148,7 @@ def test_a_running_gang_is_charged_to_the_flavor_of_its_nodes_beyond_any_quota(
     ]
     gang = Gang("1", "", "a", queue, (Role("worker", 3, Amounts({"cpu": ONE})),))
     setup, homes = read_setup(stored, Setup(), Timing()), {"worker": Counter(node=2)}
-    admission = charges.as_it_runs(gang, homes, setup, {"node": {"pool": "b"}})
+    admission = takeover_admission.as_it_runs(gang, homes, setup, {"node": {"pool": "b"}})
     assert (admission.queue, admission.usage(gang)[flavor, "cpu"]) == (payer, 2 * ONE)
 
 

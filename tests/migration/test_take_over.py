@@ -9,7 +9,7 @@ import pytest
 from muster.cli.check import permissions
 from muster.cli.check.cluster import check_cluster
 from muster.controller.state import discovery
-from muster.install import apply
+from muster.install import apply as install_apply
 from muster.install.manifests.names import CONTROLLER
 from muster.kube.errors import ApiError, Invalid, KubeError, Unreachable
 from muster.kube.resource import CONFIG_MAPS, CRDS, Json, Key, Resource
@@ -182,7 +182,7 @@ async def the_crds_refuse_what_check_refuses(kubectl):
 
 async def check_misses_a_permission(client):
     assert await permissions.check(client) == []
-    role = Resource(apply.BINDINGS.api_version, "clusterroles"), Key("", CONTROLLER)
+    role = Resource(install_apply.BINDINGS.api_version, "clusterroles"), Key("", CONTROLLER)
     rules = (await client.get(*role, Json))["rules"]
     await client.patch(*role, {"rules": [r for r in rules if r["resources"] != ["pods"]]})
     (finding,) = await until(lambda: permissions.check(client))

@@ -1,6 +1,6 @@
 """From a real Kueue to muster, and back by the manual's own commands. Not part of `./check`:
 
-    KUEUE=BINARY KUEUE_SOURCE=FOLDER pytest tests/moving/with_real_kueue.py
+    KUEUE=BINARY KUEUE_SOURCE=FOLDER pytest tests/migration/with_real_kueue.py
 
 Kueue has its own CRDs, conversion webhook and admission webhooks, all on loopback.
 """

@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from muster.install import apply
+from muster.install import apply as install_apply
 from muster.install.manifests import names
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.resource import LEASES, Json, Key
@@ -48,7 +48,7 @@ class Release:
     async def deploy(self, *settings):
         chosen = (f"image={image.MUSTER}", "resources.requests.cpu=100m", *settings)
         await self.helm("upgrade", "--install", "muster", helm.CHART, f"--set={','.join(chosen)}")
-        await apply.until_ready(self.kubectl.client, names.NAMESPACE, 120)
+        await install_apply.until_ready(self.kubectl.client, names.NAMESPACE, 120)
 
     async def leader(self):
         lease = await self.kubectl.client.get(LEASES, Key("kube-system", names.LEASE), Json)
@@ -132,7 +132,7 @@ async def test_jobs_of_every_kind_outlive_the_leader_and_an_upgrade(release, kub
     await kubectl.create(*map(short, SHORT[5:]))
     await release.successor(first)
     print(f"A standby took over after {time.monotonic() - died:.1f} s.")
-    await apply.until_ready(kubectl.client, names.NAMESPACE, 120)
+    await install_apply.until_ready(kubectl.client, names.NAMESPACE, 120)
 
     old = {pod["metadata"]["name"] for pod in await release.kubectl.list("Pod")}
     upgrade = asyncio.create_task(release.deploy("config.recovery.maxDisruptions=7"))

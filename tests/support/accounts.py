@@ -4,7 +4,7 @@ import json
 
 import yaml
 
-from muster.install import apply
+from muster.install import apply as install_apply
 from muster.install.manifests import names, rbac, release
 from muster.install.manifests.values import Values
 from muster.kube import kubeconfig
@@ -29,7 +29,7 @@ async def grant(plane):
     async with Client(kubeconfig.load([plane.kubeconfig])) as client:
         parts = release.parts(names.NAMESPACE, release.blanks_of(Values()))
         rules = [*parts["roles"], *parts["policies"], REGISTRAR]
-        await apply.apply(client, [release.namespace_of(names.NAMESPACE), *rules])
+        await install_apply.apply(client, [release.namespace_of(names.NAMESPACE), *rules])
         await log_in(client, plane.kubeconfig, names.NAMESPACE, names.NAME, of_controller(plane))
 
 

@@ -4,7 +4,7 @@ import contextlib
 import json
 from datetime import UTC, datetime
 
-from muster.install import apply
+from muster.install import apply as install_apply
 from muster.kube.errors import NotFound
 from muster.local.child import LOOPBACK
 from tests.support import manifests
@@ -99,7 +99,7 @@ def lease(name, holder):
 
 def address(body):
     """Of an object that is in the namespace `default`, if it is in any."""
-    resource, key = apply.address(body)
+    resource, key = install_apply.address(body)
     is_shared = body["kind"].endswith(("Definition", "WebhookConfiguration"))
     return resource, key._replace(namespace=key.namespace or ("" if is_shared else "default"))
 

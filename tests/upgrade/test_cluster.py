@@ -10,7 +10,7 @@ import contextlib
 import pytest
 
 from muster.controller.webhook.certs import INSTALLED
-from muster.install import apply
+from muster.install import apply as install_apply
 from muster.install.manifests import names
 from muster.kube import kubeconfig
 from muster.kube.client import Client
@@ -238,7 +238,7 @@ async def test_jobs_go_on_where_the_release_left_them(
     assert "Traceback" not in controller.log
 
     await install(new, kubectl)
-    await apply.apply(kubectl.client, [accounts.REGISTRAR])
+    await install_apply.apply(kubectl.client, [accounts.REGISTRAR])
     assert await controller.stop() == 0
     await controller.start()
 

@@ -9,7 +9,7 @@ from muster.api.k8s.pod import Pod
 from muster.api.kueue import workload_status
 from muster.api.kueue.queues import LocalQueue
 from muster.api.kueue.workload import Workload
-from muster.core import explain as reasons
+from muster.core import reasons
 from muster.core.lifecycle.state import Blame, Incident, Life
 from muster.core.model.admission import Admission, Cause, Eviction
 from muster.core.model.gang import Gang

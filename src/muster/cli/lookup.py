@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from muster.api.k8s.meta import ObjectT, reader
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
 from muster.controller.state import discovery
@@ -61,7 +61,7 @@ def by_name(name: str) -> Query:
 
 
 def workloads_of(job: JobObject) -> Query:
-    return {"labelSelector": f"{constants.JOB_UID}={job.metadata.uid}"}
+    return {"labelSelector": f"{kueue.JOB_UID}={job.metadata.uid}"}
 
 
 def pods_of(job: JobObject) -> Query:

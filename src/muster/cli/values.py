@@ -11,7 +11,7 @@ from muster.api.documents import MOST_BYTES, read_documents
 from muster.api.k8s.meta import BadField, Json
 from muster.cli.errors import Refusal
 from muster.cli.files import read_file
-from muster.controller import config
+from muster.controller import config as controller_config
 from muster.install.manifests.values import CONFIG_FILE, Values, read_values, spelled
 from muster.integrations.clearml.controllers.settings import plan
 
@@ -23,7 +23,7 @@ NO_IMAGE = (
 
 class Chosen(NamedTuple):
     values: Values
-    settings: config.Settings
+    settings: controller_config.Settings
     kept: list[str]  # the values that are neither given nor the default
 
 
@@ -64,7 +64,7 @@ def _differences(these: Json, others: Json) -> Iterator[str]:
             yield name
 
 
-def _try_out(values: Values, origin: str) -> config.Settings:
+def _try_out(values: Values, origin: str) -> controller_config.Settings:
     """Read the settings as the pods will, so that a mistake shows now and not as a crash loop."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -72,7 +72,7 @@ def _try_out(values: Values, origin: str) -> config.Settings:
             (folder / file).write_text(text, encoding="utf-8")
         (folder / CONFIG_FILE).write_bytes(msgspec.json.encode(values.config))
         try:
-            loaded = config.load(folder / CONFIG_FILE)
+            loaded = controller_config.load(folder / CONFIG_FILE)
             plan(loaded.clearml, folder, (), None, 0)
         except BadField as error:
             text = str(error).replace(str(folder / CONFIG_FILE), "config").replace(name, "files")

@@ -1,1 +1,1 @@
-"""The thin shell that joins the watch caches, the formats and the core."""
+"""The thin shell that joins the informers, the integrations and the core."""

@@ -42,11 +42,14 @@ async def write_crds(client: Client, but: Kinds) -> list[str]:
 
 
 async def until_served(client: Client, kinds: Kinds, category: str) -> None:
+    async def are_served() -> bool:
+        return not (
+            await discovery.unmarked(client, kinds, category) or await _unserved(client, kinds)
+        )
+
     try:
         async with asyncio.timeout(SERVED_WITHIN):
-            while await discovery.unmarked(client, kinds, category) or await _unserved(
-                client, kinds
-            ):  # noqa: ASYNC110
+            while not await are_served():  # noqa: ASYNC110
                 await asyncio.sleep(0.05)
     except TimeoutError:
         raise KubeError(

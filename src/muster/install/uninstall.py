@@ -15,25 +15,27 @@ from muster.api.kueue import constants as kueue
 from muster.api.kueue.queues import ClusterQueue
 from muster.api.kueue.workload import Workload
 from muster.api.schema import crd
-from muster.controller.webhook import server
+from muster.controller.webhook import server as webhook_server
 from muster.controller.webhook.certs import CONFIGURATIONS, INSTALLED
-from muster.install import apply, leases
+from muster.install import apply as install_apply
+from muster.install import leases
 from muster.install.manifests import names, release
 from muster.install.manifests.values import Values
-from muster.integrations.batch import job
+from muster.integrations.batch import job as batch
 from muster.integrations.clearml import job as clearml
 from muster.integrations.interface import JobObject
-from muster.integrations.managed import pods
+from muster.integrations.managed import pods as managed_pods
 from muster.integrations.registry import DEFINED_KINDS, JOB_KINDS
 from muster.integrations.volcano import names as volcano
 from muster.integrations.volcano.queue import Queue
-from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, Forbidden, KubeError, NotFound
+from muster.kube.informer import key_of
 from muster.kube.parallel import each
 from muster.kube.resource import CONFIG_MAPS, CRDS, PODS, SECRETS, Key, Resource, resource_of
 from muster.migration.detect import every
-from muster.migration.plan import crds, safeguards
+from muster.migration.plan import crds as takeover_crds
+from muster.migration.plan import safeguards
 from muster.migration.plan.incumbents import title
 
 PUT_BACK_WITHIN = 1.0  # seconds in which a running controller restores a finalizer
@@ -45,8 +47,8 @@ FINALIZERS: dict[type[Object], str] = {
     Workload: kueue.FINALIZER,
     ClusterQueue: kueue.FINALIZER,
     Queue: volcano.FINALIZER,
-    job.Job: clearml.FINALIZER,
-    Pod: pods.FINALIZER,
+    batch.Job: clearml.FINALIZER,
+    Pod: managed_pods.FINALIZER,
 }
 
 
@@ -59,7 +61,7 @@ async def our_kinds(client: Client) -> list[type[Object]]:
 async def jobs(client: Client, kinds: Iterable[type[Object]]) -> list[JobObject]:
     """A labelled batch Job is muster's only if the Workloads are."""
     kinds = {*kinds}
-    runs = [k for k in JOB_KINDS if (Workload if k is job.Job else k) in kinds]
+    runs = [k for k in JOB_KINDS if (Workload if k is batch.Job else k) in kinds]
     return [job for kind in runs for job in await _all(client, kind) if job.queue_name()]
 
 
@@ -72,16 +74,16 @@ def has_ended(job: JobObject) -> bool:
 async def stop(client: Client, namespace: str, within: float) -> None:
     """The webhook goes first, or Jobs would be refused for want of an answer."""
     await _delete(client, CONFIGURATIONS, INSTALLED)
-    await server.unregister(client)
-    await _delete_if_ours(client, apply.DEPLOYMENTS, Key(namespace, names.NAME))
+    await webhook_server.unregister(client)
+    await _delete_if_ours(client, install_apply.DEPLOYMENTS, Key(namespace, names.NAME))
     deadline = time.monotonic() + within
-    while await client.list(PODS, msgspec.Raw, namespace, apply.OUR_PODS):
+    while await client.list(PODS, msgspec.Raw, namespace, install_apply.OUR_PODS):
         if time.monotonic() > deadline:
             raise KubeError(
                 "muster's pods have not stopped, and would put its finalizers back; see"
                 f" `kubectl -n {namespace} get pods`, then run this again"
             )
-        await asyncio.sleep(apply.LOOK_EVERY)
+        await asyncio.sleep(install_apply.LOOK_EVERY)
 
 
 async def refuse_outside_controller(client: Client, within: float) -> None:
@@ -122,8 +124,10 @@ async def remove_finalizers(client: Client, kinds: Iterable[type[Object]], withi
 
 async def respell_cohorts(client: Client, kinds: Collection[type[Object]]) -> None:
     """Muster stores `cohort` as it was written. A Kueue that comes back would drop that field."""
-    kept = {"labelSelector": f"{crds.KEPT}={kueue.GROUP}"}
-    if ClusterQueue in kinds and await client.list(CONFIG_MAPS, Object, crds.KEPT_IN, kept):
+    kept = {"labelSelector": f"{takeover_crds.KEPT}={kueue.GROUP}"}
+    if ClusterQueue in kinds and await client.list(
+        CONFIG_MAPS, Object, takeover_crds.KEPT_IN, kept
+    ):
         for queue in await _all(client, ClusterQueue):
             if queue.spec.cohort:
                 spec = {"cohort": None, "cohortName": queue.spec.cohort}
@@ -154,20 +158,20 @@ async def delete_crds(client: Client, kinds: Iterable[type[Object]]) -> None:
             except Forbidden:
                 if time.monotonic() > deadline:
                     raise
-            await asyncio.sleep(apply.LOOK_EVERY)
+            await asyncio.sleep(install_apply.LOOK_EVERY)
 
     await each(kinds, delete_one)
 
 
 async def delete_crd_policy(client: Client) -> None:
     for manifest in reversed(safeguards.crd_policy()):
-        await _delete_if_ours(client, *apply.address(manifest))
+        await _delete_if_ours(client, *install_apply.address(manifest))
 
 
 async def delete_the_rest(client: Client, namespace: str) -> None:
     """But for the namespace, which may hold the operator's own things."""
     for manifest in reversed(release.manifests(namespace, Values())):
-        await _delete_if_ours(client, *apply.address(manifest))
+        await _delete_if_ours(client, *install_apply.address(manifest))
 
 
 async def _delete_if_ours(client: Client, resource: Resource, key: Key) -> None:

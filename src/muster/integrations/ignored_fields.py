@@ -3,11 +3,11 @@
 from muster.api.k8s.meta import Object
 from muster.integrations.interface import JobObject
 from muster.integrations.volcano.queue import Queue
-from muster.integrations.workload import builder
+from muster.integrations.workload import builder as workload_builder
 
 
 def ignored_in(stored: Object) -> list[str]:
     """It must have been read by a `noting_reader`, if it is of a kind that muster defines."""
     if isinstance(stored, JobObject):
-        return builder.ignored_fields(stored)
+        return workload_builder.ignored_fields(stored)
     return [*stored.ignored, *(stored.idle_fields() if isinstance(stored, Queue) else ())]

@@ -7,7 +7,7 @@ from msgspec import Struct
 from muster.api.k8s.meta import Object
 from muster.api.k8s.patch import Patch
 from muster.api.k8s.pod import JOB_UID, Pod
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import PodSet
 from muster.core.model.admission import Admission, Eviction
 from muster.core.model.gang import Counts
@@ -37,7 +37,7 @@ class JobObject(Object):
 
     def queue_name(self) -> str:
         """Empty if it is in no queue."""
-        return self.metadata.labels.get(constants.QUEUE, "")
+        return self.metadata.labels.get(kueue.QUEUE, "")
 
     def other_manager(self) -> str:
         """The controller that it is left to, if it names one."""

@@ -2,7 +2,7 @@
 
 from muster.api.k8s.meta import Object
 from muster.api.kueue import queues, workload
-from muster.integrations.batch import job
+from muster.integrations.batch import job as batch
 from muster.integrations.interface import JobObject
 from muster.integrations.kubeflow import jax, mpi, paddle, pytorch, tensorflow, xgboost
 from muster.integrations.volcano.command import Command
@@ -20,7 +20,7 @@ _TRAINING_KINDS = (
 )
 
 JOB_KINDS: tuple[type[JobObject], ...] = (
-    job.Job,
+    batch.Job,
     volcano_job.Job,
     *_TRAINING_KINDS,
 )

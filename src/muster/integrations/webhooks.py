@@ -15,11 +15,11 @@ from muster.api.k8s.expressions import (
     was_started,
 )
 from muster.api.k8s.meta import Json, Model
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.api.kueue.grants import SYSTEM_NAMESPACE
 from muster.api.schema import crd
-from muster.integrations.batch import job
-from muster.integrations.volcano.job import webhook
+from muster.integrations.batch import job as batch
+from muster.integrations.volcano.job import webhook as volcano_webhook
 
 CONFIGURATION = "muster"
 KIND = "MutatingWebhookConfiguration"
@@ -31,8 +31,8 @@ FIELD_MANAGER = "muster"  # in the options of its own writes
 class Request(Model):
     uid: str
     namespace: str = ""
-    object: job.Job = field(default_factory=job.Job)
-    old_object: job.Job | None = None
+    object: batch.Job = field(default_factory=batch.Job)
+    old_object: batch.Job | None = None
 
 
 class Review(Model):
@@ -67,7 +67,7 @@ def webhooks(client_config: Json) -> list[Json]:
     for_volcano = "object.spec.template.spec.?schedulerName.orValue('') == 'volcano'"
     suspend = {
         "name": "suspend.jobs.muster.local",
-        "objectSelector": _selector(constants.QUEUE, "Exists"),
+        "objectSelector": _selector(kueue.QUEUE, "Exists"),
         "matchConditions": _when(
             f"{is_labelled('object')} && {IS_OURS} && (!object.spec.suspend || {for_volcano})"
         ),
@@ -86,7 +86,7 @@ def webhooks(client_config: Json) -> list[Json]:
         every_job | _on_jobs("CREATE", client_config),
         suspend | _on_jobs("CREATE", client_config),
         keep_running | _on_jobs("UPDATE", _below(client_config, UPDATES)),
-        webhook.webhook(_below(client_config, webhook.PATH)),
+        volcano_webhook.webhook(_below(client_config, volcano_webhook.PATH)),
     ]
 
 
@@ -127,6 +127,6 @@ def probe() -> Json:
     """A Job to create as a dry run. It comes back suspended if the webhook is being called."""
     pod = {"restartPolicy": "Never", "containers": [{"name": "probe", "image": "none"}]}
     return {
-        "metadata": {"generateName": "muster-probe-", "labels": {constants.QUEUE: "probe"}},
+        "metadata": {"generateName": "muster-probe-", "labels": {kueue.QUEUE: "probe"}},
         "spec": {"template": {"spec": pod}},
     }

@@ -17,9 +17,9 @@ from typing import Any, NoReturn
 
 import msgspec
 
-from muster.kube.cache import Cache
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, KubeError, NotFound
+from muster.kube.informer import Cache
 from muster.kube.resource import LEASES, Json, Key
 from muster.kube.watch import Watch
 

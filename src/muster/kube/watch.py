@@ -11,9 +11,9 @@ import msgspec
 
 from muster import nesting
 from muster.kube.backoff import backoff
-from muster.kube.cache import Cache, T
 from muster.kube.client import Client, Query
 from muster.kube.errors import Expired, Forbidden, KubeError, api_error
+from muster.kube.informer import Cache, T
 
 log = logging.getLogger(__name__)
 

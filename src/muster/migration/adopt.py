@@ -15,9 +15,9 @@ from muster.integrations.batch import job as batch
 from muster.integrations.kubeflow import pods as labels
 from muster.integrations.kubeflow.mpi import LAUNCHER, MPIJob
 from muster.integrations.managed.job import MadeJob
-from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
+from muster.kube.informer import key_of
 from muster.kube.parallel import each
 from muster.kube.resource import resource_of
 from muster.migration.plan import adoption

@@ -5,7 +5,7 @@ import contextlib
 import msgspec
 
 from muster.api.documents import BadDocument, read_documents
-from muster.controller import config
+from muster.controller import config as controller_config
 from muster.kube.client import Client
 from muster.kube.errors import NotFound
 from muster.kube.resource import CONFIG_MAPS, Json, Key
@@ -13,7 +13,9 @@ from muster.migration.plan.incumbents import KUEUE, Deployment
 
 _HEADING = {"apiVersion", "kind"}
 # Kueue's Lease is no concern of muster's.
-_SHARED = {f.encode_name for f in msgspec.structs.fields(config.Settings)} - {"leaderElection"}
+_SHARED = {f.encode_name for f in msgspec.structs.fields(controller_config.Settings)} - {
+    "leaderElection"
+}
 
 
 async def of_kueue(client: Client, controllers: list[Deployment]) -> Json:
@@ -32,7 +34,9 @@ def _among(files: dict[str, str]) -> Json:
     for name, text in files.items():
         with contextlib.suppress(BadDocument):  # some other file
             for body, _ in read_documents(text.encode(), name):
-                is_kueues = str(body.get("apiVersion")).startswith(f"{config.KUEUES_GROUP}/")
+                is_kueues = str(body.get("apiVersion")).startswith(
+                    f"{controller_config.KUEUES_GROUP}/"
+                )
                 if is_kueues and body.keys() & (_SHARED - _HEADING):
                     return {key: value for key, value in body.items() if key in _SHARED}
     return {}

@@ -5,15 +5,15 @@ import contextlib
 
 from muster.api.k8s.meta import Json, Object
 from muster.api.k8s.pod import Pod
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.api.kueue.queues import ClusterQueue
 from muster.api.kueue.workload import Workload
-from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, KubeError, NotFound
+from muster.kube.informer import key_of
 from muster.kube.resource import CONFIG_MAPS, CRDS, PODS, Resource, resource_of
 from muster.migration.detect import every, stored_as
-from muster.migration.plan import crds
+from muster.migration.plan import crds as takeover_crds
 from muster.migration.plan.incumbents import KUEUE, Deployment, Presence, title
 
 STOPS_WITHIN = 120.0
@@ -36,7 +36,7 @@ async def retire(client: Client, found: Presence) -> None:
         await _until_stopped(client, controller)
     for definition in converted:
         whole = await client.get(CRDS, key_of(definition), Json)
-        await client.patch(CRDS, key_of(definition), crds.without_conversion(whole))
+        await client.patch(CRDS, key_of(definition), takeover_crds.without_conversion(whole))
 
 
 async def drop_kueues_finalizers(client: Client, found: Presence) -> None:
@@ -45,7 +45,7 @@ async def drop_kueues_finalizers(client: Client, found: Presence) -> None:
     for resource in (stored_as(d) for d in defined if d.model not in (Workload, ClusterQueue)):
         for stored in await every(client, Object, resource):
             await _drop_finalizers(client, resource, stored)
-    for pod in await client.list(PODS, Pod, "", {"labelSelector": constants.MANAGED}):
+    for pod in await client.list(PODS, Pod, "", {"labelSelector": kueue.MANAGED}):
         await _drop_finalizers(client, PODS, pod)
 
 
@@ -53,7 +53,9 @@ async def _keep(client: Client, stored: Object, group: str) -> None:
     """A take-over that is run again must not replace the first copy with its own work."""
     whole = await client.get(resource_of(type(stored)), key_of(stored), Json)
     with contextlib.suppress(Conflict):
-        await client.create(CONFIG_MAPS, crds.KEPT_IN, crds.keepsake(whole, group))
+        await client.create(
+            CONFIG_MAPS, takeover_crds.KEPT_IN, takeover_crds.keepsake(whole, group)
+        )
 
 
 async def _until_stopped(client: Client, controller: Deployment) -> None:
@@ -71,7 +73,7 @@ async def _until_stopped(client: Client, controller: Deployment) -> None:
 
 async def _drop_finalizers(client: Client, resource: Resource, stored: Object) -> None:
     finalizers = stored.metadata.finalizers
-    others = [name for name in finalizers if not name.startswith(f"{constants.GROUP}/")]
+    others = [name for name in finalizers if not name.startswith(f"{kueue.GROUP}/")]
     if len(others) < len(finalizers):
         with contextlib.suppress(NotFound):
             await client.patch(resource, key_of(stored), {"metadata": {"finalizers": others}})

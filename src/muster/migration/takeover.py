@@ -13,15 +13,16 @@ from typing import NamedTuple
 from muster.api.k8s.meta import BadField, Object
 from muster.api.kueue.workload import Workload
 from muster.controller.state.discovery import Kinds
-from muster.install import apply, crds
-from muster.kube.cache import key_of
+from muster.install import apply as install_apply
+from muster.install import crds
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
+from muster.kube.informer import key_of
 from muster.kube.parallel import each
 from muster.kube.resource import CRDS, resource_of
 from muster.migration import adopt, inventory, shutdown
 from muster.migration.detect import Survey, every, obstacles_to, survey
-from muster.migration.plan import crds as definitions
+from muster.migration.plan import crds as takeover_crds
 from muster.migration.plan import safeguards
 from muster.migration.plan.incumbents import KUEUE, RIVALS, Definition, Deployment, Presence, Rival
 
@@ -82,9 +83,9 @@ async def carry_out(client: Client, way: Way, say: Callable[[str], None]) -> lis
     for rival in (rival for rival in RIVALS if not way.left_alone.isdisjoint(rival.kinds)):
         say(f"leaving {rival.group} alone")
     if theirs:
-        await apply.apply(client, safeguards.crd_policy())
+        await install_apply.apply(client, safeguards.crd_policy())
     if Workload in theirs:
-        await apply.apply(client, [safeguards.unanswered_webhook()])
+        await install_apply.apply(client, [safeguards.unanswered_webhook()])
     for there in way.taken:
         say(f"stopping {there.rival.title}")
         await shutdown.retire(client, there)
@@ -105,7 +106,7 @@ async def carry_out(client: Client, way: Way, say: Callable[[str], None]) -> lis
 def _was_left(there: Presence, found: Survey) -> bool:
     """By an earlier installation, which an upgrade need not be told again."""
     ours = found.our_kinds()
-    is_arriving = any(definitions.ARRIVING in d.spec.names.categories for d in there.definitions)
+    is_arriving = any(takeover_crds.ARRIVING in d.spec.names.categories for d in there.definitions)
     return Workload in ours and ours.isdisjoint(there.rival.kinds) and not is_arriving
 
 
@@ -159,8 +160,8 @@ async def _dependents(
 async def _swap(client: Client, theirs: dict[type[Object], Definition]) -> None:
     for kind, old in theirs.items():
         present = await client.get(CRDS, key_of(old), Definition)
-        await client.replace(CRDS, key_of(old), definitions.interim(present, kind))
-    await crds.until_served(client, frozenset(theirs), definitions.ARRIVING)
+        await client.replace(CRDS, key_of(old), takeover_crds.interim(present, kind))
+    await crds.until_served(client, frozenset(theirs), takeover_crds.ARRIVING)
     for kind, old in theirs.items():
         if not set(old.status.stored_versions or ()) <= set(kind.VERSIONS):
             await _store_anew(client, kind)

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from muster.api.k8s.conditions import holding
 from muster.api.k8s.meta import BadField, abridged
 from muster.api.k8s.pod import Pod
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Notes, Workload
 from muster.api.podspec.requests import pod_demand
-from muster.core import explain
+from muster.core import reasons
 from muster.core.lifecycle.state import Phase
 from muster.core.model.resources import ONE, Amounts, total
 from muster.core.model.wait_reason import Wait
@@ -227,7 +227,7 @@ def _standing_with_muster(
     if not workload and job.progress().motion is not Motion.RUNNING:
         if job.queue_name():
             return _UNSEEN
-        text = f"it is suspended, and in no queue; give it the label {constants.QUEUE}"
+        text = f"it is suspended, and in no queue; give it the label {kueue.QUEUE}"
         return _Standing(State.WAITING, text, Wait.NO_QUEUE.value)
     if life and life.phase is Phase.RESTARTING:
         return _Standing(State.STARTING, f"it restarts, because {life.message}")
@@ -245,7 +245,7 @@ def _in_line(workload: Workload) -> _Standing:
     notes = workload.status.muster
     noted_as_held = notes.wait == Wait.HELD.value
     if not workload.spec.active:
-        text = notes.reason if noted_as_held else explain.held(None).text
+        text = notes.reason if noted_as_held else reasons.held(None).text
         return _Standing(State.HELD, text, Wait.HELD.value)
     if noted_as_held or not notes.wait:
         return _UNSEEN

@@ -12,7 +12,7 @@ from muster.api import timing
 from muster.api.k8s.conditions import find_condition
 from muster.api.k8s.meta import BadField, seconds
 from muster.api.k8s.pod import Pod
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
 from muster.core.model.wait_reason import Wait
 from muster.core.planning.estimate import DEPTH
@@ -28,9 +28,7 @@ from muster.view.line import IN_LINE, STUCK, Line
 from muster.view.phrases import moment, ordinal, some, span, times
 
 MOST_INCIDENTS = 5
-STATE_A_LIMIT = (
-    f"`run --time`, the label {constants.TIME_LIMIT} or the annotation {timing.ESTIMATE}"
-)
+STATE_A_LIMIT = f"`run --time`, the label {kueue.TIME_LIMIT} or the annotation {timing.ESTIMATE}"
 
 
 class Topic(StrEnum):

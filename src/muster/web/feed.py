@@ -8,9 +8,9 @@ import msgspec
 from muster.api.k8s.meta import ObjectT, reader
 from muster.controller.state.discovery import is_left_alone
 from muster.kube.backoff import backoff
-from muster.kube.cache import Cache
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, KubeError, NotFound
+from muster.kube.informer import Cache
 from muster.kube.resource import resource_of
 from muster.kube.watch import Watch
 from muster.view.sight import Sight

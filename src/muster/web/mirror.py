@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from muster.api.k8s.meta import Object, ObjectT
 from muster.controller.runtime import heartbeat
-from muster.kube.cache import Cache
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
+from muster.kube.informer import Cache
 from muster.view.sight import KINDS, Sight, notices
 from muster.web.feed import Feed
 

@@ -7,7 +7,6 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from muster.core import preemption
 from muster.core.cache.search_memo import Precedents
 from muster.core.model.constraints import HOSTNAME, NODE_NAME
 from muster.core.model.gang import Gang
@@ -18,7 +17,8 @@ from muster.core.placement.nodes import Occupant
 from muster.core.planning import earliest_start, estimate, planner
 from muster.core.planning.reservations import MOST_ON_A_NODE
 from muster.core.planning.virtual_run import Rehearsal
-from muster.core.preemption.preemptor import _attempt, has_prospects
+from muster.core.preemption import preemptor, simulation
+from muster.core.preemption.preemptor import _attempt
 from muster.core.scheduler.nominate import make_offer
 from muster.core.scheduler.nomination import is_viable
 from muster.core.scheduler.requeue_hints import Foregone
@@ -137,17 +137,17 @@ def test_a_precedent_is_what_the_search_would_find(monkeypatch):
 
 
 def test_a_bid_without_prospects_would_find_no_victims(monkeypatch):
-    has_prospects, hopeless = has_prospects, []
+    has_prospects, hopeless = preemptor.has_prospects, []
 
     def checked(books, bid):
         if not (verdict := has_prospects(books, bid)) and not bid.is_met():
             hopeless.append(bid)
             with monkeypatch.context() as patch:
-                patch.setattr(preemption.trial, "may_outrank", lambda *given: given[-1].value > 1)
-                assert not _attempt(preemption.Trial(books, bid, (), False))
+                patch.setattr(simulation, "may_outrank", lambda *given: given[-1].value > 1)
+                assert not _attempt(simulation.Trial(books, bid, (), False))
         return verdict
 
-    monkeypatch.setattr(preemption, "has_prospects", checked)
+    monkeypatch.setattr(preemptor, "has_prospects", checked)
     for seed in range(40):
         list(quotas.play(seed, edits=False))
     list(busy_cluster(3))

@@ -5,7 +5,7 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from muster.core import explain
+from muster.core import reasons
 from muster.core.model.admission import Admission, Assignment, Cause, Eviction
 from muster.core.model.gang import Gang
 from muster.core.model.resources import Amounts
@@ -32,7 +32,7 @@ HEALTHY = replace(RUNNING, ready=True)
 DONE = replace(RUNNING, outcome=Outcome.SUCCEEDED)
 SPARING = replace(DONE, leaves_pods=True)
 SHORT = Reason(Wait.RESOURCE_QUOTA, "ResourceQuota compute is short by 1 pods")
-TURN, OTHER_TURN = explain.turn("q"), explain.turn("other")
+TURN, OTHER_TURN = reasons.turn("q"), reasons.turn("other")
 
 
 def seen(record, job=None, live=0, **facts):
@@ -174,7 +174,7 @@ CASES = {
     ),
     "orphan with pods": (
         seen(replace(READY, owner=Owner.ORPHANED), None, 4),
-        actions.Explain(explain.orphaned()),
+        actions.Explain(reasons.orphaned()),
     ),
     "orphan with some of its pods": (
         seen(replace(READY, owner=Owner.ORPHANED), None, 1),
@@ -182,7 +182,7 @@ CASES = {
     ),
     "orphan with pods of no known role": (
         seen(replace(READY, owner=Owner.ORPHANED), None, Census({"other": 1})),
-        actions.Explain(explain.orphaned()),
+        actions.Explain(reasons.orphaned()),
     ),
     "made smaller, with its pods still there": (
         seen(ELASTIC, HEALTHY, 4, grant=SMALLER),

@@ -7,8 +7,8 @@ import math
 import msgspec
 
 from muster.api.k8s.meta import Json, Meta
-from muster.kube.cache import Cache, key_of
 from muster.kube.errors import Conflict, NotFound
+from muster.kube.informer import Cache, key_of
 from muster.kube.resource import PODS
 from muster.kube.watch import Watch
 from muster.kube.workqueue import WorkQueue

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from muster.controller.config import Settings
 from muster.controller.state.informers import World
-from muster.integrations.batch import job
-from muster.integrations.clearml.controllers import connection, service, settings
+from muster.integrations.batch import job as batch
+from muster.integrations.clearml.controllers import connection, settings
+from muster.integrations.clearml.controllers import service as clearml_service
 from muster.integrations.clearml.controllers.cluster import Cluster
 from muster.integrations.clearml.controllers.runs import is_open
 from muster.integrations.clearml.controllers.server import Server
@@ -50,7 +51,7 @@ class Victim:
         return await until(looked, f"{self.name} to be {phase}")
 
     def jobs(self):
-        jobs = self._world.caches[job.Job].values()
+        jobs = self._world.caches[batch.Job].values()
         return [job for job in jobs if job.metadata.annotations.get(QUEUE_NAME) == self.name]
 
     async def _assemble(self):
@@ -62,7 +63,7 @@ class Victim:
         server = await self.exits.enter_async_context(Server(keys))
         cluster = Cluster(
             self._kubectl.client,
-            world.caches[job.Job],
+            world.caches[batch.Job],
             world.pods_by_job.__getitem__,
             world.workloads_by_job.first,
         )
@@ -70,7 +71,7 @@ class Victim:
         server._post = self._mortal(server._post)
         for call in ("create", "store_secret", "halt", "rearm", "close", "forget_disruption"):
             setattr(cluster, call, self._mortal(getattr(cluster, call), call))
-        return service.assemble(plan, keys, cluster, server)
+        return clearml_service.assemble(plan, keys, cluster, server)
 
     def _mortal(self, call, name=None):
         async def mortal(*arguments):

@@ -10,7 +10,8 @@ import pytest
 from muster.api.k8s.meta import Meta
 from muster.controller.runtime.http import listening
 from muster.integrations.batch import job as batch
-from muster.integrations.clearml.controllers import service, settings
+from muster.integrations.clearml.controllers import service as clearml_service
+from muster.integrations.clearml.controllers import settings
 from muster.integrations.clearml.controllers.bridge import NEW_PER_LOOK, SWEEP_EVERY, TOLD_PER_LOOK
 from muster.integrations.clearml.controllers.connection import Connection
 from muster.integrations.clearml.controllers.runs import Run, Stage
@@ -91,7 +92,7 @@ async def bridge(backend, cluster):
     async with listening(backend.app(), "127.0.0.1", 0) as port:
         keys = Connection({"CLEARML_API_HOST": f"http://127.0.0.1:{port}"}, *stand_in.KEYS)
         async with Server(keys) as server:
-            bridge = service.assemble(plan, keys, cluster, server)
+            bridge = clearml_service.assemble(plan, keys, cluster, server)
             await bridge.look()
             yield bridge
 
@@ -185,7 +186,7 @@ async def test_an_admins_rights_are_not_lent_to_tasks(backend, cluster, existing
     async with listening(backend.app(), "127.0.0.1", 0) as port:
         keys = Connection({"CLEARML_API_HOST": f"http://127.0.0.1:{port}"}, *stand_in.KEYS)
         async with Server(keys) as server:
-            await service.assemble(plan, keys, cluster, server).look()
+            await clearml_service.assemble(plan, keys, cluster, server).look()
     refused = "have the role admin" in backend.tasks["t0"]["status_message"]
     assert (cluster.secrets, refused, len(cluster.stored)) == (
         ({}, False, 1) if existing_secret else ({}, True, 0)

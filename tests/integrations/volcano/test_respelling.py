@@ -9,7 +9,7 @@ from muster.api.podspec.defaults import Context
 from muster.core.workload.observed import Drift
 from muster.integrations.registry import JOB_KINDS
 from muster.integrations.volcano.job.webhook import restorations
-from muster.integrations.workload import builder
+from muster.integrations.workload import builder as workload_builder
 from tests.support.kubectl import name_of
 from tests.support.volcano import on
 from tests.upgrade.jobs import KINDS, job
@@ -61,11 +61,13 @@ RESHAPED = {
 def drift(kind, before, after):
     (model,) = (each for each in JOB_KINDS if name_of(each) == kind)
     have, want = (
-        builder.wanted(reader(model)(json.dumps(job(kind, "j", each, 2)).encode()), Context())
+        workload_builder.wanted(
+            reader(model)(json.dumps(job(kind, "j", each, 2)).encode()), Context()
+        )
         for each in (before, after)
     )
     assert have.spec.pod_sets
-    return builder.drift(want, have, running=True, flexible=model.MAKES_PODS)
+    return workload_builder.drift(want, have, running=True, flexible=model.MAKES_PODS)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -14,7 +14,7 @@ from muster.api.schema.ignored_fields import MOST_NAMED, noting_reader
 from muster.core.workload.info import Owner
 from muster.integrations.managed.pod_failures import trouble_of
 from muster.integrations.registry import JOB_KIND_BY_NAME
-from muster.integrations.workload import builder
+from muster.integrations.workload import builder as workload_builder
 from muster.integrations.workload.reader import read_record
 from tests.support.manifests import job, template, workload
 from tests.support.training import pytorch_job, training_job
@@ -30,7 +30,7 @@ def read(manifest):
 
 def refusal(manifest):
     stored, context = read(manifest), Context()
-    entered = stored if isinstance(stored, Workload) else builder.wanted(stored, context)
+    entered = stored if isinstance(stored, Workload) else workload_builder.wanted(stored, context)
     defect = read_record(entered, Owner.NONE, None, context, 0).defect
     return defect.text if defect else ""
 

@@ -1,7 +1,7 @@
 """CEL for the API server to judge a request by, in webhooks' conditions and in policies."""
 
 from muster.api.k8s.meta import Object
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
 from muster.integrations.batch import job as batch
 
@@ -15,7 +15,7 @@ def may(verb: str, kind: type[Object], part: str = "") -> str:
 
 def queue_label(stored: str) -> str:
     """An optional."""
-    return f"{stored}.metadata.?labels[?'{constants.QUEUE}']"
+    return f"{stored}.metadata.?labels[?'{kueue.QUEUE}']"
 
 
 def is_labelled(stored: str) -> str:

@@ -11,20 +11,20 @@ from muster.api.k8s.conditions import Condition
 from muster.api.k8s.meta import Column, Json, Model, Object
 from muster.api.k8s.quantity import Quantity
 from muster.api.k8s.selectors import LabelSelector, Taint, Toleration
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.api.schema.crd import WHOLE, keyed_by, schema
 
 Name = Annotated[str, Meta(max_length=253, pattern=r"^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$")]
 ResourceName = Annotated[str, Meta(min_length=1, max_length=317)]
-Int32 = Annotated[int, Meta(ge=-constants.INT32_MAX - 1, le=constants.INT32_MAX)]
+Int32 = Annotated[int, Meta(ge=-kueue.INT32_MAX - 1, le=kueue.INT32_MAX)]
 Conditions = Annotated[tuple[Annotated[Condition, WHOLE], ...], keyed_by("type")]
 StopPolicy = Literal["None", "Hold", "HoldAndDrain"]
 FEW = Meta(min_length=1, max_length=64)
 
 
 class KueueObject(Object):
-    API_VERSION = constants.API_VERSION
-    VERSIONS = constants.VERSIONS
+    API_VERSION = kueue.API_VERSION
+    VERSIONS = kueue.VERSIONS
     NAMESPACED = False
 
 

@@ -9,12 +9,12 @@ from muster.api.k8s.meta import Column, Json, Model
 from muster.api.k8s.pod import Template
 from muster.api.k8s.quantity import Quantity
 from muster.api.k8s.selectors import Toleration
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.api.kueue.queues import Conditions, Int32, KueueObject
 from muster.api.schema.crd import WHOLE, keyed_by
 
-Count = Annotated[int, Meta(ge=0, le=constants.INT32_MAX)]
-Positive = Annotated[int, Meta(ge=1, le=constants.INT32_MAX)]
+Count = Annotated[int, Meta(ge=0, le=kueue.INT32_MAX)]
+Positive = Annotated[int, Meta(ge=1, le=kueue.INT32_MAX)]
 MAX_POD_SETS = 1024  # about as many small templates as etcd takes in one object
 
 
@@ -27,7 +27,7 @@ class PodSet(Model):
     RULES = (("!has(self.minCount) || self.minCount <= self.count", "minCount is above count"),)
 
     template: Annotated[Template, WHOLE]
-    name: Annotated[str, Meta(max_length=63)] = constants.MAIN
+    name: Annotated[str, Meta(max_length=63)] = kueue.MAIN
     count: Count = 1
     min_count: Count | None = None
     topology_request: TopologyRequest | None = None
@@ -56,7 +56,7 @@ class Seats(Model):
 
 
 class PodSetAssignment(Model):
-    name: str = constants.MAIN
+    name: str = kueue.MAIN
     count: Count | None = None
     flavors: dict[str, str] = field(default_factory=dict)
     resource_usage: dict[str, Quantity] = field(default_factory=dict)
@@ -156,6 +156,4 @@ class Workload(KueueObject):
     def job_uid(self) -> str:
         """The UID of its job, even if that is gone. One without a job goes by its own."""
         owner = self.metadata.controller
-        return (
-            owner.uid if owner else self.metadata.labels.get(constants.JOB_UID, self.metadata.uid)
-        )
+        return owner.uid if owner else self.metadata.labels.get(kueue.JOB_UID, self.metadata.uid)

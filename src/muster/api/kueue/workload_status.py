@@ -13,7 +13,7 @@ from muster.api.k8s.selectors import Toleration
 from muster.api.kueue import workload as schema
 from muster.api.kueue.evictions import SPELLINGS, counted_as, evicted_reason
 from muster.api.kueue.workload import Workload, WorkloadStatus
-from muster.core import explain
+from muster.core import reasons
 from muster.core.model.admission import PREEMPTIONS, Admission, Cause, Eviction
 from muster.core.model.wait_reason import Reason, Wait
 from muster.core.workload import actions
@@ -112,7 +112,7 @@ class _Draft:
             return  # a running gang has been moved or resized
         self._note(None)
         self.status.muster.admitted_at = moment(self._now, exact=True)
-        reserved = f"Quota reserved in {explain.title(admission.queue)}"
+        reserved = f"Quota reserved in {reasons.title(admission.queue)}"
         self.conditions.set("QuotaReserved", True, "QuotaReserved", reserved)
         self.conditions.set("Admitted", True, "Admitted", "The workload is admitted")
         for kind in ("Evicted", "Preempted"):
@@ -158,7 +158,7 @@ class _Draft:
         if self._record.readiness is not Readiness.STARTING:
             self.report(Readiness.STARTING)
         if requeue_at:
-            self._note(explain.backoff(message))
+            self._note(reasons.backoff(message))
 
     def requeue(self) -> None:
         if state := self.status.requeue_state:

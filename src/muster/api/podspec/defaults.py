@@ -12,7 +12,7 @@ from muster.api.k8s.pod import Template, parse_spec
 from muster.api.k8s.quantity import parse_all
 from muster.api.k8s.storage import Homes
 from muster.api.kueue.queues import WorkloadPriorityClass
-from muster.api.podspec import constraints as needs
+from muster.api.podspec import constraints as pod_constraints
 from muster.api.podspec.requests import pod_demand, unstated
 from muster.core.model.gang import Role
 from muster.core.model.resources import Amounts
@@ -51,7 +51,7 @@ class Context:
         spec, labels = template.pod_spec(), template.metadata.labels
         # Templates that differ only in what is not read, such as a command, share one reading.
         role = self._remembered(msgspec.json.encode(spec), namespace)
-        constraints = needs.with_company(role.constraints, spec, namespace, labels)
+        constraints = pod_constraints.with_company(role.constraints, spec, namespace, labels)
         return replace(role, constraints=constraints, labels=labels)
 
     def _read(self, raw_spec: bytes, namespace: str) -> Role:
@@ -71,8 +71,8 @@ class Context:
             "",
             1,
             Amounts({name: amount for name, amount in demand.requests.items() if amount}),
-            needs.constraints_of(spec, (runtime or RuntimeClass()).scheduling, homes),
-            footprint=needs.footprint_of(
+            pod_constraints.constraints_of(spec, (runtime or RuntimeClass()).scheduling, homes),
+            footprint=pod_constraints.footprint_of(
                 spec, demand, priority_class, unstated(spec, limit_ranges)
             ),
         )

@@ -1,8 +1,8 @@
 """Reading a real pod as what it takes of its node and of its namespace."""
 
 from muster.api.k8s.pod import Pod
-from muster.api.kueue import constants
-from muster.api.podspec import constraints
+from muster.api.kueue import constants as kueue
+from muster.api.podspec import constraints as pod_constraints
 from muster.api.podspec.requests import stored_demand
 from muster.core.model.constraints import Constraints
 from muster.core.model.resources import Amounts
@@ -10,19 +10,19 @@ from muster.core.placement.nodes import Occupant
 
 
 def role_of(pod: Pod) -> str:
-    return pod.metadata.labels.get(constants.POD_SET, constants.MAIN)
+    return pod.metadata.labels.get(kueue.POD_SET, kueue.MAIN)
 
 
 def occupant_of(pod: Pod) -> Occupant:
     meta, spec, demand = pod.metadata, pod.spec, stored_demand(pod.spec)
-    own = Constraints(ports=constraints.host_ports(spec))
+    own = Constraints(ports=pod_constraints.host_ports(spec))
     return Occupant(
         meta.namespace,
         Amounts({name: amount for name, amount in demand.requests.items() if amount}),
         spec.node_name,
         meta.labels,
-        constraints.with_company(own, spec, meta.namespace, meta.labels),
-        constraints.footprint_of(spec, demand, spec.priority_class_name),
+        pod_constraints.with_company(own, spec, meta.namespace, meta.labels),
+        pod_constraints.footprint_of(spec, demand, spec.priority_class_name),
         pod.job_uid or "",
         role_of(pod),
     )

@@ -15,7 +15,7 @@ from muster.api.schema.validate import spelled
 from muster.cli.check import autoscalers, permissions, reading
 from muster.cli.check.findings import Finding, Remark, Severity, path_of
 from muster.controller.state.discovery import Kinds
-from muster.integrations.batch import job
+from muster.integrations.batch import job as batch
 from muster.integrations.interface import JobObject
 from muster.integrations.managed.job import MadeJob
 from muster.integrations.registry import DEFINED_KINDS
@@ -107,7 +107,7 @@ async def _stock(
     client: Client, found: Survey, namespace: str
 ) -> tuple[list[tuple[Object, bytes]], list[Resource]]:
     stock, hidden = list[tuple[Object, bytes]](), []
-    kinds: tuple[type[Object], ...] = (*DEFINED_KINDS, job.Job, *_AROUND)
+    kinds: tuple[type[Object], ...] = (*DEFINED_KINDS, batch.Job, *_AROUND)
     for kind in kinds:
         definition = found.definition(kind)
         resource = stored_as(definition) if definition else resource_of(kind)

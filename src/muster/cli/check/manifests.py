@@ -12,8 +12,8 @@ from muster.api.schema import crd, ignored_fields, validate
 from muster.cli.check import marks, reading
 from muster.cli.check.findings import Finding, Remark, path_of, title
 from muster.cli.submit.manifest import flaw_in_heading
-from muster.controller import config
-from muster.integrations.batch import job
+from muster.controller import config as controller_config
+from muster.integrations.batch import job as batch
 from muster.integrations.registry import DEFINED_KINDS
 from muster.migration.plan.dependencies import Scope, dependencies, unserved
 
@@ -67,7 +67,7 @@ class _Manifest:
 
     def _admit(self, body: Json) -> Iterator[Remark]:
         group = str(body.get("apiVersion")).rpartition("/")[0]
-        if group == config.KUEUES_GROUP:
+        if group == controller_config.KUEUES_GROUP:
             yield from _of_configuration(body)
         elif not body.keys() & {"apiVersion", "kind", "metadata", "spec"}:
             yield Remark("warning", "this is no Kubernetes object, and was not checked", ())
@@ -116,7 +116,7 @@ class _Manifest:
             self.stored = stored
 
     def _read_job(self, body: Json) -> None:
-        self.stored = reader(job.Job)(msgspec.json.encode(validate.as_stored({}, body)))
+        self.stored = reader(batch.Job)(msgspec.json.encode(validate.as_stored({}, body)))
 
 
 @cache
@@ -127,10 +127,10 @@ def _schema(kind: type[Object]) -> Json:
 
 def _of_configuration(body: Json) -> Iterator[Remark]:
     try:
-        config.parse(body)
+        controller_config.parse(body)
     except BadField as error:
         yield Remark("error", str(error))
-    for field in ignored_fields.unknown_fields(config.Settings, body):
+    for field in ignored_fields.unknown_fields(controller_config.Settings, body):
         yield Remark("warning", f"muster does not act on {field}")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from muster.api import timing
 from muster.api.k8s.meta import Json, Object
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.api.kueue.queue_reader import AUTOSCALED
 from muster.api.kueue.queues import ClusterQueue, ResourceFlavor
 from muster.api.kueue.workload import Workload
@@ -17,12 +17,12 @@ from muster.integrations.volcano.queue import Queue
 _JOBS, _QUEUES = (JobObject, Workload), (ClusterQueue, Queue)
 # What users write: whether it is a label or an annotation, and on which kinds.
 _HOMES: dict[str, tuple[str, tuple[type[Object], ...]]] = {
-    constants.QUEUE: ("label", (JobObject,)),
-    constants.PRIORITY_CLASS: ("label", (JobObject,)),
-    constants.TIME_LIMIT: ("label", (JobObject,)),
-    constants.MIN_PARALLELISM: ("annotation", (JobObject,)),
-    constants.COMPLETIONS_FOLLOW: ("annotation", (JobObject,)),
-    constants.GATED_BY: ("annotation", _JOBS),
+    kueue.QUEUE: ("label", (JobObject,)),
+    kueue.PRIORITY_CLASS: ("label", (JobObject,)),
+    kueue.TIME_LIMIT: ("label", (JobObject,)),
+    kueue.MIN_PARALLELISM: ("annotation", (JobObject,)),
+    kueue.COMPLETIONS_FOLLOW: ("annotation", (JobObject,)),
+    kueue.GATED_BY: ("annotation", _JOBS),
     timing.ESTIMATE: ("annotation", _JOBS),
     timing.CHECKPOINT: ("annotation", _JOBS),
     timing.RESERVE_AFTER: ("annotation", _QUEUES),
@@ -30,8 +30,8 @@ _HOMES: dict[str, tuple[str, tuple[type[Object], ...]]] = {
     AUTOSCALED: ("annotation", (ResourceFlavor, Queue)),
     BASE_PORT: ("annotation", (TrainingJob,)),
 }
-_FOR_KUBERNETES_JOBS = (constants.MIN_PARALLELISM, constants.COMPLETIONS_FOLLOW)
-_THEIRS = (f"{constants.GROUP}/", "volcano.sh/", "scheduling.k8s.io/group-name")
+_FOR_KUBERNETES_JOBS = (kueue.MIN_PARALLELISM, kueue.COMPLETIONS_FOLLOW)
+_THEIRS = (f"{kueue.GROUP}/", "volcano.sh/", "scheduling.k8s.io/group-name")
 
 
 def misplaced(stored: Object) -> Iterator[Remark]:

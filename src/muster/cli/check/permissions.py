@@ -8,7 +8,7 @@ import msgspec
 
 from muster.api.k8s.meta import Json
 from muster.cli.check.findings import Finding
-from muster.install import apply
+from muster.install import apply as install_apply
 from muster.install.manifests import names, rbac
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
@@ -20,7 +20,7 @@ _API_VERSION = "authorization.k8s.io/v1"
 
 async def check(client: Client) -> list[Finding]:
     try:
-        installed = await apply.find(client)
+        installed = await install_apply.find(client)
         denied = await _denied(client, installed and installed.namespace)
     except Forbidden:
         return [Finding("warning", "the controller's permissions were not checked; you may not")]

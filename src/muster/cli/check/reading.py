@@ -25,7 +25,8 @@ from muster.integrations.queue_config import read_setup
 from muster.integrations.volcano.command import Command, malformation
 from muster.integrations.volcano.names import bare_name, queue_name
 from muster.integrations.volcano.queue import Queue
-from muster.integrations.workload import builder, priority
+from muster.integrations.workload import builder as workload_builder
+from muster.integrations.workload import priority
 from muster.integrations.workload.reader import read_record
 
 _ON_PURPOSE = ("Closed", "NotALeaf", "Stopped", "Terminating")
@@ -67,7 +68,7 @@ def remarks(stored: Object, around: Surroundings) -> Iterator[Remark]:
         yield Remark("error", fault.text)
     yield from (Remark("error", text) for text in _objections(stored, around) if text)
     job, context = stored if isinstance(stored, JobObject) else None, around.context
-    if job and context and (advice := priority.advice(builder.wanted(job, context))):
+    if job and context and (advice := priority.advice(workload_builder.wanted(job, context))):
         yield Remark("note", advice)
     for field in ignored_in(stored):
         yield Remark("warning", ignored_fields.warning([field]))
@@ -98,7 +99,9 @@ def _defect(stored: JobObject | Workload, context: Context | None) -> str:
     """Why it would never be admitted."""
     job = stored if isinstance(stored, JobObject) else None
     workload = (
-        stored if isinstance(stored, Workload) else builder.wanted(stored, context or Context())
+        stored
+        if isinstance(stored, Workload)
+        else workload_builder.wanted(stored, context or Context())
     )
     workload = replace(
         workload, metadata=replace(workload.metadata, namespace=stored.metadata.namespace)

@@ -12,7 +12,8 @@ from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import counted, say, warn
 from muster.cli.values import NO_IMAGE, Given, read_given
-from muster.install import apply, leases
+from muster.install import apply as install_apply
+from muster.install import leases
 from muster.install import uninstall as removal
 from muster.install.manifests import names, release
 from muster.install.manifests.values import Values
@@ -65,7 +66,7 @@ async def install(
         kueues = await kueue_config.of_kueue(client, planned.controllers)
         values = None
         if given:
-            before = await apply.installed_values(client, namespace) if found else {}
+            before = await install_apply.installed_values(client, namespace) if found else {}
             values = await _choose(client, given, before, kueues, patience, is_first=not found)
         print(*(defined := await takeover.carry_out(client, planned, say)), sep="\n")
         if values:
@@ -93,7 +94,7 @@ async def _choose(
     inherits = bool(kueues) and not before.get("config")
     values, chosen, kept = given.over(before | {"config": kueues} if inherits else before)
     try:
-        await apply.try_out(client, release.manifests(names.NAMESPACE, values))
+        await install_apply.try_out(client, release.manifests(names.NAMESPACE, values))
     except Malformed as error:
         raise Refusal(f"nothing was changed; correct {given.origin}: {error}") from None
 
@@ -121,10 +122,10 @@ def _print(namespace: str, values: Values | None, left: Sequence[Rival]) -> None
     print(release.as_yaml(manifests), end="")
 
 
-async def _installation(client: Client) -> apply.Installation | None:
+async def _installation(client: Client) -> install_apply.Installation | None:
     if connection.is_local(client.access):
         raise Refusal("the local cluster has its own controller; choose another with --context")
-    found = await apply.find(client)
+    found = await install_apply.find(client)
     if found and found.helm_release:
         raise Refusal(
             f"Helm installed muster here, as {found.helm_release!r} in {found.namespace}; upgrade"
@@ -133,7 +134,7 @@ async def _installation(client: Client) -> apply.Installation | None:
     return found
 
 
-def _agreed(found: apply.Installation | None, target: Target) -> str:
+def _agreed(found: install_apply.Installation | None, target: Target) -> str:
     """Where it is already, if it is. The context's namespace is for jobs, and does not count."""
     if found and target.namespace not in (None, found.namespace):
         raise Refusal(f"muster is installed in namespace {found.namespace}; leave out --namespace")
@@ -142,13 +143,13 @@ def _agreed(found: apply.Installation | None, target: Target) -> str:
 
 async def _deploy(client: Client, namespace: str, values: Values, patience: float) -> None:
     manifests = release.manifests(namespace, values)
-    await apply.apply(client, [release.namespace_of(namespace), *manifests])
+    await install_apply.apply(client, [release.namespace_of(namespace), *manifests])
     print(*(f"{m['kind'].lower()}/{m['metadata']['name']}" for m in manifests), sep="\n")
     if not patience:
         say(f"installed muster in namespace {namespace}")
         return
     say(f"installed muster in namespace {namespace}; waiting for its pods")
-    await apply.until_ready(client, namespace, patience)
+    await install_apply.until_ready(client, namespace, patience)
     say(f"muster is running, with {counted(values.replicas, 'replica')}")
 
 
@@ -157,7 +158,7 @@ async def uninstall(target: Target, timeout: str, *, delete_jobs: bool, delete_c
     async with connection.connect(target) as client:
         if connection.is_local(client.access):
             raise Refusal("that is the local cluster; remove it with `muster down --delete`")
-        found = await apply.find(client)
+        found = await install_apply.find(client)
         namespace, kinds = _agreed(found, target), await removal.our_kinds(client)
         jobs = await removal.jobs(client, kinds)
         if delete_crds and jobs and not delete_jobs:

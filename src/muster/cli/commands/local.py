@@ -21,9 +21,11 @@ async def up(
 ) -> int:
     _only_local(target, "up")
     if config:
-        from muster.controller import config as settings
+        from muster.controller import config as controller_config
 
-        settings.bridge_of(settings.load(config), config)  # to be told of a mistake here and now
+        controller_config.bridge_of(
+            controller_config.load(config), config
+        )  # to be told of a mistake here and now
         if cluster.is_up():
             raise Refusal("the local cluster is up; run `muster down` first to change its settings")
     started = await local_cluster.start(

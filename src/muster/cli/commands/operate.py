@@ -12,8 +12,8 @@ from pathlib import Path
 from muster.cli import connection
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
-from muster.controller import config as settings
-from muster.controller import log as journal
+from muster.controller import config as controller_config
+from muster.controller import logs
 from muster.controller.runtime import main
 from muster.controller.runtime.decision_thread import Stuck
 from muster.kube.resource import Key
@@ -44,9 +44,9 @@ async def controller(
     behind = _service(webhook_service) if webhook_service else None
     health = address(listen, "--listen") if listen else None
     hook = address(webhook, "--webhook") if webhook else not no_webhook
-    journal.start(as_json=log_format == "json")
-    chosen = settings.load(config, placement)
-    clearml = settings.bridge_of(chosen, config, clearml_queues, clearml_template)
+    logs.start(as_json=log_format == "json")
+    chosen = controller_config.load(config, placement)
+    clearml = controller_config.bridge_of(chosen, config, clearml_queues, clearml_template)
     gc.set_threshold(main.GC_THRESHOLD)
     access = await connection.reach(target)
     serving = asyncio.create_task(

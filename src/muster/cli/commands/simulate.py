@@ -18,7 +18,7 @@ from muster.cli.errors import Refusal
 from muster.cli.files import read_file
 from muster.cli.syntax.jobs import Format
 from muster.cli.terminal import counted, printable, say, warn
-from muster.controller import config
+from muster.controller import config as controller_config
 from muster.core.model.gang import Gang
 from muster.simulate.chart import chart
 from muster.simulate.faults import Outage, read_faults
@@ -88,7 +88,7 @@ def _policies(names: Sequence[str], cluster: Cluster) -> list[Policy]:
 def _cases(
     cluster: Cluster, policies: Sequence[Policy], jobs: Sequence[Job], source: str
 ) -> list[_Case]:
-    chosen = config.load(cluster.config)
+    chosen = controller_config.load(cluster.config)
     given = [each for file in cluster.files for each in _objects(file)]
     if cluster.nodes and any(isinstance(each, Node) for each in given):
         raise Refusal("both --nodes and the manifests give nodes; drop one")

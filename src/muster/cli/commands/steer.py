@@ -17,8 +17,8 @@ from muster.core.lifecycle.state import Ending
 from muster.integrations.interface import JobObject
 from muster.integrations.managed.job import MadeJob
 from muster.integrations.volcano.command import Command, command_for
-from muster.kube.cache import key_of
 from muster.kube.client import Client
+from muster.kube.informer import key_of
 from muster.kube.resource import resource_of
 from muster.view.jobs import CHECK_CONTROLLER, PENDING, SUSPENDED
 

@@ -15,12 +15,12 @@ from muster.cli import connection, lookup
 from muster.cli.errors import Refusal
 from muster.cli.tasks import background
 from muster.controller.runtime import heartbeat
-from muster.core import explain
+from muster.core import reasons
 from muster.core.model.wait_reason import Wait
 from muster.integrations.interface import JobObject
-from muster.kube.cache import Cache, version_of
 from muster.kube.client import Client, Query
 from muster.kube.errors import BadConfig, KubeError, MissingCrds, NotFound, Unauthorized
+from muster.kube.informer import Cache, version_of
 from muster.kube.resource import resource_of
 from muster.kube.watch import Watch
 from muster.view import pods as pod_view
@@ -47,7 +47,7 @@ class Tracked:
     def view(self) -> JobView:
         view = view_job(self.job, self.workload, self.pods.values(), self._failures.values())
         if self._local and view.wait == Wait.NO_NODE.value:
-            never = explain.no_node_ever(view.reason or "")
+            never = reasons.no_node_ever(view.reason or "")
             return msgspec.structs.replace(view, wait=never.wait.value, reason=never.text)
         return view.without_controller() if self._no_controller else view
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from muster.api.k8s import quantity
 from muster.api.k8s.duration import parse_duration
 from muster.api.k8s.meta import Json
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.cli.errors import Refusal
 from muster.core.model.resources import ONE
 from muster.integrations.kubeflow.job import BASE_PORT
@@ -63,7 +63,7 @@ def plan(command: Sequence[str], flags: Flags, suffix: str) -> Plan:
     if not 0 <= gpus <= MOST_NODES:
         raise Refusal(f"--gpus is {gpus}; write how many GPUs each process needs, such as 1")
     seconds = None if flags.time is None else round(parse_duration(flags.time, "--time"))
-    if seconds is not None and not 1 <= seconds <= constants.INT32_MAX:
+    if seconds is not None and not 1 <= seconds <= kueue.INT32_MAX:
         raise Refusal(f"--time is {flags.time!r}; write at least 1s, or leave it out for no limit")
     if not command[0]:
         raise Refusal("the command's first word is empty; name a program after --")

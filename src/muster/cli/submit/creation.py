@@ -11,9 +11,9 @@ from muster.cli.submit.checks import STRICT
 from muster.cli.submit.manifest import Placed
 from muster.cli.terminal import say
 from muster.integrations.interface import JobObject
-from muster.kube.cache import key_of
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, Conflict, LostReply, NotFound
+from muster.kube.informer import key_of
 from muster.kube.resource import resource_of
 from muster.view.names import queue_label
 

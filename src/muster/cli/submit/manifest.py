@@ -9,7 +9,7 @@ import msgspec
 
 from muster.api.documents import Document
 from muster.api.k8s.meta import Json, reader
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.cli.errors import Refusal
 from muster.integrations.interface import JobObject
 from muster.integrations.registry import JOB_KIND_BY_NAME
@@ -49,7 +49,7 @@ class Item:
     @property
     def label(self) -> str:
         """The LocalQueue that it names."""
-        return str((self.body["metadata"].get("labels") or {}).get(constants.QUEUE) or "")
+        return str((self.body["metadata"].get("labels") or {}).get(kueue.QUEUE) or "")
 
     @property
     def queue(self) -> str:
@@ -87,9 +87,7 @@ def read_items(documents: Iterable[Document], source: str, queue: str | None) ->
         if (kind := item.job_kind) and not kind.MAKES_PODS:
             # Suspended here, since a webhook that would do it may not be running.
             held = {"spec": kind().stop(now=0).body["spec"]}
-            queued = (
-                {"metadata": {"labels": {constants.QUEUE: item.label or queue}}} if queue else {}
-            )
+            queued = {"metadata": {"labels": {kueue.QUEUE: item.label or queue}}} if queue else {}
             item = item.merged(held | queued)
         items.append(item)
     if not items:

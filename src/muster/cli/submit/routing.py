@@ -6,13 +6,13 @@ from collections.abc import Collection, Sequence
 import msgspec
 
 from muster.api.k8s.meta import Json
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.api.kueue.queues import LocalQueue
 from muster.cli.errors import Refusal
 from muster.cli.lookup import objects
 from muster.cli.submit.manifest import Item, Placed
-from muster.core.explain import no_local_queue
 from muster.core.model.queues import ANY_DEFAULT, VOLCANO
+from muster.core.reasons import no_local_queue
 from muster.integrations.volcano.job import job as volcano
 from muster.integrations.volcano.names import bare_name, queue_name
 from muster.integrations.volcano.queue import STANDING_QUEUES, Queue
@@ -40,8 +40,8 @@ def directed(item: Item, chosen: str | None, known: Collection[str]) -> Item:
     """A name that both a LocalQueue and a Queue have means the kind that goes with the job."""
     if not item.queue:
         own = [name for name in known if name != ANY_DEFAULT and not name.startswith(VOLCANO)]
-        chosen = own[0] if len(own) == 1 else constants.DEFAULT_QUEUE
-        return item.merged({"metadata": {"labels": {constants.QUEUE: chosen}}})
+        chosen = own[0] if len(own) == 1 else kueue.DEFAULT_QUEUE
+        return item.merged({"metadata": {"labels": {kueue.QUEUE: chosen}}})
     if not chosen or item.label:
         return item
     is_volcanos = item.job_kind is volcano.Job
@@ -50,7 +50,7 @@ def directed(item: Item, chosen: str | None, known: Collection[str]) -> Item:
     if chosen.startswith(VOLCANO):
         queue = chosen
     if not queue.startswith(VOLCANO):
-        return item.merged({"metadata": {"labels": {constants.QUEUE: queue}}})
+        return item.merged({"metadata": {"labels": {kueue.QUEUE: queue}}})
     field: Json = {"queue": bare_name(queue)}
     return item.merged(
         {"spec": field if is_volcanos else {"runPolicy": {"schedulingPolicy": field}}}
@@ -85,7 +85,7 @@ async def _check(
 ) -> None:
     if item.label.startswith(VOLCANO):
         raise Refusal(
-            f"{item}: a batch/v1 Job, or the label {constants.QUEUE}, can name only a LocalQueue;"
+            f"{item}: a batch/v1 Job, or the label {kueue.QUEUE}, can name only a LocalQueue;"
             " choose one that `muster queues` lists"
         )
     if not any((p.item.kind, p.item.name) == ("Namespace", namespace) for p in placed):

@@ -1,19 +1,19 @@
 """What is said of each step, in the log and in Events. An ordinary job costs one Event."""
 
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.api.kueue.evictions import evicted_reason
 from muster.api.kueue.workload import Workload
 from muster.api.kueue.workload_status import eviction_message
 from muster.api.schema.ignored_fields import warning
-from muster.controller import log
+from muster.controller import logs
 from muster.controller.state.informers import subject_of
-from muster.core.explain import title
 from muster.core.model.admission import PREEMPTIONS
 from muster.core.model.wait_reason import Wait
+from muster.core.reasons import title
 from muster.core.workload import actions
 from muster.core.workload.info import Outcome, Owner, Record
 from muster.integrations.interface import JobObject
-from muster.integrations.workload import builder
+from muster.integrations.workload import builder as workload_builder
 from muster.kube.events import Events
 
 
@@ -27,10 +27,10 @@ def announce(
     def say(on: JobObject | Workload | None, reason: str, text: str, warn: bool = False) -> None:
         if on:
             events.emit(subject_of(on), reason, text, warning=warn)
-            log.note(job or on, reason, text, warning=warn)
+            logs.note(job or on, reason, text, warning=warn)
 
     match step:
-        case actions.Enqueue() if job and (ignored := builder.ignored_fields(job)):
+        case actions.Enqueue() if job and (ignored := workload_builder.ignored_fields(job)):
             say(job, "FieldsIgnored", warning(ignored), warn=True)
         case actions.Admit(admission) if job is None:
             say(workload, "Admitted", f"Admitted by {title(admission.queue)}")
@@ -53,5 +53,5 @@ def announce(
             say(
                 job,
                 "Dequeued",
-                f"It has no label {constants.QUEUE} any more, so muster leaves it be",
+                f"It has no label {kueue.QUEUE} any more, so muster leaves it be",
             )

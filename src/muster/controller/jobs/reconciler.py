@@ -8,21 +8,21 @@ from muster.api.k8s.meta import Object
 from muster.api.kueue.workload import Workload
 from muster.controller.jobs.refused import RefusedJobs
 from muster.controller.jobs.writer import Clerk
+from muster.controller.operation import Move
 from muster.controller.pods.delete import Termination
 from muster.controller.pods.reconciler import Crews
-from muster.controller.result import Move
 from muster.controller.state.informers import World
 from muster.controller.state.nodes import Surveyor
 from muster.controller.state.refusals import Refusals
 from muster.controller.state.workloads import Bookkeeper
-from muster.core import explain
+from muster.core import reasons
 from muster.core.model.wait_reason import Reason
 from muster.core.workload import actions, next_action
 from muster.core.workload.info import Owner, Record
 from muster.core.workload.observed import Drift, Job, Motion, Situation
 from muster.integrations.interface import JobObject
 from muster.integrations.managed.job import MadeJob
-from muster.integrations.workload import builder
+from muster.integrations.workload import builder as workload_builder
 
 
 class Jobs:
@@ -125,7 +125,7 @@ class Jobs:
         record = self._books.records[meta.uid]
         return (
             not record.charged,
-            record.defect == explain.copied(),
+            record.defect == reasons.copied(),
             meta.creation_timestamp,
             meta.name,
         )
@@ -174,11 +174,11 @@ class Jobs:
         if workload and record and not progress.outcome:
             flexible = job.MAKES_PODS
             running = record.charged if flexible else progress.motion is Motion.RUNNING
-            want = builder.wanted(job, self._books.context)
-            drift = builder.drift(want, workload, running=running, flexible=flexible)
+            want = workload_builder.wanted(job, self._books.context)
+            drift = workload_builder.drift(want, workload, running=running, flexible=flexible)
             if flexible and running and not want.spec.pod_sets:  # it cannot grow while invalid
                 needs = {s.name: min(needs.get(s.name, 0), s.count) for s in workload.spec.pod_sets}
-                drift = Drift.SHAPE if builder.has_other_pods(job, workload) else drift
+                drift = Drift.SHAPE if workload_builder.has_other_pods(job, workload) else drift
         return Job(
             progress.motion,
             needs,

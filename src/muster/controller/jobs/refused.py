@@ -10,7 +10,7 @@ from functools import partial
 
 from muster.api.kueue.workload import Workload
 from muster.controller.jobs.writer import Clerk
-from muster.controller.result import Move
+from muster.controller.operation import Move
 from muster.controller.state.refusals import Refusal
 from muster.controller.state.workloads import Blocked, Bookkeeper
 from muster.core.model.wait_reason import Reason, Wait

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from muster.api.k8s.patch import conditional
-from muster.api.kueue import constants, workload_status
+from muster.api.kueue import constants as kueue
+from muster.api.kueue import workload_status
 from muster.api.kueue.workload import Workload
 from muster.controller.jobs.events import announce
 from muster.controller.state.informers import World, subject_of
@@ -13,7 +14,7 @@ from muster.core.workload import actions
 from muster.core.workload.info import Owner, Record
 from muster.core.workload.observed import Motion
 from muster.integrations.interface import REFUSED, JobObject
-from muster.integrations.workload import builder
+from muster.integrations.workload import builder as workload_builder
 from muster.kube.events import Events
 from muster.kube.parallel import each
 from muster.kube.resource import Key
@@ -43,8 +44,10 @@ class Clerk:
     ) -> None:
         """The objects are as they were when the step was chosen."""
         if job and isinstance(step, actions.Enqueue):
-            key = Key(job.metadata.namespace, constants.workload_name(job))
-            await self._writer.create(Workload, key, builder.create(job, self._books.context))
+            key = Key(job.metadata.namespace, kueue.workload_name(job))
+            await self._writer.create(
+                Workload, key, workload_builder.create(job, self._books.context)
+            )
         elif job and isinstance(step, actions.JobStep):
             await self._write_job(step, job, workload)
         elif workload and record and isinstance(step, actions.StatusStep):
@@ -68,7 +71,7 @@ class Clerk:
             after = workload_status.after(step, workload, record, self._local_queue(workload), now)
             await self._writer.dry_run(workload, workload_status.as_patch(workload, after))
         elif job:
-            labels = builder.pod_labels(job, workload.local_queue, step.admission)
+            labels = workload_builder.pod_labels(job, workload.local_queue, step.admission)
             await self._writer.dry_run(job, job.start(step.admission, labels, now))
 
     async def note_refusal(self, job: JobObject, text: str | None) -> None:
@@ -81,7 +84,7 @@ class Clerk:
     ) -> None:
         match step:
             case actions.Start(admission) if workload:
-                labels = builder.pod_labels(job, workload.local_queue, admission)
+                labels = workload_builder.pod_labels(job, workload.local_queue, admission)
                 await self._writer.patch(job, job.start(admission, labels, self._clock()))
             case actions.Stop():
                 await self._writer.patch(job, job.stop(self._clock()))
@@ -93,8 +96,10 @@ class Clerk:
     ) -> None:
         match step:
             case actions.Amend(reshape) if job:
-                want = builder.wanted(job, self._books.context)
-                await self._writer.patch(workload, builder.amend(want, workload, reshape=reshape))
+                want = workload_builder.wanted(job, self._books.context)
+                await self._writer.patch(
+                    workload, workload_builder.amend(want, workload, reshape=reshape)
+                )
             case actions.Hold():
                 await self._writer.patch(
                     workload, conditional(workload, {"spec": {"active": False}})
@@ -106,7 +111,7 @@ class Clerk:
                 text = "Deleted its pods, as it must make room"
                 self._events.emit(subject_of(workload), "PodsDeleted", text, warning=True)
             case actions.Unguard():
-                await self._writer.remove_finalizer(workload, constants.FINALIZER)
+                await self._writer.remove_finalizer(workload, kueue.FINALIZER)
             case actions.Remove():
                 await self._writer.delete(workload)
 
@@ -118,7 +123,7 @@ class Clerk:
         )
         if isinstance(step, actions.Admit):
             body = workload_status.as_application(workload, after)
-            await self._writer.apply_status(workload, body, constants.ADMISSION_MANAGER)
+            await self._writer.apply_status(workload, body, kueue.ADMISSION_MANAGER)
         else:
             await self._writer.patch(workload, workload_status.as_patch(workload, after))
 

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from muster.api.k8s.meta import Json
 from muster.api.k8s.pod import Pod
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.api.schema import ignored_fields
+from muster.controller.operation import Move
 from muster.controller.pods.dependents import Fixtures, InTheWay, is_leftover
 from muster.controller.pods.observe import Roll
 from muster.controller.pods.status import Chronicle
-from muster.controller.result import Move
 from muster.controller.state.informers import World
 from muster.controller.state.refusals import LONGEST_REFUSAL
 from muster.controller.state.writer import Writer
@@ -22,8 +22,8 @@ from muster.core.lifecycle import create_backoff, desired_pods, sync
 from muster.core.lifecycle.state import Seat
 from muster.core.model.admission import Admission, Cause, Eviction, Pin
 from muster.core.workload.info import Record
-from muster.integrations.managed import pods
-from muster.integrations.workload import builder
+from muster.integrations.managed import pods as managed_pods
+from muster.integrations.workload import builder as workload_builder
 from muster.kube.errors import ApiError, Malformed, is_refusal
 from muster.kube.parallel import each
 from muster.kube.resource import Key
@@ -97,8 +97,8 @@ class Hiring:
     async def _hire(self, roll: Roll, body: Json) -> None:
         key = Key(roll.job.metadata.namespace, body["metadata"]["name"])
         # The CRD lets anything into a template, and the API server drops what it does not know.
-        if body["metadata"]["annotations"][pods.RANK] == "0":
-            role = body["metadata"]["labels"][constants.POD_SET]
+        if body["metadata"]["annotations"][managed_pods.RANK] == "0":
+            role = body["metadata"]["labels"][kueue.POD_SET]
             try:
                 await self._writer.create(Pod, key, body, {"fieldValidation": "Strict"})
                 return
@@ -145,10 +145,12 @@ class Hiring:
 def _bodies(roll: Roll, record: Record, admission: Admission, seats: list[Seat]) -> Iterator[Json]:
     """A seat whose vacancy is not known yet is left for the next look."""
     job, draft = roll.job, roll.job.pod_maker(roll.stored)
-    labels = builder.pod_labels(job, record.gang.local_queue, admission)
+    labels = workload_builder.pod_labels(job, record.gang.local_queue, admission)
     for assignment in admission.assignments:
         role = assignment.role
-        promised = Counter(pods.planned_node(p) for s, p in roll.pods.items() if s.role == role)
+        promised = Counter(
+            managed_pods.planned_node(p) for s, p in roll.pods.items() if s.role == role
+        )
         free = (Counter(roll.vacancies.get(role)) - promised).elements()
         for seat in (seat for seat in seats if seat.role == role):
             own = assignment
@@ -156,6 +158,6 @@ def _bodies(roll: Roll, record: Record, admission: Admission, seats: list[Seat])
                 if (node := next(free, None)) is None:
                     break
                 own = replace(assignment, nodes={node: 1})
-            yield pods.complete(
+            yield managed_pods.complete(
                 draft(seat), job, job.pod_name(seat), seat, roll.stored.attempt, own, labels
             )

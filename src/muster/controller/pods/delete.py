@@ -7,15 +7,16 @@ from functools import partial
 
 from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
+from muster.controller.operation import Move
 from muster.controller.pods.observe import Roll
-from muster.controller.result import Move
 from muster.controller.state.informers import World
 from muster.controller.state.nodes import Surveyor
 from muster.controller.state.writer import Writer
 from muster.core.lifecycle import desired_pods
 from muster.integrations.batch import job as batch
 from muster.integrations.interface import JobObject
-from muster.integrations.managed import pod_failures, pods
+from muster.integrations.managed import pod_failures
+from muster.integrations.managed import pods as managed_pods
 from muster.kube.errors import Conflict, NotFound
 from muster.kube.parallel import each
 
@@ -47,13 +48,13 @@ class Termination:
         done = [
             pod
             for pod in self._world.pods_by_job[job_uid]
-            if pods.FINALIZER in pod.metadata.finalizers
+            if managed_pods.FINALIZER in pod.metadata.finalizers
             and (roll is None or pod.metadata.deleting or pod.ended)
-            and not (pods.seat_of(pod) in awaited and pod.metadata.controller)
+            and not (managed_pods.seat_of(pod) in awaited and pod.metadata.controller)
         ]
         # One that is being deleted may have a name that its successor is waiting for.
         can_wait = not any(pod.metadata.deleting for pod in done)
-        return self._without(pods.FINALIZER, done, "ReleasePods", chore=can_wait)
+        return self._without(managed_pods.FINALIZER, done, "ReleasePods", chore=can_wait)
 
     def excuse(self, job: JobObject | None) -> Move | float:
         """Keep Kubernetes from counting a machine's fault against a Job's `backoffLimit`."""

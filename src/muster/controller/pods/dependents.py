@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from muster.api.k8s.meta import Meta, Object
-from muster.controller import log
+from muster.controller import logs
 from muster.integrations.managed.job import Fixture, MadeJob
 from muster.integrations.managed.pods import owner_reference
 from muster.kube.client import Client
@@ -63,7 +63,7 @@ class Fixtures:
             if not fixture.optional:
                 raise
             text = f"it runs without its {fixture.body['kind']}: {refusal}"
-            log.note(job, "FixtureRefused", text, warning=True)
+            logs.note(job, "FixtureRefused", text, warning=True)
 
     async def _ensure(self, job: MadeJob, fixture: Fixture) -> None:
         resource, key = _address(job, fixture)

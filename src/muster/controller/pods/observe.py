@@ -9,14 +9,14 @@ from muster.api.k8s.meta import BadField
 from muster.api.k8s.pod import Pod
 from muster.controller.state.informers import World
 from muster.controller.state.nodes import Surveyor
-from muster.core import explain
+from muster.core import reasons
 from muster.core.lifecycle import desired_pods, sync
 from muster.core.lifecycle.policy import Rules
 from muster.core.lifecycle.state import Ending, Life, Members, Order, Seat
 from muster.core.model.admission import Admission
 from muster.core.placement.cluster import Site, Vacancies
 from muster.core.workload.info import Record
-from muster.integrations.managed import pods as members
+from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.job import MadeJob
 
 
@@ -55,18 +55,18 @@ class RollCall:
         except BadField as error:
             rules, defect = Rules(()), str(error)
         owned = (p for p in self._world.pods_by_job[job.metadata.uid] if p.metadata.controller)
-        found = [(members.seat_of(pod), pod) for pod in owned]
+        found = [(managed_pods.seat_of(pod), pod) for pod in owned]
         pods = {seat: pod for seat, pod in found if seat}
         seatless = [pod for seat, pod in found if seat is None and pod.live]
         vacancies = self._site.vacancies(record.gang) if record else {}
         containers = {role.name: role.container for role in rules.roles}
 
         def is_misplaced(seat: Seat, pod: Pod) -> bool:
-            node, charged = members.planned_node(pod), bool(record and record.charged)
+            node, charged = managed_pods.planned_node(pod), bool(record and record.charged)
             return bool(node) and charged and node not in vacancies.get(seat.role, {})
 
         present = {
-            seat: members.read_member(
+            seat: managed_pods.read_member(
                 pod,
                 containers.get(seat.role, ""),
                 self._surveyor.silent_since(pod),
@@ -82,7 +82,7 @@ class RollCall:
             present[seat] = replace(present[seat], misplaced=True)
         stored = job.life()
         if self._world.is_being_deleted(job.metadata.namespace):  # its pods go before it does
-            why = explain.namespace_deleted().text
+            why = reasons.namespace_deleted().text
             life = sync.fail(stored, present, why, now, Ending.TERMINATED)
         elif defect:
             life = sync.fail(stored, present, defect, now)

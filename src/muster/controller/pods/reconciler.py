@@ -5,11 +5,11 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from muster.controller.operation import Move
 from muster.controller.pods.create import Hiring
 from muster.controller.pods.dependents import Fixtures
 from muster.controller.pods.observe import Roll, RollCall
 from muster.controller.pods.status import Chronicle
-from muster.controller.result import Move
 from muster.controller.state.informers import World
 from muster.controller.state.writer import Writer
 from muster.core.lifecycle import desired_pods

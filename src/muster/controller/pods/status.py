@@ -1,6 +1,6 @@
 """Storing a job's life, and telling its user what has happened in it."""
 
-from muster.controller import log
+from muster.controller import logs
 from muster.controller.metrics.recorder import Meters
 from muster.controller.pods.observe import Roll
 from muster.controller.state.informers import subject_of
@@ -32,5 +32,5 @@ class Chronicle:
 
     def say(self, job: MadeJob, reason: str, text: str, **fields: str) -> None:
         warning = reason not in _GOOD_NEWS
-        log.note(job, reason, text, warning=warning, **fields)
+        logs.note(job, reason, text, warning=warning, **fields)
         self._events.emit(subject_of(job), reason, text, warning=warning)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import msgspec
 
 from muster.api.k8s.patch import conditional, with_finalizer
-from muster.api.kueue import constants, queue_status
+from muster.api.kueue import constants as kueue
+from muster.api.kueue import queue_status
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.controller.state.informers import World
 from muster.controller.state.workloads import Bookkeeper
@@ -60,14 +61,12 @@ class Queues:
 
     async def _guard(self, queue: ClusterQueue) -> bool:
         """A deleted queue stays while it has jobs running, for its cohort is paying for them."""
-        guarded = constants.FINALIZER in queue.metadata.finalizers
+        guarded = kueue.FINALIZER in queue.metadata.finalizers
         in_use = self._books.scheduler.books.in_queue(queue.metadata.name)
         if not guarded and not queue.metadata.deleting:
-            await self._writer.patch(
-                queue, with_finalizer(queue, constants.FINALIZER, present=True)
-            )
+            await self._writer.patch(queue, with_finalizer(queue, kueue.FINALIZER, present=True))
         elif guarded and queue.metadata.deleting and not in_use:
-            await self._writer.remove_finalizer(queue, constants.FINALIZER)
+            await self._writer.remove_finalizer(queue, kueue.FINALIZER)
         else:
             return False
         return True

@@ -11,8 +11,8 @@ from muster.controller.state import discovery
 from muster.controller.state.informers import World
 from muster.controller.state.quarantine import SetAside
 from muster.core.scheduler.errors import Undecidable
-from muster.integrations.batch import job
-from muster.integrations.clearml.controllers import service as bridge
+from muster.integrations.batch import job as batch
+from muster.integrations.clearml.controllers import service as clearml_service
 from muster.integrations.clearml.controllers.cluster import Cluster
 from muster.integrations.clearml.controllers.connection import Connection
 from muster.integrations.clearml.controllers.settings import Plan
@@ -54,7 +54,9 @@ class Leader:
                 for watch in watches:
                     tasks.create_task(watch.follow())
                 cluster = _cluster_for_bridge(client, world)
-                tasks.create_task(bridge.serve(self._settings.clearml, self._clearml, cluster))
+                tasks.create_task(
+                    clearml_service.serve(self._settings.clearml, self._clearml, cluster)
+                )
                 log.info("ready, with %d Workloads", len(world.workloads.values()))
                 await tasks.create_task(self.term.run())
         finally:
@@ -63,7 +65,7 @@ class Leader:
 
 def _cluster_for_bridge(client: Client, world: World) -> Cluster:
     pods_of = world.pods_by_job.__getitem__
-    return Cluster(client, world.caches[job.Job], pods_of, world.workloads_by_job.first)
+    return Cluster(client, world.caches[batch.Job], pods_of, world.workloads_by_job.first)
 
 
 def _uids(fault: BaseException) -> set[str]:

@@ -19,7 +19,7 @@ from muster.controller.runtime.decision_thread import Backroom
 from muster.controller.runtime.http import listening
 from muster.controller.runtime.leader import Leader
 from muster.controller.state import discovery
-from muster.controller.webhook import server as hooks
+from muster.controller.webhook import server as webhook_server
 from muster.controller.webhook.certs import Trust
 from muster.install.crds import require_crds
 from muster.install.manifests.names import LEASE
@@ -62,10 +62,12 @@ async def serve(
         service = _Service(leader, backroom, identity, duration, standby=leader_elect)
         address = webhook if isinstance(webhook, tuple) else None
         if behind and address:
-            serving = hooks.serving_behind(behind, client, address)
+            serving = webhook_server.serving_behind(behind, client, address)
             service.trust = await servers.enter_async_context(serving)
         elif webhook:
-            service.webhook = await servers.enter_async_context(hooks.serving(client, address))
+            service.webhook = await servers.enter_async_context(
+                webhook_server.serving(client, address)
+            )
         if listen:
             await servers.enter_async_context(listening(service.endpoints(), *listen))
         if not leader_elect:
@@ -88,7 +90,7 @@ class _Service:
     def __init__(
         self, leader: Leader, backroom: Backroom, identity: str, duration: int, *, standby: bool
     ) -> None:
-        self.webhook: hooks.Webhook | None = None
+        self.webhook: webhook_server.Webhook | None = None
         self.trust: Trust | None = None
         self._leader = leader  # whose term only the backroom may look into
         self._backroom = backroom
@@ -112,7 +114,7 @@ class _Service:
             await self.webhook.register(client)
         else:
             with contextlib.suppress(KubeError):
-                await hooks.unregister(client)
+                await webhook_server.unregister(client)
         self._registered = True
 
     def _ready(self) -> bool:

@@ -11,13 +11,13 @@ from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.api.schema.ignored_fields import warning
 from muster.controller.jobs.reconciler import Jobs
 from muster.controller.jobs.writer import Clerk
+from muster.controller.operation import Move
 from muster.controller.pods.delete import Termination
 from muster.controller.pods.dependents import Fixtures
 from muster.controller.pods.observe import RollCall
 from muster.controller.pods.reconciler import Crews
 from muster.controller.pods.status import Chronicle
 from muster.controller.queues.reconciler import AnyQueue, QueueKey, Queues
-from muster.controller.result import Move
 from muster.controller.state.informers import World, subject_of
 from muster.controller.state.nodes import Surveyor
 from muster.controller.state.refusals import Refusals
@@ -25,7 +25,7 @@ from muster.controller.state.workloads import Bookkeeper
 from muster.controller.state.writer import Writer
 from muster.core.model.queues import VOLCANO
 from muster.core.workload.info import Record
-from muster.integrations.managed import pods
+from muster.integrations.managed import pods as managed_pods
 from muster.integrations.volcano.controllers.commands import Commands
 from muster.integrations.volcano.controllers.pod_groups import PodGroups
 from muster.integrations.volcano.names import bare_name
@@ -104,7 +104,7 @@ class Term:
             for workload in self.world.workloads.values():
                 self.job_work.add(workload.job_uid)
             for pod in self.world.pods.values():
-                if pod.job_uid and pods.FINALIZER in pod.metadata.finalizers:
+                if pod.job_uid and managed_pods.FINALIZER in pod.metadata.finalizers:
                     self.job_work.add(pod.job_uid)
             tasks.create_task(self.books.forecaster.run(self._review_outlooks))
             await self._keep_deciding()

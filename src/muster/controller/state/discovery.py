@@ -10,7 +10,7 @@ import logging
 from typing import NoReturn
 
 from muster.api.k8s.meta import Object
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
 from muster.api.schema import crd
 from muster.integrations.registry import DEFINED_KINDS
@@ -23,7 +23,7 @@ from muster.kube.resource import resource_of
 log = logging.getLogger(__name__)
 
 Kinds = frozenset[type[Object]]
-OPTIONAL: Kinds = frozenset(k for k in DEFINED_KINDS if k.API_VERSION != constants.API_VERSION)
+OPTIONAL: Kinds = frozenset(k for k in DEFINED_KINDS if k.API_VERSION != kueue.API_VERSION)
 LOOK_AGAIN_AFTER = 5.0
 
 
@@ -57,11 +57,9 @@ async def is_left_alone(client: Client, kind: type[Object]) -> bool:
 
 async def refuse_kueues_ledger(client: Client) -> None:
     """Its schema would drop what muster writes, and Kueue itself may well be running."""
-    kueues = await categories(client, constants.API_VERSION)
+    kueues = await categories(client, kueue.API_VERSION)
     if "admissionchecks" in kueues and crd.CATEGORY not in kueues.get(Workload.PLURAL, ()):
-        raise KubeError(
-            f"the CRDs of {constants.GROUP} are Kueue's; run `muster install --take-over`"
-        )
+        raise KubeError(f"the CRDs of {kueue.GROUP} are Kueue's; run `muster install --take-over`")
 
 
 async def left_alone_patiently(client: Client) -> Kinds:

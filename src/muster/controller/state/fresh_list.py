@@ -10,9 +10,9 @@ import contextlib
 import msgspec
 
 from muster.api.kueue.workload import Workload
-from muster.kube.cache import Envelope, key_of, version_of
 from muster.kube.client import Client, Page
 from muster.kube.errors import KubeError
+from muster.kube.informer import Envelope, key_of, version_of
 from muster.kube.resource import resource_of
 
 LONG_LEDGER = 1000  # Workloads, of which a list from etcd takes most of a second

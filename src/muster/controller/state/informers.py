@@ -28,10 +28,10 @@ from muster.integrations.volcano.command import Command
 from muster.integrations.volcano.pod_group import PodGroup
 from muster.integrations.volcano.queue import Queue
 from muster.kube.backoff import LONGEST
-from muster.kube.cache import Cache
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.events import Subject
+from muster.kube.informer import Cache
 from muster.kube.resource import resource_of
 from muster.kube.watch import Watch
 

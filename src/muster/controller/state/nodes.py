@@ -18,7 +18,7 @@ from muster.core.placement.cluster import Site
 from muster.core.workload.observed import Census
 from muster.integrations.managed.pod_failures import FailedCreate, FailedMount, is_untroubled
 from muster.integrations.managed.pods import FINALIZER, is_unschedulable
-from muster.kube.cache import version_of
+from muster.kube.informer import version_of
 
 log = logging.getLogger(__name__)
 _T = TypeVar("_T")

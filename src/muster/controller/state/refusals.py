@@ -10,10 +10,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from muster.api.k8s.meta import Object
-from muster.controller import log
-from muster.controller.result import Move
+from muster.controller import logs
+from muster.controller.operation import Move
 from muster.controller.state.informers import subject_of
-from muster.core import explain
+from muster.core import reasons
 from muster.core.model.wait_reason import Reason
 from muster.kube.errors import ApiError, is_refusal
 from muster.kube.events import Events
@@ -94,7 +94,7 @@ class Refusals:
             for subject in about[:1]:
                 self._events.emit(subject_of(subject), "Refused", reason.text, warning=True)
                 if not known:
-                    log.note(subject, "Refused", reason.text, warning=True)
+                    logs.note(subject, "Refused", reason.text, warning=True)
         else:
             self.keep(job_uid, self.of(job_uid).keys() - {move.what})
 
@@ -105,4 +105,4 @@ def _versions(about: list[Object]) -> tuple[str, ...]:
 
 def _reason(move: Move, error: ApiError) -> Reason:
     other = "change its pods" if move.what.endswith("Pods") else "write its records"
-    return explain.refused(_IN_WORDS.get(move.what, other), str(error)[:LONGEST_REFUSAL])
+    return reasons.refused(_IN_WORDS.get(move.what, other), str(error)[:LONGEST_REFUSAL])

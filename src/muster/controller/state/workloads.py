@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from muster.api.k8s.meta import Object
 from muster.api.k8s.node import Node
 from muster.api.k8s.storage import Volume, VolumeClaim
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
 from muster.api.timing import CHECKPOINT
 from muster.controller.metrics.recorder import Meters
 from muster.controller.state.estimates import Forecaster
 from muster.controller.state.informers import World
-from muster.core import explain
+from muster.core import reasons
 from muster.core.model.wait_reason import Reason
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload import actions
@@ -26,7 +26,7 @@ from muster.integrations.interface import JobObject
 from muster.integrations.registry import JOB_KINDS
 from muster.integrations.volcano.queue import Queue
 from muster.integrations.workload.reader import read_charge, read_record
-from muster.kube.cache import key_of
+from muster.kube.informer import key_of
 
 log = logging.getLogger(__name__)
 
@@ -143,7 +143,7 @@ class Bookkeeper:
             log.exception("cannot read Workload %s", key_of(workload))
             record = read_charge(workload, owner, job, now)
         if workload.metadata.uid in self._world.set_aside:
-            record = replace(record, defect=explain.set_aside(), set_aside=True)
+            record = replace(record, defect=reasons.set_aside(), set_aside=True)
         elif blocked := self.blocked.get(workload.metadata.uid):
             record = replace(record, defect=blocked.reason, set_aside=True)
         elif objection := self._objection(workload):
@@ -154,13 +154,13 @@ class Bookkeeper:
 
     def _objection(self, workload: Workload) -> Reason | None:
         if self._world.is_being_deleted(workload.metadata.namespace):
-            return explain.namespace_deleted()
+            return reasons.namespace_deleted()
         job, entries = (
             self._world.job(workload.job_uid),
             self._world.workloads_by_job[workload.job_uid],
         )
-        if job and len(entries) > 1 and workload.metadata.name != constants.workload_name(job):
-            return explain.copied()
+        if job and len(entries) > 1 and workload.metadata.name != kueue.workload_name(job):
+            return reasons.copied()
         return None
 
     def _count(self, record: Record, change: int, now: float) -> None:
@@ -178,7 +178,7 @@ class Bookkeeper:
             return (
                 Owner.DELETED if (owner.api_version, owner.kind) in self._kinds else Owner.FOREIGN
             )
-        return Owner.ORPHANED if constants.JOB_UID in workload.metadata.labels else Owner.NONE
+        return Owner.ORPHANED if kueue.JOB_UID in workload.metadata.labels else Owner.NONE
 
     def _workload_changed(self, old: Workload | None, new: Workload | None) -> None:
         now = self._clock()  # once, or GPUs would go unmetered between the two records

@@ -14,9 +14,9 @@ from muster.api.k8s.meta import Json, Object
 from muster.api.k8s.patch import Patch, with_finalizer
 from muster.api.k8s.pod import JOB_UID
 from muster.controller.state.informers import World
-from muster.kube.cache import key_of
 from muster.kube.client import Client, Query
 from muster.kube.errors import Conflict, KubeError, LostReply, NotFound
+from muster.kube.informer import key_of
 from muster.kube.resource import PODS, Key
 
 LATEST_LANDING = 2.0  # seconds for which the server may go on with a write whose reply is lost

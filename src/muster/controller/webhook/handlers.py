@@ -8,13 +8,14 @@ from aiohttp import web
 
 from muster import nesting
 from muster.api.k8s.meta import Json, Object, reader
-from muster.api.kueue import constants, grants
+from muster.api.kueue import constants as kueue
+from muster.api.kueue import grants
 from muster.api.kueue.queues import LocalQueue
 from muster.api.schema import malformed
 from muster.controller.state import discovery
 from muster.integrations import webhooks
-from muster.integrations.batch import webhook
-from muster.integrations.volcano.job import webhook as job_update
+from muster.integrations.batch import webhook as batch_webhook
+from muster.integrations.volcano.job import webhook as volcano_webhook
 from muster.integrations.volcano.queue import Queue
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
@@ -31,7 +32,7 @@ def app(client: Client) -> web.Application:
         job, local_queues = request.object, list[LocalQueue]()
         volcano_queue, for_volcano = "", False
         try:
-            if not job.metadata.labels.get(constants.QUEUE):
+            if not job.metadata.labels.get(kueue.QUEUE):
                 # Read afresh: a queue may have come in the same `kubectl apply` as the Job.
                 listed = await client.list(resource_of(LocalQueue), msgspec.Raw, request.namespace)
                 local_queues = [_read_local_queue(bytes(each)) for each in listed]
@@ -40,13 +41,15 @@ def app(client: Client) -> web.Application:
                     for_volcano = await discovery.is_left_alone(client, Queue)
         except KubeError as error:
             raise web.HTTPServiceUnavailable(text=str(error)) from None
-        changes = webhook.at_creation(job, local_queues, volcano_queue, for_volcano=for_volcano)
+        changes = batch_webhook.at_creation(
+            job, local_queues, volcano_queue, for_volcano=for_volcano
+        )
         return _reply(await asyncio.to_thread(webhooks.answer, request.uid, changes))
 
     routes = web.Application(client_max_size=LARGEST_REVIEW)
     routes.router.add_post(webhooks.PATH, created)
     routes.router.add_post(webhooks.PATH + webhooks.UPDATES, _updated)
-    routes.router.add_post(webhooks.PATH + job_update.PATH, _respelled)
+    routes.router.add_post(webhooks.PATH + volcano_webhook.PATH, _respelled)
     return routes
 
 
@@ -61,13 +64,13 @@ async def _volcano_queue_of(client: Client, namespace: str) -> str:
 async def _updated(http: web.Request) -> web.Response:
     request = (await _decode(http, webhooks.Review)).request
     old, new = request.old_object or request.object, request.object
-    warnings = [webhook.KEPT_RUNNING] * webhook.is_being_suspended(old, new)
-    return _reply(webhooks.answer(request.uid, webhook.at_update(old, new), warnings))
+    warnings = [batch_webhook.KEPT_RUNNING] * batch_webhook.is_being_suspended(old, new)
+    return _reply(webhooks.answer(request.uid, batch_webhook.at_update(old, new), warnings))
 
 
 async def _respelled(http: web.Request) -> web.Response:
-    request = (await _decode(http, job_update.Review)).request
-    changes = job_update.restorations(request.old_object.spec, request.object.spec)
+    request = (await _decode(http, volcano_webhook.Review)).request
+    changes = volcano_webhook.restorations(request.old_object.spec, request.object.spec)
     return _reply(await asyncio.to_thread(webhooks.answer, request.uid, changes))
 
 

@@ -17,7 +17,7 @@ from muster.controller.webhook import handlers
 from muster.controller.webhook.certs import CONFIGURATIONS, Trust
 from muster.install.manifests import names
 from muster.integrations import webhooks
-from muster.integrations.batch import job
+from muster.integrations.batch import job as batch
 from muster.kube import certificates
 from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
@@ -98,7 +98,7 @@ async def serving_behind(
 
 async def _probe(client: Client, hooks: list[Json]) -> str:
     """Why the webhook is not being called, if it is not. Only the message says which has failed."""
-    jobs, deadline = resource_of(job.Job), time.monotonic() + TAKES_EFFECT_WITHIN
+    jobs, deadline = resource_of(batch.Job), time.monotonic() + TAKES_EFFECT_WITHIN
     while True:
         try:
             reply = await client.create(jobs, "default", webhooks.probe(), {"dryRun": "All"})
@@ -107,7 +107,7 @@ async def _probe(client: Client, hooks: list[Json]) -> str:
                 return ""  # something else refused the probe, which says nothing against us
             failure = str(error)
         else:
-            if msgspec.json.decode(reply, type=job.Job).spec.suspend:
+            if msgspec.json.decode(reply, type=batch.Job).spec.suspend:
                 return ""
             failure = "it does not try"
         if time.monotonic() > deadline:

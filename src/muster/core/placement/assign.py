@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from muster.core import explain
+from muster.core import reasons
 from muster.core.cache.cache import Books
 from muster.core.cache.entitlement import guaranteed_to_others
 from muster.core.model.admission import Admission, Assignment, Pin
@@ -66,7 +66,7 @@ def _guaranteed(books: Books, gang: Gang, admission: Admission) -> Reason | None
         return None
     account, usage = tree.queues[admission.queue], admission.usage(gang)
     resource = guaranteed_to_others(tree, account, usage, books.site.floor.free)
-    return explain.guaranteed(resource) if resource else None
+    return reasons.guaranteed(resource) if resource else None
 
 
 def planned_seats(gang: Gang, admission: Admission) -> list[Occupant]:

@@ -1,6 +1,6 @@
 """Why a role found no room: whether waiting for other pods to end could help at all."""
 
-from muster.core import explain
+from muster.core import reasons
 from muster.core.model.constraints import NODE_NAME
 from muster.core.model.resources import PODS, describe, spell
 from muster.core.model.wait_reason import Reason
@@ -24,15 +24,15 @@ def diagnose(floor: Floor, role: Occupant) -> Reason:
 def _diagnose(floor: Floor, shortlist: Shortlist, role: Occupant) -> Reason:
     each, pods = role.each, "1 pod" if role.count == 1 else f"{role.count} pods"
     if not any(berth.node for berth in floor.berths.values()):
-        return explain.no_node("the cluster has no nodes")
+        return reasons.no_node("the cluster has no nodes")
     if not shortlist.matching:
-        return explain.no_node("none matches its flavor, node selector, affinity and tolerations")
+        return reasons.no_node("none matches its flavor, node selector, affinity and tolerations")
     if not shortlist.sizes:
-        return explain.no_node("those that match it are cordoned or not ready")
+        return reasons.no_node("those that match it are cordoned or not ready")
     for name, amount in each.items():
         if amount > (largest := max(size[name] for size in shortlist.sizes)):
             need = describe(name, amount)
-            return explain.no_node(
+            return reasons.no_node(
                 f"it needs {need} on one node, and the largest has {spell(name, largest)}"
             )
     size = ", ".join(describe(name, amount) for name, amount in each.items() if name != PODS)
@@ -40,7 +40,7 @@ def _diagnose(floor: Floor, shortlist: Shortlist, role: Occupant) -> Reason:
     if (
         most := sum(room_for(whole, each) * n for whole, n in shortlist.sizes.items())
     ) < role.count:
-        return explain.no_node(f"it needs {need}, and the nodes could hold {most} if empty")
+        return reasons.no_node(f"it needs {need}, and the nodes could hold {most} if empty")
     rules = role.constraints
     for key in sorted(spread_over(floor, role) | ({NODE_NAME} if rules.ports else set())):
         roomy = [
@@ -49,8 +49,8 @@ def _diagnose(floor: Floor, shortlist: Shortlist, role: Occupant) -> Reason:
         labelled = all(key in node.labels for node in roomy)
         if labelled and (most := len({node.labels[key] for node in roomy})) < role.count:
             demand = "host ports" if key == NODE_NAME else f"anti-affinity over {key}"
-            return explain.no_node(
+            return reasons.no_node(
                 f"it needs {pods}, and with its {demand} there is room for {most}"
             )
     picky = rules.near or rules.apart or rules.ports
-    return explain.nodes(need + (", with its pod affinity and host ports" if picky else ""))
+    return reasons.nodes(need + (", with its pod affinity and host ports" if picky else ""))

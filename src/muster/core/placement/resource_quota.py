@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from muster.core import explain
+from muster.core import reasons
 from muster.core.model.constraints import Selector
 from muster.core.model.resources import Amounts, describe
 from muster.core.model.wait_reason import Reason
@@ -96,12 +96,12 @@ class Allowances:
             hard, wanted = tab.allowance.hard, Counter[str]()
             for role in filter(tab.allowance.covers, roles):
                 if unstated := sorted(role.footprint.unstated & hard.keys()):
-                    return explain.unstated(name, unstated)
+                    return reasons.unstated(name, unstated)
                 tab.add(wanted, role, +1)
             asked = (each for each in sorted(hard) if wanted[each])
             short = {each: wanted[each] - tab.room(each, seen_only=seen_only) for each in asked}
             if shortfalls := [
                 describe(each, amount) for each, amount in short.items() if amount > 0
             ]:
-                return explain.resource_quota(name, shortfalls)
+                return reasons.resource_quota(name, shortfalls)
         return None

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import filterfalse
 
-from muster.core import explain
+from muster.core import reasons
 from muster.core.cache.cache import Books, Holding
 from muster.core.model.gang import Gang
 from muster.core.model.resources import total
@@ -204,7 +204,7 @@ class Planner:
             return False
         if not (known and known.is_like(reservation)):
             self.register.add(reservation)
-        if not known and self._room.batch_of(gang).reason == explain.reserved():
+        if not known and self._room.batch_of(gang).reason == reasons.reserved():
             self._room.rouse(queue)  # it may now come before those that held it back
         overdue = max(reservation.at, books.now + REPLAN_AFTER)
         self._planned[queue] = books.now

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Hashable
 
-from muster.core import explain
+from muster.core import reasons
 from muster.core.cache.cache import Books
 from muster.core.cache.quota_tree import Account
 from muster.core.model.gang import Gang, Role
@@ -169,7 +169,7 @@ class WaitingRoom:
 
     def park(self, line: Line, gang: Gang, reason: Reason) -> None:
         """The head of a line cannot start. In a strict line it stays in everyone's way."""
-        reason = explain.in_words_of(line.queue.name, reason)
+        reason = reasons.in_words_of(line.queue.name, reason)
         if not line.queue.strict:
             batch = self._batch_of[gang.uid]
             line.remove(batch)
@@ -228,7 +228,7 @@ class WaitingRoom:
             self.stir(batch.line)
             if queue.strict:
                 self.filled(queue.name)
-                self._explain(batch, explain.turn(queue.name))
+                self._explain(batch, reasons.turn(queue.name))
 
     def _explain(self, batch: Batch, reason: Reason) -> None:
         if reason != batch.reason or (batch.mixed and not batch.settled):
@@ -240,7 +240,7 @@ class WaitingRoom:
 
 
 def _may_backfill(batch: Batch, gang: Gang) -> bool:
-    return batch.shortest is gang and batch.reason == explain.reserved()
+    return batch.shortest is gang and batch.reason == reasons.reserved()
 
 
 def not_granted(setup: Setup, namespace: str, local_queue: str) -> Reason | None:
@@ -248,7 +248,7 @@ def not_granted(setup: Setup, namespace: str, local_queue: str) -> Reason | None
     if setup.may_use(namespace, name):
         return None
     confined = setup.local_queues["", name].namespaces is None
-    return explain.not_granted(name, namespace, confined=confined)
+    return reasons.not_granted(name, namespace, confined=confined)
 
 
 def destination(books: Books, gang: Gang) -> Queue | Reason:
@@ -257,16 +257,16 @@ def destination(books: Books, gang: Gang) -> Queue | Reason:
     name = setup.resolve(gang.namespace, gang.local_queue)
     if (local := setup.local_queue(gang.namespace, name)) is None:
         others = (other for owner, other in setup.local_queues if owner in (gang.namespace, ""))
-        return explain.no_local_queue(gang.namespace, name, others)
+        return reasons.no_local_queue(gang.namespace, name, others)
     if refusal := not_granted(setup, gang.namespace, name):
         return refusal
     if local.stop is not Stop.NO:
-        return explain.local_queue_stopped(name)
+        return reasons.local_queue_stopped(name)
     if (queue := setup.queues.get(local.queue)) is None:
-        return explain.no_queue(name, local.queue)
+        return reasons.no_queue(name, local.queue)
     if fault := books.tree.faults.get(queue.name):
-        return explain.queue_inactive(queue.name, fault)
+        return reasons.queue_inactive(queue.name, fault)
     labels = setup.namespaces.get(gang.namespace, {})
     if queue.namespaces is None or not queue.namespaces.matches(labels):
-        return explain.wrong_namespace(queue.name, gang.namespace)
+        return reasons.wrong_namespace(queue.name, gang.namespace)
     return queue

@@ -2,7 +2,7 @@
 
 import math
 
-from muster.core import explain
+from muster.core import reasons
 from muster.core.cache.assumed import Commitments
 from muster.core.cache.cache import Books
 from muster.core.cache.entitlement import Entitlement
@@ -96,8 +96,8 @@ class Serving:
             return self._turn_down(line, gang, offer, snags.reprieve)
         if offer.viable or offer.choice.reason is None:
             if not (allowed := self._planner.backfill.allowed(batch, offer)):
-                self._room.park(line, gang, explain.reserved())
-            return allowed or explain.reserved()
+                self._room.park(line, gang, reasons.reserved())
+            return allowed or reasons.reserved()
         if snags.only_quota and offer.choice.reason.wait is Wait.QUOTA:
             batch.shortage = Shortage(snags.lacking, offer.choice.reason)
         reason = self._turn_down(line, gang, offer.choice.reason, snags.reprieve)
@@ -106,12 +106,12 @@ class Serving:
     def _turn_down(self, line: Line, gang: Gang, reason: Reason, reprieve: float) -> Reason:
         if reprieve < math.inf:
             self._planner.alarm(line.queue.name, reprieve)
-            reason = explain.min_run_time(reason) if reason.wait.passing else reason
+            reason = reasons.min_run_time(reason) if reason.wait.passing else reason
         self._charge_withheld(-1)
         if reason.wait is Wait.QUOTA and (keeper := self._withholder(line, gang)):
-            reason = explain.withheld(reason, keeper.name)
+            reason = reasons.withheld(reason, keeper.name)
         if not reason.wait.is_for_room and self._planner.confirm(line, gang):
-            reason = explain.nodes("those that are kept for it")
+            reason = reasons.nodes("those that are kept for it")
         self._room.park(line, gang, reason)
         if reason.wait.is_for_room and self._planner.consider(line, gang):
             self._fresh.clear()

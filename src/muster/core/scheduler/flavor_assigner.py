@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from muster.core import explain as reasons
+from muster.core import reasons
 from muster.core.cache.cache import Books
 from muster.core.model.admission import Admission, Assignment
 from muster.core.model.constraints import Labels, repelling

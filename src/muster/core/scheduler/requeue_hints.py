@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
-from muster.core import explain
+from muster.core import reasons
 from muster.core.cache.assumed import Commitments
 from muster.core.cache.cache import Books
 from muster.core.cache.quota_tree import Account
@@ -38,8 +38,8 @@ class Foregone:
         if shortage and _lacks(account, shortage.needs):
             needs, reason = shortage
         elif batch.denied and self._is_denied(batch, batch.denied):
-            needs, reason = batch.denied.choice.usage.items(), explain.reserved()
-        elif (bid := batch.bid) and batch.reason in (explain.reserved(), bid.choice.reason):
+            needs, reason = batch.denied.choice.usage.items(), reasons.reserved()
+        elif (bid := batch.bid) and batch.reason in (reasons.reserved(), bid.choice.reason):
             is_barred = _lacks(account, bid.snags.lacking) and self._may_not_preempt(batch)
             return batch.reason if is_barred else None
         else:

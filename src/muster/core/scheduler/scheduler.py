@@ -8,7 +8,7 @@ same decisions.
 import math
 from collections.abc import Iterable
 
-from muster.core import explain
+from muster.core import reasons
 from muster.core.cache.assumed import Commitments
 from muster.core.cache.cache import Books, Holding, Tenure
 from muster.core.model.admission import PREEMPTIONS, Admission, Cause, Eviction
@@ -114,7 +114,7 @@ class Scheduler:
         return self._open.evictions.get(uid)
 
     def reason(self, uid: str) -> Reason | None:
-        return explain.preempting() if uid in self._open.promises else self.room.reason(uid)
+        return reasons.preempting() if uid in self._open.promises else self.room.reason(uid)
 
     def stranded(self, uid: str) -> frozenset[str] | None:
         """If a gang cannot be whole where it is: the nodes of its plan that are to blame."""

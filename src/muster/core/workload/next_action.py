@@ -8,7 +8,7 @@ nothing, and the order in which things came to be so does not matter.
                      +-- evicted, until its pods are gone
 """
 
-from muster.core import explain
+from muster.core import reasons
 from muster.core.model.admission import WITHDRAWALS, Cause
 from muster.core.model.wait_reason import Reason, Wait
 from muster.core.workload import actions, admitted
@@ -73,7 +73,7 @@ def _abandoned(situation: Situation, record: Record, now: float) -> Step:
         return actions.DeletePods()
     if record.owner is not Owner.ORPHANED:
         return actions.Rest()
-    return _dwindle(record, pods) or _explain(record, explain.orphaned(), now)
+    return _dwindle(record, pods) or _explain(record, reasons.orphaned(), now)
 
 
 def _ended(situation: Situation, record: Record, job: Job, outcome: Outcome) -> Step:
@@ -104,7 +104,7 @@ def _waiting(situation: Situation, record: Record, now: float) -> Step:
     if situation.grant:
         return actions.Admit(situation.grant)
     if not record.active:
-        return _explain(record, explain.held(record.evicted), now)
+        return _explain(record, reasons.held(record.evicted), now)
     if record.not_before is not None and now < record.not_before:
         return actions.Rest(record.not_before)
     if record.not_before is not None or record.sidelined:

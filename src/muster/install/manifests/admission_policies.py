@@ -18,13 +18,13 @@ from muster.api.k8s.expressions import (
     queue_label,
 )
 from muster.api.k8s.meta import Json, Object
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.api.kueue.grants import EXCLUSIVE, SYSTEM_NAMESPACE, VOLCANO_QUEUE
 from muster.api.kueue.queues import LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.core.model.queues import DEFAULT
 from muster.install.manifests.names import by_group, manifest
-from muster.integrations.batch import job
+from muster.integrations.batch import job as batch
 from muster.integrations.clearml import job as clearml
 from muster.integrations.volcano.command import Command
 from muster.integrations.volcano.queue import Queue
@@ -54,19 +54,19 @@ def _new_jobs() -> list[Json]:
     """Policies come after every webhook, so this holds whatever those have made of the Job."""
     return policy(
         "muster-new-jobs",
-        on([job.Job], "CREATE"),
+        on([batch.Job], "CREATE"),
         f"{is_labelled('object')} && {IS_OURS} && !object.spec.suspend && !{IS_ADMIN}",
         {"false": "a queued Job is started by muster; submit it with spec.suspend: true"},
     )
 
 
 def _jobs() -> list[Json]:
-    waited, undo = "oldObject.spec.suspend", f"metadata.?annotations[?'{job.UNDO}']"
+    waited, undo = "oldObject.spec.suspend", f"metadata.?annotations[?'{batch.UNDO}']"
     same_queue = f"{queue_label('object')} == {queue_label('oldObject')}"
     same_annotation = _same(f"metadata.?annotations[?'{VOLCANO_QUEUE}']")
     return policy(
         "muster-jobs",
-        on([job.Job], "UPDATE"),
+        on([batch.Job], "UPDATE"),
         f"{IS_QUEUED} && {IS_OURS} && !{IS_ADMIN}",
         {
             f"!{waited} || object.spec.suspend": (
@@ -82,7 +82,7 @@ def _jobs() -> list[Json]:
             f"!({REPLACES_SOONER})": (
                 "a queued Job's pods would overlap; leave its spec.podReplacementPolicy as it is"
             ),
-            _same(undo): f"the annotation {job.UNDO} is muster's; leave it as it is",
+            _same(undo): f"the annotation {batch.UNDO} is muster's; leave it as it is",
         },
     )
 
@@ -95,7 +95,7 @@ def _beside_local_queues() -> list[Json]:
         {"selector": {}},
         f"params.metadata.?annotations[?'{EXCLUSIVE}'].orValue('').lowerAscii() == 'false'",
         "this namespace has a LocalQueue, so its Jobs are queued; give this one the label"
-        f" {constants.QUEUE}, with a name that `muster queues` lists",
+        f" {kueue.QUEUE}, with a name that `muster queues` lists",
     )
 
 
@@ -125,7 +125,7 @@ def _unlabelled_jobs(
     harmless = f"oldObject == null ? object.spec.suspend && ({annotated}) : {no_more_pods}"
     rule, binding = policy(
         name,
-        on([job.Job], "CREATE", "UPDATE"),
+        on([batch.Job], "CREATE", "UPDATE"),
         f"request.namespace != '{SYSTEM_NAMESPACE}' && {IS_OURS}"
         f" && !({is_labelled('object')} && (oldObject == null || {is_labelled('oldObject')}))"
         f" && !{IS_ADMIN}",
@@ -141,7 +141,7 @@ def _unlabelled_jobs(
 def _workloads() -> list[Json]:
     ownerless = " && ".join(
         f"({each} == null || !has({each}.metadata.ownerReferences)"
-        f" && !{each}.metadata.?labels[?'{constants.JOB_UID}'].hasValue())"
+        f" && !{each}.metadata.?labels[?'{kueue.JOB_UID}'].hasValue())"
         for each in ("object", "oldObject")
     )
     kept = ("labels", "annotations", "finalizers", "ownerReferences")
@@ -189,7 +189,7 @@ def _clearml_jobs() -> list[Json]:
     is_a_task = f"object.{task}.hasValue() || oldObject != null && oldObject.{task}.hasValue()"
     return policy(
         "muster-clearml-jobs",
-        on([job.Job], "CREATE", "UPDATE"),
+        on([batch.Job], "CREATE", "UPDATE"),
         f"({is_a_task}) && !{IS_ADMIN}",
         {
             "oldObject != null": (

@@ -10,9 +10,9 @@ from muster.api.k8s.meta import Json
 from muster.api.kueue.grants import SYSTEM_NAMESPACE
 from muster.install.manifests import names, rbac
 from muster.install.manifests.admission_policies import on, policy
-from muster.integrations.batch import job
+from muster.integrations.batch import job as batch
 from muster.integrations.clearml import job as clearml
-from muster.integrations.managed import pods
+from muster.integrations.managed import pods as managed_pods
 from muster.integrations.registry import JOB_KINDS
 
 _TOKEN = "kubernetes.io/service-account-token"
@@ -35,7 +35,7 @@ def manifests(namespace: str) -> list[Json]:
         ),
         *policy(
             "muster-controller-jobs",
-            on([job.Job], "CREATE", "DELETE"),
+            on([batch.Job], "CREATE", "DELETE"),
             applies,
             not_in_system | _jobs(),
         ),
@@ -52,7 +52,7 @@ def _objects() -> dict[str, str]:
             f"{owners}.exists(r, r.apiVersion + '/' + r.kind in {kinds})",
             # These two are left on the pods of a job that is gone.
             f"o.metadata.?labels.orValue({{}}).exists(k, k in {[pod.JOB_UID, pod.BATCH_JOB_UID]})",
-            f"'{pods.FINALIZER}' in o.metadata.?finalizers.orValue([])",
+            f"'{managed_pods.FINALIZER}' in o.metadata.?finalizers.orValue([])",
             f"request.resource.resource == 'secrets' && o.metadata.name in {[*clearml.SECRETS]}",
         ]
     )

@@ -13,7 +13,7 @@ from muster.api.kueue.workload import Workload
 from muster.install.manifests import names
 from muster.install.manifests.names import manifest
 from muster.integrations import webhooks
-from muster.integrations.batch import job
+from muster.integrations.batch import job as batch
 from muster.integrations.clearml import job as clearml
 from muster.integrations.registry import DEFINED_KINDS, JOB_KINDS
 from muster.integrations.volcano.command import Command
@@ -89,7 +89,7 @@ def controller() -> list[Json]:
     """`controller_policies` narrows its writes down further."""
     return [
         # It gets an object again when a write to it has clashed, or has lost its reply.
-        *_allow(_READ, *DEFINED_KINDS, job.Job, Pod),
+        *_allow(_READ, *DEFINED_KINDS, batch.Job, Pod),
         # Where pods fit, what they will request, and a kubelet's word on a missing volume.
         *_allow("list watch", *_SURROUNDINGS, "events"),
         # Each Workload and PodGroup stands for a job, and comes and goes with it.
@@ -101,7 +101,7 @@ def controller() -> list[Json]:
         # To start and stop a batch Job, and to say on any job that a write is refused.
         *_allow("patch", *JOB_KINDS),
         # One Job for each ClearML task.
-        *_allow("create delete", job.Job),
+        *_allow("create delete", batch.Job),
         # The finalizer of a queue that is in use; and the Queues `root` and `default`.
         *_allow("patch", ClusterQueue),
         *_allow("create patch", Queue),
@@ -128,7 +128,7 @@ def controller() -> list[Json]:
 
 def _admin() -> list[Json]:
     return [
-        *_allow(f"{_READ} {_WRITE}", *DEFINED_KINDS, job.Job),
+        *_allow(f"{_READ} {_WRITE}", *DEFINED_KINDS, batch.Job),
         *_allow("get update patch", *(kind for kind in JOB_KINDS if kind.SCALE), part="scale"),
         *_allow("get update patch", Workload, part="status"),
         *_allow(_READ, Pod, "events", Node, ResourceQuota, defaults.Namespace),

@@ -11,7 +11,8 @@ from muster.api.k8s.memo import per_version
 from muster.api.k8s.meta import BadField, Json, Model, decode_annotation, seconds
 from muster.api.k8s.patch import Patch, conditional, difference
 from muster.api.k8s.pod import BATCH_JOB_UID, Pod, Template
-from muster.api.kueue import constants, grants
+from muster.api.kueue import constants as kueue
+from muster.api.kueue import grants
 from muster.api.kueue.workload import PodSet
 from muster.api.podspec.inject import STEERED_FIELDS, steer
 from muster.core.model.admission import Admission
@@ -19,7 +20,7 @@ from muster.core.workload.info import Outcome
 from muster.core.workload.observed import Motion
 from muster.integrations.interface import JobObject, Progress
 
-ROLE = constants.MAIN
+ROLE = kueue.MAIN
 INDEX = "batch.kubernetes.io/job-completion-index"
 JOB_CONTROLLER = "kubernetes.io/job-controller"
 # Only while a pod has it does Kubernetes count the pod's failure against its Job.
@@ -101,14 +102,12 @@ class Job(JobObject):
     def pod_sets(self) -> tuple[PodSet, ...]:
         spec = self._as_written()
         count = _width(spec, ended=0)
-        least = constants.whole_number(
-            self.metadata.annotations, constants.MIN_PARALLELISM, "annotation"
-        )
+        least = kueue.whole_number(self.metadata.annotations, kueue.MIN_PARALLELISM, "annotation")
         if self._completions_follow() and (
             spec.completion_mode != "Indexed" or spec.completions != spec.parallelism
         ):
             raise BadField(
-                f"the annotation {constants.COMPLETIONS_FOLLOW} needs an Indexed Job whose completions"
+                f"the annotation {kueue.COMPLETIONS_FOLLOW} needs an Indexed Job whose completions"
                 " equal its parallelism; remove it"
             )
         return (PodSet(spec.template, ROLE, count, least if least and least < count else None),)
@@ -138,7 +137,7 @@ class Job(JobObject):
 
     def start(self, admission: Admission, labels: dict[str, str], now: float) -> Patch:
         (assignment,) = admission.assignments
-        before, labels = self.spec.template.whole_spec(), labels | {constants.POD_SET: ROLE}
+        before, labels = self.spec.template.whole_spec(), labels | {kueue.POD_SET: ROLE}
         changes = difference(before, steer(before, assignment))
         undo = _Undo({name: before.get(name) for name in changes}, tuple(labels))
         template = {"metadata": {"labels": labels}, "spec": changes}
@@ -166,7 +165,7 @@ class Job(JobObject):
                 for name in STEERED_FIELDS
                 if before.get(name) != after.get(name)
             },
-            tuple(sorted(key for key in added if key.startswith(f"{constants.GROUP}/"))),
+            tuple(sorted(key for key in added if key.startswith(f"{kueue.GROUP}/"))),
         )
         if written.min_count and spec.parallelism < written.count:
             completions = written.count if self._completions_follow() else spec.completions
@@ -265,7 +264,7 @@ class Job(JobObject):
         return spec
 
     def _completions_follow(self) -> bool:
-        return self.metadata.annotations.get(constants.COMPLETIONS_FOLLOW, "").lower() == "true"
+        return self.metadata.annotations.get(kueue.COMPLETIONS_FOLLOW, "").lower() == "true"
 
 
 def _width(spec: JobSpec, ended: int) -> int:

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterator
 
 from muster.api.k8s.meta import Json
-from muster.api.kueue import constants, grants
+from muster.api.kueue import constants as kueue
+from muster.api.kueue import grants
 from muster.api.kueue.queues import LocalQueue
 from muster.integrations.batch import job as batch
 
@@ -21,10 +22,10 @@ def at_creation(
     confined = any(map(grants.is_exclusive, local_queues))
     if job.other_manager():
         return
-    if not (labels.get(constants.QUEUE) if for_volcano else job.queue_name()):
+    if not (labels.get(kueue.QUEUE) if for_volcano else job.queue_name()):
         default = grants.default_local_queue(local_queues)
         if default and (confined or _stands_alone(job)):
-            yield _add("/metadata/labels", labels | {constants.QUEUE: default})
+            yield _add("/metadata/labels", labels | {kueue.QUEUE: default})
         elif volcano_queue and not for_volcano:
             named = {grants.VOLCANO_QUEUE: volcano_queue}
             yield _add("/metadata/annotations", job.metadata.annotations | named)
@@ -55,7 +56,7 @@ def is_being_suspended(old: batch.Job, new: batch.Job) -> bool:
 def _stands_alone(job: batch.Job) -> bool:
     """It is not one part of something larger, and has not opted out with an empty label."""
     owner = job.metadata.controller
-    return constants.QUEUE not in job.metadata.labels and (owner is None or owner.kind == "CronJob")
+    return kueue.QUEUE not in job.metadata.labels and (owner is None or owner.kind == "CronJob")
 
 
 def _add(path: str, value: object) -> Json:

@@ -11,7 +11,7 @@ from importlib.resources import files
 from msgspec import Struct
 
 from muster.api.k8s.meta import BadField, Json
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml.docker import DockerOptions, read_arguments
 from muster.integrations.clearml.task import Entry, Task
@@ -113,7 +113,7 @@ def render_job(
         "kind": batch.Job.KIND,
         "metadata": {
             "name": job_name(entry, disruptions),
-            "labels": labels | {constants.QUEUE: route.local_queue},
+            "labels": labels | {kueue.QUEUE: route.local_queue},
             "annotations": annotations,
             "finalizers": [FINALIZER],
         },

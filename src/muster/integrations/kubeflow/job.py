@@ -22,7 +22,7 @@ from muster.integrations.kubeflow.pods import Port
 from muster.integrations.kubeflow.spec import WORKER, Cast, ReplicaSpec, RestartPolicy, Role, Spec
 from muster.integrations.kubeflow.status import JobStatus
 from muster.integrations.managed import fencing
-from muster.integrations.managed import pods as members
+from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.job import Fixture, Keys, MadeJob
 from muster.integrations.volcano import names as volcano
 
@@ -213,7 +213,7 @@ class TrainingJob(MadeJob, kw_only=True):
         return flipped or before.conditions != after.conditions
 
     def rank_of(self, pod: Pod) -> str:
-        seat = members.seat_of(pod)
+        seat = managed_pods.seat_of(pod)
         return str(seat.rank) if seat and len(self.roles()) == 1 else super().rank_of(pod)
 
     def _suspended_for_queue(self) -> bool:

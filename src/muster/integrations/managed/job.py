@@ -18,7 +18,7 @@ from muster.core.model.gang import Counts
 from muster.core.workload.info import Outcome
 from muster.core.workload.observed import Motion
 from muster.integrations.interface import JobObject, Progress
-from muster.integrations.managed import pods
+from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.status import StoredLife, read_life, store_life
 
 Keys = Callable[[], tuple[str, str]]  # makes an SSH key pair: private, then public
@@ -134,7 +134,7 @@ class MadeJob(JobObject, kw_only=True):
         return create_backoff.ceiling(self.life()) if self.status.muster.stall else None
 
     def rank_of(self, pod: Pod) -> str:
-        seat = pods.seat_of(pod)
+        seat = managed_pods.seat_of(pod)
         return f"{seat.role}-{seat.rank}" if seat else ""
 
     def _rules_or_none(self) -> Rules:

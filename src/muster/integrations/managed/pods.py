@@ -5,7 +5,7 @@ import msgspec
 from muster.api.k8s.conditions import find_condition, holding
 from muster.api.k8s.meta import Json, seconds
 from muster.api.k8s.pod import Pod
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.api.podspec.inject import steer
 from muster.core.lifecycle.state import Member, Seat, Stage
 from muster.core.model.admission import Assignment, Pin
@@ -53,7 +53,7 @@ def complete(
         spec[kind] = [c | {"env": [variable, *(c.get("env") or ())]} for c in spec.get(kind) or ()]
     metadata = {
         "name": name,
-        "labels": {**(meta.get("labels") or {}), **labels, constants.POD_SET: seat.role},
+        "labels": {**(meta.get("labels") or {}), **labels, kueue.POD_SET: seat.role},
         "annotations": {**(meta.get("annotations") or {}), **notes},
         "ownerReferences": [owner_reference(job)],
         "finalizers": [FINALIZER],
@@ -62,7 +62,7 @@ def complete(
 
 
 def seat_of(pod: Pod) -> Seat | None:
-    role, rank = pod.metadata.labels.get(constants.POD_SET), _number(pod, RANK)
+    role, rank = pod.metadata.labels.get(kueue.POD_SET), _number(pod, RANK)
     return None if role is None or rank is None else Seat(role, rank)
 
 

@@ -12,7 +12,8 @@ from muster.api.k8s.memo import per_text
 from muster.api.k8s.meta import BadField, Json, Meta, seconds
 from muster.api.k8s.patch import Patch, conditional
 from muster.api.k8s.pod import Template, TemplateMeta
-from muster.api.kueue import constants, grants
+from muster.api.kueue import constants as kueue
+from muster.api.kueue import grants
 from muster.api.kueue.workload import PodSet, Workload, WorkloadSpec
 from muster.api.podspec.canonical import canonical
 from muster.api.podspec.defaults import Context
@@ -33,7 +34,7 @@ PREEMPTABLE = "muster/preemptable"
 # What muster did not act on in the job as submitted. The Event that says so can be lost.
 IGNORED = "muster/ignored-fields"
 _LABEL_VALUE = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
-_TERMS = (INVALID, CLASS_VALUE, LIMIT, PREEMPTS, PREEMPTABLE, constants.GATED_BY, timing.ESTIMATE)
+_TERMS = (INVALID, CLASS_VALUE, LIMIT, PREEMPTS, PREEMPTABLE, kueue.GATED_BY, timing.ESTIMATE)
 
 
 def wanted(job: JobObject, context: Context) -> Workload:
@@ -42,7 +43,7 @@ def wanted(job: JobObject, context: Context) -> Workload:
     time_limit = None
     try:
         pod_sets = checked_pod_sets(job)
-        time_limit = constants.whole_number(meta.labels, constants.TIME_LIMIT, "label")
+        time_limit = kueue.whole_number(meta.labels, kueue.TIME_LIMIT, "label")
         if estimate := timing.shortest(timing.read_estimate(meta.annotations), job.stated_time()):
             annotations[timing.ESTIMATE] = f"{math.ceil(estimate)}s"
         ref = priority.class_of(job, pod_sets, context)
@@ -54,8 +55,8 @@ def wanted(job: JobObject, context: Context) -> Workload:
         annotations |= priority.fill_in(spec, ref, meta.namespace, context)
     if not job.preemptable():
         annotations[PREEMPTABLE] = "false"
-    if gates := meta.annotations.get(constants.GATED_BY):
-        annotations[constants.GATED_BY] = gates
+    if gates := meta.annotations.get(kueue.GATED_BY):
+        annotations[kueue.GATED_BY] = gates
     return Workload(spec, metadata=Meta(annotations=annotations))
 
 
@@ -69,13 +70,13 @@ def create(job: JobObject, context: Context) -> Json:
         "apiVersion": Workload.API_VERSION,
         "kind": Workload.KIND,
         "metadata": Meta(
-            constants.workload_name(job),
+            kueue.workload_name(job),
             meta.namespace,
-            labels={constants.JOB_UID: meta.uid},
+            labels={kueue.JOB_UID: meta.uid},
             annotations=workload.metadata.annotations | notes,
             # It does not block the job's deletion, which must work while muster is down.
             owner_references=(msgspec.structs.replace(job.reference(), controller=True),),
-            finalizers=(constants.FINALIZER,),
+            finalizers=(kueue.FINALIZER,),
         ),
         "spec": workload.spec,
     }
@@ -128,7 +129,7 @@ def _classes(workload: Workload) -> list[object]:
 
 def _comparable(template: Template, running: bool) -> object:
     """A new priority class is for pods to come, and no reason to stop those that run."""
-    topology = [template.metadata.annotations.get(key) for key in constants.REQUIRED_TOPOLOGY]
+    topology = [template.metadata.annotations.get(key) for key in kueue.REQUIRED_TOPOLOGY]
     spec = _meaning(bytes(template.spec))
     if running and isinstance(spec, pod.PodSpec):
         spec = msgspec.structs.replace(spec, priority_class_name="")
@@ -167,7 +168,7 @@ def _terms(want: Workload, have: Workload) -> Json:
 
 
 def pod_labels(job: JobObject, local_queue: str, admission: Admission) -> dict[str, str]:
-    queues = {constants.LOCAL_QUEUE: local_queue, constants.CLUSTER_QUEUE: admission.queue}
+    queues = {kueue.LOCAL_QUEUE: local_queue, kueue.CLUSTER_QUEUE: admission.queue}
     return {pod.JOB_UID: job.metadata.uid} | {
         k: v for k, v in queues.items() if _LABEL_VALUE.fullmatch(v)
     }
@@ -184,6 +185,6 @@ def _ignored_keys(job: JobObject) -> list[str]:
     with contextlib.suppress(BadField):
         metas += (pod_set.template.metadata for pod_set in job.pod_sets())
     keys = {key for meta in metas for key in (*meta.labels, *meta.annotations)}
-    ignored = sorted(key for key in keys - constants.UNDERSTOOD if f"{constants.GROUP}/" in key)
+    ignored = sorted(key for key in keys - kueue.UNDERSTOOD if f"{kueue.GROUP}/" in key)
     overruled = {grants.volcano_queue(meta.annotations) for meta in metas} - {"", job.queue_name()}
     return [*ignored, grants.VOLCANO_QUEUE] if overruled else ignored

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from muster.api.k8s.defaults import PriorityClass
 from muster.api.k8s.meta import BadField
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.api.kueue.grants import NAMESPACES, Grant, priority_grant
 from muster.api.kueue.queues import WorkloadPriorityClass
 from muster.api.kueue.workload import PodSet, PriorityClassRef, Workload, WorkloadSpec
@@ -24,7 +24,7 @@ def class_of(
     job: JobObject, pod_sets: Iterable[PodSet], context: Context
 ) -> PriorityClassRef | None:
     """The one that its job names. Raises `BadField` if it names any that it may not use."""
-    label = job.metadata.labels.get(constants.PRIORITY_CLASS)
+    label = job.metadata.labels.get(kueue.PRIORITY_CLASS)
     of_pods = (pod_set.template.pod_spec().priority_class_name for pod_set in pod_sets)
     refs = [_of_workloads(label)] if label else []
     refs += map(_of_pods, filter(None, dict.fromkeys((job.priority_class(), *of_pods))))
@@ -63,7 +63,7 @@ def read_value(workload: Workload, context: Context) -> int:
     spec = workload.spec
     ref = spec.priority_class_ref
     if ref is None and spec.priority_class_name:
-        ours = spec.priority_class_source.startswith(constants.GROUP)
+        ours = spec.priority_class_source.startswith(kueue.GROUP)
         ref = (_of_workloads if ours else _of_pods)(spec.priority_class_name)
     if spec.priority is not None or ref is None:
         return spec.priority or 0
@@ -100,13 +100,13 @@ def _grant(ref: PriorityClassRef, namespace: str, context: Context) -> Grant:
 
 
 def _find(ref: PriorityClassRef, context: Context) -> PriorityClass | WorkloadPriorityClass | None:
-    if ref.group == constants.GROUP:
+    if ref.group == kueue.GROUP:
         return context.workload_priorities.get(ref.name)
     return context.pod_priorities.get(ref.name)
 
 
 def _of_workloads(name: str) -> PriorityClassRef:
-    return PriorityClassRef(constants.GROUP, WorkloadPriorityClass.KIND, name)
+    return PriorityClassRef(kueue.GROUP, WorkloadPriorityClass.KIND, name)
 
 
 def _of_pods(name: str) -> PriorityClassRef:

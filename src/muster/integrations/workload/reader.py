@@ -10,7 +10,7 @@ from muster.api.k8s.conditions import Condition, holding
 from muster.api.k8s.meta import BadField, Object, seconds
 from muster.api.k8s.pod import Template
 from muster.api.k8s.quantity import parse_sound
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.api.kueue.evictions import read_cause
 from muster.api.kueue.workload import PodSet, RequeueState, Workload
 from muster.api.podspec.constraints import repels_others
@@ -22,7 +22,8 @@ from muster.core.model.resources import Amounts
 from muster.core.model.wait_reason import Reason, Wait
 from muster.core.workload.info import Outlook, Owner, Readiness, Record
 from muster.integrations.interface import JobObject
-from muster.integrations.workload import builder, priority
+from muster.integrations.workload import builder as workload_builder
+from muster.integrations.workload import priority
 from muster.integrations.workload.limits import check_workload
 
 PINNED_TRIES = 2
@@ -64,7 +65,7 @@ def read_record(
         sequence,
         notes.displaced_by,
         job="" if owner in (Owner.NONE, Owner.FOREIGN) else workload.job_uid,
-        preemptable=not job or meta.annotations.get(builder.PREEMPTABLE) != "false",
+        preemptable=not job or meta.annotations.get(workload_builder.PREEMPTABLE) != "false",
         flexible=flexible,
         shunned=frozenset(notes.unbound_on).union(job.shunned(now) if job else ()),
         loose=notes.withdrawals >= PINNED_TRIES and bool(notes.unbound_on),
@@ -98,7 +99,7 @@ def read_record(
         reason=read_reason(workload),
         explained_at=seconds(status.muster.explained_at),
         outlook=Outlook(seconds(notes.expected_start) or None, notes.reserved),
-        guarded=constants.FINALIZER in meta.finalizers,
+        guarded=kueue.FINALIZER in meta.finalizers,
         deleting=meta.deleting,
     )
 
@@ -156,7 +157,7 @@ def _queued(workload: Workload) -> tuple[float, int]:
     evicted = holding(conditions, "Evicted")
     if evicted and read_cause(evicted, conditions) is Cause.NOT_READY:
         return _since(evicted), 0
-    stamp = workload.metadata.annotations.get(builder.SUBMITTED, "")
+    stamp = workload.metadata.annotations.get(workload_builder.SUBMITTED, "")
     if match := re.fullmatch(r"([0-9]{1,12})/([0-9]{1,20})", stamp):
         return float(match[1]), int(match[2])
     return seconds(workload.metadata.creation_timestamp), 0
@@ -218,7 +219,7 @@ def _role(
 
 def _refuse_topology(pod_set: PodSet) -> None:
     demands = [
-        key for key in constants.REQUIRED_TOPOLOGY if key in pod_set.template.metadata.annotations
+        key for key in kueue.REQUIRED_TOPOLOGY if key in pod_set.template.metadata.annotations
     ]
     if demands or (pod_set.topology_request and pod_set.topology_request.required):
         field = f"the annotation {demands[0]}" if demands else "topologyRequest.required"
@@ -239,12 +240,12 @@ def _defect(workload: Workload) -> Reason | None:
         subject = "its Workload" if workload.metadata.controller else "it"
         flaw = f"{subject} is malformed: {workload.unreadable}; correct that field"
         return Reason(Wait.INVALID, flaw)
-    if text := annotations.get(builder.INVALID):
+    if text := annotations.get(workload_builder.INVALID):
         return Reason(Wait.INVALID, text)
     if not workload.spec.pod_sets:
         return Reason(Wait.INVALID, "spec.podSets is empty; say what pods it has")
-    if gates := annotations.get(constants.GATED_BY):
-        return Reason(Wait.GATED, f"waiting for {gates[:200]} to remove {constants.GATED_BY}")
+    if gates := annotations.get(kueue.GATED_BY):
+        return Reason(Wait.GATED, f"waiting for {gates[:200]} to remove {kueue.GATED_BY}")
     try:
         timing.read_estimate(annotations)
     except BadField as error:

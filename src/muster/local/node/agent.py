@@ -8,8 +8,8 @@ from functools import partial
 
 import msgspec
 
-from muster.kube.cache import Cache
 from muster.kube.errors import Conflict, NotFound
+from muster.kube.informer import Cache
 from muster.kube.resource import CONFIG_MAPS, PODS, SECRETS, SERVICES, Json, Key
 from muster.kube.watch import Watch
 from muster.kube.workqueue import WorkQueue

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from muster.kube.cache import Cache
+from muster.kube.informer import Cache
 from muster.kube.resource import Key
 from muster.local.child import LOOPBACK
 from muster.local.node.pod import Pod, Service

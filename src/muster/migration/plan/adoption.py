@@ -16,7 +16,8 @@ from muster.api.k8s.conditions import holding
 from muster.api.k8s.meta import BadField, Json, Object, seconds
 from muster.api.k8s.patch import difference
 from muster.api.k8s.pod import JOB_UID, Pod
-from muster.api.kueue import constants, workload_status
+from muster.api.kueue import constants as kueue
+from muster.api.kueue import workload_status
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import Context
 from muster.api.podspec.inject import STEERED_FIELDS
@@ -30,12 +31,13 @@ from muster.core.workload.observed import Drift
 from muster.integrations.batch import job as batch
 from muster.integrations.interface import JobObject
 from muster.integrations.kubeflow.job import TrainingJob
-from muster.integrations.managed import pods
+from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.job import MadeJob
 from muster.integrations.managed.status import store_life
-from muster.integrations.workload import builder
+from muster.integrations.workload import builder as workload_builder
 from muster.integrations.workload.reader import read_record
-from muster.migration.plan import admission, job_state
+from muster.migration.plan import admission as takeover_admission
+from muster.migration.plan import job_state
 
 JOB_TRACKING = "batch.kubernetes.io/job-tracking"
 
@@ -57,9 +59,11 @@ class Scene(Struct, frozen=True):
 def keep_place(workload: Workload) -> Iterator[Write]:
     """Kueue orders the Workloads of one second by their UIDs."""
     meta = workload.metadata
-    if builder.SUBMITTED not in meta.annotations:
+    if workload_builder.SUBMITTED not in meta.annotations:
         stamp = f"{seconds(meta.creation_timestamp):.0f}/{int(meta.uid.replace('-', '')[:15], 16)}"
-        yield Write("patch", workload, {"metadata": {"annotations": {builder.SUBMITTED: stamp}}})
+        yield Write(
+            "patch", workload, {"metadata": {"annotations": {workload_builder.SUBMITTED: stamp}}}
+        )
 
 
 def adopt_batch_job(job: batch.Job, workload: Workload, scene: Scene) -> Iterator[Write]:
@@ -118,11 +122,11 @@ def _worth_keeping(job: MadeJob, before: Life, pods: Sequence[Pod]) -> dict[Seat
 
 def _marks(job: MadeJob, pod: Pod, seat: Seat, life: Life) -> Json:
     metadata: Json = {
-        "labels": {JOB_UID: job.metadata.uid, constants.POD_SET: seat.role},
-        "annotations": {pods.RANK: str(seat.rank), pods.ATTEMPT: str(life.attempt)},
+        "labels": {JOB_UID: job.metadata.uid, kueue.POD_SET: seat.role},
+        "annotations": {managed_pods.RANK: str(seat.rank), managed_pods.ATTEMPT: str(life.attempt)},
     }
     if pod.job_uid != job.metadata.uid:
-        metadata["ownerReferences"] = [pods.owner_reference(job)]
+        metadata["ownerReferences"] = [managed_pods.owner_reference(job)]
         metadata["finalizers"] = [name for name in pod.metadata.finalizers if name != JOB_TRACKING]
     return {"metadata": metadata}
 
@@ -131,7 +135,7 @@ def _charge(
     job: MadeJob, workload: Workload | None, pods: Mapping[Seat, Pod], scene: Scene
 ) -> Iterator[Write]:
     if workload is None:
-        body = builder.create(job, scene.context)
+        body = workload_builder.create(job, scene.context)
         workload = Workload(body["spec"], metadata=body["metadata"])
         yield Write("create", workload, body)
     elif isinstance(job, TrainingJob):
@@ -149,12 +153,12 @@ def _charge(
 
 def _admission(record: Record, pods: Mapping[Seat, Pod], scene: Scene) -> Admission:
     if record.admission:
-        return admission.steered(record.admission, scene.setup)
+        return takeover_admission.steered(record.admission, scene.setup)
     homes = defaultdict[str, Counter[str]](Counter)
     for seat, pod in pods.items():
         if pod.live:
             homes[seat.role][pod.spec.node_name] += 1
-    return admission.as_it_runs(record.gang, homes, scene.setup, scene.nodes)
+    return takeover_admission.as_it_runs(record.gang, homes, scene.setup, scene.nodes)
 
 
 def _unsteered(job: TrainingJob, workload: Workload) -> tuple[TrainingJob, Json]:
@@ -172,10 +176,12 @@ def _unsteered(job: TrainingJob, workload: Workload) -> tuple[TrainingJob, Json]
 
 
 def _reshape(job: JobObject, workload: Workload, scene: Scene) -> Iterator[Write]:
-    want = builder.wanted(job, scene.context)
-    if builder.drift(want, workload, running=True, flexible=job.MAKES_PODS) is Drift.SHAPE:
+    want = workload_builder.wanted(job, scene.context)
+    if workload_builder.drift(want, workload, running=True, flexible=job.MAKES_PODS) is Drift.SHAPE:
         yield Write(
-            "patch", workload, {"spec": builder.amend(want, workload, reshape=True).body["spec"]}
+            "patch",
+            workload,
+            {"spec": workload_builder.amend(want, workload, reshape=True).body["spec"]},
         )
 
 

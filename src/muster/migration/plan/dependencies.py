@@ -12,8 +12,8 @@ import msgspec
 
 from muster.api.documents import Path
 from muster.api.k8s.meta import Json, Object, reader
-from muster.api.kueue import constants
-from muster.integrations.batch import job
+from muster.api.kueue import constants as kueue
+from muster.integrations.batch import job as batch
 from muster.integrations.interface import JobObject
 from muster.integrations.registry import DEFINED_KINDS
 from muster.integrations.volcano.pod_group import NOT_SERVED, PodGroup
@@ -31,14 +31,16 @@ WORKLOAD_KINDS = {
     "Job": ("batch/v1", "jobs"),
     "CronJob": ("batch/v1", "cronjobs"),
 }
-_DEFINED = {(kind.group(), kind.KIND): kind for kind in DEFINED_KINDS} | {("batch", "Job"): job.Job}
+_DEFINED = {(kind.group(), kind.KIND): kind for kind in DEFINED_KINDS} | {
+    ("batch", "Job"): batch.Job
+}
 # Not every group under k8s.io is built in: Spark's is not.
 _BUILT_IN = re.compile(
     r"[^.]*|(.+\.)?(admissionregistration|apiextensions|apiregistration|apiserver|authorization"
     r"|certificates|coordination|discovery|networking|node|resource|scheduling|storage)\.k8s\.io"
 )
-_CONFIGURATION = (f"config.{constants.GROUP}", "Configuration")  # a file, which muster reads too
-_QUEUE_LABELS = {constants.QUEUE: KUEUE, "volcano.sh/queue-name": VOLCANO}
+_CONFIGURATION = (f"config.{kueue.GROUP}", "Configuration")  # a file, which muster reads too
+_QUEUE_LABELS = {kueue.QUEUE: KUEUE, "volcano.sh/queue-name": VOLCANO}
 # Such as `schedulerName`, Spark's `batchScheduler`, and KubeRay's label `ray.io/scheduler-name`.
 _SCHEDULER_FIELD = re.compile(r"scheduler[-._]?(name)?$", re.IGNORECASE)
 _SCHEDULER_FLAG = re.compile(r"schedul(?:er|ing)(?:[-._]name)?[= ]([\w.-]+)")
@@ -113,7 +115,7 @@ class _Search(NamedTuple):
     def _entering(self, part: Json, path: Path) -> "_Search":
         """A job that is made from a template, as by a CronJob, is queued like any other."""
         if (self.kind, path) == ("CronJob", ("spec", "jobTemplate")):
-            part = part | {"apiVersion": job.Job.API_VERSION, "kind": job.Job.KIND}
+            part = part | {"apiVersion": batch.Job.API_VERSION, "kind": batch.Job.KIND}
         if path and is_queued(part, self.scope):
             return self._replace(queued=True, rescheduled=True)
         return self
@@ -138,7 +140,7 @@ class _Search(NamedTuple):
 
     def _unqueued(self, label: str, path: Path) -> str:
         if self.kind in ("Job", "CronJob") and len(path) > 3:
-            return f"muster queues no pods by their label {label}; give the Job {constants.QUEUE}"
+            return f"muster queues no pods by their label {label}; give the Job {kueue.QUEUE}"
         return (
             f"it has the label {label}, and muster queues no {self.kind}; remove the label, or make"
             " this a job"
@@ -149,7 +151,7 @@ class _Search(NamedTuple):
         if self.queued:
             remedy = "submit the job without that"
         elif self.kind in ("Job", "CronJob"):
-            remedy = f"give the Job the label {constants.QUEUE}"
+            remedy = f"give the Job the label {kueue.QUEUE}"
         return Dependency(VOLCANO, path, f"nothing would bind its pods, since {cause}; {remedy}")
 
     def _is_replaced_controller(self, container: Json) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from muster.api.k8s.meta import Json, Model, Object, seconds
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.api.schema import crd
 from muster.integrations.registry import DEFINED_KINDS
 
@@ -35,7 +35,7 @@ class Rival(NamedTuple):
 
 KUEUE = Rival(
     "Kueue",
-    constants.GROUP,
+    kueue.GROUP,
     "kueue",
     r"[mv](clusterqueue|resourceflavor|workload)\.kb\.io",
     r"\w+\.kueue\.x-k8s\.io",

@@ -10,7 +10,7 @@ from muster.core.lifecycle import sync
 from muster.core.lifecycle.state import Ending, Life, Phase, Seat, Stage
 from muster.integrations.kubeflow.job import TrainingJob
 from muster.integrations.kubeflow.mpi import LAUNCHER, MPIJob
-from muster.integrations.managed import pods as members
+from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.job import MadeJob
 from muster.integrations.volcano.job.job import Job as VolcanoJob
 
@@ -63,7 +63,7 @@ def carried_on(past: Life, job: MadeJob, pods: Mapping[Seat, Pod], now: float) -
     """A pod that ended meanwhile keeps its seat, so that the controller applies the policies."""
     if not pods:
         return past if past.ending else replace(past, started_at=None)
-    present = {seat: members.read_member(pod, "", None, False) for seat, pod in pods.items()}
+    present = {seat: managed_pods.read_member(pod, "", None, False) for seat, pod in pods.items()}
     life = replace(past, attempt=past.attempt + 1, tallies=sync.tallies(past, present))
     if life.ending:
         good = frozenset(s for s, member in present.items() if member.stage is Stage.SUCCEEDED)

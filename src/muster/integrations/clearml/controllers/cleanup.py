@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Collection
 from typing import NoReturn
 
-from muster.integrations.batch import job
+from muster.integrations.batch import job as batch
 from muster.integrations.clearml import job as clearml
 from muster.integrations.clearml.controllers.cluster import Cluster
 from muster.integrations.clearml.controllers.decide import Close
@@ -45,7 +45,7 @@ class Janitor:
                 await _guarded(job.metadata.name, self._tidy(job))
             await asyncio.sleep(interval)
 
-    async def _tidy(self, job: job.Job) -> None:
+    async def _tidy(self, job: batch.Job) -> None:
         """A cancelled Job's finalizer keeps the garbage collector from its pod: that goes here."""
         meta, closed, served = job.metadata, not is_open(job), route_of(job) in self._routes
         expired = time.time() >= number_in(job, clearml.CLOSED_AT) + self._keep_for
@@ -63,7 +63,7 @@ class Janitor:
                 if not pod.metadata.deleting:
                     await self._cluster.delete_pod(pod)
 
-    async def _drop_secrets(self, jobs: Collection[job.Job]) -> None:
+    async def _drop_secrets(self, jobs: Collection[batch.Job]) -> None:
         """Those that no queue and no open Job needs."""
         served = {namespace for _, namespace in self._routes}
         namespaces, needed = set(served), {(n, name) for n in served for name in self._secrets}
@@ -83,7 +83,7 @@ class Janitor:
         self._dropped.add((namespace, name))
 
 
-async def abandon(cluster: Cluster, job: job.Job) -> None:
+async def abandon(cluster: Cluster, job: batch.Job) -> None:
     """One step for an open Job that the bridge does not follow. ClearML is told nothing.
 
     An agent that runs reports by itself. Any other task is still in its queue, and must not start

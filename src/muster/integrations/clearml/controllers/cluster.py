@@ -13,9 +13,9 @@ from muster.integrations.batch import job as batch
 from muster.integrations.clearml import job as clearml
 from muster.integrations.clearml.controllers.decide import Close
 from muster.integrations.clearml.controllers.runs import Run, is_genuine, read_run
-from muster.kube.cache import Cache, key_of, version_of
 from muster.kube.client import Client
 from muster.kube.errors import NotFound
+from muster.kube.informer import Cache, key_of, version_of
 from muster.kube.resource import PODS, SECRETS, Key
 
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Sequence
 
 from muster.api.k8s.meta import BadField, seconds
-from muster.integrations.batch import job
+from muster.integrations.batch import job as batch
 from muster.integrations.clearml.controllers.cluster import Cluster
 from muster.integrations.clearml.controllers.credentials import Credentials
 from muster.integrations.clearml.controllers.runs import disruptions_before
@@ -81,7 +81,7 @@ class Intake:
     def put_off(self, entry: Entry, pause: float = TRY_AGAIN_AFTER) -> None:
         self._put_off[entry] = time.monotonic() + pause
 
-    async def take(self, entry: Entry, task: Task, earlier: Iterable[job.Job]) -> bool:
+    async def take(self, entry: Entry, task: Task, earlier: Iterable[batch.Job]) -> bool:
         """Returns whether it made a Job. `earlier` are the task's closed Jobs."""
         if self.obstacle:
             await self._tell(task, self.obstacle)
@@ -133,7 +133,7 @@ class Intake:
             await self._server.tell(task.id, message)
 
 
-def _disruptions(earlier: Iterable[job.Job]) -> int:
+def _disruptions(earlier: Iterable[batch.Job]) -> int:
     """How many of the task's Jobs in a row have been lost to machines."""
     last = max(
         earlier,

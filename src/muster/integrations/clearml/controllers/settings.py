@@ -11,7 +11,7 @@ from msgspec import Struct
 from muster.api.documents import read_documents
 from muster.api.k8s.duration import parse_duration
 from muster.api.k8s.meta import BadField, Model
-from muster.api.kueue import constants
+from muster.api.kueue import constants as kueue
 from muster.api.schema.ignored_fields import warning
 from muster.integrations.clearml.controllers.connection import read_agent_config
 from muster.integrations.clearml.controllers.decide import Deadlines
@@ -103,9 +103,7 @@ def plan(
 def _route(queue: QueueSettings, path: Path | None) -> Route:
     template = _load(path) if path else PodTemplate()
     namespace = queue.namespace or template.namespace or "default"
-    local_queue = (
-        queue.local_queue or template.labels.get(constants.QUEUE) or constants.DEFAULT_QUEUE
-    )
+    local_queue = queue.local_queue or template.labels.get(kueue.QUEUE) or kueue.DEFAULT_QUEUE
     if not queue.name.strip():
         raise BadField("a ClearML queue's name is empty; give it one")
     for what, name in (("namespace", namespace), ("LocalQueue", local_queue)):

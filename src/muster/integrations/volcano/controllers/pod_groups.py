@@ -13,9 +13,9 @@ from muster.integrations.volcano import pod_group
 from muster.integrations.volcano.job.job import Job
 from muster.integrations.volcano.names import group_name
 from muster.integrations.volcano.pod_group import PodGroup, content_of
-from muster.kube.cache import key_of
 from muster.kube.errors import NotFound
 from muster.kube.events import Events
+from muster.kube.informer import key_of
 from muster.kube.resource import Key
 from muster.kube.workqueue import WorkQueue
 

@@ -12,11 +12,12 @@ from muster.api.k8s.pod import Template
 from muster.core.lifecycle.policy import Rules
 from muster.core.lifecycle.state import Life, Seat
 from muster.integrations.managed.job import Fixture, Keys, MadeJob
-from muster.integrations.volcano import names, plugins
+from muster.integrations.volcano import names
 from muster.integrations.volcano.job import annotations, pods, policy, status, validation
 from muster.integrations.volcano.job.spec import LONGEST_NAME, JobSpec
 from muster.integrations.volcano.job.status import JobStatus
 from muster.integrations.volcano.job.tasks import Roster, pod_name
+from muster.integrations.volcano.plugins import registry as plugins
 from muster.integrations.workload.limits import gather_templates
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from muster.kube.cache import key_of, version_of
+from muster.kube.informer import key_of, version_of
 from muster.kube.resource import Key
 from tests.kube.harness import Recording, read_map
 

@@ -1,0 +1,42 @@
+"""The plugins that muster knows, and loading those that a job asks for."""
+
+from collections.abc import Mapping, Sequence
+
+from muster.api.k8s.meta import BadField
+from muster.integrations.volcano.plugins import env, flags, mpi, pytorch, ray, ssh, svc, tensorflow
+from muster.integrations.volcano.plugins.plugin import Plugin
+
+Asked = Mapping[str, Sequence[str]]
+# In the order in which they are applied: an init container that one adds is seen by the rest.
+_PLUGINS: dict[str, type[Plugin]] = {
+    "pytorch": pytorch.PyTorch,
+    "tensorflow": tensorflow.TensorFlow,
+    "mpi": mpi.Mpi,
+    "ray": ray.Ray,
+    "env": env.Env,
+    "svc": svc.Svc,
+    "ssh": ssh.Ssh,
+}
+
+
+def names(asked: Asked) -> list[str]:
+    """With those that they need."""
+    needed = {other for name in asked.keys() & _PLUGINS for other in _PLUGINS[name].NEEDS}
+    return [name for name in _PLUGINS if name in asked or name in needed]
+
+
+def load(asked: Asked) -> list[Plugin]:
+    if unknown := sorted(asked.keys() - _PLUGINS):
+        raise BadField(
+            f"spec.plugins has {unknown[0][:40]!r}, which muster does not know; remove it, or"
+            f" choose from {', '.join(sorted(_PLUGINS))}"
+        )
+    return [flags.parse(_PLUGINS[name], name, asked.get(name, ()))[0] for name in names(asked)]
+
+
+def unknown_flags(asked: Asked) -> list[str]:
+    return [
+        f"spec.plugins.{name}[{index}]"
+        for name in names(asked)
+        for index in flags.parse(_PLUGINS[name], name, asked.get(name, ()))[1]
+    ]
