@@ -17,8 +17,8 @@ from muster.core.model.admission import Assignment
 from muster.core.model.constraints import Labels
 from muster.core.model.gang import Role
 from muster.core.model.queues import Flavor
-from muster.core.model.resources import ONE, PODS, Amounts, Slot
-from muster.core.model.wait_reason import Reason
+from muster.core.model.resources import ONE, PODS, FlavorResource, Resources
+from muster.core.model.wait_reason import WaitReason
 from muster.core.preemption import fair_sharing
 from muster.core.preemption.preemptor import Verdict, _attempt, choose_victims
 from muster.core.preemption.simulation import Bid, Trial
@@ -50,8 +50,8 @@ class Habit(Enum):
 _objection, _assign = flavor_assigner._objection, flavor_assigner._Search._assign
 
 
-def _with_zeros(role: Role, *, count_pods: bool) -> Amounts:
-    return Amounts(role.requests | ({PODS: ONE} if count_pods else {})) * role.count
+def _with_zeros(role: Role, *, count_pods: bool) -> Resources:
+    return Resources(role.requests | ({PODS: ONE} if count_pods else {})) * role.count
 
 
 def _alone(role: Role, flavor: Flavor, labels: Labels) -> str:
@@ -60,7 +60,7 @@ def _alone(role: Role, flavor: Flavor, labels: Labels) -> str:
 
 def _without_pods(books: Books, bid: Bid, spoken_for: Collection[Holding]) -> Verdict:
     """Grading a flavor bids for one resource at a time, and there Kueue does count pods."""
-    usage = {slot: amount for slot, amount in bid.usage.items() if slot.resource != PODS}
+    usage = {fr: amount for fr, amount in bid.usage.items() if fr.resource != PODS}
     if not usage or usage == bid.usage:
         return choose_victims(books, bid, spoken_for)
     gone = {holding.gang.uid for holding in spoken_for}
@@ -68,26 +68,26 @@ def _without_pods(books: Books, bid: Bid, spoken_for: Collection[Holding]) -> Ve
         return Verdict(_attempt(Trial(books, replace(bid, usage=usage), gone, False)))
 
 
-def _by_least_merit(search: flavor_assigner._Search, role: Role) -> Assignment | Reason:
+def _by_least_merit(search: flavor_assigner._Search, role: Role) -> Assignment | WaitReason:
     """A resource that fits by borrowing ranks worst, and then speaks for its whole flavor."""
     start, policy = len(search._grades), search._queue.fungibility
     assignment = _assign(search, role)
     grades = sorted(
         search._grades[start:], key=lambda pair: flavor_assigner._merit(pair[1], policy)
     )
-    worst = {slot.flavor: grade for slot, grade in reversed(grades)}
+    worst = {fr.flavor: grade for fr, grade in reversed(grades)}
     if all(grade.mode is Mode.FIT for grade in worst.values()):
-        search._grades[start:] = [(slot, grade._replace(mode=Mode.FIT)) for slot, grade in grades]
+        search._grades[start:] = [(fr, grade._replace(mode=Mode.FIT)) for fr, grade in grades]
     return assignment
 
 
-def _balance(account: Account, slot: Slot) -> int:
+def _balance(account: Account, fr: FlavorResource) -> int:
     """Like `available`, but a debt is handed down the tree."""
-    unused = account.capacity[slot] - account.used[slot]
+    unused = account.capacity[fr] - account.used[fr]
     if account.parent is None:
         return unused
-    balance = account.kept_unused(slot) + _balance(account.parent, slot)
-    limit = account._borrowing_limit(slot)
+    balance = account.kept_unused(fr) + _balance(account.parent, fr)
+    limit = account._borrowing_limit(fr)
     return balance if limit is None else min(balance, unused + limit)
 
 

@@ -11,8 +11,8 @@ from benchmarks.kueue_parity.scans import Scans
 from muster.core.cache.assumed import Commitments
 from muster.core.cache.cache import Books
 from muster.core.model.gang import Gang
-from muster.core.model.queues import Queue, Victims
-from muster.core.model.wait_reason import Reason
+from muster.core.model.queues import PreemptionPolicy, Queue
+from muster.core.model.wait_reason import WaitReason
 from muster.core.queue.pending import destination
 from muster.core.scheduler.fit import Mode
 from muster.core.scheduler.nominate import make_offer
@@ -33,7 +33,7 @@ class Lines:
         """Who was parked, and where a strict head's endless scan stood, cannot be seen."""
         for uid, gang in self.gangs.items():
             queue = destination(self._books, gang)
-            if isinstance(queue, Reason):
+            if isinstance(queue, WaitReason):
                 parked = chance.random() < 0.5
             elif queue.strict:
                 for _ in range(chance.randrange(6)):
@@ -71,7 +71,7 @@ class Lines:
     def _withholds(self, offer: Offer) -> bool:
         if Habit.CYCLES not in self._habits:
             return offer.withholds
-        can_take_it_back = offer.queue.preemption.in_cohort is Victims.ANY
+        can_take_it_back = offer.queue.preemption.in_cohort is PreemptionPolicy.ANY
         return offer.choice.mode >= Mode.NO_VICTIMS and not can_take_it_back
 
     def _head(self, queue: Queue) -> Gang | None:
@@ -84,8 +84,8 @@ class Lines:
         head = min(gangs, key=lambda gang: gang.rank, default=None)
         return head if head and head.uid in self.gangs else None
 
-    def offer(self, queue: Queue, gang: Gang) -> Offer | Reason:
+    def offer(self, queue: Queue, gang: Gang) -> Offer | WaitReason:
         if Habit.STRIKES_BACK in self._habits:
-            gang = replace(gang, displaced_by=())
+            gang = replace(gang, preempted_by=())
         make = partial(make_offer, self._books, queue, gang, self._commitments.spoken_for())
         return self.scans.offer(gang, make) if Habit.RESUMED_SCAN in self._habits else make()

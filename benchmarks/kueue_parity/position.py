@@ -25,8 +25,8 @@ from muster.controller.config import Settings, Sharing
 from muster.core.cache.cache import Holding
 from muster.core.model.admission import Admission, Assignment
 from muster.core.model.gang import Gang
-from muster.core.model.queues import Setup, Timing
-from muster.core.model.resources import ONE, PODS, Amounts
+from muster.core.model.queues import QueueConfig, Timing
+from muster.core.model.resources import ONE, PODS, Resources
 from muster.core.workload.info import Owner
 from muster.integrations.workload.reader import read_record
 from muster.kube.resource import Json
@@ -35,8 +35,8 @@ from muster.kube.resource import Json
 class Position(Struct, frozen=True):
     """A gang's UID is its name."""
 
-    setup_before: Setup
-    setup: Setup
+    setup_before: QueueConfig
+    setup: QueueConfig
     holdings: tuple[Holding, ...]
     waiting: tuple[Gang, ...]
     submitted: Gang | None
@@ -75,10 +75,10 @@ def _read(model: type[ObjectT], bodies: list[Json]) -> dict[str, ObjectT]:
     }
 
 
-def _setup(scenario: Scenario, steps_taken: int) -> Setup:
+def _setup(scenario: Scenario, steps_taken: int) -> QueueConfig:
     bodies = FLAVORS + scenario.queues_after(steps_taken)
     local_queues = _read(queues.LocalQueue, bodies)
-    return Setup(
+    return QueueConfig(
         {
             n: queue_reader.read_flavor(each)
             for n, each in _read(queues.ResourceFlavor, bodies).items()
@@ -103,13 +103,13 @@ def _gang(body: Json, queued_at: int, before: Sighting) -> Gang:
         roles.append(replace(role, requests=role.requests + dict.fromkeys(named, 0)))
     displaced_by = before.displaced_by.get(name, ())
     return replace(
-        gang, uid=name, roles=tuple(roles), queued_at=queued_at, displaced_by=displaced_by
+        gang, uid=name, roles=tuple(roles), queued_at=queued_at, preempted_by=displaced_by
     )
 
 
 def _holding(gang: Gang, shares: tuple[Share, ...], since: int) -> Holding:
     assignments = tuple(
-        Assignment(role.name, s.count, s.flavors, Amounts(role.requests | {PODS: ONE}) * s.count)
+        Assignment(role.name, s.count, s.flavors, Resources(role.requests | {PODS: ONE}) * s.count)
         for role, s in zip(gang.roles, shares, strict=True)
     )
     admission = Admission(gang.local_queue, assignments)  # the two queues share a name

@@ -17,9 +17,9 @@ from muster.api.kueue.evictions import SPELLINGS
 from muster.core.cache.assumed import Commitments
 from muster.core.cache.cache import Books, Holding, Tenure
 from muster.core.cache.quota_tree import Account
-from muster.core.model.admission import Cause
+from muster.core.model.admission import EvictionReason
 from muster.core.model.gang import Gang
-from muster.core.model.queues import Stop
+from muster.core.model.queues import StopPolicy
 from muster.core.model.resources import Usage
 from muster.core.scheduler.nomination import Offer, standing
 from muster.core.scheduler.ordering import Contest
@@ -104,10 +104,10 @@ class _Replay:
             self._retry()
         for holding in list(books.holdings.values()):
             queue = holding.admission.queue
-            if books.setup.queues[queue].stop is Stop.DRAIN:
-                self._evict(holding, Cause.QUEUE_STOPPED, holding.gang)
-            elif books.setup.local_queues[NAMESPACE, queue].stop is Stop.DRAIN:
-                self._evict(holding, Cause.LOCAL_QUEUE_STOPPED, holding.gang)
+            if books.setup.queues[queue].stop is StopPolicy.DRAIN:
+                self._evict(holding, EvictionReason.QUEUE_STOPPED, holding.gang)
+            elif books.setup.local_queues[NAMESPACE, queue].stop is StopPolicy.DRAIN:
+                self._evict(holding, EvictionReason.LOCAL_QUEUE_STOPPED, holding.gang)
             if Habit.INACTIVE_SAFE in self._habits and queue in books.tree.faults:
                 books.enter(replace(holding, tenure=Tenure.IMMOVABLE))
 
@@ -117,10 +117,10 @@ class _Replay:
         else:
             self._lines.parked.clear()
 
-    def _evict(self, holding: Holding, cause: Cause, afterwards: Gang) -> None:
+    def _evict(self, holding: Holding, reason: EvictionReason, afterwards: Gang) -> None:
         self._books.enter(replace(holding, tenure=Tenure.LEAVING))
         self._leaving[afterwards.uid] = afterwards
-        self._evicted.append((afterwards.uid, SPELLINGS[cause]))
+        self._evicted.append((afterwards.uid, SPELLINGS[reason]))
 
     def _release(self, uid: str) -> None:
         self._perhaps_reconsider()
@@ -144,7 +144,9 @@ class _Replay:
 
     def _freed_by(self, gang: Gang) -> None:
         """Kueue has forgotten a stopped LocalQueue, and so does not always know whom to retry."""
-        stopped = self._books.setup.local_queues[NAMESPACE, gang.local_queue].stop is not Stop.NO
+        stopped = (
+            self._books.setup.local_queues[NAMESPACE, gang.local_queue].stop is not StopPolicy.NO
+        )
         if not (stopped and Habit.LOST_WAKEUP in self._habits and self._chance.random() < 0.8):
             self._retry()
 
@@ -201,7 +203,11 @@ class _Replay:
             self._open.accept(offer, _NOW + self._chance.random())
         for victim in offer.victims:
             if victim.must_stop:
-                self._evict(victim.holding, victim.cause, victim.holding.gang.displaced(offer.gang))
+                self._evict(
+                    victim.holding,
+                    victim.cause,
+                    victim.holding.gang.after_preemption_by(offer.gang),
+                )
         return offer.choice.usage if unpromised else None
 
 

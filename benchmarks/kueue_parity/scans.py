@@ -9,8 +9,8 @@ from muster.core.cache.cache import Books
 from muster.core.model.constraints import Labels
 from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import Flavor, Queue, ResourceGroup
-from muster.core.model.resources import Amounts
-from muster.core.model.wait_reason import Reason
+from muster.core.model.resources import Resources
+from muster.core.model.wait_reason import WaitReason
 from muster.core.scheduler import flavor_assigner, nominate
 from muster.core.scheduler.fit import Grade, Mode, Need
 from muster.core.scheduler.flavor_assigner import Choice
@@ -23,9 +23,9 @@ class Scans:
     def __init__(self) -> None:
         self.bookmarks: dict[str, _Bookmarks] = {}  # by UID; empty once a scan reaches the end
 
-    def offer(self, gang: Gang, make: Callable[[], Offer | Reason]) -> Offer | Reason:
+    def offer(self, gang: Gang, make: Callable[[], Offer | WaitReason]) -> Offer | WaitReason:
         """What `make` gives if it goes on from the gang's bookmarks, which are then moved."""
-        tries: list[tuple[Choice | Reason, _Bookmarks]] = []
+        tries: list[tuple[Choice | WaitReason, _Bookmarks]] = []
 
         def choose(
             books: Books,
@@ -33,7 +33,7 @@ class Scans:
             roles: tuple[Role, ...],
             grade: Callable[[Need], Grade],
             _: object,
-        ) -> Choice | Reason:
+        ) -> Choice | WaitReason:
             search = _Resumed(books, queue, grade, frozenset())
             search.start, search.stops = self.bookmarks.get(gang.uid, {}), {}
             tries.append((search.run(roles), search.stops))
@@ -46,7 +46,7 @@ class Scans:
         return offer
 
 
-def _same(tried: Choice | Reason, chosen: Choice | Reason) -> bool:
+def _same(tried: Choice | WaitReason, chosen: Choice | WaitReason) -> bool:
     if isinstance(tried, Choice) and isinstance(chosen, Choice):
         return tried.admission is chosen.admission
     return tried is chosen
@@ -58,8 +58,8 @@ class _Resumed(flavor_assigner._Search):
     _failed = False
 
     def _choose(
-        self, role: Role, group: ResourceGroup, wanted: Amounts, labels: Labels
-    ) -> Flavor | Reason:
+        self, role: Role, group: ResourceGroup, wanted: Resources, labels: Labels
+    ) -> Flavor | WaitReason:
         rest = replace(group, flavors=group.flavors[self.start.get((role.name, group), 0) :])
         graded = len(self._grades)
         flavor = super()._choose(role, rest, wanted, labels)
@@ -68,7 +68,7 @@ class _Resumed(flavor_assigner._Search):
         worst = min(grades, key=lambda grade: flavor_assigner._merit(grade, policy), default=None)
         if self._failed:
             return flavor
-        if isinstance(flavor, Reason) or worst is None or worst.mode < Mode.NO_VICTIMS:
+        if isinstance(flavor, WaitReason) or worst is None or worst.mode < Mode.NO_VICTIMS:
             self._failed = True  # Kueue gives up here, and keeps nothing of this role
             for key in [key for key in self.stops if key[0] == role.name]:
                 del self.stops[key]

@@ -14,13 +14,13 @@ from muster.core.model.queues import (
     Flavor,
     LocalQueue,
     Preemption,
+    PreemptionPolicy,
     Queue,
+    QueueConfig,
     Quota,
     ResourceGroup,
-    Setup,
-    Victims,
 )
-from muster.core.model.resources import ONE, Amounts, Slot
+from muster.core.model.resources import ONE, FlavorResource, Resources
 from muster.core.placement.feasible_nodes import Node
 from muster.core.placement.nodes import Occupant
 from muster.core.planning.virtual_run import Rehearsal, Turn
@@ -28,7 +28,7 @@ from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import Record
 
 GPU = "nvidia.com/gpu"
-NODE = Amounts({GPU: 8, "cpu": 96, "memory": 2**40, "pods": 110}) * ONE
+NODE = Resources({GPU: 8, "cpu": 96, "memory": 2**40, "pods": 110}) * ONE
 SHAPES = [(1, 1)] * 6 + [(1, 2), (1, 4), (1, 8), (2, 8)]  # pods, and the GPUs of each
 URGENT = 0.1  # of the jobs, where queues preempt
 HOUR = 3600
@@ -45,13 +45,15 @@ class Scenario(Struct, frozen=True):
     preempting: bool = False
     fair: bool = False
 
-    def setup(self) -> Setup:
+    def setup(self) -> QueueConfig:
         resources, names = (GPU, "cpu", "memory"), [f"queue-{n}" for n in range(self.queues)]
-        quotas = {Slot("any", r): Quota(NODE[r] * self.nodes // self.queues) for r in resources}
-        policy = Preemption(Victims.LOWER_PRIORITY, Victims.ANY)
+        quotas = {
+            FlavorResource("any", r): Quota(NODE[r] * self.nodes // self.queues) for r in resources
+        }
+        policy = Preemption(PreemptionPolicy.LOWER_PRIORITY, PreemptionPolicy.ANY)
         queue = Queue("", "", quotas, groups=(ResourceGroup(resources, ("any",)),))
         queue = replace(queue, preemption=policy) if self.preempting else queue
-        return Setup(
+        return QueueConfig(
             {"any": Flavor("any")},
             queues={
                 name: replace(queue, name=name, parent=f"cohort-{n // self.cohort_size}")
@@ -121,12 +123,12 @@ class Cluster:
         name = f"node-{number}"
         self._site.set_node(name, Node({NODE_NAME: name, HOSTNAME: name}, NODE, usable=usable))
 
-    def edit_queue(self, number: int) -> Setup:
+    def edit_queue(self, number: int) -> QueueConfig:
         """The setup, with one more GPU for one queue."""
-        setup, slot = self.scheduler.books.setup, Slot("any", GPU)
-        queue = setup.queues[f"queue-{number}"]
-        quotas = {**queue.quotas, slot: Quota(queue.quotas[slot].nominal + ONE)}
-        return replace(setup, queues={**setup.queues, queue.name: replace(queue, quotas=quotas)})
+        config, fr = self.scheduler.books.setup, FlavorResource("any", GPU)
+        queue = config.queues[f"queue-{number}"]
+        quotas = {**queue.quotas, fr: Quota(queue.quotas[fr].nominal + ONE)}
+        return replace(config, queues={**config.queues, queue.name: replace(queue, quotas=quotas)})
 
     def _lasts(self, gang: Gang) -> float:
         """The first gangs stand for ones that began earlier, so some are about to end."""
@@ -135,4 +137,4 @@ class Cluster:
 
 
 def role(pods: int, gpus: int) -> Role:
-    return Role("main", pods, Amounts({GPU: gpus, "cpu": 8 * gpus, "memory": gpus << 36}) * ONE)
+    return Role("main", pods, Resources({GPU: gpus, "cpu": 8 * gpus, "memory": gpus << 36}) * ONE)

@@ -75,9 +75,9 @@ class Trial:
     def upheavals(self) -> None:
         cluster = self.cluster
         for n in range(COSTLY):
-            setup = cluster.edit_queue(n % self.scenario.queues)
+            config = cluster.edit_queue(n % self.scenario.queues)
             with self._event("a queue is edited"):
-                cluster.scheduler.configure(setup)
+                cluster.scheduler.configure(config)
             with self._event("the forecast's snapshot"):
                 Snapshot.of(cluster.scheduler, cluster.rehearsal.now)
 

@@ -14,10 +14,10 @@ from muster.api.kueue.queues import ClusterQueue, LocalQueue, ResourceFlavor
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import Context
 from muster.core.model import queues
-from muster.core.model.queues import Preemption, Setup, Timing, Victims
-from muster.core.model.wait_reason import Wait
+from muster.core.model.queues import Preemption, PreemptionPolicy, QueueConfig, Timing
+from muster.core.model.wait_reason import WaitCode
 from muster.core.workload.info import Owner
-from muster.integrations.queue_config import read_setup
+from muster.integrations.queue_config import read_queue_config
 from muster.integrations.registry import JOB_KIND_BY_NAME
 from muster.integrations.volcano.queue import Queue
 from muster.integrations.workload import builder as workload_builder
@@ -39,7 +39,7 @@ def read(kind, stored, namespace=""):
 def setup_of(*stored):
     """LocalQueues are in the namespace `team`."""
     objects = (read(KINDS[e["kind"]], e, "team" * (e["kind"] == "LocalQueue")) for e in stored)
-    return read_setup(objects, Setup(), Timing())
+    return read_queue_config(objects, QueueConfig(), Timing())
 
 
 def kueue(name, gpus, **spec):
@@ -218,7 +218,7 @@ def test_what_a_class_counts_for(classes, priority, boost):
 @pytest.mark.parametrize("each", [granted(pod_class("x", 9), "lab"), pod_class("system-x", 9)])
 def test_a_class_that_is_not_for_the_namespace_is_refused(each):
     record = record_of(vcjob("j", priorityClassName=each["metadata"]["name"]), each)
-    assert (record.defect.wait, record.gang.priority, record.gang.boost) == (Wait.INVALID, 0, 0)
+    assert (record.defect.code, record.gang.priority, record.gang.boost) == (WaitCode.INVALID, 0, 0)
 
 
 def test_a_class_that_never_preempts_goes_first_and_evicts_nobody():
@@ -233,7 +233,7 @@ def test_a_class_that_never_preempts_goes_first_and_evicts_nobody():
 
 def shared(gpus, **policies):
     scene = Scene(harness.queue("q", gpus, **policies))
-    scene.configure(replace(scene.setup, local_queues={("", "q"): queues.LocalQueue("q")}))
+    scene.configure(replace(scene.config, local_queues={("", "q"): queues.LocalQueue("q")}))
     return scene
 
 
@@ -251,7 +251,7 @@ def test_a_boost_reorders_only_its_own_namespace(strict):
 
 
 def test_a_boost_preempts_only_its_own_namespace_and_shields_from_no_other():
-    scene = shared(3, preemption=Preemption(Victims.LOWER_PRIORITY))
+    scene = shared(3, preemption=Preemption(PreemptionPolicy.LOWER_PRIORITY))
     for name, boost in (("a-low", 0), ("b-low", 0), ("a-high", 9)):
         scene.join(name, name[0], "q", role(1), boost=boost)
         scene.settle()

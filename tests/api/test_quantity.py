@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from muster.api.k8s.duration import parse_duration
 from muster.api.k8s.meta import BadField
 from muster.api.k8s.quantity import parse
-from muster.core.model.resources import spell
+from muster.core.model.resources import format_quantity
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_junk_is_named(junk):
     ],
 )
 def test_spelling_is_canonical(resource, text):
-    assert spell(resource, parse(text, "")) == text
+    assert format_quantity(resource, parse(text, "")) == text
 
 
 @settings(derandomize=True, deadline=None, database=None)
@@ -65,7 +65,7 @@ def test_spelling_is_canonical(resource, text):
     st.sampled_from(["cpu", "memory"]), st.integers(0, 2**40), st.sampled_from([1, 1000, 1024000])
 )
 def test_what_is_spelled_reads_back(resource, amount, unit):
-    assert parse(spell(resource, amount * unit), "") == amount * unit
+    assert parse(format_quantity(resource, amount * unit), "") == amount * unit
 
 
 @pytest.mark.parametrize(

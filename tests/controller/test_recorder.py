@@ -9,9 +9,9 @@ from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import Context
 from muster.controller.metrics.recorder import Meters
 from muster.core.cache.cache import Books
-from muster.core.model.admission import Admission, Assignment, Cause, Eviction
-from muster.core.model.queues import LocalQueue, Queue, Setup
-from muster.core.model.resources import Amounts
+from muster.core.model.admission import Admission, Assignment, Eviction, EvictionReason
+from muster.core.model.queues import LocalQueue, Queue, QueueConfig
+from muster.core.model.resources import Resources
 from muster.core.workload import actions
 from muster.core.workload.info import Outcome, Owner, Readiness
 from muster.integrations.workload.reader import read_record
@@ -19,7 +19,7 @@ from tests.support import manifests
 from tests.support.metrics import Scrape
 
 SUBMITTED = 1_900_000_000
-ADMIT = actions.Admit(Admission("gpus", (Assignment("main", 1, {}, Amounts()),)))
+ADMIT = actions.Admit(Admission("gpus", (Assignment("main", 1, {}, Resources()),)))
 READY = actions.Report(Readiness.READY)
 
 
@@ -27,7 +27,7 @@ def live(*timeline):
     """The metrics, after each step has been written so many seconds from the job's submission."""
     books, records, context = Books(), {}, Context()
     local_queues = {("lab", "team"): LocalQueue("gpus")}
-    books.configure(Setup(queues={"gpus": Queue("gpus")}, local_queues=local_queues))
+    books.configure(QueueConfig(queues={"gpus": Queue("gpus")}, local_queues=local_queues))
     meters, body = Meters(books, records), manifests.workload("train")
     body["metadata"] |= {"uid": "1", "namespace": "lab", "creationTimestamp": moment(SUBMITTED)}
     workload = reader(Workload)(msgspec.json.encode(body))
@@ -52,7 +52,7 @@ def test_each_attempt_is_timed_from_when_it_got_in_line():
         (20, ADMIT),  # it is moved as it runs
         (30, actions.Report(Readiness.RECOVERING)),
         (40, READY),
-        (100, actions.Evict(Eviction(Cause.QUEUE_STOPPED))),
+        (100, actions.Evict(Eviction(EvictionReason.QUEUE_STOPPED))),
         (103, actions.Release(time_used=93)),
         (303, ADMIT),
         (310, READY),
@@ -69,7 +69,7 @@ def test_each_attempt_is_timed_from_when_it_got_in_line():
 
 
 def test_a_backoff_is_no_wait_and_a_second_timeout_is_no_new_victim():
-    timeout = actions.Evict(Eviction(Cause.NOT_READY))
+    timeout = actions.Evict(Eviction(EvictionReason.NOT_READY))
     scrape = live(
         (1, ADMIT),
         (100, timeout),

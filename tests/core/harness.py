@@ -12,13 +12,13 @@ from muster.core.model.queues import (
     Flavor,
     LocalQueue,
     Preemption,
+    PreemptionPolicy,
     Queue,
+    QueueConfig,
     Quota,
     ResourceGroup,
-    Setup,
-    Victims,
 )
-from muster.core.model.resources import ONE, Amounts, Slot
+from muster.core.model.resources import ONE, FlavorResource, Resources
 from muster.core.placement.feasible_nodes import Node
 from muster.core.placement.nodes import Occupant
 from muster.core.scheduler.scheduler import Scheduler
@@ -33,7 +33,7 @@ def quotas(flavors):
     """From `4`, `quota(4, lend=1)`, `{"a": 4, "b": 2}` or `{"a": {"cpu": 4, "gpu": 1}}`."""
     flavors = flavors if isinstance(flavors, dict) else {"any": flavors}
     return {
-        Slot(flavor, resource): each if isinstance(each, Quota) else quota(each)
+        FlavorResource(flavor, resource): each if isinstance(each, Quota) else quota(each)
         for flavor, value in flavors.items()
         for resource, each in (value if isinstance(value, dict) else {"gpu": value}).items()
     }
@@ -57,19 +57,19 @@ def setup(*parts, **fields):
     queues = named(Queue)
     plain = {s.flavor: Flavor(s.flavor) for each in queues.values() for s in each.quotas}
     local_queues = {("ns", name): LocalQueue(name) for name in queues}
-    return Setup(plain | named(Flavor), named(Cohort), queues, local_queues, **fields)
+    return QueueConfig(plain | named(Flavor), named(Cohort), queues, local_queues, **fields)
 
 
 def role(requests, count=1, name="main", **fields):
     requests = requests if isinstance(requests, dict) else {"gpu": requests}
-    return Role(name, count, Amounts(requests) * ONE, **fields)
+    return Role(name, count, Resources(requests) * ONE, **fields)
 
 
 class Scene:
     """Gangs are known by name. Evicted ones stay charged until `leave` is called."""
 
     def __init__(self, *parts, **fields):
-        self.setup = setup(*parts, **fields)
+        self.config = setup(*parts, **fields)
         self.records = {}
         self.evictions = []
         self.now = 0.0
@@ -79,11 +79,11 @@ class Scene:
     def restart(self):
         self.scheduler = Scheduler()
         self.site = self.scheduler.books.site
-        self.scheduler.configure(self.setup)
+        self.scheduler.configure(self.config)
         self.scheduler.recall(self.records.values())
 
     def configure(self, changed):
-        self.setup = changed
+        self.config = changed
         self.scheduler.configure(changed)
 
     def write(self, record, **changes):
@@ -127,9 +127,13 @@ class Scene:
             self.write(self.records[uid], admission=grant, admitted_at=self.now, evicted=None)
         record = self.records.get(uid)
         if (eviction := self.scheduler.eviction(uid)) and record.admission and not record.evicted:
-            self.evictions.append((uid, eviction.cause))
-            gang = record.gang.displaced(eviction.preemptor) if eviction.preemptor else record.gang
-            self.write(record, evicted=eviction.cause, gang=gang)
+            self.evictions.append((uid, eviction.reason))
+            gang = (
+                record.gang.after_preemption_by(eviction.preemptor)
+                if eviction.preemptor
+                else record.gang
+            )
+            self.write(record, evicted=eviction.reason, gang=gang)
 
     @property
     def running(self):
@@ -154,7 +158,14 @@ class Cluster(Scene):
     def __init__(self, *gpus, parts=(), **fields):
         super().__init__(
             *parts
-            or [queue("q", 999, preemption=Preemption(Victims.LOWER_PRIORITY), open_ended=True)],
+            or [
+                queue(
+                    "q",
+                    999,
+                    preemption=Preemption(PreemptionPolicy.LOWER_PRIORITY),
+                    open_ended=True,
+                )
+            ],
             **fields,
         )
         self.pods = {}
@@ -162,7 +173,7 @@ class Cluster(Scene):
             self.node(f"n{n}", each)
 
     def node(self, name, gpus, labels=None, **fields):
-        room = Amounts(
+        room = Resources(
             {"gpu": 0, "cpu": 64, "pods": 110} | (gpus if isinstance(gpus, dict) else {"gpu": gpus})
         )
         labels = {NODE_NAME: name, HOSTNAME: name, **(labels or {})}
@@ -193,7 +204,7 @@ class Cluster(Scene):
         for each in gang.roles:
             for node in Counter(self.site.vacancies(gang).get(each.name)).elements():
                 uid = f"{name}-{next(self._order)}"
-                like = (each.labels, each.constraints, each.footprint, name, each.name)
+                like = (each.labels, each.constraints, each.quota_usage, name, each.name)
                 self.pods[uid] = Occupant("ns", each.requests, node, *like)
                 self.site.set_pod(uid, self.pods[uid])
         return self.settle()

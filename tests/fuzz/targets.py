@@ -121,7 +121,7 @@ def stored_object(chance):
         (workload,) = world.workloads.values()
         want = workload_builder.wanted(stored, books.context)
         workload_builder.drift(
-            want, workload, running=chance.random() < 0.5, flexible=stored.MAKES_PODS
+            want, workload, running=chance.random() < 0.5, resizable=stored.MAKES_PODS
         )
         grant = (
             None
@@ -170,7 +170,7 @@ def _run(job: JobObject, world, grant: Admission | None):
             workload_builder.wanted(job, world.read_context()),
             *world.workloads.values(),
             running=False,
-            flexible=False,
+            resizable=False,
         )
         is Drift.NONE
     ):

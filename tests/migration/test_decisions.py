@@ -11,12 +11,12 @@ from muster.api.kueue.workload import Workload
 from muster.cli.check import autoscalers
 from muster.core.lifecycle.state import Ending
 from muster.core.model.gang import Gang, Role
-from muster.core.model.queues import Setup, Timing
-from muster.core.model.resources import ONE, Amounts
+from muster.core.model.queues import QueueConfig, Timing
+from muster.core.model.resources import ONE, Resources
 from muster.integrations.batch import job as batch
 from muster.integrations.kubeflow.mpi import MPIJob
 from muster.integrations.kubeflow.pytorch import PyTorchJob
-from muster.integrations.queue_config import read_setup
+from muster.integrations.queue_config import read_queue_config
 from muster.integrations.volcano.job.job import Job
 from muster.migration.plan import admission as takeover_admission
 from muster.migration.plan import blockers, incumbents, job_state
@@ -146,9 +146,9 @@ def test_a_running_gang_is_charged_to_the_flavor_of_its_nodes_beyond_any_quota(
         read(ClusterQueue, manifests.cluster_queue(resourceGroups=groups)),
         read(LocalQueue, manifests.local_queue()),
     ]
-    gang = Gang("1", "", "a", queue, (Role("worker", 3, Amounts({"cpu": ONE})),))
-    setup, homes = read_setup(stored, Setup(), Timing()), {"worker": Counter(node=2)}
-    admission = takeover_admission.as_it_runs(gang, homes, setup, {"node": {"pool": "b"}})
+    gang = Gang("1", "", "a", queue, (Role("worker", 3, Resources({"cpu": ONE})),))
+    config, homes = read_queue_config(stored, QueueConfig(), Timing()), {"worker": Counter(node=2)}
+    admission = takeover_admission.as_it_runs(gang, homes, config, {"node": {"pool": "b"}})
     assert (admission.queue, admission.usage(gang)[flavor, "cpu"]) == (payer, 2 * ONE)
 
 

@@ -11,10 +11,10 @@ from muster.api.kueue.queues import LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.core import reasons
 from muster.core.lifecycle.state import Blame, Incident, Life
-from muster.core.model.admission import Admission, Cause, Eviction
+from muster.core.model.admission import Admission, Eviction, EvictionReason
 from muster.core.model.gang import Gang
-from muster.core.model.queues import Fault
-from muster.core.model.wait_reason import Reason, Wait
+from muster.core.model.queues import InactiveReason
+from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload import actions
 from muster.core.workload.info import Outcome, Outlook, Record
 from muster.integrations.batch.job import Job
@@ -41,7 +41,7 @@ def entry(name, *taken, namespace="ns", order=0, queue="team", **spec):
         Workload, manifests.workload(name, queue, **spec), namespace, annotations=annotations
     )
     for step in taken:
-        step = actions.Explain(step) if isinstance(step, Reason) else step
+        step = actions.Explain(step) if isinstance(step, WaitReason) else step
         workload.status = workload_status.after(
             step, workload, Record(Gang("", "ns", "", "", ())), workload.spec.queue_name, NOW - 60
         )
@@ -69,14 +69,17 @@ EVERY_REASON = [
     (reasons.turn("team"), "nothing passes in this queue but a higher priority"),
     (reasons.preempting(), "start: as soon as their pods are gone"),
     (reasons.no_node("the cluster has no nodes"), "start: not until that changes"),
-    (reasons.queue_inactive("team", Fault("Stopped", "")), "start: not until that changes"),
-    (Reason(Wait.GATED, "waiting for a gate"), "start: not until that changes"),
+    (
+        reasons.queue_inactive("team", InactiveReason("Stopped", "")),
+        "start: not until that changes",
+    ),
+    (WaitReason(WaitCode.GATED, "waiting for a gate"), "start: not until that changes"),
     (reasons.no_local_queue("ns", "taem", ["team"]), "start: never, as things are"),
     (reasons.wrong_namespace("team", "ns"), "start: never, as things are"),
     (reasons.uncovered("team", "tpu"), "start: never, as things are"),
     (reasons.no_flavor("team", []), "start: never, as things are"),
     (reasons.namespace_deleted(), "start: never, as things are"),
-    (reasons.set_aside(), "start: not until that changes"),
+    (reasons.quarantined(), "start: not until that changes"),
     (reasons.refused("start it", "no"), "start: not until that changes"),
 ]
 
@@ -84,14 +87,14 @@ EVERY_REASON = [
 @pytest.mark.parametrize(("reason", "words"), EVERY_REASON)
 def test_the_stored_reason_is_told_with_what_follows_from_it(reason, words):
     workload = entry("job", reason)
-    assert (why(workload).job.wait, why(workload).job.reason) == (reason.wait.value, reason.text)
+    assert (why(workload).job.code, why(workload).job.reason) == (reason.code.value, reason.text)
     assert words in told(workload)
 
 
 def test_no_reason_goes_untested():
-    below = {Wait.HELD}
+    below = {WaitCode.HELD}
     # An orphan has no job left to ask about.
-    assert {reason.wait for reason, _ in EVERY_REASON} == {*Wait} - below - {Wait.ORPHANED}
+    assert {reason.code for reason, _ in EVERY_REASON} == {*WaitCode} - below - {WaitCode.ORPHANED}
 
 
 def test_a_held_job():
@@ -99,7 +102,10 @@ def test_a_held_job():
 
 
 def test_a_job_that_backs_off():
-    evict, release = actions.Evict(Eviction(Cause.NOT_READY)), actions.Release(0, 1, NOW + 90)
+    evict, release = (
+        actions.Evict(Eviction(EvictionReason.NOT_READY)),
+        actions.Release(0, 1, NOW + 90),
+    )
     assert told(entry("job", ADMIT, evict, release)).splitlines() == [
         "start: it goes back in line in 1m30s (2030-03-17 17:48 UTC)",
         "eviction: stopped once, 1m ago (2030-03-17 17:45 UTC). Evicted because its pods did not"
@@ -108,7 +114,7 @@ def test_a_job_that_backs_off():
 
 
 def test_a_preempted_job_names_its_preemptor_even_once_it_runs_again():
-    evict = actions.Evict(Eviction(Cause.PRIORITY, Gang("1", "ns", "urgent", "", ())))
+    evict = actions.Evict(Eviction(EvictionReason.PRIORITY, Gang("1", "ns", "urgent", "", ())))
     twice = (ADMIT, evict, actions.Release(0)) * 2
     text = told(entry("job", *twice, ADMIT, maximumExecutionTimeSeconds=3660))
     assert "end: by its time limit or estimate, in 1h (" in text

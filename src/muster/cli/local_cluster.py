@@ -16,7 +16,7 @@ from muster.api.kueue.grants import EXCLUSIVE
 from muster.api.kueue.queues import ClusterQueue, LocalQueue, ResourceFlavor
 from muster.cli.lookup import by_name, objects
 from muster.cli.terminal import counted, say, warn
-from muster.core.model.resources import spell, total
+from muster.core.model.resources import format_quantity, total
 from muster.install.crds import install_crds
 from muster.kube.client import Client
 from muster.kube.errors import Conflict
@@ -65,7 +65,9 @@ def mention_images() -> None:
 def fitting_quota(nodes: Iterable[Json]) -> list[Json]:
     """The resource groups of a queue as large as these nodes together."""
     room = total(quantity.parse_all(node["status"].get("allocatable"), "node") for node in nodes)
-    quotas = [{"name": name, "nominalQuota": spell(name, room[name])} for name in RESOURCES]
+    quotas = [
+        {"name": name, "nominalQuota": format_quantity(name, room[name])} for name in RESOURCES
+    ]
     return [{"coveredResources": RESOURCES, "flavors": [{"name": DEFAULT, "resources": quotas}]}]
 
 

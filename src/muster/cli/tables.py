@@ -8,7 +8,7 @@ import msgspec
 
 from muster.api.k8s import meta
 from muster.cli.terminal import printable
-from muster.core.model.resources import ONE, spell
+from muster.core.model.resources import ONE, format_quantity
 from muster.view.gpus import gpus_in
 from muster.view.jobs import JobView
 from muster.view.phrases import span
@@ -76,7 +76,7 @@ def _use(quota: Quota, flavored: bool) -> str:
 
 def _amount(resource: str, amount: float) -> str:
     """Rounded where the exact spelling is too long to take in."""
-    if len(exact := spell(resource, round(amount * ONE))) <= 6:
+    if len(exact := format_quantity(resource, round(amount * ONE))) <= 6:
         return exact
     return next((f"{amount / size:.1f}{unit}" for unit, size in _SIZES if amount >= size), exact)
 

@@ -16,7 +16,7 @@ from muster.api.k8s.meta import BadField, Json, Model
 from muster.api.schema.ignored_fields import unknown_fields, warning
 from muster.api.timing import parse_patience
 from muster.core.lifecycle.policy import Patience
-from muster.core.model.queues import FairSharing, Setup, Timing
+from muster.core.model.queues import FairSharing, QueueConfig, Timing
 from muster.core.workload.observed import Limits
 from muster.integrations.clearml.controllers import connection
 from muster.integrations.clearml.controllers.settings import ClearmlSettings, Plan, plan
@@ -50,7 +50,7 @@ class Sharing(Model):
     preemption_strategies: tuple[_Rule, ...] = ()
 
 
-class Resources(Model):
+class ResourceSettings(Model):
     exclude_resource_prefixes: tuple[str, ...] = ()
 
 
@@ -82,7 +82,7 @@ class Settings(Model):
     kind: str = ""
     wait_for_pods_ready: WaitForPodsReady = field(default_factory=WaitForPodsReady)
     fair_sharing: Sharing | None = None
-    resources: Resources = field(default_factory=Resources)
+    resources: ResourceSettings = field(default_factory=ResourceSettings)
     leader_election: LeaderElection = field(default_factory=LeaderElection)
     placement: Placement = field(default_factory=Placement)
     planning: Planning = field(default_factory=Planning)
@@ -120,9 +120,9 @@ class Settings(Model):
             disruptions=recovery.max_disruptions,
         )
 
-    def setup(self) -> Setup:
+    def queue_config(self) -> QueueConfig:
         """The part of it that no object says."""
-        return Setup(
+        return QueueConfig(
             fair_sharing=self.fair_sharing_rules(),
             uncharged=self.resources.exclude_resource_prefixes,
             quota_only=self.placement.mode == "quota-only",
@@ -180,7 +180,7 @@ def parse(body: Json) -> Settings:
     settings.limits()
     settings.longest_grace()
     settings.patience()
-    settings.setup()
+    settings.queue_config()
     settings.timing()
     settings.lease_seconds()
     return settings

@@ -10,15 +10,17 @@ from muster.api.k8s.node import Node
 from muster.api.kueue import grants
 from muster.api.kueue import queue_reader as kueue
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue, ResourceFlavor
-from muster.core.model.queues import Setup, Timing
+from muster.core.model.queues import QueueConfig, Timing
 from muster.core.model.resources import total
 from muster.integrations.volcano import queue_tree
 from muster.integrations.volcano.queue import Queue
 
-SETUP_KINDS = (ResourceFlavor, Cohort, ClusterQueue, LocalQueue, Queue, Namespace, Node)
+QUEUE_CONFIG_KINDS = (ResourceFlavor, Cohort, ClusterQueue, LocalQueue, Queue, Namespace, Node)
 
 
-def read_setup(stored: Iterable[Object], settings: Setup, timing: Timing) -> Setup:
+def read_queue_config(
+    stored: Iterable[Object], settings: QueueConfig, timing: Timing
+) -> QueueConfig:
     """`settings` has what no object says, and `timing` is for queues that state none."""
     flavors, cohorts, queues = {}, {}, {}
     local_queues, volcanos, namespaces, on_nodes = [], [], [], []

@@ -19,14 +19,14 @@ from muster.core.model.queues import (
     Flavor,
     LocalQueue,
     Queue,
+    QueueConfig,
     Quota,
     ResourceGroup,
-    Setup,
     Timing,
 )
-from muster.core.model.resources import ONE, PODS, Amounts, Slot
+from muster.core.model.resources import ONE, PODS, FlavorResource, Resources
 from muster.core.placement.feasible_nodes import Node
-from muster.integrations.queue_config import SETUP_KINDS, read_setup
+from muster.integrations.queue_config import QUEUE_CONFIG_KINDS, read_queue_config
 from muster.integrations.volcano.queue import Queue as VolcanoQueue
 from muster.simulate.trace import Job
 
@@ -48,7 +48,7 @@ class Policy(StrEnum):
 
 
 class Stage(Struct, frozen=True):
-    setup: Setup
+    setup: QueueConfig
     nodes: Mapping[str, Node]
     one_queue: bool  # no queues were given, so all jobs share one
 
@@ -70,7 +70,7 @@ class Stage(Struct, frozen=True):
                 whole, rest = divmod(job.gpus, per_node)
                 sizes = {"whole": (whole, per_node), "rest": (int(rest > 0), rest)}
                 shapes[job.gpus] = tuple(
-                    Role(name, count, Amounts({GPU: gpus * ONE}), _TOLERANT)
+                    Role(name, count, Resources({GPU: gpus * ONE}), _TOLERANT)
                     for name, (count, gpus) in sizes.items()
                     if count
                 )
@@ -91,7 +91,7 @@ class Stage(Struct, frozen=True):
 
 def read_objects(documents: Iterable[Document], source: str) -> tuple[list[Object], list[str]]:
     """Those that set up a cluster, and the kinds of the others."""
-    kinds = {(kind.API_VERSION.partition("/")[0], kind.KIND): kind for kind in SETUP_KINDS}
+    kinds = {(kind.API_VERSION.partition("/")[0], kind.KIND): kind for kind in QUEUE_CONFIG_KINDS}
     objects, others = [], []
     for body, line in documents:
         name = str(body.get("kind"))
@@ -107,7 +107,7 @@ def read_objects(documents: Iterable[Document], source: str) -> tuple[list[Objec
 def plain_nodes(count: int, gpus: int, objects: Iterable[Object]) -> list[Object]:
     """They have the labels of the flavors, unless those disagree."""
     labels: dict[str, str] = {}
-    for flavor in read_setup(objects, Setup(), Timing()).flavors.values():
+    for flavor in read_queue_config(objects, QueueConfig(), Timing()).flavors.values():
         if any(labels.get(key, value) != value for key, value in flavor.node_labels.items()):
             raise BadField(
                 "the flavors are on different nodes, so --nodes cannot describe them; give Node"
@@ -121,7 +121,7 @@ def plain_nodes(count: int, gpus: int, objects: Iterable[Object]) -> list[Object
     ]
 
 
-def stage_of(objects: Iterable[Object], settings: Setup, timing: Timing) -> Stage:
+def stage_of(objects: Iterable[Object], settings: QueueConfig, timing: Timing) -> Stage:
     """A later object replaces an earlier one of the same name."""
     stored = {(type(o), o.metadata.namespace, o.metadata.name): o for o in objects}.values()
     nodes = {each.metadata.name: each.read() for each in stored if isinstance(each, node.Node)}
@@ -131,7 +131,10 @@ def stage_of(objects: Iterable[Object], settings: Setup, timing: Timing) -> Stag
     given = {o.metadata.name for o in stored if isinstance(o, ClusterQueue)}
     given |= {VOLCANO + o.metadata.name for o in stored if isinstance(o, VolcanoQueue)}
     if not given:
-        quotas, group = {Slot(EVERYONE, GPU): Quota(gpus)}, ResourceGroup((GPU,), (EVERYONE,))
+        quotas, group = (
+            {FlavorResource(EVERYONE, GPU): Quota(gpus)},
+            ResourceGroup((GPU,), (EVERYONE,)),
+        )
         alone = replace(
             settings,
             flavors={EVERYONE: Flavor(EVERYONE)},
@@ -139,10 +142,10 @@ def stage_of(objects: Iterable[Object], settings: Setup, timing: Timing) -> Stag
             local_queues={("", EVERYONE): LocalQueue(EVERYONE)},
         )
         return Stage(alone, nodes, one_queue=True)
-    setup = read_setup(stored, settings, timing)
+    config = read_queue_config(stored, settings, timing)
     # A trace has no namespaces, and may call a queue by any of its names.
     local = {("", name.removeprefix(VOLCANO)): LocalQueue(name) for name in sorted(given)}
-    local |= {("", name): q for (_, name), q in setup.local_queues.items() if q.queue in given}
+    local |= {("", name): q for (_, name), q in config.local_queues.items() if q.queue in given}
     local = {key: queue for key, queue in local.items() if not key[1].startswith((VOLCANO, "("))}
-    queues = {name: replace(queue, namespaces=Selector()) for name, queue in setup.queues.items()}
-    return Stage(replace(setup, queues=queues, local_queues=local), nodes, one_queue=False)
+    queues = {name: replace(queue, namespaces=Selector()) for name, queue in config.queues.items()}
+    return Stage(replace(config, queues=queues, local_queues=local), nodes, one_queue=False)

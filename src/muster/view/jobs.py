@@ -17,8 +17,8 @@ from muster.api.kueue.workload import Notes, Workload
 from muster.api.podspec.requests import pod_demand
 from muster.core import reasons
 from muster.core.lifecycle.state import Phase
-from muster.core.model.resources import ONE, Amounts, total
-from muster.core.model.wait_reason import Wait
+from muster.core.model.resources import ONE, Resources, total
+from muster.core.model.wait_reason import WaitCode
 from muster.core.workload.info import Outcome
 from muster.core.workload.observed import Motion
 from muster.integrations.interface import REFUSED, JobObject
@@ -30,12 +30,12 @@ from muster.view import pods as pod_view
 from muster.view.names import handle, queue_label
 from muster.view.pods import Failure
 
-# Beside the values of `Wait`, which only a controller can give.
+# Beside the values of `WaitCode`, which only a controller can give.
 PENDING, NO_CONTROLLER = "Pending", "NoController"
 CHECK_CONTROLLER = "check that `muster controller` is running"
 SUSPENDED = "on hold because its spec.runPolicy.suspend is true; set that to false"
 UNSHOWN = "muster met a fault of its own in showing it"
-_HOPELESS = {wait.value for wait in Wait if wait.hopeless}
+_HOPELESS = {wait.value for wait in WaitCode if wait.is_permanent}
 _ENDINGS = {
     "Job has reached the specified backoff limit": "",
     "Job was active longer than specified deadline": "it ran past its time limit",
@@ -122,7 +122,7 @@ def view_job(
     except Exception as error:  # it would take every other job's row with it
         meta, reason = job.metadata, abridged(f"{UNSHOWN}: {error!r}; please report this")
         named = (job.KIND, job.API_VERSION, meta.namespace, meta.name, meta.uid, None)
-        standing = (State.WAITING, Wait.INVALID.value, reason, None)
+        standing = (State.WAITING, WaitCode.INVALID.value, reason, None)
         return JobView(*named, *standing, PodCounts(0, 0, 0, 0), {}, None, None, None)
 
 
@@ -170,12 +170,12 @@ def number(amount: int) -> int | float:
     return amount / ONE if amount % ONE else amount // ONE
 
 
-def _size(job: JobObject) -> tuple[int, Amounts]:
+def _size(job: JobObject) -> tuple[int, Resources]:
     try:
         roles = job.pod_sets()
         each = [pod_demand(role.template.pod_spec()).requests * role.count for role in roles]
     except BadField:
-        return 0, Amounts()  # its Workload says what is wrong
+        return 0, Resources()  # its Workload says what is wrong
     return sum(role.count for role in roles), total(each)
 
 
@@ -201,12 +201,12 @@ def _standing(job: JobObject, workload: Workload | None, pods: Collection[Pod]) 
         return _Standing(State.STOPPING, "it is being deleted")
     if (manager := job.other_manager()) and not any(pod.live for pod in pods):
         text = f"its managedBy leaves it to {manager}, so muster neither queues nor runs it"
-        return _Standing(State.WAITING, text, Wait.GATED.value)
+        return _Standing(State.WAITING, text, WaitCode.GATED.value)
     standing = _standing_with_muster(job, workload, pods)
     if not (refusal := job.metadata.annotations.get(REFUSED)) or standing.state is State.HELD:
         return standing
     waits = standing.state is State.WAITING
-    return standing._replace(reason=refusal, wait=Wait.REFUSED.value if waits else "")
+    return standing._replace(reason=refusal, wait=WaitCode.REFUSED.value if waits else "")
 
 
 def _standing_with_muster(
@@ -217,7 +217,7 @@ def _standing_with_muster(
         return _Standing(State.STOPPING, life.message)
     if job.paused() and not (workload and workload.status.admission):
         if life:
-            return _Standing(State.HELD, SUSPENDED, Wait.HELD.value)
+            return _Standing(State.HELD, SUSPENDED, WaitCode.HELD.value)
         if not workload or workload.spec.active:
             return _Standing(State.STOPPING, "its pod was stopped; ClearML has yet to be told")
     if workload and not workload.status.admission:
@@ -228,7 +228,7 @@ def _standing_with_muster(
         if job.queue_name():
             return _UNSEEN
         text = f"it is suspended, and in no queue; give it the label {kueue.QUEUE}"
-        return _Standing(State.WAITING, text, Wait.NO_QUEUE.value)
+        return _Standing(State.WAITING, text, WaitCode.NO_QUEUE.value)
     if life and life.phase is Phase.RESTARTING:
         return _Standing(State.STARTING, f"it restarts, because {life.message}")
     if life and not pods and not any(job.progress().needs.values()):
@@ -243,10 +243,10 @@ _UNSEEN = _Standing(State.WAITING, "waiting for the controller to get to it", PE
 def _in_line(workload: Workload) -> _Standing:
     """The note may be from before the job was last held or resumed."""
     notes = workload.status.muster
-    noted_as_held = notes.wait == Wait.HELD.value
+    noted_as_held = notes.wait == WaitCode.HELD.value
     if not workload.spec.active:
         text = notes.reason if noted_as_held else reasons.held(None).text
-        return _Standing(State.HELD, text, Wait.HELD.value)
+        return _Standing(State.HELD, text, WaitCode.HELD.value)
     if noted_as_held or not notes.wait:
         return _UNSEEN
     return _Standing(State.WAITING, notes.reason, notes.wait)

@@ -9,17 +9,17 @@ from msgspec import Struct
 from muster.api.k8s.conditions import holding
 from muster.api.kueue.queues import LocalQueue
 from muster.api.kueue.workload import Workload
-from muster.core.model.gang import in_line
+from muster.core.model.gang import in_queue_order
 from muster.core.model.queues import ANY_DEFAULT
-from muster.core.model.wait_reason import Wait
+from muster.core.model.wait_reason import WaitCode
 from muster.integrations.volcano.names import DEFAULT_QUEUE, queue_name
 from muster.integrations.workload.reader import read_place
 
 Routes = Mapping[tuple[str, str], str]  # from a LocalQueue's namespace and name to its ClusterQueue
 # With no reason yet, it has only just come.
-IN_LINE = {"", *(wait.value for wait in Wait if wait.is_for_room or wait is Wait.TURN)}
+IN_LINE = {"", *(wait.value for wait in WaitCode if wait.is_for_capacity or wait is WaitCode.TURN)}
 # These cannot start as things are, and yet nobody passes them in a strict queue.
-STUCK = {wait.value for wait in (Wait.TOO_LARGE, Wait.NO_FLAVOR, Wait.NO_NODE)}
+STUCK = {wait.value for wait in (WaitCode.TOO_LARGE, WaitCode.NO_FLAVOR, WaitCode.NO_NODE)}
 
 
 class Line(Struct, frozen=True):
@@ -40,8 +40,8 @@ def lines_of(
             members.setdefault(_queue_of(each, routes), []).append(each)
     lines: dict[str, Line] = {}
     for queue, group in members.items():
-        strict = any(_waits_for(each, {Wait.TURN.value}) for each in group)
-        waits = {*IN_LINE, *STUCK, Wait.PREEMPTING.value} if strict else IN_LINE
+        strict = any(_waits_for(each, {WaitCode.TURN.value}) for each in group)
+        waits = {*IN_LINE, *STUCK, WaitCode.PREEMPTING.value} if strict else IN_LINE
         waiting = _in_order(each for each in group if _waits_for(each, waits))
         line = Line(queue, waiting, [each for each in group if each.status.admission], whole)
         lines |= {each.metadata.uid: line for each in group}
@@ -63,7 +63,7 @@ def _in_order(workloads: Iterable[Workload]) -> list[Workload]:
     by_uid = {each.metadata.uid: each for each in workloads}
     places = sorted(map(read_place, by_uid.values()), key=attrgetter("namespace", "local_rank"))
     namespaces = [list(each) for _, each in groupby(places, attrgetter("namespace"))]
-    return [by_uid[place.uid] for place in in_line(namespaces)]
+    return [by_uid[place.uid] for place in in_queue_order(namespaces)]
 
 
 def _queue_of(workload: Workload, routes: Routes) -> str:

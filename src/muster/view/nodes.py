@@ -10,7 +10,7 @@ from msgspec import Struct
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.podspec.requests import stored_demand
-from muster.core.model.resources import Amounts
+from muster.core.model.resources import Resources
 from muster.view.entries import Entry
 from muster.view.gpus import gpus_in
 from muster.view.jobs import number
@@ -94,7 +94,7 @@ def _health(node: Node) -> Health:
     return Health.CORDONED if node.spec.unschedulable else Health.READY
 
 
-def _size(amounts: Amounts) -> Size:
+def _size(amounts: Resources) -> Size:
     return Size(number(int(gpus_in(amounts))), number(amounts["cpu"]), number(amounts["memory"]))
 
 

@@ -14,7 +14,7 @@ from muster.api.k8s.meta import BadField, seconds
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
-from muster.core.model.wait_reason import Wait
+from muster.core.model.wait_reason import WaitCode
 from muster.core.planning.estimate import DEPTH
 from muster.integrations.interface import JobObject
 from muster.integrations.managed.job import MadeJob
@@ -98,7 +98,7 @@ def _in_line(view: JobView, line: Line, position: int, now: float) -> Iterator[F
     place = f"{ordinal(position)} in line" + (f", behind {named(ahead)}" if ahead else "")
     unseen = "" if line.whole else "; you may not see the jobs of other namespaces"
     yield Finding(Topic.PLACE, place + unseen)
-    if view.wait == Wait.TURN.value and ahead and (blocker := ahead[0].status.muster.reason):
+    if view.wait == WaitCode.TURN.value and ahead and (blocker := ahead[0].status.muster.reason):
         yield Finding(Topic.PLACE, f"{named(ahead[:1])} is in the way: {blocker}")
     holders = [each for each in line.waiting if each.status.muster.reserved]
     if view.reserved:
@@ -123,14 +123,14 @@ def _in_line(view: JobView, line: Line, position: int, now: float) -> Iterator[F
 
 
 def _advice(view: JobView) -> Iterator[str]:
-    if view.wait == Wait.RESERVED.value:
+    if view.wait == WaitCode.RESERVED.value:
         limit = "a time limit" if view.run_time is None else f"less than {span(view.run_time)}"
         yield f"with {limit}, it may fit in the gap; use {STATE_A_LIMIT}"
-    elif view.wait == Wait.RESOURCE_QUOTA.value:
+    elif view.wait == WaitCode.RESOURCE_QUOTA.value:
         yield f"ask for less, end other pods in namespace {view.namespace}, or raise its quota"
-    elif view.wait == Wait.NODES.value:
+    elif view.wait == WaitCode.NODES.value:
         yield "smaller pods, or fewer rules about their nodes, fit more easily"
-    elif view.wait == Wait.TURN.value:
+    elif view.wait == WaitCode.TURN.value:
         yield "nothing passes in this queue but a higher priority; `muster queues` lists others"
     else:
         yield "ask for less, or choose a queue with room; `muster queues` shows their use"
@@ -142,7 +142,7 @@ def _out_of_line(view: JobView, workload: Workload | None, now: float) -> str:
         return "not while it is on hold"
     if requeue and requeue.requeue_at:
         return f"it goes back in line {moment(seconds(requeue.requeue_at), now)}"
-    if view.wait == Wait.PREEMPTING.value:
+    if view.wait == WaitCode.PREEMPTING.value:
         return "as soon as their pods are gone"
     if view.wait in IN_LINE or view.wait == PENDING:
         return "unknown"

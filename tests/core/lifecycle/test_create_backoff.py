@@ -85,7 +85,7 @@ def test_a_refusal_holds_up_no_other_role():
 
 def capped(cluster, ceiling):
     record = cluster.records["job"]
-    cluster.write(record, gang=replace(record.gang, ceiling=ceiling))
+    cluster.write(record, gang=replace(record.gang, count_limits=ceiling))
     return cluster.settle()
 
 

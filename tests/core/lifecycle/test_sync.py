@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from muster.core.lifecycle import desired_pods, transitions
 from muster.core.lifecycle.policy import Action, Cleanup, Goal, Policy, Trigger
 from muster.core.lifecycle.state import Blame, Ending, Member, Order, Phase, Seat, Stage
-from muster.core.model.admission import Cause
+from muster.core.model.admission import EvictionReason
 from tests.core.lifecycle.harness import (
     BOSS,
     EVICTED,
@@ -168,7 +168,7 @@ def test_a_failure_that_turns_out_to_be_a_dead_peers_is_taken_back(verdict):
     assert len(play.run()) == 5
     life = play.life
     assert (life.phase, life.attempt, life.retries, life.disruptions) == (Phase.RUNNING, 2, 0, 1)
-    assert life.history[-1].cause == "node n-worker-2 stopped answering"
+    assert life.history[-1].reason == "node n-worker-2 stopped answering"
 
 
 def test_the_pod_that_ended_first_is_blamed_though_it_is_the_last_to_say_so():
@@ -304,7 +304,7 @@ def test_a_manifests_fault_is_named_at_once_and_has_a_deadline():
     play.set(BOSS, trouble=NO_IMAGE)
     assert (play.look().message, play.life.setback) == ("boss-0: no such image", None)
 
-    assert play.wait(play.due() - play.now).setback.cause is Cause.NOT_READY
+    assert play.wait(play.due() - play.now).setback.reason is EvictionReason.NOT_READY
     assert [incident.blame for incident in play.life.history] == [Blame.MANIFEST]
 
 

@@ -18,15 +18,15 @@ from muster.core.model.constraints import (
     Taint,
     Toleration,
 )
-from muster.core.model.gang import Footprint
-from muster.core.model.queues import Flavor, Preemption, ResourceGroup, Victims
-from muster.core.model.resources import ONE, Amounts
-from muster.core.model.wait_reason import Wait
+from muster.core.model.gang import QuotaUsage
+from muster.core.model.queues import Flavor, Preemption, PreemptionPolicy, ResourceGroup
+from muster.core.model.resources import ONE, Resources
+from muster.core.model.wait_reason import WaitCode
 from muster.core.placement.resource_quota import Allowance
 from muster.core.scheduler.errors import Undecidable
 from tests.core.harness import Cluster, Scene, queue, role
 
-LOWER = Preemption(Victims.LOWER_PRIORITY)
+LOWER = Preemption(PreemptionPolicy.LOWER_PRIORITY)
 
 
 def term(key, app):
@@ -54,29 +54,29 @@ def test_a_pod_without_gpus_keeps_off_the_nodes_that_have_them():
 @pytest.mark.parametrize(
     ("nodes", "roles", "wait", "text"),
     [
-        ((), [role(1)], Wait.NO_NODE, "the cluster has no nodes"),
-        ((4, 4), [role(8)], Wait.NO_NODE, "needs 8 gpu on one node, and the largest has 4"),
-        ((3, 3), [role(2, 3)], Wait.NO_NODE, "could hold 2 if empty"),
-        (({"gpu": 4, "pods": 2},), [role(1, 3)], Wait.NO_NODE, "could hold 2 if empty"),
+        ((), [role(1)], WaitCode.NO_NODE, "the cluster has no nodes"),
+        ((4, 4), [role(8)], WaitCode.NO_NODE, "needs 8 gpu on one node, and the largest has 4"),
+        ((3, 3), [role(2, 3)], WaitCode.NO_NODE, "could hold 2 if empty"),
+        (({"gpu": 4, "pods": 2},), [role(1, 3)], WaitCode.NO_NODE, "could hold 2 if empty"),
         (
             (4,),
             [role(1, constraints=Constraints((Selector.of({"a": "b"}),)))],
-            Wait.NO_NODE,
+            WaitCode.NO_NODE,
             "autoscaled",
         ),
-        ((4, 1), [role(3), role(2, name="other")], Wait.NODES, "1 pod of 2 gpu"),
+        ((4, 1), [role(3), role(2, name="other")], WaitCode.NODES, "1 pod of 2 gpu"),
     ],
 )
 def test_a_gang_with_no_room_holds_nothing_and_is_told_why(nodes, roles, wait, text):
     cluster = Cluster(*nodes).submit("job", *roles)
-    assert (cluster.reason("job").wait, cluster.running) == (wait, set())
+    assert (cluster.reason("job").code, cluster.running) == (wait, set())
     assert text in cluster.reason("job").text
     assert not any(berth.occupants for berth in cluster.site.floor.berths.values())
 
 
 def test_other_pods_count_and_their_end_lets_a_gang_in():
     cluster = Cluster(4, 4).pod("other", "n0", 1).submit("job", role(4, 2))
-    assert cluster.reason("job").wait is Wait.NODES
+    assert cluster.reason("job").code is WaitCode.NODES
     assert cluster.end("other").settle().plan("job") == {"n0": 1, "n1": 1}
 
 
@@ -115,13 +115,13 @@ def test_what_keeps_a_pod_off_a_node(node, constraints, fits):
 @pytest.mark.parametrize(
     ("constraints", "neighbour", "count", "plan"),
     [
-        (Constraints(apart=term(HOSTNAME, "job")), {}, 3, {"a0": 1, "a1": 1, "b0": 1}),
-        (Constraints(apart=term("zone", "job")), {}, 3, None),
-        (Constraints(apart=term("zone", "db")), {}, 2, {"b0": 2}),
-        (Constraints(near=term(HOSTNAME, "db")), {}, 2, {"a0": 2}),
-        (Constraints(near=term(HOSTNAME, "db")), {}, 3, None),
-        (Constraints(near=term("zone", "absent")), {}, 1, None),
-        (Constraints(near=term("zone", "job")), {}, 5, {"b0": 5}),
+        (Constraints(anti_affinity=term(HOSTNAME, "job")), {}, 3, {"a0": 1, "a1": 1, "b0": 1}),
+        (Constraints(anti_affinity=term("zone", "job")), {}, 3, None),
+        (Constraints(anti_affinity=term("zone", "db")), {}, 2, {"b0": 2}),
+        (Constraints(affinity=term(HOSTNAME, "db")), {}, 2, {"a0": 2}),
+        (Constraints(affinity=term(HOSTNAME, "db")), {}, 3, None),
+        (Constraints(affinity=term("zone", "absent")), {}, 1, None),
+        (Constraints(affinity=term("zone", "job")), {}, 5, {"b0": 5}),
         (Constraints(), {"apart": term("zone", "job")}, 1, {"b0": 1}),
         (
             Constraints(ports=(HostPort(80),)),
@@ -146,7 +146,9 @@ def test_a_gang_that_is_repelled_does_not_speak_for_others_of_its_size():
     cluster.submit("repelled", role(1, labels={"app": "x"})).submit(
         "welcome", role(1, labels={"app": "y"})
     )
-    cluster.pod("picky", "n0", {"cpu": 1}, constraints=Constraints(apart=term(HOSTNAME, "x")))
+    cluster.pod(
+        "picky", "n0", {"cpu": 1}, constraints=Constraints(anti_affinity=term(HOSTNAME, "x"))
+    )
     assert cluster.finish("first").running == {"welcome"}
 
 
@@ -166,8 +168,8 @@ def test_a_flavor_whose_nodes_are_full_is_passed_over(two_pools):
 def test_a_gang_waits_for_quota_on_one_flavor_when_the_other_has_no_nodes():
     flavors = [Flavor(name, {"pool": name}) for name in "ab"]
     cluster = Cluster(parts=[queue("q", {"a": 2, "b": 9}), *flavors]).node("a", 8, {"pool": "a"})
-    assert cluster.submit("first", 2).submit("next", 2).reason("next").wait is Wait.QUOTA
-    assert cluster.submit("large", 4).reason("large").wait is Wait.NO_NODE
+    assert cluster.submit("first", 2).submit("next", 2).reason("next").code is WaitCode.QUOTA
+    assert cluster.submit("large", 4).reason("large").code is WaitCode.NO_NODE
     assert cluster.finish("first").running == {"next"}
 
 
@@ -194,12 +196,12 @@ def test_nobody_is_preempted_for_a_gang_that_would_find_no_node():
 
 
 def cpus(count, pods=1, name="main", **footprint):
-    counted = Footprint(Amounts({"cpu": count * ONE}), **footprint)
+    counted = QuotaUsage(Resources({"cpu": count * ONE}), **footprint)
     return role({"cpu": count}, pods, name, footprint=counted)
 
 
 def allow(cluster, hard, used=0, **fields):
-    amounts = (Amounts({"cpu": n * ONE}) for n in (hard, used))
+    amounts = (Resources({"cpu": n * ONE}) for n in (hard, used))
     cluster.site.set_allowance("ns", "compute", Allowance(*amounts, **fields))
     return cluster.settle()
 
@@ -220,7 +222,7 @@ def test_an_elastic_gang_gives_back_the_seats_that_a_resource_quota_refuses(quot
     cluster.submit("job", replace(cpus(1, 4), min_count=1), flexible=True)
     # What is reported as used may be its own pods, which are yet to be seen.
     assert allow(cluster, hard=4, used=2).assigned("job") == [("", 4)]
-    cluster.pod("stranger", "", {"cpu": 2}, footprint=cpus(2).footprint)
+    cluster.pod("stranger", "", {"cpu": 2}, footprint=cpus(2).quota_usage)
     assert cluster.settle().assigned("job") == [("", 2)]
     assert allow(cluster.end("stranger"), hard=4).assigned("job") == [("", 4)]
 
@@ -235,7 +237,7 @@ def test_a_resource_quota_applies_within_its_scope():
 
 def test_a_resource_quota_that_needs_a_request_to_be_stated():
     cluster = allow(Cluster(0), hard=9).submit("job", cpus(1, unstated=frozenset(["cpu"])))
-    assert cluster.reason("job").wait is Wait.INVALID
+    assert cluster.reason("job").code is WaitCode.INVALID
 
 
 def test_pods_that_land_unevenly_are_counted_where_they_are():
@@ -324,9 +326,11 @@ def test_no_node_is_ever_promised_twice_and_nothing_is_left_behind(seed):
         promised = Counter()
         for record in (r for r in cluster.records.values() if r.admission):
             (assignment,) = record.admission.assignments
-            assert sum(assignment.nodes.values()) == assignment.count >= record.gang.roles[0].least
+            assert (
+                sum(assignment.nodes.values()) == assignment.count >= record.gang.roles[0].minimum
+            )
             promised.update(
-                Amounts(assignment.nodes) * (record.gang.roles[0].requests["gpu"] // ONE)
+                Resources(assignment.nodes) * (record.gang.roles[0].requests["gpu"] // ONE)
             )
         assert all(promised[node] <= size for node, size in sizes.items())
         assert promised.total() <= 12
@@ -366,9 +370,11 @@ def test_a_preemptor_does_not_take_the_node_that_is_held_for_another():
 
 
 def test_a_gang_that_its_own_anti_affinity_rules_out_preempts_nobody():
-    apart = role(1, 3, constraints=Constraints(apart=term(HOSTNAME, "job")), labels={"app": "job"})
+    apart = role(
+        1, 3, constraints=Constraints(anti_affinity=term(HOSTNAME, "job")), labels={"app": "job"}
+    )
     cluster = Cluster(2, 2).submit("low", role(2, 2)).submit("job", apart, priority=1)
-    assert cluster.reason("job").wait is Wait.NO_NODE
+    assert cluster.reason("job").code is WaitCode.NO_NODE
     assert "there is room for 2" in cluster.reason("job").text
 
 
@@ -400,7 +406,7 @@ def test_two_entries_for_one_job_share_no_pods():
 
 def test_a_fault_in_a_decision_names_its_gang():
     cluster = Cluster(4)
-    cluster.enqueue("odd", role(1, constraints=Constraints(node_choices=None)))
+    cluster.enqueue("odd", role(1, constraints=Constraints(node_terms=None)))
     with pytest.raises(Undecidable) as fault:
         cluster.settle()
     assert fault.value.uid == "odd"
@@ -408,7 +414,7 @@ def test_a_fault_in_a_decision_names_its_gang():
 
 @pytest.mark.parametrize("cpu_quota", [{"cpu": 1000}, {}], ids=["counted", "free of quota"])
 def test_one_victim_gives_the_quota_and_another_the_room_on_the_node(cpu_quota):
-    policy = Preemption(Victims.LOWER_PRIORITY)
+    policy = Preemption(PreemptionPolicy.LOWER_PRIORITY)
     team = queue("q", {"any": {"gpu": 8, **cpu_quota}}, preemption=policy, open_ended=True)
     scene = Cluster({"gpu": 8, "cpu": 16}, parts=[team])
     scene.submit("cards", {"cpu": 2, "gpu": 8}).submit("cores", {"cpu": 10})

@@ -6,10 +6,10 @@ import pytest
 from msgspec.structs import replace
 
 from muster.api.timing import LONGEST
-from muster.core.model.gang import Footprint, Gang
-from muster.core.model.queues import FairSharing, Preemption, Timing, Victims
-from muster.core.model.resources import ONE, Amounts
-from muster.core.model.wait_reason import Wait
+from muster.core.model.gang import Gang, QuotaUsage
+from muster.core.model.queues import FairSharing, Preemption, PreemptionPolicy, Timing
+from muster.core.model.resources import ONE, Resources
+from muster.core.model.wait_reason import WaitCode
 from muster.core.placement.resource_quota import Allowance
 from muster.core.planning.estimate import DEPTH, Snapshot, forecast
 from muster.core.planning.planner import MOST_IN_A_TREE
@@ -21,7 +21,7 @@ from tests.core.harness import Cluster, Scene, cohort, queue, role
 
 HOUR = 3600
 RIPE = 700  # just past the default wait for a reservation
-BY_PRIORITY = Preemption(Victims.LOWER_PRIORITY, Victims.ANY)
+BY_PRIORITY = Preemption(PreemptionPolicy.LOWER_PRIORITY, PreemptionPolicy.ANY)
 
 
 def at(scene, now):
@@ -71,7 +71,7 @@ def test_small_gangs_that_keep_arriving_do_not_starve_a_large_one(limit, patienc
 def test_who_may_pass_a_reservation(limits, size, run_time, passes):
     scene = at(starving(*limits), RIPE).submit("small", "q", size, run_time=run_time)
     assert ("small" in scene.running) is passes
-    assert passes or scene.reason("small").wait is Wait.RESERVED
+    assert passes or scene.reason("small").code is WaitCode.RESERVED
 
 
 def test_nothing_is_reserved_until_a_gang_has_waited():
@@ -130,7 +130,10 @@ def test_a_gang_that_could_never_fit_reserves_nothing(size):
 def test_a_node_is_drained_for_a_gang_that_needs_it_whole():
     scene = Cluster(8, 8).submit("a", 5, run_time=HOUR).submit("b", 5, run_time=9 * HOUR)
     at(scene.submit("large", 8), RIPE).submit("first", 3).submit("second", 3)
-    assert (scene.plan("first"), scene.reason("second").wait) == (scene.plan("b"), Wait.RESERVED)
+    assert (scene.plan("first"), scene.reason("second").code) == (
+        scene.plan("b"),
+        WaitCode.RESERVED,
+    )
     assert "large" in scene.finish("a").running
 
 
@@ -143,10 +146,10 @@ def test_a_reservation_leaves_idle_nodes_to_other_queues():
 
 def test_a_namespaces_quota_is_reserved_too():
     def pods(count):
-        return role(1, count, footprint=Footprint(Amounts(pods=ONE)))
+        return role(1, count, footprint=QuotaUsage(Resources(pods=ONE)))
 
     scene = Cluster(64)
-    scene.site.set_allowance("ns", "few", Allowance(Amounts(pods=4 * ONE)))
+    scene.site.set_allowance("ns", "few", Allowance(Resources(pods=4 * ONE)))
     at(scene.submit("a", pods(2), run_time=2 * HOUR).submit("large", pods(4)), RIPE)
     scene.submit("long", pods(1)).submit("short", pods(2), run_time=HOUR)
     assert scene.running == {"a", "short"}
@@ -176,7 +179,7 @@ def test_a_reservation_does_not_outrank_a_queue_with_a_smaller_share():
 def test_no_gang_is_preempted_before_its_minimum_run_time():
     scene = Scene(queue("q", 1, preemption=BY_PRIORITY, timing=Timing(min_run_time=300)))
     at(scene.submit("low", "q", 1).submit("high", "q", 1, priority=1), 299)
-    assert (scene.leaving, scene.reason("high").wait) == (set(), Wait.MIN_RUN_TIME)
+    assert (scene.leaving, scene.reason("high").code) == (set(), WaitCode.MIN_RUN_TIME)
     assert at(scene, scene.scheduler.due_at()).leaving == {"low"}
     assert scene.now < 301
 
@@ -196,7 +199,7 @@ def test_a_backlog_is_not_reworded_as_its_reason_comes_and_goes():
     for n in range(500):
         scene.enqueue(f"small{n}", "q", 40)
     assert len(scene.settle().scheduler.take_reworded()) > 500
-    assert scene.finish("filler").reason("small499").wait is Wait.RESERVED
+    assert scene.finish("filler").reason("small499").code is WaitCode.RESERVED
     assert len(scene.scheduler.take_reworded()) < 10
 
 
@@ -204,7 +207,7 @@ def test_the_forecast_follows_the_limits_as_far_as_they_are_known():
     scene = Cluster(8).submit("running", 8, run_time=HOUR).bind("running")
     for name, run_time in {"first": 2 * HOUR, "second": None, "third": HOUR}.items():
         scene.submit(name, 8, run_time=run_time)
-    scene.configure(replace(scene.setup, queues={"q": queue("q", 8, strict=True)}))
+    scene.configure(replace(scene.config, queues={"q": queue("q", 8, strict=True)}))
     starts = forecast(Snapshot.of(scene.scheduler, scene.now))
     assert starts == pytest.approx({"first": HOUR, "second": 3 * HOUR}, abs=1)
     assert scene.settle().running == {"running"}
@@ -234,7 +237,7 @@ def test_an_expected_start_is_written_only_when_it_has_moved_far(stored, new, wr
 def test_a_reservation_outlives_an_edit_of_the_queues():
     scene = Scene(queue("q", 100)).submit("a", "q", 70, run_time=9 * HOUR).submit("first", "q", 40)
     at(scene, RIPE).enqueue("larger", "q", 100)
-    at(scene, 2 * RIPE).configure(replace(scene.setup, namespaces={"new": {}}))
+    at(scene, 2 * RIPE).configure(replace(scene.config, namespaces={"new": {}}))
     assert reserved(scene.settle()) == {"first": 9.0}
 
 
@@ -317,8 +320,8 @@ def test_a_gang_that_is_set_aside_does_not_grow_and_its_end_is_still_counted_on(
 
 def test_a_gang_that_a_resource_quota_holds_back_preempts_after_the_minimum_run_time():
     scene = Cluster(8, parts=[queue("q", 8, preemption=BY_PRIORITY, timing=Timing(math.inf, 300))])
-    scene.site.set_allowance("ns", "few", Allowance(Amounts(pods=ONE)))
-    pod = role(1, footprint=Footprint(Amounts(pods=ONE)))
+    scene.site.set_allowance("ns", "few", Allowance(Resources(pods=ONE)))
+    pod = role(1, footprint=QuotaUsage(Resources(pods=ONE)))
     assert not scene.submit("low", pod).submit("high", pod, priority=1).leaving
     assert at(scene, 301).leaving == {"low"}
 

@@ -9,7 +9,7 @@ import pytest
 from muster.core.model.constraints import HOSTNAME, NODE_NAME
 from muster.core.model.gang import Gang
 from muster.core.model.queues import Flavor, Timing
-from muster.core.model.resources import ONE, Amounts
+from muster.core.model.resources import ONE, Resources
 from muster.core.placement.feasible_nodes import Node
 from muster.core.planning.reservation import Reservation
 from muster.core.planning.virtual_run import Rehearsal, Turn
@@ -36,7 +36,7 @@ def random_cluster(chance, queues):
     )
     for name in map(str, range(chance.randint(2, 5))):
         labels = {NODE_NAME: name, HOSTNAME: name, "pool": chance.choice(flavors)}
-        room = Amounts(gpu=chance.choice([4, 8]), cpu=16, pods=110) * ONE
+        room = Resources(gpu=chance.choice([4, 8]), cpu=16, pods=110) * ONE
         scheduler.books.site.set_node(name, Node(labels, room))
     return scheduler
 

@@ -4,14 +4,14 @@ import pytest
 from msgspec.structs import replace
 
 from muster.core.cache.assumed import PROMISE_LASTS
-from muster.core.model.admission import Cause
-from muster.core.model.queues import FairSharing, Preemption, Victims
-from muster.core.model.wait_reason import Wait
+from muster.core.model.admission import EvictionReason
+from muster.core.model.queues import FairSharing, Preemption, PreemptionPolicy
+from muster.core.model.wait_reason import WaitCode
 from muster.core.workload.info import Owner
 from tests.core.harness import Scene, cohort, queue
 
-LOWER = Preemption(Victims.LOWER_PRIORITY)
-RECLAIM = Preemption(Victims.LOWER_PRIORITY, Victims.ANY)
+LOWER = Preemption(PreemptionPolicy.LOWER_PRIORITY)
+RECLAIM = Preemption(PreemptionPolicy.LOWER_PRIORITY, PreemptionPolicy.ANY)
 FAIR = tuple(FairSharing)
 
 
@@ -36,7 +36,8 @@ def test_victims_within_a_queue(running, size, victims):
 
 
 @pytest.mark.parametrize(
-    ("policy", "leaving"), [(Victims.LOWER_OR_NEWER, {"newer"}), (Victims.LOWER_PRIORITY, set())]
+    ("policy", "leaving"),
+    [(PreemptionPolicy.LOWER_OR_NEWER, {"newer"}), (PreemptionPolicy.LOWER_PRIORITY, set())],
 )
 def test_an_older_gang_against_a_newer_one(policy, leaving):
     scene = Scene(queue("q", 4, preemption=Preemption(policy))).submit("oldest", "q", 2)
@@ -48,13 +49,13 @@ def test_an_older_gang_against_a_newer_one(policy, leaving):
     ("policy", "size", "priority", "cause"),
     [
         (Preemption(), 2, 9, None),
-        (Preemption(in_cohort=Victims.ANY), 2, 0, Cause.RECLAIM),
-        (Preemption(in_cohort=Victims.LOWER_PRIORITY), 2, 5, None),
-        (Preemption(in_cohort=Victims.LOWER_PRIORITY), 2, 6, Cause.RECLAIM),
-        (Preemption(in_cohort=Victims.ANY), 3, 9, None),
-        (Preemption(in_cohort=Victims.ANY, to_borrow=True), 3, 9, Cause.BORROWER),
-        (Preemption(in_cohort=Victims.ANY, to_borrow=True), 3, 5, None),
-        (Preemption(in_cohort=Victims.ANY, to_borrow=True, to_borrow_up_to=4), 3, 9, None),
+        (Preemption(in_cohort=PreemptionPolicy.ANY), 2, 0, EvictionReason.RECLAIM),
+        (Preemption(in_cohort=PreemptionPolicy.LOWER_PRIORITY), 2, 5, None),
+        (Preemption(in_cohort=PreemptionPolicy.LOWER_PRIORITY), 2, 6, EvictionReason.RECLAIM),
+        (Preemption(in_cohort=PreemptionPolicy.ANY), 3, 9, None),
+        (Preemption(in_cohort=PreemptionPolicy.ANY, to_borrow=True), 3, 9, EvictionReason.BORROWER),
+        (Preemption(in_cohort=PreemptionPolicy.ANY, to_borrow=True), 3, 5, None),
+        (Preemption(in_cohort=PreemptionPolicy.ANY, to_borrow=True, to_borrow_up_to=4), 3, 9, None),
     ],
 )
 def test_taking_from_a_borrower(policy, size, priority, cause):
@@ -94,7 +95,7 @@ def test_what_is_freed_is_held_for_the_preemptor(preempting, crash):
     if crash:
         preempting.restart()
     assert preempting.settle().running == set()
-    assert preempting.reason("urgent").wait is Wait.PREEMPTING
+    assert preempting.reason("urgent").code is WaitCode.PREEMPTING
     assert preempting.leave("b").running == {"urgent"}
     assert len(preempting.evictions) == 2
 
@@ -113,14 +114,14 @@ def test_a_preemptor_gives_up_on_a_victim_that_never_leaves(preempting):
     preempting.leave("a")
     preempting.now += PROMISE_LASTS
     assert preempting.settle().running == {"a"}
-    assert preempting.reason("urgent").wait is Wait.QUOTA
+    assert preempting.reason("urgent").code is WaitCode.QUOTA
     assert preempting.leave("b").leave().running == {"urgent"}
 
 
 def test_two_preemptors_each_wait_for_their_own_victim_alone():
     scene = Scene(queue("q", 4, preemption=LOWER)).submit("a", "q", 2).submit("b", "q", 2)
     scene.submit("first", "q", 2, priority=5).submit("second", "q", 2, priority=5)
-    assert scene.evictions == [("b", Cause.PRIORITY), ("a", Cause.PRIORITY)]
+    assert scene.evictions == [("b", EvictionReason.PRIORITY), ("a", EvictionReason.PRIORITY)]
     assert scene.leave("a").running == {"second"}
 
 

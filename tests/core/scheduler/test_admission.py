@@ -4,8 +4,14 @@ import pytest
 from msgspec.structs import replace
 
 from muster.core.model.constraints import Constraints, Selector, Taint, Toleration
-from muster.core.model.queues import Flavor, Fungibility, Preemption, ResourceGroup, Victims
-from muster.core.model.wait_reason import Wait
+from muster.core.model.queues import (
+    Flavor,
+    Fungibility,
+    Preemption,
+    PreemptionPolicy,
+    ResourceGroup,
+)
+from muster.core.model.wait_reason import WaitCode
 from muster.core.workload.info import Owner
 from tests.core.harness import Scene, cohort, queue, quota, role
 
@@ -28,11 +34,11 @@ from tests.core.harness import Scene, cohort, queue, quota, role
 )
 def test_how_much_a_queue_can_have(parts, most):
     scene = Scene(*parts).submit("too-large", "q", most + 1)
-    assert scene.reason("too-large").wait is Wait.TOO_LARGE
+    assert scene.reason("too-large").code is WaitCode.TOO_LARGE
     for n in range(most + 1):
         scene.submit(f"job{n}", "q", 1)
     assert len(scene.running) == most
-    assert scene.reason(f"job{most}").wait is Wait.QUOTA
+    assert scene.reason(f"job{most}").code is WaitCode.QUOTA
 
 
 def test_priority_goes_before_age():
@@ -63,7 +69,7 @@ def test_the_head_wants_a_full_gpu_model_and_those_behind_it_an_idle_one(strict)
     assert scene.reason("head").text.endswith("needs 1 gpu of flavor full")
     assert ("behind" in scene.running) is not strict
     if strict:
-        assert scene.reason("behind").wait is Wait.TURN
+        assert scene.reason("behind").code is WaitCode.TURN
         assert "behind" in scene.finish("head").running
 
 
@@ -86,7 +92,10 @@ def test_a_strict_head_keeps_borrowers_off_the_quota_that_it_is_waiting_for():
     ],
 )
 def test_fungibility(fungibility, flavor, evicted):
-    policies = {"fungibility": fungibility, "preemption": Preemption(Victims.LOWER_PRIORITY)}
+    policies = {
+        "fungibility": fungibility,
+        "preemption": Preemption(PreemptionPolicy.LOWER_PRIORITY),
+    }
     scene = Scene(
         queue("q", {"occupied": 1, "borrowed": 0}, "c", **policies), cohort("c", {"borrowed": 1})
     )
@@ -123,7 +132,7 @@ def test_taints_and_selectors(constraints, flavor):
     if flavor:
         assert scene.assigned("job") == [(flavor, 1)]
     else:
-        assert scene.reason("job").wait is Wait.NO_FLAVOR
+        assert scene.reason("job").code is WaitCode.NO_FLAVOR
         assert "flavor spot has the taint spot:NoSchedule" in scene.reason("job").text
 
 
@@ -152,11 +161,11 @@ def test_partial_admission(room, count):
 @pytest.mark.parametrize(
     ("local_queue", "requests", "wait", "text"),
     [
-        ("reserch", 1, Wait.NO_QUEUE, "did you mean 'research'?"),
-        ("zzz", 1, Wait.NO_QUEUE, "create it"),
-        ("research", {"tpu": 1}, Wait.TOO_LARGE, "no quota for tpu"),
-        ("closed", 1, Wait.WRONG_NAMESPACE, "excludes namespace ns"),
-        ("looped", 1, Wait.QUEUE_INACTIVE, "a -> a"),
+        ("reserch", 1, WaitCode.NO_QUEUE, "did you mean 'research'?"),
+        ("zzz", 1, WaitCode.NO_QUEUE, "create it"),
+        ("research", {"tpu": 1}, WaitCode.TOO_LARGE, "no quota for tpu"),
+        ("closed", 1, WaitCode.WRONG_NAMESPACE, "excludes namespace ns"),
+        ("looped", 1, WaitCode.QUEUE_INACTIVE, "a -> a"),
     ],
 )
 def test_reasons(local_queue, requests, wait, text):
@@ -164,7 +173,7 @@ def test_reasons(local_queue, requests, wait, text):
     reason = (
         Scene(*parts, cohort("a", parent="a")).submit("job", local_queue, requests).reason("job")
     )
-    assert reason.wait is wait
+    assert reason.code is wait
     assert text in reason.text
 
 
@@ -194,4 +203,4 @@ def test_a_grant_stands_while_its_write_may_be_on_the_way():
 def test_a_gang_is_not_too_large_because_a_busy_flavor_was_the_wrong_choice():
     scene = Scene(queue("q", {"a": 16, "b": 10})).submit("x", "q", 16).submit("y", "q", 10)
     scene.submit("mixed", "q", role(4, name="small"), role(16, name="large"))
-    assert scene.reason("mixed").wait is Wait.QUOTA
+    assert scene.reason("mixed").code is WaitCode.QUOTA

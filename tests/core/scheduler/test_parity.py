@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from muster.core.model.queues import Flavor, ResourceGroup
-from muster.core.model.wait_reason import Wait
+from muster.core.model.wait_reason import WaitCode
 from tests.core.harness import Scene, queue, role
 
 TWO_GROUPS = (
@@ -40,8 +40,8 @@ def test_an_earlier_choice_of_flavor_makes_way(parts, requests, flavors):
 
 def test_a_gang_that_fits_some_other_way_is_not_called_too_large():
     scene = Scene(queue("q", {"a": 4, "b": 1})).submit("first", "q", 1)
-    assert scene.submit("gang", "q", *roles(1, 4)).reason("gang").wait is Wait.QUOTA
-    assert scene.submit("huge", "q", *roles(2, 4)).reason("huge").wait is Wait.TOO_LARGE
+    assert scene.submit("gang", "q", *roles(1, 4)).reason("gang").code is WaitCode.QUOTA
+    assert scene.submit("huge", "q", *roles(2, 4)).reason("huge").code is WaitCode.TOO_LARGE
     assert scene.finish("first").running == {"gang"}
 
 

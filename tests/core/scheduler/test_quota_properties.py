@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from muster.core.model.queues import FairSharing, Fungibility, Preemption, Queue, Victims
+from muster.core.model.queues import FairSharing, Fungibility, Preemption, PreemptionPolicy, Queue
 from muster.core.scheduler.scheduler import Scheduler
 from tests.core.harness import Scene, cohort, queue, quota, role, setup
 
@@ -34,11 +34,24 @@ def random_parts(chance):
         names.append(f"c{n}")
     for n in range(4):
         parent = chance.choice(names + names[1:] * 3)
-        in_cohort = chance.choice([Victims.NONE, Victims.LOWER_PRIORITY, Victims.ANY, Victims.ANY])
+        in_cohort = chance.choice(
+            [
+                PreemptionPolicy.NONE,
+                PreemptionPolicy.LOWER_PRIORITY,
+                PreemptionPolicy.ANY,
+                PreemptionPolicy.ANY,
+            ]
+        )
         preemption = Preemption(
-            chance.choice([Victims.NONE, Victims.LOWER_PRIORITY, Victims.LOWER_OR_NEWER]),
+            chance.choice(
+                [
+                    PreemptionPolicy.NONE,
+                    PreemptionPolicy.LOWER_PRIORITY,
+                    PreemptionPolicy.LOWER_OR_NEWER,
+                ]
+            ),
             in_cohort,
-            in_cohort is not Victims.NONE and chance.random() < 0.4,
+            in_cohort is not PreemptionPolicy.NONE and chance.random() < 0.4,
             chance.choice([None, 1]),
         )
         parts.append(
@@ -73,8 +86,8 @@ def excess(scene):
     for record in scene.records.values():
         for each in record.admission.assignments if record.admission else ():
             for resource, flavor in each.flavors.items():
-                used[record.admission.queue, (flavor, resource)] += each.amounts[resource]
-    nodes = [*scene.setup.cohorts.values(), *scene.setup.queues.values()]
+                used[record.admission.queue, (flavor, resource)] += each.resources[resource]
+    nodes = [*scene.config.cohorts.values(), *scene.config.queues.values()]
     found = Counter()
 
     def balance(node, slot):
@@ -151,7 +164,7 @@ def test_it_comes_to_rest_with_a_reason_for_all_and_nothing_left_to_admit(seed):
     assert all(scene.reason(uid) for uid in scene.records.keys() - scene.running)
 
     fresh = Scheduler()
-    fresh.configure(scene.setup)
+    fresh.configure(scene.config)
     for record in scene.records.values():
         fresh.observe(record)
     assert fresh.decide(scene.now) == []
@@ -171,7 +184,7 @@ def test_usage_is_zero_when_all_jobs_are_gone(seed):
 
 def test_the_judge_sees_an_overdraft_and_the_seeds_reach_every_kind_of_preemption():
     scene = Scene(queue("q", {"a": 2})).submit("job", "q", 2)
-    scene.setup = replace(scene.setup, queues={"q": queue("q", {"a": 1})})
+    scene.config = replace(scene.config, queues={"q": queue("q", {"a": 1})})
     assert excess(scene) == {("q", ("a", "gpu")): 1000}
     causes = {cause for seed in SEEDS[:60] for _, cause in [*play(seed, edits=False)][-1].evictions}
     assert len(causes) == 4

@@ -10,8 +10,15 @@ from msgspec.structs import replace
 from muster.core.cache.search_memo import Precedents
 from muster.core.model.constraints import HOSTNAME, NODE_NAME
 from muster.core.model.gang import Gang
-from muster.core.model.queues import FairSharing, LocalQueue, Preemption, Stop, Timing, Victims
-from muster.core.model.resources import ONE, Amounts
+from muster.core.model.queues import (
+    FairSharing,
+    LocalQueue,
+    Preemption,
+    PreemptionPolicy,
+    StopPolicy,
+    Timing,
+)
+from muster.core.model.resources import ONE, Resources
 from muster.core.placement.feasible_nodes import Node, Shortlist
 from muster.core.placement.nodes import Occupant
 from muster.core.planning import earliest_start, estimate, planner
@@ -27,7 +34,7 @@ from muster.core.workload.info import Record
 from tests.core.harness import Cluster, Scene, queue, role, setup
 from tests.core.scheduler import test_quota_properties as quotas
 
-PREEMPTING = Preemption(Victims.LOWER_PRIORITY, Victims.ANY)
+PREEMPTING = Preemption(PreemptionPolicy.LOWER_PRIORITY, PreemptionPolicy.ANY)
 POLICIES = [  # by seed: preemption, and fair sharing
     (Preemption(), ()),
     (Preemption(), ()),
@@ -51,7 +58,7 @@ def busy_cluster(seed):
     ]
     scheduler.configure(setup(*parts, fair_sharing=fair_sharing))
     for name in map(str, range(9)):
-        room = Amounts(gpu=8, pods=110) * ONE
+        room = Resources(gpu=8, pods=110) * ONE
         scheduler.books.site.set_node(name, Node({NODE_NAME: name, HOSTNAME: name}, room))
     rehearsal = Rehearsal(scheduler, 0, lambda gang: (gang.run_time or 3000) * chance.random())
     for n in range(140):
@@ -71,7 +78,7 @@ def test_a_batch_that_is_not_asked_would_have_got_nothing(monkeypatch):
     def checked(foregone, line, batch):
         if told := reason(foregone, line, batch):
             offer = make_offer(foregone._books, line.queue, batch.head, foregone._open.spoken_for())
-            skipped["with victims" if is_viable(offer) and offer.victims else told.wait] += 1
+            skipped["with victims" if is_viable(offer) and offer.victims else told.code] += 1
             assert not (is_viable(offer) and foregone._planner.backfill.allowed(batch, offer))
         return told
 
@@ -105,7 +112,9 @@ def test_no_batch_is_left_parked_once_the_reservations_are_gone(seed):
     list(Rehearsal(scheduler, now, lambda gang: None).run_to(now))
     for line in scheduler.room.lines.values():
         for batch in line.parked():
-            assert not is_viable(make_offer(scheduler.books, line.queue.meek(), batch.head, ()))
+            assert not is_viable(
+                make_offer(scheduler.books, line.queue.without_preemption(), batch.head, ())
+            )
 
 
 @pytest.mark.parametrize("most_in_a_tree", [1, 16])
@@ -177,9 +186,9 @@ def test_a_plan_is_no_later_than_lifting_every_gang_in_turn_would_make_it(monkey
 @pytest.mark.parametrize("seed", range(40))
 def test_an_edit_of_one_queue_leaves_the_books_as_a_fresh_start_would(seed):
     *_, scene = quotas.play(seed, edits=False)
-    chance, before = random.Random(seed), quotas.come_to_rest(scene).setup
+    chance, before = random.Random(seed), quotas.come_to_rest(scene).config
     name, other = f"q{chance.randrange(4)}", setup(*quotas.random_parts(chance))
-    local = LocalQueue(f"q{chance.randrange(4)}", chance.choice([Stop.NO, Stop.HOLD]))
+    local = LocalQueue(f"q{chance.randrange(4)}", chance.choice([StopPolicy.NO, StopPolicy.HOLD]))
     edits = [
         replace(before, queues=before.queues | {name: other.queues[name]}),
         replace(before, local_queues=before.local_queues | {("ns", name): local}),
@@ -187,7 +196,7 @@ def test_an_edit_of_one_queue_leaves_the_books_as_a_fresh_start_would(seed):
     scene.configure(edits[seed // 2 % 2])
     edited = quotas.come_to_rest(scene).scheduler
     fresh = Scheduler()
-    fresh.configure(scene.setup)
+    fresh.configure(scene.config)
     for record in scene.records.values():
         fresh.observe(record)
     assert in_use(fresh) == in_use(edited)

@@ -6,10 +6,10 @@ import pytest
 from msgspec.structs import replace
 
 from muster.core import reasons
-from muster.core.model.admission import Admission, Assignment, Cause, Eviction
+from muster.core.model.admission import Admission, Assignment, Eviction, EvictionReason
 from muster.core.model.gang import Gang
-from muster.core.model.resources import Amounts
-from muster.core.model.wait_reason import Reason, Wait
+from muster.core.model.resources import Resources
+from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload import actions, observed
 from muster.core.workload.info import Outcome, Owner, Readiness, Record
 from muster.core.workload.next_action import next_step
@@ -18,20 +18,20 @@ from tests.core.harness import role
 
 NOW = 1000.0
 LIMITS = Limits(to_start=100, to_recover=50, first_backoff=10, longest_backoff=25, timeouts=3)
-ADMISSION = Admission("q", (Assignment("main", 4, {}, Amounts()),))
+ADMISSION = Admission("q", (Assignment("main", 4, {}, Resources()),))
 WAITING = Record(Gang("uid", "ns", "job", "q", (role(1, 4),)))
 ADMITTED = replace(WAITING, admission=ADMISSION, admitted_at=NOW - 10)
 READY = replace(ADMITTED, readiness=Readiness.READY)
 RECOVERING = replace(ADMITTED, readiness=Readiness.RECOVERING, readiness_since=NOW - 5)
-EVICTED = replace(ADMITTED, evicted=Cause.PRIORITY, evicted_at=NOW - 1)
-REFUSED = replace(EVICTED, evicted=Cause.REFUSED)
-ELASTIC = replace(READY, gang=replace(READY.gang, flexible=True))
-SMALLER = Admission("q", (Assignment("main", 2, {}, Amounts()),))
+EVICTED = replace(ADMITTED, evicted=EvictionReason.PRIORITY, evicted_at=NOW - 1)
+REFUSED = replace(EVICTED, evicted=EvictionReason.REFUSED)
+ELASTIC = replace(READY, gang=replace(READY.gang, resizable=True))
+SMALLER = Admission("q", (Assignment("main", 2, {}, Resources()),))
 STILL, RUNNING, STOPPING, STOPPED = (Job(motion, {"main": 4}) for motion in Motion)
 HEALTHY = replace(RUNNING, ready=True)
 DONE = replace(RUNNING, outcome=Outcome.SUCCEEDED)
 SPARING = replace(DONE, leaves_pods=True)
-SHORT = Reason(Wait.RESOURCE_QUOTA, "ResourceQuota compute is short by 1 pods")
+SHORT = WaitReason(WaitCode.RESOURCE_QUOTA, "ResourceQuota compute is short by 1 pods")
 TURN, OTHER_TURN = reasons.turn("q"), reasons.turn("other")
 
 
@@ -66,15 +66,15 @@ CASES = {
     "admitted with old pods about": (seen(ADMITTED, STILL, 1), actions.Rest(NOW + 90)),
     "admitted with old traces": (seen(ADMITTED, STOPPED), actions.Reset()),
     "preempted before it started": (
-        seen(ADMITTED, STILL, eviction=Eviction(Cause.RECLAIM)),
-        evict(Cause.RECLAIM),
+        seen(ADMITTED, STILL, eviction=Eviction(EvictionReason.RECLAIM)),
+        evict(EvictionReason.RECLAIM),
     ),
     "became ready": (seen(ADMITTED, HEALTHY, 4), actions.Report(Readiness.READY)),
     "healthy": (seen(READY, HEALTHY, 4), actions.Rest()),
     "lost a pod": (seen(READY, RUNNING, 3), actions.Report(Readiness.RECOVERING)),
     "has no pod left, and a ResourceQuota allows none": (
         seen(RECOVERING, RUNNING, starved=SHORT),
-        actions.Evict(Eviction(Cause.REFUSED, detail=SHORT.text)),
+        actions.Evict(Eviction(EvictionReason.REFUSED, detail=SHORT.text)),
     ),
     "has pods left, and a ResourceQuota allows no more": (
         seen(RECOVERING, RUNNING, 3, starved=SHORT),
@@ -82,7 +82,7 @@ CASES = {
     ),
     "slow to start": (
         seen(replace(ADMITTED, admitted_at=NOW - 100), RUNNING),
-        evict(Cause.NOT_READY),
+        evict(EvictionReason.NOT_READY),
     ),
     "slow once too often": (
         seen(replace(ADMITTED, admitted_at=0, timeouts=3), RUNNING),
@@ -99,10 +99,10 @@ CASES = {
     "out of time": (seen(replace(READY, time_limit=10), HEALTHY, 4), actions.Hold()),
     "held for time": (
         seen(replace(READY, time_limit=10, active=False), HEALTHY),
-        evict(Cause.OUT_OF_TIME),
+        evict(EvictionReason.OUT_OF_TIME),
     ),
-    "held by hand": (seen(replace(READY, active=False), HEALTHY), evict(Cause.HELD)),
-    "grew": (seen(READY, replace(HEALTHY, needs={"main": 5})), evict(Cause.CHANGED)),
+    "held by hand": (seen(replace(READY, active=False), HEALTHY), evict(EvictionReason.HELD)),
+    "grew": (seen(READY, replace(HEALTHY, needs={"main": 5})), evict(EvictionReason.CHANGED)),
     "shrank": (seen(READY, replace(HEALTHY, needs={"main": 2}), 2), actions.Resize({"main": 2})),
     "shrinking": (seen(READY, replace(HEALTHY, needs={"main": 2}), 3), actions.Rest()),
     "scaled to nothing": (
@@ -133,7 +133,7 @@ CASES = {
     "refused once too often": (
         seen(
             replace(ADMITTED, withdrawals=1, timeouts=3, admitted_at=NOW - 60),
-            replace(RUNNING, setback=Eviction(Cause.REFUSED)),
+            replace(RUNNING, setback=Eviction(EvictionReason.REFUSED)),
         ),
         actions.Hold(),
     ),
@@ -146,7 +146,7 @@ CASES = {
     ),
     "evicted, pods gone": (seen(EVICTED, STOPPED), actions.Release(9)),
     "backoff is capped": (
-        seen(replace(EVICTED, evicted=Cause.NOT_READY, timeouts=2), STILL),
+        seen(replace(EVICTED, evicted=EvictionReason.NOT_READY, timeouts=2), STILL),
         actions.Release(9, 3, NOW + 25),
     ),
     "evicted, someone else's": (seen(replace(EVICTED, owner=Owner.FOREIGN)), actions.Rest()),
@@ -216,7 +216,9 @@ def test_next_step(facts, step):
 def test_evicted_with_no_pods_ends_in_release_whatever_its_readiness_does(seed):
     chance = random.Random(seed)
     record = replace(
-        EVICTED, evicted=chance.choice(list(Cause)), readiness=chance.choice(list(Readiness))
+        EVICTED,
+        evicted=chance.choice(list(EvictionReason)),
+        readiness=chance.choice(list(Readiness)),
     )
     motion, pods = chance.choice(list(Motion)), chance.randint(0, 4)
     for _ in range(200):

@@ -119,12 +119,12 @@ def requests(*pods):
 def sizes(entry):
     """By role: the fewest and the most pods that a Workload still needs."""
     spare = {each["name"]: each["count"] for each in dig(entry, "status.reclaimablePods") or ()}
-    flexible = not entry["metadata"]["name"].startswith("job-") or is_volcanos(entry)
+    resizable = not entry["metadata"]["name"].startswith("job-") or is_volcanos(entry)
     found = {}
     for each in entry["spec"].get("podSets") or ():
         name = each.get("name", "main")
         most = each.get("count", 1) - spare.get(name, 0)
-        least = each.get("minCount", each.get("count", 1)) - flexible * spare.get(name, 0)
+        least = each.get("minCount", each.get("count", 1)) - resizable * spare.get(name, 0)
         found[name] = max(min(least, most), 0), most
     return found
 

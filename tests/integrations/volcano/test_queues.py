@@ -7,10 +7,10 @@ import pytest
 
 from muster.api.kueue.grants import confine
 from muster.controller.metrics.labels import queue_state
-from muster.core.model.admission import Cause
-from muster.core.model.queues import ANY_DEFAULT, Setup, Timing
-from muster.core.model.resources import ONE, Amounts
-from muster.core.model.wait_reason import Wait
+from muster.core.model.admission import EvictionReason
+from muster.core.model.queues import ANY_DEFAULT, QueueConfig, Timing
+from muster.core.model.resources import ONE, Resources
+from muster.core.model.wait_reason import WaitCode
 from muster.integrations.volcano.queue import Queue
 from muster.integrations.volcano.queue_tree import MOST_DEPTH, graft
 from tests.core.harness import Cluster, Scene, role
@@ -29,8 +29,8 @@ def queue(name, *, closed=False, annotations=None, **spec):
 class Volcano(Cluster):
     def __init__(self, *queues, nodes=(4, 4), **fields):
         super().__init__(*nodes)
-        self._on_nodes = Amounts({"gpu": sum(nodes), "pods": 110 * len(nodes)}) * ONE
-        self._kueues = Setup(**fields)
+        self._on_nodes = Resources({"gpu": sum(nodes), "pods": 110 * len(nodes)}) * ONE
+        self._kueues = QueueConfig(**fields)
         self.set_queues(*queues)
 
     def set_queues(self, *queues):
@@ -78,7 +78,7 @@ def test_a_guarantee_stays_idle_and_what_is_deserved_is_lent():
     assert scene.reason("a-7").text == "waiting for quota in Queue a: needs 1 gpu"
     scene.ask("b", "b", role(1, count=6)).leave()
     assert "b" in scene.running
-    assert [cause for _, cause in scene.evictions] == [Cause.RECLAIM] * 4
+    assert [cause for _, cause in scene.evictions] == [EvictionReason.RECLAIM] * 4
 
 
 def test_a_parent_bounds_its_children_and_shares_as_one():
@@ -95,12 +95,12 @@ def test_a_queue_that_gains_children_is_still_charged_for_its_own_jobs():
     scene.ask("small", "x", 1).ask("next", "x", 1).ask("late", "lab")
     assert "late" not in scene.running
     assert "Queue with children takes no jobs" in scene.reason("late").text
-    assert scene.reason("next").wait in (Wait.QUOTA, Wait.PREEMPTING)
+    assert scene.reason("next").code in (WaitCode.QUOTA, WaitCode.PREEMPTING)
 
 
 def test_a_higher_priority_preempts_within_its_queue():
     scene = Volcano(queue("a", capability=4)).ask("low", "a", 4).ask("high", "a", 4, priority=1)
-    assert scene.evictions == [("low", Cause.PRIORITY)]
+    assert scene.evictions == [("low", EvictionReason.PRIORITY)]
     assert scene.leave().running == {"high"}
 
 

@@ -7,7 +7,7 @@ from muster.api.k8s.meta import BadField, Model, Object, seconds
 from muster.api.k8s.quantity import Quantity, parse_all
 from muster.api.k8s.selectors import Taint
 from muster.core.model.constraints import NODE_NAME
-from muster.core.model.resources import Amounts
+from muster.core.model.resources import Resources
 from muster.core.placement import feasible_nodes
 
 
@@ -39,12 +39,12 @@ class Node(Object):
         return seconds(ready.last_transition_time or self.metadata.creation_timestamp)
 
     @property
-    def allocatable(self) -> Amounts:
+    def allocatable(self) -> Resources:
         """Nothing, if that cannot be read."""
         try:
             return parse_all(self.status.allocatable, "status.allocatable")
         except BadField:
-            return Amounts()
+            return Resources()
 
     def read(self) -> feasible_nodes.Node:
         return feasible_nodes.Node(

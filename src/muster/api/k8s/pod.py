@@ -19,7 +19,7 @@ JOB_UID = "muster/job-uid"
 BATCH_JOB_UID = "batch.kubernetes.io/controller-uid"
 
 
-class Resources(Model):
+class ResourceRequirements(Model):
     requests: dict[str, Quantity] | None = None
     limits: dict[str, Quantity] | None = None
 
@@ -45,7 +45,7 @@ class Spread(Model):
 
 class Container(Model):
     name: str = ""
-    resources: Resources = field(default_factory=Resources)
+    resources: ResourceRequirements = field(default_factory=ResourceRequirements)
     ports: tuple[Port, ...] | None = None
     restart_policy: str = ""
 
@@ -58,7 +58,7 @@ class Container(Model):
 class PodSpec(Model):
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
-    resources: Resources | None = None
+    resources: ResourceRequirements | None = None
     overhead: dict[str, Quantity] | None = None
     runtime_class_name: str = ""
     priority_class_name: str = ""

@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import lru_cache
 
 from muster.api.k8s.meta import BadField
-from muster.core.model.resources import ONE, Amounts, spell
+from muster.core.model.resources import ONE, Resources, format_quantity
 
 Quantity = str | int | float
 Quantities = Mapping[str, Quantity]
@@ -44,18 +44,18 @@ def parse(quantity: Quantity, field: str, *, round_down: bool = False) -> int:
     return math.floor(exact) if round_down else math.ceil(exact)
 
 
-def parse_all(quantities: Quantities | None, field: str) -> Amounts:
-    return Amounts({name: parse(q, f"{field}[{name}]") for name, q in (quantities or {}).items()})
+def parse_all(quantities: Quantities | None, field: str) -> Resources:
+    return Resources({name: parse(q, f"{field}[{name}]") for name, q in (quantities or {}).items()})
 
 
-def parse_sound(quantities: Quantities | None) -> Amounts:
+def parse_sound(quantities: Quantities | None) -> Resources:
     """Those that can be parsed, for what is in use and must count, such as a pod that exists."""
-    amounts = Amounts()
+    amounts = Resources()
     for name, quantity in (quantities or {}).items():
         with contextlib.suppress(BadField):
             amounts[name] = parse(quantity, name)
     return amounts
 
 
-def spell_all(amounts: Amounts) -> dict[str, Quantity]:
-    return {resource: spell(resource, amount) for resource, amount in amounts.items()}
+def format_all(amounts: Resources) -> dict[str, Quantity]:
+    return {resource: format_quantity(resource, amount) for resource, amount in amounts.items()}

@@ -7,7 +7,7 @@ from msgspec import field
 from muster.api.k8s.meta import Model, Object
 from muster.api.k8s.quantity import Quantity, parse_all
 from muster.core.model.constraints import Operator, Requirement, Selector
-from muster.core.model.resources import Amounts
+from muster.core.model.resources import Resources
 from muster.core.placement.resource_quota import Allowance
 
 
@@ -49,4 +49,4 @@ class ResourceQuota(Object):
             for each in self.spec.scope_selector.match_expressions
         ]
         used = parse_all(self.status.used, "used")
-        return Allowance(Amounts(hard), used, Selector(tuple(scopes)))
+        return Allowance(Resources(hard), used, Selector(tuple(scopes)))

@@ -93,7 +93,7 @@ class Affinity(Model):
     pod_anti_affinity: PodAffinity | None = None
 
 
-def node_choices(node_selector: dict[str, str], affinity: Affinity | None) -> tuple[Selector, ...]:
+def node_terms(node_selector: dict[str, str], affinity: Affinity | None) -> tuple[Selector, ...]:
     always = Selector.of(node_selector)
     required = affinity and affinity.node_affinity and affinity.node_affinity.required
     if not required:

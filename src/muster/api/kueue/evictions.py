@@ -3,39 +3,39 @@
 from collections.abc import Iterable
 
 from muster.api.k8s.conditions import Condition, holding
-from muster.core.model.admission import PREEMPTIONS, Cause
+from muster.core.model.admission import PREEMPTIONS, EvictionReason
 
 # The reason of the `Preempted` condition for a preemption, and else that of `Evicted`.
 SPELLINGS = {
-    Cause.PRIORITY: "InClusterQueue",
-    Cause.RECLAIM: "InCohortReclamation",
-    Cause.BORROWER: "InCohortReclaimWhileBorrowing",
-    Cause.FAIR_SHARE: "InCohortFairSharing",
-    Cause.NOT_READY: "PodsReadyTimeout",
-    Cause.NEVER_READY: "DeactivatedDueToRequeuingLimitExceeded",
-    Cause.QUEUE_STOPPED: "ClusterQueueStopped",
-    Cause.LOCAL_QUEUE_STOPPED: "LocalQueueStopped",
-    Cause.HELD: "Deactivated",
-    Cause.OUT_OF_TIME: "DeactivatedDueToMaximumExecutionTimeExceeded",
-    Cause.CHANGED: "OutOfSync",
-    Cause.UNBOUND: "PlacementTimeout",
-    Cause.STRANDED: "NodeFailures",
-    Cause.REFUSED: "PodsRefused",
-    Cause.OTHER: "Evicted",
+    EvictionReason.PRIORITY: "InClusterQueue",
+    EvictionReason.RECLAIM: "InCohortReclamation",
+    EvictionReason.BORROWER: "InCohortReclaimWhileBorrowing",
+    EvictionReason.FAIR_SHARE: "InCohortFairSharing",
+    EvictionReason.NOT_READY: "PodsReadyTimeout",
+    EvictionReason.NEVER_READY: "DeactivatedDueToRequeuingLimitExceeded",
+    EvictionReason.QUEUE_STOPPED: "ClusterQueueStopped",
+    EvictionReason.LOCAL_QUEUE_STOPPED: "LocalQueueStopped",
+    EvictionReason.HELD: "Deactivated",
+    EvictionReason.OUT_OF_TIME: "DeactivatedDueToMaximumExecutionTimeExceeded",
+    EvictionReason.CHANGED: "OutOfSync",
+    EvictionReason.UNBOUND: "PlacementTimeout",
+    EvictionReason.NODE_LOST: "NodeFailures",
+    EvictionReason.REFUSED: "PodsRefused",
+    EvictionReason.OTHER: "Evicted",
 }
 CAUSES = {spelling: cause for cause, spelling in SPELLINGS.items()}
 
 
-def evicted_reason(cause: Cause) -> str:
-    return "Preempted" if cause in PREEMPTIONS else SPELLINGS[cause]
+def evicted_reason(reason: EvictionReason) -> str:
+    return "Preempted" if reason in PREEMPTIONS else SPELLINGS[reason]
 
 
-def counted_as(cause: Cause) -> tuple[str, str]:
+def counted_as(cause: EvictionReason) -> tuple[str, str]:
     """The reason and the underlying cause, in statistics and metrics."""
     reason, _, underlying = evicted_reason(cause).partition("DueTo")
     return reason, underlying
 
 
-def read_cause(evicted: Condition, conditions: Iterable[Condition]) -> Cause:
+def read_cause(evicted: Condition, conditions: Iterable[Condition]) -> EvictionReason:
     preempted = holding(conditions, "Preempted") if evicted.reason == "Preempted" else None
-    return CAUSES.get((preempted or evicted).reason, Cause.OTHER)
+    return CAUSES.get((preempted or evicted).reason, EvictionReason.OTHER)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from muster.api.k8s.defaults import Namespace
 from muster.api.k8s.meta import Meta
 from muster.api.kueue.queues import LocalQueue
-from muster.core.model.queues import ANY_DEFAULT, DEFAULT, VOLCANO, Setup, is_listed
+from muster.core.model.queues import ANY_DEFAULT, DEFAULT, VOLCANO, QueueConfig, is_listed
 
 # On a Volcano Queue or a priority class of either kind: names or patterns, such as `lab, team-*`.
 NAMESPACES = "muster/namespaces"
@@ -62,14 +62,14 @@ def default_local_queue(queues: Iterable[LocalQueue]) -> str:
 
 
 def confine(
-    setup: Setup, local_queues: Iterable[LocalQueue], namespaces: Iterable[Namespace]
-) -> Setup:
+    config: QueueConfig, local_queues: Iterable[LocalQueue], namespaces: Iterable[Namespace]
+) -> QueueConfig:
     """The setup, in which a namespace that has a LocalQueue keeps to its own."""
     by_namespace: dict[str, list[LocalQueue]] = {}
     for queue in local_queues:
         by_namespace.setdefault(queue.metadata.namespace, []).append(queue)
     confined = frozenset(name for name, own in by_namespace.items() if any(map(is_exclusive, own)))
-    setup = replace(setup, confined=confined)
+    config = replace(config, confined=confined)
     chosen = {each.metadata.name: volcano_queue(each.metadata.annotations) for each in namespaces}
     shared = VOLCANO + DEFAULT
     aliases = {("", ANY_DEFAULT): shared}
@@ -77,8 +77,8 @@ def confine(
         own = default_local_queue(by_namespace.get(name, ()))
         if chosen.get(name):
             aliases[name, shared] = chosen[name]
-        elif name in confined and not setup.may_use(name, shared):
+        elif name in confined and not config.may_use(name, shared):
             aliases[name, shared] = own or DEFAULT
         if fallback := DEFAULT if own == DEFAULT else aliases.get((name, shared)):
             aliases[name, ANY_DEFAULT] = fallback
-    return replace(setup, aliases=aliases)
+    return replace(config, aliases=aliases)

@@ -7,26 +7,34 @@ from muster.api.k8s.quantity import Quantity, parse
 from muster.api.kueue import queues as kueue
 from muster.api.timing import read_timing
 from muster.core.model import queues as core
-from muster.core.model.queues import TERMINATING, Fault, Stop, Timing, Victims
-from muster.core.model.resources import Slot
+from muster.core.model.queues import (
+    TERMINATING,
+    InactiveReason,
+    PreemptionPolicy,
+    StopPolicy,
+    Timing,
+)
+from muster.core.model.resources import FlavorResource
 
 AUTOSCALED = "muster/autoscaled"
-_STOPS = {"None": Stop.NO, "Hold": Stop.HOLD, "HoldAndDrain": Stop.DRAIN}
+_STOPS = {"None": StopPolicy.NO, "Hold": StopPolicy.HOLD, "HoldAndDrain": StopPolicy.DRAIN}
 _VICTIMS = {
-    "Never": Victims.NONE,
-    "LowerPriority": Victims.LOWER_PRIORITY,
-    "LowerOrNewerEqualPriority": Victims.LOWER_OR_NEWER,
-    "Any": Victims.ANY,
+    "Never": PreemptionPolicy.NONE,
+    "LowerPriority": PreemptionPolicy.LOWER_PRIORITY,
+    "LowerOrNewerEqualPriority": PreemptionPolicy.LOWER_OR_NEWER,
+    "Any": PreemptionPolicy.ANY,
 }
 
 
 def read_flavor(flavor: kueue.ResourceFlavor) -> core.Flavor:
     name, spec, fault = flavor.metadata.name, flavor.spec, None
     if flavor.unreadable:
-        fault = Fault("Invalid", f"ResourceFlavor {name} is malformed: {flavor.unreadable}")
+        fault = InactiveReason(
+            "Invalid", f"ResourceFlavor {name} is malformed: {flavor.unreadable}"
+        )
     elif spec.topology_name:
         text = f"ResourceFlavor {name} needs topology-aware scheduling, which muster does not do"
-        fault = Fault("TopologyNotFound", f"{text}; remove its spec.topologyName")
+        fault = InactiveReason("TopologyNotFound", f"{text}; remove its spec.topologyName")
     return core.Flavor(
         name,
         spec.node_labels or {},
@@ -49,7 +57,9 @@ def read_cohort(cohort: kueue.Cohort) -> core.Cohort:
         return core.Cohort(name, spec.parent_name, quotas, _weight(spec.fair_sharing))
     except BadField as error:
         return core.Cohort(
-            name, spec.parent_name, fault=Fault("Invalid", f"Cohort {name}: {error}")
+            name,
+            spec.parent_name,
+            inactive_reason=InactiveReason("Invalid", f"Cohort {name}: {error}"),
         )
 
 
@@ -62,7 +72,9 @@ def read_queue(queue: kueue.ClusterQueue, timing: Timing) -> core.Queue:
         _require_lendable(quotas)
         timing = read_timing(queue.metadata.annotations, timing)
     except BadField as error:
-        return core.Queue(name, parent, stop=stop, fault=Fault("Invalid", str(error)))
+        return core.Queue(
+            name, parent, stop=stop, inactive_reason=InactiveReason("Invalid", str(error))
+        )
     preemption, fungibility = spec.preemption, spec.flavor_fungibility
     return core.Queue(
         name,
@@ -88,27 +100,27 @@ def read_queue(queue: kueue.ClusterQueue, timing: Timing) -> core.Queue:
             rather_preempt_than_borrow=fungibility.preference == "PreemptionOverBorrowing",
         ),
         stop=stop,
-        fault=_fault(queue),
+        inactive_reason=_fault(queue),
         timing=timing,
     )
 
 
-def _fault(queue: kueue.ClusterQueue) -> Fault | None:
+def _fault(queue: kueue.ClusterQueue) -> InactiveReason | None:
     spec = queue.spec
     if queue.metadata.deleting:
         return TERMINATING
     if spec.admission_checks or (spec.admission_checks_strategy or {}).get("admissionChecks"):
         field = "admissionChecks" if spec.admission_checks else "admissionChecksStrategy"
         text = f"it needs admission checks, which muster does not run; remove its spec.{field}"
-        return Fault("AdmissionCheckInactive", text)
+        return InactiveReason("AdmissionCheckInactive", text)
     return None
 
 
-def _require_lendable(quotas: dict[Slot, core.Quota]) -> None:
-    for slot, quota in quotas.items():
+def _require_lendable(quotas: dict[FlavorResource, core.Quota]) -> None:
+    for fr, quota in quotas.items():
         if (quota.lending_limit or 0) > quota.nominal:
             raise BadField(
-                f"the lendingLimit of {slot.resource} in flavor {slot.flavor} is above its"
+                f"the lendingLimit of {fr.resource} in flavor {fr.flavor} is above its"
                 " nominalQuota; lower it"
             )
 
@@ -117,7 +129,7 @@ def _weight(fair_sharing: kueue.FairSharing) -> int:
     return parse(fair_sharing.weight, "spec.fairSharing.weight")
 
 
-def _quotas(groups: tuple[kueue.ResourceGroup, ...]) -> dict[Slot, core.Quota]:
+def _quotas(groups: tuple[kueue.ResourceGroup, ...]) -> dict[FlavorResource, core.Quota]:
     resources = Counter(name for group in groups for name in group.covered_resources)
     flavors = Counter(flavor.name for group in groups for flavor in group.flavors)
     for what, counts in (("resource", resources), ("flavor", flavors)):
@@ -130,7 +142,9 @@ def _quotas(groups: tuple[kueue.ResourceGroup, ...]) -> dict[Slot, core.Quota]:
             if sorted(each.name for each in flavor.resources) != sorted(group.covered_resources):
                 raise BadField(f"{where} must list exactly {', '.join(group.covered_resources)}")
             for each in flavor.resources:
-                quotas[Slot(flavor.name, each.name)] = _quota(each, f"{where}[{each.name}]")
+                quotas[FlavorResource(flavor.name, each.name)] = _quota(
+                    each, f"{where}[{each.name}]"
+                )
     return quotas
 
 

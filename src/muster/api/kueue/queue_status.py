@@ -9,8 +9,8 @@ from muster.api.kueue import queues as kueue
 from muster.api.schema.ignored_fields import note_ignored
 from muster.core.cache.cache import Books, Holding
 from muster.core.cache.quota_tree import Account, cohort_fault
-from muster.core.model.queues import STOPPED, Fault, Queue, Stop
-from muster.core.model.resources import Slot, spell
+from muster.core.model.queues import STOPPED, InactiveReason, Queue, StopPolicy
+from muster.core.model.resources import FlavorResource, format_quantity
 
 _BOUNDLESS = 2**63 - 1
 
@@ -37,15 +37,17 @@ def local_queue_status(
 ) -> kueue.LocalQueueStatus:
     key, name = (local.metadata.namespace, local.metadata.name), local.spec.cluster_queue
     queue, fault = books.setup.queues.get(name), None
-    if books.setup.local_queues[key].stop is not Stop.NO:
+    if books.setup.local_queues[key].stop is not StopPolicy.NO:
         fault = STOPPED
     elif queue is None:
-        fault = Fault(
+        fault = InactiveReason(
             "ClusterQueueDoesNotExist", f"ClusterQueue {name!r} does not exist; create it"
         )
     elif cause := books.tree.faults.get(name):
-        fault = Fault("ClusterQueueIsInactive", f"ClusterQueue {name} is inactive: {cause.text}")
-    keys = [(local.metadata.namespace, each) for each in books.setup.spellings(*key)]
+        fault = InactiveReason(
+            "ClusterQueueIsInactive", f"ClusterQueue {name} is inactive: {cause.text}"
+        )
+    keys = [(local.metadata.namespace, each) for each in books.setup.names_for(*key)]
     admitted = [
         h for h in books.admitted_in(name) if (h.gang.namespace, h.gang.local_queue) in keys
     ]
@@ -62,7 +64,7 @@ def cohort_status(cohort: kueue.Cohort, books: Books, now: float) -> kueue.Cohor
 
 def _conditions(
     stored: kueue.ClusterQueue | kueue.LocalQueue | kueue.Cohort,
-    fault: Fault | None,
+    fault: InactiveReason | None,
     now: float,
 ) -> tuple[Condition, ...]:
     conditions = Conditions(stored.status.conditions, stored.metadata.generation, now)
@@ -77,17 +79,19 @@ def _conditions(
 def _usage(
     queue: Queue, holdings: Iterable[Holding], *, with_borrowed: bool
 ) -> tuple[kueue.FlavorUsage, ...]:
-    used = Counter[Slot]()
+    used = Counter[FlavorResource]()
     for holding in holdings:
         used.update(holding.usage)
 
-    def line(slot: Slot) -> kueue.ResourceUsage:
-        excess = max(used[slot] - queue.quotas[slot].nominal, 0) if queue.parent else 0
-        borrowed = spell(slot.resource, excess) if with_borrowed else None
-        return kueue.ResourceUsage(slot.resource, spell(slot.resource, used[slot]), borrowed)
+    def line(fr: FlavorResource) -> kueue.ResourceUsage:
+        excess = max(used[fr] - queue.quotas[fr].nominal, 0) if queue.parent else 0
+        borrowed = format_quantity(fr.resource, excess) if with_borrowed else None
+        return kueue.ResourceUsage(fr.resource, format_quantity(fr.resource, used[fr]), borrowed)
 
     return tuple(
-        kueue.FlavorUsage(flavor, tuple(line(Slot(flavor, r)) for r in sorted(group.resources)))
+        kueue.FlavorUsage(
+            flavor, tuple(line(FlavorResource(flavor, r)) for r in sorted(group.resources))
+        )
         for group in queue.groups
         for flavor in group.flavors
     )

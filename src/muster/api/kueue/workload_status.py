@@ -8,19 +8,19 @@ from msgspec.structs import replace
 from muster.api.k8s.conditions import Conditions, holding
 from muster.api.k8s.meta import Json, moment
 from muster.api.k8s.patch import Patch, conditional, difference
-from muster.api.k8s.quantity import spell_all
+from muster.api.k8s.quantity import format_all
 from muster.api.k8s.selectors import Toleration
 from muster.api.kueue import workload as schema
 from muster.api.kueue.evictions import SPELLINGS, counted_as, evicted_reason
 from muster.api.kueue.workload import Workload, WorkloadStatus
 from muster.core import reasons
-from muster.core.model.admission import PREEMPTIONS, Admission, Cause, Eviction
-from muster.core.model.wait_reason import Reason, Wait
+from muster.core.model.admission import PREEMPTIONS, Admission, Eviction, EvictionReason
+from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload import actions
 from muster.core.workload.info import Outcome, Outlook, Readiness, Record
 
 REMEMBERED_NODES = 256
-_INADMISSIBLE = {Wait.NO_QUEUE, Wait.QUEUE_INACTIVE, Wait.INVALID}
+_INADMISSIBLE = {WaitCode.NO_QUEUE, WaitCode.QUEUE_INACTIVE, WaitCode.INVALID}
 _FINISHED = {
     Outcome.SUCCEEDED: ("Succeeded", "The job succeeded"),
     Outcome.FAILED: ("Failed", "The job failed"),
@@ -79,8 +79,8 @@ def eviction_message(eviction: Eviction, namespace: str) -> str:
     """For the users of that namespace, who may not know the names of others' jobs."""
     if gang := eviction.preemptor:
         name = gang if gang.namespace == namespace else "a job of another namespace"
-        return f"Preempted to accommodate {name} (UID: {gang.uid}): {eviction.cause.value}"
-    return f"Evicted because {eviction.cause.value}" + (
+        return f"Preempted to accommodate {name} (UID: {gang.uid}): {eviction.reason.value}"
+    return f"Evicted because {eviction.reason.value}" + (
         f": {eviction.detail}" if eviction.detail else ""
     )
 
@@ -99,7 +99,7 @@ class _Draft:
                 each.role,
                 each.count,
                 dict(each.flavors),
-                spell_all(each.amounts),
+                format_all(each.resources),
                 dict(each.node_labels),
                 tuple(map(Toleration.render, each.tolerations)),
                 tuple(schema.Seats(node, count) for node, count in each.nodes.items()),
@@ -122,25 +122,25 @@ class _Draft:
             self.requeue()
 
     def evict(self, eviction: Eviction) -> None:
-        cause, message = eviction.cause, eviction_message(eviction, self._record.gang.namespace)
-        self.conditions.set("Evicted", True, evicted_reason(cause), message)
-        if cause in PREEMPTIONS:
-            self.conditions.set("Preempted", True, SPELLINGS[cause], message)
+        reason, message = eviction.reason, eviction_message(eviction, self._record.gang.namespace)
+        self.conditions.set("Evicted", True, evicted_reason(reason), message)
+        if reason in PREEMPTIONS:
+            self.conditions.set("Preempted", True, SPELLINGS[reason], message)
         if eviction.preemptor:
-            displaced = self._record.gang.displaced(eviction.preemptor)
-            self.status.muster.displaced_by = displaced.displaced_by
+            displaced = self._record.gang.after_preemption_by(eviction.preemptor)
+            self.status.muster.displaced_by = displaced.preempted_by
         if eviction.nodes:
             nodes = (*sorted(eviction.nodes), *self.status.muster.unbound_on)
             self.status.muster.unbound_on = tuple(dict.fromkeys(nodes))[:REMEMBERED_NODES]
         stats = self.status.scheduling_stats or schema.SchedulingStats()
         counts = {(each.reason, each.underlying_cause): each.count for each in stats.evictions}
-        counts[counted_as(cause)] = counts.get(counted_as(cause), 0) + 1
+        counts[counted_as(reason)] = counts.get(counted_as(reason), 0) + 1
         self.status.scheduling_stats = schema.SchedulingStats(
             tuple(schema.EvictionCount(*key, count) for key, count in counts.items())
         )
 
     def release(self, step: actions.Release) -> None:
-        status, cause = self.status, self._record.evicted or Cause.OTHER
+        status, reason = self.status, self._record.evicted or EvictionReason.OTHER
         evicted = holding(status.conditions, "Evicted")
         message = (evicted and evicted.message) or "Its quota was given back"
         status.admission = status.muster.admitted_at = None
@@ -154,7 +154,7 @@ class _Draft:
         self.conditions.set("QuotaReserved", False, "Pending", message)
         self.conditions.set("Admitted", False, "NoReservation", "The workload has no reservation")
         in_line = self._record.active and requeue_at is None
-        self.conditions.set("Requeued", in_line, evicted_reason(cause), message)
+        self.conditions.set("Requeued", in_line, evicted_reason(reason), message)
         if self._record.readiness is not Readiness.STARTING:
             self.report(Readiness.STARTING)
         if requeue_at:
@@ -187,13 +187,13 @@ class _Draft:
             reason = "WaitForRecovery" if readiness is Readiness.RECOVERING else "WaitForStart"
             self.conditions.set("PodsReady", False, reason, "Not all its pods are ready")
 
-    def explain(self, reason: Reason) -> None:
+    def explain(self, reason: WaitReason) -> None:
         self._note(reason)
         if self._record.admission is None:
-            code = "Inadmissible" if reason.wait in _INADMISSIBLE else "Pending"
+            code = "Inadmissible" if reason.code in _INADMISSIBLE else "Pending"
             self.conditions.set("QuotaReserved", False, code, reason.text)
             self.status.resource_requests = tuple(
-                schema.PodSetRequest(role.name, spell_all(role.requests * role.count))
+                schema.PodSetRequest(role.name, format_all(role.requests * role.count))
                 for role in self._record.gang.roles
             )
 
@@ -202,9 +202,9 @@ class _Draft:
         notes.expected_start = None if outlook.start is None else moment(math.ceil(outlook.start))
         notes.reserved = outlook.reserved
 
-    def _note(self, reason: Reason | None) -> None:
+    def _note(self, reason: WaitReason | None) -> None:
         notes = self.status.muster
-        notes.wait, notes.reason = (reason.wait.value, reason.text) if reason else ("", "")
+        notes.wait, notes.reason = (reason.code.value, reason.text) if reason else ("", "")
         notes.explained_at = moment(self._now) if reason else None
-        if reason is None or reason.wait.hopeless or reason.wait is Wait.HELD:
+        if reason is None or reason.code.is_permanent or reason.code is WaitCode.HELD:
             self.foretell(Outlook())

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from muster.api.k8s.defaults import Scheduling
 from muster.api.k8s.pod import PodSpec
-from muster.api.k8s.selectors import Affinity, PodAffinity, node_choices
+from muster.api.k8s.selectors import Affinity, PodAffinity, node_terms
 from muster.api.podspec.requests import Demand
 from muster.core.model.constraints import (
     NODE_NAME,
@@ -17,8 +17,8 @@ from muster.core.model.constraints import (
     PodTerm,
     Selector,
 )
-from muster.core.model.gang import Footprint
-from muster.core.model.resources import ONE, Amounts
+from muster.core.model.gang import QuotaUsage
+from muster.core.model.resources import ONE, Resources
 
 MOST_CHOICES = 1024  # each volume multiplies them
 
@@ -31,7 +31,7 @@ def constraints_of(
     if spec.node_name:
         selector[NODE_NAME] = spec.node_name
     spread = any(c.when_unsatisfiable == "DoNotSchedule" for c in spec.topology_spread_constraints)
-    choices = node_choices(selector, spec.affinity)
+    choices = node_terms(selector, spec.affinity)
     for home in dict.fromkeys(filter(None, homes)):
         choices = tuple(
             islice((choice & term for choice in choices for term in home), MOST_CHOICES)
@@ -52,7 +52,9 @@ def with_company(
 
     affinity = spec.affinity or Affinity()
     near, apart = terms(affinity.pod_affinity), terms(affinity.pod_anti_affinity)
-    return replace(constraints, near=near, apart=apart) if near or apart else constraints
+    return (
+        replace(constraints, affinity=near, anti_affinity=apart) if near or apart else constraints
+    )
 
 
 def repels_others(spec: PodSpec, namespace: str) -> bool:
@@ -76,7 +78,7 @@ def host_ports(spec: PodSpec) -> tuple[HostPort, ...]:
 
 def footprint_of(
     spec: PodSpec, demand: Demand, priority_class: str, unstated: frozenset[str] = frozenset()
-) -> Footprint:
+) -> QuotaUsage:
     amounts = {"pods": ONE, "count/pods": ONE}
     for name, amount in demand.requests.items():
         amounts |= dict.fromkeys([f"requests.{name}", *([] if "/" in name else [name])], amount)
@@ -94,4 +96,4 @@ def footprint_of(
     ]
     if any(term.namespaces or term.namespace_selector for term in terms):
         traits["CrossNamespacePodAffinity"] = ""
-    return Footprint(Amounts(amounts), frozenset(traits.items()), unstated)
+    return QuotaUsage(Resources(amounts), frozenset(traits.items()), unstated)

@@ -15,7 +15,7 @@ from muster.api.kueue.queues import WorkloadPriorityClass
 from muster.api.podspec import constraints as pod_constraints
 from muster.api.podspec.requests import pod_demand, unstated
 from muster.core.model.gang import Role
-from muster.core.model.resources import Amounts
+from muster.core.model.resources import Resources
 
 
 class Context:
@@ -70,9 +70,9 @@ class Context:
         return Role(
             "",
             1,
-            Amounts({name: amount for name, amount in demand.requests.items() if amount}),
+            Resources({name: amount for name, amount in demand.requests.items() if amount}),
             pod_constraints.constraints_of(spec, (runtime or RuntimeClass()).scheduling, homes),
-            footprint=pod_constraints.footprint_of(
+            quota_usage=pod_constraints.footprint_of(
                 spec, demand, priority_class, unstated(spec, limit_ranges)
             ),
         )

@@ -5,7 +5,7 @@ from muster.api.kueue import constants as kueue
 from muster.api.podspec import constraints as pod_constraints
 from muster.api.podspec.requests import stored_demand
 from muster.core.model.constraints import Constraints
-from muster.core.model.resources import Amounts
+from muster.core.model.resources import Resources
 from muster.core.placement.nodes import Occupant
 
 
@@ -18,7 +18,7 @@ def occupant_of(pod: Pod) -> Occupant:
     own = Constraints(ports=pod_constraints.host_ports(spec))
     return Occupant(
         meta.namespace,
-        Amounts({name: amount for name, amount in demand.requests.items() if amount}),
+        Resources({name: amount for name, amount in demand.requests.items() if amount}),
         spec.node_name,
         meta.labels,
         pod_constraints.with_company(own, spec, meta.namespace, meta.labels),

@@ -10,18 +10,18 @@ from typing import NamedTuple
 
 from muster.api.k8s.defaults import Limit, LimitRange
 from muster.api.k8s.meta import BadField
-from muster.api.k8s.pod import Container, PodSpec, Resources
+from muster.api.k8s.pod import Container, PodSpec, ResourceRequirements
 from muster.api.k8s.quantity import parse_all, parse_sound
-from muster.core.model.resources import ONE, Amounts, describe, spell
+from muster.core.model.resources import ONE, Resources, describe, format_quantity
 
 
 class Demand(NamedTuple):
-    requests: Amounts
-    limits: Amounts
+    requests: Resources
+    limits: Resources
 
 
 def pod_demand(
-    spec: PodSpec, limit_ranges: Sequence[LimitRange] = (), overhead: Amounts | None = None
+    spec: PodSpec, limit_ranges: Sequence[LimitRange] = (), overhead: Resources | None = None
 ) -> Demand:
     """Raises `BadField` if the API server would refuse the pod for its resources."""
     containers = spec.init_containers + spec.containers
@@ -29,7 +29,7 @@ def pod_demand(
     pod_level = _pod_level(spec.resources, _peak(spec, [demand.requests for demand in stated]))
     defaults = _defaults(limit_ranges)
     filled = [
-        Demand(Amounts(defaults.requests | own.requests), Amounts(defaults.limits | own.limits))
+        Demand(Resources(defaults.requests | own.requests), Resources(defaults.limits | own.limits))
         for own in stated
     ]
     summed = _summed(spec, filled)
@@ -45,18 +45,18 @@ def pod_demand(
     )
 
 
-_NONE = Demand(Amounts(), Amounts())
+_NONE = Demand(Resources(), Resources())
 
 
 def stored_demand(spec: PodSpec) -> Demand:
     """Of a pod that exists, and so is valid, and has had all its defaults."""
     own = [_stored(each.resources) for each in spec.init_containers + spec.containers]
-    stated = [Demand(Amounts(limits | requests), limits) for requests, limits in own]
+    stated = [Demand(Resources(limits | requests), limits) for requests, limits in own]
     pod_level = _stored(spec.resources) if spec.resources else _NONE
     return _with_overhead(_whole(_summed(spec, stated), pod_level), parse_sound(spec.overhead))
 
 
-def _stored(resources: Resources) -> Demand:
+def _stored(resources: ResourceRequirements) -> Demand:
     """The API server takes a number of any length, which must not hide the pod's other requests."""
     return Demand(parse_sound(resources.requests), parse_sound(resources.limits))
 
@@ -67,11 +67,11 @@ def _summed(spec: PodSpec, each: Sequence[Demand]) -> Demand:
 
 def _whole(summed: Demand, pod_level: Demand) -> Demand:
     return Demand(
-        Amounts(summed.requests | pod_level.requests), Amounts(summed.limits | pod_level.limits)
+        Resources(summed.requests | pod_level.requests), Resources(summed.limits | pod_level.limits)
     )
 
 
-def _with_overhead(demand: Demand, overhead: Amounts) -> Demand:
+def _with_overhead(demand: Demand, overhead: Resources) -> Demand:
     limited = {name: amount for name, amount in overhead.items() if demand.limits[name]}
     return Demand(demand.requests + overhead, demand.limits + limited)
 
@@ -90,7 +90,7 @@ def unstated(spec: PodSpec, limit_ranges: Sequence[LimitRange]) -> frozenset[str
     return frozenset(missing)
 
 
-def _stated(resources: Resources, field: str) -> Demand:
+def _stated(resources: ResourceRequirements, field: str) -> Demand:
     return Demand(
         parse_all(resources.requests, f"{field}.requests"),
         parse_all(resources.limits, f"{field}.limits"),
@@ -99,13 +99,13 @@ def _stated(resources: Resources, field: str) -> Demand:
 
 def _container_demand(container: Container) -> Demand:
     requests, limits = _stated(container.resources, f"container {container.name}: resources")
-    return Demand(Amounts(limits | requests), limits)
+    return Demand(Resources(limits | requests), limits)
 
 
-def _peak(spec: PodSpec, each: Sequence[Amounts]) -> Amounts:
+def _peak(spec: PodSpec, each: Sequence[Resources]) -> Resources:
     """The most that the containers need at once. Sidecars run beside all that start after them."""
     # In place, since a pod that muster does not make may have any number of them.
-    running, peak = Amounts(), Amounts()
+    running, peak = Resources(), Resources()
     for init, amounts in itertools.zip_longest(spec.init_containers, each):
         for name, amount in amounts.items():
             peak[name] = max(peak[name], running[name] + amount)
@@ -114,7 +114,7 @@ def _peak(spec: PodSpec, each: Sequence[Amounts]) -> Amounts:
     return peak
 
 
-def _pod_level(resources: Resources | None, of_containers: Amounts) -> Demand:
+def _pod_level(resources: ResourceRequirements | None, of_containers: Resources) -> Demand:
     if resources is None:
         return _NONE
     requests, limits = _stated(resources, "the pod's resources")
@@ -122,15 +122,15 @@ def _pod_level(resources: Resources | None, of_containers: Amounts) -> Demand:
         inherited = {
             name: of_containers[name] for name in ("cpu", "memory") if name in of_containers
         }
-        requests = Amounts(limits | inherited | requests)
+        requests = Resources(limits | inherited | requests)
     return Demand(requests, limits)
 
 
 def _defaults(limit_ranges: Iterable[LimitRange]) -> Demand:
     """Of several LimitRanges the server takes any one, so the largest is the only safe guess."""
-    requests = limits = Amounts()
+    requests = limits = Resources()
     for limit_range in limit_ranges:
-        own_requests, own_limits = Amounts(), Amounts()
+        own_requests, own_limits = Resources(), Resources()
         for limit in limit_range.spec.limits or ():
             if limit.type == "Container":
                 own_requests.update(parse_all(limit.default_request, "defaultRequest"))
@@ -173,7 +173,7 @@ def _inconsistencies(
             if lower[name] > most:
                 yield (
                     f"{lesser} ({describe(name, lower[name])}) are above {greater}"
-                    f" ({spell(name, most)}); change one of the two"
+                    f" ({format_quantity(name, most)}); change one of the two"
                 )
 
 
@@ -181,10 +181,10 @@ def _breaches(demand: Demand, limit: Limit) -> Iterator[str]:
     requests, limits = demand
     for name, least in parse_all(limit.min, "min").items():
         if name not in requests or min(requests[name], limits.get(name, least)) < least:
-            yield f"{name} must be at least {spell(name, least)}"
+            yield f"{name} must be at least {format_quantity(name, least)}"
     for name, most in parse_all(limit.max, "max").items():
         if name not in limits or max(requests[name], limits[name]) > most:
-            yield f"{name} must be limited to at most {spell(name, most)}"
+            yield f"{name} must be limited to at most {format_quantity(name, most)}"
     for name, ratio in parse_all(limit.max_limit_request_ratio, "maxLimitRequestRatio").items():
         if not (requests[name] and limits[name]) or limits[name] * ONE > requests[name] * ratio:
             yield f"the {name} limit must be at most {ratio / ONE:g} times its request"

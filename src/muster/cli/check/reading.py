@@ -15,13 +15,13 @@ from muster.api.schema import ignored_fields
 from muster.cli.check import marks
 from muster.cli.check.findings import Remark
 from muster.core.cache.quota_tree import Tree
-from muster.core.model.queues import Fault, Setup, Timing
-from muster.core.model.wait_reason import Wait
+from muster.core.model.queues import InactiveReason, QueueConfig, Timing
+from muster.core.model.wait_reason import WaitCode
 from muster.core.queue.pending import not_granted
 from muster.core.workload.info import Owner
 from muster.integrations.ignored_fields import ignored_in
 from muster.integrations.interface import JobObject
-from muster.integrations.queue_config import read_setup
+from muster.integrations.queue_config import read_queue_config
 from muster.integrations.volcano.command import Command, malformation
 from muster.integrations.volcano.names import bare_name, queue_name
 from muster.integrations.volcano.queue import Queue
@@ -43,17 +43,17 @@ class Surroundings:
         if context is None:
             objects = [*(each for stored in objects for each in _named_by(stored)), *objects]
         self.context = context
-        self.setup: Setup = read_setup(objects, Setup(), Timing())
+        self.setup: QueueConfig = read_queue_config(objects, QueueConfig(), Timing())
         self._faults = Tree(self.setup).faults
 
-    def fault_of(self, stored: Object) -> Fault | None:
+    def fault_of(self, stored: Object) -> InactiveReason | None:
         match stored:
             case ResourceFlavor():
-                return queue_reader.read_flavor(stored).fault
+                return queue_reader.read_flavor(stored).inactive_reason
             case Cohort():
-                return queue_reader.read_cohort(stored).fault
+                return queue_reader.read_cohort(stored).inactive_reason
             case ClusterQueue():
-                own = queue_reader.read_queue(stored, Timing()).fault
+                own = queue_reader.read_queue(stored, Timing()).inactive_reason
                 return own or self._faults.get(stored.metadata.name)
             case Queue():
                 return self._faults.get(queue_name(stored.metadata.name))
@@ -112,7 +112,7 @@ def _defect(stored: JobObject | Workload, context: Context | None) -> str:
             _classes(workload),
         )
     defect = read_record(workload, Owner.JOB, job, context, 0).defect
-    return defect.text if defect and defect.wait is Wait.INVALID else ""
+    return defect.text if defect and defect.code is WaitCode.INVALID else ""
 
 
 def _classes(workload: Workload) -> Context:

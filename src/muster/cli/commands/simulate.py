@@ -98,7 +98,7 @@ def _cases(
         objects = given + (_objects(variant) if variant else [])
         if cluster.nodes:
             objects = plain_nodes(cluster.nodes, cluster.gpus_per_node, objects) + objects
-        stage = stage_of(objects, chosen.setup(), chosen.timing())
+        stage = stage_of(objects, chosen.queue_config(), chosen.timing())
         gangs = stage.gangs(jobs, source)
         outages = read_faults(*faults, list(stage.nodes)) if faults else []
         for policy in policies:

@@ -16,7 +16,7 @@ from muster.cli.errors import Refusal
 from muster.cli.tasks import background
 from muster.controller.runtime import heartbeat
 from muster.core import reasons
-from muster.core.model.wait_reason import Wait
+from muster.core.model.wait_reason import WaitCode
 from muster.integrations.interface import JobObject
 from muster.kube.client import Client, Query
 from muster.kube.errors import BadConfig, KubeError, MissingCrds, NotFound, Unauthorized
@@ -46,9 +46,9 @@ class Tracked:
 
     def view(self) -> JobView:
         view = view_job(self.job, self.workload, self.pods.values(), self._failures.values())
-        if self._local and view.wait == Wait.NO_NODE.value:
+        if self._local and view.wait == WaitCode.NO_NODE.value:
             never = reasons.no_node_ever(view.reason or "")
-            return msgspec.structs.replace(view, wait=never.wait.value, reason=never.text)
+            return msgspec.structs.replace(view, wait=never.code.value, reason=never.text)
         return view.without_controller() if self._no_controller else view
 
     async def change(self, within: float | None = None) -> None:

@@ -8,7 +8,7 @@ from muster.api.schema.ignored_fields import warning
 from muster.controller import logs
 from muster.controller.state.informers import subject_of
 from muster.core.model.admission import PREEMPTIONS
-from muster.core.model.wait_reason import Wait
+from muster.core.model.wait_reason import WaitCode
 from muster.core.reasons import title
 from muster.core.workload import actions
 from muster.core.workload.info import Outcome, Owner, Record
@@ -40,13 +40,13 @@ def announce(
             why = record.evicted.value if record and record.evicted else "it is not admitted"
             say(job, "Stopped", f"Suspended because {why}")
         case actions.Evict(eviction) if workload:
-            reason = evicted_reason(eviction.cause)
-            reason = reason if eviction.cause in PREEMPTIONS else f"EvictedDueTo{reason}"
+            reason = evicted_reason(eviction.reason)
+            reason = reason if eviction.reason in PREEMPTIONS else f"EvictedDueTo{reason}"
             say(workload, reason, eviction_message(eviction, workload.metadata.namespace))
-        case actions.Explain(reason) if reason.wait is Wait.ORPHANED:
+        case actions.Explain(reason) if reason.code is WaitCode.ORPHANED:
             say(workload, "Orphaned", reason.text, warn=True)
         case actions.Explain(reason):
-            say(job or workload, "Pending", reason.text, warn=reason.wait.hopeless)
+            say(job or workload, "Pending", reason.text, warn=reason.code.is_permanent)
         case actions.Finish(Outcome.ABANDONED) if record and record.owner is Owner.ORPHANED:
             say(workload, "OwnerNotFound", "Its job and its pods are gone, so it is being removed")
         case actions.Remove() if job and not job.queue_name():

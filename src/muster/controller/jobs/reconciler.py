@@ -16,7 +16,7 @@ from muster.controller.state.nodes import Surveyor
 from muster.controller.state.refusals import Refusals
 from muster.controller.state.workloads import Bookkeeper
 from muster.core import reasons
-from muster.core.model.wait_reason import Reason
+from muster.core.model.wait_reason import WaitReason
 from muster.core.workload import actions, next_action
 from muster.core.workload.info import Owner, Record
 from muster.core.workload.observed import Drift, Job, Motion, Situation
@@ -105,7 +105,7 @@ class Jobs:
         if job and job.queue_name():
             yield self._refused.note(job, record, self._met(job_uid, called_for))
 
-    def _met(self, job_uid: str, called_for: set[str]) -> list[Reason]:
+    def _met(self, job_uid: str, called_for: set[str]) -> list[WaitReason]:
         refusals = self._refusals.of(job_uid).items()
         return [refusal.reason for what, refusal in refusals if what in called_for]
 
@@ -172,11 +172,11 @@ class Jobs:
         progress, drift = job.progress(), Drift.NONE
         needs = progress.needs
         if workload and record and not progress.outcome:
-            flexible = job.MAKES_PODS
-            running = record.charged if flexible else progress.motion is Motion.RUNNING
+            resizable = job.MAKES_PODS
+            running = record.charged if resizable else progress.motion is Motion.RUNNING
             want = workload_builder.wanted(job, self._books.context)
-            drift = workload_builder.drift(want, workload, running=running, flexible=flexible)
-            if flexible and running and not want.spec.pod_sets:  # it cannot grow while invalid
+            drift = workload_builder.drift(want, workload, running=running, resizable=resizable)
+            if resizable and running and not want.spec.pod_sets:  # it cannot grow while invalid
                 needs = {s.name: min(needs.get(s.name, 0), s.count) for s in workload.spec.pod_sets}
                 drift = Drift.SHAPE if workload_builder.has_other_pods(job, workload) else drift
         return Job(

@@ -13,7 +13,7 @@ from muster.controller.jobs.writer import Clerk
 from muster.controller.operation import Move
 from muster.controller.state.refusals import Refusal
 from muster.controller.state.workloads import Blocked, Bookkeeper
-from muster.core.model.wait_reason import Reason, Wait
+from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload import actions
 from muster.core.workload.info import Record
 from muster.core.workload.observed import Situation
@@ -45,7 +45,7 @@ class RefusedJobs:
             return self._block(record, Blocked(refusal.reason, admit))
         # Muster makes no more pods for an evicted job, even if it cannot write that it is stopped.
         is_over = isinstance(step, actions.Finish | actions.Release) or (
-            isinstance(step, actions.Stop) and record.gang.flexible
+            isinstance(step, actions.Stop) and record.gang.resizable
         )
         uid = record.gang.uid
         if is_over and not situation.pods.total and uid in self._books.scheduler.books.holdings:
@@ -53,7 +53,11 @@ class RefusedJobs:
         return math.inf
 
     def try_again(
-        self, job: JobObject | None, workload: Workload, record: Record, refused: Sequence[Reason]
+        self,
+        job: JobObject | None,
+        workload: Workload,
+        record: Record,
+        refused: Sequence[WaitReason],
     ) -> Move | float:
         """`refused` has the refusals of its other moves, which are tried again in any case."""
         if (blocked := self._books.blocked.get(record.gang.uid)) is None or record.finished:
@@ -71,10 +75,15 @@ class RefusedJobs:
         return Move(type(step).__name__, rehearse)
 
     def note(
-        self, job: JobObject, record: Record | None, refused: Sequence[Reason]
+        self, job: JobObject, record: Record | None, refused: Sequence[WaitReason]
     ) -> Move | float:
         """On the job, since its Workload may be what cannot be written."""
-        if record and record.defect and record.defect.wait is Wait.REFUSED and not record.finished:
+        if (
+            record
+            and record.defect
+            and record.defect.code is WaitCode.REFUSED
+            and not record.finished
+        ):
             refused = [record.defect]
         text = refused[0].text if refused else None
         if text == job.metadata.annotations.get(REFUSED):

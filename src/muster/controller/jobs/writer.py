@@ -128,8 +128,8 @@ class Clerk:
             await self._writer.patch(workload, workload_status.as_patch(workload, after))
 
     def _local_queue(self, workload: Workload) -> str:
-        setup = self._books.scheduler.books.setup
-        return setup.resolve(workload.metadata.namespace, workload.spec.queue_name)
+        config = self._books.scheduler.books.setup
+        return config.resolve(workload.metadata.namespace, workload.spec.queue_name)
 
     async def _has_unseen_pods(self, workload: Workload) -> bool:
         known = self._live_pods(workload)

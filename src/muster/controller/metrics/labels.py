@@ -3,46 +3,46 @@
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import Context
 from muster.core.model.gang import Gang
-from muster.core.model.queues import TERMINATING, VOLCANO, Fault, Setup
+from muster.core.model.queues import TERMINATING, VOLCANO, InactiveReason, QueueConfig
 from muster.core.workload.info import Record
 from muster.integrations.volcano.queue_tree import NOT_A_LEAF
 
 QUEUE = ("cluster_queue",)
 LOCAL = ("namespace", "name")
-SLOT = ("flavor", "resource")
+FLAVOR_RESOURCE = ("flavor", "resource")
 LocalKey = tuple[str, str]
 
 
-def cluster_queues(setup: Setup) -> list[str]:
+def cluster_queues(config: QueueConfig) -> list[str]:
     """A Volcano Queue with children takes no jobs, and is a cohort instead."""
-    return [name for name in setup.queues if not _is_parent(setup, name)]
+    return [name for name in config.queues if not _is_parent(config, name)]
 
 
-def _is_parent(setup: Setup, name: str) -> bool:
-    return name.startswith(VOLCANO) and name in setup.cohorts
+def _is_parent(config: QueueConfig, name: str) -> bool:
+    return name.startswith(VOLCANO) and name in config.cohorts
 
 
-def local_queues(setup: Setup) -> list[LocalKey]:
+def local_queues(config: QueueConfig) -> list[LocalKey]:
     """Those under the empty namespace stand for Volcano's Queues, and are not LocalQueues."""
-    return [key for key in setup.local_queues if key[0]]
+    return [key for key in config.local_queues if key[0]]
 
 
-def destination_of(setup: Setup, gang: Gang) -> str:
+def destination_of(config: QueueConfig, gang: Gang) -> str:
     """The queue that it would be admitted to; empty if that does not exist."""
-    local = setup.local_queue(gang.namespace, gang.local_queue)
-    return local.queue if local and local.queue in setup.queues else ""
+    local = config.local_queue(gang.namespace, gang.local_queue)
+    return local.queue if local and local.queue in config.queues else ""
 
 
-def cluster_queue_of(setup: Setup, record: Record) -> str:
+def cluster_queue_of(config: QueueConfig, record: Record) -> str:
     """Empty if it does not exist."""
     if record.admission is None:
-        return destination_of(setup, record.gang)
-    return record.admission.queue if record.admission.queue in setup.queues else ""
+        return destination_of(config, record.gang)
+    return record.admission.queue if record.admission.queue in config.queues else ""
 
 
-def local_queue_of(setup: Setup, gang: Gang) -> LocalKey | None:
-    key = gang.namespace, setup.resolve(gang.namespace, gang.local_queue)
-    return key if key in setup.local_queues else None
+def local_queue_of(config: QueueConfig, gang: Gang) -> LocalKey | None:
+    key = gang.namespace, config.resolve(gang.namespace, gang.local_queue)
+    return key if key in config.local_queues else None
 
 
 def priority_class_of(workload: Workload, context: Context) -> str:
@@ -52,7 +52,7 @@ def priority_class_of(workload: Workload, context: Context) -> str:
     return name if name in context.workload_priorities or name in context.pod_priorities else ""
 
 
-def queue_state(fault: Fault | None) -> str:
+def queue_state(fault: InactiveReason | None) -> str:
     if fault is None or fault == NOT_A_LEAF:
         return "active"
     return "terminating" if fault.code == TERMINATING.code else "pending"

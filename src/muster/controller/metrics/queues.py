@@ -9,12 +9,12 @@ from prometheus_client.core import Metric
 
 from muster.api.k8s.conditions import find_condition
 from muster.api.kueue.queues import LocalQueue
-from muster.controller.metrics.labels import LOCAL, QUEUE, SLOT, queue_state
+from muster.controller.metrics.labels import FLAVOR_RESOURCE, LOCAL, QUEUE, queue_state
 from muster.controller.metrics.workloads import Census
 from muster.core.cache.cache import Books
 from muster.core.cache.quota_tree import Account
 from muster.core.model.queues import VOLCANO
-from muster.core.model.resources import ONE, Slot
+from muster.core.model.resources import ONE, FlavorResource
 
 _UNITS = "Cores, bytes or devices"
 _FAMILY = ("parent_cohort", "root_cohort")
@@ -48,7 +48,7 @@ def local_states(local_queues: Iterable[LocalQueue]) -> Iterator[Metric]:
 
 def quotas(books: Books, census: Census) -> Iterator[Metric]:
     usage, reservation, nominal, borrowing, lending = families = [
-        Gauge(f"kueue_cluster_queue_{word}", _UNITS, labels=["cohort", *QUEUE, *SLOT])
+        Gauge(f"kueue_cluster_queue_{word}", _UNITS, labels=["cohort", *QUEUE, *FLAVOR_RESOURCE])
         for word in (
             "resource_usage",
             "resource_reservation",
@@ -60,27 +60,29 @@ def quotas(books: Books, census: Census) -> Iterator[Metric]:
     pending = Gauge("kueue_cluster_queue_resource_pending", _UNITS, labels=[*QUEUE, "resource"])
     for name, tally in census.queues.items():
         queue = books.setup.queues[name]
-        for slot, quota in queue.quotas.items():
-            key = [queue.parent, name, *slot]
-            usage.add_metric(key, tally.usage[slot] / ONE)
-            reservation.add_metric(key, tally.usage[slot] / ONE)
+        for fr, quota in queue.quotas.items():
+            key = [queue.parent, name, *fr]
+            usage.add_metric(key, tally.usage[fr] / ONE)
+            reservation.add_metric(key, tally.usage[fr] / ONE)
             borrowing.add_metric(key, _limit(quota.borrowing_limit))
             lending.add_metric(key, _limit(quota.lending_limit))
             # A Volcano Queue that states none goes by weight. At 0, any job would overrun it.
             if quota.nominal or not name.startswith(VOLCANO):
                 nominal.add_metric(key, quota.nominal / ONE)
-        for resource in sorted({slot.resource for slot in queue.quotas}):
+        for resource in sorted({fr.resource for fr in queue.quotas}):
             pending.add_metric([name, resource], tally.requested(resource) / ONE)
     yield from (*families, pending)
 
 
 def local_usage(books: Books, census: Census) -> Iterator[Metric]:
     for word in ("usage", "reservation"):
-        gauge = Gauge(f"kueue_local_queue_resource_{word}", _UNITS, labels=[*LOCAL, *SLOT])
+        gauge = Gauge(
+            f"kueue_local_queue_resource_{word}", _UNITS, labels=[*LOCAL, *FLAVOR_RESOURCE]
+        )
         for key, tally in census.local_queues.items():
             queue = books.setup.queues.get(books.setup.local_queues[key].queue)
-            for slot in queue.quotas if queue else ():
-                gauge.add_metric([*key, *slot], tally.usage[slot] / ONE)
+            for fr in queue.quotas if queue else ():
+                gauge.add_metric([*key, *fr], tally.usage[fr] / ONE)
         yield gauge
 
 
@@ -90,22 +92,24 @@ def cohorts(books: Books, census: Census) -> Iterator[Metric]:
     admitted = Gauge(
         "kueue_cohort_subtree_admitted_active_workloads", "Admitted below it", labels=["cohort"]
     )
-    quota = Gauge("kueue_cohort_subtree_quota", _UNITS, labels=["cohort", *SLOT])
-    reserved = Gauge("kueue_cohort_subtree_resource_reservations", _UNITS, labels=["cohort", *SLOT])
+    quota = Gauge("kueue_cohort_subtree_quota", _UNITS, labels=["cohort", *FLAVOR_RESOURCE])
+    reserved = Gauge(
+        "kueue_cohort_subtree_resource_reservations", _UNITS, labels=["cohort", *FLAVOR_RESOURCE]
+    )
     for name, account in books.tree.cohorts.items():
         info.add_metric([name, account.parent.name if account.parent else "", account.root.name], 1)
         if account.fair_sharing:
             share.add_metric([name], _share(account))
         tallies = [census.queues[q.name] for q in account.leaves if q.name in census.queues]
         admitted.add_metric([name], sum(tally.admitted for tally in tallies))
-        used = Counter[Slot]()
+        used = Counter[FlavorResource]()
         for tally in tallies:
             used.update(tally.usage)
-        slots = {slot for leaf in (account, *account.leaves) for slot in leaf.spec.quotas}
-        for slot in sorted(slots.union(s for s, amount in account.capacity.items() if amount)):
-            reserved.add_metric([name, *slot], used[slot] / ONE)
-            if (amount := account.capacity.get(slot, 0)) > 0:
-                quota.add_metric([name, *slot], amount / ONE)
+        frs = {fr for leaf in (account, *account.leaves) for fr in leaf.spec.quotas}
+        for fr in sorted(frs.union(s for s, amount in account.capacity.items() if amount)):
+            reserved.add_metric([name, *fr], used[fr] / ONE)
+            if (amount := account.capacity.get(fr, 0)) > 0:
+                quota.add_metric([name, *fr], amount / ONE)
     yield from (info, share, admitted, quota, reserved)
 
 

@@ -19,7 +19,7 @@ from muster.controller.metrics import labels
 from muster.controller.metrics.instruments import Instruments, Scope
 from muster.core.cache.cache import Books
 from muster.core.lifecycle.state import Life
-from muster.core.model.admission import PREEMPTIONS, Cause
+from muster.core.model.admission import PREEMPTIONS, EvictionReason
 from muster.core.model.resources import ONE, is_gpu
 from muster.core.workload.info import Readiness, Record
 from muster.integrations.interface import JobObject
@@ -45,7 +45,7 @@ class Meters:
     def __init__(self, books: Books, records: Mapping[str, Record]) -> None:
         self._books = books
         self._records = records
-        self._setup, self._cohorts = books.setup, set(books.tree.cohorts)  # as last seen
+        self._config, self._cohorts = books.setup, set(books.tree.cohorts)  # as last seen
         self._kueue = Instruments()
         self._restarts = Counter(
             "muster_restarts", "Of jobs whose pods muster makes", ["cause"], registry=None
@@ -56,38 +56,38 @@ class Meters:
         self._queued_at: dict[str, float] = {}
 
     def collect(self, now: float) -> Iterator[Metric]:
-        setup = self._books.setup
-        queues = labels.cluster_queues(setup)
+        config = self._books.setup
+        queues = labels.cluster_queues(config)
         for queue in queues:
             self._kueue.start_at_zero(queue)
         yield from self._kueue.collect()
         yield from self._restarts.collect()
         text = "Charged, of every resource that ends in /gpu"
         hours = CounterMetricFamily("muster_gpu_hours", text, labels=labels.QUEUE)
-        for queue in sorted({*queues, *self._gpu_time} & setup.queues.keys()):
+        for queue in sorted({*queues, *self._gpu_time} & config.queues.keys()):
             hours.add_metric([queue], self._gpu_time[queue].hours(now))
         yield hours
 
     def forget_deleted(self) -> None:
         """Drop the series of the queues and cohorts that are no longer in the setup."""
-        setup, tree = self._books.setup, self._books.tree
-        for queue in self._setup.queues.keys() - setup.queues.keys():
+        config, tree = self._books.setup, self._books.tree
+        for queue in self._config.queues.keys() - config.queues.keys():
             self._kueue.remove(cluster_queue=queue)
             self._kueue.remove(preempting_cluster_queue=queue)
         for cohort in self._cohorts - tree.cohorts.keys():
             self._kueue.remove(cohort=cohort)
-        for namespace, name in self._setup.local_queues.keys() - setup.local_queues.keys():
+        for namespace, name in self._config.local_queues.keys() - config.local_queues.keys():
             self._kueue.remove(namespace=namespace, name=name)
-        for queue in self._gpu_time.keys() - setup.queues.keys():
+        for queue in self._gpu_time.keys() - config.queues.keys():
             if not self._gpu_time[queue].gpus:
                 del self._gpu_time[queue]
-        self._setup, self._cohorts = setup, set(tree.cohorts)
+        self._config, self._cohorts = config, set(tree.cohorts)
 
     def weigh(self, record: Record, sign: int, now: float) -> None:
         """A record has come (+1) or gone (-1)."""
         if record.admission and record.charged:
             usage = record.admission.usage(record.gang).items()
-            if gpus := sum(amount for slot, amount in usage if is_gpu(slot.resource)):
+            if gpus := sum(amount for fr, amount in usage if is_gpu(fr.resource)):
                 self._gpu_time[record.admission.queue].add(sign * gpus, now)
 
     def count_restarts(self, before: Life, after: Life) -> None:
@@ -111,12 +111,12 @@ class Meters:
     def count_change(
         self, before: Record, workload: Workload, context: Context, now: float
     ) -> None:
-        uid, setup = workload.metadata.uid, self._books.setup
+        uid, config = workload.metadata.uid, self._books.setup
         after = self._records[uid]
         admitted = after if after.admission else before
         scope = Scope(
-            labels.cluster_queue_of(setup, admitted) if admitted.admission else "",
-            labels.local_queue_of(setup, after.gang),
+            labels.cluster_queue_of(config, admitted) if admitted.admission else "",
+            labels.local_queue_of(config, after.gang),
             labels.priority_class_of(workload, context),
         )
         if after.admission and not before.admission:
@@ -151,10 +151,10 @@ class Meters:
             self._kueue.admitted_in_cohort.labels(cohort.name, scope.priority_class).inc()
 
     def _evicted(
-        self, scope: Scope, cause: Cause, before: Record, workload: Workload, now: float
+        self, scope: Scope, cause: EvictionReason, before: Record, workload: Workload, now: float
     ) -> None:
         reason, underlying = counted_as(cause)
-        if cause is Cause.NOT_READY:
+        if cause is EvictionReason.NOT_READY:
             recovering = before.readiness is Readiness.RECOVERING
             underlying = "WaitForRecovery" if recovering else "WaitForStart"
         self._kueue.evicted.inc(scope, reason, underlying)
@@ -181,7 +181,7 @@ def _queued_at(record: Record, workload: Workload) -> float:
     return max(record.waits_since, back_at)
 
 
-def _evictions(workload: Workload, cause: Cause) -> int:
+def _evictions(workload: Workload, reason: EvictionReason) -> int:
     stats = workload.status.scheduling_stats
     counts = stats.evictions if stats else ()
-    return sum(e.count for e in counts if (e.reason, e.underlying_cause) == counted_as(cause))
+    return sum(e.count for e in counts if (e.reason, e.underlying_cause) == counted_as(reason))

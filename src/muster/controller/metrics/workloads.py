@@ -9,26 +9,26 @@ from prometheus_client.core import Metric
 
 from muster.controller.metrics import labels
 from muster.controller.metrics.labels import LOCAL, QUEUE
-from muster.core.model.queues import Setup
-from muster.core.model.resources import ONE, PODS, Amounts, Slot
-from muster.core.model.wait_reason import Reason, Wait
+from muster.core.model.queues import QueueConfig
+from muster.core.model.resources import ONE, PODS, FlavorResource, Resources
+from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload.info import Record
 
 STATUSES = ("active", "inadmissible")
 # Kueue's words for why a Workload has no quota. A wait that it does not know keeps its own.
 _CAUSES = {
     None: "PendingEvaluation",
-    Wait.TURN: "PendingEvaluation",
-    Wait.QUOTA: "WaitingForQuota",
-    Wait.PREEMPTING: "WaitingForPreemptedWorkloads",
-    Wait.HELD: "Deactivated",
-    Wait.QUEUE_INACTIVE: "Suspended",
-    Wait.NO_QUEUE: "Misconfigured",
-    Wait.WRONG_NAMESPACE: "Misconfigured",
-    Wait.INVALID: "Misconfigured",
-    Wait.TOO_LARGE: "ExceedsMaxQuota",
-    Wait.NO_FLAVOR: "NoMatchingFlavor",
-    Wait.GATED: "AdmissionGated",
+    WaitCode.TURN: "PendingEvaluation",
+    WaitCode.QUOTA: "WaitingForQuota",
+    WaitCode.PREEMPTING: "WaitingForPreemptedWorkloads",
+    WaitCode.HELD: "Deactivated",
+    WaitCode.QUEUE_INACTIVE: "Suspended",
+    WaitCode.NO_QUEUE: "Misconfigured",
+    WaitCode.WRONG_NAMESPACE: "Misconfigured",
+    WaitCode.INVALID: "Misconfigured",
+    WaitCode.TOO_LARGE: "ExceedsMaxQuota",
+    WaitCode.NO_FLAVOR: "NoMatchingFlavor",
+    WaitCode.GATED: "AdmissionGated",
 }
 
 
@@ -36,12 +36,14 @@ _CAUSES = {
 class Tally:
     """The Workloads of one queue."""
 
-    waiting: Counter[Wait | None] = field(default_factory=Counter)
-    pods: Counter[Amounts] = field(default_factory=Counter)  # of those that wait, by their requests
+    waiting: Counter[WaitCode | None] = field(default_factory=Counter)
+    pods: Counter[Resources] = field(
+        default_factory=Counter
+    )  # of those that wait, by their requests
     oldest: float | None = None  # since when, of those that wait and could start
     held: int = 0
     admitted: int = 0
-    usage: Counter[Slot] = field(default_factory=Counter)
+    usage: Counter[FlavorResource] = field(default_factory=Counter)
     finished: int = 0
 
     def add(self, record: Record) -> None:
@@ -51,11 +53,11 @@ class Tally:
             self.admitted += 1
             self.usage.update(record.admission.usage(record.gang))
         elif record.pending:
-            wait = record.reason.wait if record.reason else None
+            wait = record.reason.code if record.reason else None
             self.waiting[wait] += 1
             for role in record.gang.roles:
                 self.pods[role.requests] += role.count
-            if not (wait and wait.hopeless):
+            if not (wait and wait.is_permanent):
                 self.oldest = min(self.oldest or record.waits_since, record.waits_since)
         elif not record.active and not record.deleting:
             self.held += 1
@@ -69,32 +71,32 @@ class Tally:
         return sum(requests[resource] * count for requests, count in self.pods.items())
 
     def causes(self) -> Counter[str]:
-        causes = Counter({_CAUSES[Wait.HELD]: self.held})
+        causes = Counter({_CAUSES[WaitCode.HELD]: self.held})
         for wait, count in self.waiting.items():
-            causes[_CAUSES.get(wait) or Wait(wait).value] += count
+            causes[_CAUSES.get(wait) or WaitCode(wait).value] += count
         return +causes
 
 
 class Census:
     """Every Workload, by queue. Those whose queue does not exist are under the empty name."""
 
-    def __init__(self, setup: Setup, records: Iterable[Record]) -> None:
-        tallies = defaultdict(Tally, {name: Tally() for name in labels.cluster_queues(setup)})
-        self.local_queues = {key: Tally() for key in labels.local_queues(setup)}
+    def __init__(self, config: QueueConfig, records: Iterable[Record]) -> None:
+        tallies = defaultdict(Tally, {name: Tally() for name in labels.cluster_queues(config)})
+        self.local_queues = {key: Tally() for key in labels.local_queues(config)}
         for record in records:
-            tallies[labels.cluster_queue_of(setup, record)].add(record)
-            if key := labels.local_queue_of(setup, record.gang):
+            tallies[labels.cluster_queue_of(config, record)].add(record)
+            if key := labels.local_queue_of(config, record.gang):
                 self.local_queues[key].add(record)
         self.astray = tallies.pop("", Tally())
         self.queues = dict(tallies)
 
 
-def status_of(reason: Reason | None) -> str:
-    return _status(reason.wait if reason else None)
+def status_of(reason: WaitReason | None) -> str:
+    return _status(reason.code if reason else None)
 
 
-def _status(wait: Wait | None) -> str:
-    return "active" if wait in (None, Wait.TURN) else "inadmissible"
+def _status(wait: WaitCode | None) -> str:
+    return "active" if wait in (None, WaitCode.TURN) else "inadmissible"
 
 
 def counts(census: Census) -> Iterator[Metric]:
@@ -118,7 +120,7 @@ def _counts(
     yield from (pending, admitted, reserving, finished)
 
 
-def reasons(census: Census, setup: Setup, now: float) -> Iterator[Metric]:
+def reasons(census: Census, config: QueueConfig, now: float) -> Iterator[Metric]:
     why, text = [*QUEUE, "reason", "underlying_cause"], "Waiting or held"
     unadmitted = Gauge("kueue_unadmitted_workloads", text, labels=why)
     local = Gauge("kueue_local_queue_unadmitted_workloads", text, labels=[*LOCAL, *why])
@@ -132,8 +134,8 @@ def reasons(census: Census, setup: Setup, now: float) -> Iterator[Metric]:
         if queue:
             longest.add_metric([queue], now - (tally.oldest or now))
     for key, tally in census.local_queues.items():
-        queue = setup.local_queues[key].queue
-        where = [*key, queue if queue in setup.queues else ""]
+        queue = config.local_queues[key].queue
+        where = [*key, queue if queue in config.queues else ""]
         for cause, count in tally.causes().items():
             local.add_metric([*where, "NoReservation", cause], count)
     yield from (unadmitted, local, waiting, longest)

@@ -20,7 +20,7 @@ from muster.controller.state.refusals import LONGEST_REFUSAL
 from muster.controller.state.writer import Writer
 from muster.core.lifecycle import create_backoff, desired_pods, sync
 from muster.core.lifecycle.state import Seat
-from muster.core.model.admission import Admission, Cause, Eviction, Pin
+from muster.core.model.admission import Admission, Eviction, EvictionReason, Pin
 from muster.core.workload.info import Record
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.workload import builder as workload_builder
@@ -138,7 +138,7 @@ class Hiring:
                 await self._withdraw(roll, text)
 
     async def _withdraw(self, roll: Roll, why: str) -> None:
-        setback = Eviction(Cause.REFUSED, detail=why)
+        setback = Eviction(EvictionReason.REFUSED, detail=why)
         await self._chronicle.store(roll, replace(roll.life, setback=setback))
 
 

@@ -84,5 +84,5 @@ class Queues:
 
     def _pending_in(self, local: LocalQueue) -> int:
         meta = local.metadata
-        spellings = self._books.scheduler.books.setup.spellings(meta.namespace, meta.name)
+        spellings = self._books.scheduler.books.setup.names_for(meta.namespace, meta.name)
         return sum(self._books.pending[meta.namespace, name] for name in spellings)

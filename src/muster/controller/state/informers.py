@@ -19,10 +19,10 @@ from muster.api.schema.ignored_fields import noting_reader
 from muster.controller.config import Settings
 from muster.controller.state.fresh_list import bookmark
 from muster.controller.state.quarantine import SetAside
-from muster.core.model.queues import VOLCANO, Setup
+from muster.core.model.queues import VOLCANO, QueueConfig
 from muster.integrations.interface import JobObject
 from muster.integrations.managed.pod_failures import FailedCreate, FailedMount
-from muster.integrations.queue_config import SETUP_KINDS, read_setup
+from muster.integrations.queue_config import QUEUE_CONFIG_KINDS, read_queue_config
 from muster.integrations.registry import JOB_KINDS
 from muster.integrations.volcano.command import Command
 from muster.integrations.volcano.pod_group import PodGroup
@@ -99,9 +99,9 @@ class World:
         found = self.namespaces.get("", namespace)
         return found is not None and found.metadata.deleting
 
-    def read_setup(self) -> Setup:
-        stored = (each for kind in SETUP_KINDS for each in self.caches[kind].values())
-        return read_setup(stored, self.settings.setup(), self.settings.timing())
+    def read_setup(self) -> QueueConfig:
+        stored = (each for kind in QUEUE_CONFIG_KINDS for each in self.caches[kind].values())
+        return read_queue_config(stored, self.settings.queue_config(), self.settings.timing())
 
     def read_context(self) -> Context:
         return Context(

@@ -13,7 +13,7 @@ from muster.api.k8s.resource_quota import ResourceQuota
 from muster.api.podspec.pod_info import occupant_of, role_of
 from muster.controller.state.informers import World, subject_of
 from muster.controller.state.refusals import LONGEST_REFUSAL
-from muster.core.model.wait_reason import Reason, Wait
+from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.placement.cluster import Site
 from muster.core.workload.observed import Census
 from muster.integrations.managed.pod_failures import FailedCreate, FailedMount, is_untroubled
@@ -75,13 +75,13 @@ class Surveyor:
         events = sorted(self._failed_mounts[pod.metadata.uid], key=version_of, reverse=True)
         return "\n".join(event.message for event in events)
 
-    def refused_pod(self, job: Object, since: float) -> Reason | None:
+    def refused_pod(self, job: Object, since: float) -> WaitReason | None:
         """What Kubernetes was last told as it tried to make one of this job's pods."""
         events = self._failed_creates[job.metadata.namespace, job.metadata.uid]
         latest = max(events, key=version_of, default=None)
         if latest is None or seconds(latest.last_timestamp) < since:
             return None
-        return Reason(Wait.REFUSED, latest.message[:LONGEST_REFUSAL])
+        return WaitReason(WaitCode.REFUSED, latest.message[:LONGEST_REFUSAL])
 
     def census(self, job_uid: str, now: float) -> Census:
         pods = self._world.pods_by_job[job_uid]

@@ -14,7 +14,7 @@ from muster.controller import logs
 from muster.controller.operation import Move
 from muster.controller.state.informers import subject_of
 from muster.core import reasons
-from muster.core.model.wait_reason import Reason
+from muster.core.model.wait_reason import WaitReason
 from muster.kube.errors import ApiError, is_refusal
 from muster.kube.events import Events
 
@@ -34,7 +34,7 @@ _IN_WORDS = _ON_THE_JOB | {"UpdateCounts": "write its status", "Enqueue": "creat
 
 
 class Refusal(NamedTuple):
-    reason: Reason
+    reason: WaitReason
     since: float
     tried_at: float
     versions: tuple[str, ...]  # of the objects as they were then; an edit may have mended it
@@ -59,7 +59,7 @@ class Refusals:
     def of(self, job_uid: str) -> dict[str, Refusal]:
         return self._by_job.get(job_uid, {})
 
-    def of_the_job_itself(self, job_uid: str) -> Reason | None:
+    def of_the_job_itself(self, job_uid: str) -> WaitReason | None:
         """Why muster cannot write to it, if that has gone on for too long."""
         refusals = self.of(job_uid).items()
         return next((r.reason for what, r in refusals if r.overdue and what in _ON_THE_JOB), None)
@@ -103,6 +103,6 @@ def _versions(about: list[Object]) -> tuple[str, ...]:
     return tuple(each.metadata.resource_version for each in about)
 
 
-def _reason(move: Move, error: ApiError) -> Reason:
+def _reason(move: Move, error: ApiError) -> WaitReason:
     other = "change its pods" if move.what.endswith("Pods") else "write its records"
     return reasons.refused(_IN_WORDS.get(move.what, other), str(error)[:LONGEST_REFUSAL])

@@ -18,7 +18,7 @@ from muster.controller.metrics.recorder import Meters
 from muster.controller.state.estimates import Forecaster
 from muster.controller.state.informers import World
 from muster.core import reasons
-from muster.core.model.wait_reason import Reason
+from muster.core.model.wait_reason import WaitReason
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload import actions
 from muster.core.workload.info import Owner, Record
@@ -37,7 +37,7 @@ RECOUNT_NODES_AFTER = 0.5  # so that a pool which comes or goes at once costs fe
 class Blocked(NamedTuple):
     """A Workload that gets nothing new, as a write for it is refused."""
 
-    reason: Reason
+    reason: WaitReason
     step: actions.Start | actions.Admit | None  # that write, if it is made only with an admission
 
 
@@ -143,7 +143,7 @@ class Bookkeeper:
             log.exception("cannot read Workload %s", key_of(workload))
             record = read_charge(workload, owner, job, now)
         if workload.metadata.uid in self._world.set_aside:
-            record = replace(record, defect=reasons.set_aside(), set_aside=True)
+            record = replace(record, defect=reasons.quarantined(), set_aside=True)
         elif blocked := self.blocked.get(workload.metadata.uid):
             record = replace(record, defect=blocked.reason, set_aside=True)
         elif objection := self._objection(workload):
@@ -152,7 +152,7 @@ class Bookkeeper:
         self._count(record, +1, now)
         return record
 
-    def _objection(self, workload: Workload) -> Reason | None:
+    def _objection(self, workload: Workload) -> WaitReason | None:
         if self._world.is_being_deleted(workload.metadata.namespace):
             return reasons.namespace_deleted()
         job, entries = (
@@ -217,17 +217,17 @@ class Bookkeeper:
     def _bearing(self, job: JobObject) -> object:
         """What a job's record takes from the job itself."""
         checkpoint = job.metadata.annotations.get(CHECKPOINT)
-        shunned = job.shunned(self._clock())
+        avoid_nodes = job.shunned(self._clock())
         gone = job.metadata.deleting or job.other_manager()
-        return gone, job.paused(), shunned, job.ceiling(), checkpoint
+        return gone, job.paused(), avoid_nodes, job.ceiling(), checkpoint
 
     def _note_suspects(self) -> None:
         """A node that has lately failed two jobs is every gang's last choice."""
         now = self._clock()
         jobs = filter(None, map(self._world.job, self._wary))
-        shunned = {job.metadata.uid: nodes for job in jobs if (nodes := job.shunned(now))}
-        strikes = Counter(node for nodes in shunned.values() for node in nodes)
-        self._wary, self._suspects_until = dict.fromkeys(shunned), now + REVIEW_SUSPECTS_AFTER
+        avoid_nodes = {job.metadata.uid: nodes for job in jobs if (nodes := job.shunned(now))}
+        strikes = Counter(node for nodes in avoid_nodes.values() for node in nodes)
+        self._wary, self._suspects_until = dict.fromkeys(avoid_nodes), now + REVIEW_SUSPECTS_AFTER
         self.scheduler.books.site.floor.suspects = {n for n, count in strikes.items() if count > 1}
 
     def _queue_changed(self, old: Object | None, new: Object | None) -> None:

@@ -55,7 +55,7 @@ class Commitments:
     def amend(self, holding: Holding, admission: Admission) -> None:
         """Move or resize a running gang. What that gives up stays charged until it is written."""
         old, new = holding.usage, admission.usage(holding.gang)
-        usage = {slot: max(old.get(slot, 0), new.get(slot, 0)) for slot in (*old, *new)}
+        usage = {fr: max(old.get(fr, 0), new.get(fr, 0)) for fr in (*old, *new)}
         self._grant(replace(holding, admission=admission, usage=usage), holding.since)
 
     def settle_promises(self, now: float) -> list[Holding]:

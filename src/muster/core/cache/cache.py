@@ -12,7 +12,7 @@ from sortedcontainers import SortedKeyList
 from muster.core.cache.quota_tree import Tree
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang
-from muster.core.model.queues import Setup
+from muster.core.model.queues import QueueConfig
 from muster.core.model.resources import Usage
 from muster.core.placement.cluster import Site
 
@@ -43,7 +43,7 @@ class Books:
     """Holdings outlive edits of the setup: they are charged again to the new tree, by name."""
 
     def __init__(self) -> None:
-        self.setup = Setup()
+        self.setup = QueueConfig()
         self.tree = Tree(self.setup)
         self.site = Site()
         self.holdings: dict[str, Holding] = {}
@@ -54,15 +54,15 @@ class Books:
         # Those that are held, by queue and namespace. Under None, as other namespaces see them.
         self._priorities: dict[tuple[str, str | None], Counter[int]] = defaultdict(Counter)
 
-    def configure(self, setup: Setup) -> set[str]:
+    def configure(self, config: QueueConfig) -> set[str]:
         """Returns the queues for which it may make a difference, or that are new or gone."""
         before, old = self.setup, self.tree
-        self.setup, self.tree = setup, Tree(setup)
-        self.site.floor.namespaces = setup.namespaces
-        if setup.assumed_run_time != before.assumed_run_time:
+        self.setup, self.tree = config, Tree(config)
+        self.site.floor.namespaces = config.namespaces
+        if config.assumed_run_time != before.assumed_run_time:
             self._by_end = SortedKeyList(self.holdings.values(), key=self._due)
-        kept = self.tree.adopt(old) if setup.has_the_rules_of(before) else set[str]()
-        changed = (setup.queues.keys() | before.queues.keys()) - kept
+        kept = self.tree.adopt(old) if config.has_the_rules_of(before) else set[str]()
+        changed = (config.queues.keys() | before.queues.keys()) - kept
         for queue in changed:
             for holding in self.in_queue(queue):
                 self._charge_quota(holding, +1)

@@ -49,11 +49,11 @@ def guaranteed_to_others(
 ) -> str | None:
     """A resource of which the nodes would have less free than other queues are guaranteed."""
     needs, own, others = Counter[str](), Counter[str](), Counter[str]()
-    for slot, amount in usage.items():
-        needs[slot.resource] += amount
+    for fr, amount in usage.items():
+        needs[fr.resource] += amount
     for each in tree.guarantors:
-        for slot in list(each.kept):
-            (own if each in account.lineage else others)[slot.resource] += each.kept_unused(slot)
+        for fr in list(each.kept):
+            (own if each in account.lineage else others)[fr.resource] += each.kept_unused(fr)
     contested = (r for r in sorted(+others) if needs[r] > own[r])
     return next((r for r in contested if free(r) - needs[r] < others[r]), None)
 
@@ -64,5 +64,5 @@ def _is_granted(account: Account) -> bool:
 
 def _covers(account: Account, usage: Usage) -> bool:
     """A grant of GPUs alone covers the cpus and memory beside them, but not the other way round."""
-    counted = [slot for slot in usage if account.capacity[slot] or "/" in slot.resource]
+    counted = [fr for fr in usage if account.capacity[fr] or "/" in fr.resource]
     return not account.borrows(counted or usage)

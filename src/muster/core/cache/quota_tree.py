@@ -11,8 +11,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 from muster.core.cache.search_memo import Precedents
-from muster.core.model.queues import STOPPED, Cohort, FairSharing, Fault, Queue, Setup, Stop
-from muster.core.model.resources import ONE, Amounts, Slot, Usage, total
+from muster.core.model.queues import (
+    STOPPED,
+    Cohort,
+    FairSharing,
+    InactiveReason,
+    Queue,
+    QueueConfig,
+    StopPolicy,
+)
+from muster.core.model.resources import ONE, FlavorResource, Resources, Usage, total
 
 MAX_DEPTH = 64
 
@@ -39,51 +47,51 @@ class Account:
         self.leaves: list[Account] = []
         self.fair_sharing: tuple[FairSharing, ...] = ()
         self.height = 0  # above its furthest leaf
-        self.capacity: dict[Slot, int] = defaultdict(int)
-        self.kept: dict[Slot, int] = defaultdict(int)
-        self.used: dict[Slot, int] = defaultdict(int)
+        self.capacity: dict[FlavorResource, int] = defaultdict(int)
+        self.kept: dict[FlavorResource, int] = defaultdict(int)
+        self.used: dict[FlavorResource, int] = defaultdict(int)
         self.edition = 0  # goes up whenever the holdings of a queue below it change
         self.precedents = Precedents()  # of a queue: the flavors that its gangs were given
         if parent:
             parent.children.append(self)
 
     def charge(self, usage: Usage, sign: int = 1) -> None:
-        for slot, amount in usage.items():
+        for fr, amount in usage.items():
             amount *= sign
             for account in self.lineage:
-                above = account.seen_above(slot, amount)
-                account.used[slot] += amount
+                above = account.seen_above(fr, amount)
+                account.used[fr] += amount
                 amount = above
 
-    def seen_above(self, slot: Slot, change: int) -> int:
+    def seen_above(self, fr: FlavorResource, change: int) -> int:
         """The part of a change in its use that would count against the parent."""
-        if not (kept := self.kept[slot]):
+        if not (kept := self.kept[fr]):
             return change
-        beyond = self.used[slot] - kept
+        beyond = self.used[fr] - kept
         return max(beyond + change, 0) - max(beyond, 0)
 
-    def available(self, slot: Slot) -> int:
+    def available(self, fr: FlavorResource) -> int:
         """How much more it can use now."""
-        unused = self.capacity[slot] - self.used[slot]
+        unused = self.capacity[fr] - self.used[fr]
         if self.parent is None:
             return max(unused, 0)
-        available = self.kept_unused(slot) + self.parent.available(slot)
-        limit = self._borrowing_limit(slot)
+        available = self.kept_unused(fr) + self.parent.available(fr)
+        limit = self._borrowing_limit(fr)
         return available if limit is None else max(min(available, unused + limit), 0)
 
-    def ceiling(self, slot: Slot) -> int:
+    def ceiling(self, fr: FlavorResource) -> int:
         """How much it could use if nothing else ran."""
         if self.parent is None:
-            return self.capacity[slot]
-        ceiling = self.kept[slot] + self.parent.ceiling(slot)
-        limit = self._borrowing_limit(slot)
-        return ceiling if limit is None else min(ceiling, self.capacity[slot] + limit)
+            return self.capacity[fr]
+        ceiling = self.kept[fr] + self.parent.ceiling(fr)
+        limit = self._borrowing_limit(fr)
+        return ceiling if limit is None else min(ceiling, self.capacity[fr] + limit)
 
     def fits(self, usage: Usage) -> bool:
-        return all(amount <= self.available(slot) for slot, amount in usage.items())
+        return all(amount <= self.available(fr) for fr, amount in usage.items())
 
-    def borrows(self, slots: Iterable[Slot]) -> bool:
-        return any(self.used[slot] > self.capacity[slot] for slot in slots)
+    def borrows(self, frs: Iterable[FlavorResource]) -> bool:
+        return any(self.used[fr] > self.capacity[fr] for fr in frs)
 
     def borrows_anything(self) -> bool:
         return self.borrows(list(self.used))
@@ -96,21 +104,21 @@ class Account:
         """The part of a new charge that would count against the parent."""
         return {s: max(amount - self.kept_unused(s), 0) for s, amount in usage.items()}
 
-    def source(self, slot: Slot, amount: int) -> "Account":
+    def source(self, fr: FlavorResource, amount: int) -> "Account":
         """The nearest node whose own capacity covers a new charge, or else the root."""
         for account in self.lineage:
-            if account.used[slot] + amount <= account.capacity[slot]:
+            if account.used[fr] + amount <= account.capacity[fr]:
                 return account
-            amount -= account.kept_unused(slot)
+            amount -= account.kept_unused(fr)
         return self.root
 
     def share(self) -> Share:
         if self.parent is None:
             return NO_SHARE
         borrowed: dict[str, int] = defaultdict(int)
-        for slot, used in self.used.items():
-            if used > self.capacity[slot]:
-                borrowed[slot.resource] += used - self.capacity[slot]
+        for fr, used in self.used.items():
+            if used > self.capacity[fr]:
+                borrowed[fr.resource] += used - self.capacity[fr]
         lendable, weight = self.parent.lendable, self.spec.weight
         # One division of whole numbers, so that shares which are equal compare as equal.
         shares = [
@@ -121,40 +129,40 @@ class Account:
         return Share(weight == 0, max(shares)) if shares else NO_SHARE
 
     @cached_property
-    def lendable(self) -> Amounts:
-        slots = list(self.root.capacity)
-        return total(Amounts({slot.resource: self.ceiling(slot)}) for slot in slots)
+    def lendable(self) -> Resources:
+        frs = list(self.root.capacity)
+        return total(Resources({fr.resource: self.ceiling(fr)}) for fr in frs)
 
     def branches(self, other: "Account") -> "tuple[Account, Account]":
         """Our ancestor and theirs that are siblings: the two nodes whose claims are compared."""
         pairs = zip(reversed(self.lineage), reversed(other.lineage), strict=False)
         return next((ours, theirs) for ours, theirs in pairs if ours is not theirs)
 
-    def kept_unused(self, slot: Slot) -> int:
-        return max(self.kept[slot] - self.used[slot], 0)
+    def kept_unused(self, fr: FlavorResource) -> int:
+        return max(self.kept[fr] - self.used[fr], 0)
 
-    def _borrowing_limit(self, slot: Slot) -> int | None:
-        quota = self.spec.quotas.get(slot)
+    def _borrowing_limit(self, fr: FlavorResource) -> int | None:
+        quota = self.spec.quotas.get(fr)
         return quota.borrowing_limit if quota else None
 
 
 class Tree:
     """The accounts of a setup, with nothing charged yet."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, config: QueueConfig) -> None:
         self.cohorts: dict[str, Account] = {}
         self.queues: dict[str, Account] = {}
-        self.faults: dict[str, Fault] = {}  # of the queues that admit nothing
-        for name in setup.cohorts:
-            self._plant(_ancestry(setup, name)[0])
-        for queue in setup.queues.values():
-            chain, fault = _ancestry(setup, queue.parent)
+        self.faults: dict[str, InactiveReason] = {}  # of the queues that admit nothing
+        for name in config.cohorts:
+            self._plant(_ancestry(config, name)[0])
+        for queue in config.queues.values():
+            chain, fault = _ancestry(config, queue.parent)
             self.queues[queue.name] = Account(queue, self._plant(chain))
-            if fault := _fault(setup, queue) or fault:
+            if fault := _fault(config, queue) or fault:
                 self.faults[queue.name] = fault
         for account in (*self.cohorts.values(), *self.queues.values()):
             always = tuple(FairSharing) if account.is_spare else ()
-            account.fair_sharing = always or setup.fair_sharing
+            account.fair_sharing = always or config.fair_sharing
             if account.parent is None:
                 _sum_up(account)
 
@@ -207,48 +215,52 @@ def _is_alike(ours: Account, theirs: Account) -> bool:
     )
 
 
-def cohort_fault(setup: Setup, name: str) -> Fault | None:
-    return _ancestry(setup, name)[1]
+def cohort_fault(config: QueueConfig, name: str) -> InactiveReason | None:
+    return _ancestry(config, name)[1]
 
 
-def _ancestry(setup: Setup, name: str) -> tuple[list[Cohort], Fault | None]:
+def _ancestry(config: QueueConfig, name: str) -> tuple[list[Cohort], InactiveReason | None]:
     """A cohort and its ancestors, or none if they form no tree. Naming a cohort makes it exist."""
     chain: dict[str, Cohort] = {}
     while name:
         if name in chain:
             cycle = " -> ".join([*list(chain)[list(chain).index(name) :], name])
             text = f"its cohorts form a cycle ({cycle}); clear one spec.parentName"
-            return [], Fault("CohortCycle", text)
+            return [], InactiveReason("CohortCycle", text)
         if len(chain) == MAX_DEPTH:
-            return [], Fault("Invalid", f"its cohorts are nested more than {MAX_DEPTH} deep")
-        chain[name] = setup.cohorts.get(name) or Cohort(name)
+            return [], InactiveReason(
+                "Invalid", f"its cohorts are nested more than {MAX_DEPTH} deep"
+            )
+        chain[name] = config.cohorts.get(name) or Cohort(name)
         name = chain[name].parent
-    return list(chain.values()), next((c.fault for c in chain.values() if c.fault), None)
+    return list(chain.values()), next(
+        (c.inactive_reason for c in chain.values() if c.inactive_reason), None
+    )
 
 
-def _fault(setup: Setup, queue: Queue) -> Fault | None:
-    if queue.fault:
-        return queue.fault
-    if queue.stop is not Stop.NO:
+def _fault(config: QueueConfig, queue: Queue) -> InactiveReason | None:
+    if queue.inactive_reason:
+        return queue.inactive_reason
+    if queue.stop is not StopPolicy.NO:
         return STOPPED
     names = [name for group in queue.groups for name in group.flavors]
-    if missing := [name for name in names if name not in setup.flavors]:
+    if missing := [name for name in names if name not in config.flavors]:
         text = f"ResourceFlavor {', '.join(missing)} does not exist; create it"
-        return Fault("FlavorNotFound", text)
-    return next(filter(None, (setup.flavors[name].fault for name in names)), None)
+        return InactiveReason("FlavorNotFound", text)
+    return next(filter(None, (config.flavors[name].inactive_reason for name in names)), None)
 
 
 def _sum_up(account: Account) -> None:
-    for slot, quota in account.spec.quotas.items():
-        account.capacity[slot] = quota.nominal
+    for fr, quota in account.spec.quotas.items():
+        account.capacity[fr] = quota.nominal
     if isinstance(account.spec, Queue):
         account.leaves.append(account)
     for child in account.children:
         _sum_up(child)
         account.height = max(account.height, child.height + 1)
         account.leaves += child.leaves
-        for slot, capacity in child.capacity.items():
-            account.capacity[slot] += capacity - child.kept[slot]
-    for slot, quota in account.spec.quotas.items():
+        for fr, capacity in child.capacity.items():
+            account.capacity[fr] += capacity - child.kept[fr]
+    for fr, quota in account.spec.quotas.items():
         if quota.lending_limit is not None:
-            account.kept[slot] = max(account.capacity[slot] - quota.lending_limit, 0)
+            account.kept[fr] = max(account.capacity[fr] - quota.lending_limit, 0)

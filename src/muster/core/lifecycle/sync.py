@@ -31,7 +31,7 @@ from muster.core.lifecycle.state import (
     Tally,
     Trouble,
 )
-from muster.core.model.admission import Cause, Eviction
+from muster.core.model.admission import Eviction, EvictionReason
 
 
 def advance(
@@ -189,7 +189,7 @@ def _mind_the_manifest(turn: Reaction) -> None:
     member, event = min(stuck, key=lambda pair: pair[0].created_at)
     turn.life = life = replace(life, message=f"{member.name}: {event.trouble.text}")
     if not life.setback and turn.now >= member.created_at + turn.patience.broken_manifest:
-        turn.life = replace(life, setback=Eviction(Cause.NOT_READY, detail=life.message))
+        turn.life = replace(life, setback=Eviction(EvictionReason.NOT_READY, detail=life.message))
         turn.remember([event], "gave back its nodes, and queued it again")
 
 

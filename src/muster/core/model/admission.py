@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from muster.core.model.constraints import Labels, Toleration
 from muster.core.model.gang import Counts, Gang
-from muster.core.model.resources import Amounts, Slot, Usage
+from muster.core.model.resources import FlavorResource, Resources, Usage
 
 
 class Pin(Enum):
@@ -26,7 +26,7 @@ class Assignment(Struct, frozen=True):
     role: str
     count: int
     flavors: Mapping[str, str]  # by resource
-    amounts: Amounts  # of all `count` pods
+    resources: Resources  # of all `count` pods
     node_labels: Labels = {}
     tolerations: tuple[Toleration, ...] = ()
     nodes: Mapping[str, int] = {}  # how many pods on each; empty if admitted on quota alone
@@ -35,8 +35,8 @@ class Assignment(Struct, frozen=True):
     def scaled(self, count: int) -> "Assignment":
         if count == self.count:
             return self
-        amounts = Amounts({name: n * count // self.count for name, n in self.amounts.items()})
-        return replace(self, count=count, amounts=amounts)
+        amounts = Resources({name: n * count // self.count for name, n in self.resources.items()})
+        return replace(self, count=count, resources=amounts)
 
 
 class Admission(Struct, frozen=True):
@@ -58,14 +58,14 @@ class Admission(Struct, frozen=True):
         return replace(self, assignments=tuple(a.scaled(counts[a.role]) for a in self.assignments))
 
     def usage(self, gang: Gang) -> Usage:
-        usage: dict[Slot, int] = defaultdict(int)
+        usage: dict[FlavorResource, int] = defaultdict(int)
         for assignment in self.trimmed(gang).assignments:
             for resource, flavor in assignment.flavors.items():
-                usage[Slot(flavor, resource)] += assignment.amounts[resource]
-        return {slot: amount for slot, amount in usage.items() if amount > 0}
+                usage[FlavorResource(flavor, resource)] += assignment.resources[resource]
+        return {fr: amount for fr, amount in usage.items() if amount > 0}
 
 
-class Cause(Enum):
+class EvictionReason(Enum):
     """Why an admission is taken back."""
 
     PRIORITY = "a job that comes first in its queue needs the room"
@@ -80,17 +80,24 @@ class Cause(Enum):
     OUT_OF_TIME = "it used up its maximum execution time"
     CHANGED = "the job no longer matches what was admitted"
     UNBOUND = "its pods did not get their nodes in time"
-    STRANDED = "a node that it was given is gone, or has no room for it"
+    NODE_LOST = "a node that it was given is gone, or has no room for it"
     REFUSED = "it could not be started whole"
     OTHER = "another controller evicted it"
 
 
-PREEMPTIONS = frozenset({Cause.PRIORITY, Cause.RECLAIM, Cause.BORROWER, Cause.FAIR_SHARE})
-WITHDRAWALS = frozenset({Cause.UNBOUND, Cause.STRANDED, Cause.REFUSED})
+PREEMPTIONS = frozenset(
+    {
+        EvictionReason.PRIORITY,
+        EvictionReason.RECLAIM,
+        EvictionReason.BORROWER,
+        EvictionReason.FAIR_SHARE,
+    }
+)
+WITHDRAWALS = frozenset({EvictionReason.UNBOUND, EvictionReason.NODE_LOST, EvictionReason.REFUSED})
 
 
 class Eviction(Struct, frozen=True):
-    cause: Cause
+    reason: EvictionReason
     preemptor: Gang | None = None
     detail: str = ""
     nodes: frozenset[str] = frozenset()  # that its next plan should do without

@@ -89,7 +89,7 @@ class Toleration(Struct, frozen=True):
         )
 
 
-def repelling(taints: Iterable[Taint], tolerations: tuple[Toleration, ...]) -> Taint | None:
+def untolerated_taint(taints: Iterable[Taint], tolerations: tuple[Toleration, ...]) -> Taint | None:
     """The first taint that keeps away a pod with these tolerations."""
     for taint in taints:
         if taint.effect != "PreferNoSchedule" and not any(t.tolerates(taint) for t in tolerations):
@@ -123,9 +123,9 @@ class PodTerm(Struct, frozen=True):
 class Constraints(Struct, frozen=True, cache_hash=True):
     """What a pod demands of its node."""
 
-    node_choices: tuple[Selector, ...] = (Selector(),)  # the node must match one of them
+    node_terms: tuple[Selector, ...] = (Selector(),)  # the node must match one of them
     tolerations: tuple[Toleration, ...] = ()
     ports: tuple[HostPort, ...] = ()
-    near: tuple[PodTerm, ...] = ()
-    apart: tuple[PodTerm, ...] = ()
+    affinity: tuple[PodTerm, ...] = ()
+    anti_affinity: tuple[PodTerm, ...] = ()
     opaque: bool = False  # it has demands that only kube-scheduler can judge

@@ -8,17 +8,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.core.model.constraints import Constraints, Labels
-from muster.core.model.resources import Amounts
+from muster.core.model.resources import Resources
 
 Counts = Mapping[str, int]  # pods, by role
 REMEMBERED_PREEMPTORS = 32
 
 
-class Footprint(Struct, frozen=True, cache_hash=True):
+class QuotaUsage(Struct, frozen=True, cache_hash=True):
     """One pod, as a namespace's ResourceQuotas see it."""
 
-    amounts: Amounts = Amounts()  # under their names for things, such as `limits.cpu`
-    traits: frozenset[tuple[str, str]] = frozenset()  # what their scopes select on
+    amounts: Resources = Resources()  # under their names for things, such as `limits.cpu`
+    scopes: frozenset[tuple[str, str]] = frozenset()  # what their scopes select on
     unstated: frozenset[str] = frozenset()  # what one of its containers leaves open
 
 
@@ -27,14 +27,14 @@ class Role(Struct, frozen=True):
 
     name: str
     count: int
-    requests: Amounts  # of one pod
+    requests: Resources  # of one pod
     constraints: Constraints = Constraints()
     min_count: int | None = None  # it would rather start with this many than wait
     labels: Labels = {}
-    footprint: Footprint = Footprint()
+    quota_usage: QuotaUsage = QuotaUsage()
 
     @property
-    def least(self) -> int:
+    def minimum(self) -> int:
         return self.count if self.min_count is None else min(self.min_count, self.count)
 
 
@@ -48,14 +48,14 @@ class Gang(Struct, frozen=True):
     queued_at: float = 0.0
     sequence: int = 0  # orders gangs that were queued within the same second
     # The gang that last preempted this one, then those that preempted either of them before.
-    displaced_by: tuple[str, ...] = ()
+    preempted_by: tuple[str, ...] = ()
     job: str = ""  # the UID that its pods go by; empty if they are not ours to place
     preemptable: bool = True
-    flexible: bool = False  # muster makes its pods, so it can be moved and resized as it runs
-    shunned: frozenset[str] = frozenset()  # nodes to keep off, if there is a choice
-    loose: bool = False  # pinning its pods has failed, so kube-scheduler gets a free hand
+    resizable: bool = False  # muster makes its pods, so it can be moved and resized as it runs
+    avoid_nodes: frozenset[str] = frozenset()  # nodes to keep off, if there is a choice
+    unpinned: bool = False  # pinning its pods has failed, so kube-scheduler gets a free hand
     run_time: float | None = None  # the most seconds that it says it needs, once admitted
-    ceiling: Counts | None = None  # of the roles whose further pods are being refused
+    count_limits: Counts | None = None  # of the roles whose further pods are being refused
     # The part of its class's value that no admin granted. It counts only within its namespace.
     boost: int = 0
     preempts: bool = True  # False if its class says `preemptionPolicy: Never`
@@ -70,11 +70,11 @@ class Gang(Struct, frozen=True):
         """Its place among its own namespace's gangs."""
         return (-self.priority - self.boost, self.queued_at, self.sequence, self.name, self.uid)
 
-    def priority_beside(self, other: "Gang") -> int:
+    def priority_against(self, other: "Gang") -> int:
         return self.priority + self.boost if self.namespace == other.namespace else self.priority
 
     def outranks(self, other: "Gang") -> bool:
-        return self.priority_beside(other) > other.priority_beside(self)
+        return self.priority_against(other) > other.priority_against(self)
 
     def precedes(self, other: "Gang") -> bool:
         if self.namespace == other.namespace:
@@ -85,21 +85,21 @@ class Gang(Struct, frozen=True):
     def counts(self) -> Counts:
         return {role.name: role.count for role in self.roles}
 
-    def most(self, role: Role) -> int:
+    def max_count(self, role: Role) -> int:
         """How many of a role's pods it has a use for now."""
-        if self.ceiling is None or role.name not in self.ceiling:
+        if self.count_limits is None or role.name not in self.count_limits:
             return role.count
-        return min(max(self.ceiling[role.name], role.least), role.count)
+        return min(max(self.count_limits[role.name], role.minimum), role.count)
 
-    def displaced(self, preemptor: "Gang") -> "Gang":
-        chain = dict.fromkeys((preemptor.uid, *preemptor.displaced_by, *self.displaced_by))
-        return replace(self, displaced_by=tuple(chain)[:REMEMBERED_PREEMPTORS])
+    def after_preemption_by(self, preemptor: "Gang") -> "Gang":
+        chain = dict.fromkeys((preemptor.uid, *preemptor.preempted_by, *self.preempted_by))
+        return replace(self, preempted_by=tuple(chain)[:REMEMBERED_PREEMPTORS])
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
 
 
-def in_line(namespaces: Iterable[Iterable[Gang]]) -> Iterator[Gang]:
+def in_queue_order(namespaces: Iterable[Iterable[Gang]]) -> Iterator[Gang]:
     """The order of one queue, from each namespace's gangs in their `local_rank`.
 
     A namespace puts forward its most urgent gang, which then competes by its own `rank`. So a boost

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.core.model.constraints import Labels, Selector, Taint, Toleration
-from muster.core.model.resources import ONE, Slot
+from muster.core.model.resources import ONE, FlavorResource
 
 # The queue of a job that names none.
 ANY_DEFAULT = "(default)"
@@ -22,15 +22,17 @@ def is_listed(namespace: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(namespace, pattern) for pattern in patterns)
 
 
-class Fault(Struct, frozen=True):
+class InactiveReason(Struct, frozen=True):
     """Why a queue admits nothing."""
 
     code: str  # in CamelCase, as a condition's reason
     text: str
 
 
-STOPPED = Fault("Stopped", "it is stopped; set its spec.stopPolicy to None")
-TERMINATING = Fault("Terminating", "it is being deleted, and will go once its jobs have ended")
+STOPPED = InactiveReason("Stopped", "it is stopped; set its spec.stopPolicy to None")
+TERMINATING = InactiveReason(
+    "Terminating", "it is being deleted, and will go once its jobs have ended"
+)
 
 
 class Flavor(Struct, frozen=True):
@@ -38,7 +40,7 @@ class Flavor(Struct, frozen=True):
     node_labels: Labels = {}
     taints: tuple[Taint, ...] = ()
     tolerations: tuple[Toleration, ...] = ()
-    fault: Fault | None = None
+    inactive_reason: InactiveReason | None = None
     autoscaled: bool = False  # its nodes come when pods are pending, so quota alone admits
 
 
@@ -55,7 +57,7 @@ class ResourceGroup(Struct, frozen=True):
     flavors: tuple[str, ...]
 
 
-class Victims(Enum):
+class PreemptionPolicy(Enum):
     """Which gangs a waiting gang may preempt."""
 
     NONE = auto()
@@ -65,15 +67,18 @@ class Victims(Enum):
 
 
 class Preemption(Struct, frozen=True):
-    in_queue: Victims = Victims.NONE
-    in_cohort: Victims = Victims.NONE
+    in_queue: PreemptionPolicy = PreemptionPolicy.NONE
+    in_cohort: PreemptionPolicy = PreemptionPolicy.NONE
     to_borrow: bool = False  # preempt lower priorities in the cohort even in order to borrow,
     to_borrow_up_to: int | None = None  # but none above this priority
     across_trees: bool = False  # take nodes from gangs that have a lesser `Entitlement`
 
     @property
     def enabled(self) -> bool:
-        return self.in_queue is not Victims.NONE or self.in_cohort is not Victims.NONE
+        return (
+            self.in_queue is not PreemptionPolicy.NONE
+            or self.in_cohort is not PreemptionPolicy.NONE
+        )
 
 
 class Fungibility(Struct, frozen=True):
@@ -91,7 +96,7 @@ class Timing(Struct, frozen=True):
     min_run_time: float = 0  # before a gang can be preempted
 
 
-class Stop(Enum):
+class StopPolicy(Enum):
     NO = auto()
     HOLD = auto()
     DRAIN = auto()
@@ -100,9 +105,9 @@ class Stop(Enum):
 class Cohort(Struct, frozen=True):
     name: str
     parent: str = ""
-    quotas: Mapping[Slot, Quota] = {}
+    quotas: Mapping[FlavorResource, Quota] = {}
     weight: int = ONE
-    fault: Fault | None = None
+    inactive_reason: InactiveReason | None = None
     # Of a root: its quota is nobody's grant, but whatever the nodes have. Its tree shares that
     # fairly, whatever the setup says.
     spare: bool = False
@@ -111,27 +116,27 @@ class Cohort(Struct, frozen=True):
 class Queue(Struct, frozen=True):
     name: str
     parent: str = ""
-    quotas: Mapping[Slot, Quota] = {}
+    quotas: Mapping[FlavorResource, Quota] = {}
     weight: int = ONE
     groups: tuple[ResourceGroup, ...] = ()
     namespaces: Selector | None = Selector()  # None admits no namespace
     strict: bool = False  # nobody passes a gang that does not fit
     preemption: Preemption = Preemption()
     fungibility: Fungibility = Fungibility()
-    stop: Stop = Stop.NO
-    fault: Fault | None = None
+    stop: StopPolicy = StopPolicy.NO
+    inactive_reason: InactiveReason | None = None
     open_ended: bool = False  # resources that it has no quota for are free, rather than forbidden
     reclaimable: bool = True  # others may take back what it has borrowed
     timing: Timing = Timing()
     granted: bool = True  # False if muster made it, and no admin has given it a share
 
-    def meek(self) -> "Queue":
+    def without_preemption(self) -> "Queue":
         return replace(self, preemption=Preemption())
 
 
 class LocalQueue(Struct, frozen=True):
     queue: str
-    stop: Stop = Stop.NO
+    stop: StopPolicy = StopPolicy.NO
     # Of one that is shared: patterns for those that may use it. None for all that are not confined.
     namespaces: tuple[str, ...] | None = None
 
@@ -143,7 +148,7 @@ class FairSharing(Enum):
     BELOW_INITIAL = auto()
 
 
-class Setup(Struct, frozen=True):
+class QueueConfig(Struct, frozen=True):
     flavors: Mapping[str, Flavor] = {}
     cohorts: Mapping[str, Cohort] = {}
     queues: Mapping[str, Queue] = {}
@@ -156,7 +161,7 @@ class Setup(Struct, frozen=True):
     aliases: Mapping[tuple[str, str], str] = {}  # what each of `DEFAULTS` stands for
     confined: frozenset[str] = frozenset()  # namespaces that must keep to their own local queues
 
-    def has_the_rules_of(self, earlier: "Setup") -> bool:
+    def has_the_rules_of(self, earlier: "QueueConfig") -> bool:
         """Whether it differs only in its queues and cohorts, and in which namespaces there are."""
         shared = self.namespaces.keys() & earlier.namespaces.keys()
         parts = ("cohorts", "queues", "local_queues", "aliases", "confined", "namespaces")
@@ -168,7 +173,7 @@ class Setup(Struct, frozen=True):
         """The name of the local queue that a job of this namespace means."""
         return self.aliases.get((namespace, name)) or self.aliases.get(("", name), name)
 
-    def spellings(self, namespace: str, name: str) -> list[str]:
+    def names_for(self, namespace: str, name: str) -> list[str]:
         """The names by which the jobs of a namespace mean one of its local queues."""
         return [name, *(each for each in DEFAULTS if self.resolve(namespace, each) == name)]
 

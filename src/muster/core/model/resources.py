@@ -7,7 +7,7 @@ ONE = 1000
 PODS = "pods"
 
 
-class Amounts(dict[str, int]):
+class Resources(dict[str, int]):
     """How much of each resource. A value: it is never changed once made. Absent means zero."""
 
     __slots__ = ("_hash",)
@@ -23,37 +23,37 @@ class Amounts(dict[str, int]):
             self._hash = hash(frozenset(self.items()))
             return self._hash
 
-    def __add__(self, other: Mapping[str, int]) -> "Amounts":
-        result = Amounts(self)
+    def __add__(self, other: Mapping[str, int]) -> "Resources":
+        result = Resources(self)
         for name, amount in other.items():
             result[name] = self.get(name, 0) + amount
         return result
 
-    def __mul__(self, times: int) -> "Amounts":
-        return Amounts({name: amount * times for name, amount in self.items()})
+    def __mul__(self, times: int) -> "Resources":
+        return Resources({name: amount * times for name, amount in self.items()})
 
-    def at_least(self, other: Mapping[str, int]) -> "Amounts":
-        return Amounts(self | {name: max(self[name], amount) for name, amount in other.items()})
-
-
-def total(parts: Iterable[Amounts]) -> Amounts:
-    return sum(parts, Amounts())
+    def at_least(self, other: Mapping[str, int]) -> "Resources":
+        return Resources(self | {name: max(self[name], amount) for name, amount in other.items()})
 
 
-class Slot(NamedTuple):
+def total(parts: Iterable[Resources]) -> Resources:
+    return sum(parts, Resources())
+
+
+class FlavorResource(NamedTuple):
     """What quota is counted in: one resource of one flavor."""
 
     flavor: str
     resource: str
 
 
-Usage = Mapping[Slot, int]
+Usage = Mapping[FlavorResource, int]
 
 _DECIMAL = [(1000**power, suffix) for power, suffix in enumerate("kMGTPE", 1)][::-1]
 _BINARY = [(1024**power, f"{suffix}i") for power, suffix in enumerate("KMGTPE", 1)][::-1]
 
 
-def spell(resource: str, amount: int) -> str:
+def format_quantity(resource: str, amount: int) -> str:
     """An amount as Kubernetes writes it: `1500m`, `10k`, `4Gi`."""
     if amount % ONE:
         return f"{amount}m"
@@ -72,4 +72,4 @@ def is_gpu(resource: str) -> bool:
 
 
 def describe(resource: str, amount: int) -> str:
-    return f"{spell(resource, amount)} {resource}"
+    return f"{format_quantity(resource, amount)} {resource}"

@@ -5,7 +5,7 @@ from enum import Enum
 from msgspec import Struct
 
 
-class Wait(Enum):
+class WaitCode(Enum):
     """The kinds of reason. The values are stored, and shown in JSON output."""
 
     QUOTA = "Quota"
@@ -29,24 +29,30 @@ class Wait(Enum):
     REFUSED = "Refused"
 
     @property
-    def hopeless(self) -> bool:
+    def is_permanent(self) -> bool:
         """Whether somebody has to change the job or the queues before it can ever start."""
-        return self in _HOPELESS
+        return self in _PERMANENT
 
     @property
-    def is_for_room(self) -> bool:
+    def is_for_capacity(self) -> bool:
         """Whether the end of other jobs could help."""
-        return self.passing or self is Wait.RESOURCE_QUOTA
+        return self.is_transient or self is WaitCode.RESOURCE_QUOTA
 
     @property
-    def passing(self) -> bool:
+    def is_transient(self) -> bool:
         """Whether it comes and goes with every job that starts or ends."""
-        return self in (Wait.QUOTA, Wait.NODES, Wait.RESERVED, Wait.MIN_RUN_TIME)
+        return self in (WaitCode.QUOTA, WaitCode.NODES, WaitCode.RESERVED, WaitCode.MIN_RUN_TIME)
 
 
-_HOPELESS = {Wait.NO_QUEUE, Wait.WRONG_NAMESPACE, Wait.TOO_LARGE, Wait.NO_FLAVOR, Wait.INVALID}
+_PERMANENT = {
+    WaitCode.NO_QUEUE,
+    WaitCode.WRONG_NAMESPACE,
+    WaitCode.TOO_LARGE,
+    WaitCode.NO_FLAVOR,
+    WaitCode.INVALID,
+}
 
 
-class Reason(Struct, frozen=True):
-    wait: Wait
+class WaitReason(Struct, frozen=True):
+    code: WaitCode
     text: str

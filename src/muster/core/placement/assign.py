@@ -11,16 +11,16 @@ from muster.core.cache.entitlement import guaranteed_to_others
 from muster.core.model.admission import Admission, Assignment, Pin
 from muster.core.model.constraints import HOSTNAME
 from muster.core.model.gang import Gang
-from muster.core.model.queues import Queue, Setup
-from muster.core.model.resources import Amounts
-from muster.core.model.wait_reason import Reason, Wait
+from muster.core.model.queues import Queue, QueueConfig
+from muster.core.model.resources import Resources
+from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.placement.binpack import Liking, has_room_for, pack
 from muster.core.placement.diagnosis import diagnose
 from muster.core.placement.nodes import Occupant
 
 
 class NoRoom(Struct, frozen=True):
-    reason: Reason
+    reason: WaitReason
     role: str = ""  # for which there is no node; empty if something else is in the way
 
 
@@ -40,7 +40,7 @@ def seat(
         for assignment in assignments
         if _is_planned(books.setup, admission.queue, assignment)
     ]
-    plan = pack(site.floor, seats_of(gang, planned), gang.shunned, liking or {})
+    plan = pack(site.floor, seats_of(gang, planned), gang.avoid_nodes, liking or {})
     if isinstance(plan, Occupant):
         return NoRoom(diagnose(site.floor, plan), plan.role)
     if planned and (reason := _guaranteed(books, gang, admission)):
@@ -59,7 +59,7 @@ def is_free(books: Books, gang: Gang, admission: Admission) -> bool:
     )
 
 
-def _guaranteed(books: Books, gang: Gang, admission: Admission) -> Reason | None:
+def _guaranteed(books: Books, gang: Gang, admission: Admission) -> WaitReason | None:
     """Where an autoscaler adds nodes for a guarantee, it needs none kept free."""
     tree, flavors = books.tree, books.setup.flavors
     if not tree.guarantors or any(flavors[s.flavor].autoscaled for s in tree.guarantors[0].kept):
@@ -75,27 +75,27 @@ def planned_seats(gang: Gang, admission: Admission) -> list[Occupant]:
     return [role.on(node, count) for role in roles for node, count in nodes[role.role].items()]
 
 
-def no_node(books: Books, queue: Queue, gang: Gang) -> Reason | None:
+def no_node(books: Books, queue: Queue, gang: Gang) -> WaitReason | None:
     """Why some role would find no nodes even if they were empty, whichever flavor it got."""
     flavors = [books.setup.flavors[name] for group in queue.groups for name in group.flavors]
     if not gang.job or books.setup.quota_only or any(flavor.autoscaled for flavor in flavors):
         return None
     tolerations = tuple(each for flavor in flavors for each in flavor.tolerations)
-    anywhere = [Assignment(r.name, r.count, {}, Amounts(), {}, tolerations) for r in gang.roles]
+    anywhere = [Assignment(r.name, r.count, {}, Resources(), {}, tolerations) for r in gang.roles]
     for seats in seats_of(gang, anywhere):
-        if (reason := diagnose(books.site.floor, seats)).wait is Wait.NO_NODE:
+        if (reason := diagnose(books.site.floor, seats)).code is WaitCode.NO_NODE:
             return reason
     return None
 
 
-def _is_planned(setup: Setup, queue: str, assignment: Assignment) -> bool:
+def _is_planned(config: QueueConfig, queue: str, assignment: Assignment) -> bool:
     """An autoscaler needs pending pods to look at, so its flavors are admitted on quota alone."""
     # A role that requests nothing has no flavor, and could run on any.
     names = assignment.flavors.values() or [
-        f for g in setup.queues[queue].groups for f in g.flavors
+        f for g in config.queues[queue].groups for f in g.flavors
     ]
-    flavors = (setup.flavors[name] for name in names)
-    return not setup.quota_only and not any(flavor.autoscaled for flavor in flavors)
+    flavors = (config.flavors[name] for name in names)
+    return not config.quota_only and not any(flavor.autoscaled for flavor in flavors)
 
 
 def _pinned(books: Books, gang: Gang, assignment: Assignment, nodes: dict[str, int]) -> Assignment:
@@ -104,8 +104,8 @@ def _pinned(books: Books, gang: Gang, assignment: Assignment, nodes: dict[str, i
     by_hostname = all(
         n and n.labels.get(HOSTNAME) == name for n, name in zip(found, nodes, strict=True)
     )
-    pin = Pin.HOSTNAME if by_hostname and len(nodes) > 1 and not gang.flexible else Pin.NAME
-    free_hand = not nodes or gang.loose or role.constraints.opaque
+    pin = Pin.HOSTNAME if by_hostname and len(nodes) > 1 and not gang.resizable else Pin.NAME
+    free_hand = not nodes or gang.unpinned or role.constraints.opaque
     return replace(assignment, nodes=nodes, pin=Pin.NONE if free_hand else pin)
 
 

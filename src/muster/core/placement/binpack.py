@@ -7,7 +7,7 @@ free for large jobs, and a pod that needs no GPU keeps off the nodes that have s
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from muster.core.model.constraints import HOSTNAME
-from muster.core.model.resources import Amounts
+from muster.core.model.resources import Resources
 from muster.core.placement.feasible_nodes import Node
 from muster.core.placement.nodes import Berth, Floor, Occupant, room_for
 from muster.core.placement.pod_affinity import Company, Domain, spread_over
@@ -17,12 +17,12 @@ Liking = Mapping[str, float]  # by node: those liked most go first, however tigh
 
 
 def pack(
-    floor: Floor, roles: Sequence[Occupant], shunned: Collection[str], liking: Liking
+    floor: Floor, roles: Sequence[Occupant], avoid_nodes: Collection[str], liking: Liking
 ) -> Plan | Occupant:
     """A plan, or the role for which there was no room. The floor is left as it was."""
     hardest_first = sorted(roles, key=_difficulty, reverse=True)
     orders = [hardest_first, hardest_first[::-1]] if len(roles) > 1 else [hardest_first]
-    unwelcome = {*shunned, *floor.suspects}
+    unwelcome = {*avoid_nodes, *floor.suspects}
     results = []
     for barred in (unwelcome, set[str]()) if unwelcome else (unwelcome,):
         for order in orders:
@@ -52,11 +52,11 @@ def has_room_for(floor: Floor, seats: Sequence[Occupant]) -> bool:
 def _difficulty(role: Occupant) -> tuple[bool, bool, int, int, int]:
     """Those that follow other pods go last; those that are choosy about nodes, first."""
     choosy = bool(role.node_labels) or any(
-        each.requirements for each in role.constraints.node_choices
+        each.requirements for each in role.constraints.node_terms
     )
     requests = role.requests
     return (
-        not role.constraints.near,
+        not role.constraints.affinity,
         choosy,
         _devices(requests),
         requests["cpu"],
@@ -64,7 +64,7 @@ def _difficulty(role: Occupant) -> tuple[bool, bool, int, int, int]:
     )
 
 
-def _devices(amounts: Amounts) -> int:
+def _devices(amounts: Resources) -> int:
     return sum(amount for name, amount in amounts.items() if "/" in name)
 
 
@@ -106,13 +106,13 @@ def _seat(floor: Floor, role: Occupant, barred: set[str], liking: Liking) -> dic
 
 
 def _candidates(
-    floor: Floor, role: Occupant, rooms: dict[Amounts, int], barred: set[str]
+    floor: Floor, role: Occupant, rooms: dict[Resources, int], barred: set[str]
 ) -> Iterator[tuple[Berth, Node, int]]:
     """The nodes that would do, tightest first, each with how many of the pods it has room for."""
     matching = floor.shortlist(role).matching
     wanted = sorted(name for name in role.requests if "/" in name)
 
-    def tightness(free: Amounts) -> tuple[list[int], int, int, int]:
+    def tightness(free: Resources) -> tuple[list[int], int, int, int]:
         wasted = sum(
             amount > 0 for name, amount in free.items() if "/" in name and name not in wanted
         )

@@ -13,8 +13,8 @@ from msgspec import Struct, field
 
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang
-from muster.core.model.resources import Amounts
-from muster.core.model.wait_reason import Reason
+from muster.core.model.resources import Resources
+from muster.core.model.wait_reason import WaitReason
 from muster.core.placement.feasible_nodes import Node
 from muster.core.placement.nodes import Floor, Occupant
 from muster.core.placement.resource_quota import Allowance, Allowances
@@ -133,11 +133,11 @@ class Site:
         anywhere = gains.anywhere or bool(gains.nodes and floor.repelled_keys)
 
         @cache
-        def fits(requests: Amounts) -> bool:
+        def fits(requests: Resources) -> bool:
             return any(all(room[r] >= n for r, n in requests.items() if n) for room in rooms)
 
         def helps(gang: Gang) -> bool:
-            roomier = (fits(role.requests) or role.constraints.apart for role in gang.roles)
+            roomier = (fits(role.requests) or role.constraints.anti_affinity for role in gang.roles)
             return anywhere or gang.namespace in gains.namespaces or any(roomier)
 
         return helps
@@ -198,7 +198,9 @@ class Site:
             return {}
         spare = paid = plan.admission.counts(gang)
         if not self.starved(gang, seen_only=True):
-            spare = {role.name: paid.get(role.name, 0) - gang.most(role) for role in gang.roles}
+            spare = {
+                role.name: paid.get(role.name, 0) - gang.max_count(role) for role in gang.roles
+            }
         vacant, seats = self.vacancies(gang), {}
         for each in plan.unmade:
             nodes = [*Counter(vacant.get(each.role)).elements()][::-1]
@@ -207,7 +209,7 @@ class Site:
                 seats[each.role] = Counter(islice(chain(nodes, repeat("")), count))
         return seats
 
-    def starved(self, gang: Gang, *, seen_only: bool = False) -> Reason | None:
+    def starved(self, gang: Gang, *, seen_only: bool = False) -> WaitReason | None:
         """Whether a ResourceQuota now stands in the way of the pods that it has yet to make."""
         if (plan := self._plans.get(gang.job)) is None or gang.namespace not in self.allowances:
             return None

@@ -2,8 +2,8 @@
 
 from muster.core import reasons
 from muster.core.model.constraints import NODE_NAME
-from muster.core.model.resources import PODS, describe, spell
-from muster.core.model.wait_reason import Reason
+from muster.core.model.resources import PODS, describe, format_quantity
+from muster.core.model.wait_reason import WaitReason
 from muster.core.placement.feasible_nodes import Shortlist
 from muster.core.placement.nodes import Floor, Occupant, room_for
 from muster.core.placement.pod_affinity import spread_over
@@ -11,7 +11,7 @@ from muster.core.placement.pod_affinity import spread_over
 REMEMBERED_DIAGNOSES = 4096
 
 
-def diagnose(floor: Floor, role: Occupant) -> Reason:
+def diagnose(floor: Floor, role: Occupant) -> WaitReason:
     shortlist = floor.shortlist(role)
     key = (role.constraints, role.requests, role.count, frozenset(spread_over(floor, role)))
     if key not in shortlist.diagnoses:
@@ -21,7 +21,7 @@ def diagnose(floor: Floor, role: Occupant) -> Reason:
     return shortlist.diagnoses[key]
 
 
-def _diagnose(floor: Floor, shortlist: Shortlist, role: Occupant) -> Reason:
+def _diagnose(floor: Floor, shortlist: Shortlist, role: Occupant) -> WaitReason:
     each, pods = role.each, "1 pod" if role.count == 1 else f"{role.count} pods"
     if not any(berth.node for berth in floor.berths.values()):
         return reasons.no_node("the cluster has no nodes")
@@ -33,7 +33,7 @@ def _diagnose(floor: Floor, shortlist: Shortlist, role: Occupant) -> Reason:
         if amount > (largest := max(size[name] for size in shortlist.sizes)):
             need = describe(name, amount)
             return reasons.no_node(
-                f"it needs {need} on one node, and the largest has {spell(name, largest)}"
+                f"it needs {need} on one node, and the largest has {format_quantity(name, largest)}"
             )
     size = ", ".join(describe(name, amount) for name, amount in each.items() if name != PODS)
     need = f"{pods} of {size}" if size else pods
@@ -52,5 +52,5 @@ def _diagnose(floor: Floor, shortlist: Shortlist, role: Occupant) -> Reason:
             return reasons.no_node(
                 f"it needs {pods}, and with its {demand} there is room for {most}"
             )
-    picky = rules.near or rules.apart or rules.ports
+    picky = rules.affinity or rules.anti_affinity or rules.ports
     return reasons.nodes(need + (", with its pod affinity and host ports" if picky else ""))

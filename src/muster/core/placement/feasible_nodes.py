@@ -6,13 +6,13 @@ from collections.abc import Callable, Hashable
 from msgspec import Struct
 
 from muster.core.model.constraints import Labels, Taint
-from muster.core.model.resources import Amounts
-from muster.core.model.wait_reason import Reason
+from muster.core.model.resources import Resources
+from muster.core.model.wait_reason import WaitReason
 
 
 class Node(Struct, frozen=True):
     labels: Labels  # with `NODE_NAME`
-    allocatable: Amounts
+    allocatable: Resources
     taints: tuple[Taint, ...] = ()
     usable: bool = True  # it is ready, and not cordoned
 
@@ -20,8 +20,8 @@ class Node(Struct, frozen=True):
 class Shortlist:
     def __init__(self, accepts: Callable[[Node], bool]) -> None:
         self.matching: dict[str, Node] = {}
-        self.sizes = Counter[Amounts]()  # of those that are usable
-        self.diagnoses: dict[Hashable, Reason] = {}  # which hold until one of them changes
+        self.sizes = Counter[Resources]()  # of those that are usable
+        self.diagnoses: dict[Hashable, WaitReason] = {}  # which hold until one of them changes
         self._accepts = accepts
 
     def update(self, name: str, node: Node | None) -> None:

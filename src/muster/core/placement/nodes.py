@@ -12,27 +12,27 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.core.model.admission import Assignment
-from muster.core.model.constraints import Constraints, Labels, Toleration, repelling
-from muster.core.model.gang import Footprint, Gang, Role
-from muster.core.model.resources import ONE, PODS, Amounts
+from muster.core.model.constraints import Constraints, Labels, Toleration, untolerated_taint
+from muster.core.model.gang import Gang, QuotaUsage, Role
+from muster.core.model.resources import ONE, PODS, Resources
 from muster.core.placement.feasible_nodes import Node, Shortlist
 
 REMEMBERED_DEMANDS = 256
 
 
 @lru_cache(maxsize=4096)
-def load(requests: Amounts, pods: int) -> Amounts:
+def load(requests: Resources, pods: int) -> Resources:
     return (requests + {PODS: ONE}) * pods
 
 
 @lru_cache(maxsize=2**14)
-def plus(free: Amounts, room: Amounts) -> Amounts:
+def plus(free: Resources, room: Resources) -> Resources:
     """Trying things out meets the same few sums again and again, and each has to be hashed."""
     return free + room
 
 
 @lru_cache(maxsize=2**14)
-def room_for(free: Amounts, each: Amounts) -> int:
+def room_for(free: Resources, each: Resources) -> int:
     """How many such pods fit."""
     return max(min(free[name] // amount for name, amount in each.items() if amount), 0)
 
@@ -41,11 +41,11 @@ class Occupant(Struct, frozen=True, eq=False):
     """A pod, or so many seats that are kept for pods."""
 
     namespace: str
-    requests: Amounts  # of one pod
+    requests: Resources  # of one pod
     node: str = ""
     labels: Labels = {}
     constraints: Constraints = Constraints()
-    footprint: Footprint = Footprint()
+    footprint: QuotaUsage = QuotaUsage()
     job: str = ""
     role: str = ""
     count: int = 1
@@ -59,7 +59,7 @@ class Occupant(Struct, frozen=True, eq=False):
         cls, gang: Gang, role: Role, assignment: Assignment, node: str, count: int
     ) -> "Occupant":
         return cls(
-            *(gang.namespace, role.requests, node, role.labels, role.constraints, role.footprint),
+            *(gang.namespace, role.requests, node, role.labels, role.constraints, role.quota_usage),
             *(gang.job, role.name, count, True, assignment.node_labels, assignment.tolerations),
         )
 
@@ -67,7 +67,7 @@ class Occupant(Struct, frozen=True, eq=False):
         return replace(self, node=node, count=count)
 
     @property
-    def each(self) -> Amounts:
+    def each(self) -> Resources:
         return load(self.requests, 1)
 
     @property
@@ -75,7 +75,7 @@ class Occupant(Struct, frozen=True, eq=False):
         """All that decides which nodes would do, if they were empty."""
         rules = self.constraints
         return (
-            rules.node_choices,
+            rules.node_terms,
             rules.tolerations,
             tuple(self.node_labels.items()),
             self.tolerations,
@@ -84,8 +84,8 @@ class Occupant(Struct, frozen=True, eq=False):
     def accepts(self, node: Node) -> bool:
         return (
             self.node_labels.items() <= node.labels.items()
-            and any(choice.matches(node.labels) for choice in self.constraints.node_choices)
-            and not repelling(node.taints, self.constraints.tolerations + self.tolerations)
+            and any(choice.matches(node.labels) for choice in self.constraints.node_terms)
+            and not untolerated_taint(node.taints, self.constraints.tolerations + self.tolerations)
         )
 
 
@@ -97,14 +97,14 @@ class Berth:
     def __init__(self, name: str) -> None:
         self.name = name
         self.node: Node | None = None
-        self.free = Amounts()
+        self.free = Resources()
         self.occupants: dict[Occupant, None] = {}
 
 
 class Floor:
     def __init__(self) -> None:
         self.berths: dict[str, Berth] = {}
-        self.shelves: dict[Amounts, dict[str, Berth]] = {}  # the usable nodes, by their room
+        self.shelves: dict[Resources, dict[str, Berth]] = {}  # the usable nodes, by their room
         self.repellers: dict[Occupant, None] = {}  # occupants that others must keep apart from
         self.repelled_keys: set[str] = set()  # the labels that any of those has ever looked at
         self.sought = False  # some gang wants to be near other pods, so a new pod may help it
@@ -118,7 +118,9 @@ class Floor:
         berth = self.berths.setdefault(name, Berth(name))
         if changed := berth.node != node:
             self._unshelve(berth)
-            before, after = (each.allocatable if each else Amounts() for each in (berth.node, node))
+            before, after = (
+                each.allocatable if each else Resources() for each in (berth.node, node)
+            )
             berth.node, berth.free = node, berth.free + after + before * -1
             self._shelve(berth)
             for shortlist in self._shortlists.values():
@@ -139,11 +141,11 @@ class Floor:
             self._prune(berth)
             return
         berth.occupants[occupant] = None
-        for term in occupant.constraints.apart:
+        for term in occupant.constraints.anti_affinity:
             self.repellers[occupant] = None
             self.repelled_keys.update(each.key for each in term.selector.requirements)
 
-    def adjust(self, node: str, room: Amounts) -> None:
+    def adjust(self, node: str, room: Resources) -> None:
         berth = self.berths[node]
         self._unshelve(berth)
         berth.free = plus(berth.free, room)
@@ -162,10 +164,10 @@ class Floor:
         """On all usable nodes together."""
         return sum(max(room[resource], 0) * len(nodes) for room, nodes in self.shelves.items())
 
-    def share(self, node: str, amounts: Amounts) -> float:
+    def share(self, node: str, amounts: Resources) -> float:
         """How much of a node they take, in the resource of which they take most."""
         known = self.berths[node].node if node in self.berths else None
-        whole = known.allocatable if known else Amounts()
+        whole = known.allocatable if known else Resources()
         return max((n / whole[name] for name, n in amounts.items() if whole[name]), default=0)
 
     def occupants(self, node: str) -> Collection[Occupant]:

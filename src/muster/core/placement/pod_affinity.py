@@ -9,7 +9,7 @@ Domain = tuple[str, str]  # a node label, such as a zone or a host name
 def spread_over(floor: Floor, role: Occupant) -> set[str]:
     """The node labels of which no two of the role's pods may share a value."""
     ours = (role.namespace, floor.namespaces.get(role.namespace, {}), role.labels)
-    return {term.topology_key for term in role.constraints.apart if term.matches(*ours)}
+    return {term.topology_key for term in role.constraints.anti_affinity if term.matches(*ours)}
 
 
 class Company:
@@ -18,7 +18,7 @@ class Company:
     def __init__(self, floor: Floor, wanted: Occupant) -> None:
         self._floor = floor
         self._wanted = wanted
-        near, apart = wanted.constraints.near, wanted.constraints.apart
+        near, apart = wanted.constraints.affinity, wanted.constraints.anti_affinity
         self._ports: dict[int, list[HostPort]] = {}
         for port in wanted.constraints.ports:
             self._ports.setdefault(port.number, []).append(port)
@@ -26,7 +26,7 @@ class Company:
         self._friendly: set[Domain] = set()
         for repeller in floor.repellers:
             self._barred |= self._domains(
-                repeller.node, self._matching(repeller.constraints.apart, wanted)
+                repeller.node, self._matching(repeller.constraints.anti_affinity, wanted)
             )
         for berth in floor.berths.values() if near or apart else ():
             for other in berth.occupants:
@@ -42,14 +42,14 @@ class Company:
 
     def home(self, labels: Labels) -> tuple[str | None, ...]:
         """Founding pods must all go to nodes for which this is the same."""
-        return tuple(labels.get(term.topology_key) for term in self._wanted.constraints.near)
+        return tuple(labels.get(term.topology_key) for term in self._wanted.constraints.affinity)
 
     def most(self, berth: Berth, labels: Labels, room: int) -> int:
         """How many of the pods may go on a node that has room for so many."""
         constraints = self._wanted.constraints
         if self._barred and not self._barred.isdisjoint(labels.items()):
             return 0
-        for term in constraints.near:
+        for term in constraints.affinity:
             value = labels.get(term.topology_key)
             if value is None or not (self.founding or (term.topology_key, value) in self._friendly):
                 return 0

@@ -8,18 +8,18 @@ from msgspec.structs import replace
 
 from muster.core import reasons
 from muster.core.model.constraints import Selector
-from muster.core.model.resources import Amounts, describe
-from muster.core.model.wait_reason import Reason
+from muster.core.model.resources import Resources, describe
+from muster.core.model.wait_reason import WaitReason
 from muster.core.placement.nodes import Occupant
 
 
 class Allowance(Struct, frozen=True):
-    hard: Amounts
-    used: Amounts = Amounts()  # as the API server last reported
+    hard: Resources
+    used: Resources = Resources()  # as the API server last reported
     scope: Selector = Selector()  # over a pod's traits
 
     def covers(self, pod: Occupant) -> bool:
-        return self.scope.matches(dict(pod.footprint.traits))
+        return self.scope.matches(dict(pod.footprint.scopes))
 
 
 class Tab:
@@ -52,7 +52,7 @@ class Allowances:
     def untouched(self) -> list[tuple[str, str, Allowance]]:
         """Each by namespace and name, without what the API server reported as used."""
         return [
-            (namespace, name, replace(tab.allowance, used=Amounts()))
+            (namespace, name, replace(tab.allowance, used=Resources()))
             for namespace, tabs in self._tabs.items()
             for name, tab in tabs.items()
         ]
@@ -89,7 +89,7 @@ class Allowances:
 
     def objection(
         self, namespace: str, roles: Iterable[Occupant], *, seen_only: bool = False
-    ) -> Reason | None:
+    ) -> WaitReason | None:
         """Why the API server would refuse some pod of these, if it would."""
         roles = list(roles)
         for name, tab in sorted(self._tabs.get(namespace, {}).items()):

@@ -97,7 +97,7 @@ class Backfill:
             return offer
         for _ in range(MOST_DETOURS):
             with self._register.respected(*in_the_way):
-                other = make_offer(self._books, offer.queue.meek(), offer.gang, ())
+                other = make_offer(self._books, offer.queue.without_preemption(), offer.gang, ())
             if snags_of(other).crowded:
                 self._room.crowded.setdefault(batch, False)
             if not is_viable(other):

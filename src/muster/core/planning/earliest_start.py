@@ -11,7 +11,7 @@ from muster.core.cache.cache import Books
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang
 from muster.core.model.queues import Queue
-from muster.core.model.wait_reason import Reason
+from muster.core.model.wait_reason import WaitReason
 from muster.core.placement.assign import seat
 from muster.core.planning.expected_ends import Ending, around, in_order, in_tree
 from muster.core.planning.reservation import Reservation
@@ -49,9 +49,9 @@ def _fewest_for_quota(books: Books, queue: Queue, gang: Gang, ends: list[Ending]
     with _Future(books, ends, on_nodes=False) as future:
         for count in range(len(ends) + 1):
             future.lift(count)
-            if not lacking or any(amount <= account.available(slot) for slot, amount in lacking):
-                offer = make_offer(books, queue.meek(), placeless, ())
-                if isinstance(offer, Reason):
+            if not lacking or any(amount <= account.available(fr) for fr, amount in lacking):
+                offer = make_offer(books, queue.without_preemption(), placeless, ())
+                if isinstance(offer, WaitReason):
                     break
                 if offer.viable:
                     return count
@@ -72,7 +72,7 @@ def stands(books: Books, reservation: Reservation) -> bool:
 
 
 def _least(gang: Gang) -> Gang:
-    least = tuple(replace(role, count=role.least) for role in gang.roles)
+    least = tuple(replace(role, count=role.minimum) for role in gang.roles)
     return replace(gang, roles=least) if any(role.count for role in least) else gang
 
 
@@ -103,7 +103,7 @@ class _Future:
 
     def _fewest(self, queue: Queue, gang: Gang, at_least: int, before: float) -> int | None:
         """How many must end before the gang fits."""
-        meek = queue.meek()
+        meek = queue.without_preemption()
 
         def fits_after(count: int) -> bool:
             self.lift(count)
@@ -150,6 +150,6 @@ class _Future:
         for _, _, holding in self._ends[: self._lifted]:
             for each in holding.admission.assignments:
                 for node, count in each.nodes.items():
-                    share = self._books.site.floor.share(node, each.amounts) * count
+                    share = self._books.site.floor.share(node, each.resources) * count
                     freed[node] = freed.get(node, 0) + share / (each.count or 1)
         return freed

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from muster.core.cache.cache import Holding, Tenure
 from muster.core.model.gang import Gang
-from muster.core.model.queues import Setup
+from muster.core.model.queues import QueueConfig
 from muster.core.placement.feasible_nodes import Node
 from muster.core.placement.nodes import Occupant
 from muster.core.placement.resource_quota import Allowance
@@ -30,7 +30,7 @@ class Snapshot(Struct, frozen=True):
     """Only values, so that another thread can work on it."""
 
     now: float
-    setup: Setup
+    setup: QueueConfig
     nodes: Mapping[str, Node]
     pods: Mapping[str, Occupant]
     allowances: Sequence[tuple[str, str, Allowance]]

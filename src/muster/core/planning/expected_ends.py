@@ -7,7 +7,7 @@ from itertools import chain, islice, takewhile
 from muster.core.cache.cache import Books, Holding, Tenure
 from muster.core.cache.quota_tree import Account
 from muster.core.model.gang import Gang
-from muster.core.model.resources import Amounts
+from muster.core.model.resources import Resources
 from muster.core.placement.nodes import load, plus, room_for
 from muster.core.planning.reservation import end_of
 
@@ -61,12 +61,12 @@ def _that_make_room(
 ) -> Iterator[Ending]:
     """Those that can wait are put off until their node has room for a pod, which saves lifts."""
     site, floor = books.site, books.site.floor
-    picky = any(role.constraints.apart or role.constraints.ports for role in gang.roles)
+    picky = any(role.constraints.anti_affinity or role.constraints.ports for role in gang.roles)
     if picky or floor.repellers or gang.namespace in site.allowances:
         yield from endings
         return
     wanted = [load(role.requests, 1) for role in gang.roles]
-    rooms: dict[str, Amounts] = {}
+    rooms: dict[str, Resources] = {}
     put_off: dict[str, list[Holding]] = {}
     given = set[str]()
     for at, _, holding in endings:

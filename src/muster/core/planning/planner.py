@@ -179,12 +179,12 @@ class Planner:
         now, whole = self._books.now, self._books.tree.queues[line.queue.name].lendable
 
         def order(gang: Gang) -> tuple[object, ...]:
-            asked = total(role.requests * role.least for role in gang.roles)
+            asked = total(role.requests * role.minimum for role in gang.roles)
             size = max((n / whole[name] for name, n in asked.items() if whole[name]), default=0)
             need = math.inf if gang.uid in self.incumbents else size * (now - gang.queued_at)
             return -gang.priority, -need, gang.rank
 
-        heads = (b.head for b in line.batches() if not b.reason or b.reason.wait.is_for_room)
+        heads = (b.head for b in line.batches() if not b.reason or b.reason.code.is_for_capacity)
         rivals = [g for g in heads if not blocked.outranks(g) and self._ripe_at(line, g) <= now]
         firsts = {g.namespace: g for g in sorted(rivals, key=lambda g: g.priority + g.boost)}
         rivals.sort(key=lambda gang: (firsts[gang.namespace].outranks(gang), order(gang)))

@@ -9,25 +9,25 @@ from typing import Any
 
 from muster.core.cache.cache import Books, Holding
 from muster.core.cache.quota_tree import Account
-from muster.core.model.resources import Amounts, Slot, total
+from muster.core.model.resources import FlavorResource, Resources, total
 from muster.core.placement.assign import planned_seats, seats_of
 from muster.core.placement.nodes import Occupant
 from muster.core.planning.reservation import Reservation, end_of
 from muster.core.scheduler.nomination import Offer
 
 _Entry = tuple[MutableMapping[Any, int], Any, int]  # a column of usage, a key, and what to add
-Kept = dict[tuple[Account, Slot], int]
+Kept = dict[tuple[Account, FlavorResource], int]
 Stake = Callable[[int], None]  # puts a claim on the books (+1), or takes it off again (-1)
 
 
 def fits_beside(claims: list[Kept], offer: Offer) -> bool:
     ours = offer.account.lineage  # no other account has a say in what fits
-    kept = [(a.used, slot, n) for each in claims for (a, slot), n in each.items() if a in ours]
-    for used, slot, amount in kept:
-        used[slot] += amount
+    kept = [(a.used, fr, n) for each in claims for (a, fr), n in each.items() if a in ours]
+    for used, fr, amount in kept:
+        used[fr] += amount
     fits = offer.account.fits(offer.choice.usage)
-    for used, slot, amount in kept:
-        used[slot] -= amount
+    for used, fr, amount in kept:
+        used[fr] -= amount
     return fits
 
 
@@ -40,8 +40,10 @@ class Claim:
         # Each as of an edition of the books:
         self._in_tree: tuple[int, Kept] = (-1, {})
         self._in_namespace: tuple[int, list[_Entry]] = (-1, [])
-        self._credited: tuple[int, dict[str, Amounts]] = (-1, {})
-        self._freed: dict[str, tuple[int, Counter[Slot]]] = {}  # by queue, as negative amounts
+        self._credited: tuple[int, dict[str, Resources]] = (-1, {})
+        self._freed: dict[
+            str, tuple[int, Counter[FlavorResource]]
+        ] = {}  # by queue, as negative amounts
 
     def in_tree(self) -> Kept:
         edition = self._reservation.offer.account.root.edition
@@ -52,7 +54,7 @@ class Claim:
     def on_quota(self) -> Stake:
         if self._in_namespace[0] != self._books.edition:
             self._in_namespace = self._books.edition, list(self._kept_in_namespace())
-        entries: list[_Entry] = [(each.used, slot, n) for (each, slot), n in self.in_tree().items()]
+        entries: list[_Entry] = [(each.used, fr, n) for (each, fr), n in self.in_tree().items()]
         entries += self._in_namespace[1]
 
         def stake(sign: int) -> None:
@@ -84,7 +86,7 @@ class Claim:
         books = self._books
         return any(self._is_gone(books.holdings[uid]) for uid in books.site.gangs_of([job]))
 
-    def _freed_in(self, queue: Account) -> Counter[Slot]:
+    def _freed_in(self, queue: Account) -> Counter[FlavorResource]:
         known = self._freed.get(queue.name)
         if known is None or known[0] != queue.edition:
             known = self._freed[queue.name] = queue.edition, Counter()
@@ -97,18 +99,18 @@ class Claim:
         freed = {leaf: self._freed_in(leaf) for leaf in ours.root.leaves}
         kept: Kept = {}
 
-        def change(account: Account, slot: Slot) -> int:
+        def change(account: Account, fr: FlavorResource) -> int:
             """In what it will be using then. Returns the part of that which its parent sees."""
             if account in freed:
-                more = freed[account].get(slot, 0) + (usage[slot] if account is ours else 0)
+                more = freed[account].get(fr, 0) + (usage[fr] if account is ours else 0)
             else:
-                more = sum([change(child, slot) for child in account.children])
+                more = sum([change(child, fr) for child in account.children])
             if more > 0 and account in ours.lineage:
-                kept[account, slot] = more
-            return account.seen_above(slot, more)
+                kept[account, fr] = more
+            return account.seen_above(fr, more)
 
-        for slot in usage:
-            change(ours.root, slot)
+        for fr in usage:
+            change(ours.root, fr)
         return kept
 
     def _kept_in_namespace(self) -> Iterator[_Entry]:
@@ -123,9 +125,9 @@ class Claim:
                         tab.add(change, pod, -1)
             yield from ((tab.on_top, name, n) for name, n in change.items() if n > 0)
 
-    def _credits(self, seats: list[Occupant]) -> dict[str, Amounts]:
+    def _credits(self, seats: list[Occupant]) -> dict[str, Resources]:
         """By node: the part of these seats that will have been freed."""
-        needed: dict[str, Amounts] = {}
+        needed: dict[str, Resources] = {}
         for seat in seats:
             needed[seat.node] = seat.each * seat.count + needed.get(seat.node, {})
         credited = {}
@@ -133,5 +135,5 @@ class Claim:
             pods = self._books.site.floor.occupants(node)
             freed = total(pod.each * pod.count for pod in pods if self._leaving(pod.job))
             if freed:
-                credited[node] = Amounts({name: min(n, freed[name]) for name, n in need.items()})
+                credited[node] = Resources({name: min(n, freed[name]) for name, n in need.items()})
         return credited

@@ -86,7 +86,7 @@ class Rehearsal:
         elif (eviction := scheduler.eviction(uid)) or scheduler.stranded(uid) is not None:
             self._remove(uid)
             preemptor = eviction and eviction.preemptor
-            scheduler.observe(Record(gang.displaced(preemptor) if preemptor else gang))
+            scheduler.observe(Record(gang.after_preemption_by(preemptor) if preemptor else gang))
             yield Happening(Turn.PREEMPTED if eviction else Turn.STRANDED, holding)
 
     def _remove(self, uid: str) -> Holding:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from muster.core.cache.cache import Books, Holding
 from muster.core.cache.entitlement import Entitlement, entitlement, entitlement_if_admitted
-from muster.core.model.admission import Cause
+from muster.core.model.admission import EvictionReason
 from muster.core.preemption.simulation import Bid, Trial
 
 
@@ -37,7 +37,7 @@ def take_across_trees(trial: Trial) -> bool:
     candidates = trial.in_order(filter(trial.may_take, less_entitled(books, bid)))
     for holding in sorted(candidates, key=lambda each: (trial.order(each)[0], theirs(each))):
         if theirs(holding) < ours:  # its queue may have come down to its quota meanwhile
-            trial.take(holding, Cause.RECLAIM)
+            trial.take(holding, EvictionReason.RECLAIM)
             if trial.fits():
                 return True
     return False

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from muster.core.cache.cache import Holding, Tenure
 from muster.core.cache.quota_tree import Account
-from muster.core.model.admission import Cause
+from muster.core.model.admission import EvictionReason
 from muster.core.preemption.simulation import Bid, Trial
 
 
@@ -41,11 +41,11 @@ def take_by_entitlement(trial: Trial) -> bool:
     )
     for borrowing in _passes(trial, {candidate.claim for candidate in candidates}):
         for holding, claim, borrowers in candidates:
-            cause = _cause(trial, holding, claim)
-            if borrowing and claim is _Claim.COHORT and cause is Cause.RECLAIM:
+            reason = _cause(trial, holding, claim)
+            if borrowing and claim is _Claim.COHORT and reason is EvictionReason.RECLAIM:
                 continue
             if all(account.borrows(trial.bid.contested) for account in borrowers):
-                trial.take(holding, cause)
+                trial.take(holding, reason)
                 if trial.fits(borrowing=borrowing):
                     trial.spare_the_needless(borrowing=borrowing)
                     return True
@@ -83,13 +83,13 @@ def _passes(trial: Trial, claims: set[_Claim]) -> tuple[bool, ...]:
     return (True, False)
 
 
-def _cause(trial: Trial, holding: Holding, claim: _Claim) -> Cause:
+def _cause(trial: Trial, holding: Holding, claim: _Claim) -> EvictionReason:
     if claim is _Claim.QUEUE:
-        return Cause.PRIORITY
-    policy, priority = trial.bid.queue.preemption, holding.gang.priority_beside(trial.bid.gang)
+        return EvictionReason.PRIORITY
+    policy, priority = trial.bid.queue.preemption, holding.gang.priority_against(trial.bid.gang)
     low_enough = trial.bid.gang.outranks(holding.gang) and (
         policy.to_borrow_up_to is None or priority <= policy.to_borrow_up_to
     )
     if claim is _Claim.COHORT and policy.to_borrow and low_enough:
-        return Cause.BORROWER
-    return Cause.RECLAIM
+        return EvictionReason.BORROWER
+    return EvictionReason.RECLAIM

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from muster.core.cache.cache import Holding
 from muster.core.cache.quota_tree import NO_SHARE, Account, Share
-from muster.core.model.admission import Cause
+from muster.core.model.admission import EvictionReason
 from muster.core.model.queues import FairSharing
 from muster.core.preemption.simulation import Bid, Trial
 
@@ -38,11 +38,11 @@ def take_by_share(trial: Trial) -> bool:
             if turn > 0 or not candidates[leaf]:  # a later rule takes one from a queue at most
                 del candidates[leaf]
             if leaf is trial.bid.account:
-                trial.take(holding, Cause.PRIORITY)
+                trial.take(holding, EvictionReason.PRIORITY)
             elif entitled:
-                trial.take(holding, Cause.RECLAIM)
+                trial.take(holding, EvictionReason.RECLAIM)
             elif _is_fair(trial, leaf, holding, rule):
-                trial.take(holding, Cause.FAIR_SHARE)
+                trial.take(holding, EvictionReason.FAIR_SHARE)
             else:
                 passed_over.setdefault(leaf, deque()).append(holding)
                 ours, theirs = _shares(trial, leaf)
@@ -106,7 +106,7 @@ def _still_fair(trial: Trial) -> bool:
     """Sparing our own victims raises our share again, so the final set is judged anew."""
     rules = trial.bid.account.fair_sharing
     for victim in trial.victims:
-        if victim.cause is Cause.FAIR_SHARE:
+        if victim.cause is EvictionReason.FAIR_SHARE:
             leaf = trial.books.tree.queues[victim.holding.admission.queue]
             trial.charge(victim.holding)
             fair = any(_is_fair(trial, leaf, victim.holding, rule) for rule in rules)

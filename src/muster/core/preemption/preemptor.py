@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from muster.core.cache.cache import Books, Holding
-from muster.core.model.queues import Victims
+from muster.core.model.queues import PreemptionPolicy
 from muster.core.preemption.across_trees import less_entitled, take_across_trees
 from muster.core.preemption.classic import could_reclaim, take_by_entitlement
 from muster.core.preemption.fair_sharing import could_take_by_share, take_by_share
@@ -32,7 +32,7 @@ def _has_prospects_in_tree(books: Books, bid: Bid) -> bool:
     account, policy = bid.account, bid.queue.preemption
     could_take = could_take_by_share if account.fair_sharing else could_reclaim
     return may_outrank(books, bid.gang, account, policy.in_queue) or (
-        policy.in_cohort is not Victims.NONE and could_take(bid)
+        policy.in_cohort is not PreemptionPolicy.NONE and could_take(bid)
     )
 
 

@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from muster.core.cache.cache import Books, Holding, Tenure
 from muster.core.cache.quota_tree import Account
-from muster.core.model.admission import Cause
+from muster.core.model.admission import EvictionReason
 from muster.core.model.gang import Gang
-from muster.core.model.queues import Queue, Victims
-from muster.core.model.resources import Slot, Usage
+from muster.core.model.queues import PreemptionPolicy, Queue
+from muster.core.model.resources import FlavorResource, Usage
 
 _Place = tuple[bool, bool, int, float, float, str]
 
@@ -22,7 +22,7 @@ class Bid(Struct, frozen=True):
     queue: Queue
     account: Account
     usage: Usage
-    contested: frozenset[Slot]
+    contested: frozenset[FlavorResource]
     has_room: Callable[[], bool] | None = None  # on nodes and in its namespace, as the books stand
     for_nodes: bool = False  # so a gang that holds none of the contested quota may be in its way
 
@@ -32,7 +32,7 @@ class Bid(Struct, frozen=True):
 
 class Victim(Struct, frozen=True):
     holding: Holding
-    cause: Cause
+    cause: EvictionReason
 
     @property
     def must_stop(self) -> bool:
@@ -106,9 +106,9 @@ class Trial:
     def charge(self, holding: Holding, sign: int = 1) -> None:
         self.books.charge(holding, sign, on_nodes=self.bid.has_room is not None)
 
-    def take(self, holding: Holding, cause: Cause) -> None:
+    def take(self, holding: Holding, reason: EvictionReason) -> None:
         self.charge(holding, -1)
-        self.victims.append(Victim(holding, cause))
+        self.victims.append(Victim(holding, reason))
 
     def fits(self, *, borrowing: bool = True) -> bool:
         account, usage, has_room = self.bid.account, self.bid.usage, self.bid.has_room
@@ -157,22 +157,24 @@ class Trial:
         comes to have displaced everyone else, directly or not, and so it stops here.
         """
         gang = self.bid.gang
-        return other.uid in gang.displaced_by and (not entitled or gang.uid in other.displaced_by)
+        return other.uid in gang.preempted_by and (not entitled or gang.uid in other.preempted_by)
 
     def _size(self, holding: Holding) -> float:
         usage = self.bid.usage
-        return sum(holding.usage.get(slot, 0) / usage[slot] for slot in sorted(self.bid.contested))
+        return sum(holding.usage.get(fr, 0) / usage[fr] for fr in sorted(self.bid.contested))
 
 
-def may_outrank(books: Books, gang: Gang, account: Account, policy: Victims) -> bool:
+def may_outrank(books: Books, gang: Gang, account: Account, policy: PreemptionPolicy) -> bool:
     """False if the policy lets it take no gang of that queue, whichever they are."""
-    if policy in (Victims.NONE, Victims.ANY):
-        return policy is Victims.ANY
+    if policy in (PreemptionPolicy.NONE, PreemptionPolicy.ANY):
+        return policy is PreemptionPolicy.ANY
     lead = books.greatest_lead(gang, account.name)
-    return lead >= 0 if policy is Victims.LOWER_OR_NEWER else lead > 0
+    return lead >= 0 if policy is PreemptionPolicy.LOWER_OR_NEWER else lead > 0
 
 
-def _outranks(gang: Gang, other: Gang, policy: Victims) -> bool:
-    if policy is Victims.LOWER_OR_NEWER and not (gang.outranks(other) or other.outranks(gang)):
+def _outranks(gang: Gang, other: Gang, policy: PreemptionPolicy) -> bool:
+    if policy is PreemptionPolicy.LOWER_OR_NEWER and not (
+        gang.outranks(other) or other.outranks(gang)
+    ):
         return (gang.queued_at, gang.sequence) < (other.queued_at, other.sequence)
-    return policy is Victims.ANY or gang.outranks(other)
+    return policy is PreemptionPolicy.ANY or gang.outranks(other)

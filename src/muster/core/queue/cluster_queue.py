@@ -13,9 +13,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from sortedcontainers import SortedKeyList
 
-from muster.core.model.gang import Gang, in_line
+from muster.core.model.gang import Gang, in_queue_order
 from muster.core.model.queues import Queue
-from muster.core.model.wait_reason import Reason
+from muster.core.model.wait_reason import WaitReason
 from muster.core.scheduler.fit import Need
 from muster.core.scheduler.nomination import Offer
 
@@ -24,7 +24,7 @@ class Shortage(NamedTuple):
     """While its queue has none of these to spare, the batch waits for the same reason."""
 
     needs: frozenset[Need]
-    reason: Reason
+    reason: WaitReason
 
 
 class Batch:
@@ -32,7 +32,7 @@ class Batch:
         self.gangs = SortedKeyList[Gang, tuple[object, ...]](key=attrgetter("rank"))
         self._timed = SortedKeyList[Gang, tuple[object, ...]](key=attrgetter("run_time", "rank"))
         self.line: Line | None = None  # None while it cannot even get in line
-        self.reason: Reason | None = None
+        self.reason: WaitReason | None = None
         self.settled = False  # all its gangs have a passing reason from under the present setup
         self.mixed = False  # and those behind the front may have an earlier one
         self.shortage: Shortage | None = None  # as last met
@@ -54,7 +54,7 @@ class Batch:
             self._timed.remove(gang)
         self._note_firsts()
 
-    def remember(self, result: Offer | Reason) -> None:
+    def remember(self, result: Offer | WaitReason) -> None:
         """What its head has just been offered."""
         self.bid = None
         if isinstance(result, Offer) and result.queue.preemption.enabled and result.is_fixed:
@@ -68,7 +68,7 @@ class Batch:
 
 
 class _Heap:
-    """Batches, of which the first is that whose head is first by `in_line`."""
+    """Batches, of which the first is that whose head is first by `in_queue_order`."""
 
     def __init__(self) -> None:
         self._by_namespace: dict[str, _Batches] = {}
@@ -109,7 +109,7 @@ class Line:
 
     def __init__(self, queue: Queue) -> None:
         self.queue = queue
-        self.blocked: tuple[Gang, Reason] | None = None  # a strict line's head, as last tried
+        self.blocked: tuple[Gang, WaitReason] | None = None  # a strict line's head, as last tried
         self._untried = _Heap()
         self._parked: dict[Batch, None] = {}
 
@@ -129,7 +129,7 @@ class Line:
         merged = (
             heapq.merge(*each, key=attrgetter("local_rank")) for each in by_namespace.values()
         )
-        return list(islice(in_line(merged), count))
+        return list(islice(in_queue_order(merged), count))
 
     def add(self, batch: Batch, *, parked: bool = False) -> None:
         if parked:

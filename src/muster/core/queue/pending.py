@@ -6,8 +6,8 @@ from muster.core import reasons
 from muster.core.cache.cache import Books
 from muster.core.cache.quota_tree import Account
 from muster.core.model.gang import Gang, Role
-from muster.core.model.queues import Queue, Setup, Stop
-from muster.core.model.wait_reason import Reason
+from muster.core.model.queues import Queue, QueueConfig, StopPolicy
+from muster.core.model.wait_reason import WaitReason
 from muster.core.queue.cluster_queue import Batch, Line
 from muster.core.scheduler.nomination import Snags
 
@@ -107,7 +107,7 @@ class WaitingRoom:
     def stir(self, *lines: Line) -> None:
         self._stirred |= dict.fromkeys(lines)
 
-    def take_stirred(self, foregone: Callable[[Line, Batch], Reason | None]) -> list[Line]:
+    def take_stirred(self, foregone: Callable[[Line, Batch], WaitReason | None]) -> list[Line]:
         """The lines that are worth asking again. A batch whose answer is `foregone` is not."""
         if len(self._books.site.floor.repelled_keys) > len(self._telling_labels):
             self._rebatch()
@@ -123,7 +123,7 @@ class WaitingRoom:
         self._stirred, self._freed, self._filled = {}, {}, {}
         return list(stirred)
 
-    def _reopen(self, line: Line, foregone: Callable[[Line, Batch], Reason | None]) -> None:
+    def _reopen(self, line: Line, foregone: Callable[[Line, Batch], WaitReason | None]) -> None:
         for batch in line.parked():
             if (reason := foregone(line, batch)) is None:
                 line.unpark(batch)
@@ -167,7 +167,7 @@ class WaitingRoom:
             batch.line.blocked = None
             self.freed(batch.line.queue.name)
 
-    def park(self, line: Line, gang: Gang, reason: Reason) -> None:
+    def park(self, line: Line, gang: Gang, reason: WaitReason) -> None:
         """The head of a line cannot start. In a strict line it stays in everyone's way."""
         reason = reasons.in_words_of(line.queue.name, reason)
         if not line.queue.strict:
@@ -181,7 +181,7 @@ class WaitingRoom:
             line.blocked = (gang, reason)
             self.reworded[gang.uid] = None
 
-    def reason(self, uid: str) -> Reason | None:
+    def reason(self, uid: str) -> WaitReason | None:
         """None if it has not been looked at yet."""
         if (gang := self.gangs.get(uid)) is None:
             return None
@@ -193,15 +193,29 @@ class WaitingRoom:
     def _likeness(self, gang: Gang) -> Hashable:
         """Pods' labels differ from job to job, and count only where some affinity looks at them."""
         roles = tuple(
-            (r.name, r.count, r.min_count, r.requests, r.constraints, r.footprint, self._telling(r))
+            (
+                r.name,
+                r.count,
+                r.min_count,
+                r.requests,
+                r.constraints,
+                r.quota_usage,
+                self._telling(r),
+            )
             for r in gang.roles
         )
-        manner = (bool(gang.job), gang.flexible, gang.shunned, gang.loose, gang.displaced_by)
+        manner = (
+            bool(gang.job),
+            gang.resizable,
+            gang.avoid_nodes,
+            gang.unpinned,
+            gang.preempted_by,
+        )
         urgency = (gang.priority, gang.boost, gang.preempts)
         return gang.namespace, gang.local_queue, urgency, roles, manner
 
     def _telling(self, role: Role) -> frozenset[tuple[str, str]]:
-        all_of_them = role.constraints.near or role.constraints.apart
+        all_of_them = role.constraints.affinity or role.constraints.anti_affinity
         return frozenset(
             p for p in role.labels.items() if all_of_them or p[0] in self._telling_labels
         )
@@ -219,7 +233,7 @@ class WaitingRoom:
     def _route(self, batch: Batch) -> None:
         queue, batch.settled = destination(self._books, batch.head), False
         batch.shortage = batch.denied = batch.bid = None
-        if isinstance(queue, Reason):
+        if isinstance(queue, WaitReason):
             batch.line = None
             self._explain(batch, queue)
         else:
@@ -230,43 +244,43 @@ class WaitingRoom:
                 self.filled(queue.name)
                 self._explain(batch, reasons.turn(queue.name))
 
-    def _explain(self, batch: Batch, reason: Reason) -> None:
+    def _explain(self, batch: Batch, reason: WaitReason) -> None:
         if reason != batch.reason or (batch.mixed and not batch.settled):
-            passing = batch.settled and reason.wait.passing
+            passing = batch.settled and reason.code.is_transient
             told = batch.gangs.islice(0, KEPT_POSTED if passing else None)
             self.reworded.update(dict.fromkeys(gang.uid for gang in told))
             batch.reason, batch.mixed = reason, passing
-        batch.settled = reason.wait.passing
+        batch.settled = reason.code.is_transient
 
 
 def _may_backfill(batch: Batch, gang: Gang) -> bool:
     return batch.shortest is gang and batch.reason == reasons.reserved()
 
 
-def not_granted(setup: Setup, namespace: str, local_queue: str) -> Reason | None:
-    name = setup.resolve(namespace, local_queue)
-    if setup.may_use(namespace, name):
+def not_granted(config: QueueConfig, namespace: str, local_queue: str) -> WaitReason | None:
+    name = config.resolve(namespace, local_queue)
+    if config.may_use(namespace, name):
         return None
-    confined = setup.local_queues["", name].namespaces is None
+    confined = config.local_queues["", name].namespaces is None
     return reasons.not_granted(name, namespace, confined=confined)
 
 
-def destination(books: Books, gang: Gang) -> Queue | Reason:
+def destination(books: Books, gang: Gang) -> Queue | WaitReason:
     """The queue that a gang waits in, or why none will have it."""
-    setup = books.setup
-    name = setup.resolve(gang.namespace, gang.local_queue)
-    if (local := setup.local_queue(gang.namespace, name)) is None:
-        others = (other for owner, other in setup.local_queues if owner in (gang.namespace, ""))
+    config = books.setup
+    name = config.resolve(gang.namespace, gang.local_queue)
+    if (local := config.local_queue(gang.namespace, name)) is None:
+        others = (other for owner, other in config.local_queues if owner in (gang.namespace, ""))
         return reasons.no_local_queue(gang.namespace, name, others)
-    if refusal := not_granted(setup, gang.namespace, name):
+    if refusal := not_granted(config, gang.namespace, name):
         return refusal
-    if local.stop is not Stop.NO:
+    if local.stop is not StopPolicy.NO:
         return reasons.local_queue_stopped(name)
-    if (queue := setup.queues.get(local.queue)) is None:
+    if (queue := config.queues.get(local.queue)) is None:
         return reasons.no_queue(name, local.queue)
     if fault := books.tree.faults.get(queue.name):
         return reasons.queue_inactive(queue.name, fault)
-    labels = setup.namespaces.get(gang.namespace, {})
+    labels = config.namespaces.get(gang.namespace, {})
     if queue.namespaces is None or not queue.namespaces.matches(labels):
         return reasons.wrong_namespace(queue.name, gang.namespace)
     return queue

@@ -10,7 +10,7 @@ from muster.core.cache.quota_tree import Account
 from muster.core.model.gang import Gang
 from muster.core.model.queues import Queue
 from muster.core.model.resources import Usage
-from muster.core.model.wait_reason import Reason, Wait
+from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.planning.planner import Planner
 from muster.core.queue.cluster_queue import Batch, Line, Shortage
 from muster.core.queue.pending import WaitingRoom, destination
@@ -36,7 +36,7 @@ class Serving:
 
     def out_of_turn(self, uid: str) -> None:
         gang = self._room.gangs.get(uid)
-        if gang and not isinstance(queue := destination(self._books, gang), Reason):
+        if gang and not isinstance(queue := destination(self._books, gang), WaitReason):
             with blaming(gang):
                 offer = self._offer(queue, gang)
             if is_viable(offer):
@@ -54,7 +54,7 @@ class Serving:
                     case Offer() as offer:
                         offers.add(offer)
                         fresh.add(line)
-                    case Reason() if not line.queue.strict:
+                    case WaitReason() if not line.queue.strict:
                         asking.append(line)
                         effort -= 1
                 continue
@@ -74,14 +74,14 @@ class Serving:
         self._charge_withheld(-1)
         self._room.stir(*asking, *(self._room.lines[offer.account.name] for offer in offers))
 
-    def _ask(self, line: Line) -> Offer | Reason | None:
+    def _ask(self, line: Line) -> Offer | WaitReason | None:
         """What the head of a line could get. If that is nothing, it is parked with the reason."""
         if (batch := line.next_up()) is None or self._behind_a_promise(line, batch.head):
             return None
         with blaming(batch.head):
             return self._answer(line, batch)
 
-    def _answer(self, line: Line, batch: Batch) -> Offer | Reason:
+    def _answer(self, line: Line, batch: Batch) -> Offer | WaitReason:
         gang = batch.head
         if known := self._foregone.reason(line, batch):
             self._room.park(line, gang, known)
@@ -92,28 +92,28 @@ class Serving:
         batch.remember(offer)
         if not is_viable(offer):
             offer = self._planner.ready(gang) or offer
-        if isinstance(offer, Reason):
+        if isinstance(offer, WaitReason):
             return self._turn_down(line, gang, offer, snags.reprieve)
         if offer.viable or offer.choice.reason is None:
             if not (allowed := self._planner.backfill.allowed(batch, offer)):
                 self._room.park(line, gang, reasons.reserved())
             return allowed or reasons.reserved()
-        if snags.only_quota and offer.choice.reason.wait is Wait.QUOTA:
+        if snags.only_quota and offer.choice.reason.code is WaitCode.QUOTA:
             batch.shortage = Shortage(snags.lacking, offer.choice.reason)
         reason = self._turn_down(line, gang, offer.choice.reason, snags.reprieve)
         return offer if offer.withholds else reason
 
-    def _turn_down(self, line: Line, gang: Gang, reason: Reason, reprieve: float) -> Reason:
+    def _turn_down(self, line: Line, gang: Gang, reason: WaitReason, reprieve: float) -> WaitReason:
         if reprieve < math.inf:
             self._planner.alarm(line.queue.name, reprieve)
-            reason = reasons.min_run_time(reason) if reason.wait.passing else reason
+            reason = reasons.min_run_time(reason) if reason.code.is_transient else reason
         self._charge_withheld(-1)
-        if reason.wait is Wait.QUOTA and (keeper := self._withholder(line, gang)):
+        if reason.code is WaitCode.QUOTA and (keeper := self._withholder(line, gang)):
             reason = reasons.withheld(reason, keeper.name)
-        if not reason.wait.is_for_room and self._planner.confirm(line, gang):
+        if not reason.code.is_for_capacity and self._planner.confirm(line, gang):
             reason = reasons.nodes("those that are kept for it")
         self._room.park(line, gang, reason)
-        if reason.wait.is_for_room and self._planner.consider(line, gang):
+        if reason.code.is_for_capacity and self._planner.consider(line, gang):
             self._fresh.clear()
         self._charge_withheld(+1)
         return reason
@@ -122,16 +122,16 @@ class Serving:
         """A strict queue without which the gang would have its quota."""
         root = self._books.tree.queues[line.queue.name].root
         keeper = next((account for account, _ in self._withheld if account.root is root), None)
-        if keeper is None or isinstance(offer := self._offer(line.queue, gang), Reason):
+        if keeper is None or isinstance(offer := self._offer(line.queue, gang), WaitReason):
             return None
-        lacks_quota = offer.choice.reason and offer.choice.reason.wait is Wait.QUOTA
+        lacks_quota = offer.choice.reason and offer.choice.reason.code is WaitCode.QUOTA
         return None if lacks_quota else keeper
 
     def _charge_withheld(self, sign: int) -> None:
         for account, usage in self._withheld:
             account.charge(usage, sign)
 
-    def _offer(self, queue: Queue, gang: Gang) -> Offer | Reason:
+    def _offer(self, queue: Queue, gang: Gang) -> Offer | WaitReason:
         self.tried = True
         return make_offer(self._books, queue, gang, self._open.spoken_for())
 

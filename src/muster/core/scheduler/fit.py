@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from muster.core.cache.cache import Books
 from muster.core.model.gang import Gang
-from muster.core.model.queues import Queue, Victims
-from muster.core.model.resources import Slot
+from muster.core.model.queues import PreemptionPolicy, Queue
+from muster.core.model.resources import FlavorResource
 from muster.core.preemption.simulation import Bid, Victim
 
-Need = tuple[Slot, int]
+Need = tuple[FlavorResource, int]
 
 
 class Mode(IntEnum):
@@ -37,21 +37,21 @@ def grade(
     find_victims: Callable[[Bid], list[Victim]] | None,
     need: Need,
 ) -> Grade:
-    (slot, amount), account, policy = need, books.tree.queues[queue.name], queue.preemption
-    source = account.source(slot, amount)
-    if amount <= account.available(slot):
+    (fr, amount), account, policy = need, books.tree.queues[queue.name], queue.preemption
+    source = account.source(fr, amount)
+    if amount <= account.available(fr):
         return Grade(Mode.FIT, source.height)
-    if amount > account.ceiling(slot):
+    if amount > account.ceiling(fr):
         return Grade(Mode.TOO_SMALL)
-    shares_fairly = account.fair_sharing and policy.in_cohort is not Victims.NONE
-    if not (amount <= account.capacity[slot] or source.parent or policy.to_borrow or shares_fairly):
+    shares_fairly = account.fair_sharing and policy.in_cohort is not PreemptionPolicy.NONE
+    if not (amount <= account.capacity[fr] or source.parent or policy.to_borrow or shares_fairly):
         return Grade(Mode.BUSY, source.height)
     victims = find_victims and find_victims(
-        Bid(gang, queue, account, {slot: amount}, frozenset([slot]))
+        Bid(gang, queue, account, {fr: amount}, frozenset([fr]))
     )
     if not victims:
         return Grade(Mode.NO_VICTIMS, source.height)
     own = any(victim.holding.admission.queue == account.name for victim in victims)
     with books.without((victim.holding for victim in victims), on_nodes=False):
-        reach = account.source(slot, amount).height
+        reach = account.source(fr, amount).height
     return Grade(Mode.PREEMPT if own else Mode.RECLAIM, reach)

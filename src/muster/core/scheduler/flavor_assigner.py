@@ -9,11 +9,11 @@ from msgspec import Struct
 from muster.core import reasons
 from muster.core.cache.cache import Books
 from muster.core.model.admission import Admission, Assignment
-from muster.core.model.constraints import Labels, repelling
+from muster.core.model.constraints import Labels, untolerated_taint
 from muster.core.model.gang import Role
 from muster.core.model.queues import Flavor, Fungibility, Queue, ResourceGroup
-from muster.core.model.resources import ONE, PODS, Amounts, Slot, Usage, spell
-from muster.core.model.wait_reason import Reason
+from muster.core.model.resources import ONE, PODS, FlavorResource, Resources, Usage, format_quantity
+from muster.core.model.wait_reason import WaitReason
 from muster.core.scheduler.fit import Grade, Mode, Need
 
 MOST_SEARCHES = 16  # for one gang; there are exponentially many ways to combine flavors
@@ -28,8 +28,8 @@ class Choice(Struct, frozen=True):
     usage: Usage
     mode: Mode
     reach: int
-    contested: frozenset[Slot]
-    reason: Reason | None  # why it cannot start on free quota
+    contested: frozenset[FlavorResource]
+    reason: WaitReason | None  # why it cannot start on free quota
 
 
 def choose_flavors(
@@ -38,8 +38,8 @@ def choose_flavors(
     roles: tuple[Role, ...],
     grade: Callable[[Need], Grade],
     ruled_out: frozenset[Pick],
-) -> Choice | Reason:
-    """A `Reason` alone means that no amount of waiting would help."""
+) -> Choice | WaitReason:
+    """A `WaitReason` alone means that no amount of waiting would help."""
     case = ruled_out, tuple((r.name, r.count, r.requests, r.constraints) for r in roles)
     return books.tree.queues[queue.name].precedents.follow(
         case, grade, lambda ask: _best(books, queue, roles, ask, ruled_out)
@@ -52,13 +52,13 @@ def _best(
     roles: tuple[Role, ...],
     grade: Callable[[Need], Grade],
     ruled_out: frozenset[Pick],
-) -> Choice | Reason:
+) -> Choice | WaitReason:
     """The search, which learns of what is in use only through `grade`.
 
     Each role takes the best flavor that it finds, and so may take the only one that would do for a
     later role, or one whose nodes lack its other resources. It is then made to take another.
     """
-    results: dict[frozenset[Pick], Choice | Reason] = {}
+    results: dict[frozenset[Pick], Choice | WaitReason] = {}
     untried = deque([ruled_out])
     while untried and len(results) < MOST_SEARCHES:
         if (barred := untried.popleft()) not in results:
@@ -72,7 +72,7 @@ def _best(
 
 class _Option(NamedTuple):
     flavor: Flavor
-    grades: dict[Slot, Grade]
+    grades: dict[FlavorResource, Grade]
     worst: Grade
     note: str  # on the worst
 
@@ -91,18 +91,18 @@ class _Search:
         self._books = books
         self._queue = queue
         self._grade = grade
-        self._usage: dict[Slot, int] = defaultdict(int)  # of the roles settled so far
-        self._grades: list[tuple[Slot, Grade]] = []
+        self._usage: dict[FlavorResource, int] = defaultdict(int)  # of the roles settled so far
+        self._grades: list[tuple[FlavorResource, Grade]] = []
         self._notes: list[str] = []
 
-    def run(self, roles: tuple[Role, ...]) -> Choice | Reason:
+    def run(self, roles: tuple[Role, ...]) -> Choice | WaitReason:
         assignments = []
         for role in roles:
             assignment = self._assign(role)
-            if isinstance(assignment, Reason):
+            if isinstance(assignment, WaitReason):
                 return assignment
             assignments.append(assignment)
-        contested = frozenset(slot for slot, grade in self._grades if grade.mode < Mode.FIT)
+        contested = frozenset(fr for fr, grade in self._grades if grade.mode < Mode.FIT)
         return Choice(
             Admission(self._queue.name, tuple(assignments)),
             dict(self._usage),
@@ -112,11 +112,11 @@ class _Search:
             reason=reasons.quota(self._queue.name, self._notes) if contested else None,
         )
 
-    def _assign(self, role: Role) -> Assignment | Reason:
+    def _assign(self, role: Role) -> Assignment | WaitReason:
         covered = {resource for group in self._queue.groups for resource in group.resources}
         wanted = _wanted(role, count_pods=PODS in covered)
         free = self._books.setup.uncharged
-        wanted = Amounts(
+        wanted = Resources(
             {
                 r: n
                 for r, n in wanted.items()
@@ -129,8 +129,8 @@ class _Search:
         labels: dict[str, str] = {}
         for group in self._queue.groups:
             if part := {name: wanted[name] for name in group.resources if name in wanted}:
-                flavor = self._choose(role, group, Amounts(part), labels)
-                if isinstance(flavor, Reason):
+                flavor = self._choose(role, group, Resources(part), labels)
+                if isinstance(flavor, WaitReason):
                     return flavor
                 chosen |= dict.fromkeys(part, flavor)
                 labels |= flavor.node_labels
@@ -139,8 +139,8 @@ class _Search:
         return Assignment(role.name, role.count, names, wanted, labels, tuple(tolerations))
 
     def _choose(
-        self, role: Role, group: ResourceGroup, wanted: Amounts, labels: Labels
-    ) -> Flavor | Reason:
+        self, role: Role, group: ResourceGroup, wanted: Resources, labels: Labels
+    ) -> Flavor | WaitReason:
         policy = self._queue.fungibility
         options = []
         names = [name for name in group.flavors if (role.name, name) not in self._barred]
@@ -168,38 +168,38 @@ class _Search:
         if worst.mode < Mode.FIT:
             usable = [each.note for each in options if Mode.BUSY <= each.worst.mode < Mode.FIT]
             self._notes.append(f"needs {', or '.join(usable)}")
-        for slot, grade in grades.items():
-            self._usage[slot] += wanted[slot.resource]
-            self._grades.append((slot, grade))
+        for fr, grade in grades.items():
+            self._usage[fr] += wanted[fr.resource]
+            self._grades.append((fr, grade))
         return flavor
 
-    def _option(self, role: Role, flavor: Flavor, wanted: Amounts, labels: Labels) -> _Option:
+    def _option(self, role: Role, flavor: Flavor, wanted: Resources, labels: Labels) -> _Option:
         if objection := _objection(role, flavor, labels):
             return _Option(flavor, {}, Grade(Mode.UNSUITED), f"flavor {flavor.name} {objection}")
-        slots = (Slot(flavor.name, resource) for resource in wanted)
-        needs = {slot: self._usage.get(slot, 0) + wanted[slot.resource] for slot in slots}
-        grades = {slot: self._grade((slot, amount)) for slot, amount in needs.items()}
-        slot = min(grades, key=lambda each: _merit(grades[each], self._queue.fungibility))
-        note = reasons.need(slot, needs[slot])
-        if grades[slot].mode is Mode.TOO_SMALL:
-            ceiling = self._books.tree.queues[self._queue.name].ceiling(slot)
-            note = f"it needs {note}, and can have {spell(slot.resource, ceiling)} at most"
-        return _Option(flavor, grades, grades[slot], note)
+        frs = (FlavorResource(flavor.name, resource) for resource in wanted)
+        needs = {fr: self._usage.get(fr, 0) + wanted[fr.resource] for fr in frs}
+        grades = {fr: self._grade((fr, amount)) for fr, amount in needs.items()}
+        fr = min(grades, key=lambda each: _merit(grades[each], self._queue.fungibility))
+        note = reasons.need(fr, needs[fr])
+        if grades[fr].mode is Mode.TOO_SMALL:
+            ceiling = self._books.tree.queues[self._queue.name].ceiling(fr)
+            note = f"it needs {note}, and can have {format_quantity(fr.resource, ceiling)} at most"
+        return _Option(flavor, grades, grades[fr], note)
 
 
-def _wanted(role: Role, *, count_pods: bool) -> Amounts:
-    wanted = Amounts(role.requests | ({PODS: ONE} if count_pods else {})) * role.count
-    return Amounts({resource: amount for resource, amount in wanted.items() if amount})
+def _wanted(role: Role, *, count_pods: bool) -> Resources:
+    wanted = Resources(role.requests | ({PODS: ONE} if count_pods else {})) * role.count
+    return Resources({resource: amount for resource, amount in wanted.items() if amount})
 
 
 def _objection(role: Role, flavor: Flavor, labels: Labels) -> str:
     """Why this role's pods cannot run on the flavor's nodes, which also have `labels`."""
-    if taint := repelling(flavor.taints, role.constraints.tolerations + flavor.tolerations):
+    if taint := untolerated_taint(flavor.taints, role.constraints.tolerations + flavor.tolerations):
         return f"has the taint {taint}"
     if any(labels.get(key, value) != value for key, value in flavor.node_labels.items()):
         return "is on other nodes than the flavor of its other resources"
     together = {**labels, **flavor.node_labels}
-    if not any(choice.could_match(together) for choice in role.constraints.node_choices):
+    if not any(choice.could_match(together) for choice in role.constraints.node_terms):
         return "has node labels that it rules out"
     return ""
 

@@ -11,7 +11,7 @@ from muster.core.cache.cache import Books, Holding, Tenure
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import VOLCANO, Queue
-from muster.core.model.wait_reason import Reason, Wait
+from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.placement.assign import NoRoom, no_node, seat
 from muster.core.preemption.preemptor import choose_victims, has_prospects
 from muster.core.preemption.simulation import Bid, Victim
@@ -28,22 +28,24 @@ def make_offer(
     gang: Gang,
     spoken_for: Collection[Holding],
     ruled_out: frozenset[Pick] = frozenset(),
-) -> Offer | Reason:
+) -> Offer | WaitReason:
     """The whole gang if it can be had, else as much of it as it is willing to start with."""
     haggle = _Haggle(books, queue, gang, spoken_for, ruled_out)
     result = _largest(gang, haggle.best)
     return replace(result, snags=haggle.snags) if isinstance(result, Offer) else result
 
 
-def _largest(gang: Gang, attempt: Callable[[tuple[Role, ...]], Offer | Reason]) -> Offer | Reason:
+def _largest(
+    gang: Gang, attempt: Callable[[tuple[Role, ...]], Offer | WaitReason]
+) -> Offer | WaitReason:
     offer = attempt(gang.roles)
-    if is_viable(offer) or all(role.least == role.count for role in gang.roles):
+    if is_viable(offer) or all(role.minimum == role.count for role in gang.roles):
         return offer
     part = _shrink(gang.roles, attempt)
-    if isinstance(part, Reason) or part.viable:
+    if isinstance(part, WaitReason) or part.viable:
         return part
     # It is told of the least that would do, and withholds what the whole gang has a claim to.
-    if isinstance(offer, Reason):
+    if isinstance(offer, WaitReason):
         return replace(part, choice=replace(part.choice, mode=Mode.BUSY))
     return replace(offer, choice=replace(offer.choice, reason=part.choice.reason))
 
@@ -67,16 +69,16 @@ class _Haggle:
         self._spoken_for = spoken_for
         self._ruled_out = ruled_out
 
-    def best(self, roles: tuple[Role, ...]) -> Offer | Reason:
+    def best(self, roles: tuple[Role, ...]) -> Offer | WaitReason:
         """A flavor with quota but no room on its nodes is ruled out, and the search repeated."""
         self._sized = replace(self._gang, roles=roles)
-        results: dict[frozenset[Pick], Offer | Reason] = {}
+        results: dict[frozenset[Pick], Offer | WaitReason] = {}
         untried = deque([self._ruled_out])
         while untried and len(results) < MOST_HAGGLES:
             if (ruled_out := untried.popleft()) in results:
                 continue
             choice = choose_flavors(self._books, self._queue, roles, self._grade, ruled_out)
-            if isinstance(choice, Reason):
+            if isinstance(choice, WaitReason):
                 results[ruled_out] = self._never(choice)
                 continue
             offer, crowded = self._complete(choice)
@@ -102,16 +104,16 @@ class _Haggle:
         """A gang that can grow later preempts only for the least that it needs."""
         roles, whole = self._sized.roles, self._gang.roles
         return self._gang.preempts and not (
-            self._gang.flexible
-            and any(role.count > full.least for role, full in zip(roles, whole, strict=True))
+            self._gang.resizable
+            and any(role.count > full.minimum for role, full in zip(roles, whole, strict=True))
             and sum(role.count for role in roles) > 1
         )
 
-    def _never(self, reason: Reason) -> Reason:
+    def _never(self, reason: WaitReason) -> WaitReason:
         """The quota of Volcano's queues is what the nodes have, so it is the nodes that refuse."""
         return (self._no_node() if self._queue.name.startswith(VOLCANO) else None) or reason
 
-    def _no_node(self) -> Reason | None:
+    def _no_node(self) -> WaitReason | None:
         if reason := no_node(self._books, self._queue, self._sized):
             self.snags = replace(self.snags, crowded=True)
         return reason
@@ -130,7 +132,10 @@ class _Haggle:
         if choice.mode is Mode.FIT and isinstance(seated, Admission):
             return self._offer(replace(choice, admission=seated)), ""
         if isinstance(seated, NoRoom):
-            crowded, futile = seated.role, seated.reason.wait in (Wait.NO_NODE, Wait.INVALID)
+            crowded, futile = (
+                seated.role,
+                seated.reason.code in (WaitCode.NO_NODE, WaitCode.INVALID),
+            )
             if choice.mode is Mode.FIT or futile:
                 mode = Mode.BUSY if futile else Mode.NO_VICTIMS
                 contested = frozenset(choice.usage)
@@ -180,24 +185,24 @@ class _Haggle:
             yield from ((role, name) for name in left if name in given and len(left) > 1)
 
 
-def _promise(result: Offer | Reason) -> tuple[bool, ...]:
+def _promise(result: Offer | WaitReason) -> tuple[bool, ...]:
     """A flavor whose quota will come back is worth more than one that has no nodes."""
-    if isinstance(result, Reason):
+    if isinstance(result, WaitReason):
         return ()
     choice = result.choice
-    worth_waiting = choice.reason is None or choice.reason.wait.is_for_room
+    worth_waiting = choice.reason is None or choice.reason.code.is_for_capacity
     return result.viable, choice.mode > Mode.BUSY, worth_waiting
 
 
 def _shrink(
-    roles: tuple[Role, ...], attempt: Callable[[tuple[Role, ...]], Offer | Reason]
-) -> Offer | Reason:
+    roles: tuple[Role, ...], attempt: Callable[[tuple[Role, ...]], Offer | WaitReason]
+) -> Offer | WaitReason:
     """Give up as few pods as possible, from each role in proportion to what it can spare."""
-    spare = [role.count - role.least for role in roles]
+    spare = [role.count - role.minimum for role in roles]
     total = sum(spare)
 
     @cache
-    def short_of(pods: int) -> Offer | Reason:
+    def short_of(pods: int) -> Offer | WaitReason:
         cuts = [each * pods // (total or 1) for each in spare]
         # What rounding leaves comes off the last roles, or many small ones would go all or none.
         uncut = [n for n in reversed(range(len(roles))) if cuts[n] < spare[n]]

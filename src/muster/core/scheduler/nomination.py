@@ -8,9 +8,9 @@ from msgspec import Struct
 from muster.core.cache.entitlement import Entitlement, entitlement_if_admitted
 from muster.core.cache.quota_tree import Account, Share
 from muster.core.model.gang import Gang
-from muster.core.model.queues import Queue, Victims
+from muster.core.model.queues import PreemptionPolicy, Queue
 from muster.core.model.resources import Usage
-from muster.core.model.wait_reason import Reason, Wait
+from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.preemption.simulation import Victim
 from muster.core.scheduler.fit import Mode, Need
 from muster.core.scheduler.flavor_assigner import Choice
@@ -54,7 +54,7 @@ class Offer(Struct, frozen=True):
     @property
     def is_fixed(self) -> bool:
         """With no other flavor or size to try, quota decides."""
-        rigid = all(role.least == role.count for role in self.gang.roles)
+        rigid = all(role.minimum == role.count for role in self.gang.roles)
         return rigid and all(len(group.flavors) == 1 for group in self.queue.groups)
 
     @property
@@ -67,26 +67,26 @@ class Offer(Struct, frozen=True):
             self.queue.strict
             and self.account.parent is not None
             and self.choice.mode >= Mode.NO_VICTIMS
-            and self.queue.preemption.in_cohort is not Victims.ANY
+            and self.queue.preemption.in_cohort is not PreemptionPolicy.ANY
         )
 
     def withheld(self) -> Usage:
         """As much of what it needs as its queue could come to use."""
         withheld = {}
-        for slot, amount in self.choice.usage.items():
-            quota = self.queue.quotas[slot]
+        for fr, amount in self.choice.usage.items():
+            quota = self.queue.quotas[fr]
             extra = quota.borrowing_limit if self.choice.reach else 0
-            room = amount if extra is None else quota.nominal + extra - self.account.used[slot]
-            withheld[slot] = max(min(amount, room), 0)
+            room = amount if extra is None else quota.nominal + extra - self.account.used[fr]
+            withheld[fr] = max(min(amount, room), 0)
         return withheld
 
 
-def is_viable(result: Offer | Reason | None) -> TypeGuard[Offer]:
+def is_viable(result: Offer | WaitReason | None) -> TypeGuard[Offer]:
     return isinstance(result, Offer) and result.viable
 
 
-def snags_of(result: Offer | Reason) -> Snags:
-    return result.snags if isinstance(result, Offer) else Snags(result.wait is Wait.NO_NODE)
+def snags_of(result: Offer | WaitReason) -> Snags:
+    return result.snags if isinstance(result, Offer) else Snags(result.code is WaitCode.NO_NODE)
 
 
 def standing(account: Account, usage: Usage) -> tuple[tuple[bool, Share], ...]:

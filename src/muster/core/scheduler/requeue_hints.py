@@ -12,7 +12,7 @@ from muster.core import reasons
 from muster.core.cache.assumed import Commitments
 from muster.core.cache.cache import Books
 from muster.core.cache.quota_tree import Account
-from muster.core.model.wait_reason import Reason
+from muster.core.model.wait_reason import WaitReason
 from muster.core.planning.planner import Planner
 from muster.core.preemption.preemptor import has_prospects
 from muster.core.preemption.simulation import Bid, may_outrank
@@ -27,11 +27,11 @@ class Foregone:
         self._planner = planner
         self._open = commitments
 
-    def reason(self, line: Line, batch: Batch) -> Reason | None:
+    def reason(self, line: Line, batch: Batch) -> WaitReason | None:
         """Why it still has to wait; None if it must be asked."""
         account, shortage = self._books.tree.queues[line.queue.name], batch.shortage
         needs: Iterable[Need]
-        if line.queue.strict or batch.reason is None or not batch.reason.wait.is_for_room:
+        if line.queue.strict or batch.reason is None or not batch.reason.code.is_for_capacity:
             return None
         if not self._planner.is_settled(line, batch.head):
             return None
@@ -63,7 +63,7 @@ class Foregone:
         account, usage = offer.account, offer.choice.usage
         if not account.fits(usage):
             return False
-        reach = max(account.source(slot, amount).height for slot, amount in usage.items())
+        reach = max(account.source(fr, amount).height for fr, amount in usage.items())
         offer = replace(
             offer, choice=replace(offer.choice, reach=reach), standing=standing(account, usage)
         )
@@ -73,7 +73,7 @@ class Foregone:
         self, line: Line, batch: Batch, account: Account, needs: Iterable[Need]
     ) -> bool:
         gang, queue = batch.head, line.queue
-        bids = (Bid(gang, queue, account, {slot: n}, frozenset([slot])) for slot, n in needs)
+        bids = (Bid(gang, queue, account, {fr: n}, frozenset([fr])) for fr, n in needs)
         if any(has_prospects(self._books, bid) for bid in bids):
             return True
         # Victims that are on their way out count as gone, which may give it a claim.
@@ -82,4 +82,4 @@ class Foregone:
 
 
 def _lacks(account: Account, needs: Collection[Need]) -> bool:
-    return bool(needs) and all(amount > account.available(slot) for slot, amount in needs)
+    return bool(needs) and all(amount > account.available(fr) for fr, amount in needs)

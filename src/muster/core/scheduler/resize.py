@@ -37,7 +37,7 @@ class Mender:
         self._stunted.pop(uid, None)
         if not (holding and _is_mendable(holding)):
             return
-        if holding.gang.ceiling is not None:
+        if holding.gang.count_limits is not None:
             self._books.site.shaken[uid] = None  # it may have seats to give back
         if _can_grow(holding):
             self._stunted[uid] = self._books.site.shaken[uid] = None
@@ -51,7 +51,9 @@ class Mender:
             with blaming(gang):
                 if _is_mendable(holding) and (repaired := _repaired(self._books, holding)):
                     self._open.amend(holding, repaired)
-                elif gang.flexible or site.bad_vacancies(gang) or gang.namespace in site.allowances:
+                elif (
+                    gang.resizable or site.bad_vacancies(gang) or gang.namespace in site.allowances
+                ):
                     self._open.news[gang.uid] = None
         site.shaken.clear()
 
@@ -82,7 +84,7 @@ class Mender:
         bad = frozenset(
             node for nodes in site.bad_vacancies(holding.gang).values() for node in nodes
         )
-        return bad if bad or (holding.gang.flexible and _is_short(holding)) else None
+        return bad if bad or (holding.gang.resizable and _is_short(holding)) else None
 
     def _amendable(self, uids: Iterable[str]) -> list[Holding]:
         """One whose last admission is still being written comes up again once it has been."""
@@ -91,44 +93,46 @@ class Mender:
 
 
 def _is_mendable(holding: Holding) -> bool:
-    return holding.gang.flexible and not holding.set_aside
+    return holding.gang.resizable and not holding.set_aside
 
 
 def _is_short(holding: Holding) -> bool:
     paid = holding.admission.counts(holding.gang)
-    return any(paid.get(role.name, 0) < role.least for role in holding.gang.roles)
+    return any(paid.get(role.name, 0) < role.minimum for role in holding.gang.roles)
 
 
 def _can_grow(holding: Holding) -> bool:
     paid = holding.admission.counts(holding.gang)
-    return any(paid.get(role.name, 0) < holding.gang.most(role) for role in holding.gang.roles)
+    return any(paid.get(role.name, 0) < holding.gang.max_count(role) for role in holding.gang.roles)
 
 
 def _repaired(books: Books, holding: Holding) -> Admission | None:
     """None if it needs no repair, or cannot be made whole."""
     gang, paid = holding.gang, holding.admission.counts(holding.gang)
-    size = {r.name: min(max(paid.get(r.name, 0), r.least), gang.most(r)) for r in gang.roles}
+    size = {r.name: min(max(paid.get(r.name, 0), r.minimum), gang.max_count(r)) for r in gang.roles}
     bad = books.site.bad_vacancies(gang) or books.site.refused(gang)
     if bad or _is_short(holding):
         return _rebuild(books, holding, bad, size)
     unloved = {
-        role: {node: count for node, count in nodes.items() if node in gang.shunned}
+        role: {node: count for node, count in nodes.items() if node in gang.avoid_nodes}
         for role, nodes in books.site.vacancies(gang).items()
     }
     if not any(unloved.values()) or not (moved := _rebuild(books, holding, unloved, size)):
         return None
-    better = _on_shunned(moved, gang.shunned) < _on_shunned(_kept(books, holding, {}), gang.shunned)
+    better = _on_shunned(moved, gang.avoid_nodes) < _on_shunned(
+        _kept(books, holding, {}), gang.avoid_nodes
+    )
     return moved if better and moved.counts(gang) == paid else None
 
 
 def _grown(books: Books, holding: Holding) -> Admission | None:
     gang = holding.gang
-    grown = _rebuild(books, holding, {}, {role.name: gang.most(role) for role in gang.roles})
+    grown = _rebuild(books, holding, {}, {role.name: gang.max_count(role) for role in gang.roles})
     return grown if grown and grown.counts(gang) != holding.admission.counts(gang) else None
 
 
-def _on_shunned(admission: Admission, shunned: frozenset[str]) -> int:
-    return sum(a.nodes.get(node, 0) for a in admission.assignments for node in shunned)
+def _on_shunned(admission: Admission, avoid_nodes: frozenset[str]) -> int:
+    return sum(a.nodes.get(node, 0) for a in admission.assignments for node in avoid_nodes)
 
 
 def _kept(books: Books, holding: Holding, dropped: Vacancies) -> Admission:
@@ -150,7 +154,7 @@ def _rebuild(books: Books, holding: Holding, dropped: Vacancies, size: Counts) -
         replace(
             role,
             count=max(size[role.name] - have.get(role.name, 0), 0),
-            min_count=max(role.least - have.get(role.name, 0), 0),
+            min_count=max(role.minimum - have.get(role.name, 0), 0),
         )
         for role in gang.roles
     )
@@ -164,14 +168,16 @@ def _rebuild(books: Books, holding: Holding, dropped: Vacancies, size: Counts) -
             if each.flavors and flavor not in each.flavors.values()
         )
         books.enter(replace(holding, admission=kept, usage=kept.usage(gang)))
-        offer = make_offer(books, queue.meek(), replace(gang, roles=missing), (), others)
+        offer = make_offer(
+            books, queue.without_preemption(), replace(gang, roles=missing), (), others
+        )
         books.enter(holding)
     if is_viable(offer):
         added = {each.role: each for each in offer.choice.admission.assignments}
         joined = [_joined(each, added.get(each.role)) for each in kept.assignments]
         if all(joined):
             return Admission(kept.queue, tuple(filter(None, joined)))
-    return None if any(role.least for role in missing) or not sum(have.values()) else kept
+    return None if any(role.minimum for role in missing) or not sum(have.values()) else kept
 
 
 def _joined(old: Assignment, new: Assignment | None) -> Assignment | None:
@@ -181,4 +187,6 @@ def _joined(old: Assignment, new: Assignment | None) -> Assignment | None:
     if old.count and old.flavors != new.flavors:
         return None
     nodes = dict(Counter(old.nodes) + Counter(new.nodes))
-    return replace(new, count=old.count + new.count, amounts=old.amounts + new.amounts, nodes=nodes)
+    return replace(
+        new, count=old.count + new.count, resources=old.resources + new.resources, nodes=nodes
+    )

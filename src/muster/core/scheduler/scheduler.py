@@ -11,10 +11,10 @@ from collections.abc import Iterable
 from muster.core import reasons
 from muster.core.cache.assumed import Commitments
 from muster.core.cache.cache import Books, Holding, Tenure
-from muster.core.model.admission import PREEMPTIONS, Admission, Cause, Eviction
+from muster.core.model.admission import PREEMPTIONS, Admission, Eviction, EvictionReason
 from muster.core.model.gang import Gang
-from muster.core.model.queues import Setup, Stop
-from muster.core.model.wait_reason import Reason
+from muster.core.model.queues import QueueConfig, StopPolicy
+from muster.core.model.wait_reason import WaitReason
 from muster.core.planning.planner import Planner
 from muster.core.queue.pending import WaitingRoom, destination
 from muster.core.scheduler.cycle import Serving
@@ -32,11 +32,11 @@ class Scheduler:
         self.planner = Planner(self.books, self.room)
         self._mender = Mender(self.books, self.room, self._open, self.planner.register)
 
-    def configure(self, setup: Setup) -> None:
-        if setup == self.books.setup:
+    def configure(self, config: QueueConfig) -> None:
+        if config == self.books.setup:
             return
         terms = {uid: self._terms_of_promise(uid) for uid in self._open.promises}
-        changed = self.books.configure(setup) | self.room.deserted()
+        changed = self.books.configure(config) | self.room.deserted()
         self.planner.reset(sorted(changed))
         # The queues of the spare tree decide which nodes other trees' gangs may have.
         self.books.site.gains.anywhere |= self.books.tree.has_quota_elsewhere and any(
@@ -50,9 +50,9 @@ class Scheduler:
                 self.room.add(gang)
                 self._owed[uid] = None
         self._mender.growth_due = True
-        stops = {each.stop for each in setup.queues.values()}
-        stops |= {each.stop for each in setup.local_queues.values()}
-        evictable = self.books.holdings if Stop.DRAIN in stops else self._open.evictions
+        stops = {each.stop for each in config.queues.values()}
+        stops |= {each.stop for each in config.local_queues.values()}
+        evictable = self.books.holdings if StopPolicy.DRAIN in stops else self._open.evictions
         self._open.news |= {uid: None for uid in evictable if self.eviction(uid)}
 
     def recall(self, records: Iterable[Record]) -> None:
@@ -62,7 +62,7 @@ class Scheduler:
             if record.outlook.reserved and record.in_line:
                 self.planner.incumbents.add(record.gang.uid)
             if record.evicted in PREEMPTIONS and not record.finished:
-                self._owed |= dict.fromkeys(record.gang.displaced_by[:1])
+                self._owed |= dict.fromkeys(record.gang.preempted_by[:1])
 
     def observe(self, record: Record) -> None:
         gang = record.gang
@@ -105,15 +105,15 @@ class Scheduler:
     def eviction(self, uid: str) -> Eviction | None:
         if (holding := self.books.holdings.get(uid)) is None:
             return None
-        setup, gang = self.books.setup, holding.gang
-        if (queue := setup.queues.get(holding.admission.queue)) and queue.stop is Stop.DRAIN:
-            return Eviction(Cause.QUEUE_STOPPED)
-        local = setup.local_queue(gang.namespace, gang.local_queue)
-        if local and local.stop is Stop.DRAIN:
-            return Eviction(Cause.LOCAL_QUEUE_STOPPED)
+        config, gang = self.books.setup, holding.gang
+        if (queue := config.queues.get(holding.admission.queue)) and queue.stop is StopPolicy.DRAIN:
+            return Eviction(EvictionReason.QUEUE_STOPPED)
+        local = config.local_queue(gang.namespace, gang.local_queue)
+        if local and local.stop is StopPolicy.DRAIN:
+            return Eviction(EvictionReason.LOCAL_QUEUE_STOPPED)
         return self._open.evictions.get(uid)
 
-    def reason(self, uid: str) -> Reason | None:
+    def reason(self, uid: str) -> WaitReason | None:
         return reasons.preempting() if uid in self._open.promises else self.room.reason(uid)
 
     def stranded(self, uid: str) -> frozenset[str] | None:
@@ -166,16 +166,16 @@ class Scheduler:
 
     def _terms_of_promise(self, uid: str) -> object:
         """The parts of the setup that it was made under."""
-        holding, setup = self.books.holdings[uid], self.books.setup
+        holding, config = self.books.holdings[uid], self.books.setup
         account = self.books.tree.queues.get(holding.admission.queue)
         tree = (
             {node.name: node.spec for leaf in account.root.leaves for node in leaf.lineage}
             if account
             else {}
         )
-        cohorts = setup.cohorts if account and account.parent else None
-        flavors = {slot.flavor: setup.flavors.get(slot.flavor) for slot in holding.usage}
-        return destination(self.books, holding.gang), tree, cohorts, flavors, setup.fair_sharing
+        cohorts = config.cohorts if account and account.parent else None
+        flavors = {fr.flavor: config.flavors.get(fr.flavor) for fr in holding.usage}
+        return destination(self.books, holding.gang), tree, cohorts, flavors, config.fair_sharing
 
     def _undecided_in_ledger(self, uid: str) -> Gang | None:
         """The gang as we know it, if the ledger should be showing it as waiting."""

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from muster.core.model.admission import Admission, Eviction
 from muster.core.model.gang import Counts
-from muster.core.model.wait_reason import Reason
+from muster.core.model.wait_reason import WaitReason
 from muster.core.workload.info import Outcome, Outlook, Readiness
 
 
@@ -92,7 +92,7 @@ class Report(Struct, frozen=True):
 
 
 class Explain(Struct, frozen=True):
-    reason: Reason
+    reason: WaitReason
 
 
 class Foretell(Struct, frozen=True):

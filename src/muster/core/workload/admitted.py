@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from muster.core.model.admission import Admission, Cause, Eviction
+from muster.core.model.admission import Admission, Eviction, EvictionReason
 from muster.core.model.gang import Counts
 from muster.core.workload import actions
 from muster.core.workload.actions import Step
@@ -13,7 +13,7 @@ from muster.core.workload.observed import Drift, Job, Limits, Motion, Situation
 STARVED_AFTER = 5.0  # seconds without a new pod, before what is in the way is taken to be the cause
 WASTEFUL_AFTER = 30.0  # seconds of holding room in vain
 QUICK_TRIES = 16  # withdrawals in a row, which take about ten minutes
-_FINAL = (Cause.OUT_OF_TIME, Cause.NEVER_READY)
+_FINAL = (EvictionReason.OUT_OF_TIME, EvictionReason.NEVER_READY)
 
 
 def next_step(
@@ -24,17 +24,17 @@ def next_step(
     due, lapse = min(deadlines, key=lambda deadline: deadline[0], default=(math.inf, None))
     setback = job.setback if job else None
     if situation.unwritable and not situation.pods.total:
-        setback = Eviction(Cause.REFUSED, detail=situation.unwritable.text)
+        setback = Eviction(EvictionReason.REFUSED, detail=situation.unwritable.text)
     lapse = _last_straw(lapse if now >= due else setback, record, limits, now)
     if eviction := _eviction(situation, record, paid, lapse):
         return (
             actions.Hold()
-            if eviction.cause in _FINAL and record.active
+            if eviction.reason in _FINAL and record.active
             else actions.Evict(eviction)
         )
     if job is None:
         return actions.Rest(due)
-    resize = _resize_flexible if record.gang.flexible else _resize_fixed
+    resize = _resize_flexible if record.gang.resizable else _resize_fixed
     return (
         resize(situation, job, record, admission)
         or _withdraw_if_stranded(situation, job, record)
@@ -43,11 +43,13 @@ def next_step(
     )
 
 
-def is_wasteful(record: Record, cause: Cause | None, held_for: float) -> bool:
+def is_wasteful(record: Record, reason: EvictionReason | None, held_for: float) -> bool:
     """Whether it keeps failing to start, at others' cost or without end, and must back off far."""
     costly = held_for >= WASTEFUL_AFTER or bool(record.admission and record.admission.preempted)
     tries = 1 if costly else QUICK_TRIES
-    return cause in (Cause.UNBOUND, Cause.REFUSED) and record.withdrawals >= tries
+    return (
+        reason in (EvictionReason.UNBOUND, EvictionReason.REFUSED) and record.withdrawals >= tries
+    )
 
 
 def _last_straw(
@@ -55,10 +57,10 @@ def _last_straw(
 ) -> Eviction | None:
     if eviction is None or limits.timeouts is None or record.timeouts < limits.timeouts:
         return eviction
-    counts = eviction.cause is Cause.NOT_READY or is_wasteful(
-        record, eviction.cause, now - record.admitted_at
+    counts = eviction.reason is EvictionReason.NOT_READY or is_wasteful(
+        record, eviction.reason, now - record.admitted_at
     )
-    return Eviction(Cause.NEVER_READY, detail=eviction.detail) if counts else eviction
+    return Eviction(EvictionReason.NEVER_READY, detail=eviction.detail) if counts else eviction
 
 
 def _deadlines(
@@ -67,17 +69,23 @@ def _deadlines(
     """When the admission is taken back if nothing changes, and why."""
     job, pods = situation.job, situation.pods
     if record.time_limit is not None:
-        yield record.admitted_at + record.time_limit - record.time_used, Eviction(Cause.OUT_OF_TIME)
+        yield (
+            record.admitted_at + record.time_limit - record.time_used,
+            Eviction(EvictionReason.OUT_OF_TIME),
+        )
     if job is None:
         return
     if not job.ready and record.readiness is not Readiness.READY:
-        eviction = Eviction(Cause.NOT_READY)
+        eviction = Eviction(EvictionReason.NOT_READY)
         if record.readiness is Readiness.STARTING:
             yield record.admitted_at + limits.to_start, eviction
         else:
             yield record.readiness_since + limits.to_recover, eviction
     if pods.unbound_since is not None and situation.vacant:
-        yield pods.unbound_since + limits.to_bind, Eviction(Cause.UNBOUND, nodes=situation.vacant)
+        yield (
+            pods.unbound_since + limits.to_bind,
+            Eviction(EvictionReason.UNBOUND, nodes=situation.vacant),
+        )
     never_whole = record.readiness is Readiness.STARTING and not (job.ready or pods.any_ended)
     if (
         job.making_since
@@ -86,25 +94,28 @@ def _deadlines(
     ):
         stalled = max(job.making_since, pods.newest)
         if starved := situation.starved:
-            yield stalled + STARVED_AFTER, Eviction(Cause.REFUSED, detail=starved.text)
+            yield stalled + STARVED_AFTER, Eviction(EvictionReason.REFUSED, detail=starved.text)
         detail = "not all its pods were created; see the job's events"
-        yield stalled + limits.to_bind, Eviction(Cause.REFUSED, detail=detail)
+        yield stalled + limits.to_bind, Eviction(EvictionReason.REFUSED, detail=detail)
     run_dry = record.readiness is Readiness.RECOVERING and not (job.ready or pods.total)
     if run_dry and (starved := situation.starved):
-        yield record.readiness_since + STARVED_AFTER, Eviction(Cause.REFUSED, detail=starved.text)
+        yield (
+            record.readiness_since + STARVED_AFTER,
+            Eviction(EvictionReason.REFUSED, detail=starved.text),
+        )
 
 
 def _eviction(
     situation: Situation, record: Record, paid: Counts, lapse: Eviction | None
 ) -> Eviction | None:
     if not record.active:
-        return lapse if lapse and lapse.cause in _FINAL else Eviction(Cause.HELD)
+        return lapse if lapse and lapse.reason in _FINAL else Eviction(EvictionReason.HELD)
     if (job := situation.job) is None:
         return lapse or situation.eviction
-    fixed = not record.gang.flexible and job.motion is Motion.RUNNING
+    fixed = not record.gang.resizable and job.motion is Motion.RUNNING
     grown = fixed and any(count > paid.get(role, 0) for role, count in job.needs.items())
     if grown or job.drift is Drift.SHAPE:
-        return Eviction(Cause.CHANGED)
+        return Eviction(EvictionReason.CHANGED)
     return lapse or situation.eviction
 
 
@@ -141,7 +152,7 @@ def _has_surplus(situation: Situation, wanted: Counts) -> bool:
 def _withdraw_if_stranded(situation: Situation, job: Job, record: Record) -> Step | None:
     """A vacancy that has gone bad matters only if a pod is to take it."""
     nodes, pods = situation.stranded, situation.pods
-    if record.gang.flexible:
+    if record.gang.resizable:
         stuck = nodes is not None and not _has_surplus(situation, job.needs)
     elif pods.lost:
         nodes, stuck = pods.lost, True
@@ -149,7 +160,9 @@ def _withdraw_if_stranded(situation: Situation, job: Job, record: Record) -> Ste
         stuck = nodes is not None and (job.motion is Motion.STILL or pods.unschedulable)
     if not stuck:
         return None
-    return actions.Evict(Eviction(Cause.STRANDED, detail=", ".join(sorted(nodes or ())[:5])))
+    return actions.Evict(
+        Eviction(EvictionReason.NODE_LOST, detail=", ".join(sorted(nodes or ())[:5]))
+    )
 
 
 def _tend(situation: Situation, job: Job, record: Record, admission: Admission) -> Step | None:

@@ -4,9 +4,9 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from muster.core.model.admission import Admission, Cause
+from muster.core.model.admission import Admission, EvictionReason
 from muster.core.model.gang import Counts, Gang
-from muster.core.model.wait_reason import Reason
+from muster.core.model.wait_reason import WaitReason
 
 
 class Owner(Enum):
@@ -46,7 +46,7 @@ class Record(Struct, frozen=True):
     gang: Gang  # as it is now: without the pods that it no longer needs
     owner: Owner = Owner.JOB
     active: bool = True  # False while on hold
-    defect: Reason | None = None  # why it cannot be admitted as written
+    defect: WaitReason | None = None  # why it cannot be admitted as written
     set_aside: bool = False  # for now it gets nothing more than it has, and `defect` says why
     time_limit: int | None = None
     unreduced: Counts | None = None  # its pods as entered, if it has since given some back
@@ -56,7 +56,7 @@ class Record(Struct, frozen=True):
     checkpoint_at: float = 0.0
     readiness: Readiness = Readiness.STARTING
     readiness_since: float = 0.0
-    evicted: Cause | None = None  # since it was last admitted
+    evicted: EvictionReason | None = None  # since it was last admitted
     evicted_at: float = 0.0
     finished: bool = False
 
@@ -65,7 +65,7 @@ class Record(Struct, frozen=True):
     withdrawals: int = 0  # how often in a row it could not be started whole
     not_before: float | None = None
     sidelined: bool = False  # it was not put back in line after its eviction
-    reason: Reason | None = None
+    reason: WaitReason | None = None
     explained_at: float = 0.0
     outlook: Outlook = Outlook()
 

@@ -9,8 +9,8 @@ nothing, and the order in which things came to be so does not matter.
 """
 
 from muster.core import reasons
-from muster.core.model.admission import WITHDRAWALS, Cause
-from muster.core.model.wait_reason import Reason, Wait
+from muster.core.model.admission import WITHDRAWALS, EvictionReason
+from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload import actions, admitted
 from muster.core.workload.actions import Step
 from muster.core.workload.info import Outcome, Outlook, Owner, Record
@@ -81,7 +81,7 @@ def _ended(situation: Situation, record: Record, job: Job, outcome: Outcome) -> 
     if not situation.pods.total:
         return actions.Finish(outcome)
     wanted_back = situation.eviction or record.evicted or not record.active
-    keeps_pods = record.gang.flexible and job.motion is Motion.RUNNING
+    keeps_pods = record.gang.resizable and job.motion is Motion.RUNNING
     if wanted_back and keeps_pods:
         return actions.Stop()
     shrink = _dwindle(record, situation.pods) if job.leaves_pods and keeps_pods else None
@@ -134,27 +134,27 @@ def _keep_up_with(job: Job, record: Record) -> Step | None:
     return None
 
 
-def _explain(record: Record, reason: Reason | None, now: float) -> Step:
+def _explain(record: Record, reason: WaitReason | None, now: float) -> Step:
     if reason is None or reason == record.reason:
         return actions.Rest()
-    if record.reason and _are_akin(record.reason.wait, reason.wait):
-        brief = reason.wait is Wait.RESOURCE_QUOTA
+    if record.reason and _are_akin(record.reason.code, reason.code):
+        brief = reason.code is WaitCode.RESOURCE_QUOTA
         due = record.explained_at + (REWORD_SHORTFALL_AFTER if brief else REWORD_AFTER)
         if now < due:
             return actions.Rest(due)
     return actions.Explain(reason)
 
 
-def _are_akin(old: Wait, new: Wait) -> bool:
+def _are_akin(old: WaitCode, new: WaitCode) -> bool:
     """Room for a reservation comes and goes, so that reason does not get ahead of the pause."""
-    return old is new or (old is Wait.RESERVED and new.passing)
+    return old is new or (old is WaitCode.RESERVED and new.is_transient)
 
 
 def _leaving(situation: Situation, record: Record, limits: Limits, now: float) -> Step:
     job = situation.job
     if job and job.motion is Motion.RUNNING:
         # Kubernetes would only make the pods of a Job again.
-        by_force = situation.unwritable and record.gang.flexible and situation.pods.any_staying
+        by_force = situation.unwritable and record.gang.resizable and situation.pods.any_staying
         return actions.DeletePods() if by_force else actions.Stop()
     if situation.pods.total:
         return actions.Rest()
@@ -171,11 +171,17 @@ def _leaving(situation: Situation, record: Record, limits: Limits, now: float) -
 
 def _release(record: Record, limits: Limits, now: float) -> actions.Release:
     ran = max((record.evicted_at or now) - record.admitted_at, 0)
-    time_used = 0 if record.evicted is Cause.OUT_OF_TIME else record.time_used + int(ran)
-    if record.evicted in (Cause.HELD, Cause.OUT_OF_TIME, Cause.NEVER_READY):
+    time_used = 0 if record.evicted is EvictionReason.OUT_OF_TIME else record.time_used + int(ran)
+    if record.evicted in (
+        EvictionReason.HELD,
+        EvictionReason.OUT_OF_TIME,
+        EvictionReason.NEVER_READY,
+    ):
         return actions.Release(time_used)  # whoever resumes it gives it a fresh start
     withdrawals = record.withdrawals + 1 if record.evicted in WITHDRAWALS else 0
-    if record.evicted is Cause.NOT_READY or admitted.is_wasteful(record, record.evicted, ran):
+    if record.evicted is EvictionReason.NOT_READY or admitted.is_wasteful(
+        record, record.evicted, ran
+    ):
         pause = min(limits.first_backoff * 2 ** min(record.timeouts, 32), limits.longest_backoff)
         return actions.Release(time_used, record.timeouts + 1, now + pause, withdrawals)
     pause = min(2 ** min(withdrawals - 2, 32), LONGEST_WITHDRAWAL) if withdrawals > 1 else 0

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from muster.core.model.admission import Admission, Eviction
 from muster.core.model.gang import Counts
-from muster.core.model.wait_reason import Reason
+from muster.core.model.wait_reason import WaitReason
 from muster.core.workload.info import Outcome, Outlook, Record
 
 
@@ -75,9 +75,11 @@ class Situation(Struct, frozen=True):
     # What the scheduler has decided:
     grant: Admission | None = None
     eviction: Eviction | None = None
-    reason: Reason | None = None
+    reason: WaitReason | None = None
     outlook: Outlook | None = None  # None if it has not been worked out yet
     vacant: frozenset[str] = frozenset()  # nodes of its plan on which a pod is still missing
     stranded: frozenset[str] | None = None  # see `Scheduler.stranded`
-    starved: Reason | None = None  # a ResourceQuota or a refusal is in the way of its missing pods
-    unwritable: Reason | None = None  # muster's writes to the job itself keep being refused
+    starved: WaitReason | None = (
+        None  # a ResourceQuota or a refusal is in the way of its missing pods
+    )
+    unwritable: WaitReason | None = None  # muster's writes to the job itself keep being refused

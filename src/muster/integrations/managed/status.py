@@ -14,7 +14,7 @@ from muster.api.schema.crd import schema
 from muster.core.lifecycle import state
 from muster.core.lifecycle.policy import MOST_PODS, Action
 from muster.core.lifecycle.state import Blame, Ending, Life, Phase, Seat, Seats, Trouble
-from muster.core.model.admission import Cause, Eviction
+from muster.core.model.admission import Eviction, EvictionReason
 
 # By role, the ranks in the form `0-3,7`.
 Ranks = dict[str, Annotated[str, schema(pattern=r"^[0-9]{1,9}([-,][0-9]{1,9})*$")]]
@@ -199,7 +199,7 @@ def store_life(life: Life) -> StoredLife:
         ),
         not_before=_exactly(life.not_before),
         stall=_store_stall(life.stall),
-        setback=Setback(SPELLINGS[setback.cause], setback.detail) if setback else None,
+        setback=Setback(SPELLINGS[setback.reason], setback.detail) if setback else None,
         fixtures=life.fixtures,
         last_order=life.last_order,
         started_at=_exactly(life.started_at),
@@ -228,7 +228,7 @@ def store_life(life: Life) -> StoredLife:
 def _read_setback(setback: Setback | None) -> Eviction | None:
     if setback is None:
         return None
-    return Eviction(CAUSES.get(setback.reason, Cause.OTHER), detail=setback.message)
+    return Eviction(CAUSES.get(setback.reason, EvictionReason.OTHER), detail=setback.message)
 
 
 def _read_doubt(doubt: Doubt | None) -> state.Doubt | None:

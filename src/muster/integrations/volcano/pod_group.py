@@ -8,9 +8,9 @@ from msgspec import field
 from muster.api.k8s.conditions import Condition, Conditions
 from muster.api.k8s.meta import BadField, Column, Json, Model, Object
 from muster.api.k8s.pod import JOB_UID
-from muster.api.k8s.quantity import Quantity, spell_all
+from muster.api.k8s.quantity import Quantity, format_all
 from muster.core.lifecycle.state import Ending, Life, Phase
-from muster.core.model.resources import ONE, PODS, Amounts, total
+from muster.core.model.resources import ONE, PODS, Resources, total
 from muster.core.workload.info import Record
 from muster.integrations.volcano.job.job import Job
 from muster.integrations.volcano.names import DEFAULT_QUEUE, bare_name, group_name
@@ -90,7 +90,7 @@ def mirror(job: Job, record: Record, before: PodGroup | None, now: float) -> Pod
     spec = PodGroupSpec(
         job.status.min_available,
         {role.name: role.minimum for role in roles},
-        spell_all(total(each.get(role.name, Amounts()) * role.minimum for role in roles)),
+        format_all(total(each.get(role.name, Resources()) * role.minimum for role in roles)),
         bare_name(job.queue_name()),
         job.spec.priority_class_name,
     )

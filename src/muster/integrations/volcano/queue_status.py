@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 
 from muster.api.k8s.conditions import Condition, Conditions
-from muster.api.k8s.quantity import spell_all
+from muster.api.k8s.quantity import format_all
 from muster.api.schema.ignored_fields import note_ignored
 from muster.core.cache.cache import Books, Holding
 from muster.core.cache.quota_tree import Account, cohort_fault
-from muster.core.model.queues import Fault
-from muster.core.model.resources import Amounts, total
+from muster.core.model.queues import InactiveReason
+from muster.core.model.resources import Resources, total
 from muster.core.workload.info import Readiness, Record
 from muster.integrations.volcano.names import bare_name, queue_name
 from muster.integrations.volcano.queue import Notes, Queue, QueueStatus, State
@@ -27,7 +27,11 @@ def queue_status(
 ) -> QueueStatus:
     account, holdings = _account(queue, books), admitted(queue, books)
     starting = sum(records[h.gang.uid].readiness is Readiness.STARTING for h in holdings)
-    closed = (a.name for a in account.lineage[1:] if a.spec.fault and a.spec.fault.code == "Closed")
+    closed = (
+        a.name
+        for a in account.lineage[1:]
+        if a.spec.inactive_reason and a.spec.inactive_reason.code == "Closed"
+    )
     closed_by = "" if queue.closed else bare_name(next(closed, ""))
     state: State = "Open"
     if queue.closed or closed_by or queue.metadata.deleting:
@@ -38,10 +42,10 @@ def queue_status(
         if is_parent
         else books.tree.faults.get(account.name)
     )
-    usage = (Amounts({slot.resource: n for slot, n in h.usage.items()}) for h in holdings)
+    usage = (Resources({fr.resource: n for fr, n in h.usage.items()}) for h in holdings)
     return QueueStatus(
         state,
-        spell_all(total(usage)),
+        format_all(total(usage)),
         sum(pending(leaf.name) for leaf in account.leaves),
         starting,
         len(holdings) - starting,
@@ -56,7 +60,7 @@ def _account(queue: Queue, books: Books) -> Account:
 
 
 def _conditions(
-    queue: Queue, fault: Fault | None, is_parent: bool, now: float
+    queue: Queue, fault: InactiveReason | None, is_parent: bool, now: float
 ) -> tuple[Condition, ...]:
     ignored = [*queue.ignored, *queue.idle_fields()]
     if is_parent and not queue.spec.reclaimable:

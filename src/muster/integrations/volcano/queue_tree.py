@@ -16,40 +16,61 @@ from muster.api.kueue.grants import listed_namespaces
 from muster.api.kueue.queue_reader import AUTOSCALED
 from muster.api.timing import read_timing
 from muster.core.model import queues as core
-from muster.core.model.queues import TERMINATING, Fault, Setup, Timing, Victims
-from muster.core.model.resources import ONE, PODS, Amounts, Slot, describe, spell, total
+from muster.core.model.queues import (
+    TERMINATING,
+    InactiveReason,
+    PreemptionPolicy,
+    QueueConfig,
+    Timing,
+)
+from muster.core.model.resources import (
+    ONE,
+    PODS,
+    FlavorResource,
+    Resources,
+    describe,
+    format_quantity,
+    total,
+)
 from muster.integrations.volcano.names import DEFAULT_QUEUE, FLAVOR, ROOT_QUEUE, queue_name
 from muster.integrations.volcano.queue import STANDING_QUEUES, Queue, QueueSpec
 
 MOST_DEPTH = 32
 _BOUNDLESS = 2**63 * ONE
 _PREEMPTION = core.Preemption(
-    in_queue=Victims.LOWER_PRIORITY, in_cohort=Victims.ANY, across_trees=True
+    in_queue=PreemptionPolicy.LOWER_PRIORITY, in_cohort=PreemptionPolicy.ANY, across_trees=True
 )
-NOT_A_LEAF = Fault("NotALeaf", "a Queue with children takes no jobs; submit to one of those")
+NOT_A_LEAF = InactiveReason(
+    "NotALeaf", "a Queue with children takes no jobs; submit to one of those"
+)
 
 
 class _Claim(Struct, frozen=True):
     """Of a queue together with all that are below it."""
 
-    guarantee: Amounts = Amounts()
-    deserved: Amounts = Amounts()
-    capability: Amounts = Amounts()  # what it does not name has no limit
+    guarantee: Resources = Resources()
+    deserved: Resources = Resources()
+    capability: Resources = Resources()  # what it does not name has no limit
 
 
-def graft(setup: Setup, stored: Iterable[Queue], on_nodes: Amounts, timing: Timing) -> Setup:
+def graft(
+    config: QueueConfig, stored: Iterable[Queue], on_nodes: Resources, timing: Timing
+) -> QueueConfig:
     """The setup, with these queues beside its own."""
     queues = {name: Queue(metadata=Meta(name)) for name in STANDING_QUEUES}
     queues |= {queue.metadata.name: queue for queue in stored}
     autoscaled = queues[ROOT_QUEUE].metadata.annotations.get(AUTOSCALED, "").lower() == "true"
-    family = _Family(queues, on_nodes, boundless=autoscaled or setup.quota_only)
+    family = _Family(queues, on_nodes, boundless=autoscaled or config.quota_only)
     shared = {("", queue_name(name)): family.local_queue(name) for name in queues}
     return replace(
-        setup,
-        flavors={**setup.flavors, FLAVOR: core.Flavor(FLAVOR, autoscaled=autoscaled)},
-        cohorts={**setup.cohorts, **{queue_name(n): family.cohort(n) for n in family.children}},
-        queues={**setup.queues, **{queue_name(name): family.leaf(name, timing) for name in queues}},
-        local_queues={**setup.local_queues, **shared},
+        config,
+        flavors={**config.flavors, FLAVOR: core.Flavor(FLAVOR, autoscaled=autoscaled)},
+        cohorts={**config.cohorts, **{queue_name(n): family.cohort(n) for n in family.children}},
+        queues={
+            **config.queues,
+            **{queue_name(name): family.leaf(name, timing) for name in queues},
+        },
+        local_queues={**config.local_queues, **shared},
     )
 
 
@@ -70,24 +91,29 @@ def ancestry(queues: Mapping[str, Queue], name: str) -> list[str]:
 
 
 class _Family:
-    def __init__(self, queues: Mapping[str, Queue], on_nodes: Amounts, *, boundless: bool) -> None:
+    def __init__(
+        self, queues: Mapping[str, Queue], on_nodes: Resources, *, boundless: bool
+    ) -> None:
         self.children: dict[str, list[str]] = {ROOT_QUEUE: []}
         self._queues = queues
         self._parents: dict[str, str] = {}
-        self._faults: dict[str, Fault] = {}
+        self._faults: dict[str, InactiveReason] = {}
         self._claims: dict[str, _Claim] = {}
         for name in sorted(queues.keys() - {ROOT_QUEUE}):
             try:
                 self._parents[name] = ancestry(queues, name)[1]
             except BadField as error:  # its running jobs still count against the root
-                self._parents[name], self._faults[name] = ROOT_QUEUE, Fault("Invalid", str(error))
+                self._parents[name], self._faults[name] = (
+                    ROOT_QUEUE,
+                    InactiveReason("Invalid", str(error)),
+                )
             self.children.setdefault(self._parents[name], []).append(name)
         self._settle(ROOT_QUEUE)
         named = (r for claim in self._claims.values() for r in (*claim.deserved, *claim.capability))
         self._resources = tuple(sorted({"cpu", "memory", PODS, *on_nodes, *named}))
         root = self._claims[ROOT_QUEUE]
         whole = {r: _BOUNDLESS if boundless else on_nodes[r] for r in self._resources}
-        whole = _capped(Amounts(whole), root.capability).at_least(root.guarantee)
+        whole = _capped(Resources(whole), root.capability).at_least(root.guarantee)
         self._claims[ROOT_QUEUE] = _Claim(deserved=whole)
 
     def cohort(self, name: str) -> core.Cohort:
@@ -97,7 +123,7 @@ class _Family:
             queue_name(self._parents[name]) if name in self._parents else "",
             self._quotas(self._claims[name], self._sum(name).deserved),
             self._queues[name].spec.weight * ONE,
-            fault and Fault(fault.code, f"above it, Queue {name}: {fault.text}"),
+            fault and InactiveReason(fault.code, f"above it, Queue {name}: {fault.text}"),
             spare=True,
         )
 
@@ -116,27 +142,27 @@ class _Family:
         try:
             timing = read_timing(self._queues[name].metadata.annotations, timing)
         except BadField as error:
-            fault = fault or Fault("Invalid", str(error))
+            fault = fault or InactiveReason("Invalid", str(error))
         granted = is_parent or _is_granted(self._queues[name])
         return core.Queue(
             queue_name(name),
             queue_name(name if is_parent else self._parents[name]),
-            self._quotas(_Claim() if is_parent else self._claims[name], Amounts()),
+            self._quotas(_Claim() if is_parent else self._claims[name], Resources()),
             spec.weight * ONE if granted else 0,
             groups=(core.ResourceGroup(self._resources, (FLAVOR,)),),
             strict=spec.dequeue_strategy == "fifo",
             preemption=_PREEMPTION,
-            fault=fault,
+            inactive_reason=fault,
             open_ended=True,
             reclaimable=spec.reclaimable,
             timing=timing,
             granted=granted,
         )
 
-    def _quotas(self, claim: _Claim, handed_down: Amounts) -> dict[Slot, core.Quota]:
+    def _quotas(self, claim: _Claim, handed_down: Resources) -> dict[FlavorResource, core.Quota]:
         """Nominal quota is negative where children deserve more than there is: they compete."""
         return {
-            Slot(FLAVOR, r): core.Quota(
+            FlavorResource(FLAVOR, r): core.Quota(
                 claim.deserved[r] - handed_down[r],
                 claim.capability[r] - claim.deserved[r] if r in claim.capability else None,
                 claim.deserved[r] - claim.guarantee[r] if claim.guarantee[r] else None,
@@ -152,18 +178,18 @@ class _Family:
             self._claims[name] = _claim(self._queues[name], below)
         except BadField as error:
             self._claims[name] = below
-            self._faults.setdefault(name, Fault("Invalid", str(error)))
+            self._faults.setdefault(name, InactiveReason("Invalid", str(error)))
 
     def _sum(self, name: str) -> _Claim:
         claims = [self._claims[child] for child in self.children.get(name, ())]
         return _Claim(total(c.guarantee for c in claims), total(c.deserved for c in claims))
 
-    def _fault(self, name: str) -> Fault | None:
+    def _fault(self, name: str) -> InactiveReason | None:
         queue = self._queues[name]
         if queue.metadata.deleting:
             return TERMINATING
         if queue.closed:
-            return Fault("Closed", "it is closed; open it with an OpenQueue Command")
+            return InactiveReason("Closed", "it is closed; open it with an OpenQueue Command")
         return self._faults.get(name)
 
 
@@ -184,20 +210,20 @@ def _claim(queue: Queue, below: _Claim) -> _Claim:
     _require_room("spec.guarantee.resource", guarantee, below.guarantee)
     _require_room("spec.capability", capability, below.guarantee)
     guarantee = guarantee.at_least(below.guarantee)
-    stated = Amounts({r: max(amount, guarantee[r]) for r, amount in deserved.items()})
+    stated = Resources({r: max(amount, guarantee[r]) for r, amount in deserved.items()})
     _require_room("spec.deserved", stated, below.deserved)
     deserved = _capped(stated.at_least(below.deserved).at_least(guarantee), capability)
     return _Claim(_capped(guarantee, capability), deserved, capability)
 
 
-def _require_room(field: str, limits: Amounts, claimed: Amounts) -> None:
+def _require_room(field: str, limits: Resources, claimed: Resources) -> None:
     for resource, limit in limits.items():
         if claimed[resource] > limit:
             raise BadField(
                 f"its {field} has {describe(resource, limit)}, and its children claim"
-                f" {spell(resource, claimed[resource])}; raise it, or lower theirs"
+                f" {format_quantity(resource, claimed[resource])}; raise it, or lower theirs"
             )
 
 
-def _capped(amounts: Amounts, limits: Amounts) -> Amounts:
-    return Amounts({r: min(amount, limits.get(r, amount)) for r, amount in amounts.items()})
+def _capped(amounts: Resources, limits: Resources) -> Resources:
+    return Resources({r: min(amount, limits.get(r, amount)) for r, amount in amounts.items()})

@@ -82,16 +82,16 @@ def create(job: JobObject, context: Context) -> Json:
     }
 
 
-def drift(want: Workload, have: Workload, *, running: bool, flexible: bool) -> Drift:
+def drift(want: Workload, have: Workload, *, running: bool, resizable: bool) -> Drift:
     """A running job may shrink, or stop naming a queue, and still be covered by its admission."""
     if running and not want.spec.pod_sets:
         return Drift.NONE  # an edit made it invalid, which is no reason to stop it
     same_queue = want.spec.queue_name in (have.spec.queue_name, "")
     if not same_queue or _shape(want, running) != _shape(have, running):
         return Drift.SHAPE
-    if flexible and INVALID in want.metadata.annotations and _classes(want) != _classes(have):
+    if resizable and INVALID in want.metadata.annotations and _classes(want) != _classes(have):
         return Drift.SHAPE  # its next pod might get a class that it may not use
-    if flexible and _shape(want, running=False) != _shape(have, running=False):
+    if resizable and _shape(want, running=False) != _shape(have, running=False):
         return Drift.SIZE
     return Drift.TERMS if _terms(want, have) else Drift.NONE
 

@@ -15,11 +15,11 @@ from muster.api.kueue.evictions import read_cause
 from muster.api.kueue.workload import PodSet, RequeueState, Workload
 from muster.api.podspec.constraints import repels_others
 from muster.api.podspec.defaults import Context
-from muster.core.model.admission import Admission, Assignment, Cause, Pin
+from muster.core.model.admission import Admission, Assignment, EvictionReason, Pin
 from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import is_listed
-from muster.core.model.resources import Amounts
-from muster.core.model.wait_reason import Reason, Wait
+from muster.core.model.resources import Resources
+from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload.info import Outlook, Owner, Readiness, Record
 from muster.integrations.interface import JobObject
 from muster.integrations.workload import builder as workload_builder
@@ -37,7 +37,7 @@ _NO_REPELLING = (
     " charged for; remove `namespaces` and `namespaceSelector` there, or ask an admin to list the"
     " namespace in the setting placement.crossNamespaceAntiAffinity"
 )
-_WAITS = {wait.value: wait for wait in Wait}
+_WAITS = {wait.value: wait for wait in WaitCode}
 
 
 def read_record(
@@ -46,12 +46,12 @@ def read_record(
     meta, spec, status = workload.metadata, workload.spec, workload.status
     conditions = {condition.type: condition for condition in status.conditions}
     true = {kind: condition for kind, condition in conditions.items() if condition.holds}
-    cause = read_cause(true["Evicted"], status.conditions) if "Evicted" in true else None
+    reason = read_cause(true["Evicted"], status.conditions) if "Evicted" in true else None
     evicted_at = _since(true.get("Evicted"))
-    defects: list[Reason] = []
-    notes, flexible = status.muster, bool(job and job.MAKES_PODS)
+    defects: list[WaitReason] = []
+    notes, resizable = status.muster, bool(job and job.MAKES_PODS)
     queued_at, sequence = _queued(workload)
-    roles = tuple(_role(workload, each, flexible, context, defects) for each in spec.pod_sets)
+    roles = tuple(_role(workload, each, resizable, context, defects) for each in spec.pod_sets)
     value = _priority(workload, context, defects)
     granted = priority.granted_part(workload, value)
     gang = Gang(
@@ -66,11 +66,11 @@ def read_record(
         notes.displaced_by,
         job="" if owner in (Owner.NONE, Owner.FOREIGN) else workload.job_uid,
         preemptable=not job or meta.annotations.get(workload_builder.PREEMPTABLE) != "false",
-        flexible=flexible,
-        shunned=frozenset(notes.unbound_on).union(job.shunned(now) if job else ()),
-        loose=notes.withdrawals >= PINNED_TRIES and bool(notes.unbound_on),
+        resizable=resizable,
+        avoid_nodes=frozenset(notes.unbound_on).union(job.shunned(now) if job else ()),
+        unpinned=notes.withdrawals >= PINNED_TRIES and bool(notes.unbound_on),
         run_time=read_run_time(workload),
-        ceiling=job.ceiling() if job else None,
+        count_limits=job.ceiling() if job else None,
         boost=value - granted,
         preempts=meta.annotations.get(priority.PREEMPTS) != "false",
     )
@@ -88,7 +88,7 @@ def read_record(
         checkpoint_at=_checkpoint(job or workload),
         readiness=_readiness(conditions.get("PodsReady")),
         readiness_since=_since(conditions.get("PodsReady")),
-        evicted=cause,
+        evicted=reason,
         evicted_at=evicted_at,
         finished="Finished" in true,
         time_used=_time_used(workload),
@@ -118,13 +118,13 @@ def read_charge(workload: Workload, owner: Owner, job: JobObject | None, now: fl
     bare = replace(workload, spec=replace(workload.spec, pod_sets=blank))
     text = "muster met a fault of its own in reading it; report the traceback in its log"
     record = read_record(bare, owner, None, Context(), now)
-    gang = replace(record.gang, flexible=bool(job and job.MAKES_PODS))
-    return replace(record, gang=gang, defect=Reason(Wait.INVALID, text))
+    gang = replace(record.gang, resizable=bool(job and job.MAKES_PODS))
+    return replace(record, gang=gang, defect=WaitReason(WaitCode.INVALID, text))
 
 
-def read_reason(workload: Workload) -> Reason | None:
+def read_reason(workload: Workload) -> WaitReason | None:
     notes = workload.status.muster
-    return Reason(_WAITS[notes.wait], notes.reason) if notes.wait in _WAITS else None
+    return WaitReason(_WAITS[notes.wait], notes.reason) if notes.wait in _WAITS else None
 
 
 def read_admission(workload: Workload) -> Admission | None:
@@ -155,7 +155,7 @@ def _queued(workload: Workload) -> tuple[float, int]:
     """One whose pods did not become ready goes to the back."""
     conditions = workload.status.conditions
     evicted = holding(conditions, "Evicted")
-    if evicted and read_cause(evicted, conditions) is Cause.NOT_READY:
+    if evicted and read_cause(evicted, conditions) is EvictionReason.NOT_READY:
         return _since(evicted), 0
     stamp = workload.metadata.annotations.get(workload_builder.SUBMITTED, "")
     if match := re.fullmatch(r"([0-9]{1,12})/([0-9]{1,20})", stamp):
@@ -193,7 +193,11 @@ def _readiness(condition: Condition | None) -> Readiness:
 
 
 def _role(
-    workload: Workload, pod_set: PodSet, flexible: bool, context: Context, defects: list[Reason]
+    workload: Workload,
+    pod_set: PodSet,
+    resizable: bool,
+    context: Context,
+    defects: list[WaitReason],
 ) -> Role:
     spare = sum(
         pods.count for pods in workload.status.reclaimable_pods if pods.name == pod_set.name
@@ -204,15 +208,15 @@ def _role(
         _refuse_topology(pod_set)
         role = context.read(workload.metadata.namespace, pod_set.template)
     except BadField as error:
-        defects.append(Reason(Wait.INVALID, str(error)))
-        return Role(pod_set.name, count, Amounts())
+        defects.append(WaitReason(WaitCode.INVALID, str(error)))
+        return Role(pod_set.name, count, Resources())
     spec, namespace = pod_set.template.pod_spec(), workload.metadata.namespace
     if spec.resource_claims and not CLAIMS.startswith(context.uncharged):
-        defects.append(Reason(Wait.INVALID, _NO_CLAIMS))
+        defects.append(WaitReason(WaitCode.INVALID, _NO_CLAIMS))
     if repels_others(spec, namespace) and not is_listed(namespace, context.may_repel):
-        defects.append(Reason(Wait.INVALID, _NO_REPELLING))
+        defects.append(WaitReason(WaitCode.INVALID, _NO_REPELLING))
     least = pod_set.min_count
-    if flexible and least:
+    if resizable and least:
         least = max(least - spare, 0)  # pods that have ended count towards its minimum
     return replace(role, name=pod_set.name, count=count, min_count=least)
 
@@ -226,28 +230,28 @@ def _refuse_topology(pod_set: PodSet) -> None:
         raise BadField(f"muster does not do topology-aware scheduling; remove {field}")
 
 
-def _priority(workload: Workload, context: Context, defects: list[Reason]) -> int:
+def _priority(workload: Workload, context: Context, defects: list[WaitReason]) -> int:
     try:
         return priority.read_value(workload, context)
     except BadField as error:
-        defects.append(Reason(Wait.INVALID, str(error)))
+        defects.append(WaitReason(WaitCode.INVALID, str(error)))
         return 0
 
 
-def _defect(workload: Workload) -> Reason | None:
+def _defect(workload: Workload) -> WaitReason | None:
     annotations = workload.metadata.annotations
     if workload.unreadable:
         subject = "its Workload" if workload.metadata.controller else "it"
         flaw = f"{subject} is malformed: {workload.unreadable}; correct that field"
-        return Reason(Wait.INVALID, flaw)
+        return WaitReason(WaitCode.INVALID, flaw)
     if text := annotations.get(workload_builder.INVALID):
-        return Reason(Wait.INVALID, text)
+        return WaitReason(WaitCode.INVALID, text)
     if not workload.spec.pod_sets:
-        return Reason(Wait.INVALID, "spec.podSets is empty; say what pods it has")
+        return WaitReason(WaitCode.INVALID, "spec.podSets is empty; say what pods it has")
     if gates := annotations.get(kueue.GATED_BY):
-        return Reason(Wait.GATED, f"waiting for {gates[:200]} to remove {kueue.GATED_BY}")
+        return WaitReason(WaitCode.GATED, f"waiting for {gates[:200]} to remove {kueue.GATED_BY}")
     try:
         timing.read_estimate(annotations)
     except BadField as error:
-        return Reason(Wait.INVALID, str(error))
+        return WaitReason(WaitCode.INVALID, str(error))
     return None

@@ -24,7 +24,7 @@ from muster.api.podspec.inject import STEERED_FIELDS
 from muster.core.lifecycle.state import Life, Seat
 from muster.core.model.admission import Admission
 from muster.core.model.constraints import Labels
-from muster.core.model.queues import Setup
+from muster.core.model.queues import QueueConfig
 from muster.core.workload import actions
 from muster.core.workload.info import Owner, Readiness, Record
 from muster.core.workload.observed import Drift
@@ -50,7 +50,7 @@ class Write(NamedTuple):
 
 
 class Scene(Struct, frozen=True):
-    setup: Setup
+    setup: QueueConfig
     context: Context
     nodes: Mapping[str, Labels]
     now: float
@@ -177,7 +177,10 @@ def _unsteered(job: TrainingJob, workload: Workload) -> tuple[TrainingJob, Json]
 
 def _reshape(job: JobObject, workload: Workload, scene: Scene) -> Iterator[Write]:
     want = workload_builder.wanted(job, scene.context)
-    if workload_builder.drift(want, workload, running=True, flexible=job.MAKES_PODS) is Drift.SHAPE:
+    if (
+        workload_builder.drift(want, workload, running=True, resizable=job.MAKES_PODS)
+        is Drift.SHAPE
+    ):
         yield Write(
             "patch",
             workload,

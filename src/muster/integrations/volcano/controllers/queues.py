@@ -24,11 +24,11 @@ class VolcanoQueues:
         self._clock = clock
 
     def pending(self, queue: str) -> int:
-        setup = self._books.scheduler.books.setup
+        config = self._books.scheduler.books.setup
         return sum(
             count
             for key, count in self._books.pending.items()
-            if (local := setup.local_queue(*key)) and local.queue == queue
+            if (local := config.local_queue(*key)) and local.queue == queue
         )
 
     async def reconcile(self, name: str) -> None:
