@@ -11,7 +11,7 @@ import msgspec
 from benchmarks.churn.manifests import EXIT_CODE, JOB, RUNS_FOR
 from muster.kube.client import Client
 from muster.kube.errors import NotFound
-from muster.kube.informer import Cache, key_of
+from muster.kube.informer import Informer, key_of
 from muster.kube.resource import PODS, Json, Key
 from muster.kube.workqueue import WorkQueue
 
@@ -35,7 +35,7 @@ class _Pod(msgspec.Struct):
 
 class Kubelets:
     def __init__(self, client: Client) -> None:
-        self.pods = Cache(PODS, msgspec.json.Decoder(_Pod).decode)
+        self.pods = Informer(PODS, msgspec.json.Decoder(_Pod).decode)
         self.work = WorkQueue[Key](workers=8)
         self.started = Counter[str]()  # pods, by job
         self.exited = Counter[str]()  # of their own accord
@@ -106,4 +106,4 @@ class Kubelets:
             "containerStatuses": containers,
         }
         body = {"metadata": {"resourceVersion": pod.metadata.resource_version}, "status": status}
-        self.pods.absorb(await self._client.patch(PODS, key_of(pod), body, "status"))
+        self.pods.upsert(await self._client.patch(PODS, key_of(pod), body, "status"))

@@ -16,7 +16,7 @@ from benchmarks.churn.manifests import KUEUE
 from muster.install.crds import install_crds
 from muster.kube import kubeconfig
 from muster.kube.client import Client
-from muster.kube.informer import Cache
+from muster.kube.informer import Informer
 from muster.kube.resource import Json, Key, Resource
 from muster.kube.watch import Watch
 from muster.local import binaries
@@ -57,7 +57,9 @@ class Rig:
     def __init__(self, plane: ControlPlane, client: Client) -> None:
         self.plane, self.client = plane, client
         self.kubelets = Kubelets(client)
-        self.workloads = Cache(Resource(KUEUE, "workloads"), msgspec.json.Decoder(Workload).decode)
+        self.workloads = Informer(
+            Resource(KUEUE, "workloads"), msgspec.json.Decoder(Workload).decode
+        )
         self._by_job = self.workloads.index(lambda workload: workload.job)
         self._port = Port()
         flags = [f"--kubeconfig={plane.kubeconfig}", f"--listen={self._port}"]

@@ -11,8 +11,8 @@ from enum import Enum
 from msgspec.structs import replace
 
 from muster.core import preemption
-from muster.core.cache.cache import Books, Holding
-from muster.core.cache.quota_tree import Account
+from muster.core.cache.cache import AdmittedWorkload, Cache
+from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.admission import Assignment
 from muster.core.model.constraints import Labels
 from muster.core.model.gang import Role
@@ -58,14 +58,14 @@ def _alone(role: Role, flavor: Flavor, labels: Labels) -> str:
     return _objection(role, flavor, {})
 
 
-def _without_pods(books: Books, bid: Bid, spoken_for: Collection[Holding]) -> Verdict:
+def _without_pods(cache: Cache, bid: Bid, pending_victims: Collection[AdmittedWorkload]) -> Verdict:
     """Grading a flavor bids for one resource at a time, and there Kueue does count pods."""
     usage = {fr: amount for fr, amount in bid.usage.items() if fr.resource != PODS}
     if not usage or usage == bid.usage:
-        return choose_victims(books, bid, spoken_for)
-    gone = {holding.gang.uid for holding in spoken_for}
-    with books.without(spoken_for):
-        return Verdict(_attempt(Trial(books, replace(bid, usage=usage), gone, False)))
+        return choose_victims(cache, bid, pending_victims)
+    gone = {admitted.gang.uid for admitted in pending_victims}
+    with cache.without(pending_victims):
+        return Verdict(_attempt(Trial(cache, replace(bid, usage=usage), gone, False)))
 
 
 def _by_least_merit(search: flavor_assigner._Search, role: Role) -> Assignment | WaitReason:
@@ -81,13 +81,13 @@ def _by_least_merit(search: flavor_assigner._Search, role: Role) -> Assignment |
     return assignment
 
 
-def _balance(account: Account, fr: FlavorResource) -> int:
+def _balance(quota: QuotaNode, fr: FlavorResource) -> int:
     """Like `available`, but a debt is handed down the tree."""
-    unused = account.capacity[fr] - account.used[fr]
-    if account.parent is None:
+    unused = quota.capacity[fr] - quota.used[fr]
+    if quota.parent is None:
         return unused
-    balance = account.kept_unused(fr) + _balance(account.parent, fr)
-    limit = account._borrowing_limit(fr)
+    balance = quota.guaranteed_unused(fr) + _balance(quota.parent, fr)
+    limit = quota._borrowing_limit(fr)
     return balance if limit is None else min(balance, unused + limit)
 
 
@@ -97,7 +97,11 @@ _SWAPS: dict[Habit, tuple[object, str, object]] = {
     Habit.PODS_FORGOTTEN: (nominate, "choose_victims", _without_pods),
     Habit.FIRST_PICK: (flavor_assigner, "MOST_SEARCHES", 1),
     Habit.FALSE_FIT: (flavor_assigner._Search, "_assign", _by_least_merit),
-    Habit.OVERSPENT: (Account, "available", lambda account, slot: max(_balance(account, slot), 0)),
+    Habit.OVERSPENT: (
+        QuotaNode,
+        "available",
+        lambda account, slot: max(_balance(account, slot), 0),
+    ),
     Habit.NEWEST_VICTIMS: (preemption, "_harm", lambda victims: 0),
     Habit.UNCHECKED_SHARES: (fair_sharing, "_still_fair", lambda trial: True),
 }

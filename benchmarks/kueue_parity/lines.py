@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from benchmarks.kueue_parity.habits import Habit
 from benchmarks.kueue_parity.scans import Scans
-from muster.core.cache.assumed import Commitments
-from muster.core.cache.cache import Books
+from muster.core.cache.assumed import Assumed
+from muster.core.cache.cache import Cache
 from muster.core.model.gang import Gang
 from muster.core.model.queues import PreemptionPolicy, Queue
 from muster.core.model.wait_reason import WaitReason
@@ -22,17 +22,17 @@ LONGEST_SCAN = 6  # tries in which a gang's bookmarks come full circle
 
 
 class Lines:
-    def __init__(self, books: Books, commitments: Commitments, habits: Set[Habit]) -> None:
+    def __init__(self, cache: Cache, assumed: Assumed, habits: Set[Habit]) -> None:
         self.gangs: dict[str, Gang] = {}
         self.parked: set[str] = set()
         self.preempting: set[str] = set()  # these stay at the head until they are in or give up
         self.scans = Scans()
-        self._books, self._commitments, self._habits = books, commitments, habits
+        self._cache, self._assumed, self._habits = cache, assumed, habits
 
     def guess_the_past(self, chance: random.Random) -> None:
         """Who was parked, and where a strict head's endless scan stood, cannot be seen."""
         for uid, gang in self.gangs.items():
-            queue = destination(self._books, gang)
+            queue = destination(self._cache, gang)
             if isinstance(queue, WaitReason):
                 parked = chance.random() < 0.5
             elif queue.strict:
@@ -75,17 +75,17 @@ class Lines:
         return offer.choice.mode >= Mode.NO_VICTIMS and not can_take_it_back
 
     def _head(self, queue: Queue) -> Gang | None:
-        gangs = [gang for gang in self.gangs.values() if destination(self._books, gang) is queue]
+        gangs = [gang for gang in self.gangs.values() if destination(self._cache, gang) is queue]
         if not queue.strict:
             untried = (gang for gang in gangs if gang.uid not in self.parked)
             return min(untried, key=lambda g: (g.uid not in self.preempting, g.rank), default=None)
-        promised = (self._books.holdings[uid] for uid in self._commitments.promises)
-        gangs += (holding.gang for holding in promised if holding.admission.queue == queue.name)
+        promised = (self._cache.workloads[uid] for uid in self._assumed.preemptions)
+        gangs += (admitted.gang for admitted in promised if admitted.admission.queue == queue.name)
         head = min(gangs, key=lambda gang: gang.rank, default=None)
         return head if head and head.uid in self.gangs else None
 
     def offer(self, queue: Queue, gang: Gang) -> Offer | WaitReason:
         if Habit.STRIKES_BACK in self._habits:
             gang = replace(gang, preempted_by=())
-        make = partial(make_offer, self._books, queue, gang, self._commitments.spoken_for())
+        make = partial(make_offer, self._cache, queue, gang, self._assumed.pending_victims())
         return self.scans.offer(gang, make) if Habit.RESUMED_SCAN in self._habits else make()

@@ -22,7 +22,7 @@ from muster.api.kueue import queue_reader, queues
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import Context
 from muster.controller.config import Settings, Sharing
-from muster.core.cache.cache import Holding
+from muster.core.cache.cache import AdmittedWorkload
 from muster.core.model.admission import Admission, Assignment
 from muster.core.model.gang import Gang
 from muster.core.model.queues import QueueConfig, Timing
@@ -37,7 +37,7 @@ class Position(Struct, frozen=True):
 
     setup_before: QueueConfig
     setup: QueueConfig
-    holdings: tuple[Holding, ...]
+    holdings: tuple[AdmittedWorkload, ...]
     waiting: tuple[Gang, ...]
     submitted: Gang | None
     finished: Gang | None
@@ -53,14 +53,14 @@ def position(scenario: Scenario, index: int, before: Sighting | None) -> Positio
             del gangs[past.name]
     step = scenario.steps[index]
     finished = gangs[step.name] if isinstance(step, Finish) else None
-    holdings = [
+    workloads = [
         _holding(gangs.pop(name), before.outcome.admitted[name], since)
         for since, name in enumerate(before.seniority)
     ]
     return Position(
         _setup(scenario, index),
         _setup(scenario, index + 1),
-        tuple(holdings),
+        tuple(workloads),
         tuple(gangs.values()),
         _gang(step.workload, index, before) if isinstance(step, Submit) else None,
         finished,
@@ -107,10 +107,10 @@ def _gang(body: Json, queued_at: int, before: Sighting) -> Gang:
     )
 
 
-def _holding(gang: Gang, shares: tuple[Share, ...], since: int) -> Holding:
+def _holding(gang: Gang, shares: tuple[Share, ...], since: int) -> AdmittedWorkload:
     assignments = tuple(
         Assignment(role.name, s.count, s.flavors, Resources(role.requests | {PODS: ONE}) * s.count)
         for role, s in zip(gang.roles, shares, strict=True)
     )
     admission = Admission(gang.local_queue, assignments)  # the two queues share a name
-    return Holding(gang, admission, admission.usage(gang), since)
+    return AdmittedWorkload(gang, admission, admission.usage(gang), since)

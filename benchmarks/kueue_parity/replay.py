@@ -14,9 +14,9 @@ from benchmarks.kueue_parity.lines import LONGEST_SCAN, Lines
 from benchmarks.kueue_parity.position import Position
 from benchmarks.kueue_parity.scenario import ENDLESS, MAX_EVICTIONS, NAMESPACE, Outcome, Share
 from muster.api.kueue.evictions import SPELLINGS
-from muster.core.cache.assumed import Commitments
-from muster.core.cache.cache import Books, Holding, Tenure
-from muster.core.cache.quota_tree import Account
+from muster.core.cache.assumed import Assumed
+from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
+from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.admission import EvictionReason
 from muster.core.model.gang import Gang
 from muster.core.model.queues import StopPolicy
@@ -53,9 +53,9 @@ def outcomes(
 class _Replay:
     def __init__(self, habits: Set[Habit], chance: random.Random, edits: bool) -> None:
         self._habits, self._chance, self._edits = habits, chance, edits
-        self._books = Books()
-        self._open = Commitments(self._books)
-        self._lines = Lines(self._books, self._open, habits)
+        self._cache = Cache()
+        self._assumed = Assumed(self._cache)
+        self._lines = Lines(self._cache, self._assumed, habits)
         self._leaving: dict[str, Gang] = {}  # as they will be back in line
         self._evicted: list[tuple[str, str]] = []
         self._retry_due = False
@@ -72,7 +72,7 @@ class _Replay:
                 self._retry_due = False
                 self._lines.parked.clear()
             elif settled:
-                admitted = {uid: _shares(holding) for uid, holding in self._books.holdings.items()}
+                admitted = {uid: _shares(holding) for uid, holding in self._cache.workloads.items()}
                 return Outcome(admitted, tuple(sorted(self._evicted)))
             elif not self._round():
                 idle += 1
@@ -81,35 +81,35 @@ class _Replay:
         return ENDLESS
 
     def _take_the_step(self, position: Position) -> None:
-        books, lines = self._books, self._lines
-        books.configure(position.setup_before)
-        for holding in position.holdings:
-            books.enter(holding)
+        cache, lines = self._cache, self._lines
+        cache.configure(position.setup_before)
+        for admitted in position.holdings:
+            cache.add(admitted)
         lines.gangs = {gang.uid: gang for gang in position.waiting}
         lines.guess_the_past(self._chance)
-        books.configure(position.setup)
+        cache.configure(position.setup)
         if position.submitted:
             lines.gangs[position.submitted.uid] = position.submitted
-            strict = books.setup.queues[position.submitted.local_queue].strict
+            strict = cache.config.queues[position.submitted.local_queue].strict
             if strict and Habit.NO_SECOND_LOOK not in self._habits:
                 self._retry()
         elif position.finished:
             lines.gangs.pop(position.finished.uid, None)
-            books.strike(position.finished.uid)
+            cache.remove(position.finished.uid)
             self._freed_by(position.finished)
         elif (
-            books.setup.local_queues == position.setup_before.local_queues
+            cache.config.local_queues == position.setup_before.local_queues
             or Habit.LOST_WAKEUP not in self._habits
         ):
             self._retry()
-        for holding in list(books.holdings.values()):
-            queue = holding.admission.queue
-            if books.setup.queues[queue].stop is StopPolicy.DRAIN:
-                self._evict(holding, EvictionReason.QUEUE_STOPPED, holding.gang)
-            elif books.setup.local_queues[NAMESPACE, queue].stop is StopPolicy.DRAIN:
-                self._evict(holding, EvictionReason.LOCAL_QUEUE_STOPPED, holding.gang)
-            if Habit.INACTIVE_SAFE in self._habits and queue in books.tree.faults:
-                books.enter(replace(holding, tenure=Tenure.IMMOVABLE))
+        for admitted in list(cache.workloads.values()):
+            queue = admitted.admission.queue
+            if cache.config.queues[queue].stop is StopPolicy.DRAIN:
+                self._evict(admitted, EvictionReason.QUEUE_STOPPED, admitted.gang)
+            elif cache.config.local_queues[NAMESPACE, queue].stop is StopPolicy.DRAIN:
+                self._evict(admitted, EvictionReason.LOCAL_QUEUE_STOPPED, admitted.gang)
+            if Habit.INACTIVE_SAFE in self._habits and queue in cache.tree.inactive:
+                cache.add(replace(admitted, state=AdmissionState.STUCK))
 
     def _retry(self) -> None:
         if Habit.LATE_RETRY in self._habits:
@@ -117,14 +117,14 @@ class _Replay:
         else:
             self._lines.parked.clear()
 
-    def _evict(self, holding: Holding, reason: EvictionReason, afterwards: Gang) -> None:
-        self._books.enter(replace(holding, tenure=Tenure.LEAVING))
+    def _evict(self, admitted: AdmittedWorkload, reason: EvictionReason, afterwards: Gang) -> None:
+        self._cache.add(replace(admitted, state=AdmissionState.EVICTED))
         self._leaving[afterwards.uid] = afterwards
         self._evicted.append((afterwards.uid, SPELLINGS[reason]))
 
     def _release(self, uid: str) -> None:
         self._perhaps_reconsider()
-        self._open.drop(uid)
+        self._assumed.forget(uid)
         self._lines.gangs[uid] = self._leaving.pop(uid)
         self._perhaps_reconsider()
         self._settle_promises()
@@ -132,38 +132,43 @@ class _Replay:
 
     def _perhaps_reconsider(self) -> None:
         """An edit of any queue makes muster decide its promises anew."""
-        if self._edits and self._open.promises and self._chance.random() < 0.1:
-            owed = [self._books.holdings[uid].gang for uid in self._open.promises]
+        if self._edits and self._assumed.preemptions and self._chance.random() < 0.1:
+            owed = [self._cache.workloads[uid].gang for uid in self._assumed.preemptions]
             for gang in owed:
-                self._open.drop(gang.uid)
+                self._assumed.forget(gang.uid)
                 self._lines.gangs[gang.uid] = gang
             for gang in reversed(owed):
-                offer = self._lines.offer(self._books.setup.queues[gang.local_queue], gang)
+                offer = self._lines.offer(self._cache.config.queues[gang.local_queue], gang)
                 if isinstance(offer, Offer) and offer.viable:
                     self._serve(offer, {})
 
     def _freed_by(self, gang: Gang) -> None:
         """Kueue has forgotten a stopped LocalQueue, and so does not always know whom to retry."""
         stopped = (
-            self._books.setup.local_queues[NAMESPACE, gang.local_queue].stop is not StopPolicy.NO
+            self._cache.config.local_queues[NAMESPACE, gang.local_queue].stop is not StopPolicy.NO
         )
         if not (stopped and Habit.LOST_WAKEUP in self._habits and self._chance.random() < 0.8):
             self._retry()
 
     def _settle_promises(self) -> None:
-        for holding in self._open.settle_promises(_NOW + self._chance.random()):
-            if holding.gang.uid not in self._books.holdings:
-                self._lines.gangs[holding.gang.uid] = holding.gang
+        for admitted in self._assumed.complete_preemptions(_NOW + self._chance.random()):
+            if admitted.gang.uid not in self._cache.workloads:
+                self._lines.gangs[admitted.gang.uid] = admitted.gang
             self._retry()
 
     def _round(self) -> bool:
         """Serve the heads of the queues, the best first. Returns whether anything changed."""
-        books, lines = self._books, self._lines
-        before = (len(self._evicted), set(lines.gangs), set(lines.parked), set(self._open.promises))
-        asking = dict(books.setup.queues)
+        cache, lines = self._cache, self._lines
+        before = (
+            len(self._evicted),
+            set(lines.gangs),
+            set(lines.parked),
+            set(self._assumed.preemptions),
+        )
+        asking = dict(cache.config.queues)
         heads = [offer for queue in asking.values() if (offer := lines.ask(queue))]
-        blocked: list[tuple[Account, Usage]] = []  # charged for this round only
-        taken: dict[str, Holding] = {}
+        blocked: list[tuple[QuotaNode, Usage]] = []  # charged for this round only
+        taken: dict[str, AdmittedWorkload] = {}
         while heads:
             heads = [replace(o, standing=standing(o.account, o.choice.usage)) for o in heads]
             offer = Contest(heads).pop()
@@ -175,21 +180,26 @@ class _Replay:
                 del asking[offer.queue.name]
             if Habit.CYCLES not in self._habits:
                 heads = [offer for queue in asking.values() if (offer := lines.ask(queue))]
-        for account, usage in blocked:
-            account.charge(usage, -1)
+        for quota, usage in blocked:
+            quota.charge(usage, -1)
         self._settle_promises()
         if set(lines.gangs) != before[1] and Habit.NO_SECOND_LOOK not in self._habits:
             self._retry()
-        after = (len(self._evicted), set(lines.gangs), set(lines.parked), set(self._open.promises))
+        after = (
+            len(self._evicted),
+            set(lines.gangs),
+            set(lines.parked),
+            set(self._assumed.preemptions),
+        )
         return before != after
 
-    def _serve(self, offer: Offer, taken: dict[str, Holding]) -> Usage | None:
+    def _serve(self, offer: Offer, taken: dict[str, AdmittedWorkload]) -> Usage | None:
         """None if it leaves the line. Otherwise, what it blocks for the rest of the round."""
         uid, victims = offer.gang.uid, {v.holding.gang.uid: v.holding for v in offer.victims}
-        spoken_for = self._open.spoken_for() if victims else []
-        gone = taken | victims | {holding.gang.uid: holding for holding in spoken_for}
-        stale = any(self._books.holdings.get(uid) != holding for uid, holding in victims.items())
-        with self._books.without(gone.values()):
+        pending_victims = self._assumed.pending_victims() if victims else []
+        gone = taken | victims | {admitted.gang.uid: admitted for admitted in pending_victims}
+        stale = any(self._cache.workloads.get(uid) != admitted for uid, admitted in victims.items())
+        with self._cache.without(gone.values()):
             if stale or taken.keys() & victims or not offer.account.fits(offer.choice.usage):
                 return {}
         self._lines.scans.bookmarks.pop(uid, None)
@@ -200,7 +210,7 @@ class _Replay:
         else:
             del self._lines.gangs[uid]
             self._lines.preempting.discard(uid)
-            self._open.accept(offer, _NOW + self._chance.random())
+            self._assumed.assume(offer, _NOW + self._chance.random())
         for victim in offer.victims:
             if victim.must_stop:
                 self._evict(
@@ -211,5 +221,5 @@ class _Replay:
         return offer.choice.usage if unpromised else None
 
 
-def _shares(holding: Holding) -> tuple[Share, ...]:
-    return tuple(Share(each.count, dict(each.flavors)) for each in holding.admission.assignments)
+def _shares(admitted: AdmittedWorkload) -> tuple[Share, ...]:
+    return tuple(Share(each.count, dict(each.flavors)) for each in admitted.admission.assignments)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from benchmarks.kueue_parity.habits import swapped
-from muster.core.cache.cache import Books
+from muster.core.cache.cache import Cache
 from muster.core.model.constraints import Labels
 from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import Flavor, Queue, ResourceGroup
@@ -28,13 +28,13 @@ class Scans:
         tries: list[tuple[Choice | WaitReason, _Bookmarks]] = []
 
         def choose(
-            books: Books,
+            cache: Cache,
             queue: Queue,
             roles: tuple[Role, ...],
             grade: Callable[[Need], Grade],
             _: object,
         ) -> Choice | WaitReason:
-            search = _Resumed(books, queue, grade, frozenset())
+            search = _Resumed(cache, queue, grade, frozenset())
             search.start, search.stops = self.bookmarks.get(gang.uid, {}), {}
             tries.append((search.run(roles), search.stops))
             return tries[-1][0]

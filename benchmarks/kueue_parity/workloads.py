@@ -19,7 +19,7 @@ from muster.api.k8s.meta import reader
 from muster.api.kueue.workload import Workload
 from muster.kube.client import Client
 from muster.kube.errors import Conflict
-from muster.kube.informer import Cache
+from muster.kube.informer import Informer
 from muster.kube.resource import Json, Key, Resource
 from muster.kube.watch import Watch
 
@@ -50,7 +50,7 @@ class Workloads:
     """Only the watch feeds it, so it sees each decision once, in the order of their writes."""
 
     def __init__(self, client: Client) -> None:
-        self.cache = Cache(WORKLOADS, reader(Workload))
+        self.cache = Informer(WORKLOADS, reader(Workload))
         # Since they were last cleared, by scenario:
         self.admissions: dict[str, list[str]] = defaultdict(list)
         self.evictions: dict[str, list[tuple[str, str]]] = defaultdict(list)

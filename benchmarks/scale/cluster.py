@@ -72,7 +72,7 @@ class Cluster:
         self.unbound: list[Gang] = []  # those that have started, and have no pods yet
         self.chance = random.Random(0)
         self._scenario = scenario
-        self._site = self.scheduler.books.site
+        self._site = self.scheduler.books.cluster
         self._serial = itertools.count()
         self._uids: list[str] = []
         self.scheduler.configure(scenario.setup())
@@ -83,10 +83,10 @@ class Cluster:
         """The controller decides after every change, whether the scheduler asks for it or not."""
         rehearsal = self.rehearsal
         first = () if until else rehearsal.decide()
-        for turn, holding in itertools.chain(first, rehearsal.run_to(until or rehearsal.now)):
+        for turn, admitted in itertools.chain(first, rehearsal.run_to(until or rehearsal.now)):
             self.turns[turn] += 1
             if turn is Turn.STARTED:
-                self.unbound.append(holding.gang)
+                self.unbound.append(admitted.gang)
         self.scheduler.take_reworded()
 
     def new_gang(self) -> Gang:
@@ -125,7 +125,7 @@ class Cluster:
 
     def edit_queue(self, number: int) -> QueueConfig:
         """The setup, with one more GPU for one queue."""
-        config, fr = self.scheduler.books.setup, FlavorResource("any", GPU)
+        config, fr = self.scheduler.books.config, FlavorResource("any", GPU)
         queue = config.queues[f"queue-{number}"]
         quotas = {**queue.quotas, fr: Quota(queue.quotas[fr].nominal + ONE)}
         return replace(config, queues={**config.queues, queue.name: replace(queue, quotas=quotas)})

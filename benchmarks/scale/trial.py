@@ -38,7 +38,7 @@ class Trial:
         with self._event("the empty cluster is filled"):
             pass
         for uid, pod in cluster.take_pods():
-            cluster.scheduler.books.site.set_pod(uid, pod)
+            cluster.scheduler.books.cluster.set_pod(uid, pod)
         cluster.settle()
 
     def warm_up(self, ends: int) -> None:
@@ -97,7 +97,7 @@ class Trial:
                 gang = replace(cluster.new_gang(), roles=(role(pods, gpus),))
                 with self._event(f"{pods} pods are placed, on {what} cluster"):
                     cluster.enqueue(gang)
-                assert gang.uid in cluster.scheduler.books.holdings
+                assert gang.uid in cluster.scheduler.books.workloads
                 cluster.scheduler.forget(gang.uid)
 
     def _next_end(self) -> None:
@@ -113,7 +113,7 @@ class Trial:
     def _bind(self) -> None:
         for uid, pod in self.cluster.take_pods():
             with self._event("a pod binds"):
-                self.cluster.scheduler.books.site.set_pod(uid, pod)
+                self.cluster.scheduler.books.cluster.set_pod(uid, pod)
 
     @contextmanager
     def _event(self, what: str, until: float | None = None) -> Iterator[None]:

@@ -22,7 +22,7 @@ from benchmarks.kueue_parity.scenario import (
     name_of,
     scenario_of,
 )
-from muster.core.cache.quota_tree import Tree
+from muster.core.cache.quota_tree import QuotaTree
 
 
 def test_a_scenario_depends_on_its_seed_and_number():
@@ -33,7 +33,7 @@ def test_a_scenario_depends_on_its_seed_and_number():
 def test_scenarios_are_valid_and_keep_to_their_own_names():
     for scenario in (generate(0, number) for number in range(40)):
         start = position(scenario, len(scenario.steps) - 1, None)
-        assert {fault.code for fault in Tree(start.setup).faults.values()} <= {"Stopped"}
+        assert {fault.code for fault in QuotaTree(start.setup).inactive.values()} <= {"Stopped"}
         names = [*map(name_of, scenario.queues), *(gang.uid for gang in start.waiting)]
         assert set(map(scenario_of, names)) == {scenario.name}
 

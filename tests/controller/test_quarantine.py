@@ -28,10 +28,10 @@ async def leader(controller):
             await leading
 
 
-def fail_on_odd(books, queue, gang, *rest):
+def fail_on_odd(cache, queue, gang, *rest):
     if "odd" in gang.name:
         raise ZeroDivisionError
-    return make_offer(books, queue, gang, *rest)
+    return make_offer(cache, queue, gang, *rest)
 
 
 async def test_a_waiting_job_is_set_aside_with_a_reason_and_tried_again(

@@ -8,7 +8,7 @@ from muster.api.kueue import workload_status
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import Context
 from muster.controller.metrics.recorder import Meters
-from muster.core.cache.cache import Books
+from muster.core.cache.cache import Cache
 from muster.core.model.admission import Admission, Assignment, Eviction, EvictionReason
 from muster.core.model.queues import LocalQueue, Queue, QueueConfig
 from muster.core.model.resources import Resources
@@ -25,10 +25,10 @@ READY = actions.Report(Readiness.READY)
 
 def live(*timeline):
     """The metrics, after each step has been written so many seconds from the job's submission."""
-    books, records, context = Books(), {}, Context()
+    cache, records, context = Cache(), {}, Context()
     local_queues = {("lab", "team"): LocalQueue("gpus")}
-    books.configure(QueueConfig(queues={"gpus": Queue("gpus")}, local_queues=local_queues))
-    meters, body = Meters(books, records), manifests.workload("train")
+    cache.configure(QueueConfig(queues={"gpus": Queue("gpus")}, local_queues=local_queues))
+    meters, body = Meters(cache, records), manifests.workload("train")
     body["metadata"] |= {"uid": "1", "namespace": "lab", "creationTimestamp": moment(SUBMITTED)}
     workload = reader(Workload)(msgspec.json.encode(body))
     records["1"] = read_record(workload, Owner.NONE, None, context, SUBMITTED)

@@ -78,7 +78,7 @@ class Scene:
 
     def restart(self):
         self.scheduler = Scheduler()
-        self.site = self.scheduler.books.site
+        self.site = self.scheduler.books.cluster
         self.scheduler.configure(self.config)
         self.scheduler.recall(self.records.values())
 

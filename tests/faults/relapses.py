@@ -20,7 +20,7 @@ from muster.integrations.batch import job as batch
 from muster.integrations.managed import pod_failures
 from muster.integrations.workload import builder as workload_builder
 from muster.kube.client import Client
-from muster.kube.informer import Cache
+from muster.kube.informer import Informer
 from muster.kube.workqueue import WorkQueue
 from tests.faults.model.replica import Replica
 from tests.faults.promises import Promise
@@ -104,7 +104,7 @@ RELAPSES = {
         Promise.NEVER_OVERSPENDS, Scheduler, "recall", _forget_usage
     ),
     "a relist does not report what vanished": Relapse(
-        Promise.NEVER_LEAKS, Cache, "replace", _keep_the_vanished, _DELETIONS
+        Promise.NEVER_LEAKS, Informer, "replace", _keep_the_vanished, _DELETIONS
     ),
     "a job is given up when a write fails": Relapse(
         Promise.NEVER_STUCK, WorkQueue, "_retry", lambda *_: 1

@@ -113,20 +113,20 @@ def stored_object(chance):
     if isinstance(stored, JobObject):
         _store_dependants(chance, cluster, stored)
 
-    books = Bookkeeper(world, lambda: NOW)
-    Surveyor(world, books.scheduler.books.site)
-    books.scheduler.books.site.settle()
-    books.scheduler.decide(NOW)
+    workloads = Bookkeeper(world, lambda: NOW)
+    Surveyor(world, workloads.scheduler.books.cluster)
+    workloads.scheduler.books.cluster.settle()
+    workloads.scheduler.decide(NOW)
     if isinstance(stored, JobObject):
         (workload,) = world.workloads.values()
-        want = workload_builder.wanted(stored, books.context)
+        want = workload_builder.wanted(stored, workloads.context)
         workload_builder.drift(
             want, workload, running=chance.random() < 0.5, resizable=stored.MAKES_PODS
         )
         grant = (
             None
             if want.metadata.annotations.get(workload_builder.INVALID)
-            else books.scheduler.grant(workload.metadata.uid)
+            else workloads.scheduler.grant(workload.metadata.uid)
         )
         _run(stored, world, grant)
     _show(cluster.board)

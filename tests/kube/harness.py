@@ -7,7 +7,7 @@ import time
 
 import msgspec
 
-from muster.kube.informer import Cache, Envelope
+from muster.kube.informer import Envelope, Informer
 from muster.kube.resource import CONFIG_MAPS, Key
 
 PATIENCE = 40
@@ -58,7 +58,7 @@ def contents(maps):
     return {stored.metadata.name: stored.data.n for stored in maps}
 
 
-class Recording(Cache):
+class Recording(Informer):
     """A cache of ConfigMaps that keeps every change as (name, old n, new n)."""
 
     def __init__(self, read=read_map):

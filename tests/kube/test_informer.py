@@ -57,14 +57,14 @@ class Interleaving:
     def reply(self, age):
         if replies := [change for change in self.history if change.event != "DELETED"]:
             change = replies[-1 - age % len(replies)]
-            self.cache.absorb(change.body)
+            self.cache.upsert(change.body)
             self._learn(change.name, change.version)
 
     def bury(self, age):
         if deletions := [change for change in self.history if change.event == "DELETED"]:
             change = deletions[-1 - age % len(deletions)]
             held = self.cache.get("", change.name)
-            self.cache.bury(Key("", change.name), change.uid)
+            self.cache.tombstone(Key("", change.name), change.uid)
             if held and held.metadata.uid == change.uid:
                 self._learn(change.name, change.version)
 
@@ -140,8 +140,8 @@ def test_it_never_goes_back_and_ends_equal_to_the_server(steps):
 def test_a_list_from_a_restored_etcd_is_believed():
     cache = Recording()
     relist(cache, 10, Change(9, "a", "A"), Change(10, "b", "B"))
-    cache.bury(Key("", "b"), "B")
-    cache.absorb(Change(11, "c", "C").body)
+    cache.tombstone(Key("", "b"), "B")
+    cache.upsert(Change(11, "c", "C").body)
     relist(cache, 5, Change(3, "a", "A"), Change(4, "b", "B"))
     cache.observe("MODIFIED", Change(6, "a", "A").body)
     assert cache.contents() == {"a": 6, "b": 4}
@@ -149,7 +149,7 @@ def test_a_list_from_a_restored_etcd_is_believed():
 
 def test_a_reply_without_a_version_is_passed_over():
     cache = Recording()
-    cache.absorb(Change("", "dry-run", "A").body.replace(b'"n": ""', b'"n": 1'))
+    cache.upsert(Change("", "dry-run", "A").body.replace(b'"n": ""', b'"n": 1'))
     assert not cache.changes
 
 

@@ -12,7 +12,7 @@ async def following(client, maps, **options):
     watch = Watch(client, Recording(), maps.namespace, **options)
     await watch.relist()
     async with running(watch.follow()):
-        yield watch.cache
+        yield watch.informer
 
 
 def lists(proxy):
@@ -59,7 +59,7 @@ async def test_bookmarks_advance_the_position(client, direct, proxy, maps):
         await eventually(cache.values)  # no bookmark is sent for what came before the watch began
         elsewhere = await Maps(direct, "default").create(maps.namespace)
         version = int(read_map(elsewhere).metadata.resource_version)
-        cache.absorb(elsewhere)
+        cache.upsert(elsewhere)
         await eventually(lambda: cache.position >= version)
         assert cache.contents() == {"a": 0}  # the watch would never have updated the other
         proxy.cut_watches()
@@ -135,8 +135,8 @@ async def test_a_lagging_watch_does_not_undo_our_writes(client, proxy, maps):
         with proxy.hold_watches():
             await maps.create("a")
             await maps.delete("a")
-            cache.absorb(await maps.create("a", 1))
-            cache.absorb(await maps.set("a", 2))
+            cache.upsert(await maps.create("a", 1))
+            cache.upsert(await maps.set("a", 2))
             await maps.delete("a")
             cache.bury(maps.key("a"), cache.get(*maps.key("a")).metadata.uid)
             await maps.create("end")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from muster.kube.informer import Cache
+from muster.kube.informer import Informer
 from muster.kube.resource import PODS, SERVICES, Key
 from muster.local.errors import LocalClusterError
 from muster.local.node import admission, downward, environment, names, status, volumes
@@ -176,6 +176,6 @@ def test_restart_delays():
 def test_the_hosts_file_is_asked_first(tmp_path: Path, monkeypatch: pytest.MonkeyPatch):
     monkeypatch.setattr(names, "NSSWITCH", switch := tmp_path / "of-the-machine")
     switch.write_text("passwd: files\nhosts:resolve [!UNAVAIL=return] files\n")
-    _, ours = names.Names(Cache(PODS, bytes), Cache(SERVICES, bytes)).open(model(), tmp_path)
+    _, ours = names.Names(Informer(PODS, bytes), Informer(SERVICES, bytes)).open(model(), tmp_path)
     assert ours.target == switch
     assert "\nhosts: files resolve" in ours.source.read_text()

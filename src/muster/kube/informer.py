@@ -91,7 +91,7 @@ class Index(Generic[T]):
             return None
 
 
-class Cache(Generic[T]):
+class Informer(Generic[T]):
     def __init__(self, resource: Resource, read: Callable[[bytes], T]) -> None:
         self.resource = resource
         self.position = 0  # the watch has delivered everything up to this version
@@ -123,7 +123,7 @@ class Cache(Generic[T]):
         """Call `listener(old, new)` on each change. Where both are given they have one UID."""
         self._listeners.append(listener)
 
-    def absorb(self, reply: bytes) -> None:
+    def upsert(self, reply: bytes) -> None:
         """Take in an object that came from a write or a direct read."""
         seen = _open_envelope(reply)
         key, version = key_of(seen), version_of(seen)
@@ -132,7 +132,7 @@ class Cache(Generic[T]):
             self._ahead[key] = version
             self._set(key, new)
 
-    def bury(self, key: Key, uid: str) -> None:
+    def tombstone(self, key: Key, uid: str) -> None:
         """A reply has shown that this object is gone. One that is not held here is passed over."""
         if (old := self._objects.get(key)) is not None and old.metadata.uid == uid:
             self._buried[uid] = version_of(old)

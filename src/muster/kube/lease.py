@@ -19,7 +19,7 @@ import msgspec
 
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, KubeError, NotFound
-from muster.kube.informer import Cache
+from muster.kube.informer import Informer
 from muster.kube.resource import LEASES, Json, Key
 from muster.kube.watch import Watch
 
@@ -67,8 +67,8 @@ class Election:
         self._duration = duration
         self._pause = duration / 6
         self._leads_until = -math.inf
-        self._cache = Cache(LEASES, msgspec.json.Decoder(_Lease).decode)
-        self._cache.listen(self._on_change)
+        self._informer = Informer(LEASES, msgspec.json.Decoder(_Lease).decode)
+        self._informer.listen(self._on_change)
         self._changed = asyncio.Event()
         self._taken_until = -math.inf
 
@@ -82,7 +82,7 @@ class Election:
         frozen and has not yet noticed.
         """
         only_ours = {"fieldSelector": f"metadata.name={self._key.name}"}
-        watch = Watch(self._client, self._cache, self._key.namespace, only_ours)
+        watch = Watch(self._client, self._informer, self._key.namespace, only_ours)
         await watch.relist()
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(watch.follow())
@@ -113,19 +113,19 @@ class Election:
         while True:
             due = self._leads_until - self._duration + 2 * self._pause
             # A deleted Lease is put back at once, before a newcomer finds the place empty.
-            while due > _now() and self._cache.get(*self._key):
+            while due > _now() and self._informer.get(*self._key):
                 await self._change(due - _now())
             if not await self._claim():
                 await asyncio.sleep(self._pause / 4)
 
     async def _acquire(self) -> None:
         while True:
-            seen = self._cache.get(*self._key)
+            seen = self._informer.get(*self._key)
             if (wait := self._taken_for()) > 0:
                 await self._change(wait)
             elif await self._claim():
                 return
-            elif self._cache.get(*self._key) is seen:
+            elif self._informer.get(*self._key) is seen:
                 await self._change(self._pause / 4)
 
     async def _change(self, timeout: float) -> None:
@@ -142,7 +142,7 @@ class Election:
         """Take or renew the Lease, on condition that it is still as we last saw it."""
         if self._taken_for() > 0:
             return False
-        lease = self._cache.get(*self._key) or _Lease(_Meta(*self._key))
+        lease = self._informer.get(*self._key) or _Lease(_Meta(*self._key))
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         since, transitions = lease.spec.acquire_time, lease.spec.lease_transitions
         if lease.spec.holder_identity != self._identity:
@@ -157,7 +157,7 @@ class Election:
             log.warning("cannot write the Lease %s: %s", self._key, error)
             return False
         # The watch may have brought news of a successor while the reply was on its way.
-        held = self._cache.get(*self._key)
+        held = self._informer.get(*self._key)
         if held and held.spec.holder_identity == self._identity:
             self._leads_until = sent + self._duration - self._pause
             return self.seconds_left() > 0
@@ -183,16 +183,16 @@ class Election:
         client = self._client.fenced(lambda: deadline - _now())
         try:
             if lease.metadata.uid:
-                self._cache.absorb(await client.replace(LEASES, self._key, lease))
+                self._informer.upsert(await client.replace(LEASES, self._key, lease))
             else:
-                self._cache.absorb(await client.create(LEASES, self._key.namespace, lease))
+                self._informer.upsert(await client.create(LEASES, self._key.namespace, lease))
         except Conflict:
             # Perhaps with a write of our own whose reply was lost. The watch may be dead too.
             try:
                 async with asyncio.timeout(patience):
-                    self._cache.absorb(bytes(await client.get(LEASES, self._key, msgspec.Raw)))
+                    self._informer.upsert(bytes(await client.get(LEASES, self._key, msgspec.Raw)))
             except NotFound:
-                self._cache.bury(self._key, lease.metadata.uid)
+                self._informer.tombstone(self._key, lease.metadata.uid)
             raise
 
     def _on_change(self, old: _Lease | None, new: _Lease | None) -> None:

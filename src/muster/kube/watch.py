@@ -13,7 +13,7 @@ from muster import nesting
 from muster.kube.backoff import backoff
 from muster.kube.client import Client, Query
 from muster.kube.errors import Expired, Forbidden, KubeError, api_error
-from muster.kube.informer import Cache, T
+from muster.kube.informer import Informer, T
 
 log = logging.getLogger(__name__)
 
@@ -38,12 +38,12 @@ class Watch(Generic[T]):
     def __init__(
         self,
         client: Client,
-        cache: Cache[T],
+        informer: Informer[T],
         namespace: str = "",
         selectors: Query | None = None,
         span: int = 30,
     ) -> None:
-        self.cache = cache
+        self.informer = informer
         self._client = client
         self._namespace = namespace
         self._selectors = selectors or {}
@@ -55,16 +55,18 @@ class Watch(Generic[T]):
 
         `not_before` is a version that the caller knows to be as good as the present.
         """
-        cache, listed, version = self.cache, list[T](), 0
-        cache.begin_list()
+        informer, listed, version = self.informer, list[T](), 0
+        informer.begin_list()
         floor = {"resourceVersion": str(not_before), "resourceVersionMatch": "NotOlderThan"}
         query = {**self._selectors, **(floor if not_before else {})}
-        pages = self._client.pages(cache.resource, msgspec.Raw, self._namespace, query, intact=True)
+        pages = self._client.pages(
+            informer.resource, msgspec.Raw, self._namespace, query, intact=True
+        )
         async for page in pages:
             version = int(page.metadata.resource_version)
-            decoded = (cache.decode(bytes(item)) for item in page.items or ())
+            decoded = (informer.decode(bytes(item)) for item in page.items or ())
             listed += (stored for stored in decoded if stored is not None)
-        cache.replace(listed, version)
+        informer.replace(listed, version)
         self._listed = True
 
     async def follow(self) -> NoReturn:
@@ -81,13 +83,13 @@ class Watch(Generic[T]):
                     if time.monotonic() - started > HEALTHY_AFTER:
                         failures = 0
             except Expired:
-                log.info("the watch of %s has expired; listing again", self.cache.resource)
+                log.info("the watch of %s has expired; listing again", self.informer.resource)
                 self._listed = False
             except (KubeError, msgspec.DecodeError) as error:
                 if isinstance(error, Forbidden):
                     self._listed = False  # one who may list and not watch still sees changes
                 if failures >= 2 and failures.bit_count() == 1:  # not for one dropped connection
-                    log.warning("cannot watch %s: %s", self.cache.resource, error)
+                    log.warning("cannot watch %s: %s", self.informer.resource, error)
             failures += 1
             await asyncio.sleep(backoff(failures) * random.uniform(0.5, 1))
 
@@ -96,13 +98,13 @@ class Watch(Generic[T]):
             **self._selectors,
             "watch": "true",
             "allowWatchBookmarks": "true",
-            "resourceVersion": str(self.cache.position),
+            "resourceVersion": str(self.informer.position),
             "timeoutSeconds": str(self._span),
         }
-        path = self.cache.resource.path(self._namespace)
+        path = self.informer.resource.path(self._namespace)
         async with aclosing(self._client.lines(path, query, self._span * 1.2 + 1)) as lines:
             async for line in lines:
                 event = nesting.decode(_decode_event, line)
                 if event.type == "ERROR":
                     raise api_error(bytes(event.object))
-                self.cache.observe(event.type, bytes(event.object))
+                self.informer.observe(event.type, bytes(event.object))

@@ -54,7 +54,9 @@ def _adoptions(world: World, kinds: Kinds) -> Iterator[Iterable[Write]]:
             else None
         )
     )
-    for job in (job for cache in world.jobs for job in cache.values() if not job.metadata.deleting):
+    for job in (
+        job for informer in world.jobs for job in informer.values() if not job.metadata.deleting
+    ):
         meta, workload = job.metadata, unfinished.get(job.metadata.uid)
         if isinstance(job, batch.Job) and workload and Workload in kinds:
             yield adoption.adopt_batch_job(job, workload, scene)

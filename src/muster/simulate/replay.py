@@ -69,7 +69,7 @@ class Replay:
         """`on_progress` is told how many jobs have ended."""
         self._scheduler.configure(self._stage.setup)
         for name, node in self._stage.nodes.items():
-            self._scheduler.books.site.set_node(name, node)
+            self._scheduler.books.cluster.set_node(name, node)
         span = self._gangs[-1].queued_at
         for at, act in heapq.merge(
             (
@@ -124,7 +124,7 @@ class Replay:
     def _strike(self, outage: Outage) -> None:
         self._down[outage.node] = max(self._down[outage.node] + outage.change, 0)
         node = None if self._down[outage.node] else self._stage.nodes[outage.node]
-        self._scheduler.books.site.set_node(outage.node, node)
+        self._scheduler.books.cluster.set_node(outage.node, node)
 
     def _foresee(self) -> None:
         now = self._rehearsal.now

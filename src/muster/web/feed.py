@@ -10,7 +10,7 @@ from muster.controller.state.discovery import is_left_alone
 from muster.kube.backoff import backoff
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, KubeError, NotFound
-from muster.kube.informer import Cache
+from muster.kube.informer import Informer
 from muster.kube.resource import resource_of
 from muster.kube.watch import Watch
 from muster.view.sight import Sight
@@ -20,7 +20,7 @@ LOOK_AGAIN_AFTER = 30.0  # seconds; permissions and CRDs come and go, and no wat
 
 class Feed(Generic[ObjectT]):
     def __init__(self, kind: type[ObjectT], *, confined: bool) -> None:
-        self.cache = Cache(resource_of(kind), reader(kind))
+        self.cache = Informer(resource_of(kind), reader(kind))
         self.sight: Sight | None = None  # until the first list has come
         self.trouble = ""
         self._kind = kind

@@ -11,7 +11,7 @@ from muster.api.k8s.meta import Object, ObjectT
 from muster.controller.runtime import heartbeat
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
-from muster.kube.informer import Cache
+from muster.kube.informer import Informer
 from muster.view.sight import KINDS, Sight, notices
 from muster.web.feed import Feed
 
@@ -38,7 +38,7 @@ class Mirror:
         self.no_controller = False
         self._heard_at = time.time()
 
-    def __getitem__(self, kind: type[ObjectT]) -> Cache[ObjectT]:
+    def __getitem__(self, kind: type[ObjectT]) -> Informer[ObjectT]:
         return self.feeds[kind].cache
 
     def sight(self, kind: type[Object]) -> Sight:

@@ -71,7 +71,7 @@ def test_a_gang_with_no_room_holds_nothing_and_is_told_why(nodes, roles, wait, t
     cluster = Cluster(*nodes).submit("job", *roles)
     assert (cluster.reason("job").code, cluster.running) == (wait, set())
     assert text in cluster.reason("job").text
-    assert not any(berth.occupants for berth in cluster.site.floor.berths.values())
+    assert not any(berth.occupants for berth in cluster.cluster.floor.berths.values())
 
 
 def test_other_pods_count_and_their_end_lets_a_gang_in():
@@ -202,7 +202,7 @@ def cpus(count, pods=1, name="main", **footprint):
 
 def allow(cluster, hard, used=0, **fields):
     amounts = (Resources({"cpu": n * ONE}) for n in (hard, used))
-    cluster.site.set_allowance("ns", "compute", Allowance(*amounts, **fields))
+    cluster.cluster.set_allowance("ns", "compute", Allowance(*amounts, **fields))
     return cluster.settle()
 
 

@@ -300,7 +300,7 @@ def test_a_reservation_ends_with_its_node_though_an_older_peer_is_back_in_line()
     scene = Cluster(8, 4, parts=[queue("q", 8)]).submit("a", 4, run_time=HOUR).submit("older", 8)
     older = scene.records["older"]
     at(scene.finish("older").submit("large", 8), RIPE).write(older)
-    scene.settle().site.set_node("n0", None)
+    scene.settle().cluster.set_node("n0", None)
     assert "small" in scene.finish("a").submit("small", 4).running
 
 
@@ -329,5 +329,5 @@ def test_a_gang_that_a_resource_quota_holds_back_preempts_after_the_minimum_run_
 def test_a_reservation_on_a_lost_node_is_made_again_at_once():
     scene = Cluster(8, 4, parts=[queue("q", 8)]).submit("a", 4, run_time=HOUR).submit("large", 8)
     assert reserved(at(scene, RIPE)) == {"large": 1.0}
-    scene.site.set_node("n0", None)
+    scene.cluster.set_node("n0", None)
     assert reserved(scene.settle()) == {}

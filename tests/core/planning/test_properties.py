@@ -37,7 +37,7 @@ def random_cluster(chance, queues):
     for name in map(str, range(chance.randint(2, 5))):
         labels = {NODE_NAME: name, HOSTNAME: name, "pool": chance.choice(flavors)}
         room = Resources(gpu=chance.choice([4, 8]), cpu=16, pods=110) * ONE
-        scheduler.books.site.set_node(name, Node(labels, room))
+        scheduler.books.cluster.set_node(name, Node(labels, room))
     return scheduler
 
 
@@ -64,9 +64,9 @@ def play(seed, queues, priorities):
 
     def until(time):
         while (due := min(rehearsal.next_end(), time)) < math.inf:
-            for turn, holding in rehearsal.run_to(due):
+            for turn, admitted in rehearsal.run_to(due):
                 if turn is Turn.STARTED:
-                    starts[holding.gang.uid] = rehearsal.now, holding.gang
+                    starts[admitted.gang.uid] = rehearsal.now, admitted.gang
             reservations.update(dict.fromkeys(scheduler.planner.register.by_queue.values()))
             if due == time:
                 break
@@ -76,9 +76,11 @@ def play(seed, queues, priorities):
         scheduler.observe(Record(gang))
         until(gang.queued_at)
     until(math.inf)
-    books = scheduler.books
-    assert not any(n for account in books.tree.queues.values() for n in account.root.used.values())
-    assert all(berth.free == berth.node.allocatable for berth in books.site.floor.berths.values())
+    cache = scheduler.books
+    assert not any(n for account in cache.tree.queues.values() for n in account.root.used.values())
+    assert all(
+        berth.free == berth.node.allocatable for berth in cache.cluster.floor.berths.values()
+    )
     return starts, reservations
 
 

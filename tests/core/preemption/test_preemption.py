@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from muster.core.cache.assumed import PROMISE_LASTS
+from muster.core.cache.assumed import PREEMPTION_TIMEOUT
 from muster.core.model.admission import EvictionReason
 from muster.core.model.queues import FairSharing, Preemption, PreemptionPolicy
 from muster.core.model.wait_reason import WaitCode
@@ -112,7 +112,7 @@ def test_a_preemptor_that_goes_away_holds_nothing(preempting):
 
 def test_a_preemptor_gives_up_on_a_victim_that_never_leaves(preempting):
     preempting.leave("a")
-    preempting.now += PROMISE_LASTS
+    preempting.now += PREEMPTION_TIMEOUT
     assert preempting.settle().running == {"a"}
     assert preempting.reason("urgent").code is WaitCode.QUOTA
     assert preempting.leave("b").leave().running == {"urgent"}

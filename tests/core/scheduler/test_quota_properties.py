@@ -175,10 +175,10 @@ def test_usage_is_zero_when_all_jobs_are_gone(seed):
     *_, scene = play(seed, edits=True)
     for name in sorted(scene.records):
         scene.finish(name)
-    books = scene.scheduler.books
-    accounts = [*books.tree.queues.values(), *books.tree.cohorts.values()]
+    cache = scene.scheduler.books
+    accounts = [*cache.tree.queues.values(), *cache.tree.cohorts.values()]
     assert not any(amount for account in accounts for amount in account.used.values())
-    assert not books.holdings
+    assert not cache.workloads
     assert not scene.scheduler.room.gangs
 
 

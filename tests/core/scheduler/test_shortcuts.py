@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from muster.core.cache.search_memo import Precedents
+from muster.core.cache.search_memo import SearchMemo
 from muster.core.model.constraints import HOSTNAME, NODE_NAME
 from muster.core.model.gang import Gang
 from muster.core.model.queues import (
@@ -59,7 +59,7 @@ def busy_cluster(seed):
     scheduler.configure(setup(*parts, fair_sharing=fair_sharing))
     for name in map(str, range(9)):
         room = Resources(gpu=8, pods=110) * ONE
-        scheduler.books.site.set_node(name, Node({NODE_NAME: name, HOSTNAME: name}, room))
+        scheduler.books.cluster.set_node(name, Node({NODE_NAME: name, HOSTNAME: name}, room))
     rehearsal = Rehearsal(scheduler, 0, lambda gang: (gang.run_time or 3000) * chance.random())
     for n in range(140):
         placed = (f"q{chance.randrange(6)}", (role(*chance.choice(SHAPES)),), int(n % 9 == 0))
@@ -77,7 +77,9 @@ def test_a_batch_that_is_not_asked_would_have_got_nothing(monkeypatch):
 
     def checked(foregone, line, batch):
         if told := reason(foregone, line, batch):
-            offer = make_offer(foregone._books, line.queue, batch.head, foregone._open.spoken_for())
+            offer = make_offer(
+                foregone._books, line.queue, batch.head, foregone._open.pending_victims()
+            )
             skipped["with victims" if is_viable(offer) and offer.victims else told.code] += 1
             assert not (is_viable(offer) and foregone._planner.backfill.allowed(batch, offer))
         return told
@@ -132,14 +134,14 @@ def test_a_line_that_is_settled_would_get_no_new_plan(monkeypatch, most_in_a_tre
 
 
 def test_a_precedent_is_what_the_search_would_find(monkeypatch):
-    follow, followed = Precedents.follow, []
+    follow, followed = SearchMemo.follow, []
 
     def checked(precedents, case, ask, search):
         followed.append(follow(precedents, case, ask, search))
         assert followed[-1] == search(ask)
         return followed[-1]
 
-    monkeypatch.setattr(Precedents, "follow", checked)
+    monkeypatch.setattr(SearchMemo, "follow", checked)
     for seed in range(30):
         list(quotas.play(seed, edits=True))
     assert len({id(each) for each in followed}) < len(followed) - 1000
@@ -148,12 +150,12 @@ def test_a_precedent_is_what_the_search_would_find(monkeypatch):
 def test_a_bid_without_prospects_would_find_no_victims(monkeypatch):
     has_prospects, hopeless = preemptor.has_prospects, []
 
-    def checked(books, bid):
-        if not (verdict := has_prospects(books, bid)) and not bid.is_met():
+    def checked(cache, bid):
+        if not (verdict := has_prospects(cache, bid)) and not bid.is_met():
             hopeless.append(bid)
             with monkeypatch.context() as patch:
                 patch.setattr(simulation, "may_outrank", lambda *given: given[-1].value > 1)
-                assert not _attempt(simulation.Trial(books, bid, (), False))
+                assert not _attempt(simulation.Trial(cache, bid, (), False))
         return verdict
 
     monkeypatch.setattr(preemptor, "has_prospects", checked)
@@ -167,15 +169,15 @@ def test_a_bid_without_prospects_would_find_no_victims(monkeypatch):
 def test_a_plan_is_no_later_than_lifting_every_gang_in_turn_would_make_it(monkeypatch):
     earliest, compared = planner.earliest, []
 
-    def checked(books, queue, gang, overbooked, before):
+    def checked(cache, queue, gang, overbooked, before):
         if before == math.inf:
-            quick = earliest(books, queue, gang, lambda node: False, before)
+            quick = earliest(cache, queue, gang, lambda node: False, before)
             with earliest_start._Future(
-                books, earliest_start.in_order(books, books.holdings.values())
+                cache, earliest_start.in_order(cache, cache.workloads.values())
             ) as every:
                 slow = every.first_room(queue, gang, 0, before)
             compared.append(quick.at <= slow.at)
-        return earliest(books, queue, gang, overbooked, before)
+        return earliest(cache, queue, gang, overbooked, before)
 
     monkeypatch.setattr(planner, "earliest", checked)
     for seed in SEEDS:

@@ -8,7 +8,7 @@ import msgspec
 
 from muster.api.k8s.meta import Json, Meta
 from muster.kube.errors import Conflict, NotFound
-from muster.kube.informer import Cache, key_of
+from muster.kube.informer import Informer, key_of
 from muster.kube.resource import PODS
 from muster.kube.watch import Watch
 from muster.kube.workqueue import WorkQueue
@@ -34,7 +34,7 @@ class Kubelets:
     def __init__(self, client, chance):
         self.dead = set()  # nodes
         self.driverless = set()  # nodes that turn every pod away
-        self.pods = Cache(PODS, msgspec.json.Decoder(Pod).decode)
+        self.pods = Informer(PODS, msgspec.json.Decoder(Pod).decode)
         self._client, self._chance = client, chance
         self._work = WorkQueue(workers=16)
         self._due = {}  # by the pod's UID and what it is about to do
@@ -73,7 +73,7 @@ class Kubelets:
                 meta = {"resourceVersion": pod.metadata.resource_version}
                 seen = {"observedGeneration": pod.metadata.generation}
                 body = {"metadata": meta, "status": status | seen}
-                self.pods.absorb(await self._client.patch(PODS, key, body, "status"))
+                self.pods.upsert(await self._client.patch(PODS, key, body, "status"))
             elif not pod.live and pod.metadata.deletion_grace_period_seconds:
                 await self._client.delete(PODS, key, uid=pod.metadata.uid, grace=0)
 

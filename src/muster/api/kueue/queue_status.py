@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from muster.api.k8s.conditions import Condition, Conditions
 from muster.api.kueue import queues as kueue
 from muster.api.schema.ignored_fields import note_ignored
-from muster.core.cache.cache import Books, Holding
-from muster.core.cache.quota_tree import Account, cohort_fault
+from muster.core.cache.cache import AdmittedWorkload, Cache
+from muster.core.cache.quota_tree import QuotaNode, cohort_inactive_reason
 from muster.core.model.queues import STOPPED, InactiveReason, Queue, StopPolicy
 from muster.core.model.resources import FlavorResource, format_quantity
 
@@ -16,50 +16,50 @@ _BOUNDLESS = 2**63 - 1
 
 
 def cluster_queue_status(
-    queue: kueue.ClusterQueue, books: Books, pending: int, now: float
+    queue: kueue.ClusterQueue, cache: Cache, pending: int, now: float
 ) -> kueue.ClusterQueueStatus:
     name = queue.metadata.name
-    admitted = books.admitted_in(name)
-    usage = _usage(books.setup.queues[name], admitted, with_borrowed=True)
+    admitted = cache.admitted_in(name)
+    usage = _usage(cache.config.queues[name], admitted, with_borrowed=True)
     return kueue.ClusterQueueStatus(
-        _conditions(queue, books.tree.faults.get(name), now),
+        _conditions(queue, cache.tree.inactive.get(name), now),
         pending,
         len(admitted),
         len(admitted),
         usage,
         usage,
-        _share(books, books.tree.queues[name]),
+        _share(cache, cache.tree.queues[name]),
     )
 
 
 def local_queue_status(
-    local: kueue.LocalQueue, books: Books, pending: int, now: float
+    local: kueue.LocalQueue, cache: Cache, pending: int, now: float
 ) -> kueue.LocalQueueStatus:
     key, name = (local.metadata.namespace, local.metadata.name), local.spec.cluster_queue
-    queue, fault = books.setup.queues.get(name), None
-    if books.setup.local_queues[key].stop is not StopPolicy.NO:
+    queue, fault = cache.config.queues.get(name), None
+    if cache.config.local_queues[key].stop is not StopPolicy.NO:
         fault = STOPPED
     elif queue is None:
         fault = InactiveReason(
             "ClusterQueueDoesNotExist", f"ClusterQueue {name!r} does not exist; create it"
         )
-    elif cause := books.tree.faults.get(name):
+    elif cause := cache.tree.inactive.get(name):
         fault = InactiveReason(
             "ClusterQueueIsInactive", f"ClusterQueue {name} is inactive: {cause.text}"
         )
-    keys = [(local.metadata.namespace, each) for each in books.setup.names_for(*key)]
+    keys = [(local.metadata.namespace, each) for each in cache.config.names_for(*key)]
     admitted = [
-        h for h in books.admitted_in(name) if (h.gang.namespace, h.gang.local_queue) in keys
+        h for h in cache.admitted_in(name) if (h.gang.namespace, h.gang.local_queue) in keys
     ]
     usage = _usage(queue, admitted, with_borrowed=False) if queue else ()
     conditions = _conditions(local, fault, now)
     return kueue.LocalQueueStatus(conditions, pending, len(admitted), len(admitted), *[usage] * 3)
 
 
-def cohort_status(cohort: kueue.Cohort, books: Books, now: float) -> kueue.CohortStatus:
+def cohort_status(cohort: kueue.Cohort, cache: Cache, now: float) -> kueue.CohortStatus:
     name = cohort.metadata.name
-    conditions = _conditions(cohort, cohort_fault(books.setup, name), now)
-    return kueue.CohortStatus(conditions, _share(books, books.tree.cohorts.get(name)))
+    conditions = _conditions(cohort, cohort_inactive_reason(cache.config, name), now)
+    return kueue.CohortStatus(conditions, _share(cache, cache.tree.cohorts.get(name)))
 
 
 def _conditions(
@@ -77,11 +77,11 @@ def _conditions(
 
 
 def _usage(
-    queue: Queue, holdings: Iterable[Holding], *, with_borrowed: bool
+    queue: Queue, workloads: Iterable[AdmittedWorkload], *, with_borrowed: bool
 ) -> tuple[kueue.FlavorUsage, ...]:
     used = Counter[FlavorResource]()
-    for holding in holdings:
-        used.update(holding.usage)
+    for admitted in workloads:
+        used.update(admitted.usage)
 
     def line(fr: FlavorResource) -> kueue.ResourceUsage:
         excess = max(used[fr] - queue.quotas[fr].nominal, 0) if queue.parent else 0
@@ -97,10 +97,10 @@ def _usage(
     )
 
 
-def _share(books: Books, account: Account | None) -> kueue.Share | None:
-    if account is None or not books.setup.fair_sharing:
+def _share(cache: Cache, quota: QuotaNode | None) -> kueue.Share | None:
+    if quota is None or not cache.config.fair_sharing:
         return None
-    share = account.share()
+    share = quota.share()
     return kueue.Share(
-        _BOUNDLESS if share.boundless else min(math.ceil(share.per_mille), _BOUNDLESS)
+        _BOUNDLESS if share.infinite else min(math.ceil(share.per_mille), _BOUNDLESS)
     )

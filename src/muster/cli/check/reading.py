@@ -14,7 +14,7 @@ from muster.api.podspec.defaults import Context
 from muster.api.schema import ignored_fields
 from muster.cli.check import marks
 from muster.cli.check.findings import Remark
-from muster.core.cache.quota_tree import Tree
+from muster.core.cache.quota_tree import QuotaTree
 from muster.core.model.queues import InactiveReason, QueueConfig, Timing
 from muster.core.model.wait_reason import WaitCode
 from muster.core.queue.pending import not_granted
@@ -44,7 +44,7 @@ class Surroundings:
             objects = [*(each for stored in objects for each in _named_by(stored)), *objects]
         self.context = context
         self.setup: QueueConfig = read_queue_config(objects, QueueConfig(), Timing())
-        self._faults = Tree(self.setup).faults
+        self._faults = QuotaTree(self.setup).inactive
 
     def fault_of(self, stored: Object) -> InactiveReason | None:
         match stored:

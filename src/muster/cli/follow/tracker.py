@@ -20,7 +20,7 @@ from muster.core.model.wait_reason import WaitCode
 from muster.integrations.interface import JobObject
 from muster.kube.client import Client, Query
 from muster.kube.errors import BadConfig, KubeError, MissingCrds, NotFound, Unauthorized
-from muster.kube.informer import Cache, version_of
+from muster.kube.informer import Informer, version_of
 from muster.kube.resource import resource_of
 from muster.kube.watch import Watch
 from muster.view import pods as pod_view
@@ -118,9 +118,11 @@ async def track(client: Client, jobs: Sequence[JobObject]) -> AsyncIterator[list
             if (latest := new or old) and (one := tracked.get(uid_of(latest) or "")):
                 tell(one, latest, new is not None)
 
-        cache, namespace = Cache(resource_of(kind), reader(kind)), job.metadata.namespace
-        cache.listen(listener)
-        watches[kind, namespace] = Watch(client, cache, namespace, query if len(jobs) == 1 else {})
+        informer, namespace = Informer(resource_of(kind), reader(kind)), job.metadata.namespace
+        informer.listen(listener)
+        watches[kind, namespace] = Watch(
+            client, informer, namespace, query if len(jobs) == 1 else {}
+        )
 
     for job in jobs:
         name = lookup.by_name(job.metadata.name)
@@ -132,7 +134,7 @@ async def track(client: Client, jobs: Sequence[JobObject]) -> AsyncIterator[list
             try:
                 await each.relist()
             except NotFound:
-                raise MissingCrds([str(each.cache.resource)]) from None
+                raise MissingCrds([str(each.informer.resource)]) from None
             spawn(each.follow())
         followed = list(tracked.values())
         await _read_heartbeat(client, followed)

@@ -29,7 +29,7 @@ class Jobs:
     def __init__(
         self,
         world: World,
-        books: Bookkeeper,
+        workloads: Bookkeeper,
         surveyor: Surveyor,
         termination: Termination,
         clerk: Clerk,
@@ -38,13 +38,13 @@ class Jobs:
         clock: Callable[[], float],
     ) -> None:
         self._world = world
-        self._books = books
+        self._workloads = workloads
         self._surveyor = surveyor
         self._termination = termination
         self._clerk = clerk
         self._crews = crews
         self._refusals = refusals
-        self._refused = RefusedJobs(books, clerk)
+        self._refused = RefusedJobs(workloads, clerk)
         self._clock = clock
         self._limits = world.settings.limits()
 
@@ -74,8 +74,8 @@ class Jobs:
         last, once the ledger has no objection.
         """
         now, workload = self._clock(), entries[0] if entries else None
-        record = self._books.records[workload.metadata.uid] if workload else None
-        grant = self._books.scheduler.grant(record.gang.uid) if record else None
+        record = self._workloads.records[workload.metadata.uid] if workload else None
+        grant = self._workloads.scheduler.grant(record.gang.uid) if record else None
         roll_call = self._crews.roll_call
         roll = roll_call.take(job, record, grant, now) if isinstance(job, MadeJob) else None
         news = self._crews.news(roll, has_entry=record is not None) if roll else None
@@ -122,7 +122,7 @@ class Jobs:
 
     def _seniority(self, workload: Workload) -> tuple[bool, bool, object, str]:
         meta = workload.metadata
-        record = self._books.records[meta.uid]
+        record = self._workloads.records[meta.uid]
         return (
             not record.charged,
             record.defect == reasons.copied(),
@@ -132,7 +132,7 @@ class Jobs:
 
     def _discard(self, copy: Workload) -> Move | None:
         """A job has one entry, and a copy of it must not run it again."""
-        record = self._books.records[copy.metadata.uid]
+        record = self._workloads.records[copy.metadata.uid]
         if record.owner is Owner.FOREIGN or record.charged:
             return None
         if record.deleting and not record.guarded:
@@ -147,8 +147,8 @@ class Jobs:
         facts = self._facts(job, workload, record) if job else None
         if workload is None or record is None:
             return Situation(None, facts)
-        scheduler, gang = self._books.scheduler, record.gang
-        site, pods = scheduler.books.site, self._surveyor.census(workload.job_uid, now)
+        scheduler, gang = self._workloads.scheduler, record.gang
+        site, pods = scheduler.books.cluster, self._surveyor.census(workload.job_uid, now)
         starved = None
         if job and facts and facts.making_since:
             # A refusal from before its newest pod has been overcome.
@@ -161,7 +161,7 @@ class Jobs:
             scheduler.grant(gang.uid),
             scheduler.eviction(gang.uid),
             scheduler.reason(gang.uid),
-            self._books.forecaster.outlook(gang.uid),
+            self._workloads.forecaster.outlook(gang.uid),
             frozenset(node for nodes in site.vacancies(gang).values() for node in nodes),
             scheduler.stranded(gang.uid),
             starved,
@@ -174,7 +174,7 @@ class Jobs:
         if workload and record and not progress.outcome:
             resizable = job.MAKES_PODS
             running = record.charged if resizable else progress.motion is Motion.RUNNING
-            want = workload_builder.wanted(job, self._books.context)
+            want = workload_builder.wanted(job, self._workloads.context)
             drift = workload_builder.drift(want, workload, running=running, resizable=resizable)
             if resizable and running and not want.spec.pod_sets:  # it cannot grow while invalid
                 needs = {s.name: min(needs.get(s.name, 0), s.count) for s in workload.spec.pod_sets}

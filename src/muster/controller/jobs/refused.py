@@ -23,8 +23,8 @@ from muster.integrations.interface import REFUSED, JobObject
 class RefusedJobs:
     """Each method gives a move or, with nothing to do, when to look again."""
 
-    def __init__(self, books: Bookkeeper, clerk: Clerk) -> None:
-        self._books = books
+    def __init__(self, workloads: Bookkeeper, clerk: Clerk) -> None:
+        self._workloads = workloads
         self._clerk = clerk
 
     def keep_out_of_line(self, situation: Situation) -> Move | float:
@@ -48,8 +48,12 @@ class RefusedJobs:
             isinstance(step, actions.Stop) and record.gang.resizable
         )
         uid = record.gang.uid
-        if is_over and not situation.pods.total and uid in self._books.scheduler.books.holdings:
-            return _in_memory("WriteOff", partial(self._books.write_off, uid))
+        if (
+            is_over
+            and not situation.pods.total
+            and uid in self._workloads.scheduler.books.workloads
+        ):
+            return _in_memory("WriteOff", partial(self._workloads.write_off, uid))
         return math.inf
 
     def try_again(
@@ -60,9 +64,9 @@ class RefusedJobs:
         refused: Sequence[WaitReason],
     ) -> Move | float:
         """`refused` has the refusals of its other moves, which are tried again in any case."""
-        if (blocked := self._books.blocked.get(record.gang.uid)) is None or record.finished:
+        if (blocked := self._workloads.blocked.get(record.gang.uid)) is None or record.finished:
             return math.inf
-        unblock = partial(self._books.block, record.gang.uid, None)
+        unblock = partial(self._workloads.block, record.gang.uid, None)
         if (step := blocked.step) is None:
             return math.inf if refused else _in_memory("Unblock", unblock)
         if isinstance(step, actions.Start) and record.admission:
@@ -91,9 +95,9 @@ class RefusedJobs:
         return Move("NoteRefusal", partial(self._clerk.note_refusal, job, text), chore=not text)
 
     def _block(self, record: Record, blocked: Blocked) -> Move | float:
-        if record.gang.uid in self._books.blocked:
+        if record.gang.uid in self._workloads.blocked:
             return math.inf
-        return _in_memory("Block", partial(self._books.block, record.gang.uid, blocked))
+        return _in_memory("Block", partial(self._workloads.block, record.gang.uid, blocked))
 
 
 def _in_memory(what: str, change: Callable[[], None]) -> Move:

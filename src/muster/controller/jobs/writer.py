@@ -24,13 +24,13 @@ class Clerk:
     def __init__(
         self,
         world: World,
-        books: Bookkeeper,
+        workloads: Bookkeeper,
         writer: Writer,
         events: Events,
         clock: Callable[[], float],
     ) -> None:
         self._world = world
-        self._books = books
+        self._workloads = workloads
         self._writer = writer
         self._events = events
         self._clock = clock
@@ -46,7 +46,7 @@ class Clerk:
         if job and isinstance(step, actions.Enqueue):
             key = Key(job.metadata.namespace, kueue.workload_name(job))
             await self._writer.create(
-                Workload, key, workload_builder.create(job, self._books.context)
+                Workload, key, workload_builder.create(job, self._workloads.context)
             )
         elif job and isinstance(step, actions.JobStep):
             await self._write_job(step, job, workload)
@@ -96,7 +96,7 @@ class Clerk:
     ) -> None:
         match step:
             case actions.Amend(reshape) if job:
-                want = workload_builder.wanted(job, self._books.context)
+                want = workload_builder.wanted(job, self._workloads.context)
                 await self._writer.patch(
                     workload, workload_builder.amend(want, workload, reshape=reshape)
                 )
@@ -128,7 +128,7 @@ class Clerk:
             await self._writer.patch(workload, workload_status.as_patch(workload, after))
 
     def _local_queue(self, workload: Workload) -> str:
-        config = self._books.scheduler.books.setup
+        config = self._workloads.scheduler.books.config
         return config.resolve(workload.metadata.namespace, workload.spec.queue_name)
 
     async def _has_unseen_pods(self, workload: Workload) -> bool:

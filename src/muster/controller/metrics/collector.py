@@ -54,16 +54,16 @@ def _of_term(term: Term, now: float) -> Iterator[Metric]:
     errors = sum(lane.errors for lane in lanes)
     yield CounterMetricFamily("muster_reconcile_errors", "Attempts that failed", errors)
     yield from term.books.meters.collect(now)
-    books = term.books.scheduler.books
-    census = workloads.Census(books.setup, term.books.records.values())
+    cache = term.books.scheduler.books
+    census = workloads.Census(cache.config, term.books.records.values())
     yield from workloads.counts(census)
-    yield from workloads.reasons(census, books.setup, now)
+    yield from workloads.reasons(census, cache.config, now)
     yield _batches(term.books.scheduler, census)
-    yield from queues.states(books, census)
-    yield from queues.quotas(books, census)
-    yield from queues.cohorts(books, census)
+    yield from queues.states(cache, census)
+    yield from queues.quotas(cache, census)
+    yield from queues.cohorts(cache, census)
     yield from queues.local_states(term.world.local_queues.values())
-    yield from queues.local_usage(books, census)
+    yield from queues.local_usage(cache, census)
 
 
 def _batches(scheduler: Scheduler, census: workloads.Census) -> Metric:

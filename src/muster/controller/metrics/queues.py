@@ -11,8 +11,8 @@ from muster.api.k8s.conditions import find_condition
 from muster.api.kueue.queues import LocalQueue
 from muster.controller.metrics.labels import FLAVOR_RESOURCE, LOCAL, QUEUE, queue_state
 from muster.controller.metrics.workloads import Census
-from muster.core.cache.cache import Books
-from muster.core.cache.quota_tree import Account
+from muster.core.cache.cache import Cache
+from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.queues import VOLCANO
 from muster.core.model.resources import ONE, FlavorResource
 
@@ -20,18 +20,18 @@ _UNITS = "Cores, bytes or devices"
 _FAMILY = ("parent_cohort", "root_cohort")
 
 
-def states(books: Books, census: Census) -> Iterator[Metric]:
+def states(cache: Cache, census: Census) -> Iterator[Metric]:
     status = Gauge("kueue_cluster_queue_status", "1 for its state", labels=[*QUEUE, "status"])
     info = Gauge("kueue_cluster_queue_info", "Its place in the tree", labels=[*QUEUE, *_FAMILY])
     share = Gauge("kueue_cluster_queue_weighted_share", "Per mille", labels=[*QUEUE, "cohort"])
     for name in census.queues:
-        account, parent = books.tree.queues[name], books.setup.queues[name].parent
-        state = queue_state(books.tree.faults.get(name))
+        quota, parent = cache.tree.queues[name], cache.config.queues[name].parent
+        state = queue_state(cache.tree.inactive.get(name))
         for each in ("pending", "active", "terminating"):
             status.add_metric([name, each], int(each == state))
-        info.add_metric([name, parent, account.root.name if account.parent else ""], 1)
-        if account.fair_sharing:
-            share.add_metric([name, parent], _share(account))
+        info.add_metric([name, parent, quota.root.name if quota.parent else ""], 1)
+        if quota.fair_sharing:
+            share.add_metric([name, parent], _share(quota))
     yield from (status, info, share)
 
 
@@ -46,7 +46,7 @@ def local_states(local_queues: Iterable[LocalQueue]) -> Iterator[Metric]:
     yield status
 
 
-def quotas(books: Books, census: Census) -> Iterator[Metric]:
+def quotas(cache: Cache, census: Census) -> Iterator[Metric]:
     usage, reservation, nominal, borrowing, lending = families = [
         Gauge(f"kueue_cluster_queue_{word}", _UNITS, labels=["cohort", *QUEUE, *FLAVOR_RESOURCE])
         for word in (
@@ -59,7 +59,7 @@ def quotas(books: Books, census: Census) -> Iterator[Metric]:
     ]
     pending = Gauge("kueue_cluster_queue_resource_pending", _UNITS, labels=[*QUEUE, "resource"])
     for name, tally in census.queues.items():
-        queue = books.setup.queues[name]
+        queue = cache.config.queues[name]
         for fr, quota in queue.quotas.items():
             key = [queue.parent, name, *fr]
             usage.add_metric(key, tally.usage[fr] / ONE)
@@ -74,19 +74,19 @@ def quotas(books: Books, census: Census) -> Iterator[Metric]:
     yield from (*families, pending)
 
 
-def local_usage(books: Books, census: Census) -> Iterator[Metric]:
+def local_usage(cache: Cache, census: Census) -> Iterator[Metric]:
     for word in ("usage", "reservation"):
         gauge = Gauge(
             f"kueue_local_queue_resource_{word}", _UNITS, labels=[*LOCAL, *FLAVOR_RESOURCE]
         )
         for key, tally in census.local_queues.items():
-            queue = books.setup.queues.get(books.setup.local_queues[key].queue)
+            queue = cache.config.queues.get(cache.config.local_queues[key].queue)
             for fr in queue.quotas if queue else ():
                 gauge.add_metric([*key, *fr], tally.usage[fr] / ONE)
         yield gauge
 
 
-def cohorts(books: Books, census: Census) -> Iterator[Metric]:
+def cohorts(cache: Cache, census: Census) -> Iterator[Metric]:
     info = Gauge("kueue_cohort_info", "Its place in the tree", labels=["cohort", *_FAMILY])
     share = Gauge("kueue_cohort_weighted_share", "Per mille", labels=["cohort"])
     admitted = Gauge(
@@ -96,7 +96,7 @@ def cohorts(books: Books, census: Census) -> Iterator[Metric]:
     reserved = Gauge(
         "kueue_cohort_subtree_resource_reservations", _UNITS, labels=["cohort", *FLAVOR_RESOURCE]
     )
-    for name, account in books.tree.cohorts.items():
+    for name, account in cache.tree.cohorts.items():
         info.add_metric([name, account.parent.name if account.parent else "", account.root.name], 1)
         if account.fair_sharing:
             share.add_metric([name], _share(account))
@@ -117,6 +117,6 @@ def _limit(amount: int | None) -> float:
     return math.inf if amount is None else amount / ONE
 
 
-def _share(account: Account) -> float:
-    boundless, per_mille = account.share()
+def _share(quota: QuotaNode) -> float:
+    boundless, per_mille = quota.share()
     return math.nan if boundless else per_mille

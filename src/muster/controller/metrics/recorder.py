@@ -17,7 +17,7 @@ from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import Context
 from muster.controller.metrics import labels
 from muster.controller.metrics.instruments import Instruments, Scope
-from muster.core.cache.cache import Books
+from muster.core.cache.cache import Cache
 from muster.core.lifecycle.state import Life
 from muster.core.model.admission import PREEMPTIONS, EvictionReason
 from muster.core.model.resources import ONE, is_gpu
@@ -42,10 +42,10 @@ class _GpuTime:
 
 
 class Meters:
-    def __init__(self, books: Books, records: Mapping[str, Record]) -> None:
-        self._books = books
+    def __init__(self, cache: Cache, records: Mapping[str, Record]) -> None:
+        self._cache = cache
         self._records = records
-        self._config, self._cohorts = books.setup, set(books.tree.cohorts)  # as last seen
+        self._config, self._cohorts = cache.config, set(cache.tree.cohorts)  # as last seen
         self._kueue = Instruments()
         self._restarts = Counter(
             "muster_restarts", "Of jobs whose pods muster makes", ["cause"], registry=None
@@ -56,7 +56,7 @@ class Meters:
         self._queued_at: dict[str, float] = {}
 
     def collect(self, now: float) -> Iterator[Metric]:
-        config = self._books.setup
+        config = self._cache.config
         queues = labels.cluster_queues(config)
         for queue in queues:
             self._kueue.start_at_zero(queue)
@@ -70,7 +70,7 @@ class Meters:
 
     def forget_deleted(self) -> None:
         """Drop the series of the queues and cohorts that are no longer in the setup."""
-        config, tree = self._books.setup, self._books.tree
+        config, tree = self._cache.config, self._cache.tree
         for queue in self._config.queues.keys() - config.queues.keys():
             self._kueue.remove(cluster_queue=queue)
             self._kueue.remove(preempting_cluster_queue=queue)
@@ -111,7 +111,7 @@ class Meters:
     def count_change(
         self, before: Record, workload: Workload, context: Context, now: float
     ) -> None:
-        uid, config = workload.metadata.uid, self._books.setup
+        uid, config = workload.metadata.uid, self._cache.config
         after = self._records[uid]
         admitted = after if after.admission else before
         scope = Scope(
@@ -146,8 +146,8 @@ class Meters:
         self._kueue.reserved_wait.observe(scope, waited)
         self._kueue.admitted.inc(scope)
         self._kueue.admission_wait.observe(scope, waited)
-        account = self._books.tree.queues.get(scope.queue)
-        for cohort in account.lineage[1:] if account else ():
+        quota = self._cache.tree.queues.get(scope.queue)
+        for cohort in quota.path_to_root[1:] if quota else ():
             self._kueue.admitted_in_cohort.labels(cohort.name, scope.priority_class).inc()
 
     def _evicted(
@@ -166,7 +166,7 @@ class Meters:
             ran.observe(_since(before.readiness_since, now))
         if cause in PREEMPTIONS:
             preemptor = self._records.get(next(iter(workload.status.muster.displaced_by), ""))
-            queue = labels.cluster_queue_of(self._books.setup, preemptor) if preemptor else ""
+            queue = labels.cluster_queue_of(self._cache.config, preemptor) if preemptor else ""
             self._kueue.preempted.labels(queue, SPELLINGS[cause]).inc()
 
 

@@ -31,13 +31,13 @@ class QueueKey(NamedTuple):
 
 class Queues:
     def __init__(
-        self, world: World, books: Bookkeeper, writer: Writer, clock: Callable[[], float]
+        self, world: World, workloads: Bookkeeper, writer: Writer, clock: Callable[[], float]
     ) -> None:
         self._world = world
-        self._books = books
+        self._workloads = workloads
         self._writer = writer
         self._clock = clock
-        self._volcano = VolcanoQueues(world, books, writer, clock)
+        self._volcano = VolcanoQueues(world, workloads, writer, clock)
         self._local_queues = world.local_queues.index(lambda local: local.spec.cluster_queue)
 
     def pending(self, cluster_queue: str) -> int:
@@ -46,7 +46,7 @@ class Queues:
         return sum(map(self._pending_in, self._local_queues[cluster_queue]))
 
     async def reconcile(self, key: QueueKey) -> None:
-        self._books.catch_up()
+        self._workloads.catch_up()
         if key.kind is Queue:
             await self._volcano.reconcile(key.name)
             return
@@ -62,7 +62,7 @@ class Queues:
     async def _guard(self, queue: ClusterQueue) -> bool:
         """A deleted queue stays while it has jobs running, for its cohort is paying for them."""
         guarded = kueue.FINALIZER in queue.metadata.finalizers
-        in_use = self._books.scheduler.books.in_queue(queue.metadata.name)
+        in_use = self._workloads.scheduler.books.in_queue(queue.metadata.name)
         if not guarded and not queue.metadata.deleting:
             await self._writer.patch(queue, with_finalizer(queue, kueue.FINALIZER, present=True))
         elif guarded and queue.metadata.deleting and not in_use:
@@ -72,17 +72,17 @@ class Queues:
         return True
 
     def _status(self, queue: KueueQueue) -> msgspec.Struct:
-        books, now = self._books.scheduler.books, self._clock()
+        cache, now = self._workloads.scheduler.books, self._clock()
         match queue:
             case ClusterQueue():
                 pending = self.pending(queue.metadata.name)
-                return queue_status.cluster_queue_status(queue, books, pending, now)
+                return queue_status.cluster_queue_status(queue, cache, pending, now)
             case LocalQueue():
-                return queue_status.local_queue_status(queue, books, self._pending_in(queue), now)
+                return queue_status.local_queue_status(queue, cache, self._pending_in(queue), now)
             case Cohort():
-                return queue_status.cohort_status(queue, books, now)
+                return queue_status.cohort_status(queue, cache, now)
 
     def _pending_in(self, local: LocalQueue) -> int:
         meta = local.metadata
-        spellings = self._books.scheduler.books.setup.names_for(meta.namespace, meta.name)
-        return sum(self._books.pending[meta.namespace, name] for name in spellings)
+        spellings = self._workloads.scheduler.books.config.names_for(meta.namespace, meta.name)
+        return sum(self._workloads.pending[meta.namespace, name] for name in spellings)

@@ -60,7 +60,7 @@ class Term:
         )
         self.queues = Queues(world, self.books, writer, time.time)
         self._events = Events(client, pace)
-        site = self.books.scheduler.books.site
+        site = self.books.scheduler.books.cluster
         surveyor = Surveyor(world, site)
         clerk = Clerk(world, self.books, writer, self._events, time.time)
         self.commands = Commands(world, writer, self._events)
@@ -111,7 +111,7 @@ class Term:
 
     async def _gather_latecomers(self) -> None:
         """Otherwise whichever job got its entry first would start, whatever its priority."""
-        jobs = [job for cache in self.world.jobs for job in cache.values()]
+        jobs = [job for informer in self.world.jobs for job in informer.values()]
         late = [
             job.metadata
             for job in jobs
@@ -145,7 +145,7 @@ class Term:
 
     def _catch_up_and_decide(self) -> None:
         self.books.catch_up()
-        self.books.scheduler.books.site.settle()
+        self.books.scheduler.books.cluster.settle()
         if not self._deciding:
             return
         scheduler = self.books.scheduler
@@ -209,19 +209,19 @@ class Term:
         self.queue_work.add_after(key, delay, chore=True)
 
     def _record_changed(self, record: Record) -> None:
-        books, gang = self.books.scheduler.books, record.gang
-        local = books.setup.local_queue(gang.namespace, gang.local_queue)
-        local_name = books.setup.resolve(gang.namespace, gang.local_queue)
+        cache, gang = self.books.scheduler.books, record.gang
+        local = cache.config.local_queue(gang.namespace, gang.local_queue)
+        local_name = cache.config.resolve(gang.namespace, gang.local_queue)
         self._touch(QueueKey(LocalQueue, gang.namespace, local_name), gang.namespace)
         for name in {local and local.queue, record.admission and record.admission.queue}:
-            if not name or (account := books.tree.queues.get(name)) is None:
+            if not name or (quota := cache.tree.queues.get(name)) is None:
                 continue
             if name.startswith(VOLCANO):
-                for each in account.lineage:
+                for each in quota.path_to_root:
                     self._touch(QueueKey(Queue, "", bare_name(each.name)), gang.namespace)
             else:
                 self._touch(QueueKey(ClusterQueue, "", name), gang.namespace)
-                for cohort in account.lineage[1:] if books.setup.fair_sharing else ():
+                for cohort in quota.path_to_root[1:] if cache.config.fair_sharing else ():
                     self._touch(QueueKey(Cohort, "", cohort.name), gang.namespace)
 
     def _touch_every_queue(self) -> None:

@@ -31,7 +31,7 @@ from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.events import Subject
-from muster.kube.informer import Cache
+from muster.kube.informer import Informer
 from muster.kube.resource import resource_of
 from muster.kube.watch import Watch
 
@@ -53,7 +53,7 @@ class World:
         self.settings = settings
         self.set_aside = set_aside or SetAside()
         self.left_alone = left_alone  # another controller's kinds, whose caches stay empty
-        self.caches: dict[type[Object], Cache[Any]] = {}
+        self.caches: dict[type[Object], Informer[Any]] = {}
 
         self.flavors = self._keep(queues.ResourceFlavor, noting_reader)
         self.cohorts = self._keep(queues.Cohort, noting_reader)
@@ -118,14 +118,16 @@ class World:
         """Fill every cache, however long that takes. The watches keep them current from there."""
         watches = [
             Watch(
-                client, cache, selectors={"fieldSelector": kind.SELECTOR} if kind.SELECTOR else None
+                client,
+                informer,
+                selectors={"fieldSelector": kind.SELECTOR} if kind.SELECTOR else None,
             )
-            for kind, cache in self.caches.items()
+            for kind, informer in self.caches.items()
             if kind not in self.left_alone
         ]
         async with asyncio.TaskGroup() as lists:
             for watch in watches:
-                is_ledger = watch.cache is self.workloads
+                is_ledger = watch.informer is self.workloads
                 lists.create_task(_list_ledger(client, watch) if is_ledger else _list(watch))
         return watches
 
@@ -133,9 +135,9 @@ class World:
         self,
         model: type[ObjectT],
         read: Callable[[type[ObjectT]], Callable[[bytes], ObjectT]] = reader,
-    ) -> Cache[ObjectT]:
-        cache = self.caches[model] = Cache(resource_of(model), read(model))
-        return cache
+    ) -> Informer[ObjectT]:
+        informer = self.caches[model] = Informer(resource_of(model), read(model))
+        return informer
 
 
 async def _list_ledger(client: Client, watch: Watch[Any]) -> None:
@@ -151,5 +153,7 @@ async def _list(watch: Watch[Any]) -> None:
         try:
             return await watch.relist()
         except KubeError as error:
-            log.warning("admitting nothing until %s can be listed: %s", watch.cache.resource, error)
+            log.warning(
+                "admitting nothing until %s can be listed: %s", watch.informer.resource, error
+            )
             await asyncio.sleep(LONGEST)

@@ -107,7 +107,7 @@ class Bookkeeper:
 
     def write_off(self, uid: str) -> None:
         """Free the quota of a gang that is done with it, though its Workload cannot say so."""
-        if (record := self.records.get(uid)) and uid in self.scheduler.books.holdings:
+        if (record := self.records.get(uid)) and uid in self.scheduler.books.workloads:
             self.scheduler.forget(uid)
             self.on_record(record)
             self.on_stir()
@@ -228,7 +228,9 @@ class Bookkeeper:
         avoid_nodes = {job.metadata.uid: nodes for job in jobs if (nodes := job.shunned(now))}
         strikes = Counter(node for nodes in avoid_nodes.values() for node in nodes)
         self._wary, self._suspects_until = dict.fromkeys(avoid_nodes), now + REVIEW_SUSPECTS_AFTER
-        self.scheduler.books.site.floor.suspects = {n for n, count in strikes.items() if count > 1}
+        self.scheduler.books.cluster.floor.suspects = {
+            n for n, count in strikes.items() if count > 1
+        }
 
     def _queue_changed(self, old: Object | None, new: Object | None) -> None:
         if old is None or new is None or _edition(old) != _edition(new):

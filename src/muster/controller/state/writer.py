@@ -67,14 +67,14 @@ class Writer:
             and not meta.deletion_grace_period_seconds
             and meta.finalizers == (finalizer,)
         ):
-            self._world.caches[type(target)].bury(key_of(target), meta.uid)
+            self._world.caches[type(target)].tombstone(key_of(target), meta.uid)
 
     async def delete(self, target: Object, grace: int | None = None) -> None:
-        cache, key = self._world.caches[type(target)], key_of(target)
+        informer, key = self._world.caches[type(target)], key_of(target)
         await self._record(
             type(target),
             key,
-            self._client.delete(cache.resource, key, uid=target.metadata.uid, grace=grace),
+            self._client.delete(informer.resource, key, uid=target.metadata.uid, grace=grace),
         )
 
     async def dismiss(self, target: Object, grace: int | None = None) -> None:
@@ -86,30 +86,30 @@ class Writer:
         """Learn of any pod of this job that the watch has not brought yet."""
         selector = {"labelSelector": f"{JOB_UID}={job_uid}"}
         for pod in await self._client.list(PODS, msgspec.Raw, namespace, selector):
-            self._world.pods.absorb(bytes(pod))
+            self._world.pods.upsert(bytes(pod))
 
     async def _record(self, model: type[Object], key: Key, write: Awaitable[bytes]) -> None:
-        cache = self._world.caches[model]
-        before = cache.get(*key)
+        informer = self._world.caches[model]
+        before = informer.get(*key)
         try:
             reply = await write
         except (Conflict, LostReply, NotFound):
             await self.refresh(model, key)
             raise
         if before and msgspec.json.decode(reply, type=_Kind).kind == "Status":
-            cache.bury(key, before.metadata.uid)
+            informer.tombstone(key, before.metadata.uid)
         else:
-            cache.absorb(reply)
+            informer.upsert(reply)
 
     async def refresh(self, model: type[Object], key: Key) -> None:
-        cache = self._world.caches[model]
-        before = cache.get(*key)
+        informer = self._world.caches[model]
+        before = informer.get(*key)
         try:
-            cache.absorb(bytes(await self._client.get(cache.resource, key, msgspec.Raw)))
+            informer.upsert(bytes(await self._client.get(informer.resource, key, msgspec.Raw)))
         except NotFound as error:
             # A server that is still starting says "not found" of whole resources, and means less.
             if before and error.name == key.name:
-                cache.bury(key, before.metadata.uid)
+                informer.tombstone(key, before.metadata.uid)
 
 
 async def _waited_out(create: Awaitable[bytes]) -> bytes:

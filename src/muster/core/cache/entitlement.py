@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable
 from enum import IntEnum
 
-from muster.core.cache.quota_tree import Account, Tree
+from muster.core.cache.quota_tree import QuotaNode, QuotaTree
 from muster.core.model.queues import Queue
 from muster.core.model.resources import Usage
 
@@ -23,46 +23,48 @@ class Entitlement(IntEnum):
     OWN = 3
 
 
-def entitlement(account: Account, usage: Usage) -> Entitlement:
+def entitlement(quota: QuotaNode, usage: Usage) -> Entitlement:
     """Of a gang that is charged to this queue."""
-    if not _is_granted(account):
+    if not _is_granted(quota):
         return Entitlement.NONE
-    if any(_covers(each, usage) for each in account.lineage[:-1] or account.lineage):
+    if any(_covers(each, usage) for each in quota.path_to_root[:-1] or quota.path_to_root):
         return Entitlement.OWN
-    return Entitlement.SPARE if account.is_spare else Entitlement.BORROWED
+    return Entitlement.SPARE if quota.is_spare else Entitlement.BORROWED
 
 
-def entitlement_if_admitted(account: Account, usage: Usage) -> Entitlement:
-    account.charge(usage)
-    found = entitlement(account, usage)
-    account.charge(usage, -1)
+def entitlement_if_admitted(quota: QuotaNode, usage: Usage) -> Entitlement:
+    quota.charge(usage)
+    found = entitlement(quota, usage)
+    quota.charge(usage, -1)
     return found
 
 
-def are_ranked(ours: Account, theirs: Account) -> bool:
+def are_ranked(ours: QuotaNode, theirs: QuotaNode) -> bool:
     """Whether entitlements decide between two queues' gangs, rather than the rules of a tree."""
     return ours.is_spare != theirs.is_spare or _is_granted(ours) != _is_granted(theirs)
 
 
 def guaranteed_to_others(
-    tree: Tree, account: Account, usage: Usage, free: Callable[[str], int]
+    tree: QuotaTree, quota: QuotaNode, usage: Usage, free: Callable[[str], int]
 ) -> str | None:
     """A resource of which the nodes would have less free than other queues are guaranteed."""
     needs, own, others = Counter[str](), Counter[str](), Counter[str]()
     for fr, amount in usage.items():
         needs[fr.resource] += amount
-    for each in tree.guarantors:
-        for fr in list(each.kept):
-            (own if each in account.lineage else others)[fr.resource] += each.kept_unused(fr)
+    for each in tree.with_guarantees:
+        for fr in list(each.guaranteed):
+            (own if each in quota.path_to_root else others)[fr.resource] += each.guaranteed_unused(
+                fr
+            )
     contested = (r for r in sorted(+others) if needs[r] > own[r])
     return next((r for r in contested if free(r) - needs[r] < others[r]), None)
 
 
-def _is_granted(account: Account) -> bool:
-    return not isinstance(account.spec, Queue) or account.spec.granted
+def _is_granted(quota: QuotaNode) -> bool:
+    return not isinstance(quota.spec, Queue) or quota.spec.granted
 
 
-def _covers(account: Account, usage: Usage) -> bool:
+def _covers(quota: QuotaNode, usage: Usage) -> bool:
     """A grant of GPUs alone covers the cpus and memory beside them, but not the other way round."""
-    counted = [fr for fr in usage if account.capacity[fr] or "/" in fr.resource]
-    return not account.borrows(counted or usage)
+    counted = [fr for fr in usage if quota.capacity[fr] or "/" in fr.resource]
+    return not quota.borrows(counted or usage)

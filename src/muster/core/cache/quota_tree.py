@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from muster.core.cache.search_memo import Precedents
+from muster.core.cache.search_memo import SearchMemo
 from muster.core.model.queues import (
     STOPPED,
     Cohort,
@@ -28,44 +28,44 @@ MAX_DEPTH = 64
 class Share(NamedTuple):
     """How much of its cohort a node borrows, in its most borrowed resource, for its weight."""
 
-    boundless: bool  # it borrows with a weight of zero, which ranks above any other share
+    infinite: bool  # it borrows with a weight of zero, which ranks above any other share
     per_mille: float
 
 
 NO_SHARE = Share(False, 0.0)
 
 
-class Account:
-    def __init__(self, spec: Queue | Cohort, parent: "Account | None") -> None:
+class QuotaNode:
+    def __init__(self, spec: Queue | Cohort, parent: "QuotaNode | None") -> None:
         self.spec = spec
         self.name = spec.name
         self.parent = parent
-        self.lineage: tuple[Account, ...] = (self, *(parent.lineage if parent else ()))
-        self.root = self.lineage[-1]
+        self.path_to_root: tuple[QuotaNode, ...] = (self, *(parent.path_to_root if parent else ()))
+        self.root = self.path_to_root[-1]
         self.is_spare = isinstance(self.root.spec, Cohort) and self.root.spec.spare  # its tree
-        self.children: list[Account] = []
-        self.leaves: list[Account] = []
+        self.children: list[QuotaNode] = []
+        self.leaves: list[QuotaNode] = []
         self.fair_sharing: tuple[FairSharing, ...] = ()
         self.height = 0  # above its furthest leaf
         self.capacity: dict[FlavorResource, int] = defaultdict(int)
-        self.kept: dict[FlavorResource, int] = defaultdict(int)
+        self.guaranteed: dict[FlavorResource, int] = defaultdict(int)
         self.used: dict[FlavorResource, int] = defaultdict(int)
-        self.edition = 0  # goes up whenever the holdings of a queue below it change
-        self.precedents = Precedents()  # of a queue: the flavors that its gangs were given
+        self.generation = 0  # goes up whenever the holdings of a queue below it change
+        self.search_memo = SearchMemo()  # of a queue: the flavors that its gangs were given
         if parent:
             parent.children.append(self)
 
     def charge(self, usage: Usage, sign: int = 1) -> None:
         for fr, amount in usage.items():
             amount *= sign
-            for account in self.lineage:
-                above = account.seen_above(fr, amount)
-                account.used[fr] += amount
+            for quota in self.path_to_root:
+                above = quota.change_in_parent(fr, amount)
+                quota.used[fr] += amount
                 amount = above
 
-    def seen_above(self, fr: FlavorResource, change: int) -> int:
+    def change_in_parent(self, fr: FlavorResource, change: int) -> int:
         """The part of a change in its use that would count against the parent."""
-        if not (kept := self.kept[fr]):
+        if not (kept := self.guaranteed[fr]):
             return change
         beyond = self.used[fr] - kept
         return max(beyond + change, 0) - max(beyond, 0)
@@ -75,15 +75,15 @@ class Account:
         unused = self.capacity[fr] - self.used[fr]
         if self.parent is None:
             return max(unused, 0)
-        available = self.kept_unused(fr) + self.parent.available(fr)
+        available = self.guaranteed_unused(fr) + self.parent.available(fr)
         limit = self._borrowing_limit(fr)
         return available if limit is None else max(min(available, unused + limit), 0)
 
-    def ceiling(self, fr: FlavorResource) -> int:
+    def potential_available(self, fr: FlavorResource) -> int:
         """How much it could use if nothing else ran."""
         if self.parent is None:
             return self.capacity[fr]
-        ceiling = self.kept[fr] + self.parent.ceiling(fr)
+        ceiling = self.guaranteed[fr] + self.parent.potential_available(fr)
         limit = self._borrowing_limit(fr)
         return ceiling if limit is None else min(ceiling, self.capacity[fr] + limit)
 
@@ -102,14 +102,14 @@ class Account:
 
     def passed_up(self, usage: Usage) -> Usage:
         """The part of a new charge that would count against the parent."""
-        return {s: max(amount - self.kept_unused(s), 0) for s, amount in usage.items()}
+        return {s: max(amount - self.guaranteed_unused(s), 0) for s, amount in usage.items()}
 
-    def source(self, fr: FlavorResource, amount: int) -> "Account":
+    def source(self, fr: FlavorResource, amount: int) -> "QuotaNode":
         """The nearest node whose own capacity covers a new charge, or else the root."""
-        for account in self.lineage:
-            if account.used[fr] + amount <= account.capacity[fr]:
-                return account
-            amount -= account.kept_unused(fr)
+        for quota in self.path_to_root:
+            if quota.used[fr] + amount <= quota.capacity[fr]:
+                return quota
+            amount -= quota.guaranteed_unused(fr)
         return self.root
 
     def share(self) -> Share:
@@ -131,91 +131,93 @@ class Account:
     @cached_property
     def lendable(self) -> Resources:
         frs = list(self.root.capacity)
-        return total(Resources({fr.resource: self.ceiling(fr)}) for fr in frs)
+        return total(Resources({fr.resource: self.potential_available(fr)}) for fr in frs)
 
-    def branches(self, other: "Account") -> "tuple[Account, Account]":
+    def branches(self, other: "QuotaNode") -> "tuple[QuotaNode, QuotaNode]":
         """Our ancestor and theirs that are siblings: the two nodes whose claims are compared."""
-        pairs = zip(reversed(self.lineage), reversed(other.lineage), strict=False)
+        pairs = zip(reversed(self.path_to_root), reversed(other.path_to_root), strict=False)
         return next((ours, theirs) for ours, theirs in pairs if ours is not theirs)
 
-    def kept_unused(self, fr: FlavorResource) -> int:
-        return max(self.kept[fr] - self.used[fr], 0)
+    def guaranteed_unused(self, fr: FlavorResource) -> int:
+        return max(self.guaranteed[fr] - self.used[fr], 0)
 
     def _borrowing_limit(self, fr: FlavorResource) -> int | None:
         quota = self.spec.quotas.get(fr)
         return quota.borrowing_limit if quota else None
 
 
-class Tree:
+class QuotaTree:
     """The accounts of a setup, with nothing charged yet."""
 
     def __init__(self, config: QueueConfig) -> None:
-        self.cohorts: dict[str, Account] = {}
-        self.queues: dict[str, Account] = {}
-        self.faults: dict[str, InactiveReason] = {}  # of the queues that admit nothing
+        self.cohorts: dict[str, QuotaNode] = {}
+        self.queues: dict[str, QuotaNode] = {}
+        self.inactive: dict[str, InactiveReason] = {}  # of the queues that admit nothing
         for name in config.cohorts:
-            self._plant(_ancestry(config, name)[0])
+            self._add_cohorts(_ancestry(config, name)[0])
         for queue in config.queues.values():
             chain, fault = _ancestry(config, queue.parent)
-            self.queues[queue.name] = Account(queue, self._plant(chain))
-            if fault := _fault(config, queue) or fault:
-                self.faults[queue.name] = fault
-        for account in (*self.cohorts.values(), *self.queues.values()):
-            always = tuple(FairSharing) if account.is_spare else ()
-            account.fair_sharing = always or config.fair_sharing
-            if account.parent is None:
-                _sum_up(account)
+            self.queues[queue.name] = QuotaNode(queue, self._add_cohorts(chain))
+            if fault := _inactive_reason(config, queue) or fault:
+                self.inactive[queue.name] = fault
+        for quota in (*self.cohorts.values(), *self.queues.values()):
+            always = tuple(FairSharing) if quota.is_spare else ()
+            quota.fair_sharing = always or config.fair_sharing
+            if quota.parent is None:
+                _sum_up(quota)
 
-    def adopt(self, old: "Tree") -> set[str]:
+    def reuse_unchanged(self, old: "QuotaTree") -> set[str]:
         """Take over its accounts, charges and all, for each root under which nothing has changed.
 
         Returns their queues.
         """
         kept = set[str]()
-        for root in dict.fromkeys(account.root for account in self.queues.values()):
+        for root in dict.fromkeys(quota.root for quota in self.queues.values()):
             before = (old.cohorts if root.children else old.queues).get(root.name)
             names = [leaf.name for leaf in root.leaves]
-            faults = all(self.faults.get(name) == old.faults.get(name) for name in names)
+            faults = all(self.inactive.get(name) == old.inactive.get(name) for name in names)
             if before and before.parent is None and faults and _is_alike(root, before):
                 kept.update(names)
-                self._graft(before)
+                self._reuse_subtree(before)
         return kept
 
     @cached_property
-    def spare_queues(self) -> list[Account]:
+    def spare_queues(self) -> list[QuotaNode]:
         return [each for each in self.queues.values() if each.is_spare]
 
     @cached_property
-    def has_quota_elsewhere(self) -> bool:
+    def has_overlapping_trees(self) -> bool:
         """Whether there is a spare tree, and another that shares the nodes with it."""
         return 0 < len(self.spare_queues) < len(self.queues)
 
     @cached_property
-    def guarantors(self) -> list[Account]:
+    def with_guarantees(self) -> list[QuotaNode]:
         """The accounts of the spare tree that keep something back, from other trees too."""
-        accounts = dict.fromkeys(each for queue in self.spare_queues for each in queue.lineage)
-        return [each for each in accounts if any(each.kept.values())]
+        quota_nodes = dict.fromkeys(
+            each for queue in self.spare_queues for each in queue.path_to_root
+        )
+        return [each for each in quota_nodes if any(each.guaranteed.values())]
 
-    def _graft(self, account: Account) -> None:
-        (self.queues if isinstance(account.spec, Queue) else self.cohorts)[account.name] = account
-        for child in account.children:
-            self._graft(child)
+    def _reuse_subtree(self, quota: QuotaNode) -> None:
+        (self.queues if isinstance(quota.spec, Queue) else self.cohorts)[quota.name] = quota
+        for child in quota.children:
+            self._reuse_subtree(child)
 
-    def _plant(self, chain: list[Cohort]) -> Account | None:
-        account = None
+    def _add_cohorts(self, chain: list[Cohort]) -> QuotaNode | None:
+        quota = None
         for cohort in reversed(chain):
-            account = self.cohorts.get(cohort.name) or Account(cohort, account)
-            self.cohorts[cohort.name] = account
-        return account
+            quota = self.cohorts.get(cohort.name) or QuotaNode(cohort, quota)
+            self.cohorts[cohort.name] = quota
+        return quota
 
 
-def _is_alike(ours: Account, theirs: Account) -> bool:
+def _is_alike(ours: QuotaNode, theirs: QuotaNode) -> bool:
     return (ours.spec, len(ours.children)) == (theirs.spec, len(theirs.children)) and all(
         map(_is_alike, ours.children, theirs.children)
     )
 
 
-def cohort_fault(config: QueueConfig, name: str) -> InactiveReason | None:
+def cohort_inactive_reason(config: QueueConfig, name: str) -> InactiveReason | None:
     return _ancestry(config, name)[1]
 
 
@@ -238,7 +240,7 @@ def _ancestry(config: QueueConfig, name: str) -> tuple[list[Cohort], InactiveRea
     )
 
 
-def _fault(config: QueueConfig, queue: Queue) -> InactiveReason | None:
+def _inactive_reason(config: QueueConfig, queue: Queue) -> InactiveReason | None:
     if queue.inactive_reason:
         return queue.inactive_reason
     if queue.stop is not StopPolicy.NO:
@@ -250,7 +252,7 @@ def _fault(config: QueueConfig, queue: Queue) -> InactiveReason | None:
     return next(filter(None, (config.flavors[name].inactive_reason for name in names)), None)
 
 
-def _sum_up(account: Account) -> None:
+def _sum_up(account: QuotaNode) -> None:
     for fr, quota in account.spec.quotas.items():
         account.capacity[fr] = quota.nominal
     if isinstance(account.spec, Queue):
@@ -260,7 +262,7 @@ def _sum_up(account: Account) -> None:
         account.height = max(account.height, child.height + 1)
         account.leaves += child.leaves
         for fr, capacity in child.capacity.items():
-            account.capacity[fr] += capacity - child.kept[fr]
+            account.capacity[fr] += capacity - child.guaranteed[fr]
     for fr, quota in account.spec.quotas.items():
         if quota.lending_limit is not None:
-            account.kept[fr] = max(account.capacity[fr] - quota.lending_limit, 0)
+            account.guaranteed[fr] = max(account.capacity[fr] - quota.lending_limit, 0)

@@ -7,7 +7,7 @@ Its past runs thus form a tree, and walking down that costs only the questions.
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeVar, cast
 
-MOST_PRECEDENTS = 128
+MOST_RESULTS = 128
 
 Question = TypeVar("Question", bound=Hashable)
 Answer = TypeVar("Answer", bound=Hashable)
@@ -19,7 +19,7 @@ class _Fork(NamedTuple):
     by_answer: dict[Hashable, object]  # another fork, or a result
 
 
-class Precedents:
+class SearchMemo:
     def __init__(self) -> None:
         self._by_case: dict[Hashable, object] = {}
         self._count = 0
@@ -49,7 +49,7 @@ class Precedents:
         return result
 
     def _note(self, case: Hashable, answers: dict[Question, Answer], result: object) -> None:
-        if self._count == MOST_PRECEDENTS:
+        if self._count == MOST_RESULTS:
             self._by_case, self._count = {}, 0
         self._count += 1
         branches, key = self._by_case, case

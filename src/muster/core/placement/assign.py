@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.core import reasons
-from muster.core.cache.cache import Books
+from muster.core.cache.cache import Cache
 from muster.core.cache.entitlement import guaranteed_to_others
 from muster.core.model.admission import Admission, Assignment, Pin
 from muster.core.model.constraints import HOSTNAME
@@ -25,12 +25,12 @@ class NoRoom(Struct, frozen=True):
 
 
 def seat(
-    books: Books, gang: Gang, admission: Admission, liking: Liking | None = None
+    cache: Cache, gang: Gang, admission: Admission, liking: Liking | None = None
 ) -> Admission | NoRoom:
     """The admission with its nodes filled in, as the books stand."""
     if not gang.job:
         return admission
-    site, assignments = books.site, admission.assignments
+    site, assignments = cache.cluster, admission.assignments
     if gang.namespace in site.allowances and (
         reason := site.allowances.objection(gang.namespace, seats_of(gang, assignments))
     ):
@@ -38,34 +38,36 @@ def seat(
     planned = [
         assignment
         for assignment in assignments
-        if _is_planned(books.setup, admission.queue, assignment)
+        if _is_planned(cache.config, admission.queue, assignment)
     ]
     plan = pack(site.floor, seats_of(gang, planned), gang.avoid_nodes, liking or {})
     if isinstance(plan, Occupant):
         return NoRoom(diagnose(site.floor, plan), plan.role)
-    if planned and (reason := _guaranteed(books, gang, admission)):
+    if planned and (reason := _guaranteed(cache, gang, admission)):
         return NoRoom(reason)
-    seated = (_pinned(books, gang, each, plan.get(each.role, {})) for each in assignments)
+    seated = (_pinned(cache, gang, each, plan.get(each.role, {})) for each in assignments)
     return Admission(admission.queue, tuple(seated))
 
 
-def is_free(books: Books, gang: Gang, admission: Admission) -> bool:
+def is_free(cache: Cache, gang: Gang, admission: Admission) -> bool:
     """Whether the nodes that an admission names, and its namespace, have room for it."""
     wanted = seats_of(gang, admission.assignments) if gang.job else []
     return (
-        not books.site.allowances.objection(gang.namespace, wanted)
-        and not (admission.nodes and _guaranteed(books, gang, admission))
-        and has_room_for(books.site.floor, planned_seats(gang, admission))
+        not cache.cluster.allowances.objection(gang.namespace, wanted)
+        and not (admission.nodes and _guaranteed(cache, gang, admission))
+        and has_room_for(cache.cluster.floor, planned_seats(gang, admission))
     )
 
 
-def _guaranteed(books: Books, gang: Gang, admission: Admission) -> WaitReason | None:
+def _guaranteed(cache: Cache, gang: Gang, admission: Admission) -> WaitReason | None:
     """Where an autoscaler adds nodes for a guarantee, it needs none kept free."""
-    tree, flavors = books.tree, books.setup.flavors
-    if not tree.guarantors or any(flavors[s.flavor].autoscaled for s in tree.guarantors[0].kept):
+    tree, flavors = cache.tree, cache.config.flavors
+    if not tree.with_guarantees or any(
+        flavors[s.flavor].autoscaled for s in tree.with_guarantees[0].guaranteed
+    ):
         return None
-    account, usage = tree.queues[admission.queue], admission.usage(gang)
-    resource = guaranteed_to_others(tree, account, usage, books.site.floor.free)
+    quota, usage = tree.queues[admission.queue], admission.usage(gang)
+    resource = guaranteed_to_others(tree, quota, usage, cache.cluster.floor.free)
     return reasons.guaranteed(resource) if resource else None
 
 
@@ -75,15 +77,15 @@ def planned_seats(gang: Gang, admission: Admission) -> list[Occupant]:
     return [role.on(node, count) for role in roles for node, count in nodes[role.role].items()]
 
 
-def no_node(books: Books, queue: Queue, gang: Gang) -> WaitReason | None:
+def no_node(cache: Cache, queue: Queue, gang: Gang) -> WaitReason | None:
     """Why some role would find no nodes even if they were empty, whichever flavor it got."""
-    flavors = [books.setup.flavors[name] for group in queue.groups for name in group.flavors]
-    if not gang.job or books.setup.quota_only or any(flavor.autoscaled for flavor in flavors):
+    flavors = [cache.config.flavors[name] for group in queue.groups for name in group.flavors]
+    if not gang.job or cache.config.quota_only or any(flavor.autoscaled for flavor in flavors):
         return None
     tolerations = tuple(each for flavor in flavors for each in flavor.tolerations)
     anywhere = [Assignment(r.name, r.count, {}, Resources(), {}, tolerations) for r in gang.roles]
     for seats in seats_of(gang, anywhere):
-        if (reason := diagnose(books.site.floor, seats)).code is WaitCode.NO_NODE:
+        if (reason := diagnose(cache.cluster.floor, seats)).code is WaitCode.NO_NODE:
             return reason
     return None
 
@@ -98,9 +100,9 @@ def _is_planned(config: QueueConfig, queue: str, assignment: Assignment) -> bool
     return not config.quota_only and not any(flavor.autoscaled for flavor in flavors)
 
 
-def _pinned(books: Books, gang: Gang, assignment: Assignment, nodes: dict[str, int]) -> Assignment:
+def _pinned(cache: Cache, gang: Gang, assignment: Assignment, nodes: dict[str, int]) -> Assignment:
     role = next(role for role in gang.roles if role.name == assignment.role)
-    found = (books.site.floor.berths[name].node for name in nodes)
+    found = (cache.cluster.floor.berths[name].node for name in nodes)
     by_hostname = all(
         n and n.labels.get(HOSTNAME) == name for n, name in zip(found, nodes, strict=True)
     )

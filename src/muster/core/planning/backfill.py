@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from muster.core.cache.cache import Books
+from muster.core.cache.cache import Cache
 from muster.core.model.gang import Gang
 from muster.core.planning.reservation import Reservation
 from muster.core.planning.reservations import Register
@@ -17,8 +17,8 @@ MOST_DETOURS = 4  # offers that are made to one gang, each around more reservati
 
 
 class Backfill:
-    def __init__(self, books: Books, room: WaitingRoom, register: Register) -> None:
-        self._books = books
+    def __init__(self, cache: Cache, room: WaitingRoom, register: Register) -> None:
+        self._cache = cache
         self._room = room
         self._register = register
 
@@ -79,8 +79,8 @@ class Backfill:
     def _binding(
         self, offer: Offer, among: Iterable[Reservation] | None = None
     ) -> list[Reservation]:
-        books, room, own = self._books, self._room, self._register.of(offer.gang.uid)
-        ends, batch = books.now + books.run_time(offer.gang), room.batch_of(offer.gang)
+        cache, room, own = self._cache, self._room, self._register.of(offer.gang.uid)
+        ends, batch = cache.now + cache.run_time(offer.gang), room.batch_of(offer.gang)
         if among is None:
             among = self._register.near(offer.gang, offer.choice.admission)
         return [
@@ -89,7 +89,7 @@ class Backfill:
             if ends > each.at
             and room.batch_of(each.gang) is not batch
             and (own is None or each.precedence < own.precedence)
-            and each.binds(books, offer)
+            and each.binds(cache, offer)
         ]
 
     def _around(self, batch: Batch, offer: Offer, in_the_way: list[Reservation]) -> Offer | None:
@@ -97,7 +97,7 @@ class Backfill:
             return offer
         for _ in range(MOST_DETOURS):
             with self._register.respected(*in_the_way):
-                other = make_offer(self._books, offer.queue.without_preemption(), offer.gang, ())
+                other = make_offer(self._cache, offer.queue.without_preemption(), offer.gang, ())
             if snags_of(other).crowded:
                 self._room.crowded.setdefault(batch, False)
             if not is_viable(other):
@@ -114,7 +114,7 @@ class Backfill:
         nodes = offer.choice.admission.nodes
         return not (
             offer.victims
-            or offer.gang.namespace in self._books.site.allowances
+            or offer.gang.namespace in self._cache.cluster.allowances
             or any(not nodes.isdisjoint(rival.admission.nodes) for rival in rivals)
             or self._register.deny_quota(rivals, offer)
         )

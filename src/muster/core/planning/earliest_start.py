@@ -7,7 +7,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from muster.core.cache.cache import Books
+from muster.core.cache.cache import Cache
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang
 from muster.core.model.queues import Queue
@@ -21,36 +21,39 @@ from muster.core.scheduler.nomination import Offer, is_viable
 
 
 def earliest(
-    books: Books, queue: Queue, gang: Gang, overbooked: Callable[[str], bool], before: float
+    cache: Cache, queue: Queue, gang: Gang, overbooked: Callable[[str], bool], before: float
 ) -> Reservation | None:
     """None if there would be no room for it before then, even once every running gang had ended.
 
     It keeps off the nodes that are `overbooked`, if the gangs that end next leave it others.
     """
-    account = books.tree.queues[queue.name]
-    relatives = in_order(books, in_tree(books, account))
-    fewest = _fewest_for_quota(books, queue, gang, relatives)
-    if fewest is None or (at := relatives[fewest - 1][0] if fewest else books.now) >= before:
+    quota = cache.tree.queues[queue.name]
+    relatives = in_order(cache, in_tree(cache, quota))
+    fewest = _fewest_for_quota(cache, queue, gang, relatives)
+    if fewest is None or (at := relatives[fewest - 1][0] if fewest else cache.now) >= before:
         return None
     # That is when its queue has the quota. Only nodes and ResourceQuotas are left to wait for.
-    rest = around(books, account, gang, at, before, relatives[fewest:])
-    with books.site.floor.closing(overbooked), _Future(books, relatives[:fewest], rest) as future:
+    rest = around(cache, quota, gang, at, before, relatives[fewest:])
+    with (
+        cache.cluster.floor.closing(overbooked),
+        _Future(cache, relatives[:fewest], rest) as future,
+    ):
         found = future.first_room(queue, gang, fewest, before)
     if found or before < math.inf:
         return found
-    with _Future(books, in_order(books, books.holdings.values())) as future:
+    with _Future(cache, in_order(cache, cache.workloads.values())) as future:
         return future.first_room(queue, gang, fewest, before)
 
 
-def _fewest_for_quota(books: Books, queue: Queue, gang: Gang, ends: list[Ending]) -> int | None:
+def _fewest_for_quota(cache: Cache, queue: Queue, gang: Gang, ends: list[Ending]) -> int | None:
     """How many must end before its queue has the quota, be there nodes or not."""
-    account, placeless = books.tree.queues[queue.name], replace(_least(gang), job="")
+    quota, placeless = cache.tree.queues[queue.name], replace(_least(gang), job="")
     lacking = frozenset[Need]()
-    with _Future(books, ends, on_nodes=False) as future:
+    with _Future(cache, ends, on_nodes=False) as future:
         for count in range(len(ends) + 1):
             future.lift(count)
-            if not lacking or any(amount <= account.available(fr) for fr, amount in lacking):
-                offer = make_offer(books, queue.without_preemption(), placeless, ())
+            if not lacking or any(amount <= quota.available(fr) for fr, amount in lacking):
+                offer = make_offer(cache, queue.without_preemption(), placeless, ())
                 if isinstance(offer, WaitReason):
                     break
                 if offer.viable:
@@ -59,16 +62,16 @@ def _fewest_for_quota(books: Books, queue: Queue, gang: Gang, ends: list[Ending]
     return None
 
 
-def stands(books: Books, reservation: Reservation) -> bool:
+def stands(cache: Cache, reservation: Reservation) -> bool:
     """Whether its room will still be there at its time."""
-    site, holdings = books.site, books.holdings
+    site, workloads = cache.cluster, cache.workloads
     jobs = {pod.job for node in reservation.admission.nodes for pod in site.floor.occupants(node)}
     if reservation.gang.namespace not in site.allowances:
-        relatives = (each.gang.uid for each in in_tree(books, reservation.offer.account))
-        holdings = {uid: holdings[uid] for uid in (*relatives, *site.gangs_of(sorted(jobs)))}
-    ends = in_order(books, holdings.values())
-    with books.without(each for at, _, each in ends if at <= reservation.at):
-        return reservation.is_free(books)
+        relatives = (each.gang.uid for each in in_tree(cache, reservation.offer.account))
+        workloads = {uid: workloads[uid] for uid in (*relatives, *site.gangs_of(sorted(jobs)))}
+    ends = in_order(cache, workloads.values())
+    with cache.without(each for at, _, each in ends if at <= reservation.at):
+        return reservation.is_free(cache)
 
 
 def _least(gang: Gang) -> Gang:
@@ -81,7 +84,7 @@ class _Future:
 
     def __init__(
         self,
-        books: Books,
+        cache: Cache,
         ends: Iterable[Ending],
         more: Iterable[Ending] = (),
         *,
@@ -90,7 +93,7 @@ class _Future:
         """`more` is drawn on only as far as it is needed."""
         self._ends = list(ends)
         self._more = iter(more)
-        self._books = books
+        self._cache = cache
         self._on_nodes = on_nodes
         self._lifted = 0
         self._offers: dict[int, Offer] = {}
@@ -107,7 +110,7 @@ class _Future:
 
         def fits_after(count: int) -> bool:
             self.lift(count)
-            offer = make_offer(self._books, meek, gang, ())
+            offer = make_offer(self._cache, meek, gang, ())
             if is_viable(offer):
                 self._offers[count] = offer
             return count in self._offers
@@ -125,31 +128,31 @@ class _Future:
     def first_room(
         self, queue: Queue, gang: Gang, at_least: int, before: float
     ) -> Reservation | None:
-        books, least = self._books, _least(gang)
+        cache, least = self._cache, _least(gang)
         if (count := self._fewest(queue, least, at_least, before)) is None:
             return None
-        if (at := self._ends[count - 1][0] if count else books.now) >= before:
+        if (at := self._ends[count - 1][0] if count else cache.now) >= before:
             return None
         self.lift(count)
         offer = self._offers[count]
-        seated = seat(books, least, offer.choice.admission, self._freed_on_nodes())
+        seated = seat(cache, least, offer.choice.admission, self._freed_on_nodes())
         choice = replace(offer.choice, admission=seated) if isinstance(seated, Admission) else None
         offer = replace(offer, gang=gang, queue=queue, choice=choice or offer.choice)
-        return Reservation(offer, at, books.now)
+        return Reservation(offer, at, cache.now)
 
     def lift(self, count: int) -> None:
-        for _, _, holding in self._ends[self._lifted : count]:
-            self._books.charge(holding, -1, on_nodes=self._on_nodes)
-        for _, _, holding in self._ends[count : self._lifted]:
-            self._books.charge(holding, +1, on_nodes=self._on_nodes)
+        for _, _, admitted in self._ends[self._lifted : count]:
+            self._cache.charge(admitted, -1, on_nodes=self._on_nodes)
+        for _, _, admitted in self._ends[count : self._lifted]:
+            self._cache.charge(admitted, +1, on_nodes=self._on_nodes)
         self._lifted = count
 
     def _freed_on_nodes(self) -> dict[str, float]:
         """How much of each node's room is yet to come. Taking that keeps the least idle."""
         freed: dict[str, float] = {}
-        for _, _, holding in self._ends[: self._lifted]:
-            for each in holding.admission.assignments:
+        for _, _, admitted in self._ends[: self._lifted]:
+            for each in admitted.admission.assignments:
                 for node, count in each.nodes.items():
-                    share = self._books.site.floor.share(node, each.resources) * count
+                    share = self._cache.cluster.floor.share(node, each.resources) * count
                     freed[node] = freed.get(node, 0) + share / (each.count or 1)
         return freed

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from muster.core.cache.cache import Holding, Tenure
+from muster.core.cache.cache import AdmissionState, AdmittedWorkload
 from muster.core.model.gang import Gang
 from muster.core.model.queues import QueueConfig
 from muster.core.placement.feasible_nodes import Node
@@ -34,24 +34,24 @@ class Snapshot(Struct, frozen=True):
     nodes: Mapping[str, Node]
     pods: Mapping[str, Occupant]
     allowances: Sequence[tuple[str, str, Allowance]]
-    holdings: Sequence[Holding]
+    holdings: Sequence[AdmittedWorkload]
     waiting: Sequence[Gang]
     reserved: Sequence[Gang]
 
     @classmethod
     def of(cls, scheduler: Scheduler, now: float) -> "Snapshot":
-        books, site = scheduler.books, scheduler.books.site
+        cache, site = scheduler.books, scheduler.books.cluster
         reserved = [each.gang for each in scheduler.planner.register.by_queue.values()]
         lines = scheduler.room.lines.values()
         depth = _depth([line.length() for line in lines])
         fronts = (gang for line in lines for gang in line.front(depth))
         return cls(
             now,
-            books.setup,
+            cache.config,
             {name: berth.node for name, berth in site.floor.berths.items() if berth.node},
             dict(site.pods()),
             site.allowances.untouched(),
-            list(books.holdings.values()),
+            list(cache.workloads.values()),
             list({gang.uid: gang for gang in (*fronts, *reserved)}.values()),
             reserved,
         )
@@ -66,8 +66,8 @@ def _depth(lengths: Sequence[int]) -> int:
 
 
 def is_worthwhile(scheduler: Scheduler) -> bool:
-    holdings = scheduler.books.holdings.values()
-    return bool(scheduler.room.gangs) and any(h.gang.run_time is not None for h in holdings)
+    workloads = scheduler.books.workloads.values()
+    return bool(scheduler.room.gangs) and any(h.gang.run_time is not None for h in workloads)
 
 
 def forecast(snapshot: Snapshot) -> dict[str, float]:
@@ -75,17 +75,17 @@ def forecast(snapshot: Snapshot) -> dict[str, float]:
     rehearsal = _staged(snapshot)
     waiting, starts, until = {gang.uid for gang in snapshot.waiting}, {}, snapshot.now
     while waiting and until < math.inf:
-        for turn, holding in rehearsal.run_to(until):
-            if turn is Turn.STARTED and holding.gang.uid in waiting:
-                waiting.remove(holding.gang.uid)
-                starts[holding.gang.uid] = rehearsal.now
+        for turn, admitted in rehearsal.run_to(until):
+            if turn is Turn.STARTED and admitted.gang.uid in waiting:
+                waiting.remove(admitted.gang.uid)
+                starts[admitted.gang.uid] = rehearsal.now
         until = rehearsal.next_end()
     return starts
 
 
 def _staged(snapshot: Snapshot) -> Rehearsal:
     twin, now = Scheduler(), snapshot.now
-    rehearsal, site = Rehearsal(twin, now, lambda gang: gang.run_time, LAXITY), twin.books.site
+    rehearsal, site = Rehearsal(twin, now, lambda gang: gang.run_time, LAXITY), twin.books.cluster
     twin.configure(snapshot.setup)
     for name, node in snapshot.nodes.items():
         site.set_node(name, node)
@@ -94,15 +94,15 @@ def _staged(snapshot: Snapshot) -> Rehearsal:
     for allowance in snapshot.allowances:
         site.set_allowance(*allowance)
     for each in snapshot.holdings:
-        if each.tenure is Tenure.IMMOVABLE:
+        if each.state is AdmissionState.STUCK:
             twin.give_up_on(each.gang.uid)
         twin.observe(
             Record(
                 each.gang,
                 admission=each.admission,
-                admitted_at=each.since,
+                admitted_at=each.admitted_at,
                 checkpoint_at=each.checkpoint_at,
-                set_aside=each.set_aside,
+                set_aside=each.quarantined,
             )
         )
         rehearsal.expect_end(each.gang.uid, _end(each, now))
@@ -112,10 +112,10 @@ def _staged(snapshot: Snapshot) -> Rehearsal:
     return rehearsal
 
 
-def _end(holding: Holding, now: float) -> float:
-    if holding.tenure is Tenure.LEAVING:
+def _end(admitted: AdmittedWorkload, now: float) -> float:
+    if admitted.state is AdmissionState.EVICTED:
         return now
-    if holding.gang.run_time is None or holding.tenure is Tenure.IMMOVABLE:
+    if admitted.gang.run_time is None or admitted.state is AdmissionState.STUCK:
         return math.inf
-    end = holding.since + holding.gang.run_time
+    end = admitted.admitted_at + admitted.gang.run_time
     return max(end, now) if now < end + OVERDUE_GRACE else math.inf

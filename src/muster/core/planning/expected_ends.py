@@ -4,8 +4,8 @@ import heapq
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, takewhile
 
-from muster.core.cache.cache import Books, Holding, Tenure
-from muster.core.cache.quota_tree import Account
+from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
+from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.gang import Gang
 from muster.core.model.resources import Resources
 from muster.core.placement.nodes import load, plus, room_for
@@ -13,21 +13,21 @@ from muster.core.planning.reservation import end_of
 
 NEAREST_ENDS = 400  # other trees' gangs that are counted on, on either side of a time
 
-Ending = tuple[float, str, Holding]  # with its time and its UID, by which it is sorted
+Ending = tuple[float, str, AdmittedWorkload]  # with its time and its UID, by which it is sorted
 
 
-def in_order(books: Books, holdings: Iterable[Holding]) -> list[Ending]:
-    movable = (each for each in holdings if each.tenure is not Tenure.IMMOVABLE)
-    return sorted((end_of(books, each).at, each.gang.uid, each) for each in movable)
+def in_order(cache: Cache, workloads: Iterable[AdmittedWorkload]) -> list[Ending]:
+    movable = (each for each in workloads if each.state is not AdmissionState.STUCK)
+    return sorted((end_of(cache, each).at, each.gang.uid, each) for each in movable)
 
 
-def in_tree(books: Books, account: Account) -> list[Holding]:
-    return [holding for leaf in account.root.leaves for holding in books.in_queue(leaf.name)]
+def in_tree(cache: Cache, quota: QuotaNode) -> list[AdmittedWorkload]:
+    return [admitted for leaf in quota.root.leaves for admitted in cache.in_queue(leaf.name)]
 
 
 def around(
-    books: Books,
-    account: Account,
+    cache: Cache,
+    quota: QuotaNode,
     gang: Gang,
     at: float,
     before: float,
@@ -37,44 +37,47 @@ def around(
 
     First come other trees' gangs that end just before then, since their nodes stand idle least.
     """
-    accounts = books.tree.queues
-    if len(account.root.leaves) == len(accounts):
+    quota_nodes = cache.tree.queues
+    if len(quota.root.leaves) == len(quota_nodes):
         return iter(relatives)
 
-    def is_stranger(holding: Holding) -> bool:
-        theirs = accounts.get(holding.admission.queue)
-        return theirs is None or theirs.root is not account.root
+    def is_stranger(admitted: AdmittedWorkload) -> bool:
+        theirs = quota_nodes.get(admitted.admission.queue)
+        return theirs is None or theirs.root is not quota.root
 
-    def strangers(holdings: Iterator[Holding]) -> Iterator[Ending]:
-        for each in filter(is_stranger, islice(holdings, NEAREST_ENDS)):
-            if each.tenure is not Tenure.IMMOVABLE:
-                yield end_of(books, each).at, each.gang.uid, each
+    def strangers(workloads: Iterator[AdmittedWorkload]) -> Iterator[Ending]:
+        for each in filter(is_stranger, islice(workloads, NEAREST_ENDS)):
+            if each.state is not AdmissionState.STUCK:
+                yield end_of(cache, each).at, each.gang.uid, each
 
-    sooner = ((at, uid, each) for end, uid, each in strangers(books.due_by(at)) if end <= at)
-    later = heapq.merge(relatives, strangers(books.due_after(at)))
+    sooner = ((at, uid, each) for end, uid, each in strangers(cache.ending_by(at)) if end <= at)
+    later = heapq.merge(relatives, strangers(cache.ending_after(at)))
     in_time = takewhile(lambda ending: ending[0] < before, chain(sooner, later))
-    return _that_make_room(books, gang, in_time, is_stranger)
+    return _that_make_room(cache, gang, in_time, is_stranger)
 
 
 def _that_make_room(
-    books: Books, gang: Gang, endings: Iterable[Ending], can_wait: Callable[[Holding], bool]
+    cache: Cache,
+    gang: Gang,
+    endings: Iterable[Ending],
+    can_wait: Callable[[AdmittedWorkload], bool],
 ) -> Iterator[Ending]:
     """Those that can wait are put off until their node has room for a pod, which saves lifts."""
-    site, floor = books.site, books.site.floor
+    site, floor = cache.cluster, cache.cluster.floor
     picky = any(role.constraints.anti_affinity or role.constraints.ports for role in gang.roles)
     if picky or floor.repellers or gang.namespace in site.allowances:
         yield from endings
         return
     wanted = [load(role.requests, 1) for role in gang.roles]
     rooms: dict[str, Resources] = {}
-    put_off: dict[str, list[Holding]] = {}
+    put_off: dict[str, list[AdmittedWorkload]] = {}
     given = set[str]()
-    for at, _, holding in endings:
-        due = [] if can_wait(holding) else [holding]
-        for pod in site.occupants_of(holding.gang):
+    for at, _, admitted in endings:
+        due = [] if can_wait(admitted) else [admitted]
+        for pod in site.occupants_of(admitted.gang):
             room = rooms.get(pod.node) or floor.berths[pod.node].free
             room = rooms[pod.node] = plus(room, load(pod.requests, pod.count))
-            put_off.setdefault(pod.node, []).append(holding)
+            put_off.setdefault(pod.node, []).append(admitted)
             if any(room_for(room, each) for each in wanted) and not floor.is_closed(pod.node):
                 due += put_off.pop(pod.node)
         for each in due:

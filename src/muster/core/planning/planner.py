@@ -6,7 +6,7 @@ from functools import partial
 from itertools import filterfalse
 
 from muster.core import reasons
-from muster.core.cache.cache import Books, Holding
+from muster.core.cache.cache import AdmittedWorkload, Cache
 from muster.core.model.gang import Gang
 from muster.core.model.resources import total
 from muster.core.planning.backfill import Backfill
@@ -28,11 +28,11 @@ MOST_IN_A_TREE = 16  # each holds back the others' borrowers; further queues tak
 
 
 class Planner:
-    def __init__(self, books: Books, room: WaitingRoom) -> None:
-        self.register = Register(books, room)
-        self.backfill = Backfill(books, room, self.register)
+    def __init__(self, cache: Cache, room: WaitingRoom) -> None:
+        self.register = Register(cache, room)
+        self.backfill = Backfill(cache, room, self.register)
         self.incumbents: set[str] = set()  # gangs that had a reservation before a fresh start
-        self._books = books
+        self._cache = cache
         self._room = room
         self._planned: dict[str, float] = {}  # when each queue's reservation was last worked out
         self._stale: dict[str, float] = {}  # and when it is to be again
@@ -78,24 +78,24 @@ class Planner:
             for each in self._turns_in(queue)[:1]:
                 self._room.rouse(each)
 
-    def freed(self, holding: Holding) -> None:
+    def freed(self, admitted: AdmittedWorkload) -> None:
         """Only a gang that was expected to outlast a reservation can bring it forward."""
-        end, admission = end_of(self._books, holding), holding.admission
-        for place, each in enumerate(self.register.near(holding.gang, admission), 1):
+        end, admission = end_of(self._cache, admitted), admitted.admission
+        for place, each in enumerate(self.register.near(admitted.gang, admission), 1):
             if end.at >= each.at:
                 queue = each.admission.queue
                 close = queue == admission.queue or admission.nodes & each.admission.nodes
                 due = self._planned[queue] + (REPLAN_AFTER if close else REPLAN_FOR_OTHERS_AFTER)
                 if not close:
-                    due = max(due, self._books.now + place * REPLAN_APART)
+                    due = max(due, self._cache.now + place * REPLAN_APART)
                 self._stale[queue] = min(self._stale[queue], due)
                 self.alarm(queue, due)
 
     def review_nodes(self, changed: Iterable[str]) -> None:
         """A reservation on a node that is lost holds others back for nothing."""
-        for node in filterfalse(self._books.site.floor.is_usable, changed):
+        for node in filterfalse(self._cache.cluster.floor.is_usable, changed):
             for reservation in self.register.on_node(node):
-                self._stale[reservation.admission.queue] = self._books.now
+                self._stale[reservation.admission.queue] = self._cache.now
                 self._room.rouse(reservation.admission.queue)
 
     def is_settled(self, line: Line, blocked: Gang) -> bool:
@@ -104,14 +104,14 @@ class Planner:
         stays = known and not known.yields_to(blocked, line.queue)
         due = self._stale[queue] if stays else self._ripe_at(line, blocked)
         alarm = self._alarms.get(queue, math.inf)
-        if self._books.now < due:
+        if self._cache.now < due:
             return alarm <= due
-        taken = self.register.in_tree(self._books.tree.queues[queue])
+        taken = self.register.in_tree(self._cache.tree.queues[queue])
         return not known and len(taken) >= MOST_IN_A_TREE and alarm < self._turns.get(queue, 0)
 
     def consider(self, line: Line, blocked: Gang) -> bool:
         """A gang cannot start, so its line may need a plan. Returns whether it has been made."""
-        queue, now = line.queue.name, self._books.now
+        queue, now = line.queue.name, self._cache.now
         known = self.register.by_queue.get(queue)
         if known and not known.yields_to(blocked, line.queue):
             if now < self._stale[queue]:
@@ -131,13 +131,13 @@ class Planner:
     def ready(self, gang: Gang) -> Offer | None:
         """The room that is reserved for a gang, if all of it is free."""
         reservation = self.register.of(gang.uid)
-        return reservation.offer if reservation and reservation.is_free(self._books) else None
+        return reservation.offer if reservation and reservation.is_free(self._cache) else None
 
     def confirm(self, line: Line, gang: Gang) -> bool:
         """Whether a gang that now seems never to fit has a reservation that still stands."""
         self._release_behind(line, gang)
         reservation = self.register.of(gang.uid)
-        if reservation and not stands(self._books, reservation):
+        if reservation and not stands(self._cache, reservation):
             self.release(gang.uid)
         return self.register.of(gang.uid) is not None
 
@@ -152,19 +152,19 @@ class Planner:
     def _has_its_turn(self, queue: str) -> bool:
         """The place that a reservation leaves is kept for the queue that has waited longest."""
         taken, waiting = (
-            len(self.register.in_tree(self._books.tree.queues[queue])),
+            len(self.register.in_tree(self._cache.tree.queues[queue])),
             self._turns_in(queue),
         )
         ahead = waiting.index(queue) if queue in waiting else len(waiting)
         if taken + ahead < MOST_IN_A_TREE:
             self._turns.pop(queue, None)
             return True
-        self._turns[queue] = self._books.now + 2 * RETRY_AFTER
-        self.alarm(queue, self._books.now + RETRY_AFTER)
+        self._turns[queue] = self._cache.now + 2 * RETRY_AFTER
+        self.alarm(queue, self._cache.now + RETRY_AFTER)
         return False
 
     def _turns_in(self, queue: str) -> list[str]:
-        queues, now = self._books.tree.queues, self._books.now
+        queues, now = self._cache.tree.queues, self._cache.now
         self._turns = {name: until for name, until in self._turns.items() if until > now}
         return [name for name in self._turns if queues[name].root is queues[queue].root]
 
@@ -176,7 +176,7 @@ class Planner:
         """By priority, then by wait times size: small gangs find gaps, and large ones do not."""
         if line.queue.strict:
             return [blocked]
-        now, whole = self._books.now, self._books.tree.queues[line.queue.name].lendable
+        now, whole = self._cache.now, self._cache.tree.queues[line.queue.name].lendable
 
         def order(gang: Gang) -> tuple[object, ...]:
             asked = total(role.requests * role.minimum for role in gang.roles)
@@ -192,22 +192,22 @@ class Planner:
 
     def _plan(self, line: Line, gang: Gang) -> bool:
         """Packing is a search that can miss, so a known plan is given up only for a sooner one."""
-        books, queue, known = self._books, line.queue.name, self.register.of(gang.uid)
-        overbooked = partial(self.register.is_overbooked, books.tree.queues[queue])
-        sooner_than = partial(earliest, books, line.queue, gang, overbooked)
+        cache, queue, known = self._cache, line.queue.name, self.register.of(gang.uid)
+        overbooked = partial(self.register.is_overbooked, cache.tree.queues[queue])
+        sooner_than = partial(earliest, cache, line.queue, gang, overbooked)
         reservation = known and sooner_than(known.at)
         if reservation is None:
-            reservation = known if known and stands(books, known) else sooner_than(math.inf)
+            reservation = known if known and stands(cache, known) else sooner_than(math.inf)
         if reservation is None:
             self.release(gang.uid)
-            self._futile[gang.uid] = books.now + RETRY_AFTER
+            self._futile[gang.uid] = cache.now + RETRY_AFTER
             return False
         if not (known and known.is_like(reservation)):
             self.register.add(reservation)
         if not known and self._room.batch_of(gang).reason == reasons.reserved():
             self._room.rouse(queue)  # it may now come before those that held it back
-        overdue = max(reservation.at, books.now + REPLAN_AFTER)
-        self._planned[queue] = books.now
-        self._stale[queue] = min(overdue, books.now + REPLAN_ANYWAY_AFTER)
+        overdue = max(reservation.at, cache.now + REPLAN_AFTER)
+        self._planned[queue] = cache.now
+        self._stale[queue] = min(overdue, cache.now + REPLAN_ANYWAY_AFTER)
         self.alarm(queue, self._stale[queue])
         return True

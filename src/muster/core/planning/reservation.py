@@ -4,7 +4,7 @@ import math
 
 from msgspec import Struct
 
-from muster.core.cache.cache import Books, Holding, Tenure
+from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.cache.entitlement import are_ranked
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang
@@ -21,14 +21,14 @@ class End(Struct, frozen=True):
     sure: bool  # otherwise it is a guess, which dates a reservation but frees nothing for others
 
 
-def end_of(books: Books, holding: Holding) -> End:
+def end_of(cache: Cache, admitted: AdmittedWorkload) -> End:
     """One that has overrun is expected to overrun by up to as much again."""
-    if holding.tenure is Tenure.LEAVING:
-        return End(books.now, sure=True)
-    due = holding.since + books.run_time(holding.gang)
-    if due >= books.now:
-        return End(due, sure=holding.gang.run_time is not None)
-    overrun = max(books.now - due, SHORTEST_OVERRUN)
+    if admitted.state is AdmissionState.EVICTED:
+        return End(cache.now, sure=True)
+    due = admitted.admitted_at + cache.run_time(admitted.gang)
+    if due >= cache.now:
+        return End(due, sure=admitted.gang.run_time is not None)
+    overrun = max(cache.now - due, SHORTEST_OVERRUN)
     return End(due + 2 ** math.floor(math.log2(overrun) + 1), sure=False)
 
 
@@ -54,8 +54,8 @@ class Reservation(Struct, frozen=True, eq=False):
         """Among reservations. It is one order for all, so that none wait for each other."""
         return self.offer.choice.reach, self.gang.rank
 
-    def is_free(self, books: Books) -> bool:
-        return self.offer.account.fits(self.usage) and is_free(books, self.gang, self.admission)
+    def is_free(self, cache: Cache) -> bool:
+        return self.offer.account.fits(self.usage) and is_free(cache, self.gang, self.admission)
 
     def is_like(self, other: "Reservation") -> bool:
         return (self.at, self.precedence, self.admission) == (
@@ -68,10 +68,10 @@ class Reservation(Struct, frozen=True, eq=False):
         """Whether another gang of its own queue comes first."""
         return other.precedes(self.gang) if queue.strict else other.outranks(self.gang)
 
-    def binds(self, books: Books, offer: Offer) -> bool:
+    def binds(self, cache: Cache, offer: Offer) -> bool:
         """Whether the offer might be in its way, and is to a gang with no better right."""
         ours, theirs, choice = self.offer.account, offer.account, offer.choice
-        if not self._contends(books, offer):
+        if not self._contends(cache, offer):
             return False
         if ours is theirs:
             return not self.yields_to(offer.gang, offer.queue)
@@ -81,15 +81,15 @@ class Reservation(Struct, frozen=True, eq=False):
             return False  # a queue may always take back its own
         if ours.root is theirs.root and ours.fair_sharing:
             branch, rival = ours.branches(theirs)
-            share = offer.standing[len(rival.lineage) - 2][1]
+            share = offer.standing[len(rival.path_to_root) - 2][1]
             return (branch.share(), self.gang.rank) < (share, offer.gang.rank)
         return self.precedence < (choice.reach, offer.gang.rank)
 
-    def _contends(self, books: Books, offer: Offer) -> bool:
+    def _contends(self, cache: Cache, offer: Offer) -> bool:
         """Whether the two draw on the same quota, nodes or ResourceQuota."""
         related, namespace = self.offer.account.root is offer.account.root, self.gang.namespace
         return (
             (related and not self.usage.keys().isdisjoint(offer.choice.usage))
             or not self.admission.nodes.isdisjoint(offer.choice.admission.nodes)
-            or (offer.gang.namespace == namespace and namespace in books.site.allowances)
+            or (offer.gang.namespace == namespace and namespace in cache.cluster.allowances)
         )

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 
-from muster.core.cache.cache import Books
-from muster.core.cache.quota_tree import Account
+from muster.core.cache.cache import Cache
+from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang
 from muster.core.planning.reservation import Reservation
@@ -17,10 +17,10 @@ MOST_ON_A_NODE = 4  # reservations of other trees; only the first of them can be
 
 
 class Register:
-    def __init__(self, books: Books, room: WaitingRoom) -> None:
+    def __init__(self, cache: Cache, room: WaitingRoom) -> None:
         self.by_queue: dict[str, Reservation] = {}
         self.lifted = False  # some reservation has gone or moved, since this was last cleared
-        self._books = books
+        self._cache = cache
         self._room = room
         self._index: dict[Hashable, dict[Reservation, None]] = {}  # by root, node and namespace
         self._claims: dict[Reservation, Claim] = {}
@@ -30,29 +30,29 @@ class Register:
         reservation = self.by_queue.get(self._room.queue_of(uid))
         return reservation if reservation and reservation.gang.uid == uid else None
 
-    def in_tree(self, account: Account) -> Collection[Reservation]:
-        return self._index.get(account.root, ())
+    def in_tree(self, quota: QuotaNode) -> Collection[Reservation]:
+        return self._index.get(quota.root, ())
 
-    def is_overbooked(self, account: Account, node: str) -> bool:
+    def is_overbooked(self, quota: QuotaNode, node: str) -> bool:
         """Whether one more gang of that queue had better count on another node."""
         others = self.on_node(node)
-        return sum(each.offer.account.root is not account.root for each in others) >= MOST_ON_A_NODE
+        return sum(each.offer.account.root is not quota.root for each in others) >= MOST_ON_A_NODE
 
     def on_node(self, node: str) -> Iterable[Reservation]:
         return self._index.get(node, ())
 
     def near(self, gang: Gang, admission: Admission) -> list[Reservation]:
         """Those that share a tree, a node or a ResourceQuota with it."""
-        account = self._books.tree.queues.get(admission.queue)
-        keys = _keys(account, gang, admission)
-        if gang.namespace not in self._books.site.allowances:
+        quota = self._cache.tree.queues.get(admission.queue)
+        keys = _keys(quota, gang, admission)
+        if gang.namespace not in self._cache.cluster.allowances:
             keys.remove((gang.namespace,))
         return list(dict.fromkeys(each for key in keys for each in self._index.get(key, ())))
 
     def add(self, reservation: Reservation) -> None:
         self.remove(reservation.admission.queue)
         self.by_queue[reservation.admission.queue] = reservation
-        self._claims[reservation] = Claim(self._books, reservation)
+        self._claims[reservation] = Claim(self._cache, reservation)
         for key in _keys(reservation.offer.account, reservation.gang, reservation.admission):
             self._index.setdefault(key, {})[reservation] = None
         self._room.reworded[reservation.gang.uid] = None
@@ -94,5 +94,5 @@ class Register:
                 stake(-1)
 
 
-def _keys(account: Account | None, gang: Gang, admission: Admission) -> list[Hashable]:
-    return [account and account.root, (gang.namespace,), *admission.nodes]
+def _keys(quota: QuotaNode | None, gang: Gang, admission: Admission) -> list[Hashable]:
+    return [quota and quota.root, (gang.namespace,), *admission.nodes]

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any
 
-from muster.core.cache.cache import Books, Holding
-from muster.core.cache.quota_tree import Account
+from muster.core.cache.cache import AdmittedWorkload, Cache
+from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.resources import FlavorResource, Resources, total
 from muster.core.placement.assign import planned_seats, seats_of
 from muster.core.placement.nodes import Occupant
@@ -16,12 +16,12 @@ from muster.core.planning.reservation import Reservation, end_of
 from muster.core.scheduler.nomination import Offer
 
 _Entry = tuple[MutableMapping[Any, int], Any, int]  # a column of usage, a key, and what to add
-Kept = dict[tuple[Account, FlavorResource], int]
+Kept = dict[tuple[QuotaNode, FlavorResource], int]
 Stake = Callable[[int], None]  # puts a claim on the books (+1), or takes it off again (-1)
 
 
 def fits_beside(claims: list[Kept], offer: Offer) -> bool:
-    ours = offer.account.lineage  # no other account has a say in what fits
+    ours = offer.account.path_to_root  # no other account has a say in what fits
     kept = [(a.used, fr, n) for each in claims for (a, fr), n in each.items() if a in ours]
     for used, fr, amount in kept:
         used[fr] += amount
@@ -32,8 +32,8 @@ def fits_beside(claims: list[Kept], offer: Offer) -> bool:
 
 
 class Claim:
-    def __init__(self, books: Books, reservation: Reservation) -> None:
-        self._books = books
+    def __init__(self, cache: Cache, reservation: Reservation) -> None:
+        self._cache = cache
         self._reservation = reservation
         self._wanted = seats_of(reservation.gang, reservation.admission.assignments)
         self._seats = planned_seats(reservation.gang, reservation.admission)
@@ -46,14 +46,14 @@ class Claim:
         ] = {}  # by queue, as negative amounts
 
     def in_tree(self) -> Kept:
-        edition = self._reservation.offer.account.root.edition
+        edition = self._reservation.offer.account.root.generation
         if self._in_tree[0] != edition:
             self._in_tree = edition, self._kept_in_tree()
         return self._in_tree[1]
 
     def on_quota(self) -> Stake:
-        if self._in_namespace[0] != self._books.edition:
-            self._in_namespace = self._books.edition, list(self._kept_in_namespace())
+        if self._in_namespace[0] != self._cache.generation:
+            self._in_namespace = self._cache.generation, list(self._kept_in_namespace())
         entries: list[_Entry] = [(each.used, fr, n) for (each, fr), n in self.in_tree().items()]
         entries += self._in_namespace[1]
 
@@ -64,10 +64,10 @@ class Claim:
         return stake
 
     def on_nodes(self) -> Stake:
-        floor = self._books.site.floor
+        floor = self._cache.cluster.floor
         seats = [s for s in self._seats if s.node in floor.berths and floor.berths[s.node].node]
-        if self._credited[0] != self._books.edition:
-            self._credited = self._books.edition, self._credits(seats)
+        if self._credited[0] != self._cache.generation:
+            self._credited = self._cache.generation, self._credits(seats)
         freed = self._credited[1]
 
         def stake(sign: int) -> None:
@@ -78,20 +78,20 @@ class Claim:
 
         return stake
 
-    def _is_gone(self, holding: Holding) -> bool:
-        end = end_of(self._books, holding)
+    def _is_gone(self, admitted: AdmittedWorkload) -> bool:
+        end = end_of(self._cache, admitted)
         return end.sure and end.at <= self._reservation.at
 
     def _leaving(self, job: str) -> bool:
-        books = self._books
-        return any(self._is_gone(books.holdings[uid]) for uid in books.site.gangs_of([job]))
+        cache = self._cache
+        return any(self._is_gone(cache.workloads[uid]) for uid in cache.cluster.gangs_of([job]))
 
-    def _freed_in(self, queue: Account) -> Counter[FlavorResource]:
+    def _freed_in(self, queue: QuotaNode) -> Counter[FlavorResource]:
         known = self._freed.get(queue.name)
-        if known is None or known[0] != queue.edition:
-            known = self._freed[queue.name] = queue.edition, Counter()
-            for holding in filter(self._is_gone, self._books.in_queue(queue.name)):
-                known[1].subtract(holding.usage)
+        if known is None or known[0] != queue.generation:
+            known = self._freed[queue.name] = queue.generation, Counter()
+            for admitted in filter(self._is_gone, self._cache.in_queue(queue.name)):
+                known[1].subtract(admitted.usage)
         return known[1]
 
     def _kept_in_tree(self) -> Kept:
@@ -99,29 +99,29 @@ class Claim:
         freed = {leaf: self._freed_in(leaf) for leaf in ours.root.leaves}
         kept: Kept = {}
 
-        def change(account: Account, fr: FlavorResource) -> int:
+        def change(quota: QuotaNode, fr: FlavorResource) -> int:
             """In what it will be using then. Returns the part of that which its parent sees."""
-            if account in freed:
-                more = freed[account].get(fr, 0) + (usage[fr] if account is ours else 0)
+            if quota in freed:
+                more = freed[quota].get(fr, 0) + (usage[fr] if quota is ours else 0)
             else:
-                more = sum([change(child, fr) for child in account.children])
-            if more > 0 and account in ours.lineage:
-                kept[account, fr] = more
-            return account.seen_above(fr, more)
+                more = sum([change(child, fr) for child in quota.children])
+            if more > 0 and quota in ours.path_to_root:
+                kept[quota, fr] = more
+            return quota.change_in_parent(fr, more)
 
         for fr in usage:
             change(ours.root, fr)
         return kept
 
     def _kept_in_namespace(self) -> Iterator[_Entry]:
-        books, namespace = self._books, self._reservation.gang.namespace
-        for tab in books.site.allowances.tabs(namespace):
+        cache, namespace = self._cache, self._reservation.gang.namespace
+        for tab in cache.cluster.allowances.tabs(namespace):
             change = Counter[str]()
             for role in self._wanted:
                 tab.add(change, role, +1)
-            for each in books.holdings.values():
+            for each in cache.workloads.values():
                 if each.gang.namespace == namespace and each.gang.job and self._is_gone(each):
-                    for pod in books.site.pods_of(each.gang.job):
+                    for pod in cache.cluster.pods_of(each.gang.job):
                         tab.add(change, pod, -1)
             yield from ((tab.on_top, name, n) for name, n in change.items() if n > 0)
 
@@ -132,7 +132,7 @@ class Claim:
             needed[seat.node] = seat.each * seat.count + needed.get(seat.node, {})
         credited = {}
         for node, need in needed.items():
-            pods = self._books.site.floor.occupants(node)
+            pods = self._cache.cluster.floor.occupants(node)
             freed = total(pod.each * pod.count for pod in pods if self._leaving(pod.job))
             if freed:
                 credited[node] = Resources({name: min(n, freed[name]) for name, n in need.items()})

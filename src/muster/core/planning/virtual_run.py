@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from muster.core.cache.cache import Holding
+from muster.core.cache.cache import AdmittedWorkload
 from muster.core.model.gang import Gang
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import Record
@@ -21,7 +21,7 @@ class Turn(Enum):
 
 class Happening(NamedTuple):
     turn: Turn
-    holding: Holding
+    holding: AdmittedWorkload
 
 
 class Rehearsal:
@@ -74,25 +74,25 @@ class Rehearsal:
 
     def _carry_out(self, uid: str) -> Iterator[Happening]:
         scheduler = self.scheduler
-        if (holding := scheduler.books.holdings.get(uid)) is None:
+        if (admitted := scheduler.books.workloads.get(uid)) is None:
             return
-        gang = holding.gang
+        gang = admitted.gang
         if admission := scheduler.grant(uid):
-            scheduler.observe(Record(gang, admission=admission, admitted_at=holding.since))
-            if holding.since == self.now and uid not in self._ends:
+            scheduler.observe(Record(gang, admission=admission, admitted_at=admitted.admitted_at))
+            if admitted.admitted_at == self.now and uid not in self._ends:
                 lasts = self._lasts(gang)
                 self.expect_end(uid, math.inf if lasts is None else self.now + lasts)
-                yield Happening(Turn.STARTED, holding)
+                yield Happening(Turn.STARTED, admitted)
         elif (eviction := scheduler.eviction(uid)) or scheduler.stranded(uid) is not None:
             self._remove(uid)
             preemptor = eviction and eviction.preemptor
             scheduler.observe(Record(gang.after_preemption_by(preemptor) if preemptor else gang))
-            yield Happening(Turn.PREEMPTED if eviction else Turn.STRANDED, holding)
+            yield Happening(Turn.PREEMPTED if eviction else Turn.STRANDED, admitted)
 
-    def _remove(self, uid: str) -> Holding:
-        books = self.scheduler.books
-        holding = books.holdings[uid]
+    def _remove(self, uid: str) -> AdmittedWorkload:
+        cache = self.scheduler.books
+        admitted = cache.workloads[uid]
         self._ends.pop(uid, None)
         self.scheduler.forget(uid)
-        books.site.end_pods(holding.gang.job)
-        return holding
+        cache.cluster.end_pods(admitted.gang.job)
+        return admitted

@@ -2,42 +2,39 @@
 
 from collections.abc import Iterator
 
-from muster.core.cache.cache import Books, Holding
+from muster.core.cache.cache import AdmittedWorkload, Cache
 from muster.core.cache.entitlement import Entitlement, entitlement, entitlement_if_admitted
 from muster.core.model.admission import EvictionReason
 from muster.core.preemption.simulation import Bid, Trial
 
 
-def less_entitled(books: Books, bid: Bid) -> Iterator[Holding]:
+def less_entitled(cache: Cache, bid: Bid) -> Iterator[AdmittedWorkload]:
     """Between two trees that both have quota, neither takes from the other."""
-    tree = books.tree
-    if not (bid.has_room and bid.queue.preemption.across_trees and tree.has_quota_elsewhere):
+    tree = cache.tree
+    if not (bid.has_room and bid.queue.preemption.across_trees and tree.has_overlapping_trees):
         return
     ours = entitlement_if_admitted(bid.account, bid.usage)
     if bid.account.is_spare and ours is not Entitlement.OWN:
         return
-    for account in tree.queues.values() if bid.account.is_spare else tree.spare_queues:
-        if (
-            account.is_spare != bid.account.is_spare
-            and books.setup.queues[account.name].reclaimable
-        ):
-            for holding in books.in_queue(account.name):
-                if holding.gang.job and entitlement(account, holding.usage) < ours:
-                    yield holding
+    for quota in tree.queues.values() if bid.account.is_spare else tree.spare_queues:
+        if quota.is_spare != bid.account.is_spare and cache.config.queues[quota.name].reclaimable:
+            for admitted in cache.in_queue(quota.name):
+                if admitted.gang.job and entitlement(quota, admitted.usage) < ours:
+                    yield admitted
 
 
 def take_across_trees(trial: Trial) -> bool:
     """Whether that is enough. If not, all that could be taken stay taken."""
-    books, bid = trial.books, trial.bid
+    cache, bid = trial.books, trial.bid
 
-    def theirs(holding: Holding) -> Entitlement:
-        return entitlement(books.tree.queues[holding.admission.queue], holding.usage)
+    def theirs(admitted: AdmittedWorkload) -> Entitlement:
+        return entitlement(cache.tree.queues[admitted.admission.queue], admitted.usage)
 
     ours = entitlement_if_admitted(bid.account, bid.usage)
-    candidates = trial.in_order(filter(trial.may_take, less_entitled(books, bid)))
-    for holding in sorted(candidates, key=lambda each: (trial.order(each)[0], theirs(each))):
-        if theirs(holding) < ours:  # its queue may have come down to its quota meanwhile
-            trial.take(holding, EvictionReason.RECLAIM)
+    candidates = trial.in_order(filter(trial.may_take, less_entitled(cache, bid)))
+    for admitted in sorted(candidates, key=lambda each: (trial.order(each)[0], theirs(each))):
+        if theirs(admitted) < ours:  # its queue may have come down to its quota meanwhile
+            trial.take(admitted, EvictionReason.RECLAIM)
             if trial.fits():
                 return True
     return False

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from muster.core.cache.cache import Holding, Tenure
-from muster.core.cache.quota_tree import Account
+from muster.core.cache.cache import AdmissionState, AdmittedWorkload
+from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.admission import EvictionReason
 from muster.core.preemption.simulation import Bid, Trial
 
@@ -19,15 +19,15 @@ class _Claim(IntEnum):
 
 
 class _Candidate(NamedTuple):
-    holding: Holding
+    holding: AdmittedWorkload
     claim: _Claim
-    borrowers: tuple[Account, ...]  # all of these must be borrowing when it is taken
+    borrowers: tuple[QuotaNode, ...]  # all of these must be borrowing when it is taken
 
 
 def could_reclaim(bid: Bid) -> bool:
     """With no victim in its own queue, it must be within some branch's quota, or free to borrow."""
     usage = bid.usage
-    for branch in bid.account.lineage[:-1]:
+    for branch in bid.account.path_to_root[:-1]:
         if branch.owns(usage):
             return True
         usage = branch.passed_up(usage)
@@ -37,15 +37,15 @@ def could_reclaim(bid: Bid) -> bool:
 def take_by_entitlement(trial: Trial) -> bool:
     candidates = sorted(
         _candidates(trial),
-        key=lambda c: (c.holding.tenure is Tenure.ADMITTED, c.claim, trial.order(c.holding)),
+        key=lambda c: (c.holding.state is AdmissionState.ADMITTED, c.claim, trial.order(c.holding)),
     )
     for borrowing in _passes(trial, {candidate.claim for candidate in candidates}):
-        for holding, claim, borrowers in candidates:
-            reason = _cause(trial, holding, claim)
+        for admitted, claim, borrowers in candidates:
+            reason = _cause(trial, admitted, claim)
             if borrowing and claim is _Claim.COHORT and reason is EvictionReason.RECLAIM:
                 continue
-            if all(account.borrows(trial.bid.contested) for account in borrowers):
-                trial.take(holding, reason)
+            if all(quota.borrows(trial.bid.contested) for quota in borrowers):
+                trial.take(admitted, reason)
                 if trial.fits(borrowing=borrowing):
                     trial.spare_the_needless(borrowing=borrowing)
                     return True
@@ -55,17 +55,17 @@ def take_by_entitlement(trial: Trial) -> bool:
 
 def _candidates(trial: Trial) -> Iterator[_Candidate]:
     ours, usage = trial.bid.account, trial.bid.usage
-    for holding in trial.candidates(ours):
-        yield _Candidate(holding, _Claim.QUEUE, ())
+    for admitted in trial.candidates(ours):
+        yield _Candidate(admitted, _Claim.QUEUE, ())
     claim = _Claim.COHORT
-    for branch, cohort in zip(ours.lineage, ours.lineage[1:], strict=False):
+    for branch, cohort in zip(ours.path_to_root, ours.path_to_root[1:], strict=False):
         if branch.owns(usage):
             claim = _Claim.NEARER
         usage = branch.passed_up(usage)
         for sibling in cohort.children:
             if sibling is not branch and sibling.borrows(trial.bid.contested):
                 for leaf in sibling.leaves:
-                    borrowers = leaf.lineage[: leaf.lineage.index(cohort)]
+                    borrowers = leaf.path_to_root[: leaf.path_to_root.index(cohort)]
                     yield from (_Candidate(h, claim, borrowers) for h in trial.candidates(leaf))
 
 
@@ -74,8 +74,8 @@ def _passes(trial: Trial, claims: set[_Claim]) -> tuple[bool, ...]:
 
     Not borrowing opens more candidates to it, and borrowing gives it more room.
     """
-    account, policy = trial.bid.account, trial.bid.queue.preemption
-    below_quota = all(account.used[s] < account.capacity[s] for s in trial.bid.contested)
+    quota, policy = trial.bid.account, trial.bid.queue.preemption
+    below_quota = all(quota.used[s] < quota.capacity[s] for s in trial.bid.contested)
     if claims <= {_Claim.QUEUE} or not (policy.to_borrow or below_quota):
         return (True,)
     if not policy.to_borrow and _Claim.NEARER not in claims:
@@ -83,11 +83,11 @@ def _passes(trial: Trial, claims: set[_Claim]) -> tuple[bool, ...]:
     return (True, False)
 
 
-def _cause(trial: Trial, holding: Holding, claim: _Claim) -> EvictionReason:
+def _cause(trial: Trial, admitted: AdmittedWorkload, claim: _Claim) -> EvictionReason:
     if claim is _Claim.QUEUE:
         return EvictionReason.PRIORITY
-    policy, priority = trial.bid.queue.preemption, holding.gang.priority_against(trial.bid.gang)
-    low_enough = trial.bid.gang.outranks(holding.gang) and (
+    policy, priority = trial.bid.queue.preemption, admitted.gang.priority_against(trial.bid.gang)
+    low_enough = trial.bid.gang.outranks(admitted.gang) and (
         policy.to_borrow_up_to is None or priority <= policy.to_borrow_up_to
     )
     if claim is _Claim.COHORT and policy.to_borrow and low_enough:

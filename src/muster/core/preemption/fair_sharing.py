@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 
-from muster.core.cache.cache import Holding
-from muster.core.cache.quota_tree import NO_SHARE, Account, Share
+from muster.core.cache.cache import AdmittedWorkload
+from muster.core.cache.quota_tree import NO_SHARE, QuotaNode, Share
 from muster.core.model.admission import EvictionReason
 from muster.core.model.queues import FairSharing
 from muster.core.preemption.simulation import Bid, Trial
 
-_Candidates = dict[Account, deque[Holding]]
+_Candidates = dict[QuotaNode, deque[AdmittedWorkload]]
 
 
 def could_take_by_share(bid: Bid) -> bool:
     """False if no other branch borrows, or if its own would have a larger share than any."""
     with _supposing_admitted(bid):
         entitled = not bid.account.borrows(bid.contested)
-        for ours, parent in pairwise(bid.account.lineage):
+        for ours, parent in pairwise(bid.account.path_to_root):
             least = NO_SHARE if entitled else ours.share()
             for theirs in parent.children:
                 if theirs is not ours and theirs.share() >= least and theirs.borrows_anything():
@@ -34,17 +34,17 @@ def take_by_share(trial: Trial) -> bool:
     for turn, rule in enumerate(trial.bid.account.fair_sharing):
         passed_over: _Candidates = {}
         while leaf := _greediest(trial, candidates):
-            holding = candidates[leaf].popleft()
+            admitted = candidates[leaf].popleft()
             if turn > 0 or not candidates[leaf]:  # a later rule takes one from a queue at most
                 del candidates[leaf]
             if leaf is trial.bid.account:
-                trial.take(holding, EvictionReason.PRIORITY)
+                trial.take(admitted, EvictionReason.PRIORITY)
             elif entitled:
-                trial.take(holding, EvictionReason.RECLAIM)
-            elif _is_fair(trial, leaf, holding, rule):
-                trial.take(holding, EvictionReason.FAIR_SHARE)
+                trial.take(admitted, EvictionReason.RECLAIM)
+            elif _is_fair(trial, leaf, admitted, rule):
+                trial.take(admitted, EvictionReason.FAIR_SHARE)
             else:
-                passed_over.setdefault(leaf, deque()).append(holding)
+                passed_over.setdefault(leaf, deque()).append(admitted)
                 ours, theirs = _shares(trial, leaf)
                 if ours > theirs:  # then no rule allows any of its gangs
                     passed_over[leaf] += candidates.pop(leaf, ())
@@ -65,39 +65,39 @@ def _supposing_admitted(bid: Bid) -> Iterator[None]:
         bid.account.charge(bid.usage, -1)
 
 
-def _greediest(trial: Trial, candidates: _Candidates) -> Account | None:
+def _greediest(trial: Trial, candidates: _Candidates) -> QuotaNode | None:
     """From the root, follow the largest share down to a queue that has candidates left."""
     ours = trial.bid.account
-    stocked = {account for leaf in candidates for account in leaf.lineage}
+    stocked = {quota for leaf in candidates for quota in leaf.path_to_root}
 
-    def descend(account: Account) -> Account | None:
-        if not account.children:
-            return account
+    def descend(quota: QuotaNode) -> QuotaNode | None:
+        if not quota.children:
+            return quota
         open_ = [
             child
-            for child in account.children
-            if child in stocked and (child in ours.lineage or child.borrows_anything())
+            for child in quota.children
+            if child in stocked and (child in ours.path_to_root or child.borrows_anything())
         ]
         # Of equal shares a cohort goes first, and then the queue with the best candidate.
         open_.sort(key=lambda c: (1, trial.order(candidates[c][0])) if c in candidates else (0,))
-        open_.sort(key=Account.share, reverse=True)
+        open_.sort(key=QuotaNode.share, reverse=True)
         return next(filter(None, map(descend, open_)), None)
 
     with _supposing_admitted(trial.bid):
         return descend(ours.root) if candidates else None
 
 
-def _shares(trial: Trial, leaf: Account) -> tuple[Share, Share]:
+def _shares(trial: Trial, leaf: QuotaNode) -> tuple[Share, Share]:
     ours, theirs = trial.bid.account.branches(leaf)
     with _supposing_admitted(trial.bid):
         return ours.share(), theirs.share()
 
 
-def _is_fair(trial: Trial, leaf: Account, holding: Holding, rule: FairSharing) -> bool:
+def _is_fair(trial: Trial, leaf: QuotaNode, admitted: AdmittedWorkload, rule: FairSharing) -> bool:
     if rule is FairSharing.BELOW_INITIAL:
         ours, theirs = _shares(trial, leaf)
         return ours < theirs
-    with trial.books.without([holding], on_nodes=False):
+    with trial.books.without([admitted], on_nodes=False):
         ours, theirs = _shares(trial, leaf)
         return ours <= theirs
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Container, Iterable
 
 from msgspec import Struct
 
-from muster.core.cache.cache import Books, Holding, Tenure
-from muster.core.cache.quota_tree import Account
+from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
+from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.admission import EvictionReason
 from muster.core.model.gang import Gang
 from muster.core.model.queues import PreemptionPolicy, Queue
@@ -20,7 +20,7 @@ class Bid(Struct, frozen=True):
 
     gang: Gang
     queue: Queue
-    account: Account
+    account: QuotaNode
     usage: Usage
     contested: frozenset[FlavorResource]
     has_room: Callable[[], bool] | None = None  # on nodes and in its namespace, as the books stand
@@ -31,18 +31,18 @@ class Bid(Struct, frozen=True):
 
 
 class Victim(Struct, frozen=True):
-    holding: Holding
+    holding: AdmittedWorkload
     cause: EvictionReason
 
     @property
     def must_stop(self) -> bool:
         """False if it is leaving anyway, or is itself still waiting for its victims."""
-        return self.holding.tenure is Tenure.ADMITTED
+        return self.holding.state is AdmissionState.ADMITTED
 
 
 class Trial:
-    def __init__(self, books: Books, bid: Bid, gone: Container[str], largest_first: bool) -> None:
-        self.books = books
+    def __init__(self, cache: Cache, bid: Bid, gone: Container[str], largest_first: bool) -> None:
+        self.books = cache
         self.bid = bid
         self.victims: list[Victim] = []
         self.reprieve = math.inf  # when a gang that was spared for its minimum run time has had it
@@ -52,39 +52,39 @@ class Trial:
         self._largest_first = largest_first
         self._entitled = bid.account.owns(bid.usage)
 
-    def candidates(self, account: Account) -> list[Holding]:
+    def candidates(self, quota: QuotaNode) -> list[AdmittedWorkload]:
         """The gangs of one queue that the policy allows to be taken, in the order to take them."""
-        own = account is self.bid.account
+        own = quota is self.bid.account
         policy = self.bid.queue.preemption.in_queue if own else self.bid.queue.preemption.in_cohort
-        if not (own or self._may_reclaim(account)):
+        if not (own or self._may_reclaim(quota)):
             return []
-        if not may_outrank(self.books, self.bid.gang, account, policy):
+        if not may_outrank(self.books, self.bid.gang, quota, policy):
             return []
         return self.in_order(
-            holding
-            for holding in self.books.in_queue(account.name)
-            if _outranks(self.bid.gang, holding.gang, policy)
-            and (self.bid.for_nodes or not self.bid.contested.isdisjoint(holding.usage))
-            and self.may_take(holding)
+            admitted
+            for admitted in self.books.in_queue(quota.name)
+            if _outranks(self.bid.gang, admitted.gang, policy)
+            and (self.bid.for_nodes or not self.bid.contested.isdisjoint(admitted.usage))
+            and self.may_take(admitted)
         )
 
-    def may_take(self, holding: Holding) -> bool:
+    def may_take(self, admitted: AdmittedWorkload) -> bool:
         """Whatever the policy. A gang's own opt-out cannot keep what belongs to another queue."""
-        own = holding.admission.queue == self.bid.queue.name
+        own = admitted.admission.queue == self.bid.queue.name
         return (
-            (holding.gang.preemptable or not own or holding.tenure is not Tenure.ADMITTED)
-            and holding.tenure is not Tenure.IMMOVABLE
-            and holding.gang.uid not in self._gone
-            and not self._would_loop(holding.gang, entitled=own or self._entitled)
-            and not self._too_young(holding)
+            (admitted.gang.preemptable or not own or admitted.state is not AdmissionState.ADMITTED)
+            and admitted.state is not AdmissionState.STUCK
+            and admitted.gang.uid not in self._gone
+            and not self._would_loop(admitted.gang, entitled=own or self._entitled)
+            and not self._too_young(admitted)
         )
 
-    def in_order(self, holdings: Iterable[Holding]) -> list[Holding]:
+    def in_order(self, workloads: Iterable[AdmittedWorkload]) -> list[AdmittedWorkload]:
         """Gangs that differ by a boost change places, so it shields none at another's cost."""
-        ordered = sorted(holdings, key=self.order)
-        if not any(holding.gang.boost for holding in ordered):
+        ordered = sorted(workloads, key=self.order)
+        if not any(admitted.gang.boost for admitted in ordered):
             return ordered
-        peers: dict[object, list[Holding]] = {}
+        peers: dict[object, list[AdmittedWorkload]] = {}
         for each in ordered:
             peers.setdefault((each.gang.namespace, self.order(each)[:3]), []).append(each)
         for group in peers.values():
@@ -92,27 +92,27 @@ class Trial:
             self._places.update(zip(uids, list(map(self.order, group)), strict=True))
         return sorted(ordered, key=self.order)
 
-    def order(self, holding: Holding) -> _Place:
+    def order(self, admitted: AdmittedWorkload) -> _Place:
         """Those that lose nothing, then other queues', the lowest priority, the least loss."""
-        return self._places.get(holding.gang.uid) or (
-            holding.tenure is Tenure.ADMITTED,
-            holding.admission.queue == self.bid.queue.name,
-            holding.gang.priority,
-            -self._size(holding) if self._largest_first else 0,
-            -holding.saved_at,
-            holding.gang.uid,
+        return self._places.get(admitted.gang.uid) or (
+            admitted.state is AdmissionState.ADMITTED,
+            admitted.admission.queue == self.bid.queue.name,
+            admitted.gang.priority,
+            -self._size(admitted) if self._largest_first else 0,
+            -admitted.saved_at,
+            admitted.gang.uid,
         )
 
-    def charge(self, holding: Holding, sign: int = 1) -> None:
-        self.books.charge(holding, sign, on_nodes=self.bid.has_room is not None)
+    def charge(self, admitted: AdmittedWorkload, sign: int = 1) -> None:
+        self.books.charge(admitted, sign, on_nodes=self.bid.has_room is not None)
 
-    def take(self, holding: Holding, reason: EvictionReason) -> None:
-        self.charge(holding, -1)
-        self.victims.append(Victim(holding, reason))
+    def take(self, admitted: AdmittedWorkload, reason: EvictionReason) -> None:
+        self.charge(admitted, -1)
+        self.victims.append(Victim(admitted, reason))
 
     def fits(self, *, borrowing: bool = True) -> bool:
-        account, usage, has_room = self.bid.account, self.bid.usage, self.bid.has_room
-        if not ((borrowing or account.owns(usage)) and account.fits(usage)):
+        quota, usage, has_room = self.bid.account, self.bid.usage, self.bid.has_room
+        if not ((borrowing or quota.owns(usage)) and quota.fits(usage)):
             return False
         if has_room is None or has_room():
             return True
@@ -136,16 +136,16 @@ class Trial:
         while self.victims:
             self.charge(self.victims.pop().holding)
 
-    def _may_reclaim(self, account: Account) -> bool:
-        return self.books.setup.queues[account.name].reclaimable and account.borrows(
+    def _may_reclaim(self, quota: QuotaNode) -> bool:
+        return self.books.config.queues[quota.name].reclaimable and quota.borrows(
             self.bid.contested
         )
 
-    def _too_young(self, holding: Holding) -> bool:
-        books = self.books
-        guaranteed = books.setup.queues[holding.admission.queue].timing.min_run_time
-        until = holding.since + guaranteed
-        if not guaranteed or holding.tenure is not Tenure.ADMITTED or until <= books.now:
+    def _too_young(self, admitted: AdmittedWorkload) -> bool:
+        cache = self.books
+        guaranteed = cache.config.queues[admitted.admission.queue].timing.min_run_time
+        until = admitted.admitted_at + guaranteed
+        if not guaranteed or admitted.state is not AdmissionState.ADMITTED or until <= cache.now:
             return False
         self.reprieve = min(self.reprieve, until)
         return True
@@ -159,16 +159,16 @@ class Trial:
         gang = self.bid.gang
         return other.uid in gang.preempted_by and (not entitled or gang.uid in other.preempted_by)
 
-    def _size(self, holding: Holding) -> float:
+    def _size(self, admitted: AdmittedWorkload) -> float:
         usage = self.bid.usage
-        return sum(holding.usage.get(fr, 0) / usage[fr] for fr in sorted(self.bid.contested))
+        return sum(admitted.usage.get(fr, 0) / usage[fr] for fr in sorted(self.bid.contested))
 
 
-def may_outrank(books: Books, gang: Gang, account: Account, policy: PreemptionPolicy) -> bool:
+def may_outrank(cache: Cache, gang: Gang, quota: QuotaNode, policy: PreemptionPolicy) -> bool:
     """False if the policy lets it take no gang of that queue, whichever they are."""
     if policy in (PreemptionPolicy.NONE, PreemptionPolicy.ANY):
         return policy is PreemptionPolicy.ANY
-    lead = books.greatest_lead(gang, account.name)
+    lead = cache.priority_margin(gang, quota.name)
     return lead >= 0 if policy is PreemptionPolicy.LOWER_OR_NEWER else lead > 0
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Container, Hashable
 
 from muster.core import reasons
-from muster.core.cache.cache import Books
-from muster.core.cache.quota_tree import Account
+from muster.core.cache.cache import Cache
+from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import Queue, QueueConfig, StopPolicy
 from muster.core.model.wait_reason import WaitReason
@@ -15,17 +15,17 @@ KEPT_POSTED = 8  # gangs at the front of a batch, who are told of every passing 
 
 
 class WaitingRoom:
-    def __init__(self, books: Books) -> None:
+    def __init__(self, cache: Cache) -> None:
         self.lines: dict[str, Line] = {}
         self.gangs: dict[str, Gang] = {}
         self.reworded: dict[str, None] = {}  # gangs whose reason may have changed, by UID
         self.crowded: dict[Batch, bool] = {}  # those that found no room; True if they contend
-        self._books = books
+        self._cache = cache
         self._telling_labels = frozenset[str]()
         self._stirred: dict[Line, None] = {}
-        self._freed: dict[Account, None] = {}  # trees, by their root
-        self._filled: dict[Account, None] = {}
-        self._strict: dict[Account, list[Line]] = {}
+        self._freed: dict[QuotaNode, None] = {}  # trees, by their root
+        self._filled: dict[QuotaNode, None] = {}
+        self._strict: dict[QuotaNode, list[Line]] = {}
         self._batches: dict[Hashable, Batch] = {}
         self._batch_of: dict[str, Batch] = {}
 
@@ -34,13 +34,13 @@ class WaitingRoom:
         return {
             line.queue.name
             for batch in self._batches.values()
-            if (line := batch.line) and destination(self._books, batch.head) != line.queue
+            if (line := batch.line) and destination(self._cache, batch.head) != line.queue
         }
 
     def reroute(self, changed: Container[str]) -> None:
         """The setup has changed for these queues: find each of their batches its line again."""
         kept = {name: line for name, line in self.lines.items() if name not in changed}
-        queues, lines = self._books.setup.queues, set(kept.values())
+        queues, lines = self._cache.config.queues, set(kept.values())
         self.lines = {name: kept.get(name) or Line(queue) for name, queue in queues.items()}
         roots = {self._root(name) for name in kept}
         self._stirred = {line: None for line in self._stirred if line in lines}
@@ -109,7 +109,7 @@ class WaitingRoom:
 
     def take_stirred(self, foregone: Callable[[Line, Batch], WaitReason | None]) -> list[Line]:
         """The lines that are worth asking again. A batch whose answer is `foregone` is not."""
-        if len(self._books.site.floor.repelled_keys) > len(self._telling_labels):
+        if len(self._cache.cluster.floor.repelled_keys) > len(self._telling_labels):
             self._rebatch()
         for root in self._freed | self._filled:
             # What a strict queue withholds from the others changes with its every move.
@@ -222,16 +222,16 @@ class WaitingRoom:
 
     def _rebatch(self) -> None:
         gangs, self._batches = list(self.gangs.values()), {}
-        self._telling_labels = frozenset(self._books.site.floor.repelled_keys)
+        self._telling_labels = frozenset(self._cache.cluster.floor.repelled_keys)
         self.reroute(self.lines)
         for gang in gangs:
             self.add(gang)
 
-    def _root(self, queue: str) -> Account:
-        return self._books.tree.queues[queue].root
+    def _root(self, queue: str) -> QuotaNode:
+        return self._cache.tree.queues[queue].root
 
     def _route(self, batch: Batch) -> None:
-        queue, batch.settled = destination(self._books, batch.head), False
+        queue, batch.settled = destination(self._cache, batch.head), False
         batch.shortage = batch.denied = batch.bid = None
         if isinstance(queue, WaitReason):
             batch.line = None
@@ -265,9 +265,9 @@ def not_granted(config: QueueConfig, namespace: str, local_queue: str) -> WaitRe
     return reasons.not_granted(name, namespace, confined=confined)
 
 
-def destination(books: Books, gang: Gang) -> Queue | WaitReason:
+def destination(cache: Cache, gang: Gang) -> Queue | WaitReason:
     """The queue that a gang waits in, or why none will have it."""
-    config = books.setup
+    config = cache.config
     name = config.resolve(gang.namespace, gang.local_queue)
     if (local := config.local_queue(gang.namespace, name)) is None:
         others = (other for owner, other in config.local_queues if owner in (gang.namespace, ""))
@@ -278,7 +278,7 @@ def destination(books: Books, gang: Gang) -> Queue | WaitReason:
         return reasons.local_queue_stopped(name)
     if (queue := config.queues.get(local.queue)) is None:
         return reasons.no_queue(name, local.queue)
-    if fault := books.tree.faults.get(queue.name):
+    if fault := cache.tree.inactive.get(queue.name):
         return reasons.queue_inactive(queue.name, fault)
     labels = config.namespaces.get(gang.namespace, {})
     if queue.namespaces is None or not queue.namespaces.matches(labels):

@@ -3,10 +3,10 @@
 import math
 
 from muster.core import reasons
-from muster.core.cache.assumed import Commitments
-from muster.core.cache.cache import Books
+from muster.core.cache.assumed import Assumed
+from muster.core.cache.cache import Cache
 from muster.core.cache.entitlement import Entitlement
-from muster.core.cache.quota_tree import Account
+from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.gang import Gang
 from muster.core.model.queues import Queue
 from muster.core.model.resources import Usage
@@ -22,21 +22,19 @@ from muster.core.scheduler.requeue_hints import Foregone
 
 
 class Serving:
-    def __init__(
-        self, books: Books, room: WaitingRoom, commitments: Commitments, planner: Planner
-    ) -> None:
+    def __init__(self, cache: Cache, room: WaitingRoom, assumed: Assumed, planner: Planner) -> None:
         self.tried = False  # whether any gang has been made an offer, or refused one
-        self._books = books
+        self._cache = cache
         self._room = room
-        self._open = commitments
+        self._assumed = assumed
         self._planner = planner
-        self._foregone = Foregone(books, commitments, planner)
+        self._foregone = Foregone(cache, assumed, planner)
         self._fresh: set[Line] = set()  # lines whose offer is still good
-        self._withheld: list[tuple[Account, Usage]] = []
+        self._withheld: list[tuple[QuotaNode, Usage]] = []
 
     def out_of_turn(self, uid: str) -> None:
         gang = self._room.gangs.get(uid)
-        if gang and not isinstance(queue := destination(self._books, gang), WaitReason):
+        if gang and not isinstance(queue := destination(self._cache, gang), WaitReason):
             with blaming(gang):
                 offer = self._offer(queue, gang)
             if is_viable(offer):
@@ -118,28 +116,28 @@ class Serving:
         self._charge_withheld(+1)
         return reason
 
-    def _withholder(self, line: Line, gang: Gang) -> Account | None:
+    def _withholder(self, line: Line, gang: Gang) -> QuotaNode | None:
         """A strict queue without which the gang would have its quota."""
-        root = self._books.tree.queues[line.queue.name].root
-        keeper = next((account for account, _ in self._withheld if account.root is root), None)
+        root = self._cache.tree.queues[line.queue.name].root
+        keeper = next((quota for quota, _ in self._withheld if quota.root is root), None)
         if keeper is None or isinstance(offer := self._offer(line.queue, gang), WaitReason):
             return None
         lacks_quota = offer.choice.reason and offer.choice.reason.code is WaitCode.QUOTA
         return None if lacks_quota else keeper
 
     def _charge_withheld(self, sign: int) -> None:
-        for account, usage in self._withheld:
-            account.charge(usage, sign)
+        for quota, usage in self._withheld:
+            quota.charge(usage, sign)
 
     def _offer(self, queue: Queue, gang: Gang) -> Offer | WaitReason:
         self.tried = True
-        return make_offer(self._books, queue, gang, self._open.spoken_for())
+        return make_offer(self._cache, queue, gang, self._assumed.pending_victims())
 
     def _behind_a_promise(self, line: Line, gang: Gang) -> bool:
-        promised = (self._books.holdings[uid] for uid in self._open.promises)
+        promised = (self._cache.workloads[uid] for uid in self._assumed.preemptions)
         return line.queue.strict and any(
-            holding.admission.queue == line.queue.name and holding.gang.precedes(gang)
-            for holding in promised
+            admitted.admission.queue == line.queue.name and admitted.gang.precedes(gang)
+            for admitted in promised
         )
 
     def _accept(self, offer: Offer) -> None:
@@ -147,9 +145,9 @@ class Serving:
         self._room.remove(offer.gang.uid)
         self._room.filled(offer.account.name)
         with blaming(offer.gang):
-            self._open.accept(offer, self._books.now)
+            self._assumed.assume(offer, self._cache.now)
         if offer.victims:
             self._room.reworded[offer.gang.uid] = None
         if offer.entitlement is Entitlement.SPARE:
             # Its queue's earlier gangs may have been within quota until now, and are not any more.
-            self._books.site.gains.anywhere |= self._books.tree.has_quota_elsewhere
+            self._cache.cluster.gains.anywhere |= self._cache.tree.has_overlapping_trees

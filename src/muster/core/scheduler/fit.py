@@ -4,7 +4,7 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
-from muster.core.cache.cache import Books
+from muster.core.cache.cache import Cache
 from muster.core.model.gang import Gang
 from muster.core.model.queues import PreemptionPolicy, Queue
 from muster.core.model.resources import FlavorResource
@@ -31,27 +31,25 @@ class Grade(NamedTuple):
 
 
 def grade(
-    books: Books,
+    cache: Cache,
     queue: Queue,
     gang: Gang,
     find_victims: Callable[[Bid], list[Victim]] | None,
     need: Need,
 ) -> Grade:
-    (fr, amount), account, policy = need, books.tree.queues[queue.name], queue.preemption
-    source = account.source(fr, amount)
-    if amount <= account.available(fr):
+    (fr, amount), quota, policy = need, cache.tree.queues[queue.name], queue.preemption
+    source = quota.source(fr, amount)
+    if amount <= quota.available(fr):
         return Grade(Mode.FIT, source.height)
-    if amount > account.ceiling(fr):
+    if amount > quota.potential_available(fr):
         return Grade(Mode.TOO_SMALL)
-    shares_fairly = account.fair_sharing and policy.in_cohort is not PreemptionPolicy.NONE
-    if not (amount <= account.capacity[fr] or source.parent or policy.to_borrow or shares_fairly):
+    shares_fairly = quota.fair_sharing and policy.in_cohort is not PreemptionPolicy.NONE
+    if not (amount <= quota.capacity[fr] or source.parent or policy.to_borrow or shares_fairly):
         return Grade(Mode.BUSY, source.height)
-    victims = find_victims and find_victims(
-        Bid(gang, queue, account, {fr: amount}, frozenset([fr]))
-    )
+    victims = find_victims and find_victims(Bid(gang, queue, quota, {fr: amount}, frozenset([fr])))
     if not victims:
         return Grade(Mode.NO_VICTIMS, source.height)
-    own = any(victim.holding.admission.queue == account.name for victim in victims)
-    with books.without((victim.holding for victim in victims), on_nodes=False):
-        reach = account.source(fr, amount).height
+    own = any(victim.holding.admission.queue == quota.name for victim in victims)
+    with cache.without((victim.holding for victim in victims), on_nodes=False):
+        reach = quota.source(fr, amount).height
     return Grade(Mode.PREEMPT if own else Mode.RECLAIM, reach)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from muster.core import reasons
-from muster.core.cache.cache import Books
+from muster.core.cache.cache import Cache
 from muster.core.model.admission import Admission, Assignment
 from muster.core.model.constraints import Labels, untolerated_taint
 from muster.core.model.gang import Role
@@ -33,7 +33,7 @@ class Choice(Struct, frozen=True):
 
 
 def choose_flavors(
-    books: Books,
+    cache: Cache,
     queue: Queue,
     roles: tuple[Role, ...],
     grade: Callable[[Need], Grade],
@@ -41,13 +41,13 @@ def choose_flavors(
 ) -> Choice | WaitReason:
     """A `WaitReason` alone means that no amount of waiting would help."""
     case = ruled_out, tuple((r.name, r.count, r.requests, r.constraints) for r in roles)
-    return books.tree.queues[queue.name].precedents.follow(
-        case, grade, lambda ask: _best(books, queue, roles, ask, ruled_out)
+    return cache.tree.queues[queue.name].search_memo.follow(
+        case, grade, lambda ask: _best(cache, queue, roles, ask, ruled_out)
     )
 
 
 def _best(
-    books: Books,
+    cache: Cache,
     queue: Queue,
     roles: tuple[Role, ...],
     grade: Callable[[Need], Grade],
@@ -62,7 +62,7 @@ def _best(
     untried = deque([ruled_out])
     while untried and len(results) < MOST_SEARCHES:
         if (barred := untried.popleft()) not in results:
-            search = _Search(books, queue, grade, barred)
+            search = _Search(cache, queue, grade, barred)
             result = results[barred] = search.run(roles)
             if isinstance(result, Choice) and result.mode >= Mode.PREEMPT:
                 return result
@@ -80,7 +80,7 @@ class _Option(NamedTuple):
 class _Search:
     def __init__(
         self,
-        books: Books,
+        cache: Cache,
         queue: Queue,
         grade: Callable[[Need], Grade],
         barred: frozenset[Pick],
@@ -88,7 +88,7 @@ class _Search:
         self.in_the_way: list[Pick] | None = None  # of the role that is worst off
         self._barred = barred
         self._movable: list[tuple[Role, Flavor]] = []  # choices so far that had an alternative
-        self._books = books
+        self._cache = cache
         self._queue = queue
         self._grade = grade
         self._usage: dict[FlavorResource, int] = defaultdict(int)  # of the roles settled so far
@@ -115,7 +115,7 @@ class _Search:
     def _assign(self, role: Role) -> Assignment | WaitReason:
         covered = {resource for group in self._queue.groups for resource in group.resources}
         wanted = _wanted(role, count_pods=PODS in covered)
-        free = self._books.setup.uncharged
+        free = self._cache.config.uncharged
         wanted = Resources(
             {
                 r: n
@@ -145,7 +145,7 @@ class _Search:
         options = []
         names = [name for name in group.flavors if (role.name, name) not in self._barred]
         for name in names or group.flavors:
-            flavor = self._books.setup.flavors[name]
+            flavor = self._cache.config.flavors[name]
             options.append(option := self._option(role, flavor, wanted, labels))
             if _settles(option.worst, policy):
                 break
@@ -182,7 +182,7 @@ class _Search:
         fr = min(grades, key=lambda each: _merit(grades[each], self._queue.fungibility))
         note = reasons.need(fr, needs[fr])
         if grades[fr].mode is Mode.TOO_SMALL:
-            ceiling = self._books.tree.queues[self._queue.name].ceiling(fr)
+            ceiling = self._cache.tree.queues[self._queue.name].potential_available(fr)
             note = f"it needs {note}, and can have {format_quantity(fr.resource, ceiling)} at most"
         return _Option(flavor, grades, grades[fr], note)
 

@@ -7,7 +7,7 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from muster.core.cache.cache import Books, Holding, Tenure
+from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import VOLCANO, Queue
@@ -23,14 +23,14 @@ MOST_HAGGLES = 128  # combinations of flavors whose nodes are looked at, for one
 
 
 def make_offer(
-    books: Books,
+    cache: Cache,
     queue: Queue,
     gang: Gang,
-    spoken_for: Collection[Holding],
+    pending_victims: Collection[AdmittedWorkload],
     ruled_out: frozenset[Pick] = frozenset(),
 ) -> Offer | WaitReason:
     """The whole gang if it can be had, else as much of it as it is willing to start with."""
-    haggle = _Haggle(books, queue, gang, spoken_for, ruled_out)
+    haggle = _Haggle(cache, queue, gang, pending_victims, ruled_out)
     result = _largest(gang, haggle.best)
     return replace(result, snags=haggle.snags) if isinstance(result, Offer) else result
 
@@ -55,18 +55,18 @@ class _Haggle:
 
     def __init__(
         self,
-        books: Books,
+        cache: Cache,
         queue: Queue,
         gang: Gang,
-        spoken_for: Collection[Holding],
+        pending_victims: Collection[AdmittedWorkload],
         ruled_out: frozenset[Pick],
     ) -> None:
         self.snags = Snags()
-        self._books = books
+        self._cache = cache
         self._queue = queue
-        self._account = books.tree.queues[queue.name]
+        self._quota = cache.tree.queues[queue.name]
         self._gang = self._sized = gang
-        self._spoken_for = spoken_for
+        self._pending_victims = pending_victims
         self._ruled_out = ruled_out
 
     def best(self, roles: tuple[Role, ...]) -> Offer | WaitReason:
@@ -77,7 +77,7 @@ class _Haggle:
         while untried and len(results) < MOST_HAGGLES:
             if (ruled_out := untried.popleft()) in results:
                 continue
-            choice = choose_flavors(self._books, self._queue, roles, self._grade, ruled_out)
+            choice = choose_flavors(self._cache, self._queue, roles, self._grade, ruled_out)
             if isinstance(choice, WaitReason):
                 results[ruled_out] = self._never(choice)
                 continue
@@ -94,7 +94,7 @@ class _Haggle:
     def _grade(self, need: Need) -> Grade:
         preempts = self._queue.preemption.enabled and self._may_preempt()
         find_victims = self._victims if preempts else None
-        found = grade(self._books, self._queue, self._gang, find_victims, need)
+        found = grade(self._cache, self._queue, self._gang, find_victims, need)
         if found.mode is not Mode.FIT:
             tempted = self.snags.tempted or found.mode >= Mode.PREEMPT
             self.snags = replace(self.snags, lacking=self.snags.lacking | {need}, tempted=tempted)
@@ -114,18 +114,18 @@ class _Haggle:
         return (self._no_node() if self._queue.name.startswith(VOLCANO) else None) or reason
 
     def _no_node(self) -> WaitReason | None:
-        if reason := no_node(self._books, self._queue, self._sized):
+        if reason := no_node(self._cache, self._queue, self._sized):
             self.snags = replace(self.snags, crowded=True)
         return reason
 
     def _seat(self, choice: Choice) -> Admission | NoRoom:
-        if isinstance(seated := seat(self._books, self._sized, choice.admission), NoRoom):
+        if isinstance(seated := seat(self._cache, self._sized, choice.admission), NoRoom):
             self.snags = replace(self.snags, crowded=True)
         return seated
 
     def _complete(self, choice: Choice) -> tuple[Offer, str]:
         """The offer, and the role that finds no nodes as things stand, if there is one."""
-        books, crowded = self._books, ""
+        cache, crowded = self._cache, ""
         seated = self._seat(choice) if choice.mode >= Mode.PREEMPT else None
         if seated is None and (reason := self._no_node()):
             seated = NoRoom(reason)  # quota would not help it
@@ -148,16 +148,18 @@ class _Haggle:
         def has_room() -> bool:
             return isinstance(self._seat(choice), Admission)
 
-        bid = Bid(self._gang, self._queue, self._account, choice.usage, choice.contested, has_room)
-        if not ((self._spoken_for and policy.enabled) or has_prospects(books, bid)):
+        bid = Bid(self._gang, self._queue, self._quota, choice.usage, choice.contested, has_room)
+        if not ((self._pending_victims and policy.enabled) or has_prospects(cache, bid)):
             return self._offer(choice), crowded
         self.snags = replace(self.snags, contending=True)
         victims = self._victims(bid)
         # A promise is never broken. Its holder is preempted as soon as it is admitted.
-        if not victims or any(victim.holding.tenure is Tenure.PROMISED for victim in victims):
+        if not victims or any(
+            victim.holding.state is AdmissionState.AWAITING_VICTIMS for victim in victims
+        ):
             return self._offer(choice), crowded
-        gone = {h.gang.uid: h for h in (*self._spoken_for, *(v.holding for v in victims))}
-        with books.without(gone.values()):
+        gone = {h.gang.uid: h for h in (*self._pending_victims, *(v.holding for v in victims))}
+        with cache.without(gone.values()):
             seated = self._seat(choice)
         if isinstance(seated, NoRoom):
             return self._offer(choice), crowded
@@ -165,11 +167,11 @@ class _Haggle:
         return offer, crowded if choice.mode is Mode.NO_VICTIMS else ""
 
     def _offer(self, choice: Choice, victims: Iterable[Victim] = ()) -> Offer:
-        shares = standing(self._account, choice.usage)
-        return Offer(self._gang, self._queue, self._account, choice, tuple(victims), shares)
+        shares = standing(self._quota, choice.usage)
+        return Offer(self._gang, self._queue, self._quota, choice, tuple(victims), shares)
 
     def _victims(self, bid: Bid) -> list[Victim]:
-        victims, reprieve = choose_victims(self._books, bid, self._spoken_for)
+        victims, reprieve = choose_victims(self._cache, bid, self._pending_victims)
         if reprieve < self.snags.reprieve:
             self.snags = replace(self.snags, reprieve=reprieve)
         return victims

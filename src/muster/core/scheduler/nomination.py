@@ -6,7 +6,7 @@ from typing import TypeGuard
 from msgspec import Struct
 
 from muster.core.cache.entitlement import Entitlement, entitlement_if_admitted
-from muster.core.cache.quota_tree import Account, Share
+from muster.core.cache.quota_tree import QuotaNode, Share
 from muster.core.model.gang import Gang
 from muster.core.model.queues import PreemptionPolicy, Queue
 from muster.core.model.resources import Usage
@@ -35,7 +35,7 @@ class Snags(Struct, frozen=True):
 class Offer(Struct, frozen=True):
     gang: Gang
     queue: Queue
-    account: Account
+    account: QuotaNode
     choice: Choice
     victims: tuple[Victim, ...] = ()
     # Under fair sharing, for each node from the root's child down to the queue, were it admitted:
@@ -89,10 +89,10 @@ def snags_of(result: Offer | WaitReason) -> Snags:
     return result.snags if isinstance(result, Offer) else Snags(result.code is WaitCode.NO_NODE)
 
 
-def standing(account: Account, usage: Usage) -> tuple[tuple[bool, Share], ...]:
-    if not account.fair_sharing:
+def standing(quota: QuotaNode, usage: Usage) -> tuple[tuple[bool, Share], ...]:
+    if not quota.fair_sharing:
         return ()
-    account.charge(usage)
-    shares = tuple((node.borrows(usage), node.share()) for node in account.lineage[-2::-1])
-    account.charge(usage, -1)
+    quota.charge(usage)
+    shares = tuple((node.borrows(usage), node.share()) for node in quota.path_to_root[-2::-1])
+    quota.charge(usage, -1)
     return shares

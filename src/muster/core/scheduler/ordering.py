@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Collection, Iterable, Iterator
 
 from muster.core.cache.entitlement import Entitlement
-from muster.core.cache.quota_tree import Account
+from muster.core.cache.quota_tree import QuotaNode
 from muster.core.scheduler.nomination import Offer
 
 
@@ -17,9 +17,9 @@ class Contest:
     """At most one offer for each queue. A tree that shares fairly enters only its champion."""
 
     def __init__(self, offers: Iterable[Offer] = ()) -> None:
-        self._teams: dict[Account, dict[Account, Offer]] = {}
-        self._changed: dict[Account, None] = {}
-        self._entered: dict[Account, Offer] = {}  # by team; any other in the heap is out of date
+        self._teams: dict[QuotaNode, dict[QuotaNode, Offer]] = {}
+        self._changed: dict[QuotaNode, None] = {}
+        self._entered: dict[QuotaNode, Offer] = {}  # by team; any other in the heap is out of date
         self._heap: list[tuple[object, int, Offer]] = []
         self._serial = itertools.count()
         for offer in offers:
@@ -54,15 +54,15 @@ class Contest:
         return winner
 
 
-def _team(offer: Offer) -> Account:
+def _team(offer: Offer) -> QuotaNode:
     return offer.account.root if offer.account.fair_sharing else offer.account
 
 
 def _champions(offers: Collection[Offer], depth: int) -> list[Offer]:
     """The winner within each subtree that starts this far below a root."""
-    subtrees: dict[Account, list[Offer]] = {}
+    subtrees: dict[QuotaNode, list[Offer]] = {}
     for offer in offers:
-        subtrees.setdefault(offer.account.lineage[-1 - depth], []).append(offer)
+        subtrees.setdefault(offer.account.path_to_root[-1 - depth], []).append(offer)
     return [
         min(_champions(rivals, depth + 1), key=lambda o: (o.standing[depth], o.gang.rank))
         if len(rivals) > 1

@@ -9,9 +9,9 @@ from collections.abc import Collection, Iterable
 from msgspec.structs import replace
 
 from muster.core import reasons
-from muster.core.cache.assumed import Commitments
-from muster.core.cache.cache import Books
-from muster.core.cache.quota_tree import Account
+from muster.core.cache.assumed import Assumed
+from muster.core.cache.cache import Cache
+from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.wait_reason import WaitReason
 from muster.core.planning.planner import Planner
 from muster.core.preemption.preemptor import has_prospects
@@ -22,29 +22,29 @@ from muster.core.scheduler.nomination import Offer, standing
 
 
 class Foregone:
-    def __init__(self, books: Books, commitments: Commitments, planner: Planner) -> None:
-        self._books = books
+    def __init__(self, cache: Cache, assumed: Assumed, planner: Planner) -> None:
+        self._cache = cache
         self._planner = planner
-        self._open = commitments
+        self._assumed = assumed
 
     def reason(self, line: Line, batch: Batch) -> WaitReason | None:
         """Why it still has to wait; None if it must be asked."""
-        account, shortage = self._books.tree.queues[line.queue.name], batch.shortage
+        quota, shortage = self._cache.tree.queues[line.queue.name], batch.shortage
         needs: Iterable[Need]
         if line.queue.strict or batch.reason is None or not batch.reason.code.is_for_capacity:
             return None
         if not self._planner.is_settled(line, batch.head):
             return None
-        if shortage and _lacks(account, shortage.needs):
+        if shortage and _lacks(quota, shortage.needs):
             needs, reason = shortage
         elif batch.denied and self._is_denied(batch, batch.denied):
             needs, reason = batch.denied.choice.usage.items(), reasons.reserved()
         elif (bid := batch.bid) and batch.reason in (reasons.reserved(), bid.choice.reason):
-            is_barred = _lacks(account, bid.snags.lacking) and self._may_not_preempt(batch)
+            is_barred = _lacks(quota, bid.snags.lacking) and self._may_not_preempt(batch)
             return batch.reason if is_barred else None
         else:
             return None
-        if line.queue.preemption.enabled and self._might_preempt(line, batch, account, needs):
+        if line.queue.preemption.enabled and self._might_preempt(line, batch, quota, needs):
             return reason if self._may_not_preempt(batch) else None
         return reason
 
@@ -52,34 +52,34 @@ class Foregone:
         """Whether a reservation would stop it, so that victims need not be sought."""
         if (bid := batch.bid) is None:
             return False
-        gang, account, usage = batch.head, bid.account, bid.choice.usage
-        own_victims = may_outrank(self._books, gang, account, bid.queue.preemption.in_queue)
-        least_reach = 0 if own_victims or account.owns(usage) else 1
+        gang, quota, usage = batch.head, bid.account, bid.choice.usage
+        own_victims = may_outrank(self._cache, gang, quota, bid.queue.preemption.in_queue)
+        least_reach = 0 if own_victims or quota.owns(usage) else 1
         choice = replace(bid.choice, reach=least_reach)
-        bid = replace(bid, gang=gang, choice=choice, standing=standing(account, usage))
+        bid = replace(bid, gang=gang, choice=choice, standing=standing(quota, usage))
         return self._planner.backfill.denies_preemption(batch, bid)
 
     def _is_denied(self, batch: Batch, offer: Offer) -> bool:
-        account, usage = offer.account, offer.choice.usage
-        if not account.fits(usage):
+        quota, usage = offer.account, offer.choice.usage
+        if not quota.fits(usage):
             return False
-        reach = max(account.source(fr, amount).height for fr, amount in usage.items())
+        reach = max(quota.source(fr, amount).height for fr, amount in usage.items())
         offer = replace(
-            offer, choice=replace(offer.choice, reach=reach), standing=standing(account, usage)
+            offer, choice=replace(offer.choice, reach=reach), standing=standing(quota, usage)
         )
         return self._planner.backfill.denies_again(batch, offer)
 
     def _might_preempt(
-        self, line: Line, batch: Batch, account: Account, needs: Iterable[Need]
+        self, line: Line, batch: Batch, quota: QuotaNode, needs: Iterable[Need]
     ) -> bool:
         gang, queue = batch.head, line.queue
-        bids = (Bid(gang, queue, account, {fr: n}, frozenset([fr])) for fr, n in needs)
-        if any(has_prospects(self._books, bid) for bid in bids):
+        bids = (Bid(gang, queue, quota, {fr: n}, frozenset([fr])) for fr, n in needs)
+        if any(has_prospects(self._cache, bid) for bid in bids):
             return True
         # Victims that are on their way out count as gone, which may give it a claim.
-        queues = (self._books.holdings[uid].admission.queue for uid in self._open.promises)
-        return any(self._books.tree.queues[each].root is account.root for each in queues)
+        queues = (self._cache.workloads[uid].admission.queue for uid in self._assumed.preemptions)
+        return any(self._cache.tree.queues[each].root is quota.root for each in queues)
 
 
-def _lacks(account: Account, needs: Collection[Need]) -> bool:
-    return bool(needs) and all(amount > account.available(fr) for fr, amount in needs)
+def _lacks(quota: QuotaNode, needs: Collection[Need]) -> bool:
+    return bool(needs) and all(amount > quota.available(fr) for fr, amount in needs)

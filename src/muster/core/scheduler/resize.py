@@ -8,8 +8,8 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from muster.core.cache.assumed import Commitments
-from muster.core.cache.cache import Books, Holding, Tenure
+from muster.core.cache.assumed import Assumed
+from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.model.admission import Admission, Assignment
 from muster.core.model.gang import Counts
 from muster.core.placement.cluster import Vacancies
@@ -22,39 +22,39 @@ from muster.core.scheduler.nomination import is_viable
 
 class Mender:
     def __init__(
-        self, books: Books, room: WaitingRoom, commitments: Commitments, register: Register
+        self, cache: Cache, room: WaitingRoom, assumed: Assumed, register: Register
     ) -> None:
         self.growth_due = False  # something has been freed since `grow` last looked
-        self._books = books
+        self._cache = cache
         self._room = room
-        self._open = commitments
+        self._assumed = assumed
         self._register = register
         self._stunted: dict[str, None] = {}  # running gangs that would take more pods
 
     def note(self, uid: str) -> None:
         """A holding has come, changed or gone."""
-        holding = self._books.holdings.get(uid)
+        admitted = self._cache.workloads.get(uid)
         self._stunted.pop(uid, None)
-        if not (holding and _is_mendable(holding)):
+        if not (admitted and _is_mendable(admitted)):
             return
-        if holding.gang.count_limits is not None:
-            self._books.site.shaken[uid] = None  # it may have seats to give back
-        if _can_grow(holding):
-            self._stunted[uid] = self._books.site.shaken[uid] = None
+        if admitted.gang.count_limits is not None:
+            self._cache.cluster.shaken[uid] = None  # it may have seats to give back
+        if _can_grow(admitted):
+            self._stunted[uid] = self._cache.cluster.shaken[uid] = None
             self.growth_due = True
 
     def repair(self) -> None:
         """A running gang is made whole again before anybody else is served."""
-        site = self._books.site
-        for holding in self._amendable(site.shaken):
-            gang = holding.gang
+        site = self._cache.cluster
+        for admitted in self._amendable(site.shaken):
+            gang = admitted.gang
             with blaming(gang):
-                if _is_mendable(holding) and (repaired := _repaired(self._books, holding)):
-                    self._open.amend(holding, repaired)
+                if _is_mendable(admitted) and (repaired := _repaired(self._cache, admitted)):
+                    self._assumed.update(admitted, repaired)
                 elif (
                     gang.resizable or site.bad_vacancies(gang) or gang.namespace in site.allowances
                 ):
-                    self._open.news[gang.uid] = None
+                    self._assumed.changed[gang.uid] = None
         site.shaken.clear()
 
     def grow(self) -> None:
@@ -62,93 +62,101 @@ class Mender:
         if not (self.growth_due or self._register.lifted):
             return
         self.growth_due = self._register.lifted = False
-        shaken = dict(self._books.site.shaken)
-        for holding in sorted(self._amendable(self._stunted), key=lambda each: each.gang.rank):
-            with blaming(holding.gang):
-                self._grow(holding)
-        self._books.site.shaken = shaken  # trying things out has shaken nothing
+        shaken = dict(self._cache.cluster.shaken)
+        for admitted in sorted(self._amendable(self._stunted), key=lambda each: each.gang.rank):
+            with blaming(admitted.gang):
+                self._grow(admitted)
+        self._cache.cluster.shaken = shaken  # trying things out has shaken nothing
 
-    def _grow(self, holding: Holding) -> None:
-        if not _grown(self._books, holding):
+    def _grow(self, admitted: AdmittedWorkload) -> None:
+        if not _grown(self._cache, admitted):
             return  # the usual answer, which needs no look at every reservation
         with self._register.respected(*self._register.by_queue.values()):
-            grown = _grown(self._books, holding)
+            grown = _grown(self._cache, admitted)
         if grown:
-            self._open.amend(holding, grown)
+            self._assumed.update(admitted, grown)
             self._room.filled(grown.queue)
 
     def stranded(self, uid: str) -> frozenset[str] | None:
-        holding, site = self._books.holdings.get(uid), self._books.site
-        if holding is None or uid in site.shaken or uid in self._open.granted:
+        admitted, site = self._cache.workloads.get(uid), self._cache.cluster
+        if admitted is None or uid in site.shaken or uid in self._assumed.admissions:
             return None
         bad = frozenset(
-            node for nodes in site.bad_vacancies(holding.gang).values() for node in nodes
+            node for nodes in site.bad_vacancies(admitted.gang).values() for node in nodes
         )
-        return bad if bad or (holding.gang.resizable and _is_short(holding)) else None
+        return bad if bad or (admitted.gang.resizable and _is_short(admitted)) else None
 
-    def _amendable(self, uids: Iterable[str]) -> list[Holding]:
+    def _amendable(self, uids: Iterable[str]) -> list[AdmittedWorkload]:
         """One whose last admission is still being written comes up again once it has been."""
-        found = (self._books.holdings.get(uid) for uid in uids if uid not in self._open.granted)
-        return [holding for holding in found if holding and holding.tenure is Tenure.ADMITTED]
+        found = (
+            self._cache.workloads.get(uid) for uid in uids if uid not in self._assumed.admissions
+        )
+        return [
+            admitted for admitted in found if admitted and admitted.state is AdmissionState.ADMITTED
+        ]
 
 
-def _is_mendable(holding: Holding) -> bool:
-    return holding.gang.resizable and not holding.set_aside
+def _is_mendable(admitted: AdmittedWorkload) -> bool:
+    return admitted.gang.resizable and not admitted.quarantined
 
 
-def _is_short(holding: Holding) -> bool:
-    paid = holding.admission.counts(holding.gang)
-    return any(paid.get(role.name, 0) < role.minimum for role in holding.gang.roles)
+def _is_short(admitted: AdmittedWorkload) -> bool:
+    paid = admitted.admission.counts(admitted.gang)
+    return any(paid.get(role.name, 0) < role.minimum for role in admitted.gang.roles)
 
 
-def _can_grow(holding: Holding) -> bool:
-    paid = holding.admission.counts(holding.gang)
-    return any(paid.get(role.name, 0) < holding.gang.max_count(role) for role in holding.gang.roles)
+def _can_grow(admitted: AdmittedWorkload) -> bool:
+    paid = admitted.admission.counts(admitted.gang)
+    return any(
+        paid.get(role.name, 0) < admitted.gang.max_count(role) for role in admitted.gang.roles
+    )
 
 
-def _repaired(books: Books, holding: Holding) -> Admission | None:
+def _repaired(cache: Cache, admitted: AdmittedWorkload) -> Admission | None:
     """None if it needs no repair, or cannot be made whole."""
-    gang, paid = holding.gang, holding.admission.counts(holding.gang)
+    gang, paid = admitted.gang, admitted.admission.counts(admitted.gang)
     size = {r.name: min(max(paid.get(r.name, 0), r.minimum), gang.max_count(r)) for r in gang.roles}
-    bad = books.site.bad_vacancies(gang) or books.site.refused(gang)
-    if bad or _is_short(holding):
-        return _rebuild(books, holding, bad, size)
+    bad = cache.cluster.bad_vacancies(gang) or cache.cluster.refused(gang)
+    if bad or _is_short(admitted):
+        return _rebuild(cache, admitted, bad, size)
     unloved = {
         role: {node: count for node, count in nodes.items() if node in gang.avoid_nodes}
-        for role, nodes in books.site.vacancies(gang).items()
+        for role, nodes in cache.cluster.vacancies(gang).items()
     }
-    if not any(unloved.values()) or not (moved := _rebuild(books, holding, unloved, size)):
+    if not any(unloved.values()) or not (moved := _rebuild(cache, admitted, unloved, size)):
         return None
     better = _on_shunned(moved, gang.avoid_nodes) < _on_shunned(
-        _kept(books, holding, {}), gang.avoid_nodes
+        _kept(cache, admitted, {}), gang.avoid_nodes
     )
     return moved if better and moved.counts(gang) == paid else None
 
 
-def _grown(books: Books, holding: Holding) -> Admission | None:
-    gang = holding.gang
-    grown = _rebuild(books, holding, {}, {role.name: gang.max_count(role) for role in gang.roles})
-    return grown if grown and grown.counts(gang) != holding.admission.counts(gang) else None
+def _grown(cache: Cache, admitted: AdmittedWorkload) -> Admission | None:
+    gang = admitted.gang
+    grown = _rebuild(cache, admitted, {}, {role.name: gang.max_count(role) for role in gang.roles})
+    return grown if grown and grown.counts(gang) != admitted.admission.counts(gang) else None
 
 
 def _on_shunned(admission: Admission, avoid_nodes: frozenset[str]) -> int:
     return sum(a.nodes.get(node, 0) for a in admission.assignments for node in avoid_nodes)
 
 
-def _kept(books: Books, holding: Holding, dropped: Vacancies) -> Admission:
+def _kept(cache: Cache, admitted: AdmittedWorkload, dropped: Vacancies) -> Admission:
     """The admission as its pods have really landed, less the vacancies that are dropped."""
-    gang, kept = holding.gang, []
-    bound, vacant = books.site.bound(gang), books.site.vacancies(gang)
-    for each in holding.admission.trimmed(gang).assignments:
+    gang, kept = admitted.gang, []
+    bound, vacant = cache.cluster.bound(gang), cache.cluster.vacancies(gang)
+    for each in admitted.admission.trimmed(gang).assignments:
         gone = Counter(dropped.get(each.role))
         nodes = Counter(bound.get(each.role)) + Counter(vacant.get(each.role)) - gone
         smaller = each.scaled(each.count - gone.total())
         kept.append(replace(smaller, nodes=dict(nodes) if each.nodes else {}))
-    return Admission(holding.admission.queue, tuple(kept))
+    return Admission(admitted.admission.queue, tuple(kept))
 
 
-def _rebuild(books: Books, holding: Holding, dropped: Vacancies, size: Counts) -> Admission | None:
-    gang, kept = holding.gang, _kept(books, holding, dropped)
+def _rebuild(
+    cache: Cache, admitted: AdmittedWorkload, dropped: Vacancies, size: Counts
+) -> Admission | None:
+    gang, kept = admitted.gang, _kept(cache, admitted, dropped)
     have = kept.counts(gang)
     missing = tuple(
         replace(
@@ -158,8 +166,8 @@ def _rebuild(books: Books, holding: Holding, dropped: Vacancies, size: Counts) -
         )
         for role in gang.roles
     )
-    queue, offer = books.setup.queues.get(kept.queue), None
-    if queue and queue.name not in books.tree.faults:
+    queue, offer = cache.config.queues.get(kept.queue), None
+    if queue and queue.name not in cache.tree.inactive:
         others = frozenset(
             (each.role, flavor)
             for each in kept.assignments
@@ -167,11 +175,11 @@ def _rebuild(books: Books, holding: Holding, dropped: Vacancies, size: Counts) -
             for flavor in group.flavors
             if each.flavors and flavor not in each.flavors.values()
         )
-        books.enter(replace(holding, admission=kept, usage=kept.usage(gang)))
+        cache.add(replace(admitted, admission=kept, usage=kept.usage(gang)))
         offer = make_offer(
-            books, queue.without_preemption(), replace(gang, roles=missing), (), others
+            cache, queue.without_preemption(), replace(gang, roles=missing), (), others
         )
-        books.enter(holding)
+        cache.add(admitted)
     if is_viable(offer):
         added = {each.role: each for each in offer.choice.admission.assignments}
         joined = [_joined(each, added.get(each.role)) for each in kept.assignments]

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from muster.api.k8s.conditions import Condition, Conditions
 from muster.api.k8s.quantity import format_all
 from muster.api.schema.ignored_fields import note_ignored
-from muster.core.cache.cache import Books, Holding
-from muster.core.cache.quota_tree import Account, cohort_fault
+from muster.core.cache.cache import AdmittedWorkload, Cache
+from muster.core.cache.quota_tree import QuotaNode, cohort_inactive_reason
 from muster.core.model.queues import InactiveReason
 from muster.core.model.resources import Resources, total
 from muster.core.workload.info import Readiness, Record
@@ -14,49 +14,49 @@ from muster.integrations.volcano.names import bare_name, queue_name
 from muster.integrations.volcano.queue import Notes, Queue, QueueStatus, State
 
 
-def admitted(queue: Queue, books: Books) -> list[Holding]:
-    return [h for leaf in _account(queue, books).leaves for h in books.admitted_in(leaf.name)]
+def admitted(queue: Queue, cache: Cache) -> list[AdmittedWorkload]:
+    return [h for leaf in _account(queue, cache).leaves for h in cache.admitted_in(leaf.name)]
 
 
 def queue_status(
     queue: Queue,
-    books: Books,
+    cache: Cache,
     records: Mapping[str, Record],
     pending: Callable[[str], int],
     now: float,
 ) -> QueueStatus:
-    account, holdings = _account(queue, books), admitted(queue, books)
-    starting = sum(records[h.gang.uid].readiness is Readiness.STARTING for h in holdings)
+    quota, workloads = _account(queue, cache), admitted(queue, cache)
+    starting = sum(records[h.gang.uid].readiness is Readiness.STARTING for h in workloads)
     closed = (
         a.name
-        for a in account.lineage[1:]
+        for a in quota.path_to_root[1:]
         if a.spec.inactive_reason and a.spec.inactive_reason.code == "Closed"
     )
     closed_by = "" if queue.closed else bare_name(next(closed, ""))
     state: State = "Open"
     if queue.closed or closed_by or queue.metadata.deleting:
-        state = "Closing" if holdings else "Closed"
-    is_parent = account.name in books.tree.cohorts
+        state = "Closing" if workloads else "Closed"
+    is_parent = quota.name in cache.tree.cohorts
     fault = (
-        cohort_fault(books.setup, account.name)
+        cohort_inactive_reason(cache.config, quota.name)
         if is_parent
-        else books.tree.faults.get(account.name)
+        else cache.tree.inactive.get(quota.name)
     )
-    usage = (Resources({fr.resource: n for fr, n in h.usage.items()}) for h in holdings)
+    usage = (Resources({fr.resource: n for fr, n in h.usage.items()}) for h in workloads)
     return QueueStatus(
         state,
         format_all(total(usage)),
-        sum(pending(leaf.name) for leaf in account.leaves),
+        sum(pending(leaf.name) for leaf in quota.leaves),
         starting,
-        len(holdings) - starting,
+        len(workloads) - starting,
         _conditions(queue, fault, is_parent, now),
         Notes(closed_by, queue.status.muster.last_order),
     )
 
 
-def _account(queue: Queue, books: Books) -> Account:
+def _account(queue: Queue, cache: Cache) -> QuotaNode:
     name = queue_name(queue.metadata.name)
-    return books.tree.cohorts.get(name) or books.tree.queues[name]
+    return cache.tree.cohorts.get(name) or cache.tree.queues[name]
 
 
 def _conditions(

@@ -9,7 +9,7 @@ from functools import partial
 import msgspec
 
 from muster.kube.errors import Conflict, NotFound
-from muster.kube.informer import Cache
+from muster.kube.informer import Informer
 from muster.kube.resource import CONFIG_MAPS, PODS, SECRETS, SERVICES, Json, Key
 from muster.kube.watch import Watch
 from muster.kube.workqueue import WorkQueue
@@ -31,19 +31,19 @@ class Agent:
     def __init__(self, site: Site, nodes: Mapping[str, Sequence[str]]) -> None:
         """`nodes` gives each node's GPUs."""
         self.site = site
-        self.pods = Cache(PODS, msgspec.json.Decoder(Pod).decode)
+        self.pods = Informer(PODS, msgspec.json.Decoder(Pod).decode)
         self.lives: dict[str, Life] = {}  # by UID, until the pod's end has been reported
         self._nodes = nodes
-        self._services = Cache(SERVICES, msgspec.json.Decoder(Service).decode)
+        self._services = Informer(SERVICES, msgspec.json.Decoder(Service).decode)
         self._names = Names(self.pods, self._services)
         self._by_uid = self.pods.index(lambda pod: pod.metadata.uid)
         self._reported: dict[str, Json] = {}
         self._queue = WorkQueue[str](workers=8)
         self._closing = False
         self.pods.listen(self._on_change)
-        self._sources: list[Cache[Source]] = []
+        self._sources: list[Informer[Source]] = []
         for kind, resource in ((CONFIG_MAP, CONFIG_MAPS), (SECRET, SECRETS)):
-            self._sources.append(Cache(resource, msgspec.json.Decoder(Source).decode))
+            self._sources.append(Informer(resource, msgspec.json.Decoder(Source).decode))
             self._sources[-1].listen(partial(self._on_source_change, kind))
 
     @contextlib.asynccontextmanager
@@ -57,7 +57,7 @@ class Agent:
         for folder in self.site.folder.iterdir():
             self._queue.add(folder.name)
         loops = [pods.follow(), services.follow(), self._queue.run(self._reconcile)]
-        loops += (Watch(client, cache).follow() for cache in self._sources)
+        loops += (Watch(client, informer).follow() for informer in self._sources)
         tasks = [asyncio.create_task(loop) for loop in loops]
         try:
             yield
@@ -158,10 +158,10 @@ class Agent:
         try:
             reply = await self.site.client.write("PATCH", path, patch, content_type=STRATEGIC_MERGE)
         except NotFound:
-            self.pods.bury(pod.key, uid)
+            self.pods.tombstone(pod.key, uid)
         else:
             self._reported[uid] = rendered
-            self.pods.absorb(reply)
+            self.pods.upsert(reply)
 
     async def _clear_away(self, uid: str) -> None:
         """With no process left: the logs stay as long as the Pod does, and the rest goes now."""

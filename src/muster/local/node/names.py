@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from muster.kube.informer import Cache
+from muster.kube.informer import Informer
 from muster.kube.resource import Key
 from muster.local.child import LOOPBACK
 from muster.local.node.pod import Pod, Service
@@ -43,8 +43,8 @@ def without_names(pod: Pod, variables: Mapping[str, str]) -> dict[str, str]:
 
 
 class Names:
-    def __init__(self, pods: Cache[Pod], services: Cache[Service]) -> None:
-        self._caches = (pods, services)
+    def __init__(self, pods: Informer[Pod], services: Informer[Service]) -> None:
+        self._informers = (pods, services)
         self._files: dict[Path, str] = {}  # each one's namespace
         pods.listen(self._on_change)
         services.listen(self._on_change)
@@ -54,7 +54,7 @@ class Names:
         namespace = pod.metadata.namespace
         lines = [_line(a.get("hostnames", ()), a["ip"]) for a in pod.spec.host_aliases]
         lines += [_text_of(HOSTS) or _line(["localhost"]), "\n", _line([pod.hostname])]
-        keys = {name_of(thing) for cache in self._caches for thing in cache.values()}
+        keys = {name_of(thing) for informer in self._informers for thing in informer.values()}
         lines += [_line(spellings(key, namespace)) for key in keys if key]
         (folder / "hosts").write_text("".join(lines))
         self._files[folder / "hosts"] = namespace

@@ -15,7 +15,7 @@ from muster.integrations.clearml.controllers.decide import Close
 from muster.integrations.clearml.controllers.runs import Run, is_genuine, read_run
 from muster.kube.client import Client
 from muster.kube.errors import NotFound
-from muster.kube.informer import Cache, key_of, version_of
+from muster.kube.informer import Informer, key_of, version_of
 from muster.kube.resource import PODS, SECRETS, Key
 
 
@@ -29,7 +29,7 @@ class Cluster:
     def __init__(
         self,
         client: Client,
-        jobs: Cache[batch.Job],
+        jobs: Informer[batch.Job],
         pods_of: Callable[[str], Collection[Pod]],
         workload_of: Callable[[str], Workload | None],
     ) -> None:
@@ -65,7 +65,7 @@ class Cluster:
         return list(self._pods_of(job.metadata.uid))
 
     async def create(self, namespace: str, job: Json) -> None:
-        self._jobs.absorb(await self._client.create(self._jobs.resource, namespace, job))
+        self._jobs.upsert(await self._client.create(self._jobs.resource, namespace, job))
 
     async def try_out(self, namespace: str, job: Json) -> None:
         query = {"dryRun": "All", "fieldValidation": "Strict"}
@@ -130,7 +130,7 @@ class Cluster:
 
     def _bury_if_gone(self, job: batch.Job) -> None:
         if job.metadata.deleting and job.metadata.finalizers == (clearml.FINALIZER,):
-            self._jobs.bury(key_of(job), job.metadata.uid)
+            self._jobs.tombstone(key_of(job), job.metadata.uid)
 
     async def _patch(self, job: batch.Job, patch: Patch) -> None:
-        self._jobs.absorb(await self._client.patch(self._jobs.resource, key_of(job), patch.body))
+        self._jobs.upsert(await self._client.patch(self._jobs.resource, key_of(job), patch.body))

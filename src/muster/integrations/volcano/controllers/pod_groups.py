@@ -28,7 +28,7 @@ class PodGroups:
     def __init__(
         self,
         world: World,
-        books: Bookkeeper,
+        workloads: Bookkeeper,
         writer: Writer,
         events: Events,
         busy: Callable[[str], bool],
@@ -36,7 +36,7 @@ class PodGroups:
     ) -> None:
         self.work = WorkQueue[Key](workers=1, namespace_of=lambda key: key.namespace)
         self._world = world
-        self._books = books
+        self._workloads = workloads
         self._writer = writer
         self._events = events
         self._busy = busy
@@ -82,7 +82,7 @@ class PodGroups:
             return None, have, None
         if (workload := self._world.workloads_by_job.first(job.metadata.uid)) is None:
             return job, have, None
-        record = self._books.records[workload.metadata.uid]
+        record = self._workloads.records[workload.metadata.uid]
         return job, have, pod_group.mirror(job, record, have, self._clock())
 
     def _group_changed(self, old: PodGroup | None, new: PodGroup | None) -> None:

@@ -16,24 +16,24 @@ from muster.kube.resource import Key
 
 class VolcanoQueues:
     def __init__(
-        self, world: World, books: Bookkeeper, writer: Writer, clock: Callable[[], float]
+        self, world: World, workloads: Bookkeeper, writer: Writer, clock: Callable[[], float]
     ) -> None:
         self._world = world
-        self._books = books
+        self._workloads = workloads
         self._writer = writer
         self._clock = clock
 
     def pending(self, queue: str) -> int:
-        config = self._books.scheduler.books.setup
+        config = self._workloads.scheduler.books.config
         return sum(
             count
-            for key, count in self._books.pending.items()
+            for key, count in self._workloads.pending.items()
             if (local := config.local_queue(*key)) and local.queue == queue
         )
 
     async def reconcile(self, name: str) -> None:
         """The books must have caught up with the caches."""
-        queue, books = self._world.volcano_queues.get("", name), self._books.scheduler.books
+        queue, cache = self._world.volcano_queues.get("", name), self._workloads.scheduler.books
         if queue is None:
             if name in STANDING_QUEUES and Queue not in self._world.left_alone:
                 await self._writer.create(Queue, Key("", name), standing_queue(name))
@@ -42,10 +42,12 @@ class VolcanoQueues:
         meta = queue.metadata
         if FINALIZER not in meta.finalizers and not meta.deleting and name not in STANDING_QUEUES:
             await self._writer.patch(queue, with_finalizer(queue, FINALIZER, present=True))
-        elif FINALIZER in meta.finalizers and meta.deleting and not admitted(queue, books):
+        elif FINALIZER in meta.finalizers and meta.deleting and not admitted(queue, cache):
             await self._writer.remove_finalizer(queue, FINALIZER)
         else:
-            status = queue_status(queue, books, self._books.records, self.pending, self._clock())
+            status = queue_status(
+                queue, cache, self._workloads.records, self.pending, self._clock()
+            )
             if status != queue.status:
                 after = msgspec.to_builtins(status)
                 changes = after | difference(msgspec.to_builtins(queue.status), after)
