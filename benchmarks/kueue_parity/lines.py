@@ -13,7 +13,7 @@ from muster.core.cache.cache import Cache
 from muster.core.model.gang import Gang
 from muster.core.model.queues import PreemptionPolicy, Queue
 from muster.core.model.wait_reason import WaitReason
-from muster.core.queue.pending import destination
+from muster.core.queue.pending import route
 from muster.core.scheduler.fit import Mode
 from muster.core.scheduler.nominate import make_offer
 from muster.core.scheduler.nomination import Offer, is_viable
@@ -32,18 +32,18 @@ class Lines:
     def guess_the_past(self, chance: random.Random) -> None:
         """Who was parked, and where a strict head's endless scan stood, cannot be seen."""
         for uid, gang in self.gangs.items():
-            queue = destination(self._cache, gang)
+            queue = route(self._cache, gang)
             if isinstance(queue, WaitReason):
-                parked = chance.random() < 0.5
+                inadmissible = chance.random() < 0.5
             elif queue.strict:
                 for _ in range(chance.randrange(6)):
                     self.offer(queue, gang)
                 continue
             else:
-                parked = self._gives_up(queue, gang) or chance.random() < 0.5
-                if parked:
+                inadmissible = self._gives_up(queue, gang) or chance.random() < 0.5
+                if inadmissible:
                     self.scans.bookmarks.pop(uid, None)
-            if parked:
+            if inadmissible:
                 self.parked.add(uid)
 
     def ask(self, queue: Queue) -> Offer | None:
@@ -75,7 +75,7 @@ class Lines:
         return offer.choice.mode >= Mode.NO_VICTIMS and not can_take_it_back
 
     def _head(self, queue: Queue) -> Gang | None:
-        gangs = [gang for gang in self.gangs.values() if destination(self._cache, gang) is queue]
+        gangs = [gang for gang in self.gangs.values() if route(self._cache, gang) is queue]
         if not queue.strict:
             untried = (gang for gang in gangs if gang.uid not in self.parked)
             return min(untried, key=lambda g: (g.uid not in self.preempting, g.rank), default=None)

@@ -28,7 +28,7 @@ from muster.core.preemption import preemptor, simulation
 from muster.core.preemption.preemptor import _attempt
 from muster.core.scheduler.nominate import make_offer
 from muster.core.scheduler.nomination import is_viable
-from muster.core.scheduler.requeue_hints import Foregone
+from muster.core.scheduler.requeue_hints import RequeueHints
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import Record
 from tests.core.harness import Cluster, Scene, queue, role, setup
@@ -73,18 +73,23 @@ def busy_cluster(seed):
 
 
 def test_a_batch_that_is_not_asked_would_have_got_nothing(monkeypatch):
-    reason, skipped = Foregone.reason, Counter()
+    reason, skipped = RequeueHints.still_inadmissible, Counter()
 
-    def checked(foregone, line, batch):
-        if told := reason(foregone, line, batch):
+    def checked(still_inadmissible, line, batch):
+        if told := reason(still_inadmissible, line, batch):
             offer = make_offer(
-                foregone._books, line.queue, batch.head, foregone._open.pending_victims()
+                still_inadmissible._books,
+                line.queue,
+                batch.head,
+                still_inadmissible._open.pending_victims(),
             )
             skipped["with victims" if is_viable(offer) and offer.victims else told.code] += 1
-            assert not (is_viable(offer) and foregone._planner.backfill.allowed(batch, offer))
+            assert not (
+                is_viable(offer) and still_inadmissible._planner.backfill.allowed(batch, offer)
+            )
         return told
 
-    monkeypatch.setattr(Foregone, "reason", checked)
+    monkeypatch.setattr(RequeueHints, "still_inadmissible", checked)
     for seed in SEEDS:
         list(busy_cluster(seed))
     for seed in range(60):
@@ -113,7 +118,7 @@ def test_no_batch_is_left_parked_once_the_reservations_are_gone(seed):
     scheduler.planner.consider = lambda *_: False
     list(Rehearsal(scheduler, now, lambda gang: None).run_to(now))
     for line in scheduler.room.lines.values():
-        for batch in line.parked():
+        for batch in line.inadmissible():
             assert not is_viable(
                 make_offer(scheduler.books, line.queue.without_preemption(), batch.head, ())
             )
@@ -125,7 +130,7 @@ def test_a_line_that_is_settled_would_get_no_new_plan(monkeypatch, most_in_a_tre
     settled = 0
     for scheduler in (each for seed in SEEDS[:2] for each in busy_cluster(seed)):
         for line in scheduler.room.lines.values():
-            for batch in line.parked():
+            for batch in line.inadmissible():
                 if scheduler.planner.is_settled(line, batch.head):
                     settled, due = settled + 1, scheduler.due_at()
                     assert not scheduler.planner.consider(line, batch.head)

@@ -70,7 +70,7 @@ def _batches(scheduler: Scheduler, census: workloads.Census) -> Metric:
     text = "Groups of waiting Workloads that are alike"
     gauge = Gauge("kueue_pending_scheduling_hashes", text, labels=[*QUEUE, "status"])
     for queue in census.queues:
-        heads = (batch.head.uid for batch in scheduler.room.lines[queue].batches())
+        heads = (eq_class.head.uid for eq_class in scheduler.room.by_name[queue].classes())
         counts = Counter(workloads.status_of(scheduler.reason(uid)) for uid in heads)
         for status in workloads.STATUSES:
             gauge.add_metric([queue, status], counts[status])

@@ -42,9 +42,9 @@ class Snapshot(Struct, frozen=True):
     def of(cls, scheduler: Scheduler, now: float) -> "Snapshot":
         cache, site = scheduler.books, scheduler.books.cluster
         reserved = [each.gang for each in scheduler.planner.register.by_queue.values()]
-        lines = scheduler.room.lines.values()
-        depth = _depth([line.length() for line in lines])
-        fronts = (gang for line in lines for gang in line.front(depth))
+        pending_queues = scheduler.room.by_name.values()
+        depth = _depth([pending.length() for pending in pending_queues])
+        fronts = (gang for pending in pending_queues for gang in pending.front(depth))
         return cls(
             now,
             cache.config,

@@ -13,8 +13,8 @@ from muster.core.planning.backfill import Backfill
 from muster.core.planning.earliest_start import earliest, stands
 from muster.core.planning.reservation import end_of
 from muster.core.planning.reservations import Register
-from muster.core.queue.cluster_queue import Line
-from muster.core.queue.pending import WaitingRoom
+from muster.core.queue.cluster_queue import PendingQueue
+from muster.core.queue.pending import PendingQueues
 from muster.core.scheduler.nomination import Offer
 
 # Planning is costly, so a reservation is kept for a while, in seconds:
@@ -28,12 +28,12 @@ MOST_IN_A_TREE = 16  # each holds back the others' borrowers; further queues tak
 
 
 class Planner:
-    def __init__(self, cache: Cache, room: WaitingRoom) -> None:
-        self.register = Register(cache, room)
-        self.backfill = Backfill(cache, room, self.register)
+    def __init__(self, cache: Cache, queues: PendingQueues) -> None:
+        self.register = Register(cache, queues)
+        self.backfill = Backfill(cache, queues, self.register)
         self.incumbents: set[str] = set()  # gangs that had a reservation before a fresh start
         self._cache = cache
-        self._room = room
+        self._queues = queues
         self._planned: dict[str, float] = {}  # when each queue's reservation was last worked out
         self._stale: dict[str, float] = {}  # and when it is to be again
         self._alarms: dict[str, float] = {}  # when each line is to be asked again
@@ -54,7 +54,7 @@ class Planner:
             return
         for queue in [queue for queue, at in self._alarms.items() if at <= now]:
             del self._alarms[queue]
-            self._room.rouse(queue)
+            self._queues.requeue_all(queue)
         self._first_alarm = min(self._alarms.values(), default=math.inf)
 
     def reset(self, queues: Iterable[str]) -> None:
@@ -74,9 +74,9 @@ class Planner:
         if reservation := self.register.of(uid):
             queue = reservation.admission.queue
             self.register.remove(queue)
-            self._room.rouse(queue)
+            self._queues.requeue_all(queue)
             for each in self._turns_in(queue)[:1]:
-                self._room.rouse(each)
+                self._queues.requeue_all(each)
 
     def freed(self, admitted: AdmittedWorkload) -> None:
         """Only a gang that was expected to outlast a reservation can bring it forward."""
@@ -96,36 +96,36 @@ class Planner:
         for node in filterfalse(self._cache.cluster.floor.is_usable, changed):
             for reservation in self.register.on_node(node):
                 self._stale[reservation.admission.queue] = self._cache.now
-                self._room.rouse(reservation.admission.queue)
+                self._queues.requeue_all(reservation.admission.queue)
 
-    def is_settled(self, line: Line, blocked: Gang) -> bool:
+    def is_settled(self, pending: PendingQueue, blocked: Gang) -> bool:
         """Whether `consider` would do nothing."""
-        queue, known = line.queue.name, self.register.by_queue.get(line.queue.name)
-        stays = known and not known.yields_to(blocked, line.queue)
-        due = self._stale[queue] if stays else self._ripe_at(line, blocked)
+        queue, known = pending.queue.name, self.register.by_queue.get(pending.queue.name)
+        stays = known and not known.yields_to(blocked, pending.queue)
+        due = self._stale[queue] if stays else self._ripe_at(pending, blocked)
         alarm = self._alarms.get(queue, math.inf)
         if self._cache.now < due:
             return alarm <= due
         taken = self.register.in_tree(self._cache.tree.queues[queue])
         return not known and len(taken) >= MOST_IN_A_TREE and alarm < self._turns.get(queue, 0)
 
-    def consider(self, line: Line, blocked: Gang) -> bool:
+    def consider(self, pending: PendingQueue, blocked: Gang) -> bool:
         """A gang cannot start, so its line may need a plan. Returns whether it has been made."""
-        queue, now = line.queue.name, self._cache.now
+        queue, now = pending.queue.name, self._cache.now
         known = self.register.by_queue.get(queue)
-        if known and not known.yields_to(blocked, line.queue):
+        if known and not known.yields_to(blocked, pending.queue):
             if now < self._stale[queue]:
                 self.alarm(queue, self._stale[queue])
                 return False
-            return self._plan(line, known.gang) or self.consider(line, blocked)
-        if now < (ripe := self._ripe_at(line, blocked)):
+            return self._plan(pending, known.gang) or self.consider(pending, blocked)
+        if now < (ripe := self._ripe_at(pending, blocked)):
             self.alarm(queue, ripe)
             return False
         if not (known or self._has_its_turn(queue)):
             return False
-        planned = any(self._plan(line, gang) for gang in self._neediest(line, blocked))
+        planned = any(self._plan(pending, gang) for gang in self._neediest(pending, blocked))
         if not planned:
-            self._release_behind(line, blocked)
+            self._release_behind(pending, blocked)
         return planned
 
     def ready(self, gang: Gang) -> Offer | None:
@@ -133,20 +133,22 @@ class Planner:
         reservation = self.register.of(gang.uid)
         return reservation.offer if reservation and reservation.is_free(self._cache) else None
 
-    def confirm(self, line: Line, gang: Gang) -> bool:
+    def confirm(self, pending: PendingQueue, gang: Gang) -> bool:
         """Whether a gang that now seems never to fit has a reservation that still stands."""
-        self._release_behind(line, gang)
+        self._release_behind(pending, gang)
         reservation = self.register.of(gang.uid)
         if reservation and not stands(self._cache, reservation):
             self.release(gang.uid)
         return self.register.of(gang.uid) is not None
 
-    def _release_behind(self, line: Line, stuck: Gang) -> None:
+    def _release_behind(self, pending: PendingQueue, stuck: Gang) -> None:
         """Nothing is kept for a gang that is never tried, being behind one that cannot start."""
-        known = self.register.by_queue.get(line.queue.name)
+        known = self.register.by_queue.get(pending.queue.name)
         if known is None or known.gang.uid == stuck.uid:
             return
-        if line.queue.strict or self._room.batch_of(known.gang) is self._room.batch_of(stuck):
+        if pending.queue.strict or self._queues.class_of(known.gang) is self._queues.class_of(
+            stuck
+        ):
             self.release(known.gang.uid)
 
     def _has_its_turn(self, queue: str) -> bool:
@@ -168,15 +170,15 @@ class Planner:
         self._turns = {name: until for name, until in self._turns.items() if until > now}
         return [name for name in self._turns if queues[name].root is queues[queue].root]
 
-    def _ripe_at(self, line: Line, gang: Gang) -> float:
-        waited = gang.queued_at + line.queue.timing.reserve_after
+    def _ripe_at(self, pending: PendingQueue, gang: Gang) -> float:
+        waited = gang.queued_at + pending.queue.timing.reserve_after
         return max(waited, self._futile.get(gang.uid, -math.inf))
 
-    def _neediest(self, line: Line, blocked: Gang) -> list[Gang]:
+    def _neediest(self, pending: PendingQueue, blocked: Gang) -> list[Gang]:
         """By priority, then by wait times size: small gangs find gaps, and large ones do not."""
-        if line.queue.strict:
+        if pending.queue.strict:
             return [blocked]
-        now, whole = self._cache.now, self._cache.tree.queues[line.queue.name].lendable
+        now, whole = self._cache.now, self._cache.tree.queues[pending.queue.name].lendable
 
         def order(gang: Gang) -> tuple[object, ...]:
             asked = total(role.requests * role.minimum for role in gang.roles)
@@ -184,17 +186,17 @@ class Planner:
             need = math.inf if gang.uid in self.incumbents else size * (now - gang.queued_at)
             return -gang.priority, -need, gang.rank
 
-        heads = (b.head for b in line.batches() if not b.reason or b.reason.code.is_for_capacity)
-        rivals = [g for g in heads if not blocked.outranks(g) and self._ripe_at(line, g) <= now]
+        heads = (b.head for b in pending.classes() if not b.reason or b.reason.code.is_for_capacity)
+        rivals = [g for g in heads if not blocked.outranks(g) and self._ripe_at(pending, g) <= now]
         firsts = {g.namespace: g for g in sorted(rivals, key=lambda g: g.priority + g.boost)}
         rivals.sort(key=lambda gang: (firsts[gang.namespace].outranks(gang), order(gang)))
         return rivals[:MOST_TRIES]
 
-    def _plan(self, line: Line, gang: Gang) -> bool:
+    def _plan(self, pending: PendingQueue, gang: Gang) -> bool:
         """Packing is a search that can miss, so a known plan is given up only for a sooner one."""
-        cache, queue, known = self._cache, line.queue.name, self.register.of(gang.uid)
+        cache, queue, known = self._cache, pending.queue.name, self.register.of(gang.uid)
         overbooked = partial(self.register.is_overbooked, cache.tree.queues[queue])
-        sooner_than = partial(earliest, cache, line.queue, gang, overbooked)
+        sooner_than = partial(earliest, cache, pending.queue, gang, overbooked)
         reservation = known and sooner_than(known.at)
         if reservation is None:
             reservation = known if known and stands(cache, known) else sooner_than(math.inf)
@@ -204,8 +206,8 @@ class Planner:
             return False
         if not (known and known.is_like(reservation)):
             self.register.add(reservation)
-        if not known and self._room.batch_of(gang).reason == reasons.reserved():
-            self._room.rouse(queue)  # it may now come before those that held it back
+        if not known and self._queues.class_of(gang).reason == reasons.reserved():
+            self._queues.requeue_all(queue)  # it may now come before those that held it back
         overdue = max(reservation.at, cache.now + REPLAN_AFTER)
         self._planned[queue] = cache.now
         self._stale[queue] = min(overdue, cache.now + REPLAN_ANYWAY_AFTER)

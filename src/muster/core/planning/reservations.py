@@ -9,25 +9,25 @@ from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang
 from muster.core.planning.reservation import Reservation
 from muster.core.planning.reserved_usage import Claim, Stake, fits_beside
-from muster.core.queue.cluster_queue import Batch
-from muster.core.queue.pending import WaitingRoom
+from muster.core.queue.cluster_queue import EquivalenceClass
+from muster.core.queue.pending import PendingQueues
 from muster.core.scheduler.nomination import Offer
 
 MOST_ON_A_NODE = 4  # reservations of other trees; only the first of them can be kept on time
 
 
 class Register:
-    def __init__(self, cache: Cache, room: WaitingRoom) -> None:
+    def __init__(self, cache: Cache, queues: PendingQueues) -> None:
         self.by_queue: dict[str, Reservation] = {}
         self.lifted = False  # some reservation has gone or moved, since this was last cleared
         self._cache = cache
-        self._room = room
+        self._queues = queues
         self._index: dict[Hashable, dict[Reservation, None]] = {}  # by root, node and namespace
         self._claims: dict[Reservation, Claim] = {}
-        self._held_back: dict[Reservation, dict[Batch, None]] = {}
+        self._held_back: dict[Reservation, dict[EquivalenceClass, None]] = {}
 
     def of(self, uid: str) -> Reservation | None:
-        reservation = self.by_queue.get(self._room.queue_of(uid))
+        reservation = self.by_queue.get(self._queues.queue_of(uid))
         return reservation if reservation and reservation.gang.uid == uid else None
 
     def in_tree(self, quota: QuotaNode) -> Collection[Reservation]:
@@ -55,7 +55,7 @@ class Register:
         self._claims[reservation] = Claim(self._cache, reservation)
         for key in _keys(reservation.offer.account, reservation.gang, reservation.admission):
             self._index.setdefault(key, {})[reservation] = None
-        self._room.reworded[reservation.gang.uid] = None
+        self._queues.reason_changed[reservation.gang.uid] = None
 
     def remove(self, queue: str) -> None:
         if (reservation := self.by_queue.pop(queue, None)) is None:
@@ -66,12 +66,12 @@ class Register:
             del self._index[key][reservation]
             if not self._index[key]:
                 del self._index[key]
-        self._room.reworded[reservation.gang.uid] = None
-        for batch in self._held_back.pop(reservation, ()):
-            self._room.wake(batch)
+        self._queues.reason_changed[reservation.gang.uid] = None
+        for eq_class in self._held_back.pop(reservation, ()):
+            self._queues.requeue(eq_class)
 
-    def hold_back(self, batch: Batch, reservation: Reservation) -> None:
-        self._held_back.setdefault(reservation, {})[batch] = None
+    def hold_back(self, eq_class: EquivalenceClass, reservation: Reservation) -> None:
+        self._held_back.setdefault(reservation, {})[eq_class] = None
 
     def deny_quota(self, rivals: Iterable[Reservation], offer: Offer) -> bool:
         """Whether together they leave too little for it."""

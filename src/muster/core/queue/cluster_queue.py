@@ -27,17 +27,23 @@ class Shortage(NamedTuple):
     reason: WaitReason
 
 
-class Batch:
+class EquivalenceClass:
     def __init__(self, gang: Gang) -> None:
         self.gangs = SortedKeyList[Gang, tuple[object, ...]](key=attrgetter("rank"))
         self._timed = SortedKeyList[Gang, tuple[object, ...]](key=attrgetter("run_time", "rank"))
-        self.line: Line | None = None  # None while it cannot even get in line
+        self.pending: PendingQueue | None = None  # None while it cannot even get in line
         self.reason: WaitReason | None = None
-        self.settled = False  # all its gangs have a passing reason from under the present setup
-        self.mixed = False  # and those behind the front may have an earlier one
+        self.has_transient_reason = (
+            False  # all its gangs have a passing reason from under the present setup
+        )
+        self.has_stale_reasons = False  # and those behind the front may have an earlier one
         self.shortage: Shortage | None = None  # as last met
-        self.denied: Offer | None = None  # the last, if reservations left no quota for it
-        self.bid: Offer | None = None  # the last, if its queue preempts and no other would do
+        self.denied_nomination: Offer | None = (
+            None  # the last, if reservations left no quota for it
+        )
+        self.preempting_nomination: Offer | None = (
+            None  # the last, if its queue preempts and no other would do
+        )
         self.head = gang
         self.shortest: Gang | None = None
         self.add(gang)
@@ -56,9 +62,9 @@ class Batch:
 
     def remember(self, result: Offer | WaitReason) -> None:
         """What its head has just been offered."""
-        self.bid = None
+        self.preempting_nomination = None
         if isinstance(result, Offer) and result.queue.preemption.enabled and result.is_fixed:
-            self.bid = replace(result, victims=())
+            self.preempting_nomination = replace(result, victims=())
             if result.victims:
                 self.shortage = None  # or its reason would go back and forth
 
@@ -71,85 +77,87 @@ class _Heap:
     """Batches, of which the first is that whose head is first by `in_queue_order`."""
 
     def __init__(self) -> None:
-        self._by_namespace: dict[str, _Batches] = {}
-        self._firsts = _Batches(key=attrgetter("head.rank"))
+        self._by_namespace: dict[str, _Classes] = {}
+        self._firsts = _Classes(key=attrgetter("head.rank"))
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[EquivalenceClass]:
         return chain.from_iterable(self._by_namespace.values())
 
-    def first(self) -> Batch | None:
+    def first(self) -> EquivalenceClass | None:
         return self._firsts[0] if self._firsts else None
 
-    def add(self, batch: Batch) -> None:
-        namespace = batch.head.namespace
+    def add(self, eq_class: EquivalenceClass) -> None:
+        namespace = eq_class.head.namespace
         if (peers := self._by_namespace.get(namespace)) is None:
-            peers = self._by_namespace[namespace] = _Batches(key=attrgetter("head.local_rank"))
-        peers.add(batch)
-        if peers[0] is batch:
-            self._firsts.add(batch)
+            peers = self._by_namespace[namespace] = _Classes(key=attrgetter("head.local_rank"))
+        peers.add(eq_class)
+        if peers[0] is eq_class:
+            self._firsts.add(eq_class)
             if len(peers) > 1:
                 self._firsts.remove(peers[1])
 
-    def remove(self, batch: Batch) -> None:
-        peers = self._by_namespace[batch.head.namespace]
-        if peers[0] is batch:
-            self._firsts.remove(batch)
+    def remove(self, eq_class: EquivalenceClass) -> None:
+        peers = self._by_namespace[eq_class.head.namespace]
+        if peers[0] is eq_class:
+            self._firsts.remove(eq_class)
             if len(peers) > 1:
                 self._firsts.add(peers[1])
-        peers.remove(batch)
+        peers.remove(eq_class)
         if not peers:
-            del self._by_namespace[batch.head.namespace]
+            del self._by_namespace[eq_class.head.namespace]
 
 
-_Batches = SortedKeyList[Batch, tuple[object, ...]]
+_Classes = SortedKeyList[EquivalenceClass, tuple[object, ...]]
 
 
-class Line:
+class PendingQueue:
     """The batches that wait for one queue, in the order of their heads."""
 
     def __init__(self, queue: Queue) -> None:
         self.queue = queue
-        self.blocked: tuple[Gang, WaitReason] | None = None  # a strict line's head, as last tried
-        self._untried = _Heap()
-        self._parked: dict[Batch, None] = {}
+        self.blocked_head: tuple[Gang, WaitReason] | None = (
+            None  # a strict line's head, as last tried
+        )
+        self._active = _Heap()
+        self._inadmissible: dict[EquivalenceClass, None] = {}
 
-    def next_up(self) -> Batch | None:
-        return self._untried.first()
+    def first_active(self) -> EquivalenceClass | None:
+        return self._active.first()
 
-    def batches(self) -> list[Batch]:
-        return [*self._untried, *self._parked]
+    def classes(self) -> list[EquivalenceClass]:
+        return [*self._active, *self._inadmissible]
 
     def length(self) -> int:
-        return sum(len(batch.gangs) for batch in self.batches())
+        return sum(len(eq_class.gangs) for eq_class in self.classes())
 
     def front(self, count: int) -> list[Gang]:
         by_namespace: dict[str, list[Iterable[Gang]]] = {}
-        for batch in self.batches():
-            by_namespace.setdefault(batch.head.namespace, []).append(batch.gangs)
+        for eq_class in self.classes():
+            by_namespace.setdefault(eq_class.head.namespace, []).append(eq_class.gangs)
         merged = (
             heapq.merge(*each, key=attrgetter("local_rank")) for each in by_namespace.values()
         )
         return list(islice(in_queue_order(merged), count))
 
-    def add(self, batch: Batch, *, parked: bool = False) -> None:
-        if parked:
-            self._parked[batch] = None
+    def add(self, eq_class: EquivalenceClass, *, inadmissible: bool = False) -> None:
+        if inadmissible:
+            self._inadmissible[eq_class] = None
         else:
-            self._untried.add(batch)
+            self._active.add(eq_class)
 
-    def remove(self, batch: Batch) -> bool:
+    def remove(self, eq_class: EquivalenceClass) -> bool:
         """Returns whether it was parked."""
-        if parked := batch in self._parked:
-            del self._parked[batch]
+        if inadmissible := eq_class in self._inadmissible:
+            del self._inadmissible[eq_class]
         else:
-            self._untried.remove(batch)
-        return parked
+            self._active.remove(eq_class)
+        return inadmissible
 
-    def parked(self) -> list[Batch]:
-        return list(self._parked)
+    def inadmissible(self) -> list[EquivalenceClass]:
+        return list(self._inadmissible)
 
-    def unpark(self, *batches: Batch) -> None:
-        for batch in batches:
-            if batch in self._parked:
-                del self._parked[batch]
-                self._untried.add(batch)
+    def activate(self, *classes: EquivalenceClass) -> None:
+        for eq_class in classes:
+            if eq_class in self._inadmissible:
+                del self._inadmissible[eq_class]
+                self._active.add(eq_class)

@@ -8,189 +8,223 @@ from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import Queue, QueueConfig, StopPolicy
 from muster.core.model.wait_reason import WaitReason
-from muster.core.queue.cluster_queue import Batch, Line
+from muster.core.queue.cluster_queue import EquivalenceClass, PendingQueue
 from muster.core.scheduler.nomination import Snags
 
-KEPT_POSTED = 8  # gangs at the front of a batch, who are told of every passing change of reason
+REASONS_KEPT_CURRENT = (
+    8  # gangs at the front of a batch, who are told of every passing change of reason
+)
 
 
-class WaitingRoom:
+class PendingQueues:
     def __init__(self, cache: Cache) -> None:
-        self.lines: dict[str, Line] = {}
+        self.by_name: dict[str, PendingQueue] = {}
         self.gangs: dict[str, Gang] = {}
-        self.reworded: dict[str, None] = {}  # gangs whose reason may have changed, by UID
-        self.crowded: dict[Batch, bool] = {}  # those that found no room; True if they contend
+        self.reason_changed: dict[str, None] = {}  # gangs whose reason may have changed, by UID
+        self.unschedulable: dict[
+            EquivalenceClass, bool
+        ] = {}  # those that found no room; True if they contend
         self._cache = cache
-        self._telling_labels = frozenset[str]()
-        self._stirred: dict[Line, None] = {}
+        self._affinity_keys = frozenset[str]()
+        self._dirty: dict[PendingQueue, None] = {}
         self._freed: dict[QuotaNode, None] = {}  # trees, by their root
         self._filled: dict[QuotaNode, None] = {}
-        self._strict: dict[QuotaNode, list[Line]] = {}
-        self._batches: dict[Hashable, Batch] = {}
-        self._batch_of: dict[str, Batch] = {}
+        self._strict: dict[QuotaNode, list[PendingQueue]] = {}
+        self._classes: dict[Hashable, EquivalenceClass] = {}
+        self._class_of: dict[str, EquivalenceClass] = {}
 
-    def deserted(self) -> set[str]:
+    def misrouted(self) -> set[str]:
         """The queues in whose lines some batch no longer belongs, as the setup now is."""
         return {
-            line.queue.name
-            for batch in self._batches.values()
-            if (line := batch.line) and destination(self._cache, batch.head) != line.queue
+            pending.queue.name
+            for eq_class in self._classes.values()
+            if (pending := eq_class.pending) and route(self._cache, eq_class.head) != pending.queue
         }
 
     def reroute(self, changed: Container[str]) -> None:
         """The setup has changed for these queues: find each of their batches its line again."""
-        kept = {name: line for name, line in self.lines.items() if name not in changed}
-        queues, lines = self._cache.config.queues, set(kept.values())
-        self.lines = {name: kept.get(name) or Line(queue) for name, queue in queues.items()}
+        kept = {name: pending for name, pending in self.by_name.items() if name not in changed}
+        queues, pending_queues = self._cache.config.queues, set(kept.values())
+        self.by_name = {
+            name: kept.get(name) or PendingQueue(queue) for name, queue in queues.items()
+        }
         roots = {self._root(name) for name in kept}
-        self._stirred = {line: None for line in self._stirred if line in lines}
+        self._dirty = {pending: None for pending in self._dirty if pending in pending_queues}
         self._freed = {root: None for root in self._freed if root in roots}
         self._filled = {root: None for root in self._filled if root in roots}
-        self.crowded = {batch: each for batch, each in self.crowded.items() if batch.line in lines}
+        self.unschedulable = {
+            eq_class: each
+            for eq_class, each in self.unschedulable.items()
+            if eq_class.pending in pending_queues
+        }
         self._strict = {}
-        for name, line in self.lines.items():
-            if line.queue.strict:
-                self._strict.setdefault(self._root(name), []).append(line)
+        for name, pending in self.by_name.items():
+            if pending.queue.strict:
+                self._strict.setdefault(self._root(name), []).append(pending)
             if name not in kept:
-                self.freed(name)
-        for batch in self._batches.values():
-            if batch.line not in lines:
-                self._route(batch)
+                self.on_usage_decreased(name)
+        for eq_class in self._classes.values():
+            if eq_class.pending not in pending_queues:
+                self._route(eq_class)
 
     @property
-    def restless(self) -> bool:
-        return bool(self._stirred or self._freed or self._filled)
+    def is_dirty(self) -> bool:
+        return bool(self._dirty or self._freed or self._filled)
 
-    def freed(self, queue: str) -> None:
+    def on_usage_decreased(self, queue: str) -> None:
         """A queue uses less than it did, so any gang in its tree may fit now."""
-        if queue in self.lines:
+        if queue in self.by_name:
             self._freed[self._root(queue)] = None
 
-    def filled(self, queue: str) -> None:
+    def on_usage_increased(self, queue: str) -> None:
         """A queue uses more than it did, so a preemptor in its tree may have new candidates."""
-        if queue in self.lines:
+        if queue in self.by_name:
             self._filled[self._root(queue)] = None
 
-    def note(self, batch: Batch, snags: Snags) -> None:
+    def note_blockers(self, eq_class: EquivalenceClass, snags: Snags) -> None:
         """What its head has just run into. Earlier snags no longer count."""
         if snags.crowded:
-            self.crowded[batch] = snags.contending
+            self.unschedulable[eq_class] = snags.contending
         else:
-            self.crowded.pop(batch, None)
+            self.unschedulable.pop(eq_class, None)
 
-    def uncrowd(self, helps: Callable[[Gang], bool]) -> None:
+    def on_capacity_freed(self, helps: Callable[[Gang], bool]) -> None:
         """There is more room on the nodes, or in some namespace. A preemptor can use any."""
-        for batch, contending in list(self.crowded.items()):
-            if contending or helps(batch.head):
-                self.wake(batch)
+        for eq_class, contending in list(self.unschedulable.items()):
+            if contending or helps(eq_class.head):
+                self.requeue(eq_class)
 
-    def wake(self, batch: Batch) -> None:
+    def requeue(self, eq_class: EquivalenceClass) -> None:
         """Have it asked again, if it is still in a line."""
-        if (line := batch.line) and batch.gangs and self.lines.get(line.queue.name) is line:
-            self.crowded.pop(batch, None)
-            line.unpark(batch)
-            self.stir(line)
+        if (
+            (pending := eq_class.pending)
+            and eq_class.gangs
+            and self.by_name.get(pending.queue.name) is pending
+        ):
+            self.unschedulable.pop(eq_class, None)
+            pending.activate(eq_class)
+            self.mark_dirty(pending)
 
-    def rouse(self, queue: str) -> None:
-        if line := self.lines.get(queue):
-            line.unpark(*line.parked())
-            self.stir(line)
+    def requeue_all(self, queue: str) -> None:
+        if pending := self.by_name.get(queue):
+            pending.activate(*pending.inadmissible())
+            self.mark_dirty(pending)
 
-    def batch_of(self, gang: Gang) -> Batch:
-        return self._batch_of[gang.uid]
+    def class_of(self, gang: Gang) -> EquivalenceClass:
+        return self._class_of[gang.uid]
 
     def queue_of(self, uid: str) -> str:
         """Empty if it is in no line."""
-        line = self._batch_of[uid].line if uid in self._batch_of else None
-        return line.queue.name if line else ""
+        pending = self._class_of[uid].pending if uid in self._class_of else None
+        return pending.queue.name if pending else ""
 
-    def stir(self, *lines: Line) -> None:
-        self._stirred |= dict.fromkeys(lines)
+    def mark_dirty(self, *pending_queues: PendingQueue) -> None:
+        self._dirty |= dict.fromkeys(pending_queues)
 
-    def take_stirred(self, foregone: Callable[[Line, Batch], WaitReason | None]) -> list[Line]:
+    def take_dirty(
+        self, still_inadmissible: Callable[[PendingQueue, EquivalenceClass], WaitReason | None]
+    ) -> list[PendingQueue]:
         """The lines that are worth asking again. A batch whose answer is `foregone` is not."""
-        if len(self._cache.cluster.floor.repelled_keys) > len(self._telling_labels):
-            self._rebatch()
+        if len(self._cache.cluster.floor.repelled_keys) > len(self._affinity_keys):
+            self._reclassify()
         for root in self._freed | self._filled:
             # What a strict queue withholds from the others changes with its every move.
             everyone = root in self._freed or root in self._strict
-            for line in (self.lines[leaf.name] for leaf in root.leaves):
-                if everyone or line.queue.preemption.enabled:
-                    self._reopen(line, foregone)
-        stirred = dict.fromkeys(line for line in self._stirred if line.next_up())
-        for root in dict.fromkeys(self._root(line.queue.name) for line in stirred):
-            stirred |= dict.fromkeys(self._strict.get(root, ()))
-        self._stirred, self._freed, self._filled = {}, {}, {}
-        return list(stirred)
+            for pending in (self.by_name[leaf.name] for leaf in root.leaves):
+                if everyone or pending.queue.preemption.enabled:
+                    self._requeue_inadmissible(pending, still_inadmissible)
+        dirty = dict.fromkeys(pending for pending in self._dirty if pending.first_active())
+        for root in dict.fromkeys(self._root(pending.queue.name) for pending in dirty):
+            dirty |= dict.fromkeys(self._strict.get(root, ()))
+        self._dirty, self._freed, self._filled = {}, {}, {}
+        return list(dirty)
 
-    def _reopen(self, line: Line, foregone: Callable[[Line, Batch], WaitReason | None]) -> None:
-        for batch in line.parked():
-            if (reason := foregone(line, batch)) is None:
-                line.unpark(batch)
-            elif reason is not batch.reason:
-                self._explain(batch, reason)
-        self.stir(line)
+    def _requeue_inadmissible(
+        self,
+        pending: PendingQueue,
+        still_inadmissible: Callable[[PendingQueue, EquivalenceClass], WaitReason | None],
+    ) -> None:
+        for eq_class in pending.inadmissible():
+            if (reason := still_inadmissible(pending, eq_class)) is None:
+                pending.activate(eq_class)
+            elif reason is not eq_class.reason:
+                self._explain(eq_class, reason)
+        self.mark_dirty(pending)
 
     def add(self, gang: Gang) -> None:
         self.gangs[gang.uid] = gang
-        self.reworded[gang.uid] = None
-        if (batch := self._batches.get(self._likeness(gang))) is None:
-            batch = self._batches[self._likeness(gang)] = Batch(gang)
-            self._route(batch)
-        elif batch.line:
+        self.reason_changed[gang.uid] = None
+        if (eq_class := self._classes.get(self._equivalence_key(gang))) is None:
+            eq_class = self._classes[self._equivalence_key(gang)] = EquivalenceClass(gang)
+            self._route(eq_class)
+        elif eq_class.pending:
             # An older gang may have the right to preempt where a newer one had not.
-            parked = batch.line.remove(batch) and gang.rank > batch.head.rank
-            batch.add(gang)
-            batch.line.add(batch, parked=parked and not _may_backfill(batch, gang))
-            self.stir(batch.line)
+            inadmissible = eq_class.pending.remove(eq_class) and gang.rank > eq_class.head.rank
+            eq_class.add(gang)
+            eq_class.pending.add(
+                eq_class, inadmissible=inadmissible and not _may_backfill(eq_class, gang)
+            )
+            self.mark_dirty(eq_class.pending)
         else:
-            batch.add(gang)
-        self._batch_of[gang.uid] = batch
-        if batch.line and batch.line.queue.strict and batch.line.next_up() is batch:
-            self.filled(batch.line.queue.name)
+            eq_class.add(gang)
+        self._class_of[gang.uid] = eq_class
+        if (
+            eq_class.pending
+            and eq_class.pending.queue.strict
+            and eq_class.pending.first_active() is eq_class
+        ):
+            self.on_usage_increased(eq_class.pending.queue.name)
 
     def remove(self, uid: str) -> None:
         if (gang := self.gangs.pop(uid, None)) is None:
             return
-        self.reworded.pop(uid, None)
-        batch = self._batch_of.pop(uid)
-        parked = batch.line is not None and batch.line.remove(batch)
-        batch.remove(gang)
-        if batch.mixed and len(batch.gangs) >= KEPT_POSTED:
-            self.reworded[batch.gangs[KEPT_POSTED - 1].uid] = None
-        if not batch.gangs:
-            del self._batches[self._likeness(gang)]
-            self.crowded.pop(batch, None)
-        elif batch.line:
-            batch.line.add(batch, parked=parked)
-        if batch.line and batch.line.blocked and batch.line.blocked[0] == gang:
-            batch.line.blocked = None
-            self.freed(batch.line.queue.name)
+        self.reason_changed.pop(uid, None)
+        eq_class = self._class_of.pop(uid)
+        inadmissible = eq_class.pending is not None and eq_class.pending.remove(eq_class)
+        eq_class.remove(gang)
+        if eq_class.has_stale_reasons and len(eq_class.gangs) >= REASONS_KEPT_CURRENT:
+            self.reason_changed[eq_class.gangs[REASONS_KEPT_CURRENT - 1].uid] = None
+        if not eq_class.gangs:
+            del self._classes[self._equivalence_key(gang)]
+            self.unschedulable.pop(eq_class, None)
+        elif eq_class.pending:
+            eq_class.pending.add(eq_class, inadmissible=inadmissible)
+        if (
+            eq_class.pending
+            and eq_class.pending.blocked_head
+            and eq_class.pending.blocked_head[0] == gang
+        ):
+            eq_class.pending.blocked_head = None
+            self.on_usage_decreased(eq_class.pending.queue.name)
 
-    def park(self, line: Line, gang: Gang, reason: WaitReason) -> None:
+    def mark_inadmissible(self, pending: PendingQueue, gang: Gang, reason: WaitReason) -> None:
         """The head of a line cannot start. In a strict line it stays in everyone's way."""
-        reason = reasons.in_words_of(line.queue.name, reason)
-        if not line.queue.strict:
-            batch = self._batch_of[gang.uid]
-            line.remove(batch)
-            line.add(batch, parked=True)
-            self._explain(batch, reason)
-        elif line.blocked != (gang, reason):
-            if line.blocked:
-                self.reworded[line.blocked[0].uid] = None
-            line.blocked = (gang, reason)
-            self.reworded[gang.uid] = None
+        reason = reasons.in_words_of(pending.queue.name, reason)
+        if not pending.queue.strict:
+            eq_class = self._class_of[gang.uid]
+            pending.remove(eq_class)
+            pending.add(eq_class, inadmissible=True)
+            self._explain(eq_class, reason)
+        elif pending.blocked_head != (gang, reason):
+            if pending.blocked_head:
+                self.reason_changed[pending.blocked_head[0].uid] = None
+            pending.blocked_head = (gang, reason)
+            self.reason_changed[gang.uid] = None
 
     def reason(self, uid: str) -> WaitReason | None:
         """None if it has not been looked at yet."""
         if (gang := self.gangs.get(uid)) is None:
             return None
-        batch = self._batch_of[uid]
-        if batch.line and batch.line.blocked and batch.line.blocked[0] == gang:
-            return batch.line.blocked[1]
-        return batch.reason
+        eq_class = self._class_of[uid]
+        if (
+            eq_class.pending
+            and eq_class.pending.blocked_head
+            and eq_class.pending.blocked_head[0] == gang
+        ):
+            return eq_class.pending.blocked_head[1]
+        return eq_class.reason
 
-    def _likeness(self, gang: Gang) -> Hashable:
+    def _equivalence_key(self, gang: Gang) -> Hashable:
         """Pods' labels differ from job to job, and count only where some affinity looks at them."""
         roles = tuple(
             (
@@ -200,7 +234,7 @@ class WaitingRoom:
                 r.requests,
                 r.constraints,
                 r.quota_usage,
-                self._telling(r),
+                self._affinity_labels(r),
             )
             for r in gang.roles
         )
@@ -214,47 +248,49 @@ class WaitingRoom:
         urgency = (gang.priority, gang.boost, gang.preempts)
         return gang.namespace, gang.local_queue, urgency, roles, manner
 
-    def _telling(self, role: Role) -> frozenset[tuple[str, str]]:
+    def _affinity_labels(self, role: Role) -> frozenset[tuple[str, str]]:
         all_of_them = role.constraints.affinity or role.constraints.anti_affinity
         return frozenset(
-            p for p in role.labels.items() if all_of_them or p[0] in self._telling_labels
+            p for p in role.labels.items() if all_of_them or p[0] in self._affinity_keys
         )
 
-    def _rebatch(self) -> None:
-        gangs, self._batches = list(self.gangs.values()), {}
-        self._telling_labels = frozenset(self._cache.cluster.floor.repelled_keys)
-        self.reroute(self.lines)
+    def _reclassify(self) -> None:
+        gangs, self._classes = list(self.gangs.values()), {}
+        self._affinity_keys = frozenset(self._cache.cluster.floor.repelled_keys)
+        self.reroute(self.by_name)
         for gang in gangs:
             self.add(gang)
 
     def _root(self, queue: str) -> QuotaNode:
         return self._cache.tree.queues[queue].root
 
-    def _route(self, batch: Batch) -> None:
-        queue, batch.settled = destination(self._cache, batch.head), False
-        batch.shortage = batch.denied = batch.bid = None
+    def _route(self, eq_class: EquivalenceClass) -> None:
+        queue, eq_class.has_transient_reason = route(self._cache, eq_class.head), False
+        eq_class.shortage = eq_class.denied_nomination = eq_class.preempting_nomination = None
         if isinstance(queue, WaitReason):
-            batch.line = None
-            self._explain(batch, queue)
+            eq_class.pending = None
+            self._explain(eq_class, queue)
         else:
-            batch.line = self.lines[queue.name]
-            batch.line.add(batch)
-            self.stir(batch.line)
+            eq_class.pending = self.by_name[queue.name]
+            eq_class.pending.add(eq_class)
+            self.mark_dirty(eq_class.pending)
             if queue.strict:
-                self.filled(queue.name)
-                self._explain(batch, reasons.turn(queue.name))
+                self.on_usage_increased(queue.name)
+                self._explain(eq_class, reasons.turn(queue.name))
 
-    def _explain(self, batch: Batch, reason: WaitReason) -> None:
-        if reason != batch.reason or (batch.mixed and not batch.settled):
-            passing = batch.settled and reason.code.is_transient
-            told = batch.gangs.islice(0, KEPT_POSTED if passing else None)
-            self.reworded.update(dict.fromkeys(gang.uid for gang in told))
-            batch.reason, batch.mixed = reason, passing
-        batch.settled = reason.code.is_transient
+    def _explain(self, eq_class: EquivalenceClass, reason: WaitReason) -> None:
+        if reason != eq_class.reason or (
+            eq_class.has_stale_reasons and not eq_class.has_transient_reason
+        ):
+            passing = eq_class.has_transient_reason and reason.code.is_transient
+            told = eq_class.gangs.islice(0, REASONS_KEPT_CURRENT if passing else None)
+            self.reason_changed.update(dict.fromkeys(gang.uid for gang in told))
+            eq_class.reason, eq_class.has_stale_reasons = reason, passing
+        eq_class.has_transient_reason = reason.code.is_transient
 
 
-def _may_backfill(batch: Batch, gang: Gang) -> bool:
-    return batch.shortest is gang and batch.reason == reasons.reserved()
+def _may_backfill(eq_class: EquivalenceClass, gang: Gang) -> bool:
+    return eq_class.shortest is gang and eq_class.reason == reasons.reserved()
 
 
 def not_granted(config: QueueConfig, namespace: str, local_queue: str) -> WaitReason | None:
@@ -265,7 +301,7 @@ def not_granted(config: QueueConfig, namespace: str, local_queue: str) -> WaitRe
     return reasons.not_granted(name, namespace, confined=confined)
 
 
-def destination(cache: Cache, gang: Gang) -> Queue | WaitReason:
+def route(cache: Cache, gang: Gang) -> Queue | WaitReason:
     """The queue that a gang waits in, or why none will have it."""
     config = cache.config
     name = config.resolve(gang.namespace, gang.local_queue)

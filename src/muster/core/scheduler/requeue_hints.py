@@ -16,50 +16,61 @@ from muster.core.model.wait_reason import WaitReason
 from muster.core.planning.planner import Planner
 from muster.core.preemption.preemptor import has_prospects
 from muster.core.preemption.simulation import Bid, may_outrank
-from muster.core.queue.cluster_queue import Batch, Line
+from muster.core.queue.cluster_queue import EquivalenceClass, PendingQueue
 from muster.core.scheduler.fit import Need
 from muster.core.scheduler.nomination import Offer, standing
 
 
-class Foregone:
+class RequeueHints:
     def __init__(self, cache: Cache, assumed: Assumed, planner: Planner) -> None:
         self._cache = cache
         self._planner = planner
         self._assumed = assumed
 
-    def reason(self, line: Line, batch: Batch) -> WaitReason | None:
+    def still_inadmissible(
+        self, pending: PendingQueue, eq_class: EquivalenceClass
+    ) -> WaitReason | None:
         """Why it still has to wait; None if it must be asked."""
-        quota, shortage = self._cache.tree.queues[line.queue.name], batch.shortage
+        quota, shortage = self._cache.tree.queues[pending.queue.name], eq_class.shortage
         needs: Iterable[Need]
-        if line.queue.strict or batch.reason is None or not batch.reason.code.is_for_capacity:
+        if (
+            pending.queue.strict
+            or eq_class.reason is None
+            or not eq_class.reason.code.is_for_capacity
+        ):
             return None
-        if not self._planner.is_settled(line, batch.head):
+        if not self._planner.is_settled(pending, eq_class.head):
             return None
         if shortage and _lacks(quota, shortage.needs):
             needs, reason = shortage
-        elif batch.denied and self._is_denied(batch, batch.denied):
-            needs, reason = batch.denied.choice.usage.items(), reasons.reserved()
-        elif (bid := batch.bid) and batch.reason in (reasons.reserved(), bid.choice.reason):
-            is_barred = _lacks(quota, bid.snags.lacking) and self._may_not_preempt(batch)
-            return batch.reason if is_barred else None
+        elif eq_class.denied_nomination and self._is_denied(eq_class, eq_class.denied_nomination):
+            needs, reason = eq_class.denied_nomination.choice.usage.items(), reasons.reserved()
+        elif (bid := eq_class.preempting_nomination) and eq_class.reason in (
+            reasons.reserved(),
+            bid.choice.reason,
+        ):
+            is_barred = _lacks(quota, bid.snags.lacking) and self._may_not_preempt(eq_class)
+            return eq_class.reason if is_barred else None
         else:
             return None
-        if line.queue.preemption.enabled and self._might_preempt(line, batch, quota, needs):
-            return reason if self._may_not_preempt(batch) else None
+        if pending.queue.preemption.enabled and self._might_preempt(
+            pending, eq_class, quota, needs
+        ):
+            return reason if self._may_not_preempt(eq_class) else None
         return reason
 
-    def _may_not_preempt(self, batch: Batch) -> bool:
+    def _may_not_preempt(self, eq_class: EquivalenceClass) -> bool:
         """Whether a reservation would stop it, so that victims need not be sought."""
-        if (bid := batch.bid) is None:
+        if (bid := eq_class.preempting_nomination) is None:
             return False
-        gang, quota, usage = batch.head, bid.account, bid.choice.usage
+        gang, quota, usage = eq_class.head, bid.account, bid.choice.usage
         own_victims = may_outrank(self._cache, gang, quota, bid.queue.preemption.in_queue)
         least_reach = 0 if own_victims or quota.owns(usage) else 1
         choice = replace(bid.choice, reach=least_reach)
         bid = replace(bid, gang=gang, choice=choice, standing=standing(quota, usage))
-        return self._planner.backfill.denies_preemption(batch, bid)
+        return self._planner.backfill.denies_preemption(eq_class, bid)
 
-    def _is_denied(self, batch: Batch, offer: Offer) -> bool:
+    def _is_denied(self, eq_class: EquivalenceClass, offer: Offer) -> bool:
         quota, usage = offer.account, offer.choice.usage
         if not quota.fits(usage):
             return False
@@ -67,12 +78,16 @@ class Foregone:
         offer = replace(
             offer, choice=replace(offer.choice, reach=reach), standing=standing(quota, usage)
         )
-        return self._planner.backfill.denies_again(batch, offer)
+        return self._planner.backfill.denies_again(eq_class, offer)
 
     def _might_preempt(
-        self, line: Line, batch: Batch, quota: QuotaNode, needs: Iterable[Need]
+        self,
+        pending: PendingQueue,
+        eq_class: EquivalenceClass,
+        quota: QuotaNode,
+        needs: Iterable[Need],
     ) -> bool:
-        gang, queue = batch.head, line.queue
+        gang, queue = eq_class.head, pending.queue
         bids = (Bid(gang, queue, quota, {fr: n}, frozenset([fr])) for fr, n in needs)
         if any(has_prospects(self._cache, bid) for bid in bids):
             return True

@@ -14,7 +14,7 @@ from muster.core.model.admission import Admission, Assignment
 from muster.core.model.gang import Counts
 from muster.core.placement.cluster import Vacancies
 from muster.core.planning.reservations import Register
-from muster.core.queue.pending import WaitingRoom
+from muster.core.queue.pending import PendingQueues
 from muster.core.scheduler.errors import blaming
 from muster.core.scheduler.nominate import make_offer
 from muster.core.scheduler.nomination import is_viable
@@ -22,11 +22,11 @@ from muster.core.scheduler.nomination import is_viable
 
 class Mender:
     def __init__(
-        self, cache: Cache, room: WaitingRoom, assumed: Assumed, register: Register
+        self, cache: Cache, queues: PendingQueues, assumed: Assumed, register: Register
     ) -> None:
         self.growth_due = False  # something has been freed since `grow` last looked
         self._cache = cache
-        self._room = room
+        self._queues = queues
         self._assumed = assumed
         self._register = register
         self._stunted: dict[str, None] = {}  # running gangs that would take more pods
@@ -75,7 +75,7 @@ class Mender:
             grown = _grown(self._cache, admitted)
         if grown:
             self._assumed.update(admitted, grown)
-            self._room.filled(grown.queue)
+            self._queues.on_usage_increased(grown.queue)
 
     def stranded(self, uid: str) -> frozenset[str] | None:
         admitted, site = self._cache.workloads.get(uid), self._cache.cluster

@@ -16,7 +16,7 @@ from muster.core.model.gang import Gang
 from muster.core.model.queues import QueueConfig, StopPolicy
 from muster.core.model.wait_reason import WaitReason
 from muster.core.planning.planner import Planner
-from muster.core.queue.pending import WaitingRoom, destination
+from muster.core.queue.pending import PendingQueues, route
 from muster.core.scheduler.cycle import Serving
 from muster.core.scheduler.resize import Mender
 from muster.core.workload.info import Record
@@ -26,7 +26,7 @@ class Scheduler:
     def __init__(self) -> None:
         self.books = Cache()
         self.tried = False  # whether the last `decide` looked for room for a gang that waits
-        self.room = WaitingRoom(self.books)
+        self.room = PendingQueues(self.books)
         self._assumed = Assumed(self.books)
         self._owed: dict[str, None] = {}  # preemptors that have lost their promise, and go first
         self.planner = Planner(self.books, self.room)
@@ -36,7 +36,7 @@ class Scheduler:
         if config == self.books.config:
             return
         terms = {uid: self._terms_of_promise(uid) for uid in self._assumed.preemptions}
-        changed = self.books.configure(config) | self.room.deserted()
+        changed = self.books.configure(config) | self.room.misrouted()
         self.planner.reset(sorted(changed))
         # The queues of the spare tree decide which nodes other trees' gangs may have.
         self.books.cluster.gains.anywhere |= self.books.tree.has_overlapping_trees and any(
@@ -124,14 +124,14 @@ class Scheduler:
 
     def due_at(self) -> float:
         """When `decide` should be called, even if nothing else happens."""
-        if self.room.restless or self.books.cluster.gains:
+        if self.room.is_dirty or self.books.cluster.gains:
             return -math.inf
         expiries = (preemption.expires_at for preemption in self._assumed.preemptions.values())
         return min(self.planner.due_at(), *expiries, math.inf)
 
     def take_reworded(self) -> list[str]:
         """The gangs whose reason may have changed since this was last called."""
-        reworded, self.room.reworded = self.room.reworded, {}
+        reworded, self.room.reason_changed = self.room.reason_changed, {}
         return list(reworded)
 
     def decide(self, now: float, effort: int = 200) -> list[str]:
@@ -151,20 +151,20 @@ class Scheduler:
                 self.books.tree.with_guarantees
             )  # they count all nodes together
             self._mender.growth_due = True
-            self.room.uncrowd(site.take_gains())
+            self.room.on_capacity_freed(site.take_gains())
         serving = Serving(self.books, self.room, self._assumed, self.planner)
         while self._owed:
             serving.out_of_turn(self._owed.popitem()[0])
         serving.in_turn(effort)
         self.tried = serving.tried
-        if not self.room.restless:
+        if not self.room.is_dirty:
             self._mender.grow()
         news, self._assumed.changed = self._assumed.changed, {}
         return list(news)
 
     def _settle_promises(self, now: float) -> None:
         for admitted in self._assumed.complete_preemptions(now):
-            self.room.freed(admitted.admission.queue)
+            self.room.on_usage_decreased(admitted.admission.queue)
             if admitted.gang.uid not in self.books.workloads:
                 self.room.add(admitted.gang)
 
@@ -179,7 +179,7 @@ class Scheduler:
         )
         cohorts = config.cohorts if quota and quota.parent else None
         flavors = {fr.flavor: config.flavors.get(fr.flavor) for fr in admitted.usage}
-        return destination(self.books, admitted.gang), tree, cohorts, flavors, config.fair_sharing
+        return route(self.books, admitted.gang), tree, cohorts, flavors, config.fair_sharing
 
     def _undecided_in_ledger(self, uid: str) -> Gang | None:
         """The gang as we know it, if the ledger should be showing it as waiting."""
@@ -213,13 +213,13 @@ class Scheduler:
         self.books.add(admitted)
         self._mender.note(uid)
         if known is None:
-            self.room.filled(admission.queue)
+            self.room.on_usage_increased(admission.queue)
         elif _bearing(known) != _bearing(admitted):
             self._freed(known)
 
     def _freed(self, admitted: AdmittedWorkload) -> None:
         self.planner.freed(admitted)
-        self.room.freed(admitted.admission.queue)
+        self.room.on_usage_decreased(admitted.admission.queue)
         self.books.cluster.note_freed(admitted.gang, admitted.admission)
         self._mender.growth_due = True
 
