@@ -20,10 +20,10 @@ from muster.core.model.queues import Flavor
 from muster.core.model.resources import ONE, PODS, FlavorResource, Resources
 from muster.core.model.wait_reason import WaitReason
 from muster.core.preemption import fair_sharing
-from muster.core.preemption.preemptor import Verdict, _attempt, choose_victims
-from muster.core.preemption.simulation import Bid, Trial
+from muster.core.preemption.preemptor import Result, _attempt, choose_victims
+from muster.core.preemption.simulation import Preemptor, Simulation
 from muster.core.scheduler import flavor_assigner, nominate
-from muster.core.scheduler.fit import Mode
+from muster.core.scheduler.fit import FitMode
 
 
 class Habit(Enum):
@@ -58,26 +58,26 @@ def _alone(role: Role, flavor: Flavor, labels: Labels) -> str:
     return _objection(role, flavor, {})
 
 
-def _without_pods(cache: Cache, bid: Bid, pending_victims: Collection[AdmittedWorkload]) -> Verdict:
+def _without_pods(
+    cache: Cache, preemptor: Preemptor, pending_victims: Collection[AdmittedWorkload]
+) -> Result:
     """Grading a flavor bids for one resource at a time, and there Kueue does count pods."""
-    usage = {fr: amount for fr, amount in bid.usage.items() if fr.resource != PODS}
-    if not usage or usage == bid.usage:
-        return choose_victims(cache, bid, pending_victims)
+    usage = {fr: amount for fr, amount in preemptor.usage.items() if fr.resource != PODS}
+    if not usage or usage == preemptor.usage:
+        return choose_victims(cache, preemptor, pending_victims)
     gone = {admitted.gang.uid for admitted in pending_victims}
     with cache.without(pending_victims):
-        return Verdict(_attempt(Trial(cache, replace(bid, usage=usage), gone, False)))
+        return Result(_attempt(Simulation(cache, replace(preemptor, usage=usage), gone, False)))
 
 
 def _by_least_merit(search: flavor_assigner._Search, role: Role) -> Assignment | WaitReason:
     """A resource that fits by borrowing ranks worst, and then speaks for its whole flavor."""
-    start, policy = len(search._grades), search._queue.fungibility
+    start, policy = len(search._fits), search._queue.fungibility
     assignment = _assign(search, role)
-    grades = sorted(
-        search._grades[start:], key=lambda pair: flavor_assigner._merit(pair[1], policy)
-    )
-    worst = {fr.flavor: grade for fr, grade in reversed(grades)}
-    if all(grade.mode is Mode.FIT for grade in worst.values()):
-        search._grades[start:] = [(fr, grade._replace(mode=Mode.FIT)) for fr, grade in grades]
+    fits = sorted(search._fits[start:], key=lambda pair: flavor_assigner._merit(pair[1], policy))
+    worst = {fr.flavor: fit for fr, fit in reversed(fits)}
+    if all(fit.mode is FitMode.FIT for fit in worst.values()):
+        search._fits[start:] = [(fr, fit._replace(mode=FitMode.FIT)) for fr, fit in fits]
     return assignment
 
 

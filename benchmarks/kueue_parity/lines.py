@@ -14,9 +14,9 @@ from muster.core.model.gang import Gang
 from muster.core.model.queues import PreemptionPolicy, Queue
 from muster.core.model.wait_reason import WaitReason
 from muster.core.queue.pending import route
-from muster.core.scheduler.fit import Mode
-from muster.core.scheduler.nominate import make_offer
-from muster.core.scheduler.nomination import Offer, is_viable
+from muster.core.scheduler.fit import FitMode
+from muster.core.scheduler.nominate import nominate
+from muster.core.scheduler.nomination import Nomination, is_viable
 
 LONGEST_SCAN = 6  # tries in which a gang's bookmarks come full circle
 
@@ -46,17 +46,21 @@ class Lines:
             if inadmissible:
                 self.parked.add(uid)
 
-    def ask(self, queue: Queue) -> Offer | None:
+    def ask(self, queue: Queue) -> Nomination | None:
         """An offer that is viable, or else one that keeps room from those ranked after it."""
         while gang := self._head(queue):
-            offer = self.offer(queue, gang)
-            if is_viable(offer):
-                return offer
+            nomination = self.offer(queue, gang)
+            if is_viable(nomination):
+                return nomination
             if not self.scans.bookmarks.get(gang.uid) and not queue.strict:
                 self.parked.add(gang.uid)
                 self.preempting.discard(gang.uid)
             if queue.strict or Habit.CYCLES in self._habits or gang.uid not in self.parked:
-                return offer if isinstance(offer, Offer) and self._withholds(offer) else None
+                return (
+                    nomination
+                    if isinstance(nomination, Nomination) and self._withholds(nomination)
+                    else None
+                )
         return None
 
     def _gives_up(self, queue: Queue, gang: Gang) -> bool:
@@ -68,11 +72,11 @@ class Lines:
                 return True
         return False
 
-    def _withholds(self, offer: Offer) -> bool:
+    def _withholds(self, nomination: Nomination) -> bool:
         if Habit.CYCLES not in self._habits:
-            return offer.withholds
-        can_take_it_back = offer.queue.preemption.in_cohort is PreemptionPolicy.ANY
-        return offer.choice.mode >= Mode.NO_VICTIMS and not can_take_it_back
+            return nomination.withholds
+        can_take_it_back = nomination.queue.preemption.in_cohort is PreemptionPolicy.ANY
+        return nomination.flavors.mode >= FitMode.NO_VICTIMS and not can_take_it_back
 
     def _head(self, queue: Queue) -> Gang | None:
         gangs = [gang for gang in self.gangs.values() if route(self._cache, gang) is queue]
@@ -84,8 +88,8 @@ class Lines:
         head = min(gangs, key=lambda gang: gang.rank, default=None)
         return head if head and head.uid in self.gangs else None
 
-    def offer(self, queue: Queue, gang: Gang) -> Offer | WaitReason:
+    def offer(self, queue: Queue, gang: Gang) -> Nomination | WaitReason:
         if Habit.STRIKES_BACK in self._habits:
             gang = replace(gang, preempted_by=())
-        make = partial(make_offer, self._cache, queue, gang, self._assumed.pending_victims())
+        make = partial(nominate, self._cache, queue, gang, self._assumed.pending_victims())
         return self.scans.offer(gang, make) if Habit.RESUMED_SCAN in self._habits else make()

@@ -21,8 +21,8 @@ from muster.core.model.admission import EvictionReason
 from muster.core.model.gang import Gang
 from muster.core.model.queues import StopPolicy
 from muster.core.model.resources import Usage
-from muster.core.scheduler.nomination import Offer, standing
-from muster.core.scheduler.ordering import Contest
+from muster.core.scheduler.nomination import Nomination, shares_if_admitted
+from muster.core.scheduler.ordering import NominationOrder
 
 _NOW = 100.0  # later than every earlier admission
 
@@ -138,9 +138,9 @@ class _Replay:
                 self._assumed.forget(gang.uid)
                 self._lines.gangs[gang.uid] = gang
             for gang in reversed(owed):
-                offer = self._lines.offer(self._cache.config.queues[gang.local_queue], gang)
-                if isinstance(offer, Offer) and offer.viable:
-                    self._serve(offer, {})
+                nomination = self._lines.offer(self._cache.config.queues[gang.local_queue], gang)
+                if isinstance(nomination, Nomination) and nomination.viable:
+                    self._serve(nomination, {})
 
     def _freed_by(self, gang: Gang) -> None:
         """Kueue has forgotten a stopped LocalQueue, and so does not always know whom to retry."""
@@ -166,20 +166,22 @@ class _Replay:
             set(self._assumed.preemptions),
         )
         asking = dict(cache.config.queues)
-        heads = [offer for queue in asking.values() if (offer := lines.ask(queue))]
+        heads = [nomination for queue in asking.values() if (nomination := lines.ask(queue))]
         blocked: list[tuple[QuotaNode, Usage]] = []  # charged for this round only
         taken: dict[str, AdmittedWorkload] = {}
         while heads:
-            heads = [replace(o, standing=standing(o.account, o.choice.usage)) for o in heads]
-            offer = Contest(heads).pop()
-            heads.remove(offer)
-            usage = self._serve(offer, taken) if offer.viable else offer.withheld()
+            heads = [replace(o, shares=shares_if_admitted(o.quota, o.flavors.usage)) for o in heads]
+            nomination = NominationOrder(heads).pop()
+            heads.remove(nomination)
+            usage = self._serve(nomination, taken) if nomination.viable else nomination.withheld()
             if usage is not None:
-                blocked.append((offer.account, usage))
-                offer.account.charge(usage)
-                del asking[offer.queue.name]
+                blocked.append((nomination.quota, usage))
+                nomination.quota.charge(usage)
+                del asking[nomination.queue.name]
             if Habit.CYCLES not in self._habits:
-                heads = [offer for queue in asking.values() if (offer := lines.ask(queue))]
+                heads = [
+                    nomination for queue in asking.values() if (nomination := lines.ask(queue))
+                ]
         for quota, usage in blocked:
             quota.charge(usage, -1)
         self._settle_promises()
@@ -193,14 +195,21 @@ class _Replay:
         )
         return before != after
 
-    def _serve(self, offer: Offer, taken: dict[str, AdmittedWorkload]) -> Usage | None:
+    def _serve(self, nomination: Nomination, taken: dict[str, AdmittedWorkload]) -> Usage | None:
         """None if it leaves the line. Otherwise, what it blocks for the rest of the round."""
-        uid, victims = offer.gang.uid, {v.holding.gang.uid: v.holding for v in offer.victims}
+        uid, victims = (
+            nomination.gang.uid,
+            {v.workload.gang.uid: v.workload for v in nomination.victims},
+        )
         pending_victims = self._assumed.pending_victims() if victims else []
         gone = taken | victims | {admitted.gang.uid: admitted for admitted in pending_victims}
         stale = any(self._cache.workloads.get(uid) != admitted for uid, admitted in victims.items())
         with self._cache.without(gone.values()):
-            if stale or taken.keys() & victims or not offer.account.fits(offer.choice.usage):
+            if (
+                stale
+                or taken.keys() & victims
+                or not nomination.quota.fits(nomination.flavors.usage)
+            ):
                 return {}
         self._lines.scans.bookmarks.pop(uid, None)
         unpromised = bool(victims) and Habit.NO_PROMISE in self._habits
@@ -210,15 +219,15 @@ class _Replay:
         else:
             del self._lines.gangs[uid]
             self._lines.preempting.discard(uid)
-            self._assumed.assume(offer, _NOW + self._chance.random())
-        for victim in offer.victims:
+            self._assumed.assume(nomination, _NOW + self._chance.random())
+        for victim in nomination.victims:
             if victim.must_stop:
                 self._evict(
-                    victim.holding,
-                    victim.cause,
-                    victim.holding.gang.after_preemption_by(offer.gang),
+                    victim.workload,
+                    victim.reason,
+                    victim.workload.gang.after_preemption_by(nomination.gang),
                 )
-        return offer.choice.usage if unpromised else None
+        return nomination.flavors.usage if unpromised else None
 
 
 def _shares(admitted: AdmittedWorkload) -> tuple[Share, ...]:

@@ -12,9 +12,9 @@ from muster.core.model.queues import Flavor, Queue, ResourceGroup
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitReason
 from muster.core.scheduler import flavor_assigner, nominate
-from muster.core.scheduler.fit import Grade, Mode, Need
-from muster.core.scheduler.flavor_assigner import Choice
-from muster.core.scheduler.nomination import Offer
+from muster.core.scheduler.fit import Fit, FitMode, Need
+from muster.core.scheduler.flavor_assigner import FlavorAssignment
+from muster.core.scheduler.nomination import Nomination
 
 _Bookmarks = dict[tuple[str, ResourceGroup], int]  # how many flavors each role has been through
 
@@ -23,31 +23,33 @@ class Scans:
     def __init__(self) -> None:
         self.bookmarks: dict[str, _Bookmarks] = {}  # by UID; empty once a scan reaches the end
 
-    def offer(self, gang: Gang, make: Callable[[], Offer | WaitReason]) -> Offer | WaitReason:
+    def offer(
+        self, gang: Gang, make: Callable[[], Nomination | WaitReason]
+    ) -> Nomination | WaitReason:
         """What `make` gives if it goes on from the gang's bookmarks, which are then moved."""
-        tries: list[tuple[Choice | WaitReason, _Bookmarks]] = []
+        tries: list[tuple[FlavorAssignment | WaitReason, _Bookmarks]] = []
 
         def choose(
             cache: Cache,
             queue: Queue,
             roles: tuple[Role, ...],
-            grade: Callable[[Need], Grade],
+            fit: Callable[[Need], Fit],
             _: object,
-        ) -> Choice | WaitReason:
-            search = _Resumed(cache, queue, grade, frozenset())
+        ) -> FlavorAssignment | WaitReason:
+            search = _Resumed(cache, queue, fit, frozenset())
             search.start, search.stops = self.bookmarks.get(gang.uid, {}), {}
             tries.append((search.run(roles), search.stops))
             return tries[-1][0]
 
         with swapped(nominate, "choose_flavors", choose):
             offer = make()
-        chosen = offer.choice if isinstance(offer, Offer) and offer.viable else tries[0][0]
-        self.bookmarks[gang.uid] = next(stops for choice, stops in tries if _same(choice, chosen))
+        chosen = offer.flavors if isinstance(offer, Nomination) and offer.viable else tries[0][0]
+        self.bookmarks[gang.uid] = next(stops for flavors, stops in tries if _same(flavors, chosen))
         return offer
 
 
-def _same(tried: Choice | WaitReason, chosen: Choice | WaitReason) -> bool:
-    if isinstance(tried, Choice) and isinstance(chosen, Choice):
+def _same(tried: FlavorAssignment | WaitReason, chosen: FlavorAssignment | WaitReason) -> bool:
+    if isinstance(tried, FlavorAssignment) and isinstance(chosen, FlavorAssignment):
         return tried.admission is chosen.admission
     return tried is chosen
 
@@ -61,14 +63,14 @@ class _Resumed(flavor_assigner._Search):
         self, role: Role, group: ResourceGroup, wanted: Resources, labels: Labels
     ) -> Flavor | WaitReason:
         rest = replace(group, flavors=group.flavors[self.start.get((role.name, group), 0) :])
-        graded = len(self._grades)
+        graded = len(self._fits)
         flavor = super()._choose(role, rest, wanted, labels)
-        grades = [grade for _, grade in self._grades[graded:]]
+        fits = [fit for _, fit in self._fits[graded:]]
         policy = self._queue.fungibility
-        worst = min(grades, key=lambda grade: flavor_assigner._merit(grade, policy), default=None)
+        worst = min(fits, key=lambda fit: flavor_assigner._merit(fit, policy), default=None)
         if self._failed:
             return flavor
-        if isinstance(flavor, WaitReason) or worst is None or worst.mode < Mode.NO_VICTIMS:
+        if isinstance(flavor, WaitReason) or worst is None or worst.mode < FitMode.NO_VICTIMS:
             self._failed = True  # Kueue gives up here, and keeps nothing of this role
             for key in [key for key in self.stops if key[0] == role.name]:
                 del self.stops[key]

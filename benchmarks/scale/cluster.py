@@ -72,7 +72,7 @@ class Cluster:
         self.unbound: list[Gang] = []  # those that have started, and have no pods yet
         self.chance = random.Random(0)
         self._scenario = scenario
-        self._site = self.scheduler.books.cluster
+        self._site = self.scheduler.cache.cluster
         self._serial = itertools.count()
         self._uids: list[str] = []
         self.scheduler.configure(scenario.setup())
@@ -87,7 +87,7 @@ class Cluster:
             self.turns[turn] += 1
             if turn is Turn.STARTED:
                 self.unbound.append(admitted.gang)
-        self.scheduler.take_reworded()
+        self.scheduler.take_reason_changes()
 
     def new_gang(self) -> Gang:
         chance, scenario, serial = self.chance, self._scenario, next(self._serial)
@@ -99,10 +99,10 @@ class Cluster:
         return Gang(uid, "lab", uid, *placed, job=uid, run_time=limit)
 
     def enqueue(self, gang: Gang) -> None:
-        self.scheduler.observe(Record(gang))
+        self.scheduler.upsert(Record(gang))
 
     def any_waiting(self) -> str:
-        while (uid := self.chance.choice(self._uids)) not in self.scheduler.room.gangs:
+        while (uid := self.chance.choice(self._uids)) not in self.scheduler.pending.gangs:
             pass
         return uid
 
@@ -125,7 +125,7 @@ class Cluster:
 
     def edit_queue(self, number: int) -> QueueConfig:
         """The setup, with one more GPU for one queue."""
-        config, fr = self.scheduler.books.config, FlavorResource("any", GPU)
+        config, fr = self.scheduler.cache.config, FlavorResource("any", GPU)
         queue = config.queues[f"queue-{number}"]
         quotas = {**queue.quotas, fr: Quota(queue.quotas[fr].nominal + ONE)}
         return replace(config, queues={**config.queues, queue.name: replace(queue, quotas=quotas)})

@@ -38,7 +38,7 @@ class Trial:
         with self._event("the empty cluster is filled"):
             pass
         for uid, pod in cluster.take_pods():
-            cluster.scheduler.books.cluster.set_pod(uid, pod)
+            cluster.scheduler.cache.cluster.set_pod(uid, pod)
         cluster.settle()
 
     def warm_up(self, ends: int) -> None:
@@ -56,7 +56,7 @@ class Trial:
         cluster, scheduler = self.cluster, self.cluster.scheduler
         for n in range(ends):
             self._next_end()
-            missing = self.scenario.waiting - len(scheduler.room.gangs)
+            missing = self.scenario.waiting - len(scheduler.pending.gangs)
             for _ in range(min(max(missing, 1), 3)):
                 gang = cluster.new_gang()
                 with self._event("a job arrives"):
@@ -64,7 +64,7 @@ class Trial:
             if n % RARELY == 0:
                 uid = cluster.any_waiting()
                 with self._event("a waiting job is deleted"):
-                    scheduler.forget(uid)
+                    scheduler.remove(uid)
                 self._bind()
                 node = cluster.chance.randrange(self.scenario.nodes)
                 for usable in (False, True):
@@ -91,14 +91,14 @@ class Trial:
                 cluster.enqueue(replace(gang, roles=(role(1, cluster.chance.choice([1, 2, 4])),)))
             cluster.settle()
             for gang in cluster.chance.sample(gangs, len(gangs) - small):
-                cluster.scheduler.forget(gang.uid)
+                cluster.scheduler.remove(gang.uid)
             cluster.settle()
             for gpus in (8, 1, 4) * COSTLY:
                 gang = replace(cluster.new_gang(), roles=(role(pods, gpus),))
                 with self._event(f"{pods} pods are placed, on {what} cluster"):
                     cluster.enqueue(gang)
-                assert gang.uid in cluster.scheduler.books.workloads
-                cluster.scheduler.forget(gang.uid)
+                assert gang.uid in cluster.scheduler.cache.workloads
+                cluster.scheduler.remove(gang.uid)
 
     def _next_end(self) -> None:
         cluster, deferred = self.cluster, 0.0
@@ -113,7 +113,7 @@ class Trial:
     def _bind(self) -> None:
         for uid, pod in self.cluster.take_pods():
             with self._event("a pod binds"):
-                self.cluster.scheduler.books.cluster.set_pod(uid, pod)
+                self.cluster.scheduler.cache.cluster.set_pod(uid, pod)
 
     @contextmanager
     def _event(self, what: str, until: float | None = None) -> Iterator[None]:

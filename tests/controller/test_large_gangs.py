@@ -21,7 +21,7 @@ class Gang:
         self._tell(self.world.workloads, "ADDED", "entry")
         for rank in range(size):
             self.change(rank, "ADDED")
-        Surveyor(self.world, Scheduler().books.cluster).on_job = self.looks.append
+        Surveyor(self.world, Scheduler().cache.cluster).on_job = self.looks.append
 
     def change(self, rank, event="MODIFIED", **parts):
         self._tell(self.world.pods, event, f"pod-{rank}", **parts)

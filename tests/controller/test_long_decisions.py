@@ -36,13 +36,13 @@ class Brake:
 
 @pytest.fixture
 def brake(monkeypatch):
-    brake, decide = Brake(), Scheduler.decide
+    brake, decide = Brake(), Scheduler.schedule
 
     def braked(*arguments):
         brake.pass_through()
         return decide(*arguments)
 
-    monkeypatch.setattr(Scheduler, "decide", braked)
+    monkeypatch.setattr(Scheduler, "schedule", braked)
     yield brake
     brake.release()
 

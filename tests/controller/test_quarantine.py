@@ -11,7 +11,7 @@ from muster.controller import config as controller_config
 from muster.controller.runtime.leader import Leader
 from muster.controller.state import quarantine
 from muster.core.scheduler import cycle, resize
-from muster.core.scheduler.nominate import make_offer
+from muster.core.scheduler.nominate import nominate
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from tests.support.manifests import job, queue
@@ -31,7 +31,7 @@ async def leader(controller):
 def fail_on_odd(cache, queue, gang, *rest):
     if "odd" in gang.name:
         raise ZeroDivisionError
-    return make_offer(cache, queue, gang, *rest)
+    return nominate(cache, queue, gang, *rest)
 
 
 async def test_a_waiting_job_is_set_aside_with_a_reason_and_tried_again(

@@ -78,9 +78,9 @@ class Scene:
 
     def restart(self):
         self.scheduler = Scheduler()
-        self.site = self.scheduler.books.cluster
+        self.site = self.scheduler.cache.cluster
         self.scheduler.configure(self.config)
-        self.scheduler.recall(self.records.values())
+        self.scheduler.load(self.records.values())
 
     def configure(self, changed):
         self.config = changed
@@ -88,7 +88,7 @@ class Scene:
 
     def write(self, record, **changes):
         self.records[record.gang.uid] = replace(record, **changes)
-        self.scheduler.observe(self.records[record.gang.uid])
+        self.scheduler.upsert(self.records[record.gang.uid])
 
     def join(self, name, namespace, queue, *roles, priority=0, **fields):
         roles = tuple(each if isinstance(each, Role) else role(each) for each in roles)
@@ -105,7 +105,7 @@ class Scene:
 
     def finish(self, name):
         del self.records[name]
-        self.scheduler.forget(name)
+        self.scheduler.remove(name)
         return self.settle()
 
     def leave(self, *names):
@@ -116,14 +116,14 @@ class Scene:
     def settle(self):
         for _ in range(1000):
             self.now += 0.001
-            for uid in self.scheduler.decide(self.now):
+            for uid in self.scheduler.schedule(self.now):
                 self.carry_out(uid)
             if self.scheduler.due_at() > self.now:
                 return self
         raise AssertionError("the scheduler does not settle")
 
     def carry_out(self, uid):
-        if grant := self.scheduler.grant(uid):
+        if grant := self.scheduler.assumed_admission(uid):
             self.write(self.records[uid], admission=grant, admitted_at=self.now, evicted=None)
         record = self.records.get(uid)
         if (eviction := self.scheduler.eviction(uid)) and record.admission and not record.evicted:

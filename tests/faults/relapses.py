@@ -101,7 +101,7 @@ _DELETIONS = Odds((mishaps.job_is_deleted,), (Replica.lag,), (1,))
 _LOSSES = Odds((mishaps.pool_is_lost,), replicas=(1,))
 RELAPSES = {
     "usage is not rebuilt after a restart": Relapse(
-        Promise.NEVER_OVERSPENDS, Scheduler, "recall", _forget_usage
+        Promise.NEVER_OVERSPENDS, Scheduler, "load", _forget_usage
     ),
     "a relist does not report what vanished": Relapse(
         Promise.NEVER_LEAKS, Informer, "replace", _keep_the_vanished, _DELETIONS

@@ -105,7 +105,7 @@ def _nothing_logged():
 @_nothing_logged()
 def stored_object(chance):
     """Its annotations and status too, and those of its Workload and of a pod of its."""
-    cluster, sound = Cluster(), chance.choice(_SOUND)
+    cluster, sound = Cluster(), chance.flavors(_SOUND)
     kind, world = _kind_of(sound), cluster.world
     manifest = inputs.spoiled(chance, sound, kind) if chance.random() < 0.8 else sound
     stored = cluster.store(kind, manifest, sound["metadata"]["name"])
@@ -114,9 +114,9 @@ def stored_object(chance):
         _store_dependants(chance, cluster, stored)
 
     workloads = Bookkeeper(world, lambda: NOW)
-    Surveyor(world, workloads.scheduler.books.cluster)
-    workloads.scheduler.books.cluster.settle()
-    workloads.scheduler.decide(NOW)
+    Surveyor(world, workloads.scheduler.cache.cluster)
+    workloads.scheduler.cache.cluster.settle()
+    workloads.scheduler.schedule(NOW)
     if isinstance(stored, JobObject):
         (workload,) = world.workloads.values()
         want = workload_builder.wanted(stored, workloads.context)
@@ -126,7 +126,7 @@ def stored_object(chance):
         grant = (
             None
             if want.metadata.annotations.get(workload_builder.INVALID)
-            else workloads.scheduler.grant(workload.metadata.uid)
+            else workloads.scheduler.assumed_admission(workload.metadata.uid)
         )
         _run(stored, world, grant)
     _show(cluster.board)
@@ -194,11 +194,11 @@ def _show(board):
 
 
 def manifest_file(chance):
-    sound = chance.choice(_SOUND)
+    sound = chance.flavors(_SOUND)
     if chance.random() < 0.5:
         data = json.dumps(inputs.spoiled(chance, sound, _kind_of(sound))).encode()
     else:
-        data = chance.choice(sorted(inputs.EXAMPLES.glob("*.yaml"))).read_bytes()
+        data = chance.flavors(sorted(inputs.EXAMPLES.glob("*.yaml"))).read_bytes()
     check_manifests(inputs.garbled(chance, data) if chance.random() < 0.6 else data)
 
 

@@ -55,8 +55,8 @@ def test_a_workload_on_which_reading_fails_stays_charged_and_holds_up_no_other(m
         cluster.store(Workload, manifests.workload(name), name)
     workloads = Bookkeeper(cluster.world, lambda: NOW)
     assert "a fault of its own" in workloads.records["Workload-odd"].defect.text
-    workloads.scheduler.books.cluster.set_node("node", cluster.world.nodes.get("", "node").read())
-    assert len(workloads.scheduler.decide(NOW)) == 1  # of 8 cpus, 7 are taken
+    workloads.scheduler.cache.cluster.set_node("node", cluster.world.nodes.get("", "node").read())
+    assert len(workloads.scheduler.schedule(NOW)) == 1  # of 8 cpus, 7 are taken
 
 
 def test_a_job_that_cannot_be_shown_keeps_its_row_and_hides_no_other(monkeypatch):

@@ -69,11 +69,11 @@ class Replay:
         """`on_progress` is told how many jobs have ended."""
         self._scheduler.configure(self._stage.setup)
         for name, node in self._stage.nodes.items():
-            self._scheduler.books.cluster.set_node(name, node)
+            self._scheduler.cache.cluster.set_node(name, node)
         span = self._gangs[-1].queued_at
         for at, act in heapq.merge(
             (
-                (gang.queued_at, lambda g=gang: self._scheduler.observe(Record(g)))
+                (gang.queued_at, lambda g=gang: self._scheduler.upsert(Record(g)))
                 for gang in self._gangs
             ),
             ((each.at, lambda outage=each: self._strike(outage)) for each in outages),
@@ -88,7 +88,7 @@ class Replay:
         while (end := self._rehearsal.next_end()) < math.inf:
             self._run_to(end)
             on_progress(self._ended)
-        for uid in self._scheduler.room.gangs:
+        for uid in self._scheduler.pending.gangs:
             reason = self._scheduler.reason(uid)
             self._fates[uid].reason = reason.text if reason else ""
         return Result(list(self._fates.values()), self._samples, self._stage.gpus)
@@ -124,7 +124,7 @@ class Replay:
     def _strike(self, outage: Outage) -> None:
         self._down[outage.node] = max(self._down[outage.node] + outage.change, 0)
         node = None if self._down[outage.node] else self._stage.nodes[outage.node]
-        self._scheduler.books.cluster.set_node(outage.node, node)
+        self._scheduler.cache.cluster.set_node(outage.node, node)
 
     def _foresee(self) -> None:
         now = self._rehearsal.now
@@ -136,5 +136,5 @@ class Replay:
 
     def _sample(self) -> None:
         self._count_use()
-        waiting = len(self._scheduler.room.gangs)
+        waiting = len(self._scheduler.pending.gangs)
         self._samples.append(Sample(self._rehearsal.now, self._busy, waiting))

@@ -28,10 +28,10 @@ class Log(Struct, frozen=True):
     problem: str | None = None
 
 
-async def read_log(client: Client, pod: Pod, choice: Choice) -> Log:
+async def read_log(client: Client, pod: Pod, flavors: Choice) -> Log:
     path = PODS.path(pod.metadata.namespace, pod.metadata.name, "log")
-    query = {"container": choice.container, "timestamps": "true", "tailLines": str(MOST_LINES)}
-    if choice.previous:
+    query = {"container": flavors.container, "timestamps": "true", "tailLines": str(MOST_LINES)}
+    if flavors.previous:
         query["previous"] = "true"
     kept, cut = bytearray(), False
     try:

@@ -60,10 +60,10 @@ class Pages:
         return _json(self._board.dossier(request.match_info["uid"], time.time()))
 
     async def log(self, request: web.Request) -> web.Response:
-        choice = _query(request, Choice)
+        flavors = _query(request, Choice)
         for pod in self._board.pods(request.match_info["uid"]):
-            if pod.metadata.uid == choice.pod:
-                return _json(await read_log(self._mirror.client, pod, choice))
+            if pod.metadata.uid == flavors.pod:
+                return _json(await read_log(self._mirror.client, pod, flavors))
         return _json(Log([], problem="the pod is gone"))
 
     async def asset(self, request: web.Request) -> web.Response:

@@ -23,7 +23,7 @@ from muster.core.model.queues import Flavor, Preemption, PreemptionPolicy, Resou
 from muster.core.model.resources import ONE, Resources
 from muster.core.model.wait_reason import WaitCode
 from muster.core.placement.resource_quota import Allowance
-from muster.core.scheduler.errors import Undecidable
+from muster.core.scheduler.errors import SchedulingError
 from tests.core.harness import Cluster, Scene, queue, role
 
 LOWER = Preemption(PreemptionPolicy.LOWER_PRIORITY)
@@ -250,8 +250,8 @@ def test_pods_that_land_unevenly_are_counted_where_they_are():
 
 def test_a_gang_is_stranded_when_its_room_is_taken_and_plans_differently_next_time():
     cluster = Cluster(2, 2, 2).submit("job", 2)
-    assert cluster.scheduler.stranded("job") is None
-    assert cluster.pod("thief", "n0", 1).settle().scheduler.stranded("job") == {"n0"}
+    assert cluster.scheduler.lost_nodes("job") is None
+    assert cluster.pod("thief", "n0", 1).settle().scheduler.lost_nodes("job") == {"n0"}
     assert cluster.submit("again", 1, shunned=frozenset(["n0", "n1"])).plan("again") == {"n2": 1}
     assert (
         cluster.submit("loose", 1, loose=True).records["loose"].admission.assignments[0].pin
@@ -276,10 +276,10 @@ def test_a_gang_that_cannot_be_repaired_shrinks_or_is_stranded(least, plan):
     cluster = Cluster(2, 2).submit("gang", role(2, 2, min_count=least), flexible=True).bind("gang")
     cluster.node("n0", 2, usable=False).evacuate(node="n0").settle()
     if plan:
-        assert (cluster.plan("gang"), cluster.scheduler.stranded("gang")) == (plan, None)
+        assert (cluster.plan("gang"), cluster.scheduler.lost_nodes("gang")) == (plan, None)
         assert cluster.node("n0", 2).settle().plan("gang") == {"n0": 1, "n1": 1}
     else:
-        assert cluster.scheduler.stranded("gang") == {"n0"}
+        assert cluster.scheduler.lost_nodes("gang") == {"n0"}
 
 
 def test_pods_above_the_minimum_come_last_and_preempt_nobody():
@@ -313,7 +313,9 @@ def test_no_node_is_ever_promised_twice_and_nothing_is_left_behind(seed):
             cluster.submit(
                 f"job{n}", wanted, priority=chance.randrange(3), flexible=chance.random() < 0.5
             )
-        elif event < 0.55 and name in cluster.running and cluster.scheduler.stranded(name) is None:
+        elif (
+            event < 0.55 and name in cluster.running and cluster.scheduler.lost_nodes(name) is None
+        ):
             cluster.bind(name)
         elif event < 0.7 and name:
             cluster.evacuate(job=name).finish(name)
@@ -407,7 +409,7 @@ def test_two_entries_for_one_job_share_no_pods():
 def test_a_fault_in_a_decision_names_its_gang():
     cluster = Cluster(4)
     cluster.enqueue("odd", role(1, constraints=Constraints(node_terms=None)))
-    with pytest.raises(Undecidable) as fault:
+    with pytest.raises(SchedulingError) as fault:
         cluster.settle()
     assert fault.value.uid == "odd"
 

@@ -198,9 +198,9 @@ def test_a_backlog_is_not_reworded_as_its_reason_comes_and_goes():
     scene = at(starving(HOUR, HOUR), RIPE).submit("filler", "q", 40, run_time=60)
     for n in range(500):
         scene.enqueue(f"small{n}", "q", 40)
-    assert len(scene.settle().scheduler.take_reworded()) > 500
+    assert len(scene.settle().scheduler.take_reason_changes()) > 500
     assert scene.finish("filler").reason("small499").code is WaitCode.RESERVED
-    assert len(scene.scheduler.take_reworded()) < 10
+    assert len(scene.scheduler.take_reason_changes()) < 10
 
 
 def test_the_forecast_follows_the_limits_as_far_as_they_are_known():
@@ -281,8 +281,8 @@ def test_the_forecast_keeps_the_reservation_that_stands(ahead):
 
 def test_a_forecast_of_years_takes_few_decisions(monkeypatch):
     scene = Scene(queue("q", 1)).submit("a", "q", 1, run_time=LONGEST).submit("b", "q", 1)
-    decide, calls = Scheduler.decide, []
-    monkeypatch.setattr(Scheduler, "decide", lambda *given: calls.append(1) or decide(*given))
+    decide, calls = Scheduler.schedule, []
+    monkeypatch.setattr(Scheduler, "schedule", lambda *given: calls.append(1) or decide(*given))
     assert forecast(Snapshot.of(scene.scheduler, 0)) == pytest.approx({"b": LONGEST}, abs=1)
     assert len(calls) < 1000
 

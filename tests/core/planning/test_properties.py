@@ -24,20 +24,20 @@ def random_cluster(chance, queues):
     scheduler, flavors = Scheduler(), "ab"[: chance.randint(1, 2)]
 
     def quotas():
-        limits = (chance.choice([None, 8]), chance.choice([None, 4]))
+        limits = (chance.flavors([None, 8]), chance.flavors([None, 4]))
         return {f: {"gpu": quota(chance.randint(8, 24), *limits), "cpu": 99} for f in flavors}
 
-    timing = Timing(chance.choice([0, 300]))
+    timing = Timing(chance.flavors([0, 300]))
     scheduler.configure(
         setup(
             *(Flavor(name, {"pool": name}) for name in flavors),
-            *(queue(name, quotas(), chance.choice(["all", ""]), timing=timing) for name in queues),
+            *(queue(name, quotas(), chance.flavors(["all", ""]), timing=timing) for name in queues),
         )
     )
     for name in map(str, range(chance.randint(2, 5))):
-        labels = {NODE_NAME: name, HOSTNAME: name, "pool": chance.choice(flavors)}
-        room = Resources(gpu=chance.choice([4, 8]), cpu=16, pods=110) * ONE
-        scheduler.books.cluster.set_node(name, Node(labels, room))
+        labels = {NODE_NAME: name, HOSTNAME: name, "pool": chance.flavors(flavors)}
+        room = Resources(gpu=chance.flavors([4, 8]), cpu=16, pods=110) * ONE
+        scheduler.cache.cluster.set_node(name, Node(labels, room))
     return scheduler
 
 
@@ -47,11 +47,13 @@ def random_gangs(chance, queues, priorities):
         now += chance.randint(1, 400)
         roles = tuple(
             role(
-                {"gpu": chance.choice([1, 1, 2, 4, 8]), "cpu": chance.randint(1, 8)}, count, f"r{n}"
+                {"gpu": chance.flavors([1, 1, 2, 4, 8]), "cpu": chance.randint(1, 8)},
+                count,
+                f"r{n}",
             )
-            for n, count in enumerate(chance.choices([1, 1, 2], k=chance.choice([1, 1, 1, 2])))
+            for n, count in enumerate(chance.choices([1, 1, 2], k=chance.flavors([1, 1, 1, 2])))
         )
-        placed = (chance.choice(queues), roles, chance.choice(priorities), now)
+        placed = (chance.flavors(queues), roles, chance.flavors(priorities), now)
         yield Gang(name, "ns", name, *placed, job=name, run_time=chance.randint(100, 6000))
 
 
@@ -76,7 +78,7 @@ def play(seed, queues, priorities):
         scheduler.observe(Record(gang))
         until(gang.queued_at)
     until(math.inf)
-    cache = scheduler.books
+    cache = scheduler.cache
     assert not any(n for account in cache.tree.queues.values() for n in account.root.used.values())
     assert all(
         berth.free == berth.node.allocatable for berth in cache.cluster.floor.berths.values()
@@ -89,7 +91,7 @@ def audit(starts, reservations):
     tally = Counter()
     for each in reservations:
         start, _ = starts[each.gang.uid]
-        borrows = any(r.offer.choice.reach for r in reservations if r.gang is each.gang)
+        borrows = any(r.offer.flavors.borrow_level for r in reservations if r.gang is each.gang)
         meanwhile = [gang for at, gang in starts.values() if each.made_at <= at <= each.at]
         rivals = [r.gang for r in reservations if r.made_at <= each.at and r.at >= each.made_at]
         if not any(has_a_better_right(gang, each.gang, borrows) for gang in (*meanwhile, *rivals)):

@@ -181,23 +181,23 @@ def test_a_backlog_is_not_told_its_reason_again_at_every_admission():
     scene = Scene(queue("q", 1))
     for n in range(50):
         scene.submit(f"job{n}", "q", 1)
-    assert len(scene.scheduler.take_reworded()) == 49
+    assert len(scene.scheduler.take_reason_changes()) == 49
     assert scene.finish("job0").running == {"job1"}
-    assert scene.scheduler.take_reworded() == []
+    assert scene.scheduler.take_reason_changes() == []
 
 
 def test_a_grant_stands_while_its_write_may_be_on_the_way():
     scene = Scene(queue("q", 1))
     scene.enqueue("first", "q", 1)
     scene.enqueue("second", "q", 1)
-    assert scene.scheduler.decide(0) == ["first"]
+    assert scene.scheduler.schedule(0) == ["first"]
     deleted = replace(scene.records["first"], owner=Owner.DELETED)
 
-    scene.scheduler.reconsider(deleted)
-    assert scene.scheduler.decide(0) == []
+    scene.scheduler.refresh(deleted)
+    assert scene.scheduler.schedule(0) == []
 
     scene.write(deleted, finished=True)
-    assert scene.scheduler.decide(0) == ["second"]
+    assert scene.scheduler.schedule(0) == ["second"]
 
 
 def test_a_gang_is_not_too_large_because_a_busy_flavor_was_the_wrong_choice():

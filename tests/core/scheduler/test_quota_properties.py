@@ -27,14 +27,14 @@ def random_parts(chance):
 
     parts, names = [], [""]
     for n in range(chance.randint(0, 3)):
-        parent = chance.choice(names[1:] or names)
+        parent = chance.flavors(names[1:] or names)
         parts.append(
             cohort(f"c{n}", quotas(bool(parent)) if chance.random() < 0.4 else None, parent)
         )
         names.append(f"c{n}")
     for n in range(4):
-        parent = chance.choice(names + names[1:] * 3)
-        in_cohort = chance.choice(
+        parent = chance.flavors(names + names[1:] * 3)
+        in_cohort = chance.flavors(
             [
                 PreemptionPolicy.NONE,
                 PreemptionPolicy.LOWER_PRIORITY,
@@ -43,7 +43,7 @@ def random_parts(chance):
             ]
         )
         preemption = Preemption(
-            chance.choice(
+            chance.flavors(
                 [
                     PreemptionPolicy.NONE,
                     PreemptionPolicy.LOWER_PRIORITY,
@@ -52,14 +52,14 @@ def random_parts(chance):
             ),
             in_cohort,
             in_cohort is not PreemptionPolicy.NONE and chance.random() < 0.4,
-            chance.choice([None, 1]),
+            chance.flavors([None, 1]),
         )
         parts.append(
             queue(
                 f"q{n}",
                 quotas(bool(parent)),
                 parent,
-                weight=chance.choice([0, 1000, 1000, 2500]),
+                weight=chance.flavors([0, 1000, 1000, 2500]),
                 strict=chance.random() < 0.2,
                 preemption=preemption,
                 fungibility=Fungibility(*(chance.random() < 0.5 for _ in range(3))),
@@ -74,9 +74,9 @@ def random_roles(chance):
             {"cpu": chance.randint(0, 2), "gpu": chance.randint(0, 2)},
             count := chance.randint(1, 3),
             f"role{n}",
-            min_count=chance.choice([None, None, chance.randint(1, count)]),
+            min_count=chance.flavors([None, None, chance.randint(1, count)]),
         )
-        for n in range(chance.choice([1, 1, 2]))
+        for n in range(chance.flavors([1, 1, 2]))
     ]
 
 
@@ -125,7 +125,7 @@ def play(seed, *, edits):
         elif event < 0.52 and scene.records:
             name = chance.choice(sorted(scene.records))
             del scene.records[name]
-            scene.scheduler.forget(name)
+            scene.scheduler.remove(name)
         elif event < 0.7 and scene.leaving:
             scene.write(scene.records[chance.choice(sorted(scene.leaving))], admission=None)
         elif event > 0.96:
@@ -133,7 +133,7 @@ def play(seed, *, edits):
         elif event > 0.92 and edits:
             scene.configure(setup(*random_parts(chance), fair_sharing=fair))
         scene.now += 1
-        unwritten += scene.scheduler.decide(scene.now, effort=chance.choice([1, 200]))
+        unwritten += scene.scheduler.schedule(scene.now, effort=chance.choice([1, 200]))
         chance.shuffle(unwritten)
         while unwritten and chance.random() < 0.7:
             scene.carry_out(unwritten.pop())
@@ -166,8 +166,8 @@ def test_it_comes_to_rest_with_a_reason_for_all_and_nothing_left_to_admit(seed):
     fresh = Scheduler()
     fresh.configure(scene.config)
     for record in scene.records.values():
-        fresh.observe(record)
-    assert fresh.decide(scene.now) == []
+        fresh.upsert(record)
+    assert fresh.schedule(scene.now) == []
 
 
 @pytest.mark.parametrize("seed", SEEDS[:100])
@@ -175,11 +175,11 @@ def test_usage_is_zero_when_all_jobs_are_gone(seed):
     *_, scene = play(seed, edits=True)
     for name in sorted(scene.records):
         scene.finish(name)
-    cache = scene.scheduler.books
+    cache = scene.scheduler.cache
     accounts = [*cache.tree.queues.values(), *cache.tree.cohorts.values()]
     assert not any(amount for account in accounts for amount in account.used.values())
     assert not cache.workloads
-    assert not scene.scheduler.room.gangs
+    assert not scene.scheduler.pending.gangs
 
 
 def test_the_judge_sees_an_overdraft_and_the_seeds_reach_every_kind_of_preemption():

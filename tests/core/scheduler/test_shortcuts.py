@@ -26,7 +26,7 @@ from muster.core.planning.reservations import MOST_ON_A_NODE
 from muster.core.planning.virtual_run import Rehearsal
 from muster.core.preemption import preemptor, simulation
 from muster.core.preemption.preemptor import _attempt
-from muster.core.scheduler.nominate import make_offer
+from muster.core.scheduler.nominate import nominate
 from muster.core.scheduler.nomination import is_viable
 from muster.core.scheduler.requeue_hints import RequeueHints
 from muster.core.scheduler.scheduler import Scheduler
@@ -59,13 +59,13 @@ def busy_cluster(seed):
     scheduler.configure(setup(*parts, fair_sharing=fair_sharing))
     for name in map(str, range(9)):
         room = Resources(gpu=8, pods=110) * ONE
-        scheduler.books.cluster.set_node(name, Node({NODE_NAME: name, HOSTNAME: name}, room))
+        scheduler.cache.cluster.set_node(name, Node({NODE_NAME: name, HOSTNAME: name}, room))
     rehearsal = Rehearsal(scheduler, 0, lambda gang: (gang.run_time or 3000) * chance.random())
     for n in range(140):
         placed = (f"q{chance.randrange(6)}", (role(*chance.choice(SHAPES)),), int(n % 9 == 0))
         limit = chance.choice([None, *[chance.randint(600, 6000)] * 5])
         gang = Gang(str(n), "ns", str(n), *placed, rehearsal.now, n, job=str(n), run_time=limit)
-        scheduler.observe(Record(gang))
+        scheduler.upsert(Record(gang))
         if n >= 80:
             list(rehearsal.run_to(rehearsal.now))
             list(rehearsal.run_to(min(rehearsal.next_end(), rehearsal.now + 600)))
@@ -77,15 +77,18 @@ def test_a_batch_that_is_not_asked_would_have_got_nothing(monkeypatch):
 
     def checked(still_inadmissible, line, batch):
         if told := reason(still_inadmissible, line, batch):
-            offer = make_offer(
+            nomination = nominate(
                 still_inadmissible._books,
                 line.queue,
                 batch.head,
                 still_inadmissible._open.pending_victims(),
             )
-            skipped["with victims" if is_viable(offer) and offer.victims else told.code] += 1
+            skipped[
+                "with victims" if is_viable(nomination) and nomination.victims else told.code
+            ] += 1
             assert not (
-                is_viable(offer) and still_inadmissible._planner.backfill.allowed(batch, offer)
+                is_viable(nomination)
+                and still_inadmissible._planner.backfill.allowed(batch, nomination)
             )
         return told
 
@@ -112,15 +115,15 @@ def test_a_parked_gang_passes_another_queues_reservation_with_victims_of_its_own
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_batch_is_left_parked_once_the_reservations_are_gone(seed):
     *_, scheduler = busy_cluster(seed)
-    register, now = scheduler.planner.register, scheduler.books.now
+    register, now = scheduler.planner.register, scheduler.cache.now
     for reservation in list(register.by_queue.values()):
         scheduler.forget(reservation.gang.uid)
     scheduler.planner.consider = lambda *_: False
     list(Rehearsal(scheduler, now, lambda gang: None).run_to(now))
-    for line in scheduler.room.lines.values():
+    for line in scheduler.pending.lines.values():
         for batch in line.inadmissible():
             assert not is_viable(
-                make_offer(scheduler.books, line.queue.without_preemption(), batch.head, ())
+                nominate(scheduler.cache, line.queue.without_preemption(), batch.head, ())
             )
 
 
@@ -129,7 +132,7 @@ def test_a_line_that_is_settled_would_get_no_new_plan(monkeypatch, most_in_a_tre
     monkeypatch.setattr(planner, "MOST_IN_A_TREE", most_in_a_tree)
     settled = 0
     for scheduler in (each for seed in SEEDS[:2] for each in busy_cluster(seed)):
-        for line in scheduler.room.lines.values():
+        for line in scheduler.pending.lines.values():
             for batch in line.inadmissible():
                 if scheduler.planner.is_settled(line, batch.head):
                     settled, due = settled + 1, scheduler.due_at()
@@ -153,21 +156,21 @@ def test_a_precedent_is_what_the_search_would_find(monkeypatch):
 
 
 def test_a_bid_without_prospects_would_find_no_victims(monkeypatch):
-    has_prospects, hopeless = preemptor.has_prospects, []
+    has_prospects, hopeless = preemptor.may_find_victims, []
 
     def checked(cache, bid):
         if not (verdict := has_prospects(cache, bid)) and not bid.is_met():
             hopeless.append(bid)
             with monkeypatch.context() as patch:
                 patch.setattr(simulation, "may_outrank", lambda *given: given[-1].value > 1)
-                assert not _attempt(simulation.Trial(cache, bid, (), False))
+                assert not _attempt(simulation.Simulation(cache, bid, (), False))
         return verdict
 
-    monkeypatch.setattr(preemptor, "has_prospects", checked)
+    monkeypatch.setattr(preemptor, "may_find_victims", checked)
     for seed in range(40):
         list(quotas.play(seed, edits=False))
     list(busy_cluster(3))
-    fair = sum(bool(bid.account.fair_sharing) for bid in hopeless)
+    fair = sum(bool(bid.quota.fair_sharing) for bid in hopeless)
     assert 100 < fair < len(hopeless) - 100
 
 
@@ -205,13 +208,13 @@ def test_an_edit_of_one_queue_leaves_the_books_as_a_fresh_start_would(seed):
     fresh = Scheduler()
     fresh.configure(scene.config)
     for record in scene.records.values():
-        fresh.observe(record)
+        fresh.upsert(record)
     assert in_use(fresh) == in_use(edited)
-    assert fresh.decide(scene.now) == []
+    assert fresh.schedule(scene.now) == []
 
 
 def in_use(scheduler):
-    accounts = [*scheduler.books.tree.queues.values(), *scheduler.books.tree.cohorts.values()]
+    accounts = [*scheduler.cache.tree.queues.values(), *scheduler.cache.tree.cohorts.values()]
     return {(each.name, slot): n for each in accounts for slot, n in each.used.items() if n}
 
 

@@ -193,4 +193,4 @@ def test_any_settings_come_to_rest_within_capabilities_and_above_guarantees(seed
 def test_a_queue_under_one_that_is_being_deleted_counts_as_terminating():
     meta = {"name": "parent", "deletionTimestamp": "2026-01-01T00:00:00Z"}
     scene = Volcano(msgspec.convert({"metadata": meta}, Queue), queue("child", parent="parent"))
-    assert queue_state(scene.scheduler.books.tree.inactive["volcano:child"]) == "terminating"
+    assert queue_state(scene.scheduler.cache.tree.inactive["volcano:child"]) == "terminating"

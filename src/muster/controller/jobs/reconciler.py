@@ -75,7 +75,7 @@ class Jobs:
         """
         now, workload = self._clock(), entries[0] if entries else None
         record = self._workloads.records[workload.metadata.uid] if workload else None
-        grant = self._workloads.scheduler.grant(record.gang.uid) if record else None
+        grant = self._workloads.scheduler.assumed_admission(record.gang.uid) if record else None
         roll_call = self._crews.roll_call
         roll = roll_call.take(job, record, grant, now) if isinstance(job, MadeJob) else None
         news = self._crews.news(roll, has_entry=record is not None) if roll else None
@@ -148,7 +148,7 @@ class Jobs:
         if workload is None or record is None:
             return Situation(None, facts)
         scheduler, gang = self._workloads.scheduler, record.gang
-        site, pods = scheduler.books.cluster, self._surveyor.census(workload.job_uid, now)
+        site, pods = scheduler.cache.cluster, self._surveyor.census(workload.job_uid, now)
         starved = None
         if job and facts and facts.making_since:
             # A refusal from before its newest pod has been overcome.
@@ -158,12 +158,12 @@ class Jobs:
             record,
             facts,
             pods,
-            scheduler.grant(gang.uid),
+            scheduler.assumed_admission(gang.uid),
             scheduler.eviction(gang.uid),
             scheduler.reason(gang.uid),
             self._workloads.forecaster.outlook(gang.uid),
             frozenset(node for nodes in site.vacancies(gang).values() for node in nodes),
-            scheduler.stranded(gang.uid),
+            scheduler.lost_nodes(gang.uid),
             starved,
             self._refusals.of_the_job_itself(workload.job_uid),
         )

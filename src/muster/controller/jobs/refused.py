@@ -51,7 +51,7 @@ class RefusedJobs:
         if (
             is_over
             and not situation.pods.total
-            and uid in self._workloads.scheduler.books.workloads
+            and uid in self._workloads.scheduler.cache.workloads
         ):
             return _in_memory("WriteOff", partial(self._workloads.write_off, uid))
         return math.inf

@@ -128,7 +128,7 @@ class Clerk:
             await self._writer.patch(workload, workload_status.as_patch(workload, after))
 
     def _local_queue(self, workload: Workload) -> str:
-        config = self._workloads.scheduler.books.config
+        config = self._workloads.scheduler.cache.config
         return config.resolve(workload.metadata.namespace, workload.spec.queue_name)
 
     async def _has_unseen_pods(self, workload: Workload) -> bool:

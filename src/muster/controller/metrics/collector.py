@@ -54,7 +54,7 @@ def _of_term(term: Term, now: float) -> Iterator[Metric]:
     errors = sum(lane.errors for lane in lanes)
     yield CounterMetricFamily("muster_reconcile_errors", "Attempts that failed", errors)
     yield from term.books.meters.collect(now)
-    cache = term.books.scheduler.books
+    cache = term.books.scheduler.cache
     census = workloads.Census(cache.config, term.books.records.values())
     yield from workloads.counts(census)
     yield from workloads.reasons(census, cache.config, now)
@@ -70,7 +70,7 @@ def _batches(scheduler: Scheduler, census: workloads.Census) -> Metric:
     text = "Groups of waiting Workloads that are alike"
     gauge = Gauge("kueue_pending_scheduling_hashes", text, labels=[*QUEUE, "status"])
     for queue in census.queues:
-        heads = (eq_class.head.uid for eq_class in scheduler.room.by_name[queue].classes())
+        heads = (eq_class.head.uid for eq_class in scheduler.pending.by_name[queue].classes())
         counts = Counter(workloads.status_of(scheduler.reason(uid)) for uid in heads)
         for status in workloads.STATUSES:
             gauge.add_metric([queue, status], counts[status])

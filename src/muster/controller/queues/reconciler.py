@@ -62,7 +62,7 @@ class Queues:
     async def _guard(self, queue: ClusterQueue) -> bool:
         """A deleted queue stays while it has jobs running, for its cohort is paying for them."""
         guarded = kueue.FINALIZER in queue.metadata.finalizers
-        in_use = self._workloads.scheduler.books.in_queue(queue.metadata.name)
+        in_use = self._workloads.scheduler.cache.in_queue(queue.metadata.name)
         if not guarded and not queue.metadata.deleting:
             await self._writer.patch(queue, with_finalizer(queue, kueue.FINALIZER, present=True))
         elif guarded and queue.metadata.deleting and not in_use:
@@ -72,7 +72,7 @@ class Queues:
         return True
 
     def _status(self, queue: KueueQueue) -> msgspec.Struct:
-        cache, now = self._workloads.scheduler.books, self._clock()
+        cache, now = self._workloads.scheduler.cache, self._clock()
         match queue:
             case ClusterQueue():
                 pending = self.pending(queue.metadata.name)
@@ -84,5 +84,5 @@ class Queues:
 
     def _pending_in(self, local: LocalQueue) -> int:
         meta = local.metadata
-        spellings = self._workloads.scheduler.books.config.names_for(meta.namespace, meta.name)
+        spellings = self._workloads.scheduler.cache.config.names_for(meta.namespace, meta.name)
         return sum(self._workloads.pending[meta.namespace, name] for name in spellings)

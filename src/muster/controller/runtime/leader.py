@@ -10,7 +10,7 @@ from muster.controller.runtime.session import Term
 from muster.controller.state import discovery
 from muster.controller.state.informers import World
 from muster.controller.state.quarantine import SetAside
-from muster.core.scheduler.errors import Undecidable
+from muster.core.scheduler.errors import SchedulingError
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml.controllers import service as clearml_service
 from muster.integrations.clearml.controllers.cluster import Cluster
@@ -35,7 +35,7 @@ class Leader:
         while True:
             try:
                 await self._serve_term(client)
-            except* Undecidable as faults:
+            except* SchedulingError as faults:
                 log.exception("starting over without the job that this is about")
                 for uid in _uids(faults):
                     self._set_aside.add(uid, time.time())
@@ -71,4 +71,4 @@ def _cluster_for_bridge(client: Client, world: World) -> Cluster:
 def _uids(fault: BaseException) -> set[str]:
     if isinstance(fault, BaseExceptionGroup):
         return {uid for inner in fault.exceptions for uid in _uids(inner)}
-    return {fault.uid} if isinstance(fault, Undecidable) else set()
+    return {fault.uid} if isinstance(fault, SchedulingError) else set()

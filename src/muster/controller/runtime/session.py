@@ -60,7 +60,7 @@ class Term:
         )
         self.queues = Queues(world, self.books, writer, time.time)
         self._events = Events(client, pace)
-        site = self.books.scheduler.books.cluster
+        site = self.books.scheduler.cache.cluster
         surveyor = Surveyor(world, site)
         clerk = Clerk(world, self.books, writer, self._events, time.time)
         self.commands = Commands(world, writer, self._events)
@@ -145,22 +145,22 @@ class Term:
 
     def _catch_up_and_decide(self) -> None:
         self.books.catch_up()
-        self.books.scheduler.books.cluster.settle()
+        self.books.scheduler.cache.cluster.settle()
         if not self._deciding:
             return
         scheduler = self.books.scheduler
         began = time.monotonic()
-        decided = scheduler.decide(time.time())
+        decided = scheduler.schedule(time.time())
         if (admitted := any(map(self._is_newly_granted, decided))) or scheduler.tried:
             self.books.meters.count_attempt(time.monotonic() - began, admitted=admitted)
         for job_uid in filter(None, map(self.books.job_uid, decided)):
             self.job_work.add(job_uid)
-        for uid in scheduler.take_reworded():
+        for uid in scheduler.take_reason_changes():
             self._reword(uid)
 
     def _is_newly_granted(self, workload_uid: str) -> bool:
         """A running gang gets a grant too, to be moved or grown."""
-        granted = self.books.scheduler.grant(workload_uid)
+        granted = self.books.scheduler.assumed_admission(workload_uid)
         return granted is not None and self.books.records[workload_uid].admission is None
 
     def _reword(self, workload_uid: str) -> None:
@@ -209,7 +209,7 @@ class Term:
         self.queue_work.add_after(key, delay, chore=True)
 
     def _record_changed(self, record: Record) -> None:
-        cache, gang = self.books.scheduler.books, record.gang
+        cache, gang = self.books.scheduler.cache, record.gang
         local = cache.config.local_queue(gang.namespace, gang.local_queue)
         local_name = cache.config.resolve(gang.namespace, gang.local_queue)
         self._touch(QueueKey(LocalQueue, gang.namespace, local_name), gang.namespace)

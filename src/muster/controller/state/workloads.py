@@ -66,8 +66,8 @@ class Bookkeeper:
         self._resources = set[str]()  # that nodes have been seen to bring
 
         self.scheduler.configure(world.read_setup())
-        self.meters = Meters(self.scheduler.books, self.records)
-        self.scheduler.recall(self._read(each, clock()) for each in world.workloads.values())
+        self.meters = Meters(self.scheduler.cache, self.records)
+        self.scheduler.load(self._read(each, clock()) for each in world.workloads.values())
         for part in (world.flavors, world.cohorts, world.cluster_queues, world.local_queues):
             part.listen(self._queue_changed)
         world.volcano_queues.listen(self._queue_changed)
@@ -102,13 +102,13 @@ class Bookkeeper:
         if workload := self._by_uid.first(uid):
             if blocked:
                 self.blocked[uid] = blocked
-                self.scheduler.revoke(uid)
+                self.scheduler.unassume(uid)
             self._workload_changed(workload, workload)
 
     def write_off(self, uid: str) -> None:
         """Free the quota of a gang that is done with it, though its Workload cannot say so."""
-        if (record := self.records.get(uid)) and uid in self.scheduler.books.workloads:
-            self.scheduler.forget(uid)
+        if (record := self.records.get(uid)) and uid in self.scheduler.cache.workloads:
+            self.scheduler.remove(uid)
             self.on_record(record)
             self.on_stir()
 
@@ -189,11 +189,11 @@ class Bookkeeper:
             self.on_job(old.job_uid)
         if new:
             record = self._read(new, now)
-            (self.scheduler.reconsider if new is old else self.scheduler.observe)(record)
+            (self.scheduler.refresh if new is old else self.scheduler.upsert)(record)
             self.on_record(record)
             self.on_job(new.job_uid)
         elif old:
-            self.scheduler.forget(old.metadata.uid)
+            self.scheduler.remove(old.metadata.uid)
             self._world.set_aside.forget(old.metadata.uid)
             self.blocked.pop(old.metadata.uid, None)
         self.forecaster.stale = True
@@ -228,7 +228,7 @@ class Bookkeeper:
         avoid_nodes = {job.metadata.uid: nodes for job in jobs if (nodes := job.shunned(now))}
         strikes = Counter(node for nodes in avoid_nodes.values() for node in nodes)
         self._wary, self._suspects_until = dict.fromkeys(avoid_nodes), now + REVIEW_SUSPECTS_AFTER
-        self.scheduler.books.cluster.floor.suspects = {
+        self.scheduler.cache.cluster.floor.suspects = {
             n for n, count in strikes.items() if count > 1
         }
 

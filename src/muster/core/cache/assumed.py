@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.model.admission import Admission, Eviction
 from muster.core.placement.assign import seat
-from muster.core.scheduler.nomination import Offer
+from muster.core.scheduler.nomination import Nomination
 
 # Seconds that a preemptor waits for its victims before it looks elsewhere. It is a little more than
 # the longest grace period that they get by default.
@@ -37,19 +37,21 @@ class Assumed:
         self.changed: dict[str, None] = {}  # gangs with something new to be written
         self._cache = cache
 
-    def assume(self, offer: Offer, now: float) -> None:
-        gang = offer.gang
-        admitted = AdmittedWorkload(gang, offer.choice.admission, offer.choice.usage, now)
-        if not offer.victims:
+    def assume(self, nomination: Nomination, now: float) -> None:
+        gang = nomination.gang
+        admitted = AdmittedWorkload(
+            gang, nomination.flavors.admission, nomination.flavors.usage, now
+        )
+        if not nomination.victims:
             self._assume_admission(admitted, now)
             return
-        for victim in offer.victims:
+        for victim in nomination.victims:
             # Even one that is leaving is told, as a finalizer on its job may be keeping its pods.
-            self._cache.add(replace(victim.holding, state=AdmissionState.EVICTED))
-            self.evictions.setdefault(victim.holding.gang.uid, Eviction(victim.cause, gang))
-            self.changed[victim.holding.gang.uid] = None
+            self._cache.add(replace(victim.workload, state=AdmissionState.EVICTED))
+            self.evictions.setdefault(victim.workload.gang.uid, Eviction(victim.reason, gang))
+            self.changed[victim.workload.gang.uid] = None
         self._cache.add(replace(admitted, state=AdmissionState.AWAITING_VICTIMS))
-        awaited = frozenset(victim.holding.gang.uid for victim in offer.victims)
+        awaited = frozenset(victim.workload.gang.uid for victim in nomination.victims)
         self.preemptions[gang.uid] = PendingPreemption(awaited, now + PREEMPTION_TIMEOUT)
 
     def update(self, admitted: AdmittedWorkload, admission: Admission) -> None:

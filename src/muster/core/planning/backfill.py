@@ -10,8 +10,8 @@ from muster.core.planning.reservation import Reservation
 from muster.core.planning.reservations import Register
 from muster.core.queue.cluster_queue import EquivalenceClass
 from muster.core.queue.pending import PendingQueues
-from muster.core.scheduler.nominate import make_offer
-from muster.core.scheduler.nomination import Offer, is_viable, snags_of
+from muster.core.scheduler.nominate import nominate
+from muster.core.scheduler.nomination import Nomination, blockers_of, is_viable
 
 MOST_DETOURS = 4  # offers that are made to one gang, each around more reservations than the last
 
@@ -22,16 +22,18 @@ class Backfill:
         self._queues = queues
         self._register = register
 
-    def allowed(self, eq_class: EquivalenceClass, offer: Offer) -> Offer | None:
+    def allowed(self, eq_class: EquivalenceClass, nomination: Nomination) -> Nomination | None:
         """What the reservations leave of an offer to a batch's head: for it, or for a peer.
 
         Behind a reservation the shortest goes first, which shortens the waits of all.
         """
         if not self._register.by_queue:
-            return offer
-        offers = [replace(offer, gang=gang) for gang in self._contenders(eq_class, offer)]
+            return nomination
+        nominations = [
+            replace(nomination, gang=gang) for gang in self._contenders(eq_class, nomination)
+        ]
         denied = 0
-        for each in offers:
+        for each in nominations:
             if not (rivals := self._binding(each)):
                 return each
             if each.is_fixed and self._register.deny_quota(rivals, each):
@@ -39,30 +41,34 @@ class Backfill:
                 denied += 1
             elif allowed := self._around(eq_class, each, rivals):
                 return allowed
-        eq_class.denied_nomination = offer if denied == len(offers) and not offer.victims else None
+        eq_class.denied_nomination = (
+            nomination if denied == len(nominations) and not nomination.victims else None
+        )
         return None
 
-    def denies_again(self, eq_class: EquivalenceClass, offer: Offer) -> bool:
+    def denies_again(self, eq_class: EquivalenceClass, nomination: Nomination) -> bool:
         """Whether `allowed` would refuse the offer for want of quota, wherever its pods went."""
-        among = self._register.in_tree(offer.account)
-        offers = (replace(offer, gang=gang) for gang in self._contenders(eq_class, offer))
-        return all(self._keeps_out(eq_class, each, among) for each in offers)
+        among = self._register.in_tree(nomination.quota)
+        nominations = (
+            replace(nomination, gang=gang) for gang in self._contenders(eq_class, nomination)
+        )
+        return all(self._keeps_out(eq_class, each, among) for each in nominations)
 
-    def denies_preemption(self, eq_class: EquivalenceClass, offer: Offer) -> bool:
+    def denies_preemption(self, eq_class: EquivalenceClass, nomination: Nomination) -> bool:
         """The same, for the offer with any victims. Those that take back their own pass others."""
         among = (
             each
-            for each in self._register.in_tree(offer.account)
-            if (offer.choice.reach or each.offer.account is offer.account)
-            and not each.usage.keys().isdisjoint(offer.choice.usage)
+            for each in self._register.in_tree(nomination.quota)
+            if (nomination.flavors.borrow_level or each.offer.quota is nomination.quota)
+            and not each.usage.keys().isdisjoint(nomination.flavors.usage)
         )
-        return self._keeps_out(eq_class, offer, among)
+        return self._keeps_out(eq_class, nomination, among)
 
     def _keeps_out(
-        self, eq_class: EquivalenceClass, offer: Offer, among: Iterable[Reservation]
+        self, eq_class: EquivalenceClass, nomination: Nomination, among: Iterable[Reservation]
     ) -> bool:
-        rivals, own = self._binding(offer, among), self._register.of(offer.gang.uid)
-        if not (rivals and self._register.deny_quota(rivals, offer)):
+        rivals, own = self._binding(nomination, among), self._register.of(nomination.gang.uid)
+        if not (rivals and self._register.deny_quota(rivals, nomination)):
             return False
         if own and own.at < min(rival.at for rival in rivals):
             return False  # its reservation is to be put off
@@ -70,65 +76,70 @@ class Backfill:
             self._register.hold_back(eq_class, rival)
         return True
 
-    def _contenders(self, eq_class: EquivalenceClass, offer: Offer) -> list[Gang]:
-        head, first = eq_class.head, self._register.by_queue.get(offer.queue.name)
-        in_order = offer.queue.strict or offer.victims or (first and first.gang is head)
+    def _contenders(self, eq_class: EquivalenceClass, nomination: Nomination) -> list[Gang]:
+        head, first = eq_class.head, self._register.by_queue.get(nomination.queue.name)
+        in_order = nomination.queue.strict or nomination.victims or (first and first.gang is head)
         if in_order or (peer := eq_class.shortest) is None or peer is head:
             return [head]
         behind = first is not None and self._queues.class_of(first.gang) is not eq_class
         return [peer, head] if behind else [head, peer]
 
     def _binding(
-        self, offer: Offer, among: Iterable[Reservation] | None = None
+        self, nomination: Nomination, among: Iterable[Reservation] | None = None
     ) -> list[Reservation]:
-        cache, queues, own = self._cache, self._queues, self._register.of(offer.gang.uid)
-        ends, eq_class = cache.now + cache.run_time(offer.gang), queues.class_of(offer.gang)
+        cache, queues, own = self._cache, self._queues, self._register.of(nomination.gang.uid)
+        ends, eq_class = (
+            cache.now + cache.run_time(nomination.gang),
+            queues.class_of(nomination.gang),
+        )
         if among is None:
-            among = self._register.near(offer.gang, offer.choice.admission)
+            among = self._register.near(nomination.gang, nomination.flavors.admission)
         return [
             each
             for each in among
             if ends > each.at
             and queues.class_of(each.gang) is not eq_class
             and (own is None or each.precedence < own.precedence)
-            and each.binds(cache, offer)
+            and each.binds(cache, nomination)
         ]
 
     def _around(
-        self, eq_class: EquivalenceClass, offer: Offer, in_the_way: list[Reservation]
-    ) -> Offer | None:
-        if self._is_clear(offer, in_the_way):
-            return offer
+        self, eq_class: EquivalenceClass, nomination: Nomination, in_the_way: list[Reservation]
+    ) -> Nomination | None:
+        if self._is_clear(nomination, in_the_way):
+            return nomination
         for _ in range(MOST_DETOURS):
             with self._register.respected(*in_the_way):
-                other = make_offer(self._cache, offer.queue.without_preemption(), offer.gang, ())
-            if snags_of(other).crowded:
+                other = nominate(
+                    self._cache, nomination.queue.without_preemption(), nomination.gang, ()
+                )
+            if blockers_of(other).no_nodes:
                 self._queues.unschedulable.setdefault(eq_class, False)
             if not is_viable(other):
                 break
-            offer = other
-            if not (more := [each for each in self._binding(offer) if each not in in_the_way]):
-                return offer
+            nomination = other
+            if not (more := [each for each in self._binding(nomination) if each not in in_the_way]):
+                return nomination
             in_the_way += more
-        self._hold_back(eq_class, offer, in_the_way)
+        self._hold_back(eq_class, nomination, in_the_way)
         return None
 
-    def _is_clear(self, offer: Offer, rivals: list[Reservation]) -> bool:
+    def _is_clear(self, nomination: Nomination, rivals: list[Reservation]) -> bool:
         """Whether it shares nothing with them but a tree, which has quota for all."""
-        nodes = offer.choice.admission.nodes
+        nodes = nomination.flavors.admission.nodes
         return not (
-            offer.victims
-            or offer.gang.namespace in self._cache.cluster.allowances
+            nomination.victims
+            or nomination.gang.namespace in self._cache.cluster.allowances
             or any(not nodes.isdisjoint(rival.admission.nodes) for rival in rivals)
-            or self._register.deny_quota(rivals, offer)
+            or self._register.deny_quota(rivals, nomination)
         )
 
     def _hold_back(
-        self, eq_class: EquivalenceClass, offer: Offer, in_the_way: list[Reservation]
+        self, eq_class: EquivalenceClass, nomination: Nomination, in_the_way: list[Reservation]
     ) -> None:
         """If it has a reservation itself, others may use that room until the first has its own."""
         for each in in_the_way:
             self._register.hold_back(eq_class, each)
-        own, until = self._register.of(offer.gang.uid), min(each.at for each in in_the_way)
+        own, until = self._register.of(nomination.gang.uid), min(each.at for each in in_the_way)
         if own and own.at < until:
             self._register.add(replace(own, at=until))

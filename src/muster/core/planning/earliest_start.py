@@ -16,8 +16,8 @@ from muster.core.placement.assign import seat
 from muster.core.planning.expected_ends import Ending, around, in_order, in_tree
 from muster.core.planning.reservation import Reservation
 from muster.core.scheduler.fit import Need
-from muster.core.scheduler.nominate import make_offer
-from muster.core.scheduler.nomination import Offer, is_viable
+from muster.core.scheduler.nominate import nominate
+from muster.core.scheduler.nomination import Nomination, is_viable
 
 
 def earliest(
@@ -53,12 +53,12 @@ def _fewest_for_quota(cache: Cache, queue: Queue, gang: Gang, ends: list[Ending]
         for count in range(len(ends) + 1):
             future.lift(count)
             if not lacking or any(amount <= quota.available(fr) for fr, amount in lacking):
-                offer = make_offer(cache, queue.without_preemption(), placeless, ())
-                if isinstance(offer, WaitReason):
+                nomination = nominate(cache, queue.without_preemption(), placeless, ())
+                if isinstance(nomination, WaitReason):
                     break
-                if offer.viable:
+                if nomination.viable:
                     return count
-                lacking = offer.snags.lacking
+                lacking = nomination.blockers.missing_quota
     return None
 
 
@@ -67,7 +67,7 @@ def stands(cache: Cache, reservation: Reservation) -> bool:
     site, workloads = cache.cluster, cache.workloads
     jobs = {pod.job for node in reservation.admission.nodes for pod in site.floor.occupants(node)}
     if reservation.gang.namespace not in site.allowances:
-        relatives = (each.gang.uid for each in in_tree(cache, reservation.offer.account))
+        relatives = (each.gang.uid for each in in_tree(cache, reservation.offer.quota))
         workloads = {uid: workloads[uid] for uid in (*relatives, *site.gangs_of(sorted(jobs)))}
     ends = in_order(cache, workloads.values())
     with cache.without(each for at, _, each in ends if at <= reservation.at):
@@ -96,7 +96,7 @@ class _Future:
         self._cache = cache
         self._on_nodes = on_nodes
         self._lifted = 0
-        self._offers: dict[int, Offer] = {}
+        self._nominations: dict[int, Nomination] = {}
 
     def __enter__(self) -> "_Future":
         return self
@@ -110,10 +110,10 @@ class _Future:
 
         def fits_after(count: int) -> bool:
             self.lift(count)
-            offer = make_offer(self._cache, meek, gang, ())
-            if is_viable(offer):
-                self._offers[count] = offer
-            return count in self._offers
+            nomination = nominate(self._cache, meek, gang, ())
+            if is_viable(nomination):
+                self._nominations[count] = nomination
+            return count in self._nominations
 
         # The steps grow slowly: the answer is mostly near, and gangs are costly to find and lift.
         low = high = at_least
@@ -134,11 +134,15 @@ class _Future:
         if (at := self._ends[count - 1][0] if count else cache.now) >= before:
             return None
         self.lift(count)
-        offer = self._offers[count]
-        seated = seat(cache, least, offer.choice.admission, self._freed_on_nodes())
-        choice = replace(offer.choice, admission=seated) if isinstance(seated, Admission) else None
-        offer = replace(offer, gang=gang, queue=queue, choice=choice or offer.choice)
-        return Reservation(offer, at, cache.now)
+        nomination = self._nominations[count]
+        seated = seat(cache, least, nomination.flavors.admission, self._freed_on_nodes())
+        flavors = (
+            replace(nomination.flavors, admission=seated) if isinstance(seated, Admission) else None
+        )
+        nomination = replace(
+            nomination, gang=gang, queue=queue, flavors=flavors or nomination.flavors
+        )
+        return Reservation(nomination, at, cache.now)
 
     def lift(self, count: int) -> None:
         for _, _, admitted in self._ends[self._lifted : count]:

@@ -40,9 +40,9 @@ class Snapshot(Struct, frozen=True):
 
     @classmethod
     def of(cls, scheduler: Scheduler, now: float) -> "Snapshot":
-        cache, site = scheduler.books, scheduler.books.cluster
+        cache, site = scheduler.cache, scheduler.cache.cluster
         reserved = [each.gang for each in scheduler.planner.register.by_queue.values()]
-        pending_queues = scheduler.room.by_name.values()
+        pending_queues = scheduler.pending.by_name.values()
         depth = _depth([pending.length() for pending in pending_queues])
         fronts = (gang for pending in pending_queues for gang in pending.front(depth))
         return cls(
@@ -66,8 +66,8 @@ def _depth(lengths: Sequence[int]) -> int:
 
 
 def is_worthwhile(scheduler: Scheduler) -> bool:
-    workloads = scheduler.books.workloads.values()
-    return bool(scheduler.room.gangs) and any(h.gang.run_time is not None for h in workloads)
+    workloads = scheduler.cache.workloads.values()
+    return bool(scheduler.pending.gangs) and any(h.gang.run_time is not None for h in workloads)
 
 
 def forecast(snapshot: Snapshot) -> dict[str, float]:
@@ -85,7 +85,7 @@ def forecast(snapshot: Snapshot) -> dict[str, float]:
 
 def _staged(snapshot: Snapshot) -> Rehearsal:
     twin, now = Scheduler(), snapshot.now
-    rehearsal, site = Rehearsal(twin, now, lambda gang: gang.run_time, LAXITY), twin.books.cluster
+    rehearsal, site = Rehearsal(twin, now, lambda gang: gang.run_time, LAXITY), twin.cache.cluster
     twin.configure(snapshot.setup)
     for name, node in snapshot.nodes.items():
         site.set_node(name, node)
@@ -95,8 +95,8 @@ def _staged(snapshot: Snapshot) -> Rehearsal:
         site.set_allowance(*allowance)
     for each in snapshot.holdings:
         if each.state is AdmissionState.STUCK:
-            twin.give_up_on(each.gang.uid)
-        twin.observe(
+            twin.mark_stuck(each.gang.uid)
+        twin.upsert(
             Record(
                 each.gang,
                 admission=each.admission,
@@ -107,7 +107,7 @@ def _staged(snapshot: Snapshot) -> Rehearsal:
         )
         rehearsal.expect_end(each.gang.uid, _end(each, now))
     for gang in snapshot.waiting:
-        twin.observe(Record(gang))
+        twin.upsert(Record(gang))
     twin.planner.incumbents.update(gang.uid for gang in snapshot.reserved)
     return rehearsal
 

@@ -15,7 +15,7 @@ from muster.core.planning.reservation import end_of
 from muster.core.planning.reservations import Register
 from muster.core.queue.cluster_queue import PendingQueue
 from muster.core.queue.pending import PendingQueues
-from muster.core.scheduler.nomination import Offer
+from muster.core.scheduler.nomination import Nomination
 
 # Planning is costly, so a reservation is kept for a while, in seconds:
 REPLAN_AFTER = 30.0  # even if a gang of its queue or on its nodes has ended early
@@ -128,7 +128,7 @@ class Planner:
             self._release_behind(pending, blocked)
         return planned
 
-    def ready(self, gang: Gang) -> Offer | None:
+    def ready(self, gang: Gang) -> Nomination | None:
         """The room that is reserved for a gang, if all of it is free."""
         reservation = self.register.of(gang.uid)
         return reservation.offer if reservation and reservation.is_free(self._cache) else None

@@ -11,7 +11,7 @@ from muster.core.model.gang import Gang
 from muster.core.model.queues import Queue
 from muster.core.model.resources import Usage
 from muster.core.placement.assign import is_free
-from muster.core.scheduler.nomination import Offer
+from muster.core.scheduler.nomination import Nomination
 
 SHORTEST_OVERRUN = 60.0
 
@@ -33,7 +33,7 @@ def end_of(cache: Cache, admitted: AdmittedWorkload) -> End:
 
 
 class Reservation(Struct, frozen=True, eq=False):
-    offer: Offer  # as it will be then
+    offer: Nomination  # as it will be then
     at: float
     made_at: float
 
@@ -43,19 +43,19 @@ class Reservation(Struct, frozen=True, eq=False):
 
     @property
     def admission(self) -> Admission:
-        return self.offer.choice.admission
+        return self.offer.flavors.admission
 
     @property
     def usage(self) -> Usage:
-        return self.offer.choice.usage
+        return self.offer.flavors.usage
 
     @property
     def precedence(self) -> tuple[int, tuple[object, ...]]:
         """Among reservations. It is one order for all, so that none wait for each other."""
-        return self.offer.choice.reach, self.gang.rank
+        return self.offer.flavors.borrow_level, self.gang.rank
 
     def is_free(self, cache: Cache) -> bool:
-        return self.offer.account.fits(self.usage) and is_free(cache, self.gang, self.admission)
+        return self.offer.quota.fits(self.usage) and is_free(cache, self.gang, self.admission)
 
     def is_like(self, other: "Reservation") -> bool:
         return (self.at, self.precedence, self.admission) == (
@@ -68,28 +68,28 @@ class Reservation(Struct, frozen=True, eq=False):
         """Whether another gang of its own queue comes first."""
         return other.precedes(self.gang) if queue.strict else other.outranks(self.gang)
 
-    def binds(self, cache: Cache, offer: Offer) -> bool:
+    def binds(self, cache: Cache, nomination: Nomination) -> bool:
         """Whether the offer might be in its way, and is to a gang with no better right."""
-        ours, theirs, choice = self.offer.account, offer.account, offer.choice
-        if not self._contends(cache, offer):
+        ours, theirs, flavors = self.offer.quota, nomination.quota, nomination.flavors
+        if not self._contends(cache, nomination):
             return False
         if ours is theirs:
-            return not self.yields_to(offer.gang, offer.queue)
-        if are_ranked(ours, theirs) and self.offer.entitlement != offer.entitlement:
-            return self.offer.entitlement > offer.entitlement
-        if offer.victims and not choice.reach:
+            return not self.yields_to(nomination.gang, nomination.queue)
+        if are_ranked(ours, theirs) and self.offer.entitlement != nomination.entitlement:
+            return self.offer.entitlement > nomination.entitlement
+        if nomination.victims and not flavors.borrow_level:
             return False  # a queue may always take back its own
         if ours.root is theirs.root and ours.fair_sharing:
             branch, rival = ours.branches(theirs)
-            share = offer.standing[len(rival.path_to_root) - 2][1]
-            return (branch.share(), self.gang.rank) < (share, offer.gang.rank)
-        return self.precedence < (choice.reach, offer.gang.rank)
+            share = nomination.shares[len(rival.path_to_root) - 2][1]
+            return (branch.share(), self.gang.rank) < (share, nomination.gang.rank)
+        return self.precedence < (flavors.borrow_level, nomination.gang.rank)
 
-    def _contends(self, cache: Cache, offer: Offer) -> bool:
+    def _contends(self, cache: Cache, nomination: Nomination) -> bool:
         """Whether the two draw on the same quota, nodes or ResourceQuota."""
-        related, namespace = self.offer.account.root is offer.account.root, self.gang.namespace
+        related, namespace = self.offer.quota.root is nomination.quota.root, self.gang.namespace
         return (
-            (related and not self.usage.keys().isdisjoint(offer.choice.usage))
-            or not self.admission.nodes.isdisjoint(offer.choice.admission.nodes)
-            or (offer.gang.namespace == namespace and namespace in cache.cluster.allowances)
+            (related and not self.usage.keys().isdisjoint(nomination.flavors.usage))
+            or not self.admission.nodes.isdisjoint(nomination.flavors.admission.nodes)
+            or (nomination.gang.namespace == namespace and namespace in cache.cluster.allowances)
         )

@@ -11,7 +11,7 @@ from muster.core.planning.reservation import Reservation
 from muster.core.planning.reserved_usage import Claim, Stake, fits_beside
 from muster.core.queue.cluster_queue import EquivalenceClass
 from muster.core.queue.pending import PendingQueues
-from muster.core.scheduler.nomination import Offer
+from muster.core.scheduler.nomination import Nomination
 
 MOST_ON_A_NODE = 4  # reservations of other trees; only the first of them can be kept on time
 
@@ -36,7 +36,7 @@ class Register:
     def is_overbooked(self, quota: QuotaNode, node: str) -> bool:
         """Whether one more gang of that queue had better count on another node."""
         others = self.on_node(node)
-        return sum(each.offer.account.root is not quota.root for each in others) >= MOST_ON_A_NODE
+        return sum(each.offer.quota.root is not quota.root for each in others) >= MOST_ON_A_NODE
 
     def on_node(self, node: str) -> Iterable[Reservation]:
         return self._index.get(node, ())
@@ -53,7 +53,7 @@ class Register:
         self.remove(reservation.admission.queue)
         self.by_queue[reservation.admission.queue] = reservation
         self._claims[reservation] = Claim(self._cache, reservation)
-        for key in _keys(reservation.offer.account, reservation.gang, reservation.admission):
+        for key in _keys(reservation.offer.quota, reservation.gang, reservation.admission):
             self._index.setdefault(key, {})[reservation] = None
         self._queues.reason_changed[reservation.gang.uid] = None
 
@@ -62,7 +62,7 @@ class Register:
             return
         self.lifted = True
         del self._claims[reservation]
-        for key in _keys(reservation.offer.account, reservation.gang, reservation.admission):
+        for key in _keys(reservation.offer.quota, reservation.gang, reservation.admission):
             del self._index[key][reservation]
             if not self._index[key]:
                 del self._index[key]
@@ -73,11 +73,11 @@ class Register:
     def hold_back(self, eq_class: EquivalenceClass, reservation: Reservation) -> None:
         self._held_back.setdefault(reservation, {})[eq_class] = None
 
-    def deny_quota(self, rivals: Iterable[Reservation], offer: Offer) -> bool:
+    def deny_quota(self, rivals: Iterable[Reservation], nomination: Nomination) -> bool:
         """Whether together they leave too little for it."""
-        root = offer.account.root
-        kept = [self._claims[each].in_tree() for each in rivals if each.offer.account.root is root]
-        return not fits_beside(kept, offer)
+        root = nomination.quota.root
+        kept = [self._claims[each].in_tree() for each in rivals if each.offer.quota.root is root]
+        return not fits_beside(kept, nomination)
 
     @contextmanager
     def respected(self, *reservations: Reservation) -> Iterator[None]:

@@ -13,19 +13,19 @@ from muster.core.model.resources import FlavorResource, Resources, total
 from muster.core.placement.assign import planned_seats, seats_of
 from muster.core.placement.nodes import Occupant
 from muster.core.planning.reservation import Reservation, end_of
-from muster.core.scheduler.nomination import Offer
+from muster.core.scheduler.nomination import Nomination
 
 _Entry = tuple[MutableMapping[Any, int], Any, int]  # a column of usage, a key, and what to add
 Kept = dict[tuple[QuotaNode, FlavorResource], int]
 Stake = Callable[[int], None]  # puts a claim on the books (+1), or takes it off again (-1)
 
 
-def fits_beside(claims: list[Kept], offer: Offer) -> bool:
-    ours = offer.account.path_to_root  # no other account has a say in what fits
+def fits_beside(claims: list[Kept], nomination: Nomination) -> bool:
+    ours = nomination.quota.path_to_root  # no other account has a say in what fits
     kept = [(a.used, fr, n) for each in claims for (a, fr), n in each.items() if a in ours]
     for used, fr, amount in kept:
         used[fr] += amount
-    fits = offer.account.fits(offer.choice.usage)
+    fits = nomination.quota.fits(nomination.flavors.usage)
     for used, fr, amount in kept:
         used[fr] -= amount
     return fits
@@ -46,7 +46,7 @@ class Claim:
         ] = {}  # by queue, as negative amounts
 
     def in_tree(self) -> Kept:
-        edition = self._reservation.offer.account.root.generation
+        edition = self._reservation.offer.quota.root.generation
         if self._in_tree[0] != edition:
             self._in_tree = edition, self._kept_in_tree()
         return self._in_tree[1]
@@ -95,7 +95,7 @@ class Claim:
         return known[1]
 
     def _kept_in_tree(self) -> Kept:
-        ours, usage = self._reservation.offer.account, self._reservation.usage
+        ours, usage = self._reservation.offer.quota, self._reservation.usage
         freed = {leaf: self._freed_in(leaf) for leaf in ours.root.leaves}
         kept: Kept = {}
 

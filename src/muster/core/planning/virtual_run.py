@@ -64,7 +64,7 @@ class Rehearsal:
         self.now = time
 
     def decide(self) -> Iterator[Happening]:
-        for uid in self.scheduler.decide(self.now):
+        for uid in self.scheduler.schedule(self.now):
             yield from self._carry_out(uid)
 
     def _next_timer(self) -> float:
@@ -74,25 +74,25 @@ class Rehearsal:
 
     def _carry_out(self, uid: str) -> Iterator[Happening]:
         scheduler = self.scheduler
-        if (admitted := scheduler.books.workloads.get(uid)) is None:
+        if (admitted := scheduler.cache.workloads.get(uid)) is None:
             return
         gang = admitted.gang
-        if admission := scheduler.grant(uid):
-            scheduler.observe(Record(gang, admission=admission, admitted_at=admitted.admitted_at))
+        if admission := scheduler.assumed_admission(uid):
+            scheduler.upsert(Record(gang, admission=admission, admitted_at=admitted.admitted_at))
             if admitted.admitted_at == self.now and uid not in self._ends:
                 lasts = self._lasts(gang)
                 self.expect_end(uid, math.inf if lasts is None else self.now + lasts)
                 yield Happening(Turn.STARTED, admitted)
-        elif (eviction := scheduler.eviction(uid)) or scheduler.stranded(uid) is not None:
+        elif (eviction := scheduler.eviction(uid)) or scheduler.lost_nodes(uid) is not None:
             self._remove(uid)
             preemptor = eviction and eviction.preemptor
-            scheduler.observe(Record(gang.after_preemption_by(preemptor) if preemptor else gang))
+            scheduler.upsert(Record(gang.after_preemption_by(preemptor) if preemptor else gang))
             yield Happening(Turn.PREEMPTED if eviction else Turn.STRANDED, admitted)
 
     def _remove(self, uid: str) -> AdmittedWorkload:
-        cache = self.scheduler.books
+        cache = self.scheduler.cache
         admitted = cache.workloads[uid]
         self._ends.pop(uid, None)
-        self.scheduler.forget(uid)
+        self.scheduler.remove(uid)
         cache.cluster.end_pods(admitted.gang.job)
         return admitted

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload
 from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.admission import EvictionReason
-from muster.core.preemption.simulation import Bid, Trial
+from muster.core.preemption.simulation import Preemptor, Simulation
 
 
-class _Claim(IntEnum):
+class _Ground(IntEnum):
     """What gives the newcomer a right to a candidate's room, the best right first."""
 
     NEARER = 0  # the quota belongs to a part of the tree that the newcomer is in, and it is not
@@ -19,77 +19,86 @@ class _Claim(IntEnum):
 
 
 class _Candidate(NamedTuple):
-    holding: AdmittedWorkload
-    claim: _Claim
+    workload: AdmittedWorkload
+    ground: _Ground
     borrowers: tuple[QuotaNode, ...]  # all of these must be borrowing when it is taken
 
 
-def could_reclaim(bid: Bid) -> bool:
+def could_reclaim(preemptor: Preemptor) -> bool:
     """With no victim in its own queue, it must be within some branch's quota, or free to borrow."""
-    usage = bid.usage
-    for branch in bid.account.path_to_root[:-1]:
+    usage = preemptor.usage
+    for branch in preemptor.quota.path_to_root[:-1]:
         if branch.owns(usage):
             return True
         usage = branch.passed_up(usage)
-    return bid.queue.preemption.to_borrow
+    return preemptor.queue.preemption.to_borrow
 
 
-def take_by_entitlement(trial: Trial) -> bool:
+def take_by_entitlement(simulation: Simulation) -> bool:
     candidates = sorted(
-        _candidates(trial),
-        key=lambda c: (c.holding.state is AdmissionState.ADMITTED, c.claim, trial.order(c.holding)),
+        _candidates(simulation),
+        key=lambda c: (
+            c.workload.state is AdmissionState.ADMITTED,
+            c.ground,
+            simulation.order(c.workload),
+        ),
     )
-    for borrowing in _passes(trial, {candidate.claim for candidate in candidates}):
-        for admitted, claim, borrowers in candidates:
-            reason = _cause(trial, admitted, claim)
-            if borrowing and claim is _Claim.COHORT and reason is EvictionReason.RECLAIM:
+    for borrowing in _passes(simulation, {candidate.ground for candidate in candidates}):
+        for admitted, ground, borrowers in candidates:
+            reason = _reason(simulation, admitted, ground)
+            if borrowing and ground is _Ground.COHORT and reason is EvictionReason.RECLAIM:
                 continue
-            if all(quota.borrows(trial.bid.contested) for quota in borrowers):
-                trial.take(admitted, reason)
-                if trial.fits(borrowing=borrowing):
-                    trial.spare_the_needless(borrowing=borrowing)
+            if all(quota.borrows(simulation.preemptor.contested) for quota in borrowers):
+                simulation.take(admitted, reason)
+                if simulation.fits(borrowing=borrowing):
+                    simulation.fill_back(borrowing=borrowing)
                     return True
-        trial.restart()
+        simulation.restart()
     return False
 
 
-def _candidates(trial: Trial) -> Iterator[_Candidate]:
-    ours, usage = trial.bid.account, trial.bid.usage
-    for admitted in trial.candidates(ours):
-        yield _Candidate(admitted, _Claim.QUEUE, ())
-    claim = _Claim.COHORT
+def _candidates(simulation: Simulation) -> Iterator[_Candidate]:
+    ours, usage = simulation.preemptor.quota, simulation.preemptor.usage
+    for admitted in simulation.candidates(ours):
+        yield _Candidate(admitted, _Ground.QUEUE, ())
+    ground = _Ground.COHORT
     for branch, cohort in zip(ours.path_to_root, ours.path_to_root[1:], strict=False):
         if branch.owns(usage):
-            claim = _Claim.NEARER
+            ground = _Ground.NEARER
         usage = branch.passed_up(usage)
         for sibling in cohort.children:
-            if sibling is not branch and sibling.borrows(trial.bid.contested):
+            if sibling is not branch and sibling.borrows(simulation.preemptor.contested):
                 for leaf in sibling.leaves:
                     borrowers = leaf.path_to_root[: leaf.path_to_root.index(cohort)]
-                    yield from (_Candidate(h, claim, borrowers) for h in trial.candidates(leaf))
+                    yield from (
+                        _Candidate(h, ground, borrowers) for h in simulation.candidates(leaf)
+                    )
 
 
-def _passes(trial: Trial, claims: set[_Claim]) -> tuple[bool, ...]:
+def _passes(simulation: Simulation, claims: set[_Ground]) -> tuple[bool, ...]:
     """Whether the newcomer may end up borrowing, in each pass over the candidates.
 
     Not borrowing opens more candidates to it, and borrowing gives it more room.
     """
-    quota, policy = trial.bid.account, trial.bid.queue.preemption
-    below_quota = all(quota.used[s] < quota.capacity[s] for s in trial.bid.contested)
-    if claims <= {_Claim.QUEUE} or not (policy.to_borrow or below_quota):
+    quota, policy = simulation.preemptor.quota, simulation.preemptor.queue.preemption
+    below_quota = all(quota.used[s] < quota.capacity[s] for s in simulation.preemptor.contested)
+    if claims <= {_Ground.QUEUE} or not (policy.to_borrow or below_quota):
         return (True,)
-    if not policy.to_borrow and _Claim.NEARER not in claims:
+    if not policy.to_borrow and _Ground.NEARER not in claims:
         return (False, True)
     return (True, False)
 
 
-def _cause(trial: Trial, admitted: AdmittedWorkload, claim: _Claim) -> EvictionReason:
-    if claim is _Claim.QUEUE:
+def _reason(simulation: Simulation, admitted: AdmittedWorkload, ground: _Ground) -> EvictionReason:
+    if ground is _Ground.QUEUE:
         return EvictionReason.PRIORITY
-    policy, priority = trial.bid.queue.preemption, admitted.gang.priority_against(trial.bid.gang)
-    low_enough = trial.bid.gang.outranks(admitted.gang) and (
+    policy, priority = (
+        simulation.preemptor.queue.preemption,
+        admitted.gang.priority_against(simulation.preemptor.gang),
+    )
+    low_enough = simulation.preemptor.gang.outranks(admitted.gang) and (
         policy.to_borrow_up_to is None or priority <= policy.to_borrow_up_to
     )
-    if claim is _Claim.COHORT and policy.to_borrow and low_enough:
+    if ground is _Ground.COHORT and policy.to_borrow and low_enough:
         return EvictionReason.BORROWER
     return EvictionReason.RECLAIM

@@ -15,68 +15,78 @@ from muster.core.model.resources import FlavorResource, Usage
 _Place = tuple[bool, bool, int, float, float, str]
 
 
-class Bid(Struct, frozen=True):
+class Preemptor(Struct, frozen=True):
     """A gang that wants more than is free."""
 
     gang: Gang
     queue: Queue
-    account: QuotaNode
+    quota: QuotaNode
     usage: Usage
     contested: frozenset[FlavorResource]
     has_room: Callable[[], bool] | None = None  # on nodes and in its namespace, as the books stand
     for_nodes: bool = False  # so a gang that holds none of the contested quota may be in its way
 
     def is_met(self) -> bool:
-        return self.account.fits(self.usage) and (self.has_room is None or self.has_room())
+        return self.quota.fits(self.usage) and (self.has_room is None or self.has_room())
 
 
 class Victim(Struct, frozen=True):
-    holding: AdmittedWorkload
-    cause: EvictionReason
+    workload: AdmittedWorkload
+    reason: EvictionReason
 
     @property
     def must_stop(self) -> bool:
         """False if it is leaving anyway, or is itself still waiting for its victims."""
-        return self.holding.state is AdmissionState.ADMITTED
+        return self.workload.state is AdmissionState.ADMITTED
 
 
-class Trial:
-    def __init__(self, cache: Cache, bid: Bid, gone: Container[str], largest_first: bool) -> None:
-        self.books = cache
-        self.bid = bid
+class Simulation:
+    def __init__(
+        self, cache: Cache, preemptor: Preemptor, gone: Container[str], largest_first: bool
+    ) -> None:
+        self.cache = cache
+        self.preemptor = preemptor
         self.victims: list[Victim] = []
-        self.reprieve = math.inf  # when a gang that was spared for its minimum run time has had it
+        self.min_run_time_ends = (
+            math.inf
+        )  # when a gang that was spared for its minimum run time has had it
         self.lacked_nodes = False  # at some point it had its quota, and no room
         self._places: dict[str, _Place] = {}
         self._gone = gone
         self._largest_first = largest_first
-        self._entitled = bid.account.owns(bid.usage)
+        self._entitled = preemptor.quota.owns(preemptor.usage)
 
     def candidates(self, quota: QuotaNode) -> list[AdmittedWorkload]:
         """The gangs of one queue that the policy allows to be taken, in the order to take them."""
-        own = quota is self.bid.account
-        policy = self.bid.queue.preemption.in_queue if own else self.bid.queue.preemption.in_cohort
+        own = quota is self.preemptor.quota
+        policy = (
+            self.preemptor.queue.preemption.in_queue
+            if own
+            else self.preemptor.queue.preemption.in_cohort
+        )
         if not (own or self._may_reclaim(quota)):
             return []
-        if not may_outrank(self.books, self.bid.gang, quota, policy):
+        if not may_outrank(self.cache, self.preemptor.gang, quota, policy):
             return []
         return self.in_order(
             admitted
-            for admitted in self.books.in_queue(quota.name)
-            if _outranks(self.bid.gang, admitted.gang, policy)
-            and (self.bid.for_nodes or not self.bid.contested.isdisjoint(admitted.usage))
+            for admitted in self.cache.in_queue(quota.name)
+            if _outranks(self.preemptor.gang, admitted.gang, policy)
+            and (
+                self.preemptor.for_nodes or not self.preemptor.contested.isdisjoint(admitted.usage)
+            )
             and self.may_take(admitted)
         )
 
     def may_take(self, admitted: AdmittedWorkload) -> bool:
         """Whatever the policy. A gang's own opt-out cannot keep what belongs to another queue."""
-        own = admitted.admission.queue == self.bid.queue.name
+        own = admitted.admission.queue == self.preemptor.queue.name
         return (
             (admitted.gang.preemptable or not own or admitted.state is not AdmissionState.ADMITTED)
             and admitted.state is not AdmissionState.STUCK
             and admitted.gang.uid not in self._gone
             and not self._would_loop(admitted.gang, entitled=own or self._entitled)
-            and not self._too_young(admitted)
+            and not self._in_min_run_time(admitted)
         )
 
     def in_order(self, workloads: Iterable[AdmittedWorkload]) -> list[AdmittedWorkload]:
@@ -96,7 +106,7 @@ class Trial:
         """Those that lose nothing, then other queues', the lowest priority, the least loss."""
         return self._places.get(admitted.gang.uid) or (
             admitted.state is AdmissionState.ADMITTED,
-            admitted.admission.queue == self.bid.queue.name,
+            admitted.admission.queue == self.preemptor.queue.name,
             admitted.gang.priority,
             -self._size(admitted) if self._largest_first else 0,
             -admitted.saved_at,
@@ -104,14 +114,14 @@ class Trial:
         )
 
     def charge(self, admitted: AdmittedWorkload, sign: int = 1) -> None:
-        self.books.charge(admitted, sign, on_nodes=self.bid.has_room is not None)
+        self.cache.charge(admitted, sign, on_nodes=self.preemptor.has_room is not None)
 
     def take(self, admitted: AdmittedWorkload, reason: EvictionReason) -> None:
         self.charge(admitted, -1)
         self.victims.append(Victim(admitted, reason))
 
     def fits(self, *, borrowing: bool = True) -> bool:
-        quota, usage, has_room = self.bid.account, self.bid.usage, self.bid.has_room
+        quota, usage, has_room = self.preemptor.quota, self.preemptor.usage, self.preemptor.has_room
         if not ((borrowing or quota.owns(usage)) and quota.fits(usage)):
             return False
         if has_room is None or has_room():
@@ -119,35 +129,35 @@ class Trial:
         self.lacked_nodes = True
         return False
 
-    def spare_the_needless(self, *, borrowing: bool = True) -> None:
+    def fill_back(self, *, borrowing: bool = True) -> None:
         """The last that was taken has just made it fit."""
-        self.spare(self.victims[-2::-1], borrowing=borrowing)
+        self.reprieve(self.victims[-2::-1], borrowing=borrowing)
 
-    def spare(self, victims: Iterable[Victim], *, borrowing: bool = True) -> None:
+    def reprieve(self, victims: Iterable[Victim], *, borrowing: bool = True) -> None:
         """Each in turn, if it still fits beside that one."""
         for victim in victims:
-            self.charge(victim.holding)
+            self.charge(victim.workload)
             if self.fits(borrowing=borrowing):
                 self.victims.remove(victim)
             else:
-                self.charge(victim.holding, -1)
+                self.charge(victim.workload, -1)
 
     def restart(self) -> None:
         while self.victims:
-            self.charge(self.victims.pop().holding)
+            self.charge(self.victims.pop().workload)
 
     def _may_reclaim(self, quota: QuotaNode) -> bool:
-        return self.books.config.queues[quota.name].reclaimable and quota.borrows(
-            self.bid.contested
+        return self.cache.config.queues[quota.name].reclaimable and quota.borrows(
+            self.preemptor.contested
         )
 
-    def _too_young(self, admitted: AdmittedWorkload) -> bool:
-        cache = self.books
+    def _in_min_run_time(self, admitted: AdmittedWorkload) -> bool:
+        cache = self.cache
         guaranteed = cache.config.queues[admitted.admission.queue].timing.min_run_time
         until = admitted.admitted_at + guaranteed
         if not guaranteed or admitted.state is not AdmissionState.ADMITTED or until <= cache.now:
             return False
-        self.reprieve = min(self.reprieve, until)
+        self.min_run_time_ends = min(self.min_run_time_ends, until)
         return True
 
     def _would_loop(self, other: Gang, *, entitled: bool) -> bool:
@@ -156,12 +166,12 @@ class Trial:
         Priorities, quotas and shares can chase each other in a circle. Everyone in such a circle
         comes to have displaced everyone else, directly or not, and so it stops here.
         """
-        gang = self.bid.gang
+        gang = self.preemptor.gang
         return other.uid in gang.preempted_by and (not entitled or gang.uid in other.preempted_by)
 
     def _size(self, admitted: AdmittedWorkload) -> float:
-        usage = self.bid.usage
-        return sum(admitted.usage.get(fr, 0) / usage[fr] for fr in sorted(self.bid.contested))
+        usage = self.preemptor.usage
+        return sum(admitted.usage.get(fr, 0) / usage[fr] for fr in sorted(self.preemptor.contested))
 
 
 def may_outrank(cache: Cache, gang: Gang, quota: QuotaNode, policy: PreemptionPolicy) -> bool:

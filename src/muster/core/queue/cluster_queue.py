@@ -17,7 +17,7 @@ from muster.core.model.gang import Gang, in_queue_order
 from muster.core.model.queues import Queue
 from muster.core.model.wait_reason import WaitReason
 from muster.core.scheduler.fit import Need
-from muster.core.scheduler.nomination import Offer
+from muster.core.scheduler.nomination import Nomination
 
 
 class Shortage(NamedTuple):
@@ -38,10 +38,10 @@ class EquivalenceClass:
         )
         self.has_stale_reasons = False  # and those behind the front may have an earlier one
         self.shortage: Shortage | None = None  # as last met
-        self.denied_nomination: Offer | None = (
+        self.denied_nomination: Nomination | None = (
             None  # the last, if reservations left no quota for it
         )
-        self.preempting_nomination: Offer | None = (
+        self.preempting_nomination: Nomination | None = (
             None  # the last, if its queue preempts and no other would do
         )
         self.head = gang
@@ -60,10 +60,10 @@ class EquivalenceClass:
             self._timed.remove(gang)
         self._note_firsts()
 
-    def remember(self, result: Offer | WaitReason) -> None:
+    def remember(self, result: Nomination | WaitReason) -> None:
         """What its head has just been offered."""
         self.preempting_nomination = None
-        if isinstance(result, Offer) and result.queue.preemption.enabled and result.is_fixed:
+        if isinstance(result, Nomination) and result.queue.preemption.enabled and result.is_fixed:
             self.preempting_nomination = replace(result, victims=())
             if result.victims:
                 self.shortage = None  # or its reason would go back and forth

@@ -9,7 +9,7 @@ from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import Queue, QueueConfig, StopPolicy
 from muster.core.model.wait_reason import WaitReason
 from muster.core.queue.cluster_queue import EquivalenceClass, PendingQueue
-from muster.core.scheduler.nomination import Snags
+from muster.core.scheduler.nomination import Blockers
 
 REASONS_KEPT_CURRENT = (
     8  # gangs at the front of a batch, who are told of every passing change of reason
@@ -81,10 +81,10 @@ class PendingQueues:
         if queue in self.by_name:
             self._filled[self._root(queue)] = None
 
-    def note_blockers(self, eq_class: EquivalenceClass, snags: Snags) -> None:
+    def note_blockers(self, eq_class: EquivalenceClass, blockers: Blockers) -> None:
         """What its head has just run into. Earlier snags no longer count."""
-        if snags.crowded:
-            self.unschedulable[eq_class] = snags.contending
+        if blockers.no_nodes:
+            self.unschedulable[eq_class] = blockers.sought_victims
         else:
             self.unschedulable.pop(eq_class, None)
 

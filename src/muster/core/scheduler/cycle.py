@@ -14,14 +14,14 @@ from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.planning.planner import Planner
 from muster.core.queue.cluster_queue import EquivalenceClass, PendingQueue, Shortage
 from muster.core.queue.pending import PendingQueues, route
-from muster.core.scheduler.errors import blaming
-from muster.core.scheduler.nominate import make_offer
-from muster.core.scheduler.nomination import Offer, is_viable, snags_of
-from muster.core.scheduler.ordering import Contest
+from muster.core.scheduler.errors import attributed_to
+from muster.core.scheduler.nominate import nominate
+from muster.core.scheduler.nomination import Nomination, blockers_of, is_viable
+from muster.core.scheduler.ordering import NominationOrder
 from muster.core.scheduler.requeue_hints import RequeueHints
 
 
-class Serving:
+class Cycle:
     def __init__(
         self, cache: Cache, queues: PendingQueues, assumed: Assumed, planner: Planner
     ) -> None:
@@ -34,84 +34,86 @@ class Serving:
         self._fresh: set[PendingQueue] = set()  # lines whose offer is still good
         self._withheld: list[tuple[QuotaNode, Usage]] = []
 
-    def out_of_turn(self, uid: str) -> None:
+    def schedule_first(self, uid: str) -> None:
         gang = self._queues.gangs.get(uid)
         if gang and not isinstance(queue := route(self._cache, gang), WaitReason):
-            with blaming(gang):
-                offer = self._offer(queue, gang)
-            if is_viable(offer):
-                self._accept(offer)
+            with attributed_to(gang):
+                nomination = self._nominate(queue, gang)
+            if is_viable(nomination):
+                self._admit(nomination)
 
-    def in_turn(self, effort: int) -> None:
+    def run(self, effort: int) -> None:
         """An offer only gets worse as others are accepted, so only the winner needs renewing."""
-        offers = Contest()
+        nominations = NominationOrder()
         fresh, withheld = self._fresh, self._withheld
         asking = self._queues.take_dirty(self._hints.still_inadmissible)
-        while (asking or offers) and effort > 0:
+        while (asking or nominations) and effort > 0:
             if asking:
                 pending = asking.pop()
-                match self._ask(pending):
-                    case Offer() as offer:
-                        offers.add(offer)
+                match self._try_head(pending):
+                    case Nomination() as offer:
+                        nominations.add(offer)
                         fresh.add(pending)
                     case WaitReason() if not pending.queue.strict:
                         asking.append(pending)
                         effort -= 1
                 continue
-            offer = offers.pop()
-            pending = self._queues.by_name[offer.account.name]
+            offer = nominations.pop()
+            pending = self._queues.by_name[offer.quota.name]
             if pending not in fresh:
                 asking.append(pending)
                 continue
             fresh.clear()
             if offer.viable:
-                self._accept(offer)
+                self._admit(offer)
                 asking.append(pending)
                 effort -= 1
             else:
-                withheld.append((offer.account, offer.withheld()))
-                offer.account.charge(withheld[-1][1])
+                withheld.append((offer.quota, offer.withheld()))
+                offer.quota.charge(withheld[-1][1])
         self._charge_withheld(-1)
         self._queues.mark_dirty(
-            *asking, *(self._queues.by_name[offer.account.name] for offer in offers)
+            *asking, *(self._queues.by_name[offer.quota.name] for offer in nominations)
         )
 
-    def _ask(self, pending: PendingQueue) -> Offer | WaitReason | None:
+    def _try_head(self, pending: PendingQueue) -> Nomination | WaitReason | None:
         """What the head of a line could get. If that is nothing, it is parked with the reason."""
-        if (eq_class := pending.first_active()) is None or self._behind_a_promise(
+        if (eq_class := pending.first_active()) is None or self._behind_a_preemptor(
             pending, eq_class.head
         ):
             return None
-        with blaming(eq_class.head):
-            return self._answer(pending, eq_class)
+        with attributed_to(eq_class.head):
+            return self._try_class(pending, eq_class)
 
-    def _answer(self, pending: PendingQueue, eq_class: EquivalenceClass) -> Offer | WaitReason:
+    def _try_class(
+        self, pending: PendingQueue, eq_class: EquivalenceClass
+    ) -> Nomination | WaitReason:
         gang = eq_class.head
         if known := self._hints.still_inadmissible(pending, eq_class):
             self._queues.mark_inadmissible(pending, gang, known)
             return known
-        offer = self._offer(pending.queue, gang)
-        snags = snags_of(offer)
-        self._queues.note_blockers(eq_class, snags)
-        eq_class.remember(offer)
-        if not is_viable(offer):
-            offer = self._planner.ready(gang) or offer
-        if isinstance(offer, WaitReason):
-            return self._turn_down(pending, gang, offer, snags.reprieve)
-        if offer.viable or offer.choice.reason is None:
-            if not (allowed := self._planner.backfill.allowed(eq_class, offer)):
+        nomination = self._nominate(pending.queue, gang)
+        blockers = blockers_of(nomination)
+        self._queues.note_blockers(eq_class, blockers)
+        eq_class.remember(nomination)
+        if not is_viable(nomination):
+            nomination = self._planner.ready(gang) or nomination
+        if isinstance(nomination, WaitReason):
+            return self._reject(pending, gang, nomination, blockers.min_run_time_ends)
+        if nomination.viable or nomination.flavors.reason is None:
+            if not (allowed := self._planner.backfill.allowed(eq_class, nomination)):
                 self._queues.mark_inadmissible(pending, gang, reasons.reserved())
             return allowed or reasons.reserved()
-        if snags.only_quota and offer.choice.reason.code is WaitCode.QUOTA:
-            eq_class.shortage = Shortage(snags.lacking, offer.choice.reason)
-        reason = self._turn_down(pending, gang, offer.choice.reason, snags.reprieve)
-        return offer if offer.withholds else reason
+        if blockers.only_quota and nomination.flavors.reason.code is WaitCode.QUOTA:
+            eq_class.shortage = Shortage(blockers.missing_quota, nomination.flavors.reason)
+        reason = self._reject(pending, gang, nomination.flavors.reason, blockers.min_run_time_ends)
+        return nomination if nomination.withholds else reason
 
-    def _turn_down(
-        self, pending: PendingQueue, gang: Gang, reason: WaitReason, reprieve: float
+    def _reject(
+        self, pending: PendingQueue, gang: Gang, reason: WaitReason, min_run_time_ends: float
     ) -> WaitReason:
-        if reprieve < math.inf:
-            self._planner.alarm(pending.queue.name, reprieve)
+        if min_run_time_ends < math.inf:
+            self._planner.alarm(pending.queue.name, min_run_time_ends)
             reason = reasons.min_run_time(reason) if reason.code.is_transient else reason
         self._charge_withheld(-1)
         if reason.code is WaitCode.QUOTA and (keeper := self._withholder(pending, gang)):
@@ -128,34 +130,36 @@ class Serving:
         """A strict queue without which the gang would have its quota."""
         root = self._cache.tree.queues[pending.queue.name].root
         keeper = next((quota for quota, _ in self._withheld if quota.root is root), None)
-        if keeper is None or isinstance(offer := self._offer(pending.queue, gang), WaitReason):
+        if keeper is None or isinstance(
+            nomination := self._nominate(pending.queue, gang), WaitReason
+        ):
             return None
-        lacks_quota = offer.choice.reason and offer.choice.reason.code is WaitCode.QUOTA
+        lacks_quota = nomination.flavors.reason and nomination.flavors.reason.code is WaitCode.QUOTA
         return None if lacks_quota else keeper
 
     def _charge_withheld(self, sign: int) -> None:
         for quota, usage in self._withheld:
             quota.charge(usage, sign)
 
-    def _offer(self, queue: Queue, gang: Gang) -> Offer | WaitReason:
+    def _nominate(self, queue: Queue, gang: Gang) -> Nomination | WaitReason:
         self.tried = True
-        return make_offer(self._cache, queue, gang, self._assumed.pending_victims())
+        return nominate(self._cache, queue, gang, self._assumed.pending_victims())
 
-    def _behind_a_promise(self, pending: PendingQueue, gang: Gang) -> bool:
+    def _behind_a_preemptor(self, pending: PendingQueue, gang: Gang) -> bool:
         promised = (self._cache.workloads[uid] for uid in self._assumed.preemptions)
         return pending.queue.strict and any(
             admitted.admission.queue == pending.queue.name and admitted.gang.precedes(gang)
             for admitted in promised
         )
 
-    def _accept(self, offer: Offer) -> None:
-        self._planner.release(offer.gang.uid)
-        self._queues.remove(offer.gang.uid)
-        self._queues.on_usage_increased(offer.account.name)
-        with blaming(offer.gang):
-            self._assumed.assume(offer, self._cache.now)
-        if offer.victims:
-            self._queues.reason_changed[offer.gang.uid] = None
-        if offer.entitlement is Entitlement.SPARE:
+    def _admit(self, nomination: Nomination) -> None:
+        self._planner.release(nomination.gang.uid)
+        self._queues.remove(nomination.gang.uid)
+        self._queues.on_usage_increased(nomination.quota.name)
+        with attributed_to(nomination.gang):
+            self._assumed.assume(nomination, self._cache.now)
+        if nomination.victims:
+            self._queues.reason_changed[nomination.gang.uid] = None
+        if nomination.entitlement is Entitlement.SPARE:
             # Its queue's earlier gangs may have been within quota until now, and are not any more.
             self._cache.cluster.gains.anywhere |= self._cache.tree.has_overlapping_trees

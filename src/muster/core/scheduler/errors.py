@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from muster.core.model.gang import Gang
 
 
-class Undecidable(Exception):
+class SchedulingError(Exception):
     """A fault in muster, met while looking at one gang. The books can no longer be trusted."""
 
     def __init__(self, gang: Gang) -> None:
@@ -15,8 +15,8 @@ class Undecidable(Exception):
 
 
 @contextmanager
-def blaming(gang: Gang) -> Iterator[None]:
+def attributed_to(gang: Gang) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise Undecidable(gang) from error
+        raise SchedulingError(gang) from error

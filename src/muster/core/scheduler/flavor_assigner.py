@@ -14,35 +14,35 @@ from muster.core.model.gang import Role
 from muster.core.model.queues import Flavor, Fungibility, Queue, ResourceGroup
 from muster.core.model.resources import ONE, PODS, FlavorResource, Resources, Usage, format_quantity
 from muster.core.model.wait_reason import WaitReason
-from muster.core.scheduler.fit import Grade, Mode, Need
+from muster.core.scheduler.fit import Fit, FitMode, Need
 
 MOST_SEARCHES = 16  # for one gang; there are exponentially many ways to combine flavors
 
-Pick = tuple[str, str]  # a role and a flavor
+RoleFlavor = tuple[str, str]  # a role and a flavor
 
 
-class Choice(Struct, frozen=True):
+class FlavorAssignment(Struct, frozen=True):
     """The best flavors that a gang can get now."""
 
     admission: Admission
     usage: Usage
-    mode: Mode
-    reach: int
+    mode: FitMode
+    borrow_level: int
     contested: frozenset[FlavorResource]
     reason: WaitReason | None  # why it cannot start on free quota
 
 
-def choose_flavors(
+def assign_flavors(
     cache: Cache,
     queue: Queue,
     roles: tuple[Role, ...],
-    grade: Callable[[Need], Grade],
-    ruled_out: frozenset[Pick],
-) -> Choice | WaitReason:
+    fit: Callable[[Need], Fit],
+    ruled_out: frozenset[RoleFlavor],
+) -> FlavorAssignment | WaitReason:
     """A `WaitReason` alone means that no amount of waiting would help."""
     case = ruled_out, tuple((r.name, r.count, r.requests, r.constraints) for r in roles)
     return cache.tree.queues[queue.name].search_memo.follow(
-        case, grade, lambda ask: _best(cache, queue, roles, ask, ruled_out)
+        case, fit, lambda ask: _best(cache, queue, roles, ask, ruled_out)
     )
 
 
@@ -50,30 +50,33 @@ def _best(
     cache: Cache,
     queue: Queue,
     roles: tuple[Role, ...],
-    grade: Callable[[Need], Grade],
-    ruled_out: frozenset[Pick],
-) -> Choice | WaitReason:
+    fit: Callable[[Need], Fit],
+    ruled_out: frozenset[RoleFlavor],
+) -> FlavorAssignment | WaitReason:
     """The search, which learns of what is in use only through `grade`.
 
     Each role takes the best flavor that it finds, and so may take the only one that would do for a
     later role, or one whose nodes lack its other resources. It is then made to take another.
     """
-    results: dict[frozenset[Pick], Choice | WaitReason] = {}
+    results: dict[frozenset[RoleFlavor], FlavorAssignment | WaitReason] = {}
     untried = deque([ruled_out])
     while untried and len(results) < MOST_SEARCHES:
         if (barred := untried.popleft()) not in results:
-            search = _Search(cache, queue, grade, barred)
+            search = _Search(cache, queue, fit, barred)
             result = results[barred] = search.run(roles)
-            if isinstance(result, Choice) and result.mode >= Mode.PREEMPT:
+            if isinstance(result, FlavorAssignment) and result.mode >= FitMode.PREEMPT:
                 return result
             untried += (barred | {pick} for pick in search.in_the_way or ())
-    return max(results.values(), key=lambda r: r.mode if isinstance(r, Choice) else Mode.UNSUITED)
+    return max(
+        results.values(),
+        key=lambda r: r.mode if isinstance(r, FlavorAssignment) else FitMode.UNSUITED,
+    )
 
 
 class _Option(NamedTuple):
     flavor: Flavor
-    grades: dict[FlavorResource, Grade]
-    worst: Grade
+    fits: dict[FlavorResource, Fit]
+    worst: Fit
     note: str  # on the worst
 
 
@@ -82,32 +85,32 @@ class _Search:
         self,
         cache: Cache,
         queue: Queue,
-        grade: Callable[[Need], Grade],
-        barred: frozenset[Pick],
+        fit: Callable[[Need], Fit],
+        barred: frozenset[RoleFlavor],
     ) -> None:
-        self.in_the_way: list[Pick] | None = None  # of the role that is worst off
+        self.in_the_way: list[RoleFlavor] | None = None  # of the role that is worst off
         self._barred = barred
         self._movable: list[tuple[Role, Flavor]] = []  # choices so far that had an alternative
         self._cache = cache
         self._queue = queue
-        self._grade = grade
+        self._fit = fit
         self._usage: dict[FlavorResource, int] = defaultdict(int)  # of the roles settled so far
-        self._grades: list[tuple[FlavorResource, Grade]] = []
+        self._fits: list[tuple[FlavorResource, Fit]] = []
         self._notes: list[str] = []
 
-    def run(self, roles: tuple[Role, ...]) -> Choice | WaitReason:
+    def run(self, roles: tuple[Role, ...]) -> FlavorAssignment | WaitReason:
         assignments = []
         for role in roles:
             assignment = self._assign(role)
             if isinstance(assignment, WaitReason):
                 return assignment
             assignments.append(assignment)
-        contested = frozenset(fr for fr, grade in self._grades if grade.mode < Mode.FIT)
-        return Choice(
+        contested = frozenset(fr for fr, fit in self._fits if fit.mode < FitMode.FIT)
+        return FlavorAssignment(
             Admission(self._queue.name, tuple(assignments)),
             dict(self._usage),
-            mode=min((grade.mode for _, grade in self._grades), default=Mode.FIT),
-            reach=max((grade.reach for _, grade in self._grades), default=0),
+            mode=min((fit.mode for _, fit in self._fits), default=FitMode.FIT),
+            borrow_level=max((fit.borrow_level for _, fit in self._fits), default=0),
             contested=contested,
             reason=reasons.quota(self._queue.name, self._notes) if contested else None,
         )
@@ -151,9 +154,11 @@ class _Search:
                 break
         else:
             option = max(options, key=lambda each: _merit(each.worst, policy))
-        flavor, grades, worst, _ = option
-        if worst.mode <= Mode.TOO_SMALL or (worst.mode < Mode.PREEMPT and self.in_the_way is None):
-            suited = {o.flavor.name for o in options if o.worst.mode is not Mode.UNSUITED}
+        flavor, fits, worst, _ = option
+        if worst.mode <= FitMode.TOO_SMALL or (
+            worst.mode < FitMode.PREEMPT and self.in_the_way is None
+        ):
+            suited = {o.flavor.name for o in options if o.worst.mode is not FitMode.UNSUITED}
             self.in_the_way = [
                 (other.name, taken.name)
                 for other, taken in self._movable
@@ -162,29 +167,31 @@ class _Search:
             ]
         if len(names) > 1:
             self._movable.append((role, flavor))
-        if worst.mode <= Mode.TOO_SMALL:
-            explain = reasons.no_flavor if worst.mode is Mode.UNSUITED else reasons.too_large
+        if worst.mode <= FitMode.TOO_SMALL:
+            explain = reasons.no_flavor if worst.mode is FitMode.UNSUITED else reasons.too_large
             return explain(self._queue.name, (each.note for each in options))
-        if worst.mode < Mode.FIT:
-            usable = [each.note for each in options if Mode.BUSY <= each.worst.mode < Mode.FIT]
+        if worst.mode < FitMode.FIT:
+            usable = [
+                each.note for each in options if FitMode.NO_FIT <= each.worst.mode < FitMode.FIT
+            ]
             self._notes.append(f"needs {', or '.join(usable)}")
-        for fr, grade in grades.items():
+        for fr, fit in fits.items():
             self._usage[fr] += wanted[fr.resource]
-            self._grades.append((fr, grade))
+            self._fits.append((fr, fit))
         return flavor
 
     def _option(self, role: Role, flavor: Flavor, wanted: Resources, labels: Labels) -> _Option:
         if objection := _objection(role, flavor, labels):
-            return _Option(flavor, {}, Grade(Mode.UNSUITED), f"flavor {flavor.name} {objection}")
+            return _Option(flavor, {}, Fit(FitMode.UNSUITED), f"flavor {flavor.name} {objection}")
         frs = (FlavorResource(flavor.name, resource) for resource in wanted)
         needs = {fr: self._usage.get(fr, 0) + wanted[fr.resource] for fr in frs}
-        grades = {fr: self._grade((fr, amount)) for fr, amount in needs.items()}
-        fr = min(grades, key=lambda each: _merit(grades[each], self._queue.fungibility))
+        fits = {fr: self._fit((fr, amount)) for fr, amount in needs.items()}
+        fr = min(fits, key=lambda each: _merit(fits[each], self._queue.fungibility))
         note = reasons.need(fr, needs[fr])
-        if grades[fr].mode is Mode.TOO_SMALL:
+        if fits[fr].mode is FitMode.TOO_SMALL:
             ceiling = self._cache.tree.queues[self._queue.name].potential_available(fr)
             note = f"it needs {note}, and can have {format_quantity(fr.resource, ceiling)} at most"
-        return _Option(flavor, grades, grades[fr], note)
+        return _Option(flavor, fits, fits[fr], note)
 
 
 def _wanted(role: Role, *, count_pods: bool) -> Resources:
@@ -204,16 +211,16 @@ def _objection(role: Role, flavor: Flavor, labels: Labels) -> str:
     return ""
 
 
-def _merit(grade: Grade, policy: Fungibility) -> tuple[int, int, int]:
-    viable = min(grade.mode, Mode.PREEMPT)
+def _merit(fit: Fit, policy: Fungibility) -> tuple[int, int, int]:
+    viable = min(fit.mode, FitMode.PREEMPT)
     if policy.rather_preempt_than_borrow:
-        return viable, -grade.reach, grade.mode
-    return viable, grade.mode, -grade.reach
+        return viable, -fit.borrow_level, fit.mode
+    return viable, fit.mode, -fit.borrow_level
 
 
-def _settles(grade: Grade, policy: Fungibility) -> bool:
+def _settles(fit: Fit, policy: Fungibility) -> bool:
     return (
-        grade.mode >= Mode.PREEMPT
-        and (grade.mode is Mode.FIT or policy.settle_for_preemption)
-        and (grade.reach == 0 or policy.settle_for_borrowing)
+        fit.mode >= FitMode.PREEMPT
+        and (fit.mode is FitMode.FIT or policy.settle_for_preemption)
+        and (fit.borrow_level == 0 or policy.settle_for_borrowing)
     )

@@ -13,44 +13,44 @@ from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import VOLCANO, Queue
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.placement.assign import NoRoom, no_node, seat
-from muster.core.preemption.preemptor import choose_victims, has_prospects
-from muster.core.preemption.simulation import Bid, Victim
-from muster.core.scheduler.fit import Grade, Mode, Need, grade
-from muster.core.scheduler.flavor_assigner import Choice, Pick, choose_flavors
-from muster.core.scheduler.nomination import Offer, Snags, is_viable, standing
+from muster.core.preemption.preemptor import choose_victims, may_find_victims
+from muster.core.preemption.simulation import Preemptor, Victim
+from muster.core.scheduler.fit import Fit, FitMode, Need, fit_of
+from muster.core.scheduler.flavor_assigner import FlavorAssignment, RoleFlavor, assign_flavors
+from muster.core.scheduler.nomination import Blockers, Nomination, is_viable, shares_if_admitted
 
-MOST_HAGGLES = 128  # combinations of flavors whose nodes are looked at, for one gang
+MOST_SEARCHES = 128  # combinations of flavors whose nodes are looked at, for one gang
 
 
-def make_offer(
+def nominate(
     cache: Cache,
     queue: Queue,
     gang: Gang,
     pending_victims: Collection[AdmittedWorkload],
-    ruled_out: frozenset[Pick] = frozenset(),
-) -> Offer | WaitReason:
+    ruled_out: frozenset[RoleFlavor] = frozenset(),
+) -> Nomination | WaitReason:
     """The whole gang if it can be had, else as much of it as it is willing to start with."""
-    haggle = _Haggle(cache, queue, gang, pending_victims, ruled_out)
-    result = _largest(gang, haggle.best)
-    return replace(result, snags=haggle.snags) if isinstance(result, Offer) else result
+    search = _Search(cache, queue, gang, pending_victims, ruled_out)
+    result = _largest(gang, search.best)
+    return replace(result, blockers=search.blockers) if isinstance(result, Nomination) else result
 
 
 def _largest(
-    gang: Gang, attempt: Callable[[tuple[Role, ...]], Offer | WaitReason]
-) -> Offer | WaitReason:
-    offer = attempt(gang.roles)
-    if is_viable(offer) or all(role.minimum == role.count for role in gang.roles):
-        return offer
+    gang: Gang, attempt: Callable[[tuple[Role, ...]], Nomination | WaitReason]
+) -> Nomination | WaitReason:
+    nomination = attempt(gang.roles)
+    if is_viable(nomination) or all(role.minimum == role.count for role in gang.roles):
+        return nomination
     part = _shrink(gang.roles, attempt)
     if isinstance(part, WaitReason) or part.viable:
         return part
     # It is told of the least that would do, and withholds what the whole gang has a claim to.
-    if isinstance(offer, WaitReason):
-        return replace(part, choice=replace(part.choice, mode=Mode.BUSY))
-    return replace(offer, choice=replace(offer.choice, reason=part.choice.reason))
+    if isinstance(nomination, WaitReason):
+        return replace(part, flavors=replace(part.flavors, mode=FitMode.NO_FIT))
+    return replace(nomination, flavors=replace(nomination.flavors, reason=part.flavors.reason))
 
 
-class _Haggle:
+class _Search:
     """Looking for flavors, nodes and victims together, for one size of a gang after another."""
 
     def __init__(
@@ -59,9 +59,9 @@ class _Haggle:
         queue: Queue,
         gang: Gang,
         pending_victims: Collection[AdmittedWorkload],
-        ruled_out: frozenset[Pick],
+        ruled_out: frozenset[RoleFlavor],
     ) -> None:
-        self.snags = Snags()
+        self.blockers = Blockers()
         self._cache = cache
         self._queue = queue
         self._quota = cache.tree.queues[queue.name]
@@ -69,35 +69,39 @@ class _Haggle:
         self._pending_victims = pending_victims
         self._ruled_out = ruled_out
 
-    def best(self, roles: tuple[Role, ...]) -> Offer | WaitReason:
+    def best(self, roles: tuple[Role, ...]) -> Nomination | WaitReason:
         """A flavor with quota but no room on its nodes is ruled out, and the search repeated."""
         self._sized = replace(self._gang, roles=roles)
-        results: dict[frozenset[Pick], Offer | WaitReason] = {}
+        results: dict[frozenset[RoleFlavor], Nomination | WaitReason] = {}
         untried = deque([self._ruled_out])
-        while untried and len(results) < MOST_HAGGLES:
+        while untried and len(results) < MOST_SEARCHES:
             if (ruled_out := untried.popleft()) in results:
                 continue
-            choice = choose_flavors(self._cache, self._queue, roles, self._grade, ruled_out)
-            if isinstance(choice, WaitReason):
-                results[ruled_out] = self._never(choice)
+            flavors = assign_flavors(self._cache, self._queue, roles, self._fit, ruled_out)
+            if isinstance(flavors, WaitReason):
+                results[ruled_out] = self._never(flavors)
                 continue
-            offer, crowded = self._complete(choice)
-            results[ruled_out] = offer
-            if offer.viable and (
-                not offer.victims or self._queue.fungibility.settle_for_preemption
+            nomination, crowded = self._complete(flavors)
+            results[ruled_out] = nomination
+            if nomination.viable and (
+                not nomination.victims or self._queue.fungibility.settle_for_preemption
             ):
-                return offer
+                return nomination
             if crowded:
-                untried += (ruled_out | {p} for p in self._movable(choice, crowded, ruled_out))
-        return max(results.values(), key=_promise)
+                untried += (ruled_out | {p} for p in self._movable(flavors, crowded, ruled_out))
+        return max(results.values(), key=_merit)
 
-    def _grade(self, need: Need) -> Grade:
+    def _fit(self, need: Need) -> Fit:
         preempts = self._queue.preemption.enabled and self._may_preempt()
         find_victims = self._victims if preempts else None
-        found = grade(self._cache, self._queue, self._gang, find_victims, need)
-        if found.mode is not Mode.FIT:
-            tempted = self.snags.tempted or found.mode >= Mode.PREEMPT
-            self.snags = replace(self.snags, lacking=self.snags.lacking | {need}, tempted=tempted)
+        found = fit_of(self._cache, self._queue, self._gang, find_victims, need)
+        if found.mode is not FitMode.FIT:
+            tempted = self.blockers.could_preempt or found.mode >= FitMode.PREEMPT
+            self.blockers = replace(
+                self.blockers,
+                missing_quota=self.blockers.missing_quota | {need},
+                could_preempt=tempted,
+            )
         return found
 
     def _may_preempt(self) -> bool:
@@ -115,70 +119,74 @@ class _Haggle:
 
     def _no_node(self) -> WaitReason | None:
         if reason := no_node(self._cache, self._queue, self._sized):
-            self.snags = replace(self.snags, crowded=True)
+            self.blockers = replace(self.blockers, no_nodes=True)
         return reason
 
-    def _seat(self, choice: Choice) -> Admission | NoRoom:
-        if isinstance(seated := seat(self._cache, self._sized, choice.admission), NoRoom):
-            self.snags = replace(self.snags, crowded=True)
+    def _assign_nodes(self, flavors: FlavorAssignment) -> Admission | NoRoom:
+        if isinstance(seated := seat(self._cache, self._sized, flavors.admission), NoRoom):
+            self.blockers = replace(self.blockers, no_nodes=True)
         return seated
 
-    def _complete(self, choice: Choice) -> tuple[Offer, str]:
+    def _complete(self, flavors: FlavorAssignment) -> tuple[Nomination, str]:
         """The offer, and the role that finds no nodes as things stand, if there is one."""
         cache, crowded = self._cache, ""
-        seated = self._seat(choice) if choice.mode >= Mode.PREEMPT else None
+        seated = self._assign_nodes(flavors) if flavors.mode >= FitMode.PREEMPT else None
         if seated is None and (reason := self._no_node()):
             seated = NoRoom(reason)  # quota would not help it
-        if choice.mode is Mode.FIT and isinstance(seated, Admission):
-            return self._offer(replace(choice, admission=seated)), ""
+        if flavors.mode is FitMode.FIT and isinstance(seated, Admission):
+            return self._nomination(replace(flavors, admission=seated)), ""
         if isinstance(seated, NoRoom):
             crowded, futile = (
                 seated.role,
                 seated.reason.code in (WaitCode.NO_NODE, WaitCode.INVALID),
             )
-            if choice.mode is Mode.FIT or futile:
-                mode = Mode.BUSY if futile else Mode.NO_VICTIMS
-                contested = frozenset(choice.usage)
-                choice = replace(choice, mode=mode, contested=contested, reason=seated.reason)
+            if flavors.mode is FitMode.FIT or futile:
+                mode = FitMode.NO_FIT if futile else FitMode.NO_VICTIMS
+                contested = frozenset(flavors.usage)
+                flavors = replace(flavors, mode=mode, contested=contested, reason=seated.reason)
         policy = self._queue.preemption
-        has_rights = policy.enabled or (policy.across_trees and choice.mode is Mode.NO_VICTIMS)
-        if choice.mode < Mode.NO_VICTIMS or not (has_rights and self._may_preempt()):
-            return self._offer(choice), crowded
+        has_rights = policy.enabled or (policy.across_trees and flavors.mode is FitMode.NO_VICTIMS)
+        if flavors.mode < FitMode.NO_VICTIMS or not (has_rights and self._may_preempt()):
+            return self._nomination(flavors), crowded
 
         def has_room() -> bool:
-            return isinstance(self._seat(choice), Admission)
+            return isinstance(self._assign_nodes(flavors), Admission)
 
-        bid = Bid(self._gang, self._queue, self._quota, choice.usage, choice.contested, has_room)
-        if not ((self._pending_victims and policy.enabled) or has_prospects(cache, bid)):
-            return self._offer(choice), crowded
-        self.snags = replace(self.snags, contending=True)
-        victims = self._victims(bid)
+        preemptor = Preemptor(
+            self._gang, self._queue, self._quota, flavors.usage, flavors.contested, has_room
+        )
+        if not ((self._pending_victims and policy.enabled) or may_find_victims(cache, preemptor)):
+            return self._nomination(flavors), crowded
+        self.blockers = replace(self.blockers, sought_victims=True)
+        victims = self._victims(preemptor)
         # A promise is never broken. Its holder is preempted as soon as it is admitted.
         if not victims or any(
-            victim.holding.state is AdmissionState.AWAITING_VICTIMS for victim in victims
+            victim.workload.state is AdmissionState.AWAITING_VICTIMS for victim in victims
         ):
-            return self._offer(choice), crowded
-        gone = {h.gang.uid: h for h in (*self._pending_victims, *(v.holding for v in victims))}
+            return self._nomination(flavors), crowded
+        gone = {h.gang.uid: h for h in (*self._pending_victims, *(v.workload for v in victims))}
         with cache.without(gone.values()):
-            seated = self._seat(choice)
+            seated = self._assign_nodes(flavors)
         if isinstance(seated, NoRoom):
-            return self._offer(choice), crowded
-        offer = self._offer(replace(choice, admission=seated), victims)
-        return offer, crowded if choice.mode is Mode.NO_VICTIMS else ""
+            return self._nomination(flavors), crowded
+        nomination = self._nomination(replace(flavors, admission=seated), victims)
+        return nomination, crowded if flavors.mode is FitMode.NO_VICTIMS else ""
 
-    def _offer(self, choice: Choice, victims: Iterable[Victim] = ()) -> Offer:
-        shares = standing(self._quota, choice.usage)
-        return Offer(self._gang, self._queue, self._quota, choice, tuple(victims), shares)
+    def _nomination(self, flavors: FlavorAssignment, victims: Iterable[Victim] = ()) -> Nomination:
+        shares = shares_if_admitted(self._quota, flavors.usage)
+        return Nomination(self._gang, self._queue, self._quota, flavors, tuple(victims), shares)
 
-    def _victims(self, bid: Bid) -> list[Victim]:
-        victims, reprieve = choose_victims(self._cache, bid, self._pending_victims)
-        if reprieve < self.snags.reprieve:
-            self.snags = replace(self.snags, reprieve=reprieve)
+    def _victims(self, preemptor: Preemptor) -> list[Victim]:
+        victims, min_run_time_ends = choose_victims(self._cache, preemptor, self._pending_victims)
+        if min_run_time_ends < self.blockers.min_run_time_ends:
+            self.blockers = replace(self.blockers, min_run_time_ends=min_run_time_ends)
         return victims
 
-    def _movable(self, choice: Choice, role: str, ruled_out: frozenset[Pick]) -> Iterator[Pick]:
+    def _movable(
+        self, flavors: FlavorAssignment, role: str, ruled_out: frozenset[RoleFlavor]
+    ) -> Iterator[RoleFlavor]:
         """The flavors that the role was given, in groups that have others left."""
-        assignments = choice.admission.assignments
+        assignments = flavors.admission.assignments
         given = {
             name for each in assignments if each.role == role for name in each.flavors.values()
         }
@@ -187,24 +195,24 @@ class _Haggle:
             yield from ((role, name) for name in left if name in given and len(left) > 1)
 
 
-def _promise(result: Offer | WaitReason) -> tuple[bool, ...]:
+def _merit(result: Nomination | WaitReason) -> tuple[bool, ...]:
     """A flavor whose quota will come back is worth more than one that has no nodes."""
     if isinstance(result, WaitReason):
         return ()
-    choice = result.choice
-    worth_waiting = choice.reason is None or choice.reason.code.is_for_capacity
-    return result.viable, choice.mode > Mode.BUSY, worth_waiting
+    flavors = result.flavors
+    worth_waiting = flavors.reason is None or flavors.reason.code.is_for_capacity
+    return result.viable, flavors.mode > FitMode.NO_FIT, worth_waiting
 
 
 def _shrink(
-    roles: tuple[Role, ...], attempt: Callable[[tuple[Role, ...]], Offer | WaitReason]
-) -> Offer | WaitReason:
+    roles: tuple[Role, ...], attempt: Callable[[tuple[Role, ...]], Nomination | WaitReason]
+) -> Nomination | WaitReason:
     """Give up as few pods as possible, from each role in proportion to what it can spare."""
     spare = [role.count - role.minimum for role in roles]
     total = sum(spare)
 
     @cache
-    def short_of(pods: int) -> Offer | WaitReason:
+    def short_of(pods: int) -> Nomination | WaitReason:
         cuts = [each * pods // (total or 1) for each in spare]
         # What rounding leaves comes off the last roles, or many small ones would go all or none.
         uncut = [n for n in reversed(range(len(roles))) if cuts[n] < spare[n]]

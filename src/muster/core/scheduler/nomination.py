@@ -12,44 +12,50 @@ from muster.core.model.queues import PreemptionPolicy, Queue
 from muster.core.model.resources import Usage
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.preemption.simulation import Victim
-from muster.core.scheduler.fit import Mode, Need
-from muster.core.scheduler.flavor_assigner import Choice
+from muster.core.scheduler.fit import FitMode, Need
+from muster.core.scheduler.flavor_assigner import FlavorAssignment
 
 
-class Snags(Struct, frozen=True):
+class Blockers(Struct, frozen=True):
     """What the search for an offer ran into, and so what could lead to a better one."""
 
-    crowded: bool = False  # its pods found no room, on nodes or in their namespace
-    contending: bool = False  # then it looked for victims, with whom any room might do
-    tempted: bool = False  # some flavor could be had by preemption
-    lacking: frozenset[Need] = frozenset()  # the quota that it asked for, and that is not free
-    reprieve: float = math.inf  # when a gang that was spared for its minimum run time has had it
+    no_nodes: bool = False  # its pods found no room, on nodes or in their namespace
+    sought_victims: bool = False  # then it looked for victims, with whom any room might do
+    could_preempt: bool = False  # some flavor could be had by preemption
+    missing_quota: frozenset[Need] = (
+        frozenset()
+    )  # the quota that it asked for, and that is not free
+    min_run_time_ends: float = (
+        math.inf
+    )  # when a gang that was spared for its minimum run time has had it
 
     @property
     def only_quota(self) -> bool:
         return (
-            bool(self.lacking) and not (self.crowded or self.tempted) and self.reprieve == math.inf
+            bool(self.missing_quota)
+            and not (self.no_nodes or self.could_preempt)
+            and self.min_run_time_ends == math.inf
         )
 
 
-class Offer(Struct, frozen=True):
+class Nomination(Struct, frozen=True):
     gang: Gang
     queue: Queue
-    account: QuotaNode
-    choice: Choice
+    quota: QuotaNode
+    flavors: FlavorAssignment
     victims: tuple[Victim, ...] = ()
     # Under fair sharing, for each node from the root's child down to the queue, were it admitted:
     # whether the node borrows what the gang uses, and its share.
-    standing: tuple[tuple[bool, Share], ...] = ()
-    snags: Snags = Snags()
+    shares: tuple[tuple[bool, Share], ...] = ()
+    blockers: Blockers = Blockers()
 
     @property
     def viable(self) -> bool:
-        return self.choice.mode is Mode.FIT or bool(self.victims)
+        return self.flavors.mode is FitMode.FIT or bool(self.victims)
 
     @property
     def entitlement(self) -> Entitlement:
-        return entitlement_if_admitted(self.account, self.choice.usage)
+        return entitlement_if_admitted(self.quota, self.flavors.usage)
 
     @property
     def is_fixed(self) -> bool:
@@ -65,31 +71,35 @@ class Offer(Struct, frozen=True):
         """
         return (
             self.queue.strict
-            and self.account.parent is not None
-            and self.choice.mode >= Mode.NO_VICTIMS
+            and self.quota.parent is not None
+            and self.flavors.mode >= FitMode.NO_VICTIMS
             and self.queue.preemption.in_cohort is not PreemptionPolicy.ANY
         )
 
     def withheld(self) -> Usage:
         """As much of what it needs as its queue could come to use."""
         withheld = {}
-        for fr, amount in self.choice.usage.items():
+        for fr, amount in self.flavors.usage.items():
             quota = self.queue.quotas[fr]
-            extra = quota.borrowing_limit if self.choice.reach else 0
-            room = amount if extra is None else quota.nominal + extra - self.account.used[fr]
+            extra = quota.borrowing_limit if self.flavors.borrow_level else 0
+            room = amount if extra is None else quota.nominal + extra - self.quota.used[fr]
             withheld[fr] = max(min(amount, room), 0)
         return withheld
 
 
-def is_viable(result: Offer | WaitReason | None) -> TypeGuard[Offer]:
-    return isinstance(result, Offer) and result.viable
+def is_viable(result: Nomination | WaitReason | None) -> TypeGuard[Nomination]:
+    return isinstance(result, Nomination) and result.viable
 
 
-def snags_of(result: Offer | WaitReason) -> Snags:
-    return result.snags if isinstance(result, Offer) else Snags(result.code is WaitCode.NO_NODE)
+def blockers_of(result: Nomination | WaitReason) -> Blockers:
+    return (
+        result.blockers
+        if isinstance(result, Nomination)
+        else Blockers(result.code is WaitCode.NO_NODE)
+    )
 
 
-def standing(quota: QuotaNode, usage: Usage) -> tuple[tuple[bool, Share], ...]:
+def shares_if_admitted(quota: QuotaNode, usage: Usage) -> tuple[tuple[bool, Share], ...]:
     if not quota.fair_sharing:
         return ()
     quota.charge(usage)

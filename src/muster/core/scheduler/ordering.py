@@ -10,61 +10,65 @@ from collections.abc import Collection, Iterable, Iterator
 
 from muster.core.cache.entitlement import Entitlement
 from muster.core.cache.quota_tree import QuotaNode
-from muster.core.scheduler.nomination import Offer
+from muster.core.scheduler.nomination import Nomination
 
 
-class Contest:
+class NominationOrder:
     """At most one offer for each queue. A tree that shares fairly enters only its champion."""
 
-    def __init__(self, offers: Iterable[Offer] = ()) -> None:
-        self._teams: dict[QuotaNode, dict[QuotaNode, Offer]] = {}
+    def __init__(self, nominations: Iterable[Nomination] = ()) -> None:
+        self._groups: dict[QuotaNode, dict[QuotaNode, Nomination]] = {}
         self._changed: dict[QuotaNode, None] = {}
-        self._entered: dict[QuotaNode, Offer] = {}  # by team; any other in the heap is out of date
-        self._heap: list[tuple[object, int, Offer]] = []
+        self._entered: dict[
+            QuotaNode, Nomination
+        ] = {}  # by team; any other in the heap is out of date
+        self._heap: list[tuple[object, int, Nomination]] = []
         self._serial = itertools.count()
-        for offer in offers:
-            self.add(offer)
+        for nomination in nominations:
+            self.add(nomination)
 
     def __bool__(self) -> bool:
-        return bool(self._teams)
+        return bool(self._groups)
 
-    def __iter__(self) -> Iterator[Offer]:
-        return (offer for team in self._teams.values() for offer in team.values())
+    def __iter__(self) -> Iterator[Nomination]:
+        return (nomination for team in self._groups.values() for nomination in team.values())
 
-    def add(self, offer: Offer) -> None:
-        self._teams.setdefault(_team(offer), {})[offer.account] = offer
-        self._changed[_team(offer)] = None
+    def add(self, nomination: Nomination) -> None:
+        self._groups.setdefault(_group(nomination), {})[nomination.quota] = nomination
+        self._changed[_group(nomination)] = None
 
-    def pop(self) -> Offer:
+    def pop(self) -> Nomination:
         for team in self._changed:
-            offers = self._teams[team].values()
-            (best,) = offers if len(offers) == 1 else _champions(offers, depth=0)
+            nominations = self._groups[team].values()
+            (best,) = (
+                nominations if len(nominations) == 1 else _best_in_subtrees(nominations, depth=0)
+            )
             self._entered[team] = best
-            reach = 0 if best.account.fair_sharing else best.choice.reach
-            spare = best.account.is_spare and best.entitlement <= Entitlement.SPARE
+            reach = 0 if best.quota.fair_sharing else best.flavors.borrow_level
+            spare = best.quota.is_spare and best.entitlement <= Entitlement.SPARE
             heapq.heappush(self._heap, ((spare, reach, best.gang.rank), next(self._serial), best))
         while True:
             *_, winner = heapq.heappop(self._heap)
-            if self._entered.get(team := _team(winner)) is winner:
+            if self._entered.get(team := _group(winner)) is winner:
                 break
-        del self._entered[team], self._teams[team][winner.account]
-        self._changed = {team: None} if self._teams[team] else {}
-        if not self._teams[team]:
-            del self._teams[team]
+        del self._entered[team], self._groups[team][winner.quota]
+        self._changed = {team: None} if self._groups[team] else {}
+        if not self._groups[team]:
+            del self._groups[team]
         return winner
 
 
-def _team(offer: Offer) -> QuotaNode:
-    return offer.account.root if offer.account.fair_sharing else offer.account
+def _group(nomination: Nomination) -> QuotaNode:
+    return nomination.quota.root if nomination.quota.fair_sharing else nomination.quota
 
 
-def _champions(offers: Collection[Offer], depth: int) -> list[Offer]:
+def _best_in_subtrees(nominations: Collection[Nomination], depth: int) -> list[Nomination]:
     """The winner within each subtree that starts this far below a root."""
-    subtrees: dict[QuotaNode, list[Offer]] = {}
-    for offer in offers:
-        subtrees.setdefault(offer.account.path_to_root[-1 - depth], []).append(offer)
+    subtrees: dict[QuotaNode, list[Nomination]] = {}
+    for nomination in nominations:
+        subtrees.setdefault(nomination.quota.path_to_root[-1 - depth], []).append(nomination)
     return [
-        min(_champions(rivals, depth + 1), key=lambda o: (o.standing[depth], o.gang.rank))
+        min(_best_in_subtrees(rivals, depth + 1), key=lambda o: (o.shares[depth], o.gang.rank))
         if len(rivals) > 1
         else rivals[0]
         for rivals in subtrees.values()

@@ -14,11 +14,11 @@ from muster.core.cache.cache import Cache
 from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.wait_reason import WaitReason
 from muster.core.planning.planner import Planner
-from muster.core.preemption.preemptor import has_prospects
-from muster.core.preemption.simulation import Bid, may_outrank
+from muster.core.preemption.preemptor import may_find_victims
+from muster.core.preemption.simulation import Preemptor, may_outrank
 from muster.core.queue.cluster_queue import EquivalenceClass, PendingQueue
 from muster.core.scheduler.fit import Need
-from muster.core.scheduler.nomination import Offer, standing
+from muster.core.scheduler.nomination import Nomination, shares_if_admitted
 
 
 class RequeueHints:
@@ -44,12 +44,14 @@ class RequeueHints:
         if shortage and _lacks(quota, shortage.needs):
             needs, reason = shortage
         elif eq_class.denied_nomination and self._is_denied(eq_class, eq_class.denied_nomination):
-            needs, reason = eq_class.denied_nomination.choice.usage.items(), reasons.reserved()
-        elif (bid := eq_class.preempting_nomination) and eq_class.reason in (
+            needs, reason = eq_class.denied_nomination.flavors.usage.items(), reasons.reserved()
+        elif (preemptor := eq_class.preempting_nomination) and eq_class.reason in (
             reasons.reserved(),
-            bid.choice.reason,
+            preemptor.flavors.reason,
         ):
-            is_barred = _lacks(quota, bid.snags.lacking) and self._may_not_preempt(eq_class)
+            is_barred = _lacks(quota, preemptor.blockers.missing_quota) and self._may_not_preempt(
+                eq_class
+            )
             return eq_class.reason if is_barred else None
         else:
             return None
@@ -61,24 +63,28 @@ class RequeueHints:
 
     def _may_not_preempt(self, eq_class: EquivalenceClass) -> bool:
         """Whether a reservation would stop it, so that victims need not be sought."""
-        if (bid := eq_class.preempting_nomination) is None:
+        if (preemptor := eq_class.preempting_nomination) is None:
             return False
-        gang, quota, usage = eq_class.head, bid.account, bid.choice.usage
-        own_victims = may_outrank(self._cache, gang, quota, bid.queue.preemption.in_queue)
+        gang, quota, usage = eq_class.head, preemptor.quota, preemptor.flavors.usage
+        own_victims = may_outrank(self._cache, gang, quota, preemptor.queue.preemption.in_queue)
         least_reach = 0 if own_victims or quota.owns(usage) else 1
-        choice = replace(bid.choice, reach=least_reach)
-        bid = replace(bid, gang=gang, choice=choice, standing=standing(quota, usage))
-        return self._planner.backfill.denies_preemption(eq_class, bid)
+        flavors = replace(preemptor.flavors, borrow_level=least_reach)
+        preemptor = replace(
+            preemptor, gang=gang, flavors=flavors, shares=shares_if_admitted(quota, usage)
+        )
+        return self._planner.backfill.denies_preemption(eq_class, preemptor)
 
-    def _is_denied(self, eq_class: EquivalenceClass, offer: Offer) -> bool:
-        quota, usage = offer.account, offer.choice.usage
+    def _is_denied(self, eq_class: EquivalenceClass, nomination: Nomination) -> bool:
+        quota, usage = nomination.quota, nomination.flavors.usage
         if not quota.fits(usage):
             return False
         reach = max(quota.source(fr, amount).height for fr, amount in usage.items())
-        offer = replace(
-            offer, choice=replace(offer.choice, reach=reach), standing=standing(quota, usage)
+        nomination = replace(
+            nomination,
+            flavors=replace(nomination.flavors, borrow_level=reach),
+            shares=shares_if_admitted(quota, usage),
         )
-        return self._planner.backfill.denies_again(eq_class, offer)
+        return self._planner.backfill.denies_again(eq_class, nomination)
 
     def _might_preempt(
         self,
@@ -88,8 +94,8 @@ class RequeueHints:
         needs: Iterable[Need],
     ) -> bool:
         gang, queue = eq_class.head, pending.queue
-        bids = (Bid(gang, queue, quota, {fr: n}, frozenset([fr])) for fr, n in needs)
-        if any(has_prospects(self._cache, bid) for bid in bids):
+        preemptors = (Preemptor(gang, queue, quota, {fr: n}, frozenset([fr])) for fr, n in needs)
+        if any(may_find_victims(self._cache, preemptor) for preemptor in preemptors):
             return True
         # Victims that are on their way out count as gone, which may give it a claim.
         queues = (self._cache.workloads[uid].admission.queue for uid in self._assumed.preemptions)

@@ -15,12 +15,12 @@ from muster.core.model.gang import Counts
 from muster.core.placement.cluster import Vacancies
 from muster.core.planning.reservations import Register
 from muster.core.queue.pending import PendingQueues
-from muster.core.scheduler.errors import blaming
-from muster.core.scheduler.nominate import make_offer
+from muster.core.scheduler.errors import attributed_to
+from muster.core.scheduler.nominate import nominate
 from muster.core.scheduler.nomination import is_viable
 
 
-class Mender:
+class Resizer:
     def __init__(
         self, cache: Cache, queues: PendingQueues, assumed: Assumed, register: Register
     ) -> None:
@@ -29,27 +29,27 @@ class Mender:
         self._queues = queues
         self._assumed = assumed
         self._register = register
-        self._stunted: dict[str, None] = {}  # running gangs that would take more pods
+        self._below_desired: dict[str, None] = {}  # running gangs that would take more pods
 
-    def note(self, uid: str) -> None:
+    def on_change(self, uid: str) -> None:
         """A holding has come, changed or gone."""
         admitted = self._cache.workloads.get(uid)
-        self._stunted.pop(uid, None)
-        if not (admitted and _is_mendable(admitted)):
+        self._below_desired.pop(uid, None)
+        if not (admitted and _is_resizable(admitted)):
             return
         if admitted.gang.count_limits is not None:
             self._cache.cluster.shaken[uid] = None  # it may have seats to give back
         if _can_grow(admitted):
-            self._stunted[uid] = self._cache.cluster.shaken[uid] = None
+            self._below_desired[uid] = self._cache.cluster.shaken[uid] = None
             self.growth_due = True
 
     def repair(self) -> None:
         """A running gang is made whole again before anybody else is served."""
         site = self._cache.cluster
-        for admitted in self._amendable(site.shaken):
+        for admitted in self._updatable(site.shaken):
             gang = admitted.gang
-            with blaming(gang):
-                if _is_mendable(admitted) and (repaired := _repaired(self._cache, admitted)):
+            with attributed_to(gang):
+                if _is_resizable(admitted) and (repaired := _repaired(self._cache, admitted)):
                     self._assumed.update(admitted, repaired)
                 elif (
                     gang.resizable or site.bad_vacancies(gang) or gang.namespace in site.allowances
@@ -63,8 +63,10 @@ class Mender:
             return
         self.growth_due = self._register.lifted = False
         shaken = dict(self._cache.cluster.shaken)
-        for admitted in sorted(self._amendable(self._stunted), key=lambda each: each.gang.rank):
-            with blaming(admitted.gang):
+        for admitted in sorted(
+            self._updatable(self._below_desired), key=lambda each: each.gang.rank
+        ):
+            with attributed_to(admitted.gang):
                 self._grow(admitted)
         self._cache.cluster.shaken = shaken  # trying things out has shaken nothing
 
@@ -77,7 +79,7 @@ class Mender:
             self._assumed.update(admitted, grown)
             self._queues.on_usage_increased(grown.queue)
 
-    def stranded(self, uid: str) -> frozenset[str] | None:
+    def lost_nodes(self, uid: str) -> frozenset[str] | None:
         admitted, site = self._cache.workloads.get(uid), self._cache.cluster
         if admitted is None or uid in site.shaken or uid in self._assumed.admissions:
             return None
@@ -86,7 +88,7 @@ class Mender:
         )
         return bad if bad or (admitted.gang.resizable and _is_short(admitted)) else None
 
-    def _amendable(self, uids: Iterable[str]) -> list[AdmittedWorkload]:
+    def _updatable(self, uids: Iterable[str]) -> list[AdmittedWorkload]:
         """One whose last admission is still being written comes up again once it has been."""
         found = (
             self._cache.workloads.get(uid) for uid in uids if uid not in self._assumed.admissions
@@ -96,7 +98,7 @@ class Mender:
         ]
 
 
-def _is_mendable(admitted: AdmittedWorkload) -> bool:
+def _is_resizable(admitted: AdmittedWorkload) -> bool:
     return admitted.gang.resizable and not admitted.quarantined
 
 
@@ -125,7 +127,7 @@ def _repaired(cache: Cache, admitted: AdmittedWorkload) -> Admission | None:
     }
     if not any(unloved.values()) or not (moved := _rebuild(cache, admitted, unloved, size)):
         return None
-    better = _on_shunned(moved, gang.avoid_nodes) < _on_shunned(
+    better = _on_avoided_nodes(moved, gang.avoid_nodes) < _on_avoided_nodes(
         _kept(cache, admitted, {}), gang.avoid_nodes
     )
     return moved if better and moved.counts(gang) == paid else None
@@ -137,7 +139,7 @@ def _grown(cache: Cache, admitted: AdmittedWorkload) -> Admission | None:
     return grown if grown and grown.counts(gang) != admitted.admission.counts(gang) else None
 
 
-def _on_shunned(admission: Admission, avoid_nodes: frozenset[str]) -> int:
+def _on_avoided_nodes(admission: Admission, avoid_nodes: frozenset[str]) -> int:
     return sum(a.nodes.get(node, 0) for a in admission.assignments for node in avoid_nodes)
 
 
@@ -166,7 +168,7 @@ def _rebuild(
         )
         for role in gang.roles
     )
-    queue, offer = cache.config.queues.get(kept.queue), None
+    queue, nomination = cache.config.queues.get(kept.queue), None
     if queue and queue.name not in cache.tree.inactive:
         others = frozenset(
             (each.role, flavor)
@@ -176,12 +178,12 @@ def _rebuild(
             if each.flavors and flavor not in each.flavors.values()
         )
         cache.add(replace(admitted, admission=kept, usage=kept.usage(gang)))
-        offer = make_offer(
+        nomination = nominate(
             cache, queue.without_preemption(), replace(gang, roles=missing), (), others
         )
         cache.add(admitted)
-    if is_viable(offer):
-        added = {each.role: each for each in offer.choice.admission.assignments}
+    if is_viable(nomination):
+        added = {each.role: each for each in nomination.flavors.admission.assignments}
         joined = [_joined(each, added.get(each.role)) for each in kept.assignments]
         if all(joined):
             return Admission(kept.queue, tuple(filter(None, joined)))

@@ -109,7 +109,9 @@ class _Family:
                 )
             self.children.setdefault(self._parents[name], []).append(name)
         self._settle(ROOT_QUEUE)
-        named = (r for claim in self._claims.values() for r in (*claim.deserved, *claim.capability))
+        named = (
+            r for ground in self._claims.values() for r in (*ground.deserved, *ground.capability)
+        )
         self._resources = tuple(sorted({"cpu", "memory", PODS, *on_nodes, *named}))
         root = self._claims[ROOT_QUEUE]
         whole = {r: _BOUNDLESS if boundless else on_nodes[r] for r in self._resources}
@@ -159,13 +161,13 @@ class _Family:
             granted=granted,
         )
 
-    def _quotas(self, claim: _Claim, handed_down: Resources) -> dict[FlavorResource, core.Quota]:
+    def _quotas(self, ground: _Claim, handed_down: Resources) -> dict[FlavorResource, core.Quota]:
         """Nominal quota is negative where children deserve more than there is: they compete."""
         return {
             FlavorResource(FLAVOR, r): core.Quota(
-                claim.deserved[r] - handed_down[r],
-                claim.capability[r] - claim.deserved[r] if r in claim.capability else None,
-                claim.deserved[r] - claim.guarantee[r] if claim.guarantee[r] else None,
+                ground.deserved[r] - handed_down[r],
+                ground.capability[r] - ground.deserved[r] if r in ground.capability else None,
+                ground.deserved[r] - ground.guarantee[r] if ground.guarantee[r] else None,
             )
             for r in self._resources
         }

@@ -24,7 +24,7 @@ class VolcanoQueues:
         self._clock = clock
 
     def pending(self, queue: str) -> int:
-        config = self._workloads.scheduler.books.config
+        config = self._workloads.scheduler.cache.config
         return sum(
             count
             for key, count in self._workloads.pending.items()
@@ -33,7 +33,7 @@ class VolcanoQueues:
 
     async def reconcile(self, name: str) -> None:
         """The books must have caught up with the caches."""
-        queue, cache = self._world.volcano_queues.get("", name), self._workloads.scheduler.books
+        queue, cache = self._world.volcano_queues.get("", name), self._workloads.scheduler.cache
         if queue is None:
             if name in STANDING_QUEUES and Queue not in self._world.left_alone:
                 await self._writer.create(Queue, Key("", name), standing_queue(name))
