@@ -22,7 +22,7 @@ from muster.core.model.queues import (
 )
 from muster.core.model.resources import ONE, FlavorResource, Resources
 from muster.core.placement.feasible_nodes import Node
-from muster.core.placement.nodes import Occupant
+from muster.core.placement.nodes import PodInfo
 from muster.core.planning.virtual_run import Rehearsal, Turn
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import Record
@@ -72,7 +72,7 @@ class Cluster:
         self.unbound: list[Gang] = []  # those that have started, and have no pods yet
         self.chance = random.Random(0)
         self._scenario = scenario
-        self._site = self.scheduler.cache.cluster
+        self._cluster = self.scheduler.cache.cluster
         self._serial = itertools.count()
         self._uids: list[str] = []
         self.scheduler.configure(scenario.setup())
@@ -106,22 +106,22 @@ class Cluster:
             pass
         return uid
 
-    def take_pods(self) -> list[tuple[str, Occupant]]:
+    def take_pods(self) -> list[tuple[str, PodInfo]]:
         """One for each seat of the gangs that have started, by UID."""
         gangs, self.unbound = {gang.uid: gang for gang in self.unbound}.values(), []
         return [
             (
                 f"pod-{next(self._serial)}",
-                Occupant("lab", each.requests, node, job=gang.job, role=each.name),
+                PodInfo("lab", each.requests, node, job=gang.job, role=each.name),
             )
             for gang in gangs
             for each in gang.roles
-            for node in Counter(self._site.vacancies(gang).get(each.name)).elements()
+            for node in Counter(self._cluster.assumed_pods(gang).get(each.name)).elements()
         ]
 
     def set_node(self, number: int, usable: bool) -> None:
         name = f"node-{number}"
-        self._site.set_node(name, Node({NODE_NAME: name, HOSTNAME: name}, NODE, usable=usable))
+        self._cluster.set_node(name, Node({NODE_NAME: name, HOSTNAME: name}, NODE, usable=usable))
 
     def edit_queue(self, number: int) -> QueueConfig:
         """The setup, with one more GPU for one queue."""

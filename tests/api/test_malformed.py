@@ -10,7 +10,7 @@ from muster import nesting
 from muster.api.k8s.meta import reader
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
-from muster.api.podspec.pod_info import occupant_of
+from muster.api.podspec.pod_info import read_pod_info
 from muster.api.schema.ignored_fields import noting_reader
 from muster.integrations.batch import job as batch
 from muster.integrations.registry import DEFINED_KINDS
@@ -69,7 +69,7 @@ def test_a_pod_keeps_its_node_and_requests_though_a_toleration_is_unknown():
     pod = template(cpu=3, nodeName="n", tolerations=[{"key": "a", "operator": "Newer"}])
     stored = reader(Pod)(json.dumps(pod).encode())
     assert "spec.tolerations[0].operator" in stored.unreadable
-    assert (stored.spec.node_name, occupant_of(stored).requests) == ("n", {"cpu": 3000})
+    assert (stored.spec.node_name, read_pod_info(stored).requests) == ("n", {"cpu": 3000})
 
 
 def test_a_workload_keeps_its_admission_though_a_date_cannot_be_read():

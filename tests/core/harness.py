@@ -20,7 +20,7 @@ from muster.core.model.queues import (
 )
 from muster.core.model.resources import ONE, FlavorResource, Resources
 from muster.core.placement.feasible_nodes import Node
-from muster.core.placement.nodes import Occupant
+from muster.core.placement.nodes import PodInfo
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import Record
 
@@ -78,7 +78,7 @@ class Scene:
 
     def restart(self):
         self.scheduler = Scheduler()
-        self.site = self.scheduler.cache.cluster
+        self.cluster = self.scheduler.cache.cluster
         self.scheduler.configure(self.config)
         self.scheduler.load(self.records.values())
 
@@ -177,18 +177,18 @@ class Cluster(Scene):
             {"gpu": 0, "cpu": 64, "pods": 110} | (gpus if isinstance(gpus, dict) else {"gpu": gpus})
         )
         labels = {NODE_NAME: name, HOSTNAME: name, **(labels or {})}
-        self.site.set_node(name, Node(labels, room * ONE, **fields))
+        self.cluster.set_node(name, Node(labels, room * ONE, **fields))
         return self
 
     def pod(self, name, node, requests, **fields):
         """Somebody else's, unless it is given a job."""
-        self.pods[name] = Occupant("ns", role(requests).requests, node, **fields)
-        self.site.set_pod(name, self.pods[name])
+        self.pods[name] = PodInfo("ns", role(requests).requests, node, **fields)
+        self.cluster.set_pod(name, self.pods[name])
         return self
 
     def end(self, name):
         del self.pods[name]
-        self.site.set_pod(name, None)
+        self.cluster.set_pod(name, None)
         return self
 
     def enqueue(self, name, *roles, **fields):
@@ -202,11 +202,11 @@ class Cluster(Scene):
         """Put a pod on each of a gang's vacancies."""
         gang = self.records[name].gang
         for each in gang.roles:
-            for node in Counter(self.site.vacancies(gang).get(each.name)).elements():
+            for node in Counter(self.cluster.assumed_pods(gang).get(each.name)).elements():
                 uid = f"{name}-{next(self._order)}"
                 like = (each.labels, each.constraints, each.quota_usage, name, each.name)
-                self.pods[uid] = Occupant("ns", each.requests, node, *like)
-                self.site.set_pod(uid, self.pods[uid])
+                self.pods[uid] = PodInfo("ns", each.requests, node, *like)
+                self.cluster.set_pod(uid, self.pods[uid])
         return self.settle()
 
     def evacuate(self, **whose):

@@ -115,7 +115,7 @@ def stored_object(chance):
 
     workloads = Bookkeeper(world, lambda: NOW)
     Surveyor(world, workloads.scheduler.cache.cluster)
-    workloads.scheduler.cache.cluster.settle()
+    workloads.scheduler.cache.cluster.sync()
     workloads.scheduler.schedule(NOW)
     if isinstance(stored, JobObject):
         (workload,) = world.workloads.values()

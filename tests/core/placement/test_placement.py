@@ -22,7 +22,7 @@ from muster.core.model.gang import QuotaUsage
 from muster.core.model.queues import Flavor, Preemption, PreemptionPolicy, ResourceGroup
 from muster.core.model.resources import ONE, Resources
 from muster.core.model.wait_reason import WaitCode
-from muster.core.placement.resource_quota import Allowance
+from muster.core.placement.resource_quota import NamespaceQuota
 from muster.core.scheduler.errors import SchedulingError
 from tests.core.harness import Cluster, Scene, queue, role
 
@@ -71,7 +71,7 @@ def test_a_gang_with_no_room_holds_nothing_and_is_told_why(nodes, roles, wait, t
     cluster = Cluster(*nodes).submit("job", *roles)
     assert (cluster.reason("job").code, cluster.running) == (wait, set())
     assert text in cluster.reason("job").text
-    assert not any(berth.occupants for berth in cluster.cluster.floor.berths.values())
+    assert not any(node_info.pods for node_info in cluster.cluster.nodes.by_name.values())
 
 
 def test_other_pods_count_and_their_end_lets_a_gang_in():
@@ -202,7 +202,7 @@ def cpus(count, pods=1, name="main", **footprint):
 
 def allow(cluster, hard, used=0, **fields):
     amounts = (Resources({"cpu": n * ONE}) for n in (hard, used))
-    cluster.cluster.set_allowance("ns", "compute", Allowance(*amounts, **fields))
+    cluster.cluster.set_resource_quota("ns", "compute", NamespaceQuota(*amounts, **fields))
     return cluster.settle()
 
 
@@ -338,7 +338,9 @@ def test_no_node_is_ever_promised_twice_and_nothing_is_left_behind(seed):
         assert promised.total() <= 12
     for name in sorted(cluster.records):
         cluster.evacuate(job=name).finish(name)
-    assert {name: b.free["gpu"] // ONE for name, b in cluster.site.floor.berths.items()} == sizes
+    assert {
+        name: b.free["gpu"] // ONE for name, b in cluster.cluster.nodes.by_name.items()
+    } == sizes
 
 
 def on(**labels):

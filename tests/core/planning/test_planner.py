@@ -10,7 +10,7 @@ from muster.core.model.gang import Gang, QuotaUsage
 from muster.core.model.queues import FairSharing, Preemption, PreemptionPolicy, Timing
 from muster.core.model.resources import ONE, Resources
 from muster.core.model.wait_reason import WaitCode
-from muster.core.placement.resource_quota import Allowance
+from muster.core.placement.resource_quota import NamespaceQuota
 from muster.core.planning.estimate import DEPTH, Snapshot, forecast
 from muster.core.planning.planner import MOST_IN_A_TREE
 from muster.core.scheduler.scheduler import Scheduler
@@ -149,7 +149,7 @@ def test_a_namespaces_quota_is_reserved_too():
         return role(1, count, footprint=QuotaUsage(Resources(pods=ONE)))
 
     scene = Cluster(64)
-    scene.site.set_allowance("ns", "few", Allowance(Resources(pods=4 * ONE)))
+    scene.cluster.set_resource_quota("ns", "few", NamespaceQuota(Resources(pods=4 * ONE)))
     at(scene.submit("a", pods(2), run_time=2 * HOUR).submit("large", pods(4)), RIPE)
     scene.submit("long", pods(1)).submit("short", pods(2), run_time=HOUR)
     assert scene.running == {"a", "short"}
@@ -320,7 +320,7 @@ def test_a_gang_that_is_set_aside_does_not_grow_and_its_end_is_still_counted_on(
 
 def test_a_gang_that_a_resource_quota_holds_back_preempts_after_the_minimum_run_time():
     scene = Cluster(8, parts=[queue("q", 8, preemption=BY_PRIORITY, timing=Timing(math.inf, 300))])
-    scene.site.set_allowance("ns", "few", Allowance(Resources(pods=ONE)))
+    scene.cluster.set_resource_quota("ns", "few", NamespaceQuota(Resources(pods=ONE)))
     pod = role(1, footprint=QuotaUsage(Resources(pods=ONE)))
     assert not scene.submit("low", pod).submit("high", pod, priority=1).leaving
     assert at(scene, 301).leaving == {"low"}

@@ -81,7 +81,8 @@ def play(seed, queues, priorities):
     cache = scheduler.cache
     assert not any(n for account in cache.tree.queues.values() for n in account.root.used.values())
     assert all(
-        berth.free == berth.node.allocatable for berth in cache.cluster.floor.berths.values()
+        node_info.free == node_info.node.allocatable
+        for node_info in cache.cluster.nodes.by_name.values()
     )
     return starts, reservations
 

@@ -19,8 +19,8 @@ from muster.core.model.queues import (
     Timing,
 )
 from muster.core.model.resources import ONE, Resources
-from muster.core.placement.feasible_nodes import Node, Shortlist
-from muster.core.placement.nodes import Occupant
+from muster.core.placement.feasible_nodes import FeasibleNodes, Node
+from muster.core.placement.nodes import PodInfo
 from muster.core.planning import earliest_start, estimate, planner
 from muster.core.planning.reservations import MOST_ON_A_NODE
 from muster.core.planning.virtual_run import Rehearsal
@@ -229,14 +229,14 @@ def test_an_edit_leaves_other_trees_reservations_alone():
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_shortlist_that_is_kept_up_equals_a_new_one(seed):
     chance, scene = random.Random(seed), Cluster()
-    pod = Occupant("ns", role(1).requests, node_labels={"pool": "a"})
-    kept, fresh = scene.site.floor.shortlist(pod), Shortlist(pod.accepts)
+    pod = PodInfo("ns", role(1).requests, node_labels={"pool": "a"})
+    kept, fresh = scene.cluster.nodes.feasible(pod), FeasibleNodes(pod.accepts)
     for _ in range(60):
         name, pool = f"n{chance.randrange(9)}", {"pool": chance.choice("ab")}
         scene.node(name, chance.choice([4, 8]), pool, usable=chance.random() < 0.7)
-        scene.site.set_node(f"n{chance.randrange(40)}", None)
-    for name, berth in scene.site.floor.berths.items():
-        fresh.update(name, berth.node)
+        scene.cluster.set_node(f"n{chance.randrange(40)}", None)
+    for name, node_info in scene.cluster.nodes.by_name.items():
+        fresh.update(name, node_info.node)
     assert (kept.matching, dict(kept.sizes)) == (fresh.matching, dict(fresh.sizes))
 
 

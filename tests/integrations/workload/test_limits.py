@@ -9,7 +9,7 @@ from muster.api.k8s.meta import LONGEST_COMPLAINT, reader
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import Context
-from muster.api.podspec.pod_info import occupant_of
+from muster.api.podspec.pod_info import read_pod_info
 from muster.api.schema.ignored_fields import MOST_NAMED, noting_reader
 from muster.core.workload.info import Owner
 from muster.integrations.managed.pod_failures import trouble_of
@@ -172,13 +172,13 @@ def test_a_pod_that_muster_did_not_make_is_counted_whatever_its_size():
         for n in range(10_000)
     ]
     pod = reader(Pod)(json.dumps(template(initContainers=sidecars)).encode())
-    assert occupant_of(pod).requests["cpu"] == 10_001_000
+    assert read_pod_info(pod).requests["cpu"] == 10_001_000
 
 
 def test_a_vast_limit_does_not_hide_what_a_pod_requests():
     resources = {"requests": {"cpu": 2, "memory": 1}, "limits": {"memory": "9" * 5000}}
     pod = reader(Pod)(json.dumps(template(containers=named(1, resources=resources))).encode())
-    assert occupant_of(pod).requests["cpu"] == 2000
+    assert read_pod_info(pod).requests["cpu"] == 2000
 
 
 def test_an_event_is_searched_only_at_its_start():

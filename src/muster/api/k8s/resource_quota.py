@@ -8,7 +8,7 @@ from muster.api.k8s.meta import Model, Object
 from muster.api.k8s.quantity import Quantity, parse_all
 from muster.core.model.constraints import Operator, Requirement, Selector
 from muster.core.model.resources import Resources
-from muster.core.placement.resource_quota import Allowance
+from muster.core.placement.resource_quota import NamespaceQuota
 
 
 class Scope(Model):
@@ -40,7 +40,7 @@ class ResourceQuota(Object):
     spec: QuotaSpec = field(default_factory=QuotaSpec)
     status: QuotaStatus = field(default_factory=QuotaStatus)
 
-    def read(self) -> Allowance:
+    def read(self) -> NamespaceQuota:
         """The API server enforces the limits in the status, which follow those in the spec."""
         coming, enforced = parse_all(self.spec.hard, "hard"), parse_all(self.status.hard, "hard")
         hard = coming | {name: min(n, coming.get(name, n)) for name, n in enforced.items()}
@@ -49,4 +49,4 @@ class ResourceQuota(Object):
             for each in self.spec.scope_selector.match_expressions
         ]
         used = parse_all(self.status.used, "used")
-        return Allowance(Resources(hard), used, Selector(tuple(scopes)))
+        return NamespaceQuota(Resources(hard), used, Selector(tuple(scopes)))

@@ -6,17 +6,17 @@ from muster.api.podspec import constraints as pod_constraints
 from muster.api.podspec.requests import stored_demand
 from muster.core.model.constraints import Constraints
 from muster.core.model.resources import Resources
-from muster.core.placement.nodes import Occupant
+from muster.core.placement.nodes import PodInfo
 
 
 def role_of(pod: Pod) -> str:
     return pod.metadata.labels.get(kueue.POD_SET, kueue.MAIN)
 
 
-def occupant_of(pod: Pod) -> Occupant:
+def read_pod_info(pod: Pod) -> PodInfo:
     meta, spec, demand = pod.metadata, pod.spec, stored_demand(pod.spec)
     own = Constraints(ports=pod_constraints.host_ports(spec))
-    return Occupant(
+    return PodInfo(
         meta.namespace,
         Resources({name: amount for name, amount in demand.requests.items() if amount}),
         spec.node_name,

@@ -148,12 +148,14 @@ class Jobs:
         if workload is None or record is None:
             return Situation(None, facts)
         scheduler, gang = self._workloads.scheduler, record.gang
-        site, pods = scheduler.cache.cluster, self._surveyor.census(workload.job_uid, now)
+        cluster, pods = scheduler.cache.cluster, self._surveyor.census(workload.job_uid, now)
         starved = None
         if job and facts and facts.making_since:
             # A refusal from before its newest pod has been overcome.
             since = max(facts.making_since, pods.newest - 1)
-            starved = site.starved(gang) or self._surveyor.refused_pod(job, since)
+            starved = cluster.resource_quota_shortage(gang) or self._surveyor.refused_pod(
+                job, since
+            )
         return Situation(
             record,
             facts,
@@ -162,7 +164,7 @@ class Jobs:
             scheduler.eviction(gang.uid),
             scheduler.reason(gang.uid),
             self._workloads.forecaster.outlook(gang.uid),
-            frozenset(node for nodes in site.vacancies(gang).values() for node in nodes),
+            frozenset(node for nodes in cluster.assumed_pods(gang).values() for node in nodes),
             scheduler.lost_nodes(gang.uid),
             starved,
             self._refusals.of_the_job_itself(workload.job_uid),

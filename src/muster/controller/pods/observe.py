@@ -14,7 +14,7 @@ from muster.core.lifecycle import desired_pods, sync
 from muster.core.lifecycle.policy import Rules
 from muster.core.lifecycle.state import Ending, Life, Members, Order, Seat
 from muster.core.model.admission import Admission
-from muster.core.placement.cluster import Site, Vacancies
+from muster.core.placement.cluster import ClusterState, NodeCounts
 from muster.core.workload.info import Record
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.job import MadeJob
@@ -27,7 +27,7 @@ class Roll(Struct, frozen=True):
     pods: Mapping[Seat, Pod]
     seatless: list[Pod]  # somebody has taken off the label that says which pods they are
     members: Members
-    vacancies: Vacancies
+    vacancies: NodeCounts
     stored: Life  # pods are made and deleted by this one alone
     life: Life
     now: float
@@ -37,12 +37,12 @@ class RollCall:
     def __init__(
         self,
         world: World,
-        site: Site,
+        cluster: ClusterState,
         surveyor: Surveyor,
         order_for: Callable[[MadeJob], Order | None],
     ) -> None:
         self._world = world
-        self._site = site
+        self._cluster = cluster
         self._surveyor = surveyor
         self._order_for = order_for
         self._patience = world.settings.patience()
@@ -58,7 +58,7 @@ class RollCall:
         found = [(managed_pods.seat_of(pod), pod) for pod in owned]
         pods = {seat: pod for seat, pod in found if seat}
         seatless = [pod for seat, pod in found if seat is None and pod.live]
-        vacancies = self._site.vacancies(record.gang) if record else {}
+        vacancies = self._cluster.assumed_pods(record.gang) if record else {}
         containers = {role.name: role.container for role in rules.roles}
 
         def is_misplaced(seat: Seat, pod: Pod) -> bool:

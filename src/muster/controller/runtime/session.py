@@ -60,12 +60,12 @@ class Term:
         )
         self.queues = Queues(world, self.books, writer, time.time)
         self._events = Events(client, pace)
-        site = self.books.scheduler.cache.cluster
-        surveyor = Surveyor(world, site)
+        cluster = self.books.scheduler.cache.cluster
+        surveyor = Surveyor(world, cluster)
         clerk = Clerk(world, self.books, writer, self._events, time.time)
         self.commands = Commands(world, writer, self._events)
         self.pod_groups = PodGroups(world, self.books, writer, self._events, pace.busy, time.time)
-        roll_call = RollCall(world, site, surveyor, self.commands.order_for)
+        roll_call = RollCall(world, cluster, surveyor, self.commands.order_for)
         chronicle = Chronicle(writer, self._events, self.books.meters)
         crews = Crews(world, roll_call, writer, Fixtures(client), chronicle, time.time)
         termination = Termination(world, surveyor, writer)
@@ -145,7 +145,7 @@ class Term:
 
     def _catch_up_and_decide(self) -> None:
         self.books.catch_up()
-        self.books.scheduler.cache.cluster.settle()
+        self.books.scheduler.cache.cluster.sync()
         if not self._deciding:
             return
         scheduler = self.books.scheduler

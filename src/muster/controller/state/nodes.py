@@ -10,11 +10,11 @@ from muster.api.k8s.meta import BadField, Object, ObjectT, seconds
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.k8s.resource_quota import ResourceQuota
-from muster.api.podspec.pod_info import occupant_of, role_of
+from muster.api.podspec.pod_info import read_pod_info, role_of
 from muster.controller.state.informers import World, subject_of
 from muster.controller.state.refusals import LONGEST_REFUSAL
 from muster.core.model.wait_reason import WaitCode, WaitReason
-from muster.core.placement.cluster import Site
+from muster.core.placement.cluster import ClusterState
 from muster.core.workload.observed import Census
 from muster.integrations.managed.pod_failures import FailedCreate, FailedMount, is_untroubled
 from muster.integrations.managed.pods import FINALIZER, is_unschedulable
@@ -30,11 +30,11 @@ LONGEST_DELAY = 1.0
 
 
 class Surveyor:
-    def __init__(self, world: World, site: Site) -> None:
+    def __init__(self, world: World, cluster: ClusterState) -> None:
         self.on_job: Callable[[str], None] = lambda job_uid: None
         self.on_stir: Callable[[], None] = lambda: None
         self._world = world
-        self._site = site
+        self._cluster = cluster
         self._put_off = set[str]()  # jobs, by UID
         self._terminating = set[str]()  # pods, by UID, that have been deleted before their end
         self._wait = world.settings.patience().lost_node
@@ -101,7 +101,7 @@ class Surveyor:
         if (either := new or old) is None:
             return
         name = either.metadata.name
-        self._site.set_node(name, _if_sound(Node.read, new))
+        self._cluster.set_node(name, _if_sound(Node.read, new))
         if old is None or new is None or old.silent_since != new.silent_since:
             for pod in self._pods_by_node[name]:
                 self._touch(pod)
@@ -115,8 +115,8 @@ class Surveyor:
         elif new.metadata.deleting and not new.ended:
             self._terminating.add(new.metadata.uid)
         if moved := _standing(old) != _standing(new):
-            self._site.set_pod(
-                either.metadata.uid, _if_sound(occupant_of, new if new and new.live else None)
+            self._cluster.set_pod(
+                either.metadata.uid, _if_sound(read_pod_info, new if new and new.live else None)
             )
         if new and (old is None or old.job_uid == new.job_uid) and self._puts_off(new):
             return
@@ -153,7 +153,9 @@ class Surveyor:
     def _quota_changed(self, old: ResourceQuota | None, new: ResourceQuota | None) -> None:
         if either := new or old:
             meta = either.metadata
-            self._site.set_allowance(meta.namespace, meta.name, _if_sound(ResourceQuota.read, new))
+            self._cluster.set_resource_quota(
+                meta.namespace, meta.name, _if_sound(ResourceQuota.read, new)
+            )
             self.on_stir()
 
     def _touch(self, pod: Pod) -> None:

@@ -228,7 +228,7 @@ class Bookkeeper:
         avoid_nodes = {job.metadata.uid: nodes for job in jobs if (nodes := job.shunned(now))}
         strikes = Counter(node for nodes in avoid_nodes.values() for node in nodes)
         self._wary, self._suspects_until = dict.fromkeys(avoid_nodes), now + REVIEW_SUSPECTS_AFTER
-        self.scheduler.cache.cluster.floor.suspects = {
+        self.scheduler.cache.cluster.nodes.suspects = {
             n for n, count in strikes.items() if count > 1
         }
 

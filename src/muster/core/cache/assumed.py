@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.model.admission import Admission, Eviction
-from muster.core.placement.assign import seat
+from muster.core.placement.assign import assign_nodes
 from muster.core.scheduler.nomination import Nomination
 
 # Seconds that a preemptor waits for its victims before it looks elsewhere. It is a little more than
@@ -68,9 +68,7 @@ class Assumed:
         for uid, preemption in list(self.preemptions.items()):
             admitted = self._cache.workloads[uid]
             if not self.pending_victims():
-                lingers = QUOTA_SYNC_DELAY * (
-                    admitted.gang.namespace in self._cache.cluster.allowances
-                )
+                lingers = QUOTA_SYNC_DELAY * (admitted.gang.namespace in self._cache.cluster.quotas)
                 preemption = replace(
                     preemption, expires_at=min(preemption.expires_at, now + lingers)
                 )
@@ -121,12 +119,12 @@ class Assumed:
         # Other promises stand beside their victims, and so count twice until those are gone.
         others = [cache.workloads[uid] for uid in self.preemptions if cleared and uid != gang.uid]
         with cache.without(others):
-            as_promised = cleared and cache.cluster.holds(gang)
+            as_promised = cleared and cache.cluster.can_place(gang)
             with cache.without([admitted]):
                 if not cache.tree.queues[admitted.admission.queue].fits(admitted.usage):
                     return None
         if as_promised:
             return admitted.admission
         with cache.without([admitted]):
-            seated = seat(cache, gang, admitted.admission)
+            seated = assign_nodes(cache, gang, admitted.admission)
         return seated if isinstance(seated, Admission) else None

@@ -14,7 +14,7 @@ from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang
 from muster.core.model.queues import QueueConfig
 from muster.core.model.resources import Usage
-from muster.core.placement.cluster import Site
+from muster.core.placement.cluster import ClusterState
 
 
 class AdmissionState(Enum):
@@ -45,7 +45,7 @@ class Cache:
     def __init__(self) -> None:
         self.config = QueueConfig()
         self.tree = QuotaTree(self.config)
-        self.cluster = Site()
+        self.cluster = ClusterState()
         self.workloads: dict[str, AdmittedWorkload] = {}
         self.now = 0.0  # as of the last decision
         self.generation = 0  # goes up whenever the holdings or the time change
@@ -58,7 +58,7 @@ class Cache:
         """Returns the queues for which it may make a difference, or that are new or gone."""
         before, old = self.config, self.tree
         self.config, self.tree = config, QuotaTree(config)
-        self.cluster.floor.namespaces = config.namespaces
+        self.cluster.nodes.namespaces = config.namespaces
         if config.assumed_run_time != before.assumed_run_time:
             self._by_end = SortedKeyList(self.workloads.values(), key=self._due)
         kept = self.tree.reuse_unchanged(old) if config.has_the_rules_of(before) else set[str]()
@@ -109,17 +109,17 @@ class Cache:
     def add(self, admitted: AdmittedWorkload) -> None:
         known = self._pop(admitted.gang.uid)
         if known and known.gang.job != admitted.gang.job:
-            self.cluster.unreserve(known.gang)
+            self.cluster.forget(known.gang)
         self.workloads[admitted.gang.uid] = admitted
         self._by_queue[admitted.admission.queue][admitted.gang.uid] = admitted
         self._by_end.add(admitted)
         self._count_priority(admitted, +1)
         self._update_usage(admitted, +1)
-        self.cluster.reserve(admitted.gang, admitted.admission)
+        self.cluster.assume(admitted.gang, admitted.admission)
 
     def remove(self, uid: str) -> AdmittedWorkload | None:
         if admitted := self._pop(uid):
-            self.cluster.unreserve(admitted.gang)
+            self.cluster.forget(admitted.gang)
         return admitted
 
     def _pop(self, uid: str) -> AdmittedWorkload | None:
@@ -152,7 +152,7 @@ class Cache:
         """Lift a holding off its quota and its nodes, or put it back, to try something out."""
         self._charge_quota(admitted, sign)
         if on_nodes:
-            self.cluster.shift(admitted.gang, sign)
+            self.cluster.charge(admitted.gang, sign)
 
     def _charge_quota(self, admitted: AdmittedWorkload, sign: int) -> None:
         if quota := self.tree.queues.get(admitted.admission.queue):

@@ -14,48 +14,48 @@ from muster.core.model.gang import Gang
 from muster.core.model.queues import Queue, QueueConfig
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode, WaitReason
-from muster.core.placement.binpack import Liking, has_room_for, pack
+from muster.core.placement.binpack import NodeScores, has_room_for, pack
 from muster.core.placement.diagnosis import diagnose
-from muster.core.placement.nodes import Occupant
+from muster.core.placement.nodes import PodInfo
 
 
-class NoRoom(Struct, frozen=True):
+class Unschedulable(Struct, frozen=True):
     reason: WaitReason
     role: str = ""  # for which there is no node; empty if something else is in the way
 
 
-def seat(
-    cache: Cache, gang: Gang, admission: Admission, liking: Liking | None = None
-) -> Admission | NoRoom:
+def assign_nodes(
+    cache: Cache, gang: Gang, admission: Admission, scores: NodeScores | None = None
+) -> Admission | Unschedulable:
     """The admission with its nodes filled in, as the books stand."""
     if not gang.job:
         return admission
-    site, assignments = cache.cluster, admission.assignments
-    if gang.namespace in site.allowances and (
-        reason := site.allowances.objection(gang.namespace, seats_of(gang, assignments))
+    cluster, assignments = cache.cluster, admission.assignments
+    if gang.namespace in cluster.quotas and (
+        reason := cluster.quotas.shortage(gang.namespace, pod_infos(gang, assignments))
     ):
-        return NoRoom(reason)
+        return Unschedulable(reason)
     planned = [
         assignment
         for assignment in assignments
         if _is_planned(cache.config, admission.queue, assignment)
     ]
-    plan = pack(site.floor, seats_of(gang, planned), gang.avoid_nodes, liking or {})
-    if isinstance(plan, Occupant):
-        return NoRoom(diagnose(site.floor, plan), plan.role)
+    plan = pack(cluster.nodes, pod_infos(gang, planned), gang.avoid_nodes, scores or {})
+    if isinstance(plan, PodInfo):
+        return Unschedulable(diagnose(cluster.nodes, plan), plan.role)
     if planned and (reason := _guaranteed(cache, gang, admission)):
-        return NoRoom(reason)
+        return Unschedulable(reason)
     seated = (_pinned(cache, gang, each, plan.get(each.role, {})) for each in assignments)
     return Admission(admission.queue, tuple(seated))
 
 
 def is_free(cache: Cache, gang: Gang, admission: Admission) -> bool:
     """Whether the nodes that an admission names, and its namespace, have room for it."""
-    wanted = seats_of(gang, admission.assignments) if gang.job else []
+    wanted = pod_infos(gang, admission.assignments) if gang.job else []
     return (
-        not cache.cluster.allowances.objection(gang.namespace, wanted)
+        not cache.cluster.quotas.shortage(gang.namespace, wanted)
         and not (admission.nodes and _guaranteed(cache, gang, admission))
-        and has_room_for(cache.cluster.floor, planned_seats(gang, admission))
+        and has_room_for(cache.cluster.nodes, assigned_pods(gang, admission))
     )
 
 
@@ -67,13 +67,13 @@ def _guaranteed(cache: Cache, gang: Gang, admission: Admission) -> WaitReason | 
     ):
         return None
     quota, usage = tree.queues[admission.queue], admission.usage(gang)
-    resource = guaranteed_to_others(tree, quota, usage, cache.cluster.floor.free)
+    resource = guaranteed_to_others(tree, quota, usage, cache.cluster.nodes.free)
     return reasons.guaranteed(resource) if resource else None
 
 
-def planned_seats(gang: Gang, admission: Admission) -> list[Occupant]:
+def assigned_pods(gang: Gang, admission: Admission) -> list[PodInfo]:
     nodes = {each.role: each.nodes for each in admission.assignments}
-    roles = seats_of(gang, admission.assignments)
+    roles = pod_infos(gang, admission.assignments)
     return [role.on(node, count) for role in roles for node, count in nodes[role.role].items()]
 
 
@@ -84,8 +84,8 @@ def no_node(cache: Cache, queue: Queue, gang: Gang) -> WaitReason | None:
         return None
     tolerations = tuple(each for flavor in flavors for each in flavor.tolerations)
     anywhere = [Assignment(r.name, r.count, {}, Resources(), {}, tolerations) for r in gang.roles]
-    for seats in seats_of(gang, anywhere):
-        if (reason := diagnose(cache.cluster.floor, seats)).code is WaitCode.NO_NODE:
+    for pods in pod_infos(gang, anywhere):
+        if (reason := diagnose(cache.cluster.nodes, pods)).code is WaitCode.NO_NODE:
             return reason
     return None
 
@@ -102,7 +102,7 @@ def _is_planned(config: QueueConfig, queue: str, assignment: Assignment) -> bool
 
 def _pinned(cache: Cache, gang: Gang, assignment: Assignment, nodes: dict[str, int]) -> Assignment:
     role = next(role for role in gang.roles if role.name == assignment.role)
-    found = (cache.cluster.floor.berths[name].node for name in nodes)
+    found = (cache.cluster.nodes.by_name[name].node for name in nodes)
     by_hostname = all(
         n and n.labels.get(HOSTNAME) == name for n, name in zip(found, nodes, strict=True)
     )
@@ -111,6 +111,6 @@ def _pinned(cache: Cache, gang: Gang, assignment: Assignment, nodes: dict[str, i
     return replace(assignment, nodes=nodes, pin=Pin.NONE if free_hand else pin)
 
 
-def seats_of(gang: Gang, assignments: Sequence[Assignment]) -> list[Occupant]:
+def pod_infos(gang: Gang, assignments: Sequence[Assignment]) -> list[PodInfo]:
     roles = {role.name: role for role in gang.roles}
-    return [Occupant.seats(gang, roles[a.role], a, "", a.count) for a in assignments if a.count]
+    return [PodInfo.for_role(gang, roles[a.role], a, "", a.count) for a in assignments if a.count]

@@ -17,7 +17,7 @@ class Node(Struct, frozen=True):
     usable: bool = True  # it is ready, and not cordoned
 
 
-class Shortlist:
+class FeasibleNodes:
     def __init__(self, accepts: Callable[[Node], bool]) -> None:
         self.matching: dict[str, Node] = {}
         self.sizes = Counter[Resources]()  # of those that are usable

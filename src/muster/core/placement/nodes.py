@@ -15,13 +15,13 @@ from muster.core.model.admission import Assignment
 from muster.core.model.constraints import Constraints, Labels, Toleration, untolerated_taint
 from muster.core.model.gang import Gang, QuotaUsage, Role
 from muster.core.model.resources import ONE, PODS, Resources
-from muster.core.placement.feasible_nodes import Node, Shortlist
+from muster.core.placement.feasible_nodes import FeasibleNodes, Node
 
-REMEMBERED_DEMANDS = 256
+REMEMBERED_FILTERS = 256
 
 
 @lru_cache(maxsize=4096)
-def load(requests: Resources, pods: int) -> Resources:
+def requests_of(requests: Resources, pods: int) -> Resources:
     return (requests + {PODS: ONE}) * pods
 
 
@@ -37,7 +37,7 @@ def room_for(free: Resources, each: Resources) -> int:
     return max(min(free[name] // amount for name, amount in each.items() if amount), 0)
 
 
-class Occupant(Struct, frozen=True, eq=False):
+class PodInfo(Struct, frozen=True, eq=False):
     """A pod, or so many seats that are kept for pods."""
 
     namespace: str
@@ -45,33 +45,33 @@ class Occupant(Struct, frozen=True, eq=False):
     node: str = ""
     labels: Labels = {}
     constraints: Constraints = Constraints()
-    footprint: QuotaUsage = QuotaUsage()
+    quota_usage: QuotaUsage = QuotaUsage()
     job: str = ""
     role: str = ""
     count: int = 1
-    vacant: bool = False
+    assumed: bool = False
     # What a vacancy's flavors add to its pods:
     node_labels: Labels = {}
     tolerations: tuple[Toleration, ...] = ()
 
     @classmethod
-    def seats(
+    def for_role(
         cls, gang: Gang, role: Role, assignment: Assignment, node: str, count: int
-    ) -> "Occupant":
+    ) -> "PodInfo":
         return cls(
             *(gang.namespace, role.requests, node, role.labels, role.constraints, role.quota_usage),
             *(gang.job, role.name, count, True, assignment.node_labels, assignment.tolerations),
         )
 
-    def on(self, node: str, count: int) -> "Occupant":
+    def on(self, node: str, count: int) -> "PodInfo":
         return replace(self, node=node, count=count)
 
     @property
-    def each(self) -> Resources:
-        return load(self.requests, 1)
+    def per_pod(self) -> Resources:
+        return requests_of(self.requests, 1)
 
     @property
-    def demand(self) -> Hashable:
+    def filter_key(self) -> Hashable:
         """All that decides which nodes would do, if they were empty."""
         rules = self.constraints
         return (
@@ -89,67 +89,71 @@ class Occupant(Struct, frozen=True, eq=False):
         )
 
 
-class Berth:
+class NodeInfo:
     """A node's name, which pods may be bound to before the node is seen and after it is gone."""
 
-    __slots__ = ("free", "name", "node", "occupants")
+    __slots__ = ("free", "name", "node", "pods")
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.node: Node | None = None
         self.free = Resources()
-        self.occupants: dict[Occupant, None] = {}
+        self.pods: dict[PodInfo, None] = {}
 
 
-class Floor:
+class NodeIndex:
     def __init__(self) -> None:
-        self.berths: dict[str, Berth] = {}
-        self.shelves: dict[Resources, dict[str, Berth]] = {}  # the usable nodes, by their room
-        self.repellers: dict[Occupant, None] = {}  # occupants that others must keep apart from
-        self.repelled_keys: set[str] = set()  # the labels that any of those has ever looked at
-        self.sought = False  # some gang wants to be near other pods, so a new pod may help it
+        self.by_name: dict[str, NodeInfo] = {}
+        self.by_free: dict[Resources, dict[str, NodeInfo]] = {}  # the usable nodes, by their room
+        self.pods_with_anti_affinity: dict[
+            PodInfo, None
+        ] = {}  # occupants that others must keep apart from
+        self.anti_affinity_keys: set[str] = set()  # the labels that any of those has ever looked at
+        self.affinity_in_use = (
+            False  # some gang wants to be near other pods, so a new pod may help it
+        )
         self.namespaces: Mapping[str, Labels] = {}
         self.suspects: Collection[str] = ()  # nodes that keep failing jobs
         self.is_closed: Callable[[str], bool] = lambda node: False
-        self._shortlists: dict[Hashable, Shortlist] = {}  # by demand
+        self._feasible: dict[Hashable, FeasibleNodes] = {}  # by demand
 
     def set_node(self, name: str, node: Node | None) -> bool:
         """Returns whether anything changed."""
-        berth = self.berths.setdefault(name, Berth(name))
-        if changed := berth.node != node:
-            self._unshelve(berth)
+        node_info = self.by_name.setdefault(name, NodeInfo(name))
+        if changed := node_info.node != node:
+            self._unindex(node_info)
             before, after = (
-                each.allocatable if each else Resources() for each in (berth.node, node)
+                each.allocatable if each else Resources() for each in (node_info.node, node)
             )
-            berth.node, berth.free = node, berth.free + after + before * -1
-            self._shelve(berth)
-            for shortlist in self._shortlists.values():
-                shortlist.update(name, node)
-        self._prune(berth)
+            node_info.node, node_info.free = node, node_info.free + after + before * -1
+            self._index(node_info)
+            for feasible in self._feasible.values():
+                feasible.update(name, node)
+        self._prune(node_info)
         return changed
 
-    def occupy(self, occupant: Occupant, sign: int = 1) -> None:
-        if not occupant.node:
+    def charge(self, pod: PodInfo, sign: int = 1) -> None:
+        if not pod.node:
             return
-        berth = self.berths.get(occupant.node) or self.berths.setdefault(
-            occupant.node, Berth(occupant.node)
+        node_info = self.by_name.get(pod.node) or self.by_name.setdefault(
+            pod.node, NodeInfo(pod.node)
         )
-        self.adjust(berth.name, load(occupant.requests, -sign * occupant.count))
+        self.adjust(node_info.name, requests_of(pod.requests, -sign * pod.count))
         if sign < 0:
-            del berth.occupants[occupant]
-            self.repellers.pop(occupant, None)
-            self._prune(berth)
+            del node_info.pods[pod]
+            self.pods_with_anti_affinity.pop(pod, None)
+            self._prune(node_info)
             return
-        berth.occupants[occupant] = None
-        for term in occupant.constraints.anti_affinity:
-            self.repellers[occupant] = None
-            self.repelled_keys.update(each.key for each in term.selector.requirements)
+        node_info.pods[pod] = None
+        for term in pod.constraints.anti_affinity:
+            self.pods_with_anti_affinity[pod] = None
+            self.anti_affinity_keys.update(each.key for each in term.selector.requirements)
 
     def adjust(self, node: str, room: Resources) -> None:
-        berth = self.berths[node]
-        self._unshelve(berth)
-        berth.free = plus(berth.free, room)
-        self._shelve(berth)
+        node_info = self.by_name[node]
+        self._unindex(node_info)
+        node_info.free = plus(node_info.free, room)
+        self._index(node_info)
 
     @contextmanager
     def closing(self, is_closed: Callable[[str], bool]) -> Iterator[None]:
@@ -162,56 +166,58 @@ class Floor:
 
     def free(self, resource: str) -> int:
         """On all usable nodes together."""
-        return sum(max(room[resource], 0) * len(nodes) for room, nodes in self.shelves.items())
+        return sum(max(room[resource], 0) * len(nodes) for room, nodes in self.by_free.items())
 
     def share(self, node: str, amounts: Resources) -> float:
         """How much of a node they take, in the resource of which they take most."""
-        known = self.berths[node].node if node in self.berths else None
+        known = self.by_name[node].node if node in self.by_name else None
         whole = known.allocatable if known else Resources()
         return max((n / whole[name] for name, n in amounts.items() if whole[name]), default=0)
 
-    def occupants(self, node: str) -> Collection[Occupant]:
-        return self.berths[node].occupants if node in self.berths else ()
+    def pods_on(self, node: str) -> Collection[PodInfo]:
+        return self.by_name[node].pods if node in self.by_name else ()
 
     def is_usable(self, name: str) -> bool:
-        node = self.berths[name].node if name in self.berths else None
+        node = self.by_name[name].node if name in self.by_name else None
         return node is not None and node.usable
 
     def overfull(self, node: str) -> bool:
-        return node in self.berths and any(amount < 0 for amount in self.berths[node].free.values())
-
-    def could_seat(self, vacancy: Occupant) -> bool:
-        """Whether kube-scheduler, which knows nothing of other vacancies, would find room."""
-        berth = self.berths[vacancy.node]
-        if not (berth.node and berth.node.usable and vacancy.accepts(berth.node)):
-            return False
-        kept = [each for each in berth.occupants if each.vacant and each is not vacancy]
-        return all(
-            berth.free[name] + sum(other.each[name] * other.count for other in kept) >= 0
-            for name in vacancy.each
-            if berth.free[name] < 0
+        return node in self.by_name and any(
+            amount < 0 for amount in self.by_name[node].free.values()
         )
 
-    def shortlist(self, wanted: Occupant) -> Shortlist:
-        if (shortlist := self._shortlists.get(demand := wanted.demand)) is None:
-            if len(self._shortlists) == REMEMBERED_DEMANDS:
-                del self._shortlists[next(iter(self._shortlists))]
-            shortlist = self._shortlists[demand] = Shortlist(wanted.accepts)
-            for name, berth in self.berths.items():
-                shortlist.update(name, berth.node)
+    def could_bind(self, assumed: PodInfo) -> bool:
+        """Whether kube-scheduler, which knows nothing of other vacancies, would find room."""
+        node_info = self.by_name[assumed.node]
+        if not (node_info.node and node_info.node.usable and assumed.accepts(node_info.node)):
+            return False
+        kept = [each for each in node_info.pods if each.assumed and each is not assumed]
+        return all(
+            node_info.free[name] + sum(other.per_pod[name] * other.count for other in kept) >= 0
+            for name in assumed.per_pod
+            if node_info.free[name] < 0
+        )
+
+    def feasible(self, wanted: PodInfo) -> FeasibleNodes:
+        if (shortlist := self._feasible.get(demand := wanted.filter_key)) is None:
+            if len(self._feasible) == REMEMBERED_FILTERS:
+                del self._feasible[next(iter(self._feasible))]
+            shortlist = self._feasible[demand] = FeasibleNodes(wanted.accepts)
+            for name, node_info in self.by_name.items():
+                shortlist.update(name, node_info.node)
         return shortlist
 
-    def _shelve(self, berth: Berth) -> None:
-        if berth.node and berth.node.usable:
-            self.shelves.setdefault(berth.free, {})[berth.name] = berth
+    def _index(self, node_info: NodeInfo) -> None:
+        if node_info.node and node_info.node.usable:
+            self.by_free.setdefault(node_info.free, {})[node_info.name] = node_info
 
-    def _unshelve(self, berth: Berth) -> None:
-        if berth.node and berth.node.usable:
-            shelf = self.shelves[berth.free]
-            del shelf[berth.name]
+    def _unindex(self, node_info: NodeInfo) -> None:
+        if node_info.node and node_info.node.usable:
+            shelf = self.by_free[node_info.free]
+            del shelf[node_info.name]
             if not shelf:
-                del self.shelves[berth.free]
+                del self.by_free[node_info.free]
 
-    def _prune(self, berth: Berth) -> None:
-        if berth.node is None and not berth.occupants:
-            del self.berths[berth.name]
+    def _prune(self, node_info: NodeInfo) -> None:
+        if node_info.node is None and not node_info.pods:
+            del self.by_name[node_info.name]

@@ -10,96 +10,96 @@ from muster.core import reasons
 from muster.core.model.constraints import Selector
 from muster.core.model.resources import Resources, describe
 from muster.core.model.wait_reason import WaitReason
-from muster.core.placement.nodes import Occupant
+from muster.core.placement.nodes import PodInfo
 
 
-class Allowance(Struct, frozen=True):
+class NamespaceQuota(Struct, frozen=True):
     hard: Resources
     used: Resources = Resources()  # as the API server last reported
     scope: Selector = Selector()  # over a pod's traits
 
-    def covers(self, pod: Occupant) -> bool:
-        return self.scope.matches(dict(pod.footprint.scopes))
+    def covers(self, pod: PodInfo) -> bool:
+        return self.scope.matches(dict(pod.quota_usage.scopes))
 
 
-class Tab:
+class QuotaTracker:
     """The reported usage and our own view of pods lag each other, so the larger of them counts."""
 
-    def __init__(self, allowance: Allowance) -> None:
-        self.allowance = allowance
+    def __init__(self, quota: NamespaceQuota) -> None:
+        self.quota = quota
         self.of_pods = Counter[str]()
-        self.on_top = Counter[str]()  # pods that are yet to be made, less those supposed gone
+        self.assumed = Counter[str]()  # pods that are yet to be made, less those supposed gone
 
-    def add(self, column: Counter[str], pod: Occupant, sign: int) -> None:
-        if self.allowance.covers(pod):
-            column.update(pod.footprint.amounts * (sign * pod.count))
+    def add(self, column: Counter[str], pod: PodInfo, sign: int) -> None:
+        if self.quota.covers(pod):
+            column.update(pod.quota_usage.amounts * (sign * pod.count))
 
     def room(self, name: str, *, seen_only: bool = False) -> int:
-        used = max(0 if seen_only else self.allowance.used[name], self.of_pods[name])
-        return self.allowance.hard[name] - used - self.on_top[name]
+        used = max(0 if seen_only else self.quota.used[name], self.of_pods[name])
+        return self.quota.hard[name] - used - self.assumed[name]
 
 
-class Allowances:
+class NamespaceQuotas:
     def __init__(self) -> None:
-        self._tabs: dict[str, dict[str, Tab]] = {}  # by namespace, then by name
+        self._trackers: dict[str, dict[str, QuotaTracker]] = {}  # by namespace, then by name
 
     def __contains__(self, namespace: str) -> bool:
-        return namespace in self._tabs
+        return namespace in self._trackers
 
-    def tabs(self, namespace: str) -> Iterable[Tab]:
-        return self._tabs.get(namespace, {}).values()
+    def trackers(self, namespace: str) -> Iterable[QuotaTracker]:
+        return self._trackers.get(namespace, {}).values()
 
-    def untouched(self) -> list[tuple[str, str, Allowance]]:
+    def without_usage(self) -> list[tuple[str, str, NamespaceQuota]]:
         """Each by namespace and name, without what the API server reported as used."""
         return [
-            (namespace, name, replace(tab.allowance, used=Resources()))
-            for namespace, tabs in self._tabs.items()
-            for name, tab in tabs.items()
+            (namespace, name, replace(tracker.quota, used=Resources()))
+            for namespace, trackers in self._trackers.items()
+            for name, tracker in trackers.items()
         ]
 
     def set(
         self,
         namespace: str,
         name: str,
-        allowance: Allowance | None,
-        pods: Iterable[Occupant],
-        unmade: Iterable[Occupant],
+        quota: NamespaceQuota | None,
+        pods: Iterable[PodInfo],
+        uncreated: Iterable[PodInfo],
     ) -> None:
-        tabs = self._tabs.setdefault(namespace, {})
-        if allowance is None:
-            tabs.pop(name, None)
-            if not tabs:
-                del self._tabs[namespace]
-        elif name in tabs and tabs[name].allowance.scope == allowance.scope:
-            tabs[name].allowance = allowance
+        trackers = self._trackers.setdefault(namespace, {})
+        if quota is None:
+            trackers.pop(name, None)
+            if not trackers:
+                del self._trackers[namespace]
+        elif name in trackers and trackers[name].quota.scope == quota.scope:
+            trackers[name].quota = quota
         else:
-            tab = tabs[name] = Tab(allowance)
-            for column, occupants in ((tab.of_pods, pods), (tab.on_top, unmade)):
+            tracker = trackers[name] = QuotaTracker(quota)
+            for column, occupants in ((tracker.of_pods, pods), (tracker.assumed, uncreated)):
                 for pod in occupants:
                     if pod.namespace == namespace:
-                        tab.add(column, pod, +1)
+                        tracker.add(column, pod, +1)
 
-    def count(self, pod: Occupant, sign: int) -> None:
-        for tab in self.tabs(pod.namespace):
-            tab.add(tab.of_pods, pod, sign)
+    def count(self, pod: PodInfo, sign: int) -> None:
+        for tracker in self.trackers(pod.namespace):
+            tracker.add(tracker.of_pods, pod, sign)
 
-    def reserve(self, pod: Occupant, sign: int) -> None:
-        for tab in self.tabs(pod.namespace):
-            tab.add(tab.on_top, pod, sign)
+    def assume(self, pod: PodInfo, sign: int) -> None:
+        for tracker in self.trackers(pod.namespace):
+            tracker.add(tracker.assumed, pod, sign)
 
-    def objection(
-        self, namespace: str, roles: Iterable[Occupant], *, seen_only: bool = False
+    def shortage(
+        self, namespace: str, roles: Iterable[PodInfo], *, seen_only: bool = False
     ) -> WaitReason | None:
         """Why the API server would refuse some pod of these, if it would."""
         roles = list(roles)
-        for name, tab in sorted(self._tabs.get(namespace, {}).items()):
-            hard, wanted = tab.allowance.hard, Counter[str]()
-            for role in filter(tab.allowance.covers, roles):
-                if unstated := sorted(role.footprint.unstated & hard.keys()):
+        for name, tracker in sorted(self._trackers.get(namespace, {}).items()):
+            hard, wanted = tracker.quota.hard, Counter[str]()
+            for role in filter(tracker.quota.covers, roles):
+                if unstated := sorted(role.quota_usage.unstated & hard.keys()):
                     return reasons.unstated(name, unstated)
-                tab.add(wanted, role, +1)
+                tracker.add(wanted, role, +1)
             asked = (each for each in sorted(hard) if wanted[each])
-            short = {each: wanted[each] - tab.room(each, seen_only=seen_only) for each in asked}
+            short = {each: wanted[each] - tracker.room(each, seen_only=seen_only) for each in asked}
             if shortfalls := [
                 describe(each, amount) for each, amount in short.items() if amount > 0
             ]:

@@ -129,7 +129,7 @@ class Backfill:
         nodes = nomination.flavors.admission.nodes
         return not (
             nomination.victims
-            or nomination.gang.namespace in self._cache.cluster.allowances
+            or nomination.gang.namespace in self._cache.cluster.quotas
             or any(not nodes.isdisjoint(rival.admission.nodes) for rival in rivals)
             or self._register.deny_quota(rivals, nomination)
         )

@@ -12,7 +12,7 @@ from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang
 from muster.core.model.queues import Queue
 from muster.core.model.wait_reason import WaitReason
-from muster.core.placement.assign import seat
+from muster.core.placement.assign import assign_nodes
 from muster.core.planning.expected_ends import Ending, around, in_order, in_tree
 from muster.core.planning.reservation import Reservation
 from muster.core.scheduler.fit import Need
@@ -35,7 +35,7 @@ def earliest(
     # That is when its queue has the quota. Only nodes and ResourceQuotas are left to wait for.
     rest = around(cache, quota, gang, at, before, relatives[fewest:])
     with (
-        cache.cluster.floor.closing(overbooked),
+        cache.cluster.nodes.closing(overbooked),
         _Future(cache, relatives[:fewest], rest) as future,
     ):
         found = future.first_room(queue, gang, fewest, before)
@@ -64,11 +64,11 @@ def _fewest_for_quota(cache: Cache, queue: Queue, gang: Gang, ends: list[Ending]
 
 def stands(cache: Cache, reservation: Reservation) -> bool:
     """Whether its room will still be there at its time."""
-    site, workloads = cache.cluster, cache.workloads
-    jobs = {pod.job for node in reservation.admission.nodes for pod in site.floor.occupants(node)}
-    if reservation.gang.namespace not in site.allowances:
+    cluster, workloads = cache.cluster, cache.workloads
+    jobs = {pod.job for node in reservation.admission.nodes for pod in cluster.nodes.pods_on(node)}
+    if reservation.gang.namespace not in cluster.quotas:
         relatives = (each.gang.uid for each in in_tree(cache, reservation.offer.quota))
-        workloads = {uid: workloads[uid] for uid in (*relatives, *site.gangs_of(sorted(jobs)))}
+        workloads = {uid: workloads[uid] for uid in (*relatives, *cluster.gangs_of(sorted(jobs)))}
     ends = in_order(cache, workloads.values())
     with cache.without(each for at, _, each in ends if at <= reservation.at):
         return reservation.is_free(cache)
@@ -135,7 +135,7 @@ class _Future:
             return None
         self.lift(count)
         nomination = self._nominations[count]
-        seated = seat(cache, least, nomination.flavors.admission, self._freed_on_nodes())
+        seated = assign_nodes(cache, least, nomination.flavors.admission, self._freed_on_nodes())
         flavors = (
             replace(nomination.flavors, admission=seated) if isinstance(seated, Admission) else None
         )
@@ -157,6 +157,6 @@ class _Future:
         for _, _, admitted in self._ends[: self._lifted]:
             for each in admitted.admission.assignments:
                 for node, count in each.nodes.items():
-                    share = self._cache.cluster.floor.share(node, each.resources) * count
+                    share = self._cache.cluster.nodes.share(node, each.resources) * count
                     freed[node] = freed.get(node, 0) + share / (each.count or 1)
         return freed

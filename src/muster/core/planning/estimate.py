@@ -14,8 +14,8 @@ from muster.core.cache.cache import AdmissionState, AdmittedWorkload
 from muster.core.model.gang import Gang
 from muster.core.model.queues import QueueConfig
 from muster.core.placement.feasible_nodes import Node
-from muster.core.placement.nodes import Occupant
-from muster.core.placement.resource_quota import Allowance
+from muster.core.placement.nodes import PodInfo
+from muster.core.placement.resource_quota import NamespaceQuota
 from muster.core.planning.virtual_run import Rehearsal, Turn
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import Record
@@ -32,15 +32,15 @@ class Snapshot(Struct, frozen=True):
     now: float
     setup: QueueConfig
     nodes: Mapping[str, Node]
-    pods: Mapping[str, Occupant]
-    allowances: Sequence[tuple[str, str, Allowance]]
+    pods: Mapping[str, PodInfo]
+    allowances: Sequence[tuple[str, str, NamespaceQuota]]
     holdings: Sequence[AdmittedWorkload]
     waiting: Sequence[Gang]
     reserved: Sequence[Gang]
 
     @classmethod
     def of(cls, scheduler: Scheduler, now: float) -> "Snapshot":
-        cache, site = scheduler.cache, scheduler.cache.cluster
+        cache, cluster = scheduler.cache, scheduler.cache.cluster
         reserved = [each.gang for each in scheduler.planner.register.by_queue.values()]
         pending_queues = scheduler.pending.by_name.values()
         depth = _depth([pending.length() for pending in pending_queues])
@@ -48,9 +48,13 @@ class Snapshot(Struct, frozen=True):
         return cls(
             now,
             cache.config,
-            {name: berth.node for name, berth in site.floor.berths.items() if berth.node},
-            dict(site.pods()),
-            site.allowances.untouched(),
+            {
+                name: node_info.node
+                for name, node_info in cluster.nodes.by_name.items()
+                if node_info.node
+            },
+            dict(cluster.pods()),
+            cluster.quotas.without_usage(),
             list(cache.workloads.values()),
             list({gang.uid: gang for gang in (*fronts, *reserved)}.values()),
             reserved,
@@ -85,14 +89,17 @@ def forecast(snapshot: Snapshot) -> dict[str, float]:
 
 def _staged(snapshot: Snapshot) -> Rehearsal:
     twin, now = Scheduler(), snapshot.now
-    rehearsal, site = Rehearsal(twin, now, lambda gang: gang.run_time, LAXITY), twin.cache.cluster
+    rehearsal, cluster = (
+        Rehearsal(twin, now, lambda gang: gang.run_time, LAXITY),
+        twin.cache.cluster,
+    )
     twin.configure(snapshot.setup)
     for name, node in snapshot.nodes.items():
-        site.set_node(name, node)
+        cluster.set_node(name, node)
     for uid, pod in snapshot.pods.items():
-        site.set_pod(uid, pod)
-    for allowance in snapshot.allowances:
-        site.set_allowance(*allowance)
+        cluster.set_pod(uid, pod)
+    for quota in snapshot.allowances:
+        cluster.set_resource_quota(*quota)
     for each in snapshot.holdings:
         if each.state is AdmissionState.STUCK:
             twin.mark_stuck(each.gang.uid)

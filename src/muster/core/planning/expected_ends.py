@@ -8,7 +8,7 @@ from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.gang import Gang
 from muster.core.model.resources import Resources
-from muster.core.placement.nodes import load, plus, room_for
+from muster.core.placement.nodes import plus, requests_of, room_for
 from muster.core.planning.reservation import end_of
 
 NEAREST_ENDS = 400  # other trees' gangs that are counted on, on either side of a time
@@ -63,22 +63,22 @@ def _that_make_room(
     can_wait: Callable[[AdmittedWorkload], bool],
 ) -> Iterator[Ending]:
     """Those that can wait are put off until their node has room for a pod, which saves lifts."""
-    site, floor = cache.cluster, cache.cluster.floor
+    cluster, index = cache.cluster, cache.cluster.nodes
     picky = any(role.constraints.anti_affinity or role.constraints.ports for role in gang.roles)
-    if picky or floor.repellers or gang.namespace in site.allowances:
+    if picky or index.pods_with_anti_affinity or gang.namespace in cluster.quotas:
         yield from endings
         return
-    wanted = [load(role.requests, 1) for role in gang.roles]
+    wanted = [requests_of(role.requests, 1) for role in gang.roles]
     rooms: dict[str, Resources] = {}
     put_off: dict[str, list[AdmittedWorkload]] = {}
     given = set[str]()
     for at, _, admitted in endings:
         due = [] if can_wait(admitted) else [admitted]
-        for pod in site.occupants_of(admitted.gang):
-            room = rooms.get(pod.node) or floor.berths[pod.node].free
-            room = rooms[pod.node] = plus(room, load(pod.requests, pod.count))
+        for pod in cluster.pods_on_nodes(admitted.gang):
+            room = rooms.get(pod.node) or index.by_name[pod.node].free
+            room = rooms[pod.node] = plus(room, requests_of(pod.requests, pod.count))
             put_off.setdefault(pod.node, []).append(admitted)
-            if any(room_for(room, each) for each in wanted) and not floor.is_closed(pod.node):
+            if any(room_for(room, each) for each in wanted) and not index.is_closed(pod.node):
                 due += put_off.pop(pod.node)
         for each in due:
             if each.gang.uid not in given:

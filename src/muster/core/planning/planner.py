@@ -93,7 +93,7 @@ class Planner:
 
     def review_nodes(self, changed: Iterable[str]) -> None:
         """A reservation on a node that is lost holds others back for nothing."""
-        for node in filterfalse(self._cache.cluster.floor.is_usable, changed):
+        for node in filterfalse(self._cache.cluster.nodes.is_usable, changed):
             for reservation in self.register.on_node(node):
                 self._stale[reservation.admission.queue] = self._cache.now
                 self._queues.requeue_all(reservation.admission.queue)

@@ -91,5 +91,5 @@ class Reservation(Struct, frozen=True, eq=False):
         return (
             (related and not self.usage.keys().isdisjoint(nomination.flavors.usage))
             or not self.admission.nodes.isdisjoint(nomination.flavors.admission.nodes)
-            or (nomination.gang.namespace == namespace and namespace in cache.cluster.allowances)
+            or (nomination.gang.namespace == namespace and namespace in cache.cluster.quotas)
         )

@@ -45,7 +45,7 @@ class Register:
         """Those that share a tree, a node or a ResourceQuota with it."""
         quota = self._cache.tree.queues.get(admission.queue)
         keys = _keys(quota, gang, admission)
-        if gang.namespace not in self._cache.cluster.allowances:
+        if gang.namespace not in self._cache.cluster.quotas:
             keys.remove((gang.namespace,))
         return list(dict.fromkeys(each for key in keys for each in self._index.get(key, ())))
 

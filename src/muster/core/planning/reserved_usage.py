@@ -10,8 +10,8 @@ from typing import Any
 from muster.core.cache.cache import AdmittedWorkload, Cache
 from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.resources import FlavorResource, Resources, total
-from muster.core.placement.assign import planned_seats, seats_of
-from muster.core.placement.nodes import Occupant
+from muster.core.placement.assign import assigned_pods, pod_infos
+from muster.core.placement.nodes import PodInfo
 from muster.core.planning.reservation import Reservation, end_of
 from muster.core.scheduler.nomination import Nomination
 
@@ -35,8 +35,8 @@ class Claim:
     def __init__(self, cache: Cache, reservation: Reservation) -> None:
         self._cache = cache
         self._reservation = reservation
-        self._wanted = seats_of(reservation.gang, reservation.admission.assignments)
-        self._seats = planned_seats(reservation.gang, reservation.admission)
+        self._wanted = pod_infos(reservation.gang, reservation.admission.assignments)
+        self._pods = assigned_pods(reservation.gang, reservation.admission)
         # Each as of an edition of the books:
         self._in_tree: tuple[int, Kept] = (-1, {})
         self._in_namespace: tuple[int, list[_Entry]] = (-1, [])
@@ -64,17 +64,17 @@ class Claim:
         return stake
 
     def on_nodes(self) -> Stake:
-        floor = self._cache.cluster.floor
-        seats = [s for s in self._seats if s.node in floor.berths and floor.berths[s.node].node]
+        index = self._cache.cluster.nodes
+        pods = [s for s in self._pods if s.node in index.by_name and index.by_name[s.node].node]
         if self._credited[0] != self._cache.generation:
-            self._credited = self._cache.generation, self._credits(seats)
+            self._credited = self._cache.generation, self._credits(pods)
         freed = self._credited[1]
 
         def stake(sign: int) -> None:
-            for seat in seats:
-                floor.occupy(seat, sign)
+            for pod in pods:
+                index.charge(pod, sign)
             for node, credit in freed.items():
-                floor.adjust(node, credit * sign)
+                index.adjust(node, credit * sign)
 
         return stake
 
@@ -115,25 +115,25 @@ class Claim:
 
     def _kept_in_namespace(self) -> Iterator[_Entry]:
         cache, namespace = self._cache, self._reservation.gang.namespace
-        for tab in cache.cluster.allowances.tabs(namespace):
+        for tracker in cache.cluster.quotas.trackers(namespace):
             change = Counter[str]()
             for role in self._wanted:
-                tab.add(change, role, +1)
+                tracker.add(change, role, +1)
             for each in cache.workloads.values():
                 if each.gang.namespace == namespace and each.gang.job and self._is_gone(each):
                     for pod in cache.cluster.pods_of(each.gang.job):
-                        tab.add(change, pod, -1)
-            yield from ((tab.on_top, name, n) for name, n in change.items() if n > 0)
+                        tracker.add(change, pod, -1)
+            yield from ((tracker.assumed, name, n) for name, n in change.items() if n > 0)
 
-    def _credits(self, seats: list[Occupant]) -> dict[str, Resources]:
+    def _credits(self, seats: list[PodInfo]) -> dict[str, Resources]:
         """By node: the part of these seats that will have been freed."""
         needed: dict[str, Resources] = {}
         for seat in seats:
-            needed[seat.node] = seat.each * seat.count + needed.get(seat.node, {})
+            needed[seat.node] = seat.per_pod * seat.count + needed.get(seat.node, {})
         credited = {}
         for node, need in needed.items():
-            pods = self._cache.cluster.floor.occupants(node)
-            freed = total(pod.each * pod.count for pod in pods if self._leaving(pod.job))
+            pods = self._cache.cluster.nodes.pods_on(node)
+            freed = total(pod.per_pod * pod.count for pod in pods if self._leaving(pod.job))
             if freed:
                 credited[node] = Resources({name: min(n, freed[name]) for name, n in need.items()})
         return credited

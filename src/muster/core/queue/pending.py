@@ -125,7 +125,7 @@ class PendingQueues:
         self, still_inadmissible: Callable[[PendingQueue, EquivalenceClass], WaitReason | None]
     ) -> list[PendingQueue]:
         """The lines that are worth asking again. A batch whose answer is `foregone` is not."""
-        if len(self._cache.cluster.floor.repelled_keys) > len(self._affinity_keys):
+        if len(self._cache.cluster.nodes.anti_affinity_keys) > len(self._affinity_keys):
             self._reclassify()
         for root in self._freed | self._filled:
             # What a strict queue withholds from the others changes with its every move.
@@ -256,7 +256,7 @@ class PendingQueues:
 
     def _reclassify(self) -> None:
         gangs, self._classes = list(self.gangs.values()), {}
-        self._affinity_keys = frozenset(self._cache.cluster.floor.repelled_keys)
+        self._affinity_keys = frozenset(self._cache.cluster.nodes.anti_affinity_keys)
         self.reroute(self.by_name)
         for gang in gangs:
             self.add(gang)

@@ -162,4 +162,4 @@ class Cycle:
             self._queues.reason_changed[nomination.gang.uid] = None
         if nomination.entitlement is Entitlement.SPARE:
             # Its queue's earlier gangs may have been within quota until now, and are not any more.
-            self._cache.cluster.gains.anywhere |= self._cache.tree.has_overlapping_trees
+            self._cache.cluster.freed.anywhere |= self._cache.tree.has_overlapping_trees

@@ -12,7 +12,7 @@ from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import VOLCANO, Queue
 from muster.core.model.wait_reason import WaitCode, WaitReason
-from muster.core.placement.assign import NoRoom, no_node, seat
+from muster.core.placement.assign import Unschedulable, assign_nodes, no_node
 from muster.core.preemption.preemptor import choose_victims, may_find_victims
 from muster.core.preemption.simulation import Preemptor, Victim
 from muster.core.scheduler.fit import Fit, FitMode, Need, fit_of
@@ -122,8 +122,10 @@ class _Search:
             self.blockers = replace(self.blockers, no_nodes=True)
         return reason
 
-    def _assign_nodes(self, flavors: FlavorAssignment) -> Admission | NoRoom:
-        if isinstance(seated := seat(self._cache, self._sized, flavors.admission), NoRoom):
+    def _assign_nodes(self, flavors: FlavorAssignment) -> Admission | Unschedulable:
+        if isinstance(
+            seated := assign_nodes(self._cache, self._sized, flavors.admission), Unschedulable
+        ):
             self.blockers = replace(self.blockers, no_nodes=True)
         return seated
 
@@ -132,10 +134,10 @@ class _Search:
         cache, crowded = self._cache, ""
         seated = self._assign_nodes(flavors) if flavors.mode >= FitMode.PREEMPT else None
         if seated is None and (reason := self._no_node()):
-            seated = NoRoom(reason)  # quota would not help it
+            seated = Unschedulable(reason)  # quota would not help it
         if flavors.mode is FitMode.FIT and isinstance(seated, Admission):
             return self._nomination(replace(flavors, admission=seated)), ""
-        if isinstance(seated, NoRoom):
+        if isinstance(seated, Unschedulable):
             crowded, futile = (
                 seated.role,
                 seated.reason.code in (WaitCode.NO_NODE, WaitCode.INVALID),
@@ -167,7 +169,7 @@ class _Search:
         gone = {h.gang.uid: h for h in (*self._pending_victims, *(v.workload for v in victims))}
         with cache.without(gone.values()):
             seated = self._assign_nodes(flavors)
-        if isinstance(seated, NoRoom):
+        if isinstance(seated, Unschedulable):
             return self._nomination(flavors), crowded
         nomination = self._nomination(replace(flavors, admission=seated), victims)
         return nomination, crowded if flavors.mode is FitMode.NO_VICTIMS else ""

@@ -12,7 +12,7 @@ from muster.core.cache.assumed import Assumed
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.model.admission import Admission, Assignment
 from muster.core.model.gang import Counts
-from muster.core.placement.cluster import Vacancies
+from muster.core.placement.cluster import NodeCounts
 from muster.core.planning.reservations import Register
 from muster.core.queue.pending import PendingQueues
 from muster.core.scheduler.errors import attributed_to
@@ -38,37 +38,39 @@ class Resizer:
         if not (admitted and _is_resizable(admitted)):
             return
         if admitted.gang.count_limits is not None:
-            self._cache.cluster.shaken[uid] = None  # it may have seats to give back
+            self._cache.cluster.needs_recheck[uid] = None  # it may have seats to give back
         if _can_grow(admitted):
-            self._below_desired[uid] = self._cache.cluster.shaken[uid] = None
+            self._below_desired[uid] = self._cache.cluster.needs_recheck[uid] = None
             self.growth_due = True
 
     def repair(self) -> None:
         """A running gang is made whole again before anybody else is served."""
-        site = self._cache.cluster
-        for admitted in self._updatable(site.shaken):
+        cluster = self._cache.cluster
+        for admitted in self._updatable(cluster.needs_recheck):
             gang = admitted.gang
             with attributed_to(gang):
                 if _is_resizable(admitted) and (repaired := _repaired(self._cache, admitted)):
                     self._assumed.update(admitted, repaired)
                 elif (
-                    gang.resizable or site.bad_vacancies(gang) or gang.namespace in site.allowances
+                    gang.resizable
+                    or cluster.unschedulable_pods(gang)
+                    or gang.namespace in cluster.quotas
                 ):
                     self._assumed.changed[gang.uid] = None
-        site.shaken.clear()
+        cluster.needs_recheck.clear()
 
     def grow(self) -> None:
         """Pods above a gang's minimum get what no waiting gang can use, or has reserved."""
         if not (self.growth_due or self._register.lifted):
             return
         self.growth_due = self._register.lifted = False
-        shaken = dict(self._cache.cluster.shaken)
+        shaken = dict(self._cache.cluster.needs_recheck)
         for admitted in sorted(
             self._updatable(self._below_desired), key=lambda each: each.gang.rank
         ):
             with attributed_to(admitted.gang):
                 self._grow(admitted)
-        self._cache.cluster.shaken = shaken  # trying things out has shaken nothing
+        self._cache.cluster.needs_recheck = shaken  # trying things out has shaken nothing
 
     def _grow(self, admitted: AdmittedWorkload) -> None:
         if not _grown(self._cache, admitted):
@@ -80,11 +82,11 @@ class Resizer:
             self._queues.on_usage_increased(grown.queue)
 
     def lost_nodes(self, uid: str) -> frozenset[str] | None:
-        admitted, site = self._cache.workloads.get(uid), self._cache.cluster
-        if admitted is None or uid in site.shaken or uid in self._assumed.admissions:
+        admitted, cluster = self._cache.workloads.get(uid), self._cache.cluster
+        if admitted is None or uid in cluster.needs_recheck or uid in self._assumed.admissions:
             return None
         bad = frozenset(
-            node for nodes in site.bad_vacancies(admitted.gang).values() for node in nodes
+            node for nodes in cluster.unschedulable_pods(admitted.gang).values() for node in nodes
         )
         return bad if bad or (admitted.gang.resizable and _is_short(admitted)) else None
 
@@ -118,12 +120,12 @@ def _repaired(cache: Cache, admitted: AdmittedWorkload) -> Admission | None:
     """None if it needs no repair, or cannot be made whole."""
     gang, paid = admitted.gang, admitted.admission.counts(admitted.gang)
     size = {r.name: min(max(paid.get(r.name, 0), r.minimum), gang.max_count(r)) for r in gang.roles}
-    bad = cache.cluster.bad_vacancies(gang) or cache.cluster.refused(gang)
+    bad = cache.cluster.unschedulable_pods(gang) or cache.cluster.refused(gang)
     if bad or _is_short(admitted):
         return _rebuild(cache, admitted, bad, size)
     unloved = {
         role: {node: count for node, count in nodes.items() if node in gang.avoid_nodes}
-        for role, nodes in cache.cluster.vacancies(gang).items()
+        for role, nodes in cache.cluster.assumed_pods(gang).items()
     }
     if not any(unloved.values()) or not (moved := _rebuild(cache, admitted, unloved, size)):
         return None
@@ -143,10 +145,10 @@ def _on_avoided_nodes(admission: Admission, avoid_nodes: frozenset[str]) -> int:
     return sum(a.nodes.get(node, 0) for a in admission.assignments for node in avoid_nodes)
 
 
-def _kept(cache: Cache, admitted: AdmittedWorkload, dropped: Vacancies) -> Admission:
+def _kept(cache: Cache, admitted: AdmittedWorkload, dropped: NodeCounts) -> Admission:
     """The admission as its pods have really landed, less the vacancies that are dropped."""
     gang, kept = admitted.gang, []
-    bound, vacant = cache.cluster.bound(gang), cache.cluster.vacancies(gang)
+    bound, vacant = cache.cluster.bound(gang), cache.cluster.assumed_pods(gang)
     for each in admitted.admission.trimmed(gang).assignments:
         gone = Counter(dropped.get(each.role))
         nodes = Counter(bound.get(each.role)) + Counter(vacant.get(each.role)) - gone
@@ -156,7 +158,7 @@ def _kept(cache: Cache, admitted: AdmittedWorkload, dropped: Vacancies) -> Admis
 
 
 def _rebuild(
-    cache: Cache, admitted: AdmittedWorkload, dropped: Vacancies, size: Counts
+    cache: Cache, admitted: AdmittedWorkload, dropped: NodeCounts, size: Counts
 ) -> Admission | None:
     gang, kept = admitted.gang, _kept(cache, admitted, dropped)
     have = kept.counts(gang)

@@ -41,7 +41,7 @@ class Scheduler:
         changed = self.cache.configure(config) | self.pending.misrouted()
         self.planner.reset(sorted(changed))
         # The queues of the spare tree decide which nodes other trees' gangs may have.
-        self.cache.cluster.gains.anywhere |= self.cache.tree.has_overlapping_trees and any(
+        self.cache.cluster.freed.anywhere |= self.cache.tree.has_overlapping_trees and any(
             each.name in changed for each in self.cache.tree.spare_queues
         )
         self.pending.reroute(changed)
@@ -128,7 +128,7 @@ class Scheduler:
 
     def due_at(self) -> float:
         """When `decide` should be called, even if nothing else happens."""
-        if self.pending.is_dirty or self.cache.cluster.gains:
+        if self.pending.is_dirty or self.cache.cluster.freed:
             return -math.inf
         expiries = (preemption.expires_at for preemption in self._assumed.preemptions.values())
         return min(self.planner.due_at(), *expiries, math.inf)
@@ -143,19 +143,19 @@ class Scheduler:
 
         It stops after `effort` gangs, so as not to hog its thread; `due_at` then says so.
         """
-        site = self.cache.cluster
-        site.settle()
+        cluster = self.cache.cluster
+        cluster.sync()
         self.cache.advance(now)
         self.planner.wake(now)
         self._resizer.repair()
         self._complete_preemptions(now)
-        self.planner.review_nodes(site.gains.altered)
-        if site.gains:
-            site.gains.anywhere |= bool(
+        self.planner.review_nodes(cluster.freed.altered)
+        if cluster.freed:
+            cluster.freed.anywhere |= bool(
                 self.cache.tree.with_guarantees
             )  # they count all nodes together
             self._resizer.growth_due = True
-            self.pending.on_capacity_freed(site.take_gains())
+            self.pending.on_capacity_freed(cluster.take_freed())
         cycle = Cycle(self.cache, self.pending, self._assumed, self.planner)
         while self._go_first:
             cycle.schedule_first(self._go_first.popitem()[0])
