@@ -23,7 +23,7 @@ from muster.core.model.queues import (
 from muster.core.model.resources import ONE, FlavorResource, Resources
 from muster.core.placement.feasible_nodes import Node
 from muster.core.placement.nodes import PodInfo
-from muster.core.planning.virtual_run import Rehearsal, Turn
+from muster.core.planning.virtual_run import EventKind, VirtualRun
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import Record
 
@@ -67,8 +67,8 @@ class Scenario(Struct, frozen=True):
 class Cluster:
     def __init__(self, scenario: Scenario) -> None:
         self.scheduler = Scheduler()
-        self.rehearsal = Rehearsal(self.scheduler, 0, self._lasts)
-        self.turns = Counter[Turn]()
+        self.rehearsal = VirtualRun(self.scheduler, 0, self._lasts)
+        self.turns = Counter[EventKind]()
         self.unbound: list[Gang] = []  # those that have started, and have no pods yet
         self.chance = random.Random(0)
         self._scenario = scenario
@@ -81,11 +81,11 @@ class Cluster:
 
     def settle(self, until: float | None = None) -> None:
         """The controller decides after every change, whether the scheduler asks for it or not."""
-        rehearsal = self.rehearsal
-        first = () if until else rehearsal.decide()
-        for turn, admitted in itertools.chain(first, rehearsal.run_to(until or rehearsal.now)):
+        run = self.rehearsal
+        first = () if until else run.decide()
+        for turn, admitted in itertools.chain(first, run.run_to(until or run.now)):
             self.turns[turn] += 1
-            if turn is Turn.STARTED:
+            if turn is EventKind.STARTED:
                 self.unbound.append(admitted.gang)
         self.scheduler.take_reason_changes()
 

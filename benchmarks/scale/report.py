@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from benchmarks.scale.cluster import Scenario
 from benchmarks.scale.trial import Trial
-from muster.core.planning.virtual_run import Turn
+from muster.core.planning.virtual_run import EventKind
 
 
 def play(case: str, scenario: Scenario, warm_up: int, ends: int) -> None:
@@ -18,7 +18,10 @@ def play(case: str, scenario: Scenario, warm_up: int, ends: int) -> None:
     turns = trial.cluster.turns - before
     trial.upheavals()
     memory = f"{scenario.waiting} waiting take {trial.backlog_bytes / 2**20:.1f} MiB"
-    show(f"{case}: {memory}; {turns[Turn.STARTED]} starts, {turns[Turn.PREEMPTED]} victims", trial)
+    show(
+        f"{case}: {memory}; {turns[EventKind.STARTED]} starts, {turns[EventKind.PREEMPTED]} victims",
+        trial,
+    )
 
 
 def place(scenario: Scenario) -> None:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from muster.core.model.gang import Gang
-from muster.core.planning.estimate import Snapshot, forecast, is_worthwhile
-from muster.core.planning.virtual_run import Happening, Rehearsal, Turn
+from muster.core.planning.estimate import Snapshot, estimate_starts, is_worthwhile
+from muster.core.planning.virtual_run import Event, EventKind, VirtualRun
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import Record
 from muster.simulate.faults import Outage
@@ -59,7 +59,7 @@ class Replay:
             for job, gang in zip(jobs, gangs, strict=True)
         }
         self._scheduler = Scheduler()
-        self._rehearsal = Rehearsal(self._scheduler, 0, lambda gang: self._fates[gang.uid].left)
+        self._run = VirtualRun(self._scheduler, 0, lambda gang: self._fates[gang.uid].left)
         self._down = Counter[str]()
         self._ended = self._in_use = 0
         self._busy = self._counted_to = 0.0
@@ -84,8 +84,8 @@ class Replay:
             self._run_to(at)
             act()
             on_progress(self._ended)
-        self._run_to(self._rehearsal.now)
-        while (end := self._rehearsal.next_end()) < math.inf:
+        self._run_to(self._run.now)
+        while (end := self._run.next_end()) < math.inf:
             self._run_to(end)
             on_progress(self._ended)
         for uid in self._scheduler.pending.gangs:
@@ -94,30 +94,30 @@ class Replay:
         return Result(list(self._fates.values()), self._samples, self._stage.gpus)
 
     def _run_to(self, time: float) -> None:
-        for happening in self._rehearsal.run_to(time):
+        for happening in self._run.run_to(time):
             self._note(happening)
 
-    def _note(self, happening: Happening) -> None:
-        fate, now = self._fates[happening.holding.gang.uid], self._rehearsal.now
+    def _note(self, happening: Event) -> None:
+        fate, now = self._fates[happening.workload.gang.uid], self._run.now
         self._count_use()
         spent, fate.since = now - fate.since, now
-        if happening.turn is Turn.STARTED:
+        if happening.kind is EventKind.STARTED:
             self._in_use += fate.job.gpus
             fate.waited += spent
             fate.started = now if fate.started is None else fate.started
             return
         self._in_use -= fate.job.gpus
-        if happening.turn is Turn.ENDED:
+        if happening.kind is EventKind.ENDED:
             fate.ended = now
             self._ended += 1
             return
         lost = spent % self._checkpoint_every if self._checkpoint_every else spent
         fate.left, fate.lost = fate.left - spent + lost, fate.lost + lost
-        fate.preemptions += happening.turn is Turn.PREEMPTED
-        fate.faults += happening.turn is Turn.STRANDED
+        fate.preemptions += happening.kind is EventKind.PREEMPTED
+        fate.faults += happening.kind is EventKind.LOST_NODE
 
     def _count_use(self) -> None:
-        now = self._rehearsal.now
+        now = self._run.now
         self._busy += self._in_use * (now - self._counted_to)
         self._counted_to = now
 
@@ -127,14 +127,14 @@ class Replay:
         self._scheduler.cache.cluster.set_node(outage.node, node)
 
     def _foresee(self) -> None:
-        now = self._rehearsal.now
+        now = self._run.now
         self._run_to(now)
         if is_worthwhile(self._scheduler):
-            for uid, start in forecast(Snapshot.of(self._scheduler, now)).items():
+            for uid, start in estimate_starts(Snapshot.of(self._scheduler, now)).items():
                 if (fate := self._fates[uid]).started is None:
                     fate.foreseen = fate.foreseen or (now, start)
 
     def _sample(self) -> None:
         self._count_use()
         waiting = len(self._scheduler.pending.gangs)
-        self._samples.append(Sample(self._rehearsal.now, self._busy, waiting))
+        self._samples.append(Sample(self._run.now, self._busy, waiting))

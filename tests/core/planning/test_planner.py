@@ -11,7 +11,7 @@ from muster.core.model.queues import FairSharing, Preemption, PreemptionPolicy, 
 from muster.core.model.resources import ONE, Resources
 from muster.core.model.wait_reason import WaitCode
 from muster.core.placement.resource_quota import NamespaceQuota
-from muster.core.planning.estimate import DEPTH, Snapshot, forecast
+from muster.core.planning.estimate import DEPTH, Snapshot, estimate_starts
 from muster.core.planning.planner import MOST_IN_A_TREE
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload import actions, next_action
@@ -30,7 +30,7 @@ def at(scene, now):
 
 
 def reserved(scene):
-    reservations = scene.scheduler.planner.register.by_queue.values()
+    reservations = scene.scheduler.planner.reservations.by_queue.values()
     return {each.gang.name: round(each.at / HOUR, 1) for each in reservations}
 
 
@@ -208,10 +208,10 @@ def test_the_forecast_follows_the_limits_as_far_as_they_are_known():
     for name, run_time in {"first": 2 * HOUR, "second": None, "third": HOUR}.items():
         scene.submit(name, 8, run_time=run_time)
     scene.configure(replace(scene.config, queues={"q": queue("q", 8, strict=True)}))
-    starts = forecast(Snapshot.of(scene.scheduler, scene.now))
+    starts = estimate_starts(Snapshot.of(scene.scheduler, scene.now))
     assert starts == pytest.approx({"first": HOUR, "second": 3 * HOUR}, abs=1)
     assert scene.settle().running == {"running"}
-    assert forecast(Snapshot.of(scene.scheduler, 2 * HOUR)) == {}  # it has overrun
+    assert estimate_starts(Snapshot.of(scene.scheduler, 2 * HOUR)) == {}  # it has overrun
 
 
 @pytest.mark.parametrize(
@@ -275,7 +275,7 @@ def test_the_forecast_keeps_the_reservation_that_stands(ahead):
     scene.write(Record(Gang("first", "ns", "z", "q", (role(60),), 0, ahead + 1, run_time=HOUR)))
     at(scene, HOUR).enqueue("larger", "q", 100, run_time=HOUR)
     assert reserved(at(scene, 2 * HOUR)) == {"z": 9.0}
-    starts = forecast(Snapshot.of(scene.scheduler, scene.now))
+    starts = estimate_starts(Snapshot.of(scene.scheduler, scene.now))
     assert starts["first"] == pytest.approx(9 * HOUR, abs=1)
 
 
@@ -283,7 +283,7 @@ def test_a_forecast_of_years_takes_few_decisions(monkeypatch):
     scene = Scene(queue("q", 1)).submit("a", "q", 1, run_time=LONGEST).submit("b", "q", 1)
     decide, calls = Scheduler.schedule, []
     monkeypatch.setattr(Scheduler, "schedule", lambda *given: calls.append(1) or decide(*given))
-    assert forecast(Snapshot.of(scene.scheduler, 0)) == pytest.approx({"b": LONGEST}, abs=1)
+    assert estimate_starts(Snapshot.of(scene.scheduler, 0)) == pytest.approx({"b": LONGEST}, abs=1)
     assert len(calls) < 1000
 
 

@@ -12,7 +12,7 @@ from muster.core.model.queues import Flavor, Timing
 from muster.core.model.resources import ONE, Resources
 from muster.core.placement.feasible_nodes import Node
 from muster.core.planning.reservation import Reservation
-from muster.core.planning.virtual_run import Rehearsal, Turn
+from muster.core.planning.virtual_run import EventKind, VirtualRun
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import Record
 from tests.core.harness import queue, quota, role, setup
@@ -61,15 +61,15 @@ def play(seed, queues, priorities):
     """When each gang started, and every reservation that there was."""
     chance = random.Random(seed)
     scheduler = random_cluster(chance, queues)
-    rehearsal = Rehearsal(scheduler, 0, lambda g: g.run_time * chance.choice([1, chance.random()]))
+    run = VirtualRun(scheduler, 0, lambda g: g.run_time * chance.choice([1, chance.random()]))
     starts, reservations = {}, {}
 
     def until(time):
-        while (due := min(rehearsal.next_end(), time)) < math.inf:
-            for turn, admitted in rehearsal.run_to(due):
-                if turn is Turn.STARTED:
-                    starts[admitted.gang.uid] = rehearsal.now, admitted.gang
-            reservations.update(dict.fromkeys(scheduler.planner.register.by_queue.values()))
+        while (due := min(run.next_end(), time)) < math.inf:
+            for turn, admitted in run.run_to(due):
+                if turn is EventKind.STARTED:
+                    starts[admitted.gang.uid] = run.now, admitted.gang
+            reservations.update(dict.fromkeys(scheduler.planner.reservations.by_queue.values()))
             if due == time:
                 break
 
@@ -92,7 +92,9 @@ def audit(starts, reservations):
     tally = Counter()
     for each in reservations:
         start, _ = starts[each.gang.uid]
-        borrows = any(r.offer.flavors.borrow_level for r in reservations if r.gang is each.gang)
+        borrows = any(
+            r.nomination.flavors.borrow_level for r in reservations if r.gang is each.gang
+        )
         meanwhile = [gang for at, gang in starts.values() if each.made_at <= at <= each.at]
         rivals = [r.gang for r in reservations if r.made_at <= each.at and r.at >= each.made_at]
         if not any(has_a_better_right(gang, each.gang, borrows) for gang in (*meanwhile, *rivals)):

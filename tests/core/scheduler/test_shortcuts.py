@@ -23,7 +23,7 @@ from muster.core.placement.feasible_nodes import FeasibleNodes, Node
 from muster.core.placement.nodes import PodInfo
 from muster.core.planning import earliest_start, estimate, planner
 from muster.core.planning.reservations import MOST_ON_A_NODE
-from muster.core.planning.virtual_run import Rehearsal
+from muster.core.planning.virtual_run import VirtualRun
 from muster.core.preemption import preemptor, simulation
 from muster.core.preemption.preemptor import _attempt
 from muster.core.scheduler.nominate import nominate
@@ -60,15 +60,15 @@ def busy_cluster(seed):
     for name in map(str, range(9)):
         room = Resources(gpu=8, pods=110) * ONE
         scheduler.cache.cluster.set_node(name, Node({NODE_NAME: name, HOSTNAME: name}, room))
-    rehearsal = Rehearsal(scheduler, 0, lambda gang: (gang.run_time or 3000) * chance.random())
+    run = VirtualRun(scheduler, 0, lambda gang: (gang.run_time or 3000) * chance.random())
     for n in range(140):
         placed = (f"q{chance.randrange(6)}", (role(*chance.choice(SHAPES)),), int(n % 9 == 0))
         limit = chance.choice([None, *[chance.randint(600, 6000)] * 5])
-        gang = Gang(str(n), "ns", str(n), *placed, rehearsal.now, n, job=str(n), run_time=limit)
+        gang = Gang(str(n), "ns", str(n), *placed, run.now, n, job=str(n), run_time=limit)
         scheduler.upsert(Record(gang))
         if n >= 80:
-            list(rehearsal.run_to(rehearsal.now))
-            list(rehearsal.run_to(min(rehearsal.next_end(), rehearsal.now + 600)))
+            list(run.run_to(run.now))
+            list(run.run_to(min(run.next_end(), run.now + 600)))
             yield scheduler
 
 
@@ -106,7 +106,7 @@ def test_a_parked_gang_passes_another_queues_reservation_with_victims_of_its_own
     scene.submit("first", "other", 4).submit("peer", "q", 2, priority=1).submit("low", "q", 2)
     scene.submit("kept", "other", 4, priority=1)
     scene.now = 700
-    assert scene.settle().scheduler.planner.register.of("kept")
+    assert scene.settle().scheduler.planner.reservations.of("kept")
     assert not scene.submit("urgent", "q", 4, priority=1, run_time=10**6).leaving
     scene.finish("peer")
     assert set(scene.leaving) == {"low"}
@@ -115,11 +115,11 @@ def test_a_parked_gang_passes_another_queues_reservation_with_victims_of_its_own
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_batch_is_left_parked_once_the_reservations_are_gone(seed):
     *_, scheduler = busy_cluster(seed)
-    register, now = scheduler.planner.register, scheduler.cache.now
+    register, now = scheduler.planner.reservations, scheduler.cache.now
     for reservation in list(register.by_queue.values()):
         scheduler.forget(reservation.gang.uid)
     scheduler.planner.consider = lambda *_: False
-    list(Rehearsal(scheduler, now, lambda gang: None).run_to(now))
+    list(VirtualRun(scheduler, now, lambda gang: None).run_to(now))
     for line in scheduler.pending.lines.values():
         for batch in line.inadmissible():
             assert not is_viable(
@@ -221,9 +221,9 @@ def in_use(scheduler):
 def test_an_edit_leaves_other_trees_reservations_alone():
     scene = Scene(queue("q", 1), queue("other", 1)).submit("a", "q", 1).submit("b", "q", 1)
     scene.now = 700
-    reservation = scene.settle().scheduler.planner.register.of("b")
+    reservation = scene.settle().scheduler.planner.reservations.of("b")
     scene.configure(setup(queue("q", 1), queue("other", 2)))
-    assert scene.scheduler.planner.register.of("b") is reservation is not None
+    assert scene.scheduler.planner.reservations.of("b") is reservation is not None
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -249,7 +249,7 @@ def test_many_trees_count_on_one_node_only_if_there_is_no_other(nodes):
     for name in names:
         Scene.enqueue(scene, name, name, 8, job=name)
     scene.now = 700
-    reservations = scene.settle().scheduler.planner.register.by_queue.values()
+    reservations = scene.settle().scheduler.planner.reservations.by_queue.values()
     booked = Counter(node for each in reservations for node in each.admission.nodes)
     assert list(booked.values()) == [len(names) // nodes] * nodes
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
-from muster.core.planning.estimate import Snapshot, forecast, is_worthwhile
+from muster.core.planning.estimate import Snapshot, estimate_starts, is_worthwhile
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import Outlook
 
@@ -29,7 +29,9 @@ class Forecaster:
         """None until there has been a first forecast."""
         if self._starts is None:
             return None
-        return Outlook(self._starts.get(uid), self._scheduler.planner.register.of(uid) is not None)
+        return Outlook(
+            self._starts.get(uid), self._scheduler.planner.reservations.of(uid) is not None
+        )
 
     async def run(self, on_first: Callable[[], None]) -> NoReturn:
         while True:
@@ -48,7 +50,7 @@ class Forecaster:
             return {}
         snapshot = Snapshot.of(self._scheduler, self._clock())
         try:
-            starts = await asyncio.to_thread(forecast, snapshot)
+            starts = await asyncio.to_thread(estimate_starts, snapshot)
         except Exception:  # it works on a copy, so nothing else is harmed
             log.exception("cannot forecast")
             return {}

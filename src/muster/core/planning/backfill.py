@@ -7,27 +7,27 @@ from msgspec.structs import replace
 from muster.core.cache.cache import Cache
 from muster.core.model.gang import Gang
 from muster.core.planning.reservation import Reservation
-from muster.core.planning.reservations import Register
+from muster.core.planning.reservations import Reservations
 from muster.core.queue.cluster_queue import EquivalenceClass
 from muster.core.queue.pending import PendingQueues
 from muster.core.scheduler.nominate import nominate
 from muster.core.scheduler.nomination import Nomination, blockers_of, is_viable
 
-MOST_DETOURS = 4  # offers that are made to one gang, each around more reservations than the last
+MOST_RETRIES = 4  # offers that are made to one gang, each around more reservations than the last
 
 
 class Backfill:
-    def __init__(self, cache: Cache, queues: PendingQueues, register: Register) -> None:
+    def __init__(self, cache: Cache, queues: PendingQueues, reservations: Reservations) -> None:
         self._cache = cache
         self._queues = queues
-        self._register = register
+        self._reservations = reservations
 
     def allowed(self, eq_class: EquivalenceClass, nomination: Nomination) -> Nomination | None:
         """What the reservations leave of an offer to a batch's head: for it, or for a peer.
 
         Behind a reservation the shortest goes first, which shortens the waits of all.
         """
-        if not self._register.by_queue:
+        if not self._reservations.by_queue:
             return nomination
         nominations = [
             replace(nomination, gang=gang) for gang in self._contenders(eq_class, nomination)
@@ -36,7 +36,7 @@ class Backfill:
         for each in nominations:
             if not (rivals := self._binding(each)):
                 return each
-            if each.is_fixed and self._register.deny_quota(rivals, each):
+            if each.is_fixed and self._reservations.deny_quota(rivals, each):
                 self._hold_back(eq_class, each, rivals)
                 denied += 1
             elif allowed := self._around(eq_class, each, rivals):
@@ -48,7 +48,7 @@ class Backfill:
 
     def denies_again(self, eq_class: EquivalenceClass, nomination: Nomination) -> bool:
         """Whether `allowed` would refuse the offer for want of quota, wherever its pods went."""
-        among = self._register.in_tree(nomination.quota)
+        among = self._reservations.in_tree(nomination.quota)
         nominations = (
             replace(nomination, gang=gang) for gang in self._contenders(eq_class, nomination)
         )
@@ -58,8 +58,8 @@ class Backfill:
         """The same, for the offer with any victims. Those that take back their own pass others."""
         among = (
             each
-            for each in self._register.in_tree(nomination.quota)
-            if (nomination.flavors.borrow_level or each.offer.quota is nomination.quota)
+            for each in self._reservations.in_tree(nomination.quota)
+            if (nomination.flavors.borrow_level or each.nomination.quota is nomination.quota)
             and not each.usage.keys().isdisjoint(nomination.flavors.usage)
         )
         return self._keeps_out(eq_class, nomination, among)
@@ -67,17 +67,17 @@ class Backfill:
     def _keeps_out(
         self, eq_class: EquivalenceClass, nomination: Nomination, among: Iterable[Reservation]
     ) -> bool:
-        rivals, own = self._binding(nomination, among), self._register.of(nomination.gang.uid)
-        if not (rivals and self._register.deny_quota(rivals, nomination)):
+        rivals, own = self._binding(nomination, among), self._reservations.of(nomination.gang.uid)
+        if not (rivals and self._reservations.deny_quota(rivals, nomination)):
             return False
         if own and own.at < min(rival.at for rival in rivals):
             return False  # its reservation is to be put off
         for rival in rivals:
-            self._register.hold_back(eq_class, rival)
+            self._reservations.hold_back(eq_class, rival)
         return True
 
     def _contenders(self, eq_class: EquivalenceClass, nomination: Nomination) -> list[Gang]:
-        head, first = eq_class.head, self._register.by_queue.get(nomination.queue.name)
+        head, first = eq_class.head, self._reservations.by_queue.get(nomination.queue.name)
         in_order = nomination.queue.strict or nomination.victims or (first and first.gang is head)
         if in_order or (peer := eq_class.shortest) is None or peer is head:
             return [head]
@@ -87,13 +87,13 @@ class Backfill:
     def _binding(
         self, nomination: Nomination, among: Iterable[Reservation] | None = None
     ) -> list[Reservation]:
-        cache, queues, own = self._cache, self._queues, self._register.of(nomination.gang.uid)
+        cache, queues, own = self._cache, self._queues, self._reservations.of(nomination.gang.uid)
         ends, eq_class = (
             cache.now + cache.run_time(nomination.gang),
             queues.class_of(nomination.gang),
         )
         if among is None:
-            among = self._register.near(nomination.gang, nomination.flavors.admission)
+            among = self._reservations.near(nomination.gang, nomination.flavors.admission)
         return [
             each
             for each in among
@@ -108,8 +108,8 @@ class Backfill:
     ) -> Nomination | None:
         if self._is_clear(nomination, in_the_way):
             return nomination
-        for _ in range(MOST_DETOURS):
-            with self._register.respected(*in_the_way):
+        for _ in range(MOST_RETRIES):
+            with self._reservations.respected(*in_the_way):
                 other = nominate(
                     self._cache, nomination.queue.without_preemption(), nomination.gang, ()
                 )
@@ -131,7 +131,7 @@ class Backfill:
             nomination.victims
             or nomination.gang.namespace in self._cache.cluster.quotas
             or any(not nodes.isdisjoint(rival.admission.nodes) for rival in rivals)
-            or self._register.deny_quota(rivals, nomination)
+            or self._reservations.deny_quota(rivals, nomination)
         )
 
     def _hold_back(
@@ -139,7 +139,7 @@ class Backfill:
     ) -> None:
         """If it has a reservation itself, others may use that room until the first has its own."""
         for each in in_the_way:
-            self._register.hold_back(eq_class, each)
-        own, until = self._register.of(nomination.gang.uid), min(each.at for each in in_the_way)
+            self._reservations.hold_back(eq_class, each)
+        own, until = self._reservations.of(nomination.gang.uid), min(each.at for each in in_the_way)
         if own and own.at < until:
-            self._register.add(replace(own, at=until))
+            self._reservations.add(replace(own, at=until))

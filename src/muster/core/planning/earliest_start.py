@@ -13,7 +13,7 @@ from muster.core.model.gang import Gang
 from muster.core.model.queues import Queue
 from muster.core.model.wait_reason import WaitReason
 from muster.core.placement.assign import assign_nodes
-from muster.core.planning.expected_ends import Ending, around, in_order, in_tree
+from muster.core.planning.expected_ends import ExpectedEnd, around, in_order, in_tree
 from muster.core.planning.reservation import Reservation
 from muster.core.scheduler.fit import Need
 from muster.core.scheduler.nominate import nominate
@@ -45,13 +45,15 @@ def earliest(
         return future.first_room(queue, gang, fewest, before)
 
 
-def _fewest_for_quota(cache: Cache, queue: Queue, gang: Gang, ends: list[Ending]) -> int | None:
+def _fewest_for_quota(
+    cache: Cache, queue: Queue, gang: Gang, ends: list[ExpectedEnd]
+) -> int | None:
     """How many must end before its queue has the quota, be there nodes or not."""
     quota, placeless = cache.tree.queues[queue.name], replace(_least(gang), job="")
     lacking = frozenset[Need]()
     with _Future(cache, ends, on_nodes=False) as future:
         for count in range(len(ends) + 1):
-            future.lift(count)
+            future.remove_first(count)
             if not lacking or any(amount <= quota.available(fr) for fr, amount in lacking):
                 nomination = nominate(cache, queue.without_preemption(), placeless, ())
                 if isinstance(nomination, WaitReason):
@@ -62,12 +64,12 @@ def _fewest_for_quota(cache: Cache, queue: Queue, gang: Gang, ends: list[Ending]
     return None
 
 
-def stands(cache: Cache, reservation: Reservation) -> bool:
+def is_still_valid(cache: Cache, reservation: Reservation) -> bool:
     """Whether its room will still be there at its time."""
     cluster, workloads = cache.cluster, cache.workloads
     jobs = {pod.job for node in reservation.admission.nodes for pod in cluster.nodes.pods_on(node)}
     if reservation.gang.namespace not in cluster.quotas:
-        relatives = (each.gang.uid for each in in_tree(cache, reservation.offer.quota))
+        relatives = (each.gang.uid for each in in_tree(cache, reservation.nomination.quota))
         workloads = {uid: workloads[uid] for uid in (*relatives, *cluster.gangs_of(sorted(jobs)))}
     ends = in_order(cache, workloads.values())
     with cache.without(each for at, _, each in ends if at <= reservation.at):
@@ -85,8 +87,8 @@ class _Future:
     def __init__(
         self,
         cache: Cache,
-        ends: Iterable[Ending],
-        more: Iterable[Ending] = (),
+        ends: Iterable[ExpectedEnd],
+        more: Iterable[ExpectedEnd] = (),
         *,
         on_nodes: bool = True,
     ) -> None:
@@ -95,21 +97,21 @@ class _Future:
         self._more = iter(more)
         self._cache = cache
         self._on_nodes = on_nodes
-        self._lifted = 0
+        self._removed = 0
         self._nominations: dict[int, Nomination] = {}
 
     def __enter__(self) -> "_Future":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.lift(0)
+        self.remove_first(0)
 
     def _fewest(self, queue: Queue, gang: Gang, at_least: int, before: float) -> int | None:
         """How many must end before the gang fits."""
         meek = queue.without_preemption()
 
         def fits_after(count: int) -> bool:
-            self.lift(count)
+            self.remove_first(count)
             nomination = nominate(self._cache, meek, gang, ())
             if is_viable(nomination):
                 self._nominations[count] = nomination
@@ -133,7 +135,7 @@ class _Future:
             return None
         if (at := self._ends[count - 1][0] if count else cache.now) >= before:
             return None
-        self.lift(count)
+        self.remove_first(count)
         nomination = self._nominations[count]
         seated = assign_nodes(cache, least, nomination.flavors.admission, self._freed_on_nodes())
         flavors = (
@@ -144,17 +146,17 @@ class _Future:
         )
         return Reservation(nomination, at, cache.now)
 
-    def lift(self, count: int) -> None:
-        for _, _, admitted in self._ends[self._lifted : count]:
+    def remove_first(self, count: int) -> None:
+        for _, _, admitted in self._ends[self._removed : count]:
             self._cache.charge(admitted, -1, on_nodes=self._on_nodes)
-        for _, _, admitted in self._ends[count : self._lifted]:
+        for _, _, admitted in self._ends[count : self._removed]:
             self._cache.charge(admitted, +1, on_nodes=self._on_nodes)
-        self._lifted = count
+        self._removed = count
 
     def _freed_on_nodes(self) -> dict[str, float]:
         """How much of each node's room is yet to come. Taking that keeps the least idle."""
         freed: dict[str, float] = {}
-        for _, _, admitted in self._ends[: self._lifted]:
+        for _, _, admitted in self._ends[: self._removed]:
             for each in admitted.admission.assignments:
                 for node, count in each.nodes.items():
                     share = self._cache.cluster.nodes.share(node, each.resources) * count

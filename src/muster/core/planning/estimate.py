@@ -16,7 +16,7 @@ from muster.core.model.queues import QueueConfig
 from muster.core.placement.feasible_nodes import Node
 from muster.core.placement.nodes import PodInfo
 from muster.core.placement.resource_quota import NamespaceQuota
-from muster.core.planning.virtual_run import Rehearsal, Turn
+from muster.core.planning.virtual_run import EventKind, VirtualRun
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import Record
 
@@ -30,18 +30,18 @@ class Snapshot(Struct, frozen=True):
     """Only values, so that another thread can work on it."""
 
     now: float
-    setup: QueueConfig
+    config: QueueConfig
     nodes: Mapping[str, Node]
     pods: Mapping[str, PodInfo]
-    allowances: Sequence[tuple[str, str, NamespaceQuota]]
-    holdings: Sequence[AdmittedWorkload]
+    resource_quotas: Sequence[tuple[str, str, NamespaceQuota]]
+    admitted: Sequence[AdmittedWorkload]
     waiting: Sequence[Gang]
     reserved: Sequence[Gang]
 
     @classmethod
     def of(cls, scheduler: Scheduler, now: float) -> "Snapshot":
         cache, cluster = scheduler.cache, scheduler.cache.cluster
-        reserved = [each.gang for each in scheduler.planner.register.by_queue.values()]
+        reserved = [each.gang for each in scheduler.planner.reservations.by_queue.values()]
         pending_queues = scheduler.pending.by_name.values()
         depth = _depth([pending.length() for pending in pending_queues])
         fronts = (gang for pending in pending_queues for gang in pending.front(depth))
@@ -74,33 +74,30 @@ def is_worthwhile(scheduler: Scheduler) -> bool:
     return bool(scheduler.pending.gangs) and any(h.gang.run_time is not None for h in workloads)
 
 
-def forecast(snapshot: Snapshot) -> dict[str, float]:
+def estimate_starts(snapshot: Snapshot) -> dict[str, float]:
     """By UID, for those whose start depends on no unknown end."""
-    rehearsal = _staged(snapshot)
+    run = _virtual_run(snapshot)
     waiting, starts, until = {gang.uid for gang in snapshot.waiting}, {}, snapshot.now
     while waiting and until < math.inf:
-        for turn, admitted in rehearsal.run_to(until):
-            if turn is Turn.STARTED and admitted.gang.uid in waiting:
+        for turn, admitted in run.run_to(until):
+            if turn is EventKind.STARTED and admitted.gang.uid in waiting:
                 waiting.remove(admitted.gang.uid)
-                starts[admitted.gang.uid] = rehearsal.now
-        until = rehearsal.next_end()
+                starts[admitted.gang.uid] = run.now
+        until = run.next_end()
     return starts
 
 
-def _staged(snapshot: Snapshot) -> Rehearsal:
+def _virtual_run(snapshot: Snapshot) -> VirtualRun:
     twin, now = Scheduler(), snapshot.now
-    rehearsal, cluster = (
-        Rehearsal(twin, now, lambda gang: gang.run_time, LAXITY),
-        twin.cache.cluster,
-    )
-    twin.configure(snapshot.setup)
+    run, cluster = VirtualRun(twin, now, lambda gang: gang.run_time, LAXITY), twin.cache.cluster
+    twin.configure(snapshot.config)
     for name, node in snapshot.nodes.items():
         cluster.set_node(name, node)
     for uid, pod in snapshot.pods.items():
         cluster.set_pod(uid, pod)
-    for quota in snapshot.allowances:
+    for quota in snapshot.resource_quotas:
         cluster.set_resource_quota(*quota)
-    for each in snapshot.holdings:
+    for each in snapshot.admitted:
         if each.state is AdmissionState.STUCK:
             twin.mark_stuck(each.gang.uid)
         twin.upsert(
@@ -112,11 +109,11 @@ def _staged(snapshot: Snapshot) -> Rehearsal:
                 set_aside=each.quarantined,
             )
         )
-        rehearsal.expect_end(each.gang.uid, _end(each, now))
+        run.expect_end(each.gang.uid, _end(each, now))
     for gang in snapshot.waiting:
         twin.upsert(Record(gang))
-    twin.planner.incumbents.update(gang.uid for gang in snapshot.reserved)
-    return rehearsal
+    twin.planner.previously_reserved.update(gang.uid for gang in snapshot.reserved)
+    return run
 
 
 def _end(admitted: AdmittedWorkload, now: float) -> float:

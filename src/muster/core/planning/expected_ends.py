@@ -13,10 +13,12 @@ from muster.core.planning.reservation import end_of
 
 NEAREST_ENDS = 400  # other trees' gangs that are counted on, on either side of a time
 
-Ending = tuple[float, str, AdmittedWorkload]  # with its time and its UID, by which it is sorted
+ExpectedEnd = tuple[
+    float, str, AdmittedWorkload
+]  # with its time and its UID, by which it is sorted
 
 
-def in_order(cache: Cache, workloads: Iterable[AdmittedWorkload]) -> list[Ending]:
+def in_order(cache: Cache, workloads: Iterable[AdmittedWorkload]) -> list[ExpectedEnd]:
     movable = (each for each in workloads if each.state is not AdmissionState.STUCK)
     return sorted((end_of(cache, each).at, each.gang.uid, each) for each in movable)
 
@@ -31,8 +33,8 @@ def around(
     gang: Gang,
     at: float,
     before: float,
-    relatives: Iterable[Ending],
-) -> Iterator[Ending]:
+    relatives: Iterable[ExpectedEnd],
+) -> Iterator[ExpectedEnd]:
     """What may give nodes to a gang that has its quota at that time, with its `relatives` to come.
 
     First come other trees' gangs that end just before then, since their nodes stand idle least.
@@ -45,7 +47,7 @@ def around(
         theirs = quota_nodes.get(admitted.admission.queue)
         return theirs is None or theirs.root is not quota.root
 
-    def strangers(workloads: Iterator[AdmittedWorkload]) -> Iterator[Ending]:
+    def strangers(workloads: Iterator[AdmittedWorkload]) -> Iterator[ExpectedEnd]:
         for each in filter(is_stranger, islice(workloads, NEAREST_ENDS)):
             if each.state is not AdmissionState.STUCK:
                 yield end_of(cache, each).at, each.gang.uid, each
@@ -59,9 +61,9 @@ def around(
 def _that_make_room(
     cache: Cache,
     gang: Gang,
-    endings: Iterable[Ending],
+    endings: Iterable[ExpectedEnd],
     can_wait: Callable[[AdmittedWorkload], bool],
-) -> Iterator[Ending]:
+) -> Iterator[ExpectedEnd]:
     """Those that can wait are put off until their node has room for a pod, which saves lifts."""
     cluster, index = cache.cluster, cache.cluster.nodes
     picky = any(role.constraints.anti_affinity or role.constraints.ports for role in gang.roles)

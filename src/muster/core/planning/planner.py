@@ -10,9 +10,9 @@ from muster.core.cache.cache import AdmittedWorkload, Cache
 from muster.core.model.gang import Gang
 from muster.core.model.resources import total
 from muster.core.planning.backfill import Backfill
-from muster.core.planning.earliest_start import earliest, stands
+from muster.core.planning.earliest_start import earliest, is_still_valid
 from muster.core.planning.reservation import end_of
-from muster.core.planning.reservations import Register
+from muster.core.planning.reservations import Reservations
 from muster.core.queue.cluster_queue import PendingQueue
 from muster.core.queue.pending import PendingQueues
 from muster.core.scheduler.nomination import Nomination
@@ -29,51 +29,53 @@ MOST_IN_A_TREE = 16  # each holds back the others' borrowers; further queues tak
 
 class Planner:
     def __init__(self, cache: Cache, queues: PendingQueues) -> None:
-        self.register = Register(cache, queues)
-        self.backfill = Backfill(cache, queues, self.register)
-        self.incumbents: set[str] = set()  # gangs that had a reservation before a fresh start
+        self.reservations = Reservations(cache, queues)
+        self.backfill = Backfill(cache, queues, self.reservations)
+        self.previously_reserved: set[str] = (
+            set()
+        )  # gangs that had a reservation before a fresh start
         self._cache = cache
         self._queues = queues
         self._planned: dict[str, float] = {}  # when each queue's reservation was last worked out
         self._stale: dict[str, float] = {}  # and when it is to be again
-        self._alarms: dict[str, float] = {}  # when each line is to be asked again
-        self._first_alarm = math.inf
-        self._futile: dict[str, float] = {}  # until when a gang is not planned for, by UID
+        self._requeues: dict[str, float] = {}  # when each line is to be asked again
+        self._first_requeue = math.inf
+        self._retry_after: dict[str, float] = {}  # until when a gang is not planned for, by UID
         self._turns: dict[str, float] = {}  # queues whose tree has too many; each until it lapses
 
     def due_at(self) -> float:
-        return self._first_alarm
+        return self._first_requeue
 
-    def alarm(self, queue: str, at: float) -> None:
-        if at < self._alarms.get(queue, math.inf):
-            self._alarms[queue] = at
-            self._first_alarm = min(self._first_alarm, at)
+    def requeue_at(self, queue: str, at: float) -> None:
+        if at < self._requeues.get(queue, math.inf):
+            self._requeues[queue] = at
+            self._first_requeue = min(self._first_requeue, at)
 
-    def wake(self, now: float) -> None:
-        if now < self._first_alarm:
+    def requeue_due(self, now: float) -> None:
+        if now < self._first_requeue:
             return
-        for queue in [queue for queue, at in self._alarms.items() if at <= now]:
-            del self._alarms[queue]
+        for queue in [queue for queue, at in self._requeues.items() if at <= now]:
+            del self._requeues[queue]
             self._queues.requeue_all(queue)
-        self._first_alarm = min(self._alarms.values(), default=math.inf)
+        self._first_requeue = min(self._requeues.values(), default=math.inf)
 
     def reset(self, queues: Iterable[str]) -> None:
         """Their setup has changed."""
         for queue in queues:
-            if reservation := self.register.by_queue.get(queue):
-                self.register.remove(queue)
-                self.incumbents.add(reservation.gang.uid)
+            if reservation := self.reservations.by_queue.get(queue):
+                self.reservations.remove(queue)
+                self.previously_reserved.add(reservation.gang.uid)
             for times in (self._planned, self._stale, self._turns):
                 times.pop(queue, None)
-        self._futile = {}
+        self._retry_after = {}
 
     def release(self, uid: str) -> None:
         """The gang is about to leave the waiting room, or has no claim any more."""
-        self._futile.pop(uid, None)
-        self.incumbents.discard(uid)
-        if reservation := self.register.of(uid):
+        self._retry_after.pop(uid, None)
+        self.previously_reserved.discard(uid)
+        if reservation := self.reservations.of(uid):
             queue = reservation.admission.queue
-            self.register.remove(queue)
+            self.reservations.remove(queue)
             self._queues.requeue_all(queue)
             for each in self._turns_in(queue)[:1]:
                 self._queues.requeue_all(each)
@@ -81,7 +83,7 @@ class Planner:
     def freed(self, admitted: AdmittedWorkload) -> None:
         """Only a gang that was expected to outlast a reservation can bring it forward."""
         end, admission = end_of(self._cache, admitted), admitted.admission
-        for place, each in enumerate(self.register.near(admitted.gang, admission), 1):
+        for place, each in enumerate(self.reservations.near(admitted.gang, admission), 1):
             if end.at >= each.at:
                 queue = each.admission.queue
                 close = queue == admission.queue or admission.nodes & each.admission.nodes
@@ -89,61 +91,61 @@ class Planner:
                 if not close:
                     due = max(due, self._cache.now + place * REPLAN_APART)
                 self._stale[queue] = min(self._stale[queue], due)
-                self.alarm(queue, due)
+                self.requeue_at(queue, due)
 
     def review_nodes(self, changed: Iterable[str]) -> None:
         """A reservation on a node that is lost holds others back for nothing."""
         for node in filterfalse(self._cache.cluster.nodes.is_usable, changed):
-            for reservation in self.register.on_node(node):
+            for reservation in self.reservations.on_node(node):
                 self._stale[reservation.admission.queue] = self._cache.now
                 self._queues.requeue_all(reservation.admission.queue)
 
     def is_settled(self, pending: PendingQueue, blocked: Gang) -> bool:
         """Whether `consider` would do nothing."""
-        queue, known = pending.queue.name, self.register.by_queue.get(pending.queue.name)
+        queue, known = pending.queue.name, self.reservations.by_queue.get(pending.queue.name)
         stays = known and not known.yields_to(blocked, pending.queue)
-        due = self._stale[queue] if stays else self._ripe_at(pending, blocked)
-        alarm = self._alarms.get(queue, math.inf)
+        due = self._stale[queue] if stays else self._eligible_at(pending, blocked)
+        alarm = self._requeues.get(queue, math.inf)
         if self._cache.now < due:
             return alarm <= due
-        taken = self.register.in_tree(self._cache.tree.queues[queue])
+        taken = self.reservations.in_tree(self._cache.tree.queues[queue])
         return not known and len(taken) >= MOST_IN_A_TREE and alarm < self._turns.get(queue, 0)
 
     def consider(self, pending: PendingQueue, blocked: Gang) -> bool:
         """A gang cannot start, so its line may need a plan. Returns whether it has been made."""
         queue, now = pending.queue.name, self._cache.now
-        known = self.register.by_queue.get(queue)
+        known = self.reservations.by_queue.get(queue)
         if known and not known.yields_to(blocked, pending.queue):
             if now < self._stale[queue]:
-                self.alarm(queue, self._stale[queue])
+                self.requeue_at(queue, self._stale[queue])
                 return False
             return self._plan(pending, known.gang) or self.consider(pending, blocked)
-        if now < (ripe := self._ripe_at(pending, blocked)):
-            self.alarm(queue, ripe)
+        if now < (ripe := self._eligible_at(pending, blocked)):
+            self.requeue_at(queue, ripe)
             return False
         if not (known or self._has_its_turn(queue)):
             return False
-        planned = any(self._plan(pending, gang) for gang in self._neediest(pending, blocked))
+        planned = any(self._plan(pending, gang) for gang in self._candidates(pending, blocked))
         if not planned:
             self._release_behind(pending, blocked)
         return planned
 
     def ready(self, gang: Gang) -> Nomination | None:
         """The room that is reserved for a gang, if all of it is free."""
-        reservation = self.register.of(gang.uid)
-        return reservation.offer if reservation and reservation.is_free(self._cache) else None
+        reservation = self.reservations.of(gang.uid)
+        return reservation.nomination if reservation and reservation.is_free(self._cache) else None
 
     def confirm(self, pending: PendingQueue, gang: Gang) -> bool:
         """Whether a gang that now seems never to fit has a reservation that still stands."""
         self._release_behind(pending, gang)
-        reservation = self.register.of(gang.uid)
-        if reservation and not stands(self._cache, reservation):
+        reservation = self.reservations.of(gang.uid)
+        if reservation and not is_still_valid(self._cache, reservation):
             self.release(gang.uid)
-        return self.register.of(gang.uid) is not None
+        return self.reservations.of(gang.uid) is not None
 
     def _release_behind(self, pending: PendingQueue, stuck: Gang) -> None:
         """Nothing is kept for a gang that is never tried, being behind one that cannot start."""
-        known = self.register.by_queue.get(pending.queue.name)
+        known = self.reservations.by_queue.get(pending.queue.name)
         if known is None or known.gang.uid == stuck.uid:
             return
         if pending.queue.strict or self._queues.class_of(known.gang) is self._queues.class_of(
@@ -154,7 +156,7 @@ class Planner:
     def _has_its_turn(self, queue: str) -> bool:
         """The place that a reservation leaves is kept for the queue that has waited longest."""
         taken, waiting = (
-            len(self.register.in_tree(self._cache.tree.queues[queue])),
+            len(self.reservations.in_tree(self._cache.tree.queues[queue])),
             self._turns_in(queue),
         )
         ahead = waiting.index(queue) if queue in waiting else len(waiting)
@@ -162,7 +164,7 @@ class Planner:
             self._turns.pop(queue, None)
             return True
         self._turns[queue] = self._cache.now + 2 * RETRY_AFTER
-        self.alarm(queue, self._cache.now + RETRY_AFTER)
+        self.requeue_at(queue, self._cache.now + RETRY_AFTER)
         return False
 
     def _turns_in(self, queue: str) -> list[str]:
@@ -170,11 +172,11 @@ class Planner:
         self._turns = {name: until for name, until in self._turns.items() if until > now}
         return [name for name in self._turns if queues[name].root is queues[queue].root]
 
-    def _ripe_at(self, pending: PendingQueue, gang: Gang) -> float:
+    def _eligible_at(self, pending: PendingQueue, gang: Gang) -> float:
         waited = gang.queued_at + pending.queue.timing.reserve_after
-        return max(waited, self._futile.get(gang.uid, -math.inf))
+        return max(waited, self._retry_after.get(gang.uid, -math.inf))
 
-    def _neediest(self, pending: PendingQueue, blocked: Gang) -> list[Gang]:
+    def _candidates(self, pending: PendingQueue, blocked: Gang) -> list[Gang]:
         """By priority, then by wait times size: small gangs find gaps, and large ones do not."""
         if pending.queue.strict:
             return [blocked]
@@ -183,33 +185,37 @@ class Planner:
         def order(gang: Gang) -> tuple[object, ...]:
             asked = total(role.requests * role.minimum for role in gang.roles)
             size = max((n / whole[name] for name, n in asked.items() if whole[name]), default=0)
-            need = math.inf if gang.uid in self.incumbents else size * (now - gang.queued_at)
+            need = (
+                math.inf if gang.uid in self.previously_reserved else size * (now - gang.queued_at)
+            )
             return -gang.priority, -need, gang.rank
 
         heads = (b.head for b in pending.classes() if not b.reason or b.reason.code.is_for_capacity)
-        rivals = [g for g in heads if not blocked.outranks(g) and self._ripe_at(pending, g) <= now]
+        rivals = [
+            g for g in heads if not blocked.outranks(g) and self._eligible_at(pending, g) <= now
+        ]
         firsts = {g.namespace: g for g in sorted(rivals, key=lambda g: g.priority + g.boost)}
         rivals.sort(key=lambda gang: (firsts[gang.namespace].outranks(gang), order(gang)))
         return rivals[:MOST_TRIES]
 
     def _plan(self, pending: PendingQueue, gang: Gang) -> bool:
         """Packing is a search that can miss, so a known plan is given up only for a sooner one."""
-        cache, queue, known = self._cache, pending.queue.name, self.register.of(gang.uid)
-        overbooked = partial(self.register.is_overbooked, cache.tree.queues[queue])
+        cache, queue, known = self._cache, pending.queue.name, self.reservations.of(gang.uid)
+        overbooked = partial(self.reservations.is_overbooked, cache.tree.queues[queue])
         sooner_than = partial(earliest, cache, pending.queue, gang, overbooked)
         reservation = known and sooner_than(known.at)
         if reservation is None:
-            reservation = known if known and stands(cache, known) else sooner_than(math.inf)
+            reservation = known if known and is_still_valid(cache, known) else sooner_than(math.inf)
         if reservation is None:
             self.release(gang.uid)
-            self._futile[gang.uid] = cache.now + RETRY_AFTER
+            self._retry_after[gang.uid] = cache.now + RETRY_AFTER
             return False
         if not (known and known.is_like(reservation)):
-            self.register.add(reservation)
+            self.reservations.add(reservation)
         if not known and self._queues.class_of(gang).reason == reasons.reserved():
             self._queues.requeue_all(queue)  # it may now come before those that held it back
         overdue = max(reservation.at, cache.now + REPLAN_AFTER)
         self._planned[queue] = cache.now
         self._stale[queue] = min(overdue, cache.now + REPLAN_ANYWAY_AFTER)
-        self.alarm(queue, self._stale[queue])
+        self.requeue_at(queue, self._stale[queue])
         return True

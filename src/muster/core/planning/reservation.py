@@ -33,29 +33,29 @@ def end_of(cache: Cache, admitted: AdmittedWorkload) -> End:
 
 
 class Reservation(Struct, frozen=True, eq=False):
-    offer: Nomination  # as it will be then
+    nomination: Nomination  # as it will be then
     at: float
     made_at: float
 
     @property
     def gang(self) -> Gang:
-        return self.offer.gang
+        return self.nomination.gang
 
     @property
     def admission(self) -> Admission:
-        return self.offer.flavors.admission
+        return self.nomination.flavors.admission
 
     @property
     def usage(self) -> Usage:
-        return self.offer.flavors.usage
+        return self.nomination.flavors.usage
 
     @property
     def precedence(self) -> tuple[int, tuple[object, ...]]:
         """Among reservations. It is one order for all, so that none wait for each other."""
-        return self.offer.flavors.borrow_level, self.gang.rank
+        return self.nomination.flavors.borrow_level, self.gang.rank
 
     def is_free(self, cache: Cache) -> bool:
-        return self.offer.quota.fits(self.usage) and is_free(cache, self.gang, self.admission)
+        return self.nomination.quota.fits(self.usage) and is_free(cache, self.gang, self.admission)
 
     def is_like(self, other: "Reservation") -> bool:
         return (self.at, self.precedence, self.admission) == (
@@ -70,13 +70,13 @@ class Reservation(Struct, frozen=True, eq=False):
 
     def binds(self, cache: Cache, nomination: Nomination) -> bool:
         """Whether the offer might be in its way, and is to a gang with no better right."""
-        ours, theirs, flavors = self.offer.quota, nomination.quota, nomination.flavors
+        ours, theirs, flavors = self.nomination.quota, nomination.quota, nomination.flavors
         if not self._contends(cache, nomination):
             return False
         if ours is theirs:
             return not self.yields_to(nomination.gang, nomination.queue)
-        if are_ranked(ours, theirs) and self.offer.entitlement != nomination.entitlement:
-            return self.offer.entitlement > nomination.entitlement
+        if are_ranked(ours, theirs) and self.nomination.entitlement != nomination.entitlement:
+            return self.nomination.entitlement > nomination.entitlement
         if nomination.victims and not flavors.borrow_level:
             return False  # a queue may always take back its own
         if ours.root is theirs.root and ours.fair_sharing:
@@ -87,7 +87,10 @@ class Reservation(Struct, frozen=True, eq=False):
 
     def _contends(self, cache: Cache, nomination: Nomination) -> bool:
         """Whether the two draw on the same quota, nodes or ResourceQuota."""
-        related, namespace = self.offer.quota.root is nomination.quota.root, self.gang.namespace
+        related, namespace = (
+            self.nomination.quota.root is nomination.quota.root,
+            self.gang.namespace,
+        )
         return (
             (related and not self.usage.keys().isdisjoint(nomination.flavors.usage))
             or not self.admission.nodes.isdisjoint(nomination.flavors.admission.nodes)

@@ -8,7 +8,7 @@ from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang
 from muster.core.planning.reservation import Reservation
-from muster.core.planning.reserved_usage import Claim, Stake, fits_beside
+from muster.core.planning.reserved_usage import Charge, ReservedUsage, fits_beside
 from muster.core.queue.cluster_queue import EquivalenceClass
 from muster.core.queue.pending import PendingQueues
 from muster.core.scheduler.nomination import Nomination
@@ -16,14 +16,14 @@ from muster.core.scheduler.nomination import Nomination
 MOST_ON_A_NODE = 4  # reservations of other trees; only the first of them can be kept on time
 
 
-class Register:
+class Reservations:
     def __init__(self, cache: Cache, queues: PendingQueues) -> None:
         self.by_queue: dict[str, Reservation] = {}
-        self.lifted = False  # some reservation has gone or moved, since this was last cleared
+        self.changed = False  # some reservation has gone or moved, since this was last cleared
         self._cache = cache
         self._queues = queues
         self._index: dict[Hashable, dict[Reservation, None]] = {}  # by root, node and namespace
-        self._claims: dict[Reservation, Claim] = {}
+        self._usage: dict[Reservation, ReservedUsage] = {}
         self._held_back: dict[Reservation, dict[EquivalenceClass, None]] = {}
 
     def of(self, uid: str) -> Reservation | None:
@@ -36,7 +36,9 @@ class Register:
     def is_overbooked(self, quota: QuotaNode, node: str) -> bool:
         """Whether one more gang of that queue had better count on another node."""
         others = self.on_node(node)
-        return sum(each.offer.quota.root is not quota.root for each in others) >= MOST_ON_A_NODE
+        return (
+            sum(each.nomination.quota.root is not quota.root for each in others) >= MOST_ON_A_NODE
+        )
 
     def on_node(self, node: str) -> Iterable[Reservation]:
         return self._index.get(node, ())
@@ -52,17 +54,17 @@ class Register:
     def add(self, reservation: Reservation) -> None:
         self.remove(reservation.admission.queue)
         self.by_queue[reservation.admission.queue] = reservation
-        self._claims[reservation] = Claim(self._cache, reservation)
-        for key in _keys(reservation.offer.quota, reservation.gang, reservation.admission):
+        self._usage[reservation] = ReservedUsage(self._cache, reservation)
+        for key in _keys(reservation.nomination.quota, reservation.gang, reservation.admission):
             self._index.setdefault(key, {})[reservation] = None
         self._queues.reason_changed[reservation.gang.uid] = None
 
     def remove(self, queue: str) -> None:
         if (reservation := self.by_queue.pop(queue, None)) is None:
             return
-        self.lifted = True
-        del self._claims[reservation]
-        for key in _keys(reservation.offer.quota, reservation.gang, reservation.admission):
+        self.changed = True
+        del self._usage[reservation]
+        for key in _keys(reservation.nomination.quota, reservation.gang, reservation.admission):
             del self._index[key][reservation]
             if not self._index[key]:
                 del self._index[key]
@@ -76,14 +78,16 @@ class Register:
     def deny_quota(self, rivals: Iterable[Reservation], nomination: Nomination) -> bool:
         """Whether together they leave too little for it."""
         root = nomination.quota.root
-        kept = [self._claims[each].in_tree() for each in rivals if each.offer.quota.root is root]
+        kept = [
+            self._usage[each].in_tree() for each in rivals if each.nomination.quota.root is root
+        ]
         return not fits_beside(kept, nomination)
 
     @contextmanager
     def respected(self, *reservations: Reservation) -> Iterator[None]:
         """Within this, the books show what these reservations need as taken."""
-        claims = [self._claims[reservation] for reservation in reservations]
-        stakes: list[Stake] = [claim.on_quota() for claim in claims]
+        claims = [self._usage[reservation] for reservation in reservations]
+        stakes: list[Charge] = [claim.on_quota() for claim in claims]
         stakes += (claim.on_nodes() for claim in claims)
         for stake in stakes:
             stake(+1)

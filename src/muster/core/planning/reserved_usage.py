@@ -16,11 +16,11 @@ from muster.core.planning.reservation import Reservation, end_of
 from muster.core.scheduler.nomination import Nomination
 
 _Entry = tuple[MutableMapping[Any, int], Any, int]  # a column of usage, a key, and what to add
-Kept = dict[tuple[QuotaNode, FlavorResource], int]
-Stake = Callable[[int], None]  # puts a claim on the books (+1), or takes it off again (-1)
+ReservedQuota = dict[tuple[QuotaNode, FlavorResource], int]
+Charge = Callable[[int], None]  # puts a claim on the books (+1), or takes it off again (-1)
 
 
-def fits_beside(claims: list[Kept], nomination: Nomination) -> bool:
+def fits_beside(claims: list[ReservedQuota], nomination: Nomination) -> bool:
     ours = nomination.quota.path_to_root  # no other account has a say in what fits
     kept = [(a.used, fr, n) for each in claims for (a, fr), n in each.items() if a in ours]
     for used, fr, amount in kept:
@@ -31,27 +31,27 @@ def fits_beside(claims: list[Kept], nomination: Nomination) -> bool:
     return fits
 
 
-class Claim:
+class ReservedUsage:
     def __init__(self, cache: Cache, reservation: Reservation) -> None:
         self._cache = cache
         self._reservation = reservation
         self._wanted = pod_infos(reservation.gang, reservation.admission.assignments)
         self._pods = assigned_pods(reservation.gang, reservation.admission)
         # Each as of an edition of the books:
-        self._in_tree: tuple[int, Kept] = (-1, {})
+        self._in_tree: tuple[int, ReservedQuota] = (-1, {})
         self._in_namespace: tuple[int, list[_Entry]] = (-1, [])
         self._credited: tuple[int, dict[str, Resources]] = (-1, {})
         self._freed: dict[
             str, tuple[int, Counter[FlavorResource]]
         ] = {}  # by queue, as negative amounts
 
-    def in_tree(self) -> Kept:
-        edition = self._reservation.offer.quota.root.generation
+    def in_tree(self) -> ReservedQuota:
+        edition = self._reservation.nomination.quota.root.generation
         if self._in_tree[0] != edition:
             self._in_tree = edition, self._kept_in_tree()
         return self._in_tree[1]
 
-    def on_quota(self) -> Stake:
+    def on_quota(self) -> Charge:
         if self._in_namespace[0] != self._cache.generation:
             self._in_namespace = self._cache.generation, list(self._kept_in_namespace())
         entries: list[_Entry] = [(each.used, fr, n) for (each, fr), n in self.in_tree().items()]
@@ -63,7 +63,7 @@ class Claim:
 
         return stake
 
-    def on_nodes(self) -> Stake:
+    def on_nodes(self) -> Charge:
         index = self._cache.cluster.nodes
         pods = [s for s in self._pods if s.node in index.by_name and index.by_name[s.node].node]
         if self._credited[0] != self._cache.generation:
@@ -94,10 +94,10 @@ class Claim:
                 known[1].subtract(admitted.usage)
         return known[1]
 
-    def _kept_in_tree(self) -> Kept:
-        ours, usage = self._reservation.offer.quota, self._reservation.usage
+    def _kept_in_tree(self) -> ReservedQuota:
+        ours, usage = self._reservation.nomination.quota, self._reservation.usage
         freed = {leaf: self._freed_in(leaf) for leaf in ours.root.leaves}
-        kept: Kept = {}
+        kept: ReservedQuota = {}
 
         def change(quota: QuotaNode, fr: FlavorResource) -> int:
             """In what it will be using then. Returns the part of that which its parent sees."""

@@ -12,19 +12,19 @@ from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import Record
 
 
-class Turn(Enum):
+class EventKind(Enum):
     STARTED = auto()
     ENDED = auto()
     PREEMPTED = auto()
-    STRANDED = auto()  # it has lost a node
+    LOST_NODE = auto()  # it has lost a node
 
 
-class Happening(NamedTuple):
-    turn: Turn
-    holding: AdmittedWorkload
+class Event(NamedTuple):
+    kind: EventKind
+    workload: AdmittedWorkload
 
 
-class Rehearsal:
+class VirtualRun:
     def __init__(
         self,
         scheduler: Scheduler,
@@ -43,27 +43,27 @@ class Rehearsal:
         self._began = now
         self._laxity = laxity
         self._ends: dict[str, float] = {}
-        self._agenda: list[tuple[float, str]] = []
+        self._end_times: list[tuple[float, str]] = []
 
     def expect_end(self, uid: str, at: float) -> None:
         self._ends[uid] = at
-        heapq.heappush(self._agenda, (at, uid))
+        heapq.heappush(self._end_times, (at, uid))
 
     def next_end(self) -> float:
-        while self._agenda and self._ends.get(self._agenda[0][1]) != self._agenda[0][0]:
-            heapq.heappop(self._agenda)
-        return self._agenda[0][0] if self._agenda else math.inf
+        while self._end_times and self._ends.get(self._end_times[0][1]) != self._end_times[0][0]:
+            heapq.heappop(self._end_times)
+        return self._end_times[0][0] if self._end_times else math.inf
 
-    def run_to(self, time: float) -> Iterator[Happening]:
+    def run_to(self, time: float) -> Iterator[Event]:
         """`now` is the time of each happening as it is yielded."""
         while (due := min(self.next_end(), self._next_timer())) <= time:
             self.now = max(self.now, due)
             while self.next_end() <= self.now:
-                yield Happening(Turn.ENDED, self._remove(self._agenda[0][1]))
+                yield Event(EventKind.ENDED, self._remove(self._end_times[0][1]))
             yield from self.decide()
         self.now = time
 
-    def decide(self) -> Iterator[Happening]:
+    def decide(self) -> Iterator[Event]:
         for uid in self.scheduler.schedule(self.now):
             yield from self._carry_out(uid)
 
@@ -72,7 +72,7 @@ class Rehearsal:
         soonest = self.now + (self.now - self._began) * self._laxity
         return max(due, soonest) if due > self.now else due
 
-    def _carry_out(self, uid: str) -> Iterator[Happening]:
+    def _carry_out(self, uid: str) -> Iterator[Event]:
         scheduler = self.scheduler
         if (admitted := scheduler.cache.workloads.get(uid)) is None:
             return
@@ -82,12 +82,12 @@ class Rehearsal:
             if admitted.admitted_at == self.now and uid not in self._ends:
                 lasts = self._lasts(gang)
                 self.expect_end(uid, math.inf if lasts is None else self.now + lasts)
-                yield Happening(Turn.STARTED, admitted)
+                yield Event(EventKind.STARTED, admitted)
         elif (eviction := scheduler.eviction(uid)) or scheduler.lost_nodes(uid) is not None:
             self._remove(uid)
             preemptor = eviction and eviction.preemptor
             scheduler.upsert(Record(gang.after_preemption_by(preemptor) if preemptor else gang))
-            yield Happening(Turn.PREEMPTED if eviction else Turn.STRANDED, admitted)
+            yield Event(EventKind.PREEMPTED if eviction else EventKind.LOST_NODE, admitted)
 
     def _remove(self, uid: str) -> AdmittedWorkload:
         cache = self.scheduler.cache

@@ -113,7 +113,7 @@ class Cycle:
         self, pending: PendingQueue, gang: Gang, reason: WaitReason, min_run_time_ends: float
     ) -> WaitReason:
         if min_run_time_ends < math.inf:
-            self._planner.alarm(pending.queue.name, min_run_time_ends)
+            self._planner.requeue_at(pending.queue.name, min_run_time_ends)
             reason = reasons.min_run_time(reason) if reason.code.is_transient else reason
         self._charge_withheld(-1)
         if reason.code is WaitCode.QUOTA and (keeper := self._withholder(pending, gang)):

@@ -13,7 +13,7 @@ from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.model.admission import Admission, Assignment
 from muster.core.model.gang import Counts
 from muster.core.placement.cluster import NodeCounts
-from muster.core.planning.reservations import Register
+from muster.core.planning.reservations import Reservations
 from muster.core.queue.pending import PendingQueues
 from muster.core.scheduler.errors import attributed_to
 from muster.core.scheduler.nominate import nominate
@@ -22,13 +22,13 @@ from muster.core.scheduler.nomination import is_viable
 
 class Resizer:
     def __init__(
-        self, cache: Cache, queues: PendingQueues, assumed: Assumed, register: Register
+        self, cache: Cache, queues: PendingQueues, assumed: Assumed, reservations: Reservations
     ) -> None:
         self.growth_due = False  # something has been freed since `grow` last looked
         self._cache = cache
         self._queues = queues
         self._assumed = assumed
-        self._register = register
+        self._reservations = reservations
         self._below_desired: dict[str, None] = {}  # running gangs that would take more pods
 
     def on_change(self, uid: str) -> None:
@@ -61,9 +61,9 @@ class Resizer:
 
     def grow(self) -> None:
         """Pods above a gang's minimum get what no waiting gang can use, or has reserved."""
-        if not (self.growth_due or self._register.lifted):
+        if not (self.growth_due or self._reservations.changed):
             return
-        self.growth_due = self._register.lifted = False
+        self.growth_due = self._reservations.changed = False
         shaken = dict(self._cache.cluster.needs_recheck)
         for admitted in sorted(
             self._updatable(self._below_desired), key=lambda each: each.gang.rank
@@ -75,7 +75,7 @@ class Resizer:
     def _grow(self, admitted: AdmittedWorkload) -> None:
         if not _grown(self._cache, admitted):
             return  # the usual answer, which needs no look at every reservation
-        with self._register.respected(*self._register.by_queue.values()):
+        with self._reservations.respected(*self._reservations.by_queue.values()):
             grown = _grown(self._cache, admitted)
         if grown:
             self._assumed.update(admitted, grown)

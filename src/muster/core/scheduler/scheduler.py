@@ -32,7 +32,7 @@ class Scheduler:
             str, None
         ] = {}  # preemptors that have lost their promise, and go first
         self.planner = Planner(self.cache, self.pending)
-        self._resizer = Resizer(self.cache, self.pending, self._assumed, self.planner.register)
+        self._resizer = Resizer(self.cache, self.pending, self._assumed, self.planner.reservations)
 
     def configure(self, config: QueueConfig) -> None:
         if config == self.cache.config:
@@ -62,7 +62,7 @@ class Scheduler:
         for record in records:
             self.upsert(record)
             if record.outlook.reserved and record.in_line:
-                self.planner.incumbents.add(record.gang.uid)
+                self.planner.previously_reserved.add(record.gang.uid)
             if record.evicted in PREEMPTIONS and not record.finished:
                 self._go_first |= dict.fromkeys(record.gang.preempted_by[:1])
 
@@ -146,7 +146,7 @@ class Scheduler:
         cluster = self.cache.cluster
         cluster.sync()
         self.cache.advance(now)
-        self.planner.wake(now)
+        self.planner.requeue_due(now)
         self._resizer.repair()
         self._complete_preemptions(now)
         self.planner.review_nodes(cluster.freed.altered)
