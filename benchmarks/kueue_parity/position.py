@@ -28,7 +28,7 @@ from muster.core.model.gang import Gang
 from muster.core.model.queues import QueueConfig, Timing
 from muster.core.model.resources import ONE, PODS, Resources
 from muster.core.workload.info import Owner
-from muster.integrations.workload.reader import read_record
+from muster.integrations.workload.reader import read_workload
 from muster.kube.resource import Json
 
 
@@ -95,7 +95,7 @@ def _setup(scenario: Scenario, steps_taken: int) -> QueueConfig:
 
 def _gang(body: Json, queued_at: int, before: Sighting) -> Gang:
     name = name_of(body)
-    gang = read_record(_read(Workload, [body])[name], Owner.NONE, None, Context(), 0).gang
+    gang = read_workload(_read(Workload, [body])[name], Owner.NONE, None, Context(), 0).gang
     roles = []
     for role, pod_set in zip(gang.roles, body["spec"]["podSets"], strict=True):
         named = pod_set["template"]["spec"]["containers"][0]["resources"]["requests"]

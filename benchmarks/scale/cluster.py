@@ -25,7 +25,7 @@ from muster.core.placement.feasible_nodes import Node
 from muster.core.placement.nodes import PodInfo
 from muster.core.planning.virtual_run import EventKind, VirtualRun
 from muster.core.scheduler.scheduler import Scheduler
-from muster.core.workload.info import Record
+from muster.core.workload.info import WorkloadInfo
 
 GPU = "nvidia.com/gpu"
 NODE = Resources({GPU: 8, "cpu": 96, "memory": 2**40, "pods": 110}) * ONE
@@ -99,7 +99,7 @@ class Cluster:
         return Gang(uid, "lab", uid, *placed, job=uid, run_time=limit)
 
     def enqueue(self, gang: Gang) -> None:
-        self.scheduler.upsert(Record(gang))
+        self.scheduler.upsert(WorkloadInfo(gang))
 
     def any_waiting(self) -> str:
         while (uid := self.chance.choice(self._uids)) not in self.scheduler.pending.gangs:

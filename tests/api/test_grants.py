@@ -21,7 +21,7 @@ from muster.integrations.queue_config import read_queue_config
 from muster.integrations.registry import JOB_KIND_BY_NAME
 from muster.integrations.volcano.queue import Queue
 from muster.integrations.workload import builder as workload_builder
-from muster.integrations.workload.reader import read_record
+from muster.integrations.workload.reader import read_workload
 from tests.core import harness
 from tests.core.harness import Cluster, Scene, role
 from tests.support import manifests
@@ -62,7 +62,7 @@ class Both(Cluster):
     def flood(self, queue, jobs, **fields):
         namespace = "lab" if queue.startswith("volcano:") else "team"
         for _ in range(jobs):
-            name = f"{queue}-{len(self.records)}"
+            name = f"{queue}-{len(self.infos)}"
             self.join(name, namespace, queue, role({GPU: 1, "cpu": 1}), job=name, **fields)
             self.settle()
         for _ in range(50):
@@ -197,7 +197,7 @@ def record_of(job, *classes):
     context = Context(priority_classes=[read(PriorityClass, each) for each in classes])
     job = read(JOB_KIND_BY_NAME[job["apiVersion"], job["kind"]], job, "team")
     written = json.loads(msgspec.json.encode(workload_builder.create(job, context)))
-    return read_record(read(Workload, written, "team"), Owner.JOB, job, context, 0)
+    return read_workload(read(Workload, written, "team"), Owner.JOB, job, context, 0)
 
 
 @pytest.mark.parametrize(
@@ -218,7 +218,11 @@ def test_what_a_class_counts_for(classes, priority, boost):
 @pytest.mark.parametrize("each", [granted(pod_class("x", 9), "lab"), pod_class("system-x", 9)])
 def test_a_class_that_is_not_for_the_namespace_is_refused(each):
     record = record_of(vcjob("j", priorityClassName=each["metadata"]["name"]), each)
-    assert (record.defect.code, record.gang.priority, record.gang.boost) == (WaitCode.INVALID, 0, 0)
+    assert (record.invalid_reason.code, record.gang.priority, record.gang.boost) == (
+        WaitCode.INVALID,
+        0,
+        0,
+    )
 
 
 def test_a_class_that_never_preempts_goes_first_and_evicts_nobody():

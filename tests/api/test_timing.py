@@ -34,7 +34,7 @@ def test_the_least_of_what_it_states(manifest, used, seconds):
         for k in JOB_KINDS
         if (manifest["apiVersion"], manifest["kind"]) == (k.API_VERSION, k.KIND)
     )
-    workload = workload_builder.wanted(
+    workload = workload_builder.desired(
         reader(kind)(json.dumps(manifest).encode()), Context((), (), (), {}, {})
     )
     workload.status.accumulated_past_execution_time_seconds = used

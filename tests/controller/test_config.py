@@ -8,7 +8,7 @@ import yaml
 from muster.api.k8s.meta import BadField
 from muster.controller.config import load
 from muster.core.model.queues import FairSharing
-from muster.core.workload.observed import Limits
+from muster.core.workload.observed import Timeouts
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def loaded(tmp_path):
 
 
 def test_an_empty_file_gives_the_defaults(loaded):
-    assert loaded("# nothing\n").limits() == load(None).limits() == Limits()
+    assert loaded("# nothing\n").limits() == load(None).limits() == Timeouts()
     assert load(None).fair_sharing_rules() == ()
 
 

@@ -14,29 +14,29 @@ from muster.core.model.queues import LocalQueue, Queue, QueueConfig
 from muster.core.model.resources import Resources
 from muster.core.workload import actions
 from muster.core.workload.info import Outcome, Owner, Readiness
-from muster.integrations.workload.reader import read_record
+from muster.integrations.workload.reader import read_workload
 from tests.support import manifests
 from tests.support.metrics import Scrape
 
 SUBMITTED = 1_900_000_000
 ADMIT = actions.Admit(Admission("gpus", (Assignment("main", 1, {}, Resources()),)))
-READY = actions.Report(Readiness.READY)
+READY = actions.SetPodsReady(Readiness.READY)
 
 
 def live(*timeline):
     """The metrics, after each step has been written so many seconds from the job's submission."""
-    cache, records, context = Cache(), {}, Context()
+    cache, infos, context = Cache(), {}, Context()
     local_queues = {("lab", "team"): LocalQueue("gpus")}
     cache.configure(QueueConfig(queues={"gpus": Queue("gpus")}, local_queues=local_queues))
-    meters, body = Meters(cache, records), manifests.workload("train")
+    meters, body = Meters(cache, infos), manifests.workload("train")
     body["metadata"] |= {"uid": "1", "namespace": "lab", "creationTimestamp": moment(SUBMITTED)}
     workload = reader(Workload)(msgspec.json.encode(body))
-    records["1"] = read_record(workload, Owner.NONE, None, context, SUBMITTED)
+    infos["1"] = read_workload(workload, Owner.NONE, None, context, SUBMITTED)
     for seconds, step in timeline:
-        before, now = records["1"], SUBMITTED + seconds
+        before, now = infos["1"], SUBMITTED + seconds
         written = workload_status.after(step, workload, before, workload.spec.queue_name, now)
         workload = msgspec.structs.replace(workload, status=written)
-        records["1"] = read_record(workload, Owner.NONE, None, context, now)
+        infos["1"] = read_workload(workload, Owner.NONE, None, context, now)
         meters.count_change(before, workload, context, now)
     return Scrape(meters.collect(SUBMITTED))
 
@@ -50,7 +50,7 @@ def test_each_attempt_is_timed_from_when_it_got_in_line():
         (10, ADMIT),
         (15, READY),
         (20, ADMIT),  # it is moved as it runs
-        (30, actions.Report(Readiness.RECOVERING)),
+        (30, actions.SetPodsReady(Readiness.RECOVERING)),
         (40, READY),
         (100, actions.Evict(Eviction(EvictionReason.QUEUE_STOPPED))),
         (103, actions.Release(time_used=93)),

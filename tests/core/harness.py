@@ -22,7 +22,7 @@ from muster.core.model.resources import ONE, FlavorResource, Resources
 from muster.core.placement.feasible_nodes import Node
 from muster.core.placement.nodes import PodInfo
 from muster.core.scheduler.scheduler import Scheduler
-from muster.core.workload.info import Record
+from muster.core.workload.info import WorkloadInfo
 
 
 def quota(nominal, borrow=None, lend=None):
@@ -70,7 +70,7 @@ class Scene:
 
     def __init__(self, *parts, **fields):
         self.config = setup(*parts, **fields)
-        self.records = {}
+        self.infos = {}
         self.evictions = []
         self.now = 0.0
         self._order = itertools.count()
@@ -80,20 +80,22 @@ class Scene:
         self.scheduler = Scheduler()
         self.cluster = self.scheduler.cache.cluster
         self.scheduler.configure(self.config)
-        self.scheduler.load(self.records.values())
+        self.scheduler.load(self.infos.values())
 
     def configure(self, changed):
         self.config = changed
         self.scheduler.configure(changed)
 
     def write(self, record, **changes):
-        self.records[record.gang.uid] = replace(record, **changes)
-        self.scheduler.upsert(self.records[record.gang.uid])
+        self.infos[record.gang.uid] = replace(record, **changes)
+        self.scheduler.upsert(self.infos[record.gang.uid])
 
     def join(self, name, namespace, queue, *roles, priority=0, **fields):
         roles = tuple(each if isinstance(each, Role) else role(each) for each in roles)
         self.write(
-            Record(Gang(name, namespace, name, queue, roles, priority, next(self._order), **fields))
+            WorkloadInfo(
+                Gang(name, namespace, name, queue, roles, priority, next(self._order), **fields)
+            )
         )
 
     def enqueue(self, name, queue, *roles, **fields):
@@ -104,13 +106,13 @@ class Scene:
         return self.settle()
 
     def finish(self, name):
-        del self.records[name]
+        del self.infos[name]
         self.scheduler.remove(name)
         return self.settle()
 
     def leave(self, *names):
         for name in names or sorted(self.leaving):
-            self.write(self.records[name], admission=None)
+            self.write(self.infos[name], admission=None)
         return self.settle()
 
     def settle(self):
@@ -123,9 +125,9 @@ class Scene:
         raise AssertionError("the scheduler does not settle")
 
     def carry_out(self, uid):
-        if grant := self.scheduler.assumed_admission(uid):
-            self.write(self.records[uid], admission=grant, admitted_at=self.now, evicted=None)
-        record = self.records.get(uid)
+        if assumed := self.scheduler.assumed_admission(uid):
+            self.write(self.infos[uid], admission=assumed, admitted_at=self.now, evicted=None)
+        record = self.infos.get(uid)
         if (eviction := self.scheduler.eviction(uid)) and record.admission and not record.evicted:
             self.evictions.append((uid, eviction.reason))
             gang = (
@@ -137,15 +139,15 @@ class Scene:
 
     @property
     def running(self):
-        return {uid for uid, r in self.records.items() if r.admission and not r.evicted}
+        return {uid for uid, r in self.infos.items() if r.admission and not r.evicted}
 
     @property
     def leaving(self):
-        return {uid for uid, r in self.records.items() if r.admission and r.evicted}
+        return {uid for uid, r in self.infos.items() if r.admission and r.evicted}
 
     def assigned(self, name):
         """As (flavor, count), for each role."""
-        assignments = self.records[name].admission.assignments
+        assignments = self.infos[name].admission.assignments
         return [("+".join(sorted(set(a.flavors.values()))), a.count) for a in assignments]
 
     def reason(self, name):
@@ -200,7 +202,7 @@ class Cluster(Scene):
 
     def bind(self, name):
         """Put a pod on each of a gang's vacancies."""
-        gang = self.records[name].gang
+        gang = self.infos[name].gang
         for each in gang.roles:
             for node in Counter(self.cluster.assumed_pods(gang).get(each.name)).elements():
                 uid = f"{name}-{next(self._order)}"
@@ -218,5 +220,5 @@ class Cluster(Scene):
 
     def plan(self, name):
         return dict(
-            sum((Counter(a.nodes) for a in self.records[name].admission.assignments), Counter())
+            sum((Counter(a.nodes) for a in self.infos[name].admission.assignments), Counter())
         )

@@ -117,7 +117,7 @@ RELAPSES = {
         Odds(troubles=(Replica.freeze,), replicas=(2,)),
     ),
     "an orphan stays admitted for ever": Relapse(
-        Promise.NEVER_LEAKS, next_action, "_abandoned", lambda *_: actions.Rest(), _DELETIONS
+        Promise.NEVER_LEAKS, next_action, "_abandoned", lambda *_: actions.Wait(), _DELETIONS
     ),
     "an orphan's quota is freed while its pods live": Relapse(
         Promise.NEVER_OVERSPENDS,
@@ -129,7 +129,7 @@ RELAPSES = {
     "an ended job pays for pods that have gone": Relapse(
         Promise.NEVER_LEAKS,
         next_action,
-        "_dwindle",
+        "_shrink_to_live_pods",
         lambda *_: None,
         Odds((mishaps.queue_is_edited,), kinds=("TFJob",)),
     ),
@@ -137,7 +137,7 @@ RELAPSES = {
         Promise.NEVER_LEAKS, World, "job", _go_by_name, _DELETIONS._replace(job_counts=(1,))
     ),
     "an evicted job is never released": Relapse(
-        Promise.NEVER_STUCK, next_action, "_release", lambda *_: actions.Rest()
+        Promise.NEVER_STUCK, next_action, "_release", lambda *_: actions.Wait()
     ),
     "half a gang sits on what it got": Relapse(
         Promise.ALL_OR_NOTHING, desired_pods, "vacant", _give_up_half_way
@@ -170,7 +170,7 @@ RELAPSES = {
         Promise.NEVER_STUCK,
         next_action,
         "_explain",
-        lambda right, record, *rest: actions.Rest() if record.reason else right(record, *rest),
+        lambda right, record, *rest: actions.Wait() if record.reason else right(record, *rest),
         Odds((mishaps.queue_is_stopped, mishaps.queue_is_edited), job_counts=(6,)),
     ),
     "a reason is written again and again": Relapse(
@@ -178,9 +178,9 @@ RELAPSES = {
         next_action,
         "_explain",
         lambda right, record, reason, now: (
-            actions.Explain(reason)
+            actions.SetWaitReason(reason)
             if reason and now > record.explained_at + 60
-            else actions.Rest(now + 61)
+            else actions.Wait(now + 61)
         ),
     ),
     "an annotation frees a running Job's quota": Relapse(

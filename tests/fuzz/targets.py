@@ -26,7 +26,7 @@ from muster.core.lifecycle.state import Seat
 from muster.core.model.admission import Admission
 from muster.core.workload.observed import Drift
 from muster.integrations.ignored_fields import ignored_in
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.job import MadeJob
 from muster.integrations.volcano.queue import Queue
@@ -110,25 +110,25 @@ def stored_object(chance):
     manifest = inputs.spoiled(chance, sound, kind) if chance.random() < 0.8 else sound
     stored = cluster.store(kind, manifest, sound["metadata"]["name"])
     ignored_in(stored)
-    if isinstance(stored, JobObject):
+    if isinstance(stored, GenericJob):
         _store_dependants(chance, cluster, stored)
 
     workloads = Bookkeeper(world, lambda: NOW)
     Surveyor(world, workloads.scheduler.cache.cluster)
     workloads.scheduler.cache.cluster.sync()
     workloads.scheduler.schedule(NOW)
-    if isinstance(stored, JobObject):
+    if isinstance(stored, GenericJob):
         (workload,) = world.workloads.values()
-        want = workload_builder.wanted(stored, workloads.context)
+        want = workload_builder.desired(stored, workloads.context)
         workload_builder.drift(
             want, workload, running=chance.random() < 0.5, resizable=stored.MAKES_PODS
         )
-        grant = (
+        assumed = (
             None
             if want.metadata.annotations.get(workload_builder.INVALID)
             else workloads.scheduler.assumed_admission(workload.metadata.uid)
         )
-        _run(stored, world, grant)
+        _run(stored, world, assumed)
     _show(cluster.board)
     if isinstance(stored, LocalQueue | Queue):
         view = view_queue(stored, None) if kind is LocalQueue else view_volcano_queue(stored)
@@ -150,7 +150,7 @@ def _store_dependants(chance, cluster, job):
         cluster.store(kind, manifest, sound["metadata"]["name"])
 
 
-def _run(job: JobObject, world, grant: Admission | None):
+def _run(job: GenericJob, world, assumed: Admission | None):
     writes = [job.progress().needs, job.stop(NOW)]
     if isinstance(job, MadeJob):
         pods = [(managed_pods.seat_of(pod), pod) for pod in world.pods.values()]
@@ -162,22 +162,22 @@ def _run(job: JobObject, world, grant: Admission | None):
         else:
             life = sync.advance(job.life(), rules, present, None, world.settings.patience(), NOW)
         writes.append(job.with_life(life, NOW))
-    elif grant:
+    elif assumed:
         writes.append(job.reset())
     if (
-        grant
+        assumed
         and workload_builder.drift(
-            workload_builder.wanted(job, world.read_context()),
+            workload_builder.desired(job, world.read_context()),
             *world.workloads.values(),
             running=False,
             resizable=False,
         )
         is Drift.NONE
     ):
-        writes.append(job.start(grant, {}, NOW))
+        writes.append(job.start(assumed, {}, NOW))
         if isinstance(job, MadeJob):
             make = job.pod_maker(job.life())
-            for each in (each for each in grant.assignments if each.count):
+            for each in (each for each in assumed.assignments if each.count):
                 seat, own = Seat(each.role, 0), msgspec.structs.replace(each, nodes={"node": 1})
                 writes.append(managed_pods.complete(make(seat), job, "a", seat, 1, own, {}))
             writes += job.fixtures(lambda: ("private", "public"))

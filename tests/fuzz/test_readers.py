@@ -37,7 +37,7 @@ def test_a_stored_life_is_read_as_far_as_it_makes_sense():
     }
     found = read(pytorch_job() | {"status": {"muster": life}}).life()
     assert sorted(seat.rank for seat in found.succeeded) == [0, 1, 3]
-    assert found.setback.detail == "why"
+    assert found.eviction_request.detail == "why"
     assert sum(len(timer.seats) for timer in found.timers) < 200_000
 
 
@@ -54,7 +54,7 @@ def test_a_workload_on_which_reading_fails_stays_charged_and_holds_up_no_other(m
     for name in ("a", "b"):
         cluster.store(Workload, manifests.workload(name), name)
     workloads = Bookkeeper(cluster.world, lambda: NOW)
-    assert "a fault of its own" in workloads.records["Workload-odd"].defect.text
+    assert "a fault of its own" in workloads.records["Workload-odd"].invalid_reason.text
     workloads.scheduler.cache.cluster.set_node("node", cluster.world.nodes.get("", "node").read())
     assert len(workloads.scheduler.schedule(NOW)) == 1  # of 8 cpus, 7 are taken
 

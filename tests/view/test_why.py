@@ -16,7 +16,7 @@ from muster.core.model.gang import Gang
 from muster.core.model.queues import InactiveReason
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload import actions
-from muster.core.workload.info import Outcome, Outlook, Record
+from muster.core.workload.info import Outcome, StartEstimate, WorkloadInfo
 from muster.integrations.batch.job import Job
 from muster.integrations.managed.status import store_life
 from muster.view import phrases
@@ -40,10 +40,14 @@ def entry(name, *taken, namespace="ns", order=0, queue="team", **spec):
     workload = read(
         Workload, manifests.workload(name, queue, **spec), namespace, annotations=annotations
     )
-    for step in taken:
-        step = actions.Explain(step) if isinstance(step, WaitReason) else step
+    for action in taken:
+        action = actions.SetWaitReason(action) if isinstance(action, WaitReason) else action
         workload.status = workload_status.after(
-            step, workload, Record(Gang("", "ns", "", "", ())), workload.spec.queue_name, NOW - 60
+            action,
+            workload,
+            WorkloadInfo(Gang("", "ns", "", "", ())),
+            workload.spec.queue_name,
+            NOW - 60,
         )
     return workload
 
@@ -158,7 +162,9 @@ def test_a_strict_queue_names_a_head_that_can_never_start():
 
 
 def test_a_reservation_is_told_to_its_holder_and_to_those_that_it_holds_back():
-    large = entry("large", QUOTA, actions.Foretell(Outlook(NOW + 7800, reserved=True)))
+    large = entry(
+        "large", QUOTA, actions.SetExpectedStart(StartEstimate(NOW + 7800, reserved=True))
+    )
     assert "reservation: room is kept for it" in told(large)
     assert "start: in 2h10m (2030-03-17 19:56 UTC), if all jobs run as long as" in told(large)
     text = told(entry("job", reasons.reserved(), maximumExecutionTimeSeconds=86400), large)

@@ -11,7 +11,7 @@ from muster.api.kueue import constants as kueue
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
 from muster.controller.state import discovery
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.integrations.registry import JOB_KINDS
 from muster.kube.client import Client, Query
 from muster.kube.errors import Forbidden, LeftAlone, MissingCrds, NotFound
@@ -39,8 +39,8 @@ async def _listed(
 
 
 async def jobs_of(
-    client: Client, kinds: Sequence[type[JobObject]], namespace: str, *, named: str = ""
-) -> list[JobObject]:
+    client: Client, kinds: Sequence[type[GenericJob]], namespace: str, *, named: str = ""
+) -> list[GenericJob]:
     """A kind that the cluster lacks, or hides from this user, is an error only if all are."""
     alone = await discovery.left_alone(client, frozenset(kinds))
     if alone >= set(kinds):
@@ -60,21 +60,21 @@ def by_name(name: str) -> Query:
     return {"fieldSelector": f"metadata.name={escaped}"}
 
 
-def workloads_of(job: JobObject) -> Query:
+def workloads_of(job: GenericJob) -> Query:
     return {"labelSelector": f"{kueue.JOB_UID}={job.metadata.uid}"}
 
 
-def pods_of(job: JobObject) -> Query:
+def pods_of(job: GenericJob) -> Query:
     return {"labelSelector": job.pod_selector()}
 
 
-async def find_jobs(client: Client, references: Sequence[str]) -> list[JobObject]:
+async def find_jobs(client: Client, references: Sequence[str]) -> list[GenericJob]:
     """All of them, before anything is done to one. From here on a job goes by its UID."""
     found = [await _find_job(client, reference) for reference in references]
     return list({job.metadata.uid: job for job in found}.values())
 
 
-async def _find_job(client: Client, reference: str) -> JobObject:
+async def _find_job(client: Client, reference: str) -> GenericJob:
     kinds, name = parse_reference(reference)
     namespace = client.access.namespace
     found = await jobs_of(client, kinds, namespace, named=name)
@@ -88,7 +88,7 @@ async def _find_job(client: Client, reference: str) -> JobObject:
     return found[0]
 
 
-def parse_reference(reference: str) -> tuple[tuple[type[JobObject], ...], str]:
+def parse_reference(reference: str) -> tuple[tuple[type[GenericJob], ...], str]:
     """The kinds that it may be of, and its name. A kind is spelled as for kubectl."""
     spelling, slash, name = reference.rpartition("/")
     kinds = tuple(kind for kind in JOB_KINDS if not slash or spelling.lower() in _spellings(kind))
@@ -103,7 +103,7 @@ def parse_reference(reference: str) -> tuple[tuple[type[JobObject], ...], str]:
     return kinds, name
 
 
-def _spellings(kind: type[JobObject]) -> set[str]:
+def _spellings(kind: type[GenericJob]) -> set[str]:
     group, word = kind.group(), words.kind_word(kind)
     long = {kind.KIND.lower(), kind.PLURAL}
     plain = {word, f"{word}s", *kind.SHORT_NAMES}
@@ -115,12 +115,12 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f"did you mean {close[0]!r}?" if close else ""
 
 
-def handle(job: JobObject) -> str:
+def handle(job: GenericJob) -> str:
     """What its user calls it."""
     return words.handle(type(job), job.metadata.name)
 
 
-def command_for(verb: str, job: JobObject, target: Target, namespace: str) -> str:
+def command_for(verb: str, job: GenericJob, target: Target, namespace: str) -> str:
     """A command to paste, which reaches the job from a shell whose own namespace is given."""
     if job.metadata.namespace != namespace:
         target = target._replace(namespace=job.metadata.namespace)

@@ -17,7 +17,7 @@ from muster.api.schema.ignored_fields import unknown_fields, warning
 from muster.api.timing import parse_patience
 from muster.core.lifecycle.policy import Patience
 from muster.core.model.queues import FairSharing, QueueConfig, Timing
-from muster.core.workload.observed import Limits
+from muster.core.workload.observed import Timeouts
 from muster.integrations.clearml.controllers import connection
 from muster.integrations.clearml.controllers.settings import ClearmlSettings, Plan, plan
 
@@ -91,21 +91,21 @@ class Settings(Model):
     ownerless_eviction_timeout: str = "1m"
     max_termination_grace_period: str = "10m"
 
-    def limits(self) -> Limits:
+    def limits(self) -> Timeouts:
         ready, requeuing = self.wait_for_pods_ready, self.wait_for_pods_ready.requeuing_strategy
 
         def deadline(text: str, name: str) -> float:
             seconds = parse_duration(text, f"waitForPodsReady.{name}")
             return seconds if seconds and ready.enable else math.inf
 
-        return Limits(
+        return Timeouts(
             to_start=deadline(ready.timeout, "timeout"),
             to_recover=deadline(ready.recovery_timeout or ready.timeout, "recoveryTimeout"),
             to_bind=parse_duration(self.placement.bind_timeout, "placement.bindTimeout")
             or math.inf,
             first_backoff=requeuing.backoff_base_seconds,
             longest_backoff=requeuing.backoff_max_seconds,
-            timeouts=requeuing.backoff_limit_count,
+            max_requeues=requeuing.backoff_limit_count,
             to_leave=parse_duration(self.ownerless_eviction_timeout, "ownerlessEvictionTimeout"),
         )
 

@@ -23,7 +23,7 @@ from muster.install.manifests import names, release
 from muster.install.manifests.values import Values
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml import job as clearml
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.registry import DEFINED_KINDS, JOB_KINDS
 from muster.integrations.volcano import names as volcano
@@ -58,14 +58,14 @@ async def our_kinds(client: Client) -> list[type[Object]]:
     return [kind for kind in DEFINED_KINDS if str(resource_of(kind)) in ours]
 
 
-async def jobs(client: Client, kinds: Iterable[type[Object]]) -> list[JobObject]:
+async def jobs(client: Client, kinds: Iterable[type[Object]]) -> list[GenericJob]:
     """A labelled batch Job is muster's only if the Workloads are."""
     kinds = {*kinds}
     runs = [k for k in JOB_KINDS if (Workload if k is batch.Job else k) in kinds]
     return [job for kind in runs for job in await _all(client, kind) if job.queue_name()]
 
 
-def has_ended(job: JobObject) -> bool:
+def has_ended(job: GenericJob) -> bool:
     with contextlib.suppress(BadField):
         return bool(job.progress().outcome)
     return False
@@ -134,7 +134,7 @@ async def respell_cohorts(client: Client, kinds: Collection[type[Object]]) -> No
                 await client.patch(resource_of(ClusterQueue), key_of(queue), {"spec": spec})
 
 
-async def delete_clearml_secrets(client: Client, remaining: Iterable[JobObject]) -> list[Key]:
+async def delete_clearml_secrets(client: Client, remaining: Iterable[GenericJob]) -> list[Key]:
     """They hold the server's keys. Returns those that stay, for a task that has not ended."""
     needed = {job.metadata.namespace for job in remaining if clearml.TASK in job.metadata.labels}
     ours = await client.list(SECRETS, Object, query=_OURS)
@@ -143,7 +143,7 @@ async def delete_clearml_secrets(client: Client, remaining: Iterable[JobObject])
     return [key for key in keys if key.namespace in needed]
 
 
-async def delete_jobs(client: Client, doomed: Iterable[JobObject]) -> None:
+async def delete_jobs(client: Client, doomed: Iterable[GenericJob]) -> None:
     await each(doomed, lambda job: _delete(client, resource_of(type(job)), key_of(job)))
 
 

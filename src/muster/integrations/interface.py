@@ -12,25 +12,25 @@ from muster.api.kueue.workload import PodSet
 from muster.core.model.admission import Admission, Eviction
 from muster.core.model.gang import Counts
 from muster.core.workload.info import Outcome
-from muster.core.workload.observed import Motion
+from muster.core.workload.observed import RunState
 
 # On a job, for as long as the API server refuses what muster must write for it: why.
 REFUSED = "muster/refused"
 
 
 class Progress(Struct, frozen=True):
-    motion: Motion
+    run_state: RunState
     needs: Counts
     ready: bool
     outcome: Outcome | None = None
     ending: str = ""  # how it ended, in words
     provisional: bool = False  # its pods have ended, and somebody else has yet to say how
-    setback: Eviction | None = None
-    making_since: float | None = None
+    eviction_request: Eviction | None = None
+    creating_since: float | None = None
     leaves_pods: bool = False
 
 
-class JobObject(Object):
+class GenericJob(Object):
     """A kind of job implements these, and is listed in `kinds.JOB_KINDS`."""
 
     MAKES_PODS: ClassVar[bool] = False  # muster makes them, and so can move and resize the job
@@ -51,7 +51,7 @@ class JobObject(Object):
         """By the other jobs of its queue."""
         return True
 
-    def idle_fields(self) -> list[str]:
+    def fields_without_effect(self) -> list[str]:
         """What it sets to no effect, beyond the fields that its model lacks."""
         return []
 
@@ -63,11 +63,11 @@ class JobObject(Object):
         """Whether its own spec says that it is not to run for now."""
         return False
 
-    def shunned(self, now: float) -> frozenset[str]:
+    def nodes_to_avoid(self, now: float) -> frozenset[str]:
         """The nodes that have lately failed it."""
         return frozenset()
 
-    def ceiling(self) -> Counts | None:
+    def count_limits(self) -> Counts | None:
         """The most pods that it can get for now, if more have been refused."""
         return None
 

@@ -3,7 +3,7 @@
 from muster.api.k8s.meta import Object
 from muster.api.kueue import queues, workload
 from muster.integrations.batch import job as batch
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.integrations.kubeflow import jax, mpi, paddle, pytorch, tensorflow, xgboost
 from muster.integrations.volcano.command import Command
 from muster.integrations.volcano.job import job as volcano_job
@@ -19,7 +19,7 @@ _TRAINING_KINDS = (
     mpi.MPIJob,
 )
 
-JOB_KINDS: tuple[type[JobObject], ...] = (
+JOB_KINDS: tuple[type[GenericJob], ...] = (
     batch.Job,
     volcano_job.Job,
     *_TRAINING_KINDS,

@@ -12,7 +12,7 @@ from muster.core.model.gang import Gang
 from muster.core.planning.estimate import Snapshot, estimate_starts, is_worthwhile
 from muster.core.planning.virtual_run import Event, EventKind, VirtualRun
 from muster.core.scheduler.scheduler import Scheduler
-from muster.core.workload.info import Record
+from muster.core.workload.info import WorkloadInfo
 from muster.simulate.faults import Outage
 from muster.simulate.stage import Stage
 from muster.simulate.trace import Job
@@ -73,7 +73,7 @@ class Replay:
         span = self._gangs[-1].queued_at
         for at, act in heapq.merge(
             (
-                (gang.queued_at, lambda g=gang: self._scheduler.upsert(Record(g)))
+                (gang.queued_at, lambda g=gang: self._scheduler.upsert(WorkloadInfo(g)))
                 for gang in self._gangs
             ),
             ((each.at, lambda outage=each: self._strike(outage)) for each in outages),

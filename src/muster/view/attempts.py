@@ -11,7 +11,7 @@ from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
 from muster.core import reasons
 from muster.core.lifecycle.state import Blame, Incident
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import MadeJob
 from muster.view import pods as pod_view
 from muster.view.jobs import JobView, State
@@ -45,7 +45,7 @@ class Attempts(Struct, frozen=True):
 
 
 def view_attempts(
-    job: JobObject, workload: Workload | None, pods: Collection[Pod], view: JobView
+    job: GenericJob, workload: Workload | None, pods: Collection[Pod], view: JobView
 ) -> Attempts:
     status = workload.status if workload else None
     admission = status.admission if status else None
@@ -91,7 +91,7 @@ def _incidents(job: MadeJob) -> Iterator[Event]:
         yield Event(each.at, _BY_BLAME.get(each.blame, Turn.FAILURE), incident_text(each))
 
 
-def _failures(job: JobObject, pods: Collection[Pod]) -> Iterator[Event]:
+def _failures(job: GenericJob, pods: Collection[Pod]) -> Iterator[Event]:
     for pod in pods:
         if failure := pod_view.failure(job, pod):
             at = failure.at if failure.at < float("inf") else None

@@ -8,7 +8,7 @@ from msgspec import Struct
 from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.view import pods as pod_view
 from muster.view.attempts import Attempts, view_attempts
 from muster.view.entries import Row
@@ -41,7 +41,7 @@ class Dossier(Struct, frozen=True, rename="camel"):
 
 def view_dossier(
     row: Row,
-    job: JobObject,
+    job: GenericJob,
     workload: Workload | None,
     pods: Collection[Pod],
     line: Line | None,
@@ -65,7 +65,7 @@ def view_dossier(
     )
 
 
-def _view_pod(job: JobObject, pod: Pod) -> PodView:
+def _view_pod(job: GenericJob, pod: Pod) -> PodView:
     failure = pod_view.failure(job, pod)
     note = pod_view.obstacle(job, [pod]) or (failure.text if failure else "")
     return PodView(

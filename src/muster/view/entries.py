@@ -9,7 +9,7 @@ from muster.api.k8s import quantity
 from muster.api.k8s.meta import BadField, seconds
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Admission, Workload
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.view.gpus import Stint, gpus_in
 from muster.view.jobs import JobView, number, view_job
 from muster.view.line import Routes, route
@@ -31,7 +31,7 @@ class Entry(Struct, frozen=True):
 
 
 def entry_of(
-    job: JobObject,
+    job: GenericJob,
     workload: Workload | None,
     pods: Collection[Pod],
     routes: Routes,

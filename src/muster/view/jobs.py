@@ -20,8 +20,8 @@ from muster.core.lifecycle.state import Phase
 from muster.core.model.resources import ONE, Resources, total
 from muster.core.model.wait_reason import WaitCode
 from muster.core.workload.info import Outcome
-from muster.core.workload.observed import Motion
-from muster.integrations.interface import REFUSED, JobObject
+from muster.core.workload.observed import RunState
+from muster.integrations.interface import REFUSED, GenericJob
 from muster.integrations.managed.job import MadeJob
 from muster.integrations.registry import JOB_KIND_BY_NAME
 from muster.integrations.workload.reader import read_run_time
@@ -111,7 +111,7 @@ class _Standing(NamedTuple):
 
 
 def view_job(
-    job: JobObject,
+    job: GenericJob,
     workload: Workload | None,
     pods: Collection[Pod],
     failures: Iterable[Failure] | None = None,
@@ -127,7 +127,7 @@ def view_job(
 
 
 def _view_job(
-    job: JobObject,
+    job: GenericJob,
     workload: Workload | None,
     pods: Collection[Pod],
     failures: Iterable[Failure] | None,
@@ -170,7 +170,7 @@ def number(amount: int) -> int | float:
     return amount / ONE if amount % ONE else amount // ONE
 
 
-def _size(job: JobObject) -> tuple[int, Resources]:
+def _size(job: GenericJob) -> tuple[int, Resources]:
     try:
         roles = job.pod_sets()
         each = [pod_demand(role.template.pod_spec()).requests * role.count for role in roles]
@@ -179,7 +179,7 @@ def _size(job: JobObject) -> tuple[int, Resources]:
     return sum(role.count for role in roles), total(each)
 
 
-def _ending(job: JobObject, failures: Iterable[Failure]) -> _Standing | None:
+def _ending(job: GenericJob, failures: Iterable[Failure]) -> _Standing | None:
     progress = job.progress()
     if progress.outcome is None:
         return None
@@ -196,7 +196,7 @@ def _ending(job: JobObject, failures: Iterable[Failure]) -> _Standing | None:
     return _Standing(State.FAILED, "; ".join(words), exit_code=first.code)
 
 
-def _standing(job: JobObject, workload: Workload | None, pods: Collection[Pod]) -> _Standing:
+def _standing(job: GenericJob, workload: Workload | None, pods: Collection[Pod]) -> _Standing:
     if job.metadata.deleting:
         return _Standing(State.STOPPING, "it is being deleted")
     if (manager := job.other_manager()) and not any(pod.live for pod in pods):
@@ -210,7 +210,7 @@ def _standing(job: JobObject, workload: Workload | None, pods: Collection[Pod]) 
 
 
 def _standing_with_muster(
-    job: JobObject, workload: Workload | None, pods: Collection[Pod]
+    job: GenericJob, workload: Workload | None, pods: Collection[Pod]
 ) -> _Standing:
     life = job.life() if isinstance(job, MadeJob) else None
     if life and life.phase is Phase.ENDING:
@@ -224,7 +224,7 @@ def _standing_with_muster(
         return _in_line(workload)
     if workload and (evicted := holding(workload.status.conditions, "Evicted")):
         return _Standing(State.STOPPING, evicted.message or evicted.reason)
-    if not workload and job.progress().motion is not Motion.RUNNING:
+    if not workload and job.progress().run_state is not RunState.RUNNING:
         if job.queue_name():
             return _UNSEEN
         text = f"it is suspended, and in no queue; give it the label {kueue.QUEUE}"

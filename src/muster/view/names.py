@@ -4,16 +4,16 @@ from muster.api.kueue.constants import DEFAULT_QUEUE
 from muster.api.kueue.workload import Workload
 from muster.core.model.queues import ANY_DEFAULT, VOLCANO
 from muster.integrations.batch import job as batch
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 
 
-def kind_word(kind: type[JobObject]) -> str:
+def kind_word(kind: type[GenericJob]) -> str:
     """As for kubectl, to which `job` is Kubernetes' own."""
     is_namesake = kind.KIND == batch.Job.KIND and kind is not batch.Job
     return kind.SHORT_NAMES[0] if is_namesake else kind.KIND.lower()
 
 
-def handle(kind: type[JobObject], name: str) -> str:
+def handle(kind: type[GenericJob], name: str) -> str:
     return name if kind is batch.Job else f"{kind_word(kind)}/{name}"
 
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from muster.api.k8s.conditions import find_condition
 from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import ContainerState, ContainerStatus, Pod
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 
 _ON_ITS_WAY = ("", "ContainerCreating", "PodInitializing")
 _SIGNALS = {128 + signum: signum.name for signum in signal.Signals}
@@ -22,7 +22,7 @@ class Failure(Struct, frozen=True):
     seen: int = 0  # the order in which failures came, for whoever was watching
 
 
-def who(job: JobObject, pod: Pod) -> str:
+def who(job: GenericJob, pod: Pod) -> str:
     rank = job.rank_of(pod)
     return f"rank {rank}" if rank else f"pod {pod.metadata.name}"
 
@@ -39,7 +39,7 @@ def sidecars(pod: Pod) -> set[str]:
     return {each.name for each in pod.spec.init_containers if each.is_sidecar}
 
 
-def obstacle(job: JobObject, pods: Iterable[Pod]) -> str:
+def obstacle(job: GenericJob, pods: Iterable[Pod]) -> str:
     """What keeps the first of its pods that is stuck from running, if any is."""
     for pod in sorted(pods, key=lambda pod: pod.metadata.name):
         if pod.live and not pod.metadata.deleting and (cause := next(_obstacles(pod), "")):
@@ -58,7 +58,7 @@ def _obstacles(pod: Pod) -> Iterator[str]:
             yield f"cannot start {status.name}: {_joined(waiting.reason, waiting.message)}"
 
 
-def failure(job: JobObject, pod: Pod) -> Failure | None:
+def failure(job: GenericJob, pod: Pod) -> Failure | None:
     """How it failed of its own accord. A pod that is being deleted was killed, and has not."""
     if pod.metadata.deleting or pod.status.phase == "Succeeded":
         return None

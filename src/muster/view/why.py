@@ -16,7 +16,7 @@ from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
 from muster.core.model.wait_reason import WaitCode
 from muster.core.planning.estimate import DEPTH
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import MadeJob
 from muster.integrations.workload import priority
 from muster.integrations.workload.limits import checked_pod_sets
@@ -53,7 +53,7 @@ class Why(Struct, frozen=True):
 
 
 def explain(
-    job: JobObject,
+    job: GenericJob,
     workload: Workload | None,
     pods: Collection[Pod],
     line: Line | None,
@@ -168,7 +168,7 @@ def _history(job: MadeJob, now: float) -> Iterator[Finding]:
         yield Finding(Topic.HISTORY, f"{span(now - each.at)} ago, {incident_text(each)}")
 
 
-def _failures(job: JobObject, pods: Collection[Pod], view: JobView) -> Iterator[Finding]:
+def _failures(job: GenericJob, pods: Collection[Pod], view: JobView) -> Iterator[Finding]:
     """Of a job that has no memory but its pods. The one that ended it is in its reason."""
     texts = []
     for pod in sorted(pods, key=lambda pod: seconds(pod.metadata.creation_timestamp)):

@@ -10,7 +10,7 @@ from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.queues import ClusterQueue, LocalQueue
 from muster.api.kueue.workload import Workload
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.integrations.registry import JOB_KINDS
 from muster.integrations.volcano.queue import Queue
 from muster.view.dossier import Dossier, view_dossier
@@ -36,7 +36,7 @@ class Overview(Struct, frozen=True, rename="camel"):
 class Board:
     def __init__(self, mirror: Mirror) -> None:
         self._mirror = mirror
-        self._jobs: dict[str, JobObject] = {}
+        self._jobs: dict[str, GenericJob] = {}
         self._workloads = mirror[Workload].index(lambda workload: workload.job_uid)
         self._pods = mirror[Pod].index(lambda pod: pod.job_uid)
         self._loads: dict[str, Load] = {}
@@ -106,7 +106,7 @@ class Board:
             self._lines = lines_of(workloads, mirror[LocalQueue].values(), whole=whole)
         return self._lines.get(workload.metadata.uid)
 
-    def _on_job(self, old: JobObject | None, new: JobObject | None) -> None:
+    def _on_job(self, old: GenericJob | None, new: GenericJob | None) -> None:
         if new:
             self._jobs[new.metadata.uid] = new
             self._stale.add(new.metadata.uid)

@@ -84,7 +84,7 @@ def test_a_refusal_holds_up_no_other_role():
 
 
 def capped(cluster, ceiling):
-    record = cluster.records["job"]
+    record = cluster.infos["job"]
     cluster.write(record, gang=replace(record.gang, count_limits=ceiling))
     return cluster.settle()
 

@@ -63,7 +63,7 @@ def step(play, chance, mishaps):
             play.now += chance.flavors([0.25, 8, 70])
         case 3 if not play.life.started and not live and not play.life.ending:
             play.start()
-        case 3 if chance.random() < 0.3 or play.life.setback:
+        case 3 if chance.random() < 0.3 or play.life.eviction_request:
             play.stop()
         case 4:
             before, doubted = play.look(), play.life.doubt

@@ -304,7 +304,7 @@ def test_a_manifests_fault_is_named_at_once_and_has_a_deadline():
     play.set(BOSS, trouble=NO_IMAGE)
     assert (play.look().message, play.life.setback) == ("boss-0: no such image", None)
 
-    assert play.wait(play.due() - play.now).setback.reason is EvictionReason.NOT_READY
+    assert play.wait(play.due() - play.now).eviction_request.reason is EvictionReason.NOT_READY
     assert [incident.blame for incident in play.life.history] == [Blame.MANIFEST]
 
 

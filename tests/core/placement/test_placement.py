@@ -254,7 +254,7 @@ def test_a_gang_is_stranded_when_its_room_is_taken_and_plans_differently_next_ti
     assert cluster.pod("thief", "n0", 1).settle().scheduler.lost_nodes("job") == {"n0"}
     assert cluster.submit("again", 1, shunned=frozenset(["n0", "n1"])).plan("again") == {"n2": 1}
     assert (
-        cluster.submit("loose", 1, loose=True).records["loose"].admission.assignments[0].pin
+        cluster.submit("loose", 1, loose=True).infos["loose"].admission.assignments[0].pin
         is Pin.NONE
     )
 
@@ -295,7 +295,7 @@ def test_pods_above_the_minimum_come_last_and_preempt_nobody():
 
 def test_a_vacancy_moves_off_a_node_that_has_failed_the_gang():
     cluster = Cluster(2, 2).submit("gang", 2, flexible=True)
-    record = cluster.records["gang"]
+    record = cluster.infos["gang"]
     cluster.write(record, gang=replace(record.gang, shunned=frozenset(["n0"])))
     assert cluster.settle().plan("gang") == {"n1": 1}
 
@@ -306,7 +306,7 @@ def test_no_node_is_ever_promised_twice_and_nothing_is_left_behind(seed):
     cluster = Cluster(*sizes.values(), parts=[queue("q", 12, preemption=LOWER)])
     for n in range(50):
         event, node = chance.random(), chance.choice(sorted(sizes))
-        name = chance.choice(sorted(cluster.records) or [None])
+        name = chance.choice(sorted(cluster.infos) or [None])
         if event < 0.35:
             count = chance.randint(1, 4)
             wanted = role(chance.randint(1, 3), count, min_count=chance.choice([None, 1]))
@@ -326,7 +326,7 @@ def test_no_node_is_ever_promised_twice_and_nothing_is_left_behind(seed):
                 node=node
             ).settle()
         promised = Counter()
-        for record in (r for r in cluster.records.values() if r.admission):
+        for record in (r for r in cluster.infos.values() if r.admission):
             (assignment,) = record.admission.assignments
             assert (
                 sum(assignment.nodes.values()) == assignment.count >= record.gang.roles[0].minimum
@@ -336,7 +336,7 @@ def test_no_node_is_ever_promised_twice_and_nothing_is_left_behind(seed):
             )
         assert all(promised[node] <= size for node, size in sizes.items())
         assert promised.total() <= 12
-    for name in sorted(cluster.records):
+    for name in sorted(cluster.infos):
         cluster.evacuate(job=name).finish(name)
     assert {
         name: b.free["gpu"] // ONE for name, b in cluster.cluster.nodes.by_name.items()
@@ -370,7 +370,7 @@ def test_a_preemptor_does_not_take_the_node_that_is_held_for_another():
     for name in "avb":
         cluster.evacuate(job=name).leave(name)
     assert (cluster.plan("whole"), cluster.plan("half")) == ({"n1": 1}, {"n0": 1})
-    assert cluster.records["whole"].admission.preempted
+    assert cluster.infos["whole"].admission.preempted
 
 
 def test_a_gang_that_its_own_anti_affinity_rules_out_preempts_nobody():

@@ -15,8 +15,8 @@ from muster.core.planning.estimate import DEPTH, Snapshot, estimate_starts
 from muster.core.planning.planner import MOST_IN_A_TREE
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload import actions, next_action
-from muster.core.workload.info import Outlook, Record
-from muster.core.workload.observed import Limits, Situation
+from muster.core.workload.info import StartEstimate, WorkloadInfo
+from muster.core.workload.observed import Observed, Timeouts
 from tests.core.harness import Cluster, Scene, cohort, queue, role
 
 HOUR = 3600
@@ -190,7 +190,7 @@ def test_no_gang_is_preempted_before_its_minimum_run_time():
 )
 def test_among_equal_victims_the_one_that_loses_least_goes(saved_at, priority, victim):
     scene = Scene(queue("q", 2, preemption=BY_PRIORITY)).submit("old", "q", 1, priority=priority)
-    at(scene, 100).submit("new", "q", 1).write(scene.records["old"], checkpoint_at=saved_at)
+    at(scene, 100).submit("new", "q", 1).write(scene.infos["old"], checkpoint_at=saved_at)
     assert at(scene, 200).submit("high", "q", 1, priority=9).leaving == {victim}
 
 
@@ -217,21 +217,21 @@ def test_the_forecast_follows_the_limits_as_far_as_they_are_known():
 @pytest.mark.parametrize(
     ("stored", "new", "written"),
     [
-        (Outlook(), Outlook(), False),
-        (Outlook(), Outlook(HOUR), True),
-        (Outlook(HOUR), Outlook(), True),
-        (Outlook(HOUR), None, False),
-        (Outlook(100), Outlook(150), False),
-        (Outlook(100), Outlook(200), True),
-        (Outlook(50 * HOUR), Outlook(47 * HOUR), False),
-        (Outlook(50 * HOUR), Outlook(40 * HOUR), True),
-        (Outlook(HOUR), Outlook(HOUR, reserved=True), True),
+        (StartEstimate(), StartEstimate(), False),
+        (StartEstimate(), StartEstimate(HOUR), True),
+        (StartEstimate(HOUR), StartEstimate(), True),
+        (StartEstimate(HOUR), None, False),
+        (StartEstimate(100), StartEstimate(150), False),
+        (StartEstimate(100), StartEstimate(200), True),
+        (StartEstimate(50 * HOUR), StartEstimate(47 * HOUR), False),
+        (StartEstimate(50 * HOUR), StartEstimate(40 * HOUR), True),
+        (StartEstimate(HOUR), StartEstimate(HOUR, reserved=True), True),
     ],
 )
 def test_an_expected_start_is_written_only_when_it_has_moved_far(stored, new, written):
-    record = Record(Gang("uid", "ns", "job", "q", ()), outlook=stored)
-    step = next_action.next_step(Situation(record, outlook=new), Limits(), now=0)
-    assert step == (actions.Foretell(new) if written else actions.Rest())
+    info = WorkloadInfo(Gang("uid", "ns", "job", "q", ()), start_estimate=stored)
+    action = next_action.next_action(Observed(info, start_estimate=new), Timeouts(), now=0)
+    assert action == (actions.SetExpectedStart(new) if written else actions.Wait())
 
 
 def test_a_reservation_outlives_an_edit_of_the_queues():
@@ -263,7 +263,7 @@ def test_a_reservation_does_not_put_off_a_preemption_that_is_due_sooner():
 
 def test_a_reservation_follows_an_estimate_that_is_corrected():
     scene = at(starving(9 * HOUR, 9 * HOUR), RIPE)
-    scene.write(scene.records["a"], gang=replace(scene.records["a"].gang, run_time=HOUR))
+    scene.write(scene.infos["a"], gang=replace(scene.infos["a"].gang, run_time=HOUR))
     assert reserved(at(scene, RIPE + 31)) == {"large": 1.0}
 
 
@@ -272,7 +272,9 @@ def test_the_forecast_keeps_the_reservation_that_stands(ahead):
     scene = Scene(queue("q", 100)).submit("a", "q", 100, run_time=9 * HOUR)
     for n in range(ahead):
         scene.enqueue(f"tiny{n}", "q", 1, run_time=HOUR)
-    scene.write(Record(Gang("first", "ns", "z", "q", (role(60),), 0, ahead + 1, run_time=HOUR)))
+    scene.write(
+        WorkloadInfo(Gang("first", "ns", "z", "q", (role(60),), 0, ahead + 1, run_time=HOUR))
+    )
     at(scene, HOUR).enqueue("larger", "q", 100, run_time=HOUR)
     assert reserved(at(scene, 2 * HOUR)) == {"z": 9.0}
     starts = estimate_starts(Snapshot.of(scene.scheduler, scene.now))
@@ -292,13 +294,15 @@ def test_nothing_is_kept_for_a_gang_behind_a_strict_head_that_can_never_start(si
     scene = Cluster(8, parts=[queue("q", 16, strict=True), queue("other", 8)])
     at(scene.submit("a", 4, run_time=HOUR).submit("large", 8), RIPE)
     scene.submit("impossible", size, priority=1).finish("a")
-    scene.write(Record(Gang("theirs", "ns", "theirs", "other", (role(8),), 0, RIPE, job="theirs")))
+    scene.write(
+        WorkloadInfo(Gang("theirs", "ns", "theirs", "other", (role(8),), 0, RIPE, job="theirs"))
+    )
     assert (at(scene, 2 * HOUR).running, reserved(scene)) == ({"theirs"}, {})
 
 
 def test_a_reservation_ends_with_its_node_though_an_older_peer_is_back_in_line():
     scene = Cluster(8, 4, parts=[queue("q", 8)]).submit("a", 4, run_time=HOUR).submit("older", 8)
-    older = scene.records["older"]
+    older = scene.infos["older"]
     at(scene.finish("older").submit("large", 8), RIPE).write(older)
     scene.settle().cluster.set_node("n0", None)
     assert "small" in scene.finish("a").submit("small", 4).running
@@ -313,7 +317,7 @@ def test_an_elastic_gang_grows_once_a_reservation_is_cancelled():
 def test_a_gang_that_is_set_aside_does_not_grow_and_its_end_is_still_counted_on():
     elastic = role(1, count=8, min_count=1)
     scene = Cluster(8).submit("a", 6).submit("odd", elastic, flexible=True, run_time=HOUR)
-    scene.write(scene.records["odd"], set_aside=True)
+    scene.write(scene.infos["odd"], set_aside=True)
     assert scene.finish("a").plan("odd") == {"n0": 2}
     assert reserved(at(scene.submit("large", 8), RIPE)) == {"large": 1.0}
 

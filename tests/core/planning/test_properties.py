@@ -14,7 +14,7 @@ from muster.core.placement.feasible_nodes import Node
 from muster.core.planning.reservation import Reservation
 from muster.core.planning.virtual_run import EventKind, VirtualRun
 from muster.core.scheduler.scheduler import Scheduler
-from muster.core.workload.info import Record
+from muster.core.workload.info import WorkloadInfo
 from tests.core.harness import queue, quota, role, setup
 
 SEEDS = [*range(16), 262, 341]  # in the last two, the search for flavors and nodes misses
@@ -75,7 +75,7 @@ def play(seed, queues, priorities):
 
     for gang in random_gangs(chance, queues, priorities):
         until(gang.queued_at)
-        scheduler.observe(Record(gang))
+        scheduler.observe(WorkloadInfo(gang))
         until(gang.queued_at)
     until(math.inf)
     cache = scheduler.cache

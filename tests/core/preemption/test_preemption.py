@@ -128,7 +128,7 @@ def test_two_preemptors_each_wait_for_their_own_victim_alone():
 @pytest.mark.parametrize("owner", [Owner.ORPHANED, Owner.DELETED])
 def test_deleting_a_job_does_not_shield_its_pods(owner):
     scene = Scene(queue("q", 4, preemption=LOWER)).submit("job", "q", 2).submit("gone", "q", 2)
-    scene.write(scene.records["gone"], owner=owner)
+    scene.write(scene.infos["gone"], owner=owner)
     assert scene.submit("urgent", "q", 2, priority=5).leaving == {"gone"}
 
 
@@ -152,7 +152,7 @@ def test_a_victim_of_fair_sharing_is_not_readmitted_before_its_preemptor(crash):
         scene.submit(f"a{n}", "a", 1)
     scene.submit("b", "b", 3)
     for name in sorted(scene.leaving):
-        scene.write(scene.records[name], admission=None)
+        scene.write(scene.infos[name], admission=None)
         if crash:
             scene.restart()
         scene.settle()

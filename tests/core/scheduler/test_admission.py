@@ -191,7 +191,7 @@ def test_a_grant_stands_while_its_write_may_be_on_the_way():
     scene.enqueue("first", "q", 1)
     scene.enqueue("second", "q", 1)
     assert scene.scheduler.schedule(0) == ["first"]
-    deleted = replace(scene.records["first"], owner=Owner.DELETED)
+    deleted = replace(scene.infos["first"], owner=Owner.DELETED)
 
     scene.scheduler.refresh(deleted)
     assert scene.scheduler.schedule(0) == []

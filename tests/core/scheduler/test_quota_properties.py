@@ -83,7 +83,7 @@ def random_roles(chance):
 def excess(scene):
     """By how much each node is beyond what the tree allows it, counted from the ledger alone."""
     used = Counter()
-    for record in scene.records.values():
+    for record in scene.infos.values():
         for each in record.admission.assignments if record.admission else ():
             for resource, flavor in each.flavors.items():
                 used[record.admission.queue, (flavor, resource)] += each.resources[resource]
@@ -122,12 +122,12 @@ def play(seed, *, edits):
                 *random_roles(chance),
                 priority=chance.randrange(4),
             )
-        elif event < 0.52 and scene.records:
-            name = chance.choice(sorted(scene.records))
-            del scene.records[name]
+        elif event < 0.52 and scene.infos:
+            name = chance.choice(sorted(scene.infos))
+            del scene.infos[name]
             scene.scheduler.remove(name)
         elif event < 0.7 and scene.leaving:
-            scene.write(scene.records[chance.choice(sorted(scene.leaving))], admission=None)
+            scene.write(scene.infos[chance.choice(sorted(scene.leaving))], admission=None)
         elif event > 0.96:
             scene.restart()
         elif event > 0.92 and edits:
@@ -161,11 +161,11 @@ def test_usage_never_exceeds_what_the_tree_allows(seed):
 def test_it_comes_to_rest_with_a_reason_for_all_and_nothing_left_to_admit(seed):
     *_, scene = play(seed, edits=True)
     come_to_rest(scene)
-    assert all(scene.reason(uid) for uid in scene.records.keys() - scene.running)
+    assert all(scene.reason(uid) for uid in scene.infos.keys() - scene.running)
 
     fresh = Scheduler()
     fresh.configure(scene.config)
-    for record in scene.records.values():
+    for record in scene.infos.values():
         fresh.upsert(record)
     assert fresh.schedule(scene.now) == []
 
@@ -173,7 +173,7 @@ def test_it_comes_to_rest_with_a_reason_for_all_and_nothing_left_to_admit(seed):
 @pytest.mark.parametrize("seed", SEEDS[:100])
 def test_usage_is_zero_when_all_jobs_are_gone(seed):
     *_, scene = play(seed, edits=True)
-    for name in sorted(scene.records):
+    for name in sorted(scene.infos):
         scene.finish(name)
     cache = scene.scheduler.cache
     accounts = [*cache.tree.queues.values(), *cache.tree.cohorts.values()]

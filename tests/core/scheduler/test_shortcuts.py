@@ -30,7 +30,7 @@ from muster.core.scheduler.nominate import nominate
 from muster.core.scheduler.nomination import is_viable
 from muster.core.scheduler.requeue_hints import RequeueHints
 from muster.core.scheduler.scheduler import Scheduler
-from muster.core.workload.info import Record
+from muster.core.workload.info import WorkloadInfo
 from tests.core.harness import Cluster, Scene, queue, role, setup
 from tests.core.scheduler import test_quota_properties as quotas
 
@@ -65,7 +65,7 @@ def busy_cluster(seed):
         placed = (f"q{chance.randrange(6)}", (role(*chance.choice(SHAPES)),), int(n % 9 == 0))
         limit = chance.choice([None, *[chance.randint(600, 6000)] * 5])
         gang = Gang(str(n), "ns", str(n), *placed, run.now, n, job=str(n), run_time=limit)
-        scheduler.upsert(Record(gang))
+        scheduler.upsert(WorkloadInfo(gang))
         if n >= 80:
             list(run.run_to(run.now))
             list(run.run_to(min(run.next_end(), run.now + 600)))
@@ -207,7 +207,7 @@ def test_an_edit_of_one_queue_leaves_the_books_as_a_fresh_start_would(seed):
     edited = quotas.come_to_rest(scene).scheduler
     fresh = Scheduler()
     fresh.configure(scene.config)
-    for record in scene.records.values():
+    for record in scene.infos.values():
         fresh.upsert(record)
     assert in_use(fresh) == in_use(edited)
     assert fresh.schedule(scene.now) == []

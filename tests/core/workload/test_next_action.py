@@ -11,15 +11,15 @@ from muster.core.model.gang import Gang
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload import actions, observed
-from muster.core.workload.info import Outcome, Owner, Readiness, Record
-from muster.core.workload.next_action import next_step
-from muster.core.workload.observed import Census, Drift, Job, Limits, Motion
+from muster.core.workload.info import Outcome, Owner, Readiness, WorkloadInfo
+from muster.core.workload.next_action import next_action
+from muster.core.workload.observed import Drift, JobInfo, PodSummary, RunState, Timeouts
 from tests.core.harness import role
 
 NOW = 1000.0
-LIMITS = Limits(to_start=100, to_recover=50, first_backoff=10, longest_backoff=25, timeouts=3)
+LIMITS = Timeouts(to_start=100, to_recover=50, first_backoff=10, longest_backoff=25, max_requeues=3)
 ADMISSION = Admission("q", (Assignment("main", 4, {}, Resources()),))
-WAITING = Record(Gang("uid", "ns", "job", "q", (role(1, 4),)))
+WAITING = WorkloadInfo(Gang("uid", "ns", "job", "q", (role(1, 4),)))
 ADMITTED = replace(WAITING, admission=ADMISSION, admitted_at=NOW - 10)
 READY = replace(ADMITTED, readiness=Readiness.READY)
 RECOVERING = replace(ADMITTED, readiness=Readiness.RECOVERING, readiness_since=NOW - 5)
@@ -27,7 +27,7 @@ EVICTED = replace(ADMITTED, evicted=EvictionReason.PRIORITY, evicted_at=NOW - 1)
 REFUSED = replace(EVICTED, evicted=EvictionReason.REFUSED)
 ELASTIC = replace(READY, gang=replace(READY.gang, resizable=True))
 SMALLER = Admission("q", (Assignment("main", 2, {}, Resources()),))
-STILL, RUNNING, STOPPING, STOPPED = (Job(motion, {"main": 4}) for motion in Motion)
+STILL, RUNNING, STOPPING, STOPPED = (JobInfo(motion, {"main": 4}) for motion in RunState)
 HEALTHY = replace(RUNNING, ready=True)
 DONE = replace(RUNNING, outcome=Outcome.SUCCEEDED)
 SPARING = replace(DONE, leaves_pods=True)
@@ -36,8 +36,8 @@ TURN, OTHER_TURN = reasons.turn("q"), reasons.turn("other")
 
 
 def seen(record, job=None, live=0, **facts):
-    pods = live if isinstance(live, Census) else Census({"main": live})
-    return observed.Situation(record, job, pods, **facts)
+    pods = live if isinstance(live, PodSummary) else PodSummary({"main": live})
+    return observed.Observed(record, job, pods, **facts)
 
 
 def evict(cause):
@@ -45,40 +45,40 @@ def evict(cause):
 
 
 CASES = {
-    "new": (seen(None, STILL), actions.Enqueue()),
+    "new": (seen(None, STILL), actions.CreateWorkload()),
     "new and already running": (seen(None, RUNNING), actions.Stop()),
-    "not ours": (seen(None, replace(RUNNING, queued=False)), actions.Rest()),
-    "finished before we saw it": (seen(None, DONE), actions.Rest()),
+    "not ours": (seen(None, replace(RUNNING, queued=False)), actions.Wait()),
+    "finished before we saw it": (seen(None, DONE), actions.Wait()),
     "granted": (seen(WAITING, STILL, grant=ADMISSION), actions.Admit(ADMISSION)),
     "granted what it no longer asks": (
         seen(WAITING, replace(STILL, drift=Drift.SHAPE), grant=ADMISSION),
-        actions.Amend(),
+        actions.UpdateSpec(),
     ),
-    "told why": (seen(WAITING, STILL, reason=TURN), actions.Explain(TURN)),
-    "told already": (seen(replace(WAITING, reason=TURN), STILL, reason=TURN), actions.Rest()),
+    "told why": (seen(WAITING, STILL, reason=TURN), actions.SetWaitReason(TURN)),
+    "told already": (seen(replace(WAITING, reason=TURN), STILL, reason=TURN), actions.Wait()),
     "told much the same just now": (
         seen(replace(WAITING, reason=TURN, explained_at=NOW), STILL, reason=OTHER_TURN),
-        actions.Rest(NOW + 30),
+        actions.Wait(NOW + 30),
     ),
-    "backing off": (seen(replace(WAITING, not_before=NOW + 5), STILL), actions.Rest(NOW + 5)),
+    "backing off": (seen(replace(WAITING, not_before=NOW + 5), STILL), actions.Wait(NOW + 5)),
     "backed off": (seen(replace(WAITING, not_before=NOW), STILL), actions.Requeue()),
     "admitted": (seen(ADMITTED, STILL), actions.Start(ADMISSION)),
-    "admitted with old pods about": (seen(ADMITTED, STILL, 1), actions.Rest(NOW + 90)),
+    "admitted with old pods about": (seen(ADMITTED, STILL, 1), actions.Wait(NOW + 90)),
     "admitted with old traces": (seen(ADMITTED, STOPPED), actions.Reset()),
     "preempted before it started": (
         seen(ADMITTED, STILL, eviction=Eviction(EvictionReason.RECLAIM)),
         evict(EvictionReason.RECLAIM),
     ),
-    "became ready": (seen(ADMITTED, HEALTHY, 4), actions.Report(Readiness.READY)),
-    "healthy": (seen(READY, HEALTHY, 4), actions.Rest()),
-    "lost a pod": (seen(READY, RUNNING, 3), actions.Report(Readiness.RECOVERING)),
+    "became ready": (seen(ADMITTED, HEALTHY, 4), actions.SetPodsReady(Readiness.READY)),
+    "healthy": (seen(READY, HEALTHY, 4), actions.Wait()),
+    "lost a pod": (seen(READY, RUNNING, 3), actions.SetPodsReady(Readiness.RECOVERING)),
     "has no pod left, and a ResourceQuota allows none": (
         seen(RECOVERING, RUNNING, starved=SHORT),
         actions.Evict(Eviction(EvictionReason.REFUSED, detail=SHORT.text)),
     ),
     "has pods left, and a ResourceQuota allows no more": (
         seen(RECOVERING, RUNNING, 3, starved=SHORT),
-        actions.Rest(NOW + 45),
+        actions.Wait(NOW + 45),
     ),
     "slow to start": (
         seen(replace(ADMITTED, admitted_at=NOW - 100), RUNNING),
@@ -86,17 +86,17 @@ CASES = {
     ),
     "slow once too often": (
         seen(replace(ADMITTED, admitted_at=0, timeouts=3), RUNNING),
-        actions.Hold(),
+        actions.Deactivate(),
     ),
     "ready at the last moment": (
         seen(replace(ADMITTED, admitted_at=0), HEALTHY, 4),
-        actions.Report(Readiness.READY),
+        actions.SetPodsReady(Readiness.READY),
     ),
     "has time left": (
         seen(replace(READY, time_limit=60, time_used=30), HEALTHY, 4),
-        actions.Rest(NOW + 20),
+        actions.Wait(NOW + 20),
     ),
-    "out of time": (seen(replace(READY, time_limit=10), HEALTHY, 4), actions.Hold()),
+    "out of time": (seen(replace(READY, time_limit=10), HEALTHY, 4), actions.Deactivate()),
     "held for time": (
         seen(replace(READY, time_limit=10, active=False), HEALTHY),
         evict(EvictionReason.OUT_OF_TIME),
@@ -104,14 +104,14 @@ CASES = {
     "held by hand": (seen(replace(READY, active=False), HEALTHY), evict(EvictionReason.HELD)),
     "grew": (seen(READY, replace(HEALTHY, needs={"main": 5})), evict(EvictionReason.CHANGED)),
     "shrank": (seen(READY, replace(HEALTHY, needs={"main": 2}), 2), actions.Resize({"main": 2})),
-    "shrinking": (seen(READY, replace(HEALTHY, needs={"main": 2}), 3), actions.Rest()),
+    "shrinking": (seen(READY, replace(HEALTHY, needs={"main": 2}), 3), actions.Wait()),
     "scaled to nothing": (
         seen(READY, replace(HEALTHY, needs={"main": 0})),
         actions.Resize({"main": 0}),
     ),
     "invalid, so its entry has no roles": (
-        seen(replace(WAITING, gang=replace(WAITING.gang, roles=()), defect=TURN), STILL),
-        actions.Explain(TURN),
+        seen(replace(WAITING, gang=replace(WAITING.gang, roles=()), invalid_reason=TURN), STILL),
+        actions.SetWaitReason(TURN),
     ),
     "refused once": (seen(REFUSED, STILL), actions.Release(9, 0, None, 1)),
     "refused again": (
@@ -133,13 +133,13 @@ CASES = {
     "refused once too often": (
         seen(
             replace(ADMITTED, withdrawals=1, timeouts=3, admitted_at=NOW - 60),
-            replace(RUNNING, setback=Eviction(EvictionReason.REFUSED)),
+            replace(RUNNING, eviction_request=Eviction(EvictionReason.REFUSED)),
         ),
-        actions.Hold(),
+        actions.Deactivate(),
     ),
     "evicted": (seen(EVICTED, RUNNING, 4), actions.Stop()),
-    "evicted, pods ending": (seen(EVICTED, STOPPED, 1), actions.Rest()),
-    "evicted, controller not done": (seen(EVICTED, STOPPING), actions.Rest(NOW + 59)),
+    "evicted, pods ending": (seen(EVICTED, STOPPED, 1), actions.Wait()),
+    "evicted, controller not done": (seen(EVICTED, STOPPING), actions.Wait(NOW + 59)),
     "evicted, controller never done": (
         seen(replace(EVICTED, admitted_at=NOW - 70, evicted_at=NOW - 61), STOPPING),
         actions.Release(9),
@@ -149,44 +149,44 @@ CASES = {
         seen(replace(EVICTED, evicted=EvictionReason.NOT_READY, timeouts=2), STILL),
         actions.Release(9, 3, NOW + 25),
     ),
-    "evicted, someone else's": (seen(replace(EVICTED, owner=Owner.FOREIGN)), actions.Rest()),
-    "evicted, nobody's": (seen(replace(EVICTED, owner=Owner.NONE)), actions.Rest(NOW + 59)),
+    "evicted, someone else's": (seen(replace(EVICTED, owner=Owner.FOREIGN)), actions.Wait()),
+    "evicted, nobody's": (seen(replace(EVICTED, owner=Owner.NONE)), actions.Wait(NOW + 59)),
     "ended while evicted": (seen(EVICTED, DONE), actions.Finish(Outcome.SUCCEEDED)),
-    "ended, pods ending": (seen(READY, DONE, 1), actions.Rest()),
+    "ended, pods ending": (seen(READY, DONE, 1), actions.Wait()),
     "ended, some pods left for good": (seen(ELASTIC, SPARING, 1), actions.Resize({"main": 1})),
     "ended before it had grown": (
         seen(replace(ELASTIC, admission=SMALLER), SPARING, 2),
         actions.Resize({"main": 2}),
     ),
-    "ended, all pods left for good": (seen(ELASTIC, SPARING, 4), actions.Rest()),
+    "ended, all pods left for good": (seen(ELASTIC, SPARING, 4), actions.Wait()),
     "ended, pods left for good and wanted back": (
         seen(replace(ELASTIC, active=False), SPARING, 1),
         actions.Stop(),
     ),
-    "finished": (seen(replace(READY, finished=True), DONE), actions.Unguard()),
+    "finished": (seen(replace(READY, finished=True), DONE), actions.RemoveFinalizer()),
     "finished, for the record": (
-        seen(replace(READY, finished=True, guarded=False), DONE),
-        actions.Rest(),
+        seen(replace(READY, finished=True, has_finalizer=False), DONE),
+        actions.Wait(),
     ),
     "finished by mistake": (
-        seen(replace(READY, finished=True, guarded=False), HEALTHY),
-        actions.Remove(),
+        seen(replace(READY, finished=True, has_finalizer=False), HEALTHY),
+        actions.DeleteWorkload(),
     ),
     "orphan with pods": (
         seen(replace(READY, owner=Owner.ORPHANED), None, 4),
-        actions.Explain(reasons.orphaned()),
+        actions.SetWaitReason(reasons.orphaned()),
     ),
     "orphan with some of its pods": (
         seen(replace(READY, owner=Owner.ORPHANED), None, 1),
         actions.Resize({"main": 1}),
     ),
     "orphan with pods of no known role": (
-        seen(replace(READY, owner=Owner.ORPHANED), None, Census({"other": 1})),
-        actions.Explain(reasons.orphaned()),
+        seen(replace(READY, owner=Owner.ORPHANED), None, PodSummary({"other": 1})),
+        actions.SetWaitReason(reasons.orphaned()),
     ),
     "made smaller, with its pods still there": (
         seen(ELASTIC, HEALTHY, 4, grant=SMALLER),
-        actions.Rest(),
+        actions.Wait(),
     ),
     "made smaller, with those pods gone": (
         seen(ELASTIC, HEALTHY, 2, grant=SMALLER),
@@ -194,10 +194,10 @@ CASES = {
     ),
     "edited to another size": (
         seen(ELASTIC, replace(HEALTHY, drift=Drift.SIZE), 4),
-        actions.Amend(),
+        actions.UpdateSpec(),
     ),
     "edited after it gave a pod back": (
-        seen(replace(ELASTIC, unreduced={"main": 5}), replace(HEALTHY, drift=Drift.SIZE), 4),
+        seen(replace(ELASTIC, original_counts={"main": 5}), replace(HEALTHY, drift=Drift.SIZE), 4),
         actions.Resize({"main": 5}),
     ),
     "orphan without": (
@@ -209,31 +209,31 @@ CASES = {
 
 @pytest.mark.parametrize(("facts", "step"), CASES.values(), ids=CASES)
 def test_next_step(facts, step):
-    assert next_step(facts, LIMITS, NOW) == step
+    assert next_action(facts, LIMITS, NOW) == step
 
 
 @pytest.mark.parametrize("seed", range(200))
 def test_evicted_with_no_pods_ends_in_release_whatever_its_readiness_does(seed):
     chance = random.Random(seed)
-    record = replace(
+    info = replace(
         EVICTED,
         evicted=chance.choice(list(EvictionReason)),
         readiness=chance.choice(list(Readiness)),
     )
-    motion, pods = chance.choice(list(Motion)), chance.randint(0, 4)
+    run_state, pods = chance.choice(list(RunState)), chance.randint(0, 4)
     for _ in range(200):
-        job = Job(
-            motion, {"main": 4}, ready=chance.random() < 0.5, drift=chance.choice(list(Drift))
+        job = JobInfo(
+            run_state, {"main": 4}, ready=chance.random() < 0.5, drift=chance.choice(list(Drift))
         )
-        step = next_step(seen(record, job, pods), LIMITS, NOW + chance.choice([0, 9999]))
-        if isinstance(step, actions.Release):
+        action = next_action(seen(info, job, pods), LIMITS, NOW + chance.choice([0, 9999]))
+        if isinstance(action, actions.Release):
             break
-        assert step in (actions.Stop(), actions.Rest(), actions.Rest(NOW + 59))
-        if step == actions.Stop():
-            motion = Motion.STOPPING
+        assert action in (actions.Stop(), actions.Wait(), actions.Wait(NOW + 59))
+        if action == actions.Stop():
+            run_state = RunState.STOPPING
         elif chance.random() < 0.5:
             pods = max(pods - 1, 0)
-        elif motion is Motion.STOPPING:
-            motion = Motion.STOPPED
-    assert isinstance(step, actions.Release)
+        elif run_state is RunState.STOPPING:
+            run_state = RunState.STOPPED
+    assert isinstance(action, actions.Release)
     assert pods == 0

@@ -169,7 +169,9 @@ def scheduled(**policy):
 def test_the_smallest_gang_and_the_fields_that_do_nothing(job, least, idle):
     job = read(job)
     assert job.rules().minimum == least
-    assert [path.rpartition(".")[2] for path in (*job.ignored, *job.idle_fields())] == idle
+    assert [
+        path.rpartition(".")[2] for path in (*job.ignored, *job.fields_without_effect())
+    ] == idle
 
 
 @pytest.mark.parametrize(

@@ -244,7 +244,7 @@ def test_hints_to_volcanos_scheduler_are_obeyed_or_named():
     refusal = {"volcano.sh/preemptable": "false"}
     job = read(annotations=refusal | {"sla-waiting-time": "1h", "volcano.sh/cooldown-time": "1m"})
     assert not job.preemptable()
-    assert job.idle_fields() == ["sla-waiting-time", "volcano.sh/cooldown-time"]
+    assert job.fields_without_effect() == ["sla-waiting-time", "volcano.sh/cooldown-time"]
 
     master = task("master")
     master["template"]["metadata"] = {"labels": refusal}
@@ -253,13 +253,13 @@ def test_hints_to_volcanos_scheduler_are_obeyed_or_named():
 
     guest = read(annotations=refusal, labels={"kueue.x-k8s.io/queue-name": "team"})
     assert guest.preemptable()
-    assert guest.idle_fields() == ["volcano.sh/preemptable in a Kueue queue"]
+    assert guest.fields_without_effect() == ["volcano.sh/preemptable in a Kueue queue"]
 
 
 def test_policies_and_flags_without_effect_are_named():
     policies = [on("PodFailed", "ResumeJob"), on("JobUpdated", "AbortJob")]
     own = task(policies=[on("PodPending", "AbortJob")])
-    assert read(own, policies=policies, plugins={"env": ["--x"]}).idle_fields() == [
+    assert read(own, policies=policies, plugins={"env": ["--x"]}).fields_without_effect() == [
         "spec.policies[0] (ResumeJob)",
         "spec.policies[1] (JobUpdated)",
         "spec.tasks[0].policies[0] (PodPending with no timeout)",

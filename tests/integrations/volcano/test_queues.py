@@ -136,7 +136,7 @@ def test_with_an_autoscaler_only_capabilities_limit():
 
 def test_default_is_there_for_jobs_that_name_no_queue_or_a_wrong_one():
     scene = Volcano().ask("plain", ANY_DEFAULT).ask("typo", "defualt")
-    assert scene.records["plain"].admission.queue == "volcano:default"
+    assert scene.infos["plain"].admission.queue == "volcano:default"
     assert scene.reason("typo").text == "Queue 'defualt' does not exist; did you mean 'default'?"
 
 

@@ -61,7 +61,7 @@ RESHAPED = {
 def drift(kind, before, after):
     (model,) = (each for each in JOB_KINDS if name_of(each) == kind)
     have, want = (
-        workload_builder.wanted(
+        workload_builder.desired(
             reader(model)(json.dumps(job(kind, "j", each, 2)).encode()), Context()
         )
         for each in (before, after)

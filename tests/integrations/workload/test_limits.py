@@ -15,7 +15,7 @@ from muster.core.workload.info import Owner
 from muster.integrations.managed.pod_failures import trouble_of
 from muster.integrations.registry import JOB_KIND_BY_NAME
 from muster.integrations.workload import builder as workload_builder
-from muster.integrations.workload.reader import read_record
+from muster.integrations.workload.reader import read_workload
 from tests.support.manifests import job, template, workload
 from tests.support.training import pytorch_job, training_job
 from tests.support.volcano import task, vcjob
@@ -30,8 +30,8 @@ def read(manifest):
 
 def refusal(manifest):
     stored, context = read(manifest), Context()
-    entered = stored if isinstance(stored, Workload) else workload_builder.wanted(stored, context)
-    defect = read_record(entered, Owner.NONE, None, context, 0).defect
+    entered = stored if isinstance(stored, Workload) else workload_builder.desired(stored, context)
+    defect = read_workload(entered, Owner.NONE, None, context, 0).invalid_reason
     return defect.text if defect else ""
 
 

@@ -17,7 +17,7 @@ from muster.core import reasons
 from muster.core.model.admission import PREEMPTIONS, Admission, Eviction, EvictionReason
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload import actions
-from muster.core.workload.info import Outcome, Outlook, Readiness, Record
+from muster.core.workload.info import Outcome, Readiness, StartEstimate, WorkloadInfo
 
 REMEMBERED_NODES = 256
 _INADMISSIBLE = {WaitCode.NO_QUEUE, WaitCode.QUEUE_INACTIVE, WaitCode.INVALID}
@@ -29,32 +29,36 @@ _FINISHED = {
 
 
 def after(
-    step: actions.StatusStep, workload: Workload, record: Record, local_queue: str, now: float
+    action: actions.StatusAction,
+    workload: Workload,
+    info: WorkloadInfo,
+    local_queue: str,
+    now: float,
 ) -> WorkloadStatus:
     """`local_queue` is the one that its `spec.queueName` stands for."""
-    draft = _Draft(workload, record, now)
-    if record.admission is None:
+    draft = _Draft(workload, info, now)
+    if info.admission is None:
         draft.status.muster.local_queue = (
             "" if local_queue == workload.spec.queue_name else local_queue
         )
-    match step:
+    match action:
         case actions.Admit(admission):
             draft.admit(admission)
         case actions.Evict(eviction):
             draft.evict(eviction)
         case actions.Release():
-            draft.release(step)
+            draft.release(action)
         case actions.Requeue():
             draft.requeue()
         case actions.Resize():
-            draft.resize(step)
+            draft.resize(action)
         case actions.Finish(outcome):
             draft.finish(outcome)
-        case actions.Report(readiness):
+        case actions.SetPodsReady(readiness):
             draft.report(readiness)
-        case actions.Explain(reason):
+        case actions.SetWaitReason(reason):
             draft.explain(reason)
-        case actions.Foretell(outlook):
+        case actions.SetExpectedStart(outlook):
             draft.foretell(outlook)
     return replace(draft.status, conditions=draft.conditions.done())
 
@@ -86,11 +90,11 @@ def eviction_message(eviction: Eviction, namespace: str) -> str:
 
 
 class _Draft:
-    def __init__(self, workload: Workload, record: Record, now: float) -> None:
+    def __init__(self, workload: Workload, info: WorkloadInfo, now: float) -> None:
         self.status = replace(workload.status, muster=replace(workload.status.muster))
         self.conditions = Conditions(self.status.conditions, workload.metadata.generation, now)
         self._pod_sets = workload.spec.pod_sets
-        self._record = record
+        self._info = info
         self._now = now
 
     def admit(self, admission: Admission) -> None:
@@ -108,7 +112,7 @@ class _Draft:
             for each in admission.assignments
         )
         self.status.admission = schema.Admission(admission.queue, assignments, admission.preempted)
-        if self._record.admission:
+        if self._info.admission:
             return  # a running gang has been moved or resized
         self._note(None)
         self.status.muster.admitted_at = moment(self._now, exact=True)
@@ -118,16 +122,16 @@ class _Draft:
         for kind in ("Evicted", "Preempted"):
             if past := holding(self.status.conditions, kind):
                 self.conditions.clear(kind, "QuotaReserved", f"Previously: {past.message}")
-        if self._record.sidelined:
+        if self._info.awaits_requeue:
             self.requeue()
 
     def evict(self, eviction: Eviction) -> None:
-        reason, message = eviction.reason, eviction_message(eviction, self._record.gang.namespace)
+        reason, message = eviction.reason, eviction_message(eviction, self._info.gang.namespace)
         self.conditions.set("Evicted", True, evicted_reason(reason), message)
         if reason in PREEMPTIONS:
             self.conditions.set("Preempted", True, SPELLINGS[reason], message)
         if eviction.preemptor:
-            displaced = self._record.gang.after_preemption_by(eviction.preemptor)
+            displaced = self._info.gang.after_preemption_by(eviction.preemptor)
             self.status.muster.displaced_by = displaced.preempted_by
         if eviction.nodes:
             nodes = (*sorted(eviction.nodes), *self.status.muster.unbound_on)
@@ -139,23 +143,25 @@ class _Draft:
             tuple(schema.EvictionCount(*key, count) for key, count in counts.items())
         )
 
-    def release(self, step: actions.Release) -> None:
-        status, reason = self.status, self._record.evicted or EvictionReason.OTHER
+    def release(self, action: actions.Release) -> None:
+        status, reason = self.status, self._info.evicted or EvictionReason.OTHER
         evicted = holding(status.conditions, "Evicted")
         message = (evicted and evicted.message) or "Its quota was given back"
         status.admission = status.muster.admitted_at = None
-        status.muster.withdrawals = step.withdrawals
-        status.accumulated_past_execution_time_seconds = step.time_used
-        status.accumulated_past_exexcution_time_seconds = step.time_used
-        requeue_at = None if step.not_before is None else moment(math.ceil(step.not_before))
+        status.muster.withdrawals = action.withdrawals
+        status.accumulated_past_execution_time_seconds = action.time_used
+        status.accumulated_past_exexcution_time_seconds = action.time_used
+        requeue_at = None if action.not_before is None else moment(math.ceil(action.not_before))
         status.requeue_state = (
-            schema.RequeueState(step.timeouts, requeue_at) if step.timeouts or requeue_at else None
+            schema.RequeueState(action.timeouts, requeue_at)
+            if action.timeouts or requeue_at
+            else None
         )
         self.conditions.set("QuotaReserved", False, "Pending", message)
         self.conditions.set("Admitted", False, "NoReservation", "The workload has no reservation")
-        in_line = self._record.active and requeue_at is None
+        in_line = self._info.active and requeue_at is None
         self.conditions.set("Requeued", in_line, evicted_reason(reason), message)
-        if self._record.readiness is not Readiness.STARTING:
+        if self._info.readiness is not Readiness.STARTING:
             self.report(Readiness.STARTING)
         if requeue_at:
             self._note(reasons.backoff(message))
@@ -163,11 +169,11 @@ class _Draft:
     def requeue(self) -> None:
         if state := self.status.requeue_state:
             self.status.requeue_state = schema.RequeueState(state.count)
-        reason = "Reactivated" if self._record.not_before is None else "BackoffFinished"
+        reason = "Reactivated" if self._info.not_before is None else "BackoffFinished"
         self.conditions.set("Requeued", True, reason, "It is back in line")
 
-    def resize(self, step: actions.Resize) -> None:
-        spare = {each.name: each.count - step.needs.get(each.name, 0) for each in self._pod_sets}
+    def resize(self, action: actions.Resize) -> None:
+        spare = {each.name: each.count - action.needs.get(each.name, 0) for each in self._pod_sets}
         self.status.reclaimable_pods = tuple(
             schema.ReclaimablePods(name, count) for name, count in spare.items() if count > 0
         )
@@ -179,7 +185,7 @@ class _Draft:
     def report(self, readiness: Readiness) -> None:
         if readiness is Readiness.READY:
             self.status.muster.withdrawals, self.status.muster.unbound_on = 0, ()
-            reason = "Recovered" if self._record.readiness is Readiness.RECOVERING else "Started"
+            reason = "Recovered" if self._info.readiness is Readiness.RECOVERING else "Started"
             self.conditions.set(
                 "PodsReady", True, reason, "All its pods are ready or have succeeded"
             )
@@ -189,22 +195,22 @@ class _Draft:
 
     def explain(self, reason: WaitReason) -> None:
         self._note(reason)
-        if self._record.admission is None:
+        if self._info.admission is None:
             code = "Inadmissible" if reason.code in _INADMISSIBLE else "Pending"
             self.conditions.set("QuotaReserved", False, code, reason.text)
             self.status.resource_requests = tuple(
                 schema.PodSetRequest(role.name, format_all(role.requests * role.count))
-                for role in self._record.gang.roles
+                for role in self._info.gang.roles
             )
 
-    def foretell(self, outlook: Outlook) -> None:
+    def foretell(self, estimate: StartEstimate) -> None:
         notes = self.status.muster
-        notes.expected_start = None if outlook.start is None else moment(math.ceil(outlook.start))
-        notes.reserved = outlook.reserved
+        notes.expected_start = None if estimate.start is None else moment(math.ceil(estimate.start))
+        notes.reserved = estimate.reserved
 
     def _note(self, reason: WaitReason | None) -> None:
         notes = self.status.muster
         notes.wait, notes.reason = (reason.code.value, reason.text) if reason else ("", "")
         notes.explained_at = moment(self._now) if reason else None
         if reason is None or reason.code.is_permanent or reason.code is WaitCode.HELD:
-            self.foretell(Outlook())
+            self.foretell(StartEstimate())

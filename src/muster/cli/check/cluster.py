@@ -16,7 +16,7 @@ from muster.cli.check import autoscalers, permissions, reading
 from muster.cli.check.findings import Finding, Remark, Severity, path_of
 from muster.controller.state.discovery import Kinds
 from muster.integrations.batch import job as batch
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import MadeJob
 from muster.integrations.registry import DEFINED_KINDS
 from muster.integrations.volcano.pod_group import PodGroup
@@ -137,7 +137,7 @@ def _is_of_interest(stored: Object) -> bool:
     match stored:
         case MadeJob():
             return not job_state.stated(stored, 0).ending
-        case JobObject():
+        case GenericJob():
             return bool(stored.queue_name()) and not stored.progress().outcome
         case Workload() | PodGroup():
             return not stored.metadata.owner_references

@@ -10,18 +10,18 @@ from muster.api.kueue.queue_reader import AUTOSCALED
 from muster.api.kueue.queues import ClusterQueue, ResourceFlavor
 from muster.api.kueue.workload import Workload
 from muster.cli.check.findings import Remark
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.integrations.kubeflow.job import BASE_PORT, TrainingJob
 from muster.integrations.volcano.queue import Queue
 
-_JOBS, _QUEUES = (JobObject, Workload), (ClusterQueue, Queue)
+_JOBS, _QUEUES = (GenericJob, Workload), (ClusterQueue, Queue)
 # What users write: whether it is a label or an annotation, and on which kinds.
 _HOMES: dict[str, tuple[str, tuple[type[Object], ...]]] = {
-    kueue.QUEUE: ("label", (JobObject,)),
-    kueue.PRIORITY_CLASS: ("label", (JobObject,)),
-    kueue.TIME_LIMIT: ("label", (JobObject,)),
-    kueue.MIN_PARALLELISM: ("annotation", (JobObject,)),
-    kueue.COMPLETIONS_FOLLOW: ("annotation", (JobObject,)),
+    kueue.QUEUE: ("label", (GenericJob,)),
+    kueue.PRIORITY_CLASS: ("label", (GenericJob,)),
+    kueue.TIME_LIMIT: ("label", (GenericJob,)),
+    kueue.MIN_PARALLELISM: ("annotation", (GenericJob,)),
+    kueue.COMPLETIONS_FOLLOW: ("annotation", (GenericJob,)),
     kueue.GATED_BY: ("annotation", _JOBS),
     timing.ESTIMATE: ("annotation", _JOBS),
     timing.CHECKPOINT: ("annotation", _JOBS),
@@ -42,7 +42,7 @@ def misplaced(stored: Object) -> Iterator[Remark]:
             if remedy := _remedy(stored, sort, key):
                 text = f"muster does not act on the {sort} {key}; {remedy}"
                 yield Remark("warning", text, ("metadata", f"{sort}s", key))
-    if isinstance(stored, JobObject):
+    if isinstance(stored, GenericJob):
         for pod_set in stored.pod_sets():
             inner = pod_set.template.metadata
             for key in sorted(_HOMES.keys() & {*inner.labels, *inner.annotations}):
@@ -65,11 +65,11 @@ def _remedy(stored: Object, sort: str, key: str) -> str:
         # Muster writes many keys of its own, so only a near miss is known for a mistake.
         near = difflib.get_close_matches(key, _HOMES, n=1, cutoff=0.9)
         is_on_a_queue = not isinstance(stored, (*_JOBS, Queue))
-        if near and not (key.startswith(_THEIRS) and isinstance(stored, JobObject)):
+        if near and not (key.startswith(_THEIRS) and isinstance(stored, GenericJob)):
             return f"did you mean {near[0]}?"
         return "remove it" if is_on_a_queue and key.startswith(_THEIRS) else ""
     proper, kinds = _HOMES[key]
-    makes_pods = isinstance(stored, JobObject) and stored.MAKES_PODS
+    makes_pods = isinstance(stored, GenericJob) and stored.MAKES_PODS
     if not isinstance(stored, kinds) or (makes_pods and key in _FOR_KUBERNETES_JOBS):
         return f"it means nothing on a {stored.KIND}"
     return "" if sort == proper else f"move it to metadata.{proper}s"

@@ -20,14 +20,14 @@ from muster.core.model.wait_reason import WaitCode
 from muster.core.queue.pending import not_granted
 from muster.core.workload.info import Owner
 from muster.integrations.ignored_fields import ignored_in
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.integrations.queue_config import read_queue_config
 from muster.integrations.volcano.command import Command, malformation
 from muster.integrations.volcano.names import bare_name, queue_name
 from muster.integrations.volcano.queue import Queue
 from muster.integrations.workload import builder as workload_builder
 from muster.integrations.workload import priority
-from muster.integrations.workload.reader import read_record
+from muster.integrations.workload.reader import read_workload
 
 _ON_PURPOSE = ("Closed", "NotALeaf", "Stopped", "Terminating")
 
@@ -67,8 +67,8 @@ def remarks(stored: Object, around: Surroundings) -> Iterator[Remark]:
     if (fault := around.fault_of(stored)) and fault.code not in _ON_PURPOSE:
         yield Remark("error", fault.text)
     yield from (Remark("error", text) for text in _objections(stored, around) if text)
-    job, context = stored if isinstance(stored, JobObject) else None, around.context
-    if job and context and (advice := priority.advice(workload_builder.wanted(job, context))):
+    job, context = stored if isinstance(stored, GenericJob) else None, around.context
+    if job and context and (advice := priority.advice(workload_builder.desired(job, context))):
         yield Remark("note", advice)
     for field in ignored_in(stored):
         yield Remark("warning", ignored_fields.warning([field]))
@@ -79,9 +79,11 @@ def remarks(stored: Object, around: Surroundings) -> Iterator[Remark]:
 def _objections(stored: Object, around: Surroundings) -> Iterator[str]:
     whole, namespace = around.context is not None, stored.metadata.namespace
     match stored:
-        case JobObject() | Workload():
+        case GenericJob() | Workload():
             yield _defect(stored, around.context)
-            queue = stored.queue_name() if isinstance(stored, JobObject) else stored.spec.queue_name
+            queue = (
+                stored.queue_name() if isinstance(stored, GenericJob) else stored.spec.queue_name
+            )
             if whole and not around.setup.local_queue(namespace, queue):
                 name = bare_name(around.setup.resolve(namespace, queue))
                 yield f"its queue {name!r} does not exist; create it"
@@ -95,13 +97,13 @@ def _objections(stored: Object, around: Surroundings) -> Iterator[str]:
             yield malformation(stored)
 
 
-def _defect(stored: JobObject | Workload, context: Context | None) -> str:
+def _defect(stored: GenericJob | Workload, context: Context | None) -> str:
     """Why it would never be admitted."""
-    job = stored if isinstance(stored, JobObject) else None
+    job = stored if isinstance(stored, GenericJob) else None
     workload = (
         stored
         if isinstance(stored, Workload)
-        else workload_builder.wanted(stored, context or Context())
+        else workload_builder.desired(stored, context or Context())
     )
     workload = replace(
         workload, metadata=replace(workload.metadata, namespace=stored.metadata.namespace)
@@ -111,7 +113,7 @@ def _defect(stored: JobObject | Workload, context: Context | None) -> str:
             replace(workload, spec=replace(workload.spec, priority=0)),
             _classes(workload),
         )
-    defect = read_record(workload, Owner.JOB, job, context, 0).defect
+    defect = read_workload(workload, Owner.JOB, job, context, 0).invalid_reason
     return defect.text if defect and defect.code is WaitCode.INVALID else ""
 
 

@@ -18,7 +18,7 @@ from muster.install import uninstall as removal
 from muster.install.manifests import names, release
 from muster.install.manifests.values import Values
 from muster.integrations.batch import job as batch
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.client import Client
 from muster.kube.errors import Malformed
@@ -190,7 +190,7 @@ async def uninstall(target: Target, timeout: str, *, delete_jobs: bool, delete_c
     return 0
 
 
-def _say_what_stays(unfinished: Sequence[JobObject], secrets: Sequence[Key]) -> None:
+def _say_what_stays(unfinished: Sequence[GenericJob], secrets: Sequence[Key]) -> None:
     plain = [job for job in unfinished if isinstance(job, batch.Job)]
     for jobs, fate in (
         ([job for job in plain if job.spec.suspend], "suspended until something starts them"),

@@ -14,7 +14,7 @@ from muster.cli.syntax.target import Target
 from muster.cli.terminal import say
 from muster.controller.runtime import heartbeat
 from muster.core.lifecycle.state import Ending
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import MadeJob
 from muster.integrations.volcano.command import Command, command_for
 from muster.kube.client import Client
@@ -66,7 +66,7 @@ async def set_active(target: Target, references: Sequence[str], *, active: bool)
     return 0
 
 
-def _is_aborted(job: JobObject) -> bool:
+def _is_aborted(job: GenericJob) -> bool:
     return isinstance(job, MadeJob) and job.life().ending is Ending.ABORTED
 
 
@@ -98,7 +98,7 @@ async def _workload(tracked: Tracked) -> Workload:
     raise Refusal(f"{name} is in no queue, so it has no place in line; set its spec.suspend")
 
 
-async def _set_active(client: Client, job: JobObject, workload: Workload, active: bool) -> None:
+async def _set_active(client: Client, job: GenericJob, workload: Workload, active: bool) -> None:
     name, suspended = handle(job), isinstance(job, MadeJob) and job.paused()
     if workload.spec.active == active:
         free = f"is {SUSPENDED}" if suspended else "is not on hold"

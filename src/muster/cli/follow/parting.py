@@ -9,12 +9,12 @@ from muster.cli.follow.tracker import Tracked
 from muster.cli.lookup import command_for, handle
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import say
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 
 MOST_LISTED = 5
 
 
-def directions(job: JobObject, target: Target, namespace: str) -> str:
+def directions(job: GenericJob, target: Target, namespace: str) -> str:
     return (
         f"  follow it: {command_for('logs -f', job, target, namespace)}\n"
         f"  cancel it: {command_for('cancel', job, target, namespace)}"
@@ -23,7 +23,7 @@ def directions(job: JobObject, target: Target, namespace: str) -> str:
 
 @contextlib.contextmanager
 def on_interrupt(
-    jobs: Sequence[JobObject], tracked: Sequence[Tracked], target: Target, namespace: str
+    jobs: Sequence[GenericJob], tracked: Sequence[Tracked], target: Target, namespace: str
 ) -> Iterator[None]:
     """Ctrl-C stops the command and not its jobs. Both lists are read only when it comes."""
     try:

@@ -17,7 +17,7 @@ from muster.cli.tasks import background
 from muster.controller.runtime import heartbeat
 from muster.core import reasons
 from muster.core.model.wait_reason import WaitCode
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.kube.client import Client, Query
 from muster.kube.errors import BadConfig, KubeError, MissingCrds, NotFound, Unauthorized
 from muster.kube.informer import Informer, version_of
@@ -33,7 +33,7 @@ HEARTBEAT_EVERY = 1.0
 class Tracked:
     """All that is known of one job. What was last seen of it stays, even once it is deleted."""
 
-    def __init__(self, job: JobObject, *, local: bool) -> None:
+    def __init__(self, job: GenericJob, *, local: bool) -> None:
         self.job = job
         self._local = local
         self.gone = True  # until the first list has shown it
@@ -63,7 +63,7 @@ class Tracked:
                     await self._changed.wait()
         return holds()
 
-    def on_job(self, job: JobObject, present: bool) -> None:
+    def on_job(self, job: GenericJob, present: bool) -> None:
         self.job, self.gone = job, not present
         self._stir()
 
@@ -101,7 +101,7 @@ class Tracked:
 
 
 @contextlib.asynccontextmanager
-async def track(client: Client, jobs: Sequence[JobObject]) -> AsyncIterator[list[Tracked]]:
+async def track(client: Client, jobs: Sequence[GenericJob]) -> AsyncIterator[list[Tracked]]:
     """One job is watched by itself. Several share the watches of their whole namespaces."""
     local = connection.is_local(client.access)
     tracked = {job.metadata.uid: Tracked(job, local=local) for job in jobs}
@@ -109,7 +109,7 @@ async def track(client: Client, jobs: Sequence[JobObject]) -> AsyncIterator[list
 
     def watch(
         kind: type[ObjectT],
-        job: JobObject,
+        job: GenericJob,
         query: Query,
         uid_of: Callable[[ObjectT], str | None],
         tell: Callable[[Tracked, ObjectT, bool], None],

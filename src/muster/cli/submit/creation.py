@@ -10,7 +10,7 @@ from muster.cli.lookup import handle
 from muster.cli.submit.checks import STRICT
 from muster.cli.submit.manifest import Placed
 from muster.cli.terminal import say
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, Conflict, LostReply, NotFound
 from muster.kube.informer import key_of
@@ -20,7 +20,7 @@ from muster.view.names import queue_label
 
 class Submission:
     def __init__(self, client: Client) -> None:
-        self.jobs: list[JobObject] = []
+        self.jobs: list[GenericJob] = []
         self._client = client
 
     async def create(self, placed: Sequence[Placed]) -> None:
@@ -55,7 +55,7 @@ class Submission:
         say(f"submitted {handle(job)} to queue {queue_label(item.queue)}")
 
 
-async def withdraw(client: Client, job: JobObject) -> None:
+async def withdraw(client: Client, job: GenericJob) -> None:
     """Delete this very job with its pods, and never a successor that has its name."""
     with contextlib.suppress(NotFound, Conflict):
         await client.delete(resource_of(type(job)), key_of(job), uid=job.metadata.uid)

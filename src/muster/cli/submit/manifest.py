@@ -11,7 +11,7 @@ from muster.api.documents import Document
 from muster.api.k8s.meta import Json, reader
 from muster.api.kueue import constants as kueue
 from muster.cli.errors import Refusal
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.integrations.registry import JOB_KIND_BY_NAME
 from muster.kube.resource import Resource
 
@@ -59,7 +59,7 @@ class Item:
         return reader(kind)(msgspec.json.encode(self.body)).queue_name()
 
     @property
-    def job_kind(self) -> type[JobObject] | None:
+    def job_kind(self) -> type[GenericJob] | None:
         return JOB_KIND_BY_NAME.get((self.api_version, self.kind))
 
     def merged(self, patch: Json) -> "Item":

@@ -11,45 +11,45 @@ from muster.core.model.admission import PREEMPTIONS
 from muster.core.model.wait_reason import WaitCode
 from muster.core.reasons import title
 from muster.core.workload import actions
-from muster.core.workload.info import Outcome, Owner, Record
-from muster.integrations.interface import JobObject
+from muster.core.workload.info import Outcome, Owner, WorkloadInfo
+from muster.integrations.interface import GenericJob
 from muster.integrations.workload import builder as workload_builder
 from muster.kube.events import Events
 
 
 def announce(
     events: Events,
-    step: actions.Step,
-    job: JobObject | None,
+    action: actions.Action,
+    job: GenericJob | None,
     workload: Workload | None,
-    record: Record | None,
+    info: WorkloadInfo | None,
 ) -> None:
-    def say(on: JobObject | Workload | None, reason: str, text: str, warn: bool = False) -> None:
+    def say(on: GenericJob | Workload | None, reason: str, text: str, warn: bool = False) -> None:
         if on:
             events.emit(subject_of(on), reason, text, warning=warn)
             logs.note(job or on, reason, text, warning=warn)
 
-    match step:
-        case actions.Enqueue() if job and (ignored := workload_builder.ignored_fields(job)):
+    match action:
+        case actions.CreateWorkload() if job and (ignored := workload_builder.ignored_fields(job)):
             say(job, "FieldsIgnored", warning(ignored), warn=True)
         case actions.Admit(admission) if job is None:
             say(workload, "Admitted", f"Admitted by {title(admission.queue)}")
         case actions.Start(admission):
             say(job, "Started", f"Admitted by {title(admission.queue)}")
         case actions.Stop():
-            why = record.evicted.value if record and record.evicted else "it is not admitted"
+            why = info.evicted.value if info and info.evicted else "it is not admitted"
             say(job, "Stopped", f"Suspended because {why}")
         case actions.Evict(eviction) if workload:
             reason = evicted_reason(eviction.reason)
             reason = reason if eviction.reason in PREEMPTIONS else f"EvictedDueTo{reason}"
             say(workload, reason, eviction_message(eviction, workload.metadata.namespace))
-        case actions.Explain(reason) if reason.code is WaitCode.ORPHANED:
+        case actions.SetWaitReason(reason) if reason.code is WaitCode.ORPHANED:
             say(workload, "Orphaned", reason.text, warn=True)
-        case actions.Explain(reason):
+        case actions.SetWaitReason(reason):
             say(job or workload, "Pending", reason.text, warn=reason.code.is_permanent)
-        case actions.Finish(Outcome.ABANDONED) if record and record.owner is Owner.ORPHANED:
+        case actions.Finish(Outcome.ABANDONED) if info and info.owner is Owner.ORPHANED:
             say(workload, "OwnerNotFound", "Its job and its pods are gone, so it is being removed")
-        case actions.Remove() if job and not job.queue_name():
+        case actions.DeleteWorkload() if job and not job.queue_name():
             say(
                 job,
                 "Dequeued",

@@ -18,9 +18,9 @@ from muster.controller.state.workloads import Bookkeeper
 from muster.core import reasons
 from muster.core.model.wait_reason import WaitReason
 from muster.core.workload import actions, next_action
-from muster.core.workload.info import Owner, Record
-from muster.core.workload.observed import Drift, Job, Motion, Situation
-from muster.integrations.interface import JobObject
+from muster.core.workload.info import Owner, WorkloadInfo
+from muster.core.workload.observed import Drift, JobInfo, Observed, RunState
+from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import MadeJob
 from muster.integrations.workload import builder as workload_builder
 
@@ -46,7 +46,7 @@ class Jobs:
         self._refusals = refusals
         self._refused = RefusedJobs(workloads, clerk)
         self._clock = clock
-        self._limits = world.settings.limits()
+        self._timeouts = world.settings.limits()
 
     def plan(self, job_uid: str) -> Move | float:
         """The first urgent move that is due, else the first chore, else when to look again."""
@@ -68,42 +68,42 @@ class Jobs:
         return chores[0] if chores else min(times)
 
     def _options(
-        self, job_uid: str, job: JobObject | None, entries: list[Workload], called_for: set[str]
+        self, job_uid: str, job: GenericJob | None, entries: list[Workload], called_for: set[str]
     ) -> Iterator[Move | float]:
         """What has happened to a job's pods is stored first, for the ledger to go by. Pods are made
         last, once the ledger has no objection.
         """
         now, workload = self._clock(), entries[0] if entries else None
-        record = self._workloads.records[workload.metadata.uid] if workload else None
-        grant = self._workloads.scheduler.assumed_admission(record.gang.uid) if record else None
+        info = self._workloads.records[workload.metadata.uid] if workload else None
+        assumed = self._workloads.scheduler.assumed_admission(info.gang.uid) if info else None
         roll_call = self._crews.roll_call
-        roll = roll_call.take(job, record, grant, now) if isinstance(job, MadeJob) else None
-        news = self._crews.news(roll, has_entry=record is not None) if roll else None
+        roll = roll_call.take(job, info, assumed, now) if isinstance(job, MadeJob) else None
+        news = self._crews.news(roll, has_entry=info is not None) if roll else None
         yield news or self._termination.excuse(job)
         yield from filter(None, map(self._discard, entries[1:]))
-        situation = self._situation(job, workload, record, now)
+        situation = self._situation(job, workload, info, now)
         yield self._refused.keep_out_of_line(situation)
-        step = next_action.next_step(situation, self._limits, now)
+        action = next_action.next_action(situation, self._timeouts, now)
         entered = (
-            step.until
-            if isinstance(step, actions.Rest)
-            else self._move(step, job, workload, record)
+            action.until
+            if isinstance(action, actions.Wait)
+            else self._move(action, job, workload, info)
         )
         yield entered
         if isinstance(entered, Move) and not entered.chore:  # so it has been refused
             yield self._refused.free_quota(
-                self._refusals.of(job_uid)[entered.what], step, situation
+                self._refusals.of(job_uid)[entered.what], action, situation
             )
         elif roll and not news:
             yield self._crews.work(roll)
-        if record or roll:
+        if info or roll:
             yield self._termination.force(job_uid, now)
         if not news:
             yield self._termination.release(job_uid, roll)
-        if workload and record:
-            yield self._refused.try_again(job, workload, record, self._met(job_uid, called_for))
+        if workload and info:
+            yield self._refused.try_again(job, workload, info, self._met(job_uid, called_for))
         if job and job.queue_name():
-            yield self._refused.note(job, record, self._met(job_uid, called_for))
+            yield self._refused.note(job, info, self._met(job_uid, called_for))
 
     def _met(self, job_uid: str, called_for: set[str]) -> list[WaitReason]:
         refusals = self._refusals.of(job_uid).items()
@@ -111,53 +111,62 @@ class Jobs:
 
     def _move(
         self,
-        step: actions.Step,
-        job: JobObject | None,
+        action: actions.Action,
+        job: GenericJob | None,
         workload: Workload | None,
-        record: Record | None,
+        info: WorkloadInfo | None,
     ) -> Move:
-        take = partial(self._clerk.take, step, job, workload, record)
-        chore = isinstance(step, actions.Explain | actions.Foretell | actions.Report)
-        return Move(type(step).__name__, take, chore)
+        take = partial(self._clerk.take, action, job, workload, info)
+        chore = isinstance(
+            action, actions.SetWaitReason | actions.SetExpectedStart | actions.SetPodsReady
+        )
+        return Move(type(action).__name__, take, chore)
 
     def _seniority(self, workload: Workload) -> tuple[bool, bool, object, str]:
         meta = workload.metadata
-        record = self._workloads.records[meta.uid]
+        info = self._workloads.records[meta.uid]
         return (
-            not record.charged,
-            record.defect == reasons.copied(),
+            not info.charged,
+            info.invalid_reason == reasons.copied(),
             meta.creation_timestamp,
             meta.name,
         )
 
     def _discard(self, copy: Workload) -> Move | None:
         """A job has one entry, and a copy of it must not run it again."""
-        record = self._workloads.records[copy.metadata.uid]
-        if record.owner is Owner.FOREIGN or record.charged:
+        info = self._workloads.records[copy.metadata.uid]
+        if info.owner is Owner.FOREIGN or info.charged:
             return None
-        if record.deleting and not record.guarded:
+        if info.deleting and not info.has_finalizer:
             return None
         return self._move(
-            actions.Unguard() if record.guarded else actions.Remove(), None, copy, record
+            actions.RemoveFinalizer() if info.has_finalizer else actions.DeleteWorkload(),
+            None,
+            copy,
+            info,
         )
 
     def _situation(
-        self, job: JobObject | None, workload: Workload | None, record: Record | None, now: float
-    ) -> Situation:
-        facts = self._facts(job, workload, record) if job else None
-        if workload is None or record is None:
-            return Situation(None, facts)
-        scheduler, gang = self._workloads.scheduler, record.gang
+        self,
+        job: GenericJob | None,
+        workload: Workload | None,
+        info: WorkloadInfo | None,
+        now: float,
+    ) -> Observed:
+        facts = self._facts(job, workload, info) if job else None
+        if workload is None or info is None:
+            return Observed(None, facts)
+        scheduler, gang = self._workloads.scheduler, info.gang
         cluster, pods = scheduler.cache.cluster, self._surveyor.census(workload.job_uid, now)
         starved = None
-        if job and facts and facts.making_since:
+        if job and facts and facts.creating_since:
             # A refusal from before its newest pod has been overcome.
-            since = max(facts.making_since, pods.newest - 1)
+            since = max(facts.creating_since, pods.newest - 1)
             starved = cluster.resource_quota_shortage(gang) or self._surveyor.refused_pod(
                 job, since
             )
-        return Situation(
-            record,
+        return Observed(
+            info,
             facts,
             pods,
             scheduler.assumed_admission(gang.uid),
@@ -170,25 +179,27 @@ class Jobs:
             self._refusals.of_the_job_itself(workload.job_uid),
         )
 
-    def _facts(self, job: JobObject, workload: Workload | None, record: Record | None) -> Job:
+    def _facts(
+        self, job: GenericJob, workload: Workload | None, info: WorkloadInfo | None
+    ) -> JobInfo:
         progress, drift = job.progress(), Drift.NONE
         needs = progress.needs
-        if workload and record and not progress.outcome:
+        if workload and info and not progress.outcome:
             resizable = job.MAKES_PODS
-            running = record.charged if resizable else progress.motion is Motion.RUNNING
-            want = workload_builder.wanted(job, self._workloads.context)
+            running = info.charged if resizable else progress.run_state is RunState.RUNNING
+            want = workload_builder.desired(job, self._workloads.context)
             drift = workload_builder.drift(want, workload, running=running, resizable=resizable)
             if resizable and running and not want.spec.pod_sets:  # it cannot grow while invalid
                 needs = {s.name: min(needs.get(s.name, 0), s.count) for s in workload.spec.pod_sets}
                 drift = Drift.SHAPE if workload_builder.has_other_pods(job, workload) else drift
-        return Job(
-            progress.motion,
+        return JobInfo(
+            progress.run_state,
             needs,
             bool(job.queue_name()),
             progress.ready,
             progress.outcome,
             drift,
-            progress.setback,
-            progress.making_since,
+            progress.eviction_request,
+            progress.creating_since,
             progress.leaves_pods,
         )

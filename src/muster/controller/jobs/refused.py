@@ -15,9 +15,9 @@ from muster.controller.state.refusals import Refusal
 from muster.controller.state.workloads import Blocked, Bookkeeper
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload import actions
-from muster.core.workload.info import Record
-from muster.core.workload.observed import Situation
-from muster.integrations.interface import REFUSED, JobObject
+from muster.core.workload.info import WorkloadInfo
+from muster.core.workload.observed import Observed
+from muster.integrations.interface import REFUSED, GenericJob
 
 
 class RefusedJobs:
@@ -27,77 +27,73 @@ class RefusedJobs:
         self._workloads = workloads
         self._clerk = clerk
 
-    def keep_out_of_line(self, situation: Situation) -> Move | float:
+    def keep_out_of_line(self, observed: Observed) -> Move | float:
         """The ledger is about to withdraw a job that cannot be started."""
-        record, reason = situation.record, situation.unwritable
-        if not (reason and record and record.admission) or record.evicted or situation.pods.total:
+        info, reason = observed.workload, observed.unwritable
+        if not (reason and info and info.admission) or info.evicted or observed.pods.total:
             return math.inf
-        return self._block(record, Blocked(reason, actions.Start(record.admission)))
+        return self._block(info, Blocked(reason, actions.Start(info.admission)))
 
     def free_quota(
-        self, refusal: Refusal, step: actions.Step, situation: Situation
+        self, refusal: Refusal, action: actions.Action, observed: Observed
     ) -> Move | float:
         """The ledger's own next step has been refused."""
-        if (record := situation.record) is None or not refusal.overdue:
+        if (info := observed.workload) is None or not refusal.overdue:
             return math.inf
-        if situation.grant:
-            admit = step if isinstance(step, actions.Admit) else None
-            return self._block(record, Blocked(refusal.reason, admit))
+        if observed.assumed_admission:
+            admit = action if isinstance(action, actions.Admit) else None
+            return self._block(info, Blocked(refusal.reason, admit))
         # Muster makes no more pods for an evicted job, even if it cannot write that it is stopped.
-        is_over = isinstance(step, actions.Finish | actions.Release) or (
-            isinstance(step, actions.Stop) and record.gang.resizable
+        is_over = isinstance(action, actions.Finish | actions.Release) or (
+            isinstance(action, actions.Stop) and info.gang.resizable
         )
-        uid = record.gang.uid
-        if (
-            is_over
-            and not situation.pods.total
-            and uid in self._workloads.scheduler.cache.workloads
-        ):
+        uid = info.gang.uid
+        if is_over and not observed.pods.total and uid in self._workloads.scheduler.cache.workloads:
             return _in_memory("WriteOff", partial(self._workloads.write_off, uid))
         return math.inf
 
     def try_again(
         self,
-        job: JobObject | None,
+        job: GenericJob | None,
         workload: Workload,
-        record: Record,
+        info: WorkloadInfo,
         refused: Sequence[WaitReason],
     ) -> Move | float:
         """`refused` has the refusals of its other moves, which are tried again in any case."""
-        if (blocked := self._workloads.blocked.get(record.gang.uid)) is None or record.finished:
+        if (blocked := self._workloads.blocked.get(info.gang.uid)) is None or info.finished:
             return math.inf
-        unblock = partial(self._workloads.block, record.gang.uid, None)
-        if (step := blocked.step) is None:
+        unblock = partial(self._workloads.block, info.gang.uid, None)
+        if (action := blocked.step) is None:
             return math.inf if refused else _in_memory("Unblock", unblock)
-        if isinstance(step, actions.Start) and record.admission:
+        if isinstance(action, actions.Start) and info.admission:
             return math.inf
 
         async def rehearse() -> None:
-            await self._clerk.rehearse(step, job, workload, record)
+            await self._clerk.rehearse(action, job, workload, info)
             unblock()
 
-        return Move(type(step).__name__, rehearse)
+        return Move(type(action).__name__, rehearse)
 
     def note(
-        self, job: JobObject, record: Record | None, refused: Sequence[WaitReason]
+        self, job: GenericJob, info: WorkloadInfo | None, refused: Sequence[WaitReason]
     ) -> Move | float:
         """On the job, since its Workload may be what cannot be written."""
         if (
-            record
-            and record.defect
-            and record.defect.code is WaitCode.REFUSED
-            and not record.finished
+            info
+            and info.invalid_reason
+            and info.invalid_reason.code is WaitCode.REFUSED
+            and not info.finished
         ):
-            refused = [record.defect]
+            refused = [info.invalid_reason]
         text = refused[0].text if refused else None
         if text == job.metadata.annotations.get(REFUSED):
             return math.inf
         return Move("NoteRefusal", partial(self._clerk.note_refusal, job, text), chore=not text)
 
-    def _block(self, record: Record, blocked: Blocked) -> Move | float:
-        if record.gang.uid in self._workloads.blocked:
+    def _block(self, info: WorkloadInfo, blocked: Blocked) -> Move | float:
+        if info.gang.uid in self._workloads.blocked:
             return math.inf
-        return _in_memory("Block", partial(self._workloads.block, record.gang.uid, blocked))
+        return _in_memory("Block", partial(self._workloads.block, info.gang.uid, blocked))
 
 
 def _in_memory(what: str, change: Callable[[], None]) -> Move:

@@ -11,9 +11,9 @@ from muster.controller.state.informers import World, subject_of
 from muster.controller.state.workloads import Bookkeeper
 from muster.controller.state.writer import Writer
 from muster.core.workload import actions
-from muster.core.workload.info import Owner, Record
-from muster.core.workload.observed import Motion
-from muster.integrations.interface import REFUSED, JobObject
+from muster.core.workload.info import Owner, WorkloadInfo
+from muster.core.workload.observed import RunState
+from muster.integrations.interface import REFUSED, GenericJob
 from muster.integrations.workload import builder as workload_builder
 from muster.kube.events import Events
 from muster.kube.parallel import each
@@ -37,52 +37,52 @@ class Clerk:
 
     async def take(
         self,
-        step: actions.Step,
-        job: JobObject | None,
+        action: actions.Action,
+        job: GenericJob | None,
         workload: Workload | None,
-        record: Record | None,
+        info: WorkloadInfo | None,
     ) -> None:
         """The objects are as they were when the step was chosen."""
-        if job and isinstance(step, actions.Enqueue):
+        if job and isinstance(action, actions.CreateWorkload):
             key = Key(job.metadata.namespace, kueue.workload_name(job))
             await self._writer.create(
                 Workload, key, workload_builder.create(job, self._workloads.context)
             )
-        elif job and isinstance(step, actions.JobStep):
-            await self._write_job(step, job, workload)
-        elif workload and record and isinstance(step, actions.StatusStep):
-            if _needs_a_recount(step, job, record) and await self._has_unseen_pods(workload):
+        elif job and isinstance(action, actions.JobAction):
+            await self._write_job(action, job, workload)
+        elif workload and info and isinstance(action, actions.StatusAction):
+            if _needs_a_recount(action, job, info) and await self._has_unseen_pods(workload):
                 return
-            await self._write_status(step, workload, record)
+            await self._write_status(action, workload, info)
         elif workload:
-            await self._write_entry(step, job, workload)
-        announce(self._events, step, job, workload, record)
+            await self._write_entry(action, job, workload)
+        announce(self._events, action, job, workload, info)
 
     async def rehearse(
         self,
-        step: actions.Start | actions.Admit,
-        job: JobObject | None,
+        action: actions.Start | actions.Admit,
+        job: GenericJob | None,
         workload: Workload,
-        record: Record,
+        info: WorkloadInfo,
     ) -> None:
         """Raises what taking the step would, and changes nothing."""
         now = self._clock()
-        if isinstance(step, actions.Admit):
-            after = workload_status.after(step, workload, record, self._local_queue(workload), now)
+        if isinstance(action, actions.Admit):
+            after = workload_status.after(action, workload, info, self._local_queue(workload), now)
             await self._writer.dry_run(workload, workload_status.as_patch(workload, after))
         elif job:
-            labels = workload_builder.pod_labels(job, workload.local_queue, step.admission)
-            await self._writer.dry_run(job, job.start(step.admission, labels, now))
+            labels = workload_builder.pod_labels(job, workload.local_queue, action.admission)
+            await self._writer.dry_run(job, job.start(action.admission, labels, now))
 
-    async def note_refusal(self, job: JobObject, text: str | None) -> None:
+    async def note_refusal(self, job: GenericJob, text: str | None) -> None:
         await self._writer.patch(
             job, conditional(job, {"metadata": {"annotations": {REFUSED: text}}})
         )
 
     async def _write_job(
-        self, step: actions.JobStep, job: JobObject, workload: Workload | None
+        self, action: actions.JobAction, job: GenericJob, workload: Workload | None
     ) -> None:
-        match step:
+        match action:
             case actions.Start(admission) if workload:
                 labels = workload_builder.pod_labels(job, workload.local_queue, admission)
                 await self._writer.patch(job, job.start(admission, labels, self._clock()))
@@ -92,15 +92,15 @@ class Clerk:
                 await self._writer.patch(job, job.reset())
 
     async def _write_entry(
-        self, step: actions.Step, job: JobObject | None, workload: Workload
+        self, action: actions.Action, job: GenericJob | None, workload: Workload
     ) -> None:
-        match step:
-            case actions.Amend(reshape) if job:
-                want = workload_builder.wanted(job, self._workloads.context)
+        match action:
+            case actions.UpdateSpec(reshape) if job:
+                want = workload_builder.desired(job, self._workloads.context)
                 await self._writer.patch(
-                    workload, workload_builder.amend(want, workload, reshape=reshape)
+                    workload, workload_builder.update_patch(want, workload, reshape=reshape)
                 )
-            case actions.Hold():
+            case actions.Deactivate():
                 await self._writer.patch(
                     workload, conditional(workload, {"spec": {"active": False}})
                 )
@@ -110,18 +110,18 @@ class Clerk:
                 await each(staying, self._writer.dismiss)
                 text = "Deleted its pods, as it must make room"
                 self._events.emit(subject_of(workload), "PodsDeleted", text, warning=True)
-            case actions.Unguard():
+            case actions.RemoveFinalizer():
                 await self._writer.remove_finalizer(workload, kueue.FINALIZER)
-            case actions.Remove():
+            case actions.DeleteWorkload():
                 await self._writer.delete(workload)
 
     async def _write_status(
-        self, step: actions.StatusStep, workload: Workload, record: Record
+        self, action: actions.StatusAction, workload: Workload, info: WorkloadInfo
     ) -> None:
         after = workload_status.after(
-            step, workload, record, self._local_queue(workload), self._clock()
+            action, workload, info, self._local_queue(workload), self._clock()
         )
-        if isinstance(step, actions.Admit):
+        if isinstance(action, actions.Admit):
             body = workload_status.as_application(workload, after)
             await self._writer.apply_status(workload, body, kueue.ADMISSION_MANAGER)
         else:
@@ -140,13 +140,13 @@ class Clerk:
         return {pod.metadata.uid for pod in self._world.pods_by_job[workload.job_uid] if pod.live}
 
 
-def _needs_a_recount(step: actions.Step, job: JobObject | None, record: Record) -> bool:
+def _needs_a_recount(action: actions.Action, job: GenericJob | None, info: WorkloadInfo) -> bool:
     """The pods' watch may lag, and only a job that ran to its end can vouch for having none."""
-    if not record.charged or record.owner is Owner.NONE:
+    if not info.charged or info.owner is Owner.NONE:
         return False
-    if job and isinstance(step, actions.Finish):
-        return not job.MAKES_PODS and job.progress().motion is not Motion.RUNNING
-    if job and isinstance(step, actions.Resize) and job.progress().outcome:
+    if job and isinstance(action, actions.Finish):
+        return not job.MAKES_PODS and job.progress().run_state is not RunState.RUNNING
+    if job and isinstance(action, actions.Resize) and job.progress().outcome:
         return True
-    frees = record.owner.gone and isinstance(step, actions.Finish | actions.Resize)
-    return frees or isinstance(step, actions.Release)
+    frees = info.owner.gone and isinstance(action, actions.Finish | actions.Resize)
+    return frees or isinstance(action, actions.Release)

@@ -4,7 +4,7 @@ from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import Context
 from muster.core.model.gang import Gang
 from muster.core.model.queues import TERMINATING, VOLCANO, InactiveReason, QueueConfig
-from muster.core.workload.info import Record
+from muster.core.workload.info import WorkloadInfo
 from muster.integrations.volcano.queue_tree import NOT_A_LEAF
 
 QUEUE = ("cluster_queue",)
@@ -33,11 +33,11 @@ def destination_of(config: QueueConfig, gang: Gang) -> str:
     return local.queue if local and local.queue in config.queues else ""
 
 
-def cluster_queue_of(config: QueueConfig, record: Record) -> str:
+def cluster_queue_of(config: QueueConfig, info: WorkloadInfo) -> str:
     """Empty if it does not exist."""
-    if record.admission is None:
-        return destination_of(config, record.gang)
-    return record.admission.queue if record.admission.queue in config.queues else ""
+    if info.admission is None:
+        return destination_of(config, info.gang)
+    return info.admission.queue if info.admission.queue in config.queues else ""
 
 
 def local_queue_of(config: QueueConfig, gang: Gang) -> LocalKey | None:

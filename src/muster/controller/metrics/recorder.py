@@ -21,8 +21,8 @@ from muster.core.cache.cache import Cache
 from muster.core.lifecycle.state import Life
 from muster.core.model.admission import PREEMPTIONS, EvictionReason
 from muster.core.model.resources import ONE, is_gpu
-from muster.core.workload.info import Readiness, Record
-from muster.integrations.interface import JobObject
+from muster.core.workload.info import Readiness, WorkloadInfo
+from muster.integrations.interface import GenericJob
 
 
 class _GpuTime:
@@ -42,9 +42,9 @@ class _GpuTime:
 
 
 class Meters:
-    def __init__(self, cache: Cache, records: Mapping[str, Record]) -> None:
+    def __init__(self, cache: Cache, infos: Mapping[str, WorkloadInfo]) -> None:
         self._cache = cache
-        self._records = records
+        self._infos = infos
         self._config, self._cohorts = cache.config, set(cache.tree.cohorts)  # as last seen
         self._kueue = Instruments()
         self._restarts = Counter(
@@ -83,12 +83,12 @@ class Meters:
                 del self._gpu_time[queue]
         self._config, self._cohorts = config, set(tree.cohorts)
 
-    def weigh(self, record: Record, sign: int, now: float) -> None:
+    def weigh(self, info: WorkloadInfo, sign: int, now: float) -> None:
         """A record has come (+1) or gone (-1)."""
-        if record.admission and record.charged:
-            usage = record.admission.usage(record.gang).items()
+        if info.admission and info.charged:
+            usage = info.admission.usage(info.gang).items()
             if gpus := sum(amount for fr, amount in usage if is_gpu(fr.resource)):
-                self._gpu_time[record.admission.queue].add(sign * gpus, now)
+                self._gpu_time[info.admission.queue].add(sign * gpus, now)
 
     def count_restarts(self, before: Life, after: Life) -> None:
         self._program.inc(max(after.retries - before.retries, 0))
@@ -99,7 +99,7 @@ class Meters:
         self._kueue.attempts.labels(result).inc()
         self._kueue.attempt_duration.labels(result).observe(took)
 
-    def count_creation(self, workload: Workload, job: JobObject) -> None:
+    def count_creation(self, workload: Workload, job: GenericJob) -> None:
         """A job that has been edited may have got its queue only then."""
         if job.metadata.generation <= 1:
             made, submitted = (seconds(o.metadata.creation_timestamp) for o in (workload, job))
@@ -109,10 +109,10 @@ class Meters:
         self._queued_at.pop(workload.metadata.uid, None)
 
     def count_change(
-        self, before: Record, workload: Workload, context: Context, now: float
+        self, before: WorkloadInfo, workload: Workload, context: Context, now: float
     ) -> None:
         uid, config = workload.metadata.uid, self._cache.config
-        after = self._records[uid]
+        after = self._infos[uid]
         admitted = after if after.admission else before
         scope = Scope(
             labels.cluster_queue_of(config, admitted) if admitted.admission else "",
@@ -151,7 +151,12 @@ class Meters:
             self._kueue.admitted_in_cohort.labels(cohort.name, scope.priority_class).inc()
 
     def _evicted(
-        self, scope: Scope, cause: EvictionReason, before: Record, workload: Workload, now: float
+        self,
+        scope: Scope,
+        cause: EvictionReason,
+        before: WorkloadInfo,
+        workload: Workload,
+        now: float,
     ) -> None:
         reason, underlying = counted_as(cause)
         if cause is EvictionReason.NOT_READY:
@@ -165,7 +170,7 @@ class Meters:
             ran = self._kueue.ready_to_evicted.labels(scope.queue, reason, underlying)
             ran.observe(_since(before.readiness_since, now))
         if cause in PREEMPTIONS:
-            preemptor = self._records.get(next(iter(workload.status.muster.displaced_by), ""))
+            preemptor = self._infos.get(next(iter(workload.status.muster.displaced_by), ""))
             queue = labels.cluster_queue_of(self._cache.config, preemptor) if preemptor else ""
             self._kueue.preempted.labels(queue, SPELLINGS[cause]).inc()
 
@@ -174,11 +179,11 @@ def _since(then: float, now: float) -> float:
     return max(now - then, 0)
 
 
-def _queued_at(record: Record, workload: Workload) -> float:
+def _queued_at(info: WorkloadInfo, workload: Workload) -> float:
     """When it was submitted, or last put back in line."""
     requeued = holding(workload.status.conditions, "Requeued")
-    back_at = seconds(requeued.last_transition_time) if requeued and not record.sidelined else 0
-    return max(record.waits_since, back_at)
+    back_at = seconds(requeued.last_transition_time) if requeued and not info.awaits_requeue else 0
+    return max(info.waits_since, back_at)
 
 
 def _evictions(workload: Workload, reason: EvictionReason) -> int:

@@ -12,7 +12,7 @@ from muster.controller.metrics.labels import LOCAL, QUEUE
 from muster.core.model.queues import QueueConfig
 from muster.core.model.resources import ONE, PODS, FlavorResource, Resources
 from muster.core.model.wait_reason import WaitCode, WaitReason
-from muster.core.workload.info import Record
+from muster.core.workload.info import WorkloadInfo
 
 STATUSES = ("active", "inadmissible")
 # Kueue's words for why a Workload has no quota. A wait that it does not know keeps its own.
@@ -46,20 +46,20 @@ class Tally:
     usage: Counter[FlavorResource] = field(default_factory=Counter)
     finished: int = 0
 
-    def add(self, record: Record) -> None:
-        if record.finished:
+    def add(self, info: WorkloadInfo) -> None:
+        if info.finished:
             self.finished += 1
-        elif record.admission:
+        elif info.admission:
             self.admitted += 1
-            self.usage.update(record.admission.usage(record.gang))
-        elif record.pending:
-            wait = record.reason.code if record.reason else None
+            self.usage.update(info.admission.usage(info.gang))
+        elif info.pending:
+            wait = info.reason.code if info.reason else None
             self.waiting[wait] += 1
-            for role in record.gang.roles:
+            for role in info.gang.roles:
                 self.pods[role.requests] += role.count
             if not (wait and wait.is_permanent):
-                self.oldest = min(self.oldest or record.waits_since, record.waits_since)
-        elif not record.active and not record.deleting:
+                self.oldest = min(self.oldest or info.waits_since, info.waits_since)
+        elif not info.active and not info.deleting:
             self.held += 1
 
     def pending(self, status: str) -> int:
@@ -80,13 +80,13 @@ class Tally:
 class Census:
     """Every Workload, by queue. Those whose queue does not exist are under the empty name."""
 
-    def __init__(self, config: QueueConfig, records: Iterable[Record]) -> None:
+    def __init__(self, config: QueueConfig, infos: Iterable[WorkloadInfo]) -> None:
         tallies = defaultdict(Tally, {name: Tally() for name in labels.cluster_queues(config)})
         self.local_queues = {key: Tally() for key in labels.local_queues(config)}
-        for record in records:
-            tallies[labels.cluster_queue_of(config, record)].add(record)
-            if key := labels.local_queue_of(config, record.gang):
-                self.local_queues[key].add(record)
+        for info in infos:
+            tallies[labels.cluster_queue_of(config, info)].add(info)
+            if key := labels.local_queue_of(config, info.gang):
+                self.local_queues[key].add(info)
         self.astray = tallies.pop("", Tally())
         self.queues = dict(tallies)
 

@@ -21,7 +21,7 @@ from muster.controller.state.writer import Writer
 from muster.core.lifecycle import create_backoff, desired_pods, sync
 from muster.core.lifecycle.state import Seat
 from muster.core.model.admission import Admission, Eviction, EvictionReason, Pin
-from muster.core.workload.info import Record
+from muster.core.workload.info import WorkloadInfo
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.workload import builder as workload_builder
 from muster.kube.errors import ApiError, Malformed, is_refusal
@@ -49,13 +49,8 @@ class Hiring:
 
     def plan(self, roll: Roll) -> Move | float:
         """Or, with nothing to do, when to look again."""
-        job, record, life = roll.job, roll.record, roll.stored
-        if (
-            not (record and record.admission)
-            or record.evicted
-            or record.finished
-            or record.deleting
-        ):
+        job, info, life = roll.job, roll.record, roll.stored
+        if not (info and info.admission) or info.evicted or info.finished or info.deleting:
             return math.inf
         edition = f"{job.metadata.generation}/{life.started_at or 0:.3f}"
         edition += f"/{life.strayed_in}/{life.fenced_in}" if life.strayed_in else ""
@@ -64,7 +59,7 @@ class Hiring:
             roles = {role.name for role in roll.rules.roles if runs}
             furnish = partial(self._furnish, roll, edition)
             return Move("MakeFixtures", partial(self._all_or_nothing, roll, furnish, roles))
-        paid = record.admission.counts(record.gang)
+        paid = info.admission.counts(info.gang)
         vacant = desired_pods.vacant(life, roll.rules, roll.members, paid, roll.now)
         if not vacant:
             return math.inf
@@ -73,7 +68,7 @@ class Hiring:
         named = (self._world.pods.get(job.metadata.namespace, job.pod_name(s)) for s in seats)
         if squatters := [pod for pod in named if pod]:
             return self._clear(roll, squatters)
-        if seats and (bodies := list(_bodies(roll, record, record.admission, seats))):
+        if seats and (bodies := list(_bodies(roll, info, info.admission, seats))):
             hire = partial(each, bodies, partial(self._hire, roll))
             roles = set() if needed else {seats[0].role}
             return Move("MakePods", partial(self._all_or_nothing, roll, hire, roles))
@@ -138,14 +133,16 @@ class Hiring:
                 await self._withdraw(roll, text)
 
     async def _withdraw(self, roll: Roll, why: str) -> None:
-        setback = Eviction(EvictionReason.REFUSED, detail=why)
-        await self._chronicle.store(roll, replace(roll.life, setback=setback))
+        eviction_request = Eviction(EvictionReason.REFUSED, detail=why)
+        await self._chronicle.store(roll, replace(roll.life, setback=eviction_request))
 
 
-def _bodies(roll: Roll, record: Record, admission: Admission, seats: list[Seat]) -> Iterator[Json]:
+def _bodies(
+    roll: Roll, info: WorkloadInfo, admission: Admission, seats: list[Seat]
+) -> Iterator[Json]:
     """A seat whose vacancy is not known yet is left for the next look."""
     job, draft = roll.job, roll.job.pod_maker(roll.stored)
-    labels = workload_builder.pod_labels(job, record.gang.local_queue, admission)
+    labels = workload_builder.pod_labels(job, info.gang.local_queue, admission)
     for assignment in admission.assignments:
         role = assignment.role
         promised = Counter(

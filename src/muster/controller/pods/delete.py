@@ -14,7 +14,7 @@ from muster.controller.state.nodes import Surveyor
 from muster.controller.state.writer import Writer
 from muster.core.lifecycle import desired_pods
 from muster.integrations.batch import job as batch
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.integrations.managed import pod_failures
 from muster.integrations.managed import pods as managed_pods
 from muster.kube.errors import Conflict, NotFound
@@ -56,7 +56,7 @@ class Termination:
         can_wait = not any(pod.metadata.deleting for pod in done)
         return self._without(managed_pods.FINALIZER, done, "ReleasePods", chore=can_wait)
 
-    def excuse(self, job: JobObject | None) -> Move | float:
+    def excuse(self, job: GenericJob | None) -> Move | float:
         """Keep Kubernetes from counting a machine's fault against a Job's `backoffLimit`."""
         if not (isinstance(job, batch.Job) and job.queue_name() and job.survives_disruptions()):
             return math.inf

@@ -15,14 +15,14 @@ from muster.core.lifecycle.policy import Rules
 from muster.core.lifecycle.state import Ending, Life, Members, Order, Seat
 from muster.core.model.admission import Admission
 from muster.core.placement.cluster import ClusterState, NodeCounts
-from muster.core.workload.info import Record
+from muster.core.workload.info import WorkloadInfo
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.job import MadeJob
 
 
 class Roll(Struct, frozen=True):
     job: MadeJob
-    record: Record | None
+    record: WorkloadInfo | None
     rules: Rules  # with no roles, if the job cannot be run as written
     pods: Mapping[Seat, Pod]
     seatless: list[Pod]  # somebody has taken off the label that says which pods they are
@@ -48,7 +48,7 @@ class RollCall:
         self._patience = world.settings.patience()
 
     def take(
-        self, job: MadeJob, record: Record | None, grant: Admission | None, now: float
+        self, job: MadeJob, info: WorkloadInfo | None, assumed: Admission | None, now: float
     ) -> Roll:
         try:
             rules, defect = job.rules(), ""
@@ -58,11 +58,11 @@ class RollCall:
         found = [(managed_pods.seat_of(pod), pod) for pod in owned]
         pods = {seat: pod for seat, pod in found if seat}
         seatless = [pod for seat, pod in found if seat is None and pod.live]
-        vacancies = self._cluster.assumed_pods(record.gang) if record else {}
+        vacancies = self._cluster.assumed_pods(info.gang) if info else {}
         containers = {role.name: role.container for role in rules.roles}
 
         def is_misplaced(seat: Seat, pod: Pod) -> bool:
-            node, charged = managed_pods.planned_node(pod), bool(record and record.charged)
+            node, charged = managed_pods.planned_node(pod), bool(info and info.charged)
             return bool(node) and charged and node not in vacancies.get(seat.role, {})
 
         present = {
@@ -77,7 +77,7 @@ class RollCall:
             for seat, pod in pods.items()
         }
         for seat in (
-            desired_pods.unpaid(present, grant.counts(record.gang)) if grant and record else ()
+            desired_pods.unpaid(present, assumed.counts(info.gang)) if assumed and info else ()
         ):
             present[seat] = replace(present[seat], misplaced=True)
         stored = job.life()
@@ -89,4 +89,4 @@ class RollCall:
         else:
             order = self._order_for(job)
             life = sync.advance(stored, rules, present, order, self._patience, now)
-        return Roll(job, record, rules, pods, seatless, present, vacancies, stored, life, now)
+        return Roll(job, info, rules, pods, seatless, present, vacancies, stored, life, now)

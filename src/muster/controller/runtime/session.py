@@ -24,7 +24,7 @@ from muster.controller.state.refusals import Refusals
 from muster.controller.state.workloads import Bookkeeper
 from muster.controller.state.writer import Writer
 from muster.core.model.queues import VOLCANO
-from muster.core.workload.info import Record
+from muster.core.workload.info import WorkloadInfo
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.volcano.controllers.commands import Commands
 from muster.integrations.volcano.controllers.pod_groups import PodGroups
@@ -169,8 +169,8 @@ class Term:
 
     def _review_outlooks(self) -> None:
         """Until the first forecast none is written, and those of an earlier term stand."""
-        for uid, record in self.books.records.items():
-            if record.outlook != self.books.forecaster.outlook(uid):
+        for uid, info in self.books.records.items():
+            if info.start_estimate != self.books.forecaster.outlook(uid):
                 self._reword(uid)
 
     def _namespace_of(self, job_uid: str) -> str:
@@ -208,12 +208,12 @@ class Term:
         delay = SETTLE_WHEN_BUSY if self._pace.busy(namespace) else SETTLE
         self.queue_work.add_after(key, delay, chore=True)
 
-    def _record_changed(self, record: Record) -> None:
-        cache, gang = self.books.scheduler.cache, record.gang
+    def _record_changed(self, info: WorkloadInfo) -> None:
+        cache, gang = self.books.scheduler.cache, info.gang
         local = cache.config.local_queue(gang.namespace, gang.local_queue)
         local_name = cache.config.resolve(gang.namespace, gang.local_queue)
         self._touch(QueueKey(LocalQueue, gang.namespace, local_name), gang.namespace)
-        for name in {local and local.queue, record.admission and record.admission.queue}:
+        for name in {local and local.queue, info.admission and info.admission.queue}:
             if not name or (quota := cache.tree.queues.get(name)) is None:
                 continue
             if name.startswith(VOLCANO):

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from muster.core.planning.estimate import Snapshot, estimate_starts, is_worthwhile
 from muster.core.scheduler.scheduler import Scheduler
-from muster.core.workload.info import Outlook
+from muster.core.workload.info import StartEstimate
 
 log = logging.getLogger(__name__)
 
@@ -25,11 +25,11 @@ class Forecaster:
         self._clock = clock
         self._starts: dict[str, float] | None = None
 
-    def outlook(self, uid: str) -> Outlook | None:
+    def outlook(self, uid: str) -> StartEstimate | None:
         """None until there has been a first forecast."""
         if self._starts is None:
             return None
-        return Outlook(
+        return StartEstimate(
             self._starts.get(uid), self._scheduler.planner.reservations.of(uid) is not None
         )
 

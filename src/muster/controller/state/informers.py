@@ -20,7 +20,7 @@ from muster.controller.config import Settings
 from muster.controller.state.fresh_list import bookmark
 from muster.controller.state.quarantine import SetAside
 from muster.core.model.queues import VOLCANO, QueueConfig
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.integrations.managed.pod_failures import FailedCreate, FailedMount
 from muster.integrations.queue_config import QUEUE_CONFIG_KINDS, read_queue_config
 from muster.integrations.registry import JOB_KINDS
@@ -87,7 +87,7 @@ class World:
         self.pods_by_job = self.pods.index(lambda pod: pod.job_uid)
         self._jobs_by_uid = [jobs.index(lambda job: job.metadata.uid) for jobs in self.jobs]
 
-    def job(self, uid: str) -> JobObject | None:
+    def job(self, uid: str) -> GenericJob | None:
         """The job, unless it is gone, going or another controller's."""
         found = next(filter(None, (index.first(uid) for index in self._jobs_by_uid)), None)
         if found is None or found.metadata.deleting or found.other_manager():

@@ -15,7 +15,7 @@ from muster.controller.state.informers import World, subject_of
 from muster.controller.state.refusals import LONGEST_REFUSAL
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.placement.cluster import ClusterState
-from muster.core.workload.observed import Census
+from muster.core.workload.observed import PodSummary
 from muster.integrations.managed.pod_failures import FailedCreate, FailedMount, is_untroubled
 from muster.integrations.managed.pods import FINALIZER, is_unschedulable
 from muster.kube.informer import version_of
@@ -83,11 +83,11 @@ class Surveyor:
             return None
         return WaitReason(WaitCode.REFUSED, latest.message[:LONGEST_REFUSAL])
 
-    def census(self, job_uid: str, now: float) -> Census:
+    def census(self, job_uid: str, now: float) -> PodSummary:
         pods = self._world.pods_by_job[job_uid]
         live = [pod for pod in pods if pod.live]
         unbound = [pod for pod in live if not pod.spec.node_name]
-        return Census(
+        return PodSummary(
             Counter(map(role_of, live)),
             any_ended=len(live) < len(pods),
             any_staying=not all(pod.metadata.deleting for pod in live),

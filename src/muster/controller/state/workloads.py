@@ -21,11 +21,11 @@ from muster.core import reasons
 from muster.core.model.wait_reason import WaitReason
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload import actions
-from muster.core.workload.info import Owner, Record
-from muster.integrations.interface import JobObject
+from muster.core.workload.info import Owner, WorkloadInfo
+from muster.integrations.interface import GenericJob
 from muster.integrations.registry import JOB_KINDS
 from muster.integrations.volcano.queue import Queue
-from muster.integrations.workload.reader import read_charge, read_record
+from muster.integrations.workload.reader import read_charge, read_workload
 from muster.kube.informer import key_of
 
 log = logging.getLogger(__name__)
@@ -48,11 +48,11 @@ class Bookkeeper:
         self.scheduler = Scheduler()
         self.forecaster = Forecaster(self.scheduler, clock)
         self.context = world.read_context()
-        self.records: dict[str, Record] = {}  # by the Workload's UID
+        self.records: dict[str, WorkloadInfo] = {}  # by the Workload's UID
         self.blocked: dict[str, Blocked] = {}  # likewise
         self.pending = Counter[tuple[str, str]]()  # by namespace and LocalQueue
         self.on_job: Callable[[str], None] = lambda job_uid: None
-        self.on_record: Callable[[Record], None] = lambda record: None
+        self.on_record: Callable[[WorkloadInfo], None] = lambda record: None
         self.on_setup: Callable[[], None] = lambda: None
         self.on_stir: Callable[[], None] = lambda: None
         self._world = world
@@ -107,9 +107,9 @@ class Bookkeeper:
 
     def write_off(self, uid: str) -> None:
         """Free the quota of a gang that is done with it, though its Workload cannot say so."""
-        if (record := self.records.get(uid)) and uid in self.scheduler.cache.workloads:
+        if (info := self.records.get(uid)) and uid in self.scheduler.cache.workloads:
             self.scheduler.remove(uid)
-            self.on_record(record)
+            self.on_record(info)
             self.on_stir()
 
     def catch_up(self) -> None:
@@ -135,22 +135,22 @@ class Bookkeeper:
                 if not self.records[workload.metadata.uid].finished:
                     self._workload_changed(workload, workload)
 
-    def _read(self, workload: Workload, now: float) -> Record:
+    def _read(self, workload: Workload, now: float) -> WorkloadInfo:
         owner, job = self._owner(workload), self._world.job(workload.job_uid)
         try:
-            record = read_record(workload, owner, job, self.context, now)
+            info = read_workload(workload, owner, job, self.context, now)
         except Exception:  # it would end every term, and for every job
             log.exception("cannot read Workload %s", key_of(workload))
-            record = read_charge(workload, owner, job, now)
+            info = read_charge(workload, owner, job, now)
         if workload.metadata.uid in self._world.set_aside:
-            record = replace(record, defect=reasons.quarantined(), set_aside=True)
+            info = replace(info, invalid_reason=reasons.quarantined(), quarantined=True)
         elif blocked := self.blocked.get(workload.metadata.uid):
-            record = replace(record, defect=blocked.reason, set_aside=True)
+            info = replace(info, invalid_reason=blocked.reason, quarantined=True)
         elif objection := self._objection(workload):
-            record = replace(record, defect=objection)
-        self.records[workload.metadata.uid] = record
-        self._count(record, +1, now)
-        return record
+            info = replace(info, invalid_reason=objection)
+        self.records[workload.metadata.uid] = info
+        self._count(info, +1, now)
+        return info
 
     def _objection(self, workload: Workload) -> WaitReason | None:
         if self._world.is_being_deleted(workload.metadata.namespace):
@@ -163,10 +163,10 @@ class Bookkeeper:
             return reasons.copied()
         return None
 
-    def _count(self, record: Record, change: int, now: float) -> None:
-        self.meters.weigh(record, change, now)
-        if record.pending:
-            key = (record.gang.namespace, record.gang.local_queue)
+    def _count(self, info: WorkloadInfo, change: int, now: float) -> None:
+        self.meters.weigh(info, change, now)
+        if info.pending:
+            key = (info.gang.namespace, info.gang.local_queue)
             self.pending[key] += change
             if not self.pending[key]:
                 del self.pending[key]
@@ -188,9 +188,9 @@ class Bookkeeper:
             self.on_record(before)
             self.on_job(old.job_uid)
         if new:
-            record = self._read(new, now)
-            (self.scheduler.refresh if new is old else self.scheduler.upsert)(record)
-            self.on_record(record)
+            info = self._read(new, now)
+            (self.scheduler.refresh if new is old else self.scheduler.upsert)(info)
+            self.on_record(info)
             self.on_job(new.job_uid)
         elif old:
             self.scheduler.remove(old.metadata.uid)
@@ -205,27 +205,29 @@ class Bookkeeper:
         elif new and not old and (job := self._world.job(new.job_uid)):
             self.meters.count_creation(new, job)
 
-    def _job_changed(self, old: JobObject | None, new: JobObject | None) -> None:
+    def _job_changed(self, old: GenericJob | None, new: GenericJob | None) -> None:
         for uid in {job.metadata.uid for job in (old, new) if job}:
             if old is None or new is None or self._bearing(old) != self._bearing(new):
-                if new and new.shunned(self._clock()):
+                if new and new.nodes_to_avoid(self._clock()):
                     self._wary[uid], self._suspects_until = None, 0.0
                 for workload in self._world.workloads_by_job[uid]:
                     self._workload_changed(workload, workload)
             self.on_job(uid)
 
-    def _bearing(self, job: JobObject) -> object:
+    def _bearing(self, job: GenericJob) -> object:
         """What a job's record takes from the job itself."""
         checkpoint = job.metadata.annotations.get(CHECKPOINT)
-        avoid_nodes = job.shunned(self._clock())
+        avoid_nodes = job.nodes_to_avoid(self._clock())
         gone = job.metadata.deleting or job.other_manager()
-        return gone, job.paused(), avoid_nodes, job.ceiling(), checkpoint
+        return gone, job.paused(), avoid_nodes, job.count_limits(), checkpoint
 
     def _note_suspects(self) -> None:
         """A node that has lately failed two jobs is every gang's last choice."""
         now = self._clock()
         jobs = filter(None, map(self._world.job, self._wary))
-        avoid_nodes = {job.metadata.uid: nodes for job in jobs if (nodes := job.shunned(now))}
+        avoid_nodes = {
+            job.metadata.uid: nodes for job in jobs if (nodes := job.nodes_to_avoid(now))
+        }
         strikes = Counter(node for nodes in avoid_nodes.values() for node in nodes)
         self._wary, self._suspects_until = dict.fromkeys(avoid_nodes), now + REVIEW_SUSPECTS_AFTER
         self.scheduler.cache.cluster.nodes.suspects = {

@@ -18,7 +18,7 @@ from muster.core.placement.nodes import PodInfo
 from muster.core.placement.resource_quota import NamespaceQuota
 from muster.core.planning.virtual_run import EventKind, VirtualRun
 from muster.core.scheduler.scheduler import Scheduler
-from muster.core.workload.info import Record
+from muster.core.workload.info import WorkloadInfo
 
 DEPTH = 100  # gangs at the front of each queue
 MOST_WAITING = 5000  # in all queues together, but one in each at least
@@ -101,17 +101,17 @@ def _virtual_run(snapshot: Snapshot) -> VirtualRun:
         if each.state is AdmissionState.STUCK:
             twin.mark_stuck(each.gang.uid)
         twin.upsert(
-            Record(
+            WorkloadInfo(
                 each.gang,
                 admission=each.admission,
                 admitted_at=each.admitted_at,
                 checkpoint_at=each.checkpoint_at,
-                set_aside=each.quarantined,
+                quarantined=each.quarantined,
             )
         )
         run.expect_end(each.gang.uid, _end(each, now))
     for gang in snapshot.waiting:
-        twin.upsert(Record(gang))
+        twin.upsert(WorkloadInfo(gang))
     twin.planner.previously_reserved.update(gang.uid for gang in snapshot.reserved)
     return run
 

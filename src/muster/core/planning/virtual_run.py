@@ -9,7 +9,7 @@ from typing import NamedTuple
 from muster.core.cache.cache import AdmittedWorkload
 from muster.core.model.gang import Gang
 from muster.core.scheduler.scheduler import Scheduler
-from muster.core.workload.info import Record
+from muster.core.workload.info import WorkloadInfo
 
 
 class EventKind(Enum):
@@ -78,7 +78,9 @@ class VirtualRun:
             return
         gang = admitted.gang
         if admission := scheduler.assumed_admission(uid):
-            scheduler.upsert(Record(gang, admission=admission, admitted_at=admitted.admitted_at))
+            scheduler.upsert(
+                WorkloadInfo(gang, admission=admission, admitted_at=admitted.admitted_at)
+            )
             if admitted.admitted_at == self.now and uid not in self._ends:
                 lasts = self._lasts(gang)
                 self.expect_end(uid, math.inf if lasts is None else self.now + lasts)
@@ -86,7 +88,9 @@ class VirtualRun:
         elif (eviction := scheduler.eviction(uid)) or scheduler.lost_nodes(uid) is not None:
             self._remove(uid)
             preemptor = eviction and eviction.preemptor
-            scheduler.upsert(Record(gang.after_preemption_by(preemptor) if preemptor else gang))
+            scheduler.upsert(
+                WorkloadInfo(gang.after_preemption_by(preemptor) if preemptor else gang)
+            )
             yield Event(EventKind.PREEMPTED if eviction else EventKind.LOST_NODE, admitted)
 
     def _remove(self, uid: str) -> AdmittedWorkload:

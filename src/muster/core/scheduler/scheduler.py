@@ -19,7 +19,7 @@ from muster.core.planning.planner import Planner
 from muster.core.queue.pending import PendingQueues, route
 from muster.core.scheduler.cycle import Cycle
 from muster.core.scheduler.resize import Resizer
-from muster.core.workload.info import Record
+from muster.core.workload.info import WorkloadInfo
 
 
 class Scheduler:
@@ -57,32 +57,32 @@ class Scheduler:
         evictable = self.cache.workloads if StopPolicy.DRAIN in stops else self._assumed.evictions
         self._assumed.changed |= {uid: None for uid in evictable if self.eviction(uid)}
 
-    def load(self, records: Iterable[Record]) -> None:
+    def load(self, infos: Iterable[WorkloadInfo]) -> None:
         """Take in the whole ledger, after a start."""
-        for record in records:
-            self.upsert(record)
-            if record.outlook.reserved and record.in_line:
-                self.planner.previously_reserved.add(record.gang.uid)
-            if record.evicted in PREEMPTIONS and not record.finished:
-                self._go_first |= dict.fromkeys(record.gang.preempted_by[:1])
+        for info in infos:
+            self.upsert(info)
+            if info.start_estimate.reserved and info.is_queued:
+                self.planner.previously_reserved.add(info.gang.uid)
+            if info.evicted in PREEMPTIONS and not info.finished:
+                self._go_first |= dict.fromkeys(info.gang.preempted_by[:1])
 
-    def upsert(self, record: Record) -> None:
-        gang = record.gang
-        if record.admission and not record.finished:
-            self._upsert_admitted(record, record.admission)
-        elif not record.in_line:
+    def upsert(self, info: WorkloadInfo) -> None:
+        gang = info.gang
+        if info.admission and not info.finished:
+            self._upsert_admitted(info, info.admission)
+        elif not info.is_queued:
             self.remove(gang.uid)
         elif gang != self._as_pending(gang.uid):
             self.remove(gang.uid)
             self.pending.add(gang)
 
-    def refresh(self, record: Record) -> None:
+    def refresh(self, info: WorkloadInfo) -> None:
         """The entry is unchanged, and reads differently: its job is gone, say.
 
         A grant stands all the same, because its write may be on its way and would still apply.
         """
-        if record.gang.uid not in self._assumed.admissions:
-            self.upsert(record)
+        if info.gang.uid not in self._assumed.admissions:
+            self.upsert(info)
 
     def remove(self, uid: str) -> None:
         self.planner.release(uid)
@@ -191,28 +191,28 @@ class Scheduler:
             return self.cache.workloads[uid].gang
         return self.pending.gangs.get(uid)
 
-    def _upsert_admitted(self, record: Record, admission: Admission) -> None:
-        uid = record.gang.uid
+    def _upsert_admitted(self, info: WorkloadInfo, admission: Admission) -> None:
+        uid = info.gang.uid
         if uid in self._assumed.stuck_victims:
             state = AdmissionState.STUCK
-        elif record.is_leaving or uid in self._assumed.evictions:
+        elif info.is_leaving or uid in self._assumed.evictions:
             state = AdmissionState.EVICTED
         else:
             state = AdmissionState.ADMITTED
-        usage = admission.usage(record.gang)
+        usage = admission.usage(info.gang)
         known = self.cache.workloads.get(uid)
         self.planner.release(uid)
         self.pending.remove(uid)
         self._assumed.admissions.discard(uid)
         self._assumed.preemptions.pop(uid, None)
         admitted = AdmittedWorkload(
-            record.gang,
+            info.gang,
             admission,
             usage,
-            record.admitted_at,
+            info.admitted_at,
             state,
-            record.checkpoint_at,
-            quarantined=record.set_aside,
+            info.checkpoint_at,
+            quarantined=info.quarantined,
         )
         self.cache.add(admitted)
         self._resizer.on_change(uid)

@@ -7,10 +7,10 @@ from msgspec import Struct
 from muster.core.model.admission import Admission, Eviction
 from muster.core.model.gang import Counts
 from muster.core.model.wait_reason import WaitReason
-from muster.core.workload.info import Outcome, Outlook, Readiness
+from muster.core.workload.info import Outcome, Readiness, StartEstimate
 
 
-class Rest(Struct, frozen=True):
+class Wait(Struct, frozen=True):
     """Nothing, until something changes or this time comes."""
 
     until: float = math.inf
@@ -34,25 +34,25 @@ class DeletePods(Struct, frozen=True):
     """Remove the pods that no job will."""
 
 
-class Enqueue(Struct, frozen=True):
+class CreateWorkload(Struct, frozen=True):
     """Make the entry."""
 
 
-class Amend(Struct, frozen=True):
+class UpdateSpec(Struct, frozen=True):
     """Make the entry ask for what the job now asks for."""
 
     reshape: bool = True  # its pods and queue too, and not only its terms
 
 
-class Hold(Struct, frozen=True):
+class Deactivate(Struct, frozen=True):
     """Keep the job out of line until somebody resumes it."""
 
 
-class Unguard(Struct, frozen=True):
+class RemoveFinalizer(Struct, frozen=True):
     """Let the entry be deleted."""
 
 
-class Remove(Struct, frozen=True):
+class DeleteWorkload(Struct, frozen=True):
     """Delete the entry."""
 
 
@@ -87,19 +87,29 @@ class Finish(Struct, frozen=True):
     outcome: Outcome
 
 
-class Report(Struct, frozen=True):
+class SetPodsReady(Struct, frozen=True):
     readiness: Readiness
 
 
-class Explain(Struct, frozen=True):
+class SetWaitReason(Struct, frozen=True):
     reason: WaitReason
 
 
-class Foretell(Struct, frozen=True):
-    outlook: Outlook
+class SetExpectedStart(Struct, frozen=True):
+    estimate: StartEstimate
 
 
-JobStep = Start | Stop | Reset
-EntryStep = Enqueue | Amend | Hold | Unguard | Remove
-StatusStep = Admit | Evict | Release | Requeue | Resize | Finish | Report | Explain | Foretell
-Step = Rest | DeletePods | JobStep | EntryStep | StatusStep
+JobAction = Start | Stop | Reset
+WorkloadAction = CreateWorkload | UpdateSpec | Deactivate | RemoveFinalizer | DeleteWorkload
+StatusAction = (
+    Admit
+    | Evict
+    | Release
+    | Requeue
+    | Resize
+    | Finish
+    | SetPodsReady
+    | SetWaitReason
+    | SetExpectedStart
+)
+Action = Wait | DeletePods | JobAction | WorkloadAction | StatusAction

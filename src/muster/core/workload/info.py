@@ -35,21 +35,21 @@ class Outcome(Enum):
     ABANDONED = auto()  # its job is gone
 
 
-class Outlook(Struct, frozen=True):
+class StartEstimate(Struct, frozen=True):
     """What the plan in time has for a gang that waits."""
 
     start: float | None = None
     reserved: bool = False
 
 
-class Record(Struct, frozen=True):
+class WorkloadInfo(Struct, frozen=True):
     gang: Gang  # as it is now: without the pods that it no longer needs
     owner: Owner = Owner.JOB
     active: bool = True  # False while on hold
-    defect: WaitReason | None = None  # why it cannot be admitted as written
-    set_aside: bool = False  # for now it gets nothing more than it has, and `defect` says why
+    invalid_reason: WaitReason | None = None  # why it cannot be admitted as written
+    quarantined: bool = False  # for now it gets nothing more than it has, and `defect` says why
     time_limit: int | None = None
-    unreduced: Counts | None = None  # its pods as entered, if it has since given some back
+    original_counts: Counts | None = None  # its pods as entered, if it has since given some back
 
     admission: Admission | None = None
     admitted_at: float = 0.0
@@ -64,12 +64,12 @@ class Record(Struct, frozen=True):
     timeouts: int = 0  # how often its pods failed to become ready
     withdrawals: int = 0  # how often in a row it could not be started whole
     not_before: float | None = None
-    sidelined: bool = False  # it was not put back in line after its eviction
+    awaits_requeue: bool = False  # it was not put back in line after its eviction
     reason: WaitReason | None = None
     explained_at: float = 0.0
-    outlook: Outlook = Outlook()
+    start_estimate: StartEstimate = StartEstimate()
 
-    guarded: bool = True  # a finalizer keeps the entry from vanishing while pods live
+    has_finalizer: bool = True  # a finalizer keeps the entry from vanishing while pods live
     deleting: bool = False
 
     @property
@@ -90,5 +90,5 @@ class Record(Struct, frozen=True):
         return self.active and self.admission is None and not over
 
     @property
-    def in_line(self) -> bool:
-        return self.pending and self.defect is None and self.not_before is None
+    def is_queued(self) -> bool:
+        return self.pending and self.invalid_reason is None and self.not_before is None

@@ -7,10 +7,10 @@ from msgspec import Struct
 from muster.core.model.admission import Admission, Eviction
 from muster.core.model.gang import Counts
 from muster.core.model.wait_reason import WaitReason
-from muster.core.workload.info import Outcome, Outlook, Record
+from muster.core.workload.info import Outcome, StartEstimate, WorkloadInfo
 
 
-class Limits(Struct, frozen=True):
+class Timeouts(Struct, frozen=True):
     """Deadlines, in seconds."""
 
     to_start: float = 1800
@@ -18,14 +18,14 @@ class Limits(Struct, frozen=True):
     to_bind: float = 120  # for a pod to get the node that was planned for it
     first_backoff: float = 60
     longest_backoff: float = 3600
-    timeouts: int | None = None  # after this many requeues a job is put on hold instead
+    max_requeues: int | None = None  # after this many requeues a job is put on hold instead
     to_leave: float = 60  # for whoever else has a part in an eviction to confirm it
 
 
-class Motion(Enum):
+class RunState(Enum):
     """What a job's own controller is doing with its pods."""
 
-    STILL = auto()  # it has none and will make none, and may be started
+    SUSPENDED = auto()  # it has none and will make none, and may be started
     RUNNING = auto()
     STOPPING = auto()
     STOPPED = auto()  # like STILL, but traces of the last admission remain on the job
@@ -35,24 +35,24 @@ class Drift(Enum):
     """How a job differs from its entry."""
 
     NONE = auto()
-    TERMS = auto()  # such as its priority, which can change while it runs
+    FIELDS = auto()  # such as its priority, which can change while it runs
     SIZE = auto()  # how many pods, for a kind that can be resized as it runs
     SHAPE = auto()  # its queue or its pods
 
 
-class Job(Struct, frozen=True):
-    motion: Motion
+class JobInfo(Struct, frozen=True):
+    run_state: RunState
     needs: Counts  # the most pods that it could still run at once
     queued: bool = True  # it names a queue
     ready: bool = False
     outcome: Outcome | None = None
     drift: Drift = Drift.NONE
-    setback: Eviction | None = None  # it wants its admission taken back
-    making_since: float | None = None  # since when another controller has been making its pods
+    eviction_request: Eviction | None = None  # it wants its admission taken back
+    creating_since: float | None = None  # since when another controller has been making its pods
     leaves_pods: bool = False  # those that still run when it ends are never cleaned up
 
 
-class Census(Struct, frozen=True):
+class PodSummary(Struct, frozen=True):
     """A job's pods."""
 
     live: Counts = {}
@@ -68,18 +68,18 @@ class Census(Struct, frozen=True):
         return sum(self.live.values())
 
 
-class Situation(Struct, frozen=True):
-    record: Record | None
-    job: Job | None = None
-    pods: Census = Census()
+class Observed(Struct, frozen=True):
+    workload: WorkloadInfo | None
+    job: JobInfo | None = None
+    pods: PodSummary = PodSummary()
     # What the scheduler has decided:
-    grant: Admission | None = None
+    assumed_admission: Admission | None = None
     eviction: Eviction | None = None
     reason: WaitReason | None = None
-    outlook: Outlook | None = None  # None if it has not been worked out yet
-    vacant: frozenset[str] = frozenset()  # nodes of its plan on which a pod is still missing
-    stranded: frozenset[str] | None = None  # see `Scheduler.stranded`
-    starved: WaitReason | None = (
+    start_estimate: StartEstimate | None = None  # None if it has not been worked out yet
+    unbound_nodes: frozenset[str] = frozenset()  # nodes of its plan on which a pod is still missing
+    lost_nodes: frozenset[str] | None = None  # see `Scheduler.stranded`
+    create_refusal: WaitReason | None = (
         None  # a ResourceQuota or a refusal is in the way of its missing pods
     )
     unwritable: WaitReason | None = None  # muster's writes to the job itself keep being refused

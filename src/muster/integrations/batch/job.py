@@ -17,8 +17,8 @@ from muster.api.kueue.workload import PodSet
 from muster.api.podspec.inject import STEERED_FIELDS, steer
 from muster.core.model.admission import Admission
 from muster.core.workload.info import Outcome
-from muster.core.workload.observed import Motion
-from muster.integrations.interface import JobObject, Progress
+from muster.core.workload.observed import RunState
+from muster.integrations.interface import GenericJob, Progress
 
 ROLE = kueue.MAIN
 INDEX = "batch.kubernetes.io/job-completion-index"
@@ -80,7 +80,7 @@ class _Undo(Model):
     shrunk: _Shrunk | None = None
 
 
-class Job(JobObject):
+class Job(GenericJob):
     API_VERSION = "batch/v1"
     KIND = "Job"
     PLURAL = "jobs"
@@ -113,27 +113,27 @@ class Job(JobObject):
         return (PodSet(spec.template, ROLE, count, least if least and least < count else None),)
 
     def progress(self) -> Progress:
-        status, motion = self.status, self._motion()
-        spec = self.spec if motion is Motion.RUNNING else self._as_written()
+        status, run_state = self.status, self._run_state()
+        spec = self.spec if run_state is RunState.RUNNING else self._as_written()
         needs = {ROLE: self._pods_to_go(spec)}
         lately = len(status.uncounted_terminated_pods.succeeded)
         whole = min(_width(spec, ended=0), needs[ROLE] + self._ended())
         # Past successes would keep it ready for ever, even if its next pod were always refused.
         stalled = needs[ROLE] > 0 and not (status.active or lately)
-        at_work = motion is Motion.RUNNING and not stalled
+        at_work = run_state is RunState.RUNNING and not stalled
         ready = at_work and status.ready + self._ended() + lately >= whole
         verdict = self.metadata.annotations.get(VERDICT)
         ended = self.ending()
         # Its user can write a verdict too, so none counts while the Job could still make pods.
         if (ended or self.spec.suspend) and (outcome := _VERDICTS.get(verdict or "")):
             return Progress(
-                motion, needs, ready, outcome, self.metadata.annotations.get(VERDICT_TEXT, "")
+                run_state, needs, ready, outcome, self.metadata.annotations.get(VERDICT_TEXT, "")
             )
         if ended:
             outcome = Outcome.SUCCEEDED if ended.type == "Complete" else Outcome.FAILED
             words = ended.message or ended.reason
-            return Progress(motion, needs, ready, outcome, words, provisional=verdict == AWAITED)
-        return Progress(motion, needs, ready, making_since=seconds(status.start_time) or None)
+            return Progress(run_state, needs, ready, outcome, words, provisional=verdict == AWAITED)
+        return Progress(run_state, needs, ready, creating_since=seconds(status.start_time) or None)
 
     def start(self, admission: Admission, labels: dict[str, str], now: float) -> Patch:
         (assignment,) = admission.assignments
@@ -234,15 +234,15 @@ class Job(JobObject):
             return self.status.active  # a work queue starts no more pods after a success
         return _width(spec, self._ended())
 
-    def _motion(self) -> Motion:
+    def _run_state(self) -> RunState:
         if not self.spec.suspend:
-            return Motion.RUNNING
+            return RunState.RUNNING
         suspended = find_condition(self.status.conditions, "Suspended")
         if self.status.active or (suspended and not suspended.holds):
-            return Motion.STOPPING
+            return RunState.STOPPING
         if self.status.start_time or UNDO in self.metadata.annotations:
-            return Motion.STOPPED
-        return Motion.STILL
+            return RunState.STOPPED
+        return RunState.SUSPENDED
 
     def _undo(self) -> _Undo:
         return decode_annotation(self.metadata.annotations.get(UNDO, "{}"), _Undo) or _Undo()

@@ -148,7 +148,7 @@ class TrainingJob(MadeJob, kw_only=True):
     def paused(self) -> bool:
         return self.spec.run_policy.suspend and not self._suspended_for_queue()
 
-    def idle_fields(self) -> list[str]:
+    def fields_without_effect(self) -> list[str]:
         run = self.spec.run_policy
         idle = [] if run.managed_by in _OPERATORS else ["spec.runPolicy.managedBy"]
         with contextlib.suppress(BadField):

@@ -16,8 +16,8 @@ from muster.core.lifecycle.state import Ending, Life, Phase, Seat
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Counts
 from muster.core.workload.info import Outcome
-from muster.core.workload.observed import Motion
-from muster.integrations.interface import JobObject, Progress
+from muster.core.workload.observed import RunState
+from muster.integrations.interface import GenericJob, Progress
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.status import StoredLife, read_life, store_life
 
@@ -39,7 +39,7 @@ class MadeStatus(Model, kw_only=True):
     muster: StoredLife = msgspec.field(default_factory=StoredLife)
 
 
-class MadeJob(JobObject, kw_only=True):
+class MadeJob(GenericJob, kw_only=True):
     """A kind implements the methods down to `render`, and narrows the type of `status`."""
 
     MAKES_PODS = True
@@ -112,12 +112,12 @@ class MadeJob(JobObject, kw_only=True):
         if life.phase is Phase.ENDED:
             outcome = Outcome.SUCCEEDED if life.ending is Ending.COMPLETED else Outcome.FAILED
         return Progress(
-            Motion.RUNNING if life.started else Motion.STILL,
+            RunState.RUNNING if life.started else RunState.SUSPENDED,
             desired_pods.needs(life, rules),
             desired_pods.is_ready(life, rules),
             outcome,
             life.message if outcome else "",
-            setback=life.setback,
+            eviction_request=life.setback,
             leaves_pods=rules.cleanup is Cleanup.NONE,
         )
 
@@ -127,10 +127,10 @@ class MadeJob(JobObject, kw_only=True):
     def stop(self, now: float) -> Patch:
         return self.with_life(transitions.stop(self.life()), now)
 
-    def shunned(self, now: float) -> frozenset[str]:
+    def nodes_to_avoid(self, now: float) -> frozenset[str]:
         return transitions.shunned(self.life(), now) if self.status.muster.history else frozenset()
 
-    def ceiling(self) -> Counts | None:
+    def count_limits(self) -> Counts | None:
         return create_backoff.ceiling(self.life()) if self.status.muster.stall else None
 
     def rank_of(self, pod: Pod) -> str:

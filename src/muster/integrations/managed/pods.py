@@ -9,7 +9,7 @@ from muster.api.kueue import constants as kueue
 from muster.api.podspec.inject import steer
 from muster.core.lifecycle.state import Member, Seat, Stage
 from muster.core.model.admission import Assignment, Pin
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.integrations.managed import pod_failures
 
 RANK = "muster/rank"
@@ -26,7 +26,7 @@ _STAGES = {
 }
 
 
-def owner_reference(job: JobObject) -> Json:
+def owner_reference(job: GenericJob) -> Json:
     """A foreground delete of the job waits for what has this."""
     reference: Json = msgspec.to_builtins(job.reference())
     return reference | {"controller": True, "blockOwnerDeletion": True}
@@ -34,7 +34,7 @@ def owner_reference(job: JobObject) -> Json:
 
 def complete(
     draft: Json,
-    job: JobObject,
+    job: GenericJob,
     name: str,
     seat: Seat,
     attempt: int,

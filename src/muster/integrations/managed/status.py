@@ -164,7 +164,7 @@ def read_life(stored: StoredLife) -> Life:
 
 
 def store_life(life: Life) -> StoredLife:
-    setback = life.setback
+    eviction_request = life.setback
     return StoredLife(
         life.phase.value,
         life.ending.value if life.ending else None,
@@ -199,7 +199,9 @@ def store_life(life: Life) -> StoredLife:
         ),
         not_before=_exactly(life.not_before),
         stall=_store_stall(life.stall),
-        setback=Setback(SPELLINGS[setback.reason], setback.detail) if setback else None,
+        setback=Setback(SPELLINGS[eviction_request.reason], eviction_request.detail)
+        if eviction_request
+        else None,
         fixtures=life.fixtures,
         last_order=life.last_order,
         started_at=_exactly(life.started_at),
@@ -225,10 +227,12 @@ def store_life(life: Life) -> StoredLife:
     )
 
 
-def _read_setback(setback: Setback | None) -> Eviction | None:
-    if setback is None:
+def _read_setback(eviction_request: Setback | None) -> Eviction | None:
+    if eviction_request is None:
         return None
-    return Eviction(CAUSES.get(setback.reason, EvictionReason.OTHER), detail=setback.message)
+    return Eviction(
+        CAUSES.get(eviction_request.reason, EvictionReason.OTHER), detail=eviction_request.message
+    )
 
 
 def _read_doubt(doubt: Doubt | None) -> state.Doubt | None:

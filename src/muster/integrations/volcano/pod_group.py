@@ -11,7 +11,7 @@ from muster.api.k8s.pod import JOB_UID
 from muster.api.k8s.quantity import Quantity, format_all
 from muster.core.lifecycle.state import Ending, Life, Phase
 from muster.core.model.resources import ONE, PODS, Resources, total
-from muster.core.workload.info import Record
+from muster.core.workload.info import WorkloadInfo
 from muster.integrations.volcano.job.job import Job
 from muster.integrations.volcano.names import DEFAULT_QUEUE, bare_name, group_name
 
@@ -77,7 +77,7 @@ def content_of(group: PodGroup) -> Json:
     return content
 
 
-def mirror(job: Job, record: Record, before: PodGroup | None, now: float) -> PodGroup | None:
+def mirror(job: Job, info: WorkloadInfo, before: PodGroup | None, now: float) -> PodGroup | None:
     """What the job's PodGroup should say; None if it should have none."""
     life = job.life()
     try:
@@ -86,7 +86,7 @@ def mirror(job: Job, record: Record, before: PodGroup | None, now: float) -> Pod
         return None
     if life.phase is Phase.ENDED:
         return None
-    each = {role.name: role.requests + {PODS: ONE} for role in record.gang.roles}
+    each = {role.name: role.requests + {PODS: ONE} for role in info.gang.roles}
     spec = PodGroupSpec(
         job.status.min_available,
         {role.name: role.minimum for role in roles},
@@ -95,14 +95,14 @@ def mirror(job: Job, record: Record, before: PodGroup | None, now: float) -> Pod
         job.spec.priority_class_name,
     )
     past = before.status if before else PodGroupStatus()
-    phase = _phase(job, life, record, past.phase)
+    phase = _phase(job, life, info, past.phase)
     conditions = Conditions(past.conditions, 0, now)
     if phase == "Running":
         conditions.set("Scheduled", True, "Scheduled", "Its minimum of pods has started")
     elif phase != "Completed":
         conditions.clear("Scheduled", "NotEnoughTasks", "It has less than its minimum of pods")
-    if phase == "Pending" and record.reason:
-        conditions.set("Unschedulable", True, "NotEnoughResources", record.reason.text)
+    if phase == "Pending" and info.reason:
+        conditions.set("Unschedulable", True, "NotEnoughResources", info.reason.text)
     elif phase == "Unknown":
         conditions.set("Unschedulable", True, "NotEnoughTasks", "A lost pod is yet to be replaced")
     else:
@@ -111,10 +111,10 @@ def mirror(job: Job, record: Record, before: PodGroup | None, now: float) -> Pod
     return PodGroup(spec, PodGroupStatus(phase, conditions.done(), *counts))
 
 
-def _phase(job: Job, life: Life, record: Record, before: GroupPhase | None) -> GroupPhase:
+def _phase(job: Job, life: Life, info: WorkloadInfo, before: GroupPhase | None) -> GroupPhase:
     if life.ending:
         return "Completed" if life.ending is Ending.COMPLETED else before or "Pending"
-    if not record.charged:
+    if not info.charged:
         return "Pending"
     if life.phase is Phase.RUNNING:
         return "Running"

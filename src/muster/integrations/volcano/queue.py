@@ -97,7 +97,7 @@ class Queue(Object):
         """In its own right."""
         return self.status.state in ("Closing", "Closed") and not self.status.muster.closed_by
 
-    def idle_fields(self) -> list[str]:
+    def fields_without_effect(self) -> list[str]:
         """What it sets to no effect, beyond the fields that its model lacks."""
         notes = sorted(key for key in self.metadata.annotations if "volcano.sh/" in key)
         named = {*self.spec.capability, *self.spec.deserved, *self.spec.guarantee.resource}

@@ -9,7 +9,7 @@ from muster.core.cache.cache import AdmittedWorkload, Cache
 from muster.core.cache.quota_tree import QuotaNode, cohort_inactive_reason
 from muster.core.model.queues import InactiveReason
 from muster.core.model.resources import Resources, total
-from muster.core.workload.info import Readiness, Record
+from muster.core.workload.info import Readiness, WorkloadInfo
 from muster.integrations.volcano.names import bare_name, queue_name
 from muster.integrations.volcano.queue import Notes, Queue, QueueStatus, State
 
@@ -21,12 +21,12 @@ def admitted(queue: Queue, cache: Cache) -> list[AdmittedWorkload]:
 def queue_status(
     queue: Queue,
     cache: Cache,
-    records: Mapping[str, Record],
+    infos: Mapping[str, WorkloadInfo],
     pending: Callable[[str], int],
     now: float,
 ) -> QueueStatus:
     quota, workloads = _account(queue, cache), admitted(queue, cache)
-    starting = sum(records[h.gang.uid].readiness is Readiness.STARTING for h in workloads)
+    starting = sum(infos[h.gang.uid].readiness is Readiness.STARTING for h in workloads)
     closed = (
         a.name
         for a in quota.path_to_root[1:]
@@ -62,7 +62,7 @@ def _account(queue: Queue, cache: Cache) -> QuotaNode:
 def _conditions(
     queue: Queue, fault: InactiveReason | None, is_parent: bool, now: float
 ) -> tuple[Condition, ...]:
-    ignored = [*queue.ignored, *queue.idle_fields()]
+    ignored = [*queue.ignored, *queue.fields_without_effect()]
     if is_parent and not queue.spec.reclaimable:
         ignored.append("spec.reclaimable of a Queue with children")
     conditions = Conditions(queue.status.conditions, queue.metadata.generation, now)

@@ -20,7 +20,7 @@ from muster.api.podspec.defaults import Context
 from muster.api.schema.ignored_fields import warning
 from muster.core.model.admission import Admission
 from muster.core.workload.observed import Drift
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.integrations.workload import priority
 from muster.integrations.workload.limits import checked_pod_sets
 from muster.integrations.workload.priority import CLASS_VALUE, LIMIT, PREEMPTS
@@ -34,10 +34,18 @@ PREEMPTABLE = "muster/preemptable"
 # What muster did not act on in the job as submitted. The Event that says so can be lost.
 IGNORED = "muster/ignored-fields"
 _LABEL_VALUE = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
-_TERMS = (INVALID, CLASS_VALUE, LIMIT, PREEMPTS, PREEMPTABLE, kueue.GATED_BY, timing.ESTIMATE)
+_MUTABLE_ANNOTATIONS = (
+    INVALID,
+    CLASS_VALUE,
+    LIMIT,
+    PREEMPTS,
+    PREEMPTABLE,
+    kueue.GATED_BY,
+    timing.ESTIMATE,
+)
 
 
-def wanted(job: JobObject, context: Context) -> Workload:
+def desired(job: GenericJob, context: Context) -> Workload:
     meta, annotations = job.metadata, {}
     pod_sets: tuple[PodSet, ...] = ()
     time_limit = None
@@ -60,8 +68,8 @@ def wanted(job: JobObject, context: Context) -> Workload:
     return Workload(spec, metadata=Meta(annotations=annotations))
 
 
-def create(job: JobObject, context: Context) -> Json:
-    meta, workload = job.metadata, wanted(job, context)
+def create(job: GenericJob, context: Context) -> Json:
+    meta, workload = job.metadata, desired(job, context)
     submitted = f"{seconds(meta.creation_timestamp):.0f}/{meta.resource_version}"
     notes = {SUBMITTED: submitted}
     if ignored := ignored_fields(job):
@@ -93,11 +101,11 @@ def drift(want: Workload, have: Workload, *, running: bool, resizable: bool) -> 
         return Drift.SHAPE  # its next pod might get a class that it may not use
     if resizable and _shape(want, running=False) != _shape(have, running=False):
         return Drift.SIZE
-    return Drift.TERMS if _terms(want, have) else Drift.NONE
+    return Drift.FIELDS if _mutable_fields(want, have) else Drift.NONE
 
 
-def has_other_pods(job: JobObject, have: Workload) -> bool:
-    """For a job that is past a limit, and so has no `wanted` pod sets to compare."""
+def has_other_pods(job: GenericJob, have: Workload) -> bool:
+    """For a job that is past a limit, and so has no `desired` pod sets to compare."""
     try:
         want = Workload(WorkloadSpec(job.pod_sets()))
     except BadField:
@@ -105,8 +113,8 @@ def has_other_pods(job: JobObject, have: Workload) -> bool:
     return (_shape(want, True), _classes(want)) != (_shape(have, True), _classes(have))
 
 
-def amend(want: Workload, have: Workload, *, reshape: bool) -> Patch:
-    patch = _terms(want, have)
+def update_patch(want: Workload, have: Workload, *, reshape: bool) -> Patch:
+    patch = _mutable_fields(want, have)
     if reshape:
         shape = {
             "podSets": want.spec.pod_sets,
@@ -146,10 +154,12 @@ def _meaning(written: bytes) -> pod.PodSpec | Json:
         return whole
 
 
-def _terms(want: Workload, have: Workload) -> Json:
+def _mutable_fields(want: Workload, have: Workload) -> Json:
     """The merge patch for all but the shape."""
     ours, theirs = want.metadata.annotations, have.metadata.annotations
-    annotations = {key: ours.get(key) for key in _TERMS if ours.get(key) != theirs.get(key)}
+    annotations = {
+        key: ours.get(key) for key in _MUTABLE_ANNOTATIONS if ours.get(key) != theirs.get(key)
+    }
     spec: Json = {}
     same_class = want.spec.priority_class_ref == have.spec.priority_class_ref
     if same_class and want.spec.priority is None:
@@ -167,19 +177,19 @@ def _terms(want: Workload, have: Workload) -> Json:
     return {"metadata": {"annotations": annotations}, "spec": spec} if annotations or spec else {}
 
 
-def pod_labels(job: JobObject, local_queue: str, admission: Admission) -> dict[str, str]:
+def pod_labels(job: GenericJob, local_queue: str, admission: Admission) -> dict[str, str]:
     queues = {kueue.LOCAL_QUEUE: local_queue, kueue.CLUSTER_QUEUE: admission.queue}
     return {pod.JOB_UID: job.metadata.uid} | {
         k: v for k, v in queues.items() if _LABEL_VALUE.fullmatch(v)
     }
 
 
-def ignored_fields(job: JobObject) -> list[str]:
+def ignored_fields(job: GenericJob) -> list[str]:
     """All that muster accepts in a job and does not act on."""
-    return [*job.ignored, *job.idle_fields(), *_ignored_keys(job)]
+    return [*job.ignored, *job.fields_without_effect(), *_ignored_keys(job)]
 
 
-def _ignored_keys(job: JobObject) -> list[str]:
+def _ignored_keys(job: GenericJob) -> list[str]:
     """The labels and annotations about queues that muster does not act on in this job."""
     metas: list[Meta | TemplateMeta] = [job.metadata]
     with contextlib.suppress(BadField):

@@ -10,7 +10,7 @@ from muster.api.k8s.meta import BadField, Json
 from muster.api.k8s.pod import PodSpec, Template
 from muster.api.kueue.workload import PodSet, Workload
 from muster.core.lifecycle.state import Seat
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import MadeJob
 
 _FEW_PODS = 16  # what muster adds to so few cannot come near a limit
@@ -18,7 +18,7 @@ _ALL_PODS = "its pods together come to"
 _FEWER_PODS = f"run fewer at once, or {limits.SMALLER_TEMPLATE}"
 
 
-def checked_pod_sets(job: JobObject) -> tuple[PodSet, ...]:
+def checked_pod_sets(job: GenericJob) -> tuple[PodSet, ...]:
     job.require_readable()
     pod_sets = job.pod_sets()
     _check(pod_sets)

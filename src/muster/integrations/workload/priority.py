@@ -9,7 +9,7 @@ from muster.api.kueue.grants import NAMESPACES, Grant, priority_grant
 from muster.api.kueue.queues import WorkloadPriorityClass
 from muster.api.kueue.workload import PodSet, PriorityClassRef, Workload, WorkloadSpec
 from muster.api.podspec.defaults import Context, missing
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 
 # Annotations of a Workload.
 # The value that its class had. It tells a change to the class from an edit of `spec.priority`.
@@ -21,7 +21,7 @@ PREEMPTS = "muster/preempts"
 
 
 def class_of(
-    job: JobObject, pod_sets: Iterable[PodSet], context: Context
+    job: GenericJob, pod_sets: Iterable[PodSet], context: Context
 ) -> PriorityClassRef | None:
     """The one that its job names. Raises `BadField` if it names any that it may not use."""
     label = job.metadata.labels.get(kueue.PRIORITY_CLASS)

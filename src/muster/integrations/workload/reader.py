@@ -20,8 +20,8 @@ from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import is_listed
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode, WaitReason
-from muster.core.workload.info import Outlook, Owner, Readiness, Record
-from muster.integrations.interface import JobObject
+from muster.core.workload.info import Owner, Readiness, StartEstimate, WorkloadInfo
+from muster.integrations.interface import GenericJob
 from muster.integrations.workload import builder as workload_builder
 from muster.integrations.workload import priority
 from muster.integrations.workload.limits import check_workload
@@ -32,7 +32,7 @@ _NO_CLAIMS = (
     "muster cannot charge the devices of spec.resourceClaims to a queue; ask for them under"
     " `resources` instead, such as nvidia.com/gpu"
 )
-_NO_REPELLING = (
+_NO_ANTI_AFFINITY = (
     "its required podAntiAffinity would keep other namespaces' pods off nodes that it is not"
     " charged for; remove `namespaces` and `namespaceSelector` there, or ask an admin to list the"
     " namespace in the setting placement.crossNamespaceAntiAffinity"
@@ -40,9 +40,9 @@ _NO_REPELLING = (
 _WAITS = {wait.value: wait for wait in WaitCode}
 
 
-def read_record(
-    workload: Workload, owner: Owner, job: JobObject | None, context: Context, now: float
-) -> Record:
+def read_workload(
+    workload: Workload, owner: Owner, job: GenericJob | None, context: Context, now: float
+) -> WorkloadInfo:
     meta, spec, status = workload.metadata, workload.spec, workload.status
     conditions = {condition.type: condition for condition in status.conditions}
     true = {kind: condition for kind, condition in conditions.items() if condition.holds}
@@ -67,22 +67,24 @@ def read_record(
         job="" if owner in (Owner.NONE, Owner.FOREIGN) else workload.job_uid,
         preemptable=not job or meta.annotations.get(workload_builder.PREEMPTABLE) != "false",
         resizable=resizable,
-        avoid_nodes=frozenset(notes.unbound_on).union(job.shunned(now) if job else ()),
+        avoid_nodes=frozenset(notes.unbound_on).union(job.nodes_to_avoid(now) if job else ()),
         unpinned=notes.withdrawals >= PINNED_TRIES and bool(notes.unbound_on),
         run_time=read_run_time(workload),
-        count_limits=job.ceiling() if job else None,
+        count_limits=job.count_limits() if job else None,
         boost=value - granted,
         preempts=meta.annotations.get(priority.PREEMPTS) != "false",
     )
     requeue = status.requeue_state or RequeueState()
     released = "QuotaReserved" in conditions and "QuotaReserved" not in true
-    return Record(
+    return WorkloadInfo(
         gang,
         owner,
         active=spec.active and not (job and job.paused()),
-        defect=_defect(workload) or next(iter(defects), None),
+        invalid_reason=_invalid_reason(workload) or next(iter(defects), None),
         time_limit=spec.maximum_execution_time_seconds,
-        unreduced={s.name: s.count for s in spec.pod_sets} if status.reclaimable_pods else None,
+        original_counts={s.name: s.count for s in spec.pod_sets}
+        if status.reclaimable_pods
+        else None,
         admission=None if released else read_admission(workload),
         admitted_at=seconds(status.muster.admitted_at) or _since(true.get("QuotaReserved")),
         checkpoint_at=_checkpoint(job or workload),
@@ -95,11 +97,11 @@ def read_record(
         timeouts=requeue.count,
         withdrawals=notes.withdrawals,
         not_before=seconds(requeue.requeue_at) or None,
-        sidelined="Requeued" in conditions and "Requeued" not in true,
+        awaits_requeue="Requeued" in conditions and "Requeued" not in true,
         reason=read_reason(workload),
         explained_at=seconds(status.muster.explained_at),
-        outlook=Outlook(seconds(notes.expected_start) or None, notes.reserved),
-        guarded=kueue.FINALIZER in meta.finalizers,
+        start_estimate=StartEstimate(seconds(notes.expected_start) or None, notes.reserved),
+        has_finalizer=kueue.FINALIZER in meta.finalizers,
         deleting=meta.deleting,
     )
 
@@ -112,14 +114,16 @@ def read_place(workload: Workload) -> Gang:
     return Gang(*named, granted, *_queued(workload), boost=value - granted)
 
 
-def read_charge(workload: Workload, owner: Owner, job: JobObject | None, now: float) -> Record:
-    """For one on which `read_record` has failed: what it holds, without its templates and job."""
+def read_charge(
+    workload: Workload, owner: Owner, job: GenericJob | None, now: float
+) -> WorkloadInfo:
+    """For one on which `read_workload` has failed: what it holds, without its templates and job."""
     blank = tuple(replace(each, template=Template()) for each in workload.spec.pod_sets)
     bare = replace(workload, spec=replace(workload.spec, pod_sets=blank))
     text = "muster met a fault of its own in reading it; report the traceback in its log"
-    record = read_record(bare, owner, None, Context(), now)
-    gang = replace(record.gang, resizable=bool(job and job.MAKES_PODS))
-    return replace(record, gang=gang, defect=WaitReason(WaitCode.INVALID, text))
+    info = read_workload(bare, owner, None, Context(), now)
+    gang = replace(info.gang, resizable=bool(job and job.MAKES_PODS))
+    return replace(info, gang=gang, invalid_reason=WaitReason(WaitCode.INVALID, text))
 
 
 def read_reason(workload: Workload) -> WaitReason | None:
@@ -214,7 +218,7 @@ def _role(
     if spec.resource_claims and not CLAIMS.startswith(context.uncharged):
         defects.append(WaitReason(WaitCode.INVALID, _NO_CLAIMS))
     if repels_others(spec, namespace) and not is_listed(namespace, context.may_repel):
-        defects.append(WaitReason(WaitCode.INVALID, _NO_REPELLING))
+        defects.append(WaitReason(WaitCode.INVALID, _NO_ANTI_AFFINITY))
     least = pod_set.min_count
     if resizable and least:
         least = max(least - spare, 0)  # pods that have ended count towards its minimum
@@ -238,7 +242,7 @@ def _priority(workload: Workload, context: Context, defects: list[WaitReason]) -
         return 0
 
 
-def _defect(workload: Workload) -> WaitReason | None:
+def _invalid_reason(workload: Workload) -> WaitReason | None:
     annotations = workload.metadata.annotations
     if workload.unreadable:
         subject = "its Workload" if workload.metadata.controller else "it"

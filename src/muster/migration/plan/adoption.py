@@ -26,16 +26,16 @@ from muster.core.model.admission import Admission
 from muster.core.model.constraints import Labels
 from muster.core.model.queues import QueueConfig
 from muster.core.workload import actions
-from muster.core.workload.info import Owner, Readiness, Record
+from muster.core.workload.info import Owner, Readiness, WorkloadInfo
 from muster.core.workload.observed import Drift
 from muster.integrations.batch import job as batch
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.integrations.kubeflow.job import TrainingJob
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.job import MadeJob
 from muster.integrations.managed.status import store_life
 from muster.integrations.workload import builder as workload_builder
-from muster.integrations.workload.reader import read_record
+from muster.integrations.workload.reader import read_workload
 from muster.migration.plan import admission as takeover_admission
 from muster.migration.plan import job_state
 
@@ -75,7 +75,7 @@ def adopt_batch_job(job: batch.Job, workload: Workload, scene: Scene) -> Iterato
     yield from _reshape(job, workload, scene)
     if not holding(workload.status.conditions, "PodsReady"):
         # Or the time that it has to become ready would count from an admission of long ago.
-        yield from _restate(workload, job, scene, actions.Report(Readiness.READY))
+        yield from _restate(workload, job, scene, actions.SetPodsReady(Readiness.READY))
     yield Write("patch", job, {"metadata": {"annotations": notes}})
 
 
@@ -147,18 +147,18 @@ def _charge(
     admission = _admission(_record(workload, job, scene), pods, scene)
     ended = Counter(seat.role for seat, pod in pods.items() if not pod.live)
     needs = {each.name: each.count - ended[each.name] for each in workload.spec.pod_sets}
-    moves = actions.Admit(admission), actions.Resize(needs), actions.Report(Readiness.READY)
+    moves = actions.Admit(admission), actions.Resize(needs), actions.SetPodsReady(Readiness.READY)
     yield from _restate(workload, job, scene, *moves)
 
 
-def _admission(record: Record, pods: Mapping[Seat, Pod], scene: Scene) -> Admission:
-    if record.admission:
-        return takeover_admission.steered(record.admission, scene.setup)
+def _admission(info: WorkloadInfo, pods: Mapping[Seat, Pod], scene: Scene) -> Admission:
+    if info.admission:
+        return takeover_admission.steered(info.admission, scene.setup)
     homes = defaultdict[str, Counter[str]](Counter)
     for seat, pod in pods.items():
         if pod.live:
             homes[seat.role][pod.spec.node_name] += 1
-    return takeover_admission.as_it_runs(record.gang, homes, scene.setup, scene.nodes)
+    return takeover_admission.as_it_runs(info.gang, homes, scene.setup, scene.nodes)
 
 
 def _unsteered(job: TrainingJob, workload: Workload) -> tuple[TrainingJob, Json]:
@@ -175,8 +175,8 @@ def _unsteered(job: TrainingJob, workload: Workload) -> tuple[TrainingJob, Json]
     return msgspec.json.decode(msgspec.json.encode(body), type=type(job)), patch
 
 
-def _reshape(job: JobObject, workload: Workload, scene: Scene) -> Iterator[Write]:
-    want = workload_builder.wanted(job, scene.context)
+def _reshape(job: GenericJob, workload: Workload, scene: Scene) -> Iterator[Write]:
+    want = workload_builder.desired(job, scene.context)
     if (
         workload_builder.drift(want, workload, running=True, resizable=job.MAKES_PODS)
         is Drift.SHAPE
@@ -184,19 +184,19 @@ def _reshape(job: JobObject, workload: Workload, scene: Scene) -> Iterator[Write
         yield Write(
             "patch",
             workload,
-            {"spec": workload_builder.amend(want, workload, reshape=True).body["spec"]},
+            {"spec": workload_builder.update_patch(want, workload, reshape=True).body["spec"]},
         )
 
 
 def _restate(
-    workload: Workload, job: JobObject, scene: Scene, *moves: actions.StatusStep
+    workload: Workload, job: GenericJob, scene: Scene, *moves: actions.StatusAction
 ) -> Iterator[Write]:
     after = workload
-    for step in moves:
-        record = _record(after, job, scene)
-        local_queue = scene.setup.resolve(record.gang.namespace, record.gang.local_queue)
+    for action in moves:
+        info = _record(after, job, scene)
+        local_queue = scene.setup.resolve(info.gang.namespace, info.gang.local_queue)
         after = replace(
-            after, status=workload_status.after(step, after, record, local_queue, scene.now)
+            after, status=workload_status.after(action, after, info, local_queue, scene.now)
         )
     yield Write(
         "patch",
@@ -206,5 +206,5 @@ def _restate(
     )
 
 
-def _record(workload: Workload, job: JobObject, scene: Scene) -> Record:
-    return read_record(workload, Owner.JOB, job, scene.context, scene.now)
+def _record(workload: Workload, job: GenericJob, scene: Scene) -> WorkloadInfo:
+    return read_workload(workload, Owner.JOB, job, scene.context, scene.now)

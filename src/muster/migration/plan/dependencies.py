@@ -14,7 +14,7 @@ from muster.api.documents import Path
 from muster.api.k8s.meta import Json, Object, reader
 from muster.api.kueue import constants as kueue
 from muster.integrations.batch import job as batch
-from muster.integrations.interface import JobObject
+from muster.integrations.interface import GenericJob
 from muster.integrations.registry import DEFINED_KINDS
 from muster.integrations.volcano.pod_group import NOT_SERVED, PodGroup
 from muster.migration.plan.incumbents import KUEUE, RIVALS, VOLCANO, Rival, is_image_of
@@ -63,14 +63,14 @@ class Scope(NamedTuple):
 def can_depend(group: str, kind: str) -> bool:
     """Any custom kind may make pods. Muster's queues and Workloads, or a Service, do not."""
     if model := _DEFINED.get((group, kind)):
-        return model is PodGroup or issubclass(model, JobObject)
+        return model is PodGroup or issubclass(model, GenericJob)
     return kind in WORKLOAD_KINDS or not _BUILT_IN.fullmatch(group)
 
 
 def is_queued(body: Json, scope: Scope) -> bool:
     """Whether it is a job that muster runs."""
     model = _DEFINED.get(_group_and_kind(body))
-    if not model or not issubclass(model, JobObject) or model in scope.left_alone:
+    if not model or not issubclass(model, GenericJob) or model in scope.left_alone:
         return False
     return model.MAKES_PODS or bool(reader(model)(msgspec.json.encode(body)).queue_name())
 

@@ -11,7 +11,7 @@ from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
 from muster.core.lifecycle.state import Blame, Trouble
-from muster.core.workload.observed import Motion
+from muster.core.workload.observed import RunState
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml import job as clearml
 from muster.integrations.clearml.task import Entry
@@ -49,7 +49,7 @@ def read_run(job: batch.Job, pods: Collection[Pod], workload: Workload | None) -
         stage = Stage.ACTIVE
     elif job.spec.suspend and not ended:
         quiet = Stage.WAITING if once == batch.UNSPENT else Stage.STOPPED
-        stage = Stage.ACTIVE if progress.motion is Motion.STOPPING else quiet
+        stage = Stage.ACTIVE if progress.run_state is RunState.STOPPING else quiet
     else:
         stage = Stage.ENDED if ended or pod else Stage.ACTIVE
     return Run(

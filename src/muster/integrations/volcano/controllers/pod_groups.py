@@ -82,8 +82,8 @@ class PodGroups:
             return None, have, None
         if (workload := self._world.workloads_by_job.first(job.metadata.uid)) is None:
             return job, have, None
-        record = self._workloads.records[workload.metadata.uid]
-        return job, have, pod_group.mirror(job, record, have, self._clock())
+        info = self._workloads.records[workload.metadata.uid]
+        return job, have, pod_group.mirror(job, info, have, self._clock())
 
     def _group_changed(self, old: PodGroup | None, new: PodGroup | None) -> None:
         if group := new or old:

@@ -92,7 +92,7 @@ class Job(MadeJob, kw_only=True):
             controlled |= {f"plugin-{name}": name for name in plugins.names(self.spec.plugins)}
         return status.render(self.status, life, roster, controlled, now)
 
-    def idle_fields(self) -> list[str]:
+    def fields_without_effect(self) -> list[str]:
         roster = self._roster()
         idle = [*policy.idle_policies(roster), *annotations.idle_hints(roster)]
         if self.preemptable() and not annotations.preemptable(roster):
