@@ -16,7 +16,7 @@ def with_metadata(job, **fields):
 
 
 def look_at(job):
-    return job.rules(), job.life(), job.pod_sets()
+    return job.policy(), job.state(), job.pod_sets()
 
 
 @pytest.mark.parametrize("job", [read(pytorch_job()), vcjobs.read()], ids=["kubeflow", "volcano"])
@@ -29,7 +29,7 @@ def test_each_version_has_its_own_answer():
     assert small.metadata == large.metadata
     assert [job.pod_sets()[0].count for job in (small, large, small)] == [2, 3, 2]
     with pytest.raises(BadField, match="muster/port"):
-        with_metadata(small, annotations={"muster/port": "none"}).rules()
+        with_metadata(small, annotations={"muster/port": "none"}).policy()
 
 
 @pytest.mark.parametrize(

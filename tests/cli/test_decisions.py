@@ -12,7 +12,7 @@ from muster.cli.submit.compose import Flags, job, plan
 from muster.cli.submit.host import free_port
 from muster.cli.tables import age
 from muster.cli.terminal import printable
-from muster.core.lifecycle.state import Life, Seat
+from muster.core.lifecycle.state import JobState, ReplicaId
 from tests.support.training import read, variables
 
 
@@ -60,9 +60,13 @@ def test_commands_that_cannot_be_sent(command):
 def test_flags_become_fields():
     flags = Flags("big", nodes=4, gpus=8, cpu="0", memory="4Gi", image="i", time="1h30m")
     made = read(job(plan(["torchrun", "t.py"], flags, "x"), None))
-    pod = made.pod_maker(made.life())(Seat("worker", 3))
+    pod = made.pod_builder(made.state())(ReplicaId("worker", 3))
     (container,), env = pod["spec"]["containers"], variables(pod)
-    assert (made.rules().time_limit, made.rules().minimum, made.rules().coupled) == (5400, 4, True)
+    assert (made.policy().time_limit, made.policy().minimum, made.policy().coupled) == (
+        5400,
+        4,
+        True,
+    )
     assert len(env) == len(container["env"])
     assert container["resources"] == {
         "requests": {"memory": "4Gi"},
@@ -74,7 +78,7 @@ def test_flags_become_fields():
 
 def test_the_ranks_move_off_the_port_that_one_on_a_dead_node_may_still_call():
     made = read(job(plan(["true"], Flags(nodes=2, image="i"), "x"), None))
-    env = variables(made.pod_maker(Life(attempt=2, strayed_in=1))(Seat("worker", 1)))
+    env = variables(made.pod_builder(JobState(attempt=2, left_pod_in=1))(ReplicaId("worker", 1)))
     assert env["MASTER_PORT"] == env["PET_MASTER_PORT"] == "29501"
 
 

@@ -12,7 +12,7 @@ from muster.controller.jobs.reconciler import Jobs
 from muster.controller.pods.delete import Termination
 from muster.controller.state.informers import World
 from muster.core.lifecycle import desired_pods
-from muster.core.lifecycle.state import Blame, Trouble
+from muster.core.lifecycle.state import Fault, FaultKind
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload import actions, next_action
 from muster.core.workload.info import Outcome
@@ -60,16 +60,16 @@ def _keep_the_vanished(right, cache, listed, version):
 
 def _blame_the_program(right, pod):
     trouble = right(pod)
-    return Trouble(Blame.PROGRAM, trouble.text) if trouble else None
+    return Fault(FaultKind.PROGRAM, trouble.text) if trouble else None
 
 
 def _do_not_wait(right, life, rules, members, *rest):
-    seats = right(replace(life, doomed=frozenset()), rules, members, *rest)
+    seats = right(replace(life, to_delete=frozenset()), rules, members, *rest)
     return [seat for seat in seats if seat not in members]
 
 
 def _give_up_half_way(right, life, *rest):
-    return [] if life.taken else right(life, *rest)[:1]
+    return [] if life.active else right(life, *rest)[:1]
 
 
 def _miss_the_end(right, call, job, *rest):
@@ -140,7 +140,7 @@ RELAPSES = {
         Promise.NEVER_STUCK, next_action, "_release", lambda *_: actions.Wait()
     ),
     "half a gang sits on what it got": Relapse(
-        Promise.ALL_OR_NOTHING, desired_pods, "vacant", _give_up_half_way
+        Promise.ALL_OR_NOTHING, desired_pods, "missing", _give_up_half_way
     ),
     "a job that is being deleted gets new pods": Relapse(
         Promise.NEVER_STUCK, World, "job", _overlook_deletion, _DELETIONS
@@ -156,7 +156,7 @@ RELAPSES = {
         Promise.NEVER_STUCK, Termination, "force", lambda *_: math.inf, _LOSSES
     ),
     "an attempt begins beside the last": Relapse(
-        Promise.ONCE, desired_pods, "vacant", _do_not_wait, _LOSSES
+        Promise.ONCE, desired_pods, "missing", _do_not_wait, _LOSSES
     ),
     "a finished job stays Running": Relapse(Promise.NEVER_LEAKS, Jobs, "_facts", _miss_the_end),
     "a ClearML task is started again": Relapse(

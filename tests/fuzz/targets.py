@@ -22,13 +22,13 @@ from muster.controller.state.informers import World
 from muster.controller.state.nodes import Surveyor
 from muster.controller.state.workloads import Bookkeeper
 from muster.core.lifecycle import sync
-from muster.core.lifecycle.state import Seat
+from muster.core.lifecycle.state import ReplicaId
 from muster.core.model.admission import Admission
 from muster.core.workload.observed import Drift
 from muster.integrations.ignored_fields import ignored_in
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed import pods as managed_pods
-from muster.integrations.managed.job import MadeJob
+from muster.integrations.managed.job import ManagedJob
 from muster.integrations.volcano.queue import Queue
 from muster.integrations.workload import builder as workload_builder
 from muster.simulate.trace import Limits, read_trace
@@ -152,16 +152,18 @@ def _store_dependants(chance, cluster, job):
 
 def _run(job: GenericJob, world, assumed: Admission | None):
     writes = [job.progress().needs, job.stop(NOW)]
-    if isinstance(job, MadeJob):
-        pods = [(managed_pods.seat_of(pod), pod) for pod in world.pods.values()]
-        present = {s: managed_pods.read_member(pod, "", None, False) for s, pod in pods if s}
+    if isinstance(job, ManagedJob):
+        pods = [(managed_pods.replica_of(pod), pod) for pod in world.pods.values()]
+        present = {s: managed_pods.read_pod_state(pod, "", None, False) for s, pod in pods if s}
         try:
-            rules = job.rules()
+            policy = job.policy()
         except BadField as error:
-            life = sync.fail(job.life(), present, str(error), NOW)
+            state = sync.fail(job.state(), present, str(error), NOW)
         else:
-            life = sync.advance(job.life(), rules, present, None, world.settings.patience(), NOW)
-        writes.append(job.with_life(life, NOW))
+            state = sync.next_state(
+                job.state(), policy, present, None, world.settings.recovery_config(), NOW
+            )
+        writes.append(job.with_state(state, NOW))
     elif assumed:
         writes.append(job.reset())
     if (
@@ -175,12 +177,15 @@ def _run(job: GenericJob, world, assumed: Admission | None):
         is Drift.NONE
     ):
         writes.append(job.start(assumed, {}, NOW))
-        if isinstance(job, MadeJob):
-            make = job.pod_maker(job.life())
+        if isinstance(job, ManagedJob):
+            make = job.pod_builder(job.state())
             for each in (each for each in assumed.assignments if each.count):
-                seat, own = Seat(each.role, 0), msgspec.structs.replace(each, nodes={"node": 1})
-                writes.append(managed_pods.complete(make(seat), job, "a", seat, 1, own, {}))
-            writes += job.fixtures(lambda: ("private", "public"))
+                replica, own = (
+                    ReplicaId(each.role, 0),
+                    msgspec.structs.replace(each, nodes={"node": 1}),
+                )
+                writes.append(managed_pods.complete(make(replica), job, "a", replica, 1, own, {}))
+            writes += job.dependents(lambda: ("private", "public"))
     msgspec.json.encode(writes)
 
 

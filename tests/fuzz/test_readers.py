@@ -35,10 +35,10 @@ def test_a_stored_life_is_read_as_far_as_it_makes_sense():
         * 100,
         "setback": {"reason": "FromALaterRelease", "message": "why"},
     }
-    found = read(pytorch_job() | {"status": {"muster": life}}).life()
+    found = read(pytorch_job() | {"status": {"muster": life}}).state()
     assert sorted(seat.rank for seat in found.succeeded) == [0, 1, 3]
     assert found.eviction_request.detail == "why"
-    assert sum(len(timer.seats) for timer in found.timers) < 200_000
+    assert sum(len(timer.replicas) for timer in found.timers) < 200_000
 
 
 def test_a_workload_on_which_reading_fails_stays_charged_and_holds_up_no_other(monkeypatch):

@@ -6,8 +6,8 @@ import tarfile
 
 from muster.api.k8s.meta import reader
 from muster.api.k8s.pod import Pod
-from muster.core.lifecycle.state import Stage
-from muster.integrations.managed.pods import read_member
+from muster.core.lifecycle.state import PodPhase
+from muster.integrations.managed.pods import read_pod_state
 from tests.real import image, pods
 from tests.support.kubectl import condition, dig
 from tests.support.manifests import GPU
@@ -116,5 +116,5 @@ async def test_a_pod_that_had_finished_is_told_from_one_that_was_told_to_go(kube
     for name in scripts:
         stored = reader(Pod)(json.dumps(await kubectl.get("Pod", name)).encode())
         await kubectl.patch("Pod", name, metadata={"finalizers": None})
-        member = read_member(stored, "", None, False)
-        assert (member.stage, member.deleting) == (Stage.SUCCEEDED, name == "told")
+        member = read_pod_state(stored, "", None, False)
+        assert (member.phase, member.deleting) == (PodPhase.SUCCEEDED, name == "told")

@@ -1,11 +1,11 @@
 import pytest
 
-from muster.core.lifecycle.state import Blame, Ending, Incident, Life
+from muster.core.lifecycle.state import Ending, FaultKind, Incident, JobState
 from muster.view.lives import verdict
 from muster.view.pods import Failure
 
-EARLIER = Incident(1, "j-w-0", "n", Blame.PROGRAM, "it exited with code 3", "", 3)
-LAST = Incident(2, "j-w-1", "n", Blame.PROGRAM, "it exited with code 7", "", 7)
+EARLIER = Incident(1, "j-w-0", "n", FaultKind.PROGRAM, "it exited with code 3", "", 3)
+LAST = Incident(2, "j-w-1", "n", FaultKind.PROGRAM, "it exited with code 7", "", 7)
 SEEN = [Failure(5, "rank w-2 exited with code 5", 1)]
 
 
@@ -19,5 +19,7 @@ SEEN = [Failure(5, "rank w-2 exited with code 5", 1)]
     ],
 )
 def test_the_code_is_that_of_the_failure_that_ended_the_job(ending, message, failures, code, start):
-    text, found = verdict(Life(ending=ending, message=message, history=(EARLIER, LAST)), failures)
+    text, found = verdict(
+        JobState(ending=ending, message=message, history=(EARLIER, LAST)), failures
+    )
     assert (found, text.startswith(start)) == (code, True)

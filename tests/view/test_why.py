@@ -10,7 +10,7 @@ from muster.api.kueue import workload_status
 from muster.api.kueue.queues import LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.core import reasons
-from muster.core.lifecycle.state import Blame, Incident, Life
+from muster.core.lifecycle.state import FaultKind, Incident, JobState
 from muster.core.model.admission import Admission, Eviction, EvictionReason
 from muster.core.model.gang import Gang
 from muster.core.model.queues import InactiveReason
@@ -18,7 +18,7 @@ from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload import actions
 from muster.core.workload.info import Outcome, StartEstimate, WorkloadInfo
 from muster.integrations.batch.job import Job
-from muster.integrations.managed.status import store_life
+from muster.integrations.managed.status import store_state
 from muster.view import phrases
 from muster.view.line import lines_of
 from muster.view.why import explain
@@ -190,11 +190,15 @@ def test_restarts_of_a_plain_jobs_pod():
 
 def test_restarts_of_a_training_job_and_their_causes():
     history = (
-        Incident(NOW - 600, "t-0", "n1", Blame.MACHINE, "its node was lost", "restarted the gang"),
-        Incident(NOW - 60, "t-1", "n2", Blame.PROGRAM, "it ran out of memory", "replaced the pod"),
+        Incident(
+            NOW - 600, "t-0", "n1", FaultKind.MACHINE, "its node was lost", "restarted the gang"
+        ),
+        Incident(
+            NOW - 60, "t-1", "n2", FaultKind.PROGRAM, "it ran out of memory", "replaced the pod"
+        ),
     )
     job = training.read(training.pytorch_job())
-    job.status.muster = store_life(Life(retries=1, disruptions=2, history=history))
+    job.status.muster = store_state(JobState(retries=1, disruptions=2, history=history))
     assert [each.text for each in explain(job, entry("train", ADMIT), (), None, NOW).findings] == [
         "restarted once for failures of its own and twice for faults of machines",
         "10m ago, t-0 on n1: its node was lost; restarted the gang",

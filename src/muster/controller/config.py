@@ -15,7 +15,7 @@ from muster.api.k8s.duration import parse_duration
 from muster.api.k8s.meta import BadField, Json, Model
 from muster.api.schema.ignored_fields import unknown_fields, warning
 from muster.api.timing import parse_patience
-from muster.core.lifecycle.policy import Patience
+from muster.core.lifecycle.policy import RecoveryConfig
 from muster.core.model.queues import FairSharing, QueueConfig, Timing
 from muster.core.workload.observed import Timeouts
 from muster.integrations.clearml.controllers import connection
@@ -112,9 +112,9 @@ class Settings(Model):
     def longest_grace(self) -> float:
         return parse_patience(self.max_termination_grace_period, "maxTerminationGracePeriod")
 
-    def patience(self) -> Patience:
+    def patience(self) -> RecoveryConfig:
         recovery = self.recovery
-        return Patience(
+        return RecoveryConfig(
             parse_duration(recovery.lost_node_timeout, "recovery.lostNodeTimeout"),
             parse_duration(recovery.broken_manifest_timeout, "recovery.brokenManifestTimeout"),
             disruptions=recovery.max_disruptions,

@@ -52,5 +52,5 @@ def read_queue_config(
         },
         namespaces={each.metadata.name: each.metadata.labels for each in namespaces},
     )
-    both = queue_tree.graft(kueues, volcanos, total(on_nodes), timing)
+    both = queue_tree.to_quota_tree(kueues, volcanos, total(on_nodes), timing)
     return grants.confine(both, local_queues, namespaces)

@@ -14,7 +14,7 @@ from muster.controller.state.informers import World
 from muster.integrations.batch import job as batch
 from muster.integrations.kubeflow import pods as labels
 from muster.integrations.kubeflow.mpi import LAUNCHER, MPIJob
-from muster.integrations.managed.job import MadeJob
+from muster.integrations.managed.job import ManagedJob
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
 from muster.kube.informer import key_of
@@ -60,7 +60,7 @@ def _adoptions(world: World, kinds: Kinds) -> Iterator[Iterable[Write]]:
         meta, workload = job.metadata, unfinished.get(job.metadata.uid)
         if isinstance(job, batch.Job) and workload and Workload in kinds:
             yield adoption.adopt_batch_job(job, workload, scene)
-        elif isinstance(job, MadeJob) and type(job) in kinds:
+        elif isinstance(job, ManagedJob) and type(job) in kinds:
             pods, launcher = list(world.pods_by_job[meta.uid]), None
             if isinstance(job, MPIJob):
                 # By their labels, since a take-over that was cut short leaves them with no owner.

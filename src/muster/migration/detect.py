@@ -9,7 +9,7 @@ import msgspec
 
 from muster.api.k8s.meta import Object, ObjectT, reader
 from muster.api.kueue.workload import Workload
-from muster.integrations.managed.job import MadeJob
+from muster.integrations.managed.job import ManagedJob
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
@@ -68,6 +68,6 @@ async def obstacles_to(
         kind, resource = definition.model, stored_as(definition)
         if kind is Workload:
             reasons += blockers.of_workloads(await every(client, Workload, resource), left_alone)
-        elif kind and issubclass(kind, MadeJob):
+        elif kind and issubclass(kind, ManagedJob):
             reasons += blockers.of_jobs(await every(client, kind, resource), resource.api_version)
     return reasons

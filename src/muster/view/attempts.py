@@ -10,9 +10,9 @@ from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
 from muster.core import reasons
-from muster.core.lifecycle.state import Blame, Incident
+from muster.core.lifecycle.state import FaultKind, Incident
 from muster.integrations.interface import GenericJob
-from muster.integrations.managed.job import MadeJob
+from muster.integrations.managed.job import ManagedJob
 from muster.view import pods as pod_view
 from muster.view.jobs import JobView, State
 
@@ -30,7 +30,7 @@ class Turn(StrEnum):
     FAILED = "Failed"
 
 
-_BY_BLAME = {Blame.MACHINE: Turn.FAULT, Blame.NOBODY: Turn.INCIDENT}
+_BY_BLAME = {FaultKind.MACHINE: Turn.FAULT, FaultKind.NOBODY: Turn.INCIDENT}
 
 
 class Event(Struct, frozen=True):
@@ -49,7 +49,7 @@ def view_attempts(
 ) -> Attempts:
     status = workload.status if workload else None
     admission = status.admission if status else None
-    events = [*(_incidents(job) if isinstance(job, MadeJob) else _failures(job, pods))]
+    events = [*(_incidents(job) if isinstance(job, ManagedJob) else _failures(job, pods))]
     if admission and view.admitted_at:
         queue = reasons.title(admission.cluster_queue)
         events.insert(0, Event(seconds(view.admitted_at), Turn.ADMITTED, f"by {queue}"))
@@ -62,7 +62,9 @@ def view_attempts(
     if view.ended:
         ending = Turn.SUCCEEDED if view.state is State.SUCCEEDED else Turn.FAILED
         events.append(Event(seconds(view.finished_at) or None, ending, view.reason or ""))
-    return Attempts(job.life().attempt if isinstance(job, MadeJob) else _starts(workload), events)
+    return Attempts(
+        job.state().attempt if isinstance(job, ManagedJob) else _starts(workload), events
+    )
 
 
 def eviction_text(evicted: Condition) -> str:
@@ -86,9 +88,9 @@ def _starts(workload: Workload | None) -> int:
     return stops + (status.admission is not None and not (evicted and evicted.holds))
 
 
-def _incidents(job: MadeJob) -> Iterator[Event]:
-    for each in job.life().history:
-        yield Event(each.at, _BY_BLAME.get(each.blame, Turn.FAILURE), incident_text(each))
+def _incidents(job: ManagedJob) -> Iterator[Event]:
+    for each in job.state().history:
+        yield Event(each.at, _BY_BLAME.get(each.fault_kind, Turn.FAILURE), incident_text(each))
 
 
 def _failures(job: GenericJob, pods: Collection[Pod]) -> Iterator[Event]:

@@ -22,7 +22,7 @@ from muster.core.model.wait_reason import WaitCode
 from muster.core.workload.info import Outcome
 from muster.core.workload.observed import RunState
 from muster.integrations.interface import REFUSED, GenericJob
-from muster.integrations.managed.job import MadeJob
+from muster.integrations.managed.job import ManagedJob
 from muster.integrations.registry import JOB_KIND_BY_NAME
 from muster.integrations.workload.reader import read_run_time
 from muster.view import lives
@@ -137,9 +137,9 @@ def _view_job(
     standing = _ending(job, failures) or _standing(job, workload, pods)
     meta, phases = job.metadata, Counter(pod.status.phase for pod in pods)
     wanted, requests = _size(job)
-    if isinstance(job, MadeJob):  # it remembers the pods that have been deleted since
-        life = job.life()
-        phases["Succeeded"], phases["Failed"] = len(life.succeeded), len(life.failed)
+    if isinstance(job, ManagedJob):  # it remembers the pods that have been deleted since
+        state = job.state()
+        phases["Succeeded"], phases["Failed"] = len(state.succeeded), len(state.failed)
     finished = holding(workload.status.conditions, "Finished") if workload else None
     admitted = holding(workload.status.conditions, "Admitted") if workload else None
     notes = workload.status.muster if workload and standing.state is State.WAITING else Notes()
@@ -187,8 +187,8 @@ def _ending(job: GenericJob, failures: Iterable[Failure]) -> _Standing | None:
         return _Standing(State.STOPPING, "its pod has ended; ClearML has yet to say how")
     if progress.outcome is Outcome.SUCCEEDED:
         return _Standing(State.SUCCEEDED, exit_code=0)
-    if isinstance(job, MadeJob):
-        reason, code = lives.verdict(job.life(), failures)
+    if isinstance(job, ManagedJob):
+        reason, code = lives.verdict(job.state(), failures)
         return _Standing(State.FAILED, reason, exit_code=code)
     if not (first := pod_view.first(failures)):
         return _Standing(State.FAILED, _ENDINGS.get(progress.ending) or progress.ending, "", 1)
@@ -212,11 +212,11 @@ def _standing(job: GenericJob, workload: Workload | None, pods: Collection[Pod])
 def _standing_with_muster(
     job: GenericJob, workload: Workload | None, pods: Collection[Pod]
 ) -> _Standing:
-    life = job.life() if isinstance(job, MadeJob) else None
-    if life and life.phase is Phase.ENDING:
-        return _Standing(State.STOPPING, life.message)
+    state = job.state() if isinstance(job, ManagedJob) else None
+    if state and state.phase is Phase.ENDING:
+        return _Standing(State.STOPPING, state.message)
     if job.paused() and not (workload and workload.status.admission):
-        if life:
+        if state:
             return _Standing(State.HELD, SUSPENDED, WaitCode.HELD.value)
         if not workload or workload.spec.active:
             return _Standing(State.STOPPING, "its pod was stopped; ClearML has yet to be told")
@@ -229,9 +229,9 @@ def _standing_with_muster(
             return _UNSEEN
         text = f"it is suspended, and in no queue; give it the label {kueue.QUEUE}"
         return _Standing(State.WAITING, text, WaitCode.NO_QUEUE.value)
-    if life and life.phase is Phase.RESTARTING:
-        return _Standing(State.STARTING, f"it restarts, because {life.message}")
-    if life and not pods and not any(job.progress().needs.values()):
+    if state and state.phase is Phase.RESTARTING:
+        return _Standing(State.STARTING, f"it restarts, because {state.message}")
+    if state and not pods and not any(job.progress().needs.values()):
         return _Standing(State.STARTING, "it has no pods to run; raise its replicas")
     begun = any(pod.status.phase != "Pending" for pod in pods)
     return _Standing(State.RUNNING if begun else State.STARTING, pod_view.obstacle(job, pods))

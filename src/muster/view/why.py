@@ -17,7 +17,7 @@ from muster.api.kueue.workload import Workload
 from muster.core.model.wait_reason import WaitCode
 from muster.core.planning.estimate import DEPTH
 from muster.integrations.interface import GenericJob
-from muster.integrations.managed.job import MadeJob
+from muster.integrations.managed.job import ManagedJob
 from muster.integrations.workload import priority
 from muster.integrations.workload.limits import checked_pod_sets
 from muster.integrations.workload.reader import read_run_time
@@ -77,7 +77,7 @@ def explain(
     if workload and not view.ended and (advice := priority.advice(workload)):
         findings.append(Finding(Topic.ADVICE, advice))
     findings += _evictions(workload, now) if workload else ()
-    findings += _history(job, now) if isinstance(job, MadeJob) else _failures(job, pods, view)
+    findings += _history(job, now) if isinstance(job, ManagedJob) else _failures(job, pods, view)
     try:
         timing.read_checkpoint(job.metadata.annotations)
     except BadField as error:
@@ -158,13 +158,13 @@ def _evictions(workload: Workload, now: float) -> Iterator[Finding]:
         yield Finding(Topic.EVICTION, f"{lead}{when}. {eviction_text(last)}")
 
 
-def _history(job: MadeJob, now: float) -> Iterator[Finding]:
-    life = job.life()
-    if life.retries or life.disruptions:
-        causes = {"failures of its own": life.retries, "faults of machines": life.disruptions}
+def _history(job: ManagedJob, now: float) -> Iterator[Finding]:
+    state = job.state()
+    if state.retries or state.disruptions:
+        causes = {"failures of its own": state.retries, "faults of machines": state.disruptions}
         counts = " and ".join(f"{times(n)} for {cause}" for cause, n in causes.items() if n)
         yield Finding(Topic.HISTORY, f"restarted {counts}")
-    for each in life.history[-MOST_INCIDENTS:]:
+    for each in state.history[-MOST_INCIDENTS:]:
         yield Finding(Topic.HISTORY, f"{span(now - each.at)} ago, {incident_text(each)}")
 
 

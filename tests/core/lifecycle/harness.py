@@ -4,73 +4,79 @@ import msgspec
 from msgspec.structs import replace
 
 from muster.core.lifecycle import desired_pods, transitions
-from muster.core.lifecycle.policy import Patience, Policy, RoleRules, Rules
-from muster.core.lifecycle.state import Blame, Life, Member, Seat, Stage, Trouble
-from muster.core.lifecycle.sync import advance
-from muster.integrations.managed.status import StoredLife, read_life, store_life
+from muster.core.lifecycle.policy import JobPolicy, RecoveryConfig, RolePolicy, Rule
+from muster.core.lifecycle.state import Fault, FaultKind, JobState, PodPhase, PodState, ReplicaId
+from muster.core.lifecycle.sync import next_state
+from muster.integrations.managed.status import MusterStatus, read_state, store_state
 
-EVICTED = Trouble(Blame.MACHINE, "it was evicted")
-REJECTED = Trouble(Blame.MACHINE, "OutOfnvidia.com/gpu", of_node=True)
-NO_IMAGE = Trouble(Blame.MANIFEST, "no such image")
+EVICTED = Fault(FaultKind.MACHINE, "it was evicted")
+REJECTED = Fault(FaultKind.MACHINE, "OutOfnvidia.com/gpu", of_node=True)
+NO_IMAGE = Fault(FaultKind.MANIFEST, "no such image")
 
 
 def on(trigger, action, delay=0):
-    return Policy(action, frozenset({trigger}), delay=delay)
+    return Rule(action, frozenset({trigger}), delay=delay)
 
 
 def rules(*policies, workers=4, role=None, **fields):
     """One `boss` and some `worker`s."""
-    worker = RoleRules("worker", workers, **{"minimum": workers} | (role or {}))
-    return Rules((RoleRules("boss", 1, 1), worker), policies, **fields)
+    worker = RolePolicy("worker", workers, **{"minimum": workers} | (role or {}))
+    return JobPolicy((RolePolicy("boss", 1, 1), worker), policies, **fields)
 
 
 def worker(rank):
-    return Seat("worker", rank)
+    return ReplicaId("worker", rank)
 
 
-BOSS = Seat("boss", 0)
+BOSS = ReplicaId("boss", 0)
 
 
 def round_trip(life):
-    return read_life(msgspec.json.decode(msgspec.json.encode(store_life(life)), type=StoredLife))
+    return read_state(
+        msgspec.json.decode(msgspec.json.encode(store_state(life)), type=MusterStatus)
+    )
 
 
 class Play:
     def __init__(self, rules, **patience):
-        self.rules, self.patience, self.now = rules, Patience(**patience), 1_000_000.0
-        self.life, self.pods = Life(), {}
+        self.policy, self.recovery_config, self.now = rules, RecoveryConfig(**patience), 1_000_000.0
+        self.state, self.pods = JobState(), {}
         self.look()
         self.start()
 
     def start(self):
-        self.life = transitions.start(self.life, self.now)
+        self.state = transitions.start(self.state, self.now)
 
     def stop(self):
-        self.life = transitions.stop(self.life)
+        self.state = transitions.stop(self.state)
 
     def look(self, order=None):
         """Until nothing changes, as if the controller were restarted after every write."""
         for _ in range(4):
-            before = self.life
-            after = advance(before, self.rules, self.pods, order, self.patience, self.now)
+            before = self.state
+            after = next_state(
+                before, self.policy, self.pods, order, self.recovery_config, self.now
+            )
             if after == before:
                 return after
-            self.life = round_trip(after)
+            self.state = round_trip(after)
         raise AssertionError(f"no fixed point: {before} became {after}")
 
-    def hire(self):
-        paid = desired_pods.needs(self.look(), self.rules)
-        seats = desired_pods.vacant(self.life, self.rules, self.pods, paid, self.now)
-        for seat in seats:
-            assert seat not in self.pods
-            name = f"{seat.role}-{seat.rank}"
-            self.pods[seat] = Member(name, self.life.attempt, Stage.PENDING, self.now, f"n-{name}")
+    def create_pods(self):
+        paid = desired_pods.needs(self.look(), self.policy)
+        replicas = desired_pods.missing(self.state, self.policy, self.pods, paid, self.now)
+        for replica in replicas:
+            assert replica not in self.pods
+            name = f"{replica.role}-{replica.rank}"
+            self.pods[replica] = PodState(
+                name, self.state.attempt, PodPhase.PENDING, self.now, f"n-{name}"
+            )
         self.look()
-        return seats
+        return replicas
 
     def bury(self):
         """The doomed pods end as deleted ones do, and go."""
-        doomed = self.look().doomed
+        doomed = self.look().to_delete
         for seat in doomed:
             self.exit(seat, 143)
             self.set(seat, deleting=True)
@@ -81,10 +87,10 @@ class Play:
     def run(self):
         """Replace what has to be, and start it. Returns the seats that got new pods."""
         self.bury()
-        self.now = max(self.now, self.life.not_before)
-        seats = self.hire()
+        self.now = max(self.now, self.state.not_before)
+        seats = self.create_pods()
         for seat in seats:
-            self.set(seat, stage=Stage.RUNNING, ready=True)
+            self.set(seat, stage=PodPhase.RUNNING, ready=True)
         self.look()
         return set(seats)
 
@@ -92,13 +98,15 @@ class Play:
         self.pods[seat] = replace(self.pods[seat], **fields)
 
     def exit(self, seat, code=0, trouble=None):
-        own = Trouble(Blame.PROGRAM, f"it exited with code {code}") if code else None
-        stage = Stage.FAILED if code else Stage.SUCCEEDED
+        own = Fault(FaultKind.PROGRAM, f"it exited with code {code}") if code else None
+        stage = PodPhase.FAILED if code else PodPhase.SUCCEEDED
         self.set(seat, stage=stage, live=False, ready=False, exit_code=code or None)
         self.set(seat, trouble=trouble or own)
 
     def due(self):
-        return desired_pods.due_at(self.look(), self.rules, self.pods, self.patience, self.now)
+        return desired_pods.due_at(
+            self.look(), self.policy, self.pods, self.recovery_config, self.now
+        )
 
     def wait(self, seconds):
         self.now += seconds

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from muster.core.lifecycle import create_backoff
-from muster.core.lifecycle.state import Life
+from muster.core.lifecycle.state import JobState
 from tests.core.harness import Cluster, role
 from tests.core.lifecycle.harness import BOSS, EVICTED, rules, running, worker
 
@@ -12,12 +12,12 @@ from tests.core.lifecycle.harness import BOSS, EVICTED, rules, running, worker
 def stalled(refusals):
     """It has two of its four workers."""
     play = running(workers=2, role={"minimum": 1})
-    play.rules = rules(workers=4, role={"minimum": 1})
+    play.policy = rules(workers=4, role={"minimum": 1})
     for _ in range(refusals):
-        if play.life.stall:
+        if play.state.create_backoff:
             play.wait(play.due() - play.now)
-        assert not create_backoff.current(play.life)
-        play.life = create_backoff.begin(play.life, ["worker"], play.now)
+        assert not create_backoff.current(play.state)
+        play.state = create_backoff.begin(play.state, ["worker"], play.now)
     return play
 
 
@@ -28,8 +28,8 @@ def stalled(refusals):
 def test_it_asks_less_and_less_often(refusals, pause, keeps_seats):
     play = stalled(refusals)
     assert play.due() == play.now + pause
-    assert create_backoff.ceiling(play.life) == (None if keeps_seats else {"worker": 2})
-    assert create_backoff.ceiling(play.wait(pause)) is None
+    assert create_backoff.count_limits(play.state) == (None if keeps_seats else {"worker": 2})
+    assert create_backoff.count_limits(play.wait(pause)) is None
 
 
 @pytest.mark.parametrize(
@@ -54,8 +54,8 @@ def test_old_refusals_are_forgotten(later, hires, pause):
     play = stalled(5)
     play.wait(16 + later)
     if hires:
-        play.hire()
-    assert create_backoff.begin(play.life, ["worker"], play.now).stall.pause == pause
+        play.create_pods()
+    assert create_backoff.begin(play.state, ["worker"], play.now).create_backoff.pause == pause
 
 
 @pytest.mark.parametrize(
@@ -69,18 +69,21 @@ def test_old_refusals_are_forgotten(later, hires, pause):
     ids=["at the start", "one is lost", "one has succeeded", "it has no pod left"],
 )
 def test_its_minimum_is_made_first(taken, succeeded, needed):
-    life = Life(taken=frozenset(taken), succeeded=frozenset(succeeded))
-    vacant = [seat for seat in (BOSS, *map(worker, range(4))) if seat not in life.filled]
-    assert create_backoff.needed(life, rules(role={"minimum": 2}), vacant) == needed
+    state = JobState(active=frozenset(taken), succeeded=frozenset(succeeded))
+    vacant = [replica for replica in (BOSS, *map(worker, range(4))) if replica not in state.created]
+    assert create_backoff.needed(state, rules(role={"minimum": 2}), vacant) == needed
 
 
 def test_a_refusal_holds_up_no_other_role():
     vacant = [worker(2), worker(3), BOSS]
-    assert create_backoff.spare(Life(), vacant) == [worker(2), worker(3)]
-    life = stalled(5).life
+    assert create_backoff.spare(JobState(), vacant) == [worker(2), worker(3)]
+    life = stalled(5).state
     assert create_backoff.spare(life, vacant) == [BOSS]
     both = create_backoff.begin(life, ["boss"], 0)
-    assert (create_backoff.spare(both, vacant), both.stall.until) == ([], life.stall.until)
+    assert (create_backoff.spare(both, vacant), both.create_backoff.until) == (
+        [],
+        life.create_backoff.until,
+    )
 
 
 def capped(cluster, ceiling):

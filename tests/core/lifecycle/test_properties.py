@@ -6,8 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from muster.core.lifecycle import transitions
-from muster.core.lifecycle.policy import Action, Cleanup, Goal, Trigger
-from muster.core.lifecycle.state import Ending, Order, Phase, Stage
+from muster.core.lifecycle.policy import Action, Cleanup, PodThreshold, Trigger
+from muster.core.lifecycle.state import Ending, Phase, PodPhase, UserCommand
 from tests.core.lifecycle.harness import EVICTED, NO_IMAGE, REJECTED, Play, on, round_trip, rules
 
 RESTARTS = [action for action in Action if action.name.startswith("RESTART")]
@@ -22,7 +22,7 @@ def some_rules(chance, triggers, actions):
     return rules(
         *policies,
         role={"minimum": chance.randint(1, 4), "partition": 2, "crash_limit": 2},
-        succeeds_at=chance.flavors([(), (Goal(1, "boss"),)]),
+        succeeds_at=chance.flavors([(), (PodThreshold(1, "boss"),)]),
         retry_limit=chance.flavors([None, 1, 4]),
         crash_limit=chance.flavors([None, 3]),
         coupled=chance.random() < 0.5,
@@ -49,7 +49,7 @@ def program_acts(play, chance, seat):
             play.exit(seat, chance.flavors([0, 1]))
         case 2:
             play.set(seat, crashes=pod.crashes + 1)
-        case 3 if pod.stage is Stage.PENDING:
+        case 3 if pod.phase is PodPhase.PENDING:
             play.set(seat, unschedulable=True, trouble=NO_IMAGE)
 
 
@@ -61,18 +61,18 @@ def step(play, chance, mishaps):
                 chance.flavors(mishaps)(play, chance, seat)
         case 2:
             play.now += chance.flavors([0.25, 8, 70])
-        case 3 if not play.life.started and not live and not play.life.ending:
+        case 3 if not play.state.started and not live and not play.state.ending:
             play.start()
-        case 3 if chance.random() < 0.3 or play.life.eviction_request:
+        case 3 if chance.random() < 0.3 or play.state.eviction_request:
             play.stop()
         case 4:
-            before, doubted = play.look(), play.life.doubt
+            before, doubted = play.look(), play.state.unconfirmed_failure
             after = play.bury()
             raised = (after.retries, after.disruptions) != (before.retries, before.disruptions)
             assert doubted or not raised, "its own deletions were taken for faults"
         case 5:
-            if play.hire():
-                assert play.pods.keys() == play.life.filled | play.life.doomed
+            if play.create_pods():
+                assert play.pods.keys() == play.state.created | play.state.to_delete
         case _:
             play.run()
 
@@ -80,12 +80,12 @@ def step(play, chance, mishaps):
 def check(play, before):
     life = play.look()
     assert round_trip(life) == life
-    assert len(life.filled) == sum(map(len, (life.taken, life.succeeded, life.failed)))
+    assert len(life.created) == sum(map(len, (life.active, life.succeeded, life.failed)))
     assert len(life.history) <= transitions.HISTORY
     assert life.attempt >= before.attempt
     if life.ending is None:
-        assert not life.doomed & life.filled
-        assert play.pods.keys() <= life.doomed | life.filled, "a pod is unaccounted for"
+        assert not life.to_delete & life.created
+        assert play.pods.keys() <= life.to_delete | life.created, "a pod is unaccounted for"
     if before.phase is Phase.ENDED and before.ending is not Ending.ABORTED:
         assert (life.phase, life.ending, life.message) == (
             Phase.ENDED,
@@ -100,19 +100,19 @@ def test_whatever_happens_a_life_is_sound_and_comes_to_an_end(seed):
     for _ in range(30):
         play = Play(some_rules(chance, Trigger, [*Action, *RESTARTS * 3]))
         for turn in range(50):
-            before = play.life
+            before = play.state
             step(play, chance, [machine_acts, program_acts])
             if chance.random() < 0.03:
-                play.look(Order(str(turn), chance.choice(list(Action))))
+                play.look(UserCommand(str(turn), chance.choice(list(Action))))
             check(play, before)
 
-        play.rules = replace(play.rules, policies=())
+        play.policy = replace(play.policy, rules=())
         for _ in range(4):
-            if not (play.life.started or play.life.ending):
+            if not (play.state.started or play.state.ending):
                 play.start()
             play.run()
-            for seat in play.life.taken & play.pods.keys():
-                play.exit(seat)
+            for replica in play.state.active & play.pods.keys():
+                play.exit(replica)
             play.wait(100)
         assert play.bury().phase is Phase.ENDED
 
@@ -123,20 +123,20 @@ def test_machines_alone_never_end_a_job_or_spend_a_retry(seed):
     for _ in range(20):
         play = Play(some_rules(chance, [Trigger.DISRUPTED, Trigger.FAILED], RESTARTS))
         for _ in range(50):
-            before = play.life
+            before = play.state
             step(play, chance, [machine_acts])
             check(play, before)
-            assert (play.life.ending, play.life.retries) == (None, 0)
-            assert play.life.disruptions <= before.disruptions + 2
+            assert (play.state.ending, play.state.retries) == (None, 0)
+            assert play.state.disruptions <= before.disruptions + 2
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_attempts_of_a_job_that_restarts_whole_never_overlap(seed):
     chance = random.Random(seed)
     whole = [on(trigger, Action.RESTART_JOB) for trigger in (Trigger.DISRUPTED, Trigger.FAILED)]
-    play = Play(rules(*whole, coupled=True, passes_with=(Goal(99),)), disruptions=1000)
+    play = Play(rules(*whole, coupled=True, passes_with=(PodThreshold(99),)), disruptions=1000)
     for _ in range(500):
         step(play, chance, [machine_acts, program_acts])
         play.look()
         assert len({pod.attempt for pod in play.pods.values()}) <= 1
-    assert play.life.attempt > 5
+    assert play.state.attempt > 5

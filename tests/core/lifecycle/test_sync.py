@@ -4,8 +4,16 @@ import pytest
 from msgspec.structs import replace
 
 from muster.core.lifecycle import desired_pods, transitions
-from muster.core.lifecycle.policy import Action, Cleanup, Goal, Policy, Trigger
-from muster.core.lifecycle.state import Blame, Ending, Member, Order, Phase, Seat, Stage
+from muster.core.lifecycle.policy import Action, Cleanup, PodThreshold, Rule, Trigger
+from muster.core.lifecycle.state import (
+    Ending,
+    FaultKind,
+    Phase,
+    PodPhase,
+    PodState,
+    ReplicaId,
+    UserCommand,
+)
 from muster.core.model.admission import EvictionReason
 from tests.core.lifecycle.harness import (
     BOSS,
@@ -34,7 +42,7 @@ def cause(play, trigger):
         case Trigger.CRASHED:
             play.set(worker(1), crashes=3)
         case Trigger.PENDING | Trigger.SPLIT:
-            play.set(worker(1), stage=Stage.PENDING, unschedulable=trigger is Trigger.SPLIT)
+            play.set(worker(1), stage=PodPhase.PENDING, unschedulable=trigger is Trigger.SPLIT)
         case Trigger.ROLE_COMPLETED:
             for seat in WORKERS - {worker(1)}:
                 play.exit(seat)
@@ -63,7 +71,7 @@ def test_every_trigger_takes_every_action(trigger, action, outcome):
     play.wait(delay)
 
     assert play.run() == (set() if isinstance(outcome, Ending) else outcome)
-    life = play.life
+    life = play.state
     assert [incident.pod for incident in life.history] == ["worker-1"]
     if isinstance(outcome, Ending):
         assert (life.phase, life.ending) == (Phase.ENDED, outcome)
@@ -75,19 +83,19 @@ def test_every_trigger_takes_every_action(trigger, action, outcome):
 
 
 def test_with_no_policy_a_lost_pod_is_replaced_and_a_failed_one_stays():
-    play = running(passes_with=(Goal(5),))
+    play = running(passes_with=(PodThreshold(5),))
     del play.pods[worker(0)]
     assert play.run() == {worker(0)}
     play.exit(worker(1), 1)
     assert play.run() == set()
 
-    for seat in play.life.taken:
+    for seat in play.state.active:
         play.exit(seat)
-    assert (play.look().ending, play.life.message) == (Ending.FAILED, "only 4 of 5 pods succeeded")
+    assert (play.look().ending, play.state.message) == (Ending.FAILED, "only 4 of 5 pods succeeded")
 
 
 def test_a_roles_policy_goes_before_the_jobs_and_may_go_by_exit_code():
-    own = {"policies": (Policy(Action.RESTART_POD, exit_codes={137}),)}
+    own = {"policies": (Rule(Action.RESTART_POD, exit_codes={137}),)}
     play = running(FAIL_IF_FAILED, role=own)
     play.exit(worker(0), 137)
     assert play.run() == {worker(0)}
@@ -97,14 +105,14 @@ def test_a_roles_policy_goes_before_the_jobs_and_may_go_by_exit_code():
 
 @pytest.mark.parametrize("code", [0, 143])
 def test_one_disruption_is_one_event_whatever_the_pod_exits_with(code):
-    play = running(RESTART_IF_LOST, FAIL_IF_FAILED, succeeds_at=(Goal(1, "boss"),))
+    play = running(RESTART_IF_LOST, FAIL_IF_FAILED, succeeds_at=(PodThreshold(1, "boss"),))
     play.set(BOSS, deleting=True, trouble=EVICTED)
     play.look()
     play.exit(BOSS, code, EVICTED)
     play.exit(worker(0), 1)
 
     assert len(play.run()) == 5
-    assert (play.life.disruptions, play.life.retries, len(play.life.history)) == (1, 0, 1)
+    assert (play.state.disruptions, play.state.retries, len(play.state.history)) == (1, 0, 1)
 
 
 def test_retries_and_disruptions_each_have_their_limit():
@@ -116,12 +124,12 @@ def test_retries_and_disruptions_each_have_their_limit():
         assert play.run() == {BOSS}
     play.exit(BOSS, 1)
     assert play.run() == {BOSS}
-    assert transitions.shunned(play.life, play.now) == {"n-boss-0"}
-    saved = play.life, dict(play.pods)
+    assert transitions.nodes_to_avoid(play.state, play.now) == {"n-boss-0"}
+    saved = play.state, dict(play.pods)
 
     play.exit(BOSS, 1)
     assert play.bury().message.endswith("it has no retries left")
-    play.life, play.pods = saved
+    play.state, play.pods = saved
     play.exit(BOSS, 143, REJECTED)
     assert play.bury().message.endswith("it has been disrupted 10 times")
 
@@ -144,8 +152,8 @@ def test_a_silent_node_is_waited_for_and_its_pod_must_go_before_the_next_attempt
     assert play.wait(1).phase is Phase.RESTARTING
 
     play.pods = {worker(0): play.pods[worker(0)]}
-    assert play.hire() == []
-    assert (len(play.run()), play.life.strayed_in, play.life.fenced_in) == (5, 1, 1)
+    assert play.create_pods() == []
+    assert (len(play.run()), play.state.left_pod_in, play.state.fenced_in) == (5, 1, 1)
 
 
 def test_a_pod_that_is_left_behind_changes_nothing_for_the_peers_that_run_on():
@@ -153,7 +161,7 @@ def test_a_pod_that_is_left_behind_changes_nothing_for_the_peers_that_run_on():
     play.set(worker(0), silent_since=play.now)
     play.wait(30)
     del play.pods[worker(0)]
-    assert (len(play.run()), play.life.strayed_in, play.life.fenced_in) == (1, 1, 0)
+    assert (len(play.run()), play.state.left_pod_in, play.state.fenced_in) == (1, 1, 0)
 
 
 @pytest.mark.parametrize("verdict", [Action.FAIL, Action.RESTART_JOB, None])
@@ -166,7 +174,7 @@ def test_a_failure_that_turns_out_to_be_a_dead_peers_is_taken_back(verdict):
     play.wait(40)
 
     assert len(play.run()) == 5
-    life = play.life
+    life = play.state
     assert (life.phase, life.attempt, life.retries, life.disruptions) == (Phase.RUNNING, 2, 0, 1)
     assert life.history[-1].reason == "node n-worker-2 stopped answering"
 
@@ -191,7 +199,7 @@ def test_retries_spent_while_a_peers_node_was_dead_are_given_back(action, limit)
         if play.look().ending is None:
             play.run()
         play.wait(pause)
-        if play.life.ending:
+        if play.state.ending:
             break
 
     play.set(worker(2), silent_since=play.now)
@@ -224,11 +232,11 @@ def test_a_failure_stands_once_its_peers_have_gone_or_the_doubt_runs_out():
 def test_the_peers_of_a_lost_pod_are_excused_but_its_successor_is_not():
     play = running(FAIL_IF_FAILED, crash_limit=1)
     del play.pods[worker(0)]
-    play.hire()
+    play.create_pods()
     play.exit(worker(1), 1)
     play.set(worker(2), crashes=2)
     play.run()
-    assert (play.life.ending, play.life.retries, play.life.disruptions) == (None, 0, 1)
+    assert (play.state.ending, play.state.retries, play.state.disruptions) == (None, 0, 1)
 
     play.exit(worker(0), 1)
     assert play.bury().ending is Ending.FAILED
@@ -253,11 +261,11 @@ def test_a_timer_rings_unless_the_pod_runs_in_time():
     assert play.wait(20).ending is None
 
     del play.pods[worker(0)], play.pods[worker(1)]
-    play.hire()
-    play.set(worker(0), stage=Stage.RUNNING)
+    play.create_pods()
+    play.set(worker(0), stage=PodPhase.RUNNING)
     assert play.wait(9).ending is None
     assert play.wait(1).ending is Ending.ABORTED
-    assert play.life.history[-1].pod == "worker-1"
+    assert play.state.history[-1].pod == "worker-1"
 
 
 def test_an_eviction_costs_nothing_and_calls_off_what_waits_for_a_pod():
@@ -271,61 +279,61 @@ def test_an_eviction_costs_nothing_and_calls_off_what_waits_for_a_pod():
     play.start()
 
     assert play.run() == {BOSS, worker(0), worker(1), worker(2)}
-    assert (play.life.ending, play.life.retries, play.life.disruptions) == (None, 0, 1)
+    assert (play.state.ending, play.state.retries, play.state.disruptions) == (None, 0, 1)
 
 
 def test_an_order_is_obeyed_once_and_an_aborted_job_can_resume():
     play = running()
     for _ in range(2):
-        play.look(Order("a", Action.RESTART_JOB))
+        play.look(UserCommand("a", Action.RESTART_JOB))
         play.run()
-    play.look(Order("b", Action.ABORT))
-    assert (play.bury().ending, play.life.attempt) == (Ending.ABORTED, 2)
+    play.look(UserCommand("b", Action.ABORT))
+    assert (play.bury().ending, play.state.attempt) == (Ending.ABORTED, 2)
 
-    play.look(Order("c", Action.RESUME))
+    play.look(UserCommand("c", Action.RESUME))
     play.start()
-    assert (len(play.run()), play.life.retries) == (5, 1)
+    assert (len(play.run()), play.state.retries) == (5, 1)
 
 
 def test_scaling_raises_no_event_and_a_new_shape_replaces_every_pod():
     play = running(on(Trigger.DISRUPTED, Action.FAIL), FAIL_IF_FAILED)
-    policies = play.rules.policies
-    play.rules = rules(*policies, workers=2)
+    policies = play.policy.rules
+    play.policy = rules(*policies, workers=2)
     assert (play.run(), len(play.pods)) == (set(), 3)
-    play.rules = rules(*policies, workers=3, shape="3")
+    play.policy = rules(*policies, workers=3, shape="3")
 
     assert len(play.run()) == 4
-    assert (play.life.phase, play.life.history) == (Phase.RUNNING, ())
+    assert (play.state.phase, play.state.history) == (Phase.RUNNING, ())
 
 
 def test_a_manifests_fault_is_named_at_once_and_has_a_deadline():
     play = Play(rules())
-    play.hire()
+    play.create_pods()
     play.set(BOSS, trouble=NO_IMAGE)
-    assert (play.look().message, play.life.setback) == ("boss-0: no such image", None)
+    assert (play.look().message, play.state.eviction_request) == ("boss-0: no such image", None)
 
     assert play.wait(play.due() - play.now).eviction_request.reason is EvictionReason.NOT_READY
-    assert [incident.blame for incident in play.life.history] == [Blame.MANIFEST]
+    assert [incident.fault_kind for incident in play.state.history] == [FaultKind.MANIFEST]
 
 
 def test_a_pod_that_fails_by_its_manifests_fault_is_not_tried_again():
     play = running(on(Trigger.FAILED, Action.RESTART_JOB))
     play.exit(BOSS, 1, NO_IMAGE)
 
-    assert (play.bury().ending, play.life.retries) == (Ending.FAILED, 0)
+    assert (play.bury().ending, play.state.retries) == (Ending.FAILED, 0)
 
 
 @pytest.mark.parametrize(
     ("cleanup", "left"), [(Cleanup.NONE, 5), (Cleanup.LIVE, 1), (Cleanup.ALL, 0)]
 )
 def test_success_shows_at_once_and_the_rest_is_cleaned_up(cleanup, left):
-    play = running(succeeds_at=(Goal(1, "boss"),), cleanup=cleanup, keep_for=5)
+    play = running(succeeds_at=(PodThreshold(1, "boss"),), cleanup=cleanup, keep_for=5)
     play.exit(BOSS)
 
-    assert (play.look().phase, play.life.ending) == (Phase.ENDED, Ending.COMPLETED)
+    assert (play.look().phase, play.state.ending) == (Phase.ENDED, Ending.COMPLETED)
     play.bury()
     assert len(play.pods) == left
-    assert desired_pods.expires_at(play.life, play.rules) == play.now + 5
+    assert desired_pods.expires_at(play.state, play.policy) == play.now + 5
 
 
 def test_a_time_limit_ends_it():
@@ -335,7 +343,7 @@ def test_a_time_limit_ends_it():
 
 
 def test_a_role_waits_for_the_one_that_it_depends_on():
-    play = Play(rules(role={"after": (Goal(1, "boss"),)}))
+    play = Play(rules(role={"after": (PodThreshold(1, "boss"),)}))
 
     assert (play.run(), play.run()) == ({BOSS}, WORKERS)
 
@@ -349,7 +357,7 @@ def test_a_big_gang_is_dealt_with_in_as_few_moves_as_a_small_one(trigger, delay)
         play = running(on(trigger, Action.RESTART_POD, delay), workers=size)
         cause(play, trigger)
         for rank in range(size):
-            play.pods[Seat("worker", rank)] = replace(play.pods[worker(1)], name=f"w{rank}")
+            play.pods[ReplicaId("worker", rank)] = replace(play.pods[worker(1)], name=f"w{rank}")
         calls = []
         sys.setprofile(lambda _, kind, called: kind == "c_call" and calls.append(called is replace))
         try:
@@ -357,7 +365,7 @@ def test_a_big_gang_is_dealt_with_in_as_few_moves_as_a_small_one(trigger, delay)
             play.wait(delay)
         finally:
             sys.setprofile(None)
-        assert len(play.life.history) <= transitions.HISTORY
+        assert len(play.state.history) <= transitions.HISTORY
         return sum(calls)
 
     assert 0 < moves_made(2000) == moves_made(20)
@@ -374,6 +382,6 @@ def test_a_big_gang_is_dealt_with_in_as_few_moves_as_a_small_one(trigger, delay)
     ],
 )
 def test_which_pods_a_smaller_admission_has_no_seat_for(odd, paid, ranks):
-    pods = {seat: Member("pod", 1, Stage.RUNNING, node="n") for seat in WORKERS}
+    pods = {seat: PodState("pod", 1, PodPhase.RUNNING, node="n") for seat in WORKERS}
     pods[worker(1)] = replace(pods[worker(1)], **odd)
-    assert desired_pods.unpaid(pods, {worker(0).role: paid}) == list(map(worker, ranks))
+    assert desired_pods.over_admission(pods, {worker(0).role: paid}) == list(map(worker, ranks))

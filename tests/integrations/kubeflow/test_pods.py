@@ -5,7 +5,7 @@ import json
 import pytest
 
 from muster.api.k8s.meta import BadField
-from muster.core.lifecycle.state import Life, Seat
+from muster.core.lifecycle.state import JobState, ReplicaId
 from tests.support import manifests
 from tests.support.training import pytorch_job, read, training_job, variables
 
@@ -16,13 +16,15 @@ LED, MPI = {"Master": 1, "Worker": 2}, {"Launcher": 1, "Worker": 2}
 def pods_of(manifest, attempt=1, **life):
     """By name, less that of the job."""
     job = read(manifest)
-    make = job.pod_maker(Life(attempt=attempt, **life))
-    seats = (Seat(role.name, rank) for role in job.rules().roles for rank in range(role.replicas))
-    return {job.pod_name(seat).removeprefix("train-"): make(seat) for seat in seats}
+    make = job.pod_builder(JobState(attempt=attempt, **life))
+    replicas = (
+        ReplicaId(role.name, rank) for role in job.policy().roles for rank in range(role.replicas)
+    )
+    return {job.pod_name(replica).removeprefix("train-"): make(replica) for replica in replicas}
 
 
 def fixtures_of(manifest):
-    made = read(manifest).fixtures(lambda: ("private", "public"))
+    made = read(manifest).dependents(lambda: ("private", "public"))
     return {each.body["metadata"]["name"]: each.body for each in made}
 
 
@@ -169,7 +171,7 @@ def test_a_base_port_must_leave_room_to_move(port):
     job = pytorch_job()
     job["metadata"]["annotations"] = {"muster/port": port}
     with pytest.raises(BadField, match="muster/port"):
-        read(job).rules()
+        read(job).policy()
 
 
 def test_tf_config_names_every_pod_and_reaches_the_main_container_alone():

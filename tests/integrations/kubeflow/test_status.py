@@ -4,7 +4,7 @@ import pytest
 
 from muster.api.k8s.meta import BadField
 from muster.core.lifecycle import desired_pods
-from muster.core.lifecycle.state import Ending, Seat
+from muster.core.lifecycle.state import Ending, ReplicaId
 from muster.core.model.queues import ANY_DEFAULT
 from muster.integrations.kubeflow.policies import LINGER
 from tests.core.lifecycle.harness import EVICTED, REJECTED, Play, worker
@@ -12,14 +12,14 @@ from tests.support.kubectl import dig
 from tests.support.manifests import QUEUE
 from tests.support.training import pytorch_job, read, training_job
 
-MASTER, LAUNCHER = Seat("master", 0), Seat("launcher", 0)
+MASTER, LAUNCHER = ReplicaId("master", 0), ReplicaId("launcher", 0)
 LED, WORKERS = {"Master": 1, "Worker": 2}, {"Worker": 2}
 SERVED, MPI = {"PS": 1, "Worker": 2}, {"Launcher": 1, "Worker": 2}
 ELASTIC = {"elasticPolicy": {"minReplicas": 1, "maxReplicas": 2}}
 
 
 def running(manifest):
-    play = Play(read(manifest).rules())
+    play = Play(read(manifest).policy())
     play.run()
     return play
 
@@ -30,7 +30,7 @@ def running(manifest):
         ("PyTorchJob", LED, {}, [worker(0), worker(1)], MASTER),
         ("PyTorchJob", WORKERS, {}, [worker(0)], worker(1)),
         ("PyTorchJob", WORKERS, ELASTIC, [], worker(1)),
-        ("TFJob", SERVED | {"Chief": 1}, {}, [worker(0), worker(1)], Seat("chief", 0)),
+        ("TFJob", SERVED | {"Chief": 1}, {}, [worker(0), worker(1)], ReplicaId("chief", 0)),
         ("TFJob", LED, {}, [worker(0)], MASTER),
         ("TFJob", SERVED, {}, [worker(1)], worker(0)),
         ("TFJob", SERVED, {"successPolicy": "AllWorkers"}, [worker(0)], worker(1)),
@@ -74,7 +74,7 @@ def test_a_machines_fault_costs_no_retry_under_any_policy(kind, roles, spec, who
     play.exit(worker(1), 1, REJECTED)
 
     assert play.run() == (everyone if whole else {worker(1)})
-    life = play.life
+    life = play.state
     assert (life.ending, life.attempt, life.retries, life.disruptions) == (None, 2, 0, 1)
 
 
@@ -95,7 +95,9 @@ def test_a_programs_fault_goes_by_the_restart_policy(policy, code, pod_policy, r
     play.exit(worker(0), code)
 
     assert len(play.run()) == 3 * restarts
-    assert (play.life.ending, play.life.retries) == ((None, 1) if restarts else (Ending.FAILED, 0))
+    assert (play.state.ending, play.state.retries) == (
+        (None, 1) if restarts else (Ending.FAILED, 0)
+    )
     assert read(job).templates()["worker"].whole_spec()["restartPolicy"] == pod_policy
 
 
@@ -109,12 +111,12 @@ def test_restarts_in_place_add_up_to_the_backoff_limit():
 
 def test_an_evaluator_is_replaced_alone_and_a_dynamic_worker_may_fail():
     play = running(training_job("TFJob", roles=WORKERS | {"Evaluator": 1}))
-    play.exit(Seat("evaluator", 0), 143, EVICTED)
-    assert play.run() == {Seat("evaluator", 0)}
+    play.exit(ReplicaId("evaluator", 0), 143, EVICTED)
+    assert play.run() == {ReplicaId("evaluator", 0)}
 
     play = running(training_job("TFJob", roles=SERVED, enableDynamicWorker=True))
     play.exit(worker(1), 1)
-    assert (play.run(), play.life.ending) == (set(), None)
+    assert (play.run(), play.state.ending) == (set(), None)
 
 
 def test_an_mpi_launcher_can_wait_for_its_workers_and_is_tried_seven_times():
@@ -146,7 +148,7 @@ def test_the_deadline_and_the_time_to_live_are_looked_at_on_time():
     play = running(pytorch_job(run={"activeDeadlineSeconds": 60, "ttlSecondsAfterFinished": 5}))
     assert play.due() == play.now + 60
     assert play.wait(60).ending is Ending.FAILED
-    assert desired_pods.expires_at(play.life, play.rules) == play.now + 5
+    assert desired_pods.expires_at(play.state, play.policy) == play.now + 5
 
 
 def scheduled(**policy):
@@ -168,7 +170,7 @@ def scheduled(**policy):
 )
 def test_the_smallest_gang_and_the_fields_that_do_nothing(job, least, idle):
     job = read(job)
-    assert job.rules().minimum == least
+    assert job.policy().minimum == least
     assert [
         path.rpartition(".")[2] for path in (*job.ignored, *job.fields_without_effect())
     ] == idle
@@ -235,7 +237,7 @@ def with_container(**fields):
 )
 def test_a_job_that_cannot_run_says_which_field_is_wrong(job, words):
     with pytest.raises(BadField, match=words):
-        read(job).rules()
+        read(job).policy()
 
 
 def test_ranks_that_are_at_work_get_minutes_to_finish_after_a_success():
@@ -243,15 +245,15 @@ def test_ranks_that_are_at_work_get_minutes_to_finish_after_a_success():
     play.set(worker(1), ready=False)
     play.exit(MASTER)
     assert play.due() == play.now + 10
-    assert play.wait(10).doomed == {worker(1)}
+    assert play.wait(10).to_delete == {worker(1)}
     play.bury()
-    assert not play.wait(589).doomed
+    assert not play.wait(589).to_delete
     assert play.due() == play.now + 1
-    assert play.wait(1).doomed == {worker(0)}
+    assert play.wait(1).to_delete == {worker(0)}
 
 
 def test_an_evaluator_outlasts_the_servers_and_their_workers():
     play = running(training_job("TFJob", roles={"Chief": 1, "PS": 1, "Worker": 1, "Evaluator": 1}))
-    play.exit(Seat("chief", 0))
+    play.exit(ReplicaId("chief", 0))
     assert play.look().ending is Ending.COMPLETED
-    assert play.wait(60).doomed == {Seat("ps", 0), worker(0)}
+    assert play.wait(60).to_delete == {ReplicaId("ps", 0), worker(0)}

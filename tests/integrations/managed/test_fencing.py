@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from muster.core.lifecycle.state import Life, Seat
+from muster.core.lifecycle.state import JobState, ReplicaId
 from tests.integrations.volcano import vcjobs
 from tests.support import manifests
 from tests.support.training import pytorch_job, read, training_job, variables
@@ -24,12 +24,16 @@ def probe(port):
 
 
 def worker_of(manifest, **life):
-    return variables(read(manifest).pod_maker(Life(attempt=3, **life))(Seat("worker", 0)))
+    return variables(
+        read(manifest).pod_builder(JobState(attempt=3, **life))(ReplicaId("worker", 0))
+    )
 
 
 def policies_of(manifest, **life):
     stored = read(manifest | {"status": {"muster": life}})
-    return [each for each in stored.fixtures(lambda: ("", "")) if each.plural == "networkpolicies"]
+    return [
+        each for each in stored.dependents(lambda: ("", "")) if each.plural == "networkpolicies"
+    ]
 
 
 CASES = {
@@ -86,7 +90,7 @@ def test_an_elastic_job_that_starts_afresh_has_a_new_id_at_the_users_rendezvous(
 def test_volcanos_plugins_move_their_ports_only_for_all_pods_together(life, step):
     plugins = {"pytorch": ["--wait-master-enabled"], "tensorflow": []}
     job = vcjobs.read(task("master"), task(), plugins=plugins)
-    pod = vcjobs.pod(job, "worker", life=Life(attempt=3, **life))
+    pod = vcjobs.pod(job, "worker", life=JobState(attempt=3, **life))
     assert variables(pod)["MASTER_PORT"] == str(23456 + step)
     assert pod["spec"]["initContainers"][0]["command"][-2] == str(23456 + step)
     cluster = json.loads(variables(pod)["TF_CONFIG"])["cluster"]

@@ -7,11 +7,11 @@ import msgspec
 import pytest
 
 from muster.api.k8s.pod import Pod
-from muster.core.lifecycle.state import Blame
-from muster.integrations.managed.pod_failures import exit_code_of, trouble_of
+from muster.core.lifecycle.state import FaultKind
+from muster.integrations.managed.pod_failures import exit_code_of, fault_of
 
 FOLDER = Path(__file__).with_name("pods")
-MACHINE, PROGRAM, MANIFEST = Blame.MACHINE, Blame.PROGRAM, Blame.MANIFEST
+MACHINE, PROGRAM, MANIFEST = FaultKind.MACHINE, FaultKind.PROGRAM, FaultKind.MANIFEST
 SOUND = (None, "", None)
 # Whose fault, words of the cause, and the exit code.
 EXPECTED = {
@@ -59,17 +59,17 @@ def pod(name, metadata=None, **status):
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.iterdir()))
 def test_every_recorded_pod(name):
-    blame, words, code = EXPECTED[name]
-    trouble = trouble_of(pod(name))
+    kind, words, code = EXPECTED[name]
+    fault = fault_of(pod(name))
 
-    assert (trouble and trouble.blame, exit_code_of(pod(name))) == (blame, code)
-    assert words in (trouble.text if trouble else "")
+    assert (fault and fault.kind, exit_code_of(pod(name))) == (kind, code)
+    assert words in (fault.text if fault else "")
 
 
 def test_a_drain_or_a_preemption_says_nothing_against_the_node():
     names = ["eviction-final", "preempted-final", "bound-to-zero-gpu", "node-deleted-final"]
 
-    assert [trouble_of(pod(name)).of_node for name in names] == [False, False, True, True]
+    assert [fault_of(pod(name)).of_node for name in names] == [False, False, True, True]
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_a_drain_or_a_preemption_says_nothing_against_the_node():
     ],
 )
 def test_a_kubelets_own_verdict(reason, message, blame):
-    assert trouble_of(pod("bound-to-zero-gpu", reason=reason, message=message)).blame is blame
+    assert fault_of(pod("bound-to-zero-gpu", reason=reason, message=message)).kind is blame
 
 
 def test_a_vanished_container_is_the_machines_fault_unless_its_pod_was_deleted():
@@ -94,8 +94,8 @@ def test_a_vanished_container_is_the_machines_fault_unless_its_pod_was_deleted()
     status = {"containerStatuses": [{"name": "c", "state": ended}]}
     deleted = {"deletionTimestamp": "2026-01-01T00:00:00Z"}
 
-    assert trouble_of(pod("exit1-never", **status)).blame is MACHINE
-    assert trouble_of(pod("exit1-never", deleted, **status)).blame is not MACHINE
+    assert fault_of(pod("exit1-never", **status)).kind is MACHINE
+    assert fault_of(pod("exit1-never", deleted, **status)).kind is not MACHINE
 
 
 def test_the_main_containers_code_counts_first():
@@ -110,8 +110,8 @@ def test_the_main_containers_code_counts_first():
 def test_a_missing_volume_is_named_from_its_event_for_as_long_as_the_pod_waits():
     prefix = 'MountVolume.SetUp failed for volume "v" : '
     absent, slow = f'{prefix}configmap "absent" not found', f"{prefix}failed to sync cache"
-    trouble = trouble_of(pod("configmap-volume-absent"), failed_mount=absent)
+    fault = fault_of(pod("configmap-volume-absent"), failed_mount=absent)
 
-    assert (trouble.blame, 'configmap "absent" not found' in trouble.text) == (MANIFEST, True)
-    assert trouble_of(pod("configmap-volume-absent"), failed_mount=slow) is None
-    assert trouble_of(pod("gpu-unchanged-kubelet-restart"), failed_mount=absent) is None
+    assert (fault.kind, 'configmap "absent" not found' in fault.text) == (MANIFEST, True)
+    assert fault_of(pod("configmap-volume-absent"), failed_mount=slow) is None
+    assert fault_of(pod("gpu-unchanged-kubelet-restart"), failed_mount=absent) is None

@@ -8,7 +8,7 @@ import pytest
 from muster.api.k8s.meta import BadField
 from muster.core.lifecycle import desired_pods
 from muster.core.lifecycle.policy import Action
-from muster.core.lifecycle.state import Ending, Life, Order, Phase, Seat, Stage
+from muster.core.lifecycle.state import Ending, JobState, Phase, PodPhase, ReplicaId, UserCommand
 from tests.core.lifecycle.harness import EVICTED, Play, worker
 from tests.integrations.volcano.vcjobs import fixtures, pod, read
 from tests.support.volcano import on, task
@@ -21,7 +21,7 @@ def after(*names, iteration="all"):
 
 
 def played(job):
-    play = Play(job.rules())
+    play = Play(job.policy())
     play.run()
     return play
 
@@ -40,10 +40,10 @@ def complete(play):
 CAUSES = {
     "PodFailed": lambda play: play.exit(worker(1), 1),
     "PodEvicted": lambda play: play.exit(worker(1), 137, EVICTED),
-    "PodPending": lambda play: play.set(worker(1), stage=Stage.PENDING),
+    "PodPending": lambda play: play.set(worker(1), stage=PodPhase.PENDING),
     "TaskFailed": lambda play: play.set(worker(1), crashes=3),
     "TaskCompleted": complete,
-    "Unknown": lambda play: play.set(worker(1), stage=Stage.PENDING, unschedulable=True),
+    "Unknown": lambda play: play.set(worker(1), stage=PodPhase.PENDING, unschedulable=True),
     "*": lambda play: play.exit(worker(1), 1),
     42: lambda play: play.exit(worker(1), 42),
 }
@@ -108,8 +108,8 @@ def test_a_timeout_postpones_the_action_and_another_code_raises_none():
 def test_how_a_job_without_policies_ends(workers, spec, codes, phase):
     job = read(task("ps"), task(replicas=2, **workers), **spec)
     play = played(job)
-    for seat, code in zip((Seat("ps", 0), worker(0), worker(1)), codes, strict=False):
-        play.exit(seat, code)
+    for replica, code in zip((ReplicaId("ps", 0), worker(0), worker(1)), codes, strict=False):
+        play.exit(replica, code)
     play.bury()
     status = shown(job, play)
     assert status.state.phase == phase
@@ -119,7 +119,7 @@ def test_how_a_job_without_policies_ends(workers, spec, codes, phase):
 @pytest.mark.parametrize(("max_retry", "runs"), [(0, 3), (1, 1), (5, 5)])
 def test_max_retry_counts_runs(max_retry, runs):
     job = read(maxRetry=max_retry, policies=[on("PodFailed", "RestartJob")])
-    play, count = Play(job.rules()), 0
+    play, count = Play(job.policy()), 0
     while play.run():
         play.exit(worker(0), 1)
         count += 1
@@ -129,17 +129,17 @@ def test_max_retry_counts_runs(max_retry, runs):
 
 def test_a_job_scaled_to_zero_neither_ends_nor_runs_out_its_time_to_be_ready():
     play = played(read(task(replicas=0)))
-    assert play.life.ending is None
-    assert desired_pods.is_ready(play.life, play.rules)
+    assert play.state.ending is None
+    assert desired_pods.is_ready(play.state, play.policy)
 
 
 def test_resuming_costs_no_retry():
     job = read()
     play = played(job)
-    play.look(Order("1", Action.ABORT))
+    play.look(UserCommand("1", Action.ABORT))
     assert shown(job, play).state.phase == "Aborting"
     play.bury()
-    play.look(Order("2", Action.RESUME))
+    play.look(UserCommand("2", Action.RESUME))
     play.start()
     play.run()
     assert (shown(job, play).state.phase, shown(job, play).retry_count) == ("Running", 0)
@@ -161,16 +161,16 @@ def test_resuming_costs_no_retry():
     ],
 )
 def test_the_smallest_gang(tasks, spec, minimums):
-    assert [role.minimum for role in read(*tasks, **spec).rules().roles] == minimums
+    assert [role.minimum for role in read(*tasks, **spec).policy().roles] == minimums
 
 
-@pytest.mark.parametrize(("iteration", "made"), [("any", [Seat("c", 0)]), ("all", [])])
+@pytest.mark.parametrize(("iteration", "made"), [("any", [ReplicaId("c", 0)]), ("all", [])])
 def test_depends_on(iteration, made):
     last = task("c", **after("a", "b", iteration=iteration))
-    play = Play(read(task("a"), task("b"), last).rules())
-    assert play.hire() == [Seat("a", 0), Seat("b", 0)]
-    play.exit(Seat("a", 0))
-    assert play.hire() == made
+    play = Play(read(task("a"), task("b"), last).policy())
+    assert play.create_pods() == [ReplicaId("a", 0), ReplicaId("b", 0)]
+    play.exit(ReplicaId("a", 0))
+    assert play.create_pods() == made
 
 
 @pytest.mark.parametrize(
@@ -186,22 +186,22 @@ def test_depends_on(iteration, made):
     ],
 )
 def test_nobody_waits_for_a_task_that_has_failed_for_good(others, spec, ending):
-    play = Play(read(task("a"), *others, **spec).rules())
-    play.hire()
-    play.exit(Seat("a", 0), 1)
+    play = Play(read(task("a"), *others, **spec).policy())
+    play.create_pods()
+    play.exit(ReplicaId("a", 0), 1)
     assert play.look().ending is ending
 
 
 def test_a_pods_labels_annotations_and_defaults():
     job = read(task("", 2, pod={"hostNetwork": True}), queue="research", priorityClassName="high")
-    made = pod(job, "default0", 1, Life(attempt=3, retries=1))
+    made = pod(job, "default0", 1, JobState(attempt=3, retries=1))
     both = {"job-name": "j", "queue-name": "research", "task-spec": "default0", "task-index": "1"}
     notes = {"job-version": "2", "job-retry-count": "1", "template-uid": "j-default0"}
 
     def prefixed(entries):
         return {f"volcano.sh/{key}": value for key, value in entries.items()}
 
-    assert job.pod_name(Seat("default0", 1)) == "j-default0-1"
+    assert job.pod_name(ReplicaId("default0", 1)) == "j-default0-1"
     assert made["metadata"] == {
         "labels": prefixed(both | {"job-namespace": "team"}),
         "annotations": prefixed(both | notes) | {"scheduling.k8s.io/group-name": "j-1234"},
@@ -227,9 +227,9 @@ def test_volumes_are_mounted_and_only_new_claims_are_made():
     [(Ending.COMPLETED, 70), (Ending.FAILED, 70), (Ending.TERMINATED, 70), (Ending.ABORTED, None)],
 )
 def test_the_ttl_spares_a_job_that_can_be_resumed(ending, expires):
-    life = Life(Phase.ENDED, ending, ended_at=10)
-    rules = read(ttlSecondsAfterFinished=60).rules()
-    assert desired_pods.expires_at(life, rules) == (expires or math.inf)
+    state = JobState(Phase.ENDED, ending, ended_at=10)
+    rules = read(ttlSecondsAfterFinished=60).policy()
+    assert desired_pods.expires_at(state, rules) == (expires or math.inf)
 
 
 def test_a_null_in_a_template_is_a_field_left_out():
@@ -287,20 +287,20 @@ def test_policies_and_flags_without_effect_are_named():
 )
 def test_what_makes_a_job_fail_at_once(job, complaint):
     with pytest.raises(BadField, match=complaint):
-        job.rules()
+        job.policy()
 
 
 def test_the_largest_gang_starts_and_its_status_stays_small():
     job = read(task(replicas=10_000))
     play = played(job)
     assert shown(job, play).running == 10_000
-    assert len(json.dumps(job.with_life(play.life, play.now).body, default=str)) < 2000
+    assert len(json.dumps(job.with_state(play.state, play.now).body, default=str)) < 2000
 
 
 def test_duplicates_in_lists_too_long_for_the_api_server_to_compare_fail_the_job():
     tasks = [task(f"t{n}") for n in range(100)]
     with pytest.raises(BadField, match="task t7: two tasks have this name"):
-        read(*tasks, task("t7")).rules()
+        read(*tasks, task("t7")).policy()
     volumes = [{"mountPath": f"/{n % 99}", "volumeClaimName": "c"} for n in range(100)]
     with pytest.raises(BadField, match="the same mountPath"):
-        read(volumes=volumes).rules()
+        read(volumes=volumes).policy()

@@ -189,4 +189,4 @@ def test_ray_starts_the_named_containers_and_serves_the_head():
 )
 def test_a_plugin_that_cannot_serve_fails_the_job(plugins, complaint):
     with pytest.raises(BadField, match=complaint):
-        read(plugins=plugins).rules()
+        read(plugins=plugins).policy()

@@ -12,7 +12,7 @@ from muster.core.model.queues import ANY_DEFAULT, QueueConfig, Timing
 from muster.core.model.resources import ONE, Resources
 from muster.core.model.wait_reason import WaitCode
 from muster.integrations.volcano.queue import Queue
-from muster.integrations.volcano.queue_tree import MOST_DEPTH, graft
+from muster.integrations.volcano.queue_tree import MOST_DEPTH, to_quota_tree
 from tests.core.harness import Cluster, Scene, role
 
 
@@ -34,7 +34,9 @@ class Volcano(Cluster):
         self.set_queues(*queues)
 
     def set_queues(self, *queues):
-        self.configure(confine(graft(self._kueues, queues, self._on_nodes, Timing()), (), ()))
+        self.configure(
+            confine(to_quota_tree(self._kueues, queues, self._on_nodes, Timing()), (), ())
+        )
         return self.settle()
 
     def ask(self, name, queue, gpus=1, **fields):

@@ -3,7 +3,7 @@
 import json
 
 from muster.api.k8s.meta import reader
-from muster.core.lifecycle.state import Life, Seat
+from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.integrations.volcano.job.job import Job
 from tests.support.volcano import vcjob
 
@@ -15,13 +15,13 @@ def read(*tasks, name="j", status=None, **spec):
 
 
 def pod(job, task, index=0, life=None):
-    job.rules()
-    return job.pod_maker(life or Life(attempt=1))(Seat(task, index))
+    job.policy()
+    return job.pod_builder(life or JobState(attempt=1))(ReplicaId(task, index))
 
 
 def fixtures(job):
     """By `Kind/name`."""
-    bodies = (each.body for each in job.fixtures(lambda: ("PRIVATE", "PUBLIC")))
+    bodies = (each.body for each in job.dependents(lambda: ("PRIVATE", "PUBLIC")))
     return {f"{body['kind']}/{body['metadata']['name']}": body for body in bodies}
 
 

@@ -12,7 +12,7 @@ from muster.api.podspec.defaults import Context
 from muster.api.podspec.pod_info import read_pod_info
 from muster.api.schema.ignored_fields import MOST_NAMED, noting_reader
 from muster.core.workload.info import Owner
-from muster.integrations.managed.pod_failures import trouble_of
+from muster.integrations.managed.pod_failures import fault_of
 from muster.integrations.registry import JOB_KIND_BY_NAME
 from muster.integrations.workload import builder as workload_builder
 from muster.integrations.workload.reader import read_workload
@@ -183,5 +183,5 @@ def test_a_vast_limit_does_not_hide_what_a_pod_requests():
 
 def test_an_event_is_searched_only_at_its_start():
     missing = 'secret "a" not found'
-    assert missing in trouble_of(Pod(), failed_mount=missing + " " + "x" * 1_000_000).text
-    assert trouble_of(Pod(), failed_mount="x " * 10_000 + missing) is None
+    assert missing in fault_of(Pod(), failed_mount=missing + " " + "x" * 1_000_000).text
+    assert fault_of(Pod(), failed_mount="x " * 10_000 + missing) is None

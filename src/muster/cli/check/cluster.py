@@ -17,7 +17,7 @@ from muster.cli.check.findings import Finding, Remark, Severity, path_of
 from muster.controller.state.discovery import Kinds
 from muster.integrations.batch import job as batch
 from muster.integrations.interface import GenericJob
-from muster.integrations.managed.job import MadeJob
+from muster.integrations.managed.job import ManagedJob
 from muster.integrations.registry import DEFINED_KINDS
 from muster.integrations.volcano.pod_group import PodGroup
 from muster.kube.client import Client
@@ -135,7 +135,7 @@ def _context(objects: list[Object]) -> Context:
 def _is_of_interest(stored: Object) -> bool:
     """Not what has ended, nor what a controller made from something else that is checked."""
     match stored:
-        case MadeJob():
+        case ManagedJob():
             return not job_state.stated(stored, 0).ending
         case GenericJob():
             return bool(stored.queue_name()) and not stored.progress().outcome

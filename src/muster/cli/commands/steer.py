@@ -15,7 +15,7 @@ from muster.cli.terminal import say
 from muster.controller.runtime import heartbeat
 from muster.core.lifecycle.state import Ending
 from muster.integrations.interface import GenericJob
-from muster.integrations.managed.job import MadeJob
+from muster.integrations.managed.job import ManagedJob
 from muster.integrations.volcano.command import Command, command_for
 from muster.kube.client import Client
 from muster.kube.informer import key_of
@@ -67,7 +67,7 @@ async def set_active(target: Target, references: Sequence[str], *, active: bool)
 
 
 def _is_aborted(job: GenericJob) -> bool:
-    return isinstance(job, MadeJob) and job.life().ending is Ending.ABORTED
+    return isinstance(job, ManagedJob) and job.state().ending is Ending.ABORTED
 
 
 async def _revive(client: Client, tracked: Tracked) -> None:
@@ -99,7 +99,7 @@ async def _workload(tracked: Tracked) -> Workload:
 
 
 async def _set_active(client: Client, job: GenericJob, workload: Workload, active: bool) -> None:
-    name, suspended = handle(job), isinstance(job, MadeJob) and job.paused()
+    name, suspended = handle(job), isinstance(job, ManagedJob) and job.paused()
     if workload.spec.active == active:
         free = f"is {SUSPENDED}" if suspended else "is not on hold"
         say(f"{name} {free}" if active else f"{name} is already on hold")

@@ -9,7 +9,7 @@ from muster.api.schema import ignored_fields as unknown
 from muster.cli.submit.checks import DRY
 from muster.cli.submit.manifest import Item, Placed
 from muster.integrations.ignored_fields import ignored_in
-from muster.integrations.managed.job import MadeJob
+from muster.integrations.managed.job import ManagedJob
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.client import Client
 from muster.kube.errors import ApiError
@@ -18,7 +18,7 @@ from muster.kube.resource import PODS
 
 async def ignored_fields(client: Client, placed: Placed) -> list[str]:
     stored = _read(placed.item)
-    if isinstance(stored, MadeJob):
+    if isinstance(stored, ManagedJob):
         return ignored_in(stored) + await _in_templates(client, stored, placed.namespace)
     return ignored_in(stored) if stored else []
 
@@ -32,11 +32,11 @@ def _read(item: Item) -> Object | None:
     return reader(item.job_kind)(body) if item.job_kind else None
 
 
-async def _in_templates(client: Client, job: MadeJob, namespace: str) -> list[str]:
+async def _in_templates(client: Client, job: ManagedJob, namespace: str) -> list[str]:
     """Only the API server knows a pod's fields. The controller asks it too, later."""
     fields = []
     with contextlib.suppress(BadField):
-        job.rules()
+        job.policy()
         for role, template in job.templates().items():
             pod = {"metadata": {"generateName": "muster-probe-"}, "spec": template.whole_spec()}
             try:

@@ -21,7 +21,7 @@ from muster.core.workload import actions, next_action
 from muster.core.workload.info import Owner, WorkloadInfo
 from muster.core.workload.observed import Drift, JobInfo, Observed, RunState
 from muster.integrations.interface import GenericJob
-from muster.integrations.managed.job import MadeJob
+from muster.integrations.managed.job import ManagedJob
 from muster.integrations.workload import builder as workload_builder
 
 
@@ -77,7 +77,7 @@ class Jobs:
         info = self._workloads.records[workload.metadata.uid] if workload else None
         assumed = self._workloads.scheduler.assumed_admission(info.gang.uid) if info else None
         roll_call = self._crews.roll_call
-        roll = roll_call.take(job, info, assumed, now) if isinstance(job, MadeJob) else None
+        roll = roll_call.take(job, info, assumed, now) if isinstance(job, ManagedJob) else None
         news = self._crews.news(roll, has_entry=info is not None) if roll else None
         yield news or self._termination.excuse(job)
         yield from filter(None, map(self._discard, entries[1:]))

@@ -18,7 +18,7 @@ from muster.api.podspec.defaults import Context
 from muster.controller.metrics import labels
 from muster.controller.metrics.instruments import Instruments, Scope
 from muster.core.cache.cache import Cache
-from muster.core.lifecycle.state import Life
+from muster.core.lifecycle.state import JobState
 from muster.core.model.admission import PREEMPTIONS, EvictionReason
 from muster.core.model.resources import ONE, is_gpu
 from muster.core.workload.info import Readiness, WorkloadInfo
@@ -90,7 +90,7 @@ class Meters:
             if gpus := sum(amount for fr, amount in usage if is_gpu(fr.resource)):
                 self._gpu_time[info.admission.queue].add(sign * gpus, now)
 
-    def count_restarts(self, before: Life, after: Life) -> None:
+    def count_restarts(self, before: JobState, after: JobState) -> None:
         self._program.inc(max(after.retries - before.retries, 0))
         self._machine.inc(max(after.disruptions - before.disruptions, 0))
 

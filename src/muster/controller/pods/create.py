@@ -19,7 +19,7 @@ from muster.controller.state.informers import World
 from muster.controller.state.refusals import LONGEST_REFUSAL
 from muster.controller.state.writer import Writer
 from muster.core.lifecycle import create_backoff, desired_pods, sync
-from muster.core.lifecycle.state import Seat
+from muster.core.lifecycle.state import ReplicaId
 from muster.core.model.admission import Admission, Eviction, EvictionReason, Pin
 from muster.core.workload.info import WorkloadInfo
 from muster.integrations.managed import pods as managed_pods
@@ -37,40 +37,44 @@ class Hiring:
         self,
         world: World,
         writer: Writer,
-        fixtures: Fixtures,
+        dependents: Fixtures,
         chronicle: Chronicle,
         clock: Callable[[], float],
     ) -> None:
         self._world = world
         self._writer = writer
-        self._fixtures = fixtures
+        self._dependents = dependents
         self._chronicle = chronicle
         self._clock = clock
 
     def plan(self, roll: Roll) -> Move | float:
         """Or, with nothing to do, when to look again."""
-        job, info, life = roll.job, roll.record, roll.stored
+        job, info, state = roll.job, roll.record, roll.stored
         if not (info and info.admission) or info.evicted or info.finished or info.deleting:
             return math.inf
-        edition = f"{job.metadata.generation}/{life.started_at or 0:.3f}"
-        edition += f"/{life.strayed_in}/{life.fenced_in}" if life.strayed_in else ""
-        if life.started and not (life.ending or life.setback) and life.fixtures != edition:
-            runs = create_backoff.has_its_minimum(life, roll.rules)
+        edition = f"{job.metadata.generation}/{state.started_at or 0:.3f}"
+        edition += f"/{state.left_pod_in}/{state.fenced_in}" if state.left_pod_in else ""
+        if (
+            state.started
+            and not (state.ending or state.eviction_request)
+            and state.dependents != edition
+        ):
+            runs = create_backoff.has_its_minimum(state, roll.rules)
             roles = {role.name for role in roll.rules.roles if runs}
             furnish = partial(self._furnish, roll, edition)
             return Move("MakeFixtures", partial(self._all_or_nothing, roll, furnish, roles))
         paid = info.admission.counts(info.gang)
-        vacant = desired_pods.vacant(life, roll.rules, roll.members, paid, roll.now)
+        vacant = desired_pods.missing(state, roll.rules, roll.members, paid, roll.now)
         if not vacant:
             return math.inf
-        needed = create_backoff.needed(life, roll.rules, vacant)
-        seats = (needed or create_backoff.spare(life, vacant))[:PODS_IN_ONE_STEP]
-        named = (self._world.pods.get(job.metadata.namespace, job.pod_name(s)) for s in seats)
+        needed = create_backoff.needed(state, roll.rules, vacant)
+        replicas = (needed or create_backoff.spare(state, vacant))[:PODS_IN_ONE_STEP]
+        named = (self._world.pods.get(job.metadata.namespace, job.pod_name(s)) for s in replicas)
         if squatters := [pod for pod in named if pod]:
             return self._clear(roll, squatters)
-        if seats and (bodies := list(_bodies(roll, info, info.admission, seats))):
+        if replicas and (bodies := list(_bodies(roll, info, info.admission, replicas))):
             hire = partial(each, bodies, partial(self._hire, roll))
-            roles = set() if needed else {seats[0].role}
+            roles = set() if needed else {replicas[0].role}
             return Move("MakePods", partial(self._all_or_nothing, roll, hire, roles))
         return math.inf
 
@@ -85,9 +89,11 @@ class Hiring:
         return roll.now + NAME_POLL
 
     async def _furnish(self, roll: Roll, edition: str) -> None:
-        await self._fixtures.furnish(roll.job)
+        await self._dependents.furnish(roll.job)
         # Its stall ends, since a job that has been edited may well be refused no more.
-        await self._chronicle.store(roll, replace(roll.life, fixtures=edition, stall=None))
+        await self._chronicle.store(
+            roll, replace(roll.life, dependents=edition, create_backoff=None)
+        )
 
     async def _hire(self, roll: Roll, body: Json) -> None:
         key = Key(roll.job.metadata.namespace, body["metadata"]["name"])
@@ -134,14 +140,14 @@ class Hiring:
 
     async def _withdraw(self, roll: Roll, why: str) -> None:
         eviction_request = Eviction(EvictionReason.REFUSED, detail=why)
-        await self._chronicle.store(roll, replace(roll.life, setback=eviction_request))
+        await self._chronicle.store(roll, replace(roll.life, eviction_request=eviction_request))
 
 
 def _bodies(
-    roll: Roll, info: WorkloadInfo, admission: Admission, seats: list[Seat]
+    roll: Roll, info: WorkloadInfo, admission: Admission, replicas: list[ReplicaId]
 ) -> Iterator[Json]:
     """A seat whose vacancy is not known yet is left for the next look."""
-    job, draft = roll.job, roll.job.pod_maker(roll.stored)
+    job, draft = roll.job, roll.job.pod_builder(roll.stored)
     labels = workload_builder.pod_labels(job, info.gang.local_queue, admission)
     for assignment in admission.assignments:
         role = assignment.role
@@ -149,12 +155,18 @@ def _bodies(
             managed_pods.planned_node(p) for s, p in roll.pods.items() if s.role == role
         )
         free = (Counter(roll.vacancies.get(role)) - promised).elements()
-        for seat in (seat for seat in seats if seat.role == role):
+        for replica in (replica for replica in replicas if replica.role == role):
             own = assignment
             if assignment.pin is not Pin.NONE:
                 if (node := next(free, None)) is None:
                     break
                 own = replace(assignment, nodes={node: 1})
             yield managed_pods.complete(
-                draft(seat), job, job.pod_name(seat), seat, roll.stored.attempt, own, labels
+                draft(replica),
+                job,
+                job.pod_name(replica),
+                replica,
+                roll.stored.attempt,
+                own,
+                labels,
             )

@@ -50,7 +50,7 @@ class Termination:
             for pod in self._world.pods_by_job[job_uid]
             if managed_pods.FINALIZER in pod.metadata.finalizers
             and (roll is None or pod.metadata.deleting or pod.ended)
-            and not (managed_pods.seat_of(pod) in awaited and pod.metadata.controller)
+            and not (managed_pods.replica_of(pod) in awaited and pod.metadata.controller)
         ]
         # One that is being deleted may have a name that its successor is waiting for.
         can_wait = not any(pod.metadata.deleting for pod in done)

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from muster.api.k8s.meta import Meta, Object
 from muster.controller import logs
-from muster.integrations.managed.job import Fixture, MadeJob
+from muster.integrations.managed.job import Dependent, ManagedJob
 from muster.integrations.managed.pods import owner_reference
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, Forbidden, Invalid, NotFound
@@ -42,35 +42,35 @@ class Fixtures:
     def __init__(self, client: Client) -> None:
         self._client = client
 
-    async def furnish(self, job: MadeJob) -> None:
-        fixtures = await asyncio.to_thread(job.fixtures, _ssh_keys)
-        await each(fixtures, lambda fixture: self._provide(job, fixture))
+    async def furnish(self, job: ManagedJob) -> None:
+        dependents = await asyncio.to_thread(job.dependents, _ssh_keys)
+        await each(dependents, lambda dependent: self._provide(job, dependent))
 
-    async def remove(self, job: MadeJob) -> None:
-        async def remove(fixture: Fixture) -> None:
-            resource, key = _address(job, fixture)
+    async def remove(self, job: ManagedJob) -> None:
+        async def remove(dependent: Dependent) -> None:
+            resource, key = _address(job, dependent)
             with contextlib.suppress(NotFound, Conflict):
                 meta = (await self._client.get(resource, key, Object)).metadata
                 if meta.controller and meta.controller.uid == job.metadata.uid:
                     await self._client.delete(resource, key, uid=meta.uid)
 
-        await each((f for f in job.fixtures(lambda: ("", "")) if not f.outlasts), remove)
+        await each((f for f in job.dependents(lambda: ("", "")) if not f.outlasts), remove)
 
-    async def _provide(self, job: MadeJob, fixture: Fixture) -> None:
+    async def _provide(self, job: ManagedJob, dependent: Dependent) -> None:
         try:
-            await self._ensure(job, fixture)
+            await self._ensure(job, dependent)
         except (Forbidden, Invalid, InTheWay) as refusal:
-            if not fixture.optional:
+            if not dependent.optional:
                 raise
-            text = f"it runs without its {fixture.body['kind']}: {refusal}"
+            text = f"it runs without its {dependent.body['kind']}: {refusal}"
             logs.note(job, "FixtureRefused", text, warning=True)
 
-    async def _ensure(self, job: MadeJob, fixture: Fixture) -> None:
-        resource, key = _address(job, fixture)
-        metadata = fixture.body["metadata"] | {"ownerReferences": [owner_reference(job)]}
-        if fixture.edition:
-            metadata["annotations"] = {EDITION: str(fixture.edition)}
-        body = fixture.body | {"metadata": metadata}
+    async def _ensure(self, job: ManagedJob, dependent: Dependent) -> None:
+        resource, key = _address(job, dependent)
+        metadata = dependent.body["metadata"] | {"ownerReferences": [owner_reference(job)]}
+        if dependent.generation:
+            metadata["annotations"] = {EDITION: str(dependent.generation)}
+        body = dependent.body | {"metadata": metadata}
         try:
             await self._client.create(resource, key.namespace, body)
         except (Conflict, Forbidden) as refusal:
@@ -80,22 +80,22 @@ class Fixtures:
             except NotFound:
                 raise refusal from None
             ours = meta.controller and meta.controller.uid == job.metadata.uid
-            outdated = meta.annotations.get(EDITION, "0") != str(fixture.edition)
+            outdated = meta.annotations.get(EDITION, "0") != str(dependent.generation)
             if is_leftover(meta, job) or (ours and outdated):
                 with contextlib.suppress(NotFound):
                     await self._client.delete(resource, key, uid=meta.uid)
                 await self._client.create(resource, key.namespace, body)
             elif not ours:
-                raise InTheWay(fixture.body["kind"], key.name) from None
-            elif not fixture.once:
+                raise InTheWay(dependent.body["kind"], key.name) from None
+            elif not dependent.once:
                 await self._client.patch(
                     resource, key, body | {"metadata": metadata | {"uid": meta.uid}}
                 )
 
 
-def _address(job: MadeJob, fixture: Fixture) -> tuple[Resource, Key]:
-    key = Key(job.metadata.namespace, fixture.body["metadata"]["name"])
-    return Resource(fixture.body["apiVersion"], fixture.plural), key
+def _address(job: ManagedJob, dependent: Dependent) -> tuple[Resource, Key]:
+    key = Key(job.metadata.namespace, dependent.body["metadata"]["name"])
+    return Resource(dependent.body["apiVersion"], dependent.plural), key
 
 
 def _ssh_keys() -> tuple[str, str]:

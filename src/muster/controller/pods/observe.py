@@ -11,25 +11,25 @@ from muster.controller.state.informers import World
 from muster.controller.state.nodes import Surveyor
 from muster.core import reasons
 from muster.core.lifecycle import desired_pods, sync
-from muster.core.lifecycle.policy import Rules
-from muster.core.lifecycle.state import Ending, Life, Members, Order, Seat
+from muster.core.lifecycle.policy import JobPolicy
+from muster.core.lifecycle.state import Ending, JobState, PodStates, ReplicaId, UserCommand
 from muster.core.model.admission import Admission
 from muster.core.placement.cluster import ClusterState, NodeCounts
 from muster.core.workload.info import WorkloadInfo
 from muster.integrations.managed import pods as managed_pods
-from muster.integrations.managed.job import MadeJob
+from muster.integrations.managed.job import ManagedJob
 
 
 class Roll(Struct, frozen=True):
-    job: MadeJob
+    job: ManagedJob
     record: WorkloadInfo | None
-    rules: Rules  # with no roles, if the job cannot be run as written
-    pods: Mapping[Seat, Pod]
+    rules: JobPolicy  # with no roles, if the job cannot be run as written
+    pods: Mapping[ReplicaId, Pod]
     seatless: list[Pod]  # somebody has taken off the label that says which pods they are
-    members: Members
+    members: PodStates
     vacancies: NodeCounts
-    stored: Life  # pods are made and deleted by this one alone
-    life: Life
+    stored: JobState  # pods are made and deleted by this one alone
+    life: JobState
     now: float
 
 
@@ -39,54 +39,56 @@ class RollCall:
         world: World,
         cluster: ClusterState,
         surveyor: Surveyor,
-        order_for: Callable[[MadeJob], Order | None],
+        order_for: Callable[[ManagedJob], UserCommand | None],
     ) -> None:
         self._world = world
         self._cluster = cluster
         self._surveyor = surveyor
         self._order_for = order_for
-        self._patience = world.settings.patience()
+        self._recovery = world.settings.patience()
 
     def take(
-        self, job: MadeJob, info: WorkloadInfo | None, assumed: Admission | None, now: float
+        self, job: ManagedJob, info: WorkloadInfo | None, assumed: Admission | None, now: float
     ) -> Roll:
         try:
-            rules, defect = job.rules(), ""
+            policy, defect = job.policy(), ""
         except BadField as error:
-            rules, defect = Rules(()), str(error)
+            policy, defect = JobPolicy(()), str(error)
         owned = (p for p in self._world.pods_by_job[job.metadata.uid] if p.metadata.controller)
-        found = [(managed_pods.seat_of(pod), pod) for pod in owned]
-        pods = {seat: pod for seat, pod in found if seat}
-        seatless = [pod for seat, pod in found if seat is None and pod.live]
+        found = [(managed_pods.replica_of(pod), pod) for pod in owned]
+        pods = {replica: pod for replica, pod in found if replica}
+        seatless = [pod for replica, pod in found if replica is None and pod.live]
         vacancies = self._cluster.assumed_pods(info.gang) if info else {}
-        containers = {role.name: role.container for role in rules.roles}
+        containers = {role.name: role.container for role in policy.roles}
 
-        def is_misplaced(seat: Seat, pod: Pod) -> bool:
+        def is_misplaced(replica: ReplicaId, pod: Pod) -> bool:
             node, charged = managed_pods.planned_node(pod), bool(info and info.charged)
-            return bool(node) and charged and node not in vacancies.get(seat.role, {})
+            return bool(node) and charged and node not in vacancies.get(replica.role, {})
 
         present = {
-            seat: managed_pods.read_member(
+            replica: managed_pods.read_pod_state(
                 pod,
-                containers.get(seat.role, ""),
+                containers.get(replica.role, ""),
                 self._surveyor.silent_since(pod),
-                is_misplaced(seat, pod),
+                is_misplaced(replica, pod),
                 self._surveyor.failed_mounts(pod),
                 seen_terminating=self._surveyor.was_seen_terminating(pod),
             )
-            for seat, pod in pods.items()
+            for replica, pod in pods.items()
         }
-        for seat in (
-            desired_pods.unpaid(present, assumed.counts(info.gang)) if assumed and info else ()
+        for replica in (
+            desired_pods.over_admission(present, assumed.counts(info.gang))
+            if assumed and info
+            else ()
         ):
-            present[seat] = replace(present[seat], misplaced=True)
-        stored = job.life()
+            present[replica] = replace(present[replica], misplaced=True)
+        stored = job.state()
         if self._world.is_being_deleted(job.metadata.namespace):  # its pods go before it does
             why = reasons.namespace_deleted().text
-            life = sync.fail(stored, present, why, now, Ending.TERMINATED)
+            state = sync.fail(stored, present, why, now, Ending.TERMINATED)
         elif defect:
-            life = sync.fail(stored, present, defect, now)
+            state = sync.fail(stored, present, defect, now)
         else:
-            order = self._order_for(job)
-            life = sync.advance(stored, rules, present, order, self._patience, now)
-        return Roll(job, info, rules, pods, seatless, present, vacancies, stored, life, now)
+            command = self._order_for(job)
+            state = sync.next_state(stored, policy, present, command, self._recovery, now)
+        return Roll(job, info, policy, pods, seatless, present, vacancies, stored, state, now)

@@ -24,45 +24,47 @@ class Crews:
         world: World,
         roll_call: RollCall,
         writer: Writer,
-        fixtures: Fixtures,
+        dependents: Fixtures,
         chronicle: Chronicle,
         clock: Callable[[], float],
     ) -> None:
         self.roll_call = roll_call
         self._writer = writer
-        self._fixtures = fixtures
+        self._dependents = dependents
         self._chronicle = chronicle
-        self._hiring = Hiring(world, writer, fixtures, chronicle, clock)
-        self._patience = world.settings.patience()
+        self._hiring = Hiring(world, writer, dependents, chronicle, clock)
+        self._recovery = world.settings.patience()
 
     def news(self, roll: Roll, *, has_entry: bool) -> Move | None:
         """What has happened is stored before anything is done about it. Mere counts can wait.
 
         So does the first status, for the entry: a job's place in line is by its resourceVersion.
         """
-        same = replace(roll.life, tallies=roll.stored.tallies) == roll.stored
+        same = replace(roll.life, pod_counts=roll.stored.pod_counts) == roll.stored
         if same and (roll.job.status.muster.phase or not has_entry):
             return None
         return Move("UpdateStatus", partial(self._chronicle.store, roll, roll.life))
 
     def work(self, roll: Roll) -> Move | float:
         """Or, with nothing to do, when to look again."""
-        life, rules = roll.stored, roll.rules
-        doomed = [roll.pods[seat] for seat in sorted(life.doomed) if seat in roll.pods]
-        doomed += () if life.started else roll.seatless
+        state, policy = roll.stored, roll.rules
+        doomed = [roll.pods[replica] for replica in sorted(state.to_delete) if replica in roll.pods]
+        doomed += () if state.started else roll.seatless
         if leaving := [pod for pod in doomed if not pod.metadata.deleting]:
             return Move("DeletePods", partial(each, leaving, self._writer.dismiss))
-        if roll.now >= desired_pods.expires_at(life, rules):
+        if roll.now >= desired_pods.expires_at(state, policy):
             return Move("DeleteJob", partial(self._writer.delete, roll.job))
-        if life.phase is Phase.ENDED and life.fixtures and rules.cleanup is not Cleanup.NONE:
+        if state.phase is Phase.ENDED and state.dependents and policy.cleanup is not Cleanup.NONE:
             return Move("RemoveFixtures", partial(self._tidy, roll))
         if isinstance(hiring := self._hiring.plan(roll), Move):
             return hiring
-        if roll.life != life or roll.job.is_outdated(roll.now):
+        if roll.life != state or roll.job.is_outdated(roll.now):
             return Move("UpdateCounts", partial(self._chronicle.store, roll, roll.life), chore=True)
-        return min(hiring, desired_pods.due_at(life, rules, roll.members, self._patience, roll.now))
+        return min(
+            hiring, desired_pods.due_at(state, policy, roll.members, self._recovery, roll.now)
+        )
 
     async def _tidy(self, roll: Roll) -> None:
         if roll.rules.roles:
-            await self._fixtures.remove(roll.job)
-        await self._chronicle.store(roll, replace(roll.life, fixtures=""))
+            await self._dependents.remove(roll.job)
+        await self._chronicle.store(roll, replace(roll.life, dependents=""))

@@ -16,7 +16,7 @@ from muster.controller.state.refusals import LONGEST_REFUSAL
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.placement.cluster import ClusterState
 from muster.core.workload.observed import PodSummary
-from muster.integrations.managed.pod_failures import FailedCreate, FailedMount, is_untroubled
+from muster.integrations.managed.pod_failures import FailedCreate, FailedMount, is_healthy
 from muster.integrations.managed.pods import FINALIZER, is_unschedulable
 from muster.kube.informer import version_of
 
@@ -129,7 +129,7 @@ class Surveyor:
         """Not if it is in trouble, for it may vanish and take the cause with it."""
         uid = pod.job_uid
         size = len(self._world.pods_by_job[uid])
-        if not uid or size < LARGE_GANG or not is_untroubled(pod):
+        if not uid or size < LARGE_GANG or not is_healthy(pod):
             return False
 
         def look() -> None:

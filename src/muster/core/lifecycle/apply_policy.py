@@ -10,19 +10,19 @@ from msgspec.structs import replace
 
 from muster.core.lifecycle import events, timers, transitions
 from muster.core.lifecycle.events import Event
-from muster.core.lifecycle.policy import MOST_PODS, Action, Patience, Rules, Trigger
+from muster.core.lifecycle.policy import MOST_PODS, Action, JobPolicy, RecoveryConfig, Trigger
 from muster.core.lifecycle.state import (
-    Blame,
-    Doubt,
     Ending,
+    Fault,
+    FaultKind,
     Incident,
-    Life,
-    Members,
-    Order,
+    JobState,
     Phase,
-    Seat,
-    Seats,
-    Trouble,
+    PodStates,
+    ReplicaId,
+    ReplicaIds,
+    UnconfirmedFailure,
+    UserCommand,
 )
 
 NAMED_AT_ONCE = 5  # of the pods that one action answers for, so that it leaves some history
@@ -39,120 +39,134 @@ _RESTARTS = {
     Action.RESTART_ROLE: "restarted its role",
     Action.RESTART_JOB: "restarted the job",
 }
-_NOBODY = Seat("", 0)
+_NOBODY = ReplicaId("", 0)
 
 
-class Reaction:
+class PolicyExecutor:
     """One look at a job. `life` is replaced as events are dealt with.
 
     However much it finds, a look begins at most one attempt, and counts at most one disruption.
     """
 
     def __init__(
-        self, life: Life, rules: Rules, members: Members, patience: Patience, now: float
+        self,
+        state: JobState,
+        policy: JobPolicy,
+        pods: PodStates,
+        recovery: RecoveryConfig,
+        now: float,
     ) -> None:
-        self.life = life
-        self.rules = rules
-        self.members = members
-        self.patience = patience
+        self.state = state
+        self.policy = policy
+        self.pods = pods
+        self.recovery = recovery
         self.now = now
-        self._roles = {role.name: role for role in rules.roles}
-        self._next_attempt = life.attempt + 1
-        self._next_disruption = life.disruptions + 1
+        self._roles = {role.name: role for role in policy.roles}
+        self._next_attempt = state.attempt + 1
+        self._next_disruption = state.disruptions + 1
 
-    def obey(self, order: Order) -> None:
-        self.life = replace(self.life, last_order=order.uid)
-        if order.action is Action.RESUME and self.life.ending is Ending.ABORTED:
-            self.life = transitions.resume(self.life)
-        elif order.action in (*_ENDINGS, Action.RESTART_JOB):
-            asked = Trouble(Blame.NOBODY, "a command asked for it")
-            self.act(order.action, [Event(None, _NOBODY, asked)])
+    def run_command(self, command: UserCommand) -> None:
+        self.state = replace(self.state, last_command=command.uid)
+        if command.action is Action.RESUME and self.state.ending is Ending.ABORTED:
+            self.state = transitions.resume(self.state)
+        elif command.action in (*_ENDINGS, Action.RESTART_JOB):
+            asked = Fault(FaultKind.NOBODY, "a command asked for it")
+            self.act(command.action, [Event(None, _NOBODY, asked)])
 
-    def conclude(self, ending: Ending, message: str) -> None:
+    def finish(self, ending: Ending, message: str) -> None:
         """End at once; the pods that are left are cleaned up afterwards."""
-        if self.life.ending is None:
-            ended = transitions.end(self.life, ending, message, self.rules, self.members)
-            self.life = replace(ended, phase=Phase.ENDED)
+        if self.state.ending is None:
+            ended = transitions.end(self.state, ending, message, self.policy, self.pods)
+            self.state = replace(ended, phase=Phase.ENDED)
 
-    def react(self, found: Iterable[Event]) -> None:
+    def handle(self, found: Iterable[Event]) -> None:
         alike: dict[tuple[Action, float, Trigger | None, str], list[Event]] = {}
         for event in found:
-            role, member = self._roles[event.seat.role], self.members.get(event.seat)
-            policy = events.policy_for(event, role, self.rules, member)
-            key = (policy.action, policy.delay, event.trigger, role.name)
+            role, pod = self._roles[event.replica.role], self.pods.get(event.replica)
+            rule = events.rule_for(event, role, self.policy, pod)
+            key = (rule.action, rule.delay, event.trigger, role.name)
             alike.setdefault(key, []).append(event)
         # Restarts go first: when a rank is killed, its peers exit with errors of their own.
         for key in sorted(alike, key=lambda key: key[0] in _ENDINGS):
-            seated = self.life.taken | self.life.succeeded
-            if group := [event for event in alike[key] if event.seat in seated]:
-                self._answer(key[0], key[1], group)
+            seated = self.state.active | self.state.succeeded
+            if group := [event for event in alike[key] if event.replica in seated]:
+                self._apply_rule(key[0], key[1], group)
 
-    def ring_timers(self) -> None:
-        while timer := next((t for t in self.life.timers if t.due <= self.now), None):
-            self.life = replace(self.life, timers=tuple(t for t in self.life.timers if t != timer))
-            rung = [Event(None, seat, timer.trouble, counted=True) for seat in sorted(timer.seats)]
+    def fire_timers(self) -> None:
+        while timer := next((t for t in self.state.timers if t.due <= self.now), None):
+            self.state = replace(
+                self.state, timers=tuple(t for t in self.state.timers if t != timer)
+            )
+            rung = [
+                Event(None, replica, timer.fault, counted=True)
+                for replica in sorted(timer.replicas)
+            ]
             self.act(timer.action, rung)
 
     def reconsider(self) -> None:
         """Take back a verdict on a program, if one of its peers' machines has proved dead."""
-        life, doubt = self.life, self.life.doubt
-        if doubt is None or not (dead := events.dead_peers(life, self.members, self.now)):
+        state, doubt = self.state, self.state.unconfirmed_failure
+        if doubt is None or not (dead := events.dead_peers(state, self.pods, self.now)):
             return
-        if life.ending is None:
-            self._next_attempt = life.attempt  # it has been restarted for this already
+        if state.ending is None:
+            self._next_attempt = state.attempt  # it has been restarted for this already
         else:
-            kept = frozenset() if self.rules.coupled else life.succeeded
-            life = transitions.vacate(life, (life.filled | self.members.keys()) - kept)
-        dead = [event for event in dead if event.seat.role in self._roles]
-        taken = life.taken | {event.seat for event in dead}
-        self.life = replace(life, taken=taken, ending=None, retries=doubt.retries, doubt=None)
-        self.react(dead)
+            kept = frozenset() if self.policy.coupled else state.succeeded
+            state = transitions.mark_for_deletion(state, (state.created | self.pods.keys()) - kept)
+        dead = [event for event in dead if event.replica.role in self._roles]
+        taken = state.active | {event.replica for event in dead}
+        self.state = replace(
+            state, active=taken, ending=None, retries=doubt.retries, unconfirmed_failure=None
+        )
+        self.handle(dead)
 
     def act(self, action: Action, group: Sequence[Event]) -> None:
         """The events are of one role. The first of them gives the reason."""
-        before, first = self.life, group[0]
+        before, first = self.state, group[0]
         if before.ending is not None:
             return
-        message = ": ".join(filter(None, (self._name(first.seat), first.trouble.text)))
+        message = ": ".join(filter(None, (self._name(first.replica), first.fault.text)))
         if action in _RESTARTS:
             targets, times = self._targets(action, group)
-            if exhausted := self._pay_for_restart(group, times):
+            if exhausted := self._count_restart(group, times):
                 action, message = Action.FAIL, f"{message.rstrip('.')}; {exhausted}"
             else:
                 self._restart(action, targets, message, group)
         if action in _ENDINGS:
-            self.life = transitions.end(
-                self.life, _ENDINGS[action], message, self.rules, self.members
+            self.state = transitions.end(
+                self.state, _ENDINGS[action], message, self.policy, self.pods
             )
             self.remember(group, f"ended the job: {_ENDINGS[action].value}")
-        if first.trouble.blame is Blame.PROGRAM and action is not Action.COMPLETE:
-            self._doubt(first.seat, before)
+        if first.fault.kind is FaultKind.PROGRAM and action is not Action.COMPLETE:
+            self._mark_unconfirmed(first.replica, before)
 
     def remember(self, group: Sequence[Event], action: str) -> None:
         for event in group[:NAMED_AT_ONCE]:
-            member, trouble = self.members.get(event.seat), event.trouble
+            member, fault = self.pods.get(event.replica), event.fault
             node, code = (member.node, member.exit_code) if member else ("", None)
-            pod, role = self._name(event.seat), event.seat.role
+            pod, role = self._name(event.replica), event.replica.role
             incident = Incident(
                 self.now,
                 pod,
                 node,
-                trouble.blame,
-                trouble.text,
+                fault.kind,
+                fault.text,
                 action,
                 code,
-                trouble.of_node,
+                fault.of_node,
                 role,
             )
-            self.life = transitions.remember(self.life, incident)
+            self.state = transitions.remember(self.state, incident)
 
-    def _answer(self, action: Action, delay: float, group: Sequence[Event]) -> None:
-        life, trigger = self.life, group[0].trigger
-        if life.ending is not None:
+    def _apply_rule(self, action: Action, delay: float, group: Sequence[Event]) -> None:
+        state, trigger = self.state, group[0].trigger
+        if state.ending is not None:
             return
         if trigger is Trigger.FAILED:
-            seats = {event.seat for event in group}
-            self.life = replace(life, taken=life.taken - seats, failed=life.failed | seats)
+            replicas = {event.replica for event in group}
+            self.state = replace(
+                state, active=state.active - replicas, failed=state.failed | replicas
+            )
         acts = action in _ENDINGS or action in _RESTARTS
         if acts and not delay:
             self.act(action, group)
@@ -160,90 +174,101 @@ class Reaction:
             self.act(Action.RESTART_POD, group)
         elif trigger is Trigger.FAILED:
             self.remember(group, "left the pod as it is")
-        if acts and delay and self.life.ending is None:
-            self.life = timers.set_for(self.life, group, action, delay, self.members, self.now)
+        if acts and delay and self.state.ending is None:
+            self.state = timers.schedule(self.state, group, action, delay, self.pods, self.now)
 
     def _restart(
-        self, action: Action, targets: Seats, message: str, group: Sequence[Event]
+        self, action: Action, targets: ReplicaIds, message: str, group: Sequence[Event]
     ) -> None:
-        life = transitions.restart(self.life, targets, message, self._next_attempt, self.now)
+        state = transitions.restart(self.state, targets, message, self._next_attempt, self.now)
         if action is Action.RESTART_JOB:
-            life = replace(life, timers=(), broken_in=0)
-        elif any(map(_is_new_disruption, group)) and life.taken:
-            life = replace(life, broken_in=life.attempt - 1)
-        self.life = life
+            state = replace(state, timers=(), disrupted_in=0)
+        elif any(map(_is_new_disruption, group)) and state.active:
+            state = replace(state, disrupted_in=state.attempt - 1)
+        self.state = state
         self.remember(group, _RESTARTS[action])
 
-    def _doubt(self, seat: Seat, before: Life) -> None:
+    def _mark_unconfirmed(self, replica: ReplicaId, before: JobState) -> None:
         """A peer that has just been told to go will show, by going, that its machine is alive.
 
         One that runs on shows nothing, so its machine has the whole time to fall silent.
         """
-        own = self.members[seat].node if seat in self.members else ""
-        until = self.now + self.patience.doubt
+        own = self.pods[replica].node if replica in self.pods else ""
+        until = self.now + self.recovery.confirm_failure
 
-        def any_elsewhere(seats: Seats) -> bool:
-            peers = (self.members[s] for s in seats & self.members.keys())
+        def any_elsewhere(replicas: ReplicaIds) -> bool:
+            peers = (self.pods[s] for s in replicas & self.pods.keys())
             return any(peer.live and peer.node not in ("", own) for peer in peers)
 
-        if any_elsewhere(self.life.doomed - before.doomed):
-            retries = before.doubt.retries if before.doubt else before.retries
-            self.life = replace(self.life, doubt=Doubt(until, retries))
-        pending = before.refund and self.now < before.refund.until
-        if self.life.retries > before.retries and not pending and any_elsewhere(self.life.taken):
-            self.life = replace(self.life, refund=Doubt(until, before.retries))
+        if any_elsewhere(self.state.to_delete - before.to_delete):
+            retries = (
+                before.unconfirmed_failure.retries if before.unconfirmed_failure else before.retries
+            )
+            self.state = replace(self.state, unconfirmed_failure=UnconfirmedFailure(until, retries))
+        pending = before.unconfirmed_retry and self.now < before.unconfirmed_retry.until
+        if self.state.retries > before.retries and not pending and any_elsewhere(self.state.active):
+            self.state = replace(
+                self.state, unconfirmed_retry=UnconfirmedFailure(until, before.retries)
+            )
 
-    def _refund(self, group: Sequence[Event]) -> None:
+    def _return_retry(self, group: Sequence[Event]) -> None:
         """Programs fail for want of a peer well before its node is seen to be silent."""
-        refund, pods = self.life.refund, (self.members.get(event.seat) for event in group)
-        silences = [pod.silent_since for pod in pods if pod and pod.silent_since is not None]
+        refund, pods = (
+            self.state.unconfirmed_retry,
+            (self.pods.get(event.replica) for event in group),
+        )
+        silences = [
+            pod.node_not_ready_since for pod in pods if pod and pod.node_not_ready_since is not None
+        ]
         # A node that has been deleted counts as silent since its pod was made, hence the `max`.
-        since = max(min(silences, default=math.inf), self.now - self.patience.lost_node)
+        since = max(min(silences, default=math.inf), self.now - self.recovery.lost_node)
         if refund and since <= refund.until:
-            retries = min(self.life.retries, refund.retries)
-            self.life = replace(self.life, retries=retries, refund=None)
+            retries = min(self.state.retries, refund.retries)
+            self.state = replace(self.state, retries=retries, unconfirmed_retry=None)
 
-    def _pay_for_restart(self, group: Sequence[Event], times: int) -> str:
+    def _count_restart(self, group: Sequence[Event], times: int) -> str:
         """Why there can be no restart, if there cannot."""
-        if group[0].trouble.blame is Blame.MANIFEST:
+        if group[0].fault.kind is FaultKind.MANIFEST:
             return "another pod would fare no better"
-        if group[0].trouble.blame is Blame.MACHINE:
-            self._refund(group)
+        if group[0].fault.kind is FaultKind.MACHINE:
+            self._return_retry(group)
             if any(map(_is_new_disruption, group)):
                 self._count_disruption()
-            over = self.life.disruptions - self.life.outlasted > self.patience.disruptions
-            return f"it has been disrupted {self.life.disruptions} times" if over else ""
-        self.life = replace(self.life, retries=self.life.retries + times)
-        limit = self.rules.retry_limit
-        return "it has no retries left" if limit is not None and self.life.retries >= limit else ""
+            over = self.state.disruptions - self.state.past_disruptions > self.recovery.disruptions
+            return f"it has been disrupted {self.state.disruptions} times" if over else ""
+        self.state = replace(self.state, retries=self.state.retries + times)
+        limit = self.policy.retry_limit
+        return "it has no retries left" if limit is not None and self.state.retries >= limit else ""
 
     def _count_disruption(self) -> None:
         """The limit is for a job that gets nowhere, and not for a long one on spot machines."""
-        life = self.life
-        calm_since = max((life.started_at or self.now, *(each.at for each in life.history)))
-        outlasted = life.disruptions if self.now - calm_since >= STEADY_RUN else life.outlasted
-        self.life = replace(life, disruptions=self._next_disruption, outlasted=outlasted)
+        state = self.state
+        calm_since = max((state.started_at or self.now, *(each.at for each in state.history)))
+        outlasted = (
+            state.disruptions if self.now - calm_since >= STEADY_RUN else state.past_disruptions
+        )
+        self.state = replace(state, disruptions=self._next_disruption, past_disruptions=outlasted)
 
-    def _targets(self, action: Action, group: Sequence[Event]) -> tuple[Seats, int]:
+    def _targets(self, action: Action, group: Sequence[Event]) -> tuple[ReplicaIds, int]:
         """The seats to restart, and how many restarts that is."""
-        seats, role = self.life.filled, group[0].seat.role
+        replicas, role = self.state.created, group[0].replica.role
         if action is Action.RESTART_JOB:
-            return seats, 1
+            return replicas, 1
         sizes = {
             Action.RESTART_ROLE: MOST_PODS,
             Action.RESTART_PARTITION: self._roles[role].partition,
         }
         size = sizes.get(action) or 1
-        blocks = {event.seat.rank // size for event in group}
-        return frozenset(s for s in seats if s.role == role and s.rank // size in blocks), len(
+        blocks = {event.replica.rank // size for event in group}
+        return frozenset(s for s in replicas if s.role == role and s.rank // size in blocks), len(
             blocks
         )
 
-    def _name(self, seat: Seat) -> str:
-        if member := self.members.get(seat):
-            return member.name
-        return "" if seat == _NOBODY else f"{seat.role}-{seat.rank}"
+    def _name(self, replica: ReplicaId) -> str:
+        if pod := self.pods.get(replica):
+            return pod.name
+        return "" if replica == _NOBODY else f"{replica.role}-{replica.rank}"
 
 
 def _is_new_disruption(event: Event) -> bool:
-    return event.trouble.blame is Blame.MACHINE and not event.counted
+    return event.fault.kind is FaultKind.MACHINE and not event.counted

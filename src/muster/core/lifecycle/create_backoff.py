@@ -8,8 +8,8 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from muster.core.lifecycle.policy import Rules
-from muster.core.lifecycle.state import Life, Seat, Stall
+from muster.core.lifecycle.policy import JobPolicy
+from muster.core.lifecycle.state import CreateBackoff, JobState, ReplicaId
 from muster.core.model.gang import Counts
 
 # In seconds:
@@ -19,58 +19,58 @@ IDLE_PAUSE = 8  # one as long as this is spent without the empty seats
 FORGOTTEN_AFTER = 600
 
 
-def has_its_minimum(life: Life, rules: Rules) -> bool:
-    return bool(life.taken) and not _lacking(life, rules)
+def has_its_minimum(state: JobState, policy: JobPolicy) -> bool:
+    return bool(state.active) and not _lacking(state, policy)
 
 
-def needed(life: Life, rules: Rules, vacant: list[Seat]) -> list[Seat]:
+def needed(state: JobState, policy: JobPolicy, vacant: list[ReplicaId]) -> list[ReplicaId]:
     """The seats that it cannot run without. They are filled first, and no stall holds them up."""
-    lacking, seats = _lacking(life, rules), []
-    for seat in vacant:
-        if lacking[seat.role] > 0:
-            lacking[seat.role] -= 1
-            seats.append(seat)
-    return seats if seats or life.taken else vacant[:1]
+    lacking, replicas = _lacking(state, policy), []
+    for replica in vacant:
+        if lacking[replica.role] > 0:
+            lacking[replica.role] -= 1
+            replicas.append(replica)
+    return replicas if replicas or state.active else vacant[:1]
 
 
-def spare(life: Life, vacant: list[Seat]) -> list[Seat]:
+def spare(state: JobState, vacant: list[ReplicaId]) -> list[ReplicaId]:
     """Those to fill next, all of one role, so that a refusal holds up no other."""
-    stalled = stall.roles if (stall := current(life)) else frozenset()
-    seats = [seat for seat in vacant if seat.role not in stalled]
-    return [seat for seat in seats if seat.role == seats[0].role]
+    stalled = backoff.roles if (backoff := current(state)) else frozenset()
+    replicas = [replica for replica in vacant if replica.role not in stalled]
+    return [replica for replica in replicas if replica.role == replicas[0].role]
 
 
-def begin(life: Life, roles: Iterable[str], now: float) -> Life:
-    if stall := current(life):
-        return replace(life, stall=replace(stall, roles=stall.roles.union(roles)))
+def begin(state: JobState, roles: Iterable[str], now: float) -> JobState:
+    if backoff := current(state):
+        return replace(state, create_backoff=replace(backoff, roles=backoff.roles.union(roles)))
     pause = FIRST_PAUSE
-    if life.stall and now < life.stall.until + FORGOTTEN_AFTER:
-        pause = min(2 * life.stall.pause, LONGEST_PAUSE)
-    return replace(life, stall=Stall(frozenset(roles), now + pause, pause))
+    if state.create_backoff and now < state.create_backoff.until + FORGOTTEN_AFTER:
+        pause = min(2 * state.create_backoff.pause, LONGEST_PAUSE)
+    return replace(state, create_backoff=CreateBackoff(frozenset(roles), now + pause, pause))
 
 
-def review(before: Life, life: Life, now: float) -> Life:
+def review(before: JobState, state: JobState, now: float) -> JobState:
     """A new pod shows that the refusals have ceased. One that goes may have made room."""
-    if life.stall is None:
-        return life
-    if any(seat.role in life.stall.roles for seat in life.taken - before.taken):
-        return replace(life, stall=None)
-    if now >= life.stall.until or before.taken - life.taken:
-        return replace(life, stall=replace(life.stall, over=True))
-    return life
+    if state.create_backoff is None:
+        return state
+    if any(replica.role in state.create_backoff.roles for replica in state.active - before.active):
+        return replace(state, create_backoff=None)
+    if now >= state.create_backoff.until or before.active - state.active:
+        return replace(state, create_backoff=replace(state.create_backoff, over=True))
+    return state
 
 
-def current(life: Life) -> Stall | None:
-    return life.stall if life.stall and not life.stall.over else None
+def current(state: JobState) -> CreateBackoff | None:
+    return state.create_backoff if state.create_backoff and not state.create_backoff.over else None
 
 
-def ceiling(life: Life) -> Counts | None:
+def count_limits(state: JobState) -> Counts | None:
     """The pods that its stalled roles have, while they are to have seats for no more."""
-    if (stall := current(life)) and stall.pause >= IDLE_PAUSE:
-        return {role: life.count(life.taken, role) for role in stall.roles}
+    if (backoff := current(state)) and backoff.pause >= IDLE_PAUSE:
+        return {role: state.count(state.active, role) for role in backoff.roles}
     return None
 
 
-def _lacking(life: Life, rules: Rules) -> Counter[str]:
-    minimum = Counter({role.name: role.minimum for role in rules.roles})
-    return minimum - Counter(seat.role for seat in life.filled)
+def _lacking(state: JobState, policy: JobPolicy) -> Counter[str]:
+    minimum = Counter({role.name: role.minimum for role in policy.roles})
+    return minimum - Counter(replica.role for replica in state.created)

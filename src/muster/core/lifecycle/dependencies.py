@@ -2,27 +2,29 @@
 
 from collections import Counter
 
-from muster.core.lifecycle.policy import RoleRules, Rules
-from muster.core.lifecycle.state import Life
+from muster.core.lifecycle.policy import JobPolicy, RolePolicy
+from muster.core.lifecycle.state import JobState
 
 
-def stranded(life: Life, rules: Rules) -> Counter[str]:
+def unstartable(state: JobState, policy: JobPolicy) -> Counter[str]:
     """How many of each role's seats can never be filled."""
     lost = Counter[str]()
-    if not (life.failed and any(role.after for role in rules.roles)):
+    if not (state.failed and any(role.after for role in policy.roles)):
         return lost
-    filled = Counter(seat.role for seat in life.filled)
-    empty = Counter({role.name: role.replicas for role in rules.roles}) - filled
-    hopeful = empty + Counter(seat.role for seat in life.taken | life.succeeded)
+    filled = Counter(replica.role for replica in state.created)
+    empty = Counter({role.name: role.replicas for role in policy.roles}) - filled
+    hopeful = empty + Counter(replica.role for replica in state.active | state.succeeded)
     # One stranded role may strand the next, so this goes on until no more are found.
     while True:
-        found = Counter({r.name: empty[r.name] for r in rules.roles if _in_vain(r, hopeful - lost)})
+        found = Counter(
+            {r.name: empty[r.name] for r in policy.roles if _cannot_start(r, hopeful - lost)}
+        )
         if found == lost:
             return +lost
         lost = found
 
 
-def _in_vain(role: RoleRules, hopeful: Counter[str]) -> bool:
+def _cannot_start(role: RolePolicy, hopeful: Counter[str]) -> bool:
     missed = [
         (hopeful[goal.role] if goal.role else hopeful.total()) < goal.count for goal in role.after
     ]

@@ -4,112 +4,131 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from muster.core.lifecycle.policy import Action, Patience, Policy, RoleRules, Rules, Trigger
-from muster.core.lifecycle.state import Blame, Life, Member, Members, Seat, Stage, Trouble
+from muster.core.lifecycle.policy import (
+    Action,
+    JobPolicy,
+    RecoveryConfig,
+    RolePolicy,
+    Rule,
+    Trigger,
+)
+from muster.core.lifecycle.state import (
+    Fault,
+    FaultKind,
+    JobState,
+    PodPhase,
+    PodState,
+    PodStates,
+    ReplicaId,
+)
 
-_DELETED = Trouble(Blame.MACHINE, "its pod was deleted")
-_RESTARTED = Trouble(Blame.PROGRAM, "its container was restarted")
-_NO_POLICY = Policy(Action.NOTHING)
-_BYSTANDERS = (1, 134, 141, 143)  # how a process tends to exit that has merely lost a peer
+_DELETED = Fault(FaultKind.MACHINE, "its pod was deleted")
+_RESTARTED = Fault(FaultKind.PROGRAM, "its container was restarted")
+_NO_RULE = Rule(Action.NOTHING)
+_PEER_LOSS_CODES = (1, 134, 141, 143)  # how a process tends to exit that has merely lost a peer
 
 
 class Event(Struct, frozen=True):
     trigger: Trigger | None  # None if it is a command or a timer, which no policy answers
-    seat: Seat
-    trouble: Trouble
+    replica: ReplicaId
+    fault: Fault
     counted: bool = False  # it follows from a disruption that is counted already
 
 
-def policy_for(event: Event, role: RoleRules, rules: Rules, member: Member | None) -> Policy:
-    for policy in (*role.policies, *rules.policies):
-        by_code = (
-            event.trigger is Trigger.FAILED and member and member.exit_code in policy.exit_codes
-        )
-        applies = event.trigger is not Trigger.PENDING or policy.delay
-        if applies and (by_code or event.trigger in policy.triggers):
-            return policy
-    return _NO_POLICY
+def rule_for(event: Event, role: RolePolicy, rules: JobPolicy, pod: PodState | None) -> Rule:
+    for rule in (*role.rules, *rules.rules):
+        by_code = event.trigger is Trigger.FAILED and pod and pod.exit_code in rule.exit_codes
+        applies = event.trigger is not Trigger.PENDING or rule.delay
+        if applies and (by_code or event.trigger in rule.triggers):
+            return rule
+    return _NO_RULE
 
 
-def machine_fault(member: Member, wait: float, now: float) -> Trouble | None:
+def machine_fault(pod: PodState, wait: float, now: float) -> Fault | None:
     """What its machine did to a pod, if anything. A silent node gets `wait` seconds to return."""
-    if member.trouble and member.trouble.blame is Blame.MACHINE:
-        return member.trouble
-    if member.live and member.silent_since is not None and now >= member.silent_since + wait:
-        return Trouble(Blame.MACHINE, f"node {member.node} stopped answering", of_node=True)
+    if pod.fault and pod.fault.kind is FaultKind.MACHINE:
+        return pod.fault
+    if pod.live and pod.node_not_ready_since is not None and now >= pod.node_not_ready_since + wait:
+        return Fault(FaultKind.MACHINE, f"node {pod.node} stopped answering", of_node=True)
     return None
 
 
-def present(life: Life, members: Members) -> dict[Seat, Member]:
+def present(state: JobState, pods: PodStates) -> dict[ReplicaId, PodState]:
     """The pods that the job counts on."""
-    return {seat: members[seat] for seat in sorted(life.taken) if seat in members}
+    return {replica: pods[replica] for replica in sorted(state.active) if replica in pods}
 
 
-def disruptions(life: Life, members: Members, patience: Patience, now: float) -> Iterator[Event]:
+def disruptions(
+    state: JobState, pods: PodStates, recovery: RecoveryConfig, now: float
+) -> Iterator[Event]:
     # Once a peer has failed too, there is no point in waiting for a silent node.
-    hurt = any(member.stage is Stage.FAILED for member in present(life, members).values())
-    for seat in sorted(life.taken):
-        member = members.get(seat)
-        trouble = machine_fault(member, 0 if hurt else patience.lost_node, now) if member else None
-        if trouble or member is None or member.deleting:
-            yield Event(Trigger.DISRUPTED, seat, trouble or _DELETED)
+    hurt = any(pod.phase is PodPhase.FAILED for pod in present(state, pods).values())
+    for replica in sorted(state.active):
+        pod = pods.get(replica)
+        fault = machine_fault(pod, 0 if hurt else recovery.lost_node, now) if pod else None
+        if fault or pod is None or pod.deleting:
+            yield Event(Trigger.DISRUPTED, replica, fault or _DELETED)
 
 
-def dead_peers(life: Life, members: Members, now: float) -> list[Event]:
+def dead_peers(state: JobState, pods: PodStates, now: float) -> list[Event]:
     """Of the pods that muster has told to go, those that their machines took first."""
-    faults = ((s, machine_fault(members[s], 0, now)) for s in sorted(life.doomed & members.keys()))
-    return [Event(Trigger.DISRUPTED, seat, trouble) for seat, trouble in faults if trouble]
+    faults = ((s, machine_fault(pods[s], 0, now)) for s in sorted(state.to_delete & pods.keys()))
+    return [Event(Trigger.DISRUPTED, replica, fault) for replica, fault in faults if fault]
 
 
-def failures(life: Life, rules: Rules, members: Members) -> Iterator[Event]:
+def failures(state: JobState, policy: JobPolicy, pods: PodStates) -> Iterator[Event]:
     """A pod that outlived a lost peer, and fails before that is back, is part of the disruption."""
-    for event in _failures(present(life, members), rules):
-        if not life.broken_in or members[event.seat].attempt > life.broken_in:
+    for event in _failures(present(state, pods), policy):
+        if not state.disrupted_in or pods[event.replica].attempt > state.disrupted_in:
             yield event
         else:
-            trouble = Trouble(Blame.MACHINE, f"{event.trouble.text} while a peer was missing")
-            yield Event(Trigger.DISRUPTED, event.seat, trouble, counted=True)
+            fault = Fault(FaultKind.MACHINE, f"{event.fault.text} while a peer was missing")
+            yield Event(Trigger.DISRUPTED, event.replica, fault, counted=True)
 
 
-def _failures(pods: Members, rules: Rules) -> Iterator[Event]:
-    for seat in _culprit_first(pods):
-        yield Event(Trigger.FAILED, seat, pods[seat].trouble or Trouble(Blame.PROGRAM, "it failed"))
-    crashed = {seat: member for seat, member in pods.items() if member.crashes}
-    for role in rules.roles:
-        ours = {seat: member for seat, member in crashed.items() if seat.role == role.name}
+def _failures(pods: PodStates, policy: JobPolicy) -> Iterator[Event]:
+    for replica in _in_order_of_failure(pods):
+        yield Event(
+            Trigger.FAILED, replica, pods[replica].fault or Fault(FaultKind.PROGRAM, "it failed")
+        )
+    crashed = {replica: pod for replica, pod in pods.items() if pod.crashes}
+    for role in policy.roles:
+        ours = {replica: pod for replica, pod in crashed.items() if replica.role == role.name}
         if role.crash_limit and crashes(ours) >= role.crash_limit:
             yield worst_crash(ours)
 
 
-def _culprit_first(pods: Members) -> list[Seat]:
+def _in_order_of_failure(pods: PodStates) -> list[ReplicaId]:
     """The failed pods. None while a peer that ended no later has yet to say how."""
-    failed = {seat: each for seat, each in pods.items() if each.stage is Stage.FAILED}
-    ends = {seat: each.ended_at or 0.0 for seat, each in failed.items()}
+    failed = {replica: each for replica, each in pods.items() if each.phase is PodPhase.FAILED}
+    ends = {replica: each.ended_at or 0.0 for replica, each in failed.items()}
     first = min(ends.values(), default=0.0)
     unheard = (each for each in pods.values() if each.live and each.exit_code)
     if any(each.ended_at is not None and each.ended_at <= first for each in unheard):
         return []
-    return sorted(failed, key=lambda seat: (ends[seat], failed[seat].exit_code in _BYSTANDERS))
+    return sorted(
+        failed, key=lambda replica: (ends[replica], failed[replica].exit_code in _PEER_LOSS_CODES)
+    )
 
 
-def crashes(pods: Members) -> int:
-    return sum(member.crashes for member in pods.values())
+def crashes(pods: PodStates) -> int:
+    return sum(pod.crashes for pod in pods.values())
 
 
-def worst_crash(pods: Members) -> Event:
-    seat = max(pods, key=lambda seat: pods[seat].crashes)
-    return Event(Trigger.CRASHED, seat, pods[seat].trouble or _RESTARTED)
+def worst_crash(pods: PodStates) -> Event:
+    replica = max(pods, key=lambda replica: pods[replica].crashes)
+    return Event(Trigger.CRASHED, replica, pods[replica].fault or _RESTARTED)
 
 
-def delays(life: Life, rules: Rules, members: Members) -> Iterator[Event]:
+def delays(state: JobState, policy: JobPolicy, members: PodStates) -> Iterator[Event]:
     """Only a role's oldest pending pods are named: the others' time cannot be up before theirs."""
-    pods = present(life, members)
-    pending = {seat: member for seat, member in pods.items() if member.stage is Stage.PENDING}
+    pods = present(state, members)
+    pending = {replica: pod for replica, pod in pods.items() if pod.phase is PodPhase.PENDING}
     oldest: dict[str, float] = {}
-    for seat, member in sorted(pending.items(), key=lambda pair: pair[1].created_at):
-        if oldest.setdefault(seat.role, member.created_at) == member.created_at:
-            yield Event(Trigger.PENDING, seat, Trouble(Blame.NOBODY, "it stayed pending"))
-    begun = len(pods) - len(pending) + len(life.succeeded)
-    stuck = next((seat for seat, member in pending.items() if member.unschedulable), None)
-    if stuck and 0 < begun < rules.minimum:
-        yield Event(Trigger.SPLIT, stuck, Trouble(Blame.NOBODY, "it cannot be scheduled"))
+    for replica, pod in sorted(pending.items(), key=lambda pair: pair[1].created_at):
+        if oldest.setdefault(replica.role, pod.created_at) == pod.created_at:
+            yield Event(Trigger.PENDING, replica, Fault(FaultKind.NOBODY, "it stayed pending"))
+    begun = len(pods) - len(pending) + len(state.succeeded)
+    stuck = next((replica for replica, pod in pending.items() if pod.unschedulable), None)
+    if stuck and 0 < begun < policy.minimum:
+        yield Event(Trigger.SPLIT, stuck, Fault(FaultKind.NOBODY, "it cannot be scheduled"))

@@ -31,7 +31,7 @@ class Action(Enum):
     RESUME = auto()
 
 
-class Policy(Struct, frozen=True):
+class Rule(Struct, frozen=True):
     """With no policy, a disrupted pod is replaced and a failed one stays as it is."""
 
     action: Action
@@ -40,7 +40,7 @@ class Policy(Struct, frozen=True):
     delay: float = 0.0  # the action is called off if the pod runs by then
 
 
-class Goal(Struct, frozen=True):
+class PodThreshold(Struct, frozen=True):
     """That so many pods have succeeded."""
 
     count: int
@@ -48,15 +48,17 @@ class Goal(Struct, frozen=True):
     first: bool = False  # only the role's first pod counts
 
 
-class RoleRules(Struct, frozen=True):
+class RolePolicy(Struct, frozen=True):
     name: str
     replicas: int
     minimum: int  # its part of the smallest gang that may start
-    policies: tuple[Policy, ...] = ()  # tried before the job's; the first match wins
+    rules: tuple[Rule, ...] = ()  # tried before the job's; the first match wins
     container: str = ""  # whose exit code counts; by default the first
     crash_limit: int | None = None
     partition: int | None = None  # pods in a row that RESTART_PARTITION takes together
-    after: tuple[Goal, ...] = ()  # its pods are made once so many are ready or have succeeded,
+    after: tuple[
+        PodThreshold, ...
+    ] = ()  # its pods are made once so many are ready or have succeeded,
     after_any: bool = False  # for all of those goals or for any one
     serves: bool = False  # its pods work only for the others, and may never end by themselves
 
@@ -69,11 +71,11 @@ class Cleanup(Enum):
     ALL = auto()
 
 
-class Rules(Struct, frozen=True):
-    roles: tuple[RoleRules, ...]
-    policies: tuple[Policy, ...] = ()
-    succeeds_at: tuple[Goal, ...] = ()  # it has succeeded as soon as any of these is met
-    passes_with: tuple[Goal, ...] = ()  # or, once every pod has ended, if all of these are
+class JobPolicy(Struct, frozen=True):
+    roles: tuple[RolePolicy, ...]
+    rules: tuple[Rule, ...] = ()
+    succeeds_at: tuple[PodThreshold, ...] = ()  # it has succeeded as soon as any of these is met
+    passes_with: tuple[PodThreshold, ...] = ()  # or, once every pod has ended, if all of these are
     retry_limit: int | None = None  # it fails rather than take this many retries
     crash_limit: int | None = None  # it fails once restarts in place and retries add up to this
     shape: str = ""  # when this changes, the pods that were made before are replaced
@@ -88,10 +90,12 @@ class Rules(Struct, frozen=True):
         return sum(role.minimum for role in self.roles)
 
 
-class Patience(Struct, frozen=True):
+class RecoveryConfig(Struct, frozen=True):
     """The controller's settings, in seconds where they are times."""
 
     lost_node: float = 30  # from when a node stops being ready until its pods are given up
     broken_manifest: float = 300  # for an image or a Secret to turn up, while the job holds nodes
-    doubt: float = 60  # for the peers of a failed pod to show that their machines are alive
+    confirm_failure: float = (
+        60  # for the peers of a failed pod to show that their machines are alive
+    )
     disruptions: int = 100  # machines' faults that one job survives in a row

@@ -10,17 +10,17 @@ from muster.core.lifecycle.policy import Action
 from muster.core.model.admission import Eviction
 
 
-class Seat(NamedTuple):
+class ReplicaId(NamedTuple):
     """A pod's place in its gang. One pod after another may take it."""
 
     role: str
     rank: int
 
 
-Seats = frozenset[Seat]
+ReplicaIds = frozenset[ReplicaId]
 
 
-class Blame(Enum):
+class FaultKind(Enum):
     """Whose fault something is. The values are stored."""
 
     MACHINE = "Machine"
@@ -29,25 +29,25 @@ class Blame(Enum):
     NOBODY = "Nobody"
 
 
-class Trouble(Struct, frozen=True):
-    blame: Blame
+class Fault(Struct, frozen=True):
+    kind: FaultKind
     text: str
     of_node: bool = False  # the node would likely do the same to the next pod
 
 
-class Stage(Enum):
+class PodPhase(Enum):
     PENDING = auto()
     RUNNING = auto()
     SUCCEEDED = auto()
     FAILED = auto()
 
 
-class Member(Struct, frozen=True):
+class PodState(Struct, frozen=True):
     """A pod."""
 
     name: str
     attempt: int
-    stage: Stage
+    phase: PodPhase
     created_at: float = 0.0
     node: str = ""
     ready: bool = False
@@ -55,14 +55,14 @@ class Member(Struct, frozen=True):
     deleting: bool = False  # it was told to go before it had ended
     unschedulable: bool = False
     misplaced: bool = False  # the plan has lost the seat that it was meant for
-    silent_since: float | None = None  # when its node stopped being ready
-    trouble: Trouble | None = None
+    node_not_ready_since: float | None = None  # when its node stopped being ready
+    fault: Fault | None = None
     exit_code: int | None = None
     ended_at: float | None = None  # when its containers did, for good; its stage lags by seconds
     crashes: int = 0
 
 
-Members = Mapping[Seat, Member]
+PodStates = Mapping[ReplicaId, PodState]
 
 
 class Phase(Enum):
@@ -88,7 +88,7 @@ class Incident(Struct, frozen=True):
     at: float
     pod: str
     node: str
-    blame: Blame
+    fault_kind: FaultKind
     cause: str
     action: str  # what muster did, in words
     exit_code: int | None = None
@@ -98,20 +98,20 @@ class Incident(Struct, frozen=True):
 
 class Timer(Struct, frozen=True):
     due: float
-    seats: Seats  # of one role
+    replicas: ReplicaIds  # of one role
     action: Action
-    trouble: Trouble
+    fault: Fault
     until_running: bool  # it is called off for a seat when a pod runs there
 
 
-class Doubt(Struct, frozen=True):
+class UnconfirmedFailure(Struct, frozen=True):
     """A program failed. If a peer's machine turns out to be dead, that was the real cause."""
 
     until: float
     retries: int  # before the failure
 
 
-class Stall(Struct, frozen=True):
+class CreateBackoff(Struct, frozen=True):
     """A pause in asking for what the API server has refused."""
 
     roles: frozenset[str]
@@ -120,7 +120,7 @@ class Stall(Struct, frozen=True):
     over: bool = False  # it is remembered, so that the next is longer
 
 
-class Tally(Struct, frozen=True):
+class PodCounts(Struct, frozen=True):
     """A role's pods that have not ended."""
 
     pending: int = 0
@@ -129,14 +129,14 @@ class Tally(Struct, frozen=True):
     terminating: int = 0
 
 
-class Order(Struct, frozen=True):
+class UserCommand(Struct, frozen=True):
     """An action that a user has asked for."""
 
     uid: str
     action: Action
 
 
-class Life(Struct, frozen=True):
+class JobState(Struct, frozen=True):
     phase: Phase = Phase.PENDING
     ending: Ending | None = None
     message: str = ""  # why it is ending or restarting, or what keeps its pods from starting
@@ -146,35 +146,41 @@ class Life(Struct, frozen=True):
     disruptions: int = 0
 
     # A seat is in at most one of the first three.
-    taken: Seats = frozenset()
-    succeeded: Seats = frozenset()
-    failed: Seats = frozenset()
-    doomed: Seats = frozenset()  # whatever pod is in one of these must go
+    active: ReplicaIds = frozenset()
+    succeeded: ReplicaIds = frozenset()
+    failed: ReplicaIds = frozenset()
+    to_delete: ReplicaIds = frozenset()  # whatever pod is in one of these must go
 
-    interrupted: Seats = frozenset()  # of those, the ones that were at work when it was evicted
-    broken_in: int = 0  # the attempt in which a machine took one of its pods, until it is whole
-    pardoned: int = 0  # restarts in place that came before it was last made whole
-    outlasted: int = 0  # of its disruptions, those after which it has had a steady run
-    strayed_in: int = 0  # the last attempt to leave a pod on a silent node, where it may live on
+    interrupted: ReplicaIds = (
+        frozenset()
+    )  # of those, the ones that were at work when it was evicted
+    disrupted_in: int = 0  # the attempt in which a machine took one of its pods, until it is whole
+    ignored_restarts: int = 0  # restarts in place that came before it was last made whole
+    past_disruptions: int = 0  # of its disruptions, those after which it has had a steady run
+    left_pod_in: int = 0  # the last attempt to leave a pod on a silent node, where it may live on
     fenced_in: int = 0  # `strayed_in`, as it was when the job last had no pod at work
     shape: str = ""  # what its pods were made for
-    doubt: Doubt | None = None
-    refund: Doubt | None = None  # the same, where only a part was restarted and its peers ran on
+    unconfirmed_failure: UnconfirmedFailure | None = None
+    unconfirmed_retry: UnconfirmedFailure | None = (
+        None  # the same, where only a part was restarted and its peers ran on
+    )
     timers: tuple[Timer, ...] = ()
     not_before: float = 0.0  # no pod is made until then
-    stall: Stall | None = None
-    setback: Eviction | None = None  # it cannot start whole, and wants its admission taken back
-    fixtures: str = ""  # names the set of Services and the like that is known to be in place
-    last_order: str = ""
+    create_backoff: CreateBackoff | None = None
+    eviction_request: Eviction | None = (
+        None  # it cannot start whole, and wants its admission taken back
+    )
+    dependents: str = ""  # names the set of Services and the like that is known to be in place
+    last_command: str = ""
 
     started_at: float | None = None
     ended_at: float | None = None
     history: tuple[Incident, ...] = ()
-    tallies: Mapping[str, Tally] = {}
+    pod_counts: Mapping[str, PodCounts] = {}
 
     @property
-    def filled(self) -> Seats:
-        return self.taken | self.succeeded | self.failed
+    def created(self) -> ReplicaIds:
+        return self.active | self.succeeded | self.failed
 
-    def count(self, seats: Seats, role: str) -> int:
-        return sum(seat.role == role for seat in seats)
+    def count(self, replicas: ReplicaIds, role: str) -> int:
+        return sum(replica.role == role for replica in replicas)

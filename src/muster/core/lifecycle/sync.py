@@ -6,246 +6,280 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from muster.core.lifecycle import create_backoff, events, timers, transitions
-from muster.core.lifecycle.apply_policy import Reaction
-from muster.core.lifecycle.dependencies import stranded
+from muster.core.lifecycle.apply_policy import PolicyExecutor
+from muster.core.lifecycle.dependencies import unstartable
 from muster.core.lifecycle.events import Event
 from muster.core.lifecycle.policy import (
     BRIEF_LINGER,
     Action,
     Cleanup,
-    Goal,
-    Patience,
-    Rules,
+    JobPolicy,
+    PodThreshold,
+    RecoveryConfig,
     Trigger,
 )
 from muster.core.lifecycle.state import (
-    Blame,
     Ending,
-    Life,
-    Members,
-    Order,
+    Fault,
+    FaultKind,
+    JobState,
     Phase,
-    Seat,
-    Seats,
-    Stage,
-    Tally,
-    Trouble,
+    PodCounts,
+    PodPhase,
+    PodStates,
+    ReplicaId,
+    ReplicaIds,
+    UserCommand,
 )
 from muster.core.model.admission import Eviction, EvictionReason
 
 
-def advance(
-    life: Life, rules: Rules, members: Members, order: Order | None, patience: Patience, now: float
-) -> Life:
-    turn = Reaction(_take_roll(life, rules, members), rules, members, patience, now)
-    if order and order.uid != life.last_order:
-        turn.obey(order)
-    turn.reconsider()
-    if turn.life.started:
-        for step in (_take_successes, _take_faults, _count_crashes, _judge, _mind_the_manifest):
-            if turn.life.ending is None:
-                step(turn)
-    elif turn.life.ending is None:
-        _follow_the_eviction(turn)
-    return _settle(create_backoff.review(life, turn.life, now), rules, members, now)
+def next_state(
+    state: JobState,
+    policy: JobPolicy,
+    pods: PodStates,
+    command: UserCommand | None,
+    recovery: RecoveryConfig,
+    now: float,
+) -> JobState:
+    executor = PolicyExecutor(_observe_pods(state, policy, pods), policy, pods, recovery, now)
+    if command and command.uid != state.last_command:
+        executor.run_command(command)
+    executor.reconsider()
+    if executor.state.started:
+        for step in (
+            _take_successes,
+            _take_faults,
+            _count_crashes,
+            _check_ending,
+            _check_manifest_errors,
+        ):
+            if executor.state.ending is None:
+                step(executor)
+    elif executor.state.ending is None:
+        _follow_the_eviction(executor)
+    return _update_phase(create_backoff.review(state, executor.state, now), policy, pods, now)
 
 
 def fail(
-    life: Life, members: Members, message: str, now: float, ending: Ending = Ending.FAILED
-) -> Life:
+    state: JobState, pods: PodStates, message: str, now: float, ending: Ending = Ending.FAILED
+) -> JobState:
     """For a job that cannot be run, whatever its pods do."""
-    rules = Rules(())
-    if life.ending is None:
-        life = transitions.end(life, ending, message, rules, members)
-    return _settle(life, rules, members, now)
+    policy = JobPolicy(())
+    if state.ending is None:
+        state = transitions.end(state, ending, message, policy, pods)
+    return _update_phase(state, policy, pods, now)
 
 
-def met(goal: Goal, seats: Iterable[Seat]) -> bool:
-    ours = (s for s in seats if goal.role in (None, s.role) and not (goal.first and s.rank))
+def met(goal: PodThreshold, replicas: Iterable[ReplicaId]) -> bool:
+    ours = (s for s in replicas if goal.role in (None, s.role) and not (goal.first and s.rank))
     return sum(1 for _ in ours) >= goal.count
 
 
-def _take_roll(life: Life, rules: Rules, members: Members) -> Life:
+def _observe_pods(state: JobState, policy: JobPolicy, pods: PodStates) -> JobState:
     """Take in the pods that were just made, and doom those that have no business being there."""
-    unknown = members.keys() - life.filled - life.doomed
-    if life.ending is not None:
-        going = (Stage.PENDING, Stage.RUNNING)
-        return transitions.vacate(life, (seat for seat in unknown if members[seat].stage in going))
-    new = {seat for seat in unknown if life.started and members[seat].attempt == life.attempt}
-    life = transitions.vacate(replace(life, taken=life.taken | new), unknown - new)
-    if life.shape != rules.shape and (seats := life.filled):
-        life = replace(
-            transitions.vacate(life, seats), attempt=life.attempt + 1, phase=Phase.RESTARTING
+    unknown = pods.keys() - state.created - state.to_delete
+    if state.ending is not None:
+        going = (PodPhase.PENDING, PodPhase.RUNNING)
+        return transitions.mark_for_deletion(
+            state, (replica for replica in unknown if pods[replica].phase in going)
+        )
+    new = {
+        replica for replica in unknown if state.started and pods[replica].attempt == state.attempt
+    }
+    state = transitions.mark_for_deletion(replace(state, active=state.active | new), unknown - new)
+    if state.shape != policy.shape and (seats := state.created):
+        state = replace(
+            transitions.mark_for_deletion(state, seats),
+            attempt=state.attempt + 1,
+            phase=Phase.RESTARTING,
         )
 
-    replicas = {role.name: role.replicas for role in rules.roles}
-    timed = life.filled.union(*(timer.seats for timer in life.timers))
-    surplus = {seat for seat in timed if seat.rank >= replicas.get(seat.role, 0)}
-    misplaced = {seat for seat in life.taken if seat in members and members[seat].misplaced}
-    return replace(transitions.vacate(life, surplus | misplaced), shape=rules.shape)
+    replicas = {role.name: role.replicas for role in policy.roles}
+    timed = state.created.union(*(timer.replicas for timer in state.timers))
+    surplus = {replica for replica in timed if replica.rank >= replicas.get(replica.role, 0)}
+    misplaced = {replica for replica in state.active if replica in pods and pods[replica].misplaced}
+    return replace(transitions.mark_for_deletion(state, surplus | misplaced), shape=policy.shape)
 
 
-def _follow_the_eviction(turn: Reaction) -> None:
+def _follow_the_eviction(executor: PolicyExecutor) -> None:
     """A pod may finish before muster's deletion reaches it, and its work then counts."""
-    life, members = turn.life, turn.members
-    late = _succeeded(turn, life.interrupted)
-    at_work = (s for s in life.interrupted if s in members and members[s].live)
-    pending = frozenset(seat for seat in at_work if not members[seat].deleting)
-    turn.life = replace(
-        life, interrupted=pending, doomed=life.doomed - late, taken=life.taken | late
+    state, pods = executor.state, executor.pods
+    late = _succeeded(executor, state.interrupted)
+    at_work = (s for s in state.interrupted if s in pods and pods[s].live)
+    pending = frozenset(replica for replica in at_work if not pods[replica].deleting)
+    executor.state = replace(
+        state, interrupted=pending, to_delete=state.to_delete - late, active=state.active | late
     )
     if late:
-        _take_successes(turn)
-        _judge_the_pods(turn)
-    if turn.rules.coupled and turn.life.ending is None and not pending:
-        turn.life = transitions.vacate(turn.life, turn.life.filled)
+        _take_successes(executor)
+        _check_pods_ended(executor)
+    if executor.policy.coupled and executor.state.ending is None and not pending:
+        executor.state = transitions.mark_for_deletion(executor.state, executor.state.created)
 
 
-def _succeeded(turn: Reaction, seats: Seats) -> Seats:
+def _succeeded(executor: PolicyExecutor, replicas: ReplicaIds) -> ReplicaIds:
     """A pod that exits 0 because it was told to go has not succeeded."""
     return frozenset(
-        seat
-        for seat in seats
-        if (member := turn.members.get(seat))
-        and member.stage is Stage.SUCCEEDED
-        and not (member.deleting or events.machine_fault(member, 0, turn.now))
+        replica
+        for replica in replicas
+        if (pod := executor.pods.get(replica))
+        and pod.phase is PodPhase.SUCCEEDED
+        and not (pod.deleting or events.machine_fault(pod, 0, executor.now))
     )
 
 
-def _take_successes(turn: Reaction) -> None:
-    life = turn.life
-    done = _succeeded(turn, life.taken)
-    turn.life = life = replace(life, taken=life.taken - done, succeeded=life.succeeded | done)
-    if any(met(goal, life.succeeded) for goal in turn.rules.succeeds_at):
-        turn.conclude(Ending.COMPLETED, "it succeeded")
-    counts = Counter(seat.role for seat in life.succeeded)
-    last = {seat.role: seat for seat in sorted(done)}
-    turn.react(
+def _take_successes(executor: PolicyExecutor) -> None:
+    state = executor.state
+    done = _succeeded(executor, state.active)
+    executor.state = state = replace(
+        state, active=state.active - done, succeeded=state.succeeded | done
+    )
+    if any(met(goal, state.succeeded) for goal in executor.policy.succeeds_at):
+        executor.finish(Ending.COMPLETED, "it succeeded")
+    counts = Counter(replica.role for replica in state.succeeded)
+    last = {replica.role: replica for replica in sorted(done)}
+    executor.handle(
         Event(
             Trigger.ROLE_COMPLETED,
             last[role.name],
-            Trouble(Blame.NOBODY, f"every pod of {role.name} succeeded"),
+            Fault(FaultKind.NOBODY, f"every pod of {role.name} succeeded"),
         )
-        for role in turn.rules.roles
+        for role in executor.policy.roles
         if role.name in last and counts[role.name] >= role.replicas
     )
 
 
-def _take_faults(turn: Reaction) -> None:
+def _take_faults(executor: PolicyExecutor) -> None:
     """Machines' faults first, since programs fail when their peers vanish."""
-    turn.react(events.disruptions(turn.life, turn.members, turn.patience, turn.now))
-    turn.react(events.failures(turn.life, turn.rules, turn.members))
-    turn.life = timers.call_off_for_those_that_run(turn.life, turn.members)
-    turn.react(events.delays(turn.life, turn.rules, turn.members))
-    turn.ring_timers()
+    executor.handle(
+        events.disruptions(executor.state, executor.pods, executor.recovery, executor.now)
+    )
+    executor.handle(events.failures(executor.state, executor.policy, executor.pods))
+    executor.state = timers.cancel_for_running(executor.state, executor.pods)
+    executor.handle(events.delays(executor.state, executor.policy, executor.pods))
+    executor.fire_timers()
 
 
-def _count_crashes(turn: Reaction) -> None:
-    life, limit = turn.life, turn.rules.crash_limit
+def _count_crashes(executor: PolicyExecutor) -> None:
+    state, limit = executor.state, executor.policy.crash_limit
     if limit is None:
         return
-    pods = events.present(life, turn.members)
+    pods = events.present(state, executor.pods)
     crashes = events.crashes(pods)
-    pardoned = crashes if life.broken_in else min(life.pardoned, crashes)
-    turn.life = replace(life, pardoned=pardoned)
-    if crashes > pardoned and life.retries + crashes - pardoned >= limit:
+    pardoned = crashes if state.disrupted_in else min(state.ignored_restarts, crashes)
+    executor.state = replace(state, ignored_restarts=pardoned)
+    if crashes > pardoned and state.retries + crashes - pardoned >= limit:
         worst = events.worst_crash(pods)
-        spent = Trouble(Blame.PROGRAM, f"{worst.trouble.text}; it has no retries left")
-        turn.act(Action.FAIL, [replace(worst, trouble=spent)])
+        spent = Fault(FaultKind.PROGRAM, f"{worst.fault.text}; it has no retries left")
+        executor.act(Action.FAIL, [replace(worst, fault=spent)])
 
 
-def _judge(turn: Reaction) -> None:
-    _judge_the_pods(turn)
-    since, limit = turn.life.started_at, turn.rules.time_limit
-    if limit is not None and since is not None and turn.now >= since + limit:
-        turn.conclude(Ending.FAILED, "it ran past its time limit")
+def _check_ending(executor: PolicyExecutor) -> None:
+    _check_pods_ended(executor)
+    since, limit = executor.state.started_at, executor.policy.time_limit
+    if limit is not None and since is not None and executor.now >= since + limit:
+        executor.finish(Ending.FAILED, "it ran past its time limit")
 
 
-def _judge_the_pods(turn: Reaction) -> None:
-    life, rules = turn.life, turn.rules
-    seats = sum(role.replicas for role in rules.roles)
-    lost = Counter[str]() if life.timers else stranded(life, rules)
-    for role in rules.roles:
+def _check_pods_ended(executor: PolicyExecutor) -> None:
+    state, policy = executor.state, executor.policy
+    seats = sum(role.replicas for role in policy.roles)
+    lost = Counter[str]() if state.timers else unstartable(state, policy)
+    for role in policy.roles:
         if lost[role.name] and role.replicas - lost[role.name] < role.minimum:
-            turn.conclude(Ending.FAILED, f"{role.name} waits for pods that have failed")
-    if seats and len(life.succeeded | life.failed) + lost.total() >= seats and not life.timers:
-        if all(met(goal, life.succeeded) for goal in rules.passes_with):
-            turn.conclude(Ending.COMPLETED, "it succeeded")
+            executor.finish(Ending.FAILED, f"{role.name} waits for pods that have failed")
+    if seats and len(state.succeeded | state.failed) + lost.total() >= seats and not state.timers:
+        if all(met(goal, state.succeeded) for goal in policy.passes_with):
+            executor.finish(Ending.COMPLETED, "it succeeded")
         else:
-            turn.conclude(Ending.FAILED, f"only {len(life.succeeded)} of {seats} pods succeeded")
+            executor.finish(Ending.FAILED, f"only {len(state.succeeded)} of {seats} pods succeeded")
 
 
-def _mind_the_manifest(turn: Reaction) -> None:
+def _check_manifest_errors(executor: PolicyExecutor) -> None:
     """What keeps a pod from starting is named at once, and is given a while to be mended."""
-    life = turn.life
+    state = executor.state
     stuck = [
-        (member, Event(None, seat, member.trouble))
-        for seat, member in events.present(life, turn.members).items()
-        if member.trouble and member.trouble.blame is Blame.MANIFEST
+        (pod, Event(None, replica, pod.fault))
+        for replica, pod in events.present(state, executor.pods).items()
+        if pod.fault and pod.fault.kind is FaultKind.MANIFEST
     ]
     if not stuck:
-        turn.life = replace(life, message="") if life.phase is Phase.RUNNING else life
+        executor.state = replace(state, message="") if state.phase is Phase.RUNNING else state
         return
-    member, event = min(stuck, key=lambda pair: pair[0].created_at)
-    turn.life = life = replace(life, message=f"{member.name}: {event.trouble.text}")
-    if not life.setback and turn.now >= member.created_at + turn.patience.broken_manifest:
-        turn.life = replace(life, setback=Eviction(EvictionReason.NOT_READY, detail=life.message))
-        turn.remember([event], "gave back its nodes, and queued it again")
+    pod, event = min(stuck, key=lambda pair: pair[0].created_at)
+    executor.state = state = replace(state, message=f"{pod.name}: {event.fault.text}")
+    if (
+        not state.eviction_request
+        and executor.now >= pod.created_at + executor.recovery.broken_manifest
+    ):
+        executor.state = replace(
+            state, eviction_request=Eviction(EvictionReason.NOT_READY, detail=state.message)
+        )
+        executor.remember([event], "gave back its nodes, and queued it again")
 
 
-def _settle(life: Life, rules: Rules, members: Members, now: float) -> Life:
+def _update_phase(state: JobState, policy: JobPolicy, pods: PodStates, now: float) -> JobState:
     """Forget the doomed pods that are gone, note those that may never go, and name the phase."""
-    life = replace(life, doomed=life.doomed & members.keys(), tallies=tallies(life, members))
-    leaving = [members[seat] for seat in life.doomed]
-    strays = (member.attempt for member in leaving if member.silent_since is not None)
-    life = replace(life, strayed_in=max((life.strayed_in, *strays)))
-    life = life if life.taken else replace(life, fenced_in=life.strayed_in)
-    lingering = any(member.live for member in leaving)
-    if life.doubt and (not lingering or now >= life.doubt.until):
-        life = replace(life, doubt=None)
-    if life.ending is not None:
-        return _wind_up(life, rules, members, lingering, now)
-    running = sum(tally.running for tally in life.tallies.values())
-    if life.phase is Phase.RESTARTING and (life.doomed or not life.taken):
-        return life
-    up = life.started and running + len(life.succeeded | life.failed) >= max(rules.minimum, 1)
-    whole = up and running == len(life.taken)
+    state = replace(
+        state, to_delete=state.to_delete & pods.keys(), pod_counts=pod_counts(state, pods)
+    )
+    leaving = [pods[replica] for replica in state.to_delete]
+    strays = (pod.attempt for pod in leaving if pod.node_not_ready_since is not None)
+    state = replace(state, left_pod_in=max((state.left_pod_in, *strays)))
+    state = state if state.active else replace(state, fenced_in=state.left_pod_in)
+    lingering = any(pod.live for pod in leaving)
+    if state.unconfirmed_failure and (not lingering or now >= state.unconfirmed_failure.until):
+        state = replace(state, unconfirmed_failure=None)
+    if state.ending is not None:
+        return _finalize(state, policy, pods, lingering, now)
+    running = sum(tally.running for tally in state.pod_counts.values())
+    if state.phase is Phase.RESTARTING and (state.to_delete or not state.active):
+        return state
+    up = state.started and running + len(state.succeeded | state.failed) >= max(policy.minimum, 1)
+    whole = up and running == len(state.active)
     phase = Phase.RUNNING if up else Phase.PENDING
-    return replace(life, phase=phase, broken_in=0 if whole else life.broken_in)
+    return replace(state, phase=phase, disrupted_in=0 if whole else state.disrupted_in)
 
 
-def _wind_up(life: Life, rules: Rules, members: Members, lingering: bool, now: float) -> Life:
+def _finalize(
+    state: JobState, policy: JobPolicy, pods: PodStates, lingering: bool, now: float
+) -> JobState:
     """A failure is final as soon as it is certain. Other endings wait for their pods."""
     if (
-        life.phase is Phase.ENDING
-        and not life.doubt
-        and (life.ending is Ending.FAILED or not lingering)
+        state.phase is Phase.ENDING
+        and not state.unconfirmed_failure
+        and (state.ending is Ending.FAILED or not lingering)
     ):
-        life = replace(life, phase=Phase.ENDED)
-    if life.phase is not Phase.ENDED:
-        return life
-    ended_at = life.ended_at or now
-    if rules.linger and now >= ended_at + BRIEF_LINGER:
-        live = {seat for seat in life.taken if seat in members and members[seat].live}
-        spared = _at_work(rules, members) if now < ended_at + rules.linger else set()
-        life = transitions.vacate(life, live - spared)
-    doomed = frozenset(members) if rules.cleanup is Cleanup.ALL else life.doomed
-    return replace(life, doomed=doomed, ended_at=ended_at)
+        state = replace(state, phase=Phase.ENDED)
+    if state.phase is not Phase.ENDED:
+        return state
+    ended_at = state.ended_at or now
+    if policy.linger and now >= ended_at + BRIEF_LINGER:
+        live = {replica for replica in state.active if replica in pods and pods[replica].live}
+        spared = _at_work(policy, pods) if now < ended_at + policy.linger else set()
+        state = transitions.mark_for_deletion(state, live - spared)
+    doomed = frozenset(pods) if policy.cleanup is Cleanup.ALL else state.to_delete
+    return replace(state, to_delete=doomed, ended_at=ended_at)
 
 
-def _at_work(rules: Rules, members: Members) -> set[Seat]:
+def _at_work(policy: JobPolicy, pods: PodStates) -> set[ReplicaId]:
     """The pods that may yet have something to save."""
-    servers = {role.name for role in rules.roles if role.serves}
-    up = (seat for seat, each in members.items() if each.ready and each.silent_since is None)
-    return {seat for seat in up if seat.role not in servers}
+    servers = {role.name for role in policy.roles if role.serves}
+    up = (
+        replica
+        for replica, each in pods.items()
+        if each.ready and each.node_not_ready_since is None
+    )
+    return {replica for replica in up if replica.role not in servers}
 
 
-def tallies(life: Life, members: Members) -> dict[str, Tally]:
+def pod_counts(state: JobState, pods: PodStates) -> dict[str, PodCounts]:
     counts: dict[str, Counter[str]] = {}
-    for seat, member in members.items():
-        if member.live:
-            leaving = member.deleting or seat in life.doomed
-            role = counts.setdefault(seat.role, Counter())
-            role["terminating" if leaving else member.stage.name.lower()] += 1
-            role["ready"] += member.ready and not leaving
-    return {role: Tally(**count) for role, count in counts.items()}
+    for replica, pod in pods.items():
+        if pod.live:
+            leaving = pod.deleting or replica in state.to_delete
+            role = counts.setdefault(replica.role, Counter())
+            role["terminating" if leaving else pod.phase.name.lower()] += 1
+            role["ready"] += pod.ready and not leaving
+    return {role: PodCounts(**count) for role, count in counts.items()}

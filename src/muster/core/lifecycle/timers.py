@@ -6,33 +6,41 @@ from msgspec.structs import replace
 
 from muster.core.lifecycle.events import Event
 from muster.core.lifecycle.policy import Action, Trigger
-from muster.core.lifecycle.state import Life, Members, Seat, Stage, Timer
+from muster.core.lifecycle.state import JobState, PodPhase, PodStates, ReplicaId, Timer
 
 _UNTIL_RUNNING = (Trigger.PENDING, Trigger.DISRUPTED, Trigger.SPLIT)
 
 
-def set_for(
-    life: Life, group: Sequence[Event], action: Action, delay: float, members: Members, now: float
-) -> Life:
+def schedule(
+    state: JobState,
+    group: Sequence[Event],
+    action: Action,
+    delay: float,
+    pods: PodStates,
+    now: float,
+) -> JobState:
     """Some events are found at every look, and must not put their action off again."""
     first = group[0]
-    same = (t for t in life.timers if (t.action, t.trouble.blame) == (action, first.trouble.blame))
-    seats = frozenset(event.seat for event in group).difference(*(t.seats for t in same))
-    if not seats:
-        return life
-    since = members[first.seat].created_at if first.trigger is Trigger.PENDING else now
-    timer = Timer(since + delay, seats, action, first.trouble, first.trigger in _UNTIL_RUNNING)
-    return replace(life, timers=(*life.timers, timer))
+    same = (t for t in state.timers if (t.action, t.fault.kind) == (action, first.fault.kind))
+    replicas = frozenset(event.replica for event in group).difference(*(t.replicas for t in same))
+    if not replicas:
+        return state
+    since = pods[first.replica].created_at if first.trigger is Trigger.PENDING else now
+    timer = Timer(since + delay, replicas, action, first.fault, first.trigger in _UNTIL_RUNNING)
+    return replace(state, timers=(*state.timers, timer))
 
 
-def call_off(life: Life, moot: Callable[[Timer, Seat], bool]) -> Life:
-    rest = (replace(t, seats=frozenset(s for s in t.seats if not moot(t, s))) for t in life.timers)
-    return replace(life, timers=tuple(timer for timer in rest if timer.seats))
+def cancel(state: JobState, moot: Callable[[Timer, ReplicaId], bool]) -> JobState:
+    rest = (
+        replace(t, replicas=frozenset(s for s in t.replicas if not moot(t, s)))
+        for t in state.timers
+    )
+    return replace(state, timers=tuple(timer for timer in rest if timer.replicas))
 
 
-def call_off_for_those_that_run(life: Life, members: Members) -> Life:
-    if not life.timers:
-        return life
-    begun = {s for s in life.taken if s in members and members[s].stage is not Stage.PENDING}
-    begun |= life.succeeded | life.failed
-    return call_off(life, lambda timer, seat: timer.until_running and seat in begun)
+def cancel_for_running(state: JobState, pods: PodStates) -> JobState:
+    if not state.timers:
+        return state
+    begun = {s for s in state.active if s in pods and pods[s].phase is not PodPhase.PENDING}
+    begun |= state.succeeded | state.failed
+    return cancel(state, lambda timer, replica: timer.until_running and replica in begun)

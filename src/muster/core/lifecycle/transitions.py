@@ -1,51 +1,70 @@
-"""The transitions of a life. Each takes one `Life` to the next."""
+"""The transitions of a life. Each takes one `JobState` to the next."""
 
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from muster.core.lifecycle import timers
-from muster.core.lifecycle.policy import Cleanup, Rules
-from muster.core.lifecycle.state import Ending, Incident, Life, Members, Phase, Seat, Stage
+from muster.core.lifecycle.policy import Cleanup, JobPolicy
+from muster.core.lifecycle.state import (
+    Ending,
+    Incident,
+    JobState,
+    Phase,
+    PodPhase,
+    PodStates,
+    ReplicaId,
+)
 
 HISTORY = 20  # incidents that are kept
 RECENT = 600.0  # seconds for which an incident slows restarts, and keeps the job off its node
 LONGEST_PAUSE = 60.0
 
 
-def start(life: Life, now: float) -> Life:
-    return replace(life, started=True, attempt=life.attempt + 1, started_at=now, message="")
+def start(state: JobState, now: float) -> JobState:
+    return replace(state, started=True, attempt=state.attempt + 1, started_at=now, message="")
 
 
-def stop(life: Life) -> Life:
+def stop(state: JobState) -> JobState:
     """Its admission is being taken back. That is no fault of the job's, and costs it nothing."""
-    over = life.ending is not None
-    life = replace(vacate(life, life.taken), interrupted=frozenset() if over else life.taken)
-    phase = life.phase if over else Phase.PENDING
-    life = timers.call_off(life, lambda timer, _: timer.until_running)
-    return replace(life, phase=phase, started=False, stall=None, setback=None, broken_in=0)
-
-
-def vacate(life: Life, seats: Iterable[Seat]) -> Life:
-    """Their pods are to go, and whatever those achieved or set off is forgotten."""
-    if not (seats := frozenset(seats)):
-        return life
+    over = state.ending is not None
+    state = replace(
+        mark_for_deletion(state, state.active), interrupted=frozenset() if over else state.active
+    )
+    phase = state.phase if over else Phase.PENDING
+    state = timers.cancel(state, lambda timer, _: timer.until_running)
     return replace(
-        timers.call_off(life, lambda _, seat: seat in seats),
-        taken=life.taken - seats,
-        succeeded=life.succeeded - seats,
-        failed=life.failed - seats,
-        doomed=life.doomed | seats,
-        interrupted=life.interrupted - seats,
+        state,
+        phase=phase,
+        started=False,
+        create_backoff=None,
+        eviction_request=None,
+        disrupted_in=0,
     )
 
 
-def restart(life: Life, seats: Iterable[Seat], message: str, attempt: int, now: float) -> Life:
+def mark_for_deletion(state: JobState, replicas: Iterable[ReplicaId]) -> JobState:
+    """Their pods are to go, and whatever those achieved or set off is forgotten."""
+    if not (replicas := frozenset(replicas)):
+        return state
+    return replace(
+        timers.cancel(state, lambda _, replica: replica in replicas),
+        active=state.active - replicas,
+        succeeded=state.succeeded - replicas,
+        failed=state.failed - replicas,
+        to_delete=state.to_delete | replicas,
+        interrupted=state.interrupted - replicas,
+    )
+
+
+def restart(
+    state: JobState, replicas: Iterable[ReplicaId], message: str, attempt: int, now: float
+) -> JobState:
     """The first few restarts are immediate. A job that keeps failing is slowed down."""
-    recent = len({int(each.at) for each in life.history if now - each.at < RECENT} - {int(now)})
+    recent = len({int(each.at) for each in state.history if now - each.at < RECENT} - {int(now)})
     pause = min(2.0 ** (recent - 3), LONGEST_PAUSE) if recent > 2 else 0
     return replace(
-        vacate(life, seats),
+        mark_for_deletion(state, replicas),
         phase=Phase.RESTARTING,
         message=message,
         attempt=attempt,
@@ -53,39 +72,47 @@ def restart(life: Life, seats: Iterable[Seat], message: str, attempt: int, now: 
     )
 
 
-def end(life: Life, ending: Ending, message: str, rules: Rules, members: Members) -> Life:
+def end(
+    state: JobState, ending: Ending, message: str, policy: JobPolicy, pods: PodStates
+) -> JobState:
     """Pods that have ended stay for their logs, even those that were about to be replaced."""
-    ended = {s for s, m in members.items() if m.stage in (Stage.SUCCEEDED, Stage.FAILED)}
-    spared = rules.cleanup is Cleanup.NONE or (rules.linger and ending is Ending.COMPLETED)
-    doomed = set() if spared else members.keys() - ended
+    ended = {s for s, m in pods.items() if m.phase in (PodPhase.SUCCEEDED, PodPhase.FAILED)}
+    spared = policy.cleanup is Cleanup.NONE or (policy.linger and ending is Ending.COMPLETED)
+    doomed = set() if spared else pods.keys() - ended
     return replace(
-        life,
+        state,
         phase=Phase.ENDING,
         ending=ending,
         message=message,
-        taken=life.taken - doomed - ended,
-        failed=life.failed | {s for s in life.taken & ended if members[s].stage is Stage.FAILED},
-        doomed=(life.doomed - ended) | doomed,
+        active=state.active - doomed - ended,
+        failed=state.failed | {s for s in state.active & ended if pods[s].phase is PodPhase.FAILED},
+        to_delete=(state.to_delete - ended) | doomed,
         interrupted=frozenset(),
         timers=(),
-        stall=None,
-        setback=None,
-        broken_in=0,
+        create_backoff=None,
+        eviction_request=None,
+        disrupted_in=0,
     )
 
 
-def resume(life: Life) -> Life:
+def resume(state: JobState) -> JobState:
     """It queues again, as a job that has not run. That costs it no retry."""
-    life = vacate(life, life.filled)
+    state = mark_for_deletion(state, state.created)
     return replace(
-        life, phase=Phase.PENDING, ending=None, ended_at=None, started=False, message="", doubt=None
+        state,
+        phase=Phase.PENDING,
+        ending=None,
+        ended_at=None,
+        started=False,
+        message="",
+        unconfirmed_failure=None,
     )
 
 
-def remember(life: Life, incident: Incident) -> Life:
-    return replace(life, history=(*life.history, incident)[-HISTORY:])
+def remember(state: JobState, incident: Incident) -> JobState:
+    return replace(state, history=(*state.history, incident)[-HISTORY:])
 
 
-def shunned(life: Life, now: float) -> frozenset[str]:
+def nodes_to_avoid(state: JobState, now: float) -> frozenset[str]:
     """The nodes that have lately failed this job."""
-    return frozenset(each.node for each in life.history if each.of_node and now - each.at < RECENT)
+    return frozenset(each.node for each in state.history if each.of_node and now - each.at < RECENT)

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from msgspec import field
 
 from muster.api.podspec.builder import MAIN, Draft
-from muster.core.lifecycle.state import Life, Seat
+from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.integrations.kubeflow.job import TrainingJob
 from muster.integrations.kubeflow.pods import Port
-from muster.integrations.kubeflow.spec import WORKER, Cast, ReplicaSpec, ReplicaSpecs, Spec
+from muster.integrations.kubeflow.spec import WORKER, ReplicaSpec, ReplicaSpecs, RoleSchema, Spec
 
 
 class JAXSpec(Spec, kw_only=True):
@@ -18,9 +18,9 @@ class JAXSpec(Spec, kw_only=True):
 class JAXJob(TrainingJob, kw_only=True):
     KIND = "JAXJob"
     PLURAL = "jaxjobs"
-    CAST = Cast("jaxReplicaSpecs", ("Worker",))
-    RULES = CAST.rules()
-    SCALE = CAST.scale()
+    ROLE_SCHEMA = RoleSchema("jaxReplicaSpecs", ("Worker",))
+    RULES = ROLE_SCHEMA.rules()
+    SCALE = ROLE_SCHEMA.scale()
     CONTAINER = "jax"
     PORT = Port(6666, "jaxjob-port")
 
@@ -29,15 +29,15 @@ class JAXJob(TrainingJob, kw_only=True):
     def replica_specs(self) -> Mapping[str, ReplicaSpec]:
         return self.spec.jax_replica_specs
 
-    def introduce(self, life: Life) -> Callable[[Seat, Draft], None]:
+    def introduce(self, state: JobState) -> Callable[[ReplicaId, Draft], None]:
         shared: dict[str, object] = {
             "PYTHONUNBUFFERED": 1,
-            "COORDINATOR_ADDRESS": self.pod_name(self.first_seat()),
-            "COORDINATOR_PORT": self.port(WORKER, life),
+            "COORDINATOR_ADDRESS": self.pod_name(self.first_replica()),
+            "COORDINATOR_PORT": self.port(WORKER, state),
             "NUM_PROCESSES": self.size(),
         }
 
-        def introduce(seat: Seat, draft: Draft) -> None:
-            draft.set_env(shared | {"PROCESS_ID": seat.rank}, MAIN)
+        def introduce(replica: ReplicaId, draft: Draft) -> None:
+            draft.set_env(shared | {"PROCESS_ID": replica.rank}, MAIN)
 
         return introduce

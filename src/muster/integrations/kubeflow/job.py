@@ -14,16 +14,23 @@ from muster.api.k8s.pod import JOB_UID, Pod, Template, TemplateMeta
 from muster.api.kueue import grants
 from muster.api.kueue.constants import QUEUE
 from muster.api.podspec.builder import Draft
-from muster.core.lifecycle.policy import Action, Goal, RoleRules, Rules
-from muster.core.lifecycle.state import Life, Seat
+from muster.core.lifecycle.policy import Action, JobPolicy, PodThreshold, RolePolicy
+from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.core.model.queues import ANY_DEFAULT
 from muster.integrations.kubeflow import pods, policies, spec, status
 from muster.integrations.kubeflow.pods import Port
-from muster.integrations.kubeflow.spec import WORKER, Cast, ReplicaSpec, RestartPolicy, Role, Spec
+from muster.integrations.kubeflow.spec import (
+    WORKER,
+    ReplicaSpec,
+    RestartPolicy,
+    Role,
+    RoleSchema,
+    Spec,
+)
 from muster.integrations.kubeflow.status import JobStatus
 from muster.integrations.managed import fencing
 from muster.integrations.managed import pods as managed_pods
-from muster.integrations.managed.job import Fixture, Keys, MadeJob
+from muster.integrations.managed.job import Dependent, Keys, ManagedJob
 from muster.integrations.volcano import names as volcano
 
 _OPERATORS = ("", "kubeflow.org/training-operator", "kubeflow.org/mpi-operator")
@@ -31,7 +38,7 @@ _HIGHEST_PORT = 2**16 - fencing.SPARE_PORTS
 BASE_PORT = "muster/port"  # an annotation, in place of the kind's usual port
 
 
-class TrainingJob(MadeJob, kw_only=True):
+class TrainingJob(ManagedJob, kw_only=True):
     """A kind sets the constants and implements the first two methods; the next few are defaults."""
 
     API_VERSION = "kubeflow.org/v1"
@@ -42,7 +49,7 @@ class TrainingJob(MadeJob, kw_only=True):
         Column("Retries", ".status.muster.retries", "integer", wide=True),
         Column("Disruptions", ".status.muster.disruptions", "integer", wide=True),
     )
-    CAST: ClassVar[Cast]
+    ROLE_SCHEMA: ClassVar[RoleSchema]
     CONTAINER: ClassVar[str]
     PORT: ClassVar[Port]
     RESTART_POLICY: ClassVar[RestartPolicy] = "Never"
@@ -53,7 +60,7 @@ class TrainingJob(MadeJob, kw_only=True):
     def replica_specs(self) -> Mapping[str, ReplicaSpec]:
         raise NotImplementedError
 
-    def introduce(self, life: Life) -> Callable[[Seat, Draft], None]:
+    def introduce(self, state: JobState) -> Callable[[ReplicaId, Draft], None]:
         """Gives what tells one pod who it is, and where its peers are."""
         raise NotImplementedError
 
@@ -61,9 +68,9 @@ class TrainingJob(MadeJob, kw_only=True):
         """Whether its ranks cannot take one of their number back, and so restart together."""
         return True
 
-    def goal(self) -> Goal:
+    def goal(self) -> PodThreshold:
         leader = self.leader()
-        return Goal(leader.replicas, leader.name) if leader else Goal(self.size())
+        return PodThreshold(leader.replicas, leader.name) if leader else PodThreshold(self.size())
 
     def least_workers(self) -> int | None:
         """None if it needs them all."""
@@ -71,11 +78,11 @@ class TrainingJob(MadeJob, kw_only=True):
         others = self.size() - self.count(WORKER)
         return None if least is None or self.coupled() else least - others
 
-    def role_rules(self, role: Role) -> RoleRules:
+    def role_policy(self, role: Role) -> RolePolicy:
         least = self.least_workers() if role.name == WORKER else None
         minimum = role.replicas if least is None else min(max(least, 1), role.replicas)
         restart = Action.RESTART_JOB if self.coupled() else Action.RESTART_POD
-        return policies.role_rules(role, minimum, restart, Action.FAIL)
+        return policies.role_policy(role, minimum, restart, Action.FAIL)
 
     def read_role(self, title: str, written: ReplicaSpec) -> Role:
         replicas = 1 if written.replicas is None else written.replicas
@@ -94,9 +101,9 @@ class TrainingJob(MadeJob, kw_only=True):
             pods.REPLICA_TYPE: role,
         }
 
-    def seat_labels(self, seat: Seat, first: Seat) -> dict[str, str]:
-        master = {pods.JOB_ROLE: "master"} if seat == first else {}
-        return {pods.REPLICA_INDEX: str(seat.rank), **master}
+    def replica_labels(self, replica: ReplicaId, first: ReplicaId) -> dict[str, str]:
+        master = {pods.JOB_ROLE: "master"} if replica == first else {}
+        return {pods.REPLICA_INDEX: str(replica.rank), **master}
 
     # What a kind has to go by.
 
@@ -104,16 +111,18 @@ class TrainingJob(MadeJob, kw_only=True):
     def roles(self) -> Mapping[str, Role]:
         written = {key.lower(): each for key, each in self.replica_specs().items()}
         roles = (
-            self.read_role(t, written[t.lower()]) for t in self.CAST.titles if t.lower() in written
+            self.read_role(t, written[t.lower()])
+            for t in self.ROLE_SCHEMA.titles
+            if t.lower() in written
         )
         return {role.name: role for role in roles if role.replicas}
 
     def leader(self) -> Role | None:
-        return next((r for r in self.roles().values() if r.title in self.CAST.leaders), None)
+        return next((r for r in self.roles().values() if r.title in self.ROLE_SCHEMA.leaders), None)
 
-    def first_seat(self) -> Seat:
+    def first_replica(self) -> ReplicaId:
         leader = self.leader()
-        return Seat(leader.name if leader else WORKER, 0)
+        return ReplicaId(leader.name if leader else WORKER, 0)
 
     def count(self, name: str) -> int:
         role = self.roles().get(name)
@@ -122,9 +131,9 @@ class TrainingJob(MadeJob, kw_only=True):
     def size(self) -> int:
         return sum(role.replicas for role in self.roles().values())
 
-    def port(self, name: str, life: Life) -> int:
+    def port(self, name: str, state: JobState) -> int:
         """A gang that restarts moves on from the port that a rank on a lost node may still call."""
-        fenced_in = life.strayed_in if self.coupled() else life.fenced_in
+        fenced_in = state.left_pod_in if self.coupled() else state.fenced_in
         first = self._first_port(self.roles()[name])
         return fencing.moved_port(first, fenced_in, self._own_templates())
 
@@ -152,69 +161,69 @@ class TrainingJob(MadeJob, kw_only=True):
         run = self.spec.run_policy
         idle = [] if run.managed_by in _OPERATORS else ["spec.runPolicy.managedBy"]
         with contextlib.suppress(BadField):
-            if (run.scheduling_policy.min_available or 0) not in (0, self.rules().minimum):
+            if (run.scheduling_policy.min_available or 0) not in (0, self.policy().minimum):
                 idle.append("spec.runPolicy.schedulingPolicy.minAvailable")
         return idle
 
-    def read_rules(self) -> Rules:
+    def read_policy(self) -> JobPolicy:
         self._check()
-        roles = [self.role_rules(role) for role in self.roles().values()]
-        return policies.job_rules(roles, self.spec.run_policy, self.goal(), coupled=self.coupled())
+        roles = [self.role_policy(role) for role in self.roles().values()]
+        return policies.job_policy(roles, self.spec.run_policy, self.goal(), coupled=self.coupled())
 
     def templates(self) -> Mapping[str, Template]:
         return {name: self._template(role) for name, role in self.roles().items()}
 
-    def pod_name(self, seat: Seat) -> str:
-        return f"{self.metadata.name}-{seat.role}-{seat.rank}"
+    def pod_name(self, replica: ReplicaId) -> str:
+        return f"{self.metadata.name}-{replica.role}-{replica.rank}"
 
-    def pod_maker(self, life: Life) -> Callable[[Seat], Json]:
-        templates, introduce, first = self.templates(), self.introduce(life), self.first_seat()
+    def pod_builder(self, state: JobState) -> Callable[[ReplicaId], Json]:
+        templates, introduce, first = self.templates(), self.introduce(state), self.first_replica()
         specs = {name: template.whole_spec() for name, template in templates.items()}
 
-        def make(seat: Seat) -> Json:
-            meta, draft = templates[seat.role].metadata, Draft(specs[seat.role])
-            introduce(seat, draft)
-            labels = meta.labels | self.seat_labels(seat, first)
+        def make(replica: ReplicaId) -> Json:
+            meta, draft = templates[replica.role].metadata, Draft(specs[replica.role])
+            introduce(replica, draft)
+            labels = meta.labels | self.replica_labels(replica, first)
             metadata = {"labels": labels, "annotations": meta.annotations}
             return {"metadata": metadata, "spec": draft.spec}
 
         return make
 
-    def fixtures(self, keys: Keys) -> list[Fixture]:
+    def dependents(self, keys: Keys) -> list[Dependent]:
         """A Service for each pod. By the UID, it never leads to a pod of an earlier namesake."""
         services, ours = [], {JOB_UID: self.metadata.uid}
         for name, role in self.roles().items():
             ports = pods.service_ports(self._ports(role))
             for rank in range(role.replicas):
                 labels = self.role_labels(name) | {pods.REPLICA_INDEX: str(rank)}
-                host = self.pod_name(Seat(name, rank))
+                host = self.pod_name(ReplicaId(name, rank))
                 services.append(pods.service(host, labels, labels | ours, ports=ports))
         return services + self._network_policy()
 
-    def render(self, life: Life, now: float) -> JobStatus:
-        before, led_by = self.status, self.first_seat().role
+    def render(self, state: JobState, now: float) -> JobStatus:
+        before, led_by = self.status, self.first_replica().role
         return JobStatus(
             conditions=status.conditions(
-                before, life, self.KIND, paused=self.paused(), led_by=led_by, now=now
+                before, state, self.KIND, paused=self.paused(), led_by=led_by, now=now
             ),
             replica_statuses={
-                role.title: status.replica_status(before, life, role.title, self._selector(name))
+                role.title: status.replica_status(before, state, role.title, self._selector(name))
                 for name, role in self.roles().items()
             },
-            start_time=moment(life.started_at) if life.started_at else None,
-            completion_time=moment(life.ended_at) if life.ended_at else None,
+            start_time=moment(state.started_at) if state.started_at else None,
+            completion_time=moment(state.ended_at) if state.ended_at else None,
             suspended_for_queue=self._suspended_for_queue(),
         )
 
     def is_outdated(self, now: float) -> bool:
         """`suspend` can change what the status says, and leave the life as it is."""
-        before, after = self.status, self.render(self.life(), now)
+        before, after = self.status, self.render(self.state(), now)
         flipped = before.suspended_for_queue != after.suspended_for_queue
         return flipped or before.conditions != after.conditions
 
     def rank_of(self, pod: Pod) -> str:
-        seat = managed_pods.seat_of(pod)
-        return str(seat.rank) if seat and len(self.roles()) == 1 else super().rank_of(pod)
+        replica = managed_pods.replica_of(pod)
+        return str(replica.rank) if replica and len(self.roles()) == 1 else super().rank_of(pod)
 
     def _suspended_for_queue(self) -> bool:
         from_the_outset = self.status.suspended_for_queue or not self.status.muster.phase
@@ -223,9 +232,9 @@ class TrainingJob(MadeJob, kw_only=True):
     def _selector(self, role: str) -> str:
         return ",".join(f"{key}={value}" for key, value in sorted(self.role_labels(role).items()))
 
-    def _network_policy(self) -> list[Fixture]:
+    def _network_policy(self) -> list[Dependent]:
         """For a job whose port cannot be relied on to shut out a pod that it has left behind."""
-        if not self.life().strayed_in:
+        if not self.state().left_pod_in:
             return []
         templates, ports = self._own_templates(), set(map(self._first_port, self.roles().values()))
         moves = self.coupled() and not any(fencing.relies_on_port(p, templates) for p in ports)
@@ -233,7 +242,7 @@ class TrainingJob(MadeJob, kw_only=True):
         if moves or any(each.whole_spec().get("hostNetwork") for each in templates):
             return []
         body = fencing.network_policy(f"{self.metadata.name}-fence", {JOB_UID: self.metadata.uid})
-        return [Fixture("networkpolicies", body, optional=True)]
+        return [Dependent("networkpolicies", body, optional=True)]
 
     def _own_templates(self) -> list[Template]:
         return [role.template for role in self.roles().values()]
@@ -243,7 +252,7 @@ class TrainingJob(MadeJob, kw_only=True):
         return next(named, self._usual_port().container_port)
 
     def _own_ports(self, role: Role) -> tuple[Port, ...]:
-        return pods.main_container(role, self.CAST.field).ports or ()
+        return pods.main_container(role, self.ROLE_SCHEMA.field).ports or ()
 
     def _base_port(self) -> int | None:
         if (text := self.metadata.annotations.get(BASE_PORT)) is None:
@@ -272,7 +281,7 @@ class TrainingJob(MadeJob, kw_only=True):
 
     def _check(self) -> None:
         """The CRD says most of this too, but a manifest can be checked with no cluster."""
-        cast, roles, keys = self.CAST, self.roles(), self.replica_specs().keys()
+        cast, roles, keys = self.ROLE_SCHEMA, self.roles(), self.replica_specs().keys()
         if len({key.lower() for key in keys} & {t.lower() for t in cast.titles}) < len(keys):
             raise BadField(cast.unknown_role())
         if not roles:
@@ -286,5 +295,5 @@ class TrainingJob(MadeJob, kw_only=True):
         self._base_port()
         for name, role in roles.items():
             pods.main_container(role, cast.field)
-            if len(self.pod_name(Seat(name, role.replicas - 1))) > spec.LONGEST_NAME:
+            if len(self.pod_name(ReplicaId(name, role.replicas - 1))) > spec.LONGEST_NAME:
                 raise BadField(spec.LENGTH_REMEDY)

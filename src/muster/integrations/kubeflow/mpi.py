@@ -10,12 +10,19 @@ from muster.api.k8s.meta import Json
 from muster.api.k8s.pod import JOB_UID
 from muster.api.kueue.workload import Count
 from muster.api.podspec.builder import Draft, variables
-from muster.core.lifecycle.policy import Action, Goal, Policy, RoleRules, Rules, Trigger
-from muster.core.lifecycle.state import Life, Seat
+from muster.core.lifecycle.policy import Action, JobPolicy, PodThreshold, RolePolicy, Rule, Trigger
+from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.integrations.kubeflow import pods
 from muster.integrations.kubeflow.job import TrainingJob
-from muster.integrations.kubeflow.spec import WORKER, Cast, ReplicaSpec, ReplicaSpecs, Role, Spec
-from muster.integrations.managed.job import Fixture, Keys
+from muster.integrations.kubeflow.spec import (
+    WORKER,
+    ReplicaSpec,
+    ReplicaSpecs,
+    Role,
+    RoleSchema,
+    Spec,
+)
+from muster.integrations.managed.job import Dependent, Keys
 
 LAUNCHER = "launcher"
 FOLDER = "/etc/mpi"
@@ -42,10 +49,10 @@ class MPIJob(TrainingJob, kw_only=True):
     VERSIONS = ("v2beta1",)
     KIND = "MPIJob"
     PLURAL = "mpijobs"
-    CAST = Cast(
+    ROLE_SCHEMA = RoleSchema(
         "mpiReplicaSpecs", ("Launcher", "Worker"), leaders=("Launcher",), leader_pods=(1, 1)
     )
-    RULES = CAST.rules()
+    RULES = ROLE_SCHEMA.rules()
 
     spec: MPISpec = field(default_factory=lambda: MPISpec(mpi_replica_specs={}))
 
@@ -60,32 +67,32 @@ class MPIJob(TrainingJob, kw_only=True):
             title, replicas, policy, written.template, pods.first_container(written.template)
         )
 
-    def role_rules(self, role: Role) -> RoleRules:
+    def role_policy(self, role: Role) -> RolePolicy:
         """A launcher that fails is tried again on the same workers, whatever its policy."""
-        usual = super().role_rules(role)
+        usual = super().role_policy(role)
         if role.name == WORKER:
             return usual
-        again = Policy(Action.RESTART_POD, frozenset({Trigger.FAILED}))
+        again = Rule(Action.RESTART_POD, frozenset({Trigger.FAILED}))
         waits = self.spec.launcher_creation_policy == "WaitForWorkersReady"
-        after = (Goal(self.count(WORKER), WORKER),) if waits else ()
-        return replace(usual, policies=(again, *usual.policies), after=after)
+        after = (PodThreshold(self.count(WORKER), WORKER),) if waits else ()
+        return replace(usual, rules=(again, *usual.rules), after=after)
 
-    def read_rules(self) -> Rules:
-        rules = replace(super().read_rules(), linger=0)  # sshd does not end by itself
+    def read_policy(self) -> JobPolicy:
+        policy = replace(super().read_policy(), linger=0)  # sshd does not end by itself
         if self.spec.run_policy.backoff_limit is not None:
-            return rules
-        return replace(rules, retry_limit=DEFAULT_RETRIES + 1, crash_limit=DEFAULT_RETRIES)
+            return policy
+        return replace(policy, retry_limit=DEFAULT_RETRIES + 1, crash_limit=DEFAULT_RETRIES)
 
-    def pod_name(self, seat: Seat) -> str:
+    def pod_name(self, replica: ReplicaId) -> str:
         launcher = f"{self.metadata.name}-{LAUNCHER}"
-        return launcher if seat.role == LAUNCHER else super().pod_name(seat)
+        return launcher if replica.role == LAUNCHER else super().pod_name(replica)
 
     def role_labels(self, role: str) -> dict[str, str]:
         return super().role_labels(role) | {pods.OPERATOR: "mpi-operator", pods.JOB_ROLE: role}
 
-    def seat_labels(self, seat: Seat, first: Seat) -> dict[str, str]:
-        shifted = self.spec.run_launcher_as_worker and seat.role == WORKER
-        return {pods.REPLICA_INDEX: str(seat.rank + shifted)}
+    def replica_labels(self, replica: ReplicaId, first: ReplicaId) -> dict[str, str]:
+        shifted = self.spec.run_launcher_as_worker and replica.role == WORKER
+        return {pods.REPLICA_INDEX: str(replica.rank + shifted)}
 
     def equip(self, role: Role, draft: Draft) -> None:
         name, keys_at = self.metadata.name, self.spec.ssh_auth_mount_path
@@ -102,14 +109,14 @@ class MPIJob(TrainingJob, kw_only=True):
         draft.extend_one(role.container, "env", variables({"K_MPI_JOB_ROLE": role.name}))
         (self._equip_worker if role.name == WORKER else self._equip_launcher)(role, draft)
 
-    def introduce(self, life: Life) -> Callable[[Seat, Draft], None]:
-        return lambda seat, draft: draft.spec.update(hostname=self.pod_name(seat))
+    def introduce(self, state: JobState) -> Callable[[ReplicaId, Draft], None]:
+        return lambda replica, draft: draft.spec.update(hostname=self.pod_name(replica))
 
-    def fixtures(self, keys: Keys) -> list[Fixture]:
+    def dependents(self, keys: Keys) -> list[Dependent]:
         name, spec = self.metadata.name, self.spec
-        seats = [Seat(LAUNCHER, 0)] * spec.run_launcher_as_worker
-        seats += (Seat(WORKER, rank) for rank in range(self.count(WORKER)))
-        hosts = [f"{self.pod_name(seat)}.{self._domain()}" for seat in seats]
+        replicas = [ReplicaId(LAUNCHER, 0)] * spec.run_launcher_as_worker
+        replicas += (ReplicaId(WORKER, rank) for rank in range(self.count(WORKER)))
+        hosts = [f"{self.pod_name(replica)}.{self._domain()}" for replica in replicas]
         slots = " slots=" if spec.mpi_implementation == "OpenMPI" else ":"
         files = {
             "hostfile": "".join(f"{host}{slots}{spec.slots_per_worker}\n" for host in hosts),
@@ -126,8 +133,8 @@ class MPIJob(TrainingJob, kw_only=True):
         early = spec.run_launcher_as_worker
         return [
             pods.service(name, {"app": name}, ours, publishNotReadyAddresses=early),
-            Fixture("configmaps", body("ConfigMap", "config", data=files)),
-            Fixture("secrets", secret, once=True, edition=self.life().fenced_in),
+            Dependent("configmaps", body("ConfigMap", "config", data=files)),
+            Dependent("secrets", secret, once=True, generation=self.state().fenced_in),
         ]
 
     def _domain(self) -> str:

@@ -6,10 +6,10 @@ from msgspec import field
 
 from muster.api.podspec.builder import MAIN, Draft, variables
 from muster.core.lifecycle.policy import MOST_PODS
-from muster.core.lifecycle.state import Life, Seat
+from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.integrations.kubeflow.job import TrainingJob
 from muster.integrations.kubeflow.pods import Port
-from muster.integrations.kubeflow.spec import WORKER, Cast, ReplicaSpec, ReplicaSpecs, Spec
+from muster.integrations.kubeflow.spec import WORKER, ReplicaSpec, ReplicaSpecs, RoleSchema, Spec
 
 _OWN_ADDRESS = {"name": "POD_IP_DUMMY", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}
 
@@ -21,11 +21,11 @@ class PaddleSpec(Spec, kw_only=True):
 class PaddleJob(TrainingJob, kw_only=True):
     KIND = "PaddleJob"
     PLURAL = "paddlejobs"
-    CAST = Cast(
+    ROLE_SCHEMA = RoleSchema(
         "paddleReplicaSpecs", ("Master", "Worker"), leaders=("Master",), leader_pods=(0, MOST_PODS)
     )
-    RULES = CAST.rules()
-    SCALE = CAST.scale()
+    RULES = ROLE_SCHEMA.rules()
+    SCALE = ROLE_SCHEMA.scale()
     CONTAINER = "paddle"
     PORT = Port(36543, "master")
     RESTART_POLICY = "OnFailure"
@@ -35,14 +35,14 @@ class PaddleJob(TrainingJob, kw_only=True):
     def replica_specs(self) -> Mapping[str, ReplicaSpec]:
         return self.spec.paddle_replica_specs
 
-    def introduce(self, life: Life) -> Callable[[Seat, Draft], None]:
-        first = self.first_seat()
-        port, size = self.port(first.role, life), self.size()
+    def introduce(self, state: JobState) -> Callable[[ReplicaId, Draft], None]:
+        first = self.first_replica()
+        port, size = self.port(first.role, state), self.size()
 
-        def introduce(seat: Seat, draft: Draft) -> None:
+        def introduce(replica: ReplicaId, draft: Draft) -> None:
             # The coordinator knows itself by its address, and its name does not resolve yet.
-            host = f"$({_OWN_ADDRESS['name']})" if seat == first else self.pod_name(first)
-            share = "PADDLE_TRAINER_NUM" if seat.role == WORKER else "PADDLE_SERVER_NUM"
+            host = f"$({_OWN_ADDRESS['name']})" if replica == first else self.pod_name(first)
+            share = "PADDLE_TRAINER_NUM" if replica.role == WORKER else "PADDLE_SERVER_NUM"
             values: dict[str, object] = {
                 "PYTHONUNBUFFERED": 1,
                 "PADDLE_JOB_ID": self.metadata.name,
@@ -50,6 +50,6 @@ class PaddleJob(TrainingJob, kw_only=True):
                 "PADDLE_MASTER": f"{host}:{port}",
                 share: None if first.role == WORKER else 1,
             }
-            draft.extend("env", [_OWN_ADDRESS] * (seat == first) + variables(values), MAIN)
+            draft.extend("env", [_OWN_ADDRESS] * (replica == first) + variables(values), MAIN)
 
         return introduce

@@ -5,7 +5,7 @@ import msgspec
 from muster.api.k8s.meta import BadField, Json, Model
 from muster.api.k8s.pod import Template
 from muster.integrations.kubeflow.spec import Role
-from muster.integrations.managed.job import Fixture
+from muster.integrations.managed.job import Dependent
 
 JOB_NAME = "training.kubeflow.org/job-name"
 OPERATOR = "training.kubeflow.org/operator-name"
@@ -56,14 +56,16 @@ def first_container(template: Template) -> str:
         return ""  # `main_container` says what is wrong
 
 
-def service(name: str, labels: dict[str, str], selector: dict[str, str], **spec: object) -> Fixture:
+def service(
+    name: str, labels: dict[str, str], selector: dict[str, str], **spec: object
+) -> Dependent:
     body = {
         "apiVersion": "v1",
         "kind": "Service",
         "metadata": {"name": name, "labels": labels},
         "spec": {"clusterIP": "None", "selector": selector, **spec},
     }
-    return Fixture("services", body)
+    return Dependent("services", body)
 
 
 def service_ports(ports: tuple[Port, ...]) -> list[Json]:

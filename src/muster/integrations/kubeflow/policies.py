@@ -2,7 +2,15 @@
 
 from collections.abc import Sequence
 
-from muster.core.lifecycle.policy import Action, Cleanup, Goal, Policy, RoleRules, Rules, Trigger
+from muster.core.lifecycle.policy import (
+    Action,
+    Cleanup,
+    JobPolicy,
+    PodThreshold,
+    RolePolicy,
+    Rule,
+    Trigger,
+)
 from muster.integrations.kubeflow.spec import Role, RunPolicy
 
 LINGER = 600.0  # seconds after a success for the other ranks to save what they have, and end
@@ -11,19 +19,21 @@ _KILLED = frozenset({None, *range(128, 256)})
 _CLEANUPS = {"None": Cleanup.NONE, "All": Cleanup.ALL}
 
 
-def role_rules(role: Role, minimum: int, restart: Action, give_up: Action) -> RoleRules:
+def role_policy(role: Role, minimum: int, restart: Action, give_up: Action) -> RolePolicy:
     """A machine's fault restarts it whatever its policy, which is about its program."""
     on_failure = {
-        "Never": [Policy(give_up, _FAILED)],
-        "ExitCode": [Policy(restart, exit_codes=_KILLED), Policy(give_up, _FAILED)],
-    }.get(role.restart_policy, [Policy(restart, _FAILED)])
-    policies = (Policy(restart, _DISRUPTED), *on_failure)
-    return RoleRules(role.name, role.replicas, minimum, policies, role.container)
+        "Never": [Rule(give_up, _FAILED)],
+        "ExitCode": [Rule(restart, exit_codes=_KILLED), Rule(give_up, _FAILED)],
+    }.get(role.restart_policy, [Rule(restart, _FAILED)])
+    policies = (Rule(restart, _DISRUPTED), *on_failure)
+    return RolePolicy(role.name, role.replicas, minimum, policies, role.container)
 
 
-def job_rules(roles: Sequence[RoleRules], run: RunPolicy, goal: Goal, *, coupled: bool) -> Rules:
+def job_policy(
+    roles: Sequence[RolePolicy], run: RunPolicy, goal: PodThreshold, *, coupled: bool
+) -> JobPolicy:
     limit = run.backoff_limit
-    return Rules(
+    return JobPolicy(
         tuple(roles),
         succeeds_at=(goal,),
         passes_with=(goal,),

@@ -9,11 +9,11 @@ from msgspec import Meta, field
 from muster.api.k8s.meta import BadField, Model
 from muster.api.kueue.workload import Count, Positive
 from muster.api.podspec.builder import MAIN, Draft
-from muster.core.lifecycle.policy import Goal, Rules
-from muster.core.lifecycle.state import Life, Seat
+from muster.core.lifecycle.policy import JobPolicy, PodThreshold
+from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.integrations.kubeflow.job import BASE_PORT, TrainingJob
 from muster.integrations.kubeflow.pods import Port
-from muster.integrations.kubeflow.spec import WORKER, Cast, ReplicaSpec, ReplicaSpecs, Spec
+from muster.integrations.kubeflow.spec import WORKER, ReplicaSpec, ReplicaSpecs, RoleSchema, Spec
 
 _ELASTIC_NEEDS_WORKERS = "spec.elasticPolicy needs a Worker role; add one"
 _BOUNDS = "spec.elasticPolicy.minReplicas is above maxReplicas; lower it"
@@ -53,9 +53,9 @@ class PyTorchSpec(Spec, kw_only=True):
 class PyTorchJob(TrainingJob, kw_only=True):
     KIND = "PyTorchJob"
     PLURAL = "pytorchjobs"
-    CAST = Cast("pytorchReplicaSpecs", ("Master", "Worker"), leaders=("Master",))
-    RULES = CAST.rules()
-    SCALE = CAST.scale()
+    ROLE_SCHEMA = RoleSchema("pytorchReplicaSpecs", ("Master", "Worker"), leaders=("Master",))
+    RULES = ROLE_SCHEMA.rules()
+    SCALE = ROLE_SCHEMA.scale()
     CONTAINER = "pytorch"
     PORT = Port(23456, "pytorchjob-port")
     RESTART_POLICY = "OnFailure"
@@ -68,9 +68,9 @@ class PyTorchJob(TrainingJob, kw_only=True):
     def coupled(self) -> bool:
         return self.spec.elastic_policy is None
 
-    def goal(self) -> Goal:
+    def goal(self) -> PodThreshold:
         """When one elastic worker is done, all are, and one that is added later never will be."""
-        return super().goal() if self.coupled() or self.leader() else Goal(1)
+        return super().goal() if self.coupled() or self.leader() else PodThreshold(1)
 
     def least_workers(self) -> int | None:
         if (elastic := self.spec.elastic_policy) is None:
@@ -78,7 +78,7 @@ class PyTorchJob(TrainingJob, kw_only=True):
         least, _ = elastic.bounds(self.size())
         return max(least - self.count("master"), super().least_workers() or 0)
 
-    def read_rules(self) -> Rules:
+    def read_policy(self) -> JobPolicy:
         if elastic := self.spec.elastic_policy:
             least, most = elastic.bounds(0)
             if not self.count(WORKER):
@@ -87,50 +87,50 @@ class PyTorchJob(TrainingJob, kw_only=True):
                 raise BadField(_BOUNDS)
             if elastic.n_proc_per_node and self.spec.nproc_per_node not in (None, "auto"):
                 raise BadField(_TWICE)
-        return super().read_rules()
+        return super().read_policy()
 
-    def introduce(self, life: Life) -> Callable[[Seat, Draft], None]:
+    def introduce(self, state: JobState) -> Callable[[ReplicaId, Draft], None]:
         elastic, led = self.spec.elastic_policy, self.leader() is not None
         shared: dict[str, object] = {
             "PYTHONUNBUFFERED": 1,
             "PET_NPROC_PER_NODE": self.spec.nproc_per_node or "auto",
-            **(self._master(life) if led else self._port_alone(life)),
-            **(self._rendezvous(elastic, life) if elastic else self._fixed_size(life)),
+            **(self._master(state) if led else self._port_alone(state)),
+            **(self._rendezvous(elastic, state) if elastic else self._fixed_size(state)),
         }
 
-        def introduce(seat: Seat, draft: Draft) -> None:
-            rank = seat.rank + (seat.role == WORKER) if led else None
+        def introduce(replica: ReplicaId, draft: Draft) -> None:
+            rank = replica.rank + (replica.role == WORKER) if led else None
             draft.set_env(shared | {"RANK": rank, "PET_NODE_RANK": rank}, MAIN)
 
         return introduce
 
-    def _master(self, life: Life) -> dict[str, object]:
+    def _master(self, state: JobState) -> dict[str, object]:
         each = self.spec.nproc_per_node or ""
-        host, port = self.pod_name(Seat("master", 0)), self.port("master", life)
+        host, port = self.pod_name(ReplicaId("master", 0)), self.port("master", state)
         return {
             **dict.fromkeys(("MASTER_ADDR", "PET_MASTER_ADDR"), host),
             **dict.fromkeys(("MASTER_PORT", "PET_MASTER_PORT"), port),
             "WORLD_SIZE": self.size() * (int(each) if re.fullmatch("[0-9]{1,9}", each) else 1),
         }
 
-    def _port_alone(self, life: Life) -> dict[str, object]:
+    def _port_alone(self, state: JobState) -> dict[str, object]:
         """Workers with no Master are told no port, unless the job has asked for one."""
         asked = BASE_PORT in self.metadata.annotations
-        port = self.port(WORKER, life) if asked else None
+        port = self.port(WORKER, state) if asked else None
         return dict.fromkeys(("MASTER_PORT", "PET_MASTER_PORT"), port)
 
-    def _fixed_size(self, life: Life) -> dict[str, object]:
+    def _fixed_size(self, state: JobState) -> dict[str, object]:
         """Under a new id, torchrun does not meet an agent that has lived on, on a lost node."""
-        fence = f"attempt-{life.attempt}" if life.attempt > 1 else None
+        fence = f"attempt-{state.attempt}" if state.attempt > 1 else None
         return {"PET_NNODES": self.size(), "PET_RDZV_ID": fence}
 
-    def _rendezvous(self, elastic: ElasticPolicy, life: Life) -> dict[str, object]:
+    def _rendezvous(self, elastic: ElasticPolicy, state: JobState) -> dict[str, object]:
         least, most = elastic.bounds(self.count(WORKER))
-        host = elastic.rdzv_host or self.pod_name(Seat(WORKER, 0))
-        port = self.port(WORKER, life) if elastic.rdzv_port is None else elastic.rdzv_port
+        host = elastic.rdzv_host or self.pod_name(ReplicaId(WORKER, 0))
+        port = self.port(WORKER, state) if elastic.rdzv_port is None else elastic.rdzv_port
         rdzv_id = elastic.rdzv_id
-        if life.fenced_in:  # which holds also at a rendezvous whose address is the user's
-            rdzv_id = f"{rdzv_id or self.metadata.uid}-{life.fenced_in}"
+        if state.fenced_in:  # which holds also at a rendezvous whose address is the user's
+            rdzv_id = f"{rdzv_id or self.metadata.uid}-{state.fenced_in}"
         return {
             "PET_NNODES": f"{least}:{most}",
             "PET_NPROC_PER_NODE": elastic.n_proc_per_node or self.spec.nproc_per_node or "auto",

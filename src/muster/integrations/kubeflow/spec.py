@@ -64,7 +64,7 @@ class Role(Struct, frozen=True):
         return self.title.lower()
 
 
-class Cast(Struct, frozen=True):
+class RoleSchema(Struct, frozen=True):
     """The roles that a kind has. Their keys may be written in any case."""
 
     field: str  # of the spec

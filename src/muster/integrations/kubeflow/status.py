@@ -6,8 +6,8 @@ from msgspec import field
 from msgspec.structs import replace
 
 from muster.api.k8s.meta import Model, moment
-from muster.core.lifecycle.state import Ending, Life, Phase, Tally
-from muster.integrations.managed.job import MadeStatus
+from muster.core.lifecycle.state import Ending, JobState, Phase, PodCounts
+from muster.integrations.managed.job import ManagedStatus
 
 
 class JobCondition(Model):
@@ -26,7 +26,7 @@ class ReplicaStatus(Model):
     selector: str = ""
 
 
-class JobStatus(MadeStatus, kw_only=True):
+class JobStatus(ManagedStatus, kw_only=True):
     conditions: tuple[JobCondition, ...] = ()
     replica_statuses: dict[str, ReplicaStatus] = field(default_factory=dict)
     start_time: datetime | None = None
@@ -38,39 +38,39 @@ class JobStatus(MadeStatus, kw_only=True):
         return any(each.type == kind and each.status == "True" for each in self.conditions)
 
 
-def replica_status(before: JobStatus, life: Life, title: str, selector: str) -> ReplicaStatus:
+def replica_status(before: JobStatus, state: JobState, title: str, selector: str) -> ReplicaStatus:
     """Pods that are still at work when the job succeeds count as succeeded, once and for all."""
     if before.holds("Succeeded") and title in before.replica_statuses:
         return before.replica_statuses[title]
     role = title.lower()
-    pods = life.tallies.get(role, Tally())
-    succeeded, failed = life.count(life.succeeded, role), life.count(life.failed, role)
-    if life.ending is Ending.COMPLETED:
+    pods = state.pod_counts.get(role, PodCounts())
+    succeeded, failed = state.count(state.succeeded, role), state.count(state.failed, role)
+    if state.ending is Ending.COMPLETED:
         return ReplicaStatus(0, succeeded + pods.running + pods.terminating, failed, selector)
     return ReplicaStatus(pods.running, succeeded, failed, selector)
 
 
 def conditions(
-    before: JobStatus, life: Life, kind: str, *, paused: bool, led_by: str, now: float
+    before: JobStatus, state: JobState, kind: str, *, paused: bool, led_by: str, now: float
 ) -> tuple[JobCondition, ...]:
     """kubectl and the SDK take the last for the job's state."""
     story = _Story(before.conditions, kind, moment(now))
     story.affirm("Created", "it is in muster's care")
-    if life.started:
+    if state.started:
         story.deny("Suspended", "Resumed", "it was admitted")
-    if life.phase is Phase.ENDED:
-        ending = "Succeeded" if life.ending is Ending.COMPLETED else "Failed"
-        story.interrupt(ending, life.message)
-    elif not life.started and (paused or (life.attempt and not before.holds("Restarting"))):
+    if state.phase is Phase.ENDED:
+        ending = "Succeeded" if state.ending is Ending.COMPLETED else "Failed"
+        story.interrupt(ending, state.message)
+    elif not state.started and (paused or (state.attempt and not before.holds("Restarting"))):
         why = "runPolicy.suspend is set" if paused else "it waits in its queue"
         story.interrupt("Suspended", why)
-    elif life.phase is Phase.RESTARTING:
+    elif state.phase is Phase.RESTARTING:
         story.drop("Running")
-        story.affirm("Restarting", life.message or "its replicas have changed")
-    elif life.started and not life.ending and life.tallies.get(led_by, Tally()).running:
+        story.affirm("Restarting", state.message or "its replicas have changed")
+    elif state.started and not state.ending and state.pod_counts.get(led_by, PodCounts()).running:
         story.drop("Restarting")
         story.affirm("Running", "it is running")
-    elif not paused and not life.attempt:
+    elif not paused and not state.attempt:
         story.deny("Suspended", "Resumed", "it waits in its queue")
     return tuple(story.told.values())
 

@@ -9,12 +9,19 @@ from msgspec.structs import replace
 
 from muster.api.k8s.meta import Json
 from muster.api.podspec.builder import Draft, variables
-from muster.core.lifecycle.policy import Action, Goal, RoleRules
-from muster.core.lifecycle.state import Life, Seat
+from muster.core.lifecycle.policy import Action, PodThreshold, RolePolicy
+from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.integrations.kubeflow import policies
 from muster.integrations.kubeflow.job import TrainingJob
 from muster.integrations.kubeflow.pods import Port
-from muster.integrations.kubeflow.spec import WORKER, Cast, ReplicaSpec, ReplicaSpecs, Role, Spec
+from muster.integrations.kubeflow.spec import (
+    WORKER,
+    ReplicaSpec,
+    ReplicaSpecs,
+    Role,
+    RoleSchema,
+    Spec,
+)
 
 PS, EVALUATOR = "ps", "evaluator"
 
@@ -28,12 +35,12 @@ class TFSpec(Spec, kw_only=True):
 class TFJob(TrainingJob, kw_only=True):
     KIND = "TFJob"
     PLURAL = "tfjobs"
-    CAST = Cast(
+    ROLE_SCHEMA = RoleSchema(
         "tfReplicaSpecs",
         ("Chief", "Master", "PS", "Worker", "Evaluator"),
         leaders=("Chief", "Master"),
     )
-    RULES = CAST.rules()
+    RULES = ROLE_SCHEMA.rules()
     CONTAINER = "tensorflow"
     PORT = Port(2222, "tfjob-port")
 
@@ -46,28 +53,35 @@ class TFJob(TrainingJob, kw_only=True):
         """Parameter servers outlive a worker. Without them, the workers all-reduce."""
         return not (self.count(PS) or self.spec.enable_dynamic_worker)
 
-    def goal(self) -> Goal:
+    def goal(self) -> PodThreshold:
         workers = self.count(WORKER)
         if self.leader() or not workers:
             return super().goal()
-        return Goal(workers, WORKER) if self.spec.success_policy else Goal(1, WORKER, first=True)
+        return (
+            PodThreshold(workers, WORKER)
+            if self.spec.success_policy
+            else PodThreshold(1, WORKER, first=True)
+        )
 
-    def role_rules(self, role: Role) -> RoleRules:
-        usual = super().role_rules(role)
+    def role_policy(self, role: Role) -> RolePolicy:
+        usual = super().role_policy(role)
         if role.name == EVALUATOR:  # it only reads checkpoints
-            return policies.role_rules(role, usual.minimum, Action.RESTART_POD, Action.FAIL)
+            return policies.role_policy(role, usual.minimum, Action.RESTART_POD, Action.FAIL)
         if role.name == WORKER and self.spec.enable_dynamic_worker:
-            usual = policies.role_rules(role, usual.minimum, Action.RESTART_POD, Action.NOTHING)
+            usual = policies.role_policy(role, usual.minimum, Action.RESTART_POD, Action.NOTHING)
         return replace(usual, serves=bool(self.count(PS)))  # with servers, only the leader saves
 
-    def introduce(self, life: Life) -> Callable[[Seat, Draft], None]:
-        cluster = {name: self._addresses(role, life) for name, role in self.roles().items()}
+    def introduce(self, state: JobState) -> Callable[[ReplicaId, Draft], None]:
+        cluster = {name: self._addresses(role, state) for name, role in self.roles().items()}
         alone = self.size() == 1
 
-        def introduce(seat: Seat, draft: Draft) -> None:
-            config: Json = {"cluster": cluster, "task": {"type": seat.role, "index": seat.rank}}
+        def introduce(replica: ReplicaId, draft: Draft) -> None:
+            config: Json = {
+                "cluster": cluster,
+                "task": {"type": replica.role, "index": replica.rank},
+            }
             if self.spec.enable_dynamic_worker:
-                config["cluster"] = _sparse(cluster, seat)
+                config["cluster"] = _sparse(cluster, replica)
             else:
                 config["environment"] = "cloud"
             text = None if alone else json.dumps(config, separators=(",", ":"))
@@ -75,14 +89,14 @@ class TFJob(TrainingJob, kw_only=True):
 
         return introduce
 
-    def _addresses(self, role: Role, life: Life) -> list[str]:
-        suffix = f".{self.metadata.namespace}.svc:{self.port(role.name, life)}"
-        return [self.pod_name(Seat(role.name, rank)) + suffix for rank in range(role.replicas)]
+    def _addresses(self, role: Role, state: JobState) -> list[str]:
+        suffix = f".{self.metadata.namespace}.svc:{self.port(role.name, state)}"
+        return [self.pod_name(ReplicaId(role.name, rank)) + suffix for rank in range(role.replicas)]
 
 
-def _sparse(cluster: dict[str, list[str]], seat: Seat) -> Json:
+def _sparse(cluster: dict[str, list[str]], replica: ReplicaId) -> Json:
     """No pod is told of other workers, so they can come and go."""
-    own = cluster[seat.role][seat.rank]
-    if seat.role == WORKER:
-        return {WORKER: {seat.rank: own}, PS: cluster.get(PS, [])}
-    return {WORKER: {}, PS: [own] if seat.role == PS else []}
+    own = cluster[replica.role][replica.rank]
+    if replica.role == WORKER:
+        return {WORKER: {replica.rank: own}, PS: cluster.get(PS, [])}
+    return {WORKER: {}, PS: [own] if replica.role == PS else []}

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from msgspec import field
 
 from muster.api.podspec.builder import MAIN, Draft
-from muster.core.lifecycle.state import Life, Seat
+from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.integrations.kubeflow.job import TrainingJob
 from muster.integrations.kubeflow.pods import Port
-from muster.integrations.kubeflow.spec import WORKER, Cast, ReplicaSpec, ReplicaSpecs, Spec
+from muster.integrations.kubeflow.spec import WORKER, ReplicaSpec, ReplicaSpecs, RoleSchema, Spec
 
 
 class XGBoostSpec(Spec, kw_only=True):
@@ -18,8 +18,10 @@ class XGBoostSpec(Spec, kw_only=True):
 class XGBoostJob(TrainingJob, kw_only=True):
     KIND = "XGBoostJob"
     PLURAL = "xgboostjobs"
-    CAST = Cast("xgbReplicaSpecs", ("Master", "Worker"), leaders=("Master",), leader_pods=(1, 1))
-    RULES = CAST.rules()
+    ROLE_SCHEMA = RoleSchema(
+        "xgbReplicaSpecs", ("Master", "Worker"), leaders=("Master",), leader_pods=(1, 1)
+    )
+    RULES = ROLE_SCHEMA.rules()
     CONTAINER = "xgboost"
     PORT = Port(9999, "xgboostjob-port")
 
@@ -28,19 +30,19 @@ class XGBoostJob(TrainingJob, kw_only=True):
     def replica_specs(self) -> Mapping[str, ReplicaSpec]:
         return self.spec.xgb_replica_specs
 
-    def introduce(self, life: Life) -> Callable[[Seat, Draft], None]:
-        workers = [self.pod_name(Seat(WORKER, rank)) for rank in range(self.count(WORKER))]
+    def introduce(self, state: JobState) -> Callable[[ReplicaId, Draft], None]:
+        workers = [self.pod_name(ReplicaId(WORKER, rank)) for rank in range(self.count(WORKER))]
         shared: dict[str, object] = {
             "PYTHONUNBUFFERED": 1,
-            "MASTER_ADDR": self.pod_name(self.first_seat()),
-            "MASTER_PORT": self.port("master", life),
+            "MASTER_ADDR": self.pod_name(self.first_replica()),
+            "MASTER_PORT": self.port("master", state),
             "WORLD_SIZE": self.size(),
-            "WORKER_PORT": self.port(WORKER, life) if workers else None,
+            "WORKER_PORT": self.port(WORKER, state) if workers else None,
             "WORKER_ADDRS": ",".join(workers) or None,
         }
 
-        def introduce(seat: Seat, draft: Draft) -> None:
-            rank = seat.rank + (seat.role == WORKER)
+        def introduce(replica: ReplicaId, draft: Draft) -> None:
+            rank = replica.rank + (replica.role == WORKER)
             draft.set_env(shared | {"RANK": rank}, MAIN)
 
         return introduce

@@ -11,42 +11,42 @@ from muster.api.k8s.patch import Patch, conditional, difference
 from muster.api.k8s.pod import Pod, Template
 from muster.api.kueue.workload import PodSet
 from muster.core.lifecycle import create_backoff, desired_pods, transitions
-from muster.core.lifecycle.policy import MOST_PODS, Cleanup, Rules
-from muster.core.lifecycle.state import Ending, Life, Phase, Seat
+from muster.core.lifecycle.policy import MOST_PODS, Cleanup, JobPolicy
+from muster.core.lifecycle.state import Ending, JobState, Phase, ReplicaId
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Counts
 from muster.core.workload.info import Outcome
 from muster.core.workload.observed import RunState
 from muster.integrations.interface import GenericJob, Progress
 from muster.integrations.managed import pods as managed_pods
-from muster.integrations.managed.status import StoredLife, read_life, store_life
+from muster.integrations.managed.status import MusterStatus, read_state, store_state
 
 Keys = Callable[[], tuple[str, str]]  # makes an SSH key pair: private, then public
 
 
-class Fixture(Struct, frozen=True):
+class Dependent(Struct, frozen=True):
     """Something that pods need, such as a Service. It is made before them, and the job owns it."""
 
     plural: str
     body: Json  # with apiVersion, kind and metadata.name
     once: bool = False  # it holds something that cannot be made twice alike, and is never updated
     outlasts: bool = False  # it stays when the job ends, until the job is deleted
-    edition: int = 0  # of one that is made once: it is replaced when this changes
+    generation: int = 0  # of one that is made once: it is replaced when this changes
     optional: bool = False  # the pods are made even if it is refused
 
 
-class MadeStatus(Model, kw_only=True):
-    muster: StoredLife = msgspec.field(default_factory=StoredLife)
+class ManagedStatus(Model, kw_only=True):
+    muster: MusterStatus = msgspec.field(default_factory=MusterStatus)
 
 
-class MadeJob(GenericJob, kw_only=True):
+class ManagedJob(GenericJob, kw_only=True):
     """A kind implements the methods down to `render`, and narrows the type of `status`."""
 
     MAKES_PODS = True
 
-    status: MadeStatus = msgspec.field(default_factory=MadeStatus)
+    status: ManagedStatus = msgspec.field(default_factory=ManagedStatus)
 
-    def read_rules(self) -> Rules:
+    def read_policy(self) -> JobPolicy:
         """Raises `BadField` if the job cannot be run as written, which makes it fail at once."""
         raise NotImplementedError
 
@@ -54,18 +54,18 @@ class MadeJob(GenericJob, kw_only=True):
         """By role, with all that its pods have in common: labels, and any added containers."""
         raise NotImplementedError
 
-    def pod_name(self, seat: Seat) -> str:
+    def pod_name(self, replica: ReplicaId) -> str:
         raise NotImplementedError
 
-    def pod_maker(self, life: Life) -> Callable[[Seat], Json]:
+    def pod_builder(self, state: JobState) -> Callable[[ReplicaId], Json]:
         """Gives a pod's `metadata` and `spec`. Its name, owner and node are added afterwards."""
         raise NotImplementedError
 
-    def fixtures(self, keys: Keys) -> list[Fixture]:
+    def dependents(self, keys: Keys) -> list[Dependent]:
         """Only one that is made `once` may hold what `keys` gives."""
         raise NotImplementedError
 
-    def render(self, life: Life, now: float) -> MadeStatus:
+    def render(self, state: JobState, now: float) -> ManagedStatus:
         """The status that shows this life, but for `muster`. `self.status` is the one before."""
         raise NotImplementedError
 
@@ -74,9 +74,9 @@ class MadeJob(GenericJob, kw_only=True):
         return False
 
     @per_version
-    def rules(self) -> Rules:
+    def policy(self) -> JobPolicy:
         self.require_readable()
-        rules = self.read_rules()
+        rules = self.read_policy()
         if (pods := sum(role.replicas for role in rules.roles)) > MOST_PODS:
             raise BadField(
                 f"it has {pods} pods, and a gang may have {MOST_PODS}; lower its replicas"
@@ -84,20 +84,20 @@ class MadeJob(GenericJob, kw_only=True):
         return rules
 
     def stated_time(self) -> float | None:
-        return self.rules().time_limit
+        return self.policy().time_limit
 
     @per_version
-    def life(self) -> Life:
-        return read_life(self.status.muster)
+    def state(self) -> JobState:
+        return read_state(self.status.muster)
 
-    def with_life(self, life: Life, now: float) -> Patch:
-        status = msgspec.structs.replace(self.render(life, now), muster=store_life(life))
+    def with_state(self, state: JobState, now: float) -> Patch:
+        status = msgspec.structs.replace(self.render(state, now), muster=store_state(state))
         changes = difference(msgspec.to_builtins(self.status), msgspec.to_builtins(status))
         return conditional(self, {"status": changes}, "status")
 
     @per_version
     def pod_sets(self) -> tuple[PodSet, ...]:
-        roles = self.rules().roles  # first, for only sound templates can be added to
+        roles = self.policy().roles  # first, for only sound templates can be added to
         templates = self.templates()
         return tuple(
             PodSet(
@@ -107,38 +107,42 @@ class MadeJob(GenericJob, kw_only=True):
         )
 
     def progress(self) -> Progress:
-        life, rules = self.life(), self._rules_or_none()
+        state, policy = self.state(), self._policy_or_empty()
         outcome = None
-        if life.phase is Phase.ENDED:
-            outcome = Outcome.SUCCEEDED if life.ending is Ending.COMPLETED else Outcome.FAILED
+        if state.phase is Phase.ENDED:
+            outcome = Outcome.SUCCEEDED if state.ending is Ending.COMPLETED else Outcome.FAILED
         return Progress(
-            RunState.RUNNING if life.started else RunState.SUSPENDED,
-            desired_pods.needs(life, rules),
-            desired_pods.is_ready(life, rules),
+            RunState.RUNNING if state.started else RunState.SUSPENDED,
+            desired_pods.needs(state, policy),
+            desired_pods.is_ready(state, policy),
             outcome,
-            life.message if outcome else "",
-            eviction_request=life.setback,
-            leaves_pods=rules.cleanup is Cleanup.NONE,
+            state.message if outcome else "",
+            eviction_request=state.eviction_request,
+            leaves_pods=policy.cleanup is Cleanup.NONE,
         )
 
     def start(self, admission: Admission, labels: dict[str, str], now: float) -> Patch:
-        return self.with_life(transitions.start(self.life(), now), now)
+        return self.with_state(transitions.start(self.state(), now), now)
 
     def stop(self, now: float) -> Patch:
-        return self.with_life(transitions.stop(self.life()), now)
+        return self.with_state(transitions.stop(self.state()), now)
 
     def nodes_to_avoid(self, now: float) -> frozenset[str]:
-        return transitions.shunned(self.life(), now) if self.status.muster.history else frozenset()
+        return (
+            transitions.nodes_to_avoid(self.state(), now)
+            if self.status.muster.history
+            else frozenset()
+        )
 
     def count_limits(self) -> Counts | None:
-        return create_backoff.ceiling(self.life()) if self.status.muster.stall else None
+        return create_backoff.count_limits(self.state()) if self.status.muster.stall else None
 
     def rank_of(self, pod: Pod) -> str:
-        seat = managed_pods.seat_of(pod)
-        return f"{seat.role}-{seat.rank}" if seat else ""
+        replica = managed_pods.replica_of(pod)
+        return f"{replica.role}-{replica.rank}" if replica else ""
 
-    def _rules_or_none(self) -> Rules:
+    def _policy_or_empty(self) -> JobPolicy:
         try:
-            return self.rules()
+            return self.policy()
         except BadField:
-            return Rules(())
+            return JobPolicy(())

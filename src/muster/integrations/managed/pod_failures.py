@@ -12,7 +12,7 @@ from msgspec import field
 from muster.api.k8s.conditions import holding
 from muster.api.k8s.meta import Model, Object
 from muster.api.k8s.pod import ContainerState, ContainerStatus, Pod
-from muster.core.lifecycle.state import Blame, Trouble
+from muster.core.lifecycle.state import Fault, FaultKind
 
 LONGEST_TEXT = 300
 LONGEST_SEARCHED = 2000  # the patterns take quadratic time, and a user can write an Event
@@ -28,16 +28,19 @@ _DISRUPTIONS = {
 _CHOICES = ("PreemptionByScheduler", "EvictionByEvictionAPI")  # which say nothing against the node
 # By the pod's own reason and message. The first match wins.
 _VERDICTS = [
-    (r"DeadlineExceeded: ", Blame.PROGRAM),
-    (r"Evicted: .*(exceeds? (the|its)|exceeded its) .*limit", Blame.PROGRAM),
-    (r"(Evicted|Preempting|NodeLost|NodeShutdown|Shutdown|Terminated): ", Blame.MACHINE),
-    (r"(OutOf\S+|\w*AdmissionError|TopologyAffinityError|SMTAlignmentError): ", Blame.MACHINE),
-    (r"(NodeAffinity|NodePorts|NodeName|TaintToleration|InvalidNodeInfo): ", Blame.MACHINE),
-    (r"(PodOSNotSupported|PodOSSelectorNodeLabelDoesNotMatch|SysctlForbidden): ", Blame.MANIFEST),
+    (r"DeadlineExceeded: ", FaultKind.PROGRAM),
+    (r"Evicted: .*(exceeds? (the|its)|exceeded its) .*limit", FaultKind.PROGRAM),
+    (r"(Evicted|Preempting|NodeLost|NodeShutdown|Shutdown|Terminated): ", FaultKind.MACHINE),
+    (r"(OutOf\S+|\w*AdmissionError|TopologyAffinityError|SMTAlignmentError): ", FaultKind.MACHINE),
+    (r"(NodeAffinity|NodePorts|NodeName|TaintToleration|InvalidNodeInfo): ", FaultKind.MACHINE),
+    (
+        r"(PodOSNotSupported|PodOSSelectorNodeLabelDoesNotMatch|SysctlForbidden): ",
+        FaultKind.MANIFEST,
+    ),
     # What the local cluster's nodes cannot honour.
-    (r"(NoCommand|Unsupported(Volume|Env)|InvalidSubPath|UnknownContainer): ", Blame.MANIFEST),
-    (r"(HostPathMissing|NoUserNamespaces): ", Blame.MANIFEST),
-    (r"\S*: Pod was rejected", Blame.MACHINE),
+    (r"(NoCommand|Unsupported(Volume|Env)|InvalidSubPath|UnknownContainer): ", FaultKind.MANIFEST),
+    (r"(HostPathMissing|NoUserNamespaces): ", FaultKind.MANIFEST),
+    (r"\S*: Pod was rejected", FaultKind.MACHINE),
 ]
 _MISSING = re.compile(r'(configmap|secret) "[^"]+" not found|\w* ?references non-existent .*')
 _CREATE_IT = "create what it names, or correct the reference"
@@ -79,33 +82,33 @@ class FailedCreate(_Event):
     SELECTOR = "reason=FailedCreate"
 
 
-def trouble_of(pod: Pod, container: str = "", failed_mount: str = "") -> Trouble | None:
+def fault_of(pod: Pod, container: str = "", failed_mount: str = "") -> Fault | None:
     """`container` is the one whose end counts most.
 
     `failed_mount` is the kubelet's Event about a volume, of which the pod itself shows nothing.
     """
-    trouble = (
+    fault = (
         _verdict(pod)
         or _disruption(pod)
         or _obstacle(pod, container)
         or _missing_volume(pod, failed_mount)
         or _bad_end(pod, container)
     )
-    if trouble is None and pod.status.phase == "Failed":
-        return _trouble(Blame.PROGRAM, _said(pod).strip(": ") or "it failed")
-    return trouble
+    if fault is None and pod.status.phase == "Failed":
+        return _fault(FaultKind.PROGRAM, _said(pod).strip(": ") or "it failed")
+    return fault
 
 
-def is_untroubled(pod: Pod) -> bool:
+def is_healthy(pod: Pod) -> bool:
     """It is on its way up, or running, and nothing says that it is about to go."""
     going = pod.metadata.deleting or holding(pod.status.conditions, "DisruptionTarget")
-    return pod.live and not going and trouble_of(pod) is None
+    return pod.live and not going and fault_of(pod) is None
 
 
 def is_disrupted(pod: Pod) -> bool:
     """Its machine has ended it, or somebody has told it to go."""
-    if trouble := _verdict(pod) or _disruption(pod):
-        return trouble.blame is Blame.MACHINE
+    if fault := _verdict(pod) or _disruption(pod):
+        return fault.kind is FaultKind.MACHINE
     # A pod that had already ended is deleted with no grace period, as is one that is forced.
     return pod.metadata.deleting and bool(
         pod.metadata.deletion_grace_period_seconds or not pod.ended
@@ -116,32 +119,32 @@ def _said(pod: Pod) -> str:
     return f"{pod.status.reason}: {pod.status.message}"[:LONGEST_SEARCHED]
 
 
-def _verdict(pod: Pod) -> Trouble | None:
+def _verdict(pod: Pod) -> Fault | None:
     if pod.status.phase != "Failed":
         return None
     said = _said(pod)
-    blame = next((blame for pattern, blame in _VERDICTS if re.match(pattern, said, re.S)), None)
-    return blame and _trouble(blame, said.rstrip(": "), of_node=blame is Blame.MACHINE)
+    kind = next((kind for pattern, kind in _VERDICTS if re.match(pattern, said, re.S)), None)
+    return kind and _fault(kind, said.rstrip(": "), of_node=kind is FaultKind.MACHINE)
 
 
-def _disruption(pod: Pod) -> Trouble | None:
+def _disruption(pod: Pod) -> Fault | None:
     """The condition alone announces a disruption that may yet be called off."""
     going = pod.metadata.deleting or pod.status.phase in ("Succeeded", "Failed")
     if not going or not (target := holding(pod.status.conditions, "DisruptionTarget")):
         return None
     what = _DISRUPTIONS.get(target.reason, "it was disrupted")
-    return _trouble(Blame.MACHINE, f"{what} ({target.reason})", target.reason not in _CHOICES)
+    return _fault(FaultKind.MACHINE, f"{what} ({target.reason})", target.reason not in _CHOICES)
 
 
-def _obstacle(pod: Pod, container: str) -> Trouble | None:
+def _obstacle(pod: Pod, container: str) -> Fault | None:
     for each in _statuses(pod, container):
         if (waiting := each.state.waiting) and (remedy := _OBSTACLES.get(waiting.reason)):
             why = f"{waiting.reason}: {waiting.message}".rstrip(": ")[:LONGEST_TEXT]
-            return Trouble(Blame.MANIFEST, f"container {each.name} cannot start: {why}; {remedy}")
+            return Fault(FaultKind.MANIFEST, f"container {each.name} cannot start: {why}; {remedy}")
     return None
 
 
-def _missing_volume(pod: Pod, failed_mount: str) -> Trouble | None:
+def _missing_volume(pod: Pod, failed_mount: str) -> Fault | None:
     """The Event outlasts its cause. A pod gets its sandbox as soon as its volumes are mounted."""
     status = pod.status
     waits = status.phase == "Pending" and not holding(
@@ -150,19 +153,19 @@ def _missing_volume(pod: Pod, failed_mount: str) -> Trouble | None:
     if not (waits and (found := _MISSING.search(failed_mount[:LONGEST_SEARCHED]))):
         return None
     what = found[0][:LONGEST_TEXT]
-    return Trouble(Blame.MANIFEST, f"a volume cannot be mounted: {what}; {_CREATE_IT}")
+    return Fault(FaultKind.MANIFEST, f"a volume cannot be mounted: {what}; {_CREATE_IT}")
 
 
-def _bad_end(pod: Pod, container: str) -> Trouble | None:
+def _bad_end(pod: Pod, container: str) -> Fault | None:
     if not (ended := _failed_end(pod, container)):
         return None
     # A pod that is deleted before its containers start reports the same, of a sound node.
     if ended.reason in ("ContainerStatusUnknown", "Unknown") and not pod.metadata.deleting:
-        return _trouble(Blame.MACHINE, "its container vanished, as when a node restarts", True)
+        return _fault(FaultKind.MACHINE, "its container vanished, as when a node restarts", True)
     if ended.reason == "OOMKilled":
-        return _trouble(Blame.PROGRAM, "it ran out of memory (OOMKilled); raise its limit")
+        return _fault(FaultKind.PROGRAM, "it ran out of memory (OOMKilled); raise its limit")
     detail = f" ({ended.reason}: {ended.message})" if ended.reason == "StartError" else ""
-    return _trouble(Blame.PROGRAM, f"it exited with code {ended.exit_code}{detail}")
+    return _fault(FaultKind.PROGRAM, f"it exited with code {ended.exit_code}{detail}")
 
 
 def exit_code_of(pod: Pod, container: str = "") -> int | None:
@@ -185,5 +188,5 @@ def _failed_end(pod: Pod, container: str) -> ContainerState | None:
     return next((ended for ended in ends if ended and ended.exit_code), None)
 
 
-def _trouble(blame: Blame, text: str, of_node: bool = False) -> Trouble:
-    return Trouble(blame, text[:LONGEST_TEXT], of_node)
+def _fault(kind: FaultKind, text: str, of_node: bool = False) -> Fault:
+    return Fault(kind, text[:LONGEST_TEXT], of_node)

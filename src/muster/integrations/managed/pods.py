@@ -7,7 +7,7 @@ from muster.api.k8s.meta import Json, seconds
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.podspec.inject import steer
-from muster.core.lifecycle.state import Member, Seat, Stage
+from muster.core.lifecycle.state import PodPhase, PodState, ReplicaId
 from muster.core.model.admission import Assignment, Pin
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed import pod_failures
@@ -18,11 +18,11 @@ NODE = "muster/node"  # where the plan put it
 # It keeps a pod until the job's status has taken in how the pod ended.
 FINALIZER = "muster/job-tracking"
 ATTEMPT_VARIABLE = "MUSTER_ATTEMPT"
-_STAGES = {
-    "Running": Stage.RUNNING,
-    "Unknown": Stage.RUNNING,
-    "Succeeded": Stage.SUCCEEDED,
-    "Failed": Stage.FAILED,
+_PHASES = {
+    "Running": PodPhase.RUNNING,
+    "Unknown": PodPhase.RUNNING,
+    "Succeeded": PodPhase.SUCCEEDED,
+    "Failed": PodPhase.FAILED,
 }
 
 
@@ -36,14 +36,14 @@ def complete(
     draft: Json,
     job: GenericJob,
     name: str,
-    seat: Seat,
+    replica: ReplicaId,
     attempt: int,
     assignment: Assignment,
     labels: dict[str, str],
 ) -> Json:
     """If `assignment` is pinned, it has one node: this pod's."""
     meta, spec = draft.get("metadata") or {}, steer(draft["spec"], assignment)
-    notes = {RANK: str(seat.rank), ATTEMPT: str(attempt)}
+    notes = {RANK: str(replica.rank), ATTEMPT: str(attempt)}
     if assignment.pin is not Pin.NONE:
         (notes[NODE],) = assignment.nodes
     if spec.get("schedulerName") == "volcano":
@@ -53,7 +53,7 @@ def complete(
         spec[kind] = [c | {"env": [variable, *(c.get("env") or ())]} for c in spec.get(kind) or ()]
     metadata = {
         "name": name,
-        "labels": {**(meta.get("labels") or {}), **labels, kueue.POD_SET: seat.role},
+        "labels": {**(meta.get("labels") or {}), **labels, kueue.POD_SET: replica.role},
         "annotations": {**(meta.get("annotations") or {}), **notes},
         "ownerReferences": [owner_reference(job)],
         "finalizers": [FINALIZER],
@@ -61,25 +61,25 @@ def complete(
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
-def seat_of(pod: Pod) -> Seat | None:
+def replica_of(pod: Pod) -> ReplicaId | None:
     role, rank = pod.metadata.labels.get(kueue.POD_SET), _number(pod, RANK)
-    return None if role is None or rank is None else Seat(role, rank)
+    return None if role is None or rank is None else ReplicaId(role, rank)
 
 
-def read_member(
+def read_pod_state(
     pod: Pod,
     container: str,
-    silent_since: float | None,
+    not_ready_since: float | None,
     misplaced: bool,
     failed_mount: str = "",
     *,
     seen_terminating: bool = False,
-) -> Member:
+) -> PodState:
     meta, status = pod.metadata, pod.status
-    return Member(
+    return PodState(
         meta.name,
         _number(pod, ATTEMPT) or 0,
-        _STAGES.get(status.phase, Stage.PENDING),
+        _PHASES.get(status.phase, PodPhase.PENDING),
         seconds(meta.creation_timestamp),
         pod.spec.node_name,
         ready=holding(status.conditions, "Ready") is not None,
@@ -87,8 +87,8 @@ def read_member(
         deleting=meta.deleting and (seen_terminating or not _ended_before_deletion(pod)),
         unschedulable=is_unschedulable(pod),
         misplaced=misplaced,
-        silent_since=silent_since,
-        trouble=pod_failures.trouble_of(pod, container, failed_mount),
+        node_not_ready_since=not_ready_since,
+        fault=pod_failures.fault_of(pod, container, failed_mount),
         exit_code=pod_failures.exit_code_of(pod, container),
         ended_at=_ended_at(pod),
         crashes=sum(each.restart_count for each in status.container_statuses),

@@ -13,12 +13,20 @@ from muster.api.kueue.evictions import CAUSES, SPELLINGS
 from muster.api.schema.crd import schema
 from muster.core.lifecycle import state
 from muster.core.lifecycle.policy import MOST_PODS, Action
-from muster.core.lifecycle.state import Blame, Ending, Life, Phase, Seat, Seats, Trouble
+from muster.core.lifecycle.state import (
+    Ending,
+    Fault,
+    FaultKind,
+    JobState,
+    Phase,
+    ReplicaId,
+    ReplicaIds,
+)
 from muster.core.model.admission import Eviction, EvictionReason
 
 # By role, the ranks in the form `0-3,7`.
 Ranks = dict[str, Annotated[str, schema(pattern=r"^[0-9]{1,9}([-,][0-9]{1,9})*$")]]
-_MOST_SEATS = 16 * MOST_PODS  # in all its lists and timers together
+_MOST_REPLICAS = 16 * MOST_PODS  # in all its lists and timers together
 _Blame = Literal["Machine", "Program", "Manifest", "Nobody"]
 _ACTIONS = {action: action.name.title().replace("_", "") for action in Action}
 
@@ -68,7 +76,7 @@ class Tally(Model):
     terminating: int = 0
 
 
-class StoredLife(Model):
+class MusterStatus(Model):
     phase: Literal["", "Pending", "Running", "Restarting", "Ending", "Ended"] = ""
     ending: Literal["Completed", "Failed", "Terminated", "Aborted"] | None = None
     message: str = ""
@@ -101,10 +109,10 @@ class StoredLife(Model):
     interrupted: Ranks = field(default_factory=dict)
 
 
-def read_life(stored: StoredLife) -> Life:
+def read_state(stored: MusterStatus) -> JobState:
     actions = {name: action for action, name in _ACTIONS.items()}
-    allowance = iter(range(_MOST_SEATS))
-    return Life(
+    allowance = iter(range(_MOST_REPLICAS))
+    return JobState(
         Phase(stored.phase or "Pending"),
         Ending(stored.ending) if stored.ending else None,
         stored.message,
@@ -112,34 +120,34 @@ def read_life(stored: StoredLife) -> Life:
         stored.attempt,
         stored.retries,
         stored.disruptions,
-        _seats(stored.taken, allowance),
-        _seats(stored.succeeded, allowance),
-        _seats(stored.failed, allowance),
-        _seats(stored.doomed, allowance),
-        interrupted=_seats(stored.interrupted, allowance),
-        broken_in=stored.broken_in,
-        pardoned=stored.pardoned,
-        outlasted=stored.outlasted,
-        strayed_in=stored.strayed_in,
+        _replicas(stored.taken, allowance),
+        _replicas(stored.succeeded, allowance),
+        _replicas(stored.failed, allowance),
+        _replicas(stored.doomed, allowance),
+        interrupted=_replicas(stored.interrupted, allowance),
+        disrupted_in=stored.broken_in,
+        ignored_restarts=stored.pardoned,
+        past_disruptions=stored.outlasted,
+        left_pod_in=stored.strayed_in,
         fenced_in=stored.fenced_in,
         shape=stored.shape,
-        doubt=_read_doubt(stored.doubt),
-        refund=_read_doubt(stored.refund),
+        unconfirmed_failure=_read_doubt(stored.doubt),
+        unconfirmed_retry=_read_doubt(stored.refund),
         timers=tuple(
             state.Timer(
                 seconds(each.due),
-                _seats(each.seats, allowance),
+                _replicas(each.seats, allowance),
                 actions.get(each.action, Action.NOTHING),
-                Trouble(Blame(each.blame), each.cause),
+                Fault(FaultKind(each.blame), each.cause),
                 each.until_running,
             )
             for each in stored.timers
         ),
         not_before=seconds(stored.not_before),
-        stall=_read_stall(stored.stall),
-        setback=_read_setback(stored.setback),
-        fixtures=stored.fixtures,
-        last_order=stored.last_order,
+        create_backoff=_read_stall(stored.stall),
+        eviction_request=_read_setback(stored.setback),
+        dependents=stored.fixtures,
+        last_command=stored.last_order,
         started_at=seconds(stored.started_at) or None,
         ended_at=seconds(stored.ended_at) or None,
         history=tuple(
@@ -147,7 +155,7 @@ def read_life(stored: StoredLife) -> Life:
                 seconds(i.time),
                 i.pod,
                 i.node,
-                Blame(i.blame),
+                FaultKind(i.blame),
                 i.cause,
                 i.action,
                 i.exit_code,
@@ -156,60 +164,60 @@ def read_life(stored: StoredLife) -> Life:
             )
             for i in stored.history
         ),
-        tallies={
-            role: state.Tally(each.pending, each.running, each.ready, each.terminating)
+        pod_counts={
+            role: state.PodCounts(each.pending, each.running, each.ready, each.terminating)
             for role, each in stored.pods.items()
         },
     )
 
 
-def store_life(life: Life) -> StoredLife:
-    eviction_request = life.setback
-    return StoredLife(
-        life.phase.value,
-        life.ending.value if life.ending else None,
-        life.message,
-        life.started,
-        life.attempt,
-        life.retries,
-        life.disruptions,
-        _ranks(life.taken),
-        _ranks(life.succeeded),
-        _ranks(life.failed),
-        _ranks(life.doomed),
-        interrupted=_ranks(life.interrupted),
-        broken_in=life.broken_in,
-        pardoned=life.pardoned,
-        outlasted=life.outlasted,
-        strayed_in=life.strayed_in,
-        fenced_in=life.fenced_in,
-        shape=life.shape,
-        doubt=_store_doubt(life.doubt),
-        refund=_store_doubt(life.refund),
+def store_state(state: JobState) -> MusterStatus:
+    eviction_request = state.eviction_request
+    return MusterStatus(
+        state.phase.value,
+        state.ending.value if state.ending else None,
+        state.message,
+        state.started,
+        state.attempt,
+        state.retries,
+        state.disruptions,
+        _ranks(state.active),
+        _ranks(state.succeeded),
+        _ranks(state.failed),
+        _ranks(state.to_delete),
+        interrupted=_ranks(state.interrupted),
+        broken_in=state.disrupted_in,
+        pardoned=state.ignored_restarts,
+        outlasted=state.past_disruptions,
+        strayed_in=state.left_pod_in,
+        fenced_in=state.fenced_in,
+        shape=state.shape,
+        doubt=_store_doubt(state.unconfirmed_failure),
+        refund=_store_doubt(state.unconfirmed_retry),
         timers=tuple(
             Timer(
                 moment(each.due, exact=True),
-                _ranks(each.seats),
+                _ranks(each.replicas),
                 _ACTIONS[each.action],
-                each.trouble.blame.value,
-                each.trouble.text,
+                each.fault.kind.value,
+                each.fault.text,
                 each.until_running,
             )
-            for each in life.timers
+            for each in state.timers
         ),
-        not_before=_exactly(life.not_before),
-        stall=_store_stall(life.stall),
+        not_before=_exactly(state.not_before),
+        stall=_store_stall(state.create_backoff),
         setback=Setback(SPELLINGS[eviction_request.reason], eviction_request.detail)
         if eviction_request
         else None,
-        fixtures=life.fixtures,
-        last_order=life.last_order,
-        started_at=_exactly(life.started_at),
-        ended_at=_exactly(life.ended_at),
+        fixtures=state.dependents,
+        last_order=state.last_command,
+        started_at=_exactly(state.started_at),
+        ended_at=_exactly(state.ended_at),
         history=tuple(
             Incident(
                 moment(i.at),
-                i.blame.value,
+                i.fault_kind.value,
                 i.cause,
                 i.action,
                 i.pod,
@@ -218,11 +226,11 @@ def store_life(life: Life) -> StoredLife:
                 i.of_node,
                 i.role,
             )
-            for i in life.history
+            for i in state.history
         ),
         pods={
             role: Tally(each.pending, each.running, each.ready, each.terminating)
-            for role, each in life.tallies.items()
+            for role, each in state.pod_counts.items()
         },
     )
 
@@ -235,44 +243,44 @@ def _read_setback(eviction_request: Setback | None) -> Eviction | None:
     )
 
 
-def _read_doubt(doubt: Doubt | None) -> state.Doubt | None:
-    return state.Doubt(seconds(doubt.until), doubt.retries) if doubt else None
+def _read_doubt(doubt: Doubt | None) -> state.UnconfirmedFailure | None:
+    return state.UnconfirmedFailure(seconds(doubt.until), doubt.retries) if doubt else None
 
 
-def _store_doubt(doubt: state.Doubt | None) -> Doubt | None:
+def _store_doubt(doubt: state.UnconfirmedFailure | None) -> Doubt | None:
     return Doubt(moment(doubt.until, exact=True), doubt.retries) if doubt else None
 
 
-def _read_stall(stall: Stall | None) -> state.Stall | None:
+def _read_stall(stall: Stall | None) -> state.CreateBackoff | None:
     if stall is None:
         return None
-    return state.Stall(
+    return state.CreateBackoff(
         frozenset(stall.roles), seconds(stall.until), stall.pause_seconds, stall.over
     )
 
 
-def _store_stall(stall: state.Stall | None) -> Stall | None:
-    if stall is None:
+def _store_stall(backoff: state.CreateBackoff | None) -> Stall | None:
+    if backoff is None:
         return None
-    roles = tuple(sorted(stall.roles))
-    return Stall(roles, moment(stall.until, exact=True), stall.pause, stall.over)
+    roles = tuple(sorted(backoff.roles))
+    return Stall(roles, moment(backoff.until, exact=True), backoff.pause, backoff.over)
 
 
 def _exactly(when: float | None) -> datetime | None:
     return moment(when, exact=True) if when else None
 
 
-def _seats(ranks: Ranks, allowance: Iterator[int]) -> Seats:
+def _replicas(ranks: Ranks, allowance: Iterator[int]) -> ReplicaIds:
     """Each uses up one of `allowance`, since a few characters can stand for any number."""
     spans = ((role, span) for role, text in ranks.items() for span in read_spans(text))
-    seats = (Seat(role, rank) for role, span in spans for rank in span[:MOST_PODS])
-    return frozenset(seat for seat, _ in zip(seats, allowance, strict=False))
+    replicas = (ReplicaId(role, rank) for role, span in spans for rank in span[:MOST_PODS])
+    return frozenset(replica for replica, _ in zip(replicas, allowance, strict=False))
 
 
-def _ranks(seats: Seats) -> Ranks:
+def _ranks(replicas: ReplicaIds) -> Ranks:
     spans: dict[str, list[str]] = {}
-    runs = itertools.groupby(enumerate(sorted(seats)), lambda n: (n[1].role, n[1].rank - n[0]))
+    runs = itertools.groupby(enumerate(sorted(replicas)), lambda n: (n[1].role, n[1].rank - n[0]))
     for (role, _), run in runs:
-        first, *rest = (seat.rank for _, seat in run)
+        first, *rest = (replica.rank for _, replica in run)
         spans.setdefault(role, []).append(f"{first}-{rest[-1]}" if rest else str(first))
     return {role: ",".join(parts) for role, parts in spans.items()}

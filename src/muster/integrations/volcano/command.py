@@ -12,7 +12,7 @@ from msgspec import Meta, field
 from muster.api.k8s.meta import BadField, Column, Json, Model, Object, seconds
 from muster.api.k8s.patch import Patch, conditional
 from muster.core.lifecycle.policy import Action
-from muster.core.lifecycle.state import Ending, Order
+from muster.core.lifecycle.state import Ending, UserCommand
 from muster.integrations.volcano.job.job import Job
 from muster.integrations.volcano.names import ROOT_QUEUE
 from muster.integrations.volcano.queue import Queue
@@ -115,20 +115,20 @@ def objection(command: Command, target: Job | Queue | None) -> str:
 
 
 def _job_objection(action: Action, job: Job) -> str:
-    ending, what = job.life().ending, f"Job {job.metadata.name!r}"
+    ending, what = job.state().ending, f"Job {job.metadata.name!r}"
     if action is Action.RESUME and ending is not Ending.ABORTED:
         return f"{what} is not aborted, so there is nothing to resume"
     if action is not Action.RESUME and ending is not None:
         return f"{what} has already ended: {ending.value}"
     try:
-        job.rules()
+        job.policy()
     except BadField as error:
         return f"{what} cannot run: {error}"
     return ""
 
 
-def order_of(command: Command) -> Order:
-    return Order(command.metadata.uid, _JOB_ACTIONS[command.action])
+def order_of(command: Command) -> UserCommand:
+    return UserCommand(command.metadata.uid, _JOB_ACTIONS[command.action])
 
 
 def obeyed_by(queue: Queue, command: Command) -> Patch:

@@ -9,7 +9,7 @@ from muster.api.k8s.conditions import Condition, Conditions
 from muster.api.k8s.meta import BadField, Column, Json, Model, Object
 from muster.api.k8s.pod import JOB_UID
 from muster.api.k8s.quantity import Quantity, format_all
-from muster.core.lifecycle.state import Ending, Life, Phase
+from muster.core.lifecycle.state import Ending, JobState, Phase
 from muster.core.model.resources import ONE, PODS, Resources, total
 from muster.core.workload.info import WorkloadInfo
 from muster.integrations.volcano.job.job import Job
@@ -79,12 +79,12 @@ def content_of(group: PodGroup) -> Json:
 
 def mirror(job: Job, info: WorkloadInfo, before: PodGroup | None, now: float) -> PodGroup | None:
     """What the job's PodGroup should say; None if it should have none."""
-    life = job.life()
+    state = job.state()
     try:
-        roles = job.rules().roles
+        roles = job.policy().roles
     except BadField:
         return None
-    if life.phase is Phase.ENDED:
+    if state.phase is Phase.ENDED:
         return None
     each = {role.name: role.requests + {PODS: ONE} for role in info.gang.roles}
     spec = PodGroupSpec(
@@ -95,7 +95,7 @@ def mirror(job: Job, info: WorkloadInfo, before: PodGroup | None, now: float) ->
         job.spec.priority_class_name,
     )
     past = before.status if before else PodGroupStatus()
-    phase = _phase(job, life, info, past.phase)
+    phase = _phase(job, state, info, past.phase)
     conditions = Conditions(past.conditions, 0, now)
     if phase == "Running":
         conditions.set("Scheduled", True, "Scheduled", "Its minimum of pods has started")
@@ -111,14 +111,14 @@ def mirror(job: Job, info: WorkloadInfo, before: PodGroup | None, now: float) ->
     return PodGroup(spec, PodGroupStatus(phase, conditions.done(), *counts))
 
 
-def _phase(job: Job, life: Life, info: WorkloadInfo, before: GroupPhase | None) -> GroupPhase:
-    if life.ending:
-        return "Completed" if life.ending is Ending.COMPLETED else before or "Pending"
+def _phase(job: Job, state: JobState, info: WorkloadInfo, before: GroupPhase | None) -> GroupPhase:
+    if state.ending:
+        return "Completed" if state.ending is Ending.COMPLETED else before or "Pending"
     if not info.charged:
         return "Pending"
-    if life.phase is Phase.RUNNING:
+    if state.phase is Phase.RUNNING:
         return "Running"
-    return "Unknown" if life.broken_in and job.status.running else "Inqueue"
+    return "Unknown" if state.disrupted_in and job.status.running else "Inqueue"
 
 
 def declined(group: PodGroup, now: float) -> PodGroup:

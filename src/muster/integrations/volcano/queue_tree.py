@@ -53,14 +53,14 @@ class _Claim(Struct, frozen=True):
     capability: Resources = Resources()  # what it does not name has no limit
 
 
-def graft(
+def to_quota_tree(
     config: QueueConfig, stored: Iterable[Queue], on_nodes: Resources, timing: Timing
 ) -> QueueConfig:
     """The setup, with these queues beside its own."""
     queues = {name: Queue(metadata=Meta(name)) for name in STANDING_QUEUES}
     queues |= {queue.metadata.name: queue for queue in stored}
     autoscaled = queues[ROOT_QUEUE].metadata.annotations.get(AUTOSCALED, "").lower() == "true"
-    family = _Family(queues, on_nodes, boundless=autoscaled or config.quota_only)
+    family = _Hierarchy(queues, on_nodes, boundless=autoscaled or config.quota_only)
     shared = {("", queue_name(name)): family.local_queue(name) for name in queues}
     return replace(
         config,
@@ -90,7 +90,7 @@ def ancestry(queues: Mapping[str, Queue], name: str) -> list[str]:
     return chain
 
 
-class _Family:
+class _Hierarchy:
     def __init__(
         self, queues: Mapping[str, Queue], on_nodes: Resources, *, boundless: bool
     ) -> None:

@@ -9,9 +9,9 @@ from muster.api.k8s.memo import per_generation, per_version
 from muster.api.k8s.meta import BadField, Json
 from muster.api.k8s.pod import PodSpec, Template
 from muster.api.kueue.workload import PodSet, Workload
-from muster.core.lifecycle.state import Seat
+from muster.core.lifecycle.state import ReplicaId
 from muster.integrations.interface import GenericJob
-from muster.integrations.managed.job import MadeJob
+from muster.integrations.managed.job import ManagedJob
 
 _FEW_PODS = 16  # what muster adds to so few cannot come near a limit
 _ALL_PODS = "its pods together come to"
@@ -22,7 +22,7 @@ def checked_pod_sets(job: GenericJob) -> tuple[PodSet, ...]:
     job.require_readable()
     pod_sets = job.pod_sets()
     _check(pod_sets)
-    if isinstance(job, MadeJob) and sum(each.count for each in pod_sets) > _FEW_PODS:
+    if isinstance(job, ManagedJob) and sum(each.count for each in pod_sets) > _FEW_PODS:
         _check_pods_as_made(job)
     return pod_sets
 
@@ -121,12 +121,12 @@ _NODE_CONSTRAINTS: list[tuple[str, Callable[[PodSpec], int], Callable[[PodSpec],
 
 
 @per_generation
-def _check_pods_as_made(job: MadeJob) -> None:
+def _check_pods_as_made(job: ManagedJob) -> None:
     """A pod may be told the name of every other, in each of its containers."""
-    make, together = job.pod_maker(job.life()), 0
+    make, together = job.pod_builder(job.state()), 0
     for role in (role for role in job.pod_sets() if role.count):
         size, subject = 0, f"with the addresses of its peers, a pod of {role.name} comes to"
-        for part in _parts(make(Seat(role.name, 0))):
+        for part in _parts(make(ReplicaId(role.name, 0))):
             size += len(msgspec.json.encode(part))
             limits.require_size(limits.MOST_BYTES_OF_ONE_POD, size, subject, _FEWER_PODS)
         together += size * role.count

@@ -83,20 +83,20 @@ class Agent:
     def _on_source_change(self, kind: str, old: Source | None, new: Source | None) -> None:
         if source := new or old:
             key = Key(source.metadata.namespace, source.metadata.name)
-            for life in self.lives.values():
-                life.workspace.notice_source(kind, key)
+            for state in self.lives.values():
+                state.workspace.notice_source(kind, key)
 
     async def _reconcile(self, uid: str) -> None:
-        pod, life = self._by_uid.first(uid), self.lives.get(uid)
-        if pod and not pod.ended and not life:
-            life = await self._take_on(pod)
-        if life:
-            self._steer(life, pod)
-            over = life.progress.over
+        pod, state = self._by_uid.first(uid), self.lives.get(uid)
+        if pod and not pod.ended and not state:
+            state = await self._take_on(pod)
+        if state:
+            self._steer(state, pod)
+            over = state.progress.over
             if pod:
-                await self._report(pod, life.progress)
+                await self._report(pod, state.progress)
             # Only now, with its start on record, can a crash not make the pod run twice.
-            life.begin()
+            state.begin()
             if not over:
                 return
             del self.lives[uid]
@@ -123,27 +123,27 @@ class Agent:
     def _gpus_in_use(self) -> set[str]:
         """Not those of a pod that was deleted by force: the scheduler has given them away."""
         holders = (
-            life
-            for uid, life in self.lives.items()
-            if not life.progress.over and (pod := self._by_uid.first(uid)) and not pod.ended
+            state
+            for uid, state in self.lives.items()
+            if not state.progress.over and (pod := self._by_uid.first(uid)) and not pod.ended
         )
-        return {gpu for life in holders for gpus in life.workspace.gpus.values() for gpu in gpus}
+        return {gpu for state in holders for gpus in state.workspace.gpus.values() for gpu in gpus}
 
-    def _steer(self, life: Life, pod: Pod | None) -> None:
+    def _steer(self, state: Life, pod: Pod | None) -> None:
         if pod is None or pod.ended:
-            life.stop(0)
+            state.stop(0)
             return
-        life.workspace.notice(pod)
+        state.workspace.notice(pod)
         if (grace := pod.metadata.deletion_grace_period_seconds) is not None:
-            life.stop(grace)
+            state.stop(grace)
         if self._closing:
             grace = min(pod.spec.termination_grace_period_seconds, SHUTDOWN_GRACE)
-            life.stop(grace, status.SHUTDOWN)
+            state.stop(grace, status.SHUTDOWN)
         if (allowed := pod.spec.active_deadline_seconds) is not None:
-            if (left := life.began + allowed - time.monotonic()) > 0:
+            if (left := state.began + allowed - time.monotonic()) > 0:
                 self._queue.add_after(pod.metadata.uid, left)
             else:
-                life.stop(verdict=status.OVERDUE)
+                state.stop(verdict=status.OVERDUE)
 
     async def _report(self, pod: Pod, progress: Progress) -> None:
         uid = pod.metadata.uid

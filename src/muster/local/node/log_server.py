@@ -52,8 +52,8 @@ async def _logs(agent: Agent, request: web.Request) -> web.StreamResponse:
     path = _choose(folder, pod, container, previous=query.get("previous") == "true")
 
     def growing() -> bool:
-        life = agent.lives.get(pod.metadata.uid)
-        process = life.processes.get(container) if life else None
+        state = agent.lives.get(pod.metadata.uid)
+        process = state.processes.get(container) if state else None
         return query.get("follow") == "true" and bool(process and process.launch.log == str(path))
 
     response = web.StreamResponse(headers={"Content-Type": "text/plain"})

@@ -21,7 +21,7 @@ from muster.api.kueue import workload_status
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import Context
 from muster.api.podspec.inject import STEERED_FIELDS
-from muster.core.lifecycle.state import Life, Seat
+from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.core.model.admission import Admission
 from muster.core.model.constraints import Labels
 from muster.core.model.queues import QueueConfig
@@ -32,8 +32,8 @@ from muster.integrations.batch import job as batch
 from muster.integrations.interface import GenericJob
 from muster.integrations.kubeflow.job import TrainingJob
 from muster.integrations.managed import pods as managed_pods
-from muster.integrations.managed.job import MadeJob
-from muster.integrations.managed.status import store_life
+from muster.integrations.managed.job import ManagedJob
+from muster.integrations.managed.status import store_state
 from muster.integrations.workload import builder as workload_builder
 from muster.integrations.workload.reader import read_workload
 from muster.migration.plan import admission as takeover_admission
@@ -80,7 +80,7 @@ def adopt_batch_job(job: batch.Job, workload: Workload, scene: Scene) -> Iterato
 
 
 def adopt_made_job(
-    job: MadeJob,
+    job: ManagedJob,
     workload: Workload | None,
     pods: Sequence[Pod],
     launcher: batch.Job | None,
@@ -91,39 +91,44 @@ def adopt_made_job(
         return
     before = job_state.stated(job, scene.now)
     kept = _worth_keeping(job, before, pods)
-    life = job_state.carried_on(before, job, kept, scene.now)
+    state = job_state.carried_on(before, job, kept, scene.now)
     if launcher:
         yield Write("orphan", launcher)
-    yield from (Write("patch", pod, _marks(job, pod, seat, life)) for seat, pod in kept.items())
-    if life.ending:  # its status stays as its own controller left it
-        yield Write("patch", job, {"status": {"muster": store_life(life)}}, "status")
+    yield from (
+        Write("patch", pod, _marks(job, pod, replica, state)) for replica, pod in kept.items()
+    )
+    if state.ending:  # its status stays as its own controller left it
+        yield Write("patch", job, {"status": {"muster": store_state(state)}}, "status")
         return
     names_kept = {pod.metadata.name for pod in kept.values()}
     yield from (Write("delete", pod) for pod in pods if pod.metadata.name not in names_kept)
-    if life.started:
+    if state.started:
         yield from _charge(job, workload, kept, scene)
-    if life != Life():
+    if state != JobState():
         yield Write(
-            "patch", job, {"status": job.with_life(life, scene.now).body["status"]}, "status"
+            "patch", job, {"status": job.with_state(state, scene.now).body["status"]}, "status"
         )
 
 
-def _worth_keeping(job: MadeJob, before: Life, pods: Sequence[Pod]) -> dict[Seat, Pod]:
+def _worth_keeping(job: ManagedJob, before: JobState, pods: Sequence[Pod]) -> dict[ReplicaId, Pod]:
     """A pod that has no node yet may wait for Volcano's scheduler, so muster makes it anew."""
-    seated: dict[Seat, Pod] = {}
+    seated: dict[ReplicaId, Pod] = {}
     with contextlib.suppress(BadField):  # of a job that has ended, or there is no take-over
         seated = job_state.seated(
             job, (p for p in pods if p.spec.node_name and not p.metadata.deleting)
         )
     if before.ending:
-        return {seat: pod for seat, pod in seated.items() if not pod.live}
+        return {replica: pod for replica, pod in seated.items() if not pod.live}
     return {} if isinstance(job, TrainingJob) and job.spec.run_policy.suspend else seated
 
 
-def _marks(job: MadeJob, pod: Pod, seat: Seat, life: Life) -> Json:
+def _marks(job: ManagedJob, pod: Pod, replica: ReplicaId, state: JobState) -> Json:
     metadata: Json = {
-        "labels": {JOB_UID: job.metadata.uid, kueue.POD_SET: seat.role},
-        "annotations": {managed_pods.RANK: str(seat.rank), managed_pods.ATTEMPT: str(life.attempt)},
+        "labels": {JOB_UID: job.metadata.uid, kueue.POD_SET: replica.role},
+        "annotations": {
+            managed_pods.RANK: str(replica.rank),
+            managed_pods.ATTEMPT: str(state.attempt),
+        },
     }
     if pod.job_uid != job.metadata.uid:
         metadata["ownerReferences"] = [managed_pods.owner_reference(job)]
@@ -132,7 +137,7 @@ def _marks(job: MadeJob, pod: Pod, seat: Seat, life: Life) -> Json:
 
 
 def _charge(
-    job: MadeJob, workload: Workload | None, pods: Mapping[Seat, Pod], scene: Scene
+    job: ManagedJob, workload: Workload | None, pods: Mapping[ReplicaId, Pod], scene: Scene
 ) -> Iterator[Write]:
     if workload is None:
         body = workload_builder.create(job, scene.context)
@@ -141,23 +146,23 @@ def _charge(
     elif isinstance(job, TrainingJob):
         job, roles = _unsteered(job, workload)
         if roles:
-            yield Write("patch", job, {"spec": {job.CAST.field: roles}})
+            yield Write("patch", job, {"spec": {job.ROLE_SCHEMA.field: roles}})
     yield from _reshape(job, workload, scene)
     workload = replace(workload, spec=replace(workload.spec, pod_sets=job.pod_sets()))
     admission = _admission(_record(workload, job, scene), pods, scene)
-    ended = Counter(seat.role for seat, pod in pods.items() if not pod.live)
+    ended = Counter(replica.role for replica, pod in pods.items() if not pod.live)
     needs = {each.name: each.count - ended[each.name] for each in workload.spec.pod_sets}
     moves = actions.Admit(admission), actions.Resize(needs), actions.SetPodsReady(Readiness.READY)
     yield from _restate(workload, job, scene, *moves)
 
 
-def _admission(info: WorkloadInfo, pods: Mapping[Seat, Pod], scene: Scene) -> Admission:
+def _admission(info: WorkloadInfo, pods: Mapping[ReplicaId, Pod], scene: Scene) -> Admission:
     if info.admission:
         return takeover_admission.steered(info.admission, scene.setup)
     homes = defaultdict[str, Counter[str]](Counter)
-    for seat, pod in pods.items():
+    for replica, pod in pods.items():
         if pod.live:
-            homes[seat.role][pod.spec.node_name] += 1
+            homes[replica.role][pod.spec.node_name] += 1
     return takeover_admission.as_it_runs(info.gang, homes, scene.setup, scene.nodes)
 
 
@@ -165,7 +170,7 @@ def _unsteered(job: TrainingJob, workload: Workload) -> tuple[TrainingJob, Json]
     """The job as it was before Kueue sent it to its flavors' nodes, and the patch to its roles."""
     written = {each.name: each.template.whole_spec() for each in workload.spec.pod_sets}
     body, patch = msgspec.json.decode(msgspec.json.encode(job)), Json()
-    for title, role in body["spec"][job.CAST.field].items():
+    for title, role in body["spec"][job.ROLE_SCHEMA.field].items():
         spec = role["template"]["spec"]
         original = written.get(title.lower(), spec)
         undone = {name: original.get(name) for name in STEERED_FIELDS}

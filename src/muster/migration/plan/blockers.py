@@ -8,7 +8,7 @@ from muster.api.k8s.conditions import holding
 from muster.api.k8s.meta import BadField, Object
 from muster.api.kueue.workload import Workload
 from muster.api.schema import cel
-from muster.integrations.managed.job import MadeJob
+from muster.integrations.managed.job import ManagedJob
 from muster.integrations.registry import JOB_KIND_BY_NAME
 from muster.migration.plan import job_state
 from muster.migration.plan.incumbents import title
@@ -32,7 +32,7 @@ def of_workloads(
             yield f"{title(workload)} is placed by topology, and only Kueue can ungate its pods"
 
 
-def of_jobs(jobs: Iterable[MadeJob], api_version: str) -> Iterator[str]:
+def of_jobs(jobs: Iterable[ManagedJob], api_version: str) -> Iterator[str]:
     """`api_version` is that of the CRD which they have now."""
     for job in jobs:
         adopted = job.status.muster.phase or job.metadata.deleting
@@ -40,7 +40,7 @@ def of_jobs(jobs: Iterable[MadeJob], api_version: str) -> Iterator[str]:
             yield f"{title(job)} {problem}"
 
 
-def _problem(job: MadeJob, api_version: str) -> str:
+def _problem(job: ManagedJob, api_version: str) -> str:
     if job_state.stated(job, 0).ending:
         # The API server forgives what is stored already, but for the rules about a whole object.
         body = msgspec.json.decode(msgspec.json.encode(job))

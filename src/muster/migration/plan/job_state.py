@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
 from muster.core.lifecycle import sync
-from muster.core.lifecycle.state import Ending, Life, Phase, Seat, Stage
+from muster.core.lifecycle.state import Ending, JobState, Phase, PodPhase, ReplicaId
 from muster.integrations.kubeflow.job import TrainingJob
 from muster.integrations.kubeflow.mpi import LAUNCHER, MPIJob
 from muster.integrations.managed import pods as managed_pods
-from muster.integrations.managed.job import MadeJob
+from muster.integrations.managed.job import ManagedJob
 from muster.integrations.volcano.job.job import Job as VolcanoJob
 
 _ENDINGS = {ending.value: ending for ending in Ending} | {
@@ -22,16 +22,16 @@ _ENDINGS = {ending.value: ending for ending in Ending} | {
 }
 
 
-def stated(job: MadeJob, now: float) -> Life:
+def stated(job: ManagedJob, now: float) -> JobState:
     """All that its status tells."""
-    life, state, ended_at = Life(), "", None
+    life, state, ended_at = JobState(), "", None
     if isinstance(job, VolcanoJob):
         status = job.status
         state, ended_at = status.state.phase, status.state.last_transition_time
-        life = Life(attempt=status.version, retries=status.retry_count)
+        life = JobState(attempt=status.version, retries=status.retry_count)
     elif isinstance(job, TrainingJob):
         state = next(filter(job.status.holds, ("Succeeded", "Failed")), "")
-        life = Life(started_at=seconds(job.status.start_time) or None)
+        life = JobState(started_at=seconds(job.status.start_time) or None)
         ended_at = job.status.completion_time
     if (ending := _ENDINGS.get(state)) is None:
         return life
@@ -44,35 +44,41 @@ def stated(job: MadeJob, now: float) -> Life:
     )
 
 
-def seated(job: MadeJob, pods: Iterable[Pod]) -> dict[Seat, Pod]:
+def seated(job: ManagedJob, pods: Iterable[Pod]) -> dict[ReplicaId, Pod]:
     """Muster names pods as the others do, but for an MPI launcher's, of which the last counts."""
-    roles = job.rules().roles
-    seats = {job.pod_name(s): s for r in roles for n in range(r.replicas) if (s := Seat(r.name, n))}
+    roles = job.policy().roles
+    replicas = {
+        job.pod_name(s): s for r in roles for n in range(r.replicas) if (s := ReplicaId(r.name, n))
+    }
     found = {}
     for pod in sorted(pods, key=lambda pod: seconds(pod.metadata.creation_timestamp)):
         name = pod.metadata.name
-        if isinstance(job, MPIJob) and name not in seats:
+        if isinstance(job, MPIJob) and name not in replicas:
             name = name.rpartition("-")[0]
-            name = name if seats.get(name) == Seat(LAUNCHER, 0) else ""
-        if name in seats:
-            found[seats[name]] = pod
+            name = name if replicas.get(name) == ReplicaId(LAUNCHER, 0) else ""
+        if name in replicas:
+            found[replicas[name]] = pod
     return found
 
 
-def carried_on(past: Life, job: MadeJob, pods: Mapping[Seat, Pod], now: float) -> Life:
+def carried_on(
+    past: JobState, job: ManagedJob, pods: Mapping[ReplicaId, Pod], now: float
+) -> JobState:
     """A pod that ended meanwhile keeps its seat, so that the controller applies the policies."""
     if not pods:
         return past if past.ending else replace(past, started_at=None)
-    present = {seat: managed_pods.read_member(pod, "", None, False) for seat, pod in pods.items()}
-    life = replace(past, attempt=past.attempt + 1, tallies=sync.tallies(past, present))
-    if life.ending:
-        good = frozenset(s for s, member in present.items() if member.stage is Stage.SUCCEEDED)
-        return replace(life, succeeded=good, failed=frozenset(present) - good)
+    present = {
+        replica: managed_pods.read_pod_state(pod, "", None, False) for replica, pod in pods.items()
+    }
+    state = replace(past, attempt=past.attempt + 1, pod_counts=sync.pod_counts(past, present))
+    if state.ending:
+        good = frozenset(s for s, member in present.items() if member.phase is PodPhase.SUCCEEDED)
+        return replace(state, succeeded=good, failed=frozenset(present) - good)
     return replace(
-        life,
+        state,
         phase=Phase.RUNNING,
         started=True,
-        taken=frozenset(present),
-        shape=job.rules().shape,
+        active=frozenset(present),
+        shape=job.policy().shape,
         started_at=past.started_at or min(member.created_at for member in present.values()) or now,
     )

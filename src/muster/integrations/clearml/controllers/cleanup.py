@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 UNSERVED = "muster no longer serves its ClearML queue here; see ClearML for the task's status"
 
 
-class Janitor:
+class Cleanup:
     def __init__(
         self,
         cluster: Cluster,

@@ -6,7 +6,7 @@ only with a call that leaves an ended task alone.
 
 from msgspec import Struct
 
-from muster.core.lifecycle.state import Blame
+from muster.core.lifecycle.state import FaultKind
 from muster.integrations.clearml.controllers.runs import Run, Stage
 from muster.integrations.clearml.replies import LONGEST_TEXT
 from muster.integrations.clearml.task import SIGNALLED, STOPPING, SUCCEEDED, Entry, Task
@@ -128,7 +128,7 @@ def _active(run: Run, seen: Sighting, deadlines: Deadlines, now: float) -> Actio
         return Move("stopped", "muster: the agent did not stop in time")
     if (
         run.trouble
-        and run.trouble.blame is Blame.MANIFEST
+        and run.trouble.kind is FaultKind.MANIFEST
         and now >= run.pod_since + deadlines.to_pull
     ):
         return Move("failed", FAILED, run.trouble.text)
@@ -172,7 +172,7 @@ def _left_running(run: Run, task: Task, deadlines: Deadlines) -> Action | None:
 
 
 def _was_disrupted(run: Run, deadlines: Deadlines) -> bool:
-    by_machine = run.trouble is not None and run.trouble.blame is Blame.MACHINE
+    by_machine = run.trouble is not None and run.trouble.kind is FaultKind.MACHINE
     return by_machine and not run.cancelled and run.disruptions < deadlines.disruptions
 
 

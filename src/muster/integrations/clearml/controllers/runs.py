@@ -10,7 +10,7 @@ from muster.api.k8s.conditions import holding
 from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
-from muster.core.lifecycle.state import Blame, Trouble
+from muster.core.lifecycle.state import Fault, FaultKind
 from muster.core.workload.observed import RunState
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml import job as clearml
@@ -36,7 +36,7 @@ class Run(Struct, frozen=True):
     held: bool = False
     pod_running: bool = False
     pod_since: float = 0.0
-    trouble: Trouble | None = None
+    trouble: Fault | None = None
     reason: str = ""  # why it waits
 
 
@@ -99,26 +99,26 @@ def number_in(job: batch.Job, annotation: str) -> int:
 
 def _trouble(
     job: batch.Job, pod: Pod | None, workload: Workload | None, stage: Stage
-) -> Trouble | None:
+) -> Fault | None:
     failed = job.ending()
     if failed and failed.reason == "DeadlineExceeded":
-        return Trouble(Blame.PROGRAM, "it ran past its time limit")
+        return Fault(FaultKind.PROGRAM, "it ran past its time limit")
     if stage is Stage.STOPPED:
         evicted = holding(workload.status.conditions, "Evicted") if workload else None
-        return Trouble(Blame.MACHINE, (evicted and evicted.message) or "its pod was stopped")
-    trouble = pod_failures.trouble_of(pod, pod.spec.containers[0].name) if pod else None
-    if trouble and trouble.blame is Blame.MACHINE:
-        return trouble
+        return Fault(FaultKind.MACHINE, (evicted and evicted.message) or "its pod was stopped")
+    fault = pod_failures.fault_of(pod, pod.spec.containers[0].name) if pod else None
+    if fault and fault.kind is FaultKind.MACHINE:
+        return fault
     if stage is Stage.ENDED and (pod is None or pod.metadata.deleting):
-        return Trouble(Blame.MACHINE, "its pod was deleted")
-    if pod and trouble and trouble.blame is Blame.PROGRAM:
+        return Fault(FaultKind.MACHINE, "its pod was deleted")
+    if pod and fault and fault.kind is FaultKind.PROGRAM:
         ends = [each.state.terminated for each in pod.status.container_statuses]
         code = pod_failures.exit_code_of(pod)
         last_words = next((end.message for end in ends if end and end.message), "")
         text = (
-            trouble.text
-            if f"code {code}" in trouble.text or code is None
-            else f"{trouble.text} (exit code {code})"
+            fault.text
+            if f"code {code}" in fault.text or code is None
+            else f"{fault.text} (exit code {code})"
         )
-        return Trouble(Blame.PROGRAM, f"{text}\n{last_words}".strip())
-    return trouble
+        return Fault(FaultKind.PROGRAM, f"{text}\n{last_words}".strip())
+    return fault

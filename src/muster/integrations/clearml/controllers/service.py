@@ -5,7 +5,7 @@ import logging
 from typing import NoReturn
 
 from muster.integrations.clearml.controllers.bridge import Bridge
-from muster.integrations.clearml.controllers.cleanup import Janitor
+from muster.integrations.clearml.controllers.cleanup import Cleanup
 from muster.integrations.clearml.controllers.cluster import Cluster
 from muster.integrations.clearml.controllers.connection import Connection
 from muster.integrations.clearml.controllers.credentials import Credentials
@@ -32,7 +32,7 @@ async def serve(
 ) -> NoReturn:
     """With no queue to serve, there may still be Jobs from when there was one."""
     if wanted is None:
-        await Janitor(cluster, settings.keep_for()).run(TIDY_EVERY)
+        await Cleanup(cluster, settings.keep_for()).run(TIDY_EVERY)
     plan, connection = wanted
     if connection.unshared and not plan.agent_config:
         log.warning(
@@ -41,7 +41,7 @@ async def serve(
             connection.unshared,
         )
     routes = {(route.queue, route.namespace) for route in plan.routes}
-    janitor = Janitor(cluster, settings.keep_for(), routes, (SECRET, plan.existing_secret))
+    janitor = Cleanup(cluster, settings.keep_for(), routes, (SECRET, plan.existing_secret))
     async with Server(connection) as server, asyncio.TaskGroup() as tasks:
         tasks.create_task(janitor.run(min(plan.interval, TIDY_EVERY)))
         await assemble(plan, connection, cluster, server).run(plan.interval)

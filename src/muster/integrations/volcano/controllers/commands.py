@@ -8,7 +8,7 @@ from typing import NamedTuple
 from muster.api.k8s.meta import Object
 from muster.controller.state.informers import World, subject_of
 from muster.controller.state.writer import Writer
-from muster.core.lifecycle.state import Order
+from muster.core.lifecycle.state import UserCommand
 from muster.integrations.volcano.command import (
     Command,
     first_of,
@@ -54,7 +54,7 @@ class Commands:
         world.commands.listen(self._command_changed)
         world.caches[Job].listen(self._job_changed)
 
-    def order_for(self, job: Object) -> Order | None:
+    def order_for(self, job: Object) -> UserCommand | None:
         """A job carries out its own, as a part of its life."""
         if not isinstance(job, Job):
             return None

@@ -9,19 +9,19 @@ from muster.api.k8s.duration import parse_duration
 from muster.api.k8s.memo import per_version
 from muster.api.k8s.meta import BadField, Column, Json
 from muster.api.k8s.pod import Template
-from muster.core.lifecycle.policy import Rules
-from muster.core.lifecycle.state import Life, Seat
-from muster.integrations.managed.job import Fixture, Keys, MadeJob
+from muster.core.lifecycle.policy import JobPolicy
+from muster.core.lifecycle.state import JobState, ReplicaId
+from muster.integrations.managed.job import Dependent, Keys, ManagedJob
 from muster.integrations.volcano import names
 from muster.integrations.volcano.job import annotations, pods, policy, status, validation
 from muster.integrations.volcano.job.spec import LONGEST_NAME, JobSpec
 from muster.integrations.volcano.job.status import JobStatus
-from muster.integrations.volcano.job.tasks import Roster, pod_name
+from muster.integrations.volcano.job.tasks import Tasks, pod_name
 from muster.integrations.volcano.plugins import registry as plugins
 from muster.integrations.workload.limits import gather_templates
 
 
-class Job(MadeJob, kw_only=True):
+class Job(ManagedJob, kw_only=True):
     API_VERSION = "batch.volcano.sh/v1alpha1"
     KIND = "Job"
     PLURAL = "jobs"
@@ -60,49 +60,49 @@ class Job(MadeJob, kw_only=True):
 
     def preemptable(self) -> bool:
         """In a Kueue queue, that is for the queue's owner alone to say."""
-        return bool(super().queue_name()) or annotations.preemptable(self._roster())
+        return bool(super().queue_name()) or annotations.preemptable(self._tasks())
 
-    def read_rules(self) -> Rules:
-        roster = self._roster()
-        validation.check(roster)
+    def read_policy(self) -> JobPolicy:
+        tasks = self._tasks()
+        validation.check(tasks)
         for plugin in plugins.load(self.spec.plugins):
-            plugin.check(roster)
-        return policy.read_rules(roster)
+            plugin.check(tasks)
+        return policy.read_policy(tasks)
 
     def templates(self) -> Mapping[str, Template]:
-        roster, chosen = self._roster(), plugins.load(self.spec.plugins)
-        return gather_templates((t.name, pods.template(roster, t, chosen)) for t in roster.tasks)
+        tasks, chosen = self._tasks(), plugins.load(self.spec.plugins)
+        return gather_templates((t.name, pods.template(tasks, t, chosen)) for t in tasks.tasks)
 
-    def pod_name(self, seat: Seat) -> str:
-        return pod_name(self.metadata.name, seat)
+    def pod_name(self, replica: ReplicaId) -> str:
+        return pod_name(self.metadata.name, replica)
 
-    def pod_maker(self, life: Life) -> Callable[[Seat], Json]:
-        roster = Roster(self.metadata, self.spec, self.status.first_replicas, life.fenced_in)
-        return pods.pod_maker(roster, plugins.load(self.spec.plugins), life)
+    def pod_builder(self, state: JobState) -> Callable[[ReplicaId], Json]:
+        tasks = Tasks(self.metadata, self.spec, self.status.first_replicas, state.fenced_in)
+        return pods.pod_builder(tasks, plugins.load(self.spec.plugins), state)
 
-    def fixtures(self, keys: Keys) -> list[Fixture]:
-        roster, chosen = self._roster(), plugins.load(self.spec.plugins)
-        return pods.claims(roster) + [f for each in chosen for f in each.fixtures(roster, keys)]
+    def dependents(self, keys: Keys) -> list[Dependent]:
+        tasks, chosen = self._tasks(), plugins.load(self.spec.plugins)
+        return pods.claims(tasks) + [f for each in chosen for f in each.dependents(tasks, keys)]
 
-    def render(self, life: Life, now: float) -> JobStatus:
-        roster = self._roster()
-        claims = [pods.claim_name(roster, volume) for volume in self.spec.volumes]
-        controlled = {f"volume-pvc-{claim}": claim for claim in claims if life.attempt}
-        if life.fixtures:
+    def render(self, state: JobState, now: float) -> JobStatus:
+        tasks = self._tasks()
+        claims = [pods.claim_name(tasks, volume) for volume in self.spec.volumes]
+        controlled = {f"volume-pvc-{claim}": claim for claim in claims if state.attempt}
+        if state.dependents:
             controlled |= {f"plugin-{name}": name for name in plugins.names(self.spec.plugins)}
-        return status.render(self.status, life, roster, controlled, now)
+        return status.render(self.status, state, tasks, controlled, now)
 
     def fields_without_effect(self) -> list[str]:
-        roster = self._roster()
-        idle = [*policy.idle_policies(roster), *annotations.idle_hints(roster)]
-        if self.preemptable() and not annotations.preemptable(roster):
+        tasks = self._tasks()
+        idle = [*policy.ignored_policies(tasks), *annotations.ignored_annotations(tasks)]
+        if self.preemptable() and not annotations.preemptable(tasks):
             idle.append(f"{annotations.PREEMPTABLE} in a Kueue queue")
         with contextlib.suppress(BadField):
             idle += plugins.unknown_flags(self.spec.plugins)
         return idle
 
     @per_version
-    def _roster(self) -> Roster:
-        return Roster(
+    def _tasks(self) -> Tasks:
+        return Tasks(
             self.metadata, self.spec, self.status.first_replicas, self.status.muster.fenced_in
         )

@@ -6,31 +6,31 @@ from collections.abc import Callable, Mapping, Sequence
 from muster.api.k8s.meta import Json
 from muster.api.k8s.pod import Template, TemplateMeta
 from muster.api.podspec.builder import MAIN, Draft
-from muster.core.lifecycle.state import Life, Seat
-from muster.integrations.managed.job import Fixture
+from muster.core.lifecycle.state import JobState, ReplicaId
+from muster.integrations.managed.job import Dependent
 from muster.integrations.volcano.job.spec import LONGEST_NAME, Task, Volume
 from muster.integrations.volcano.job.status import version_of
-from muster.integrations.volcano.job.tasks import PREFIX, Roster
+from muster.integrations.volcano.job.tasks import PREFIX, Tasks
 from muster.integrations.volcano.names import DEFAULT_QUEUE, group_name
 from muster.integrations.volcano.plugins.plugin import Plugin
 
 GROUP_NAME = "scheduling.k8s.io/group-name"
 
 
-def template(roster: Roster, task: Task, plugins: Sequence[Plugin]) -> Template:
+def template(tasks: Tasks, task: Task, plugins: Sequence[Plugin]) -> Template:
     """Nothing in it follows from the replicas, so that scaling leaves the gang's shape alone."""
-    job, spec, own = roster.meta, roster.spec, task.template.metadata
+    job, spec, own = tasks.meta, tasks.spec, task.template.metadata
     draft = Draft(task.template.whole_spec())
     draft.default("schedulerName", spec.scheduler_name)
     draft.default("priorityClassName", spec.priority_class_name)
     if draft.spec.get("hostNetwork"):
         draft.default("dnsPolicy", "ClusterFirstWithHostNet")
     for volume in spec.volumes:
-        claim = claim_name(roster, volume)
+        claim = claim_name(tasks, volume)
         source = {"name": f"pvc-{_digest(claim)}", "persistentVolumeClaim": {"claimName": claim}}
         draft.mount(source, {"mountPath": volume.mount_path}, MAIN)
     for plugin in plugins:
-        plugin.shape(roster, task.name, draft)
+        plugin.shape(tasks, task.name, draft)
     marks = {
         "job-name": job.name,
         "task-spec": task.name,
@@ -39,52 +39,54 @@ def template(roster: Roster, task: Task, plugins: Sequence[Plugin]) -> Template:
     labels = {key: value for key, value in marks.items() if len(value) <= LONGEST_NAME}
     notes = _prefixed(marks | {"template-uid": f"{job.name}-{task.name}"})
     meta = TemplateMeta(
-        own.labels | _prefixed(labels) | roster.selector(),
+        own.labels | _prefixed(labels) | tasks.selector(),
         own.annotations | notes | {GROUP_NAME: group_name(job)},
     )
     return Template(meta).with_spec(draft.spec)
 
 
-def pod_maker(roster: Roster, plugins: Sequence[Plugin], life: Life) -> Callable[[Seat], Json]:
+def pod_builder(
+    roster: Tasks, plugins: Sequence[Plugin], state: JobState
+) -> Callable[[ReplicaId], Json]:
     tasks = {task.name: task for task in roster.tasks}
     templates = {name: template(roster, task, plugins) for name, task in tasks.items()}
     specs = {name: each.whole_spec() for name, each in templates.items()}
-    run = _prefixed({"job-version": version_of(life), "job-retry-count": life.retries})
+    run = _prefixed({"job-version": version_of(state), "job-retry-count": state.retries})
 
-    def make(seat: Seat) -> Json:
-        meta, draft = templates[seat.role].metadata, Draft(specs[seat.role])
+    def make(replica: ReplicaId) -> Json:
+        meta, draft = templates[replica.role].metadata, Draft(specs[replica.role])
         for plugin in plugins:
-            plugin.finish(roster, seat, draft)
-        index = _prefixed({"task-index": seat.rank})
+            plugin.finish(roster, replica, draft)
+        index = _prefixed({"task-index": replica.rank})
         labels = meta.labels | index
-        if parts := tasks[seat.role].partition_policy:
-            labels |= _prefixed({"partition-id": seat.rank // parts.partition_size})
+        if parts := tasks[replica.role].partition_policy:
+            labels |= _prefixed({"partition-id": replica.rank // parts.partition_size})
         metadata = {"labels": labels, "annotations": meta.annotations | run | index}
         return {"metadata": metadata, "spec": draft.spec}
 
     return make
 
 
-def claim_name(roster: Roster, volume: Volume) -> str:
+def claim_name(tasks: Tasks, volume: Volume) -> str:
     """That of a new claim follows from the job's UID, so it need not be written anywhere."""
-    job = roster.meta
+    job = tasks.meta
     return volume.volume_claim_name or f"{job.name}-pvc-{_digest(job.uid + volume.mount_path)}"
 
 
-def claims(roster: Roster) -> list[Fixture]:
+def claims(tasks: Tasks) -> list[Dependent]:
     return [
-        Fixture(
+        Dependent(
             "persistentvolumeclaims",
             {
                 "apiVersion": "v1",
                 "kind": "PersistentVolumeClaim",
-                "metadata": {"name": claim_name(roster, volume)},
+                "metadata": {"name": claim_name(tasks, volume)},
                 "spec": volume.volume_claim,
             },
             once=True,
             outlasts=True,
         )
-        for volume in roster.spec.volumes
+        for volume in tasks.spec.volumes
         if not volume.volume_claim_name
     ]
 

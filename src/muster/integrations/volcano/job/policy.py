@@ -4,9 +4,17 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from muster.api.k8s.duration import parse_duration
-from muster.core.lifecycle.policy import MOST_PODS, Action, Goal, Policy, RoleRules, Rules, Trigger
+from muster.core.lifecycle.policy import (
+    MOST_PODS,
+    Action,
+    JobPolicy,
+    PodThreshold,
+    RolePolicy,
+    Rule,
+    Trigger,
+)
 from muster.integrations.volcano.job.spec import DEFAULT_RETRIES, Policies, Task
-from muster.integrations.volcano.job.tasks import Roster
+from muster.integrations.volcano.job.tasks import Tasks
 
 ACTIONS = {
     "RestartJob": Action.RESTART_JOB,
@@ -30,14 +38,14 @@ _TRIGGERS = {
 }
 
 
-def read_rules(roster: Roster) -> Rules:
-    spec, parts = roster.spec, _parts_of_the_minimum(roster)
-    enough = (Goal(spec.min_success),) if spec.min_success else ()
-    passes_with = [*enough, Goal(roster.minimum)]
-    if roster.minimum >= sum(roster.minimums.values()):
-        passes_with += [Goal(count, task) for task, count in roster.minimums.items()]
-    return Rules(
-        tuple(_role(roster, task, parts[task.name]) for task in roster.tasks),
+def read_policy(tasks: Tasks) -> JobPolicy:
+    spec, parts = tasks.spec, _parts_of_the_minimum(tasks)
+    enough = (PodThreshold(spec.min_success),) if spec.min_success else ()
+    passes_with = [*enough, PodThreshold(tasks.minimum)]
+    if tasks.minimum >= sum(tasks.minimums.values()):
+        passes_with += [PodThreshold(count, task) for task, count in tasks.minimums.items()]
+    return JobPolicy(
+        tuple(_role(tasks, task, parts[task.name]) for task in tasks.tasks),
         _policies(spec.policies, "spec.policies"),
         succeeds_at=enough,
         passes_with=tuple(passes_with),
@@ -46,10 +54,10 @@ def read_rules(roster: Roster) -> Rules:
     )
 
 
-def idle_policies(roster: Roster) -> Iterator[str]:
+def ignored_policies(tasks: Tasks) -> Iterator[str]:
     """The parts of policies that are accepted, and can never have an effect."""
-    lists = {f"spec.tasks[{n}].policies": task.policies for n, task in enumerate(roster.tasks)}
-    for path, policies in {"spec.policies": roster.spec.policies, **lists}.items():
+    lists = {f"spec.tasks[{n}].policies": task.policies for n, task in enumerate(tasks.tasks)}
+    for path, policies in {"spec.policies": tasks.spec.policies, **lists}.items():
         for index, policy in enumerate(policies):
             if policy.action == "ResumeJob":
                 yield f"{path}[{index}] (ResumeJob)"
@@ -59,40 +67,42 @@ def idle_policies(roster: Roster) -> Iterator[str]:
                 yield f"{path}[{index}] (PodPending with no timeout)"
 
 
-def _parts_of_the_minimum(roster: Roster) -> Mapping[str, int]:
+def _parts_of_the_minimum(tasks: Tasks) -> Mapping[str, int]:
     """Tasks take turns, a pod at a time: first up to their own minimums, and then beyond.
 
     So a lone master is in the gang wherever it is listed. A task that depends on another has no
     turn before that one has its minimum.
     """
-    depths, size = roster.depths(), max(roster.minimum, 1)
-    if size == sum(roster.minimums.values()):
-        return roster.minimums
+    depths, size = tasks.depths(), max(tasks.minimum, 1)
+    if size == sum(tasks.minimums.values()):
+        return tasks.minimums
     turns = sorted(
-        (rank >= roster.minimums[task.name], depths[task.name], rank, position)
-        for position, task in enumerate(roster.tasks)
+        (rank >= tasks.minimums[task.name], depths[task.name], rank, position)
+        for position, task in enumerate(tasks.tasks)
         for rank in range(min(task.replicas, size, MOST_PODS))
     )
-    return Counter(roster.tasks[position].name for *_, position in turns[:size])
+    return Counter(tasks.tasks[position].name for *_, position in turns[:size])
 
 
-def _role(roster: Roster, task: Task, minimum: int) -> RoleRules:
+def _role(tasks: Tasks, task: Task, minimum: int) -> RolePolicy:
     after, parts = task.depends_on, task.partition_policy
-    return RoleRules(
+    return RolePolicy(
         task.name,
         task.replicas,
         minimum,
         _policies(task.policies, f"task {task.name}: policies"),
         crash_limit=task.max_retry or DEFAULT_RETRIES,
         partition=parts.partition_size if parts else None,
-        after=tuple(Goal(roster.minimums[name], name) for name in after.name) if after else (),
+        after=tuple(PodThreshold(tasks.minimums[name], name) for name in after.name)
+        if after
+        else (),
         after_any=bool(after and after.iteration == "any"),
     )
 
 
-def _policies(policies: Policies, path: str) -> tuple[Policy, ...]:
+def _policies(policies: Policies, path: str) -> tuple[Rule, ...]:
     return tuple(
-        Policy(
+        Rule(
             ACTIONS[policy.action],
             frozenset(trigger for event in policy.all_events() for trigger in _TRIGGERS[event]),
             () if policy.exit_code is None else (policy.exit_code,),

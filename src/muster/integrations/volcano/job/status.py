@@ -5,9 +5,9 @@ from datetime import datetime
 from msgspec import field
 
 from muster.api.k8s.meta import Model, moment, seconds
-from muster.core.lifecycle.state import Ending, Life, Phase, Tally
-from muster.integrations.managed.job import MadeStatus
-from muster.integrations.volcano.job.tasks import Roster
+from muster.core.lifecycle.state import Ending, JobState, Phase, PodCounts
+from muster.integrations.managed.job import ManagedStatus
+from muster.integrations.volcano.job.tasks import Tasks
 
 CONDITIONS_KEPT = 32
 _ON_THE_WAY = {
@@ -33,7 +33,7 @@ class TaskState(Model):
     phase: dict[str, int] = field(default_factory=dict)
 
 
-class JobStatus(MadeStatus, kw_only=True):
+class JobStatus(ManagedStatus, kw_only=True):
     state: State = field(default_factory=State)
     conditions: tuple[Transition, ...] = ()
     min_available: int = 0
@@ -47,52 +47,52 @@ class JobStatus(MadeStatus, kw_only=True):
     retry_count: int = 0
     running_duration: str = ""
     controlled_resources: dict[str, str] = field(default_factory=dict)
-    first_replicas: dict[str, int] = field(default_factory=dict)  # muster's own: see `Roster`
+    first_replicas: dict[str, int] = field(default_factory=dict)  # muster's own: see `Tasks`
 
 
 def render(
-    before: JobStatus, life: Life, roster: Roster, controlled: dict[str, str], now: float
+    before: JobStatus, state: JobState, tasks: Tasks, controlled: dict[str, str], now: float
 ) -> JobStatus:
-    phase, conditions = phase_of(life), before.conditions
+    phase, conditions = phase_of(state), before.conditions
     if phase != before.state.phase or not conditions:
         conditions = (*conditions, Transition(phase, moment(now)))[-CONDITIONS_KEPT:]
-    counts = {task.name: _counts(life, task.name) for task in roster.tasks}
-    created_at = seconds(roster.meta.creation_timestamp)
+    counts = {task.name: _counts(state, task.name) for task in tasks.tasks}
+    created_at = seconds(tasks.meta.creation_timestamp)
     return JobStatus(
-        state=State(phase, life.message, conditions[-1].last_transition_time),
+        state=State(phase, state.message, conditions[-1].last_transition_time),
         conditions=conditions,
-        min_available=roster.minimum,
-        pending=sum(tally.pending for tally in life.tallies.values()),
-        running=sum(tally.running for tally in life.tallies.values()),
-        succeeded=len(life.succeeded),
-        failed=len(life.failed),
-        terminating=sum(tally.terminating for tally in life.tallies.values()),
+        min_available=tasks.minimum,
+        pending=sum(tally.pending for tally in state.pod_counts.values()),
+        running=sum(tally.running for tally in state.pod_counts.values()),
+        succeeded=len(state.succeeded),
+        failed=len(state.failed),
+        terminating=sum(tally.terminating for tally in state.pod_counts.values()),
         task_status_count={task: TaskState(phases) for task, phases in counts.items() if phases},
-        version=version_of(life),
-        retry_count=life.retries,
-        running_duration=_duration(life.ended_at - created_at) if life.ended_at else "",
+        version=version_of(state),
+        retry_count=state.retries,
+        running_duration=_duration(state.ended_at - created_at) if state.ended_at else "",
         controlled_resources=controlled,
-        first_replicas=before.first_replicas or {t.name: t.replicas for t in roster.tasks},
+        first_replicas=before.first_replicas or {t.name: t.replicas for t in tasks.tasks},
     )
 
 
-def phase_of(life: Life) -> str:
-    if life.ending is None:
-        return life.phase.value
-    return life.ending.value if life.phase is Phase.ENDED else _ON_THE_WAY[life.ending]
+def phase_of(state: JobState) -> str:
+    if state.ending is None:
+        return state.phase.value
+    return state.ending.value if state.phase is Phase.ENDED else _ON_THE_WAY[state.ending]
 
 
-def version_of(life: Life) -> int:
-    return max(life.attempt - 1, 0)
+def version_of(state: JobState) -> int:
+    return max(state.attempt - 1, 0)
 
 
-def _counts(life: Life, task: str) -> dict[str, int]:
-    tally = life.tallies.get(task, Tally())
+def _counts(state: JobState, task: str) -> dict[str, int]:
+    tally = state.pod_counts.get(task, PodCounts())
     counts = {
         "Pending": tally.pending,
         "Running": tally.running,
-        "Succeeded": life.count(life.succeeded, task),
-        "Failed": life.count(life.failed, task),
+        "Succeeded": state.count(state.succeeded, task),
+        "Failed": state.count(state.failed, task),
     }
     return {phase: count for phase, count in counts.items() if count}
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from muster.api.k8s.memo import per_text
 from muster.api.k8s.meta import BadField, Json, Meta, Model
-from muster.core.lifecycle.state import Seat
+from muster.core.lifecycle.state import ReplicaId
 from muster.integrations.managed import fencing
 from muster.integrations.volcano.job.spec import JobSpec, Task
 
@@ -30,7 +30,7 @@ class Editable(Model):
     subdomain: str | None = None
 
 
-class Roster:
+class Tasks:
     def __init__(
         self, meta: Meta, spec: JobSpec, first_replicas: Mapping[str, int], fenced_in: int = 0
     ) -> None:
@@ -51,21 +51,21 @@ class Roster:
     def task(self, name: str) -> Task | None:
         return self._by_name.get(name)
 
-    def pod_name(self, seat: Seat) -> str:
-        return pod_name(self.meta.name, seat)
+    def pod_name(self, replica: ReplicaId) -> str:
+        return pod_name(self.meta.name, replica)
 
     def selector(self) -> dict[str, str]:
         return {f"{PREFIX}job-name": self.meta.name, f"{PREFIX}job-namespace": self.meta.namespace}
 
-    def host(self, seat: Seat) -> str:
-        own = editable(self.task(seat.role) or Task())
-        return f"{own.hostname or self.pod_name(seat)}.{own.subdomain or self.meta.name}"
+    def host(self, replica: ReplicaId) -> str:
+        own = editable(self.task(replica.role) or Task())
+        return f"{own.hostname or self.pod_name(replica)}.{own.subdomain or self.meta.name}"
 
     def hosts(self, name: str) -> list[str]:
         """The DNS names of a task's pods. Those that share a hostname are listed once."""
         if name not in self._hosts:
             task = self.task(name) or Task()
-            hosts = (self.host(Seat(name, rank)) for rank in range(task.replicas))
+            hosts = (self.host(ReplicaId(name, rank)) for rank in range(task.replicas))
             self._hosts[name] = list(dict.fromkeys(hosts))
         return self._hosts[name]
 
@@ -91,8 +91,8 @@ class Roster:
         return depth
 
 
-def pod_name(job: str, seat: Seat) -> str:
-    return f"{job}-{seat.role}-{seat.rank}"
+def pod_name(job: str, replica: ReplicaId) -> str:
+    return f"{job}-{replica.role}-{replica.rank}"
 
 
 def editable(task: Task) -> Editable:

@@ -3,41 +3,41 @@
 import re
 
 from muster.api.k8s.meta import BadField
-from muster.core.lifecycle.state import Seat
+from muster.core.lifecycle.state import ReplicaId
 from muster.integrations.volcano.job.spec import LONGEST_NAME, Task
-from muster.integrations.volcano.job.tasks import Roster, editable
+from muster.integrations.volcano.job.tasks import Tasks, editable
 
 _DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
-def check(roster: Roster) -> None:
-    if not roster.tasks:
+def check(tasks: Tasks) -> None:
+    if not tasks.tasks:
         raise BadField("it has no spec.tasks; add one")
-    for task in roster.tasks:
+    for task in tasks.tasks:
         try:
-            _check_names(roster, task)
+            _check_names(tasks, task)
             _check_size(task)
             _check_template(task)
         except BadField as error:
             raise BadField(f"task {task.name}: {error}") from None
-    if len({volume.mount_path for volume in roster.spec.volumes}) < len(roster.spec.volumes):
+    if len({volume.mount_path for volume in tasks.spec.volumes}) < len(tasks.spec.volumes):
         raise BadField("two of spec.volumes have the same mountPath; change one")
-    if roster.minimum > (pods := sum(task.replicas for task in roster.tasks)):
+    if tasks.minimum > (pods := sum(task.replicas for task in tasks.tasks)):
         raise BadField(f"spec.minAvailable is above its {pods} replicas; lower it")
 
 
-def _check_names(roster: Roster, task: Task) -> None:
-    if roster.task(task.name) is not task:
+def _check_names(tasks: Tasks, task: Task) -> None:
+    if tasks.task(task.name) is not task:
         raise BadField("two tasks have this name; rename one")
-    last = roster.pod_name(Seat(task.name, max(task.replicas - 1, 0)))
+    last = tasks.pod_name(ReplicaId(task.name, max(task.replicas - 1, 0)))
     if len(last) > LONGEST_NAME:
         raise BadField(
             f"the name of its pod {last} is over {LONGEST_NAME} characters; shorten the job's name"
             " or the task's"
         )
     for other in task.depends_on.name if task.depends_on else ():
-        if roster.task(other) is None:
-            names = ", ".join(each.name for each in roster.tasks)
+        if tasks.task(other) is None:
+            names = ", ".join(each.name for each in tasks.tasks)
             raise BadField(f"dependsOn names {other!r}, which is no task; choose from {names}")
 
 

@@ -1,8 +1,8 @@
 """`mpi`: the master is told where the workers are."""
 
 from muster.api.podspec.builder import ALL, Draft
-from muster.core.lifecycle.state import Seat
-from muster.integrations.volcano.job.tasks import Roster
+from muster.core.lifecycle.state import ReplicaId
+from muster.integrations.volcano.job.tasks import Tasks
 from muster.integrations.volcano.plugins.plugin import Plugin, Port, require_task
 
 
@@ -13,12 +13,12 @@ class Mpi(Plugin, frozen=True):
     worker: str = "worker"
     port: Port = 22
 
-    def check(self, roster: Roster) -> None:
-        require_task(roster, "mpi", "master", self.master)
+    def check(self, tasks: Tasks) -> None:
+        require_task(tasks, "mpi", "master", self.master)
 
-    def shape(self, roster: Roster, task: str, draft: Draft) -> None:
+    def shape(self, tasks: Tasks, task: str, draft: Draft) -> None:
         draft.open_port("mpijob-port", self.port, ALL)
 
-    def finish(self, roster: Roster, seat: Seat, draft: Draft) -> None:
-        if seat.role == self.master and roster.task(self.worker):
-            draft.set_env({"MPI_HOST": ",".join(roster.hosts(self.worker))}, ALL)
+    def finish(self, tasks: Tasks, replica: ReplicaId, draft: Draft) -> None:
+        if replica.role == self.master and tasks.task(self.worker):
+            draft.set_env({"MPI_HOST": ",".join(tasks.hosts(self.worker))}, ALL)

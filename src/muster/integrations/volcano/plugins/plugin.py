@@ -6,9 +6,9 @@ from msgspec import Meta, Struct
 
 from muster.api.k8s.meta import BadField, Json
 from muster.api.podspec.builder import Draft
-from muster.core.lifecycle.state import Seat
-from muster.integrations.managed.job import Fixture, Keys
-from muster.integrations.volcano.job.tasks import Roster
+from muster.core.lifecycle.state import ReplicaId
+from muster.integrations.managed.job import Dependent, Keys
+from muster.integrations.volcano.job.tasks import Tasks
 
 Port = Annotated[int, Meta(ge=1, le=65535)]
 
@@ -18,16 +18,16 @@ class Plugin(Struct, frozen=True, rename="kebab"):
 
     NEEDS: ClassVar[tuple[str, ...]] = ()
 
-    def check(self, roster: Roster) -> None:
+    def check(self, tasks: Tasks) -> None:
         """Raises `BadField` if it cannot serve this job."""
 
-    def shape(self, roster: Roster, task: str, draft: Draft) -> None:
+    def shape(self, tasks: Tasks, task: str, draft: Draft) -> None:
         """Add what all of a task's pods have, however many there are."""
 
-    def finish(self, roster: Roster, seat: Seat, draft: Draft) -> None:
+    def finish(self, tasks: Tasks, replica: ReplicaId, draft: Draft) -> None:
         """Add the rest, to one pod."""
 
-    def fixtures(self, roster: Roster, keys: Keys) -> list[Fixture]:
+    def dependents(self, tasks: Tasks, keys: Keys) -> list[Dependent]:
         return []
 
 
@@ -35,16 +35,16 @@ def manifest(api_version: str, kind: str, name: str, **fields: object) -> Json:
     return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **fields}
 
 
-def require_task(roster: Roster, plugin: str, flag: str, task: str) -> None:
-    if roster.task(task) is None:
+def require_task(tasks: Tasks, plugin: str, flag: str, task: str) -> None:
+    if tasks.task(task) is None:
         raise BadField(
             f"spec.plugins.{plugin} needs a task called {task[:70]!r}; name yours with"
             f" --{flag}=TASK"
         )
 
 
-def require_plain_name(roster: Roster, plugin: str) -> None:
-    if "." in roster.meta.name:
+def require_plain_name(tasks: Tasks, plugin: str) -> None:
+    if "." in tasks.meta.name:
         raise BadField(
             f"the {plugin} plugin puts the job's name into host names; choose one without dots"
         )

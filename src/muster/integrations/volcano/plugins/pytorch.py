@@ -5,8 +5,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from muster.api.podspec.builder import MAIN, Draft
-from muster.core.lifecycle.state import Seat
-from muster.integrations.volcano.job.tasks import Roster
+from muster.core.lifecycle.state import ReplicaId
+from muster.integrations.volcano.job.tasks import Tasks
 from muster.integrations.volcano.plugins.plugin import Plugin, Port, require_task
 
 # Its arguments are the host, the port and the seconds to wait. An image may have nc, or bash.
@@ -30,14 +30,14 @@ class PyTorch(Plugin, frozen=True):
     wait_master_timeout: Annotated[int, Meta(ge=0, le=2**31 - 1)] = 300
     wait_master_image: str = "busybox:1.36.1"
 
-    def check(self, roster: Roster) -> None:
-        require_task(roster, "pytorch", "master", self.master)
+    def check(self, tasks: Tasks) -> None:
+        require_task(tasks, "pytorch", "master", self.master)
 
-    def shape(self, roster: Roster, task: str, draft: Draft) -> None:
+    def shape(self, tasks: Tasks, task: str, draft: Draft) -> None:
         draft.open_port("pytorchjob-port", self.port, MAIN)
         if self.wait_master_enabled and task == self.worker:
-            port = roster.port(self.port)
-            arguments = [self._address(roster), str(port), str(self.wait_master_timeout)]
+            port = tasks.port(self.port)
+            arguments = [self._address(tasks), str(port), str(self.wait_master_timeout)]
             waiter = {
                 "name": "wait-for-master",
                 "image": self.wait_master_image,
@@ -45,17 +45,17 @@ class PyTorch(Plugin, frozen=True):
             }
             draft.add("initContainers", waiter)
 
-    def finish(self, roster: Roster, seat: Seat, draft: Draft) -> None:
-        sizes = {task.name: task.replicas for task in roster.tasks}
+    def finish(self, tasks: Tasks, replica: ReplicaId, draft: Draft) -> None:
+        sizes = {task.name: task.replicas for task in tasks.tasks}
         first_ranks = {self.worker: sizes[self.master], self.master: 0}
         variables = {
-            "MASTER_ADDR": self._address(roster),
-            "MASTER_PORT": str(roster.port(self.port)),
+            "MASTER_ADDR": self._address(tasks),
+            "MASTER_PORT": str(tasks.port(self.port)),
             "WORLD_SIZE": str(sum(sizes.get(task, 0) for task in first_ranks)),
         }
-        if seat.role in first_ranks:
-            variables["RANK"] = str(first_ranks[seat.role] + seat.rank)
+        if replica.role in first_ranks:
+            variables["RANK"] = str(first_ranks[replica.role] + replica.rank)
         draft.set_env(variables, MAIN)
 
-    def _address(self, roster: Roster) -> str:
-        return roster.host(Seat(self.master, 0))
+    def _address(self, tasks: Tasks) -> str:
+        return tasks.host(ReplicaId(self.master, 0))

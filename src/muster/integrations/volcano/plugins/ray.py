@@ -1,9 +1,9 @@
 """`ray`: the pods form a Ray cluster, whose head has a Service."""
 
 from muster.api.podspec.builder import MAIN, Draft
-from muster.core.lifecycle.state import Seat
-from muster.integrations.managed.job import Fixture, Keys
-from muster.integrations.volcano.job.tasks import PREFIX, Roster
+from muster.core.lifecycle.state import ReplicaId
+from muster.integrations.managed.job import Dependent, Keys
+from muster.integrations.volcano.job.tasks import PREFIX, Tasks
 from muster.integrations.volcano.plugins.plugin import Plugin, Port, manifest, require_task
 
 
@@ -18,10 +18,10 @@ class Ray(Plugin, frozen=True, rename="camel"):
     dashboard_port: Port = 8265
     client_port: Port = 10001
 
-    def check(self, roster: Roster) -> None:
-        require_task(roster, "ray", "head", self.head)
+    def check(self, tasks: Tasks) -> None:
+        require_task(tasks, "ray", "head", self.head)
 
-    def shape(self, roster: Roster, task: str, draft: Draft) -> None:
+    def shape(self, tasks: Tasks, task: str, draft: Draft) -> None:
         if task == self.head:
             options = (
                 f"--head --block --dashboard-host=0.0.0.0 --port={self.port}"
@@ -30,16 +30,16 @@ class Ray(Plugin, frozen=True, rename="camel"):
             )
             _start(draft, self.head_container, options, self._ports())
         elif task == self.worker:
-            address = f"{roster.host(Seat(self.head, 0))}:{self.port}"
+            address = f"{tasks.host(ReplicaId(self.head, 0))}:{self.port}"
             _start(draft, self.worker_container, f"--block --address={address}", {})
 
-    def fixtures(self, roster: Roster, keys: Keys) -> list[Fixture]:
+    def dependents(self, tasks: Tasks, keys: Keys) -> list[Dependent]:
         spec = {
-            "selector": roster.selector() | {f"{PREFIX}task-spec": self.head},
+            "selector": tasks.selector() | {f"{PREFIX}task-spec": self.head},
             "ports": [{"name": name, "port": port} for name, port in self._ports().items()],
         }
-        service = manifest("v1", "Service", f"{roster.meta.name}-head-svc", spec=spec)
-        return [Fixture("services", service)]
+        service = manifest("v1", "Service", f"{tasks.meta.name}-head-svc", spec=spec)
+        return [Dependent("services", service)]
 
     def _ports(self) -> dict[str, int]:
         return {

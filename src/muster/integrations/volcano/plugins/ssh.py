@@ -2,8 +2,8 @@
 
 from muster.api.k8s.meta import BadField
 from muster.api.podspec.builder import ALL, Draft
-from muster.integrations.managed.job import Fixture, Keys
-from muster.integrations.volcano.job.tasks import Roster
+from muster.integrations.managed.job import Dependent, Keys
+from muster.integrations.volcano.job.tasks import Tasks
 from muster.integrations.volcano.plugins.plugin import Plugin, Port, manifest, require_plain_name
 
 ROOTS_FOLDER = "/root/.ssh"
@@ -16,16 +16,16 @@ class Ssh(Plugin, frozen=True):
     ssh_public_key: str = ""
     ssh_port: Port = 22
 
-    def check(self, roster: Roster) -> None:
-        require_plain_name(roster, "ssh")
+    def check(self, tasks: Tasks) -> None:
+        require_plain_name(tasks, "ssh")
         if bool(self.ssh_private_key) != bool(self.ssh_public_key):
             raise BadField(
                 "spec.plugins.ssh has half a key; give both --ssh-private-key and"
                 " --ssh-public-key, or neither"
             )
 
-    def shape(self, roster: Roster, task: str, draft: Draft) -> None:
-        name = f"{roster.meta.name}-ssh"
+    def shape(self, tasks: Tasks, task: str, draft: Draft) -> None:
+        name = f"{tasks.meta.name}-ssh"
         secret = {
             "secretName": name,
             "items": [{"key": file, "path": f".ssh/{file}"} for file in FILES],
@@ -35,17 +35,19 @@ class Ssh(Plugin, frozen=True):
         mount = {"mountPath": self.ssh_key_file_path, "subPath": ".ssh"}
         draft.mount({"name": name, "secret": secret}, mount, ALL)
 
-    def fixtures(self, roster: Roster, keys: Keys) -> list[Fixture]:
+    def dependents(self, tasks: Tasks, keys: Keys) -> list[Dependent]:
         own = self.ssh_private_key, self.ssh_public_key
         private, public = own if all(own) else keys()
-        files = zip(FILES, (private, public, public, self._config(roster)), strict=True)
-        secret = manifest("v1", "Secret", f"{roster.meta.name}-ssh", stringData=dict(files))
-        return [Fixture("secrets", secret, once=True, edition=0 if all(own) else roster.fenced_in)]
+        files = zip(FILES, (private, public, public, self._config(tasks)), strict=True)
+        secret = manifest("v1", "Secret", f"{tasks.meta.name}-ssh", stringData=dict(files))
+        return [
+            Dependent("secrets", secret, once=True, generation=0 if all(own) else tasks.fenced_in)
+        ]
 
-    def _config(self, roster: Roster) -> str:
+    def _config(self, tasks: Tasks) -> str:
         aliases = (
             f"Host {host.partition('.')[0]}\n  HostName {host}\n  Port {self.ssh_port}\n"
-            for task in roster.tasks
-            for host in roster.hosts(task.name)
+            for task in tasks.tasks
+            for host in tasks.hosts(task.name)
         )
         return "StrictHostKeyChecking no\nUserKnownHostsFile /dev/null\n" + "".join(aliases)

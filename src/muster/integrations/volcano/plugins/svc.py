@@ -4,10 +4,10 @@ from functools import lru_cache
 
 from muster.api.k8s.meta import Json
 from muster.api.podspec.builder import ALL, Draft
-from muster.core.lifecycle.state import Seat
+from muster.core.lifecycle.state import ReplicaId
 from muster.integrations.managed import fencing
-from muster.integrations.managed.job import Fixture, Keys
-from muster.integrations.volcano.job.tasks import Roster
+from muster.integrations.managed.job import Dependent, Keys
+from muster.integrations.volcano.job.tasks import Tasks
 from muster.integrations.volcano.plugins.plugin import Plugin, manifest, require_plain_name
 
 FOLDER = "/etc/volcano"
@@ -18,39 +18,39 @@ class Svc(Plugin, frozen=True):
     disable_network_policy: bool = False
     inject_hosts_env: bool = True
 
-    def check(self, roster: Roster) -> None:
-        require_plain_name(roster, "svc")
+    def check(self, tasks: Tasks) -> None:
+        require_plain_name(tasks, "svc")
 
-    def shape(self, roster: Roster, task: str, draft: Draft) -> None:
-        name = f"{roster.meta.name}-svc"
-        draft.default("subdomain", roster.meta.name)
+    def shape(self, tasks: Tasks, task: str, draft: Draft) -> None:
+        name = f"{tasks.meta.name}-svc"
+        draft.default("subdomain", tasks.meta.name)
         draft.mount({"name": name, "configMap": {"name": name}}, {"mountPath": FOLDER}, ALL)
 
-    def finish(self, roster: Roster, seat: Seat, draft: Draft) -> None:
-        draft.default("hostname", roster.pod_name(seat))
+    def finish(self, roster: Tasks, replica: ReplicaId, draft: Draft) -> None:
+        draft.default("hostname", roster.pod_name(replica))
         if not self.inject_hosts_env:
             return
         tasks = tuple(task.name for task in roster.tasks)
         draft.extend("env", _variables(f"{roster.meta.name}-svc", tasks), ALL)
 
-    def fixtures(self, roster: Roster, keys: Keys) -> list[Fixture]:
-        job, data = roster.meta.name, dict[str, str]()
-        for task in roster.tasks:
-            hosts = roster.hosts(task.name)
+    def dependents(self, tasks: Tasks, keys: Keys) -> list[Dependent]:
+        job, data = tasks.meta.name, dict[str, str]()
+        for task in tasks.tasks:
+            hosts = tasks.hosts(task.name)
             values = ("\n".join(hosts), ",".join(hosts), str(len(hosts)))
             data.update(zip(_keys(task.name), values, strict=True))
         service = {
             "clusterIP": "None",
-            "selector": roster.selector(),
+            "selector": tasks.selector(),
             "publishNotReadyAddresses": self.publish_not_ready_addresses,
         }
         fixtures = [
-            Fixture("configmaps", manifest("v1", "ConfigMap", f"{job}-svc", data=data)),
-            Fixture("services", manifest("v1", "Service", job, spec=service)),
+            Dependent("configmaps", manifest("v1", "ConfigMap", f"{job}-svc", data=data)),
+            Dependent("services", manifest("v1", "Service", job, spec=service)),
         ]
         if not self.disable_network_policy:
-            body = fencing.network_policy(job, roster.selector())
-            fixtures.append(Fixture("networkpolicies", body))
+            body = fencing.network_policy(job, tasks.selector())
+            fixtures.append(Dependent("networkpolicies", body))
         return fixtures
 
 

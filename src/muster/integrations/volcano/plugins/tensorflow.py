@@ -3,8 +3,8 @@
 import msgspec
 
 from muster.api.podspec.builder import MAIN, Draft
-from muster.core.lifecycle.state import Seat
-from muster.integrations.volcano.job.tasks import Roster
+from muster.core.lifecycle.state import ReplicaId
+from muster.integrations.volcano.job.tasks import Tasks
 from muster.integrations.volcano.plugins.plugin import Plugin, Port
 
 
@@ -17,8 +17,8 @@ class TensorFlow(Plugin, frozen=True):
     evaluator: str = "evaluator"
     port: Port = 2222
 
-    def finish(self, roster: Roster, seat: Seat, draft: Draft) -> None:
-        if [task.replicas for task in roster.tasks] == [1]:
+    def finish(self, tasks: Tasks, replica: ReplicaId, draft: Draft) -> None:
+        if [task.replicas for task in tasks.tasks] == [1]:
             return
         types = {
             self.ps: "ps",
@@ -27,10 +27,10 @@ class TensorFlow(Plugin, frozen=True):
             self.evaluator: "evaluator",
         }
         cluster = {
-            kind: [f"{host}:{roster.port(self.port)}" for host in hosts]
+            kind: [f"{host}:{tasks.port(self.port)}" for host in hosts]
             for task, kind in types.items()
-            if (hosts := roster.hosts(task))
+            if (hosts := tasks.hosts(task))
         }
-        own = {"type": types.get(seat.role, seat.role), "index": seat.rank}
+        own = {"type": types.get(replica.role, replica.role), "index": replica.rank}
         config = msgspec.json.encode({"cluster": cluster, "task": own}).decode()
         draft.set_env({"TF_CONFIG": config}, MAIN)
