@@ -20,7 +20,7 @@ from benchmarks.kueue_parity.scenario import (
 from muster.api.k8s.meta import ObjectT
 from muster.api.kueue import queue_reader, queues
 from muster.api.kueue.workload import Workload
-from muster.api.podspec.defaults import Context
+from muster.api.podspec.defaults import PodDefaults
 from muster.controller.config import Settings, Sharing
 from muster.core.cache.cache import AdmittedWorkload
 from muster.core.model.admission import Admission, Assignment
@@ -95,7 +95,7 @@ def _setup(scenario: Scenario, steps_taken: int) -> QueueConfig:
 
 def _gang(body: Json, queued_at: int, before: Sighting) -> Gang:
     name = name_of(body)
-    gang = read_workload(_read(Workload, [body])[name], Owner.NONE, None, Context(), 0).gang
+    gang = read_workload(_read(Workload, [body])[name], Owner.NONE, None, PodDefaults(), 0).gang
     roles = []
     for role, pod_set in zip(gang.roles, body["spec"]["podSets"], strict=True):
         named = pod_set["template"]["spec"]["containers"][0]["resources"]["requests"]

@@ -14,7 +14,7 @@ from benchmarks.kueue_parity.scenario import (
     Share,
     scenario_of,
 )
-from muster.api.k8s.conditions import Condition, holding
+from muster.api.k8s.conditions import Condition, true_condition
 from muster.api.k8s.meta import reader
 from muster.api.kueue.workload import Workload
 from muster.kube.client import Client
@@ -28,7 +28,9 @@ WORKLOADS = Resource(GROUP, "workloads")
 
 def is_admitted(workload: Workload) -> bool:
     conditions = workload.status.conditions
-    return bool(holding(conditions, "QuotaReserved") and not holding(conditions, "Finished"))
+    return bool(
+        true_condition(conditions, "QuotaReserved") and not true_condition(conditions, "Finished")
+    )
 
 
 def shares(workload: Workload) -> tuple[Share, ...]:
@@ -40,9 +42,9 @@ def shares(workload: Workload) -> tuple[Share, ...]:
 def eviction(workload: Workload) -> str | None:
     """Why it must give back the quota that it still holds."""
     conditions = workload.status.conditions
-    if not (is_admitted(workload) and (evicted := holding(conditions, "Evicted"))):
+    if not (is_admitted(workload) and (evicted := true_condition(conditions, "Evicted"))):
         return None
-    preempted = holding(conditions, "Preempted") if evicted.reason == "Preempted" else None
+    preempted = true_condition(conditions, "Preempted") if evicted.reason == "Preempted" else None
     return (preempted or evicted).reason
 
 

@@ -12,7 +12,7 @@ from muster.api.k8s.meta import reader
 from muster.api.k8s.node import Node
 from muster.api.kueue.queues import ClusterQueue, LocalQueue, ResourceFlavor
 from muster.api.kueue.workload import Workload
-from muster.api.podspec.defaults import Context
+from muster.api.podspec.defaults import PodDefaults
 from muster.core.model import queues
 from muster.core.model.queues import Preemption, PreemptionPolicy, QueueConfig, Timing
 from muster.core.model.wait_reason import WaitCode
@@ -194,10 +194,10 @@ def pod_class(name, value, **fields):
 
 
 def record_of(job, *classes):
-    context = Context(priority_classes=[read(PriorityClass, each) for each in classes])
+    defaults = PodDefaults(priority_classes=[read(PriorityClass, each) for each in classes])
     job = read(JOB_KIND_BY_NAME[job["apiVersion"], job["kind"]], job, "team")
-    written = json.loads(msgspec.json.encode(workload_builder.create(job, context)))
-    return read_workload(read(Workload, written, "team"), Owner.JOB, job, context, 0)
+    written = json.loads(msgspec.json.encode(workload_builder.create(job, defaults)))
+    return read_workload(read(Workload, written, "team"), Owner.JOB, job, defaults, 0)
 
 
 @pytest.mark.parametrize(

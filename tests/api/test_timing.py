@@ -6,7 +6,7 @@ import pytest
 
 from muster.api.k8s.meta import reader
 from muster.api.kueue import constants as kueue
-from muster.api.podspec.defaults import Context
+from muster.api.podspec.defaults import PodDefaults
 from muster.integrations.registry import JOB_KINDS
 from muster.integrations.workload import builder as workload_builder
 from muster.integrations.workload.reader import read_run_time
@@ -35,7 +35,7 @@ def test_the_least_of_what_it_states(manifest, used, seconds):
         if (manifest["apiVersion"], manifest["kind"]) == (k.API_VERSION, k.KIND)
     )
     workload = workload_builder.desired(
-        reader(kind)(json.dumps(manifest).encode()), Context((), (), (), {}, {})
+        reader(kind)(json.dumps(manifest).encode()), PodDefaults((), (), (), {}, {})
     )
     workload.status.accumulated_past_execution_time_seconds = used
     assert read_run_time(workload) == seconds

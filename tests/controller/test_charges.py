@@ -9,7 +9,7 @@ from muster.api.k8s.defaults import LimitRange, RuntimeClass
 from muster.api.k8s.meta import BadField
 from muster.api.k8s.pod import Template
 from muster.api.k8s.quantity import parse_all
-from muster.api.podspec.defaults import Context
+from muster.api.podspec.defaults import PodDefaults
 from muster.kube.errors import Forbidden, Invalid
 from tests.support.manifests import cluster_queue, flavor, group, job, local_queue, manifest
 
@@ -70,7 +70,7 @@ async def test_requests_match_the_pod_that_the_server_would_make(kubectl, limits
     runtime = manifest("node.k8s.io/v1", "RuntimeClass", "heavy", handler="heavy")
     await kubectl.apply(runtime | {"overhead": {"podFixed": {"cpu": "250m", "memory": "1Mi"}}})
     ranges = [manifest("v1", "LimitRange", "limits", spec={"limits": limits})] if limits else []
-    context = Context(
+    defaults = PodDefaults(
         [read(LimitRange, await kubectl.create(each)) for each in ranges],
         [read(RuntimeClass, await kubectl.get("RuntimeClass", "heavy"))],
     )
@@ -78,7 +78,7 @@ async def test_requests_match_the_pod_that_the_server_would_make(kubectl, limits
     for _ in range(120):
         spec = random_spec(chance)
         try:
-            ours = context.read(kubectl.namespace, read(Template, {"spec": spec})).requests
+            ours = defaults.read(kubectl.namespace, read(Template, {"spec": spec})).requests
         except BadField:
             ours = None
         try:

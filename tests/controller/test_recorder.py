@@ -6,7 +6,7 @@ import pytest
 from muster.api.k8s.meta import moment, reader
 from muster.api.kueue import workload_status
 from muster.api.kueue.workload import Workload
-from muster.api.podspec.defaults import Context
+from muster.api.podspec.defaults import PodDefaults
 from muster.controller.metrics.recorder import Meters
 from muster.core.cache.cache import Cache
 from muster.core.model.admission import Admission, Assignment, Eviction, EvictionReason
@@ -25,19 +25,19 @@ READY = actions.SetPodsReady(Readiness.READY)
 
 def live(*timeline):
     """The metrics, after each step has been written so many seconds from the job's submission."""
-    cache, infos, context = Cache(), {}, Context()
+    cache, infos, defaults = Cache(), {}, PodDefaults()
     local_queues = {("lab", "team"): LocalQueue("gpus")}
     cache.configure(QueueConfig(queues={"gpus": Queue("gpus")}, local_queues=local_queues))
     meters, body = Meters(cache, infos), manifests.workload("train")
     body["metadata"] |= {"uid": "1", "namespace": "lab", "creationTimestamp": moment(SUBMITTED)}
     workload = reader(Workload)(msgspec.json.encode(body))
-    infos["1"] = read_workload(workload, Owner.NONE, None, context, SUBMITTED)
+    infos["1"] = read_workload(workload, Owner.NONE, None, defaults, SUBMITTED)
     for seconds, step in timeline:
         before, now = infos["1"], SUBMITTED + seconds
         written = workload_status.after(step, workload, before, workload.spec.queue_name, now)
         workload = msgspec.structs.replace(workload, status=written)
-        infos["1"] = read_workload(workload, Owner.NONE, None, context, now)
-        meters.count_change(before, workload, context, now)
+        infos["1"] = read_workload(workload, Owner.NONE, None, defaults, now)
+        meters.count_change(before, workload, defaults, now)
     return Scrape(meters.collect(SUBMITTED))
 
 

@@ -19,7 +19,7 @@ NEVER = "never"
 LONGEST = 3650 * 86400  # seconds; more is as good as no limit, and no date can say when it ends
 
 
-def parse_patience(text: str, field: str) -> float:
+def parse_duration_or_never(text: str, field: str) -> float:
     try:
         return math.inf if text.lower() == NEVER else parse_duration(text, field)
     except BadField as error:
@@ -31,7 +31,7 @@ def read_timing(annotations: Mapping[str, str], default: Timing) -> Timing:
     return Timing(
         default.reserve_after
         if patience is None
-        else parse_patience(patience, f"the annotation {RESERVE_AFTER}"),
+        else parse_duration_or_never(patience, f"the annotation {RESERVE_AFTER}"),
         default.min_run_time
         if least is None
         else parse_duration(least, f"the annotation {MIN_RUN_TIME}"),

@@ -14,7 +14,7 @@ from muster.api.documents import read_documents
 from muster.api.k8s.duration import parse_duration
 from muster.api.k8s.meta import BadField, Json, Model
 from muster.api.schema.ignored_fields import unknown_fields, warning
-from muster.api.timing import parse_patience
+from muster.api.timing import parse_duration_or_never
 from muster.core.lifecycle.policy import RecoveryConfig
 from muster.core.model.queues import FairSharing, QueueConfig, Timing
 from muster.core.workload.observed import Timeouts
@@ -110,7 +110,9 @@ class Settings(Model):
         )
 
     def longest_grace(self) -> float:
-        return parse_patience(self.max_termination_grace_period, "maxTerminationGracePeriod")
+        return parse_duration_or_never(
+            self.max_termination_grace_period, "maxTerminationGracePeriod"
+        )
 
     def patience(self) -> RecoveryConfig:
         recovery = self.recovery
@@ -133,7 +135,7 @@ class Settings(Model):
 
     def timing(self) -> Timing:
         return Timing(
-            parse_patience(self.planning.reserve_after, "planning.reserveAfter"),
+            parse_duration_or_never(self.planning.reserve_after, "planning.reserveAfter"),
             parse_duration(self.planning.min_run_time, "planning.minRunTime"),
         )
 

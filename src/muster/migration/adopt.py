@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from muster.api.k8s.conditions import holding
+from muster.api.k8s.conditions import true_condition
 from muster.api.kueue.workload import Workload
 from muster.controller.config import Settings
 from muster.controller.state.discovery import Kinds
@@ -43,7 +43,7 @@ def _adoptions(world: World, kinds: Kinds) -> Iterator[Iterable[Write]]:
     unfinished = {
         workload.job_uid: workload
         for workload in world.workloads.values()
-        if not holding(workload.status.conditions, "Finished")
+        if not true_condition(workload.status.conditions, "Finished")
     }
     if Workload in kinds:
         yield from map(adoption.keep_place, unfinished.values())

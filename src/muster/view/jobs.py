@@ -9,12 +9,12 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from muster.api.k8s.conditions import holding
+from muster.api.k8s.conditions import true_condition
 from muster.api.k8s.meta import BadField, abridged
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Notes, Workload
-from muster.api.podspec.requests import pod_demand
+from muster.api.podspec.requests import effective_requests
 from muster.core import reasons
 from muster.core.lifecycle.state import Phase
 from muster.core.model.resources import ONE, Resources, total
@@ -140,8 +140,8 @@ def _view_job(
     if isinstance(job, ManagedJob):  # it remembers the pods that have been deleted since
         state = job.state()
         phases["Succeeded"], phases["Failed"] = len(state.succeeded), len(state.failed)
-    finished = holding(workload.status.conditions, "Finished") if workload else None
-    admitted = holding(workload.status.conditions, "Admitted") if workload else None
+    finished = true_condition(workload.status.conditions, "Finished") if workload else None
+    admitted = true_condition(workload.status.conditions, "Admitted") if workload else None
     notes = workload.status.muster if workload and standing.state is State.WAITING else Notes()
     return JobView(
         job.KIND,
@@ -173,7 +173,9 @@ def number(amount: int) -> int | float:
 def _size(job: GenericJob) -> tuple[int, Resources]:
     try:
         roles = job.pod_sets()
-        each = [pod_demand(role.template.pod_spec()).requests * role.count for role in roles]
+        each = [
+            effective_requests(role.template.pod_spec()).requests * role.count for role in roles
+        ]
     except BadField:
         return 0, Resources()  # its Workload says what is wrong
     return sum(role.count for role in roles), total(each)
@@ -222,7 +224,7 @@ def _standing_with_muster(
             return _Standing(State.STOPPING, "its pod was stopped; ClearML has yet to be told")
     if workload and not workload.status.admission:
         return _in_line(workload)
-    if workload and (evicted := holding(workload.status.conditions, "Evicted")):
+    if workload and (evicted := true_condition(workload.status.conditions, "Evicted")):
         return _Standing(State.STOPPING, evicted.message or evicted.reason)
     if not workload and job.progress().run_state is not RunState.RUNNING:
         if job.queue_name():

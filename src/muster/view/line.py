@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from muster.api.k8s.conditions import holding
+from muster.api.k8s.conditions import true_condition
 from muster.api.kueue.queues import LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.core.model.gang import in_queue_order
@@ -36,7 +36,7 @@ def lines_of(
     routes = routes_of(local_queues)
     members: dict[str, list[Workload]] = {}
     for each in workloads:
-        if not holding(each.status.conditions, "Finished"):
+        if not true_condition(each.status.conditions, "Finished"):
             members.setdefault(_queue_of(each, routes), []).append(each)
     lines: dict[str, Line] = {}
     for queue, group in members.items():

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
-from muster.api.podspec.requests import stored_demand
+from muster.api.podspec.requests import requests_of_pod
 from muster.core.model.resources import Resources
 from muster.view.entries import Entry
 from muster.view.gpus import gpus_in
@@ -55,7 +55,7 @@ class NodeView(Struct, frozen=True):
 def load_of(pod: Pod) -> Load | None:
     if not (pod.live and pod.spec.node_name):
         return None
-    name, size = f"{pod.metadata.namespace}/{pod.metadata.name}", stored_demand(pod.spec).requests
+    name, size = f"{pod.metadata.namespace}/{pod.metadata.name}", requests_of_pod(pod.spec).requests
     return Load(pod.spec.node_name, pod.job_uid or "", name, _size(size))
 
 
@@ -89,7 +89,7 @@ def _view(node: Node, loads: list[Load], entries: Mapping[str, Entry]) -> NodeVi
 
 
 def _health(node: Node) -> Health:
-    if node.silent_since is not None:
+    if node.not_ready_since is not None:
         return Health.NOT_READY
     return Health.CORDONED if node.spec.unschedulable else Health.READY
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from muster.api.k8s.meta import reader
-from muster.api.podspec.defaults import Context
+from muster.api.podspec.defaults import PodDefaults
 from muster.core.workload.observed import Drift
 from muster.integrations.registry import JOB_KINDS
 from muster.integrations.volcano.job.webhook import restorations
@@ -62,7 +62,7 @@ def drift(kind, before, after):
     (model,) = (each for each in JOB_KINDS if name_of(each) == kind)
     have, want = (
         workload_builder.desired(
-            reader(model)(json.dumps(job(kind, "j", each, 2)).encode()), Context()
+            reader(model)(json.dumps(job(kind, "j", each, 2)).encode()), PodDefaults()
         )
         for each in (before, after)
     )

@@ -8,7 +8,7 @@ import pytest
 from muster.api.k8s.meta import LONGEST_COMPLAINT, reader
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
-from muster.api.podspec.defaults import Context
+from muster.api.podspec.defaults import PodDefaults
 from muster.api.podspec.pod_info import read_pod_info
 from muster.api.schema.ignored_fields import MOST_NAMED, noting_reader
 from muster.core.workload.info import Owner
@@ -29,9 +29,9 @@ def read(manifest):
 
 
 def refusal(manifest):
-    stored, context = read(manifest), Context()
-    entered = stored if isinstance(stored, Workload) else workload_builder.desired(stored, context)
-    defect = read_workload(entered, Owner.NONE, None, context, 0).invalid_reason
+    stored, defaults = read(manifest), PodDefaults()
+    entered = stored if isinstance(stored, Workload) else workload_builder.desired(stored, defaults)
+    defect = read_workload(entered, Owner.NONE, None, defaults, 0).invalid_reason
     return defect.text if defect else ""
 
 

@@ -23,7 +23,7 @@ def find_condition(conditions: Iterable[Condition], kind: str) -> Condition | No
     return next((condition for condition in conditions if condition.type == kind), None)
 
 
-def holding(conditions: Iterable[Condition], kind: str) -> Condition | None:
+def true_condition(conditions: Iterable[Condition], kind: str) -> Condition | None:
     """The condition, if it is there and true."""
     found = find_condition(conditions, kind)
     return found if found and found.holds else None
@@ -44,7 +44,7 @@ class Conditions:
 
     def clear(self, kind: str, reason: str, message: str) -> None:
         """Make it false, if it is true."""
-        if holding(self._by_type.values(), kind):
+        if true_condition(self._by_type.values(), kind):
             self.set(kind, False, reason, message)
 
     def remove(self, kind: str) -> None:

@@ -31,7 +31,7 @@ class Node(Object):
     status: NodeStatus = field(default_factory=NodeStatus)
 
     @property
-    def silent_since(self) -> float | None:
+    def not_ready_since(self) -> float | None:
         """When it stopped being ready, if it has."""
         ready = find_condition(self.status.conditions, "Ready")
         if ready is None or ready.holds:
@@ -51,5 +51,5 @@ class Node(Object):
             self.metadata.labels | {NODE_NAME: self.metadata.name},
             parse_all(self.status.allocatable, "status.allocatable"),
             tuple(taint.read() for taint in self.spec.taints),
-            usable=self.silent_since is None and not self.spec.unschedulable,
+            usable=self.not_ready_since is None and not self.spec.unschedulable,
         )

@@ -38,10 +38,10 @@ class VolumeClaim(Object):
     spec: ClaimSpec = field(default_factory=ClaimSpec)
 
 
-Homes = Mapping[tuple[str, str], tuple[Selector, ...]]
+ClaimNodes = Mapping[tuple[str, str], tuple[Selector, ...]]
 
 
-def claim_homes(claims: Iterable[VolumeClaim], volumes: Iterable[Volume]) -> Homes:
+def claim_nodes(claims: Iterable[VolumeClaim], volumes: Iterable[Volume]) -> ClaimNodes:
     """By namespace and name, the nodes that can reach a claim's volume, unless all can."""
     tied = {v.metadata.name: v.spec.node_affinity.required for v in volumes if v.spec.node_affinity}
     return {

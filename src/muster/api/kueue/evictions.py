@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from muster.api.k8s.conditions import Condition, holding
+from muster.api.k8s.conditions import Condition, true_condition
 from muster.core.model.admission import PREEMPTIONS, EvictionReason
 
 # The reason of the `Preempted` condition for a preemption, and else that of `Evicted`.
@@ -37,5 +37,5 @@ def counted_as(cause: EvictionReason) -> tuple[str, str]:
 
 
 def read_cause(evicted: Condition, conditions: Iterable[Condition]) -> EvictionReason:
-    preempted = holding(conditions, "Preempted") if evicted.reason == "Preempted" else None
+    preempted = true_condition(conditions, "Preempted") if evicted.reason == "Preempted" else None
     return CAUSES.get((preempted or evicted).reason, EvictionReason.OTHER)

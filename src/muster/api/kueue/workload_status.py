@@ -5,7 +5,7 @@ import math
 import msgspec
 from msgspec.structs import replace
 
-from muster.api.k8s.conditions import Conditions, holding
+from muster.api.k8s.conditions import Conditions, true_condition
 from muster.api.k8s.meta import Json, moment
 from muster.api.k8s.patch import Patch, conditional, difference
 from muster.api.k8s.quantity import format_all
@@ -120,7 +120,7 @@ class _Draft:
         self.conditions.set("QuotaReserved", True, "QuotaReserved", reserved)
         self.conditions.set("Admitted", True, "Admitted", "The workload is admitted")
         for kind in ("Evicted", "Preempted"):
-            if past := holding(self.status.conditions, kind):
+            if past := true_condition(self.status.conditions, kind):
                 self.conditions.clear(kind, "QuotaReserved", f"Previously: {past.message}")
         if self._info.awaits_requeue:
             self.requeue()
@@ -145,7 +145,7 @@ class _Draft:
 
     def release(self, action: actions.Release) -> None:
         status, reason = self.status, self._info.evicted or EvictionReason.OTHER
-        evicted = holding(status.conditions, "Evicted")
+        evicted = true_condition(status.conditions, "Evicted")
         message = (evicted and evicted.message) or "Its quota was given back"
         status.admission = status.muster.admitted_at = None
         status.muster.withdrawals = action.withdrawals

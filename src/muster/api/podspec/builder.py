@@ -8,7 +8,7 @@ MAIN = ("containers",)
 ALL = ("containers", "initContainers")
 
 
-class Draft:
+class PodSpecBuilder:
     """It changes nothing in place, so all the pods of a role can start from one spec."""
 
     def __init__(self, spec: Json) -> None:

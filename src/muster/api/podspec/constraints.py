@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from muster.api.k8s.defaults import Scheduling
 from muster.api.k8s.pod import PodSpec
 from muster.api.k8s.selectors import Affinity, PodAffinity, node_terms
-from muster.api.podspec.requests import Demand
+from muster.api.podspec.requests import EffectiveRequests
 from muster.core.model.constraints import (
     NODE_NAME,
     Constraints,
@@ -44,7 +44,7 @@ def constraints_of(
     )
 
 
-def with_company(
+def with_pod_affinity(
     constraints: Constraints, spec: PodSpec, namespace: str, labels: Labels
 ) -> Constraints:
     def terms(affinity: PodAffinity | None) -> tuple[PodTerm, ...]:
@@ -57,7 +57,7 @@ def with_company(
     )
 
 
-def repels_others(spec: PodSpec, namespace: str) -> bool:
+def has_cross_namespace_anti_affinity(spec: PodSpec, namespace: str) -> bool:
     """kube-scheduler holds every later pod to the anti-affinity of those that run."""
     apart = spec.affinity.pod_anti_affinity if spec.affinity else None
     return any(
@@ -76,8 +76,11 @@ def host_ports(spec: PodSpec) -> tuple[HostPort, ...]:
     )
 
 
-def footprint_of(
-    spec: PodSpec, demand: Demand, priority_class: str, unstated: frozenset[str] = frozenset()
+def quota_usage_of(
+    spec: PodSpec,
+    demand: EffectiveRequests,
+    priority_class: str,
+    unstated: frozenset[str] = frozenset(),
 ) -> QuotaUsage:
     amounts = {"pods": ONE, "count/pods": ONE}
     for name, amount in demand.requests.items():

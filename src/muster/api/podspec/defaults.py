@@ -10,15 +10,15 @@ from muster.api.k8s.memo import per_text
 from muster.api.k8s.meta import BadField
 from muster.api.k8s.pod import Template, parse_spec
 from muster.api.k8s.quantity import parse_all
-from muster.api.k8s.storage import Homes
+from muster.api.k8s.storage import ClaimNodes
 from muster.api.kueue.queues import WorkloadPriorityClass
 from muster.api.podspec import constraints as pod_constraints
-from muster.api.podspec.requests import pod_demand, unstated
+from muster.api.podspec.requests import effective_requests, unstated
 from muster.core.model.gang import Role
 from muster.core.model.resources import Resources
 
 
-class Context:
+class PodDefaults:
     """A snapshot. When any of its inputs changes, a new one is made."""
 
     def __init__(
@@ -27,9 +27,9 @@ class Context:
         runtime_classes: Iterable[RuntimeClass] = (),
         priority_classes: Iterable[PriorityClass] = (),
         workload_priorities: Iterable[WorkloadPriorityClass] = (),
-        claim_homes: Homes | None = None,
+        claim_homes: ClaimNodes | None = None,
         uncharged: tuple[str, ...] = (),
-        may_repel: tuple[str, ...] = (),
+        cross_namespace_anti_affinity: tuple[str, ...] = (),
     ) -> None:
         self._claim_homes = claim_homes or {}
         priority_classes = list(priority_classes)
@@ -39,7 +39,9 @@ class Context:
         self.pod_priorities = {c.metadata.name: c for c in priority_classes}
         self.workload_priorities = {c.metadata.name: c for c in workload_priorities}
         self.uncharged = uncharged  # prefixes of the resources that need no quota
-        self.may_repel = may_repel  # namespaces whose anti-affinity may reach into others
+        self.cross_namespace_anti_affinity = (
+            cross_namespace_anti_affinity  # namespaces whose anti-affinity may reach into others
+        )
         self._runtime_classes = {c.metadata.name: c for c in runtime_classes}
         self._limit_ranges: dict[str, list[LimitRange]] = {}
         for limit_range in limit_ranges:
@@ -51,7 +53,7 @@ class Context:
         spec, labels = template.pod_spec(), template.metadata.labels
         # Templates that differ only in what is not read, such as a command, share one reading.
         role = self._remembered(msgspec.json.encode(spec), namespace)
-        constraints = pod_constraints.with_company(role.constraints, spec, namespace, labels)
+        constraints = pod_constraints.with_pod_affinity(role.constraints, spec, namespace, labels)
         return replace(role, constraints=constraints, labels=labels)
 
     def _read(self, raw_spec: bytes, namespace: str) -> Role:
@@ -63,7 +65,7 @@ class Context:
             raise missing("PriorityClass", spec.priority_class_name, "priorityClassName")
         overhead = parse_all(runtime.overhead.pod_fixed, "overhead") if runtime else None
         limit_ranges = self._limit_ranges.get(namespace, ())
-        demand = pod_demand(spec, limit_ranges, overhead)
+        demand = effective_requests(spec, limit_ranges, overhead)
         priority_class = spec.priority_class_name or self.default_priority_class
         claims = (volume.persistent_volume_claim for volume in spec.volumes or ())
         homes = [self._claim_homes.get((namespace, claim.claim_name)) for claim in claims if claim]
@@ -72,7 +74,7 @@ class Context:
             1,
             Resources({name: amount for name, amount in demand.requests.items() if amount}),
             pod_constraints.constraints_of(spec, (runtime or RuntimeClass()).scheduling, homes),
-            quota_usage=pod_constraints.footprint_of(
+            quota_usage=pod_constraints.quota_usage_of(
                 spec, demand, priority_class, unstated(spec, limit_ranges)
             ),
         )

@@ -7,13 +7,13 @@ from muster.api.k8s.selectors import Toleration
 from muster.core.model.admission import Assignment, Pin
 from muster.core.model.constraints import HOSTNAME
 
-STEERED_FIELDS = ("nodeSelector", "tolerations", "affinity")
+INJECTED_FIELDS = ("nodeSelector", "tolerations", "affinity")
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
-def steer(pod_spec: Json, assignment: Assignment) -> Json:
-    """A copy of the spec, in which only `STEERED_FIELDS` differ."""
+def inject_placement(pod_spec: Json, assignment: Assignment) -> Json:
+    """A copy of the spec, in which only `INJECTED_FIELDS` differ."""
     steered = dict(pod_spec)
     if assignment.node_labels:
         steered["nodeSelector"] = {**(pod_spec.get("nodeSelector") or {}), **assignment.node_labels}

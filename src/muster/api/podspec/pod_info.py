@@ -3,7 +3,7 @@
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.podspec import constraints as pod_constraints
-from muster.api.podspec.requests import stored_demand
+from muster.api.podspec.requests import requests_of_pod
 from muster.core.model.constraints import Constraints
 from muster.core.model.resources import Resources
 from muster.core.placement.nodes import PodInfo
@@ -14,15 +14,15 @@ def role_of(pod: Pod) -> str:
 
 
 def read_pod_info(pod: Pod) -> PodInfo:
-    meta, spec, demand = pod.metadata, pod.spec, stored_demand(pod.spec)
+    meta, spec, demand = pod.metadata, pod.spec, requests_of_pod(pod.spec)
     own = Constraints(ports=pod_constraints.host_ports(spec))
     return PodInfo(
         meta.namespace,
         Resources({name: amount for name, amount in demand.requests.items() if amount}),
         spec.node_name,
         meta.labels,
-        pod_constraints.with_company(own, spec, meta.namespace, meta.labels),
-        pod_constraints.footprint_of(spec, demand, spec.priority_class_name),
+        pod_constraints.with_pod_affinity(own, spec, meta.namespace, meta.labels),
+        pod_constraints.quota_usage_of(spec, demand, spec.priority_class_name),
         pod.job_uid or "",
         role_of(pod),
     )

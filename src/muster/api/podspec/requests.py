@@ -15,21 +15,23 @@ from muster.api.k8s.quantity import parse_all, parse_sound
 from muster.core.model.resources import ONE, Resources, describe, format_quantity
 
 
-class Demand(NamedTuple):
+class EffectiveRequests(NamedTuple):
     requests: Resources
     limits: Resources
 
 
-def pod_demand(
+def effective_requests(
     spec: PodSpec, limit_ranges: Sequence[LimitRange] = (), overhead: Resources | None = None
-) -> Demand:
+) -> EffectiveRequests:
     """Raises `BadField` if the API server would refuse the pod for its resources."""
     containers = spec.init_containers + spec.containers
-    stated = [_container_demand(container) for container in containers]
+    stated = [_container_requests(container) for container in containers]
     pod_level = _pod_level(spec.resources, _peak(spec, [demand.requests for demand in stated]))
     defaults = _defaults(limit_ranges)
     filled = [
-        Demand(Resources(defaults.requests | own.requests), Resources(defaults.limits | own.limits))
+        EffectiveRequests(
+            Resources(defaults.requests | own.requests), Resources(defaults.limits | own.limits)
+        )
         for own in stated
     ]
     summed = _summed(spec, filled)
@@ -45,35 +47,37 @@ def pod_demand(
     )
 
 
-_NONE = Demand(Resources(), Resources())
+_NONE = EffectiveRequests(Resources(), Resources())
 
 
-def stored_demand(spec: PodSpec) -> Demand:
+def requests_of_pod(spec: PodSpec) -> EffectiveRequests:
     """Of a pod that exists, and so is valid, and has had all its defaults."""
     own = [_stored(each.resources) for each in spec.init_containers + spec.containers]
-    stated = [Demand(Resources(limits | requests), limits) for requests, limits in own]
+    stated = [EffectiveRequests(Resources(limits | requests), limits) for requests, limits in own]
     pod_level = _stored(spec.resources) if spec.resources else _NONE
     return _with_overhead(_whole(_summed(spec, stated), pod_level), parse_sound(spec.overhead))
 
 
-def _stored(resources: ResourceRequirements) -> Demand:
+def _stored(resources: ResourceRequirements) -> EffectiveRequests:
     """The API server takes a number of any length, which must not hide the pod's other requests."""
-    return Demand(parse_sound(resources.requests), parse_sound(resources.limits))
+    return EffectiveRequests(parse_sound(resources.requests), parse_sound(resources.limits))
 
 
-def _summed(spec: PodSpec, each: Sequence[Demand]) -> Demand:
-    return Demand(_peak(spec, [d.requests for d in each]), _peak(spec, [d.limits for d in each]))
+def _summed(spec: PodSpec, each: Sequence[EffectiveRequests]) -> EffectiveRequests:
+    return EffectiveRequests(
+        _peak(spec, [d.requests for d in each]), _peak(spec, [d.limits for d in each])
+    )
 
 
-def _whole(summed: Demand, pod_level: Demand) -> Demand:
-    return Demand(
+def _whole(summed: EffectiveRequests, pod_level: EffectiveRequests) -> EffectiveRequests:
+    return EffectiveRequests(
         Resources(summed.requests | pod_level.requests), Resources(summed.limits | pod_level.limits)
     )
 
 
-def _with_overhead(demand: Demand, overhead: Resources) -> Demand:
+def _with_overhead(demand: EffectiveRequests, overhead: Resources) -> EffectiveRequests:
     limited = {name: amount for name, amount in overhead.items() if demand.limits[name]}
-    return Demand(demand.requests + overhead, demand.limits + limited)
+    return EffectiveRequests(demand.requests + overhead, demand.limits + limited)
 
 
 def unstated(spec: PodSpec, limit_ranges: Sequence[LimitRange]) -> frozenset[str]:
@@ -81,7 +85,7 @@ def unstated(spec: PodSpec, limit_ranges: Sequence[LimitRange]) -> frozenset[str
     if spec.resources and (spec.resources.requests or spec.resources.limits):
         return frozenset()
     defaults, missing = _defaults(limit_ranges), set[str]()
-    for own in map(_container_demand, spec.init_containers + spec.containers):
+    for own in map(_container_requests, spec.init_containers + spec.containers):
         for name in ("cpu", "memory"):
             if name not in own.requests and name not in defaults.requests:
                 missing |= {name, f"requests.{name}"}
@@ -90,16 +94,16 @@ def unstated(spec: PodSpec, limit_ranges: Sequence[LimitRange]) -> frozenset[str
     return frozenset(missing)
 
 
-def _stated(resources: ResourceRequirements, field: str) -> Demand:
-    return Demand(
+def _stated(resources: ResourceRequirements, field: str) -> EffectiveRequests:
+    return EffectiveRequests(
         parse_all(resources.requests, f"{field}.requests"),
         parse_all(resources.limits, f"{field}.limits"),
     )
 
 
-def _container_demand(container: Container) -> Demand:
+def _container_requests(container: Container) -> EffectiveRequests:
     requests, limits = _stated(container.resources, f"container {container.name}: resources")
-    return Demand(Resources(limits | requests), limits)
+    return EffectiveRequests(Resources(limits | requests), limits)
 
 
 def _peak(spec: PodSpec, each: Sequence[Resources]) -> Resources:
@@ -114,7 +118,9 @@ def _peak(spec: PodSpec, each: Sequence[Resources]) -> Resources:
     return peak
 
 
-def _pod_level(resources: ResourceRequirements | None, of_containers: Resources) -> Demand:
+def _pod_level(
+    resources: ResourceRequirements | None, of_containers: Resources
+) -> EffectiveRequests:
     if resources is None:
         return _NONE
     requests, limits = _stated(resources, "the pod's resources")
@@ -123,10 +129,10 @@ def _pod_level(resources: ResourceRequirements | None, of_containers: Resources)
             name: of_containers[name] for name in ("cpu", "memory") if name in of_containers
         }
         requests = Resources(limits | inherited | requests)
-    return Demand(requests, limits)
+    return EffectiveRequests(requests, limits)
 
 
-def _defaults(limit_ranges: Iterable[LimitRange]) -> Demand:
+def _defaults(limit_ranges: Iterable[LimitRange]) -> EffectiveRequests:
     """Of several LimitRanges the server takes any one, so the largest is the only safe guess."""
     requests = limits = Resources()
     for limit_range in limit_ranges:
@@ -136,11 +142,13 @@ def _defaults(limit_ranges: Iterable[LimitRange]) -> Demand:
                 own_requests.update(parse_all(limit.default_request, "defaultRequest"))
                 own_limits.update(parse_all(limit.default, "default"))
         requests, limits = requests.at_least(own_requests), limits.at_least(own_limits)
-    return Demand(requests, limits)
+    return EffectiveRequests(requests, limits)
 
 
 def _outside_ranges(
-    containers: list[tuple[str, Demand]], whole: Demand, limit_ranges: Sequence[LimitRange]
+    containers: list[tuple[str, EffectiveRequests]],
+    whole: EffectiveRequests,
+    limit_ranges: Sequence[LimitRange],
 ) -> Iterator[str]:
     for limit_range in limit_ranges:
         for limit in limit_range.spec.limits or ():
@@ -154,7 +162,10 @@ def _outside_ranges(
 
 
 def _inconsistencies(
-    containers: list[tuple[str, Demand]], summed: Demand, pod_level: Demand, inits: int
+    containers: list[tuple[str, EffectiveRequests]],
+    summed: EffectiveRequests,
+    pod_level: EffectiveRequests,
+    inits: int,
 ) -> Iterator[str]:
     orderings = [
         *(
@@ -177,7 +188,7 @@ def _inconsistencies(
                 )
 
 
-def _breaches(demand: Demand, limit: Limit) -> Iterator[str]:
+def _breaches(demand: EffectiveRequests, limit: Limit) -> Iterator[str]:
     requests, limits = demand
     for name, least in parse_all(limit.min, "min").items():
         if name not in requests or min(requests[name], limits.get(name, least)) < least:

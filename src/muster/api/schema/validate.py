@@ -21,7 +21,7 @@ _TYPES: dict[str, tuple[type, str]] = {
 _SIZES = {"Length": "characters", "Items": "items", "Properties": "entries"}
 
 
-class Flaw(NamedTuple):
+class FieldError(NamedTuple):
     path: Path
     text: str
 
@@ -42,19 +42,19 @@ def as_stored(schema: Json, value: Any) -> Any:
     return {name: as_stored(_inner(schema, name), v) for name, v in (defaults | given).items()}
 
 
-def flaws(schema: Json, stored: Any, path: Path = ()) -> list[Flaw]:
+def field_errors(schema: Json, stored: Any, path: Path = ()) -> list[FieldError]:
     """A rule is run only on what is sound within, as it counts on that."""
     if problem := next(_problems(schema, stored), None):
-        return [Flaw(path, f"{spelled(path)} {problem}")]
+        return [FieldError(path, f"{spelled(path)} {problem}")]
     if found := list(_within(schema, stored, path)):
         return found
     broken = [
-        Flaw(path, ": ".join(filter(None, (spelled(path), rule["message"]))))
+        FieldError(path, ": ".join(filter(None, (spelled(path), rule["message"]))))
         for rule in schema.get("x-kubernetes-validations", ())
         if "oldSelf" not in rule["rule"] and not cel.holds(rule["rule"], stored)
     ]
     lacks_spec = not path and "spec" in schema["properties"] and "spec" not in stored
-    return [Flaw(path, "spec is missing; add it")] if broken and lacks_spec else broken
+    return [FieldError(path, "spec is missing; add it")] if broken and lacks_spec else broken
 
 
 def _inner(schema: Json, name: str) -> Json:
@@ -62,16 +62,16 @@ def _inner(schema: Json, name: str) -> Json:
     return inner
 
 
-def _within(schema: Json, value: Any, path: Path) -> Iterator[Flaw]:
+def _within(schema: Json, value: Any, path: Path) -> Iterator[FieldError]:
     if schema.get("type") == "object":
         for name in schema.get("required", ()):
             if name not in value:
-                yield Flaw(path, f"{spelled((*path, name))} is missing; add it")
+                yield FieldError(path, f"{spelled((*path, name))} is missing; add it")
         for name, inner in value.items():
-            yield from flaws(_inner(schema, name), inner, (*path, name))
+            yield from field_errors(_inner(schema, name), inner, (*path, name))
     elif schema.get("type") == "array":
         for index, item in enumerate(value):
-            yield from flaws(schema["items"], item, (*path, index))
+            yield from field_errors(schema["items"], item, (*path, index))
 
 
 def _problems(schema: Json, value: Any) -> Iterator[str]:

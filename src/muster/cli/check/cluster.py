@@ -9,7 +9,7 @@ from muster.api.k8s.meta import Json, Object, reader
 from muster.api.k8s.node import Node
 from muster.api.kueue.queues import WorkloadPriorityClass
 from muster.api.kueue.workload import Workload
-from muster.api.podspec.defaults import Context
+from muster.api.podspec.defaults import PodDefaults
 from muster.api.schema import ignored_fields
 from muster.api.schema.validate import spelled
 from muster.cli.check import autoscalers, permissions, reading
@@ -123,8 +123,8 @@ async def _stock(
     return stock, hidden
 
 
-def _context(objects: list[Object]) -> Context:
-    return Context(
+def _context(objects: list[Object]) -> PodDefaults:
+    return PodDefaults(
         [each for each in objects if isinstance(each, defaults.LimitRange)],
         [each for each in objects if isinstance(each, defaults.RuntimeClass)],
         [each for each in objects if isinstance(each, defaults.PriorityClass)],

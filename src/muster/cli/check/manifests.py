@@ -105,7 +105,7 @@ class _Manifest:
             yield Remark("error", text, ("metadata", "name"))
         new = {key: value for key, value in body.items() if key != "status"}
         new = validate.as_stored(_schema(kind), new | {"metadata": meta | {"name": name}})
-        flaws = validate.flaws(_schema(kind), new)
+        flaws = validate.field_errors(_schema(kind), new)
         yield from (Remark("error", flaw.text, flaw.path or None) for flaw in flaws)
         stored = ignored_fields.noting_reader(kind)(msgspec.json.encode(new))
         if flaws:  # the readers would say the same again, or have only a part to go by

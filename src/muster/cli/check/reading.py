@@ -10,7 +10,7 @@ from muster.api.k8s.meta import BadField, Meta, Object
 from muster.api.kueue import queue_reader
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue, ResourceFlavor
 from muster.api.kueue.workload import Workload
-from muster.api.podspec.defaults import Context
+from muster.api.podspec.defaults import PodDefaults
 from muster.api.schema import ignored_fields
 from muster.cli.check import marks
 from muster.cli.check.findings import Remark
@@ -38,11 +38,11 @@ class Surroundings:
     With no `context`, they are not the whole cluster, and whatever they name is taken to exist.
     """
 
-    def __init__(self, objects: Iterable[Object], context: Context | None = None) -> None:
+    def __init__(self, objects: Iterable[Object], defaults: PodDefaults | None = None) -> None:
         objects = list(objects)
-        if context is None:
+        if defaults is None:
             objects = [*(each for stored in objects for each in _named_by(stored)), *objects]
-        self.context = context
+        self.context = defaults
         self.setup: QueueConfig = read_queue_config(objects, QueueConfig(), Timing())
         self._faults = QuotaTree(self.setup).inactive
 
@@ -67,8 +67,8 @@ def remarks(stored: Object, around: Surroundings) -> Iterator[Remark]:
     if (fault := around.fault_of(stored)) and fault.code not in _ON_PURPOSE:
         yield Remark("error", fault.text)
     yield from (Remark("error", text) for text in _objections(stored, around) if text)
-    job, context = stored if isinstance(stored, GenericJob) else None, around.context
-    if job and context and (advice := priority.advice(workload_builder.desired(job, context))):
+    job, defaults = stored if isinstance(stored, GenericJob) else None, around.context
+    if job and defaults and (advice := priority.advice(workload_builder.desired(job, defaults))):
         yield Remark("note", advice)
     for field in ignored_in(stored):
         yield Remark("warning", ignored_fields.warning([field]))
@@ -97,32 +97,32 @@ def _objections(stored: Object, around: Surroundings) -> Iterator[str]:
             yield malformation(stored)
 
 
-def _defect(stored: GenericJob | Workload, context: Context | None) -> str:
+def _defect(stored: GenericJob | Workload, defaults: PodDefaults | None) -> str:
     """Why it would never be admitted."""
     job = stored if isinstance(stored, GenericJob) else None
     workload = (
         stored
         if isinstance(stored, Workload)
-        else workload_builder.desired(stored, context or Context())
+        else workload_builder.desired(stored, defaults or PodDefaults())
     )
     workload = replace(
         workload, metadata=replace(workload.metadata, namespace=stored.metadata.namespace)
     )
-    if context is None:
-        workload, context = (
+    if defaults is None:
+        workload, defaults = (
             replace(workload, spec=replace(workload.spec, priority=0)),
             _classes(workload),
         )
-    defect = read_workload(workload, Owner.JOB, job, context, 0).invalid_reason
+    defect = read_workload(workload, Owner.JOB, job, defaults, 0).invalid_reason
     return defect.text if defect and defect.code is WaitCode.INVALID else ""
 
 
-def _classes(workload: Workload) -> Context:
+def _classes(workload: Workload) -> PodDefaults:
     specs = []
     for pod_set in workload.spec.pod_sets:
         with contextlib.suppress(BadField):
             specs.append(pod_set.template.pod_spec())
-    return Context(
+    return PodDefaults(
         runtime_classes=[RuntimeClass(metadata=Meta(s.runtime_class_name)) for s in specs],
         priority_classes=[PriorityClass(metadata=Meta(s.priority_class_name)) for s in specs],
     )

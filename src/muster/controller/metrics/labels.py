@@ -1,7 +1,7 @@
 """The values of labels, for a queue or a Workload."""
 
 from muster.api.kueue.workload import Workload
-from muster.api.podspec.defaults import Context
+from muster.api.podspec.defaults import PodDefaults
 from muster.core.model.gang import Gang
 from muster.core.model.queues import TERMINATING, VOLCANO, InactiveReason, QueueConfig
 from muster.core.workload.info import WorkloadInfo
@@ -45,11 +45,11 @@ def local_queue_of(config: QueueConfig, gang: Gang) -> LocalKey | None:
     return key if key in config.local_queues else None
 
 
-def priority_class_of(workload: Workload, context: Context) -> str:
+def priority_class_of(workload: Workload, defaults: PodDefaults) -> str:
     """Empty if it does not exist."""
     ref = workload.spec.priority_class_ref
     name = ref.name if ref else workload.spec.priority_class_name
-    return name if name in context.workload_priorities or name in context.pod_priorities else ""
+    return name if name in defaults.workload_priorities or name in defaults.pod_priorities else ""
 
 
 def queue_state(fault: InactiveReason | None) -> str:

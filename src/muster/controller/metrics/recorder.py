@@ -10,11 +10,11 @@ from collections.abc import Iterator, Mapping
 from prometheus_client import Counter, Metric
 from prometheus_client.core import CounterMetricFamily
 
-from muster.api.k8s.conditions import holding
+from muster.api.k8s.conditions import true_condition
 from muster.api.k8s.meta import seconds
 from muster.api.kueue.evictions import SPELLINGS, counted_as, evicted_reason
 from muster.api.kueue.workload import Workload
-from muster.api.podspec.defaults import Context
+from muster.api.podspec.defaults import PodDefaults
 from muster.controller.metrics import labels
 from muster.controller.metrics.instruments import Instruments, Scope
 from muster.core.cache.cache import Cache
@@ -109,7 +109,7 @@ class Meters:
         self._queued_at.pop(workload.metadata.uid, None)
 
     def count_change(
-        self, before: WorkloadInfo, workload: Workload, context: Context, now: float
+        self, before: WorkloadInfo, workload: Workload, defaults: PodDefaults, now: float
     ) -> None:
         uid, config = workload.metadata.uid, self._cache.config
         after = self._infos[uid]
@@ -117,7 +117,7 @@ class Meters:
         scope = Scope(
             labels.cluster_queue_of(config, admitted) if admitted.admission else "",
             labels.local_queue_of(config, after.gang),
-            labels.priority_class_of(workload, context),
+            labels.priority_class_of(workload, defaults),
         )
         if after.admission and not before.admission:
             self._queued_at[uid] = _queued_at(before, workload)
@@ -181,7 +181,7 @@ def _since(then: float, now: float) -> float:
 
 def _queued_at(info: WorkloadInfo, workload: Workload) -> float:
     """When it was submitted, or last put back in line."""
-    requeued = holding(workload.status.conditions, "Requeued")
+    requeued = true_condition(workload.status.conditions, "Requeued")
     back_at = seconds(requeued.last_transition_time) if requeued and not info.awaits_requeue else 0
     return max(info.waits_since, back_at)
 

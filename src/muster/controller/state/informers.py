@@ -11,10 +11,10 @@ from muster.api.k8s.meta import Object, ObjectT, reader
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.k8s.resource_quota import ResourceQuota
-from muster.api.k8s.storage import Volume, VolumeClaim, claim_homes
+from muster.api.k8s.storage import Volume, VolumeClaim, claim_nodes
 from muster.api.kueue import queues
 from muster.api.kueue.workload import Workload
-from muster.api.podspec.defaults import Context
+from muster.api.podspec.defaults import PodDefaults
 from muster.api.schema.ignored_fields import noting_reader
 from muster.controller.config import Settings
 from muster.controller.state.fresh_list import bookmark
@@ -103,13 +103,13 @@ class World:
         stored = (each for kind in QUEUE_CONFIG_KINDS for each in self.caches[kind].values())
         return read_queue_config(stored, self.settings.queue_config(), self.settings.timing())
 
-    def read_context(self) -> Context:
-        return Context(
+    def read_context(self) -> PodDefaults:
+        return PodDefaults(
             self.limit_ranges.values(),
             self.runtime_classes.values(),
             self.priority_classes.values(),
             self.workload_priorities.values(),
-            claim_homes(self.claims.values(), self.volumes.values()),
+            claim_nodes(self.claims.values(), self.volumes.values()),
             self.settings.resources.exclude_resource_prefixes,
             self.settings.placement.cross_namespace_anti_affinity,
         )

@@ -60,7 +60,7 @@ class Surveyor:
         if not (pod.live and pod.spec.node_name):
             return None
         node = self._world.nodes.get("", pod.spec.node_name)
-        since = node.silent_since if node else 0.0
+        since = node.not_ready_since if node else 0.0
         return None if since is None else max(since, seconds(pod.metadata.creation_timestamp))
 
     def lost_at(self, pod: Pod) -> float | None:
@@ -102,7 +102,7 @@ class Surveyor:
             return
         name = either.metadata.name
         self._cluster.set_node(name, _if_sound(Node.read, new))
-        if old is None or new is None or old.silent_since != new.silent_since:
+        if old is None or new is None or old.not_ready_since != new.not_ready_since:
             for pod in self._pods_by_node[name]:
                 self._touch(pod)
         self.on_stir()

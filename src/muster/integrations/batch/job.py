@@ -5,7 +5,7 @@ from datetime import datetime
 import msgspec
 from msgspec import field
 
-from muster.api.k8s.conditions import Condition, find_condition, holding
+from muster.api.k8s.conditions import Condition, find_condition, true_condition
 from muster.api.k8s.index_ranges import read_spans
 from muster.api.k8s.memo import per_version
 from muster.api.k8s.meta import BadField, Json, Model, decode_annotation, seconds
@@ -14,7 +14,7 @@ from muster.api.k8s.pod import BATCH_JOB_UID, Pod, Template
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
 from muster.api.kueue.workload import PodSet
-from muster.api.podspec.inject import STEERED_FIELDS, steer
+from muster.api.podspec.inject import INJECTED_FIELDS, inject_placement
 from muster.core.model.admission import Admission
 from muster.core.workload.info import Outcome
 from muster.core.workload.observed import RunState
@@ -138,7 +138,7 @@ class Job(GenericJob):
     def start(self, admission: Admission, labels: dict[str, str], now: float) -> Patch:
         (assignment,) = admission.assignments
         before, labels = self.spec.template.whole_spec(), labels | {kueue.POD_SET: ROLE}
-        changes = difference(before, steer(before, assignment))
+        changes = difference(before, inject_placement(before, assignment))
         undo = _Undo({name: before.get(name) for name in changes}, tuple(labels))
         template = {"metadata": {"labels": labels}, "spec": changes}
         spec: Json = {"suspend": False, "template": template}
@@ -162,7 +162,7 @@ class Job(GenericJob):
         undo = _Undo(
             {
                 name: before.get(name)
-                for name in STEERED_FIELDS
+                for name in INJECTED_FIELDS
                 if before.get(name) != after.get(name)
             },
             tuple(sorted(key for key in added if key.startswith(f"{kueue.GROUP}/"))),
@@ -193,13 +193,13 @@ class Job(GenericJob):
         """Unless it runs only once, is failing, or has a policy of its user's for failed pods."""
         return not (
             ONCE in self.metadata.annotations
-            or holding(self.status.conditions, "FailureTarget")
+            or true_condition(self.status.conditions, "FailureTarget")
             or self.spec.pod_failure_policy not in (None, IGNORE_DISRUPTIONS)
         )
 
     def ending(self) -> Condition | None:
         """How Kubernetes says that it ended."""
-        return holding(self.status.conditions, "Complete") or holding(
+        return true_condition(self.status.conditions, "Complete") or true_condition(
             self.status.conditions, "Failed"
         )
 
@@ -253,7 +253,7 @@ class Job(GenericJob):
         if UNDO not in self.metadata.annotations:
             return spec
         undo = self._undo()
-        if originals := {k: v for k, v in undo.pod_spec.items() if k in STEERED_FIELDS}:
+        if originals := {k: v for k, v in undo.pod_spec.items() if k in INJECTED_FIELDS}:
             whole = spec.template.whole_spec() | originals
             template = spec.template.with_spec({k: v for k, v in whole.items() if v is not None})
             spec = msgspec.structs.replace(spec, template=template)

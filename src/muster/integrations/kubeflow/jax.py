@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from msgspec import field
 
-from muster.api.podspec.builder import MAIN, Draft
+from muster.api.podspec.builder import MAIN, PodSpecBuilder
 from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.integrations.kubeflow.job import TrainingJob
 from muster.integrations.kubeflow.pods import Port
@@ -29,7 +29,7 @@ class JAXJob(TrainingJob, kw_only=True):
     def replica_specs(self) -> Mapping[str, ReplicaSpec]:
         return self.spec.jax_replica_specs
 
-    def introduce(self, state: JobState) -> Callable[[ReplicaId, Draft], None]:
+    def introduce(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
         shared: dict[str, object] = {
             "PYTHONUNBUFFERED": 1,
             "COORDINATOR_ADDRESS": self.pod_name(self.first_replica()),
@@ -37,7 +37,7 @@ class JAXJob(TrainingJob, kw_only=True):
             "NUM_PROCESSES": self.size(),
         }
 
-        def introduce(replica: ReplicaId, draft: Draft) -> None:
-            draft.set_env(shared | {"PROCESS_ID": replica.rank}, MAIN)
+        def introduce(replica: ReplicaId, builder: PodSpecBuilder) -> None:
+            builder.set_env(shared | {"PROCESS_ID": replica.rank}, MAIN)
 
         return introduce

@@ -13,7 +13,7 @@ from muster.api.k8s.meta import BadField, Column, Json, moment
 from muster.api.k8s.pod import JOB_UID, Pod, Template, TemplateMeta
 from muster.api.kueue import grants
 from muster.api.kueue.constants import QUEUE
-from muster.api.podspec.builder import Draft
+from muster.api.podspec.builder import PodSpecBuilder
 from muster.core.lifecycle.policy import Action, JobPolicy, PodThreshold, RolePolicy
 from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.core.model.queues import ANY_DEFAULT
@@ -60,7 +60,7 @@ class TrainingJob(ManagedJob, kw_only=True):
     def replica_specs(self) -> Mapping[str, ReplicaSpec]:
         raise NotImplementedError
 
-    def introduce(self, state: JobState) -> Callable[[ReplicaId, Draft], None]:
+    def introduce(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
         """Gives what tells one pod who it is, and where its peers are."""
         raise NotImplementedError
 
@@ -89,10 +89,10 @@ class TrainingJob(ManagedJob, kw_only=True):
         policy = written.restart_policy or self.RESTART_POLICY
         return Role(title, replicas, policy, written.template, self.CONTAINER)
 
-    def equip(self, role: Role, draft: Draft) -> None:
+    def equip(self, role: Role, builder: PodSpecBuilder) -> None:
         """Add what all of a role's pods have, however many there are."""
         added = self._ports(role)[len(self._own_ports(role)) :]
-        draft.extend_one(role.container, "ports", msgspec.to_builtins(added))
+        builder.extend_one(role.container, "ports", msgspec.to_builtins(added))
 
     def role_labels(self, role: str) -> dict[str, str]:
         return {
@@ -181,11 +181,11 @@ class TrainingJob(ManagedJob, kw_only=True):
         specs = {name: template.whole_spec() for name, template in templates.items()}
 
         def make(replica: ReplicaId) -> Json:
-            meta, draft = templates[replica.role].metadata, Draft(specs[replica.role])
-            introduce(replica, draft)
+            meta, builder = templates[replica.role].metadata, PodSpecBuilder(specs[replica.role])
+            introduce(replica, builder)
             labels = meta.labels | self.replica_labels(replica, first)
             metadata = {"labels": labels, "annotations": meta.annotations}
-            return {"metadata": metadata, "spec": draft.spec}
+            return {"metadata": metadata, "spec": builder.spec}
 
         return make
 
@@ -273,11 +273,11 @@ class TrainingJob(ManagedJob, kw_only=True):
 
     def _template(self, role: Role) -> Template:
         policy = "Never" if role.restart_policy == "ExitCode" else role.restart_policy
-        draft = Draft(role.template.whole_spec() | {"restartPolicy": policy})
-        self.equip(role, draft)
+        builder = PodSpecBuilder(role.template.whole_spec() | {"restartPolicy": policy})
+        self.equip(role, builder)
         meta = role.template.metadata
         labelled = TemplateMeta(meta.labels | self.role_labels(role.name), meta.annotations)
-        return Template(labelled).with_spec(draft.spec)
+        return Template(labelled).with_spec(builder.spec)
 
     def _check(self) -> None:
         """The CRD says most of this too, but a manifest can be checked with no cluster."""

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from muster.api.k8s.meta import Json
 from muster.api.k8s.pod import JOB_UID
 from muster.api.kueue.workload import Count
-from muster.api.podspec.builder import Draft, variables
+from muster.api.podspec.builder import PodSpecBuilder, variables
 from muster.core.lifecycle.policy import Action, JobPolicy, PodThreshold, RolePolicy, Rule, Trigger
 from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.integrations.kubeflow import pods
@@ -94,23 +94,23 @@ class MPIJob(TrainingJob, kw_only=True):
         shifted = self.spec.run_launcher_as_worker and replica.role == WORKER
         return {pods.REPLICA_INDEX: str(replica.rank + shifted)}
 
-    def equip(self, role: Role, draft: Draft) -> None:
+    def equip(self, role: Role, builder: PodSpecBuilder) -> None:
         name, keys_at = self.metadata.name, self.spec.ssh_auth_mount_path
-        draft.spec["subdomain"] = name
-        if draft.spec.get("hostNetwork"):
-            draft.spec["dnsPolicy"] = "ClusterFirstWithHostNet"
+        builder.spec["subdomain"] = name
+        if builder.spec.get("hostNetwork"):
+            builder.spec["dnsPolicy"] = "ClusterFirstWithHostNet"
         secret = {
             "secretName": f"{name}-ssh",
             "items": [{"key": key, "path": path} for path, key in _KEY_FILES.items()],
             # The files are root's, so any other user needs them readable.
             "defaultMode": 0o600 if keys_at == ROOTS_KEYS else 0o644,
         }
-        _mount(draft, role, {"name": "ssh-auth", "secret": secret}, keys_at)
-        draft.extend_one(role.container, "env", variables({"K_MPI_JOB_ROLE": role.name}))
-        (self._equip_worker if role.name == WORKER else self._equip_launcher)(role, draft)
+        _mount(builder, role, {"name": "ssh-auth", "secret": secret}, keys_at)
+        builder.extend_one(role.container, "env", variables({"K_MPI_JOB_ROLE": role.name}))
+        (self._equip_worker if role.name == WORKER else self._equip_launcher)(role, builder)
 
-    def introduce(self, state: JobState) -> Callable[[ReplicaId, Draft], None]:
-        return lambda replica, draft: draft.spec.update(hostname=self.pod_name(replica))
+    def introduce(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
+        return lambda replica, builder: builder.spec.update(hostname=self.pod_name(replica))
 
     def dependents(self, keys: Keys) -> list[Dependent]:
         name, spec = self.metadata.name, self.spec
@@ -140,27 +140,29 @@ class MPIJob(TrainingJob, kw_only=True):
     def _domain(self) -> str:
         return f"{self.metadata.name}.{self.metadata.namespace}.svc"
 
-    def _equip_worker(self, role: Role, draft: Draft) -> None:
-        main, dns = draft.spec["containers"][0], draft.spec.get("dnsConfig") or {}
+    def _equip_worker(self, role: Role, builder: PodSpecBuilder) -> None:
+        main, dns = builder.spec["containers"][0], builder.spec.get("dnsConfig") or {}
         if not (main.get("command") or main.get("args")):
-            draft.extend_one(role.container, "command", ["/usr/sbin/sshd", "-De"])
+            builder.extend_one(role.container, "command", ["/usr/sbin/sshd", "-De"])
         # Intel MPI and MPICH call back to the launcher by its bare host name.
         searches = [*(dns.get("searches") or ()), f"{self._domain()}.cluster.local"]
-        draft.spec["dnsConfig"] = dns | {"searches": searches}
+        builder.spec["dnsConfig"] = dns | {"searches": searches}
 
-    def _equip_launcher(self, role: Role, draft: Draft) -> None:
+    def _equip_launcher(self, role: Role, builder: PodSpecBuilder) -> None:
         values = _settings(self.spec.mpi_implementation, self.spec.slots_per_worker)
         if not self.spec.run_launcher_as_worker:  # or a CUDA image would show it every GPU
             values |= {"NVIDIA_VISIBLE_DEVICES": "", "NVIDIA_DRIVER_CAPABILITIES": ""}
-        draft.extend_one(role.container, "env", variables(values))
+        builder.extend_one(role.container, "env", variables(values))
         items = [{"key": file, "path": file, "mode": mode} for file, mode in _HOST_FILES.items()]
         config = {"name": f"{self.metadata.name}-config", "items": items}
-        _mount(draft, role, {"name": "mpi-job-config", "configMap": config}, FOLDER)
+        _mount(builder, role, {"name": "mpi-job-config", "configMap": config}, FOLDER)
 
 
-def _mount(draft: Draft, role: Role, volume: Json, path: str) -> None:
-    draft.add("volumes", volume)
-    draft.extend_one(role.container, "volumeMounts", [{"name": volume["name"], "mountPath": path}])
+def _mount(builder: PodSpecBuilder, role: Role, volume: Json, path: str) -> None:
+    builder.add("volumes", volume)
+    builder.extend_one(
+        role.container, "volumeMounts", [{"name": volume["name"], "mountPath": path}]
+    )
 
 
 def _settings(implementation: str, slots: int) -> dict[str, object]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from msgspec import field
 
-from muster.api.podspec.builder import MAIN, Draft, variables
+from muster.api.podspec.builder import MAIN, PodSpecBuilder, variables
 from muster.core.lifecycle.policy import MOST_PODS
 from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.integrations.kubeflow.job import TrainingJob
@@ -35,11 +35,11 @@ class PaddleJob(TrainingJob, kw_only=True):
     def replica_specs(self) -> Mapping[str, ReplicaSpec]:
         return self.spec.paddle_replica_specs
 
-    def introduce(self, state: JobState) -> Callable[[ReplicaId, Draft], None]:
+    def introduce(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
         first = self.first_replica()
         port, size = self.port(first.role, state), self.size()
 
-        def introduce(replica: ReplicaId, draft: Draft) -> None:
+        def introduce(replica: ReplicaId, builder: PodSpecBuilder) -> None:
             # The coordinator knows itself by its address, and its name does not resolve yet.
             host = f"$({_OWN_ADDRESS['name']})" if replica == first else self.pod_name(first)
             share = "PADDLE_TRAINER_NUM" if replica.role == WORKER else "PADDLE_SERVER_NUM"
@@ -50,6 +50,6 @@ class PaddleJob(TrainingJob, kw_only=True):
                 "PADDLE_MASTER": f"{host}:{port}",
                 share: None if first.role == WORKER else 1,
             }
-            draft.extend("env", [_OWN_ADDRESS] * (replica == first) + variables(values), MAIN)
+            builder.extend("env", [_OWN_ADDRESS] * (replica == first) + variables(values), MAIN)
 
         return introduce

@@ -8,7 +8,7 @@ from msgspec import Meta, field
 
 from muster.api.k8s.meta import BadField, Model
 from muster.api.kueue.workload import Count, Positive
-from muster.api.podspec.builder import MAIN, Draft
+from muster.api.podspec.builder import MAIN, PodSpecBuilder
 from muster.core.lifecycle.policy import JobPolicy, PodThreshold
 from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.integrations.kubeflow.job import BASE_PORT, TrainingJob
@@ -89,7 +89,7 @@ class PyTorchJob(TrainingJob, kw_only=True):
                 raise BadField(_TWICE)
         return super().read_policy()
 
-    def introduce(self, state: JobState) -> Callable[[ReplicaId, Draft], None]:
+    def introduce(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
         elastic, led = self.spec.elastic_policy, self.leader() is not None
         shared: dict[str, object] = {
             "PYTHONUNBUFFERED": 1,
@@ -98,9 +98,9 @@ class PyTorchJob(TrainingJob, kw_only=True):
             **(self._rendezvous(elastic, state) if elastic else self._fixed_size(state)),
         }
 
-        def introduce(replica: ReplicaId, draft: Draft) -> None:
+        def introduce(replica: ReplicaId, builder: PodSpecBuilder) -> None:
             rank = replica.rank + (replica.role == WORKER) if led else None
-            draft.set_env(shared | {"RANK": rank, "PET_NODE_RANK": rank}, MAIN)
+            builder.set_env(shared | {"RANK": rank, "PET_NODE_RANK": rank}, MAIN)
 
         return introduce
 

@@ -8,7 +8,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from muster.api.k8s.meta import Json
-from muster.api.podspec.builder import Draft, variables
+from muster.api.podspec.builder import PodSpecBuilder, variables
 from muster.core.lifecycle.policy import Action, PodThreshold, RolePolicy
 from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.integrations.kubeflow import policies
@@ -71,11 +71,11 @@ class TFJob(TrainingJob, kw_only=True):
             usual = policies.role_policy(role, usual.minimum, Action.RESTART_POD, Action.NOTHING)
         return replace(usual, serves=bool(self.count(PS)))  # with servers, only the leader saves
 
-    def introduce(self, state: JobState) -> Callable[[ReplicaId, Draft], None]:
+    def introduce(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
         cluster = {name: self._addresses(role, state) for name, role in self.roles().items()}
         alone = self.size() == 1
 
-        def introduce(replica: ReplicaId, draft: Draft) -> None:
+        def introduce(replica: ReplicaId, builder: PodSpecBuilder) -> None:
             config: Json = {
                 "cluster": cluster,
                 "task": {"type": replica.role, "index": replica.rank},
@@ -85,7 +85,7 @@ class TFJob(TrainingJob, kw_only=True):
             else:
                 config["environment"] = "cloud"
             text = None if alone else json.dumps(config, separators=(",", ":"))
-            draft.extend_one(self.CONTAINER, "env", variables({"TF_CONFIG": text}))
+            builder.extend_one(self.CONTAINER, "env", variables({"TF_CONFIG": text}))
 
         return introduce
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from msgspec import field
 
-from muster.api.podspec.builder import MAIN, Draft
+from muster.api.podspec.builder import MAIN, PodSpecBuilder
 from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.integrations.kubeflow.job import TrainingJob
 from muster.integrations.kubeflow.pods import Port
@@ -30,7 +30,7 @@ class XGBoostJob(TrainingJob, kw_only=True):
     def replica_specs(self) -> Mapping[str, ReplicaSpec]:
         return self.spec.xgb_replica_specs
 
-    def introduce(self, state: JobState) -> Callable[[ReplicaId, Draft], None]:
+    def introduce(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
         workers = [self.pod_name(ReplicaId(WORKER, rank)) for rank in range(self.count(WORKER))]
         shared: dict[str, object] = {
             "PYTHONUNBUFFERED": 1,
@@ -41,8 +41,8 @@ class XGBoostJob(TrainingJob, kw_only=True):
             "WORKER_ADDRS": ",".join(workers) or None,
         }
 
-        def introduce(replica: ReplicaId, draft: Draft) -> None:
+        def introduce(replica: ReplicaId, builder: PodSpecBuilder) -> None:
             rank = replica.rank + (replica.role == WORKER)
-            draft.set_env(shared | {"RANK": rank}, MAIN)
+            builder.set_env(shared | {"RANK": rank}, MAIN)
 
         return introduce

@@ -9,7 +9,7 @@ from datetime import datetime
 
 from msgspec import field
 
-from muster.api.k8s.conditions import holding
+from muster.api.k8s.conditions import true_condition
 from muster.api.k8s.meta import Model, Object
 from muster.api.k8s.pod import ContainerState, ContainerStatus, Pod
 from muster.core.lifecycle.state import Fault, FaultKind
@@ -101,7 +101,7 @@ def fault_of(pod: Pod, container: str = "", failed_mount: str = "") -> Fault | N
 
 def is_healthy(pod: Pod) -> bool:
     """It is on its way up, or running, and nothing says that it is about to go."""
-    going = pod.metadata.deleting or holding(pod.status.conditions, "DisruptionTarget")
+    going = pod.metadata.deleting or true_condition(pod.status.conditions, "DisruptionTarget")
     return pod.live and not going and fault_of(pod) is None
 
 
@@ -130,7 +130,7 @@ def _verdict(pod: Pod) -> Fault | None:
 def _disruption(pod: Pod) -> Fault | None:
     """The condition alone announces a disruption that may yet be called off."""
     going = pod.metadata.deleting or pod.status.phase in ("Succeeded", "Failed")
-    if not going or not (target := holding(pod.status.conditions, "DisruptionTarget")):
+    if not going or not (target := true_condition(pod.status.conditions, "DisruptionTarget")):
         return None
     what = _DISRUPTIONS.get(target.reason, "it was disrupted")
     return _fault(FaultKind.MACHINE, f"{what} ({target.reason})", target.reason not in _CHOICES)
@@ -147,7 +147,7 @@ def _obstacle(pod: Pod, container: str) -> Fault | None:
 def _missing_volume(pod: Pod, failed_mount: str) -> Fault | None:
     """The Event outlasts its cause. A pod gets its sandbox as soon as its volumes are mounted."""
     status = pod.status
-    waits = status.phase == "Pending" and not holding(
+    waits = status.phase == "Pending" and not true_condition(
         status.conditions, "PodReadyToStartContainers"
     )
     if not (waits and (found := _MISSING.search(failed_mount[:LONGEST_SEARCHED]))):

@@ -2,11 +2,11 @@
 
 import msgspec
 
-from muster.api.k8s.conditions import find_condition, holding
+from muster.api.k8s.conditions import find_condition, true_condition
 from muster.api.k8s.meta import Json, seconds
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
-from muster.api.podspec.inject import steer
+from muster.api.podspec.inject import inject_placement
 from muster.core.lifecycle.state import PodPhase, PodState, ReplicaId
 from muster.core.model.admission import Assignment, Pin
 from muster.integrations.interface import GenericJob
@@ -42,7 +42,7 @@ def complete(
     labels: dict[str, str],
 ) -> Json:
     """If `assignment` is pinned, it has one node: this pod's."""
-    meta, spec = draft.get("metadata") or {}, steer(draft["spec"], assignment)
+    meta, spec = draft.get("metadata") or {}, inject_placement(draft["spec"], assignment)
     notes = {RANK: str(replica.rank), ATTEMPT: str(attempt)}
     if assignment.pin is not Pin.NONE:
         (notes[NODE],) = assignment.nodes
@@ -82,7 +82,7 @@ def read_pod_state(
         _PHASES.get(status.phase, PodPhase.PENDING),
         seconds(meta.creation_timestamp),
         pod.spec.node_name,
-        ready=holding(status.conditions, "Ready") is not None,
+        ready=true_condition(status.conditions, "Ready") is not None,
         live=pod.live,
         deleting=meta.deleting and (seen_terminating or not _ended_before_deletion(pod)),
         unschedulable=is_unschedulable(pod),

@@ -16,7 +16,7 @@ from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
 from muster.api.kueue.workload import PodSet, Workload, WorkloadSpec
 from muster.api.podspec.canonical import canonical
-from muster.api.podspec.defaults import Context
+from muster.api.podspec.defaults import PodDefaults
 from muster.api.schema.ignored_fields import warning
 from muster.core.model.admission import Admission
 from muster.core.workload.observed import Drift
@@ -45,7 +45,7 @@ _MUTABLE_ANNOTATIONS = (
 )
 
 
-def desired(job: GenericJob, context: Context) -> Workload:
+def desired(job: GenericJob, defaults: PodDefaults) -> Workload:
     meta, annotations = job.metadata, {}
     pod_sets: tuple[PodSet, ...] = ()
     time_limit = None
@@ -54,13 +54,13 @@ def desired(job: GenericJob, context: Context) -> Workload:
         time_limit = kueue.whole_number(meta.labels, kueue.TIME_LIMIT, "label")
         if estimate := timing.shortest(timing.read_estimate(meta.annotations), job.stated_time()):
             annotations[timing.ESTIMATE] = f"{math.ceil(estimate)}s"
-        ref = priority.class_of(job, pod_sets, context)
+        ref = priority.class_of(job, pod_sets, defaults)
     except BadField as error:
         annotations[INVALID], ref = str(error), None
-    spec = WorkloadSpec(pod_sets, job.queue_name(), priority=min(context.default_priority, 0))
+    spec = WorkloadSpec(pod_sets, job.queue_name(), priority=min(defaults.default_priority, 0))
     spec.maximum_execution_time_seconds = time_limit
     if INVALID not in annotations:
-        annotations |= priority.fill_in(spec, ref, meta.namespace, context)
+        annotations |= priority.fill_in(spec, ref, meta.namespace, defaults)
     if not job.preemptable():
         annotations[PREEMPTABLE] = "false"
     if gates := meta.annotations.get(kueue.GATED_BY):
@@ -68,8 +68,8 @@ def desired(job: GenericJob, context: Context) -> Workload:
     return Workload(spec, metadata=Meta(annotations=annotations))
 
 
-def create(job: GenericJob, context: Context) -> Json:
-    meta, workload = job.metadata, desired(job, context)
+def create(job: GenericJob, defaults: PodDefaults) -> Json:
+    meta, workload = job.metadata, desired(job, defaults)
     submitted = f"{seconds(meta.creation_timestamp):.0f}/{meta.resource_version}"
     notes = {SUBMITTED: submitted}
     if ignored := ignored_fields(job):

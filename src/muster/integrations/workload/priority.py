@@ -8,7 +8,7 @@ from muster.api.kueue import constants as kueue
 from muster.api.kueue.grants import NAMESPACES, Grant, priority_grant
 from muster.api.kueue.queues import WorkloadPriorityClass
 from muster.api.kueue.workload import PodSet, PriorityClassRef, Workload, WorkloadSpec
-from muster.api.podspec.defaults import Context, missing
+from muster.api.podspec.defaults import PodDefaults, missing
 from muster.integrations.interface import GenericJob
 
 # Annotations of a Workload.
@@ -21,7 +21,7 @@ PREEMPTS = "muster/preempts"
 
 
 def class_of(
-    job: GenericJob, pod_sets: Iterable[PodSet], context: Context
+    job: GenericJob, pod_sets: Iterable[PodSet], defaults: PodDefaults
 ) -> PriorityClassRef | None:
     """The one that its job names. Raises `BadField` if it names any that it may not use."""
     label = job.metadata.labels.get(kueue.PRIORITY_CLASS)
@@ -29,7 +29,7 @@ def class_of(
     refs = [_of_workloads(label)] if label else []
     refs += map(_of_pods, filter(None, dict.fromkeys((job.priority_class(), *of_pods))))
     for ref in refs:
-        if _grant(ref, job.metadata.namespace, context) is Grant.NOWHERE:
+        if _grant(ref, job.metadata.namespace, defaults) is Grant.NOWHERE:
             raise BadField(
                 f"its namespace may not use {ref.kind} {ref.name}; choose another, or ask an admin"
                 f" to list the namespace in that class's annotation {NAMESPACES}"
@@ -38,27 +38,27 @@ def class_of(
 
 
 def fill_in(
-    spec: WorkloadSpec, named: PriorityClassRef | None, namespace: str, context: Context
+    spec: WorkloadSpec, named: PriorityClassRef | None, namespace: str, defaults: PodDefaults
 ) -> dict[str, str]:
     """Give a new spec its class, or the default one. Returns the annotations that go with it."""
-    if not (ref := named or _of_pods(context.default_priority_class)).name:
+    if not (ref := named or _of_pods(defaults.default_priority_class)).name:
         return {}
-    found, notes = _find(ref, context), {}
+    found, notes = _find(ref, defaults), {}
     spec.priority, spec.priority_class_ref = found.value if found else None, ref
     spec.priority_class_name = ref.name
     spec.priority_class_source = f"{ref.group}/{ref.kind.lower()}"
     if found:
         notes[CLASS_VALUE] = str(found.value)
-    is_modest = found and found.value <= context.default_priority
-    if not is_modest and _grant(ref, namespace, context) is not Grant.EVERYWHERE:
-        notes[LIMIT] = str(context.default_priority)
+    is_modest = found and found.value <= defaults.default_priority
+    if not is_modest and _grant(ref, namespace, defaults) is not Grant.EVERYWHERE:
+        notes[LIMIT] = str(defaults.default_priority)
     # A default class is there to restrain kube-scheduler, and would keep queues from their quota.
     if named and isinstance(found, PriorityClass) and found.preemption_policy == "Never":
         notes[PREEMPTS] = "false"
     return notes
 
 
-def read_value(workload: Workload, context: Context) -> int:
+def read_value(workload: Workload, defaults: PodDefaults) -> int:
     """Raises `BadField` if it has none of its own, and its class does not exist."""
     spec = workload.spec
     ref = spec.priority_class_ref
@@ -67,7 +67,7 @@ def read_value(workload: Workload, context: Context) -> int:
         ref = (_of_workloads if ours else _of_pods)(spec.priority_class_name)
     if spec.priority is not None or ref is None:
         return spec.priority or 0
-    if (found := _find(ref, context)) is None:
+    if (found := _find(ref, defaults)) is None:
         raise missing(ref.kind, ref.name, "its priority class")
     return found.value
 
@@ -92,17 +92,19 @@ def advice(workload: Workload) -> str:
     return f"{text}; an admin can list the namespace in that class's annotation {NAMESPACES}"
 
 
-def _grant(ref: PriorityClassRef, namespace: str, context: Context) -> Grant:
-    if ref == _of_pods(context.default_priority_class):
+def _grant(ref: PriorityClassRef, namespace: str, defaults: PodDefaults) -> Grant:
+    if ref == _of_pods(defaults.default_priority_class):
         return Grant.EVERYWHERE
-    found = _find(ref, context)
+    found = _find(ref, defaults)
     return priority_grant(found.metadata, namespace) if found else Grant.IN_NAMESPACE
 
 
-def _find(ref: PriorityClassRef, context: Context) -> PriorityClass | WorkloadPriorityClass | None:
+def _find(
+    ref: PriorityClassRef, defaults: PodDefaults
+) -> PriorityClass | WorkloadPriorityClass | None:
     if ref.group == kueue.GROUP:
-        return context.workload_priorities.get(ref.name)
-    return context.pod_priorities.get(ref.name)
+        return defaults.workload_priorities.get(ref.name)
+    return defaults.pod_priorities.get(ref.name)
 
 
 def _of_workloads(name: str) -> PriorityClassRef:

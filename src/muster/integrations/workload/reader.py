@@ -6,15 +6,15 @@ import re
 from msgspec.structs import replace
 
 from muster.api import timing
-from muster.api.k8s.conditions import Condition, holding
+from muster.api.k8s.conditions import Condition, true_condition
 from muster.api.k8s.meta import BadField, Object, seconds
 from muster.api.k8s.pod import Template
 from muster.api.k8s.quantity import parse_sound
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.evictions import read_cause
 from muster.api.kueue.workload import PodSet, RequeueState, Workload
-from muster.api.podspec.constraints import repels_others
-from muster.api.podspec.defaults import Context
+from muster.api.podspec.constraints import has_cross_namespace_anti_affinity
+from muster.api.podspec.defaults import PodDefaults
 from muster.core.model.admission import Admission, Assignment, EvictionReason, Pin
 from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import is_listed
@@ -41,7 +41,7 @@ _WAITS = {wait.value: wait for wait in WaitCode}
 
 
 def read_workload(
-    workload: Workload, owner: Owner, job: GenericJob | None, context: Context, now: float
+    workload: Workload, owner: Owner, job: GenericJob | None, defaults: PodDefaults, now: float
 ) -> WorkloadInfo:
     meta, spec, status = workload.metadata, workload.spec, workload.status
     conditions = {condition.type: condition for condition in status.conditions}
@@ -51,8 +51,8 @@ def read_workload(
     defects: list[WaitReason] = []
     notes, resizable = status.muster, bool(job and job.MAKES_PODS)
     queued_at, sequence = _queued(workload)
-    roles = tuple(_role(workload, each, resizable, context, defects) for each in spec.pod_sets)
-    value = _priority(workload, context, defects)
+    roles = tuple(_role(workload, each, resizable, defaults, defects) for each in spec.pod_sets)
+    value = _priority(workload, defaults, defects)
     granted = priority.granted_part(workload, value)
     gang = Gang(
         meta.uid,
@@ -121,7 +121,7 @@ def read_charge(
     blank = tuple(replace(each, template=Template()) for each in workload.spec.pod_sets)
     bare = replace(workload, spec=replace(workload.spec, pod_sets=blank))
     text = "muster met a fault of its own in reading it; report the traceback in its log"
-    info = read_workload(bare, owner, None, Context(), now)
+    info = read_workload(bare, owner, None, PodDefaults(), now)
     gang = replace(info.gang, resizable=bool(job and job.MAKES_PODS))
     return replace(info, gang=gang, invalid_reason=WaitReason(WaitCode.INVALID, text))
 
@@ -158,7 +158,7 @@ def _since(condition: Condition | None) -> float:
 def _queued(workload: Workload) -> tuple[float, int]:
     """One whose pods did not become ready goes to the back."""
     conditions = workload.status.conditions
-    evicted = holding(conditions, "Evicted")
+    evicted = true_condition(conditions, "Evicted")
     if evicted and read_cause(evicted, conditions) is EvictionReason.NOT_READY:
         return _since(evicted), 0
     stamp = workload.metadata.annotations.get(workload_builder.SUBMITTED, "")
@@ -200,7 +200,7 @@ def _role(
     workload: Workload,
     pod_set: PodSet,
     resizable: bool,
-    context: Context,
+    defaults: PodDefaults,
     defects: list[WaitReason],
 ) -> Role:
     spare = sum(
@@ -210,14 +210,16 @@ def _role(
     try:
         check_workload(workload)
         _refuse_topology(pod_set)
-        role = context.read(workload.metadata.namespace, pod_set.template)
+        role = defaults.read(workload.metadata.namespace, pod_set.template)
     except BadField as error:
         defects.append(WaitReason(WaitCode.INVALID, str(error)))
         return Role(pod_set.name, count, Resources())
     spec, namespace = pod_set.template.pod_spec(), workload.metadata.namespace
-    if spec.resource_claims and not CLAIMS.startswith(context.uncharged):
+    if spec.resource_claims and not CLAIMS.startswith(defaults.uncharged):
         defects.append(WaitReason(WaitCode.INVALID, _NO_CLAIMS))
-    if repels_others(spec, namespace) and not is_listed(namespace, context.may_repel):
+    if has_cross_namespace_anti_affinity(spec, namespace) and not is_listed(
+        namespace, defaults.cross_namespace_anti_affinity
+    ):
         defects.append(WaitReason(WaitCode.INVALID, _NO_ANTI_AFFINITY))
     least = pod_set.min_count
     if resizable and least:
@@ -234,9 +236,9 @@ def _refuse_topology(pod_set: PodSet) -> None:
         raise BadField(f"muster does not do topology-aware scheduling; remove {field}")
 
 
-def _priority(workload: Workload, context: Context, defects: list[WaitReason]) -> int:
+def _priority(workload: Workload, defaults: PodDefaults, defects: list[WaitReason]) -> int:
     try:
-        return priority.read_value(workload, context)
+        return priority.read_value(workload, defaults)
     except BadField as error:
         defects.append(WaitReason(WaitCode.INVALID, str(error)))
         return 0

@@ -12,15 +12,15 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from muster.api.k8s.conditions import holding
+from muster.api.k8s.conditions import true_condition
 from muster.api.k8s.meta import BadField, Json, Object, seconds
 from muster.api.k8s.patch import difference
 from muster.api.k8s.pod import JOB_UID, Pod
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import workload_status
 from muster.api.kueue.workload import Workload
-from muster.api.podspec.defaults import Context
-from muster.api.podspec.inject import STEERED_FIELDS
+from muster.api.podspec.defaults import PodDefaults
+from muster.api.podspec.inject import INJECTED_FIELDS
 from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.core.model.admission import Admission
 from muster.core.model.constraints import Labels
@@ -51,7 +51,7 @@ class Write(NamedTuple):
 
 class Scene(Struct, frozen=True):
     setup: QueueConfig
-    context: Context
+    context: PodDefaults
     nodes: Mapping[str, Labels]
     now: float
 
@@ -73,7 +73,7 @@ def adopt_batch_job(job: batch.Job, workload: Workload, scene: Scene) -> Iterato
     notes = {batch.UNDO: job.undo_to(workload.spec.pod_sets[0])}
     job = replace(job, metadata=replace(job.metadata, annotations=job.metadata.annotations | notes))
     yield from _reshape(job, workload, scene)
-    if not holding(workload.status.conditions, "PodsReady"):
+    if not true_condition(workload.status.conditions, "PodsReady"):
         # Or the time that it has to become ready would count from an admission of long ago.
         yield from _restate(workload, job, scene, actions.SetPodsReady(Readiness.READY))
     yield Write("patch", job, {"metadata": {"annotations": notes}})
@@ -173,8 +173,8 @@ def _unsteered(job: TrainingJob, workload: Workload) -> tuple[TrainingJob, Json]
     for title, role in body["spec"][job.ROLE_SCHEMA.field].items():
         spec = role["template"]["spec"]
         original = written.get(title.lower(), spec)
-        undone = {name: original.get(name) for name in STEERED_FIELDS}
-        if changes := difference({name: spec.get(name) for name in STEERED_FIELDS}, undone):
+        undone = {name: original.get(name) for name in INJECTED_FIELDS}
+        if changes := difference({name: spec.get(name) for name in INJECTED_FIELDS}, undone):
             patch[title] = {"template": {"spec": changes}}
             spec.update(undone)
     return msgspec.json.decode(msgspec.json.encode(body), type=type(job)), patch

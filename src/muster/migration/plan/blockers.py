@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Iterator
 
 import msgspec
 
-from muster.api.k8s.conditions import holding
+from muster.api.k8s.conditions import true_condition
 from muster.api.k8s.meta import BadField, Object
 from muster.api.kueue.workload import Workload
 from muster.api.schema import cel
@@ -19,14 +19,14 @@ def of_workloads(
 ) -> Iterator[str]:
     for workload in workloads:
         conditions, admission = workload.status.conditions, workload.status.admission
-        if holding(conditions, "Finished"):
+        if true_condition(conditions, "Finished"):
             continue
         for owner in workload.metadata.owner_references[:1]:
             kind = JOB_KIND_BY_NAME.get((owner.api_version, owner.kind))
             if kind is None or kind in left_alone:
                 where = f"{workload.metadata.namespace}/{owner.name}"
                 yield f"{owner.kind} {where} is queued by Kueue, and muster would not run it"
-        if admission and not holding(conditions, "Admitted"):
+        if admission and not true_condition(conditions, "Admitted"):
             yield f"{title(workload)} waits for admission checks, which muster would skip"
         elif admission and any(each.topology_assignment for each in admission.pod_set_assignments):
             yield f"{title(workload)} is placed by topology, and only Kueue can ungate its pods"

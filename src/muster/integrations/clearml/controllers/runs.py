@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from muster.api.k8s.conditions import holding
+from muster.api.k8s.conditions import true_condition
 from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
@@ -104,7 +104,7 @@ def _trouble(
     if failed and failed.reason == "DeadlineExceeded":
         return Fault(FaultKind.PROGRAM, "it ran past its time limit")
     if stage is Stage.STOPPED:
-        evicted = holding(workload.status.conditions, "Evicted") if workload else None
+        evicted = true_condition(workload.status.conditions, "Evicted") if workload else None
         return Fault(FaultKind.MACHINE, (evicted and evicted.message) or "its pod was stopped")
     fault = pod_failures.fault_of(pod, pod.spec.containers[0].name) if pod else None
     if fault and fault.kind is FaultKind.MACHINE:

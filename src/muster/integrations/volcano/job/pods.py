@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from muster.api.k8s.meta import Json
 from muster.api.k8s.pod import Template, TemplateMeta
-from muster.api.podspec.builder import MAIN, Draft
+from muster.api.podspec.builder import MAIN, PodSpecBuilder
 from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.integrations.managed.job import Dependent
 from muster.integrations.volcano.job.spec import LONGEST_NAME, Task, Volume
@@ -20,17 +20,17 @@ GROUP_NAME = "scheduling.k8s.io/group-name"
 def template(tasks: Tasks, task: Task, plugins: Sequence[Plugin]) -> Template:
     """Nothing in it follows from the replicas, so that scaling leaves the gang's shape alone."""
     job, spec, own = tasks.meta, tasks.spec, task.template.metadata
-    draft = Draft(task.template.whole_spec())
-    draft.default("schedulerName", spec.scheduler_name)
-    draft.default("priorityClassName", spec.priority_class_name)
-    if draft.spec.get("hostNetwork"):
-        draft.default("dnsPolicy", "ClusterFirstWithHostNet")
+    builder = PodSpecBuilder(task.template.whole_spec())
+    builder.default("schedulerName", spec.scheduler_name)
+    builder.default("priorityClassName", spec.priority_class_name)
+    if builder.spec.get("hostNetwork"):
+        builder.default("dnsPolicy", "ClusterFirstWithHostNet")
     for volume in spec.volumes:
         claim = claim_name(tasks, volume)
         source = {"name": f"pvc-{_digest(claim)}", "persistentVolumeClaim": {"claimName": claim}}
-        draft.mount(source, {"mountPath": volume.mount_path}, MAIN)
+        builder.mount(source, {"mountPath": volume.mount_path}, MAIN)
     for plugin in plugins:
-        plugin.shape(tasks, task.name, draft)
+        plugin.shape(tasks, task.name, builder)
     marks = {
         "job-name": job.name,
         "task-spec": task.name,
@@ -42,7 +42,7 @@ def template(tasks: Tasks, task: Task, plugins: Sequence[Plugin]) -> Template:
         own.labels | _prefixed(labels) | tasks.selector(),
         own.annotations | notes | {GROUP_NAME: group_name(job)},
     )
-    return Template(meta).with_spec(draft.spec)
+    return Template(meta).with_spec(builder.spec)
 
 
 def pod_builder(
@@ -54,15 +54,15 @@ def pod_builder(
     run = _prefixed({"job-version": version_of(state), "job-retry-count": state.retries})
 
     def make(replica: ReplicaId) -> Json:
-        meta, draft = templates[replica.role].metadata, Draft(specs[replica.role])
+        meta, builder = templates[replica.role].metadata, PodSpecBuilder(specs[replica.role])
         for plugin in plugins:
-            plugin.finish(roster, replica, draft)
+            plugin.finish(roster, replica, builder)
         index = _prefixed({"task-index": replica.rank})
         labels = meta.labels | index
         if parts := tasks[replica.role].partition_policy:
             labels |= _prefixed({"partition-id": replica.rank // parts.partition_size})
         metadata = {"labels": labels, "annotations": meta.annotations | run | index}
-        return {"metadata": metadata, "spec": draft.spec}
+        return {"metadata": metadata, "spec": builder.spec}
 
     return make
 

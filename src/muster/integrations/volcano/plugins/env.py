@@ -1,11 +1,11 @@
 """`env`: each pod knows its index in its task."""
 
-from muster.api.podspec.builder import ALL, Draft
+from muster.api.podspec.builder import ALL, PodSpecBuilder
 from muster.core.lifecycle.state import ReplicaId
 from muster.integrations.volcano.job.tasks import Tasks
 from muster.integrations.volcano.plugins.plugin import Plugin
 
 
 class Env(Plugin, frozen=True):
-    def finish(self, tasks: Tasks, replica: ReplicaId, draft: Draft) -> None:
-        draft.set_env(dict.fromkeys(("VK_TASK_INDEX", "VC_TASK_INDEX"), str(replica.rank)), ALL)
+    def finish(self, tasks: Tasks, replica: ReplicaId, builder: PodSpecBuilder) -> None:
+        builder.set_env(dict.fromkeys(("VK_TASK_INDEX", "VC_TASK_INDEX"), str(replica.rank)), ALL)

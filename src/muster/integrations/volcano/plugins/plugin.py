@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar
 from msgspec import Meta, Struct
 
 from muster.api.k8s.meta import BadField, Json
-from muster.api.podspec.builder import Draft
+from muster.api.podspec.builder import PodSpecBuilder
 from muster.core.lifecycle.state import ReplicaId
 from muster.integrations.managed.job import Dependent, Keys
 from muster.integrations.volcano.job.tasks import Tasks
@@ -21,10 +21,10 @@ class Plugin(Struct, frozen=True, rename="kebab"):
     def check(self, tasks: Tasks) -> None:
         """Raises `BadField` if it cannot serve this job."""
 
-    def shape(self, tasks: Tasks, task: str, draft: Draft) -> None:
+    def shape(self, tasks: Tasks, task: str, draft: PodSpecBuilder) -> None:
         """Add what all of a task's pods have, however many there are."""
 
-    def finish(self, tasks: Tasks, replica: ReplicaId, draft: Draft) -> None:
+    def finish(self, tasks: Tasks, replica: ReplicaId, draft: PodSpecBuilder) -> None:
         """Add the rest, to one pod."""
 
     def dependents(self, tasks: Tasks, keys: Keys) -> list[Dependent]:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from muster.api.podspec.builder import MAIN, Draft
+from muster.api.podspec.builder import MAIN, PodSpecBuilder
 from muster.core.lifecycle.state import ReplicaId
 from muster.integrations.volcano.job.tasks import Tasks
 from muster.integrations.volcano.plugins.plugin import Plugin, Port, require_task
@@ -33,8 +33,8 @@ class PyTorch(Plugin, frozen=True):
     def check(self, tasks: Tasks) -> None:
         require_task(tasks, "pytorch", "master", self.master)
 
-    def shape(self, tasks: Tasks, task: str, draft: Draft) -> None:
-        draft.open_port("pytorchjob-port", self.port, MAIN)
+    def shape(self, tasks: Tasks, task: str, builder: PodSpecBuilder) -> None:
+        builder.open_port("pytorchjob-port", self.port, MAIN)
         if self.wait_master_enabled and task == self.worker:
             port = tasks.port(self.port)
             arguments = [self._address(tasks), str(port), str(self.wait_master_timeout)]
@@ -43,9 +43,9 @@ class PyTorch(Plugin, frozen=True):
                 "image": self.wait_master_image,
                 "command": ["sh", "-c", _WAIT, "wait-for-master", *arguments],
             }
-            draft.add("initContainers", waiter)
+            builder.add("initContainers", waiter)
 
-    def finish(self, tasks: Tasks, replica: ReplicaId, draft: Draft) -> None:
+    def finish(self, tasks: Tasks, replica: ReplicaId, builder: PodSpecBuilder) -> None:
         sizes = {task.name: task.replicas for task in tasks.tasks}
         first_ranks = {self.worker: sizes[self.master], self.master: 0}
         variables = {
@@ -55,7 +55,7 @@ class PyTorch(Plugin, frozen=True):
         }
         if replica.role in first_ranks:
             variables["RANK"] = str(first_ranks[replica.role] + replica.rank)
-        draft.set_env(variables, MAIN)
+        builder.set_env(variables, MAIN)
 
     def _address(self, tasks: Tasks) -> str:
         return tasks.host(ReplicaId(self.master, 0))

@@ -1,6 +1,6 @@
 """`ray`: the pods form a Ray cluster, whose head has a Service."""
 
-from muster.api.podspec.builder import MAIN, Draft
+from muster.api.podspec.builder import MAIN, PodSpecBuilder
 from muster.core.lifecycle.state import ReplicaId
 from muster.integrations.managed.job import Dependent, Keys
 from muster.integrations.volcano.job.tasks import PREFIX, Tasks
@@ -21,17 +21,17 @@ class Ray(Plugin, frozen=True, rename="camel"):
     def check(self, tasks: Tasks) -> None:
         require_task(tasks, "ray", "head", self.head)
 
-    def shape(self, tasks: Tasks, task: str, draft: Draft) -> None:
+    def shape(self, tasks: Tasks, task: str, builder: PodSpecBuilder) -> None:
         if task == self.head:
             options = (
                 f"--head --block --dashboard-host=0.0.0.0 --port={self.port}"
                 f" --dashboard-port={self.dashboard_port}"
                 f" --ray-client-server-port={self.client_port}"
             )
-            _start(draft, self.head_container, options, self._ports())
+            _start(builder, self.head_container, options, self._ports())
         elif task == self.worker:
             address = f"{tasks.host(ReplicaId(self.head, 0))}:{self.port}"
-            _start(draft, self.worker_container, f"--block --address={address}", {})
+            _start(builder, self.worker_container, f"--block --address={address}", {})
 
     def dependents(self, tasks: Tasks, keys: Keys) -> list[Dependent]:
         spec = {
@@ -49,14 +49,14 @@ class Ray(Plugin, frozen=True, rename="camel"):
         }
 
 
-def _start(draft: Draft, name: str, options: str, ports: dict[str, int]) -> None:
+def _start(builder: PodSpecBuilder, name: str, options: str, ports: dict[str, int]) -> None:
     """Make the container of this name run `ray start`."""
     containers = []
-    for each in draft.spec.get("containers") or ():
-        alone = Draft({"containers": [each]})
+    for each in builder.spec.get("containers") or ():
+        alone = PodSpecBuilder({"containers": [each]})
         if each.get("name") == name:
             alone.spec["containers"] = [each | {"command": ["sh", "-c", f"ray start {options}"]}]
             for port in ports.items():
                 alone.open_port(*port, MAIN)
         containers += alone.spec["containers"]
-    draft.spec["containers"] = containers
+    builder.spec["containers"] = containers

@@ -1,7 +1,7 @@
 """`ssh`: the pods share a key, and can log in to each other with it."""
 
 from muster.api.k8s.meta import BadField
-from muster.api.podspec.builder import ALL, Draft
+from muster.api.podspec.builder import ALL, PodSpecBuilder
 from muster.integrations.managed.job import Dependent, Keys
 from muster.integrations.volcano.job.tasks import Tasks
 from muster.integrations.volcano.plugins.plugin import Plugin, Port, manifest, require_plain_name
@@ -24,7 +24,7 @@ class Ssh(Plugin, frozen=True):
                 " --ssh-public-key, or neither"
             )
 
-    def shape(self, tasks: Tasks, task: str, draft: Draft) -> None:
+    def shape(self, tasks: Tasks, task: str, builder: PodSpecBuilder) -> None:
         name = f"{tasks.meta.name}-ssh"
         secret = {
             "secretName": name,
@@ -33,7 +33,7 @@ class Ssh(Plugin, frozen=True):
             "defaultMode": 0o600 if self.ssh_key_file_path == ROOTS_FOLDER else 0o644,
         }
         mount = {"mountPath": self.ssh_key_file_path, "subPath": ".ssh"}
-        draft.mount({"name": name, "secret": secret}, mount, ALL)
+        builder.mount({"name": name, "secret": secret}, mount, ALL)
 
     def dependents(self, tasks: Tasks, keys: Keys) -> list[Dependent]:
         own = self.ssh_private_key, self.ssh_public_key

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from muster.api.k8s.meta import Json
-from muster.api.podspec.builder import ALL, Draft
+from muster.api.podspec.builder import ALL, PodSpecBuilder
 from muster.core.lifecycle.state import ReplicaId
 from muster.integrations.managed import fencing
 from muster.integrations.managed.job import Dependent, Keys
@@ -21,17 +21,17 @@ class Svc(Plugin, frozen=True):
     def check(self, tasks: Tasks) -> None:
         require_plain_name(tasks, "svc")
 
-    def shape(self, tasks: Tasks, task: str, draft: Draft) -> None:
+    def shape(self, tasks: Tasks, task: str, builder: PodSpecBuilder) -> None:
         name = f"{tasks.meta.name}-svc"
-        draft.default("subdomain", tasks.meta.name)
-        draft.mount({"name": name, "configMap": {"name": name}}, {"mountPath": FOLDER}, ALL)
+        builder.default("subdomain", tasks.meta.name)
+        builder.mount({"name": name, "configMap": {"name": name}}, {"mountPath": FOLDER}, ALL)
 
-    def finish(self, roster: Tasks, replica: ReplicaId, draft: Draft) -> None:
-        draft.default("hostname", roster.pod_name(replica))
+    def finish(self, roster: Tasks, replica: ReplicaId, builder: PodSpecBuilder) -> None:
+        builder.default("hostname", roster.pod_name(replica))
         if not self.inject_hosts_env:
             return
         tasks = tuple(task.name for task in roster.tasks)
-        draft.extend("env", _variables(f"{roster.meta.name}-svc", tasks), ALL)
+        builder.extend("env", _variables(f"{roster.meta.name}-svc", tasks), ALL)
 
     def dependents(self, tasks: Tasks, keys: Keys) -> list[Dependent]:
         job, data = tasks.meta.name, dict[str, str]()

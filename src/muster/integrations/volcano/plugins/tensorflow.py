@@ -2,7 +2,7 @@
 
 import msgspec
 
-from muster.api.podspec.builder import MAIN, Draft
+from muster.api.podspec.builder import MAIN, PodSpecBuilder
 from muster.core.lifecycle.state import ReplicaId
 from muster.integrations.volcano.job.tasks import Tasks
 from muster.integrations.volcano.plugins.plugin import Plugin, Port
@@ -17,7 +17,7 @@ class TensorFlow(Plugin, frozen=True):
     evaluator: str = "evaluator"
     port: Port = 2222
 
-    def finish(self, tasks: Tasks, replica: ReplicaId, draft: Draft) -> None:
+    def finish(self, tasks: Tasks, replica: ReplicaId, builder: PodSpecBuilder) -> None:
         if [task.replicas for task in tasks.tasks] == [1]:
             return
         types = {
@@ -33,4 +33,4 @@ class TensorFlow(Plugin, frozen=True):
         }
         own = {"type": types.get(replica.role, replica.role), "index": replica.rank}
         config = msgspec.json.encode({"cluster": cluster, "task": own}).decode()
-        draft.set_env({"TF_CONFIG": config}, MAIN)
+        builder.set_env({"TF_CONFIG": config}, MAIN)
