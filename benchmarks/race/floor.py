@@ -19,7 +19,7 @@ from benchmarks.race.scenery import FLAVOR, JOBS, KUEUE, QUEUE_LABEL, VOLCANO_JO
 from benchmarks.race.track import FLOOR, NAMESPACE, changes
 from muster.kube import kubeconfig
 from muster.kube.client import Client
-from muster.kube.parallel import AT_ONCE, each
+from muster.kube.parallel import AT_ONCE, for_each_parallel
 from muster.kube.resource import NODES, PODS, Json, Key, Resource
 
 
@@ -63,7 +63,7 @@ async def _bind(client: Client, job: Json) -> None:
         binding = {"metadata": metadata, "target": {"name": scenery.node_name(next(nodes))}}
         await client.write("POST", PODS.path(NAMESPACE, metadata["name"], "binding"), binding)
 
-    await each(range(task["replicas"]), bind)
+    await for_each_parallel(range(task["replicas"]), bind)
 
 
 async def _serve(

@@ -22,7 +22,7 @@ from muster.kube import kubeconfig
 from muster.kube.client import Client, Page
 from muster.kube.errors import api_error
 from muster.kube.informer import Envelope
-from muster.kube.parallel import each
+from muster.kube.parallel import for_each_parallel
 from muster.kube.resource import Json, Resource
 from muster.local.child import Child
 from muster.local.control_plane import Component, ControlPlane
@@ -76,7 +76,7 @@ class Track:
             resource = Resource(body["apiVersion"], f"{body['kind'].lower()}s")
             await self.client.create(resource, body["metadata"].get("namespace", ""), body)
 
-        await each(bodies, create)
+        await for_each_parallel(bodies, create)
 
     async def list(self, resource: Resource) -> list[Json]:
         return await self.client.list(resource, dict)

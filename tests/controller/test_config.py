@@ -21,7 +21,7 @@ def loaded(tmp_path):
 
 
 def test_an_empty_file_gives_the_defaults(loaded):
-    assert loaded("# nothing\n").limits() == load(None).limits() == Timeouts()
+    assert loaded("# nothing\n").timeouts() == load(None).timeouts() == Timeouts()
     assert load(None).fair_sharing_rules() == ()
 
 
@@ -32,7 +32,7 @@ def test_kueues_own_file_is_read_and_the_rest_of_it_named(loaded, caplog):
         "waitForPodsReady: {timeout: 10m, recoveryTimeout: 0s, blockAdmission: true}\n"
         "fairSharing: {preemptionStrategies: [LessThanInitialShare]}\n"
     )
-    assert (settings.limits().to_start, settings.limits().to_recover) == (600, math.inf)
+    assert (settings.timeouts().to_start, settings.timeouts().to_recover) == (600, math.inf)
     assert settings.fair_sharing_rules() == (FairSharing.BELOW_INITIAL,)
     assert "health, waitForPodsReady.blockAdmission" in caplog.text
 
@@ -58,7 +58,7 @@ def test_the_manual_shows_every_setting_and_its_default(loaded):
     manual = (Path(__file__).parents[2] / "docs" / "controller.md").read_text()
     example = manual.split("```yaml\n")[1].split("```")[0]
     settings = loaded(example)
-    assert settings.limits() == load(None).limits()
+    assert settings.timeouts() == load(None).timeouts()
     assert settings.planning == load(None).planning
     assert settings.lease_seconds() == load(None).lease_seconds()
     fields = {field.encode_name for field in msgspec.structs.fields(settings)}

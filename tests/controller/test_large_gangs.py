@@ -6,8 +6,8 @@ import json
 import pytest
 
 from muster.controller.config import Settings
-from muster.controller.state.informers import World
-from muster.controller.state.nodes import LARGE_GANG, Surveyor
+from muster.controller.state.informers import Informers
+from muster.controller.state.nodes import LARGE_GANG, NodeSync
 from muster.core.scheduler.scheduler import Scheduler
 from tests.support.waiting import until
 
@@ -17,11 +17,11 @@ CRASHED = [{"name": "main", "state": {"terminated": {"exitCode": 1}}}]
 
 class Gang:
     def __init__(self, size):
-        self.world, self.looks, self._versions = World(Settings()), [], itertools.count(1)
+        self.world, self.looks, self._versions = Informers(Settings()), [], itertools.count(1)
         self._tell(self.world.workloads, "ADDED", "entry")
         for rank in range(size):
             self.change(rank, "ADDED")
-        Surveyor(self.world, Scheduler().cache.cluster).on_job = self.looks.append
+        NodeSync(self.world, Scheduler().cache.cluster).on_job = self.looks.append
 
     def change(self, rank, event="MODIFIED", **parts):
         self._tell(self.world.pods, event, f"pod-{rank}", **parts)

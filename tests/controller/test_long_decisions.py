@@ -156,7 +156,7 @@ async def test_a_write_that_has_passed_the_fence_is_not_sent_after_the_term(
             await asyncio.gather(sending, return_exceptions=True)
 
     monkeypatch.setattr(aiohttp.ClientSession, "request", braked)
-    async with decision_thread.Backroom(kubeconfig.load([proxy.kubeconfig])) as room:
+    async with decision_thread.DecisionThread(kubeconfig.load([proxy.kubeconfig])) as room:
         brake.apply()
         term = asyncio.create_task(room.run(write))
         await until(lambda: brake.holds)

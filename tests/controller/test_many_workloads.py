@@ -5,7 +5,7 @@ import math
 import pytest
 
 from muster.controller.config import Settings
-from muster.controller.state.informers import World
+from muster.controller.state.informers import Informers
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from tests.support.manifests import workload
@@ -21,12 +21,12 @@ async def load(kubectl, proxy, monkeypatch):
     async def load(long_ledger):
         """The names that were loaded, and the versions that their lists had to be as new as."""
         monkeypatch.setattr("muster.controller.state.fresh_list.LONG_LEDGER", long_ledger)
-        world = World(Settings())
+        informers = Informers(Settings())
         async with Client(kubeconfig.load([proxy.kubeconfig])) as client:
-            await world.load(client)
+            await informers.load(client)
         queries = [seen.query for seen in proxy.seen("GET", "/workloads$")]
         floors = [q["resourceVersion"] for q in queries if "resourceVersionMatch" in q]
-        return sorted(each.metadata.name for each in world.workloads.values()), floors
+        return sorted(each.metadata.name for each in informers.workloads.values()), floors
 
     yield load
     await kubectl.clear("Workload")

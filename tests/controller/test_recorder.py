@@ -7,7 +7,7 @@ from muster.api.k8s.meta import moment, reader
 from muster.api.kueue import workload_status
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import PodDefaults
-from muster.controller.metrics.recorder import Meters
+from muster.controller.metrics.recorder import Recorder
 from muster.core.cache.cache import Cache
 from muster.core.model.admission import Admission, Assignment, Eviction, EvictionReason
 from muster.core.model.queues import LocalQueue, Queue, QueueConfig
@@ -28,7 +28,7 @@ def live(*timeline):
     cache, infos, defaults = Cache(), {}, PodDefaults()
     local_queues = {("lab", "team"): LocalQueue("gpus")}
     cache.configure(QueueConfig(queues={"gpus": Queue("gpus")}, local_queues=local_queues))
-    meters, body = Meters(cache, infos), manifests.workload("train")
+    recorder, body = Recorder(cache, infos), manifests.workload("train")
     body["metadata"] |= {"uid": "1", "namespace": "lab", "creationTimestamp": moment(SUBMITTED)}
     workload = reader(Workload)(msgspec.json.encode(body))
     infos["1"] = read_workload(workload, Owner.NONE, None, defaults, SUBMITTED)
@@ -37,8 +37,8 @@ def live(*timeline):
         written = workload_status.after(step, workload, before, workload.spec.queue_name, now)
         workload = msgspec.structs.replace(workload, status=written)
         infos["1"] = read_workload(workload, Owner.NONE, None, defaults, now)
-        meters.count_change(before, workload, defaults, now)
-    return Scrape(meters.collect(SUBMITTED))
+        recorder.count_change(before, workload, defaults, now)
+    return Scrape(recorder.collect(SUBMITTED))
 
 
 def times(scrape, name):

@@ -8,9 +8,9 @@ from unittest import mock
 
 from msgspec.structs import replace
 
-from muster.controller.jobs.reconciler import Jobs
-from muster.controller.pods.delete import Termination
-from muster.controller.state.informers import World
+from muster.controller.jobs.reconciler import JobReconciler
+from muster.controller.pods.delete import PodDeleter
+from muster.controller.state.informers import Informers
 from muster.core.lifecycle import desired_pods
 from muster.core.lifecycle.state import Fault, FaultKind
 from muster.core.scheduler.scheduler import Scheduler
@@ -134,7 +134,7 @@ RELAPSES = {
         Odds((mishaps.queue_is_edited,), kinds=("TFJob",)),
     ),
     "a job is known by its name": Relapse(
-        Promise.NEVER_LEAKS, World, "job", _go_by_name, _DELETIONS._replace(job_counts=(1,))
+        Promise.NEVER_LEAKS, Informers, "job", _go_by_name, _DELETIONS._replace(job_counts=(1,))
     ),
     "an evicted job is never released": Relapse(
         Promise.NEVER_STUCK, next_action, "_release", lambda *_: actions.Wait()
@@ -143,7 +143,7 @@ RELAPSES = {
         Promise.ALL_OR_NOTHING, desired_pods, "missing", _give_up_half_way
     ),
     "a job that is being deleted gets new pods": Relapse(
-        Promise.NEVER_STUCK, World, "job", _overlook_deletion, _DELETIONS
+        Promise.NEVER_STUCK, Informers, "job", _overlook_deletion, _DELETIONS
     ),
     "a kubelet's rejection fails the job": Relapse(
         Promise.MACHINES,
@@ -153,12 +153,14 @@ RELAPSES = {
         Odds((mishaps.node_loses_its_driver,)),
     ),
     "a dead node's pod terminates for ever": Relapse(
-        Promise.NEVER_STUCK, Termination, "force", lambda *_: math.inf, _LOSSES
+        Promise.NEVER_STUCK, PodDeleter, "force", lambda *_: math.inf, _LOSSES
     ),
     "an attempt begins beside the last": Relapse(
         Promise.ONCE, desired_pods, "missing", _do_not_wait, _LOSSES
     ),
-    "a finished job stays Running": Relapse(Promise.NEVER_LEAKS, Jobs, "_facts", _miss_the_end),
+    "a finished job stays Running": Relapse(
+        Promise.NEVER_LEAKS, JobReconciler, "_job_info", _miss_the_end
+    ),
     "a ClearML task is started again": Relapse(
         Promise.ONCE,
         batch.Job,

@@ -18,9 +18,9 @@ from muster.api.schema.ignored_fields import unknown_fields
 from muster.cli import tables
 from muster.cli.check.manifests import check_file
 from muster.controller import config as controller_config
-from muster.controller.state.informers import World
-from muster.controller.state.nodes import Surveyor
-from muster.controller.state.workloads import Bookkeeper
+from muster.controller.state.informers import Informers
+from muster.controller.state.nodes import NodeSync
+from muster.controller.state.workloads import WorkloadSync
 from muster.core.lifecycle import sync
 from muster.core.lifecycle.state import ReplicaId
 from muster.core.model.admission import Admission
@@ -43,7 +43,7 @@ NOW = 1_900_000_000.0
 SETTINGS = {"waitForPodsReady": {"timeout": "5m"}, "planning": {"reserveAfter": "never"}}
 _SOUND = inputs.sound_objects()
 _KINDS = {
-    (kind.API_VERSION, kind.KIND): kind for kind in World(controller_config.Settings()).caches
+    (kind.API_VERSION, kind.KIND): kind for kind in Informers(controller_config.Settings()).by_kind
 }
 _AROUND = [manifests.manifest("v1", "Namespace", "lab"), manifests.node("node")]
 _AROUND += manifests.queue("team", 8)
@@ -58,7 +58,7 @@ class Cluster:
 
     def __init__(self):
         self.world, self.mirror, self._version = (
-            World(controller_config.Settings()),
+            Informers(controller_config.Settings()),
             Mirror(None),
             0,
         )
@@ -78,8 +78,8 @@ class Cluster:
         body = inputs.with_depth(text).encode(errors="replace")  # it stores no lone surrogate
         if kind in self.mirror.feeds:
             self.mirror[kind].observe("ADDED", body)
-        self.world.caches[kind].observe("ADDED", body)
-        stored = self.world.caches[kind].get(namespace, name)
+        self.world.by_kind[kind].observe("ADDED", body)
+        stored = self.world.by_kind[kind].get(namespace, name)
         assert stored is not None, "it has vanished"
         return stored
 
@@ -106,20 +106,20 @@ def _nothing_logged():
 def stored_object(chance):
     """Its annotations and status too, and those of its Workload and of a pod of its."""
     cluster, sound = Cluster(), chance.flavors(_SOUND)
-    kind, world = _kind_of(sound), cluster.world
+    kind, informers = _kind_of(sound), cluster.world
     manifest = inputs.spoiled(chance, sound, kind) if chance.random() < 0.8 else sound
     stored = cluster.store(kind, manifest, sound["metadata"]["name"])
     ignored_in(stored)
     if isinstance(stored, GenericJob):
         _store_dependants(chance, cluster, stored)
 
-    workloads = Bookkeeper(world, lambda: NOW)
-    Surveyor(world, workloads.scheduler.cache.cluster)
+    workloads = WorkloadSync(informers, lambda: NOW)
+    NodeSync(informers, workloads.scheduler.cache.cluster)
     workloads.scheduler.cache.cluster.sync()
     workloads.scheduler.schedule(NOW)
     if isinstance(stored, GenericJob):
-        (workload,) = world.workloads.values()
-        want = workload_builder.desired(stored, workloads.context)
+        (workload,) = informers.workloads.values()
+        want = workload_builder.desired(stored, workloads.pod_defaults)
         workload_builder.drift(
             want, workload, running=chance.random() < 0.5, resizable=stored.MAKES_PODS
         )
@@ -128,7 +128,7 @@ def stored_object(chance):
             if want.metadata.annotations.get(workload_builder.INVALID)
             else workloads.scheduler.assumed_admission(workload.metadata.uid)
         )
-        _run(stored, world, assumed)
+        _run(stored, informers, assumed)
     _show(cluster.board)
     if isinstance(stored, LocalQueue | Queue):
         view = view_queue(stored, None) if kind is LocalQueue else view_volcano_queue(stored)
@@ -137,7 +137,7 @@ def stored_object(chance):
 
 def _store_dependants(chance, cluster, job):
     made = json.loads(
-        msgspec.json.encode(workload_builder.create(job, cluster.world.read_context()))
+        msgspec.json.encode(workload_builder.create(job, cluster.informers.read_pod_defaults()))
     )
     owners = made["metadata"]["ownerReferences"]
     marks = {"labels": {"kueue.x-k8s.io/podset": "worker"}, "annotations": {managed_pods.RANK: "0"}}
@@ -169,7 +169,7 @@ def _run(job: GenericJob, world, assumed: Admission | None):
     if (
         assumed
         and workload_builder.drift(
-            workload_builder.desired(job, world.read_context()),
+            workload_builder.desired(job, world.read_pod_defaults()),
             *world.workloads.values(),
             running=False,
             resizable=False,

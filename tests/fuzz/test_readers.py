@@ -7,7 +7,7 @@ import pytest
 
 from muster.api.kueue.workload import Workload
 from muster.api.podspec import defaults
-from muster.controller.state.workloads import Bookkeeper
+from muster.controller.state.workloads import WorkloadSync
 from muster.integrations.batch import job as batch
 from muster.view import jobs
 from tests.fuzz import inputs
@@ -53,8 +53,8 @@ def test_a_workload_on_which_reading_fails_stays_charged_and_holds_up_no_other(m
     cluster.store(Workload, odd, "odd")
     for name in ("a", "b"):
         cluster.store(Workload, manifests.workload(name), name)
-    workloads = Bookkeeper(cluster.world, lambda: NOW)
-    assert "a fault of its own" in workloads.records["Workload-odd"].invalid_reason.text
+    workloads = WorkloadSync(cluster.world, lambda: NOW)
+    assert "a fault of its own" in workloads.infos["Workload-odd"].invalid_reason.text
     workloads.scheduler.cache.cluster.set_node("node", cluster.world.nodes.get("", "node").read())
     assert len(workloads.scheduler.schedule(NOW)) == 1  # of 8 cpus, 7 are taken
 

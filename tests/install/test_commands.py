@@ -138,13 +138,13 @@ async def test_replicas_are_trusted_through_renewals_and_a_wiped_bundle(plane, k
             return json.dumps(link.get_extra_info("peercert"))
 
     async with Client(kubeconfig.load([accounts.of_controller(plane)])) as client:
-        steady = certs.Trust(client, service)
+        steady = certs.CertRotator(client, service)
         assert not steady.established
         await steady.look()
         assert steady.established
         first = await shown(steady)
 
-        ageing, seen = certs.Trust(client, service, timedelta(seconds=30)), []
+        ageing, seen = certs.CertRotator(client, service, timedelta(seconds=30)), []
         ageing._serving = ageing._serving._replace(due=0)
         for _ in range(2):
             await ageing.look()

@@ -65,7 +65,7 @@ async def test_a_pause_holds_back_the_next_chore_and_nothing_urgent(pause, expec
 
     async with running(queue.run(work)):
         for key in "ab":
-            queue.add(key, chore=True)
+            queue.add(key, low_priority=True)
         await eventually(lambda: len(done) >= len(expected))
         await turns()
     assert "".join(done) == expected

@@ -52,7 +52,7 @@ class Bench:
     def step(self, step, key):
         if step in ("add", "chore"):
             self.owed.add(key)
-            self.queue.add(key, chore=step == "chore")
+            self.queue.add(key, low_priority=step == "chore")
         elif step == "timer":
             self.owed.add(key)
             self.queue.add_after(key, 0)
@@ -116,8 +116,8 @@ async def test_chores_leave_workers_free():
 async def test_the_earliest_timer_stands_and_keeps_the_urgency_of_any():
     bench = Bench(workers=1)
     bench.step("chore", "chore")
-    for delay, chore in [(HOUR, False), (0, True), (HOUR, True)]:
-        bench.queue.add_after("a", delay, chore=chore)
+    for delay, low_priority in [(HOUR, False), (0, True), (HOUR, True)]:
+        bench.queue.add_after("a", delay, low_priority=low_priority)
     bench.queue.add_after("cancelled", 0)
     bench.queue.cancel_timer("cancelled")
     await turns()
@@ -159,12 +159,12 @@ async def test_a_namespace_does_not_wait_for_anothers_work_to_end(chore):
             await asyncio.Event().wait()
 
     async with running(queue.run(work)):
-        queue.add("s0", chore=True)
+        queue.add("s0", low_priority=True)
         await turns()
         for key in ("s1", "s2", "s3"):
             queue.add(key)
         await turns()
         for key in ("f1", "f2", "f3"):
-            queue.add(key, chore=chore)
+            queue.add(key, low_priority=chore)
         await eventually(lambda: "f3" in started)
     assert started == ["s0", "s1", "f1", "f2", "f3"]

@@ -89,8 +89,8 @@ def test_workloads_in_the_way():
     running, placed = left.admitted(main=1), left.admitted(main=1)
     placed["admission"]["podSetAssignments"][0]["topologyAssignment"] = {"levels": ["rack"]}
 
-    def said(status, left_alone=()):
-        return " ".join(blockers.of_workloads([read(Workload, body, status=status)], left_alone))
+    def said(status, unmanaged=()):
+        return " ".join(blockers.of_workloads([read(Workload, body, status=status)], unmanaged))
 
     assert said(running) == ""
     assert "would not run it" in said(running, [PyTorchJob])

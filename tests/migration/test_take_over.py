@@ -98,7 +98,7 @@ async def a_take_over_is_cut_short(client, monkeypatch):
     with pytest.raises(Unreachable):
         await takeover.carry_out(client, planned, print)
     with pytest.raises(KubeError, match="are Kueue's"):
-        await discovery.refuse_kueues_ledger(client)
+        await discovery.refuse_kueues_crds(client)
 
 
 async def stored_objects_are_whole(kubectl):

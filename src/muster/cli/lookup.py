@@ -22,7 +22,7 @@ from muster.view import names as words
 async def objects(
     client: Client, kind: type[ObjectT], namespace: str = "", query: Query | None = None
 ) -> list[ObjectT]:
-    if await discovery.is_left_alone(client, kind):
+    if await discovery.is_unmanaged(client, kind):
         raise LeftAlone(str(resource_of(kind)))
     return await _listed(client, kind, namespace, query)
 
@@ -42,7 +42,7 @@ async def jobs_of(
     client: Client, kinds: Sequence[type[GenericJob]], namespace: str, *, named: str = ""
 ) -> list[GenericJob]:
     """A kind that the cluster lacks, or hides from this user, is an error only if all are."""
-    alone = await discovery.left_alone(client, frozenset(kinds))
+    alone = await discovery.unmanaged_kinds(client, frozenset(kinds))
     if alone >= set(kinds):
         raise LeftAlone(str(resource_of(kinds[0])))
     kinds = [kind for kind in kinds if kind not in alone]

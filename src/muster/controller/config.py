@@ -91,7 +91,7 @@ class Settings(Model):
     ownerless_eviction_timeout: str = "1m"
     max_termination_grace_period: str = "10m"
 
-    def limits(self) -> Timeouts:
+    def timeouts(self) -> Timeouts:
         ready, requeuing = self.wait_for_pods_ready, self.wait_for_pods_ready.requeuing_strategy
 
         def deadline(text: str, name: str) -> float:
@@ -114,7 +114,7 @@ class Settings(Model):
             self.max_termination_grace_period, "maxTerminationGracePeriod"
         )
 
-    def patience(self) -> RecoveryConfig:
+    def recovery_config(self) -> RecoveryConfig:
         recovery = self.recovery
         return RecoveryConfig(
             parse_duration(recovery.lost_node_timeout, "recovery.lostNodeTimeout"),
@@ -179,9 +179,9 @@ def parse(body: Json) -> Settings:
         settings = msgspec.convert(body, Settings)
     except msgspec.ValidationError as error:
         raise BadField(str(error)) from None
-    settings.limits()
+    settings.timeouts()
     settings.longest_grace()
-    settings.patience()
+    settings.recovery_config()
     settings.queue_config()
     settings.timing()
     settings.lease_seconds()

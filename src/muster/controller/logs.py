@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 _PLAIN = re.compile(r"[\w./:+-]+", re.ASCII)
 
 
-def note(job: Object, reason: str, text: str, *, warning: bool = False, **more: str) -> None:
+def log_event(job: Object, reason: str, text: str, *, warning: bool = False, **more: str) -> None:
     meta = job.metadata
     fields = {"kind": job.KIND, "job": f"{meta.namespace}/{meta.name}", "uid": meta.uid}
     extra = {"fields": fields | more | {"reason": reason}}

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable
 from msgspec import Struct
 
 
-class Move(Struct, frozen=True):
-    what: str
-    make: Callable[[], Awaitable[None]]
-    chore: bool = False  # it only reports, and can wait for more urgent work
+class Operation(Struct, frozen=True):
+    name: str
+    run: Callable[[], Awaitable[None]]
+    low_priority: bool = False  # it only reports, and can wait for more urgent work
 
     def __str__(self) -> str:
-        return self.what
+        return self.name

@@ -58,7 +58,7 @@ async def until_served(client: Client, kinds: Kinds, category: str) -> None:
 
 
 async def require_crds(client: Client) -> None:
-    kinds = frozenset(DEFINED_KINDS) - await discovery.left_alone(client)
+    kinds = frozenset(DEFINED_KINDS) - await discovery.unmanaged_kinds(client)
     if missing := await _unserved(client, kinds):
         raise MissingCrds(missing)
 

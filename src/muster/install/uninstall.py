@@ -31,7 +31,7 @@ from muster.integrations.volcano.queue import Queue
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, Forbidden, KubeError, NotFound
 from muster.kube.informer import key_of
-from muster.kube.parallel import each
+from muster.kube.parallel import for_each_parallel
 from muster.kube.resource import CONFIG_MAPS, CRDS, PODS, SECRETS, Key, Resource, resource_of
 from muster.migration.detect import every
 from muster.migration.plan import crds as takeover_crds
@@ -118,7 +118,7 @@ async def remove_finalizers(client: Client, kinds: Iterable[type[Object]], withi
                 f" {'again' if again else 'still'}, so a `muster controller` may be running outside"
                 " the cluster; stop it, then run this again"
             )
-        await each(held, release_one)
+        await for_each_parallel(held, release_one)
         await asyncio.sleep(PUT_BACK_WITHIN)
 
 
@@ -139,12 +139,16 @@ async def delete_clearml_secrets(client: Client, remaining: Iterable[GenericJob]
     needed = {job.metadata.namespace for job in remaining if clearml.TASK in job.metadata.labels}
     ours = await client.list(SECRETS, Object, query=_OURS)
     keys = [key_of(secret) for secret in ours if secret.metadata.name in clearml.SECRETS]
-    await each((k for k in keys if k.namespace not in needed), partial(_delete, client, SECRETS))
+    await for_each_parallel(
+        (k for k in keys if k.namespace not in needed), partial(_delete, client, SECRETS)
+    )
     return [key for key in keys if key.namespace in needed]
 
 
 async def delete_jobs(client: Client, doomed: Iterable[GenericJob]) -> None:
-    await each(doomed, lambda job: _delete(client, resource_of(type(job)), key_of(job)))
+    await for_each_parallel(
+        doomed, lambda job: _delete(client, resource_of(type(job)), key_of(job))
+    )
 
 
 async def delete_crds(client: Client, kinds: Iterable[type[Object]]) -> None:
@@ -160,7 +164,7 @@ async def delete_crds(client: Client, kinds: Iterable[type[Object]]) -> None:
                     raise
             await asyncio.sleep(install_apply.LOOK_EVERY)
 
-    await each(kinds, delete_one)
+    await for_each_parallel(kinds, delete_one)
 
 
 async def delete_crd_policy(client: Client) -> None:

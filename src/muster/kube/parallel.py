@@ -8,7 +8,7 @@ AT_ONCE = 32
 _T = TypeVar("_T")
 
 
-async def each(items: Iterable[_T], write: Callable[[_T], Awaitable[None]]) -> None:
+async def for_each_parallel(items: Iterable[_T], write: Callable[[_T], Awaitable[None]]) -> None:
     """After a failure no more are begun, and those under way are seen through."""
     pending, failures = iter(items), list[Exception]()
 

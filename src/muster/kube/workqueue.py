@@ -27,7 +27,7 @@ class WorkQueue(Generic[K]):
         self,
         *,
         workers: int,
-        chore_workers: int = 1,
+        low_priority_workers: int = 1,
         pace: Pace | None = None,
         namespace_of: Callable[[K], str] = lambda key: "",
     ) -> None:
@@ -36,7 +36,7 @@ class WorkQueue(Generic[K]):
         self._pace = pace or Pace()
         self._namespace_of = namespace_of
         self._urgent = FairQueue[K](workers)
-        self._chores = FairQueue[K](chore_workers)
+        self._chores = FairQueue[K](low_priority_workers)
         self._running: dict[K, str] = {}  # with its namespace
         self._running_in = Counter[str]()  # by namespace, chores too
         self._running_chores: set[K] = set()
@@ -49,19 +49,19 @@ class WorkQueue(Generic[K]):
     def __len__(self) -> int:
         return len(self._urgent) + len(self._chores) + len(self._running)
 
-    def add(self, key: K, *, chore: bool = False) -> None:
+    def add(self, key: K, *, low_priority: bool = False) -> None:
         if key in self._running:
-            self._again[key] = chore and self._again.get(key, True)
+            self._again[key] = low_priority and self._again.get(key, True)
         elif key not in self._urgent:
-            if not chore:
+            if not low_priority:
                 self._chores.discard(key)
-            (self._chores if chore else self._urgent).add(key, self._namespace_of(key))
+            (self._chores if low_priority else self._urgent).add(key, self._namespace_of(key))
         self._stirred.set()
 
-    def add_after(self, key: K, delay: float, *, chore: bool = False) -> None:
+    def add_after(self, key: K, delay: float, *, low_priority: bool = False) -> None:
         """Of several timers for one key the earliest stands; its run sets the next."""
         loop = asyncio.get_running_loop()
-        if not chore:
+        if not low_priority:
             self._urgent_timers.add(key)
         if timer := self._timers.get(key):
             if timer.when() <= loop.time() + delay:
@@ -69,7 +69,7 @@ class WorkQueue(Generic[K]):
             timer.cancel()
         self._timers[key] = loop.call_later(delay, self._ring, key)
 
-    def is_chore(self, key: K) -> bool:
+    def is_low_priority(self, key: K) -> bool:
         """Whether the work that is running for this key was started as a chore."""
         return key in self._running_chores
 
@@ -96,7 +96,7 @@ class WorkQueue(Generic[K]):
                     await self._stirred.wait()
         finally:
             for key in list(self._running):  # cancelled before their first step
-                self.add(key, chore=key in self._running_chores)
+                self.add(key, low_priority=key in self._running_chores)
                 self._finish(key)
             for key in list(self._timers):
                 self._ring(key)
@@ -116,7 +116,7 @@ class WorkQueue(Generic[K]):
 
     def _ring(self, key: K) -> None:
         self._timers.pop(key).cancel()
-        self.add(key, chore=key not in self._urgent_timers)
+        self.add(key, low_priority=key not in self._urgent_timers)
         self._urgent_timers.discard(key)
 
     async def _attempt(self, work: Callable[[K], Awaitable[None]], key: K) -> None:
@@ -136,7 +136,7 @@ class WorkQueue(Generic[K]):
 
     def _retry(self, key: K) -> int:
         failures = self._failures[key] = self._failures.get(key, 0) + 1
-        self.add_after(key, backoff(failures), chore=key in self._running_chores)
+        self.add_after(key, backoff(failures), low_priority=key in self._running_chores)
         return failures
 
     def _finish(self, key: K, took: float = 0.0) -> None:
@@ -144,7 +144,7 @@ class WorkQueue(Generic[K]):
         self._running_in[namespace] -= 1
         if not self._running_in[namespace]:
             del self._running_in[namespace]
-        if not self.is_chore(key):
+        if not self.is_low_priority(key):
             self._urgent.release(namespace)
         elif pause := self._pace.pause_after(namespace, took):
             # The worker pauses and not the key, which may become urgent meanwhile.
@@ -153,7 +153,7 @@ class WorkQueue(Generic[K]):
             self._resume(namespace)
         self._running_chores.discard(key)
         if key in self._again:
-            self.add(key, chore=self._again.pop(key))
+            self.add(key, low_priority=self._again.pop(key))
         self._stirred.set()
 
     def _resume(self, namespace: str) -> None:

@@ -10,7 +10,7 @@ from muster.api.k8s.conditions import true_condition
 from muster.api.kueue.workload import Workload
 from muster.controller.config import Settings
 from muster.controller.state.discovery import Kinds
-from muster.controller.state.informers import World
+from muster.controller.state.informers import Informers
 from muster.integrations.batch import job as batch
 from muster.integrations.kubeflow import pods as labels
 from muster.integrations.kubeflow.mpi import LAUNCHER, MPIJob
@@ -18,7 +18,7 @@ from muster.integrations.managed.job import ManagedJob
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
 from muster.kube.informer import key_of
-from muster.kube.parallel import each
+from muster.kube.parallel import for_each_parallel
 from muster.kube.resource import resource_of
 from muster.migration.plan import adoption
 from muster.migration.plan.adoption import Scene, Write
@@ -26,28 +26,28 @@ from muster.migration.plan.adoption import Scene, Write
 READ_WITHIN = 300.0
 
 
-async def adopt(client: Client, kinds: Kinds, left_alone: Kinds) -> None:
-    world = World(Settings(), left_alone=left_alone)
+async def adopt(client: Client, kinds: Kinds, unmanaged: Kinds) -> None:
+    informers = Informers(Settings(), unmanaged=unmanaged)
     try:
         async with asyncio.timeout(READ_WITHIN):
-            await world.load(client)
+            await informers.load(client)
     except TimeoutError:
         raise KubeError("the cluster could not be read; run the same command again") from None
-    await each(list(_adoptions(world, kinds)), partial(_carry_out, client))
+    await for_each_parallel(list(_adoptions(informers, kinds)), partial(_carry_out, client))
 
 
-def _adoptions(world: World, kinds: Kinds) -> Iterator[Iterable[Write]]:
+def _adoptions(informers: Informers, kinds: Kinds) -> Iterator[Iterable[Write]]:
     """The writes of each are made in order."""
-    nodes = {node.metadata.name: node.metadata.labels for node in world.nodes.values()}
-    scene = Scene(world.read_setup(), world.read_context(), nodes, time.time())
+    nodes = {node.metadata.name: node.metadata.labels for node in informers.nodes.values()}
+    scene = Scene(informers.read_queue_config(), informers.read_pod_defaults(), nodes, time.time())
     unfinished = {
         workload.job_uid: workload
-        for workload in world.workloads.values()
+        for workload in informers.workloads.values()
         if not true_condition(workload.status.conditions, "Finished")
     }
     if Workload in kinds:
         yield from map(adoption.keep_place, unfinished.values())
-    launchers = world.pods.index(
+    launchers = informers.pods.index(
         lambda pod: (
             (pod.metadata.namespace, pod.metadata.labels.get(labels.JOB_NAME))
             if pod.metadata.labels.get(labels.JOB_ROLE) == LAUNCHER
@@ -55,23 +55,25 @@ def _adoptions(world: World, kinds: Kinds) -> Iterator[Iterable[Write]]:
         )
     )
     for job in (
-        job for informer in world.jobs for job in informer.values() if not job.metadata.deleting
+        job for informer in informers.jobs for job in informer.values() if not job.metadata.deleting
     ):
         meta, workload = job.metadata, unfinished.get(job.metadata.uid)
         if isinstance(job, batch.Job) and workload and Workload in kinds:
             yield adoption.adopt_batch_job(job, workload, scene)
         elif isinstance(job, ManagedJob) and type(job) in kinds:
-            pods, launcher = list(world.pods_by_job[meta.uid]), None
+            pods, launcher = list(informers.pods_by_job[meta.uid]), None
             if isinstance(job, MPIJob):
                 # By their labels, since a take-over that was cut short leaves them with no owner.
                 pods += (p for p in launchers[meta.namespace, meta.name] if p.job_uid != meta.uid)
-                launcher = _launcher_of(world, job)
+                launcher = _launcher_of(informers, job)
             yield adoption.adopt_made_job(job, workload, pods, launcher, scene)
 
 
-def _launcher_of(world: World, job: MPIJob) -> batch.Job | None:
+def _launcher_of(informers: Informers, job: MPIJob) -> batch.Job | None:
     meta = job.metadata
-    found: batch.Job | None = world.caches[batch.Job].get(meta.namespace, f"{meta.name}-{LAUNCHER}")
+    found: batch.Job | None = informers.by_kind[batch.Job].get(
+        meta.namespace, f"{meta.name}-{LAUNCHER}"
+    )
     owner = found and found.metadata.controller
     return found if owner and owner.uid == meta.uid else None
 

@@ -57,7 +57,7 @@ async def every(client: Client, kind: type[ObjectT], resource: Resource) -> list
 
 
 async def obstacles_to(
-    client: Client, found: Presence, left_alone: Collection[type[Object]] = ()
+    client: Client, found: Presence, unmanaged: Collection[type[Object]] = ()
 ) -> list[str]:
     """What a take-over from this rival would harm, or could not stop."""
     reasons = [
@@ -67,7 +67,7 @@ async def obstacles_to(
     for definition in found.definitions:
         kind, resource = definition.model, stored_as(definition)
         if kind is Workload:
-            reasons += blockers.of_workloads(await every(client, Workload, resource), left_alone)
+            reasons += blockers.of_workloads(await every(client, Workload, resource), unmanaged)
         elif kind and issubclass(kind, ManagedJob):
             reasons += blockers.of_jobs(await every(client, kind, resource), resource.api_version)
     return reasons

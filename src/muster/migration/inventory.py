@@ -6,7 +6,7 @@ from typing import NamedTuple
 from muster.controller.state.discovery import Kinds
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, NotFound
-from muster.kube.parallel import each
+from muster.kube.parallel import for_each_parallel
 from muster.kube.resource import Json, Resource
 from muster.migration.detect import Survey, stored_as
 from muster.migration.plan import dependencies
@@ -20,8 +20,8 @@ class Inventory(NamedTuple):
     unlisted: dict[tuple[str, Resource], ApiError]  # by kind
 
 
-async def take(client: Client, found: Survey, left_alone: Kinds, namespace: str = "") -> Inventory:
-    scope = Scope(frozenset(_schedulers(found)), left_alone)
+async def take(client: Client, found: Survey, unmanaged: Kinds, namespace: str = "") -> Inventory:
+    scope = Scope(frozenset(_schedulers(found)), unmanaged)
     summaries, unlisted = list[Summary](), {}
 
     async def read(listing: tuple[str, Resource]) -> None:
@@ -35,7 +35,7 @@ async def take(client: Client, found: Survey, left_alone: Kinds, namespace: str 
         except ApiError as error:
             unlisted[listing] = error
 
-    await each(_listings(found), read)
+    await for_each_parallel(_listings(found), read)
     return Inventory(sorted(dependents(summaries), key=lambda found: found.title), unlisted)
 
 

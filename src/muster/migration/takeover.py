@@ -18,7 +18,7 @@ from muster.install import crds
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
 from muster.kube.informer import key_of
-from muster.kube.parallel import each
+from muster.kube.parallel import for_each_parallel
 from muster.kube.resource import CRDS, resource_of
 from muster.migration import adopt, inventory, shutdown
 from muster.migration.detect import Survey, every, obstacles_to, survey
@@ -64,16 +64,16 @@ async def plan(
     found = await survey(client)
     if not take_over:
         leave = [*leave, *(there.rival for there in found.rivals if _was_left(there, found))]
-    left_alone = frozenset(kind for rival in leave for kind in rival.kinds)
-    if ours := [d for d in map(found.definition, left_alone) if d and d.is_ours]:
+    unmanaged = frozenset(kind for rival in leave for kind in rival.kinds)
+    if ours := [d for d in map(found.definition, unmanaged) if d and d.is_ours]:
         names = ", ".join(sorted(definition.metadata.name for definition in ours))
         raise KubeError(f"muster serves {names} already; leave out --leave, or delete those CRDs")
     taken = [there for there in found.rivals if there.rival not in leave]
     if taken and not take_over:
         raise KubeError(_refusal(taken))
     if taken:
-        await _refuse_harm(client, found, Way(taken, left_alone), abandon)
-    return Way(taken, left_alone)
+        await _refuse_harm(client, found, Way(taken, unmanaged), abandon)
+    return Way(taken, unmanaged)
 
 
 async def carry_out(client: Client, way: Way, say: Callable[[str], None]) -> list[str]:
@@ -144,12 +144,12 @@ async def _refuse_harm(client: Client, found: Survey, way: Way, abandon: Collect
 
 
 async def _dependents(
-    client: Client, found: Survey, left_alone: Kinds, abandon: Collection[str]
+    client: Client, found: Survey, unmanaged: Kinds, abandon: Collection[str]
 ) -> dict[str, list[str]]:
     """By kind. What cannot be listed may depend on a rival too."""
-    held, reasons = await inventory.take(client, found, left_alone), defaultdict(list)
+    held, reasons = await inventory.take(client, found, unmanaged), defaultdict(list)
     for kind, title, dependency in held.dependents:
-        if left_alone.isdisjoint(dependency.on.kinds):
+        if unmanaged.isdisjoint(dependency.on.kinds):
             reasons[kind].append(f"{title}: {dependency.text}")
     for (kind, resource), error in held.unlisted.items():
         reasons[kind].append(f"{resource} could not be listed: {error}")
@@ -176,4 +176,4 @@ async def _store_anew(client: Client, kind: type[Object]) -> None:
         with contextlib.suppress(NotFound):
             await client.patch(resource_of(kind), key_of(stored), {})
 
-    await each(await every(client, Object, resource_of(kind)), touch)
+    await for_each_parallel(await every(client, Object, resource_of(kind)), touch)

@@ -6,7 +6,7 @@ from typing import Generic, NoReturn
 import msgspec
 
 from muster.api.k8s.meta import ObjectT, reader
-from muster.controller.state.discovery import is_left_alone
+from muster.controller.state.discovery import is_unmanaged
 from muster.kube.backoff import backoff
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, KubeError, NotFound
@@ -47,7 +47,7 @@ class Feed(Generic[ObjectT]):
                 await asyncio.sleep(backoff(failures) if failures else LOOK_AGAIN_AFTER)
 
     async def _look(self, client: Client) -> Sight:
-        if await is_left_alone(client, self._kind):
+        if await is_unmanaged(client, self._kind):
             return Sight.LEFT_ALONE
         for scope in self._scopes:
             path = self.cache.resource.path(_namespace(client, scope))

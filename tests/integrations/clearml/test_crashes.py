@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from muster.controller.config import Settings
-from muster.controller.state.informers import World
+from muster.controller.state.informers import Informers
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml.controllers import connection, settings
 from muster.integrations.clearml.controllers import service as clearml_service
@@ -51,7 +51,7 @@ class Victim:
         return await until(looked, f"{self.name} to be {phase}")
 
     def jobs(self):
-        jobs = self._world.caches[batch.Job].values()
+        jobs = self._world.by_kind[batch.Job].values()
         return [job for job in jobs if job.metadata.annotations.get(QUEUE_NAME) == self.name]
 
     async def _assemble(self):
@@ -63,7 +63,7 @@ class Victim:
         server = await self.exits.enter_async_context(Server(keys))
         cluster = Cluster(
             self._kubectl.client,
-            world.caches[batch.Job],
+            world.by_kind[batch.Job],
             world.pods_by_job.__getitem__,
             world.workloads_by_job.first,
         )
@@ -134,13 +134,16 @@ async def test_each_enqueueing_runs_once(
     await kubectl.create(*queue())
     controller.module = "tests.integrations.clearml.bystander"
     await controller.start()
-    world = World(Settings())
-    watches = [asyncio.create_task(watch.follow()) for watch in await world.load(kubectl.client)]
+    informers = Informers(Settings())
+    watches = [
+        asyncio.create_task(watch.follow()) for watch in await informers.load(kubectl.client)
+    ]
     try:
-        unharmed = Victim(queue_name, None, world, kubectl)
+        unharmed = Victim(queue_name, None, informers, kubectl)
         await life_of_a_task(unharmed, clearml, kubectl, puppets)
         victims = [
-            Victim(f"{queue_name} {n}", p, world, kubectl) for n, p in enumerate(unharmed.points)
+            Victim(f"{queue_name} {n}", p, informers, kubectl)
+            for n, p in enumerate(unharmed.points)
         ]
         for start in range(0, len(victims), 16):
             await asyncio.gather(

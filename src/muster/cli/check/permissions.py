@@ -12,7 +12,7 @@ from muster.install import apply as install_apply
 from muster.install.manifests import names, rbac
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
-from muster.kube.parallel import each
+from muster.kube.parallel import for_each_parallel
 from muster.kube.resource import Resource
 
 _API_VERSION = "authorization.k8s.io/v1"
@@ -50,7 +50,7 @@ async def _denied(client: Client, namespace: str | None) -> dict[str, set[str]]:
             what = ".".join(filter(None, (need["resource"], need["group"])))
             denied["/".join(filter(None, (what, need["subresource"])))].add(need["verb"])
 
-    await each(_needs(), ask)
+    await for_each_parallel(_needs(), ask)
     return denied
 
 

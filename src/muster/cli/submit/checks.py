@@ -12,7 +12,7 @@ from muster.cli.submit.complaints import reworded
 from muster.cli.submit.manifest import Item, Placed
 from muster.cli.submit.routing import route
 from muster.cli.syntax.target import Target
-from muster.controller.state.discovery import left_alone
+from muster.controller.state.discovery import unmanaged_kinds
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.client import Client
 from muster.kube.discovery import Served, discover
@@ -43,7 +43,7 @@ async def check(
     _check_unique(placed)
     named = {str(each.resource) for each in placed}
     kinds = frozenset(kind for kind in DEFINED_KINDS if str(resource_of(kind)) in named)
-    if alone := await left_alone(client, kinds):
+    if alone := await unmanaged_kinds(client, kinds):
         raise LeftAlone(min(str(resource_of(kind)) for kind in alone))
     placed = await route(client, placed, queue)
     return [await _rehearse(client, target, each, placed[:at]) for at, each in enumerate(placed)]

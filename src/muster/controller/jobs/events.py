@@ -17,7 +17,7 @@ from muster.integrations.workload import builder as workload_builder
 from muster.kube.events import Events
 
 
-def announce(
+def emit_for_action(
     events: Events,
     action: actions.Action,
     job: GenericJob | None,
@@ -27,7 +27,7 @@ def announce(
     def say(on: GenericJob | Workload | None, reason: str, text: str, warn: bool = False) -> None:
         if on:
             events.emit(subject_of(on), reason, text, warning=warn)
-            logs.note(job or on, reason, text, warning=warn)
+            logs.log_event(job or on, reason, text, warning=warn)
 
     match action:
         case actions.CreateWorkload() if job and (ignored := workload_builder.ignored_fields(job)):

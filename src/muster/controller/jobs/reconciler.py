@@ -7,14 +7,14 @@ from functools import partial
 from muster.api.k8s.meta import Object
 from muster.api.kueue.workload import Workload
 from muster.controller.jobs.refused import RefusedJobs
-from muster.controller.jobs.writer import Clerk
-from muster.controller.operation import Move
-from muster.controller.pods.delete import Termination
-from muster.controller.pods.reconciler import Crews
-from muster.controller.state.informers import World
-from muster.controller.state.nodes import Surveyor
+from muster.controller.jobs.writer import ActionWriter
+from muster.controller.operation import Operation
+from muster.controller.pods.delete import PodDeleter
+from muster.controller.pods.reconciler import PodReconciler
+from muster.controller.state.informers import Informers
+from muster.controller.state.nodes import NodeSync
 from muster.controller.state.refusals import Refusals
-from muster.controller.state.workloads import Bookkeeper
+from muster.controller.state.workloads import WorkloadSync
 from muster.core import reasons
 from muster.core.model.wait_reason import WaitReason
 from muster.core.workload import actions, next_action
@@ -25,42 +25,42 @@ from muster.integrations.managed.job import ManagedJob
 from muster.integrations.workload import builder as workload_builder
 
 
-class Jobs:
+class JobReconciler:
     def __init__(
         self,
-        world: World,
-        workloads: Bookkeeper,
-        surveyor: Surveyor,
-        termination: Termination,
-        clerk: Clerk,
-        crews: Crews,
+        informers: Informers,
+        workloads: WorkloadSync,
+        nodes: NodeSync,
+        deleter: PodDeleter,
+        actions_writer: ActionWriter,
+        pod_reconciler: PodReconciler,
         refusals: Refusals,
         clock: Callable[[], float],
     ) -> None:
-        self._world = world
+        self._informers = informers
         self._workloads = workloads
-        self._surveyor = surveyor
-        self._termination = termination
-        self._clerk = clerk
-        self._crews = crews
+        self._nodes = nodes
+        self._deleter = deleter
+        self._actions_writer = actions_writer
+        self._pod_reconciler = pod_reconciler
         self._refusals = refusals
-        self._refused = RefusedJobs(workloads, clerk)
+        self._refused = RefusedJobs(workloads, actions_writer)
         self._clock = clock
-        self._timeouts = world.settings.limits()
+        self._timeouts = informers.settings.timeouts()
 
-    def plan(self, job_uid: str) -> Move | float:
+    def next_operation(self, job_uid: str) -> Operation | float:
         """The first urgent move that is due, else the first chore, else when to look again."""
-        job = self._world.job(job_uid)
-        entries = sorted(self._world.workloads_by_job[job_uid], key=self._seniority)
+        job = self._informers.job(job_uid)
+        entries = sorted(self._informers.workloads_by_job[job_uid], key=self._seniority)
         about: list[Object] = [job, *entries[:1]] if job else [*entries[:1]]
         called_for, chores, times = set[str](), [], [math.inf]
         for option in self._options(job_uid, job, entries, called_for):
-            if isinstance(option, Move):
-                called_for.add(option.what)
+            if isinstance(option, Operation):
+                called_for.add(option.name)
                 option = self._refusals.guard(job_uid, option, about)
-            if not isinstance(option, Move):
+            if not isinstance(option, Operation):
                 times.append(option)
-            elif option.chore:
+            elif option.low_priority:
                 chores.append(option)
             else:
                 return option
@@ -69,37 +69,43 @@ class Jobs:
 
     def _options(
         self, job_uid: str, job: GenericJob | None, entries: list[Workload], called_for: set[str]
-    ) -> Iterator[Move | float]:
+    ) -> Iterator[Operation | float]:
         """What has happened to a job's pods is stored first, for the ledger to go by. Pods are made
         last, once the ledger has no objection.
         """
         now, workload = self._clock(), entries[0] if entries else None
-        info = self._workloads.records[workload.metadata.uid] if workload else None
+        info = self._workloads.infos[workload.metadata.uid] if workload else None
         assumed = self._workloads.scheduler.assumed_admission(info.gang.uid) if info else None
-        roll_call = self._crews.roll_call
-        roll = roll_call.take(job, info, assumed, now) if isinstance(job, ManagedJob) else None
-        news = self._crews.news(roll, has_entry=info is not None) if roll else None
-        yield news or self._termination.excuse(job)
+        observer = self._pod_reconciler.observer
+        observed = (
+            observer.observe(job, info, assumed, now) if isinstance(job, ManagedJob) else None
+        )
+        news = (
+            self._pod_reconciler.sync_status(observed, has_workload=info is not None)
+            if observed
+            else None
+        )
+        yield news or self._deleter.excuse(job)
         yield from filter(None, map(self._discard, entries[1:]))
-        situation = self._situation(job, workload, info, now)
-        yield self._refused.keep_out_of_line(situation)
+        situation = self._observe(job, workload, info, now)
+        yield self._refused.block_unstartable(situation)
         action = next_action.next_action(situation, self._timeouts, now)
         entered = (
             action.until
             if isinstance(action, actions.Wait)
-            else self._move(action, job, workload, info)
+            else self._operation(action, job, workload, info)
         )
         yield entered
-        if isinstance(entered, Move) and not entered.chore:  # so it has been refused
+        if isinstance(entered, Operation) and not entered.low_priority:  # so it has been refused
             yield self._refused.free_quota(
-                self._refusals.of(job_uid)[entered.what], action, situation
+                self._refusals.of(job_uid)[entered.name], action, situation
             )
-        elif roll and not news:
-            yield self._crews.work(roll)
-        if info or roll:
-            yield self._termination.force(job_uid, now)
+        elif observed and not news:
+            yield self._pod_reconciler.sync_pods(observed)
+        if info or observed:
+            yield self._deleter.force(job_uid, now)
         if not news:
-            yield self._termination.release(job_uid, roll)
+            yield self._deleter.release(job_uid, observed)
         if workload and info:
             yield self._refused.try_again(job, workload, info, self._met(job_uid, called_for))
         if job and job.queue_name():
@@ -109,22 +115,22 @@ class Jobs:
         refusals = self._refusals.of(job_uid).items()
         return [refusal.reason for what, refusal in refusals if what in called_for]
 
-    def _move(
+    def _operation(
         self,
         action: actions.Action,
         job: GenericJob | None,
         workload: Workload | None,
         info: WorkloadInfo | None,
-    ) -> Move:
-        take = partial(self._clerk.take, action, job, workload, info)
-        chore = isinstance(
+    ) -> Operation:
+        take = partial(self._actions_writer.apply, action, job, workload, info)
+        low_priority = isinstance(
             action, actions.SetWaitReason | actions.SetExpectedStart | actions.SetPodsReady
         )
-        return Move(type(action).__name__, take, chore)
+        return Operation(type(action).__name__, take, low_priority)
 
     def _seniority(self, workload: Workload) -> tuple[bool, bool, object, str]:
         meta = workload.metadata
-        info = self._workloads.records[meta.uid]
+        info = self._workloads.infos[meta.uid]
         return (
             not info.charged,
             info.invalid_reason == reasons.copied(),
@@ -132,39 +138,37 @@ class Jobs:
             meta.name,
         )
 
-    def _discard(self, copy: Workload) -> Move | None:
+    def _discard(self, copy: Workload) -> Operation | None:
         """A job has one entry, and a copy of it must not run it again."""
-        info = self._workloads.records[copy.metadata.uid]
+        info = self._workloads.infos[copy.metadata.uid]
         if info.owner is Owner.FOREIGN or info.charged:
             return None
         if info.deleting and not info.has_finalizer:
             return None
-        return self._move(
+        return self._operation(
             actions.RemoveFinalizer() if info.has_finalizer else actions.DeleteWorkload(),
             None,
             copy,
             info,
         )
 
-    def _situation(
+    def _observe(
         self,
         job: GenericJob | None,
         workload: Workload | None,
         info: WorkloadInfo | None,
         now: float,
     ) -> Observed:
-        facts = self._facts(job, workload, info) if job else None
+        facts = self._job_info(job, workload, info) if job else None
         if workload is None or info is None:
             return Observed(None, facts)
         scheduler, gang = self._workloads.scheduler, info.gang
-        cluster, pods = scheduler.cache.cluster, self._surveyor.census(workload.job_uid, now)
+        cluster, pods = scheduler.cache.cluster, self._nodes.pod_summary(workload.job_uid, now)
         starved = None
         if job and facts and facts.creating_since:
             # A refusal from before its newest pod has been overcome.
             since = max(facts.creating_since, pods.newest - 1)
-            starved = cluster.resource_quota_shortage(gang) or self._surveyor.refused_pod(
-                job, since
-            )
+            starved = cluster.resource_quota_shortage(gang) or self._nodes.refused_pod(job, since)
         return Observed(
             info,
             facts,
@@ -172,14 +176,14 @@ class Jobs:
             scheduler.assumed_admission(gang.uid),
             scheduler.eviction(gang.uid),
             scheduler.reason(gang.uid),
-            self._workloads.forecaster.outlook(gang.uid),
+            self._workloads.estimator.estimate(gang.uid),
             frozenset(node for nodes in cluster.assumed_pods(gang).values() for node in nodes),
             scheduler.lost_nodes(gang.uid),
             starved,
             self._refusals.of_the_job_itself(workload.job_uid),
         )
 
-    def _facts(
+    def _job_info(
         self, job: GenericJob, workload: Workload | None, info: WorkloadInfo | None
     ) -> JobInfo:
         progress, drift = job.progress(), Drift.NONE
@@ -187,7 +191,7 @@ class Jobs:
         if workload and info and not progress.outcome:
             resizable = job.MAKES_PODS
             running = info.charged if resizable else progress.run_state is RunState.RUNNING
-            want = workload_builder.desired(job, self._workloads.context)
+            want = workload_builder.desired(job, self._workloads.pod_defaults)
             drift = workload_builder.drift(want, workload, running=running, resizable=resizable)
             if resizable and running and not want.spec.pod_sets:  # it cannot grow while invalid
                 needs = {s.name: min(needs.get(s.name, 0), s.count) for s in workload.spec.pod_sets}

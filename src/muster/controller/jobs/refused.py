@@ -9,10 +9,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from muster.api.kueue.workload import Workload
-from muster.controller.jobs.writer import Clerk
-from muster.controller.operation import Move
+from muster.controller.jobs.writer import ActionWriter
+from muster.controller.operation import Operation
 from muster.controller.state.refusals import Refusal
-from muster.controller.state.workloads import Blocked, Bookkeeper
+from muster.controller.state.workloads import Blocked, WorkloadSync
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload import actions
 from muster.core.workload.info import WorkloadInfo
@@ -23,11 +23,11 @@ from muster.integrations.interface import REFUSED, GenericJob
 class RefusedJobs:
     """Each method gives a move or, with nothing to do, when to look again."""
 
-    def __init__(self, workloads: Bookkeeper, clerk: Clerk) -> None:
+    def __init__(self, workloads: WorkloadSync, actions_writer: ActionWriter) -> None:
         self._workloads = workloads
-        self._clerk = clerk
+        self._actions_writer = actions_writer
 
-    def keep_out_of_line(self, observed: Observed) -> Move | float:
+    def block_unstartable(self, observed: Observed) -> Operation | float:
         """The ledger is about to withdraw a job that cannot be started."""
         info, reason = observed.workload, observed.unwritable
         if not (reason and info and info.admission) or info.evicted or observed.pods.total:
@@ -36,7 +36,7 @@ class RefusedJobs:
 
     def free_quota(
         self, refusal: Refusal, action: actions.Action, observed: Observed
-    ) -> Move | float:
+    ) -> Operation | float:
         """The ledger's own next step has been refused."""
         if (info := observed.workload) is None or not refusal.overdue:
             return math.inf
@@ -49,7 +49,7 @@ class RefusedJobs:
         )
         uid = info.gang.uid
         if is_over and not observed.pods.total and uid in self._workloads.scheduler.cache.workloads:
-            return _in_memory("WriteOff", partial(self._workloads.write_off, uid))
+            return _in_memory("WriteOff", partial(self._workloads.free_quota, uid))
         return math.inf
 
     def try_again(
@@ -58,25 +58,25 @@ class RefusedJobs:
         workload: Workload,
         info: WorkloadInfo,
         refused: Sequence[WaitReason],
-    ) -> Move | float:
+    ) -> Operation | float:
         """`refused` has the refusals of its other moves, which are tried again in any case."""
         if (blocked := self._workloads.blocked.get(info.gang.uid)) is None or info.finished:
             return math.inf
         unblock = partial(self._workloads.block, info.gang.uid, None)
-        if (action := blocked.step) is None:
+        if (action := blocked.action) is None:
             return math.inf if refused else _in_memory("Unblock", unblock)
         if isinstance(action, actions.Start) and info.admission:
             return math.inf
 
         async def rehearse() -> None:
-            await self._clerk.rehearse(action, job, workload, info)
+            await self._actions_writer.dry_run(action, job, workload, info)
             unblock()
 
-        return Move(type(action).__name__, rehearse)
+        return Operation(type(action).__name__, rehearse)
 
     def note(
         self, job: GenericJob, info: WorkloadInfo | None, refused: Sequence[WaitReason]
-    ) -> Move | float:
+    ) -> Operation | float:
         """On the job, since its Workload may be what cannot be written."""
         if (
             info
@@ -88,16 +88,20 @@ class RefusedJobs:
         text = refused[0].text if refused else None
         if text == job.metadata.annotations.get(REFUSED):
             return math.inf
-        return Move("NoteRefusal", partial(self._clerk.note_refusal, job, text), chore=not text)
+        return Operation(
+            "NoteRefusal",
+            partial(self._actions_writer.note_refusal, job, text),
+            low_priority=not text,
+        )
 
-    def _block(self, info: WorkloadInfo, blocked: Blocked) -> Move | float:
+    def _block(self, info: WorkloadInfo, blocked: Blocked) -> Operation | float:
         if info.gang.uid in self._workloads.blocked:
             return math.inf
         return _in_memory("Block", partial(self._workloads.block, info.gang.uid, blocked))
 
 
-def _in_memory(what: str, change: Callable[[], None]) -> Move:
+def _in_memory(what: str, change: Callable[[], None]) -> Operation:
     async def make() -> None:
         change()
 
-    return Move(what, make)
+    return Operation(what, make)

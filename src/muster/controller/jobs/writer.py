@@ -6,9 +6,9 @@ from muster.api.k8s.patch import conditional
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import workload_status
 from muster.api.kueue.workload import Workload
-from muster.controller.jobs.events import announce
-from muster.controller.state.informers import World, subject_of
-from muster.controller.state.workloads import Bookkeeper
+from muster.controller.jobs.events import emit_for_action
+from muster.controller.state.informers import Informers, subject_of
+from muster.controller.state.workloads import WorkloadSync
 from muster.controller.state.writer import Writer
 from muster.core.workload import actions
 from muster.core.workload.info import Owner, WorkloadInfo
@@ -16,26 +16,26 @@ from muster.core.workload.observed import RunState
 from muster.integrations.interface import REFUSED, GenericJob
 from muster.integrations.workload import builder as workload_builder
 from muster.kube.events import Events
-from muster.kube.parallel import each
+from muster.kube.parallel import for_each_parallel
 from muster.kube.resource import Key
 
 
-class Clerk:
+class ActionWriter:
     def __init__(
         self,
-        world: World,
-        workloads: Bookkeeper,
+        informers: Informers,
+        workloads: WorkloadSync,
         writer: Writer,
         events: Events,
         clock: Callable[[], float],
     ) -> None:
-        self._world = world
+        self._informers = informers
         self._workloads = workloads
         self._writer = writer
         self._events = events
         self._clock = clock
 
-    async def take(
+    async def apply(
         self,
         action: actions.Action,
         job: GenericJob | None,
@@ -46,7 +46,7 @@ class Clerk:
         if job and isinstance(action, actions.CreateWorkload):
             key = Key(job.metadata.namespace, kueue.workload_name(job))
             await self._writer.create(
-                Workload, key, workload_builder.create(job, self._workloads.context)
+                Workload, key, workload_builder.create(job, self._workloads.pod_defaults)
             )
         elif job and isinstance(action, actions.JobAction):
             await self._write_job(action, job, workload)
@@ -55,10 +55,10 @@ class Clerk:
                 return
             await self._write_status(action, workload, info)
         elif workload:
-            await self._write_entry(action, job, workload)
-        announce(self._events, action, job, workload, info)
+            await self._write_workload(action, job, workload)
+        emit_for_action(self._events, action, job, workload, info)
 
-    async def rehearse(
+    async def dry_run(
         self,
         action: actions.Start | actions.Admit,
         job: GenericJob | None,
@@ -91,12 +91,12 @@ class Clerk:
             case actions.Reset():
                 await self._writer.patch(job, job.reset())
 
-    async def _write_entry(
+    async def _write_workload(
         self, action: actions.Action, job: GenericJob | None, workload: Workload
     ) -> None:
         match action:
             case actions.UpdateSpec(reshape) if job:
-                want = workload_builder.desired(job, self._workloads.context)
+                want = workload_builder.desired(job, self._workloads.pod_defaults)
                 await self._writer.patch(
                     workload, workload_builder.update_patch(want, workload, reshape=reshape)
                 )
@@ -105,9 +105,9 @@ class Clerk:
                     workload, conditional(workload, {"spec": {"active": False}})
                 )
             case actions.DeletePods():
-                pods = self._world.pods_by_job[workload.job_uid]
+                pods = self._informers.pods_by_job[workload.job_uid]
                 staying = [pod for pod in pods if pod.live and not pod.metadata.deleting]
-                await each(staying, self._writer.dismiss)
+                await for_each_parallel(staying, self._writer.delete_if_exists)
                 text = "Deleted its pods, as it must make room"
                 self._events.emit(subject_of(workload), "PodsDeleted", text, warning=True)
             case actions.RemoveFinalizer():
@@ -137,7 +137,9 @@ class Clerk:
         return not self._live_pods(workload) <= known
 
     def _live_pods(self, workload: Workload) -> set[str]:
-        return {pod.metadata.uid for pod in self._world.pods_by_job[workload.job_uid] if pod.live}
+        return {
+            pod.metadata.uid for pod in self._informers.pods_by_job[workload.job_uid] if pod.live
+        }
 
 
 def _needs_a_recount(action: actions.Action, job: GenericJob | None, info: WorkloadInfo) -> bool:

@@ -12,20 +12,22 @@ from prometheus_client.registry import Collector
 from muster import __version__
 from muster.controller.metrics import queues, workloads
 from muster.controller.metrics.labels import QUEUE
-from muster.controller.runtime.session import Term
+from muster.controller.runtime.session import LeaderSession
 from muster.core.scheduler.scheduler import Scheduler
 
 
 class Metrics(Collector):
-    def __init__(self, current_term: Callable[[], Term | None], *, elected: bool) -> None:
-        self._current_term = current_term
+    def __init__(
+        self, current_session: Callable[[], LeaderSession | None], *, elected: bool
+    ) -> None:
+        self._current_session = current_session
         self._role = {"replica_role": "leader" if elected else "standalone"}
 
     def collect(self) -> Iterator[Metric]:
-        term = self._current_term()
-        yield Gauge("muster_leader", "Whether this replica decides", int(bool(term)))
+        session = self._current_session()
+        yield Gauge("muster_leader", "Whether this replica decides", int(bool(session)))
         yield _build_info()
-        for family in _of_term(term, time.time()) if term else ():
+        for family in _of_session(session, time.time()) if session else ():
             yield self._as_in_kueue(family)
 
     def _as_in_kueue(self, family: Metric) -> Metric:
@@ -49,24 +51,24 @@ def _build_info() -> Metric:
     return info
 
 
-def _of_term(term: Term, now: float) -> Iterator[Metric]:
-    lanes = (term.job_work, term.queue_work, term.commands.work, term.pod_groups.work)
+def _of_session(session: LeaderSession, now: float) -> Iterator[Metric]:
+    lanes = (session.job_work, session.queue_work, session.commands.work, session.pod_groups.work)
     errors = sum(lane.errors for lane in lanes)
     yield CounterMetricFamily("muster_reconcile_errors", "Attempts that failed", errors)
-    yield from term.books.meters.collect(now)
-    cache = term.books.scheduler.cache
-    census = workloads.Census(cache.config, term.books.records.values())
-    yield from workloads.counts(census)
-    yield from workloads.reasons(census, cache.config, now)
-    yield _batches(term.books.scheduler, census)
-    yield from queues.states(cache, census)
-    yield from queues.quotas(cache, census)
-    yield from queues.cohorts(cache, census)
-    yield from queues.local_states(term.world.local_queues.values())
-    yield from queues.local_usage(cache, census)
+    yield from session.workloads.recorder.collect(now)
+    cache = session.workloads.scheduler.cache
+    counts = workloads.WorkloadCounts(cache.config, session.workloads.infos.values())
+    yield from workloads.counts(counts)
+    yield from workloads.reasons(counts, cache.config, now)
+    yield _equivalence_classes(session.workloads.scheduler, counts)
+    yield from queues.states(cache, counts)
+    yield from queues.quotas(cache, counts)
+    yield from queues.cohorts(cache, counts)
+    yield from queues.local_states(session.informers.local_queues.values())
+    yield from queues.local_usage(cache, counts)
 
 
-def _batches(scheduler: Scheduler, census: workloads.Census) -> Metric:
+def _equivalence_classes(scheduler: Scheduler, census: workloads.WorkloadCounts) -> Metric:
     text = "Groups of waiting Workloads that are alike"
     gauge = Gauge("kueue_pending_scheduling_hashes", text, labels=[*QUEUE, "status"])
     for queue in census.queues:

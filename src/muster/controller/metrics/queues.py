@@ -10,7 +10,7 @@ from prometheus_client.core import Metric
 from muster.api.k8s.conditions import find_condition
 from muster.api.kueue.queues import LocalQueue
 from muster.controller.metrics.labels import FLAVOR_RESOURCE, LOCAL, QUEUE, queue_state
-from muster.controller.metrics.workloads import Census
+from muster.controller.metrics.workloads import WorkloadCounts
 from muster.core.cache.cache import Cache
 from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.queues import VOLCANO
@@ -20,11 +20,11 @@ _UNITS = "Cores, bytes or devices"
 _FAMILY = ("parent_cohort", "root_cohort")
 
 
-def states(cache: Cache, census: Census) -> Iterator[Metric]:
+def states(cache: Cache, counts: WorkloadCounts) -> Iterator[Metric]:
     status = Gauge("kueue_cluster_queue_status", "1 for its state", labels=[*QUEUE, "status"])
     info = Gauge("kueue_cluster_queue_info", "Its place in the tree", labels=[*QUEUE, *_FAMILY])
     share = Gauge("kueue_cluster_queue_weighted_share", "Per mille", labels=[*QUEUE, "cohort"])
-    for name in census.queues:
+    for name in counts.queues:
         quota, parent = cache.tree.queues[name], cache.config.queues[name].parent
         state = queue_state(cache.tree.inactive.get(name))
         for each in ("pending", "active", "terminating"):
@@ -46,7 +46,7 @@ def local_states(local_queues: Iterable[LocalQueue]) -> Iterator[Metric]:
     yield status
 
 
-def quotas(cache: Cache, census: Census) -> Iterator[Metric]:
+def quotas(cache: Cache, counts: WorkloadCounts) -> Iterator[Metric]:
     usage, reservation, nominal, borrowing, lending = families = [
         Gauge(f"kueue_cluster_queue_{word}", _UNITS, labels=["cohort", *QUEUE, *FLAVOR_RESOURCE])
         for word in (
@@ -58,7 +58,7 @@ def quotas(cache: Cache, census: Census) -> Iterator[Metric]:
         )
     ]
     pending = Gauge("kueue_cluster_queue_resource_pending", _UNITS, labels=[*QUEUE, "resource"])
-    for name, tally in census.queues.items():
+    for name, tally in counts.queues.items():
         queue = cache.config.queues[name]
         for fr, quota in queue.quotas.items():
             key = [queue.parent, name, *fr]
@@ -74,19 +74,19 @@ def quotas(cache: Cache, census: Census) -> Iterator[Metric]:
     yield from (*families, pending)
 
 
-def local_usage(cache: Cache, census: Census) -> Iterator[Metric]:
+def local_usage(cache: Cache, counts: WorkloadCounts) -> Iterator[Metric]:
     for word in ("usage", "reservation"):
         gauge = Gauge(
             f"kueue_local_queue_resource_{word}", _UNITS, labels=[*LOCAL, *FLAVOR_RESOURCE]
         )
-        for key, tally in census.local_queues.items():
+        for key, tally in counts.local_queues.items():
             queue = cache.config.queues.get(cache.config.local_queues[key].queue)
             for fr in queue.quotas if queue else ():
                 gauge.add_metric([*key, *fr], tally.usage[fr] / ONE)
         yield gauge
 
 
-def cohorts(cache: Cache, census: Census) -> Iterator[Metric]:
+def cohorts(cache: Cache, counts: WorkloadCounts) -> Iterator[Metric]:
     info = Gauge("kueue_cohort_info", "Its place in the tree", labels=["cohort", *_FAMILY])
     share = Gauge("kueue_cohort_weighted_share", "Per mille", labels=["cohort"])
     admitted = Gauge(
@@ -100,7 +100,7 @@ def cohorts(cache: Cache, census: Census) -> Iterator[Metric]:
         info.add_metric([name, account.parent.name if account.parent else "", account.root.name], 1)
         if account.fair_sharing:
             share.add_metric([name], _share(account))
-        tallies = [census.queues[q.name] for q in account.leaves if q.name in census.queues]
+        tallies = [counts.queues[q.name] for q in account.leaves if q.name in counts.queues]
         admitted.add_metric([name], sum(tally.admitted for tally in tallies))
         used = Counter[FlavorResource]()
         for tally in tallies:

@@ -41,7 +41,7 @@ class _GpuTime:
         return self._seconds + self.gpus * max(now - self._since, 0)
 
 
-class Meters:
+class Recorder:
     def __init__(self, cache: Cache, infos: Mapping[str, WorkloadInfo]) -> None:
         self._cache = cache
         self._infos = infos

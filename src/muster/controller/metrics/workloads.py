@@ -33,7 +33,7 @@ _CAUSES = {
 
 
 @dataclass(slots=True)
-class Tally:
+class QueueCounts:
     """The Workloads of one queue."""
 
     waiting: Counter[WaitCode | None] = field(default_factory=Counter)
@@ -77,17 +77,19 @@ class Tally:
         return +causes
 
 
-class Census:
+class WorkloadCounts:
     """Every Workload, by queue. Those whose queue does not exist are under the empty name."""
 
     def __init__(self, config: QueueConfig, infos: Iterable[WorkloadInfo]) -> None:
-        tallies = defaultdict(Tally, {name: Tally() for name in labels.cluster_queues(config)})
-        self.local_queues = {key: Tally() for key in labels.local_queues(config)}
+        tallies = defaultdict(
+            QueueCounts, {name: QueueCounts() for name in labels.cluster_queues(config)}
+        )
+        self.local_queues = {key: QueueCounts() for key in labels.local_queues(config)}
         for info in infos:
             tallies[labels.cluster_queue_of(config, info)].add(info)
             if key := labels.local_queue_of(config, info.gang):
                 self.local_queues[key].add(info)
-        self.astray = tallies.pop("", Tally())
+        self.astray = tallies.pop("", QueueCounts())
         self.queues = dict(tallies)
 
 
@@ -99,13 +101,13 @@ def _status(wait: WaitCode | None) -> str:
     return "active" if wait in (None, WaitCode.TURN) else "inadmissible"
 
 
-def counts(census: Census) -> Iterator[Metric]:
-    yield from _counts("kueue", QUEUE, (((name,), each) for name, each in census.queues.items()))
-    yield from _counts("kueue_local_queue", LOCAL, census.local_queues.items())
+def counts(counts: WorkloadCounts) -> Iterator[Metric]:
+    yield from _counts("kueue", QUEUE, (((name,), each) for name, each in counts.queues.items()))
+    yield from _counts("kueue_local_queue", LOCAL, counts.local_queues.items())
 
 
 def _counts(
-    prefix: str, names: tuple[str, ...], tallies: Iterable[tuple[tuple[str, ...], Tally]]
+    prefix: str, names: tuple[str, ...], tallies: Iterable[tuple[tuple[str, ...], QueueCounts]]
 ) -> Iterator[Metric]:
     pending = Gauge(f"{prefix}_pending_workloads", "Waiting", labels=[*names, "status"])
     admitted = Gauge(f"{prefix}_admitted_active_workloads", "Admitted", labels=names)
@@ -120,20 +122,20 @@ def _counts(
     yield from (pending, admitted, reserving, finished)
 
 
-def reasons(census: Census, config: QueueConfig, now: float) -> Iterator[Metric]:
+def reasons(counts: WorkloadCounts, config: QueueConfig, now: float) -> Iterator[Metric]:
     why, text = [*QUEUE, "reason", "underlying_cause"], "Waiting or held"
     unadmitted = Gauge("kueue_unadmitted_workloads", text, labels=why)
     local = Gauge("kueue_local_queue_unadmitted_workloads", text, labels=[*LOCAL, *why])
     waiting = Gauge("muster_waiting_jobs", "By their `wait`", labels=[*QUEUE, "reason"])
     longest = Gauge("muster_oldest_wait_seconds", "Of the jobs that could start", labels=QUEUE)
-    for queue, tally in (*census.queues.items(), ("", census.astray)):
+    for queue, tally in (*counts.queues.items(), ("", counts.astray)):
         for cause, count in tally.causes().items():
             unadmitted.add_metric([queue, "NoReservation", cause], count)
         for wait, count in tally.waiting.items():
             waiting.add_metric([queue, wait.value if wait else ""], count)
         if queue:
             longest.add_metric([queue], now - (tally.oldest or now))
-    for key, tally in census.local_queues.items():
+    for key, tally in counts.local_queues.items():
         queue = config.local_queues[key].queue
         where = [*key, queue if queue in config.queues else ""]
         for cause, count in tally.causes().items():

@@ -11,11 +11,11 @@ from muster.api.k8s.meta import Json
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.schema import ignored_fields
-from muster.controller.operation import Move
-from muster.controller.pods.dependents import Fixtures, InTheWay, is_leftover
-from muster.controller.pods.observe import Roll
-from muster.controller.pods.status import Chronicle
-from muster.controller.state.informers import World
+from muster.controller.operation import Operation
+from muster.controller.pods.dependents import Dependents, NameConflict, is_leftover
+from muster.controller.pods.observe import ObservedJob
+from muster.controller.pods.status import StatusWriter
+from muster.controller.state.informers import Informers
 from muster.controller.state.refusals import LONGEST_REFUSAL
 from muster.controller.state.writer import Writer
 from muster.core.lifecycle import create_backoff, desired_pods, sync
@@ -25,31 +25,31 @@ from muster.core.workload.info import WorkloadInfo
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.workload import builder as workload_builder
 from muster.kube.errors import ApiError, Malformed, is_refusal
-from muster.kube.parallel import each
+from muster.kube.parallel import for_each_parallel
 from muster.kube.resource import Key
 
 PODS_IN_ONE_STEP = 500  # then the job is looked at again, in case it has been deleted or evicted
 NAME_POLL = 0.25
 
 
-class Hiring:
+class PodCreator:
     def __init__(
         self,
-        world: World,
+        informers: Informers,
         writer: Writer,
-        dependents: Fixtures,
-        chronicle: Chronicle,
+        dependents: Dependents,
+        status: StatusWriter,
         clock: Callable[[], float],
     ) -> None:
-        self._world = world
+        self._informers = informers
         self._writer = writer
         self._dependents = dependents
-        self._chronicle = chronicle
+        self._status = status
         self._clock = clock
 
-    def plan(self, roll: Roll) -> Move | float:
+    def next_operation(self, observed: ObservedJob) -> Operation | float:
         """Or, with nothing to do, when to look again."""
-        job, info, state = roll.job, roll.record, roll.stored
+        job, info, state = observed.job, observed.workload, observed.stored
         if not (info and info.admission) or info.evicted or info.finished or info.deleting:
             return math.inf
         edition = f"{job.metadata.generation}/{state.started_at or 0:.3f}"
@@ -59,44 +59,55 @@ class Hiring:
             and not (state.ending or state.eviction_request)
             and state.dependents != edition
         ):
-            runs = create_backoff.has_its_minimum(state, roll.rules)
-            roles = {role.name for role in roll.rules.roles if runs}
-            furnish = partial(self._furnish, roll, edition)
-            return Move("MakeFixtures", partial(self._all_or_nothing, roll, furnish, roles))
+            runs = create_backoff.has_its_minimum(state, observed.policy)
+            roles = {role.name for role in observed.policy.roles if runs}
+            furnish = partial(self._ensure_dependents, observed, edition)
+            return Operation(
+                "MakeFixtures", partial(self._all_or_nothing, observed, furnish, roles)
+            )
         paid = info.admission.counts(info.gang)
-        vacant = desired_pods.missing(state, roll.rules, roll.members, paid, roll.now)
+        vacant = desired_pods.missing(
+            state, observed.policy, observed.pod_states, paid, observed.now
+        )
         if not vacant:
             return math.inf
-        needed = create_backoff.needed(state, roll.rules, vacant)
+        needed = create_backoff.needed(state, observed.policy, vacant)
         replicas = (needed or create_backoff.spare(state, vacant))[:PODS_IN_ONE_STEP]
-        named = (self._world.pods.get(job.metadata.namespace, job.pod_name(s)) for s in replicas)
-        if squatters := [pod for pod in named if pod]:
-            return self._clear(roll, squatters)
-        if replicas and (bodies := list(_bodies(roll, info, info.admission, replicas))):
-            hire = partial(each, bodies, partial(self._hire, roll))
+        named = (
+            self._informers.pods.get(job.metadata.namespace, job.pod_name(s)) for s in replicas
+        )
+        if conflicts := [pod for pod in named if pod]:
+            return self._resolve_name_conflicts(observed, conflicts)
+        if replicas and (bodies := list(_bodies(observed, info, info.admission, replicas))):
+            hire = partial(for_each_parallel, bodies, partial(self._create_pod, observed))
             roles = set() if needed else {replicas[0].role}
-            return Move("MakePods", partial(self._all_or_nothing, roll, hire, roles))
+            return Operation("MakePods", partial(self._all_or_nothing, observed, hire, roles))
         return math.inf
 
-    def _clear(self, roll: Roll, squatters: list[Pod]) -> Move | float:
+    def _resolve_name_conflicts(
+        self, observed: ObservedJob, conflicts: list[Pod]
+    ) -> Operation | float:
         """These pods have names that the job needs."""
-        staying = [pod for pod in squatters if not pod.metadata.deleting]
-        if foreign := [pod for pod in staying if not is_leftover(pod.metadata, roll.job)]:
-            obstacle = InTheWay("Pod", foreign[0].metadata.name)
-            return Move("Withdraw", partial(self._withdraw, roll, str(obstacle)))
+        staying = [pod for pod in conflicts if not pod.metadata.deleting]
+        if foreign := [pod for pod in staying if not is_leftover(pod.metadata, observed.job)]:
+            obstacle = NameConflict("Pod", foreign[0].metadata.name)
+            return Operation("Withdraw", partial(self._withdraw, observed, str(obstacle)))
         if staying:
-            return Move("DeleteLeftovers", partial(each, staying, self._writer.dismiss))
-        return roll.now + NAME_POLL
+            return Operation(
+                "DeleteLeftovers",
+                partial(for_each_parallel, staying, self._writer.delete_if_exists),
+            )
+        return observed.now + NAME_POLL
 
-    async def _furnish(self, roll: Roll, edition: str) -> None:
-        await self._dependents.furnish(roll.job)
+    async def _ensure_dependents(self, observed: ObservedJob, edition: str) -> None:
+        await self._dependents.ensure(observed.job)
         # Its stall ends, since a job that has been edited may well be refused no more.
-        await self._chronicle.store(
-            roll, replace(roll.life, dependents=edition, create_backoff=None)
+        await self._status.store(
+            observed, replace(observed.state, dependents=edition, create_backoff=None)
         )
 
-    async def _hire(self, roll: Roll, body: Json) -> None:
-        key = Key(roll.job.metadata.namespace, body["metadata"]["name"])
+    async def _create_pod(self, observed: ObservedJob, body: Json) -> None:
+        key = Key(observed.job.metadata.namespace, body["metadata"]["name"])
         # The CRD lets anything into a template, and the API server drops what it does not know.
         if body["metadata"]["annotations"][managed_pods.RANK] == "0":
             role = body["metadata"]["labels"][kueue.POD_SET]
@@ -106,13 +117,16 @@ class Hiring:
             except Malformed as error:
                 if not (fields := ignored_fields.in_template(role, str(error))):
                     raise
-                self._chronicle.say(
-                    roll.job, "FieldsIgnored", ignored_fields.warning(fields), role=role
+                self._status.emit(
+                    observed.job, "FieldsIgnored", ignored_fields.warning(fields), role=role
                 )
         await self._writer.create(Pod, key, body)
 
     async def _all_or_nothing(
-        self, roll: Roll, create: Callable[[], Awaitable[None]], expendable: Collection[str]
+        self,
+        observed: ObservedJob,
+        create: Callable[[], Awaitable[None]],
+        expendable: Collection[str],
     ) -> None:
         """A refusal stalls the `expendable` roles. Without any, the gang is withdrawn whole.
 
@@ -120,41 +134,45 @@ class Hiring:
         """
         try:
             await create()
-        except InTheWay as error:
-            await self._withdraw(roll, str(error))
+        except NameConflict as error:
+            await self._withdraw(observed, str(error))
         except ApiError as error:
             if not is_refusal(error):
                 raise
             text = str(error)[:LONGEST_REFUSAL]
             if isinstance(error, Malformed):
-                failed = sync.fail(roll.life, roll.members, text, roll.now)
-                await self._chronicle.store(roll, failed)
+                failed = sync.fail(observed.state, observed.pod_states, text, observed.now)
+                await self._status.store(observed, failed)
             elif expendable:
-                self._chronicle.say(roll.job, "PodsRefused", f"it runs on, and cannot grow: {text}")
-                stalled = create_backoff.begin(roll.life, expendable, self._clock())
-                if stalled == roll.life:
+                self._status.emit(
+                    observed.job, "PodsRefused", f"it runs on, and cannot grow: {text}"
+                )
+                stalled = create_backoff.begin(observed.state, expendable, self._clock())
+                if stalled == observed.state:
                     raise  # fixtures are tried again during a pause, as any failed write is
-                await self._chronicle.store(roll, stalled)
+                await self._status.store(observed, stalled)
             else:
-                await self._withdraw(roll, text)
+                await self._withdraw(observed, text)
 
-    async def _withdraw(self, roll: Roll, why: str) -> None:
+    async def _withdraw(self, observed: ObservedJob, why: str) -> None:
         eviction_request = Eviction(EvictionReason.REFUSED, detail=why)
-        await self._chronicle.store(roll, replace(roll.life, eviction_request=eviction_request))
+        await self._status.store(
+            observed, replace(observed.state, eviction_request=eviction_request)
+        )
 
 
 def _bodies(
-    roll: Roll, info: WorkloadInfo, admission: Admission, replicas: list[ReplicaId]
+    observed: ObservedJob, info: WorkloadInfo, admission: Admission, replicas: list[ReplicaId]
 ) -> Iterator[Json]:
     """A seat whose vacancy is not known yet is left for the next look."""
-    job, draft = roll.job, roll.job.pod_builder(roll.stored)
+    job, draft = observed.job, observed.job.pod_builder(observed.stored)
     labels = workload_builder.pod_labels(job, info.gang.local_queue, admission)
     for assignment in admission.assignments:
         role = assignment.role
         promised = Counter(
-            managed_pods.planned_node(p) for s, p in roll.pods.items() if s.role == role
+            managed_pods.planned_node(p) for s, p in observed.pods.items() if s.role == role
         )
-        free = (Counter(roll.vacancies.get(role)) - promised).elements()
+        free = (Counter(observed.assumed_pods.get(role)) - promised).elements()
         for replica in (replica for replica in replicas if replica.role == role):
             own = assignment
             if assignment.pin is not Pin.NONE:
@@ -166,7 +184,7 @@ def _bodies(
                 job,
                 job.pod_name(replica),
                 replica,
-                roll.stored.attempt,
+                observed.stored.attempt,
                 own,
                 labels,
             )

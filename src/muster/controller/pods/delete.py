@@ -7,10 +7,10 @@ from functools import partial
 
 from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
-from muster.controller.operation import Move
-from muster.controller.pods.observe import Roll
-from muster.controller.state.informers import World
-from muster.controller.state.nodes import Surveyor
+from muster.controller.operation import Operation
+from muster.controller.pods.observe import ObservedJob
+from muster.controller.state.informers import Informers
+from muster.controller.state.nodes import NodeSync
 from muster.controller.state.writer import Writer
 from muster.core.lifecycle import desired_pods
 from muster.integrations.batch import job as batch
@@ -18,59 +18,64 @@ from muster.integrations.interface import GenericJob
 from muster.integrations.managed import pod_failures
 from muster.integrations.managed import pods as managed_pods
 from muster.kube.errors import Conflict, NotFound
-from muster.kube.parallel import each
+from muster.kube.parallel import for_each_parallel
 
 SHORTEST_GRACE = 1  # with 0 a pod would be forgotten while its processes still ran
 
 
-class Termination:
+class PodDeleter:
     """Each method gives a move or, with nothing to do, when to look again."""
 
-    def __init__(self, world: World, surveyor: Surveyor, writer: Writer) -> None:
-        self._world = world
-        self._surveyor = surveyor
+    def __init__(self, informers: Informers, nodes: NodeSync, writer: Writer) -> None:
+        self._informers = informers
+        self._nodes = nodes
         self._writer = writer
-        self._longest_grace = world.settings.longest_grace()
+        self._longest_grace = informers.settings.longest_grace()
 
-    def force(self, job_uid: str, now: float) -> Move | float:
+    def force(self, job_uid: str, now: float) -> Operation | float:
         """A pod on a lost node has nobody to say that it ended. Another may just not want to."""
-        pods = self._world.pods_by_job[job_uid]
+        pods = self._informers.pods_by_job[job_uid]
         deadlines = [(at, pod, grace) for pod in pods for at, grace in self._deadlines(pod)]
         for grace, what in ((0, "GiveUpPods"), (SHORTEST_GRACE, "KillPods")):
             due = [p for at, p, g in deadlines if at <= now and g == grace and p.metadata.deleting]
             if due:
-                return Move(what, partial(each, due, partial(self._writer.dismiss, grace=grace)))
+                return Operation(
+                    what,
+                    partial(
+                        for_each_parallel, due, partial(self._writer.delete_if_exists, grace=grace)
+                    ),
+                )
         return min((at for at, _, _ in deadlines if at > now), default=math.inf)
 
-    def release(self, job_uid: str, roll: Roll | None) -> Move | float:
+    def release(self, job_uid: str, observed: ObservedJob | None) -> Operation | float:
         """Once the stored life has no more to learn from them. Without a job, that is at once."""
-        awaited = desired_pods.awaited(roll.stored) if roll else frozenset()
+        awaited = desired_pods.awaited(observed.stored) if observed else frozenset()
         done = [
             pod
-            for pod in self._world.pods_by_job[job_uid]
+            for pod in self._informers.pods_by_job[job_uid]
             if managed_pods.FINALIZER in pod.metadata.finalizers
-            and (roll is None or pod.metadata.deleting or pod.ended)
+            and (observed is None or pod.metadata.deleting or pod.ended)
             and not (managed_pods.replica_of(pod) in awaited and pod.metadata.controller)
         ]
         # One that is being deleted may have a name that its successor is waiting for.
         can_wait = not any(pod.metadata.deleting for pod in done)
-        return self._without(managed_pods.FINALIZER, done, "ReleasePods", chore=can_wait)
+        return self._without(managed_pods.FINALIZER, done, "ReleasePods", low_priority=can_wait)
 
-    def excuse(self, job: GenericJob | None) -> Move | float:
+    def excuse(self, job: GenericJob | None) -> Operation | float:
         """Keep Kubernetes from counting a machine's fault against a Job's `backoffLimit`."""
         if not (isinstance(job, batch.Job) and job.queue_name() and job.survives_disruptions()):
             return math.inf
         lost = [
             pod
-            for pod in self._world.pods_by_job[job.metadata.uid]
+            for pod in self._informers.pods_by_job[job.metadata.uid]
             if batch.TRACKING_FINALIZER in pod.metadata.finalizers
             and pod_failures.is_disrupted(pod)
         ]
-        return self._without(batch.TRACKING_FINALIZER, lost, "ExcusePods", chore=False)
+        return self._without(batch.TRACKING_FINALIZER, lost, "ExcusePods", low_priority=False)
 
     def _deadlines(self, pod: Pod) -> Iterator[tuple[float, int]]:
         """When it is deleted again if it is still terminating, and with what grace period."""
-        if (lost_at := self._surveyor.lost_at(pod)) is not None:
+        if (lost_at := self._nodes.lost_at(pod)) is not None:
             yield lost_at, 0
         grace = pod.metadata.deletion_grace_period_seconds or 0
         if pod.live and grace > max(self._longest_grace, SHORTEST_GRACE):
@@ -78,10 +83,14 @@ class Termination:
             yield told_at + self._longest_grace, SHORTEST_GRACE
 
     def _without(
-        self, finalizer: str, pods: Collection[Pod], what: str, *, chore: bool
-    ) -> Move | float:
+        self, finalizer: str, pods: Collection[Pod], what: str, *, low_priority: bool
+    ) -> Operation | float:
         async def remove(pod: Pod) -> None:
             with contextlib.suppress(Conflict, NotFound):  # the next look has it as it is now
                 await self._writer.remove_finalizer(pod, finalizer)
 
-        return Move(what, partial(each, pods, remove), chore) if pods else math.inf
+        return (
+            Operation(what, partial(for_each_parallel, pods, remove), low_priority)
+            if pods
+            else math.inf
+        )

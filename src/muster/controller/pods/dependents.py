@@ -12,13 +12,13 @@ from muster.integrations.managed.job import Dependent, ManagedJob
 from muster.integrations.managed.pods import owner_reference
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, Forbidden, Invalid, NotFound
-from muster.kube.parallel import each
+from muster.kube.parallel import for_each_parallel
 from muster.kube.resource import Key, Resource
 
 EDITION = "muster/edition"
 
 
-class InTheWay(Exception):
+class NameConflict(Exception):
     """Somebody else's object has a name that the job needs."""
 
     def __init__(self, kind: str, name: str) -> None:
@@ -36,15 +36,15 @@ def is_leftover(meta: Meta, job: Object) -> bool:
     return bool(owner and namesake and owner.uid != job.metadata.uid)
 
 
-class Fixtures:
+class Dependents:
     """None of these is watched: Secrets in particular are not ours to read."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
 
-    async def furnish(self, job: ManagedJob) -> None:
+    async def ensure(self, job: ManagedJob) -> None:
         dependents = await asyncio.to_thread(job.dependents, _ssh_keys)
-        await each(dependents, lambda dependent: self._provide(job, dependent))
+        await for_each_parallel(dependents, lambda dependent: self._provide(job, dependent))
 
     async def remove(self, job: ManagedJob) -> None:
         async def remove(dependent: Dependent) -> None:
@@ -54,16 +54,18 @@ class Fixtures:
                 if meta.controller and meta.controller.uid == job.metadata.uid:
                     await self._client.delete(resource, key, uid=meta.uid)
 
-        await each((f for f in job.dependents(lambda: ("", "")) if not f.outlasts), remove)
+        await for_each_parallel(
+            (f for f in job.dependents(lambda: ("", "")) if not f.outlasts), remove
+        )
 
     async def _provide(self, job: ManagedJob, dependent: Dependent) -> None:
         try:
             await self._ensure(job, dependent)
-        except (Forbidden, Invalid, InTheWay) as refusal:
+        except (Forbidden, Invalid, NameConflict) as refusal:
             if not dependent.optional:
                 raise
             text = f"it runs without its {dependent.body['kind']}: {refusal}"
-            logs.note(job, "FixtureRefused", text, warning=True)
+            logs.log_event(job, "FixtureRefused", text, warning=True)
 
     async def _ensure(self, job: ManagedJob, dependent: Dependent) -> None:
         resource, key = _address(job, dependent)
@@ -86,7 +88,7 @@ class Fixtures:
                     await self._client.delete(resource, key, uid=meta.uid)
                 await self._client.create(resource, key.namespace, body)
             elif not ours:
-                raise InTheWay(dependent.body["kind"], key.name) from None
+                raise NameConflict(dependent.body["kind"], key.name) from None
             elif not dependent.once:
                 await self._client.patch(
                     resource, key, body | {"metadata": metadata | {"uid": meta.uid}}

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from muster.api.k8s.meta import BadField
 from muster.api.k8s.pod import Pod
-from muster.controller.state.informers import World
-from muster.controller.state.nodes import Surveyor
+from muster.controller.state.informers import Informers
+from muster.controller.state.nodes import NodeSync
 from muster.core import reasons
 from muster.core.lifecycle import desired_pods, sync
 from muster.core.lifecycle.policy import JobPolicy
@@ -20,41 +20,41 @@ from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.job import ManagedJob
 
 
-class Roll(Struct, frozen=True):
+class ObservedJob(Struct, frozen=True):
     job: ManagedJob
-    record: WorkloadInfo | None
-    rules: JobPolicy  # with no roles, if the job cannot be run as written
+    workload: WorkloadInfo | None
+    policy: JobPolicy  # with no roles, if the job cannot be run as written
     pods: Mapping[ReplicaId, Pod]
-    seatless: list[Pod]  # somebody has taken off the label that says which pods they are
-    members: PodStates
-    vacancies: NodeCounts
+    unidentified: list[Pod]  # somebody has taken off the label that says which pods they are
+    pod_states: PodStates
+    assumed_pods: NodeCounts
     stored: JobState  # pods are made and deleted by this one alone
-    life: JobState
+    state: JobState
     now: float
 
 
-class RollCall:
+class JobObserver:
     def __init__(
         self,
-        world: World,
+        informers: Informers,
         cluster: ClusterState,
-        surveyor: Surveyor,
-        order_for: Callable[[ManagedJob], UserCommand | None],
+        nodes: NodeSync,
+        command_for: Callable[[ManagedJob], UserCommand | None],
     ) -> None:
-        self._world = world
+        self._informers = informers
         self._cluster = cluster
-        self._surveyor = surveyor
-        self._order_for = order_for
-        self._recovery = world.settings.patience()
+        self._nodes = nodes
+        self._command_for = command_for
+        self._recovery = informers.settings.recovery_config()
 
-    def take(
+    def observe(
         self, job: ManagedJob, info: WorkloadInfo | None, assumed: Admission | None, now: float
-    ) -> Roll:
+    ) -> ObservedJob:
         try:
             policy, defect = job.policy(), ""
         except BadField as error:
             policy, defect = JobPolicy(()), str(error)
-        owned = (p for p in self._world.pods_by_job[job.metadata.uid] if p.metadata.controller)
+        owned = (p for p in self._informers.pods_by_job[job.metadata.uid] if p.metadata.controller)
         found = [(managed_pods.replica_of(pod), pod) for pod in owned]
         pods = {replica: pod for replica, pod in found if replica}
         seatless = [pod for replica, pod in found if replica is None and pod.live]
@@ -69,10 +69,10 @@ class RollCall:
             replica: managed_pods.read_pod_state(
                 pod,
                 containers.get(replica.role, ""),
-                self._surveyor.silent_since(pod),
+                self._nodes.not_ready_since(pod),
                 is_misplaced(replica, pod),
-                self._surveyor.failed_mounts(pod),
-                seen_terminating=self._surveyor.was_seen_terminating(pod),
+                self._nodes.failed_mounts(pod),
+                seen_terminating=self._nodes.was_seen_terminating(pod),
             )
             for replica, pod in pods.items()
         }
@@ -83,12 +83,14 @@ class RollCall:
         ):
             present[replica] = replace(present[replica], misplaced=True)
         stored = job.state()
-        if self._world.is_being_deleted(job.metadata.namespace):  # its pods go before it does
+        if self._informers.is_being_deleted(job.metadata.namespace):  # its pods go before it does
             why = reasons.namespace_deleted().text
             state = sync.fail(stored, present, why, now, Ending.TERMINATED)
         elif defect:
             state = sync.fail(stored, present, defect, now)
         else:
-            command = self._order_for(job)
+            command = self._command_for(job)
             state = sync.next_state(stored, policy, present, command, self._recovery, now)
-        return Roll(job, info, policy, pods, seatless, present, vacancies, stored, state, now)
+        return ObservedJob(
+            job, info, policy, pods, seatless, present, vacancies, stored, state, now
+        )

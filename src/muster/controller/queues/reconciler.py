@@ -9,11 +9,11 @@ from muster.api.k8s.patch import conditional, with_finalizer
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import queue_status
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
-from muster.controller.state.informers import World
-from muster.controller.state.workloads import Bookkeeper
+from muster.controller.state.informers import Informers
+from muster.controller.state.workloads import WorkloadSync
 from muster.controller.state.writer import Writer
 from muster.core.model.queues import VOLCANO
-from muster.integrations.volcano.controllers.queues import VolcanoQueues
+from muster.integrations.volcano.controllers.queues import VolcanoQueueReconciler
 from muster.integrations.volcano.queue import Queue
 
 KueueQueue = ClusterQueue | LocalQueue | Cohort
@@ -29,16 +29,20 @@ class QueueKey(NamedTuple):
         return f"{self.kind.KIND} {self.namespace}/{self.name}".replace(" /", " ")
 
 
-class Queues:
+class QueueReconciler:
     def __init__(
-        self, world: World, workloads: Bookkeeper, writer: Writer, clock: Callable[[], float]
+        self,
+        informers: Informers,
+        workloads: WorkloadSync,
+        writer: Writer,
+        clock: Callable[[], float],
     ) -> None:
-        self._world = world
+        self._informers = informers
         self._workloads = workloads
         self._writer = writer
         self._clock = clock
-        self._volcano = VolcanoQueues(world, workloads, writer, clock)
-        self._local_queues = world.local_queues.index(lambda local: local.spec.cluster_queue)
+        self._volcano = VolcanoQueueReconciler(informers, workloads, writer, clock)
+        self._local_queues = informers.local_queues.index(lambda local: local.spec.cluster_queue)
 
     def pending(self, cluster_queue: str) -> int:
         if cluster_queue.startswith(VOLCANO):
@@ -46,20 +50,20 @@ class Queues:
         return sum(map(self._pending_in, self._local_queues[cluster_queue]))
 
     async def reconcile(self, key: QueueKey) -> None:
-        self._workloads.catch_up()
+        self._workloads.sync()
         if key.kind is Queue:
             await self._volcano.reconcile(key.name)
             return
-        queue: KueueQueue | None = self._world.caches[key.kind].get(key.namespace, key.name)
+        queue: KueueQueue | None = self._informers.by_kind[key.kind].get(key.namespace, key.name)
         if queue is None:
             return
-        if isinstance(queue, ClusterQueue) and await self._guard(queue):
+        if isinstance(queue, ClusterQueue) and await self._sync_finalizer(queue):
             return
         if (status := self._status(queue)) != queue.status:
             body = {"status": msgspec.to_builtins(status)}
             await self._writer.patch(queue, conditional(queue, body, "status"))
 
-    async def _guard(self, queue: ClusterQueue) -> bool:
+    async def _sync_finalizer(self, queue: ClusterQueue) -> bool:
         """A deleted queue stays while it has jobs running, for its cohort is paying for them."""
         guarded = kueue.FINALIZER in queue.metadata.finalizers
         in_use = self._workloads.scheduler.cache.in_queue(queue.metadata.name)

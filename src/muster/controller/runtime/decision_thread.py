@@ -54,7 +54,7 @@ class _Loop(asyncio.SelectorEventLoop):
                     sock.shutdown(socket.SHUT_RDWR)
 
 
-class Backroom:
+class DecisionThread:
     """Use as `async with Backroom(access) as backroom`, from the main loop."""
 
     def __init__(self, access: Access) -> None:
@@ -89,7 +89,7 @@ class Backroom:
         outcome = self._submit(self._take_turn(work, over))
         try:
             while not (await asyncio.wait([outcome], timeout=LOOK_EVERY))[0]:
-                self._look()
+                self._check_progress()
         except BaseException:
             outcome.cancel()
             try:
@@ -102,12 +102,12 @@ class Backroom:
     def _submit(self, coroutine: Coroutine[Any, Any, _T]) -> asyncio.Future[_T]:
         return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, self._loop))
 
-    def _look(self) -> None:
+    def _check_progress(self) -> None:
         self._looks_unanswered += 1
         if self._looks_unanswered * LOOK_EVERY > STUCK_AFTER:
             stack = traceback.format_stack(sys._current_frames().get(self._thread.ident or 0))
             raise Stuck(f"one decision has taken {STUCK_AFTER:.0f} s, and is at\n{''.join(stack)}")
-        self._loop.call_soon_threadsafe(self._show_life)
+        self._loop.call_soon_threadsafe(self._answer_check)
 
     # The rest runs on the thread.
 
@@ -115,7 +115,7 @@ class Backroom:
         with contextlib.closing(self._loop):
             self._loop.run_forever()
 
-    def _show_life(self) -> None:
+    def _answer_check(self) -> None:
         if not self._loop.over.is_set():  # work that outlasts its cancellation is stuck too
             self._looks_unanswered = 0
 

@@ -6,10 +6,10 @@ import time
 from typing import NoReturn
 
 from muster.controller.config import Settings
-from muster.controller.runtime.session import Term
+from muster.controller.runtime.session import LeaderSession
 from muster.controller.state import discovery
-from muster.controller.state.informers import World
-from muster.controller.state.quarantine import SetAside
+from muster.controller.state.informers import Informers
+from muster.controller.state.quarantine import Quarantine
 from muster.core.scheduler.errors import SchedulingError
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml.controllers import service as clearml_service
@@ -25,47 +25,47 @@ class Leader:
     """It starts no thread, and belongs to no event loop between two calls of `lead`."""
 
     def __init__(self, settings: Settings, clearml: tuple[Plan, Connection] | None = None) -> None:
-        self.term: Term | None = None  # from when the cluster has been read
+        self.session: LeaderSession | None = None  # from when the cluster has been read
         self._settings = settings
         self._clearml = clearml
-        self._set_aside = SetAside()
+        self._quarantine = Quarantine()
 
     async def lead(self, client: Client) -> NoReturn:
         """A gang that makes a decision fail is set aside, so that it holds up no other."""
         while True:
             try:
-                await self._serve_term(client)
+                await self._run_session(client)
             except* SchedulingError as faults:
                 log.exception("starting over without the job that this is about")
                 for uid in _uids(faults):
-                    self._set_aside.add(uid, time.time())
+                    self._quarantine.add(uid, time.time())
             except* discovery.Changed:
                 log.info("starting over, with kinds that have become muster's")
 
-    async def _serve_term(self, client: Client) -> NoReturn:
+    async def _run_session(self, client: Client) -> NoReturn:
         """Each term starts from nothing, for another leader may have written anything since."""
         try:
             async with asyncio.TaskGroup() as tasks:
-                if alone := await discovery.left_alone_patiently(client):
-                    tasks.create_task(discovery.mind(client, alone))
-                world = World(self._settings, self._set_aside, alone)
-                watches = await world.load(client)
-                self.term = Term(client, world)
+                if alone := await discovery.wait_for_unmanaged_kinds(client):
+                    tasks.create_task(discovery.watch_discovery(client, alone))
+                informers = Informers(self._settings, self._quarantine, alone)
+                watches = await informers.load(client)
+                self.session = LeaderSession(client, informers)
                 for watch in watches:
                     tasks.create_task(watch.follow())
-                cluster = _cluster_for_bridge(client, world)
+                cluster = _cluster_for_bridge(client, informers)
                 tasks.create_task(
                     clearml_service.serve(self._settings.clearml, self._clearml, cluster)
                 )
-                log.info("ready, with %d Workloads", len(world.workloads.values()))
-                await tasks.create_task(self.term.run())
+                log.info("ready, with %d Workloads", len(informers.workloads.values()))
+                await tasks.create_task(self.session.run())
         finally:
-            self.term = None
+            self.session = None
 
 
-def _cluster_for_bridge(client: Client, world: World) -> Cluster:
-    pods_of = world.pods_by_job.__getitem__
-    return Cluster(client, world.caches[batch.Job], pods_of, world.workloads_by_job.first)
+def _cluster_for_bridge(client: Client, informers: Informers) -> Cluster:
+    pods_of = informers.pods_by_job.__getitem__
+    return Cluster(client, informers.by_kind[batch.Job], pods_of, informers.workloads_by_job.first)
 
 
 def _uids(fault: BaseException) -> set[str]:

@@ -15,12 +15,12 @@ from aiohttp import web
 from muster.controller.config import Settings
 from muster.controller.metrics.collector import Metrics
 from muster.controller.runtime import heartbeat
-from muster.controller.runtime.decision_thread import Backroom
+from muster.controller.runtime.decision_thread import DecisionThread
 from muster.controller.runtime.http import listening
 from muster.controller.runtime.leader import Leader
 from muster.controller.state import discovery
 from muster.controller.webhook import server as webhook_server
-from muster.controller.webhook.certs import Trust
+from muster.controller.webhook.certs import CertRotator
 from muster.install.crds import require_crds
 from muster.install.manifests.names import LEASE
 from muster.integrations.clearml.controllers.connection import Connection
@@ -53,17 +53,17 @@ async def serve(
     """
     async with (
         Client(access) as client,
-        Backroom(access) as backroom,
+        DecisionThread(access) as thread,
         contextlib.AsyncExitStack() as servers,
     ):
-        await backroom.run(_check_crds)  # there, so that the first term finds connections open
+        await thread.run(_check_crds)  # there, so that the first term finds connections open
         identity = f"{socket.gethostname()}_{uuid.uuid4()}"
         leader, duration = Leader(settings, clearml), settings.lease_seconds()
-        service = _Service(leader, backroom, identity, duration, standby=leader_elect)
+        service = _Service(leader, thread, identity, duration, standby=leader_elect)
         address = webhook if isinstance(webhook, tuple) else None
         if behind and address:
             serving = webhook_server.serving_behind(behind, client, address)
-            service.trust = await servers.enter_async_context(serving)
+            service.certs = await servers.enter_async_context(serving)
         elif webhook:
             service.webhook = await servers.enter_async_context(
                 webhook_server.serving(client, address)
@@ -80,7 +80,7 @@ async def serve(
 
 async def _check_crds(client: Client) -> None:
     """If both fail, the first has the better advice."""
-    checks = (discovery.refuse_kueues_ledger(client), require_crds(client))
+    checks = (discovery.refuse_kueues_crds(client), require_crds(client))
     for failure in await asyncio.gather(*checks, return_exceptions=True):
         if failure:
             raise failure
@@ -88,12 +88,12 @@ async def _check_crds(client: Client) -> None:
 
 class _Service:
     def __init__(
-        self, leader: Leader, backroom: Backroom, identity: str, duration: int, *, standby: bool
+        self, leader: Leader, thread: DecisionThread, identity: str, duration: int, *, standby: bool
     ) -> None:
         self.webhook: webhook_server.Webhook | None = None
-        self.trust: Trust | None = None
+        self.certs: CertRotator | None = None
         self._leader = leader  # whose term only the backroom may look into
-        self._backroom = backroom
+        self._thread = thread
         self._identity = identity
         self._duration = duration
         self._standby = self._elected = standby
@@ -105,7 +105,7 @@ class _Service:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._register(client))
                 tasks.create_task(heartbeat.renew(client, self._identity, self._duration))
-                await self._backroom.run(lambda own: self._leader.lead(own.fenced(seconds_left)))
+                await self._thread.run(lambda own: self._leader.lead(own.fenced(seconds_left)))
         finally:
             self._standby = True
 
@@ -118,14 +118,14 @@ class _Service:
         self._registered = True
 
     def _ready(self) -> bool:
-        if self.trust:
+        if self.certs:
             # A new leader that left the Service while it loads would leave nobody in it.
-            return self.trust.established
-        return self._standby or (self._registered and self._leader.term is not None)
+            return self.certs.established
+        return self._standby or (self._registered and self._leader.session is not None)
 
     def endpoints(self) -> web.Application:
         registry = prometheus_client.CollectorRegistry()
-        registry.register(Metrics(lambda: self._leader.term, elected=self._elected))
+        registry.register(Metrics(lambda: self._leader.session, elected=self._elected))
         prometheus_client.ProcessCollector(registry=registry)
 
         async def healthz(_: web.Request) -> web.Response:
@@ -136,7 +136,7 @@ class _Service:
             return web.Response(text="ok") if ready else web.Response(status=503, text="loading")
 
         async def metrics(_: web.Request) -> web.Response:
-            body = await self._backroom.ask(lambda: prometheus_client.generate_latest(registry))
+            body = await self._thread.ask(lambda: prometheus_client.generate_latest(registry))
             return web.Response(body=body, headers={"Content-Type": "text/plain; version=0.0.4"})
 
         app = web.Application()

@@ -9,25 +9,25 @@ from typing import NoReturn
 from muster.api.k8s.meta import Object, seconds
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.api.schema.ignored_fields import warning
-from muster.controller.jobs.reconciler import Jobs
-from muster.controller.jobs.writer import Clerk
-from muster.controller.operation import Move
-from muster.controller.pods.delete import Termination
-from muster.controller.pods.dependents import Fixtures
-from muster.controller.pods.observe import RollCall
-from muster.controller.pods.reconciler import Crews
-from muster.controller.pods.status import Chronicle
-from muster.controller.queues.reconciler import AnyQueue, QueueKey, Queues
-from muster.controller.state.informers import World, subject_of
-from muster.controller.state.nodes import Surveyor
+from muster.controller.jobs.reconciler import JobReconciler
+from muster.controller.jobs.writer import ActionWriter
+from muster.controller.operation import Operation
+from muster.controller.pods.delete import PodDeleter
+from muster.controller.pods.dependents import Dependents
+from muster.controller.pods.observe import JobObserver
+from muster.controller.pods.reconciler import PodReconciler
+from muster.controller.pods.status import StatusWriter
+from muster.controller.queues.reconciler import AnyQueue, QueueKey, QueueReconciler
+from muster.controller.state.informers import Informers, subject_of
+from muster.controller.state.nodes import NodeSync
 from muster.controller.state.refusals import Refusals
-from muster.controller.state.workloads import Bookkeeper
+from muster.controller.state.workloads import WorkloadSync
 from muster.controller.state.writer import Writer
 from muster.core.model.queues import VOLCANO
 from muster.core.workload.info import WorkloadInfo
 from muster.integrations.managed import pods as managed_pods
-from muster.integrations.volcano.controllers.commands import Commands
-from muster.integrations.volcano.controllers.pod_groups import PodGroups
+from muster.integrations.volcano.controllers.commands import CommandReconciler
+from muster.integrations.volcano.controllers.pod_groups import PodGroupReconciler
 from muster.integrations.volcano.names import bare_name
 from muster.integrations.volcano.queue import STANDING_QUEUES, Queue
 from muster.kube.client import Client
@@ -38,54 +38,65 @@ from muster.kube.workqueue import WorkQueue
 
 QUEUE_KINDS = (ClusterQueue, LocalQueue, Cohort, Queue)
 WORKERS = 32
-STEPS_IN_A_ROW = 64
+OPERATIONS_IN_A_ROW = 64
 # A reason or a status waits this many seconds to be written, since it is often overtaken.
 SETTLE = 0.25
 SETTLE_WHEN_BUSY = 2.0
 HEAD_START = 5.0  # for jobs submitted while no controller ran to get in line, before any is served
 
 
-class Term:
-    def __init__(self, client: Client, world: World) -> None:
+class LeaderSession:
+    def __init__(self, client: Client, informers: Informers) -> None:
         """The caches must be full."""
-        writer = Writer(client, world)
+        writer = Writer(client, informers)
         self._pace = pace = Pace()
-        self.world = world
-        self.books = Bookkeeper(world, time.time)
+        self.informers = informers
+        self.workloads = WorkloadSync(informers, time.time)
         self.job_work = WorkQueue[str](
-            workers=WORKERS, chore_workers=2, pace=pace, namespace_of=self._namespace_of
+            workers=WORKERS, low_priority_workers=2, pace=pace, namespace_of=self._namespace_of
         )
         self.queue_work = WorkQueue[QueueKey](
             workers=2, pace=pace, namespace_of=lambda key: key.namespace
         )
-        self.queues = Queues(world, self.books, writer, time.time)
+        self.queues = QueueReconciler(informers, self.workloads, writer, time.time)
         self._events = Events(client, pace)
-        cluster = self.books.scheduler.cache.cluster
-        surveyor = Surveyor(world, cluster)
-        clerk = Clerk(world, self.books, writer, self._events, time.time)
-        self.commands = Commands(world, writer, self._events)
-        self.pod_groups = PodGroups(world, self.books, writer, self._events, pace.busy, time.time)
-        roll_call = RollCall(world, cluster, surveyor, self.commands.order_for)
-        chronicle = Chronicle(writer, self._events, self.books.meters)
-        crews = Crews(world, roll_call, writer, Fixtures(client), chronicle, time.time)
-        termination = Termination(world, surveyor, writer)
-        refusals = Refusals(self._events, time.time)
-        self._jobs = Jobs(
-            world, self.books, surveyor, termination, clerk, crews, refusals, time.time
+        cluster = self.workloads.scheduler.cache.cluster
+        nodes = NodeSync(informers, cluster)
+        actions_writer = ActionWriter(informers, self.workloads, writer, self._events, time.time)
+        self.commands = CommandReconciler(informers, writer, self._events)
+        self.pod_groups = PodGroupReconciler(
+            informers, self.workloads, writer, self._events, pace.busy, time.time
         )
-        self._stirred = asyncio.Event()
+        observer = JobObserver(informers, cluster, nodes, self.commands.command_for)
+        status = StatusWriter(writer, self._events, self.workloads.recorder)
+        pod_reconciler = PodReconciler(
+            informers, observer, writer, Dependents(client), status, time.time
+        )
+        deleter = PodDeleter(informers, nodes, writer)
+        refusals = Refusals(self._events, time.time)
+        self._jobs = JobReconciler(
+            informers,
+            self.workloads,
+            nodes,
+            deleter,
+            actions_writer,
+            pod_reconciler,
+            refusals,
+            time.time,
+        )
+        self._schedule_requested = asyncio.Event()
         self._deciding = False
         self._failure: Exception | None = None
 
-        self.books.on_job = surveyor.on_job = self.commands.on_job = self.job_work.add
-        self.books.forecaster.on_change = self._reword
-        self.books.on_record = self._record_changed
-        self.books.on_setup = self._touch_every_queue
-        self.books.on_stir = surveyor.on_stir = self._stirred.set
-        queue_caches = [world.caches[kind] for kind in QUEUE_KINDS]
+        self.workloads.on_job = nodes.on_job = self.commands.on_job = self.job_work.add
+        self.workloads.estimator.on_change = self._refresh_reason
+        self.workloads.on_workload = self._workload_changed
+        self.workloads.on_config = self._touch_every_queue
+        self.workloads.request_schedule = nodes.request_schedule = self._schedule_requested.set
+        queue_caches = [informers.by_kind[kind] for kind in QUEUE_KINDS]
         for queues in queue_caches:
             queues.listen(self._queue_changed)
-        for kind in (*queue_caches, world.flavors, world.workloads):
+        for kind in (*queue_caches, informers.flavors, informers.workloads):
             kind.listen(self._warn_of_ignored)
             for stored in kind.values():
                 self._warn_of_ignored(None, stored)
@@ -97,25 +108,25 @@ class Term:
             tasks.create_task(self.commands.work.run(self.commands.reconcile))
             tasks.create_task(self.pod_groups.work.run(self.pod_groups.reconcile))
             tasks.create_task(self._events.run())
-            await self._gather_latecomers()
+            await self._enqueue_unseen_jobs()
             self._deciding = True
             self._decide()
             self._touch_every_queue()
-            for workload in self.world.workloads.values():
+            for workload in self.informers.workloads.values():
                 self.job_work.add(workload.job_uid)
-            for pod in self.world.pods.values():
+            for pod in self.informers.pods.values():
                 if pod.job_uid and managed_pods.FINALIZER in pod.metadata.finalizers:
                     self.job_work.add(pod.job_uid)
-            tasks.create_task(self.books.forecaster.run(self._review_outlooks))
+            tasks.create_task(self.workloads.estimator.run(self._review_estimates))
             await self._keep_deciding()
 
-    async def _gather_latecomers(self) -> None:
+    async def _enqueue_unseen_jobs(self) -> None:
         """Otherwise whichever job got its entry first would start, whatever its priority."""
-        jobs = [job for informer in self.world.jobs for job in informer.values()]
+        jobs = [job for informer in self.informers.jobs for job in informer.values()]
         late = [
             job.metadata
             for job in jobs
-            if job.queue_name() and not self.world.workloads_by_job[job.metadata.uid]
+            if job.queue_name() and not self.informers.workloads_by_job[job.metadata.uid]
         ]
         for meta in sorted(late, key=lambda meta: seconds(meta.creation_timestamp)):
             self.job_work.add(meta.uid)
@@ -125,12 +136,12 @@ class Term:
 
     async def _keep_deciding(self) -> NoReturn:
         while True:
-            self._stirred.clear()
+            self._schedule_requested.clear()
             self._decide()
-            wait = self.books.due_at() - time.time()
+            wait = self.workloads.due_at() - time.time()
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(None if wait == math.inf else max(wait, 0.001)):
-                    await self._stirred.wait()
+                    await self._schedule_requested.wait()
 
     def _decide(self) -> None:
         """A failure may leave the books half changed, so it ends the term, whoever meets it."""
@@ -140,63 +151,67 @@ class Term:
             self._catch_up_and_decide()
         except Exception as error:
             self._failure = error
-            self._stirred.set()
+            self._schedule_requested.set()
             raise
 
     def _catch_up_and_decide(self) -> None:
-        self.books.catch_up()
-        self.books.scheduler.cache.cluster.sync()
+        self.workloads.sync()
+        self.workloads.scheduler.cache.cluster.sync()
         if not self._deciding:
             return
-        scheduler = self.books.scheduler
+        scheduler = self.workloads.scheduler
         began = time.monotonic()
         decided = scheduler.schedule(time.time())
-        if (admitted := any(map(self._is_newly_granted, decided))) or scheduler.tried:
-            self.books.meters.count_attempt(time.monotonic() - began, admitted=admitted)
-        for job_uid in filter(None, map(self.books.job_uid, decided)):
+        if (admitted := any(map(self._is_newly_admitted, decided))) or scheduler.tried:
+            self.workloads.recorder.count_attempt(time.monotonic() - began, admitted=admitted)
+        for job_uid in filter(None, map(self.workloads.job_uid, decided)):
             self.job_work.add(job_uid)
         for uid in scheduler.take_reason_changes():
-            self._reword(uid)
+            self._refresh_reason(uid)
 
-    def _is_newly_granted(self, workload_uid: str) -> bool:
+    def _is_newly_admitted(self, workload_uid: str) -> bool:
         """A running gang gets a grant too, to be moved or grown."""
-        granted = self.books.scheduler.assumed_admission(workload_uid)
-        return granted is not None and self.books.records[workload_uid].admission is None
+        granted = self.workloads.scheduler.assumed_admission(workload_uid)
+        return granted is not None and self.workloads.infos[workload_uid].admission is None
 
-    def _reword(self, workload_uid: str) -> None:
-        if job_uid := self.books.job_uid(workload_uid):
-            self.job_work.add_after(job_uid, SETTLE, chore=True)
+    def _refresh_reason(self, workload_uid: str) -> None:
+        if job_uid := self.workloads.job_uid(workload_uid):
+            self.job_work.add_after(job_uid, SETTLE, low_priority=True)
 
-    def _review_outlooks(self) -> None:
+    def _review_estimates(self) -> None:
         """Until the first forecast none is written, and those of an earlier term stand."""
-        for uid, info in self.books.records.items():
-            if info.start_estimate != self.books.forecaster.outlook(uid):
-                self._reword(uid)
+        for uid, info in self.workloads.infos.items():
+            if info.start_estimate != self.workloads.estimator.estimate(uid):
+                self._refresh_reason(uid)
 
     def _namespace_of(self, job_uid: str) -> str:
         """Its Workload and its pods may outlast a job."""
-        world = self.world
+        informers = self.informers
         found = (
-            world.job(job_uid)
-            or world.workloads_by_job.first(job_uid)
-            or world.pods_by_job.first(job_uid)
+            informers.job(job_uid)
+            or informers.workloads_by_job.first(job_uid)
+            or informers.pods_by_job.first(job_uid)
         )
         return found.metadata.namespace if found else ""
 
     async def _reconcile_job(self, job_uid: str) -> None:
         namespace = self._namespace_of(job_uid)
-        for _ in range(STEPS_IN_A_ROW):
+        for _ in range(OPERATIONS_IN_A_ROW):
             self._decide()
-            move = self._jobs.plan(job_uid)
-            if not isinstance(move, Move):
-                return self._rest(job_uid, move)
-            if move.chore and not self.job_work.is_chore(job_uid):
-                return self.job_work.add_after(job_uid, SETTLE, chore=True)
-            urgency = contextlib.nullcontext() if move.chore else self._pace.urgently(namespace)
+            operation = self._jobs.next_operation(job_uid)
+            if not isinstance(operation, Operation):
+                return self._rest(job_uid, operation)
+            if operation.low_priority and not self.job_work.is_low_priority(job_uid):
+                return self.job_work.add_after(job_uid, SETTLE, low_priority=True)
+            urgency = (
+                contextlib.nullcontext()
+                if operation.low_priority
+                else self._pace.urgently(namespace)
+            )
             # After these the cache is fresh again, so the next move is chosen anew.
             with urgency, contextlib.suppress(Conflict, NotFound):
-                await move.make()
-        raise KubeError(f"it does not settle; its last move was {move}")
+                await operation.run()
+        raise KubeError(f"it does not settle; its last move was {operation}")
 
     def _rest(self, job_uid: str, until: float) -> None:
         self.job_work.cancel_timer(job_uid)
@@ -206,10 +221,10 @@ class Term:
     def _touch(self, key: QueueKey, namespace: str) -> None:
         """For a change that was made in this namespace."""
         delay = SETTLE_WHEN_BUSY if self._pace.busy(namespace) else SETTLE
-        self.queue_work.add_after(key, delay, chore=True)
+        self.queue_work.add_after(key, delay, low_priority=True)
 
-    def _record_changed(self, info: WorkloadInfo) -> None:
-        cache, gang = self.books.scheduler.cache, info.gang
+    def _workload_changed(self, info: WorkloadInfo) -> None:
+        cache, gang = self.workloads.scheduler.cache, info.gang
         local = cache.config.local_queue(gang.namespace, gang.local_queue)
         local_name = cache.config.resolve(gang.namespace, gang.local_queue)
         self._touch(QueueKey(LocalQueue, gang.namespace, local_name), gang.namespace)
@@ -228,7 +243,7 @@ class Term:
         for name in STANDING_QUEUES:
             self.queue_work.add(QueueKey(Queue, "", name))
         for kind in QUEUE_KINDS:
-            for queue in self.world.caches[kind].values():
+            for queue in self.informers.by_kind[kind].values():
                 self._queue_changed(None, queue)
 
     def _queue_changed(self, old: AnyQueue | None, new: AnyQueue | None) -> None:

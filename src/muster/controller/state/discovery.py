@@ -43,7 +43,7 @@ async def unmarked(client: Client, kinds: Kinds, category: str = crd.CATEGORY) -
     return frozenset(k for k in kinds if category not in served[k.API_VERSION].get(k.PLURAL, ()))
 
 
-async def left_alone(client: Client, among: Kinds = OPTIONAL) -> Kinds:
+async def unmanaged_kinds(client: Client, among: Kinds = OPTIONAL) -> Kinds:
     """None is if the ledger's own CRD lacks the category: such an installation has every kind."""
     if not (among := among & OPTIONAL):
         return among
@@ -51,22 +51,22 @@ async def left_alone(client: Client, among: Kinds = OPTIONAL) -> Kinds:
     return frozenset() if Workload in others else others
 
 
-async def is_left_alone(client: Client, kind: type[Object]) -> bool:
-    return bool(await left_alone(client, frozenset({kind})))
+async def is_unmanaged(client: Client, kind: type[Object]) -> bool:
+    return bool(await unmanaged_kinds(client, frozenset({kind})))
 
 
-async def refuse_kueues_ledger(client: Client) -> None:
+async def refuse_kueues_crds(client: Client) -> None:
     """Its schema would drop what muster writes, and Kueue itself may well be running."""
     kueues = await categories(client, kueue.API_VERSION)
     if "admissionchecks" in kueues and crd.CATEGORY not in kueues.get(Workload.PLURAL, ()):
         raise KubeError(f"the CRDs of {kueue.GROUP} are Kueue's; run `muster install --take-over`")
 
 
-async def left_alone_patiently(client: Client) -> Kinds:
+async def wait_for_unmanaged_kinds(client: Client) -> Kinds:
     """For a controller, which outlasts any outage."""
     while True:
         try:
-            alone = await left_alone(client)
+            alone = await unmanaged_kinds(client)
         except KubeError as error:
             log.warning("admitting nothing until the API server says what it serves: %s", error)
             await asyncio.sleep(LONGEST)
@@ -76,9 +76,9 @@ async def left_alone_patiently(client: Client) -> Kinds:
         return alone
 
 
-async def mind(client: Client, alone: Kinds) -> NoReturn:
+async def watch_discovery(client: Client, alone: Kinds) -> NoReturn:
     while True:
         await asyncio.sleep(LOOK_AGAIN_AFTER)
         with contextlib.suppress(KubeError):
-            if await left_alone(client, alone) != alone:
+            if await unmanaged_kinds(client, alone) != alone:
                 raise Changed

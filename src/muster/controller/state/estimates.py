@@ -17,7 +17,7 @@ LONGEST_PAUSE = 60.0  # even if nothing changes, a gang may overrun its estimate
 IDLE_PER_BUSY = 20
 
 
-class Forecaster:
+class StartEstimator:
     def __init__(self, scheduler: Scheduler, clock: Callable[[], float]) -> None:
         self.stale = True
         self.on_change: Callable[[str], None] = lambda uid: None
@@ -25,7 +25,7 @@ class Forecaster:
         self._clock = clock
         self._starts: dict[str, float] | None = None
 
-    def outlook(self, uid: str) -> StartEstimate | None:
+    def estimate(self, uid: str) -> StartEstimate | None:
         """None until there has been a first forecast."""
         if self._starts is None:
             return None
@@ -36,7 +36,7 @@ class Forecaster:
     async def run(self, on_first: Callable[[], None]) -> NoReturn:
         while True:
             began, self.stale = time.monotonic(), False
-            before, self._starts = self._starts, await self._forecast()
+            before, self._starts = self._starts, await self._estimate_all()
             if before is None:
                 on_first()
             for uid, _ in (before or {}).items() ^ self._starts.items():
@@ -45,7 +45,7 @@ class Forecaster:
             while not self.stale and time.monotonic() < began + LONGEST_PAUSE:  # noqa: ASYNC110
                 await asyncio.sleep(SHORTEST_PAUSE)
 
-    async def _forecast(self) -> dict[str, float]:
+    async def _estimate_all(self) -> dict[str, float]:
         if not is_worthwhile(self._scheduler):
             return {}
         snapshot = Snapshot.of(self._scheduler, self._clock())

@@ -18,7 +18,7 @@ from muster.api.podspec.defaults import PodDefaults
 from muster.api.schema.ignored_fields import noting_reader
 from muster.controller.config import Settings
 from muster.controller.state.fresh_list import bookmark
-from muster.controller.state.quarantine import SetAside
+from muster.controller.state.quarantine import Quarantine
 from muster.core.model.queues import VOLCANO, QueueConfig
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.pod_failures import FailedCreate, FailedMount
@@ -43,17 +43,17 @@ def subject_of(stored: Object) -> Subject:
     return Subject(stored.API_VERSION, stored.KIND, meta.namespace, meta.name, meta.uid)
 
 
-class World:
+class Informers:
     def __init__(
         self,
         settings: Settings,
-        set_aside: SetAside | None = None,
-        left_alone: Container[type[Object]] = (),
+        quarantine: Quarantine | None = None,
+        unmanaged: Container[type[Object]] = (),
     ) -> None:
         self.settings = settings
-        self.set_aside = set_aside or SetAside()
-        self.left_alone = left_alone  # another controller's kinds, whose caches stay empty
-        self.caches: dict[type[Object], Informer[Any]] = {}
+        self.quarantine = quarantine or Quarantine()
+        self.unmanaged_kinds = unmanaged  # another controller's kinds, whose caches stay empty
+        self.by_kind: dict[type[Object], Informer[Any]] = {}
 
         self.flavors = self._keep(queues.ResourceFlavor, noting_reader)
         self.cohorts = self._keep(queues.Cohort, noting_reader)
@@ -93,17 +93,17 @@ class World:
         if found is None or found.metadata.deleting or found.other_manager():
             return None
         for_volcano = not found.MAKES_PODS and found.queue_name().startswith(VOLCANO)
-        return None if for_volcano and Queue in self.left_alone else found
+        return None if for_volcano and Queue in self.unmanaged_kinds else found
 
     def is_being_deleted(self, namespace: str) -> bool:
         found = self.namespaces.get("", namespace)
         return found is not None and found.metadata.deleting
 
-    def read_setup(self) -> QueueConfig:
-        stored = (each for kind in QUEUE_CONFIG_KINDS for each in self.caches[kind].values())
+    def read_queue_config(self) -> QueueConfig:
+        stored = (each for kind in QUEUE_CONFIG_KINDS for each in self.by_kind[kind].values())
         return read_queue_config(stored, self.settings.queue_config(), self.settings.timing())
 
-    def read_context(self) -> PodDefaults:
+    def read_pod_defaults(self) -> PodDefaults:
         return PodDefaults(
             self.limit_ranges.values(),
             self.runtime_classes.values(),
@@ -122,13 +122,13 @@ class World:
                 informer,
                 selectors={"fieldSelector": kind.SELECTOR} if kind.SELECTOR else None,
             )
-            for kind, informer in self.caches.items()
-            if kind not in self.left_alone
+            for kind, informer in self.by_kind.items()
+            if kind not in self.unmanaged_kinds
         ]
         async with asyncio.TaskGroup() as lists:
             for watch in watches:
                 is_ledger = watch.informer is self.workloads
-                lists.create_task(_list_ledger(client, watch) if is_ledger else _list(watch))
+                lists.create_task(_list_workloads(client, watch) if is_ledger else _list(watch))
         return watches
 
     def _keep(
@@ -136,11 +136,11 @@ class World:
         model: type[ObjectT],
         read: Callable[[type[ObjectT]], Callable[[bytes], ObjectT]] = reader,
     ) -> Informer[ObjectT]:
-        informer = self.caches[model] = Informer(resource_of(model), read(model))
+        informer = self.by_kind[model] = Informer(resource_of(model), read(model))
         return informer
 
 
-async def _list_ledger(client: Client, watch: Watch[Any]) -> None:
+async def _list_workloads(client: Client, watch: Watch[Any]) -> None:
     if version := await bookmark(client):
         with contextlib.suppress(KubeError):
             await watch.relist(version)

@@ -11,7 +11,7 @@ from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.k8s.resource_quota import ResourceQuota
 from muster.api.podspec.pod_info import read_pod_info, role_of
-from muster.controller.state.informers import World, subject_of
+from muster.controller.state.informers import Informers, subject_of
 from muster.controller.state.refusals import LONGEST_REFUSAL
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.placement.cluster import ClusterState
@@ -29,42 +29,42 @@ DELAY_PER_POD = 0.001
 LONGEST_DELAY = 1.0
 
 
-class Surveyor:
-    def __init__(self, world: World, cluster: ClusterState) -> None:
+class NodeSync:
+    def __init__(self, informers: Informers, cluster: ClusterState) -> None:
         self.on_job: Callable[[str], None] = lambda job_uid: None
-        self.on_stir: Callable[[], None] = lambda: None
-        self._world = world
+        self.request_schedule: Callable[[], None] = lambda: None
+        self._informers = informers
         self._cluster = cluster
         self._put_off = set[str]()  # jobs, by UID
         self._terminating = set[str]()  # pods, by UID, that have been deleted before their end
-        self._wait = world.settings.patience().lost_node
-        self._pods_by_node = world.pods.index(lambda pod: pod.spec.node_name or None)
-        self._failed_mounts = world.failed_mounts.index(lambda event: event.involved_object.uid)
-        self._failed_creates = world.failed_creates.index(
+        self._wait = informers.settings.recovery_config().lost_node
+        self._pods_by_node = informers.pods.index(lambda pod: pod.spec.node_name or None)
+        self._failed_mounts = informers.failed_mounts.index(lambda event: event.involved_object.uid)
+        self._failed_creates = informers.failed_creates.index(
             lambda event: (event.metadata.namespace, event.involved_object.uid)
         )
-        for node in world.nodes.values():
+        for node in informers.nodes.values():
             self._node_changed(None, node)
-        for pod in world.pods.values():
+        for pod in informers.pods.values():
             self._pod_changed(None, pod)
-        for quota in world.resource_quotas.values():
+        for quota in informers.resource_quotas.values():
             self._quota_changed(None, quota)
-        world.nodes.listen(self._node_changed)
-        world.pods.listen(self._pod_changed)
-        world.failed_mounts.listen(self._mount_failed)
-        world.failed_creates.listen(self._create_failed)
-        world.resource_quotas.listen(self._quota_changed)
+        informers.nodes.listen(self._node_changed)
+        informers.pods.listen(self._pod_changed)
+        informers.failed_mounts.listen(self._mount_failed)
+        informers.failed_creates.listen(self._create_failed)
+        informers.resource_quotas.listen(self._quota_changed)
 
-    def silent_since(self, pod: Pod) -> float | None:
+    def not_ready_since(self, pod: Pod) -> float | None:
         """Since when a live pod's node has not been ready, or has not existed."""
         if not (pod.live and pod.spec.node_name):
             return None
-        node = self._world.nodes.get("", pod.spec.node_name)
+        node = self._informers.nodes.get("", pod.spec.node_name)
         since = node.not_ready_since if node else 0.0
         return None if since is None else max(since, seconds(pod.metadata.creation_timestamp))
 
     def lost_at(self, pod: Pod) -> float | None:
-        since = self.silent_since(pod)
+        since = self.not_ready_since(pod)
         return None if since is None else since + self._wait
 
     def was_seen_terminating(self, pod: Pod) -> bool:
@@ -83,8 +83,8 @@ class Surveyor:
             return None
         return WaitReason(WaitCode.REFUSED, latest.message[:LONGEST_REFUSAL])
 
-    def census(self, job_uid: str, now: float) -> PodSummary:
-        pods = self._world.pods_by_job[job_uid]
+    def pod_summary(self, job_uid: str, now: float) -> PodSummary:
+        pods = self._informers.pods_by_job[job_uid]
         live = [pod for pod in pods if pod.live]
         unbound = [pod for pod in live if not pod.spec.node_name]
         return PodSummary(
@@ -105,7 +105,7 @@ class Surveyor:
         if old is None or new is None or old.not_ready_since != new.not_ready_since:
             for pod in self._pods_by_node[name]:
                 self._touch(pod)
-        self.on_stir()
+        self.request_schedule()
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if (either := new or old) is None:
@@ -114,27 +114,27 @@ class Surveyor:
             self._terminating.discard(either.metadata.uid)
         elif new.metadata.deleting and not new.ended:
             self._terminating.add(new.metadata.uid)
-        if moved := _standing(old) != _standing(new):
+        if moved := _placement_inputs(old) != _placement_inputs(new):
             self._cluster.set_pod(
                 either.metadata.uid, _if_sound(read_pod_info, new if new and new.live else None)
             )
         if new and (old is None or old.job_uid == new.job_uid) and self._puts_off(new):
             return
         if moved:
-            self.on_stir()
+            self.request_schedule()
         for pod in filter(None, (old, new)):
             self._touch(pod)
 
     def _puts_off(self, pod: Pod) -> bool:
         """Not if it is in trouble, for it may vanish and take the cause with it."""
         uid = pod.job_uid
-        size = len(self._world.pods_by_job[uid])
+        size = len(self._informers.pods_by_job[uid])
         if not uid or size < LARGE_GANG or not is_healthy(pod):
             return False
 
         def look() -> None:
             self._put_off.remove(uid)
-            self.on_stir()
+            self.request_schedule()
             self._touch(pod)
 
         if uid not in self._put_off:
@@ -143,11 +143,13 @@ class Surveyor:
         return True
 
     def _mount_failed(self, _: FailedMount | None, new: FailedMount | None) -> None:
-        if new and (pod := self._world.pods.get(new.metadata.namespace, new.involved_object.name)):
+        if new and (
+            pod := self._informers.pods.get(new.metadata.namespace, new.involved_object.name)
+        ):
             self._touch(pod)
 
     def _create_failed(self, _: FailedCreate | None, new: FailedCreate | None) -> None:
-        if new and self._world.workloads_by_job[new.involved_object.uid]:
+        if new and self._informers.workloads_by_job[new.involved_object.uid]:
             self.on_job(new.involved_object.uid)
 
     def _quota_changed(self, old: ResourceQuota | None, new: ResourceQuota | None) -> None:
@@ -156,11 +158,11 @@ class Surveyor:
             self._cluster.set_resource_quota(
                 meta.namespace, meta.name, _if_sound(ResourceQuota.read, new)
             )
-            self.on_stir()
+            self.request_schedule()
 
     def _touch(self, pod: Pod) -> None:
         uid, tracked = pod.job_uid, FINALIZER in pod.metadata.finalizers
-        if uid and (tracked or self._world.workloads_by_job[uid] or self._world.job(uid)):
+        if uid and (tracked or self._informers.workloads_by_job[uid] or self._informers.job(uid)):
             self.on_job(uid)
 
 
@@ -172,7 +174,7 @@ def _if_sound(read: Callable[[ObjectT], _T], stored: ObjectT | None) -> _T | Non
         return None
 
 
-def _standing(pod: Pod | None) -> object:
+def _placement_inputs(pod: Pod | None) -> object:
     """All that its place on the floor depends on."""
     return (pod.spec, pod.metadata.labels, pod.job_uid) if pod and pod.live else None
 

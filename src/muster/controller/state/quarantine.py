@@ -7,7 +7,7 @@ FIRST_PAUSE = 5.0
 LONGEST_PAUSE = 3600.0  # each failure costs a reading of the whole cluster
 
 
-class SetAside:
+class Quarantine:
     """By UID. It outlasts a term, since a fault in a decision ends one."""
 
     def __init__(self) -> None:

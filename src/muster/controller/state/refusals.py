@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from muster.api.k8s.meta import Object
 from muster.controller import logs
-from muster.controller.operation import Move
+from muster.controller.operation import Operation
 from muster.controller.state.informers import subject_of
 from muster.core import reasons
 from muster.core.model.wait_reason import WaitReason
@@ -64,15 +64,15 @@ class Refusals:
         refusals = self.of(job_uid).items()
         return next((r.reason for what, r in refusals if r.overdue and what in _ON_THE_JOB), None)
 
-    def guard(self, job_uid: str, move: Move, about: list[Object]) -> Move | float:
+    def guard(self, job_uid: str, operation: Operation, about: list[Object]) -> Operation | float:
         """The move, which now notes a refusal and raises none; or when it is due again.
 
         `about` has the job and its Workload, as far as they exist.
         """
-        known = self.of(job_uid).get(move.what)
+        known = self.of(job_uid).get(operation.name)
         if known and known.versions == _versions(about) and self._clock() < known.retry_at:
             return known.retry_at
-        return replace(move, make=partial(self._attempt, job_uid, move, about))
+        return replace(operation, run=partial(self._attempt, job_uid, operation, about))
 
     def keep(self, job_uid: str, moves: Container[str]) -> None:
         """The job's other refusals are of moves that are no longer called for."""
@@ -80,29 +80,29 @@ class Refusals:
         if kept := {what: refusal for what, refusal in known.items() if what in moves}:
             self._by_job[job_uid] = kept
 
-    async def _attempt(self, job_uid: str, move: Move, about: list[Object]) -> None:
+    async def _attempt(self, job_uid: str, operation: Operation, about: list[Object]) -> None:
         try:
-            await move.make()
+            await operation.run()
         except ApiError as error:
             if not is_refusal(error):
                 raise
-            known, now = self.of(job_uid).get(move.what), self._clock()
+            known, now = self.of(job_uid).get(operation.name), self._clock()
             # The first words stand, or a message that is never the same would be written for ever.
-            reason, since = known[:2] if known else (_reason(move, error), now)
+            reason, since = known[:2] if known else (_reason(operation, error), now)
             refusal = Refusal(reason, since, now, _versions(about))
-            self._by_job.setdefault(job_uid, {})[move.what] = refusal
+            self._by_job.setdefault(job_uid, {})[operation.name] = refusal
             for subject in about[:1]:
                 self._events.emit(subject_of(subject), "Refused", reason.text, warning=True)
                 if not known:
-                    logs.note(subject, "Refused", reason.text, warning=True)
+                    logs.log_event(subject, "Refused", reason.text, warning=True)
         else:
-            self.keep(job_uid, self.of(job_uid).keys() - {move.what})
+            self.keep(job_uid, self.of(job_uid).keys() - {operation.name})
 
 
 def _versions(about: list[Object]) -> tuple[str, ...]:
     return tuple(each.metadata.resource_version for each in about)
 
 
-def _reason(move: Move, error: ApiError) -> WaitReason:
-    other = "change its pods" if move.what.endswith("Pods") else "write its records"
-    return reasons.refused(_IN_WORDS.get(move.what, other), str(error)[:LONGEST_REFUSAL])
+def _reason(operation: Operation, error: ApiError) -> WaitReason:
+    other = "change its pods" if operation.name.endswith("Pods") else "write its records"
+    return reasons.refused(_IN_WORDS.get(operation.name, other), str(error)[:LONGEST_REFUSAL])

@@ -14,9 +14,9 @@ from muster.api.k8s.storage import Volume, VolumeClaim
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
 from muster.api.timing import CHECKPOINT
-from muster.controller.metrics.recorder import Meters
-from muster.controller.state.estimates import Forecaster
-from muster.controller.state.informers import World
+from muster.controller.metrics.recorder import Recorder
+from muster.controller.state.estimates import StartEstimator
+from muster.controller.state.informers import Informers
 from muster.core import reasons
 from muster.core.model.wait_reason import WaitReason
 from muster.core.scheduler.scheduler import Scheduler
@@ -38,54 +38,63 @@ class Blocked(NamedTuple):
     """A Workload that gets nothing new, as a write for it is refused."""
 
     reason: WaitReason
-    step: actions.Start | actions.Admit | None  # that write, if it is made only with an admission
+    action: actions.Start | actions.Admit | None  # that write, if it is made only with an admission
 
 
-class Bookkeeper:
+class WorkloadSync:
     """Made once the caches are full, so that usage is whole before anything is decided."""
 
-    def __init__(self, world: World, clock: Callable[[], float]) -> None:
+    def __init__(self, informers: Informers, clock: Callable[[], float]) -> None:
         self.scheduler = Scheduler()
-        self.forecaster = Forecaster(self.scheduler, clock)
-        self.context = world.read_context()
-        self.records: dict[str, WorkloadInfo] = {}  # by the Workload's UID
+        self.estimator = StartEstimator(self.scheduler, clock)
+        self.pod_defaults = informers.read_pod_defaults()
+        self.infos: dict[str, WorkloadInfo] = {}  # by the Workload's UID
         self.blocked: dict[str, Blocked] = {}  # likewise
         self.pending = Counter[tuple[str, str]]()  # by namespace and LocalQueue
         self.on_job: Callable[[str], None] = lambda job_uid: None
-        self.on_record: Callable[[WorkloadInfo], None] = lambda record: None
-        self.on_setup: Callable[[], None] = lambda: None
-        self.on_stir: Callable[[], None] = lambda: None
-        self._world = world
-        self._kinds = {(k.API_VERSION, k.KIND) for k in JOB_KINDS if k not in world.left_alone}
+        self.on_workload: Callable[[WorkloadInfo], None] = lambda record: None
+        self.on_config: Callable[[], None] = lambda: None
+        self.request_schedule: Callable[[], None] = lambda: None
+        self._informers = informers
+        self._kinds = {
+            (k.API_VERSION, k.KIND) for k in JOB_KINDS if k not in informers.unmanaged_kinds
+        }
         self._clock = clock
-        self._wary = {job.metadata.uid: None for jobs in world.jobs for job in jobs.values()}
+        self._with_failed_nodes = {
+            job.metadata.uid: None for jobs in informers.jobs for job in jobs.values()
+        }
         self._suspects_until = 0.0
-        self._by_uid = world.workloads.index(lambda workload: workload.metadata.uid)
-        self._setup_stale = self._context_stale = self._nodes_stale = False
+        self._by_uid = informers.workloads.index(lambda workload: workload.metadata.uid)
+        self._config_stale = self._defaults_stale = self._nodes_stale = False
         self._recount_at = 0.0
         self._resources = set[str]()  # that nodes have been seen to bring
 
-        self.scheduler.configure(world.read_setup())
-        self.meters = Meters(self.scheduler.cache, self.records)
-        self.scheduler.load(self._read(each, clock()) for each in world.workloads.values())
-        for part in (world.flavors, world.cohorts, world.cluster_queues, world.local_queues):
-            part.listen(self._queue_changed)
-        world.volcano_queues.listen(self._queue_changed)
-        world.namespaces.listen(self._queue_changed)
-        world.namespaces.listen(self._namespace_changed)
-        world.nodes.listen(self._node_changed)
-        for source in (
-            world.limit_ranges,
-            world.runtime_classes,
-            world.priority_classes,
-            world.workload_priorities,
+        self.scheduler.configure(informers.read_queue_config())
+        self.recorder = Recorder(self.scheduler.cache, self.infos)
+        self.scheduler.load(self._read(each, clock()) for each in informers.workloads.values())
+        for part in (
+            informers.flavors,
+            informers.cohorts,
+            informers.cluster_queues,
+            informers.local_queues,
         ):
-            source.listen(self._context_changed)
-        world.volumes.listen(self._volume_changed)
-        world.claims.listen(self._volume_changed)
-        for jobs in world.jobs:
+            part.listen(self._queue_changed)
+        informers.volcano_queues.listen(self._queue_changed)
+        informers.namespaces.listen(self._queue_changed)
+        informers.namespaces.listen(self._namespace_changed)
+        informers.nodes.listen(self._node_changed)
+        for source in (
+            informers.limit_ranges,
+            informers.runtime_classes,
+            informers.priority_classes,
+            informers.workload_priorities,
+        ):
+            source.listen(self._defaults_changed)
+        informers.volumes.listen(self._volume_changed)
+        informers.claims.listen(self._volume_changed)
+        for jobs in informers.jobs:
             jobs.listen(self._job_changed)
-        world.workloads.listen(self._workload_changed)
+        informers.workloads.listen(self._workload_changed)
 
     def job_uid(self, workload_uid: str) -> str | None:
         workload = self._by_uid.first(workload_uid)
@@ -94,7 +103,7 @@ class Bookkeeper:
     def due_at(self) -> float:
         """When to catch up and decide, even if nothing else happens."""
         recount_at = self._recount_at if self._nodes_stale else math.inf
-        return min(self.scheduler.due_at(), self._world.set_aside.due_at(), recount_at)
+        return min(self.scheduler.due_at(), self._informers.quarantine.due_at(), recount_at)
 
     def block(self, uid: str, blocked: Blocked | None) -> None:
         """Or, with None, unblock it. Its grant is taken back, so none may be on its way."""
@@ -105,66 +114,66 @@ class Bookkeeper:
                 self.scheduler.unassume(uid)
             self._workload_changed(workload, workload)
 
-    def write_off(self, uid: str) -> None:
+    def free_quota(self, uid: str) -> None:
         """Free the quota of a gang that is done with it, though its Workload cannot say so."""
-        if (info := self.records.get(uid)) and uid in self.scheduler.cache.workloads:
+        if (info := self.infos.get(uid)) and uid in self.scheduler.cache.workloads:
             self.scheduler.remove(uid)
-            self.on_record(info)
-            self.on_stir()
+            self.on_workload(info)
+            self.request_schedule()
 
-    def catch_up(self) -> None:
+    def sync(self) -> None:
         """Take in edits of the setup. They wait for this, so that many cost one rebuild."""
-        if self._wary and self._clock() >= self._suspects_until:
+        if self._with_failed_nodes and self._clock() >= self._suspects_until:
             self._note_suspects()
-        if self._setup_stale:
-            self._setup_stale = self._nodes_stale = False
-            self.scheduler.configure(self._world.read_setup())
-            self.forecaster.stale = True
-            self.meters.forget_deleted()
-            self.on_setup()
+        if self._config_stale:
+            self._config_stale = self._nodes_stale = False
+            self.scheduler.configure(self._informers.read_queue_config())
+            self.estimator.stale = True
+            self.recorder.forget_deleted()
+            self.on_config()
         if self._nodes_stale and (now := self._clock()) >= self._recount_at:
             self._nodes_stale, self._recount_at = False, now + RECOUNT_NODES_AFTER
-            self.scheduler.configure(self._world.read_setup())
-        for workload in map(self._by_uid.first, self._world.set_aside.take_due(self._clock())):
+            self.scheduler.configure(self._informers.read_queue_config())
+        for workload in map(self._by_uid.first, self._informers.quarantine.take_due(self._clock())):
             if workload:
                 self._workload_changed(workload, workload)
-        if self._context_stale:
-            self._context_stale = False
-            self.context = self._world.read_context()
-            for workload in self._world.workloads.values():
-                if not self.records[workload.metadata.uid].finished:
+        if self._defaults_stale:
+            self._defaults_stale = False
+            self.pod_defaults = self._informers.read_pod_defaults()
+            for workload in self._informers.workloads.values():
+                if not self.infos[workload.metadata.uid].finished:
                     self._workload_changed(workload, workload)
 
     def _read(self, workload: Workload, now: float) -> WorkloadInfo:
-        owner, job = self._owner(workload), self._world.job(workload.job_uid)
+        owner, job = self._owner(workload), self._informers.job(workload.job_uid)
         try:
-            info = read_workload(workload, owner, job, self.context, now)
+            info = read_workload(workload, owner, job, self.pod_defaults, now)
         except Exception:  # it would end every term, and for every job
             log.exception("cannot read Workload %s", key_of(workload))
             info = read_charge(workload, owner, job, now)
-        if workload.metadata.uid in self._world.set_aside:
+        if workload.metadata.uid in self._informers.quarantine:
             info = replace(info, invalid_reason=reasons.quarantined(), quarantined=True)
         elif blocked := self.blocked.get(workload.metadata.uid):
             info = replace(info, invalid_reason=blocked.reason, quarantined=True)
         elif objection := self._objection(workload):
             info = replace(info, invalid_reason=objection)
-        self.records[workload.metadata.uid] = info
+        self.infos[workload.metadata.uid] = info
         self._count(info, +1, now)
         return info
 
     def _objection(self, workload: Workload) -> WaitReason | None:
-        if self._world.is_being_deleted(workload.metadata.namespace):
+        if self._informers.is_being_deleted(workload.metadata.namespace):
             return reasons.namespace_deleted()
         job, entries = (
-            self._world.job(workload.job_uid),
-            self._world.workloads_by_job[workload.job_uid],
+            self._informers.job(workload.job_uid),
+            self._informers.workloads_by_job[workload.job_uid],
         )
         if job and len(entries) > 1 and workload.metadata.name != kueue.workload_name(job):
             return reasons.copied()
         return None
 
     def _count(self, info: WorkloadInfo, change: int, now: float) -> None:
-        self.meters.weigh(info, change, now)
+        self.recorder.weigh(info, change, now)
         if info.pending:
             key = (info.gang.namespace, info.gang.local_queue)
             self.pending[key] += change
@@ -172,7 +181,7 @@ class Bookkeeper:
                 del self.pending[key]
 
     def _owner(self, workload: Workload) -> Owner:
-        if self._world.job(workload.job_uid):
+        if self._informers.job(workload.job_uid):
             return Owner.JOB
         if owner := workload.metadata.controller:
             return (
@@ -183,38 +192,42 @@ class Bookkeeper:
     def _workload_changed(self, old: Workload | None, new: Workload | None) -> None:
         now = self._clock()  # once, or GPUs would go unmetered between the two records
         if old:
-            before = self.records.pop(old.metadata.uid)
+            before = self.infos.pop(old.metadata.uid)
             self._count(before, -1, now)
-            self.on_record(before)
+            self.on_workload(before)
             self.on_job(old.job_uid)
         if new:
             info = self._read(new, now)
             (self.scheduler.refresh if new is old else self.scheduler.upsert)(info)
-            self.on_record(info)
+            self.on_workload(info)
             self.on_job(new.job_uid)
         elif old:
             self.scheduler.remove(old.metadata.uid)
-            self._world.set_aside.forget(old.metadata.uid)
+            self._informers.quarantine.forget(old.metadata.uid)
             self.blocked.pop(old.metadata.uid, None)
-        self.forecaster.stale = True
-        self.on_stir()
+        self.estimator.stale = True
+        self.request_schedule()
         if old and new and old is not new:
-            self.meters.count_change(before, new, self.context, now)
+            self.recorder.count_change(before, new, self.pod_defaults, now)
         elif old and not new:
-            self.meters.count_deletion(old)
-        elif new and not old and (job := self._world.job(new.job_uid)):
-            self.meters.count_creation(new, job)
+            self.recorder.count_deletion(old)
+        elif new and not old and (job := self._informers.job(new.job_uid)):
+            self.recorder.count_creation(new, job)
 
     def _job_changed(self, old: GenericJob | None, new: GenericJob | None) -> None:
         for uid in {job.metadata.uid for job in (old, new) if job}:
-            if old is None or new is None or self._bearing(old) != self._bearing(new):
+            if (
+                old is None
+                or new is None
+                or self._scheduling_inputs(old) != self._scheduling_inputs(new)
+            ):
                 if new and new.nodes_to_avoid(self._clock()):
-                    self._wary[uid], self._suspects_until = None, 0.0
-                for workload in self._world.workloads_by_job[uid]:
+                    self._with_failed_nodes[uid], self._suspects_until = None, 0.0
+                for workload in self._informers.workloads_by_job[uid]:
                     self._workload_changed(workload, workload)
             self.on_job(uid)
 
-    def _bearing(self, job: GenericJob) -> object:
+    def _scheduling_inputs(self, job: GenericJob) -> object:
         """What a job's record takes from the job itself."""
         checkpoint = job.metadata.annotations.get(CHECKPOINT)
         avoid_nodes = job.nodes_to_avoid(self._clock())
@@ -224,24 +237,27 @@ class Bookkeeper:
     def _note_suspects(self) -> None:
         """A node that has lately failed two jobs is every gang's last choice."""
         now = self._clock()
-        jobs = filter(None, map(self._world.job, self._wary))
+        jobs = filter(None, map(self._informers.job, self._with_failed_nodes))
         avoid_nodes = {
             job.metadata.uid: nodes for job in jobs if (nodes := job.nodes_to_avoid(now))
         }
         strikes = Counter(node for nodes in avoid_nodes.values() for node in nodes)
-        self._wary, self._suspects_until = dict.fromkeys(avoid_nodes), now + REVIEW_SUSPECTS_AFTER
+        self._with_failed_nodes, self._suspects_until = (
+            dict.fromkeys(avoid_nodes),
+            now + REVIEW_SUSPECTS_AFTER,
+        )
         self.scheduler.cache.cluster.nodes.suspects = {
             n for n, count in strikes.items() if count > 1
         }
 
     def _queue_changed(self, old: Object | None, new: Object | None) -> None:
-        if old is None or new is None or _edition(old) != _edition(new):
-            self._setup_stale = True
-            self.on_stir()
+        if old is None or new is None or _version_of_spec(old) != _version_of_spec(new):
+            self._config_stale = True
+            self.request_schedule()
 
     def _namespace_changed(self, old: Object | None, new: Object | None) -> None:
         if old and new and new.metadata.deleting != old.metadata.deleting:
-            for workload in self._world.workloads.values():
+            for workload in self._informers.workloads.values():
                 if workload.metadata.namespace == new.metadata.name:
                     self._workload_changed(workload, workload)
 
@@ -251,7 +267,7 @@ class Bookkeeper:
             if new and not self._resources >= new.allocatable.keys():
                 self._resources |= new.allocatable.keys()
                 self._recount_at = 0.0  # or a job could be admitted without being charged for it
-            self.on_stir()
+            self.request_schedule()
 
     def _volume_changed(self, old: Object | None, new: Object | None) -> None:
         either = new or old
@@ -260,16 +276,18 @@ class Bookkeeper:
             if isinstance(either, VolumeClaim)
             else either and either.metadata.name
         )
-        volume = either if isinstance(either, Volume) else self._world.volumes.get("", name or "")
+        volume = (
+            either if isinstance(either, Volume) else self._informers.volumes.get("", name or "")
+        )
         if volume and volume.spec.node_affinity:
-            self._context_changed(old, new)
+            self._defaults_changed(old, new)
 
-    def _context_changed(self, old: Object | None, new: Object | None) -> None:
-        self._context_stale = True
-        self.on_stir()
+    def _defaults_changed(self, old: Object | None, new: Object | None) -> None:
+        self._defaults_stale = True
+        self.request_schedule()
 
 
-def _edition(stored: Object) -> object:
+def _version_of_spec(stored: Object) -> object:
     """Changes with what users write, and not with a status, but for a Queue being closed."""
     meta = stored.metadata
     closed = isinstance(stored, Queue) and stored.closed

@@ -13,7 +13,7 @@ import msgspec
 from muster.api.k8s.meta import Json, Object
 from muster.api.k8s.patch import Patch, with_finalizer
 from muster.api.k8s.pod import JOB_UID
-from muster.controller.state.informers import World
+from muster.controller.state.informers import Informers
 from muster.kube.client import Client, Query
 from muster.kube.errors import Conflict, KubeError, LostReply, NotFound
 from muster.kube.informer import key_of
@@ -23,30 +23,32 @@ LATEST_LANDING = 2.0  # seconds for which the server may go on with a write whos
 
 
 class Writer:
-    def __init__(self, client: Client, world: World) -> None:
+    def __init__(self, client: Client, informers: Informers) -> None:
         self._client = client
-        self._world = world
+        self._informers = informers
 
     async def create(
         self, model: type[Object], key: Key, body: Json, query: Query | None = None
     ) -> None:
-        write = self._client.create(self._world.caches[model].resource, key.namespace, body, query)
+        write = self._client.create(
+            self._informers.by_kind[model].resource, key.namespace, body, query
+        )
         await self._record(model, key, _waited_out(write))
 
     async def patch(self, target: Object, patch: Patch) -> None:
         """One that changes nothing would be chosen again at once, and for ever. So it fails."""
         await self._patch(target, patch)
-        if self._world.caches[type(target)].get(*key_of(target)) is target:
+        if self._informers.by_kind[type(target)].get(*key_of(target)) is target:
             raise KubeError(f"the patch {patch.body} changed nothing")
 
     async def _patch(self, target: Object, patch: Patch) -> None:
-        resource, key = self._world.caches[type(target)].resource, key_of(target)
+        resource, key = self._informers.by_kind[type(target)].resource, key_of(target)
         await self._record(
             type(target), key, self._client.patch(resource, key, patch.body, patch.part)
         )
 
     async def dry_run(self, target: Object, patch: Patch) -> None:
-        resource, key = self._world.caches[type(target)].resource, key_of(target)
+        resource, key = self._informers.by_kind[type(target)].resource, key_of(target)
         try:
             await self._client.patch(resource, key, patch.body, patch.part, {"dryRun": "All"})
         except (Conflict, NotFound):
@@ -54,7 +56,7 @@ class Writer:
             raise
 
     async def apply_status(self, target: Object, body: Json, manager: str) -> None:
-        resource, key = self._world.caches[type(target)].resource, key_of(target)
+        resource, key = self._informers.by_kind[type(target)].resource, key_of(target)
         await self._record(
             type(target), key, self._client.apply(resource, key, body, "status", manager)
         )
@@ -67,17 +69,17 @@ class Writer:
             and not meta.deletion_grace_period_seconds
             and meta.finalizers == (finalizer,)
         ):
-            self._world.caches[type(target)].tombstone(key_of(target), meta.uid)
+            self._informers.by_kind[type(target)].tombstone(key_of(target), meta.uid)
 
     async def delete(self, target: Object, grace: int | None = None) -> None:
-        informer, key = self._world.caches[type(target)], key_of(target)
+        informer, key = self._informers.by_kind[type(target)], key_of(target)
         await self._record(
             type(target),
             key,
             self._client.delete(informer.resource, key, uid=target.metadata.uid, grace=grace),
         )
 
-    async def dismiss(self, target: Object, grace: int | None = None) -> None:
+    async def delete_if_exists(self, target: Object, grace: int | None = None) -> None:
         """Delete it, unless it is gone already or another has taken its name."""
         with contextlib.suppress(NotFound, Conflict):
             await self.delete(target, grace)
@@ -86,10 +88,10 @@ class Writer:
         """Learn of any pod of this job that the watch has not brought yet."""
         selector = {"labelSelector": f"{JOB_UID}={job_uid}"}
         for pod in await self._client.list(PODS, msgspec.Raw, namespace, selector):
-            self._world.pods.upsert(bytes(pod))
+            self._informers.pods.upsert(bytes(pod))
 
     async def _record(self, model: type[Object], key: Key, write: Awaitable[bytes]) -> None:
-        informer = self._world.caches[model]
+        informer = self._informers.by_kind[model]
         before = informer.get(*key)
         try:
             reply = await write
@@ -102,7 +104,7 @@ class Writer:
             informer.upsert(reply)
 
     async def refresh(self, model: type[Object], key: Key) -> None:
-        informer = self._world.caches[model]
+        informer = self._informers.by_kind[model]
         before = informer.get(*key)
         try:
             informer.upsert(bytes(await self._client.get(informer.resource, key, msgspec.Raw)))

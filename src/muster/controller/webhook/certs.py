@@ -44,7 +44,7 @@ def with_ours(bundle: Sequence[str], ours: Sequence[str]) -> list[str]:
     return [*(each for each in bundle if each not in ours), *ours][-MOST_AUTHORITIES:]
 
 
-class Trust:
+class CertRotator:
     def __init__(self, client: Client, service: Key, lifetime: timedelta = LIFETIME) -> None:
         self.tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         self.established = False  # the API server may be sent to this replica

@@ -38,7 +38,7 @@ def app(client: Client) -> web.Application:
                 local_queues = [_read_local_queue(bytes(each)) for each in listed]
                 volcano_queue = await _volcano_queue_of(client, request.namespace)
                 if volcano_queue or job.queue_name():
-                    for_volcano = await discovery.is_left_alone(client, Queue)
+                    for_volcano = await discovery.is_unmanaged(client, Queue)
         except KubeError as error:
             raise web.HTTPServiceUnavailable(text=str(error)) from None
         changes = batch_webhook.at_creation(

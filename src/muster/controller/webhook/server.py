@@ -14,7 +14,7 @@ import msgspec
 from muster.api.k8s.meta import Json
 from muster.controller.runtime.http import listening
 from muster.controller.webhook import handlers
-from muster.controller.webhook.certs import CONFIGURATIONS, Trust
+from muster.controller.webhook.certs import CONFIGURATIONS, CertRotator
 from muster.install.manifests import names
 from muster.integrations import webhooks
 from muster.integrations.batch import job as batch
@@ -85,13 +85,13 @@ async def serving(client: Client, address: tuple[str, int] | None) -> AsyncItera
 @contextlib.asynccontextmanager
 async def serving_behind(
     service: Key, client: Client, address: tuple[str, int]
-) -> AsyncIterator[Trust]:
+) -> AsyncIterator[CertRotator]:
     """As one of an installation's replicas, whether it leads or not."""
-    trust = Trust(client, service)
-    async with listening(handlers.app(client), *address, trust.tls):
-        keeping = asyncio.create_task(trust.keep())
+    rotator = CertRotator(client, service)
+    async with listening(handlers.app(client), *address, rotator.tls):
+        keeping = asyncio.create_task(rotator.keep())
         try:
-            yield trust
+            yield rotator
         finally:
             keeping.cancel()
 

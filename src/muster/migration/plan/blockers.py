@@ -15,7 +15,7 @@ from muster.migration.plan.incumbents import title
 
 
 def of_workloads(
-    workloads: Iterable[Workload], left_alone: Container[type[Object]]
+    workloads: Iterable[Workload], unmanaged: Container[type[Object]]
 ) -> Iterator[str]:
     for workload in workloads:
         conditions, admission = workload.status.conditions, workload.status.admission
@@ -23,7 +23,7 @@ def of_workloads(
             continue
         for owner in workload.metadata.owner_references[:1]:
             kind = JOB_KIND_BY_NAME.get((owner.api_version, owner.kind))
-            if kind is None or kind in left_alone:
+            if kind is None or kind in unmanaged:
                 where = f"{workload.metadata.namespace}/{owner.name}"
                 yield f"{owner.kind} {where} is queued by Kueue, and muster would not run it"
         if admission and not true_condition(conditions, "Admitted"):

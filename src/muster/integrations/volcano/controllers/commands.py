@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from muster.api.k8s.meta import Object
-from muster.controller.state.informers import World, subject_of
+from muster.controller.state.informers import Informers, subject_of
 from muster.controller.state.writer import Writer
 from muster.core.lifecycle.state import UserCommand
 from muster.integrations.volcano.command import (
@@ -27,7 +27,7 @@ from muster.kube.workqueue import WorkQueue
 log = logging.getLogger(__name__)
 
 
-class Addressee(NamedTuple):
+class Target(NamedTuple):
     kind: type[Job | Queue] | None
     key: Key
 
@@ -35,43 +35,43 @@ class Addressee(NamedTuple):
         return f"the Commands for {self.key}"
 
 
-def _addressee(command: Command) -> Addressee:
+def _target_of(command: Command) -> Target:
     kind = command.target_kind
     namespace = "" if kind is Queue else command.metadata.namespace
-    return Addressee(kind, Key(namespace, command.target.name))
+    return Target(kind, Key(namespace, command.target.name))
 
 
-class Commands:
-    def __init__(self, world: World, writer: Writer, events: Events) -> None:
-        self.work = WorkQueue[Addressee](workers=4, namespace_of=self._sender)
+class CommandReconciler:
+    def __init__(self, informers: Informers, writer: Writer, events: Events) -> None:
+        self.work = WorkQueue[Target](workers=4, namespace_of=self._sender)
         self.on_job: Callable[[str], None] = lambda job_uid: None
-        self._world = world
+        self._informers = informers
         self._writer = writer
         self._events = events
-        self._by_addressee = world.commands.index(_addressee)
-        for command in world.commands.values():
+        self._by_target = informers.commands.index(_target_of)
+        for command in informers.commands.values():
             self._command_changed(None, command)
-        world.commands.listen(self._command_changed)
-        world.caches[Job].listen(self._job_changed)
+        informers.commands.listen(self._command_changed)
+        informers.by_kind[Job].listen(self._job_changed)
 
-    def order_for(self, job: Object) -> UserCommand | None:
+    def command_for(self, job: Object) -> UserCommand | None:
         """A job carries out its own, as a part of its life."""
         if not isinstance(job, Job):
             return None
-        command = first_of(self._by_addressee[self._address(job)], job)
+        command = first_of(self._by_target[self._address(job)], job)
         if command is None or objection(command, job):
             return None
         return order_of(command)
 
-    async def reconcile(self, addressee: Addressee) -> None:
-        kind, key = addressee
-        target = self._target(addressee)
-        command = first_of(self._by_addressee[addressee], target)
+    async def reconcile(self, address: Target) -> None:
+        kind, key = address
+        target = self._target(address)
+        command = first_of(self._by_target[address], target)
         if command and kind and key.name and objection(command, target):
             # The watch of its target may lag that of the Command, and a refusal is for good.
             await self._writer.refresh(kind, key)
-            target = self._target(addressee)
-            command = first_of(self._by_addressee[addressee], target)
+            target = self._target(address)
+            command = first_of(self._by_target[address], target)
         if command is None:
             return
         if target and is_obeyed(command, target):
@@ -81,7 +81,7 @@ class Commands:
             await self._dismiss(command, command, "CommandRefused", text)
         elif isinstance(target, Queue):
             await self._writer.patch(target, obeyed_by(target, command))
-            self.work.add(addressee)
+            self.work.add(address)
         elif target:
             self.on_job(target.metadata.uid)
 
@@ -91,23 +91,23 @@ class Commands:
         with contextlib.suppress(NotFound):
             await self._writer.delete(command)
 
-    def _sender(self, addressee: Addressee) -> str:
+    def _sender(self, address: Target) -> str:
         """The namespace of its next Command. A Queue has none, but its Commands do."""
-        if addressee.key.namespace:
-            return addressee.key.namespace
-        command = first_of(self._by_addressee[addressee], self._target(addressee))
+        if address.key.namespace:
+            return address.key.namespace
+        command = first_of(self._by_target[address], self._target(address))
         return command.metadata.namespace if command else ""
 
-    def _target(self, addressee: Addressee) -> Job | Queue | None:
-        return self._world.caches[addressee.kind].get(*addressee.key) if addressee.kind else None
+    def _target(self, address: Target) -> Job | Queue | None:
+        return self._informers.by_kind[address.kind].get(*address.key) if address.kind else None
 
-    def _address(self, job: Job) -> Addressee:
-        return Addressee(Job, Key(job.metadata.namespace, job.metadata.name))
+    def _address(self, job: Job) -> Target:
+        return Target(Job, Key(job.metadata.namespace, job.metadata.name))
 
     def _command_changed(self, old: Command | None, new: Command | None) -> None:
         for command in filter(None, (old, new)):
-            self.work.add(_addressee(command))
+            self.work.add(_target_of(command))
 
     def _job_changed(self, old: Job | None, new: Job | None) -> None:
-        if (job := new or old) and self._by_addressee[self._address(job)]:
+        if (job := new or old) and self._by_target[self._address(job)]:
             self.work.add(self._address(job))

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from muster.api.k8s.patch import conditional, difference
 from muster.api.kueue.workload import Workload
-from muster.controller.state.informers import World, subject_of
-from muster.controller.state.workloads import Bookkeeper
+from muster.controller.state.informers import Informers, subject_of
+from muster.controller.state.workloads import WorkloadSync
 from muster.controller.state.writer import Writer
 from muster.integrations.volcano import pod_group
 from muster.integrations.volcano.job.job import Job
@@ -24,30 +24,30 @@ YIELD_FOR = 0.25
 _UID_LENGTH = 36
 
 
-class PodGroups:
+class PodGroupReconciler:
     def __init__(
         self,
-        world: World,
-        workloads: Bookkeeper,
+        informers: Informers,
+        workloads: WorkloadSync,
         writer: Writer,
         events: Events,
         busy: Callable[[str], bool],
         clock: Callable[[], float],
     ) -> None:
         self.work = WorkQueue[Key](workers=1, namespace_of=lambda key: key.namespace)
-        self._world = world
+        self._informers = informers
         self._workloads = workloads
         self._writer = writer
         self._events = events
         self._busy = busy
         self._clock = clock
-        for group in world.pod_groups.values():
+        for group in informers.pod_groups.values():
             self._group_changed(None, group)
-        for job in world.caches[Job].values():
+        for job in informers.by_kind[Job].values():
             self._job_changed(None, job)
-        world.pod_groups.listen(self._group_changed)
-        world.caches[Job].listen(self._job_changed)
-        world.workloads.listen(self._workload_changed)
+        informers.pod_groups.listen(self._group_changed)
+        informers.by_kind[Job].listen(self._job_changed)
+        informers.workloads.listen(self._workload_changed)
 
     async def reconcile(self, key: Key) -> None:
         if self._busy(key.namespace) and self._differs(key):
@@ -75,14 +75,17 @@ class PodGroups:
 
     def _read(self, key: Key) -> tuple[Job | None, PodGroup | None, PodGroup | None]:
         """The job that the name stands for, the PodGroup as it is, and as it should be."""
-        have, job = self._world.pod_groups.get(*key), self._world.job(key.name[-_UID_LENGTH:])
+        have, job = (
+            self._informers.pod_groups.get(*key),
+            self._informers.job(key.name[-_UID_LENGTH:]),
+        )
         if not (isinstance(job, Job) and key == _key(job)):
             if have and not have.is_ours:
                 return None, have, pod_group.declined(have, self._clock())
             return None, have, None
-        if (workload := self._world.workloads_by_job.first(job.metadata.uid)) is None:
+        if (workload := self._informers.workloads_by_job.first(job.metadata.uid)) is None:
             return job, have, None
-        info = self._workloads.records[workload.metadata.uid]
+        info = self._workloads.infos[workload.metadata.uid]
         return job, have, pod_group.mirror(job, info, have, self._clock())
 
     def _group_changed(self, old: PodGroup | None, new: PodGroup | None) -> None:
@@ -94,7 +97,7 @@ class PodGroups:
             self.work.add_after(_key(job), SETTLE)
 
     def _workload_changed(self, old: Workload | None, new: Workload | None) -> None:
-        if new and isinstance(job := self._world.job(new.job_uid), Job):
+        if new and isinstance(job := self._informers.job(new.job_uid), Job):
             self._job_changed(None, job)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import msgspec
 
 from muster.api.k8s.patch import conditional, difference, with_finalizer
-from muster.controller.state.informers import World
-from muster.controller.state.workloads import Bookkeeper
+from muster.controller.state.informers import Informers
+from muster.controller.state.workloads import WorkloadSync
 from muster.controller.state.writer import Writer
 from muster.integrations.volcano.names import FINALIZER
 from muster.integrations.volcano.queue import STANDING_QUEUES, Queue, standing_queue
@@ -14,11 +14,15 @@ from muster.integrations.volcano.queue_status import admitted, queue_status
 from muster.kube.resource import Key
 
 
-class VolcanoQueues:
+class VolcanoQueueReconciler:
     def __init__(
-        self, world: World, workloads: Bookkeeper, writer: Writer, clock: Callable[[], float]
+        self,
+        informers: Informers,
+        workloads: WorkloadSync,
+        writer: Writer,
+        clock: Callable[[], float],
     ) -> None:
-        self._world = world
+        self._informers = informers
         self._workloads = workloads
         self._writer = writer
         self._clock = clock
@@ -33,9 +37,9 @@ class VolcanoQueues:
 
     async def reconcile(self, name: str) -> None:
         """The books must have caught up with the caches."""
-        queue, cache = self._world.volcano_queues.get("", name), self._workloads.scheduler.cache
+        queue, cache = self._informers.volcano_queues.get("", name), self._workloads.scheduler.cache
         if queue is None:
-            if name in STANDING_QUEUES and Queue not in self._world.left_alone:
+            if name in STANDING_QUEUES and Queue not in self._informers.unmanaged_kinds:
                 await self._writer.create(Queue, Key("", name), standing_queue(name))
             return
         # A deleted queue stays while it has jobs running, for its parents are paying for them.
@@ -45,9 +49,7 @@ class VolcanoQueues:
         elif FINALIZER in meta.finalizers and meta.deleting and not admitted(queue, cache):
             await self._writer.remove_finalizer(queue, FINALIZER)
         else:
-            status = queue_status(
-                queue, cache, self._workloads.records, self.pending, self._clock()
-            )
+            status = queue_status(queue, cache, self._workloads.infos, self.pending, self._clock())
             if status != queue.status:
                 after = msgspec.to_builtins(status)
                 changes = after | difference(msgspec.to_builtins(queue.status), after)
