@@ -17,7 +17,7 @@ from muster.install.manifests import deployment, installed_values, names, releas
 from muster.install.manifests.values import CONFIG_FILE, Values, spelled
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.resource import resource_of
-from muster.migration.plan.incumbents import RIVALS, image_pattern
+from muster.migration.plan.incumbents import INCUMBENTS, image_pattern
 
 CHART = Path(__file__).with_name("muster")
 HEADER = "# Written by charts/generate.py. Edit src/muster/formats instead.\n"
@@ -78,7 +78,7 @@ def _helpers() -> str:
             "webhooks": f"^({rival.webhooks})$",
             "leases": f"^({rival.leases})$",
         }
-        for rival in RIVALS  # Kueue is first, and its CRDs tell about the others
+        for rival in INCUMBENTS  # Kueue is first, and its CRDs tell about the others
     ]
     (managed_by,) = crd.MANAGED_BY
     facts = {

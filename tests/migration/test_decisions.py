@@ -20,8 +20,8 @@ from muster.integrations.queue_config import read_queue_config
 from muster.integrations.volcano.job.job import Job
 from muster.migration.plan import admission as takeover_admission
 from muster.migration.plan import blockers, incumbents, job_state
-from muster.migration.plan.incumbents import KUBEFLOW, KUEUE, RIVALS, VOLCANO
-from muster.migration.takeover import rivals_named
+from muster.migration.plan.incumbents import INCUMBENTS, KUBEFLOW, KUEUE, VOLCANO
+from muster.migration.takeover import incumbents_named
 from tests.support import incumbents as left
 from tests.support import manifests
 from tests.support.training import training_job
@@ -67,7 +67,9 @@ def api_service(group, **spec):
     ],
 )
 def test_whose_sign_it_is(stored, whose):
-    assert [rival for rival in RIVALS if incumbents.presence(rival, [stored], now=110)] == whose
+    assert [
+        incumbent for incumbent in INCUMBENTS if incumbents.presence(incumbent, [stored], now=110)
+    ] == whose
 
 
 def test_a_lease_tells_of_a_stray_only_while_it_is_held_and_no_deployment_explains_it():
@@ -80,7 +82,7 @@ def test_a_lease_tells_of_a_stray_only_while_it_is_held_and_no_deployment_explai
 @pytest.mark.parametrize(("group", "says"), [("kueue.x-k8s.io", "ledger"), ("ray", "volcano.sh")])
 def test_what_cannot_be_left_alone(group, says):
     with pytest.raises(BadField, match=says):
-        rivals_named(["batch.volcano.sh", group])
+        incumbents_named(["batch.volcano.sh", group])
 
 
 def test_workloads_in_the_way():

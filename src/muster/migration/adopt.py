@@ -21,7 +21,7 @@ from muster.kube.informer import key_of
 from muster.kube.parallel import for_each_parallel
 from muster.kube.resource import resource_of
 from muster.migration.plan import adoption
-from muster.migration.plan.adoption import Scene, Write
+from muster.migration.plan.adoption import ClusterSnapshot, Write
 
 READ_WITHIN = 300.0
 
@@ -39,7 +39,9 @@ async def adopt(client: Client, kinds: Kinds, unmanaged: Kinds) -> None:
 def _adoptions(informers: Informers, kinds: Kinds) -> Iterator[Iterable[Write]]:
     """The writes of each are made in order."""
     nodes = {node.metadata.name: node.metadata.labels for node in informers.nodes.values()}
-    scene = Scene(informers.read_queue_config(), informers.read_pod_defaults(), nodes, time.time())
+    snapshot = ClusterSnapshot(
+        informers.read_queue_config(), informers.read_pod_defaults(), nodes, time.time()
+    )
     unfinished = {
         workload.job_uid: workload
         for workload in informers.workloads.values()
@@ -59,14 +61,14 @@ def _adoptions(informers: Informers, kinds: Kinds) -> Iterator[Iterable[Write]]:
     ):
         meta, workload = job.metadata, unfinished.get(job.metadata.uid)
         if isinstance(job, batch.Job) and workload and Workload in kinds:
-            yield adoption.adopt_batch_job(job, workload, scene)
+            yield adoption.adopt_batch_job(job, workload, snapshot)
         elif isinstance(job, ManagedJob) and type(job) in kinds:
             pods, launcher = list(informers.pods_by_job[meta.uid]), None
             if isinstance(job, MPIJob):
                 # By their labels, since a take-over that was cut short leaves them with no owner.
                 pods += (p for p in launchers[meta.namespace, meta.name] if p.job_uid != meta.uid)
                 launcher = _launcher_of(informers, job)
-            yield adoption.adopt_made_job(job, workload, pods, launcher, scene)
+            yield adoption.adopt_managed_job(job, workload, pods, launcher, snapshot)
 
 
 def _launcher_of(informers: Informers, job: MPIJob) -> batch.Job | None:

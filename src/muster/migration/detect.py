@@ -15,12 +15,19 @@ from muster.kube.client import Client
 from muster.kube.errors import Forbidden
 from muster.kube.resource import Resource, resource_of
 from muster.migration.plan import blockers
-from muster.migration.plan.incumbents import RIVALS, SIGNS, Definition, Presence, presence, title
+from muster.migration.plan.incumbents import (
+    INCUMBENTS,
+    SIGNS,
+    Definition,
+    Presence,
+    presence,
+    title,
+)
 
 
-class Survey(NamedTuple):
+class Detected(NamedTuple):
     objects: list[Object]  # of all the kinds in `SIGNS`
-    rivals: list[Presence]  # those that are there
+    incumbents: list[Presence]  # those that are there
     hidden: list[Resource]  # that this user may not list
 
     def definition(self, kind: type[Object]) -> Definition | None:
@@ -32,7 +39,7 @@ class Survey(NamedTuple):
         return frozenset(k for k in DEFINED_KINDS if (d := self.definition(k)) and d.is_ours)
 
 
-async def survey(client: Client) -> Survey:
+async def detect(client: Client) -> Detected:
     hidden = []
 
     async def visible(kind: type[Object]) -> list[Object]:
@@ -43,8 +50,8 @@ async def survey(client: Client) -> Survey:
             return []
 
     objects = [each for found in await asyncio.gather(*map(visible, SIGNS)) for each in found]
-    found = (presence(rival, objects, time.time()) for rival in RIVALS)
-    return Survey(objects, list(filter(None, found)), hidden)
+    found = (presence(incumbent, objects, time.time()) for incumbent in INCUMBENTS)
+    return Detected(objects, list(filter(None, found)), hidden)
 
 
 def stored_as(definition: Definition) -> Resource:
@@ -56,7 +63,7 @@ async def every(client: Client, kind: type[ObjectT], resource: Resource) -> list
     return [read(bytes(item)) for item in await client.list(resource, msgspec.Raw)]
 
 
-async def obstacles_to(
+async def blockers_of(
     client: Client, found: Presence, unmanaged: Collection[type[Object]] = ()
 ) -> list[str]:
     """What a take-over from this rival would harm, or could not stop."""

@@ -8,7 +8,7 @@ from muster.kube.client import Client
 from muster.kube.errors import ApiError, NotFound
 from muster.kube.parallel import for_each_parallel
 from muster.kube.resource import Json, Resource
-from muster.migration.detect import Survey, stored_as
+from muster.migration.detect import Detected, stored_as
 from muster.migration.plan import dependencies
 from muster.migration.plan.dependencies import Scope
 from muster.migration.plan.dependents import Dependent, Summary, dependents, summarize
@@ -20,7 +20,7 @@ class Inventory(NamedTuple):
     unlisted: dict[tuple[str, Resource], ApiError]  # by kind
 
 
-async def take(client: Client, found: Survey, unmanaged: Kinds, namespace: str = "") -> Inventory:
+async def take(client: Client, found: Detected, unmanaged: Kinds, namespace: str = "") -> Inventory:
     scope = Scope(frozenset(_schedulers(found)), unmanaged)
     summaries, unlisted = list[Summary](), {}
 
@@ -39,7 +39,7 @@ async def take(client: Client, found: Survey, unmanaged: Kinds, namespace: str =
     return Inventory(sorted(dependents(summaries), key=lambda found: found.title), unlisted)
 
 
-def _listings(found: Survey) -> Iterator[tuple[str, Resource]]:
+def _listings(found: Detected) -> Iterator[tuple[str, Resource]]:
     for kind, address in dependencies.WORKLOAD_KINDS.items():
         yield kind, Resource(*address)
     for definition in found.objects:
@@ -49,7 +49,7 @@ def _listings(found: Survey) -> Iterator[tuple[str, Resource]]:
                 yield kind, stored_as(definition)
 
 
-def _schedulers(found: Survey) -> Iterator[str]:
+def _schedulers(found: Detected) -> Iterator[str]:
     """Volcano's two schedulers can be given other names."""
     yield dependencies.SCHEDULER
     for deployment in found.objects:

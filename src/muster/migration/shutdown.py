@@ -20,13 +20,13 @@ STOPS_WITHIN = 120.0
 LOOK_EVERY = 0.1
 
 
-async def retire(client: Client, found: Presence) -> None:
+async def shut_down(client: Client, found: Presence) -> None:
     """Webhooks go first: with nobody to answer them, some would refuse every pod in the cluster."""
     running = [each for each in found.controllers if each.spec.replicas]
     converted = [d for d in found.other_definitions if d.spec.conversion.strategy != "None"]
-    converted = converted if found.rival is KUEUE else []
+    converted = converted if found.incumbent is KUEUE else []
     for stored in (*found.definitions, *converted, *found.hooks, *running):
-        await _keep(client, stored, found.rival.group)
+        await _keep(client, stored, found.incumbent.group)
     for hook in found.hooks:
         with contextlib.suppress(NotFound):
             await client.delete(resource_of(type(hook)), key_of(hook))
@@ -53,9 +53,7 @@ async def _keep(client: Client, stored: Object, group: str) -> None:
     """A take-over that is run again must not replace the first copy with its own work."""
     whole = await client.get(resource_of(type(stored)), key_of(stored), Json)
     with contextlib.suppress(Conflict):
-        await client.create(
-            CONFIG_MAPS, takeover_crds.KEPT_IN, takeover_crds.keepsake(whole, group)
-        )
+        await client.create(CONFIG_MAPS, takeover_crds.KEPT_IN, takeover_crds.backup(whole, group))
 
 
 async def _until_stopped(client: Client, controller: Deployment) -> None:

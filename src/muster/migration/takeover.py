@@ -21,116 +21,134 @@ from muster.kube.informer import key_of
 from muster.kube.parallel import for_each_parallel
 from muster.kube.resource import CRDS, resource_of
 from muster.migration import adopt, inventory, shutdown
-from muster.migration.detect import Survey, every, obstacles_to, survey
+from muster.migration.detect import Detected, blockers_of, detect, every
 from muster.migration.plan import crds as takeover_crds
 from muster.migration.plan import safeguards
-from muster.migration.plan.incumbents import KUEUE, RIVALS, Definition, Deployment, Presence, Rival
+from muster.migration.plan.incumbents import (
+    INCUMBENTS,
+    KUEUE,
+    Definition,
+    Deployment,
+    Incumbent,
+    Presence,
+)
 
 MOST_OBSTACLES_SHOWN = 20
 _LEDGER = f"{KUEUE.group} cannot be left alone, since its Workloads are muster's ledger"
 
 
-class Way(NamedTuple):
+class TakeoverPlan(NamedTuple):
     """What an installation must do about the others."""
 
     taken: list[Presence]
-    left_alone: Kinds
+    unmanaged: Kinds
 
     @property
     def controllers(self) -> list[Deployment]:
         return [each for there in self.taken for each in there.controllers]
 
 
-def rivals_named(groups: Collection[str]) -> list[Rival]:
-    rivals = []
+def incumbents_named(groups: Collection[str]) -> list[Incumbent]:
+    incumbents = []
     for group in groups:
-        rival = next((rival for rival in RIVALS if rival.has(group)), None)
-        if rival is KUEUE:
+        incumbent = next((incumbent for incumbent in INCUMBENTS if incumbent.has(group)), None)
+        if incumbent is KUEUE:
             raise BadField(f"{_LEDGER}; uninstall Kueue, or use --take-over")
-        if rival is None:
-            choices = " or ".join(rival.group for rival in RIVALS if rival is not KUEUE)
+        if incumbent is None:
+            choices = " or ".join(
+                incumbent.group for incumbent in INCUMBENTS if incumbent is not KUEUE
+            )
             raise BadField(f"--leave is {group[:60]!r}; write {choices}")
-        rivals.append(rival)
-    return rivals
+        incumbents.append(incumbent)
+    return incumbents
 
 
 async def plan(
-    client: Client, leave: Collection[Rival], *, take_over: bool, abandon: Collection[str] = ()
-) -> Way:
+    client: Client, leave: Collection[Incumbent], *, take_over: bool, abandon: Collection[str] = ()
+) -> TakeoverPlan:
     """It changes nothing, and raises `KubeError` if the installation must not go ahead.
 
     `abandon` names kinds whose objects may go on depending on what is taken over.
     """
-    found = await survey(client)
+    found = await detect(client)
     if not take_over:
-        leave = [*leave, *(there.rival for there in found.rivals if _was_left(there, found))]
-    unmanaged = frozenset(kind for rival in leave for kind in rival.kinds)
+        leave = [
+            *leave,
+            *(there.incumbent for there in found.incumbents if _was_left(there, found)),
+        ]
+    unmanaged = frozenset(kind for incumbent in leave for kind in incumbent.kinds)
     if ours := [d for d in map(found.definition, unmanaged) if d and d.is_ours]:
         names = ", ".join(sorted(definition.metadata.name for definition in ours))
         raise KubeError(f"muster serves {names} already; leave out --leave, or delete those CRDs")
-    taken = [there for there in found.rivals if there.rival not in leave]
+    taken = [there for there in found.incumbents if there.incumbent not in leave]
     if taken and not take_over:
         raise KubeError(_refusal(taken))
     if taken:
-        await _refuse_harm(client, found, Way(taken, unmanaged), abandon)
-    return Way(taken, unmanaged)
+        await _refuse_harm(client, found, TakeoverPlan(taken, unmanaged), abandon)
+    return TakeoverPlan(taken, unmanaged)
 
 
-async def carry_out(client: Client, way: Way, say: Callable[[str], None]) -> list[str]:
+async def carry_out(client: Client, plan: TakeoverPlan, say: Callable[[str], None]) -> list[str]:
     """Returns the names of muster's CRDs, once they are served."""
-    theirs = {d.model: d for there in way.taken for d in there.definitions if d.model}
+    theirs = {d.model: d for there in plan.taken for d in there.definitions if d.model}
     kinds = frozenset(theirs)
-    for rival in (rival for rival in RIVALS if not way.left_alone.isdisjoint(rival.kinds)):
-        say(f"leaving {rival.group} alone")
+    for incumbent in (
+        incumbent for incumbent in INCUMBENTS if not plan.unmanaged.isdisjoint(incumbent.kinds)
+    ):
+        say(f"leaving {incumbent.group} alone")
     if theirs:
         await install_apply.apply(client, safeguards.crd_policy())
     if Workload in theirs:
         await install_apply.apply(client, [safeguards.unanswered_webhook()])
-    for there in way.taken:
-        say(f"stopping {there.rival.title}")
-        await shutdown.retire(client, there)
+    for there in plan.taken:
+        say(f"stopping {there.incumbent.title}")
+        await shutdown.shut_down(client, there)
     if theirs:
-        await crds.write_crds(client, but=kinds | way.left_alone)
+        await crds.write_crds(client, but=kinds | plan.unmanaged)
         await _swap(client, theirs)
-        for there in (there for there in way.taken if there.rival is KUEUE):
+        for there in (there for there in plan.taken if there.incumbent is KUEUE):
             await shutdown.drop_kueues_finalizers(client, there)
         say("adopting the jobs")
-        await adopt.adopt(client, kinds, way.left_alone)
-    if not way.taken:
-        return await crds.install_crds(client, but=way.left_alone)
-    names = await crds.write_crds(client, but=way.left_alone)
+        await adopt.adopt(client, kinds, plan.unmanaged)
+    if not plan.taken:
+        return await crds.install_crds(client, but=plan.unmanaged)
+    names = await crds.write_crds(client, but=plan.unmanaged)
     say("taken over. `muster check` lists what muster ignores.")
     return names
 
 
-def _was_left(there: Presence, found: Survey) -> bool:
+def _was_left(there: Presence, found: Detected) -> bool:
     """By an earlier installation, which an upgrade need not be told again."""
     ours = found.our_kinds()
     is_arriving = any(takeover_crds.ARRIVING in d.spec.names.categories for d in there.definitions)
-    return Workload in ours and ours.isdisjoint(there.rival.kinds) and not is_arriving
+    return Workload in ours and ours.isdisjoint(there.incumbent.kinds) and not is_arriving
 
 
 def _refusal(found: Sequence[Presence]) -> str:
     lines = ["nothing was installed, since muster would fight what is there:"]
     for there in found:
-        lines += [f"{there.rival.title}:", *(f"  {sign}" for sign in there.signs())]
+        lines += [f"{there.incumbent.title}:", *(f"  {sign}" for sign in there.signs())]
     lines.append(
         "Use --take-over to stop it and adopt its jobs; `muster check` says what to expect."
     )
-    if optional := [f"--leave {there.rival.group}" for there in found if there.rival is not KUEUE]:
+    if optional := [
+        f"--leave {there.incumbent.group}" for there in found if there.incumbent is not KUEUE
+    ]:
         lines.append(f"Or leave an API group alone, with {' '.join(optional)}.")
     if len(optional) < len(found):
         lines.append(f"{_LEDGER}.")
     return "\n".join(lines)
 
 
-async def _refuse_harm(client: Client, found: Survey, way: Way, abandon: Collection[str]) -> None:
+async def _refuse_harm(
+    client: Client, found: Detected, plan: TakeoverPlan, abandon: Collection[str]
+) -> None:
     if found.hidden:
         raise KubeError(f"--take-over needs a cluster admin; you may not list {found.hidden[0]}")
-    dependents = await _dependents(client, found, way.left_alone, abandon)
+    dependents = await _dependents(client, found, plan.unmanaged, abandon)
     # One of each kind comes first, so that a thousand pods do not hide a CronJob.
     reasons = [r for row in itertools.zip_longest(*dependents.values()) for r in row if r]
-    reasons += [r for there in way.taken for r in await obstacles_to(client, there, way.left_alone)]
+    reasons += [r for there in plan.taken for r in await blockers_of(client, there, plan.unmanaged)]
     if not reasons:
         return
     lines = ["nothing was changed. Let these end, or change or remove them, and try again:"]
@@ -144,7 +162,7 @@ async def _refuse_harm(client: Client, found: Survey, way: Way, abandon: Collect
 
 
 async def _dependents(
-    client: Client, found: Survey, unmanaged: Kinds, abandon: Collection[str]
+    client: Client, found: Detected, unmanaged: Kinds, abandon: Collection[str]
 ) -> dict[str, list[str]]:
     """By kind. What cannot be listed may depend on a rival too."""
     held, reasons = await inventory.take(client, found, unmanaged), defaultdict(list)

@@ -24,10 +24,10 @@ from muster.kube.client import Client
 from muster.kube.errors import Forbidden, NotFound
 from muster.kube.resource import Resource, resource_of
 from muster.migration import inventory
-from muster.migration.detect import Survey, obstacles_to, stored_as, survey
+from muster.migration.detect import Detected, blockers_of, detect, stored_as
 from muster.migration.inventory import Inventory
 from muster.migration.plan import job_state
-from muster.migration.plan.incumbents import KUEUE, Presence, Rival, title
+from muster.migration.plan.incumbents import KUEUE, Incumbent, Presence, title
 
 _AROUND: tuple[type[Object], ...] = (
     Node,
@@ -40,13 +40,13 @@ _AROUND: tuple[type[Object], ...] = (
 
 async def check_cluster(client: Client, namespace: str) -> tuple[list[Finding], int]:
     """And how many objects it looked at. What the user may not list is named, and left out."""
-    found = await survey(client)
+    found = await detect(client)
     findings, alone = list(_owners(found)), _left_alone(found)
     held = await inventory.take(client, found, alone, namespace)
     findings += _dependents(held, alone)
-    for there in found.rivals:
-        reasons = await obstacles_to(client, there) if not found.hidden else []
-        severity = _severity(there.rival, alone)
+    for there in found.incumbents:
+        reasons = await blockers_of(client, there) if not found.hidden else []
+        severity = _severity(there.incumbent, alone)
         findings += (Finding(severity, f"in the way of a take-over: {r}") for r in reasons)
     stock, hidden = await _stock(client, found, namespace)
     objects = [stored for stored, _ in stock]
@@ -65,46 +65,46 @@ async def check_cluster(client: Client, namespace: str) -> tuple[list[Finding], 
 
 
 def _dependents(held: Inventory, alone: Kinds) -> Iterator[Finding]:
-    for _, subject, (rival, path, text) in held.dependents:
-        yield Finding(_severity(rival, alone), text, object=subject, field=spelled(path))
+    for _, subject, (incumbent, path, text) in held.dependents:
+        yield Finding(_severity(incumbent, alone), text, object=subject, field=spelled(path))
     for (_, resource), error in held.unlisted.items():
         if not isinstance(error, Forbidden):
             yield Finding("warning", f"{resource} could not be listed to be checked: {error}")
 
 
-def _severity(rival: Rival, alone: Kinds) -> Severity:
-    return "note" if alone >= set(rival.kinds) else "error"
+def _severity(incumbent: Incumbent, alone: Kinds) -> Severity:
+    return "note" if alone >= set(incumbent.kinds) else "error"
 
 
-def _owners(found: Survey) -> Iterator[Finding]:
+def _owners(found: Detected) -> Iterator[Finding]:
     ours = found.our_kinds()
-    for there in found.rivals:
+    for there in found.incumbents:
         signs = "; ".join(there.signs())
-        if ours & set(there.rival.kinds):
+        if ours & set(there.incumbent.kinds):
             text = f"it would fight muster over the same objects ({signs}); {_remedy(there)}"
-            yield Finding("error", text, object=there.rival.title)
-        elif _left_alone(found) >= set(there.rival.kinds):
-            yield Finding("note", f"muster leaves it alone ({signs})", object=there.rival.title)
+            yield Finding("error", text, object=there.incumbent.title)
+        elif _left_alone(found) >= set(there.incumbent.kinds):
+            yield Finding("note", f"muster leaves it alone ({signs})", object=there.incumbent.title)
         else:
             text = f"it is installed ({signs}); {_remedy(there)}"
-            yield Finding("warning", text, object=there.rival.title)
-    if not (ours or found.rivals or found.hidden):
+            yield Finding("warning", text, object=there.incumbent.title)
+    if not (ours or found.incumbents or found.hidden):
         yield Finding("error", "muster's CRDs are not there; run `muster install`")
 
 
 def _remedy(there: Presence) -> str:
-    leave = "" if there.rival is KUEUE else f", or with `--leave {there.rival.group}`"
+    leave = "" if there.incumbent is KUEUE else f", or with `--leave {there.incumbent.group}`"
     return f"run `muster install --take-over`{leave}"
 
 
-def _left_alone(found: Survey) -> Kinds:
+def _left_alone(found: Detected) -> Kinds:
     """What is found in these matters only to a later take-over, and fails no check."""
     ours = found.our_kinds()
     return frozenset(DEFINED_KINDS) - ours if Workload in ours else frozenset()
 
 
 async def _stock(
-    client: Client, found: Survey, namespace: str
+    client: Client, found: Detected, namespace: str
 ) -> tuple[list[tuple[Object, bytes]], list[Resource]]:
     stock, hidden = list[tuple[Object, bytes]](), []
     kinds: tuple[type[Object], ...] = (*DEFINED_KINDS, batch.Job, *_AROUND)

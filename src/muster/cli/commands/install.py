@@ -24,7 +24,7 @@ from muster.kube.client import Client
 from muster.kube.errors import Malformed
 from muster.kube.resource import Json, Key
 from muster.migration import kueue_config, takeover
-from muster.migration.plan.incumbents import Lease, Rival, title
+from muster.migration.plan.incumbents import Incumbent, Lease, title
 
 MOST_NAMED = 5
 
@@ -50,7 +50,7 @@ async def install(
         raise Refusal("a take-over is more than manifests; `muster check` says what it would meet")
     if abandon and not take_over:
         raise Refusal("--abandon is about a take-over; add --take-over, or leave it out")
-    left = takeover.rivals_named(leave)
+    left = takeover.incumbents_named(leave)
     given = None if crds_only else read_given(image, values_file, reset=reset_values)
     patience = parse_duration(timeout, "--timeout")
     if dry_run:
@@ -114,8 +114,10 @@ async def _choose(
     return values
 
 
-def _print(namespace: str, values: Values | None, left: Sequence[Rival]) -> None:
-    ours = (kind for kind in DEFINED_KINDS if all(kind not in rival.kinds for rival in left))
+def _print(namespace: str, values: Values | None, left: Sequence[Incumbent]) -> None:
+    ours = (
+        kind for kind in DEFINED_KINDS if all(kind not in incumbent.kinds for incumbent in left)
+    )
     manifests = [crd.definition(kind) for kind in ours]
     if values:
         manifests += [release.namespace_of(namespace), *release.manifests(namespace, values)]

@@ -49,9 +49,9 @@ class Write(NamedTuple):
     part: str = ""
 
 
-class Scene(Struct, frozen=True):
-    setup: QueueConfig
-    context: PodDefaults
+class ClusterSnapshot(Struct, frozen=True):
+    config: QueueConfig
+    pod_defaults: PodDefaults
     nodes: Mapping[str, Labels]
     now: float
 
@@ -66,32 +66,34 @@ def keep_place(workload: Workload) -> Iterator[Write]:
         )
 
 
-def adopt_batch_job(job: batch.Job, workload: Workload, scene: Scene) -> Iterator[Write]:
+def adopt_batch_job(
+    job: batch.Job, workload: Workload, snapshot: ClusterSnapshot
+) -> Iterator[Write]:
     """Kueue has put its flavors' nodes in the template, which muster would take for an edit."""
     if job.spec.suspend or not workload.status.admission or batch.UNDO in job.metadata.annotations:
         return
     notes = {batch.UNDO: job.undo_to(workload.spec.pod_sets[0])}
     job = replace(job, metadata=replace(job.metadata, annotations=job.metadata.annotations | notes))
-    yield from _reshape(job, workload, scene)
+    yield from _reshape(job, workload, snapshot)
     if not true_condition(workload.status.conditions, "PodsReady"):
         # Or the time that it has to become ready would count from an admission of long ago.
-        yield from _restate(workload, job, scene, actions.SetPodsReady(Readiness.READY))
+        yield from _restate(workload, job, snapshot, actions.SetPodsReady(Readiness.READY))
     yield Write("patch", job, {"metadata": {"annotations": notes}})
 
 
-def adopt_made_job(
+def adopt_managed_job(
     job: ManagedJob,
     workload: Workload | None,
     pods: Sequence[Pod],
     launcher: batch.Job | None,
-    scene: Scene,
+    snapshot: ClusterSnapshot,
 ) -> Iterator[Write]:
     """`launcher` is the Job through which the MPI operator ran one of the pods."""
     if job.status.muster.phase:
         return
-    before = job_state.stated(job, scene.now)
+    before = job_state.stated(job, snapshot.now)
     kept = _worth_keeping(job, before, pods)
-    state = job_state.carried_on(before, job, kept, scene.now)
+    state = job_state.carried_on(before, job, kept, snapshot.now)
     if launcher:
         yield Write("orphan", launcher)
     yield from (
@@ -103,10 +105,10 @@ def adopt_made_job(
     names_kept = {pod.metadata.name for pod in kept.values()}
     yield from (Write("delete", pod) for pod in pods if pod.metadata.name not in names_kept)
     if state.started:
-        yield from _charge(job, workload, kept, scene)
+        yield from _charge(job, workload, kept, snapshot)
     if state != JobState():
         yield Write(
-            "patch", job, {"status": job.with_state(state, scene.now).body["status"]}, "status"
+            "patch", job, {"status": job.with_state(state, snapshot.now).body["status"]}, "status"
         )
 
 
@@ -114,7 +116,7 @@ def _worth_keeping(job: ManagedJob, before: JobState, pods: Sequence[Pod]) -> di
     """A pod that has no node yet may wait for Volcano's scheduler, so muster makes it anew."""
     seated: dict[ReplicaId, Pod] = {}
     with contextlib.suppress(BadField):  # of a job that has ended, or there is no take-over
-        seated = job_state.seated(
+        seated = job_state.by_replica(
             job, (p for p in pods if p.spec.node_name and not p.metadata.deleting)
         )
     if before.ending:
@@ -137,36 +139,41 @@ def _marks(job: ManagedJob, pod: Pod, replica: ReplicaId, state: JobState) -> Js
 
 
 def _charge(
-    job: ManagedJob, workload: Workload | None, pods: Mapping[ReplicaId, Pod], scene: Scene
+    job: ManagedJob,
+    workload: Workload | None,
+    pods: Mapping[ReplicaId, Pod],
+    snapshot: ClusterSnapshot,
 ) -> Iterator[Write]:
     if workload is None:
-        body = workload_builder.create(job, scene.context)
+        body = workload_builder.create(job, snapshot.pod_defaults)
         workload = Workload(body["spec"], metadata=body["metadata"])
         yield Write("create", workload, body)
     elif isinstance(job, TrainingJob):
-        job, roles = _unsteered(job, workload)
+        job, roles = _without_injected_fields(job, workload)
         if roles:
             yield Write("patch", job, {"spec": {job.ROLE_SCHEMA.field: roles}})
-    yield from _reshape(job, workload, scene)
+    yield from _reshape(job, workload, snapshot)
     workload = replace(workload, spec=replace(workload.spec, pod_sets=job.pod_sets()))
-    admission = _admission(_record(workload, job, scene), pods, scene)
+    admission = _admission(_workload_info(workload, job, snapshot), pods, snapshot)
     ended = Counter(replica.role for replica, pod in pods.items() if not pod.live)
     needs = {each.name: each.count - ended[each.name] for each in workload.spec.pod_sets}
     moves = actions.Admit(admission), actions.Resize(needs), actions.SetPodsReady(Readiness.READY)
-    yield from _restate(workload, job, scene, *moves)
+    yield from _restate(workload, job, snapshot, *moves)
 
 
-def _admission(info: WorkloadInfo, pods: Mapping[ReplicaId, Pod], scene: Scene) -> Admission:
+def _admission(
+    info: WorkloadInfo, pods: Mapping[ReplicaId, Pod], snapshot: ClusterSnapshot
+) -> Admission:
     if info.admission:
-        return takeover_admission.steered(info.admission, scene.setup)
+        return takeover_admission.steered(info.admission, snapshot.config)
     homes = defaultdict[str, Counter[str]](Counter)
     for replica, pod in pods.items():
         if pod.live:
             homes[replica.role][pod.spec.node_name] += 1
-    return takeover_admission.as_it_runs(info.gang, homes, scene.setup, scene.nodes)
+    return takeover_admission.as_it_runs(info.gang, homes, snapshot.config, snapshot.nodes)
 
 
-def _unsteered(job: TrainingJob, workload: Workload) -> tuple[TrainingJob, Json]:
+def _without_injected_fields(job: TrainingJob, workload: Workload) -> tuple[TrainingJob, Json]:
     """The job as it was before Kueue sent it to its flavors' nodes, and the patch to its roles."""
     written = {each.name: each.template.whole_spec() for each in workload.spec.pod_sets}
     body, patch = msgspec.json.decode(msgspec.json.encode(job)), Json()
@@ -180,8 +187,8 @@ def _unsteered(job: TrainingJob, workload: Workload) -> tuple[TrainingJob, Json]
     return msgspec.json.decode(msgspec.json.encode(body), type=type(job)), patch
 
 
-def _reshape(job: GenericJob, workload: Workload, scene: Scene) -> Iterator[Write]:
-    want = workload_builder.desired(job, scene.context)
+def _reshape(job: GenericJob, workload: Workload, snapshot: ClusterSnapshot) -> Iterator[Write]:
+    want = workload_builder.desired(job, snapshot.pod_defaults)
     if (
         workload_builder.drift(want, workload, running=True, resizable=job.MAKES_PODS)
         is Drift.SHAPE
@@ -194,14 +201,14 @@ def _reshape(job: GenericJob, workload: Workload, scene: Scene) -> Iterator[Writ
 
 
 def _restate(
-    workload: Workload, job: GenericJob, scene: Scene, *moves: actions.StatusAction
+    workload: Workload, job: GenericJob, snapshot: ClusterSnapshot, *moves: actions.StatusAction
 ) -> Iterator[Write]:
     after = workload
     for action in moves:
-        info = _record(after, job, scene)
-        local_queue = scene.setup.resolve(info.gang.namespace, info.gang.local_queue)
+        info = _workload_info(after, job, snapshot)
+        local_queue = snapshot.config.resolve(info.gang.namespace, info.gang.local_queue)
         after = replace(
-            after, status=workload_status.after(action, after, info, local_queue, scene.now)
+            after, status=workload_status.after(action, after, info, local_queue, snapshot.now)
         )
     yield Write(
         "patch",
@@ -211,5 +218,5 @@ def _restate(
     )
 
 
-def _record(workload: Workload, job: GenericJob, scene: Scene) -> WorkloadInfo:
-    return read_workload(workload, Owner.JOB, job, scene.context, scene.now)
+def _workload_info(workload: Workload, job: GenericJob, snapshot: ClusterSnapshot) -> WorkloadInfo:
+    return read_workload(workload, Owner.JOB, job, snapshot.pod_defaults, snapshot.now)

@@ -33,7 +33,7 @@ def without_conversion(old: Json) -> Json:
     return {"spec": {"conversion": {"strategy": "None", "webhook": None}, "versions": versions}}
 
 
-def keepsake(stored: Json, group: str) -> Json:
+def backup(stored: Json, group: str) -> Json:
     """A ConfigMap with what to apply to have the object back. Some CRDs fit only compressed."""
     meta = {name: value for name, value in stored["metadata"].items() if name not in _SERVERS_OWN}
     kept = {name: value for name, value in stored.items() if name != "status"} | {"metadata": meta}

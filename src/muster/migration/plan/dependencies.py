@@ -17,7 +17,7 @@ from muster.integrations.batch import job as batch
 from muster.integrations.interface import GenericJob
 from muster.integrations.registry import DEFINED_KINDS
 from muster.integrations.volcano.pod_group import NOT_SERVED, PodGroup
-from muster.migration.plan.incumbents import KUEUE, RIVALS, VOLCANO, Rival, is_image_of
+from muster.migration.plan.incumbents import INCUMBENTS, KUEUE, VOLCANO, Incumbent, is_image_of
 
 SCHEDULER = "volcano"  # the one name that muster takes out of the pods of its own jobs
 # Those of Kubernetes' own kinds that are pods or make them, by API version and plural.
@@ -48,7 +48,7 @@ _NOT_ABOUT_PODS = ("status", "managedFields", "matchLabels", "selector")
 
 
 class Dependency(NamedTuple):
-    on: Rival
+    on: Incumbent
     path: Path
     text: str
 
@@ -82,9 +82,9 @@ def dependencies(body: Json, scope: Scope, *, stored: bool) -> list[Dependency]:
         return []
     if _DEFINED.get((group, kind)) is PodGroup:
         return [Dependency(VOLCANO, ("kind",), NOT_SERVED)]
-    rival = next((each for each in RIVALS if each.serves(group, kind)), None)
-    if rival and (group, kind) not in _DEFINED:
-        return [Dependency(rival, ("kind",), unserved(group, kind))]
+    incumbent = next((each for each in INCUMBENTS if each.serves(group, kind)), None)
+    if incumbent and (group, kind) not in _DEFINED:
+        return [Dependency(incumbent, ("kind",), unserved(group, kind))]
     queued = is_queued(body, scope)
     # A batch Job's template cannot be changed once it is stored.
     rescheduled = queued and not (stored and group == "batch")
@@ -157,17 +157,21 @@ class _Search(NamedTuple):
     def _is_replaced_controller(self, container: Json) -> bool:
         """Volcano's own containers name its scheduler too."""
         image = container.get("image")
-        replaced = (rival for rival in RIVALS if self.scope.left_alone.isdisjoint(rival.kinds))
+        replaced = (
+            incumbent
+            for incumbent in INCUMBENTS
+            if self.scope.left_alone.isdisjoint(incumbent.kinds)
+        )
         return isinstance(image, str) and any(is_image_of(r.images, image) for r in replaced)
 
 
 def _gates(gates: list[Any], path: Path) -> Iterator[Dependency]:
     for index, gate in enumerate(gates):
         name = str(gate.get("name")) if isinstance(gate, dict) else ""
-        for rival in (KUEUE, VOLCANO):
-            if rival.has(name.partition("/")[0]):
+        for incumbent in (KUEUE, VOLCANO):
+            if incumbent.has(name.partition("/")[0]):
                 text = f"nothing would take the scheduling gate {name} off its pods; remove it"
-                yield Dependency(rival, (*path, index), text)
+                yield Dependency(incumbent, (*path, index), text)
 
 
 def _group_and_kind(body: Json) -> tuple[str, str]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from muster.api.k8s.meta import Json
 from muster.integrations.volcano.pod_group import PodGroup
 from muster.migration.plan.dependencies import Dependency, Scope, dependencies, is_queued
-from muster.migration.plan.incumbents import Rival
+from muster.migration.plan.incumbents import Incumbent
 
 _ENDINGS = ("complete", "completed", "succeed", "succeeded", "failed", "finished")
 # Where pods and PodGroups, JobFlows, RayJobs and SparkApplications say that they have ended.
@@ -52,15 +52,15 @@ def dependents(summaries: Iterable[Summary]) -> Iterator[Dependent]:
     by_uid = {each.uid: each for each in summaries}
     for each in by_uid.values():
         firsts = {dependency.on: dependency for dependency in reversed(each.dependencies)}
-        for rival, dependency in firsts.items():
-            if not any(_stands_for(owner, each, rival) for owner in _owners(each, by_uid)):
+        for incumbent, dependency in firsts.items():
+            if not any(_stands_for(owner, each, incumbent) for owner in _owners(each, by_uid)):
                 yield Dependent(each.kind, each.title, dependency)
 
 
-def _stands_for(owner: Summary, part: Summary, rival: Rival) -> bool:
+def _stands_for(owner: Summary, part: Summary, incumbent: Incumbent) -> bool:
     """A job that muster runs does too: muster makes its parts anew."""
     is_left_over = owner.ended and part.kind == PodGroup.KIND
-    return owner.queued or is_left_over or any(d.on is rival for d in owner.dependencies)
+    return owner.queued or is_left_over or any(d.on is incumbent for d in owner.dependencies)
 
 
 def _owners(part: Summary, by_uid: dict[str, Summary]) -> list[Summary]:

@@ -12,7 +12,7 @@ from muster.api.schema import crd
 from muster.integrations.registry import DEFINED_KINDS
 
 
-class Rival(NamedTuple):
+class Incumbent(NamedTuple):
     """All but `title` and `group` are patterns."""
 
     title: str
@@ -33,14 +33,14 @@ class Rival(NamedTuple):
         return tuple(kind for kind in DEFINED_KINDS if self.has(kind.group()))
 
 
-KUEUE = Rival(
+KUEUE = Incumbent(
     "Kueue",
     kueue.GROUP,
     "kueue",
     r"[mv](clusterqueue|resourceflavor|workload)\.kb\.io",
     r"\w+\.kueue\.x-k8s\.io",
 )
-VOLCANO = Rival(
+VOLCANO = Incumbent(
     "Volcano",
     "volcano.sh",
     "vc-(controller-manager|scheduler|agent-scheduler|webhook-manager)",
@@ -48,7 +48,7 @@ VOLCANO = Rival(
     "vc-controller-manager|volcano",
 )
 # Notebooks, Katib and the Trainer share the group, and are none of muster's business.
-KUBEFLOW = Rival(
+KUBEFLOW = Incumbent(
     "Kubeflow's training or MPI operator",
     "kubeflow.org",
     "training-operator(-v1)?|mpi-operator",
@@ -56,7 +56,7 @@ KUBEFLOW = Rival(
     r"\w+\.training-operator\.kubeflow\.org|mpi-operator",
     r"\w+Job\.kubeflow\.org",
 )
-RIVALS = (KUEUE, VOLCANO, KUBEFLOW)
+INCUMBENTS = (KUEUE, VOLCANO, KUBEFLOW)
 _OURS = {f"{kind.PLURAL}.{kind.group()}": kind for kind in DEFINED_KINDS}
 
 
@@ -214,7 +214,7 @@ SIGNS: tuple[type[Object], ...] = (
 class Presence(Struct, frozen=True):
     """What there is of one rival. It is false if nothing of that would fight muster."""
 
-    rival: Rival
+    incumbent: Incumbent
     definitions: list[Definition]  # that muster would replace
     other_definitions: list[Definition]
     controllers: list[Deployment]  # running or not
@@ -236,21 +236,23 @@ def title(stored: Object) -> str:
     return f"{stored.KIND} {meta.namespace}/{meta.name}".replace(" /", " ")
 
 
-def presence(rival: Rival, objects: list[Object], now: float) -> Presence:
-    found = Presence(rival, [], [], [], [], [])
+def presence(incumbent: Incumbent, objects: list[Object], now: float) -> Presence:
+    found = Presence(incumbent, [], [], [], [], [])
     for each in objects:
         match each:
-            case Definition() if rival.has(each.spec.group) and not each.is_ours:
+            case Definition() if incumbent.has(each.spec.group) and not each.is_ours:
                 (found.definitions if each.model else found.other_definitions).append(each)
-            case Deployment() if each.runs(rival.images):
+            case Deployment() if each.runs(incumbent.images):
                 found.controllers.append(each)
-            case Webhooks() if any(re.fullmatch(rival.webhooks, w.name) for w in each.webhooks):
+            case Webhooks() if any(re.fullmatch(incumbent.webhooks, w.name) for w in each.webhooks):
                 found.hooks.append(each)
             case ApiService() if (
-                each.spec.service and rival is KUEUE and rival.has(each.spec.group)
+                each.spec.service and incumbent is KUEUE and incumbent.has(each.spec.group)
             ):
                 found.hooks.append(each)
-            case Lease() if re.fullmatch(rival.leases, each.metadata.name) and each.is_held(now):
+            case Lease() if re.fullmatch(incumbent.leases, each.metadata.name) and each.is_held(
+                now
+            ):
                 found.strays.append(each)
     if found.controllers:
         found.strays.clear()

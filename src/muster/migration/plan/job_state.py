@@ -44,7 +44,7 @@ def stated(job: ManagedJob, now: float) -> JobState:
     )
 
 
-def seated(job: ManagedJob, pods: Iterable[Pod]) -> dict[ReplicaId, Pod]:
+def by_replica(job: ManagedJob, pods: Iterable[Pod]) -> dict[ReplicaId, Pod]:
     """Muster names pods as the others do, but for an MPI launcher's, of which the last counts."""
     roles = job.policy().roles
     replicas = {
