@@ -10,7 +10,6 @@ from enum import Enum
 
 from msgspec.structs import replace
 
-from muster.core import preemption
 from muster.core.cache.cache import AdmittedWorkload, Cache
 from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.admission import Assignment
@@ -20,6 +19,7 @@ from muster.core.model.queues import Flavor
 from muster.core.model.resources import ONE, PODS, FlavorResource, Resources
 from muster.core.model.wait_reason import WaitReason
 from muster.core.preemption import fair_sharing
+from muster.core.preemption import preemptor as preemption
 from muster.core.preemption.preemptor import Result, _attempt, choose_victims
 from muster.core.preemption.simulation import Preemptor, Simulation
 from muster.core.scheduler import flavor_assigner, nominate

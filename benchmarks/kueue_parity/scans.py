@@ -41,7 +41,7 @@ class Scans:
             tries.append((search.run(roles), search.stops))
             return tries[-1][0]
 
-        with swapped(nominate, "choose_flavors", choose):
+        with swapped(nominate, "assign_flavors", choose):
             offer = make()
         chosen = offer.flavors if isinstance(offer, Nomination) and offer.viable else tries[0][0]
         self.bookmarks[gang.uid] = next(stops for flavors, stops in tries if _same(flavors, chosen))

@@ -18,10 +18,8 @@ def play(case: str, scenario: Scenario, warm_up: int, ends: int) -> None:
     turns = trial.cluster.turns - before
     trial.upheavals()
     memory = f"{scenario.waiting} waiting take {trial.backlog_bytes / 2**20:.1f} MiB"
-    show(
-        f"{case}: {memory}; {turns[EventKind.STARTED]} starts, {turns[EventKind.PREEMPTED]} victims",
-        trial,
-    )
+    starts, victims = turns[EventKind.STARTED], turns[EventKind.PREEMPTED]
+    show(f"{case}: {memory}; {starts} starts, {victims} victims", trial)
 
 
 def place(scenario: Scenario) -> None:

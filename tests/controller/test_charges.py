@@ -36,7 +36,7 @@ LIMITS = [
 def random_spec(chance):
     def resources(names):
         def some(share):
-            return {n: chance.flavors(SPELLINGS[n]) for n in names if chance.random() < share}
+            return {n: chance.choice(SPELLINGS[n]) for n in names if chance.random() < share}
 
         return {"requests": some(0.4), "limits": some(0.3)}
 
@@ -46,13 +46,13 @@ def random_spec(chance):
     spec = {
         "containers": [container(f"main-{n}") for n in range(chance.randint(1, 2))],
         "initContainers": [
-            container(f"init-{n}") | chance.flavors([{}, {"restartPolicy": "Always"}])
+            container(f"init-{n}") | chance.choice([{}, {"restartPolicy": "Always"}])
             for n in range(chance.randint(0, 3))
         ],
     }
     if chance.random() < 0.3:
         spec["resources"] = {
-            chance.flavors(["requests", "limits"]): chance.flavors(
+            chance.choice(["requests", "limits"]): chance.choice(
                 [{"cpu": 6}, {"memory": "9Gi"}, {"cpu": 1}]
             )
         }

@@ -17,14 +17,14 @@ CRASHED = [{"name": "main", "state": {"terminated": {"exitCode": 1}}}]
 
 class Gang:
     def __init__(self, size):
-        self.world, self.looks, self._versions = Informers(Settings()), [], itertools.count(1)
-        self._tell(self.world.workloads, "ADDED", "entry")
+        self.informers, self.looks, self._versions = Informers(Settings()), [], itertools.count(1)
+        self._tell(self.informers.workloads, "ADDED", "entry")
         for rank in range(size):
             self.change(rank, "ADDED")
-        NodeSync(self.world, Scheduler().cache.cluster).on_job = self.looks.append
+        NodeSync(self.informers, Scheduler().cache.cluster).on_job = self.looks.append
 
     def change(self, rank, event="MODIFIED", **parts):
-        self._tell(self.world.pods, event, f"pod-{rank}", **parts)
+        self._tell(self.informers.pods, event, f"pod-{rank}", **parts)
 
     def _tell(self, cache, event, name, metadata=(), **parts):
         meta = {"name": name, "uid": name, "resourceVersion": str(next(self._versions))}

@@ -87,7 +87,7 @@ def sound_objects():
 
 def spoiled(chance, manifest, model):
     manifest = copy.deepcopy(msgspec.to_builtins(manifest))
-    for _ in range(chance.flavors((1, 1, 2, 3, 6))):
+    for _ in range(chance.choice((1, 1, 2, 3, 6))):
         manifest = _change(chance, manifest, _shape_of(model), top=True)
     return manifest
 
@@ -104,11 +104,11 @@ def _change(chance, value, shape, top=False):
     match shape, value:
         case shapes.StructType(fields=fields), dict():
             present = [f for f in fields if f.encode_name in value]
-            field = chance.flavors(present if present and chance.random() < 0.5 else fields)
+            field = chance.choice(present if present and chance.random() < 0.5 else fields)
             name = field.encode_name
             return value | {name: _change(chance, value.get(name), field.type)}
         case shapes.DictType(value_type=inner), dict() if value and chance.random() < 0.7:
-            name = chance.flavors(list(value))
+            name = chance.choice(list(value))
             return value | {name: _change(chance, value[name], inner)}
         case shapes.DictType(), dict():
             return value | more if isinstance(more := _made(chance, shape), dict) else more
@@ -123,7 +123,7 @@ def _plain(chance, shape):
         case shapes.Metadata():
             return _plain(chance, shape.type)
         case shapes.UnionType(types=choices):
-            return _plain(chance, chance.flavors([c for c in choices if c != shapes.NoneType()]))
+            return _plain(chance, chance.choice([c for c in choices if c != shapes.NoneType()]))
         case shapes.RawType():
             return _shape_of(PodSpec)
     return shape
@@ -131,25 +131,25 @@ def _plain(chance, shape):
 
 def _made(chance, shape):
     if chance.random() < 0.04:
-        return chance.flavors(ODD)
+        return chance.choice(ODD)
     match shape := _plain(chance, shape):
         case shapes.StructType(fields=fields):
             wanted = (f for f in fields if f.required or chance.random() < 0.4)
             return {f.encode_name: _made(chance, f.type) for f in wanted}
         case shapes.DictType(value_type=inner):
-            keys = (chance.flavors(chance.flavors((TEXTS, well_known_keys()))) for _ in range(2))
+            keys = (chance.choice(chance.choice((TEXTS, well_known_keys()))) for _ in range(2))
             return {key: _made(chance, inner) for key in keys}
         case shapes.VarTupleType(item_type=inner):
-            return [_made(chance, inner) for _ in range(chance.flavors((0, 1, 1, 2)))]
+            return [_made(chance, inner) for _ in range(chance.choice((0, 1, 1, 2)))]
         case shapes.LiteralType(values=values):
-            return chance.flavors(values)
+            return chance.choice(values)
     pools = {
         shapes.StrType: TEXTS,
         shapes.IntType: NUMBERS,
         shapes.BoolType: (True, False),
         shapes.DateTimeType: DATES,
     }
-    return chance.flavors(pools.get(type(shape), ODD))
+    return chance.choice(pools.get(type(shape), ODD))
 
 
 _PIECES = [
@@ -170,12 +170,10 @@ _PIECES = [
 
 
 def garbled(chance, data):
-    for _ in range(chance.flavors((1, 1, 2, 4))):
-        word = chance.flavors(list(re.finditer(rb"[\w./-]+|.|$", data)))
+    for _ in range(chance.choice((1, 1, 2, 4))):
+        word = chance.choice(list(re.finditer(rb"[\w./-]+|.|$", data)))
         start, end = word.span()
         other = chance.randrange(len(data) + 1)
-        piece = chance.flavors(
-            (chance.flavors(_PIECES), data[other : other + chance.randrange(80)])
-        )
-        data = data[:start] + piece + data[chance.flavors((start, end, end)) :]
+        piece = chance.choice((chance.choice(_PIECES), data[other : other + chance.randrange(80)]))
+        data = data[:start] + piece + data[chance.choice((start, end, end)) :]
     return data

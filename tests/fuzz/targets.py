@@ -57,7 +57,7 @@ class Cluster:
     """The caches of a controller and of a dashboard, with a node and a queue of 8 cpus."""
 
     def __init__(self):
-        self.world, self.mirror, self._version = (
+        self.informers, self.mirror, self._version = (
             Informers(controller_config.Settings()),
             Mirror(None),
             0,
@@ -78,8 +78,8 @@ class Cluster:
         body = inputs.with_depth(text).encode(errors="replace")  # it stores no lone surrogate
         if kind in self.mirror.feeds:
             self.mirror[kind].observe("ADDED", body)
-        self.world.by_kind[kind].observe("ADDED", body)
-        stored = self.world.by_kind[kind].get(namespace, name)
+        self.informers.by_kind[kind].observe("ADDED", body)
+        stored = self.informers.by_kind[kind].get(namespace, name)
         assert stored is not None, "it has vanished"
         return stored
 
@@ -105,8 +105,8 @@ def _nothing_logged():
 @_nothing_logged()
 def stored_object(chance):
     """Its annotations and status too, and those of its Workload and of a pod of its."""
-    cluster, sound = Cluster(), chance.flavors(_SOUND)
-    kind, informers = _kind_of(sound), cluster.world
+    cluster, sound = Cluster(), chance.choice(_SOUND)
+    kind, informers = _kind_of(sound), cluster.informers
     manifest = inputs.spoiled(chance, sound, kind) if chance.random() < 0.8 else sound
     stored = cluster.store(kind, manifest, sound["metadata"]["name"])
     ignored_in(stored)
@@ -199,11 +199,11 @@ def _show(board):
 
 
 def manifest_file(chance):
-    sound = chance.flavors(_SOUND)
+    sound = chance.choice(_SOUND)
     if chance.random() < 0.5:
         data = json.dumps(inputs.spoiled(chance, sound, _kind_of(sound))).encode()
     else:
-        data = chance.flavors(sorted(inputs.EXAMPLES.glob("*.yaml"))).read_bytes()
+        data = chance.choice(sorted(inputs.EXAMPLES.glob("*.yaml"))).read_bytes()
     check_manifests(inputs.garbled(chance, data) if chance.random() < 0.6 else data)
 
 

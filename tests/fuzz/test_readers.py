@@ -45,17 +45,19 @@ def test_a_workload_on_which_reading_fails_stays_charged_and_holds_up_no_other(m
     def fail_on_odd(spec, *rest):
         return 1 / 0 if spec.node_name == "odd" else demand(spec, *rest)
 
-    demand, cluster = defaults.pod_demand, Cluster()
-    monkeypatch.setattr(defaults, "pod_demand", fail_on_odd)
+    demand, cluster = defaults.effective_requests, Cluster()
+    monkeypatch.setattr(defaults, "effective_requests", fail_on_odd)
     odd = manifests.workload("odd", podSets=[{"template": manifests.template(nodeName="odd")}])
     used = {"flavors": {"cpu": "any"}, "resourceUsage": {"cpu": 7, "memory": "much"}}
     odd["status"] = {"admission": {"clusterQueue": "team", "podSetAssignments": [used]}}
     cluster.store(Workload, odd, "odd")
     for name in ("a", "b"):
         cluster.store(Workload, manifests.workload(name), name)
-    workloads = WorkloadSync(cluster.world, lambda: NOW)
+    workloads = WorkloadSync(cluster.informers, lambda: NOW)
     assert "a fault of its own" in workloads.infos["Workload-odd"].invalid_reason.text
-    workloads.scheduler.cache.cluster.set_node("node", cluster.world.nodes.get("", "node").read())
+    workloads.scheduler.cache.cluster.set_node(
+        "node", cluster.informers.nodes.get("", "node").read()
+    )
     assert len(workloads.scheduler.schedule(NOW)) == 1  # of 8 cpus, 7 are taken
 
 

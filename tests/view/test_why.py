@@ -91,7 +91,7 @@ EVERY_REASON = [
 @pytest.mark.parametrize(("reason", "words"), EVERY_REASON)
 def test_the_stored_reason_is_told_with_what_follows_from_it(reason, words):
     workload = entry("job", reason)
-    assert (why(workload).job.code, why(workload).job.reason) == (reason.code.value, reason.text)
+    assert (why(workload).job.wait, why(workload).job.reason) == (reason.code.value, reason.text)
     assert words in told(workload)
 
 

@@ -90,18 +90,18 @@ class Play:
         self.now = max(self.now, self.state.not_before)
         seats = self.create_pods()
         for seat in seats:
-            self.set(seat, stage=PodPhase.RUNNING, ready=True)
+            self.set(seat, phase=PodPhase.RUNNING, ready=True)
         self.look()
         return set(seats)
 
     def set(self, seat, **fields):
         self.pods[seat] = replace(self.pods[seat], **fields)
 
-    def exit(self, seat, code=0, trouble=None):
+    def exit(self, seat, code=0, fault=None):
         own = Fault(FaultKind.PROGRAM, f"it exited with code {code}") if code else None
         stage = PodPhase.FAILED if code else PodPhase.SUCCEEDED
-        self.set(seat, stage=stage, live=False, ready=False, exit_code=code or None)
-        self.set(seat, trouble=trouble or own)
+        self.set(seat, phase=stage, live=False, ready=False, exit_code=code or None)
+        self.set(seat, fault=fault or own)
 
     def due(self):
         return desired_pods.due_at(

@@ -15,18 +15,18 @@ RESTARTS = [action for action in Action if action.name.startswith("RESTART")]
 
 def some_rules(chance, triggers, actions):
     policies = [
-        on(trigger, chance.flavors(actions), chance.flavors([0, 0, 7]))
+        on(trigger, chance.choice(actions), chance.choice([0, 0, 7]))
         for trigger in triggers
         if chance.random() < 0.6
     ]
     return rules(
         *policies,
         role={"minimum": chance.randint(1, 4), "partition": 2, "crash_limit": 2},
-        succeeds_at=chance.flavors([(), (PodThreshold(1, "boss"),)]),
-        retry_limit=chance.flavors([None, 1, 4]),
-        crash_limit=chance.flavors([None, 3]),
+        succeeds_at=chance.choice([(), (PodThreshold(1, "boss"),)]),
+        retry_limit=chance.choice([None, 1, 4]),
+        crash_limit=chance.choice([None, 3]),
         coupled=chance.random() < 0.5,
-        cleanup=chance.flavors(list(Cleanup)),
+        cleanup=chance.choice(list(Cleanup)),
     )
 
 
@@ -35,9 +35,9 @@ def machine_acts(play, chance, seat):
         case 0:
             del play.pods[seat]
         case 1:
-            play.set(seat, silent_since=play.now)
+            play.set(seat, node_not_ready_since=play.now)
         case 2:
-            play.exit(seat, chance.flavors([0, 143]), EVICTED)
+            play.exit(seat, chance.choice([0, 143]), EVICTED)
         case 3:
             play.exit(seat, 137, REJECTED)
 
@@ -46,11 +46,11 @@ def program_acts(play, chance, seat):
     pod = play.pods[seat]
     match chance.randrange(4):
         case 0 | 1:
-            play.exit(seat, chance.flavors([0, 1]))
+            play.exit(seat, chance.choice([0, 1]))
         case 2:
             play.set(seat, crashes=pod.crashes + 1)
         case 3 if pod.phase is PodPhase.PENDING:
-            play.set(seat, unschedulable=True, trouble=NO_IMAGE)
+            play.set(seat, unschedulable=True, fault=NO_IMAGE)
 
 
 def step(play, chance, mishaps):
@@ -58,9 +58,9 @@ def step(play, chance, mishaps):
     match chance.randrange(8):
         case 0 | 1:
             for seat in chance.sample(live, min(len(live), chance.randint(1, 2))):
-                chance.flavors(mishaps)(play, chance, seat)
+                chance.choice(mishaps)(play, chance, seat)
         case 2:
-            play.now += chance.flavors([0.25, 8, 70])
+            play.now += chance.choice([0.25, 8, 70])
         case 3 if not play.state.started and not live and not play.state.ending:
             play.start()
         case 3 if chance.random() < 0.3 or play.state.eviction_request:

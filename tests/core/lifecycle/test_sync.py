@@ -42,7 +42,7 @@ def cause(play, trigger):
         case Trigger.CRASHED:
             play.set(worker(1), crashes=3)
         case Trigger.PENDING | Trigger.SPLIT:
-            play.set(worker(1), stage=PodPhase.PENDING, unschedulable=trigger is Trigger.SPLIT)
+            play.set(worker(1), phase=PodPhase.PENDING, unschedulable=trigger is Trigger.SPLIT)
         case Trigger.ROLE_COMPLETED:
             for seat in WORKERS - {worker(1)}:
                 play.exit(seat)
@@ -95,7 +95,7 @@ def test_with_no_policy_a_lost_pod_is_replaced_and_a_failed_one_stays():
 
 
 def test_a_roles_policy_goes_before_the_jobs_and_may_go_by_exit_code():
-    own = {"policies": (Rule(Action.RESTART_POD, exit_codes={137}),)}
+    own = {"rules": (Rule(Action.RESTART_POD, exit_codes={137}),)}
     play = running(FAIL_IF_FAILED, role=own)
     play.exit(worker(0), 137)
     assert play.run() == {worker(0)}
@@ -106,7 +106,7 @@ def test_a_roles_policy_goes_before_the_jobs_and_may_go_by_exit_code():
 @pytest.mark.parametrize("code", [0, 143])
 def test_one_disruption_is_one_event_whatever_the_pod_exits_with(code):
     play = running(RESTART_IF_LOST, FAIL_IF_FAILED, succeeds_at=(PodThreshold(1, "boss"),))
-    play.set(BOSS, deleting=True, trouble=EVICTED)
+    play.set(BOSS, deleting=True, fault=EVICTED)
     play.look()
     play.exit(BOSS, code, EVICTED)
     play.exit(worker(0), 1)
@@ -146,7 +146,7 @@ def test_disruptions_fail_only_a_job_that_never_gets_a_steady_run():
 
 def test_a_silent_node_is_waited_for_and_its_pod_must_go_before_the_next_attempt():
     play = running(RESTART_IF_LOST)
-    play.set(worker(0), silent_since=play.now)
+    play.set(worker(0), node_not_ready_since=play.now)
     assert play.due() == play.now + 30
     assert play.wait(29).phase is Phase.RUNNING
     assert play.wait(1).phase is Phase.RESTARTING
@@ -158,7 +158,7 @@ def test_a_silent_node_is_waited_for_and_its_pod_must_go_before_the_next_attempt
 
 def test_a_pod_that_is_left_behind_changes_nothing_for_the_peers_that_run_on():
     play = running()
-    play.set(worker(0), silent_since=play.now)
+    play.set(worker(0), node_not_ready_since=play.now)
     play.wait(30)
     del play.pods[worker(0)]
     assert (len(play.run()), play.state.left_pod_in, play.state.fenced_in) == (1, 1, 0)
@@ -170,13 +170,13 @@ def test_a_failure_that_turns_out_to_be_a_dead_peers_is_taken_back(verdict):
     play = running(RESTART_IF_LOST, *policies, crash_limit=1)
     play.exit(BOSS, 1) if verdict else play.set(BOSS, crashes=1)
     assert play.wait(0).phase in (Phase.ENDING, Phase.RESTARTING)
-    play.set(worker(2), silent_since=play.now + 40)
+    play.set(worker(2), node_not_ready_since=play.now + 40)
     play.wait(40)
 
     assert len(play.run()) == 5
     life = play.state
     assert (life.phase, life.attempt, life.retries, life.disruptions) == (Phase.RUNNING, 2, 0, 1)
-    assert life.history[-1].reason == "node n-worker-2 stopped answering"
+    assert life.history[-1].cause == "node n-worker-2 stopped answering"
 
 
 def test_the_pod_that_ended_first_is_blamed_though_it_is_the_last_to_say_so():
@@ -202,7 +202,7 @@ def test_retries_spent_while_a_peers_node_was_dead_are_given_back(action, limit)
         if play.state.ending:
             break
 
-    play.set(worker(2), silent_since=play.now)
+    play.set(worker(2), node_not_ready_since=play.now)
 
     life = play.wait(30)
     assert (life.ending, life.retries, life.disruptions) == (None, 1, 1)
@@ -214,7 +214,7 @@ def test_a_retry_stays_spent_if_a_peer_is_merely_evicted_or_dies_much_later():
         play.exit(BOSS, 1)
         play.run()
     evicted.exit(worker(2), 143, EVICTED)
-    late.set(worker(2), silent_since=late.now + 61)
+    late.set(worker(2), node_not_ready_since=late.now + 61)
     for life in (evicted.look(), late.wait(91)):
         assert (life.retries, life.disruptions) == (1, 1)
 
@@ -262,7 +262,7 @@ def test_a_timer_rings_unless_the_pod_runs_in_time():
 
     del play.pods[worker(0)], play.pods[worker(1)]
     play.create_pods()
-    play.set(worker(0), stage=PodPhase.RUNNING)
+    play.set(worker(0), phase=PodPhase.RUNNING)
     assert play.wait(9).ending is None
     assert play.wait(1).ending is Ending.ABORTED
     assert play.state.history[-1].pod == "worker-1"
@@ -309,7 +309,7 @@ def test_scaling_raises_no_event_and_a_new_shape_replaces_every_pod():
 def test_a_manifests_fault_is_named_at_once_and_has_a_deadline():
     play = Play(rules())
     play.create_pods()
-    play.set(BOSS, trouble=NO_IMAGE)
+    play.set(BOSS, fault=NO_IMAGE)
     assert (play.look().message, play.state.eviction_request) == ("boss-0: no such image", None)
 
     assert play.wait(play.due() - play.now).eviction_request.reason is EvictionReason.NOT_READY

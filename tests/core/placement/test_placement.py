@@ -36,7 +36,7 @@ def term(key, app):
 @pytest.mark.parametrize("gpus", [1, 4, 99])
 def test_many_roles_of_one_pod_fill_what_room_there_is(gpus):
     roles = (role(1, name=f"t{n}", min_count=int(n == 0)) for n in range(100))
-    assert Cluster(gpus).submit("job", *roles, flexible=True).plan("job") == {"n0": gpus}
+    assert Cluster(gpus).submit("job", *roles, resizable=True).plan("job") == {"n0": gpus}
 
 
 def test_small_jobs_are_packed_so_that_a_whole_node_stays_free():
@@ -122,7 +122,7 @@ def test_what_keeps_a_pod_off_a_node(node, constraints, fits):
         (Constraints(affinity=term(HOSTNAME, "db")), {}, 3, None),
         (Constraints(affinity=term("zone", "absent")), {}, 1, None),
         (Constraints(affinity=term("zone", "job")), {}, 5, {"b0": 5}),
-        (Constraints(), {"apart": term("zone", "job")}, 1, {"b0": 1}),
+        (Constraints(), {"anti_affinity": term("zone", "job")}, 1, {"b0": 1}),
         (
             Constraints(ports=(HostPort(80),)),
             {"ports": (HostPort(80, address="::1"),)},
@@ -197,7 +197,7 @@ def test_nobody_is_preempted_for_a_gang_that_would_find_no_node():
 
 def cpus(count, pods=1, name="main", **footprint):
     counted = QuotaUsage(Resources({"cpu": count * ONE}), **footprint)
-    return role({"cpu": count}, pods, name, footprint=counted)
+    return role({"cpu": count}, pods, name, quota_usage=counted)
 
 
 def allow(cluster, hard, used=0, **fields):
@@ -219,17 +219,17 @@ def test_a_resource_quota_must_have_room_for_the_whole_gang():
 @pytest.mark.parametrize("quota_only", [False, True])
 def test_an_elastic_gang_gives_back_the_seats_that_a_resource_quota_refuses(quota_only):
     cluster = allow(Cluster(0, quota_only=quota_only), hard=4)
-    cluster.submit("job", replace(cpus(1, 4), min_count=1), flexible=True)
+    cluster.submit("job", replace(cpus(1, 4), min_count=1), resizable=True)
     # What is reported as used may be its own pods, which are yet to be seen.
     assert allow(cluster, hard=4, used=2).assigned("job") == [("", 4)]
-    cluster.pod("stranger", "", {"cpu": 2}, footprint=cpus(2).quota_usage)
+    cluster.pod("stranger", "", {"cpu": 2}, quota_usage=cpus(2).quota_usage)
     assert cluster.settle().assigned("job") == [("", 2)]
     assert allow(cluster.end("stranger"), hard=4).assigned("job") == [("", 4)]
 
 
 def test_a_resource_quota_applies_within_its_scope():
     cluster = allow(Cluster(0), hard=1, scope=Selector.of({"PriorityClass": "high"}))
-    cluster.submit("in", cpus(2, traits=frozenset([("PriorityClass", "high")]))).submit(
+    cluster.submit("in", cpus(2, scopes=frozenset([("PriorityClass", "high")]))).submit(
         "out", cpus(2)
     )
     assert cluster.running == {"out"}
@@ -252,9 +252,11 @@ def test_a_gang_is_stranded_when_its_room_is_taken_and_plans_differently_next_ti
     cluster = Cluster(2, 2, 2).submit("job", 2)
     assert cluster.scheduler.lost_nodes("job") is None
     assert cluster.pod("thief", "n0", 1).settle().scheduler.lost_nodes("job") == {"n0"}
-    assert cluster.submit("again", 1, shunned=frozenset(["n0", "n1"])).plan("again") == {"n2": 1}
+    assert cluster.submit("again", 1, avoid_nodes=frozenset(["n0", "n1"])).plan("again") == {
+        "n2": 1
+    }
     assert (
-        cluster.submit("loose", 1, loose=True).infos["loose"].admission.assignments[0].pin
+        cluster.submit("loose", 1, unpinned=True).infos["loose"].admission.assignments[0].pin
         is Pin.NONE
     )
 
@@ -263,7 +265,7 @@ def test_a_drained_gang_is_repaired_before_a_waiting_one_is_served():
     cluster = (
         Cluster(2, 2, 2)
         .pod("other", "n2", 2)
-        .submit("gang", role(2, 2), flexible=True)
+        .submit("gang", role(2, 2), resizable=True)
         .bind("gang")
     )
     cluster.submit("waiting", 2, priority=0)
@@ -273,7 +275,7 @@ def test_a_drained_gang_is_repaired_before_a_waiting_one_is_served():
 
 @pytest.mark.parametrize(("least", "plan"), [(None, None), (1, {"n1": 1})])
 def test_a_gang_that_cannot_be_repaired_shrinks_or_is_stranded(least, plan):
-    cluster = Cluster(2, 2).submit("gang", role(2, 2, min_count=least), flexible=True).bind("gang")
+    cluster = Cluster(2, 2).submit("gang", role(2, 2, min_count=least), resizable=True).bind("gang")
     cluster.node("n0", 2, usable=False).evacuate(node="n0").settle()
     if plan:
         assert (cluster.plan("gang"), cluster.scheduler.lost_nodes("gang")) == (plan, None)
@@ -286,7 +288,7 @@ def test_pods_above_the_minimum_come_last_and_preempt_nobody():
     cluster = (
         Cluster(4)
         .submit("low", 2)
-        .submit("elastic", role(1, 4, min_count=1), flexible=True, priority=1)
+        .submit("elastic", role(1, 4, min_count=1), resizable=True, priority=1)
     )
     assert (cluster.plan("elastic"), cluster.evictions) == ({"n0": 2}, [])
     cluster.submit("waiting", 1).finish("low")
@@ -294,9 +296,9 @@ def test_pods_above_the_minimum_come_last_and_preempt_nobody():
 
 
 def test_a_vacancy_moves_off_a_node_that_has_failed_the_gang():
-    cluster = Cluster(2, 2).submit("gang", 2, flexible=True)
+    cluster = Cluster(2, 2).submit("gang", 2, resizable=True)
     record = cluster.infos["gang"]
-    cluster.write(record, gang=replace(record.gang, shunned=frozenset(["n0"])))
+    cluster.write(record, gang=replace(record.gang, avoid_nodes=frozenset(["n0"])))
     assert cluster.settle().plan("gang") == {"n1": 1}
 
 
@@ -311,7 +313,7 @@ def test_no_node_is_ever_promised_twice_and_nothing_is_left_behind(seed):
             count = chance.randint(1, 4)
             wanted = role(chance.randint(1, 3), count, min_count=chance.choice([None, 1]))
             cluster.submit(
-                f"job{n}", wanted, priority=chance.randrange(3), flexible=chance.random() < 0.5
+                f"job{n}", wanted, priority=chance.randrange(3), resizable=chance.random() < 0.5
             )
         elif (
             event < 0.55 and name in cluster.running and cluster.scheduler.lost_nodes(name) is None

@@ -146,7 +146,7 @@ def test_a_reservation_leaves_idle_nodes_to_other_queues():
 
 def test_a_namespaces_quota_is_reserved_too():
     def pods(count):
-        return role(1, count, footprint=QuotaUsage(Resources(pods=ONE)))
+        return role(1, count, quota_usage=QuotaUsage(Resources(pods=ONE)))
 
     scene = Cluster(64)
     scene.cluster.set_resource_quota("ns", "few", NamespaceQuota(Resources(pods=4 * ONE)))
@@ -157,7 +157,7 @@ def test_a_namespaces_quota_is_reserved_too():
 
 def test_an_elastic_gang_does_not_grow_into_a_reservation():
     scene = Cluster(8).submit("a", 2, run_time=HOUR).submit("b", 5, run_time=2 * HOUR)
-    scene.submit("elastic", role(1, count=8, min_count=1), flexible=True).submit("large", 7)
+    scene.submit("elastic", role(1, count=8, min_count=1), resizable=True).submit("large", 7)
     assert at(scene, RIPE).finish("a").plan("elastic") == {"n0": 1}
 
 
@@ -310,14 +310,14 @@ def test_a_reservation_ends_with_its_node_though_an_older_peer_is_back_in_line()
 
 def test_an_elastic_gang_grows_once_a_reservation_is_cancelled():
     scene = Cluster(8).submit("a", 2, run_time=HOUR).submit("b", 5, run_time=2 * HOUR)
-    scene.submit("elastic", role(1, count=8, min_count=1), flexible=True).submit("large", 7)
+    scene.submit("elastic", role(1, count=8, min_count=1), resizable=True).submit("large", 7)
     assert at(scene, RIPE).finish("a").finish("large").plan("elastic") == {"n0": 3}
 
 
 def test_a_gang_that_is_set_aside_does_not_grow_and_its_end_is_still_counted_on():
     elastic = role(1, count=8, min_count=1)
-    scene = Cluster(8).submit("a", 6).submit("odd", elastic, flexible=True, run_time=HOUR)
-    scene.write(scene.infos["odd"], set_aside=True)
+    scene = Cluster(8).submit("a", 6).submit("odd", elastic, resizable=True, run_time=HOUR)
+    scene.write(scene.infos["odd"], quarantined=True)
     assert scene.finish("a").plan("odd") == {"n0": 2}
     assert reserved(at(scene.submit("large", 8), RIPE)) == {"large": 1.0}
 
@@ -325,7 +325,7 @@ def test_a_gang_that_is_set_aside_does_not_grow_and_its_end_is_still_counted_on(
 def test_a_gang_that_a_resource_quota_holds_back_preempts_after_the_minimum_run_time():
     scene = Cluster(8, parts=[queue("q", 8, preemption=BY_PRIORITY, timing=Timing(math.inf, 300))])
     scene.cluster.set_resource_quota("ns", "few", NamespaceQuota(Resources(pods=ONE)))
-    pod = role(1, footprint=QuotaUsage(Resources(pods=ONE)))
+    pod = role(1, quota_usage=QuotaUsage(Resources(pods=ONE)))
     assert not scene.submit("low", pod).submit("high", pod, priority=1).leaving
     assert at(scene, 301).leaving == {"low"}
 

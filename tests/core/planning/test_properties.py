@@ -24,19 +24,19 @@ def random_cluster(chance, queues):
     scheduler, flavors = Scheduler(), "ab"[: chance.randint(1, 2)]
 
     def quotas():
-        limits = (chance.flavors([None, 8]), chance.flavors([None, 4]))
+        limits = (chance.choice([None, 8]), chance.choice([None, 4]))
         return {f: {"gpu": quota(chance.randint(8, 24), *limits), "cpu": 99} for f in flavors}
 
-    timing = Timing(chance.flavors([0, 300]))
+    timing = Timing(chance.choice([0, 300]))
     scheduler.configure(
         setup(
             *(Flavor(name, {"pool": name}) for name in flavors),
-            *(queue(name, quotas(), chance.flavors(["all", ""]), timing=timing) for name in queues),
+            *(queue(name, quotas(), chance.choice(["all", ""]), timing=timing) for name in queues),
         )
     )
     for name in map(str, range(chance.randint(2, 5))):
-        labels = {NODE_NAME: name, HOSTNAME: name, "pool": chance.flavors(flavors)}
-        room = Resources(gpu=chance.flavors([4, 8]), cpu=16, pods=110) * ONE
+        labels = {NODE_NAME: name, HOSTNAME: name, "pool": chance.choice(flavors)}
+        room = Resources(gpu=chance.choice([4, 8]), cpu=16, pods=110) * ONE
         scheduler.cache.cluster.set_node(name, Node(labels, room))
     return scheduler
 
@@ -47,13 +47,13 @@ def random_gangs(chance, queues, priorities):
         now += chance.randint(1, 400)
         roles = tuple(
             role(
-                {"gpu": chance.flavors([1, 1, 2, 4, 8]), "cpu": chance.randint(1, 8)},
+                {"gpu": chance.choice([1, 1, 2, 4, 8]), "cpu": chance.randint(1, 8)},
                 count,
                 f"r{n}",
             )
-            for n, count in enumerate(chance.choices([1, 1, 2], k=chance.flavors([1, 1, 1, 2])))
+            for n, count in enumerate(chance.choices([1, 1, 2], k=chance.choice([1, 1, 1, 2])))
         )
-        placed = (chance.flavors(queues), roles, chance.flavors(priorities), now)
+        placed = (chance.choice(queues), roles, chance.choice(priorities), now)
         yield Gang(name, "ns", name, *placed, job=name, run_time=chance.randint(100, 6000))
 
 
@@ -75,7 +75,7 @@ def play(seed, queues, priorities):
 
     for gang in random_gangs(chance, queues, priorities):
         until(gang.queued_at)
-        scheduler.observe(WorkloadInfo(gang))
+        scheduler.upsert(WorkloadInfo(gang))
         until(gang.queued_at)
     until(math.inf)
     cache = scheduler.cache

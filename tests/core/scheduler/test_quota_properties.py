@@ -27,14 +27,14 @@ def random_parts(chance):
 
     parts, names = [], [""]
     for n in range(chance.randint(0, 3)):
-        parent = chance.flavors(names[1:] or names)
+        parent = chance.choice(names[1:] or names)
         parts.append(
             cohort(f"c{n}", quotas(bool(parent)) if chance.random() < 0.4 else None, parent)
         )
         names.append(f"c{n}")
     for n in range(4):
-        parent = chance.flavors(names + names[1:] * 3)
-        in_cohort = chance.flavors(
+        parent = chance.choice(names + names[1:] * 3)
+        in_cohort = chance.choice(
             [
                 PreemptionPolicy.NONE,
                 PreemptionPolicy.LOWER_PRIORITY,
@@ -43,7 +43,7 @@ def random_parts(chance):
             ]
         )
         preemption = Preemption(
-            chance.flavors(
+            chance.choice(
                 [
                     PreemptionPolicy.NONE,
                     PreemptionPolicy.LOWER_PRIORITY,
@@ -52,14 +52,14 @@ def random_parts(chance):
             ),
             in_cohort,
             in_cohort is not PreemptionPolicy.NONE and chance.random() < 0.4,
-            chance.flavors([None, 1]),
+            chance.choice([None, 1]),
         )
         parts.append(
             queue(
                 f"q{n}",
                 quotas(bool(parent)),
                 parent,
-                weight=chance.flavors([0, 1000, 1000, 2500]),
+                weight=chance.choice([0, 1000, 1000, 2500]),
                 strict=chance.random() < 0.2,
                 preemption=preemption,
                 fungibility=Fungibility(*(chance.random() < 0.5 for _ in range(3))),
@@ -74,9 +74,9 @@ def random_roles(chance):
             {"cpu": chance.randint(0, 2), "gpu": chance.randint(0, 2)},
             count := chance.randint(1, 3),
             f"role{n}",
-            min_count=chance.flavors([None, None, chance.randint(1, count)]),
+            min_count=chance.choice([None, None, chance.randint(1, count)]),
         )
-        for n in range(chance.flavors([1, 1, 2]))
+        for n in range(chance.choice([1, 1, 2]))
     ]
 
 

@@ -78,10 +78,10 @@ def test_a_batch_that_is_not_asked_would_have_got_nothing(monkeypatch):
     def checked(still_inadmissible, line, batch):
         if told := reason(still_inadmissible, line, batch):
             nomination = nominate(
-                still_inadmissible._books,
+                still_inadmissible._cache,
                 line.queue,
                 batch.head,
-                still_inadmissible._open.pending_victims(),
+                still_inadmissible._assumed.pending_victims(),
             )
             skipped[
                 "with victims" if is_viable(nomination) and nomination.victims else told.code
@@ -117,10 +117,10 @@ def test_no_batch_is_left_parked_once_the_reservations_are_gone(seed):
     *_, scheduler = busy_cluster(seed)
     register, now = scheduler.planner.reservations, scheduler.cache.now
     for reservation in list(register.by_queue.values()):
-        scheduler.forget(reservation.gang.uid)
+        scheduler.remove(reservation.gang.uid)
     scheduler.planner.consider = lambda *_: False
     list(VirtualRun(scheduler, now, lambda gang: None).run_to(now))
-    for line in scheduler.pending.lines.values():
+    for line in scheduler.pending.by_name.values():
         for batch in line.inadmissible():
             assert not is_viable(
                 nominate(scheduler.cache, line.queue.without_preemption(), batch.head, ())
@@ -132,7 +132,7 @@ def test_a_line_that_is_settled_would_get_no_new_plan(monkeypatch, most_in_a_tre
     monkeypatch.setattr(planner, "MOST_IN_A_TREE", most_in_a_tree)
     settled = 0
     for scheduler in (each for seed in SEEDS[:2] for each in busy_cluster(seed)):
-        for line in scheduler.pending.lines.values():
+        for line in scheduler.pending.by_name.values():
             for batch in line.inadmissible():
                 if scheduler.planner.is_settled(line, batch.head):
                     settled, due = settled + 1, scheduler.due_at()

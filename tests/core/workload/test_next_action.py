@@ -49,9 +49,9 @@ CASES = {
     "new and already running": (seen(None, RUNNING), actions.Stop()),
     "not ours": (seen(None, replace(RUNNING, queued=False)), actions.Wait()),
     "finished before we saw it": (seen(None, DONE), actions.Wait()),
-    "granted": (seen(WAITING, STILL, grant=ADMISSION), actions.Admit(ADMISSION)),
+    "granted": (seen(WAITING, STILL, assumed_admission=ADMISSION), actions.Admit(ADMISSION)),
     "granted what it no longer asks": (
-        seen(WAITING, replace(STILL, drift=Drift.SHAPE), grant=ADMISSION),
+        seen(WAITING, replace(STILL, drift=Drift.SHAPE), assumed_admission=ADMISSION),
         actions.UpdateSpec(),
     ),
     "told why": (seen(WAITING, STILL, reason=TURN), actions.SetWaitReason(TURN)),
@@ -73,11 +73,11 @@ CASES = {
     "healthy": (seen(READY, HEALTHY, 4), actions.Wait()),
     "lost a pod": (seen(READY, RUNNING, 3), actions.SetPodsReady(Readiness.RECOVERING)),
     "has no pod left, and a ResourceQuota allows none": (
-        seen(RECOVERING, RUNNING, starved=SHORT),
+        seen(RECOVERING, RUNNING, create_refusal=SHORT),
         actions.Evict(Eviction(EvictionReason.REFUSED, detail=SHORT.text)),
     ),
     "has pods left, and a ResourceQuota allows no more": (
-        seen(RECOVERING, RUNNING, 3, starved=SHORT),
+        seen(RECOVERING, RUNNING, 3, create_refusal=SHORT),
         actions.Wait(NOW + 45),
     ),
     "slow to start": (
@@ -185,11 +185,11 @@ CASES = {
         actions.SetWaitReason(reasons.orphaned()),
     ),
     "made smaller, with its pods still there": (
-        seen(ELASTIC, HEALTHY, 4, grant=SMALLER),
+        seen(ELASTIC, HEALTHY, 4, assumed_admission=SMALLER),
         actions.Wait(),
     ),
     "made smaller, with those pods gone": (
-        seen(ELASTIC, HEALTHY, 2, grant=SMALLER),
+        seen(ELASTIC, HEALTHY, 2, assumed_admission=SMALLER),
         actions.Admit(SMALLER),
     ),
     "edited to another size": (

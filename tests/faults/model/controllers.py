@@ -165,7 +165,7 @@ class Scheduler(Controller):
     def _bind(self, pod):
         nodes = [node for node in self._store.all("Node") if self._suits(pod, node)]
         if nodes:
-            name = self._chance.flavors(nodes)["metadata"]["name"]
+            name = self._chance.choice(nodes)["metadata"]["name"]
             self._store.patch("Pod", key_of(pod), {"spec": {"nodeName": name}})
         waits = [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]
         status = {"conditions": None if nodes else waits}

@@ -42,7 +42,7 @@ class Replica:
             await asyncio.wait([self._process])
             if not self._process.cancelled():
                 self._process.result()
-            await asyncio.sleep(self._chance.flavors((1.5, 1.5, 5, 20)))
+            await asyncio.sleep(self._chance.choice((1.5, 1.5, 5, 20)))
 
     def crash(self):
         self.tally["crashes"] += 1
@@ -56,7 +56,7 @@ class Replica:
         self._wire.cut_until = max(self._wire.cut_until, self._in_a_while())
 
     def lag(self):
-        kind = self._chance.flavors(_WATCHED)
+        kind = self._chance.choice(_WATCHED)
         self._wire.stale_until[kind] = self._in_a_while()
         if self._chance.random() < 0.5:
             self._wire.missed.add(kind)

@@ -51,7 +51,7 @@ class Wire(Transport):
             await asyncio.sleep(min(self.cut_until - loop.time(), 5))
             raise Unreachable("the network is down")
         if chance.random() < weather.refused:
-            code = chance.flavors((429, 500, 503))
+            code = chance.choice((429, 500, 503))
             return _Reply(code, failure(code, "the server is in trouble"))
         there = chance.uniform(0, 3 if chance.random() < weather.slow else 0.01)
         lost = chance.random() < weather.lost_reply

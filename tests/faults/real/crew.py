@@ -60,19 +60,19 @@ class Crew:
     async def disturb_the_network(self):
         chance, proxy = self._chance, self.replicas[await self._leader()]
         method, times, watched = (
-            chance.flavors(_WRITES),
+            chance.choice(_WRITES),
             chance.randint(1, 8),
-            chance.flavors(_WATCHED),
+            chance.choice(_WATCHED),
         )
         faults = (
-            lambda: proxy.refuse(chance.flavors((429, 500, 503)), times=times),
+            lambda: proxy.refuse(chance.choice((429, 500, 503)), times=times),
             lambda: proxy.drop_reply(method, times=times),
             lambda: proxy.hold_requests(method, times=times),
             lambda: proxy.hold_replies(method),
             lambda: proxy.hold_watches(watched),
             lambda: proxy.cut_watches(watched) and proxy.refuse(410, "WATCH", watched, times=times),
         )
-        if fault := chance.flavors(faults)():
+        if fault := chance.choice(faults)():
             with fault:
                 await asyncio.sleep(chance.uniform(0.2, 3))
             self.tally["requests struck"] += len(fault.hits)

@@ -41,11 +41,11 @@ def _file(chance, kind, manifest, queues):
     """In some queue, with some priority."""
     meta, spec = manifest["metadata"], manifest["spec"]
     if kind == "Job" or chance.random() < 0.75:
-        meta["labels"][QUEUE] = chance.flavors(queues)
+        meta["labels"][QUEUE] = chance.choice(queues)
     else:
         holder = spec if kind == "vcjob" else spec["runPolicy"].setdefault("schedulingPolicy", {})
-        holder["queue"] = chance.flavors((stage.VOLCANO_QUEUE, "default"))
-    if priority := chance.flavors((None, *stage.PRIORITIES)):
+        holder["queue"] = chance.choice((stage.VOLCANO_QUEUE, "default"))
+    if priority := chance.choice((None, *stage.PRIORITIES)):
         meta["labels"][f"{KUEUE}/priority-class"] = priority
     if chance.random() < 0.05:
         meta["annotations"][IGNORED] = "rack"
@@ -53,7 +53,7 @@ def _file(chance, kind, manifest, queues):
 
 def _batch_job(chance, kind, name, pods, template):
     spec = {"template": template(), "backoffLimit": 1, "completions": pods}
-    match chance.flavors(("plain", "plain", "partial", "waves", "once")):
+    match chance.choice(("plain", "plain", "partial", "waves", "once")):
         case "partial":
             spec["annotations"] = {f"{KUEUE}/job-min-parallelism": "1"}
         case "waves":
@@ -65,8 +65,8 @@ def _batch_job(chance, kind, name, pods, template):
 
 def _volcano_job(chance, kind, name, pods, template):
     tasks = [volcano.task("worker", pods, template=template())]
-    spec = {"policies": chance.flavors(_POLICIES), "maxRetry": 2}
-    match chance.flavors(("gang", "elastic", "led")):
+    spec = {"policies": chance.choice(_POLICIES), "maxRetry": 2}
+    match chance.choice(("gang", "elastic", "led")):
         case "elastic":
             tasks[0]["minAvailable"] = spec["minAvailable"] = 1
         case "led":
@@ -82,7 +82,7 @@ def _training_job(chance, kind, name, pods, template):
     elif kind != "JAXJob":
         first = {"TFJob": "PS" if variant else "Chief", "MPIJob": "Launcher"}.get(kind, "Master")
         roles = {first: 1, "Worker": max(pods - 1, 1)}
-    policy = chance.flavors(("Never", "OnFailure", "ExitCode"))
+    policy = chance.choice(("Never", "OnFailure", "ExitCode"))
     run = {"backoffLimit": chance.randint(0, 2)}
     restarts_in_place = policy == "OnFailure" or kind == "MPIJob"
     if run["backoffLimit"] == 1 and not restarts_in_place:  # its kubelet would never come to rest

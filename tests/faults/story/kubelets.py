@@ -80,7 +80,7 @@ class Kubelets:
     def _next_status(self, pod):
         program, seconds = pod.spec["containers"][0]["command"]
         if pod.metadata.deleting:
-            code = self._chance.flavors((143, 143, 0))
+            code = self._chance.choice((143, 143, 0))
             return self._after(pod, "stop", self._chance.expovariate(1)) and _exit(pod, code)
         if pod.status["phase"] == "Pending":
             return self._start(pod, program)

@@ -39,7 +39,7 @@ async def _some_entry(story):
 
 async def job_is_deleted(story):
     kubectl, kind, name = _some_job(story)
-    cascade = story.chance.flavors(("Background", "Foreground", "Orphan"))
+    cascade = story.chance.choice(("Background", "Foreground", "Orphan"))
     await story.insist(kubectl.delete, kind, name, cascade=cascade)
     if story.jobs and story.chance.random() < 0.6:
         await story.pause(0.3)
@@ -80,13 +80,13 @@ async def job_is_meddled_with(story):
     """In ways that must free no quota."""
     kubectl, kind, name = _some_job(story, "Job")
     verdict = {"metadata": {"annotations": {"muster/verdict": "Succeeded"}}}
-    edit = story.chance.flavors((verdict, {"spec": {"suspend": True}}))
+    edit = story.chance.choice((verdict, {"spec": {"suspend": True}}))
     await story.insist(kubectl.patch, kind, name, **edit)
 
 
 async def job_is_commanded(story):
     kubectl, _, name = _some_job(story, "vcjob")
-    action = story.chance.flavors(("AbortJob", "AbortJob", "RestartJob", "TerminateJob"))
+    action = story.chance.choice(("AbortJob", "AbortJob", "RestartJob", "TerminateJob"))
     await story.insist(kubectl.create, volcano.command(action, name))
     if action == "AbortJob" and await story.heals():
         await story.insist(kubectl.create, volcano.command("ResumeJob", name))
@@ -103,7 +103,7 @@ async def queue_is_edited(story):
 
 
 async def queue_is_stopped(story):
-    name, stop = story.chance.flavors(story.queues), story.chance.flavors(("Hold", "HoldAndDrain"))
+    name, stop = story.chance.choice(story.queues), story.chance.choice(("Hold", "HoldAndDrain"))
     await story.insist(story.admin.patch, "ClusterQueue", name, spec={"stopPolicy": stop})
     if await story.heals():
         await story.insist(story.admin.patch, "ClusterQueue", name, spec={"stopPolicy": "None"})
@@ -111,7 +111,7 @@ async def queue_is_stopped(story):
 
 async def queue_is_deleted(story):
     """Or a flavor. A queue in use goes late, and can be made again only then."""
-    manifest = story.pick(story.chance.flavors(("ClusterQueue", "ResourceFlavor")))
+    manifest = story.pick(story.chance.choice(("ClusterQueue", "ResourceFlavor")))
     address = manifest["kind"], manifest["metadata"]["name"]
     await story.insist(story.admin.delete, *address)
     while await story.heals():
@@ -145,7 +145,7 @@ async def allowance_is_edited(story):
 async def pod_is_deleted(story):
     if pods := story.kubelets.on(_some_node(story)["metadata"]["name"]):
         await _evict(
-            story, story.chance.flavors(pods), story.chance.flavors((None, "PreemptionByScheduler"))
+            story, story.chance.choice(pods), story.chance.choice((None, "PreemptionByScheduler"))
         )
 
 
@@ -183,7 +183,7 @@ async def _lose(story, nodes):
     if (
         pods := [pod for name in names for pod in kubelets.on(name)]
     ) and story.chance.random() < 0.3:
-        kubelets.crash_peers(story.chance.flavors(pods))
+        kubelets.crash_peers(story.chance.choice(pods))
     await story.pause(1)
     for name in names:
         await (

@@ -26,8 +26,8 @@ def settings(chance, beat):
             "maxDisruptions": 8,
         },
         "planning": {
-            "reserveAfter": chance.flavors(("never", beats(2))),
-            "minRunTime": beats(chance.flavors((0, 0, 1))),
+            "reserveAfter": chance.choice(("never", beats(2))),
+            "minRunTime": beats(chance.choice((0, 0, 1))),
         },
         "fairSharing": {"enable": chance.random() < 0.3},
     }
@@ -47,7 +47,7 @@ def scenery(chance, queues, size):
         manifests.granted(manifests.volcano_queue("root")),
         manifests.kueue("Cohort", "team", parentName="all"),
         *(cluster_queue(chance, name, names, size) for name in queues),
-        manifests.volcano_queue(VOLCANO_QUEUE, capability={GPU: chance.flavors((4, 8)) * size}),
+        manifests.volcano_queue(VOLCANO_QUEUE, capability={GPU: chance.choice((4, 8)) * size}),
     ]
 
 
@@ -62,20 +62,20 @@ def allowance(chance, size):
 
 
 def cluster_queue(chance, name, flavors, size):
-    cohort = chance.flavors((None, "all", "all", "team"))
+    cohort = chance.choice((None, "all", "all", "team"))
 
     def gpus():
-        nominal = chance.flavors((2, 4, 4, 6, 8)) * size
-        limit = chance.flavors((None, None, "borrowingLimit", "lendingLimit")) if cohort else None
+        nominal = chance.choice((2, 4, 4, 6, 8)) * size
+        limit = chance.choice((None, None, "borrowingLimit", "lendingLimit")) if cohort else None
         return {"nominalQuota": nominal} | ({limit: 2 * size} if limit else {})
 
     return manifests.cluster_queue(
         name,
         resourceGroups=[manifests.group(**{f: {"cpu": 1000, GPU: gpus()} for f in flavors})],
-        queueingStrategy=chance.flavors(("BestEffortFIFO", "BestEffortFIFO", "StrictFIFO")),
+        queueingStrategy=chance.choice(("BestEffortFIFO", "BestEffortFIFO", "StrictFIFO")),
         preemption={
-            "withinClusterQueue": chance.flavors(("Never", "LowerPriority", "LowerPriority")),
-            "reclaimWithinCohort": chance.flavors(("Never", "LowerPriority", "Any")),
+            "withinClusterQueue": chance.choice(("Never", "LowerPriority", "LowerPriority")),
+            "reclaimWithinCohort": chance.choice(("Never", "LowerPriority", "Any")),
         },
         **({"cohortName": cohort} if cohort else {}),
     )

@@ -10,7 +10,7 @@ from tests.support import manifests
 from tests.support.training import pytorch_job, read, training_job, variables
 from tests.support.volcano import task
 
-AFRESH, IN_PART = {"strayed_in": 2, "fenced_in": 2}, {"strayed_in": 2}
+AFRESH, IN_PART = {"left_pod_in": 2, "fenced_in": 2}, {"left_pod_in": 2}
 NAMED = {"name": "pytorchjob-port", "containerPort": 5000}
 ELASTIC = {"elasticPolicy": {"minReplicas": 1}}
 

@@ -40,10 +40,10 @@ def complete(play):
 CAUSES = {
     "PodFailed": lambda play: play.exit(worker(1), 1),
     "PodEvicted": lambda play: play.exit(worker(1), 137, EVICTED),
-    "PodPending": lambda play: play.set(worker(1), stage=PodPhase.PENDING),
+    "PodPending": lambda play: play.set(worker(1), phase=PodPhase.PENDING),
     "TaskFailed": lambda play: play.set(worker(1), crashes=3),
     "TaskCompleted": complete,
-    "Unknown": lambda play: play.set(worker(1), stage=PodPhase.PENDING, unschedulable=True),
+    "Unknown": lambda play: play.set(worker(1), phase=PodPhase.PENDING, unschedulable=True),
     "*": lambda play: play.exit(worker(1), 1),
     42: lambda play: play.exit(worker(1), 42),
 }

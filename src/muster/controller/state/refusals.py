@@ -30,7 +30,10 @@ _ON_THE_JOB = {
     "Reset": "reset it",
     "UpdateStatus": "write its status",
 }
-_IN_WORDS = _ON_THE_JOB | {"UpdateCounts": "write its status", "Enqueue": "create its Workload"}
+_IN_WORDS = _ON_THE_JOB | {
+    "UpdateCounts": "write its status",
+    "CreateWorkload": "create its Workload",
+}
 
 
 class Refusal(NamedTuple):
