@@ -37,7 +37,7 @@ def fail_on_odd(cache, queue, gang, *rest):
 async def test_a_waiting_job_is_set_aside_with_a_reason_and_tried_again(
     leader, kubectl, puppets, monkeypatch
 ):
-    monkeypatch.setattr(cycle, "make_offer", fail_on_odd)
+    monkeypatch.setattr(cycle, "nominate", fail_on_odd)
     await kubectl.create(*queue(), job("odd"), job("next"))
     await puppets.running("next")
     assert "has set it aside" in await kubectl.waits("odd", "Backoff")
@@ -49,7 +49,7 @@ async def test_a_waiting_job_is_set_aside_with_a_reason_and_tried_again(
 
 async def test_a_running_job_keeps_what_it_has(leader, kubectl, puppets, monkeypatch, caplog):
     monkeypatch.setattr(quarantine, "FIRST_PAUSE", quarantine.LONGEST_PAUSE)
-    monkeypatch.setattr(resize, "make_offer", fail_on_odd)
+    monkeypatch.setattr(resize, "nominate", fail_on_odd)
     await kubectl.create(*queue(cpu=2), job("first"))
     await puppets.running("first")
     await kubectl.create(vcjob("odd", task(replicas=2, minAvailable=1), minAvailable=1))

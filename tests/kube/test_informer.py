@@ -165,7 +165,7 @@ def test_a_bug_that_one_object_sets_off_holds_up_no_other(caplog):
         cache.observe("ADDED", Change(version, name, name).body)
     assert cache.contents() == {"b": 2, "c": 3, "d": 4}
     assert index.first(0.5).metadata.name == "d"
-    assert [record.exc_info[0] for record in caplog.infos] == [ZeroDivisionError] * 3
+    assert [record.exc_info[0] for record in caplog.records] == [ZeroDivisionError] * 3
 
 
 def test_no_depth_is_too_much_for_an_event():

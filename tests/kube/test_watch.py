@@ -138,7 +138,7 @@ async def test_a_lagging_watch_does_not_undo_our_writes(client, proxy, maps):
             cache.upsert(await maps.create("a", 1))
             cache.upsert(await maps.set("a", 2))
             await maps.delete("a")
-            cache.bury(maps.key("a"), cache.get(*maps.key("a")).metadata.uid)
+            cache.tombstone(maps.key("a"), cache.get(*maps.key("a")).metadata.uid)
             await maps.create("end")
         await eventually(lambda: "end" in cache.contents())
     assert cache.changes == [("a", None, 1), ("a", 1, 2), ("a", 2, None), ("end", None, 0)]

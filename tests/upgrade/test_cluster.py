@@ -69,14 +69,14 @@ class Team:
         await self._submit("waiting")
         for name in self.named("waiting"):
             await self._workload(name, lambda w: dig(w, "status.muster.reason"))
-        self._before = {name: await self._state(name) for name in self.named("running")}
+        self._before = {name: await self._tenure(name) for name in self.named("running")}
 
     async def carry_on(self, muster):
         """Each running job makes room in turn, which the next in line takes."""
         running, line, held = (self.named(state) for state in ("running", "waiting", "held"))
         stopped, gone = [], []
         for turn, (name, heir) in enumerate(zip(running, line, strict=True)):
-            assert await self._state(name) == self._before[name]
+            assert await self._tenure(name) == self._before[name]
             assert [each for each in line if self.puppets.seen[each]] == line[:turn]
             match FATES[(self._first_fate + turn) % len(FATES)]:
                 case "finish":

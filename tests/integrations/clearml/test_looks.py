@@ -131,7 +131,7 @@ async def test_a_queue_that_cannot_be_made_holds_up_no_other(bridge, backend, cl
     backend.fill("gpu", 1)
     await bridge.look()
     assert len(cluster.stored) == 1
-    (complaint,) = caplog.get_records("setup") + caplog.infos
+    (complaint,) = caplog.get_records("setup") + caplog.records
     assert "ClearML queue 'a'" in complaint.getMessage()
 
 
