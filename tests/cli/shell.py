@@ -1,18 +1,19 @@
 """Running the real command, as a user would."""
 
 import asyncio
+import contextlib
 import json
 import os
 import signal
 import sys
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tests.support.controller import NO_AUTHORITIES
-from tests.support.waiting import until
+from tests.support import process
+from tests.support.waiting import PATIENCE, until
 
 ROOT = Path(__file__).parents[2]
-MUSTER = (sys.executable, "-m", "muster")
 SMALL = ("--cpu", "10m")
 
 
@@ -20,12 +21,12 @@ def environment(home: Path, binaries: Path | None = None) -> dict[str, str]:
     """Nothing of the user's: no kubeconfig, no service account and no GPU."""
     return {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}",
-        "PYTHONPATH": str(ROOT / "src"),  # this checkout, whichever is installed
+        "PYTHONPATH": str(process.SOURCE),  # this checkout, whichever is installed
         "HOME": str(home),
         "MUSTER_HOME": str(home / "muster"),
         "MUSTER_BINARIES": str(binaries or home / "no-binaries"),
         "CUDA_VISIBLE_DEVICES": "",
-        **NO_AUTHORITIES,
+        **process.NO_AUTHORITIES,
     }
 
 
@@ -46,13 +47,17 @@ def job(name, script, *, spec=None, pod=None, labels=None):
     }
 
 
+def pipe():
+    """Its two ends, as files."""
+    reader, writer = os.pipe()
+    return os.fdopen(reader, "rb"), os.fdopen(writer, "wb")
+
+
 class Command:
-    def __init__(self, process):
-        self.process = process
+    def __init__(self, started, out, err):
+        self.process = started
         self._out, self._err = bytearray(), bytearray()
-        self._reading = asyncio.gather(
-            self._read(process.stdout, self._out), self._read(process.stderr, self._err)
-        )
+        self._reading = asyncio.gather(self._read(out, self._out), self._read(err, self._err))
 
     @property
     def out(self) -> str:
@@ -64,7 +69,7 @@ class Command:
 
     @property
     def code(self) -> int | None:
-        return self.process.returncode
+        return self.process.poll()
 
     def __repr__(self) -> str:
         return f"exit code {self.code}\n{self.out[-2000:]}\n{self.err}"
@@ -72,8 +77,8 @@ class Command:
     async def shows(self, text: str) -> None:
         await until(lambda: text in self.out + self.err, lambda: f"{text!r} in {self}")
 
-    async def ended(self) -> "Command":
-        await until(lambda: self._reading.done() and self.code is not None, lambda: f"{self}")
+    async def ended(self, timeout: float = PATIENCE) -> "Command":
+        await until(lambda: self._reading.done() and self.code is not None, self.__repr__, timeout)
         assert "Traceback" not in self.err, self
         return self
 
@@ -87,9 +92,13 @@ class Command:
         assert [word for word in words if word not in self.err] == [], self
 
     @staticmethod
-    async def _read(stream, into):
-        while stream and (data := await stream.read(2**16)):
-            into += data
+    async def _read(pipe, into):
+        stream = asyncio.StreamReader()
+        protocol = asyncio.StreamReaderProtocol(stream)
+        transport, _ = await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, pipe)
+        with contextlib.closing(transport):
+            while data := await stream.read(2**16):
+                into += data
 
 
 @dataclass
@@ -97,23 +106,24 @@ class Shell:
     env: dict[str, str]
     folder: Path
     options: tuple[str, ...] = ()
-    program: tuple[str, ...] = MUSTER
+    program: tuple[str, ...] | None = None  # see `process.start`
     _started: list[Command] = field(default_factory=list)
 
-    async def start(self, *arguments, stdin: str = "", stdout=asyncio.subprocess.PIPE) -> Command:
-        process = await asyncio.create_subprocess_exec(
-            *self.program,
-            *self.options,
-            *map(str, arguments),
-            env=self.env,
-            cwd=self.folder,
-            stdin=asyncio.subprocess.PIPE,
-            stdout=stdout,
-            stderr=asyncio.subprocess.PIPE,
-        )
-        process.stdin.write(stdin.encode())
-        process.stdin.close()
-        self._started.append(Command(process))
+    async def start(self, *arguments, stdin: str = "", stdout=None) -> Command:
+        """With a file as `stdout`, the command's `out` stays empty."""
+        (out, to_out), (err, to_err) = pipe(), pipe()
+        with tempfile.TemporaryFile() as given, to_out, to_err:
+            os.pwrite(given.fileno(), stdin.encode(), 0)
+            started = process.start(
+                [*self.options, *arguments],
+                env=self.env,
+                cwd=self.folder,
+                stdin=given,
+                stdout=stdout or to_out,
+                stderr=to_err,
+                program=self.program,
+            )
+        self._started.append(Command(started, out, err))
         return self._started[-1]
 
     async def __call__(self, *arguments, **streams) -> Command:
@@ -137,4 +147,4 @@ class Shell:
         for command in self._started:
             if command.code is None:
                 command.process.kill()
-                await command.process.wait()
+                await process.exit_code(command.process)

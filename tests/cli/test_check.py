@@ -11,10 +11,11 @@ import yaml
 from muster.api.schema import cel, crd
 from muster.cli.check.manifests import check_file
 from muster.integrations.registry import DEFINED_KINDS
-from tests.cli.shell import MUSTER, ROOT, environment
+from tests.cli.shell import ROOT, environment
 from tests.support import dependents, manifests
 from tests.support.flawed import FLAWED
 from tests.support.manifests import KUEUE, QUEUE, cluster_queue, job, kueue, manifest
+from tests.support.process import MUSTER
 from tests.support.training import pytorch_job
 from tests.support.volcano import command, task, vcjob
 

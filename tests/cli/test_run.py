@@ -1,13 +1,12 @@
 """`muster run -- COMMAND`."""
 
 import json
-import os
 import re
 import sys
 
 import pytest
 
-from tests.cli.shell import ROOT, SMALL, gate
+from tests.cli.shell import ROOT, SMALL, gate, pipe
 from tests.support.training import costs
 from tests.support.waiting import until
 
@@ -113,11 +112,11 @@ async def test_ctrl_c_leaves_the_job_running_and_says_how_to_get_back(muster, ku
 
 
 async def test_a_closed_pipe_is_quiet(muster):
-    reader, writer = os.pipe()
-    os.close(reader)
-    run = await muster("run", *SMALL, "echo", "unheard", stdout=writer)
-    listing = await muster("jobs", stdout=writer)
-    os.close(writer)
+    reader, writer = pipe()
+    reader.close()
+    with writer:
+        run = await muster("run", *SMALL, "echo", "unheard", stdout=writer)
+        listing = await muster("jobs", stdout=writer)
     assert (run.code, listing.code, listing.err) == (141, 141, "")
     assert all(line.startswith("muster: ") for line in run.err.splitlines())
 

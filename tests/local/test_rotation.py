@@ -7,9 +7,9 @@ from pathlib import Path
 from muster.install.crds import install_crds
 from muster.kube.resource import PODS, Json, Resource
 from muster.local import cluster
-from tests.cli.shell import MUSTER
 from tests.local.harness import Pods, container, eventually
 from tests.local.test_up_and_down import CONTROLLER
+from tests.support.process import MUSTER
 
 JOBS = Resource("batch/v1", "jobs")
 MOST_BYTES = 64 * 2**20

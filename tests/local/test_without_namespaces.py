@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.shell import MUSTER, Shell, environment
+from tests.cli.shell import Shell, environment
 from tests.local.harness import container
 from tests.local.test_pod_world import (  # noqa: F401 (they run here too, on this file's cluster)
     test_finds_peers_and_services_that_come_later,
@@ -17,6 +17,7 @@ from tests.local.test_pod_world import (  # noqa: F401 (they run here too, on th
 )
 from tests.local.test_up_and_down import programs_with
 from tests.support.manifests import manifest
+from tests.support.process import MUSTER
 from tests.support.training import training_job
 
 DENIED = "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1"

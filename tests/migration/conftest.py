@@ -1,15 +1,12 @@
 """A control plane without muster's CRDs, since a take-over happens to a cluster only once."""
 
-import asyncio
-import subprocess
-
 import pytest
 
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.local import binaries
 from muster.local.control_plane import Component, ControlPlane
-from tests.cli.shell import MUSTER, environment
+from tests.cli.shell import Shell, environment
 from tests.controller.conftest import puppets  # noqa: F401
 from tests.support import accounts
 from tests.support.controller import Controller
@@ -48,16 +45,11 @@ async def controller(plane, tmp_path):
 def muster(plane, tmp_path):
     """Runs a command, and gives its exit code and all that it said."""
 
+    shell = Shell(environment(tmp_path), tmp_path, (f"--kubeconfig={plane.kubeconfig}",))
+
     async def run(*words):
-        process = await asyncio.create_subprocess_exec(
-            *MUSTER,
-            f"--kubeconfig={plane.kubeconfig}",
-            *words,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env=environment(tmp_path),
-        )
-        said = (await process.communicate())[0].decode()
-        return process.returncode, said
+        command = await shell.start(*words)
+        await command.ended(timeout=120)
+        return command.code, command.err + command.out
 
     return run

@@ -17,6 +17,7 @@ from tests.real.cluster import Cluster, obstacle
 from tests.support import manifests
 from tests.support.controller import Controller
 from tests.support.kubectl import Kubectl, name_of
+from tests.support.process import MUSTER
 
 # The first test also pays for the download and the boot.
 TIMEOUT = 600
@@ -68,6 +69,7 @@ def shared(cluster, kubectl):
 async def controller(cluster, kubectl, tmp_path):
     """Not yet started."""
     controller = Controller(cluster.plane.kubeconfig, tmp_path)
+    controller.program = MUSTER  # a fork would be outside the cluster's network
     yield controller
     print(controller.log[-3000:])
     try:

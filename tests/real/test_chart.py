@@ -15,6 +15,7 @@ from tests.cli.shell import Shell, environment, gate
 from tests.real import image, pods
 from tests.support import helm, manifests
 from tests.support.kubectl import Kubectl, condition, dig, name_of
+from tests.support.process import MUSTER
 from tests.support.training import training_job
 from tests.support.volcano import task, vcjob
 from tests.support.waiting import until
@@ -81,7 +82,9 @@ async def release(built, cluster, kubectl, tmp_path):
     yield release
     with contextlib.suppress(Exception):
         print((await release.logs())[-4000:])
-    muster = Shell(environment(tmp_path), tmp_path, (f"--kubeconfig={cluster.plane.kubeconfig}",))
+    muster = Shell(
+        environment(tmp_path), tmp_path, (f"--kubeconfig={cluster.plane.kubeconfig}",), MUSTER
+    )
     said = (await muster.ok("uninstall")).err
     await kubectl.clear(*map(name_of, DEFINED_KINDS))  # which a finalizer would prevent
     assert f"kept {len(DEFINED_KINDS)} CRDs" in said

@@ -1,26 +1,24 @@
 """The real `muster controller`, as a process."""
 
-import asyncio
 import json
 import os
 import signal
-import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import aiohttp
 
-from muster.local.child import Port, die_with_parent
+from muster.local.child import Port
+from tests.support import process
 from tests.support.waiting import until
-
-# Loading the public authorities takes each process 0.1 s, and no test is to trust them.
-NO_AUTHORITIES = {"SSL_CERT_FILE": os.devnull}
 
 
 class Controller:
     def __init__(self, kubeconfig, folder, name="controller", admin=None):
         self._admin = admin or kubeconfig
         self.kubeconfig = kubeconfig
-        self.module = "muster"
+        self.program = None  # see `process.start`
         self.flags = ["--no-leader-elect"]
         self.settings = {}
         self.process = None
@@ -39,16 +37,15 @@ class Controller:
 
     def launch(self):
         self._config.write_text(json.dumps(self.settings))
-        command = [sys.executable, "-m", self.module, "controller", *self.flags]
-        command += [
+        words = [
+            "controller",
+            *self.flags,
             f"--kubeconfig={self.kubeconfig}",
             f"--config={self._config}",
             f"--listen={self._port}",
         ]
         with self._log.open("a") as log:
-            self.process = subprocess.Popen(
-                command, env=os.environ | NO_AUTHORITIES, stderr=log, preexec_fn=die_with_parent()
-            )
+            self.process = self._start(words, log)
 
     async def start(self, **settings):
         self.settings |= settings
@@ -58,15 +55,22 @@ class Controller:
 
     async def command(self, *words):
         """The output of another muster command, run by an admin of the same cluster."""
-        process = await asyncio.create_subprocess_exec(
-            sys.executable,
-            "-m",
-            "muster",
-            f"--kubeconfig={self._admin}",
-            *words,
-            stdout=subprocess.PIPE,
-        )
-        return (await process.communicate())[0].decode()
+        with tempfile.TemporaryFile("w+") as output:
+            words = [f"--kubeconfig={self._admin}", *words]
+            await process.exit_code(self._start(words, output, errors=sys.__stderr__))
+            output.seek(0)
+            return output.read()
+
+    def _start(self, words, output, errors=None):
+        with Path(os.devnull).open() as nothing:
+            return process.start(
+                words,
+                env=os.environ | process.NO_AUTHORITIES,
+                stdin=nothing,
+                stdout=output,
+                stderr=errors or output,
+                program=self.program,
+            )
 
     async def is_ready(self):
         assert self.running, self.log
@@ -82,7 +86,7 @@ class Controller:
     async def stop(self, signum=signal.SIGTERM):
         if self.running:
             self.process.send_signal(signum)
-        return await asyncio.to_thread(self.process.wait) if self.process else None
+        return await process.exit_code(self.process) if self.process else None
 
     async def kill(self):
         await self.stop(signal.SIGKILL)

@@ -10,8 +10,9 @@ from playwright.async_api import async_playwright, expect
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.local import binaries
-from tests.cli.shell import MUSTER, Shell, environment
+from tests.cli.shell import Shell, environment
 from tests.support.kubectl import Kubectl
+from tests.support.process import MUSTER
 from tests.support.waiting import PATIENCE
 from tests.web import chromium, lab
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import sys
 from pathlib import Path
 
 from muster.controller.config import Settings
@@ -132,7 +133,7 @@ async def test_each_enqueueing_runs_once(
     controller, clearml, gateway, kubectl, puppets, queue_name
 ):
     await kubectl.create(*queue())
-    controller.module = "tests.integrations.clearml.bystander"
+    controller.program = (sys.executable, "-m", "tests.integrations.clearml.no_cleanup")
     await controller.start()
     informers = Informers(Settings())
     watches = [
