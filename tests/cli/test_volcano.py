@@ -45,11 +45,11 @@ async def test_a_job_in_a_queue_of_its_own_is_held_resumed_and_cancelled(muster,
 
 
 async def test_an_aborted_job_has_its_pods_code_and_can_be_resumed(muster, kubectl, tmp_path):
-    script = f"test -e {tmp_path}/mended || exit 7"
+    script = f"test -e {tmp_path}/fixed || exit 7"
     job = script_job("a", script, policies=[on("PodFailed", "AbortJob")])
     ran = await muster("run", "-f", muster.manifest(job))
     assert (ran.code, "it was aborted: a-worker-0: it exited" in ran.err) == (7, True)
-    (tmp_path / "mended").touch()
+    (tmp_path / "fixed").touch()
     await muster.ok("resume", "a")
     await muster.ok("wait", "a")
     await reaches(kubectl, "a", "Completed")

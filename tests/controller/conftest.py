@@ -1,4 +1,4 @@
-"""One real control plane for all these tests, with nodes whose kubelets are puppets.
+"""One real control plane for all these tests, with nodes whose kubelets are fakes.
 
 Each test has a namespace and a controller of its own. Afterwards everything is deleted, and the
 test fails if a finalizer stays behind or the controller has logged a traceback.
@@ -21,9 +21,9 @@ from muster.kube.errors import Forbidden, NotFound
 from tests.support import accounts, manifests
 from tests.support.controller import Controller
 from tests.support.kubectl import Kubectl, name_of
+from tests.support.kubelets import FakeKubelets
 from tests.support.manifests import manifest
 from tests.support.proxy import Proxy
-from tests.support.puppets import Puppets
 from tests.support.waiting import until
 
 
@@ -37,11 +37,11 @@ async def kubectl(plane):
 
 
 @pytest.fixture
-async def puppets(kubectl):
+async def kubelets(kubectl):
     await kubectl.create(manifests.node("node"))
-    puppets = Puppets(kubectl)
-    running = asyncio.create_task(puppets.run())
-    yield puppets
+    kubelets = FakeKubelets(kubectl)
+    running = asyncio.create_task(kubelets.run())
+    yield kubelets
     running.cancel()
     with contextlib.suppress(asyncio.CancelledError):
         await running
@@ -54,7 +54,7 @@ async def proxy(plane, tmp_path):
 
 
 @pytest.fixture
-async def controller(plane, kubectl, puppets, tmp_path):
+async def controller(plane, kubectl, kubelets, tmp_path):
     """Not yet started."""
     account = accounts.of_controller(plane)
     controller = Controller(account, tmp_path, admin=plane.kubeconfig)
@@ -83,13 +83,13 @@ async def muster(controller):
 
 @pytest.fixture
 async def neighbour(controller, kubectl, plane):
-    """A second namespace, as a `Kubectl` and the `Puppets` for its pods."""
+    """A second namespace, as a `Kubectl` and the `FakeKubelets` for its pods."""
     theirs = Kubectl(kubectl.client, f"{kubectl.namespace}-next", plane)
     await theirs.create(manifest("v1", "Namespace", theirs.namespace))
     await theirs.until("ServiceAccount", "default")
-    puppets = Puppets(theirs)
-    running = asyncio.create_task(puppets.run())
-    yield theirs, puppets
+    kubelets = FakeKubelets(theirs)
+    running = asyncio.create_task(kubelets.run())
+    yield theirs, kubelets
     await theirs.clear("Job", "vcjob", "PyTorchJob", "LocalQueue", "Workload", "Pod")
     running.cancel()
     with contextlib.suppress(asyncio.CancelledError):

@@ -112,7 +112,7 @@ def requests_of(spec):
     return {name: amount for name, amount in total.items() if amount}
 
 
-async def test_a_waiting_job_follows_the_limit_range(muster, kubectl, puppets):
+async def test_a_waiting_job_follows_the_limit_range(muster, kubectl, kubelets):
     limits = [{"type": "Container", "defaultRequest": {"memory": "3Gi"}}]
     await kubectl.create(manifest("v1", "LimitRange", "limits", spec={"limits": limits}))
     groups = [group(any={"cpu": "0.3", "memory": "2Gi"})]

@@ -19,14 +19,14 @@ from tests.support.manifests import (
 BY_PRIORITY = {"withinClusterQueue": "LowerPriority"}
 
 
-async def test_the_preemptor_starts_once_its_victims_pods_are_gone(muster, kubectl, puppets):
-    puppets.slow_to_stop.add("low")
+async def test_the_preemptor_starts_once_its_victims_pods_are_gone(muster, kubectl, kubelets):
+    kubelets.slow_to_stop.add("low")
     await kubectl.create(
         *queue(cpu=2, preemption=BY_PRIORITY), priority_class("high", 10), job("low")
     )
-    await puppets.running("low")
+    await kubelets.running("low")
     await kubectl.create(job("urgent", cpu=2, priority="high"))
-    await puppets.stopping("low")
+    await kubelets.stopping("low")
     await kubectl.waits("urgent", "Preempting")
     await kubectl.create(job("sneak"))
     await kubectl.waits("sneak")
@@ -36,18 +36,18 @@ async def test_the_preemptor_starts_once_its_victims_pods_are_gone(muster, kubec
     assert "/urgent" in message(victim, "Preempted")
 
     await muster.kill()
-    puppets.let_go("low")
+    kubelets.let_go("low")
     await muster.start()
 
-    await puppets.finish("urgent")
-    await puppets.running("low")
+    await kubelets.finish("urgent")
+    await kubelets.running("low")
     assert not any(
-        alive["urgent"] and (alive["low"] or alive["sneak"]) for alive in puppets.history
+        alive["urgent"] and (alive["low"] or alive["sneak"]) for alive in kubelets.history
     )
     assert dig(await kubectl.workload("low"), "status.schedulingStats.evictions.0.count") == 1
 
 
-async def test_an_evicted_job_forgets_its_flavor(muster, kubectl, puppets):
+async def test_an_evicted_job_forgets_its_flavor(muster, kubectl, kubelets):
     taint = {"key": "spot", "effect": "NoSchedule"}
     toleration = {"key": "spot", "operator": "Exists"}
     await kubectl.create(
@@ -62,34 +62,34 @@ async def test_an_evicted_job_forgets_its_flavor(muster, kubectl, puppets):
         priority_class("high", 10),
         job("low"),
     )
-    assert dig(await puppets.running("low"), "0.spec.nodeName") == "spot"
+    assert dig(await kubelets.running("low"), "0.spec.nodeName") == "spot"
 
     await kubectl.create(job("urgent", priority="high", pod={"nodeSelector": {"pool": "spot"}}))
 
-    await puppets.running("urgent")
-    assert dig(await puppets.running("low"), "0.spec.nodeName") == "steady"
+    await kubelets.running("urgent")
+    assert dig(await kubelets.running("low"), "0.spec.nodeName") == "steady"
     assert "tolerations" not in dig(await kubectl.get("Job", "low"), "spec.template.spec")
 
 
-async def test_a_lender_reclaims_from_a_borrower(muster, kubectl, puppets):
+async def test_a_lender_reclaims_from_a_borrower(muster, kubectl, kubelets):
     await kubectl.create(
         *queue("lender", 2, cohortName="all", preemption={"reclaimWithinCohort": "Any"}),
         *queue("borrower", 1, cohort="all")[1:],
         job("own", "borrower"),
     )
-    await puppets.running("own")
+    await kubelets.running("own")
     await kubectl.create(job("borrowed", "borrower", cpu=2))
     status = (await kubectl.usage("borrower", {"any/cpu": "3"}))["status"]
     assert dig(status, "flavorsUsage.0.resources.0.borrowed") == "2"
 
     await kubectl.create(job("owner", "lender", cpu=2))
 
-    await puppets.running("owner")
+    await kubelets.running("owner")
     assert condition(await kubectl.workload("borrowed"), "Preempted")[1] == "InCohortReclamation"
-    assert puppets.seen["own"] == 1
+    assert kubelets.seen["own"] == 1
 
 
-async def test_fair_sharing_evens_out_borrowers_and_then_stops(controller, kubectl, puppets):
+async def test_fair_sharing_evens_out_borrowers_and_then_stops(controller, kubectl, kubelets):
     await controller.start(fairSharing={})
     policy = {"cohortName": "all", "preemption": {"reclaimWithinCohort": "Any"}}
     await kubectl.create(*queue("idle", 4, cohortName="all"), *queue("a", 0, **policy)[1:])
@@ -107,28 +107,28 @@ async def test_fair_sharing_evens_out_borrowers_and_then_stops(controller, kubec
     assert list(filter(None, evicted)) == [("True", "InCohortFairSharing")] * 2
 
 
-async def test_pods_that_have_finished_give_their_quota_back(muster, kubectl, puppets):
+async def test_pods_that_have_finished_give_their_quota_back(muster, kubectl, kubelets):
     await kubectl.create(*queue(cpu=3), job("wide", pods=3))
-    pods = await puppets.running("wide", 3)
+    pods = await kubelets.running("wide", 3)
     await kubectl.create(job("next", cpu=2))
     await kubectl.waits("next")
     for pod in pods[:2]:
-        await puppets.exit(pod)
-    await puppets.running("next")
+        await kubelets.exit(pod)
+    await kubelets.running("next")
     assert dig(await kubectl.workload("wide"), "status.reclaimablePods") == [
         {"name": "main", "count": 2}
     ]
 
 
 @pytest.mark.parametrize(("follow", "completions"), [("false", 10), ("true", 9)])
-async def test_an_indexed_job_of_ten_runs_with_nine(muster, kubectl, puppets, follow, completions):
+async def test_an_indexed_job_of_ten_runs_with_nine(muster, kubectl, kubelets, follow, completions):
     annotations = {
         f"{KUEUE}/job-min-parallelism": "9",
         f"{KUEUE}/job-completions-equal-parallelism": follow,
     }
     await kubectl.create(*queue(cpu=9))
     await kubectl.create(job("wide", pods=10, completionMode="Indexed", annotations=annotations))
-    await puppets.running("wide", 9)
+    await kubelets.running("wide", 9)
     spec = (await kubectl.get("Job", "wide"))["spec"]
     assert (spec["parallelism"], spec["completions"]) == (9, completions)
 
@@ -141,56 +141,58 @@ async def test_an_indexed_job_of_ten_runs_with_nine(muster, kubectl, puppets, fo
     )
     await kubectl.patch("Workload", name, spec={"active": True})
 
-    await puppets.running("wide", 10)
+    await kubelets.running("wide", 10)
 
 
 @pytest.mark.parametrize("kind", ["ClusterQueue", "LocalQueue"])
-async def test_stop_policies(muster, kubectl, puppets, kind):
+async def test_stop_policies(muster, kubectl, kubelets, kind):
     await kubectl.create(*queue(cpu=2), job("running"))
-    await puppets.running("running")
+    await kubelets.running("running")
     await kubectl.patch(kind, "team", spec={"stopPolicy": "Hold"})
     await kubectl.until(kind, "team", lambda q: condition(q, "Active") == ("False", "Stopped"))
     await kubectl.create(job("new"))
     await kubectl.waits("new", "QueueInactive")
-    assert puppets.live("running")
+    assert kubelets.live("running")
 
     await kubectl.patch(kind, "team", spec={"stopPolicy": "HoldAndDrain"})
     await kubectl.waits("running", "QueueInactive")
     assert condition(await kubectl.workload("running"), "Evicted") == ("True", f"{kind}Stopped")
 
     await kubectl.patch(kind, "team", spec={"stopPolicy": "None"})
-    await puppets.running("running")
-    await puppets.running("new")
+    await kubelets.running("running")
+    await kubelets.running("new")
 
 
-async def test_a_job_is_held_at_its_maximum_execution_time(muster, kubectl, puppets):
+async def test_a_job_is_held_at_its_maximum_execution_time(muster, kubectl, kubelets):
     await kubectl.create(*queue(), job("slow", labels={f"{KUEUE}/max-exec-time-seconds": "2"}))
     assert "maximum execution time" in await kubectl.waits("slow", "Held")
     held = await kubectl.workload("slow")
     assert held["spec"]["active"] is False
     assert condition(held, "Evicted")[1] == "DeactivatedDueToMaximumExecutionTimeExceeded"
-    assert not puppets.live("slow")
+    assert not kubelets.live("slow")
 
 
-async def test_pods_that_never_become_ready_back_off_and_are_given_up(controller, kubectl, puppets):
+async def test_pods_that_never_become_ready_back_off_and_are_given_up(
+    controller, kubectl, kubelets
+):
     backoff = {"backoffBaseSeconds": 2, "backoffLimitCount": 1}
     await controller.start(waitForPodsReady={"timeout": "2s", "requeuingStrategy": backoff})
-    puppets.never_ready.add("stuck")
+    kubelets.never_ready.add("stuck")
     await kubectl.create(*queue(), job("stuck"))
 
     backing_off = await kubectl.workload("stuck", lambda w: dig(w, "status.requeueState.requeueAt"))
     assert condition(backing_off, "Requeued") == ("False", "PodsReadyTimeout")
     assert dig(backing_off, "status.muster.wait") == "Backoff"
     assert "too many times" in await kubectl.waits("stuck", "Held")
-    assert puppets.seen["stuck"] == 2
+    assert kubelets.seen["stuck"] == 2
 
 
-async def test_a_job_that_loses_a_pod_has_a_deadline_to_recover(controller, kubectl, puppets):
+async def test_a_job_that_loses_a_pod_has_a_deadline_to_recover(controller, kubectl, kubelets):
     await controller.start(waitForPodsReady={"recoveryTimeout": "1s"})
     await kubectl.create(*queue(), job("train", backoffLimit=3))
     await kubectl.workload("train", lambda w: condition(w, "PodsReady") == ("True", "Started"))
-    puppets.never_ready.add("train")
-    await puppets.finish("train", code=1)
+    kubelets.never_ready.add("train")
+    await kubelets.finish("train", code=1)
     await kubectl.waits("train", "Backoff")
 
 
@@ -223,12 +225,12 @@ async def test_workloads_without_an_owner(controller, kubectl, completed_by):
 
 
 async def test_an_index_that_has_failed_for_good_is_neither_awaited_nor_charged(
-    muster, kubectl, puppets
+    muster, kubectl, kubelets
 ):
     indexed = job(
         "sweep", pods=3, completionMode="Indexed", backoffLimitPerIndex=0, backoffLimit=None
     )
     await kubectl.create(*queue(cpu=3), indexed)
-    await puppets.exit((await puppets.running("sweep", 3))[0], code=1)
+    await kubelets.exit((await kubelets.running("sweep", 3))[0], code=1)
     await kubectl.usage("team", {"any/cpu": "2"})
     await kubectl.workload("sweep", lambda w: (condition(w, "PodsReady") or "-")[0] == "True")

@@ -5,12 +5,12 @@ from tests.support.kubectl import condition
 from tests.support.manifests import QUEUE, granted, job, queue, volcano_queue
 from tests.support.waiting import until
 
-# One every 2/3 s, so together they outlast every delay of a write and two forecasts.
+# One every 2/3 s, so together they outlast every delay of a write and two start estimates.
 QUIET_RENEWALS = 6
 
 
 def one_of_each(state):
-    """By kind. Those in Kueue's queue state their run time, so their starts are forecast."""
+    """By kind. Those in Kueue's queue state their run time, so their starts are estimated."""
     limit = {"activeDeadlineSeconds": 3600}
     return {
         "Job": job(f"batch-{state}", **limit),
@@ -21,7 +21,9 @@ def one_of_each(state):
     }
 
 
-async def test_an_idle_cluster_causes_no_writes_but_the_leases(proxy, controller, kubectl, puppets):
+async def test_an_idle_cluster_causes_no_writes_but_the_leases(
+    proxy, controller, kubectl, kubelets
+):
     controller.kubeconfig, controller.flags = proxy.kubeconfig, []
     await kubectl.create(*queue(cpu=2), granted(volcano_queue("lab", capability={"cpu": 1})))
     await controller.start(
@@ -33,11 +35,11 @@ async def test_an_idle_cluster_causes_no_writes_but_the_leases(proxy, controller
         for kind, each in one_of_each(state).items():
             name = each["metadata"]["name"]
             if state == "finished":
-                await puppets.finish(name)
+                await kubelets.finish(name)
                 await kubectl.workload(name, lambda w: condition(w, "Finished"), kind)
             elif state == "running":
                 await kubectl.workload(name, lambda w: condition(w, "Admitted"), kind)
-                await puppets.running(name)
+                await kubelets.running(name)
             else:
                 await kubectl.waits(name, kind=kind)
 

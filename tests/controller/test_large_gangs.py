@@ -1,4 +1,4 @@
-"""The pods of a large gang share their looks, but for those whose news could be lost."""
+"""Changes to a large gang's pods share one reconcile, unless waiting could lose a change."""
 
 import itertools
 import json
@@ -17,30 +17,34 @@ CRASHED = [{"name": "main", "state": {"terminated": {"exitCode": 1}}}]
 
 class Gang:
     def __init__(self, size):
-        self.informers, self.looks, self._versions = Informers(Settings()), [], itertools.count(1)
-        self._tell(self.informers.workloads, "ADDED", "entry")
+        self.informers, self.reconciles, self._versions = (
+            Informers(Settings()),
+            [],
+            itertools.count(1),
+        )
+        self._tell(self.informers.workloads, "ADDED", "workload")
         for rank in range(size):
             self.change(rank, "ADDED")
-        NodeSync(self.informers, Scheduler().cache.cluster).on_job = self.looks.append
+        NodeSync(self.informers, Scheduler().cache.cluster).on_job = self.reconciles.append
 
     def change(self, rank, event="MODIFIED", **parts):
         self._tell(self.informers.pods, event, f"pod-{rank}", **parts)
 
-    def _tell(self, cache, event, name, metadata=(), **parts):
+    def _tell(self, informer, event, name, metadata=(), **parts):
         meta = {"name": name, "uid": name, "resourceVersion": str(next(self._versions))}
         meta |= {"ownerReferences": [OWNER], **dict(metadata)}
-        cache.observe(event, json.dumps({"metadata": meta, **parts}).encode())
+        informer.observe(event, json.dumps({"metadata": meta, **parts}).encode())
 
 
-async def test_pods_that_come_up_together_cost_one_look():
+async def test_pods_that_come_up_together_cost_one_reconcile():
     gang = Gang(LARGE_GANG)
     for change in ({"spec": {"nodeName": "node"}}, {"status": {"phase": "Running"}}):
         for rank in range(LARGE_GANG):
             gang.change(rank, **change)
-        assert not gang.looks
-        await until(lambda: gang.looks, "a look")
-        assert gang.looks == ["job"]
-        gang.looks.clear()
+        assert not gang.reconciles
+        await until(lambda: gang.reconciles, "a reconcile")
+        assert gang.reconciles == ["job"]
+        gang.reconciles.clear()
 
 
 @pytest.mark.parametrize(
@@ -54,7 +58,7 @@ async def test_pods_that_come_up_together_cost_one_look():
         (LARGE_GANG, {"metadata": {"deletionTimestamp": "2030-01-01T00:00:00Z"}}),
     ],
 )
-async def test_other_changes_are_looked_at_at_once(size, change):
+async def test_other_changes_are_reconciled_at_once(size, change):
     gang = Gang(size)
     gang.change(0, **change)
-    assert "job" in gang.looks
+    assert "job" in gang.reconciles

@@ -1,4 +1,4 @@
-"""A decision that takes long holds up neither the Lease nor the webhook, and ends with its term.
+"""A long decision holds up neither the Lease nor the webhook, and ends with its leader session.
 
 The controller runs in the test's process here, so that a decision can be held on an Event.
 """
@@ -20,7 +20,7 @@ from tests.support.manifests import job, queue
 from tests.support.waiting import PATIENCE, until
 
 
-class Brake:
+class Blocker:
     """Holds the thread that passes it, from `apply` until `release`."""
 
     def __init__(self):
@@ -35,16 +35,16 @@ class Brake:
 
 
 @pytest.fixture
-def brake(monkeypatch):
-    brake, decide = Brake(), Scheduler.schedule
+def blocker(monkeypatch):
+    blocker, decide = Blocker(), Scheduler.schedule
 
-    def braked(*arguments):
-        brake.pass_through()
+    def blocked(*arguments):
+        blocker.pass_through()
         return decide(*arguments)
 
-    monkeypatch.setattr(Scheduler, "schedule", braked)
-    yield brake
-    brake.release()
+    monkeypatch.setattr(Scheduler, "schedule", blocked)
+    yield blocker
+    blocker.release()
 
 
 class Replica:
@@ -65,7 +65,7 @@ class Replica:
 
 
 @pytest.fixture
-async def held(kubectl, puppets, proxy, brake, tmp_path):
+async def held(kubectl, kubelets, proxy, blocker, tmp_path):
     """A leader in the middle of a decision, which a new queue has set off."""
     config = tmp_path / "config.yaml"
     config.write_text(
@@ -73,12 +73,12 @@ async def held(kubectl, puppets, proxy, brake, tmp_path):
     )
     replica = Replica(kubeconfig.load([proxy.kubeconfig]), controller_config.load(config, None))
     await until(replica.leads)
-    brake.apply()
+    blocker.apply()
     await kubectl.create(*queue())
-    await until(lambda: brake.holds)
+    await until(lambda: blocker.holds)
     yield replica
     replica.task.cancel()
-    brake.release()
+    blocker.release()
     await asyncio.wait([replica.task])
     await kubectl.delete("MutatingWebhookConfiguration", "muster")
     for kind in ("Job", "Workload", "LocalQueue", "ClusterQueue", "ResourceFlavor", "Pod", "Node"):
@@ -92,24 +92,24 @@ async def holder(kubectl):
     return (await kubectl.get("Lease", "muster"))["spec"].get("holderIdentity")
 
 
-async def test_the_lease_the_webhook_and_the_probes_go_on(held, brake, proxy, kubectl, puppets):
+async def test_the_lease_the_webhook_and_the_probes_go_on(held, blocker, proxy, kubectl, kubelets):
     renewals = len(proxy.writes("/leases"))
     scrape = asyncio.create_task(held.get("metrics"))
 
     assert (await kubectl.create(job("eager", suspend=False)))["spec"]["suspend"]
     assert (await held.get("healthz"), await held.get("readyz")) == ("ok", "ok")
     await until(lambda: len(proxy.writes("/leases")) >= renewals + 2)
-    assert not scrape.done()  # it would read books that are half changed
+    assert not scrape.done()  # it would read a cache that is half changed
 
-    brake.release()
+    blocker.release()
     assert "muster_leader 1.0" in await scrape
-    await puppets.running("eager")
+    await kubelets.running("eager")
 
 
-async def test_a_leader_that_is_stopped_hands_over_and_ends(held, brake, kubectl):
+async def test_a_leader_that_is_stopped_hands_over_and_ends(held, blocker, kubectl):
     held.task.cancel()
     await asyncio.wait([held.task])
-    assert brake.holds
+    assert blocker.holds
     assert await holder(kubectl) is None
 
 
@@ -121,7 +121,7 @@ async def test_a_decision_that_never_ends_costs_the_lease(held, kubectl, monkeyp
     assert await holder(kubectl) is None
 
 
-async def test_a_new_term_waits_for_the_old_one(held, brake, proxy, kubectl, puppets):
+async def test_a_new_session_waits_for_the_old_one(held, blocker, proxy, kubectl, kubelets):
     await kubectl.patch("Lease", "muster", spec={"holderIdentity": "x", "leaseDurationSeconds": 1})
     await kubectl.create(job("late"))
     await kubectl.until("Lease", "muster", lambda lease: lease["spec"]["holderIdentity"] != "x")
@@ -129,19 +129,19 @@ async def test_a_new_term_waits_for_the_old_one(held, brake, proxy, kubectl, pup
     await until(lambda: proxy.writes("/leases"))
     assert proxy.seen("", "kueue") == []
 
-    brake.release()
-    await puppets.running("late")
+    blocker.release()
+    await kubelets.running("late")
 
 
 @pytest.mark.parametrize("connected", [False, True])
-async def test_a_write_that_has_passed_the_fence_is_not_sent_after_the_term(
-    proxy, kubectl, brake, monkeypatch, connected
+async def test_a_write_that_has_passed_the_fence_is_not_sent_after_the_session(
+    proxy, kubectl, blocker, monkeypatch, connected
 ):
     request = aiohttp.ClientSession.request
 
-    def braked(session, method, *arguments, **options):
+    def blocked(session, method, *arguments, **options):
         if threading.current_thread() is not threading.main_thread() and method == "DELETE":
-            brake.pass_through()
+            blocker.pass_through()
         return request(session, method, *arguments, **options)
 
     async def write(client):
@@ -155,13 +155,13 @@ async def test_a_write_that_has_passed_the_fence_is_not_sent_after_the_term(
         finally:
             await asyncio.gather(sending, return_exceptions=True)
 
-    monkeypatch.setattr(aiohttp.ClientSession, "request", braked)
-    async with decision_thread.DecisionThread(kubeconfig.load([proxy.kubeconfig])) as room:
-        brake.apply()
-        term = asyncio.create_task(room.run(write))
-        await until(lambda: brake.holds)
-        term.cancel()
-        await asyncio.wait([term])
-        brake.release()
-        await room.run(lambda client: client.read("/version", dict))
+    monkeypatch.setattr(aiohttp.ClientSession, "request", blocked)
+    async with decision_thread.DecisionThread(kubeconfig.load([proxy.kubeconfig])) as thread:
+        blocker.apply()
+        session = asyncio.create_task(thread.run(write))
+        await until(lambda: blocker.holds)
+        session.cancel()
+        await asyncio.wait([session])
+        blocker.release()
+        await thread.run(lambda client: client.read("/version", dict))
     assert proxy.writes() == []

@@ -1,4 +1,4 @@
-"""A long ledger is listed from the watch cache, and is never older than the present."""
+"""A long list of Workloads comes from the API server's watch cache, and is never stale."""
 
 import math
 
@@ -18,32 +18,32 @@ async def load(kubectl, proxy, monkeypatch):
     monkeypatch.setattr("muster.kube.client.PAGE_SIZE", 2)
     await kubectl.create(*map(workload, NAMES))
 
-    async def load(long_ledger):
+    async def load(threshold):
         """The names that were loaded, and the versions that their lists had to be as new as."""
-        monkeypatch.setattr("muster.controller.state.fresh_list.LONG_LEDGER", long_ledger)
+        monkeypatch.setattr("muster.controller.state.fresh_list.LONG_LEDGER", threshold)
         informers = Informers(Settings())
         async with Client(kubeconfig.load([proxy.kubeconfig])) as client:
             await informers.load(client)
         queries = [seen.query for seen in proxy.seen("GET", "/workloads$")]
-        floors = [q["resourceVersion"] for q in queries if "resourceVersionMatch" in q]
-        return sorted(each.metadata.name for each in informers.workloads.values()), floors
+        versions = [q["resourceVersion"] for q in queries if "resourceVersionMatch" in q]
+        return sorted(each.metadata.name for each in informers.workloads.values()), versions
 
     yield load
     await kubectl.clear("Workload")
 
 
 async def test_it_is_no_older_than_a_write_made_for_the_purpose(kubectl, proxy, load):
-    names, floors = await load(long_ledger=3)
+    names, versions = await load(threshold=3)
     marked = await kubectl.get("Workload", "a")
-    assert (names, floors) == (NAMES, [marked["metadata"]["resourceVersion"]])
+    assert (names, versions) == (NAMES, [marked["metadata"]["resourceVersion"]])
     assert len(proxy.writes()) == 1
 
 
-async def test_a_short_ledger_costs_no_write(proxy, load):
-    assert await load(long_ledger=10) == (NAMES, [])
+async def test_a_short_list_costs_no_write(proxy, load):
+    assert await load(threshold=10) == (NAMES, [])
     assert not proxy.writes()
 
 
 async def test_it_is_read_from_etcd_if_the_write_fails(proxy, load):
     with proxy.refuse(403, "PATCH", times=math.inf):
-        assert await load(long_ledger=3) == (NAMES, [])
+        assert await load(threshold=3) == (NAMES, [])

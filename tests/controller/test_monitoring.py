@@ -89,7 +89,7 @@ def documented_metrics():
             yield f"kueue_local_queue_{name}"
 
 
-async def test_what_an_operator_sees_of_a_preemption_and_a_drain(controller, kubectl, puppets):
+async def test_what_an_operator_sees_of_a_preemption_and_a_drain(controller, kubectl, kubelets):
     controller.flags.append("--log-format=json")
     await controller.start(fairSharing={})
     groups = [group(any={GPU: {"nominalQuota": 2, "borrowingLimit": 0}})]
@@ -101,7 +101,7 @@ async def test_what_an_operator_sees_of_a_preemption_and_a_drain(controller, kub
         priority_class("high", 10),
         job("brief", requests={GPU: 1}),
     )
-    await puppets.finish("brief")
+    await kubelets.finish("brief")
     await kubectl.create(
         job("low", requests={GPU: 2}),
         job("astray", "no-such-queue"),
@@ -110,9 +110,9 @@ async def test_what_an_operator_sees_of_a_preemption_and_a_drain(controller, kub
     team, local = {"cluster_queue": "team"}, {"name": "team", "namespace": kubectl.namespace}
     await kubectl.workload("low", lambda w: condition(w, "PodsReady") == ("True", "Started"))
     await kubectl.create(job("urgent", requests={GPU: 1}, priority="high"))
-    await puppets.running("urgent")
+    await kubelets.running("urgent")
     await kubectl.create(*(job(f"same-{number}", requests={GPU: 2}) for number in range(2)))
-    await kubectl.evict((await puppets.running("train"))[0]["metadata"]["name"])
+    await kubectl.evict((await kubelets.running("train"))[0]["metadata"]["name"])
     await reaches(kubectl, "Running", attempt=2)
 
     gpus, high = {"flavor": "any", "resource": GPU}, {"priority_class": "high"}
@@ -187,12 +187,12 @@ async def test_what_an_operator_sees_of_a_preemption_and_a_drain(controller, kub
 
 def firing(scrape):
     """The queues for which the usual alerts on Kueue would fire, by alert."""
-    queue, slot = "cluster_queue", ("cluster_queue", "flavor", "resource")
+    queue, flavor_resource = "cluster_queue", ("cluster_queue", "flavor", "resource")
     active = scrape.by("kueue_cluster_queue_status", queue, status="active")
     states = scrape.by("kueue_cluster_queue_status", queue, "status")
     local = scrape.by("kueue_local_queue_status", "name", active="True")
-    used = scrape.by("kueue_cluster_queue_resource_reservation", *slot)
-    quota = scrape.by("kueue_cluster_queue_nominal_quota", *slot)
+    used = scrape.by("kueue_cluster_queue_resource_reservation", *flavor_resource)
+    quota = scrape.by("kueue_cluster_queue_nominal_quota", *flavor_resource)
     waiting = scrape.by("kueue_pending_workloads", queue, status="inadmissible")
     alerts = {
         "down": {name for name, value in active.items() if value == 0},
@@ -204,15 +204,15 @@ def firing(scrape):
     return {alert: names for alert, names in alerts.items() if names}
 
 
-async def test_kueues_alerts_fire_only_when_something_is_wrong(muster, kubectl, puppets):
+async def test_kueues_alerts_fire_only_when_something_is_wrong(muster, kubectl, kubelets):
     await kubectl.until("Queue", "root")
     await kubectl.create(vcjob("train", local_queue=None))
-    await puppets.running("train")
+    await kubelets.running("train")
     running = {"cluster_queue": "volcano:default", "resource": "cpu"}
     assert firing(await shows(muster, [("kueue_cluster_queue_resource_usage", running, 1)])) == {}
 
     await kubectl.create(*queue(), job("fills"))
-    await puppets.running("fills")
+    await kubelets.running("fills")
     await kubectl.patch("ClusterQueue", "team", spec={"stopPolicy": "Hold"})
     await kubectl.create(job("waits"))
     stopped = [

@@ -29,7 +29,7 @@ def managed_fields(fields=None):
     return [entry | {"fieldsV1": fields or nested(2000, "f:a")}]
 
 
-async def test_each_is_marked_alone_in_a_watch_and_in_a_list(muster, kubectl, puppets, capfd):
+async def test_each_is_marked_alone_in_a_watch_and_in_a_list(muster, kubectl, kubelets, capfd):
     await kubectl.create(*queue(cpu=8))
     await kubectl.create(
         pytorch_job("deep", extra=nested(1100), labels={QUEUE: "team"}),
@@ -39,8 +39,8 @@ async def test_each_is_marked_alone_in_a_watch_and_in_a_list(muster, kubectl, pu
         job("undone", annotations={"muster/undo": '{"podSpec":{"a":' + "[" * 2000}),
         job("first"),
     )
-    await puppets.running("first")
-    await puppets.running("undone")
+    await kubelets.running("first")
+    await kubelets.running("undone")
     failed = message({"status": await reaches(kubectl, "Failed", "deep")}, "Failed")
     assert "spec.extra.a.a" in failed
     assert "nested more than 100 deep; correct that field" in failed
@@ -50,7 +50,7 @@ async def test_each_is_marked_alone_in_a_watch_and_in_a_list(muster, kubectl, pu
     await muster.kill()
     await kubectl.create(job("second"))
     await muster.start()
-    await puppets.running("second")
+    await kubelets.running("second")
 
     listed = json.loads(await muster.command("jobs", "-A", "-o", "json"))["items"]
     reasons = {each["name"]: each["reason"] for each in listed}
@@ -81,17 +81,17 @@ async def test_the_dashboard_shows_it_with_its_reason(muster, kubectl, plane):
 
 
 @pytest.mark.parametrize("edited", ["job", "workload", "pod"])
-async def test_a_running_job_stays_charged_while_its_pods_live(muster, kubectl, puppets, edited):
-    puppets.slow_to_stop.add("holder")
+async def test_a_running_job_stays_charged_while_its_pods_live(muster, kubectl, kubelets, edited):
+    kubelets.slow_to_stop.add("holder")
     await kubectl.create(*queue(cpu=1), vcjob("holder", task()))
-    (pod,) = await puppets.running("holder")
-    entry = (await kubectl.workload("holder", kind="vcjob"))["metadata"]["name"]
+    (pod,) = await kubelets.running("holder")
+    workload_name = (await kubectl.workload("holder", kind="vcjob"))["metadata"]["name"]
     if edited == "pod":
         await kubectl.patch(
             "Pod", pod["metadata"]["name"], metadata={"managedFields": managed_fields()}
         )
     elif edited == "workload":
-        await kubectl.patch("Workload", entry, spec={"extra": nested(1100)})
+        await kubectl.patch("Workload", workload_name, spec={"extra": nested(1100)})
     else:
         await kubectl.patch("vcjob", "holder", extra=nested(1100))
     await muster.kill()
@@ -100,9 +100,9 @@ async def test_a_running_job_stays_charged_while_its_pods_live(muster, kubectl, 
     await kubectl.create(job("next"))
     await kubectl.waits("next", "Quota")
     await kubectl.delete("vcjob", "holder")
-    puppets.let_go("holder")
-    await puppets.running("next")
-    assert puppets.most_at_once() == 1
+    kubelets.let_go("holder")
+    await kubelets.running("next")
+    assert kubelets.most_at_once() == 1
 
 
 async def test_bytes_that_are_not_text_in_managed_fields_stop_no_command(muster, kubectl):
@@ -112,10 +112,10 @@ async def test_bytes_that_are_not_text_in_managed_fields_stop_no_command(muster,
     assert "'missing' does not exist" in await muster.command("check", "-n", kubectl.namespace)
 
 
-async def test_the_webhook_queues_a_job_whatever_its_managed_fields(muster, kubectl, puppets):
+async def test_the_webhook_queues_a_job_whatever_its_managed_fields(muster, kubectl, kubelets):
     await kubectl.create(*queue("default"))
     body = job("sly", None, suspend=False)
     body["metadata"]["managedFields"] = managed_fields()
     made = await kubectl.create(body)
     assert (made["spec"]["suspend"], made["metadata"]["labels"][QUEUE]) == (True, "default")
-    await puppets.running("sly")
+    await kubelets.running("sly")

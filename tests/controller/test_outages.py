@@ -19,77 +19,77 @@ async def proxied(proxy, controller):
     return await controller.start()
 
 
-async def one_runs_and_one_waits(kubectl, puppets):
+async def one_runs_and_one_waits(kubectl, kubelets):
     await kubectl.create(*queue(cpu=1), job("first"))
-    await puppets.running("first")
+    await kubelets.running("first")
     await kubectl.create(job("second"))
     await kubectl.waits("second")
 
 
-async def both_ran_in_turn(kubectl, puppets):
-    await puppets.finish("second")
+async def both_ran_in_turn(kubectl, kubelets):
+    await kubelets.finish("second")
     await kubectl.workload("second", lambda w: condition(w, "Finished"))
     await kubectl.usage("team", {})
-    assert puppets.most_at_once() == 1
-    assert (puppets.seen["first"], puppets.seen["second"]) == (1, 1)
+    assert kubelets.most_at_once() == 1
+    assert (kubelets.seen["first"], kubelets.seen["second"]) == (1, 1)
 
 
-async def test_kill_9(muster, kubectl, puppets):
-    await one_runs_and_one_waits(kubectl, puppets)
+async def test_kill_9(muster, kubectl, kubelets):
+    await one_runs_and_one_waits(kubectl, kubelets)
     await muster.kill()
     await kubectl.create(job("third"))
     await muster.start()
     await kubectl.waits("third")
     await kubectl.delete("Job", "third")
     await muster.kill()
-    await puppets.finish("first")
+    await kubelets.finish("first")
     await muster.start()
-    await both_ran_in_turn(kubectl, puppets)
+    await both_ran_in_turn(kubectl, kubelets)
 
 
-async def test_a_restart_of_the_api_server(plane, muster, kubectl, puppets):
-    await one_runs_and_one_waits(kubectl, puppets)
+async def test_a_restart_of_the_api_server(plane, muster, kubectl, kubelets):
+    await one_runs_and_one_waits(kubectl, kubelets)
     muster.may_be_forbidden = True  # the server answers before it has read the roles
     await plane.restart(Component.API_SERVER, kill=True)
-    await puppets.finish("first")
-    await both_ran_in_turn(kubectl, puppets)
+    await kubelets.finish("first")
+    await both_ran_in_turn(kubectl, kubelets)
 
 
-async def test_a_job_that_vanishes_while_the_watches_are_expired(proxy, proxied, kubectl, puppets):
-    await one_runs_and_one_waits(kubectl, puppets)
+async def test_a_job_that_vanishes_while_the_watches_are_expired(proxy, proxied, kubectl, kubelets):
+    await one_runs_and_one_waits(kubectl, kubelets)
     lists = proxy.hold_requests("GET")
     expired = proxy.refuse(410, "WATCH", times=math.inf)
     await expired.struck(proxy.cut_watches())
     await kubectl.delete("Job", "first")
-    await puppets.gone("first")
+    await kubelets.gone("first")
     assert (await kubectl.get("Job", "second"))["spec"]["suspend"]
 
     expired.lift()
     lists.lift()
 
-    await both_ran_in_turn(kubectl, puppets)
+    await both_ran_in_turn(kubectl, kubelets)
 
 
 @pytest.mark.parametrize(
     "write", [("POST", "/workloads"), ("PATCH", "/workloads/"), ("PATCH", "/jobs/")]
 )
-async def test_a_lost_reply_while_the_watches_lag(proxy, proxied, kubectl, puppets, write):
+async def test_a_lost_reply_while_the_watches_lag(proxy, proxied, kubectl, kubelets, write):
     await kubectl.create(*queue(cpu=1))
     await kubectl.usage("team", {})
     lost = proxy.drop_reply(*write)
     with proxy.hold_watches("/workloads"):
         await kubectl.create(job("first"))
         await lost.struck()
-        await puppets.running("first")
+        await kubelets.running("first")
         await kubectl.create(job("second"))
         await kubectl.waits("second")
-    await puppets.finish("first")
-    await both_ran_in_turn(kubectl, puppets)
+    await kubelets.finish("first")
+    await both_ran_in_turn(kubectl, kubelets)
 
 
-async def test_nothing_is_admitted_until_usage_is_whole(proxy, controller, kubectl, puppets):
+async def test_nothing_is_admitted_until_usage_is_whole(proxy, controller, kubectl, kubelets):
     await controller.start()
-    await one_runs_and_one_waits(kubectl, puppets)
+    await one_runs_and_one_waits(kubectl, kubelets)
     await controller.kill()
     controller.kubeconfig = proxy.kubeconfig
     controller.flags.append("--no-webhook")
@@ -102,32 +102,32 @@ async def test_nothing_is_admitted_until_usage_is_whole(proxy, controller, kubec
         await held.struck()
         assert await until(lambda: controller.get("readyz")) == "loading"
         assert proxy.writes("kueue|/jobs/") == []
-    await puppets.finish("first")
-    await both_ran_in_turn(kubectl, puppets)
+    await kubelets.finish("first")
+    await both_ran_in_turn(kubectl, kubelets)
 
 
-async def test_pods_that_the_watch_has_not_shown_still_count(proxy, proxied, kubectl, puppets):
+async def test_pods_that_the_watch_has_not_shown_still_count(proxy, proxied, kubectl, kubelets):
     with proxy.hold_watches("/pods"):
-        await one_runs_and_one_waits(kubectl, puppets)
+        await one_runs_and_one_waits(kubectl, kubelets)
         await kubectl.delete("Job", "first", cascade="Orphan")
         await kubectl.event("Orphaned")
-    await puppets.finish("first")
-    await both_ran_in_turn(kubectl, puppets)
+    await kubelets.finish("first")
+    await both_ran_in_turn(kubectl, kubelets)
 
 
-async def test_jobs_submitted_during_an_outage_start_by_priority(controller, kubectl, puppets):
+async def test_jobs_submitted_during_an_outage_start_by_priority(controller, kubectl, kubelets):
     await kubectl.create(*queue(cpu=1), priority_class("high", 10))
     await kubectl.create(*(job(f"low-{n}") for n in range(40)), job("urgent", priority="high"))
     await controller.start()
-    await puppets.running("urgent")
-    await puppets.finish("urgent")
-    await puppets.running("low-0")
-    assert set(+puppets.seen) == {"urgent", "low-0"}
+    await kubelets.running("urgent")
+    await kubelets.finish("urgent")
+    await kubelets.running("low-0")
+    assert set(+kubelets.seen) == {"urgent", "low-0"}
 
 
-async def test_hundreds_of_short_lived_jobs_and_a_restart(muster, kubectl, puppets):
+async def test_hundreds_of_short_lived_jobs_and_a_restart(muster, kubectl, kubelets):
     await kubectl.create(*queue(cpu=3), job("anchor"))
-    await puppets.running("anchor")
+    await kubelets.running("anchor")
     most = 0
 
     async def churn(lane):
@@ -142,9 +142,9 @@ async def test_hundreds_of_short_lived_jobs_and_a_restart(muster, kubectl, puppe
     async def audit():
         nonlocal most
         while not churning.done():
-            entries = await kubectl.list("Workload")
+            workloads = await kubectl.list("Workload")
             charged = [
-                w for w in entries if dig(w, "status.admission") and not condition(w, "Finished")
+                w for w in workloads if dig(w, "status.admission") and not condition(w, "Finished")
             ]
             most = max(most, len(charged))
 
@@ -165,7 +165,7 @@ async def uid_of(kubectl, name):
     return (await kubectl.get("Job", name))["metadata"]["uid"]
 
 
-async def test_one_malformed_object_holds_up_no_other(muster, kubectl, puppets):
+async def test_one_malformed_object_holds_up_no_other(muster, kubectl, kubelets):
     bad_type, bad_quantity = workload("bad-type"), workload("bad-quantity", cpu="lots")
     bad_type["spec"]["podSets"][0]["template"]["spec"]["containers"] = "nonsense"
     await kubectl.create(*queue(cpu=1, queueingStrategy="StrictFIFO"), bad_type, bad_quantity)
@@ -177,7 +177,7 @@ async def test_one_malformed_object_holds_up_no_other(muster, kubectl, puppets):
     await muster.start()
     await kubectl.create(job("good"))
 
-    await puppets.running("good")
+    await kubelets.running("good")
 
     assert "job-min-parallelism is '0'" in await kubectl.waits("bad-size", "Invalid")
     assert "max-exec-time-seconds is '1h'" in await kubectl.waits("bad-label", "Invalid")
@@ -187,26 +187,26 @@ async def test_one_malformed_object_holds_up_no_other(muster, kubectl, puppets):
 
 
 async def test_a_frozen_leader_is_replaced_and_writes_nothing_when_it_wakes(
-    proxy, controller, kubectl, puppets, tmp_path
+    proxy, controller, kubectl, kubelets, tmp_path
 ):
     election = {"leaderElection": {"leaseDuration": "4s", "resourceNamespace": kubectl.namespace}}
     standby = Controller(controller.kubeconfig, tmp_path, "standby")
     controller.kubeconfig = proxy.kubeconfig
     controller.flags = standby.flags = ["--no-webhook"]
     await controller.start(**election)
-    await one_runs_and_one_waits(kubectl, puppets)
+    await one_runs_and_one_waits(kubectl, kubelets)
     await standby.start(**election)
     try:
         assert "muster_leader 0.0" in await standby.get("metrics")
         controller.process.send_signal(signal.SIGSTOP)
-        await puppets.finish("first")
-        await puppets.running("second")
+        await kubelets.finish("first")
+        await kubelets.running("second")
         proxy.requests.clear()
 
         controller.process.send_signal(signal.SIGCONT)
 
         await until(lambda: "lost the Lease" in controller.log)
-        await both_ran_in_turn(kubectl, puppets)
+        await both_ran_in_turn(kubectl, kubelets)
         assert proxy.writes("kueue|/jobs|/events") == []
     finally:
         assert await standby.stop() == 0

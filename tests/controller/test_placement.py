@@ -36,31 +36,31 @@ def nodes_of(pods):
     return Counter(each["spec"]["nodeName"] for each in pods)
 
 
-async def test_small_jobs_are_packed_and_a_large_one_finds_a_whole_node(muster, kubectl, puppets):
+async def test_small_jobs_are_packed_and_a_large_one_finds_a_whole_node(muster, kubectl, kubelets):
     await kubectl.create(*GPUS, *gpu_nodes(4, 4, 4), gpus("small"), gpus("wide", pods=5))
-    used = nodes_of(await puppets.running("small") + await puppets.running("wide", 5))
+    used = nodes_of(await kubelets.running("small") + await kubelets.running("wide", 5))
     assert sorted(used.values()) == [2, 4]
     await kubectl.create(gpus("large", 4))
-    assert not nodes_of(await puppets.running("large")).keys() & used.keys()
+    assert not nodes_of(await kubelets.running("large")).keys() & used.keys()
 
 
-async def test_a_job_waits_whole_until_every_pod_has_a_node(muster, kubectl, puppets):
+async def test_a_job_waits_whole_until_every_pod_has_a_node(muster, kubectl, kubelets):
     await kubectl.create(*GPUS, *gpu_nodes(4, 4), pod("other", {GPU: 1}))
-    await puppets.running("other")
+    await kubelets.running("other")
     await kubectl.create(gpus("pair", 4, pods=2), gpus("giant", 8))
     assert f"2 pods of 4 {GPU}" in await kubectl.waits("pair", "Nodes")
     reason = await kubectl.waits("giant", "NoNode")
     assert "the largest has 4" in reason
     assert "muster/autoscaled" in reason
-    assert puppets.seen["pair"] == 0
+    assert kubelets.seen["pair"] == 0
 
-    await puppets.finish("other")
+    await kubelets.finish("other")
 
-    await puppets.running("pair", 2)
+    await kubelets.running("pair", 2)
 
 
 async def test_cordons_taints_affinity_and_ports_are_judged_as_the_scheduler_does(
-    muster, kubectl, puppets
+    muster, kubectl, kubelets
 ):
     term = {
         "topologyKey": "kubernetes.io/hostname",
@@ -85,10 +85,10 @@ async def test_cordons_taints_affinity_and_ports_are_judged_as_the_scheduler_doe
     await kubectl.patch("Node", "cordoned", spec={"unschedulable": False})
 
     for name in ("apart", "ported"):
-        assert nodes_of(await puppets.running(name, 2)) == {"open": 1, "cordoned": 1}
+        assert nodes_of(await kubelets.running(name, 2)) == {"open": 1, "cordoned": 1}
 
 
-async def test_a_job_that_must_be_spread_is_not_pinned(muster, kubectl, puppets):
+async def test_a_job_that_must_be_spread_is_not_pinned(muster, kubectl, kubelets):
     spread = {
         "maxSkew": 1,
         "topologyKey": "pool",
@@ -97,11 +97,11 @@ async def test_a_job_that_must_be_spread_is_not_pinned(muster, kubectl, puppets)
     }
     await kubectl.create(*GPUS, *(node(name, {GPU: 4}, {"pool": name}) for name in "ab"))
     await kubectl.create(gpus("spread", pods=4, pod={"topologySpreadConstraints": [spread]}))
-    assert nodes_of(await puppets.running("spread", 4)) == {"a": 2, "b": 2}
+    assert nodes_of(await kubelets.running("spread", 4)) == {"a": 2, "b": 2}
 
 
-async def test_a_plan_that_does_not_bind_is_withdrawn_and_the_next_differs(
-    controller, kubectl, puppets
+async def test_a_node_assignment_that_does_not_bind_is_withdrawn_and_the_next_differs(
+    controller, kubectl, kubelets
 ):
     await controller.start(placement={"bindTimeout": "1s"})
     await kubectl.create(*GPUS, *gpu_nodes(1, 2), gpus("stuck", pod={"schedulerName": "absent"}))
@@ -116,35 +116,35 @@ async def test_a_plan_that_does_not_bind_is_withdrawn_and_the_next_differs(
     assert "did not get their nodes in time" in await kubectl.waits("stuck", "Backoff")
 
 
-async def test_a_pinned_job_whose_node_goes_is_planned_again(controller, kubectl, puppets):
+async def test_a_pinned_job_whose_node_goes_is_placed_again(controller, kubectl, kubelets):
     await controller.start(recovery={"lostNodeTimeout": "1s"})
     await kubectl.create(*GPUS, *gpu_nodes(1, 2), gpus("train"))
-    assert nodes_of(await puppets.running("train")) == {"gpu-0": 1}
-    puppets.slow_to_stop.add("train")
+    assert nodes_of(await kubelets.running("train")) == {"gpu-0": 1}
+    kubelets.slow_to_stop.add("train")
 
     await kubectl.delete("Node", "gpu-0")
 
     await kubectl.event("EvictedDueToNodeFailures")
-    await until(lambda: puppets.seen["train"] == 2)
-    assert nodes_of(await puppets.running("train")) == {"gpu-1": 1}
+    await until(lambda: kubelets.seen["train"] == 2)
+    assert nodes_of(await kubelets.running("train")) == {"gpu-1": 1}
     assert dig(await kubectl.get("Job", "train"), "status.failed") is None
 
 
-async def test_a_cordon_moves_a_job_only_when_it_needs_another_pod(muster, kubectl, puppets):
+async def test_a_cordon_moves_a_job_only_when_it_needs_another_pod(muster, kubectl, kubelets):
     await kubectl.create(*GPUS, *gpu_nodes(1, 2), gpus("steps", completions=2))
-    await puppets.running("steps")
+    await kubelets.running("steps")
     await kubectl.patch("Node", "gpu-0", spec={"unschedulable": True})
     await kubectl.workload("steps", lambda w: condition(w, "PodsReady"))
 
-    await puppets.finish("steps")
+    await kubelets.finish("steps")
 
     await kubectl.event("EvictedDueToNodeFailures")
-    assert nodes_of(await puppets.running("steps")) == {"gpu-1": 1}
+    assert nodes_of(await kubelets.running("steps")) == {"gpu-1": 1}
     assert dig(await kubectl.get("Job", "steps"), "status.succeeded") == 1
 
 
 async def test_an_autoscaled_flavor_gets_pending_pods_and_still_starts_whole(
-    controller, kubectl, puppets
+    controller, kubectl, kubelets
 ):
     await controller.start(waitForPodsReady={"timeout": "3s"})
     await kubectl.create(*GPUS, *gpu_nodes(1), gpus("pair", pods=2))
@@ -156,16 +156,16 @@ async def test_an_autoscaled_flavor_gets_pending_pods_and_still_starts_whole(
 
     assert "affinity" not in dig(await kubectl.started("pair"), "spec.template.spec")
     await kubectl.waits("pair", "Backoff")
-    assert (puppets.seen["pair"], puppets.live("pair")) == (2, [])
+    assert (kubelets.seen["pair"], kubelets.live("pair")) == (2, [])
 
 
-async def test_quota_only_placement(controller, kubectl, puppets):
+async def test_quota_only_placement(controller, kubectl, kubelets):
     controller.flags.append("--placement=quota-only")
     await controller.start()
     await kubectl.create(*GPUS, gpus("train", 8))
     await kubectl.started("train")
     await kubectl.create(*gpu_nodes(8))
-    await puppets.running("train")
+    await kubelets.running("train")
 
 
 async def resource_quota(kubectl, name="compute", **spec):
@@ -173,12 +173,12 @@ async def resource_quota(kubectl, name="compute", **spec):
     await kubectl.until("ResourceQuota", name, lambda quota: dig(quota, "status.used"))
 
 
-async def test_every_resource_quota_that_applies_must_have_room(muster, kubectl, puppets):
+async def test_every_resource_quota_that_applies_must_have_room(muster, kubectl, kubelets):
     await resource_quota(kubectl, hard={"requests.cpu": 5})
     await resource_quota(kubectl, "out-of-scope", hard={"pods": 0}, scopes=["Terminating"])
     await kubectl.create(*queue(cpu=99), pod("other", {"cpu": 2}))
-    await puppets.running("other")
-    await kubectl.create(job("first", pods=5), job("rival", pods=5))
+    await kubelets.running("other")
+    await kubectl.create(job("first", pods=5), job("competitor", pods=5))
     await kubectl.create(job("timed", cpu="1m", pod={"activeDeadlineSeconds": 600}))
     assert (
         await kubectl.waits("first", "ResourceQuota")
@@ -186,16 +186,16 @@ async def test_every_resource_quota_that_applies_must_have_room(muster, kubectl,
     )
     assert "out-of-scope is short by 1 pods" in await kubectl.waits("timed", "ResourceQuota")
 
-    await puppets.finish("other")
+    await kubelets.finish("other")
 
-    await puppets.running("first", 5)
-    assert puppets.seen["rival"] == 0
-    await puppets.finish("first", 5)
-    await puppets.running("rival", 5)
+    await kubelets.running("first", 5)
+    assert kubelets.seen["competitor"] == 0
+    await kubelets.finish("first", 5)
+    await kubelets.running("competitor", 5)
 
 
 async def test_a_job_whose_room_is_taken_half_way_is_withdrawn_whole(
-    proxy, controller, kubectl, puppets
+    proxy, controller, kubectl, kubelets
 ):
     await resource_quota(kubectl, hard={"requests.cpu": 3})
     controller.kubeconfig = proxy.kubeconfig
@@ -208,17 +208,17 @@ async def test_a_job_whose_room_is_taken_half_way_is_withdrawn_whole(
     await kubectl.waits("train", "ResourceQuota")
 
     assert "compute is short by 1" in message(await kubectl.workload("train"), "Evicted")
-    assert not puppets.live("train")
-    await puppets.finish("thief")
-    await puppets.running("train", 3)
+    assert not kubelets.live("train")
+    await kubelets.finish("thief")
+    await kubelets.running("train", 3)
 
 
-async def test_a_job_that_names_volcanos_scheduler_runs_without_it(muster, kubectl, puppets):
+async def test_a_job_that_names_volcanos_scheduler_runs_without_it(muster, kubectl, kubelets):
     await kubectl.create(*queue(), job("train", pod={"schedulerName": "volcano"}))
-    await puppets.running("train")
+    await kubelets.running("train")
 
 
-async def test_a_job_is_planned_where_its_volume_is(muster, kubectl, puppets):
+async def test_a_job_is_placed_where_its_volume_is(muster, kubectl, kubelets):
     term = {
         "matchExpressions": [
             {"key": "kubernetes.io/hostname", "operator": "In", "values": ["gpu-1"]}
@@ -241,5 +241,5 @@ async def test_a_job_is_planned_where_its_volume_is(muster, kubectl, puppets):
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
     await kubectl.create(gpus("train", pod={"volumes": volumes}))
 
-    assert nodes_of(await puppets.running("train")) == {"gpu-1": 1}
-    assert puppets.seen["train"] == 1
+    assert nodes_of(await kubelets.running("train")) == {"gpu-1": 1}
+    assert kubelets.seen["train"] == 1

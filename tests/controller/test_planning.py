@@ -29,11 +29,11 @@ async def why(muster, kubectl, name):
     return await muster.command("-n", kubectl.namespace, "why", name)
 
 
-async def test_a_large_job_gets_its_room_while_short_ones_use_it(muster, kubectl, puppets):
+async def test_a_large_job_gets_its_room_while_short_ones_use_it(muster, kubectl, kubelets):
     team = annotated(cluster_queue(cpu=10), reserve_after="0")
     limit = {f"{KUEUE}/max-exec-time-seconds": "7200"}
     await kubectl.create(flavor(), team, local_queue(), job("first", cpu=6, labels=limit))
-    await puppets.running("first")
+    await kubelets.running("first")
     await kubectl.create(job("large", cpu=10, activeDeadlineSeconds=3600))
     large = await kubectl.workload(
         "large",
@@ -44,7 +44,7 @@ async def test_a_large_job_gets_its_room_while_short_ones_use_it(muster, kubectl
     assert 7200 <= (next(times) - next(times)).total_seconds() <= 7201
 
     await kubectl.create(job("endless", cpu=4), annotated(job("short", cpu=4), estimate="1h"))
-    await puppets.finish("short")
+    await kubelets.finish("short")
     await kubectl.waits("endless", "Reserved")
     await kubectl.workload("endless", lambda w: dig(w, "status.muster.expectedStart"))
     told = await why(muster, kubectl, "endless")
@@ -56,20 +56,20 @@ async def test_a_large_job_gets_its_room_while_short_ones_use_it(muster, kubectl
     assert "  Pending  " in await kubectl.run("describe", "job.batch/endless")
 
     await muster.kill()
-    await puppets.finish("first")
+    await kubelets.finish("first")
     await muster.start()
-    await puppets.running("large")
-    assert not puppets.seen["endless"]
+    await kubelets.running("large")
+    assert not kubelets.seen["endless"]
     assert dig(await kubectl.workload("large"), "status.muster.expectedStart") is None
 
 
-async def test_victims_get_their_minimum_and_the_best_saved_goes(muster, kubectl, puppets):
+async def test_victims_get_their_minimum_and_the_best_saved_goes(muster, kubectl, kubelets):
     parts = queue(cpu=2, preemption={"withinClusterQueue": "LowerPriority"})
     annotated(parts[1], min_run_time="1h")
     await kubectl.create(*parts, priority_class("high", 10), job("old"))
-    await puppets.running("old")
+    await kubelets.running("old")
     await kubectl.create(job("new"))
-    await puppets.running("new")
+    await kubelets.running("new")
     saved = {"muster/last-checkpoint": datetime.now(UTC).isoformat()}
     await kubectl.patch("Job", "old", metadata={"annotations": saved})
     await kubectl.create(job("urgent", priority="high"))
@@ -78,8 +78,8 @@ async def test_victims_get_their_minimum_and_the_best_saved_goes(muster, kubectl
     await kubectl.patch(
         "ClusterQueue", "team", metadata={"annotations": {"muster/min-run-time": "1s"}}
     )
-    await puppets.running("urgent")
-    assert puppets.live("new")
+    await kubelets.running("urgent")
+    assert kubelets.live("new")
     assert f"accommodate {kubectl.namespace}/urgent" in await why(muster, kubectl, "old")
 
 

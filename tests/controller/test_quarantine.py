@@ -34,29 +34,29 @@ def fail_on_odd(cache, queue, gang, *rest):
     return nominate(cache, queue, gang, *rest)
 
 
-async def test_a_waiting_job_is_set_aside_with_a_reason_and_tried_again(
-    leader, kubectl, puppets, monkeypatch
+async def test_a_waiting_job_is_quarantined_with_a_reason_and_tried_again(
+    leader, kubectl, kubelets, monkeypatch
 ):
     monkeypatch.setattr(cycle, "nominate", fail_on_odd)
     await kubectl.create(*queue(), job("odd"), job("next"))
-    await puppets.running("next")
+    await kubelets.running("next")
     assert "has set it aside" in await kubectl.waits("odd", "Backoff")
 
     monkeypatch.undo()
-    await puppets.finish("next")
-    await puppets.running("odd")
+    await kubelets.finish("next")
+    await kubelets.running("odd")
 
 
-async def test_a_running_job_keeps_what_it_has(leader, kubectl, puppets, monkeypatch, caplog):
+async def test_a_running_job_keeps_what_it_has(leader, kubectl, kubelets, monkeypatch, caplog):
     monkeypatch.setattr(quarantine, "FIRST_PAUSE", quarantine.LONGEST_PAUSE)
     monkeypatch.setattr(resize, "nominate", fail_on_odd)
     await kubectl.create(*queue(cpu=2), job("first"))
-    await puppets.running("first")
+    await kubelets.running("first")
     await kubectl.create(vcjob("odd", task(replicas=2, minAvailable=1), minAvailable=1))
-    await puppets.running("odd")
-    await puppets.finish("first")
+    await kubelets.running("odd")
+    await kubelets.finish("first")
 
     await kubectl.create(job("next"))
-    await puppets.running("next")
-    await puppets.running("odd")
+    await kubelets.running("next")
+    await kubelets.running("odd")
     assert caplog.text.count("starting over without") == 1

@@ -52,7 +52,7 @@ async def test_the_crds_refuse(kubectl, invalid, complaint):
         await kubectl.create(invalid, query={"dryRun": "All"})
 
 
-async def test_what_the_crds_cannot_see_makes_one_queue_inactive(muster, kubectl, puppets):
+async def test_what_the_crds_cannot_see_makes_one_queue_inactive(muster, kubectl, kubelets):
     def one(name, flavor_name):
         return cluster_queue(name, resourceGroups=[group(**{flavor_name: {"cpu": 1}})])
 
@@ -96,12 +96,12 @@ async def test_what_the_crds_cannot_see_makes_one_queue_inactive(muster, kubectl
         "LocalQueue", "cycle", lambda q: condition(q, "Active")[1] == "ClusterQueueIsInactive"
     )
     await kubectl.create(job("fine"))
-    await puppets.running("fine")
+    await kubelets.running("fine")
 
     await kubectl.patch("Cohort", "b", spec={"parentName": None})
 
-    await puppets.running("cycle")
-    assert set(+puppets.seen) == {"fine", "cycle"}
+    await kubelets.running("cycle")
+    assert set(+kubelets.seen) == {"fine", "cycle"}
 
 
 async def test_fields_that_are_not_acted_on_are_named(muster, kubectl):
@@ -122,7 +122,7 @@ async def test_fields_that_are_not_acted_on_are_named(muster, kubectl):
     )
 
 
-async def test_a_job_that_needs_topology_or_is_gated_is_not_admitted(muster, kubectl, puppets):
+async def test_a_job_that_needs_topology_or_is_gated_is_not_admitted(muster, kubectl, kubelets):
     racked = job("racked")
     racked["spec"]["template"]["metadata"] = {
         "annotations": {f"{KUEUE}/podset-required-topology": "rack"}
@@ -134,10 +134,10 @@ async def test_a_job_that_needs_topology_or_is_gated_is_not_admitted(muster, kub
     assert "podset-required-topology" in await kubectl.waits("racked", "Invalid")
     assert "example.com/budget" in await kubectl.waits("gated", "Gated")
     await kubectl.patch("Job", "gated", metadata={"annotations": {gate: None}})
-    await puppets.running("gated")
+    await kubelets.running("gated")
 
 
-async def test_kubectl_shows_what_kueues_users_know(muster, kubectl, puppets):
+async def test_kubectl_shows_what_kueues_users_know(muster, kubectl, kubelets):
     await kubectl.create(flavor(), cluster_queue(version="v1beta1", cohort="old-spelling"))
     await kubectl.create(local_queue(), priority_class("high", 10), job("train"))
     await kubectl.usage("team", {"any/cpu": "1"})
@@ -160,18 +160,18 @@ async def test_kubectl_shows_what_kueues_users_know(muster, kubectl, puppets):
     assert old == "any"
 
 
-async def test_the_namespace_selector(muster, kubectl, puppets):
+async def test_the_namespace_selector(muster, kubectl, kubelets):
     await kubectl.create(
         *queue(namespaceSelector={"matchLabels": {"team": "vision"}}), job("train")
     )
     assert kubectl.namespace in await kubectl.waits("train", "WrongNamespace")
     await kubectl.patch("Namespace", kubectl.namespace, metadata={"labels": {"team": "vision"}})
-    await puppets.running("train")
+    await kubelets.running("train")
 
 
-async def test_quotas_and_flavors_may_change_under_running_jobs(muster, kubectl, puppets):
+async def test_quotas_and_flavors_may_change_under_running_jobs(muster, kubectl, kubelets):
     await kubectl.create(*queue(cpu=2), job("first", cpu=2))
-    await puppets.running("first")
+    await kubelets.running("first")
     await kubectl.apply(cluster_queue(cpu=1))
     await kubectl.delete("ResourceFlavor", "any")
     await kubectl.create(job("second"))
@@ -179,31 +179,31 @@ async def test_quotas_and_flavors_may_change_under_running_jobs(muster, kubectl,
     await kubectl.create(flavor())
     await kubectl.waits("second", "Quota")
     await kubectl.apply(cluster_queue(cpu=3))
-    await puppets.running("second")
-    assert puppets.seen["first"] == 1
+    await kubelets.running("second")
+    assert kubelets.seen["first"] == 1
 
 
-async def test_a_deleted_queue_stays_until_its_jobs_end(muster, kubectl, puppets):
+async def test_a_deleted_queue_stays_until_its_jobs_end(muster, kubectl, kubelets):
     await kubectl.create(*queue(cpu=2), job("train"))
-    await puppets.running("train")
+    await kubelets.running("train")
     await kubectl.until("ClusterQueue", "team", lambda q: dig(q, "metadata.finalizers"))
     await kubectl.delete("ClusterQueue", "team")
     await kubectl.until(
         "ClusterQueue", "team", lambda q: condition(q, "Active") == ("False", "Terminating")
     )
-    await puppets.finish("train")
+    await kubelets.finish("train")
     await kubectl.until_gone("ClusterQueue", "team")
     await kubectl.until(
         "LocalQueue", "team", lambda q: condition(q, "Active")[1] == "ClusterQueueDoesNotExist"
     )
 
 
-async def test_the_example(muster, kubectl, puppets):
+async def test_the_example(muster, kubectl, kubelets):
     example = Path(__file__).parents[2] / "examples" / "queues.yaml"
     await kubectl.run("apply", "-f", example)
     await kubectl.create(
         node("gpus", {GPU: 8}), job("train", "research", requests={GPU: 1}, pods=6)
     )
-    await puppets.running("train", 6)
+    await kubelets.running("train", 6)
     await kubectl.create(job("more", "research", requests={GPU: 1}))
     await kubectl.waits("more")

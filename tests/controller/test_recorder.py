@@ -24,7 +24,7 @@ READY = actions.SetPodsReady(Readiness.READY)
 
 
 def live(*timeline):
-    """The metrics, after each step has been written so many seconds from the job's submission."""
+    """The metrics, after each action has been written so many seconds from the job's submission."""
     cache, infos, defaults = Cache(), {}, PodDefaults()
     local_queues = {("lab", "team"): LocalQueue("gpus")}
     cache.configure(QueueConfig(queues={"gpus": Queue("gpus")}, local_queues=local_queues))
@@ -32,9 +32,9 @@ def live(*timeline):
     body["metadata"] |= {"uid": "1", "namespace": "lab", "creationTimestamp": moment(SUBMITTED)}
     workload = reader(Workload)(msgspec.json.encode(body))
     infos["1"] = read_workload(workload, Owner.NONE, None, defaults, SUBMITTED)
-    for seconds, step in timeline:
+    for seconds, action in timeline:
         before, now = infos["1"], SUBMITTED + seconds
-        written = workload_status.after(step, workload, before, workload.spec.queue_name, now)
+        written = workload_status.after(action, workload, before, workload.spec.queue_name, now)
         workload = msgspec.structs.replace(workload, status=written)
         infos["1"] = read_workload(workload, Owner.NONE, None, defaults, now)
         recorder.count_change(before, workload, defaults, now)

@@ -16,17 +16,17 @@ from tests.support.volcano import command, vcjob
 from tests.support.waiting import until
 
 
-async def test_a_user_cannot_take_quota_even_with_muster_down(muster, kubectl, puppets, become):
+async def test_a_user_cannot_take_quota_even_with_muster_down(muster, kubectl, kubelets, become):
     user, _ = await become(rbac.USER)
     admin, _ = await become(rbac.ADMIN, "ClusterRoleBinding")
     await user.create(job("unqueued", queue=None))
     await user.patch("Job", "unqueued", spec={"suspend": False, "parallelism": 0})
     await admin.create(*queue(cpu=2))
     await user.create(job("running", pods=2, completions=4))
-    await puppets.running("running", 2)
+    await kubelets.running("running", 2)
     await user.create(job("waiting"))
     await kubectl.waits("waiting")
-    entry = (await kubectl.workload("waiting"))["metadata"]["name"]
+    workload_name = (await kubectl.workload("waiting"))["metadata"]["name"]
     rule = {"apiGroups": [KUEUE, "batch"], "resources": ["workloads", "jobs"], "verbs": ["*"]}
     role = manifest(f"{rbac.GROUP}/v1", "ClusterRole", "workload-maker", rules=[rule])
     await install_apply.apply(kubectl.client, [role])
@@ -42,11 +42,11 @@ async def test_a_user_cannot_take_quota_even_with_muster_down(muster, kubectl, p
         ("change its queue", "Job", "running", {"metadata": {"labels": {QUEUE: "other"}}}),
         ("cannot grow", "Job", "running", {"spec": {"parallelism": 3}}),
         ("muster/undo", "Job", "running", {"metadata": {"annotations": {"muster/undo": "{}"}}}),
-        ("spec.active", "Workload", entry, {"spec": {"priority": 1000}}),
-        ("spec.active", "Workload", entry, {"spec": {"podSets": None}}),
-        ("spec.active", "Workload", entry, {"metadata": {"finalizers": None}}),
+        ("spec.active", "Workload", workload_name, {"spec": {"priority": 1000}}),
+        ("spec.active", "Workload", workload_name, {"spec": {"podSets": None}}),
+        ("spec.active", "Workload", workload_name, {"metadata": {"finalizers": None}}),
         ("spec.active", "Workload", "ownerless", {"spec": {"queueName": "other"}}),
-        ("cannot patch", "Workload", entry, {"part": "status", "status": admission}),
+        ("cannot patch", "Workload", workload_name, {"part": "status", "status": admission}),
         ("cannot patch", "Job", "running", {"part": "status", "status": {"active": 0}}),
         ("cannot patch", "LocalQueue", "team", {"spec": {"clusterQueue": "other"}}),
     ]
@@ -67,22 +67,22 @@ async def test_a_user_cannot_take_quota_even_with_muster_down(muster, kubectl, p
     await user.create(command("ResumeJob", "any"))
     await user.patch("Job", "waiting", metadata={"labels": {QUEUE: "b"}}, spec={"parallelism": 2})
     await user.patch("Job", "running", metadata={"labels": {"a": "b"}}, spec={"parallelism": 1})
-    await admin.patch("Workload", entry, spec={"priority": 1000})
+    await admin.patch("Workload", workload_name, spec={"priority": 1000})
     await admin.patch("Job", "running", spec={"parallelism": 2})
     await admin.create(command("OpenQueue", "default"))
 
 
-async def test_a_user_cannot_declare_a_running_job_ended(muster, kubectl, puppets, become):
+async def test_a_user_cannot_declare_a_running_job_ended(muster, kubectl, kubelets, become):
     user, _ = await become(rbac.USER)
     await kubectl.create(*queue(cpu=1))
     await user.create(job("running"))
-    await puppets.running("running")
-    entry = (await kubectl.workload("running"))["metadata"]["name"]
+    await kubelets.running("running")
+    workload_name = (await kubectl.workload("running"))["metadata"]["name"]
 
     await user.patch("Job", "running", metadata={"annotations": {"muster/verdict": "Succeeded"}})
-    await kubectl.patch("Workload", entry, spec={"active": False})
+    await kubectl.patch("Workload", workload_name, spec={"active": False})
 
-    await puppets.gone("running")
+    await kubelets.gone("running")
 
 
 async def shows(address, text):
@@ -90,25 +90,27 @@ async def shows(address, text):
         return text in await reply.text()
 
 
-async def test_a_user_can_use_every_command(muster, kubectl, puppets, become, tmp_path):
+async def test_a_user_can_use_every_command(muster, kubectl, kubelets, become, tmp_path):
     _, config = await become(rbac.USER)
     await kubectl.create(*queue(cpu=1))
     shell = Shell(environment(tmp_path), tmp_path, ("--kubeconfig", str(config)))
     dashboard = await shell.start("ui", "--no-open")
     try:
         await shell.ok("run", "--detach", "--name=mine", "--queue=team", "--image=any", "true")
-        await puppets.running("mine")
+        await kubelets.running("mine")
         await shell.ok("hold", "mine")
-        await puppets.gone("mine")
+        await kubelets.gone("mine")
         asked = [await shell.start(*words) for words in (["why", "mine"], ["jobs"], ["queues"])]
         why, jobs, queues = [(await each.ended()).out for each in asked]
         assert ("hold" in why, "mine" in jobs, "team" in queues) == (True, True, True), asked
         await shell.ok("resume", "mine")
-        await puppets.running("mine")
+        await kubelets.running("mine")
         await dashboard.shows("http://")
         await until(lambda: shows(f"{dashboard.out.strip().rstrip('/')}/api/jobs", "mine"))
         log = ("get", "pods", "--subresource=log", f"--kubeconfig={config}")
-        assert await kubectl.run("auth", "can-i", *log) == "yes\n"  # a puppet has no log to read
+        assert (
+            await kubectl.run("auth", "can-i", *log) == "yes\n"
+        )  # a fake kubelet has no log to read
         await shell.ok("cancel", "mine")
         assert await kubectl.get("PyTorchJob", "mine") is None
     finally:

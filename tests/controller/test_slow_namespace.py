@@ -7,9 +7,9 @@ import pytest
 from aiohttp import web
 
 from muster.kube.resource import Key, Resource
+from tests.support.admission import serving
 from tests.support.kubectl import Kubectl, dig
 from tests.support.manifests import job, local_queue, manifest, queue
-from tests.support.site import serving
 from tests.support.volcano import command, reaches, task, vcjob
 from tests.support.waiting import until
 
@@ -86,10 +86,10 @@ async def webhook(slow, tmp_path):
             await client.delete(WEBHOOKS, Key("", "slow"))
 
 
-async def is_served_in_every_way(kubectl, puppets):
+async def is_served_in_every_way(kubectl, kubelets):
     await kubectl.create(*queue(cpu=2)[1:], job("first"), vcjob("gang"))
-    await puppets.running("first")
-    await puppets.running("gang")
+    await kubelets.running("first")
+    await kubelets.running("gang")
     await kubectl.create(job("second"))
     await kubectl.waits("second", "Quota")
     await kubectl.event("Started", "first")
@@ -99,10 +99,10 @@ async def is_served_in_every_way(kubectl, puppets):
     await kubectl.create(command("AbortJob", "gang"))
     await reaches(kubectl, "gang", "Aborted")
     await kubectl.until_none("Command")
-    await puppets.running("second")
+    await kubelets.running("second")
 
 
-async def test_every_kind_of_write_hangs_in_one_namespace(kubectl, puppets, slow, webhook):
+async def test_every_kind_of_write_hangs_in_one_namespace(kubectl, kubelets, slow, webhook):
     webhook.holds = lambda resource: resource not in ("workloads", "jobs")
     await slow.create(
         vcjob("astray", local_queue="none"),
@@ -116,12 +116,12 @@ async def test_every_kind_of_write_hangs_in_one_namespace(kubectl, puppets, slow
     await slow.create(*(job(f"job-{number}", "slow") for number in range(40)))
     await until(lambda: webhook.held["workloads"] + webhook.held["jobs"] >= 32)
 
-    await is_served_in_every_way(kubectl, puppets)
+    await is_served_in_every_way(kubectl, kubelets)
     assert not webhook.gave_up
     assert webhook.held["commands"] == 4
 
 
-async def test_the_pods_of_many_gangs_have_one_namespaces_share(kubectl, puppets, slow, webhook):
+async def test_the_pods_of_many_gangs_have_one_namespaces_share(kubectl, kubelets, slow, webhook):
     """Each of these writes has a seat in the API server, of the few hundred that muster gets."""
     webhook.holds = lambda resource: resource == "pods"
     gang = task(replicas=32, cpu="1m")
@@ -129,5 +129,5 @@ async def test_the_pods_of_many_gangs_have_one_namespaces_share(kubectl, puppets
     await until(lambda: webhook.held["pods"] >= 64, lambda: webhook.held)
 
     await kubectl.create(*queue()[1:], vcjob("gang"))
-    await puppets.running("gang")
+    await kubelets.running("gang")
     assert (webhook.held["pods"], webhook.gave_up) == (64, False)

@@ -69,11 +69,11 @@ async def until_jobs_are_confined(tenant):
     await until(is_refused)
 
 
-async def test_no_label_kind_or_name_leads_out_of_a_local_queue(muster, kubectl, puppets, become):
+async def test_no_label_kind_or_name_leads_out_of_a_local_queue(muster, kubectl, kubelets, become):
     tenant, _ = await become("edit")
     await kubectl.create(node("gpus", {GPU: 16}), *gpu_queue(1), volcano_queue("research"))
     await tenant.create(gpu_job("first"))
-    await puppets.running("first")
+    await kubelets.running("first")
 
     owner = {"apiVersion": "v1", "kind": "ServiceAccount", "name": "default", "controller": True}
     owner["uid"] = (await kubectl.get("ServiceAccount", "default"))["metadata"]["uid"]
@@ -97,19 +97,19 @@ async def test_no_label_kind_or_name_leads_out_of_a_local_queue(muster, kubectl,
     for kind, wait, each in attempts:
         await kubectl.waits(each["metadata"]["name"], wait, kind)
     await kubectl.until("LocalQueue", "team", lambda q: dig(q, "status.pendingWorkloads") == 7)
-    assert puppets.seen == {"first": 1}
+    assert kubelets.seen == {"first": 1}
 
     await kubectl.patch(
         "Queue", "research", metadata={"annotations": {"muster/namespaces": "test-*"}}
     )
-    await puppets.running("other")
-    await puppets.running("hint")
-    await puppets.finish("first")
-    await puppets.running("unlabelled")
-    assert puppets.most_at_once() == 3
+    await kubelets.running("other")
+    await kubelets.running("hint")
+    await kubelets.finish("first")
+    await kubelets.running("unlabelled")
+    assert kubelets.most_at_once() == 3
 
 
-async def test_a_job_cannot_slip_out_while_muster_is_down(controller, kubectl, puppets, become):
+async def test_a_job_cannot_slip_out_while_muster_is_down(controller, kubectl, kubelets, become):
     tenant, _ = await become(rbac.USER)
     await tenant.create(job("before", queue=None), job("small", queue=None, suspend=False))
     await kubectl.create(*queue())
@@ -144,7 +144,7 @@ async def test_a_job_cannot_slip_out_while_muster_is_down(controller, kubectl, p
 
 
 async def test_what_runs_on_no_grant_gives_way_however_it_clings(
-    controller, kubectl, puppets, become, neighbour
+    controller, kubectl, kubelets, become, neighbour
 ):
     await controller.start(maxTerminationGracePeriod="2s")
     tenant, _ = await become(rbac.USER)
@@ -161,22 +161,22 @@ async def test_what_runs_on_no_grant_gives_way_however_it_clings(
     ]
     for each in (gpu_vcjob("oldest"), *clinging):
         await tenant.create(each)
-        await puppets.running(each["metadata"]["name"])
+        await kubelets.running(each["metadata"]["name"])
     await tenant.delete("vcjob", "orphaned", cascade="Orphan")
     await tenant.delete("vcjob", "finalized")
     await kubectl.until_gone("vcjob", "orphaned")
-    puppets.slow_to_stop.add("deaf")
+    kubelets.slow_to_stop.add("deaf")
 
     await owner.create(gpu_job("entitled", pods=4))
     await until(
         lambda: (
-            [p["metadata"].get("deletionGracePeriodSeconds") for p in puppets.live("deaf")] == [1]
+            [p["metadata"].get("deletionGracePeriodSeconds") for p in kubelets.live("deaf")] == [1]
         )
     )
-    puppets.let_go("deaf")
+    kubelets.let_go("deaf")
     await their_puppets.running("entitled", 4)
-    await puppets.running("oldest")
-    assert puppets.seen["oldest"] == 1
+    await kubelets.running("oldest")
+    assert kubelets.seen["oldest"] == 1
     evicted = message(await kubectl.workload("opted-out", kind="vcjob"), "Evicted")
     assert "a job of another namespace" in evicted
     assert "entitled" not in evicted
@@ -205,7 +205,7 @@ def in_an_owner(size):
 
 
 async def test_a_job_that_is_too_large_to_write_to_is_preempted(
-    controller, kubectl, puppets, become, neighbour
+    controller, kubectl, kubelets, become, neighbour
 ):
     await controller.start(ownerlessEvictionTimeout="2s")
     tenant, _ = await become(rbac.USER)
@@ -225,7 +225,7 @@ async def test_a_job_that_is_too_large_to_write_to_is_preempted(
     await their_puppets.running("entitled", 2)
 
 
-async def test_pods_stay_charged_when_a_cheaper_job_adopts_them(muster, kubectl, puppets, become):
+async def test_pods_stay_charged_when_a_cheaper_job_adopts_them(muster, kubectl, kubelets, become):
     tenant, _ = await become(rbac.USER)
     await kubectl.create(node("gpus", {GPU: 2}), *gpu_queue(1))
     for name, requests in (("big", {GPU: 1}), ("free", {})):
@@ -242,11 +242,11 @@ async def test_pods_stay_charged_when_a_cheaper_job_adopts_them(muster, kubectl,
     await tenant.create(gpu_job("more"))
     await kubectl.waits("more", "Quota")
     await kubectl.delete("Pod", pod)
-    await puppets.running("more")
+    await kubelets.running("more")
 
 
 async def test_a_job_keeps_no_other_namespace_off_its_nodes(
-    controller, kubectl, puppets, neighbour
+    controller, kubectl, kubelets, neighbour
 ):
     other, their_puppets = neighbour
     await controller.start(placement={"crossNamespaceAntiAffinity": [other.namespace]})
@@ -265,17 +265,17 @@ async def test_a_job_keeps_no_other_namespace_off_its_nodes(
     await other.create(local_queue(), job("granted", pod=apart(namespaceSelector={})))
     for name, kind in (("all", "Job"), ("named", "vcjob")):
         assert "podAntiAffinity" in await kubectl.waits(name, "Invalid", kind)
-    await puppets.running("own")
+    await kubelets.running("own")
     await their_puppets.running("granted")
 
 
-async def test_a_batch_job_goes_to_its_namespaces_volcano_queue(muster, kubectl, puppets, become):
+async def test_a_batch_job_goes_to_its_namespaces_volcano_queue(muster, kubectl, kubelets, become):
     tenant, _ = await become(rbac.USER)
     await kubectl.create(node("gpus", {GPU: 8}), volcano_queue("research", capability={GPU: 1}))
     tied = {"annotations": {VOLCANO_QUEUE: "research"}}
     await kubectl.patch("Namespace", kubectl.namespace, metadata=tied)
     await tenant.create(gpu_job("first", queue=None, suspend=False))
-    await puppets.running("first")
+    await kubelets.running("first")
     await tenant.create(gpu_job("second", queue="", suspend=False))
     assert "Queue research" in await kubectl.waits("second", "Quota")
 
@@ -292,7 +292,7 @@ async def test_a_batch_job_goes_to_its_namespaces_volcano_queue(muster, kubectl,
 
 
 async def test_a_priority_counts_as_far_as_it_is_granted(
-    muster, kubectl, puppets, become, neighbour
+    muster, kubectl, kubelets, become, neighbour
 ):
     tenant, _ = await become(rbac.USER)
     other, their_puppets = neighbour
@@ -321,26 +321,26 @@ async def test_a_priority_counts_as_far_as_it_is_granted(
     )
     await their_puppets.finish("running")
     await their_puppets.running("waiting")
-    assert (puppets.seen, their_puppets.seen) == ({}, {"running": 1, "waiting": 1})
+    assert (kubelets.seen, their_puppets.seen) == ({}, {"running": 1, "waiting": 1})
 
     listed = {"annotations": {"muster/namespaces": f"lab, {kubectl.namespace}"}}
     await kubectl.patch("WorkloadPriorityClass", "high", metadata=listed)
     await other.waits("waiting")
-    await until(lambda: puppets.live("relabelled") or puppets.live("high"))
+    await until(lambda: kubelets.live("relabelled") or kubelets.live("high"))
 
 
-async def test_a_class_that_never_preempts_only_goes_first(muster, kubectl, puppets):
+async def test_a_class_that_never_preempts_only_goes_first(muster, kubectl, kubelets):
     patient = manifest(
         "scheduling.k8s.io/v1", "PriorityClass", "patient", value=100, preemptionPolicy="Never"
     )
     await kubectl.create(patient, *queue(cpu=1, preemption=LOWER_PRIORITY), job("running"))
-    await puppets.running("running")
+    await kubelets.running("running")
     await kubectl.create(job("earlier"), job("patient", pod={"priorityClassName": "patient"}))
     for name in ("earlier", "patient"):
         await kubectl.waits(name, "Quota")
-    await puppets.finish("running")
-    await puppets.running("patient")
-    assert puppets.seen == {"running": 1, "patient": 1}
+    await kubelets.finish("running")
+    await kubelets.running("patient")
+    assert kubelets.seen == {"running": 1, "patient": 1}
 
 
 async def test_a_tenant_reads_and_writes_nothing_of_another_namespace(
@@ -361,7 +361,7 @@ async def test_a_tenant_reads_and_writes_nothing_of_another_namespace(
             await tenant.patch("Namespace", kubectl.namespace, metadata={"annotations": {"a": "b"}})
 
 
-async def test_volcanos_annotation_names_the_queue(muster, kubectl, puppets):
+async def test_volcanos_annotation_names_the_queue(muster, kubectl, kubelets):
     research = {VOLCANO_QUEUE: "research"}
     on_pods = ONE_GPU | {"metadata": {"annotations": research}}
     torch = gpu_torch("torch")
@@ -371,7 +371,7 @@ async def test_volcanos_annotation_names_the_queue(muster, kubectl, puppets):
     mpi = annotated(training_job("MPIJob", "mpi", {"Launcher": 1}, template=ONE_GPU), research)
     await kubectl.create(node("gpus", {GPU: 8}), volcano_queue("research", capability={GPU: 1}))
     await kubectl.create(batch)
-    await puppets.running("batch")
+    await kubelets.running("batch")
     await kubectl.patch("Namespace", kubectl.namespace, metadata={"annotations": research})
     await kubectl.create(torch, mpi)
     for name, kind in (("torch", "PyTorchJob"), ("mpi", "MPIJob")):
@@ -387,11 +387,11 @@ async def test_a_resource_claim_is_never_free(muster, kubectl):
         assert "spec.resourceClaims" in await kubectl.waits(name, "Invalid", kind)
 
 
-async def test_a_job_that_another_controller_manages_is_left_to_it(muster, kubectl, puppets):
+async def test_a_job_that_another_controller_manages_is_left_to_it(muster, kubectl, kubelets):
     other = "kueue.x-k8s.io/multikueue"
     await kubectl.create(*queue(cpu=1), job("theirs", managedBy=other, suspend=False))
     await kubectl.create(pytorch_job("torch", {"Worker": 1}, run={"managedBy": other}), job("ours"))
-    await puppets.running("ours")
+    await kubelets.running("ours")
     assert len(await kubectl.list("Workload")) == 1
     assert not (await kubectl.get("Job", "theirs"))["spec"]["suspend"]
     assert "status" not in await kubectl.get("PyTorchJob", "torch")
@@ -407,10 +407,10 @@ async def test_a_job_that_another_controller_manages_is_left_to_it(muster, kubec
     ],
     ids=["more GPUs, behind a limit", "a class that is barred"],
 )
-async def test_an_edit_that_is_invalid_reaches_no_pod(muster, kubectl, puppets, edit):
+async def test_an_edit_that_is_invalid_reaches_no_pod(muster, kubectl, kubelets, edit):
     await kubectl.create(node("gpus", {GPU: 8}), *gpu_queue(1), gpu_torch("train"))
-    await puppets.running("train")
+    await kubelets.running("train")
     worker = {"Worker": {"template": {"spec": edit}}}
     await kubectl.patch("PyTorchJob", "train", spec={"pytorchReplicaSpecs": worker})
     await kubectl.waits("train", "Invalid", "PyTorchJob")
-    assert puppets.seen["train"] == 1
+    assert kubelets.seen["train"] == 1

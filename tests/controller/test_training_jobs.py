@@ -19,7 +19,7 @@ ROLES = {
 
 
 async def test_every_kind_runs_in_the_default_queue_and_succeeds_by_its_own_rule(
-    muster, kubectl, puppets
+    muster, kubectl, kubelets
 ):
     for kind, (roles, _) in ROLES.items():
         await kubectl.create(
@@ -28,14 +28,14 @@ async def test_every_kind_runs_in_the_default_queue_and_succeeds_by_its_own_rule
 
     for kind, (roles, deciding) in ROLES.items():
         name = kind.lower()
-        await puppets.running(name, sum(roles.values()))
+        await kubelets.running(name, sum(roles.values()))
         status = await reaches(kubectl, "Running", name, kind)
         assert [each["reason"] for each in status["conditions"]] == [
             f"{kind}Created",
             f"{kind}Running",
         ]
         for suffix in deciding:
-            await puppets.exit(await kubectl.get("Pod", f"{name}-{suffix}"))
+            await kubelets.exit(await kubectl.get("Pod", f"{name}-{suffix}"))
         status = await reaches(kubectl, "Succeeded", name, kind)
         assert {
             role: each["succeeded"] for role, each in status["replicaStatuses"].items()
@@ -48,63 +48,63 @@ async def test_every_kind_runs_in_the_default_queue_and_succeeds_by_its_own_rule
     assert (await kubectl.run("get", "tfjob", "--no-headers")).split()[:2] == ["tfjob", "Succeeded"]
 
 
-async def test_a_job_waits_whole_in_the_volcano_queue_that_it_names(muster, kubectl, puppets):
+async def test_a_job_waits_whole_in_the_volcano_queue_that_it_names(muster, kubectl, kubelets):
     run = {"schedulingPolicy": {"queue": "lab"}}
     await kubectl.create(manifests.volcano_queue("lab", capability={"cpu": 5}))
     await kubectl.create(pytorch_job("first", run=run))
-    await puppets.running("first", 3)
+    await kubelets.running("first", 3)
 
     await kubectl.create(pytorch_job("second", run=run))
 
     await kubectl.waits("second", "Quota", "PyTorchJob")
-    assert puppets.seen["second"] == 0
-    await puppets.finish("first", 3)
+    assert kubelets.seen["second"] == 0
+    await kubelets.finish("first", 3)
     await reaches(kubectl, "Running", "second")
 
 
 async def test_a_foreground_delete_ends_and_the_name_can_be_used_again_at_once(
-    muster, kubectl, puppets
+    muster, kubectl, kubelets
 ):
     await kubectl.create(pytorch_job())
-    await puppets.running("train", 3)
+    await kubelets.running("train", 3)
     await kubectl.run("delete", "pytorchjob", "train", "--cascade=foreground", "--wait=false")
     await kubectl.until_gone("PyTorchJob", "train")
-    assert (puppets.seen["train"], await kubectl.list("Service")) == (3, [])
+    assert (kubelets.seen["train"], await kubectl.list("Service")) == (3, [])
 
     await kubectl.create(pytorch_job())
-    await puppets.running("train", 3)
+    await kubelets.running("train", 3)
     await kubectl.delete("PyTorchJob", "train")
     uid = (await kubectl.create(pytorch_job()))["metadata"]["uid"]
 
     status = await reaches(kubectl, "Running")
-    children = await puppets.running("train", 3) + await kubectl.list("Service")
+    children = await kubelets.running("train", 3) + await kubectl.list("Service")
     assert [dig(each, "metadata.ownerReferences.0.uid") for each in children] == [uid] * 6
     assert "history" not in status["muster"]
 
 
 async def test_a_job_that_finished_while_the_controller_was_down_is_seen_to(
-    muster, kubectl, puppets
+    muster, kubectl, kubelets
 ):
     await kubectl.create(pytorch_job(run={"ttlSecondsAfterFinished": 1}))
-    await puppets.running("train", 3)
+    await kubelets.running("train", 3)
     await reaches(kubectl, "Running")
     await muster.kill()
-    await puppets.finish("train", 3)
+    await kubelets.finish("train", 3)
     await muster.start()
 
     await kubectl.until_gone("PyTorchJob", "train")
-    assert puppets.seen["train"] == 3
+    assert kubelets.seen["train"] == 3
 
 
 async def test_suspend_stops_a_job_but_not_one_that_came_suspended_for_kueue(
-    muster, kubectl, puppets
+    muster, kubectl, kubelets
 ):
     suspended, labels = {"suspend": True}, {manifests.QUEUE: "team"}
     await kubectl.create(*manifests.queue(cpu=3, exclusive=False), pytorch_job(run=suspended))
     await kubectl.create(pytorch_job("queued", run=suspended, labels=labels))
     await reaches(kubectl, "Running", "queued")
     await reaches(kubectl, "Suspended")
-    assert puppets.seen["train"] == 0
+    assert kubelets.seen["train"] == 0
 
     for name in ("train", "queued"):
         await kubectl.patch("PyTorchJob", name, spec={"runPolicy": {"suspend": False}})
@@ -112,28 +112,28 @@ async def test_suspend_stops_a_job_but_not_one_that_came_suspended_for_kueue(
         await reaches(kubectl, "Running", name)
         await kubectl.patch("PyTorchJob", name, spec={"runPolicy": suspended})
         await reaches(kubectl, "Suspended", name)
-        await puppets.gone(name)
+        await kubelets.gone(name)
     await kubectl.usage("team", {})
 
 
-async def test_scaling_adds_to_an_elastic_job_and_restarts_any_other(muster, kubectl, puppets):
+async def test_scaling_adds_to_an_elastic_job_and_restarts_any_other(muster, kubectl, kubelets):
     elastic = {"minReplicas": 1, "maxReplicas": 4, "metrics": [{"type": "Resource"}]}
     await kubectl.create(pytorch_job("elastic", {"Worker": 2}, elasticPolicy=elastic))
     await kubectl.create(training_job("JAXJob", "fixed", {"Worker": 2}))
-    await puppets.running("elastic", 2)
-    await puppets.running("fixed", 2)
+    await kubelets.running("elastic", 2)
+    await kubelets.running("fixed", 2)
 
     await kubectl.run("scale", "pytorchjob/elastic", "jaxjob/fixed", "--replicas=3")
 
-    await puppets.running("elastic", 3)
-    await until(lambda: puppets.seen["fixed"] == 5, "every rank to be replaced")
-    assert {variables(pod)["NUM_PROCESSES"] for pod in await puppets.running("fixed", 3)} == {"3"}
-    assert puppets.seen["elastic"] == 3
+    await kubelets.running("elastic", 3)
+    await until(lambda: kubelets.seen["fixed"] == 5, "every rank to be replaced")
+    assert {variables(pod)["NUM_PROCESSES"] for pod in await kubelets.running("fixed", 3)} == {"3"}
+    assert kubelets.seen["elastic"] == 3
     assert await kubectl.get("Service", "elastic-worker-2")
     assert "spec.elasticPolicy.metrics" in (await kubectl.event("FieldsIgnored"))["message"]
 
 
-async def test_a_deadline_fails_it_with_nothing_else_happening(muster, kubectl, puppets):
+async def test_a_deadline_fails_it_with_nothing_else_happening(muster, kubectl, kubelets):
     await kubectl.create(pytorch_job(run={"activeDeadlineSeconds": 1, "cleanPodPolicy": "All"}))
 
     assert "time limit" in (await reaches(kubectl, "Failed"))["conditions"][-1]["message"]

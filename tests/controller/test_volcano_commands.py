@@ -11,7 +11,7 @@ def plain(name, *tasks, **spec):
     return vcjob(name, *tasks, local_queue=None, **spec)
 
 
-async def test_each_action_on_a_job(kubectl, puppets, muster):
+async def test_each_action_on_a_job(kubectl, kubelets, muster):
     await kubectl.create(plain("j"), plain("k"))
     await reaches(kubectl, "j", "Running")
     await kubectl.create(command("AbortJob", "j") | {"reason": "Lunch"})
@@ -23,11 +23,11 @@ async def test_each_action_on_a_job(kubectl, puppets, muster):
     await reaches(kubectl, "j", "Completed")
     await reaches(kubectl, "k", "Terminated")
     await kubectl.until_none("Command")
-    assert puppets.seen["j"] == 2
+    assert kubelets.seen["j"] == 2
 
 
 async def test_a_crash_between_obeying_and_deleting_repeats_nothing(
-    proxy, controller, kubectl, puppets
+    proxy, controller, kubectl, kubelets
 ):
     controller.kubeconfig = proxy.kubeconfig
     await controller.start()
@@ -43,8 +43,8 @@ async def test_a_crash_between_obeying_and_deleting_repeats_nothing(
     await controller.start()
     await kubectl.until_none("Command")
     await reaches(kubectl, "j", "Running", retryCount=2)
-    await puppets.running("j")
-    assert puppets.seen["j"] == 3
+    await kubelets.running("j")
+    assert kubelets.seen["j"] == 3
 
 
 async def test_a_command_that_cannot_be_obeyed_is_deleted_with_the_reason(kubectl, muster):
@@ -65,11 +65,11 @@ async def test_a_command_that_cannot_be_obeyed_is_deleted_with_the_reason(kubect
     await reaches(kubectl, "j", "Running", retryCount=0)
 
 
-async def test_a_jobs_pod_group_follows_it(proxy, controller, kubectl, puppets):
+async def test_a_jobs_pod_group_follows_it(proxy, controller, kubectl, kubelets):
     controller.kubeconfig = proxy.kubeconfig
     await controller.start()
     await kubectl.create(volcano_queue("small", capability={"cpu": 1}))
-    puppets.never_ready.add("j")
+    kubelets.never_ready.add("j")
     job = await kubectl.create(plain("j", task("ps"), task("worker", 2, cpu=2), queue="small"))
     name = f"j-{job['metadata']['uid']}"
 
@@ -85,11 +85,11 @@ async def test_a_jobs_pod_group_follows_it(proxy, controller, kubectl, puppets):
 
     await kubectl.patch("Queue", "small", spec={"capability": None})
     await kubectl.until("PodGroup", name, lambda g: dig(g, "status.phase") == "Inqueue")
-    puppets.let_go("j")
+    kubelets.let_go("j")
     group = await kubectl.until("PodGroup", name, lambda g: dig(g, "status.running") == 3)
     assert condition(group, "Scheduled") == ("True", "Scheduled")
     assert (await kubectl.run("get", "pg")).splitlines()[1].split()[1:4] == ["Running", "3", "3"]
-    await puppets.finish("j", 3)
+    await kubelets.finish("j", 3)
     await kubectl.until_gone("PodGroup", name)
     assert len(proxy.writes("/podgroups")) <= 8
 

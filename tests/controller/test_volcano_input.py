@@ -72,14 +72,14 @@ async def test_the_longest_lists_are_accepted_and_can_be_updated(kubectl):
         await kubectl.delete("vcjob", "many")
 
 
-async def test_a_hundred_tasks_take_turns(kubectl, muster, puppets):
+async def test_a_hundred_tasks_take_turns(kubectl, muster, kubelets):
     tasks = (task(f"t{n}") for n in range(100))
     await kubectl.create(*queue(cpu=4), vcjob("many", *tasks, minAvailable=1))
     for first in (0, 4):
         wanted = [f"many-t{n}-0" for n in range(first, first + 4)]
-        await until(lambda wanted=wanted: names(puppets.live("many")) == wanted, wanted)
-        await puppets.finish("many", 4)
-    assert puppets.most_at_once() == 4
+        await until(lambda wanted=wanted: names(kubelets.live("many")) == wanted, wanted)
+        await kubelets.finish("many", 4)
+    assert kubelets.most_at_once() == 4
 
 
 async def test_only_sizes_and_the_priority_may_change(kubectl):
@@ -105,14 +105,14 @@ async def test_only_sizes_and_the_priority_may_change(kubectl):
         await kubectl.delete("vcjob", "train")
 
 
-async def test_a_running_job_is_scaled_as_a_go_client_writes_it(kubectl, muster, puppets):
+async def test_a_running_job_is_scaled_as_a_go_client_writes_it(kubectl, muster, kubelets):
     written = task(replicas=2, requests={"cpu": 1, "memory": "1024Mi"}, pod={"volumes": []})
     written["template"]["spec"]["initContainers"] = [{"name": "init", "image": "none"}]
     policies = [on("PodPending", "AbortJob", timeout="10m")]
     quota = [group(any={"cpu": 3, "memory": "3Gi"})]
     job = vcjob("train", written | {"maxRetry": 0}, policies=policies, plugins={})
     await kubectl.create(*queue(resourceGroups=quota), job)
-    before = await puppets.running("train", 2)
+    before = await kubelets.running("train", 2)
 
     async def put(cpu):
         stored = await kubectl.get("vcjob", "train")
@@ -129,12 +129,14 @@ async def test_a_running_job_is_scaled_as_a_go_client_writes_it(kubectl, muster,
         await put("999m")
     await put("1")
 
-    assert uids(before) < uids(await puppets.running("train", 3))
+    assert uids(before) < uids(await kubelets.running("train", 3))
     await kubectl.usage("team", {"any/cpu": "3", "any/memory": "3Gi"})
-    assert puppets.seen == {"train": 3}
+    assert kubelets.seen == {"train": 3}
 
 
-async def test_what_the_schema_cannot_see_fails_at_once_and_blocks_nobody(kubectl, muster, puppets):
+async def test_what_the_schema_cannot_see_fails_at_once_and_blocks_nobody(
+    kubectl, muster, kubelets
+):
     circle = task("a", dependsOn={"name": ["b"]}), task("b", dependsOn={"name": ["a"]})
     hopeless = {
         "'horovod', which muster does not know": vcjob("plugin", plugins={"horovod": []}),
@@ -148,11 +150,11 @@ async def test_what_the_schema_cannot_see_fails_at_once_and_blocks_nobody(kubect
         name = job["metadata"]["name"]
         assert reason in (await reaches(kubectl, name, "Failed"))["state"]["message"]
         assert reason in (await kubectl.event("Failed", name))["message"]
-    await puppets.running("sound")
-    assert puppets.seen == {"sound": 1}
+    await kubelets.running("sound")
+    assert kubelets.seen == {"sound": 1}
 
 
-async def test_fields_without_effect_are_named(kubectl, muster, puppets):
+async def test_fields_without_effect_are_named(kubectl, muster, kubelets):
     job = vcjob(
         "train",
         task(topologyPolicy="restricted"),
@@ -163,4 +165,4 @@ async def test_fields_without_effect_are_named(kubectl, muster, puppets):
     warning = (await kubectl.event("FieldsIgnored"))["message"]
     for field in ("spec.tasks[0].topologyPolicy", "spec.networkTopology", "spec.plugins.svc[0]"):
         assert field in warning
-    await puppets.running("train")
+    await kubelets.running("train")

@@ -10,15 +10,15 @@ from tests.support.waiting import until
 ROOM = queue(cpu=20)
 
 
-async def test_a_preempted_pod_that_exits_badly_is_one_eviction(kubectl, muster, puppets):
+async def test_a_preempted_pod_that_exits_badly_is_one_eviction(kubectl, muster, kubelets):
     policies = [on("PodEvicted", "RestartJob"), on("PodFailed", "TerminateJob")]
     await kubectl.create(*ROOM, vcjob("train", task(replicas=2), maxRetry=1, policies=policies))
-    pods = await puppets.running("train", 2)
+    pods = await kubelets.running("train", 2)
     target = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
 
-    await puppets.report(pods[0], "Failed", {"terminated": {"exitCode": 137}}, conditions=[target])
+    await kubelets.report(pods[0], "Failed", {"terminated": {"exitCode": 137}}, conditions=[target])
 
-    await replaced(puppets, "train", pods, 2)
+    await replaced(kubelets, "train", pods, 2)
     status = await reaches(kubectl, "train", "Running", running=2, retryCount=0, version=1)
     assert status["muster"]["disruptions"] == 1
     (incident,) = status["muster"]["history"]
@@ -26,15 +26,15 @@ async def test_a_preempted_pod_that_exits_badly_is_one_eviction(kubectl, muster,
     assert "preempted" in (await kubectl.event("MachineFault"))["message"]
 
 
-async def test_max_retry_counts_runs_and_the_last_failure_stays(kubectl, muster, puppets):
+async def test_max_retry_counts_runs_and_the_last_failure_stays(kubectl, muster, kubelets):
     policies = [on("PodFailed", "RestartJob")]
     await kubectl.create(*ROOM, vcjob("train", task(replicas=2), maxRetry=2, policies=policies))
-    pods = await puppets.running("train", 2)
+    pods = await kubelets.running("train", 2)
 
-    await puppets.exit(pods[1], 1)
-    pods = await replaced(puppets, "train", pods, 2)
+    await kubelets.exit(pods[1], 1)
+    pods = await replaced(kubelets, "train", pods, 2)
     assert pods[0]["metadata"]["annotations"]["volcano.sh/job-retry-count"] == "1"
-    await puppets.exit(pods[1], 7)
+    await kubelets.exit(pods[1], 7)
 
     status = await reaches(kubectl, "train", "Failed", retryCount=2, failed=1, terminating=0)
     assert "train-worker-1: it exited with code 7" in status["state"]["message"]
@@ -43,25 +43,25 @@ async def test_max_retry_counts_runs_and_the_last_failure_stays(kubectl, muster,
     await kubectl.usage("team", {})
 
 
-async def test_each_restart_takes_its_own_pods_and_raises_no_event(kubectl, muster, puppets):
+async def test_each_restart_takes_its_own_pods_and_raises_no_event(kubectl, muster, kubelets):
     own = [on(1, "RestartPod"), on(2, "RestartPartition"), on(3, "RestartTask")]
     halves = {"totalPartitions": 2, "partitionSize": 2}
     workers = task(replicas=4, policies=own, partitionPolicy=halves)
     policies = [on("*", "TerminateJob")]
     await kubectl.create(*ROOM, vcjob("train", task("ps"), workers, maxRetry=9, policies=policies))
-    pods = await puppets.running("train", 5)
+    pods = await kubelets.running("train", 5)
 
     for code, kept in ((1, 4), (2, 3), (3, 1)):
-        await puppets.exit(pods[-1], code)
-        before, pods = pods, await replaced(puppets, "train", pods[kept:], 5)
+        await kubelets.exit(pods[-1], code)
+        before, pods = pods, await replaced(kubelets, "train", pods[kept:], 5)
         assert uids(pods[:kept]) == uids(before[:kept])
         await reaches(kubectl, "train", "Running", running=5, retryCount=code)
 
-    await puppets.exit(pods[-1], 4)
+    await kubelets.exit(pods[-1], 4)
     await reaches(kubectl, "train", "Terminated", failed=1, running=0)
 
 
-async def test_how_jobs_end(kubectl, muster, puppets):
+async def test_how_jobs_end(kubectl, muster, kubelets):
     pair = task(replicas=2)
     await kubectl.create(
         *ROOM,
@@ -72,15 +72,15 @@ async def test_how_jobs_end(kubectl, muster, puppets):
         vcjob("crashes", task(maxRetry=2), policies=[on("TaskFailed", "TerminateJob")]),
     )
     for name in ("strict", "lenient"):
-        first, second = await puppets.running(name, 2)
-        await puppets.exit(first, 1)
+        first, second = await kubelets.running(name, 2)
+        await kubelets.exit(first, 1)
         await reaches(kubectl, name, "Running", failed=1, running=1)
-        await puppets.exit(second)
-    await puppets.exit((await puppets.running("hasty", 2))[0])
-    await puppets.exit((await puppets.running("aborts", 2))[0], 1)
-    (pod,) = await puppets.running("crashes")
+        await kubelets.exit(second)
+    await kubelets.exit((await kubelets.running("hasty", 2))[0])
+    await kubelets.exit((await kubelets.running("aborts", 2))[0], 1)
+    (pod,) = await kubelets.running("crashes")
     crashed = [pod["status"]["containerStatuses"][0] | {"restartCount": 2}]
-    await puppets.report(pod, "Running", {"running": {}}, containerStatuses=crashed)
+    await kubelets.report(pod, "Running", {"running": {}}, containerStatuses=crashed)
 
     await reaches(kubectl, "strict", "Failed", succeeded=1, failed=1)
     await reaches(kubectl, "lenient", "Completed", succeeded=1, failed=1)
@@ -90,8 +90,8 @@ async def test_how_jobs_end(kubectl, muster, puppets):
     await kubectl.usage("team", {})
 
 
-async def test_a_timeout_is_called_off_once_the_pod_runs(kubectl, muster, puppets):
-    puppets.never_ready |= {"stuck", "slow"}
+async def test_a_timeout_is_called_off_once_the_pod_runs(kubectl, muster, kubelets):
+    kubelets.never_ready |= {"stuck", "slow"}
     await kubectl.create(
         *ROOM,
         vcjob("stuck", policies=[on("PodPending", "AbortJob", timeout="1s")]),
@@ -99,13 +99,13 @@ async def test_a_timeout_is_called_off_once_the_pod_runs(kubectl, muster, puppet
     )
     await kubectl.until("vcjob", "slow", lambda job: dig(job, "status.muster.timers"))
 
-    puppets.let_go("slow")
+    kubelets.let_go("slow")
 
     assert "timers" not in (await reaches(kubectl, "slow", "Running"))["muster"]
     assert "stayed pending" in (await reaches(kubectl, "stuck", "Aborted"))["state"]["message"]
 
 
-async def test_policies_fire_for_what_happened_while_no_controller_ran(kubectl, muster, puppets):
+async def test_policies_fire_for_what_happened_while_no_controller_ran(kubectl, muster, kubelets):
     pair = task(replicas=2)
     await kubectl.create(
         *ROOM,
@@ -115,12 +115,12 @@ async def test_policies_fire_for_what_happened_while_no_controller_ran(kubectl, 
     )
     for name in ("fails", "vanishes"):
         await reaches(kubectl, name, "Running", running=2)
-    await puppets.exit((await puppets.running("timed", 2))[0], 1)
+    await kubelets.exit((await kubelets.running("timed", 2))[0], 1)
     await kubectl.until("vcjob", "timed", lambda job: dig(job, "status.muster.history"))
     due = time.time() + 2
 
     await muster.kill()
-    await puppets.exit((await puppets.running("fails", 2))[0], 1)
+    await kubelets.exit((await kubelets.running("fails", 2))[0], 1)
     await kubectl.delete("Pod", "vanishes-worker-0", grace=0)
     await until(lambda: time.time() > due)
     await muster.start()

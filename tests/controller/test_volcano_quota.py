@@ -61,32 +61,32 @@ async def test_a_jobs_place_in_line_is_that_of_its_creation(kubectl, muster):
     assert workload["metadata"]["annotations"]["muster/submitted"].endswith(f"/{created}")
 
 
-async def test_rival_gangs_hold_nothing_until_there_is_room_and_then_take_turns(
-    kubectl, muster, puppets
+async def test_competing_gangs_hold_nothing_until_there_is_room_and_then_take_turns(
+    kubectl, muster, kubelets
 ):
     await allow(kubectl, {"requests.cpu": 5})
-    await kubectl.create(pod("other", 2), mpi("first"), mpi("rival"))
-    for name in ("first", "rival"):
+    await kubectl.create(pod("other", 2), mpi("first"), mpi("competitor"))
+    for name in ("first", "competitor"):
         reason = await kubectl.waits(name, "ResourceQuota", "vcjob")
         assert reason == "ResourceQuota compute is short by 2 requests.cpu"
         await reaches(kubectl, name, "Pending", pending=0, retryCount=0)
     assert "compute is short by 2" in (await kubectl.event("Pending", "first"))["message"]
-    assert puppets.seen == {"other": 1}
+    assert kubelets.seen == {"other": 1}
     assert not await kubectl.list("Service")
     await kubectl.usage("team", {})
 
-    await puppets.finish("other")
+    await kubelets.finish("other")
 
-    await puppets.running("first", 3)
-    assert puppets.seen["rival"] == 0
-    await puppets.finish("first", 3)
-    await puppets.finish("rival", 3)
-    await reaches(kubectl, "rival", "Completed", succeeded=3, retryCount=0)
-    assert puppets.seen == {"other": 1, "first": 3, "rival": 3}
+    await kubelets.running("first", 3)
+    assert kubelets.seen["competitor"] == 0
+    await kubelets.finish("first", 3)
+    await kubelets.finish("competitor", 3)
+    await reaches(kubectl, "competitor", "Completed", succeeded=3, retryCount=0)
+    assert kubelets.seen == {"other": 1, "first": 3, "competitor": 3}
 
 
 async def test_a_gang_whose_room_is_taken_half_way_is_withdrawn_whole(
-    proxy, controller, kubectl, puppets
+    proxy, controller, kubectl, kubelets
 ):
     await allow(kubectl, {"requests.cpu": 5})
     controller.kubeconfig = proxy.kubeconfig
@@ -101,66 +101,66 @@ async def test_a_gang_whose_room_is_taken_half_way_is_withdrawn_whole(
     assert "exceeded quota: compute" in message(
         await kubectl.workload("train", kind="vcjob"), "Evicted"
     )
-    assert puppets.seen["train"] == 2
+    assert kubelets.seen["train"] == 2
     assert not await kubectl.list("Pod", "volcano.sh/job-name")
     await kubectl.usage("team", {})
 
-    await puppets.finish("thief")
+    await kubelets.finish("thief")
 
-    await puppets.running("train", 3)
+    await kubelets.running("train", 3)
     status = await reaches(kubectl, "train", "Running", running=3, retryCount=0)
     assert "history" not in status["muster"]
 
 
-async def test_a_restarting_gang_keeps_its_room_from_a_rival(kubectl, muster, puppets):
+async def test_a_restarting_gang_keeps_its_room_from_a_competitor(kubectl, muster, kubelets):
     await allow(kubectl, {"requests.cpu": 3})
     await kubectl.create(vcjob("train", task(replicas=3), policies=[on("PodFailed", "RestartJob")]))
-    pods = await puppets.running("train", 3)
-    await kubectl.create(vcjob("rival", task(replicas=3)))
-    await kubectl.waits("rival", "ResourceQuota", "vcjob")
+    pods = await kubelets.running("train", 3)
+    await kubectl.create(vcjob("competitor", task(replicas=3)))
+    await kubectl.waits("competitor", "ResourceQuota", "vcjob")
 
-    await puppets.exit(pods[0], 1)
+    await kubelets.exit(pods[0], 1)
 
-    await replaced(puppets, "train", pods, 3)
-    assert puppets.seen["rival"] == 0
+    await replaced(kubelets, "train", pods, 3)
+    assert kubelets.seen["competitor"] == 0
 
 
-async def test_a_refused_elastic_pod_does_not_stop_the_gang(proxy, controller, kubectl, puppets):
+async def test_a_refused_elastic_pod_does_not_stop_the_gang(proxy, controller, kubectl, kubelets):
     controller.kubeconfig = proxy.kubeconfig
     await controller.start()
     await kubectl.create(*queue(cpu=9), vcjob("train", task(replicas=2)))
-    before = await puppets.running("train", 2)
+    before = await kubelets.running("train", 2)
 
     proxy.refuse(403, "POST", "/pods$", times=2)
     await scale(kubectl, "train", 3)
 
     assert "cannot grow" in (await kubectl.event("PodsRefused"))["message"]
-    assert uids(before) < uids(await puppets.running("train", 3))
+    assert uids(before) < uids(await kubelets.running("train", 3))
 
 
-async def test_the_seat_of_a_pod_that_is_always_refused_goes_to_another(kubectl, muster, puppets):
+async def test_the_room_of_a_pod_that_is_always_refused_goes_to_another(kubectl, muster, kubelets):
     async with banned(kubectl, "train-worker-2"):
         await kubectl.create(*queue(cpu=3), vcjob("train", task(replicas=3), minAvailable=2))
-        before = await puppets.running("train", 2)
+        before = await kubelets.running("train", 2)
         await kubectl.create(vcjob("next"))
 
-        await puppets.running("next", 1)
+        await kubelets.running("next", 1)
 
         assert "denied request" in (await kubectl.event("PodsRefused"))["message"]
-    await puppets.finish("next")
-    assert uids(before) < uids(await puppets.running("train", 3))
+    await kubelets.finish("next")
+    assert uids(before) < uids(await kubelets.running("train", 3))
 
 
-async def test_a_job_starts_again_though_its_own_service_fills_the_quota(kubectl, muster, puppets):
+async def test_a_job_starts_again_though_its_own_service_fills_the_quota(kubectl, muster, kubelets):
     await allow(kubectl, {"services": 1})
     await kubectl.create(mpi("train"))
-    await puppets.running("train", 3)
+    await kubelets.running("train", 3)
     key = (await kubectl.get("Secret", "train-ssh"))["data"]
-    entry = (await kubectl.workload("train", kind="vcjob"))["metadata"]["name"]
+    workload_name = (await kubectl.workload("train", kind="vcjob"))["metadata"]["name"]
 
-    await kubectl.patch("Workload", entry, spec={"active": False})
+    await kubectl.patch("Workload", workload_name, spec={"active": False})
     await kubectl.waits("train", "Held", "vcjob")
-    await kubectl.patch("Workload", entry, spec={"active": True})
+    await kubectl.patch("Workload", workload_name, spec={"active": True})
 
-    await puppets.running("train", 3)
+    await kubelets.running("train", 3)
     assert (await kubectl.get("Secret", "train-ssh"))["data"] == key

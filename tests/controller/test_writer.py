@@ -14,7 +14,7 @@ from tests.faults.model.loop import VirtualLoop
 
 
 @pytest.mark.parametrize("late", [0, 0.1, 1.9])
-def test_a_pod_that_lands_after_its_reply_was_lost_is_known_before_the_next_move(late):
+def test_a_pod_that_lands_after_its_reply_was_lost_is_known_before_the_next_operation(late):
     informers, stored = Informers(controller_config.parse({})), []
     pod = {"metadata": {"namespace": "lab", "name": "p", "uid": "1", "resourceVersion": "7"}}
 

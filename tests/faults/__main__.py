@@ -1,4 +1,4 @@
-"""Put muster through faults, and check its promises.
+"""Put muster through faults, and check its invariants.
 
 python -m tests.faults seeds 0 1000     those seeds, on the model
 python -m tests.faults replay 17        one of them, with every write printed

@@ -1,4 +1,4 @@
-"""One seed's story, told to the real controller on the model."""
+"""One seed's scenario, run against the real controller on the model."""
 
 import asyncio
 import contextlib
@@ -11,26 +11,29 @@ from unittest import mock
 
 from muster.controller import config as controller_config
 from muster.controller.pods import dependents
+from tests.faults.invariants.always import Checker
+from tests.faults.invariants.rest import at_rest
+from tests.faults.invariants.snapshot import KINDS, Invariant, Violation
 from tests.faults.model import controllers
 from tests.faults.model.loop import VirtualLoop
+from tests.faults.model.network import FaultRates, Network
 from tests.faults.model.replica import LEASE, Replica
 from tests.faults.model.server import Server, route
 from tests.faults.model.store import Store
-from tests.faults.model.wire import Weather, Wire
-from tests.faults.promises import KINDS, Broken, Promise, Witness, at_rest
-from tests.faults.story import Story, jobs, mishaps
+from tests.faults.scenario import cluster_faults, jobs
+from tests.faults.scenario.scenario import Scenario
 from tests.support.kubectl import dig
 
-BEAT, BEATS = 10, 4
-QUIET = 75  # seconds without a write: longer than every deadline and backoff of a story
-LONGEST_AFTERMATH = 3000
+TICK, TICKS = 10, 4
+QUIET = 75  # seconds without a write: longer than every deadline and backoff of a scenario
+REST_TIMEOUT = 3000
 
 
 class Odds(NamedTuple):
     """What a seed chooses from."""
 
-    mishaps: tuple = mishaps.ALL
-    troubles: tuple = (Replica.crash, Replica.freeze, Replica.cut_off, *[Replica.lag] * 3)
+    cluster_faults: tuple = cluster_faults.ALL
+    controller_faults: tuple = (Replica.crash, Replica.freeze, Replica.cut_off, *[Replica.lag] * 3)
     replicas: tuple = (1, 1, 1, 2)
     kinds: tuple = jobs.KINDS
     job_counts: tuple = (1, 2, 2, 3, 3, 4, 6)
@@ -42,7 +45,7 @@ class Simulation:
         self._seed, self._odds, self._on_change = seed, odds or Odds(), on_change
         self._chance = random.Random(f"faults {seed}")
         self._digest = hashlib.sha256()
-        self._witness, self._store = Witness(), Store()
+        self._checker, self._store = Checker(), Store()
         self._last = 0.0, ""  # the time of the latest write, and what it was
 
     @property
@@ -51,56 +54,58 @@ class Simulation:
         return self._digest.hexdigest()
 
     def run(self):
-        """Raises `Broken`, or whatever muster has logged as a fault of its own."""
+        """Raises `Violation`, or whatever muster has logged as a fault of its own."""
         random.seed(self._seed)  # for the jitter of muster's own retries
         keys = mock.patch.object(dependents, "_ssh_keys", return_value=("slow", "to make"))
         with asyncio.Runner(loop_factory=VirtualLoop) as runner, keys, _tracebacks_to(self._fail):
             self._loop = runner.get_loop()
-            self._verdict = self._loop.create_future()
+            self._result = self._loop.create_future()
             self._loop.set_exception_handler(lambda _, at: self._fail(at.get("exception")))
             with self._loop.as_the_clock(), contextlib.closing(runner):
-                self._start(self._play()).add_done_callback(lambda _: self._fail(None))
-                self._loop.run_until_complete(self._verdict)
+                self._start(self._run_scenario()).add_done_callback(lambda _: self._fail(None))
+                self._loop.run_until_complete(self._result)
         return self
 
-    async def _play(self):
+    async def _run_scenario(self):
         chance, odds, server = self._chance, self._odds, Server(self._store)
         self._store.listeners.append(self._see)
         kubernetes = [each(self._store, chance) for each in controllers.ALL]
-        story = Story(self._seed, Wire(server, chance).connect(), beat=BEAT, kinds=odds.kinds)
+        scenario = Scenario(
+            self._seed, Network(server, chance).connect(), tick=TICK, kinds=odds.kinds
+        )
         names, parsed = (
             "ab"[: chance.choice(odds.replicas)],
-            controller_config.parse(story.settings),
+            controller_config.parse(scenario.settings),
         )
         replicas = [Replica(n, server, chance, parsed, elect=len(names) > 1) for n in names]
-        await story.set_the_stage()
-        self._start(story.kubelets.run())
-        weather = Weather(
+        await scenario.create_objects()
+        self._start(scenario.kubelets.run())
+        fault_rates = FaultRates(
             *(chance.choice((0, 0, 0.02, 0.1)) for _ in range(3)), chance.choice((0, 0.01, 0.04))
         )
         for replica in replicas:
-            replica.weather, replica.on_write = weather, self._note_write
+            replica.fault_rates, replica.on_write = fault_rates, self._note_write
             self._start(replica.run())
-        for trouble in chance.choices(odds.troubles, k=chance.randint(0, 6)):
-            self._loop.call_later(chance.uniform(0, BEAT * BEATS), trouble, chance.choice(replicas))
+        for fault in chance.choices(odds.controller_faults, k=chance.randint(0, 6)):
+            self._loop.call_later(chance.uniform(0, TICK * TICKS), fault, chance.choice(replicas))
         if chance.random() < 0.3:
             self._loop.call_later(
-                chance.uniform(0, BEAT * BEATS), self._stall, chance.choice(kubernetes)
+                chance.uniform(0, TICK * TICKS), self._pause, chance.choice(kubernetes)
             )
-        self._loop.call_later(BEAT * BEATS, weather.__init__)
-        few = chance.choices(odds.mishaps, k=chance.randint(1, 4))
-        await story.tell(chance.choice(odds.job_counts), chance.randint(0, 5), BEATS, few)
-        await self._until_quiet(max(self._loop.time(), BEAT * BEATS + QUIET))
-        at_rest(self._witness.picture)
-        self.tally += sum((replica.tally for replica in replicas), story.tally)
+        self._loop.call_later(TICK * TICKS, fault_rates.__init__)
+        chosen = chance.choices(odds.cluster_faults, k=chance.randint(1, 4))
+        await scenario.run(chance.choice(odds.job_counts), chance.randint(0, 5), TICKS, chosen)
+        await self._until_quiet(max(self._loop.time(), TICK * TICKS + QUIET))
+        at_rest(self._checker.snapshot)
+        self.tally += sum((replica.tally for replica in replicas), scenario.tally)
 
-    def _stall(self, controller):
-        controller.stalled_until = self._loop.time() + self._chance.uniform(0, 5 * BEAT)
+    def _pause(self, controller):
+        controller.paused_until = self._loop.time() + self._chance.uniform(0, 5 * TICK)
 
     async def _until_quiet(self, healed_at):
         while (left := max(self._last[0], healed_at) + QUIET - self._loop.time()) > 0:
-            if self._loop.time() > healed_at + LONGEST_AFTERMATH:
-                raise Broken(Promise.QUIET, None, f"they go on, as with {self._last[1]}")
+            if self._loop.time() > healed_at + REST_TIMEOUT:
+                raise Violation(Invariant.QUIET, None, f"they go on, as with {self._last[1]}")
             await asyncio.sleep(left)
 
     def _see(self, kind, stored, event):
@@ -113,8 +118,8 @@ class Simulation:
             self._on_change(self._last[0], kind, stored, event)
         if kind in KINDS:
             try:
-                self._witness.see(kind, stored, event == "DELETED")
-            except Broken as error:
+                self._checker.see(kind, stored, event == "DELETED")
+            except Violation as error:
                 self._fail(error)
 
     def _note_write(self, identity, request):
@@ -126,7 +131,7 @@ class Simulation:
         lease = self._store.objects["Lease"].get(LEASE)
         if lease and dig(lease, "spec.holderIdentity") not in (identity, None):
             self._fail(
-                Broken(Promise.ONCE, lease, f"is not {identity}'s, who writes {request.path}")
+                Violation(Invariant.ONCE, lease, f"is not {identity}'s, who writes {request.path}")
             )
 
     def _start(self, work):
@@ -137,8 +142,8 @@ class Simulation:
         return task
 
     def _fail(self, error):
-        if not self._verdict.done():
-            self._verdict.set_exception(error) if error else self._verdict.set_result(None)
+        if not self._result.done():
+            self._result.set_exception(error) if error else self._result.set_result(None)
 
 
 @contextlib.contextmanager

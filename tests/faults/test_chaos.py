@@ -4,16 +4,16 @@ from tests.faults.chaos import Chaos
 
 
 @pytest.mark.timeout(600)
-async def test_the_promises_hold_on_a_real_control_plane(tmp_path):
+async def test_the_invariants_hold_on_a_real_control_plane(tmp_path):
     chaos = Chaos(
         jobs=40,
         kills=4,
         restarts=1,
-        beat=2,
-        beats=12,
+        tick=2,
+        ticks=12,
         size=2,
         quiet=3,
-        patience=300,
+        timeout=300,
         all_heals=True,
     )
     tally = await chaos.run(tmp_path)

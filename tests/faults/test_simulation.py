@@ -3,18 +3,18 @@ import sys
 
 import pytest
 
-from tests.faults.promises import Broken
-from tests.faults.relapses import RELAPSES
+from tests.faults.invariants.snapshot import Violation
+from tests.faults.mutations import MUTATIONS
 from tests.faults.simulation import Simulation
 
 SEEDS, BATCH = 300, 50
 RARE = {
     "quota comes back for a Job with a verdict, whose pod is not yet seen": 6578,
-    "a reservation from before the first forecast is never shown": 9596,
+    "a reservation from before the first start estimate is never shown": 9596,
     "a pod that was given back is taken off a job's new size too": 27960,
     "no node is said to hold a job that has nodes on another flavor": 69983,
     "a Job that has had successes stays charged while its next pod is refused": 80089,
-    "an elastic job keeps a seat whose pod a ResourceQuota refuses": 90216,
+    "an elastic job keeps a replica whose pod a ResourceQuota refuses": 90216,
 }
 
 
@@ -27,12 +27,12 @@ def faults(*words):
 
 
 @pytest.mark.parametrize("first", range(0, SEEDS, BATCH))
-def test_the_promises_hold(first):
+def test_the_invariants_hold(first):
     assert f" {BATCH} seeds" in faults("seeds", first, first + BATCH, "--processes=1")
 
 
 @pytest.mark.parametrize("fault", RARE)
-def test_a_rare_fault_stays_mended(fault):
+def test_a_rare_bug_stays_fixed(fault):
     faults("replay", RARE[fault])
 
 
@@ -41,17 +41,17 @@ def test_a_seed_replays_exactly():
     assert first == again != other
 
 
-@pytest.mark.parametrize("name", RELAPSES)
-def test_a_fault_that_is_put_back_is_caught(name):
-    relapse = RELAPSES[name]
+@pytest.mark.parametrize("name", MUTATIONS)
+def test_a_bug_that_is_patched_in_is_caught(name):
+    mutation = MUTATIONS[name]
 
-    def broken_in(seed):
+    def violated_in(seed):
         try:
-            with relapse.put_back():
-                Simulation(seed, relapse.odds).run()
-        except Broken as error:
-            return error.promise
+            with mutation.applied():
+                Simulation(seed, mutation.odds).run()
+        except Violation as error:
+            return error.invariant
         return None
 
-    seed = next(seed for seed in range(SEEDS) if broken_in(seed) is relapse.promise)
-    Simulation(seed, relapse.odds).run()
+    seed = next(seed for seed in range(SEEDS) if violated_in(seed) is mutation.invariant)
+    Simulation(seed, mutation.odds).run()

@@ -80,17 +80,17 @@ async def test_install_upgrade_and_uninstall(muster, kubectl, proxy):
     assert [key for key in first if first[key] != second[key]] == [("Deployment", "muster")]
     assert dig(second["Deployment", "muster"], "spec.template.spec.containers.0.image") == "ours:2"
 
-    guarded = [
+    finalized = [
         manifests.workload("kept"),
         manifests.cluster_queue("kept"),
         manifests.volcano_queue("kept"),
         manifests.job("kept"),
         manifests.manifest("v1", "Pod", "kept", **manifests.template()),
     ]
-    for manifest, finalizer in zip(guarded, FINALIZERS.values(), strict=True):
+    for manifest, finalizer in zip(finalized, FINALIZERS.values(), strict=True):
         manifest["metadata"]["finalizers"] = [finalizer]
-    guarded[-2]["metadata"]["finalizers"].append("example.com/theirs")
-    await kubectl.create(*guarded, pytorch_job(), manifests.job("unqueued", queue=None))
+    finalized[-2]["metadata"]["finalizers"].append("example.com/theirs")
+    await kubectl.create(*finalized, pytorch_job(), manifests.job("unqueued", queue=None))
     with pytest.raises(Refusal, match=r"2 jobs.*--delete-jobs"):
         await uninstall(target, "0s", delete_jobs=False, delete_crds=True)
     proxy.requests.clear()

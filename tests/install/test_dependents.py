@@ -23,7 +23,7 @@ SHARING = {"preemptionStrategies": ["LessThanInitialShare"]}
 CONFIGURATION = {"apiVersion": f"config.{KUEUE}/v1beta2", "kind": "Configuration"}
 
 
-async def furnish(client):
+async def create_dependents(client):
     """Returns what must be found."""
     bodies = [*dependents.FOUND, *dependents.SPARED, manifests.workload("any")]
     for version, kind in {(each["apiVersion"], each["kind"]) for each in bodies}:
@@ -69,7 +69,7 @@ async def refusal(client, leave=(), **options):
 
 async def test_what_only_the_old_system_serves_stops_a_take_over(plane, kubectl, monkeypatch):
     client = kubectl.client
-    expected = await furnish(client)
+    expected = await create_dependents(client)
     monkeypatch.setattr(takeover, "MOST_OBSTACLES_SHOWN", 100)
 
     findings, _ = await check_cluster(client, "")

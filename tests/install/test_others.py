@@ -100,7 +100,7 @@ async def test_helm_makes_the_crds_and_never_deletes_them(helm_install, plane, k
     assert len(await our_crds(kubectl)) == len(DEFINED_KINDS)
 
 
-async def test_a_group_is_left_alone_only_by_choice(having, helm_install, target, kubectl):
+async def test_a_group_is_unmanaged_only_by_choice(having, helm_install, target, kubectl):
     hook = "validator.pytorchjob.training-operator.kubeflow.org"
     await having(
         incumbents.definition("pytorchjobs", "kubeflow.org", "PyTorchJob", "v1"),
@@ -134,7 +134,7 @@ async def test_uninstall_stops_at_a_controller_that_runs_outside(having, target,
                     "Workload", "kept", metadata={"finalizers": [incumbents.IN_USE]}
                 )
 
-    await kubectl.create(incumbents.guarded(manifests.workload("kept")))
+    await kubectl.create(incumbents.with_finalizer(manifests.workload("kept")))
     controller = asyncio.create_task(keep_guarding())
     with pytest.raises(KubeError, match="Workload default/kept has muster's finalizer again"):
         await uninstall(target, "0s", **KEEP)

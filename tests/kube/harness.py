@@ -59,7 +59,7 @@ def contents(maps):
 
 
 class Recording(Informer):
-    """A cache of ConfigMaps that keeps every change as (name, old n, new n)."""
+    """An informer of ConfigMaps that keeps every change as (name, old n, new n)."""
 
     def __init__(self, read=read_map):
         super().__init__(CONFIG_MAPS, read)

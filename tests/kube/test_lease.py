@@ -17,12 +17,14 @@ OUTLASTS_THE_TEST = 3600
 class Candidate:
     def __init__(self, race, client, name, duration):
         self.election = Election(client, race.key, name, duration)
-        self.clients = []  # one for each term
+        self.clients = []  # one for each leader session
         self.leading = False
         self._race = race
 
     async def lead(self, client):
-        self._race.terms.append([other.election.seconds_left() > 0 for other in self._race.field])
+        self._race.sessions.append(
+            [other.election.seconds_left() > 0 for other in self._race.field]
+        )
         self.clients.append(client)
         self.leading = True
         try:
@@ -39,7 +41,7 @@ class Race:
     def __init__(self, direct, namespace, stack):
         self.key = Key(namespace, "leader")
         self.field = []
-        self.terms = []  # who was allowed to write at the start of each
+        self.sessions = []  # who was allowed to write at the start of each
         self._direct = direct
         self._stack = stack
 
@@ -64,11 +66,11 @@ class Race:
 
 @pytest.fixture
 async def race(direct, namespace, client):
-    """Every test ends by showing that no term began while another candidate could write."""
+    """Every test ends by showing that no session began while another candidate could write."""
     async with contextlib.AsyncExitStack() as stack:
         race = Race(direct, namespace, stack)
         yield race
-    assert all(sum(writers) <= 1 for writers in race.terms)
+    assert all(sum(writers) <= 1 for writers in race.sessions)
 
 
 async def assert_fenced(client, namespace):
@@ -87,7 +89,11 @@ async def test_one_leads_and_each_hands_over_at_once(race, client, proxy, namesp
         await leader.stop()
         await assert_fenced(leader.clients[0], namespace)
     spec = (await race.lease())["spec"]
-    assert (len(race.terms), spec["leaseTransitions"], spec.get("holderIdentity")) == (3, 2, None)
+    assert (len(race.sessions), spec["leaseTransitions"], spec.get("holderIdentity")) == (
+        3,
+        2,
+        None,
+    )
 
 
 async def test_a_leader_that_is_cut_off_stops_first(race, client, direct, proxy, namespace):
@@ -96,7 +102,7 @@ async def test_a_leader_that_is_cut_off_stops_first(race, client, direct, proxy,
     with proxy.hold_requests():
         proxy.go_silent()
         await eventually(lambda: second.leading)
-        assert race.terms[-1] == [False, True]
+        assert race.sessions[-1] == [False, True]
         await assert_fenced(first.clients[-1], namespace)
         await eventually(lambda: not first.leading)
     assert not proxy.writes("configmaps")
@@ -134,7 +140,7 @@ async def test_a_late_reply_does_not_bring_a_leader_back(race, client, proxy):
 
 
 @pytest.mark.parametrize("watch_lags", [False, True])
-async def test_a_lost_renewal_reply_costs_no_term(race, client, proxy, watch_lags):
+async def test_a_lost_renewal_reply_costs_no_session(race, client, proxy, watch_lags):
     leader = await race.leader(client, "a", RENEWS_SOON)
     if watch_lags:
         proxy.hold_watches()
@@ -142,7 +148,7 @@ async def test_a_lost_renewal_reply_costs_no_term(race, client, proxy, watch_lag
     await eventually(lambda: [seen.status for seen in proxy.seen("PUT")].count(200) == 2)
     if watch_lags:
         assert [seen.status for seen in proxy.seen("PUT")] == [200, 409, 200]
-    assert (leader.leading, len(race.terms)) == (True, 1)
+    assert (leader.leading, len(race.sessions)) == (True, 1)
 
 
 @pytest.mark.parametrize("watch_lags", [False, True])
@@ -155,7 +161,7 @@ async def test_the_leader_puts_a_deleted_lease_back(race, client, direct, proxy,
     await direct.delete(LEASES, race.key)
     [restored] = await eventually(lambda: direct.list(LEASES, Json, race.key.namespace))
     assert restored["spec"]["holderIdentity"] == "a"
-    assert (leader.leading, len(race.terms)) == (True, 1)
+    assert (leader.leading, len(race.sessions)) == (True, 1)
 
 
 async def test_a_deleted_lease_still_protects_its_holder(race, client, direct, proxy):
@@ -166,7 +172,7 @@ async def test_a_deleted_lease_still_protects_its_holder(race, client, direct, p
         proxy.go_silent()
         await direct.delete(LEASES, race.key)
         await eventually(lambda: standby.clients)
-        assert not race.terms[-1][0]
+        assert not race.sessions[-1][0]
         await race.field[0].stop()
 
 

@@ -55,7 +55,7 @@ def test_others_pause_for_longer_after_slow_or_many_urgent_writes(
 
 
 @pytest.mark.parametrize(("pause", "expected"), [(HOUR, "aa"), (0.001, "aab")])
-async def test_a_pause_holds_back_the_next_chore_and_nothing_urgent(pause, expected):
+async def test_a_pause_holds_back_low_priority_work_and_nothing_urgent(pause, expected):
     queue, done = WorkQueue(workers=1, pace=Fixed(pause)), []
 
     async def work(key):

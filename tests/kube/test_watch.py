@@ -21,17 +21,17 @@ def lists(proxy):
 
 async def test_a_cut_watch_resumes_and_misses_nothing(client, proxy, maps):
     await maps.create("a")
-    async with following(client, maps) as cache:
+    async with following(client, maps) as informer:
         await maps.set("a", 1)
-        await eventually(lambda: cache.contents() == {"a": 1})
+        await eventually(lambda: informer.contents() == {"a": 1})
         with proxy.hold_watches() as held:
             await maps.set("a", 2)
             await maps.delete("a")
             await held.struck()
             refusals = [proxy.refuse(503, "WATCH"), proxy.refuse(429, "WATCH", retry_after=0)]
             assert proxy.cut_watches("configmaps") == 1
-        await eventually(lambda: not cache.values())
-    assert cache.changes == [("a", None, 0), ("a", 0, 1), ("a", 1, 2), ("a", 2, None)]
+        await eventually(lambda: not informer.values())
+    assert informer.changes == [("a", None, 0), ("a", 0, 1), ("a", 1, 2), ("a", 2, None)]
     assert all(refusal.hits for refusal in refusals)
     assert len(lists(proxy)) == 1
 
@@ -40,28 +40,29 @@ async def test_half_a_list_is_never_shown(client, proxy, maps, monkeypatch):
     monkeypatch.setattr("muster.kube.client.PAGE_SIZE", 2)
     for name in "abc":
         await maps.create(name)
-    cache, first = Recording(), proxy.hold_replies("GET", times=1)
-    async with running(Watch(client, cache, maps.namespace).follow()):
+    informer, first = Recording(), proxy.hold_replies("GET", times=1)
+    async with running(Watch(client, informer, maps.namespace).follow()):
         await first.struck()
         with proxy.refuse(500, "GET", times=math.inf) as outage:
             first.lift()
             await outage.struck(2)
             assert "continue" in outage.hits[0].query
-            assert not cache.changes
-        await eventually(cache.values)
-        assert cache.contents() == {"a": 0, "b": 0, "c": 0}
+            assert not informer.changes
+        await eventually(informer.values)
+        assert informer.contents() == {"a": 0, "b": 0, "c": 0}
 
 
 async def test_bookmarks_advance_the_position(client, direct, proxy, maps):
     # The server sends a bookmark two seconds before it ends a watch.
-    async with following(client, maps, span=4) as cache:
+    async with following(client, maps, span=4) as informer:
         await maps.create("a")
-        await eventually(cache.values)  # no bookmark is sent for what came before the watch began
+        # No bookmark is sent for what came before the watch began.
+        await eventually(informer.values)
         elsewhere = await Maps(direct, "default").create(maps.namespace)
         version = int(read_map(elsewhere).metadata.resource_version)
-        cache.upsert(elsewhere)
-        await eventually(lambda: cache.position >= version)
-        assert cache.contents() == {"a": 0}  # the watch would never have updated the other
+        informer.upsert(elsewhere)
+        await eventually(lambda: informer.position >= version)
+        assert informer.contents() == {"a": 0}  # the watch would never have updated the other
         proxy.cut_watches()
         await eventually(lambda: int(proxy.seen("WATCH")[-1].query["resourceVersion"]) >= version)
     assert len(lists(proxy)) == 1
@@ -97,12 +98,12 @@ async def test_a_restart_expires_a_watch_that_is_behind(client, direct, plane, p
 
 
 async def test_a_silent_watch_is_replaced(client, proxy, maps):
-    async with following(client, maps, span=1) as cache:
+    async with following(client, maps, span=1) as informer:
         await maps.create("a")
-        await eventually(cache.values)
+        await eventually(informer.values)
         proxy.go_silent()
         await maps.set("a", 1)
-        await eventually(lambda: cache.contents() == {"a": 1})
+        await eventually(lambda: informer.contents() == {"a": 1})
     assert len(proxy.seen("WATCH")) > 1
 
 
@@ -122,43 +123,43 @@ async def test_watches_that_fail_at_once_are_tried_ever_more_slowly(
 async def test_an_unreadable_object_holds_up_no_other(client, maps, caplog):
     await maps.create("bad", "many")
     await maps.create("spoiled")
-    async with following(client, maps) as cache:
-        assert cache.contents() == {"spoiled": 0}
+    async with following(client, maps) as informer:
+        assert informer.contents() == {"spoiled": 0}
         await maps.set("spoiled", "more")
         await maps.set("bad", 1)
-        await eventually(lambda: cache.contents() == {"bad": 1})
+        await eventually(lambda: informer.contents() == {"bad": 1})
     assert f"cannot read configmaps {maps.namespace}/spoiled" in caplog.text
 
 
 async def test_a_lagging_watch_does_not_undo_our_writes(client, proxy, maps):
-    async with following(client, maps) as cache:
+    async with following(client, maps) as informer:
         with proxy.hold_watches():
             await maps.create("a")
             await maps.delete("a")
-            cache.upsert(await maps.create("a", 1))
-            cache.upsert(await maps.set("a", 2))
+            informer.upsert(await maps.create("a", 1))
+            informer.upsert(await maps.set("a", 2))
             await maps.delete("a")
-            cache.tombstone(maps.key("a"), cache.get(*maps.key("a")).metadata.uid)
+            informer.tombstone(maps.key("a"), informer.get(*maps.key("a")).metadata.uid)
             await maps.create("end")
-        await eventually(lambda: "end" in cache.contents())
-    assert cache.changes == [("a", None, 1), ("a", 1, 2), ("a", 2, None), ("end", None, 0)]
+        await eventually(lambda: "end" in informer.contents())
+    assert informer.changes == [("a", None, 1), ("a", 1, 2), ("a", 2, None), ("end", None, 0)]
 
 
 async def test_an_object_may_leave_a_selector_and_come_back(client, direct, maps):
     await maps.create("a", labels={"ours": "yes"})
     await maps.create("other")
-    async with following(client, maps, selectors={"labelSelector": "ours"}) as cache:
+    async with following(client, maps, selectors={"labelSelector": "ours"}) as informer:
         for value in (None, "yes"):
             await direct.patch(
                 CONFIG_MAPS, maps.key("a"), {"metadata": {"labels": {"ours": value}}}
             )
-        await eventually(lambda: len(cache.changes) == 3)
-    assert cache.changes == [("a", None, 0), ("a", 0, None), ("a", None, 0)]
+        await eventually(lambda: len(informer.changes) == 3)
+    assert informer.changes == [("a", None, 0), ("a", 0, None), ("a", None, 0)]
 
 
 async def test_one_who_may_not_watch_lists_instead(client, proxy, maps):
     proxy.refuse(403, "WATCH", times=math.inf)
-    async with following(client, maps) as cache:
+    async with following(client, maps) as informer:
         await maps.create("a")
-        await eventually(cache.values)
-        assert cache.contents() == {"a": 0}
+        await eventually(informer.values)
+        assert informer.contents() == {"a": 0}

@@ -12,9 +12,7 @@ from tests.kube.harness import eventually, running
 
 HOUR = 3600
 STEPS = st.tuples(
-    st.sampled_from(
-        ["add", "chore", "timer", "finish", "fail", "abort", "turn", "turn", "restart"]
-    ),
+    st.sampled_from(["add", "low", "timer", "finish", "fail", "abort", "turn", "turn", "restart"]),
     st.sampled_from("abcd"),
 )
 
@@ -24,7 +22,7 @@ async def turns(count=10):
         await asyncio.sleep(0)
 
 
-class Bench:
+class Harness:
     """A queue whose every piece of work lasts until the test ends it."""
 
     def __init__(self, workers):
@@ -50,9 +48,9 @@ class Bench:
             self.at_work.pop(key, None)
 
     def step(self, step, key):
-        if step in ("add", "chore"):
+        if step in ("add", "low"):
             self.owed.add(key)
-            self.queue.add(key, low_priority=step == "chore")
+            self.queue.add(key, low_priority=step == "low")
         elif step == "timer":
             self.owed.add(key)
             self.queue.add_after(key, 0)
@@ -75,55 +73,55 @@ class Bench:
 @given(st.integers(1, 3), st.lists(STEPS, min_size=20, max_size=60))
 def test_no_key_is_dropped_or_run_twice_at_once(workers, steps):
     async def play():
-        bench = Bench(workers)
+        harness = Harness(workers)
         async with contextlib.AsyncExitStack() as stack:
-            await stack.enter_async_context(running(bench.queue.run(bench.work)))
+            await stack.enter_async_context(running(harness.queue.run(harness.work)))
             for step, key in steps:
                 if step == "restart":
                     await stack.aclose()
-                    await stack.enter_async_context(running(bench.queue.run(bench.work)))
+                    await stack.enter_async_context(running(harness.queue.run(harness.work)))
                 elif step == "turn":
                     await turns("abcd".index(key) + 1)
                 else:
-                    bench.step(step, key)
-            await bench.drain()
-        return bench
+                    harness.step(step, key)
+            await harness.drain()
+        return harness
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("muster.kube.workqueue.backoff", lambda failures: 0)
-        bench = asyncio.run(play())
-    assert (bench.faults, bench.owed, len(bench.queue)) == ([], set(), 0)
+        harness = asyncio.run(play())
+    assert (harness.faults, harness.owed, len(harness.queue)) == ([], set(), 0)
 
 
-async def test_keys_are_merged_and_chores_go_last():
-    bench = Bench(workers=1)
-    for step, key in zip(["chore", "chore", "add", "add", "add", "chore"], "cbaaba", strict=True):
-        bench.step(step, key)
-    async with running(bench.queue.run(bench.work)):
-        await bench.drain()
-    assert bench.started == ["a", "b", "c"]
+async def test_keys_are_merged_and_low_priority_goes_last():
+    harness = Harness(workers=1)
+    for step, key in zip(["low", "low", "add", "add", "add", "low"], "cbaaba", strict=True):
+        harness.step(step, key)
+    async with running(harness.queue.run(harness.work)):
+        await harness.drain()
+    assert harness.started == ["a", "b", "c"]
 
 
-async def test_chores_leave_workers_free():
-    bench = Bench(workers=2)
-    async with running(bench.queue.run(bench.work)):
-        for step, key in [("chore", "a"), ("chore", "b"), ("add", "c")]:
-            bench.step(step, key)
+async def test_low_priority_work_leaves_workers_free():
+    harness = Harness(workers=2)
+    async with running(harness.queue.run(harness.work)):
+        for step, key in [("low", "a"), ("low", "b"), ("add", "c")]:
+            harness.step(step, key)
             await turns()
-        assert bench.started == ["a", "c"]
+        assert harness.started == ["a", "c"]
 
 
 async def test_the_earliest_timer_stands_and_keeps_the_urgency_of_any():
-    bench = Bench(workers=1)
-    bench.step("chore", "chore")
+    harness = Harness(workers=1)
+    harness.step("low", "low")
     for delay, low_priority in [(HOUR, False), (0, True), (HOUR, True)]:
-        bench.queue.add_after("a", delay, low_priority=low_priority)
-    bench.queue.add_after("cancelled", 0)
-    bench.queue.cancel_timer("cancelled")
+        harness.queue.add_after("a", delay, low_priority=low_priority)
+    harness.queue.add_after("cancelled", 0)
+    harness.queue.cancel_timer("cancelled")
     await turns()
-    async with running(bench.queue.run(bench.work)):
-        await bench.drain()
-    assert bench.started == ["a", "chore"]
+    async with running(harness.queue.run(harness.work)):
+        await harness.drain()
+    assert harness.started == ["a", "low"]
 
 
 async def test_backoff_grows_and_resets_and_a_retry_cannot_be_cancelled(monkeypatch):
@@ -148,8 +146,8 @@ def test_backoff_is_capped():
     assert backoff(1) < backoff(2) < backoff(10**6) == LONGEST
 
 
-@pytest.mark.parametrize("chore", [False, True])
-async def test_a_namespace_does_not_wait_for_anothers_work_to_end(chore):
+@pytest.mark.parametrize("low_priority", [False, True])
+async def test_a_namespace_does_not_wait_for_anothers_work_to_end(low_priority):
     queue = WorkQueue(workers=2, namespace_of=lambda key: key[0])
     started = []
 
@@ -165,6 +163,6 @@ async def test_a_namespace_does_not_wait_for_anothers_work_to_end(chore):
             queue.add(key)
         await turns()
         for key in ("f1", "f2", "f3"):
-            queue.add(key, low_priority=chore)
+            queue.add(key, low_priority=low_priority)
         await eventually(lambda: "f3" in started)
     assert started == ["s0", "s1", "f1", "f2", "f3"]

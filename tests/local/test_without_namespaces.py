@@ -8,7 +8,7 @@ import pytest
 
 from tests.cli.shell import Shell, environment
 from tests.local.harness import container
-from tests.local.test_pod_world import (  # noqa: F401 (they run here too, on this file's cluster)
+from tests.local.test_pod_environment import (  # noqa: F401 (they run here too, on this file's cluster)
     test_finds_peers_and_services_that_come_later,
     test_reaches_the_api_server_as_its_service_account,
     test_volumes,

@@ -8,7 +8,7 @@ from muster.integrations.registry import JOB_KINDS
 from muster.kube.errors import NotFound
 from muster.kube.resource import CRDS, Json, Key, Resource
 from tests.support import incumbents, manifests
-from tests.support.incumbents import LONG_AGO, definition, guarded, owned, pod
+from tests.support.incumbents import LONG_AGO, definition, owned, pod, with_finalizer
 from tests.support.manifests import KUEUE, QUEUE
 from tests.support.training import pytorch_job, training_job
 from tests.support.volcano import on, task, vcjob
@@ -53,12 +53,14 @@ async def kueues_part(kubectl):
     """Of 4 CPUs, a Job has 2 and a PyTorchJob 2. Two Jobs wait. Returns those in their order."""
     queue = manifests.cluster_queue(cpu=4, version="v1beta1", cohort="all", novelty={"a": 1})
     await kubectl.create(
-        guarded(manifests.flavor(nodeLabels=POOL["nodeSelector"])),
+        with_finalizer(manifests.flavor(nodeLabels=POOL["nodeSelector"])),
         manifests.kueue("Cohort", "all", "v1alpha1"),
-        guarded(queue),
+        with_finalizer(queue),
         manifests.optional(manifests.local_queue()),
     )
-    await kubectl.client.create(CHECKS, "", guarded(manifests.kueue("AdmissionCheck", "unused")))
+    await kubectl.client.create(
+        CHECKS, "", with_finalizer(manifests.kueue("AdmissionCheck", "unused"))
+    )
     job = await kubectl.create(manifests.job("batch", pods=2, suspend=False, pod=POOL))
     await enter(kubectl, job, main=2)
     steered = manifests.template(**POOL)
@@ -84,7 +86,7 @@ async def enter(kubectl, job, admitted=True, **counts):
     ]
     body = manifests.workload(name, podSets=pod_sets, priority=0)
     body["metadata"]["labels"] = {f"{KUEUE}/job-uid": job["metadata"]["uid"]}
-    workload = await kubectl.create(guarded(owned(body, job)))
+    workload = await kubectl.create(with_finalizer(owned(body, job)))
     if admitted:
         await kubectl.patch("Workload", name, "status", status=incumbents.admitted(**counts))
     return workload

@@ -7,7 +7,7 @@ from muster.kube.client import Client
 from muster.local import binaries
 from muster.local.control_plane import Component, ControlPlane
 from tests.cli.shell import Shell, environment
-from tests.controller.conftest import puppets  # noqa: F401
+from tests.controller.conftest import kubelets  # noqa: F401
 from tests.support import accounts
 from tests.support.controller import Controller
 from tests.support.kubectl import Kubectl

@@ -1,4 +1,4 @@
-"""One cluster's whole way: from the others to muster, in two steps."""
+"""One cluster's whole way: from the incumbents to muster, in two steps."""
 
 import gzip
 import json
@@ -31,7 +31,9 @@ EAGER = manifests.job("eager", suspend=False)
 RUNNING = {"batch": 2, "torch": 2, "mpi": 1, "mpi-launcher": 1, "gang": 2}
 
 
-async def test_moving_over(plane, kubectl, puppets, controller, muster, tmp_path, monkeypatch):
+async def test_a_migration_in_two_steps(
+    plane, kubectl, kubelets, controller, muster, tmp_path, monkeypatch
+):
     await cluster.define(kubectl)
     line = await cluster.kueues_part(kubectl)
     await cluster.mpis_part(kubectl)
@@ -39,7 +41,7 @@ async def test_moving_over(plane, kubectl, puppets, controller, muster, tmp_path
     ray = {"apiVersion": "ray.io/v1", "kind": "RayJob", "metadata": {"name": "ray", "uid": "1"}}
     await kubectl.create(incumbents.owned(manifests.workload("ray"), ray))
     await cluster.controllers(kubectl, Port())
-    before = {job: uids(await puppets.running(job, count)) for job, count in RUNNING.items()}
+    before = {job: uids(await kubelets.running(job, count)) for job, count in RUNNING.items()}
 
     await refusals(kubectl, muster)
     await a_take_over_is_cut_short(kubectl.client, monkeypatch)
@@ -51,7 +53,7 @@ async def test_moving_over(plane, kubectl, puppets, controller, muster, tmp_path
     await accounts.grant(plane)
     await controller.start()
     assert dig(await kubectl.create(EAGER, query={"dryRun": "All"}), "spec.suspend")
-    await volcano_is_left_alone(kubectl, muster, tmp_path)
+    await volcano_is_unmanaged(kubectl, muster, tmp_path)
     code, said = await muster(*TAKE_OVER)
     assert code == 0, said
     await nothing_of_theirs_blocks(kubectl)
@@ -62,10 +64,10 @@ async def test_moving_over(plane, kubectl, puppets, controller, muster, tmp_path
     await kubectl.until("Queue", "default", lambda q: dig(q, "status.allocated.cpu") == "2")
     await kubectl.until("Service", "gang")
     await training.reaches(kubectl, "Running", "mpi", "MPIJob")
-    assert {job: uids(puppets.live(job)) for job in RUNNING} == before
-    assert {job: puppets.seen[job] for job in RUNNING} == RUNNING
+    assert {job: uids(kubelets.live(job)) for job in RUNNING} == before
+    assert {job: kubelets.seen[job] for job in RUNNING} == RUNNING
 
-    await their_jobs_go_on(kubectl, puppets, line)
+    await their_jobs_go_on(kubectl, kubelets, line)
     await the_crds_refuse_what_check_refuses(kubectl)
     await check_misses_a_permission(kubectl.client)
 
@@ -110,7 +112,7 @@ async def stored_objects_are_whole(kubectl):
     assert len(await kubectl.client.list(Resource(f"{KUEUE}/v1beta1", "workloads"), Json)) == 5
 
 
-async def volcano_is_left_alone(kubectl, muster, folder):
+async def volcano_is_unmanaged(kubectl, muster, folder):
     await kubectl.usage("team", {"any/cpu": "4"})
     _, said = await muster("jobs", "-o", "json")
     assert {job["name"] for job in json.loads(said)["items"]} >= {"batch", "torch", "mpi"}
@@ -140,8 +142,8 @@ async def nothing_of_theirs_blocks(kubectl):
     client = kubectl.client
     assert await replicas(kubectl) == {"kueue": 0, "volcano": 0}
     assert [w["metadata"]["name"] for w in await client.list(VALIDATING, Json)] == ["bystander"]
-    for guarded in (*await client.list(CHECKS, Json), await kubectl.get("ResourceFlavor", "any")):
-        assert not guarded["metadata"].get("finalizers")
+    for finalized in (*await client.list(CHECKS, Json), await kubectl.get("ResourceFlavor", "any")):
+        assert not finalized["metadata"].get("finalizers")
     maps = await client.list(CONFIG_MAPS, Json, query={"labelSelector": "muster/kept-from"})
     kept = [json.loads(gzip.decompress(b64decode(m["binaryData"]["object"]))) for m in maps]
     specs = {each["metadata"]["name"]: each["spec"] for each in kept if "spec" in each}
@@ -149,11 +151,11 @@ async def nothing_of_theirs_blocks(kubectl):
     assert specs[f"workloads.{KUEUE}"]["conversion"]["strategy"] == "Webhook"
 
 
-async def their_jobs_go_on(kubectl, puppets, line):
+async def their_jobs_go_on(kubectl, kubelets, line):
     first, second = line
-    await puppets.finish("torch", 2)
+    await kubelets.finish("torch", 2)
     await training.reaches(kubectl, "Succeeded", "torch")
-    await puppets.running(first, 2)
+    await kubelets.running(first, 2)
     await kubectl.waits(second)
 
     await kubectl.patch(
@@ -161,17 +163,17 @@ async def their_jobs_go_on(kubectl, puppets, line):
     )
     await kubectl.until("Job", "batch", lambda job: not dig(job, "spec.template.spec.nodeSelector"))
 
-    await puppets.finish("mpi-launcher")
+    await kubelets.finish("mpi-launcher")
     await training.reaches(kubectl, "Succeeded", "mpi", "MPIJob")
 
-    gang = puppets.live("gang")
+    gang = kubelets.live("gang")
     await kubectl.evict("gang-worker-0")
-    await volcano.replaced(puppets, "gang", gang, 2)
-    await puppets.finish("gang", 2)
+    await volcano.replaced(kubelets, "gang", gang, 2)
+    await kubelets.finish("gang", 2)
     await volcano.reaches(kubectl, "gang", "Completed", retryCount=1)
-    await puppets.running("unbound")
+    await kubelets.running("unbound")
     assert dig(await kubectl.get("vcjob", "done"), "status.state.phase") == "Completed"
-    assert not puppets.seen["done"]
+    assert not kubelets.seen["done"]
 
 
 async def the_crds_refuse_what_check_refuses(kubectl):

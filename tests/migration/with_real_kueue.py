@@ -74,7 +74,7 @@ async def install_kueue(client, folder, port):
 
 
 @pytest.fixture
-async def kueue(plane, kubectl, puppets, tmp_path):
+async def kueue(plane, kubectl, kubelets, tmp_path):
     """Its process runs while its Deployment has a pod."""
     port = Port()
     await install_kueue(kubectl.client, tmp_path, port)
@@ -93,20 +93,20 @@ async def kueue(plane, kubectl, puppets, tmp_path):
     flags = [f"--kubeconfig={plane.kubeconfig}", f"--config={tmp_path / 'kueue.json'}"]
 
     def pods():
-        return [p for p in puppets.pods.values() if dig(p, "metadata.labels.app") == "kueue"]
+        return [p for p in kubelets.pods.values() if dig(p, "metadata.labels.app") == "kueue"]
 
     async def kubelet():
         while True:
             (pod,) = await until(pods, "Kueue's pod", timeout=600)
             name = pod["metadata"]["name"]
-            puppets.slow_to_stop.add(name)
+            kubelets.slow_to_stop.add(name)
             child = Child("kueue", [os.environ["KUEUE"], *flags], tmp_path / "kueue.log")
             child.start()
             try:
                 await until(lambda: dig(pods(), "0.metadata.deletionTimestamp"), name, timeout=600)
             finally:
                 await child.stop()
-            puppets.let_go(name)
+            kubelets.let_go(name)
             await until(lambda: not pods(), name)
 
     running = asyncio.create_task(kubelet())
@@ -126,7 +126,7 @@ async def once_kueue_answers(kubectl, manifest):
 
 
 @pytest.mark.usefixtures("kueue")
-async def test_there_and_back(plane, kubectl, puppets, controller, muster, tmp_path):
+async def test_there_and_back(plane, kubectl, kubelets, controller, muster, tmp_path):
     tolerations = [{"key": "gpu", "operator": "Exists", "effect": "NoSchedule"}]
     flavor = manifests.flavor(nodeLabels=POOL["nodeSelector"], tolerations=tolerations)
     await once_kueue_answers(kubectl, flavor)
@@ -144,10 +144,10 @@ async def test_there_and_back(plane, kubectl, puppets, controller, muster, tmp_p
     await kubectl.create(
         incumbents.pod("torch-master-0", torch), incumbents.pod("torch-worker-0", torch)
     )
-    await puppets.running("plain", 2)
+    await kubelets.running("plain", 2)
     least = {f"{KUEUE}/job-min-parallelism": "1"}
     await kubectl.create(manifests.job("partial", pods=5, annotations=least))
-    before = {job: uids(await puppets.running(job, 2)) for job in ("plain", "torch", "partial")}
+    before = {job: uids(await kubelets.running(job, 2)) for job in ("plain", "torch", "partial")}
     line = {}
     for name, priority in (("a", None), ("b", None), ("c", None), ("d", None), ("urgent", "high")):
         await kubectl.create(manifests.job(name, pods=2, priority=priority, suspend=False))
@@ -165,14 +165,14 @@ async def test_there_and_back(plane, kubectl, puppets, controller, muster, tmp_p
     for name in line.values():
         await kubectl.waits(name)
     await kubectl.usage("team", {"any/cpu": "6"})
-    assert {job: uids(puppets.live(job)) for job in before} == before
+    assert {job: uids(kubelets.live(job)) for job in before} == before
     assert uids(await kubectl.list("Workload")) == workloads
     assert (await kubectl.get("ClusterQueue", "team"))["spec"]["cohortName"] == "all"
     assert (await muster("check", "--strict"))[0] == 0
-    await puppets.finish("torch", 2)
-    await puppets.running(first, 2)
-    await puppets.finish(first, 2)
-    before[second] = uids(await puppets.running(second, 2))
+    await kubelets.finish("torch", 2)
+    await kubelets.running(first, 2)
+    await kubelets.finish(first, 2)
+    before[second] = uids(await kubelets.running(second, 2))
     del before["torch"]
 
     await controller.stop()
@@ -185,8 +185,8 @@ async def test_there_and_back(plane, kubectl, puppets, controller, muster, tmp_p
     definition = await kubectl.client.get(CRDS, Key("", f"workloads.{KUEUE}"), Json)
     assert definition["spec"]["conversion"]["strategy"] == "Webhook"
     assert "muster" not in json.dumps([definition["metadata"].get("labels"), definition["spec"]])
-    await puppets.finish("plain", 2)
-    await puppets.running(third, 2)
+    await kubelets.finish("plain", 2)
+    await kubelets.running(third, 2)
     del before["plain"]
-    assert not puppets.seen[fourth] + puppets.seen[fifth]
-    assert {job: uids(puppets.live(job)) for job in before} == before
+    assert not kubelets.seen[fourth] + kubelets.seen[fifth]
+    assert {job: uids(kubelets.live(job)) for job in before} == before

@@ -7,10 +7,10 @@ import secrets
 import shutil
 
 from muster.kube.resource import PODS, Json
-from tests.real import cgroups, janitor, programs
+from tests.real import cgroups, cleanup, programs
+from tests.real.infrastructure import Infrastructure
 from tests.real.network import Namespace, Network
 from tests.real.node import Node
-from tests.real.site import Site
 from tests.support.waiting import until
 
 NODES = 3
@@ -35,16 +35,16 @@ def obstacle():
 class Cluster:
     def __init__(self, folder):
         root, name = programs.ensure(), f"muster-test-{secrets.token_hex(4)}"
-        self.site = Site(folder, root)
-        self.plane = self.site.plane
+        self.infra = Infrastructure(folder, root)
+        self.plane = self.infra.plane
         self.network = Network(root)
-        nodes = [Node(number + 1, self.site, self.network, name) for number in range(NODES)]
+        nodes = [Node(number + 1, self.infra, self.network, name) for number in range(NODES)]
         self.nodes = {node.name: node for node in nodes}
 
     @contextlib.contextmanager
     def running(self):
         folders = [folder for node in self.nodes.values() for folder in node.cgroup.folders]
-        with contextlib.closing(self.network), janitor.on_duty(self.site.disks, folders):
+        with contextlib.closing(self.network), cleanup.afterwards(self.infra.disks, folders):
             try:
                 with self.network.hub.entered():
                     asyncio.run(self._start())
@@ -57,7 +57,7 @@ class Cluster:
 
     async def load_image(self, archive):
         """Takes what `image.archive` gives. A node that is off gets it as it boots."""
-        path = self.site.images / f"{secrets.token_hex(4)}.tar"
+        path = self.infra.images / f"{secrets.token_hex(4)}.tar"
         path.write_bytes(archive)
         for node in self.nodes.values():
             if node.is_on:
@@ -73,15 +73,15 @@ class Cluster:
             running = set().union(*(node.running_pods() for node in self.nodes.values()))
             return running <= {pod["metadata"]["uid"] for pod in await client.list(PODS, Json)}
 
-        async with self.site.client() as client:
+        async with self.infra.client() as client:
             await until(ended, "the containers of deleted pods to end")
 
     async def _start(self):
-        await self.site.start()
+        await self.infra.start()
         await asyncio.gather(*(node.install() for node in self.nodes.values()))
 
     async def _stop(self):
         try:
             await asyncio.gather(*(node.power_off() for node in self.nodes.values()))
         finally:
-            await self.site.stop()
+            await self.infra.stop()

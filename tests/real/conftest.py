@@ -39,14 +39,14 @@ def booted(tmp_path_factory):
 
 @pytest.fixture
 def cluster(booted):
-    print(f"The cluster's logs are in {booted.site.logs}")
+    print(f"The cluster's logs are in {booted.infra.logs}")
     with booted.network.hub.entered():
         yield booted
 
 
 @pytest.fixture
 async def kubectl(cluster):
-    async with cluster.site.client() as client:
+    async with cluster.infra.client() as client:
         kubectl = Kubectl(client, f"test-{secrets.token_hex(4)}", cluster.plane)
         await kubectl.create(manifests.manifest("v1", "Namespace", kubectl.namespace))
         await kubectl.until("ServiceAccount", "default")
@@ -59,7 +59,7 @@ async def kubectl(cluster):
 @pytest.fixture
 def shared(cluster, kubectl):
     """An empty folder that every container, on every node, sees at this same path."""
-    folder = cluster.site.shared / kubectl.namespace
+    folder = cluster.infra.shared / kubectl.namespace
     folder.mkdir()
     folder.chmod(0o777)
     return folder

@@ -11,19 +11,19 @@ from tests.real import image, network
 HEARTBEAT = 2
 
 
-def write(folder, number, site):
+def write(folder, number, infra):
     address = network.node_address(number)
-    identity = certificates.issue(site.authority, "kubelet", hosts=[address])
+    identity = certificates.issue(infra.authority, "kubelet", hosts=[address])
     files = {
         "machine-id": secrets.token_hex(16),
         "resolv.conf": f"nameserver {network.HUB}\n",
         "cni/muster/pods.conflist": json.dumps(_pod_network(number)),
         "containerd/config.toml": _CONTAINERD,
-        "containerd/base.json": json.dumps(_base_spec(site)),
+        "containerd/base.json": json.dumps(_base_spec(infra)),
         "kubernetes/kubelet.crt": identity.certificate,
         "kubernetes/kubelet.key": identity.key,
-        "kubernetes/kubelet.json": json.dumps(_kubelet(address, site)),
-        "kubernetes/proxy.json": json.dumps(_proxy(site)),
+        "kubernetes/kubelet.json": json.dumps(_kubelet(address, infra)),
+        "kubernetes/proxy.json": json.dumps(_proxy(infra)),
     }
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -49,11 +49,11 @@ base_runtime_spec = "/etc/containerd/base.json"
 """
 
 
-def _base_spec(site):
-    spec = json.loads(subprocess.check_output([site.programs / "usr/bin/ctr", "oci", "spec"]))
+def _base_spec(infra):
+    spec = json.loads(subprocess.check_output([infra.programs / "usr/bin/ctr", "oci", "spec"]))
     del spec["process"]["rlimits"]  # 1024 open files, where a pod would inherit the runtime's
     spec["mounts"] = [mount for mount in spec["mounts"] if mount["destination"] != "/run"]
-    spec["mounts"] += image.mounts(site.shared)
+    spec["mounts"] += image.mounts(infra.shared)
     return spec
 
 
@@ -66,7 +66,7 @@ def _pod_network(number):
     return {"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "ptp", "ipam": addresses}]}
 
 
-def _kubelet(address, site):
+def _kubelet(address, infra):
     return {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
@@ -74,7 +74,7 @@ def _kubelet(address, site):
         "tlsCertFile": "/etc/kubernetes/kubelet.crt",
         "tlsPrivateKeyFile": "/etc/kubernetes/kubelet.key",
         "authentication": {
-            "x509": {"clientCAFile": str(site.plane.pki / "node-ca.crt")},
+            "x509": {"clientCAFile": str(infra.plane.pki / "node-ca.crt")},
             "webhook": {"enabled": False},
         },
         "authorization": {"mode": "AlwaysAllow"},
@@ -97,11 +97,11 @@ def _kubelet(address, site):
     }
 
 
-def _proxy(site):
+def _proxy(infra):
     return {
         "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
         "kind": "KubeProxyConfiguration",
-        "clientConnection": {"kubeconfig": str(site.kubeconfig)},
+        "clientConnection": {"kubeconfig": str(infra.kubeconfig)},
         "mode": "nftables",
         "clusterCIDR": network.PODS,
         "oomScoreAdj": 0,

@@ -22,26 +22,26 @@ _TAINTS_OF_THE_DEAD = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unrea
 
 
 class Node:
-    def __init__(self, number, site, network, cluster_name):
+    def __init__(self, number, infra, network, cluster_name):
         self.name = f"node-{number}"
         self.address = node_address(number)
         self.cgroup = cgroups.Cgroup(f"{cluster_name}-{self.name}")
         self._number = number
-        self._site = site
+        self._infra = infra
         self._network = network
-        self._disk = site.disks / self.name
+        self._disk = infra.disks / self.name
         self._labels = {}
         env = {
             "PATH": "/usr/sbin:/usr/bin",
             "NAME": self.name,
             "ADDRESS": self.address,
             "DISK": str(self._disk),
-            "IMAGES": str(site.images),
-            "KUBECONFIG": str(site.kubeconfig),
-            "LOGS": str(site.logs),
-            "PROGRAMS": str(site.programs),
+            "IMAGES": str(infra.images),
+            "KUBECONFIG": str(infra.kubeconfig),
+            "LOGS": str(infra.logs),
+            "PROGRAMS": str(infra.programs),
         }
-        log = site.logs / f"{self.name}.log"
+        log = infra.logs / f"{self.name}.log"
         self._machine = Child(self.name, ["bash", str(_BOOT)], log, env)
 
     @property
@@ -51,7 +51,7 @@ class Node:
     async def install(self):
         for name in ("lib", "log"):
             (self._disk / name).mkdir(parents=True)
-        etc.write(self._disk / "etc", self._number, self._site)
+        etc.write(self._disk / "etc", self._number, self._infra)
         pairs = zip(self.cgroup.hierarchies, self.cgroup.folders, strict=True)
         lines = [f"{each.mount} {each.kind} {each.options} {folder}\n" for each, folder in pairs]
         (self._disk / "cgroups").write_text("".join(lines))
@@ -141,8 +141,8 @@ class Node:
 
     @contextlib.asynccontextmanager
     async def _kubectl(self):
-        async with self._site.client() as client:
-            yield Kubectl(client, "kube-node-lease", self._site.plane)
+        async with self._infra.client() as client:
+            yield Kubectl(client, "kube-node-lease", self._infra.plane)
 
     async def _stored(self):
         async with self._kubectl() as kubectl:
@@ -171,8 +171,8 @@ class Node:
             return True
 
         async with self._kubectl() as kubectl:
-            await self._site.plane.until(ready, self._machine)
-            await self._site.plane.until(answers, self._machine)
+            await self._infra.plane.until(ready, self._machine)
+            await self._infra.plane.until(answers, self._machine)
 
 
 def _is_ready(node):

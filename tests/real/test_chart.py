@@ -34,7 +34,7 @@ SHORT = [f"short-{number}" for number in range(8)]
 @pytest.fixture(scope="module")
 def built(booted, tmp_path_factory):
     helm.ensure()
-    return image.muster(booted.site.programs, tmp_path_factory.mktemp("image"))
+    return image.muster(booted.infra.programs, tmp_path_factory.mktemp("image"))
 
 
 class Release:

@@ -32,7 +32,7 @@ async def test_a_pod_has_our_packages_and_reaches_the_api_server(kubectl):
 async def test_a_pod_runs_an_image_that_the_test_made(cluster, kubectl):
     layer = io.BytesIO()
     with tarfile.open(fileobj=layer, mode="w") as tar:
-        tar.add(cluster.site.programs / "usr/bin/busybox", "id")
+        tar.add(cluster.infra.programs / "usr/bin/busybox", "id")
     settings = {"Entrypoint": ["/id", "-u"], "User": "1234"}
     await cluster.load_image(image.archive("localhost/own:test", layer.getvalue(), settings))
 
@@ -116,5 +116,5 @@ async def test_a_pod_that_had_finished_is_told_from_one_that_was_told_to_go(kube
     for name in scripts:
         stored = reader(Pod)(json.dumps(await kubectl.get("Pod", name)).encode())
         await kubectl.patch("Pod", name, metadata={"finalizers": None})
-        member = read_pod_state(stored, "", None, False)
-        assert (member.phase, member.deleting) == (PodPhase.SUCCEEDED, name == "told")
+        pod_state = read_pod_state(stored, "", None, False)
+        assert (pod_state.phase, pod_state.deleting) == (PodPhase.SUCCEEDED, name == "told")

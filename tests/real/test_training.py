@@ -85,8 +85,8 @@ async def test_ddp_loses_a_node_and_ends_with_the_weights_of_an_undisturbed_run(
 async def test_a_rank_that_outlives_its_kubelet_cannot_join_the_next_attempt(
     controller, cluster, kubectl, shared
 ):
-    home, doomed, spare = cluster.nodes.values()
-    await doomed.set_gpus(4)
+    home, failing, spare = cluster.nodes.values()
+    await failing.set_gpus(4)
     await controller.start(recovery={"lostNodeTimeout": "1s"})
 
     def pair(name, /, *command, **container):
@@ -130,7 +130,7 @@ async def test_a_rank_that_outlives_its_kubelet_cannot_join_the_next_attempt(
         await pods.until_logged(kubectl, pod, "called by attempt 1")
     await spare.set_gpus(4)
 
-    await doomed.stop_kubelet()
+    await failing.stop_kubelet()
 
     for pod in called.values():
         await pods.until_logged(kubectl, pod, "called by attempt 2")

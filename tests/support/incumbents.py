@@ -64,7 +64,7 @@ def owned(body, owner):
     return body | {"metadata": body["metadata"] | {"ownerReferences": [reference]}}
 
 
-def guarded(body):
+def with_finalizer(body):
     return body | {"metadata": body["metadata"] | {"finalizers": [IN_USE]}}
 
 

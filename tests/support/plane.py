@@ -22,7 +22,7 @@ def prepared(folder, flags=FLAGS):
     return ControlPlane(folder, binaries.ensure(), components=first, flags=flags)
 
 
-async def furnish(plane):
+async def install_muster(plane):
     async with Client(kubeconfig.load([plane.kubeconfig])) as client:
         await install_crds(client)
     await accounts.grant(plane)
@@ -34,6 +34,6 @@ async def furnish(plane):
 def plane(tmp_path_factory):
     plane = prepared(tmp_path_factory.mktemp("plane"))
     asyncio.run(plane.start())
-    asyncio.run(furnish(plane))
+    asyncio.run(install_muster(plane))
     yield plane
     asyncio.run(plane.stop())

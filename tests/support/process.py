@@ -4,9 +4,9 @@ Importing muster takes half a second of CPU, and the tests start it many hundred
 default the process is forked from a server that has done the imports. It is a real process, with
 its own environment, streams, signals and exit code.
 
-Name a `program`, such as `MUSTER`, to test the executable itself, or to stay in the caller's network
-namespace. A fork also cannot follow variables that Python reads as it starts, so an environment
-that changes one, such as the PYTHONPATH of another release, gets a new interpreter.
+Name a `program`, such as `MUSTER`, to test the executable itself, or to stay in the caller's
+network namespace. A fork also cannot follow variables that Python reads as it starts, so an
+environment that changes one, such as the PYTHONPATH of another release, gets a new interpreter.
 """
 
 import asyncio

@@ -183,10 +183,10 @@ class Proxy:
 
     def cut_watches(self, path: str = "") -> int:
         """Break the watches that are open now, and say how many there were."""
-        doomed = [seen for seen in self._open if seen.matches("WATCH", path)]
-        for seen in doomed:
+        watches = [seen for seen in self._open if seen.matches("WATCH", path)]
+        for seen in watches:
             self._open.pop(seen).abort()
-        return len(doomed)
+        return len(watches)
 
     def go_silent(self) -> None:
         """The connections that are open now stay open, and carry nothing more. New ones work.

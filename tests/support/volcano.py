@@ -54,10 +54,10 @@ def uids(pods):
     return {pod["metadata"]["uid"] for pod in pods}
 
 
-async def replaced(puppets, job, old, count):
+async def replaced(kubelets, job, old, count):
     """The job's running pods, once none of the old ones is among them."""
-    await until(lambda: not uids(old) & puppets.pods.keys(), f"{names(old)} to go")
-    return await puppets.running(job, count)
+    await until(lambda: not uids(old) & kubelets.pods.keys(), f"{names(old)} to go")
+    return await kubelets.running(job, count)
 
 
 async def scale(kubectl, name, replicas):

@@ -19,16 +19,16 @@ from tests.cli.shell import Shell, environment
 from tests.support import accounts, manifests
 from tests.support.controller import Controller
 from tests.support.kubectl import Kubectl, condition, dig
+from tests.support.kubelets import FakeKubelets
 from tests.support.manifests import GPU
 from tests.support.plane import FLAGS, prepared
-from tests.support.puppets import Puppets
 from tests.support.volcano import uids
 from tests.support.waiting import until
 from tests.upgrade import jobs
 
 PODS = 2  # of each job, with a GPU each
 STATES = ("finished", "held", "running", "waiting")
-FATES = ("finish", "hold", "delete")  # of running jobs; in all the queues, each kind meets each
+ENDINGS = ("finish", "hold", "delete")  # of running jobs; across the queues, each kind gets each
 _FLAGS = {
     # The installed webhook has no pods here, and so is not called at its Service's address.
     Component.API_SERVER: [*FLAGS[Component.API_SERVER], "--enable-aggregator-routing"],
@@ -42,11 +42,11 @@ _FLAGS = {
 class Team:
     """A namespace with a queue and a node, both of which its running jobs fill exactly."""
 
-    def __init__(self, client, name, kinds, first_fate, **queue):
+    def __init__(self, client, name, kinds, first_ending, **queue):
         self.name, self.gpus = name, len(kinds) * PODS
         self.kubectl = Kubectl(client, name, None)
-        self.puppets = Puppets(self.kubectl)
-        self._queue, self._first_fate = queue, first_fate
+        self.kubelets = FakeKubelets(self.kubectl)
+        self._queue, self._first_ending = queue, first_ending
         # Numbered downwards, so that the order of their names is not that of the line.
         self._kinds = {
             f"{name}-{state}-{len(kinds) - position}": kind
@@ -69,37 +69,37 @@ class Team:
         await self._submit("waiting")
         for name in self.named("waiting"):
             await self._workload(name, lambda w: dig(w, "status.muster.reason"))
-        self._before = {name: await self._tenure(name) for name in self.named("running")}
+        self._before = {name: await self._running_state(name) for name in self.named("running")}
 
     async def carry_on(self, muster):
         """Each running job makes room in turn, which the next in line takes."""
         running, line, held = (self.named(state) for state in ("running", "waiting", "held"))
         stopped, gone = [], []
         for turn, (name, heir) in enumerate(zip(running, line, strict=True)):
-            assert await self._tenure(name) == self._before[name]
-            assert [each for each in line if self.puppets.seen[each]] == line[:turn]
-            match FATES[(self._first_fate + turn) % len(FATES)]:
+            assert await self._running_state(name) == self._before[name]
+            assert [each for each in line if self.kubelets.seen[each]] == line[:turn]
+            match ENDINGS[(self._first_ending + turn) % len(ENDINGS)]:
                 case "finish":
                     await self._finish(name)
                 case "hold":
-                    entry = (await self._workload(name))["metadata"]["name"]
-                    await self.kubectl.patch("Workload", entry, spec={"active": False})
+                    workload = (await self._workload(name))["metadata"]["name"]
+                    await self.kubectl.patch("Workload", workload, spec={"active": False})
                     stopped.append(name)
                 case "delete":
                     await self._delete([name])
                     gone.append(name)
             await self._run([heir])
-            assert not self.puppets.live(name)
+            assert not self.kubelets.live(name)
 
         await self._delete(line)
-        assert not any(map(self.puppets.live, held))
+        assert not any(map(self.kubelets.live, held))
         await muster.ok("-n", self.name, "resume", *held)
         await self._run(held)
         await self._delete(held)
         await muster.ok("-n", self.name, "resume", *stopped)
         await self._run(stopped)
         twice = {*held, *stopped}
-        assert self.puppets.seen == {n: PODS * (2 if n in twice else 1) for n in self._kinds}
+        assert self.kubelets.seen == {n: PODS * (2 if n in twice else 1) for n in self._kinds}
         await self._delete(name for name in self.named("finished") + running if name not in gone)
         await self.kubectl.until_none("Workload")
 
@@ -119,28 +119,28 @@ class Team:
 
     async def _run(self, job_names):
         for name in job_names:
-            await self.puppets.running(name, PODS)
+            await self.kubelets.running(name, PODS)
 
     async def _finish(self, name):
         """Workers first, for when a leader has succeeded they are deleted."""
-        for pod in reversed(await self.puppets.running(name, PODS)):
-            await self.puppets.exit(pod)
+        for pod in reversed(await self.kubelets.running(name, PODS)):
+            await self.kubelets.exit(pod)
         await self._workload(name, lambda w: condition(w, "Finished") == ("True", "Succeeded"))
 
     async def _delete(self, job_names):
         for name in job_names:
             await self.kubectl.delete(self._kinds[name], name)
 
-    async def _tenure(self, name):
+    async def _running_state(self, name):
         """What a restart, or a charge that is dropped, would change."""
-        job, entry = await self.kubectl.get(self._kinds[name], name), await self._workload(name)
-        charges = dig(entry, "status.admission.podSetAssignments")
+        job, workload = await self.kubectl.get(self._kinds[name], name), await self._workload(name)
+        charges = dig(workload, "status.admission.podSetAssignments")
         return {
-            "pods": uids(await self.puppets.running(name, PODS)),
+            "pods": uids(await self.kubelets.running(name, PODS)),
             "attempt": dig(job, "status.muster.attempt"),
-            "workload": entry["metadata"]["uid"],
-            "admitted at": dig(entry, "status.muster.admittedAt"),
-            "charged to": dig(entry, "status.admission.clusterQueue"),
+            "workload": workload["metadata"]["uid"],
+            "admitted at": dig(workload, "status.muster.admittedAt"),
+            "charged to": dig(workload, "status.admission.clusterQueue"),
             "charged": [each["resourceUsage"] for each in charges],
         }
 
@@ -166,9 +166,9 @@ async def teams(kubectl):
         Team(client, "volcano", made, 1, volcano_queue="research"),
         Team(client, "implicit", made, 2),
     ]
-    kubelets = [asyncio.create_task(team.puppets.run()) for team in teams]
+    tasks = [asyncio.create_task(team.kubelets.run()) for team in teams]
     yield teams
-    for task in kubelets:
+    for task in tasks:
         task.cancel()
         with contextlib.suppress(asyncio.CancelledError):
             await task
@@ -187,7 +187,7 @@ async def install(muster, kubectl):
     await kubectl.delete("MutatingWebhookConfiguration", INSTALLED.name)
 
 
-async def furnish(plane, kubectl, teams):
+async def create_queues_and_nodes(plane, kubectl, teams):
     await plane.start_component(Component.CONTROLLER_MANAGER, Component.SCHEDULER)
     account = accounts.of_controller(plane)
     await accounts.log_in(kubectl.client, plane.kubeconfig, names.NAMESPACE, names.NAME, account)
@@ -222,7 +222,7 @@ async def test_jobs_go_on_where_the_release_left_them(
     old = Shell(environment(tmp_path) | release, tmp_path, options)
     new = Shell(environment(tmp_path), tmp_path, options)
     await install(old, kubectl)
-    await furnish(plane, kubectl, teams)
+    await create_queues_and_nodes(plane, kubectl, teams)
     with monkeypatch.context() as patch:
         patch.setenv("PYTHONPATH", release["PYTHONPATH"])
         await controller.start()

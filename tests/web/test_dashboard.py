@@ -25,7 +25,7 @@ from tests.cli.shell import gate
 from tests.support import manifests
 from tests.support.proxy import Proxy
 from tests.support.waiting import until
-from tests.web import crowd, lab, scenery
+from tests.web import lab, many_jobs, objects
 from tests.web.conftest import HURRY
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -134,8 +134,8 @@ async def test_a_jobs_page_follows_it_to_the_end(page, address, kubectl, tmp_pat
 
 
 async def test_ten_thousand_jobs_come_a_page_at_a_time_and_updates_disturb_nothing(page):
-    jobs = crowd.jobs(10_000)
-    async with crowd.dashboard() as (address, hold):
+    jobs = many_jobs.jobs(10_000)
+    async with many_jobs.dashboard() as (address, hold):
         hold(jobs)
         await page.goto(f"{address}#/jobs")
         count, rows = page.get_by_role("status"), page.locator("tbody tr")
@@ -147,7 +147,7 @@ async def test_ten_thousand_jobs_come_a_page_at_a_time_and_updates_disturb_nothi
         await page.keyboard.type("/sweep-99")
         await expect(count).to_contain_text("of 111")
         await page.keyboard.press("ArrowLeft")
-        jobs.append(scenery.job("sweep-99-new"))
+        jobs.append(objects.job("sweep-99-new"))
         hold(jobs)
         await expect(rows.first).to_contain_text("sweep-99-new")
         await page.keyboard.type("|")
@@ -158,7 +158,7 @@ async def test_ten_thousand_jobs_come_a_page_at_a_time_and_updates_disturb_nothi
         await link.select_text()
         await link.evaluate("link => link.scrollIntoView({block: 'center'})")
         place = await link.bounding_box()
-        hold([*jobs[:990], *jobs[995:], scenery.job("sweep-99-newer")])
+        hold([*jobs[:990], *jobs[995:], objects.job("sweep-99-newer")])
         await expect(count).to_contain_text("of 108")
         assert await page.evaluate("String(getSelection())") == "sweep-9920"
         assert await link.bounding_box() == pytest.approx(place, abs=1)

@@ -16,7 +16,7 @@ from muster.view.sight import KINDS, Sight, notices
 from muster.view.usage import Gauge, view_usage
 from tests.support import manifests
 from tests.support.manifests import GPU
-from tests.web.scenery import HOUR, NOW, entry, holds, job, make, pod, stamp
+from tests.web.objects import HOUR, NOW, entry, holds, job, make, pod, stamp
 
 
 @pytest.mark.parametrize(

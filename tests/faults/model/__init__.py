@@ -1,4 +1,4 @@
 """Kubernetes in memory and on a virtual clock, for the real controller to be run against.
 
-It is only as true as it needs to be. The same stories are told on the real thing in `chaos.py`.
+It models only what the scenarios need. `chaos.py` runs them on a real control plane.
 """

@@ -5,8 +5,7 @@ import contextlib
 import itertools
 from collections import Counter, defaultdict
 
-from tests.faults.model.store import Refusal, key_of, stamp
-from tests.faults.promises.picture import (
+from tests.faults.invariants.snapshot import (
     amounts,
     holds,
     is_deleting,
@@ -14,6 +13,7 @@ from tests.faults.promises.picture import (
     job_uid,
     requests,
 )
+from tests.faults.model.store import Refusal, key_of, stamp
 from tests.support.kubectl import dig
 
 POD_GC_AFTER = 40
@@ -21,7 +21,7 @@ POD_GC_AFTER = 40
 
 class Controller:
     def __init__(self, store, chance):
-        self.stalled_until = 0.0
+        self.paused_until = 0.0
         self._store, self._chance, self._due = store, chance, set()
         store.listeners.append(self.notice)
 
@@ -29,7 +29,7 @@ class Controller:
         loop = asyncio.get_running_loop()
         if (key, delay) not in self._due:
             self._due.add((key, delay))
-            at = max(loop.time() + delay, self.stalled_until) + self._chance.uniform(0, 0.2)
+            at = max(loop.time() + delay, self.paused_until) + self._chance.uniform(0, 0.2)
             loop.call_at(at, self._run, key, delay)
 
     def _run(self, key, delay):
@@ -60,7 +60,7 @@ class JobController(Controller):
         spec, ends = job["spec"], Counter(self._ends[job["metadata"]["uid"]].values())
         failed = ends["Failed"] > spec["backoffLimit"]
         to_go = 0 if failed else max(spec["completions"] - ends["Succeeded"], 0)
-        active = self._staff(job, 0 if spec["suspend"] else min(spec["parallelism"], to_go))
+        active = self._scale_pods(job, 0 if spec["suspend"] else min(spec["parallelism"], to_go))
         status = job.get("status", {})
         conditions = {each["type"]: each for each in status.get("conditions", ())}
         if not to_go and not self._live_pods(job):
@@ -82,7 +82,7 @@ class JobController(Controller):
         uid = job["metadata"]["uid"]
         return [pod for pod in self._store.all("Pod") if job_uid(pod) == uid and is_live(pod)]
 
-    def _staff(self, job, wanted):
+    def _scale_pods(self, job, wanted):
         meta, template = job["metadata"], job["spec"]["template"]
         active = [pod for pod in self._live_pods(job) if not is_deleting(pod)]
         while len(active) > wanted:
@@ -146,7 +146,7 @@ class GarbageCollector(Controller):
 
 
 class Scheduler(Controller):
-    """It takes any node that a pod allows, which is harder on a plan than the real one is."""
+    """It takes any node that a pod allows, which is harder on muster than the real scheduler."""
 
     def notice(self, kind, stored, event):
         if kind == "Node" or (kind == "Pod" and (event == "ADDED" or not is_live(stored))):

@@ -1,4 +1,4 @@
-"""One `muster controller` process, and the ways in which it is ill-treated."""
+"""One `muster controller` process, and the faults that can be injected into it."""
 
 import asyncio
 import contextvars
@@ -10,7 +10,7 @@ from muster.kube.errors import KubeError
 from muster.kube.lease import Election
 from muster.kube.resource import Key
 from tests.faults.model import loop
-from tests.faults.model.wire import Weather, Wire
+from tests.faults.model.network import FaultRates, Network
 
 LEASE, LEASE_SECONDS = Key("kube-system", "muster"), 24
 _WATCHED = ("Pod", "Pod", "Workload", "Workload", "Job", "vcjob", "PyTorchJob", "TFJob", "Node")
@@ -22,23 +22,25 @@ class Replica:
 
     def __init__(self, name, server, chance, settings, *, elect):
         self.frozen_until = 0.0
-        self.weather = Weather()
+        self.fault_rates = FaultRates()
         self.on_write = lambda replica, request: None
         self.identity = None
         self.tally = Counter()
         self._name, self._server, self._chance = name, server, chance
         self._settings, self._elect = settings, elect
-        self._wire = self._process = None
+        self._network = self._process = None
 
     async def run(self):
-        for life in itertools.count():
-            self.identity = identity = f"{self._name}-{life}"
-            self._wire = Wire(self._server, self._chance, self.weather)
-            self._wire.on_crash = self.crash
-            self._wire.on_write = lambda request, who=identity: self.on_write(who, request)
+        for restarts in itertools.count():
+            self.identity = identity = f"{self._name}-{restarts}"
+            self._network = Network(self._server, self._chance, self.fault_rates)
+            self._network.on_crash = self.crash
+            self._network.on_write = lambda request, who=identity: self.on_write(who, request)
             context = contextvars.copy_context()
             context.run(loop.process.set, self)
-            self._process = asyncio.create_task(self._live(self._wire.connect()), context=context)
+            self._process = asyncio.create_task(
+                self._live(self._network.connect()), context=context
+            )
             await asyncio.wait([self._process])
             if not self._process.cancelled():
                 self._process.result()
@@ -46,20 +48,20 @@ class Replica:
 
     def crash(self):
         self.tally["crashes"] += 1
-        self._wire.unplug()
+        self._network.unplug()
         self._process.cancel()
 
     def freeze(self):
         self.frozen_until = self._in_a_while()
 
     def cut_off(self):
-        self._wire.cut_until = max(self._wire.cut_until, self._in_a_while())
+        self._network.cut_until = max(self._network.cut_until, self._in_a_while())
 
     def lag(self):
         kind = self._chance.choice(_WATCHED)
-        self._wire.stale_until[kind] = self._in_a_while()
+        self._network.stale_until[kind] = self._in_a_while()
         if self._chance.random() < 0.5:
-            self._wire.missed.add(kind)
+            self._network.missed.add(kind)
 
     def _in_a_while(self):
         return asyncio.get_running_loop().time() + self._chance.uniform(1, 2 * LEASE_SECONDS)

@@ -1,1 +1,1 @@
-"""A real control plane and real `muster controller` processes, and the means to ill-treat them."""
+"""A real control plane and real `muster controller` processes, and the faults to inject."""

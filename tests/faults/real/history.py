@@ -14,7 +14,7 @@ from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.resource import Json
 from muster.local.control_plane import Component
-from tests.faults.promises import KINDS, Picture
+from tests.faults.invariants.snapshot import KINDS, Snapshot
 from tests.support import kubectl
 from tests.support.plane import FLAGS, prepared
 
@@ -37,12 +37,12 @@ class _Event(msgspec.Struct):
 
 
 async def present(client):
-    picture = Picture()
+    snapshot = Snapshot()
     for kind in KINDS:
         resource = kubectl.KINDS[kind][0]
         for stored in await client.list(resource, Json):
-            picture.take(kind, {"apiVersion": resource.api_version, "kind": kind} | stored)
-    return picture
+            snapshot.take(kind, {"apiVersion": resource.api_version, "kind": kind} | stored)
+    return snapshot
 
 
 async def changes(folder, since):

@@ -11,7 +11,7 @@ import aiohttp
 import pytest
 
 from muster.controller.runtime.http import listening
-from tests.controller.conftest import become, controller, kubectl, puppets  # noqa: F401
+from tests.controller.conftest import become, controller, kubectl, kubelets  # noqa: F401
 from tests.integrations.clearml import stand_in
 from tests.integrations.clearml.harness import ClearML, Gateway
 

@@ -13,9 +13,9 @@ TASK = "muster/clearml-task"
 
 
 class Lab:
-    def __init__(self, clearml, gateway, controller, kubectl, puppets, name, folder):
+    def __init__(self, clearml, gateway, controller, kubectl, kubelets, name, folder):
         self.clearml, self.gateway, self.controller = clearml, gateway, controller
-        self.kubectl, self.puppets, self.name, self.folder = kubectl, puppets, name, folder
+        self.kubectl, self.kubelets, self.name, self.folder = kubectl, kubelets, name, folder
 
     async def start(self, pod=None, **settings):
         policy = {"withinClusterQueue": "LowerPriority"}
@@ -37,7 +37,7 @@ class Lab:
         return sorted(found, key=lambda each: "finalizers" in each["metadata"])
 
     def pods(self, task):
-        return [p for p in self.puppets.pods.values() if p["metadata"]["labels"].get(TASK) == task]
+        return [p for p in self.kubelets.pods.values() if p["metadata"]["labels"].get(TASK) == task]
 
     async def pod(self, task, other_than=None):
         def probe():
@@ -70,8 +70,8 @@ class Lab:
 
 
 @pytest.fixture
-async def lab(clearml, gateway, controller, kubectl, puppets, queue_name, tmp_path):
-    yield Lab(clearml, gateway, controller, kubectl, puppets, queue_name, tmp_path)
+async def lab(clearml, gateway, controller, kubectl, kubelets, queue_name, tmp_path):
+    yield Lab(clearml, gateway, controller, kubectl, kubelets, queue_name, tmp_path)
     gateway.down = False
     gateway.refused.clear()
     gateway.open.set()
@@ -79,7 +79,7 @@ async def lab(clearml, gateway, controller, kubectl, puppets, queue_name, tmp_pa
 
 @pytest.mark.parametrize(("kind", "policy"), [("Pod", "Always"), ("Job", "OnFailure")])
 async def test_a_task_that_fails_runs_once_whatever_the_template_says(
-    lab, clearml, puppets, kind, policy
+    lab, clearml, kubelets, kind, policy
 ):
     pod = template(cpu=1, restartPolicy=policy)
     spec = pod["spec"] if kind == "Pod" else {"backoffLimit": 9, "template": pod}
@@ -88,16 +88,16 @@ async def test_a_task_that_fails_runs_once_whatever_the_template_says(
     assert pod["spec"]["restartPolicy"] == "Never"
 
     await clearml.call("tasks.failed", task=task, status_reason="worker execution exit code 1")
-    await puppets.exit(pod, 0)
+    await kubelets.exit(pod, 0)
 
     assert await lab.closed(task) == [("Failed", "the task failed: worker execution exit code 1")]
-    assert (clearml.runs, puppets.seen.total()) == ([task], 1)
+    assert (clearml.runs, kubelets.seen.total()) == ([task], 1)
 
     await clearml.call("tasks.enqueue", task=task, queue=lab.queue)
     again = await lab.pod(task)
     assert await clearml.begin(task)
     await clearml.call("tasks.completed", task=task)
-    await puppets.exit(again, 1)
+    await kubelets.exit(again, 1)
     assert ("Succeeded", None) in await lab.closed(task)
 
 
@@ -145,23 +145,23 @@ async def test_cancelling_shows_in_clearml_and_stops_the_pod_while_that_is_down(
 
 
 @pytest.mark.parametrize("agent_says", [None, "user abort"])
-async def test_a_preempted_task_goes_back_in_line(lab, clearml, kubectl, puppets, agent_says):
+async def test_a_preempted_task_goes_back_in_line(lab, clearml, kubectl, kubelets, agent_says):
     task, pod = await (await lab.start()).running()
     name = pod["metadata"]["labels"]["job-name"]
-    puppets.slow_to_stop.add(name)
+    kubelets.slow_to_stop.add(name)
     await kubectl.create(job("urgent", priority="high"))
-    await puppets.stopping(name)
+    await kubelets.stopping(name)
     if agent_says:
         await clearml.call("tasks.stopped", task=task, status_reason=agent_says)
-    puppets.let_go(name)
+    kubelets.let_go(name)
 
     await clearml.until(task, "queued", "waiting for quota")
 
     assert "Preempted to accommodate" in lab.gateway.logged(task)
-    await puppets.finish("urgent")
+    await kubelets.finish("urgent")
     await lab.pod(task, other_than=pod)
     assert await clearml.begin(task)
-    assert puppets.most_at_once() == 1
+    assert kubelets.most_at_once() == 1
 
 
 async def test_a_task_that_was_put_back_can_be_dequeued(lab, clearml, kubectl):
@@ -186,7 +186,7 @@ async def test_a_task_on_hold_is_not_left_running_for_the_watchdog_to_stop(lab, 
     await lab.pod(task, other_than=pod)
 
 
-async def test_an_abort_is_not_lost_to_a_preemption(lab, clearml, gateway, kubectl, puppets):
+async def test_an_abort_is_not_lost_to_a_preemption(lab, clearml, gateway, kubectl, kubelets):
     task, _ = await (await lab.start(abortTimeout="1h")).running()
     await clearml.call("tasks.stop", task=task)
     await kubectl.create(job("urgent", priority="high"))
@@ -196,15 +196,15 @@ async def test_an_abort_is_not_lost_to_a_preemption(lab, clearml, gateway, kubec
 
 @pytest.mark.parametrize("how", ["preempted", "rejected by its kubelet"])
 async def test_a_task_whose_pod_is_lost_before_it_begins_keeps_its_entry(
-    lab, clearml, kubectl, puppets, how
+    lab, clearml, kubectl, kubelets, how
 ):
     task = await (await lab.start()).enqueue()
     pod = await lab.pod(task)
     if how == "preempted":
         await kubectl.create(job("urgent", priority="high"))
-        await puppets.finish("urgent")
+        await kubelets.finish("urgent")
     else:
-        await puppets.report(pod, "Failed", {"waiting": {}}, reason="OutOfnvidia.com/gpu")
+        await kubelets.report(pod, "Failed", {"waiting": {}}, reason="OutOfnvidia.com/gpu")
     await lab.pod(task, other_than=pod)
     assert await clearml.entries(lab.queue) == [task]
     assert not any(action == "tasks.enqueue" for action, _ in lab.gateway.calls)
@@ -226,20 +226,20 @@ async def test_a_task_whose_pod_is_lost_before_it_begins_keeps_its_entry(
     ],
 )
 async def test_a_pod_that_dies_fails_its_task_with_the_cause(
-    lab, clearml, puppets, began, phase, state, cause
+    lab, clearml, kubelets, began, phase, state, cause
 ):
     task = await (await lab.start()).enqueue()
     pod = await lab.pod(task)
     if began:
         await clearml.begin(task)
 
-    await puppets.report(pod, phase, state)
+    await kubelets.report(pod, phase, state)
 
     await until(lambda: not lab.pods(task))
     failed = await clearml.task(task)
     assert (failed["status"], cause in failed["status_message"]) == ("failed", True)
     assert await clearml.entries(lab.queue) == []
-    assert puppets.seen.total() == 1
+    assert kubelets.seen.total() == 1
 
 
 async def test_what_the_pod_is_given(lab, clearml, gateway, kubectl):
@@ -284,7 +284,7 @@ async def test_an_entry_that_an_ended_task_left_behind_is_removed(lab, clearml, 
 
 @pytest.mark.parametrize("fault", ["down", "slow", "token", "refusal"])
 async def test_a_troubled_server_delays_its_own_tasks_alone(
-    lab, clearml, gateway, kubectl, puppets, fault
+    lab, clearml, gateway, kubectl, kubelets, fault
 ):
     task, pod = await (await lab.start()).running()
     match fault:
@@ -299,7 +299,7 @@ async def test_a_troubled_server_delays_its_own_tasks_alone(
 
     await kubectl.delete("Pod", pod["metadata"]["name"])
     await kubectl.create(job("other"))
-    await puppets.finish("other")
+    await kubelets.finish("other")
 
     gateway.down = False
     gateway.refused.clear()

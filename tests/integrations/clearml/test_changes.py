@@ -22,7 +22,7 @@ FINALIZER = "muster/clearml"
 
 
 async def test_an_abort_before_any_write_that_puts_a_lost_task_back_stands(
-    lab, clearml, gateway, kubectl, puppets
+    lab, clearml, gateway, kubectl, kubelets
 ):
     await lab.start()
     for write in ("tasks.dequeue", "tasks.enqueue", "tasks.update"):
@@ -40,7 +40,7 @@ async def test_an_abort_before_any_write_that_puts_a_lost_task_back_stands(
         await until(lambda task=task: is_settled(lab, task), f"an abort before {write} to stand")
         assert (await clearml.task(task))["status"] == "stopped", write
         assert await clearml.entries(lab.queue) == []
-    assert puppets.seen.total() == 3
+    assert kubelets.seen.total() == 3
 
 
 async def is_settled(lab, task):
@@ -66,7 +66,7 @@ async def test_disruptions_are_counted_however_briefly_jobs_are_kept(lab, clearm
     lab.gateway.before = go_down
     lab.gateway.refused.clear()
     await until(lambda: lab.gateway.down)
-    # Only the janitor removes this pod, so it has had its turn at the closed Job too.
+    # Only the cleanup removes this pod, so it has had its turn at the closed Job too.
     await kubectl.delete("Job", (await lab.jobs(witness))[0]["metadata"]["name"])
     await until(lambda: not lab.pods(witness))
     await lab.controller.stop()
@@ -85,7 +85,7 @@ async def test_disruptions_are_counted_however_briefly_jobs_are_kept(lab, clearm
 
 @pytest.mark.parametrize("left", ["nothing", "another queue"])
 async def test_a_queue_that_is_no_longer_served_leaves_nothing_behind(
-    lab, clearml, controller, kubectl, puppets, left
+    lab, clearml, controller, kubectl, kubelets, left
 ):
     running, pod = await (await lab.start()).running()
     waiting = await lab.enqueue()
@@ -105,9 +105,9 @@ async def test_a_queue_that_is_no_longer_served_leaves_nothing_behind(
     await until(only_the_running_job_is_left)
     assert await clearml.entries(lab.queue) == [waiting]
     assert (await lab.pod(running))["metadata"]["uid"] == pod["metadata"]["uid"]
-    await puppets.exit(pod)
+    await kubelets.exit(pod)
     await kubectl.until_none("Job")
-    assert (await kubectl.list("Secret"), puppets.seen.total()) == ([], 1)
+    assert (await kubectl.list("Secret"), kubelets.seen.total()) == ([], 1)
 
 
 def copy_of(real, name, **annotations):

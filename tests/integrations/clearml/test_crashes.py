@@ -15,8 +15,8 @@ from muster.integrations.clearml.controllers.cluster import Cluster
 from muster.integrations.clearml.controllers.runs import is_open
 from muster.integrations.clearml.controllers.server import Server
 from muster.integrations.clearml.job import DISRUPTED, QUEUE_NAME, TASK
+from tests.support.kubelets import is_live
 from tests.support.manifests import queue
-from tests.support.puppets import is_live
 from tests.support.waiting import until
 
 
@@ -24,13 +24,13 @@ class Killed(BaseException):
     pass
 
 
-class Victim:
+class CrashingBridge:
     """A bridge for one queue, which dies once, at the point named, and loses all its memory."""
 
-    def __init__(self, name, fatal, world, kubectl):
-        self.name, self.fatal, self.phase = name, fatal, "start"
+    def __init__(self, name, crash_at, informers, kubectl):
+        self.name, self.crash_at, self.phase = name, crash_at, "start"
         self.points = {}
-        self._world, self._kubectl = world, kubectl
+        self._informers, self._kubectl = informers, kubectl
         self._bridge = None
         self.exits = contextlib.AsyncExitStack()
 
@@ -39,7 +39,7 @@ class Victim:
             self._bridge = self._bridge or await self._assemble()
             await self._bridge.look()
         except Killed:
-            self._bridge = self.fatal = None
+            self._bridge = self.crash_at = None
 
     async def until(self, phase, probe):
         self.phase = phase
@@ -52,11 +52,11 @@ class Victim:
         return await until(looked, f"{self.name} to be {phase}")
 
     def jobs(self):
-        jobs = self._world.by_kind[batch.Job].values()
+        jobs = self._informers.by_kind[batch.Job].values()
         return [job for job in jobs if job.metadata.annotations.get(QUEUE_NAME) == self.name]
 
     async def _assemble(self):
-        world, flag = self._world, f"{self.name}={self._kubectl.namespace}/team"
+        informers, flag = self._informers, f"{self.name}={self._kubectl.namespace}/team"
         plan = settings.plan(
             settings.ClearmlSettings(abort_timeout="0s"), Path(), [flag], None, 100
         )
@@ -64,38 +64,40 @@ class Victim:
         server = await self.exits.enter_async_context(Server(keys))
         cluster = Cluster(
             self._kubectl.client,
-            world.by_kind[batch.Job],
-            world.pods_by_job.__getitem__,
-            world.workloads_by_job.first,
+            informers.by_kind[batch.Job],
+            informers.pods_by_job.__getitem__,
+            informers.workloads_by_job.first,
         )
         cluster.jobs = self.jobs
-        server._post = self._mortal(server._post)
+        server._post = self._with_crash_points(server._post)
         for call in ("create", "store_secret", "halt", "rearm", "close", "forget_disruption"):
-            setattr(cluster, call, self._mortal(getattr(cluster, call), call))
+            setattr(cluster, call, self._with_crash_points(getattr(cluster, call), call))
         return clearml_service.assemble(plan, keys, cluster, server)
 
-    def _mortal(self, call, name=None):
-        async def mortal(*arguments):
-            self._pass(name or arguments[0], "before")
+    def _with_crash_points(self, call, name=None):
+        async def wrapped(*arguments):
+            self._reach(name or arguments[0], "before")
             result = await call(*arguments)
-            self._pass(name or arguments[0], "after")
+            self._reach(name or arguments[0], "after")
             return result
 
-        return mortal
+        return wrapped
 
-    def _pass(self, call, side):
+    def _reach(self, call, side):
         self.points[point := (self.phase, call, side)] = None
-        if point == self.fatal:
+        if point == self.crash_at:
             raise Killed
 
 
-async def life_of_a_task(victim, clearml, kubectl, puppets):
+async def run_one_task(bridge, clearml, kubectl, kubelets):
     """It is enqueued, loses its first pod, and completes in its second."""
-    task = await clearml.enqueue(await clearml.queue(victim.name))
+    task = await clearml.enqueue(await clearml.queue(bridge.name))
 
     def live():
         return [
-            p for p in puppets.pods.values() if p["metadata"]["labels"][TASK] == task and is_live(p)
+            p
+            for p in kubelets.pods.values()
+            if p["metadata"]["labels"][TASK] == task and is_live(p)
         ]
 
     def running(other_than=None):
@@ -110,27 +112,27 @@ async def life_of_a_task(victim, clearml, kubectl, puppets):
         )
 
     def counted_once():
-        return not any(DISRUPTED in job.metadata.annotations for job in victim.jobs())
+        return not any(DISRUPTED in job.metadata.annotations for job in bridge.jobs())
 
-    async with victim.exits:
-        first = (await victim.until("started", running))["metadata"]["name"]
+    async with bridge.exits:
+        first = (await bridge.until("started", running))["metadata"]["name"]
         assert await clearml.begin(task)
         await kubectl.delete("Pod", first)
-        await victim.until("started again", lambda: running(first) and counted_once())
+        await bridge.until("started again", lambda: running(first) and counted_once())
         assert (await clearml.task(task))["status"] == "queued"
         assert await clearml.begin(task)
         await clearml.call("tasks.completed", task=task)
         # Its agent hangs on, so only the bridge can end its Job.
-        await victim.until("closed", lambda: not any(map(is_open, victim.jobs())))
-        await victim.look()
+        await bridge.until("closed", lambda: not any(map(is_open, bridge.jobs())))
+        await bridge.look()
 
     assert (await clearml.task(task))["status"] == "completed"
     # One Job and one pod for each of its two enqueueings.
-    assert [puppets.seen[job.metadata.name] for job in victim.jobs()] == [1, 1]
+    assert [kubelets.seen[job.metadata.name] for job in bridge.jobs()] == [1, 1]
 
 
 async def test_each_enqueueing_runs_once(
-    controller, clearml, gateway, kubectl, puppets, queue_name
+    controller, clearml, gateway, kubectl, kubelets, queue_name
 ):
     await kubectl.create(*queue())
     controller.program = (sys.executable, "-m", "tests.integrations.clearml.no_cleanup")
@@ -140,15 +142,15 @@ async def test_each_enqueueing_runs_once(
         asyncio.create_task(watch.follow()) for watch in await informers.load(kubectl.client)
     ]
     try:
-        unharmed = Victim(queue_name, None, informers, kubectl)
-        await life_of_a_task(unharmed, clearml, kubectl, puppets)
-        victims = [
-            Victim(f"{queue_name} {n}", p, informers, kubectl)
-            for n, p in enumerate(unharmed.points)
+        uncrashed = CrashingBridge(queue_name, None, informers, kubectl)
+        await run_one_task(uncrashed, clearml, kubectl, kubelets)
+        bridges = [
+            CrashingBridge(f"{queue_name} {n}", p, informers, kubectl)
+            for n, p in enumerate(uncrashed.points)
         ]
-        for start in range(0, len(victims), 16):
+        for start in range(0, len(bridges), 16):
             await asyncio.gather(
-                *(life_of_a_task(v, clearml, kubectl, puppets) for v in victims[start : start + 16])
+                *(run_one_task(v, clearml, kubectl, kubelets) for v in bridges[start : start + 16])
             )
     finally:
         for watch in watches:
@@ -156,5 +158,5 @@ async def test_each_enqueueing_runs_once(
 
     writes = {"create", "halt", "close", "forget_disruption"}
     writes |= {"tasks.update", "tasks.dequeue", "tasks.enqueue"}
-    assert {call for _, call, _ in unharmed.points} >= writes
-    assert [victim.fatal for victim in victims if victim.fatal] == []
+    assert {call for _, call, _ in uncrashed.points} >= writes
+    assert [bridge.crash_at for bridge in bridges if bridge.crash_at] == []

@@ -1,8 +1,8 @@
 """A random job of any kind. Its container's command tells the kubelets what it does."""
 
-from tests.faults.promises.picture import RESTARTS_WHOLE, TRAINING
-from tests.faults.promises.rest import IGNORED
-from tests.faults.story import stage
+from tests.faults.invariants.rest import IGNORED
+from tests.faults.invariants.snapshot import RESTARTS_WHOLE, TRAINING
+from tests.faults.scenario import objects
 from tests.support import manifests, training, volcano
 from tests.support.manifests import GPU, KUEUE, QUEUE
 
@@ -17,35 +17,35 @@ _POLICIES = (
 )
 
 
-def draw(chance, kind, name, beat, queues):
+def draw(chance, kind, name, tick, queues):
     """Its manifest, and whether it is likely to end."""
     (program,) = chance.choices(list(PROGRAMS), list(PROGRAMS.values()))
-    (gpus,) = chance.choices((1, 2, 4, stage.GPUS_PER_NODE + 1), (24, 12, 4, 1))
-    pods = chance.randint(1, 3 if gpus < stage.GPUS_PER_NODE else 2)
+    (gpus,) = chance.choices((1, 2, 4, objects.GPUS_PER_NODE + 1), (24, 12, 4, 1))
+    pods = chance.randint(1, 3 if gpus < objects.GPUS_PER_NODE else 2)
 
     def template(program=program):
-        command = [program, f"{chance.uniform(0.1, 2) * beat:.1f}"]
+        command = [program, f"{chance.uniform(0.1, 2) * tick:.1f}"]
         return manifests.template(
             containers=[manifests.container({"cpu": 1, GPU: gpus}, command=command)]
         )
 
     make = {"Job": _batch_job, "vcjob": _volcano_job}.get(kind, _training_job)
     manifest = make(chance, kind, name, pods, template)
-    _file(chance, kind, manifest, queues)
+    _choose_queue(chance, kind, manifest, queues)
     if program != "endless" and chance.random() < 0.3:
-        manifest["metadata"]["annotations"]["muster/estimate"] = f"{2 * beat}s"
-    return manifest, program not in ("endless", "no-image") and gpus <= stage.GPUS_PER_NODE
+        manifest["metadata"]["annotations"]["muster/estimate"] = f"{2 * tick}s"
+    return manifest, program not in ("endless", "no-image") and gpus <= objects.GPUS_PER_NODE
 
 
-def _file(chance, kind, manifest, queues):
+def _choose_queue(chance, kind, manifest, queues):
     """In some queue, with some priority."""
     meta, spec = manifest["metadata"], manifest["spec"]
     if kind == "Job" or chance.random() < 0.75:
         meta["labels"][QUEUE] = chance.choice(queues)
     else:
         holder = spec if kind == "vcjob" else spec["runPolicy"].setdefault("schedulingPolicy", {})
-        holder["queue"] = chance.choice((stage.VOLCANO_QUEUE, "default"))
-    if priority := chance.choice((None, *stage.PRIORITIES)):
+        holder["queue"] = chance.choice((objects.VOLCANO_QUEUE, "default"))
+    if priority := chance.choice((None, *objects.PRIORITIES)):
         meta["labels"][f"{KUEUE}/priority-class"] = priority
     if chance.random() < 0.05:
         meta["annotations"][IGNORED] = "rack"

@@ -9,32 +9,32 @@ QUEUES = ("a", "b", "c")
 VOLCANO_QUEUE = "v"
 PRIORITIES = {"low": -1, "high": 10}
 GPUS_PER_NODE = 4
-LONGEST_DEADLINE = 6  # beats
+LONGEST_DEADLINE = 6  # ticks
 
 
-def settings(chance, beat):
-    def beats(count):
-        return f"{count * beat}s"
+def settings(chance, tick):
+    def ticks(count):
+        return f"{count * tick}s"
 
-    backoff = {"backoffBaseSeconds": beat, "backoffMaxSeconds": 3 * beat, "backoffLimitCount": 2}
+    backoff = {"backoffBaseSeconds": tick, "backoffMaxSeconds": 3 * tick, "backoffLimitCount": 2}
     return {
-        "waitForPodsReady": {"timeout": beats(LONGEST_DEADLINE), "requeuingStrategy": backoff},
-        "placement": {"bindTimeout": beats(3)},
+        "waitForPodsReady": {"timeout": ticks(LONGEST_DEADLINE), "requeuingStrategy": backoff},
+        "placement": {"bindTimeout": ticks(3)},
         "recovery": {
-            "lostNodeTimeout": beats(1),
-            "brokenManifestTimeout": beats(2),
+            "lostNodeTimeout": ticks(1),
+            "brokenManifestTimeout": ticks(2),
             "maxDisruptions": 8,
         },
         "planning": {
-            "reserveAfter": chance.choice(("never", beats(2))),
-            "minRunTime": beats(chance.choice((0, 0, 1))),
+            "reserveAfter": chance.choice(("never", ticks(2))),
+            "minRunTime": ticks(chance.choice((0, 0, 1))),
         },
         "fairSharing": {"enable": chance.random() < 0.3},
     }
 
 
-def scenery(chance, queues, size):
-    """All that has no namespace."""
+def cluster_objects(chance, queues, size):
+    """The objects that have no namespace."""
     pooled = chance.random() < 0.5
     flavors = [manifests.flavor(pool, nodeLabels={"pool": pool}) for pool in POOLS]
     flavors = flavors if pooled else [manifests.flavor()]
@@ -51,12 +51,12 @@ def scenery(chance, queues, size):
     ]
 
 
-def furniture(chance, namespace, queues, size):
-    quota = [allowance(chance, size)] if namespace == "ops" else []
+def namespaced_objects(chance, namespace, queues, size):
+    quota = [resource_quota(chance, size)] if namespace == "ops" else []
     return [*map(manifests.local_queue, queues), *quota]
 
 
-def allowance(chance, size):
+def resource_quota(chance, size):
     hard = {"requests.cpu": str(chance.randint(3, 6) * size)}
     return manifests.manifest("v1", "ResourceQuota", "compute", spec={"hard": hard})
 

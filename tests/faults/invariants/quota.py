@@ -1,6 +1,6 @@
 """What the queues allow, worked out afresh from their specs."""
 
-from tests.faults.promises.picture import amounts
+from tests.faults.invariants.snapshot import amounts
 from tests.support.kubectl import dig
 
 VOLCANO = "volcano:"
@@ -11,13 +11,13 @@ def name_of(kind, queue):
     return {"Queue": VOLCANO, "Cohort": "cohort:"}.get(kind, "") + queue["metadata"]["name"]
 
 
-def allows(specs, usage, slot):
-    """Whether a queue may use what `usage` has in this slot. `specs` is by `name_of`."""
-    queue, _, resource = slot
+def allows(specs, usage, quota_key):
+    """Whether a queue may use what `usage` has under this key. `specs` is by `name_of`."""
+    queue, _, resource = quota_key
     if queue.startswith(VOLCANO):
         limit = amounts(dig(specs.get(queue), "capability")).get(resource)
-        return limit is None or usage[slot] <= limit
-    return specs.get(queue) is not None and _Tree(specs, usage, *slot[1:]).fits(queue)
+        return limit is None or usage[quota_key] <= limit
+    return specs.get(queue) is not None and _Tree(specs, usage, *quota_key[1:]).fits(queue)
 
 
 class _Tree:

@@ -1,4 +1,4 @@
-"""What a site puts in the way of writes: admission policies and webhooks of its own."""
+"""Admission policies and webhooks of a cluster's own, which refuse or change writes."""
 
 import base64
 import contextlib
@@ -14,17 +14,17 @@ from tests.support.waiting import until
 
 API = "admissionregistration.k8s.io/v1"
 BY_MUSTER = "request.userInfo.username == 'system:serviceaccount:muster-system:muster'"
-_PROBE = manifest("v1", "ConfigMap", "site-probe")
+_PROBE = manifest("v1", "ConfigMap", "probe")
 
 
 @contextlib.asynccontextmanager
-async def refusing(kubectl, resource, when=BY_MUSTER, message="the site says no"):
+async def refusing(kubectl, resource, when=BY_MUSTER, message="the policy says no"):
     """A policy for one namespace. `resource` may have a subresource, and `when` is CEL."""
     name = f"{kubectl.namespace}-{resource.replace('/', '-')}"
     spec = {
         "matchConstraints": _matching(kubectl, resource, "resourceRules"),
         "validations": [
-            {"expression": f"request.name != 'site-probe' && !({when})", "message": message}
+            {"expression": f"request.name != 'probe' && !({when})", "message": message}
         ],
     }
     policies = [
@@ -80,7 +80,7 @@ async def mutating(kubectl, folder, name, resource, respond):
 
     async with serving(handle, folder) as config:
         hook = _matching(kubectl, resource, "rules") | {
-            "name": "site.example.com",
+            "name": "admission.example.com",
             "clientConfig": config,
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",

@@ -38,11 +38,11 @@ class Kubelets:
         self._client, self._chance = client, chance
         self._work = WorkQueue(workers=16)
         self._due = {}  # by the pod's UID and what it is about to do
-        self._fates = {}  # by UID: an exit that cuts its program short
+        self._forced_exits = {}  # by UID: an exit that cuts its program short
         self.pods.listen(lambda _, pod: pod and pod.node and self._work.add(key_of(pod)))
 
     async def run(self):
-        await asyncio.gather(Watch(self._client, self.pods).follow(), self._work.run(self._tend))
+        await asyncio.gather(Watch(self._client, self.pods).follow(), self._work.run(self._sync))
 
     def live(self):
         return [pod for pod in self.pods.values() if pod.live]
@@ -54,17 +54,17 @@ class Kubelets:
         self.dead.discard(node)
         for pod in self.on(node):
             if rebooted:
-                self._fates[pod.metadata.uid] = 137, "ContainerStatusUnknown"
+                self._forced_exits[pod.metadata.uid] = 137, "ContainerStatusUnknown"
             self._work.add(key_of(pod))
 
     def crash_peers(self, lost):
         """As ranks do when one of them stops answering."""
         for pod in self.live():
             if pod.metadata.owner_references == lost.metadata.owner_references:
-                self._fates.setdefault(pod.metadata.uid, (1, "Error"))
+                self._forced_exits.setdefault(pod.metadata.uid, (1, "Error"))
                 self._work.add(key_of(pod))
 
-    async def _tend(self, key):
+    async def _sync(self, key):
         pod = self.pods.get(*key)
         if pod is None or not pod.node or pod.node in self.dead:
             return
@@ -84,8 +84,8 @@ class Kubelets:
             return self._after(pod, "stop", self._chance.expovariate(1)) and _exit(pod, code)
         if pod.status["phase"] == "Pending":
             return self._start(pod, program)
-        if fate := self._fates.pop(pod.metadata.uid, None):
-            return _exit(pod, *fate)
+        if forced := self._forced_exits.pop(pod.metadata.uid, None):
+            return _exit(pod, *forced)
         crashes = pod.status["containerStatuses"][0]["restartCount"]
         looping = crashes and not pod.metadata.owner_references  # nobody would ever stop it
         if program == "endless" or looping or not self._after(pod, crashes, float(seconds)):

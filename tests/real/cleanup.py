@@ -1,6 +1,6 @@
 """Removes the cluster's cgroups and disks once the tests have ended, however they ended.
 
-Processes, mounts and networks need no janitor: the kernel ends them with the tests' process.
+Processes, mounts and networks need no cleanup: the kernel ends them with the tests' process.
 """
 
 import contextlib
@@ -16,8 +16,8 @@ PATIENCE = 60
 
 
 @contextlib.contextmanager
-def on_duty(disks, cgroup_folders):
-    janitor = subprocess.Popen(
+def afterwards(disks, cgroup_folders):
+    process = subprocess.Popen(
         [sys.executable, "-m", __name__, disks, *cgroup_folders],
         cwd=Path(__file__).parents[2],
         stdin=subprocess.PIPE,
@@ -26,8 +26,8 @@ def on_duty(disks, cgroup_folders):
     try:
         yield
     finally:
-        janitor.communicate()
-    assert janitor.returncode == 0, f"some of these are left: {cgroup_folders}"
+        process.communicate()
+    assert process.returncode == 0, f"some of these are left: {cgroup_folders}"
 
 
 def main(disks, *cgroup_folders):

@@ -18,7 +18,7 @@ LATEST_LANDING = 1.0  # seconds for which the server may go on with a write whos
 
 
 @dataclass
-class Weather:
+class FaultRates:
     """How likely each thing is to happen to a request."""
 
     refused: float = 0
@@ -27,9 +27,9 @@ class Weather:
     crash: float = 0  # just before a write lands, or just after
 
 
-class Wire(Transport):
-    def __init__(self, server, chance, weather=None):
-        self.weather = weather or Weather()
+class Network(Transport):
+    def __init__(self, server, chance, fault_rates=None):
+        self.fault_rates = fault_rates or FaultRates()
         self.on_crash = lambda: None
         self.on_write = lambda request: None
         self.cut_until = 0.0
@@ -46,16 +46,16 @@ class Wire(Transport):
         return None
 
     async def _send(self, request, credential, allowed):
-        loop, weather, chance = asyncio.get_running_loop(), self.weather, self._chance
+        loop, fault_rates, chance = asyncio.get_running_loop(), self.fault_rates, self._chance
         if loop.time() < self.cut_until:
             await asyncio.sleep(min(self.cut_until - loop.time(), 5))
             raise Unreachable("the network is down")
-        if chance.random() < weather.refused:
+        if chance.random() < fault_rates.refused:
             code = chance.choice((429, 500, 503))
             return _Reply(code, failure(code, "the server is in trouble"))
-        there = chance.uniform(0, 3 if chance.random() < weather.slow else 0.01)
-        lost = chance.random() < weather.lost_reply
-        crash = request.writes and chance.random() < weather.crash
+        there = chance.uniform(0, 3 if chance.random() < fault_rates.slow else 0.01)
+        lost = chance.random() < fault_rates.lost_reply
+        crash = request.writes and chance.random() < fault_rates.crash
         if lost or crash:
             there = chance.uniform(0, LATEST_LANDING) if chance.random() < 0.5 else 0
         arrival = loop.create_future()
@@ -67,7 +67,7 @@ class Wire(Transport):
             await asyncio.sleep(0.005)
             raise LostReply("the connection broke")
         answer = await arrival
-        if chance.random() < weather.slow:
+        if chance.random() < fault_rates.slow:
             await asyncio.sleep(chance.uniform(0, 3))
         return _Reply(*answer)
 

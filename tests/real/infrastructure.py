@@ -28,7 +28,7 @@ class _Plane(ControlPlane):
         return child
 
 
-class Site:
+class Infrastructure:
     def __init__(self, folder, programs):
         self.programs = programs
         self.logs = folder / "logs"

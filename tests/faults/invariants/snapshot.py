@@ -13,7 +13,7 @@ KINDS = (*JOBS, *QUEUES, "Workload", "Pod", "Node", "ResourceQuota", "Command")
 RESTARTS_WHOLE = {"events": ["PodFailed", "PodEvicted"], "action": "RestartJob"}
 
 
-class Promise(Enum):
+class Invariant(Enum):
     NEVER_STUCK = "never stuck"
     NEVER_LEAKS = "never leaks"
     NEVER_OVERSPENDS = "never overspends"
@@ -24,15 +24,15 @@ class Promise(Enum):
     QUIET = "writes cease"
 
 
-class Broken(Exception):
-    def __init__(self, promise, stored, text):
+class Violation(Exception):
+    def __init__(self, invariant, stored, text):
         if meta := stored and stored["metadata"]:
             text = f"{stored['kind']} {meta['name']} at version {meta['resourceVersion']} {text}"
-        super().__init__(f"{promise.value}: {text}")
-        self.promise = promise
+        super().__init__(f"{invariant.value}: {text}")
+        self.invariant = invariant
 
 
-class Picture:
+class Snapshot:
     def __init__(self):
         self.jobs = {}  # by UID
         self._named = defaultdict(dict)  # by kind, then by namespace and name
@@ -60,7 +60,7 @@ class Picture:
     def get(self, kind, name, namespace=""):
         return self._named[kind].get((namespace, name))
 
-    def entries(self, uid):
+    def workloads(self, uid):
         return list(self._of_job["Workload", uid].values())
 
     def live_pods(self, uid):
@@ -116,12 +116,12 @@ def requests(*pods):
     return sum((amounts(dig(each, "resources.requests")) for each in containers), Counter())
 
 
-def sizes(entry):
+def sizes(workload):
     """By role: the fewest and the most pods that a Workload still needs."""
-    spare = {each["name"]: each["count"] for each in dig(entry, "status.reclaimablePods") or ()}
-    resizable = not entry["metadata"]["name"].startswith("job-") or is_volcanos(entry)
+    spare = {each["name"]: each["count"] for each in dig(workload, "status.reclaimablePods") or ()}
+    resizable = not workload["metadata"]["name"].startswith("job-") or is_volcanos(workload)
     found = {}
-    for each in entry["spec"].get("podSets") or ():
+    for each in workload["spec"].get("podSets") or ():
         name = each.get("name", "main")
         most = each.get("count", 1) - spare.get(name, 0)
         least = each.get("minCount", each.get("count", 1)) - resizable * spare.get(name, 0)
@@ -129,32 +129,32 @@ def sizes(entry):
     return found
 
 
-def is_volcanos(entry):
-    owners = entry["metadata"].get("ownerReferences") or ()
+def is_volcanos(workload):
+    owners = workload["metadata"].get("ownerReferences") or ()
     return any("volcano" in owner["apiVersion"] for owner in owners)
 
 
-def is_charged(entry):
-    return bool(entry and dig(entry, "status.admission")) and not holds(entry, "Finished")
+def is_charged(workload):
+    return bool(workload and dig(workload, "status.admission")) and not holds(workload, "Finished")
 
 
-def charge(entry):
+def charge(workload):
     """By queue, flavor and resource."""
     found = Counter()
-    if not is_charged(entry):
+    if not is_charged(workload):
         return found
-    admission, needs = entry["status"]["admission"], sizes(entry)
+    admission, needs = workload["status"]["admission"], sizes(workload)
     for each in admission.get("podSetAssignments") or ():
         count = each["count"]
         kept = min(count, needs.get(each.get("name", "main"), (0, count))[1])
         for resource, amount in amounts(each.get("resourceUsage")).items():
             if amount and kept:
-                slot = admission["clusterQueue"], each["flavors"][resource], resource
-                found[slot] += amount * kept // count
+                quota_key = admission["clusterQueue"], each["flavors"][resource], resource
+                found[quota_key] += amount * kept // count
     return found
 
 
-def paid_for(*entries):
+def paid_for(*workloads):
     """By resource."""
-    charges = (each for entry in entries for each in charge(entry).items())
+    charges = (each for workload in workloads for each in charge(workload).items())
     return sum((Counter({resource: n}) for (*_, resource), n in charges), Counter())

@@ -19,10 +19,10 @@ _WRITES = ("POST", "PATCH", "PATCH", "DELETE")
 _WATCHED = ("/pods$", "/workloads$", "jobs$", "/nodes$", "queues$", "")
 
 
-class Crew:
+class Replicas:
     def __init__(self, client, chance):
         self.tally = Counter()
-        self.replicas = {}  # each with its proxy
+        self.proxies = {}  # by replica
         self._client, self._chance = client, chance
 
     @contextlib.asynccontextmanager
@@ -37,13 +37,13 @@ class Crew:
                     "leaderElection": {"leaseDuration": f"{LEASE_SECONDS}s"}
                 }
                 stack.push_async_callback(replica.kill)
-                self.replicas[replica] = proxy
+                self.proxies[replica] = proxy
             stack.callback(asyncio.create_task(self._keep_alive()).cancel)
             yield self
 
     def writes(self):
         """How many have been sent, but for the Lease's."""
-        return sum(len(proxy.writes("^(?!.*/leases)")) for proxy in self.replicas.values())
+        return sum(len(proxy.writes("^(?!.*/leases)")) for proxy in self.proxies.values())
 
     async def kill_the_leader(self):
         await (await self._leader()).kill()
@@ -58,7 +58,7 @@ class Crew:
         self.tally["freezes"] += 1
 
     async def disturb_the_network(self):
-        chance, proxy = self._chance, self.replicas[await self._leader()]
+        chance, proxy = self._chance, self.proxies[await self._leader()]
         method, times, watched = (
             chance.choice(_WRITES),
             chance.randint(1, 8),
@@ -85,7 +85,7 @@ class Crew:
             with contextlib.suppress(KubeError):
                 lease = await self._client.get(LEASES, Key("kube-system", LEASE), Json)
                 said = f"leading, as {dig(lease, 'spec.holderIdentity')}"
-                present = ((each, each.log.rpartition("standing for")[2]) for each in self.replicas)
+                present = ((each, each.log.rpartition("standing for")[2]) for each in self.proxies)
                 return next((each for each, log in present if each.running and said in log), None)
             return None
 
@@ -93,7 +93,7 @@ class Crew:
 
     async def _keep_alive(self):
         while True:
-            for replica in self.replicas:
+            for replica in self.proxies:
                 if not replica.running:
                     replica.launch()
             await asyncio.sleep(0.5)

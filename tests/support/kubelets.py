@@ -24,7 +24,7 @@ def is_live(pod):
     return not ended and pod["metadata"].get("deletionGracePeriodSeconds") != 0
 
 
-class Puppets:
+class FakeKubelets:
     """A bound pod becomes ready, and a deleted one ends, unless its job is listed otherwise."""
 
     def __init__(self, kubectl):

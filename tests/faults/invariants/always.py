@@ -3,13 +3,13 @@
 import itertools
 from collections import Counter, defaultdict
 
-from tests.faults.promises import quota
-from tests.faults.promises.picture import (
+from tests.faults.invariants import quota
+from tests.faults.invariants.snapshot import (
     JOBS,
     RESTARTS_WHOLE,
-    Broken,
-    Picture,
-    Promise,
+    Invariant,
+    Snapshot,
+    Violation,
     charge,
     holds,
     is_batch,
@@ -25,66 +25,70 @@ from tests.faults.promises.picture import (
 from tests.support.kubectl import dig
 
 
-class Witness:
+class Checker:
     def __init__(self):
-        self.picture = Picture()
+        self.snapshot = Snapshot()
         self._usage = Counter()
-        self._editions = _Editions()
-        self._known_when_waiting = {}  # by Workload: the editions that muster had acknowledged
+        self._queue_specs = _QueueSpecs()
+        self._known_when_waiting = {}  # by Workload: the queue specs that muster had acknowledged
         self._started = Counter()  # how often each batch Job has been unsuspended
         self._resized = set()  # batch Jobs, since then
         self._to_blame = set()  # jobs whose own program has failed
         self._commanded = set()  # by namespace and name
 
     def see(self, kind, stored, gone=False):
-        """Raises `Broken`."""
-        old = self.picture.take(kind, stored, gone)
+        """Raises `Violation`."""
+        old = self.snapshot.take(kind, stored, gone)
         new = None if gone else stored
         if kind in ("ClusterQueue", "Cohort", "Queue"):
-            self._editions.note(quota.name_of(kind, stored), new)
+            self._queue_specs.note(quota.name_of(kind, stored), new)
         elif kind == "Workload":
-            self._entry_changed(stored, old, new)
+            self._workload_changed(stored, old, new)
         elif kind == "Pod" and new and job_uid(new):
             self._pod_changed(old, new)
         elif kind in JOBS and old and new:
-            (self._batch_job_changed if is_batch(new) else self._made_job_changed)(old, new)
+            (self._batch_job_changed if is_batch(new) else self._managed_job_changed)(old, new)
         elif kind == "Command":
             self._commanded.add((stored["metadata"]["namespace"], stored["target"]["name"]))
 
-    def _entry_changed(self, stored, old, new):
+    def _workload_changed(self, stored, old, new):
         before, after, uid = charge(old), charge(new), stored["metadata"]["uid"]
         self._usage.subtract(before)
         self._usage.update(after)
-        for slot in after - before:
-            known = self._editions.since(self._known_when_waiting.get(uid, {}))
-            if not any(quota.allows(specs, self._usage, slot) for specs in known):
-                text = f"brings {'/'.join(slot)} to {self._usage[slot]}, which is over quota"
-                raise Broken(Promise.NEVER_OVERSPENDS, stored, text)
+        for quota_key in after - before:
+            known = self._queue_specs.since(self._known_when_waiting.get(uid, {}))
+            if not any(quota.allows(specs, self._usage, quota_key) for specs in known):
+                text = (
+                    f"brings {'/'.join(quota_key)} to {self._usage[quota_key]}, which is over quota"
+                )
+                raise Violation(Invariant.NEVER_OVERSPENDS, stored, text)
         if before - after and (short := self._unpaid(job_uid(stored))):
-            raise Broken(Promise.NEVER_OVERSPENDS, stored, f"no longer pays for {short} in use")
+            raise Violation(
+                Invariant.NEVER_OVERSPENDS, stored, f"no longer pays for {short} in use"
+            )
         if is_charged(new) and not is_charged(old):
             self._admitted(new)
         if old is None or before != after:
-            self._known_when_waiting[uid] = dict(self._editions.acknowledged)
+            self._known_when_waiting[uid] = dict(self._queue_specs.acknowledged)
 
-    def _admitted(self, entry):
-        if sum(map(is_charged, self.picture.entries(job_uid(entry)))) > 1:
-            raise Broken(Promise.ONCE, entry, "is the second admission of its job")
-        assignments = entry["status"]["admission"]["podSetAssignments"]
+    def _admitted(self, workload):
+        if sum(map(is_charged, self.snapshot.workloads(job_uid(workload)))) > 1:
+            raise Violation(Invariant.ONCE, workload, "is the second admission of its job")
+        assignments = workload["status"]["admission"]["podSetAssignments"]
         given = {each.get("name", "main"): each["count"] for each in assignments}
-        if any(given.get(role, 0) < least for role, (least, _) in sizes(entry).items()):
-            raise Broken(Promise.ALL_OR_NOTHING, entry, f"is admitted with only {given}")
+        if any(given.get(role, 0) < least for role, (least, _) in sizes(workload).items()):
+            raise Violation(Invariant.ALL_OR_NOTHING, workload, f"is admitted with only {given}")
 
     def _unpaid(self, uid):
         """Kubernetes replaces a Job's pod while that still terminates, and follows its resizing."""
-        pods, paid = self.picture.live_pods(uid), paid_for(*self.picture.entries(uid))
+        pods, paid = self.snapshot.live_pods(uid), paid_for(*self.snapshot.workloads(uid))
         if paid:
             pods = [p for p in pods if _attempt(p) or not (is_deleting(p) or uid in self._resized)]
         return dict(requests(*pods) - paid)
 
     def _pod_changed(self, old, new):
         uid = job_uid(new)
-        job = self.picture.jobs.get(uid)
+        job = self.snapshot.jobs.get(uid)
         if _has_failed_by_itself(new):
             self._to_blame.add(uid)
         if old or not is_live(new):
@@ -94,11 +98,11 @@ class Witness:
         if self._started[uid] and stopped:
             return
         if job and outcome(job):
-            raise Broken(Promise.ONCE, new, "is made for a job that has ended")
+            raise Violation(Invariant.ONCE, new, "is made for a job that has ended")
         if short := self._unpaid(uid):
-            raise Broken(Promise.NEVER_OVERSPENDS, new, f"is made, with {short} not charged")
-        if job and len({*map(_attempt, _coupled(job, self.picture.live_pods(uid)))}) > 1:
-            raise Broken(Promise.ONCE, new, "is made while a pod of another attempt lives")
+            raise Violation(Invariant.NEVER_OVERSPENDS, new, f"is made, with {short} not charged")
+        if job and len({*map(_attempt, _coupled(job, self.snapshot.live_pods(uid)))}) > 1:
+            raise Violation(Invariant.ONCE, new, "is made while a pod of another attempt lives")
 
     def _batch_job_changed(self, old, new):
         uid = new["metadata"]["uid"]
@@ -108,30 +112,35 @@ class Witness:
             return
         self._started[uid] += 1
         self._resized.discard(uid)
-        if not any(map(is_charged, self.picture.entries(uid))):
-            raise Broken(Promise.NEVER_OVERSPENDS, new, "is started with no admission")
+        if not any(map(is_charged, self.snapshot.workloads(uid))):
+            raise Violation(Invariant.NEVER_OVERSPENDS, new, "is started with no admission")
         if self._started[uid] > 1 and "muster/once" in new["metadata"]["annotations"]:
-            raise Broken(Promise.ONCE, new, "is started again, though it is to run once")
+            raise Violation(Invariant.ONCE, new, "is started again, though it is to run once")
 
-    def _made_job_changed(self, old, new):
-        meta, life = new["metadata"], dig(new, "status.muster") or {}
+    def _managed_job_changed(self, old, new):
+        meta, state = new["metadata"], dig(new, "status.muster") or {}
         if is_deleting(old) and old.get("status") != new.get("status"):
-            raise Broken(Promise.NEVER_STUCK, new, "is being deleted, and is run all the same")
+            raise Violation(Invariant.NEVER_STUCK, new, "is being deleted, and is run all the same")
         if outcome(old) not in (None, outcome(new)):
-            raise Broken(Promise.ONCE, new, f"had ended as {outcome(old)}, and has not now")
-        causes = [each for each in life.get("history", ()) if each["blame"] == "Machine"]
-        if life.get("disruptions", 0) > (dig(old, "status.muster.disruptions") or 0) and not causes:
-            raise Broken(Promise.MACHINES, new, "was disrupted, and does not say by what")
+            raise Violation(Invariant.ONCE, new, f"had ended as {outcome(old)}, and has not now")
+        causes = [each for each in state.get("history", ()) if each["blame"] == "Machine"]
+        if (
+            state.get("disruptions", 0) > (dig(old, "status.muster.disruptions") or 0)
+            and not causes
+        ):
+            raise Violation(Invariant.MACHINES, new, "was disrupted, and does not say by what")
         if meta["uid"] in self._to_blame or (meta["namespace"], meta["name"]) in self._commanded:
             return
-        if life.get("retries"):
-            raise Broken(Promise.MACHINES, new, "has spent a retry, and its program never failed")
-        if outcome(new) == "Failed" and "has been disrupted" not in life.get("message", ""):
-            text = f"has failed, and its program never did: {life.get('message')}"
-            raise Broken(Promise.MACHINES, new, text)
+        if state.get("retries"):
+            raise Violation(
+                Invariant.MACHINES, new, "has spent a retry, and its program never failed"
+            )
+        if outcome(new) == "Failed" and "has been disrupted" not in state.get("message", ""):
+            text = f"has failed, and its program never did: {state.get('message')}"
+            raise Violation(Invariant.MACHINES, new, text)
 
 
-class _Editions:
+class _QueueSpecs:
     """An edit of a queue binds muster once that queue's status has shown it."""
 
     def __init__(self):
@@ -149,7 +158,7 @@ class _Editions:
             self.acknowledged[name] = len(specs) - 1
 
     def since(self, acknowledged):
-        """Every setup that muster may have gone by, the newest first."""
+        """Every queue config that muster may have used, the newest first."""
         choices = [specs[acknowledged.get(name, 0) :][::-1] for name, specs in self._specs.items()]
         return (dict(zip(self._specs, each, strict=True)) for each in itertools.product(*choices))
 

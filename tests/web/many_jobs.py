@@ -11,13 +11,13 @@ from muster.view.sight import Sight
 from muster.web import server
 from muster.web.keys import Keys
 from muster.web.mirror import Mirror
-from tests.web import scenery
-from tests.web.scenery import NOW
+from tests.web import objects
+from tests.web.objects import NOW
 
 
 def jobs(count):
     """One in ten runs, and the rest wait."""
-    return [scenery.job(f"sweep-{n}", age=n, admitted=n % 10 == 0 and NOW) for n in range(count)]
+    return [objects.job(f"sweep-{n}", age=n, admitted=n % 10 == 0 and NOW) for n in range(count)]
 
 
 @contextlib.asynccontextmanager
