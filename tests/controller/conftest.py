@@ -72,7 +72,7 @@ async def controller(plane, kubectl, kubelets, tmp_path):
         with contextlib.suppress(NotFound):
             await kubectl.delete("MutatingWebhookConfiguration", "muster")
     assert "Traceback" not in controller.log
-    assert controller.may_be_forbidden or "is forbidden: User" not in controller.log
+    assert controller.forbidden == []
 
 
 @pytest.fixture

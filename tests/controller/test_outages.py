@@ -9,7 +9,15 @@ import pytest
 from muster.local.control_plane import Component
 from tests.support.controller import Controller
 from tests.support.kubectl import condition, dig
-from tests.support.manifests import job, manifest, priority_class, queue, template, workload
+from tests.support.manifests import (
+    job,
+    local_queue,
+    manifest,
+    priority_class,
+    queue,
+    template,
+    workload,
+)
 from tests.support.waiting import until
 
 
@@ -49,8 +57,12 @@ async def test_kill_9(muster, kubectl, kubelets):
 
 async def test_a_restart_of_the_api_server(plane, muster, kubectl, kubelets):
     await one_runs_and_one_waits(kubectl, kubelets)
-    muster.may_be_forbidden = True  # the server answers before it has read the roles
-    await plane.restart(Component.API_SERVER, kill=True)
+    # A booting API server answers before it has read the roles, so until it is ready a 403 is no
+    # fault of muster's. The wait for one write lets the controller log the last of those replies.
+    with muster.excusing_forbidden():
+        await plane.restart(Component.API_SERVER, kill=True)
+        await kubectl.create(local_queue("after-the-restart"))
+        await kubectl.until("LocalQueue", "after-the-restart", lambda found: "status" in found)
     await kubelets.finish("first")
     await both_ran_in_turn(kubectl, kubelets)
 

@@ -1,7 +1,9 @@
 """The real `muster controller`, as a process."""
 
+import contextlib
 import json
 import os
+import re
 import signal
 import sys
 import tempfile
@@ -22,7 +24,7 @@ class Controller:
         self.flags = ["--no-leader-elect"]
         self.settings = {}
         self.process = None
-        self.may_be_forbidden = False
+        self._excused = range(0)  # the positions in the log at which a 403 is no fault
         self._port = Port()
         self._log = folder / f"{name}.log"
         self._config = folder / f"{name}.yaml"
@@ -34,6 +36,19 @@ class Controller:
     @property
     def log(self):
         return self._log.read_text() if self._log.exists() else ""
+
+    @property
+    def forbidden(self):
+        """The lines of the log that tell of a right that the controller lacks."""
+        found = re.finditer(r"(?m)^.*is forbidden: User.*", self.log)
+        return [line[0] for line in found if line.start() not in self._excused]
+
+    @contextlib.contextmanager
+    def excusing_forbidden(self):
+        """What is logged during this block does not count as `forbidden`."""
+        start = len(self.log)
+        yield
+        self._excused = range(start, len(self.log))
 
     def launch(self):
         self._config.write_text(json.dumps(self.settings))

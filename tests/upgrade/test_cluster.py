@@ -248,4 +248,4 @@ async def test_jobs_go_on_where_the_release_left_them(
     await kubectl.usage("team", {})
     assert await controller.stop() == 0
     assert "Traceback" not in controller.log
-    assert "is forbidden: User" not in controller.log
+    assert controller.forbidden == []

@@ -122,7 +122,8 @@ async def run_one_task(bridge, clearml, kubectl, kubelets):
         assert (await clearml.task(task))["status"] == "queued"
         assert await clearml.begin(task)
         await clearml.call("tasks.completed", task=task)
-        # Its agent hangs on, so only the bridge can end its Job.
+        # The pod never exits, so only the bridge can end the Job. Every run therefore calls `halt`,
+        # and none can miss that crash point.
         await bridge.until("closed", lambda: not any(map(is_open, bridge.jobs())))
         await bridge.look()
 
@@ -159,4 +160,5 @@ async def test_each_enqueueing_runs_once(
     writes = {"create", "halt", "close", "forget_disruption"}
     writes |= {"tasks.update", "tasks.dequeue", "tasks.enqueue"}
     assert {call for _, call, _ in uncrashed.points} >= writes
+    # Each bridge has reached its crash point, with no exception.
     assert [bridge.crash_at for bridge in bridges if bridge.crash_at] == []
