@@ -10,10 +10,11 @@ from typing import Any
 import msgspec
 
 from muster import __version__
+from muster.api import installation
 from muster.api.kueue.workload import Workload
 from muster.api.schema import crd
 from muster.controller.config import LeaderElection
-from muster.install.manifests import deployment, installed_values, names, release
+from muster.install.manifests import deployment, installed_values, release
 from muster.install.manifests.values import CONFIG_FILE, Values, spelled
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.resource import resource_of
@@ -83,17 +84,17 @@ def _helpers() -> str:
     (managed_by,) = crd.MANAGED_BY
     facts = {
         "defaults": spelled(Values()),
-        "name": names.NAME,
-        "binding": names.CONTROLLER,
+        "name": installation.NAME,
+        "binding": installation.CONTROLLER,
         "files": deployment.FILES,
         "configFile": CONFIG_FILE,
         "container": installed_values.CONTAINER,
         "ofPod": installed_values.OF_POD,
         "ofContainer": installed_values.OF_CONTAINER,
-        "lease": names.LEASE,
-        "heartbeat": f"{names.HEARTBEAT_NAMESPACE}/{names.HEARTBEAT}",
+        "lease": installation.LEASE,
+        "heartbeat": f"{installation.HEARTBEAT_NAMESPACE}/{installation.HEARTBEAT}",
         "leaseNamespace": LeaderElection().resource_namespace,
-        "podIdentity": f"^({names.POD_IDENTITY})$",
+        "podIdentity": f"^({installation.POD_IDENTITY})$",
         "managedBy": managed_by,
         "ledger": str(resource_of(Workload)),
         "rivals": rivals,

@@ -18,12 +18,12 @@ from muster.core.model.gang import Role
 from muster.core.model.queues import Flavor
 from muster.core.model.resources import ONE, PODS, FlavorResource, Resources
 from muster.core.model.wait_reason import WaitReason
+from muster.core.nomination import flavor_assigner, nominate
+from muster.core.nomination.fit import FitMode
 from muster.core.preemption import fair_sharing
 from muster.core.preemption import preemptor as preemption
 from muster.core.preemption.preemptor import Result, _attempt, choose_victims
 from muster.core.preemption.simulation import Preemptor, Simulation
-from muster.core.scheduler import flavor_assigner, nominate
-from muster.core.scheduler.fit import FitMode
 
 
 class Habit(Enum):

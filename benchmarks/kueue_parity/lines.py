@@ -8,15 +8,15 @@ from msgspec.structs import replace
 
 from benchmarks.kueue_parity.habits import Habit
 from benchmarks.kueue_parity.scans import Scans
-from muster.core.cache.assumed import Assumed
 from muster.core.cache.cache import Cache
 from muster.core.model.gang import Gang
 from muster.core.model.queues import PreemptionPolicy, Queue
 from muster.core.model.wait_reason import WaitReason
+from muster.core.nomination.fit import FitMode
+from muster.core.nomination.nominate import nominate
+from muster.core.nomination.nomination import Nomination, is_viable
 from muster.core.queue.pending import route
-from muster.core.scheduler.fit import FitMode
-from muster.core.scheduler.nominate import nominate
-from muster.core.scheduler.nomination import Nomination, is_viable
+from muster.core.scheduler.assumed import Assumed
 
 LONGEST_SCAN = 6  # tries in which a gang's bookmarks come full circle
 

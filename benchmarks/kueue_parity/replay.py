@@ -14,14 +14,14 @@ from benchmarks.kueue_parity.lines import LONGEST_SCAN, Lines
 from benchmarks.kueue_parity.position import Position
 from benchmarks.kueue_parity.scenario import ENDLESS, MAX_EVICTIONS, NAMESPACE, Outcome, Share
 from muster.api.kueue.evictions import SPELLINGS
-from muster.core.cache.assumed import Assumed
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.admission import EvictionReason
 from muster.core.model.gang import Gang
 from muster.core.model.queues import StopPolicy
 from muster.core.model.resources import Usage
-from muster.core.scheduler.nomination import Nomination, shares_if_admitted
+from muster.core.nomination.nomination import Nomination, shares_if_admitted
+from muster.core.scheduler.assumed import Assumed
 from muster.core.scheduler.ordering import NominationOrder
 
 _NOW = 100.0  # later than every earlier admission

@@ -11,10 +11,10 @@ from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import Flavor, Queue, ResourceGroup
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitReason
-from muster.core.scheduler import flavor_assigner, nominate
-from muster.core.scheduler.fit import Fit, FitMode, Need
-from muster.core.scheduler.flavor_assigner import FlavorAssignment
-from muster.core.scheduler.nomination import Nomination
+from muster.core.nomination import flavor_assigner, nominate
+from muster.core.nomination.fit import Fit, FitMode, Need
+from muster.core.nomination.flavor_assigner import FlavorAssignment
+from muster.core.nomination.nomination import Nomination
 
 _Bookmarks = dict[tuple[str, ResourceGroup], int]  # how many flavors each role has been through
 

@@ -7,6 +7,7 @@ from collections import Counter
 from msgspec import Struct
 from msgspec.structs import replace
 
+from muster.core.estimation.virtual_run import EventKind, VirtualRun
 from muster.core.model.constraints import HOSTNAME, NODE_NAME
 from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import (
@@ -23,7 +24,6 @@ from muster.core.model.queues import (
 from muster.core.model.resources import ONE, FlavorResource, Resources
 from muster.core.placement.feasible_nodes import Node
 from muster.core.placement.nodes import PodInfo
-from muster.core.planning.virtual_run import EventKind, VirtualRun
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import WorkloadInfo
 

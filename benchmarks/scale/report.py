@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from benchmarks.scale.cluster import Scenario
 from benchmarks.scale.trial import Trial
-from muster.core.planning.virtual_run import EventKind
+from muster.core.estimation.virtual_run import EventKind
 
 
 def play(case: str, scenario: Scenario, warm_up: int, ends: int) -> None:

@@ -13,8 +13,8 @@ import psutil
 from msgspec.structs import replace
 
 from benchmarks.scale.cluster import Cluster, Scenario, role
+from muster.core.estimation.estimate import Snapshot
 from muster.core.model.queues import Timing
-from muster.core.planning.estimate import Snapshot
 
 RARELY = 10  # ends for each deletion, and for each change of a node
 COSTLY = 3  # times that each of the large things is tried

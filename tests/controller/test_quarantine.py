@@ -10,8 +10,8 @@ import pytest
 from muster.controller import config as controller_config
 from muster.controller.runtime.leader import Leader
 from muster.controller.state import quarantine
+from muster.core.nomination.nominate import nominate
 from muster.core.scheduler import cycle, resize
-from muster.core.scheduler.nominate import nominate
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from tests.support.manifests import job, queue

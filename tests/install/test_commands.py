@@ -9,13 +9,14 @@ from datetime import timedelta
 import pytest
 from aiohttp import web
 
+from muster.api import installation
 from muster.cli.commands.install import install, uninstall
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
 from muster.controller.runtime.http import listening
 from muster.controller.webhook import certs
 from muster.install import apply as install_apply
-from muster.install.manifests import names, release
+from muster.install.manifests import release
 from muster.install.manifests.values import Values
 from muster.install.uninstall import FINALIZERS
 from muster.kube import kubeconfig
@@ -120,8 +121,8 @@ async def test_install_upgrade_and_uninstall(muster, kubectl, proxy):
 
 
 async def test_replicas_are_trusted_through_renewals_and_a_wiped_bundle(plane, kubectl):
-    admin, service = kubectl.client, Key(names.NAMESPACE, names.NAME)
-    (hook,) = release.parts(names.NAMESPACE, release.blanks_of(Values()))["webhook"]
+    admin, service = kubectl.client, Key(installation.NAMESPACE, installation.NAME)
+    (hook,) = release.parts(installation.NAMESPACE, release.blanks_of(Values()))["webhook"]
     await accounts.grant(plane)
     await install_apply.apply(admin, [hook])
 
@@ -164,8 +165,8 @@ async def test_replicas_are_trusted_through_renewals_and_a_wiped_bundle(plane, k
 
         await admin.delete(*install_apply.address(hook))
         await steady.look()
-        assert await kubectl.get("MutatingWebhookConfiguration", names.WEBHOOK) is None
-    await admin.delete(install_apply.BINDINGS, Key("", names.CONTROLLER))
+        assert await kubectl.get("MutatingWebhookConfiguration", installation.WEBHOOK) is None
+    await admin.delete(install_apply.BINDINGS, Key("", installation.CONTROLLER))
 
 
 def test_a_replica_that_restarts_for_ever_neither_bloats_the_bundle_nor_crowds_out_its_peer():

@@ -5,12 +5,12 @@ import subprocess
 
 import pytest
 
+from muster.api.installation import NAMESPACE
 from muster.cli.commands.install import install, uninstall
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
 from muster.install import apply as install_apply
 from muster.install.manifests import release as deploy
-from muster.install.manifests.names import NAMESPACE
 from muster.install.manifests.values import Values, read_values, spelled
 from muster.kube.resource import Json
 from tests.cli.shell import ROOT, Shell, environment

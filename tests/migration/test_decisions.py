@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from muster.api.k8s.lease import Lease
 from muster.api.k8s.meta import BadField, reader
 from muster.api.kueue.queues import ClusterQueue, LocalQueue, ResourceFlavor
 from muster.api.kueue.workload import Workload
@@ -38,7 +39,7 @@ def deployment(image):
 
 def lease(name):
     spec = {"holderIdentity": "a", "renewTime": "1970-01-01T00:01:40Z", "leaseDurationSeconds": 15}
-    return read(incumbents.Lease, manifests.manifest("", "Lease", name, spec=spec))
+    return read(Lease, manifests.manifest("", "Lease", name, spec=spec))
 
 
 def definition(plural, group):

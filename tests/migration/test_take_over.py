@@ -6,11 +6,11 @@ from base64 import b64decode
 
 import pytest
 
+from muster.api.installation import CONTROLLER
 from muster.cli.check import permissions
 from muster.cli.check.cluster import check_cluster
 from muster.controller.state import discovery
 from muster.install import apply as install_apply
-from muster.install.manifests.names import CONTROLLER
 from muster.kube.errors import ApiError, Invalid, KubeError, Unreachable
 from muster.kube.resource import CONFIG_MAPS, CRDS, Json, Key, Resource
 from muster.local.child import Port

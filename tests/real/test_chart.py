@@ -7,8 +7,8 @@ from collections import Counter
 
 import pytest
 
+from muster.api import installation
 from muster.install import apply as install_apply
-from muster.install.manifests import names
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.resource import LEASES, Json, Key
 from tests.cli.shell import Shell, environment, gate
@@ -39,20 +39,20 @@ def built(booted, tmp_path_factory):
 
 class Release:
     def __init__(self, cluster, kubectl, home):
-        self.kubectl = Kubectl(kubectl.client, names.NAMESPACE, cluster.plane)
+        self.kubectl = Kubectl(kubectl.client, installation.NAMESPACE, cluster.plane)
         self._cluster, self._home = cluster, home
 
     async def helm(self, *arguments):
-        where = (f"--kubeconfig={self._cluster.plane.kubeconfig}", f"-n={names.NAMESPACE}")
+        where = (f"--kubeconfig={self._cluster.plane.kubeconfig}", f"-n={installation.NAMESPACE}")
         return await helm.run(self._home, *arguments, *where)
 
     async def deploy(self, *settings):
         chosen = (f"image={image.MUSTER}", "resources.requests.cpu=100m", *settings)
         await self.helm("upgrade", "--install", "muster", helm.CHART, f"--set={','.join(chosen)}")
-        await install_apply.until_ready(self.kubectl.client, names.NAMESPACE, 120)
+        await install_apply.until_ready(self.kubectl.client, installation.NAMESPACE, 120)
 
     async def leader(self):
-        lease = await self.kubectl.client.get(LEASES, Key("kube-system", names.LEASE), Json)
+        lease = await self.kubectl.client.get(LEASES, Key("kube-system", installation.LEASE), Json)
         return lease["spec"].get("holderIdentity")
 
     async def successor(self, old):
@@ -77,7 +77,9 @@ async def release(built, cluster, kubectl, tmp_path):
     """In a namespace that admits only pods of the `restricted` security standard."""
     await cluster.load_image(built)
     strict = {"pod-security.kubernetes.io/enforce": "restricted"}
-    await kubectl.create(manifests.manifest("v1", "Namespace", names.NAMESPACE, labels=strict))
+    await kubectl.create(
+        manifests.manifest("v1", "Namespace", installation.NAMESPACE, labels=strict)
+    )
     release = Release(cluster, kubectl, tmp_path)
     yield release
     with contextlib.suppress(Exception):
@@ -135,7 +137,7 @@ async def test_jobs_of_every_kind_outlive_the_leader_and_an_upgrade(release, kub
     await kubectl.create(*map(short, SHORT[5:]))
     await release.successor(first)
     print(f"A standby took over after {time.monotonic() - died:.1f} s.")
-    await install_apply.until_ready(kubectl.client, names.NAMESPACE, 120)
+    await install_apply.until_ready(kubectl.client, installation.NAMESPACE, 120)
 
     old = {pod["metadata"]["name"] for pod in await release.kubectl.list("Pod")}
     upgrade = asyncio.create_task(release.deploy("config.recovery.maxDisruptions=7"))

@@ -4,19 +4,22 @@ import json
 
 import yaml
 
+from muster.api import installation
 from muster.install import apply as install_apply
-from muster.install.manifests import names, rbac, release
+from muster.install.manifests import rbac, release
 from muster.install.manifests.values import Values
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 
 # The tests' controller is outside the cluster, and so registers its own webhook.
-REGISTRAR = names.manifest(
+REGISTRAR = installation.manifest(
     f"{rbac.GROUP}/v1",
     "ClusterRoleBinding",
-    names.REGISTRAR,
-    roleRef={"apiGroup": rbac.GROUP, "kind": "ClusterRole", "name": names.REGISTRAR},
-    subjects=[{"kind": "ServiceAccount", "name": names.NAME, "namespace": names.NAMESPACE}],
+    installation.REGISTRAR,
+    roleRef={"apiGroup": rbac.GROUP, "kind": "ClusterRole", "name": installation.REGISTRAR},
+    subjects=[
+        {"kind": "ServiceAccount", "name": installation.NAME, "namespace": installation.NAMESPACE}
+    ],
 )
 
 
@@ -27,10 +30,16 @@ def of_controller(plane):
 
 async def grant(plane):
     async with Client(kubeconfig.load([plane.kubeconfig])) as client:
-        parts = release.parts(names.NAMESPACE, release.blanks_of(Values()))
+        parts = release.parts(installation.NAMESPACE, release.blanks_of(Values()))
         rules = [*parts["roles"], *parts["policies"], REGISTRAR]
-        await install_apply.apply(client, [release.namespace_of(names.NAMESPACE), *rules])
-        await log_in(client, plane.kubeconfig, names.NAMESPACE, names.NAME, of_controller(plane))
+        await install_apply.apply(client, [release.namespace_of(installation.NAMESPACE), *rules])
+        await log_in(
+            client,
+            plane.kubeconfig,
+            installation.NAMESPACE,
+            installation.NAME,
+            of_controller(plane),
+        )
 
 
 async def log_in(client, admin_config, namespace, account, path):

@@ -9,9 +9,9 @@ import contextlib
 
 import pytest
 
+from muster.api import installation
 from muster.controller.webhook.certs import INSTALLED
 from muster.install import apply as install_apply
-from muster.install.manifests import names
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.local.control_plane import Component
@@ -190,7 +190,9 @@ async def install(muster, kubectl):
 async def create_queues_and_nodes(plane, kubectl, teams):
     await plane.start_component(Component.CONTROLLER_MANAGER, Component.SCHEDULER)
     account = accounts.of_controller(plane)
-    await accounts.log_in(kubectl.client, plane.kubeconfig, names.NAMESPACE, names.NAME, account)
+    await accounts.log_in(
+        kubectl.client, plane.kubeconfig, installation.NAMESPACE, installation.NAME, account
+    )
     for team in teams:
         await kubectl.create(
             manifests.manifest("v1", "Namespace", team.name),

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import msgspec
 
+from muster.api import installation
 from muster.api.k8s.meta import Meta
 from muster.install.manifests import installed_values as installed
-from muster.install.manifests import names, rbac
+from muster.install.manifests import rbac
 from muster.install.manifests.deployment import FILES
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, Invalid, KubeError, Malformed, NotFound
@@ -17,7 +18,7 @@ from muster.kube.resource import CONFIG_MAPS, PODS, Json, Key, Resource
 
 BINDINGS = Resource(f"{rbac.GROUP}/v1", "clusterrolebindings")
 DEPLOYMENTS = Resource("apps/v1", "deployments")
-OUR_PODS = {"labelSelector": ",".join(f"{k}={v}" for k, v in names.SELECTOR.items())}
+OUR_PODS = {"labelSelector": ",".join(f"{k}={v}" for k, v in installation.SELECTOR.items())}
 LOOK_EVERY = 0.25
 
 
@@ -38,10 +39,10 @@ class _Binding(msgspec.Struct):
 async def find(client: Client) -> Installation | None:
     """A cluster has one at most. Its binding is the first sign of it to come and the last to go."""
     try:
-        binding = await client.get(BINDINGS, Key("", names.CONTROLLER), _Binding)
+        binding = await client.get(BINDINGS, Key("", installation.CONTROLLER), _Binding)
     except NotFound:
         return None
-    namespace = next((s.namespace for s in binding.subjects if s.namespace), names.NAMESPACE)
+    namespace = next((s.namespace for s in binding.subjects if s.namespace), installation.NAMESPACE)
     return Installation(
         namespace, binding.metadata.annotations.get("meta.helm.sh/release-name", "")
     )
@@ -54,8 +55,8 @@ async def installed_values(client: Client, namespace: str) -> Json:
         return {}
 
     return installed.values_of(
-        await stored(DEPLOYMENTS, names.NAME),
-        await stored(CONFIG_MAPS, names.NAME),
+        await stored(DEPLOYMENTS, installation.NAME),
+        await stored(CONFIG_MAPS, installation.NAME),
         await stored(CONFIG_MAPS, FILES),
     )
 
@@ -77,7 +78,7 @@ async def try_out(client: Client, manifests: Iterable[Json]) -> None:
     Muster's namespace may not exist yet, and a site's own rules are left for the real write.
     """
     (deployment,) = (each for each in manifests if each["kind"] == "Deployment")
-    probe = deployment | {"metadata": {"generateName": f"{names.NAME}-"}}
+    probe = deployment | {"metadata": {"generateName": f"{installation.NAME}-"}}
     try:
         await client.create(DEPLOYMENTS, "kube-system", probe, {"dryRun": "All"})
     except (Forbidden, Invalid) as error:
@@ -86,7 +87,7 @@ async def try_out(client: Client, manifests: Iterable[Json]) -> None:
 
 
 async def until_ready(client: Client, namespace: str, within: float) -> None:
-    key = Key(namespace, names.NAME)
+    key = Key(namespace, installation.NAME)
     try:
         async with asyncio.timeout(within):
             while not _is_rolled_out(await client.get(DEPLOYMENTS, key, Json)):  # noqa: ASYNC110

@@ -5,22 +5,23 @@ import re
 import time
 from collections.abc import Callable
 
+from muster.api import installation
+from muster.api.k8s.lease import Lease
+from muster.api.k8s.meta import title
 from muster.controller.config import LeaderElection
 from muster.install.apply import LOOK_EVERY
-from muster.install.manifests import names
 from muster.kube.client import Client
 from muster.kube.resource import LEASES
-from muster.migration.plan.incumbents import Lease, title
 
 
 def is_installed(lease: Lease) -> bool:
     """Whether its holder is a pod of an installation."""
-    return bool(re.fullmatch(names.POD_IDENTITY, lease.spec.holder_identity))
+    return bool(re.fullmatch(installation.POD_IDENTITY, lease.spec.holder_identity))
 
 
 def is_election_outside(lease: Lease, namespace: str) -> bool:
     """Its holder would not contend with controllers that hold their election in `namespace`."""
-    return lease.metadata.name == names.LEASE and lease.metadata.namespace != namespace
+    return lease.metadata.name == installation.LEASE and lease.metadata.namespace != namespace
 
 
 def describe(lease: Lease) -> str:
@@ -48,12 +49,12 @@ async def _believable(client: Client) -> list[Lease]:
         query = {"fieldSelector": f"metadata.name={name}"}
         return await client.list(LEASES, Lease, namespace, query)
 
-    heartbeats = await named(names.HEARTBEAT_NAMESPACE, names.HEARTBEAT)
+    heartbeats = await named(installation.HEARTBEAT_NAMESPACE, installation.HEARTBEAT)
     working = {each.spec.holder_identity for each in heartbeats}
     usual = LeaderElection().resource_namespace
     elections = [
         each
-        for each in await named("", names.LEASE)
+        for each in await named("", installation.LEASE)
         if each.metadata.namespace == usual or each.spec.holder_identity in working
     ]
     return elections + heartbeats

@@ -8,7 +8,8 @@ from functools import partial
 
 import msgspec
 
-from muster.api.k8s.meta import BadField, Object, ObjectT
+from muster.api import installation
+from muster.api.k8s.meta import BadField, Object, ObjectT, title
 from muster.api.k8s.patch import with_finalizer
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
@@ -19,7 +20,7 @@ from muster.controller.webhook import server as webhook_server
 from muster.controller.webhook.certs import CONFIGURATIONS, INSTALLED
 from muster.install import apply as install_apply
 from muster.install import leases
-from muster.install.manifests import names, release
+from muster.install.manifests import release
 from muster.install.manifests.values import Values
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml import job as clearml
@@ -36,7 +37,6 @@ from muster.kube.resource import CONFIG_MAPS, CRDS, PODS, SECRETS, Key, Resource
 from muster.migration.detect import every
 from muster.migration.plan import crds as takeover_crds
 from muster.migration.plan import safeguards
-from muster.migration.plan.incumbents import title
 
 PUT_BACK_WITHIN = 1.0  # seconds in which a running controller restores a finalizer
 LEAST_FOR_FINALIZERS = 30.0  # seconds, even if the caller would not wait for pods
@@ -75,7 +75,7 @@ async def stop(client: Client, namespace: str, within: float) -> None:
     """The webhook goes first, or Jobs would be refused for want of an answer."""
     await _delete(client, CONFIGURATIONS, INSTALLED)
     await webhook_server.unregister(client)
-    await _delete_if_ours(client, install_apply.DEPLOYMENTS, Key(namespace, names.NAME))
+    await _delete_if_ours(client, install_apply.DEPLOYMENTS, Key(namespace, installation.NAME))
     deadline = time.monotonic() + within
     while await client.list(PODS, msgspec.Raw, namespace, install_apply.OUR_PODS):
         if time.monotonic() > deadline:
@@ -182,7 +182,7 @@ async def _delete_if_ours(client: Client, resource: Resource, key: Key) -> None:
     """Somebody else's may have the same name. Helm puts itself in the other label."""
     with contextlib.suppress(NotFound):
         found = (await client.get(resource, key, Object)).metadata
-        if found.labels.get("app.kubernetes.io/name") == names.NAME:
+        if found.labels.get("app.kubernetes.io/name") == installation.NAME:
             await _delete(client, resource, key)
 
 

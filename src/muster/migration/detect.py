@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from muster.api.k8s.meta import Object, ObjectT, reader
+from muster.api.k8s.meta import Object, ObjectT, reader, title
 from muster.api.kueue.workload import Workload
 from muster.integrations.managed.job import ManagedJob
 from muster.integrations.registry import DEFINED_KINDS
@@ -15,14 +15,7 @@ from muster.kube.client import Client
 from muster.kube.errors import Forbidden
 from muster.kube.resource import Resource, resource_of
 from muster.migration.plan import blockers
-from muster.migration.plan.incumbents import (
-    INCUMBENTS,
-    SIGNS,
-    Definition,
-    Presence,
-    presence,
-    title,
-)
+from muster.migration.plan.incumbents import INCUMBENTS, SIGNS, Definition, Presence, presence
 
 
 class Detected(NamedTuple):

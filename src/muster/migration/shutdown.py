@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 
-from muster.api.k8s.meta import Json, Object
+from muster.api.k8s.meta import Json, Object, title
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.queues import ClusterQueue
@@ -14,7 +14,7 @@ from muster.kube.informer import key_of
 from muster.kube.resource import CONFIG_MAPS, CRDS, PODS, Resource, resource_of
 from muster.migration.detect import every, stored_as
 from muster.migration.plan import crds as takeover_crds
-from muster.migration.plan.incumbents import KUEUE, Deployment, Presence, title
+from muster.migration.plan.incumbents import KUEUE, Deployment, Presence
 
 STOPS_WITHIN = 120.0
 LOOK_EVERY = 0.1

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from muster.core.estimation.estimate import Snapshot, estimate_starts, is_worthwhile
+from muster.core.estimation.virtual_run import Event, EventKind, VirtualRun
 from muster.core.model.gang import Gang
-from muster.core.planning.estimate import Snapshot, estimate_starts, is_worthwhile
-from muster.core.planning.virtual_run import Event, EventKind, VirtualRun
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import WorkloadInfo
 from muster.simulate.faults import Outage

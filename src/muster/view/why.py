@@ -14,8 +14,8 @@ from muster.api.k8s.meta import BadField, seconds
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
+from muster.core.estimation.estimate import DEPTH
 from muster.core.model.wait_reason import WaitCode
-from muster.core.planning.estimate import DEPTH
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
 from muster.integrations.workload import priority

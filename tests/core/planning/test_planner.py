@@ -6,12 +6,12 @@ import pytest
 from msgspec.structs import replace
 
 from muster.api.timing import LONGEST
+from muster.core.estimation.estimate import DEPTH, Snapshot, estimate_starts
 from muster.core.model.gang import Gang, QuotaUsage
 from muster.core.model.queues import FairSharing, Preemption, PreemptionPolicy, Timing
 from muster.core.model.resources import ONE, Resources
 from muster.core.model.wait_reason import WaitCode
 from muster.core.placement.resource_quota import NamespaceQuota
-from muster.core.planning.estimate import DEPTH, Snapshot, estimate_starts
 from muster.core.planning.planner import MOST_IN_A_TREE
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload import actions, next_action

@@ -6,13 +6,13 @@ from collections import Counter
 
 import pytest
 
+from muster.core.estimation.virtual_run import EventKind, VirtualRun
 from muster.core.model.constraints import HOSTNAME, NODE_NAME
 from muster.core.model.gang import Gang
 from muster.core.model.queues import Flavor, Timing
 from muster.core.model.resources import ONE, Resources
 from muster.core.placement.feasible_nodes import Node
 from muster.core.planning.reservation import Reservation
-from muster.core.planning.virtual_run import EventKind, VirtualRun
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import WorkloadInfo
 from tests.core.harness import queue, quota, role, setup

@@ -3,10 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
-from muster.core.cache.assumed import PREEMPTION_TIMEOUT
 from muster.core.model.admission import EvictionReason
 from muster.core.model.queues import FairSharing, Preemption, PreemptionPolicy
 from muster.core.model.wait_reason import WaitCode
+from muster.core.scheduler.assumed import PREEMPTION_TIMEOUT
 from muster.core.workload.info import Owner
 from tests.core.harness import Scene, cohort, queue
 

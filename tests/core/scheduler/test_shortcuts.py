@@ -8,6 +8,8 @@ import pytest
 from msgspec.structs import replace
 
 from muster.core.cache.search_memo import SearchMemo
+from muster.core.estimation import estimate
+from muster.core.estimation.virtual_run import VirtualRun
 from muster.core.model.constraints import HOSTNAME, NODE_NAME
 from muster.core.model.gang import Gang
 from muster.core.model.queues import (
@@ -19,15 +21,14 @@ from muster.core.model.queues import (
     Timing,
 )
 from muster.core.model.resources import ONE, Resources
+from muster.core.nomination.nominate import nominate
+from muster.core.nomination.nomination import is_viable
 from muster.core.placement.feasible_nodes import FeasibleNodes, Node
 from muster.core.placement.nodes import PodInfo
-from muster.core.planning import earliest_start, estimate, planner
+from muster.core.planning import earliest_start, planner
 from muster.core.planning.reservations import MOST_ON_A_NODE
-from muster.core.planning.virtual_run import VirtualRun
 from muster.core.preemption import preemptor, simulation
 from muster.core.preemption.preemptor import _attempt
-from muster.core.scheduler.nominate import nominate
-from muster.core.scheduler.nomination import is_viable
 from muster.core.scheduler.requeue_hints import RequeueHints
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import WorkloadInfo

@@ -5,7 +5,7 @@ import contextlib
 import signal
 from collections import Counter
 
-from muster.install.manifests.names import LEASE
+from muster.api.installation import LEASE
 from muster.kube.errors import KubeError
 from muster.kube.resource import LEASES, Json, Key
 from tests.support import accounts

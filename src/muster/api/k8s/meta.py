@@ -154,3 +154,8 @@ def moment(now: float, *, exact: bool = False) -> datetime:
     """Kubernetes' own timestamps are in whole seconds."""
     now = min(max(now, _EARLIEST), _LATEST)
     return datetime.fromtimestamp(now if exact else int(now), UTC)
+
+
+def title(stored: Object) -> str:
+    meta = stored.metadata
+    return f"{stored.KIND} {meta.namespace}/{meta.name}".replace(" /", " ")

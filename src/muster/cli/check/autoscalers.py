@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from muster.api.k8s.meta import Object
+from muster.api.k8s.meta import Object, title
 from muster.api.k8s.node import Node
 from muster.api.kueue.queue_reader import AUTOSCALED
 from muster.cli.check.findings import Finding
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, NotFound
 from muster.kube.resource import CONFIG_MAPS, Key
-from muster.migration.plan.incumbents import Definition, Deployment, title
+from muster.migration.plan.incumbents import Definition, Deployment
 
 # Where a cloud runs the cluster autoscaler out of sight, this is all that shows of it.
 _STATUS = Key("kube-system", "cluster-autoscaler-status")

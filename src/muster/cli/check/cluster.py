@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from muster.api.k8s import defaults
-from muster.api.k8s.meta import Json, Object, reader
+from muster.api.k8s.meta import Json, Object, reader, title
 from muster.api.k8s.node import Node
 from muster.api.kueue.queues import WorkloadPriorityClass
 from muster.api.kueue.workload import Workload
@@ -27,7 +27,7 @@ from muster.migration import inventory
 from muster.migration.detect import Detected, blockers_of, detect, stored_as
 from muster.migration.inventory import Inventory
 from muster.migration.plan import job_state
-from muster.migration.plan.incumbents import KUEUE, Incumbent, Presence, title
+from muster.migration.plan.incumbents import KUEUE, Incumbent, Presence
 
 _AROUND: tuple[type[Object], ...] = (
     Node,

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 import msgspec
 
+from muster.api import installation
 from muster.api.k8s.meta import Json
 from muster.cli.check.findings import Finding
 from muster.install import apply as install_apply
-from muster.install.manifests import names, rbac
+from muster.install.manifests import rbac
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
 from muster.kube.parallel import for_each_parallel
@@ -30,7 +31,7 @@ async def check(client: Client) -> list[Finding]:
         f"{', '.join(sorted(verbs))} {what}" for what, verbs in sorted(denied.items())
     )
     if installed:
-        account = f"ServiceAccount {installed.namespace}/{names.NAME}"
+        account = f"ServiceAccount {installed.namespace}/{installation.NAME}"
         return [Finding("error", f"it may not {lacks}. Install muster again", object=account)]
     return [Finding("warning", f"a controller with your credentials could not {lacks}")]
 
@@ -41,7 +42,7 @@ async def _denied(client: Client, namespace: str | None) -> dict[str, set[str]]:
     if namespace:
         groups = ["system:authenticated", "system:serviceaccounts"]
         groups.append(f"system:serviceaccounts:{namespace}")
-        who = {"user": f"system:serviceaccount:{namespace}:{names.NAME}", "groups": groups}
+        who = {"user": f"system:serviceaccount:{namespace}:{installation.NAME}", "groups": groups}
     reviews = Resource(_API_VERSION, "subjectaccessreviews" if who else "selfsubjectaccessreviews")
 
     async def ask(need: Json) -> None:

@@ -5,7 +5,10 @@ from pathlib import Path
 
 import msgspec
 
+from muster.api import installation
 from muster.api.k8s.duration import parse_duration
+from muster.api.k8s.lease import Lease
+from muster.api.k8s.meta import title
 from muster.api.schema import crd
 from muster.cli import connection
 from muster.cli.errors import Refusal
@@ -15,7 +18,7 @@ from muster.cli.values import NO_IMAGE, Given, read_given
 from muster.install import apply as install_apply
 from muster.install import leases
 from muster.install import uninstall as removal
-from muster.install.manifests import names, release
+from muster.install.manifests import release
 from muster.install.manifests.values import Values
 from muster.integrations.batch import job as batch
 from muster.integrations.interface import GenericJob
@@ -24,7 +27,7 @@ from muster.kube.client import Client
 from muster.kube.errors import Malformed
 from muster.kube.resource import Json, Key
 from muster.migration import kueue_config, takeover
-from muster.migration.plan.incumbents import Incumbent, Lease, title
+from muster.migration.plan.incumbents import Incumbent
 
 MOST_NAMED = 5
 
@@ -55,7 +58,11 @@ async def install(
     patience = parse_duration(timeout, "--timeout")
     if dry_run:
         connection.check(target)
-        _print(target.namespace or names.NAMESPACE, given.over({}).values if given else None, left)
+        _print(
+            target.namespace or installation.NAMESPACE,
+            given.over({}).values if given else None,
+            left,
+        )
         return 0
     if given and not given.written.get("image"):
         _require_cluster(target)
@@ -94,7 +101,7 @@ async def _choose(
     inherits = bool(kueues) and not before.get("config")
     values, chosen, kept = given.over(before | {"config": kueues} if inherits else before)
     try:
-        await install_apply.try_out(client, release.manifests(names.NAMESPACE, values))
+        await install_apply.try_out(client, release.manifests(installation.NAMESPACE, values))
     except Malformed as error:
         raise Refusal(f"nothing was changed; correct {given.origin}: {error}") from None
 
@@ -140,7 +147,7 @@ def _agreed(found: install_apply.Installation | None, target: Target) -> str:
     """Where it is already, if it is. The context's namespace is for jobs, and does not count."""
     if found and target.namespace not in (None, found.namespace):
         raise Refusal(f"muster is installed in namespace {found.namespace}; leave out --namespace")
-    return found.namespace if found else target.namespace or names.NAMESPACE
+    return found.namespace if found else target.namespace or installation.NAMESPACE
 
 
 async def _deploy(client: Client, namespace: str, values: Values, patience: float) -> None:

@@ -12,15 +12,15 @@ from typing import NoReturn
 
 from msgspec import field
 
+from muster.api import installation
 from muster.api.k8s.meta import Model
-from muster.install.manifests import names
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
 from muster.kube.resource import LEASES, Json, Key
 
 log = logging.getLogger(__name__)
 
-KEY = Key(names.HEARTBEAT_NAMESPACE, names.HEARTBEAT)
+KEY = Key(installation.HEARTBEAT_NAMESPACE, installation.HEARTBEAT)
 _PATIENCE = 1.0  # seconds, for the last write of a controller that is stopping
 
 
@@ -79,5 +79,7 @@ async def has_lapsed(client: Client) -> bool:
 
 async def _write(client: Client, spec: Json, within: float) -> None:
     async with asyncio.timeout(within):
-        body = names.manifest(LEASES.api_version, "Lease", KEY.name, KEY.namespace, spec=spec)
+        body = installation.manifest(
+            LEASES.api_version, "Lease", KEY.name, KEY.namespace, spec=spec
+        )
         await client.apply(LEASES, KEY, body)

@@ -12,6 +12,7 @@ from typing import NoReturn
 import prometheus_client
 from aiohttp import web
 
+from muster.api.installation import LEASE
 from muster.controller.config import Settings
 from muster.controller.metrics.collector import Metrics
 from muster.controller.runtime import heartbeat
@@ -22,7 +23,6 @@ from muster.controller.state import discovery
 from muster.controller.webhook import server as webhook_server
 from muster.controller.webhook.certs import CertRotator
 from muster.install.crds import require_crds
-from muster.install.manifests.names import LEASE
 from muster.integrations.clearml.controllers.connection import Connection
 from muster.integrations.clearml.controllers.settings import Plan
 from muster.kube.client import Client

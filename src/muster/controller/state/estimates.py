@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
-from muster.core.planning.estimate import Snapshot, estimate_starts, is_worthwhile
+from muster.core.estimation.estimate import Snapshot, estimate_starts, is_worthwhile
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import StartEstimate
 

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple, NoReturn
 
-from muster.install.manifests import names
+from muster.api import installation
 from muster.kube import certificates
 from muster.kube.client import Client
 from muster.kube.credentials import load_identity
@@ -24,7 +24,7 @@ from muster.kube.resource import Json, Key, Resource
 log = logging.getLogger(__name__)
 
 CONFIGURATIONS = Resource("admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations")
-INSTALLED = Key("", names.WEBHOOK)
+INSTALLED = Key("", installation.WEBHOOK)
 LIFETIME = timedelta(days=30)
 LOOK_EVERY = 2.0
 MOST_AUTHORITIES = 32

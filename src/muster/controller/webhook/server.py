@@ -11,11 +11,11 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from muster.api import installation
 from muster.api.k8s.meta import Json
 from muster.controller.runtime.http import listening
 from muster.controller.webhook import handlers
 from muster.controller.webhook.certs import CONFIGURATIONS, CertRotator
-from muster.install.manifests import names
 from muster.integrations import webhooks
 from muster.integrations.batch import job as batch
 from muster.kube import certificates
@@ -55,7 +55,7 @@ class Webhook:
             except Forbidden as error:
                 log.warning(
                     "cannot register the webhook: %s. The ClusterRole %s allows it. %s",
-                    *(error, names.REGISTRAR, WITHOUT),
+                    *(error, installation.REGISTRAR, WITHOUT),
                 )
                 return
             except KubeError as error:

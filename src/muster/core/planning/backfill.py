@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from muster.core.cache.cache import Cache
 from muster.core.model.gang import Gang
+from muster.core.nomination.nominate import nominate
+from muster.core.nomination.nomination import Nomination, blockers_of, is_viable
 from muster.core.planning.reservation import Reservation
 from muster.core.planning.reservations import Reservations
 from muster.core.queue.cluster_queue import EquivalenceClass
 from muster.core.queue.pending import PendingQueues
-from muster.core.scheduler.nominate import nominate
-from muster.core.scheduler.nomination import Nomination, blockers_of, is_viable
 
 MOST_RETRIES = 4  # offers that are made to one gang, each around more reservations than the last
 

@@ -12,12 +12,12 @@ from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang
 from muster.core.model.queues import Queue
 from muster.core.model.wait_reason import WaitReason
-from muster.core.placement.assign import assign_nodes
+from muster.core.nomination.fit import Need
+from muster.core.nomination.node_assigner import assign_nodes
+from muster.core.nomination.nominate import nominate
+from muster.core.nomination.nomination import Nomination, is_viable
 from muster.core.planning.expected_ends import ExpectedEnd, around, in_order, in_tree
 from muster.core.planning.reservation import Reservation
-from muster.core.scheduler.fit import Need
-from muster.core.scheduler.nominate import nominate
-from muster.core.scheduler.nomination import Nomination, is_viable
 
 
 def earliest(

@@ -9,13 +9,13 @@ from muster.core import reasons
 from muster.core.cache.cache import AdmittedWorkload, Cache
 from muster.core.model.gang import Gang
 from muster.core.model.resources import total
+from muster.core.nomination.nomination import Nomination
 from muster.core.planning.backfill import Backfill
 from muster.core.planning.earliest_start import earliest, is_still_valid
 from muster.core.planning.reservation import end_of
 from muster.core.planning.reservations import Reservations
 from muster.core.queue.cluster_queue import PendingQueue
 from muster.core.queue.pending import PendingQueues
-from muster.core.scheduler.nomination import Nomination
 
 # Planning is costly, so a reservation is kept for a while, in seconds:
 REPLAN_AFTER = 30.0  # even if a gang of its queue or on its nodes has ended early

@@ -10,8 +10,8 @@ from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang
 from muster.core.model.queues import Queue
 from muster.core.model.resources import Usage
-from muster.core.placement.assign import is_free
-from muster.core.scheduler.nomination import Nomination
+from muster.core.nomination.node_assigner import is_free
+from muster.core.nomination.nomination import Nomination
 
 SHORTEST_OVERRUN = 60.0
 

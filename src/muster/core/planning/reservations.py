@@ -7,11 +7,11 @@ from muster.core.cache.cache import Cache
 from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang
+from muster.core.nomination.nomination import Nomination
 from muster.core.planning.reservation import Reservation
 from muster.core.planning.reserved_usage import Charge, ReservedUsage, fits_beside
 from muster.core.queue.cluster_queue import EquivalenceClass
 from muster.core.queue.pending import PendingQueues
-from muster.core.scheduler.nomination import Nomination
 
 MOST_ON_A_NODE = 4  # reservations of other trees; only the first of them can be kept on time
 

@@ -10,10 +10,10 @@ from typing import Any
 from muster.core.cache.cache import AdmittedWorkload, Cache
 from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.resources import FlavorResource, Resources, total
-from muster.core.placement.assign import assigned_pods, pod_infos
+from muster.core.nomination.node_assigner import assigned_pods, pod_infos
+from muster.core.nomination.nomination import Nomination
 from muster.core.placement.nodes import PodInfo
 from muster.core.planning.reservation import Reservation, end_of
-from muster.core.scheduler.nomination import Nomination
 
 _Entry = tuple[MutableMapping[Any, int], Any, int]  # a column of usage, a key, and what to add
 ReservedQuota = dict[tuple[QuotaNode, FlavorResource], int]

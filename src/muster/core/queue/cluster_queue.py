@@ -16,8 +16,8 @@ from sortedcontainers import SortedKeyList
 from muster.core.model.gang import Gang, in_queue_order
 from muster.core.model.queues import Queue
 from muster.core.model.wait_reason import WaitReason
-from muster.core.scheduler.fit import Need
-from muster.core.scheduler.nomination import Nomination
+from muster.core.nomination.fit import Need
+from muster.core.nomination.nomination import Nomination
 
 
 class Shortage(NamedTuple):

@@ -8,8 +8,8 @@ from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import Queue, QueueConfig, StopPolicy
 from muster.core.model.wait_reason import WaitReason
+from muster.core.nomination.nomination import Blockers
 from muster.core.queue.cluster_queue import EquivalenceClass, PendingQueue
-from muster.core.scheduler.nomination import Blockers
 
 REASONS_KEPT_CURRENT = (
     8  # gangs at the front of a batch, who are told of every passing change of reason

@@ -1,1 +1,1 @@
-"""The scheduling cycle: nominating pending gangs, assigning flavors, and resizing running gangs."""
+"""The scheduling cycle: choosing among nominations, assuming admissions, and resizing gangs."""

@@ -3,7 +3,6 @@
 import math
 
 from muster.core import reasons
-from muster.core.cache.assumed import Assumed
 from muster.core.cache.cache import Cache
 from muster.core.cache.entitlement import Entitlement
 from muster.core.cache.quota_tree import QuotaNode
@@ -11,12 +10,13 @@ from muster.core.model.gang import Gang
 from muster.core.model.queues import Queue
 from muster.core.model.resources import Usage
 from muster.core.model.wait_reason import WaitCode, WaitReason
+from muster.core.nomination.nominate import nominate
+from muster.core.nomination.nomination import Nomination, blockers_of, is_viable
 from muster.core.planning.planner import Planner
 from muster.core.queue.cluster_queue import EquivalenceClass, PendingQueue, Shortage
 from muster.core.queue.pending import PendingQueues, route
+from muster.core.scheduler.assumed import Assumed
 from muster.core.scheduler.errors import attributed_to
-from muster.core.scheduler.nominate import nominate
-from muster.core.scheduler.nomination import Nomination, blockers_of, is_viable
 from muster.core.scheduler.ordering import NominationOrder
 from muster.core.scheduler.requeue_hints import RequeueHints
 

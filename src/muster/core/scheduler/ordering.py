@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from muster.core.cache.entitlement import Entitlement
 from muster.core.cache.quota_tree import QuotaNode
-from muster.core.scheduler.nomination import Nomination
+from muster.core.nomination.nomination import Nomination
 
 
 class NominationOrder:

@@ -9,16 +9,16 @@ from collections.abc import Collection, Iterable
 from msgspec.structs import replace
 
 from muster.core import reasons
-from muster.core.cache.assumed import Assumed
 from muster.core.cache.cache import Cache
 from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.wait_reason import WaitReason
+from muster.core.nomination.fit import Need
+from muster.core.nomination.nomination import Nomination, shares_if_admitted
 from muster.core.planning.planner import Planner
 from muster.core.preemption.preemptor import may_find_victims
 from muster.core.preemption.simulation import Preemptor, may_outrank
 from muster.core.queue.cluster_queue import EquivalenceClass, PendingQueue
-from muster.core.scheduler.fit import Need
-from muster.core.scheduler.nomination import Nomination, shares_if_admitted
+from muster.core.scheduler.assumed import Assumed
 
 
 class RequeueHints:

@@ -8,16 +8,16 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from muster.core.cache.assumed import Assumed
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.model.admission import Admission, Assignment
 from muster.core.model.gang import Counts
+from muster.core.nomination.nominate import nominate
+from muster.core.nomination.nomination import is_viable
 from muster.core.placement.cluster import NodeCounts
 from muster.core.planning.reservations import Reservations
 from muster.core.queue.pending import PendingQueues
+from muster.core.scheduler.assumed import Assumed
 from muster.core.scheduler.errors import attributed_to
-from muster.core.scheduler.nominate import nominate
-from muster.core.scheduler.nomination import is_viable
 
 
 class Resizer:

@@ -9,7 +9,6 @@ import math
 from collections.abc import Iterable
 
 from muster.core import reasons
-from muster.core.cache.assumed import Assumed
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.model.admission import PREEMPTIONS, Admission, Eviction, EvictionReason
 from muster.core.model.gang import Gang
@@ -17,6 +16,7 @@ from muster.core.model.queues import QueueConfig, StopPolicy
 from muster.core.model.wait_reason import WaitReason
 from muster.core.planning.planner import Planner
 from muster.core.queue.pending import PendingQueues, route
+from muster.core.scheduler.assumed import Assumed
 from muster.core.scheduler.cycle import Cycle
 from muster.core.scheduler.resize import Resizer
 from muster.core.workload.info import WorkloadInfo

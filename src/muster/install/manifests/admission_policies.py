@@ -8,6 +8,7 @@ The kinds whose pods muster makes need no rule. No edit gives them a pod that wa
 
 from collections.abc import Iterable
 
+from muster.api.installation import by_group, manifest
 from muster.api.k8s.expressions import (
     IS_ADMIN,
     IS_OURS,
@@ -23,7 +24,6 @@ from muster.api.kueue.grants import EXCLUSIVE, SYSTEM_NAMESPACE, VOLCANO_QUEUE
 from muster.api.kueue.queues import LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.core.model.queues import DEFAULT
-from muster.install.manifests.names import by_group, manifest
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml import job as clearml
 from muster.integrations.volcano.command import Command

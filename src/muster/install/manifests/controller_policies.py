@@ -4,11 +4,12 @@ A role cannot say "only the pods of jobs". Without these, whoever got the contro
 become any service account, or have every request in the cluster sent to a webhook of theirs.
 """
 
+from muster.api import installation
 from muster.api.k8s import pod
 from muster.api.k8s.expressions import is_labelled
 from muster.api.k8s.meta import Json
 from muster.api.kueue.grants import SYSTEM_NAMESPACE
-from muster.install.manifests import names, rbac
+from muster.install.manifests import rbac
 from muster.install.manifests.admission_policies import on, policy
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml import job as clearml
@@ -20,7 +21,9 @@ _WRITES = ("CREATE", "UPDATE", "DELETE")
 
 
 def manifests(namespace: str) -> list[Json]:
-    applies = f"request.userInfo.username == 'system:serviceaccount:{namespace}:{names.NAME}'"
+    applies = (
+        f"request.userInfo.username == 'system:serviceaccount:{namespace}:{installation.NAME}'"
+    )
     not_in_system = {
         f"oldObject != null || request.namespace != '{SYSTEM_NAMESPACE}'": (
             f"muster runs nothing in {SYSTEM_NAMESPACE}; submit the job in another namespace"
@@ -77,7 +80,7 @@ def _jobs() -> dict[str, str]:
 
 def _leases() -> dict[str, str]:
     return {
-        f"object.metadata.name in {[names.LEASE, names.HEARTBEAT]}": "muster has its own Leases"
+        f"object.metadata.name in {[installation.LEASE, installation.HEARTBEAT]}": "muster has its own Leases"
     }
 
 
@@ -87,7 +90,7 @@ def _webhook() -> dict[str, str]:
     view += ", dyn(w.clientConfig.?service), dyn(w.clientConfig.?url)"
     same = f"object.webhooks.map(w, [{view}]) == oldObject.webhooks.map(w, [{view}])"
     return {
-        f"object.metadata.name != '{names.WEBHOOK}' || {same}": (
+        f"object.metadata.name != '{installation.WEBHOOK}' || {same}": (
             "muster changes only the certificates of its webhook"
         )
     }

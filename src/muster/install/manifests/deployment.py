@@ -1,9 +1,9 @@
 """The controller's pods, and what stands around them."""
 
+from muster.api import installation
+from muster.api.installation import NAME, SELECTOR, manifest
 from muster.api.k8s.meta import Json
-from muster.install.manifests import names
 from muster.install.manifests.installed_values import CONTAINER, OF_POD
-from muster.install.manifests.names import NAME, SELECTOR, manifest
 from muster.install.manifests.values import CONFIG_FILE
 
 USER = 65532
@@ -84,7 +84,7 @@ def _container(namespace: str, blanks: Json) -> Json:
             "--log-format=json",
             f"--listen=:{HEALTH_PORT}",
             f"--webhook=:{WEBHOOK_PORT}",
-            f"--webhook-service={namespace}/{names.NAME}",
+            f"--webhook-service={namespace}/{installation.NAME}",
         ],
         "env": [{"name": "TMPDIR", "value": SCRATCH}],
         "envFrom": [{"secretRef": {"name": blanks["clearmlSecret"], "optional": True}}],

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from muster.api import installation
+from muster.api.installation import manifest
 from muster.api.k8s import defaults
 from muster.api.k8s.meta import Json, Object
 from muster.api.k8s.node import Node
@@ -10,8 +12,6 @@ from muster.api.k8s.resource_quota import ResourceQuota
 from muster.api.k8s.storage import Volume, VolumeClaim
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.api.kueue.workload import Workload
-from muster.install.manifests import names
-from muster.install.manifests.names import manifest
 from muster.integrations import webhooks
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml import job as clearml
@@ -48,22 +48,24 @@ _MADE_KINDS = tuple(kind for kind in JOB_KINDS if kind.MAKES_PODS)
 
 def manifests(namespace: str) -> list[Json]:
     roles = {
-        names.CONTROLLER: controller(),
-        names.REGISTRAR: _allow("create patch", WEBHOOKS, named=[webhooks.CONFIGURATION]),
+        installation.CONTROLLER: controller(),
+        installation.REGISTRAR: _allow("create patch", WEBHOOKS, named=[webhooks.CONFIGURATION]),
         ADMIN: _admin(),
         USER: _user(),
         VIEWER: _viewer(),
         QUEUE_READER: _allow(_READ, *(kind for kind in DEFINED_KINDS if not kind.NAMESPACED)),
     }
     return [
-        manifest("v1", "ServiceAccount", names.NAME, namespace),
+        manifest("v1", "ServiceAccount", installation.NAME, namespace),
         *(_cluster_role(name, rules) for name, rules in roles.items()),
         manifest(
             f"{GROUP}/v1",
             "ClusterRoleBinding",
-            names.CONTROLLER,
-            roleRef={"apiGroup": GROUP, "kind": "ClusterRole", "name": names.CONTROLLER},
-            subjects=[{"kind": "ServiceAccount", "name": names.NAME, "namespace": namespace}],
+            installation.CONTROLLER,
+            roleRef={"apiGroup": GROUP, "kind": "ClusterRole", "name": installation.CONTROLLER},
+            subjects=[
+                {"kind": "ServiceAccount", "name": installation.NAME, "namespace": namespace}
+            ],
         ),
         *_heartbeat_reader(),
     ]
@@ -71,15 +73,15 @@ def manifests(namespace: str) -> list[Json]:
 
 def _heartbeat_reader() -> list[Json]:
     """Whoever has a job may ask whether a controller runs, under whatever role they made it."""
-    place = (names.HEARTBEAT, names.HEARTBEAT_NAMESPACE)
-    rules = _allow("get", LEASES, named=[names.HEARTBEAT])
+    place = (installation.HEARTBEAT, installation.HEARTBEAT_NAMESPACE)
+    rules = _allow("get", LEASES, named=[installation.HEARTBEAT])
     return [
         manifest(f"{GROUP}/v1", "Role", *place, rules=rules),
         manifest(
             f"{GROUP}/v1",
             "RoleBinding",
             *place,
-            roleRef={"apiGroup": GROUP, "kind": "Role", "name": names.HEARTBEAT},
+            roleRef={"apiGroup": GROUP, "kind": "Role", "name": installation.HEARTBEAT},
             subjects=[{"apiGroup": GROUP, "kind": "Group", "name": "system:authenticated"}],
         ),
     ]
@@ -118,10 +120,10 @@ def controller() -> list[Json]:
         *_allow("create", "events"),
         # The election, and the sign that a controller runs. No role can limit a create to a name.
         *_allow("create", LEASES),
-        *_allow(f"{_READ} update", LEASES, named=[names.LEASE]),
-        *_allow("patch", LEASES, named=[names.HEARTBEAT]),
+        *_allow(f"{_READ} update", LEASES, named=[installation.LEASE]),
+        *_allow("patch", LEASES, named=[installation.HEARTBEAT]),
         # Each replica publishes its certificate, and removes the webhook of an outside controller.
-        *_allow("get patch", WEBHOOKS, named=[names.WEBHOOK]),
+        *_allow("get patch", WEBHOOKS, named=[installation.WEBHOOK]),
         *_allow("delete", WEBHOOKS, named=[webhooks.CONFIGURATION]),
     ]
 
@@ -155,7 +157,7 @@ def _user() -> list[Json]:
 
 def _cluster_role(name: str, rules: list[Json]) -> Json:
     role = manifest(f"{GROUP}/v1", "ClusterRole", name, rules=rules)
-    role["metadata"]["labels"] = names.LABELS | dict.fromkeys(_PART_OF.get(name, ()), "true")
+    role["metadata"]["labels"] = installation.LABELS | dict.fromkeys(_PART_OF.get(name, ()), "true")
     return role
 
 
@@ -171,5 +173,5 @@ def _allow(
             **only,
             "verbs": verbs.split(),
         }
-        for group, plurals in names.by_group(kinds).items()
+        for group, plurals in installation.by_group(kinds).items()
     ]

@@ -6,14 +6,9 @@ import sys
 
 import yaml
 
+from muster.api import installation
 from muster.api.k8s.meta import Json
-from muster.install.manifests import (
-    admission_policies,
-    controller_policies,
-    deployment,
-    names,
-    rbac,
-)
+from muster.install.manifests import admission_policies, controller_policies, deployment, rbac
 from muster.install.manifests.values import Values, spelled
 from muster.integrations import webhooks
 
@@ -48,10 +43,10 @@ def as_yaml(manifests: list[Json]) -> str:
 
 def _webhook(namespace: str) -> Json:
     """It names no authority to trust: each replica adds its own."""
-    service = {"namespace": namespace, "name": names.NAME, "path": webhooks.PATH}
+    service = {"namespace": namespace, "name": installation.NAME, "path": webhooks.PATH}
     hooks = webhooks.webhooks({"service": service})
-    return names.manifest(
-        admission_policies.API_VERSION, webhooks.KIND, names.WEBHOOK, webhooks=hooks
+    return installation.manifest(
+        admission_policies.API_VERSION, webhooks.KIND, installation.WEBHOOK, webhooks=hooks
     )
 
 

@@ -5,13 +5,12 @@ from collections.abc import Container, Iterable, Iterator
 import msgspec
 
 from muster.api.k8s.conditions import true_condition
-from muster.api.k8s.meta import BadField, Object
+from muster.api.k8s.meta import BadField, Object, title
 from muster.api.kueue.workload import Workload
 from muster.api.schema import cel
 from muster.integrations.managed.job import ManagedJob
 from muster.integrations.registry import JOB_KIND_BY_NAME
 from muster.migration.plan import job_state
-from muster.migration.plan.incumbents import title
 
 
 def of_workloads(

@@ -1,12 +1,12 @@
 """The systems that muster replaces, and the signs by which each is known."""
 
 import re
-from datetime import datetime
 from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from muster.api.k8s.meta import Json, Model, Object, seconds
+from muster.api.k8s.lease import Lease
+from muster.api.k8s.meta import Json, Model, Object, title
 from muster.api.kueue import constants as kueue
 from muster.api.schema import crd
 from muster.integrations.registry import DEFINED_KINDS
@@ -183,24 +183,6 @@ class ApiService(Object):
     spec: _ServiceSpec = field(default_factory=_ServiceSpec)
 
 
-class _LeaseSpec(Model):
-    holder_identity: str = ""
-    renew_time: datetime | None = None
-    lease_duration_seconds: int = 0
-
-
-class Lease(Object):
-    API_VERSION = "coordination.k8s.io/v1"
-    KIND = "Lease"
-    PLURAL = "leases"
-
-    spec: _LeaseSpec = field(default_factory=_LeaseSpec)
-
-    def is_held(self, now: float) -> bool:
-        until = seconds(self.spec.renew_time) + self.spec.lease_duration_seconds
-        return bool(self.spec.holder_identity) and now < until
-
-
 SIGNS: tuple[type[Object], ...] = (
     Definition,
     Deployment,
@@ -229,11 +211,6 @@ class Presence(Struct, frozen=True):
         crds = ", ".join(each.metadata.name for each in self.definitions)
         others: list[Object] = [*running, *self.hooks, *self.strays]
         return [*([f"the CRDs {crds}"] if crds else []), *map(title, others)]
-
-
-def title(stored: Object) -> str:
-    meta = stored.metadata
-    return f"{stored.KIND} {meta.namespace}/{meta.name}".replace(" /", " ")
 
 
 def presence(incumbent: Incumbent, objects: list[Object], now: float) -> Presence:

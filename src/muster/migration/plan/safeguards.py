@@ -1,8 +1,9 @@
 """What a take-over puts in place, so that the cluster is safe without the old system."""
 
+from muster.api import installation
 from muster.api.k8s.meta import Json
 from muster.api.schema import crd
-from muster.install.manifests import admission_policies, names
+from muster.install.manifests import admission_policies
 from muster.integrations import webhooks
 
 CRD_POLICY = "muster-crds"
@@ -16,7 +17,7 @@ def unanswered_webhook() -> Json:
     """
     service = {"namespace": "kube-system", "name": _NO_SERVICE, "path": webhooks.PATH}
     hooks = webhooks.webhooks({"service": service})
-    return names.manifest(
+    return installation.manifest(
         admission_policies.API_VERSION, webhooks.KIND, webhooks.CONFIGURATION, webhooks=hooks
     )
 
@@ -42,7 +43,7 @@ def crd_policy() -> list[Json]:
     }
     binding = {"policyName": CRD_POLICY, "validationActions": ["Deny"]}
     return [
-        names.manifest(admission_policies.API_VERSION, kind, CRD_POLICY, spec=spec)
+        installation.manifest(admission_policies.API_VERSION, kind, CRD_POLICY, spec=spec)
         for kind, spec in (
             ("ValidatingAdmissionPolicy", policy),
             ("ValidatingAdmissionPolicyBinding", binding),

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.model.admission import Admission, Eviction
-from muster.core.placement.assign import assign_nodes
-from muster.core.scheduler.nomination import Nomination
+from muster.core.nomination.node_assigner import assign_nodes
+from muster.core.nomination.nomination import Nomination
 
 # Seconds that a preemptor waits for its victims before it looks elsewhere. It is a little more than
 # the longest grace period that they get by default.

@@ -12,12 +12,12 @@ from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import VOLCANO, Queue
 from muster.core.model.wait_reason import WaitCode, WaitReason
-from muster.core.placement.assign import Unschedulable, assign_nodes, no_node
+from muster.core.nomination.fit import Fit, FitMode, Need, fit_of
+from muster.core.nomination.flavor_assigner import FlavorAssignment, RoleFlavor, assign_flavors
+from muster.core.nomination.node_assigner import Unschedulable, assign_nodes, no_node
+from muster.core.nomination.nomination import Blockers, Nomination, is_viable, shares_if_admitted
 from muster.core.preemption.preemptor import choose_victims, may_find_victims
 from muster.core.preemption.simulation import Preemptor, Victim
-from muster.core.scheduler.fit import Fit, FitMode, Need, fit_of
-from muster.core.scheduler.flavor_assigner import FlavorAssignment, RoleFlavor, assign_flavors
-from muster.core.scheduler.nomination import Blockers, Nomination, is_viable, shares_if_admitted
 
 MOST_SEARCHES = 128  # combinations of flavors whose nodes are looked at, for one gang
 

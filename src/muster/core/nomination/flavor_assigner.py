@@ -14,7 +14,7 @@ from muster.core.model.gang import Role
 from muster.core.model.queues import Flavor, Fungibility, Queue, ResourceGroup
 from muster.core.model.resources import ONE, PODS, FlavorResource, Resources, Usage, format_quantity
 from muster.core.model.wait_reason import WaitReason
-from muster.core.scheduler.fit import Fit, FitMode, Need
+from muster.core.nomination.fit import Fit, FitMode, Need
 
 MOST_SEARCHES = 16  # for one gang; there are exponentially many ways to combine flavors
 

@@ -11,12 +11,12 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload
+from muster.core.estimation.virtual_run import EventKind, VirtualRun
 from muster.core.model.gang import Gang
 from muster.core.model.queues import QueueConfig
 from muster.core.placement.feasible_nodes import Node
 from muster.core.placement.nodes import PodInfo
 from muster.core.placement.resource_quota import NamespaceQuota
-from muster.core.planning.virtual_run import EventKind, VirtualRun
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import WorkloadInfo
 

@@ -11,9 +11,9 @@ from muster.core.model.gang import Gang
 from muster.core.model.queues import PreemptionPolicy, Queue
 from muster.core.model.resources import Usage
 from muster.core.model.wait_reason import WaitCode, WaitReason
+from muster.core.nomination.fit import FitMode, Need
+from muster.core.nomination.flavor_assigner import FlavorAssignment
 from muster.core.preemption.simulation import Victim
-from muster.core.scheduler.fit import FitMode, Need
-from muster.core.scheduler.flavor_assigner import FlavorAssignment
 
 
 class Blockers(Struct, frozen=True):

@@ -1,0 +1,1 @@
+"""Expected starts, found by running a copy of the scheduler on a virtual clock."""
