@@ -10,18 +10,19 @@ from typing import Any
 import msgspec
 
 from muster import __version__
-from muster.api import installation
+from muster.api.installation import names as installation
+from muster.api.k8s.crd import MANAGED_BY
 from muster.api.kueue.workload import Workload
 from muster.api.schema import crd
 from muster.controller.config import LeaderElection
 from muster.install.manifests import deployment, installed_values, release
 from muster.install.manifests.values import CONFIG_FILE, Values, spelled
-from muster.integrations.registry import DEFINED_KINDS
+from muster.integrations.registry import DEFINED_KINDS, INCUMBENTS
 from muster.kube.resource import resource_of
-from muster.migration.plan.incumbents import INCUMBENTS, image_pattern
+from muster.migration.plan.incumbents import image_pattern
 
 CHART = Path(__file__).with_name("muster")
-HEADER = "# Written by charts/generate.py. Edit src/muster/formats instead.\n"
+HEADER = "# Written by charts/generate.py. Edit the Python source instead.\n"
 NOTES = {
     "image": "Required: an image that you built from muster's Dockerfile.",
     "imagePullSecrets": "Such as [{name: my-registry}].",
@@ -81,7 +82,7 @@ def _helpers() -> str:
         }
         for rival in INCUMBENTS  # Kueue is first, and its CRDs tell about the others
     ]
-    (managed_by,) = crd.MANAGED_BY
+    (managed_by,) = MANAGED_BY
     facts = {
         "defaults": spelled(Values()),
         "name": installation.NAME,

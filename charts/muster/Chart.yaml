@@ -1,4 +1,4 @@
-# Written by charts/generate.py. Edit src/muster/formats instead.
+# Written by charts/generate.py. Edit the Python source instead.
 apiVersion: v2
 name: muster
 description: One controller that queues, places and runs ML batch jobs

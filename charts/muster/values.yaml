@@ -1,4 +1,4 @@
-# Written by charts/generate.py. Edit src/muster/formats instead.
+# Written by charts/generate.py. Edit the Python source instead.
 # These are the defaults. An upgrade keeps each value that it is not given; null resets one.
 
 ## For `helm template`, if `muster install --crds-only` looks after the CRDs.

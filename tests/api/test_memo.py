@@ -5,8 +5,8 @@ import sys
 import pytest
 from msgspec.structs import replace
 
+from muster.api.errors import BadField
 from muster.api.k8s.memo import REMEMBERED
-from muster.api.k8s.meta import BadField
 from tests.integrations.volcano import vcjobs
 from tests.support.training import pytorch_job, read
 

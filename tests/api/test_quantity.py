@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from muster.api.errors import BadField
 from muster.api.k8s.duration import parse_duration
-from muster.api.k8s.meta import BadField
 from muster.api.k8s.quantity import parse
 from muster.core.model.resources import format_quantity
 

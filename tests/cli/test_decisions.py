@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 from muster.cli.commands.operate import address
 from muster.cli.errors import Refusal
 from muster.cli.submit.complaints import reworded

@@ -3,7 +3,7 @@
 import pytest
 
 from muster.api.documents import MOST_BYTES, read_documents
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 from muster.cli.errors import Refusal
 from muster.cli.submit.manifest import read_items
 

@@ -5,8 +5,8 @@ import random
 import msgspec
 import pytest
 
+from muster.api.errors import BadField
 from muster.api.k8s.defaults import LimitRange, RuntimeClass
-from muster.api.k8s.meta import BadField
 from muster.api.k8s.pod import Template
 from muster.api.k8s.quantity import parse_all
 from muster.api.podspec.defaults import PodDefaults

@@ -5,7 +5,7 @@ import msgspec
 import pytest
 import yaml
 
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 from muster.controller.config import load
 from muster.core.model.queues import FairSharing
 from muster.core.workload.observed import Timeouts
@@ -59,7 +59,10 @@ def test_the_manual_shows_every_setting_and_its_default(loaded):
     example = manual.split("```yaml\n")[1].split("```")[0]
     settings = loaded(example)
     assert settings.timeouts() == load(None).timeouts()
-    assert settings.planning == load(None).planning
+    assert settings.timing() == load(None).timing()
+    assert settings.queue_config().assumed_run_time == load(None).queue_config().assumed_run_time
+    assert settings.recovery_config() == load(None).recovery_config()
+    assert settings.longest_grace() == load(None).longest_grace()
     assert settings.lease_seconds() == load(None).lease_seconds()
     fields = {field.encode_name for field in msgspec.structs.fields(settings)}
     assert set(yaml.safe_load(example)) == fields - {"apiVersion", "kind"}

@@ -8,7 +8,7 @@ from unittest import mock
 
 from msgspec.structs import replace
 
-from muster.controller.jobs.reconciler import JobReconciler
+from muster import keys
 from muster.controller.pods.delete import PodDeleter
 from muster.controller.state.informers import Informers
 from muster.core.lifecycle import desired_pods
@@ -17,6 +17,7 @@ from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload import actions, next_action
 from muster.core.workload.info import Outcome
 from muster.integrations.batch import job as batch
+from muster.integrations.interface import GenericJob
 from muster.integrations.managed import pod_failures
 from muster.integrations.workload import builder as workload_builder
 from muster.kube.client import Client
@@ -80,7 +81,7 @@ def _miss_the_end(original, call, job, *rest):
 
 
 def _believe_any_verdict(original, job):
-    said = job.metadata.annotations.get(batch.VERDICT) == batch.SUCCEEDED
+    said = job.metadata.annotations.get(keys.VERDICT) == batch.SUCCEEDED
     return replace(original(job), outcome=Outcome.SUCCEEDED) if said else original(job)
 
 
@@ -163,7 +164,7 @@ MUTATIONS = {
         Invariant.ONCE, desired_pods, "missing", _do_not_wait, _LOSSES
     ),
     "a finished job stays Running": Mutation(
-        Invariant.NEVER_LEAKS, JobReconciler, "_job_info", _miss_the_end
+        Invariant.NEVER_LEAKS, workload_builder, "job_info", _miss_the_end
     ),
     "a ClearML task is started again": Mutation(
         Invariant.ONCE,
@@ -197,6 +198,6 @@ MUTATIONS = {
         Odds((cluster_faults.job_is_meddled_with,), kinds=("Job",), job_counts=(1,)),
     ),
     "a field is ignored in silence": Mutation(
-        Invariant.NOTHING_IGNORED, workload_builder, "ignored_fields", lambda *_: []
+        Invariant.NOTHING_IGNORED, GenericJob, "ignored_fields", lambda *_: []
     ),
 }

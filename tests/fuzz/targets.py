@@ -11,8 +11,9 @@ from datetime import UTC, datetime
 import msgspec
 import yaml
 
+from muster import keys
 from muster.api.documents import read_documents
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 from muster.api.kueue.queues import LocalQueue
 from muster.api.schema.ignored_fields import unknown_fields
 from muster.cli import tables
@@ -24,8 +25,8 @@ from muster.controller.state.workloads import WorkloadSync
 from muster.core.lifecycle import sync
 from muster.core.lifecycle.state import ReplicaId
 from muster.core.model.admission import Admission
+from muster.core.model.gang import PodControl
 from muster.core.workload.observed import Drift
-from muster.integrations.ignored_fields import ignored_in
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.job import ManagedJob
@@ -109,7 +110,7 @@ def stored_object(chance):
     kind, informers = _kind_of(sound), cluster.informers
     manifest = inputs.spoiled(chance, sound, kind) if chance.random() < 0.8 else sound
     stored = cluster.store(kind, manifest, sound["metadata"]["name"])
-    ignored_in(stored)
+    stored.ignored_fields()
     if isinstance(stored, GenericJob):
         _store_dependants(chance, cluster, stored)
 
@@ -120,12 +121,10 @@ def stored_object(chance):
     if isinstance(stored, GenericJob):
         (workload,) = informers.workloads.values()
         want = workload_builder.desired(stored, workloads.pod_defaults)
-        workload_builder.drift(
-            want, workload, running=chance.random() < 0.5, resizable=stored.MAKES_PODS
-        )
+        workload_builder.drift(want, workload, stored.POD_CONTROL, running=chance.random() < 0.5)
         assumed = (
             None
-            if want.metadata.annotations.get(workload_builder.INVALID)
+            if want.metadata.annotations.get(keys.INVALID)
             else workloads.scheduler.assumed_admission(workload.metadata.uid)
         )
         _run(stored, informers, assumed)
@@ -140,7 +139,7 @@ def _store_dependants(chance, cluster, job):
         msgspec.json.encode(workload_builder.create(job, cluster.informers.read_pod_defaults()))
     )
     owners = made["metadata"]["ownerReferences"]
-    marks = {"labels": {"kueue.x-k8s.io/podset": "worker"}, "annotations": {managed_pods.RANK: "0"}}
+    marks = {"labels": {"kueue.x-k8s.io/podset": "worker"}, "annotations": {keys.RANK: "0"}}
     pod = manifests.manifest("v1", "Pod", "b", **marks, **manifests.template(nodeName="node"))
     for sound in (made, pod):
         kind = _kind_of(sound)
@@ -171,8 +170,8 @@ def _run(job: GenericJob, world, assumed: Admission | None):
         and workload_builder.drift(
             workload_builder.desired(job, world.read_pod_defaults()),
             *world.workloads.values(),
+            PodControl.SUSPENDED,
             running=False,
-            resizable=False,
         )
         is Drift.NONE
     ):

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from charts import generate
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 from muster.cli.commands import install
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target

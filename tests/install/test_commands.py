@@ -9,11 +9,11 @@ from datetime import timedelta
 import pytest
 from aiohttp import web
 
-from muster.api import installation
+from muster.api.installation import names as installation
 from muster.cli.commands.install import install, uninstall
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
-from muster.controller.runtime.http import listening
+from muster.controller.http import listening
 from muster.controller.webhook import certs
 from muster.install import apply as install_apply
 from muster.install.manifests import release

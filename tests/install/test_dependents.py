@@ -7,10 +7,10 @@ import pytest
 from muster.cli.check.cluster import check_cluster
 from muster.cli.commands.install import install, uninstall
 from muster.cli.syntax.target import Target
+from muster.integrations.volcano.integration import VOLCANO
 from muster.kube.errors import Forbidden, KubeError
 from muster.kube.resource import CONFIG_MAPS, CRDS, Json, Key
 from muster.migration import takeover
-from muster.migration.plan.incumbents import VOLCANO
 from tests.support import dependents, incumbents, manifests
 from tests.support.dependents import QUEUED, apps, custom, pod, title
 from tests.support.incumbents import owned

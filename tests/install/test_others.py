@@ -5,7 +5,8 @@ import contextlib
 
 import pytest
 
-from muster.api.schema.crd import MANAGED_BY
+from muster import keys
+from muster.api.k8s.crd import MANAGED_BY
 from muster.cli.commands.install import install, uninstall
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target
@@ -147,7 +148,7 @@ async def test_uninstall_takes_clearmls_keys_once_no_task_needs_them(
 ):
     await install(target, None, None, "0s", crds_only=True, dry_run=False)
     secret = manifest("v1", "Secret", clearml.SECRET, labels=MANAGED_BY)
-    await having(secret, manifests.job("task", labels={clearml.TASK: "1"}))
+    await having(secret, manifests.job("task", labels={keys.CLEARML_TASK: "1"}))
 
     await uninstall(target, "0s", **KEEP)
 

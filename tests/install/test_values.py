@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from muster.api.installation import NAMESPACE
+from muster.api.installation.names import NAMESPACE
 from muster.cli.commands.install import install, uninstall
 from muster.cli.errors import Refusal
 from muster.cli.syntax.target import Target

@@ -5,8 +5,11 @@ from collections import Counter
 
 import pytest
 
+from muster import keys
+from muster.api.errors import BadField
+from muster.api.k8s.crd import Definition
 from muster.api.k8s.lease import Lease
-from muster.api.k8s.meta import BadField, reader
+from muster.api.k8s.meta import reader
 from muster.api.kueue.queues import ClusterQueue, LocalQueue, ResourceFlavor
 from muster.api.kueue.workload import Workload
 from muster.cli.check import autoscalers
@@ -15,13 +18,16 @@ from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import QueueConfig, Timing
 from muster.core.model.resources import ONE, Resources
 from muster.integrations.batch import job as batch
+from muster.integrations.kubeflow.integration import KUBEFLOW
 from muster.integrations.kubeflow.mpi import MPIJob
 from muster.integrations.kubeflow.pytorch import PyTorchJob
 from muster.integrations.queue_config import read_queue_config
+from muster.integrations.registry import INCUMBENTS
+from muster.integrations.volcano.integration import VOLCANO
 from muster.integrations.volcano.job.job import Job
+from muster.integrations.workload.integration import KUEUE
 from muster.migration.plan import admission as takeover_admission
 from muster.migration.plan import blockers, incumbents, job_state
-from muster.migration.plan.incumbents import INCUMBENTS, KUBEFLOW, KUEUE, VOLCANO
 from muster.migration.takeover import incumbents_named
 from tests.support import incumbents as left
 from tests.support import manifests
@@ -43,7 +49,7 @@ def lease(name):
 
 
 def definition(plural, group):
-    return read(incumbents.Definition, left.definition(plural, group, "A", "v1"))
+    return read(Definition, left.definition(plural, group, "A", "v1"))
 
 
 def api_service(group, **spec):
@@ -130,7 +136,7 @@ def test_a_job_that_kueue_shrank_is_still_known_at_its_full_size():
         "a", pods=5, parallelism=2, annotations=least, pod={"nodeSelector": {"a": "b"}}
     )
     started["metadata"]["annotations"] = least | {
-        batch.UNDO: read(batch.Job, started).undo_to(written)
+        keys.UNDO: read(batch.Job, started).undo_to(written)
     }
     (again,) = read(batch.Job, started).pod_sets()
     assert (again.count, again.template.whole_spec()) == (5, written.template.whole_spec())

@@ -6,16 +6,16 @@ from base64 import b64decode
 
 import pytest
 
-from muster.api.installation import CONTROLLER
+from muster.api.installation.names import CONTROLLER
 from muster.cli.check import permissions
 from muster.cli.check.cluster import check_cluster
 from muster.controller.state import discovery
 from muster.install import apply as install_apply
+from muster.integrations.volcano.integration import VOLCANO
 from muster.kube.errors import ApiError, Invalid, KubeError, Unreachable
 from muster.kube.resource import CONFIG_MAPS, CRDS, Json, Key, Resource
 from muster.local.child import Port
 from muster.migration import adopt, takeover
-from muster.migration.plan.incumbents import VOLCANO
 from tests.migration import cluster
 from tests.migration.cluster import CHECKS, DEPLOYMENTS, VALIDATING
 from tests.support import accounts, incumbents, manifests, training, volcano

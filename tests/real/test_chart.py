@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from muster.api import installation
+from muster.api.installation import names as installation
 from muster.install import apply as install_apply
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.resource import LEASES, Json, Key

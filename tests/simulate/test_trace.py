@@ -2,7 +2,7 @@
 
 import pytest
 
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 from muster.simulate.faults import Outage, read_faults
 from muster.simulate.trace import Job, Limits, read_trace
 

@@ -4,7 +4,7 @@ import json
 
 import yaml
 
-from muster.api import installation
+from muster.api.installation import names as installation
 from muster.install import apply as install_apply
 from muster.install.manifests import rbac, release
 from muster.install.manifests.values import Values

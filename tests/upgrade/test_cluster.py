@@ -9,7 +9,7 @@ import contextlib
 
 import pytest
 
-from muster.api import installation
+from muster.api.installation import names as installation
 from muster.controller.webhook.certs import INSTALLED
 from muster.install import apply as install_apply
 from muster.kube import kubeconfig

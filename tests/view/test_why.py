@@ -7,13 +7,14 @@ import pytest
 from muster.api.k8s.meta import reader
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import workload_status
+from muster.api.kueue.queue_names import kind_of
 from muster.api.kueue.queues import LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.core import reasons
 from muster.core.lifecycle.state import FaultKind, Incident, JobState
 from muster.core.model.admission import Admission, Eviction, EvictionReason
 from muster.core.model.gang import Gang
-from muster.core.model.queues import InactiveReason
+from muster.core.model.queues import InactiveReason, Queue
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload import actions
 from muster.core.workload.info import Outcome, StartEstimate, WorkloadInfo
@@ -25,7 +26,7 @@ from muster.view.why import explain
 from tests.support import manifests, training
 
 NOW = 1_900_000_000  # 2030-03-17 17:46:40
-QUOTA = reasons.quota("team", ["needs 1 cpu"])
+QUOTA = reasons.quota(Queue("team"), ["needs 1 cpu"])
 ADMIT = actions.Admit(Admission("team", ()))
 
 
@@ -70,18 +71,18 @@ EVERY_REASON = [
     (reasons.resource_quota("tight", ["2 cpu"]), "end other pods in namespace ns"),
     (reasons.reserved(), "advice: with a time limit, it may fit in the gap"),
     (reasons.min_run_time(QUOTA), "place: 1st in line"),
-    (reasons.turn("team"), "nothing passes in this queue but a higher priority"),
+    (reasons.turn(Queue("team")), "nothing passes in this queue but a higher priority"),
     (reasons.preempting(), "start: as soon as their pods are gone"),
     (reasons.no_node("the cluster has no nodes"), "start: not until that changes"),
     (
-        reasons.queue_inactive("team", InactiveReason("Stopped", "")),
+        reasons.queue_inactive(Queue("team"), InactiveReason("Stopped", "")),
         "start: not until that changes",
     ),
     (WaitReason(WaitCode.GATED, "waiting for a gate"), "start: not until that changes"),
-    (reasons.no_local_queue("ns", "taem", ["team"]), "start: never, as things are"),
+    (reasons.no_local_queue("ns", "taem", ["team"], kind_of), "start: never, as things are"),
     (reasons.wrong_namespace("team", "ns"), "start: never, as things are"),
     (reasons.uncovered("team", "tpu"), "start: never, as things are"),
-    (reasons.no_flavor("team", []), "start: never, as things are"),
+    (reasons.no_flavor(Queue("team"), []), "start: never, as things are"),
     (reasons.namespace_deleted(), "start: never, as things are"),
     (reasons.quarantined(), "start: not until that changes"),
     (reasons.refused("start it", "no"), "start: not until that changes"),
@@ -146,13 +147,13 @@ def test_its_place_is_behind_those_of_its_cluster_queue_that_could_start():
 
 
 def test_a_strict_queue_names_the_job_in_the_way():
-    text = told(entry("job", reasons.turn("team"), order=1), entry("head", QUOTA))
+    text = told(entry("job", reasons.turn(Queue("team")), order=1), entry("head", QUOTA))
     assert f"place: head is in the way: {QUOTA.text}" in text
 
 
 def test_a_strict_queue_names_a_head_that_can_never_start():
     reason = reasons.uncovered("team", "tpu")
-    head, behind = entry("head", reason), entry("job", reasons.turn("team"), order=1)
+    head, behind = entry("head", reason), entry("job", reasons.turn(Queue("team")), order=1)
     assert told(behind, head).splitlines()[:3] == [
         "place: 2nd in line, behind head",
         f"place: head is in the way: {reason.text}",

@@ -1,4 +1,4 @@
-# Written by charts/generate.py. Edit src/muster/formats instead.
+# Written by charts/generate.py. Edit the Python source instead.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

@@ -63,8 +63,8 @@
       "crds": [
         "jobs.batch.volcano.sh",
         "queues.scheduling.volcano.sh",
-        "podgroups.scheduling.volcano.sh",
-        "commands.bus.volcano.sh"
+        "commands.bus.volcano.sh",
+        "podgroups.scheduling.volcano.sh"
       ],
       "images": "^((.*/)?(vc-(controller-manager|scheduler|agent-scheduler|webhook-manager))([:@][^/]*)?)$",
       "webhooks": "^(.+\\.volcano\\.sh)$",

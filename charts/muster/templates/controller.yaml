@@ -1,4 +1,4 @@
-# Written by charts/generate.py. Edit src/muster/formats instead.
+# Written by charts/generate.py. Edit the Python source instead.
 {{ include "muster.refuseOthers" . -}}
 {{ $values := include "muster.values" . | fromJson -}}
 apiVersion: v1

@@ -1,2 +1,2 @@
-# Written by charts/generate.py. Edit src/muster/formats instead.
+# Written by charts/generate.py. Edit the Python source instead.
 {{ include "muster.crds" . }}

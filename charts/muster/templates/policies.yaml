@@ -1,4 +1,44 @@
-# Written by charts/generate.py. Edit src/muster/formats instead.
+# Written by charts/generate.py. Edit the Python source instead.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-workloads
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - kueue.x-k8s.io
+      apiVersions:
+      - '*'
+      resources:
+      - workloads
+      operations:
+      - CREATE
+      - UPDATE
+  matchConditions:
+  - name: applies
+    expression: '!(authorizer.group(''kueue.x-k8s.io'').resource(''workloads'').subresource(''status'').namespace(request.namespace).check(''patch'').allowed() || (object == null || !has(object.metadata.ownerReferences) && !object.metadata.?labels[?''kueue.x-k8s.io/job-uid''].hasValue()) && (oldObject == null || !has(oldObject.metadata.ownerReferences) && !oldObject.metadata.?labels[?''kueue.x-k8s.io/job-uid''].hasValue()) && authorizer.group(''kueue.x-k8s.io'').resource(''workloads'').namespace(request.namespace).check(''create'').allowed())'
+  validations:
+  - expression: oldObject != null && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?annotations == oldObject.metadata.?annotations && object.metadata.?finalizers == oldObject.metadata.?finalizers && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences && object.spec.all(field, field == 'active' || object.spec[?field] == oldObject.spec[?field]) && oldObject.spec.all(field, field == 'active' || object.spec[?field] == oldObject.spec[?field])
+    message: a Workload is muster's record of a job, and you may set only its spec.active; edit the job instead
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-workloads
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-workloads
+  validationActions:
+  - Deny
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -183,46 +223,6 @@ spec:
   paramRef:
     name: default
     parameterNotFoundAction: Allow
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  name: muster-workloads
-  labels:
-    app.kubernetes.io/name: muster
-    app.kubernetes.io/managed-by: muster
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-    - apiGroups:
-      - kueue.x-k8s.io
-      apiVersions:
-      - '*'
-      resources:
-      - workloads
-      operations:
-      - CREATE
-      - UPDATE
-  matchConditions:
-  - name: applies
-    expression: '!(authorizer.group(''kueue.x-k8s.io'').resource(''workloads'').subresource(''status'').namespace(request.namespace).check(''patch'').allowed() || (object == null || !has(object.metadata.ownerReferences) && !object.metadata.?labels[?''kueue.x-k8s.io/job-uid''].hasValue()) && (oldObject == null || !has(oldObject.metadata.ownerReferences) && !oldObject.metadata.?labels[?''kueue.x-k8s.io/job-uid''].hasValue()) && authorizer.group(''kueue.x-k8s.io'').resource(''workloads'').namespace(request.namespace).check(''create'').allowed())'
-  validations:
-  - expression: oldObject != null && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?annotations == oldObject.metadata.?annotations && object.metadata.?finalizers == oldObject.metadata.?finalizers && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences && object.spec.all(field, field == 'active' || object.spec[?field] == oldObject.spec[?field]) && oldObject.spec.all(field, field == 'active' || object.spec[?field] == oldObject.spec[?field])
-    message: a Workload is muster's record of a job, and you may set only its spec.active; edit the job instead
-    reason: Forbidden
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: muster-workloads
-  labels:
-    app.kubernetes.io/name: muster
-    app.kubernetes.io/managed-by: muster
-spec:
-  policyName: muster-workloads
-  validationActions:
-  - Deny
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

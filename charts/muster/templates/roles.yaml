@@ -1,4 +1,4 @@
-# Written by charts/generate.py. Edit src/muster/formats instead.
+# Written by charts/generate.py. Edit the Python source instead.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -111,21 +111,28 @@ rules:
   - list
   - watch
 - apiGroups:
-  - kueue.x-k8s.io
+  - batch
   resources:
-  - workloads
+  - jobs
   verbs:
-  - create
   - patch
-  - delete
 - apiGroups:
-  - scheduling.volcano.sh
+  - batch.volcano.sh
   resources:
-  - podgroups
+  - jobs
   verbs:
-  - create
   - patch
-  - delete
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - pytorchjobs
+  - tfjobs
+  - xgboostjobs
+  - jaxjobs
+  - paddlejobs
+  - mpijobs
+  verbs:
+  - patch
 - apiGroups:
   - batch
   resources:
@@ -152,6 +159,14 @@ rules:
 - apiGroups:
   - kueue.x-k8s.io
   resources:
+  - workloads
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - kueue.x-k8s.io
+  resources:
   - workloads/status
   - clusterqueues/status
   - localqueues/status
@@ -159,75 +174,15 @@ rules:
   verbs:
   - patch
 - apiGroups:
-  - scheduling.volcano.sh
-  resources:
-  - queues/status
-  verbs:
-  - patch
-- apiGroups:
-  - batch
-  resources:
-  - jobs
-  verbs:
-  - patch
-- apiGroups:
-  - batch.volcano.sh
-  resources:
-  - jobs
-  verbs:
-  - patch
-- apiGroups:
-  - kubeflow.org
-  resources:
-  - pytorchjobs
-  - tfjobs
-  - xgboostjobs
-  - jaxjobs
-  - paddlejobs
-  - mpijobs
-  verbs:
-  - patch
-- apiGroups:
-  - batch
-  resources:
-  - jobs
-  verbs:
-  - create
-  - delete
-- apiGroups:
   - kueue.x-k8s.io
   resources:
   - clusterqueues
   verbs:
   - patch
 - apiGroups:
-  - scheduling.volcano.sh
-  resources:
-  - queues
-  verbs:
-  - create
-  - patch
-- apiGroups:
-  - bus.volcano.sh
-  resources:
-  - commands
-  verbs:
-  - delete
-- apiGroups:
   - batch.volcano.sh
   resources:
   - jobs
-  verbs:
-  - delete
-- apiGroups:
-  - kubeflow.org
-  resources:
-  - pytorchjobs
-  - tfjobs
-  - xgboostjobs
-  - jaxjobs
-  - paddlejobs
-  - mpijobs
   verbs:
   - delete
 - apiGroups:
@@ -236,6 +191,44 @@ rules:
   - jobs/finalizers
   verbs:
   - update
+- apiGroups:
+  - scheduling.volcano.sh
+  resources:
+  - podgroups
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - scheduling.volcano.sh
+  resources:
+  - queues
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - scheduling.volcano.sh
+  resources:
+  - queues/status
+  verbs:
+  - patch
+- apiGroups:
+  - bus.volcano.sh
+  resources:
+  - commands
+  verbs:
+  - delete
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - pytorchjobs
+  - tfjobs
+  - xgboostjobs
+  - jaxjobs
+  - paddlejobs
+  - mpijobs
+  verbs:
+  - delete
 - apiGroups:
   - kubeflow.org
   resources:
@@ -247,6 +240,21 @@ rules:
   - mpijobs/finalizers
   verbs:
   - update
+- apiGroups:
+  - batch
+  resources:
+  - jobs
+  verbs:
+  - create
+  - delete
+- apiGroups:
+  - ''
+  resources:
+  - secrets
+  resourceNames:
+  - muster-clearml-agent
+  verbs:
+  - patch
 - apiGroups:
   - ''
   resources:
@@ -285,14 +293,6 @@ rules:
   - networking.k8s.io
   resources:
   - networkpolicies
-  verbs:
-  - patch
-- apiGroups:
-  - ''
-  resources:
-  - secrets
-  resourceNames:
-  - muster-clearml-agent
   verbs:
   - patch
 - apiGroups:
@@ -509,9 +509,10 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: 'true'
 rules:
 - apiGroups:
-  - batch
+  - kueue.x-k8s.io
   resources:
-  - jobs
+  - localqueues
+  - workloads
   verbs:
   - get
   - list
@@ -520,6 +521,22 @@ rules:
   - batch.volcano.sh
   resources:
   - jobs
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - bus.volcano.sh
+  resources:
+  - commands
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - scheduling.volcano.sh
+  resources:
+  - podgroups
   verbs:
   - get
   - list
@@ -538,26 +555,9 @@ rules:
   - list
   - watch
 - apiGroups:
-  - kueue.x-k8s.io
+  - batch
   resources:
-  - workloads
-  - localqueues
-  verbs:
-  - get
-  - list
-  - watch
-- apiGroups:
-  - scheduling.volcano.sh
-  resources:
-  - podgroups
-  verbs:
-  - get
-  - list
-  - watch
-- apiGroups:
-  - bus.volcano.sh
-  resources:
-  - commands
+  - jobs
   verbs:
   - get
   - list
@@ -645,9 +645,10 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: 'true'
 rules:
 - apiGroups:
-  - batch
+  - kueue.x-k8s.io
   resources:
-  - jobs
+  - localqueues
+  - workloads
   verbs:
   - get
   - list
@@ -656,6 +657,22 @@ rules:
   - batch.volcano.sh
   resources:
   - jobs
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - bus.volcano.sh
+  resources:
+  - commands
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - scheduling.volcano.sh
+  resources:
+  - podgroups
   verbs:
   - get
   - list
@@ -674,26 +691,9 @@ rules:
   - list
   - watch
 - apiGroups:
-  - kueue.x-k8s.io
+  - batch
   resources:
-  - workloads
-  - localqueues
-  verbs:
-  - get
-  - list
-  - watch
-- apiGroups:
-  - scheduling.volcano.sh
-  resources:
-  - podgroups
-  verbs:
-  - get
-  - list
-  - watch
-- apiGroups:
-  - bus.volcano.sh
-  resources:
-  - commands
+  - jobs
   verbs:
   - get
   - list

@@ -1,4 +1,4 @@
-# Written by charts/generate.py. Edit src/muster/formats instead.
+# Written by charts/generate.py. Edit the Python source instead.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -19,15 +19,7 @@ webhooks:
     expression: object.metadata.?labels[?'kueue.x-k8s.io/queue-name'] != optional.of('') || !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
   failurePolicy: Ignore
   timeoutSeconds: 3
-  admissionReviewVersions:
-  - v1
-  sideEffects: None
   reinvocationPolicy: IfNeeded
-  clientConfig:
-    service:
-      namespace: '{{ .Release.Namespace }}'
-      name: muster
-      path: /jobs
   rules:
   - apiGroups:
     - batch
@@ -37,6 +29,14 @@ webhooks:
     - jobs
     operations:
     - CREATE
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  clientConfig:
+    service:
+      namespace: '{{ .Release.Namespace }}'
+      name: muster
+      path: /jobs
 - name: suspend.jobs.muster.local
   objectSelector:
     matchExpressions:
@@ -47,15 +47,7 @@ webhooks:
     expression: object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' && object.spec.?managedBy.orValue('kubernetes.io/job-controller') == 'kubernetes.io/job-controller' && (!object.spec.suspend || object.spec.template.spec.?schedulerName.orValue('') == 'volcano')
   failurePolicy: Fail
   timeoutSeconds: 10
-  admissionReviewVersions:
-  - v1
-  sideEffects: None
   reinvocationPolicy: IfNeeded
-  clientConfig:
-    service:
-      namespace: '{{ .Release.Namespace }}'
-      name: muster
-      path: /jobs
   rules:
   - apiGroups:
     - batch
@@ -65,21 +57,21 @@ webhooks:
     - jobs
     operations:
     - CREATE
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  clientConfig:
+    service:
+      namespace: '{{ .Release.Namespace }}'
+      name: muster
+      path: /jobs
 - name: keep-running.jobs.muster.local
   matchConditions:
   - name: needs-muster
     expression: (oldObject.metadata.?annotations[?'muster/undo'].hasValue() && object.spec.suspend && !oldObject.spec.suspend || (oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || oldObject.metadata.?annotations[?'muster/undo'].hasValue()) && oldObject.spec.?podReplacementPolicy.orValue('') == 'Failed' && object.spec.?podReplacementPolicy.orValue('') != 'Failed') && !(request.options.?fieldManager.orValue('') == 'muster')
   failurePolicy: Fail
   timeoutSeconds: 10
-  admissionReviewVersions:
-  - v1
-  sideEffects: None
   reinvocationPolicy: IfNeeded
-  clientConfig:
-    service:
-      namespace: '{{ .Release.Namespace }}'
-      name: muster
-      path: /jobs/updates
   rules:
   - apiGroups:
     - batch
@@ -89,7 +81,6 @@ webhooks:
     - jobs
     operations:
     - UPDATE
-- name: respelling.jobs.muster.local
   admissionReviewVersions:
   - v1
   sideEffects: None
@@ -97,7 +88,8 @@ webhooks:
     service:
       namespace: '{{ .Release.Namespace }}'
       name: muster
-      path: /jobs/volcano-updates
+      path: /jobs/updates
+- name: respelling.jobs.muster.local
   rules:
   - apiGroups:
     - batch.volcano.sh
@@ -112,3 +104,11 @@ webhooks:
     expression: has(object.spec) && has(oldObject.spec) && object.spec != oldObject.spec
   failurePolicy: Ignore
   timeoutSeconds: 5
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  clientConfig:
+    service:
+      namespace: '{{ .Release.Namespace }}'
+      name: muster
+      path: /jobs/volcano-updates

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from muster.api.k8s.meta import BadField, Json
+from muster.api.errors import BadField
+from muster.api.k8s.meta import Json
 
 MOST_BYTES = 4 * 2**20
 MOST_DEPTH = 100

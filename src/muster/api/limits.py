@@ -3,7 +3,7 @@
 Each is well above what people run. Together they bound the time and memory that one job can cost.
 """
 
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 
 KIB, MIB = 2**10, 2**20
 

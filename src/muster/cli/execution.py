@@ -11,7 +11,7 @@ import time
 from collections.abc import Coroutine
 from typing import Any
 
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 from muster.cli.errors import Refusal
 from muster.cli.terminal import complain, warn
 from muster.kube.errors import KubeError

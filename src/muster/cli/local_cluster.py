@@ -8,11 +8,11 @@ from pathlib import Path
 
 import msgspec
 
+from muster import keys
 from muster.api.k8s import quantity
 from muster.api.k8s.meta import Json, Object
 from muster.api.k8s.patch import conditional
 from muster.api.kueue.constants import DEFAULT_QUEUE as DEFAULT
-from muster.api.kueue.grants import EXCLUSIVE
 from muster.api.kueue.queues import ClusterQueue, LocalQueue, ResourceFlavor
 from muster.cli.lookup import by_name, objects
 from muster.cli.terminal import counted, say, warn
@@ -23,8 +23,6 @@ from muster.kube.errors import Conflict
 from muster.kube.resource import NODES, Key, resource_of
 from muster.local import cluster
 
-# On the default ClusterQueue: the quota as `up` last set it. Any other is the user's, and stays.
-FITTED = "muster/fitted-quota"
 RESOURCES = ("cpu", "memory", "ephemeral-storage", "nvidia.com/gpu")
 
 
@@ -74,7 +72,7 @@ def fitting_quota(nodes: Iterable[Json]) -> list[Json]:
 async def _prepare(client: Client) -> None:
     await install_crds(client)
     groups = fitting_quota(await client.list(NODES, Json))
-    fitted = {"annotations": {FITTED: msgspec.json.encode(groups).decode()}}
+    fitted = {"annotations": {keys.FITTED_QUOTA: msgspec.json.encode(groups).decode()}}
     await _create(client, ResourceFlavor, {})
     await _create(client, ClusterQueue, {"namespaceSelector": {}, "resourceGroups": groups}, fitted)
     await _create(client, LocalQueue, {"clusterQueue": DEFAULT})
@@ -82,18 +80,21 @@ async def _prepare(client: Client) -> None:
 
     (queue,) = await objects(client, ClusterQueue, query=by_name(DEFAULT))
     as_it_is = msgspec.json.encode(queue.spec.resource_groups).decode()
-    if queue.metadata.annotations.get(FITTED) == as_it_is:
+    if queue.metadata.annotations.get(keys.FITTED_QUOTA) == as_it_is:
         patch = conditional(queue, {"metadata": fitted, "spec": {"resourceGroups": groups}})
         await client.patch(resource_of(ClusterQueue), Key("", DEFAULT), patch.body)
-    elif queue.metadata.annotations.get(FITTED) != fitted["annotations"][FITTED]:
+    elif (
+        queue.metadata.annotations.get(keys.FITTED_QUOTA)
+        != fitted["annotations"][keys.FITTED_QUOTA]
+    ):
         say(f"ClusterQueue {DEFAULT} was edited, so its quota does not follow the nodes")
 
 
 async def _allow_other_queues(client: Client) -> None:
     """No admin has made this LocalQueue, so it keeps no job from a Volcano Queue."""
     resource, key = resource_of(LocalQueue), Key("default", DEFAULT)
-    if EXCLUSIVE not in (await client.get(resource, key, LocalQueue)).metadata.annotations:
-        await client.patch(resource, key, {"metadata": {"annotations": {EXCLUSIVE: "false"}}})
+    if keys.EXCLUSIVE not in (await client.get(resource, key, LocalQueue)).metadata.annotations:
+        await client.patch(resource, key, {"metadata": {"annotations": {keys.EXCLUSIVE: "false"}}})
 
 
 async def _create(client: Client, kind: type[Object], spec: Json, meta: Json | None = None) -> None:

@@ -8,8 +8,8 @@ import msgspec
 
 from muster.api.k8s import meta
 from muster.cli.terminal import printable
+from muster.core.model.gpus import gpus_in
 from muster.core.model.resources import ONE, format_quantity
-from muster.view.gpus import gpus_in
 from muster.view.jobs import JobView
 from muster.view.phrases import span
 from muster.view.queues import QueueView, Quota

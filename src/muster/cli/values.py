@@ -8,7 +8,8 @@ from typing import NamedTuple
 import msgspec
 
 from muster.api.documents import MOST_BYTES, read_documents
-from muster.api.k8s.meta import BadField, Json
+from muster.api.errors import BadField
+from muster.api.k8s.meta import Json
 from muster.cli.errors import Refusal
 from muster.cli.files import read_file
 from muster.controller import config as controller_config

@@ -10,9 +10,11 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, field
 
+from muster import defaults
 from muster.api.documents import read_documents
+from muster.api.errors import BadField
 from muster.api.k8s.duration import parse_duration
-from muster.api.k8s.meta import BadField, Json, Model
+from muster.api.k8s.meta import Json, Model
 from muster.api.schema.ignored_fields import unknown_fields, warning
 from muster.api.timing import parse_duration_or_never
 from muster.core.lifecycle.policy import RecoveryConfig
@@ -33,14 +35,14 @@ _Natural = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 
 
 class Requeuing(Model):
-    backoff_base_seconds: _Natural = 60
-    backoff_max_seconds: _Natural = 3600
+    backoff_base_seconds: _Natural = defaults.FIRST_BACKOFF
+    backoff_max_seconds: _Natural = defaults.LONGEST_BACKOFF
     backoff_limit_count: _Natural | None = None
 
 
 class WaitForPodsReady(Model):
     enable: bool = True
-    timeout: str = "30m"
+    timeout: str = f"{defaults.PODS_READY_TIMEOUT}s"
     recovery_timeout: str | None = None
     requeuing_strategy: Requeuing = field(default_factory=Requeuing)
 
@@ -56,25 +58,25 @@ class ResourceSettings(Model):
 
 class Placement(Model):
     mode: Literal["nodes", "quota-only"] = "nodes"
-    bind_timeout: str = "2m"
+    bind_timeout: str = f"{defaults.BIND_TIMEOUT}s"
     cross_namespace_anti_affinity: tuple[str, ...] = ()
 
 
 class Recovery(Model):
-    lost_node_timeout: str = "30s"
-    broken_manifest_timeout: str = "5m"
-    max_disruptions: _Natural = 100
+    lost_node_timeout: str = f"{defaults.LOST_NODE_TIMEOUT}s"
+    broken_manifest_timeout: str = f"{defaults.BROKEN_MANIFEST_TIMEOUT}s"
+    max_disruptions: _Natural = defaults.MAX_DISRUPTIONS
 
 
 class Planning(Model):
-    reserve_after: str = "10m"
-    min_run_time: str = "0s"
-    assumed_run_time: str = "12h"
+    reserve_after: str = f"{defaults.RESERVE_AFTER}s"
+    min_run_time: str = f"{defaults.MIN_RUN_TIME}s"
+    assumed_run_time: str = f"{defaults.ASSUMED_RUN_TIME}s"
 
 
 class LeaderElection(Model):
-    resource_namespace: str = "kube-system"
-    lease_duration: str = "12s"
+    resource_namespace: str = defaults.LEASE_NAMESPACE
+    lease_duration: str = f"{defaults.LEASE_DURATION}s"
 
 
 class Settings(Model):
@@ -88,8 +90,8 @@ class Settings(Model):
     planning: Planning = field(default_factory=Planning)
     recovery: Recovery = field(default_factory=Recovery)
     clearml: ClearmlSettings = field(default_factory=ClearmlSettings)
-    ownerless_eviction_timeout: str = "1m"
-    max_termination_grace_period: str = "10m"
+    ownerless_eviction_timeout: str = f"{defaults.OWNERLESS_EVICTION_TIMEOUT}s"
+    max_termination_grace_period: str = f"{defaults.MAX_TERMINATION_GRACE_PERIOD}s"
 
     def timeouts(self) -> Timeouts:
         ready, requeuing = self.wait_for_pods_ready, self.wait_for_pods_ready.requeuing_strategy

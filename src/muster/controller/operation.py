@@ -4,6 +4,9 @@ from collections.abc import Awaitable, Callable
 
 from msgspec import Struct
 
+# A reason or a status waits this many seconds to be written, since it is often overtaken.
+SETTLE = 0.25
+
 
 class Operation(Struct, frozen=True):
     name: str

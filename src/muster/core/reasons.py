@@ -5,35 +5,33 @@ moment to the next and need not be written again. Only a ResourceQuota's gives t
 """
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 
+from muster import keys
 from muster.core.model.admission import EvictionReason
-from muster.core.model.queues import VOLCANO, InactiveReason
+from muster.core.model.queues import CLUSTER_QUEUE, InactiveReason, Queue, QueueKind
 from muster.core.model.resources import FlavorResource, describe
 from muster.core.model.wait_reason import WaitCode, WaitReason
 
-_SCALED = "the flavor"
 _IF_SCALED = "If an autoscaler would add nodes"
 
 
-def title(queue: str) -> str:
-    """A queue, as its user knows it."""
-    bare = queue.removeprefix(VOLCANO)
-    return f"ClusterQueue {queue}" if bare == queue else f"Queue {bare}"
-
-
-def need(fr: FlavorResource, amount: int) -> str:
-    flavor = "" if fr.flavor.startswith(VOLCANO) else f" of flavor {fr.flavor}"
+def need(queue: Queue, fr: FlavorResource, amount: int) -> str:
+    flavor = f" of flavor {fr.flavor}" if queue.kind.has_flavors else ""
     return describe(fr.resource, amount) + flavor
 
 
-def no_local_queue(namespace: str, name: str, others: Iterable[str]) -> WaitReason:
-    text = f"LocalQueue {name!r} does not exist in namespace {namespace}"
-    alike = [other for other in others if other.startswith(VOLCANO) == name.startswith(VOLCANO)]
-    if name.startswith(VOLCANO):
-        name, alike = name.removeprefix(VOLCANO), [each.removeprefix(VOLCANO) for each in alike]
-        text = f"Queue {name!r} does not exist"
+def no_local_queue(
+    namespace: str, name: str, others: Iterable[str], kind_of: Callable[[str], QueueKind]
+) -> WaitReason:
+    kind = kind_of(name)
+    name = name.removeprefix(kind.prefix)
+    alike = [other.removeprefix(kind.prefix) for other in others if kind_of(other) == kind]
+    if kind == CLUSTER_QUEUE:
+        text = f"LocalQueue {name!r} does not exist in namespace {namespace}"
+    else:
+        text = f"{kind.name} {name!r} does not exist"
     if close := difflib.get_close_matches(name, sorted(alike), n=1):
         return WaitReason(WaitCode.NO_QUEUE, f"{text}; did you mean {close[0]!r}?")
     return WaitReason(
@@ -51,8 +49,8 @@ def local_queue_stopped(name: str) -> WaitReason:
     return WaitReason(WaitCode.QUEUE_INACTIVE, text)
 
 
-def queue_inactive(name: str, fault: InactiveReason) -> WaitReason:
-    return WaitReason(WaitCode.QUEUE_INACTIVE, f"{title(name)} is inactive: {fault.text}")
+def queue_inactive(queue: Queue, fault: InactiveReason) -> WaitReason:
+    return WaitReason(WaitCode.QUEUE_INACTIVE, f"{queue.title} is inactive: {fault.text}")
 
 
 def wrong_namespace(queue: str, namespace: str) -> WaitReason:
@@ -62,10 +60,10 @@ def wrong_namespace(queue: str, namespace: str) -> WaitReason:
     )
 
 
-def not_granted(queue: str, namespace: str, *, confined: bool) -> WaitReason:
-    text = f"namespace {namespace} may not use {title(queue)}"
+def not_granted(queue_title: str, namespace: str, *, confined: bool) -> WaitReason:
+    text = f"namespace {namespace} may not use {queue_title}"
     own = ", as it has a LocalQueue; choose one that `muster queues` lists, or" if confined else ";"
-    remedy = "ask an admin to list the namespace in that Queue's annotation muster/namespaces"
+    remedy = f"ask an admin to list the namespace in that Queue's annotation {keys.NAMESPACES}"
     return WaitReason(WaitCode.WRONG_NAMESPACE, f"{text}{own} {remedy}")
 
 
@@ -76,23 +74,20 @@ def uncovered(queue: str, resource: str) -> WaitReason:
     )
 
 
-def too_large(queue: str, details: Iterable[str]) -> WaitReason:
-    remedy = "or raise the quota"
-    if queue.startswith(VOLCANO):
-        remedy = "raise its spec.capability, lower other queues' spec.guarantee, or add nodes"
-    text = f"too large for {title(queue)}: {'; '.join(details)}"
-    return WaitReason(WaitCode.TOO_LARGE, f"{text}. Ask for less, {remedy}")
+def too_large(queue: Queue, details: Iterable[str]) -> WaitReason:
+    text = f"too large for {queue.title}: {'; '.join(details)}"
+    return WaitReason(WaitCode.TOO_LARGE, f"{text}. Ask for less, {queue.kind.more_quota}")
 
 
-def no_flavor(queue: str, details: Iterable[str]) -> WaitReason:
-    text = f"no flavor of {title(queue)} suits it: {'; '.join(details)}"
+def no_flavor(queue: Queue, details: Iterable[str]) -> WaitReason:
+    text = f"no flavor of {queue.title} suits it: {'; '.join(details)}"
     return WaitReason(
         WaitCode.NO_FLAVOR, f"{text}. Change its nodeSelector, affinity or tolerations"
     )
 
 
-def quota(queue: str, details: Iterable[str]) -> WaitReason:
-    return WaitReason(WaitCode.QUOTA, f"waiting for quota in {title(queue)}: {'; '.join(details)}")
+def quota(queue: Queue, details: Iterable[str]) -> WaitReason:
+    return WaitReason(WaitCode.QUOTA, f"waiting for quota in {queue.title}: {'; '.join(details)}")
 
 
 def nodes(pods: str) -> WaitReason:
@@ -105,7 +100,8 @@ def guaranteed(resource: str) -> WaitReason:
 
 
 def no_node(detail: str) -> WaitReason:
-    remedy = f'annotate {_SCALED} muster/autoscaled: "true", or use --placement quota-only'
+    where = CLUSTER_QUEUE.autoscaled_on
+    remedy = f'annotate {where} {keys.AUTOSCALED}: "true", or use --placement quota-only'
     return WaitReason(WaitCode.NO_NODE, f"no node can hold it: {detail}. {_IF_SCALED}, {remedy}")
 
 
@@ -115,10 +111,11 @@ def no_node_ever(text: str) -> WaitReason:
     return WaitReason(WaitCode.TOO_LARGE, text.partition(_IF_SCALED)[0] + remedy)
 
 
-def in_words_of(queue: str, reason: WaitReason) -> WaitReason:
+def in_words_of(queue: Queue, reason: WaitReason) -> WaitReason:
     """The nodes give their reasons without knowing which kind of queue has asked."""
-    if reason.code is WaitCode.NO_NODE and queue.startswith(VOLCANO):
-        return WaitReason(reason.code, reason.text.replace(_SCALED, "the Queue root"))
+    if reason.code is WaitCode.NO_NODE and queue.kind != CLUSTER_QUEUE:
+        text = reason.text.replace(CLUSTER_QUEUE.autoscaled_on, queue.kind.autoscaled_on)
+        return WaitReason(reason.code, text)
     return reason
 
 
@@ -133,9 +130,9 @@ def unstated(quota: str, fields: Iterable[str]) -> WaitReason:
     return WaitReason(WaitCode.INVALID, f"{text}; add that, or a LimitRange with defaults")
 
 
-def turn(queue: str) -> WaitReason:
-    order = "whose dequeueStrategy is fifo" if queue.startswith(VOLCANO) else "which is StrictFIFO"
-    return WaitReason(WaitCode.TURN, f"waiting for its turn in {title(queue)}, {order}")
+def turn(queue: Queue) -> WaitReason:
+    text = f"waiting for its turn in {queue.title}, {queue.kind.strict_order}"
+    return WaitReason(WaitCode.TURN, text)
 
 
 @cache
@@ -151,8 +148,8 @@ def min_run_time(reason: WaitReason) -> WaitReason:
     return WaitReason(WaitCode.MIN_RUN_TIME, f"{reason.text}; {text}")
 
 
-def withheld(reason: WaitReason, queue: str) -> WaitReason:
-    text = f"what is free is kept for the first job of {title(queue)}, which lets none pass it"
+def withheld(reason: WaitReason, queue: Queue) -> WaitReason:
+    text = f"what is free is kept for the first job of {queue.title}, which lets none pass it"
     return WaitReason(reason.code, f"{reason.text}; {text}")
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from muster.api import installation
+from muster.api.installation import names as installation
 from muster.api.k8s.meta import Meta
 from muster.install.manifests import installed_values as installed
 from muster.install.manifests import rbac

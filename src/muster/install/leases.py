@@ -5,10 +5,10 @@ import re
 import time
 from collections.abc import Callable
 
-from muster.api import installation
+from muster import defaults
+from muster.api.installation import names as installation
 from muster.api.k8s.lease import Lease
 from muster.api.k8s.meta import title
-from muster.controller.config import LeaderElection
 from muster.install.apply import LOOK_EVERY
 from muster.kube.client import Client
 from muster.kube.resource import LEASES
@@ -51,7 +51,7 @@ async def _believable(client: Client) -> list[Lease]:
 
     heartbeats = await named(installation.HEARTBEAT_NAMESPACE, installation.HEARTBEAT)
     working = {each.spec.holder_identity for each in heartbeats}
-    usual = LeaderElection().resource_namespace
+    usual = defaults.LEASE_NAMESPACE
     elections = [
         each
         for each in await named("", installation.LEASE)

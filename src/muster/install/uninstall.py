@@ -3,52 +3,43 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import partial
 
 import msgspec
 
-from muster.api import installation
-from muster.api.k8s.meta import BadField, Object, ObjectT, title
+from muster import keys
+from muster.api.errors import BadField
+from muster.api.installation import names as installation
+from muster.api.k8s.crd import MANAGED_BY
+from muster.api.k8s.meta import Object, ObjectT, title
 from muster.api.k8s.patch import with_finalizer
 from muster.api.k8s.pod import Pod
-from muster.api.kueue import constants as kueue
-from muster.api.kueue.queues import ClusterQueue
 from muster.api.kueue.workload import Workload
-from muster.api.schema import crd
+from muster.controller.state.discovery import every
 from muster.controller.webhook import server as webhook_server
 from muster.controller.webhook.certs import CONFIGURATIONS, INSTALLED
 from muster.install import apply as install_apply
 from muster.install import leases
 from muster.install.manifests import release
 from muster.install.manifests.values import Values
-from muster.integrations.batch import job as batch
 from muster.integrations.clearml import job as clearml
 from muster.integrations.interface import GenericJob
-from muster.integrations.managed import pods as managed_pods
-from muster.integrations.registry import DEFINED_KINDS, JOB_KINDS
-from muster.integrations.volcano import names as volcano
-from muster.integrations.volcano.queue import Queue
+from muster.integrations.registry import DEFINED_KINDS, INTEGRATIONS, JOB_KINDS
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, Forbidden, KubeError, NotFound
 from muster.kube.informer import key_of
 from muster.kube.parallel import for_each_parallel
-from muster.kube.resource import CONFIG_MAPS, CRDS, PODS, SECRETS, Key, Resource, resource_of
-from muster.migration.detect import every
-from muster.migration.plan import crds as takeover_crds
-from muster.migration.plan import safeguards
+from muster.kube.resource import CRDS, PODS, SECRETS, Key, Resource, resource_of
 
 PUT_BACK_WITHIN = 1.0  # seconds in which a running controller restores a finalizer
 LEAST_FOR_FINALIZERS = 30.0  # seconds, even if the caller would not wait for pods
 POLICY_LASTS_AT_MOST = 10.0
-_OURS = {"labelSelector": ",".join(f"{k}={v}" for k, v in crd.MANAGED_BY.items())}
+_OURS = {"labelSelector": ",".join(f"{k}={v}" for k, v in MANAGED_BY.items())}
 
 FINALIZERS: dict[type[Object], str] = {
-    Workload: kueue.FINALIZER,
-    ClusterQueue: kueue.FINALIZER,
-    Queue: volcano.FINALIZER,
-    batch.Job: clearml.FINALIZER,
-    Pod: managed_pods.FINALIZER,
+    **{kind: name for each in INTEGRATIONS for kind, name in each.finalizers.items()},
+    Pod: keys.JOB_TRACKING,
 }
 
 
@@ -59,10 +50,10 @@ async def our_kinds(client: Client) -> list[type[Object]]:
 
 
 async def jobs(client: Client, kinds: Iterable[type[Object]]) -> list[GenericJob]:
-    """A labelled batch Job is muster's only if the Workloads are."""
+    """A job whose kind muster does not define is muster's only if the Workloads are."""
     kinds = {*kinds}
-    runs = [k for k in JOB_KINDS if (Workload if k is batch.Job else k) in kinds]
-    return [job for kind in runs for job in await _all(client, kind) if job.queue_name()]
+    runs = [k for k in JOB_KINDS if (k if k in DEFINED_KINDS else Workload) in kinds]
+    return [job for kind in runs for job in await all_of(client, kind) if job.queue_name()]
 
 
 def has_ended(job: GenericJob) -> bool:
@@ -75,7 +66,7 @@ async def stop(client: Client, namespace: str, within: float) -> None:
     """The webhook goes first, or Jobs would be refused for want of an answer."""
     await _delete(client, CONFIGURATIONS, INSTALLED)
     await webhook_server.unregister(client)
-    await _delete_if_ours(client, install_apply.DEPLOYMENTS, Key(namespace, installation.NAME))
+    await delete_if_ours(client, install_apply.DEPLOYMENTS, Key(namespace, installation.NAME))
     deadline = time.monotonic() + within
     while await client.list(PODS, msgspec.Raw, namespace, install_apply.OUR_PODS):
         if time.monotonic() > deadline:
@@ -108,7 +99,7 @@ async def remove_finalizers(client: Client, kinds: Iterable[type[Object]], withi
     while held := [
         stored
         for kind in guarded
-        for stored in await _all(client, kind)
+        for stored in await all_of(client, kind)
         if FINALIZERS[kind] in stored.metadata.finalizers
     ]:
         again = [stored for stored in held if stored.metadata.uid in released]
@@ -122,27 +113,17 @@ async def remove_finalizers(client: Client, kinds: Iterable[type[Object]], withi
         await asyncio.sleep(PUT_BACK_WITHIN)
 
 
-async def respell_cohorts(client: Client, kinds: Collection[type[Object]]) -> None:
-    """Muster stores `cohort` as it was written. A Kueue that comes back would drop that field."""
-    kept = {"labelSelector": f"{takeover_crds.KEPT}={kueue.GROUP}"}
-    if ClusterQueue in kinds and await client.list(
-        CONFIG_MAPS, Object, takeover_crds.KEPT_IN, kept
-    ):
-        for queue in await _all(client, ClusterQueue):
-            if queue.spec.cohort:
-                spec = {"cohort": None, "cohortName": queue.spec.cohort}
-                await client.patch(resource_of(ClusterQueue), key_of(queue), {"spec": spec})
-
-
 async def delete_clearml_secrets(client: Client, remaining: Iterable[GenericJob]) -> list[Key]:
     """They hold the server's keys. Returns those that stay, for a task that has not ended."""
-    needed = {job.metadata.namespace for job in remaining if clearml.TASK in job.metadata.labels}
+    needed = {
+        job.metadata.namespace for job in remaining if keys.CLEARML_TASK in job.metadata.labels
+    }
     ours = await client.list(SECRETS, Object, query=_OURS)
-    keys = [key_of(secret) for secret in ours if secret.metadata.name in clearml.SECRETS]
+    found = [key_of(secret) for secret in ours if secret.metadata.name in clearml.SECRETS]
     await for_each_parallel(
-        (k for k in keys if k.namespace not in needed), partial(_delete, client, SECRETS)
+        (k for k in found if k.namespace not in needed), partial(_delete, client, SECRETS)
     )
-    return [key for key in keys if key.namespace in needed]
+    return [key for key in found if key.namespace in needed]
 
 
 async def delete_jobs(client: Client, doomed: Iterable[GenericJob]) -> None:
@@ -167,18 +148,13 @@ async def delete_crds(client: Client, kinds: Iterable[type[Object]]) -> None:
     await for_each_parallel(kinds, delete_one)
 
 
-async def delete_crd_policy(client: Client) -> None:
-    for manifest in reversed(safeguards.crd_policy()):
-        await _delete_if_ours(client, *install_apply.address(manifest))
-
-
 async def delete_the_rest(client: Client, namespace: str) -> None:
     """But for the namespace, which may hold the operator's own things."""
     for manifest in reversed(release.manifests(namespace, Values())):
-        await _delete_if_ours(client, *install_apply.address(manifest))
+        await delete_if_ours(client, *install_apply.address(manifest))
 
 
-async def _delete_if_ours(client: Client, resource: Resource, key: Key) -> None:
+async def delete_if_ours(client: Client, resource: Resource, key: Key) -> None:
     """Somebody else's may have the same name. Helm puts itself in the other label."""
     with contextlib.suppress(NotFound):
         found = (await client.get(resource, key, Object)).metadata
@@ -186,7 +162,7 @@ async def _delete_if_ours(client: Client, resource: Resource, key: Key) -> None:
             await _delete(client, resource, key)
 
 
-async def _all(client: Client, kind: type[ObjectT]) -> list[ObjectT]:
+async def all_of(client: Client, kind: type[ObjectT]) -> list[ObjectT]:
     with contextlib.suppress(NotFound):  # its CRD is on its way out
         return await every(client, kind, resource_of(kind))
     return []

@@ -1,42 +1,29 @@
-"""Every kind that muster runs, and every kind that it defines."""
+"""Every integration. The controller, the installer and the command line all go by this list."""
 
-from muster.api.k8s.meta import Object
-from muster.api.kueue import queues, workload
-from muster.integrations.batch import job as batch
-from muster.integrations.interface import GenericJob
-from muster.integrations.kubeflow import jax, mpi, paddle, pytorch, tensorflow, xgboost
-from muster.integrations.volcano.command import Command
-from muster.integrations.volcano.job import job as volcano_job
-from muster.integrations.volcano.pod_group import PodGroup
-from muster.integrations.volcano.queue import Queue
+from importlib import import_module
 
-_TRAINING_KINDS = (
-    pytorch.PyTorchJob,
-    tensorflow.TFJob,
-    xgboost.XGBoostJob,
-    jax.JAXJob,
-    paddle.PaddleJob,
-    mpi.MPIJob,
-)
+from muster.api.k8s.meta import Json
+from muster.integrations.integration import Integration
 
-JOB_KINDS: tuple[type[GenericJob], ...] = (
-    batch.Job,
-    volcano_job.Job,
-    *_TRAINING_KINDS,
-)
+# Each package has a module `integration`, which defines `INTEGRATION`.
+_PACKAGES = [
+    "muster.integrations.workload",
+    "muster.integrations.batch",
+    "muster.integrations.volcano",
+    "muster.integrations.kubeflow",
+    "muster.integrations.clearml",
+]
 
+INTEGRATIONS: list[Integration] = [
+    import_module(f"{package}.integration").INTEGRATION for package in _PACKAGES
+]
+JOB_KINDS = tuple(kind for each in INTEGRATIONS for kind in each.jobs)
 JOB_KIND_BY_NAME = {(kind.API_VERSION, kind.KIND): kind for kind in JOB_KINDS}
+DEFINED_KINDS = tuple(kind for each in INTEGRATIONS for kind in each.crds)
+ALL_KINDS = tuple(dict.fromkeys((*DEFINED_KINDS, *JOB_KINDS)))
+WEBHOOKS = tuple(webhook for each in INTEGRATIONS for webhook in each.webhooks)
+INCUMBENTS = tuple(each.incumbent for each in INTEGRATIONS if each.incumbent)
 
-DEFINED_KINDS: tuple[type[Object], ...] = (
-    queues.ResourceFlavor,
-    queues.ClusterQueue,
-    queues.LocalQueue,
-    queues.Cohort,
-    queues.WorkloadPriorityClass,
-    workload.Workload,
-    volcano_job.Job,
-    Queue,
-    PodGroup,
-    Command,
-    *_TRAINING_KINDS,
-)
+
+def policies() -> list[Json]:
+    return [manifest for each in INTEGRATIONS for manifest in each.policies]

@@ -5,17 +5,17 @@ import time
 from collections.abc import Collection
 from typing import NamedTuple
 
-import msgspec
-
-from muster.api.k8s.meta import Object, ObjectT, reader, title
+from muster.api.k8s.crd import Definition
+from muster.api.k8s.meta import Object, title
 from muster.api.kueue.workload import Workload
+from muster.controller.state.discovery import every
 from muster.integrations.managed.job import ManagedJob
-from muster.integrations.registry import DEFINED_KINDS
+from muster.integrations.registry import DEFINED_KINDS, INCUMBENTS
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
 from muster.kube.resource import Resource, resource_of
 from muster.migration.plan import blockers
-from muster.migration.plan.incumbents import INCUMBENTS, SIGNS, Definition, Presence, presence
+from muster.migration.plan.incumbents import SIGNS, Presence, model_of, presence
 
 
 class Detected(NamedTuple):
@@ -25,7 +25,7 @@ class Detected(NamedTuple):
 
     def definition(self, kind: type[Object]) -> Definition | None:
         return next(
-            (d for d in self.objects if isinstance(d, Definition) and d.model is kind), None
+            (d for d in self.objects if isinstance(d, Definition) and model_of(d) is kind), None
         )
 
     def our_kinds(self) -> frozenset[type[Object]]:
@@ -51,11 +51,6 @@ def stored_as(definition: Definition) -> Resource:
     return Resource(definition.storage_version, definition.metadata.name.partition(".")[0])
 
 
-async def every(client: Client, kind: type[ObjectT], resource: Resource) -> list[ObjectT]:
-    read = reader(kind)
-    return [read(bytes(item)) for item in await client.list(resource, msgspec.Raw)]
-
-
 async def blockers_of(
     client: Client, found: Presence, unmanaged: Collection[type[Object]] = ()
 ) -> list[str]:
@@ -65,7 +60,7 @@ async def blockers_of(
         for lease in found.strays
     ]
     for definition in found.definitions:
-        kind, resource = definition.model, stored_as(definition)
+        kind, resource = model_of(definition), stored_as(definition)
         if kind is Workload:
             reasons += blockers.of_workloads(await every(client, Workload, resource), unmanaged)
         elif kind and issubclass(kind, ManagedJob):

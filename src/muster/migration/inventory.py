@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from muster.api.k8s.crd import Definition
 from muster.controller.state.discovery import Kinds
+from muster.integrations.volcano.integration import VOLCANO
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, NotFound
 from muster.kube.parallel import for_each_parallel
@@ -12,7 +14,7 @@ from muster.migration.detect import Detected, stored_as
 from muster.migration.plan import dependencies
 from muster.migration.plan.dependencies import Scope
 from muster.migration.plan.dependents import Dependent, Summary, dependents, summarize
-from muster.migration.plan.incumbents import VOLCANO, Definition, Deployment
+from muster.migration.plan.incumbents import Deployment
 
 
 class Inventory(NamedTuple):

@@ -6,10 +6,11 @@ import msgspec
 
 from muster.api.documents import BadDocument, read_documents
 from muster.controller import config as controller_config
+from muster.integrations.workload.integration import KUEUE
 from muster.kube.client import Client
 from muster.kube.errors import NotFound
 from muster.kube.resource import CONFIG_MAPS, Json, Key
-from muster.migration.plan.incumbents import KUEUE, Deployment
+from muster.migration.plan.incumbents import Deployment
 
 _HEADING = {"apiVersion", "kind"}
 # Kueue's Lease is no concern of muster's.

@@ -8,13 +8,15 @@ from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.queues import ClusterQueue
 from muster.api.kueue.workload import Workload
+from muster.controller.state.discovery import every
+from muster.integrations.workload.integration import KUEUE
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, KubeError, NotFound
 from muster.kube.informer import key_of
 from muster.kube.resource import CONFIG_MAPS, CRDS, PODS, Resource, resource_of
-from muster.migration.detect import every, stored_as
+from muster.migration.detect import stored_as
 from muster.migration.plan import crds as takeover_crds
-from muster.migration.plan.incumbents import KUEUE, Deployment, Presence
+from muster.migration.plan.incumbents import Deployment, Presence, model_of
 
 STOPS_WITHIN = 120.0
 LOOK_EVERY = 0.1
@@ -42,7 +44,7 @@ async def shut_down(client: Client, found: Presence) -> None:
 async def drop_kueues_finalizers(client: Client, found: Presence) -> None:
     """But for those on Workloads and ClusterQueues, which muster looks after in its turn."""
     defined = (*found.definitions, *found.other_definitions)
-    for resource in (stored_as(d) for d in defined if d.model not in (Workload, ClusterQueue)):
+    for resource in (stored_as(d) for d in defined if model_of(d) not in (Workload, ClusterQueue)):
         for stored in await every(client, Object, resource):
             await _drop_finalizers(client, resource, stored)
     for pod in await client.list(PODS, Pod, "", {"labelSelector": kueue.MANAGED}):

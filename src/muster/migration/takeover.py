@@ -10,28 +10,26 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
-from muster.api.k8s.meta import BadField, Object
+from muster.api.errors import BadField
+from muster.api.k8s.crd import Definition
+from muster.api.k8s.meta import Object
 from muster.api.kueue.workload import Workload
-from muster.controller.state.discovery import Kinds
+from muster.controller.state.discovery import Kinds, every
 from muster.install import apply as install_apply
 from muster.install import crds
+from muster.integrations.integration import Incumbent
+from muster.integrations.registry import INCUMBENTS
+from muster.integrations.workload.integration import KUEUE
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
 from muster.kube.informer import key_of
 from muster.kube.parallel import for_each_parallel
 from muster.kube.resource import CRDS, resource_of
 from muster.migration import adopt, inventory, shutdown
-from muster.migration.detect import Detected, blockers_of, detect, every
+from muster.migration.detect import Detected, blockers_of, detect
 from muster.migration.plan import crds as takeover_crds
 from muster.migration.plan import safeguards
-from muster.migration.plan.incumbents import (
-    INCUMBENTS,
-    KUEUE,
-    Definition,
-    Deployment,
-    Incumbent,
-    Presence,
-)
+from muster.migration.plan.incumbents import Deployment, Presence, model_of
 
 MOST_OBSTACLES_SHOWN = 20
 _LEDGER = f"{KUEUE.group} cannot be left alone, since its Workloads are muster's ledger"
@@ -90,7 +88,7 @@ async def plan(
 
 async def carry_out(client: Client, plan: TakeoverPlan, say: Callable[[str], None]) -> list[str]:
     """Returns the names of muster's CRDs, once they are served."""
-    theirs = {d.model: d for there in plan.taken for d in there.definitions if d.model}
+    theirs = {kind: d for there in plan.taken for d in there.definitions if (kind := model_of(d))}
     kinds = frozenset(theirs)
     for incumbent in (
         incumbent for incumbent in INCUMBENTS if not plan.unmanaged.isdisjoint(incumbent.kinds)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 
 DAY = 86400
 

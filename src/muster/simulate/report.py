@@ -8,6 +8,7 @@ from statistics import fmean
 
 from msgspec import Struct
 
+from muster.core.model.gpus import gpu_hours
 from muster.simulate.replay import Fate, Result
 
 SIZES = {"1": range(1, 2), "2-7": range(2, 8), "8": range(8, 9), "9+": range(9, 2**31)}
@@ -69,7 +70,7 @@ def report(name: str, result: Result) -> Report:
         max((fate.ended or 0 for fate in ended), default=0),
         sum(fate.preemptions for fate in fates),
         sum(fate.faults for fate in fates),
-        sum(fate.lost * fate.job.gpus for fate in fates) / 3600,
+        sum(gpu_hours(fate.job.gpus, fate.lost) for fate in fates),
         _estimates(fates),
         dict(Counter(fate.reason for fate in fates if fate.ended is None).most_common()),
         [

@@ -9,13 +9,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.api.documents import Document
+from muster.api.errors import BadField
 from muster.api.k8s import node
-from muster.api.k8s.meta import BadField, Meta, Object, reader
+from muster.api.k8s.meta import Meta, Object, reader
+from muster.api.kueue.queue_names import VOLCANO
 from muster.api.kueue.queues import ClusterQueue
 from muster.core.model.constraints import HOSTNAME, Constraints, Selector, Toleration
 from muster.core.model.gang import Gang, Role
+from muster.core.model.gpus import GPU
 from muster.core.model.queues import (
-    VOLCANO,
     Flavor,
     LocalQueue,
     Queue,
@@ -30,7 +32,6 @@ from muster.integrations.queue_config import QUEUE_CONFIG_KINDS, read_queue_conf
 from muster.integrations.volcano.queue import Queue as VolcanoQueue
 from muster.simulate.trace import Job
 
-GPU = "nvidia.com/gpu"
 EVERYONE = "default"
 _TOLERANT = Constraints(tolerations=(Toleration(GPU, None),))
 

@@ -14,8 +14,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.api.documents import encoding_of
+from muster.api.errors import BadField
 from muster.api.k8s.duration import parse_duration
-from muster.api.k8s.meta import BadField
 from muster.api.timing import LONGEST
 
 MOST_BYTES = 64 * 2**20

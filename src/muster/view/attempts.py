@@ -8,8 +8,8 @@ from msgspec import Struct
 from muster.api.k8s.conditions import Condition, find_condition
 from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
+from muster.api.kueue.queue_names import queue_title
 from muster.api.kueue.workload import Workload
-from muster.core import reasons
 from muster.core.lifecycle.state import FaultKind, Incident
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
@@ -51,7 +51,7 @@ def view_attempts(
     admission = status.admission if status else None
     events = [*(_incidents(job) if isinstance(job, ManagedJob) else _failures(job, pods))]
     if admission and view.admitted_at:
-        queue = reasons.title(admission.cluster_queue)
+        queue = queue_title(admission.cluster_queue)
         events.insert(0, Event(seconds(view.admitted_at), Turn.ADMITTED, f"by {queue}"))
     if status and (last := find_condition(status.conditions, "Evicted")):
         # Once it is admitted again, the condition's time is that of the admission.

@@ -5,12 +5,14 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
+from muster.api.errors import BadField
 from muster.api.k8s import quantity
-from muster.api.k8s.meta import BadField, seconds
+from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Admission, Workload
+from muster.core.model.gpus import gpus_in
 from muster.integrations.interface import GenericJob
-from muster.view.gpus import Stint, gpus_in
+from muster.view.gpus import Stint
 from muster.view.jobs import JobView, number, view_job
 from muster.view.line import Routes, route
 

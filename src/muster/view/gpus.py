@@ -1,11 +1,10 @@
-"""What counts as a GPU, and how many GPU-hours have been spent."""
+"""The GPU-hours that jobs have spent, hour by hour."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from muster.core.model.resources import is_gpu
+from muster.core.model.gpus import HOUR, gpu_hours
 
-HOUR = 3600
 HOURS_COVERED = 24
 
 
@@ -17,16 +16,12 @@ class Stint(NamedTuple):
     gpus: float
 
 
-def gpus_in(amounts: Mapping[str, float]) -> float:
-    return sum(amount for resource, amount in amounts.items() if is_gpu(resource))
-
-
 def hourly(stints: Iterable[Stint], now: float) -> tuple[float, ...]:
     """The GPU-hours in each of the hours that lead up to now, oldest first."""
     opening, spent = now - HOURS_COVERED * HOUR, [0.0] * HOURS_COVERED
     for start, end, gpus in stints:
-        first = max(start - opening, 0) / HOUR
-        last = (min(now if end is None else end, now) - opening) / HOUR
-        for hour in range(int(first), min(int(last) + 1, HOURS_COVERED)):
-            spent[hour] += gpus * max(min(last, hour + 1) - max(first, hour), 0)
+        first = max(start - opening, 0)
+        last = min(now if end is None else end, now) - opening
+        for hour in range(int(first / HOUR), min(int(last / HOUR) + 1, HOURS_COVERED)):
+            spent[hour] += gpu_hours(gpus, min(last, (hour + 1) * HOUR) - max(first, hour * HOUR))
     return tuple(round(each, 2) for each in spent)

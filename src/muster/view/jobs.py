@@ -9,8 +9,9 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from muster import keys
+from muster.api.errors import BadField, abridged
 from muster.api.k8s.conditions import true_condition
-from muster.api.k8s.meta import BadField, abridged
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Notes, Workload
@@ -21,7 +22,7 @@ from muster.core.model.resources import ONE, Resources, total
 from muster.core.model.wait_reason import WaitCode
 from muster.core.workload.info import Outcome
 from muster.core.workload.observed import RunState
-from muster.integrations.interface import REFUSED, GenericJob
+from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
 from muster.integrations.registry import JOB_KIND_BY_NAME
 from muster.integrations.workload.reader import read_run_time
@@ -205,7 +206,7 @@ def _standing(job: GenericJob, workload: Workload | None, pods: Collection[Pod])
         text = f"its managedBy leaves it to {manager}, so muster neither queues nor runs it"
         return _Standing(State.WAITING, text, WaitCode.GATED.value)
     standing = _standing_with_muster(job, workload, pods)
-    if not (refusal := job.metadata.annotations.get(REFUSED)) or standing.state is State.HELD:
+    if not (refusal := job.metadata.annotations.get(keys.REFUSED)) or standing.state is State.HELD:
         return standing
     waits = standing.state is State.WAITING
     return standing._replace(reason=refusal, wait=WaitCode.REFUSED.value if waits else "")

@@ -1,8 +1,9 @@
 """What people call kinds of job, and queues."""
 
 from muster.api.kueue.constants import DEFAULT_QUEUE
+from muster.api.kueue.queue_names import VOLCANO
 from muster.api.kueue.workload import Workload
-from muster.core.model.queues import ANY_DEFAULT, VOLCANO
+from muster.core.model.queues import ANY_DEFAULT
 from muster.integrations.batch import job as batch
 from muster.integrations.interface import GenericJob
 

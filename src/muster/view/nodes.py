@@ -10,9 +10,9 @@ from msgspec import Struct
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.podspec.requests import requests_of_pod
+from muster.core.model.gpus import gpus_in
 from muster.core.model.resources import Resources
 from muster.view.entries import Entry
-from muster.view.gpus import gpus_in
 from muster.view.jobs import number
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
+from muster.api.errors import BadField
 from muster.api.k8s import quantity
 from muster.api.k8s.conditions import Condition, find_condition
-from muster.api.k8s.meta import BadField
 from muster.api.kueue.queues import ClusterQueue, LocalQueue
 from muster.integrations.volcano.names import queue_name
 from muster.integrations.volcano.queue import Queue

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
+from muster.api.errors import BadField
 from muster.api.k8s import quantity
-from muster.api.k8s.meta import BadField
 from muster.api.kueue.queues import ClusterQueue, LocalQueue
-from muster.core.model.resources import is_gpu
+from muster.core.model.gpus import is_gpu
 from muster.integrations.volcano.names import ROOT_QUEUE, queue_name
 from muster.integrations.volcano.queue import STANDING_QUEUES, Queue
 from muster.view.entries import Entry

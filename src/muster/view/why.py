@@ -8,9 +8,11 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from muster import keys
 from muster.api import timing
+from muster.api.errors import BadField
 from muster.api.k8s.conditions import find_condition
-from muster.api.k8s.meta import BadField, seconds
+from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
@@ -28,7 +30,7 @@ from muster.view.line import IN_LINE, STUCK, Line
 from muster.view.phrases import moment, ordinal, some, span, times
 
 MOST_INCIDENTS = 5
-STATE_A_LIMIT = f"`run --time`, the label {kueue.TIME_LIMIT} or the annotation {timing.ESTIMATE}"
+STATE_A_LIMIT = f"`run --time`, the label {kueue.TIME_LIMIT} or the annotation {keys.ESTIMATE}"
 
 
 class Topic(StrEnum):

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from muster.core.lifecycle import create_backoff
 from muster.core.lifecycle.state import JobState
+from muster.core.model.gang import PodControl
 from tests.core.harness import Cluster, role
 from tests.core.lifecycle.harness import BOSS, EVICTED, rules, running, worker
 
@@ -100,7 +101,7 @@ def capped(cluster, ceiling):
 )
 def test_it_gives_back_the_empty_seats_above_its_ceiling(pods, ceiling, seats, quota_only):
     cluster = Cluster(4, quota_only=quota_only)
-    cluster.submit("job", role(1, 4, min_count=2), resizable=True)
+    cluster.submit("job", role(1, 4, min_count=2), control=PodControl.MANAGED)
     for n in range(pods):
         cluster.pod(f"job-{n}", "n0", 1, job="job", role="main")
     assert capped(cluster, {"main": ceiling}).assigned("job")[0][1] == seats
@@ -109,19 +110,23 @@ def test_it_gives_back_the_empty_seats_above_its_ceiling(pods, ceiling, seats, q
 
 def test_other_roles_keep_their_seats():
     roles = role(1, 3, min_count=2), role(1, 1, "launcher", min_count=0)
-    cluster = Cluster(4).submit("job", *roles, resizable=True)
+    cluster = Cluster(4).submit("job", *roles, control=PodControl.MANAGED)
     assert [count for _, count in capped(cluster, {"main": 2}).assigned("job")] == [2, 1]
 
 
 def test_no_seat_is_given_back_that_an_unbound_pod_may_be_pinned_to():
-    cluster = Cluster(1, 1).submit("job", role(1, 2, min_count=1), resizable=True)
+    cluster = Cluster(1, 1).submit("job", role(1, 2, min_count=1), control=PodControl.MANAGED)
     cluster.pod("job-0", "", 1, job="job", role="main")
     assert capped(cluster, {"main": 1}).plan("job") == {"n0": 1, "n1": 1}
     assert cluster.pod("job-0", "n1", 1, job="job", role="main").settle().plan("job") == {"n1": 1}
 
 
 def test_a_waiting_job_gets_the_seats():
-    cluster = Cluster(4).submit("job", role(1, 4, min_count=2), resizable=True).submit("next", 2)
+    cluster = (
+        Cluster(4)
+        .submit("job", role(1, 4, min_count=2), control=PodControl.MANAGED)
+        .submit("next", 2)
+    )
     assert cluster.running == {"job"}
     assert capped(cluster, {"main": 2}).running == {"job", "next"}
     assert capped(cluster, None).plan("job") == {"n0": 2}

@@ -18,7 +18,7 @@ from muster.core.model.constraints import (
     Taint,
     Toleration,
 )
-from muster.core.model.gang import QuotaUsage
+from muster.core.model.gang import PodControl, QuotaUsage
 from muster.core.model.queues import Flavor, Preemption, PreemptionPolicy, ResourceGroup
 from muster.core.model.resources import ONE, Resources
 from muster.core.model.wait_reason import WaitCode
@@ -36,7 +36,9 @@ def term(key, app):
 @pytest.mark.parametrize("gpus", [1, 4, 99])
 def test_many_roles_of_one_pod_fill_what_room_there_is(gpus):
     roles = (role(1, name=f"t{n}", min_count=int(n == 0)) for n in range(100))
-    assert Cluster(gpus).submit("job", *roles, resizable=True).plan("job") == {"n0": gpus}
+    assert Cluster(gpus).submit("job", *roles, control=PodControl.MANAGED).plan("job") == {
+        "n0": gpus
+    }
 
 
 def test_small_jobs_are_packed_so_that_a_whole_node_stays_free():
@@ -219,7 +221,7 @@ def test_a_resource_quota_must_have_room_for_the_whole_gang():
 @pytest.mark.parametrize("quota_only", [False, True])
 def test_an_elastic_gang_gives_back_the_seats_that_a_resource_quota_refuses(quota_only):
     cluster = allow(Cluster(0, quota_only=quota_only), hard=4)
-    cluster.submit("job", replace(cpus(1, 4), min_count=1), resizable=True)
+    cluster.submit("job", replace(cpus(1, 4), min_count=1), control=PodControl.MANAGED)
     # What is reported as used may be its own pods, which are yet to be seen.
     assert allow(cluster, hard=4, used=2).assigned("job") == [("", 4)]
     cluster.pod("stranger", "", {"cpu": 2}, quota_usage=cpus(2).quota_usage)
@@ -265,7 +267,7 @@ def test_a_drained_gang_is_repaired_before_a_waiting_one_is_served():
     cluster = (
         Cluster(2, 2, 2)
         .pod("other", "n2", 2)
-        .submit("gang", role(2, 2), resizable=True)
+        .submit("gang", role(2, 2), control=PodControl.MANAGED)
         .bind("gang")
     )
     cluster.submit("waiting", 2, priority=0)
@@ -275,7 +277,11 @@ def test_a_drained_gang_is_repaired_before_a_waiting_one_is_served():
 
 @pytest.mark.parametrize(("least", "plan"), [(None, None), (1, {"n1": 1})])
 def test_a_gang_that_cannot_be_repaired_shrinks_or_is_stranded(least, plan):
-    cluster = Cluster(2, 2).submit("gang", role(2, 2, min_count=least), resizable=True).bind("gang")
+    cluster = (
+        Cluster(2, 2)
+        .submit("gang", role(2, 2, min_count=least), control=PodControl.MANAGED)
+        .bind("gang")
+    )
     cluster.node("n0", 2, usable=False).evacuate(node="n0").settle()
     if plan:
         assert (cluster.plan("gang"), cluster.scheduler.lost_nodes("gang")) == (plan, None)
@@ -288,7 +294,7 @@ def test_pods_above_the_minimum_come_last_and_preempt_nobody():
     cluster = (
         Cluster(4)
         .submit("low", 2)
-        .submit("elastic", role(1, 4, min_count=1), resizable=True, priority=1)
+        .submit("elastic", role(1, 4, min_count=1), control=PodControl.MANAGED, priority=1)
     )
     assert (cluster.plan("elastic"), cluster.evictions) == ({"n0": 2}, [])
     cluster.submit("waiting", 1).finish("low")
@@ -296,7 +302,7 @@ def test_pods_above_the_minimum_come_last_and_preempt_nobody():
 
 
 def test_a_vacancy_moves_off_a_node_that_has_failed_the_gang():
-    cluster = Cluster(2, 2).submit("gang", 2, resizable=True)
+    cluster = Cluster(2, 2).submit("gang", 2, control=PodControl.MANAGED)
     record = cluster.infos["gang"]
     cluster.write(record, gang=replace(record.gang, avoid_nodes=frozenset(["n0"])))
     assert cluster.settle().plan("gang") == {"n1": 1}
@@ -313,7 +319,10 @@ def test_no_node_is_ever_promised_twice_and_nothing_is_left_behind(seed):
             count = chance.randint(1, 4)
             wanted = role(chance.randint(1, 3), count, min_count=chance.choice([None, 1]))
             cluster.submit(
-                f"job{n}", wanted, priority=chance.randrange(3), resizable=chance.random() < 0.5
+                f"job{n}",
+                wanted,
+                priority=chance.randrange(3),
+                control=PodControl.MANAGED if chance.random() < 0.5 else PodControl.SUSPENDED,
             )
         elif (
             event < 0.55 and name in cluster.running and cluster.scheduler.lost_nodes(name) is None

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from muster.api.timing import LONGEST
 from muster.core.estimation.estimate import DEPTH, Snapshot, estimate_starts
-from muster.core.model.gang import Gang, QuotaUsage
+from muster.core.model.gang import Gang, PodControl, QuotaUsage
 from muster.core.model.queues import FairSharing, Preemption, PreemptionPolicy, Timing
 from muster.core.model.resources import ONE, Resources
 from muster.core.model.wait_reason import WaitCode
@@ -157,7 +157,9 @@ def test_a_namespaces_quota_is_reserved_too():
 
 def test_an_elastic_gang_does_not_grow_into_a_reservation():
     scene = Cluster(8).submit("a", 2, run_time=HOUR).submit("b", 5, run_time=2 * HOUR)
-    scene.submit("elastic", role(1, count=8, min_count=1), resizable=True).submit("large", 7)
+    scene.submit("elastic", role(1, count=8, min_count=1), control=PodControl.MANAGED).submit(
+        "large", 7
+    )
     assert at(scene, RIPE).finish("a").plan("elastic") == {"n0": 1}
 
 
@@ -310,13 +312,17 @@ def test_a_reservation_ends_with_its_node_though_an_older_peer_is_back_in_line()
 
 def test_an_elastic_gang_grows_once_a_reservation_is_cancelled():
     scene = Cluster(8).submit("a", 2, run_time=HOUR).submit("b", 5, run_time=2 * HOUR)
-    scene.submit("elastic", role(1, count=8, min_count=1), resizable=True).submit("large", 7)
+    scene.submit("elastic", role(1, count=8, min_count=1), control=PodControl.MANAGED).submit(
+        "large", 7
+    )
     assert at(scene, RIPE).finish("a").finish("large").plan("elastic") == {"n0": 3}
 
 
 def test_a_gang_that_is_set_aside_does_not_grow_and_its_end_is_still_counted_on():
     elastic = role(1, count=8, min_count=1)
-    scene = Cluster(8).submit("a", 6).submit("odd", elastic, resizable=True, run_time=HOUR)
+    scene = (
+        Cluster(8).submit("a", 6).submit("odd", elastic, control=PodControl.MANAGED, run_time=HOUR)
+    )
     scene.write(scene.infos["odd"], quarantined=True)
     assert scene.finish("a").plan("odd") == {"n0": 2}
     assert reserved(at(scene.submit("large", 8), RIPE)) == {"large": 1.0}

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from muster.core import reasons
 from muster.core.model.admission import Admission, Assignment, Eviction, EvictionReason
-from muster.core.model.gang import Gang
+from muster.core.model.gang import Gang, PodControl
+from muster.core.model.queues import Queue
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload import actions, observed
@@ -25,14 +26,14 @@ READY = replace(ADMITTED, readiness=Readiness.READY)
 RECOVERING = replace(ADMITTED, readiness=Readiness.RECOVERING, readiness_since=NOW - 5)
 EVICTED = replace(ADMITTED, evicted=EvictionReason.PRIORITY, evicted_at=NOW - 1)
 REFUSED = replace(EVICTED, evicted=EvictionReason.REFUSED)
-ELASTIC = replace(READY, gang=replace(READY.gang, resizable=True))
+ELASTIC = replace(READY, gang=replace(READY.gang, control=PodControl.MANAGED))
 SMALLER = Admission("q", (Assignment("main", 2, {}, Resources()),))
 STILL, RUNNING, STOPPING, STOPPED = (JobInfo(motion, {"main": 4}) for motion in RunState)
 HEALTHY = replace(RUNNING, ready=True)
 DONE = replace(RUNNING, outcome=Outcome.SUCCEEDED)
 SPARING = replace(DONE, leaves_pods=True)
 SHORT = WaitReason(WaitCode.RESOURCE_QUOTA, "ResourceQuota compute is short by 1 pods")
-TURN, OTHER_TURN = reasons.turn("q"), reasons.turn("other")
+TURN, OTHER_TURN = reasons.turn(Queue("q")), reasons.turn(Queue("other"))
 
 
 def seen(record, job=None, live=0, **facts):

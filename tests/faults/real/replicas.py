@@ -5,7 +5,7 @@ import contextlib
 import signal
 from collections import Counter
 
-from muster.api.installation import LEASE
+from muster.api.installation.names import LEASE
 from muster.kube.errors import KubeError
 from muster.kube.resource import LEASES, Json, Key
 from tests.support import accounts

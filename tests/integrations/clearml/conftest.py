@@ -10,7 +10,7 @@ import secrets
 import aiohttp
 import pytest
 
-from muster.controller.runtime.http import listening
+from muster.controller.http import listening
 from tests.controller.conftest import become, controller, kubectl, kubelets  # noqa: F401
 from tests.integrations.clearml import stand_in
 from tests.integrations.clearml.harness import ClearML, Gateway

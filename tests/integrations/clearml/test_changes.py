@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from muster.api.schema import crd
+from muster.api.k8s.crd import MANAGED_BY
 from muster.install.manifests import rbac
 from muster.kube.errors import Forbidden
 from tests.integrations.clearml.test_bridge import (
@@ -170,7 +170,7 @@ async def test_tasks_get_a_token_and_nothing_of_musters_own(lab, clearml, kubect
     (tmp_path / "clearml.conf").write_text('sdk.aws.s3.secret: "the-operators-own"')
     (tmp_path / "agent.conf").write_text("agent.git_user: reader")
     stale = manifest("v1", "Secret", "muster-clearml", stringData={"key": clearml.keys[1]})
-    stale["metadata"]["labels"] = crd.MANAGED_BY
+    stale["metadata"]["labels"] = MANAGED_BY
     await kubectl.create(stale)
 
     await (await lab.start(agentConfig="agent.conf")).running()

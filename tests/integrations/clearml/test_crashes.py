@@ -6,6 +6,7 @@ import os
 import sys
 from pathlib import Path
 
+from muster import keys
 from muster.controller.config import Settings
 from muster.controller.state.informers import Informers
 from muster.integrations.batch import job as batch
@@ -14,7 +15,6 @@ from muster.integrations.clearml.controllers import service as clearml_service
 from muster.integrations.clearml.controllers.cluster import Cluster
 from muster.integrations.clearml.controllers.runs import is_open
 from muster.integrations.clearml.controllers.server import Server
-from muster.integrations.clearml.job import DISRUPTED, QUEUE_NAME, TASK
 from tests.support.kubelets import is_live
 from tests.support.manifests import queue
 from tests.support.waiting import until
@@ -53,7 +53,9 @@ class CrashingBridge:
 
     def jobs(self):
         jobs = self._informers.by_kind[batch.Job].values()
-        return [job for job in jobs if job.metadata.annotations.get(QUEUE_NAME) == self.name]
+        return [
+            job for job in jobs if job.metadata.annotations.get(keys.CLEARML_QUEUE) == self.name
+        ]
 
     async def _assemble(self):
         informers, flag = self._informers, f"{self.name}={self._kubectl.namespace}/team"
@@ -97,7 +99,7 @@ async def run_one_task(bridge, clearml, kubectl, kubelets):
         return [
             p
             for p in kubelets.pods.values()
-            if p["metadata"]["labels"][TASK] == task and is_live(p)
+            if p["metadata"]["labels"][keys.CLEARML_TASK] == task and is_live(p)
         ]
 
     def running(other_than=None):
@@ -112,7 +114,7 @@ async def run_one_task(bridge, clearml, kubectl, kubelets):
         )
 
     def counted_once():
-        return not any(DISRUPTED in job.metadata.annotations for job in bridge.jobs())
+        return not any(keys.CLEARML_DISRUPTED in job.metadata.annotations for job in bridge.jobs())
 
     async with bridge.exits:
         first = (await bridge.until("started", running))["metadata"]["name"]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 from muster.integrations.clearml.controllers import connection, settings
 from muster.integrations.clearml.docker import read_arguments
 from muster.integrations.clearml.job import Route, Surroundings, agent_files, render_job

@@ -7,8 +7,9 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from muster import keys
 from muster.api.k8s.meta import Meta
-from muster.controller.runtime.http import listening
+from muster.controller.http import listening
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml.controllers import service as clearml_service
 from muster.integrations.clearml.controllers import settings
@@ -16,7 +17,6 @@ from muster.integrations.clearml.controllers.bridge import NEW_PER_LOOK, SWEEP_E
 from muster.integrations.clearml.controllers.connection import Connection
 from muster.integrations.clearml.controllers.runs import Run, Stage
 from muster.integrations.clearml.controllers.server import PAGE, Server, Unavailable
-from muster.integrations.clearml.job import ADDED, FINALIZER, QUEUE_ID, QUEUE_NAME, TASK
 from muster.integrations.clearml.task import Entry
 from muster.kube.errors import Forbidden, Invalid
 from tests.integrations.clearml import stand_in
@@ -54,8 +54,8 @@ class FullCluster:
 
     def run_of(self, job):
         notes = job.metadata.annotations
-        entry = Entry(job.metadata.labels[TASK], notes[ADDED])
-        return Run(entry, notes[QUEUE_ID], Stage.WAITING, reason=REASON)
+        entry = Entry(job.metadata.labels[keys.CLEARML_TASK], notes[keys.CLEARML_ADDED])
+        return Run(entry, notes[keys.CLEARML_QUEUE_ID], Stage.WAITING, reason=REASON)
 
     async def try_out(self, namespace, job):
         if self.objection:
@@ -99,14 +99,14 @@ async def bridge(backend, cluster):
 
 async def test_a_backlog_of_ten_thousand_is_read_in_pages(bridge, backend, cluster):
     queue, entries = backend.fill("gpu", 10_000, status_message=f"muster: {REASON}")
-    notes = {QUEUE_ID: queue, QUEUE_NAME: "gpu", ADDED: "then"}
+    notes = {keys.CLEARML_QUEUE_ID: queue, keys.CLEARML_QUEUE: "gpu", keys.CLEARML_ADDED: "then"}
     cluster.stored += [
         batch.Job(
             metadata=Meta(
                 namespace="default",
-                labels={TASK: e["task"]},
+                labels={keys.CLEARML_TASK: e["task"]},
                 annotations=notes,
-                finalizers=(FINALIZER,),
+                finalizers=(keys.CLEARML_FINALIZER,),
             )
         )
         for e in entries
@@ -165,7 +165,7 @@ async def test_every_task_is_told_of_a_bad_template_and_keeps_its_place(bridge, 
 
     cluster.objection = None
     await bridge.look()
-    assert cluster.stored[0].metadata.labels[TASK] == "t0"
+    assert cluster.stored[0].metadata.labels[keys.CLEARML_TASK] == "t0"
 
 
 async def test_a_server_that_does_not_answer_is_said_not_to(gateway):

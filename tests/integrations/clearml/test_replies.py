@@ -11,7 +11,7 @@ from aiohttp import web
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 from muster.integrations.clearml import replies
 from muster.integrations.clearml.job import Route, Surroundings, render_job
 from muster.integrations.clearml.task import Entry

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 from muster.core.lifecycle.state import JobState, ReplicaId
 from tests.support import manifests
 from tests.support.training import pytorch_job, read, training_job, variables

@@ -2,7 +2,7 @@
 
 import pytest
 
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 from muster.core.lifecycle import desired_pods
 from muster.core.lifecycle.state import Ending, ReplicaId
 from muster.core.model.queues import ANY_DEFAULT

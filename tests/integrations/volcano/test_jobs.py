@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 from muster.core.lifecycle import desired_pods
 from muster.core.lifecycle.policy import Action
 from muster.core.lifecycle.state import Ending, JobState, Phase, PodPhase, ReplicaId, UserCommand

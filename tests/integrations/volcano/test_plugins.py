@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 from tests.integrations.volcano.vcjobs import fixtures, pod, read, variables
 from tests.support.manifests import container
 from tests.support.volcano import task

@@ -67,7 +67,7 @@ def drift(kind, before, after):
         for each in (before, after)
     )
     assert have.spec.pod_sets
-    return workload_builder.drift(want, have, running=True, resizable=model.MAKES_PODS)
+    return workload_builder.drift(want, have, model.POD_CONTROL, running=True)
 
 
 @pytest.mark.parametrize("kind", KINDS)

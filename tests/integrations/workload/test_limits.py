@@ -5,7 +5,8 @@ import tracemalloc
 
 import pytest
 
-from muster.api.k8s.meta import LONGEST_COMPLAINT, reader
+from muster.api.errors import LONGEST_COMPLAINT
+from muster.api.k8s.meta import reader
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import PodDefaults

@@ -2,7 +2,7 @@
 
 import re
 
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _LONGEST = 300 * 365 * _SECONDS["d"]  # a little more than Go can hold

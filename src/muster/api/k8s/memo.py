@@ -14,7 +14,8 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, NamedTuple, TypeVar, TypeVarTuple, cast
 
-from muster.api.k8s.meta import BadField, ObjectT
+from muster.api.errors import BadField
+from muster.api.k8s.meta import ObjectT
 
 REMEMBERED = 128  # several times the number of jobs that the controller works on at once
 REMEMBERED_TEXTS = 4096  # one job may have 1,024 templates, and its Workload as many

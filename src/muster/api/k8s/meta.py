@@ -10,27 +10,17 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import msgspec
 
 from muster import nesting
-from muster.api.schema import malformed
+from muster.api.errors import BadField, abridged
+from muster.api.k8s import malformed
 
 Json = dict[str, Any]
 _T = TypeVar("_T")
 
-LONGEST_COMPLAINT = 2000  # characters
+# How the two fields that no real object has would be spelled, if a model were encoded.
+_UNREADABLE, _IGNORED = READER_FIELDS = ("muster/unreadable", "muster/ignored")
 # A day short of what a `datetime` holds, so that each can be written in any time zone.
 _EARLIEST = datetime(1, 1, 2, tzinfo=UTC).timestamp()
 _LATEST = datetime(9999, 12, 30, tzinfo=UTC).timestamp()
-
-
-class BadField(ValueError):
-    """A value that cannot be used. The text names the field, and says what would do."""
-
-    def __init__(self, text: str) -> None:
-        super().__init__(abridged(text))
-
-
-def abridged(text: str, longest: int = LONGEST_COMPLAINT) -> str:
-    """It may quote a name of any length, and is stored. The field is first, and the remedy last."""
-    return text if len(text) <= longest else f"{text[: longest // 2]}...{text[-longest // 2 :]}"
 
 
 class Model(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
@@ -92,8 +82,8 @@ class Object(Model, kw_only=True):
 
     metadata: Meta = msgspec.field(default_factory=Meta)
     # Not fields of the object, but what was noticed in reading it:
-    unreadable: str = msgspec.field(default="", name="muster/unreadable")
-    ignored: tuple[str, ...] = msgspec.field(default=(), name="muster/ignored")
+    unreadable: str = msgspec.field(default="", name=_UNREADABLE)
+    ignored: tuple[str, ...] = msgspec.field(default=(), name=_IGNORED)
 
     @classmethod
     def group(cls) -> str:
@@ -103,6 +93,17 @@ class Object(Model, kw_only=True):
     def require_readable(self) -> None:
         if self.unreadable:
             raise BadField(f"it is malformed: {self.unreadable}; correct that field")
+
+    def ignored_fields(self) -> list[str]:
+        """All that muster accepts in this object and does not act on.
+
+        It must have been read by a `noting_reader`, if it is of a kind that muster defines.
+        """
+        return [*self.ignored, *self.fields_without_effect()]
+
+    def fields_without_effect(self) -> list[str]:
+        """The fields that its model has, and that have no effect as they are set here."""
+        return []
 
     def reference(self) -> OwnerReference:
         return OwnerReference(self.API_VERSION, self.KIND, self.metadata.name, self.metadata.uid)

@@ -2,8 +2,9 @@
 
 from msgspec import field
 
+from muster.api.errors import BadField
 from muster.api.k8s.conditions import Condition, find_condition
-from muster.api.k8s.meta import BadField, Model, Object, seconds
+from muster.api.k8s.meta import Model, Object, seconds
 from muster.api.k8s.quantity import Quantity, parse_all
 from muster.api.k8s.selectors import Taint
 from muster.core.model.constraints import NODE_NAME

@@ -6,16 +6,16 @@ from datetime import datetime
 import msgspec
 from msgspec import field
 
+from muster import keys
 from muster.api import limits
+from muster.api.errors import BadField
 from muster.api.k8s.conditions import Condition
+from muster.api.k8s.malformed import DECODE_ERRORS
 from muster.api.k8s.memo import per_text
-from muster.api.k8s.meta import BadField, Json, Model, Object
+from muster.api.k8s.meta import Json, Model, Object
 from muster.api.k8s.quantity import Quantity
 from muster.api.k8s.selectors import Affinity, Toleration
-from muster.api.schema.malformed import DECODE_ERRORS
 
-# On every pod that muster starts. Unlike an owner reference, it survives `--cascade=orphan`.
-JOB_UID = "muster/job-uid"
 BATCH_JOB_UID = "batch.kubernetes.io/controller-uid"
 
 
@@ -186,4 +186,4 @@ class Pod(Object):
     def job_uid(self) -> str | None:
         """The job that it was admitted for, even if another has adopted it since."""
         labels, owner = self.metadata.labels, self.metadata.controller
-        return labels.get(JOB_UID) or (owner.uid if owner else labels.get(BATCH_JOB_UID))
+        return labels.get(keys.JOB_UID) or (owner.uid if owner else labels.get(BATCH_JOB_UID))

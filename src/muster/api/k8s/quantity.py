@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from fractions import Fraction
 from functools import lru_cache
 
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 from muster.core.model.resources import ONE, Resources, format_quantity
 
 Quantity = str | int | float

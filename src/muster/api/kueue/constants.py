@@ -4,7 +4,8 @@ import hashlib
 import re
 from collections.abc import Mapping
 
-from muster.api.k8s.meta import BadField, Object
+from muster.api.errors import BadField
+from muster.api.k8s.meta import Object
 from muster.core.model import queues
 
 GROUP = "kueue.x-k8s.io"

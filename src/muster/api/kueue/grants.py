@@ -5,15 +5,13 @@ from enum import Enum, auto
 
 from msgspec.structs import replace
 
+from muster import keys
 from muster.api.k8s.defaults import Namespace
 from muster.api.k8s.meta import Meta
+from muster.api.kueue.queue_names import VOLCANO
 from muster.api.kueue.queues import LocalQueue
-from muster.core.model.queues import ANY_DEFAULT, DEFAULT, VOLCANO, QueueConfig, is_listed
+from muster.core.model.queues import ANY_DEFAULT, DEFAULT, QueueConfig, is_listed
 
-# On a Volcano Queue or a priority class of either kind: names or patterns, such as `lab, team-*`.
-NAMESPACES = "muster/namespaces"
-# "false" on a LocalQueue that its namespace's jobs may pass by.
-EXCLUSIVE = "muster/exclusive"
 # Volcano's, on a job, a pod template or a Namespace.
 VOLCANO_QUEUE = "scheduling.volcano.sh/queue-name"
 SYSTEM_NAMESPACE = "kube-system"
@@ -29,7 +27,7 @@ class Grant(Enum):
 
 
 def listed_namespaces(meta: Meta) -> tuple[str, ...] | None:
-    text = meta.annotations.get(NAMESPACES)
+    text = meta.annotations.get(keys.NAMESPACES)
     return None if text is None else tuple(text.lower().replace(",", " ").replace(";", " ").split())
 
 
@@ -50,7 +48,7 @@ def volcano_queue(*annotations: Mapping[str, str]) -> str:
 
 
 def is_exclusive(queue: LocalQueue) -> bool:
-    return queue.metadata.annotations.get(EXCLUSIVE, "").lower() != "false"
+    return queue.metadata.annotations.get(keys.EXCLUSIVE, "").lower() != "false"
 
 
 def default_local_queue(queues: Iterable[LocalQueue]) -> str:

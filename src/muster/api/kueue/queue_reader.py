@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from muster.api.k8s.meta import BadField
+from muster import keys
+from muster.api.errors import BadField
 from muster.api.k8s.quantity import Quantity, parse
 from muster.api.kueue import queues as kueue
 from muster.api.timing import read_timing
@@ -16,7 +17,6 @@ from muster.core.model.queues import (
 )
 from muster.core.model.resources import FlavorResource
 
-AUTOSCALED = "muster/autoscaled"
 _STOPS = {"None": StopPolicy.NO, "Hold": StopPolicy.HOLD, "HoldAndDrain": StopPolicy.DRAIN}
 _VICTIMS = {
     "Never": PreemptionPolicy.NONE,
@@ -41,7 +41,7 @@ def read_flavor(flavor: kueue.ResourceFlavor) -> core.Flavor:
         tuple(taint.read() for taint in spec.node_taints),
         tuple(toleration.read() for toleration in spec.tolerations),
         fault,
-        autoscaled=flavor.metadata.annotations.get(AUTOSCALED, "").lower() == "true",
+        autoscaled=flavor.metadata.annotations.get(keys.AUTOSCALED, "").lower() == "true",
     )
 
 

@@ -12,6 +12,7 @@ from muster.api.k8s.quantity import format_all
 from muster.api.k8s.selectors import Toleration
 from muster.api.kueue import workload as schema
 from muster.api.kueue.evictions import SPELLINGS, counted_as, evicted_reason
+from muster.api.kueue.queue_names import queue_title
 from muster.api.kueue.workload import Workload, WorkloadStatus
 from muster.core import reasons
 from muster.core.model.admission import PREEMPTIONS, Admission, Eviction, EvictionReason
@@ -116,7 +117,7 @@ class _Draft:
             return  # a running gang has been moved or resized
         self._note(None)
         self.status.muster.admitted_at = moment(self._now, exact=True)
-        reserved = f"Quota reserved in {reasons.title(admission.queue)}"
+        reserved = f"Quota reserved in {queue_title(admission.queue)}"
         self.conditions.set("QuotaReserved", True, "QuotaReserved", reserved)
         self.conditions.set("Admitted", True, "Admitted", "The workload is admitted")
         for kind in ("Evicted", "Preempted"):

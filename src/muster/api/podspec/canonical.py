@@ -8,8 +8,9 @@ as in `runAsUser: 0` or `emptyDir: {}`.
 import contextlib
 from typing import Any
 
+from muster.api.errors import BadField
 from muster.api.k8s import quantity
-from muster.api.k8s.meta import BadField, Json
+from muster.api.k8s.meta import Json
 
 _QUANTITY_MAPS = ("requests", "limits", "overhead")
 _QUANTITIES = ("sizeLimit", "divisor")

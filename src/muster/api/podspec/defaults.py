@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import msgspec
 from msgspec.structs import replace
 
+from muster.api.errors import BadField
 from muster.api.k8s.defaults import LimitRange, PriorityClass, RuntimeClass
 from muster.api.k8s.memo import per_text
-from muster.api.k8s.meta import BadField
 from muster.api.k8s.pod import Template, parse_spec
 from muster.api.k8s.quantity import parse_all
 from muster.api.k8s.storage import ClaimNodes

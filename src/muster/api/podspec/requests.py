@@ -8,8 +8,8 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from muster.api.errors import BadField
 from muster.api.k8s.defaults import Limit, LimitRange
-from muster.api.k8s.meta import BadField
 from muster.api.k8s.pod import Container, PodSpec, ResourceRequirements
 from muster.api.k8s.quantity import parse_all, parse_sound
 from muster.core.model.resources import ONE, Resources, describe, format_quantity

@@ -7,10 +7,10 @@ controller wrote is lost. All versions of a kind share one schema, and so need n
 import msgspec
 from msgspec import inspect as shapes
 
-from muster.api.k8s.meta import Json, Object
+from muster.api.k8s.crd import MANAGED_BY
+from muster.api.k8s.meta import READER_FIELDS, Json, Object
 from muster.api.k8s.quantity import UNSIGNED_PATTERN
 
-MANAGED_BY = {"app.kubernetes.io/managed-by": "muster"}
 CATEGORY = "muster"  # for `kubectl get muster`, and so that discovery shows whose a kind is
 _OPEN = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 _SCALARS = {shapes.StrType: "string", shapes.IntType: "integer", shapes.BoolType: "boolean"}
@@ -46,7 +46,8 @@ def definition(model: type[Object]) -> Json:
     group, stored = model.API_VERSION.split("/")
     root = _schema(shapes.type_info(model))
     root["properties"] |= {"metadata": {"type": "object"}}
-    del root["properties"]["muster/unreadable"], root["properties"]["muster/ignored"]
+    for name in READER_FIELDS:
+        del root["properties"][name]
     version: Json = {"served": True, "schema": {"openAPIV3Schema": root}}
     if "status" in root["properties"] and model.STATUS_APART:
         version["subresources"] = {"status": {}} | ({"scale": model.SCALE} if model.SCALE else {})

@@ -10,18 +10,18 @@ import msgspec
 from msgspec import inspect as shapes
 
 from muster import nesting
+from muster.api.errors import abridged
 from muster.api.k8s.conditions import Conditions
+from muster.api.k8s.malformed import DECODE_ERRORS
 from muster.api.k8s.memo import per_text
-from muster.api.k8s.meta import ObjectT, abridged, reader
+from muster.api.k8s.meta import READER_FIELDS, ObjectT, reader
 from muster.api.k8s.pod import Template
-from muster.api.schema.malformed import DECODE_ERRORS
 
 MOST_NAMED = 200
 _LONGEST_NAME = 100  # characters; it is repeated in the path of each field below it
 _shape_of = cache(shapes.type_info)
 _decode_parts = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _STANDARD = ("apiVersion", "kind", "metadata", "status")
-_NOTICED = ("muster/unreadable", "muster/ignored")  # in every model, and fields of no object
 
 
 def noting_reader(
@@ -87,7 +87,7 @@ def _unknown(shape: shapes.Type, value: object, path: str) -> Iterator[str]:
         case shapes.StructType(cls=model), dict(entries) if model is Template:
             yield from (_below(path, name) for name in entries if name not in ("metadata", "spec"))
         case shapes.StructType(fields=fields), dict(entries):
-            known = {f.encode_name: f.type for f in fields if f.encode_name not in _NOTICED}
+            known = {f.encode_name: f.type for f in fields if f.encode_name not in READER_FIELDS}
             for name, entry in entries.items():
                 here = _below(path, name)
                 yield from _unknown(known[name], entry, here) if name in known else [here]

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from muster.api.documents import Path
+from muster.api.errors import BadField
 from muster.api.k8s import quantity
-from muster.api.k8s.meta import BadField, Json
+from muster.api.k8s.meta import Json
 from muster.api.schema import cel
 
 _TYPES: dict[str, tuple[type, str]] = {

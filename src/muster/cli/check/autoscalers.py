@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from muster import keys
+from muster.api.k8s.crd import Definition
 from muster.api.k8s.meta import Object, title
 from muster.api.k8s.node import Node
-from muster.api.kueue.queue_reader import AUTOSCALED
 from muster.cli.check.findings import Finding
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, NotFound
 from muster.kube.resource import CONFIG_MAPS, Key
-from muster.migration.plan.incumbents import Definition, Deployment
+from muster.migration.plan.incumbents import Deployment
 
 # Where a cloud runs the cluster autoscaler out of sight, this is all that shows of it.
 _STATUS = Key("kube-system", "cluster-autoscaler-status")
@@ -29,12 +30,13 @@ async def check(client: Client, objects: Sequence[Object]) -> list[Finding]:
 def findings(objects: Sequence[Object], *other_signs: str) -> list[Finding]:
     signs = [*_signs(objects), *other_signs]
     if not signs or any(
-        o.metadata.annotations.get(AUTOSCALED, "").lower() == "true" for o in objects
+        o.metadata.annotations.get(keys.AUTOSCALED, "").lower() == "true" for o in objects
     ):
         return []
     text = (
         f"there are signs of an autoscaler ({signs[0]}), and muster admits a job only once it has"
-        f' nodes. Annotate the flavors that grow with {AUTOSCALED}: "true", unless the controller'
+        f' nodes. Annotate the flavors that grow with {keys.AUTOSCALED}: "true",'
+        " unless the controller"
         " has --placement quota-only"
     )
     return [Finding("warning", text)]

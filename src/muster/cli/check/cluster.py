@@ -15,11 +15,12 @@ from muster.api.schema.validate import spelled
 from muster.cli.check import autoscalers, permissions, reading
 from muster.cli.check.findings import Finding, Remark, Severity, path_of
 from muster.controller.state.discovery import Kinds
-from muster.integrations.batch import job as batch
+from muster.integrations.integration import Incumbent
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
-from muster.integrations.registry import DEFINED_KINDS
+from muster.integrations.registry import ALL_KINDS, DEFINED_KINDS
 from muster.integrations.volcano.pod_group import PodGroup
+from muster.integrations.workload.integration import KUEUE
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, NotFound
 from muster.kube.resource import Resource, resource_of
@@ -27,7 +28,7 @@ from muster.migration import inventory
 from muster.migration.detect import Detected, blockers_of, detect, stored_as
 from muster.migration.inventory import Inventory
 from muster.migration.plan import job_state
-from muster.migration.plan.incumbents import KUEUE, Incumbent, Presence
+from muster.migration.plan.incumbents import Presence
 
 _AROUND: tuple[type[Object], ...] = (
     Node,
@@ -107,7 +108,7 @@ async def _stock(
     client: Client, found: Detected, namespace: str
 ) -> tuple[list[tuple[Object, bytes]], list[Resource]]:
     stock, hidden = list[tuple[Object, bytes]](), []
-    kinds: tuple[type[Object], ...] = (*DEFINED_KINDS, batch.Job, *_AROUND)
+    kinds: tuple[type[Object], ...] = (*ALL_KINDS, *_AROUND)
     for kind in kinds:
         definition = found.definition(kind)
         resource = stored_as(definition) if definition else resource_of(kind)

@@ -7,7 +7,8 @@ from functools import cache
 import msgspec
 
 from muster.api.documents import BadDocument, Path, Places, read_documents
-from muster.api.k8s.meta import BadField, Json, Object, reader
+from muster.api.errors import BadField
+from muster.api.k8s.meta import Json, Object, reader
 from muster.api.schema import crd, ignored_fields, validate
 from muster.cli.check import marks, reading
 from muster.cli.check.findings import Finding, Remark, path_of, title

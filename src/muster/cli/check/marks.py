@@ -3,15 +3,14 @@
 import difflib
 from collections.abc import Iterator
 
-from muster.api import timing
+from muster import keys
 from muster.api.k8s.meta import Json, Object
 from muster.api.kueue import constants as kueue
-from muster.api.kueue.queue_reader import AUTOSCALED
 from muster.api.kueue.queues import ClusterQueue, ResourceFlavor
 from muster.api.kueue.workload import Workload
 from muster.cli.check.findings import Remark
 from muster.integrations.interface import GenericJob
-from muster.integrations.kubeflow.job import BASE_PORT, TrainingJob
+from muster.integrations.registry import INTEGRATIONS
 from muster.integrations.volcano.queue import Queue
 
 _JOBS, _QUEUES = (GenericJob, Workload), (ClusterQueue, Queue)
@@ -20,25 +19,22 @@ _HOMES: dict[str, tuple[str, tuple[type[Object], ...]]] = {
     kueue.QUEUE: ("label", (GenericJob,)),
     kueue.PRIORITY_CLASS: ("label", (GenericJob,)),
     kueue.TIME_LIMIT: ("label", (GenericJob,)),
-    kueue.MIN_PARALLELISM: ("annotation", (GenericJob,)),
-    kueue.COMPLETIONS_FOLLOW: ("annotation", (GenericJob,)),
     kueue.GATED_BY: ("annotation", _JOBS),
-    timing.ESTIMATE: ("annotation", _JOBS),
-    timing.CHECKPOINT: ("annotation", _JOBS),
-    timing.RESERVE_AFTER: ("annotation", _QUEUES),
-    timing.MIN_RUN_TIME: ("annotation", _QUEUES),
-    AUTOSCALED: ("annotation", (ResourceFlavor, Queue)),
-    BASE_PORT: ("annotation", (TrainingJob,)),
+    keys.ESTIMATE: ("annotation", _JOBS),
+    keys.LAST_CHECKPOINT: ("annotation", _JOBS),
+    keys.RESERVE_AFTER: ("annotation", _QUEUES),
+    keys.MIN_RUN_TIME: ("annotation", _QUEUES),
+    keys.AUTOSCALED: ("annotation", (ResourceFlavor, Queue)),
+    **{key: ("annotation", (*each.jobs,)) for each in INTEGRATIONS for key in each.annotations},
 }
-_FOR_KUBERNETES_JOBS = (kueue.MIN_PARALLELISM, kueue.COMPLETIONS_FOLLOW)
 _THEIRS = (f"{kueue.GROUP}/", "volcano.sh/", "scheduling.k8s.io/group-name")
 
 
 def misplaced(stored: Object) -> Iterator[Remark]:
     """Of an object of one of muster's kinds."""
     meta = stored.metadata
-    for sort, keys in (("label", meta.labels), ("annotation", meta.annotations)):
-        for key in keys:
+    for sort, found in (("label", meta.labels), ("annotation", meta.annotations)):
+        for key in found:
             if remedy := _remedy(stored, sort, key):
                 text = f"muster does not act on the {sort} {key}; {remedy}"
                 yield Remark("warning", text, ("metadata", f"{sort}s", key))
@@ -69,7 +65,6 @@ def _remedy(stored: Object, sort: str, key: str) -> str:
             return f"did you mean {near[0]}?"
         return "remove it" if is_on_a_queue and key.startswith(_THEIRS) else ""
     proper, kinds = _HOMES[key]
-    makes_pods = isinstance(stored, GenericJob) and stored.MAKES_PODS
-    if not isinstance(stored, kinds) or (makes_pods and key in _FOR_KUBERNETES_JOBS):
+    if not isinstance(stored, kinds):
         return f"it means nothing on a {stored.KIND}"
     return "" if sort == proper else f"move it to metadata.{proper}s"

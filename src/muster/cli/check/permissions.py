@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from muster.api import installation
+from muster.api.installation import names as installation
 from muster.api.k8s.meta import Json
 from muster.cli.check.findings import Finding
 from muster.install import apply as install_apply

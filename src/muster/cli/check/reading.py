@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
+from muster.api.errors import BadField
 from muster.api.k8s.defaults import PriorityClass, RuntimeClass
-from muster.api.k8s.meta import BadField, Meta, Object
+from muster.api.k8s.meta import Meta, Object
 from muster.api.kueue import queue_reader
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue, ResourceFlavor
 from muster.api.kueue.workload import Workload
@@ -19,7 +20,6 @@ from muster.core.model.queues import InactiveReason, QueueConfig, Timing
 from muster.core.model.wait_reason import WaitCode
 from muster.core.queue.pending import not_granted
 from muster.core.workload.info import Owner
-from muster.integrations.ignored_fields import ignored_in
 from muster.integrations.interface import GenericJob
 from muster.integrations.queue_config import read_queue_config
 from muster.integrations.volcano.command import Command, malformation
@@ -70,7 +70,7 @@ def remarks(stored: Object, around: Surroundings) -> Iterator[Remark]:
     job, defaults = stored if isinstance(stored, GenericJob) else None, around.context
     if job and defaults and (advice := priority.advice(workload_builder.desired(job, defaults))):
         yield Remark("note", advice)
-    for field in ignored_in(stored):
+    for field in stored.ignored_fields():
         yield Remark("warning", ignored_fields.warning([field]))
     with contextlib.suppress(BadField):  # which is its defect
         yield from marks.misplaced(stored)

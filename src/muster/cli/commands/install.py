@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from muster.api import installation
+from muster.api.installation import names as installation
 from muster.api.k8s.duration import parse_duration
 from muster.api.k8s.lease import Lease
 from muster.api.k8s.meta import title
@@ -17,17 +17,19 @@ from muster.cli.terminal import counted, say, warn
 from muster.cli.values import NO_IMAGE, Given, read_given
 from muster.install import apply as install_apply
 from muster.install import leases
-from muster.install import uninstall as removal
+from muster.install import uninstall as uninstallation
 from muster.install.manifests import release
 from muster.install.manifests.values import Values
 from muster.integrations.batch import job as batch
+from muster.integrations.integration import Incumbent
 from muster.integrations.interface import GenericJob
+from muster.integrations.managed.job import ManagedJob
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.client import Client
 from muster.kube.errors import Malformed
 from muster.kube.resource import Json, Key
 from muster.migration import kueue_config, takeover
-from muster.migration.plan.incumbents import Incumbent
+from muster.migration.rollback import delete_crd_policy, respell_cohorts
 
 MOST_NAMED = 5
 
@@ -168,28 +170,32 @@ async def uninstall(target: Target, timeout: str, *, delete_jobs: bool, delete_c
         if connection.is_local(client.access):
             raise Refusal("that is the local cluster; remove it with `muster down --delete`")
         found = await install_apply.find(client)
-        namespace, kinds = _agreed(found, target), await removal.our_kinds(client)
-        jobs = await removal.jobs(client, kinds)
+        namespace, kinds = _agreed(found, target), await uninstallation.our_kinds(client)
+        jobs = await uninstallation.jobs(client, kinds)
         if delete_crds and jobs and not delete_jobs:
             raise Refusal(
                 f"the cluster has {counted(len(jobs), 'job')}, which cannot outlast the CRDs; add"
                 " --delete-jobs, or leave out --delete-crds"
             )
-        await removal.refuse_outside_controller(client, patience)
-        await removal.stop(client, namespace, patience)
-        await removal.refuse_outside_controller(client, patience)  # which may have been a standby
-        await removal.remove_finalizers(client, kinds, patience)
-        await removal.delete_crd_policy(client)
+        await uninstallation.refuse_outside_controller(client, patience)
+        await uninstallation.stop(client, namespace, patience)
+        await uninstallation.refuse_outside_controller(
+            client, patience
+        )  # which may have been a standby
+        await uninstallation.remove_finalizers(client, kinds, patience)
+        await delete_crd_policy(client)
         if delete_jobs:
-            jobs = await removal.jobs(client, kinds)  # with any that came meanwhile
-            await removal.delete_jobs(client, jobs)
+            jobs = await uninstallation.jobs(client, kinds)  # with any that came meanwhile
+            await uninstallation.delete_jobs(client, jobs)
         if delete_crds:
-            await removal.delete_crds(client, kinds)
+            await uninstallation.delete_crds(client, kinds)
         else:
-            await removal.respell_cohorts(client, kinds)
-        unfinished = [] if delete_jobs else [job for job in jobs if not removal.has_ended(job)]
-        secrets = await removal.delete_clearml_secrets(client, unfinished)
-        await removal.delete_the_rest(client, namespace)
+            await respell_cohorts(client, kinds)
+        unfinished = (
+            [] if delete_jobs else [job for job in jobs if not uninstallation.has_ended(job)]
+        )
+        secrets = await uninstallation.delete_clearml_secrets(client, unfinished)
+        await uninstallation.delete_the_rest(client, namespace)
     _say_what_stays(unfinished, secrets)
     of_jobs = f"{'Deleted' if delete_jobs else 'Kept'} {counted(len(jobs), 'job')}"
     of_crds = f"{'deleted' if delete_crds else 'kept'} {counted(len(kinds), 'CRD')}"
@@ -201,10 +207,11 @@ async def uninstall(target: Target, timeout: str, *, delete_jobs: bool, delete_c
 
 def _say_what_stays(unfinished: Sequence[GenericJob], secrets: Sequence[Key]) -> None:
     plain = [job for job in unfinished if isinstance(job, batch.Job)]
+    managed = [job for job in unfinished if isinstance(job, ManagedJob)]
     for jobs, fate in (
         ([job for job in plain if job.spec.suspend], "suspended until something starts them"),
         ([job for job in plain if not job.spec.suspend], "running, with muster's node affinity"),
-        ([job for job in unfinished if job.MAKES_PODS], "with no controller to make their pods"),
+        (managed, "with no controller to make their pods"),
     ):
         if jobs:
             more = f" and {len(jobs) - MOST_NAMED} more" * (len(jobs) > MOST_NAMED)

@@ -22,6 +22,7 @@ from muster.cli.submit.ignored import ignored_fields
 from muster.cli.submit.manifest import Item, read_items
 from muster.cli.syntax.target import Target
 from muster.cli.terminal import complain, say, warn
+from muster.core.model.gpus import GPU
 from muster.kube.client import Client
 from muster.view.jobs import JobView
 
@@ -122,7 +123,7 @@ async def _part(
         else:
             cancel = command_for("cancel", job, target, namespace)
             fate = f"The job stays, and starts once that is mended. To remove it: {cancel}"
-        if compose.GPU in (view.reason or "") and is_local(client.access):
+        if GPU in (view.reason or "") and is_local(client.access):
             fate += (
                 "\nFor more GPUs, pretend ones if need be: muster down; muster up --gpus-per-node G"
             )

@@ -9,18 +9,18 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from muster import keys
 from muster.api.k8s import quantity
 from muster.api.k8s.duration import parse_duration
 from muster.api.k8s.meta import Json
 from muster.api.kueue import constants as kueue
 from muster.cli.errors import Refusal
+from muster.core.model.gpus import GPU
 from muster.core.model.resources import ONE
-from muster.integrations.kubeflow.job import BASE_PORT
 from muster.integrations.kubeflow.pods import REPLICA_INDEX
 from muster.integrations.kubeflow.pytorch import PyTorchJob
 
 TORCH_PORT = 29500
-GPU = "nvidia.com/gpu"
 MOST_NODES = 10_000
 LONGEST_NAME = 51  # which leaves a host name room for `-worker-9999`
 
@@ -126,7 +126,7 @@ def job(plan: Plan, host: Host | None) -> Json:
     return {
         "apiVersion": PyTorchJob.API_VERSION,
         "kind": PyTorchJob.KIND,
-        "metadata": {"name": plan.name, "annotations": {BASE_PORT: str(port)}},
+        "metadata": {"name": plan.name, "annotations": {keys.PORT: str(port)}},
         "spec": {
             "pytorchReplicaSpecs": {"Worker": ranks},
             "nprocPerNode": str(max(plan.gpus, 1)),

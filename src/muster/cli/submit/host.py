@@ -9,11 +9,12 @@ import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from muster import keys
 from muster.cli.errors import Refusal
 from muster.cli.lookup import objects
 from muster.cli.submit.compose import Host
 from muster.cli.submit.manifest import Item
-from muster.integrations.kubeflow.job import BASE_PORT, TrainingJob
+from muster.integrations.kubeflow.job import TrainingJob
 from muster.integrations.kubeflow.pytorch import PyTorchJob
 from muster.kube.client import Client
 
@@ -23,7 +24,7 @@ PORTS = range(10_000, 32_768)  # below those that Linux gives to outgoing connec
 async def describe(client: Client, program: str) -> Host:
     # A job that still waits has not bound its port, and only its annotation shows the claim.
     unfinished = [job for job in await objects(client, PyTorchJob) if not job.progress().outcome]
-    port = free_port({job.metadata.annotations.get(BASE_PORT, "") for job in unfinished})
+    port = free_port({job.metadata.annotations.get(keys.PORT, "") for job in unfinished})
     try:
         return Host(str(Path.cwd()), _search_path(program), port)
     except FileNotFoundError:
@@ -38,11 +39,11 @@ async def with_own_ports(client: Client, items: Sequence[Item]) -> list[Item]:
         if (kind := item.job_kind) and issubclass(kind, TrainingJob) and hasattr(kind, "PORT"):
             if kind not in claimed:
                 jobs = (job for job in await objects(client, kind) if not job.progress().outcome)
-                claimed[kind] = {job.metadata.annotations.get(BASE_PORT, "") for job in jobs}
-            port = (item.body["metadata"].get("annotations") or {}).get(BASE_PORT) or ""
+                claimed[kind] = {job.metadata.annotations.get(keys.PORT, "") for job in jobs}
+            port = (item.body["metadata"].get("annotations") or {}).get(keys.PORT) or ""
             if not port and "" in claimed[kind]:
                 port = str(free_port(claimed[kind]))
-                item = item.merged({"metadata": {"annotations": {BASE_PORT: port}}})
+                item = item.merged({"metadata": {"annotations": {keys.PORT: port}}})
             claimed[kind].add(port)
         changed.append(item)
     return changed

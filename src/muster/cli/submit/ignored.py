@@ -4,11 +4,11 @@ import contextlib
 
 import msgspec
 
-from muster.api.k8s.meta import BadField, Object, reader
+from muster.api.errors import BadField
+from muster.api.k8s.meta import Object, reader
 from muster.api.schema import ignored_fields as unknown
 from muster.cli.submit.checks import DRY
 from muster.cli.submit.manifest import Item, Placed
-from muster.integrations.ignored_fields import ignored_in
 from muster.integrations.managed.job import ManagedJob
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.client import Client
@@ -19,8 +19,8 @@ from muster.kube.resource import PODS
 async def ignored_fields(client: Client, placed: Placed) -> list[str]:
     stored = _read(placed.item)
     if isinstance(stored, ManagedJob):
-        return ignored_in(stored) + await _in_templates(client, stored, placed.namespace)
-    return ignored_in(stored) if stored else []
+        return stored.ignored_fields() + await _in_templates(client, stored, placed.namespace)
+    return stored.ignored_fields() if stored else []
 
 
 def _read(item: Item) -> Object | None:

@@ -84,9 +84,8 @@ def read_items(documents: Iterable[Document], source: str, queue: str | None) ->
         item = Item(body, f"{source}, line {line}")
         if flaw := flaw_in_heading(body):
             raise Refusal(f"{item.origin}: {flaw}")
-        if (kind := item.job_kind) and not kind.MAKES_PODS:
+        if (kind := item.job_kind) and (held := kind.suspension()):
             # Suspended here, since a webhook that would do it may not be running.
-            held = {"spec": kind().stop(now=0).body["spec"]}
             queued = {"metadata": {"labels": {kueue.QUEUE: item.label or queue}}} if queue else {}
             item = item.merged(held | queued)
         items.append(item)

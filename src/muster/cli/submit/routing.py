@@ -7,11 +7,12 @@ import msgspec
 
 from muster.api.k8s.meta import Json
 from muster.api.kueue import constants as kueue
+from muster.api.kueue.queue_names import VOLCANO, kind_of
 from muster.api.kueue.queues import LocalQueue
 from muster.cli.errors import Refusal
 from muster.cli.lookup import objects
 from muster.cli.submit.manifest import Item, Placed
-from muster.core.model.queues import ANY_DEFAULT, VOLCANO
+from muster.core.model.queues import ANY_DEFAULT
 from muster.core.reasons import no_local_queue
 from muster.integrations.volcano.job import job as volcano
 from muster.integrations.volcano.names import bare_name, queue_name
@@ -49,12 +50,13 @@ def directed(item: Item, chosen: str | None, known: Collection[str]) -> Item:
     queue = next((name for name in meanings if name in known), meanings[0])
     if chosen.startswith(VOLCANO):
         queue = chosen
-    if not queue.startswith(VOLCANO):
+    path = item.job_kind.VOLCANO_QUEUE_FIELD if item.job_kind else ()
+    if not (path and queue.startswith(VOLCANO)):
         return item.merged({"metadata": {"labels": {kueue.QUEUE: queue}}})
-    field: Json = {"queue": bare_name(queue)}
-    return item.merged(
-        {"spec": field if is_volcanos else {"runPolicy": {"schedulingPolicy": field}}}
-    )
+    patch: Json = {path[-1]: bare_name(queue)}
+    for name in reversed(path[:-1]):
+        patch = {name: patch}
+    return item.merged(patch)
 
 
 async def _queues(client: Client, namespace: str, placed: Sequence[Placed]) -> set[str] | None:
@@ -77,7 +79,7 @@ async def _queues(client: Client, namespace: str, placed: Sequence[Placed]) -> s
 
 def _may_name_a_volcano_queue(placed: Placed) -> bool:
     kind = placed.item.job_kind
-    return kind is not None and (kind.MAKES_PODS or placed.item.queue.startswith(VOLCANO))
+    return bool(kind and (kind.VOLCANO_QUEUE_FIELD or placed.item.queue.startswith(VOLCANO)))
 
 
 async def _check(
@@ -92,7 +94,7 @@ async def _check(
         await _check_namespace(client, namespace)
     if known is None or item.queue in known:
         return
-    text = no_local_queue(namespace, item.queue, known - {ANY_DEFAULT}).text
+    text = no_local_queue(namespace, item.queue, known - {ANY_DEFAULT}, kind_of).text
     raise Refusal(f"{item}: {text}" if item.origin else text)
 
 

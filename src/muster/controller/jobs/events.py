@@ -2,6 +2,7 @@
 
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.evictions import evicted_reason
+from muster.api.kueue.queue_names import queue_title
 from muster.api.kueue.workload import Workload
 from muster.api.kueue.workload_status import eviction_message
 from muster.api.schema.ignored_fields import warning
@@ -9,11 +10,9 @@ from muster.controller import logs
 from muster.controller.state.informers import subject_of
 from muster.core.model.admission import PREEMPTIONS
 from muster.core.model.wait_reason import WaitCode
-from muster.core.reasons import title
 from muster.core.workload import actions
 from muster.core.workload.info import Outcome, Owner, WorkloadInfo
 from muster.integrations.interface import GenericJob
-from muster.integrations.workload import builder as workload_builder
 from muster.kube.events import Events
 
 
@@ -30,12 +29,12 @@ def emit_for_action(
             logs.log_event(job or on, reason, text, warning=warn)
 
     match action:
-        case actions.CreateWorkload() if job and (ignored := workload_builder.ignored_fields(job)):
+        case actions.CreateWorkload() if job and (ignored := job.ignored_fields()):
             say(job, "FieldsIgnored", warning(ignored), warn=True)
         case actions.Admit(admission) if job is None:
-            say(workload, "Admitted", f"Admitted by {title(admission.queue)}")
+            say(workload, "Admitted", f"Admitted by {queue_title(admission.queue)}")
         case actions.Start(admission):
-            say(job, "Started", f"Admitted by {title(admission.queue)}")
+            say(job, "Started", f"Admitted by {queue_title(admission.queue)}")
         case actions.Stop():
             why = info.evicted.value if info and info.evicted else "it is not admitted"
             say(job, "Stopped", f"Suspended because {why}")

@@ -19,7 +19,7 @@ from muster.core import reasons
 from muster.core.model.wait_reason import WaitReason
 from muster.core.workload import actions, next_action
 from muster.core.workload.info import Owner, WorkloadInfo
-from muster.core.workload.observed import Drift, JobInfo, Observed, RunState
+from muster.core.workload.observed import Observed
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
 from muster.integrations.workload import builder as workload_builder
@@ -159,7 +159,8 @@ class JobReconciler:
         info: WorkloadInfo | None,
         now: float,
     ) -> Observed:
-        facts = self._job_info(job, workload, info) if job else None
+        defaults = self._workloads.pod_defaults
+        facts = workload_builder.job_info(job, workload, info, defaults) if job else None
         if workload is None or info is None:
             return Observed(None, facts)
         scheduler, gang = self._workloads.scheduler, info.gang
@@ -181,29 +182,4 @@ class JobReconciler:
             scheduler.lost_nodes(gang.uid),
             starved,
             self._refusals.of_the_job_itself(workload.job_uid),
-        )
-
-    def _job_info(
-        self, job: GenericJob, workload: Workload | None, info: WorkloadInfo | None
-    ) -> JobInfo:
-        progress, drift = job.progress(), Drift.NONE
-        needs = progress.needs
-        if workload and info and not progress.outcome:
-            resizable = job.MAKES_PODS
-            running = info.charged if resizable else progress.run_state is RunState.RUNNING
-            want = workload_builder.desired(job, self._workloads.pod_defaults)
-            drift = workload_builder.drift(want, workload, running=running, resizable=resizable)
-            if resizable and running and not want.spec.pod_sets:  # it cannot grow while invalid
-                needs = {s.name: min(needs.get(s.name, 0), s.count) for s in workload.spec.pod_sets}
-                drift = Drift.SHAPE if workload_builder.has_other_pods(job, workload) else drift
-        return JobInfo(
-            progress.run_state,
-            needs,
-            bool(job.queue_name()),
-            progress.ready,
-            progress.outcome,
-            drift,
-            progress.eviction_request,
-            progress.creating_since,
-            progress.leaves_pods,
         )

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from muster import keys
 from muster.api.kueue.workload import Workload
 from muster.controller.jobs.writer import ActionWriter
 from muster.controller.operation import Operation
@@ -17,7 +18,8 @@ from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload import actions
 from muster.core.workload.info import WorkloadInfo
 from muster.core.workload.observed import Observed
-from muster.integrations.interface import REFUSED, GenericJob
+from muster.core.workload.pod_control import rules_for
+from muster.integrations.interface import GenericJob
 
 
 class RefusedJobs:
@@ -45,7 +47,7 @@ class RefusedJobs:
             return self._block(info, Blocked(refusal.reason, admit))
         # Muster makes no more pods for an evicted job, even if it cannot write that it is stopped.
         is_over = isinstance(action, actions.Finish | actions.Release) or (
-            isinstance(action, actions.Stop) and info.gang.resizable
+            isinstance(action, actions.Stop) and rules_for(info).can_delete_pods()
         )
         uid = info.gang.uid
         if is_over and not observed.pods.total and uid in self._workloads.scheduler.cache.workloads:
@@ -86,7 +88,7 @@ class RefusedJobs:
         ):
             refused = [info.invalid_reason]
         text = refused[0].text if refused else None
-        if text == job.metadata.annotations.get(REFUSED):
+        if text == job.metadata.annotations.get(keys.REFUSED):
             return math.inf
         return Operation(
             "NoteRefusal",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from muster import keys
 from muster.api.k8s.patch import conditional
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import workload_status
@@ -12,8 +13,8 @@ from muster.controller.state.workloads import WorkloadSync
 from muster.controller.state.writer import Writer
 from muster.core.workload import actions
 from muster.core.workload.info import Owner, WorkloadInfo
-from muster.core.workload.observed import RunState
-from muster.integrations.interface import REFUSED, GenericJob
+from muster.core.workload.pod_control import rules_for
+from muster.integrations.interface import GenericJob
 from muster.integrations.workload import builder as workload_builder
 from muster.kube.events import Events
 from muster.kube.parallel import for_each_parallel
@@ -76,7 +77,7 @@ class ActionWriter:
 
     async def note_refusal(self, job: GenericJob, text: str | None) -> None:
         await self._writer.patch(
-            job, conditional(job, {"metadata": {"annotations": {REFUSED: text}}})
+            job, conditional(job, {"metadata": {"annotations": {keys.REFUSED: text}}})
         )
 
     async def _write_job(
@@ -147,7 +148,7 @@ def _needs_a_recount(action: actions.Action, job: GenericJob | None, info: Workl
     if not info.charged or info.owner is Owner.NONE:
         return False
     if job and isinstance(action, actions.Finish):
-        return not job.MAKES_PODS and job.progress().run_state is not RunState.RUNNING
+        return rules_for(info).may_have_unseen_pods(job.progress())
     if job and isinstance(action, actions.Resize) and job.progress().outcome:
         return True
     frees = info.owner.gone and isinstance(action, actions.Finish | actions.Resize)

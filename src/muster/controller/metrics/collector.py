@@ -3,31 +3,43 @@
 import platform
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from prometheus_client.core import CounterMetricFamily, Metric
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
 
 from muster import __version__
+from muster.api.kueue.queues import LocalQueue
 from muster.controller.metrics import queues, workloads
 from muster.controller.metrics.labels import QUEUE
-from muster.controller.runtime.session import LeaderSession
+from muster.controller.metrics.recorder import Recorder
 from muster.core.scheduler.scheduler import Scheduler
+from muster.core.workload.info import WorkloadInfo
+
+
+class Sources(NamedTuple):
+    """What a leader's metrics are read from."""
+
+    scheduler: Scheduler
+    recorder: Recorder
+    workloads: Iterable[WorkloadInfo]
+    local_queues: Iterable[LocalQueue]
+    reconcile_errors: int
 
 
 class Metrics(Collector):
-    def __init__(
-        self, current_session: Callable[[], LeaderSession | None], *, elected: bool
-    ) -> None:
-        self._current_session = current_session
+    def __init__(self, sources: Callable[[], Sources | None], *, elected: bool) -> None:
+        """`sources` gives None while this replica is not the leader."""
+        self._sources = sources
         self._role = {"replica_role": "leader" if elected else "standalone"}
 
     def collect(self) -> Iterator[Metric]:
-        session = self._current_session()
-        yield Gauge("muster_leader", "Whether this replica decides", int(bool(session)))
+        sources = self._sources()
+        yield Gauge("muster_leader", "Whether this replica decides", int(bool(sources)))
         yield _build_info()
-        for family in _of_session(session, time.time()) if session else ():
+        for family in _of_leader(sources, time.time()) if sources else ():
             yield self._as_in_kueue(family)
 
     def _as_in_kueue(self, family: Metric) -> Metric:
@@ -51,20 +63,19 @@ def _build_info() -> Metric:
     return info
 
 
-def _of_session(session: LeaderSession, now: float) -> Iterator[Metric]:
-    lanes = (session.job_work, session.queue_work, session.commands.work, session.pod_groups.work)
-    errors = sum(lane.errors for lane in lanes)
+def _of_leader(sources: Sources, now: float) -> Iterator[Metric]:
+    errors = sources.reconcile_errors
     yield CounterMetricFamily("muster_reconcile_errors", "Attempts that failed", errors)
-    yield from session.workloads.recorder.collect(now)
-    cache = session.workloads.scheduler.cache
-    counts = workloads.WorkloadCounts(cache.config, session.workloads.infos.values())
+    yield from sources.recorder.collect(now)
+    cache = sources.scheduler.cache
+    counts = workloads.WorkloadCounts(cache.config, sources.workloads)
     yield from workloads.counts(counts)
     yield from workloads.reasons(counts, cache.config, now)
-    yield _equivalence_classes(session.workloads.scheduler, counts)
+    yield _equivalence_classes(sources.scheduler, counts)
     yield from queues.states(cache, counts)
     yield from queues.quotas(cache, counts)
     yield from queues.cohorts(cache, counts)
-    yield from queues.local_states(session.informers.local_queues.values())
+    yield from queues.local_states(sources.local_queues)
     yield from queues.local_usage(cache, counts)
 
 

@@ -1,9 +1,10 @@
 """The values of labels, for a queue or a Workload."""
 
+from muster.api.kueue.queue_names import VOLCANO
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import PodDefaults
 from muster.core.model.gang import Gang
-from muster.core.model.queues import TERMINATING, VOLCANO, InactiveReason, QueueConfig
+from muster.core.model.queues import TERMINATING, InactiveReason, QueueConfig
 from muster.core.workload.info import WorkloadInfo
 from muster.integrations.volcano.queue_tree import NOT_A_LEAF
 

@@ -13,7 +13,6 @@ from muster.controller.metrics.labels import FLAVOR_RESOURCE, LOCAL, QUEUE, queu
 from muster.controller.metrics.workloads import WorkloadCounts
 from muster.core.cache.cache import Cache
 from muster.core.cache.quota_tree import QuotaNode
-from muster.core.model.queues import VOLCANO
 from muster.core.model.resources import ONE, FlavorResource
 
 _UNITS = "Cores, bytes or devices"
@@ -67,7 +66,7 @@ def quotas(cache: Cache, counts: WorkloadCounts) -> Iterator[Metric]:
             borrowing.add_metric(key, _limit(quota.borrowing_limit))
             lending.add_metric(key, _limit(quota.lending_limit))
             # A Volcano Queue that states none goes by weight. At 0, any job would overrun it.
-            if quota.nominal or not name.startswith(VOLCANO):
+            if quota.nominal or not cache.tree.queues[name].is_spare:
                 nominal.add_metric(key, quota.nominal / ONE)
         for resource in sorted({fr.resource for fr in queue.quotas}):
             pending.add_metric([name, resource], tally.requested(resource) / ONE)

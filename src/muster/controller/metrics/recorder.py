@@ -20,7 +20,8 @@ from muster.controller.metrics.instruments import Instruments, Scope
 from muster.core.cache.cache import Cache
 from muster.core.lifecycle.state import JobState
 from muster.core.model.admission import PREEMPTIONS, EvictionReason
-from muster.core.model.resources import ONE, is_gpu
+from muster.core.model.gpus import gpu_hours, is_gpu
+from muster.core.model.resources import ONE
 from muster.core.workload.info import Readiness, WorkloadInfo
 from muster.integrations.interface import GenericJob
 
@@ -28,17 +29,14 @@ from muster.integrations.interface import GenericJob
 class _GpuTime:
     def __init__(self) -> None:
         self.gpus = 0
-        self._seconds = self._since = 0.0
+        self._hours = self._since = 0.0
 
     def hours(self, now: float) -> float:
-        return self._seconds_at(now) / ONE / 3600
+        return self._hours + gpu_hours(self.gpus / ONE, now - self._since)
 
     def add(self, amount: int, now: float) -> None:
-        self._seconds, self._since = self._seconds_at(now), now
+        self._hours, self._since = self.hours(now), now
         self.gpus += amount
-
-    def _seconds_at(self, now: float) -> float:
-        return self._seconds + self.gpus * max(now - self._since, 0)
 
 
 class Recorder:

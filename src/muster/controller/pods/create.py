@@ -7,6 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from muster import keys
 from muster.api.k8s.meta import Json
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
@@ -109,7 +110,7 @@ class PodCreator:
     async def _create_pod(self, observed: ObservedJob, body: Json) -> None:
         key = Key(observed.job.metadata.namespace, body["metadata"]["name"])
         # The CRD lets anything into a template, and the API server drops what it does not know.
-        if body["metadata"]["annotations"][managed_pods.RANK] == "0":
+        if body["metadata"]["annotations"][keys.RANK] == "0":
             role = body["metadata"]["labels"][kueue.POD_SET]
             try:
                 await self._writer.create(Pod, key, body, {"fieldValidation": "Strict"})

@@ -5,6 +5,7 @@ import math
 from collections.abc import Collection, Iterator
 from functools import partial
 
+from muster import keys
 from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
 from muster.controller.operation import Operation
@@ -13,9 +14,7 @@ from muster.controller.state.informers import Informers
 from muster.controller.state.nodes import NodeSync
 from muster.controller.state.writer import Writer
 from muster.core.lifecycle import desired_pods
-from muster.integrations.batch import job as batch
 from muster.integrations.interface import GenericJob
-from muster.integrations.managed import pod_failures
 from muster.integrations.managed import pods as managed_pods
 from muster.kube.errors import Conflict, NotFound
 from muster.kube.parallel import for_each_parallel
@@ -53,25 +52,20 @@ class PodDeleter:
         done = [
             pod
             for pod in self._informers.pods_by_job[job_uid]
-            if managed_pods.FINALIZER in pod.metadata.finalizers
+            if keys.JOB_TRACKING in pod.metadata.finalizers
             and (observed is None or pod.metadata.deleting or pod.ended)
             and not (managed_pods.replica_of(pod) in awaited and pod.metadata.controller)
         ]
         # One that is being deleted may have a name that its successor is waiting for.
         can_wait = not any(pod.metadata.deleting for pod in done)
-        return self._without(managed_pods.FINALIZER, done, "ReleasePods", low_priority=can_wait)
+        return self._without(keys.JOB_TRACKING, done, "ReleasePods", low_priority=can_wait)
 
     def excuse(self, job: GenericJob | None) -> Operation | float:
-        """Keep Kubernetes from counting a machine's fault against a Job's `backoffLimit`."""
-        if not (isinstance(job, batch.Job) and job.queue_name() and job.survives_disruptions()):
+        """Keep a job's own controller from counting a machine's fault against its retries."""
+        if job is None or not job.queue_name():
             return math.inf
-        lost = [
-            pod
-            for pod in self._informers.pods_by_job[job.metadata.uid]
-            if batch.TRACKING_FINALIZER in pod.metadata.finalizers
-            and pod_failures.is_disrupted(pod)
-        ]
-        return self._without(batch.TRACKING_FINALIZER, lost, "ExcusePods", low_priority=False)
+        lost = job.disrupted_pods(self._informers.pods_by_job[job.metadata.uid])
+        return self._without(job.TRACKING_FINALIZER, lost, "ExcusePods", low_priority=False)
 
     def _deadlines(self, pod: Pod) -> Iterator[tuple[float, int]]:
         """When it is deleted again if it is still terminating, and with what grace period."""

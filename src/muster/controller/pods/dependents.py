@@ -6,6 +6,7 @@ import contextlib
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from muster import keys
 from muster.api.k8s.meta import Meta, Object
 from muster.controller import logs
 from muster.integrations.managed.job import Dependent, ManagedJob
@@ -14,8 +15,6 @@ from muster.kube.client import Client
 from muster.kube.errors import Conflict, Forbidden, Invalid, NotFound
 from muster.kube.parallel import for_each_parallel
 from muster.kube.resource import Key, Resource
-
-EDITION = "muster/edition"
 
 
 class NameConflict(Exception):
@@ -71,7 +70,7 @@ class Dependents:
         resource, key = _address(job, dependent)
         metadata = dependent.body["metadata"] | {"ownerReferences": [owner_reference(job)]}
         if dependent.generation:
-            metadata["annotations"] = {EDITION: str(dependent.generation)}
+            metadata["annotations"] = {keys.EDITION: str(dependent.generation)}
         body = dependent.body | {"metadata": metadata}
         try:
             await self._client.create(resource, key.namespace, body)
@@ -82,7 +81,7 @@ class Dependents:
             except NotFound:
                 raise refusal from None
             ours = meta.controller and meta.controller.uid == job.metadata.uid
-            outdated = meta.annotations.get(EDITION, "0") != str(dependent.generation)
+            outdated = meta.annotations.get(keys.EDITION, "0") != str(dependent.generation)
             if is_leftover(meta, job) or (ours and outdated):
                 with contextlib.suppress(NotFound):
                     await self._client.delete(resource, key, uid=meta.uid)

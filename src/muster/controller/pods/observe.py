@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 from muster.api.k8s.pod import Pod
 from muster.controller.state.informers import Informers
 from muster.controller.state.nodes import NodeSync

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from msgspec import field
 
-from muster.api import installation
+from muster.api.installation import names as installation
 from muster.api.k8s.meta import Model
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound

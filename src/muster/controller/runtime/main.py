@@ -12,17 +12,17 @@ from typing import NoReturn
 import prometheus_client
 from aiohttp import web
 
-from muster.api.installation import LEASE
+from muster.api.installation.names import LEASE
 from muster.controller.config import Settings
-from muster.controller.metrics.collector import Metrics
+from muster.controller.http import listening
+from muster.controller.metrics.collector import Metrics, Sources
 from muster.controller.runtime import heartbeat
 from muster.controller.runtime.decision_thread import DecisionThread
-from muster.controller.runtime.http import listening
 from muster.controller.runtime.leader import Leader
 from muster.controller.state import discovery
+from muster.controller.state.discovery import require_crds
 from muster.controller.webhook import server as webhook_server
 from muster.controller.webhook.certs import CertRotator
-from muster.install.crds import require_crds
 from muster.integrations.clearml.controllers.connection import Connection
 from muster.integrations.clearml.controllers.settings import Plan
 from muster.kube.client import Client
@@ -123,9 +123,13 @@ class _Service:
             return self.certs.established
         return self._standby or (self._registered and self._leader.session is not None)
 
+    def _metric_sources(self) -> Sources | None:
+        session = self._leader.session
+        return session.metric_sources() if session else None
+
     def endpoints(self) -> web.Application:
         registry = prometheus_client.CollectorRegistry()
-        registry.register(Metrics(lambda: self._leader.session, elected=self._elected))
+        registry.register(Metrics(self._metric_sources, elected=self._elected))
         prometheus_client.ProcessCollector(registry=registry)
 
         async def healthz(_: web.Request) -> web.Response:

@@ -9,7 +9,9 @@ import contextlib
 import logging
 from typing import NoReturn
 
-from muster.api.k8s.meta import Object
+import msgspec
+
+from muster.api.k8s.meta import Object, ObjectT, reader
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
 from muster.api.schema import crd
@@ -17,8 +19,8 @@ from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
 from muster.kube.discovery import discover
-from muster.kube.errors import KubeError
-from muster.kube.resource import resource_of
+from muster.kube.errors import KubeError, MissingCrds, NotFound
+from muster.kube.resource import Resource, resource_of
 
 log = logging.getLogger(__name__)
 
@@ -82,3 +84,34 @@ async def watch_discovery(client: Client, alone: Kinds) -> NoReturn:
         with contextlib.suppress(KubeError):
             if await unmanaged_kinds(client, alone) != alone:
                 raise Changed
+
+
+async def every(client: Client, kind: type[ObjectT], resource: Resource) -> list[ObjectT]:
+    read = reader(kind)
+    return [read(bytes(item)) for item in await client.list(resource, msgspec.Raw)]
+
+
+async def require_crds(client: Client) -> None:
+    kinds = frozenset(DEFINED_KINDS) - await unmanaged_kinds(client)
+    if missing := await unserved(client, kinds):
+        raise MissingCrds(missing)
+
+
+def crd_name(kind: type[Object]) -> str:
+    return str(resource_of(kind))
+
+
+async def unserved(client: Client, kinds: Kinds) -> list[str]:
+    async def name_if_unserved(kind: type[Object]) -> str:
+        try:
+            await client.read(resource_of(kind).path(), msgspec.Raw, {"limit": "1"})
+        except NotFound:
+            return crd_name(kind)
+        return ""
+
+    asked = (name_if_unserved(kind) for kind in DEFINED_KINDS if kind in kinds)
+    results = await asyncio.gather(*asked, return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return [result for result in results if isinstance(result, str) and result]

@@ -9,6 +9,7 @@ import contextlib
 
 import msgspec
 
+from muster import keys
 from muster.api.kueue.workload import Workload
 from muster.kube.client import Client, Page
 from muster.kube.errors import KubeError
@@ -16,7 +17,6 @@ from muster.kube.informer import Envelope, key_of, version_of
 from muster.kube.resource import resource_of
 
 LONG_LEDGER = 1000  # Workloads, of which a list from etcd takes most of a second
-BOOKMARK = "muster/bookmark"  # it means nothing, and is different each time
 
 
 async def bookmark(client: Client) -> int:
@@ -25,7 +25,7 @@ async def bookmark(client: Client) -> int:
     with contextlib.suppress(KubeError):
         page = await client.read(workloads.path(), Page[Envelope], {"limit": "1"})
         if page.items and page.metadata.remaining_item_count >= LONG_LEDGER:
-            body = {"metadata": {"annotations": {BOOKMARK: page.metadata.resource_version}}}
+            body = {"metadata": {"annotations": {keys.BOOKMARK: page.metadata.resource_version}}}
             reply = await client.patch(workloads, key_of(page.items[0]), body)
             version = version_of(msgspec.json.decode(reply, type=Envelope))
             # A write that a webhook has emptied makes no new version, and vouches for nothing.

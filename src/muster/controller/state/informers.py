@@ -19,13 +19,11 @@ from muster.api.schema.ignored_fields import noting_reader
 from muster.controller.config import Settings
 from muster.controller.state.fresh_list import bookmark
 from muster.controller.state.quarantine import Quarantine
-from muster.core.model.queues import VOLCANO, QueueConfig
+from muster.core.model.queues import QueueConfig
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.pod_failures import FailedCreate, FailedMount
 from muster.integrations.queue_config import QUEUE_CONFIG_KINDS, read_queue_config
-from muster.integrations.registry import JOB_KINDS
-from muster.integrations.volcano.command import Command
-from muster.integrations.volcano.pod_group import PodGroup
+from muster.integrations.registry import DEFINED_KINDS, JOB_KINDS
 from muster.integrations.volcano.queue import Queue
 from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
@@ -73,10 +71,12 @@ class Informers:
             Workload, lambda model: noting_reader(model, when=lambda w: not w.metadata.controller)
         )
         self.jobs = [
-            self._keep(kind, noting_reader if kind.MAKES_PODS else reader) for kind in JOB_KINDS
+            self._keep(kind, noting_reader if kind in DEFINED_KINDS else reader)
+            for kind in JOB_KINDS
         ]
-        self.commands = self._keep(Command)
-        self.pod_groups = self._keep(PodGroup)
+        for kind in DEFINED_KINDS:
+            if kind not in self.by_kind:
+                self._keep(kind)
         self.pods = self._keep(Pod)
         self.failed_mounts = self._keep(FailedMount)
         self.failed_creates = self._keep(FailedCreate)
@@ -87,13 +87,15 @@ class Informers:
         self.pods_by_job = self.pods.index(lambda pod: pod.job_uid)
         self._jobs_by_uid = [jobs.index(lambda job: job.metadata.uid) for jobs in self.jobs]
 
+    def of(self, kind: type[ObjectT]) -> Informer[ObjectT]:
+        return self.by_kind[kind]
+
     def job(self, uid: str) -> GenericJob | None:
         """The job, unless it is gone, going or another controller's."""
         found = next(filter(None, (index.first(uid) for index in self._jobs_by_uid)), None)
         if found is None or found.metadata.deleting or found.other_manager():
             return None
-        for_volcano = not found.MAKES_PODS and found.queue_name().startswith(VOLCANO)
-        return None if for_volcano and Queue in self.unmanaged_kinds else found
+        return None if Queue in self.unmanaged_kinds and found.could_be_volcanos() else found
 
     def is_being_deleted(self, namespace: str) -> bool:
         found = self.namespaces.get("", namespace)

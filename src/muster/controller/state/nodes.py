@@ -6,7 +6,9 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TypeVar
 
-from muster.api.k8s.meta import BadField, Object, ObjectT, seconds
+from muster import keys
+from muster.api.errors import BadField
+from muster.api.k8s.meta import Object, ObjectT, seconds
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.k8s.resource_quota import ResourceQuota
@@ -17,7 +19,7 @@ from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.placement.cluster import ClusterState
 from muster.core.workload.observed import PodSummary
 from muster.integrations.managed.pod_failures import FailedCreate, FailedMount, is_healthy
-from muster.integrations.managed.pods import FINALIZER, is_unschedulable
+from muster.integrations.managed.pods import is_unschedulable
 from muster.kube.informer import version_of
 
 log = logging.getLogger(__name__)
@@ -161,7 +163,7 @@ class NodeSync:
             self.request_schedule()
 
     def _touch(self, pod: Pod) -> None:
-        uid, tracked = pod.job_uid, FINALIZER in pod.metadata.finalizers
+        uid, tracked = pod.job_uid, keys.JOB_TRACKING in pod.metadata.finalizers
         if uid and (tracked or self._informers.workloads_by_job[uid] or self._informers.job(uid)):
             self.on_job(uid)
 

@@ -8,16 +8,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from muster import keys
 from muster.api.k8s.meta import Object
 from muster.api.k8s.node import Node
 from muster.api.k8s.storage import Volume, VolumeClaim
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
-from muster.api.timing import CHECKPOINT
 from muster.controller.metrics.recorder import Recorder
 from muster.controller.state.estimates import StartEstimator
 from muster.controller.state.informers import Informers
 from muster.core import reasons
+from muster.core.cache.quota_tree import QuotaNode
+from muster.core.model.queues import QueueKind
 from muster.core.model.wait_reason import WaitReason
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload import actions
@@ -99,6 +101,14 @@ class WorkloadSync:
     def job_uid(self, workload_uid: str) -> str | None:
         workload = self._by_uid.first(workload_uid)
         return workload.job_uid if workload else None
+
+    def queues_of(self, info: WorkloadInfo, kind: QueueKind) -> list[QuotaNode]:
+        """The queues of this kind that a Workload waits for, or is admitted to."""
+        cache, gang = self.scheduler.cache, info.gang
+        local = cache.config.local_queue(gang.namespace, gang.local_queue)
+        names = {local and local.queue, info.admission and info.admission.queue}
+        found = (cache.tree.queues.get(name or "") for name in names)
+        return [each for each in found if each and cache.config.queues[each.name].kind == kind]
 
     def due_at(self) -> float:
         """When to catch up and decide, even if nothing else happens."""
@@ -229,7 +239,7 @@ class WorkloadSync:
 
     def _scheduling_inputs(self, job: GenericJob) -> object:
         """What a job's record takes from the job itself."""
-        checkpoint = job.metadata.annotations.get(CHECKPOINT)
+        checkpoint = job.metadata.annotations.get(keys.LAST_CHECKPOINT)
         avoid_nodes = job.nodes_to_avoid(self._clock())
         gone = job.metadata.deleting or job.other_manager()
         return gone, job.paused(), avoid_nodes, job.count_limits(), checkpoint

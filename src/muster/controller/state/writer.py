@@ -10,9 +10,9 @@ from collections.abc import Awaitable
 
 import msgspec
 
+from muster import keys
 from muster.api.k8s.meta import Json, Object
 from muster.api.k8s.patch import Patch, with_finalizer
-from muster.api.k8s.pod import JOB_UID
 from muster.controller.state.informers import Informers
 from muster.kube.client import Client, Query
 from muster.kube.errors import Conflict, KubeError, LostReply, NotFound
@@ -86,7 +86,7 @@ class Writer:
 
     async def recount_pods(self, namespace: str, job_uid: str) -> None:
         """Learn of any pod of this job that the watch has not brought yet."""
-        selector = {"labelSelector": f"{JOB_UID}={job_uid}"}
+        selector = {"labelSelector": f"{keys.JOB_UID}={job_uid}"}
         for pod in await self._client.list(PODS, msgspec.Raw, namespace, selector):
             self._informers.pods.upsert(bytes(pod))
 

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple, NoReturn
 
-from muster.api import installation
+from muster.api.installation import names as installation
 from muster.kube import certificates
 from muster.kube.client import Client
 from muster.kube.credentials import load_identity

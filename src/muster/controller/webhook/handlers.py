@@ -1,56 +1,65 @@
 """The webhook's answers. Each is worked out on a thread, so that the Lease waits for none."""
 
 import asyncio
-from typing import TypeVar
+from functools import partial
+from typing import Any
 
 import msgspec
 from aiohttp import web
 
 from muster import nesting
-from muster.api.k8s.meta import Json, Object, reader
+from muster.api.k8s import malformed
+from muster.api.k8s.admission_review import Request, Review, answer
+from muster.api.k8s.meta import Object, reader
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
 from muster.api.kueue.queues import LocalQueue
-from muster.api.schema import malformed
 from muster.controller.state import discovery
 from muster.integrations import webhooks
-from muster.integrations.batch import webhook as batch_webhook
-from muster.integrations.volcano.job import webhook as volcano_webhook
+from muster.integrations.integration import NamespaceQueues, Webhook
+from muster.integrations.interface import GenericJob
+from muster.integrations.registry import WEBHOOKS
 from muster.integrations.volcano.queue import Queue
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.resource import NAMESPACES, resource_of
 
 LARGEST_REVIEW = 8 * 2**20  # bytes: the largest request, twice
-_T = TypeVar("_T")
 _read_local_queue = reader(LocalQueue)
 
 
 def app(client: Client) -> web.Application:
-    async def created(http: web.Request) -> web.Response:
-        request = (await _decode(http, webhooks.Review)).request
-        job, local_queues = request.object, list[LocalQueue]()
-        volcano_queue, for_volcano = "", False
+    routes = web.Application(client_max_size=LARGEST_REVIEW)
+    for webhook in WEBHOOKS:
+        routes.router.add_post(webhooks.PATH + webhook.path, partial(_review, client, webhook))
+    return routes
+
+
+async def _review(client: Client, webhook: Webhook, http: web.Request) -> web.Response:
+    request = await _decode(http, webhook.model)
+    queues = NamespaceQueues()
+    if webhook.chooses_queue and not request.object.metadata.labels.get(kueue.QUEUE):
         try:
-            if not job.metadata.labels.get(kueue.QUEUE):
-                # Read afresh: a queue may have come in the same `kubectl apply` as the Job.
-                listed = await client.list(resource_of(LocalQueue), msgspec.Raw, request.namespace)
-                local_queues = [_read_local_queue(bytes(each)) for each in listed]
-                volcano_queue = await _volcano_queue_of(client, request.namespace)
-                if volcano_queue or job.queue_name():
-                    for_volcano = await discovery.is_unmanaged(client, Queue)
+            queues = await _queues_for(client, request.object, request.namespace)
         except KubeError as error:
             raise web.HTTPServiceUnavailable(text=str(error)) from None
-        changes = batch_webhook.at_creation(
-            job, local_queues, volcano_queue, for_volcano=for_volcano
-        )
-        return _reply(await asyncio.to_thread(webhooks.answer, request.uid, changes))
 
-    routes = web.Application(client_max_size=LARGEST_REVIEW)
-    routes.router.add_post(webhooks.PATH, created)
-    routes.router.add_post(webhooks.PATH + webhooks.UPDATES, _updated)
-    routes.router.add_post(webhooks.PATH + volcano_webhook.PATH, _respelled)
-    return routes
+    def reply() -> bytes:
+        return msgspec.json.encode(answer(request.uid, webhook.mutate(request, queues)))
+
+    return web.Response(body=await asyncio.to_thread(reply), content_type="application/json")
+
+
+async def _queues_for(client: Client, job: GenericJob, namespace: str) -> NamespaceQueues:
+    """Read afresh, since a queue may have come in the same `kubectl apply` as the job."""
+    listed = await client.list(resource_of(LocalQueue), msgspec.Raw, namespace)
+    volcano_queue = await _volcano_queue_of(client, namespace)
+    names_one = bool(volcano_queue or job.queue_name())
+    return NamespaceQueues(
+        [_read_local_queue(bytes(each)) for each in listed],
+        volcano_queue,
+        volcano_runs=names_one and await discovery.is_unmanaged(client, Queue),
+    )
 
 
 async def _volcano_queue_of(client: Client, namespace: str) -> str:
@@ -61,28 +70,13 @@ async def _volcano_queue_of(client: Client, namespace: str) -> str:
     return next((each.metadata.annotations.get(grants.VOLCANO_QUEUE, "") for each in found), "")
 
 
-async def _updated(http: web.Request) -> web.Response:
-    request = (await _decode(http, webhooks.Review)).request
-    old, new = request.old_object or request.object, request.object
-    warnings = [batch_webhook.KEPT_RUNNING] * batch_webhook.is_being_suspended(old, new)
-    return _reply(webhooks.answer(request.uid, batch_webhook.at_update(old, new), warnings))
-
-
-async def _respelled(http: web.Request) -> web.Response:
-    request = (await _decode(http, volcano_webhook.Review)).request
-    changes = volcano_webhook.restorations(request.old_object.spec, request.object.spec)
-    return _reply(await asyncio.to_thread(webhooks.answer, request.uid, changes))
-
-
-async def _decode(http: web.Request, into: type[_T]) -> _T:
-    def decode(body: bytes) -> _T:
-        return msgspec.json.decode(nesting.truncate(body), type=into)
+async def _decode(http: web.Request, model: type) -> Request[Any]:
+    def decode(body: bytes) -> Request[Any]:
+        review: Any = Review[model]  # type: ignore[valid-type]
+        request: Request[Any] = msgspec.json.decode(nesting.truncate(body), type=review).request
+        return request
 
     try:
         return await asyncio.to_thread(decode, await http.read())
     except malformed.DECODE_ERRORS as error:
         raise web.HTTPBadRequest(text=f"not an AdmissionReview of a job: {error}") from None
-
-
-def _reply(answer: Json) -> web.Response:
-    return web.Response(body=msgspec.json.encode(answer), content_type="application/json")

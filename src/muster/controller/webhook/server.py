@@ -11,13 +11,14 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from muster.api import installation
+from muster.api.installation import names as installation
 from muster.api.k8s.meta import Json
-from muster.controller.runtime.http import listening
+from muster.controller.http import listening
 from muster.controller.webhook import handlers
 from muster.controller.webhook.certs import CONFIGURATIONS, CertRotator
 from muster.integrations import webhooks
 from muster.integrations.batch import job as batch
+from muster.integrations.batch.webhook import probe
 from muster.kube import certificates
 from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
@@ -101,7 +102,7 @@ async def _probe(client: Client, hooks: list[Json]) -> str:
     jobs, deadline = resource_of(batch.Job), time.monotonic() + TAKES_EFFECT_WITHIN
     while True:
         try:
-            reply = await client.create(jobs, "default", webhooks.probe(), {"dryRun": "All"})
+            reply = await client.create(jobs, "default", probe(), {"dryRun": "All"})
         except ApiError as error:
             if not (error.code == 500 and any(each["name"] in str(error) for each in hooks)):
                 return ""  # something else refused the probe, which says nothing against us

@@ -5,6 +5,8 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
+from muster import defaults
+
 MOST_PODS = 10_000
 BRIEF_LINGER = 10.0  # seconds after a job's success, for its pods that are not at work
 
@@ -93,9 +95,9 @@ class JobPolicy(Struct, frozen=True):
 class RecoveryConfig(Struct, frozen=True):
     """The controller's settings, in seconds where they are times."""
 
-    lost_node: float = 30  # from when a node stops being ready until its pods are given up
-    broken_manifest: float = 300  # for an image or a Secret to turn up, while the job holds nodes
-    confirm_failure: float = (
-        60  # for the peers of a failed pod to show that their machines are alive
-    )
-    disruptions: int = 100  # machines' faults that one job survives in a row
+    # From when a node stops being ready until its pods are given up.
+    lost_node: float = defaults.LOST_NODE_TIMEOUT
+    # For an image or a Secret to turn up, while the job holds nodes.
+    broken_manifest: float = defaults.BROKEN_MANIFEST_TIMEOUT
+    confirm_failure: float = 60  # for a failed pod's peers to show that their machines are alive
+    disruptions: int = defaults.MAX_DISRUPTIONS  # machines' faults that one job survives in a row

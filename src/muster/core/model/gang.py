@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Iterator, Mapping
+from enum import Enum, auto
 from operator import attrgetter
 
 from msgspec import Struct
@@ -38,6 +39,13 @@ class Role(Struct, frozen=True):
         return self.count if self.min_count is None else min(self.min_count, self.count)
 
 
+class PodControl(Enum):
+    """How muster keeps a job from having pods until it is admitted."""
+
+    MANAGED = auto()  # muster creates the pods itself
+    SUSPENDED = auto()  # another controller does, unless the job is suspended
+
+
 class Gang(Struct, frozen=True):
     uid: str
     namespace: str
@@ -51,7 +59,7 @@ class Gang(Struct, frozen=True):
     preempted_by: tuple[str, ...] = ()
     job: str = ""  # the UID that its pods go by; empty if they are not ours to place
     preemptable: bool = True
-    resizable: bool = False  # muster makes its pods, so it can be moved and resized as it runs
+    control: PodControl = PodControl.SUSPENDED
     avoid_nodes: frozenset[str] = frozenset()  # nodes to keep off, if there is a choice
     unpinned: bool = False  # pinning its pods has failed, so kube-scheduler gets a free hand
     run_time: float | None = None  # the most seconds that it says it needs, once admitted
@@ -59,6 +67,11 @@ class Gang(Struct, frozen=True):
     # The part of its class's value that no admin granted. It counts only within its namespace.
     boost: int = 0
     preempts: bool = True  # False if its class says `preemptionPolicy: Never`
+
+    @property
+    def resizable(self) -> bool:
+        """Whether the scheduler may move and resize it as it runs."""
+        return self.control is PodControl.MANAGED
 
     @property
     def rank(self) -> tuple[int, float, int, str, str]:

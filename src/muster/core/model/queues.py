@@ -7,15 +7,30 @@ from fnmatch import fnmatchcase
 from msgspec import Struct
 from msgspec.structs import replace
 
+from muster import defaults
 from muster.core.model.constraints import Labels, Selector, Taint, Toleration
 from muster.core.model.resources import ONE, FlavorResource
 
 # The queue of a job that names none.
 ANY_DEFAULT = "(default)"
 DEFAULT = "default"
-# How the names of Volcano's queues start, and none of Kueue's can.
-VOLCANO = "volcano:"
-DEFAULTS = (ANY_DEFAULT, VOLCANO + DEFAULT)  # a Volcano Job that names no queue has the second
+
+
+class QueueKind(Struct, frozen=True):
+    """The API that a queue comes from. Wait reasons use it to speak in that API's words."""
+
+    name: str
+    prefix: str = ""  # before the name of each such queue, which keeps those of two APIs apart
+    has_flavors: bool = True
+    more_quota: str = "or raise the quota"
+    strict_order: str = "which is StrictFIFO"
+    autoscaled_on: str = "the flavor"
+
+    def title(self, queue: str) -> str:
+        return f"{self.name} {queue.removeprefix(self.prefix)}"
+
+
+CLUSTER_QUEUE = QueueKind("ClusterQueue")
 
 
 def is_listed(namespace: str, patterns: Iterable[str]) -> bool:
@@ -92,8 +107,8 @@ class Fungibility(Struct, frozen=True):
 class Timing(Struct, frozen=True):
     """In seconds."""
 
-    reserve_after: float = 600  # of waiting, before room is kept for a gang; may be infinite
-    min_run_time: float = 0  # before a gang can be preempted
+    reserve_after: float = defaults.RESERVE_AFTER  # until room is kept for a gang; may be infinite
+    min_run_time: float = defaults.MIN_RUN_TIME  # before a gang can be preempted
 
 
 class StopPolicy(Enum):
@@ -129,6 +144,11 @@ class Queue(Struct, frozen=True):
     reclaimable: bool = True  # others may take back what it has borrowed
     timing: Timing = Timing()
     granted: bool = True  # False if muster made it, and no admin has given it a share
+    kind: QueueKind = CLUSTER_QUEUE
+
+    @property
+    def title(self) -> str:
+        return self.kind.title(self.name)
 
     def without_preemption(self) -> "Queue":
         return replace(self, preemption=Preemption())
@@ -157,9 +177,18 @@ class QueueConfig(Struct, frozen=True):
     fair_sharing: tuple[FairSharing, ...] = ()  # the rules to try in turn; none turns it off
     uncharged: tuple[str, ...] = ()  # prefixes of the resources that need no quota
     quota_only: bool = False  # every flavor counts as autoscaled
-    assumed_run_time: float = 12 * 3600  # of a gang that states none
-    aliases: Mapping[tuple[str, str], str] = {}  # what each of `DEFAULTS` stands for
+    assumed_run_time: float = defaults.ASSUMED_RUN_TIME  # of a gang that states none
+    aliases: Mapping[tuple[str, str], str] = {}  # what each of `default_names` stands for
     confined: frozenset[str] = frozenset()  # namespaces that must keep to their own local queues
+    shared_kinds: tuple[QueueKind, ...] = ()  # those whose queues a job names with no LocalQueue
+
+    def kind_of(self, name: str) -> QueueKind:
+        """Of a queue or a local queue, which need not exist."""
+        return next((k for k in self.shared_kinds if name.startswith(k.prefix)), CLUSTER_QUEUE)
+
+    def default_names(self) -> list[str]:
+        """Each name that a job can have for its queue if its user chose none."""
+        return [ANY_DEFAULT, *(kind.prefix + DEFAULT for kind in self.shared_kinds)]
 
     def has_the_rules_of(self, earlier: "QueueConfig") -> bool:
         """Whether it differs only in its queues and cohorts, and in which namespaces there are."""
@@ -175,7 +204,10 @@ class QueueConfig(Struct, frozen=True):
 
     def names_for(self, namespace: str, name: str) -> list[str]:
         """The names by which the jobs of a namespace mean one of its local queues."""
-        return [name, *(each for each in DEFAULTS if self.resolve(namespace, each) == name)]
+        return [
+            name,
+            *(each for each in self.default_names() if self.resolve(namespace, each) == name),
+        ]
 
     def local_queue(self, namespace: str, name: str) -> LocalQueue | None:
         """One under the empty namespace is shared among namespaces."""
@@ -189,5 +221,5 @@ class QueueConfig(Struct, frozen=True):
             return True
         if shared.namespaces is not None:
             return is_listed(namespace, shared.namespaces)
-        defaults = (self.aliases.get((namespace, each)) for each in DEFAULTS)
+        defaults = (self.aliases.get((namespace, each)) for each in self.default_names())
         return namespace not in self.confined or name in defaults

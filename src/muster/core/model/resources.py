@@ -67,9 +67,5 @@ def format_quantity(resource: str, amount: int) -> str:
     return min(spellings, key=len, default=str(whole))
 
 
-def is_gpu(resource: str) -> bool:
-    return resource.endswith("/gpu")
-
-
 def describe(resource: str, amount: int) -> str:
     return f"{format_quantity(resource, amount)} {resource}"

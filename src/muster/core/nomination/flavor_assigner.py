@@ -112,7 +112,7 @@ class _Search:
             mode=min((fit.mode for _, fit in self._fits), default=FitMode.FIT),
             borrow_level=max((fit.borrow_level for _, fit in self._fits), default=0),
             contested=contested,
-            reason=reasons.quota(self._queue.name, self._notes) if contested else None,
+            reason=reasons.quota(self._queue, self._notes) if contested else None,
         )
 
     def _assign(self, role: Role) -> Assignment | WaitReason:
@@ -169,7 +169,7 @@ class _Search:
             self._movable.append((role, flavor))
         if worst.mode <= FitMode.TOO_SMALL:
             explain = reasons.no_flavor if worst.mode is FitMode.UNSUITED else reasons.too_large
-            return explain(self._queue.name, (each.note for each in options))
+            return explain(self._queue, (each.note for each in options))
         if worst.mode < FitMode.FIT:
             usable = [
                 each.note for each in options if FitMode.NO_FIT <= each.worst.mode < FitMode.FIT
@@ -187,7 +187,7 @@ class _Search:
         needs = {fr: self._usage.get(fr, 0) + wanted[fr.resource] for fr in frs}
         fits = {fr: self._fit((fr, amount)) for fr, amount in needs.items()}
         fr = min(fits, key=lambda each: _merit(fits[each], self._queue.fungibility))
-        note = reasons.need(fr, needs[fr])
+        note = reasons.need(self._queue, fr, needs[fr])
         if fits[fr].mode is FitMode.TOO_SMALL:
             ceiling = self._cache.tree.queues[self._queue.name].potential_available(fr)
             note = f"it needs {note}, and can have {format_quantity(fr.resource, ceiling)} at most"

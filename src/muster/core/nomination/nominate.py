@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang, Role
-from muster.core.model.queues import VOLCANO, Queue
+from muster.core.model.queues import Queue
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.nomination.fit import Fit, FitMode, Need, fit_of
 from muster.core.nomination.flavor_assigner import FlavorAssignment, RoleFlavor, assign_flavors
@@ -114,8 +114,8 @@ class _Search:
         )
 
     def _never(self, reason: WaitReason) -> WaitReason:
-        """The quota of Volcano's queues is what the nodes have, so it is the nodes that refuse."""
-        return (self._no_node() if self._queue.name.startswith(VOLCANO) else None) or reason
+        """The quota of a spare tree is what the nodes have, so it is the nodes that refuse."""
+        return (self._no_node() if self._quota.is_spare else None) or reason
 
     def _no_node(self) -> WaitReason | None:
         if reason := no_node(self._cache, self._queue, self._sized):

@@ -199,7 +199,7 @@ class PendingQueues:
 
     def mark_inadmissible(self, pending: PendingQueue, gang: Gang, reason: WaitReason) -> None:
         """The head of a line cannot start. In a strict line it stays in everyone's way."""
-        reason = reasons.in_words_of(pending.queue.name, reason)
+        reason = reasons.in_words_of(pending.queue, reason)
         if not pending.queue.strict:
             eq_class = self._class_of[gang.uid]
             pending.remove(eq_class)
@@ -240,7 +240,7 @@ class PendingQueues:
         )
         manner = (
             bool(gang.job),
-            gang.resizable,
+            gang.control,
             gang.avoid_nodes,
             gang.unpinned,
             gang.preempted_by,
@@ -276,7 +276,7 @@ class PendingQueues:
             self.mark_dirty(eq_class.pending)
             if queue.strict:
                 self.on_usage_increased(queue.name)
-                self._explain(eq_class, reasons.turn(queue.name))
+                self._explain(eq_class, reasons.turn(queue))
 
     def _explain(self, eq_class: EquivalenceClass, reason: WaitReason) -> None:
         if reason != eq_class.reason or (
@@ -298,7 +298,7 @@ def not_granted(config: QueueConfig, namespace: str, local_queue: str) -> WaitRe
     if config.may_use(namespace, name):
         return None
     confined = config.local_queues["", name].namespaces is None
-    return reasons.not_granted(name, namespace, confined=confined)
+    return reasons.not_granted(config.kind_of(name).title(name), namespace, confined=confined)
 
 
 def route(cache: Cache, gang: Gang) -> Queue | WaitReason:
@@ -307,7 +307,7 @@ def route(cache: Cache, gang: Gang) -> Queue | WaitReason:
     name = config.resolve(gang.namespace, gang.local_queue)
     if (local := config.local_queue(gang.namespace, name)) is None:
         others = (other for owner, other in config.local_queues if owner in (gang.namespace, ""))
-        return reasons.no_local_queue(gang.namespace, name, others)
+        return reasons.no_local_queue(gang.namespace, name, others, config.kind_of)
     if refusal := not_granted(config, gang.namespace, name):
         return refusal
     if local.stop is not StopPolicy.NO:
@@ -315,7 +315,7 @@ def route(cache: Cache, gang: Gang) -> Queue | WaitReason:
     if (queue := config.queues.get(local.queue)) is None:
         return reasons.no_queue(name, local.queue)
     if fault := cache.tree.inactive.get(queue.name):
-        return reasons.queue_inactive(queue.name, fault)
+        return reasons.queue_inactive(queue, fault)
     labels = config.namespaces.get(gang.namespace, {})
     if queue.namespaces is None or not queue.namespaces.matches(labels):
         return reasons.wrong_namespace(queue.name, gang.namespace)

@@ -10,6 +10,7 @@ what they free.
 from msgspec import Struct
 from msgspec.structs import replace
 
+from muster import defaults
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.model.admission import Admission, Eviction
 from muster.core.nomination.node_assigner import assign_nodes
@@ -17,7 +18,7 @@ from muster.core.nomination.nomination import Nomination
 
 # Seconds that a preemptor waits for its victims before it looks elsewhere. It is a little more than
 # the longest grace period that they get by default.
-PREEMPTION_TIMEOUT = 660.0
+PREEMPTION_TIMEOUT = defaults.MAX_TERMINATION_GRACE_PERIOD + 60.0
 QUOTA_SYNC_DELAY = 5.0  # after they have gone, for a ResourceQuota's count to catch up
 
 

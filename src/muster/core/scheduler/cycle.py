@@ -117,7 +117,7 @@ class Cycle:
             reason = reasons.min_run_time(reason) if reason.code.is_transient else reason
         self._charge_withheld(-1)
         if reason.code is WaitCode.QUOTA and (keeper := self._withholder(pending, gang)):
-            reason = reasons.withheld(reason, keeper.name)
+            reason = reasons.withheld(reason, self._cache.config.queues[keeper.name])
         if not reason.code.is_for_capacity and self._planner.confirm(pending, gang):
             reason = reasons.nodes("those that are kept for it")
         self._queues.mark_inadmissible(pending, gang, reason)

@@ -9,6 +9,7 @@ from muster.core.workload import actions
 from muster.core.workload.actions import Action
 from muster.core.workload.info import Readiness, WorkloadInfo
 from muster.core.workload.observed import Drift, JobInfo, Observed, RunState, Timeouts
+from muster.core.workload.pod_control import rules_for
 
 REFUSED_AFTER = 5.0  # seconds without a new pod, before what is in the way is taken to be the cause
 WASTEFUL_AFTER = 30.0  # seconds of holding room in vain
@@ -34,9 +35,8 @@ def next_action(
         )
     if job is None:
         return actions.Wait(due)
-    resize = _resize_managed if info.gang.resizable else _resize_suspended
     return (
-        resize(observed, job, info, admission)
+        rules_for(info).resize(observed, job, info, admission)
         or _withdraw_if_nodes_lost(observed, job, info)
         or _keep_running(observed, job, info, admission)
         or actions.Wait(due)
@@ -110,59 +110,15 @@ def _eviction(
         return lapse if lapse and lapse.reason in _FINAL else Eviction(EvictionReason.HELD)
     if (job := observed.job) is None:
         return lapse or observed.eviction
-    fixed = not info.gang.resizable and job.run_state is RunState.RUNNING
-    grown = fixed and any(count > paid.get(role, 0) for role, count in job.needs.items())
-    if grown or job.drift is Drift.SHAPE:
+    if rules_for(info).has_outgrown(job, paid) or job.drift is Drift.SHAPE:
         return Eviction(EvictionReason.CHANGED)
     return lapse or observed.eviction
 
 
-def _resize_suspended(
-    observed: Observed, job: JobInfo, info: WorkloadInfo, admission: Admission
-) -> Action | None:
-    needed, paid = sum(job.needs.values()), sum(admission.counts(info.gang).values())
-    shrunk = job.run_state is RunState.RUNNING and observed.pods.total <= needed < paid
-    return actions.Resize(job.needs) if shrunk else None
-
-
-def _resize_managed(
-    observed: Observed, job: JobInfo, info: WorkloadInfo, admission: Admission
-) -> Action | None:
-    if assumed := observed.assumed_admission:
-        # One that takes seats away waits for their pods to go.
-        paid = assumed.counts(info.gang)
-        return None if _has_surplus(observed, paid) else actions.Admit(assumed)
-    # What it has given back comes off its admission, or it could take it again unasked.
-    if (trimmed := admission.trimmed(info.gang)) != admission:
-        return actions.Admit(trimmed)
-    if _has_surplus(observed, job.needs):
-        return None
-    if job.drift is Drift.SIZE:
-        # What it gave back of the old size would be taken off the new one too.
-        return (
-            actions.Resize(info.original_counts) if info.original_counts else actions.UpdateSpec()
-        )
-    return actions.Resize(job.needs) if job.needs != info.gang.counts else None
-
-
-def _has_surplus(observed: Observed, wanted: Counts) -> bool:
-    return any(count > wanted.get(role, 0) for role, count in observed.pods.live.items())
-
-
 def _withdraw_if_nodes_lost(observed: Observed, job: JobInfo, info: WorkloadInfo) -> Action | None:
-    """A vacancy that has gone bad matters only if a pod is to take it."""
-    nodes, pods = observed.lost_nodes, observed.pods
-    if info.gang.resizable:
-        stuck = nodes is not None and not _has_surplus(observed, job.needs)
-    elif pods.lost:
-        nodes, stuck = pods.lost, True
-    else:
-        stuck = nodes is not None and (job.run_state is RunState.SUSPENDED or pods.unschedulable)
-    if not stuck:
+    if (nodes := rules_for(info).blocking_nodes(observed, job)) is None:
         return None
-    return actions.Evict(
-        Eviction(EvictionReason.NODE_LOST, detail=", ".join(sorted(nodes or ())[:5]))
-    )
+    return actions.Evict(Eviction(EvictionReason.NODE_LOST, detail=", ".join(sorted(nodes)[:5])))
 
 
 def _keep_running(

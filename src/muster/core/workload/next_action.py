@@ -15,6 +15,7 @@ from muster.core.workload import actions, admitted
 from muster.core.workload.actions import Action
 from muster.core.workload.info import Outcome, Owner, StartEstimate, WorkloadInfo
 from muster.core.workload.observed import Drift, JobInfo, Observed, PodSummary, RunState, Timeouts
+from muster.core.workload.pod_control import rules_for
 
 REWRITE_REASON_AFTER = 30.0  # seconds for which a stored reason stands, unless its kind changes
 REWRITE_SHORTFALL_AFTER = 2.0  # that of a ResourceQuota says by how much, which goes stale
@@ -81,7 +82,7 @@ def _ended(observed: Observed, info: WorkloadInfo, job: JobInfo, outcome: Outcom
     if not observed.pods.total:
         return actions.Finish(outcome)
     wanted_back = observed.eviction or info.evicted or not info.active
-    keeps_pods = info.gang.resizable and job.run_state is RunState.RUNNING
+    keeps_pods = rules_for(info).can_delete_pods() and job.run_state is RunState.RUNNING
     if wanted_back and keeps_pods:
         return actions.Stop()
     shrink = _shrink_to_live_pods(info, observed.pods) if job.leaves_pods and keeps_pods else None
@@ -157,8 +158,8 @@ def _are_same_kind(old: WaitCode, new: WaitCode) -> bool:
 def _evicted(observed: Observed, info: WorkloadInfo, timeouts: Timeouts, now: float) -> Action:
     job = observed.job
     if job and job.run_state is RunState.RUNNING:
-        # Kubernetes would only make the pods of a Job again.
-        by_force = observed.unwritable and info.gang.resizable and observed.pods.any_staying
+        can_force = rules_for(info).can_delete_pods() and observed.pods.any_staying
+        by_force = observed.unwritable and can_force
         return actions.DeletePods() if by_force else actions.Stop()
     if observed.pods.total:
         return actions.Wait()

@@ -4,6 +4,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
+from muster import defaults
 from muster.core.model.admission import Admission, Eviction
 from muster.core.model.gang import Counts
 from muster.core.model.wait_reason import WaitReason
@@ -13,13 +14,14 @@ from muster.core.workload.info import Outcome, StartEstimate, WorkloadInfo
 class Timeouts(Struct, frozen=True):
     """Deadlines, in seconds."""
 
-    to_start: float = 1800
-    to_recover: float = 1800
-    to_bind: float = 120  # for a pod to get the node that was planned for it
-    first_backoff: float = 60
-    longest_backoff: float = 3600
+    to_start: float = defaults.PODS_READY_TIMEOUT
+    to_recover: float = defaults.PODS_READY_TIMEOUT
+    to_bind: float = defaults.BIND_TIMEOUT  # for a pod to get the node that it was assigned
+    first_backoff: float = defaults.FIRST_BACKOFF
+    longest_backoff: float = defaults.LONGEST_BACKOFF
     max_requeues: int | None = None  # after this many requeues a job is put on hold instead
-    to_leave: float = 60  # for whoever else has a part in an eviction to confirm it
+    # For whoever else has a part in an eviction to confirm it.
+    to_leave: float = defaults.OWNERLESS_EVICTION_TIMEOUT
 
 
 class RunState(Enum):
@@ -43,9 +45,11 @@ class Drift(Enum):
 class JobInfo(Struct, frozen=True):
     run_state: RunState
     needs: Counts  # the most pods that it could still run at once
-    queued: bool = True  # it names a queue
     ready: bool = False
     outcome: Outcome | None = None
+    ending: str = ""  # how it ended, in words
+    provisional: bool = False  # its pods have ended, and somebody else has yet to say how
+    queued: bool = True  # it names a queue
     drift: Drift = Drift.NONE
     eviction_request: Eviction | None = None  # it wants its admission taken back
     creating_since: float | None = None  # since when another controller has been making its pods

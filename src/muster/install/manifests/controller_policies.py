@@ -4,16 +4,16 @@ A role cannot say "only the pods of jobs". Without these, whoever got the contro
 become any service account, or have every request in the cluster sent to a webhook of theirs.
 """
 
-from muster.api import installation
+from muster import keys
+from muster.api.installation import names as installation
+from muster.api.installation.policies import on, policy
 from muster.api.k8s import pod
-from muster.api.k8s.expressions import is_labelled
 from muster.api.k8s.meta import Json
+from muster.api.kueue.expressions import is_labelled
 from muster.api.kueue.grants import SYSTEM_NAMESPACE
 from muster.install.manifests import rbac
-from muster.install.manifests.admission_policies import on, policy
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml import job as clearml
-from muster.integrations.managed import pods as managed_pods
 from muster.integrations.registry import JOB_KINDS
 
 _TOKEN = "kubernetes.io/service-account-token"
@@ -54,8 +54,8 @@ def _objects() -> dict[str, str]:
         [
             f"{owners}.exists(r, r.apiVersion + '/' + r.kind in {kinds})",
             # These two are left on the pods of a job that is gone.
-            f"o.metadata.?labels.orValue({{}}).exists(k, k in {[pod.JOB_UID, pod.BATCH_JOB_UID]})",
-            f"'{managed_pods.FINALIZER}' in o.metadata.?finalizers.orValue([])",
+            f"o.metadata.?labels.orValue({{}}).exists(k, k in {[keys.JOB_UID, pod.BATCH_JOB_UID]})",
+            f"'{keys.JOB_TRACKING}' in o.metadata.?finalizers.orValue([])",
             f"request.resource.resource == 'secrets' && o.metadata.name in {[*clearml.SECRETS]}",
         ]
     )
@@ -79,9 +79,8 @@ def _jobs() -> dict[str, str]:
 
 
 def _leases() -> dict[str, str]:
-    return {
-        f"object.metadata.name in {[installation.LEASE, installation.HEARTBEAT]}": "muster has its own Leases"
-    }
+    ours = [installation.LEASE, installation.HEARTBEAT]
+    return {f"object.metadata.name in {ours}": "muster has its own Leases"}
 
 
 def _webhook() -> dict[str, str]:

@@ -1,7 +1,8 @@
 """The controller's pods, and what stands around them."""
 
-from muster.api import installation
-from muster.api.installation import NAME, SELECTOR, manifest
+from muster import keys
+from muster.api.installation import names as installation
+from muster.api.installation.names import NAME, SELECTOR, manifest
 from muster.api.k8s.meta import Json
 from muster.install.manifests.installed_values import CONTAINER, OF_POD
 from muster.install.manifests.values import CONFIG_FILE
@@ -42,7 +43,7 @@ def manifests(namespace: str, blanks: Json) -> list[Json]:
 
 def _template(namespace: str, blanks: Json) -> Json:
     annotations = {
-        "muster/settings": blanks["digest"],  # they are read once, so a change must make new pods
+        keys.SETTINGS: blanks["digest"],
         "prometheus.io/scrape": "true",
         "prometheus.io/port": str(HEALTH_PORT),
     }

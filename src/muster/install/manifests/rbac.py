@@ -1,30 +1,22 @@
 """Who may do what: the controller, a batch admin and a batch user."""
 
-from collections.abc import Iterable
-
-from muster.api import installation
-from muster.api.installation import manifest
+from muster.api.installation import names as installation
+from muster.api.installation.names import manifest
+from muster.api.installation.rules import READ, allow
 from muster.api.k8s import defaults
 from muster.api.k8s.meta import Json, Object
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.k8s.resource_quota import ResourceQuota
 from muster.api.k8s.storage import Volume, VolumeClaim
-from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.integrations import webhooks
-from muster.integrations.batch import job as batch
-from muster.integrations.clearml import job as clearml
-from muster.integrations.registry import DEFINED_KINDS, JOB_KINDS
-from muster.integrations.volcano.command import Command
-from muster.integrations.volcano.pod_group import PodGroup
-from muster.integrations.volcano.queue import Queue
+from muster.integrations.registry import ALL_KINDS, DEFINED_KINDS, INTEGRATIONS, JOB_KINDS
 
 GROUP = "rbac.authorization.k8s.io"
 ADMIN, USER, QUEUE_READER = "muster-batch-admin", "muster-batch-user", "muster-queue-reader"
 VIEWER = "muster-batch-viewer"
 
-_READ = "get list watch"
 _WRITE = "create update patch delete deletecollection"
 WEBHOOKS = "mutatingwebhookconfigurations.admissionregistration.k8s.io"
 LEASES = "leases.coordination.k8s.io"
@@ -43,17 +35,16 @@ _PART_OF = {
     ],
     VIEWER: [f"{GROUP}/aggregate-to-view"],
 }
-_MADE_KINDS = tuple(kind for kind in JOB_KINDS if kind.MAKES_PODS)
 
 
 def manifests(namespace: str) -> list[Json]:
     roles = {
         installation.CONTROLLER: controller(),
-        installation.REGISTRAR: _allow("create patch", WEBHOOKS, named=[webhooks.CONFIGURATION]),
+        installation.REGISTRAR: allow("create patch", WEBHOOKS, named=[webhooks.CONFIGURATION]),
         ADMIN: _admin(),
         USER: _user(),
         VIEWER: _viewer(),
-        QUEUE_READER: _allow(_READ, *(kind for kind in DEFINED_KINDS if not kind.NAMESPACED)),
+        QUEUE_READER: allow(READ, *(kind for kind in DEFINED_KINDS if not kind.NAMESPACED)),
     }
     return [
         manifest("v1", "ServiceAccount", installation.NAME, namespace),
@@ -74,7 +65,7 @@ def manifests(namespace: str) -> list[Json]:
 def _heartbeat_reader() -> list[Json]:
     """Whoever has a job may ask whether a controller runs, under whatever role they made it."""
     place = (installation.HEARTBEAT, installation.HEARTBEAT_NAMESPACE)
-    rules = _allow("get", LEASES, named=[installation.HEARTBEAT])
+    rules = allow("get", LEASES, named=[installation.HEARTBEAT])
     return [
         manifest(f"{GROUP}/v1", "Role", *place, rules=rules),
         manifest(
@@ -91,67 +82,52 @@ def controller() -> list[Json]:
     """`controller_policies` narrows its writes down further."""
     return [
         # It gets an object again when a write to it has clashed, or has lost its reply.
-        *_allow(_READ, *DEFINED_KINDS, batch.Job, Pod),
+        *allow(READ, *ALL_KINDS, Pod),
         # Where pods fit, what they will request, and a kubelet's word on a missing volume.
-        *_allow("list watch", *_SURROUNDINGS, "events"),
-        # Each Workload and PodGroup stands for a job, and comes and goes with it.
-        *_allow("create patch delete", Workload, PodGroup),
-        # Admissions, the life of a job, and what a queue holds.
-        *_allow(
-            "patch", *JOB_KINDS, Workload, ClusterQueue, LocalQueue, Cohort, Queue, part="status"
-        ),
-        # To start and stop a batch Job, and to say on any job that a write is refused.
-        *_allow("patch", *JOB_KINDS),
-        # One Job for each ClearML task.
-        *_allow("create delete", batch.Job),
-        # The finalizer of a queue that is in use; and the Queues `root` and `default`.
-        *_allow("patch", ClusterQueue),
-        *_allow("create patch", Queue),
-        # A Command that has been carried out, and a job whose time to live is over.
-        *_allow("delete", Command, *_MADE_KINDS),
-        # Some clusters ask for this of whoever makes an object that blocks its owner's deletion.
-        *_allow("update", *_MADE_KINDS, part="finalizers"),
+        *allow("list watch", *_SURROUNDINGS, "events"),
+        # To start and stop a job, to store its state, and to say on it that a write is refused.
+        *allow("patch", *JOB_KINDS),
+        *allow("patch", *JOB_KINDS, part="status"),
+        *(rule for each in INTEGRATIONS for rule in each.controller_rules),
         # A job's pods. The patch takes off a finalizer.
-        *_allow("create patch delete", Pod),
+        *allow("create patch delete", Pod),
         # What those pods need. One whose name is taken is read, to see whose it is; none is listed.
-        *_allow("get create delete", *FIXTURES),
-        *_allow("patch", *_UPDATED_FIXTURES),
-        *_allow("patch", "secrets", named=[clearml.SECRET]),
-        *_allow("create", "events"),
+        *allow("get create delete", *FIXTURES),
+        *allow("patch", *_UPDATED_FIXTURES),
+        *allow("create", "events"),
         # The election, and the sign that a controller runs. No role can limit a create to a name.
-        *_allow("create", LEASES),
-        *_allow(f"{_READ} update", LEASES, named=[installation.LEASE]),
-        *_allow("patch", LEASES, named=[installation.HEARTBEAT]),
+        *allow("create", LEASES),
+        *allow(f"{READ} update", LEASES, named=[installation.LEASE]),
+        *allow("patch", LEASES, named=[installation.HEARTBEAT]),
         # Each replica publishes its certificate, and removes the webhook of an outside controller.
-        *_allow("get patch", WEBHOOKS, named=[installation.WEBHOOK]),
-        *_allow("delete", WEBHOOKS, named=[webhooks.CONFIGURATION]),
+        *allow("get patch", WEBHOOKS, named=[installation.WEBHOOK]),
+        *allow("delete", WEBHOOKS, named=[webhooks.CONFIGURATION]),
     ]
 
 
 def _admin() -> list[Json]:
     return [
-        *_allow(f"{_READ} {_WRITE}", *DEFINED_KINDS, batch.Job),
-        *_allow("get update patch", *(kind for kind in JOB_KINDS if kind.SCALE), part="scale"),
-        *_allow("get update patch", Workload, part="status"),
-        *_allow(_READ, Pod, "events", Node, ResourceQuota, defaults.Namespace),
-        *_allow("get", Pod, part="log"),
+        *allow(f"{READ} {_WRITE}", *ALL_KINDS),
+        *allow("get update patch", *(kind for kind in JOB_KINDS if kind.SCALE), part="scale"),
+        *allow("get update patch", Workload, part="status"),
+        *allow(READ, Pod, "events", Node, ResourceQuota, defaults.Namespace),
+        *allow("get", Pod, part="log"),
     ]
 
 
 def _viewer() -> list[Json]:
-    return _allow(_READ, *JOB_KINDS, Workload, LocalQueue, PodGroup, Command)
+    return allow(READ, *(kind for kind in ALL_KINDS if kind.NAMESPACED))
 
 
 def _user() -> list[Json]:
-    """Not pods, which would start without quota. `policies` narrows the writes down further."""
+    """Not pods, which would start without quota. Admission policies narrow its writes further."""
     return [
         *_viewer(),
-        *_allow(_WRITE, *JOB_KINDS),
-        *_allow("get update patch", *(kind for kind in JOB_KINDS if kind.SCALE), part="scale"),
-        *_allow(_READ, Pod, "events"),
-        *_allow("get", Pod, part="log"),
-        *_allow("patch", Workload),  # to hold and resume
-        *_allow("create", Command),
+        *allow(_WRITE, *JOB_KINDS),
+        *allow("get update patch", *(kind for kind in JOB_KINDS if kind.SCALE), part="scale"),
+        *allow(READ, Pod, "events"),
+        *allow("get", Pod, part="log"),
+        *(rule for each in INTEGRATIONS for rule in each.user_rules),
     ]
 
 
@@ -159,19 +135,3 @@ def _cluster_role(name: str, rules: list[Json]) -> Json:
     role = manifest(f"{GROUP}/v1", "ClusterRole", name, rules=rules)
     role["metadata"]["labels"] = installation.LABELS | dict.fromkeys(_PART_OF.get(name, ()), "true")
     return role
-
-
-def _allow(
-    verbs: str, *kinds: type[Object] | str, part: str = "", named: Iterable[str] = ()
-) -> list[Json]:
-    """A rule for each API group."""
-    only = {"resourceNames": list(named)} if named else {}
-    return [
-        {
-            "apiGroups": [group],
-            "resources": [f"{plural}/{part}" if part else plural for plural in plurals],
-            **only,
-            "verbs": verbs.split(),
-        }
-        for group, plurals in installation.by_group(kinds).items()
-    ]

@@ -6,11 +6,12 @@ import sys
 
 import yaml
 
-from muster.api import installation
+from muster.api.installation import names as installation
+from muster.api.installation.policies import API_VERSION
 from muster.api.k8s.meta import Json
-from muster.install.manifests import admission_policies, controller_policies, deployment, rbac
+from muster.install.manifests import controller_policies, deployment, rbac
 from muster.install.manifests.values import Values, spelled
-from muster.integrations import webhooks
+from muster.integrations import registry, webhooks
 
 
 def manifests(namespace: str, values: Values) -> list[Json]:
@@ -20,7 +21,7 @@ def manifests(namespace: str, values: Values) -> list[Json]:
 def parts(namespace: str, blanks: Json) -> dict[str, list[Json]]:
     return {
         "roles": rbac.manifests(namespace),
-        "policies": [*admission_policies.manifests(), *controller_policies.manifests(namespace)],
+        "policies": [*registry.policies(), *controller_policies.manifests(namespace)],
         "controller": deployment.manifests(namespace, blanks),
         "webhook": [_webhook(namespace)],
     }
@@ -45,9 +46,7 @@ def _webhook(namespace: str) -> Json:
     """It names no authority to trust: each replica adds its own."""
     service = {"namespace": namespace, "name": installation.NAME, "path": webhooks.PATH}
     hooks = webhooks.webhooks({"service": service})
-    return installation.manifest(
-        admission_policies.API_VERSION, webhooks.KIND, installation.WEBHOOK, webhooks=hooks
-    )
+    return installation.manifest(API_VERSION, webhooks.KIND, installation.WEBHOOK, webhooks=hooks)
 
 
 def _compact(value: object) -> str:

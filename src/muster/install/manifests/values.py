@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, field
 
-from muster.api.k8s.meta import BadField, Json, Model
+from muster.api.errors import BadField
+from muster.api.k8s.meta import Json, Model
 
 CONFIG_FILE = "config.yaml"
 

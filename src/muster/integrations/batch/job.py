@@ -1,14 +1,17 @@
 """`batch/v1` Jobs. Kubernetes makes their pods; muster holds them with `spec.suspend`."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 import msgspec
 from msgspec import field
 
+from muster import keys
+from muster.api.errors import BadField
 from muster.api.k8s.conditions import Condition, find_condition, true_condition
 from muster.api.k8s.index_ranges import read_spans
 from muster.api.k8s.memo import per_version
-from muster.api.k8s.meta import BadField, Json, Model, decode_annotation, seconds
+from muster.api.k8s.meta import Json, Model, decode_annotation, seconds
 from muster.api.k8s.patch import Patch, conditional, difference
 from muster.api.k8s.pod import BATCH_JOB_UID, Pod, Template
 from muster.api.kueue import constants as kueue
@@ -17,25 +20,19 @@ from muster.api.kueue.workload import PodSet
 from muster.api.podspec.inject import INJECTED_FIELDS, inject_placement
 from muster.core.model.admission import Admission
 from muster.core.workload.info import Outcome
-from muster.core.workload.observed import RunState
-from muster.integrations.interface import GenericJob, Progress
+from muster.core.workload.observed import JobInfo, RunState
+from muster.integrations.interface import GenericJob
+from muster.integrations.managed.pod_failures import is_disrupted
 
 ROLE = kueue.MAIN
 INDEX = "batch.kubernetes.io/job-completion-index"
 JOB_CONTROLLER = "kubernetes.io/job-controller"
-# Only while a pod has it does Kubernetes count the pod's failure against its Job.
-TRACKING_FINALIZER = "batch.kubernetes.io/job-tracking"
 # Otherwise a pod's replacement runs beside it for as long as it terminates, on no quota.
 REPLACE_WHEN = "Failed"
 _DISRUPTED = {"type": "DisruptionTarget", "status": "True"}
 IGNORE_DISRUPTIONS = {"rules": [{"action": "Ignore", "onPodConditions": [_DISRUPTED]}]}
-# On a Job from its start until it has been reset: what the start replaced.
-UNDO = "muster/undo"
-# On a Job that must not start a second time by itself, as after an eviction.
-ONCE, UNSPENT, SPENT, HALTED = "muster/once", "unspent", "spent", "halted"
-# On a Job whose outcome is not its pod's exit code, but what somebody else finds it to be.
-VERDICT, AWAITED, SUCCEEDED, FAILED = "muster/verdict", "Awaited", "Succeeded", "Failed"
-VERDICT_TEXT = "muster/verdict-text"
+UNSPENT, SPENT, HALTED = "unspent", "spent", "halted"  # the values of `muster/once`
+AWAITED, SUCCEEDED, FAILED = "Awaited", "Succeeded", "Failed"  # and those of `muster/verdict`
 _VERDICTS = {SUCCEEDED: Outcome.SUCCEEDED, FAILED: Outcome.FAILED}
 
 
@@ -84,6 +81,7 @@ class Job(GenericJob):
     API_VERSION = "batch/v1"
     KIND = "Job"
     PLURAL = "jobs"
+    TRACKING_FINALIZER = "batch.kubernetes.io/job-tracking"
 
     spec: JobSpec = field(default_factory=JobSpec)
     status: JobStatus = field(default_factory=JobStatus)
@@ -91,7 +89,7 @@ class Job(GenericJob):
     def queue_name(self) -> str:
         template = self.spec.template.metadata
         annotated = grants.volcano_queue(self.metadata.annotations, template.annotations)
-        return super().queue_name() or annotated
+        return self.queue_label() or annotated
 
     def other_manager(self) -> str:
         return "" if self.spec.managed_by == JOB_CONTROLLER else self.spec.managed_by
@@ -112,7 +110,7 @@ class Job(GenericJob):
             )
         return (PodSet(spec.template, ROLE, count, least if least and least < count else None),)
 
-    def progress(self) -> Progress:
+    def progress(self) -> JobInfo:
         status, run_state = self.status, self._run_state()
         spec = self.spec if run_state is RunState.RUNNING else self._as_written()
         needs = {ROLE: self._pods_to_go(spec)}
@@ -122,18 +120,22 @@ class Job(GenericJob):
         stalled = needs[ROLE] > 0 and not (status.active or lately)
         at_work = run_state is RunState.RUNNING and not stalled
         ready = at_work and status.ready + self._ended() + lately >= whole
-        verdict = self.metadata.annotations.get(VERDICT)
+        verdict = self.metadata.annotations.get(keys.VERDICT)
         ended = self.ending()
         # Its user can write a verdict too, so none counts while the Job could still make pods.
         if (ended or self.spec.suspend) and (outcome := _VERDICTS.get(verdict or "")):
-            return Progress(
-                run_state, needs, ready, outcome, self.metadata.annotations.get(VERDICT_TEXT, "")
+            return JobInfo(
+                run_state,
+                needs,
+                ready,
+                outcome,
+                self.metadata.annotations.get(keys.VERDICT_TEXT, ""),
             )
         if ended:
             outcome = Outcome.SUCCEEDED if ended.type == "Complete" else Outcome.FAILED
             words = ended.message or ended.reason
-            return Progress(run_state, needs, ready, outcome, words, provisional=verdict == AWAITED)
-        return Progress(run_state, needs, ready, creating_since=seconds(status.start_time) or None)
+            return JobInfo(run_state, needs, ready, outcome, words, provisional=verdict == AWAITED)
+        return JobInfo(run_state, needs, ready, creating_since=seconds(status.start_time) or None)
 
     def start(self, admission: Admission, labels: dict[str, str], now: float) -> Patch:
         (assignment,) = admission.assignments
@@ -147,9 +149,9 @@ class Job(GenericJob):
             spec["parallelism"] = assignment.count
             if self._completions_follow():
                 spec["completions"] = assignment.count
-        annotations = {UNDO: msgspec.json.encode(undo).decode()}
-        if ONCE in self.metadata.annotations:
-            annotations[ONCE] = SPENT
+        annotations = {keys.UNDO: msgspec.json.encode(undo).decode()}
+        if keys.ONCE in self.metadata.annotations:
+            annotations[keys.ONCE] = SPENT
         else:
             spec["podReplacementPolicy"] = REPLACE_WHEN
         return conditional(self, {"metadata": {"annotations": annotations}, "spec": spec})
@@ -179,23 +181,29 @@ class Job(GenericJob):
         """Suspend a Job that runs `ONCE`, and keep it so."""
         once = (
             HALTED
-            if self.metadata.annotations.get(ONCE) == UNSPENT and self.spec.suspend
+            if self.metadata.annotations.get(keys.ONCE) == UNSPENT and self.spec.suspend
             else SPENT
         )
         return conditional(
-            self, {"metadata": {"annotations": {ONCE: once}}, "spec": {"suspend": True}}
+            self, {"metadata": {"annotations": {keys.ONCE: once}}, "spec": {"suspend": True}}
         )
 
     def paused(self) -> bool:
-        return self.spec.suspend and self.metadata.annotations.get(ONCE, UNSPENT) != UNSPENT
+        return self.spec.suspend and self.metadata.annotations.get(keys.ONCE, UNSPENT) != UNSPENT
 
     def survives_disruptions(self) -> bool:
         """Unless it runs only once, is failing, or has a policy of its user's for failed pods."""
         return not (
-            ONCE in self.metadata.annotations
+            keys.ONCE in self.metadata.annotations
             or true_condition(self.status.conditions, "FailureTarget")
             or self.spec.pod_failure_policy not in (None, IGNORE_DISRUPTIONS)
         )
+
+    def disrupted_pods(self, pods: Iterable[Pod]) -> list[Pod]:
+        if not self.survives_disruptions():
+            return []
+        tracked = (pod for pod in pods if self.TRACKING_FINALIZER in pod.metadata.finalizers)
+        return list(filter(is_disrupted, tracked))
 
     def ending(self) -> Condition | None:
         """How Kubernetes says that it ended."""
@@ -213,7 +221,8 @@ class Job(GenericJob):
         }
         spec = {"parallelism": written.parallelism, "completions": written.completions}
         return conditional(
-            self, {"metadata": {"annotations": {UNDO: None}}, "spec": spec | {"template": template}}
+            self,
+            {"metadata": {"annotations": {keys.UNDO: None}}, "spec": spec | {"template": template}},
         )
 
     def pod_selector(self) -> str:
@@ -240,17 +249,17 @@ class Job(GenericJob):
         suspended = find_condition(self.status.conditions, "Suspended")
         if self.status.active or (suspended and not suspended.holds):
             return RunState.STOPPING
-        if self.status.start_time or UNDO in self.metadata.annotations:
+        if self.status.start_time or keys.UNDO in self.metadata.annotations:
             return RunState.STOPPED
         return RunState.SUSPENDED
 
     def _undo(self) -> _Undo:
-        return decode_annotation(self.metadata.annotations.get(UNDO, "{}"), _Undo) or _Undo()
+        return decode_annotation(self.metadata.annotations.get(keys.UNDO, "{}"), _Undo) or _Undo()
 
     @per_version
     def _as_written(self) -> JobSpec:
         spec = self.spec
-        if UNDO not in self.metadata.annotations:
+        if keys.UNDO not in self.metadata.annotations:
             return spec
         undo = self._undo()
         if originals := {k: v for k, v in undo.pod_spec.items() if k in INJECTED_FIELDS}:

@@ -1,32 +1,32 @@
 """What the webhook changes in a `batch/v1` Job, as JSON patches."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
+from muster import keys
+from muster.api.k8s.admission_review import Mutation, Request
 from muster.api.k8s.meta import Json
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
-from muster.api.kueue.queues import LocalQueue
+from muster.api.kueue.expressions import IS_ADMIN, is_labelled, queue_label
+from muster.api.kueue.grants import SYSTEM_NAMESPACE
 from muster.integrations.batch import job as batch
+from muster.integrations.batch.expressions import IS_OURS, REPLACES_SOONER, was_started
+from muster.integrations.integration import NamespaceQueues, Webhook
 
 KEPT_RUNNING = "this Job runs in a queue, and was not suspended; `muster hold` stops it"
 
 
-def at_creation(
-    job: batch.Job, local_queues: Collection[LocalQueue], volcano_queue: str, *, for_volcano: bool
-) -> Iterator[Json]:
-    """`local_queues` and `volcano_queue` are its namespace's, and matter only if it has no label.
-
-    With `for_volcano`, an annotation that names a Volcano Queue is for Volcano itself to read.
-    """
+def at_creation(job: batch.Job, queues: NamespaceQueues) -> Iterator[Json]:
+    local_queues, volcano_queue = queues.local_queues, queues.volcano_queue
     labels = job.metadata.labels
     confined = any(map(grants.is_exclusive, local_queues))
     if job.other_manager():
         return
-    if not (labels.get(kueue.QUEUE) if for_volcano else job.queue_name()):
+    if not (labels.get(kueue.QUEUE) if queues.volcano_runs else job.queue_name()):
         default = grants.default_local_queue(local_queues)
         if default and (confined or _stands_alone(job)):
             yield _add("/metadata/labels", labels | {kueue.QUEUE: default})
-        elif volcano_queue and not for_volcano:
+        elif volcano_queue and not queues.volcano_runs:
             named = {grants.VOLCANO_QUEUE: volcano_queue}
             yield _add("/metadata/annotations", job.metadata.annotations | named)
         elif not confined:
@@ -50,7 +50,7 @@ def at_update(old: batch.Job, new: batch.Job) -> Iterator[Json]:
 
 
 def is_being_suspended(old: batch.Job, new: batch.Job) -> bool:
-    return batch.UNDO in old.metadata.annotations and new.spec.suspend and not old.spec.suspend
+    return keys.UNDO in old.metadata.annotations and new.spec.suspend and not old.spec.suspend
 
 
 def _stands_alone(job: batch.Job) -> bool:
@@ -61,3 +61,81 @@ def _stands_alone(job: batch.Job) -> bool:
 
 def _add(path: str, value: object) -> Json:
     return {"op": "add", "path": path, "value": value}
+
+
+FIELD_MANAGER = "muster"  # in the options of its own writes
+
+
+def _when(expression: str) -> list[Json]:
+    return [{"name": "needs-muster", "expression": expression}]
+
+
+def _selector(key: str, operator: str, *values: str) -> Json:
+    term: Json = {"key": key, "operator": operator}
+    return {"matchExpressions": [term | {"values": list(values)} if values else term]}
+
+
+def probe() -> Json:
+    """A Job to create as a dry run. It comes back suspended if the webhook is being called."""
+    pod = {"restartPolicy": "Never", "containers": [{"name": "probe", "image": "none"}]}
+    return {
+        "metadata": {"generateName": "muster-probe-", "labels": {kueue.QUEUE: "probe"}},
+        "spec": {"template": {"spec": pod}},
+    }
+
+
+def _on_jobs(operation: str) -> Json:
+    jobs = {"apiGroups": ["batch"], "apiVersions": ["v1"], "resources": ["jobs"]}
+    return {"reinvocationPolicy": "IfNeeded", "rules": [jobs | {"operations": [operation]}]}
+
+
+def _create_registrations() -> list[Json]:
+    """Of new Jobs, only a labelled one that would start at once depends on muster being up.
+
+    Every other is shown to muster too, and goes through as it is if muster does not answer. A
+    webhook is called again after later ones only if it was called before them, so this one cannot
+    select by the label, which they may add.
+    """
+    every_job = {
+        "name": "default-queue.jobs.muster.local",
+        "namespaceSelector": _selector("kubernetes.io/metadata.name", "NotIn", SYSTEM_NAMESPACE),
+        "matchConditions": _when(f"{queue_label('object')} != optional.of('') || !{IS_ADMIN}"),
+        "failurePolicy": "Ignore",
+        "timeoutSeconds": 3,
+    }
+    for_volcano = "object.spec.template.spec.?schedulerName.orValue('') == 'volcano'"
+    suspend = {
+        "name": "suspend.jobs.muster.local",
+        "objectSelector": _selector(kueue.QUEUE, "Exists"),
+        "matchConditions": _when(
+            f"{is_labelled('object')} && {IS_OURS} && (!object.spec.suspend || {for_volcano})"
+        ),
+        "failurePolicy": "Fail",
+        "timeoutSeconds": 10,
+    }
+    return [every_job | _on_jobs("CREATE"), suspend | _on_jobs("CREATE")]
+
+
+def _update_registrations() -> list[Json]:
+    stops = f"{was_started('oldObject')} && object.spec.suspend && !oldObject.spec.suspend"
+    by_muster = f"request.options.?fieldManager.orValue('') == '{FIELD_MANAGER}'"
+    keep_running = {
+        "name": "keep-running.jobs.muster.local",
+        "matchConditions": _when(f"({stops} || {REPLACES_SOONER}) && !({by_muster})"),
+        "failurePolicy": "Fail",
+        "timeoutSeconds": 10,
+    }
+    return [keep_running | _on_jobs("UPDATE")]
+
+
+def _mutate_new(request: Request[batch.Job], queues: NamespaceQueues) -> Mutation:
+    return Mutation(list(at_creation(request.object, queues)))
+
+
+def _mutate_update(request: Request[batch.Job], _: NamespaceQueues) -> Mutation:
+    old, new = request.old_object or request.object, request.object
+    return Mutation(list(at_update(old, new)), [KEPT_RUNNING] * is_being_suspended(old, new))
+
+
+ON_CREATE = Webhook("", _create_registrations(), batch.Job, _mutate_new, chooses_queue=True)
+ON_UPDATE = Webhook("/updates", _update_registrations(), batch.Job, _mutate_update)

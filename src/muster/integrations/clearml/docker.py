@@ -5,7 +5,7 @@ import shlex
 
 from msgspec import Struct
 
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 
 LONGEST = 64 * 1024
 TOO_LONG = f"its docker arguments are over {LONGEST // 1024} KiB; shorten them"

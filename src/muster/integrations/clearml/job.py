@@ -10,31 +10,31 @@ from importlib.resources import files
 
 from msgspec import Struct
 
-from muster.api.k8s.meta import BadField, Json
+from muster import keys
+from muster.api.errors import BadField
+from muster.api.k8s.meta import Json
 from muster.api.kueue import constants as kueue
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml.docker import DockerOptions, read_arguments
 from muster.integrations.clearml.task import Entry, Task
 from muster.integrations.clearml.template import PodTemplate
 
-FINALIZER = "muster/clearml"  # until ClearML has been told what became of the Job
-TASK = "muster/clearml-task"  # a label; the rest are annotations
-TASK_NAME = "muster/clearml-task-name"
-QUEUE_ID = "muster/clearml-queue-id"
-QUEUE_NAME = "muster/clearml-queue"
-ADDED = "muster/clearml-added"
-DISRUPTIONS = "muster/clearml-disruptions"  # that the task had been through before this Job
-CLOSED_AT = "muster/clearml-closed-at"
-DISRUPTED = "muster/clearml-disrupted"  # on a closed Job whose task has yet to get another
-USES_SECRET = "muster/clearml-secret"
 # What the bridge goes by, and so nobody else may write.
 RECORD = (
-    *(QUEUE_ID, QUEUE_NAME, ADDED, DISRUPTIONS, CLOSED_AT, DISRUPTED, USES_SECRET),
-    *(batch.ONCE, batch.VERDICT, batch.VERDICT_TEXT),
+    *(
+        keys.CLEARML_QUEUE_ID,
+        keys.CLEARML_QUEUE,
+        keys.CLEARML_ADDED,
+        keys.CLEARML_DISRUPTIONS,
+        keys.CLEARML_CLOSED_AT,
+        keys.CLEARML_DISRUPTED,
+        keys.CLEARML_SECRET,
+    ),
+    *(keys.ONCE, keys.VERDICT, keys.VERDICT_TEXT),
 )
 
 SECRET = "muster-clearml-agent"  # the one that muster keeps
-KEYS_SECRET = "muster-clearml"  # that of a Job without `USES_SECRET`. It has muster's own keys
+KEYS_SECRET = "muster-clearml"  # that of a Job that names none. It has muster's own keys
 SECRETS = (SECRET, KEYS_SECRET)
 TOKEN = "CLEARML_AUTH_TOKEN"
 _KEYS = ("CLEARML_API_ACCESS_KEY", "CLEARML_API_SECRET_KEY")
@@ -69,7 +69,7 @@ def agent_files(config: str, authorities: str) -> dict[str, str]:
 
 
 def secret_of(job: batch.Job) -> str:
-    return job.metadata.annotations.get(USES_SECRET, KEYS_SECRET)
+    return job.metadata.annotations.get(keys.CLEARML_SECRET, KEYS_SECRET)
 
 
 def job_name(entry: Entry, disruptions: int) -> str:
@@ -94,19 +94,19 @@ def render_job(
         f"{inline} {task.container.arguments or ''}" if inline else task.container.arguments or ""
     )
     labels = template.labels | {
-        TASK: _slug(task.id, 63),
+        keys.CLEARML_TASK: _slug(task.id, 63),
         "clearml-agent-queue": _slug(queue_id, 63),
         "clearml-agent-queue-name": _slug(route.queue, 63),
     }
     annotations = {
-        TASK_NAME: task.name[:253],
-        QUEUE_ID: queue_id,
-        QUEUE_NAME: route.queue,
-        ADDED: entry.added,
-        DISRUPTIONS: str(disruptions),
-        USES_SECRET: SECRET,
-        batch.ONCE: batch.UNSPENT,
-        batch.VERDICT: batch.AWAITED,
+        keys.CLEARML_TASK_NAME: task.name[:253],
+        keys.CLEARML_QUEUE_ID: queue_id,
+        keys.CLEARML_QUEUE: route.queue,
+        keys.CLEARML_ADDED: entry.added,
+        keys.CLEARML_DISRUPTIONS: str(disruptions),
+        keys.CLEARML_SECRET: SECRET,
+        keys.ONCE: batch.UNSPENT,
+        keys.VERDICT: batch.AWAITED,
     }
     job = {
         "apiVersion": batch.Job.API_VERSION,
@@ -115,7 +115,7 @@ def render_job(
             "name": job_name(entry, disruptions),
             "labels": labels | {kueue.QUEUE: route.local_queue},
             "annotations": annotations,
-            "finalizers": [FINALIZER],
+            "finalizers": [keys.CLEARML_FINALIZER],
         },
         "spec": {
             "suspend": True,
@@ -171,7 +171,9 @@ def _pod_spec(
 
 def _variables(task: Task, options: DockerOptions, around: Surroundings) -> list[Json]:
     setup = task.container.setup_shell_script or ""
-    secret, keys = (around.existing_secret, _KEYS) if around.existing_secret else (SECRET, (TOKEN,))
+    secret, names = (
+        (around.existing_secret, _KEYS) if around.existing_secret else (SECRET, (TOKEN,))
+    )
     values = options.env | around.variables
     values |= {"CLEARML_WORKER_ID": f"muster:{task.id}", "MUSTER_SETUP_SCRIPT": setup}
     if around.mounts_config:
@@ -180,7 +182,7 @@ def _variables(task: Task, options: DockerOptions, around: Surroundings) -> list
         *({"name": name, "value": _literal(value)} for name, value in values.items()),
         *(
             {"name": key, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}
-            for key in keys
+            for key in names
         ),
     ]
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Struct, field
 
-from muster.api.k8s.meta import BadField, Json
+from muster.api.errors import BadField
+from muster.api.k8s.meta import Json
 
 _KEPT_OF_A_JOB = ("template", "activeDeadlineSeconds")
 

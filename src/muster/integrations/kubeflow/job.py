@@ -3,21 +3,24 @@
 import contextlib
 import re
 from collections.abc import Callable, Mapping
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import msgspec
 from msgspec import field
 
+from muster import keys
+from muster.api.errors import BadField
 from muster.api.k8s.memo import per_version
-from muster.api.k8s.meta import BadField, Column, Json, moment
-from muster.api.k8s.pod import JOB_UID, Pod, Template, TemplateMeta
+from muster.api.k8s.meta import Column, Json, moment
+from muster.api.k8s.pod import Pod, Template, TemplateMeta
 from muster.api.kueue import grants
 from muster.api.kueue.constants import QUEUE
+from muster.api.kueue.workload import Workload
 from muster.api.podspec.builder import PodSpecBuilder
 from muster.core.lifecycle.policy import Action, JobPolicy, PodThreshold, RolePolicy
 from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.core.model.queues import ANY_DEFAULT
-from muster.integrations.kubeflow import pods, policies, spec, status
+from muster.integrations.kubeflow import pods, policies, spec, status, takeover
 from muster.integrations.kubeflow.pods import Port
 from muster.integrations.kubeflow.spec import (
     WORKER,
@@ -35,7 +38,6 @@ from muster.integrations.volcano import names as volcano
 
 _OPERATORS = ("", "kubeflow.org/training-operator", "kubeflow.org/mpi-operator")
 _HIGHEST_PORT = 2**16 - fencing.SPARE_PORTS
-BASE_PORT = "muster/port"  # an annotation, in place of the kind's usual port
 
 
 class TrainingJob(ManagedJob, kw_only=True):
@@ -50,6 +52,7 @@ class TrainingJob(ManagedJob, kw_only=True):
         Column("Disruptions", ".status.muster.disruptions", "integer", wide=True),
     )
     ROLE_SCHEMA: ClassVar[RoleSchema]
+    VOLCANO_QUEUE_FIELD = ("spec", "runPolicy", "schedulingPolicy", "queue")
     CONTAINER: ClassVar[str]
     PORT: ClassVar[Port]
     RESTART_POLICY: ClassVar[RestartPolicy] = "Never"
@@ -141,10 +144,10 @@ class TrainingJob(ManagedJob, kw_only=True):
 
     def queue_name(self) -> str:
         if named := self.spec.run_policy.scheduling_policy.queue:
-            return super().queue_name() or volcano.queue_name(named)
+            return self.queue_label() or volcano.queue_name(named)
         templates = (each.template.metadata.annotations for each in self.replica_specs().values())
         annotated = grants.volcano_queue(self.metadata.annotations, *templates)
-        return super().queue_name() or annotated or ANY_DEFAULT
+        return self.queue_label() or annotated or ANY_DEFAULT
 
     def other_manager(self) -> str:
         """Once muster has started a job, naming another does not get it out of its queue."""
@@ -189,9 +192,9 @@ class TrainingJob(ManagedJob, kw_only=True):
 
         return make
 
-    def dependents(self, keys: Keys) -> list[Dependent]:
+    def dependents(self, ssh_keys: Keys) -> list[Dependent]:
         """A Service for each pod. By the UID, it never leads to a pod of an earlier namesake."""
-        services, ours = [], {JOB_UID: self.metadata.uid}
+        services, ours = [], {keys.JOB_UID: self.metadata.uid}
         for name, role in self.roles().items():
             ports = pods.service_ports(self._ports(role))
             for rank in range(role.replicas):
@@ -214,6 +217,15 @@ class TrainingJob(ManagedJob, kw_only=True):
             completion_time=moment(state.ended_at) if state.ended_at else None,
             suspended_for_queue=self._suspended_for_queue(),
         )
+
+    def found_state(self) -> JobState:
+        return takeover.found_state(self.status)
+
+    def as_written(self, workload: Workload) -> tuple[Self, Json]:
+        body, name = msgspec.json.decode(msgspec.json.encode(self)), self.ROLE_SCHEMA.field
+        patch = takeover.undo_injection(body["spec"][name], workload)
+        undone = msgspec.json.decode(msgspec.json.encode(body), type=type(self))
+        return undone, {name: patch} if patch else {}
 
     def is_outdated(self, now: float) -> bool:
         """`suspend` can change what the status says, and leave the life as it is."""
@@ -241,7 +253,9 @@ class TrainingJob(ManagedJob, kw_only=True):
         # A pod on its host's network is no pod to a policy, and would be shut out too.
         if moves or any(each.whole_spec().get("hostNetwork") for each in templates):
             return []
-        body = fencing.network_policy(f"{self.metadata.name}-fence", {JOB_UID: self.metadata.uid})
+        body = fencing.network_policy(
+            f"{self.metadata.name}-fence", {keys.JOB_UID: self.metadata.uid}
+        )
         return [Dependent("networkpolicies", body, optional=True)]
 
     def _own_templates(self) -> list[Template]:
@@ -255,11 +269,11 @@ class TrainingJob(ManagedJob, kw_only=True):
         return pods.main_container(role, self.ROLE_SCHEMA.field).ports or ()
 
     def _base_port(self) -> int | None:
-        if (text := self.metadata.annotations.get(BASE_PORT)) is None:
+        if (text := self.metadata.annotations.get(keys.PORT)) is None:
             return None
         if not (re.fullmatch("[1-9][0-9]{0,4}", text) and int(text) <= _HIGHEST_PORT):
             raise BadField(
-                f"the annotation {BASE_PORT} is {text[:20]!r}; write a port up to {_HIGHEST_PORT}"
+                f"the annotation {keys.PORT} is {text[:20]!r}; write a port up to {_HIGHEST_PORT}"
             )
         return int(text)
 
@@ -281,8 +295,8 @@ class TrainingJob(ManagedJob, kw_only=True):
 
     def _check(self) -> None:
         """The CRD says most of this too, but a manifest can be checked with no cluster."""
-        cast, roles, keys = self.ROLE_SCHEMA, self.roles(), self.replica_specs().keys()
-        if len({key.lower() for key in keys} & {t.lower() for t in cast.titles}) < len(keys):
+        cast, roles, titles = self.ROLE_SCHEMA, self.roles(), self.replica_specs().keys()
+        if len({each.lower() for each in titles} & {t.lower() for t in cast.titles}) < len(titles):
             raise BadField(cast.unknown_role())
         if not roles:
             raise BadField(cast.no_pods())

@@ -6,8 +6,8 @@ from typing import Literal
 from msgspec import field
 from msgspec.structs import replace
 
+from muster import keys
 from muster.api.k8s.meta import Json
-from muster.api.k8s.pod import JOB_UID
 from muster.api.kueue.workload import Count
 from muster.api.podspec.builder import PodSpecBuilder, variables
 from muster.core.lifecycle.policy import Action, JobPolicy, PodThreshold, RolePolicy, Rule, Trigger
@@ -112,7 +112,7 @@ class MPIJob(TrainingJob, kw_only=True):
     def introduce(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
         return lambda replica, builder: builder.spec.update(hostname=self.pod_name(replica))
 
-    def dependents(self, keys: Keys) -> list[Dependent]:
+    def dependents(self, ssh_keys: Keys) -> list[Dependent]:
         name, spec = self.metadata.name, self.spec
         replicas = [ReplicaId(LAUNCHER, 0)] * spec.run_launcher_as_worker
         replicas += (ReplicaId(WORKER, rank) for rank in range(self.count(WORKER)))
@@ -127,9 +127,9 @@ class MPIJob(TrainingJob, kw_only=True):
             metadata = {"name": f"{name}-{suffix}", "labels": {"app": name}}
             return {"apiVersion": "v1", "kind": kind, "metadata": metadata, **fields}
 
-        pair = dict(zip((_PRIVATE, _PUBLIC), keys(), strict=True))
+        pair = dict(zip((_PRIVATE, _PUBLIC), ssh_keys(), strict=True))
         secret = body("Secret", "ssh", type="kubernetes.io/ssh-auth", stringData=pair)
-        ours = {pods.OPERATOR: "mpi-operator", pods.JOB_NAME: name, JOB_UID: self.metadata.uid}
+        ours = {pods.OPERATOR: "mpi-operator", pods.JOB_NAME: name, keys.JOB_UID: self.metadata.uid}
         early = spec.run_launcher_as_worker
         return [
             pods.service(name, {"app": name}, ours, publishNotReadyAddresses=early),

@@ -2,7 +2,8 @@
 
 import msgspec
 
-from muster.api.k8s.meta import BadField, Json, Model
+from muster.api.errors import BadField
+from muster.api.k8s.meta import Json, Model
 from muster.api.k8s.pod import Template
 from muster.integrations.kubeflow.spec import Role
 from muster.integrations.managed.job import Dependent

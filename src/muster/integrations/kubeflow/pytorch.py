@@ -6,12 +6,14 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
-from muster.api.k8s.meta import BadField, Model
+from muster import keys
+from muster.api.errors import BadField
+from muster.api.k8s.meta import Model
 from muster.api.kueue.workload import Count, Positive
 from muster.api.podspec.builder import MAIN, PodSpecBuilder
 from muster.core.lifecycle.policy import JobPolicy, PodThreshold
 from muster.core.lifecycle.state import JobState, ReplicaId
-from muster.integrations.kubeflow.job import BASE_PORT, TrainingJob
+from muster.integrations.kubeflow.job import TrainingJob
 from muster.integrations.kubeflow.pods import Port
 from muster.integrations.kubeflow.spec import WORKER, ReplicaSpec, ReplicaSpecs, RoleSchema, Spec
 
@@ -115,7 +117,7 @@ class PyTorchJob(TrainingJob, kw_only=True):
 
     def _port_alone(self, state: JobState) -> dict[str, object]:
         """Workers with no Master are told no port, unless the job has asked for one."""
-        asked = BASE_PORT in self.metadata.annotations
+        asked = keys.PORT in self.metadata.annotations
         port = self.port(WORKER, state) if asked else None
         return dict.fromkeys(("MASTER_PORT", "PET_MASTER_PORT"), port)
 

@@ -1,23 +1,26 @@
 """The part that all kinds of job share whose pods muster makes itself."""
 
 from collections.abc import Callable, Mapping
+from typing import Self
 
 import msgspec
 from msgspec import Struct
 
+from muster.api.errors import BadField
 from muster.api.k8s.memo import per_version
-from muster.api.k8s.meta import BadField, Json, Model
+from muster.api.k8s.meta import Json, Model
 from muster.api.k8s.patch import Patch, conditional, difference
 from muster.api.k8s.pod import Pod, Template
-from muster.api.kueue.workload import PodSet
+from muster.api.kueue.workload import PodSet, Workload
 from muster.core.lifecycle import create_backoff, desired_pods, transitions
 from muster.core.lifecycle.policy import MOST_PODS, Cleanup, JobPolicy
 from muster.core.lifecycle.state import Ending, JobState, Phase, ReplicaId
 from muster.core.model.admission import Admission
-from muster.core.model.gang import Counts
+from muster.core.model.gang import Counts, PodControl
+from muster.core.model.queues import ANY_DEFAULT
 from muster.core.workload.info import Outcome
-from muster.core.workload.observed import RunState
-from muster.integrations.interface import GenericJob, Progress
+from muster.core.workload.observed import JobInfo, RunState
+from muster.integrations.interface import GenericJob
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.status import MusterStatus, read_state, store_state
 
@@ -42,7 +45,7 @@ class ManagedStatus(Model, kw_only=True):
 class ManagedJob(GenericJob, kw_only=True):
     """A kind implements the methods down to `render`, and narrows the type of `status`."""
 
-    MAKES_PODS = True
+    POD_CONTROL = PodControl.MANAGED
 
     status: ManagedStatus = msgspec.field(default_factory=ManagedStatus)
 
@@ -61,8 +64,8 @@ class ManagedJob(GenericJob, kw_only=True):
         """Gives a pod's `metadata` and `spec`. Its name, owner and node are added afterwards."""
         raise NotImplementedError
 
-    def dependents(self, keys: Keys) -> list[Dependent]:
-        """Only one that is made `once` may hold what `keys` gives."""
+    def dependents(self, ssh_keys: Keys) -> list[Dependent]:
+        """Only one that is made `once` may hold what `ssh_keys` gives."""
         raise NotImplementedError
 
     def render(self, state: JobState, now: float) -> ManagedStatus:
@@ -72,6 +75,25 @@ class ManagedJob(GenericJob, kw_only=True):
     def is_outdated(self, now: float) -> bool:
         """Whether its status needs writing though its life is as stored."""
         return False
+
+    def found_state(self) -> JobState:
+        """For a take-over: what its status shows, as the incumbent wrote it."""
+        return JobState()
+
+    def as_written(self, workload: Workload) -> tuple[Self, Json]:
+        """For a take-over: the job without what Kueue injected, and the patch to its spec."""
+        return self, {}
+
+    def queue_name(self) -> str:
+        """Only muster would create its pods, so it is always in a queue."""
+        return self.queue_label() or ANY_DEFAULT
+
+    def could_be_volcanos(self) -> bool:
+        return False
+
+    @classmethod
+    def suspension(cls) -> Json:
+        return {}
 
     @per_version
     def policy(self) -> JobPolicy:
@@ -106,12 +128,12 @@ class ManagedJob(GenericJob, kw_only=True):
             for r in roles
         )
 
-    def progress(self) -> Progress:
+    def progress(self) -> JobInfo:
         state, policy = self.state(), self._policy_or_empty()
         outcome = None
         if state.phase is Phase.ENDED:
             outcome = Outcome.SUCCEEDED if state.ending is Ending.COMPLETED else Outcome.FAILED
-        return Progress(
+        return JobInfo(
             RunState.RUNNING if state.started else RunState.SUSPENDED,
             desired_pods.needs(state, policy),
             desired_pods.is_ready(state, policy),

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from muster import keys
 from muster.api.k8s.conditions import find_condition, true_condition
 from muster.api.k8s.meta import Json, seconds
 from muster.api.k8s.pod import Pod
@@ -12,11 +13,6 @@ from muster.core.model.admission import Assignment, Pin
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed import pod_failures
 
-RANK = "muster/rank"
-ATTEMPT = "muster/attempt"
-NODE = "muster/node"  # where the plan put it
-# It keeps a pod until the job's status has taken in how the pod ended.
-FINALIZER = "muster/job-tracking"
 ATTEMPT_VARIABLE = "MUSTER_ATTEMPT"
 _PHASES = {
     "Running": PodPhase.RUNNING,
@@ -43,9 +39,9 @@ def complete(
 ) -> Json:
     """If `assignment` is pinned, it has one node: this pod's."""
     meta, spec = draft.get("metadata") or {}, inject_placement(draft["spec"], assignment)
-    notes = {RANK: str(replica.rank), ATTEMPT: str(attempt)}
+    notes = {keys.RANK: str(replica.rank), keys.ATTEMPT: str(attempt)}
     if assignment.pin is not Pin.NONE:
-        (notes[NODE],) = assignment.nodes
+        (notes[keys.NODE],) = assignment.nodes
     if spec.get("schedulerName") == "volcano":
         del spec["schedulerName"]
     variable = {"name": ATTEMPT_VARIABLE, "value": str(attempt)}
@@ -56,13 +52,13 @@ def complete(
         "labels": {**(meta.get("labels") or {}), **labels, kueue.POD_SET: replica.role},
         "annotations": {**(meta.get("annotations") or {}), **notes},
         "ownerReferences": [owner_reference(job)],
-        "finalizers": [FINALIZER],
+        "finalizers": [keys.JOB_TRACKING],
     }
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
 def replica_of(pod: Pod) -> ReplicaId | None:
-    role, rank = pod.metadata.labels.get(kueue.POD_SET), _number(pod, RANK)
+    role, rank = pod.metadata.labels.get(kueue.POD_SET), _number(pod, keys.RANK)
     return None if role is None or rank is None else ReplicaId(role, rank)
 
 
@@ -78,7 +74,7 @@ def read_pod_state(
     meta, status = pod.metadata, pod.status
     return PodState(
         meta.name,
-        _number(pod, ATTEMPT) or 0,
+        _number(pod, keys.ATTEMPT) or 0,
         _PHASES.get(status.phase, PodPhase.PENDING),
         seconds(meta.creation_timestamp),
         pod.spec.node_name,
@@ -97,7 +93,9 @@ def read_pod_state(
 
 def planned_node(pod: Pod) -> str:
     """Of a pod that is pinned, and has yet to be bound."""
-    return pod.metadata.annotations.get(NODE, "") if pod.live and not pod.spec.node_name else ""
+    return (
+        pod.metadata.annotations.get(keys.NODE, "") if pod.live and not pod.spec.node_name else ""
+    )
 
 
 def is_unschedulable(pod: Pod) -> bool:

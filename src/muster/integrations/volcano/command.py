@@ -9,7 +9,8 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
-from muster.api.k8s.meta import BadField, Column, Json, Model, Object, seconds
+from muster.api.errors import BadField
+from muster.api.k8s.meta import Column, Json, Model, Object, seconds
 from muster.api.k8s.patch import Patch, conditional
 from muster.core.lifecycle.policy import Action
 from muster.core.lifecycle.state import Ending, UserCommand

@@ -1,13 +1,12 @@
 """How Volcano's queues are named among Kueue's, and a job's PodGroup."""
 
 from muster.api.k8s.meta import Meta
-from muster.core.model.queues import VOLCANO
+from muster.api.kueue.queue_names import VOLCANO
 
 DEFAULT_QUEUE = "default"
 ROOT_QUEUE = "root"
 QUEUE_PREFIX = VOLCANO
 FLAVOR = f"{QUEUE_PREFIX}nodes"  # Volcano has no flavors, so one stands for every node
-FINALIZER = "muster/queue-in-use"
 
 
 def queue_name(name: str) -> str:

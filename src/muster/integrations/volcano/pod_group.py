@@ -5,9 +5,10 @@ from typing import Literal
 import msgspec
 from msgspec import field
 
+from muster import keys
+from muster.api.errors import BadField
 from muster.api.k8s.conditions import Condition, Conditions
-from muster.api.k8s.meta import BadField, Column, Json, Model, Object
-from muster.api.k8s.pod import JOB_UID
+from muster.api.k8s.meta import Column, Json, Model, Object
 from muster.api.k8s.quantity import Quantity, format_all
 from muster.core.lifecycle.state import Ending, JobState, Phase
 from muster.core.model.resources import ONE, PODS, Resources, total
@@ -58,14 +59,14 @@ class PodGroup(Object):
 
     @property
     def is_ours(self) -> bool:
-        uid = self.metadata.labels.get(JOB_UID)
+        uid = self.metadata.labels.get(keys.JOB_UID)
         return bool(uid) and self.metadata.name.endswith(f"-{uid}")
 
 
 def new_group(job: Job, content: Json) -> Json:
     metadata = {
         "name": group_name(job.metadata),
-        "labels": job.metadata.labels | {JOB_UID: job.metadata.uid},
+        "labels": job.metadata.labels | {keys.JOB_UID: job.metadata.uid},
         "ownerReferences": [msgspec.structs.replace(job.reference(), controller=True)],
     }
     identity = {"apiVersion": PodGroup.API_VERSION, "kind": PodGroup.KIND, "metadata": metadata}

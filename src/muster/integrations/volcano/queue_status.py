@@ -62,7 +62,7 @@ def _account(queue: Queue, cache: Cache) -> QuotaNode:
 def _conditions(
     queue: Queue, fault: InactiveReason | None, is_parent: bool, now: float
 ) -> tuple[Condition, ...]:
-    ignored = [*queue.ignored, *queue.fields_without_effect()]
+    ignored = queue.ignored_fields()
     if is_parent and not queue.spec.reclaimable:
         ignored.append("spec.reclaimable of a Queue with children")
     conditions = Conditions(queue.status.conditions, queue.metadata.generation, now)

@@ -10,10 +10,12 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from muster.api.k8s.meta import BadField, Meta
+from muster import keys
+from muster.api.errors import BadField
+from muster.api.k8s.meta import Meta
 from muster.api.k8s.quantity import parse_all
 from muster.api.kueue.grants import listed_namespaces
-from muster.api.kueue.queue_reader import AUTOSCALED
+from muster.api.kueue.queue_names import VOLCANO_QUEUE
 from muster.api.timing import read_timing
 from muster.core.model import queues as core
 from muster.core.model.queues import (
@@ -59,7 +61,7 @@ def to_quota_tree(
     """The setup, with these queues beside its own."""
     queues = {name: Queue(metadata=Meta(name)) for name in STANDING_QUEUES}
     queues |= {queue.metadata.name: queue for queue in stored}
-    autoscaled = queues[ROOT_QUEUE].metadata.annotations.get(AUTOSCALED, "").lower() == "true"
+    autoscaled = queues[ROOT_QUEUE].metadata.annotations.get(keys.AUTOSCALED, "").lower() == "true"
     family = _Hierarchy(queues, on_nodes, boundless=autoscaled or config.quota_only)
     shared = {("", queue_name(name)): family.local_queue(name) for name in queues}
     return replace(
@@ -71,6 +73,7 @@ def to_quota_tree(
             **{queue_name(name): family.leaf(name, timing) for name in queues},
         },
         local_queues={**config.local_queues, **shared},
+        shared_kinds=(*config.shared_kinds, VOLCANO_QUEUE),
     )
 
 
@@ -159,6 +162,7 @@ class _Hierarchy:
             reclaimable=spec.reclaimable,
             timing=timing,
             granted=granted,
+            kind=VOLCANO_QUEUE,
         )
 
     def _quotas(self, ground: _Claim, handed_down: Resources) -> dict[FlavorResource, core.Quota]:

@@ -1,47 +1,41 @@
 """The Workload that a job should have, and how the one that it has differs from that."""
 
-import contextlib
 import math
 import re
 
 import msgspec
 
+from muster import keys
 from muster.api import timing
+from muster.api.errors import BadField
 from muster.api.k8s import pod
 from muster.api.k8s.memo import per_text
-from muster.api.k8s.meta import BadField, Json, Meta, seconds
+from muster.api.k8s.meta import Json, Meta, seconds
 from muster.api.k8s.patch import Patch, conditional
-from muster.api.k8s.pod import Template, TemplateMeta
+from muster.api.k8s.pod import Template
 from muster.api.kueue import constants as kueue
-from muster.api.kueue import grants
 from muster.api.kueue.workload import PodSet, Workload, WorkloadSpec
 from muster.api.podspec.canonical import canonical
 from muster.api.podspec.defaults import PodDefaults
 from muster.api.schema.ignored_fields import warning
 from muster.core.model.admission import Admission
-from muster.core.workload.observed import Drift
+from muster.core.model.gang import PodControl
+from muster.core.workload.info import WorkloadInfo
+from muster.core.workload.observed import Drift, JobInfo
+from muster.core.workload.pod_control import rules_for
 from muster.integrations.interface import GenericJob
 from muster.integrations.workload import priority
 from muster.integrations.workload.limits import checked_pod_sets
-from muster.integrations.workload.priority import CLASS_VALUE, LIMIT, PREEMPTS
 
-# When the job was created, then its resourceVersion, which orders jobs within that second.
-SUBMITTED = "muster/submitted"
-# What is wrong with the job, if it cannot be admitted as written.
-INVALID = "muster/invalid"
-# "false" if no other job of its queue may take its room.
-PREEMPTABLE = "muster/preemptable"
-# What muster did not act on in the job as submitted. The Event that says so can be lost.
-IGNORED = "muster/ignored-fields"
 _LABEL_VALUE = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
 _MUTABLE_ANNOTATIONS = (
-    INVALID,
-    CLASS_VALUE,
-    LIMIT,
-    PREEMPTS,
-    PREEMPTABLE,
+    keys.INVALID,
+    keys.CLASS_VALUE,
+    keys.PRIORITY_LIMIT,
+    keys.PREEMPTS,
+    keys.PREEMPTABLE,
     kueue.GATED_BY,
-    timing.ESTIMATE,
+    keys.ESTIMATE,
 )
 
 
@@ -53,16 +47,16 @@ def desired(job: GenericJob, defaults: PodDefaults) -> Workload:
         pod_sets = checked_pod_sets(job)
         time_limit = kueue.whole_number(meta.labels, kueue.TIME_LIMIT, "label")
         if estimate := timing.shortest(timing.read_estimate(meta.annotations), job.stated_time()):
-            annotations[timing.ESTIMATE] = f"{math.ceil(estimate)}s"
+            annotations[keys.ESTIMATE] = f"{math.ceil(estimate)}s"
         ref = priority.class_of(job, pod_sets, defaults)
     except BadField as error:
-        annotations[INVALID], ref = str(error), None
+        annotations[keys.INVALID], ref = str(error), None
     spec = WorkloadSpec(pod_sets, job.queue_name(), priority=min(defaults.default_priority, 0))
     spec.maximum_execution_time_seconds = time_limit
-    if INVALID not in annotations:
+    if keys.INVALID not in annotations:
         annotations |= priority.fill_in(spec, ref, meta.namespace, defaults)
     if not job.preemptable():
-        annotations[PREEMPTABLE] = "false"
+        annotations[keys.PREEMPTABLE] = "false"
     if gates := meta.annotations.get(kueue.GATED_BY):
         annotations[kueue.GATED_BY] = gates
     return Workload(spec, metadata=Meta(annotations=annotations))
@@ -71,9 +65,9 @@ def desired(job: GenericJob, defaults: PodDefaults) -> Workload:
 def create(job: GenericJob, defaults: PodDefaults) -> Json:
     meta, workload = job.metadata, desired(job, defaults)
     submitted = f"{seconds(meta.creation_timestamp):.0f}/{meta.resource_version}"
-    notes = {SUBMITTED: submitted}
-    if ignored := ignored_fields(job):
-        notes[IGNORED] = warning(ignored)
+    notes = {keys.SUBMITTED: submitted}
+    if ignored := job.ignored_fields():
+        notes[keys.IGNORED_FIELDS] = warning(ignored)
     return {
         "apiVersion": Workload.API_VERSION,
         "kind": Workload.KIND,
@@ -90,21 +84,38 @@ def create(job: GenericJob, defaults: PodDefaults) -> Json:
     }
 
 
-def drift(want: Workload, have: Workload, *, running: bool, resizable: bool) -> Drift:
+def job_info(
+    job: GenericJob, workload: Workload | None, info: WorkloadInfo | None, defaults: PodDefaults
+) -> JobInfo:
+    """The job as the core sees it, with how it differs from its Workload."""
+    found = msgspec.structs.replace(job.progress(), queued=bool(job.queue_name()))
+    if workload is None or info is None or found.outcome:
+        return found
+    want, needs = desired(job, defaults), found.needs
+    running = rules_for(info).is_running(found, info)
+    changed = drift(want, workload, job.POD_CONTROL, running=running)
+    if info.gang.resizable and running and not want.spec.pod_sets:  # it cannot grow while invalid
+        needs = {s.name: min(needs.get(s.name, 0), s.count) for s in workload.spec.pod_sets}
+        changed = Drift.SHAPE if _has_other_pods(job, workload) else changed
+    return msgspec.structs.replace(found, needs=needs, drift=changed)
+
+
+def drift(want: Workload, have: Workload, control: PodControl, *, running: bool) -> Drift:
     """A running job may shrink, or stop naming a queue, and still be covered by its admission."""
     if running and not want.spec.pod_sets:
         return Drift.NONE  # an edit made it invalid, which is no reason to stop it
     same_queue = want.spec.queue_name in (have.spec.queue_name, "")
     if not same_queue or _shape(want, running) != _shape(have, running):
         return Drift.SHAPE
-    if resizable and INVALID in want.metadata.annotations and _classes(want) != _classes(have):
-        return Drift.SHAPE  # its next pod might get a class that it may not use
-    if resizable and _shape(want, running=False) != _shape(have, running=False):
-        return Drift.SIZE
+    if control is PodControl.MANAGED:  # its next pods are made from the job as it is now
+        if keys.INVALID in want.metadata.annotations and _classes(want) != _classes(have):
+            return Drift.SHAPE  # they might get a class that it may not use
+        if _shape(want, running=False) != _shape(have, running=False):
+            return Drift.SIZE
     return Drift.FIELDS if _mutable_fields(want, have) else Drift.NONE
 
 
-def has_other_pods(job: GenericJob, have: Workload) -> bool:
+def _has_other_pods(job: GenericJob, have: Workload) -> bool:
     """For a job that is past a limit, and so has no `desired` pod sets to compare."""
     try:
         want = Workload(WorkloadSpec(job.pod_sets()))
@@ -163,9 +174,13 @@ def _mutable_fields(want: Workload, have: Workload) -> Json:
     spec: Json = {}
     same_class = want.spec.priority_class_ref == have.spec.priority_class_ref
     if same_class and want.spec.priority is None:
-        for key in (CLASS_VALUE, LIMIT, PREEMPTS):  # the class is gone, and what it said stands
+        for key in (
+            keys.CLASS_VALUE,
+            keys.PRIORITY_LIMIT,
+            keys.PREEMPTS,
+        ):  # the class is gone, and what it said stands
             annotations.pop(key, None)
-    elif not same_class or CLASS_VALUE in annotations:
+    elif not same_class or keys.CLASS_VALUE in annotations:
         spec = {
             "priority": want.spec.priority,
             "priorityClassRef": want.spec.priority_class_ref,
@@ -179,22 +194,6 @@ def _mutable_fields(want: Workload, have: Workload) -> Json:
 
 def pod_labels(job: GenericJob, local_queue: str, admission: Admission) -> dict[str, str]:
     queues = {kueue.LOCAL_QUEUE: local_queue, kueue.CLUSTER_QUEUE: admission.queue}
-    return {pod.JOB_UID: job.metadata.uid} | {
+    return {keys.JOB_UID: job.metadata.uid} | {
         k: v for k, v in queues.items() if _LABEL_VALUE.fullmatch(v)
     }
-
-
-def ignored_fields(job: GenericJob) -> list[str]:
-    """All that muster accepts in a job and does not act on."""
-    return [*job.ignored, *job.fields_without_effect(), *_ignored_keys(job)]
-
-
-def _ignored_keys(job: GenericJob) -> list[str]:
-    """The labels and annotations about queues that muster does not act on in this job."""
-    metas: list[Meta | TemplateMeta] = [job.metadata]
-    with contextlib.suppress(BadField):
-        metas += (pod_set.template.metadata for pod_set in job.pod_sets())
-    keys = {key for meta in metas for key in (*meta.labels, *meta.annotations)}
-    ignored = sorted(key for key in keys - kueue.UNDERSTOOD if f"{kueue.GROUP}/" in key)
-    overruled = {grants.volcano_queue(meta.annotations) for meta in metas} - {"", job.queue_name()}
-    return [*ignored, grants.VOLCANO_QUEUE] if overruled else ignored

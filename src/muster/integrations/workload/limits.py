@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import msgspec
 
 from muster.api import limits
+from muster.api.errors import BadField
 from muster.api.k8s.memo import per_generation, per_version
-from muster.api.k8s.meta import BadField, Json
+from muster.api.k8s.meta import Json
 from muster.api.k8s.pod import PodSpec, Template
 from muster.api.kueue.workload import PodSet, Workload
 from muster.core.lifecycle.state import ReplicaId

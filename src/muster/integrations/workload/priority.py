@@ -2,22 +2,15 @@
 
 from collections.abc import Iterable
 
+from muster import keys
+from muster.api.errors import BadField
 from muster.api.k8s.defaults import PriorityClass
-from muster.api.k8s.meta import BadField
 from muster.api.kueue import constants as kueue
-from muster.api.kueue.grants import NAMESPACES, Grant, priority_grant
+from muster.api.kueue.grants import Grant, priority_grant
 from muster.api.kueue.queues import WorkloadPriorityClass
 from muster.api.kueue.workload import PodSet, PriorityClassRef, Workload, WorkloadSpec
 from muster.api.podspec.defaults import PodDefaults, missing
 from muster.integrations.interface import GenericJob
-
-# Annotations of a Workload.
-# The value that its class had. It tells a change to the class from an edit of `spec.priority`.
-CLASS_VALUE = "muster/class-value"
-# The most that its class counts for against the jobs of other namespaces.
-LIMIT = "muster/priority-limit"
-# "false" if it takes no other job's room.
-PREEMPTS = "muster/preempts"
 
 
 def class_of(
@@ -32,7 +25,7 @@ def class_of(
         if _grant(ref, job.metadata.namespace, defaults) is Grant.NOWHERE:
             raise BadField(
                 f"its namespace may not use {ref.kind} {ref.name}; choose another, or ask an admin"
-                f" to list the namespace in that class's annotation {NAMESPACES}"
+                f" to list the namespace in that class's annotation {keys.NAMESPACES}"
             )
     return next(iter(refs), None)
 
@@ -48,13 +41,13 @@ def fill_in(
     spec.priority_class_name = ref.name
     spec.priority_class_source = f"{ref.group}/{ref.kind.lower()}"
     if found:
-        notes[CLASS_VALUE] = str(found.value)
+        notes[keys.CLASS_VALUE] = str(found.value)
     is_modest = found and found.value <= defaults.default_priority
     if not is_modest and _grant(ref, namespace, defaults) is not Grant.EVERYWHERE:
-        notes[LIMIT] = str(defaults.default_priority)
+        notes[keys.PRIORITY_LIMIT] = str(defaults.default_priority)
     # A default class is there to restrain kube-scheduler, and would keep queues from their quota.
     if named and isinstance(found, PriorityClass) and found.preemption_policy == "Never":
-        notes[PREEMPTS] = "false"
+        notes[keys.PREEMPTS] = "false"
     return notes
 
 
@@ -75,10 +68,10 @@ def read_value(workload: Workload, defaults: PodDefaults) -> int:
 def granted_part(workload: Workload, value: int) -> int:
     """A `spec.priority` that differs from its class's was set by an admin, and counts in full."""
     notes, stated = workload.metadata.annotations, workload.spec.priority
-    if stated is not None and str(stated) != notes.get(CLASS_VALUE):
+    if stated is not None and str(stated) != notes.get(keys.CLASS_VALUE):
         return value
     try:
-        return min(value, int(notes.get(LIMIT, value)))
+        return min(value, int(notes.get(keys.PRIORITY_LIMIT, value)))
     except ValueError:
         return min(value, 0)
 
@@ -89,7 +82,7 @@ def advice(workload: Workload) -> str:
     if ref is None or granted_part(workload, value) == value:
         return ""
     text = f"{ref.kind} {ref.name} counts only among the jobs of its own namespace"
-    return f"{text}; an admin can list the namespace in that class's annotation {NAMESPACES}"
+    return f"{text}; an admin can list the namespace in that class's annotation {keys.NAMESPACES}"
 
 
 def _grant(ref: PriorityClassRef, namespace: str, defaults: PodDefaults) -> Grant:

@@ -5,9 +5,11 @@ import re
 
 from msgspec.structs import replace
 
+from muster import keys
 from muster.api import timing
+from muster.api.errors import BadField
 from muster.api.k8s.conditions import Condition, true_condition
-from muster.api.k8s.meta import BadField, Object, seconds
+from muster.api.k8s.meta import Object, seconds
 from muster.api.k8s.pod import Template
 from muster.api.k8s.quantity import parse_sound
 from muster.api.kueue import constants as kueue
@@ -16,13 +18,12 @@ from muster.api.kueue.workload import PodSet, RequeueState, Workload
 from muster.api.podspec.constraints import has_cross_namespace_anti_affinity
 from muster.api.podspec.defaults import PodDefaults
 from muster.core.model.admission import Admission, Assignment, EvictionReason, Pin
-from muster.core.model.gang import Gang, Role
+from muster.core.model.gang import Gang, PodControl, Role
 from muster.core.model.queues import is_listed
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload.info import Owner, Readiness, StartEstimate, WorkloadInfo
 from muster.integrations.interface import GenericJob
-from muster.integrations.workload import builder as workload_builder
 from muster.integrations.workload import priority
 from muster.integrations.workload.limits import check_workload
 
@@ -49,9 +50,9 @@ def read_workload(
     reason = read_cause(true["Evicted"], status.conditions) if "Evicted" in true else None
     evicted_at = _since(true.get("Evicted"))
     defects: list[WaitReason] = []
-    notes, resizable = status.muster, bool(job and job.MAKES_PODS)
+    notes, control = status.muster, _control(job)
     queued_at, sequence = _queued(workload)
-    roles = tuple(_role(workload, each, resizable, defaults, defects) for each in spec.pod_sets)
+    roles = tuple(_role(workload, each, control, defaults, defects) for each in spec.pod_sets)
     value = _priority(workload, defaults, defects)
     granted = priority.granted_part(workload, value)
     gang = Gang(
@@ -65,14 +66,14 @@ def read_workload(
         sequence,
         notes.displaced_by,
         job="" if owner in (Owner.NONE, Owner.FOREIGN) else workload.job_uid,
-        preemptable=not job or meta.annotations.get(workload_builder.PREEMPTABLE) != "false",
-        resizable=resizable,
+        preemptable=not job or meta.annotations.get(keys.PREEMPTABLE) != "false",
+        control=control,
         avoid_nodes=frozenset(notes.unbound_on).union(job.nodes_to_avoid(now) if job else ()),
         unpinned=notes.withdrawals >= PINNED_TRIES and bool(notes.unbound_on),
         run_time=read_run_time(workload),
         count_limits=job.count_limits() if job else None,
         boost=value - granted,
-        preempts=meta.annotations.get(priority.PREEMPTS) != "false",
+        preempts=meta.annotations.get(keys.PREEMPTS) != "false",
     )
     requeue = status.requeue_state or RequeueState()
     released = "QuotaReserved" in conditions and "QuotaReserved" not in true
@@ -122,7 +123,7 @@ def read_charge(
     bare = replace(workload, spec=replace(workload.spec, pod_sets=blank))
     text = "muster met a fault of its own in reading it; report the traceback in its log"
     info = read_workload(bare, owner, None, PodDefaults(), now)
-    gang = replace(info.gang, resizable=bool(job and job.MAKES_PODS))
+    gang = replace(info.gang, control=_control(job))
     return replace(info, gang=gang, invalid_reason=WaitReason(WaitCode.INVALID, text))
 
 
@@ -151,6 +152,10 @@ def read_admission(workload: Workload) -> Admission | None:
     return Admission(admission.cluster_queue, assignments, admission.preempted)
 
 
+def _control(job: GenericJob | None) -> PodControl:
+    return job.POD_CONTROL if job else PodControl.SUSPENDED
+
+
 def _since(condition: Condition | None) -> float:
     return seconds(condition.last_transition_time) if condition else 0.0
 
@@ -161,7 +166,7 @@ def _queued(workload: Workload) -> tuple[float, int]:
     evicted = true_condition(conditions, "Evicted")
     if evicted and read_cause(evicted, conditions) is EvictionReason.NOT_READY:
         return _since(evicted), 0
-    stamp = workload.metadata.annotations.get(workload_builder.SUBMITTED, "")
+    stamp = workload.metadata.annotations.get(keys.SUBMITTED, "")
     if match := re.fullmatch(r"([0-9]{1,12})/([0-9]{1,20})", stamp):
         return float(match[1]), int(match[2])
     return seconds(workload.metadata.creation_timestamp), 0
@@ -199,7 +204,7 @@ def _readiness(condition: Condition | None) -> Readiness:
 def _role(
     workload: Workload,
     pod_set: PodSet,
-    resizable: bool,
+    control: PodControl,
     defaults: PodDefaults,
     defects: list[WaitReason],
 ) -> Role:
@@ -222,7 +227,7 @@ def _role(
     ):
         defects.append(WaitReason(WaitCode.INVALID, _NO_ANTI_AFFINITY))
     least = pod_set.min_count
-    if resizable and least:
+    if control is PodControl.MANAGED and least:
         least = max(least - spare, 0)  # pods that have ended count towards its minimum
     return replace(role, name=pod_set.name, count=count, min_count=least)
 
@@ -250,7 +255,7 @@ def _invalid_reason(workload: Workload) -> WaitReason | None:
         subject = "its Workload" if workload.metadata.controller else "it"
         flaw = f"{subject} is malformed: {workload.unreadable}; correct that field"
         return WaitReason(WaitCode.INVALID, flaw)
-    if text := annotations.get(workload_builder.INVALID):
+    if text := annotations.get(keys.INVALID):
         return WaitReason(WaitCode.INVALID, text)
     if not workload.spec.pod_sets:
         return WaitReason(WaitCode.INVALID, "spec.podSets is empty; say what pods it has")

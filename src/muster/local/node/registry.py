@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NoReturn
 
-from muster import __version__
+from muster import __version__, keys
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.resource import LEASES, NODES, PODS, Json, Key
@@ -20,7 +20,6 @@ from muster.local.node.status import now
 
 log = logging.getLogger(__name__)
 
-LABEL = "muster/local"
 HEARTBEAT = 10.0
 _ARCH = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
 _PASSING_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
@@ -74,11 +73,11 @@ class Registry:
                 log.warning("cannot renew the nodes' leases: %s", error)
 
     async def _list(self) -> list[Json]:
-        return await self._client.list(NODES, Json, query={"labelSelector": LABEL})
+        return await self._client.list(NODES, Json, query={"labelSelector": keys.LOCAL})
 
     async def _register(self, name: str) -> None:
         labels = {
-            LABEL: "true",
+            keys.LOCAL: "true",
             "kubernetes.io/hostname": name,
             "kubernetes.io/os": "linux",
             "kubernetes.io/arch": _ARCH,

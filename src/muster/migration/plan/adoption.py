@@ -8,19 +8,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from muster import keys
+from muster.api.errors import BadField
 from muster.api.k8s.conditions import true_condition
-from muster.api.k8s.meta import BadField, Json, Object, seconds
-from muster.api.k8s.patch import difference
-from muster.api.k8s.pod import JOB_UID, Pod
+from muster.api.k8s.meta import Json, Object, seconds
+from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import workload_status
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import PodDefaults
-from muster.api.podspec.inject import INJECTED_FIELDS
 from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.core.model.admission import Admission
 from muster.core.model.constraints import Labels
@@ -38,8 +37,6 @@ from muster.integrations.workload import builder as workload_builder
 from muster.integrations.workload.reader import read_workload
 from muster.migration.plan import admission as takeover_admission
 from muster.migration.plan import job_state
-
-JOB_TRACKING = "batch.kubernetes.io/job-tracking"
 
 
 class Write(NamedTuple):
@@ -59,20 +56,18 @@ class ClusterSnapshot(Struct, frozen=True):
 def keep_place(workload: Workload) -> Iterator[Write]:
     """Kueue orders the Workloads of one second by their UIDs."""
     meta = workload.metadata
-    if workload_builder.SUBMITTED not in meta.annotations:
+    if keys.SUBMITTED not in meta.annotations:
         stamp = f"{seconds(meta.creation_timestamp):.0f}/{int(meta.uid.replace('-', '')[:15], 16)}"
-        yield Write(
-            "patch", workload, {"metadata": {"annotations": {workload_builder.SUBMITTED: stamp}}}
-        )
+        yield Write("patch", workload, {"metadata": {"annotations": {keys.SUBMITTED: stamp}}})
 
 
 def adopt_batch_job(
     job: batch.Job, workload: Workload, snapshot: ClusterSnapshot
 ) -> Iterator[Write]:
     """Kueue has put its flavors' nodes in the template, which muster would take for an edit."""
-    if job.spec.suspend or not workload.status.admission or batch.UNDO in job.metadata.annotations:
+    if job.spec.suspend or not workload.status.admission or keys.UNDO in job.metadata.annotations:
         return
-    notes = {batch.UNDO: job.undo_to(workload.spec.pod_sets[0])}
+    notes = {keys.UNDO: job.undo_to(workload.spec.pod_sets[0])}
     job = replace(job, metadata=replace(job.metadata, annotations=job.metadata.annotations | notes))
     yield from _reshape(job, workload, snapshot)
     if not true_condition(workload.status.conditions, "PodsReady"):
@@ -126,15 +121,17 @@ def _worth_keeping(job: ManagedJob, before: JobState, pods: Sequence[Pod]) -> di
 
 def _marks(job: ManagedJob, pod: Pod, replica: ReplicaId, state: JobState) -> Json:
     metadata: Json = {
-        "labels": {JOB_UID: job.metadata.uid, kueue.POD_SET: replica.role},
+        "labels": {keys.JOB_UID: job.metadata.uid, kueue.POD_SET: replica.role},
         "annotations": {
-            managed_pods.RANK: str(replica.rank),
-            managed_pods.ATTEMPT: str(state.attempt),
+            keys.RANK: str(replica.rank),
+            keys.ATTEMPT: str(state.attempt),
         },
     }
     if pod.job_uid != job.metadata.uid:
         metadata["ownerReferences"] = [managed_pods.owner_reference(job)]
-        metadata["finalizers"] = [name for name in pod.metadata.finalizers if name != JOB_TRACKING]
+        metadata["finalizers"] = [
+            name for name in pod.metadata.finalizers if name != batch.Job.TRACKING_FINALIZER
+        ]
     return {"metadata": metadata}
 
 
@@ -148,10 +145,10 @@ def _charge(
         body = workload_builder.create(job, snapshot.pod_defaults)
         workload = Workload(body["spec"], metadata=body["metadata"])
         yield Write("create", workload, body)
-    elif isinstance(job, TrainingJob):
-        job, roles = _without_injected_fields(job, workload)
-        if roles:
-            yield Write("patch", job, {"spec": {job.ROLE_SCHEMA.field: roles}})
+    else:
+        job, undone = job.as_written(workload)
+        if undone:
+            yield Write("patch", job, {"spec": undone})
     yield from _reshape(job, workload, snapshot)
     workload = replace(workload, spec=replace(workload.spec, pod_sets=job.pod_sets()))
     admission = _admission(_workload_info(workload, job, snapshot), pods, snapshot)
@@ -173,26 +170,9 @@ def _admission(
     return takeover_admission.as_it_runs(info.gang, homes, snapshot.config, snapshot.nodes)
 
 
-def _without_injected_fields(job: TrainingJob, workload: Workload) -> tuple[TrainingJob, Json]:
-    """The job as it was before Kueue sent it to its flavors' nodes, and the patch to its roles."""
-    written = {each.name: each.template.whole_spec() for each in workload.spec.pod_sets}
-    body, patch = msgspec.json.decode(msgspec.json.encode(job)), Json()
-    for title, role in body["spec"][job.ROLE_SCHEMA.field].items():
-        spec = role["template"]["spec"]
-        original = written.get(title.lower(), spec)
-        undone = {name: original.get(name) for name in INJECTED_FIELDS}
-        if changes := difference({name: spec.get(name) for name in INJECTED_FIELDS}, undone):
-            patch[title] = {"template": {"spec": changes}}
-            spec.update(undone)
-    return msgspec.json.decode(msgspec.json.encode(body), type=type(job)), patch
-
-
 def _reshape(job: GenericJob, workload: Workload, snapshot: ClusterSnapshot) -> Iterator[Write]:
     want = workload_builder.desired(job, snapshot.pod_defaults)
-    if (
-        workload_builder.drift(want, workload, running=True, resizable=job.MAKES_PODS)
-        is Drift.SHAPE
-    ):
+    if workload_builder.drift(want, workload, job.POD_CONTROL, running=True) is Drift.SHAPE:
         yield Write(
             "patch",
             workload,

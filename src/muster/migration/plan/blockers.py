@@ -4,8 +4,9 @@ from collections.abc import Container, Iterable, Iterator
 
 import msgspec
 
+from muster.api.errors import BadField
 from muster.api.k8s.conditions import true_condition
-from muster.api.k8s.meta import BadField, Object, title
+from muster.api.k8s.meta import Object, title
 from muster.api.kueue.workload import Workload
 from muster.api.schema import cel
 from muster.integrations.managed.job import ManagedJob

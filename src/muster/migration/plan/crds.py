@@ -4,13 +4,13 @@ import gzip
 
 import msgspec
 
+from muster import keys
+from muster.api.k8s.crd import Definition
 from muster.api.k8s.meta import Json, Object
 from muster.api.schema import crd
-from muster.migration.plan.incumbents import Definition
 
 ARRIVING = "muster-arriving"  # a category, by which discovery shows that a CRD has been swapped
 KEPT_IN = "kube-system"  # which outlasts the rival's namespace, and muster's
-KEPT = "muster/kept-from"  # a label, whose value is the rival's API group
 _SERVERS_OWN = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields")
 
 
@@ -42,6 +42,6 @@ def backup(stored: Json, group: str) -> Json:
         kept |= {"metadata": meta, "spec": {"replicas": stored["spec"]["replicas"]}}
     parts = ("muster-kept", stored["kind"].lower(), meta.get("namespace"), meta["name"])
     return {
-        "metadata": {"name": ".".join(filter(None, parts)), "labels": {KEPT: group}},
+        "metadata": {"name": ".".join(filter(None, parts)), "labels": {keys.KEPT_FROM: group}},
         "binaryData": {"object": gzip.compress(msgspec.json.encode(kept), mtime=0)},
     }

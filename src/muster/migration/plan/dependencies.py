@@ -14,10 +14,13 @@ from muster.api.documents import Path
 from muster.api.k8s.meta import Json, Object, reader
 from muster.api.kueue import constants as kueue
 from muster.integrations.batch import job as batch
+from muster.integrations.integration import Incumbent
 from muster.integrations.interface import GenericJob
-from muster.integrations.registry import DEFINED_KINDS
+from muster.integrations.registry import ALL_KINDS, INCUMBENTS
+from muster.integrations.volcano.integration import VOLCANO
 from muster.integrations.volcano.pod_group import NOT_SERVED, PodGroup
-from muster.migration.plan.incumbents import INCUMBENTS, KUEUE, VOLCANO, Incumbent, is_image_of
+from muster.integrations.workload.integration import KUEUE
+from muster.migration.plan.incumbents import is_image_of
 
 SCHEDULER = "volcano"  # the one name that muster takes out of the pods of its own jobs
 # Those of Kubernetes' own kinds that are pods or make them, by API version and plural.
@@ -31,9 +34,7 @@ WORKLOAD_KINDS = {
     "Job": ("batch/v1", "jobs"),
     "CronJob": ("batch/v1", "cronjobs"),
 }
-_DEFINED = {(kind.group(), kind.KIND): kind for kind in DEFINED_KINDS} | {
-    ("batch", "Job"): batch.Job
-}
+_DEFINED = {(kind.group(), kind.KIND): kind for kind in ALL_KINDS}
 # Not every group under k8s.io is built in: Spark's is not.
 _BUILT_IN = re.compile(
     r"[^.]*|(.+\.)?(admissionregistration|apiextensions|apiregistration|apiserver|authorization"
@@ -72,7 +73,7 @@ def is_queued(body: Json, scope: Scope) -> bool:
     model = _DEFINED.get(_group_and_kind(body))
     if not model or not issubclass(model, GenericJob) or model in scope.left_alone:
         return False
-    return model.MAKES_PODS or bool(reader(model)(msgspec.json.encode(body)).queue_name())
+    return bool(reader(model)(msgspec.json.encode(body)).queue_name())
 
 
 def dependencies(body: Json, scope: Scope, *, stored: bool) -> list[Dependency]:

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from muster.api.k8s.meta import Json
+from muster.integrations.integration import Incumbent
 from muster.integrations.volcano.pod_group import PodGroup
 from muster.migration.plan.dependencies import Dependency, Scope, dependencies, is_queued
-from muster.migration.plan.incumbents import Incumbent
 
 _ENDINGS = ("complete", "completed", "succeed", "succeeded", "failed", "finished")
 # Where pods and PodGroups, JobFlows, RayJobs and SparkApplications say that they have ended.

@@ -1,63 +1,22 @@
 """The systems that muster replaces, and the signs by which each is known."""
 
 import re
-from typing import NamedTuple
 
 from msgspec import Struct, field
 
+from muster.api.k8s.crd import Definition
 from muster.api.k8s.lease import Lease
 from muster.api.k8s.meta import Json, Model, Object, title
-from muster.api.kueue import constants as kueue
-from muster.api.schema import crd
+from muster.integrations.integration import Incumbent
 from muster.integrations.registry import DEFINED_KINDS
+from muster.integrations.workload.integration import KUEUE
 
-
-class Incumbent(NamedTuple):
-    """All but `title` and `group` are patterns."""
-
-    title: str
-    group: str  # its API groups end in this
-    images: str  # of its controllers, without registry and tag
-    webhooks: str
-    leases: str
-    all_kinds: str = ".+"  # as `Kind.group`: those in its groups that its controllers serve
-
-    def has(self, group: str) -> bool:
-        return f".{group}".endswith(f".{self.group}")
-
-    def serves(self, group: str, kind: str) -> bool:
-        return self.has(group) and bool(re.fullmatch(self.all_kinds, f"{kind}.{group}"))
-
-    @property
-    def kinds(self) -> tuple[type[Object], ...]:
-        return tuple(kind for kind in DEFINED_KINDS if self.has(kind.group()))
-
-
-KUEUE = Incumbent(
-    "Kueue",
-    kueue.GROUP,
-    "kueue",
-    r"[mv](clusterqueue|resourceflavor|workload)\.kb\.io",
-    r"\w+\.kueue\.x-k8s\.io",
-)
-VOLCANO = Incumbent(
-    "Volcano",
-    "volcano.sh",
-    "vc-(controller-manager|scheduler|agent-scheduler|webhook-manager)",
-    r".+\.volcano\.sh",
-    "vc-controller-manager|volcano",
-)
-# Notebooks, Katib and the Trainer share the group, and are none of muster's business.
-KUBEFLOW = Incumbent(
-    "Kubeflow's training or MPI operator",
-    "kubeflow.org",
-    "training-operator(-v1)?|mpi-operator",
-    r".+\.training-operator\.kubeflow\.org",
-    r"\w+\.training-operator\.kubeflow\.org|mpi-operator",
-    r"\w+Job\.kubeflow\.org",
-)
-INCUMBENTS = (KUEUE, VOLCANO, KUBEFLOW)
 _OURS = {f"{kind.PLURAL}.{kind.group()}": kind for kind in DEFINED_KINDS}
+
+
+def model_of(definition: Definition) -> type[Object] | None:
+    """None if muster has no such kind."""
+    return _OURS.get(definition.metadata.name)
 
 
 def image_pattern(images: str) -> str:
@@ -67,57 +26,6 @@ def image_pattern(images: str) -> str:
 
 def is_image_of(images: str, image: str) -> bool:
     return bool(re.fullmatch(image_pattern(images), image))
-
-
-class _Version(Model):
-    name: str
-    served: bool = False
-    storage: bool = False
-
-
-class _Names(Model):
-    kind: str = ""
-    categories: tuple[str, ...] = ()
-
-
-class _Conversion(Model):
-    strategy: str = "None"
-
-
-class _DefinitionSpec(Model):
-    group: str = ""
-    names: _Names = field(default_factory=_Names)
-    versions: tuple[_Version, ...] = ()
-    conversion: _Conversion = field(default_factory=_Conversion)
-
-
-class _DefinitionStatus(Model):
-    stored_versions: tuple[str, ...] | None = None
-
-
-class Definition(Object):
-    API_VERSION = "apiextensions.k8s.io/v1"
-    KIND = "CustomResourceDefinition"
-    PLURAL = "customresourcedefinitions"
-    NAMESPACED = False
-
-    spec: _DefinitionSpec = field(default_factory=_DefinitionSpec)
-    status: _DefinitionStatus = field(default_factory=_DefinitionStatus)
-
-    @property
-    def model(self) -> type[Object] | None:
-        """None if muster has no such kind."""
-        return _OURS.get(self.metadata.name)
-
-    @property
-    def is_ours(self) -> bool:
-        return crd.MANAGED_BY.items() <= self.metadata.labels.items()
-
-    @property
-    def storage_version(self) -> str:
-        """If that is served. Reading objects as this seldom needs a conversion webhook to be up."""
-        best = max(self.spec.versions, key=lambda version: (version.served, version.storage))
-        return f"{self.spec.group}/{best.name}"
 
 
 class _DeploymentSpec(Model):
@@ -218,7 +126,7 @@ def presence(incumbent: Incumbent, objects: list[Object], now: float) -> Presenc
     for each in objects:
         match each:
             case Definition() if incumbent.has(each.spec.group) and not each.is_ours:
-                (found.definitions if each.model else found.other_definitions).append(each)
+                (found.definitions if model_of(each) else found.other_definitions).append(each)
             case Deployment() if each.runs(incumbent.images):
                 found.controllers.append(each)
             case Webhooks() if any(re.fullmatch(incumbent.webhooks, w.name) for w in each.webhooks):

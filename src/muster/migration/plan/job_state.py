@@ -7,41 +7,19 @@ from msgspec.structs import replace
 from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
 from muster.core.lifecycle import sync
-from muster.core.lifecycle.state import Ending, JobState, Phase, PodPhase, ReplicaId
-from muster.integrations.kubeflow.job import TrainingJob
+from muster.core.lifecycle.state import JobState, Phase, PodPhase, ReplicaId
 from muster.integrations.kubeflow.mpi import LAUNCHER, MPIJob
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.job import ManagedJob
-from muster.integrations.volcano.job.job import Job as VolcanoJob
-
-_ENDINGS = {ending.value: ending for ending in Ending} | {
-    "Completing": Ending.COMPLETED,
-    "Succeeded": Ending.COMPLETED,
-    "Terminating": Ending.TERMINATED,
-    "Aborting": Ending.ABORTED,
-}
 
 
 def stated(job: ManagedJob, now: float) -> JobState:
     """All that its status tells."""
-    life, state, ended_at = JobState(), "", None
-    if isinstance(job, VolcanoJob):
-        status = job.status
-        state, ended_at = status.state.phase, status.state.last_transition_time
-        life = JobState(attempt=status.version, retries=status.retry_count)
-    elif isinstance(job, TrainingJob):
-        state = next(filter(job.status.holds, ("Succeeded", "Failed")), "")
-        life = JobState(started_at=seconds(job.status.start_time) or None)
-        ended_at = job.status.completion_time
-    if (ending := _ENDINGS.get(state)) is None:
-        return life
-    return replace(
-        life,
-        phase=Phase.ENDED,
-        ending=ending,
-        message="it ended before muster took over",
-        ended_at=seconds(ended_at) or now,
-    )
+    found = job.found_state()
+    if found.ending is None:
+        return replace(found, ended_at=None)
+    message = "it ended before muster took over"
+    return replace(found, phase=Phase.ENDED, message=message, ended_at=found.ended_at or now)
 
 
 def by_replica(job: ManagedJob, pods: Iterable[Pod]) -> dict[ReplicaId, Pod]:

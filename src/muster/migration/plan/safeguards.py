@@ -1,9 +1,9 @@
 """What a take-over puts in place, so that the cluster is safe without the old system."""
 
-from muster.api import installation
+from muster.api.installation import names as installation
+from muster.api.installation.policies import API_VERSION
+from muster.api.k8s.crd import MANAGED_BY
 from muster.api.k8s.meta import Json
-from muster.api.schema import crd
-from muster.install.manifests import admission_policies
 from muster.integrations import webhooks
 
 CRD_POLICY = "muster-crds"
@@ -17,9 +17,7 @@ def unanswered_webhook() -> Json:
     """
     service = {"namespace": "kube-system", "name": _NO_SERVICE, "path": webhooks.PATH}
     hooks = webhooks.webhooks({"service": service})
-    return installation.manifest(
-        admission_policies.API_VERSION, webhooks.KIND, webhooks.CONFIGURATION, webhooks=hooks
-    )
+    return installation.manifest(API_VERSION, webhooks.KIND, webhooks.CONFIGURATION, webhooks=hooks)
 
 
 def crd_policy() -> list[Json]:
@@ -37,13 +35,13 @@ def crd_policy() -> list[Json]:
     policy = {
         "matchConstraints": {
             "resourceRules": [rule],
-            "objectSelector": {"matchLabels": crd.MANAGED_BY},
+            "objectSelector": {"matchLabels": MANAGED_BY},
         },
         "validations": [{"expression": "false", "message": message, "reason": "Forbidden"}],
     }
     binding = {"policyName": CRD_POLICY, "validationActions": ["Deny"]}
     return [
-        installation.manifest(admission_policies.API_VERSION, kind, CRD_POLICY, spec=spec)
+        installation.manifest(API_VERSION, kind, CRD_POLICY, spec=spec)
         for kind, spec in (
             ("ValidatingAdmissionPolicy", policy),
             ("ValidatingAdmissionPolicyBinding", binding),

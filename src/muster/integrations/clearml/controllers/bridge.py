@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NoReturn, TypeVar
 
+from muster import keys
 from muster.integrations.batch import job as batch
-from muster.integrations.clearml import job as clearml
 from muster.integrations.clearml.controllers import decide
 from muster.integrations.clearml.controllers.cleanup import abandon
 from muster.integrations.clearml.controllers.cluster import Cluster
@@ -151,7 +151,7 @@ class Bridge:
             if intake.queue_id:  # the queue has been renamed, and another has its name
                 await self._guarded(run.entry.task, abandon(self._cluster, job))
             return False
-        if clearml.FINALIZER not in job.metadata.finalizers and not run.cancelled:
+        if keys.CLEARML_FINALIZER not in job.metadata.finalizers and not run.cancelled:
             await self._guarded(run.entry.task, self._cluster.set_finalizer(job, present=True))
             return False
         return run.queue in entries
@@ -165,7 +165,7 @@ class Bridge:
     ) -> None:
         """The janitor keeps a disrupted Job until its task has another, or has left the queue."""
         for task, jobs in served.items():
-            for job in (job for job in jobs if clearml.DISRUPTED in job.metadata.annotations):
+            for job in (job for job in jobs if keys.CLEARML_DISRUPTED in job.metadata.annotations):
                 queue = entries.get(intakes[route_of(job)].queue_id)
                 if task in busy or (queue is not None and task not in queue):
                     await self._guarded(task, self._cluster.forget_disruption(job))

@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Collection
 from typing import NoReturn
 
+from muster import keys
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml import job as clearml
 from muster.integrations.clearml.controllers.cluster import Cluster
@@ -48,12 +49,12 @@ class Cleanup:
     async def _tidy(self, job: batch.Job) -> None:
         """A cancelled Job's finalizer keeps the garbage collector from its pod: that goes here."""
         meta, closed, served = job.metadata, not is_open(job), route_of(job) in self._routes
-        expired = time.time() >= number_in(job, clearml.CLOSED_AT) + self._keep_for
+        expired = time.time() >= number_in(job, keys.CLEARML_CLOSED_AT) + self._keep_for
         # It has the count of disruptions, until the bridge has given that to the task's next Job.
-        needed = served and clearml.DISRUPTED in meta.annotations
+        needed = served and keys.CLEARML_DISRUPTED in meta.annotations
         if not (closed or served):
             await abandon(self._cluster, job)
-        elif closed and clearml.FINALIZER in meta.finalizers:
+        elif closed and keys.CLEARML_FINALIZER in meta.finalizers:
             await self._cluster.set_finalizer(job, present=False)
         elif closed and expired and not (meta.deleting or needed):
             await self._cluster.delete(job)
@@ -90,7 +91,7 @@ async def abandon(cluster: Cluster, job: batch.Job) -> None:
     here when whoever serves that now may start it too.
     """
     run = cluster.run_of(job)
-    if clearml.FINALIZER in job.metadata.finalizers:
+    if keys.CLEARML_FINALIZER in job.metadata.finalizers:
         await cluster.set_finalizer(job, present=False)
     elif run.stage in (Stage.STOPPED, Stage.ENDED):
         await cluster.close(job, Close(False, UNSERVED, keep=False), time.time())

@@ -4,11 +4,12 @@ import asyncio
 import contextlib
 from collections.abc import Callable, Collection
 
+from muster import keys
+from muster.api.k8s.crd import MANAGED_BY
 from muster.api.k8s.meta import Json, Object
 from muster.api.k8s.patch import Patch, conditional, with_finalizer
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
-from muster.api.schema import crd
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml import job as clearml
 from muster.integrations.clearml.controllers.decide import Close
@@ -20,9 +21,9 @@ from muster.kube.resource import PODS, SECRETS, Key
 
 
 def _standing(job: batch.Job) -> str | None:
-    if clearml.TASK in job.metadata.labels and is_genuine(job):
+    if keys.CLEARML_TASK in job.metadata.labels and is_genuine(job):
         return "genuine"
-    return "impostor" if clearml.FINALIZER in job.metadata.finalizers else None
+    return "impostor" if keys.CLEARML_FINALIZER in job.metadata.finalizers else None
 
 
 class Cluster:
@@ -75,7 +76,7 @@ class Cluster:
         body = {
             "apiVersion": "v1",
             "kind": "Secret",
-            "metadata": {"name": clearml.SECRET, "labels": crd.MANAGED_BY},
+            "metadata": {"name": clearml.SECRET, "labels": MANAGED_BY},
             # In base64. A key that was applied as `stringData` would stay once it is left out.
             "data": {name: text.encode() for name, text in contents.items()},
         }
@@ -85,15 +86,15 @@ class Cluster:
         """Unless it is somebody else's."""
         with contextlib.suppress(NotFound):
             meta = (await self._client.get(SECRETS, Key(namespace, name), Object)).metadata
-            if crd.MANAGED_BY.items() <= meta.labels.items():
+            if MANAGED_BY.items() <= meta.labels.items():
                 await self._client.delete(SECRETS, Key(namespace, name), uid=meta.uid)
 
     async def set_finalizer(self, job: batch.Job, *, present: bool) -> None:
-        await self._patch(job, with_finalizer(job, clearml.FINALIZER, present=present))
+        await self._patch(job, with_finalizer(job, keys.CLEARML_FINALIZER, present=present))
         self._bury_if_gone(job)
 
     async def forget_disruption(self, job: batch.Job) -> None:
-        notes = {clearml.DISRUPTED: None}
+        notes = {keys.CLEARML_DISRUPTED: None}
         await self._patch(job, conditional(job, {"metadata": {"annotations": notes}}))
 
     async def halt(self, job: batch.Job) -> None:
@@ -101,18 +102,18 @@ class Cluster:
 
     async def rearm(self, job: batch.Job) -> None:
         await self._patch(
-            job, conditional(job, {"metadata": {"annotations": {batch.ONCE: batch.UNSPENT}}})
+            job, conditional(job, {"metadata": {"annotations": {keys.ONCE: batch.UNSPENT}}})
         )
 
     async def close(self, job: batch.Job, close: Close, now: float) -> None:
         """One write, after which the Job can neither run nor hold up the task's next."""
         notes = {
-            batch.VERDICT: batch.SUCCEEDED if close.succeeded else batch.FAILED,
-            batch.VERDICT_TEXT: close.text[:1000],
-            clearml.CLOSED_AT: f"{now if close.keep else 0:.0f}",
-            clearml.DISRUPTED: "true" if close.disrupted else None,
+            keys.VERDICT: batch.SUCCEEDED if close.succeeded else batch.FAILED,
+            keys.VERDICT_TEXT: close.text[:1000],
+            keys.CLEARML_CLOSED_AT: f"{now if close.keep else 0:.0f}",
+            keys.CLEARML_DISRUPTED: "true" if close.disrupted else None,
         }
-        release = with_finalizer(job, clearml.FINALIZER, present=False).body["metadata"]
+        release = with_finalizer(job, keys.CLEARML_FINALIZER, present=False).body["metadata"]
         await self._patch(job, Patch({"metadata": release | {"annotations": notes}}))
         self._bury_if_gone(job)
 
@@ -129,7 +130,7 @@ class Cluster:
             self._changed.set()
 
     def _bury_if_gone(self, job: batch.Job) -> None:
-        if job.metadata.deleting and job.metadata.finalizers == (clearml.FINALIZER,):
+        if job.metadata.deleting and job.metadata.finalizers == (keys.CLEARML_FINALIZER,):
             self._jobs.tombstone(key_of(job), job.metadata.uid)
 
     async def _patch(self, job: batch.Job, patch: Patch) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 
 _VERIFY = "CLEARML_API_HOST_VERIFY_CERT"
 _YES, _NO = ("true", "yes", "on", "t", "y", "1"), ("false", "no", "off", "f", "n", "0")

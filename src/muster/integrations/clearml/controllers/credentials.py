@@ -7,7 +7,7 @@ can read its Secrets. So the least that an agent can work with is a plain user's
 import math
 import time
 
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 from muster.integrations.clearml import job as clearml
 from muster.integrations.clearml.controllers.server import Server
 from muster.integrations.clearml.replies import role_in

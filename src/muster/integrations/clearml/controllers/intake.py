@@ -6,13 +6,15 @@ import math
 import time
 from collections.abc import Iterable, Sequence
 
-from muster.api.k8s.meta import BadField, seconds
+from muster import keys
+from muster.api.errors import BadField
+from muster.api.k8s.meta import seconds
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml.controllers.cluster import Cluster
 from muster.integrations.clearml.controllers.credentials import Credentials
 from muster.integrations.clearml.controllers.runs import disruptions_before
 from muster.integrations.clearml.controllers.server import CallFailed, Refused, Server
-from muster.integrations.clearml.job import DISRUPTED, Route, Surroundings, render_job
+from muster.integrations.clearml.job import Route, Surroundings, render_job
 from muster.integrations.clearml.task import Entry, Task
 from muster.kube.errors import ApiError, Conflict, Forbidden, Invalid
 
@@ -140,4 +142,8 @@ def _disruptions(earlier: Iterable[batch.Job]) -> int:
         key=lambda j: (seconds(j.metadata.creation_timestamp), disruptions_before(j)),
         default=None,
     )
-    return disruptions_before(last) + 1 if last and DISRUPTED in last.metadata.annotations else 0
+    return (
+        disruptions_before(last) + 1
+        if last and keys.CLEARML_DISRUPTED in last.metadata.annotations
+        else 0
+    )

@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
+from muster import keys
 from muster.api.k8s.conditions import true_condition
 from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
@@ -43,7 +44,7 @@ class Run(Struct, frozen=True):
 def read_run(job: batch.Job, pods: Collection[Pod], workload: Workload | None) -> Run:
     notes, progress = job.metadata.annotations, job.progress()
     pod = max(pods, key=lambda each: seconds(each.metadata.creation_timestamp), default=None)
-    once = notes.get(batch.ONCE)
+    once = notes.get(keys.ONCE)
     ended = job.ending() is not None or job.metadata.deleting
     if any(each.live for each in pods):
         stage = Stage.ACTIVE
@@ -54,7 +55,7 @@ def read_run(job: batch.Job, pods: Collection[Pod], workload: Workload | None) -
         stage = Stage.ENDED if ended or pod else Stage.ACTIVE
     return Run(
         entry_of(job),
-        notes.get(clearml.QUEUE_ID, ""),
+        notes.get(keys.CLEARML_QUEUE_ID, ""),
         stage,
         disruptions_before(job),
         began=once == batch.SPENT or not job.spec.suspend,
@@ -71,25 +72,27 @@ def read_run(job: batch.Job, pods: Collection[Pod], workload: Workload | None) -
 def is_genuine(job: batch.Job) -> bool:
     """A name cannot be edited or had twice, so neither a copy nor a Job aimed at another passes."""
     name = clearml.job_name(entry_of(job), disruptions_before(job))
-    return clearml.TASK in job.metadata.labels and job.metadata.name == name
+    return keys.CLEARML_TASK in job.metadata.labels and job.metadata.name == name
 
 
 def is_open(job: batch.Job) -> bool:
-    return clearml.CLOSED_AT not in job.metadata.annotations
+    return keys.CLEARML_CLOSED_AT not in job.metadata.annotations
 
 
 def entry_of(job: batch.Job) -> Entry:
     meta = job.metadata
-    return Entry(meta.labels.get(clearml.TASK, ""), meta.annotations.get(clearml.ADDED, ""))
+    return Entry(
+        meta.labels.get(keys.CLEARML_TASK, ""), meta.annotations.get(keys.CLEARML_ADDED, "")
+    )
 
 
 def route_of(job: batch.Job) -> tuple[str, str]:
     """Its ClearML queue's name, and its namespace."""
-    return job.metadata.annotations.get(clearml.QUEUE_NAME, ""), job.metadata.namespace
+    return job.metadata.annotations.get(keys.CLEARML_QUEUE, ""), job.metadata.namespace
 
 
 def disruptions_before(job: batch.Job) -> int:
-    return number_in(job, clearml.DISRUPTIONS)
+    return number_in(job, keys.CLEARML_DISRUPTIONS)
 
 
 def number_in(job: batch.Job, annotation: str) -> int:

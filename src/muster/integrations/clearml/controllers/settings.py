@@ -9,8 +9,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from muster.api.documents import read_documents
+from muster.api.errors import BadField
 from muster.api.k8s.duration import parse_duration
-from muster.api.k8s.meta import BadField, Model
+from muster.api.k8s.meta import Model
 from muster.api.kueue import constants as kueue
 from muster.api.schema.ignored_fields import warning
 from muster.integrations.clearml.controllers.connection import read_agent_config

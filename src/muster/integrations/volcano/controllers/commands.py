@@ -2,12 +2,11 @@
 
 import contextlib
 import logging
-from collections.abc import Callable
 from typing import NamedTuple
 
 from muster.api.k8s.meta import Object
-from muster.controller.state.informers import Informers, subject_of
-from muster.controller.state.writer import Writer
+from muster.controller.state.informers import subject_of
+from muster.controller.state.manager import Manager
 from muster.core.lifecycle.state import UserCommand
 from muster.integrations.volcano.command import (
     Command,
@@ -20,7 +19,6 @@ from muster.integrations.volcano.command import (
 from muster.integrations.volcano.job.job import Job
 from muster.integrations.volcano.queue import Queue
 from muster.kube.errors import NotFound
-from muster.kube.events import Events
 from muster.kube.resource import Key
 from muster.kube.workqueue import WorkQueue
 
@@ -42,22 +40,20 @@ def _target_of(command: Command) -> Target:
 
 
 class CommandReconciler:
-    def __init__(self, informers: Informers, writer: Writer, events: Events) -> None:
+    def __init__(self, manager: Manager) -> None:
         self.work = WorkQueue[Target](workers=4, namespace_of=self._sender)
-        self.on_job: Callable[[str], None] = lambda job_uid: None
-        self._informers = informers
-        self._writer = writer
-        self._events = events
-        self._by_target = informers.commands.index(_target_of)
-        for command in informers.commands.values():
+        self._enqueue_job = manager.enqueue_job
+        self._informers = informers = manager.informers
+        self._writer = manager.writer
+        self._events = manager.events
+        self._by_target = informers.of(Command).index(_target_of)
+        for command in informers.of(Command).values():
             self._command_changed(None, command)
-        informers.commands.listen(self._command_changed)
-        informers.by_kind[Job].listen(self._job_changed)
+        informers.of(Command).listen(self._command_changed)
+        informers.of(Job).listen(self._job_changed)
 
-    def command_for(self, job: Object) -> UserCommand | None:
+    def command_for(self, job: Job) -> UserCommand | None:
         """A job carries out its own, as a part of its life."""
-        if not isinstance(job, Job):
-            return None
         command = first_of(self._by_target[self._address(job)], job)
         if command is None or objection(command, job):
             return None
@@ -83,7 +79,7 @@ class CommandReconciler:
             await self._writer.patch(target, obeyed_by(target, command))
             self.work.add(address)
         elif target:
-            self.on_job(target.metadata.uid)
+            self._enqueue_job(target.metadata.uid)
 
     async def _dismiss(self, command: Command, subject: Object, reason: str, text: str) -> None:
         log.info("Command %s/%s: %s", command.metadata.namespace, command.metadata.name, text)

@@ -2,19 +2,16 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
 
 from muster.api.k8s.patch import conditional, difference
 from muster.api.kueue.workload import Workload
-from muster.controller.state.informers import Informers, subject_of
-from muster.controller.state.workloads import WorkloadSync
-from muster.controller.state.writer import Writer
+from muster.controller.state.informers import subject_of
+from muster.controller.state.manager import Manager
 from muster.integrations.volcano import pod_group
 from muster.integrations.volcano.job.job import Job
 from muster.integrations.volcano.names import group_name
 from muster.integrations.volcano.pod_group import PodGroup, content_of
 from muster.kube.errors import NotFound
-from muster.kube.events import Events
 from muster.kube.informer import key_of
 from muster.kube.resource import Key
 from muster.kube.workqueue import WorkQueue
@@ -25,28 +22,20 @@ _UID_LENGTH = 36
 
 
 class PodGroupReconciler:
-    def __init__(
-        self,
-        informers: Informers,
-        workloads: WorkloadSync,
-        writer: Writer,
-        events: Events,
-        busy: Callable[[str], bool],
-        clock: Callable[[], float],
-    ) -> None:
+    def __init__(self, manager: Manager) -> None:
         self.work = WorkQueue[Key](workers=1, namespace_of=lambda key: key.namespace)
-        self._informers = informers
-        self._workloads = workloads
-        self._writer = writer
-        self._events = events
-        self._busy = busy
-        self._clock = clock
-        for group in informers.pod_groups.values():
+        self._informers = informers = manager.informers
+        self._workloads = manager.workloads
+        self._writer = manager.writer
+        self._events = manager.events
+        self._busy = manager.pace.busy
+        self._clock = manager.clock
+        for group in informers.of(PodGroup).values():
             self._group_changed(None, group)
-        for job in informers.by_kind[Job].values():
+        for job in informers.of(Job).values():
             self._job_changed(None, job)
-        informers.pod_groups.listen(self._group_changed)
-        informers.by_kind[Job].listen(self._job_changed)
+        informers.of(PodGroup).listen(self._group_changed)
+        informers.of(Job).listen(self._job_changed)
         informers.workloads.listen(self._workload_changed)
 
     async def reconcile(self, key: Key) -> None:
@@ -76,7 +65,7 @@ class PodGroupReconciler:
     def _read(self, key: Key) -> tuple[Job | None, PodGroup | None, PodGroup | None]:
         """The job that the name stands for, the PodGroup as it is, and as it should be."""
         have, job = (
-            self._informers.pod_groups.get(*key),
+            self._informers.of(PodGroup).get(*key),
             self._informers.job(key.name[-_UID_LENGTH:]),
         )
         if not (isinstance(job, Job) and key == _key(job)):

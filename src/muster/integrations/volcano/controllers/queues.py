@@ -1,33 +1,38 @@
 """Reconciling a Volcano Queue: that it exists if it must, its finalizer, and its status."""
 
-from collections.abc import Callable
-
 import msgspec
 
+from muster import keys
 from muster.api.k8s.patch import conditional, difference, with_finalizer
-from muster.controller.state.informers import Informers
-from muster.controller.state.workloads import WorkloadSync
-from muster.controller.state.writer import Writer
-from muster.integrations.volcano.names import FINALIZER
+from muster.api.kueue.queue_names import VOLCANO_QUEUE
+from muster.controller.state.manager import Manager, QueueKey
+from muster.core.workload.info import WorkloadInfo
+from muster.integrations.volcano.names import bare_name
 from muster.integrations.volcano.queue import STANDING_QUEUES, Queue, standing_queue
 from muster.integrations.volcano.queue_status import admitted, queue_status
 from muster.kube.resource import Key
 
 
 class VolcanoQueueReconciler:
-    def __init__(
-        self,
-        informers: Informers,
-        workloads: WorkloadSync,
-        writer: Writer,
-        clock: Callable[[], float],
-    ) -> None:
-        self._informers = informers
-        self._workloads = workloads
-        self._writer = writer
-        self._clock = clock
+    kinds = (Queue,)
 
-    def pending(self, queue: str) -> int:
+    def __init__(self, manager: Manager) -> None:
+        self._informers = manager.informers
+        self._workloads = manager.workloads
+        self._writer = manager.writer
+        self._clock = manager.clock
+
+    def required(self) -> list[QueueKey]:
+        return [QueueKey(Queue, "", name) for name in STANDING_QUEUES]
+
+    def affected_by(self, info: WorkloadInfo) -> list[QueueKey]:
+        """A parent's status counts the jobs of its children."""
+        leaves = self._workloads.queues_of(info, VOLCANO_QUEUE)
+        return [
+            QueueKey(Queue, "", bare_name(n.name)) for each in leaves for n in each.path_to_root
+        ]
+
+    def _pending(self, queue: str) -> int:
         config = self._workloads.scheduler.cache.config
         return sum(
             count
@@ -35,8 +40,8 @@ class VolcanoQueueReconciler:
             if (local := config.local_queue(*key)) and local.queue == queue
         )
 
-    async def reconcile(self, name: str) -> None:
-        """The books must have caught up with the caches."""
+    async def reconcile(self, key: QueueKey) -> None:
+        name = key.name
         queue, cache = self._informers.volcano_queues.get("", name), self._workloads.scheduler.cache
         if queue is None:
             if name in STANDING_QUEUES and Queue not in self._informers.unmanaged_kinds:
@@ -44,12 +49,16 @@ class VolcanoQueueReconciler:
             return
         # A deleted queue stays while it has jobs running, for its parents are paying for them.
         meta = queue.metadata
-        if FINALIZER not in meta.finalizers and not meta.deleting and name not in STANDING_QUEUES:
-            await self._writer.patch(queue, with_finalizer(queue, FINALIZER, present=True))
-        elif FINALIZER in meta.finalizers and meta.deleting and not admitted(queue, cache):
-            await self._writer.remove_finalizer(queue, FINALIZER)
+        if (
+            keys.QUEUE_IN_USE not in meta.finalizers
+            and not meta.deleting
+            and name not in STANDING_QUEUES
+        ):
+            await self._writer.patch(queue, with_finalizer(queue, keys.QUEUE_IN_USE, present=True))
+        elif keys.QUEUE_IN_USE in meta.finalizers and meta.deleting and not admitted(queue, cache):
+            await self._writer.remove_finalizer(queue, keys.QUEUE_IN_USE)
         else:
-            status = queue_status(queue, cache, self._workloads.infos, self.pending, self._clock())
+            status = queue_status(queue, cache, self._workloads.infos, self._pending, self._clock())
             if status != queue.status:
                 after = msgspec.to_builtins(status)
                 changes = after | difference(msgspec.to_builtins(queue.status), after)

@@ -5,19 +5,20 @@ from collections.abc import Callable, Mapping
 
 from msgspec import field
 
+from muster.api.errors import BadField
 from muster.api.k8s.duration import parse_duration
 from muster.api.k8s.memo import per_version
-from muster.api.k8s.meta import BadField, Column, Json
+from muster.api.k8s.meta import Column, Json
 from muster.api.k8s.pod import Template
 from muster.core.lifecycle.policy import JobPolicy
 from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.integrations.managed.job import Dependent, Keys, ManagedJob
 from muster.integrations.volcano import names
 from muster.integrations.volcano.job import annotations, pods, policy, status, validation
+from muster.integrations.volcano.job.plugins import registry as plugins
 from muster.integrations.volcano.job.spec import LONGEST_NAME, JobSpec
 from muster.integrations.volcano.job.status import JobStatus
 from muster.integrations.volcano.job.tasks import Tasks, pod_name
-from muster.integrations.volcano.plugins import registry as plugins
 from muster.integrations.workload.limits import gather_templates
 
 
@@ -26,6 +27,7 @@ class Job(ManagedJob, kw_only=True):
     KIND = "Job"
     PLURAL = "jobs"
     VERSIONS = ("v1alpha1",)
+    VOLCANO_QUEUE_FIELD = ("spec", "queue")
     SHORT_NAMES = ("vcjob", "vj")
     COLUMNS = (
         Column("Status", ".status.state.phase"),
@@ -49,7 +51,7 @@ class Job(ManagedJob, kw_only=True):
     status: JobStatus = field(default_factory=JobStatus)
 
     def queue_name(self) -> str:
-        return super().queue_name() or names.queue_name(self.spec.queue)
+        return self.queue_label() or names.queue_name(self.spec.queue)
 
     def priority_class(self) -> str:
         return self.spec.priority_class_name
@@ -60,7 +62,7 @@ class Job(ManagedJob, kw_only=True):
 
     def preemptable(self) -> bool:
         """In a Kueue queue, that is for the queue's owner alone to say."""
-        return bool(super().queue_name()) or annotations.preemptable(self._tasks())
+        return bool(self.queue_label()) or annotations.preemptable(self._tasks())
 
     def read_policy(self) -> JobPolicy:
         tasks = self._tasks()
@@ -80,9 +82,9 @@ class Job(ManagedJob, kw_only=True):
         tasks = Tasks(self.metadata, self.spec, self.status.first_replicas, state.fenced_in)
         return pods.pod_builder(tasks, plugins.load(self.spec.plugins), state)
 
-    def dependents(self, keys: Keys) -> list[Dependent]:
+    def dependents(self, ssh_keys: Keys) -> list[Dependent]:
         tasks, chosen = self._tasks(), plugins.load(self.spec.plugins)
-        return pods.claims(tasks) + [f for each in chosen for f in each.dependents(tasks, keys)]
+        return pods.claims(tasks) + [f for each in chosen for f in each.dependents(tasks, ssh_keys)]
 
     def render(self, state: JobState, now: float) -> JobStatus:
         tasks = self._tasks()
@@ -91,6 +93,9 @@ class Job(ManagedJob, kw_only=True):
         if state.dependents:
             controlled |= {f"plugin-{name}": name for name in plugins.names(self.spec.plugins)}
         return status.render(self.status, state, tasks, controlled, now)
+
+    def found_state(self) -> JobState:
+        return status.found_state(self.status)
 
     def fields_without_effect(self) -> list[str]:
         tasks = self._tasks()

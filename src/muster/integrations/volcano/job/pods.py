@@ -8,11 +8,11 @@ from muster.api.k8s.pod import Template, TemplateMeta
 from muster.api.podspec.builder import MAIN, PodSpecBuilder
 from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.integrations.managed.job import Dependent
+from muster.integrations.volcano.job.plugins.plugin import Plugin
 from muster.integrations.volcano.job.spec import LONGEST_NAME, Task, Volume
 from muster.integrations.volcano.job.status import version_of
 from muster.integrations.volcano.job.tasks import PREFIX, Tasks
 from muster.integrations.volcano.names import DEFAULT_QUEUE, group_name
-from muster.integrations.volcano.plugins.plugin import Plugin
 
 GROUP_NAME = "scheduling.k8s.io/group-name"
 

@@ -103,3 +103,18 @@ def _duration(span: float) -> str:
     return (
         f"{hours}h{minutes}m{rest}s" if hours else f"{minutes}m{rest}s" if minutes else f"{rest}s"
     )
+
+
+def found_state(status: JobStatus) -> JobState:
+    """From a status that Volcano itself wrote. A job that is still ending counts as ended."""
+    endings = {ending.value: ending for ending in Ending} | {
+        "Completing": Ending.COMPLETED,
+        "Terminating": Ending.TERMINATED,
+        "Aborting": Ending.ABORTED,
+    }
+    return JobState(
+        ending=endings.get(status.state.phase),
+        attempt=status.version,
+        retries=status.retry_count,
+        ended_at=seconds(status.state.last_transition_time) or None,
+    )

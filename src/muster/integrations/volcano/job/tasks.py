@@ -6,8 +6,9 @@ from graphlib import CycleError, TopologicalSorter
 import msgspec
 from msgspec.structs import replace
 
+from muster.api.errors import BadField
 from muster.api.k8s.memo import per_text
-from muster.api.k8s.meta import BadField, Json, Meta, Model
+from muster.api.k8s.meta import Json, Meta, Model
 from muster.core.lifecycle.state import ReplicaId
 from muster.integrations.managed import fencing
 from muster.integrations.volcano.job.spec import JobSpec, Task

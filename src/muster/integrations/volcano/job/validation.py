@@ -2,7 +2,7 @@
 
 import re
 
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 from muster.core.lifecycle.state import ReplicaId
 from muster.integrations.volcano.job.spec import LONGEST_NAME, Task
 from muster.integrations.volcano.job.tasks import Tasks, editable

@@ -9,13 +9,15 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
+from muster.api.errors import BadField
+from muster.api.k8s.admission_review import Mutation, Request
 from muster.api.k8s.duration import parse_duration
-from muster.api.k8s.meta import BadField, Json, Model
+from muster.api.k8s.meta import Json, Model
 from muster.api.podspec.canonical import canonical
+from muster.integrations.integration import NamespaceQueues, Webhook
 from muster.integrations.volcano.job.spec import DEFAULT_RETRIES, FIXED, FIXED_IN_TASKS
 from muster.integrations.volcano.names import DEFAULT_QUEUE
 
-PATH = "/volcano-updates"  # below the webhook's own
 _DEFAULTS: Json = {"queue": DEFAULT_QUEUE, "schedulerName": "volcano", "maxRetry": DEFAULT_RETRIES}
 _EVERY = ("iteration", "all")
 
@@ -24,24 +26,11 @@ class _Job(Model):
     spec: Json
 
 
-class Request(Model):
-    uid: str
-    object: _Job
-    old_object: _Job
-
-
-class Review(Model):
-    request: Request
-
-
-def webhook(client_config: Json) -> Json:
+def _registration() -> Json:
     jobs = {"apiGroups": ["batch.volcano.sh"], "apiVersions": ["v1alpha1"], "resources": ["jobs"]}
     edits = "has(object.spec) && has(oldObject.spec) && object.spec != oldObject.spec"
     return {
         "name": "respelling.jobs.muster.local",
-        "admissionReviewVersions": ["v1"],
-        "sideEffects": "None",
-        "clientConfig": client_config,
         "rules": [jobs | {"operations": ["UPDATE"]}],
         "matchConditions": [{"name": "edits-the-spec", "expression": edits}],
         "failurePolicy": "Ignore",
@@ -89,3 +78,11 @@ def _policy(policy: Any) -> object:
         with contextlib.suppress(BadField):
             policy = policy | {"timeout": parse_duration(timeout or "0", "timeout") or None}
     return canonical(policy)
+
+
+def _mutate(request: Request[_Job], _: NamespaceQueues) -> Mutation:
+    old, new = request.old_object or request.object, request.object
+    return Mutation(list(restorations(old.spec, new.spec)))
+
+
+ON_UPDATE = Webhook("/volcano-updates", [_registration()], _Job, _mutate)

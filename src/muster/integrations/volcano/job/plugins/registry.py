@@ -2,9 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 
-from muster.api.k8s.meta import BadField
-from muster.integrations.volcano.plugins import env, flags, mpi, pytorch, ray, ssh, svc, tensorflow
-from muster.integrations.volcano.plugins.plugin import Plugin
+from muster.api.errors import BadField
+from muster.integrations.volcano.job.plugins import (
+    env,
+    flags,
+    mpi,
+    pytorch,
+    ray,
+    ssh,
+    svc,
+    tensorflow,
+)
+from muster.integrations.volcano.job.plugins.plugin import Plugin
 
 Asked = Mapping[str, Sequence[str]]
 # In the order in which they are applied: an init container that one adds is seen by the rest.

@@ -1,10 +1,15 @@
 """`ssh`: the pods share a key, and can log in to each other with it."""
 
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 from muster.api.podspec.builder import ALL, PodSpecBuilder
 from muster.integrations.managed.job import Dependent, Keys
+from muster.integrations.volcano.job.plugins.plugin import (
+    Plugin,
+    Port,
+    manifest,
+    require_plain_name,
+)
 from muster.integrations.volcano.job.tasks import Tasks
-from muster.integrations.volcano.plugins.plugin import Plugin, Port, manifest, require_plain_name
 
 ROOTS_FOLDER = "/root/.ssh"
 FILES = ("id_rsa", "id_rsa.pub", "authorized_keys", "config")
@@ -35,9 +40,9 @@ class Ssh(Plugin, frozen=True):
         mount = {"mountPath": self.ssh_key_file_path, "subPath": ".ssh"}
         builder.mount({"name": name, "secret": secret}, mount, ALL)
 
-    def dependents(self, tasks: Tasks, keys: Keys) -> list[Dependent]:
+    def dependents(self, tasks: Tasks, ssh_keys: Keys) -> list[Dependent]:
         own = self.ssh_private_key, self.ssh_public_key
-        private, public = own if all(own) else keys()
+        private, public = own if all(own) else ssh_keys()
         files = zip(FILES, (private, public, public, self._config(tasks)), strict=True)
         secret = manifest("v1", "Secret", f"{tasks.meta.name}-ssh", stringData=dict(files))
         return [

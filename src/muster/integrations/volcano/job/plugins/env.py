@@ -2,8 +2,8 @@
 
 from muster.api.podspec.builder import ALL, PodSpecBuilder
 from muster.core.lifecycle.state import ReplicaId
+from muster.integrations.volcano.job.plugins.plugin import Plugin
 from muster.integrations.volcano.job.tasks import Tasks
-from muster.integrations.volcano.plugins.plugin import Plugin
 
 
 class Env(Plugin, frozen=True):

@@ -3,8 +3,8 @@
 from muster.api.podspec.builder import MAIN, PodSpecBuilder
 from muster.core.lifecycle.state import ReplicaId
 from muster.integrations.managed.job import Dependent, Keys
+from muster.integrations.volcano.job.plugins.plugin import Plugin, Port, manifest, require_task
 from muster.integrations.volcano.job.tasks import PREFIX, Tasks
-from muster.integrations.volcano.plugins.plugin import Plugin, Port, manifest, require_task
 
 
 class Ray(Plugin, frozen=True, rename="camel"):
@@ -33,7 +33,7 @@ class Ray(Plugin, frozen=True, rename="camel"):
             address = f"{tasks.host(ReplicaId(self.head, 0))}:{self.port}"
             _start(builder, self.worker_container, f"--block --address={address}", {})
 
-    def dependents(self, tasks: Tasks, keys: Keys) -> list[Dependent]:
+    def dependents(self, tasks: Tasks, ssh_keys: Keys) -> list[Dependent]:
         spec = {
             "selector": tasks.selector() | {f"{PREFIX}task-spec": self.head},
             "ports": [{"name": name, "port": port} for name, port in self._ports().items()],

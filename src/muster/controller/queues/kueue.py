@@ -1,7 +1,6 @@
-"""Reconciling a queue or a cohort: its status, and the finalizer of a ClusterQueue."""
+"""Reconciling Kueue's queues and cohorts: their status, and the finalizer of a ClusterQueue."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import msgspec
 
@@ -9,51 +8,36 @@ from muster.api.k8s.patch import conditional, with_finalizer
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import queue_status
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
-from muster.controller.state.informers import Informers
-from muster.controller.state.workloads import WorkloadSync
-from muster.controller.state.writer import Writer
-from muster.core.model.queues import VOLCANO
-from muster.integrations.volcano.controllers.queues import VolcanoQueueReconciler
-from muster.integrations.volcano.queue import Queue
+from muster.controller.state.manager import Manager, QueueKey
+from muster.core.model.queues import CLUSTER_QUEUE
+from muster.core.workload.info import WorkloadInfo
 
 KueueQueue = ClusterQueue | LocalQueue | Cohort
-AnyQueue = KueueQueue | Queue
 
 
-class QueueKey(NamedTuple):
-    kind: type[AnyQueue]
-    namespace: str
-    name: str
+class KueueQueueReconciler:
+    kinds = (ClusterQueue, LocalQueue, Cohort)
 
-    def __str__(self) -> str:
-        return f"{self.kind.KIND} {self.namespace}/{self.name}".replace(" /", " ")
+    def __init__(self, manager: Manager) -> None:
+        self._informers = manager.informers
+        self._workloads = manager.workloads
+        self._writer = manager.writer
+        self._clock = manager.clock
+        self._local_queues = self._informers.local_queues.index(lambda q: q.spec.cluster_queue)
 
+    def required(self) -> list[QueueKey]:
+        return []
 
-class QueueReconciler:
-    def __init__(
-        self,
-        informers: Informers,
-        workloads: WorkloadSync,
-        writer: Writer,
-        clock: Callable[[], float],
-    ) -> None:
-        self._informers = informers
-        self._workloads = workloads
-        self._writer = writer
-        self._clock = clock
-        self._volcano = VolcanoQueueReconciler(informers, workloads, writer, clock)
-        self._local_queues = informers.local_queues.index(lambda local: local.spec.cluster_queue)
-
-    def pending(self, cluster_queue: str) -> int:
-        if cluster_queue.startswith(VOLCANO):
-            return self._volcano.pending(cluster_queue)
-        return sum(map(self._pending_in, self._local_queues[cluster_queue]))
+    def affected_by(self, info: WorkloadInfo) -> Iterator[QueueKey]:
+        cache, gang = self._workloads.scheduler.cache, info.gang
+        local_queue = cache.config.resolve(gang.namespace, gang.local_queue)
+        yield QueueKey(LocalQueue, gang.namespace, local_queue)
+        for quota in self._workloads.queues_of(info, CLUSTER_QUEUE):
+            yield QueueKey(ClusterQueue, "", quota.name)
+            for cohort in quota.path_to_root[1:] if cache.config.fair_sharing else ():
+                yield QueueKey(Cohort, "", cohort.name)
 
     async def reconcile(self, key: QueueKey) -> None:
-        self._workloads.sync()
-        if key.kind is Queue:
-            await self._volcano.reconcile(key.name)
-            return
         queue: KueueQueue | None = self._informers.by_kind[key.kind].get(key.namespace, key.name)
         if queue is None:
             return
@@ -79,7 +63,7 @@ class QueueReconciler:
         cache, now = self._workloads.scheduler.cache, self._clock()
         match queue:
             case ClusterQueue():
-                pending = self.pending(queue.metadata.name)
+                pending = sum(map(self._pending_in, self._local_queues[queue.metadata.name]))
                 return queue_status.cluster_queue_status(queue, cache, pending, now)
             case LocalQueue():
                 return queue_status.local_queue_status(queue, cache, self._pending_in(queue), now)

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 
 from aiohttp import web
 
-from muster.api.k8s.meta import BadField
+from muster.api.errors import BadField
 
 
 @contextlib.asynccontextmanager

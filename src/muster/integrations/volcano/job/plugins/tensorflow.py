@@ -4,8 +4,8 @@ import msgspec
 
 from muster.api.podspec.builder import MAIN, PodSpecBuilder
 from muster.core.lifecycle.state import ReplicaId
+from muster.integrations.volcano.job.plugins.plugin import Plugin, Port
 from muster.integrations.volcano.job.tasks import Tasks
-from muster.integrations.volcano.plugins.plugin import Plugin, Port
 
 
 class TensorFlow(Plugin, frozen=True):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from muster.api.k8s.crd import MANAGED_BY
 from muster.api.k8s.meta import Json, Object
-from muster.api.schema import crd
 
 NAMESPACE = "muster-system"
 NAME = "muster"  # of the Deployment, and of its account, Service, ConfigMap and disruption budget
@@ -16,7 +16,7 @@ POD_IDENTITY = rf"{NAME}-[a-z0-9]+-[a-z0-9]{{5}}_.+"  # how a pod of the Deploym
 # The installed webhook. One that a controller outside the cluster registers has a name of its own.
 WEBHOOK = "muster-service"
 SELECTOR = {"app.kubernetes.io/name": NAME, "app.kubernetes.io/component": "controller"}
-LABELS = {"app.kubernetes.io/name": NAME} | crd.MANAGED_BY
+LABELS = {"app.kubernetes.io/name": NAME} | MANAGED_BY
 
 
 def manifest(api_version: str, kind: str, name: str, namespace: str = "", **fields: object) -> Json:

@@ -5,8 +5,8 @@ from functools import cache
 
 import msgspec
 
-from muster.api.k8s.meta import BadField
-from muster.integrations.volcano.plugins.plugin import Plugin
+from muster.api.errors import BadField
+from muster.integrations.volcano.job.plugins.plugin import Plugin
 
 _TRUTH = {"t": "true", "f": "false"}
 

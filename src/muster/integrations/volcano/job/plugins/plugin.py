@@ -4,7 +4,8 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta, Struct
 
-from muster.api.k8s.meta import BadField, Json
+from muster.api.errors import BadField
+from muster.api.k8s.meta import Json
 from muster.api.podspec.builder import PodSpecBuilder
 from muster.core.lifecycle.state import ReplicaId
 from muster.integrations.managed.job import Dependent, Keys
@@ -27,7 +28,7 @@ class Plugin(Struct, frozen=True, rename="kebab"):
     def finish(self, tasks: Tasks, replica: ReplicaId, draft: PodSpecBuilder) -> None:
         """Add the rest, to one pod."""
 
-    def dependents(self, tasks: Tasks, keys: Keys) -> list[Dependent]:
+    def dependents(self, tasks: Tasks, ssh_keys: Keys) -> list[Dependent]:
         return []
 
 

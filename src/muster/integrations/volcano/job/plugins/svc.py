@@ -7,8 +7,8 @@ from muster.api.podspec.builder import ALL, PodSpecBuilder
 from muster.core.lifecycle.state import ReplicaId
 from muster.integrations.managed import fencing
 from muster.integrations.managed.job import Dependent, Keys
+from muster.integrations.volcano.job.plugins.plugin import Plugin, manifest, require_plain_name
 from muster.integrations.volcano.job.tasks import Tasks
-from muster.integrations.volcano.plugins.plugin import Plugin, manifest, require_plain_name
 
 FOLDER = "/etc/volcano"
 
@@ -33,7 +33,7 @@ class Svc(Plugin, frozen=True):
         tasks = tuple(task.name for task in roster.tasks)
         builder.extend("env", _variables(f"{roster.meta.name}-svc", tasks), ALL)
 
-    def dependents(self, tasks: Tasks, keys: Keys) -> list[Dependent]:
+    def dependents(self, tasks: Tasks, ssh_keys: Keys) -> list[Dependent]:
         job, data = tasks.meta.name, dict[str, str]()
         for task in tasks.tasks:
             hosts = tasks.hosts(task.name)

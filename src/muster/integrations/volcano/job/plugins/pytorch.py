@@ -6,8 +6,8 @@ from msgspec import Meta
 
 from muster.api.podspec.builder import MAIN, PodSpecBuilder
 from muster.core.lifecycle.state import ReplicaId
+from muster.integrations.volcano.job.plugins.plugin import Plugin, Port, require_task
 from muster.integrations.volcano.job.tasks import Tasks
-from muster.integrations.volcano.plugins.plugin import Plugin, Port, require_task
 
 # Its arguments are the host, the port and the seconds to wait. An image may have nc, or bash.
 _WAIT = """\

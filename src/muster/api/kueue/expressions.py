@@ -3,7 +3,6 @@
 from muster.api.k8s.meta import Object
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
-from muster.integrations.batch import job as batch
 
 
 def may(verb: str, kind: type[Object], part: str = "") -> str:
@@ -22,16 +21,5 @@ def is_labelled(stored: str) -> str:
     return f"{queue_label(stored)}.orValue('') != ''"
 
 
-def was_started(job: str) -> str:
-    return f"{job}.metadata.?annotations[?'{batch.UNDO}'].hasValue()"
-
-
 # Whoever may write a Workload's status can admit anything anyway: the controller, and an admin.
 IS_ADMIN = may("patch", Workload, "status")
-# Of a batch Job:
-IS_OURS = f"object.spec.?managedBy.orValue('{batch.JOB_CONTROLLER}') == '{batch.JOB_CONTROLLER}'"
-IS_QUEUED = f"({is_labelled('oldObject')} || {was_started('oldObject')})"
-REPLACES_SOONER = (
-    f"{IS_QUEUED} && oldObject.spec.?podReplacementPolicy.orValue('') == '{batch.REPLACE_WHEN}'"
-    f" && object.spec.?podReplacementPolicy.orValue('') != '{batch.REPLACE_WHEN}'"
-)

@@ -1,0 +1,1 @@
+"""The names of an installation's parts, and the makings of its roles and admission policies."""

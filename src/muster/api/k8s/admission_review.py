@@ -1,0 +1,33 @@
+"""The protocol of a mutating admission webhook."""
+
+from collections.abc import Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+import msgspec
+
+from muster.api.k8s.meta import Json, Model
+
+_T = TypeVar("_T")
+
+
+class Request(Model, Generic[_T]):
+    uid: str
+    object: _T
+    old_object: _T | None = None
+    namespace: str = ""
+
+
+class Review(Model, Generic[_T]):
+    request: Request[_T]
+
+
+class Mutation(NamedTuple):
+    changes: Sequence[Json]  # a JSON patch
+    warnings: Sequence[str] = ()
+
+
+def answer(uid: str, mutation: Mutation) -> Json:
+    response: Json = {"uid": uid, "allowed": True, "warnings": mutation.warnings}
+    if mutation.changes:
+        response |= {"patchType": "JSONPatch", "patch": msgspec.json.encode(mutation.changes)}
+    return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}

@@ -1,0 +1,54 @@
+"""A CustomResourceDefinition as a cluster has it, whoever installed it."""
+
+from msgspec import field
+
+from muster.api.k8s.meta import Model, Object
+
+
+class _Version(Model):
+    name: str
+    served: bool = False
+    storage: bool = False
+
+
+class _Names(Model):
+    kind: str = ""
+    categories: tuple[str, ...] = ()
+
+
+class _Conversion(Model):
+    strategy: str = "None"
+
+
+class _DefinitionSpec(Model):
+    group: str = ""
+    names: _Names = field(default_factory=_Names)
+    versions: tuple[_Version, ...] = ()
+    conversion: _Conversion = field(default_factory=_Conversion)
+
+
+class _DefinitionStatus(Model):
+    stored_versions: tuple[str, ...] | None = None
+
+
+class Definition(Object):
+    API_VERSION = "apiextensions.k8s.io/v1"
+    KIND = "CustomResourceDefinition"
+    PLURAL = "customresourcedefinitions"
+    NAMESPACED = False
+
+    spec: _DefinitionSpec = field(default_factory=_DefinitionSpec)
+    status: _DefinitionStatus = field(default_factory=_DefinitionStatus)
+
+    @property
+    def is_ours(self) -> bool:
+        return MANAGED_BY.items() <= self.metadata.labels.items()
+
+    @property
+    def storage_version(self) -> str:
+        """If that is served. Reading objects as this seldom needs a conversion webhook to be up."""
+        best = max(self.spec.versions, key=lambda version: (version.served, version.storage))
+        return f"{self.spec.group}/{best.name}"
+
+
+MANAGED_BY = {"app.kubernetes.io/managed-by": "muster"}

@@ -1,0 +1,22 @@
+"""How Volcano's Queues are named among Kueue's ClusterQueues, as in a Workload's admission."""
+
+from muster.core.model.queues import CLUSTER_QUEUE, QueueKind
+
+VOLCANO = "volcano:"  # no Kubernetes name has a colon, so none of Kueue's starts with this
+VOLCANO_QUEUE = QueueKind(
+    "Queue",
+    prefix=VOLCANO,
+    has_flavors=False,
+    more_quota="raise its spec.capability, lower other queues' spec.guarantee, or add nodes",
+    strict_order="whose dequeueStrategy is fifo",
+    autoscaled_on="the Queue root",
+)
+
+
+def kind_of(queue: str) -> QueueKind:
+    return VOLCANO_QUEUE if queue.startswith(VOLCANO) else CLUSTER_QUEUE
+
+
+def queue_title(queue: str) -> str:
+    """A queue, as its users know it."""
+    return kind_of(queue).title(queue)

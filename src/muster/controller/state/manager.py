@@ -1,0 +1,73 @@
+"""What an integration's controllers are given, and where they register."""
+
+from collections.abc import Awaitable, Callable, Hashable, Iterable
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from muster.api.k8s.meta import Object
+from muster.controller.state.informers import Informers
+from muster.controller.state.workloads import WorkloadSync
+from muster.controller.state.writer import Writer
+from muster.core.lifecycle.state import UserCommand
+from muster.core.workload.info import WorkloadInfo
+from muster.integrations.managed.job import ManagedJob
+from muster.kube.client import Client
+from muster.kube.events import Events
+from muster.kube.pace import Pace
+from muster.kube.workqueue import WorkQueue
+
+Controllers = dict[WorkQueue[Any], Callable[[Any], Awaitable[None]]]  # each with its reconciler
+_Key = TypeVar("_Key", bound=Hashable)
+
+
+class QueueKey(NamedTuple):
+    kind: type[Object]
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind.KIND} {self.namespace}/{self.name}".replace(" /", " ")
+
+
+class QueueReconciler(Protocol):
+    """Keeps the status of one API's queues current. All of them share one work queue."""
+
+    @property
+    def kinds(self) -> tuple[type[Object], ...]: ...
+
+    def required(self) -> Iterable[QueueKey]:
+        """Those to reconcile even if they do not exist, so that they are created."""
+
+    def affected_by(self, info: WorkloadInfo) -> Iterable[QueueKey]:
+        """Those whose status counts this Workload."""
+
+    async def reconcile(self, key: QueueKey) -> None: ...
+
+
+class Manager:
+    """As in controller-runtime. There is one for each leader session; its informers are full."""
+
+    def __init__(self, client: Client, informers: Informers, clock: Callable[[], float]) -> None:
+        self.informers = informers
+        self.clock = clock
+        self.writer = Writer(client, informers)
+        self.pace = Pace()
+        self.events = Events(client, self.pace)
+        self.workloads = WorkloadSync(informers, clock)
+
+        self.controllers: Controllers = {}
+        self.queue_reconcilers: list[QueueReconciler] = []
+        # By kind: what finds the command that a user has given to a job, such as "abort".
+        self.command_sources: dict[type, Callable[[Any], UserCommand | None]] = {}
+
+    def add_controller(
+        self, work: WorkQueue[_Key], reconcile: Callable[[_Key], Awaitable[None]]
+    ) -> None:
+        """It runs for as long as the session lasts."""
+        self.controllers[work] = reconcile
+
+    def enqueue_job(self, uid: str) -> None:
+        self.workloads.on_job(uid)
+
+    def command_for(self, job: ManagedJob) -> UserCommand | None:
+        source = self.command_sources.get(type(job))
+        return source(job) if source else None

@@ -1,0 +1,115 @@
+"""Every decision about a Workload that depends on who creates its job's pods."""
+
+from typing import Protocol
+
+from muster.core.model.admission import Admission
+from muster.core.model.gang import Counts, PodControl
+from muster.core.workload import actions
+from muster.core.workload.actions import Action
+from muster.core.workload.info import WorkloadInfo
+from muster.core.workload.observed import Drift, JobInfo, Observed, RunState
+
+
+class ControlRules(Protocol):
+    def is_running(self, job: JobInfo, info: WorkloadInfo) -> bool:
+        """Whether an edit to the job has to be compared with an admission that is in use."""
+
+    def has_outgrown(self, job: JobInfo, paid: Counts) -> bool:
+        """Whether it may create more pods than it is charged for, and so must be evicted."""
+
+    def resize(
+        self, observed: Observed, job: JobInfo, info: WorkloadInfo, admission: Admission
+    ) -> Action | None:
+        """The next action that brings the charge and the job's size together."""
+
+    def blocking_nodes(self, observed: Observed, job: JobInfo) -> frozenset[str] | None:
+        """The lost nodes for which it must be evicted. None if it can stay admitted."""
+
+    def can_delete_pods(self) -> bool:
+        """Whether muster can end it by deleting its pods, with nobody to create them again."""
+
+    def may_have_unseen_pods(self, job: JobInfo) -> bool:
+        """Of a job that has ended: whether the pod informer may lag behind its last pods."""
+
+
+class _Managed:
+    """Muster creates the pods, and only as many as the admission pays for."""
+
+    def is_running(self, job: JobInfo, info: WorkloadInfo) -> bool:
+        return info.charged
+
+    def has_outgrown(self, job: JobInfo, paid: Counts) -> bool:
+        return False
+
+    def resize(
+        self, observed: Observed, job: JobInfo, info: WorkloadInfo, admission: Admission
+    ) -> Action | None:
+        if assumed := observed.assumed_admission:
+            # A smaller admission is written only once the surplus pods are gone.
+            paid = assumed.counts(info.gang)
+            return None if _has_surplus(observed, paid) else actions.Admit(assumed)
+        # What it has given back comes off its admission, or it could take that again unasked.
+        if (trimmed := admission.trimmed(info.gang)) != admission:
+            return actions.Admit(trimmed)
+        if _has_surplus(observed, job.needs):
+            return None
+        if job.drift is Drift.SIZE:
+            # Otherwise what it gave back of the old size would be taken off the new one too.
+            counts = info.original_counts
+            return actions.Resize(counts) if counts else actions.UpdateSpec()
+        return actions.Resize(job.needs) if job.needs != info.gang.counts else None
+
+    def blocking_nodes(self, observed: Observed, job: JobInfo) -> frozenset[str] | None:
+        return None if _has_surplus(observed, job.needs) else observed.lost_nodes
+
+    def can_delete_pods(self) -> bool:
+        return True
+
+    def may_have_unseen_pods(self, job: JobInfo) -> bool:
+        return False
+
+
+class _Suspended:
+    """Another controller creates the pods, for as long as the job is not suspended."""
+
+    def is_running(self, job: JobInfo, info: WorkloadInfo) -> bool:
+        return job.run_state is RunState.RUNNING
+
+    def has_outgrown(self, job: JobInfo, paid: Counts) -> bool:
+        grown = any(count > paid.get(role, 0) for role, count in job.needs.items())
+        return grown and job.run_state is RunState.RUNNING
+
+    def resize(
+        self, observed: Observed, job: JobInfo, info: WorkloadInfo, admission: Admission
+    ) -> Action | None:
+        needed, paid = sum(job.needs.values()), sum(admission.counts(info.gang).values())
+        shrunk = job.run_state is RunState.RUNNING and observed.pods.total <= needed < paid
+        return actions.Resize(job.needs) if shrunk else None
+
+    def blocking_nodes(self, observed: Observed, job: JobInfo) -> frozenset[str] | None:
+        """A node that cannot take its assumed pod matters only if a real pod is to go there."""
+        if observed.pods.lost:
+            return observed.pods.lost
+        needs_a_node = job.run_state is RunState.SUSPENDED or observed.pods.unschedulable
+        return observed.lost_nodes if needs_a_node else None
+
+    def can_delete_pods(self) -> bool:
+        return False
+
+    def may_have_unseen_pods(self, job: JobInfo) -> bool:
+        """Only a job that ran to its end has had all its pods counted by its controller."""
+        return job.run_state is not RunState.RUNNING
+
+
+_RULES: dict[PodControl, ControlRules] = {
+    PodControl.MANAGED: _Managed(),
+    PodControl.SUSPENDED: _Suspended(),
+}
+
+
+def rules_for(info: WorkloadInfo) -> ControlRules:
+    return _RULES[info.gang.control]
+
+
+def _has_surplus(observed: Observed, wanted: Counts) -> bool:
+    return any(count > wanted.get(role, 0) for role, count in observed.pods.live.items())

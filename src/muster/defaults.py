@@ -1,0 +1,25 @@
+"""The defaults of the controller's settings. Times are in seconds."""
+
+_MINUTE, _HOUR = 60, 3600
+
+# Starting and stopping.
+PODS_READY_TIMEOUT = 30 * _MINUTE
+BIND_TIMEOUT = 2 * _MINUTE
+FIRST_BACKOFF = _MINUTE
+LONGEST_BACKOFF = _HOUR
+OWNERLESS_EVICTION_TIMEOUT = _MINUTE
+MAX_TERMINATION_GRACE_PERIOD = 10 * _MINUTE
+
+# Recovery.
+LOST_NODE_TIMEOUT = 30
+BROKEN_MANIFEST_TIMEOUT = 5 * _MINUTE
+MAX_DISRUPTIONS = 100  # a count
+
+# Planning.
+RESERVE_AFTER = 10 * _MINUTE
+MIN_RUN_TIME = 0
+ASSUMED_RUN_TIME = 12 * _HOUR
+
+# Leader election.
+LEASE_NAMESPACE = "kube-system"
+LEASE_DURATION = 12

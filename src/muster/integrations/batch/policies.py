@@ -1,0 +1,110 @@
+"""The edits to a batch Job by which a user could take quota, which the API server refuses."""
+
+from muster import keys
+from muster.api.installation.policies import on, policy, unchanged
+from muster.api.k8s.meta import Json, Object
+from muster.api.kueue import constants as kueue
+from muster.api.kueue.expressions import IS_ADMIN, is_labelled, queue_label
+from muster.api.kueue.grants import SYSTEM_NAMESPACE, VOLCANO_QUEUE
+from muster.api.kueue.queues import LocalQueue
+from muster.core.model.queues import DEFAULT
+from muster.integrations.batch import job as batch
+from muster.integrations.batch.expressions import IS_OURS, IS_QUEUED, REPLACES_SOONER
+from muster.integrations.volcano.queue import Queue
+
+_NO_LARGER = " && ".join(
+    f"object.spec.?{size}.orValue(0) <= oldObject.spec.?{size}.orValue(0)"
+    for size in ("parallelism", "completions")
+)
+
+
+def policies() -> list[Json]:
+    return [*_new_jobs(), *_jobs(), *_beside_local_queues(), *_beside_a_volcano_queue()]
+
+
+def _new_jobs() -> list[Json]:
+    """Policies come after every webhook, so this holds whatever those have made of the Job."""
+    return policy(
+        "muster-new-jobs",
+        on([batch.Job], "CREATE"),
+        f"{is_labelled('object')} && {IS_OURS} && !object.spec.suspend && !{IS_ADMIN}",
+        {"false": "a queued Job is started by muster; submit it with spec.suspend: true"},
+    )
+
+
+def _jobs() -> list[Json]:
+    waited, undo = "oldObject.spec.suspend", f"metadata.?annotations[?'{keys.UNDO}']"
+    same_queue = f"{queue_label('object')} == {queue_label('oldObject')}"
+    same_annotation = unchanged(f"metadata.?annotations[?'{VOLCANO_QUEUE}']")
+    return policy(
+        "muster-jobs",
+        on([batch.Job], "UPDATE"),
+        f"{IS_QUEUED} && {IS_OURS} && !{IS_ADMIN}",
+        {
+            f"!{waited} || object.spec.suspend": (
+                "a queued Job is started by muster; `muster why` says what it waits for"
+            ),
+            f"{is_labelled('object')} || !({is_labelled('oldObject')})": (
+                "a Job cannot leave the queues; name another queue, or delete it"
+            ),
+            f"{waited} || {same_queue} && {same_annotation}": (
+                "an admitted Job cannot change its queue; `muster hold` it first"
+            ),
+            f"{waited} || {_NO_LARGER}": "an admitted Job cannot grow; `muster hold` it first",
+            f"!({REPLACES_SOONER})": (
+                "a queued Job's pods would overlap; leave its spec.podReplacementPolicy as it is"
+            ),
+            unchanged(undo): f"the annotation {keys.UNDO} is muster's; leave it as it is",
+        },
+    )
+
+
+def _beside_local_queues() -> list[Json]:
+    """It is judged once for each LocalQueue of the Job's namespace, and not at all without one."""
+    return _unlabelled_jobs(
+        "muster-unlabelled-jobs",
+        LocalQueue,
+        {"selector": {}},
+        f"params.metadata.?annotations[?'{keys.EXCLUSIVE}'].orValue('').lowerAscii() == 'false'",
+        "this namespace has a LocalQueue, so its Jobs are queued; give this one the label"
+        f" {kueue.QUEUE}, with a name that `muster queues` lists",
+    )
+
+
+def _beside_a_volcano_queue() -> list[Json]:
+    """Only muster gives a Queue conditions, so this leaves a cluster that has Volcano alone."""
+    return _unlabelled_jobs(
+        "muster-unannotated-jobs",
+        Queue,
+        {"name": DEFAULT},
+        f"!has(namespaceObject.metadata.annotations)"
+        f" || namespaceObject.metadata.annotations[?'{VOLCANO_QUEUE}'].orValue('') == ''"
+        " || !params.?status.?conditions.hasValue()",
+        "this namespace has a Volcano Queue, so its Jobs are queued; submit this one with"
+        f" spec.suspend: true and the annotation {VOLCANO_QUEUE}",
+    )
+
+
+def _unlabelled_jobs(
+    name: str, params: type[Object], which: Json, is_open: str, message: str
+) -> list[Json]:
+    """Unless `is_open` holds, no Job gets a pod but through a queue."""
+    annotated = " || ".join(
+        f"{each}.?annotations[?'{VOLCANO_QUEUE}'].orValue('') != ''"
+        for each in ("object.metadata", "object.spec.template.?metadata")
+    )
+    no_more_pods = f"object.spec.suspend || !oldObject.spec.suspend && {_NO_LARGER}"
+    harmless = f"oldObject == null ? object.spec.suspend && ({annotated}) : {no_more_pods}"
+    rule, binding = policy(
+        name,
+        on([batch.Job], "CREATE", "UPDATE"),
+        f"request.namespace != '{SYSTEM_NAMESPACE}' && {IS_OURS}"
+        f" && !({is_labelled('object')} && (oldObject == null || {is_labelled('oldObject')}))"
+        f" && !{IS_ADMIN}",
+        {f"{is_open} || ({harmless})": message},
+    )
+    # It fails only while the API server does not know this kind, which must not stop every Job.
+    kind = {"apiVersion": params.API_VERSION, "kind": params.KIND}
+    rule["spec"] |= {"paramKind": kind, "failurePolicy": "Ignore"}
+    binding["spec"]["paramRef"] = which | {"parameterNotFoundAction": "Allow"}
+    return [rule, binding]

@@ -1,0 +1,32 @@
+"""Reading a training job as the training operator and Kueue left it."""
+
+from muster.api.k8s.meta import Json, seconds
+from muster.api.k8s.patch import difference
+from muster.api.kueue.workload import Workload
+from muster.api.podspec.inject import INJECTED_FIELDS
+from muster.core.lifecycle.state import Ending, JobState
+from muster.integrations.kubeflow.status import JobStatus
+
+_ENDINGS = {"Succeeded": Ending.COMPLETED, "Failed": Ending.FAILED}
+
+
+def found_state(status: JobStatus) -> JobState:
+    return JobState(
+        ending=next((ending for name, ending in _ENDINGS.items() if status.holds(name)), None),
+        started_at=seconds(status.start_time) or None,
+        ended_at=seconds(status.completion_time) or None,
+    )
+
+
+def undo_injection(roles: Json, workload: Workload) -> Json:
+    """Take Kueue's flavors off these replica specs, in place. Returns that as a merge patch."""
+    written = {each.name: each.template.whole_spec() for each in workload.spec.pod_sets}
+    patch = {}
+    for title, role in roles.items():
+        spec = role["template"]["spec"]
+        original = written.get(title.lower(), spec)
+        undone = {name: original.get(name) for name in INJECTED_FIELDS}
+        if changes := difference({name: spec.get(name) for name in INJECTED_FIELDS}, undone):
+            patch[title] = {"template": {"spec": changes}}
+            spec.update(undone)
+    return patch

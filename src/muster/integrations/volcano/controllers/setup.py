@@ -1,0 +1,15 @@
+"""Registering Volcano's reconcilers."""
+
+from muster.controller.state.manager import Manager
+from muster.integrations.volcano.controllers.commands import CommandReconciler
+from muster.integrations.volcano.controllers.pod_groups import PodGroupReconciler
+from muster.integrations.volcano.controllers.queues import VolcanoQueueReconciler
+from muster.integrations.volcano.job.job import Job
+
+
+def setup(manager: Manager) -> None:
+    commands, pod_groups = CommandReconciler(manager), PodGroupReconciler(manager)
+    manager.add_controller(commands.work, commands.reconcile)
+    manager.add_controller(pod_groups.work, pod_groups.reconcile)
+    manager.command_sources[Job] = commands.command_for
+    manager.queue_reconcilers.append(VolcanoQueueReconciler(manager))

@@ -1,0 +1,44 @@
+"""Volcano's Job, Queue, Command and PodGroup."""
+
+from muster import keys
+from muster.api.installation.rules import allow
+from muster.integrations.integration import Incumbent, Integration
+from muster.integrations.managed.rbac import managed_rules
+from muster.integrations.volcano.command import Command
+from muster.integrations.volcano.job import webhook
+from muster.integrations.volcano.job.job import Job
+from muster.integrations.volcano.pod_group import PodGroup
+from muster.integrations.volcano.policies import policies
+from muster.integrations.volcano.queue import Queue
+
+_KINDS = (Job, Queue, Command, PodGroup)
+
+VOLCANO = Incumbent(
+    "Volcano",
+    "volcano.sh",
+    _KINDS,
+    images="vc-(controller-manager|scheduler|agent-scheduler|webhook-manager)",
+    webhooks=r".+\.volcano\.sh",
+    leases="vc-controller-manager|volcano",
+)
+
+INTEGRATION = Integration(
+    jobs=[Job],
+    crds=_KINDS,
+    finalizers={Queue: keys.QUEUE_IN_USE},
+    controller_rules=[
+        *managed_rules(Job),
+        # Each PodGroup stands for a Job, and comes and goes with it.
+        *allow("create patch delete", PodGroup),
+        # The Queues `root` and `default`, the finalizer of one that is in use, and what it holds.
+        *allow("create patch", Queue),
+        *allow("patch", Queue, part="status"),
+        # A Command that has been carried out.
+        *allow("delete", Command),
+    ],
+    user_rules=allow("create", Command),
+    policies=policies(),
+    webhooks=[webhook.ON_UPDATE],
+    incumbent=VOLCANO,
+    controllers="muster.integrations.volcano.controllers.setup",
+)

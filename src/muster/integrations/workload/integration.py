@@ -1,0 +1,43 @@
+"""Kueue's API: the queues, and the Workload that every job gets."""
+
+from muster.api.installation.rules import allow
+from muster.api.kueue import constants as kueue
+from muster.api.kueue import queues
+from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue
+from muster.api.kueue.workload import Workload
+from muster.integrations.integration import Incumbent, Integration
+from muster.integrations.workload.policies import policies
+
+_KINDS = (
+    queues.ResourceFlavor,
+    ClusterQueue,
+    LocalQueue,
+    Cohort,
+    queues.WorkloadPriorityClass,
+    Workload,
+)
+
+KUEUE = Incumbent(
+    "Kueue",
+    kueue.GROUP,
+    _KINDS,
+    images="kueue",
+    webhooks=r"[mv](clusterqueue|resourceflavor|workload)\.kb\.io",
+    leases=r"\w+\.kueue\.x-k8s\.io",
+)
+
+INTEGRATION = Integration(
+    crds=_KINDS,
+    finalizers={Workload: kueue.FINALIZER, ClusterQueue: kueue.FINALIZER},
+    controller_rules=[
+        # Each Workload stands for a job, and comes and goes with it.
+        *allow("create patch delete", Workload),
+        # Admissions, and what each queue holds.
+        *allow("patch", Workload, ClusterQueue, LocalQueue, Cohort, part="status"),
+        # The finalizer of a queue that is in use.
+        *allow("patch", ClusterQueue),
+    ],
+    user_rules=allow("patch", Workload),  # to hold and resume
+    policies=policies(),
+    incumbent=KUEUE,
+)
