@@ -15,7 +15,7 @@ from muster.kube import certificates
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
 from muster.kube.resource import CRDS, NAMESPACES, SECRETS, Json, Key, Resource
-from muster.local.child import LOOPBACK, Port
+from muster.local.ports import LOOPBACK, Port
 
 Command = list[str]
 

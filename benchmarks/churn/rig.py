@@ -20,8 +20,9 @@ from muster.kube.informer import Informer
 from muster.kube.resource import Json, Key, Resource
 from muster.kube.watch import Watch
 from muster.local import binaries
-from muster.local.child import Child, Port
+from muster.local.child import Child
 from muster.local.control_plane import Component, ControlPlane
+from muster.local.ports import Port
 
 MUSTER = (sys.executable, "-m", "muster")
 PATIENCE = 240.0

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from muster.local.child import Port
 from muster.local.control_plane import Component, ControlPlane
+from muster.local.ports import Port
 from tests.cli.shell import Shell
 
 

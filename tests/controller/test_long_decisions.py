@@ -15,7 +15,7 @@ from muster.controller.runtime import decision_thread, main
 from muster.core.scheduler.scheduler import Scheduler
 from muster.kube import kubeconfig
 from muster.kube.errors import KubeError
-from muster.local.child import Port
+from muster.local.ports import Port
 from tests.support.manifests import job, queue
 from tests.support.waiting import PATIENCE, until
 

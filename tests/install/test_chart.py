@@ -10,7 +10,7 @@ from charts import generate
 from muster.api.errors import BadField
 from muster.cli.commands import install
 from muster.cli.errors import Refusal
-from muster.cli.syntax.target import Target
+from muster.cli.options import Target
 from muster.install.manifests import deployment
 from muster.install.manifests.values import Values, spelled
 from tests.support import helm

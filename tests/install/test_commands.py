@@ -12,7 +12,7 @@ from aiohttp import web
 from muster.api.installation import names as installation
 from muster.cli.commands.install import install, uninstall
 from muster.cli.errors import Refusal
-from muster.cli.syntax.target import Target
+from muster.cli.options import Target
 from muster.controller.http import listening
 from muster.controller.webhook import certs
 from muster.install import apply as install_apply

@@ -6,7 +6,7 @@ import pytest
 
 from muster.cli.check.cluster import check_cluster
 from muster.cli.commands.install import install, uninstall
-from muster.cli.syntax.target import Target
+from muster.cli.options import Target
 from muster.integrations.volcano.integration import VOLCANO
 from muster.kube.errors import Forbidden, KubeError
 from muster.kube.resource import CONFIG_MAPS, CRDS, Json, Key

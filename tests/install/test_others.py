@@ -9,13 +9,13 @@ from muster import keys
 from muster.api.k8s.crd import MANAGED_BY
 from muster.cli.commands.install import install, uninstall
 from muster.cli.errors import Refusal
-from muster.cli.syntax.target import Target
+from muster.cli.options import Target
 from muster.install import apply as install_apply
 from muster.integrations.clearml import job as clearml
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.errors import Conflict, KubeError
 from muster.kube.resource import CRDS, Json
-from muster.local.child import Port
+from muster.local.ports import Port
 from tests.support import helm, incumbents, manifests
 from tests.support.manifests import KUEUE, manifest
 from tests.support.waiting import until

@@ -8,7 +8,7 @@ import pytest
 from muster.api.installation.names import NAMESPACE
 from muster.cli.commands.install import install, uninstall
 from muster.cli.errors import Refusal
-from muster.cli.syntax.target import Target
+from muster.cli.options import Target
 from muster.install import apply as install_apply
 from muster.install.manifests import release as deploy
 from muster.install.manifests.values import Values, read_values, spelled

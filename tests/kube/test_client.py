@@ -16,7 +16,7 @@ from muster.kube.errors import (
 )
 from muster.kube.kubeconfig import Access, Server, User
 from muster.kube.resource import CONFIG_MAPS, NAMESPACES, Json, Key
-from muster.local.child import Port
+from muster.local.ports import Port
 from tests.kube.harness import Maps, manifest, read_map
 
 WRITES = {

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from muster.local import binaries
-from muster.local.child import Port
 from muster.local.errors import LocalClusterError
+from muster.local.ports import Port
 
 
 @pytest.fixture(autouse=True)

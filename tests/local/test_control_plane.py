@@ -9,8 +9,8 @@ from muster.kube.client import Client
 from muster.kube.credentials import load_identity
 from muster.kube.errors import Unreachable
 from muster.kube.resource import CONFIG_MAPS, Json, Key
-from muster.local.child import Port
 from muster.local.control_plane import Component, ControlPlane
+from muster.local.ports import Port
 from tests.local.harness import mentioning
 
 

@@ -14,7 +14,7 @@ from muster.install import apply as install_apply
 from muster.integrations.volcano.integration import VOLCANO
 from muster.kube.errors import ApiError, Invalid, KubeError, Unreachable
 from muster.kube.resource import CONFIG_MAPS, CRDS, Json, Key, Resource
-from muster.local.child import Port
+from muster.local.ports import Port
 from muster.migration import adopt, takeover
 from tests.migration import cluster
 from tests.migration.cluster import CHECKS, DEPLOYMENTS, VALIDATING

@@ -17,7 +17,8 @@ import yaml
 
 from muster.kube.errors import KubeError
 from muster.kube.resource import CRDS, NAMESPACES, SECRETS, Json, Key, Resource
-from muster.local.child import LOOPBACK, Child, Port
+from muster.local.child import Child
+from muster.local.ports import LOOPBACK, Port
 from tests.cli.shell import ROOT, environment
 from tests.migration.cluster import DEPLOYMENTS, POOL
 from tests.support import accounts, incumbents, manifests, training

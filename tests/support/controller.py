@@ -11,7 +11,7 @@ from pathlib import Path
 
 import aiohttp
 
-from muster.local.child import Port
+from muster.local.ports import Port
 from tests.support import process
 from tests.support.waiting import until
 

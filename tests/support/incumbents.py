@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from muster.install import apply as install_apply
 from muster.kube.errors import NotFound
-from muster.local.child import LOOPBACK
+from muster.local.ports import LOOPBACK
 from tests.support import manifests
 from tests.support.manifests import KUEUE, manifest
 from tests.support.waiting import until

@@ -17,8 +17,8 @@ from playwright.async_api import expect
 
 from muster.cli.commands.ui import ui
 from muster.cli.errors import Refusal
-from muster.cli.syntax.target import Target
-from muster.local.child import Port
+from muster.cli.options import Target
+from muster.local.ports import Port
 from muster.view.search import PAGE_SIZE
 from muster.web import feed, mirror, server
 from tests.cli.shell import gate

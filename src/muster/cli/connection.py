@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Iterator
 
 from muster.cli import local_cluster
 from muster.cli.errors import Refusal
-from muster.cli.syntax.target import Target
+from muster.cli.options import Target
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.errors import BadConfig, Forbidden, Unauthorized, Unreachable

@@ -22,6 +22,7 @@ from muster.kube.client import Client
 from muster.kube.errors import Conflict
 from muster.kube.resource import NODES, Key, resource_of
 from muster.local import cluster
+from muster.local.description import Cluster
 
 RESOURCES = ("cpu", "memory", "ephemeral-storage", "nvidia.com/gpu")
 
@@ -31,7 +32,7 @@ async def start(
     gpus_per_node: int | None = None,
     binaries: Path | None = None,
     config: Path | None = None,
-) -> cluster.Cluster:
+) -> Cluster:
     if not cluster.is_up():
         say("starting the local cluster")
     controller = [sys.executable, "-P", "-m", "muster", "controller", "--no-leader-elect"]

@@ -9,7 +9,7 @@ import msgspec
 from muster.api.k8s.meta import ObjectT, reader
 from muster.api.kueue import constants as kueue
 from muster.cli.errors import Refusal
-from muster.cli.syntax.target import Target
+from muster.cli.options import Target
 from muster.controller.state import discovery
 from muster.integrations.interface import GenericJob
 from muster.integrations.registry import JOB_KINDS

@@ -1,10 +1,9 @@
-"""A long-running program that cannot outlive us, and a port to give it."""
+"""A long-running child process that cannot outlive its parent."""
 
 import asyncio
 import ctypes
 import os
 import signal
-import socket
 import subprocess
 import threading
 import time
@@ -14,7 +13,6 @@ from pathlib import Path
 from muster.local import rotation
 from muster.local.errors import LocalClusterError
 
-LOOPBACK = "127.0.0.1"
 _PR_SET_PDEATHSIG = 1
 
 
@@ -28,26 +26,6 @@ def die_with_parent() -> Callable[[], None]:
             os._exit(1)
 
     return tie
-
-
-class Port:
-    """A free loopback port that stays ours, even while its server is down.
-
-    A socket that is bound and does not listen keeps the kernel from handing the port to anyone
-    else, yet lets a server that names the port and sets SO_REUSEADDR, as Go and asyncio do, bind.
-    """
-
-    def __init__(self) -> None:
-        self._socket = socket.socket()
-        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        self._socket.bind((LOOPBACK, 0))
-        self.number: int = self._socket.getsockname()[1]
-
-    def __str__(self) -> str:
-        return f"{LOOPBACK}:{self.number}"
-
-    def release(self) -> None:
-        self._socket.close()
 
 
 class Child:

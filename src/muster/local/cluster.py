@@ -6,10 +6,10 @@ Every command asks `is_up()`, so what only `up` and `down` need is imported when
 import contextlib
 import os
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from muster.local.description import Cluster
 from muster.local.errors import LocalClusterError
 from muster.local.layout import Layout
 
@@ -17,23 +17,6 @@ if TYPE_CHECKING:
     from muster.kube.client import Client
 
 __all__ = ["Cluster", "LocalClusterError", "down", "home", "is_up", "kubeconfig", "up"]
-
-Prepare = Callable[["Client"], Awaitable[object]]
-
-
-@dataclass(frozen=True)
-class Cluster:
-    """A local cluster that is up."""
-
-    gpus: tuple[int, ...]  # on each node
-    pretend_gpus: int  # how many of all those the machine does not have
-    kubectl: str
-    warning: str = ""  # something that pods cannot do on this machine
-    already_up: bool = False
-
-    @property
-    def nodes(self) -> int:
-        return len(self.gpus)
 
 
 def home() -> Path:
@@ -58,7 +41,7 @@ async def up(
     gpus_per_node: int | None = None,
     binaries: Path | None = None,
     controller: Sequence[str] = (),
-    prepare: Prepare | None = None,
+    prepare: Callable[["Client"], Awaitable[object]] | None = None,
 ) -> Cluster:
     """Start the cluster in the background, unless it is up. A failure leaves nothing running.
 

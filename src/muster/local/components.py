@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from muster.local.child import LOOPBACK, Port
+from muster.local.ports import LOOPBACK, Port
 
 
 class Component(StrEnum):

@@ -12,9 +12,10 @@ from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.local import pki, rotation
-from muster.local.child import Child, Port
+from muster.local.child import Child
 from muster.local.components import ACTORS, STORAGE, Component, Ports, default_flags
 from muster.local.errors import LocalClusterError
+from muster.local.ports import Port
 
 __all__ = ["Component", "ControlPlane"]
 

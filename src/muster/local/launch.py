@@ -11,7 +11,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -19,7 +19,7 @@ import msgspec
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.local import binaries, handshake, rotation
-from muster.local.cluster import Cluster, Prepare
+from muster.local.description import Cluster
 from muster.local.errors import LocalClusterError
 from muster.local.handshake import Channel, Order
 from muster.local.layout import Layout, write_private
@@ -35,7 +35,7 @@ async def up(
     shape: Shape,
     folder: Path | None,
     controller: Sequence[str],
-    prepare: Prepare | None,
+    prepare: Callable[[Client], Awaitable[object]] | None,
 ) -> Cluster:
     layout.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     async with _turn(layout):

@@ -11,8 +11,8 @@ from pathlib import Path
 import yaml
 
 from muster.kube.certificates import Identity, authority, issue
-from muster.local.child import LOOPBACK
 from muster.local.layout import write_private
+from muster.local.ports import LOOPBACK
 
 API_HOSTS = (LOOPBACK, "localhost", "kubernetes", "kubernetes.default", "kubernetes.default.svc")
 

@@ -20,7 +20,8 @@ from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.local import handshake, pki, rotation
-from muster.local.child import Child, Port
+from muster.local.binaries import KUBERNETES
+from muster.local.child import Child
 from muster.local.components import ACTORS, STORAGE, Component
 from muster.local.control_plane import ControlPlane
 from muster.local.errors import LocalClusterError
@@ -31,6 +32,7 @@ from muster.local.node.agent import Agent
 from muster.local.node.mount_points import MountPoints
 from muster.local.node.registry import Registry
 from muster.local.node.site import Site
+from muster.local.ports import Port
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +49,7 @@ async def supervise(order: Order, channel: Channel, umask: int) -> None:
         client = await stack.enter_async_context(Client(kubeconfig.load([plane.kubeconfig])))
 
         log_port = Port()
-        registry = Registry(client, order.nodes, log_port.number, layout.folder)
+        registry = Registry(client, order.nodes, KUBERNETES, log_port.number, layout.folder)
         site = Site(
             client=client,
             folder=layout.folder / "pods",

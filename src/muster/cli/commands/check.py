@@ -8,8 +8,7 @@ import msgspec
 from muster.cli.check.cluster import check_cluster
 from muster.cli.check.sources import check_files
 from muster.cli.connection import connect
-from muster.cli.syntax.jobs import Format
-from muster.cli.syntax.target import Target
+from muster.cli.options import Format, Target
 from muster.cli.tables import print_json
 from muster.cli.terminal import counted, printable, say
 

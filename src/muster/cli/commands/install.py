@@ -12,7 +12,7 @@ from muster.api.k8s.meta import title
 from muster.api.schema import crd
 from muster.cli import connection
 from muster.cli.errors import Refusal
-from muster.cli.syntax.target import Target
+from muster.cli.options import Target
 from muster.cli.terminal import counted, say, warn
 from muster.cli.values import NO_IMAGE, Given, read_given
 from muster.install import apply as install_apply

@@ -14,8 +14,7 @@ from muster.api.kueue.workload import Workload
 from muster.cli import tables
 from muster.cli.connection import connect
 from muster.cli.lookup import jobs_of, objects
-from muster.cli.syntax.jobs import Format
-from muster.cli.syntax.target import Target
+from muster.cli.options import Format, Target
 from muster.cli.terminal import say
 from muster.controller.runtime import heartbeat
 from muster.integrations.registry import JOB_KINDS

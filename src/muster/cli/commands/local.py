@@ -7,7 +7,7 @@ from pathlib import Path
 
 from muster.cli import local_cluster
 from muster.cli.errors import Refusal
-from muster.cli.syntax.target import Target
+from muster.cli.options import Target
 from muster.cli.terminal import say
 from muster.local import cluster
 

@@ -11,7 +11,7 @@ from muster.cli.follow.output import Output
 from muster.cli.follow.parting import on_interrupt
 from muster.cli.follow.tracker import Tracked, track
 from muster.cli.lookup import find_jobs, handle
-from muster.cli.syntax.target import Target
+from muster.cli.options import Target
 from muster.cli.terminal import complain, say
 from muster.kube.client import Client
 from muster.view.jobs import JobView

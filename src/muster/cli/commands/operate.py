@@ -11,7 +11,7 @@ from pathlib import Path
 
 from muster.cli import connection
 from muster.cli.errors import Refusal
-from muster.cli.syntax.target import Target
+from muster.cli.options import Target
 from muster.controller import config as controller_config
 from muster.controller import logs
 from muster.controller.runtime import main

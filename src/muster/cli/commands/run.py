@@ -15,12 +15,12 @@ from muster.cli.follow.parting import directions, on_interrupt
 from muster.cli.follow.tracker import Tracked, track
 from muster.cli.local_cluster import mention_images
 from muster.cli.lookup import command_for, handle
+from muster.cli.options import Target
 from muster.cli.submit import compose, host
 from muster.cli.submit.checks import check
 from muster.cli.submit.creation import Submission, withdraw
 from muster.cli.submit.ignored import ignored_fields
 from muster.cli.submit.manifest import Item, read_items
-from muster.cli.syntax.target import Target
 from muster.cli.terminal import complain, say, warn
 from muster.core.model.gpus import GPU
 from muster.kube.client import Client

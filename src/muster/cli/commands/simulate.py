@@ -16,7 +16,7 @@ from muster.api.k8s.node import Node
 from muster.cli import comparison, tables
 from muster.cli.errors import Refusal
 from muster.cli.files import read_file
-from muster.cli.syntax.jobs import Format
+from muster.cli.options import Format
 from muster.cli.terminal import counted, printable, say, warn
 from muster.controller import config as controller_config
 from muster.core.model.gang import Gang

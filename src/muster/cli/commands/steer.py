@@ -9,8 +9,8 @@ from muster.cli.errors import Refusal
 from muster.cli.follow.story import SUSPECT_AFTER, sentence
 from muster.cli.follow.tracker import Tracked, track
 from muster.cli.lookup import find_jobs, handle
+from muster.cli.options import Target
 from muster.cli.submit.creation import withdraw
-from muster.cli.syntax.target import Target
 from muster.cli.terminal import say
 from muster.controller.runtime import heartbeat
 from muster.core.lifecycle.state import Ending

@@ -15,7 +15,7 @@ import msgspec
 
 from muster.cli.connection import choose, connect
 from muster.cli.errors import Refusal
-from muster.cli.syntax.target import Target
+from muster.cli.options import Target
 from muster.cli.tasks import background
 from muster.cli.terminal import say, warn
 from muster.kube.client import Client

@@ -12,8 +12,7 @@ from muster.cli import tables
 from muster.cli.connection import connect
 from muster.cli.follow.story import sentence
 from muster.cli.lookup import find_jobs, objects, pods_of, workloads_of
-from muster.cli.syntax.jobs import Format
-from muster.cli.syntax.target import Target
+from muster.cli.options import Format, Target
 from muster.cli.terminal import printable
 from muster.controller.runtime import heartbeat
 from muster.kube.client import Client

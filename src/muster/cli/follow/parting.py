@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from muster.cli.follow.tracker import Tracked
 from muster.cli.lookup import command_for, handle
-from muster.cli.syntax.target import Target
+from muster.cli.options import Target
 from muster.cli.terminal import say
 from muster.integrations.interface import GenericJob
 

@@ -8,10 +8,10 @@ import msgspec
 from muster.api.k8s.meta import Meta
 from muster.cli.errors import Refusal
 from muster.cli.lookup import command_for, suggestion
+from muster.cli.options import Target
 from muster.cli.submit.complaints import reworded
 from muster.cli.submit.manifest import Item, Placed
 from muster.cli.submit.routing import route
-from muster.cli.syntax.target import Target
 from muster.controller.state.discovery import unmanaged_kinds
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.client import Client

@@ -8,8 +8,8 @@ import typer
 from typer import Option
 
 from muster import __version__
+from muster.cli.options import Target, targeted
 from muster.cli.syntax import check, clusters, jobs, simulate, ui
-from muster.cli.syntax.target import Target, targeted
 
 app = typer.Typer(
     add_completion=False,

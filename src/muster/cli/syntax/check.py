@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from muster.cli.syntax.jobs import Format, Output
-from muster.cli.syntax.target import Target
+from muster.cli.options import Format, Target
+from muster.cli.syntax.jobs import Output
 
 
 async def check(

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from muster.cli.syntax.target import Target
+from muster.cli.options import Target
 
 
 async def up(

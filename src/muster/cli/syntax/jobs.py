@@ -1,17 +1,10 @@
 """The commands that run jobs and look at them."""
 
-from enum import StrEnum
 from typing import Annotated
 
 from typer import Argument, Option
 
-from muster.cli.syntax.target import Target
-
-
-class Format(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-
+from muster.cli.options import Format, Target
 
 Jobs = Annotated[list[str], Argument(metavar="JOB", hidden=True)]
 Output = Annotated[Format, Option("--output", "-o", help="JSON is stable across releases.")]

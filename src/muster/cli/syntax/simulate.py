@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from muster.cli.syntax.jobs import Format, Output
-from muster.cli.syntax.target import Target
+from muster.cli.options import Format, Target
+from muster.cli.syntax.jobs import Output
 
 
 async def simulate(

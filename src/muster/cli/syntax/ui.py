@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from muster.cli.syntax.target import Target
+from muster.cli.options import Target
 
 
 async def ui(

@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping
 
 from muster.kube.resource import Json
-from muster.local.child import LOOPBACK
 from muster.local.node.pod import Pod, Refusal, quantity
+from muster.local.ports import LOOPBACK
 
 
 def field(pod: Pod, path: str) -> str:

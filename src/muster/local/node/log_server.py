@@ -11,11 +11,11 @@ from pathlib import Path
 
 from aiohttp import web
 
-from muster.local.child import LOOPBACK, Port
 from muster.local.node import logs
 from muster.local.node.agent import Agent
 from muster.local.node.logs import LogReader
 from muster.local.node.pod import Pod
+from muster.local.ports import LOOPBACK, Port
 
 FOLLOW_EVERY = 0.05
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from muster.kube.informer import Informer
 from muster.kube.resource import Key
-from muster.local.child import LOOPBACK
 from muster.local.node.pod import Pod, Service
 from muster.local.node.sandbox import Mount
+from muster.local.ports import LOOPBACK
 
 HOSTS = Path("/etc/hosts")
 NSSWITCH = Path("/etc/nsswitch.conf")

@@ -12,11 +12,10 @@ from muster import __version__, keys
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.resource import LEASES, NODES, PODS, Json, Key
-from muster.local.binaries import KUBERNETES
-from muster.local.child import LOOPBACK
 from muster.local.node.pod import GPU, Pod
 from muster.local.node.site import capacity
 from muster.local.node.status import now
+from muster.local.ports import LOOPBACK
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +32,16 @@ _CONDITIONS = {
 
 class Registry:
     def __init__(
-        self, client: Client, nodes: Mapping[str, list[str]], log_port: int, disk: Path
+        self,
+        client: Client,
+        nodes: Mapping[str, list[str]],
+        version: str,
+        log_port: int,
+        disk: Path,
     ) -> None:
         self._client = client
         self._nodes = nodes
+        self._version = version  # of Kubernetes
         self._log_port = log_port
         self._capacity = capacity(disk)
 
@@ -113,7 +118,7 @@ class Registry:
                 "operatingSystem": "linux",
                 "architecture": _ARCH,
                 "kernelVersion": platform.release(),
-                "kubeletVersion": f"v{KUBERNETES}",
+                "kubeletVersion": f"v{self._version}",
                 "containerRuntimeVersion": f"muster://{__version__}",
             },
         }

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from muster.kube.resource import Json
-from muster.local.child import LOOPBACK
 from muster.local.node.pod import Container, ContainerStatus, Pod
+from muster.local.ports import LOOPBACK
 
 
 class Verdict(NamedTuple):

@@ -1,9 +1,14 @@
-"""The options that choose a cluster. As with kubectl, they go before or after the subcommand."""
+"""The values of the options that several commands share.
+
+`syntax` declares them and `commands` receives them, so this module imports neither. As with
+kubectl, the options that choose a cluster may go before or after the subcommand.
+"""
 
 import functools
 import inspect
 import shlex
 from collections.abc import Callable
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -59,3 +64,8 @@ def targeted(command: Callable[..., None], *, hidden: bool = False) -> Callable[
         [each.replace(kind=kind) for each in parameters]
     )
     return with_target
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
