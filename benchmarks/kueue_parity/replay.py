@@ -13,7 +13,7 @@ from benchmarks.kueue_parity.habits import Habit, adopted
 from benchmarks.kueue_parity.lines import LONGEST_SCAN, Lines
 from benchmarks.kueue_parity.position import Position
 from benchmarks.kueue_parity.scenario import ENDLESS, MAX_EVICTIONS, NAMESPACE, Outcome, Share
-from muster.api.kueue.evictions import SPELLINGS
+from muster.api.kueue.evictions import CONDITION_REASONS
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.admission import EvictionReason
@@ -120,7 +120,7 @@ class _Replay:
     def _evict(self, admitted: AdmittedWorkload, reason: EvictionReason, afterwards: Gang) -> None:
         self._cache.add(replace(admitted, state=AdmissionState.EVICTED))
         self._leaving[afterwards.uid] = afterwards
-        self._evicted.append((afterwards.uid, SPELLINGS[reason]))
+        self._evicted.append((afterwards.uid, CONDITION_REASONS[reason]))
 
     def _release(self, uid: str) -> None:
         self._perhaps_reconsider()

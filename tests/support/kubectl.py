@@ -4,7 +4,7 @@ import asyncio
 import json
 
 from muster.integrations.registry import DEFINED_KINDS
-from muster.integrations.volcano.queue import STANDING_QUEUES
+from muster.integrations.volcano.queue import BUILT_IN_QUEUES
 from muster.kube.errors import NotFound
 from muster.kube.resource import Json, Key, Resource
 from tests.support.waiting import until
@@ -145,7 +145,7 @@ class Kubectl:
             if kind != "Queue":
                 await self.until_none(kind)
         for queue in await self.list("Queue") if "Queue" in kinds else ():
-            if queue["metadata"]["name"] not in STANDING_QUEUES:
+            if queue["metadata"]["name"] not in BUILT_IN_QUEUES:
                 await self.until_gone("Queue", queue["metadata"]["name"])
 
     async def until(self, kind, name, test=bool):

@@ -56,7 +56,7 @@ class Document(NamedTuple):
 Path = tuple[str | int, ...]  # the way to a field
 
 
-class Places:
+class LineIndex:
     """The line of every key and list item that has been read."""
 
     def __init__(self) -> None:
@@ -88,12 +88,12 @@ class _Flaw(Exception):
     """Its arguments are a line, and what is wrong there."""
 
 
-def read_documents(data: bytes, source: str, places: Places | None = None) -> list[Document]:
+def read_documents(data: bytes, source: str, places: LineIndex | None = None) -> list[Document]:
     """Empty documents are left out, and a List gives its items. Raises `BadDocument`."""
     if len(data) > MOST_BYTES:
         raise BadDocument(source, None, f"is larger than {MOST_BYTES // 2**20} MiB; split it")
     try:
-        text, noted = _decode(data), places or Places()
+        text, noted = _decode(data), places or LineIndex()
         values = _json_values(text, places) or list(_Yaml(text, noted).values())
         return [found for value, line in values for found in _unpack(value, line, noted)]
     except _Flaw as flaw:
@@ -121,7 +121,7 @@ def _decode(data: bytes) -> str:
     return text
 
 
-def _unpack(value: Any, line: int, places: Places) -> Iterator[Document]:
+def _unpack(value: Any, line: int, places: LineIndex) -> Iterator[Document]:
     if value is None:
         return
     if not isinstance(value, dict):
@@ -138,7 +138,7 @@ def _unpack(value: Any, line: int, places: Places) -> Iterator[Document]:
         yield Document(value, line)
 
 
-def _json_values(text: str, places: Places | None) -> list[tuple[Any, int]]:
+def _json_values(text: str, places: LineIndex | None) -> list[tuple[Any, int]]:
     """JSON objects, one after another. Nothing if anything is amiss: YAML will say what."""
 
     def fields(pairs: list[tuple[str, Any]]) -> Json:
@@ -164,7 +164,7 @@ def _json_values(text: str, places: Places | None) -> list[tuple[Any, int]]:
     return values
 
 
-def _placed(value: Json, text: str, first: int, places: Places) -> Any:
+def _placed(value: Json, text: str, first: int, places: LineIndex) -> Any:
     """Only the YAML parser knows of lines, and it reads nearly all JSON alike."""
     with contextlib.suppress(_Flaw):
         ((twin, _),) = _Yaml(text, places, first - 1).values()
@@ -190,7 +190,7 @@ def _plain(text: str) -> Any:
 
 
 class _Yaml:
-    def __init__(self, text: str, places: Places, lines_above: int = 0) -> None:
+    def __init__(self, text: str, places: LineIndex, lines_above: int = 0) -> None:
         self._events: Iterator[Any] = yaml.parse(text, _Parser)
         self._text = text
         self._places = places

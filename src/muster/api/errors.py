@@ -1,6 +1,6 @@
 """The error for a value that a user wrote and that cannot be used."""
 
-LONGEST_COMPLAINT = 2000  # characters
+LONGEST_MESSAGE = 2000  # characters
 
 
 class BadField(ValueError):
@@ -10,6 +10,6 @@ class BadField(ValueError):
         super().__init__(abridged(text))
 
 
-def abridged(text: str, longest: int = LONGEST_COMPLAINT) -> str:
+def abridged(text: str, longest: int = LONGEST_MESSAGE) -> str:
     """It may quote a name of any length, and is stored. The field is first, and the remedy last."""
     return text if len(text) <= longest else f"{text[: longest // 2]}...{text[-longest // 2 :]}"

@@ -58,7 +58,7 @@ class GenericJob(Object):
         found = {key for meta in metas for key in (*meta.labels, *meta.annotations)}
         ignored = sorted(key for key in found - kueue.UNDERSTOOD if f"{kueue.GROUP}/" in key)
         if {grants.volcano_queue(meta.annotations) for meta in metas} - {"", self.queue_name()}:
-            ignored.append(grants.VOLCANO_QUEUE)  # another field has named its queue
+            ignored.append(grants.VOLCANO_QUEUE_ANNOTATION)  # another field has named its queue
         return [*super().ignored_fields(), *ignored]
 
     def stated_time(self) -> float | None:

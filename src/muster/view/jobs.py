@@ -14,7 +14,7 @@ from muster.api.errors import BadField, abridged
 from muster.api.k8s.conditions import true_condition
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
-from muster.api.kueue.workload import Notes, Workload
+from muster.api.kueue.workload import MusterStatus, Workload
 from muster.api.podspec.requests import effective_requests
 from muster.core import reasons
 from muster.core.lifecycle.state import Phase
@@ -143,7 +143,9 @@ def _view_job(
         phases["Succeeded"], phases["Failed"] = len(state.succeeded), len(state.failed)
     finished = true_condition(workload.status.conditions, "Finished") if workload else None
     admitted = true_condition(workload.status.conditions, "Admitted") if workload else None
-    notes = workload.status.muster if workload and standing.state is State.WAITING else Notes()
+    notes = (
+        workload.status.muster if workload and standing.state is State.WAITING else MusterStatus()
+    )
     return JobView(
         job.KIND,
         job.API_VERSION,

@@ -13,7 +13,7 @@ from muster.core.model.gang import in_queue_order
 from muster.core.model.queues import ANY_DEFAULT
 from muster.core.model.wait_reason import WaitCode
 from muster.integrations.volcano.names import DEFAULT_QUEUE, queue_name
-from muster.integrations.workload.reader import read_place
+from muster.integrations.workload.reader import read_queue_position
 
 Routes = Mapping[tuple[str, str], str]  # from a LocalQueue's namespace and name to its ClusterQueue
 # With no reason yet, it has only just come.
@@ -61,7 +61,9 @@ def route(namespace: str, name: str, routes: Routes) -> str:
 
 def _in_order(workloads: Iterable[Workload]) -> list[Workload]:
     by_uid = {each.metadata.uid: each for each in workloads}
-    places = sorted(map(read_place, by_uid.values()), key=attrgetter("namespace", "local_rank"))
+    places = sorted(
+        map(read_queue_position, by_uid.values()), key=attrgetter("namespace", "local_rank")
+    )
     namespaces = [list(each) for _, each in groupby(places, attrgetter("namespace"))]
     return [by_uid[place.uid] for place in in_queue_order(namespaces)]
 

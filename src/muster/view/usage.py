@@ -11,7 +11,7 @@ from muster.api.k8s import quantity
 from muster.api.kueue.queues import ClusterQueue, LocalQueue
 from muster.core.model.gpus import is_gpu
 from muster.integrations.volcano.names import ROOT_QUEUE, queue_name
-from muster.integrations.volcano.queue import STANDING_QUEUES, Queue
+from muster.integrations.volcano.queue import BUILT_IN_QUEUES, Queue
 from muster.view.entries import Entry
 from muster.view.gpus import Stint, hourly
 from muster.view.jobs import number
@@ -75,7 +75,7 @@ def view_usage(
         use = use_of(view_volcano_queue(queue))
         is_used = use.waiting or use.admitted or use.gauges or any(use.gpu_hours)
         # Every cluster has the standing ones, whether or not anybody wants them.
-        if queue.parent and (is_used or queue.metadata.name not in STANDING_QUEUES):
+        if queue.parent and (is_used or queue.metadata.name not in BUILT_IN_QUEUES):
             uses[use.name] = use
     return sorted(uses.values(), key=lambda use: (not use.cohort, use.cohort or "", use.name))
 

@@ -5,7 +5,7 @@ import tracemalloc
 
 import pytest
 
-from muster.api.errors import LONGEST_COMPLAINT
+from muster.api.errors import LONGEST_MESSAGE
 from muster.api.k8s.meta import reader
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
@@ -163,7 +163,7 @@ def test_a_long_name_is_not_repeated_for_each_unknown_field_below_it():
 def test_a_reason_fits_in_an_annotation_and_keeps_its_remedy():
     pod = {"containers": [{"name": "c" * 500_000, "resources": {"limits": {"cpu": "two"}}}]}
     text = refusal(vcjob("a", task(pod=pod)))
-    assert len(text) < LONGEST_COMPLAINT + 10
+    assert len(text) < LONGEST_MESSAGE + 10
     assert text.endswith("such as 2, 500m or 4Gi")
 
 

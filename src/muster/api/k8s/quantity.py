@@ -48,7 +48,7 @@ def parse_all(quantities: Quantities | None, field: str) -> Resources:
     return Resources({name: parse(q, f"{field}[{name}]") for name, q in (quantities or {}).items()})
 
 
-def parse_sound(quantities: Quantities | None) -> Resources:
+def parse_valid(quantities: Quantities | None) -> Resources:
     """Those that can be parsed, for what is in use and must count, such as a pod that exists."""
     amounts = Resources()
     for name, quantity in (quantities or {}).items():

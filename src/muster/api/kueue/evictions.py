@@ -6,7 +6,7 @@ from muster.api.k8s.conditions import Condition, true_condition
 from muster.core.model.admission import PREEMPTIONS, EvictionReason
 
 # The reason of the `Preempted` condition for a preemption, and else that of `Evicted`.
-SPELLINGS = {
+CONDITION_REASONS = {
     EvictionReason.PRIORITY: "InClusterQueue",
     EvictionReason.RECLAIM: "InCohortReclamation",
     EvictionReason.BORROWER: "InCohortReclaimWhileBorrowing",
@@ -23,11 +23,11 @@ SPELLINGS = {
     EvictionReason.REFUSED: "PodsRefused",
     EvictionReason.OTHER: "Evicted",
 }
-CAUSES = {spelling: cause for cause, spelling in SPELLINGS.items()}
+EVICTION_REASONS = {spelling: cause for cause, spelling in CONDITION_REASONS.items()}
 
 
 def evicted_reason(reason: EvictionReason) -> str:
-    return "Preempted" if reason in PREEMPTIONS else SPELLINGS[reason]
+    return "Preempted" if reason in PREEMPTIONS else CONDITION_REASONS[reason]
 
 
 def counted_as(cause: EvictionReason) -> tuple[str, str]:
@@ -36,6 +36,6 @@ def counted_as(cause: EvictionReason) -> tuple[str, str]:
     return reason, underlying
 
 
-def read_cause(evicted: Condition, conditions: Iterable[Condition]) -> EvictionReason:
+def read_eviction_reason(evicted: Condition, conditions: Iterable[Condition]) -> EvictionReason:
     preempted = true_condition(conditions, "Preempted") if evicted.reason == "Preempted" else None
-    return CAUSES.get((preempted or evicted).reason, EvictionReason.OTHER)
+    return EVICTION_REASONS.get((preempted or evicted).reason, EvictionReason.OTHER)

@@ -13,7 +13,7 @@ from muster.api.kueue.queues import LocalQueue
 from muster.core.model.queues import ANY_DEFAULT, DEFAULT, QueueConfig, is_listed
 
 # Volcano's, on a job, a pod template or a Namespace.
-VOLCANO_QUEUE = "scheduling.volcano.sh/queue-name"
+VOLCANO_QUEUE_ANNOTATION = "scheduling.volcano.sh/queue-name"
 SYSTEM_NAMESPACE = "kube-system"
 LONGEST_NAME = 253
 
@@ -43,7 +43,7 @@ def priority_grant(priority_class: Meta, namespace: str) -> Grant:
 
 def volcano_queue(*annotations: Mapping[str, str]) -> str:
     """The first that these name, as a local queue. Empty if none does."""
-    name = next(filter(None, (each.get(VOLCANO_QUEUE) for each in annotations)), "")
+    name = next(filter(None, (each.get(VOLCANO_QUEUE_ANNOTATION) for each in annotations)), "")
     return name and VOLCANO + name[:LONGEST_NAME]
 
 

@@ -50,7 +50,7 @@ class WorkloadSpec(Model):
     maximum_execution_time_seconds: Positive | None = None
 
 
-class Seats(Model):
+class PodsOnNode(Model):
     node: str
     count: Count = 1
 
@@ -63,7 +63,7 @@ class PodSetAssignment(Model):
     # Muster's own, so that a flavor may change between an admission and its pods.
     node_selector: dict[str, str] = field(default_factory=dict)
     tolerations: Annotated[tuple[Toleration, ...], Meta(max_length=128)] = ()
-    nodes: tuple[Seats, ...] = ()
+    nodes: tuple[PodsOnNode, ...] = ()
     pin: Literal["", "Name", "Hostname"] = ""
     topology_assignment: Json | None = None  # only in an admission that Kueue made
 
@@ -99,7 +99,7 @@ class SchedulingStats(Model):
     evictions: tuple[EvictionCount, ...] = ()
 
 
-class Notes(Model):
+class MusterStatus(Model):
     """What muster remembers beyond Kueue's fields."""
 
     wait: str = ""  # a `Wait`
@@ -123,7 +123,7 @@ class WorkloadStatus(Model):
     accumulated_past_execution_time_seconds: int = 0
     accumulated_past_exexcution_time_seconds: int = 0
     scheduling_stats: SchedulingStats | None = None
-    muster: Annotated[Notes, WHOLE] = field(default_factory=Notes)
+    muster: Annotated[MusterStatus, WHOLE] = field(default_factory=MusterStatus)
 
 
 class Workload(KueueObject):

@@ -11,7 +11,7 @@ from muster.api.k8s.patch import Patch, conditional, difference
 from muster.api.k8s.quantity import format_all
 from muster.api.k8s.selectors import Toleration
 from muster.api.kueue import workload as schema
-from muster.api.kueue.evictions import SPELLINGS, counted_as, evicted_reason
+from muster.api.kueue.evictions import CONDITION_REASONS, counted_as, evicted_reason
 from muster.api.kueue.queue_names import queue_title
 from muster.api.kueue.workload import Workload, WorkloadStatus
 from muster.core import reasons
@@ -107,7 +107,7 @@ class _Draft:
                 format_all(each.resources),
                 dict(each.node_labels),
                 tuple(map(Toleration.render, each.tolerations)),
-                tuple(schema.Seats(node, count) for node, count in each.nodes.items()),
+                tuple(schema.PodsOnNode(node, count) for node, count in each.nodes.items()),
                 each.pin.value,
             )
             for each in admission.assignments
@@ -130,7 +130,7 @@ class _Draft:
         reason, message = eviction.reason, eviction_message(eviction, self._info.gang.namespace)
         self.conditions.set("Evicted", True, evicted_reason(reason), message)
         if reason in PREEMPTIONS:
-            self.conditions.set("Preempted", True, SPELLINGS[reason], message)
+            self.conditions.set("Preempted", True, CONDITION_REASONS[reason], message)
         if eviction.preemptor:
             displaced = self._info.gang.after_preemption_by(eviction.preemptor)
             self.status.muster.displaced_by = displaced.preempted_by

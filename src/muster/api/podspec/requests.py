@@ -11,7 +11,7 @@ from typing import NamedTuple
 from muster.api.errors import BadField
 from muster.api.k8s.defaults import Limit, LimitRange
 from muster.api.k8s.pod import Container, PodSpec, ResourceRequirements
-from muster.api.k8s.quantity import parse_all, parse_sound
+from muster.api.k8s.quantity import parse_all, parse_valid
 from muster.core.model.resources import ONE, Resources, describe, format_quantity
 
 
@@ -55,12 +55,12 @@ def requests_of_pod(spec: PodSpec) -> EffectiveRequests:
     own = [_stored(each.resources) for each in spec.init_containers + spec.containers]
     stated = [EffectiveRequests(Resources(limits | requests), limits) for requests, limits in own]
     pod_level = _stored(spec.resources) if spec.resources else _NONE
-    return _with_overhead(_whole(_summed(spec, stated), pod_level), parse_sound(spec.overhead))
+    return _with_overhead(_whole(_summed(spec, stated), pod_level), parse_valid(spec.overhead))
 
 
 def _stored(resources: ResourceRequirements) -> EffectiveRequests:
     """The API server takes a number of any length, which must not hide the pod's other requests."""
-    return EffectiveRequests(parse_sound(resources.requests), parse_sound(resources.limits))
+    return EffectiveRequests(parse_valid(resources.requests), parse_valid(resources.limits))
 
 
 def _summed(spec: PodSpec, each: Sequence[EffectiveRequests]) -> EffectiveRequests:

@@ -27,7 +27,7 @@ class FieldError(NamedTuple):
     text: str
 
 
-def spelled(path: Path) -> str:
+def format_path(path: Path) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)[1:]
 
 
@@ -46,11 +46,11 @@ def as_stored(schema: Json, value: Any) -> Any:
 def field_errors(schema: Json, stored: Any, path: Path = ()) -> list[FieldError]:
     """A rule is run only on what is sound within, as it counts on that."""
     if problem := next(_problems(schema, stored), None):
-        return [FieldError(path, f"{spelled(path)} {problem}")]
+        return [FieldError(path, f"{format_path(path)} {problem}")]
     if found := list(_within(schema, stored, path)):
         return found
     broken = [
-        FieldError(path, ": ".join(filter(None, (spelled(path), rule["message"]))))
+        FieldError(path, ": ".join(filter(None, (format_path(path), rule["message"]))))
         for rule in schema.get("x-kubernetes-validations", ())
         if "oldSelf" not in rule["rule"] and not cel.holds(rule["rule"], stored)
     ]
@@ -67,7 +67,7 @@ def _within(schema: Json, value: Any, path: Path) -> Iterator[FieldError]:
     if schema.get("type") == "object":
         for name in schema.get("required", ()):
             if name not in value:
-                yield FieldError(path, f"{spelled((*path, name))} is missing; add it")
+                yield FieldError(path, f"{format_path((*path, name))} is missing; add it")
         for name, inner in value.items():
             yield from field_errors(_inner(schema, name), inner, (*path, name))
     elif schema.get("type") == "array":

@@ -11,7 +11,7 @@ from muster.api.kueue.queues import WorkloadPriorityClass
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import PodDefaults
 from muster.api.schema import ignored_fields
-from muster.api.schema.validate import spelled
+from muster.api.schema.validate import format_path
 from muster.cli.check import autoscalers, permissions, reading
 from muster.cli.check.findings import Finding, Remark, Severity, path_of
 from muster.controller.state.discovery import Kinds
@@ -67,7 +67,7 @@ async def check_cluster(client: Client, namespace: str) -> tuple[list[Finding], 
 
 def _dependents(held: Inventory, alone: Kinds) -> Iterator[Finding]:
     for _, subject, (incumbent, path, text) in held.dependents:
-        yield Finding(_severity(incumbent, alone), text, object=subject, field=spelled(path))
+        yield Finding(_severity(incumbent, alone), text, object=subject, field=format_path(path))
     for (_, resource), error in held.unlisted.items():
         if not isinstance(error, Forbidden):
             yield Finding("warning", f"{resource} could not be listed to be checked: {error}")
@@ -148,5 +148,5 @@ def _is_of_interest(stored: Object) -> bool:
 def _finding(remark: Remark, stored: Object, body: bytes) -> Finding:
     whole = msgspec.json.decode(body, type=Json)
     whole["metadata"].pop("managedFields", None)
-    field = spelled(path_of(remark, whole)) or None
+    field = format_path(path_of(remark, whole)) or None
     return Finding(remark.severity, remark.text, object=title(stored), field=field)

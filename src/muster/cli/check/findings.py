@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from muster.api.documents import Path
 from muster.api.k8s.meta import Json
-from muster.api.schema.validate import spelled
+from muster.api.schema.validate import format_path
 
 Severity = Literal["error", "warning", "note"]
 
@@ -57,7 +57,7 @@ def _named_in(complaint: str, body: Json) -> Path:
 
     def fit(field: tuple[Path, Any]) -> tuple[bool, int]:
         path, value = field
-        name, whole = str(path[-1]), spelled(path)
+        name, whole = str(path[-1]), format_path(path)
         if any(word == whole or word.startswith((f"{whole}.", f"{whole}[")) for word in words):
             return True, len(whole)
         is_named = any(name == word or word.endswith(f".{name}") for word in words)

@@ -6,7 +6,7 @@ from functools import cache
 
 import msgspec
 
-from muster.api.documents import BadDocument, Path, Places, read_documents
+from muster.api.documents import BadDocument, LineIndex, Path, read_documents
 from muster.api.errors import BadField
 from muster.api.k8s.meta import Json, Object, reader
 from muster.api.schema import crd, ignored_fields, validate
@@ -27,7 +27,7 @@ _GENERATED = "xxxxx"
 
 def check_file(data: bytes, source: str) -> tuple[list[Finding], int]:
     """And how many objects it has."""
-    places = Places()
+    places = LineIndex()
     try:
         documents = read_documents(data, source, places)
     except BadDocument as error:
@@ -38,7 +38,7 @@ def check_file(data: bytes, source: str) -> tuple[list[Finding], int]:
     for document, manifest in zip(documents, read, strict=True):
         for remark in dict.fromkeys(manifest.remarks(around)):
             path = path_of(remark, document.body)
-            line, field = places.line_of(document, path), validate.spelled(path) or None
+            line, field = places.line_of(document, path), validate.format_path(path) or None
             findings.append(
                 Finding(remark.severity, remark.text, source, line, title(document.body), field)
             )

@@ -22,7 +22,7 @@ from muster.core.queue.pending import not_granted
 from muster.core.workload.info import Owner
 from muster.integrations.interface import GenericJob
 from muster.integrations.queue_config import read_queue_config
-from muster.integrations.volcano.command import Command, malformation
+from muster.integrations.volcano.command import Command, why_invalid
 from muster.integrations.volcano.names import bare_name, queue_name
 from muster.integrations.volcano.queue import Queue
 from muster.integrations.workload import builder as workload_builder
@@ -94,7 +94,7 @@ def _objections(stored: Object, around: Surroundings) -> Iterator[str]:
         case LocalQueue() if whole and stored.spec.cluster_queue not in around.setup.queues:
             yield f"ClusterQueue {stored.spec.cluster_queue!r} does not exist; create it"
         case Command():
-            yield malformation(stored)
+            yield why_invalid(stored)
 
 
 def _defect(stored: GenericJob | Workload, defaults: PodDefaults | None) -> str:

@@ -16,7 +16,7 @@ from muster.core.model.queues import ANY_DEFAULT
 from muster.core.reasons import no_local_queue
 from muster.integrations.volcano.job import job as volcano
 from muster.integrations.volcano.names import bare_name, queue_name
-from muster.integrations.volcano.queue import STANDING_QUEUES, Queue
+from muster.integrations.volcano.queue import BUILT_IN_QUEUES, Queue
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden, MissingCrds, NotFound
 from muster.kube.resource import NAMESPACES, Key
@@ -61,7 +61,7 @@ def directed(item: Item, chosen: str | None, known: Collection[str]) -> Item:
 
 async def _queues(client: Client, namespace: str, placed: Sequence[Placed]) -> set[str] | None:
     """Those that its jobs may name. None if the user may not know; the controller will say."""
-    known = {ANY_DEFAULT, *map(queue_name, STANDING_QUEUES)}
+    known = {ANY_DEFAULT, *map(queue_name, BUILT_IN_QUEUES)}
     for item in (each.item for each in placed if each.namespace in (namespace, "")):
         if item.kind == LocalQueue.KIND:
             known.add(item.name)

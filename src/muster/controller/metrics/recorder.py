@@ -12,7 +12,7 @@ from prometheus_client.core import CounterMetricFamily
 
 from muster.api.k8s.conditions import true_condition
 from muster.api.k8s.meta import seconds
-from muster.api.kueue.evictions import SPELLINGS, counted_as, evicted_reason
+from muster.api.kueue.evictions import CONDITION_REASONS, counted_as, evicted_reason
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import PodDefaults
 from muster.controller.metrics import labels
@@ -170,7 +170,7 @@ class Recorder:
         if cause in PREEMPTIONS:
             preemptor = self._infos.get(next(iter(workload.status.muster.displaced_by), ""))
             queue = labels.cluster_queue_of(self._cache.config, preemptor) if preemptor else ""
-            self._kueue.preempted.labels(queue, SPELLINGS[cause]).inc()
+            self._kueue.preempted.labels(queue, CONDITION_REASONS[cause]).inc()
 
 
 def _since(then: float, now: float) -> float:

@@ -171,7 +171,7 @@ def _bodies(
     for assignment in admission.assignments:
         role = assignment.role
         promised = Counter(
-            managed_pods.planned_node(p) for s, p in observed.pods.items() if s.role == role
+            managed_pods.pinned_node(p) for s, p in observed.pods.items() if s.role == role
         )
         free = (Counter(observed.assumed_pods.get(role)) - promised).elements()
         for replica in (replica for replica in replicas if replica.role == role):

@@ -62,7 +62,7 @@ class JobObserver:
         containers = {role.name: role.container for role in policy.roles}
 
         def is_misplaced(replica: ReplicaId, pod: Pod) -> bool:
-            node, charged = managed_pods.planned_node(pod), bool(info and info.charged)
+            node, charged = managed_pods.pinned_node(pod), bool(info and info.charged)
             return bool(node) and charged and node not in vacancies.get(replica.role, {})
 
         present = {

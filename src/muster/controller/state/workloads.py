@@ -27,7 +27,7 @@ from muster.core.workload.info import Owner, WorkloadInfo
 from muster.integrations.interface import GenericJob
 from muster.integrations.registry import JOB_KINDS
 from muster.integrations.volcano.queue import Queue
-from muster.integrations.workload.reader import read_charge, read_workload
+from muster.integrations.workload.reader import read_without_templates, read_workload
 from muster.kube.informer import key_of
 
 log = logging.getLogger(__name__)
@@ -160,7 +160,7 @@ class WorkloadSync:
             info = read_workload(workload, owner, job, self.pod_defaults, now)
         except Exception:  # it would end every term, and for every job
             log.exception("cannot read Workload %s", key_of(workload))
-            info = read_charge(workload, owner, job, now)
+            info = read_without_templates(workload, owner, job, now)
         if workload.metadata.uid in self._informers.quarantine:
             info = replace(info, invalid_reason=reasons.quarantined(), quarantined=True)
         elif blocked := self.blocked.get(workload.metadata.uid):

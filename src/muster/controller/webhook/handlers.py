@@ -67,7 +67,9 @@ async def _volcano_queue_of(client: Client, namespace: str) -> str:
     found = await client.list(
         NAMESPACES, Object, query={"fieldSelector": f"metadata.name={namespace}"}
     )
-    return next((each.metadata.annotations.get(grants.VOLCANO_QUEUE, "") for each in found), "")
+    return next(
+        (each.metadata.annotations.get(grants.VOLCANO_QUEUE_ANNOTATION, "") for each in found), ""
+    )
 
 
 async def _decode(http: web.Request, model: type) -> Request[Any]:

@@ -5,7 +5,7 @@ from muster.api.installation.policies import on, policy, unchanged
 from muster.api.k8s.meta import Json, Object
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.expressions import IS_ADMIN, is_labelled, queue_label
-from muster.api.kueue.grants import SYSTEM_NAMESPACE, VOLCANO_QUEUE
+from muster.api.kueue.grants import SYSTEM_NAMESPACE, VOLCANO_QUEUE_ANNOTATION
 from muster.api.kueue.queues import LocalQueue
 from muster.core.model.queues import DEFAULT
 from muster.integrations.batch import job as batch
@@ -35,7 +35,7 @@ def _new_jobs() -> list[Json]:
 def _jobs() -> list[Json]:
     waited, undo = "oldObject.spec.suspend", f"metadata.?annotations[?'{keys.UNDO}']"
     same_queue = f"{queue_label('object')} == {queue_label('oldObject')}"
-    same_annotation = unchanged(f"metadata.?annotations[?'{VOLCANO_QUEUE}']")
+    same_annotation = unchanged(f"metadata.?annotations[?'{VOLCANO_QUEUE_ANNOTATION}']")
     return policy(
         "muster-jobs",
         on([batch.Job], "UPDATE"),
@@ -78,10 +78,10 @@ def _beside_a_volcano_queue() -> list[Json]:
         Queue,
         {"name": DEFAULT},
         f"!has(namespaceObject.metadata.annotations)"
-        f" || namespaceObject.metadata.annotations[?'{VOLCANO_QUEUE}'].orValue('') == ''"
+        f" || namespaceObject.metadata.annotations[?'{VOLCANO_QUEUE_ANNOTATION}'].orValue('') == ''"
         " || !params.?status.?conditions.hasValue()",
         "this namespace has a Volcano Queue, so its Jobs are queued; submit this one with"
-        f" spec.suspend: true and the annotation {VOLCANO_QUEUE}",
+        f" spec.suspend: true and the annotation {VOLCANO_QUEUE_ANNOTATION}",
     )
 
 
@@ -90,7 +90,7 @@ def _unlabelled_jobs(
 ) -> list[Json]:
     """Unless `is_open` holds, no Job gets a pod but through a queue."""
     annotated = " || ".join(
-        f"{each}.?annotations[?'{VOLCANO_QUEUE}'].orValue('') != ''"
+        f"{each}.?annotations[?'{VOLCANO_QUEUE_ANNOTATION}'].orValue('') != ''"
         for each in ("object.metadata", "object.spec.template.?metadata")
     )
     no_more_pods = f"object.spec.suspend || !oldObject.spec.suspend && {_NO_LARGER}"

@@ -27,7 +27,7 @@ def at_creation(job: batch.Job, queues: NamespaceQueues) -> Iterator[Json]:
         if default and (confined or _stands_alone(job)):
             yield _add("/metadata/labels", labels | {kueue.QUEUE: default})
         elif volcano_queue and not queues.volcano_runs:
-            named = {grants.VOLCANO_QUEUE: volcano_queue}
+            named = {grants.VOLCANO_QUEUE_ANNOTATION: volcano_queue}
             yield _add("/metadata/annotations", job.metadata.annotations | named)
         elif not confined:
             return

@@ -29,7 +29,7 @@ class JAXJob(TrainingJob, kw_only=True):
     def replica_specs(self) -> Mapping[str, ReplicaSpec]:
         return self.spec.jax_replica_specs
 
-    def introduce(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
+    def peer_config(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
         shared: dict[str, object] = {
             "PYTHONUNBUFFERED": 1,
             "COORDINATOR_ADDRESS": self.pod_name(self.first_replica()),

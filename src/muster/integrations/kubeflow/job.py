@@ -63,7 +63,7 @@ class TrainingJob(ManagedJob, kw_only=True):
     def replica_specs(self) -> Mapping[str, ReplicaSpec]:
         raise NotImplementedError
 
-    def introduce(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
+    def peer_config(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
         """Gives what tells one pod who it is, and where its peers are."""
         raise NotImplementedError
 
@@ -71,18 +71,18 @@ class TrainingJob(ManagedJob, kw_only=True):
         """Whether its ranks cannot take one of their number back, and so restart together."""
         return True
 
-    def goal(self) -> PodThreshold:
+    def success_threshold(self) -> PodThreshold:
         leader = self.leader()
         return PodThreshold(leader.replicas, leader.name) if leader else PodThreshold(self.size())
 
-    def least_workers(self) -> int | None:
+    def min_workers(self) -> int | None:
         """None if it needs them all."""
         least = self.spec.run_policy.scheduling_policy.min_available
         others = self.size() - self.count(WORKER)
         return None if least is None or self.coupled() else least - others
 
     def role_policy(self, role: Role) -> RolePolicy:
-        least = self.least_workers() if role.name == WORKER else None
+        least = self.min_workers() if role.name == WORKER else None
         minimum = role.replicas if least is None else min(max(least, 1), role.replicas)
         restart = Action.RESTART_JOB if self.coupled() else Action.RESTART_POD
         return policies.role_policy(role, minimum, restart, Action.FAIL)
@@ -92,7 +92,7 @@ class TrainingJob(ManagedJob, kw_only=True):
         policy = written.restart_policy or self.RESTART_POLICY
         return Role(title, replicas, policy, written.template, self.CONTAINER)
 
-    def equip(self, role: Role, builder: PodSpecBuilder) -> None:
+    def edit_template(self, role: Role, builder: PodSpecBuilder) -> None:
         """Add what all of a role's pods have, however many there are."""
         added = self._ports(role)[len(self._own_ports(role)) :]
         builder.extend_one(role.container, "ports", msgspec.to_builtins(added))
@@ -171,7 +171,9 @@ class TrainingJob(ManagedJob, kw_only=True):
     def read_policy(self) -> JobPolicy:
         self._check()
         roles = [self.role_policy(role) for role in self.roles().values()]
-        return policies.job_policy(roles, self.spec.run_policy, self.goal(), coupled=self.coupled())
+        return policies.job_policy(
+            roles, self.spec.run_policy, self.success_threshold(), coupled=self.coupled()
+        )
 
     def templates(self) -> Mapping[str, Template]:
         return {name: self._template(role) for name, role in self.roles().items()}
@@ -180,7 +182,11 @@ class TrainingJob(ManagedJob, kw_only=True):
         return f"{self.metadata.name}-{replica.role}-{replica.rank}"
 
     def pod_builder(self, state: JobState) -> Callable[[ReplicaId], Json]:
-        templates, introduce, first = self.templates(), self.introduce(state), self.first_replica()
+        templates, introduce, first = (
+            self.templates(),
+            self.peer_config(state),
+            self.first_replica(),
+        )
         specs = {name: template.whole_spec() for name, template in templates.items()}
 
         def make(replica: ReplicaId) -> Json:
@@ -288,7 +294,7 @@ class TrainingJob(ManagedJob, kw_only=True):
     def _template(self, role: Role) -> Template:
         policy = "Never" if role.restart_policy == "ExitCode" else role.restart_policy
         builder = PodSpecBuilder(role.template.whole_spec() | {"restartPolicy": policy})
-        self.equip(role, builder)
+        self.edit_template(role, builder)
         meta = role.template.metadata
         labelled = TemplateMeta(meta.labels | self.role_labels(role.name), meta.annotations)
         return Template(labelled).with_spec(builder.spec)

@@ -94,7 +94,7 @@ class MPIJob(TrainingJob, kw_only=True):
         shifted = self.spec.run_launcher_as_worker and replica.role == WORKER
         return {pods.REPLICA_INDEX: str(replica.rank + shifted)}
 
-    def equip(self, role: Role, builder: PodSpecBuilder) -> None:
+    def edit_template(self, role: Role, builder: PodSpecBuilder) -> None:
         name, keys_at = self.metadata.name, self.spec.ssh_auth_mount_path
         builder.spec["subdomain"] = name
         if builder.spec.get("hostNetwork"):
@@ -109,7 +109,7 @@ class MPIJob(TrainingJob, kw_only=True):
         builder.extend_one(role.container, "env", variables({"K_MPI_JOB_ROLE": role.name}))
         (self._equip_worker if role.name == WORKER else self._equip_launcher)(role, builder)
 
-    def introduce(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
+    def peer_config(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
         return lambda replica, builder: builder.spec.update(hostname=self.pod_name(replica))
 
     def dependents(self, ssh_keys: Keys) -> list[Dependent]:

@@ -35,7 +35,7 @@ class PaddleJob(TrainingJob, kw_only=True):
     def replica_specs(self) -> Mapping[str, ReplicaSpec]:
         return self.spec.paddle_replica_specs
 
-    def introduce(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
+    def peer_config(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
         first = self.first_replica()
         port, size = self.port(first.role, state), self.size()
 

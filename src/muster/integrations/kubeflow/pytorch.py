@@ -70,15 +70,15 @@ class PyTorchJob(TrainingJob, kw_only=True):
     def coupled(self) -> bool:
         return self.spec.elastic_policy is None
 
-    def goal(self) -> PodThreshold:
+    def success_threshold(self) -> PodThreshold:
         """When one elastic worker is done, all are, and one that is added later never will be."""
-        return super().goal() if self.coupled() or self.leader() else PodThreshold(1)
+        return super().success_threshold() if self.coupled() or self.leader() else PodThreshold(1)
 
-    def least_workers(self) -> int | None:
+    def min_workers(self) -> int | None:
         if (elastic := self.spec.elastic_policy) is None:
             return None
         least, _ = elastic.bounds(self.size())
-        return max(least - self.count("master"), super().least_workers() or 0)
+        return max(least - self.count("master"), super().min_workers() or 0)
 
     def read_policy(self) -> JobPolicy:
         if elastic := self.spec.elastic_policy:
@@ -91,7 +91,7 @@ class PyTorchJob(TrainingJob, kw_only=True):
                 raise BadField(_TWICE)
         return super().read_policy()
 
-    def introduce(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
+    def peer_config(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
         elastic, led = self.spec.elastic_policy, self.leader() is not None
         shared: dict[str, object] = {
             "PYTHONUNBUFFERED": 1,

@@ -53,10 +53,10 @@ class TFJob(TrainingJob, kw_only=True):
         """Parameter servers outlive a worker. Without them, the workers all-reduce."""
         return not (self.count(PS) or self.spec.enable_dynamic_worker)
 
-    def goal(self) -> PodThreshold:
+    def success_threshold(self) -> PodThreshold:
         workers = self.count(WORKER)
         if self.leader() or not workers:
-            return super().goal()
+            return super().success_threshold()
         return (
             PodThreshold(workers, WORKER)
             if self.spec.success_policy
@@ -71,7 +71,7 @@ class TFJob(TrainingJob, kw_only=True):
             usual = policies.role_policy(role, usual.minimum, Action.RESTART_POD, Action.NOTHING)
         return replace(usual, serves=bool(self.count(PS)))  # with servers, only the leader saves
 
-    def introduce(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
+    def peer_config(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
         cluster = {name: self._addresses(role, state) for name, role in self.roles().items()}
         alone = self.size() == 1
 

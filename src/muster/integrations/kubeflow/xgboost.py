@@ -30,7 +30,7 @@ class XGBoostJob(TrainingJob, kw_only=True):
     def replica_specs(self) -> Mapping[str, ReplicaSpec]:
         return self.spec.xgb_replica_specs
 
-    def introduce(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
+    def peer_config(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
         workers = [self.pod_name(ReplicaId(WORKER, rank)) for rank in range(self.count(WORKER))]
         shared: dict[str, object] = {
             "PYTHONUNBUFFERED": 1,

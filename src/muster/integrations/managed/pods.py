@@ -91,7 +91,7 @@ def read_pod_state(
     )
 
 
-def planned_node(pod: Pod) -> str:
+def pinned_node(pod: Pod) -> str:
     """Of a pod that is pinned, and has yet to be bound."""
     return (
         pod.metadata.annotations.get(keys.NODE, "") if pod.live and not pod.spec.node_name else ""

@@ -9,7 +9,7 @@ from msgspec import field
 
 from muster.api.k8s.index_ranges import read_spans
 from muster.api.k8s.meta import Model, moment, seconds
-from muster.api.kueue.evictions import CAUSES, SPELLINGS
+from muster.api.kueue.evictions import CONDITION_REASONS, EVICTION_REASONS
 from muster.api.schema.crd import schema
 from muster.core.lifecycle import state
 from muster.core.lifecycle.policy import MOST_PODS, Action
@@ -52,24 +52,24 @@ class Timer(Model):
     until_running: bool = False
 
 
-class Doubt(Model):
+class UnconfirmedFailure(Model):
     until: datetime
     retries: int
 
 
-class Stall(Model):
+class CreateBackoff(Model):
     roles: tuple[str, ...]
     until: datetime
     pause_seconds: int
     over: bool = False
 
 
-class Setback(Model):
+class EvictionRequest(Model):
     reason: str
     message: str
 
 
-class Tally(Model):
+class PodCounts(Model):
     pending: int = 0
     running: int = 0
     ready: int = 0
@@ -94,18 +94,18 @@ class MusterStatus(Model):
     strayed_in: int = 0
     fenced_in: int = 0
     shape: str = ""
-    doubt: Doubt | None = None
-    refund: Doubt | None = None
+    doubt: UnconfirmedFailure | None = None
+    refund: UnconfirmedFailure | None = None
     timers: tuple[Timer, ...] = ()
     not_before: datetime | None = None
-    stall: Stall | None = None
-    setback: Setback | None = None
+    stall: CreateBackoff | None = None
+    setback: EvictionRequest | None = None
     fixtures: str = ""
     last_order: str = ""
     started_at: datetime | None = None
     ended_at: datetime | None = None
     history: tuple[Incident, ...] = ()
-    pods: dict[str, Tally] = field(default_factory=dict)
+    pods: dict[str, PodCounts] = field(default_factory=dict)
     interrupted: Ranks = field(default_factory=dict)
 
 
@@ -207,7 +207,7 @@ def store_state(state: JobState) -> MusterStatus:
         ),
         not_before=_exactly(state.not_before),
         stall=_store_stall(state.create_backoff),
-        setback=Setback(SPELLINGS[eviction_request.reason], eviction_request.detail)
+        setback=EvictionRequest(CONDITION_REASONS[eviction_request.reason], eviction_request.detail)
         if eviction_request
         else None,
         fixtures=state.dependents,
@@ -229,29 +229,30 @@ def store_state(state: JobState) -> MusterStatus:
             for i in state.history
         ),
         pods={
-            role: Tally(each.pending, each.running, each.ready, each.terminating)
+            role: PodCounts(each.pending, each.running, each.ready, each.terminating)
             for role, each in state.pod_counts.items()
         },
     )
 
 
-def _read_setback(eviction_request: Setback | None) -> Eviction | None:
+def _read_setback(eviction_request: EvictionRequest | None) -> Eviction | None:
     if eviction_request is None:
         return None
     return Eviction(
-        CAUSES.get(eviction_request.reason, EvictionReason.OTHER), detail=eviction_request.message
+        EVICTION_REASONS.get(eviction_request.reason, EvictionReason.OTHER),
+        detail=eviction_request.message,
     )
 
 
-def _read_doubt(doubt: Doubt | None) -> state.UnconfirmedFailure | None:
+def _read_doubt(doubt: UnconfirmedFailure | None) -> state.UnconfirmedFailure | None:
     return state.UnconfirmedFailure(seconds(doubt.until), doubt.retries) if doubt else None
 
 
-def _store_doubt(doubt: state.UnconfirmedFailure | None) -> Doubt | None:
-    return Doubt(moment(doubt.until, exact=True), doubt.retries) if doubt else None
+def _store_doubt(doubt: state.UnconfirmedFailure | None) -> UnconfirmedFailure | None:
+    return UnconfirmedFailure(moment(doubt.until, exact=True), doubt.retries) if doubt else None
 
 
-def _read_stall(stall: Stall | None) -> state.CreateBackoff | None:
+def _read_stall(stall: CreateBackoff | None) -> state.CreateBackoff | None:
     if stall is None:
         return None
     return state.CreateBackoff(
@@ -259,11 +260,11 @@ def _read_stall(stall: Stall | None) -> state.CreateBackoff | None:
     )
 
 
-def _store_stall(backoff: state.CreateBackoff | None) -> Stall | None:
+def _store_stall(backoff: state.CreateBackoff | None) -> CreateBackoff | None:
     if backoff is None:
         return None
     roles = tuple(sorted(backoff.roles))
-    return Stall(roles, moment(backoff.until, exact=True), backoff.pause, backoff.over)
+    return CreateBackoff(roles, moment(backoff.until, exact=True), backoff.pause, backoff.over)
 
 
 def _exactly(when: float | None) -> datetime | None:

@@ -73,22 +73,22 @@ def command_for(action: str, job: Object) -> Json:
     }
 
 
-def is_obeyed(command: Command, target: Job | Queue | None) -> bool:
+def is_carried_out(command: Command, target: Job | Queue | None) -> bool:
     return target is not None and target.status.muster.last_order == command.metadata.uid
 
 
-def first_of(commands: Iterable[Command], target: Job | Queue | None) -> Command | None:
+def next_command(commands: Iterable[Command], target: Job | Queue | None) -> Command | None:
     """The oldest. But the target remembers one alone, so that has to go before another is begun."""
 
     def turn(command: Command) -> tuple[bool, float, int]:
         meta = command.metadata
         age = seconds(meta.creation_timestamp), int(meta.resource_version or 0)
-        return not is_obeyed(command, target), *age
+        return not is_carried_out(command, target), *age
 
     return min((each for each in commands if not each.metadata.deleting), key=turn, default=None)
 
 
-def malformation(command: Command) -> str:
+def why_invalid(command: Command) -> str:
     """Why it could never be carried out; empty if it could."""
     if (kind := command.target_kind) is None:
         choices = " or ".join(f"a {each.KIND} of {each.API_VERSION}" for each in _TARGETS)
@@ -99,9 +99,9 @@ def malformation(command: Command) -> str:
     return ""
 
 
-def objection(command: Command, target: Job | Queue | None) -> str:
+def why_refused(command: Command, target: Job | Queue | None) -> str:
     """Why it cannot be carried out; empty if it can."""
-    if flaw := malformation(command):
+    if flaw := why_invalid(command):
         return flaw
     what = f"{command.target.kind} {command.target.name!r}"
     if target is None or target.metadata.deleting:
@@ -128,11 +128,11 @@ def _job_objection(action: Action, job: Job) -> str:
     return ""
 
 
-def order_of(command: Command) -> UserCommand:
+def as_user_command(command: Command) -> UserCommand:
     return UserCommand(command.metadata.uid, _JOB_ACTIONS[command.action])
 
 
-def obeyed_by(queue: Queue, command: Command) -> Patch:
+def queue_patch(queue: Queue, command: Command) -> Patch:
     notes = {"closedBy": None, "lastOrder": command.metadata.uid}
     status = {"state": _QUEUE_ACTIONS[command.action], "muster": notes}
     return conditional(queue, {"status": status}, "status")

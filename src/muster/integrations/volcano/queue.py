@@ -14,7 +14,7 @@ Resources = Annotated[
     dict[str, Annotated[Quantity, crd.schema(maxLength=64)]], Meta(max_length=128)
 ]
 State = Literal["Open", "Closing", "Closed", "Unknown"]
-STANDING_QUEUES = (ROOT_QUEUE, DEFAULT_QUEUE)
+BUILT_IN_QUEUES = (ROOT_QUEUE, DEFAULT_QUEUE)
 # Kubernetes 1.30 prices a quantity as if it could be megabytes long, and so affords only these few.
 # Of any other resource, a queue that claims more than its capability gets its capability.
 _COMPARED = ["cpu", "memory", "pods", "nvidia.com/gpu", "amd.com/gpu", "huawei.com/Ascend910"]
@@ -46,7 +46,7 @@ class QueueSpec(Model):
     dequeue_strategy: Literal["traverse", "fifo"] = "traverse"
 
 
-class Notes(Model):
+class MusterStatus(Model):
     closed_by: str = ""  # an ancestor, if the queue is closed only because that is
     last_order: str = ""  # the UID of the Command that was last obeyed
 
@@ -58,7 +58,7 @@ class QueueStatus(Model, omit_defaults=False):
     inqueue: int = 0
     running: int = 0
     conditions: tuple[Condition, ...] = ()
-    muster: Notes = field(default_factory=Notes)
+    muster: MusterStatus = field(default_factory=MusterStatus)
 
 
 class Queue(Object):
@@ -105,7 +105,7 @@ class Queue(Object):
         return [*(f"the annotation {n}" for n in notes), *(f"the resource {d}" for d in devices)]
 
 
-def standing_queue(name: str) -> Json:
+def built_in_queue(name: str) -> Json:
     return {
         "apiVersion": Queue.API_VERSION,
         "kind": Queue.KIND,

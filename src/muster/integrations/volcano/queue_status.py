@@ -11,7 +11,7 @@ from muster.core.model.queues import InactiveReason
 from muster.core.model.resources import Resources, total
 from muster.core.workload.info import Readiness, WorkloadInfo
 from muster.integrations.volcano.names import bare_name, queue_name
-from muster.integrations.volcano.queue import Notes, Queue, QueueStatus, State
+from muster.integrations.volcano.queue import MusterStatus, Queue, QueueStatus, State
 
 
 def admitted(queue: Queue, cache: Cache) -> list[AdmittedWorkload]:
@@ -50,7 +50,7 @@ def queue_status(
         starting,
         len(workloads) - starting,
         _conditions(queue, fault, is_parent, now),
-        Notes(closed_by, queue.status.muster.last_order),
+        MusterStatus(closed_by, queue.status.muster.last_order),
     )
 
 

@@ -35,7 +35,7 @@ from muster.core.model.resources import (
     total,
 )
 from muster.integrations.volcano.names import DEFAULT_QUEUE, FLAVOR, ROOT_QUEUE, queue_name
-from muster.integrations.volcano.queue import STANDING_QUEUES, Queue, QueueSpec
+from muster.integrations.volcano.queue import BUILT_IN_QUEUES, Queue, QueueSpec
 
 MOST_DEPTH = 32
 _BOUNDLESS = 2**63 * ONE
@@ -59,7 +59,7 @@ def to_quota_tree(
     config: QueueConfig, stored: Iterable[Queue], on_nodes: Resources, timing: Timing
 ) -> QueueConfig:
     """The setup, with these queues beside its own."""
-    queues = {name: Queue(metadata=Meta(name)) for name in STANDING_QUEUES}
+    queues = {name: Queue(metadata=Meta(name)) for name in BUILT_IN_QUEUES}
     queues |= {queue.metadata.name: queue for queue in stored}
     autoscaled = queues[ROOT_QUEUE].metadata.annotations.get(keys.AUTOSCALED, "").lower() == "true"
     family = _Hierarchy(queues, on_nodes, boundless=autoscaled or config.quota_only)

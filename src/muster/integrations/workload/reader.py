@@ -11,9 +11,9 @@ from muster.api.errors import BadField
 from muster.api.k8s.conditions import Condition, true_condition
 from muster.api.k8s.meta import Object, seconds
 from muster.api.k8s.pod import Template
-from muster.api.k8s.quantity import parse_sound
+from muster.api.k8s.quantity import parse_valid
 from muster.api.kueue import constants as kueue
-from muster.api.kueue.evictions import read_cause
+from muster.api.kueue.evictions import read_eviction_reason
 from muster.api.kueue.workload import PodSet, RequeueState, Workload
 from muster.api.podspec.constraints import has_cross_namespace_anti_affinity
 from muster.api.podspec.defaults import PodDefaults
@@ -47,7 +47,7 @@ def read_workload(
     meta, spec, status = workload.metadata, workload.spec, workload.status
     conditions = {condition.type: condition for condition in status.conditions}
     true = {kind: condition for kind, condition in conditions.items() if condition.holds}
-    reason = read_cause(true["Evicted"], status.conditions) if "Evicted" in true else None
+    reason = read_eviction_reason(true["Evicted"], status.conditions) if "Evicted" in true else None
     evicted_at = _since(true.get("Evicted"))
     defects: list[WaitReason] = []
     notes, control = status.muster, _control(job)
@@ -107,7 +107,7 @@ def read_workload(
     )
 
 
-def read_place(workload: Workload) -> Gang:
+def read_queue_position(workload: Workload) -> Gang:
     """Enough to find its place in line, without the cost of reading its pods."""
     meta, value = workload.metadata, workload.spec.priority or 0
     granted = priority.granted_part(workload, value)
@@ -115,7 +115,7 @@ def read_place(workload: Workload) -> Gang:
     return Gang(*named, granted, *_queued(workload), boost=value - granted)
 
 
-def read_charge(
+def read_without_templates(
     workload: Workload, owner: Owner, job: GenericJob | None, now: float
 ) -> WorkloadInfo:
     """For one on which `read_workload` has failed: what it holds, without its templates and job."""
@@ -141,7 +141,7 @@ def read_admission(workload: Workload) -> Admission | None:
             each.name,
             counts.get(each.name, 1) if each.count is None else each.count,
             each.flavors,
-            parse_sound(each.resource_usage),
+            parse_valid(each.resource_usage),
             each.node_selector,
             tuple(toleration.read() for toleration in each.tolerations),
             {seats.node: seats.count for seats in each.nodes},
@@ -164,7 +164,7 @@ def _queued(workload: Workload) -> tuple[float, int]:
     """One whose pods did not become ready goes to the back."""
     conditions = workload.status.conditions
     evicted = true_condition(conditions, "Evicted")
-    if evicted and read_cause(evicted, conditions) is EvictionReason.NOT_READY:
+    if evicted and read_eviction_reason(evicted, conditions) is EvictionReason.NOT_READY:
         return _since(evicted), 0
     stamp = workload.metadata.annotations.get(keys.SUBMITTED, "")
     if match := re.fullmatch(r"([0-9]{1,12})/([0-9]{1,20})", stamp):

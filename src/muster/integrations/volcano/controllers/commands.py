@@ -10,11 +10,11 @@ from muster.controller.state.manager import Manager
 from muster.core.lifecycle.state import UserCommand
 from muster.integrations.volcano.command import (
     Command,
-    first_of,
-    is_obeyed,
-    obeyed_by,
-    objection,
-    order_of,
+    as_user_command,
+    is_carried_out,
+    next_command,
+    queue_patch,
+    why_refused,
 )
 from muster.integrations.volcano.job.job import Job
 from muster.integrations.volcano.queue import Queue
@@ -54,29 +54,29 @@ class CommandReconciler:
 
     def command_for(self, job: Job) -> UserCommand | None:
         """A job carries out its own, as a part of its life."""
-        command = first_of(self._by_target[self._address(job)], job)
-        if command is None or objection(command, job):
+        command = next_command(self._by_target[self._address(job)], job)
+        if command is None or why_refused(command, job):
             return None
-        return order_of(command)
+        return as_user_command(command)
 
     async def reconcile(self, address: Target) -> None:
         kind, key = address
         target = self._target(address)
-        command = first_of(self._by_target[address], target)
-        if command and kind and key.name and objection(command, target):
+        command = next_command(self._by_target[address], target)
+        if command and kind and key.name and why_refused(command, target):
             # The watch of its target may lag that of the Command, and a refusal is for good.
             await self._writer.refresh(kind, key)
             target = self._target(address)
-            command = first_of(self._by_target[address], target)
+            command = next_command(self._by_target[address], target)
         if command is None:
             return
-        if target and is_obeyed(command, target):
+        if target and is_carried_out(command, target):
             await self._dismiss(command, target, "CommandIssued", f"Carried out {command}")
-        elif why := objection(command, target):
+        elif why := why_refused(command, target):
             text = f"Deleted with nothing done: {why}"
             await self._dismiss(command, command, "CommandRefused", text)
         elif isinstance(target, Queue):
-            await self._writer.patch(target, obeyed_by(target, command))
+            await self._writer.patch(target, queue_patch(target, command))
             self.work.add(address)
         elif target:
             self._enqueue_job(target.metadata.uid)
@@ -91,7 +91,7 @@ class CommandReconciler:
         """The namespace of its next Command. A Queue has none, but its Commands do."""
         if address.key.namespace:
             return address.key.namespace
-        command = first_of(self._by_target[address], self._target(address))
+        command = next_command(self._by_target[address], self._target(address))
         return command.metadata.namespace if command else ""
 
     def _target(self, address: Target) -> Job | Queue | None:

@@ -8,7 +8,7 @@ from muster.api.kueue.queue_names import VOLCANO_QUEUE
 from muster.controller.state.manager import Manager, QueueKey
 from muster.core.workload.info import WorkloadInfo
 from muster.integrations.volcano.names import bare_name
-from muster.integrations.volcano.queue import STANDING_QUEUES, Queue, standing_queue
+from muster.integrations.volcano.queue import BUILT_IN_QUEUES, Queue, built_in_queue
 from muster.integrations.volcano.queue_status import admitted, queue_status
 from muster.kube.resource import Key
 
@@ -23,7 +23,7 @@ class VolcanoQueueReconciler:
         self._clock = manager.clock
 
     def required(self) -> list[QueueKey]:
-        return [QueueKey(Queue, "", name) for name in STANDING_QUEUES]
+        return [QueueKey(Queue, "", name) for name in BUILT_IN_QUEUES]
 
     def affected_by(self, info: WorkloadInfo) -> list[QueueKey]:
         """A parent's status counts the jobs of its children."""
@@ -44,15 +44,15 @@ class VolcanoQueueReconciler:
         name = key.name
         queue, cache = self._informers.volcano_queues.get("", name), self._workloads.scheduler.cache
         if queue is None:
-            if name in STANDING_QUEUES and Queue not in self._informers.unmanaged_kinds:
-                await self._writer.create(Queue, Key("", name), standing_queue(name))
+            if name in BUILT_IN_QUEUES and Queue not in self._informers.unmanaged_kinds:
+                await self._writer.create(Queue, Key("", name), built_in_queue(name))
             return
         # A deleted queue stays while it has jobs running, for its parents are paying for them.
         meta = queue.metadata
         if (
             keys.QUEUE_IN_USE not in meta.finalizers
             and not meta.deleting
-            and name not in STANDING_QUEUES
+            and name not in BUILT_IN_QUEUES
         ):
             await self._writer.patch(queue, with_finalizer(queue, keys.QUEUE_IN_USE, present=True))
         elif keys.QUEUE_IN_USE in meta.finalizers and meta.deleting and not admitted(queue, cache):

@@ -30,7 +30,7 @@ def template(tasks: Tasks, task: Task, plugins: Sequence[Plugin]) -> Template:
         source = {"name": f"pvc-{_digest(claim)}", "persistentVolumeClaim": {"claimName": claim}}
         builder.mount(source, {"mountPath": volume.mount_path}, MAIN)
     for plugin in plugins:
-        plugin.shape(tasks, task.name, builder)
+        plugin.edit_template(tasks, task.name, builder)
     marks = {
         "job-name": job.name,
         "task-spec": task.name,
@@ -56,7 +56,7 @@ def pod_builder(
     def make(replica: ReplicaId) -> Json:
         meta, builder = templates[replica.role].metadata, PodSpecBuilder(specs[replica.role])
         for plugin in plugins:
-            plugin.finish(roster, replica, builder)
+            plugin.edit_pod(roster, replica, builder)
         index = _prefixed({"task-index": replica.rank})
         labels = meta.labels | index
         if parts := tasks[replica.role].partition_policy:

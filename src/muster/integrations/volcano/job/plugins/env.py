@@ -7,5 +7,5 @@ from muster.integrations.volcano.job.tasks import Tasks
 
 
 class Env(Plugin, frozen=True):
-    def finish(self, tasks: Tasks, replica: ReplicaId, builder: PodSpecBuilder) -> None:
+    def edit_pod(self, tasks: Tasks, replica: ReplicaId, builder: PodSpecBuilder) -> None:
         builder.set_env(dict.fromkeys(("VK_TASK_INDEX", "VC_TASK_INDEX"), str(replica.rank)), ALL)

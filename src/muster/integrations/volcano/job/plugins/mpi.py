@@ -16,9 +16,9 @@ class Mpi(Plugin, frozen=True):
     def check(self, tasks: Tasks) -> None:
         require_task(tasks, "mpi", "master", self.master)
 
-    def shape(self, tasks: Tasks, task: str, builder: PodSpecBuilder) -> None:
+    def edit_template(self, tasks: Tasks, task: str, builder: PodSpecBuilder) -> None:
         builder.open_port("mpijob-port", self.port, ALL)
 
-    def finish(self, tasks: Tasks, replica: ReplicaId, builder: PodSpecBuilder) -> None:
+    def edit_pod(self, tasks: Tasks, replica: ReplicaId, builder: PodSpecBuilder) -> None:
         if replica.role == self.master and tasks.task(self.worker):
             builder.set_env({"MPI_HOST": ",".join(tasks.hosts(self.worker))}, ALL)

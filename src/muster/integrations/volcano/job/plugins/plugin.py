@@ -22,10 +22,10 @@ class Plugin(Struct, frozen=True, rename="kebab"):
     def check(self, tasks: Tasks) -> None:
         """Raises `BadField` if it cannot serve this job."""
 
-    def shape(self, tasks: Tasks, task: str, draft: PodSpecBuilder) -> None:
+    def edit_template(self, tasks: Tasks, task: str, draft: PodSpecBuilder) -> None:
         """Add what all of a task's pods have, however many there are."""
 
-    def finish(self, tasks: Tasks, replica: ReplicaId, draft: PodSpecBuilder) -> None:
+    def edit_pod(self, tasks: Tasks, replica: ReplicaId, draft: PodSpecBuilder) -> None:
         """Add the rest, to one pod."""
 
     def dependents(self, tasks: Tasks, ssh_keys: Keys) -> list[Dependent]:

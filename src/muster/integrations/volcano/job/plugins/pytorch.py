@@ -33,7 +33,7 @@ class PyTorch(Plugin, frozen=True):
     def check(self, tasks: Tasks) -> None:
         require_task(tasks, "pytorch", "master", self.master)
 
-    def shape(self, tasks: Tasks, task: str, builder: PodSpecBuilder) -> None:
+    def edit_template(self, tasks: Tasks, task: str, builder: PodSpecBuilder) -> None:
         builder.open_port("pytorchjob-port", self.port, MAIN)
         if self.wait_master_enabled and task == self.worker:
             port = tasks.port(self.port)
@@ -45,7 +45,7 @@ class PyTorch(Plugin, frozen=True):
             }
             builder.add("initContainers", waiter)
 
-    def finish(self, tasks: Tasks, replica: ReplicaId, builder: PodSpecBuilder) -> None:
+    def edit_pod(self, tasks: Tasks, replica: ReplicaId, builder: PodSpecBuilder) -> None:
         sizes = {task.name: task.replicas for task in tasks.tasks}
         first_ranks = {self.worker: sizes[self.master], self.master: 0}
         variables = {

@@ -21,7 +21,7 @@ class Ray(Plugin, frozen=True, rename="camel"):
     def check(self, tasks: Tasks) -> None:
         require_task(tasks, "ray", "head", self.head)
 
-    def shape(self, tasks: Tasks, task: str, builder: PodSpecBuilder) -> None:
+    def edit_template(self, tasks: Tasks, task: str, builder: PodSpecBuilder) -> None:
         if task == self.head:
             options = (
                 f"--head --block --dashboard-host=0.0.0.0 --port={self.port}"

@@ -29,7 +29,7 @@ class Ssh(Plugin, frozen=True):
                 " --ssh-public-key, or neither"
             )
 
-    def shape(self, tasks: Tasks, task: str, builder: PodSpecBuilder) -> None:
+    def edit_template(self, tasks: Tasks, task: str, builder: PodSpecBuilder) -> None:
         name = f"{tasks.meta.name}-ssh"
         secret = {
             "secretName": name,

@@ -21,12 +21,12 @@ class Svc(Plugin, frozen=True):
     def check(self, tasks: Tasks) -> None:
         require_plain_name(tasks, "svc")
 
-    def shape(self, tasks: Tasks, task: str, builder: PodSpecBuilder) -> None:
+    def edit_template(self, tasks: Tasks, task: str, builder: PodSpecBuilder) -> None:
         name = f"{tasks.meta.name}-svc"
         builder.default("subdomain", tasks.meta.name)
         builder.mount({"name": name, "configMap": {"name": name}}, {"mountPath": FOLDER}, ALL)
 
-    def finish(self, roster: Tasks, replica: ReplicaId, builder: PodSpecBuilder) -> None:
+    def edit_pod(self, roster: Tasks, replica: ReplicaId, builder: PodSpecBuilder) -> None:
         builder.default("hostname", roster.pod_name(replica))
         if not self.inject_hosts_env:
             return

@@ -17,7 +17,7 @@ class TensorFlow(Plugin, frozen=True):
     evaluator: str = "evaluator"
     port: Port = 2222
 
-    def finish(self, tasks: Tasks, replica: ReplicaId, builder: PodSpecBuilder) -> None:
+    def edit_pod(self, tasks: Tasks, replica: ReplicaId, builder: PodSpecBuilder) -> None:
         if [task.replicas for task in tasks.tasks] == [1]:
             return
         types = {
