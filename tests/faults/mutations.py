@@ -75,8 +75,8 @@ def _give_up_half_way(original, state, *rest):
     return [] if state.active else original(state, *rest)[:1]
 
 
-def _miss_the_end(original, call, job, *rest):
-    progress = original(call, job, *rest)
+def _miss_the_end(original, *given):
+    progress = original(*given)
     return replace(progress, outcome=None) if progress.outcome else progress
 
 

@@ -66,7 +66,7 @@ class ManagedJob(GenericJob, kw_only=True):
 
     def dependents(self, ssh_keys: Keys) -> list[Dependent]:
         """Only one that is made `once` may hold what `ssh_keys` gives."""
-        raise NotImplementedError
+        return []
 
     def render(self, state: JobState, now: float) -> ManagedStatus:
         """The status that shows this life, but for `muster`. `self.status` is the one before."""
