@@ -16,7 +16,7 @@ from muster.api.kueue.workload import Workload
 from muster.api.schema import crd
 from muster.controller.config import LeaderElection
 from muster.install.manifests import deployment, installed_values, release
-from muster.install.manifests.values import CONFIG_FILE, Values, spelled
+from muster.install.manifests.values import CONFIG_FILE, Values, as_json
 from muster.integrations.registry import DEFINED_KINDS, INCUMBENTS
 from muster.kube.resource import resource_of
 from muster.migration.plan.incumbents import image_pattern
@@ -51,13 +51,13 @@ COMPUTED = {
 
 
 def files() -> dict[str, str]:
-    expressions = {name: f"$values.{name}" for name in spelled(Values())} | COMPUTED
-    blanks = {name: f"{{{{ {text} | toJson }}}}" for name, text in expressions.items()}
+    expressions = {name: f"$values.{name}" for name in as_json(Values())} | COMPUTED
+    inputs = {name: f"{{{{ {text} | toJson }}}}" for name, text in expressions.items()}
     templates = {
         f"templates/{name}.yaml": re.sub(
             r"'(\{\{ .* \| toJson \}\})'", r"\1", release.as_yaml(part)
         )
-        for name, part in release.parts("{{ .Release.Namespace }}", blanks).items()
+        for name, part in release.parts("{{ .Release.Namespace }}", inputs).items()
     }
     templates["templates/controller.yaml"] = PROLOGUE + templates["templates/controller.yaml"]
     templates["templates/crds.yaml"] = '{{ include "muster.crds" . }}\n'
@@ -84,7 +84,7 @@ def _helpers() -> str:
     ]
     (managed_by,) = MANAGED_BY
     facts = {
-        "defaults": spelled(Values()),
+        "defaults": as_json(Values()),
         "name": installation.NAME,
         "binding": installation.CONTROLLER,
         "files": deployment.FILES,
@@ -140,7 +140,7 @@ def _values() -> str:
     return ABOUT_VALUES + "".join(
         (f"\n## {NOTES[name]}\n" if name in NOTES else "\n")
         + textwrap.indent(release.as_yaml([{name: default}]), "# ")
-        for name, default in spelled(Values()).items()
+        for name, default in as_json(Values()).items()
     )
 
 

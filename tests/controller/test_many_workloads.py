@@ -20,7 +20,7 @@ async def load(kubectl, proxy, monkeypatch):
 
     async def load(threshold):
         """The names that were loaded, and the versions that their lists had to be as new as."""
-        monkeypatch.setattr("muster.controller.state.fresh_list.LONG_LEDGER", threshold)
+        monkeypatch.setattr("muster.controller.state.fresh_list.MANY_WORKLOADS", threshold)
         informers = Informers(Settings())
         async with Client(kubeconfig.load([proxy.kubeconfig])) as client:
             await informers.load(client)

@@ -158,7 +158,7 @@ MUTATIONS = {
         Odds((cluster_faults.node_loses_its_driver,)),
     ),
     "a dead node's pod terminates for ever": Mutation(
-        Invariant.NEVER_STUCK, PodDeleter, "force", lambda *_: math.inf, _LOSSES
+        Invariant.NEVER_STUCK, PodDeleter, "force_delete", lambda *_: math.inf, _LOSSES
     ),
     "an attempt begins beside the last": Mutation(
         Invariant.ONCE, desired_pods, "missing", _do_not_wait, _LOSSES

@@ -12,7 +12,7 @@ from muster.cli.commands import install
 from muster.cli.errors import Refusal
 from muster.cli.options import Target
 from muster.install.manifests import deployment
-from muster.install.manifests.values import Values, spelled
+from muster.install.manifests.values import Values, as_json
 from tests.support import helm
 
 TEMPLATE = "kind: Pod\nspec:\n  containers:\n    - {name: 'tâche', image: \"{{ no }}\"}\n"
@@ -84,7 +84,7 @@ async def test_helm_refuses_a_missing_image_and_a_misspelt_value(settings, words
 async def test_the_values_in_the_manual(dry_run):
     manual = (helm.CHART.parents[1] / "docs/operating.md").read_text()
     defaults, clearml = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL))
-    assert defaults == spelled(Values())
+    assert defaults == as_json(Values())
     made = by_name(await dry_run(clearml | {"image": "any"}))
     assert made["ConfigMap", deployment.FILES]["data"] == clearml["files"]
 

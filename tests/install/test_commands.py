@@ -122,7 +122,7 @@ async def test_install_upgrade_and_uninstall(muster, kubectl, proxy):
 
 async def test_replicas_are_trusted_through_renewals_and_a_wiped_bundle(plane, kubectl):
     admin, service = kubectl.client, Key(installation.NAMESPACE, installation.NAME)
-    (hook,) = release.parts(installation.NAMESPACE, release.blanks_of(Values()))["webhook"]
+    (hook,) = release.parts(installation.NAMESPACE, release.inputs_of(Values()))["webhook"]
     await accounts.grant(plane)
     await install_apply.apply(admin, [hook])
 
@@ -141,14 +141,14 @@ async def test_replicas_are_trusted_through_renewals_and_a_wiped_bundle(plane, k
     async with Client(kubeconfig.load([accounts.of_controller(plane)])) as client:
         steady = certs.CertRotator(client, service)
         assert not steady.established
-        await steady.look()
+        await steady.sync()
         assert steady.established
         first = await shown(steady)
 
         ageing, seen = certs.CertRotator(client, service, timedelta(seconds=30)), []
         ageing._serving = ageing._serving._replace(due=0)
         for _ in range(2):
-            await ageing.look()
+            await ageing.sync()
             seen.append(await shown(ageing))
         assert seen[0] != seen[1]
 
@@ -160,11 +160,11 @@ async def test_replicas_are_trusted_through_renewals_and_a_wiped_bundle(plane, k
         ]
         wiped = hook | {"metadata": hook["metadata"] | {"resourceVersion": version}}
         await admin.replace(*install_apply.address(hook), wiped)
-        await steady.look()
+        await steady.sync()
         assert await shown(steady) == first
 
         await admin.delete(*install_apply.address(hook))
-        await steady.look()
+        await steady.sync()
         assert await kubectl.get("MutatingWebhookConfiguration", installation.WEBHOOK) is None
     await admin.delete(install_apply.BINDINGS, Key("", installation.CONTROLLER))
 

@@ -11,7 +11,7 @@ from muster.cli.errors import Refusal
 from muster.cli.options import Target
 from muster.install import apply as install_apply
 from muster.install.manifests import release as deploy
-from muster.install.manifests.values import Values, read_values, spelled
+from muster.install.manifests.values import Values, as_json, read_values
 from muster.kube.resource import Json
 from tests.cli.shell import ROOT, Shell, environment
 from tests.install.test_chart import EVERYTHING
@@ -36,7 +36,7 @@ CHANGED = {
 
 async def has(client, values):
     """The pods and their settings are those that a first installation with these would have."""
-    wanted = deploy.parts(NAMESPACE, deploy.blanks_of(read_values(values, "")))["controller"]
+    wanted = deploy.parts(NAMESPACE, deploy.inputs_of(read_values(values, "")))["controller"]
     for manifest in (each for each in wanted if each["kind"] in ("ConfigMap", "Deployment")):
         resource, key = install_apply.address(manifest)
         stored = await client.get(resource, key, Json)
@@ -46,7 +46,7 @@ async def has(client, values):
 
 
 async def upgrades_keep_values(client, upgrade):
-    assert FIRST.keys() | {"resetValues"} == spelled(Values()).keys()
+    assert FIRST.keys() | {"resetValues"} == as_json(Values()).keys()
     await upgrade({"image": "ours:2"})
     await has(client, FIRST | {"image": "ours:2"})
     await upgrade(CHANGES)

@@ -33,7 +33,7 @@ FILES = dict(re.findall(r"(?s)\n`src/(\S+\.py)`\n\n```python\n(.*?)```", PAGE))
 PRINT_RIGHTS = """
 import json
 from muster.install.manifests import release, values
-parts = release.parts("muster-system", release.blanks_of(values.Values()))
+parts = release.parts("muster-system", release.inputs_of(values.Values()))
 print(json.dumps(parts["roles"] + parts["policies"]))
 """
 

@@ -81,9 +81,9 @@ def test_whose_sign_it_is(stored, whose):
 
 def test_a_lease_tells_of_a_stray_only_while_it_is_held_and_no_deployment_explains_it():
     held = lease("c1f6bfd2.kueue.x-k8s.io")
-    assert incumbents.presence(KUEUE, [held], now=110).strays == [held]
+    assert incumbents.presence(KUEUE, [held], now=110).stray_leases == [held]
     assert not incumbents.presence(KUEUE, [held], now=120)
-    assert not incumbents.presence(KUEUE, [held, deployment("kueue")], now=110).strays
+    assert not incumbents.presence(KUEUE, [held, deployment("kueue")], now=110).stray_leases
 
 
 @pytest.mark.parametrize(("group", "says"), [("kueue.x-k8s.io", "ledger"), ("ray", "volcano.sh")])
@@ -117,7 +117,7 @@ def test_jobs_are_in_the_way_only_until_they_end():
     failed = read(MPIJob, mpi, status={"conditions": [left.condition("Failed")]})
     aborted = read(Job, odd, status={"state": {"phase": "Aborting"}})
     assert not list(blockers.of_jobs([failed, aborted], "kubeflow.org/v1"))
-    assert [job_state.stated(job, 0).ending for job in (failed, aborted)] == [
+    assert [job_state.from_status(job, 0).ending for job in (failed, aborted)] == [
         Ending.FAILED,
         Ending.ABORTED,
     ]

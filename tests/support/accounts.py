@@ -30,7 +30,7 @@ def of_controller(plane):
 
 async def grant(plane):
     async with Client(kubeconfig.load([plane.kubeconfig])) as client:
-        parts = release.parts(installation.NAMESPACE, release.blanks_of(Values()))
+        parts = release.parts(installation.NAMESPACE, release.inputs_of(Values()))
         rules = [*parts["roles"], *parts["policies"], REGISTRAR]
         await install_apply.apply(client, [release.namespace_of(installation.NAMESPACE), *rules])
         await log_in(

@@ -13,8 +13,8 @@ from muster.api.k8s.meta import Json
 from muster.cli.errors import Refusal
 from muster.cli.files import read_file
 from muster.controller import config as controller_config
-from muster.install.manifests.values import CONFIG_FILE, Values, read_values, spelled
-from muster.integrations.clearml.controllers.settings import plan
+from muster.install.manifests.values import CONFIG_FILE, Values, as_json, read_values
+from muster.integrations.clearml.controllers import config as clearml_config
 
 NO_IMAGE = (
     "name the controller's image with --image; muster's Dockerfile builds it. Or run"
@@ -36,7 +36,7 @@ class Given(NamedTuple):
         values = read_values(self.written, self.origin, installed)
         if not values.image:
             raise Refusal(NO_IMAGE)
-        kept = list(_differences(spelled(values), spelled(read_values(self.written, self.origin))))
+        kept = list(_differences(as_json(values), as_json(read_values(self.written, self.origin))))
         origin = f"{self.origin} and the values that are kept" if kept else self.origin
         return Chosen(values, _try_out(values, origin), kept)
 
@@ -74,7 +74,7 @@ def _try_out(values: Values, origin: str) -> controller_config.Settings:
         (folder / CONFIG_FILE).write_bytes(msgspec.json.encode(values.config))
         try:
             loaded = controller_config.load(folder / CONFIG_FILE)
-            plan(loaded.clearml, folder, (), None, 0)
+            clearml_config.load(loaded.clearml, folder, (), None, 0)
         except BadField as error:
             text = str(error).replace(str(folder / CONFIG_FILE), "config").replace(name, "files")
             raise Refusal(f"{origin}: {text}") from None

@@ -20,8 +20,9 @@ from muster.api.timing import parse_duration_or_never
 from muster.core.lifecycle.policy import RecoveryConfig
 from muster.core.model.queues import FairSharing, QueueConfig, Timing
 from muster.core.workload.observed import Timeouts
+from muster.integrations.clearml.controllers import config as clearml_config
 from muster.integrations.clearml.controllers import connection
-from muster.integrations.clearml.controllers.settings import ClearmlSettings, Plan, plan
+from muster.integrations.clearml.settings import BridgeConfig, ClearmlSettings
 
 log = logging.getLogger(__name__)
 
@@ -166,13 +167,14 @@ def load(path: Path | None, placement: str | None = None) -> Settings:
     return settings
 
 
-def bridge_of(
+def load_clearml(
     settings: Settings, path: Path | None, queues: Sequence[str] = (), template: Path | None = None
-) -> tuple[Plan, connection.Connection] | None:
-    """What to do for ClearML, if the file at `path` or the flags name a queue."""
+) -> tuple[BridgeConfig, connection.Connection] | None:
+    """The ClearML bridge's configuration, if the file at `path` or the flags name a queue."""
     folder = path.parent if path else Path()
-    planned = plan(settings.clearml, folder, queues, template, settings.recovery.max_disruptions)
-    return (planned, connection.find(os.environ, Path.home())) if planned else None
+    max_disruptions = settings.recovery.max_disruptions
+    config = clearml_config.load(settings.clearml, folder, queues, template, max_disruptions)
+    return (config, connection.find(os.environ, Path.home())) if config else None
 
 
 def parse(body: Json) -> Settings:

@@ -72,7 +72,7 @@ async def apply(client: Client, manifests: Iterable[Json]) -> None:
         await client.apply(*address(manifest), manifest)
 
 
-async def try_out(client: Client, manifests: Iterable[Json]) -> None:
+async def dry_run(client: Client, manifests: Iterable[Json]) -> None:
     """Raises `Malformed` if the API server would refuse the Deployment, as for a bad toleration.
 
     Muster's namespace may not exist yet, and a site's own rules are left for the real write.

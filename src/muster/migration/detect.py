@@ -57,7 +57,7 @@ async def blockers_of(
     """What a take-over from this rival would harm, or could not stop."""
     reasons = [
         f"{title(lease)} is held by {lease.spec.holder_identity}, which muster cannot stop"
-        for lease in found.strays
+        for lease in found.stray_leases
     ]
     for definition in found.definitions:
         kind, resource = model_of(definition), stored_as(definition)

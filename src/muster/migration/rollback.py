@@ -15,7 +15,7 @@ from muster.migration.plan import crds as takeover_crds
 from muster.migration.plan import safeguards
 
 
-async def respell_cohorts(client: Client, kinds: Collection[type[Object]]) -> None:
+async def restore_cohort_names(client: Client, kinds: Collection[type[Object]]) -> None:
     """Muster stores `cohort` as it was written. A Kueue that comes back would drop that field."""
     kept = {"labelSelector": f"{keys.KEPT_FROM}={kueue.GROUP}"}
     if ClusterQueue in kinds and await client.list(

@@ -10,11 +10,13 @@ from muster import keys
 from muster.controller.config import Settings
 from muster.controller.state.informers import Informers
 from muster.integrations.batch import job as batch
-from muster.integrations.clearml.controllers import connection, settings
+from muster.integrations.clearml import settings
+from muster.integrations.clearml.controllers import config as clearml_config
+from muster.integrations.clearml.controllers import connection
 from muster.integrations.clearml.controllers import service as clearml_service
-from muster.integrations.clearml.controllers.cluster import Cluster
-from muster.integrations.clearml.controllers.runs import is_open
-from muster.integrations.clearml.controllers.server import Server
+from muster.integrations.clearml.controllers.client import ClearmlClient
+from muster.integrations.clearml.controllers.cluster import ClusterClient
+from muster.integrations.clearml.task_run import is_open
 from tests.support.kubelets import is_live
 from tests.support.manifests import queue
 from tests.support.waiting import until
@@ -34,10 +36,10 @@ class CrashingBridge:
         self._bridge = None
         self.exits = contextlib.AsyncExitStack()
 
-    async def look(self):
+    async def poll(self):
         try:
             self._bridge = self._bridge or await self._assemble()
-            await self._bridge.look()
+            await self._bridge.poll()
         except Killed:
             self._bridge = self.crash_at = None
 
@@ -45,7 +47,7 @@ class CrashingBridge:
         self.phase = phase
 
         async def looked():
-            await self.look()
+            await self.poll()
             await asyncio.sleep(0.2)  # many of these run at once, and the servers need time too
             return probe()
 
@@ -59,12 +61,12 @@ class CrashingBridge:
 
     async def _assemble(self):
         informers, flag = self._informers, f"{self.name}={self._kubectl.namespace}/team"
-        plan = settings.plan(
+        plan = clearml_config.load(
             settings.ClearmlSettings(abort_timeout="0s"), Path(), [flag], None, 100
         )
         keys = connection.find(os.environ, Path.home())
-        server = await self.exits.enter_async_context(Server(keys))
-        cluster = Cluster(
+        server = await self.exits.enter_async_context(ClearmlClient(keys))
+        cluster = ClusterClient(
             self._kubectl.client,
             informers.by_kind[batch.Job],
             informers.pods_by_job.__getitem__,
@@ -72,9 +74,16 @@ class CrashingBridge:
         )
         cluster.jobs = self.jobs
         server._post = self._with_crash_points(server._post)
-        for call in ("create", "store_secret", "halt", "rearm", "close", "forget_disruption"):
+        for call in (
+            "create",
+            "store_secret",
+            "halt",
+            "allow_restart",
+            "close",
+            "forget_disruption",
+        ):
             setattr(cluster, call, self._with_crash_points(getattr(cluster, call), call))
-        return clearml_service.assemble(plan, keys, cluster, server)
+        return clearml_service.build_bridge(plan, keys, cluster, server)
 
     def _with_crash_points(self, call, name=None):
         async def wrapped(*arguments):
@@ -127,7 +136,7 @@ async def run_one_task(bridge, clearml, kubectl, kubelets):
         # The pod never exits, so only the bridge can end the Job. Every run therefore calls `halt`,
         # and none can miss that crash point.
         await bridge.until("closed", lambda: not any(map(is_open, bridge.jobs())))
-        await bridge.look()
+        await bridge.poll()
 
     assert (await clearml.task(task))["status"] == "completed"
     # One Job and one pod for each of its two enqueueings.

@@ -10,7 +10,9 @@ from pathlib import Path
 import pytest
 
 from muster.api.errors import BadField
-from muster.integrations.clearml.controllers import connection, settings
+from muster.integrations.clearml import settings
+from muster.integrations.clearml.controllers import config as clearml_config
+from muster.integrations.clearml.controllers import connection
 from muster.integrations.clearml.docker import read_arguments
 from muster.integrations.clearml.job import Route, Surroundings, agent_files, render_job
 from muster.integrations.clearml.task import Container, Entry, Task
@@ -113,7 +115,7 @@ def test_what_a_template_sets_in_vain_is_named(tmp_path, caplog):
     spec = {"backoffLimit": 0, "activeDeadlineSecond": 9, "template": {"spec": pod}}
     (tmp_path / "t.json").write_text(json.dumps({"kind": "Job", "metdata": {}, "spec": spec}))
 
-    settings.plan(settings.ClearmlSettings(), tmp_path, ["gpu"], tmp_path / "t.json", 1)
+    clearml_config.load(settings.ClearmlSettings(), tmp_path, ["gpu"], tmp_path / "t.json", 1)
 
     named = "metdata, spec.activeDeadlineSecond, restartPolicy, containers[0].command; check"
     assert named in caplog.text
@@ -124,7 +126,7 @@ def test_routes_from_the_file_and_from_flags(tmp_path):
         "metadata: {namespace: lab, labels: {kueue.x-k8s.io/queue-name: own}}\nspec: {}\n"
     )
     file = settings.ClearmlSettings((settings.QueueSettings("gpu", template="gpu.yaml"),))
-    routes = settings.plan(file, tmp_path, ["plain", "a=b=ns/lq"], None, 1).routes
+    routes = clearml_config.load(file, tmp_path, ["plain", "a=b=ns/lq"], None, 1).routes
     assert [(r.queue, r.namespace, r.local_queue) for r in routes] == [
         ("gpu", "lab", "own"),
         ("plain", "default", "default"),
@@ -143,7 +145,7 @@ def test_routes_from_the_file_and_from_flags(tmp_path):
 )
 def test_a_bad_flag_is_named(flags, complaint):
     with pytest.raises(BadField, match=complaint):
-        settings.plan(settings.ClearmlSettings(), Path(), flags, None, 1)
+        clearml_config.load(settings.ClearmlSettings(), Path(), flags, None, 1)
 
 
 def test_clearml_conf_is_read_as_clearmls_own_tools_read_it(tmp_path, monkeypatch):
@@ -204,7 +206,9 @@ def test_pods_get_the_authorities_that_muster_trusts_and_no_private_key(tmp_path
 def test_a_file_with_keys_is_not_given_to_tasks(tmp_path):
     (tmp_path / "own.conf").write_text(CONF)
     with pytest.raises(BadField, match=r"take api\.credentials out"):
-        settings.plan(settings.ClearmlSettings(agent_config="own.conf"), tmp_path, ["q"], None, 1)
+        clearml_config.load(
+            settings.ClearmlSettings(agent_config="own.conf"), tmp_path, ["q"], None, 1
+        )
 
 
 AGENT = """

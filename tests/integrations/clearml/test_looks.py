@@ -11,13 +11,18 @@ from muster import keys
 from muster.api.k8s.meta import Meta
 from muster.controller.http import listening
 from muster.integrations.batch import job as batch
+from muster.integrations.clearml import settings
+from muster.integrations.clearml.controllers import config as clearml_config
 from muster.integrations.clearml.controllers import service as clearml_service
-from muster.integrations.clearml.controllers import settings
-from muster.integrations.clearml.controllers.bridge import NEW_PER_LOOK, SWEEP_EVERY, TOLD_PER_LOOK
+from muster.integrations.clearml.controllers.bridge import (
+    MESSAGES_PER_POLL,
+    NEW_PER_POLL,
+    RESYNC_EVERY,
+)
+from muster.integrations.clearml.controllers.client import PAGE, ClearmlClient, Unavailable
 from muster.integrations.clearml.controllers.connection import Connection
-from muster.integrations.clearml.controllers.runs import Run, Stage
-from muster.integrations.clearml.controllers.server import PAGE, Server, Unavailable
 from muster.integrations.clearml.task import Entry
+from muster.integrations.clearml.task_run import RunPhase, TaskRun
 from muster.kube.errors import Forbidden, Invalid
 from tests.integrations.clearml import stand_in
 
@@ -55,9 +60,9 @@ class FullCluster:
     def run_of(self, job):
         notes = job.metadata.annotations
         entry = Entry(job.metadata.labels[keys.CLEARML_TASK], notes[keys.CLEARML_ADDED])
-        return Run(entry, notes[keys.CLEARML_QUEUE_ID], Stage.WAITING, reason=REASON)
+        return TaskRun(entry, notes[keys.CLEARML_QUEUE_ID], RunPhase.WAITING, reason=REASON)
 
-    async def try_out(self, namespace, job):
+    async def dry_run(self, namespace, job):
         if self.objection:
             raise self.objection
 
@@ -88,12 +93,12 @@ def cluster():
 @pytest.fixture
 async def bridge(backend, cluster):
     """The server will not have its first queue, whose name is too short."""
-    plan = settings.plan(settings.ClearmlSettings(), Path(), ["a", "gpu"], None, 100)
+    plan = clearml_config.load(settings.ClearmlSettings(), Path(), ["a", "gpu"], None, 100)
     async with listening(backend.app(), "127.0.0.1", 0) as port:
         keys = Connection({"CLEARML_API_HOST": f"http://127.0.0.1:{port}"}, *stand_in.KEYS)
-        async with Server(keys) as server:
-            bridge = clearml_service.assemble(plan, keys, cluster, server)
-            await bridge.look()
+        async with ClearmlClient(keys) as server:
+            bridge = clearml_service.build_bridge(plan, keys, cluster, server)
+            await bridge.poll()
             yield bridge
 
 
@@ -115,7 +120,7 @@ async def test_a_backlog_of_ten_thousand_is_read_in_pages(bridge, backend, clust
     async def calls_at(now):
         backend.calls.clear()
         bridge._clock = lambda: 2**32 + now
-        await bridge.look()
+        await bridge.poll()
         return backend.calls["tasks.get_all"], backend.calls["tasks.update"], backend.calls.total()
 
     pages = 10_000 // PAGE
@@ -123,13 +128,13 @@ async def test_a_backlog_of_ten_thousand_is_read_in_pages(bridge, backend, clust
     assert await calls_at(1) == (0, 0, 1)
     for task in backend.tasks.values():
         task["status_message"] = ""
-    assert await calls_at(SWEEP_EVERY) == (pages, TOLD_PER_LOOK, pages + TOLD_PER_LOOK + 1)
-    assert await calls_at(SWEEP_EVERY + 1) == (1, TOLD_PER_LOOK, TOLD_PER_LOOK + 2)
+    assert await calls_at(RESYNC_EVERY) == (pages, MESSAGES_PER_POLL, pages + MESSAGES_PER_POLL + 1)
+    assert await calls_at(RESYNC_EVERY + 1) == (1, MESSAGES_PER_POLL, MESSAGES_PER_POLL + 2)
 
 
 async def test_a_queue_that_cannot_be_made_holds_up_no_other(bridge, backend, cluster, caplog):
     backend.fill("gpu", 1)
-    await bridge.look()
+    await bridge.poll()
     assert len(cluster.stored) == 1
     (complaint,) = caplog.get_records("setup") + caplog.records
     assert "ClearML queue 'a'" in complaint.getMessage()
@@ -139,39 +144,39 @@ async def test_a_queue_that_is_deleted_and_made_again_is_found_again(bridge, bac
     backend.queues.clear()
     backend.queues_create("gpu")
     backend.fill("gpu", 1)
-    await bridge.look()
-    await bridge.look()
+    await bridge.poll()
+    await bridge.poll()
     assert len(cluster.stored) == 1
 
 
 async def test_tasks_that_the_cluster_forbids_hold_up_no_other(bridge, backend, cluster):
-    backend.fill("gpu", NEW_PER_LOOK, container={"image": "banned", "arguments": "--privileged"})
+    backend.fill("gpu", NEW_PER_POLL, container={"image": "banned", "arguments": "--privileged"})
     backend.fill("gpu", 1)
     for _ in range(3):
-        await bridge.look()
-    assert (len(cluster.stored), backend.calls["events.add_batch"]) == (1, NEW_PER_LOOK)
+        await bridge.poll()
+    assert (len(cluster.stored), backend.calls["events.add_batch"]) == (1, NEW_PER_POLL)
     assert "that image is banned" in backend.tasks["t0"]["status_message"]
 
 
 async def test_every_task_is_told_of_a_bad_template_and_keeps_its_place(bridge, backend, cluster):
     cluster.objection = Invalid(400, "", "unknown field")
     backend.queues.clear()  # so that the template is tried again
-    await bridge.look()
-    await bridge.look()
-    backend.fill("gpu", NEW_PER_LOOK + 1)
-    await bridge.look()
-    await bridge.look()
+    await bridge.poll()
+    await bridge.poll()
+    backend.fill("gpu", NEW_PER_POLL + 1)
+    await bridge.poll()
+    await bridge.poll()
     assert all("unknown field" in task["status_message"] for task in backend.tasks.values())
 
     cluster.objection = None
-    await bridge.look()
+    await bridge.poll()
     assert cluster.stored[0].metadata.labels[keys.CLEARML_TASK] == "t0"
 
 
 async def test_a_server_that_does_not_answer_is_said_not_to(gateway):
     gateway.open.clear()
     keys = Connection({"CLEARML_API_HOST": os.environ["CLEARML_API_HOST"]}, *stand_in.KEYS)
-    async with Server(keys, timeout=0.01) as server:
+    async with ClearmlClient(keys, timeout=0.01) as server:
         with pytest.raises(Unavailable, match="no answer in time"):
             await server.entries("any")
 
@@ -182,11 +187,11 @@ async def test_an_admins_rights_are_not_lent_to_tasks(backend, cluster, existing
     backend.queues_create("gpu")
     backend.fill("gpu", 1)
     chosen = settings.ClearmlSettings(existing_secret=existing_secret)
-    plan = settings.plan(chosen, Path(), ["gpu"], None, 100)
+    plan = clearml_config.load(chosen, Path(), ["gpu"], None, 100)
     async with listening(backend.app(), "127.0.0.1", 0) as port:
         keys = Connection({"CLEARML_API_HOST": f"http://127.0.0.1:{port}"}, *stand_in.KEYS)
-        async with Server(keys) as server:
-            await clearml_service.assemble(plan, keys, cluster, server).look()
+        async with ClearmlClient(keys) as server:
+            await clearml_service.build_bridge(plan, keys, cluster, server).poll()
     refused = "have the role admin" in backend.tasks["t0"]["status_message"]
     assert (cluster.secrets, refused, len(cluster.stored)) == (
         ({}, False, 1) if existing_secret else ({}, True, 0)
@@ -197,11 +202,11 @@ async def test_the_token_that_tasks_get_is_renewed_long_before_it_expires(
     bridge, backend, cluster, monkeypatch
 ):
     (first,) = cluster.secrets["default"].values()
-    monkeypatch.setattr("muster.integrations.clearml.controllers.intake.CHECK_AGAIN_AFTER", 0)
-    await bridge.look()
+    monkeypatch.setattr("muster.integrations.clearml.controllers.job_creator.CHECK_AGAIN_AFTER", 0)
+    await bridge.poll()
     assert [*cluster.secrets["default"].values()] == [first]
 
     monkeypatch.setattr("time.time", lambda: backend.tokens[first] - 20 * 3600)
-    await bridge.look()
+    await bridge.poll()
     (second,) = cluster.secrets["default"].values()
     assert backend.tokens[second] > backend.tokens[first]

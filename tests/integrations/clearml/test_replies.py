@@ -129,7 +129,7 @@ async def test_a_task_that_cannot_be_read_fails_alone(bridge, backend, cluster, 
     backend.fill("gpu", 1, container={"image": "own", "setup_shell_script": "POISON"})
     backend.fill("gpu", 2)
 
-    await bridge.look()
+    await bridge.poll()
 
     assert [job.metadata.name.split("-")[1] for job in cluster.stored] == ["t0", "t1", "t3", "t4"]
     assert backend.tasks["t2"]["status"] == "failed"
@@ -141,7 +141,7 @@ async def test_a_task_that_the_server_fails_on_keeps_its_place(bridge, backend, 
     _, entries = backend.fill("gpu", 1, container={"image": "POISON"})
     queue, _ = backend.fill("gpu", 1)
 
-    await bridge.look()
+    await bridge.poll()
 
     assert (len(cluster.stored), backend.tasks["t0"]["status"]) == (1, "queued")
     assert backend.queues[queue]["entries"][0] == entries[0]
@@ -150,7 +150,7 @@ async def test_a_task_that_the_server_fails_on_keeps_its_place(bridge, backend, 
 async def test_a_malformed_entry_holds_up_no_other(bridge, backend, cluster, caplog):
     queue, _ = backend.fill("gpu", 1)
     backend.queues[queue]["entries"][:0] = [None, {"task": 1}, {"task": "a b", "added": ""}]
-    await bridge.look()
+    await bridge.poll()
     assert (len(cluster.stored), "3 malformed entries" in caplog.text) == (1, True)
 
 
@@ -158,5 +158,5 @@ async def test_a_log_that_is_down_holds_up_no_task(bridge, backend, cluster):
     call = backend.call
     backend.call = lambda a, body: (500, 100, {}) if a == "events.add_batch" else call(a, body)
     backend.fill("gpu", 2, container={"arguments": "--privileged"})
-    await bridge.look()
+    await bridge.poll()
     assert len(cluster.stored) == 2

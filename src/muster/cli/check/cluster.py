@@ -137,7 +137,7 @@ def _is_of_interest(stored: Object) -> bool:
     """Not what has ended, nor what a controller made from something else that is checked."""
     match stored:
         case ManagedJob():
-            return not job_state.stated(stored, 0).ending
+            return not job_state.from_status(stored, 0).ending
         case GenericJob():
             return bool(stored.queue_name()) and not stored.progress().outcome
         case Workload() | PodGroup():

@@ -29,7 +29,7 @@ from muster.kube.client import Client
 from muster.kube.errors import Malformed
 from muster.kube.resource import Json, Key
 from muster.migration import kueue_config, takeover
-from muster.migration.rollback import delete_crd_policy, respell_cohorts
+from muster.migration.rollback import delete_crd_policy, restore_cohort_names
 
 MOST_NAMED = 5
 
@@ -103,7 +103,7 @@ async def _choose(
     inherits = bool(kueues) and not before.get("config")
     values, chosen, kept = given.over(before | {"config": kueues} if inherits else before)
     try:
-        await install_apply.try_out(client, release.manifests(installation.NAMESPACE, values))
+        await install_apply.dry_run(client, release.manifests(installation.NAMESPACE, values))
     except Malformed as error:
         raise Refusal(f"nothing was changed; correct {given.origin}: {error}") from None
 
@@ -190,7 +190,7 @@ async def uninstall(target: Target, timeout: str, *, delete_jobs: bool, delete_c
         if delete_crds:
             await uninstallation.delete_crds(client, kinds)
         else:
-            await respell_cohorts(client, kinds)
+            await restore_cohort_names(client, kinds)
         unfinished = (
             [] if delete_jobs else [job for job in jobs if not uninstallation.has_ended(job)]
         )

@@ -23,7 +23,7 @@ async def up(
     if config:
         from muster.controller import config as controller_config
 
-        controller_config.bridge_of(
+        controller_config.load_clearml(
             controller_config.load(config), config
         )  # to be told of a mistake here and now
         if cluster.is_up():

@@ -46,7 +46,7 @@ async def controller(
     hook = address(webhook, "--webhook") if webhook else not no_webhook
     logs.start(as_json=log_format == "json")
     chosen = controller_config.load(config, placement)
-    clearml = controller_config.bridge_of(chosen, config, clearml_queues, clearml_template)
+    clearml = controller_config.load_clearml(chosen, config, clearml_queues, clearml_template)
     gc.set_threshold(main.GC_THRESHOLD)
     access = await connection.reach(target)
     serving = asyncio.create_task(

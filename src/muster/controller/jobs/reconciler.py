@@ -103,7 +103,7 @@ class JobReconciler:
         elif observed and not news:
             yield self._pod_reconciler.sync_pods(observed)
         if info or observed:
-            yield self._deleter.force(job_uid, now)
+            yield self._deleter.force_delete(job_uid, now)
         if not news:
             yield self._deleter.release(job_uid, observed)
         if workload and info:

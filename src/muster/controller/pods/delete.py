@@ -31,7 +31,7 @@ class PodDeleter:
         self._writer = writer
         self._longest_grace = informers.settings.longest_grace()
 
-    def force(self, job_uid: str, now: float) -> Operation | float:
+    def force_delete(self, job_uid: str, now: float) -> Operation | float:
         """A pod on a lost node has nobody to say that it ended. Another may just not want to."""
         pods = self._informers.pods_by_job[job_uid]
         deadlines = [(at, pod, grace) for pod in pods for at, grace in self._deadlines(pod)]

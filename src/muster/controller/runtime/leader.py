@@ -13,9 +13,9 @@ from muster.controller.state.quarantine import Quarantine
 from muster.core.scheduler.errors import SchedulingError
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml.controllers import service as clearml_service
-from muster.integrations.clearml.controllers.cluster import Cluster
+from muster.integrations.clearml.controllers.cluster import ClusterClient
 from muster.integrations.clearml.controllers.connection import Connection
-from muster.integrations.clearml.controllers.settings import Plan
+from muster.integrations.clearml.settings import BridgeConfig
 from muster.kube.client import Client
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,9 @@ log = logging.getLogger(__name__)
 class Leader:
     """It starts no thread, and belongs to no event loop between two calls of `lead`."""
 
-    def __init__(self, settings: Settings, clearml: tuple[Plan, Connection] | None = None) -> None:
+    def __init__(
+        self, settings: Settings, clearml: tuple[BridgeConfig, Connection] | None = None
+    ) -> None:
         self.session: LeaderSession | None = None  # from when the cluster has been read
         self._settings = settings
         self._clearml = clearml
@@ -63,9 +65,11 @@ class Leader:
             self.session = None
 
 
-def _cluster_for_bridge(client: Client, informers: Informers) -> Cluster:
+def _cluster_for_bridge(client: Client, informers: Informers) -> ClusterClient:
     pods_of = informers.pods_by_job.__getitem__
-    return Cluster(client, informers.by_kind[batch.Job], pods_of, informers.workloads_by_job.first)
+    return ClusterClient(
+        client, informers.by_kind[batch.Job], pods_of, informers.workloads_by_job.first
+    )
 
 
 def _uids(fault: BaseException) -> set[str]:

@@ -24,7 +24,7 @@ from muster.controller.state.discovery import require_crds
 from muster.controller.webhook import server as webhook_server
 from muster.controller.webhook.certs import CertRotator
 from muster.integrations.clearml.controllers.connection import Connection
-from muster.integrations.clearml.controllers.settings import Plan
+from muster.integrations.clearml.settings import BridgeConfig
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.kubeconfig import Access
@@ -45,7 +45,7 @@ async def serve(
     webhook: tuple[str, int] | bool,
     leader_elect: bool,
     behind: Key | None = None,
-    clearml: tuple[Plan, Connection] | None = None,
+    clearml: tuple[BridgeConfig, Connection] | None = None,
 ) -> None:
     """Runs until cancelled. `webhook=True` chooses an address for it.
 

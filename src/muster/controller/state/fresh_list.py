@@ -16,7 +16,7 @@ from muster.kube.errors import KubeError
 from muster.kube.informer import Envelope, key_of, version_of
 from muster.kube.resource import resource_of
 
-LONG_LEDGER = 1000  # Workloads, of which a list from etcd takes most of a second
+MANY_WORKLOADS = 1000  # Workloads, of which a list from etcd takes most of a second
 
 
 async def bookmark(client: Client) -> int:
@@ -24,7 +24,7 @@ async def bookmark(client: Client) -> int:
     workloads = resource_of(Workload)
     with contextlib.suppress(KubeError):
         page = await client.read(workloads.path(), Page[Envelope], {"limit": "1"})
-        if page.items and page.metadata.remaining_item_count >= LONG_LEDGER:
+        if page.items and page.metadata.remaining_item_count >= MANY_WORKLOADS:
             body = {"metadata": {"annotations": {keys.BOOKMARK: page.metadata.resource_version}}}
             reply = await client.patch(workloads, key_of(page.items[0]), body)
             version = version_of(msgspec.json.decode(reply, type=Envelope))

@@ -57,14 +57,14 @@ class CertRotator:
     async def keep(self) -> NoReturn:
         while True:
             try:
-                await self.look()
+                await self.sync()
             except Conflict:
                 continue  # another replica has just added its own
             except (KubeError, OSError) as error:
                 log.warning("cannot publish the webhook's certificate: %s", error)
             await asyncio.sleep(LOOK_EVERY)
 
-    async def look(self) -> None:
+    async def sync(self) -> None:
         """A new certificate is served one look after it was published, when it is surely known."""
         if self._next is None and time.time() >= self._serving.due:
             self._next = self._issue()

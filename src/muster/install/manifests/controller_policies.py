@@ -32,7 +32,7 @@ def manifests(namespace: str) -> list[Json]:
     return [
         *policy(
             "muster-controller-objects",
-            on([pod.Pod, *rbac.FIXTURES], *_WRITES),
+            on([pod.Pod, *rbac.DEPENDENTS], *_WRITES),
             applies,
             not_in_system | _objects(),
         ),

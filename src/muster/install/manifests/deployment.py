@@ -15,13 +15,13 @@ FILES = f"{NAME}-files"
 DRAIN_SECONDS = 3  # for the Service to stop sending requests to a pod that is about to stop
 
 
-def manifests(namespace: str, blanks: Json) -> list[Json]:
+def manifests(namespace: str, inputs: Json) -> list[Json]:
     """A blank is only ever put in place, never looked at, so it may be a template's expression."""
     deployment = {
-        "replicas": blanks["replicas"],
+        "replicas": inputs["replicas"],
         "selector": {"matchLabels": SELECTOR},
         "strategy": {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}},
-        "template": _template(namespace, blanks),
+        "template": _template(namespace, inputs),
     }
     budget = {
         "selector": {"matchLabels": SELECTOR},
@@ -33,17 +33,17 @@ def manifests(namespace: str, blanks: Json) -> list[Json]:
         {"name": "metrics", "port": HEALTH_PORT, "targetPort": "metrics"},
     ]
     return [
-        manifest("v1", "ConfigMap", NAME, namespace, data={CONFIG_FILE: blanks["configText"]}),
-        manifest("v1", "ConfigMap", FILES, namespace, data=blanks["files"]),
+        manifest("v1", "ConfigMap", NAME, namespace, data={CONFIG_FILE: inputs["configText"]}),
+        manifest("v1", "ConfigMap", FILES, namespace, data=inputs["files"]),
         manifest("v1", "Service", NAME, namespace, spec={"selector": SELECTOR, "ports": ports}),
         manifest("policy/v1", "PodDisruptionBudget", NAME, namespace, spec=budget),
         manifest("apps/v1", "Deployment", NAME, namespace, spec=deployment),
     ]
 
 
-def _template(namespace: str, blanks: Json) -> Json:
+def _template(namespace: str, inputs: Json) -> Json:
     annotations = {
-        keys.SETTINGS: blanks["digest"],
+        keys.SETTINGS: inputs["digest"],
         "prometheus.io/scrape": "true",
         "prometheus.io/port": str(HEALTH_PORT),
     }
@@ -64,8 +64,8 @@ def _template(namespace: str, blanks: Json) -> Json:
         "affinity": {
             "podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}
         },
-        **{name: blanks[name] for name in OF_POD},
-        "containers": [_container(namespace, blanks)],
+        **{name: inputs[name] for name in OF_POD},
+        "containers": [_container(namespace, inputs)],
         "volumes": [
             {"name": "settings", "projected": {"sources": sources}},
             {"name": "scratch", "emptyDir": {"medium": "Memory", "sizeLimit": "16Mi"}},
@@ -74,11 +74,11 @@ def _template(namespace: str, blanks: Json) -> Json:
     return {"metadata": {"labels": SELECTOR, "annotations": annotations}, "spec": spec}
 
 
-def _container(namespace: str, blanks: Json) -> Json:
+def _container(namespace: str, inputs: Json) -> Json:
     return {
         "name": CONTAINER,
-        "image": blanks["image"],
-        "imagePullPolicy": blanks["imagePullPolicy"],
+        "image": inputs["image"],
+        "imagePullPolicy": inputs["imagePullPolicy"],
         "args": [
             "controller",
             f"--config={FOLDER}/{CONFIG_FILE}",
@@ -88,12 +88,12 @@ def _container(namespace: str, blanks: Json) -> Json:
             f"--webhook-service={namespace}/{installation.NAME}",
         ],
         "env": [{"name": "TMPDIR", "value": SCRATCH}],
-        "envFrom": [{"secretRef": {"name": blanks["clearmlSecret"], "optional": True}}],
+        "envFrom": [{"secretRef": {"name": inputs["clearmlSecret"], "optional": True}}],
         "ports": [
             {"name": "metrics", "containerPort": HEALTH_PORT},
             {"name": "webhook", "containerPort": WEBHOOK_PORT},
         ],
-        "resources": blanks["resources"],
+        "resources": inputs["resources"],
         "startupProbe": _probe("/healthz", every=1, failures=120),
         "readinessProbe": _probe("/readyz", every=2, failures=3),
         "livenessProbe": _probe("/healthz", every=10, failures=6),

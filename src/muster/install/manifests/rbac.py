@@ -24,8 +24,8 @@ _SURROUNDINGS: tuple[type[Object], ...] = (
     *(Node, ResourceQuota, defaults.Namespace, defaults.LimitRange, defaults.RuntimeClass),
     *(defaults.PriorityClass, Volume, VolumeClaim),
 )
-_UPDATED_FIXTURES = ("configmaps", "services", "networkpolicies.networking.k8s.io")
-FIXTURES = (*_UPDATED_FIXTURES, "secrets", VolumeClaim.PLURAL)
+_UPDATED_DEPENDENTS = ("configmaps", "services", "networkpolicies.networking.k8s.io")
+DEPENDENTS = (*_UPDATED_DEPENDENTS, "secrets", VolumeClaim.PLURAL)
 # The labels by which Kubernetes' roles for a namespace, and Kueue's two, take in each of these.
 _PART_OF = {
     ADMIN: ["rbac.kueue.x-k8s.io/batch-admin"],
@@ -92,8 +92,8 @@ def controller() -> list[Json]:
         # A job's pods. The patch takes off a finalizer.
         *allow("create patch delete", Pod),
         # What those pods need. One whose name is taken is read, to see whose it is; none is listed.
-        *allow("get create delete", *FIXTURES),
-        *allow("patch", *_UPDATED_FIXTURES),
+        *allow("get create delete", *DEPENDENTS),
+        *allow("patch", *_UPDATED_DEPENDENTS),
         *allow("create", "events"),
         # The election, and the sign that a controller runs. No role can limit a create to a name.
         *allow("create", LEASES),

@@ -10,27 +10,27 @@ from muster.api.installation import names as installation
 from muster.api.installation.policies import API_VERSION
 from muster.api.k8s.meta import Json
 from muster.install.manifests import controller_policies, deployment, rbac
-from muster.install.manifests.values import Values, spelled
+from muster.install.manifests.values import Values, as_json
 from muster.integrations import registry, webhooks
 
 
 def manifests(namespace: str, values: Values) -> list[Json]:
-    return [each for part in parts(namespace, blanks_of(values)).values() for each in part]
+    return [each for part in parts(namespace, inputs_of(values)).values() for each in part]
 
 
-def parts(namespace: str, blanks: Json) -> dict[str, list[Json]]:
+def parts(namespace: str, inputs: Json) -> dict[str, list[Json]]:
     return {
         "roles": rbac.manifests(namespace),
         "policies": [*registry.policies(), *controller_policies.manifests(namespace)],
-        "controller": deployment.manifests(namespace, blanks),
+        "controller": deployment.manifests(namespace, inputs),
         "webhook": [_webhook(namespace)],
     }
 
 
-def blanks_of(values: Values) -> Json:
+def inputs_of(values: Values) -> Json:
     """The values, and what the chart computes from them."""
     digest = hashlib.sha256(_compact([values.config, values.files]).encode()).hexdigest()
-    return spelled(values) | {"configText": _compact(values.config), "digest": digest}
+    return as_json(values) | {"configText": _compact(values.config), "digest": digest}
 
 
 def namespace_of(name: str) -> Json:

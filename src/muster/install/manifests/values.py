@@ -31,7 +31,7 @@ class Values(Model, forbid_unknown_fields=True):
     reset_values: bool = False  # an upgrade starts from the defaults, and not from what is there
 
 
-def spelled(values: Values) -> Json:
+def as_json(values: Values) -> Json:
     """As in a values file, with nothing left out."""
     return {f.encode_name: getattr(values, f.name) for f in msgspec.structs.fields(values)}
 
@@ -39,7 +39,7 @@ def spelled(values: Values) -> Json:
 def read_values(written: Json, origin: str, installed: Json | None = None) -> Values:
     """What is written, over what is installed, over the defaults."""
     kept = {} if written.get("resetValues") is True else installed or {}
-    defaults = spelled(Values())
+    defaults = as_json(Values())
     misspelt = dict.fromkeys(written.keys() - defaults.keys())  # which null must not hide
     try:
         values = msgspec.convert(_merged(defaults | kept, written) | misspelt, Values)

@@ -227,6 +227,9 @@ class TrainingJob(ManagedJob, kw_only=True):
     def found_state(self) -> JobState:
         return takeover.found_state(self.status)
 
+    def found_suspended(self) -> bool:
+        return self.spec.run_policy.suspend
+
     def as_written(self, workload: Workload) -> tuple[Self, Json]:
         body, name = msgspec.json.decode(msgspec.json.encode(self)), self.ROLE_SCHEMA.field
         patch = takeover.undo_injection(body["spec"][name], workload)

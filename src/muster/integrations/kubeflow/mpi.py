@@ -87,6 +87,11 @@ class MPIJob(TrainingJob, kw_only=True):
         launcher = f"{self.metadata.name}-{LAUNCHER}"
         return launcher if replica.role == LAUNCHER else super().pod_name(replica)
 
+    def found_pod_name(self, name: str) -> str:
+        """The MPI operator runs the launcher through a batch Job, which adds a random suffix."""
+        launcher = self.pod_name(ReplicaId(LAUNCHER, 0))
+        return launcher if name.rpartition("-")[0] == launcher else name
+
     def role_labels(self, role: str) -> dict[str, str]:
         return super().role_labels(role) | {pods.OPERATOR: "mpi-operator", pods.JOB_ROLE: role}
 

@@ -80,6 +80,14 @@ class ManagedJob(GenericJob, kw_only=True):
         """For a take-over: what its status shows, as the incumbent wrote it."""
         return JobState()
 
+    def found_suspended(self) -> bool:
+        """For a take-over: whether its spec told the incumbent to remove its pods."""
+        return False
+
+    def found_pod_name(self, name: str) -> str:
+        """For a take-over: muster's name for the pod to which the incumbent gave this name."""
+        return name
+
     def as_written(self, workload: Workload) -> tuple[Self, Json]:
         """For a take-over: the job without what Kueue injected, and the patch to its spec."""
         return self, {}

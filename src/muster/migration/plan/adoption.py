@@ -29,7 +29,6 @@ from muster.core.workload.info import Owner, Readiness, WorkloadInfo
 from muster.core.workload.observed import Drift
 from muster.integrations.batch import job as batch
 from muster.integrations.interface import GenericJob
-from muster.integrations.kubeflow.job import TrainingJob
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.job import ManagedJob
 from muster.integrations.managed.status import store_state
@@ -86,9 +85,9 @@ def adopt_managed_job(
     """`launcher` is the Job through which the MPI operator ran one of the pods."""
     if job.status.muster.phase:
         return
-    before = job_state.stated(job, snapshot.now)
+    before = job_state.from_status(job, snapshot.now)
     kept = _worth_keeping(job, before, pods)
-    state = job_state.carried_on(before, job, kept, snapshot.now)
+    state = job_state.with_pods(before, job, kept, snapshot.now)
     if launcher:
         yield Write("orphan", launcher)
     yield from (
@@ -116,7 +115,7 @@ def _worth_keeping(job: ManagedJob, before: JobState, pods: Sequence[Pod]) -> di
         )
     if before.ending:
         return {replica: pod for replica, pod in seated.items() if not pod.live}
-    return {} if isinstance(job, TrainingJob) and job.spec.run_policy.suspend else seated
+    return {} if job.found_suspended() else seated
 
 
 def _marks(job: ManagedJob, pod: Pod, replica: ReplicaId, state: JobState) -> Json:

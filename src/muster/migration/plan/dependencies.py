@@ -58,7 +58,7 @@ class Scope(NamedTuple):
     """The cluster in which an object is judged."""
 
     schedulers: frozenset[str] = frozenset({SCHEDULER})  # the names that Volcano's go by
-    left_alone: frozenset[type[Object]] = frozenset()
+    unmanaged: frozenset[type[Object]] = frozenset()
 
 
 def can_depend(group: str, kind: str) -> bool:
@@ -71,7 +71,7 @@ def can_depend(group: str, kind: str) -> bool:
 def is_queued(body: Json, scope: Scope) -> bool:
     """Whether it is a job that muster runs."""
     model = _DEFINED.get(_group_and_kind(body))
-    if not model or not issubclass(model, GenericJob) or model in scope.left_alone:
+    if not model or not issubclass(model, GenericJob) or model in scope.unmanaged:
         return False
     return bool(reader(model)(msgspec.json.encode(body)).queue_name())
 
@@ -161,7 +161,7 @@ class _Search(NamedTuple):
         replaced = (
             incumbent
             for incumbent in INCUMBENTS
-            if self.scope.left_alone.isdisjoint(incumbent.kinds)
+            if self.scope.unmanaged.isdisjoint(incumbent.kinds)
         )
         return isinstance(image, str) and any(is_image_of(r.images, image) for r in replaced)
 

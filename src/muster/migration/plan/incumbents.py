@@ -109,7 +109,7 @@ class Presence(Struct, frozen=True):
     other_definitions: list[Definition]
     controllers: list[Deployment]  # running or not
     hooks: list[Webhooks | ApiService]  # what the API server would go on calling
-    strays: list[Lease]  # held by a controller that is no known Deployment
+    stray_leases: list[Lease]  # held by a controller that is no known Deployment
 
     def __bool__(self) -> bool:
         return bool(self.signs())
@@ -117,7 +117,7 @@ class Presence(Struct, frozen=True):
     def signs(self) -> list[str]:
         running = (each for each in self.controllers if each.spec.replicas)
         crds = ", ".join(each.metadata.name for each in self.definitions)
-        others: list[Object] = [*running, *self.hooks, *self.strays]
+        others: list[Object] = [*running, *self.hooks, *self.stray_leases]
         return [*([f"the CRDs {crds}"] if crds else []), *map(title, others)]
 
 
@@ -138,7 +138,7 @@ def presence(incumbent: Incumbent, objects: list[Object], now: float) -> Presenc
             case Lease() if re.fullmatch(incumbent.leases, each.metadata.name) and each.is_held(
                 now
             ):
-                found.strays.append(each)
+                found.stray_leases.append(each)
     if found.controllers:
-        found.strays.clear()
+        found.stray_leases.clear()
     return found

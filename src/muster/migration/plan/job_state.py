@@ -8,12 +8,11 @@ from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
 from muster.core.lifecycle import sync
 from muster.core.lifecycle.state import JobState, Phase, PodPhase, ReplicaId
-from muster.integrations.kubeflow.mpi import LAUNCHER, MPIJob
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.job import ManagedJob
 
 
-def stated(job: ManagedJob, now: float) -> JobState:
+def from_status(job: ManagedJob, now: float) -> JobState:
     """All that its status tells."""
     found = job.found_state()
     if found.ending is None:
@@ -23,23 +22,18 @@ def stated(job: ManagedJob, now: float) -> JobState:
 
 
 def by_replica(job: ManagedJob, pods: Iterable[Pod]) -> dict[ReplicaId, Pod]:
-    """Muster names pods as the others do, but for an MPI launcher's, of which the last counts."""
+    """Pods are matched to replicas by name. Of several pods for one replica, the newest counts."""
     roles = job.policy().roles
-    replicas = {
-        job.pod_name(s): s for r in roles for n in range(r.replicas) if (s := ReplicaId(r.name, n))
+    replicas = (ReplicaId(role.name, rank) for role in roles for rank in range(role.replicas))
+    by_name = {job.pod_name(replica): replica for replica in replicas}
+    return {
+        by_name[name]: pod
+        for pod in sorted(pods, key=lambda pod: seconds(pod.metadata.creation_timestamp))
+        if (name := job.found_pod_name(pod.metadata.name)) in by_name
     }
-    found = {}
-    for pod in sorted(pods, key=lambda pod: seconds(pod.metadata.creation_timestamp)):
-        name = pod.metadata.name
-        if isinstance(job, MPIJob) and name not in replicas:
-            name = name.rpartition("-")[0]
-            name = name if replicas.get(name) == ReplicaId(LAUNCHER, 0) else ""
-        if name in replicas:
-            found[replicas[name]] = pod
-    return found
 
 
-def carried_on(
+def with_pods(
     past: JobState, job: ManagedJob, pods: Mapping[ReplicaId, Pod], now: float
 ) -> JobState:
     """A pod that ended meanwhile keeps its seat, so that the controller applies the policies."""

@@ -1,6 +1,6 @@
-"""The bridge to a ClearML server: each enqueued task becomes a Job, and runs once.
+"""The bridge to a ClearML server: each enqueued task becomes a batch Job, and runs once.
 
-Nothing is popped. A task stays in its ClearML queue until the agent in its pod takes it out, so
-there is no moment at which only muster's memory knows of it. Each look compares the queues with the
-Jobs, and makes at most one change for each task.
+The bridge never pops a task. The task's entry stays in its ClearML queue until the agent in its pod
+takes it out, so a task is never known only to muster's memory. Each poll compares the queues with
+the Jobs, and makes at most one change for each task.
 """

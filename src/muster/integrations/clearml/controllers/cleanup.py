@@ -1,4 +1,4 @@
-"""Cleaning up after tasks. It needs nothing of ClearML, so it goes on while that is down or off."""
+"""Cleaning up tasks' Jobs, pods and Secrets. It goes on while ClearML is down or not configured."""
 
 import asyncio
 import logging
@@ -9,9 +9,9 @@ from typing import NoReturn
 from muster import keys
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml import job as clearml
-from muster.integrations.clearml.controllers.cluster import Cluster
-from muster.integrations.clearml.controllers.decide import Close
-from muster.integrations.clearml.controllers.runs import Stage, is_open, number_in, route_of
+from muster.integrations.clearml.controllers.cluster import ClusterClient
+from muster.integrations.clearml.next_action import CloseJob
+from muster.integrations.clearml.task_run import RunPhase, is_open, number_in, route_of
 from muster.kube.errors import Conflict, Forbidden, KubeError, NotFound
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ UNSERVED = "muster no longer serves its ClearML queue here; see ClearML for the 
 class Cleanup:
     def __init__(
         self,
-        cluster: Cluster,
+        cluster: ClusterClient,
         keep_for: float,
         routes: Collection[tuple[str, str]] = (),
         secrets: Collection[str] = (),
@@ -32,25 +32,29 @@ class Cleanup:
         self._keep_for = keep_for
         self._routes = routes
         self._secrets = secrets
-        self._dropped: set[tuple[str, str]] = set()  # Secrets, by namespace and name
+        self._deleted: set[tuple[str, str]] = set()  # Secrets, by namespace and name
 
     async def run(self, interval: float) -> NoReturn:
         while True:
             if not self._routes:
                 await self._cluster.until_any_job()
             jobs = self._cluster.jobs()
-            await self._drop_secrets(jobs)  # first, while a Job still names their namespace
-            for job in self._cluster.impostors():
-                await _guarded(job.metadata.name, self._cluster.set_finalizer(job, present=False))
+            await self._delete_unused_secrets(
+                jobs
+            )  # first, while a Job still names their namespace
+            for job in self._cluster.altered_jobs():
+                await _log_errors(
+                    job.metadata.name, self._cluster.set_finalizer(job, present=False)
+                )
             for job in jobs:
-                await _guarded(job.metadata.name, self._tidy(job))
+                await _log_errors(job.metadata.name, self._clean_up(job))
             await asyncio.sleep(interval)
 
-    async def _tidy(self, job: batch.Job) -> None:
-        """A cancelled Job's finalizer keeps the garbage collector from its pod: that goes here."""
+    async def _clean_up(self, job: batch.Job) -> None:
+        """A cancelled Job's finalizer stops the garbage collector, so its pod is deleted here."""
         meta, closed, served = job.metadata, not is_open(job), route_of(job) in self._routes
         expired = time.time() >= number_in(job, keys.CLEARML_CLOSED_AT) + self._keep_for
-        # It has the count of disruptions, until the bridge has given that to the task's next Job.
+        # A disrupted Job holds the count of disruptions until the task's next Job has it.
         needed = served and keys.CLEARML_DISRUPTED in meta.annotations
         if not (closed or served):
             await abandon(self._cluster, job)
@@ -64,42 +68,42 @@ class Cleanup:
                 if not pod.metadata.deleting:
                     await self._cluster.delete_pod(pod)
 
-    async def _drop_secrets(self, jobs: Collection[batch.Job]) -> None:
-        """Those that no queue and no open Job needs."""
+    async def _delete_unused_secrets(self, jobs: Collection[batch.Job]) -> None:
+        """A Secret is in use while a served queue or an open Job needs it."""
         served = {namespace for _, namespace in self._routes}
         namespaces, needed = set(served), {(n, name) for n in served for name in self._secrets}
         for job in jobs:
             namespaces.add(namespace := job.metadata.namespace)
             if is_open(job) and not job.metadata.deleting:
                 needed.add((namespace, clearml.secret_of(job)))
-        made = {(n, name) for n in namespaces for name in clearml.SECRETS}
-        for namespace, name in made - needed - self._dropped:
-            await _guarded(name, self._drop_secret(namespace, name))
+        possible = {(n, name) for n in namespaces for name in clearml.SECRETS}
+        for namespace, name in possible - needed - self._deleted:
+            await _log_errors(name, self._delete_secret(namespace, name))
 
-    async def _drop_secret(self, namespace: str, name: str) -> None:
+    async def _delete_secret(self, namespace: str, name: str) -> None:
         try:
             await self._cluster.delete_secret(namespace, name)
         except Forbidden as error:
             log.warning("delete the Secret %s/%s, which is of no use: %s", namespace, name, error)
-        self._dropped.add((namespace, name))
+        self._deleted.add((namespace, name))
 
 
-async def abandon(cluster: Cluster, job: batch.Job) -> None:
-    """One step for an open Job that the bridge does not follow. ClearML is told nothing.
+async def abandon(cluster: ClusterClient, job: batch.Job) -> None:
+    """Make the next write towards closing an open Job that the bridge no longer follows.
 
-    An agent that runs reports by itself. Any other task is still in its queue, and must not start
-    here when whoever serves that now may start it too.
+    ClearML is told nothing. A running agent reports by itself. Any other task is still in its
+    ClearML queue, and must not start here, since whoever serves that queue now may start it too.
     """
     run = cluster.run_of(job)
     if keys.CLEARML_FINALIZER in job.metadata.finalizers:
         await cluster.set_finalizer(job, present=False)
-    elif run.stage in (Stage.STOPPED, Stage.ENDED):
-        await cluster.close(job, Close(False, UNSERVED, keep=False), time.time())
+    elif run.phase in (RunPhase.STOPPED, RunPhase.ENDED):
+        await cluster.close(job, CloseJob(False, UNSERVED, keep=False), time.time())
     elif not (run.pod_running or run.halted):
         await cluster.halt(job)
 
 
-async def _guarded(name: str, work: Awaitable[None]) -> None:
+async def _log_errors(name: str, work: Awaitable[None]) -> None:
     try:
         await work
     except (Conflict, NotFound):

@@ -1,4 +1,4 @@
-"""The bridge's side of the cluster: its Jobs, their pods, and the Secret that they use."""
+"""The bridge's reads and writes in Kubernetes: its Jobs, their pods, and their Secret."""
 
 import asyncio
 import contextlib
@@ -12,21 +12,21 @@ from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml import job as clearml
-from muster.integrations.clearml.controllers.decide import Close
-from muster.integrations.clearml.controllers.runs import Run, is_genuine, read_run
+from muster.integrations.clearml.next_action import CloseJob
+from muster.integrations.clearml.task_run import TaskRun, is_genuine, read_run
 from muster.kube.client import Client
 from muster.kube.errors import NotFound
 from muster.kube.informer import Informer, key_of, version_of
 from muster.kube.resource import PODS, SECRETS, Key
 
 
-def _standing(job: batch.Job) -> str | None:
+def _origin(job: batch.Job) -> str | None:
     if keys.CLEARML_TASK in job.metadata.labels and is_genuine(job):
         return "genuine"
-    return "impostor" if keys.CLEARML_FINALIZER in job.metadata.finalizers else None
+    return "altered" if keys.CLEARML_FINALIZER in job.metadata.finalizers else None
 
 
-class Cluster:
+class ClusterClient:
     def __init__(
         self,
         client: Client,
@@ -38,19 +38,19 @@ class Cluster:
         self._jobs = jobs
         self._pods_of = pods_of
         self._workload_of = workload_of
-        self._by_standing = jobs.index(_standing)
+        self._by_origin = jobs.index(_origin)
         self._changed = asyncio.Event()
         jobs.listen(self._on_job)
 
     def jobs(self) -> list[batch.Job]:
-        return list(self._by_standing["genuine"])
+        return list(self._by_origin["genuine"])
 
-    def impostors(self) -> list[batch.Job]:
-        """Jobs that have the bridge's finalizer, and are not as it made them."""
-        return list(self._by_standing["impostor"])
+    def altered_jobs(self) -> list[batch.Job]:
+        """Jobs that have the bridge's finalizer, but are copies or have been edited."""
+        return list(self._by_origin["altered"])
 
     async def until_any_job(self) -> None:
-        while not (self._by_standing["genuine"] or self._by_standing["impostor"]):
+        while not (self._by_origin["genuine"] or self._by_origin["altered"]):
             self._changed.clear()
             await self._changed.wait()
 
@@ -58,7 +58,7 @@ class Cluster:
         known = self._jobs.get(*key_of(job))
         return known is not None and version_of(known) == version_of(job)
 
-    def run_of(self, job: batch.Job) -> Run:
+    def run_of(self, job: batch.Job) -> TaskRun:
         uid = job.metadata.uid
         return read_run(job, self._pods_of(uid), self._workload_of(uid))
 
@@ -68,7 +68,7 @@ class Cluster:
     async def create(self, namespace: str, job: Json) -> None:
         self._jobs.upsert(await self._client.create(self._jobs.resource, namespace, job))
 
-    async def try_out(self, namespace: str, job: Json) -> None:
+    async def dry_run(self, namespace: str, job: Json) -> None:
         query = {"dryRun": "All", "fieldValidation": "Strict"}
         await self._client.create(self._jobs.resource, namespace, job, query)
 
@@ -83,7 +83,7 @@ class Cluster:
         await self._client.apply(SECRETS, Key(namespace, clearml.SECRET), body)
 
     async def delete_secret(self, namespace: str, name: str) -> None:
-        """Unless it is somebody else's."""
+        """A Secret of this name that muster did not create is left alone."""
         with contextlib.suppress(NotFound):
             meta = (await self._client.get(SECRETS, Key(namespace, name), Object)).metadata
             if MANAGED_BY.items() <= meta.labels.items():
@@ -91,31 +91,30 @@ class Cluster:
 
     async def set_finalizer(self, job: batch.Job, *, present: bool) -> None:
         await self._patch(job, with_finalizer(job, keys.CLEARML_FINALIZER, present=present))
-        self._bury_if_gone(job)
+        self._tombstone_if_gone(job)
 
     async def forget_disruption(self, job: batch.Job) -> None:
-        notes = {keys.CLEARML_DISRUPTED: None}
-        await self._patch(job, conditional(job, {"metadata": {"annotations": notes}}))
+        annotations = {keys.CLEARML_DISRUPTED: None}
+        await self._patch(job, conditional(job, {"metadata": {"annotations": annotations}}))
 
     async def halt(self, job: batch.Job) -> None:
         await self._patch(job, job.halt())
 
-    async def rearm(self, job: batch.Job) -> None:
-        await self._patch(
-            job, conditional(job, {"metadata": {"annotations": {keys.ONCE: batch.UNSPENT}}})
-        )
+    async def allow_restart(self, job: batch.Job) -> None:
+        annotations = {keys.ONCE: batch.UNSPENT}
+        await self._patch(job, conditional(job, {"metadata": {"annotations": annotations}}))
 
-    async def close(self, job: batch.Job, close: Close, now: float) -> None:
-        """One write, after which the Job can neither run nor hold up the task's next."""
-        notes = {
+    async def close(self, job: batch.Job, close: CloseJob, now: float) -> None:
+        """After this one write the Job cannot run, and the task may get another Job."""
+        annotations = {
             keys.VERDICT: batch.SUCCEEDED if close.succeeded else batch.FAILED,
             keys.VERDICT_TEXT: close.text[:1000],
             keys.CLEARML_CLOSED_AT: f"{now if close.keep else 0:.0f}",
             keys.CLEARML_DISRUPTED: "true" if close.disrupted else None,
         }
         release = with_finalizer(job, keys.CLEARML_FINALIZER, present=False).body["metadata"]
-        await self._patch(job, Patch({"metadata": release | {"annotations": notes}}))
-        self._bury_if_gone(job)
+        await self._patch(job, Patch({"metadata": release | {"annotations": annotations}}))
+        self._tombstone_if_gone(job)
 
     async def delete(self, job: batch.Job) -> None:
         with contextlib.suppress(NotFound):
@@ -126,10 +125,10 @@ class Cluster:
             await self._client.delete(PODS, key_of(pod), uid=pod.metadata.uid)
 
     def _on_job(self, old: batch.Job | None, new: batch.Job | None) -> None:
-        if new and _standing(new):
+        if new and _origin(new):
             self._changed.set()
 
-    def _bury_if_gone(self, job: batch.Job) -> None:
+    def _tombstone_if_gone(self, job: batch.Job) -> None:
         if job.metadata.deleting and job.metadata.finalizers == (keys.CLEARML_FINALIZER,):
             self._jobs.tombstone(key_of(job), job.metadata.uid)
 

@@ -106,14 +106,13 @@ def _is_plain_url(text: str) -> bool:
 
 
 def _read(path: Path, environment: Mapping[str, str]) -> _File:
-    import pyhocon  # it takes a while, and few need it
+    import pyhocon  # slow to import, and needed only with a `clearml.conf`
 
     try:
         text = path.read_text(encoding="utf-8-sig")
     except (OSError, UnicodeError) as error:
-        raise BadField(
-            f"cannot read {path}: {getattr(error, 'strerror', 'it is not UTF-8')}"
-        ) from None
+        why = getattr(error, "strerror", "it is not UTF-8")
+        raise BadField(f"cannot read {path}: {why}") from None
     try:
         tree = pyhocon.ConfigFactory.parse_string(text, basedir=str(path.parent), resolve=False)
         values = {name: tree.get(key, None) for name, key in _SETTINGS.items()}
@@ -122,12 +121,12 @@ def _read(path: Path, environment: Mapping[str, str]) -> _File:
         raise BadField(
             f"{path} is not valid HOCON{line}; correct it, or run clearml-init"
         ) from None
-    found = {name: _spelled(value, environment) for name, value in values.items()}
+    found = {name: _expand(value, environment) for name, value in values.items()}
     return _File(text, {name: value for name, value in found.items() if value}, set(tree))
 
 
-def _spelled(value: object, environment: Mapping[str, str]) -> str:
-    """`${NAME}` is filled in here: pyhocon would fail on one that is set in the pods alone."""
+def _expand(value: object, environment: Mapping[str, str]) -> str:
+    """Fill in each `${NAME}`. Pyhocon itself would fail on a variable that only the pods have."""
     from pyhocon import config_tree as hocon
 
     words = []

@@ -1,4 +1,4 @@
-"""The bridge as one task of the controller."""
+"""Building the bridge and its cleanup, and running them for as long as a leader session lasts."""
 
 import asyncio
 import logging
@@ -6,42 +6,50 @@ from typing import NoReturn
 
 from muster.integrations.clearml.controllers.bridge import Bridge
 from muster.integrations.clearml.controllers.cleanup import Cleanup
-from muster.integrations.clearml.controllers.cluster import Cluster
+from muster.integrations.clearml.controllers.client import ClearmlClient
+from muster.integrations.clearml.controllers.cluster import ClusterClient
 from muster.integrations.clearml.controllers.connection import Connection
 from muster.integrations.clearml.controllers.credentials import Credentials
-from muster.integrations.clearml.controllers.intake import Intake
-from muster.integrations.clearml.controllers.server import Server
-from muster.integrations.clearml.controllers.settings import ClearmlSettings, Plan
+from muster.integrations.clearml.controllers.job_creator import JobCreator
 from muster.integrations.clearml.job import SECRET, Surroundings, agent_files
+from muster.integrations.clearml.settings import BridgeConfig, ClearmlSettings
 
 log = logging.getLogger(__name__)
 
-TIDY_EVERY = 0.5
+CLEAN_UP_EVERY = 0.5
 
 
-def assemble(plan: Plan, connection: Connection, cluster: Cluster, server: Server) -> Bridge:
-    files = agent_files(plan.agent_config, connection.authorities)
-    around = Surroundings(connection.public, plan.existing_secret, bool(files), plan.default_image)
-    credentials = Credentials(server, files, lends_token=not plan.existing_secret)
-    intakes = [Intake(route, around, credentials, cluster, server) for route in plan.routes]
-    return Bridge(intakes, cluster, server, plan.deadlines)
+def build_bridge(
+    config: BridgeConfig, connection: Connection, cluster: ClusterClient, client: ClearmlClient
+) -> Bridge:
+    files = agent_files(config.agent_config, connection.authorities)
+    surroundings = Surroundings(
+        connection.public, config.existing_secret, bool(files), config.default_image
+    )
+    credentials = Credentials(client, files, lends_token=not config.existing_secret)
+    creators = [
+        JobCreator(route, surroundings, credentials, cluster, client) for route in config.routes
+    ]
+    return Bridge(creators, cluster, client, config.timeouts)
 
 
 async def serve(
-    settings: ClearmlSettings, wanted: tuple[Plan, Connection] | None, cluster: Cluster
+    settings: ClearmlSettings,
+    bridge: tuple[BridgeConfig, Connection] | None,
+    cluster: ClusterClient,
 ) -> NoReturn:
-    """With no queue to serve, there may still be Jobs from when there was one."""
-    if wanted is None:
-        await Cleanup(cluster, settings.keep_for()).run(TIDY_EVERY)
-    plan, connection = wanted
-    if connection.unshared and not plan.agent_config:
+    """With no `bridge` to run, Jobs from an earlier configuration are still cleaned up."""
+    if bridge is None:
+        await Cleanup(cluster, settings.keep_for()).run(CLEAN_UP_EVERY)
+    config, connection = bridge
+    if connection.unshared and not config.agent_config:
         log.warning(
             "tasks do not get the settings in %s; put those that they need in a file, and name it"
             " in clearml.agentConfig",
             connection.unshared,
         )
-    routes = {(route.queue, route.namespace) for route in plan.routes}
-    janitor = Cleanup(cluster, settings.keep_for(), routes, (SECRET, plan.existing_secret))
-    async with Server(connection) as server, asyncio.TaskGroup() as tasks:
-        tasks.create_task(janitor.run(min(plan.interval, TIDY_EVERY)))
-        await assemble(plan, connection, cluster, server).run(plan.interval)
+    routes = {(route.queue, route.namespace) for route in config.routes}
+    cleanup = Cleanup(cluster, settings.keep_for(), routes, (SECRET, config.existing_secret))
+    async with ClearmlClient(connection) as client, asyncio.TaskGroup() as tasks:
+        tasks.create_task(cleanup.run(min(config.interval, CLEAN_UP_EVERY)))
+        await build_bridge(config, connection, cluster, client).run(config.interval)

@@ -1,4 +1,4 @@
-"""The calls that muster makes to a ClearML server. None is repeated once it may have applied."""
+"""A client of ClearML's API. A call that may have been applied is never sent again."""
 
 import asyncio
 import base64
@@ -39,7 +39,7 @@ class CallFailed(Exception):
 
 
 class Refused(CallFailed):
-    """It has not applied."""
+    """The server refused the call, so it has not been applied."""
 
     def __init__(self, subcode: int, message: str) -> None:
         super().__init__(message)
@@ -50,7 +50,7 @@ class Unreadable(CallFailed):
     """The reply is too large, or malformed."""
 
 
-class Server:
+class ClearmlClient:
     def __init__(self, connection: Connection, timeout: float = TIMEOUT) -> None:
         self._connection = connection
         self._token = ""
@@ -68,14 +68,14 @@ class Server:
         await self._session.close()
 
     async def queue_id(self, name: str) -> str:
-        """The queue is made if there is none."""
+        """Creates the queue if it does not exist."""
         pattern = f"^{re.escape(name)}$"
         found = await self._call(
             "queues.get_all", name=pattern, only_fields=["id", "name"], search_hidden=True
         )
-        return _read(replies.find_queue, found, name) or _read(
-            replies.read_new_queue, await self._call("queues.create", name=name)
-        )
+        if known := _read(replies.find_queue, found, name):
+            return known
+        return _read(replies.read_new_queue, await self._call("queues.create", name=name))
 
     async def entries(self, queue: str) -> list[Entry]:
         data = await self._call("queues.get_by_id", queue=queue)
@@ -88,14 +88,14 @@ class Server:
     async def tasks(
         self, ids: Sequence[str], fields: Sequence[str] = PROGRESS_FIELDS
     ) -> dict[str, Task]:
-        """Those that exist. One that cannot be read has a `flaw`, and spoils no other."""
+        """Those that exist. A task that cannot be read gets a `flaw`, and the rest are read."""
         tasks: list[Task] = []
         for start in range(0, len(ids), PAGE):
             page = ids[start : start + PAGE]
             try:
                 tasks += await self._page(page, fields)
             except CallFailed:
-                await self._page([_NO_TASK], fields)  # which fails too if no task is to blame
+                await self._page([_NO_TASK], fields)  # raises if the fault is not one task's
                 tasks += await self._in_halves(page, fields)
         return {task.id: task for task in tasks}
 
@@ -105,13 +105,18 @@ class Server:
             try:
                 tasks += await self._page(half, fields)
             except CallFailed as error:
-                tasks += await (
-                    self._in_halves(half, fields) if half[1:] else self._in_part(half[0], error)
-                )
+                if len(half) > 1:
+                    tasks += await self._in_halves(half, fields)
+                else:
+                    tasks += await self._in_part(half[0], error)
         return tasks
 
     async def _in_part(self, task: str, error: CallFailed) -> list[Task]:
-        """A fault of the server's may pass, so it leaves the task with no status to act on."""
+        """Read only the fields that the server writes, of a task that cannot be read whole.
+
+        After an error of the server's, which may pass, the task has no status, so nothing is done
+        to it.
+        """
         flaw = f"it cannot be read ({error}); shorten or correct its name, container or tags"
         if isinstance(error, Unreadable):
             with contextlib.suppress(CallFailed):
@@ -122,7 +127,7 @@ class Server:
         data = await self._call("tasks.get_all", id=ids, only_fields=fields, search_hidden=True)
         return _read(replies.read_tasks, data)
 
-    async def move(self, task: str, status: str, reason: str, message: str = "") -> None:
+    async def set_status(self, task: str, status: str, reason: str, message: str = "") -> None:
         """Take a task out of its queue and set its status, if it is queued or running.
 
         This is the one call that leaves a task alone which has ended meanwhile, as by an abort.
@@ -147,7 +152,7 @@ class Server:
     async def remove_entry(self, queue: str, task: str) -> None:
         await self._call("queues.remove_task", queue=queue, task=task)
 
-    async def tell(self, task: str, message: str) -> None:
+    async def set_message(self, task: str, message: str) -> None:
         await self._call("tasks.update", task=task, status_message=message)
 
     async def set_system_tags(self, task: str, tags: Sequence[str]) -> None:
@@ -180,12 +185,13 @@ class Server:
         return await self._authorised(action, msgspec.json.encode(body), "application/json")
 
     async def _authorised(self, action: str, body: bytes, content_type: str) -> bytes:
-        if self._token and (
-            data := await self._post(action, body, content_type, f"Bearer {self._token}")
-        ):
+        async def post() -> bytes | None:
+            return await self._post(action, body, content_type, f"Bearer {self._token}")
+
+        if self._token and (data := await post()):
             return data
         self._token = await self.log_in()
-        if data := await self._post(action, body, content_type, f"Bearer {self._token}"):
+        if data := await post():
             return data
         raise Unavailable(_BAD_KEYS)
 
@@ -202,9 +208,8 @@ class Server:
             ) as response:
                 status, text = response.status, await _body(response, most)
         except (aiohttp.ClientError, OSError) as error:
-            raise Unavailable(
-                f"{action}: {type(error).__name__}: {str(error) or 'no answer in time'}"
-            ) from None
+            detail = str(error) or "no answer in time"
+            raise Unavailable(f"{action}: {type(error).__name__}: {detail}") from None
         if status == 401:
             return None
         try:
