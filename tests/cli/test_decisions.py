@@ -5,9 +5,9 @@ import socket
 import pytest
 
 from muster.api.errors import BadField
-from muster.cli.commands.operate import address
+from muster.cli.commands.controller import address
 from muster.cli.errors import Refusal
-from muster.cli.submit.complaints import reworded
+from muster.cli.submit.api_errors import reworded
 from muster.cli.submit.compose import Flags, job, plan
 from muster.cli.submit.host import free_port
 from muster.cli.tables import age

@@ -2,7 +2,7 @@
 
 import pytest
 
-from muster.cli.submit.complaints import reworded
+from muster.cli.submit.api_errors import reworded
 from muster.cli.submit.manifest import Item
 from muster.cli.submit.routing import directed
 from tests.support.manifests import job

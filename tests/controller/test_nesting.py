@@ -9,8 +9,8 @@ from muster.integrations.batch import job as batch
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.resource import resource_of
-from muster.web.board import Board
-from muster.web.mirror import Mirror
+from muster.web.cluster_cache import Mirror
+from muster.web.view_cache import Board
 from tests.kube.harness import running
 from tests.support.kubectl import dig, message
 from tests.support.manifests import QUEUE, job, local_queue, queue, workload

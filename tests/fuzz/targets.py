@@ -35,8 +35,8 @@ from muster.integrations.workload import builder as workload_builder
 from muster.simulate.trace import Limits, read_trace
 from muster.view.jobs import UNSHOWN
 from muster.view.queues import view_queue, view_volcano_queue
-from muster.web.board import Board
-from muster.web.mirror import Mirror
+from muster.web.cluster_cache import Mirror
+from muster.web.view_cache import Board
 from tests.fuzz import inputs
 from tests.support import manifests
 

@@ -6,7 +6,7 @@ import pytest
 
 from muster.kube import events
 from muster.kube.events import OVERDUE_AFTER, Events, Subject
-from muster.kube.pace import CROWD, IDLE_PER_WRITE, LONGEST_PAUSE, Pace
+from muster.kube.throttle import CROWD, IDLE_PER_WRITE, LONGEST_PAUSE, Pace
 from muster.kube.workqueue import WorkQueue
 from tests.kube.harness import eventually, running
 
@@ -41,7 +41,7 @@ def test_others_pause_for_longer_after_slow_or_many_urgent_writes(
     monkeypatch, writes, took, since, pauses, busy
 ):
     pace, now = Pace(), 0
-    monkeypatch.setattr("muster.kube.pace._now", lambda: now)
+    monkeypatch.setattr("muster.kube.throttle._now", lambda: now)
     with contextlib.ExitStack() as stack:
         for _ in range(writes):
             stack.enter_context(pace.urgently("lab"))

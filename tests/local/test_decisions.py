@@ -7,7 +7,7 @@ import pytest
 from muster.kube.informer import Informer
 from muster.kube.resource import PODS, SERVICES, Key
 from muster.local.errors import LocalClusterError
-from muster.local.node import admission, downward, environment, names, status, volumes
+from muster.local.node import admission, dns, downward, environment, status, volumes
 from muster.local.node.pod import ContainerStatus, Missing, Refusal, VolumeMount
 from muster.local.node.sources import Sources
 from muster.local.shape import Gpus, Shape, deal, read_gpus
@@ -134,8 +134,8 @@ def test_a_sub_path_stays_in_its_volume(tmp_path: Path):
 
 
 def test_short_names_hold_in_one_namespace_only():
-    assert "a.b" in names.spellings(Key("ns", "a.b"), seen_from="ns")
-    assert "a.b" not in names.spellings(Key("ns", "a.b"), seen_from="other")
+    assert "a.b" in dns.spellings(Key("ns", "a.b"), seen_from="ns")
+    assert "a.b" not in dns.spellings(Key("ns", "a.b"), seen_from="other")
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def test_short_names_hold_in_one_namespace_only():
     ],
 )
 def test_peers_without_a_hosts_file(value, rewritten):
-    assert names.without_names(model(subdomain="job"), {"A": value}) == {"A": rewritten}
+    assert dns.without_names(model(subdomain="job"), {"A": value}) == {"A": rewritten}
 
 
 @pytest.mark.parametrize(
@@ -174,8 +174,8 @@ def test_restart_delays():
 
 
 def test_the_hosts_file_is_asked_first(tmp_path: Path, monkeypatch: pytest.MonkeyPatch):
-    monkeypatch.setattr(names, "NSSWITCH", switch := tmp_path / "of-the-machine")
+    monkeypatch.setattr(dns, "NSSWITCH", switch := tmp_path / "of-the-machine")
     switch.write_text("passwd: files\nhosts:resolve [!UNAVAIL=return] files\n")
-    _, ours = names.Names(Informer(PODS, bytes), Informer(SERVICES, bytes)).open(model(), tmp_path)
+    _, ours = dns.Names(Informer(PODS, bytes), Informer(SERVICES, bytes)).open(model(), tmp_path)
     assert ours.target == switch
     assert "\nhosts: files resolve" in ours.source.read_text()

@@ -21,7 +21,7 @@ from muster.core.workload.info import Outcome, StartEstimate, WorkloadInfo
 from muster.integrations.batch.job import Job
 from muster.integrations.managed.status import store_state
 from muster.view import phrases
-from muster.view.line import lines_of
+from muster.view.queue_order import lines_of
 from muster.view.why import explain
 from tests.support import manifests, training
 

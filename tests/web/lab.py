@@ -14,8 +14,8 @@ from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.resource import Key, Resource
 from muster.web import server
+from muster.web.cluster_cache import Mirror
 from muster.web.keys import Keys
-from muster.web.mirror import Mirror
 from tests.support import manifests
 from tests.support.kubectl import dig
 from tests.support.manifests import GPU

@@ -7,10 +7,10 @@ from muster.api.kueue.workload import Workload
 from muster.integrations.batch.job import Job
 from muster.kube.client import Client
 from muster.kube.kubeconfig import Access, Server, User
-from muster.view.sight import Sight
+from muster.view.visibility import Sight
 from muster.web import server
+from muster.web.cluster_cache import Mirror
 from muster.web.keys import Keys
-from muster.web.mirror import Mirror
 from tests.web import objects
 from tests.web.objects import NOW
 

@@ -7,7 +7,7 @@ import msgspec
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
 from muster.integrations.batch.job import Job
-from muster.view.entries import entry_of
+from muster.view.summaries import entry_of
 from tests.support import manifests
 from tests.support.manifests import GPU
 

@@ -20,7 +20,7 @@ from muster.cli.errors import Refusal
 from muster.cli.options import Target
 from muster.local.ports import Port
 from muster.view.search import PAGE_SIZE
-from muster.web import feed, mirror, server
+from muster.web import cluster_cache, kind_watch, server
 from tests.cli.shell import gate
 from tests.support import manifests
 from tests.support.proxy import Proxy
@@ -35,7 +35,7 @@ TOKEN = "a-token-that-is-long-enough"
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr(mirror, "PULSE_EVERY", 0.2)
+    monkeypatch.setattr(cluster_cache, "PULSE_EVERY", 0.2)
 
 
 def region(page, name):
@@ -205,7 +205,7 @@ async def test_the_pages_arithmetic(page, address):
 async def test_a_user_sees_what_they_may_as_that_changes(
     page, kubectl, admin, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(feed, "LOOK_AGAIN_AFTER", 0.5)
+    monkeypatch.setattr(kind_watch, "LOOK_AGAIN_AFTER", 0.5)
     await lab.allow(kubectl, "guest", "jobs", "workloads", "localqueues", "pods")
     async with lab.dashboard(lab.config_of("guest", admin, tmp_path)) as address:
         await page.goto(address)

@@ -1,6 +1,6 @@
 import pytest
 
-from muster.web.guard import objection
+from muster.web.auth import objection
 
 LINKED = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
 

@@ -5,15 +5,15 @@ from muster.api.kueue.queues import ClusterQueue, LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.integrations.registry import JOB_KINDS
 from muster.integrations.volcano.queue import Queue
-from muster.view import dossier, search, timeline
+from muster.view import job_detail, search, timeline
 from muster.view.attempts import view_attempts
-from muster.view.gpus import Stint, hourly
+from muster.view.gpu_hours import Stint, hourly
 from muster.view.jobs import State, view_job
 from muster.view.logs import LONGEST_LINE, log_lines
 from muster.view.nodes import Size, Tenant, load_of, view_nodes
 from muster.view.search import Order, Search, find
-from muster.view.sight import KINDS, Sight, notices
 from muster.view.usage import Gauge, view_usage
+from muster.view.visibility import KINDS, Sight, notices
 from tests.support import manifests
 from tests.support.manifests import GPU
 from tests.web.objects import HOUR, NOW, entry, holds, job, make, pod, stamp
@@ -189,9 +189,9 @@ def test_attempts(options, count, turns):
 
 
 def test_of_too_many_pods_the_failed_are_kept(monkeypatch):
-    monkeypatch.setattr(dossier, "MOST_PODS", 2)
+    monkeypatch.setattr(job_detail, "MOST_PODS", 2)
     pods = [pod("j", name=phase, phase=phase) for phase in ("Succeeded", "Running", "Failed")]
-    view = dossier.view_dossier(entry("j").row, *job("j")[:2], pods, None, NOW)
+    view = job_detail.view_dossier(entry("j").row, *job("j")[:2], pods, None, NOW)
     assert ([each.name for each in view.pods], view.pods_left_out) == (["Failed", "Running"], 1)
 
 

@@ -14,8 +14,8 @@ from typing import NamedTuple, NoReturn
 from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, KubeError
-from muster.kube.pace import Pace
 from muster.kube.resource import EVENTS
+from muster.kube.throttle import Pace
 from muster.kube.workqueue import WorkQueue
 
 log = logging.getLogger(__name__)

@@ -16,7 +16,7 @@ from typing import Generic, NoReturn, TypeVar
 from muster.kube.backoff import backoff
 from muster.kube.errors import Conflict, KubeError
 from muster.kube.fairqueue import FairQueue
-from muster.kube.pace import Pace
+from muster.kube.throttle import Pace
 
 log = logging.getLogger(__name__)
 K = TypeVar("K", bound=Hashable)

@@ -29,9 +29,9 @@ from muster.local.handshake import Channel, Failure, Order
 from muster.local.layout import Layout, write_private
 from muster.local.node import log_server
 from muster.local.node.agent import Agent
+from muster.local.node.host import Site
 from muster.local.node.mount_points import MountPoints
 from muster.local.node.registry import Registry
-from muster.local.node.site import Site
 from muster.local.ports import Port
 
 log = logging.getLogger(__name__)

@@ -13,8 +13,8 @@ from muster.core.estimation.virtual_run import Event, EventKind, VirtualRun
 from muster.core.model.gang import Gang
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import WorkloadInfo
+from muster.simulate.cluster import Stage
 from muster.simulate.faults import Outage
-from muster.simulate.stage import Stage
 from muster.simulate.trace import Job
 
 FORECASTS = 24  # in one replay, since each is a small replay itself

@@ -26,7 +26,7 @@ from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
 from muster.integrations.registry import JOB_KIND_BY_NAME
 from muster.integrations.workload.reader import read_run_time
-from muster.view import lives
+from muster.view import managed_failure
 from muster.view import pods as pod_view
 from muster.view.names import handle, queue_label
 from muster.view.pods import Failure
@@ -193,7 +193,7 @@ def _ending(job: GenericJob, failures: Iterable[Failure]) -> _Standing | None:
     if progress.outcome is Outcome.SUCCEEDED:
         return _Standing(State.SUCCEEDED, exit_code=0)
     if isinstance(job, ManagedJob):
-        reason, code = lives.verdict(job.state(), failures)
+        reason, code = managed_failure.verdict(job.state(), failures)
         return _Standing(State.FAILED, reason, exit_code=code)
     if not (first := pod_view.first(failures)):
         return _Standing(State.FAILED, _ENDINGS.get(progress.ending) or progress.ending, "", 1)

@@ -12,8 +12,8 @@ from muster.api.k8s.pod import Pod
 from muster.api.podspec.requests import requests_of_pod
 from muster.core.model.gpus import gpus_in
 from muster.core.model.resources import Resources
-from muster.view.entries import Entry
 from muster.view.jobs import number
+from muster.view.summaries import Entry
 
 
 class Health(StrEnum):

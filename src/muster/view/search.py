@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from muster.view.entries import Entry, Row
 from muster.view.jobs import State
+from muster.view.summaries import Entry, Row
 
 PAGE_SIZE = 50
 

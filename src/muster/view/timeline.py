@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from muster.api.k8s.meta import seconds
-from muster.view.entries import Entry
 from muster.view.jobs import State
+from muster.view.summaries import Entry
 
 MOST_BARS = 150  # of running jobs, and as many of planned ones
 

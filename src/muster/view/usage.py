@@ -12,8 +12,7 @@ from muster.api.kueue.queues import ClusterQueue, LocalQueue
 from muster.core.model.gpus import is_gpu
 from muster.integrations.volcano.names import ROOT_QUEUE, queue_name
 from muster.integrations.volcano.queue import BUILT_IN_QUEUES, Queue
-from muster.view.entries import Entry
-from muster.view.gpus import Stint, hourly
+from muster.view.gpu_hours import Stint, hourly
 from muster.view.jobs import number
 from muster.view.queues import (
     QueueView,
@@ -22,6 +21,7 @@ from muster.view.queues import (
     view_queue,
     view_volcano_queue,
 )
+from muster.view.summaries import Entry
 
 
 class Gauge(Struct, frozen=True):

@@ -26,8 +26,8 @@ from muster.integrations.workload.reader import read_run_time
 from muster.view import pods as pod_view
 from muster.view.attempts import eviction_text, incident_text
 from muster.view.jobs import PENDING, JobView, State, view_job
-from muster.view.line import IN_LINE, STUCK, Line
 from muster.view.phrases import moment, ordinal, some, span, times
+from muster.view.queue_order import IN_LINE, STUCK, Line
 
 MOST_INCIDENTS = 5
 STATE_A_LIMIT = f"`run --time`, the label {kueue.TIME_LIMIT} or the annotation {keys.ESTIMATE}"

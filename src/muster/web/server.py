@@ -13,11 +13,11 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from muster.view.search import Search, find
-from muster.web import guard
-from muster.web.board import Board
+from muster.web import auth
+from muster.web.cluster_cache import Contact, Mirror
 from muster.web.keys import Keys
 from muster.web.logs import Choice, Log, read_log
-from muster.web.mirror import Contact, Mirror
+from muster.web.view_cache import Board
 
 LOOPBACK = "127.0.0.1"
 STATIC = Path(__file__).with_name("static")
@@ -75,12 +75,12 @@ class Pages:
 def application(mirror: Mirror, keys: Keys) -> web.Application:
     @web.middleware
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if objection := guard.objection(request.path, request.headers, keys.token):
+        if objection := auth.objection(request.path, request.headers, keys.token):
             raise web.HTTPForbidden(text=objection)
         return await handler(request)
 
     async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
-        response.headers.update(guard.HEADERS)
+        response.headers.update(auth.HEADERS)
 
     async def add_slash(request: web.Request) -> web.Response:
         raise web.HTTPFound(f"/{keys.token}/")
@@ -95,7 +95,7 @@ def application(mirror: Mirror, keys: Keys) -> web.Application:
     app.on_response_prepare.append(add_headers)
     app.add_routes(
         [
-            web.get(guard.PROOF, proof),
+            web.get(auth.PROOF, proof),
             web.get("/{token}", add_slash),
             web.get("/{token}/api/key", key),
             web.get("/{token}/api/status", pages.status),

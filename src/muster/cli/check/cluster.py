@@ -12,7 +12,7 @@ from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import PodDefaults
 from muster.api.schema import ignored_fields
 from muster.api.schema.validate import format_path
-from muster.cli.check import autoscalers, permissions, reading
+from muster.cli.check import autoscalers, permissions, validation
 from muster.cli.check.findings import Finding, Remark, Severity, path_of
 from muster.controller.state.discovery import Kinds
 from muster.integrations.integration import Incumbent
@@ -53,10 +53,10 @@ async def check_cluster(client: Client, namespace: str) -> tuple[list[Finding], 
     objects = [stored for stored, _ in stock]
     findings += await permissions.check(client)
     findings += await autoscalers.check(client, [*found.objects, *objects])
-    around = reading.Surroundings(objects, None if hidden else _context(objects))
+    around = validation.Surroundings(objects, None if hidden else _context(objects))
     checked = [(stored, body) for stored, body in stock if _is_of_interest(stored)]
     for stored, body in checked:
-        for remark in dict.fromkeys(reading.remarks(stored, around)):
+        for remark in dict.fromkeys(validation.remarks(stored, around)):
             severity = "note" if type(stored) in alone else remark.severity
             findings.append(_finding(remark._replace(severity=severity), stored, body))
     forbidden = (r for (_, r), error in held.unlisted.items() if isinstance(error, Forbidden))

@@ -10,7 +10,7 @@ from muster.api.documents import BadDocument, LineIndex, Path, read_documents
 from muster.api.errors import BadField
 from muster.api.k8s.meta import Json, Object, reader
 from muster.api.schema import crd, ignored_fields, validate
-from muster.cli.check import marks, reading
+from muster.cli.check import labels, validation
 from muster.cli.check.findings import Finding, Remark, path_of, title
 from muster.cli.submit.manifest import flaw_in_heading
 from muster.controller import config as controller_config
@@ -33,7 +33,7 @@ def check_file(data: bytes, source: str) -> tuple[list[Finding], int]:
     except BadDocument as error:
         return [Finding("error", error.problem, source, error.line)], 0
     read = [_Manifest(document.body) for document in documents]
-    around = reading.Surroundings(each.stored for each in read if each.stored)
+    around = validation.Surroundings(each.stored for each in read if each.stored)
     findings = []
     for document, manifest in zip(documents, read, strict=True):
         for remark in dict.fromkeys(manifest.remarks(around)):
@@ -53,9 +53,9 @@ class _Manifest:
         if not flaw_in_heading(body) and not _miswritten(body):
             self._add_dependencies(body)
 
-    def remarks(self, around: reading.Surroundings) -> Iterator[Remark]:
+    def remarks(self, around: validation.Surroundings) -> Iterator[Remark]:
         yield from self._at_the_door
-        for remark in reading.remarks(self.stored, around) if self.stored else ():
+        for remark in validation.remarks(self.stored, around) if self.stored else ():
             yield remark._replace(path=remark.path and (*self._inside, *remark.path))
 
     def _add_dependencies(self, body: Json) -> None:
@@ -89,10 +89,10 @@ class _Manifest:
         elif (group, body["kind"]) == ("batch", "CronJob"):
             self._inside = ("spec", "jobTemplate")
             self._read_job(_dig(body, self._inside))
-            for remark in marks.unheard(body):
+            for remark in labels.unheard(body):
                 yield remark._replace(text=f"{remark.text}; move it to spec.jobTemplate.metadata")
         else:
-            yield from marks.unheard(body)
+            yield from labels.unheard(body)
 
     def _admit_ours(self, kind: type[Object], body: Json) -> Iterator[Remark]:
         if body["apiVersion"].rpartition("/")[2] not in kind.VERSIONS:

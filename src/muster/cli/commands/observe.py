@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from muster.api.k8s.duration import parse_duration
 from muster.cli.connection import connect
-from muster.cli.follow import story
+from muster.cli.follow import progress
+from muster.cli.follow.interrupt import on_interrupt
 from muster.cli.follow.logs import Logs
 from muster.cli.follow.output import Output
-from muster.cli.follow.parting import on_interrupt
 from muster.cli.follow.tracker import Tracked, track
 from muster.cli.lookup import find_jobs, handle
 from muster.cli.options import Target
@@ -32,7 +32,7 @@ async def logs(target: Target, reference: str, *, follow: bool) -> int:
             complete = await Logs(client, tracked, output).copy()
             output.make_way()
             if not any(pod.status.phase != "Pending" for pod in tracked.pods.values()):
-                why = story.sentence(tracked.view())
+                why = progress.sentence(tracked.view())
                 say(f"{handle(tracked.job)} has no pod that has run; it {why}")
             return 0 if complete else 1
 
@@ -45,16 +45,18 @@ async def wait(target: Target, references: Sequence[str], timeout: str | None) -
             try:
                 with on_interrupt(jobs, tracked, target, client.access.namespace):
                     async with asyncio.timeout(limit):
-                        return story.exit_code(await _see_through(client, tracked, logs=False))
+                        return progress.exit_code(await _see_through(client, tracked, logs=False))
             except TimeoutError:
                 unfinished = [each for each in tracked if not each.view().ended]
             for each in unfinished:
-                complain(f"after {timeout}, {handle(each.job)} {story.sentence(each.view())}")
-            return TIMED_OUT if unfinished else story.exit_code([each.view() for each in tracked])
+                complain(f"after {timeout}, {handle(each.job)} {progress.sentence(each.view())}")
+            return (
+                TIMED_OUT if unfinished else progress.exit_code([each.view() for each in tracked])
+            )
 
 
 async def _see_through(client: Client, tracked: Sequence[Tracked], *, logs: bool) -> list[JobView]:
-    views = await story.see_through(client, tracked, logs=logs)
+    views = await progress.see_through(client, tracked, logs=logs)
     for each, view in zip(tracked, views, strict=True):
         if view.hopeless and not each.gone:
             complain(f"{handle(each.job)} cannot start: {view.reason}")

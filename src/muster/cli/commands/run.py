@@ -9,9 +9,9 @@ from muster.api.schema.ignored_fields import warning
 from muster.cli.connection import connect, is_local
 from muster.cli.errors import Refusal
 from muster.cli.files import read_file
-from muster.cli.follow import story
+from muster.cli.follow import progress
+from muster.cli.follow.interrupt import directions, on_interrupt
 from muster.cli.follow.output import Output
-from muster.cli.follow.parting import directions, on_interrupt
 from muster.cli.follow.tracker import Tracked, track
 from muster.cli.local_cluster import mention_images
 from muster.cli.lookup import command_for, handle
@@ -70,7 +70,7 @@ async def run(
             await _part(client, target, each, view, composed=plan is not None, detach=detach)
     if detach:
         return int(any(view.hopeless for view in views))
-    return story.exit_code(views)
+    return progress.exit_code(views)
 
 
 def _check_usage(
@@ -98,16 +98,16 @@ def _read(file: str, queue: str | None) -> list[Item]:
 
 
 async def _follow(client: Client, tracked: Sequence[Tracked]) -> list[JobView]:
-    return await story.see_through(client, tracked, logs=True)
+    return await progress.see_through(client, tracked, logs=True)
 
 
 async def _hand_over(client: Client, tracked: Sequence[Tracked]) -> list[JobView]:
     """Stay only for the controller's first word on each."""
 
     def heard(view: JobView, lasted: float) -> bool:
-        return not view.unseen or lasted >= story.SUSPECT_AFTER
+        return not view.unseen or lasted >= progress.SUSPECT_AFTER
 
-    return await asyncio.gather(*(story.narrate(client, t, Output(), heard) for t in tracked))
+    return await asyncio.gather(*(progress.narrate(client, t, Output(), heard) for t in tracked))
 
 
 async def _part(

@@ -21,10 +21,10 @@ from muster.cli.terminal import counted, printable, say, warn
 from muster.controller import config as controller_config
 from muster.core.model.gang import Gang
 from muster.simulate.chart import chart
+from muster.simulate.cluster import Policy, Stage, plain_nodes, read_objects, stage_of
 from muster.simulate.faults import Outage, read_faults
 from muster.simulate.replay import Replay
 from muster.simulate.report import Report, report
-from muster.simulate.stage import Policy, Stage, plain_nodes, read_objects, stage_of
 from muster.simulate.trace import MOST_BYTES, Job, Limits, read_trace
 
 

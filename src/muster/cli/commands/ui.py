@@ -23,8 +23,8 @@ from muster.kube.kubeconfig import Access
 from muster.local import cluster
 from muster.local.layout import write_private
 from muster.web import browser, server
+from muster.web.cluster_cache import Mirror
 from muster.web.keys import Keys
-from muster.web.mirror import Mirror
 
 TOKEN = "MUSTER_UI_TOKEN"
 

@@ -10,14 +10,14 @@ from muster.api.kueue.queues import LocalQueue
 from muster.api.kueue.workload import Workload
 from muster.cli import tables
 from muster.cli.connection import connect
-from muster.cli.follow.story import sentence
+from muster.cli.follow.progress import sentence
 from muster.cli.lookup import find_jobs, objects, pods_of, workloads_of
 from muster.cli.options import Format, Target
 from muster.cli.terminal import printable
 from muster.controller.runtime import heartbeat
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
-from muster.view.line import Line, lines_of
+from muster.view.queue_order import Line, lines_of
 from muster.view.why import Topic, Why, explain
 
 

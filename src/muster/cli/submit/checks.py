@@ -9,7 +9,7 @@ from muster.api.k8s.meta import Meta
 from muster.cli.errors import Refusal
 from muster.cli.lookup import command_for, suggestion
 from muster.cli.options import Target
-from muster.cli.submit.complaints import reworded
+from muster.cli.submit.api_errors import reworded
 from muster.cli.submit.manifest import Item, Placed
 from muster.cli.submit.routing import route
 from muster.controller.state.discovery import unmanaged_kinds

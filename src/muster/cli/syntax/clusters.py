@@ -142,9 +142,9 @@ async def controller(
     ] = False,
 ) -> int:
     """Run the controller, inside a cluster or outside one."""
-    from muster.cli.commands import operate
+    from muster.cli.commands import controller
 
-    return await operate.controller(
+    return await controller.controller(
         target,
         config,
         listen,

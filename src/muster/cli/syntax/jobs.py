@@ -107,20 +107,18 @@ async def wait(
 
 async def cancel(target: Target, jobs: Jobs) -> int:
     """Delete a job, with its pods and their logs."""
-    from muster.cli.commands import steer
+    from muster.cli.commands import control
 
-    return await steer.cancel(target, jobs)
+    return await control.cancel(target, jobs)
 
 
 async def hold(target: Target, jobs: Jobs) -> int:
     """Take a job out of line, and stop it if it runs."""
-    from muster.cli.commands import steer
 
-    return await steer.set_active(target, jobs, active=False)
+    return await control.set_active(target, jobs, active=False)
 
 
 async def resume(target: Target, jobs: Jobs) -> int:
     """Put a held or aborted job back in line."""
-    from muster.cli.commands import steer
 
-    return await steer.set_active(target, jobs, active=True)
+    return await control.set_active(target, jobs, active=True)

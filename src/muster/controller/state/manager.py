@@ -12,7 +12,7 @@ from muster.core.workload.info import WorkloadInfo
 from muster.integrations.managed.job import ManagedJob
 from muster.kube.client import Client
 from muster.kube.events import Events
-from muster.kube.pace import Pace
+from muster.kube.throttle import Pace
 from muster.kube.workqueue import WorkQueue
 
 Controllers = dict[WorkQueue[Any], Callable[[Any], Awaitable[None]]]  # each with its reconciler

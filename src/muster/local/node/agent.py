@@ -15,10 +15,10 @@ from muster.kube.watch import Watch
 from muster.kube.workqueue import WorkQueue
 from muster.local.layout import remove
 from muster.local.node import admission, status
-from muster.local.node.life import Life
-from muster.local.node.names import Names
+from muster.local.node.dns import Names
+from muster.local.node.host import Site
 from muster.local.node.pod import Pod, Refusal, Service, Source
-from muster.local.node.site import Site
+from muster.local.node.pod_worker import Life
 from muster.local.node.sources import CONFIG_MAP, SECRET
 from muster.local.node.status import Progress, Verdict
 from muster.local.node.workspace import Workspace

@@ -12,8 +12,8 @@ from muster import __version__, keys
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.resource import LEASES, NODES, PODS, Json, Key
+from muster.local.node.host import capacity
 from muster.local.node.pod import GPU, Pod
-from muster.local.node.site import capacity
 from muster.local.node.status import now
 from muster.local.ports import LOOPBACK
 

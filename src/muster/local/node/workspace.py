@@ -10,10 +10,10 @@ from pathlib import Path
 from muster.kube.errors import KubeError
 from muster.kube.resource import EVENTS, Key
 from muster.local.node import admission, environment, sandbox, sources, volumes
-from muster.local.node.names import Names, without_names
+from muster.local.node.dns import Names, without_names
+from muster.local.node.host import Site, capacity
 from muster.local.node.pod import Container, Pod
 from muster.local.node.process import Launch
-from muster.local.node.site import Site, capacity
 from muster.local.node.status import now
 from muster.local.ports import LOOPBACK
 

@@ -1,7 +1,7 @@
 import pytest
 
 from muster.core.lifecycle.state import Ending, FaultKind, Incident, JobState
-from muster.view.lives import verdict
+from muster.view.managed_failure import verdict
 from muster.view.pods import Failure
 
 EARLIER = Incident(1, "j-w-0", "n", FaultKind.PROGRAM, "it exited with code 3", "", 3)

@@ -13,16 +13,16 @@ from muster.api.kueue.workload import Workload
 from muster.integrations.interface import GenericJob
 from muster.integrations.registry import JOB_KINDS
 from muster.integrations.volcano.queue import Queue
-from muster.view.dossier import Dossier, view_dossier
-from muster.view.entries import Entry, entry_of
+from muster.view.job_detail import Dossier, view_dossier
 from muster.view.jobs import State
-from muster.view.line import Line, Routes, lines_of, routes_of
 from muster.view.nodes import Load, NodeView, load_of, view_nodes
+from muster.view.queue_order import Line, Routes, lines_of, routes_of
 from muster.view.queues import without_controller
-from muster.view.sight import Sight
+from muster.view.summaries import Entry, entry_of
 from muster.view.timeline import Timeline, view_timeline
 from muster.view.usage import QueueUse, view_usage
-from muster.web.mirror import Mirror
+from muster.view.visibility import Sight
+from muster.web.cluster_cache import Mirror
 
 
 class Overview(Struct, frozen=True, rename="camel"):

@@ -12,9 +12,9 @@ from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Admission, Workload
 from muster.core.model.gpus import gpus_in
 from muster.integrations.interface import GenericJob
-from muster.view.gpus import Stint
+from muster.view.gpu_hours import Stint
 from muster.view.jobs import JobView, number, view_job
-from muster.view.line import Routes, route
+from muster.view.queue_order import Routes, route
 
 
 class Row(Struct, frozen=True, rename="camel"):

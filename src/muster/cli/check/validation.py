@@ -13,7 +13,7 @@ from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue, ResourceFl
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import PodDefaults
 from muster.api.schema import ignored_fields
-from muster.cli.check import marks
+from muster.cli.check import labels
 from muster.cli.check.findings import Remark
 from muster.core.cache.quota_tree import QuotaTree
 from muster.core.model.queues import InactiveReason, QueueConfig, Timing
@@ -73,7 +73,7 @@ def remarks(stored: Object, around: Surroundings) -> Iterator[Remark]:
     for field in stored.ignored_fields():
         yield Remark("warning", ignored_fields.warning([field]))
     with contextlib.suppress(BadField):  # which is its defect
-        yield from marks.misplaced(stored)
+        yield from labels.misplaced(stored)
 
 
 def _objections(stored: Object, around: Surroundings) -> Iterator[str]:

@@ -11,9 +11,9 @@ from muster.api.kueue.workload import Workload
 from muster.integrations.interface import GenericJob
 from muster.view import pods as pod_view
 from muster.view.attempts import Attempts, view_attempts
-from muster.view.entries import Row
 from muster.view.jobs import NO_CONTROLLER
-from muster.view.line import Line
+from muster.view.queue_order import Line
+from muster.view.summaries import Row
 from muster.view.why import Finding, explain
 
 MOST_PODS = 200

@@ -13,7 +13,7 @@ from muster.kube.errors import Forbidden, KubeError, NotFound
 from muster.kube.informer import Informer
 from muster.kube.resource import resource_of
 from muster.kube.watch import Watch
-from muster.view.sight import Sight
+from muster.view.visibility import Sight
 
 LOOK_AGAIN_AFTER = 30.0  # seconds; permissions and CRDs come and go, and no watch tells of it
 

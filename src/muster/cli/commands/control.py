@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from muster.api.kueue.workload import Workload
 from muster.cli.connection import connect
 from muster.cli.errors import Refusal
-from muster.cli.follow.story import SUSPECT_AFTER, sentence
+from muster.cli.follow.progress import SUSPECT_AFTER, sentence
 from muster.cli.follow.tracker import Tracked, track
 from muster.cli.lookup import find_jobs, handle
 from muster.cli.options import Target

@@ -12,8 +12,8 @@ from muster.controller.runtime import heartbeat
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.informer import Informer
-from muster.view.sight import KINDS, Sight, notices
-from muster.web.feed import Feed
+from muster.view.visibility import KINDS, Sight, notices
+from muster.web.kind_watch import Feed
 
 PULSE_EVERY = 2.0  # seconds
 PULSE_TIMEOUT = 8.0
