@@ -168,7 +168,7 @@ class _Driver:
     def _check(self, deadline: float) -> None:
         if self._child.died or time.monotonic() > deadline:
             what = "has exited" if self._child.died else "does not respond"
-            raise Stalled(f"{self._child.name} {what}. {self._child.last_words()}")
+            raise Stalled(f"{self._child.name} {what}. {self._child.log_tail()}")
 
 
 def _probe(name: str, cpus: int) -> Json:

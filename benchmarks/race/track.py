@@ -90,8 +90,8 @@ class Track:
                     return task.result()
                 for child in (*self.programs, *self.plane.children.values(), *also):
                     if child.died and not (await asyncio.wait([task], timeout=5))[0]:
-                        raise Unfinished(f"{child.name} has exited. {child.last_words()}")
-            raise Unfinished(f"not done in {TIME_LIMIT:.0f} s. {self.programs[0].last_words()}")
+                        raise Unfinished(f"{child.name} has exited. {child.log_tail()}")
+            raise Unfinished(f"not done in {TIME_LIMIT:.0f} s. {self.programs[0].log_tail()}")
         finally:
             task.cancel()
             await asyncio.wait([task])

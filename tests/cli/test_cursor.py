@@ -61,7 +61,7 @@ def test_odd_logs(connections, expected):
 )
 def test_ranks_share_the_output_by_whole_lines(capsysbinary, writes, expected):
     output = Output()
-    pens = {label: output.pen(label) for label, _ in writes}
+    pens = {label: output.writer(label) for label, _ in writes}
     for label, data in writes:
         pens[label].write(data)
     for pen in pens.values():

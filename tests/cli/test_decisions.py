@@ -6,7 +6,7 @@ import pytest
 
 from muster.api.errors import BadField
 from muster.cli.commands.controller import address
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.cli.submit.api_errors import reworded
 from muster.cli.submit.compose import Flags, job, plan
 from muster.cli.submit.host import free_port
@@ -47,13 +47,13 @@ def test_a_job_is_named_after_what_it_runs(command, name):
     ],
 )
 def test_bad_flags(flags, message):
-    with pytest.raises((Refusal, BadField), match=message):
+    with pytest.raises((CommandError, BadField), match=message):
         plan(["true"], flags, "x")
 
 
 @pytest.mark.parametrize("command", [[""], ["cat", "caf\udce9"]])
 def test_commands_that_cannot_be_sent(command):
-    with pytest.raises(Refusal):
+    with pytest.raises(CommandError):
         plan(command, Flags(), "x")
 
 
@@ -85,9 +85,9 @@ def test_the_ranks_move_off_the_port_that_one_on_a_dead_node_may_still_call():
 def test_a_port_is_neither_bound_nor_claimed():
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
-        with pytest.raises(Refusal):
+        with pytest.raises(CommandError):
             free_port([], range(port, port + 1))
-    with pytest.raises(Refusal):
+    with pytest.raises(CommandError):
         free_port([str(port)], range(port, port + 1))
     assert free_port([], range(port, port + 1)) == port
 

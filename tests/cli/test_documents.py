@@ -4,7 +4,7 @@ import pytest
 
 from muster.api.documents import MOST_BYTES, read_documents
 from muster.api.errors import BadField
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.cli.submit.manifest import read_items
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
@@ -92,7 +92,7 @@ def test_flaws_are_named(data, message):
     ],
 )
 def test_what_is_not_an_object(text, message):
-    with pytest.raises(Refusal, match=message):
+    with pytest.raises(CommandError, match=message):
         read_items(read(text), "f.yaml", "default")
 
 

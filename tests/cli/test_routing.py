@@ -4,7 +4,7 @@ import pytest
 
 from muster.cli.submit.api_errors import reworded
 from muster.cli.submit.manifest import Item
-from muster.cli.submit.routing import directed
+from muster.cli.submit.routing import with_queue
 from tests.support.manifests import job
 from tests.support.volcano import vcjob
 
@@ -24,7 +24,7 @@ KNOWN = {"both", "volcano:both", "kueues", "volcano:own", "volcano:other"}
 )
 def test_the_queue_that_a_volcano_job_goes_to(label, chosen, queue):
     item = Item(vcjob("j", local_queue=label, queue="own"))
-    assert directed(item, chosen, KNOWN).queue == queue
+    assert with_queue(item, chosen, KNOWN).queue == queue
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_the_queue_that_a_volcano_job_goes_to(label, chosen, queue):
     ],
 )
 def test_the_queue_of_a_batch_job_with_no_label(annotations, known, queue):
-    assert directed(Item(job("j", None, annotations=annotations)), None, known).queue == queue
+    assert with_queue(Item(job("j", None, annotations=annotations)), None, known).queue == queue
 
 
 def test_a_rule_that_gives_its_own_remedy_gets_no_second_one():

@@ -9,8 +9,8 @@ from muster.integrations.batch import job as batch
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.resource import resource_of
-from muster.web.cluster_cache import Mirror
-from muster.web.view_cache import Board
+from muster.web.cluster_cache import ClusterCache
+from muster.web.view_cache import ViewCache
 from tests.kube.harness import running
 from tests.support.kubectl import dig, message
 from tests.support.manifests import QUEUE, job, local_queue, queue, workload
@@ -68,10 +68,10 @@ async def test_each_is_marked_alone_in_a_watch_and_in_a_list(muster, kubectl, ku
 async def test_the_dashboard_shows_it_with_its_reason(muster, kubectl, plane):
     await kubectl.create(*queue(), vcjob("listed", task(), extra=nested(1100)))
     async with Client(kubeconfig.load([plane.kubeconfig])) as client:
-        board = Board(mirror := Mirror(client))
+        board = ViewCache(mirror := ClusterCache(client))
 
         def marked():
-            jobs = (entry.row.job for entry in board.entries().values())
+            jobs = (entry.row.job for entry in board.summaries().values())
             return {each.name for each in jobs if "spec.extra.a" in (each.reason or "")}
 
         async with running(mirror.run()):

@@ -33,10 +33,10 @@ from muster.integrations.managed.job import ManagedJob
 from muster.integrations.volcano.queue import Queue
 from muster.integrations.workload import builder as workload_builder
 from muster.simulate.trace import Limits, read_trace
-from muster.view.jobs import UNSHOWN
+from muster.view.jobs import VIEW_FAILED
 from muster.view.queues import view_queue, view_volcano_queue
-from muster.web.cluster_cache import Mirror
-from muster.web.view_cache import Board
+from muster.web.cluster_cache import ClusterCache
+from muster.web.view_cache import ViewCache
 from tests.fuzz import inputs
 from tests.support import manifests
 
@@ -60,10 +60,10 @@ class Cluster:
     def __init__(self):
         self.informers, self.mirror, self._version = (
             Informers(controller_config.Settings()),
-            Mirror(None),
+            ClusterCache(None),
             0,
         )
-        self.board = Board(self.mirror)
+        self.board = ViewCache(self.mirror)
         for each in _AROUND:
             self.store(_kind_of(each), each, each["metadata"]["name"])
 
@@ -77,7 +77,7 @@ class Cluster:
         meta |= {"generation": 0}
         text = json.dumps(manifest | {"metadata": meta}, ensure_ascii=False)
         body = inputs.with_depth(text).encode(errors="replace")  # it stores no lone surrogate
-        if kind in self.mirror.feeds:
+        if kind in self.mirror.watches:
             self.mirror[kind].observe("ADDED", body)
         self.informers.by_kind[kind].observe("ADDED", body)
         stored = self.informers.by_kind[kind].get(namespace, name)
@@ -190,9 +190,9 @@ def _run(job: GenericJob, world, assumed: Admission | None):
 
 def _show(board):
     shown = [board.overview(NOW), board.queue_names()]
-    for uid, each in board.entries().items():
-        assert UNSHOWN not in (each.row.job.reason or ""), each.row.job.reason
-        shown.append(board.dossier(uid, NOW))
+    for uid, each in board.summaries().items():
+        assert VIEW_FAILED not in (each.row.job.reason or ""), each.row.job.reason
+        shown.append(board.job_detail(uid, NOW))
         tables.job_row(each.row.job, datetime.fromtimestamp(NOW, UTC))
     msgspec.json.encode(shown)
 

@@ -66,6 +66,6 @@ def test_a_job_that_cannot_be_shown_keeps_its_row_and_hides_no_other(monkeypatch
     monkeypatch.setattr(jobs, "_size", lambda job: size(job) if job.metadata.name == "a" else 1 / 0)
     for name in ("a", "b"):
         cluster.store(batch.Job, manifests.job(name), name)
-    rows = {each.row.job.name: each.row.job for each in cluster.board.entries().values()}
+    rows = {each.row.job.name: each.row.job for each in cluster.board.summaries().values()}
     assert rows["a"].pods.wanted == 1
     assert "ZeroDivisionError" in rows["b"].reason

@@ -9,7 +9,7 @@ import yaml
 from charts import generate
 from muster.api.errors import BadField
 from muster.cli.commands import install
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.cli.options import Target
 from muster.install.manifests import deployment
 from muster.install.manifests.values import Values, as_json
@@ -101,7 +101,7 @@ async def test_the_values_in_the_manual(dry_run):
     ],
 )
 async def test_a_mistake_in_the_values_is_refused_before_any_pod_meets_it(values, words, dry_run):
-    with pytest.raises((Refusal, BadField), match=re.escape(words)):
+    with pytest.raises((CommandError, BadField), match=re.escape(words)):
         await dry_run({"image": "any"} | values)
 
 

@@ -11,7 +11,7 @@ from aiohttp import web
 
 from muster.api.installation import names as installation
 from muster.cli.commands.install import install, uninstall
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.cli.options import Target
 from muster.controller.http import listening
 from muster.controller.webhook import certs
@@ -71,7 +71,7 @@ async def test_install_upgrade_and_uninstall(muster, kubectl, proxy):
     assert len(first) == len(release.manifests("batch", Values()))
     target = Target(kubeconfig=proxy.kubeconfig)  # a process for each step would take seconds
     whole = {"crds_only": False, "dry_run": False}
-    with pytest.raises(Refusal, match="installed in namespace batch"):
+    with pytest.raises(CommandError, match="installed in namespace batch"):
         await install(target._replace(namespace="other"), "ours:2", None, "0s", **whole)
 
     with pytest.raises(KubeError, match="its pods are not ready"):  # there are no nodes
@@ -92,7 +92,7 @@ async def test_install_upgrade_and_uninstall(muster, kubectl, proxy):
         manifest["metadata"]["finalizers"] = [finalizer]
     finalized[-2]["metadata"]["finalizers"].append("example.com/theirs")
     await kubectl.create(*finalized, pytorch_job(), manifests.job("unqueued", queue=None))
-    with pytest.raises(Refusal, match=r"2 jobs.*--delete-jobs"):
+    with pytest.raises(CommandError, match=r"2 jobs.*--delete-jobs"):
         await uninstall(target, "0s", delete_jobs=False, delete_crds=True)
     proxy.requests.clear()
 

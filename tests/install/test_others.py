@@ -8,7 +8,7 @@ import pytest
 from muster import keys
 from muster.api.k8s.crd import MANAGED_BY
 from muster.cli.commands.install import install, uninstall
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.cli.options import Target
 from muster.install import apply as install_apply
 from muster.integrations.clearml import job as clearml
@@ -88,7 +88,7 @@ async def test_both_ways_of_installing_refuse(others, words, having, helm_instal
     await having(*others)
     with pytest.raises(AssertionError, match=words):
         await helm_install()
-    with pytest.raises((KubeError, Refusal), match=words):
+    with pytest.raises((KubeError, CommandError), match=words):
         await install(target, "ours:1", None, "0s", **WHOLE)
     assert await install_apply.find(kubectl.client) is None
     assert await our_crds(kubectl) == []

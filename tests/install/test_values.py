@@ -7,7 +7,7 @@ import pytest
 
 from muster.api.installation.names import NAMESPACE
 from muster.cli.commands.install import install, uninstall
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.cli.options import Target
 from muster.install import apply as install_apply
 from muster.install.manifests import release as deploy
@@ -98,7 +98,7 @@ async def test_with_helm(commit, target, kubectl, written, tmp_path):
 
 async def test_values_that_the_api_server_refuses_change_nothing(target, kubectl, written):
     values = written({"tolerations": [{"operator": "exists"}]})
-    with pytest.raises(Refusal, match=r"values\.yaml: .*tolerations\[0\]\.operator"):
+    with pytest.raises(CommandError, match=r"values\.yaml: .*tolerations\[0\]\.operator"):
         await install(target, "ours:1", values, "0s", crds_only=False, dry_run=False)
     assert await install_apply.find(kubectl.client) is None
 

@@ -8,10 +8,10 @@ from muster.kube.client import Client
 from muster.kube.errors import (
     ApiError,
     Conflict,
-    Deposed,
     Invalid,
     LostReply,
     NotFound,
+    NotLeader,
     Unreachable,
 )
 from muster.kube.kubeconfig import Access, Server, User
@@ -137,7 +137,7 @@ async def test_one_silent_connection_condemns_the_idle_ones(client, proxy, maps)
 
 async def test_a_fence_stops_writes_and_lets_reads_through(client, proxy, maps):
     fenced = Maps(client.fenced(lambda: 0).fenced(lambda: math.inf), maps.namespace)
-    with pytest.raises(Deposed):
+    with pytest.raises(NotLeader):
         await fenced.create("a")
     assert await fenced.contents() == {}
     assert not proxy.writes()
@@ -146,7 +146,7 @@ async def test_a_fence_stops_writes_and_lets_reads_through(client, proxy, maps):
 @pytest.mark.parametrize("status", [401, 429])
 async def test_a_fence_that_closes_between_two_tries_stops_the_second(client, proxy, maps, status):
     refusal = proxy.refuse(status, retry_after=0)
-    with pytest.raises(Deposed):
+    with pytest.raises(NotLeader):
         await Maps(client.fenced(lambda: 0 if refusal.hits else 20), maps.namespace).create("a")
     assert len(proxy.writes()) == 1
 

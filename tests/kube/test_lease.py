@@ -4,7 +4,7 @@ import contextlib
 import pytest
 
 from muster.kube import lease
-from muster.kube.errors import Deposed
+from muster.kube.errors import NotLeader
 from muster.kube.lease import Election
 from muster.kube.resource import LEASES, Json, Key
 from tests.kube.harness import Maps, eventually, running
@@ -74,7 +74,7 @@ async def race(direct, namespace, client):
 
 
 async def assert_fenced(client, namespace):
-    with pytest.raises(Deposed):
+    with pytest.raises(NotLeader):
         await Maps(client, namespace).create("late")
 
 

@@ -8,9 +8,9 @@ from muster.kube.informer import Informer
 from muster.kube.resource import PODS, SERVICES, Key
 from muster.local.errors import LocalClusterError
 from muster.local.node import admission, dns, downward, environment, status, volumes
-from muster.local.node.pod import ContainerStatus, Missing, Refusal, VolumeMount
+from muster.local.node.pod import ContainerStatus, Missing, PodRejected, VolumeMount
 from muster.local.node.sources import Sources
-from muster.local.shape import Gpus, Shape, deal, read_gpus
+from muster.local.shape import Gpus, Shape, assign_devices, read_gpus
 from tests.local.harness import container, gpus, model
 
 SOURCES = Sources("ns", {("ConfigMap", "map"): {"a": b"1", "b": b"2"}}, {"": "jwt"})
@@ -29,7 +29,7 @@ DONE, CRASHED = {"terminated": {"exitCode": 0}}, {"terminated": {"exitCode": 1}}
     ],
 )
 def test_gpus_are_dealt_to_nodes(shape, machine, devices):
-    assert list(deal(shape, machine).values()) == devices
+    assert list(assign_devices(shape, machine).values()) == devices
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_init_containers_borrow_gpus_and_sidecars_keep_them():
     )
     assigned = admission.assign_gpus(pod, "0123", taken={"1"})
     assert assigned == {"side": ["0"], "init": ["2", "3"], "one": ["2"], "two": ["3"]}
-    with pytest.raises(Refusal, match="requested: 3, used: 2, capacity: 4"):
+    with pytest.raises(PodRejected, match="requested: 3, used: 2, capacity: 4"):
         admission.assign_gpus(pod, "0123", taken={"0", "1"})
 
 
@@ -129,7 +129,7 @@ def test_a_sub_path_stays_in_its_volume(tmp_path: Path):
     pod = model(volumes=[{"name": "v", "emptyDir": {}}])
     mount = VolumeMount("v", "/v", sub_path_expr="$(PART)")
     assert volumes.locate(pod, tmp_path, mount, {"PART": "a"}).source == tmp_path / "v" / "a"
-    with pytest.raises(Refusal, match="leads out"):
+    with pytest.raises(PodRejected, match="leads out"):
         volumes.locate(pod, tmp_path, mount, {"PART": "../a"})
 
 
@@ -156,16 +156,16 @@ def test_peers_without_a_hosts_file(value, rewritten):
     [
         ([RUNNING, WAITING], False, None, "Pending"),
         ([RUNNING, CRASHED], False, None, "Running"),
-        ([DONE, DONE], False, status.OVERDUE, "Running"),
+        ([DONE, DONE], False, status.DEADLINE_EXCEEDED, "Running"),
         ([DONE, DONE], True, None, "Succeeded"),
         ([DONE, CRASHED], True, None, "Failed"),
         ([DONE, WAITING], True, None, "Failed"),
-        ([DONE, DONE], True, status.OVERDUE, "Failed"),
+        ([DONE, DONE], True, status.DEADLINE_EXCEEDED, "Failed"),
     ],
 )
 def test_phase(states, over, verdict, phase):
     known = {name: ContainerStatus(name, s) for name, s in zip("ab", states, strict=True)}
-    progress = status.Progress("", known, verdict=verdict, over=over)
+    progress = status.PodState("", known, failure=verdict, over=over)
     assert status.phase(model(container("", "a"), container("", "b")), progress) == phase
 
 
@@ -176,6 +176,8 @@ def test_restart_delays():
 def test_the_hosts_file_is_asked_first(tmp_path: Path, monkeypatch: pytest.MonkeyPatch):
     monkeypatch.setattr(dns, "NSSWITCH", switch := tmp_path / "of-the-machine")
     switch.write_text("passwd: files\nhosts:resolve [!UNAVAIL=return] files\n")
-    _, ours = dns.Names(Informer(PODS, bytes), Informer(SERVICES, bytes)).open(model(), tmp_path)
+    _, ours = dns.HostsFiles(Informer(PODS, bytes), Informer(SERVICES, bytes)).open(
+        model(), tmp_path
+    )
     assert ours.target == switch
     assert "\nhosts: files resolve" in ours.source.read_text()

@@ -1,7 +1,7 @@
 import pytest
 
 from muster.core.lifecycle.state import Ending, FaultKind, Incident, JobState
-from muster.view.managed_failure import verdict
+from muster.view.managed_failure import reason_and_code
 from muster.view.pods import Failure
 
 EARLIER = Incident(1, "j-w-0", "n", FaultKind.PROGRAM, "it exited with code 3", "", 3)
@@ -19,7 +19,7 @@ SEEN = [Failure(5, "rank w-2 exited with code 5", 1)]
     ],
 )
 def test_the_code_is_that_of_the_failure_that_ended_the_job(ending, message, failures, code, start):
-    text, found = verdict(
+    text, found = reason_and_code(
         JobState(ending=ending, message=message, history=(EARLIER, LAST)), failures
     )
     assert (found, text.startswith(start)) == (code, True)

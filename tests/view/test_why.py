@@ -21,7 +21,7 @@ from muster.core.workload.info import Outcome, StartEstimate, WorkloadInfo
 from muster.integrations.batch.job import Job
 from muster.integrations.managed.status import store_state
 from muster.view import phrases
-from muster.view.queue_order import lines_of
+from muster.view.queue_order import queue_orders
 from muster.view.why import explain
 from tests.support import manifests, training
 
@@ -56,7 +56,7 @@ def entry(name, *taken, namespace="ns", order=0, queue="team", **spec):
 def why(workload, *others, pods=(), whole=True, **fields):
     routes = [("ns", "team", "team"), ("other", "theirs", "team"), ("ns", "apart", "apart")]
     queues = [read(LocalQueue, manifests.local_queue(*names), ns) for ns, *names in routes]
-    line = lines_of([workload, *others], queues, whole=whole).get(workload.metadata.uid)
+    line = queue_orders([workload, *others], queues, whole=whole).get(workload.metadata.uid)
     job = read(Job, manifests.job("job", **fields))
     return explain(job, workload, pods, line, NOW)
 

@@ -14,7 +14,7 @@ from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.resource import Key, Resource
 from muster.web import server
-from muster.web.cluster_cache import Mirror
+from muster.web.cluster_cache import ClusterCache
 from muster.web.keys import Keys
 from tests.support import manifests
 from tests.support.kubectl import dig
@@ -72,7 +72,7 @@ def config_of(user, admin, folder):
 @contextlib.asynccontextmanager
 async def dashboard(config):
     async with Client(kubeconfig.load([config])) as client:
-        mirror = Mirror(client)
+        mirror = ClusterCache(client)
         async with server.serve(mirror, server.listen(0), Keys()) as address:
             running = asyncio.create_task(mirror.run())
             try:

@@ -7,9 +7,9 @@ from muster.api.kueue.workload import Workload
 from muster.integrations.batch.job import Job
 from muster.kube.client import Client
 from muster.kube.kubeconfig import Access, Server, User
-from muster.view.visibility import Sight
+from muster.view.visibility import Visibility
 from muster.web import server
-from muster.web.cluster_cache import Mirror
+from muster.web.cluster_cache import ClusterCache
 from muster.web.keys import Keys
 from tests.web import objects
 from tests.web.objects import NOW
@@ -24,9 +24,9 @@ def jobs(count):
 async def dashboard():
     """Gives its address, and a function that sets its jobs. It connects to no cluster."""
     async with Client(Access(Server("https://cluster.invalid"), User(), "lab", "a test")) as client:
-        mirror = Mirror(client)
-        for feed in mirror.feeds.values():
-            feed.sight = Sight.WHOLE
+        mirror = ClusterCache(client)
+        for feed in mirror.watches.values():
+            feed.visibility = Visibility.CLUSTER
 
         def hold(jobs):
             mirror[Job].replace((job for job, _, _ in jobs), 0)

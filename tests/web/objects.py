@@ -7,7 +7,7 @@ import msgspec
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
 from muster.integrations.batch.job import Job
-from muster.view.summaries import entry_of
+from muster.view.summaries import summarize
 from tests.support import manifests
 from tests.support.manifests import GPU
 
@@ -62,4 +62,4 @@ def job(name, *, gpus=1, age=0, queue="team", admitted=None, ended=None, limit=N
 
 
 def entry(name, **options):
-    return entry_of(*job(name, **options), ROUTES)
+    return summarize(*job(name, **options), ROUTES)

@@ -16,7 +16,7 @@ from aiohttp.test_utils import TestServer
 from playwright.async_api import expect
 
 from muster.cli.commands.ui import ui
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.cli.options import Target
 from muster.local.ports import Port
 from muster.view.search import PAGE_SIZE
@@ -35,7 +35,7 @@ TOKEN = "a-token-that-is-long-enough"
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr(cluster_cache, "PULSE_EVERY", 0.2)
+    monkeypatch.setattr(cluster_cache, "PROBE_EVERY", 0.2)
 
 
 def region(page, name):
@@ -205,7 +205,7 @@ async def test_the_pages_arithmetic(page, address):
 async def test_a_user_sees_what_they_may_as_that_changes(
     page, kubectl, admin, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(kind_watch, "LOOK_AGAIN_AFTER", 0.5)
+    monkeypatch.setattr(kind_watch, "RECHECK_EVERY", 0.5)
     await lab.allow(kubectl, "guest", "jobs", "workloads", "localqueues", "pods")
     async with lab.dashboard(lab.config_of("guest", admin, tmp_path)) as address:
         await page.goto(address)
@@ -393,7 +393,7 @@ async def test_a_page_outlives_its_server_and_its_kubeconfig(page, muster, admin
 )
 async def test_a_weak_token_or_a_taken_port_is_refused(token, refusal, monkeypatch):
     monkeypatch.setenv("MUSTER_UI_TOKEN", token)
-    with server.listen(0) as taken, pytest.raises(Refusal, match=refusal):
+    with server.listen(0) as taken, pytest.raises(CommandError, match=refusal):
         await ui(Target(), taken.getsockname()[1], open_browser=False)
 
 
@@ -402,5 +402,5 @@ async def test_a_port_that_another_program_has_for_ipv6_is_refused(port):
         taken = socket.create_server(("::1", port.number), family=socket.AF_INET6)
     except OSError:
         pytest.skip("this machine has no IPv6")
-    with taken, pytest.raises(Refusal, match="already in use"):
+    with taken, pytest.raises(CommandError, match="already in use"):
         await ui(Target(), port.number, open_browser=False)

@@ -7,13 +7,13 @@ from muster.integrations.registry import JOB_KINDS
 from muster.integrations.volcano.queue import Queue
 from muster.view import job_detail, search, timeline
 from muster.view.attempts import view_attempts
-from muster.view.gpu_hours import Stint, hourly
+from muster.view.gpu_hours import Interval, hourly
 from muster.view.jobs import State, view_job
 from muster.view.logs import LONGEST_LINE, log_lines
-from muster.view.nodes import Size, Tenant, load_of, view_nodes
+from muster.view.nodes import GpuUser, Size, usage_of, view_nodes
 from muster.view.search import Order, Search, find
 from muster.view.usage import Gauge, view_usage
-from muster.view.visibility import KINDS, Sight, notices
+from muster.view.visibility import KINDS, Visibility, notices
 from tests.support import manifests
 from tests.support.manifests import GPU
 from tests.web.objects import HOUR, NOW, entry, holds, job, make, pod, stamp
@@ -32,7 +32,7 @@ from tests.web.objects import HOUR, NOW, entry, holds, job, make, pod, stamp
     ],
 )
 def test_gpu_hours_cover_the_last_day(start, end, last_hours, total):
-    hours = hourly([Stint(NOW + start * HOUR, end and NOW + end * HOUR, 2)], NOW)
+    hours = hourly([Interval(NOW + start * HOUR, end and NOW + end * HOUR, 2)], NOW)
     assert (hours[-3:], sum(hours)) == (last_hours, total)
 
 
@@ -132,7 +132,7 @@ def test_a_node_shows_its_jobs_and_the_pods_of_nobody():
         make(Node, manifests.node("node-1", {GPU: 8})),
     ]
     pods = [pod("bert", gpus=2), pod("bert"), pod("bert", phase="Failed"), pod("notebook")]
-    views = view_nodes(nodes, filter(None, map(load_of, pods)), {"bert": JOBS[0]})
+    views = view_nodes(nodes, filter(None, map(usage_of, pods)), {"bert": JOBS[0]})
     assert [(view.name, view.health) for view in views] == [
         ("node-1", "Ready"),
         ("node-9", "NotReady"),
@@ -140,8 +140,8 @@ def test_a_node_shows_its_jobs_and_the_pods_of_nobody():
     ]
     assert views[0].requested == Size(gpus=4, cpu=3)
     assert views[0].tenants == [
-        Tenant("bert", "bert", "vision", 3),
-        Tenant(None, "pod lab/notebook-pod", None, 1),
+        GpuUser("bert", "bert", "vision", 3),
+        GpuUser(None, "pod lab/notebook-pod", None, 1),
     ]
 
 
@@ -191,7 +191,7 @@ def test_attempts(options, count, turns):
 def test_of_too_many_pods_the_failed_are_kept(monkeypatch):
     monkeypatch.setattr(job_detail, "MOST_PODS", 2)
     pods = [pod("j", name=phase, phase=phase) for phase in ("Succeeded", "Running", "Failed")]
-    view = job_detail.view_dossier(entry("j").row, *job("j")[:2], pods, None, NOW)
+    view = job_detail.view_job_detail(entry("j").row, *job("j")[:2], pods, None, NOW)
     assert ([each.name for each in view.pods], view.pods_left_out) == (["Failed", "Running"], 1)
 
 
@@ -212,7 +212,7 @@ def test_log_lines(written, shown):
     assert lines[0].key != lines[1].key
 
 
-CONFINED = {kind: Sight.NAMESPACE for kind in KINDS if kind.NAMESPACED}
+CONFINED = {kind: Visibility.NAMESPACE for kind in KINDS if kind.NAMESPACED}
 
 
 @pytest.mark.parametrize(
@@ -221,16 +221,20 @@ CONFINED = {kind: Sight.NAMESPACE for kind in KINDS if kind.NAMESPACED}
         ({}, False, []),
         (CONFINED, True, ["Only namespace lab is shown, as you chose"]),
         (CONFINED, False, ["Only namespace lab is shown: you may not"]),
-        ({Workload: Sight.NAMESPACE}, False, ["You may list Workloads only in namespace lab."]),
-        ({Node: Sight.FORBIDDEN}, False, ["You may not list Nodes, so"]),
         (
-            dict.fromkeys(JOB_KINDS[:2], Sight.FORBIDDEN) | {Queue: Sight.ABSENT},
+            {Workload: Visibility.NAMESPACE},
+            False,
+            ["You may list Workloads only in namespace lab."],
+        ),
+        ({Node: Visibility.FORBIDDEN}, False, ["You may not list Nodes, so"]),
+        (
+            dict.fromkeys(JOB_KINDS[:2], Visibility.FORBIDDEN) | {Queue: Visibility.ABSENT},
             False,
             ["list Jobs and Volcano's Jobs.", "no CRD for Volcano's Queues;"],
         ),
     ],
 )
 def test_what_is_hidden_is_told(sights, chosen, told):
-    found = notices(dict.fromkeys(KINDS, Sight.WHOLE) | sights, "lab", chosen=chosen)
+    found = notices(dict.fromkeys(KINDS, Visibility.CLUSTER) | sights, "lab", chosen=chosen)
     for words, notice in zip(told, found, strict=True):
         assert words in notice

@@ -7,7 +7,7 @@ import re
 from collections.abc import AsyncIterator, Iterator
 
 from muster.cli import local_cluster
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.cli.options import Target
 from muster.kube import kubeconfig
 from muster.kube.client import Client
@@ -31,22 +31,22 @@ def choose(target: Target) -> Access:
     try:
         access = kubeconfig.find(path, target.context)
     except BadConfig as error:
-        raise Refusal(f"{error}. {_WAYS_IN}") from None
+        raise CommandError(f"{error}. {_WAYS_IN}") from None
     return dataclasses.replace(access, namespace=target.namespace or access.namespace)
 
 
 def check(target: Target) -> None:
     if target.local and (target.kubeconfig or target.context):
         other = "--kubeconfig" if target.kubeconfig else "--context"
-        raise Refusal(f"--local and {other} each choose a cluster; give only one")
+        raise CommandError(f"--local and {other} each choose a cluster; give only one")
     if target.namespace and not _NAMESPACE.fullmatch(target.namespace):
-        raise Refusal(
+        raise CommandError(
             f"--namespace is {target.namespace!r}; a namespace's name has up to 63 lower-case"
             " letters, digits and hyphens"
         )
 
 
-async def reach(target: Target) -> Access:
+async def ensure_cluster(target: Target) -> Access:
     check(target)
     if target.local and not cluster.is_up():
         await local_cluster.start()
@@ -60,28 +60,28 @@ def is_local(access: Access) -> bool:
 
 @contextlib.asynccontextmanager
 async def connect(target: Target) -> AsyncIterator[Client]:
-    access = await reach(target)
-    with explained(access):
+    access = await ensure_cluster(target)
+    with with_remedies(access):
         async with Client(access) as client:
             yield client
 
 
 @contextlib.contextmanager
-def explained(access: Access) -> Iterator[None]:
+def with_remedies(access: Access) -> Iterator[None]:
     """Add the remedy to the failures that any request can meet."""
     try:
         yield
     except Unauthorized:
-        raise Refusal(
+        raise CommandError(
             f"{access.server.server} refused the credentials of {access.origin}: they are wrong or"
             " have expired. Log in to the cluster again, or get a new kubeconfig."
         ) from None
     except Forbidden as error:
-        raise Refusal(
+        raise CommandError(
             f"{error}. Ask the cluster's administrator, or choose another namespace with -n."
         ) from None
     except Unreachable as error:
-        raise Refusal(
+        raise CommandError(
             f"{error}. That is the cluster of {access.origin}. Check that it is up and within"
             " reach, or use the one on this machine with --local."
         ) from None

@@ -1,5 +1,5 @@
 """The way in which a command says no."""
 
 
-class Refusal(Exception):
+class CommandError(Exception):
     """Its text says what is wrong and what to do, and is fit to show to a person."""

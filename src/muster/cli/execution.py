@@ -12,8 +12,8 @@ from collections.abc import Coroutine
 from typing import Any
 
 from muster.api.errors import BadField
-from muster.cli.errors import Refusal
-from muster.cli.terminal import complain, warn
+from muster.cli.errors import CommandError
+from muster.cli.terminal import print_error, warn
 from muster.kube.errors import KubeError
 from muster.local.errors import LocalClusterError
 
@@ -41,8 +41,8 @@ def execute(command: Coroutine[Any, Any, int]) -> int:
     try:
         code = asyncio.run(command)
         sys.stdout.flush()
-    except (Refusal, BadField, KubeError, LocalClusterError) as error:
-        complain(str(error))
+    except (CommandError, BadField, KubeError, LocalClusterError) as error:
+        print_error(str(error))
         return FAILED
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -51,6 +51,6 @@ def execute(command: Coroutine[Any, Any, int]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
     except OSError as error:
-        complain(": ".join(map(str, filter(None, (error.filename, error.strerror or error)))))
+        print_error(": ".join(map(str, filter(None, (error.filename, error.strerror or error)))))
         return FAILED
     return code

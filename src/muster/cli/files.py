@@ -4,7 +4,7 @@ import contextlib
 import sys
 from pathlib import Path
 
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 
 
 def read_file(file: str, most_bytes: int, remedy: str) -> tuple[bytes, str]:
@@ -16,4 +16,4 @@ def read_file(file: str, most_bytes: int, remedy: str) -> tuple[bytes, str]:
         ):
             return f.read(most_bytes + 1), source
     except OSError as error:
-        raise Refusal(f"cannot read {source}: {error.strerror}; {remedy}") from None
+        raise CommandError(f"cannot read {source}: {error.strerror}; {remedy}") from None

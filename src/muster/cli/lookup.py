@@ -8,13 +8,13 @@ import msgspec
 
 from muster.api.k8s.meta import ObjectT, reader
 from muster.api.kueue import constants as kueue
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.cli.options import Target
 from muster.controller.state import discovery
 from muster.integrations.interface import GenericJob
 from muster.integrations.registry import JOB_KINDS
 from muster.kube.client import Client, Query
-from muster.kube.errors import Forbidden, LeftAlone, MissingCrds, NotFound
+from muster.kube.errors import Forbidden, MissingCrds, NotFound, UnmanagedKind
 from muster.kube.resource import resource_of
 from muster.view import names as words
 
@@ -23,7 +23,7 @@ async def objects(
     client: Client, kind: type[ObjectT], namespace: str = "", query: Query | None = None
 ) -> list[ObjectT]:
     if await discovery.is_unmanaged(client, kind):
-        raise LeftAlone(str(resource_of(kind)))
+        raise UnmanagedKind(str(resource_of(kind)))
     return await _listed(client, kind, namespace, query)
 
 
@@ -44,7 +44,7 @@ async def jobs_of(
     """A kind that the cluster lacks, or hides from this user, is an error only if all are."""
     alone = await discovery.unmanaged_kinds(client, frozenset(kinds))
     if alone >= set(kinds):
-        raise LeftAlone(str(resource_of(kinds[0])))
+        raise UnmanagedKind(str(resource_of(kinds[0])))
     kinds = [kind for kind in kinds if kind not in alone]
     lists = (_listed(client, kind, namespace, by_name(named) if named else None) for kind in kinds)
     results = await asyncio.gather(*lists, return_exceptions=True)
@@ -80,11 +80,11 @@ async def _find_job(client: Client, reference: str) -> GenericJob:
     found = await jobs_of(client, kinds, namespace, named=name)
     if len(found) > 1:
         choices = " or ".join(f"{words.kind_word(type(job))}/{name}" for job in found)
-        raise Refusal(f"several jobs are called {name!r}; write {choices}")
+        raise CommandError(f"several jobs are called {name!r}; write {choices}")
     if not found:
         known = [job.metadata.name for job in await jobs_of(client, kinds, namespace)]
         remedy = suggestion(name, known) or "`muster jobs` lists those that there are"
-        raise Refusal(f"there is no job {name!r} in namespace {namespace}; {remedy}")
+        raise CommandError(f"there is no job {name!r} in namespace {namespace}; {remedy}")
     return found[0]
 
 
@@ -94,12 +94,12 @@ def parse_reference(reference: str) -> tuple[tuple[type[GenericJob], ...], str]:
     kinds = tuple(kind for kind in JOB_KINDS if not slash or spelling.lower() in _spellings(kind))
     if not kinds:
         known = ", ".join(map(words.kind_word, JOB_KINDS))
-        raise Refusal(
+        raise CommandError(
             f"{spelling!r} is not a kind of job ({known}); write NAME or KIND/NAME, and choose the"
             " namespace with -n"
         )
     if not name or not name.isprintable():
-        raise Refusal(f"{reference!r} names no job; write NAME or KIND/NAME")
+        raise CommandError(f"{reference!r} names no job; write NAME or KIND/NAME")
     return kinds, name
 
 

@@ -40,7 +40,9 @@ class Target(NamedTuple):
         ]
 
 
-def targeted(command: Callable[..., None], *, hidden: bool = False) -> Callable[..., None]:
+def with_target_options(
+    command: Callable[..., None], *, hidden: bool = False
+) -> Callable[..., None]:
     """Replace a command's first parameter, a `Target`, with the options that make one.
 
     With `hidden` it has none of its own, and gets only those that came before the subcommand.

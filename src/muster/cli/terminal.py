@@ -22,7 +22,7 @@ def warn(text: str) -> None:
     _write("warning:", text, "yellow")
 
 
-def complain(text: str) -> None:
+def print_error(text: str) -> None:
     _write("error:", text, "red")
 
 

@@ -10,7 +10,7 @@ import msgspec
 from muster.api.documents import MOST_BYTES, read_documents
 from muster.api.errors import BadField
 from muster.api.k8s.meta import Json
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.cli.files import read_file
 from muster.controller import config as controller_config
 from muster.install.manifests.values import CONFIG_FILE, Values, as_json, read_values
@@ -22,37 +22,37 @@ NO_IMAGE = (
 )
 
 
-class Chosen(NamedTuple):
+class MergedValues(NamedTuple):
     values: Values
     settings: controller_config.Settings
     kept: list[str]  # the values that are neither given nor the default
 
 
-class Given(NamedTuple):
+class GivenValues(NamedTuple):
     written: Json
     origin: str
 
-    def over(self, installed: Json) -> Chosen:
+    def over(self, installed: Json) -> MergedValues:
         values = read_values(self.written, self.origin, installed)
         if not values.image:
-            raise Refusal(NO_IMAGE)
+            raise CommandError(NO_IMAGE)
         kept = list(_differences(as_json(values), as_json(read_values(self.written, self.origin))))
         origin = f"{self.origin} and the values that are kept" if kept else self.origin
-        return Chosen(values, _try_out(values, origin), kept)
+        return MergedValues(values, _try_out(values, origin), kept)
 
 
-def read_given(image: str | None, path: Path | None, *, reset: bool) -> Given:
+def read_given(image: str | None, path: Path | None, *, reset: bool) -> GivenValues:
     """A mistake that needs no cluster to be seen is refused here."""
     written, origin = Json(), "the options"
     if path:
         data, origin = read_file(str(path), MOST_BYTES, "check --values")
         documents = read_documents(data, origin)
         if len(documents) > 1:
-            raise Refusal(f"{origin}:{documents[1].line}: a second document; keep only one")
+            raise CommandError(f"{origin}:{documents[1].line}: a second document; keep only one")
         written = documents[0].body if documents else {}
     written |= ({"image": image} if image else {}) | ({"resetValues": True} if reset else {})
     read_values(written, origin)
-    return Given(written, origin)
+    return GivenValues(written, origin)
 
 
 def _differences(these: Json, others: Json) -> Iterator[str]:
@@ -77,5 +77,5 @@ def _try_out(values: Values, origin: str) -> controller_config.Settings:
             clearml_config.load(loaded.clearml, folder, (), None, 0)
         except BadField as error:
             text = str(error).replace(str(folder / CONFIG_FILE), "config").replace(name, "files")
-            raise Refusal(f"{origin}: {text}") from None
+            raise CommandError(f"{origin}: {text}") from None
     return loaded

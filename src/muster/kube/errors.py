@@ -19,7 +19,7 @@ class LostReply(Unreachable):
     """The request went out and no reply came back, so a write may or may not have happened."""
 
 
-class Deposed(KubeError):
+class NotLeader(KubeError):
     """A write was not sent, because this process no longer holds the Lease."""
 
 
@@ -30,7 +30,7 @@ class MissingCrds(KubeError):
         )
 
 
-class LeftAlone(MissingCrds):
+class UnmanagedKind(MissingCrds):
     def __init__(self, name: str) -> None:
         KubeError.__init__(
             self,

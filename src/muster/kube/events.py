@@ -15,7 +15,7 @@ from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, KubeError
 from muster.kube.resource import EVENTS
-from muster.kube.throttle import Pace
+from muster.kube.throttle import Throttle
 from muster.kube.workqueue import WorkQueue
 
 log = logging.getLogger(__name__)
@@ -43,9 +43,9 @@ class _Event(NamedTuple):
 
 
 class Events:
-    def __init__(self, client: Client, pace: Pace) -> None:
+    def __init__(self, client: Client, throttle: Throttle) -> None:
         self._client = client
-        self._pace = pace
+        self._throttle = throttle
         self._unsent: dict[str, deque[tuple[_Event, float]]] = {}  # by namespace; none is empty
         self._backlog = 0
         self._latest: OrderedDict[str, tuple[_Event, float]] = OrderedDict()  # by subject
@@ -89,14 +89,14 @@ class Events:
         began = clock()
         await self._send(namespace, *self._pop(namespace))
         if self._gives_way(namespace):
-            await asyncio.sleep(self._pace.pause_after(namespace, clock() - began))
+            await asyncio.sleep(self._throttle.pause_after(namespace, clock() - began))
 
     def _gives_way(self, namespace: str) -> bool:
         if self._backlog >= BACKLOG // 2:
             return False
         unsent = self._unsent.get(namespace)
         overdue = unsent and unsent[0][1] < time.time() - OVERDUE_AFTER
-        return not overdue or self._pace.busy(namespace)
+        return not overdue or self._throttle.busy(namespace)
 
     async def _send(self, namespace: str, event: _Event, at: float) -> None:
         subject = event.subject

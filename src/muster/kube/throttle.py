@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 IDLE_PER_WRITE = 5
 LONGEST_PAUSE = 1.0  # so that nothing waits for ever
-CROWD = 3  # urgent writes at once
+BUSY_WRITES = 3  # urgent writes at once
 BUSY_FOR = 1.0  # seconds after a crowd, since the writes of a busy spell come in waves
 
 
@@ -25,23 +25,23 @@ class _Load:
 
     def end_write(self, began: float, now: float) -> None:
         self.wanted_until = max(self.wanted_until, now + _pause(now - began))
-        if self.urgent >= CROWD:
+        if self.urgent >= BUSY_WRITES:
             self.busy_until = now + BUSY_FOR
         self.urgent -= 1
 
     def busy(self, now: float) -> bool:
-        return self.urgent >= CROWD or now < self.busy_until
+        return self.urgent >= BUSY_WRITES or now < self.busy_until
 
     def wanted(self, now: float) -> bool:
         return self.urgent > 0 or now < self.wanted_until or self.busy(now)
 
 
-class Pace:
+class Throttle:
     def __init__(self) -> None:
         self._loads: dict[str, _Load] = {}  # by namespace
 
     @contextlib.contextmanager
-    def urgently(self, namespace: str) -> Iterator[None]:
+    def urgent_write(self, namespace: str) -> Iterator[None]:
         """Around each write that somebody is waiting for."""
         began = _now()
         if namespace not in self._loads:

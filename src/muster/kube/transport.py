@@ -18,9 +18,9 @@ from muster import __version__
 from muster.kube.credentials import Credential, Credentials
 from muster.kube.errors import (
     BadConfig,
-    Deposed,
     KubeError,
     LostReply,
+    NotLeader,
     Unauthorized,
     Unreachable,
     api_error,
@@ -122,7 +122,9 @@ class Transport:
         while True:
             credential = await self.log_in()
             if (term := request.seconds_left()) <= 0:
-                raise Deposed(f"not sending {request.method} {request.path}: the Lease has run out")
+                raise NotLeader(
+                    f"not sending {request.method} {request.path}: the Lease has run out"
+                )
             allowed, start = min(timeout, term), time.monotonic()
             with self._own_errors(credential):
                 async with _within(allowed):

@@ -1,10 +1,12 @@
-"""A queue of keys that need looking at.
+"""A queue of keys to reconcile, like client-go's workqueue.
 
 A key is never dropped, and never worked on twice at once. Adding it while it waits changes nothing.
 Adding it while it is being worked on makes it run again afterwards, since the worker may have read
-the state before the change. Chores, such as refreshing a status, run only when no other work of
-their namespace waits, and with the pause after each that the `Pace` asks for. Namespaces share the
-workers by the rule of `FairQueue`.
+the state before the change.
+
+Low-priority work, such as refreshing a status, runs only when no other work of its namespace waits,
+and with the pauses that the `Throttle` asks for. Namespaces share the workers by the rule of
+`FairQueue`.
 """
 
 import asyncio
@@ -16,7 +18,7 @@ from typing import Generic, NoReturn, TypeVar
 from muster.kube.backoff import backoff
 from muster.kube.errors import Conflict, KubeError
 from muster.kube.fairqueue import FairQueue
-from muster.kube.throttle import Pace
+from muster.kube.throttle import Throttle
 
 log = logging.getLogger(__name__)
 K = TypeVar("K", bound=Hashable)
@@ -28,12 +30,12 @@ class WorkQueue(Generic[K]):
         *,
         workers: int,
         low_priority_workers: int = 1,
-        pace: Pace | None = None,
+        throttle: Throttle | None = None,
         namespace_of: Callable[[K], str] = lambda key: "",
     ) -> None:
         self.errors = 0
         self._workers = workers
-        self._pace = pace or Pace()
+        self._throttle = throttle or Throttle()
         self._namespace_of = namespace_of
         self._urgent = FairQueue[K](workers)
         self._chores = FairQueue[K](low_priority_workers)
@@ -146,7 +148,7 @@ class WorkQueue(Generic[K]):
             del self._running_in[namespace]
         if not self.is_low_priority(key):
             self._urgent.release(namespace)
-        elif pause := self._pace.pause_after(namespace, took):
+        elif pause := self._throttle.pause_after(namespace, took):
             # The worker pauses and not the key, which may become urgent meanwhile.
             asyncio.get_running_loop().call_later(pause, self._resume, namespace)
         else:

@@ -100,7 +100,7 @@ class Child:
         if self._copying:
             self._copying.join(1)  # a descendant may still hold the pipe open
 
-    def last_words(self) -> str:
+    def log_tail(self) -> str:
         self._finish_log()
         lines = self.log.read_bytes()[-4096:].decode(errors="replace").splitlines()[-5:]
         return "\n  ".join([f"The end of {self.log}:", *lines])

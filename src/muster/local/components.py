@@ -17,7 +17,7 @@ class Component(StrEnum):
 
 
 STORAGE = (Component.ETCD, Component.API_SERVER)
-ACTORS = (Component.CONTROLLER_MANAGER, Component.SCHEDULER)
+CONTROLLERS = (Component.CONTROLLER_MANAGER, Component.SCHEDULER)
 
 
 class Ports(NamedTuple):

@@ -13,7 +13,7 @@ from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.local import pki, rotation
 from muster.local.child import Child
-from muster.local.components import ACTORS, STORAGE, Component, Ports, default_flags
+from muster.local.components import CONTROLLERS, STORAGE, Component, Ports, default_flags
 from muster.local.errors import LocalClusterError
 from muster.local.ports import Port
 
@@ -75,7 +75,7 @@ class ControlPlane:
             pki.write_all(self.pki, self.url)
             # The actors back off for seconds if they find no API server, so they wait for it.
             await self.start_component(*(c for c in self._components if c in STORAGE))
-            await self.start_component(*(c for c in self._components if c in ACTORS))
+            await self.start_component(*(c for c in self._components if c in CONTROLLERS))
         except BaseException:
             await self.stop()
             raise
@@ -110,10 +110,10 @@ class ControlPlane:
         while not await ready():
             for other in (*self.children.values(), child):
                 if other.died:
-                    raise LocalClusterError(f"{other.name} has exited. {other.last_words()}")
+                    raise LocalClusterError(f"{other.name} has exited. {other.log_tail()}")
             if time.monotonic() > deadline:
                 raise LocalClusterError(
-                    f"{child.name} was not ready in {BOOT_TIMEOUT:.0f} s. {child.last_words()}"
+                    f"{child.name} was not ready in {BOOT_TIMEOUT:.0f} s. {child.log_tail()}"
                 )
             await asyncio.sleep(0.05)
 

@@ -19,11 +19,11 @@ import msgspec
 from muster.local.errors import LocalClusterError
 from muster.local.node.sandbox import Sandbox
 
-REGISTERED, PREPARED, READY, STAY = "registered", "prepared", "ready", "stay"
+REGISTERED, PREPARED, READY, DETACH = "registered", "prepared", "ready", "stay"
 _T = TypeVar("_T")
 
 
-class Order(msgspec.Struct):
+class Config(msgspec.Struct):
     home: str
     binaries: str
     nodes: dict[str, list[str]]  # each one's GPUs
@@ -45,7 +45,7 @@ class Channel:
     async def over(cls, sock: socket.socket) -> Self:
         return cls(*await asyncio.open_connection(sock=sock, limit=2**24))
 
-    def send(self, message: str | Order | Failure) -> None:
+    def send(self, message: str | Config | Failure) -> None:
         self._writer.write(msgspec.json.encode(message) + b"\n")
 
     async def receive(self, into: type[_T]) -> _T:
@@ -64,7 +64,7 @@ class Channel:
         """Call `act` as soon as the other side goes without having said STAY."""
 
         def check(listening: asyncio.Task[bytes]) -> None:
-            if not listening.cancelled() and listening.result() != msgspec.json.encode(STAY):
+            if not listening.cancelled() and listening.result() != msgspec.json.encode(DETACH):
                 act()
 
         self._listening.add_done_callback(check)

@@ -21,11 +21,11 @@ from muster.kube.client import Client
 from muster.local import binaries, handshake, rotation
 from muster.local.description import Cluster
 from muster.local.errors import LocalClusterError
-from muster.local.handshake import Channel, Order
+from muster.local.handshake import Channel, Config
 from muster.local.layout import Layout, write_private
 from muster.local.node import sandbox
 from muster.local.node.mount_points import MountPoints
-from muster.local.shape import Shape, deal, detect_gpus
+from muster.local.shape import Shape, assign_devices, detect_gpus
 
 STOP_TIMEOUT = 20.0
 
@@ -46,7 +46,7 @@ async def up(
 
         programs = await asyncio.to_thread(binaries.ensure, folder)
         shape, gpus = shape.over(_last_shape(layout)), detect_gpus()
-        nodes, (chosen, obstacle) = deal(shape, gpus), sandbox.choose(programs / "bwrap")
+        nodes, (chosen, obstacle) = assign_devices(shape, gpus), sandbox.choose(programs / "bwrap")
         counts = tuple(map(len, nodes.values()))
         cluster = Cluster(
             gpus=counts,
@@ -54,7 +54,7 @@ async def up(
             kubectl=str(programs / "kubectl"),
             warning=obstacle and f"pods cannot mount volumes here ({obstacle}). {sandbox.REMEDY}",
         )
-        order = Order(str(layout.home), str(programs), nodes, chosen, list(controller))
+        order = Config(str(layout.home), str(programs), nodes, chosen, list(controller))
         async with _supervisor(layout) as channel:
             channel.send(order)
             await channel.expect(handshake.REGISTERED)
@@ -65,7 +65,7 @@ async def up(
             await channel.expect(handshake.READY)
             write_private(layout.shape, msgspec.json.encode(shape).decode())
             write_private(layout.ready, msgspec.json.encode(cluster).decode())
-            channel.send(handshake.STAY)
+            channel.send(handshake.DETACH)
         return cluster
 
 

@@ -44,7 +44,7 @@ class Gpus:
     usable: tuple[str, ...] = ()
 
 
-def deal(shape: Shape, gpus: Gpus) -> dict[str, list[str]]:
+def assign_devices(shape: Shape, gpus: Gpus) -> dict[str, list[str]]:
     """Each node's devices: real ones while they last, then indexes that name no real one."""
     nodes = shape.nodes or DEFAULT_NODES
     each, extra = divmod(len(gpus.usable), nodes)

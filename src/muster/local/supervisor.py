@@ -22,14 +22,14 @@ from muster.kube.errors import KubeError
 from muster.local import handshake, pki, rotation
 from muster.local.binaries import KUBERNETES
 from muster.local.child import Child
-from muster.local.components import ACTORS, STORAGE, Component
+from muster.local.components import CONTROLLERS, STORAGE, Component
 from muster.local.control_plane import ControlPlane
 from muster.local.errors import LocalClusterError
-from muster.local.handshake import Channel, Failure, Order
+from muster.local.handshake import Channel, Config, Failure
 from muster.local.layout import Layout, write_private
 from muster.local.node import log_server
 from muster.local.node.agent import Agent
-from muster.local.node.host import Site
+from muster.local.node.host import Host
 from muster.local.node.mount_points import MountPoints
 from muster.local.node.registry import Registry
 from muster.local.ports import Port
@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 REVIVE_EVERY = 1.0
 
 
-async def supervise(order: Order, channel: Channel, umask: int) -> None:
+async def supervise(order: Config, channel: Channel, umask: int) -> None:
     layout, binaries = Layout(Path(order.home)), Path(order.binaries)
     async with contextlib.AsyncExitStack() as stack:
         stack.callback(layout.kubeconfig.unlink, missing_ok=True)
@@ -50,7 +50,7 @@ async def supervise(order: Order, channel: Channel, umask: int) -> None:
 
         log_port = Port()
         registry = Registry(client, order.nodes, KUBERNETES, log_port.number, layout.folder)
-        site = Site(
+        site = Host(
             client=client,
             folder=layout.folder / "pods",
             files=layout.files,
@@ -69,7 +69,7 @@ async def supervise(order: Order, channel: Channel, umask: int) -> None:
 
         # These start last, to find the nodes and the CRDs as they will be, and so they stop first,
         # before they can replace the pods that the shutdown ends.
-        for component in ACTORS:
+        for component in CONTROLLERS:
             stack.push_async_callback(plane.stop_component, component, kill=True)
         children = list(plane.children.values())
         health = Port()
@@ -81,7 +81,7 @@ async def supervise(order: Order, channel: Channel, umask: int) -> None:
             rotation.clear(controller.log)
             controller.start()
             children.append(controller)
-        await plane.start_component(*ACTORS)
+        await plane.start_component(*CONTROLLERS)
         await plane.until(registry.schedulable, plane.children[Component.CONTROLLER_MANAGER])
         if order.controller:
             await plane.until(lambda: _answers(f"http://{health}/readyz"), controller)
@@ -112,7 +112,7 @@ async def _keep_running(children: Sequence[Child]) -> NoReturn:
 async def main() -> None:
     users_umask = os.umask(0o077)
     channel = await Channel.over(socket.socket(fileno=os.dup(sys.stdin.fileno())))
-    order = await channel.receive(Order)
+    order = await channel.receive(Config)
     logging.basicConfig(
         level=logging.INFO,
         format="%(asctime)s %(levelname)s %(message)s",

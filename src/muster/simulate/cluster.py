@@ -32,7 +32,7 @@ from muster.integrations.queue_config import QUEUE_CONFIG_KINDS, read_queue_conf
 from muster.integrations.volcano.queue import Queue as VolcanoQueue
 from muster.simulate.trace import Job
 
-EVERYONE = "default"
+SHARED_QUEUE = "default"
 _TOLERANT = Constraints(tolerations=(Toleration(GPU, None),))
 
 
@@ -48,8 +48,8 @@ class Policy(StrEnum):
         return replace(queue, strict=self is Policy.STRICT_FIFO, timing=timing)
 
 
-class Stage(Struct, frozen=True):
-    setup: QueueConfig
+class SimulatedCluster(Struct, frozen=True):
+    config: QueueConfig
     nodes: Mapping[str, Node]
     one_queue: bool  # no queues were given, so all jobs share one
 
@@ -57,9 +57,9 @@ class Stage(Struct, frozen=True):
     def gpus(self) -> int:
         return sum(node.allocatable[GPU] for node in self.nodes.values()) // ONE
 
-    def under(self, policy: Policy) -> "Stage":
-        queues = {name: policy.of(queue) for name, queue in self.setup.queues.items()}
-        return replace(self, setup=replace(self.setup, queues=queues))
+    def with_policy(self, policy: Policy) -> "SimulatedCluster":
+        queues = {name: policy.of(queue) for name, queue in self.config.queues.items()}
+        return replace(self, config=replace(self.config, queues=queues))
 
     def gangs(self, jobs: Iterable[Job], source: str) -> list[Gang]:
         """A job fills as many whole nodes as it can, and has one pod for what is left."""
@@ -81,10 +81,10 @@ class Stage(Struct, frozen=True):
         return gangs
 
     def _queue(self, job: Job, source: str) -> str:
-        known = [name for _, name in self.setup.local_queues]
+        known = [name for _, name in self.config.local_queues]
         if self.one_queue or (not job.queue and len(known) == 1):
             return known[0]
-        if (name := job.queue or EVERYONE) in known:
+        if (name := job.queue or SHARED_QUEUE) in known:
             return name
         remedy = f"name one of {', '.join(sorted(known)[:20])} in a column called queue"
         raise BadField(f"{source}, line {job.line}: the manifests have no queue {name!r}; {remedy}")
@@ -122,7 +122,9 @@ def plain_nodes(count: int, gpus: int, objects: Iterable[Object]) -> list[Object
     ]
 
 
-def stage_of(objects: Iterable[Object], settings: QueueConfig, timing: Timing) -> Stage:
+def build_cluster(
+    objects: Iterable[Object], settings: QueueConfig, timing: Timing
+) -> SimulatedCluster:
     """A later object replaces an earlier one of the same name."""
     stored = {(type(o), o.metadata.namespace, o.metadata.name): o for o in objects}.values()
     nodes = {each.metadata.name: each.read() for each in stored if isinstance(each, node.Node)}
@@ -133,20 +135,24 @@ def stage_of(objects: Iterable[Object], settings: QueueConfig, timing: Timing) -
     given |= {VOLCANO + o.metadata.name for o in stored if isinstance(o, VolcanoQueue)}
     if not given:
         quotas, group = (
-            {FlavorResource(EVERYONE, GPU): Quota(gpus)},
-            ResourceGroup((GPU,), (EVERYONE,)),
+            {FlavorResource(SHARED_QUEUE, GPU): Quota(gpus)},
+            ResourceGroup((GPU,), (SHARED_QUEUE,)),
         )
         alone = replace(
             settings,
-            flavors={EVERYONE: Flavor(EVERYONE)},
-            queues={EVERYONE: Queue(EVERYONE, quotas=quotas, groups=(group,), timing=timing)},
-            local_queues={("", EVERYONE): LocalQueue(EVERYONE)},
+            flavors={SHARED_QUEUE: Flavor(SHARED_QUEUE)},
+            queues={
+                SHARED_QUEUE: Queue(SHARED_QUEUE, quotas=quotas, groups=(group,), timing=timing)
+            },
+            local_queues={("", SHARED_QUEUE): LocalQueue(SHARED_QUEUE)},
         )
-        return Stage(alone, nodes, one_queue=True)
+        return SimulatedCluster(alone, nodes, one_queue=True)
     config = read_queue_config(stored, settings, timing)
     # A trace has no namespaces, and may call a queue by any of its names.
     local = {("", name.removeprefix(VOLCANO)): LocalQueue(name) for name in sorted(given)}
     local |= {("", name): q for (_, name), q in config.local_queues.items() if q.queue in given}
     local = {key: queue for key, queue in local.items() if not key[1].startswith((VOLCANO, "("))}
     queues = {name: replace(queue, namespaces=Selector()) for name, queue in config.queues.items()}
-    return Stage(replace(config, queues=queues, local_queues=local), nodes, one_queue=False)
+    return SimulatedCluster(
+        replace(config, queues=queues, local_queues=local), nodes, one_queue=False
+    )

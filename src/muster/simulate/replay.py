@@ -13,15 +13,15 @@ from muster.core.estimation.virtual_run import Event, EventKind, VirtualRun
 from muster.core.model.gang import Gang
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import WorkloadInfo
-from muster.simulate.cluster import Stage
+from muster.simulate.cluster import SimulatedCluster
 from muster.simulate.faults import Outage
 from muster.simulate.trace import Job
 
-FORECASTS = 24  # in one replay, since each is a small replay itself
+ESTIMATE_ROUNDS = 24  # in one replay, since each is a small replay itself
 SAMPLES = 400
 
 
-class Fate(Struct):
+class JobResult(Struct):
     job: Job
     left: float  # seconds of work
     started: float | None = None  # for the first time
@@ -31,7 +31,9 @@ class Fate(Struct):
     preemptions: int = 0
     faults: int = 0
     lost: float = 0.0  # seconds of work that it did in vain
-    foreseen: tuple[float, float] | None = None  # when its start was first estimated, and as what
+    first_estimate: tuple[float, float] | None = (
+        None  # when its start was first estimated, and as what
+    )
     reason: str = ""  # why it never ended
 
 
@@ -42,20 +44,24 @@ class Sample(NamedTuple):
 
 
 class Result(NamedTuple):
-    fates: list[Fate]
+    jobs: list[JobResult]
     samples: list[Sample]  # up to the last submission
     gpus: int
 
 
 class Replay:
     def __init__(
-        self, stage: Stage, jobs: Sequence[Job], gangs: Sequence[Gang], checkpoint_every: float
+        self,
+        stage: SimulatedCluster,
+        jobs: Sequence[Job],
+        gangs: Sequence[Gang],
+        checkpoint_every: float,
     ) -> None:
         self._stage = stage
         self._gangs = gangs
         self._checkpoint_every = checkpoint_every
         self._fates = {
-            gang.uid: Fate(job, min(job.duration, job.limit or math.inf), since=job.submitted)
+            gang.uid: JobResult(job, min(job.duration, job.limit or math.inf), since=job.submitted)
             for job, gang in zip(jobs, gangs, strict=True)
         }
         self._scheduler = Scheduler()
@@ -67,7 +73,7 @@ class Replay:
 
     def run(self, outages: Sequence[Outage], on_progress: Callable[[int], None]) -> Result:
         """`on_progress` is told how many jobs have ended."""
-        self._scheduler.configure(self._stage.setup)
+        self._scheduler.configure(self._stage.config)
         for name, node in self._stage.nodes.items():
             self._scheduler.cache.cluster.set_node(name, node)
         span = self._gangs[-1].queued_at
@@ -77,7 +83,7 @@ class Replay:
                 for gang in self._gangs
             ),
             ((each.at, lambda outage=each: self._strike(outage)) for each in outages),
-            ((span * (n + 1) / FORECASTS, self._foresee) for n in range(FORECASTS)),
+            ((span * (n + 1) / ESTIMATE_ROUNDS, self._foresee) for n in range(ESTIMATE_ROUNDS)),
             ((span * n / SAMPLES, self._sample) for n in range(SAMPLES + 1)),
             key=lambda event: event[0],
         ):
@@ -132,7 +138,7 @@ class Replay:
         if is_worthwhile(self._scheduler):
             for uid, start in estimate_starts(Snapshot.of(self._scheduler, now)).items():
                 if (fate := self._fates[uid]).started is None:
-                    fate.foreseen = fate.foreseen or (now, start)
+                    fate.first_estimate = fate.first_estimate or (now, start)
 
     def _sample(self) -> None:
         self._count_use()

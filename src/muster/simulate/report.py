@@ -9,7 +9,7 @@ from statistics import fmean
 from msgspec import Struct
 
 from muster.core.model.gpus import gpu_hours
-from muster.simulate.replay import Fate, Result
+from muster.simulate.replay import JobResult, Result
 
 SIZES = {"1": range(1, 2), "2-7": range(2, 8), "8": range(8, 9), "9+": range(9, 2**31)}
 
@@ -56,7 +56,7 @@ class Report(Struct, frozen=True, rename="camel"):
 
 
 def report(name: str, result: Result) -> Report:
-    fates, last = result.fates, result.samples[-1]
+    fates, last = result.jobs, result.samples[-1]
     ended = [fate for fate in fates if fate.ended is not None]
     by_size = _grouped(ended, lambda f: next(n for n, each in SIZES.items() if f.job.gpus in each))
     by_queue = _grouped(ended, lambda fate: fate.job.queue)
@@ -81,8 +81,10 @@ def report(name: str, result: Result) -> Report:
     )
 
 
-def _grouped(fates: Sequence[Fate], key: Callable[[Fate], str]) -> dict[str, list[Fate]]:
-    groups: dict[str, list[Fate]] = {}
+def _grouped(
+    fates: Sequence[JobResult], key: Callable[[JobResult], str]
+) -> dict[str, list[JobResult]]:
+    groups: dict[str, list[JobResult]] = {}
     for fate in fates:
         groups.setdefault(key(fate), []).append(fate)
     return groups
@@ -92,13 +94,15 @@ def _rank(ordered: Sequence[float], share: float) -> float:
     return ordered[math.ceil(share * len(ordered)) - 1]
 
 
-def _waits(fates: Sequence[Fate]) -> Waits:
+def _waits(fates: Sequence[JobResult]) -> Waits:
     waits = sorted(fate.waited for fate in fates)
     return Waits(len(waits), fmean(waits), _rank(waits, 0.5), _rank(waits, 0.95), waits[-1])
 
 
-def _estimates(fates: Sequence[Fate]) -> Estimates | None:
-    late = [f.started - f.foreseen[1] for f in fates if f.foreseen and f.started is not None]
+def _estimates(fates: Sequence[JobResult]) -> Estimates | None:
+    late = [
+        f.started - f.first_estimate[1] for f in fates if f.first_estimate and f.started is not None
+    ]
     if not late:
         return None
     errors = sorted(map(abs, late))

@@ -19,7 +19,7 @@ from muster.view.jobs import JobView, State
 MOST_EVENTS = 50
 
 
-class Turn(StrEnum):
+class EventKind(StrEnum):
     SUBMITTED = "Submitted"
     ADMITTED = "Admitted"
     STOPPED = "Stopped"
@@ -30,12 +30,12 @@ class Turn(StrEnum):
     FAILED = "Failed"
 
 
-_BY_BLAME = {FaultKind.MACHINE: Turn.FAULT, FaultKind.NOBODY: Turn.INCIDENT}
+_BY_BLAME = {FaultKind.MACHINE: EventKind.FAULT, FaultKind.NOBODY: EventKind.INCIDENT}
 
 
 class Event(Struct, frozen=True):
     at: float | None  # None if the cluster no longer says when
-    turn: Turn
+    turn: EventKind
     text: str = ""
 
 
@@ -52,15 +52,15 @@ def view_attempts(
     events = [*(_incidents(job) if isinstance(job, ManagedJob) else _failures(job, pods))]
     if admission and view.admitted_at:
         queue = queue_title(admission.cluster_queue)
-        events.insert(0, Event(seconds(view.admitted_at), Turn.ADMITTED, f"by {queue}"))
+        events.insert(0, Event(seconds(view.admitted_at), EventKind.ADMITTED, f"by {queue}"))
     if status and (last := find_condition(status.conditions, "Evicted")):
         # Once it is admitted again, the condition's time is that of the admission.
         at = seconds(last.last_transition_time) if last.holds else None
-        events.insert(0, Event(at, Turn.STOPPED, eviction_text(last)))
+        events.insert(0, Event(at, EventKind.STOPPED, eviction_text(last)))
     events.sort(key=lambda event: event.at or seconds(view.admitted_at))
-    events = [Event(seconds(view.created_at), Turn.SUBMITTED), *events[-MOST_EVENTS:]]
+    events = [Event(seconds(view.created_at), EventKind.SUBMITTED), *events[-MOST_EVENTS:]]
     if view.ended:
-        ending = Turn.SUCCEEDED if view.state is State.SUCCEEDED else Turn.FAILED
+        ending = EventKind.SUCCEEDED if view.state is State.SUCCEEDED else EventKind.FAILED
         events.append(Event(seconds(view.finished_at) or None, ending, view.reason or ""))
     return Attempts(
         job.state().attempt if isinstance(job, ManagedJob) else _starts(workload), events
@@ -90,11 +90,11 @@ def _starts(workload: Workload | None) -> int:
 
 def _incidents(job: ManagedJob) -> Iterator[Event]:
     for each in job.state().history:
-        yield Event(each.at, _BY_BLAME.get(each.fault_kind, Turn.FAILURE), incident_text(each))
+        yield Event(each.at, _BY_BLAME.get(each.fault_kind, EventKind.FAILURE), incident_text(each))
 
 
 def _failures(job: GenericJob, pods: Collection[Pod]) -> Iterator[Event]:
     for pod in pods:
         if failure := pod_view.failure(job, pod):
             at = failure.at if failure.at < float("inf") else None
-            yield Event(at, Turn.FAILURE, failure.text)
+            yield Event(at, EventKind.FAILURE, failure.text)

@@ -8,7 +8,7 @@ from muster.core.model.gpus import HOUR, gpu_hours
 HOURS_COVERED = 24
 
 
-class Stint(NamedTuple):
+class Interval(NamedTuple):
     """A time for which a job held its quota."""
 
     start: float
@@ -16,7 +16,7 @@ class Stint(NamedTuple):
     gpus: float
 
 
-def hourly(stints: Iterable[Stint], now: float) -> tuple[float, ...]:
+def hourly(stints: Iterable[Interval], now: float) -> tuple[float, ...]:
     """The GPU-hours in each of the hours that lead up to now, oldest first."""
     opening, spent = now - HOURS_COVERED * HOUR, [0.0] * HOURS_COVERED
     for start, end, gpus in stints:

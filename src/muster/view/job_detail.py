@@ -12,7 +12,7 @@ from muster.integrations.interface import GenericJob
 from muster.view import pods as pod_view
 from muster.view.attempts import Attempts, view_attempts
 from muster.view.jobs import NO_CONTROLLER
-from muster.view.queue_order import Line
+from muster.view.queue_order import QueueOrder
 from muster.view.summaries import Row
 from muster.view.why import Finding, explain
 
@@ -31,7 +31,7 @@ class PodView(Struct, frozen=True, rename="camel"):
     containers: list[str]  # the main one first
 
 
-class Dossier(Struct, frozen=True, rename="camel"):
+class JobDetail(Struct, frozen=True, rename="camel"):
     row: Row
     findings: tuple[Finding, ...]
     attempts: Attempts
@@ -39,14 +39,14 @@ class Dossier(Struct, frozen=True, rename="camel"):
     pods_left_out: int
 
 
-def view_dossier(
+def view_job_detail(
     row: Row,
     job: GenericJob,
     workload: Workload | None,
     pods: Collection[Pod],
-    line: Line | None,
+    line: QueueOrder | None,
     now: float,
-) -> Dossier:
+) -> JobDetail:
     """Of too many pods, those are kept that have failed, and then those that live."""
 
     def interest(pod: Pod) -> tuple[bool, bool, float]:
@@ -54,7 +54,7 @@ def view_dossier(
 
     shown = [_view_pod(job, pod) for pod in sorted(pods, key=interest)[:MOST_PODS]]
     shown.sort(key=lambda pod: (pod.rank.rstrip("0123456789"), len(pod.rank), pod.rank, pod.name))
-    return Dossier(
+    return JobDetail(
         row,
         explain(
             job, workload, pods, line, now, no_controller=row.job.wait == NO_CONTROLLER

@@ -35,7 +35,7 @@ from muster.view.pods import Failure
 PENDING, NO_CONTROLLER = "Pending", "NoController"
 CHECK_CONTROLLER = "check that `muster controller` is running"
 SUSPENDED = "on hold because its spec.runPolicy.suspend is true; set that to false"
-UNSHOWN = "muster met a fault of its own in showing it"
+VIEW_FAILED = "muster met a fault of its own in showing it"
 _HOPELESS = {wait.value for wait in WaitCode if wait.is_permanent}
 _ENDINGS = {
     "Job has reached the specified backoff limit": "",
@@ -89,16 +89,16 @@ class JobView(Struct, frozen=True, rename="camel"):
         return self.exit_code is not None
 
     @property
-    def hopeless(self) -> bool:
+    def can_never_start(self) -> bool:
         return self.wait in _HOPELESS
 
     @property
-    def unseen(self) -> bool:
+    def awaits_controller(self) -> bool:
         return self.wait in (PENDING, NO_CONTROLLER)
 
     def without_controller(self) -> "JobView":
         """For a caller who has found that none runs. No job shows that: a busy one is slow too."""
-        if not self.unseen:
+        if not self.awaits_controller:
             return self
         reason = f"no controller has picked it up yet; {CHECK_CONTROLLER}"
         return replace(self, wait=NO_CONTROLLER, reason=reason)
@@ -121,7 +121,7 @@ def view_job(
     try:
         return _view_job(job, workload, pods, failures)
     except Exception as error:  # it would take every other job's row with it
-        meta, reason = job.metadata, abridged(f"{UNSHOWN}: {error!r}; please report this")
+        meta, reason = job.metadata, abridged(f"{VIEW_FAILED}: {error!r}; please report this")
         named = (job.KIND, job.API_VERSION, meta.namespace, meta.name, meta.uid, None)
         standing = (State.WAITING, WaitCode.INVALID.value, reason, None)
         return JobView(*named, *standing, PodCounts(0, 0, 0, 0), {}, None, None, None)
@@ -193,7 +193,7 @@ def _ending(job: GenericJob, failures: Iterable[Failure]) -> _Standing | None:
     if progress.outcome is Outcome.SUCCEEDED:
         return _Standing(State.SUCCEEDED, exit_code=0)
     if isinstance(job, ManagedJob):
-        reason, code = managed_failure.verdict(job.state(), failures)
+        reason, code = managed_failure.reason_and_code(job.state(), failures)
         return _Standing(State.FAILED, reason, exit_code=code)
     if not (first := pod_view.first(failures)):
         return _Standing(State.FAILED, _ENDINGS.get(progress.ending) or progress.ending, "", 1)

@@ -7,7 +7,7 @@ from muster.view import pods as pod_view
 from muster.view.pods import Failure
 
 
-def verdict(state: JobState, failures: Iterable[Failure]) -> tuple[str, int]:
+def reason_and_code(state: JobState, failures: Iterable[Failure]) -> tuple[str, int]:
     """Why a job ended without succeeding, and its exit code."""
     text = state.message
     if state.ending in (Ending.ABORTED, Ending.TERMINATED):

@@ -13,7 +13,7 @@ from muster.api.podspec.requests import requests_of_pod
 from muster.core.model.gpus import gpus_in
 from muster.core.model.resources import Resources
 from muster.view.jobs import number
-from muster.view.summaries import Entry
+from muster.view.summaries import JobSummary
 
 
 class Health(StrEnum):
@@ -28,7 +28,7 @@ class Size(Struct, frozen=True):
     memory: float = 0
 
 
-class Load(Struct, frozen=True):
+class PodUsage(Struct, frozen=True):
     """What one pod takes from its node."""
 
     node: str
@@ -37,7 +37,7 @@ class Load(Struct, frozen=True):
     size: Size
 
 
-class Tenant(Struct, frozen=True):
+class GpuUser(Struct, frozen=True):
     uid: str | None  # of its job; None for a pod that belongs to no job in a queue
     name: str
     queue: str | None
@@ -49,35 +49,35 @@ class NodeView(Struct, frozen=True):
     health: Health
     allocatable: Size
     requested: Size
-    tenants: list[Tenant]  # of its GPUs
+    tenants: list[GpuUser]  # of its GPUs
 
 
-def load_of(pod: Pod) -> Load | None:
+def usage_of(pod: Pod) -> PodUsage | None:
     if not (pod.live and pod.spec.node_name):
         return None
     name, size = f"{pod.metadata.namespace}/{pod.metadata.name}", requests_of_pod(pod.spec).requests
-    return Load(pod.spec.node_name, pod.job_uid or "", name, _size(size))
+    return PodUsage(pod.spec.node_name, pod.job_uid or "", name, _size(size))
 
 
 def view_nodes(
-    nodes: Iterable[Node], loads: Iterable[Load], entries: Mapping[str, Entry]
+    nodes: Iterable[Node], loads: Iterable[PodUsage], entries: Mapping[str, JobSummary]
 ) -> list[NodeView]:
-    by_node = defaultdict[str, list[Load]](list)
+    by_node = defaultdict[str, list[PodUsage]](list)
     for load in loads:
         by_node[load.node].append(load)
     views = (_view(node, by_node[node.metadata.name], entries) for node in nodes)
     return sorted(views, key=lambda view: _natural(view.name))
 
 
-def _view(node: Node, loads: list[Load], entries: Mapping[str, Entry]) -> NodeView:
-    tenants: dict[str, Tenant] = {}
+def _view(node: Node, loads: list[PodUsage], entries: Mapping[str, JobSummary]) -> NodeView:
+    tenants: dict[str, GpuUser] = {}
     for load in (each for each in loads if each.size.gpus):
         if entry := entries.get(load.job_uid):
             row, before = entry.row, tenants.get(load.job_uid)
             gpus = load.size.gpus + (before.gpus if before else 0)
-            tenants[load.job_uid] = Tenant(load.job_uid, row.handle, row.charged_to, gpus)
+            tenants[load.job_uid] = GpuUser(load.job_uid, row.handle, row.charged_to, gpus)
         else:
-            tenants[load.pod] = Tenant(None, f"pod {load.pod}", None, load.size.gpus)
+            tenants[load.pod] = GpuUser(None, f"pod {load.pod}", None, load.size.gpus)
     sizes = [load.size for load in loads]
     return NodeView(
         node.metadata.name,

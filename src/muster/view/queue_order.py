@@ -22,28 +22,28 @@ IN_LINE = {"", *(wait.value for wait in WaitCode if wait.is_for_capacity or wait
 STUCK = {wait.value for wait in (WaitCode.TOO_LARGE, WaitCode.NO_FLAVOR, WaitCode.NO_NODE)}
 
 
-class Line(Struct, frozen=True):
+class QueueOrder(Struct, frozen=True):
     queue: str
     waiting: Sequence[Workload]  # in order
     running: Sequence[Workload]
-    whole: bool  # False if the user may see only their own namespace
+    all_namespaces: bool  # False if the user may see only their own namespace
 
 
-def lines_of(
+def queue_orders(
     workloads: Iterable[Workload], local_queues: Iterable[LocalQueue], *, whole: bool
-) -> dict[str, Line]:
+) -> dict[str, QueueOrder]:
     """The line of each Workload that waits or runs, by its UID."""
     routes = routes_of(local_queues)
     members: dict[str, list[Workload]] = {}
     for each in workloads:
         if not true_condition(each.status.conditions, "Finished"):
             members.setdefault(_queue_of(each, routes), []).append(each)
-    lines: dict[str, Line] = {}
+    lines: dict[str, QueueOrder] = {}
     for queue, group in members.items():
         strict = any(_waits_for(each, {WaitCode.TURN.value}) for each in group)
         waits = {*IN_LINE, *STUCK, WaitCode.PREEMPTING.value} if strict else IN_LINE
         waiting = _in_order(each for each in group if _waits_for(each, waits))
-        line = Line(queue, waiting, [each for each in group if each.status.admission], whole)
+        line = QueueOrder(queue, waiting, [each for each in group if each.status.admission], whole)
         lines |= {each.metadata.uid: line for each in group}
     return lines
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from muster.view.jobs import State
-from muster.view.summaries import Entry, Row
+from muster.view.summaries import JobSummary, Row
 
 PAGE_SIZE = 50
 
@@ -20,7 +20,7 @@ class Order(StrEnum):
     GPUS = "gpus"
 
 
-_KEYS: dict[Order, Callable[[Entry], Any]] = {
+_KEYS: dict[Order, Callable[[JobSummary], Any]] = {
     Order.AGE: lambda entry: -entry.created,
     Order.NAME: lambda entry: entry.row.job.name,
     Order.QUEUE: lambda entry: entry.row.charged_to,
@@ -48,12 +48,12 @@ class Listing(Struct, frozen=True, rename="camel"):
     total: int
 
 
-def find(entries: Iterable[Entry], search: Search) -> Listing:
+def find(entries: Iterable[JobSummary], search: Search) -> Listing:
     """Ties go to the newest, so that rows keep their order from one answer to the next."""
     found = list(entries)
     total = len(found)
     for word in search.q.casefold().split():
-        found = [each for each in found if word in each.words]
+        found = [each for each in found if word in each.search_text]
     if search.queue:
         found = [each for each in found if each.row.charged_to == search.queue]
     if search.node:

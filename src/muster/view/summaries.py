@@ -12,7 +12,7 @@ from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Admission, Workload
 from muster.core.model.gpus import gpus_in
 from muster.integrations.interface import GenericJob
-from muster.view.gpu_hours import Stint
+from muster.view.gpu_hours import Interval
 from muster.view.jobs import JobView, number, view_job
 from muster.view.queue_order import Routes, route
 
@@ -24,22 +24,22 @@ class Row(Struct, frozen=True, rename="camel"):
     gpus: float
 
 
-class Entry(Struct, frozen=True):
+class JobSummary(Struct, frozen=True):
     row: Row
     created: float
-    stint: Stint | None  # of its latest admission
+    interval: Interval | None  # of its latest admission
     nodes: frozenset[str]
-    words: str  # what a search looks in
+    search_text: str  # what a search looks in
 
 
-def entry_of(
+def summarize(
     job: GenericJob,
     workload: Workload | None,
     pods: Collection[Pod],
     routes: Routes,
     *,
     no_controller: bool = False,
-) -> Entry:
+) -> JobSummary:
     view = view_job(job, workload, pods)
     view = view.without_controller() if no_controller else view
     admission = workload.status.admission if workload else None
@@ -51,11 +51,11 @@ def entry_of(
         queue = route(view.namespace, named, routes)
     stint = None
     if view.admitted_at:
-        stint = Stint(seconds(view.admitted_at), seconds(view.finished_at) or None, gpus)
+        stint = Interval(seconds(view.admitted_at), seconds(view.finished_at) or None, gpus)
     nodes = frozenset(pod.spec.node_name for pod in pods if pod.live and pod.spec.node_name)
     handle = view.handle
     words = (f"{view.namespace}/{view.name}", handle, view.queue, queue, view.state, view.reason)
-    return Entry(
+    return JobSummary(
         Row(view, handle, queue, gpus),
         seconds(view.created_at),
         stint,

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from muster.api.k8s.meta import seconds
 from muster.view.jobs import State
-from muster.view.summaries import Entry
+from muster.view.summaries import JobSummary
 
 MOST_BARS = 150  # of running jobs, and as many of planned ones
 
@@ -28,7 +28,7 @@ class Timeline(Struct, frozen=True, rename="camel"):
     unplanned: int  # they wait, and have no expected start
 
 
-def view_timeline(entries: Iterable[Entry]) -> Timeline:
+def view_timeline(entries: Iterable[JobSummary]) -> Timeline:
     running, planned, unplanned = list[Bar](), list[Bar](), 0
     for entry in entries:
         job = entry.row.job
@@ -36,15 +36,15 @@ def view_timeline(entries: Iterable[Entry]) -> Timeline:
             planned.append(_bar(entry, seconds(job.expected_start)))
         elif job.state is State.WAITING:
             unplanned += 1
-        elif entry.stint and not job.ended:
-            running.append(_bar(entry, entry.stint.start))
+        elif entry.interval and not job.ended:
+            running.append(_bar(entry, entry.interval.start))
     running.sort(key=lambda bar: (-bar.gpus, bar.start, bar.uid))
     planned.sort(key=lambda bar: (bar.start, bar.uid))
     bars = running[:MOST_BARS] + planned[:MOST_BARS]
     return Timeline(bars, len(running) + len(planned) - len(bars), unplanned)
 
 
-def _bar(entry: Entry, start: float) -> Bar:
+def _bar(entry: JobSummary, start: float) -> Bar:
     row, job = entry.row, entry.row.job
     end = None if job.run_time is None else start + job.run_time
     planned = job.state is State.WAITING

@@ -12,7 +12,7 @@ from muster.api.kueue.queues import ClusterQueue, LocalQueue
 from muster.core.model.gpus import is_gpu
 from muster.integrations.volcano.names import ROOT_QUEUE, queue_name
 from muster.integrations.volcano.queue import BUILT_IN_QUEUES, Queue
-from muster.view.gpu_hours import Stint, hourly
+from muster.view.gpu_hours import Interval, hourly
 from muster.view.jobs import number
 from muster.view.queues import (
     QueueView,
@@ -21,7 +21,7 @@ from muster.view.queues import (
     view_queue,
     view_volcano_queue,
 )
-from muster.view.summaries import Entry
+from muster.view.summaries import JobSummary
 
 
 class Gauge(Struct, frozen=True):
@@ -48,13 +48,13 @@ def view_usage(
     cluster_queues: Iterable[ClusterQueue],
     local_queues: Iterable[LocalQueue],
     volcano_queues: Iterable[Queue],
-    entries: Iterable[Entry],
+    entries: Iterable[JobSummary],
     now: float,
 ) -> list[QueueUse]:
-    stints = defaultdict[str, list[Stint]](list)
+    stints = defaultdict[str, list[Interval]](list)
     for entry in entries:
-        if entry.stint:
-            stints[entry.row.charged_to].append(entry.stint)
+        if entry.interval:
+            stints[entry.row.charged_to].append(entry.interval)
 
     def use_of(view: QueueView) -> QueueUse:
         cohort = view.cohort

@@ -14,19 +14,19 @@ from muster.view.names import kind_word
 from muster.view.phrases import some
 
 
-class Sight(Enum):
-    WHOLE = auto()
+class Visibility(Enum):
+    CLUSTER = auto()
     NAMESPACE = auto()
     FORBIDDEN = auto()
     ABSENT = auto()  # the cluster lacks its CRD
-    LEFT_ALONE = auto()  # it is another controller's
+    UNMANAGED = auto()  # it is another controller's
 
     @property
-    def blind(self) -> bool:
-        return self in (Sight.FORBIDDEN, Sight.ABSENT, Sight.LEFT_ALONE)
+    def is_hidden(self) -> bool:
+        return self in (Visibility.FORBIDDEN, Visibility.ABSENT, Visibility.UNMANAGED)
 
 
-Sights = Mapping[type[Object], Sight]
+Visibilities = Mapping[type[Object], Visibility]
 
 _LOSSES: dict[type[Object], str] = {
     Workload: "reasons, expected starts and GPU-hours are missing",
@@ -38,28 +38,28 @@ _LOSSES: dict[type[Object], str] = {
 KINDS: tuple[type[Object], ...] = (*JOB_KINDS, *_LOSSES, Queue)
 
 
-def notices(sights: Sights, namespace: str, *, chosen: bool) -> Iterator[str]:
+def notices(sights: Visibilities, namespace: str, *, chosen: bool) -> Iterator[str]:
     """`chosen` if it was the user's own wish to look at one namespace."""
 
-    def having(sight: Sight) -> list[type[Object]]:
+    def having(sight: Visibility) -> list[type[Object]]:
         return [kind for kind in KINDS if sights.get(kind) is sight]
 
     def named(kinds: list[type[Object]]) -> str:
         return some([_plural(kind) for kind in kinds], most=len(kinds))
 
-    if confined := having(Sight.NAMESPACE):
+    if confined := having(Visibility.NAMESPACE):
         if chosen:
             yield f"Only namespace {namespace} is shown, as you chose with -n."
-        elif any(kind.NAMESPACED for kind in having(Sight.WHOLE)):
+        elif any(kind.NAMESPACED for kind in having(Visibility.CLUSTER)):
             yield f"You may list {named(confined)} only in namespace {namespace}."
         else:
             yield f"Only namespace {namespace} is shown: you may not list across namespaces."
-    forbidden = having(Sight.FORBIDDEN)
+    forbidden = having(Visibility.FORBIDDEN)
     for kind in (each for each in forbidden if each in _LOSSES):
         yield f"You may not list {_plural(kind)}, so {_LOSSES[kind]}."
     if others := [each for each in forbidden if each not in _LOSSES]:
         yield f"You may not list {named(others)}."
-    if absent := having(Sight.ABSENT):
+    if absent := having(Visibility.ABSENT):
         yield f"The cluster has no CRD for {named(absent)}; `muster install --crds-only` adds them."
 
 

@@ -27,7 +27,7 @@ from muster.view import pods as pod_view
 from muster.view.attempts import eviction_text, incident_text
 from muster.view.jobs import PENDING, JobView, State, view_job
 from muster.view.phrases import moment, ordinal, some, span, times
-from muster.view.queue_order import IN_LINE, STUCK, Line
+from muster.view.queue_order import IN_LINE, STUCK, QueueOrder
 
 MOST_INCIDENTS = 5
 STATE_A_LIMIT = f"`run --time`, the label {kueue.TIME_LIMIT} or the annotation {keys.ESTIMATE}"
@@ -58,7 +58,7 @@ def explain(
     job: GenericJob,
     workload: Workload | None,
     pods: Collection[Pod],
-    line: Line | None,
+    line: QueueOrder | None,
     now: float,
     *,
     no_controller: bool = False,
@@ -92,13 +92,13 @@ def explain(
     return Why(view, position, tuple(findings))
 
 
-def _in_line(view: JobView, line: Line, position: int, now: float) -> Iterator[Finding]:
+def _in_line(view: JobView, line: QueueOrder, position: int, now: float) -> Iterator[Finding]:
     def named(workloads: Sequence[Workload]) -> str:
         return some([_name(each, view.namespace) for each in workloads])
 
     ahead = line.waiting[: position - 1]
     place = f"{ordinal(position)} in line" + (f", behind {named(ahead)}" if ahead else "")
-    unseen = "" if line.whole else "; you may not see the jobs of other namespaces"
+    unseen = "" if line.all_namespaces else "; you may not see the jobs of other namespaces"
     yield Finding(Topic.PLACE, place + unseen)
     if view.wait == WaitCode.TURN.value and ahead and (blocker := ahead[0].status.muster.reason):
         yield Finding(Topic.PLACE, f"{named(ahead[:1])} is in the way: {blocker}")
@@ -148,7 +148,7 @@ def _out_of_line(view: JobView, workload: Workload | None, now: float) -> str:
         return "as soon as their pods are gone"
     if view.wait in IN_LINE or view.wait == PENDING:
         return "unknown"
-    return "never, as things are" if view.hopeless else "not until that changes"
+    return "never, as things are" if view.can_never_start else "not until that changes"
 
 
 def _evictions(workload: Workload, now: float) -> Iterator[Finding]:

@@ -25,7 +25,7 @@ HEADERS = {
 }
 
 
-def objection(path: str, headers: Mapping[str, str], token: str) -> str | None:
+def denial_reason(path: str, headers: Mapping[str, str], token: str) -> str | None:
     """Why a request is refused, if it is. Any port will do, since a tunnel may have its own."""
     host = headers.get("Host", "")
     name, _, port = host.rpartition(":")

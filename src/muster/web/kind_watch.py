@@ -13,20 +13,22 @@ from muster.kube.errors import Forbidden, KubeError, NotFound
 from muster.kube.informer import Informer
 from muster.kube.resource import resource_of
 from muster.kube.watch import Watch
-from muster.view.visibility import Sight
+from muster.view.visibility import Visibility
 
-LOOK_AGAIN_AFTER = 30.0  # seconds; permissions and CRDs come and go, and no watch tells of it
+RECHECK_EVERY = 30.0  # seconds; permissions and CRDs come and go, and no watch tells of it
 
 
-class Feed(Generic[ObjectT]):
+class KindWatch(Generic[ObjectT]):
     def __init__(self, kind: type[ObjectT], *, confined: bool) -> None:
-        self.cache = Informer(resource_of(kind), reader(kind))
-        self.sight: Sight | None = None  # until the first list has come
-        self.trouble = ""
+        self.informer = Informer(resource_of(kind), reader(kind))
+        self.visibility: Visibility | None = None  # until the first list has come
+        self.error = ""
         self._kind = kind
-        self._scopes = [Sight.WHOLE]
+        self._scopes = [Visibility.CLUSTER]
         if kind.NAMESPACED:
-            self._scopes = [Sight.NAMESPACE] if confined else [Sight.WHOLE, Sight.NAMESPACE]
+            self._scopes = (
+                [Visibility.NAMESPACE] if confined else [Visibility.CLUSTER, Visibility.NAMESPACE]
+            )
 
     async def run(self, client: Client) -> None:
         following: asyncio.Task[NoReturn] | None = None
@@ -40,35 +42,35 @@ class Feed(Generic[ObjectT]):
                         followed = None
                         watch = await self._begin(client, sight)
                         following = tasks.create_task(watch.follow()) if watch else None
-                        self.sight = followed = sight
-                    self.trouble, failures = "", 0
+                        self.visibility = followed = sight
+                    self.error, failures = "", 0
                 except KubeError as error:
-                    self.trouble, failures = str(error), failures + 1
-                await asyncio.sleep(backoff(failures) if failures else LOOK_AGAIN_AFTER)
+                    self.error, failures = str(error), failures + 1
+                await asyncio.sleep(backoff(failures) if failures else RECHECK_EVERY)
 
-    async def _look(self, client: Client) -> Sight:
+    async def _look(self, client: Client) -> Visibility:
         if await is_unmanaged(client, self._kind):
-            return Sight.LEFT_ALONE
+            return Visibility.UNMANAGED
         for scope in self._scopes:
-            path = self.cache.resource.path(_namespace(client, scope))
+            path = self.informer.resource.path(_namespace(client, scope))
             try:
                 await client.read(path, msgspec.Raw, {"limit": "1"})
             except Forbidden:
                 continue
             except NotFound:
-                return Sight.ABSENT
+                return Visibility.ABSENT
             return scope
-        return Sight.FORBIDDEN
+        return Visibility.FORBIDDEN
 
-    async def _begin(self, client: Client, sight: Sight) -> Watch[ObjectT] | None:
-        if sight.blind:
-            self.cache.begin_list()
-            self.cache.replace([], self.cache.position)
+    async def _begin(self, client: Client, sight: Visibility) -> Watch[ObjectT] | None:
+        if sight.is_hidden:
+            self.informer.begin_list()
+            self.informer.replace([], self.informer.position)
             return None
-        watch = Watch(client, self.cache, _namespace(client, sight))
+        watch = Watch(client, self.informer, _namespace(client, sight))
         await watch.relist()
         return watch
 
 
-def _namespace(client: Client, scope: Sight) -> str:
-    return client.access.namespace if scope is Sight.NAMESPACE else ""
+def _namespace(client: Client, scope: Visibility) -> str:
+    return client.access.namespace if scope is Visibility.NAMESPACE else ""

@@ -16,7 +16,7 @@ MOST_BYTES = 2**20
 PATIENCE = 5.0  # seconds
 
 
-class Choice(Struct, frozen=True):
+class LogQuery(Struct, frozen=True):
     pod: str  # its UID
     container: str
     previous: bool = False
@@ -28,7 +28,7 @@ class Log(Struct, frozen=True):
     problem: str | None = None
 
 
-async def read_log(client: Client, pod: Pod, flavors: Choice) -> Log:
+async def read_log(client: Client, pod: Pod, flavors: LogQuery) -> Log:
     path = PODS.path(pod.metadata.namespace, pod.metadata.name, "log")
     query = {"container": flavors.container, "timestamps": "true", "tailLines": str(MOST_LINES)}
     if flavors.previous:

@@ -14,10 +14,10 @@ from aiohttp.typedefs import Handler
 
 from muster.view.search import Search, find
 from muster.web import auth
-from muster.web.cluster_cache import Contact, Mirror
+from muster.web.cluster_cache import ClusterCache, ConnectionStatus
 from muster.web.keys import Keys
-from muster.web.logs import Choice, Log, read_log
-from muster.web.view_cache import Board
+from muster.web.logs import Log, LogQuery, read_log
+from muster.web.view_cache import ViewCache
 
 LOOPBACK = "127.0.0.1"
 STATIC = Path(__file__).with_name("static")
@@ -32,14 +32,14 @@ _T = TypeVar("_T")
 
 
 class Status(msgspec.Struct, frozen=True):
-    contact: Contact
+    contact: ConnectionStatus
     queues: list[str]
 
 
 class Pages:
-    def __init__(self, mirror: Mirror) -> None:
+    def __init__(self, mirror: ClusterCache) -> None:
         self._mirror = mirror
-        self._board = Board(mirror)
+        self._board = ViewCache(mirror)
         self._assets = {
             path.relative_to(STATIC).as_posix(): (path.read_bytes(), _TYPES[path.suffix])
             for path in STATIC.rglob("*")
@@ -47,20 +47,20 @@ class Pages:
         }
 
     async def status(self, request: web.Request) -> web.Response:
-        return _json(Status(self._mirror.contact(), self._board.queue_names()))
+        return _json(Status(self._mirror.connection_status(), self._board.queue_names()))
 
     async def overview(self, request: web.Request) -> web.Response:
         return _json(self._board.overview(time.time()))
 
     async def jobs(self, request: web.Request) -> web.Response:
-        return _json(find(self._board.entries().values(), _query(request, Search)))
+        return _json(find(self._board.summaries().values(), _query(request, Search)))
 
     async def job(self, request: web.Request) -> web.Response:
         """Null if there is none: that is how every job ends, and no error."""
-        return _json(self._board.dossier(request.match_info["uid"], time.time()))
+        return _json(self._board.job_detail(request.match_info["uid"], time.time()))
 
     async def log(self, request: web.Request) -> web.Response:
-        flavors = _query(request, Choice)
+        flavors = _query(request, LogQuery)
         for pod in self._board.pods(request.match_info["uid"]):
             if pod.metadata.uid == flavors.pod:
                 return _json(await read_log(self._mirror.client, pod, flavors))
@@ -72,10 +72,10 @@ class Pages:
         return web.Response(body=found[0], content_type=found[1], charset="utf-8")
 
 
-def application(mirror: Mirror, keys: Keys) -> web.Application:
+def application(mirror: ClusterCache, keys: Keys) -> web.Application:
     @web.middleware
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if objection := auth.objection(request.path, request.headers, keys.token):
+        if objection := auth.denial_reason(request.path, request.headers, keys.token):
             raise web.HTTPForbidden(text=objection)
         return await handler(request)
 
@@ -110,7 +110,7 @@ def application(mirror: Mirror, keys: Keys) -> web.Application:
 
 
 @contextlib.asynccontextmanager
-async def serve(mirror: Mirror, listener: socket.socket, keys: Keys) -> AsyncIterator[str]:
+async def serve(mirror: ClusterCache, listener: socket.socket, keys: Keys) -> AsyncIterator[str]:
     """Gives the dashboard's address. The caller runs the mirror, from then on."""
     app = application(mirror, keys)
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)

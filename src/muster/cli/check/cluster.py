@@ -13,7 +13,7 @@ from muster.api.podspec.defaults import PodDefaults
 from muster.api.schema import ignored_fields
 from muster.api.schema.validate import format_path
 from muster.cli.check import autoscalers, permissions, validation
-from muster.cli.check.findings import Finding, Remark, Severity, path_of
+from muster.cli.check.findings import Diagnostic, Finding, Severity, path_of
 from muster.controller.state.discovery import Kinds
 from muster.integrations.integration import Incumbent
 from muster.integrations.interface import GenericJob
@@ -53,10 +53,10 @@ async def check_cluster(client: Client, namespace: str) -> tuple[list[Finding], 
     objects = [stored for stored, _ in stock]
     findings += await permissions.check(client)
     findings += await autoscalers.check(client, [*found.objects, *objects])
-    around = validation.Surroundings(objects, None if hidden else _context(objects))
+    around = validation.Context(objects, None if hidden else _context(objects))
     checked = [(stored, body) for stored, body in stock if _is_of_interest(stored)]
     for stored, body in checked:
-        for remark in dict.fromkeys(validation.remarks(stored, around)):
+        for remark in dict.fromkeys(validation.diagnose(stored, around)):
             severity = "note" if type(stored) in alone else remark.severity
             findings.append(_finding(remark._replace(severity=severity), stored, body))
     forbidden = (r for (_, r), error in held.unlisted.items() if isinstance(error, Forbidden))
@@ -145,7 +145,7 @@ def _is_of_interest(stored: Object) -> bool:
     return not isinstance(stored, _AROUND)
 
 
-def _finding(remark: Remark, stored: Object, body: bytes) -> Finding:
+def _finding(remark: Diagnostic, stored: Object, body: bytes) -> Finding:
     whole = msgspec.json.decode(body, type=Json)
     whole["metadata"].pop("managedFields", None)
     field = format_path(path_of(remark, whole)) or None

@@ -13,7 +13,7 @@ from muster.api.schema.validate import format_path
 Severity = Literal["error", "warning", "note"]
 
 
-class Remark(NamedTuple):
+class Diagnostic(NamedTuple):
     """About one object, wherever that came from."""
 
     severity: Severity
@@ -44,7 +44,7 @@ def title(body: Json) -> str | None:
     return " ".join([kind, "/".join(str(part) for part in (meta.get("namespace"), name) if part)])
 
 
-def path_of(remark: Remark, body: Json) -> Path:
+def path_of(remark: Diagnostic, body: Json) -> Path:
     """The readers speak in sentences, so this looks for the field that fits most of one."""
     if remark.path is not None:
         return remark.path

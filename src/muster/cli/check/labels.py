@@ -8,7 +8,7 @@ from muster.api.k8s.meta import Json, Object
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.queues import ClusterQueue, ResourceFlavor
 from muster.api.kueue.workload import Workload
-from muster.cli.check.findings import Remark
+from muster.cli.check.findings import Diagnostic
 from muster.integrations.interface import GenericJob
 from muster.integrations.registry import INTEGRATIONS
 from muster.integrations.volcano.queue import Queue
@@ -30,30 +30,30 @@ _HOMES: dict[str, tuple[str, tuple[type[Object], ...]]] = {
 _THEIRS = (f"{kueue.GROUP}/", "volcano.sh/", "scheduling.k8s.io/group-name")
 
 
-def misplaced(stored: Object) -> Iterator[Remark]:
+def misplaced(stored: Object) -> Iterator[Diagnostic]:
     """Of an object of one of muster's kinds."""
     meta = stored.metadata
     for sort, found in (("label", meta.labels), ("annotation", meta.annotations)):
         for key in found:
             if remedy := _remedy(stored, sort, key):
                 text = f"muster does not act on the {sort} {key}; {remedy}"
-                yield Remark("warning", text, ("metadata", f"{sort}s", key))
+                yield Diagnostic("warning", text, ("metadata", f"{sort}s", key))
     if isinstance(stored, GenericJob):
         for pod_set in stored.pod_sets():
             inner = pod_set.template.metadata
             for key in sorted(_HOMES.keys() & {*inner.labels, *inner.annotations}):
                 if key not in meta.labels | meta.annotations:
                     text = f"muster does not act on {key} in a pod template; put it on the job"
-                    yield Remark("warning", text)
+                    yield Diagnostic("warning", text)
 
 
-def unheard(body: Json) -> Iterator[Remark]:
+def on_unsupported_kind(body: Json) -> Iterator[Diagnostic]:
     """Of an object of any other kind."""
     for sort in ("label", "annotation"):
         for key in body["metadata"].get(f"{sort}s") or ():
             if key in _HOMES or any(prefix in key for prefix in _THEIRS):
                 text = f"muster does not act on the {sort} {key}: it queues no {body['kind']}"
-                yield Remark("warning", text, ("metadata", f"{sort}s", key))
+                yield Diagnostic("warning", text, ("metadata", f"{sort}s", key))
 
 
 def _remedy(stored: Object, sort: str, key: str) -> str:

@@ -11,8 +11,8 @@ from muster.api.errors import BadField
 from muster.api.k8s.meta import Json, Object, reader
 from muster.api.schema import crd, ignored_fields, validate
 from muster.cli.check import labels, validation
-from muster.cli.check.findings import Finding, Remark, path_of, title
-from muster.cli.submit.manifest import flaw_in_heading
+from muster.cli.check.findings import Diagnostic, Finding, path_of, title
+from muster.cli.submit.manifest import header_error
 from muster.controller import config as controller_config
 from muster.integrations.batch import job as batch
 from muster.integrations.registry import DEFINED_KINDS
@@ -33,7 +33,7 @@ def check_file(data: bytes, source: str) -> tuple[list[Finding], int]:
     except BadDocument as error:
         return [Finding("error", error.problem, source, error.line)], 0
     read = [_Manifest(document.body) for document in documents]
-    around = validation.Surroundings(each.stored for each in read if each.stored)
+    around = validation.Context(each.stored for each in read if each.stored)
     findings = []
     for document, manifest in zip(documents, read, strict=True):
         for remark in dict.fromkeys(manifest.remarks(around)):
@@ -50,68 +50,70 @@ class _Manifest:
         self.stored: Object | None = None
         self._inside: Path = ()  # where `stored` is, if it is a template
         self._at_the_door = list(self._admit(body))
-        if not flaw_in_heading(body) and not _miswritten(body):
+        if not header_error(body) and not _miswritten(body):
             self._add_dependencies(body)
 
-    def remarks(self, around: validation.Surroundings) -> Iterator[Remark]:
+    def remarks(self, around: validation.Context) -> Iterator[Diagnostic]:
         yield from self._at_the_door
-        for remark in validation.remarks(self.stored, around) if self.stored else ():
+        for remark in validation.diagnose(self.stored, around) if self.stored else ():
             yield remark._replace(path=remark.path and (*self._inside, *remark.path))
 
     def _add_dependencies(self, body: Json) -> None:
         """Each takes the place of a warning about the same field."""
         found = {d.path: d.text for d in dependencies(body, Scope(), stored=False)}
         self._at_the_door = [
-            *(Remark("error", text, path) for path, text in found.items()),
+            *(Diagnostic("error", text, path) for path, text in found.items()),
             *(r for r in self._at_the_door if r.severity == "error" or r.path not in found),
         ]
 
-    def _admit(self, body: Json) -> Iterator[Remark]:
+    def _admit(self, body: Json) -> Iterator[Diagnostic]:
         group = str(body.get("apiVersion")).rpartition("/")[0]
         if group == controller_config.KUEUES_GROUP:
             yield from _of_configuration(body)
         elif not body.keys() & {"apiVersion", "kind", "metadata", "spec"}:
-            yield Remark("warning", "this is no Kubernetes object, and was not checked", ())
+            yield Diagnostic("warning", "this is no Kubernetes object, and was not checked", ())
         elif group == "kustomize.config.k8s.io":
-            yield Remark("warning", "kustomize is not run; pipe its output to `muster check -`", ())
+            yield Diagnostic(
+                "warning", "kustomize is not run; pipe its output to `muster check -`", ()
+            )
         elif "metadata" not in body and group not in _GROUPS and "." in group:
             pass  # some tool's configuration file
-        elif flaw := flaw_in_heading(body):
-            yield Remark("error", flaw)
+        elif flaw := header_error(body):
+            yield Diagnostic("error", flaw)
         elif kind := _KINDS.get((group, body["kind"])):
             yield from self._admit_ours(kind, body)
         elif text := _miswritten(body):
-            yield Remark("error", text, ("kind",))
+            yield Diagnostic("error", text, ("kind",))
         elif group == _TRAINER:
-            yield Remark("error", unserved(group, body["kind"]), ("kind",))
+            yield Diagnostic("error", unserved(group, body["kind"]), ("kind",))
         elif (group, body["kind"]) == ("batch", "Job"):
             self._read_job(body)
         elif (group, body["kind"]) == ("batch", "CronJob"):
             self._inside = ("spec", "jobTemplate")
             self._read_job(_dig(body, self._inside))
-            for remark in labels.unheard(body):
+            for remark in labels.on_unsupported_kind(body):
                 yield remark._replace(text=f"{remark.text}; move it to spec.jobTemplate.metadata")
         else:
-            yield from labels.unheard(body)
+            yield from labels.on_unsupported_kind(body)
 
-    def _admit_ours(self, kind: type[Object], body: Json) -> Iterator[Remark]:
+    def _admit_ours(self, kind: type[Object], body: Json) -> Iterator[Diagnostic]:
         if body["apiVersion"].rpartition("/")[2] not in kind.VERSIONS:
             text = f"muster serves {kind.KIND} as {kind.API_VERSION}; write it for that"
-            yield Remark("error", text, ("apiVersion",))
+            yield Diagnostic("error", text, ("apiVersion",))
             return
         meta = body["metadata"]
         name = meta.get("name") or meta["generateName"] + _GENERATED
         if not _NAME.fullmatch(name):
             text = "metadata.name takes up to 253 lower-case letters, digits, hyphens and dots"
-            yield Remark("error", text, ("metadata", "name"))
+            yield Diagnostic("error", text, ("metadata", "name"))
         new = {key: value for key, value in body.items() if key != "status"}
         new = validate.as_stored(_schema(kind), new | {"metadata": meta | {"name": name}})
         flaws = validate.field_errors(_schema(kind), new)
-        yield from (Remark("error", flaw.text, flaw.path or None) for flaw in flaws)
+        yield from (Diagnostic("error", flaw.text, flaw.path or None) for flaw in flaws)
         stored = ignored_fields.noting_reader(kind)(msgspec.json.encode(new))
         if flaws:  # the readers would say the same again, or have only a part to go by
             yield from (
-                Remark("warning", ignored_fields.warning([field])) for field in stored.ignored
+                Diagnostic("warning", ignored_fields.warning([field])) for field in stored.ignored
             )
         else:
             self.stored = stored
@@ -126,13 +128,13 @@ def _schema(kind: type[Object]) -> Json:
     return schema
 
 
-def _of_configuration(body: Json) -> Iterator[Remark]:
+def _of_configuration(body: Json) -> Iterator[Diagnostic]:
     try:
         controller_config.parse(body)
     except BadField as error:
-        yield Remark("error", str(error))
+        yield Diagnostic("error", str(error))
     for field in ignored_fields.unknown_fields(controller_config.Settings, body):
-        yield Remark("warning", f"muster does not act on {field}")
+        yield Diagnostic("warning", f"muster does not act on {field}")
 
 
 def _miswritten(body: Json) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from muster.api.documents import MOST_BYTES
 from muster.cli.check.findings import Finding
 from muster.cli.check.manifests import check_file
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.cli.files import read_file
 
 SUFFIXES = (".yaml", ".yml", ".json")
@@ -20,7 +20,7 @@ def check_files(names: Iterable[str]) -> tuple[list[Finding], int]:
         for file in _manifests_in(Path(name)) if name != "-" and Path(name).is_dir() else [name]:
             try:
                 found, count = check_file(*read_file(file, MOST_BYTES, "check the path"))
-            except Refusal as error:
+            except CommandError as error:
                 found, count = [Finding("error", str(error), file)], 0
             findings, objects = findings + found, objects + count
         if (len(findings), objects) == before:  # as when the command that feeds it has failed

@@ -14,7 +14,7 @@ from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import PodDefaults
 from muster.api.schema import ignored_fields
 from muster.cli.check import labels
-from muster.cli.check.findings import Remark
+from muster.cli.check.findings import Diagnostic
 from muster.core.cache.quota_tree import QuotaTree
 from muster.core.model.queues import InactiveReason, QueueConfig, Timing
 from muster.core.model.wait_reason import WaitCode
@@ -32,7 +32,7 @@ from muster.integrations.workload.reader import read_workload
 _ON_PURPOSE = ("Closed", "NotALeaf", "Stopped", "Terminating")
 
 
-class Surroundings:
+class Context:
     """What the objects that are checked together come to.
 
     With no `context`, they are not the whole cluster, and whatever they name is taken to exist.
@@ -42,11 +42,11 @@ class Surroundings:
         objects = list(objects)
         if defaults is None:
             objects = [*(each for stored in objects for each in _named_by(stored)), *objects]
-        self.context = defaults
-        self.setup: QueueConfig = read_queue_config(objects, QueueConfig(), Timing())
-        self._faults = QuotaTree(self.setup).inactive
+        self.defaults = defaults
+        self.config: QueueConfig = read_queue_config(objects, QueueConfig(), Timing())
+        self._faults = QuotaTree(self.config).inactive
 
-    def fault_of(self, stored: Object) -> InactiveReason | None:
+    def inactive_reason(self, stored: Object) -> InactiveReason | None:
         match stored:
             case ResourceFlavor():
                 return queue_reader.read_flavor(stored).inactive_reason
@@ -60,38 +60,38 @@ class Surroundings:
         return None
 
 
-def remarks(stored: Object, around: Surroundings) -> Iterator[Remark]:
+def diagnose(stored: Object, around: Context) -> Iterator[Diagnostic]:
     if stored.unreadable:
-        yield Remark("error", f"it is malformed: {stored.unreadable}; correct that field")
+        yield Diagnostic("error", f"it is malformed: {stored.unreadable}; correct that field")
         return
-    if (fault := around.fault_of(stored)) and fault.code not in _ON_PURPOSE:
-        yield Remark("error", fault.text)
-    yield from (Remark("error", text) for text in _objections(stored, around) if text)
-    job, defaults = stored if isinstance(stored, GenericJob) else None, around.context
+    if (fault := around.inactive_reason(stored)) and fault.code not in _ON_PURPOSE:
+        yield Diagnostic("error", fault.text)
+    yield from (Diagnostic("error", text) for text in _objections(stored, around) if text)
+    job, defaults = stored if isinstance(stored, GenericJob) else None, around.defaults
     if job and defaults and (advice := priority.advice(workload_builder.desired(job, defaults))):
-        yield Remark("note", advice)
+        yield Diagnostic("note", advice)
     for field in stored.ignored_fields():
-        yield Remark("warning", ignored_fields.warning([field]))
+        yield Diagnostic("warning", ignored_fields.warning([field]))
     with contextlib.suppress(BadField):  # which is its defect
         yield from labels.misplaced(stored)
 
 
-def _objections(stored: Object, around: Surroundings) -> Iterator[str]:
-    whole, namespace = around.context is not None, stored.metadata.namespace
+def _objections(stored: Object, around: Context) -> Iterator[str]:
+    whole, namespace = around.defaults is not None, stored.metadata.namespace
     match stored:
         case GenericJob() | Workload():
-            yield _defect(stored, around.context)
+            yield _defect(stored, around.defaults)
             queue = (
                 stored.queue_name() if isinstance(stored, GenericJob) else stored.spec.queue_name
             )
-            if whole and not around.setup.local_queue(namespace, queue):
-                name = bare_name(around.setup.resolve(namespace, queue))
+            if whole and not around.config.local_queue(namespace, queue):
+                name = bare_name(around.config.resolve(namespace, queue))
                 yield f"its queue {name!r} does not exist; create it"
-            elif whole and (refusal := not_granted(around.setup, namespace, queue)):
+            elif whole and (refusal := not_granted(around.config, namespace, queue)):
                 yield refusal.text
         case LocalQueue() if not stored.spec.cluster_queue:
             yield "spec.clusterQueue is missing; add it"
-        case LocalQueue() if whole and stored.spec.cluster_queue not in around.setup.queues:
+        case LocalQueue() if whole and stored.spec.cluster_queue not in around.config.queues:
             yield f"ClusterQueue {stored.spec.cluster_queue!r} does not exist; create it"
         case Command():
             yield why_invalid(stored)

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from muster.api.kueue.workload import Workload
 from muster.cli.connection import connect
-from muster.cli.errors import Refusal
-from muster.cli.follow.progress import SUSPECT_AFTER, sentence
-from muster.cli.follow.tracker import Tracked, track
+from muster.cli.errors import CommandError
+from muster.cli.follow.progress import SLOW_AFTER, sentence
+from muster.cli.follow.tracker import TrackedJob, track
 from muster.cli.lookup import find_jobs, handle
 from muster.cli.options import Target
-from muster.cli.submit.creation import withdraw
+from muster.cli.submit.creation import delete_job
 from muster.cli.terminal import say
 from muster.controller.runtime import heartbeat
 from muster.core.lifecycle.state import Ending
@@ -32,16 +32,16 @@ async def cancel(target: Target, references: Sequence[str]) -> int:
         async with track(client, jobs) as tracked:
             ended = [each.view().ended for each in tracked]
             for job in jobs:
-                await withdraw(client, job)
+                await delete_job(client, job)
             await asyncio.gather(*map(_see_off, tracked, ended))
     return 0
 
 
-async def _see_off(tracked: Tracked, had_ended: bool) -> None:
+async def _see_off(tracked: TrackedJob, had_ended: bool) -> None:
     name = handle(tracked.job)
     if had_ended:
         say(f"{name} had already ended, and is now deleted")
-    elif await _stops(tracked, SUSPECT_AFTER):
+    elif await _stops(tracked, SLOW_AFTER):
         say(f"{name} is cancelled")
     else:
         say(f"{name} is cancelled; waiting for its pods to stop")
@@ -49,7 +49,7 @@ async def _see_off(tracked: Tracked, had_ended: bool) -> None:
             say(f"the pods of {name} are still stopping, and keep its quota until they have")
 
 
-async def _stops(tracked: Tracked, within: float) -> bool:
+async def _stops(tracked: TrackedJob, within: float) -> bool:
     return await tracked.until(lambda: not any(pod.live for pod in tracked.pods.values()), within)
 
 
@@ -70,10 +70,10 @@ def _is_aborted(job: GenericJob) -> bool:
     return isinstance(job, ManagedJob) and job.state().ending is Ending.ABORTED
 
 
-async def _revive(client: Client, tracked: Tracked) -> None:
+async def _revive(client: Client, tracked: TrackedJob) -> None:
     job = tracked.job
     await client.create(resource_of(Command), job.metadata.namespace, command_for("ResumeJob", job))
-    if await tracked.until(lambda: not _is_aborted(tracked.job), SUSPECT_AFTER):
+    if await tracked.until(lambda: not _is_aborted(tracked.job), SLOW_AFTER):
         say(f"{handle(job)} is back in line")
     elif await heartbeat.has_lapsed(client):
         say(f"{handle(job)} will be resumed; {CHECK_CONTROLLER}")
@@ -81,21 +81,23 @@ async def _revive(client: Client, tracked: Tracked) -> None:
         say(f"{handle(job)} will be resumed when the controller gets to it")
 
 
-async def _workload(tracked: Tracked) -> Workload:
+async def _workload(tracked: TrackedJob) -> Workload:
     def settled() -> bool:
         return tracked.workload is not None or tracked.gone or tracked.view().wait != PENDING
 
-    if not await tracked.until(settled, SUSPECT_AFTER):
+    if not await tracked.until(settled, SLOW_AFTER):
         say(f"{handle(tracked.job)} {sentence(tracked.view())}")
         await tracked.until(settled, SEEN_WITHIN)
     view, name = tracked.view(), handle(tracked.job)
     if view.ended:
-        raise Refusal(f"{name} has already {view.state.lower()}; to repeat it, submit it again")
+        raise CommandError(
+            f"{name} has already {view.state.lower()}; to repeat it, submit it again"
+        )
     if tracked.workload:
         return tracked.workload
     if view.queue:
-        raise Refusal(f"{name} {sentence(view)}")
-    raise Refusal(f"{name} is in no queue, so it has no place in line; set its spec.suspend")
+        raise CommandError(f"{name} {sentence(view)}")
+    raise CommandError(f"{name} is in no queue, so it has no place in line; set its spec.suspend")
 
 
 async def _set_active(client: Client, job: GenericJob, workload: Workload, active: bool) -> None:

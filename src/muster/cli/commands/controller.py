@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from muster.cli import connection
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.cli.options import Target
 from muster.controller import config as controller_config
 from muster.controller import logs
@@ -36,11 +36,11 @@ async def controller(
     log_format: str,
 ) -> int:
     if target.namespace:
-        raise Refusal("the controller serves every namespace; leave out --namespace")
+        raise CommandError("the controller serves every namespace; leave out --namespace")
     if webhook and no_webhook:
-        raise Refusal("give --webhook or --no-webhook, not both")
+        raise CommandError("give --webhook or --no-webhook, not both")
     if webhook_service and not webhook:
-        raise Refusal("--webhook-service needs the port that it sends to; add --webhook :PORT")
+        raise CommandError("--webhook-service needs the port that it sends to; add --webhook :PORT")
     behind = _service(webhook_service) if webhook_service else None
     health = address(listen, "--listen") if listen else None
     hook = address(webhook, "--webhook") if webhook else not no_webhook
@@ -48,7 +48,7 @@ async def controller(
     chosen = controller_config.load(config, placement)
     clearml = controller_config.load_clearml(chosen, config, clearml_queues, clearml_template)
     gc.set_threshold(main.GC_THRESHOLD)
-    access = await connection.reach(target)
+    access = await connection.ensure_cluster(target)
     serving = asyncio.create_task(
         main.serve(
             access,
@@ -69,7 +69,7 @@ async def controller(
         asyncio.get_running_loop().add_signal_handler(signum, stop)
     code = 0
     try:
-        with connection.explained(access), contextlib.suppress(asyncio.CancelledError):
+        with connection.with_remedies(access), contextlib.suppress(asyncio.CancelledError):
             await serving
     except* Stuck:
         log.exception("ending, so that a standby or a new process can take over")
@@ -79,7 +79,7 @@ async def controller(
 
 def _service(text: str) -> Key:
     if not (found := re.fullmatch(r"([-a-z0-9]{1,63})/([-a-z0-9]{1,63})", text)):
-        raise Refusal(f"--webhook-service is {text!r}; write NAMESPACE/NAME")
+        raise CommandError(f"--webhook-service is {text!r}; write NAMESPACE/NAME")
     return Key(found[1], found[2])
 
 
@@ -87,5 +87,5 @@ def address(text: str, option: str) -> tuple[str, int]:
     """As in Kubernetes' own components, `:PORT` is every interface."""
     found = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]*)):([0-9]{1,5})", text)
     if not found or int(found[3]) > 65535:
-        raise Refusal(f"{option} is {text!r}; write HOST:PORT, such as 127.0.0.1:8080")
+        raise CommandError(f"{option} is {text!r}; write HOST:PORT, such as 127.0.0.1:8080")
     return found[1] or found[2], int(found[3])

@@ -11,10 +11,10 @@ from muster.api.k8s.lease import Lease
 from muster.api.k8s.meta import title
 from muster.api.schema import crd
 from muster.cli import connection
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.cli.options import Target
 from muster.cli.terminal import counted, say, warn
-from muster.cli.values import NO_IMAGE, Given, read_given
+from muster.cli.values import NO_IMAGE, GivenValues, read_given
 from muster.install import apply as install_apply
 from muster.install import leases
 from muster.install import uninstall as uninstallation
@@ -48,13 +48,15 @@ async def install(
     reset_values: bool = False,
 ) -> int:
     if crds_only and (image or values_file or reset_values):
-        raise Refusal(
+        raise CommandError(
             "--crds-only installs no controller; leave out --image, --values and --reset-values"
         )
     if take_over and dry_run:
-        raise Refusal("a take-over is more than manifests; `muster check` says what it would meet")
+        raise CommandError(
+            "a take-over is more than manifests; `muster check` says what it would meet"
+        )
     if abandon and not take_over:
-        raise Refusal("--abandon is about a take-over; add --take-over, or leave it out")
+        raise CommandError("--abandon is about a take-over; add --take-over, or leave it out")
     left = takeover.incumbents_named(leave)
     given = None if crds_only else read_given(image, values_file, reset=reset_values)
     patience = parse_duration(timeout, "--timeout")
@@ -92,12 +94,18 @@ def _require_cluster(target: Target) -> None:
     connection.check(target)
     try:
         connection.choose(target)
-    except Refusal as error:
-        raise Refusal(f"{error} For a first installation, {NO_IMAGE}") from None
+    except CommandError as error:
+        raise CommandError(f"{error} For a first installation, {NO_IMAGE}") from None
 
 
 async def _choose(
-    client: Client, given: Given, before: Json, kueues: Json, patience: float, *, is_first: bool
+    client: Client,
+    given: GivenValues,
+    before: Json,
+    kueues: Json,
+    patience: float,
+    *,
+    is_first: bool,
 ) -> Values:
     """The values, unless pods that have them would be refused, or run beside another controller."""
     inherits = bool(kueues) and not before.get("config")
@@ -105,7 +113,7 @@ async def _choose(
     try:
         await install_apply.dry_run(client, release.manifests(installation.NAMESPACE, values))
     except Malformed as error:
-        raise Refusal(f"nothing was changed; correct {given.origin}: {error}") from None
+        raise CommandError(f"nothing was changed; correct {given.origin}: {error}") from None
 
     def is_another(lease: Lease) -> bool:
         is_elsewhere = leases.is_election_outside(lease, chosen.leader_election.resource_namespace)
@@ -113,7 +121,7 @@ async def _choose(
 
     if lease := await leases.find(client, is_another, patience):
         how = ", with `replicas: 0`" if leases.is_installed(lease) else ""
-        raise Refusal(
+        raise CommandError(
             f"nothing was changed: {leases.describe(lease)}, and would run beside these pods;"
             f" stop it first{how}"
         )
@@ -135,10 +143,12 @@ def _print(namespace: str, values: Values | None, left: Sequence[Incumbent]) -> 
 
 async def _installation(client: Client) -> install_apply.Installation | None:
     if connection.is_local(client.access):
-        raise Refusal("the local cluster has its own controller; choose another with --context")
+        raise CommandError(
+            "the local cluster has its own controller; choose another with --context"
+        )
     found = await install_apply.find(client)
     if found and found.helm_release:
-        raise Refusal(
+        raise CommandError(
             f"Helm installed muster here, as {found.helm_release!r} in {found.namespace}; upgrade"
             " it with `muster install --crds-only` and `helm upgrade`"
         )
@@ -148,7 +158,9 @@ async def _installation(client: Client) -> install_apply.Installation | None:
 def _agreed(found: install_apply.Installation | None, target: Target) -> str:
     """Where it is already, if it is. The context's namespace is for jobs, and does not count."""
     if found and target.namespace not in (None, found.namespace):
-        raise Refusal(f"muster is installed in namespace {found.namespace}; leave out --namespace")
+        raise CommandError(
+            f"muster is installed in namespace {found.namespace}; leave out --namespace"
+        )
     return found.namespace if found else target.namespace or installation.NAMESPACE
 
 
@@ -168,12 +180,12 @@ async def uninstall(target: Target, timeout: str, *, delete_jobs: bool, delete_c
     patience = parse_duration(timeout, "--timeout")
     async with connection.connect(target) as client:
         if connection.is_local(client.access):
-            raise Refusal("that is the local cluster; remove it with `muster down --delete`")
+            raise CommandError("that is the local cluster; remove it with `muster down --delete`")
         found = await install_apply.find(client)
         namespace, kinds = _agreed(found, target), await uninstallation.our_kinds(client)
         jobs = await uninstallation.jobs(client, kinds)
         if delete_crds and jobs and not delete_jobs:
-            raise Refusal(
+            raise CommandError(
                 f"the cluster has {counted(len(jobs), 'job')}, which cannot outlast the CRDs; add"
                 " --delete-jobs, or leave out --delete-crds"
             )

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from muster.cli import local_cluster
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.cli.options import Target
 from muster.cli.terminal import say
 from muster.local import cluster
@@ -27,7 +27,9 @@ async def up(
             controller_config.load(config), config
         )  # to be told of a mistake here and now
         if cluster.is_up():
-            raise Refusal("the local cluster is up; run `muster down` first to change its settings")
+            raise CommandError(
+                "the local cluster is up; run `muster down` first to change its settings"
+            )
     started = await local_cluster.start(
         nodes, gpus_per_node, binaries, config and Path.cwd() / config
     )
@@ -52,4 +54,6 @@ async def down(target: Target, *, delete: bool) -> int:
 
 def _only_local(target: Target, command: str) -> None:
     if options := target._replace(local=False).spelled():
-        raise Refusal(f"`muster {command}` is for the whole local cluster; leave out {options[0]}")
+        raise CommandError(
+            f"`muster {command}` is for the whole local cluster; leave out {options[0]}"
+        )

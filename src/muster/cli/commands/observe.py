@@ -9,10 +9,10 @@ from muster.cli.follow import progress
 from muster.cli.follow.interrupt import on_interrupt
 from muster.cli.follow.logs import Logs
 from muster.cli.follow.output import Output
-from muster.cli.follow.tracker import Tracked, track
+from muster.cli.follow.tracker import TrackedJob, track
 from muster.cli.lookup import find_jobs, handle
 from muster.cli.options import Target
-from muster.cli.terminal import complain, say
+from muster.cli.terminal import print_error, say
 from muster.kube.client import Client
 from muster.view.jobs import JobView
 
@@ -30,7 +30,7 @@ async def logs(target: Target, reference: str, *, follow: bool) -> int:
                 return 0 if view.ended else 1
             output = Output()
             complete = await Logs(client, tracked, output).copy()
-            output.make_way()
+            output.end_line()
             if not any(pod.status.phase != "Pending" for pod in tracked.pods.values()):
                 why = progress.sentence(tracked.view())
                 say(f"{handle(tracked.job)} has no pod that has run; it {why}")
@@ -49,15 +49,17 @@ async def wait(target: Target, references: Sequence[str], timeout: str | None) -
             except TimeoutError:
                 unfinished = [each for each in tracked if not each.view().ended]
             for each in unfinished:
-                complain(f"after {timeout}, {handle(each.job)} {progress.sentence(each.view())}")
+                print_error(f"after {timeout}, {handle(each.job)} {progress.sentence(each.view())}")
             return (
                 TIMED_OUT if unfinished else progress.exit_code([each.view() for each in tracked])
             )
 
 
-async def _see_through(client: Client, tracked: Sequence[Tracked], *, logs: bool) -> list[JobView]:
-    views = await progress.see_through(client, tracked, logs=logs)
+async def _see_through(
+    client: Client, tracked: Sequence[TrackedJob], *, logs: bool
+) -> list[JobView]:
+    views = await progress.follow_to_end(client, tracked, logs=logs)
     for each, view in zip(tracked, views, strict=True):
-        if view.hopeless and not each.gone:
-            complain(f"{handle(each.job)} cannot start: {view.reason}")
+        if view.can_never_start and not each.gone:
+            print_error(f"{handle(each.job)} cannot start: {view.reason}")
     return views

@@ -7,21 +7,21 @@ from collections.abc import Sequence
 from muster.api.documents import MOST_BYTES, read_documents
 from muster.api.schema.ignored_fields import warning
 from muster.cli.connection import connect, is_local
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.cli.files import read_file
 from muster.cli.follow import progress
-from muster.cli.follow.interrupt import directions, on_interrupt
+from muster.cli.follow.interrupt import next_steps, on_interrupt
 from muster.cli.follow.output import Output
-from muster.cli.follow.tracker import Tracked, track
+from muster.cli.follow.tracker import TrackedJob, track
 from muster.cli.local_cluster import mention_images
 from muster.cli.lookup import command_for, handle
 from muster.cli.options import Target
 from muster.cli.submit import compose, host
 from muster.cli.submit.checks import check
-from muster.cli.submit.creation import Submission, withdraw
+from muster.cli.submit.creation import Submission, delete_job
 from muster.cli.submit.ignored import ignored_fields
 from muster.cli.submit.manifest import Item, read_items
-from muster.cli.terminal import complain, say, warn
+from muster.cli.terminal import print_error, say, warn
 from muster.core.model.gpus import GPU
 from muster.kube.client import Client
 from muster.view.jobs import JobView
@@ -51,7 +51,7 @@ async def run(
             items = [Item(compose.job(plan, machine))]
         elif local:
             items = await host.with_own_ports(client, items)
-        tracked: list[Tracked] = []
+        tracked: list[TrackedJob] = []
         with on_interrupt(submission.jobs, tracked, target, client.access.namespace):
             placed = await check(client, items, target, queue)
             for one in placed if files else ():
@@ -69,7 +69,7 @@ async def run(
         for each, view in zip(tracked, views, strict=True):
             await _part(client, target, each, view, composed=plan is not None, detach=detach)
     if detach:
-        return int(any(view.hopeless for view in views))
+        return int(any(view.can_never_start for view in views))
     return progress.exit_code(views)
 
 
@@ -77,15 +77,17 @@ def _check_usage(
     command: Sequence[str], files: Sequence[str], flags: compose.Flags, queue: str | None
 ) -> None:
     if command and files:
-        raise Refusal(f"give a command or -f, not both; {command[0]!r} was taken for a command")
+        raise CommandError(
+            f"give a command or -f, not both; {command[0]!r} was taken for a command"
+        )
     if not (command or files):
-        raise Refusal(
+        raise CommandError(
             "there is nothing to run; write `muster run -- COMMAND` or `muster run -f FILE`"
         )
     if files and (given := [name for name, value in flags._asdict().items() if value is not None]):
-        raise Refusal(f"--{given[0]} is for a command; with -f, set that in the manifest")
+        raise CommandError(f"--{given[0]} is for a command; with -f, set that in the manifest")
     if queue == "":
-        raise Refusal("--queue is empty; name one that `muster queues` lists")
+        raise CommandError("--queue is empty; name one that `muster queues` lists")
 
 
 def _read(file: str, queue: str | None) -> list[Item]:
@@ -97,28 +99,36 @@ def _read(file: str, queue: str | None) -> list[Item]:
     return items
 
 
-async def _follow(client: Client, tracked: Sequence[Tracked]) -> list[JobView]:
-    return await progress.see_through(client, tracked, logs=True)
+async def _follow(client: Client, tracked: Sequence[TrackedJob]) -> list[JobView]:
+    return await progress.follow_to_end(client, tracked, logs=True)
 
 
-async def _hand_over(client: Client, tracked: Sequence[Tracked]) -> list[JobView]:
+async def _hand_over(client: Client, tracked: Sequence[TrackedJob]) -> list[JobView]:
     """Stay only for the controller's first word on each."""
 
     def heard(view: JobView, lasted: float) -> bool:
-        return not view.unseen or lasted >= progress.SUSPECT_AFTER
+        return not view.awaits_controller or lasted >= progress.SLOW_AFTER
 
-    return await asyncio.gather(*(progress.narrate(client, t, Output(), heard) for t in tracked))
+    return await asyncio.gather(
+        *(progress.report_progress(client, t, Output(), heard) for t in tracked)
+    )
 
 
 async def _part(
-    client: Client, target: Target, tracked: Tracked, view: JobView, *, composed: bool, detach: bool
+    client: Client,
+    target: Target,
+    tracked: TrackedJob,
+    view: JobView,
+    *,
+    composed: bool,
+    detach: bool,
 ) -> None:
     """Say what became of a job that the command does not see to its end."""
     job, namespace = tracked.job, client.access.namespace
-    if view.hopeless and not tracked.gone:
+    if view.can_never_start and not tracked.gone:
         has_run = tracked.workload and tracked.workload.status.scheduling_stats
         if composed and not has_run:
-            await withdraw(client, job)
+            await delete_job(client, job)
             fate = "The job was removed."
         else:
             cancel = command_for("cancel", job, target, namespace)
@@ -127,8 +137,8 @@ async def _part(
             fate += (
                 "\nFor more GPUs, pretend ones if need be: muster down; muster up --gpus-per-node G"
             )
-        complain(f"{handle(job)} cannot start: {view.reason}\n{fate}")
+        print_error(f"{handle(job)} cannot start: {view.reason}\n{fate}")
     elif detach:
         print(handle(job))
         if composed:
-            say(f"{handle(job)} goes on\n{directions(job, target, namespace)}")
+            say(f"{handle(job)} goes on\n{next_steps(job, target, namespace)}")

@@ -14,14 +14,20 @@ from muster.api.k8s.duration import parse_duration
 from muster.api.k8s.meta import Object
 from muster.api.k8s.node import Node
 from muster.cli import comparison, tables
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.cli.files import read_file
 from muster.cli.options import Format
 from muster.cli.terminal import counted, printable, say, warn
 from muster.controller import config as controller_config
 from muster.core.model.gang import Gang
 from muster.simulate.chart import chart
-from muster.simulate.cluster import Policy, Stage, plain_nodes, read_objects, stage_of
+from muster.simulate.cluster import (
+    Policy,
+    SimulatedCluster,
+    build_cluster,
+    plain_nodes,
+    read_objects,
+)
 from muster.simulate.faults import Outage, read_faults
 from muster.simulate.replay import Replay
 from muster.simulate.report import Report, report
@@ -39,7 +45,7 @@ class Cluster(NamedTuple):
 
 class _Case(NamedTuple):
     name: str
-    stage: Stage
+    stage: SimulatedCluster
     gangs: Sequence[Gang]
     outages: Sequence[Outage]
 
@@ -80,7 +86,7 @@ def simulate(
 
 def _policies(names: Sequence[str], cluster: Cluster) -> list[Policy]:
     if unknown := [name for name in names if name not in list(Policy)]:
-        raise Refusal(f"--policy is {unknown[0]!r}; write one of {', '.join(Policy)}")
+        raise CommandError(f"--policy is {unknown[0]!r}; write one of {', '.join(Policy)}")
     usual = [Policy.DEFAULT] if cluster.what_if else list(Policy)
     return [Policy(name) for name in dict.fromkeys(names)] or usual
 
@@ -91,20 +97,20 @@ def _cases(
     chosen = controller_config.load(cluster.config)
     given = [each for file in cluster.files for each in _objects(file)]
     if cluster.nodes and any(isinstance(each, Node) for each in given):
-        raise Refusal("both --nodes and the manifests give nodes; drop one")
+        raise CommandError("both --nodes and the manifests give nodes; drop one")
     faults = cluster.faults and read_file(cluster.faults, MOST_BYTES, "give --faults a JSON file")
     cases = []
     for variant in ("", *cluster.what_if):
         objects = given + (_objects(variant) if variant else [])
         if cluster.nodes:
             objects = plain_nodes(cluster.nodes, cluster.gpus_per_node, objects) + objects
-        stage = stage_of(objects, chosen.queue_config(), chosen.timing())
+        stage = build_cluster(objects, chosen.queue_config(), chosen.timing())
         gangs = stage.gangs(jobs, source)
         outages = read_faults(*faults, list(stage.nodes)) if faults else []
         for policy in policies:
             words = (policy if len(policies) > 1 or not variant else "", Path(variant).name)
             cases.append(
-                _Case(" + ".join(filter(None, words)), stage.under(policy), gangs, outages)
+                _Case(" + ".join(filter(None, words)), stage.with_policy(policy), gangs, outages)
             )
     return cases
 
@@ -120,9 +126,9 @@ def _objects(file: str) -> list[Object]:
 def _require_writable(figures: Path, inputs: Sequence[str | Path | None]) -> None:
     """Before the replays, which take a while."""
     if not figures.parent.is_dir():
-        raise Refusal(f"there is no folder {figures.parent}; create it, or change --save")
+        raise CommandError(f"there is no folder {figures.parent}; create it, or change --save")
     if figures.resolve() in {Path(each).resolve() for each in inputs if each}:
-        raise Refusal(f"the results would overwrite {figures}; change --save")
+        raise CommandError(f"the results would overwrite {figures}; change --save")
 
 
 def _replay(case: _Case, jobs: Sequence[Job], checkpoint_every: float) -> Report:

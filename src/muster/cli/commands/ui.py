@@ -14,7 +14,7 @@ from typing import NoReturn
 import msgspec
 
 from muster.cli.connection import choose, connect
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.cli.options import Target
 from muster.cli.tasks import background
 from muster.cli.terminal import say, warn
@@ -23,7 +23,7 @@ from muster.kube.kubeconfig import Access
 from muster.local import cluster
 from muster.local.layout import write_private
 from muster.web import browser, server
-from muster.web.cluster_cache import Mirror
+from muster.web.cluster_cache import ClusterCache
 from muster.web.keys import Keys
 
 TOKEN = "MUSTER_UI_TOKEN"
@@ -54,13 +54,13 @@ async def ui(target: Target, port: int, *, open_browser: bool) -> int:
 async def _serve(target: Target, access: Access, listener: socket.socket, keys: Keys) -> NoReturn:
     while True:
         async with Client(access) as client:
-            mirror = Mirror(client, confined=bool(target.namespace))
+            mirror = ClusterCache(client, confined=bool(target.namespace))
             async with server.serve(mirror, listener.dup(), keys), background() as spawn:
                 spawn(mirror.run())
                 access = await _renewed(target, mirror)
 
 
-async def _renewed(target: Target, mirror: Mirror) -> Access:
+async def _renewed(target: Target, mirror: ClusterCache) -> Access:
     """A new login changes the kubeconfig, and so does every start of the local cluster.
 
     A change of context is not followed: the dashboard would turn to another cluster unasked.
@@ -68,7 +68,7 @@ async def _renewed(target: Target, mirror: Mirror) -> Access:
     old = mirror.client.access
     while True:
         await asyncio.sleep(1)
-        with contextlib.suppress(Refusal):
+        with contextlib.suppress(CommandError):
             if mirror.outage and (new := choose(target)) != old and new.origin == old.origin:
                 return new
 
@@ -76,7 +76,7 @@ async def _renewed(target: Target, mirror: Mirror) -> Access:
 def _token() -> str:
     token = os.environ.get(TOKEN, "")
     if token and not re.fullmatch(r"[A-Za-z0-9_-]{22,200}", token):
-        raise Refusal(
+        raise CommandError(
             f"${TOKEN} must be 22 to 200 letters, digits, hyphens and underscores;"
             " `openssl rand -hex 16` makes one"
         )
@@ -94,7 +94,7 @@ def _lasting_keys(token: str, listener: socket.socket, stack: contextlib.ExitSta
         keys = Keys.lasting(secret.read_bytes().hex(), token, port)
         stack.enter_context(browser.bookmark(page, server.address(listener, keys)))
     except OSError as error:
-        raise Refusal(
+        raise CommandError(
             f"with ${TOKEN} set, the dashboard keeps its key in {home}: {error.strerror};"
             " set $MUSTER_HOME to a folder that you can write"
         ) from None
@@ -113,7 +113,7 @@ def _listen(port: int, stack: contextlib.ExitStack, tries: int = 3) -> socket.so
         if port == 0 and error.errno == errno.EADDRINUSE and tries > 1:  # taken for IPv6 only
             return _listen(port, stack, tries - 1)
         cause = os.strerror(error.errno or 0).lower()
-        raise Refusal(
+        raise CommandError(
             f"cannot listen on port {port}: {cause}; choose another with --port"
         ) from None
 

@@ -17,7 +17,7 @@ from muster.cli.terminal import printable
 from muster.controller.runtime import heartbeat
 from muster.kube.client import Client
 from muster.kube.errors import Forbidden
-from muster.view.queue_order import Line, lines_of
+from muster.view.queue_order import QueueOrder, queue_orders
 from muster.view.why import Topic, Why, explain
 
 
@@ -37,14 +37,14 @@ async def why(target: Target, reference: str, output: Format) -> int:
     return 0
 
 
-async def _line(client: Client, workload: Workload) -> Line | None:
+async def _line(client: Client, workload: Workload) -> QueueOrder | None:
     for namespace in ("", workload.metadata.namespace):
         try:
             queues = await objects(client, LocalQueue, namespace)
             workloads = await objects(client, Workload, namespace)
         except Forbidden:
             continue
-        return lines_of(workloads, queues, whole=not namespace).get(workload.metadata.uid)
+        return queue_orders(workloads, queues, whole=not namespace).get(workload.metadata.uid)
     return None
 
 

@@ -5,7 +5,7 @@ import contextlib
 import sys
 from collections.abc import Iterator, Sequence
 
-from muster.cli.follow.tracker import Tracked
+from muster.cli.follow.tracker import TrackedJob
 from muster.cli.lookup import command_for, handle
 from muster.cli.options import Target
 from muster.cli.terminal import say
@@ -14,7 +14,7 @@ from muster.integrations.interface import GenericJob
 MOST_LISTED = 5
 
 
-def directions(job: GenericJob, target: Target, namespace: str) -> str:
+def next_steps(job: GenericJob, target: Target, namespace: str) -> str:
     return (
         f"  follow it: {command_for('logs -f', job, target, namespace)}\n"
         f"  cancel it: {command_for('cancel', job, target, namespace)}"
@@ -23,7 +23,7 @@ def directions(job: GenericJob, target: Target, namespace: str) -> str:
 
 @contextlib.contextmanager
 def on_interrupt(
-    jobs: Sequence[GenericJob], tracked: Sequence[Tracked], target: Target, namespace: str
+    jobs: Sequence[GenericJob], tracked: Sequence[TrackedJob], target: Target, namespace: str
 ) -> Iterator[None]:
     """Ctrl-C stops the command and not its jobs. Both lists are read only when it comes."""
     try:
@@ -36,7 +36,7 @@ def on_interrupt(
         if not going:
             say(f"interrupted; {'no job is left to end' if jobs else 'no job was submitted'}")
         for job in going[:MOST_LISTED]:
-            say(f"interrupted; {handle(job)} goes on\n{directions(job, target, namespace)}")
+            say(f"interrupted; {handle(job)} goes on\n{next_steps(job, target, namespace)}")
         if len(going) > MOST_LISTED:
             say(f"so do {len(going) - MOST_LISTED} more, which `muster jobs` lists")
         raise

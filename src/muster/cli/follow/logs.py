@@ -9,7 +9,7 @@ from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import ContainerStatus, Pod
 from muster.cli.follow.output import Output
 from muster.cli.follow.tail import Tail
-from muster.cli.follow.tracker import Tracked
+from muster.cli.follow.tracker import TrackedJob
 from muster.cli.tasks import background
 from muster.cli.terminal import warn
 from muster.kube.client import Client
@@ -20,7 +20,9 @@ PATIENCE = 20.0  # for logs that do not come, once their job has ended
 
 
 class Logs:
-    def __init__(self, client: Client, tracked: Tracked, output: Output, title: str = "") -> None:
+    def __init__(
+        self, client: Client, tracked: TrackedJob, output: Output, title: str = ""
+    ) -> None:
         self._client = client
         self._tracked = tracked
         self._output = output
@@ -38,7 +40,7 @@ class Logs:
             except KubeError as error:
                 warn(f"cannot read {tail}: {error}")
                 complete = False
-            tail.pen.close()
+            tail.writer.close()
         return complete
 
     @contextlib.asynccontextmanager
@@ -86,7 +88,7 @@ class Logs:
                 if key not in self._tails:
                     if several is None:
                         several = len(pods) > 1 or self._tracked.view().pods.wanted > 1
-                    pen = self._output.pen(self._label(pod, status.name, several))
+                    pen = self._output.writer(self._label(pod, status.name, several))
                     self._tails[key] = Tail(
                         self._client, self._tracked, pod, status.name, pen, before
                     )

@@ -19,18 +19,18 @@ class Output:
         self.last_write = time.monotonic()
         self._terminal = sys.stdout.isatty()
         self._labels: dict[str, bytes] = {"": b""}
-        self._in_a_line: Pen | None = None  # who wrote last, if it did not end the line
+        self._in_a_line: Writer | None = None  # who wrote last, if it did not end the line
         self._on_a_new_line = True  # not so after a carriage return, though that ends a line
 
-    def pen(self, label: str) -> "Pen":
+    def writer(self, label: str) -> "Writer":
         if label not in self._labels:
             prefix = f"[{printable(label)}]"
             if self._terminal:
                 prefix = typer.style(prefix, fg=_COLOURS[(len(self._labels) - 1) % len(_COLOURS)])
             self._labels[label] = f"{prefix} ".encode()
-        return Pen(self, self._labels[label])
+        return Writer(self, self._labels[label])
 
-    def put(self, pen: "Pen", data: bytes) -> None:
+    def put(self, pen: "Writer", data: bytes) -> None:
         if self._in_a_line is not pen:
             data = b"\n" * (self._in_a_line is not None) + pen.prefix + data
         self._in_a_line = None if data.endswith((b"\n", b"\r")) else pen
@@ -41,14 +41,14 @@ class Output:
         sys.stdout.buffer.flush()
         self.last_write = time.monotonic()
 
-    def make_way(self) -> None:
+    def end_line(self) -> None:
         """On a terminal, end the line, so that what muster says next starts its own."""
         if self._terminal and not self._on_a_new_line:
             self._in_a_line, self._on_a_new_line = None, True
             sys.stdout.buffer.write(b"\n")
 
 
-class Pen:
+class Writer:
     """One container's. With a prefix it shares the output, and so writes only whole lines."""
 
     def __init__(self, output: Output, prefix: bytes) -> None:

@@ -11,18 +11,18 @@ import msgspec
 from muster.api.k8s.meta import Object
 from muster.cli.follow.logs import Logs
 from muster.cli.follow.output import Output
-from muster.cli.follow.tracker import Tracked
+from muster.cli.follow.tracker import TrackedJob
 from muster.cli.lookup import handle
 from muster.cli.tasks import background
-from muster.cli.terminal import complain, say
+from muster.cli.terminal import print_error, say
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.resource import EVENTS
 from muster.view.jobs import JobView, State
 
-LOOK_EVERY = 0.25
+POLL_EVERY = 0.25
 SETTLE = 1.5  # a controller may see a job before the queue that was created just ahead of it
-SUSPECT_AFTER = 4.0  # until then, it is normal that nothing has happened
+SLOW_AFTER = 4.0  # until then, it is normal that nothing has happened
 
 
 class _Event(msgspec.Struct):
@@ -38,9 +38,9 @@ def sentence(view: JobView) -> str:
     return ": ".join(filter(None, (f"is {view.state.lower()}", view.reason)))
 
 
-async def narrate(
+async def report_progress(
     client: Client,
-    tracked: Tracked,
+    tracked: TrackedJob,
     output: Output,
     enough: Callable[[JobView, float], bool] = lambda view, lasted: False,
 ) -> JobView:
@@ -56,20 +56,20 @@ async def narrate(
             told = told if view.state in (State.STARTING, State.RUNNING) else set()
             standing, since = sentence(view), time.monotonic()
         lasted = time.monotonic() - since
-        if view.hopeless and lasted >= SETTLE:
+        if view.can_never_start and lasted >= SETTLE:
             return view
         if (news := await _news(client, tracked, view, lasted)) and news not in told:
             told.add(news)
-            output.make_way()
+            output.end_line()
             say(f"{handle(tracked.job)} {news}")
-        if not view.hopeless and enough(view, lasted):
+        if not view.can_never_start and enough(view, lasted):
             return view
-        await tracked.change(within=1 if lasted > SUSPECT_AFTER else LOOK_EVERY)
+        await tracked.change(within=1 if lasted > SLOW_AFTER else POLL_EVERY)
 
 
-async def _news(client: Client, tracked: Tracked, view: JobView, lasted: float) -> str:
+async def _news(client: Client, tracked: TrackedJob, view: JobView, lasted: float) -> str:
     quiet_start = view.state is State.STARTING and not view.reason
-    if view.hopeless or ((quiet_start or view.unseen) and lasted < SUSPECT_AFTER):
+    if view.can_never_start or ((quiet_start or view.awaits_controller) and lasted < SLOW_AFTER):
         return ""
     if view.state is State.RUNNING and not (
         view.reason or view.pods.running or view.pods.succeeded
@@ -91,20 +91,20 @@ async def _last_warning(client: Client, subject: Object) -> str:
     return ""
 
 
-async def see_through(client: Client, jobs: Sequence[Tracked], *, logs: bool) -> list[JobView]:
+async def follow_to_end(client: Client, jobs: Sequence[TrackedJob], *, logs: bool) -> list[JobView]:
     """Follow them all to their ends, and tell each end. One that can never start is left untold."""
     output = Output()
 
-    async def one(tracked: Tracked) -> JobView:
+    async def one(tracked: TrackedJob) -> JobView:
         name = handle(tracked.job)
         streams = Logs(client, tracked, output, name if len(jobs) > 1 else "")
         async with streams.streaming() if logs else contextlib.nullcontext():
-            view = await narrate(client, tracked, output)
-        output.make_way()
+            view = await report_progress(client, tracked, output)
+        output.end_line()
         if view.ended:
-            (complain if view.exit_code else say)(f"{name} {sentence(view)}")
+            (print_error if view.exit_code else say)(f"{name} {sentence(view)}")
         elif tracked.gone:
-            complain(f"{name} was deleted before it ended")
+            print_error(f"{name} was deleted before it ended")
         return view
 
     try:
@@ -112,7 +112,7 @@ async def see_through(client: Client, jobs: Sequence[Tracked], *, logs: bool) ->
             tasks: list[asyncio.Task[JobView]] = [spawn(one(tracked)) for tracked in jobs]
             return [await task for task in tasks]
     finally:
-        output.make_way()
+        output.end_line()
 
 
 def exit_code(views: Sequence[JobView]) -> int:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from muster.api.k8s.pod import ContainerStatus, Pod
 from muster.cli.follow.cursor import Cursor
-from muster.cli.follow.output import Pen
-from muster.cli.follow.tracker import Tracked
+from muster.cli.follow.output import Writer
+from muster.cli.follow.tracker import TrackedJob
 from muster.cli.terminal import warn
 from muster.kube.backoff import backoff
 from muster.kube.client import Client
@@ -25,10 +25,10 @@ _NO_SUCH_RUN = b"unable to retrieve container logs"
 @dataclass
 class Tail:
     client: Client
-    tracked: Tracked
+    tracked: TrackedJob
     pod: Pod
     container: str
-    pen: Pen
+    writer: Writer
     after: "Tail | None" = None  # the init container whose log comes first
     _cursor: Cursor = field(default_factory=Cursor)
     _done: asyncio.Event = field(default_factory=asyncio.Event)
@@ -43,7 +43,7 @@ class Tail:
             await self._follow()
         except Forbidden as error:
             warn(f"cannot read {self}: {error}")
-        self.pen.close()
+        self.writer.close()
         self._done.set()
 
     async def _follow(self) -> None:
@@ -79,9 +79,9 @@ class Tail:
                 if look_back:
                     await self._read_previous()
                 self._cursor.rewind()
-                self.pen.write(self._cursor.feed(first))
+                self.writer.write(self._cursor.feed(first))
                 async for chunk in chunks:
-                    self.pen.write(self._cursor.feed(chunk))
+                    self.writer.write(self._cursor.feed(chunk))
 
     async def _read_previous(self) -> None:
         self._cursor.rewind()
@@ -89,7 +89,7 @@ class Tail:
             async with aclosing(self._open(previous=True)) as chunks:
                 async for chunk in chunks:
                     if not chunk.startswith(_NO_SUCH_RUN):
-                        self.pen.write(self._cursor.feed(chunk))
+                        self.writer.write(self._cursor.feed(chunk))
 
     def _open(self, **options: bool) -> AsyncGenerator[bytes, None]:
         query = {"container": self.container, "timestamps": "true"}

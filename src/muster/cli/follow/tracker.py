@@ -12,7 +12,7 @@ from muster.api.k8s.meta import ObjectT, reader
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
 from muster.cli import connection, lookup
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.cli.tasks import background
 from muster.controller.runtime import heartbeat
 from muster.core import reasons
@@ -30,7 +30,7 @@ PROBE_EVERY = 3.0
 HEARTBEAT_EVERY = 1.0
 
 
-class Tracked:
+class TrackedJob:
     """All that is known of one job. What was last seen of it stays, even once it is deleted."""
 
     def __init__(self, job: GenericJob, *, local: bool) -> None:
@@ -101,10 +101,10 @@ class Tracked:
 
 
 @contextlib.asynccontextmanager
-async def track(client: Client, jobs: Sequence[GenericJob]) -> AsyncIterator[list[Tracked]]:
+async def track(client: Client, jobs: Sequence[GenericJob]) -> AsyncIterator[list[TrackedJob]]:
     """One job is watched by itself. Several share the watches of their whole namespaces."""
     local = connection.is_local(client.access)
-    tracked = {job.metadata.uid: Tracked(job, local=local) for job in jobs}
+    tracked = {job.metadata.uid: TrackedJob(job, local=local) for job in jobs}
     watches: dict[tuple[type, str], Watch[Any]] = {}
 
     def watch(
@@ -112,7 +112,7 @@ async def track(client: Client, jobs: Sequence[GenericJob]) -> AsyncIterator[lis
         job: GenericJob,
         query: Query,
         uid_of: Callable[[ObjectT], str | None],
-        tell: Callable[[Tracked, ObjectT, bool], None],
+        tell: Callable[[TrackedJob, ObjectT, bool], None],
     ) -> None:
         def listener(old: ObjectT | None, new: ObjectT | None) -> None:
             if (latest := new or old) and (one := tracked.get(uid_of(latest) or "")):
@@ -126,9 +126,9 @@ async def track(client: Client, jobs: Sequence[GenericJob]) -> AsyncIterator[lis
 
     for job in jobs:
         name = lookup.by_name(job.metadata.name)
-        watch(type(job), job, name, lambda each: each.metadata.uid, Tracked.on_job)
-        watch(Workload, job, lookup.workloads_of(job), lambda w: w.job_uid, Tracked.on_workload)
-        watch(Pod, job, lookup.pods_of(job), lambda pod: pod.job_uid, Tracked.on_pod)
+        watch(type(job), job, name, lambda each: each.metadata.uid, TrackedJob.on_job)
+        watch(Workload, job, lookup.workloads_of(job), lambda w: w.job_uid, TrackedJob.on_workload)
+        watch(Pod, job, lookup.pods_of(job), lambda pod: pod.job_uid, TrackedJob.on_pod)
     async with background() as spawn:
         for each in watches.values():
             try:
@@ -143,13 +143,15 @@ async def track(client: Client, jobs: Sequence[GenericJob]) -> AsyncIterator[lis
         yield followed
 
 
-async def _read_heartbeat(client: Client, jobs: Sequence[Tracked]) -> None:
-    lapsed = any(each.view().unseen for each in jobs) and await heartbeat.has_lapsed(client)
+async def _read_heartbeat(client: Client, jobs: Sequence[TrackedJob]) -> None:
+    lapsed = any(each.view().awaits_controller for each in jobs) and await heartbeat.has_lapsed(
+        client
+    )
     for each in jobs:
         each.on_heartbeat(lapsed)
 
 
-async def _follow_heartbeat(client: Client, jobs: Sequence[Tracked]) -> NoReturn:
+async def _follow_heartbeat(client: Client, jobs: Sequence[TrackedJob]) -> NoReturn:
     while True:
         await asyncio.sleep(HEARTBEAT_EVERY)
         await _read_heartbeat(client, jobs)
@@ -165,6 +167,6 @@ async def _give_up_if_final(client: Client, *, local: bool) -> NoReturn:
             raise
         except KubeError:
             if local and not connection.is_local(client.access):
-                raise Refusal(
+                raise CommandError(
                     "the local cluster was stopped; `muster up` starts it again"
                 ) from None

@@ -14,7 +14,7 @@ from muster.api.k8s import quantity
 from muster.api.k8s.duration import parse_duration
 from muster.api.k8s.meta import Json
 from muster.api.kueue import constants as kueue
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.core.model.gpus import GPU
 from muster.core.model.resources import ONE
 from muster.integrations.kubeflow.pods import REPLICA_INDEX
@@ -59,16 +59,20 @@ def plan(command: Sequence[str], flags: Flags, suffix: str) -> Plan:
     """Check all that can be checked without a cluster. `suffix` makes names unique."""
     nodes, gpus = 1 if flags.nodes is None else flags.nodes, flags.gpus or 0
     if not 1 <= nodes <= MOST_NODES:
-        raise Refusal(f"--nodes is {nodes}; write a number from 1 to {MOST_NODES}")
+        raise CommandError(f"--nodes is {nodes}; write a number from 1 to {MOST_NODES}")
     if not 0 <= gpus <= MOST_NODES:
-        raise Refusal(f"--gpus is {gpus}; write how many GPUs each process needs, such as 1")
+        raise CommandError(f"--gpus is {gpus}; write how many GPUs each process needs, such as 1")
     seconds = None if flags.time is None else round(parse_duration(flags.time, "--time"))
     if seconds is not None and not 1 <= seconds <= kueue.INT32_MAX:
-        raise Refusal(f"--time is {flags.time!r}; write at least 1s, or leave it out for no limit")
+        raise CommandError(
+            f"--time is {flags.time!r}; write at least 1s, or leave it out for no limit"
+        )
     if not command[0]:
-        raise Refusal("the command's first word is empty; name a program after --")
+        raise CommandError("the command's first word is empty; name a program after --")
     if odd := next((word for word in command if re.search("[\ud800-\udfff]", word)), None):
-        raise Refusal(f"the word {odd!r} is not UTF-8, as Kubernetes needs; put it in a script")
+        raise CommandError(
+            f"the word {odd!r} is not UTF-8, as Kubernetes needs; put it in a script"
+        )
     name = f"{_stem(command)}-{suffix}" if flags.name is None else _checked_name(flags.name)
     return Plan(name, command, nodes, gpus, _requests(flags), flags.image, seconds)
 
@@ -85,7 +89,7 @@ def _slug(text: str) -> str:
 
 def _checked_name(name: str) -> str:
     if len(name) > LONGEST_NAME or not re.fullmatch("[a-z]([-a-z0-9]*[a-z0-9])?", name):
-        raise Refusal(
+        raise CommandError(
             f"--name is {name!r}; write up to {LONGEST_NAME} lower-case letters, digits and"
             f" hyphens, starting with a letter, such as {_slug(name)!r}"
         )
@@ -97,13 +101,13 @@ def _requests(flags: Flags) -> dict[str, str]:
     given = {name: text.strip() for name, text in asked.items() if text is not None}
     amounts = {name: quantity.parse(text, f"--{name}") for name, text in given.items()}
     if 0 < amounts.get("memory", 0) < 10**6 * ONE:
-        raise Refusal(f"--memory is {flags.memory!r}, which is under 1 MB; write 512Mi or 4Gi")
+        raise CommandError(f"--memory is {flags.memory!r}, which is under 1 MB; write 512Mi or 4Gi")
     return {name: text for name, text in given.items() if amounts[name]}
 
 
 def job(plan: Plan, host: Host | None) -> Json:
     if not (plan.image or host):
-        raise Refusal(
+        raise CommandError(
             "this cluster runs containers, so --image must name one that has the command, such as"
             " --image python:3.12. To run it on this machine instead, use --local."
         )

@@ -5,10 +5,10 @@ import contextlib
 from collections.abc import Sequence
 
 from muster.api.k8s.meta import reader
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.cli.lookup import handle
 from muster.cli.submit.checks import STRICT
-from muster.cli.submit.manifest import Placed
+from muster.cli.submit.manifest import Resolved
 from muster.cli.terminal import say
 from muster.integrations.interface import GenericJob
 from muster.kube.client import Client
@@ -23,7 +23,7 @@ class Submission:
         self.jobs: list[GenericJob] = []
         self._client = client
 
-    async def create(self, placed: Sequence[Placed]) -> None:
+    async def create(self, placed: Sequence[Resolved]) -> None:
         for each in placed:
             # Ctrl-C waits for the request, so that what the user is then told is true.
             creating = asyncio.create_task(self._create(each))
@@ -33,7 +33,7 @@ class Submission:
                 await creating
                 raise
 
-    async def _create(self, placed: Placed) -> None:
+    async def _create(self, placed: Resolved) -> None:
         item, resource, namespace, exists = placed
         if exists:
             say(f"{item.kind} {item.name} is there already")
@@ -41,12 +41,12 @@ class Submission:
         try:
             reply = await self._client.create(resource, namespace, item.body, STRICT)
         except LostReply as error:
-            raise Refusal(
+            raise CommandError(
                 f"{item} may or may not have been created: {error}. Look with `muster jobs` before"
                 " trying again."
             ) from None
         except ApiError as error:
-            raise Refusal(f"{item} was not created, nor anything after it: {error}") from None
+            raise CommandError(f"{item} was not created, nor anything after it: {error}") from None
         if not item.job_kind:
             say(f"created {item.kind} {item.name}".rstrip())
             return
@@ -55,7 +55,7 @@ class Submission:
         say(f"submitted {handle(job)} to queue {queue_label(item.queue)}")
 
 
-async def withdraw(client: Client, job: GenericJob) -> None:
+async def delete_job(client: Client, job: GenericJob) -> None:
     """Delete this very job with its pods, and never a successor that has its name."""
     with contextlib.suppress(NotFound, Conflict):
         await client.delete(resource_of(type(job)), key_of(job), uid=job.metadata.uid)

@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from muster import keys
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.cli.lookup import objects
 from muster.cli.submit.compose import Host
 from muster.cli.submit.manifest import Item
@@ -28,7 +28,7 @@ async def describe(client: Client, program: str) -> Host:
     try:
         return Host(str(Path.cwd()), _search_path(program), port)
     except FileNotFoundError:
-        raise Refusal("the current folder has been deleted; change to another") from None
+        raise CommandError("the current folder has been deleted; change to another") from None
 
 
 async def with_own_ports(client: Client, items: Sequence[Item]) -> list[Item]:
@@ -55,7 +55,7 @@ def free_port(claimed: Collection[str], ports: range = PORTS) -> int:
             with contextlib.suppress(OSError), socket.socket() as probe:
                 probe.bind(("127.0.0.1", port))
                 return port
-    raise Refusal(f"no port from {ports[0]} to {ports[-1]} is free; cancel some jobs")
+    raise CommandError(f"no port from {ports[0]} to {ports[-1]} is free; cancel some jobs")
 
 
 def _search_path(program: str) -> str:

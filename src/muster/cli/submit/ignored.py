@@ -8,7 +8,7 @@ from muster.api.errors import BadField
 from muster.api.k8s.meta import Object, reader
 from muster.api.schema import ignored_fields as unknown
 from muster.cli.submit.checks import DRY
-from muster.cli.submit.manifest import Item, Placed
+from muster.cli.submit.manifest import Item, Resolved
 from muster.integrations.managed.job import ManagedJob
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.client import Client
@@ -16,7 +16,7 @@ from muster.kube.errors import ApiError
 from muster.kube.resource import PODS
 
 
-async def ignored_fields(client: Client, placed: Placed) -> list[str]:
+async def ignored_fields(client: Client, placed: Resolved) -> list[str]:
     stored = _read(placed.item)
     if isinstance(stored, ManagedJob):
         return stored.ignored_fields() + await _in_templates(client, stored, placed.namespace)

@@ -10,7 +10,7 @@ import msgspec
 from muster.api.documents import Document
 from muster.api.k8s.meta import Json, reader
 from muster.api.kueue import constants as kueue
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.integrations.interface import GenericJob
 from muster.integrations.registry import JOB_KIND_BY_NAME
 from muster.kube.resource import Resource
@@ -70,7 +70,7 @@ class Item:
         return f"{self.origin}: {what}" if self.origin else what
 
 
-class Placed(NamedTuple):
+class Resolved(NamedTuple):
     item: Item
     resource: Resource
     namespace: str  # empty for a kind that has none
@@ -82,19 +82,19 @@ def read_items(documents: Iterable[Document], source: str, queue: str | None) ->
     items = []
     for body, line in documents:
         item = Item(body, f"{source}, line {line}")
-        if flaw := flaw_in_heading(body):
-            raise Refusal(f"{item.origin}: {flaw}")
+        if flaw := header_error(body):
+            raise CommandError(f"{item.origin}: {flaw}")
         if (kind := item.job_kind) and (held := kind.suspension()):
             # Suspended here, since a webhook that would do it may not be running.
             queued = {"metadata": {"labels": {kueue.QUEUE: item.label or queue}}} if queue else {}
             item = item.merged(held | queued)
         items.append(item)
     if not items:
-        raise Refusal(f"{source} holds no object; put a Job in it")
+        raise CommandError(f"{source} holds no object; put a Job in it")
     return items
 
 
-def flaw_in_heading(body: Json) -> str:
+def header_error(body: Json) -> str:
     for field, example in (("apiVersion", "batch/v1"), ("kind", "Job")):
         if not isinstance(body.get(field), str) or not body[field]:
             return f"this object has no {field}; add one, such as `{field}: {example}`"

@@ -9,9 +9,9 @@ from muster.api.k8s.meta import Json
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.queue_names import VOLCANO, kind_of
 from muster.api.kueue.queues import LocalQueue
-from muster.cli.errors import Refusal
+from muster.cli.errors import CommandError
 from muster.cli.lookup import objects
-from muster.cli.submit.manifest import Item, Placed
+from muster.cli.submit.manifest import Item, Resolved
 from muster.core.model.queues import ANY_DEFAULT
 from muster.core.reasons import no_local_queue
 from muster.integrations.volcano.job import job as volcano
@@ -22,7 +22,7 @@ from muster.kube.errors import Forbidden, MissingCrds, NotFound
 from muster.kube.resource import NAMESPACES, Key
 
 
-async def route(client: Client, placed: Sequence[Placed], chosen: str | None) -> list[Placed]:
+async def route(client: Client, placed: Sequence[Resolved], chosen: str | None) -> list[Resolved]:
     """`chosen` is the queue on the command line, if there was one."""
     known: dict[str, set[str] | None] = {}
     routed = []
@@ -31,13 +31,13 @@ async def route(client: Client, placed: Sequence[Placed], chosen: str | None) ->
         if item.job_kind:
             if namespace not in known:
                 known[namespace] = await _queues(client, namespace, placed)
-            item = directed(item, chosen, known[namespace] or ())
+            item = with_queue(item, chosen, known[namespace] or ())
             await _check(client, item, namespace, known[namespace], placed)
         routed.append(each._replace(item=item))
     return routed
 
 
-def directed(item: Item, chosen: str | None, known: Collection[str]) -> Item:
+def with_queue(item: Item, chosen: str | None, known: Collection[str]) -> Item:
     """A name that both a LocalQueue and a Queue have means the kind that goes with the job."""
     if not item.queue:
         own = [name for name in known if name != ANY_DEFAULT and not name.startswith(VOLCANO)]
@@ -59,7 +59,7 @@ def directed(item: Item, chosen: str | None, known: Collection[str]) -> Item:
     return item.merged(patch)
 
 
-async def _queues(client: Client, namespace: str, placed: Sequence[Placed]) -> set[str] | None:
+async def _queues(client: Client, namespace: str, placed: Sequence[Resolved]) -> set[str] | None:
     """Those that its jobs may name. None if the user may not know; the controller will say."""
     known = {ANY_DEFAULT, *map(queue_name, BUILT_IN_QUEUES)}
     for item in (each.item for each in placed if each.namespace in (namespace, "")):
@@ -77,16 +77,16 @@ async def _queues(client: Client, namespace: str, placed: Sequence[Placed]) -> s
     return known
 
 
-def _may_name_a_volcano_queue(placed: Placed) -> bool:
+def _may_name_a_volcano_queue(placed: Resolved) -> bool:
     kind = placed.item.job_kind
     return bool(kind and (kind.VOLCANO_QUEUE_FIELD or placed.item.queue.startswith(VOLCANO)))
 
 
 async def _check(
-    client: Client, item: Item, namespace: str, known: set[str] | None, placed: Sequence[Placed]
+    client: Client, item: Item, namespace: str, known: set[str] | None, placed: Sequence[Resolved]
 ) -> None:
     if item.label.startswith(VOLCANO):
-        raise Refusal(
+        raise CommandError(
             f"{item}: a batch/v1 Job, or the label {kueue.QUEUE}, can name only a LocalQueue;"
             " choose one that `muster queues` lists"
         )
@@ -95,7 +95,7 @@ async def _check(
     if known is None or item.queue in known:
         return
     text = no_local_queue(namespace, item.queue, known - {ANY_DEFAULT}, kind_of).text
-    raise Refusal(f"{item}: {text}" if item.origin else text)
+    raise CommandError(f"{item}: {text}" if item.origin else text)
 
 
 async def _check_namespace(client: Client, namespace: str) -> None:
@@ -103,6 +103,6 @@ async def _check_namespace(client: Client, namespace: str) -> None:
         with contextlib.suppress(Forbidden):
             await client.get(NAMESPACES, Key("", namespace), msgspec.Raw)
     except NotFound:
-        raise Refusal(
+        raise CommandError(
             f"namespace {namespace!r} does not exist; create it, or choose another with -n"
         ) from None

@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from muster import __version__
-from muster.cli.options import Target, targeted
+from muster.cli.options import Target, with_target_options
 from muster.cli.syntax import check, clusters, jobs, simulate, ui
 
 app = typer.Typer(
@@ -27,7 +27,7 @@ def _show_version(asked: bool) -> None:
 
 
 @app.callback()
-@targeted
+@with_target_options
 def muster(
     target: Target,
     version: Annotated[
@@ -54,7 +54,9 @@ def _add(
 
         raise typer.Exit(execute(command(*target, **arguments)))
 
-    app.command(context_settings=settings)(targeted(executed, hidden=not chooses_cluster))
+    app.command(context_settings=settings)(
+        with_target_options(executed, hidden=not chooses_cluster)
+    )
 
 
 _add(jobs.run, allow_interspersed_args=False)  # what follows the program is the program's

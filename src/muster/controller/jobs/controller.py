@@ -26,12 +26,12 @@ class JobController:
         self.work = WorkQueue[str](
             workers=WORKERS,
             low_priority_workers=2,
-            pace=manager.pace,
+            throttle=manager.throttle,
             namespace_of=self._namespace_of,
         )
         self._informers = manager.informers
         self._workloads = manager.workloads
-        self._pace = manager.pace
+        self._throttle = manager.throttle
         self._reconciler = reconciler
         self._loop = loop
 
@@ -45,7 +45,9 @@ class JobController:
             if operation.low_priority and not self.work.is_low_priority(job_uid):
                 return self.work.add_after(job_uid, SETTLE, low_priority=True)
             is_urgent = not operation.low_priority
-            urgency = self._pace.urgently(namespace) if is_urgent else contextlib.nullcontext()
+            urgency = (
+                self._throttle.urgent_write(namespace) if is_urgent else contextlib.nullcontext()
+            )
             # After either error the informer is fresh again, so the next operation is chosen anew.
             with urgency, contextlib.suppress(Conflict, NotFound):
                 await operation.run()

@@ -13,7 +13,7 @@ SETTLE_WHEN_BUSY = 2.0  # seconds, in place of `SETTLE` while the namespace has 
 class QueueController:
     def __init__(self, manager: Manager) -> None:
         self.work = WorkQueue[QueueKey](
-            workers=2, pace=manager.pace, namespace_of=lambda key: key.namespace
+            workers=2, throttle=manager.throttle, namespace_of=lambda key: key.namespace
         )
         self._manager = manager
         self._by_kind = {kind: each for each in manager.queue_reconcilers for kind in each.kinds}
@@ -48,5 +48,5 @@ class QueueController:
 
     def _enqueue_later(self, key: QueueKey, namespace: str) -> None:
         """For a change that was made in this namespace."""
-        delay = SETTLE_WHEN_BUSY if self._manager.pace.busy(namespace) else SETTLE
+        delay = SETTLE_WHEN_BUSY if self._manager.throttle.busy(namespace) else SETTLE
         self.work.add_after(key, delay, low_priority=True)

@@ -12,7 +12,7 @@ from muster.core.workload.info import WorkloadInfo
 from muster.integrations.managed.job import ManagedJob
 from muster.kube.client import Client
 from muster.kube.events import Events
-from muster.kube.throttle import Pace
+from muster.kube.throttle import Throttle
 from muster.kube.workqueue import WorkQueue
 
 Controllers = dict[WorkQueue[Any], Callable[[Any], Awaitable[None]]]  # each with its reconciler
@@ -50,8 +50,8 @@ class Manager:
         self.informers = informers
         self.clock = clock
         self.writer = Writer(client, informers)
-        self.pace = Pace()
-        self.events = Events(client, self.pace)
+        self.throttle = Throttle()
+        self.events = Events(client, self.throttle)
         self.workloads = WorkloadSync(informers, clock)
 
         self.controllers: Controllers = {}

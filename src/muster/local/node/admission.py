@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from muster.kube.resource import Json
 from muster.local.node import sandbox
-from muster.local.node.pod import GPU, Container, Pod, Refusal, VolumeMount
+from muster.local.node.pod import GPU, Container, Pod, PodRejected, VolumeMount
 
 VOLUMES = ("configMap", "secret", "emptyDir", "hostPath", "downwardAPI", "projected")
 PROJECTIONS = ("configMap", "secret", "downwardAPI", "serviceAccountToken")
@@ -16,26 +16,26 @@ def kind_of(volume: Json) -> str:
 
 
 def check(pod: Pod, *, sandboxed: bool) -> None:
-    """Raises `Refusal`."""
+    """Raises `PodRejected`."""
     for volume in pod.spec.volumes:
         sources = volume.get("projected", {}).get("sources") or ()
         strange = [kind for source in sources for kind in source if kind not in PROJECTIONS]
         if strange or kind_of(volume) not in VOLUMES:
-            raise Refusal(
+            raise PodRejected(
                 "UnsupportedVolume",
                 f"volume {volume['name']!r} is a {strange[0] if strange else kind_of(volume)}, "
                 f"which the local cluster cannot mount. Use one of: {', '.join(VOLUMES)}.",
             )
     for container in pod.all_containers:
         if not container.command:
-            raise Refusal(
+            raise PodRejected(
                 "NoCommand",
                 f"container {container.name!r} has no command, and the local cluster pulls no "
                 f"images, so the entrypoint of {container.image} is unknown. Set `command` to a "
                 "program on this machine.",
             )
         if not sandboxed and (needed := mounts_of(pod, container, sandboxed=False)):
-            raise Refusal(
+            raise PodRejected(
                 "NoUserNamespaces",
                 f"container {container.name!r} mounts {needed[0].mount_path}, but this machine "
                 f"allows neither user namespaces nor tracing. {sandbox.REMEDY}",
@@ -64,7 +64,7 @@ def assign_gpus(pod: Pod, devices: Sequence[str], taken: set[str]) -> dict[str, 
         if container.is_sidecar or container in pod.spec.containers:
             held += container.gpus
     if needed > len(free):
-        raise Refusal(
+        raise PodRejected(
             f"OutOf{GPU}",
             f"Pod was rejected: Node didn't have enough resource: {GPU}, requested: {needed}, "
             f"used: {len(devices) - len(free)}, capacity: {len(devices)}",

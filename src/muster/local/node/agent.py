@@ -15,12 +15,12 @@ from muster.kube.watch import Watch
 from muster.kube.workqueue import WorkQueue
 from muster.local.layout import remove
 from muster.local.node import admission, status
-from muster.local.node.dns import Names
-from muster.local.node.host import Site
-from muster.local.node.pod import Pod, Refusal, Service, Source
-from muster.local.node.pod_worker import Life
+from muster.local.node.dns import HostsFiles
+from muster.local.node.host import Host
+from muster.local.node.pod import Pod, PodRejected, Service, Source
+from muster.local.node.pod_worker import PodWorker
 from muster.local.node.sources import CONFIG_MAP, SECRET
-from muster.local.node.status import Progress, Verdict
+from muster.local.node.status import FailureReason, PodState
 from muster.local.node.workspace import Workspace
 
 SHUTDOWN_GRACE = 5
@@ -28,14 +28,14 @@ STRATEGIC_MERGE = "application/strategic-merge-patch+json"
 
 
 class Agent:
-    def __init__(self, site: Site, nodes: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, site: Host, nodes: Mapping[str, Sequence[str]]) -> None:
         """`nodes` gives each node's GPUs."""
-        self.site = site
+        self.host = site
         self.pods = Informer(PODS, msgspec.json.Decoder(Pod).decode)
-        self.lives: dict[str, Life] = {}  # by UID, until the pod's end has been reported
+        self.workers: dict[str, PodWorker] = {}  # by UID, until the pod's end has been reported
         self._nodes = nodes
         self._services = Informer(SERVICES, msgspec.json.Decoder(Service).decode)
-        self._names = Names(self.pods, self._services)
+        self._names = HostsFiles(self.pods, self._services)
         self._by_uid = self.pods.index(lambda pod: pod.metadata.uid)
         self._reported: dict[str, Json] = {}
         self._queue = WorkQueue[str](workers=8)
@@ -49,12 +49,12 @@ class Agent:
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """On the way out, pods are ended and reported as a node that shuts down does it."""
-        client = self.site.client
+        client = self.host.client
         pods, services = Watch(client, self.pods), Watch(client, self._services)
         await pods.relist()
         await services.relist()
-        self.site.folder.mkdir(exist_ok=True)
-        for folder in self.site.folder.iterdir():
+        self.host.folder.mkdir(exist_ok=True)
+        for folder in self.host.folder.iterdir():
             self._queue.add(folder.name)
         loops = [pods.follow(), services.follow(), self._queue.run(self._reconcile)]
         loops += (Watch(client, informer).follow() for informer in self._sources)
@@ -69,11 +69,11 @@ class Agent:
 
     async def _shut_down(self) -> None:
         self._closing = True
-        for uid in self.lives:
+        for uid in self.workers:
             self._queue.add(uid)
         # What cannot be reported in time is found to be lost at the next start.
         deadline = time.monotonic() + SHUTDOWN_GRACE + 3
-        while self.lives and time.monotonic() < deadline:  # noqa: ASYNC110
+        while self.workers and time.monotonic() < deadline:  # noqa: ASYNC110
             await asyncio.sleep(0.02)
 
     def _on_change(self, old: Pod | None, new: Pod | None) -> None:
@@ -83,11 +83,11 @@ class Agent:
     def _on_source_change(self, kind: str, old: Source | None, new: Source | None) -> None:
         if source := new or old:
             key = Key(source.metadata.namespace, source.metadata.name)
-            for state in self.lives.values():
-                state.workspace.notice_source(kind, key)
+            for state in self.workers.values():
+                state.workspace.on_source_change(kind, key)
 
     async def _reconcile(self, uid: str) -> None:
-        pod, state = self._by_uid.first(uid), self.lives.get(uid)
+        pod, state = self._by_uid.first(uid), self.workers.get(uid)
         if pod and not pod.ended and not state:
             state = await self._take_on(pod)
         if state:
@@ -96,13 +96,13 @@ class Agent:
             if pod:
                 await self._report(pod, state.progress)
             # Only now, with its start on record, can a crash not make the pod run twice.
-            state.begin()
+            state.start()
             if not over:
                 return
-            del self.lives[uid]
+            del self.workers[uid]
         await self._clear_away(uid)
 
-    async def _take_on(self, pod: Pod) -> Life | None:
+    async def _take_on(self, pod: Pod) -> PodWorker | None:
         uid = pod.metadata.uid
         if pod.status.start_time:
             await self._report(pod, status.lost(pod))
@@ -110,30 +110,30 @@ class Agent:
         if self._closing:
             return None
         try:
-            admission.check(pod, sandboxed=self.site.sandbox is not None)
+            admission.check(pod, sandboxed=self.host.sandbox is not None)
             gpus = admission.assign_gpus(pod, self._nodes[pod.spec.node_name], self._gpus_in_use())
-        except Refusal as refusal:
-            verdict = Verdict(refusal.reason, str(refusal))
-            await self._report(pod, Progress(status.now(), verdict=verdict, over=True))
+        except PodRejected as refusal:
+            verdict = FailureReason(refusal.reason, str(refusal))
+            await self._report(pod, PodState(status.now(), failure=verdict, over=True))
             return None
-        workspace = Workspace(self.site, self._names, pod, gpus)
-        self.lives[uid] = Life(pod, workspace, lambda: self._queue.add(uid))
-        return self.lives[uid]
+        workspace = Workspace(self.host, self._names, pod, gpus)
+        self.workers[uid] = PodWorker(pod, workspace, lambda: self._queue.add(uid))
+        return self.workers[uid]
 
     def _gpus_in_use(self) -> set[str]:
         """Not those of a pod that was deleted by force: the scheduler has given them away."""
         holders = (
             state
-            for uid, state in self.lives.items()
+            for uid, state in self.workers.items()
             if not state.progress.over and (pod := self._by_uid.first(uid)) and not pod.ended
         )
         return {gpu for state in holders for gpus in state.workspace.gpus.values() for gpu in gpus}
 
-    def _steer(self, state: Life, pod: Pod | None) -> None:
+    def _steer(self, state: PodWorker, pod: Pod | None) -> None:
         if pod is None or pod.ended:
             state.stop(0)
             return
-        state.workspace.notice(pod)
+        state.workspace.on_pod_change(pod)
         if (grace := pod.metadata.deletion_grace_period_seconds) is not None:
             state.stop(grace)
         if self._closing:
@@ -143,9 +143,9 @@ class Agent:
             if (left := state.began + allowed - time.monotonic()) > 0:
                 self._queue.add_after(pod.metadata.uid, left)
             else:
-                state.stop(verdict=status.OVERDUE)
+                state.stop(verdict=status.DEADLINE_EXCEEDED)
 
-    async def _report(self, pod: Pod, progress: Progress) -> None:
+    async def _report(self, pod: Pod, progress: PodState) -> None:
         uid = pod.metadata.uid
         rendered = status.render(pod, progress, status.now())
         if rendered == self._reported.get(uid):
@@ -156,7 +156,7 @@ class Agent:
         patch = {"metadata": {"uid": uid}, "status": rendered | seen}
         path = PODS.path(*pod.key, "status")
         try:
-            reply = await self.site.client.write("PATCH", path, patch, content_type=STRATEGIC_MERGE)
+            reply = await self.host.client.write("PATCH", path, patch, content_type=STRATEGIC_MERGE)
         except NotFound:
             self.pods.tombstone(pod.key, uid)
         else:
@@ -170,5 +170,5 @@ class Agent:
         self._queue.cancel_timer(uid)
         if pod and pod.ended and pod.metadata.deletion_grace_period_seconds:
             with contextlib.suppress(NotFound, Conflict):
-                await self.site.client.delete(PODS, pod.key, uid=uid, grace=0)
-        await asyncio.to_thread(remove, self.site.scratch(uid) if pod else self.site.folder / uid)
+                await self.host.client.delete(PODS, pod.key, uid=uid, grace=0)
+        await asyncio.to_thread(remove, self.host.scratch(uid) if pod else self.host.folder / uid)

@@ -42,7 +42,7 @@ def without_names(pod: Pod, variables: Mapping[str, str]) -> dict[str, str]:
     return {name: peer.sub(LOOPBACK, value) for name, value in variables.items()}
 
 
-class Names:
+class HostsFiles:
     def __init__(self, pods: Informer[Pod], services: Informer[Service]) -> None:
         self._informers = (pods, services)
         self._files: dict[Path, str] = {}  # each one's namespace

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 
 from muster.kube.resource import Json
-from muster.local.node.pod import Pod, Refusal, quantity
+from muster.local.node.pod import Pod, PodRejected, quantity
 from muster.local.ports import LOOPBACK
 
 
@@ -36,7 +36,9 @@ def resource(pod: Pod, selector: Json, capacity: Mapping[str, str], own_name: st
     name = selector.get("containerName") or own_name
     container = next((c for c in pod.all_containers if c.name == name), None)
     if container is None:
-        raise Refusal("UnknownContainer", f"a resourceFieldRef names {name!r}, which the pod lacks")
+        raise PodRejected(
+            "UnknownContainer", f"a resourceFieldRef names {name!r}, which the pod lacks"
+        )
     bound, _, what = selector["resource"].partition(".")
     unset = capacity.get(what, "0") if bound == "limits" else "0"
     amount = quantity(container.resources.get(bound, {}).get(what, unset))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from muster.kube.resource import Json
 from muster.local.node import downward
-from muster.local.node.pod import Container, Pod, Refusal
+from muster.local.node.pod import Container, Pod, PodRejected
 from muster.local.node.sources import CONFIG_MAP, SECRET, Sources
 
 INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ")
@@ -65,6 +65,8 @@ def _look_up(
     if kind == "resourceFieldRef":
         return downward.resource(pod, selector, capacity, container.name)
     if kind not in _ENTRY:
-        raise Refusal("UnsupportedEnv", f"the local cluster cannot set a variable from a {kind}")
+        raise PodRejected(
+            "UnsupportedEnv", f"the local cluster cannot set a variable from a {kind}"
+        )
     data = sources.entry(_ENTRY[kind], selector, selector["key"])
     return None if data is None else os.fsdecode(data)

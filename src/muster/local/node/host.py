@@ -15,7 +15,7 @@ MOST_PODS = 110
 
 
 @dataclass(frozen=True)
-class Site:
+class Host:
     client: Client
     folder: Path  # has a folder for each pod, named by its UID
     files: Path  # what pods wrote in folders that were made for them

@@ -48,11 +48,11 @@ async def _logs(agent: Agent, request: web.Request) -> web.StreamResponse:
     pod, container = agent.pods.get(where["namespace"], where["pod"]), where["container"]
     if pod is None or all(container != known.name for known in pod.all_containers):
         raise web.HTTPNotFound(text=f"there is no container {container} in a pod {where['pod']}")
-    folder = agent.site.logs(pod.metadata.uid, container)
+    folder = agent.host.logs(pod.metadata.uid, container)
     path = _choose(folder, pod, container, previous=query.get("previous") == "true")
 
     def growing() -> bool:
-        state = agent.lives.get(pod.metadata.uid)
+        state = agent.workers.get(pod.metadata.uid)
         process = state.processes.get(container) if state else None
         return query.get("follow") == "true" and bool(process and process.launch.log == str(path))
 

@@ -122,7 +122,7 @@ class Source(_Model, frozen=True):
     metadata: Meta
 
 
-class Refusal(Exception):
+class PodRejected(Exception):
     """The pod cannot be honoured, and fails."""
 
     def __init__(self, reason: str, message: str) -> None:

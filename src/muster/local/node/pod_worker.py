@@ -15,9 +15,9 @@ from muster.kube.backoff import backoff
 from muster.kube.errors import KubeError
 from muster.kube.resource import Json
 from muster.local.node import status
-from muster.local.node.pod import Container, Missing, Pod, Refusal
+from muster.local.node.pod import Container, Missing, Pod, PodRejected
 from muster.local.node.process import Exit, Process
-from muster.local.node.status import Verdict
+from muster.local.node.status import FailureReason
 from muster.local.node.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ _T = TypeVar("_T")
 HEALTHY_AFTER = 600.0  # a run this long resets the restart delay
 
 
-class Life:
+class PodWorker:
     """Keeps `progress` current, and calls `changed` whenever it has changed."""
 
     def __init__(self, pod: Pod, workspace: Workspace, changed: Callable[[], None]) -> None:
@@ -42,15 +42,15 @@ class Life:
         self._stopping = asyncio.Event()
         self._kill_timer: asyncio.TimerHandle | None = None
 
-    def begin(self) -> None:
+    def start(self) -> None:
         self.task = self.task or asyncio.create_task(self._live())
 
-    def stop(self, grace: float | None = None, verdict: Verdict | None = None) -> None:
+    def stop(self, grace: float | None = None, verdict: FailureReason | None = None) -> None:
         """Of several calls, the first gives the verdict and the earliest deadline stands."""
         if self.progress.over:
             return
         if not self._stopping.is_set():
-            self.progress.verdict = verdict
+            self.progress.failure = verdict
             self._stopping.set()
         loop = asyncio.get_running_loop()
         grace = self._pod.spec.termination_grace_period_seconds if grace is None else grace
@@ -90,10 +90,10 @@ class Life:
                 self.stop()
         except ExceptionGroup as group:
             error = group.exceptions[0]
-            if not isinstance(error, Refusal | OSError):
+            if not isinstance(error, PodRejected | OSError):
                 log.exception("cannot run pod %s", self._pod.key)
-            reason = error.reason if isinstance(error, Refusal) else "SetupFailed"
-            self.stop(verdict=Verdict(reason, str(error)))
+            reason = error.reason if isinstance(error, PodRejected) else "SetupFailed"
+            self.stop(verdict=FailureReason(reason, str(error)))
 
     async def _refresh(self) -> None:
         while await self.workspace.stale.wait():

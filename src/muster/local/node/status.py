@@ -11,15 +11,15 @@ from muster.local.node.pod import Container, ContainerStatus, Pod
 from muster.local.ports import LOOPBACK
 
 
-class Verdict(NamedTuple):
+class FailureReason(NamedTuple):
     """Why a pod has failed, whatever its containers' exit codes."""
 
     reason: str
     message: str
 
 
-SHUTDOWN = Verdict("Terminated", "Pod was terminated in response to imminent node shutdown.")
-OVERDUE = Verdict(
+SHUTDOWN = FailureReason("Terminated", "Pod was terminated in response to imminent node shutdown.")
+DEADLINE_EXCEEDED = FailureReason(
     "DeadlineExceeded", "Pod was active on the node longer than the specified deadline"
 )
 _VANISHED = {
@@ -30,14 +30,14 @@ _VANISHED = {
 
 
 @dataclass
-class Progress:
+class PodState:
     """All that a node knows of a pod. One that was rejected outright has no containers."""
 
     start_time: str
     containers: dict[str, ContainerStatus] = field(default_factory=dict)
     mounted: bool = False
     initialized: bool = False
-    verdict: Verdict | None = None
+    failure: FailureReason | None = None
     over: bool = False  # no process is left, and none will start
 
 
@@ -45,20 +45,20 @@ def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def fresh(pod: Pod, time: str) -> Progress:
+def fresh(pod: Pod, time: str) -> PodState:
     reason = "PodInitializing" if pod.spec.init_containers else "ContainerCreating"
     waiting = {"waiting": {"reason": reason}}
     containers = {c.name: ContainerStatus(c.name, waiting) for c in pod.all_containers}
-    return Progress(time, containers, initialized=not pod.spec.init_containers)
+    return PodState(time, containers, initialized=not pod.spec.init_containers)
 
 
-def lost(pod: Pod) -> Progress:
+def lost(pod: Pod) -> PodState:
     """For a pod that an earlier life of the node had begun."""
     progress = fresh(pod, pod.status.start_time)
     for known in (*pod.status.init_container_statuses, *pod.status.container_statuses):
         progress.containers[known.name] = known
     progress.initialized |= pod.status.phase == "Running"
-    progress.verdict, progress.over = SHUTDOWN, True
+    progress.failure, progress.over = SHUTDOWN, True
     return progress
 
 
@@ -75,10 +75,10 @@ def restart_delay(crashes: int) -> int:
     return 0 if crashes <= 1 else min(10 << min(crashes - 2, 5), 300)
 
 
-def phase(pod: Pod, progress: Progress) -> str:
+def phase(pod: Pod, progress: PodState) -> str:
     if pod.ended:
         return pod.status.phase
-    if progress.over and progress.verdict:
+    if progress.over and progress.failure:
         return "Failed"
     main = [progress.containers[container.name] for container in pod.spec.containers]
     if progress.over:
@@ -87,15 +87,15 @@ def phase(pod: Pod, progress: Progress) -> str:
     return "Running" if all("waiting" not in c.state or c.last_state for c in main) else "Pending"
 
 
-def render(pod: Pod, progress: Progress, time: str) -> Json:
+def render(pod: Pod, progress: PodState, time: str) -> Json:
     """A strategic merge patch of the status, which leaves others' conditions as they are."""
     status: Json = {
         "phase": phase(pod, progress),
         "startTime": progress.start_time,
         "observedGeneration": pod.metadata.generation,
     }
-    if progress.over and progress.verdict:
-        status |= progress.verdict._asdict()
+    if progress.over and progress.failure:
+        status |= progress.failure._asdict()
     if not progress.containers:
         return status
     inits = [_container(pod, c, progress) for c in pod.spec.init_containers]
@@ -115,14 +115,14 @@ def render(pod: Pod, progress: Progress, time: str) -> Json:
     }
 
 
-def _container(pod: Pod, container: Container, progress: Progress) -> Json:
+def _container(pod: Pod, container: Container, progress: PodState) -> Json:
     known = progress.containers[container.name]
     if progress.over and "terminated" not in known.state:
         if "running" in known.state:
             known = replace(known, state={"terminated": _VANISHED | known.state["running"]})
         elif known.last_state:
             known = replace(known, state=known.last_state, last_state={})
-        elif progress.verdict or pod.metadata.deletion_grace_period_seconds is not None:
+        elif progress.failure or pod.metadata.deletion_grace_period_seconds is not None:
             known = replace(known, state={"terminated": _VANISHED})
     running = "running" in known.state
     runs_once = container in pod.spec.init_containers and not container.is_sidecar
@@ -142,7 +142,7 @@ def _container(pod: Pod, container: Container, progress: Progress) -> Json:
 
 
 def _conditions(
-    progress: Progress, phase: str, unready: list[str], pending: list[str]
+    progress: PodState, phase: str, unready: list[str], pending: list[str]
 ) -> list[Json]:
     def condition(kind: str, holds: bool, reason: str = "", message: str = "") -> Json:
         return {
@@ -168,7 +168,7 @@ def _conditions(
         condition("ContainersReady", not not_ready, *not_ready),
         condition("PodScheduled", True),
     ]
-    if progress.over and progress.verdict == SHUTDOWN:
+    if progress.over and progress.failure == SHUTDOWN:
         cause = ("TerminationByKubelet", SHUTDOWN.message)
         conditions.append(condition("DisruptionTarget", True, *cause))
     return conditions

@@ -8,7 +8,7 @@ from muster.kube.resource import Json
 from muster.local.node import downward
 from muster.local.node.admission import kind_of
 from muster.local.node.environment import expand
-from muster.local.node.pod import Pod, Refusal, VolumeMount
+from muster.local.node.pod import Pod, PodRejected, VolumeMount
 from muster.local.node.sandbox import Mount
 from muster.local.node.sources import CONFIG_MAP, SECRET, Sources
 
@@ -88,7 +88,9 @@ def locate(pod: Pod, folder: Path, mount: VolumeMount, variables: Mapping[str, s
     kind = kind_of(volume)
     part = PurePosixPath(mount.sub_path or expand(mount.sub_path_expr, variables))
     if part.is_absolute() or ".." in part.parts:
-        raise Refusal("InvalidSubPath", f"the subPath {part} leads out of volume {mount.name!r}")
+        raise PodRejected(
+            "InvalidSubPath", f"the subPath {part} leads out of volume {mount.name!r}"
+        )
     source = (Path("/", volume[kind]["path"]) if kind == "hostPath" else folder / mount.name) / part
     if not source.exists():
         source.mkdir(parents=True)
@@ -115,7 +117,7 @@ def _check_host_path(volume: Json) -> None:
         path.touch()
     kind = kind.removesuffix("OrCreate")
     if not {"Directory": path.is_dir, "File": path.is_file}.get(kind, path.exists)():
-        raise Refusal(
+        raise PodRejected(
             "HostPathMissing",
             f"volume {volume['name']!r} needs the {kind.lower() or 'path'} {path} on this "
             "machine. Create it, or give the hostPath the type DirectoryOrCreate.",

@@ -10,8 +10,8 @@ from pathlib import Path
 from muster.kube.errors import KubeError
 from muster.kube.resource import EVENTS, Key
 from muster.local.node import admission, environment, sandbox, sources, volumes
-from muster.local.node.dns import Names, without_names
-from muster.local.node.host import Site, capacity
+from muster.local.node.dns import HostsFiles, without_names
+from muster.local.node.host import Host, capacity
 from muster.local.node.pod import Container, Pod
 from muster.local.node.process import Launch
 from muster.local.node.status import now
@@ -22,7 +22,7 @@ class Workspace:
     """Its steps raise `Missing` or `KubeError` to be tried again, or `Refusal`."""
 
     def __init__(
-        self, site: Site, names: Names, pod: Pod, gpus: Mapping[str, Sequence[str]]
+        self, site: Host, names: HostsFiles, pod: Pod, gpus: Mapping[str, Sequence[str]]
     ) -> None:
         self.gpus = gpus
         self.stale = asyncio.Event()  # something that its volumes are made from has changed
@@ -47,14 +47,14 @@ class Workspace:
             await self.refresh()
             self._resolver = self._names.open(pod, self._scratch)
 
-    def notice(self, pod: Pod) -> None:
+    def on_pod_change(self, pod: Pod) -> None:
         """The downward API has its labels and annotations."""
         old, new = self._pod.metadata, pod.metadata
         if (old.labels, old.annotations) != (new.labels, new.annotations):
             self._pod = pod
             self.stale.set()
 
-    def notice_source(self, kind: str, key: Key) -> None:
+    def on_source_change(self, kind: str, key: Key) -> None:
         pod = self._pod
         if key.namespace == pod.metadata.namespace and (kind, key.name) in volumes.references(pod):
             self.stale.set()

@@ -28,7 +28,7 @@ class PodGroupReconciler:
         self._workloads = manager.workloads
         self._writer = manager.writer
         self._events = manager.events
-        self._busy = manager.pace.busy
+        self._busy = manager.throttle.busy
         self._clock = manager.clock
         for group in informers.of(PodGroup).values():
             self._group_changed(None, group)

@@ -6,14 +6,14 @@ import pytest
 
 from muster.kube import events
 from muster.kube.events import OVERDUE_AFTER, Events, Subject
-from muster.kube.throttle import CROWD, IDLE_PER_WRITE, LONGEST_PAUSE, Pace
+from muster.kube.throttle import BUSY_WRITES, IDLE_PER_WRITE, LONGEST_PAUSE, Throttle
 from muster.kube.workqueue import WorkQueue
 from tests.kube.harness import eventually, running
 
 HOUR = 3600
 
 
-class Fixed(Pace):
+class Fixed(Throttle):
     def __init__(self, pause, busy=False):
         super().__init__()
         self.pause_after = lambda namespace, took: pause
@@ -33,30 +33,30 @@ async def turns():
         (1, 0.01, 0.06, False, False),
         (1, 0.1, 0.4, True, False),
         (1, HOUR, 2, False, False),
-        (CROWD, 0.01, 0.9, True, True),
-        (CROWD, 0.01, 2, False, False),
+        (BUSY_WRITES, 0.01, 0.9, True, True),
+        (BUSY_WRITES, 0.01, 2, False, False),
     ],
 )
 def test_others_pause_for_longer_after_slow_or_many_urgent_writes(
     monkeypatch, writes, took, since, pauses, busy
 ):
-    pace, now = Pace(), 0
+    throttle, now = Throttle(), 0
     monkeypatch.setattr("muster.kube.throttle._now", lambda: now)
     with contextlib.ExitStack() as stack:
         for _ in range(writes):
-            stack.enter_context(pace.urgently("lab"))
+            stack.enter_context(throttle.urgent_write("lab"))
         now += took
-        assert pace.pause_after("lab", HOUR) == (LONGEST_PAUSE if writes else 0)
+        assert throttle.pause_after("lab", HOUR) == (LONGEST_PAUSE if writes else 0)
     now += since
     for namespace in ("lab", ""):
-        assert pace.pause_after(namespace, 0.01) == (0.01 * IDLE_PER_WRITE if pauses else 0)
-        assert pace.busy(namespace) is busy
-    assert (pace.pause_after("other", 0.01), pace.busy("other")) == (0, False)
+        assert throttle.pause_after(namespace, 0.01) == (0.01 * IDLE_PER_WRITE if pauses else 0)
+        assert throttle.busy(namespace) is busy
+    assert (throttle.pause_after("other", 0.01), throttle.busy("other")) == (0, False)
 
 
 @pytest.mark.parametrize(("pause", "expected"), [(HOUR, "aa"), (0.001, "aab")])
 async def test_a_pause_holds_back_low_priority_work_and_nothing_urgent(pause, expected):
-    queue, done = WorkQueue(workers=1, pace=Fixed(pause)), []
+    queue, done = WorkQueue(workers=1, throttle=Fixed(pause)), []
 
     async def work(key):
         done.append(key)
@@ -110,7 +110,7 @@ async def test_a_namespace_whose_events_hang_neither_delays_nor_displaces_anothe
                 await answered.wait()
             sent.append(body["message"])
 
-    recorder = Events(Server(), Pace())
+    recorder = Events(Server(), Throttle())
     for namespace, names in (("slow", "1"), ("lab", "a"), ("slow", "23456789"), ("lab", "b")):
         for name in names:
             recorder.emit(Subject("v1", "Pod", namespace, name, name), "Started", name)

@@ -1,6 +1,6 @@
 import pytest
 
-from muster.web.auth import objection
+from muster.web.auth import denial_reason
 
 LINKED = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
 
@@ -35,5 +35,5 @@ LINKED = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
     ],
 )
 def test_who_is_let_in(path, headers, refusal):
-    found = objection(path, {"Host": "127.0.0.1:8000"} | headers, "secret")
+    found = denial_reason(path, {"Host": "127.0.0.1:8000"} | headers, "secret")
     assert refusal in found if refusal else found is None
