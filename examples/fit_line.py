@@ -2,8 +2,8 @@
 
     muster run --local --nodes 2 -- python examples/fit_line.py
 
-Each rank has its own stretch of the points, and sees no other's. At every step the ranks average
-their gradients through rank 0, as PyTorch's DistributedDataParallel does with far larger models.
+Each rank has only the points of its own range of x. At every step the ranks average their gradients
+through rank 0. PyTorch's DistributedDataParallel averages those of far larger models.
 """
 
 import json
@@ -19,7 +19,7 @@ POINTS, STEPS, RATE = 1000, 60, 0.4
 
 
 def meet():
-    """Rank 0 gets a connection to each other rank. The others get one to rank 0."""
+    """Connect the ranks. Rank 0 gets a connection to every other rank, and they get one to it."""
     deadline = time.monotonic() + 120
     while True:
         try:
@@ -34,7 +34,7 @@ def meet():
 
 
 def average(values, peers):
-    """The mean of every rank's values, on every rank."""
+    """Return the mean of all ranks' values. Every rank must call this, and gets the same result."""
     if RANK > 0:
         print(json.dumps(values), file=peers[0], flush=True)
         return json.loads(peers[0].readline())

@@ -1,4 +1,5 @@
-# An ordinary Job, queued by one label: muster run --local -f examples/job.yaml
+# An ordinary batch Job, whose two pods count primes. Its one label puts it in a LocalQueue.
+#   muster run --local -f examples/job.yaml
 apiVersion: batch/v1
 kind: Job
 metadata:

@@ -1,12 +1,13 @@
-# A PyTorchJob: muster run --local -f examples/pytorch-job.yaml
-# Each rank says what it was told. A real job would have `command: [torchrun, train.py]`.
+# A PyTorchJob, whose three ranks print the environment variables that muster gives them.
+# A real job would have `command: [torchrun, train.py]`.
+#   muster run --local -f examples/pytorch-job.yaml
 apiVersion: kubeflow.org/v1
 kind: PyTorchJob
 metadata:
   generateName: ranks-
 spec:
   runPolicy:
-    backoffLimit: 2 # for the program's faults; a lost machine spends none
+    backoffLimit: 2 # retries after the program fails; a lost machine uses none
   pytorchReplicaSpecs:
     Master:
       replicas: 1

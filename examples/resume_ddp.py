@@ -1,4 +1,4 @@
-"""Train a small network with PyTorch's DistributedDataParallel, and outlive the loss of a machine.
+"""Train a small network with PyTorch's DistributedDataParallel, and survive the loss of a machine.
 
     pip install torch numpy
     muster run --local --nodes 2 -- python examples/resume_ddp.py checkpoint.pt --pause 0.1
@@ -6,9 +6,9 @@
 Delete one of its pods as it runs. Muster starts every rank again, they load the checkpoint, and the
 digest of the final weights is that of an undisturbed run. That takes three things:
 
-- the checkpoint is where every node can read it, and has the optimizer's state too;
-- it is replaced in one step, so a rank that dies while saving leaves the last one whole;
-- a batch depends on its step and its rank alone.
+- The checkpoint is stored where every node can read it, and includes the optimizer's state.
+- The checkpoint is replaced atomically, so a rank that dies while saving leaves the last one whole.
+- A batch depends only on its step and its rank, so a repeated step sees the same data.
 """
 
 import argparse
@@ -31,7 +31,10 @@ def batch(step):
 
 
 def load(path, model, optimizer):
-    """The steps that are done. Rank 0 reads for all, as a file system may show each another age."""
+    """Restore the checkpoint, if there is one, and return how many steps are done.
+
+    Rank 0 reads it for all ranks, because a network file system may show them different versions.
+    """
     shared = [torch.load(path) if distributed.get_rank() == 0 and path.exists() else None]
     distributed.broadcast_object_list(shared)
     if (saved := shared[0]) is None:
@@ -83,7 +86,7 @@ def main():
     parser.add_argument("--pause", type=float, default=0, help="seconds after each step")
     options = parser.parse_args()
 
-    torch.set_num_threads(1)  # so that sums come out alike on machines of any size
+    torch.set_num_threads(1)  # so that sums round the same way on machines with any number of cores
     distributed.init_process_group("gloo")
     train(options.checkpoint, options.pause)
     distributed.destroy_process_group()

@@ -1,5 +1,5 @@
-# A Volcano Job: muster run --local -f examples/volcano-job.yaml
-# Two workers each send a part of a sum to a leader, which they find through the svc plugin.
+# A Volcano Job, in which two workers each send a part of a sum to a leader.
+#   muster run --local -f examples/volcano-job.yaml
 apiVersion: batch.volcano.sh/v1alpha1
 kind: Job
 metadata:
@@ -7,10 +7,10 @@ metadata:
 spec:
   schedulerName: volcano
   queue: default
-  minAvailable: 3
+  minAvailable: 3 # all three pods start together, or none does
   plugins:
-    env: []
-    svc: []
+    env: [] # sets VC_TASK_INDEX
+    svc: [] # gives the pods DNS names, and sets VC_LEADER_HOSTS and VC_WORKER_NUM
   policies:
     - event: PodFailed
       action: RestartJob

@@ -1,4 +1,5 @@
-# A Prometheus rule file. For the Prometheus operator, put it under a PrometheusRule's `spec`.
+# Prometheus alerting rules for muster, whose metrics docs/monitoring.md describes. Load this as a
+# rule file or, with the Prometheus operator, put its contents under a PrometheusRule's `spec`.
 groups:
   - name: muster
     rules:
