@@ -1,6 +1,6 @@
 """Every label, annotation and finalizer whose name starts with `muster/`.
 
-The manual's reference is generated from these definitions.
+`python docs/generate.py` writes the manual's reference from these definitions.
 """
 
 from typing import Literal, NamedTuple
@@ -31,13 +31,14 @@ def _define(
 ESTIMATE = _define(
     "estimate",
     "a job, or a Workload that has no job",
-    "How long it expects to run, such as `2h`. It is used for planning, and never stops the job.",
+    "How long the job expects to run, such as `2h`. It is used for planning, and never stops the"
+    " job. On a job's Workload, muster writes the lesser of this and the time in the job's spec.",
     by="user",
 )
 LAST_CHECKPOINT = _define(
     "last-checkpoint",
     "a job, or a Workload that has no job",
-    "When it last saved its work, such as `2030-01-31T18:00:00Z`. Among jobs of one priority,"
+    "When the job last saved its work, such as `2030-01-31T18:00:00Z`. Among jobs of one priority,"
     " those that would lose the least work are preempted first.",
     by="user",
 )
@@ -52,19 +53,21 @@ PORT = _define(
 AUTOSCALED = _define(
     "autoscaled",
     "a ResourceFlavor, or the Volcano Queue `root`",
-    "`true` if an autoscaler adds its nodes. Jobs are then admitted on quota alone.",
+    "`true` if an autoscaler adds its nodes. Muster then admits jobs on quota and ResourceQuotas"
+    " alone, and chooses no nodes for them.",
     by="admin",
 )
 NAMESPACES = _define(
     "namespaces",
     "a Volcano Queue, PriorityClass or WorkloadPriorityClass",
-    "The namespaces that may use it, as names or patterns, such as `lab, team-*`.",
+    "The only namespaces that may use it, as names or patterns, such as `lab, team-*`. A priority"
+    " class counts against other namespaces' jobs only if it has this annotation.",
     by="admin",
 )
 EXCLUSIVE = _define(
     "exclusive",
     "a LocalQueue",
-    "`false` if the jobs of its namespace may run without going through it.",
+    "`false` if the jobs of its namespace may also use Volcano Queues, or run in no queue.",
     by="admin",
 )
 RESERVE_AFTER = _define(
@@ -76,13 +79,15 @@ RESERVE_AFTER = _define(
 MIN_RUN_TIME = _define(
     "min-run-time",
     "a ClusterQueue or Volcano Queue",
-    "How long its jobs run before they can be preempted, such as `10m`.",
+    "How long its jobs run, from each admission, before they can be preempted, such as `10m`.",
     by="admin",
 )
 
 # What muster writes on jobs.
 REFUSED = _define(
-    "refused", "a job", "Why the API server refuses a write for this job, for as long as it does."
+    "refused",
+    "a job",
+    "Why the API server refuses a write for this job. It is removed once the write is allowed.",
 )
 UNDO = _define(
     "undo",
@@ -92,22 +97,23 @@ UNDO = _define(
 ONCE = _define(
     "once",
     "a batch Job",
-    "The Job must not start a second time by itself, as after an eviction. It is `unspent` before"
-    " the start and `spent` after it, or `halted` if the Job was stopped before it started.",
+    "Keeps the Job from starting again by itself after an eviction, as a ClearML task needs. It is"
+    " `unspent` before the start, `spent` after it, or `halted` if the Job was stopped first.",
 )
 VERDICT = _define(
     "verdict",
     "a batch Job",
-    "The outcome of a Job whose exit code does not decide it: `Awaited`, `Succeeded` or `Failed`.",
+    "The outcome of a Job that ClearML decides, in place of the exit code: `Awaited`, `Succeeded`"
+    " or `Failed`.",
 )
-VERDICT_TEXT = _define("verdict-text", "a batch Job", "That outcome, in words.")
+VERDICT_TEXT = _define("verdict-text", "a batch Job", "The reason for `muster/verdict`, in words.")
 
 # On Workloads.
 SUBMITTED = _define(
     "submitted",
     "a Workload",
-    "When its job was created, and then the job's resourceVersion, which orders the jobs of one"
-    " second.",
+    "Its job's place in line, as `SECONDS/VERSION`: when the job was created, and a resourceVersion"
+    " that orders the jobs of the same second.",
 )
 INVALID = _define("invalid", "a Workload", "Why its job cannot be admitted as it is written.")
 IGNORED_FIELDS = _define(
@@ -118,17 +124,22 @@ IGNORED_FIELDS = _define(
 PREEMPTABLE = _define(
     "preemptable", "a Workload", "`false` if no other job of its own queue may preempt it."
 )
-PREEMPTS = _define("preempts", "a Workload", "`false` if its priority class preempts no other job.")
+PREEMPTS = _define(
+    "preempts",
+    "a Workload",
+    "`false` if its PriorityClass has `preemptionPolicy: Never`, so that it preempts no other job.",
+)
 CLASS_VALUE = _define(
     "class-value",
     "a Workload",
-    "The value that its priority class had. It tells a change to the class from an edit of"
-    " `spec.priority`.",
+    "The value of its priority class when muster last read it. If `spec.priority` differs from"
+    " this, an admin has set it by hand.",
 )
 PRIORITY_LIMIT = _define(
     "priority-limit",
     "a Workload",
-    "The most that its priority counts for against the jobs of other namespaces.",
+    "The most that its priority counts for against the jobs of other namespaces. It is set when its"
+    " priority class is not granted to its namespace.",
 )
 BOOKMARK = _define(
     "bookmark",
@@ -140,14 +151,14 @@ BOOKMARK = _define(
 # On pods, and on what they need.
 JOB_UID = _define(
     "job-uid",
-    "a pod",
-    "The UID of the job that it was admitted for. Unlike an owner reference, it survives"
+    "a pod or PodGroup",
+    "The UID of the job that it belongs to. Unlike an owner reference, the label survives"
     " `--cascade=orphan`.",
     "label",
 )
 RANK = _define("rank", "a managed job's pod", "Its index within its role, from 0.")
 ATTEMPT = _define("attempt", "a managed job's pod", "The attempt for which it was created.")
-NODE = _define("node", "a managed job's pod", "The node that it is pinned to.")
+NODE = _define("node", "a managed job's pod", "The node that it is pinned to, if any.")
 JOB_TRACKING = _define(
     "job-tracking",
     "a managed job's pod",
@@ -157,19 +168,20 @@ JOB_TRACKING = _define(
 EDITION = _define(
     "edition",
     "a managed job's Secret",
-    "The attempt for which its SSH key was made. The Secret is replaced when this is out of date.",
+    "The last attempt that had left a pod on a dead node when this SSH key was made. When"
+    " that changes, muster replaces the Secret, so that the old pod cannot log in.",
 )
 
 # On the Job of a ClearML task.
 CLEARML_TASK = _define("clearml-task", "a ClearML task's Job", "The task's ID.", "label")
 CLEARML_TASK_NAME = _define("clearml-task-name", "a ClearML task's Job", "The task's name.")
 CLEARML_QUEUE = _define("clearml-queue", "a ClearML task's Job", "The name of its ClearML queue.")
-CLEARML_QUEUE_ID = _define("clearml-queue-id", "a ClearML task's Job", "The ID of that queue.")
+CLEARML_QUEUE_ID = _define("clearml-queue-id", "a ClearML task's Job", "Its ClearML queue's ID.")
 CLEARML_ADDED = _define(
-    "clearml-added", "a ClearML task's Job", "When the task was added to that queue."
+    "clearml-added", "a ClearML task's Job", "When the task was added to its ClearML queue."
 )
 CLEARML_SECRET = _define(
-    "clearml-secret", "a ClearML task's Job", "The Secret that has its credentials."
+    "clearml-secret", "a ClearML task's Job", "The Secret that has the task's ClearML credentials."
 )
 CLEARML_DISRUPTIONS = _define(
     "clearml-disruptions",
@@ -179,10 +191,12 @@ CLEARML_DISRUPTIONS = _define(
 CLEARML_DISRUPTED = _define(
     "clearml-disrupted",
     "a ClearML task's Job",
-    "The Job was disrupted and is closed, and the task has yet to get another.",
+    "`true` from when a disruption ends this Job until the task has been given a new one.",
 )
 CLEARML_CLOSED_AT = _define(
-    "clearml-closed-at", "a ClearML task's Job", "When muster finished with the Job."
+    "clearml-closed-at",
+    "a ClearML task's Job",
+    "When muster finished with the Job, in seconds since 1970, or `0` if it is not to be kept.",
 )
 CLEARML_FINALIZER = _define(
     "clearml",
@@ -195,23 +209,25 @@ CLEARML_FINALIZER = _define(
 QUEUE_IN_USE = _define(
     "queue-in-use",
     "a Volcano Queue",
-    "Keeps a deleted Queue while it has jobs running.",
+    "Keeps a deleted Queue until it has no admitted jobs.",
     "finalizer",
 )
 SETTINGS = _define(
     "settings",
     "the controller's pod",
-    "A digest of its settings. They are read once, so a change has to make new pods.",
+    "A digest of the controller's settings. They are read only at the start, so a change to them"
+    " has to change the pod template, which replaces the pods.",
 )
 KEPT_FROM = _define(
     "kept-from",
     "a ConfigMap",
-    "It is a backup that a take-over made. The value is the API group that was taken over.",
+    "Marks a backup that a take-over made. The value is the API group that was taken over.",
     "label",
 )
-LOCAL = _define("local", "a Node", "The node belongs to a local cluster.", "label")
+LOCAL = _define("local", "a Node", "`true` on the nodes of a local cluster.", "label")
 FITTED_QUOTA = _define(
     "fitted-quota",
     "a local cluster's ClusterQueue",
-    "The quota as `muster up` last set it. Any other quota is the user's, and is left as it is.",
+    "The quota as `muster up` last set it. If the queue's quota differs from this, you have edited"
+    " it, and `muster up` leaves it alone.",
 )
