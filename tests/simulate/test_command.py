@@ -69,8 +69,8 @@ async def test_preemptions_and_faults_cost_the_work_since_the_last_checkpoint(mu
     trace = "submitted,duration,gpus,priority\n0,10h,8,0\n4500,1h,8,1"
     (muster.folder / "trace.csv").write_text(trace)
     events = [
-        {"node_id": "any", "event_time": day, "event_type": turn}
-        for day, turn in [(0.25, "fault_start"), (0.5, "fault_end")]
+        {"node_id": "any", "event_time": day, "event_type": event_type}
+        for day, event_type in [(0.25, "fault_start"), (0.5, "fault_end")]
     ]
     (muster.folder / "faults.json").write_text(json.dumps(events))
     muster.manifest(flavor(), team(8, preemption={"withinClusterQueue": "LowerPriority"}))

@@ -72,8 +72,8 @@ def test_invented_limits(limits, duration, limit):
 
 def test_faults_fall_on_our_nodes():
     events = ", ".join(
-        f'{{"node_id": "{node}", "event_time": {day}, "event_type": "fault_{turn}"}}'
-        for node, day, turn in [
+        f'{{"node_id": "{node}", "event_time": {day}, "event_type": "fault_{edge}"}}'
+        for node, day, edge in [
             ("x", 2, "end"),
             ("x", 1, "start"),
             ("a", 3, "start"),

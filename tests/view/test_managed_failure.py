@@ -1,3 +1,5 @@
+"""Which failure gives a managed job its exit code."""
+
 import pytest
 
 from muster.core.lifecycle.state import Ending, FaultKind, Incident, JobState
@@ -19,7 +21,6 @@ SEEN = [Failure(5, "rank w-2 exited with code 5", 1)]
     ],
 )
 def test_the_code_is_that_of_the_failure_that_ended_the_job(ending, message, failures, code, start):
-    text, found = reason_and_code(
-        JobState(ending=ending, message=message, history=(EARLIER, LAST)), failures
-    )
+    state = JobState(ending=ending, message=message, history=(EARLIER, LAST))
+    text, found = reason_and_code(state, failures)
     assert (found, text.startswith(start)) == (code, True)

@@ -1,3 +1,5 @@
+"""A job's state, reason and exit code, and the shape of a queue's JSON."""
+
 import msgspec
 import pytest
 
@@ -45,7 +47,7 @@ def exited(rank, code, second, reason="Error", **more):
 
 
 @pytest.mark.parametrize(
-    ("subject", "entry", "state", "wait"),
+    ("subject", "its_workload", "state", "wait"),
     [
         (job(suspend=True), None, "Waiting", "Pending"),
         (job(suspend=True), workload(), "Waiting", "Pending"),
@@ -60,8 +62,8 @@ def exited(rank, code, second, reason="Error", **more):
         (job(holds("Failed")), None, "Failed", None),
     ],
 )
-def test_states(subject, entry, state, wait):
-    view = view_job(subject, entry, [])
+def test_states(subject, its_workload, state, wait):
+    view = view_job(subject, its_workload, [])
     assert (view.state, view.wait) == (state, wait)
     assert view.without_controller().wait == ("NoController" if wait == "Pending" else wait)
 

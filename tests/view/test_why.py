@@ -35,13 +35,13 @@ def read(kind, body, namespace="ns", **metadata):
     return reader(kind)(json.dumps(body).encode())
 
 
-def entry(name, *taken, namespace="ns", order=0, queue="team", **spec):
-    """A Workload after these steps. A reason stands for the step that stores it."""
+def workload_after(name, *applied, namespace="ns", order=0, queue="team", **spec):
+    """A Workload after these actions. A wait reason stands for the action that stores it."""
     annotations = {"muster/submitted": f"1/{order}"}
     workload = read(
         Workload, manifests.workload(name, queue, **spec), namespace, annotations=annotations
     )
-    for action in taken:
+    for action in applied:
         action = actions.SetWaitReason(action) if isinstance(action, WaitReason) else action
         workload.status = workload_status.after(
             action,
@@ -53,15 +53,17 @@ def entry(name, *taken, namespace="ns", order=0, queue="team", **spec):
     return workload
 
 
-def why(workload, *others, pods=(), whole=True, **fields):
+def why(workload, *others, pods=(), all_namespaces=True, **fields):
     routes = [("ns", "team", "team"), ("other", "theirs", "team"), ("ns", "apart", "apart")]
     queues = [read(LocalQueue, manifests.local_queue(*names), ns) for ns, *names in routes]
-    line = queue_orders([workload, *others], queues, whole=whole).get(workload.metadata.uid)
+    order = queue_orders([workload, *others], queues, all_namespaces=all_namespaces).get(
+        workload.metadata.uid
+    )
     job = read(Job, manifests.job("job", **fields))
-    return explain(job, workload, pods, line, NOW)
+    return explain(job, workload, pods, order, NOW)
 
 
-def told(*arguments, **options):
+def findings_text(*arguments, **options):
     return "\n".join(f"{each.topic}: {each.text}" for each in why(*arguments, **options).findings)
 
 
@@ -91,9 +93,9 @@ EVERY_REASON = [
 
 @pytest.mark.parametrize(("reason", "words"), EVERY_REASON)
 def test_the_stored_reason_is_told_with_what_follows_from_it(reason, words):
-    workload = entry("job", reason)
+    workload = workload_after("job", reason)
     assert (why(workload).job.wait, why(workload).job.reason) == (reason.code.value, reason.text)
-    assert words in told(workload)
+    assert words in findings_text(workload)
 
 
 def test_no_reason_goes_untested():
@@ -103,7 +105,10 @@ def test_no_reason_goes_untested():
 
 
 def test_a_held_job():
-    assert told(entry("job", reasons.held(None), active=False)) == "start: not while it is on hold"
+    assert (
+        findings_text(workload_after("job", reasons.held(None), active=False))
+        == "start: not while it is on hold"
+    )
 
 
 def test_a_job_that_backs_off():
@@ -111,7 +116,7 @@ def test_a_job_that_backs_off():
         actions.Evict(Eviction(EvictionReason.NOT_READY)),
         actions.Release(0, 1, NOW + 90),
     )
-    assert told(entry("job", ADMIT, evict, release)).splitlines() == [
+    assert findings_text(workload_after("job", ADMIT, evict, release)).splitlines() == [
         "start: it goes back in line in 1m30s (2030-03-17 17:48 UTC)",
         "eviction: stopped once, 1m ago (2030-03-17 17:45 UTC). Evicted because its pods did not"
         " become ready in time",
@@ -121,54 +126,65 @@ def test_a_job_that_backs_off():
 def test_a_preempted_job_names_its_preemptor_even_once_it_runs_again():
     evict = actions.Evict(Eviction(EvictionReason.PRIORITY, Gang("1", "ns", "urgent", "", ())))
     twice = (ADMIT, evict, actions.Release(0)) * 2
-    text = told(entry("job", *twice, ADMIT, maximumExecutionTimeSeconds=3660))
+    text = findings_text(workload_after("job", *twice, ADMIT, maximumExecutionTimeSeconds=3660))
     assert "end: by its time limit or estimate, in 1h (" in text
     assert "stopped twice, the last time. Preempted to accommodate ns/urgent" in text
 
 
 def test_its_place_is_behind_those_of_its_cluster_queue_that_could_start():
     others = [
-        entry("urgent", QUOTA, order=9, priority=1),
-        entry("older", QUOTA, order=1, namespace="other", queue="theirs"),
-        entry("newer", QUOTA, order=6),
-        entry("elsewhere", QUOTA, queue="apart"),
-        entry("hopeless", reasons.uncovered("team", "tpu")),
-        entry("held", QUOTA, active=False),
-        entry("running", ADMIT),
-        entry("done", ADMIT, actions.Finish(Outcome.SUCCEEDED)),
+        workload_after("urgent", QUOTA, order=9, priority=1),
+        workload_after("older", QUOTA, order=1, namespace="other", queue="theirs"),
+        workload_after("newer", QUOTA, order=6),
+        workload_after("elsewhere", QUOTA, queue="apart"),
+        workload_after("hopeless", reasons.uncovered("team", "tpu")),
+        workload_after("held", QUOTA, active=False),
+        workload_after("running", ADMIT),
+        workload_after("done", ADMIT, actions.Finish(Outcome.SUCCEEDED)),
     ]
-    workload = entry("job", QUOTA, order=5)
+    workload = workload_after("job", QUOTA, order=5)
     assert why(workload, *others).position == 3
-    assert told(workload, *others).splitlines()[:2] == [
+    assert findings_text(workload, *others).splitlines()[:2] == [
         "place: 3rd in line, behind urgent and other/older",
         "start: unknown: there is no time limit on running, urgent and other/older",
     ]
-    assert "you may not see the jobs of other namespaces" in told(workload, whole=False)
+    assert "you may not see the jobs of other namespaces" in findings_text(
+        workload, all_namespaces=False
+    )
 
 
 def test_a_strict_queue_names_the_job_in_the_way():
-    text = told(entry("job", reasons.turn(Queue("team")), order=1), entry("head", QUOTA))
+    text = findings_text(
+        workload_after("job", reasons.turn(Queue("team")), order=1), workload_after("head", QUOTA)
+    )
     assert f"place: head is in the way: {QUOTA.text}" in text
 
 
 def test_a_strict_queue_names_a_head_that_can_never_start():
     reason = reasons.uncovered("team", "tpu")
-    head, behind = entry("head", reason), entry("job", reasons.turn(Queue("team")), order=1)
-    assert told(behind, head).splitlines()[:3] == [
+    head, behind = (
+        workload_after("head", reason),
+        workload_after("job", reasons.turn(Queue("team")), order=1),
+    )
+    assert findings_text(behind, head).splitlines()[:3] == [
         "place: 2nd in line, behind head",
         f"place: head is in the way: {reason.text}",
         "start: not while it is behind head",
     ]
-    assert told(head, behind) == "start: never, as things are"
+    assert findings_text(head, behind) == "start: never, as things are"
 
 
 def test_a_reservation_is_told_to_its_holder_and_to_those_that_it_holds_back():
-    large = entry(
+    large = workload_after(
         "large", QUOTA, actions.SetExpectedStart(StartEstimate(NOW + 7800, reserved=True))
     )
-    assert "reservation: room is kept for it" in told(large)
-    assert "start: in 2h10m (2030-03-17 19:56 UTC), if all jobs run as long as" in told(large)
-    text = told(entry("job", reasons.reserved(), maximumExecutionTimeSeconds=86400), large)
+    assert "reservation: room is kept for it" in findings_text(large)
+    assert "start: in 2h10m (2030-03-17 19:56 UTC), if all jobs run as long as" in findings_text(
+        large
+    )
+    text = findings_text(
+        workload_after("job", reasons.reserved(), maximumExecutionTimeSeconds=86400), large
+    )
     assert "room is kept for large, which is expected to start in 2h10m" in text
     assert "advice: with less than 1d, it may fit in the gap" in text
 
@@ -177,15 +193,15 @@ def test_a_reservation_is_told_to_its_holder_and_to_those_that_it_holds_back():
     ("ahead", "words"), [(99, "has an end that muster knows of"), (100, "plans for the first 100")]
 )
 def test_why_there_is_no_expected_start(ahead, words):
-    others = [entry(f"n{n}", maximumExecutionTimeSeconds=1) for n in range(ahead)]
-    assert words in told(entry("job", QUOTA, order=1), *others)
+    others = [workload_after(f"n{n}", maximumExecutionTimeSeconds=1) for n in range(ahead)]
+    assert words in findings_text(workload_after("job", QUOTA, order=1), *others)
 
 
 def test_restarts_of_a_plain_jobs_pod():
     state = {"name": "main", "restartCount": 2, "lastState": {"terminated": {"exitCode": 3}}}
     spec, pod_status = {"nodeName": "n1"}, {"phase": "Running", "containerStatuses": [state]}
     pod = read(Pod, manifests.manifest("v1", "Pod", "p", spec=spec, status=pod_status))
-    text = told(entry("job", ADMIT), pods=[pod], suspend=False)
+    text = findings_text(workload_after("job", ADMIT), pods=[pod], suspend=False)
     assert text == "history: pod p exited with code 3, on n1; restarted twice"
 
 
@@ -200,7 +216,9 @@ def test_restarts_of_a_training_job_and_their_causes():
     )
     job = training.read(training.pytorch_job())
     job.status.muster = store_state(JobState(retries=1, disruptions=2, history=history))
-    assert [each.text for each in explain(job, entry("train", ADMIT), (), None, NOW).findings] == [
+    assert [
+        each.text for each in explain(job, workload_after("train", ADMIT), (), None, NOW).findings
+    ] == [
         "restarted once for failures of its own and twice for faults of machines",
         "10m ago, t-0 on n1: its node was lost; restarted the gang",
         "1m ago, t-1 on n2: it ran out of memory; replaced the pod",
@@ -208,7 +226,9 @@ def test_restarts_of_a_training_job_and_their_causes():
 
 
 def test_a_checkpoint_that_cannot_be_read():
-    text = told(entry("job", ADMIT), annotations={"muster/last-checkpoint": "noon"})
+    text = findings_text(
+        workload_after("job", ADMIT), annotations={"muster/last-checkpoint": "noon"}
+    )
     assert "the annotation muster/last-checkpoint is 'noon'; write a time such as" in text
 
 

@@ -1,4 +1,4 @@
-"""Replays side by side, as a table."""
+"""The table in which `muster simulate` compares its replays."""
 
 from collections.abc import Iterator, Sequence
 
@@ -35,10 +35,10 @@ def _figures(report: Report) -> Iterator[tuple[str, str]]:
     yield "Restarts for node faults", str(report.fault_restarts)
     yield "GPU-hours lost", f"{report.lost_gpu_hours:.0f}"
     yield "Jobs that never ended", str(sum(report.never_ended.values()))
-    if guess := report.estimates:
-        errors = f"{span(guess.median_error)} / {span(guess.p95_error)}"
+    if estimates := report.estimates:
+        errors = f"{span(estimates.median_error)} / {span(estimates.p95_error)}"
         yield "Start estimate's error: median / 95th", errors
-        yield "  started by the estimate", f"{guess.kept:.0%} of {guess.jobs}"
+        yield "  started by the estimate", f"{estimates.kept:.0%} of {estimates.jobs}"
 
 
 def _waits(waits: Waits | None) -> str:

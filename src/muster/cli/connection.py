@@ -1,4 +1,4 @@
-"""Which cluster a command talks to, and what to say when it will not talk."""
+"""Choosing the cluster that a command talks to, and explaining a failure to connect."""
 
 import contextlib
 import dataclasses
@@ -16,7 +16,7 @@ from muster.kube.kubeconfig import Access
 from muster.local import cluster
 
 _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
-_WAYS_IN = (
+_HOW_TO_CHOOSE = (
     "Choose a cluster with --kubeconfig and --context, or the one on this machine with --local."
 )
 
@@ -24,14 +24,14 @@ _WAYS_IN = (
 def choose(target: Target) -> Access:
     """`--kubeconfig`, else `$KUBECONFIG`, else the local cluster if it is up, else kubectl's."""
     path = target.kubeconfig
-    # The local cluster has one context, so whoever names a context means kubectl's.
+    # The local cluster has one context, so `--context` must mean kubectl's kubeconfig.
     elsewhere = path or target.context or os.environ.get("KUBECONFIG")
     if target.local or (not elsewhere and cluster.is_up()):
         path = cluster.kubeconfig()
     try:
         access = kubeconfig.find(path, target.context)
     except BadConfig as error:
-        raise CommandError(f"{error}. {_WAYS_IN}") from None
+        raise CommandError(f"{error}. {_HOW_TO_CHOOSE}") from None
     return dataclasses.replace(access, namespace=target.namespace or access.namespace)
 
 
@@ -47,6 +47,7 @@ def check(target: Target) -> None:
 
 
 async def ensure_cluster(target: Target) -> Access:
+    """Like `choose`, but with `--local` it first starts the local cluster if need be."""
     check(target)
     if target.local and not cluster.is_up():
         await local_cluster.start()
@@ -54,7 +55,7 @@ async def ensure_cluster(target: Target) -> Access:
 
 
 def is_local(access: Access) -> bool:
-    """However it was chosen: `$KUBECONFIG` may name the local cluster too."""
+    """Whether this is the local cluster, which `$KUBECONFIG` may name just as `--local` does."""
     return cluster.is_up() and kubeconfig.load([cluster.kubeconfig()]).server == access.server
 
 

@@ -1,4 +1,4 @@
-"""The way in which a command says no."""
+"""The error with which a command fails."""
 
 
 class CommandError(Exception):

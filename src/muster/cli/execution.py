@@ -1,4 +1,7 @@
-"""Running a command to its exit code, with one message and no traceback if it fails."""
+"""Running a command.
+
+An expected failure becomes one message and an exit code, with no traceback.
+"""
 
 import asyncio
 import io
@@ -23,7 +26,10 @@ PIPE_CLOSED = 128 + signal.SIGPIPE
 
 
 class _Warnings(logging.Handler):
-    """Shows the client's warnings. All its watches break at once, and one of them says enough."""
+    """Prints logged warnings, at most one in `QUIET_FOR` seconds.
+
+    In an outage all watches fail at once, and one warning says enough.
+    """
 
     QUIET_FOR = 10.0
     _last = -math.inf

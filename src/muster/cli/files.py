@@ -1,6 +1,5 @@
 """Reading the files that a user names."""
 
-import contextlib
 import sys
 from pathlib import Path
 
@@ -8,12 +7,15 @@ from muster.cli.errors import CommandError
 
 
 def read_file(file: str, most_bytes: int, remedy: str) -> tuple[bytes, str]:
-    """Its bytes, with one too many if it is too large, and what to call it. `-` is stdin."""
+    """Returns the bytes, and the name to use in messages. `-` is standard input.
+
+    At most `most_bytes + 1` are read, so the caller can tell that a file is too large.
+    """
     source = "standard input" if file == "-" else file
     try:
-        with (
-            contextlib.nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as f
-        ):
-            return f.read(most_bytes + 1), source
+        if file == "-":
+            return sys.stdin.buffer.read(most_bytes + 1), source
+        with Path(file).open("rb") as stream:
+            return stream.read(most_bytes + 1), source
     except OSError as error:
         raise CommandError(f"cannot read {source}: {error.strerror}; {remedy}") from None

@@ -16,6 +16,7 @@ from muster.api.kueue.constants import DEFAULT_QUEUE as DEFAULT
 from muster.api.kueue.queues import ClusterQueue, LocalQueue, ResourceFlavor
 from muster.cli.lookup import by_name, objects
 from muster.cli.terminal import counted, say, warn
+from muster.core.model.gpus import GPU
 from muster.core.model.resources import format_quantity, total
 from muster.install.crds import install_crds
 from muster.kube.client import Client
@@ -24,7 +25,7 @@ from muster.kube.resource import NODES, Key, resource_of
 from muster.local import cluster
 from muster.local.description import Cluster
 
-RESOURCES = ("cpu", "memory", "ephemeral-storage", "nvidia.com/gpu")
+RESOURCES = ("cpu", "memory", "ephemeral-storage", GPU)
 
 
 async def start(
@@ -63,9 +64,12 @@ def mention_images() -> None:
 
 def fitting_quota(nodes: Iterable[Json]) -> list[Json]:
     """The resource groups of a queue as large as these nodes together."""
-    room = total(quantity.parse_all(node["status"].get("allocatable"), "node") for node in nodes)
+    allocatable = total(
+        quantity.parse_all(node["status"].get("allocatable"), "node") for node in nodes
+    )
     quotas = [
-        {"name": name, "nominalQuota": format_quantity(name, room[name])} for name in RESOURCES
+        {"name": name, "nominalQuota": format_quantity(name, allocatable[name])}
+        for name in RESOURCES
     ]
     return [{"coveredResources": RESOURCES, "flavors": [{"name": DEFAULT, "resources": quotas}]}]
 
@@ -80,8 +84,8 @@ async def _prepare(client: Client) -> None:
     await _allow_other_queues(client)
 
     (queue,) = await objects(client, ClusterQueue, query=by_name(DEFAULT))
-    as_it_is = msgspec.json.encode(queue.spec.resource_groups).decode()
-    if queue.metadata.annotations.get(keys.FITTED_QUOTA) == as_it_is:
+    current = msgspec.json.encode(queue.spec.resource_groups).decode()
+    if queue.metadata.annotations.get(keys.FITTED_QUOTA) == current:
         patch = conditional(queue, {"metadata": fitted, "spec": {"resourceGroups": groups}})
         await client.patch(resource_of(ClusterQueue), Key("", DEFAULT), patch.body)
     elif (
@@ -92,7 +96,7 @@ async def _prepare(client: Client) -> None:
 
 
 async def _allow_other_queues(client: Client) -> None:
-    """No admin has made this LocalQueue, so it keeps no job from a Volcano Queue."""
+    """Let jobs in `default` use Volcano Queues too, as no admin chose this LocalQueue."""
     resource, key = resource_of(LocalQueue), Key("default", DEFAULT)
     if keys.EXCLUSIVE not in (await client.get(resource, key, LocalQueue)).metadata.annotations:
         await client.patch(resource, key, {"metadata": {"annotations": {keys.EXCLUSIVE: "false"}}})

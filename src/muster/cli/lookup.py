@@ -16,7 +16,7 @@ from muster.integrations.registry import JOB_KINDS
 from muster.kube.client import Client, Query
 from muster.kube.errors import Forbidden, MissingCrds, NotFound, UnmanagedKind
 from muster.kube.resource import resource_of
-from muster.view import names as words
+from muster.view import names
 
 
 async def objects(
@@ -24,10 +24,10 @@ async def objects(
 ) -> list[ObjectT]:
     if await discovery.is_unmanaged(client, kind):
         raise UnmanagedKind(str(resource_of(kind)))
-    return await _listed(client, kind, namespace, query)
+    return await _list(client, kind, namespace, query)
 
 
-async def _listed(
+async def _list(
     client: Client, kind: type[ObjectT], namespace: str, query: Query | None
 ) -> list[ObjectT]:
     try:
@@ -41,12 +41,12 @@ async def _listed(
 async def jobs_of(
     client: Client, kinds: Sequence[type[GenericJob]], namespace: str, *, named: str = ""
 ) -> list[GenericJob]:
-    """A kind that the cluster lacks, or hides from this user, is an error only if all are."""
-    alone = await discovery.unmanaged_kinds(client, frozenset(kinds))
-    if alone >= set(kinds):
+    """List the jobs of these kinds. A missing or forbidden kind is an error only if all are."""
+    unmanaged = await discovery.unmanaged_kinds(client, frozenset(kinds))
+    if unmanaged >= set(kinds):
         raise UnmanagedKind(str(resource_of(kinds[0])))
-    kinds = [kind for kind in kinds if kind not in alone]
-    lists = (_listed(client, kind, namespace, by_name(named) if named else None) for kind in kinds)
+    kinds = [kind for kind in kinds if kind not in unmanaged]
+    lists = (_list(client, kind, namespace, by_name(named) if named else None) for kind in kinds)
     results = await asyncio.gather(*lists, return_exceptions=True)
     errors = [result for result in results if isinstance(result, BaseException)]
     for error in errors:
@@ -69,7 +69,7 @@ def pods_of(job: GenericJob) -> Query:
 
 
 async def find_jobs(client: Client, references: Sequence[str]) -> list[GenericJob]:
-    """All of them, before anything is done to one. From here on a job goes by its UID."""
+    """Resolve every name before a command acts on any. From then on a job is known by its UID."""
     found = [await _find_job(client, reference) for reference in references]
     return list({job.metadata.uid: job for job in found}.values())
 
@@ -79,7 +79,7 @@ async def _find_job(client: Client, reference: str) -> GenericJob:
     namespace = client.access.namespace
     found = await jobs_of(client, kinds, namespace, named=name)
     if len(found) > 1:
-        choices = " or ".join(f"{words.kind_word(type(job))}/{name}" for job in found)
+        choices = " or ".join(f"{names.kind_word(type(job))}/{name}" for job in found)
         raise CommandError(f"several jobs are called {name!r}; write {choices}")
     if not found:
         known = [job.metadata.name for job in await jobs_of(client, kinds, namespace)]
@@ -89,11 +89,11 @@ async def _find_job(client: Client, reference: str) -> GenericJob:
 
 
 def parse_reference(reference: str) -> tuple[tuple[type[GenericJob], ...], str]:
-    """The kinds that it may be of, and its name. A kind is spelled as for kubectl."""
+    """Split `[KIND/]NAME` into its possible kinds and its name. Kinds are as in kubectl."""
     spelling, slash, name = reference.rpartition("/")
     kinds = tuple(kind for kind in JOB_KINDS if not slash or spelling.lower() in _spellings(kind))
     if not kinds:
-        known = ", ".join(map(words.kind_word, JOB_KINDS))
+        known = ", ".join(map(names.kind_word, JOB_KINDS))
         raise CommandError(
             f"{spelling!r} is not a kind of job ({known}); write NAME or KIND/NAME, and choose the"
             " namespace with -n"
@@ -104,7 +104,7 @@ def parse_reference(reference: str) -> tuple[tuple[type[GenericJob], ...], str]:
 
 
 def _spellings(kind: type[GenericJob]) -> set[str]:
-    group, word = kind.group(), words.kind_word(kind)
+    group, word = kind.group(), names.kind_word(kind)
     long = {kind.KIND.lower(), kind.PLURAL}
     plain = {word, f"{word}s", *kind.SHORT_NAMES}
     return plain | {f"{name}.{group}" for name in plain | long}
@@ -116,12 +116,12 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 def handle(job: GenericJob) -> str:
-    """What its user calls it."""
-    return words.handle(type(job), job.metadata.name)
+    """The job's name as its user types it: `NAME` or `KIND/NAME`."""
+    return names.handle(type(job), job.metadata.name)
 
 
 def command_for(verb: str, job: GenericJob, target: Target, namespace: str) -> str:
-    """A command to paste, which reaches the job from a shell whose own namespace is given."""
+    """A command for the user to paste. `namespace` is the one that their shell defaults to."""
     if job.metadata.namespace != namespace:
         target = target._replace(namespace=job.metadata.namespace)
     return " ".join(["muster", verb, handle(job), *target.spelled()])

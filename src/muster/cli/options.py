@@ -32,7 +32,7 @@ class Target(NamedTuple):
     ] = None
 
     def spelled(self) -> list[str]:
-        """The options that would make it."""
+        """The command-line options that give this target."""
         return [
             f"--{name}" if value is True else f"--{name} {shlex.quote(str(value))}"
             for name, value in self._asdict().items()

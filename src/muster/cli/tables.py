@@ -42,9 +42,9 @@ def job_row(job: JobView, now: datetime) -> Row:
 
 
 def queue_row(queue: QueueView) -> Row:
-    flavored = len({quota.flavor for quota in queue.quotas}) > 1
+    show_flavor = len({quota.flavor for quota in queue.quotas}) > 1
     use = [
-        _use(quota, flavored)
+        _use(quota, show_flavor)
         for quota in queue.quotas
         if quota.nominal or quota.used or quota.capability is not None
     ]
@@ -64,10 +64,10 @@ def age(seconds: float) -> str:
     return f"{max(int(seconds // size), 0)}{unit}"
 
 
-def _use(quota: Quota, flavored: bool) -> str:
-    name = f"{quota.flavor}:{quota.resource}" if flavored else quota.resource
+def _use(quota: Quota, show_flavor: bool) -> str:
+    name = f"{quota.flavor}:{quota.resource}" if show_flavor else quota.resource
     text = f"{name}={_amount(quota.resource, quota.used)}"
-    if quota.flavor or quota.nominal:  # a Volcano Queue has no flavors, and need deserve nothing
+    if quota.flavor or quota.nominal:  # a Volcano Queue has no flavors, and may deserve nothing
         text += f"/{_amount(quota.resource, quota.nominal)}"
     if quota.capability is not None:
         text += f" (at most {_amount(quota.resource, quota.capability)})"
@@ -106,9 +106,8 @@ def _print_fitted(headings: list[str], cells: list[list[str]]) -> None:
     # Only the last column wraps, so that names can always be copied whole.
     *fixed, last = headings
     console = Console()
-    needed = sum(
-        max(map(len, column)) + 2 for column in list(zip(headings, *cells, strict=True))[:-1]
-    )
+    widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
+    needed = sum(width + 2 for width in widths[:-1])
     if console.width - needed < 20:
         print_plain(headings, cells)
         return

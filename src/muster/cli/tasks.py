@@ -1,4 +1,4 @@
-"""Work that goes on beside a command."""
+"""Background tasks that end with the command."""
 
 import asyncio
 import contextlib

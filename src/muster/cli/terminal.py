@@ -1,4 +1,4 @@
-"""What is written for people. Text from a cluster or a file is shown, and never obeyed."""
+"""Messages for people. Control characters from a cluster or a file are escaped, never passed on."""
 
 import re
 import sys
@@ -14,7 +14,7 @@ def printable(text: str) -> str:
 
 
 def say(text: str) -> None:
-    """Muster's own words go to standard error, which leaves standard output to the job."""
+    """Muster's messages go to standard error, which leaves standard output to the job."""
     _write("muster:", text, "cyan")
 
 

@@ -1,4 +1,4 @@
-"""The values that `muster install` was given, and what they come to."""
+"""The values that `muster install` was given, merged over those of the existing installation."""
 
 import tempfile
 from collections.abc import Iterator
@@ -38,11 +38,11 @@ class GivenValues(NamedTuple):
             raise CommandError(NO_IMAGE)
         kept = list(_differences(as_json(values), as_json(read_values(self.written, self.origin))))
         origin = f"{self.origin} and the values that are kept" if kept else self.origin
-        return MergedValues(values, _try_out(values, origin), kept)
+        return MergedValues(values, _load_settings(values, origin), kept)
 
 
 def read_given(image: str | None, path: Path | None, *, reset: bool) -> GivenValues:
-    """A mistake that needs no cluster to be seen is refused here."""
+    """Read `--values` and `--image`, and reject any mistake that shows without a cluster."""
     written, origin = Json(), "the options"
     if path:
         data, origin = read_file(str(path), MOST_BYTES, "check --values")
@@ -56,7 +56,7 @@ def read_given(image: str | None, path: Path | None, *, reset: bool) -> GivenVal
 
 
 def _differences(these: Json, others: Json) -> Iterator[str]:
-    """A mapping is named by its keys."""
+    """The names of the values that differ. In a mapping each key counts: `config.placement`."""
     for name, value in these.items():
         if isinstance(value, dict):
             keys = sorted(value.keys() | others[name].keys())
@@ -65,7 +65,7 @@ def _differences(these: Json, others: Json) -> Iterator[str]:
             yield name
 
 
-def _try_out(values: Values, origin: str) -> controller_config.Settings:
+def _load_settings(values: Values, origin: str) -> controller_config.Settings:
     """Read the settings as the pods will, so that a mistake shows now and not as a crash loop."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -37,7 +37,7 @@ def issue(
     hosts: Iterable[str] = (),
     lifetime: timedelta = LIFETIME,
 ) -> Identity:
-    """A client that Kubernetes knows as `name` in `groups`; with `hosts`, a server as well."""
+    """A client certificate for the user `name` in `groups`. With `hosts`, it also serves them."""
     key = ec.generate_private_key(ec.SECP256R1())
     draft = _draft(_subject(name, groups), key, lifetime, signs_others=False)
     uses = [ExtendedKeyUsageOID.CLIENT_AUTH]

@@ -1,10 +1,10 @@
 """The API server's verbs.
 
 Reads decode into the type that the caller names. Writes return the server's reply undecoded, ready
-for `Cache.absorb`. A write is never repeated here once it may have been applied: the caller gets
+for `Informer.upsert`. A write is never repeated here once it may have been applied: the caller gets
 `LostReply`, and reads the present to learn what happened.
 
-What is nested too deeply in a reply, or is not UTF-8, is taken out here, so no decoder meets it.
+Values that are nested too deeply, and bytes that are not UTF-8, are removed from replies here.
 """
 
 import copy
@@ -24,8 +24,8 @@ from muster.kube.resource import Json, Key, Resource, namespace_in
 from muster.kube.transport import Request, Transport
 
 PAGE_SIZE = 500
-# A write holds one of our seats in the API server for as long as a webhook takes over it, and the
-# server does not share those seats among namespaces.
+# API Priority and Fairness limits our concurrent requests, and a write counts for as long as a
+# webhook delays it. The server does not share that limit fairly among namespaces, so we do.
 WRITES_AT_ONCE = 64
 FIELD_MANAGER = "muster"
 Query = Mapping[str, str]
@@ -62,7 +62,10 @@ class Client:
         await self._transport.close()
 
     def fenced(self, seconds_left: Callable[[], float]) -> "Client":
-        """A client whose every write must be over within `seconds_left()`, or is not sent."""
+        """A copy of this client whose writes must end within `seconds_left()`.
+
+        At zero, a write raises `NotLeader` and is not sent.
+        """
         fenced = copy.copy(self)
         fenced._seconds_left = lambda: min(self._seconds_left(), seconds_left())
         return fenced
@@ -70,7 +73,7 @@ class Client:
     async def read(
         self, path: str, into: type[_T], query: Query | None = None, *, intact: bool = False
     ) -> _T:
-        """`intact` saves a pass over the reply, for objects that go to a `Cache`."""
+        """`intact` skips cleaning the reply, for objects that go to an `Informer`."""
         reply = await self._transport.exchange(Request("GET", path, query or {}), self._timeout)
         try:
             decode: Callable[[bytes], _T] = partial(msgspec.json.decode, type=into)
@@ -82,7 +85,7 @@ class Client:
         return await self.read(_path(resource, key), into)
 
     async def server_time(self) -> float:
-        """To the second. This machine's clock may be far from it."""
+        """The API server's time, to the second. This machine's clock may be far from it."""
         return await self._transport.date(Request("GET", "/version"), self._timeout)
 
     async def pages(
@@ -101,7 +104,7 @@ class Client:
             yield page
             if not page.metadata.next_page:
                 return
-            # The token names its version, and the server refuses to be told twice.
+            # The continue token includes the version, and the server rejects a second one.
             query = {k: v for k, v in query.items() if not k.startswith("resourceVersion")}
             query["continue"] = page.metadata.next_page
 
@@ -158,7 +161,7 @@ class Client:
         grace: int | None = None,
         cascade: Literal["Background", "Foreground", "Orphan"] = "Background",
     ) -> bytes:
-        """With `uid`, a successor under the same name is left alone, and `Conflict` raised."""
+        """With `uid`, a newer object of the same name is kept, and `Conflict` is raised."""
         options: Json = {"propagationPolicy": cascade, "gracePeriodSeconds": grace}
         if uid:
             options["preconditions"] = {"uid": uid}
@@ -186,7 +189,7 @@ def _decodable(reply: bytes) -> bytes:
 
 
 def _path(resource: Resource, key: Key, part: str = "") -> str:
-    """In a URL these would stand for the whole collection or its namespace, even in a DELETE."""
+    """Rejects "", "." and "..", which in a URL mean the whole collection or its namespace."""
     if key.name in ("", ".", "..") or key.namespace in (".", ".."):
         raise Invalid(400, "BadRequest", f"{str(key)!r} cannot be the name of one of {resource}")
     return resource.path(*key, part)

@@ -19,7 +19,7 @@ class _Listing(msgspec.Struct):
 
 
 async def discover(client: Client, api_version: str) -> list[Served]:
-    """Without subresources."""
+    """The resources of one API version, without subresources. Empty if it is not served."""
     try:
         found = await client.read(Resource(api_version, "").path(), _Listing)
     except NotFound:

@@ -31,6 +31,8 @@ class MissingCrds(KubeError):
 
 
 class UnmanagedKind(MissingCrds):
+    """The kind's CRD exists, but belongs to another controller."""
+
     def __init__(self, name: str) -> None:
         KubeError.__init__(
             self,
@@ -73,7 +75,7 @@ class Invalid(ApiError):
 
 
 class Malformed(Invalid):
-    """It is the schema, so the same object would never be accepted."""
+    """The object breaks its schema, so it would never be accepted."""
 
 
 class _Cause(msgspec.Struct):
@@ -119,7 +121,10 @@ def api_error(body: bytes, code: int = 0) -> ApiError:
 
 
 def is_refusal(error: Exception) -> bool:
-    """The write did not happen, and would fare no better at once. A webhook that is down is 500."""
+    """Whether the write did not happen, and would fail again if it were retried at once.
+
+    That includes 500, which the API server gives when a webhook is down.
+    """
     return isinstance(error, Forbidden | Invalid) or (
         isinstance(error, ApiError) and error.code in (413, 500)
     )

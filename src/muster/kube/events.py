@@ -1,4 +1,4 @@
-"""Kubernetes Events: said once, sent when nothing more urgent waits, and never retried for ever.
+"""Recording Kubernetes Events: deduplicated, sent at low priority, and dropped after a few tries.
 
 Each namespace has a backlog of its own, which is sent in order.
 """
@@ -20,7 +20,9 @@ from muster.kube.workqueue import WorkQueue
 
 log = logging.getLogger(__name__)
 
-BACKLOG = 50_000  # in all; beyond it the longest loses its oldest. From half of it, none gives way
+# Unsent Events in all. From half of this, sending is no longer throttled. Beyond it, the namespace
+# with the longest backlog loses its oldest Event.
+BACKLOG = 50_000
 OVERDUE_AFTER = 10.0  # seconds; a steady trickle of urgent writes must not build a backlog
 REMEMBERED = 10_000
 REPEAT_AFTER = 1800.0  # within the hour for which the API server keeps an Event
@@ -53,8 +55,8 @@ class Events:
 
     def emit(self, subject: Subject, reason: str, message: str, *, warning: bool = False) -> None:
         event, now = _Event(subject, reason, message[:MESSAGE_LIMIT], warning), time.time()
-        latest, said_at = self._latest.get(subject.uid, (None, 0.0))
-        if event == latest and now < said_at + REPEAT_AFTER:
+        latest, emitted_at = self._latest.get(subject.uid, (None, 0.0))
+        if event == latest and now < emitted_at + REPEAT_AFTER:
             return
         self._latest[subject.uid] = (event, now)
         self._latest.move_to_end(subject.uid)
@@ -74,7 +76,7 @@ class Events:
         return oldest
 
     def _forget(self, before: float) -> None:
-        """What would be said again anyway need not be remembered."""
+        """Drop the entries that are too old to suppress a repeat, and those beyond the limit."""
         while len(self._latest) > REMEMBERED or next(iter(self._latest.values()))[1] < before:
             self._latest.popitem(last=False)
 
@@ -88,10 +90,10 @@ class Events:
         clock = asyncio.get_running_loop().time
         began = clock()
         await self._send(namespace, *self._pop(namespace))
-        if self._gives_way(namespace):
+        if self._is_throttled(namespace):
             await asyncio.sleep(self._throttle.pause_after(namespace, clock() - began))
 
-    def _gives_way(self, namespace: str) -> bool:
+    def _is_throttled(self, namespace: str) -> bool:
         if self._backlog >= BACKLOG // 2:
             return False
         unsent = self._unsent.get(namespace)
@@ -101,7 +103,7 @@ class Events:
     async def _send(self, namespace: str, event: _Event, at: float) -> None:
         subject = event.subject
         stamp = datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        # Named once, so that sending it again after a lost reply does not double it.
+        # The name is fixed before the first try, so a retry after a lost reply makes no duplicate.
         name = f"{subject.name[:200].rstrip('.-')}.{int(at * 1e6):x}{uuid.uuid4().hex[:4]}"
         body = {
             "metadata": {"name": name},

@@ -35,7 +35,7 @@ class FairQueue(Generic[T]):
         return namespace in self._waiting
 
     def add(self, item: T, namespace: str) -> None:
-        """One that is already waiting keeps its place."""
+        """An item that is already waiting keeps its place."""
         if item not in self._namespaces:
             self._namespaces[item] = namespace
             self._waiting.setdefault(namespace, OrderedDict())[item] = None
@@ -47,7 +47,10 @@ class FairQueue(Generic[T]):
                 del self._waiting[namespace]
 
     def take(self, ready: Callable[[str], bool] = lambda namespace: True) -> tuple[T, str] | None:
-        """The next item that may start, and its namespace, which has a worker until `release`."""
+        """The next item that may start, with its namespace.
+
+        It occupies a worker until `release`.
+        """
         if (namespace := self._next(ready)) is None:
             return None
         self._waiting.move_to_end(namespace)
@@ -74,6 +77,8 @@ class FairQueue(Generic[T]):
 
 
 class FairSemaphore:
+    """A semaphore whose slots are shared among namespaces by the same rule."""
+
     def __init__(self, slots: int) -> None:
         self._queue = FairQueue[asyncio.Event](slots)
 

@@ -1,8 +1,8 @@
-"""A local copy of one resource, fed by its watch and by the replies to our own writes.
+"""An in-memory copy of one resource, fed by its watch and by the replies to our own writes.
 
 Taking in replies means that a controller never acts twice because the watch lags its own write. It
 also means two sources that can overtake each other. They are put in order by resourceVersion, which
-is a counter that only grows within one resource.
+only grows within one resource.
 """
 
 import logging
@@ -50,7 +50,7 @@ class Envelope(msgspec.Struct):
     metadata: _Meta
 
 
-_open_envelope = partial(nesting.decode, msgspec.json.Decoder(Envelope).decode)
+_decode_envelope = partial(nesting.decode, msgspec.json.Decoder(Envelope).decode)
 
 
 def key_of(stored: Stored) -> Key:
@@ -100,11 +100,13 @@ class Informer(Generic[T]):
         self._indexes: list[Index[T]] = []
         self._listeners: list[Callable[[T | None, T | None], None]] = []
         # What replies have shown and the watch has not yet, with the last version seen of each.
-        self._ahead: dict[Key, int] = {}  # outlasts a burial, to keep out the name's earlier owners
-        self._buried: dict[str, int] = {}  # by UID
+        self._ahead: dict[
+            Key, int
+        ] = {}  # kept after a delete, to reject older objects of that name
+        self._tombstones: dict[str, int] = {}  # by UID
         # What was known when the current list began.
         self._newest_before = 0
-        self._buried_before: set[str] = set()
+        self._tombstones_before: set[str] = set()
 
     def get(self, namespace: str, name: str) -> T | None:
         return self._objects.get(Key(namespace, name))
@@ -125,22 +127,25 @@ class Informer(Generic[T]):
 
     def upsert(self, reply: bytes) -> None:
         """Take in an object that came from a write or a direct read."""
-        seen = _open_envelope(reply)
+        seen = _decode_envelope(reply)
         key, version = key_of(seen), version_of(seen)
-        is_news = version > max(self.position, self._ahead.get(key, 0))
-        if is_news and seen.metadata.uid not in self._buried and (new := self.decode(reply)):
+        is_newer = version > max(self.position, self._ahead.get(key, 0))
+        if is_newer and seen.metadata.uid not in self._tombstones and (new := self.decode(reply)):
             self._ahead[key] = version
             self._set(key, new)
 
     def tombstone(self, key: Key, uid: str) -> None:
-        """A reply has shown that this object is gone. One that is not held here is passed over."""
+        """Remove an object that a reply has shown to be gone. An unknown UID is ignored."""
         if (old := self._objects.get(key)) is not None and old.metadata.uid == uid:
-            self._buried[uid] = version_of(old)
+            self._tombstones[uid] = version_of(old)
             self._set(key, None)
 
     def observe(self, event: str, body: bytes) -> None:
-        """Take in one event of the watch. The echo of a reply is not read a second time."""
-        seen = _open_envelope(body)
+        """Take in one watch event.
+
+        An object that a reply has already brought is not decoded again.
+        """
+        seen = _decode_envelope(body)
         key, uid, version = key_of(seen), seen.metadata.uid, version_of(seen)
         if version <= self.position:  # a list has overtaken the watch
             return
@@ -149,11 +154,11 @@ class Informer(Generic[T]):
             self._forget_unwatched()
             return
         if event == "DELETED":
-            self._buried.pop(uid, None)
+            self._tombstones.pop(uid, None)
         known = self._ahead.get(key, 0)
         if version >= known:
             self._ahead.pop(key, None)
-            if event == "DELETED" or uid in self._buried:
+            if event == "DELETED" or uid in self._tombstones:
                 self._set(key, None)
             elif version > known:
                 self._set(key, self.decode(body))
@@ -161,29 +166,29 @@ class Informer(Generic[T]):
     def begin_list(self) -> None:
         """A list is about to be read. It will be newer than every reply taken in so far."""
         self._newest_before = max([self.position, *self._ahead.values()])
-        self._buried_before = set(self._buried)
+        self._tombstones_before = set(self._tombstones)
 
     def replace(self, listed: Iterable[T], version: int) -> None:
         """Take in a whole list, reporting what changed and what vanished since the last event."""
-        if version < self._newest_before:  # etcd was restored, and what we knew never happened
-            self._ahead, self._buried = {}, {}
+        if version < self._newest_before:  # etcd was restored from a backup
+            self._ahead, self._tombstones = {}, {}
         elif version < self.position:  # the watch has overtaken the list
             return
         fresh = {key_of(new): new for new in listed}
         uids = {new.metadata.uid for new in fresh.values()}
         self.position = version
         self._ahead = {key: known for key, known in self._ahead.items() if known > version}
-        # A burial is needed for as long as its DELETED event is still to come.
-        self._buried = {
+        # A tombstone is needed for as long as its DELETED event is still to come.
+        self._tombstones = {
             uid: known
-            for uid, known in self._buried.items()
-            if uid not in self._buried_before and (uid in uids or known > version)
+            for uid, known in self._tombstones.items()
+            if uid not in self._tombstones_before and (uid in uids or known > version)
         }
         for key in [key for key in self._objects if key not in fresh and key not in self._ahead]:
             self._set(key, None)
         for key, new in fresh.items():
             old = self._objects.get(key)
-            outdated = key in self._ahead or new.metadata.uid in self._buried
+            outdated = key in self._ahead or new.metadata.uid in self._tombstones
             if not outdated and (old is None or old.metadata != new.metadata):
                 self._set(key, new)
 
@@ -192,13 +197,16 @@ class Informer(Generic[T]):
         try:
             return nesting.decode(self._read, body)
         except Exception as error:
-            key = key_of(_open_envelope(body))
+            key = key_of(_decode_envelope(body))
             bug = not isinstance(error, msgspec.DecodeError)
             log.error("cannot read %s %s: %s", self.resource, key, error, exc_info=bug)
             return None
 
     def _forget_unwatched(self) -> None:
-        """A reply that the watch went past is outside its selectors, and would never be updated."""
+        """Drop objects from replies that the watch has passed without reporting them.
+
+        They are outside its selectors, and would never be updated.
+        """
         for key in [key for key, known in self._ahead.items() if known <= self.position]:
             del self._ahead[key]
             self._set(key, None)

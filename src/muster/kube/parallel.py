@@ -1,4 +1,4 @@
-"""Many independent writes, overlapping."""
+"""Running many independent writes concurrently."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
@@ -9,7 +9,7 @@ _T = TypeVar("_T")
 
 
 async def for_each_parallel(items: Iterable[_T], write: Callable[[_T], Awaitable[None]]) -> None:
-    """After a failure no more are begun, and those under way are seen through."""
+    """After a failure no new write starts. Those under way finish, and then it is raised."""
     pending, failures = iter(items), list[Exception]()
 
     async def work() -> None:

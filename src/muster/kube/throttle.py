@@ -1,8 +1,8 @@
-"""How much of the API server's time goes to writes that can wait.
+"""Slowing down low-priority writes while urgent ones need the API server.
 
-It goes by how long the server takes to answer, so a quick one holds back next to nothing. A
-namespace's writes give way only to its own, since a webhook may be slow for that namespace alone.
-Those of cluster-scoped objects, whose namespace is empty, give way to everybody's.
+The pause after a write is a multiple of how long it took, so a quick server holds back next to
+nothing. A namespace's writes yield only to its own urgent writes, since a webhook may be slow for
+that namespace alone. Writes of cluster-scoped objects, whose namespace is empty, yield to all.
 """
 
 import asyncio
@@ -11,10 +11,10 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-IDLE_PER_WRITE = 5
+IDLE_PER_WRITE = 5  # the pause, as a multiple of the write's duration
 LONGEST_PAUSE = 1.0  # so that nothing waits for ever
-BUSY_WRITES = 3  # urgent writes at once
-BUSY_FOR = 1.0  # seconds after a crowd, since the writes of a busy spell come in waves
+BUSY_WRITES = 3  # this many urgent writes at once make a namespace busy
+BUSY_FOR = 1.0  # seconds for which it stays busy, since writes come in waves
 
 
 @dataclass(slots=True)
@@ -42,7 +42,7 @@ class Throttle:
 
     @contextlib.contextmanager
     def urgent_write(self, namespace: str) -> Iterator[None]:
-        """Around each write that somebody is waiting for."""
+        """Wrap each write that a user is waiting for in this."""
         began = _now()
         if namespace not in self._loads:
             self._loads = {name: load for name, load in self._loads.items() if load.wanted(began)}
@@ -61,7 +61,7 @@ class Throttle:
         return load is not None and load.busy(_now())
 
     def pause_after(self, namespace: str, took: float) -> float:
-        """For a write that could wait. There is none unless urgent ones want the server too."""
+        """The seconds to pause after a low-priority write. 0 unless urgent writes are about."""
         load = self._loads.get(namespace)
         return _pause(took) if load and load.wanted(_now()) else 0.0
 

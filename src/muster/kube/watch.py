@@ -1,4 +1,4 @@
-"""Keeping a cache current: list, watch from there, and list again when the watch has expired."""
+"""Keeping an informer current: list, watch from there, and list again if the watch expires."""
 
 import asyncio
 import logging
@@ -29,7 +29,7 @@ _decode_event = msgspec.json.Decoder(_Event).decode
 
 
 class Watch(Generic[T]):
-    """Feeds one cache. Await `relist()` for the first snapshot, then keep `follow()` running.
+    """Feeds one informer. Await `relist()` for the first snapshot, then keep `follow()` running.
 
     The server is asked to end each watch within `span` seconds. A connection that is silent for
     longer than that is dead, whatever TCP believes, and is replaced.
@@ -51,14 +51,14 @@ class Watch(Generic[T]):
         self._listed = False
 
     async def relist(self, not_before: int = 0) -> None:
-        """The cache changes only once every page has come, so it never shows half a snapshot.
+        """The informer changes only once every page has come, so it never shows half a snapshot.
 
         `not_before` is a version that the caller knows to be as good as the present.
         """
         informer, listed, version = self.informer, list[T](), 0
         informer.begin_list()
-        floor = {"resourceVersion": str(not_before), "resourceVersionMatch": "NotOlderThan"}
-        query = {**self._selectors, **(floor if not_before else {})}
+        at_least = {"resourceVersion": str(not_before), "resourceVersionMatch": "NotOlderThan"}
+        query = {**self._selectors, **(at_least if not_before else {})}
         pages = self._client.pages(
             informer.resource, msgspec.Raw, self._namespace, query, intact=True
         )
@@ -87,7 +87,7 @@ class Watch(Generic[T]):
                 self._listed = False
             except (KubeError, msgspec.DecodeError) as error:
                 if isinstance(error, Forbidden):
-                    self._listed = False  # one who may list and not watch still sees changes
+                    self._listed = False  # a user who may list but not watch still sees changes
                 if failures >= 2 and failures.bit_count() == 1:  # not for one dropped connection
                     log.warning("cannot watch %s: %s", self.informer.resource, error)
             failures += 1

@@ -38,30 +38,30 @@ class WorkQueue(Generic[K]):
         self._throttle = throttle or Throttle()
         self._namespace_of = namespace_of
         self._urgent = FairQueue[K](workers)
-        self._chores = FairQueue[K](low_priority_workers)
+        self._low_priority = FairQueue[K](low_priority_workers)
         self._running: dict[K, str] = {}  # with its namespace
-        self._running_in = Counter[str]()  # by namespace, chores too
-        self._running_chores: set[K] = set()
-        self._again: dict[K, bool] = {}  # added while running; True if only as a chore
+        self._running_in = Counter[str]()  # by namespace, of both priorities
+        self._running_low_priority: set[K] = set()
+        self._dirty: dict[K, bool] = {}  # added while running; True if only at low priority
         self._timers: dict[K, asyncio.TimerHandle] = {}
         self._urgent_timers: set[K] = set()
         self._failures: dict[K, int] = {}
-        self._stirred = asyncio.Event()
+        self._changed = asyncio.Event()
 
     def __len__(self) -> int:
-        return len(self._urgent) + len(self._chores) + len(self._running)
+        return len(self._urgent) + len(self._low_priority) + len(self._running)
 
     def add(self, key: K, *, low_priority: bool = False) -> None:
         if key in self._running:
-            self._again[key] = low_priority and self._again.get(key, True)
+            self._dirty[key] = low_priority and self._dirty.get(key, True)
         elif key not in self._urgent:
             if not low_priority:
-                self._chores.discard(key)
-            (self._chores if low_priority else self._urgent).add(key, self._namespace_of(key))
-        self._stirred.set()
+                self._low_priority.discard(key)
+            (self._low_priority if low_priority else self._urgent).add(key, self._namespace_of(key))
+        self._changed.set()
 
     def add_after(self, key: K, delay: float, *, low_priority: bool = False) -> None:
-        """Of several timers for one key the earliest stands; its run sets the next."""
+        """Add the key after `delay`. Only a key's earliest timer is kept; its run sets the next."""
         loop = asyncio.get_running_loop()
         if not low_priority:
             self._urgent_timers.add(key)
@@ -69,11 +69,11 @@ class WorkQueue(Generic[K]):
             if timer.when() <= loop.time() + delay:
                 return
             timer.cancel()
-        self._timers[key] = loop.call_later(delay, self._ring, key)
+        self._timers[key] = loop.call_later(delay, self._on_timer, key)
 
     def is_low_priority(self, key: K) -> bool:
-        """Whether the work that is running for this key was started as a chore."""
-        return key in self._running_chores
+        """Whether the work that is running for this key was started at low priority."""
+        return key in self._running_low_priority
 
     def cancel_timer(self, key: K) -> None:
         """A key that is waiting to be tried again keeps its timer."""
@@ -89,34 +89,34 @@ class WorkQueue(Generic[K]):
         try:
             async with asyncio.TaskGroup() as tasks:
                 while True:
-                    self._stirred.clear()
+                    self._changed.clear()
                     while taken := self._take():
                         key, namespace = taken
                         self._running[key] = namespace
                         self._running_in[namespace] += 1
                         tasks.create_task(self._attempt(work, key))
-                    await self._stirred.wait()
+                    await self._changed.wait()
         finally:
             for key in list(self._running):  # cancelled before their first step
-                self.add(key, low_priority=key in self._running_chores)
+                self.add(key, low_priority=key in self._running_low_priority)
                 self._finish(key)
             for key in list(self._timers):
-                self._ring(key)
+                self._on_timer(key)
 
     def _take(self) -> tuple[K, str] | None:
         if taken := self._urgent.take(self._has_room):
             return taken
-        if taken := self._chores.take(self._has_room_for_chore):
-            self._running_chores.add(taken[0])
+        if taken := self._low_priority.take(self._has_room_for_low_priority):
+            self._running_low_priority.add(taken[0])
         return taken
 
     def _has_room(self, namespace: str) -> bool:
         return self._running_in[namespace] < self._workers
 
-    def _has_room_for_chore(self, namespace: str) -> bool:
+    def _has_room_for_low_priority(self, namespace: str) -> bool:
         return self._has_room(namespace) and not self._urgent.has_waiting(namespace)
 
-    def _ring(self, key: K) -> None:
+    def _on_timer(self, key: K) -> None:
         self._timers.pop(key).cancel()
         self.add(key, low_priority=key not in self._urgent_timers)
         self._urgent_timers.discard(key)
@@ -138,7 +138,7 @@ class WorkQueue(Generic[K]):
 
     def _retry(self, key: K) -> int:
         failures = self._failures[key] = self._failures.get(key, 0) + 1
-        self.add_after(key, backoff(failures), low_priority=key in self._running_chores)
+        self.add_after(key, backoff(failures), low_priority=key in self._running_low_priority)
         return failures
 
     def _finish(self, key: K, took: float = 0.0) -> None:
@@ -153,14 +153,14 @@ class WorkQueue(Generic[K]):
             asyncio.get_running_loop().call_later(pause, self._resume, namespace)
         else:
             self._resume(namespace)
-        self._running_chores.discard(key)
-        if key in self._again:
-            self.add(key, low_priority=self._again.pop(key))
-        self._stirred.set()
+        self._running_low_priority.discard(key)
+        if key in self._dirty:
+            self.add(key, low_priority=self._dirty.pop(key))
+        self._changed.set()
 
     def _resume(self, namespace: str) -> None:
-        self._chores.release(namespace)
-        self._stirred.set()
+        self._low_priority.release(namespace)
+        self._changed.set()
 
     def _report(self, key: K, error: Exception, failures: int) -> None:
         if isinstance(error, Conflict) and failures < 4:

@@ -1,1 +1,1 @@
-"""The embedded cluster: a real control plane, and nodes that run pods as processes."""
+"""The local cluster: a real control plane, and nodes that run pods as processes."""

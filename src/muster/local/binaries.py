@@ -70,7 +70,7 @@ def _missing(folder: Path) -> list[str]:
 
 
 def _install_once(prefix: Path) -> None:
-    """The prefix appears by one rename, so an interrupted install is never taken for a whole."""
+    """Install into a staging folder and rename it, so that no half install is ever used."""
     staging = prefix.with_name("installing")
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with prefix.with_name("install.lock").open("w") as lock:

@@ -20,16 +20,16 @@ def die_with_parent() -> Callable[[], None]:
     """A `preexec_fn`. The kernel ties the child to the *thread* that starts it."""
     prctl, parent = ctypes.CDLL(None).prctl, os.getpid()
 
-    def tie() -> None:
+    def set_death_signal() -> None:
         prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         if os.getppid() != parent:
             os._exit(1)
 
-    return tie
+    return set_death_signal
 
 
 class Child:
-    """It belongs to no event loop, so one loop may start it and another stop it."""
+    """A child process with a log file. It uses no event loop, so any loop may start or stop it."""
 
     def __init__(
         self,
@@ -40,14 +40,14 @@ class Child:
         *,
         rotate: bool = False,
     ) -> None:
-        """To `rotate` the log costs this process the copying of it."""
+        """With `rotate`, a thread of this process copies the output and rotates the log."""
         self.name = name
         self.log = log
         self._command = command
         self._env = env
         self._rotate = rotate
         self._process: subprocess.Popen[bytes] | None = None
-        self._copying: threading.Thread | None = None
+        self._log_thread: threading.Thread | None = None
 
     @property
     def pid(self) -> int | None:
@@ -55,7 +55,7 @@ class Child:
 
     @property
     def died(self) -> bool:
-        """It has ended, and was not asked to."""
+        """Whether it has exited without being asked to."""
         return self._process is not None and self._process.poll() is not None
 
     def start(self) -> None:
@@ -78,7 +78,7 @@ class Child:
         except OSError as error:
             raise LocalClusterError(f"cannot run {self._command[0]}: {error.strerror}") from None
         if self._process.stdout:
-            self._copying = rotation.copy(self._process.stdout, self.log)
+            self._log_thread = rotation.copy(self._process.stdout, self.log)
 
     async def stop(self, grace: float = 0) -> None:
         """SIGTERM, and SIGKILL after `grace` seconds. With no grace, SIGKILL alone."""
@@ -97,8 +97,8 @@ class Child:
             self._finish_log()
 
     def _finish_log(self) -> None:
-        if self._copying:
-            self._copying.join(1)  # a descendant may still hold the pipe open
+        if self._log_thread:
+            self._log_thread.join(1)  # a descendant may still hold the pipe open
 
     def log_tail(self) -> str:
         self._finish_log()

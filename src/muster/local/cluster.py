@@ -27,7 +27,7 @@ def home() -> Path:
 
 
 def kubeconfig() -> Path:
-    """It exists while the cluster is up, and differs from one `up` to the next."""
+    """The admin's kubeconfig. It exists while the cluster is up, and is new at each `up`."""
     return Layout(home()).kubeconfig
 
 
@@ -52,7 +52,7 @@ async def up(
     from muster.local import launch
     from muster.local.shape import Shape
 
-    with _explained():
+    with _with_remedy():
         shape = Shape(nodes, gpus_per_node)
         return await launch.up(Layout(home()), shape, binaries, controller, prepare)
 
@@ -61,12 +61,12 @@ async def down(delete: bool = False) -> bool:
     """Stop the cluster, and with `delete` remove its data. Says whether it was running."""
     from muster.local import launch
 
-    with _explained():
+    with _with_remedy():
         return await launch.down(Layout(home()), delete=delete)
 
 
 @contextlib.contextmanager
-def _explained() -> Iterator[None]:
+def _with_remedy() -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -59,7 +59,7 @@ def _etcd(data: Path, pki: Path, ports: Ports) -> dict[str, object]:
         "peer-trusted-ca-file": pki / "peer-ca.crt",
         "peer-cert-file": pki / "peer.crt",
         "peer-key-file": pki / "peer.key",
-        # A lone member has nobody to wait for, yet sits out one election timeout at every boot.
+        # Even a single etcd member waits for one election timeout at every boot.
         "heartbeat-interval": 50,
         "election-timeout": 250,
     }

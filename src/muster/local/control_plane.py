@@ -22,8 +22,8 @@ __all__ = ["Component", "ControlPlane"]
 BOOT_TIMEOUT = 90.0
 STOP_GRACE = 2.0
 
-# What can be read once a component is at work. The others show nothing, and need no waiting for.
-_SIGNS_OF_LIFE = {
+# Paths that can be read once a component is ready. Nothing waits for the other components.
+_READINESS_PATHS = {
     Component.API_SERVER: ("/readyz", "/api/v1/namespaces/default"),
     Component.CONTROLLER_MANAGER: ("/api/v1/namespaces/default/serviceaccounts/default",),
 }
@@ -73,7 +73,7 @@ class ControlPlane:
         self.children = {component: self._child(component) for component in Component}
         try:
             pki.write_all(self.pki, self.url)
-            # The actors back off for seconds if they find no API server, so they wait for it.
+            # The controllers back off for seconds if they find no API server, so they start later.
             await self.start_component(*(c for c in self._components if c in STORAGE))
             await self.start_component(*(c for c in self._components if c in CONTROLLERS))
         except BaseException:
@@ -89,12 +89,12 @@ class ControlPlane:
                 port.release()
 
     async def start_component(self, *components: Component) -> None:
-        """Start these, on the ports that they had before, and wait until they are at work."""
+        """Start these, on the ports that they had before, and wait until they are ready."""
         for component in components:
             self.children[component].start()
         async with Client(kubeconfig.load([self.kubeconfig])) as client:
             for component in components:
-                for path in _SIGNS_OF_LIFE.get(component, ()):
+                for path in _READINESS_PATHS.get(component, ()):
                     await self._until_readable(client, path, self.children[component])
 
     async def stop_component(self, component: Component, *, kill: bool = False) -> None:
@@ -105,7 +105,10 @@ class ControlPlane:
         await self.start_component(component)
 
     async def until(self, ready: Callable[[], Awaitable[bool]], child: Child) -> None:
-        """Wait for `child` to bring something about, giving up as soon as any process has died."""
+        """Poll `ready`, which waits on `child`.
+
+        Raises at the timeout, or as soon as any process dies.
+        """
         deadline = time.monotonic() + BOOT_TIMEOUT
         while not await ready():
             for other in (*self.children.values(), child):

@@ -1,4 +1,4 @@
-"""The one way in which the embedded cluster fails its caller."""
+"""The error with which the local cluster fails."""
 
 
 class LocalClusterError(Exception):

@@ -1,10 +1,10 @@
 """What `up` and the supervisor say to each other, as lines of JSON over a socket pair.
 
-    up: Order      supervisor: REGISTERED
+    up: Config     supervisor: REGISTERED
     up: PREPARED   supervisor: READY
-    up: STAY
+    up: DETACH
 
-Until STAY, the supervisor stops as soon as the socket closes. So however `up` ends early, even by
+Until DETACH, the supervisor stops as soon as the socket closes. So however `up` ends early, even by
 kill -9, nothing is left running.
 """
 
@@ -24,6 +24,8 @@ _T = TypeVar("_T")
 
 
 class Config(msgspec.Struct):
+    """What the supervisor is to run."""
+
     home: str
     binaries: str
     nodes: dict[str, list[str]]  # each one's GPUs
@@ -57,15 +59,15 @@ class Channel:
         return msgspec.json.decode(line, type=into)
 
     async def expect(self, word: str) -> None:
-        if (heard := await self.receive(str)) != word:
-            raise LocalClusterError(f"expected {word!r} from the other process, not {heard!r}")
+        if (received := await self.receive(str)) != word:
+            raise LocalClusterError(f"expected {word!r} from the other process, not {received!r}")
 
-    def if_abandoned(self, act: Callable[[], None]) -> None:
-        """Call `act` as soon as the other side goes without having said STAY."""
+    def if_abandoned(self, callback: Callable[[], None]) -> None:
+        """Call `callback` if the other side closes the socket before it has sent DETACH."""
 
         def check(listening: asyncio.Task[bytes]) -> None:
             if not listening.cancelled() and listening.result() != msgspec.json.encode(DETACH):
-                act()
+                callback()
 
         self._listening.add_done_callback(check)
 
@@ -76,7 +78,7 @@ class Channel:
             await self._writer.wait_closed()
 
     async def _listen(self, reader: asyncio.StreamReader) -> bytes:
-        """Returns the last thing that was said."""
+        """Queue each line, and return the last."""
         line = b""
         with contextlib.suppress(ConnectionError):
             async for line in reader:

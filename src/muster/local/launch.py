@@ -38,7 +38,7 @@ async def up(
     prepare: Callable[[Client], Awaitable[object]] | None,
 ) -> Cluster:
     layout.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    async with _turn(layout):
+    async with _exclusive(layout):
         layout.claim()
         if layout.is_up():
             return _running(layout, shape)
@@ -54,9 +54,9 @@ async def up(
             kubectl=str(programs / "kubectl"),
             warning=obstacle and f"pods cannot mount volumes here ({obstacle}). {sandbox.REMEDY}",
         )
-        order = Config(str(layout.home), str(programs), nodes, chosen, list(controller))
+        config = Config(str(layout.home), str(programs), nodes, chosen, list(controller))
         async with _supervisor(layout) as channel:
-            channel.send(order)
+            channel.send(config)
             await channel.expect(handshake.REGISTERED)
             if prepare:
                 async with Client(kubeconfig.load([layout.kubeconfig])) as client:
@@ -72,7 +72,7 @@ async def up(
 async def down(layout: Layout, *, delete: bool) -> bool:
     if not layout.home.exists():
         return False
-    async with _turn(layout):
+    async with _exclusive(layout):
         was_running = layout.format() is not None and await _stop(layout)
         if delete:
             layout.erase()
@@ -80,7 +80,7 @@ async def down(layout: Layout, *, delete: bool) -> bool:
 
 
 @contextlib.asynccontextmanager
-async def _turn(layout: Layout) -> AsyncIterator[None]:
+async def _exclusive(layout: Layout) -> AsyncIterator[None]:
     """One `up` or `down` at a time. The lock is on the home itself, which is never deleted."""
     home = os.open(layout.home, os.O_RDONLY | os.O_DIRECTORY)
     try:
@@ -114,7 +114,7 @@ def _last_shape(layout: Layout) -> Shape:
 
 @contextlib.asynccontextmanager
 async def _supervisor(layout: Layout) -> AsyncIterator[Channel]:
-    """A new supervisor, which has stopped again by the time that an exception comes out."""
+    """Start a supervisor. If the block raises, it is stopped before the exception comes out."""
     log = layout.supervisor_log
     ours, theirs = socket.socketpair()
     channel = await Channel.over(ours)

@@ -34,7 +34,7 @@ class Layout:
 
     @property
     def files(self) -> Path:
-        """What pods wrote in folders that were made for them. It outlasts the pods."""
+        """What pods wrote in the folders that were made for them. It is kept after the pods end."""
         return self.folder / "files"
 
     @property
@@ -49,7 +49,10 @@ class Layout:
 
     @property
     def lock(self) -> Path:
-        """The supervisor's process id. It counts only while locked, so it is never stale."""
+        """Holds the supervisor's process id.
+
+        It counts only while it is locked, so it is never stale.
+        """
         return self.folder / "supervisor.lock"
 
     @property
@@ -68,7 +71,7 @@ class Layout:
     def claim(self) -> None:
         """Make the folder, or check that the one which is there is ours to use."""
         if (found := self.format()) is None:
-            self._check_vacant()
+            self._check_unused()
             self.folder.mkdir(exist_ok=True)
             self.folder.chmod(0o700)
             (self.folder / "format").touch(0o600)
@@ -82,7 +85,7 @@ class Layout:
 
     def erase(self) -> None:
         if self.format() is None:
-            self._check_vacant()
+            self._check_unused()
             return
         self.kubeconfig.unlink(missing_ok=True)
         for entry in self.folder.iterdir():
@@ -91,6 +94,7 @@ class Layout:
         remove(self.folder)
 
     def supervised(self) -> bool:
+        """Whether a supervisor is running, which is so exactly while its lock is held."""
         try:
             with self.lock.open() as lock:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -103,7 +107,7 @@ class Layout:
     def is_up(self) -> bool:
         return self.supervised() and self.ready.exists()
 
-    def _check_vacant(self) -> None:
+    def _check_unused(self) -> None:
         empty = self.folder.is_dir() and not any(self.folder.iterdir())
         for path in [self.kubeconfig] if empty else [self.kubeconfig, self.folder]:
             if os.path.lexists(path):

@@ -1,4 +1,4 @@
-"""Who may talk to whom.
+"""The local cluster's certificates and kubeconfigs.
 
 Each service trusts an authority of its own, so the admin's certificate opens the API server and
 neither etcd nor the nodes. The authorities' keys are never stored: every boot makes new ones.

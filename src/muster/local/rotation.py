@@ -1,4 +1,4 @@
-"""The cluster's own logs, which take no more of the disk than a container's."""
+"""Rotating the logs of the cluster's own processes, with the same limits as a container's log."""
 
 import logging
 import os
@@ -22,7 +22,10 @@ class RotatingLog(RotatingFileHandler):
 
 
 class OwnLog(RotatingLog):
-    """For the process whose output is that file, so that a crash is told in the latest part."""
+    """The log of this process.
+
+    Its stdout and stderr follow each rotation, to keep a crash's trace.
+    """
 
     def doRollover(self) -> None:  # noqa: N802
         super().doRollover()

@@ -26,6 +26,7 @@ class Shape:
             raise LocalClusterError(f"a local node has 0 to {MOST} GPUs, not {self.gpus_per_node}")
 
     def over(self, last: "Shape") -> "Shape":
+        """This shape, with the values of `last` where it has no preference."""
         gpus = last.gpus_per_node if self.gpus_per_node is None else self.gpus_per_node
         return Shape(self.nodes or last.nodes, gpus)
 
@@ -45,7 +46,7 @@ class Gpus:
 
 
 def assign_devices(shape: Shape, gpus: Gpus) -> dict[str, list[str]]:
-    """Each node's devices: real ones while they last, then indexes that name no real one."""
+    """Each node's GPU indexes: real ones while they last, and then pretend ones."""
     nodes = shape.nodes or DEFAULT_NODES
     each, extra = divmod(len(gpus.usable), nodes)
     if shape.gpus_per_node is not None:

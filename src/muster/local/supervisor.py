@@ -36,11 +36,11 @@ from muster.local.ports import Port
 
 log = logging.getLogger(__name__)
 
-REVIVE_EVERY = 1.0
+RESTART_EVERY = 1.0
 
 
-async def supervise(order: Config, channel: Channel, umask: int) -> None:
-    layout, binaries = Layout(Path(order.home)), Path(order.binaries)
+async def supervise(config: Config, channel: Channel, umask: int) -> None:
+    layout, binaries = Layout(Path(config.home)), Path(config.binaries)
     async with contextlib.AsyncExitStack() as stack:
         stack.callback(layout.kubeconfig.unlink, missing_ok=True)
         plane = ControlPlane(layout.folder, binaries, components=STORAGE, rotate_logs=True)
@@ -49,17 +49,17 @@ async def supervise(order: Config, channel: Channel, umask: int) -> None:
         client = await stack.enter_async_context(Client(kubeconfig.load([plane.kubeconfig])))
 
         log_port = Port()
-        registry = Registry(client, order.nodes, KUBERNETES, log_port.number, layout.folder)
-        site = Host(
+        registry = Registry(client, config.nodes, KUBERNETES, log_port.number, layout.folder)
+        host = Host(
             client=client,
             folder=layout.folder / "pods",
             files=layout.files,
-            sandbox=order.sandbox,
+            sandbox=config.sandbox,
             mount_points=MountPoints(layout.mount_points, umask),
             api_port=plane.ports.api.number,
             umask=umask,
         )
-        agent = Agent(site, await registry.register())
+        agent = Agent(host, await registry.register())
         await stack.enter_async_context(agent.running())
         await stack.enter_async_context(log_server.serve(agent, log_port, pki.node_tls(plane.pki)))
         heartbeat = asyncio.create_task(registry.keep_alive())
@@ -73,23 +73,23 @@ async def supervise(order: Config, channel: Channel, umask: int) -> None:
             stack.push_async_callback(plane.stop_component, component, kill=True)
         children = list(plane.children.values())
         health = Port()
-        command = [*order.controller, "--listen", str(health)]
+        command = [*config.controller, "--listen", str(health)]
         controller = Child("the controller", command, layout.logs / "controller.log", rotate=True)
         stack.push_async_callback(controller.stop, grace=2)
         stack.callback(layout.ready.unlink, missing_ok=True)
-        if order.controller:
+        if config.controller:
             rotation.clear(controller.log)
             controller.start()
             children.append(controller)
         await plane.start_component(*CONTROLLERS)
         await plane.until(registry.schedulable, plane.children[Component.CONTROLLER_MANAGER])
-        if order.controller:
-            await plane.until(lambda: _answers(f"http://{health}/readyz"), controller)
+        if config.controller:
+            await plane.until(lambda: _is_ready(f"http://{health}/readyz"), controller)
         channel.send(handshake.READY)
         await _keep_running(children)
 
 
-async def _answers(url: str) -> bool:
+async def _is_ready(url: str) -> bool:
     try:
         async with aiohttp.request("GET", url, timeout=aiohttp.ClientTimeout(2)) as response:
             return response.status == 200
@@ -99,7 +99,7 @@ async def _answers(url: str) -> bool:
 
 async def _keep_running(children: Sequence[Child]) -> NoReturn:
     while True:
-        await asyncio.sleep(REVIVE_EVERY)
+        await asyncio.sleep(RESTART_EVERY)
         for child in children:
             if child.died:
                 log.warning("%s has exited; starting it again", child.name)
@@ -112,13 +112,13 @@ async def _keep_running(children: Sequence[Child]) -> NoReturn:
 async def main() -> None:
     users_umask = os.umask(0o077)
     channel = await Channel.over(socket.socket(fileno=os.dup(sys.stdin.fileno())))
-    order = await channel.receive(Config)
+    config = await channel.receive(Config)
     logging.basicConfig(
         level=logging.INFO,
         format="%(asctime)s %(levelname)s %(message)s",
-        handlers=[rotation.OwnLog(Layout(Path(order.home)).supervisor_log)],
+        handlers=[rotation.OwnLog(Layout(Path(config.home)).supervisor_log)],
     )
-    work = asyncio.create_task(supervise(order, channel, users_umask))
+    work = asyncio.create_task(supervise(config, channel, users_umask))
 
     def stop() -> None:
         if not work.cancelling():  # a second request must not cut the first one's cleanup short

@@ -23,9 +23,7 @@ def chart(reports: Sequence[Report]) -> str:
         _add(svg, "text", report.name, x=x + 18, y=31)
         x += 48 + 7 * len(report.name)
     _bars(_Panel(svg, 0, 0, "Mean wait, in hours"), coloured, lambda waits: waits.mean)
-    _bars(
-        _Panel(svg, 1, 0, "95th percentile of waits, in hours"), coloured, lambda waits: waits.p95
-    )
+    _bars(_Panel(svg, 1, 0, "95th percentile of waits, in hours"), coloured, lambda w: w.p95)
     _lines(_Panel(svg, 0, 1, "GPUs in use, in percent"), coloured, lambda p: 100 * p.utilisation)
     _lines(_Panel(svg, 1, 1, "Jobs waiting"), coloured, lambda point: point.waiting)
     return tostring(svg, encoding="unicode")

@@ -33,7 +33,7 @@ from muster.integrations.volcano.queue import Queue as VolcanoQueue
 from muster.simulate.trace import Job
 
 SHARED_QUEUE = "default"
-_TOLERANT = Constraints(tolerations=(Toleration(GPU, None),))
+_TOLERATES_GPU_TAINT = Constraints(tolerations=(Toleration(GPU, None),))
 
 
 class Policy(StrEnum):
@@ -71,13 +71,13 @@ class SimulatedCluster(Struct, frozen=True):
                 whole, rest = divmod(job.gpus, per_node)
                 sizes = {"whole": (whole, per_node), "rest": (int(rest > 0), rest)}
                 shapes[job.gpus] = tuple(
-                    Role(name, count, Resources({GPU: gpus * ONE}), _TOLERANT)
+                    Role(name, count, Resources({GPU: gpus * ONE}), _TOLERATES_GPU_TAINT)
                     for name, (count, gpus) in sizes.items()
                     if count
                 )
             uid, queue = str(index), self._queue(job, source)
-            placed = (shapes[job.gpus], job.priority, job.submitted, index)
-            gangs.append(Gang(uid, "", job.name, queue, *placed, job=uid, run_time=job.limit))
+            fields = (shapes[job.gpus], job.priority, job.submitted, index)
+            gangs.append(Gang(uid, "", job.name, queue, *fields, job=uid, run_time=job.limit))
         return gangs
 
     def _queue(self, job: Job, source: str) -> str:
@@ -91,7 +91,7 @@ class SimulatedCluster(Struct, frozen=True):
 
 
 def read_objects(documents: Iterable[Document], source: str) -> tuple[list[Object], list[str]]:
-    """Those that set up a cluster, and the kinds of the others."""
+    """Returns the objects that configure a cluster, and the kinds of those that it ignores."""
     kinds = {(kind.API_VERSION.partition("/")[0], kind.KIND): kind for kind in QUEUE_CONFIG_KINDS}
     objects, others = [], []
     for body, line in documents:
@@ -106,7 +106,7 @@ def read_objects(documents: Iterable[Document], source: str) -> tuple[list[Objec
 
 
 def plain_nodes(count: int, gpus: int, objects: Iterable[Object]) -> list[Object]:
-    """They have the labels of the flavors, unless those disagree."""
+    """Identical nodes for `--nodes`, with the labels of all flavors. Raises if those conflict."""
     labels: dict[str, str] = {}
     for flavor in read_queue_config(objects, QueueConfig(), Timing()).flavors.values():
         if any(labels.get(key, value) != value for key, value in flavor.node_labels.items()):
@@ -125,7 +125,7 @@ def plain_nodes(count: int, gpus: int, objects: Iterable[Object]) -> list[Object
 def build_cluster(
     objects: Iterable[Object], settings: QueueConfig, timing: Timing
 ) -> SimulatedCluster:
-    """A later object replaces an earlier one of the same name."""
+    """Of two objects with one kind and name, the later is used."""
     stored = {(type(o), o.metadata.namespace, o.metadata.name): o for o in objects}.values()
     nodes = {each.metadata.name: each.read() for each in stored if isinstance(each, node.Node)}
     if not any(node.allocatable[GPU] >= ONE for node in nodes.values()):
@@ -134,11 +134,9 @@ def build_cluster(
     given = {o.metadata.name for o in stored if isinstance(o, ClusterQueue)}
     given |= {VOLCANO + o.metadata.name for o in stored if isinstance(o, VolcanoQueue)}
     if not given:
-        quotas, group = (
-            {FlavorResource(SHARED_QUEUE, GPU): Quota(gpus)},
-            ResourceGroup((GPU,), (SHARED_QUEUE,)),
-        )
-        alone = replace(
+        quotas = {FlavorResource(SHARED_QUEUE, GPU): Quota(gpus)}
+        group = ResourceGroup((GPU,), (SHARED_QUEUE,))
+        shared = replace(
             settings,
             flavors={SHARED_QUEUE: Flavor(SHARED_QUEUE)},
             queues={
@@ -146,7 +144,7 @@ def build_cluster(
             },
             local_queues={("", SHARED_QUEUE): LocalQueue(SHARED_QUEUE)},
         )
-        return SimulatedCluster(alone, nodes, one_queue=True)
+        return SimulatedCluster(shared, nodes, one_queue=True)
     config = read_queue_config(stored, settings, timing)
     # A trace has no namespaces, and may call a queue by any of its names.
     local = {("", name.removeprefix(VOLCANO)): LocalQueue(name) for name in sorted(given)}

@@ -1,4 +1,4 @@
-"""Reading a record of nodes that failed and came back."""
+"""Reading a log of nodes that failed and came back."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal, NamedTuple
@@ -23,14 +23,18 @@ class Outage(NamedTuple):
 
 
 def read_faults(data: bytes, source: str, nodes: Sequence[str]) -> list[Outage]:
-    """Unknown nodes stand for ours in turn. When ours run out, their faults are left out."""
+    """Returns the outages in order of time.
+
+    Each node name that the cluster lacks is mapped to one of its nodes that the log does not name.
+    When those run out, the remaining faults are dropped.
+    """
     try:
         events = msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"), type=list[_Event])
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         shape = 'a JSON list of {"node_id", "event_time", "event_type"}'
         raise BadField(f"{source}: {error}; write {shape}") from None
     named, known = {event.node_id for event in events}, set(nodes)
-    # Sorted, since those that fail first are those that fail most.
+    # By name and not by first fault, which would pick the nodes that fail most often.
     ours = dict(zip(sorted(named - known), (n for n in nodes if n not in named), strict=False))
     ours |= {name: name for name in nodes}
     outages = (

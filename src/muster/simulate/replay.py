@@ -3,7 +3,8 @@
 import heapq
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -22,15 +23,17 @@ SAMPLES = 400
 
 
 class JobResult(Struct):
+    """What has happened to one job so far."""
+
     job: Job
     left: float  # seconds of work
     started: float | None = None  # for the first time
     ended: float | None = None
-    waited: float = 0.0  # before every start
+    waited: float = 0.0  # in all, over every start
     since: float = 0.0  # when it last began to wait or to run
     preemptions: int = 0
     faults: int = 0
-    lost: float = 0.0  # seconds of work that it did in vain
+    lost: float = 0.0  # seconds of work that were lost since a checkpoint
     first_estimate: tuple[float, float] | None = (
         None  # when its start was first estimated, and as what
     )
@@ -52,20 +55,20 @@ class Result(NamedTuple):
 class Replay:
     def __init__(
         self,
-        stage: SimulatedCluster,
+        cluster: SimulatedCluster,
         jobs: Sequence[Job],
         gangs: Sequence[Gang],
         checkpoint_every: float,
     ) -> None:
-        self._stage = stage
+        self._cluster = cluster
         self._gangs = gangs
         self._checkpoint_every = checkpoint_every
-        self._fates = {
+        self._results = {
             gang.uid: JobResult(job, min(job.duration, job.limit or math.inf), since=job.submitted)
             for job, gang in zip(jobs, gangs, strict=True)
         }
         self._scheduler = Scheduler()
-        self._run = VirtualRun(self._scheduler, 0, lambda gang: self._fates[gang.uid].left)
+        self._run = VirtualRun(self._scheduler, 0, lambda gang: self._results[gang.uid].left)
         self._down = Counter[str]()
         self._ended = self._in_use = 0
         self._busy = self._counted_to = 0.0
@@ -73,20 +76,20 @@ class Replay:
 
     def run(self, outages: Sequence[Outage], on_progress: Callable[[int], None]) -> Result:
         """`on_progress` is told how many jobs have ended."""
-        self._scheduler.configure(self._stage.config)
-        for name, node in self._stage.nodes.items():
+        self._scheduler.configure(self._cluster.config)
+        for name, node in self._cluster.nodes.items():
             self._scheduler.cache.cluster.set_node(name, node)
         span = self._gangs[-1].queued_at
-        for at, act in heapq.merge(
+        timelines: list[Iterable[tuple[float, Callable[[], None]]]] = [
+            ((gang.queued_at, partial(self._submit, gang)) for gang in self._gangs),
+            ((outage.at, partial(self._apply_outage, outage)) for outage in outages),
             (
-                (gang.queued_at, lambda g=gang: self._scheduler.upsert(WorkloadInfo(g)))
-                for gang in self._gangs
+                (span * (n + 1) / ESTIMATE_ROUNDS, self._estimate_starts)
+                for n in range(ESTIMATE_ROUNDS)
             ),
-            ((each.at, lambda outage=each: self._strike(outage)) for each in outages),
-            ((span * (n + 1) / ESTIMATE_ROUNDS, self._foresee) for n in range(ESTIMATE_ROUNDS)),
             ((span * n / SAMPLES, self._sample) for n in range(SAMPLES + 1)),
-            key=lambda event: event[0],
-        ):
+        ]
+        for at, act in heapq.merge(*timelines, key=lambda event: event[0]):
             self._run_to(at)
             act()
             on_progress(self._ended)
@@ -96,49 +99,52 @@ class Replay:
             on_progress(self._ended)
         for uid in self._scheduler.pending.gangs:
             reason = self._scheduler.reason(uid)
-            self._fates[uid].reason = reason.text if reason else ""
-        return Result(list(self._fates.values()), self._samples, self._stage.gpus)
+            self._results[uid].reason = reason.text if reason else ""
+        return Result(list(self._results.values()), self._samples, self._cluster.gpus)
+
+    def _submit(self, gang: Gang) -> None:
+        self._scheduler.upsert(WorkloadInfo(gang))
 
     def _run_to(self, time: float) -> None:
-        for happening in self._run.run_to(time):
-            self._note(happening)
+        for event in self._run.run_to(time):
+            self._record(event)
 
-    def _note(self, happening: Event) -> None:
-        fate, now = self._fates[happening.workload.gang.uid], self._run.now
+    def _record(self, event: Event) -> None:
+        result, now = self._results[event.workload.gang.uid], self._run.now
         self._count_use()
-        spent, fate.since = now - fate.since, now
-        if happening.kind is EventKind.STARTED:
-            self._in_use += fate.job.gpus
-            fate.waited += spent
-            fate.started = now if fate.started is None else fate.started
+        spent, result.since = now - result.since, now
+        if event.kind is EventKind.STARTED:
+            self._in_use += result.job.gpus
+            result.waited += spent
+            result.started = now if result.started is None else result.started
             return
-        self._in_use -= fate.job.gpus
-        if happening.kind is EventKind.ENDED:
-            fate.ended = now
+        self._in_use -= result.job.gpus
+        if event.kind is EventKind.ENDED:
+            result.ended = now
             self._ended += 1
             return
         lost = spent % self._checkpoint_every if self._checkpoint_every else spent
-        fate.left, fate.lost = fate.left - spent + lost, fate.lost + lost
-        fate.preemptions += happening.kind is EventKind.PREEMPTED
-        fate.faults += happening.kind is EventKind.LOST_NODE
+        result.left, result.lost = result.left - spent + lost, result.lost + lost
+        result.preemptions += event.kind is EventKind.PREEMPTED
+        result.faults += event.kind is EventKind.LOST_NODE
 
     def _count_use(self) -> None:
         now = self._run.now
         self._busy += self._in_use * (now - self._counted_to)
         self._counted_to = now
 
-    def _strike(self, outage: Outage) -> None:
+    def _apply_outage(self, outage: Outage) -> None:
         self._down[outage.node] = max(self._down[outage.node] + outage.change, 0)
-        node = None if self._down[outage.node] else self._stage.nodes[outage.node]
+        node = None if self._down[outage.node] else self._cluster.nodes[outage.node]
         self._scheduler.cache.cluster.set_node(outage.node, node)
 
-    def _foresee(self) -> None:
+    def _estimate_starts(self) -> None:
         now = self._run.now
         self._run_to(now)
         if is_worthwhile(self._scheduler):
             for uid, start in estimate_starts(Snapshot.of(self._scheduler, now)).items():
-                if (fate := self._fates[uid]).started is None:
-                    fate.first_estimate = fate.first_estimate or (now, start)
+                if (result := self._results[uid]).started is None:
+                    result.first_estimate = result.first_estimate or (now, start)
 
     def _sample(self) -> None:
         self._count_use()

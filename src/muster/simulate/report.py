@@ -1,4 +1,4 @@
-"""What a replay came to, in figures. They are the JSON output: a field may only be added."""
+"""The figures of one replay. They are the JSON output, so a field may only be added."""
 
 import math
 from collections import Counter
@@ -56,10 +56,10 @@ class Report(Struct, frozen=True, rename="camel"):
 
 
 def report(name: str, result: Result) -> Report:
-    fates, last = result.jobs, result.samples[-1]
-    ended = [fate for fate in fates if fate.ended is not None]
-    by_size = _grouped(ended, lambda f: next(n for n, each in SIZES.items() if f.job.gpus in each))
-    by_queue = _grouped(ended, lambda fate: fate.job.queue)
+    jobs, last = result.jobs, result.samples[-1]
+    ended = [each for each in jobs if each.ended is not None]
+    by_size = _grouped(ended, lambda f: next(n for n, size in SIZES.items() if f.job.gpus in size))
+    by_queue = _grouped(ended, lambda each: each.job.queue)
     return Report(
         name,
         result.gpus,
@@ -67,12 +67,12 @@ def report(name: str, result: Result) -> Report:
         {size: _waits(by_size[size]) for size in SIZES if size in by_size},
         {queue: _waits(by_queue[queue]) for queue in sorted(by_queue) if queue},
         last.busy / (result.gpus * last.at) if last.at else None,
-        max((fate.ended or 0 for fate in ended), default=0),
-        sum(fate.preemptions for fate in fates),
-        sum(fate.faults for fate in fates),
-        sum(gpu_hours(fate.job.gpus, fate.lost) for fate in fates),
-        _estimates(fates),
-        dict(Counter(fate.reason for fate in fates if fate.ended is None).most_common()),
+        max((each.ended or 0 for each in ended), default=0),
+        sum(each.preemptions for each in jobs),
+        sum(each.faults for each in jobs),
+        sum(gpu_hours(each.job.gpus, each.lost) for each in jobs),
+        _estimates(jobs),
+        dict(Counter(each.reason for each in jobs if each.ended is None).most_common()),
         [
             Point(b.at, (b.busy - a.busy) / (result.gpus * (b.at - a.at)), b.waiting)
             for a, b in pairwise(result.samples)
@@ -82,29 +82,31 @@ def report(name: str, result: Result) -> Report:
 
 
 def _grouped(
-    fates: Sequence[JobResult], key: Callable[[JobResult], str]
+    jobs: Sequence[JobResult], key: Callable[[JobResult], str]
 ) -> dict[str, list[JobResult]]:
     groups: dict[str, list[JobResult]] = {}
-    for fate in fates:
-        groups.setdefault(key(fate), []).append(fate)
+    for each in jobs:
+        groups.setdefault(key(each), []).append(each)
     return groups
 
 
-def _rank(ordered: Sequence[float], share: float) -> float:
+def _percentile(ordered: Sequence[float], share: float) -> float:
     return ordered[math.ceil(share * len(ordered)) - 1]
 
 
-def _waits(fates: Sequence[JobResult]) -> Waits:
-    waits = sorted(fate.waited for fate in fates)
-    return Waits(len(waits), fmean(waits), _rank(waits, 0.5), _rank(waits, 0.95), waits[-1])
+def _waits(jobs: Sequence[JobResult]) -> Waits:
+    waits = sorted(each.waited for each in jobs)
+    return Waits(
+        len(waits), fmean(waits), _percentile(waits, 0.5), _percentile(waits, 0.95), waits[-1]
+    )
 
 
-def _estimates(fates: Sequence[JobResult]) -> Estimates | None:
+def _estimates(jobs: Sequence[JobResult]) -> Estimates | None:
     late = [
-        f.started - f.first_estimate[1] for f in fates if f.first_estimate and f.started is not None
+        f.started - f.first_estimate[1] for f in jobs if f.first_estimate and f.started is not None
     ]
     if not late:
         return None
     errors = sorted(map(abs, late))
     kept = sum(by <= 0 for by in late) / len(late)
-    return Estimates(len(late), _rank(errors, 0.5), _rank(errors, 0.95), kept)
+    return Estimates(len(late), _percentile(errors, 0.5), _percentile(errors, 0.95), kept)

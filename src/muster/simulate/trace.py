@@ -59,18 +59,18 @@ class Job(Struct, frozen=True):
 
 
 def read_trace(data: bytes, source: str) -> list[Job]:
-    """In order of submission, the first at time 0. Raises `BadField`."""
+    """Returns the jobs in order of submission, the first at time 0. Raises `BadField`."""
     if len(data) > MOST_BYTES:
         raise BadField(f"{source} is larger than {MOST_BYTES // 2**20} MiB; replay a part of it")
     jobs = []
     try:
         rows = _rows(_decode(data))
         line, headings, delimiter = next(rows, (1, [], ","))
-        places = _places(headings)
+        columns = _column_indexes(headings)
         for line, cells, _ in rows:
             if any(cells[len(headings) :]):
                 raise BadField(f"it has more than the {len(headings)} cells of the first row")
-            row = {name: cells[at] for name, at in places.items() if at < len(cells)}
+            row = {name: cells[at] for name, at in columns.items() if at < len(cells)}
             jobs.append(_Row(row, delimiter).job(line))
     except _Unreadable as error:
         raise BadField(f"{source}, line {error.args[0]}: {error.args[1]}") from None
@@ -101,7 +101,7 @@ class _Unreadable(Exception):
 
 
 class _Ambiguous(ValueError):
-    pass
+    """A number such as 1.920, whose separator may mark decimals or thousands."""
 
 
 def _decode(data: bytes) -> str:
@@ -113,7 +113,7 @@ def _decode(data: bytes) -> str:
 
 
 def _rows(text: str) -> Iterator[tuple[int, list[str], str]]:
-    """Each that is not blank: its line, its cells, and what separates them."""
+    """Yields each row that is not blank: its line number, its cells and the delimiter."""
     if stated := re.match(r"sep=(.)\n", text):
         text = text[stated.end() - 1 :]
     first = text.lstrip().partition("\n")[0]
@@ -127,18 +127,18 @@ def _rows(text: str) -> Iterator[tuple[int, list[str], str]]:
         raise _Unreadable(reader.line_num, f"this is not CSV: {error}") from None
 
 
-def _places(headings: list[str]) -> dict[str, int]:
+def _column_indexes(headings: list[str]) -> dict[str, int]:
     plain = [re.sub(r"\([^()]*\)|[^a-z]", "", heading.lower()) for heading in headings]
-    places = {}
+    columns = {}
     for name, spellings in _COLUMNS.items():
         if spelling := next((each for each in spellings if each in plain), None):
             if plain.count(spelling) > 1:
                 raise BadField(f"two columns are called {headings[plain.index(spelling)]!r}")
-            places[name] = plain.index(spelling)
+            columns[name] = plain.index(spelling)
         elif name in _NEEDED:
             needed = ", ".join(_NEEDED.values())
             raise BadField(f"there is no column {_NEEDED[name]}; start with headings: {needed}")
-    return places
+    return columns
 
 
 class _Row:
@@ -151,11 +151,13 @@ class _Row:
         return Job(
             line,
             cells.get("name") or f"line-{line}",
-            self._read("submitted", self._moment, "seconds, or a time such as 2030-01-31 18:00:00"),
+            self._read(
+                "submitted", self._timestamp, "seconds, or a time such as 2030-01-31 18:00:00"
+            ),
             self._read("duration", self._duration, seconds),
             self._read("gpus", self._gpus, f"a whole number from 1 to {MOST_GPUS}"),
             cells.get("queue", ""),
-            self._read("priority", self._whole, "a whole number") if cells.get("priority") else 0,
+            self._read("priority", self._integer, "a whole number") if cells.get("priority") else 0,
             self._read("limit", self._duration, seconds) or None if cells.get("limit") else None,
         )
 
@@ -181,13 +183,13 @@ class _Row:
             raise ValueError
         return number
 
-    def _whole(self, text: str) -> int:
+    def _integer(self, text: str) -> int:
         if (number := self._number(text)) % 1:
             raise ValueError
         return int(number)
 
     def _gpus(self, text: str) -> int:
-        if not 0 < (gpus := self._whole(text)) <= MOST_GPUS:
+        if not 0 < (gpus := self._integer(text)) <= MOST_GPUS:
             raise ValueError
         return gpus
 
@@ -200,7 +202,7 @@ class _Row:
             raise ValueError
         return seconds
 
-    def _moment(self, text: str) -> float:
+    def _timestamp(self, text: str) -> float:
         try:
             return self._number(text)
         except _Ambiguous:
@@ -211,7 +213,7 @@ class _Row:
 
 
 def _date(text: str) -> datetime:
-    """One with slashes and the year last is refused: its day cannot be told from its month."""
+    """A date such as 10/9/2017 is rejected, since its day cannot be told from its month."""
     for day in ("%d.%m.%Y", "%Y/%m/%d", "%Y-%m-%d") if text[4:5] != "-" or len(text) < 19 else ():
         for time in ("%H:%M:%S", "%H:%M"):
             with contextlib.suppress(ValueError):

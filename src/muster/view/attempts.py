@@ -1,4 +1,4 @@
-"""What has happened to a job, as far as the cluster still remembers."""
+"""A job's history, as far as its status, its Workload and its pods still show it."""
 
 from collections.abc import Collection, Iterator
 from enum import StrEnum
@@ -30,7 +30,7 @@ class EventKind(StrEnum):
     FAILED = "Failed"
 
 
-_BY_BLAME = {FaultKind.MACHINE: EventKind.FAULT, FaultKind.NOBODY: EventKind.INCIDENT}
+_BY_FAULT_KIND = {FaultKind.MACHINE: EventKind.FAULT, FaultKind.NOBODY: EventKind.INCIDENT}
 
 
 class Event(Struct, frozen=True):
@@ -62,9 +62,8 @@ def view_attempts(
     if view.ended:
         ending = EventKind.SUCCEEDED if view.state is State.SUCCEEDED else EventKind.FAILED
         events.append(Event(seconds(view.finished_at) or None, ending, view.reason or ""))
-    return Attempts(
-        job.state().attempt if isinstance(job, ManagedJob) else _starts(workload), events
-    )
+    count = job.state().attempt if isinstance(job, ManagedJob) else _starts(workload)
+    return Attempts(count, events)
 
 
 def eviction_text(evicted: Condition) -> str:
@@ -81,16 +80,17 @@ def _starts(workload: Workload | None) -> int:
     if workload is None:
         return 0
     status = workload.status
-    stops = (
-        sum(e.count for e in status.scheduling_stats.evictions) if status.scheduling_stats else 0
-    )
+    stats = status.scheduling_stats
+    stops = sum(each.count for each in stats.evictions) if stats else 0
     evicted = find_condition(status.conditions, "Evicted")
     return stops + (status.admission is not None and not (evicted and evicted.holds))
 
 
 def _incidents(job: ManagedJob) -> Iterator[Event]:
     for each in job.state().history:
-        yield Event(each.at, _BY_BLAME.get(each.fault_kind, EventKind.FAILURE), incident_text(each))
+        yield Event(
+            each.at, _BY_FAULT_KIND.get(each.fault_kind, EventKind.FAILURE), incident_text(each)
+        )
 
 
 def _failures(job: GenericJob, pods: Collection[Pod]) -> Iterator[Event]:

@@ -1,4 +1,4 @@
-"""All that there is to show of one job."""
+"""The dashboard's page for one job."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -44,25 +44,19 @@ def view_job_detail(
     job: GenericJob,
     workload: Workload | None,
     pods: Collection[Pod],
-    line: QueueOrder | None,
+    order: QueueOrder | None,
     now: float,
 ) -> JobDetail:
-    """Of too many pods, those are kept that have failed, and then those that live."""
+    """If there are too many pods to show, failed ones are kept first, and then live ones."""
 
     def interest(pod: Pod) -> tuple[bool, bool, float]:
         return pod.status.phase != "Failed", not pod.live, -seconds(pod.metadata.creation_timestamp)
 
     shown = [_view_pod(job, pod) for pod in sorted(pods, key=interest)[:MOST_PODS]]
     shown.sort(key=lambda pod: (pod.rank.rstrip("0123456789"), len(pod.rank), pod.rank, pod.name))
-    return JobDetail(
-        row,
-        explain(
-            job, workload, pods, line, now, no_controller=row.job.wait == NO_CONTROLLER
-        ).findings,
-        view_attempts(job, workload, pods, row.job),
-        shown,
-        len(pods) - len(shown),
-    )
+    why = explain(job, workload, pods, order, now, no_controller=row.job.wait == NO_CONTROLLER)
+    attempts = view_attempts(job, workload, pods, row.job)
+    return JobDetail(row, why.findings, attempts, shown, len(pods) - len(shown))
 
 
 def _view_pod(job: GenericJob, pod: Pod) -> PodView:

@@ -1,4 +1,4 @@
-"""One job of any kind: where it stands, and why."""
+"""One job of any kind: its state, and the reason for it."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -31,12 +31,12 @@ from muster.view import pods as pod_view
 from muster.view.names import handle, queue_label
 from muster.view.pods import Failure
 
-# Beside the values of `WaitCode`, which only a controller can give.
+# Two more values of `JobView.wait`, for a job that has no `WaitCode` from a controller yet.
 PENDING, NO_CONTROLLER = "Pending", "NoController"
 CHECK_CONTROLLER = "check that `muster controller` is running"
 SUSPENDED = "on hold because its spec.runPolicy.suspend is true; set that to false"
 VIEW_FAILED = "muster met a fault of its own in showing it"
-_HOPELESS = {wait.value for wait in WaitCode if wait.is_permanent}
+_PERMANENT_WAITS = {wait.value for wait in WaitCode if wait.is_permanent}
 _ENDINGS = {
     "Job has reached the specified backoff limit": "",
     "Job was active longer than specified deadline": "it ran past its time limit",
@@ -90,21 +90,24 @@ class JobView(Struct, frozen=True, rename="camel"):
 
     @property
     def can_never_start(self) -> bool:
-        return self.wait in _HOPELESS
+        return self.wait in _PERMANENT_WAITS
 
     @property
     def awaits_controller(self) -> bool:
         return self.wait in (PENDING, NO_CONTROLLER)
 
     def without_controller(self) -> "JobView":
-        """For a caller who has found that none runs. No job shows that: a busy one is slow too."""
+        """This view, for a caller who has found that no controller runs.
+
+        The job alone cannot show that, since a busy controller is slow to reach it too.
+        """
         if not self.awaits_controller:
             return self
         reason = f"no controller has picked it up yet; {CHECK_CONTROLLER}"
         return replace(self, wait=NO_CONTROLLER, reason=reason)
 
 
-class _Standing(NamedTuple):
+class _Status(NamedTuple):
     state: State
     reason: str = ""
     wait: str = ""
@@ -117,14 +120,14 @@ def view_job(
     pods: Collection[Pod],
     failures: Iterable[Failure] | None = None,
 ) -> JobView:
-    """Whoever has been watching passes the `failures` that it saw, since pods get deleted."""
+    """A caller that has been watching passes the `failures` that it saw, since pods get deleted."""
     try:
         return _view_job(job, workload, pods, failures)
-    except Exception as error:  # it would take every other job's row with it
+    except Exception as error:  # one job must not break the listing of all
         meta, reason = job.metadata, abridged(f"{VIEW_FAILED}: {error!r}; please report this")
         named = (job.KIND, job.API_VERSION, meta.namespace, meta.name, meta.uid, None)
-        standing = (State.WAITING, WaitCode.INVALID.value, reason, None)
-        return JobView(*named, *standing, PodCounts(0, 0, 0, 0), {}, None, None, None)
+        status = (State.WAITING, WaitCode.INVALID.value, reason, None)
+        return JobView(*named, *status, PodCounts(0, 0, 0, 0), {}, None, None, None)
 
 
 def _view_job(
@@ -135,7 +138,7 @@ def _view_job(
 ) -> JobView:
     if failures is None:
         failures = filter(None, (pod_view.failure(job, pod) for pod in pods))
-    standing = _ending(job, failures) or _standing(job, workload, pods)
+    status = _final_status(job, failures) or _status(job, workload, pods)
     meta, phases = job.metadata, Counter(pod.status.phase for pod in pods)
     wanted, requests = _size(job)
     if isinstance(job, ManagedJob):  # it remembers the pods that have been deleted since
@@ -143,9 +146,7 @@ def _view_job(
         phases["Succeeded"], phases["Failed"] = len(state.succeeded), len(state.failed)
     finished = true_condition(workload.status.conditions, "Finished") if workload else None
     admitted = true_condition(workload.status.conditions, "Admitted") if workload else None
-    notes = (
-        workload.status.muster if workload and standing.state is State.WAITING else MusterStatus()
-    )
+    notes = workload.status.muster if workload and status.state is State.WAITING else MusterStatus()
     return JobView(
         job.KIND,
         job.API_VERSION,
@@ -153,10 +154,10 @@ def _view_job(
         meta.name,
         meta.uid,
         queue_label(workload.local_queue if workload else job.queue_name(), workload) or None,
-        standing.state,
-        standing.wait or None,
-        standing.reason or None,
-        standing.exit_code,
+        status.state,
+        status.wait or None,
+        status.reason or None,
+        status.exit_code,
         PodCounts(wanted, phases["Running"], phases["Succeeded"], phases["Failed"]),
         {name: number(amount) for name, amount in sorted(requests.items())},
         meta.creation_timestamp,
@@ -169,7 +170,7 @@ def _view_job(
 
 
 def number(amount: int) -> int | float:
-    """In cores, bytes or devices."""
+    """Convert an amount from the core's integer units to cores, bytes or devices."""
     return amount / ONE if amount % ONE else amount // ONE
 
 
@@ -184,74 +185,72 @@ def _size(job: GenericJob) -> tuple[int, Resources]:
     return sum(role.count for role in roles), total(each)
 
 
-def _ending(job: GenericJob, failures: Iterable[Failure]) -> _Standing | None:
+def _final_status(job: GenericJob, failures: Iterable[Failure]) -> _Status | None:
     progress = job.progress()
     if progress.outcome is None:
         return None
     if progress.provisional:
-        return _Standing(State.STOPPING, "its pod has ended; ClearML has yet to say how")
+        return _Status(State.STOPPING, "its pod has ended; ClearML has yet to say how")
     if progress.outcome is Outcome.SUCCEEDED:
-        return _Standing(State.SUCCEEDED, exit_code=0)
+        return _Status(State.SUCCEEDED, exit_code=0)
     if isinstance(job, ManagedJob):
         reason, code = managed_failure.reason_and_code(job.state(), failures)
-        return _Standing(State.FAILED, reason, exit_code=code)
+        return _Status(State.FAILED, reason, exit_code=code)
     if not (first := pod_view.first(failures)):
-        return _Standing(State.FAILED, _ENDINGS.get(progress.ending) or progress.ending, "", 1)
+        return _Status(State.FAILED, _ENDINGS.get(progress.ending) or progress.ending, "", 1)
     words = filter(None, (first.text, _ENDINGS.get(progress.ending, progress.ending)))
-    return _Standing(State.FAILED, "; ".join(words), exit_code=first.code)
+    return _Status(State.FAILED, "; ".join(words), exit_code=first.code)
 
 
-def _standing(job: GenericJob, workload: Workload | None, pods: Collection[Pod]) -> _Standing:
+def _status(job: GenericJob, workload: Workload | None, pods: Collection[Pod]) -> _Status:
     if job.metadata.deleting:
-        return _Standing(State.STOPPING, "it is being deleted")
+        return _Status(State.STOPPING, "it is being deleted")
     if (manager := job.other_manager()) and not any(pod.live for pod in pods):
         text = f"its managedBy leaves it to {manager}, so muster neither queues nor runs it"
-        return _Standing(State.WAITING, text, WaitCode.GATED.value)
-    standing = _standing_with_muster(job, workload, pods)
-    if not (refusal := job.metadata.annotations.get(keys.REFUSED)) or standing.state is State.HELD:
-        return standing
-    waits = standing.state is State.WAITING
-    return standing._replace(reason=refusal, wait=WaitCode.REFUSED.value if waits else "")
+        return _Status(State.WAITING, text, WaitCode.GATED.value)
+    status = _status_in_queue(job, workload, pods)
+    if not (refusal := job.metadata.annotations.get(keys.REFUSED)) or status.state is State.HELD:
+        return status
+    waits = status.state is State.WAITING
+    return status._replace(reason=refusal, wait=WaitCode.REFUSED.value if waits else "")
 
 
-def _standing_with_muster(
-    job: GenericJob, workload: Workload | None, pods: Collection[Pod]
-) -> _Standing:
+def _status_in_queue(job: GenericJob, workload: Workload | None, pods: Collection[Pod]) -> _Status:
     state = job.state() if isinstance(job, ManagedJob) else None
     if state and state.phase is Phase.ENDING:
-        return _Standing(State.STOPPING, state.message)
+        return _Status(State.STOPPING, state.message)
     if job.paused() and not (workload and workload.status.admission):
         if state:
-            return _Standing(State.HELD, SUSPENDED, WaitCode.HELD.value)
+            return _Status(State.HELD, SUSPENDED, WaitCode.HELD.value)
         if not workload or workload.spec.active:
-            return _Standing(State.STOPPING, "its pod was stopped; ClearML has yet to be told")
+            return _Status(State.STOPPING, "its pod was stopped; ClearML has yet to be told")
     if workload and not workload.status.admission:
-        return _in_line(workload)
+        return _pending_status(workload)
     if workload and (evicted := true_condition(workload.status.conditions, "Evicted")):
-        return _Standing(State.STOPPING, evicted.message or evicted.reason)
+        return _Status(State.STOPPING, evicted.message or evicted.reason)
     if not workload and job.progress().run_state is not RunState.RUNNING:
         if job.queue_name():
-            return _UNSEEN
+            return _AWAITING_CONTROLLER
         text = f"it is suspended, and in no queue; give it the label {kueue.QUEUE}"
-        return _Standing(State.WAITING, text, WaitCode.NO_QUEUE.value)
+        return _Status(State.WAITING, text, WaitCode.NO_QUEUE.value)
     if state and state.phase is Phase.RESTARTING:
-        return _Standing(State.STARTING, f"it restarts, because {state.message}")
+        return _Status(State.STARTING, f"it restarts, because {state.message}")
     if state and not pods and not any(job.progress().needs.values()):
-        return _Standing(State.STARTING, "it has no pods to run; raise its replicas")
+        return _Status(State.STARTING, "it has no pods to run; raise its replicas")
     begun = any(pod.status.phase != "Pending" for pod in pods)
-    return _Standing(State.RUNNING if begun else State.STARTING, pod_view.obstacle(job, pods))
+    return _Status(State.RUNNING if begun else State.STARTING, pod_view.obstacle(job, pods))
 
 
-_UNSEEN = _Standing(State.WAITING, "waiting for the controller to get to it", PENDING)
+_AWAITING_CONTROLLER = _Status(State.WAITING, "waiting for the controller to get to it", PENDING)
 
 
-def _in_line(workload: Workload) -> _Standing:
-    """The note may be from before the job was last held or resumed."""
+def _pending_status(workload: Workload) -> _Status:
+    """The stored wait reason may be from before the job was last held or resumed."""
     notes = workload.status.muster
     noted_as_held = notes.wait == WaitCode.HELD.value
     if not workload.spec.active:
         text = notes.reason if noted_as_held else reasons.held(None).text
-        return _Standing(State.HELD, text, WaitCode.HELD.value)
+        return _Status(State.HELD, text, WaitCode.HELD.value)
     if noted_as_held or not notes.wait:
-        return _UNSEEN
-    return _Standing(State.WAITING, notes.reason, notes.wait)
+        return _AWAITING_CONTROLLER
+    return _Status(State.WAITING, notes.reason, notes.wait)

@@ -17,7 +17,7 @@ class LogLine(NamedTuple):
 
 
 def log_lines(stamped: bytes) -> list[LogLine]:
-    """From what a kubelet gives with `timestamps=true`."""
+    """Parse a log that a kubelet has sent with `timestamps=true`."""
     lines, seen = [], Counter[str]()
     for line in stamped.decode(errors="replace").removesuffix("\n").split("\n") if stamped else ():
         stamp, _, text = line.partition(" ")
@@ -29,7 +29,7 @@ def log_lines(stamped: bytes) -> list[LogLine]:
 
 
 def _plain(text: str) -> str:
-    """A progress bar draws itself over and over, and only its last state would be seen."""
+    """Drop escape codes, and all but the last state of a progress bar that redraws its line."""
     last = text.rstrip("\r").rpartition("\r")[2]
     plain = _UNPRINTABLE.sub("\ufffd", _ESCAPES.sub("", last))
     return plain if len(plain) <= LONGEST_LINE else plain[:LONGEST_LINE] + "…"

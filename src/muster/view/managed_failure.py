@@ -1,4 +1,4 @@
-"""What the life of a job whose pods muster makes has to tell, even once those pods are gone."""
+"""Why a managed job failed. Its job state records that, even after its pods are gone."""
 
 from collections.abc import Iterable
 

@@ -9,7 +9,7 @@ from muster.integrations.interface import GenericJob
 
 
 def kind_word(kind: type[GenericJob]) -> str:
-    """As for kubectl, to which `job` is Kubernetes' own."""
+    """The kind's name in commands. As in kubectl, `job` means Kubernetes' own Job."""
     is_namesake = kind.KIND == batch.Job.KIND and kind is not batch.Job
     return kind.SHORT_NAMES[0] if is_namesake else kind.KIND.lower()
 

@@ -1,4 +1,4 @@
-"""The nodes, and who is on them."""
+"""The nodes, and the jobs that use their GPUs."""
 
 import re
 from collections import defaultdict
@@ -29,7 +29,7 @@ class Size(Struct, frozen=True):
 
 
 class PodUsage(Struct, frozen=True):
-    """What one pod takes from its node."""
+    """What one pod requests on its node."""
 
     node: str
     job_uid: str
@@ -60,25 +60,25 @@ def usage_of(pod: Pod) -> PodUsage | None:
 
 
 def view_nodes(
-    nodes: Iterable[Node], loads: Iterable[PodUsage], entries: Mapping[str, JobSummary]
+    nodes: Iterable[Node], usages: Iterable[PodUsage], summaries: Mapping[str, JobSummary]
 ) -> list[NodeView]:
     by_node = defaultdict[str, list[PodUsage]](list)
-    for load in loads:
-        by_node[load.node].append(load)
-    views = (_view(node, by_node[node.metadata.name], entries) for node in nodes)
+    for usage in usages:
+        by_node[usage.node].append(usage)
+    views = (_view(node, by_node[node.metadata.name], summaries) for node in nodes)
     return sorted(views, key=lambda view: _natural(view.name))
 
 
-def _view(node: Node, loads: list[PodUsage], entries: Mapping[str, JobSummary]) -> NodeView:
+def _view(node: Node, usages: list[PodUsage], summaries: Mapping[str, JobSummary]) -> NodeView:
     tenants: dict[str, GpuUser] = {}
-    for load in (each for each in loads if each.size.gpus):
-        if entry := entries.get(load.job_uid):
-            row, before = entry.row, tenants.get(load.job_uid)
-            gpus = load.size.gpus + (before.gpus if before else 0)
-            tenants[load.job_uid] = GpuUser(load.job_uid, row.handle, row.charged_to, gpus)
+    for usage in (each for each in usages if each.size.gpus):
+        if summary := summaries.get(usage.job_uid):
+            row, before = summary.row, tenants.get(usage.job_uid)
+            gpus = usage.size.gpus + (before.gpus if before else 0)
+            tenants[usage.job_uid] = GpuUser(usage.job_uid, row.handle, row.charged_to, gpus)
         else:
-            tenants[load.pod] = GpuUser(None, f"pod {load.pod}", None, load.size.gpus)
-    sizes = [load.size for load in loads]
+            tenants[usage.pod] = GpuUser(None, f"pod {usage.pod}", None, usage.size.gpus)
+    sizes = [usage.size for usage in usages]
     return NodeView(
         node.metadata.name,
         _health(node),
@@ -99,5 +99,5 @@ def _size(amounts: Resources) -> Size:
 
 
 def _natural(name: str) -> str:
-    """By which `gpu-2` comes before `gpu-10`."""
+    """A sort key by which `gpu-2` comes before `gpu-10`."""
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), name)

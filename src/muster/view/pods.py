@@ -1,4 +1,4 @@
-"""What a job's pods have to tell: why one does not start, and which one failed first."""
+"""What a job's pods show: why one does not start, and which one failed first."""
 
 import math
 import signal
@@ -11,7 +11,7 @@ from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import ContainerState, ContainerStatus, Pod
 from muster.integrations.interface import GenericJob
 
-_ON_ITS_WAY = ("", "ContainerCreating", "PodInitializing")
+_NORMAL_WAITS = ("", "ContainerCreating", "PodInitializing")
 _SIGNALS = {128 + signum: signum.name for signum in signal.Signals}
 
 
@@ -40,7 +40,7 @@ def sidecars(pod: Pod) -> set[str]:
 
 
 def obstacle(job: GenericJob, pods: Iterable[Pod]) -> str:
-    """What keeps the first of its pods that is stuck from running, if any is."""
+    """Why the job's first stuck pod is not running. Empty if none is stuck."""
     for pod in sorted(pods, key=lambda pod: pod.metadata.name):
         if pod.live and not pod.metadata.deleting and (cause := next(_obstacles(pod), "")):
             return f"{who(job, pod)} {cause}"
@@ -54,12 +54,12 @@ def _obstacles(pod: Pod) -> Iterator[str]:
         detail = (scheduled.message or scheduled.reason).partition(" preemption: ")[0]
         yield f"has no node: {detail.partition(' no new claims')[0]}"
     for status in statuses(pod):
-        if (waiting := status.state.waiting) and waiting.reason not in _ON_ITS_WAY:
+        if (waiting := status.state.waiting) and waiting.reason not in _NORMAL_WAITS:
             yield f"cannot start {status.name}: {_joined(waiting.reason, waiting.message)}"
 
 
 def failure(job: GenericJob, pod: Pod) -> Failure | None:
-    """How it failed of its own accord. A pod that is being deleted was killed, and has not."""
+    """How the pod failed, if it did. A pod that is being deleted was killed, and does not count."""
     if pod.metadata.deleting or pod.status.phase == "Succeeded":
         return None
     ends = [
@@ -69,18 +69,18 @@ def failure(job: GenericJob, pod: Pod) -> Failure | None:
         for end in (status.state.terminated or status.last_state.terminated,)
         if end and end.exit_code
     ]
-    verdict = _joined(pod.status.reason, pod.status.message)
+    pod_reason = _joined(pod.status.reason, pod.status.message)
     if end := min(ends, key=_finished, default=None):
         text = f"{who(job, pod)} {_ending(end)}"
-        return Failure(end.exit_code or 1, _joined(text, verdict), _finished(end))
+        return Failure(end.exit_code or 1, _joined(text, pod_reason), _finished(end))
     if pod.status.phase == "Failed":
         created = seconds(pod.metadata.creation_timestamp)
-        return Failure(1, _joined(f"{who(job, pod)} failed", verdict), created)
+        return Failure(1, _joined(f"{who(job, pod)} failed", pod_reason), created)
     return None
 
 
 def first(failures: Iterable[Failure]) -> Failure | None:
-    """Of those that nothing else tells apart, the one with the most telling code.
+    """The failure that most likely caused the others: the earliest, then the most specific code.
 
     A process that has merely lost a peer tends to exit with 1, or to abort.
     """

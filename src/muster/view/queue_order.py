@@ -1,4 +1,4 @@
-"""Who else waits and runs in a job's queue, read from the ledger in the scheduler's own order."""
+"""The jobs that wait and run in each queue, read from Workloads, in the scheduler's order."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import groupby
@@ -16,9 +16,9 @@ from muster.integrations.volcano.names import DEFAULT_QUEUE, queue_name
 from muster.integrations.workload.reader import read_queue_position
 
 Routes = Mapping[tuple[str, str], str]  # from a LocalQueue's namespace and name to its ClusterQueue
-# With no reason yet, it has only just come.
+# The wait codes of jobs that have a place in line. A job with no code has only just arrived.
 IN_LINE = {"", *(wait.value for wait in WaitCode if wait.is_for_capacity or wait is WaitCode.TURN)}
-# These cannot start as things are, and yet nobody passes them in a strict queue.
+# These jobs cannot start as things are, but under StrictFIFO they still block those behind them.
 STUCK = {wait.value for wait in (WaitCode.TOO_LARGE, WaitCode.NO_FLAVOR, WaitCode.NO_NODE)}
 
 
@@ -30,22 +30,24 @@ class QueueOrder(Struct, frozen=True):
 
 
 def queue_orders(
-    workloads: Iterable[Workload], local_queues: Iterable[LocalQueue], *, whole: bool
+    workloads: Iterable[Workload], local_queues: Iterable[LocalQueue], *, all_namespaces: bool
 ) -> dict[str, QueueOrder]:
-    """The line of each Workload that waits or runs, by its UID."""
+    """Maps the UID of each Workload that waits or runs to the order of its queue."""
     routes = routes_of(local_queues)
-    members: dict[str, list[Workload]] = {}
+    by_queue: dict[str, list[Workload]] = {}
     for each in workloads:
         if not true_condition(each.status.conditions, "Finished"):
-            members.setdefault(_queue_of(each, routes), []).append(each)
-    lines: dict[str, QueueOrder] = {}
-    for queue, group in members.items():
+            by_queue.setdefault(_queue_of(each, routes), []).append(each)
+    orders: dict[str, QueueOrder] = {}
+    for queue, group in by_queue.items():
         strict = any(_waits_for(each, {WaitCode.TURN.value}) for each in group)
         waits = {*IN_LINE, *STUCK, WaitCode.PREEMPTING.value} if strict else IN_LINE
         waiting = _in_order(each for each in group if _waits_for(each, waits))
-        line = QueueOrder(queue, waiting, [each for each in group if each.status.admission], whole)
-        lines |= {each.metadata.uid: line for each in group}
-    return lines
+        order = QueueOrder(
+            queue, waiting, [each for each in group if each.status.admission], all_namespaces
+        )
+        orders |= {each.metadata.uid: order for each in group}
+    return orders
 
 
 def routes_of(local_queues: Iterable[LocalQueue]) -> Routes:
@@ -53,7 +55,7 @@ def routes_of(local_queues: Iterable[LocalQueue]) -> Routes:
 
 
 def route(namespace: str, name: str, routes: Routes) -> str:
-    """The ClusterQueue or Volcano Queue behind what a job names; else that name itself."""
+    """The ClusterQueue or Volcano Queue behind the queue that a job names, else that name."""
     if name == ANY_DEFAULT:
         return routes.get((namespace, DEFAULT_QUEUE), queue_name(DEFAULT_QUEUE))
     return routes.get((namespace, name), name)

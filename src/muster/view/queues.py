@@ -13,7 +13,7 @@ from muster.integrations.volcano.names import queue_name
 from muster.integrations.volcano.queue import Queue
 from muster.view.jobs import CHECK_CONTROLLER, number
 
-_UNSEEN = "the controller has yet to get to it"
+_AWAITING_CONTROLLER = "the controller has yet to get to it"
 
 
 class Quota(Struct, frozen=True):
@@ -42,19 +42,19 @@ class QueueView(Struct, frozen=True, rename="camel"):
         return queue_name(self.name) if self.kind == Queue.KIND else self.name
 
 
-def view_queue(local: LocalQueue, behind: ClusterQueue | None) -> QueueView:
-    """`behind` is None if it does not exist, or if the user may not read it."""
+def view_queue(local: LocalQueue, cluster_queue: ClusterQueue | None) -> QueueView:
+    """`cluster_queue` is None if it does not exist, or if the user may not read it."""
     return QueueView(
         local.KIND,
         local.API_VERSION,
         local.metadata.namespace,
         local.metadata.name,
         local.spec.cluster_queue or None,
-        (behind.cohort or None) if behind else None,
+        (cluster_queue.cohort or None) if cluster_queue else None,
         *_activity(local.status.conditions),
         local.status.pending_workloads,
         local.status.admitted_workloads,
-        tuple(_quotas(behind)) if behind else (),
+        tuple(_quotas(cluster_queue)) if cluster_queue else (),
     )
 
 
@@ -77,7 +77,7 @@ def view_volcano_queue(queue: Queue) -> QueueView:
     status = queue.status
     quotas: tuple[Quota, ...] = ()
     with contextlib.suppress(BadField):  # the queue is inactive, and its reason says why
-        quotas = tuple(_shares(queue))
+        quotas = tuple(_volcano_quotas(queue))
     return QueueView(
         queue.KIND,
         queue.API_VERSION,
@@ -95,16 +95,16 @@ def view_volcano_queue(queue: Queue) -> QueueView:
 def without_controller(reason: str | None) -> str | None:
     """A queue's reason, for a caller who has found that no controller runs."""
     absent = f"no controller has looked at it yet; {CHECK_CONTROLLER}"
-    return absent if reason == _UNSEEN else reason
+    return absent if reason == _AWAITING_CONTROLLER else reason
 
 
 def _activity(conditions: Iterable[Condition]) -> tuple[bool, str | None]:
     if (active := find_condition(conditions, "Active")) is None:
-        return False, _UNSEEN
+        return False, _AWAITING_CONTROLLER
     return active.holds, None if active.holds else active.message
 
 
-def _shares(queue: Queue) -> Iterator[Quota]:
+def _volcano_quotas(queue: Queue) -> Iterator[Quota]:
     used = quantity.parse_all(queue.status.allocated, "allocated")
     capability = quantity.parse_all(queue.spec.capability, "capability")
     guarantee = quantity.parse_all(queue.spec.guarantee.resource, "guarantee")

@@ -21,10 +21,10 @@ class Order(StrEnum):
 
 
 _KEYS: dict[Order, Callable[[JobSummary], Any]] = {
-    Order.AGE: lambda entry: -entry.created,
-    Order.NAME: lambda entry: entry.row.job.name,
-    Order.QUEUE: lambda entry: entry.row.charged_to,
-    Order.GPUS: lambda entry: -entry.row.gpus,
+    Order.AGE: lambda summary: -summary.created,
+    Order.NAME: lambda summary: summary.row.job.name,
+    Order.QUEUE: lambda summary: summary.row.charged_to,
+    Order.GPUS: lambda summary: -summary.row.gpus,
 }
 
 
@@ -48,9 +48,9 @@ class Listing(Struct, frozen=True, rename="camel"):
     total: int
 
 
-def find(entries: Iterable[JobSummary], search: Search) -> Listing:
+def find(summaries: Iterable[JobSummary], search: Search) -> Listing:
     """Ties go to the newest, so that rows keep their order from one answer to the next."""
-    found = list(entries)
+    found = list(summaries)
     total = len(found)
     for word in search.q.casefold().split():
         found = [each for each in found if word in each.search_text]

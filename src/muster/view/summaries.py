@@ -1,4 +1,4 @@
-"""A job with what it takes to search, count and draw it. It is worked out once for each change."""
+"""What the dashboard needs to search, count and draw one job. It is computed once per change."""
 
 import contextlib
 from collections.abc import Collection
@@ -20,7 +20,7 @@ from muster.view.queue_order import Routes, route
 class Row(Struct, frozen=True, rename="camel"):
     job: JobView
     handle: str
-    charged_to: str  # the ClusterQueue or Volcano Queue that pays for it, or would
+    charged_to: str  # the ClusterQueue or Volcano Queue that is charged for it, or would be
     gpus: float
 
 
@@ -29,7 +29,7 @@ class JobSummary(Struct, frozen=True):
     created: float
     interval: Interval | None  # of its latest admission
     nodes: frozenset[str]
-    search_text: str  # what a search looks in
+    search_text: str
 
 
 def summarize(
@@ -43,28 +43,28 @@ def summarize(
     view = view_job(job, workload, pods)
     view = view.without_controller() if no_controller else view
     admission = workload.status.admission if workload else None
-    gpus = _gpus_granted(admission) if admission else gpus_in(view.requests)
+    gpus = _admitted_gpus(admission) if admission else gpus_in(view.requests)
     if admission:
         queue = admission.cluster_queue
     else:
         named = workload.local_queue if workload else job.queue_name()
         queue = route(view.namespace, named, routes)
-    stint = None
+    interval = None
     if view.admitted_at:
-        stint = Interval(seconds(view.admitted_at), seconds(view.finished_at) or None, gpus)
+        interval = Interval(seconds(view.admitted_at), seconds(view.finished_at) or None, gpus)
     nodes = frozenset(pod.spec.node_name for pod in pods if pod.live and pod.spec.node_name)
     handle = view.handle
     words = (f"{view.namespace}/{view.name}", handle, view.queue, queue, view.state, view.reason)
     return JobSummary(
         Row(view, handle, queue, gpus),
         seconds(view.created_at),
-        stint,
+        interval,
         nodes,
         " ".join(filter(None, (*words, *nodes))).casefold(),
     )
 
 
-def _gpus_granted(admission: Admission) -> float:
+def _admitted_gpus(admission: Admission) -> float:
     gpus = 0.0
     for each in admission.pod_set_assignments:
         with contextlib.suppress(BadField):

@@ -28,24 +28,24 @@ class Timeline(Struct, frozen=True, rename="camel"):
     unplanned: int  # they wait, and have no expected start
 
 
-def view_timeline(entries: Iterable[JobSummary]) -> Timeline:
+def view_timeline(summaries: Iterable[JobSummary]) -> Timeline:
     running, planned, unplanned = list[Bar](), list[Bar](), 0
-    for entry in entries:
-        job = entry.row.job
+    for summary in summaries:
+        job = summary.row.job
         if job.state is State.WAITING and job.expected_start:
-            planned.append(_bar(entry, seconds(job.expected_start)))
+            planned.append(_bar(summary, seconds(job.expected_start)))
         elif job.state is State.WAITING:
             unplanned += 1
-        elif entry.interval and not job.ended:
-            running.append(_bar(entry, entry.interval.start))
+        elif summary.interval and not job.ended:
+            running.append(_bar(summary, summary.interval.start))
     running.sort(key=lambda bar: (-bar.gpus, bar.start, bar.uid))
     planned.sort(key=lambda bar: (bar.start, bar.uid))
     bars = running[:MOST_BARS] + planned[:MOST_BARS]
     return Timeline(bars, len(running) + len(planned) - len(bars), unplanned)
 
 
-def _bar(entry: JobSummary, start: float) -> Bar:
-    row, job = entry.row, entry.row.job
+def _bar(summary: JobSummary, start: float) -> Bar:
+    row, job = summary.row, summary.row.job
     end = None if job.run_time is None else start + job.run_time
     planned = job.state is State.WAITING
     return Bar(job.uid, job.name, row.charged_to, row.gpus, start, end, planned, job.reserved)

@@ -1,4 +1,4 @@
-"""The queues that hold quota: what each uses, borrows and has spent."""
+"""What each ClusterQueue and Volcano Queue uses, borrows and has spent."""
 
 import contextlib
 from collections import Counter, defaultdict
@@ -48,48 +48,51 @@ def view_usage(
     cluster_queues: Iterable[ClusterQueue],
     local_queues: Iterable[LocalQueue],
     volcano_queues: Iterable[Queue],
-    entries: Iterable[JobSummary],
+    summaries: Iterable[JobSummary],
     now: float,
 ) -> list[QueueUse]:
-    stints = defaultdict[str, list[Interval]](list)
-    for entry in entries:
-        if entry.interval:
-            stints[entry.row.charged_to].append(entry.interval)
+    intervals = defaultdict[str, list[Interval]](list)
+    for summary in summaries:
+        if summary.interval:
+            intervals[summary.row.charged_to].append(summary.interval)
 
     def use_of(view: QueueView) -> QueueUse:
         cohort = view.cohort
         if cohort and view.kind == Queue.KIND:
             cohort = None if cohort == ROOT_QUEUE else queue_name(cohort)
         gauges = _in_order(_gauge(quota, shares=bool(view.cohort)) for quota in view.quotas)
-        hours = hourly(stints[view.label], now)
+        hours = hourly(intervals[view.label], now)
         return QueueUse(view.label, cohort, view.reason, view.waiting, view.admitted, gauges, hours)
 
     uses = {each.metadata.name: use_of(view_cluster_queue(each)) for each in cluster_queues}
-    unseen = defaultdict[str, list[LocalQueue]](list)
+    hidden = defaultdict[str, list[LocalQueue]](list)
     for local in local_queues:
         if local.spec.cluster_queue not in uses:
-            unseen[local.spec.cluster_queue].append(local)
-    for name, entrances in unseen.items():
-        uses[name] = _from_outside(name, entrances, hourly(stints[name], now))
+            hidden[local.spec.cluster_queue].append(local)
+    for name, members in hidden.items():
+        uses[name] = _from_local_queues(name, members, hourly(intervals[name], now))
     for queue in volcano_queues:
         use = use_of(view_volcano_queue(queue))
         is_used = use.waiting or use.admitted or use.gauges or any(use.gpu_hours)
-        # Every cluster has the standing ones, whether or not anybody wants them.
+        # Every cluster has the built-in Queues, so they are shown only if they are used.
         if queue.parent and (is_used or queue.metadata.name not in BUILT_IN_QUEUES):
             uses[use.name] = use
     return sorted(uses.values(), key=lambda use: (not use.cohort, use.cohort or "", use.name))
 
 
 def _gauge(quota: Quota, *, shares: bool) -> Gauge:
-    """A Volcano Queue has no flavors, and need deserve nothing."""
+    """A Volcano Queue has no flavors, and may have no `deserved` amount."""
     nominal = quota.nominal if quota.flavor or quota.nominal else None
     borrowed = max(quota.used - nominal, 0) if shares and nominal is not None else 0
     return Gauge(quota.flavor, quota.resource, quota.used, nominal, borrowed, quota.capability)
 
 
-def _from_outside(name: str, entrances: Sequence[LocalQueue], hours: tuple[float, ...]) -> QueueUse:
-    views, used = [view_queue(each, None) for each in entrances], Counter[tuple[str, str]]()
-    for flavor in (flavor for each in entrances for flavor in each.status.flavors_reservation):
+def _from_local_queues(
+    name: str, members: Sequence[LocalQueue], hours: tuple[float, ...]
+) -> QueueUse:
+    """The use of a ClusterQueue that the user may not read, summed from its LocalQueues."""
+    views, used = [view_queue(each, None) for each in members], Counter[tuple[str, str]]()
+    for flavor in (flavor for each in members for flavor in each.status.flavors_reservation):
         for resource in flavor.resources:
             with contextlib.suppress(BadField):
                 used[flavor.name, resource.name] += quantity.parse(resource.total or 0, "total")
@@ -106,5 +109,5 @@ def _from_outside(name: str, entrances: Sequence[LocalQueue], hours: tuple[float
 
 
 def _in_order(gauges: Iterable[Gauge]) -> tuple[Gauge, ...]:
-    telling = (each for each in gauges if each.used or each.nominal or each.capability is not None)
-    return tuple(sorted(telling, key=lambda each: not is_gpu(each.resource)))
+    nonzero = (each for each in gauges if each.used or each.nominal or each.capability is not None)
+    return tuple(sorted(nonzero, key=lambda each: not is_gpu(each.resource)))

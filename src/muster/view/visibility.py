@@ -28,21 +28,21 @@ class Visibility(Enum):
 
 Visibilities = Mapping[type[Object], Visibility]
 
-_LOSSES: dict[type[Object], str] = {
+_EFFECT_IF_HIDDEN: dict[type[Object], str] = {
     Workload: "reasons, expected starts and GPU-hours are missing",
     Pod: "logs and the use of nodes are missing, and running jobs show as starting",
     Node: "there is no map of them",
     ClusterQueue: "quotas and borrowing are missing",
     LocalQueue: "a waiting job shows under the queue that it names",
 }
-KINDS: tuple[type[Object], ...] = (*JOB_KINDS, *_LOSSES, Queue)
+KINDS: tuple[type[Object], ...] = (*JOB_KINDS, *_EFFECT_IF_HIDDEN, Queue)
 
 
-def notices(sights: Visibilities, namespace: str, *, chosen: bool) -> Iterator[str]:
-    """`chosen` if it was the user's own wish to look at one namespace."""
+def notices(visibilities: Visibilities, namespace: str, *, chosen: bool) -> Iterator[str]:
+    """The messages for the top of the page. `chosen` is whether the user gave `--namespace`."""
 
-    def having(sight: Visibility) -> list[type[Object]]:
-        return [kind for kind in KINDS if sights.get(kind) is sight]
+    def having(visibility: Visibility) -> list[type[Object]]:
+        return [kind for kind in KINDS if visibilities.get(kind) is visibility]
 
     def named(kinds: list[type[Object]]) -> str:
         return some([_plural(kind) for kind in kinds], most=len(kinds))
@@ -55,9 +55,9 @@ def notices(sights: Visibilities, namespace: str, *, chosen: bool) -> Iterator[s
         else:
             yield f"Only namespace {namespace} is shown: you may not list across namespaces."
     forbidden = having(Visibility.FORBIDDEN)
-    for kind in (each for each in forbidden if each in _LOSSES):
-        yield f"You may not list {_plural(kind)}, so {_LOSSES[kind]}."
-    if others := [each for each in forbidden if each not in _LOSSES]:
+    for kind in (each for each in forbidden if each in _EFFECT_IF_HIDDEN):
+        yield f"You may not list {_plural(kind)}, so {_EFFECT_IF_HIDDEN[kind]}."
+    if others := [each for each in forbidden if each not in _EFFECT_IF_HIDDEN]:
         yield f"You may not list {named(others)}."
     if absent := having(Visibility.ABSENT):
         yield f"The cluster has no CRD for {named(absent)}; `muster install --crds-only` adds them."

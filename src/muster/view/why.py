@@ -58,19 +58,19 @@ def explain(
     job: GenericJob,
     workload: Workload | None,
     pods: Collection[Pod],
-    line: QueueOrder | None,
+    order: QueueOrder | None,
     now: float,
     *,
     no_controller: bool = False,
 ) -> Why:
     view, findings = view_job(job, workload, pods), list[Finding]()
     view = view.without_controller() if no_controller else view
-    uids = [each.metadata.uid for each in line.waiting] if line else []
+    uids = [each.metadata.uid for each in order.waiting] if order else []
     position = None
     in_line = view.state is State.WAITING and workload and workload.status.muster.wait in IN_LINE
-    if workload and line and in_line and workload.metadata.uid in uids:
+    if workload and order and in_line and workload.metadata.uid in uids:
         position = uids.index(workload.metadata.uid) + 1
-        findings += _in_line(view, line, position, now)
+        findings += _in_line(view, order, position, now)
     elif view.state in (State.WAITING, State.HELD):
         findings.append(Finding(Topic.START, _out_of_line(view, workload, now)))
     elif view.admitted_at and view.run_time is not None and not view.ended:
@@ -92,17 +92,17 @@ def explain(
     return Why(view, position, tuple(findings))
 
 
-def _in_line(view: JobView, line: QueueOrder, position: int, now: float) -> Iterator[Finding]:
+def _in_line(view: JobView, order: QueueOrder, position: int, now: float) -> Iterator[Finding]:
     def named(workloads: Sequence[Workload]) -> str:
         return some([_name(each, view.namespace) for each in workloads])
 
-    ahead = line.waiting[: position - 1]
+    ahead = order.waiting[: position - 1]
     place = f"{ordinal(position)} in line" + (f", behind {named(ahead)}" if ahead else "")
-    unseen = "" if line.all_namespaces else "; you may not see the jobs of other namespaces"
-    yield Finding(Topic.PLACE, place + unseen)
+    caveat = "" if order.all_namespaces else "; you may not see the jobs of other namespaces"
+    yield Finding(Topic.PLACE, place + caveat)
     if view.wait == WaitCode.TURN.value and ahead and (blocker := ahead[0].status.muster.reason):
         yield Finding(Topic.PLACE, f"{named(ahead[:1])} is in the way: {blocker}")
-    holders = [each for each in line.waiting if each.status.muster.reserved]
+    holders = [each for each in order.waiting if each.status.muster.reserved]
     if view.reserved:
         yield Finding(Topic.RESERVATION, "room is kept for it as other jobs end")
     elif holders:
@@ -116,7 +116,7 @@ def _in_line(view: JobView, line: QueueOrder, position: int, now: float) -> Iter
         yield Finding(Topic.START, f"not while it is behind {named(stuck)}")
     elif position > DEPTH:
         yield Finding(Topic.START, f"unknown: muster plans for the first {DEPTH} of each queue")
-    elif untimed := [each for each in (*line.running, *ahead) if read_run_time(each) is None]:
+    elif untimed := [each for each in (*order.running, *ahead) if read_run_time(each) is None]:
         yield Finding(Topic.START, f"unknown: there is no time limit on {named(untimed)}")
     else:
         text = "unknown: nothing that is in its way has an end that muster knows of"
@@ -171,7 +171,7 @@ def _history(job: ManagedJob, now: float) -> Iterator[Finding]:
 
 
 def _failures(job: GenericJob, pods: Collection[Pod], view: JobView) -> Iterator[Finding]:
-    """Of a job that has no memory but its pods. The one that ended it is in its reason."""
+    """A batch Job's history, read from its pods. The failure that ended it is in its reason."""
     texts = []
     for pod in sorted(pods, key=lambda pod: seconds(pod.metadata.creation_timestamp)):
         restarts = pod_view.restarts(pod)

@@ -26,13 +26,13 @@ HEADERS = {
 
 
 def denial_reason(path: str, headers: Mapping[str, str], token: str) -> str | None:
-    """Why a request is refused, if it is. Any port will do, since a tunnel may have its own."""
+    """Why the request is refused, or None. Any port is accepted, as a tunnel may change it."""
     host = headers.get("Host", "")
     name, _, port = host.rpartition(":")
     name = (name if port.isdecimal() else host).lower()
     if name not in LOOPBACK_NAMES and not name.endswith(".localhost"):
         return "The dashboard answers only at 127.0.0.1 and localhost."
-    offered, _, rest = path.removeprefix("/").partition("/")
+    given, _, rest = path.removeprefix("/").partition("/")
     # A link may lead to the page itself, which then is out of the linking page's reach.
     is_visit = not rest and headers.get("Sec-Fetch-Dest") == "document"
     is_foreign = headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
@@ -40,6 +40,6 @@ def denial_reason(path: str, headers: Mapping[str, str], token: str) -> str | No
         return "Other pages may not read the dashboard."
     if path == PROOF:
         return None
-    if not hmac.compare_digest(offered.encode(errors="replace"), token.encode()):
+    if not hmac.compare_digest(given.encode(errors="replace"), token.encode()):
         return "Open the whole address that `muster ui` printed when it last started."
     return None

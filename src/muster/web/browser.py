@@ -18,7 +18,7 @@ _WAITING = (
 
 @contextlib.contextmanager
 def opened(address: str) -> Iterator[None]:
-    """By way of a file that only this user can read, as anybody can read a command line."""
+    """Open the address through a private file, since any user can read a browser's command line."""
     with tempfile.TemporaryDirectory(prefix="muster-ui-") as folder:
         (page := Path(folder, "dashboard.html")).write_text(_leading_to(address))
         # Some browsers do not return until they are closed.

@@ -1,4 +1,4 @@
-"""The dashboard's copy of the cluster, and how far that copy can be trusted."""
+"""The dashboard's informers, and the state of its connection to the cluster."""
 
 import asyncio
 import time
@@ -28,14 +28,14 @@ class ConnectionStatus(Struct, frozen=True, rename="camel"):
 
 
 class ClusterCache:
-    """With `confined`, it keeps to the client's namespace though the user might see more."""
+    """With `one_namespace`, it keeps to the client's namespace even if the user may see more."""
 
-    def __init__(self, client: Client, *, confined: bool = False) -> None:
+    def __init__(self, client: Client, *, one_namespace: bool = False) -> None:
         self.client = client
         self.watches: dict[type[Object], KindWatch[Any]] = {
-            k: KindWatch(k, confined=confined) for k in KINDS
+            k: KindWatch(k, one_namespace=one_namespace) for k in KINDS
         }
-        self._confined = confined
+        self._one_namespace = one_namespace
         self.outage: str | None = None
         self.no_controller = False
         self._heard_at = time.time()
@@ -47,23 +47,30 @@ class ClusterCache:
         return self.watches[kind].visibility or Visibility.FORBIDDEN
 
     def connection_status(self) -> ConnectionStatus:
-        access, feeds = self.client.access, self.watches
-        sights = {kind: feed.visibility for kind, feed in feeds.items() if feed.visibility}
-        told = list(notices(sights, access.namespace, chosen=self._confined))
-        if not self.outage:  # which would be the trouble of them all
-            troubled = (feed for feed in feeds.values() if feed.error)
-            told += [f"Cannot read {feed.informer.resource}: {feed.error}" for feed in troubled]
-        ready = all(feed.visibility or feed.error for feed in feeds.values())
-        return ConnectionStatus(access.server.server, ready, self.outage, self._heard_at, told)
+        access, watches = self.client.access, self.watches
+        visibilities = {
+            kind: watch.visibility for kind, watch in watches.items() if watch.visibility
+        }
+        messages = list(notices(visibilities, access.namespace, chosen=self._one_namespace))
+        if not self.outage:  # in an outage, every watch has the same error
+            failing = (watch for watch in watches.values() if watch.error)
+            messages += [
+                f"Cannot read {watch.informer.resource}: {watch.error}" for watch in failing
+            ]
+        ready = all(watch.visibility or watch.error for watch in watches.values())
+        return ConnectionStatus(access.server.server, ready, self.outage, self._heard_at, messages)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._take_pulse())
-            for feed in self.watches.values():
-                tasks.create_task(feed.run(self.client))
+            tasks.create_task(self._probe())
+            for watch in self.watches.values():
+                tasks.create_task(watch.run(self.client))
 
-    async def _take_pulse(self) -> NoReturn:
-        """A watch tries again in silence, and a quiet cluster looks just like a lost one."""
+    async def _probe(self) -> NoReturn:
+        """Ask the API server regularly.
+
+        Watches retry silently, so an outage would look like calm.
+        """
         while True:
             try:
                 async with asyncio.timeout(PROBE_TIMEOUT):

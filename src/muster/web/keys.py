@@ -21,9 +21,10 @@ class Keys:
 
     @classmethod
     def lasting(cls, secret: str, token: str, port: int) -> Self:
-        """The same key for the same machine and port, so no other dashboard can answer for this.
+        """A key that is the same at every start on this machine and port, and differs elsewhere.
 
-        The user's token is not enough to make it, since it may be in a bookmark or a history.
+        It depends on `secret` too, since the user's token may be in a bookmark or a shell's
+        history.
         """
         return cls(_sign(secret, f"{token} {socket.gethostname()} {port}"), is_lasting=True)
 

@@ -1,4 +1,4 @@
-"""One kind of object, followed as far as the user may see it."""
+"""Watching one kind of object, in the widest scope that the user may list."""
 
 import asyncio
 from typing import Generic, NoReturn
@@ -19,7 +19,7 @@ RECHECK_EVERY = 30.0  # seconds; permissions and CRDs come and go, and no watch 
 
 
 class KindWatch(Generic[ObjectT]):
-    def __init__(self, kind: type[ObjectT], *, confined: bool) -> None:
+    def __init__(self, kind: type[ObjectT], *, one_namespace: bool) -> None:
         self.informer = Informer(resource_of(kind), reader(kind))
         self.visibility: Visibility | None = None  # until the first list has come
         self.error = ""
@@ -27,7 +27,9 @@ class KindWatch(Generic[ObjectT]):
         self._scopes = [Visibility.CLUSTER]
         if kind.NAMESPACED:
             self._scopes = (
-                [Visibility.NAMESPACE] if confined else [Visibility.CLUSTER, Visibility.NAMESPACE]
+                [Visibility.NAMESPACE]
+                if one_namespace
+                else [Visibility.CLUSTER, Visibility.NAMESPACE]
             )
 
     async def run(self, client: Client) -> None:
@@ -36,19 +38,19 @@ class KindWatch(Generic[ObjectT]):
         async with asyncio.TaskGroup() as tasks:
             while True:
                 try:
-                    if (sight := await self._look(client)) is not followed:
+                    if (visibility := await self._probe(client)) is not followed:
                         if following:
                             following.cancel()
                         followed = None
-                        watch = await self._begin(client, sight)
+                        watch = await self._start_watch(client, visibility)
                         following = tasks.create_task(watch.follow()) if watch else None
-                        self.visibility = followed = sight
+                        self.visibility = followed = visibility
                     self.error, failures = "", 0
                 except KubeError as error:
                     self.error, failures = str(error), failures + 1
                 await asyncio.sleep(backoff(failures) if failures else RECHECK_EVERY)
 
-    async def _look(self, client: Client) -> Visibility:
+    async def _probe(self, client: Client) -> Visibility:
         if await is_unmanaged(client, self._kind):
             return Visibility.UNMANAGED
         for scope in self._scopes:
@@ -62,12 +64,12 @@ class KindWatch(Generic[ObjectT]):
             return scope
         return Visibility.FORBIDDEN
 
-    async def _begin(self, client: Client, sight: Visibility) -> Watch[ObjectT] | None:
-        if sight.is_hidden:
+    async def _start_watch(self, client: Client, visibility: Visibility) -> Watch[ObjectT] | None:
+        if visibility.is_hidden:
             self.informer.begin_list()
             self.informer.replace([], self.informer.position)
             return None
-        watch = Watch(client, self.informer, _namespace(client, sight))
+        watch = Watch(client, self.informer, _namespace(client, visibility))
         await watch.relist()
         return watch
 

@@ -13,7 +13,7 @@ from muster.view.logs import LogLine, log_lines
 
 MOST_LINES = 1000
 MOST_BYTES = 2**20
-PATIENCE = 5.0  # seconds
+TIMEOUT = 5.0  # seconds
 
 
 class LogQuery(Struct, frozen=True):
@@ -28,14 +28,14 @@ class Log(Struct, frozen=True):
     problem: str | None = None
 
 
-async def read_log(client: Client, pod: Pod, flavors: LogQuery) -> Log:
+async def read_log(client: Client, pod: Pod, wanted: LogQuery) -> Log:
     path = PODS.path(pod.metadata.namespace, pod.metadata.name, "log")
-    query = {"container": flavors.container, "timestamps": "true", "tailLines": str(MOST_LINES)}
-    if flavors.previous:
+    query = {"container": wanted.container, "timestamps": "true", "tailLines": str(MOST_LINES)}
+    if wanted.previous:
         query["previous"] = "true"
     kept, cut = bytearray(), False
     try:
-        async with asyncio.timeout(PATIENCE), aclosing(client.chunks(path, query)) as chunks:
+        async with asyncio.timeout(TIMEOUT), aclosing(client.chunks(path, query)) as chunks:
             async for chunk in chunks:  # `limitBytes` would keep the start, and lose the end
                 kept += chunk
                 cut = cut or len(kept) > MOST_BYTES

@@ -37,9 +37,9 @@ class Status(msgspec.Struct, frozen=True):
 
 
 class Pages:
-    def __init__(self, mirror: ClusterCache) -> None:
-        self._mirror = mirror
-        self._board = ViewCache(mirror)
+    def __init__(self, cache: ClusterCache) -> None:
+        self._cache = cache
+        self._views = ViewCache(cache)
         self._assets = {
             path.relative_to(STATIC).as_posix(): (path.read_bytes(), _TYPES[path.suffix])
             for path in STATIC.rglob("*")
@@ -47,23 +47,23 @@ class Pages:
         }
 
     async def status(self, request: web.Request) -> web.Response:
-        return _json(Status(self._mirror.connection_status(), self._board.queue_names()))
+        return _json(Status(self._cache.connection_status(), self._views.queue_names()))
 
     async def overview(self, request: web.Request) -> web.Response:
-        return _json(self._board.overview(time.time()))
+        return _json(self._views.overview(time.time()))
 
     async def jobs(self, request: web.Request) -> web.Response:
-        return _json(find(self._board.summaries().values(), _query(request, Search)))
+        return _json(find(self._views.summaries().values(), _query(request, Search)))
 
     async def job(self, request: web.Request) -> web.Response:
-        """Null if there is none: that is how every job ends, and no error."""
-        return _json(self._board.job_detail(request.match_info["uid"], time.time()))
+        """Null for an unknown UID. That is no error, since every job is deleted in the end."""
+        return _json(self._views.job_detail(request.match_info["uid"], time.time()))
 
     async def log(self, request: web.Request) -> web.Response:
-        flavors = _query(request, LogQuery)
-        for pod in self._board.pods(request.match_info["uid"]):
-            if pod.metadata.uid == flavors.pod:
-                return _json(await read_log(self._mirror.client, pod, flavors))
+        wanted = _query(request, LogQuery)
+        for pod in self._views.pods(request.match_info["uid"]):
+            if pod.metadata.uid == wanted.pod:
+                return _json(await read_log(self._cache.client, pod, wanted))
         return _json(Log([], problem="the pod is gone"))
 
     async def asset(self, request: web.Request) -> web.Response:
@@ -72,11 +72,11 @@ class Pages:
         return web.Response(body=found[0], content_type=found[1], charset="utf-8")
 
 
-def application(mirror: ClusterCache, keys: Keys) -> web.Application:
+def application(cache: ClusterCache, keys: Keys) -> web.Application:
     @web.middleware
-    async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if objection := auth.denial_reason(request.path, request.headers, keys.token):
-            raise web.HTTPForbidden(text=objection)
+    async def authorize(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if reason := auth.denial_reason(request.path, request.headers, keys.token):
+            raise web.HTTPForbidden(text=reason)
         return await handler(request)
 
     async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
@@ -91,7 +91,7 @@ def application(mirror: ClusterCache, keys: Keys) -> web.Application:
     async def proof(request: web.Request) -> web.Response:
         return _json({"start": keys.start, "proof": keys.proof(request.query.get("challenge", ""))})
 
-    app, pages = web.Application(middlewares=[guarded]), Pages(mirror)
+    app, pages = web.Application(middlewares=[authorize]), Pages(cache)
     app.on_response_prepare.append(add_headers)
     app.add_routes(
         [
@@ -110,9 +110,9 @@ def application(mirror: ClusterCache, keys: Keys) -> web.Application:
 
 
 @contextlib.asynccontextmanager
-async def serve(mirror: ClusterCache, listener: socket.socket, keys: Keys) -> AsyncIterator[str]:
-    """Gives the dashboard's address. The caller runs the mirror, from then on."""
-    app = application(mirror, keys)
+async def serve(cache: ClusterCache, listener: socket.socket, keys: Keys) -> AsyncIterator[str]:
+    """Yields the dashboard's address. The caller must run `cache` meanwhile."""
+    app = application(cache, keys)
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
     await runner.setup()
     try:

@@ -1,4 +1,4 @@
-"""The views that the pages ask for. A job is worked out again only when it has changed."""
+"""The views that the pages ask for. A job's summary is computed again only when it has changed."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
@@ -34,80 +34,95 @@ class Overview(Struct, frozen=True, rename="camel"):
 
 
 class ViewCache:
-    def __init__(self, mirror: ClusterCache) -> None:
-        self._mirror = mirror
+    def __init__(self, cluster: ClusterCache) -> None:
+        self._cluster = cluster
         self._jobs: dict[str, GenericJob] = {}
-        self._workloads = mirror[Workload].index(lambda workload: workload.job_uid)
-        self._pods = mirror[Pod].index(lambda pod: pod.job_uid)
-        self._loads: dict[str, PodUsage] = {}
-        self._entries: dict[str, JobSummary] = {}
+        self._workloads = cluster[Workload].index(lambda workload: workload.job_uid)
+        self._pods = cluster[Pod].index(lambda pod: pod.job_uid)
+        self._pod_usages: dict[str, PodUsage] = {}
+        self._summaries: dict[str, JobSummary] = {}
         self._stale: set[str] = set()
-        self._basis: tuple[Routes, bool, bool] | None = None  # what every entry depends on
-        self._lines: dict[str, QueueOrder] | None = None
+        self._inputs: tuple[Routes, bool, bool] | None = None  # of every summary
+        self._orders: dict[str, QueueOrder] | None = None
         for kind in JOB_KINDS:
-            mirror[kind].listen(self._on_job)
-        mirror[Workload].listen(self._on_workload)
-        mirror[Pod].listen(self._on_pod)
+            cluster[kind].listen(self._on_job)
+        cluster[Workload].listen(self._on_workload)
+        cluster[Pod].listen(self._on_pod)
 
     def summaries(self) -> Mapping[str, JobSummary]:
-        routes = routes_of(self._mirror[LocalQueue].values())
-        blind, absent = self._mirror.visibility(Workload).is_hidden, self._mirror.no_controller
-        if self._basis != (routes, blind, absent):
-            self._basis, self._lines = (routes, blind, absent), None
+        routes = routes_of(self._cluster[LocalQueue].values())
+        hidden, no_controller = (
+            self._cluster.visibility(Workload).is_hidden,
+            self._cluster.no_controller,
+        )
+        if self._inputs != (routes, hidden, no_controller):
+            self._inputs, self._orders = (routes, hidden, no_controller), None
             self._stale.update(self._jobs)
         while self._stale:
             uid = self._stale.pop()
             job, workload = self._jobs.get(uid), self._workloads.first(uid)
             if job and (workload or job.queue_name()):
-                entry = summarize(job, workload, self._pods[uid], routes, no_controller=absent)
-                self._entries[uid] = _without_guess(entry) if blind else entry
+                summary = summarize(
+                    job, workload, self._pods[uid], routes, no_controller=no_controller
+                )
+                self._summaries[uid] = _with_hidden_workload(summary) if hidden else summary
             else:
-                self._entries.pop(uid, None)
-        return self._entries
+                self._summaries.pop(uid, None)
+        return self._summaries
 
     def queue_names(self) -> list[str]:
-        """Those that jobs name count only if no queue can be seen, since a job may misspell one."""
+        """The visible queues. Only if there is none, the names that jobs give, typos and all."""
         names = {use.name for use in self._usage((), 0)}
         return sorted(names or {each.row.charged_to for each in self.summaries().values()})
 
     def overview(self, now: float) -> Overview:
-        mirror, entries = self._mirror, self.summaries()
-        nodes = view_nodes(mirror[Node].values(), self._loads.values(), entries)
+        cluster, summaries = self._cluster, self.summaries()
+        nodes = view_nodes(cluster[Node].values(), self._pod_usages.values(), summaries)
         return Overview(
-            Counter(entry.row.job.state for entry in entries.values()),
-            self._usage(entries.values(), now),
-            None if mirror.visibility(Node).is_hidden else nodes,
-            mirror.visibility(Pod) is Visibility.CLUSTER,
-            view_timeline(entries.values()),
+            Counter(summary.row.job.state for summary in summaries.values()),
+            self._usage(summaries.values(), now),
+            None if cluster.visibility(Node).is_hidden else nodes,
+            cluster.visibility(Pod) is Visibility.CLUSTER,
+            view_timeline(summaries.values()),
         )
 
     def job_detail(self, uid: str, now: float) -> JobDetail | None:
-        if (entry := self.summaries().get(uid)) is None:
+        if (summary := self.summaries().get(uid)) is None:
             return None
         workload = self._workloads.first(uid)
-        line = self._line(workload) if workload and entry.row.job.state is State.WAITING else None
-        return view_job_detail(entry.row, self._jobs[uid], workload, self._pods[uid], line, now)
+        order = (
+            self._queue_order(workload)
+            if workload and summary.row.job.state is State.WAITING
+            else None
+        )
+        return view_job_detail(summary.row, self._jobs[uid], workload, self._pods[uid], order, now)
 
     def pods(self, uid: str) -> Collection[Pod]:
         return self._pods[uid] if uid in self.summaries() else ()
 
-    def _usage(self, entries: Iterable[JobSummary], now: float) -> list[QueueUse]:
-        mirror = self._mirror
-        queues = mirror[ClusterQueue].values(), mirror[LocalQueue].values(), mirror[Queue].values()
-        uses = view_usage(*queues, entries, now)
-        if mirror.no_controller:
+    def _usage(self, summaries: Iterable[JobSummary], now: float) -> list[QueueUse]:
+        cluster = self._cluster
+        queues = (
+            cluster[ClusterQueue].values(),
+            cluster[LocalQueue].values(),
+            cluster[Queue].values(),
+        )
+        uses = view_usage(*queues, summaries, now)
+        if cluster.no_controller:
             return [replace(use, reason=without_controller(use.reason)) for use in uses]
         return uses
 
-    def _line(self, workload: Workload) -> QueueOrder | None:
-        if self._lines is None:
-            mirror = self._mirror
-            workloads, whole = (
-                mirror[Workload].values(),
-                mirror.visibility(Workload) is Visibility.CLUSTER,
+    def _queue_order(self, workload: Workload) -> QueueOrder | None:
+        if self._orders is None:
+            cluster = self._cluster
+            workloads, all_namespaces = (
+                cluster[Workload].values(),
+                cluster.visibility(Workload) is Visibility.CLUSTER,
             )
-            self._lines = queue_orders(workloads, mirror[LocalQueue].values(), whole=whole)
-        return self._lines.get(workload.metadata.uid)
+            self._orders = queue_orders(
+                workloads, cluster[LocalQueue].values(), all_namespaces=all_namespaces
+            )
+        return self._orders.get(workload.metadata.uid)
 
     def _on_job(self, old: GenericJob | None, new: GenericJob | None) -> None:
         if new:
@@ -115,28 +130,30 @@ class ViewCache:
             self._stale.add(new.metadata.uid)
         elif old:
             del self._jobs[old.metadata.uid]
-            self._entries.pop(old.metadata.uid, None)
+            self._summaries.pop(old.metadata.uid, None)
             self._stale.discard(old.metadata.uid)
 
     def _on_workload(self, old: Workload | None, new: Workload | None) -> None:
-        self._lines = None
-        self._touch(old, new)
+        self._orders = None
+        self._mark_stale(old, new)
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
-        self._touch(old, new)
+        self._mark_stale(old, new)
         if old:
-            self._loads.pop(old.metadata.uid, None)
-        if new and (load := usage_of(new)):
-            self._loads[new.metadata.uid] = load
+            self._pod_usages.pop(old.metadata.uid, None)
+        if new and (usage := usage_of(new)):
+            self._pod_usages[new.metadata.uid] = usage
 
-    def _touch(self, *versions: Workload | Pod | None) -> None:
+    def _mark_stale(self, *versions: Workload | Pod | None) -> None:
         owners = (each.job_uid for each in versions if each)
         self._stale.update(uid for uid in owners if uid and uid in self._jobs)
 
 
-def _without_guess(entry: JobSummary) -> JobSummary:
-    """A Workload that cannot be seen is no sign that the controller has yet to make it."""
-    if not entry.row.job.awaits_controller:
-        return entry
-    job = replace(entry.row.job, wait=None, reason="the reason is in its Workload, which is hidden")
-    return replace(entry, row=replace(entry.row, job=job))
+def _with_hidden_workload(summary: JobSummary) -> JobSummary:
+    """If the user may not see Workloads, a missing one does not mean that none exists."""
+    if not summary.row.job.awaits_controller:
+        return summary
+    job = replace(
+        summary.row.job, wait=None, reason="the reason is in its Workload, which is hidden"
+    )
+    return replace(summary, row=replace(summary.row, job=job))

@@ -1,4 +1,8 @@
-"""An autoscaler adds nodes for pods that wait, and by default muster lets no pod wait for one."""
+"""Warning of a node autoscaler that muster has not been told about.
+
+An autoscaler adds nodes for Pending pods. By default muster creates no pod until there is a node
+for it, so the autoscaler would never see a reason to add one.
+"""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -15,7 +19,7 @@ from muster.kube.errors import Forbidden, NotFound
 from muster.kube.resource import CONFIG_MAPS, Key
 from muster.migration.plan.incumbents import Deployment
 
-# Where a cloud runs the cluster autoscaler out of sight, this is all that shows of it.
+# Where a cloud provider runs the cluster autoscaler itself, only this ConfigMap shows it.
 _STATUS = Key("kube-system", "cluster-autoscaler-status")
 _KARPENTER = "karpenter.sh/nodepool"
 

@@ -1,4 +1,4 @@
-"""A cluster's findings: whose its CRDs are, and then its objects, whoever looks after them now."""
+"""Checking a cluster: who owns its CRDs, and then its objects, whoever manages them."""
 
 from collections.abc import Iterator
 
@@ -30,7 +30,7 @@ from muster.migration.inventory import Inventory
 from muster.migration.plan import job_state
 from muster.migration.plan.incumbents import Presence
 
-_AROUND: tuple[type[Object], ...] = (
+_CONTEXT_KINDS: tuple[type[Object], ...] = (
     Node,
     defaults.Namespace,
     defaults.LimitRange,
@@ -40,75 +40,88 @@ _AROUND: tuple[type[Object], ...] = (
 
 
 async def check_cluster(client: Client, namespace: str) -> tuple[list[Finding], int]:
-    """And how many objects it looked at. What the user may not list is named, and left out."""
+    """Returns the findings, and how many objects were checked.
+
+    Kinds that the user may not list are skipped, and named in a warning.
+    """
     found = await detect(client)
-    findings, alone = list(_owners(found)), _left_alone(found)
-    held = await inventory.take(client, found, alone, namespace)
-    findings += _dependents(held, alone)
-    for there in found.incumbents:
-        reasons = await blockers_of(client, there) if not found.hidden else []
-        severity = _severity(there.incumbent, alone)
+    findings, unmanaged = list(_owners(found)), _unmanaged_kinds(found)
+    held = await inventory.take(client, found, unmanaged, namespace)
+    findings += _dependents(held, unmanaged)
+    for presence in found.incumbents:
+        reasons = await blockers_of(client, presence) if not found.hidden else []
+        severity = _severity(presence.incumbent, unmanaged)
         findings += (Finding(severity, f"in the way of a take-over: {r}") for r in reasons)
-    stock, hidden = await _stock(client, found, namespace)
-    objects = [stored for stored, _ in stock]
+    bodies, hidden = await _list_objects(client, found, namespace)
+    objects = [stored for stored, _ in bodies]
     findings += await permissions.check(client)
     findings += await autoscalers.check(client, [*found.objects, *objects])
-    around = validation.Context(objects, None if hidden else _context(objects))
-    checked = [(stored, body) for stored, body in stock if _is_of_interest(stored)]
+    context = validation.Context(objects, None if hidden else _pod_defaults(objects))
+    checked = [(stored, body) for stored, body in bodies if _needs_checking(stored)]
     for stored, body in checked:
-        for remark in dict.fromkeys(validation.diagnose(stored, around)):
-            severity = "note" if type(stored) in alone else remark.severity
-            findings.append(_finding(remark._replace(severity=severity), stored, body))
+        for diagnostic in dict.fromkeys(validation.diagnose(stored, context)):
+            severity = "note" if type(stored) in unmanaged else diagnostic.severity
+            findings.append(_finding(diagnostic._replace(severity=severity), stored, body))
     forbidden = (r for (_, r), error in held.unlisted.items() if isinstance(error, Forbidden))
-    if unseen := ", ".join(sorted(set(map(str, (*found.hidden, *hidden, *forbidden))))):
-        findings.append(Finding("warning", f"not checked, since you may not list them: {unseen}"))
+    if unchecked := ", ".join(sorted(set(map(str, (*found.hidden, *hidden, *forbidden))))):
+        findings.append(
+            Finding("warning", f"not checked, since you may not list them: {unchecked}")
+        )
     return findings, len(checked)
 
 
-def _dependents(held: Inventory, alone: Kinds) -> Iterator[Finding]:
+def _dependents(held: Inventory, unmanaged: Kinds) -> Iterator[Finding]:
     for _, subject, (incumbent, path, text) in held.dependents:
-        yield Finding(_severity(incumbent, alone), text, object=subject, field=format_path(path))
+        yield Finding(
+            _severity(incumbent, unmanaged), text, object=subject, field=format_path(path)
+        )
     for (_, resource), error in held.unlisted.items():
         if not isinstance(error, Forbidden):
             yield Finding("warning", f"{resource} could not be listed to be checked: {error}")
 
 
-def _severity(incumbent: Incumbent, alone: Kinds) -> Severity:
-    return "note" if alone >= set(incumbent.kinds) else "error"
+def _severity(incumbent: Incumbent, unmanaged: Kinds) -> Severity:
+    return "note" if unmanaged >= set(incumbent.kinds) else "error"
 
 
 def _owners(found: Detected) -> Iterator[Finding]:
     ours = found.our_kinds()
-    for there in found.incumbents:
-        signs = "; ".join(there.signs())
-        if ours & set(there.incumbent.kinds):
-            text = f"it would fight muster over the same objects ({signs}); {_remedy(there)}"
-            yield Finding("error", text, object=there.incumbent.title)
-        elif _left_alone(found) >= set(there.incumbent.kinds):
-            yield Finding("note", f"muster leaves it alone ({signs})", object=there.incumbent.title)
+    for presence in found.incumbents:
+        signs = "; ".join(presence.signs())
+        if ours & set(presence.incumbent.kinds):
+            text = f"it would fight muster over the same objects ({signs}); {_remedy(presence)}"
+            yield Finding("error", text, object=presence.incumbent.title)
+        elif _unmanaged_kinds(found) >= set(presence.incumbent.kinds):
+            yield Finding(
+                "note", f"muster leaves it alone ({signs})", object=presence.incumbent.title
+            )
         else:
-            text = f"it is installed ({signs}); {_remedy(there)}"
-            yield Finding("warning", text, object=there.incumbent.title)
+            text = f"it is installed ({signs}); {_remedy(presence)}"
+            yield Finding("warning", text, object=presence.incumbent.title)
     if not (ours or found.incumbents or found.hidden):
         yield Finding("error", "muster's CRDs are not there; run `muster install`")
 
 
-def _remedy(there: Presence) -> str:
-    leave = "" if there.incumbent is KUEUE else f", or with `--leave {there.incumbent.group}`"
+def _remedy(presence: Presence) -> str:
+    leave = "" if presence.incumbent is KUEUE else f", or with `--leave {presence.incumbent.group}`"
     return f"run `muster install --take-over`{leave}"
 
 
-def _left_alone(found: Detected) -> Kinds:
-    """What is found in these matters only to a later take-over, and fails no check."""
+def _unmanaged_kinds(found: Detected) -> Kinds:
+    """The kinds that muster leaves to another controller.
+
+    A problem in one of them matters only to a later take-over, so it does not fail the check.
+    """
     ours = found.our_kinds()
     return frozenset(DEFINED_KINDS) - ours if Workload in ours else frozenset()
 
 
-async def _stock(
+async def _list_objects(
     client: Client, found: Detected, namespace: str
 ) -> tuple[list[tuple[Object, bytes]], list[Resource]]:
-    stock, hidden = list[tuple[Object, bytes]](), []
-    kinds: tuple[type[Object], ...] = (*ALL_KINDS, *_AROUND)
+    """Returns each object with its JSON, and the resources that the user may not list."""
+    bodies, hidden = list[tuple[Object, bytes]](), []
+    kinds: tuple[type[Object], ...] = (*ALL_KINDS, *_CONTEXT_KINDS)
     for kind in kinds:
         definition = found.definition(kind)
         resource = stored_as(definition) if definition else resource_of(kind)
@@ -120,11 +133,11 @@ async def _stock(
         except Forbidden:
             hidden.append(resource)
             continue
-        stock += ((read(body), body) for body in map(bytes, listed))
-    return stock, hidden
+        bodies += ((read(body), body) for body in map(bytes, listed))
+    return bodies, hidden
 
 
-def _context(objects: list[Object]) -> PodDefaults:
+def _pod_defaults(objects: list[Object]) -> PodDefaults:
     return PodDefaults(
         [each for each in objects if isinstance(each, defaults.LimitRange)],
         [each for each in objects if isinstance(each, defaults.RuntimeClass)],
@@ -133,8 +146,8 @@ def _context(objects: list[Object]) -> PodDefaults:
     )
 
 
-def _is_of_interest(stored: Object) -> bool:
-    """Not what has ended, nor what a controller made from something else that is checked."""
+def _needs_checking(stored: Object) -> bool:
+    """False for a job that has ended, and for an object derived from another that is checked."""
     match stored:
         case ManagedJob():
             return not job_state.from_status(stored, 0).ending
@@ -142,11 +155,11 @@ def _is_of_interest(stored: Object) -> bool:
             return bool(stored.queue_name()) and not stored.progress().outcome
         case Workload() | PodGroup():
             return not stored.metadata.owner_references
-    return not isinstance(stored, _AROUND)
+    return not isinstance(stored, _CONTEXT_KINDS)
 
 
-def _finding(remark: Diagnostic, stored: Object, body: bytes) -> Finding:
+def _finding(diagnostic: Diagnostic, stored: Object, body: bytes) -> Finding:
     whole = msgspec.json.decode(body, type=Json)
     whole["metadata"].pop("managedFields", None)
-    field = format_path(path_of(remark, whole)) or None
-    return Finding(remark.severity, remark.text, object=title(stored), field=field)
+    field = format_path(path_of(diagnostic, whole)) or None
+    return Finding(diagnostic.severity, diagnostic.text, object=title(stored), field=field)

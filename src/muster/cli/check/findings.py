@@ -1,4 +1,4 @@
-"""What a check finds, and the field that each finding is about."""
+"""What `muster check` reports, and how it finds the field that a message is about."""
 
 import re
 from collections.abc import Iterator
@@ -14,15 +14,15 @@ Severity = Literal["error", "warning", "note"]
 
 
 class Diagnostic(NamedTuple):
-    """About one object, wherever that came from."""
+    """A problem in one object, not yet tied to a file or a cluster."""
 
     severity: Severity
     text: str
-    path: Path | None = None  # None if only the text tells
+    path: Path | None = None  # None if it must be inferred from the text
 
 
 class Finding(Struct, frozen=True):
-    """As `-o json` shows it."""
+    """A diagnostic with its location. The fields are those of `-o json`."""
 
     severity: Severity
     message: str
@@ -44,16 +44,20 @@ def title(body: Json) -> str | None:
     return " ".join([kind, "/".join(str(part) for part in (meta.get("namespace"), name) if part)])
 
 
-def path_of(remark: Diagnostic, body: Json) -> Path:
-    """The readers speak in sentences, so this looks for the field that fits most of one."""
-    if remark.path is not None:
-        return remark.path
-    return _named_in(remark.text.partition("; ")[0], body) or _named_in(remark.text, body)
+def path_of(diagnostic: Diagnostic, body: Json) -> Path:
+    """The field that a diagnostic is about.
+
+    The controller's readers report errors as sentences, with no path. For those, this picks the
+    field of `body` whose path, name or value best matches the sentence.
+    """
+    if diagnostic.path is not None:
+        return diagnostic.path
+    return _named_in(diagnostic.text.partition("; ")[0], body) or _named_in(diagnostic.text, body)
 
 
-def _named_in(complaint: str, body: Json) -> Path:
-    words = {word.strip(".") for word in re.findall(r"[\w./\[\]-]+", complaint)}
-    quoted = set(re.findall(r"'([^']+)'", complaint))
+def _named_in(message: str, body: Json) -> Path:
+    words = {word.strip(".") for word in re.findall(r"[\w./\[\]-]+", message)}
+    quoted = set(re.findall(r"'([^']+)'", message))
 
     def fit(field: tuple[Path, Any]) -> tuple[bool, int]:
         path, value = field
@@ -62,8 +66,8 @@ def _named_in(complaint: str, body: Json) -> Path:
             return True, len(whole)
         is_named = any(name == word or word.endswith(f".{name}") for word in words)
         is_quoted = isinstance(value, str) and value in quoted
-        is_no_english = not (name.isalpha() and name.islower()) and not name.isdigit()
-        return False, len(name) if is_quoted or (is_named and is_no_english) else 0
+        is_identifier = not (name.isalpha() and name.islower()) and not name.isdigit()
+        return False, len(name) if is_quoted or (is_named and is_identifier) else 0
 
     best = max(_fields(body, ()), key=fit, default=None)
     return best[0] if best and any(fit(best)) else ()

@@ -1,4 +1,4 @@
-"""Labels and annotations that speak to muster, or to what it replaces, from the wrong place."""
+"""Labels and annotations that have no effect: misplaced, misspelled or unsupported."""
 
 import difflib
 from collections.abc import Iterator
@@ -14,8 +14,8 @@ from muster.integrations.registry import INTEGRATIONS
 from muster.integrations.volcano.queue import Queue
 
 _JOBS, _QUEUES = (GenericJob, Workload), (ClusterQueue, Queue)
-# What users write: whether it is a label or an annotation, and on which kinds.
-_HOMES: dict[str, tuple[str, tuple[type[Object], ...]]] = {
+# The keys that users write: whether each is a label or an annotation, and on which kinds.
+_KNOWN_KEYS: dict[str, tuple[str, tuple[type[Object], ...]]] = {
     kueue.QUEUE: ("label", (GenericJob,)),
     kueue.PRIORITY_CLASS: ("label", (GenericJob,)),
     kueue.TIME_LIMIT: ("label", (GenericJob,)),
@@ -27,44 +27,44 @@ _HOMES: dict[str, tuple[str, tuple[type[Object], ...]]] = {
     keys.AUTOSCALED: ("annotation", (ResourceFlavor, Queue)),
     **{key: ("annotation", (*each.jobs,)) for each in INTEGRATIONS for key in each.annotations},
 }
-_THEIRS = (f"{kueue.GROUP}/", "volcano.sh/", "scheduling.k8s.io/group-name")
+_INCUMBENT_PREFIXES = (f"{kueue.GROUP}/", "volcano.sh/", "scheduling.k8s.io/group-name")
 
 
 def misplaced(stored: Object) -> Iterator[Diagnostic]:
-    """Of an object of one of muster's kinds."""
+    """For an object of a kind that muster serves."""
     meta = stored.metadata
-    for sort, found in (("label", meta.labels), ("annotation", meta.annotations)):
+    for key_type, found in (("label", meta.labels), ("annotation", meta.annotations)):
         for key in found:
-            if remedy := _remedy(stored, sort, key):
-                text = f"muster does not act on the {sort} {key}; {remedy}"
-                yield Diagnostic("warning", text, ("metadata", f"{sort}s", key))
+            if remedy := _remedy(stored, key_type, key):
+                text = f"muster does not act on the {key_type} {key}; {remedy}"
+                yield Diagnostic("warning", text, ("metadata", f"{key_type}s", key))
     if isinstance(stored, GenericJob):
         for pod_set in stored.pod_sets():
             inner = pod_set.template.metadata
-            for key in sorted(_HOMES.keys() & {*inner.labels, *inner.annotations}):
+            for key in sorted(_KNOWN_KEYS.keys() & {*inner.labels, *inner.annotations}):
                 if key not in meta.labels | meta.annotations:
                     text = f"muster does not act on {key} in a pod template; put it on the job"
                     yield Diagnostic("warning", text)
 
 
 def on_unsupported_kind(body: Json) -> Iterator[Diagnostic]:
-    """Of an object of any other kind."""
-    for sort in ("label", "annotation"):
-        for key in body["metadata"].get(f"{sort}s") or ():
-            if key in _HOMES or any(prefix in key for prefix in _THEIRS):
-                text = f"muster does not act on the {sort} {key}: it queues no {body['kind']}"
-                yield Diagnostic("warning", text, ("metadata", f"{sort}s", key))
+    """For an object of any other kind, such as a Deployment with a queue's label."""
+    for key_type in ("label", "annotation"):
+        for key in body["metadata"].get(f"{key_type}s") or ():
+            if key in _KNOWN_KEYS or any(prefix in key for prefix in _INCUMBENT_PREFIXES):
+                text = f"muster does not act on the {key_type} {key}: it queues no {body['kind']}"
+                yield Diagnostic("warning", text, ("metadata", f"{key_type}s", key))
 
 
-def _remedy(stored: Object, sort: str, key: str) -> str:
-    if key not in _HOMES:
-        # Muster writes many keys of its own, so only a near miss is known for a mistake.
-        near = difflib.get_close_matches(key, _HOMES, n=1, cutoff=0.9)
+def _remedy(stored: Object, key_type: str, key: str) -> str:
+    if key not in _KNOWN_KEYS:
+        # Muster writes many keys of its own, so only a near miss is surely a mistake.
+        near = difflib.get_close_matches(key, _KNOWN_KEYS, n=1, cutoff=0.9)
         is_on_a_queue = not isinstance(stored, (*_JOBS, Queue))
-        if near and not (key.startswith(_THEIRS) and isinstance(stored, GenericJob)):
+        if near and not (key.startswith(_INCUMBENT_PREFIXES) and isinstance(stored, GenericJob)):
             return f"did you mean {near[0]}?"
-        return "remove it" if is_on_a_queue and key.startswith(_THEIRS) else ""
-    proper, kinds = _HOMES[key]
+        return "remove it" if is_on_a_queue and key.startswith(_INCUMBENT_PREFIXES) else ""
+    expected, kinds = _KNOWN_KEYS[key]
     if not isinstance(stored, kinds):
         return f"it means nothing on a {stored.KIND}"
-    return "" if sort == proper else f"move it to metadata.{proper}s"
+    return "" if key_type == expected else f"move it to metadata.{expected}s"

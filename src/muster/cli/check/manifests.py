@@ -1,4 +1,4 @@
-"""One file's findings: first what the API server would refuse, then what the controller would."""
+"""Checking one file: first what the API server would reject, then what the controller would."""
 
 import re
 from collections.abc import Iterator
@@ -20,56 +20,62 @@ from muster.migration.plan.dependencies import Scope, dependencies, unserved
 
 _KINDS = {(kind.group(), kind.KIND): kind for kind in DEFINED_KINDS}
 _GROUPS = {group for group, _ in _KINDS}
-_TRAINER = "trainer.kubeflow.org"  # whose own controller a take-over leaves running
+_TRAINER = "trainer.kubeflow.org"  # a take-over leaves its controller running
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 _GENERATED = "xxxxx"
 
 
 def check_file(data: bytes, source: str) -> tuple[list[Finding], int]:
-    """And how many objects it has."""
+    """Returns the findings, and how many objects the file has."""
     places = LineIndex()
     try:
         documents = read_documents(data, source, places)
     except BadDocument as error:
         return [Finding("error", error.problem, source, error.line)], 0
     read = [_Manifest(document.body) for document in documents]
-    around = validation.Context(each.stored for each in read if each.stored)
+    context = validation.Context(each.stored for each in read if each.stored)
     findings = []
     for document, manifest in zip(documents, read, strict=True):
-        for remark in dict.fromkeys(manifest.remarks(around)):
-            path = path_of(remark, document.body)
+        for diagnostic in dict.fromkeys(manifest.diagnostics(context)):
+            path = path_of(diagnostic, document.body)
             line, field = places.line_of(document, path), validate.format_path(path) or None
             findings.append(
-                Finding(remark.severity, remark.text, source, line, title(document.body), field)
+                Finding(
+                    diagnostic.severity, diagnostic.text, source, line, title(document.body), field
+                )
             )
     return sorted(findings, key=lambda finding: finding.line or 0), len(documents)
 
 
 class _Manifest:
+    """One document, with what the API server would say of it and what it would store."""
+
     def __init__(self, body: Json) -> None:
         self.stored: Object | None = None
-        self._inside: Path = ()  # where `stored` is, if it is a template
-        self._at_the_door = list(self._admit(body))
-        if not header_error(body) and not _miswritten(body):
+        self._template_path: Path = ()  # where `stored` is in a CronJob
+        self._api_errors = list(self._validate(body))
+        if not header_error(body) and not _wrong_case(body):
             self._add_dependencies(body)
 
-    def remarks(self, around: validation.Context) -> Iterator[Diagnostic]:
-        yield from self._at_the_door
-        for remark in validation.diagnose(self.stored, around) if self.stored else ():
-            yield remark._replace(path=remark.path and (*self._inside, *remark.path))
+    def diagnostics(self, context: validation.Context) -> Iterator[Diagnostic]:
+        yield from self._api_errors
+        for diagnostic in validation.diagnose(self.stored, context) if self.stored else ():
+            yield diagnostic._replace(
+                path=diagnostic.path and (*self._template_path, *diagnostic.path)
+            )
 
     def _add_dependencies(self, body: Json) -> None:
-        """Each takes the place of a warning about the same field."""
+        """Report what needs an incumbent's controller, in place of any warning on that field."""
         found = {d.path: d.text for d in dependencies(body, Scope(), stored=False)}
-        self._at_the_door = [
+        self._api_errors = [
             *(Diagnostic("error", text, path) for path, text in found.items()),
-            *(r for r in self._at_the_door if r.severity == "error" or r.path not in found),
+            *(r for r in self._api_errors if r.severity == "error" or r.path not in found),
         ]
 
-    def _admit(self, body: Json) -> Iterator[Diagnostic]:
+    def _validate(self, body: Json) -> Iterator[Diagnostic]:
         group = str(body.get("apiVersion")).rpartition("/")[0]
         if group == controller_config.KUEUES_GROUP:
-            yield from _of_configuration(body)
+            yield from _check_configuration(body)
         elif not body.keys() & {"apiVersion", "kind", "metadata", "spec"}:
             yield Diagnostic("warning", "this is no Kubernetes object, and was not checked", ())
         elif group == "kustomize.config.k8s.io":
@@ -78,25 +84,27 @@ class _Manifest:
             )
         elif "metadata" not in body and group not in _GROUPS and "." in group:
             pass  # some tool's configuration file
-        elif flaw := header_error(body):
-            yield Diagnostic("error", flaw)
+        elif error := header_error(body):
+            yield Diagnostic("error", error)
         elif kind := _KINDS.get((group, body["kind"])):
-            yield from self._admit_ours(kind, body)
-        elif text := _miswritten(body):
+            yield from self._validate_own_kind(kind, body)
+        elif text := _wrong_case(body):
             yield Diagnostic("error", text, ("kind",))
         elif group == _TRAINER:
             yield Diagnostic("error", unserved(group, body["kind"]), ("kind",))
         elif (group, body["kind"]) == ("batch", "Job"):
             self._read_job(body)
         elif (group, body["kind"]) == ("batch", "CronJob"):
-            self._inside = ("spec", "jobTemplate")
-            self._read_job(_dig(body, self._inside))
-            for remark in labels.on_unsupported_kind(body):
-                yield remark._replace(text=f"{remark.text}; move it to spec.jobTemplate.metadata")
+            self._template_path = ("spec", "jobTemplate")
+            self._read_job(_dig(body, self._template_path))
+            for diagnostic in labels.on_unsupported_kind(body):
+                yield diagnostic._replace(
+                    text=f"{diagnostic.text}; move it to spec.jobTemplate.metadata"
+                )
         else:
             yield from labels.on_unsupported_kind(body)
 
-    def _admit_ours(self, kind: type[Object], body: Json) -> Iterator[Diagnostic]:
+    def _validate_own_kind(self, kind: type[Object], body: Json) -> Iterator[Diagnostic]:
         if body["apiVersion"].rpartition("/")[2] not in kind.VERSIONS:
             text = f"muster serves {kind.KIND} as {kind.API_VERSION}; write it for that"
             yield Diagnostic("error", text, ("apiVersion",))
@@ -108,10 +116,10 @@ class _Manifest:
             yield Diagnostic("error", text, ("metadata", "name"))
         new = {key: value for key, value in body.items() if key != "status"}
         new = validate.as_stored(_schema(kind), new | {"metadata": meta | {"name": name}})
-        flaws = validate.field_errors(_schema(kind), new)
-        yield from (Diagnostic("error", flaw.text, flaw.path or None) for flaw in flaws)
+        errors = validate.field_errors(_schema(kind), new)
+        yield from (Diagnostic("error", error.text, error.path or None) for error in errors)
         stored = ignored_fields.noting_reader(kind)(msgspec.json.encode(new))
-        if flaws:  # the readers would say the same again, or have only a part to go by
+        if errors:  # the readers would repeat these errors, or see only part of the object
             yield from (
                 Diagnostic("warning", ignored_fields.warning([field])) for field in stored.ignored
             )
@@ -128,7 +136,7 @@ def _schema(kind: type[Object]) -> Json:
     return schema
 
 
-def _of_configuration(body: Json) -> Iterator[Diagnostic]:
+def _check_configuration(body: Json) -> Iterator[Diagnostic]:
     try:
         controller_config.parse(body)
     except BadField as error:
@@ -137,7 +145,8 @@ def _of_configuration(body: Json) -> Iterator[Diagnostic]:
         yield Diagnostic("warning", f"muster does not act on {field}")
 
 
-def _miswritten(body: Json) -> str:
+def _wrong_case(body: Json) -> str:
+    """A message if the kind is one of muster's but for upper and lower case."""
     group, kind = body["apiVersion"].rpartition("/")[0], body["kind"]
     for ours in (name for its_group, name in _KINDS if its_group == group):
         if ours != kind and ours.lower() == kind.lower():

@@ -1,4 +1,8 @@
-"""Whether the controller may do all that its role says: as its own account, or else as the user."""
+"""Checking that the controller has every permission in its RBAC role.
+
+If muster is installed, this asks about its ServiceAccount. Otherwise it asks about the user, whose
+credentials `muster controller` would run with.
+"""
 
 import itertools
 from collections import defaultdict
@@ -38,32 +42,41 @@ async def check(client: Client) -> list[Finding]:
 
 async def _denied(client: Client, namespace: str | None) -> dict[str, set[str]]:
     denied = defaultdict(set)
-    who: Json = {}
+    subject: Json = {}
     if namespace:
         groups = ["system:authenticated", "system:serviceaccounts"]
         groups.append(f"system:serviceaccounts:{namespace}")
-        who = {"user": f"system:serviceaccount:{namespace}:{installation.NAME}", "groups": groups}
-    reviews = Resource(_API_VERSION, "subjectaccessreviews" if who else "selfsubjectaccessreviews")
+        subject = {
+            "user": f"system:serviceaccount:{namespace}:{installation.NAME}",
+            "groups": groups,
+        }
+    reviews = Resource(
+        _API_VERSION, "subjectaccessreviews" if subject else "selfsubjectaccessreviews"
+    )
 
-    async def ask(need: Json) -> None:
-        reply = await client.create(reviews, "", {"spec": {"resourceAttributes": need, **who}})
+    async def review(attributes: Json) -> None:
+        reply = await client.create(
+            reviews, "", {"spec": {"resourceAttributes": attributes, **subject}}
+        )
         if not msgspec.json.decode(reply)["status"].get("allowed"):
-            what = ".".join(filter(None, (need["resource"], need["group"])))
-            denied["/".join(filter(None, (what, need["subresource"])))].add(need["verb"])
+            what = ".".join(filter(None, (attributes["resource"], attributes["group"])))
+            denied["/".join(filter(None, (what, attributes["subresource"])))].add(
+                attributes["verb"]
+            )
 
-    await for_each_parallel(_needs(), ask)
+    await for_each_parallel(_required_access(), review)
     return denied
 
 
-def _needs() -> Iterator[Json]:
+def _required_access() -> Iterator[Json]:
     for rule in rbac.controller():
         parts = rule["apiGroups"], rule["resources"], rule.get("resourceNames", [""]), rule["verbs"]
         for group, resource, name, verb in itertools.product(*parts):
-            plural, _, part = resource.partition("/")
+            plural, _, subresource = resource.partition("/")
             yield {
                 "group": group,
                 "resource": plural,
-                "subresource": part,
+                "subresource": subresource,
                 "name": name,
                 "verb": verb,
             }

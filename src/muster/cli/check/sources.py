@@ -1,4 +1,4 @@
-"""The files that a user means by some names of files and folders."""
+"""Checking the files and folders that are named on the command line."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -13,7 +13,10 @@ SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def check_files(names: Iterable[str]) -> tuple[list[Finding], int]:
-    """And how many objects there were. A file that cannot be read hides nothing in the others."""
+    """Returns the findings, and how many objects there were.
+
+    A file that cannot be read is one finding, and the other files are still checked.
+    """
     findings, objects = list[Finding](), 0
     for name in dict.fromkeys(names):
         before = len(findings), objects
@@ -23,14 +26,14 @@ def check_files(names: Iterable[str]) -> tuple[list[Finding], int]:
             except CommandError as error:
                 found, count = [Finding("error", str(error), file)], 0
             findings, objects = findings + found, objects + count
-        if (len(findings), objects) == before:  # as when the command that feeds it has failed
+        if (len(findings), objects) == before:  # say, a pipe from a command that failed
             source = "standard input" if name == "-" else name
             findings.append(Finding("error", "there is no object in it to check", source))
     return findings, objects
 
 
 def _manifests_in(folder: Path) -> Iterator[str]:
-    """Hidden things, such as `.github`, are left out."""
+    """Hidden files and folders, such as `.github`, are skipped."""
     for path in sorted(folder.rglob("*")):
         hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
         if path.suffix.lower() in SUFFIXES and path.is_file() and not hidden:

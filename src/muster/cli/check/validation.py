@@ -1,4 +1,4 @@
-"""Putting an object through the controller's own readers, and noting what they make of it."""
+"""Running an object through the controller's own readers, and reporting what they reject."""
 
 import contextlib
 from collections.abc import Iterable, Iterator
@@ -29,22 +29,23 @@ from muster.integrations.workload import builder as workload_builder
 from muster.integrations.workload import priority
 from muster.integrations.workload.reader import read_workload
 
-_ON_PURPOSE = ("Closed", "NotALeaf", "Stopped", "Terminating")
+_DELIBERATELY_INACTIVE = ("Closed", "NotALeaf", "Stopped", "Terminating")
 
 
 class Context:
-    """What the objects that are checked together come to.
+    """The queue config and pod defaults of the objects that are checked together.
 
-    With no `context`, they are not the whole cluster, and whatever they name is taken to exist.
+    With no `defaults`, the objects come from files and are not a whole cluster, so whatever they
+    refer to is assumed to exist.
     """
 
     def __init__(self, objects: Iterable[Object], defaults: PodDefaults | None = None) -> None:
         objects = list(objects)
         if defaults is None:
-            objects = [*(each for stored in objects for each in _named_by(stored)), *objects]
+            objects = [*(each for stored in objects for each in _assumed_objects(stored)), *objects]
         self.defaults = defaults
         self.config: QueueConfig = read_queue_config(objects, QueueConfig(), Timing())
-        self._faults = QuotaTree(self.config).inactive
+        self._inactive = QuotaTree(self.config).inactive
 
     def inactive_reason(self, stored: Object) -> InactiveReason | None:
         match stored:
@@ -54,51 +55,53 @@ class Context:
                 return queue_reader.read_cohort(stored).inactive_reason
             case ClusterQueue():
                 own = queue_reader.read_queue(stored, Timing()).inactive_reason
-                return own or self._faults.get(stored.metadata.name)
+                return own or self._inactive.get(stored.metadata.name)
             case Queue():
-                return self._faults.get(queue_name(stored.metadata.name))
+                return self._inactive.get(queue_name(stored.metadata.name))
         return None
 
 
-def diagnose(stored: Object, around: Context) -> Iterator[Diagnostic]:
+def diagnose(stored: Object, context: Context) -> Iterator[Diagnostic]:
     if stored.unreadable:
         yield Diagnostic("error", f"it is malformed: {stored.unreadable}; correct that field")
         return
-    if (fault := around.inactive_reason(stored)) and fault.code not in _ON_PURPOSE:
-        yield Diagnostic("error", fault.text)
-    yield from (Diagnostic("error", text) for text in _objections(stored, around) if text)
-    job, defaults = stored if isinstance(stored, GenericJob) else None, around.defaults
+    if (
+        inactive := context.inactive_reason(stored)
+    ) and inactive.code not in _DELIBERATELY_INACTIVE:
+        yield Diagnostic("error", inactive.text)
+    yield from (Diagnostic("error", text) for text in _errors(stored, context) if text)
+    job, defaults = stored if isinstance(stored, GenericJob) else None, context.defaults
     if job and defaults and (advice := priority.advice(workload_builder.desired(job, defaults))):
         yield Diagnostic("note", advice)
     for field in stored.ignored_fields():
         yield Diagnostic("warning", ignored_fields.warning([field]))
-    with contextlib.suppress(BadField):  # which is its defect
+    with contextlib.suppress(BadField):  # `_errors` has reported it
         yield from labels.misplaced(stored)
 
 
-def _objections(stored: Object, around: Context) -> Iterator[str]:
-    whole, namespace = around.defaults is not None, stored.metadata.namespace
+def _errors(stored: Object, context: Context) -> Iterator[str]:
+    is_cluster, namespace = context.defaults is not None, stored.metadata.namespace
     match stored:
         case GenericJob() | Workload():
-            yield _defect(stored, around.defaults)
+            yield _invalid_reason(stored, context.defaults)
             queue = (
                 stored.queue_name() if isinstance(stored, GenericJob) else stored.spec.queue_name
             )
-            if whole and not around.config.local_queue(namespace, queue):
-                name = bare_name(around.config.resolve(namespace, queue))
+            if is_cluster and not context.config.local_queue(namespace, queue):
+                name = bare_name(context.config.resolve(namespace, queue))
                 yield f"its queue {name!r} does not exist; create it"
-            elif whole and (refusal := not_granted(around.config, namespace, queue)):
+            elif is_cluster and (refusal := not_granted(context.config, namespace, queue)):
                 yield refusal.text
         case LocalQueue() if not stored.spec.cluster_queue:
             yield "spec.clusterQueue is missing; add it"
-        case LocalQueue() if whole and stored.spec.cluster_queue not in around.config.queues:
+        case LocalQueue() if is_cluster and stored.spec.cluster_queue not in context.config.queues:
             yield f"ClusterQueue {stored.spec.cluster_queue!r} does not exist; create it"
         case Command():
             yield why_invalid(stored)
 
 
-def _defect(stored: GenericJob | Workload, defaults: PodDefaults | None) -> str:
-    """Why it would never be admitted."""
+def _invalid_reason(stored: GenericJob | Workload, defaults: PodDefaults | None) -> str:
+    """Why the job or Workload could never be admitted. Empty if it could."""
     job = stored if isinstance(stored, GenericJob) else None
     workload = (
         stored
@@ -111,13 +114,14 @@ def _defect(stored: GenericJob | Workload, defaults: PodDefaults | None) -> str:
     if defaults is None:
         workload, defaults = (
             replace(workload, spec=replace(workload.spec, priority=0)),
-            _classes(workload),
+            _assumed_classes(workload),
         )
-    defect = read_workload(workload, Owner.JOB, job, defaults, 0).invalid_reason
-    return defect.text if defect and defect.code is WaitCode.INVALID else ""
+    reason = read_workload(workload, Owner.JOB, job, defaults, 0).invalid_reason
+    return reason.text if reason and reason.code is WaitCode.INVALID else ""
 
 
-def _classes(workload: Workload) -> PodDefaults:
+def _assumed_classes(workload: Workload) -> PodDefaults:
+    """Pod defaults in which every RuntimeClass and PriorityClass that it names exists."""
     specs = []
     for pod_set in workload.spec.pod_sets:
         with contextlib.suppress(BadField):
@@ -128,7 +132,8 @@ def _classes(workload: Workload) -> PodDefaults:
     )
 
 
-def _named_by(stored: Object) -> Iterator[Object]:
+def _assumed_objects(stored: Object) -> Iterator[Object]:
+    """Empty stand-ins for the parent Queue and the flavors that an object refers to."""
     if isinstance(stored, Queue) and stored.parent:
         yield Queue(metadata=Meta(stored.parent))
     if isinstance(stored, ClusterQueue | Cohort):

@@ -1,1 +1,1 @@
-"""What each command does. Each returns the exit code."""
+"""What each command does. Each command's function returns the exit code."""

@@ -1,4 +1,4 @@
-"""`check`."""
+"""`muster check`."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""`cancel`, `hold` and `resume`."""
+"""`muster cancel`, `muster hold` and `muster resume`."""
 
 import asyncio
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ from muster.kube.resource import resource_of
 from muster.view.jobs import CHECK_CONTROLLER, PENDING, SUSPENDED
 
 STOP_WITHIN = 40.0  # Kubernetes' default grace period, and a little
-SEEN_WITHIN = 120.0  # for a busy controller to give a new job its Workload
+SEEN_WITHIN = 120.0  # for a busy controller to create a new job's Workload
 
 
 async def cancel(target: Target, references: Sequence[str]) -> int:
@@ -33,23 +33,23 @@ async def cancel(target: Target, references: Sequence[str]) -> int:
             ended = [each.view().ended for each in tracked]
             for job in jobs:
                 await delete_job(client, job)
-            await asyncio.gather(*map(_see_off, tracked, ended))
+            await asyncio.gather(*map(_report_cancelled, tracked, ended))
     return 0
 
 
-async def _see_off(tracked: TrackedJob, had_ended: bool) -> None:
+async def _report_cancelled(tracked: TrackedJob, had_ended: bool) -> None:
     name = handle(tracked.job)
     if had_ended:
         say(f"{name} had already ended, and is now deleted")
-    elif await _stops(tracked, SLOW_AFTER):
+    elif await _pods_stop(tracked, SLOW_AFTER):
         say(f"{name} is cancelled")
     else:
         say(f"{name} is cancelled; waiting for its pods to stop")
-        if not await _stops(tracked, STOP_WITHIN):
+        if not await _pods_stop(tracked, STOP_WITHIN):
             say(f"the pods of {name} are still stopping, and keep its quota until they have")
 
 
-async def _stops(tracked: TrackedJob, within: float) -> bool:
+async def _pods_stop(tracked: TrackedJob, within: float) -> bool:
     return await tracked.until(lambda: not any(pod.live for pod in tracked.pods.values()), within)
 
 
@@ -58,10 +58,12 @@ async def set_active(target: Target, references: Sequence[str], *, active: bool)
         jobs = await find_jobs(client, references)
         async with track(client, jobs) as tracked:
             aborted = [each for each in tracked if active and _is_aborted(each.job)]
-            entries = [(each.job, await _workload(each)) for each in tracked if each not in aborted]
+            workloads = [
+                (each.job, await _await_workload(each)) for each in tracked if each not in aborted
+            ]
             for each in aborted:
-                await _revive(client, each)
-        for job, workload in entries:
+                await _resume_aborted(client, each)
+        for job, workload in workloads:
             await _set_active(client, job, workload, active)
     return 0
 
@@ -70,7 +72,7 @@ def _is_aborted(job: GenericJob) -> bool:
     return isinstance(job, ManagedJob) and job.state().ending is Ending.ABORTED
 
 
-async def _revive(client: Client, tracked: TrackedJob) -> None:
+async def _resume_aborted(client: Client, tracked: TrackedJob) -> None:
     job = tracked.job
     await client.create(resource_of(Command), job.metadata.namespace, command_for("ResumeJob", job))
     if await tracked.until(lambda: not _is_aborted(tracked.job), SLOW_AFTER):
@@ -81,7 +83,9 @@ async def _revive(client: Client, tracked: TrackedJob) -> None:
         say(f"{handle(job)} will be resumed when the controller gets to it")
 
 
-async def _workload(tracked: TrackedJob) -> Workload:
+async def _await_workload(tracked: TrackedJob) -> Workload:
+    """A new job has no Workload until the controller has seen it. Raises if none comes."""
+
     def settled() -> bool:
         return tracked.workload is not None or tracked.gone or tracked.view().wait != PENDING
 
@@ -103,8 +107,8 @@ async def _workload(tracked: TrackedJob) -> Workload:
 async def _set_active(client: Client, job: GenericJob, workload: Workload, active: bool) -> None:
     name, suspended = handle(job), isinstance(job, ManagedJob) and job.paused()
     if workload.spec.active == active:
-        free = f"is {SUSPENDED}" if suspended else "is not on hold"
-        say(f"{name} {free}" if active else f"{name} is already on hold")
+        state = f"is {SUSPENDED}" if suspended else "is not on hold"
+        say(f"{name} {state}" if active else f"{name} is already on hold")
         return
     patch = {"metadata": {"uid": workload.metadata.uid}, "spec": {"active": active}}
     await client.patch(resource_of(Workload), key_of(workload), patch)

@@ -1,4 +1,4 @@
-"""`install` and `uninstall`."""
+"""`muster install` and `muster uninstall`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -57,40 +57,44 @@ async def install(
         )
     if abandon and not take_over:
         raise CommandError("--abandon is about a take-over; add --take-over, or leave it out")
-    left = takeover.incumbents_named(leave)
+    unmanaged = takeover.incumbents_named(leave)
     given = None if crds_only else read_given(image, values_file, reset=reset_values)
-    patience = parse_duration(timeout, "--timeout")
+    seconds = parse_duration(timeout, "--timeout")
     if dry_run:
         connection.check(target)
-        _print(
+        _print_manifests(
             target.namespace or installation.NAMESPACE,
             given.over({}).values if given else None,
-            left,
+            unmanaged,
         )
         return 0
     if given and not given.written.get("image"):
         _require_cluster(target)
     async with connection.connect(target) as client:
         found = await _installation(client) if given else None
-        namespace = _agreed(found, target)
-        planned = await takeover.plan(client, left, take_over=take_over, abandon=abandon)
-        kueues = await kueue_config.of_kueue(client, planned.controllers)
+        namespace = _namespace_for(found, target)
+        planned = await takeover.plan(client, unmanaged, take_over=take_over, abandon=abandon)
+        kueue_settings = await kueue_config.of_kueue(client, planned.controllers)
         values = None
         if given:
             before = await install_apply.installed_values(client, namespace) if found else {}
-            values = await _choose(client, given, before, kueues, patience, is_first=not found)
+            values = await _resolve_values(
+                client, given, before, kueue_settings, seconds, is_first=not found
+            )
         print(*(defined := await takeover.carry_out(client, planned, say)), sep="\n")
         if values:
-            await _deploy(client, namespace, values, patience)
+            await _deploy(client, namespace, values, seconds)
             return 0
-    if kueues:
-        warn(f"give the controller Kueue's settings: {msgspec.json.encode(kueues).decode()}")
+    if kueue_settings:
+        warn(
+            f"give the controller Kueue's settings: {msgspec.json.encode(kueue_settings).decode()}"
+        )
     say(f"installed {len(defined)} CRDs. Jobs will start once `muster controller` is running.")
     return 0
 
 
 def _require_cluster(target: Target) -> None:
-    """Only an installation that is there can supply the image."""
+    """With no image given, only an existing installation can supply one."""
     connection.check(target)
     try:
         connection.choose(target)
@@ -98,18 +102,22 @@ def _require_cluster(target: Target) -> None:
         raise CommandError(f"{error} For a first installation, {NO_IMAGE}") from None
 
 
-async def _choose(
+async def _resolve_values(
     client: Client,
     given: GivenValues,
     before: Json,
-    kueues: Json,
-    patience: float,
+    kueue_settings: Json,
+    seconds: float,
     *,
     is_first: bool,
 ) -> Values:
-    """The values, unless pods that have them would be refused, or run beside another controller."""
-    inherits = bool(kueues) and not before.get("config")
-    values, chosen, kept = given.over(before | {"config": kueues} if inherits else before)
+    """Merge the given values over those of the installation, or over Kueue's settings.
+
+    Raises if the API server would reject the manifests, or if the pods would run beside another
+    controller that does not share their Lease.
+    """
+    inherits = bool(kueue_settings) and not before.get("config")
+    values, chosen, kept = given.over(before | {"config": kueue_settings} if inherits else before)
     try:
         await install_apply.dry_run(client, release.manifests(installation.NAMESPACE, values))
     except Malformed as error:
@@ -119,7 +127,7 @@ async def _choose(
         is_elsewhere = leases.is_election_outside(lease, chosen.leader_election.resource_namespace)
         return is_elsewhere or (is_first and not leases.is_installed(lease))
 
-    if lease := await leases.find(client, is_another, patience):
+    if lease := await leases.find(client, is_another, seconds):
         how = ", with `replicas: 0`" if leases.is_installed(lease) else ""
         raise CommandError(
             f"nothing was changed: {leases.describe(lease)}, and would run beside these pods;"
@@ -131,9 +139,11 @@ async def _choose(
     return values
 
 
-def _print(namespace: str, values: Values | None, left: Sequence[Incumbent]) -> None:
+def _print_manifests(namespace: str, values: Values | None, unmanaged: Sequence[Incumbent]) -> None:
     ours = (
-        kind for kind in DEFINED_KINDS if all(kind not in incumbent.kinds for incumbent in left)
+        kind
+        for kind in DEFINED_KINDS
+        if all(kind not in incumbent.kinds for incumbent in unmanaged)
     )
     manifests = [crd.definition(kind) for kind in ours]
     if values:
@@ -155,8 +165,11 @@ async def _installation(client: Client) -> install_apply.Installation | None:
     return found
 
 
-def _agreed(found: install_apply.Installation | None, target: Target) -> str:
-    """Where it is already, if it is. The context's namespace is for jobs, and does not count."""
+def _namespace_for(found: install_apply.Installation | None, target: Target) -> str:
+    """The existing installation's namespace, else `--namespace`, else the default.
+
+    The namespace of the kubeconfig's context is meant for jobs, so it is not used.
+    """
     if found and target.namespace not in (None, found.namespace):
         raise CommandError(
             f"muster is installed in namespace {found.namespace}; leave out --namespace"
@@ -164,37 +177,35 @@ def _agreed(found: install_apply.Installation | None, target: Target) -> str:
     return found.namespace if found else target.namespace or installation.NAMESPACE
 
 
-async def _deploy(client: Client, namespace: str, values: Values, patience: float) -> None:
+async def _deploy(client: Client, namespace: str, values: Values, seconds: float) -> None:
     manifests = release.manifests(namespace, values)
     await install_apply.apply(client, [release.namespace_of(namespace), *manifests])
     print(*(f"{m['kind'].lower()}/{m['metadata']['name']}" for m in manifests), sep="\n")
-    if not patience:
+    if not seconds:
         say(f"installed muster in namespace {namespace}")
         return
     say(f"installed muster in namespace {namespace}; waiting for its pods")
-    await install_apply.until_ready(client, namespace, patience)
+    await install_apply.until_ready(client, namespace, seconds)
     say(f"muster is running, with {counted(values.replicas, 'replica')}")
 
 
 async def uninstall(target: Target, timeout: str, *, delete_jobs: bool, delete_crds: bool) -> int:
-    patience = parse_duration(timeout, "--timeout")
+    seconds = parse_duration(timeout, "--timeout")
     async with connection.connect(target) as client:
         if connection.is_local(client.access):
             raise CommandError("that is the local cluster; remove it with `muster down --delete`")
         found = await install_apply.find(client)
-        namespace, kinds = _agreed(found, target), await uninstallation.our_kinds(client)
+        namespace, kinds = _namespace_for(found, target), await uninstallation.our_kinds(client)
         jobs = await uninstallation.jobs(client, kinds)
         if delete_crds and jobs and not delete_jobs:
             raise CommandError(
                 f"the cluster has {counted(len(jobs), 'job')}, which cannot outlast the CRDs; add"
                 " --delete-jobs, or leave out --delete-crds"
             )
-        await uninstallation.refuse_outside_controller(client, patience)
-        await uninstallation.stop(client, namespace, patience)
-        await uninstallation.refuse_outside_controller(
-            client, patience
-        )  # which may have been a standby
-        await uninstallation.remove_finalizers(client, kinds, patience)
+        await uninstallation.refuse_outside_controller(client, seconds)
+        await uninstallation.stop(client, namespace, seconds)
+        await uninstallation.refuse_outside_controller(client, seconds)  # a standby may lead by now
+        await uninstallation.remove_finalizers(client, kinds, seconds)
         await delete_crd_policy(client)
         if delete_jobs:
             jobs = await uninstallation.jobs(client, kinds)  # with any that came meanwhile
@@ -218,15 +229,18 @@ async def uninstall(target: Target, timeout: str, *, delete_jobs: bool, delete_c
 
 
 def _say_what_stays(unfinished: Sequence[GenericJob], secrets: Sequence[Key]) -> None:
-    plain = [job for job in unfinished if isinstance(job, batch.Job)]
+    batch_jobs = [job for job in unfinished if isinstance(job, batch.Job)]
     managed = [job for job in unfinished if isinstance(job, ManagedJob)]
-    for jobs, fate in (
-        ([job for job in plain if job.spec.suspend], "suspended until something starts them"),
-        ([job for job in plain if not job.spec.suspend], "running, with muster's node affinity"),
+    for jobs, state in (
+        ([job for job in batch_jobs if job.spec.suspend], "suspended until something starts them"),
+        (
+            [job for job in batch_jobs if not job.spec.suspend],
+            "running, with muster's node affinity",
+        ),
         (managed, "with no controller to make their pods"),
     ):
         if jobs:
             more = f" and {len(jobs) - MOST_NAMED} more" * (len(jobs) > MOST_NAMED)
-            say(f"left {fate}: {', '.join(map(title, jobs[:MOST_NAMED]))}{more}")
+            say(f"left {state}: {', '.join(map(title, jobs[:MOST_NAMED]))}{more}")
     for key in secrets:
         say(f"left for ClearML's unfinished tasks, with the server's keys in it: Secret {key}")

@@ -1,4 +1,4 @@
-"""`jobs` and `queues`."""
+"""`muster jobs` and `muster queues`."""
 
 import contextlib
 from collections import defaultdict
@@ -28,19 +28,19 @@ from muster.view.queues import view_queue, view_volcano_queue, without_controlle
 async def jobs(target: Target, output: Format, *, everywhere: bool) -> int:
     async with connect(target) as client:
         namespace = "" if everywhere else client.access.namespace
-        # Jobs first: by the time that one is seen to have failed, so has the pod that is the cause.
+        # Jobs are listed before pods, so that a failed job's failed pod is in the list too.
         found = await jobs_of(client, JOB_KINDS, namespace)
         workloads = {each.job_uid: each for each in await objects(client, Workload, namespace)}
         pods = defaultdict(list)
         for pod in await objects(client, Pod, namespace):
             pods[pod.job_uid].append(pod)
-        absent = await heartbeat.has_lapsed(client)
+        no_controller = await heartbeat.has_lapsed(client)
     views = [
         view_job(job, workloads.get(job.metadata.uid), pods[job.metadata.uid])
         for job in found
         if job.metadata.uid in workloads or job.queue_name()
     ]
-    views = [view.without_controller() for view in views] if absent else views
+    views = [view.without_controller() for view in views] if no_controller else views
     views.sort(key=lambda view: (seconds(view.created_at), view.namespace, view.name))
     if output is Format.JSON:
         tables.print_json({"items": views})
@@ -52,14 +52,18 @@ async def jobs(target: Target, output: Format, *, everywhere: bool) -> int:
 
 async def queues(target: Target, output: Format, *, everywhere: bool) -> int:
     async with connect(target) as client:
-        namespace, behind = "" if everywhere else client.access.namespace, {}
+        namespace, cluster_queues = "" if everywhere else client.access.namespace, {}
         found = await objects(client, LocalQueue, namespace)
         with contextlib.suppress(Forbidden):  # many users may read their own namespace alone
-            behind = {each.metadata.name: each for each in await objects(client, ClusterQueue)}
-        views = [view_queue(queue, behind.get(queue.spec.cluster_queue)) for queue in found]
+            cluster_queues = {
+                each.metadata.name: each for each in await objects(client, ClusterQueue)
+            }
+        views = [view_queue(queue, cluster_queues.get(queue.spec.cluster_queue)) for queue in found]
         with contextlib.suppress(Forbidden, MissingCrds):
-            shared = await objects(client, Queue)
-            views += [view_volcano_queue(q) for q in shared if q.metadata.name != ROOT_QUEUE]
+            volcano_queues = await objects(client, Queue)
+            views += [
+                view_volcano_queue(q) for q in volcano_queues if q.metadata.name != ROOT_QUEUE
+            ]
         if await heartbeat.has_lapsed(client):
             views = [replace(view, reason=without_controller(view.reason)) for view in views]
     if output is Format.JSON:

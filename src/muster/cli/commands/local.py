@@ -1,4 +1,4 @@
-"""`up` and `down`."""
+"""`muster up` and `muster down`."""
 
 import os
 import shlex
@@ -23,16 +23,14 @@ async def up(
     if config:
         from muster.controller import config as controller_config
 
-        controller_config.load_clearml(
-            controller_config.load(config), config
-        )  # to be told of a mistake here and now
+        # Report a mistake in the file now, and not later in the controller's log.
+        controller_config.load_clearml(controller_config.load(config), config)
         if cluster.is_up():
             raise CommandError(
                 "the local cluster is up; run `muster down` first to change its settings"
             )
-    started = await local_cluster.start(
-        nodes, gpus_per_node, binaries, config and Path.cwd() / config
-    )
+        config = Path.cwd() / config
+    started = await local_cluster.start(nodes, gpus_per_node, binaries, config)
     kubectl = "kubectl" if shutil.which("kubectl") else shlex.quote(started.kubectl)
     say(
         "to use kubectl with it:\n"

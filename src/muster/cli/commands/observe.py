@@ -1,4 +1,4 @@
-"""`logs` and `wait`."""
+"""`muster logs` and `muster wait`."""
 
 import asyncio
 from collections.abc import Sequence
@@ -20,13 +20,13 @@ TIMED_OUT = 124  # as with timeout(1)
 
 
 async def logs(target: Target, reference: str, *, follow: bool) -> int:
-    """Its exit code is about the logs, and not about the job."""
+    """The exit code says whether the logs could be read, and not how the job ended."""
     async with connect(target) as client:
         jobs = await find_jobs(client, [reference])
         async with track(client, jobs) as (tracked,):
             if follow and not tracked.view().ended:
                 with on_interrupt(jobs, [tracked], target, client.access.namespace):
-                    (view,) = await _see_through(client, [tracked], logs=True)
+                    (view,) = await _follow_to_end(client, [tracked], logs=True)
                 return 0 if view.ended else 1
             output = Output()
             complete = await Logs(client, tracked, output).copy()
@@ -45,7 +45,7 @@ async def wait(target: Target, references: Sequence[str], timeout: str | None) -
             try:
                 with on_interrupt(jobs, tracked, target, client.access.namespace):
                     async with asyncio.timeout(limit):
-                        return progress.exit_code(await _see_through(client, tracked, logs=False))
+                        return progress.exit_code(await _follow_to_end(client, tracked, logs=False))
             except TimeoutError:
                 unfinished = [each for each in tracked if not each.view().ended]
             for each in unfinished:
@@ -55,7 +55,7 @@ async def wait(target: Target, references: Sequence[str], timeout: str | None) -
             )
 
 
-async def _see_through(
+async def _follow_to_end(
     client: Client, tracked: Sequence[TrackedJob], *, logs: bool
 ) -> list[JobView]:
     views = await progress.follow_to_end(client, tracked, logs=logs)

@@ -1,4 +1,4 @@
-"""`run`."""
+"""`muster run`."""
 
 import asyncio
 import random
@@ -39,7 +39,7 @@ async def run(
     detach: bool,
 ) -> int:
     _check_usage(command, files, flags, queue)
-    # The input is read first: a mistake in it should not cost the start of a cluster.
+    # Read the input first, so that a mistake in it does not start the local cluster for nothing.
     items = [item for file in files for item in _read(file, queue)]
     suffix = "".join(random.choices(_SUFFIX_LETTERS, k=5))
     plan = compose.plan(command, flags, suffix) if command else None
@@ -53,11 +53,11 @@ async def run(
             items = await host.with_own_ports(client, items)
         tracked: list[TrackedJob] = []
         with on_interrupt(submission.jobs, tracked, target, client.access.namespace):
-            placed = await check(client, items, target, queue)
-            for one in placed if files else ():
-                if fields := await ignored_fields(client, one):
-                    warn(f"{one.item}: {warning(fields)}")
-            await submission.create(placed)
+            resolved = await check(client, items, target, queue)
+            for entry in resolved if files else ():
+                if fields := await ignored_fields(client, entry):
+                    warn(f"{entry.item}: {warning(fields)}")
+            await submission.create(resolved)
             if not submission.jobs:
                 say("there is no job to follow")
                 return 0
@@ -65,9 +65,11 @@ async def run(
                 mention_images()
             async with track(client, submission.jobs) as watched:
                 tracked += watched
-                views = await (_hand_over if detach else _follow)(client, tracked)
+                views = await (_await_first_status if detach else _follow)(client, tracked)
         for each, view in zip(tracked, views, strict=True):
-            await _part(client, target, each, view, composed=plan is not None, detach=detach)
+            await _report_unfinished(
+                client, target, each, view, from_command=plan is not None, detach=detach
+            )
     if detach:
         return int(any(view.can_never_start for view in views))
     return progress.exit_code(views)
@@ -103,42 +105,42 @@ async def _follow(client: Client, tracked: Sequence[TrackedJob]) -> list[JobView
     return await progress.follow_to_end(client, tracked, logs=True)
 
 
-async def _hand_over(client: Client, tracked: Sequence[TrackedJob]) -> list[JobView]:
-    """Stay only for the controller's first word on each."""
+async def _await_first_status(client: Client, tracked: Sequence[TrackedJob]) -> list[JobView]:
+    """For `--detach`: wait only until the controller has said something of each job."""
 
-    def heard(view: JobView, lasted: float) -> bool:
-        return not view.awaits_controller or lasted >= progress.SLOW_AFTER
+    def is_known(view: JobView, elapsed: float) -> bool:
+        return not view.awaits_controller or elapsed >= progress.SLOW_AFTER
 
     return await asyncio.gather(
-        *(progress.report_progress(client, t, Output(), heard) for t in tracked)
+        *(progress.report_progress(client, t, Output(), is_known) for t in tracked)
     )
 
 
-async def _part(
+async def _report_unfinished(
     client: Client,
     target: Target,
     tracked: TrackedJob,
     view: JobView,
     *,
-    composed: bool,
+    from_command: bool,
     detach: bool,
 ) -> None:
-    """Say what became of a job that the command does not see to its end."""
+    """Tell the user about a job that can never start, or that `--detach` leaves running."""
     job, namespace = tracked.job, client.access.namespace
     if view.can_never_start and not tracked.gone:
         has_run = tracked.workload and tracked.workload.status.scheduling_stats
-        if composed and not has_run:
+        if from_command and not has_run:
             await delete_job(client, job)
-            fate = "The job was removed."
+            remedy = "The job was removed."
         else:
             cancel = command_for("cancel", job, target, namespace)
-            fate = f"The job stays, and starts once that is mended. To remove it: {cancel}"
+            remedy = f"The job stays, and starts once that is mended. To remove it: {cancel}"
         if GPU in (view.reason or "") and is_local(client.access):
-            fate += (
+            remedy += (
                 "\nFor more GPUs, pretend ones if need be: muster down; muster up --gpus-per-node G"
             )
-        print_error(f"{handle(job)} cannot start: {view.reason}\n{fate}")
+        print_error(f"{handle(job)} cannot start: {view.reason}\n{remedy}")
     elif detach:
         print(handle(job))
-        if composed:
+        if from_command:
             say(f"{handle(job)} goes on\n{next_steps(job, target, namespace)}")

@@ -1,4 +1,4 @@
-"""`simulate`."""
+"""`muster simulate`."""
 
 import signal
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ from muster.simulate.report import Report, report
 from muster.simulate.trace import MOST_BYTES, Job, Limits, read_trace
 
 
-class Cluster(NamedTuple):
+class ClusterOptions(NamedTuple):
     nodes: int | None
     gpus_per_node: int
     files: Sequence[str]
@@ -45,72 +45,74 @@ class Cluster(NamedTuple):
 
 class _Case(NamedTuple):
     name: str
-    stage: SimulatedCluster
+    cluster: SimulatedCluster
     gangs: Sequence[Gang]
     outages: Sequence[Outage]
 
 
 def simulate(
     trace: str,
-    cluster: Cluster,
+    options: ClusterOptions,
     policies: Sequence[str],
     limits: str,
     checkpoint_every: str,
     save: str,
     output: Format,
 ) -> int:
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # this never yields to asyncio's
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # asyncio's handler needs an await
     data, source = read_file(trace, MOST_BYTES, "give the path of a CSV file")
     jobs = [job.limited(Limits(limits)) for job in read_trace(data, source)]
     interval = parse_duration(checkpoint_every, "--checkpoint-every")
-    cases = _cases(cluster, _policies(policies, cluster), jobs, source)
-    picture, figures = Path(f"{save}.svg"), Path(f"{save}.json")
+    cases = _cases(options, _policies(policies, options), jobs, source)
+    svg_path, json_path = Path(f"{save}.svg"), Path(f"{save}.json")
     _require_writable(
-        figures, [trace, *cluster.files, *cluster.what_if, cluster.faults, cluster.config]
+        json_path, [trace, *options.files, *options.what_if, options.faults, options.config]
     )
-    stage = cases[0].stage
-    say(f"{counted(len(jobs), 'job')} on {counted(len(stage.nodes), 'node')}, {stage.gpus} GPUs")
+    cluster = cases[0].cluster
+    say(
+        f"{counted(len(jobs), 'job')} on {counted(len(cluster.nodes), 'node')}, {cluster.gpus} GPUs"
+    )
     if all(job.limit is None for job in jobs):
         say("no job has a time limit, so none can backfill; `--limits power-of-two` invents some")
     reports = [_replay(case, jobs, interval) for case in cases]
-    whole = {"jobs": len(jobs), "limits": limits, "checkpointEvery": interval, "replays": reports}
-    picture.write_text(chart(reports), encoding="utf-8")
-    figures.write_bytes(msgspec.json.encode(whole) + b"\n")
+    results = {"jobs": len(jobs), "limits": limits, "checkpointEvery": interval, "replays": reports}
+    svg_path.write_text(chart(reports), encoding="utf-8")
+    json_path.write_bytes(msgspec.json.encode(results) + b"\n")
     if output is Format.JSON:
-        tables.print_json(whole)
+        tables.print_json(results)
     else:
         comparison.show(reports)
-    say(f"wrote {picture} and {figures}")
+    say(f"wrote {svg_path} and {json_path}")
     return 0
 
 
-def _policies(names: Sequence[str], cluster: Cluster) -> list[Policy]:
+def _policies(names: Sequence[str], options: ClusterOptions) -> list[Policy]:
     if unknown := [name for name in names if name not in list(Policy)]:
         raise CommandError(f"--policy is {unknown[0]!r}; write one of {', '.join(Policy)}")
-    usual = [Policy.DEFAULT] if cluster.what_if else list(Policy)
-    return [Policy(name) for name in dict.fromkeys(names)] or usual
+    by_default = [Policy.DEFAULT] if options.what_if else list(Policy)
+    return [Policy(name) for name in dict.fromkeys(names)] or by_default
 
 
 def _cases(
-    cluster: Cluster, policies: Sequence[Policy], jobs: Sequence[Job], source: str
+    options: ClusterOptions, policies: Sequence[Policy], jobs: Sequence[Job], source: str
 ) -> list[_Case]:
-    chosen = controller_config.load(cluster.config)
-    given = [each for file in cluster.files for each in _objects(file)]
-    if cluster.nodes and any(isinstance(each, Node) for each in given):
+    settings = controller_config.load(options.config)
+    given = [each for file in options.files for each in _objects(file)]
+    if options.nodes and any(isinstance(each, Node) for each in given):
         raise CommandError("both --nodes and the manifests give nodes; drop one")
-    faults = cluster.faults and read_file(cluster.faults, MOST_BYTES, "give --faults a JSON file")
+    faults = options.faults and read_file(options.faults, MOST_BYTES, "give --faults a JSON file")
     cases = []
-    for variant in ("", *cluster.what_if):
+    for variant in ("", *options.what_if):
         objects = given + (_objects(variant) if variant else [])
-        if cluster.nodes:
-            objects = plain_nodes(cluster.nodes, cluster.gpus_per_node, objects) + objects
-        stage = build_cluster(objects, chosen.queue_config(), chosen.timing())
-        gangs = stage.gangs(jobs, source)
-        outages = read_faults(*faults, list(stage.nodes)) if faults else []
+        if options.nodes:
+            objects = plain_nodes(options.nodes, options.gpus_per_node, objects) + objects
+        cluster = build_cluster(objects, settings.queue_config(), settings.timing())
+        gangs = cluster.gangs(jobs, source)
+        outages = read_faults(*faults, list(cluster.nodes)) if faults else []
         for policy in policies:
             words = (policy if len(policies) > 1 or not variant else "", Path(variant).name)
             cases.append(
-                _Case(" + ".join(filter(None, words)), stage.with_policy(policy), gangs, outages)
+                _Case(" + ".join(filter(None, words)), cluster.with_policy(policy), gangs, outages)
             )
     return cases
 
@@ -123,12 +125,12 @@ def _objects(file: str) -> list[Object]:
     return objects
 
 
-def _require_writable(figures: Path, inputs: Sequence[str | Path | None]) -> None:
-    """Before the replays, which take a while."""
-    if not figures.parent.is_dir():
-        raise CommandError(f"there is no folder {figures.parent}; create it, or change --save")
-    if figures.resolve() in {Path(each).resolve() for each in inputs if each}:
-        raise CommandError(f"the results would overwrite {figures}; change --save")
+def _require_writable(json_path: Path, inputs: Sequence[str | Path | None]) -> None:
+    """Checked before the replays, since they take a while."""
+    if not json_path.parent.is_dir():
+        raise CommandError(f"there is no folder {json_path.parent}; create it, or change --save")
+    if json_path.resolve() in {Path(each).resolve() for each in inputs if each}:
+        raise CommandError(f"the results would overwrite {json_path}; change --save")
 
 
 def _replay(case: _Case, jobs: Sequence[Job], checkpoint_every: float) -> Report:
@@ -140,7 +142,7 @@ def _replay(case: _Case, jobs: Sequence[Job], checkpoint_every: float) -> Report
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
         task = bar.add_task("", total=len(jobs))
-        replay = Replay(case.stage, jobs, case.gangs, checkpoint_every)
+        replay = Replay(case.cluster, jobs, case.gangs, checkpoint_every)
         return report(case.name, replay.run(case.outages, lambda n: bar.update(task, completed=n)))
 
 

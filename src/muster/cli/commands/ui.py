@@ -1,4 +1,4 @@
-"""`ui`."""
+"""`muster ui`."""
 
 import asyncio
 import contextlib
@@ -34,8 +34,8 @@ async def ui(target: Target, port: int, *, open_browser: bool) -> int:
     with contextlib.ExitStack() as stack:
         listener = _listen(port, stack)
         async with connect(target) as client:
-            await client.read("/api", msgspec.Raw)  # a wrong cluster is best told in the terminal
-        keys = _lasting_keys(token, listener, stack) if token and port else Keys()
+            await client.read("/api", msgspec.Raw)  # fail in the terminal, and not in the browser
+        keys = _persistent_keys(token, listener, stack) if token and port else Keys()
         if token and not port:
             warn(f"${TOKEN} has no effect without --port")
         serving = asyncio.create_task(_serve(target, client.access, listener, keys))
@@ -54,22 +54,23 @@ async def ui(target: Target, port: int, *, open_browser: bool) -> int:
 async def _serve(target: Target, access: Access, listener: socket.socket, keys: Keys) -> NoReturn:
     while True:
         async with Client(access) as client:
-            mirror = ClusterCache(client, confined=bool(target.namespace))
-            async with server.serve(mirror, listener.dup(), keys), background() as spawn:
-                spawn(mirror.run())
-                access = await _renewed(target, mirror)
+            cache = ClusterCache(client, one_namespace=bool(target.namespace))
+            async with server.serve(cache, listener.dup(), keys), background() as spawn:
+                spawn(cache.run())
+                access = await _await_new_access(target, cache)
 
 
-async def _renewed(target: Target, mirror: ClusterCache) -> Access:
-    """A new login changes the kubeconfig, and so does every start of the local cluster.
+async def _await_new_access(target: Target, cache: ClusterCache) -> Access:
+    """Wait until the cluster is unreachable and the kubeconfig has changed.
 
-    A change of context is not followed: the dashboard would turn to another cluster unasked.
+    A new login changes the kubeconfig, and so does every start of the local cluster. A change of
+    context is not followed, since the dashboard would show another cluster without being asked.
     """
-    old = mirror.client.access
+    old = cache.client.access
     while True:
         await asyncio.sleep(1)
         with contextlib.suppress(CommandError):
-            if mirror.outage and (new := choose(target)) != old and new.origin == old.origin:
+            if cache.outage and (new := choose(target)) != old and new.origin == old.origin:
                 return new
 
 
@@ -83,8 +84,8 @@ def _token() -> str:
     return token
 
 
-def _lasting_keys(token: str, listener: socket.socket, stack: contextlib.ExitStack) -> Keys:
-    """With a file to bookmark, until the stack is closed."""
+def _persistent_keys(token: str, listener: socket.socket, stack: contextlib.ExitStack) -> Keys:
+    """Keys that survive a restart. Also writes a file to bookmark, until `stack` closes."""
     home, port = cluster.home(), listener.getsockname()[1]
     secret, page = home / "dashboard.key", home / f"dashboard-{port}.html"
     try:
@@ -119,6 +120,6 @@ def _listen(port: int, stack: contextlib.ExitStack, tries: int = 3) -> socket.so
 
 
 def _has_screen() -> bool:
-    """Without one, Python would start a text browser, which cannot show the dashboard."""
+    """With no display, Python would start a text browser, which cannot show the dashboard."""
     signs = ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
     return sys.platform != "linux" or any(map(os.environ.get, signs))

@@ -1,4 +1,4 @@
-"""`why`."""
+"""`muster why`."""
 
 import shutil
 import sys
@@ -27,9 +27,13 @@ async def why(target: Target, reference: str, output: Format) -> int:
         namespace = job.metadata.namespace
         workload = next(iter(await objects(client, Workload, namespace, workloads_of(job))), None)
         pods = await objects(client, Pod, namespace, pods_of(job))
-        line = await _line(client, workload) if workload and not workload.status.admission else None
-        absent = await heartbeat.has_lapsed(client)
-    answer = explain(job, workload, pods, line, time.time(), no_controller=absent)
+        order = (
+            await _queue_order(client, workload)
+            if workload and not workload.status.admission
+            else None
+        )
+        no_controller = await heartbeat.has_lapsed(client)
+    answer = explain(job, workload, pods, order, time.time(), no_controller=no_controller)
     if output is Format.JSON:
         tables.print_json(answer)
     else:
@@ -37,14 +41,17 @@ async def why(target: Target, reference: str, output: Format) -> int:
     return 0
 
 
-async def _line(client: Client, workload: Workload) -> QueueOrder | None:
+async def _queue_order(client: Client, workload: Workload) -> QueueOrder | None:
+    """From all namespaces if the user may list them, and otherwise from the job's own."""
     for namespace in ("", workload.metadata.namespace):
         try:
             queues = await objects(client, LocalQueue, namespace)
             workloads = await objects(client, Workload, namespace)
         except Forbidden:
             continue
-        return queue_orders(workloads, queues, whole=not namespace).get(workload.metadata.uid)
+        return queue_orders(workloads, queues, all_namespaces=not namespace).get(
+            workload.metadata.uid
+        )
     return None
 
 

@@ -1,1 +1,1 @@
-"""Following jobs: where they stand, and what they write."""
+"""Following jobs as they run: their state, and their logs."""

@@ -17,9 +17,11 @@ _ALL = 2**63
 
 class Cursor:
     def __init__(self) -> None:
-        self._second: datetime | None = None  # the latest that any line had
+        self._second: datetime | None = None  # of the latest line so far
         self._seen = Counter[bytes]()  # the stamps since that second began
-        self._open: tuple[bytes, int] | None = None  # an unfinished line's stamp, and its length
+        self._unfinished: tuple[bytes, int] | None = (
+            None  # an unfinished line's stamp, and its length
+        )
         self.rewind()
 
     @property
@@ -28,41 +30,46 @@ class Cursor:
         return self._second.isoformat() if self._second else ""
 
     def rewind(self) -> None:
-        """What is fed from now on starts at `since`, or at any line before that."""
-        self._due = self._seen.copy()
+        """Call this for each new connection, whose data starts at `since` or at an earlier line."""
+        self._to_skip = self._seen.copy()
         self._catching_up = True
-        self._held = b""  # what may be the first half of a stamp
+        self._partial = b""  # what may be the first half of a stamp
         self._stamp: bytes | None = None  # of the line being read; None between lines
         self._skip = 0  # how much more of that line has been passed on already
 
     def feed(self, chunk: bytes) -> bytes:
-        """What is new in the chunk, without its stamps."""
-        fresh, data, self._held = [], self._held + chunk, b""
+        """Returns the bytes of `chunk` that have not been returned before, without timestamps."""
+        fresh, data, self._partial = [], self._partial + chunk, b""
         for piece in _PIECE.findall(data):
             whole = piece.endswith(b"\n")
             if self._stamp is None:
                 found = _STAMP.match(piece)
                 if not (found or whole) and len(piece) < _LONGEST_STAMP:
-                    self._held = piece
+                    self._partial = piece
                     break
                 self._stamp = found[0] if found else b""
                 fresh.append(self._begin(self._stamp, found and _parse(found[1] + found[2])))
                 piece = piece[len(self._stamp) :]
             if len(piece) > self._skip:
                 fresh.append(piece[self._skip :])
-                length = len(fresh[-1]) + (self._open[1] if self._open else 0)
-                self._open = None if whole else (self._stamp, length)
+                length = len(fresh[-1]) + (self._unfinished[1] if self._unfinished else 0)
+                self._unfinished = None if whole else (self._stamp, length)
             self._skip = max(self._skip - len(piece), 0)
             if whole:
                 self._stamp = None
         return b"".join(fresh)
 
     def _begin(self, stamp: bytes, second: datetime | None) -> bytes:
-        """Decide how much of a line is old. Returns the newline that an earlier run left out."""
-        if self._due[stamp]:
-            self._due[stamp] -= 1
-            cut_short = self._open and self._open[0] == stamp and not self._due[stamp]
-            self._skip = self._open[1] if self._open and cut_short else _ALL
+        """At the start of a line, decide how much of it has been seen already.
+
+        Returns a newline if an earlier run of the container ended in the middle of a line.
+        """
+        if self._to_skip[stamp]:
+            self._to_skip[stamp] -= 1
+            cut_short = (
+                self._unfinished and self._unfinished[0] == stamp and not self._to_skip[stamp]
+            )
+            self._skip = self._unfinished[1] if self._unfinished and cut_short else _ALL
             return b""
         if self._catching_up and second and self._second and second < self._second:
             self._skip = _ALL
@@ -71,8 +78,8 @@ class Cursor:
             self._second = second
             self._seen.clear()
         self._seen[stamp] += 1
-        unfinished = bool(self._open and self._open[1])
-        self._catching_up, self._skip, self._open = False, 0, (stamp, 0)
+        unfinished = bool(self._unfinished and self._unfinished[1])
+        self._catching_up, self._skip, self._unfinished = False, 0, (stamp, 0)
         return b"\n" * unfinished
 
 

@@ -1,4 +1,4 @@
-"""What to say on leaving a job that has not ended."""
+"""What to tell the user when a command exits while its jobs go on."""
 
 import asyncio
 import contextlib
@@ -25,18 +25,21 @@ def next_steps(job: GenericJob, target: Target, namespace: str) -> str:
 def on_interrupt(
     jobs: Sequence[GenericJob], tracked: Sequence[TrackedJob], target: Target, namespace: str
 ) -> Iterator[None]:
-    """Ctrl-C stops the command and not its jobs. Both lists are read only when it comes."""
+    """On Ctrl-C, list the jobs that go on, since it stops only the command.
+
+    `jobs` and `tracked` are read only then, so the caller may still append to them.
+    """
     try:
         yield
     except (asyncio.CancelledError, KeyboardInterrupt):
         if sys.stderr.isatty():
             print(file=sys.stderr)  # after the terminal's own ^C
-        over = {each.job.metadata.uid for each in tracked if each.gone or each.view().ended}
-        going = [job for job in jobs if job.metadata.uid not in over]
-        if not going:
+        ended = {each.job.metadata.uid for each in tracked if each.gone or each.view().ended}
+        running = [job for job in jobs if job.metadata.uid not in ended]
+        if not running:
             say(f"interrupted; {'no job is left to end' if jobs else 'no job was submitted'}")
-        for job in going[:MOST_LISTED]:
+        for job in running[:MOST_LISTED]:
             say(f"interrupted; {handle(job)} goes on\n{next_steps(job, target, namespace)}")
-        if len(going) > MOST_LISTED:
-            say(f"so do {len(going) - MOST_LISTED} more, which `muster jobs` lists")
+        if len(running) > MOST_LISTED:
+            say(f"so do {len(running) - MOST_LISTED} more, which `muster jobs` lists")
         raise

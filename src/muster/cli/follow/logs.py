@@ -16,7 +16,7 @@ from muster.kube.client import Client
 from muster.kube.errors import Forbidden, KubeError
 from muster.view.pods import sidecars, statuses
 
-PATIENCE = 20.0  # for logs that do not come, once their job has ended
+DRAIN_TIMEOUT = 20.0  # seconds without output after which an ended job's logs are given up
 
 
 class Logs:
@@ -26,11 +26,14 @@ class Logs:
         self._client = client
         self._tracked = tracked
         self._output = output
-        self._title = title  # of the job, where it shares the output with others
+        self._title = title  # the job's name, if several jobs share the output
         self._tails: dict[tuple[str, str], Tail] = {}
 
     async def copy(self) -> bool:
-        """What there is now, one container after another. Says whether all of it could be read."""
+        """Copy the logs as they are now, one container after another.
+
+        False if one was unreadable.
+        """
         complete = True
         for tail in self._new_tails():
             try:
@@ -45,7 +48,7 @@ class Logs:
 
     @contextlib.asynccontextmanager
     async def streaming(self) -> AsyncIterator[None]:
-        """Copy them as they are written. If the job has ended, leaving waits for the last line."""
+        """Copy logs as they are written. If the job has ended, leaving waits for the last line."""
         tasks: list[asyncio.Task[None]] = []
         async with background() as spawn:
 
@@ -66,7 +69,7 @@ class Logs:
     async def _drain(self, tasks: list[asyncio.Task[None]]) -> None:
         began = time.monotonic()
         while waiting := [task for task in tasks if not task.done()]:
-            left = max(began, self._output.last_write) + PATIENCE - time.monotonic()
+            left = max(began, self._output.last_write) + DRAIN_TIMEOUT - time.monotonic()
             if left <= 0:
                 warn("the end of some logs did not come; `muster logs` tries again")
                 return
@@ -88,9 +91,9 @@ class Logs:
                 if key not in self._tails:
                     if several is None:
                         several = len(pods) > 1 or self._tracked.view().pods.wanted > 1
-                    pen = self._output.writer(self._label(pod, status.name, several))
+                    writer = self._output.writer(self._label(pod, status.name, several))
                     self._tails[key] = Tail(
-                        self._client, self._tracked, pod, status.name, pen, before
+                        self._client, self._tracked, pod, status.name, writer, before
                     )
                     yield self._tails[key]
                 is_init = status in pod.status.init_container_statuses
@@ -99,8 +102,8 @@ class Logs:
 
     def _label(self, pod: Pod, container: str, several: bool) -> str:
         rank = self._tracked.job.rank_of(pod) or pod.metadata.name.rpartition("-")[2]
-        alone = [each.name for each in pod.spec.containers] == [container]
-        return "/".join(filter(None, (self._title, rank * several, container * (not alone))))
+        is_only = [each.name for each in pod.spec.containers] == [container]
+        return "/".join(filter(None, (self._title, rank * several, container * (not is_only))))
 
 
 def _has_run(status: ContainerStatus) -> bool:

@@ -1,4 +1,4 @@
-"""Telling the user where a job stands, each time that this changes, until it has ended."""
+"""Printing a job's state each time that it changes, until the job has ended."""
 
 import asyncio
 import contextlib
@@ -22,7 +22,7 @@ from muster.view.jobs import JobView, State
 
 POLL_EVERY = 0.25
 SETTLE = 1.5  # a controller may see a job before the queue that was created just ahead of it
-SLOW_AFTER = 4.0  # until then, it is normal that nothing has happened
+SLOW_AFTER = 4.0  # seconds; until then it is normal that nothing has happened
 
 
 class _Event(msgspec.Struct):
@@ -30,7 +30,7 @@ class _Event(msgspec.Struct):
 
 
 def sentence(view: JobView) -> str:
-    """What follows the job's name."""
+    """The job's state as the rest of a sentence that begins with its name: "is running"."""
     if view.ended:
         return ": ".join(filter(None, (view.state.lower(), view.reason)))
     if view.reason and view.reason.startswith(("waiting ", "on hold")):
@@ -42,41 +42,44 @@ async def report_progress(
     client: Client,
     tracked: TrackedJob,
     output: Output,
-    enough: Callable[[JobView, float], bool] = lambda view, lasted: False,
+    done: Callable[[JobView, float], bool] = lambda view, elapsed: False,
 ) -> JobView:
-    """Until it ends, is deleted, can never start, or has been as it is for `enough`."""
-    standing, since, told = "", 0.0, set[str]()
+    """Print each change until the job ends, is deleted or can never start.
+
+    It also returns once `done(view, seconds)` is true, for the seconds since the last change.
+    """
+    current, since, printed = "", 0.0, set[str]()
     while True:
         view = tracked.view()
         if view.ended or tracked.gone:
             await tracked.catch_up(client)
             return tracked.view()
-        if sentence(view) != standing:
-            # Pods that are stuck take turns at their reasons, which need telling only once each.
-            told = told if view.state in (State.STARTING, State.RUNNING) else set()
-            standing, since = sentence(view), time.monotonic()
-        lasted = time.monotonic() - since
-        if view.can_never_start and lasted >= SETTLE:
+        if sentence(view) != current:
+            # A stuck pod alternates between reasons, and each is printed only once.
+            printed = printed if view.state in (State.STARTING, State.RUNNING) else set()
+            current, since = sentence(view), time.monotonic()
+        elapsed = time.monotonic() - since
+        if view.can_never_start and elapsed >= SETTLE:
             return view
-        if (news := await _news(client, tracked, view, lasted)) and news not in told:
-            told.add(news)
+        if (update := await _update_text(client, tracked, view, elapsed)) and update not in printed:
+            printed.add(update)
             output.end_line()
-            say(f"{handle(tracked.job)} {news}")
-        if not view.can_never_start and enough(view, lasted):
+            say(f"{handle(tracked.job)} {update}")
+        if not view.can_never_start and done(view, elapsed):
             return view
-        await tracked.change(within=1 if lasted > SLOW_AFTER else POLL_EVERY)
+        await tracked.change(within=1 if elapsed > SLOW_AFTER else POLL_EVERY)
 
 
-async def _news(client: Client, tracked: TrackedJob, view: JobView, lasted: float) -> str:
+async def _update_text(client: Client, tracked: TrackedJob, view: JobView, elapsed: float) -> str:
+    """What to print for this state. Empty if it is not worth printing yet."""
     quiet_start = view.state is State.STARTING and not view.reason
-    if view.can_never_start or ((quiet_start or view.awaits_controller) and lasted < SLOW_AFTER):
+    if view.can_never_start or ((quiet_start or view.awaits_controller) and elapsed < SLOW_AFTER):
         return ""
-    if view.state is State.RUNNING and not (
-        view.reason or view.pods.running or view.pods.succeeded
-    ):
-        return ""  # it has failed at once, as its end will tell
+    has_news = view.reason or view.pods.running or view.pods.succeeded
+    if view.state is State.RUNNING and not has_news:
+        return ""  # its pods failed at once, and the final message will say so
     if quiet_start:
-        # Why a pod cannot be created, or a volume be mounted, is told in events alone.
+        # Why a pod cannot be created, or a volume be mounted, shows only in Events.
         warning = await _last_warning(client, next(iter(tracked.pods.values()), tracked.job))
         return sentence(msgspec.structs.replace(view, reason=warning))
     return sentence(view)
@@ -86,16 +89,19 @@ async def _last_warning(client: Client, subject: Object) -> str:
     query = {"fieldSelector": f"involvedObject.uid={subject.metadata.uid},type=Warning"}
     with contextlib.suppress(KubeError):
         if events := await client.list(EVENTS, _Event, subject.metadata.namespace, query):
-            # Each try at creating a pod has a new name in it, and the same cause.
+            # Each retry names a new pod. Without the name, the same cause is printed only once.
             return re.sub(r'pods "[^"]*" is ', "its pod is ", events[-1].message)
     return ""
 
 
 async def follow_to_end(client: Client, jobs: Sequence[TrackedJob], *, logs: bool) -> list[JobView]:
-    """Follow them all to their ends, and tell each end. One that can never start is left untold."""
+    """Follow the jobs until each has ended, and print how it ended.
+
+    A job that can never start is returned with no message, which is left to the caller.
+    """
     output = Output()
 
-    async def one(tracked: TrackedJob) -> JobView:
+    async def follow(tracked: TrackedJob) -> JobView:
         name = handle(tracked.job)
         streams = Logs(client, tracked, output, name if len(jobs) > 1 else "")
         async with streams.streaming() if logs else contextlib.nullcontext():
@@ -109,13 +115,13 @@ async def follow_to_end(client: Client, jobs: Sequence[TrackedJob], *, logs: boo
 
     try:
         async with background() as spawn:
-            tasks: list[asyncio.Task[JobView]] = [spawn(one(tracked)) for tracked in jobs]
+            tasks: list[asyncio.Task[JobView]] = [spawn(follow(tracked)) for tracked in jobs]
             return [await task for task in tasks]
     finally:
         output.end_line()
 
 
 def exit_code(views: Sequence[JobView]) -> int:
-    """That of the first job that did not succeed."""
+    """The exit code of the first job that did not succeed, or 0."""
     codes = (1 if view.exit_code is None else view.exit_code for view in views)
     return next((code if 0 < code < 256 else 1 for code in codes if code), 0)

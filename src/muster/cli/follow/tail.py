@@ -17,8 +17,8 @@ from muster.kube.errors import Forbidden, Invalid, KubeError, NotFound, Unreacha
 from muster.kube.resource import PODS
 from muster.view.pods import sidecars, statuses
 
-TELL_AFTER = 6  # failures in a row
-# A kubelet answers so, with status 200, for a run that it has cleared away.
+WARN_AFTER = 6  # failures in a row
+# A kubelet gives this text, with status 200, for a run whose log it has deleted.
 _NO_SUCH_RUN = b"unable to retrieve container logs"
 
 
@@ -47,7 +47,7 @@ class Tail:
         self._done.set()
 
     async def _follow(self) -> None:
-        """A stream can end early and yet look whole. So the last read starts after the end."""
+        """A broken stream can look complete, so the last read starts after the container ends."""
         failures = 0
         while status := self._status():
             final = self._is_final(status)
@@ -57,7 +57,7 @@ class Tail:
                 raise
             except KubeError as error:
                 failures += 1
-                if failures == TELL_AFTER and not isinstance(error, Unreachable):
+                if failures == WARN_AFTER and not isinstance(error, Unreachable):
                     warn(f"cannot read {self}: {error}")
                     if final:
                         return
@@ -70,8 +70,8 @@ class Tail:
                 await self.tracked.change(within=1 if status.state.running else 30)
 
     async def read(self, *, follow: bool) -> None:
-        """Whatever is new, from the run before the present one too."""
-        # Asked only once the present run is open, so that no restart can slip between the two.
+        """Write whatever is new, including the end of the container's previous run."""
+        # The previous run is read after the present one is opened, so that no restart is missed.
         look_back = self.pod.spec.restart_policy != "Never" or self.container in sidecars(self.pod)
         with contextlib.suppress(Invalid, NotFound):  # it never started, or it is gone
             async with aclosing(self._open(follow=follow)) as chunks:
@@ -100,7 +100,7 @@ class Tail:
         return self.client.chunks(PODS.path(meta.namespace, meta.name, "log"), query)
 
     def _status(self) -> ContainerStatus | None:
-        """None once the pod is gone: its name may be another's by now."""
+        """None once the pod is gone, since another pod may have its name by now."""
         pod = self.tracked.pods.get(self.pod.metadata.uid)
         return next((s for s in statuses(pod) if s.name == self.container), None) if pod else None
 

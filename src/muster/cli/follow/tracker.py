@@ -1,4 +1,4 @@
-"""Keeping up with jobs, their Workloads and their pods, by UID and through any outage."""
+"""Watching jobs with their Workloads and pods, by UID and through any outage."""
 
 import asyncio
 import contextlib
@@ -31,7 +31,7 @@ HEARTBEAT_EVERY = 1.0
 
 
 class TrackedJob:
-    """All that is known of one job. What was last seen of it stays, even once it is deleted."""
+    """The latest state of one job. It is kept after the job is deleted."""
 
     def __init__(self, job: GenericJob, *, local: bool) -> None:
         self.job = job
@@ -65,12 +65,12 @@ class TrackedJob:
 
     def on_job(self, job: GenericJob, present: bool) -> None:
         self.job, self.gone = job, not present
-        self._stir()
+        self._notify()
 
     def on_workload(self, workload: Workload, present: bool) -> None:
         if present or (self.workload and self.workload.metadata.uid == workload.metadata.uid):
             self.workload = workload if present else None
-        self._stir()
+        self._notify()
 
     def on_pod(self, pod: Pod, present: bool) -> None:
         known = self.pods.get(uid := pod.metadata.uid)
@@ -81,28 +81,28 @@ class TrackedJob:
             if failure := pod_view.failure(self.job, pod):
                 seen = next(self._order) if known else 0
                 self._failures.setdefault(uid, msgspec.structs.replace(failure, seen=seen))
-        self._stir()
+        self._notify()
 
     def on_heartbeat(self, lapsed: bool) -> None:
         if lapsed != self._no_controller:
             self._no_controller = lapsed
-            self._stir()
+            self._notify()
 
     async def catch_up(self, client: Client) -> None:
-        """The watch of its pods may lag that of the job, and their end is what explains its end."""
+        """List its pods. Their watch may lag the job's, and they explain why the job ended."""
         with contextlib.suppress(KubeError):
             namespace = self.job.metadata.namespace
             for pod in await lookup.objects(client, Pod, namespace, lookup.pods_of(self.job)):
                 self.on_pod(pod, True)
 
-    def _stir(self) -> None:
+    def _notify(self) -> None:
         self._changed.set()
         self._changed = asyncio.Event()
 
 
 @contextlib.asynccontextmanager
 async def track(client: Client, jobs: Sequence[GenericJob]) -> AsyncIterator[list[TrackedJob]]:
-    """One job is watched by itself. Several share the watches of their whole namespaces."""
+    """Watch these jobs. One job gets filtered watches; several share those of their namespaces."""
     local = connection.is_local(client.access)
     tracked = {job.metadata.uid: TrackedJob(job, local=local) for job in jobs}
     watches: dict[tuple[type, str], Watch[Any]] = {}
@@ -112,11 +112,11 @@ async def track(client: Client, jobs: Sequence[GenericJob]) -> AsyncIterator[lis
         job: GenericJob,
         query: Query,
         uid_of: Callable[[ObjectT], str | None],
-        tell: Callable[[TrackedJob, ObjectT, bool], None],
+        handler: Callable[[TrackedJob, ObjectT, bool], None],
     ) -> None:
         def listener(old: ObjectT | None, new: ObjectT | None) -> None:
-            if (latest := new or old) and (one := tracked.get(uid_of(latest) or "")):
-                tell(one, latest, new is not None)
+            if (latest := new or old) and (owner := tracked.get(uid_of(latest) or "")):
+                handler(owner, latest, new is not None)
 
         informer, namespace = Informer(resource_of(kind), reader(kind)), job.metadata.namespace
         informer.listen(listener)
@@ -139,7 +139,7 @@ async def track(client: Client, jobs: Sequence[GenericJob]) -> AsyncIterator[lis
         followed = list(tracked.values())
         await _read_heartbeat(client, followed)
         spawn(_follow_heartbeat(client, followed))
-        spawn(_give_up_if_final(client, local=local))
+        spawn(_fail_on_fatal_error(client, local=local))
         yield followed
 
 
@@ -157,8 +157,8 @@ async def _follow_heartbeat(client: Client, jobs: Sequence[TrackedJob]) -> NoRet
         await _read_heartbeat(client, jobs)
 
 
-async def _give_up_if_final(client: Client, *, local: bool) -> NoReturn:
-    """A watch tries again for ever, which is wrong where waiting cannot help."""
+async def _fail_on_fatal_error(client: Client, *, local: bool) -> NoReturn:
+    """Watches retry for ever, so this raises the errors that waiting cannot cure."""
     while True:
         await asyncio.sleep(PROBE_EVERY)
         try:

@@ -1,11 +1,11 @@
-"""The API server's complaints about an object, without their preambles and their Go types."""
+"""Rewording the API server's validation errors, without their preambles and Go types."""
 
 import re
 
 _PREAMBLE = re.compile(r"^.*?(is invalid|cannot be handled as a \w+): (strict decoding error: )?")
 _WRONG_TYPE = re.compile(r"cannot unmarshal (\w+).* into Go struct field \w*\.(\S+) of type (\S+)")
 _UNCHECKED = re.compile(r", <nil>: Invalid value: \S+ some validation rules [^]]*")
-_OWN_RULE = re.compile(r'(\S+): Invalid value: "\w+": ([^;]+; [^;]+)')  # which gives its remedy
+_OWN_RULE = re.compile(r'(\S+): Invalid value: "\w+": ([^;]+; [^;]+)')  # a CRD rule with a remedy
 _FOUND = {"array": "a list", "object": "a mapping", "string": "text", "bool": "true or false"}
 _WANTED = {"int32": "a whole number", "int64": "a whole number", "bool": "true or false"}
 

@@ -1,4 +1,4 @@
-"""Asking the cluster about every object before any is created, so that a mistake leaves nothing."""
+"""Checking every object with the cluster before creating any, so that a mistake creates nothing."""
 
 import contextlib
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from muster.kube.resource import Json, Resource, resource_of
 
 STRICT = {"fieldValidation": "Strict"}
 DRY = {**STRICT, "dryRun": "All"}
-_OURS = {
+_OWN_PLURALS = {
     (f"{kind.group()}/{version}", kind.KIND): kind.PLURAL
     for kind in DEFINED_KINDS
     for version in kind.VERSIONS
@@ -31,29 +31,34 @@ _OURS = {
 async def check(
     client: Client, items: Sequence[Item], target: Target, queue: str | None
 ) -> list[Resolved]:
-    """`queue` is the one on the command line, if there was one."""
+    """Resolve each item's resource, namespace and queue, and create it as a dry run.
+
+    `queue` is the value of `--queue`.
+    """
     asked = target.namespace
     served: dict[str, dict[str, Served]] = {}
-    placed: list[Resolved] = []
+    resolved: list[Resolved] = []
     for item in items:
         if item.api_version not in served:
             found = await discover(client, item.api_version)
             served[item.api_version] = {each.kind: each for each in found}
-        placed.append(_place(item, served[item.api_version], asked, client.access.namespace))
-    _check_unique(placed)
-    named = {str(each.resource) for each in placed}
+        resolved.append(_resolve(item, served[item.api_version], asked, client.access.namespace))
+    _check_unique(resolved)
+    named = {str(each.resource) for each in resolved}
     kinds = frozenset(kind for kind in DEFINED_KINDS if str(resource_of(kind)) in named)
-    if alone := await unmanaged_kinds(client, kinds):
-        raise UnmanagedKind(min(str(resource_of(kind)) for kind in alone))
-    placed = await route(client, placed, queue)
-    return [await _rehearse(client, target, each, placed[:at]) for at, each in enumerate(placed)]
+    if unmanaged := await unmanaged_kinds(client, kinds):
+        raise UnmanagedKind(min(str(resource_of(kind)) for kind in unmanaged))
+    resolved = await route(client, resolved, queue)
+    return [await _dry_run(client, target, each, resolved[:at]) for at, each in enumerate(resolved)]
 
 
-def _place(item: Item, served: dict[str, Served], asked: str | None, default: str) -> Resolved:
+def _resolve(item: Item, served: dict[str, Served], asked: str | None, default: str) -> Resolved:
     if not (kind := served.get(item.kind)):
-        if plural := _OURS.get((item.api_version, item.kind)):
+        if plural := _OWN_PLURALS.get((item.api_version, item.kind)):
             raise MissingCrds([f"{plural}.{item.group}"])
-        ours = (v for v, name in _OURS if name == item.kind and v.startswith(f"{item.group}/"))
+        ours = (
+            v for v, name in _OWN_PLURALS if name == item.kind and v.startswith(f"{item.group}/")
+        )
         if version := next(ours, None):
             raise CommandError(f"{item}: muster serves {item.kind} as {version}; write it for that")
         remedy = suggestion(item.kind.title(), served) or "check its apiVersion, or install its CRD"
@@ -69,41 +74,42 @@ def _place(item: Item, served: dict[str, Served], asked: str | None, default: st
     return Resolved(item, Resource(item.api_version, kind.name), namespace)
 
 
-def _check_unique(placed: Sequence[Resolved]) -> None:
+def _check_unique(resolved: Sequence[Resolved]) -> None:
     first: dict[tuple[str, str, str], Item] = {}
-    for item, resource, namespace, _ in placed:
+    for item, resource, namespace, _ in resolved:
         other = first.setdefault((str(resource), namespace, item.name), item)
         if item.name and other is not item:
             raise CommandError(f"{item} is also at {other.origin}; rename or remove one")
 
 
-async def _rehearse(
-    client: Client, target: Target, placed: Resolved, earlier: Sequence[Resolved]
+async def _dry_run(
+    client: Client, target: Target, resolved: Resolved, earlier: Sequence[Resolved]
 ) -> Resolved:
-    item, resource, namespace, _ = placed
+    item, resource, namespace, _ = resolved
     try:
         await client.create(resource, namespace, item.body, DRY)
     except Conflict:
-        return await _existing(client, target, placed)
+        return await _existing(client, target, resolved)
     except Invalid as error:
         raise CommandError(f"{item}: {reworded(str(error))}") from None
     except (NotFound, Forbidden) as error:
         if not any(f'"{each.item.name}" not found' in str(error) for each in earlier):
             raise type(error)(error.code, error.reason, f"{item}: {error}") from None
-        # It needs something that comes before it. If that is its namespace, another will do.
+        # It needs an earlier item, which does not exist yet. That may be its namespace, so
+        # validate it in the default namespace instead.
         if namespace != (usual := client.access.namespace) and namespace:
             body = {**item.body, "metadata": {**item.body["metadata"], "namespace": usual}}
             try:
                 with contextlib.suppress(Conflict, NotFound, Forbidden):
                     await client.create(resource, usual, body, DRY)
-            except Invalid as flaw:
-                raise CommandError(f"{item}: {reworded(str(flaw))}") from None
-    return placed
+            except Invalid as invalid:
+                raise CommandError(f"{item}: {reworded(str(invalid))}") from None
+    return resolved
 
 
-async def _existing(client: Client, target: Target, placed: Resolved) -> Resolved:
-    """What a job needs may be left from the last run. It is used if it is the same."""
-    item, resource, namespace, _ = placed
+async def _existing(client: Client, target: Target, resolved: Resolved) -> Resolved:
+    """An object that a job needs may be left from an earlier run. It is reused if identical."""
+    item, resource, namespace, _ = resolved
     where = f" in namespace {namespace}" if namespace else ""
     if item.job_kind:
         job = item.job_kind(metadata=Meta(item.name, namespace))
@@ -116,7 +122,7 @@ async def _existing(client: Client, target: Target, placed: Resolved) -> Resolve
     with contextlib.suppress(Invalid):
         patched = await client.write("PATCH", path, item.body, DRY, "application/merge-patch+json")
         if _content(msgspec.json.decode(patched)) == _content(present):
-            return placed._replace(exists=True)
+            return resolved._replace(exists=True)
     raise CommandError(
         f"{item} already exists{where}, and differs; rename it, or change it with `kubectl apply`"
     )

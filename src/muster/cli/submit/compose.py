@@ -1,7 +1,7 @@
-"""The job that runs a command.
+"""The job that `muster run -- COMMAND` submits.
 
-It is a PyTorchJob, whatever the command: muster makes that kind's pods itself, and so can tell a
-lost machine from a failed program. With Workers alone, it succeeds only if every rank does.
+It is a PyTorchJob, whatever the command. Muster creates that kind's pods itself, so it can tell a
+lost machine from a failed program. It has only Workers, so it succeeds only if every rank does.
 """
 
 import re
@@ -22,11 +22,11 @@ from muster.integrations.kubeflow.pytorch import PyTorchJob
 
 TORCH_PORT = 29500
 MOST_NODES = 10_000
-LONGEST_NAME = 51  # which leaves a host name room for `-worker-9999`
+LONGEST_NAME = 51  # so that a host name has room for `-worker-9999`
 
 
 class Flags(NamedTuple):
-    """As they were typed. Each is None if it was not."""
+    """The options of `muster run` as they were typed. None is an option that was not given."""
 
     name: str | None = None
     nodes: int | None = None
@@ -140,7 +140,7 @@ def job(plan: Plan, host: Host | None) -> Json:
 
 
 def _environment(plan: Plan, host: Host | None) -> list[Json]:
-    """What a PyTorchJob leaves unsaid when it has no Master."""
+    """The rendezvous variables, which a PyTorchJob sets only if it has a Master."""
     first = "127.0.0.1" if host or plan.nodes == 1 else f"{plan.name}-worker-0"
     values = {
         **dict.fromkeys(("MASTER_ADDR", "PET_MASTER_ADDR"), first),
@@ -157,5 +157,5 @@ def _environment(plan: Plan, host: Host | None) -> list[Json]:
 
 
 def _literal(text: str) -> str:
-    """Kubernetes replaces `$(NAME)`, and turns `$$` into `$`."""
+    """Escape `$`, since Kubernetes expands `$(NAME)` and turns `$$` into `$`."""
     return text.replace("$", "$$")

@@ -23,8 +23,8 @@ class Submission:
         self.jobs: list[GenericJob] = []
         self._client = client
 
-    async def create(self, placed: Sequence[Resolved]) -> None:
-        for each in placed:
+    async def create(self, resolved: Sequence[Resolved]) -> None:
+        for each in resolved:
             # Ctrl-C waits for the request, so that what the user is then told is true.
             creating = asyncio.create_task(self._create(each))
             try:
@@ -33,8 +33,8 @@ class Submission:
                 await creating
                 raise
 
-    async def _create(self, placed: Resolved) -> None:
-        item, resource, namespace, exists = placed
+    async def _create(self, resolved: Resolved) -> None:
+        item, resource, namespace, exists = resolved
         if exists:
             say(f"{item.kind} {item.name} is there already")
             return
@@ -56,6 +56,6 @@ class Submission:
 
 
 async def delete_job(client: Client, job: GenericJob) -> None:
-    """Delete this very job with its pods, and never a successor that has its name."""
+    """Delete the job and its pods. The UID protects a newer job that has the same name."""
     with contextlib.suppress(NotFound, Conflict):
         await client.delete(resource_of(type(job)), key_of(job), uid=job.metadata.uid)

@@ -1,4 +1,4 @@
-"""What a command needs of the user's machine, to run on the local cluster as in a shell."""
+"""What a command needs from the user's machine, to run on the local cluster as in a shell."""
 
 import contextlib
 import os
@@ -32,7 +32,7 @@ async def describe(client: Client, program: str) -> Host:
 
 
 async def with_own_ports(client: Client, items: Sequence[Item]) -> list[Item]:
-    """With a free port for each job whose ranks would otherwise meet those of another."""
+    """Give a free port to each job whose ranks would otherwise connect to another job's."""
     claimed: dict[type[TrainingJob], set[str]] = {}  # empty text stands for the kind's usual port
     changed = []
     for item in items:
@@ -59,7 +59,7 @@ def free_port(claimed: Collection[str], ports: range = PORTS) -> int:
 
 
 def _search_path(program: str) -> str:
-    """The user's. Many systems have no `python` on it, and then muster's own stands in."""
+    """The user's PATH, plus muster's own `bin` if only that has the program, as with `python`."""
     path, ours = os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)
     if shutil.which(program, path=path) or not shutil.which(program, path=ours):
         return path

@@ -16,15 +16,15 @@ from muster.kube.errors import ApiError
 from muster.kube.resource import PODS
 
 
-async def ignored_fields(client: Client, placed: Resolved) -> list[str]:
-    stored = _read(placed.item)
+async def ignored_fields(client: Client, resolved: Resolved) -> list[str]:
+    stored = _read(resolved.item)
     if isinstance(stored, ManagedJob):
-        return stored.ignored_fields() + await _in_templates(client, stored, placed.namespace)
+        return stored.ignored_fields() + await _in_templates(client, stored, resolved.namespace)
     return stored.ignored_fields() if stored else []
 
 
 def _read(item: Item) -> Object | None:
-    """The API server itself refuses a field that one of its own kinds lacks."""
+    """None for a kind that muster does not read: the API server rejects unknown fields in those."""
     body = msgspec.json.encode(item.body)
     for kind in DEFINED_KINDS:
         if (item.group, item.kind) == (kind.group(), kind.KIND):
@@ -33,7 +33,7 @@ def _read(item: Item) -> Object | None:
 
 
 async def _in_templates(client: Client, job: ManagedJob, namespace: str) -> list[str]:
-    """Only the API server knows a pod's fields. The controller asks it too, later."""
+    """Find unknown fields in pod templates by a dry run, as only the API server knows them."""
     fields = []
     with contextlib.suppress(BadField):
         job.policy()

@@ -53,7 +53,7 @@ class Item:
 
     @property
     def queue(self) -> str:
-        """Of a job, as the controller will read it."""
+        """The job's queue, as the controller will read it."""
         if self.label or (kind := self.job_kind) is None:
             return self.label
         return reader(kind)(msgspec.json.encode(self.body)).queue_name()
@@ -71,23 +71,25 @@ class Item:
 
 
 class Resolved(NamedTuple):
+    """An item with the resource and namespace in which it is to be created."""
+
     item: Item
     resource: Resource
     namespace: str  # empty for a kind that has none
-    exists: bool = False  # just as it is written, so that there is nothing to do
+    exists: bool = False  # an identical object is there, so it need not be created
 
 
 def read_items(documents: Iterable[Document], source: str, queue: str | None) -> list[Item]:
-    """Each batch/v1 Job comes out suspended, and in any `queue` unless it has a label."""
+    """Each batch Job is suspended. With `queue`, one that has no queue label gets that one."""
     items = []
     for body, line in documents:
         item = Item(body, f"{source}, line {line}")
-        if flaw := header_error(body):
-            raise CommandError(f"{item.origin}: {flaw}")
-        if (kind := item.job_kind) and (held := kind.suspension()):
+        if error := header_error(body):
+            raise CommandError(f"{item.origin}: {error}")
+        if (kind := item.job_kind) and (suspended := kind.suspension()):
             # Suspended here, since a webhook that would do it may not be running.
             queued = {"metadata": {"labels": {kueue.QUEUE: item.label or queue}}} if queue else {}
-            item = item.merged(held | queued)
+            item = item.merged(suspended | queued)
         items.append(item)
     if not items:
         raise CommandError(f"{source} holds no object; put a Job in it")
@@ -95,6 +97,7 @@ def read_items(documents: Iterable[Document], source: str, queue: str | None) ->
 
 
 def header_error(body: Json) -> str:
+    """What is wrong with its apiVersion, kind or metadata. Empty if nothing is."""
     for field, example in (("apiVersion", "batch/v1"), ("kind", "Job")):
         if not isinstance(body.get(field), str) or not body[field]:
             return f"this object has no {field}; add one, such as `{field}: {example}`"
@@ -109,13 +112,13 @@ def header_error(body: Json) -> str:
     for field in ("labels", "annotations"):
         if not isinstance(entries := meta.get(field) or {}, dict):
             return f"metadata.{field} is not a mapping; write each as `name: value`"
-        if odd := [name for name, value in entries.items() if not isinstance(value, str | None)]:
-            return f"metadata.{field}[{odd[0]}] is not text; put it in quotes"
+        if wrong := [name for name, value in entries.items() if not isinstance(value, str | None)]:
+            return f"metadata.{field}[{wrong[0]}] is not text; put it in quotes"
     return ""
 
 
 def _merged(body: Json, patch: Json) -> Json:
-    """What is not a mapping where one belongs is left for the API server to refuse."""
+    """Merge recursively. A value that should be a mapping is left for the API server to reject."""
     merged = dict(body)
     for name, value in patch.items():
         if not isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""Which queue each job goes to, and that it is there."""
+"""Choosing each job's queue, and checking that the queue exists."""
 
 import contextlib
 from collections.abc import Collection, Sequence
@@ -22,23 +22,27 @@ from muster.kube.errors import Forbidden, MissingCrds, NotFound
 from muster.kube.resource import NAMESPACES, Key
 
 
-async def route(client: Client, placed: Sequence[Resolved], chosen: str | None) -> list[Resolved]:
-    """`chosen` is the queue on the command line, if there was one."""
+async def route(client: Client, resolved: Sequence[Resolved], chosen: str | None) -> list[Resolved]:
+    """`chosen` is the value of `--queue`."""
     known: dict[str, set[str] | None] = {}
     routed = []
-    for each in placed:
+    for each in resolved:
         item, namespace = each.item, each.namespace
         if item.job_kind:
             if namespace not in known:
-                known[namespace] = await _queues(client, namespace, placed)
+                known[namespace] = await _queues(client, namespace, resolved)
             item = with_queue(item, chosen, known[namespace] or ())
-            await _check(client, item, namespace, known[namespace], placed)
+            await _check(client, item, namespace, known[namespace], resolved)
         routed.append(each._replace(item=item))
     return routed
 
 
 def with_queue(item: Item, chosen: str | None, known: Collection[str]) -> Item:
-    """A name that both a LocalQueue and a Queue have means the kind that goes with the job."""
+    """Set the job's queue, if it names none or if `--queue` overrides it.
+
+    Where a LocalQueue and a Volcano Queue share a name, a Volcano Job gets the Volcano Queue, and
+    any other job gets the LocalQueue.
+    """
     if not item.queue:
         own = [name for name in known if name != ANY_DEFAULT and not name.startswith(VOLCANO)]
         chosen = own[0] if len(own) == 1 else kueue.DEFAULT_QUEUE
@@ -59,17 +63,17 @@ def with_queue(item: Item, chosen: str | None, known: Collection[str]) -> Item:
     return item.merged(patch)
 
 
-async def _queues(client: Client, namespace: str, placed: Sequence[Resolved]) -> set[str] | None:
-    """Those that its jobs may name. None if the user may not know; the controller will say."""
+async def _queues(client: Client, namespace: str, resolved: Sequence[Resolved]) -> set[str] | None:
+    """The queues that jobs in this namespace can name. None if the user may not list them."""
     known = {ANY_DEFAULT, *map(queue_name, BUILT_IN_QUEUES)}
-    for item in (each.item for each in placed if each.namespace in (namespace, "")):
+    for item in (each.item for each in resolved if each.namespace in (namespace, "")):
         if item.kind == LocalQueue.KIND:
             known.add(item.name)
         elif (item.api_version, item.kind) == (Queue.API_VERSION, Queue.KIND):
             known.add(queue_name(item.name))
     try:
         known |= {queue.metadata.name for queue in await objects(client, LocalQueue, namespace)}
-        if any(map(_may_name_a_volcano_queue, placed)):
+        if any(map(_may_name_a_volcano_queue, resolved)):
             with contextlib.suppress(MissingCrds):
                 known |= {queue_name(each.metadata.name) for each in await objects(client, Queue)}
     except Forbidden:
@@ -77,20 +81,20 @@ async def _queues(client: Client, namespace: str, placed: Sequence[Resolved]) ->
     return known
 
 
-def _may_name_a_volcano_queue(placed: Resolved) -> bool:
-    kind = placed.item.job_kind
-    return bool(kind and (kind.VOLCANO_QUEUE_FIELD or placed.item.queue.startswith(VOLCANO)))
+def _may_name_a_volcano_queue(resolved: Resolved) -> bool:
+    kind = resolved.item.job_kind
+    return bool(kind and (kind.VOLCANO_QUEUE_FIELD or resolved.item.queue.startswith(VOLCANO)))
 
 
 async def _check(
-    client: Client, item: Item, namespace: str, known: set[str] | None, placed: Sequence[Resolved]
+    client: Client, item: Item, namespace: str, known: set[str] | None, resolved: Sequence[Resolved]
 ) -> None:
     if item.label.startswith(VOLCANO):
         raise CommandError(
             f"{item}: a batch/v1 Job, or the label {kueue.QUEUE}, can name only a LocalQueue;"
             " choose one that `muster queues` lists"
         )
-    if not any((p.item.kind, p.item.name) == ("Namespace", namespace) for p in placed):
+    if not any((p.item.kind, p.item.name) == ("Namespace", namespace) for p in resolved):
         await _check_namespace(client, namespace)
     if known is None or item.queue in known:
         return

@@ -114,7 +114,6 @@ async def cancel(target: Target, jobs: Jobs) -> int:
 
 async def hold(target: Target, jobs: Jobs) -> int:
     """Take a job out of line, and stop it if it runs."""
-
     from muster.cli.commands import control
 
     return await control.set_active(target, jobs, active=False)
@@ -122,7 +121,6 @@ async def hold(target: Target, jobs: Jobs) -> int:
 
 async def resume(target: Target, jobs: Jobs) -> int:
     """Put a held or aborted job back in line."""
-
     from muster.cli.commands import control
 
     return await control.set_active(target, jobs, active=True)

@@ -55,5 +55,7 @@ async def simulate(
     """
     from muster.cli.commands import simulate
 
-    cluster = simulate.Cluster(nodes, gpus_per_node, files or [], what_if or [], faults, config)
+    cluster = simulate.ClusterOptions(
+        nodes, gpus_per_node, files or [], what_if or [], faults, config
+    )
     return simulate.simulate(trace, cluster, policy or [], limits, checkpoint_every, save, output)

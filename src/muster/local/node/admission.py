@@ -1,4 +1,4 @@
-"""Whether a node can honour a pod, and what of it the node will not act on."""
+"""The kubelet's admission: whether a node can run a pod, and which of its fields are ignored."""
 
 from collections.abc import Iterator, Sequence
 
@@ -16,14 +16,15 @@ def kind_of(volume: Json) -> str:
 
 
 def check(pod: Pod, *, sandboxed: bool) -> None:
-    """Raises `PodRejected`."""
+    """Raises `PodRejected` if the local cluster cannot run the pod."""
     for volume in pod.spec.volumes:
         sources = volume.get("projected", {}).get("sources") or ()
-        strange = [kind for source in sources for kind in source if kind not in PROJECTIONS]
-        if strange or kind_of(volume) not in VOLUMES:
+        unsupported = [kind for source in sources for kind in source if kind not in PROJECTIONS]
+        if unsupported or kind_of(volume) not in VOLUMES:
+            kind = unsupported[0] if unsupported else kind_of(volume)
             raise PodRejected(
                 "UnsupportedVolume",
-                f"volume {volume['name']!r} is a {strange[0] if strange else kind_of(volume)}, "
+                f"volume {volume['name']!r} is a {kind}, "
                 f"which the local cluster cannot mount. Use one of: {', '.join(VOLUMES)}.",
             )
     for container in pod.all_containers:
@@ -43,12 +44,12 @@ def check(pod: Pod, *, sandboxed: bool) -> None:
 
 
 def mounts_of(pod: Pod, container: Container, *, sandboxed: bool) -> list[VolumeMount]:
-    """The container's mounts, less those that it does as well without."""
+    """The container's mounts, except those that it can do without."""
     empty = {volume["name"] for volume in pod.spec.volumes if kind_of(volume) == "emptyDir"}
 
     def dispensable(mount: VolumeMount) -> bool:
         if mount.mount_path.rstrip("/") == "/dev/shm":
-            return mount.name in empty  # the machine's own is what that volume stands in for
+            return mount.name in empty  # the machine's own /dev/shm does the same job
         return not sandboxed and mount.mount_path == SERVICE_ACCOUNT  # added to every pod unasked
 
     return [mount for mount in container.volume_mounts if not dispensable(mount)]

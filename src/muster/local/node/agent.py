@@ -1,4 +1,4 @@
-"""The kubelet's part, for all the nodes at once: begin, stop and report the pods bound to them."""
+"""The kubelet of all the local nodes: it starts, stops and reports their pods."""
 
 import asyncio
 import contextlib
@@ -28,14 +28,14 @@ STRATEGIC_MERGE = "application/strategic-merge-patch+json"
 
 
 class Agent:
-    def __init__(self, site: Host, nodes: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, host: Host, nodes: Mapping[str, Sequence[str]]) -> None:
         """`nodes` gives each node's GPUs."""
-        self.host = site
+        self.host = host
         self.pods = Informer(PODS, msgspec.json.Decoder(Pod).decode)
         self.workers: dict[str, PodWorker] = {}  # by UID, until the pod's end has been reported
         self._nodes = nodes
         self._services = Informer(SERVICES, msgspec.json.Decoder(Service).decode)
-        self._names = HostsFiles(self.pods, self._services)
+        self._hosts_files = HostsFiles(self.pods, self._services)
         self._by_uid = self.pods.index(lambda pod: pod.metadata.uid)
         self._reported: dict[str, Json] = {}
         self._queue = WorkQueue[str](workers=8)
@@ -48,7 +48,7 @@ class Agent:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """On the way out, pods are ended and reported as a node that shuts down does it."""
+        """On leaving, pods are stopped and reported as in a kubelet's graceful node shutdown."""
         client = self.host.client
         pods, services = Watch(client, self.pods), Watch(client, self._services)
         await pods.relist()
@@ -71,7 +71,7 @@ class Agent:
         self._closing = True
         for uid in self.workers:
             self._queue.add(uid)
-        # What cannot be reported in time is found to be lost at the next start.
+        # A pod that is not reported in time is reported as lost at the next start.
         deadline = time.monotonic() + SHUTDOWN_GRACE + 3
         while self.workers and time.monotonic() < deadline:  # noqa: ASYNC110
             await asyncio.sleep(0.02)
@@ -83,75 +83,81 @@ class Agent:
     def _on_source_change(self, kind: str, old: Source | None, new: Source | None) -> None:
         if source := new or old:
             key = Key(source.metadata.namespace, source.metadata.name)
-            for state in self.workers.values():
-                state.workspace.on_source_change(kind, key)
+            for worker in self.workers.values():
+                worker.workspace.on_source_change(kind, key)
 
     async def _reconcile(self, uid: str) -> None:
-        pod, state = self._by_uid.first(uid), self.workers.get(uid)
-        if pod and not pod.ended and not state:
-            state = await self._take_on(pod)
-        if state:
-            self._steer(state, pod)
-            over = state.progress.over
+        pod, worker = self._by_uid.first(uid), self.workers.get(uid)
+        if pod and not pod.ended and not worker:
+            worker = await self._admit(pod)
+        if worker:
+            self._sync(worker, pod)
+            over = worker.state.over
             if pod:
-                await self._report(pod, state.progress)
-            # Only now, with its start on record, can a crash not make the pod run twice.
-            state.start()
+                await self._report(pod, worker.state)
+            # The start is reported first, so that a crash cannot make the pod run twice.
+            worker.start()
             if not over:
                 return
             del self.workers[uid]
-        await self._clear_away(uid)
+        await self._clean_up(uid)
 
-    async def _take_on(self, pod: Pod) -> PodWorker | None:
+    async def _admit(self, pod: Pod) -> PodWorker | None:
+        """Returns a worker for a new pod.
+
+        None if it is rejected, or was started before a restart.
+        """
         uid = pod.metadata.uid
         if pod.status.start_time:
-            await self._report(pod, status.lost(pod))
+            await self._report(pod, status.lost_state(pod))
             return None
         if self._closing:
             return None
         try:
             admission.check(pod, sandboxed=self.host.sandbox is not None)
             gpus = admission.assign_gpus(pod, self._nodes[pod.spec.node_name], self._gpus_in_use())
-        except PodRejected as refusal:
-            verdict = FailureReason(refusal.reason, str(refusal))
-            await self._report(pod, PodState(status.now(), failure=verdict, over=True))
+        except PodRejected as rejection:
+            failure = FailureReason(rejection.reason, str(rejection))
+            await self._report(pod, PodState(status.now(), failure=failure, over=True))
             return None
-        workspace = Workspace(self.host, self._names, pod, gpus)
+        workspace = Workspace(self.host, self._hosts_files, pod, gpus)
         self.workers[uid] = PodWorker(pod, workspace, lambda: self._queue.add(uid))
         return self.workers[uid]
 
     def _gpus_in_use(self) -> set[str]:
-        """Not those of a pod that was deleted by force: the scheduler has given them away."""
+        """A force-deleted pod's GPUs count as free, since the scheduler has given them away."""
         holders = (
-            state
-            for uid, state in self.workers.items()
-            if not state.progress.over and (pod := self._by_uid.first(uid)) and not pod.ended
+            worker
+            for uid, worker in self.workers.items()
+            if not worker.state.over and (pod := self._by_uid.first(uid)) and not pod.ended
         )
-        return {gpu for state in holders for gpus in state.workspace.gpus.values() for gpu in gpus}
+        return {
+            gpu for worker in holders for gpus in worker.workspace.gpus.values() for gpu in gpus
+        }
 
-    def _steer(self, state: PodWorker, pod: Pod | None) -> None:
+    def _sync(self, worker: PodWorker, pod: Pod | None) -> None:
         if pod is None or pod.ended:
-            state.stop(0)
+            worker.stop(0)
             return
-        state.workspace.on_pod_change(pod)
+        worker.workspace.on_pod_change(pod)
         if (grace := pod.metadata.deletion_grace_period_seconds) is not None:
-            state.stop(grace)
+            worker.stop(grace)
         if self._closing:
             grace = min(pod.spec.termination_grace_period_seconds, SHUTDOWN_GRACE)
-            state.stop(grace, status.SHUTDOWN)
+            worker.stop(grace, status.SHUTDOWN)
         if (allowed := pod.spec.active_deadline_seconds) is not None:
-            if (left := state.began + allowed - time.monotonic()) > 0:
+            if (left := worker.began + allowed - time.monotonic()) > 0:
                 self._queue.add_after(pod.metadata.uid, left)
             else:
-                state.stop(verdict=status.DEADLINE_EXCEEDED)
+                worker.stop(failure=status.DEADLINE_EXCEEDED)
 
-    async def _report(self, pod: Pod, progress: PodState) -> None:
+    async def _report(self, pod: Pod, state: PodState) -> None:
         uid = pod.metadata.uid
-        rendered = status.render(pod, progress, status.now())
+        rendered = status.render(pod, state, status.now())
         if rendered == self._reported.get(uid):
             return
         self._reported.pop(uid, None)  # a write that fails may yet have been applied
-        # The UID cannot be changed, so naming it keeps this from a successor under the same name.
+        # The UID cannot be changed, so with it the patch fails on a newer pod of the same name.
         seen = {"observedGeneration": pod.metadata.generation}
         patch = {"metadata": {"uid": uid}, "status": rendered | seen}
         path = PODS.path(*pod.key, "status")
@@ -163,8 +169,11 @@ class Agent:
             self._reported[uid] = rendered
             self.pods.upsert(reply)
 
-    async def _clear_away(self, uid: str) -> None:
-        """With no process left: the logs stay as long as the Pod does, and the rest goes now."""
+    async def _clean_up(self, uid: str) -> None:
+        """Once no process is left, remove the pod's files.
+
+        Its logs stay as long as the Pod does.
+        """
         pod = self._by_uid.first(uid)
         self._reported.pop(uid, None)
         self._queue.cancel_timer(uid)

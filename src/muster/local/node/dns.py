@@ -18,12 +18,12 @@ HOSTS = Path("/etc/hosts")
 NSSWITCH = Path("/etc/nsswitch.conf")
 
 
-def name_of(thing: Pod | Service) -> Key | None:
-    if isinstance(thing, Service):
-        return Key(thing.metadata.namespace, thing.metadata.name)
-    if not thing.spec.subdomain:
+def name_of(named: Pod | Service) -> Key | None:
+    if isinstance(named, Service):
+        return Key(named.metadata.namespace, named.metadata.name)
+    if not named.spec.subdomain:
         return None
-    return Key(thing.metadata.namespace, f"{thing.hostname}.{thing.spec.subdomain}")
+    return Key(named.metadata.namespace, f"{named.hostname}.{named.spec.subdomain}")
 
 
 def spellings(key: Key, seen_from: str) -> list[str]:
@@ -34,7 +34,7 @@ def spellings(key: Key, seen_from: str) -> list[str]:
 
 
 def without_names(pod: Pod, variables: Mapping[str, str]) -> dict[str, str]:
-    """For a pod that can have no hosts file: a variable that is a peer's address gets loopback."""
+    """For a pod with no hosts file: replace each peer's name in its variables by loopback."""
     if not pod.spec.subdomain:
         return dict(variables)
     domains = spellings(Key(pod.metadata.namespace, pod.spec.subdomain), pod.metadata.namespace)
@@ -54,7 +54,7 @@ class HostsFiles:
         namespace = pod.metadata.namespace
         lines = [_line(a.get("hostnames", ()), a["ip"]) for a in pod.spec.host_aliases]
         lines += [_text_of(HOSTS) or _line(["localhost"]), "\n", _line([pod.hostname])]
-        keys = {name_of(thing) for informer in self._informers for thing in informer.values()}
+        keys = {name_of(named) for informer in self._informers for named in informer.values()}
         lines += [_line(spellings(key, namespace)) for key in keys if key]
         (folder / "hosts").write_text("".join(lines))
         self._files[folder / "hosts"] = namespace

@@ -15,7 +15,7 @@ _ENTRY = {"configMapKeyRef": CONFIG_MAP, "secretKeyRef": SECRET}
 
 
 def defaults(ours: Mapping[str, str]) -> dict[str, str]:
-    """What stands in for an image's environment."""
+    """The variables that stand in for those of an image."""
     inherited = {name: ours[name] for name in INHERITED if name in ours}
     # A log is a pipe, in which Python would hold back what a terminal shows at once.
     return {"PATH": os.defpath, "PYTHONUNBUFFERED": "1", **inherited}

@@ -1,4 +1,4 @@
-"""What all the nodes share, being one machine."""
+"""The machine that all the local nodes share."""
 
 import os
 import shutil
@@ -34,7 +34,7 @@ class Host:
 
 
 def capacity(disk: Path) -> dict[str, str]:
-    """Each node offers the whole machine, so that a small one can try a job of several nodes."""
+    """Each node reports the whole machine, so that a small machine can run a multi-node job."""
     return {
         "cpu": str(len(os.sched_getaffinity(0))),
         "memory": f"{psutil.virtual_memory().total // 1024}Ki",

@@ -1,4 +1,4 @@
-"""The one part of the kubelet's API that the nodes serve: what lies behind `kubectl logs`."""
+"""The one part of the kubelet's API that the nodes serve: the one that `kubectl logs` uses."""
 
 import asyncio
 import contextlib
@@ -52,8 +52,8 @@ async def _logs(agent: Agent, request: web.Request) -> web.StreamResponse:
     path = _choose(folder, pod, container, previous=query.get("previous") == "true")
 
     def growing() -> bool:
-        state = agent.workers.get(pod.metadata.uid)
-        process = state.processes.get(container) if state else None
+        worker = agent.workers.get(pod.metadata.uid)
+        process = worker.processes.get(container) if worker else None
         return query.get("follow") == "true" and bool(process and process.launch.log == str(path))
 
     response = web.StreamResponse(headers={"Content-Type": "text/plain"})

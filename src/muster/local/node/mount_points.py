@@ -13,14 +13,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from muster.local.layout import write_private
-from muster.local.node.sandbox import Mount, holder
+from muster.local.node.sandbox import Mount, nearest_existing
 
 # Kubernetes' clients take this folder to mean that they run in a pod, so it is never made here.
 _POD_SECRETS = Path("/var/run/secrets/kubernetes.io").resolve()
 
 
 class MountPoints:
-    """What was made, and for whom. The record lets `down` or the next `up` tidy after a crash."""
+    """The paths that were made, and the pods that need them.
+
+    The paths are also listed in the file `record`, so that `down` or the next `up` can remove them
+    after a crash.
+    """
 
     def __init__(self, record: Path, umask: int = 0o077) -> None:
         self._record = record
@@ -52,7 +56,10 @@ class MountPoints:
         self.tidy()
 
     def tidy(self) -> None:
-        """Remove what is empty and not needed. What has gained content is the user's now."""
+        """Remove the paths that are empty and not needed.
+
+        One that has gained content is left for good.
+        """
         needed = set[Path]().union(*self._needed.values())
         for path in self._locks.keys() - needed:
             os.close(self._locks.pop(path))
@@ -79,7 +86,7 @@ class MountPoints:
     def _stand_in(
         self, uid: str, path: Path, placed: list[Mount], stand_ins: Path, source: Path | None
     ) -> None:
-        top = holder(path)
+        top = nearest_existing(path)
         if not top.is_dir():
             raise NotADirectoryError(f"cannot make {path}, as {top} is a file on this machine")
         if os.access(top, os.R_OK | os.X_OK):
@@ -123,7 +130,7 @@ def _mount_above(path: Path, mounts: Sequence[Mount]) -> Mount | None:
 
 
 def _real(path: Path, mounts: Sequence[Mount]) -> Path:
-    """Without the machine's links, such as /var/run, as far as no mount hides them."""
+    """Resolve the machine's symlinks, such as /var/run, except where a mount hides them."""
     real = Path("/")
     for name in path.parts[1:]:
         resolve = os.path.normpath if _mount_above(real, mounts) else os.path.realpath
@@ -139,7 +146,7 @@ def _is_empty(path: Path) -> bool:
 
 
 def _remove_if_empty(path: Path) -> bool:
-    """False if another cluster's pod needs it."""
+    """Returns False if another local cluster's pod still needs the path."""
     with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
         if _is_empty(path):
             is_folder = path.is_dir()

@@ -6,7 +6,7 @@ import msgspec
 
 from muster.kube.resource import Json, Key
 
-GPU = "nvidia.com/gpu"
+GPU = "nvidia.com/gpu"  # what NVIDIA's device plugin advertises; these nodes play its part
 
 
 class _Model(msgspec.Struct, rename="camel", frozen=True, omit_defaults=True):
@@ -117,13 +117,13 @@ class Service(_Model, frozen=True):
 
 
 class Source(_Model, frozen=True):
-    """A ConfigMap or a Secret, read only to hear that it has changed."""
+    """A ConfigMap or a Secret, which is watched only to learn that it has changed."""
 
     metadata: Meta
 
 
 class PodRejected(Exception):
-    """The pod cannot be honoured, and fails."""
+    """The local cluster cannot run the pod, so the pod fails."""
 
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)

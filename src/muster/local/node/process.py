@@ -1,4 +1,4 @@
-"""One run of one container, as the node sees it: the other end of a shim."""
+"""One run of one container. It starts a shim (`shim.py`), and talks to it through pipes."""
 
 import asyncio
 import contextlib
@@ -14,6 +14,8 @@ from muster.local.node import shim
 
 @dataclass(frozen=True)
 class Launch:
+    """What the shim is to run. The fields are the keys of the JSON that it reads."""
+
     command: list[str]
     env: dict[str, str]
     folder: str

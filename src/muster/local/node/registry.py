@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 HEARTBEAT = 10.0
 _ARCH = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
-_PASSING_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+_TRANSIENT_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 _CONDITIONS = {
     "MemoryPressure": ("False", "KubeletHasSufficientMemory"),
     "DiskPressure": ("False", "KubeletHasNoDiskPressure"),
@@ -46,24 +46,24 @@ class Registry:
         self._capacity = capacity(disk)
 
     async def register(self) -> dict[str, list[str]]:
-        """Every node's GPUs, including the nodes of an earlier and larger cluster that must stay.
+        """Create the Nodes, and return each one's GPUs.
 
-        Deleting a node deletes its pods, and their logs. So one that has pods is kept, cordoned
-        and without capacity.
+        Nodes that are left from an earlier, larger cluster are deleted. That would delete their
+        pods and logs too, so one that has pods is kept, cordoned and without capacity.
         """
-        spare = {node["metadata"]["name"] for node in await self._list()} - self._nodes.keys()
-        if spare:
+        surplus = {node["metadata"]["name"] for node in await self._list()} - self._nodes.keys()
+        if surplus:
             in_use = {pod.spec.node_name for pod in await self._client.list(PODS, Pod)}
-            for name in spare - in_use:
+            for name in surplus - in_use:
                 await self._client.delete(NODES, Key("", name))
-            spare &= in_use
-        nodes = {**self._nodes, **{name: [] for name in spare}}
+            surplus &= in_use
+        nodes = {**self._nodes, **{name: [] for name in surplus}}
         await asyncio.gather(*map(self._register, nodes))
         return nodes
 
     async def schedulable(self) -> bool:
         taints = (t for node in await self._list() for t in node["spec"].get("taints", ()))
-        return not any(taint["key"] in _PASSING_TAINTS for taint in taints)
+        return not any(taint["key"] in _TRANSIENT_TAINTS for taint in taints)
 
     async def keep_alive(self) -> NoReturn:
         while True:
@@ -73,7 +73,7 @@ class Registry:
                     name, conditions = node["metadata"]["name"], node["status"].get("conditions")
                     await self._renew(name)
                     if any(condition["status"] == "Unknown" for condition in conditions or ()):
-                        await self._report(name)  # it was given up for dead during a pause
+                        await self._report(name)  # it missed heartbeats, as in a suspend
             except KubeError as error:
                 log.warning("cannot renew the nodes' leases: %s", error)
 
@@ -99,8 +99,8 @@ class Registry:
 
     async def _report(self, name: str) -> None:
         gpus = len(self._nodes.get(name, ()))
-        offered = self._capacity if name in self._nodes else dict.fromkeys(self._capacity, "0")
-        resources = {**offered, GPU: str(gpus) if gpus else None}
+        own = self._capacity if name in self._nodes else dict.fromkeys(self._capacity, "0")
+        resources = {**own, GPU: str(gpus) if gpus else None}
         times = {"lastHeartbeatTime": now(), "lastTransitionTime": now()}
         status = {
             "capacity": resources,

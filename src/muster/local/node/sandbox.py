@@ -43,7 +43,7 @@ class Bubblewrap(msgspec.Struct, tag=True, frozen=True):
         """
         targets = [mount.target for mount in mounts]
         on_machine = (path for path in targets if not set(targets).intersection(path.parents))
-        rebuilt = sorted({holder(path) for path in on_machine if not _exists(path)})
+        rebuilt = sorted({nearest_existing(path) for path in on_machine if not _exists(path)})
         options: list[str | Path] = [self.program, "--die-with-parent", "--new-session"]
         options += ["--unshare-pid", "--unshare-uts", "--hostname", hostname]
         if ROOT not in rebuilt:
@@ -60,18 +60,18 @@ class Bubblewrap(msgspec.Struct, tag=True, frozen=True):
 
 class Tracer(msgspec.Struct, tag=True, frozen=True):
     def command(self, hostname: str, mounts: Sequence[Mount], folder: Path) -> list[str]:
-        """It takes the rest of its arguments, and reports, as bwrap does."""
+        """The tracer takes its other arguments, and reports its status, as bwrap does."""
         table = [(os.path.realpath(m.source), str(m.target), m.writable) for m in mounts]
-        order = {"hostname": hostname, "mounts": table, "folder": str(folder)}
+        config = {"hostname": hostname, "mounts": table, "folder": str(folder)}
         packages = str(Path(__file__).parents[3])
-        return [sys.executable, "-I", "-S", "-c", _TRACER, packages, json.dumps(order)]
+        return [sys.executable, "-I", "-S", "-c", _TRACER, packages, json.dumps(config)]
 
 
 Sandbox = Bubblewrap | Tracer
 
 
 def choose(bwrap: Path) -> tuple[Sandbox | None, str]:
-    """The better of the two that works on this machine, or why neither does."""
+    """Returns the better sandbox that works on this machine, or None and why neither does."""
     obstacles = []
     for sandbox in (Bubblewrap(str(bwrap)), Tracer()):
         if not (found := obstacle(sandbox)):
@@ -81,15 +81,16 @@ def choose(bwrap: Path) -> tuple[Sandbox | None, str]:
 
 
 def obstacle(sandbox: Sandbox) -> str:
-    trial = [*sandbox.command("trial", [], ROOT), "--", "/bin/sh", "-c", ""]
+    """Why this sandbox does not work on this machine. Empty if it does."""
+    probe = [*sandbox.command("trial", [], ROOT), "--", "/bin/sh", "-c", ""]
     try:
-        done = subprocess.run(trial, capture_output=True, text=True, errors="replace")
+        done = subprocess.run(probe, capture_output=True, text=True, errors="replace")
     except OSError as error:
-        return f"cannot run {trial[0]}: {error.strerror}"
-    return (done.stderr.strip() or f"{trial[0]} failed") if done.returncode else ""
+        return f"cannot run {probe[0]}: {error.strerror}"
+    return (done.stderr.strip() or f"{probe[0]} failed") if done.returncode else ""
 
 
-def holder(missing: Path) -> Path:
+def nearest_existing(missing: Path) -> Path:
     return next(parent for parent in missing.parents if _exists(parent))
 
 

@@ -98,15 +98,20 @@ def _is_being_read(part: Path) -> bool:
     return False
 
 
-def start(order: dict[str, Any], output: int) -> tuple[subprocess.Popen[bytes], int | None]:
-    """Our child, and the process that is the command, or None if the sandbox could not run it."""
+def start(launch: dict[str, Any], output: int) -> tuple[subprocess.Popen[bytes], int | None]:
+    """Returns our child, and the command's process id, or None if the sandbox could not run it."""
     status, status_writer = os.pipe()
-    sandbox = order["sandbox"] and [*order["sandbox"], "--json-status-fd", str(status_writer), "--"]
+    sandbox = launch["sandbox"] and [
+        *launch["sandbox"],
+        "--json-status-fd",
+        str(status_writer),
+        "--",
+    ]
     child = subprocess.Popen(
-        [*sandbox, *order["command"]],
-        env=order["env"],
-        cwd="/" if sandbox else order["folder"],
-        umask=order["umask"],
+        [*sandbox, *launch["command"]],
+        env=launch["env"],
+        cwd="/" if sandbox else launch["folder"],
+        umask=launch["umask"],
         stdin=subprocess.DEVNULL,
         stdout=output,
         stderr=output,
@@ -128,8 +133,8 @@ def start(order: dict[str, Any], output: int) -> tuple[subprocess.Popen[bytes], 
         return child, child.pid if "exit-code" in reports.read() else None
 
 
-def attend(child: subprocess.Popen[bytes], pid: int, output: int, log: Log) -> int:
-    """The command's exit code, once it has ended."""
+def supervise(child: subprocess.Popen[bytes], pid: int, output: int, log: Log) -> int:
+    """Copy the command's output and forward signals until it ends. Returns its exit code."""
     woken, waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
@@ -157,7 +162,7 @@ def attend(child: subprocess.Popen[bytes], pid: int, output: int, log: Log) -> i
 
 
 def end_descendants() -> None:
-    """Each death makes us the parent of the next generation."""
+    """Kill children until none is left. As a subreaper, we inherit each one's children."""
     with contextlib.suppress(ChildProcessError):
         while True:
             for pid in children_of(os.getpid()):
@@ -180,34 +185,34 @@ def _read(pid: int, name: str) -> bytes:
         return b""
 
 
-def _tell(**news: object) -> None:
+def _report(**message: object) -> None:
     with contextlib.suppress(BrokenPipeError):
-        os.write(sys.stdout.fileno(), json.dumps(news).encode() + b"\n")
+        os.write(sys.stdout.fileno(), json.dumps(message).encode() + b"\n")
 
 
 def main() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
     signal.signal(signal.SIGTERM, lambda signum, _: sys.exit(128 + signum))
-    order = json.loads(io.FileIO(_STDIN, closefd=False).readline())  # unbuffered: signals follow
-    log = Log(Path(order["log"]))
+    launch = json.loads(io.FileIO(_STDIN, closefd=False).readline())  # unbuffered: signals follow
+    log = Log(Path(launch["log"]))
     output, output_writer = os.pipe()  # we keep the writer, so that `output` never reads as ended
     os.set_blocking(output, False)
     try:
-        child, pid = start(order, output_writer)
+        child, pid = start(launch, output_writer)
         if pid is None:
             raise OSError(os.read(output, 4096).decode(errors="replace").strip())
     except (OSError, ValueError) as error:
-        _tell(error=str(error))
+        _report(error=str(error))
         return
     try:
-        _tell(pid=pid)
-        code = attend(child, pid, output, log)
+        _report(pid=pid)
+        code = supervise(child, pid, output, log)
     finally:
         end_descendants()
     with contextlib.suppress(BlockingIOError):
         while True:
             log.write(os.read(output, 2**16))
-    _tell(exit=code)
+    _report(exit=code)
 
 
 if __name__ == "__main__":

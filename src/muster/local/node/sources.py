@@ -27,7 +27,10 @@ class _Secret(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Sources:
-    """What was found. A `reference` is a pod's own: a `name`, and perhaps `optional`."""
+    """The objects that were fetched.
+
+    A `reference` is from a pod: a `name`, and maybe `optional`.
+    """
 
     namespace: str
     objects: Mapping[tuple[str, str], Mapping[str, bytes]] = field(default_factory=dict)

@@ -22,7 +22,7 @@ SHUTDOWN = FailureReason("Terminated", "Pod was terminated in response to immine
 DEADLINE_EXCEEDED = FailureReason(
     "DeadlineExceeded", "Pod was active on the node longer than the specified deadline"
 )
-_VANISHED = {
+_UNKNOWN_END = {
     "exitCode": 137,
     "reason": "ContainerStatusUnknown",
     "message": "The container could not be located when the pod was terminated",
@@ -31,7 +31,7 @@ _VANISHED = {
 
 @dataclass
 class PodState:
-    """All that a node knows of a pod. One that was rejected outright has no containers."""
+    """All that a node knows of a pod. A pod that was rejected has no containers."""
 
     start_time: str
     containers: dict[str, ContainerStatus] = field(default_factory=dict)
@@ -45,21 +45,21 @@ def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def fresh(pod: Pod, time: str) -> PodState:
+def initial_state(pod: Pod, time: str) -> PodState:
     reason = "PodInitializing" if pod.spec.init_containers else "ContainerCreating"
     waiting = {"waiting": {"reason": reason}}
     containers = {c.name: ContainerStatus(c.name, waiting) for c in pod.all_containers}
     return PodState(time, containers, initialized=not pod.spec.init_containers)
 
 
-def lost(pod: Pod) -> PodState:
-    """For a pod that an earlier life of the node had begun."""
-    progress = fresh(pod, pod.status.start_time)
+def lost_state(pod: Pod) -> PodState:
+    """For a pod that was started before the local cluster last stopped."""
+    state = initial_state(pod, pod.status.start_time)
     for known in (*pod.status.init_container_statuses, *pod.status.container_statuses):
-        progress.containers[known.name] = known
-    progress.initialized |= pod.status.phase == "Running"
-    progress.failure, progress.over = SHUTDOWN, True
-    return progress
+        state.containers[known.name] = known
+    state.initialized |= pod.status.phase == "Running"
+    state.failure, state.over = SHUTDOWN, True
+    return state
 
 
 def should_restart(pod: Pod, container: Container, code: int) -> bool:
@@ -75,35 +75,35 @@ def restart_delay(crashes: int) -> int:
     return 0 if crashes <= 1 else min(10 << min(crashes - 2, 5), 300)
 
 
-def phase(pod: Pod, progress: PodState) -> str:
+def phase(pod: Pod, state: PodState) -> str:
     if pod.ended:
         return pod.status.phase
-    if progress.over and progress.failure:
+    if state.over and state.failure:
         return "Failed"
-    main = [progress.containers[container.name] for container in pod.spec.containers]
-    if progress.over:
+    main = [state.containers[container.name] for container in pod.spec.containers]
+    if state.over:
         codes = {(c.state.get("terminated") or {}).get("exitCode") for c in main}
         return "Succeeded" if codes == {0} else "Failed"
     return "Running" if all("waiting" not in c.state or c.last_state for c in main) else "Pending"
 
 
-def render(pod: Pod, progress: PodState, time: str) -> Json:
+def render(pod: Pod, state: PodState, time: str) -> Json:
     """A strategic merge patch of the status, which leaves others' conditions as they are."""
     status: Json = {
-        "phase": phase(pod, progress),
-        "startTime": progress.start_time,
+        "phase": phase(pod, state),
+        "startTime": state.start_time,
         "observedGeneration": pod.metadata.generation,
     }
-    if progress.over and progress.failure:
-        status |= progress.failure._asdict()
-    if not progress.containers:
+    if state.over and state.failure:
+        status |= state.failure._asdict()
+    if not state.containers:
         return status
-    inits = [_container(pod, c, progress) for c in pod.spec.init_containers]
-    main = [_container(pod, c, progress) for c in pod.spec.containers]
+    inits = [_container(pod, c, state) for c in pod.spec.init_containers]
+    main = [_container(pod, c, state) for c in pod.spec.containers]
     sidecars = [s for s, c in zip(inits, pod.spec.init_containers, strict=True) if c.is_sidecar]
     unready = [s["name"] for s in (*sidecars, *main) if not s["ready"]]
     pending = [s["name"] for s in inits if not s["ready"]]
-    conditions = _conditions(progress, status["phase"], unready, pending)
+    conditions = _conditions(state, status["phase"], unready, pending)
     return status | {
         "hostIP": LOOPBACK,
         "hostIPs": [{"ip": LOOPBACK}],
@@ -111,19 +111,19 @@ def render(pod: Pod, progress: PodState, time: str) -> Json:
         "podIPs": [{"ip": LOOPBACK}],
         "initContainerStatuses": inits,
         "containerStatuses": main,
-        "conditions": [_dated(pod, condition, time) for condition in conditions],
+        "conditions": [_with_transition_time(pod, condition, time) for condition in conditions],
     }
 
 
-def _container(pod: Pod, container: Container, progress: PodState) -> Json:
-    known = progress.containers[container.name]
-    if progress.over and "terminated" not in known.state:
+def _container(pod: Pod, container: Container, state: PodState) -> Json:
+    known = state.containers[container.name]
+    if state.over and "terminated" not in known.state:
         if "running" in known.state:
-            known = replace(known, state={"terminated": _VANISHED | known.state["running"]})
+            known = replace(known, state={"terminated": _UNKNOWN_END | known.state["running"]})
         elif known.last_state:
             known = replace(known, state=known.last_state, last_state={})
-        elif progress.failure or pod.metadata.deletion_grace_period_seconds is not None:
-            known = replace(known, state={"terminated": _VANISHED})
+        elif state.failure or pod.metadata.deletion_grace_period_seconds is not None:
+            known = replace(known, state={"terminated": _UNKNOWN_END})
     running = "running" in known.state
     runs_once = container in pod.spec.init_containers and not container.is_sidecar
     status = {
@@ -141,9 +141,7 @@ def _container(pod: Pod, container: Container, progress: PodState) -> Json:
     return status
 
 
-def _conditions(
-    progress: PodState, phase: str, unready: list[str], pending: list[str]
-) -> list[Json]:
+def _conditions(state: PodState, phase: str, unready: list[str], pending: list[str]) -> list[Json]:
     def condition(kind: str, holds: bool, reason: str = "", message: str = "") -> Json:
         return {
             "type": kind,
@@ -153,28 +151,28 @@ def _conditions(
         }
 
     not_ready: tuple[str, ...] = ()
-    if progress.over:
+    if state.over:
         not_ready = ("PodCompleted" if phase == "Succeeded" else "PodFailed",)
     elif unready:
         not_ready = ("ContainersNotReady", f"containers with unready status: [{' '.join(unready)}]")
     why: tuple[str, ...] = ("PodCompleted",) if phase == "Succeeded" else ()
-    if not progress.initialized:
+    if not state.initialized:
         names = " ".join(pending)
         why = ("ContainersNotInitialized", f"containers with incomplete status: [{names}]")
     conditions = [
-        condition("PodReadyToStartContainers", progress.mounted and not progress.over),
-        condition("Initialized", progress.initialized, *why),
+        condition("PodReadyToStartContainers", state.mounted and not state.over),
+        condition("Initialized", state.initialized, *why),
         condition("Ready", not not_ready, *not_ready),
         condition("ContainersReady", not not_ready, *not_ready),
         condition("PodScheduled", True),
     ]
-    if progress.over and progress.failure == SHUTDOWN:
+    if state.over and state.failure == SHUTDOWN:
         cause = ("TerminationByKubelet", SHUTDOWN.message)
         conditions.append(condition("DisruptionTarget", True, *cause))
     return conditions
 
 
-def _dated(pod: Pod, condition: Json, time: str) -> Json:
+def _with_transition_time(pod: Pod, condition: Json, time: str) -> Json:
     for old in pod.status.conditions:
         if (old["type"], old["status"]) == (condition["type"], condition["status"]):
             time = old.get("lastTransitionTime") or time

@@ -60,7 +60,10 @@ def create(pod: Pod, folder: Path) -> None:
 
 
 def contents(pod: Pod, sources: Sources, capacity: Mapping[str, str]) -> dict[Path, File]:
-    """Of all volumes. Of two projections to one path, the later stands. Raises `Missing`."""
+    """The files of all volumes. If two projections share a path, the later wins.
+
+    Raises `Missing`.
+    """
     return {
         Path(volume["name"], file.path): file
         for volume in pod.spec.volumes
@@ -99,7 +102,7 @@ def locate(pod: Pod, folder: Path, mount: VolumeMount, variables: Mapping[str, s
 
 
 def _parts(volume: Json) -> Iterator[tuple[str, Json]]:
-    """Any volume of files, in the terms of a projected one."""
+    """The sources of a volume's files, in the form of a projected volume's sources."""
     kind = kind_of(volume)
     if kind == "projected":
         yield from (part for source in volume[kind].get("sources") or () for part in source.items())

@@ -19,36 +19,38 @@ from muster.local.ports import LOOPBACK
 
 
 class Workspace:
-    """Its steps raise `Missing` or `KubeError` to be tried again, or `Refusal`."""
+    """One pod's files and launch commands.
+
+    Its methods raise `Missing` or `KubeError` if they should be retried, and `PodRejected` if not.
+    """
 
     def __init__(
-        self, site: Host, names: HostsFiles, pod: Pod, gpus: Mapping[str, Sequence[str]]
+        self, host: Host, hosts_files: HostsFiles, pod: Pod, gpus: Mapping[str, Sequence[str]]
     ) -> None:
         self.gpus = gpus
         self.stale = asyncio.Event()  # something that its volumes are made from has changed
-        self._site = site
-        self._names = names
+        self._host = host
+        self._hosts_files = hosts_files
         self._pod = pod
-        self._scratch = site.scratch(pod.metadata.uid)
+        self._scratch = host.scratch(pod.metadata.uid)
         meta = pod.metadata
-        self._files = site.files / meta.namespace / f"{meta.name[:200]}-{meta.uid[:8]}"
+        self._files = host.files / meta.namespace / f"{meta.name[:200]}-{meta.uid[:8]}"
         self._resolver: list[sandbox.Mount] = []
         self._tokens: Mapping[str, str] = {}
         self._contents: dict[Path, volumes.File] = {}
 
     async def create(self) -> None:
-        pod, site = self._pod, self._site
+        pod, host = self._pod, self._host
         self._scratch.mkdir(parents=True, exist_ok=True)
-        if site.sandbox:
+        if host.sandbox:
             volumes.create(pod, self._scratch / "volumes")
-            self._tokens = (
-                await sources.fetch(site.client, pod, (), volumes.audiences(pod))
-            ).tokens
+            fetched = await sources.fetch(host.client, pod, (), volumes.audiences(pod))
+            self._tokens = fetched.tokens
             await self.refresh()
-            self._resolver = self._names.open(pod, self._scratch)
+            self._resolver = self._hosts_files.open(pod, self._scratch)
 
     def on_pod_change(self, pod: Pod) -> None:
-        """The downward API has its labels and annotations."""
+        """Mark the volumes stale if the labels or annotations, which they may hold, changed."""
         old, new = self._pod.metadata, pod.metadata
         if (old.labels, old.annotations) != (new.labels, new.annotations):
             self._pod = pod
@@ -60,35 +62,35 @@ class Workspace:
             self.stale.set()
 
     async def refresh(self) -> None:
-        pod, site = self._pod, self._site
-        if site.sandbox:
-            found = await sources.fetch(site.client, pod, volumes.references(pod))
+        pod, host = self._pod, self._host
+        if host.sandbox:
+            found = await sources.fetch(host.client, pod, volumes.references(pod))
             found = dataclasses.replace(found, tokens=self._tokens)
-            contents = volumes.contents(pod, found, capacity(site.folder))
+            contents = volumes.contents(pod, found, capacity(host.folder))
             volumes.update(self._scratch / "volumes", self._contents, contents)
             self._contents = contents
 
     async def close(self) -> None:
-        self._names.close(self._scratch)
-        self._site.mount_points.release(self._pod.metadata.uid)
+        self._hosts_files.close(self._scratch)
+        self._host.mount_points.release(self._pod.metadata.uid)
         if self._files.exists():
             await self.record("Normal", "FilesKept", f"files that it wrote are in {self._files}")
 
     async def launch(self, container: Container, restarts: int) -> Launch:
-        pod, site = self._pod, self._site
-        found = await sources.fetch(site.client, pod, environment.references(container))
-        variables = environment.declared(pod, container, found, capacity(site.folder))
+        pod, host = self._pod, self._host
+        found = await sources.fetch(host.client, pod, environment.references(container))
+        variables = environment.declared(pod, container, found, capacity(host.folder))
         env = environment.defaults(os.environ) | {"HOSTNAME": pod.hostname}
         folder = Path("/", container.working_dir or self._files / "work")
-        if site.sandbox:
+        if host.sandbox:
             env["KUBERNETES_SERVICE_HOST"] = LOOPBACK
-            env["KUBERNETES_SERVICE_PORT"] = str(site.api_port)
+            env["KUBERNETES_SERVICE_PORT"] = str(host.api_port)
             mounts = [
                 volumes.locate(pod, self._scratch / "volumes", mount, variables)
                 for mount in admission.mounts_of(pod, container, sandboxed=True)
             ]
             mounts = self._arrange(self._resolver + mounts, folder)
-            wrapper = site.sandbox.command(pod.hostname, mounts, folder)
+            wrapper = host.sandbox.command(pod.hostname, mounts, folder)
         else:
             self._arrange([], folder)
             variables, wrapper = without_names(pod, variables), []
@@ -100,10 +102,10 @@ class Workspace:
         words = (*container.command, *container.args)
         command = [environment.expand(word, variables) for word in words]
         log = self._new_log(container, restarts)
-        return Launch(command, env | variables | gpus, str(folder), wrapper, site.umask, str(log))
+        return Launch(command, env | variables | gpus, str(folder), wrapper, host.umask, str(log))
 
     async def announce(self) -> None:
-        """Say in events how this differs from a real node."""
+        """Record Events that say how this node differs from a real one."""
         images = ", ".join(sorted({container.image for container in self._pod.all_containers}))
         notice = f"{images} is not pulled: the local cluster runs commands on this machine"
         await self.record("Normal", "ImageNotPulled", notice)
@@ -125,21 +127,18 @@ class Workspace:
             "lastTimestamp": now(),
         }
         with contextlib.suppress(KubeError):  # an event is never worth holding up a pod
-            await self._site.client.create(EVENTS, meta.namespace, event)
+            await self._host.client.create(EVENTS, meta.namespace, event)
 
     def _arrange(self, mounts: list[sandbox.Mount], folder: Path) -> list[sandbox.Mount]:
-        points, uid, stand_ins = (
-            self._site.mount_points,
-            self._pod.metadata.uid,
-            self._files / "root",
-        )
+        points, uid = self._host.mount_points, self._pod.metadata.uid
+        stand_ins = self._files / "root"
         if folder.is_relative_to(self._files):  # no mount may hide it, as one at /home would
             points.arrange(uid, [], folder, stand_ins)
             mounts = [*mounts, sandbox.Mount(folder, folder, writable=True)]
         return points.arrange(uid, mounts, folder, stand_ins)
 
     def _new_log(self, container: Container, restarts: int) -> Path:
-        logs = self._site.logs(self._pod.metadata.uid, container.name)
+        logs = self._host.logs(self._pod.metadata.uid, container.name)
         logs.mkdir(parents=True, exist_ok=True)
         for part in logs.glob(f"{restarts - 2}.log*"):
             part.unlink()

@@ -1,4 +1,4 @@
-"""What becomes of one system call. An `OSError` from here is the call's own failure."""
+"""Translating one system call. An `OSError` from here is returned as the call's own failure."""
 
 import errno
 import os
@@ -100,7 +100,11 @@ class Translator:
         return changes
 
     def _script(self, call: Call, path: bytes, place: Place, position: int) -> Changes:
-        """The kernel would seek the interpreter on the machine, and tell it the real path."""
+        """Run a script's interpreter explicitly.
+
+        The kernel would look for the interpreter outside the mounts, and would pass it the real
+        path.
+        """
         if not (stat.S_ISREG(place.mode) and os.access(place.real, os.R_OK | os.X_OK)):
             return {}
         with open(place.real, "rb") as file:  # noqa: PTH123
@@ -178,7 +182,7 @@ def _check(place: Place, use: Use, flags: int) -> None:
 
 
 def _pointers(tid: int, address: int) -> list[int]:
-    """Of an array that ends with a null."""
+    """Read a null-terminated array of pointers, such as `argv`."""
     found: list[int] = []
     while block := ptrace.read(tid, address + 8 * len(found), 4096):
         found += struct.unpack_from(f"{len(block) // 8}Q", block) or [0]

@@ -1,4 +1,4 @@
-"""The tracer's command line: `ORDER [--json-status-fd FD] -- COMMAND...`, the latter as bwrap's."""
+"""The tracer's command line: `CONFIG [--json-status-fd FD] -- COMMAND...`, ending as bwrap's."""
 
 import json
 import os
@@ -15,30 +15,32 @@ from muster.local.node.tracer.view import Mount
 def main(arguments: list[str]) -> NoReturn:
     if (machine := os.uname().machine) != "x86_64":
         sys.exit(f"tracing is not supported on {machine}")
-    order, command = json.loads(arguments[0]), arguments[arguments.index("--") + 1 :]
+    config, command = json.loads(arguments[0]), arguments[arguments.index("--") + 1 :]
     status = os.open(os.devnull, os.O_WRONLY) if arguments[1] == "--" else int(arguments[2])
     os.set_inheritable(status, False)
-    mounts = [Mount(os.fsencode(a), os.fsencode(b), writable) for a, b, writable in order["mounts"]]
+    mounts = [
+        Mount(os.fsencode(a), os.fsencode(b), writable) for a, b, writable in config["mounts"]
+    ]
 
     held, release = os.pipe()
     if (child := os.fork()) == 0:
         os.close(release)
-        _become(command, order["folder"], held)
+        _exec_command(command, config["folder"], held)
     try:
         ptrace.seize(child)
     except OSError as error:
         sys.exit(f"cannot trace a process: {error.strerror}")
     os.write(release, b"!")
     os.write(status, json.dumps({"child-pid": os.getpid()}).encode() + b"\n")
-    threads = Threads(Translator(mounts, order["hostname"]), child, Folders())
+    threads = Threads(Translator(mounts, config["hostname"]), child, Folders())
     code = threads.run()
     if threads.executed:
         os.write(status, json.dumps({"exit-code": code}).encode() + b"\n")
     sys.exit(code)
 
 
-def _become(command: list[str], folder: str, held: int) -> NoReturn:
-    """Python changes its own variables and signals as it starts, and the command must not tell."""
+def _exec_command(command: list[str], folder: str, held: int) -> NoReturn:
+    """Run the command, with the variables and signals that Python changed at startup undone."""
     try:
         with open("/proc/self/environ", "rb") as file:  # noqa: PTH123
             env = dict(entry.partition(b"=")[::2] for entry in file.read().split(b"\0") if entry)

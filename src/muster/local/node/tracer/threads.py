@@ -30,7 +30,7 @@ class Process:
         self.buffers: list[Buffer] = []  # those that no call is using
 
 
-class Underway(NamedTuple):
+class PendingCall(NamedTuple):
     """A call that was changed, with the registers that its thread must find again after it."""
 
     registers: Registers
@@ -43,7 +43,7 @@ class Threads:
         self._translator = translator
         self._first = first
         self._processes = {first: Process(folders)}  # by thread
-        self._underway: dict[int, Underway] = {}
+        self._pending: dict[int, PendingCall] = {}
 
     def run(self) -> int:
         """The exit code of the first process, once it has ended."""
@@ -102,12 +102,12 @@ class Threads:
             access, kind = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
             values = dict(zip(ARGUMENTS, (0, buffer.size, access, kind, -1, 0), strict=True))
             values[NUMBER] = MMAP
-        self._underway[tid] = Underway(registers, buffer)
+        self._pending[tid] = PendingCall(registers, buffer)
         ptrace.set_registers(tid, registers, values)
         ptrace.resume(tid, ptrace.UNTIL_RETURN)
 
     def _on_return(self, tid: int, process: Process) -> None:
-        registers, buffer = self._underway.pop(tid)
+        registers, buffer = self._pending.pop(tid)
         values = {RESULT: (result := ptrace.registers(tid)[RESULT])}
         if buffer.address:
             process.buffers.append(buffer)
@@ -132,7 +132,7 @@ class Threads:
 
     def _forget(self, tid: int) -> None:
         self._processes.pop(tid, None)
-        self._underway.pop(tid, None)
+        self._pending.pop(tid, None)
 
 
 def _lay_out(changes: Changes, address: int) -> tuple[bytes, dict[int, int]]:
