@@ -1,7 +1,6 @@
-"""HTTP to one API server: authentication, throttling, and connections that die in silence."""
+"""HTTP to one API server: authentication, retries after a 429, and noticing dead connections."""
 
 import asyncio
-import asyncio.sslproto
 import contextlib
 import email.utils
 import math
@@ -32,10 +31,6 @@ DEAD_PEER_AFTER = 15  # seconds without an acknowledgement, at the level of TCP
 # The API server passes on etcd's errors as they are: a 500 with no reason and no cause.
 _TOO_LARGE_FOR_ETCD = "etcdserver: request is too large"
 
-# asyncio keeps a buffer of this size for each connection, and makes another for each read. Its own
-# 256 KiB come to 20 MiB in a busy controller, and it has no setting for them.
-asyncio.sslproto.SSLProtocol.max_size = 32 * 1024
-
 
 @dataclass(frozen=True, slots=True)
 class Request:
@@ -58,7 +53,7 @@ class Transport:
         self._url = access.server.server.rstrip("/")
         self._credentials = Credentials(access)
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, socket_factory=_watchful_socket),
+            connector=aiohttp.TCPConnector(limit=0, socket_factory=_keepalive_socket),
             headers={"User-Agent": f"muster/{__version__}", "Accept-Encoding": "identity"},
             timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -74,14 +69,14 @@ class Transport:
     async def exchange(self, request: Request, timeout: float) -> bytes:
         """The body of a successful reply. Nothing is sent once `timeout` has passed."""
         response, credential, left = await self._open(request, timeout)
-        with self._own_errors(credential):
+        with self._as_kube_errors(credential):
             async with response, _within(left):
                 return await response.read()
 
     async def date(self, request: Request, timeout: float) -> float:
         """The time that the server puts on its reply."""
         response, credential, left = await self._open(request, timeout)
-        with self._own_errors(credential):
+        with self._as_kube_errors(credential):
             async with response, _within(left):
                 await response.read()
         if (date := email.utils.parsedate_tz(response.headers.get("Date", ""))) is None:
@@ -91,7 +86,7 @@ class Transport:
     async def chunks(self, request: Request, silence: float | None) -> AsyncGenerator[bytes, None]:
         """A streamed reply as it arrives. It is given up if nothing comes for `silence` seconds."""
         response, credential, _ = await self._open(request, silence or math.inf)
-        with self._own_errors(credential), contextlib.closing(response):
+        with self._as_kube_errors(credential), contextlib.closing(response):
             while True:
                 async with asyncio.timeout(silence):
                     chunk = await response.content.readany()
@@ -114,19 +109,19 @@ class Transport:
     async def _open(
         self, request: Request, timeout: float
     ) -> tuple[aiohttp.ClientResponse, Credential, float]:
-        """Send until the server takes the request. What it turned away, it has not applied.
+        """Send the request, again after a 401 or a 429, which the server has not applied.
 
         Returns the reply, the credential that got it, and the time that is left for reading it.
         """
-        renewed, patience = False, timeout if timeout < math.inf else CONNECT_TIMEOUT
+        renewed, retry_for = False, timeout if timeout < math.inf else CONNECT_TIMEOUT
         while True:
             credential = await self.log_in()
-            if (term := request.seconds_left()) <= 0:
+            if (lease_left := request.seconds_left()) <= 0:
                 raise NotLeader(
                     f"not sending {request.method} {request.path}: the Lease has run out"
                 )
-            allowed, start = min(timeout, term), time.monotonic()
-            with self._own_errors(credential):
+            allowed, start = min(timeout, lease_left), time.monotonic()
+            with self._as_kube_errors(credential):
                 async with _within(allowed):
                     response = await self._send(request, credential, allowed)
                     if response.status < 300:
@@ -135,11 +130,11 @@ class Transport:
                         body = await response.read()
             pause = _retry_after(response) if response.status == 429 else 0
             spent = time.monotonic() - start + pause
-            timeout, patience = timeout - spent, patience - spent
-            if response.status == 401 and not renewed and patience > 0:
+            timeout, retry_for = timeout - spent, retry_for - spent
+            if response.status == 401 and not renewed and retry_for > 0:
                 self._credentials.reject(credential)
                 renewed = True
-            elif response.status == 429 and patience > 0:
+            elif response.status == 429 and retry_for > 0:
                 await asyncio.sleep(pause)
             else:
                 raise self._failure(request, response.status, body)
@@ -177,7 +172,7 @@ class Transport:
         return error
 
     @contextlib.contextmanager
-    def _own_errors(self, credential: Credential) -> Iterator[None]:
+    def _as_kube_errors(self, credential: Credential) -> Iterator[None]:
         try:
             yield
         except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError):
@@ -193,7 +188,7 @@ class Transport:
             raise Unreachable(f"cannot connect to {self._url}: {cause}") from None
         except (aiohttp.ClientError, OSError) as error:
             if isinstance(error, TimeoutError):
-                # What killed this connection has killed the idle ones, and each would cost as long.
+                # The idle connections are probably dead too, and each would cost another timeout.
                 self._credentials.abandon_connections(credential)
             raise LostReply(f"no reply from {self._url}: {str(error) or 'timed out'}") from error
 
@@ -226,7 +221,7 @@ def _retry_after(response: aiohttp.ClientResponse) -> float:
     return max(float(header), 0.1) if header.isdecimal() else 1.0
 
 
-def _watchful_socket(address: tuple[Any, ...]) -> socket.socket:
+def _keepalive_socket(address: tuple[Any, ...]) -> socket.socket:
     """A socket that notices a vanished peer in seconds, where the kernel's default is hours."""
     sock = socket.socket(*address[:3])
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)

@@ -1,6 +1,7 @@
-"""`controller`."""
+"""`muster controller`."""
 
 import asyncio
+import asyncio.sslproto
 import contextlib
 import gc
 import logging
@@ -41,22 +42,23 @@ async def controller(
         raise CommandError("give --webhook or --no-webhook, not both")
     if webhook_service and not webhook:
         raise CommandError("--webhook-service needs the port that it sends to; add --webhook :PORT")
-    behind = _service(webhook_service) if webhook_service else None
+    service = _service(webhook_service) if webhook_service else None
     health = address(listen, "--listen") if listen else None
-    hook = address(webhook, "--webhook") if webhook else not no_webhook
+    webhook_address = address(webhook, "--webhook") if webhook else not no_webhook
     logs.start(as_json=log_format == "json")
-    chosen = controller_config.load(config, placement)
-    clearml = controller_config.load_clearml(chosen, config, clearml_queues, clearml_template)
+    settings = controller_config.load(config, placement)
+    clearml = controller_config.load_clearml(settings, config, clearml_queues, clearml_template)
     gc.set_threshold(main.GC_THRESHOLD)
+    _shrink_tls_buffers()
     access = await connection.ensure_cluster(target)
     serving = asyncio.create_task(
         main.serve(
             access,
-            chosen,
+            settings,
             listen=health,
-            webhook=hook,
+            webhook=webhook_address,
             leader_elect=leader_elect,
-            behind=behind,
+            behind=service,
             clearml=clearml,
         )
     )
@@ -77,6 +79,16 @@ async def controller(
     return code
 
 
+def _shrink_tls_buffers() -> None:
+    """Cut the read buffer that asyncio keeps for each TLS connection from 256 KiB to 32 KiB.
+
+    A busy controller has about 80 connections open. On Python 3.11.7, that many requests at once
+    through aiohttp add 25 MiB of resident memory with the default size, and 8 MiB with this one.
+    The attribute is internal, but neither asyncio nor aiohttp has an option for it.
+    """
+    asyncio.sslproto.SSLProtocol.max_size = 32 * 1024
+
+
 def _service(text: str) -> Key:
     if not (found := re.fullmatch(r"([-a-z0-9]{1,63})/([-a-z0-9]{1,63})", text)):
         raise CommandError(f"--webhook-service is {text!r}; write NAMESPACE/NAME")
@@ -84,7 +96,7 @@ def _service(text: str) -> Key:
 
 
 def address(text: str, option: str) -> tuple[str, int]:
-    """As in Kubernetes' own components, `:PORT` is every interface."""
+    """Parse `HOST:PORT`. As in Kubernetes' own components, `:PORT` means every interface."""
     found = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]*)):([0-9]{1,5})", text)
     if not found or int(found[3]) > 65535:
         raise CommandError(f"{option} is {text!r}; write HOST:PORT, such as 127.0.0.1:8080")
