@@ -31,7 +31,7 @@ class _Meta(msgspec.Struct, rename="camel", omit_defaults=True):
     name: str
     uid: str = ""
     resource_version: str = ""
-    # Not ours, and a renewal would wipe them if they were not carried along.
+    # Others set these. A renewal replaces the object, so it must carry them along.
     labels: dict[str, str] = msgspec.field(default_factory=dict)
     annotations: dict[str, str] = msgspec.field(default_factory=dict)
     owner_references: list[Json] = msgspec.field(default_factory=list)
@@ -51,7 +51,7 @@ class _Lease(msgspec.Struct):
 
 
 def _now() -> float:
-    """Linux stops the monotonic clock while the machine sleeps, and a term must run out anyway."""
+    """A clock that counts suspend, as a Lease must expire even while this machine sleeps."""
     if sys.platform == "linux":
         return time.clock_gettime(time.CLOCK_BOOTTIME)
     return time.monotonic()
@@ -60,7 +60,7 @@ def _now() -> float:
 class Election:
     """No two live processes may have one `identity`: each would take the Lease for its own."""
 
-    def __init__(self, client: Client, key: Key, identity: str, duration: int = 12) -> None:
+    def __init__(self, client: Client, key: Key, identity: str, duration: int) -> None:
         self._client = client
         self._key = key
         self._identity = identity
@@ -70,7 +70,7 @@ class Election:
         self._informer = Informer(LEASES, msgspec.json.Decoder(_Lease).decode)
         self._informer.listen(self._on_change)
         self._changed = asyncio.Event()
-        self._taken_until = -math.inf
+        self._held_by_other_until = -math.inf
 
     def seconds_left(self) -> float:
         return self._leads_until - _now()
@@ -78,8 +78,8 @@ class Election:
     async def run(self, lead: Callable[[Client], Coroutine[Any, Any, NoReturn]]) -> NoReturn:
         """Run `lead` whenever this process is the leader, and cancel it when it no longer is.
 
-        The client that it is given refuses to write outside the term, even if the process was
-        frozen and has not yet noticed.
+        The client that it is given refuses to write outside that leader session, even if the
+        process was frozen and has not yet noticed.
         """
         only_ours = {"fieldSelector": f"metadata.name={self._key.name}"}
         watch = Watch(self._client, self._informer, self._key.namespace, only_ours)
@@ -90,40 +90,40 @@ class Election:
                 while True:
                     await self._acquire()
                     log.info("leading, as %s", self._identity)
-                    await self._serve(lead)
+                    await self._lead(lead)
                     log.warning("lost the Lease %s; standing by", self._key)
             finally:
-                await self._resign()
+                await self._release()
 
-    async def _serve(self, lead: Callable[[Client], Coroutine[Any, Any, NoReturn]]) -> None:
-        over = False  # a client that outlives its term stays fenced in later terms too
+    async def _lead(self, lead: Callable[[Client], Coroutine[Any, Any, NoReturn]]) -> None:
+        over = False  # a client that outlives its session stays fenced in later sessions
         client = self._client.fenced(lambda: 0 if over else self.seconds_left())
         try:
-            async with asyncio.TaskGroup() as term:
-                duties = [term.create_task(lead(client)), term.create_task(self._renew())]
+            async with asyncio.TaskGroup() as session:
+                tasks = [session.create_task(lead(client)), session.create_task(self._renew())]
                 while (left := self.seconds_left()) > 0:
                     await self._change(min(left, self._pause))
                 over = True
-                for duty in duties:
-                    duty.cancel()
+                for task in tasks:
+                    task.cancel()
         finally:
             over = True
 
     async def _renew(self) -> NoReturn:
         while True:
             due = self._leads_until - self._duration + 2 * self._pause
-            # A deleted Lease is put back at once, before a newcomer finds the place empty.
+            # A deleted Lease is put back at once, before another process can create it.
             while due > _now() and self._informer.get(*self._key):
                 await self._change(due - _now())
-            if not await self._claim():
+            if not await self._try_acquire():
                 await asyncio.sleep(self._pause / 4)
 
     async def _acquire(self) -> None:
         while True:
             seen = self._informer.get(*self._key)
-            if (wait := self._taken_for()) > 0:
+            if (wait := self._held_by_other_for()) > 0:
                 await self._change(wait)
-            elif await self._claim():
+            elif await self._try_acquire():
                 return
             elif self._informer.get(*self._key) is seen:
                 await self._change(self._pause / 4)
@@ -134,13 +134,13 @@ class Election:
             async with asyncio.timeout(timeout):
                 await self._changed.wait()
 
-    def _taken_for(self) -> float:
+    def _held_by_other_for(self) -> float:
         """For how much longer another process may believe that it leads."""
-        return self._taken_until - _now()
+        return self._held_by_other_until - _now()
 
-    async def _claim(self) -> bool:
+    async def _try_acquire(self) -> bool:
         """Take or renew the Lease, on condition that it is still as we last saw it."""
-        if self._taken_for() > 0:
+        if self._held_by_other_for() > 0:
             return False
         lease = self._informer.get(*self._key) or _Lease(_Meta(*self._key))
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
@@ -163,8 +163,8 @@ class Election:
             return self.seconds_left() > 0
         return False
 
-    async def _resign(self) -> None:
-        """Hand over at once, where a crash would make the standby wait."""
+    async def _release(self) -> None:
+        """Give up the Lease, so that a standby need not wait for it to expire."""
         self._leads_until = -math.inf
         with contextlib.suppress(KubeError, TimeoutError):
             async with asyncio.timeout(2 * self._pause):
@@ -178,8 +178,8 @@ class Election:
                         return
 
     async def _write(self, lease: _Lease) -> None:
-        patience = 2 * self._pause  # leaves a term time for a second try, on a new connection
-        deadline = _now() + patience
+        timeout = 2 * self._pause  # leaves time for a second try, on a new connection
+        deadline = _now() + timeout
         client = self._client.fenced(lambda: deadline - _now())
         try:
             if lease.metadata.uid:
@@ -189,7 +189,7 @@ class Election:
         except Conflict:
             # Perhaps with a write of our own whose reply was lost. The watch may be dead too.
             try:
-                async with asyncio.timeout(patience):
+                async with asyncio.timeout(timeout):
                     self._informer.upsert(bytes(await client.get(LEASES, self._key, msgspec.Raw)))
             except NotFound:
                 self._informer.tombstone(self._key, lease.metadata.uid)
@@ -199,8 +199,10 @@ class Election:
         self._changed.set()
         last = new or old  # a Lease that was deleted may still have a holder
         if last and last.spec.holder_identity not in ("", self._identity):
-            self._taken_until = _now() + (last.spec.lease_duration_seconds or self._duration)
+            self._held_by_other_until = _now() + (
+                last.spec.lease_duration_seconds or self._duration
+            )
         else:
-            self._taken_until = -math.inf
+            self._held_by_other_until = -math.inf
         if new is not None and new.spec.holder_identity != self._identity:
             self._leads_until = -math.inf
