@@ -1,4 +1,7 @@
-"""Turning a kubeconfig's user into headers and a TLS context, and keeping them fresh."""
+"""Turning a kubeconfig's user into headers and a TLS context, and renewing them.
+
+`kubeconfig.py` says why no client library does this.
+"""
 
 import asyncio
 import base64
@@ -66,7 +69,7 @@ class Credentials:
                     problem = f"cannot load the credentials of {self._access.origin}: {error}"
                     if self._current is None:
                         raise BadConfig(problem) from None
-                    # Files may be half way through a rotation. The server will say when it is over.
+                    # The files may be in mid-rotation, so keep the last credential for now.
                     log.warning("%s; going on with the last ones", problem)
                     self._current = replace(self._current, renew_at=time.time() + KEEP_AT_LEAST)
             return self._current
@@ -78,7 +81,7 @@ class Credentials:
             self._current = None
 
     def abandon_connections(self, credential: Credential) -> None:
-        """Later requests will use none of the connections that were made with this one."""
+        """Replace the TLS context, so that none of its pooled connections is used again."""
         if self._current and self._current.tls is credential.tls:
             [inputs] = self._tls
             self._tls = {}
@@ -152,7 +155,7 @@ async def _run_plugin(plugin: ExecPlugin, server: Server) -> _Secrets:
     env = os.environ | {v.get("name", ""): v.get("value", "") for v in plugin.env or ()}
     env["KUBERNETES_EXEC_INFO"] = msgspec.json.encode(request).decode()
     try:
-        # Standard error stays ours: that is where a plugin asks its user to log in.
+        # Standard error is inherited: that is where a plugin asks its user to log in.
         process = await asyncio.create_subprocess_exec(
             plugin.command,
             *(plugin.args or ()),
