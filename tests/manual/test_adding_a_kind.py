@@ -111,8 +111,8 @@ async def test_the_toy_kind_is_checked_queued_run_and_shown(muster, kubectl, tmp
 
     await kubelets.finish("toy", 2)
     await kubectl.until("ToyJob", "toy", lambda job: dig(job, "status.phase") == "Completed")
-    await kubelets.running("second", 2)
-    await kubelets.finish("second", 1, code=1)
+    first, _ = await kubelets.running("second", 2)
+    await kubelets.exit(first, code=1)
     await kubectl.until("ToyJob", "second", lambda job: dig(job, "status.phase") == "Failed")
     await kubectl.usage("team", {})
     running.cancel()
