@@ -72,15 +72,15 @@ def files() -> dict[str, str]:
 
 def _helpers() -> str:
     """`helpers.tpl` has the logic, and takes every name and pattern from these facts."""
-    rivals = [
+    incumbents = [
         {
-            "title": rival.title,
-            "crds": [str(resource_of(kind)) for kind in rival.kinds],
-            "images": f"^({image_pattern(rival.images)})$",
-            "webhooks": f"^({rival.webhooks})$",
-            "leases": f"^({rival.leases})$",
+            "title": each.title,
+            "crds": [str(resource_of(kind)) for kind in each.kinds],
+            "images": f"^({image_pattern(each.images)})$",
+            "webhooks": f"^({each.webhooks})$",
+            "leases": f"^({each.leases})$",
         }
-        for rival in INCUMBENTS  # Kueue is first, and its CRDs tell about the others
+        for each in INCUMBENTS  # Kueue is first, and its CRDs tell about the others
     ]
     (managed_by,) = MANAGED_BY
     facts = {
@@ -98,7 +98,7 @@ def _helpers() -> str:
         "podIdentity": f"^({installation.POD_IDENTITY})$",
         "managedBy": managed_by,
         "ledger": str(resource_of(Workload)),
-        "rivals": rivals,
+        "rivals": incumbents,
     }
     return (
         "{{/* Written by charts/generate.py. Edit charts/helpers.tpl instead. */}}\n\n"

@@ -27,11 +27,11 @@ from muster.integrations.clearml.settings import BridgeConfig, ClearmlSettings
 log = logging.getLogger(__name__)
 
 KUEUES_GROUP = "config.kueue.x-k8s.io"
-_RULES = {
+_STRATEGIES = {
     "LessThanOrEqualToFinalShare": FairSharing.AT_MOST_FINAL,
     "LessThanInitialShare": FairSharing.BELOW_INITIAL,
 }
-_Rule = Literal["LessThanOrEqualToFinalShare", "LessThanInitialShare"]
+_Strategy = Literal["LessThanOrEqualToFinalShare", "LessThanInitialShare"]
 _Natural = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 
 
@@ -50,7 +50,7 @@ class WaitForPodsReady(Model):
 
 class Sharing(Model):
     enable: bool = True
-    preemption_strategies: tuple[_Rule, ...] = ()
+    preemption_strategies: tuple[_Strategy, ...] = ()
 
 
 class ResourceSettings(Model):
@@ -101,11 +101,11 @@ class Settings(Model):
             seconds = parse_duration(text, f"waitForPodsReady.{name}")
             return seconds if seconds and ready.enable else math.inf
 
+        bind_timeout = parse_duration(self.placement.bind_timeout, "placement.bindTimeout")
         return Timeouts(
             to_start=deadline(ready.timeout, "timeout"),
             to_recover=deadline(ready.recovery_timeout or ready.timeout, "recoveryTimeout"),
-            to_bind=parse_duration(self.placement.bind_timeout, "placement.bindTimeout")
-            or math.inf,
+            to_bind=bind_timeout or math.inf,
             first_backoff=requeuing.backoff_base_seconds,
             longest_backoff=requeuing.backoff_max_seconds,
             max_requeues=requeuing.backoff_limit_count,
@@ -126,7 +126,7 @@ class Settings(Model):
         )
 
     def queue_config(self) -> QueueConfig:
-        """The part of it that no object says."""
+        """The part of the queue config that comes from this file, and not from any object."""
         return QueueConfig(
             fair_sharing=self.fair_sharing_rules(),
             uncharged=self.resources.exclude_resource_prefixes,
@@ -145,7 +145,8 @@ class Settings(Model):
     def fair_sharing_rules(self) -> tuple[FairSharing, ...]:
         if self.fair_sharing is None or not self.fair_sharing.enable:
             return ()
-        return tuple(_RULES[name] for name in self.fair_sharing.preemption_strategies or _RULES)
+        names = self.fair_sharing.preemption_strategies or _STRATEGIES
+        return tuple(_STRATEGIES[name] for name in names)
 
     def lease_seconds(self) -> int:
         seconds = parse_duration(
@@ -157,7 +158,7 @@ class Settings(Model):
 
 
 def load(path: Path | None, placement: str | None = None) -> Settings:
-    """Raises `BadField` for anything that is wrong. A flag goes before the file."""
+    """Raises `BadField` for anything that is wrong. `placement` overrides the file."""
     settings = _read(path) if path else Settings()
     match placement:
         case "nodes" | "quota-only":
@@ -183,6 +184,7 @@ def parse(body: Json) -> Settings:
         settings = msgspec.convert(body, Settings)
     except msgspec.ValidationError as error:
         raise BadField(str(error)) from None
+    # Each of these parses some durations, so a bad one is reported now and not by a leader.
     settings.timeouts()
     settings.longest_grace()
     settings.recovery_config()
@@ -205,7 +207,7 @@ def _read(path: Path) -> Settings:
     except BadField as error:
         raise BadField(f"{path}: {error}") from None
     if unknown := unknown_fields(Settings, body):
-        # Kueue's own file has much that concerns only Kueue. In ours, it is a typing mistake.
+        # Kueue's own file has many keys that only Kueue reads. In muster's, one is a typo.
         if not settings.api_version.startswith(f"{KUEUES_GROUP}/"):
             raise BadField(f"{path}: {warning(unknown)}")
         log.warning("%s: muster does not act on %s", path, ", ".join(unknown))

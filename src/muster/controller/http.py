@@ -13,7 +13,7 @@ from muster.api.errors import BadField
 async def listening(
     app: web.Application, host: str, port: int, tls: ssl.SSLContext | None = None
 ) -> AsyncIterator[int]:
-    """Gives the port, which is a free one if `port` is 0. No `host` is every interface."""
+    """Yields the port. A `port` of 0 picks a free one, and an empty `host` is every interface."""
     if not (host or port):
         host = "0.0.0.0"  # IPv4 and IPv6 would each get a free port of their own
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)

@@ -19,7 +19,7 @@ def log_event(job: Object, reason: str, text: str, *, warning: bool = False, **m
     log.log(logging.WARNING if warning else logging.INFO, "%s", text, extra=extra)
 
 
-class _Lines(logging.Formatter):
+class _Formatter(logging.Formatter):
     """Values are quoted, so that nothing that a user or a pod wrote can pass for a line."""
 
     def __init__(self, *, as_json: bool) -> None:
@@ -27,14 +27,14 @@ class _Lines(logging.Formatter):
         self._as_json = as_json
 
     def format(self, record: logging.LogRecord) -> str:
-        every = {
+        all_fields = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             **getattr(record, "fields", {}),
             "msg": record.getMessage(),
             "error": self.formatException(record.exc_info) if record.exc_info else "",
         }
-        fields = {key: value for key, value in every.items() if value}
+        fields = {key: value for key, value in all_fields.items() if value}
         if self._as_json:
             return json.dumps(fields)
         return " ".join(f"{key}={_quoted(value)}" for key, value in fields.items())
@@ -42,7 +42,7 @@ class _Lines(logging.Formatter):
 
 def start(*, as_json: bool) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Lines(as_json=as_json))
+    handler.setFormatter(_Formatter(as_json=as_json))
     logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)
     logging.captureWarnings(capture=True)
 

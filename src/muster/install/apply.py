@@ -1,4 +1,4 @@
-"""Applying an installation, and seeing its pods come up."""
+"""Applying an installation, and waiting for its pods to be ready."""
 
 import asyncio
 import contextlib
@@ -19,7 +19,7 @@ from muster.kube.resource import CONFIG_MAPS, PODS, Json, Key, Resource
 BINDINGS = Resource(f"{rbac.GROUP}/v1", "clusterrolebindings")
 DEPLOYMENTS = Resource("apps/v1", "deployments")
 OUR_PODS = {"labelSelector": ",".join(f"{k}={v}" for k, v in installation.SELECTOR.items())}
-LOOK_EVERY = 0.25
+POLL_EVERY = 0.25
 
 
 class Installation(NamedTuple):
@@ -37,15 +37,14 @@ class _Binding(msgspec.Struct):
 
 
 async def find(client: Client) -> Installation | None:
-    """A cluster has one at most. Its binding is the first sign of it to come and the last to go."""
+    """A cluster has one at most. Its binding is created before its pods, and deleted after them."""
     try:
         binding = await client.get(BINDINGS, Key("", installation.CONTROLLER), _Binding)
     except NotFound:
         return None
     namespace = next((s.namespace for s in binding.subjects if s.namespace), installation.NAMESPACE)
-    return Installation(
-        namespace, binding.metadata.annotations.get("meta.helm.sh/release-name", "")
-    )
+    helm_release = binding.metadata.annotations.get("meta.helm.sh/release-name", "")
+    return Installation(namespace, helm_release)
 
 
 async def installed_values(client: Client, namespace: str) -> Json:
@@ -75,7 +74,8 @@ async def apply(client: Client, manifests: Iterable[Json]) -> None:
 async def dry_run(client: Client, manifests: Iterable[Json]) -> None:
     """Raises `Malformed` if the API server would refuse the Deployment, as for a bad toleration.
 
-    Muster's namespace may not exist yet, and a site's own rules are left for the real write.
+    It tries kube-system, since muster's namespace may not exist yet. The cluster's own policies may
+    differ there, so their refusals are left for the real write.
     """
     (deployment,) = (each for each in manifests if each["kind"] == "Deployment")
     probe = deployment | {"metadata": {"generateName": f"{installation.NAME}-"}}
@@ -91,12 +91,12 @@ async def until_ready(client: Client, namespace: str, within: float) -> None:
     try:
         async with asyncio.timeout(within):
             while not _is_rolled_out(await client.get(DEPLOYMENTS, key, Json)):  # noqa: ASYNC110
-                await asyncio.sleep(LOOK_EVERY)
+                await asyncio.sleep(POLL_EVERY)
     except TimeoutError:
         pods = await client.list(PODS, Json, namespace, OUR_PODS)
-        trouble = next(filter(None, map(_trouble, pods)), "")
+        problem = next(filter(None, map(_problem, pods)), "")
         raise KubeError(
-            f"muster is installed, and its pods are not ready{f' ({trouble})' if trouble else ''};"
+            f"muster is installed, and its pods are not ready{f' ({problem})' if problem else ''};"
             f" see `kubectl -n {namespace} describe deployment,pods`"
         ) from None
 
@@ -108,11 +108,11 @@ def _is_rolled_out(deployment: Json) -> bool:
     return seen and all(count == wanted for count in counts)
 
 
-def _trouble(pod: Json) -> str:
+def _problem(pod: Json) -> str:
     status = pod.get("status", {})
     for container in status.get("containerStatuses", ()):
         if waiting := container["state"].get("waiting"):
-            last_words = container.get("lastState", {}).get("terminated", {}).get("message")
-            return str(last_words or waiting.get("message") or waiting.get("reason", "")).strip()
+            last_message = container.get("lastState", {}).get("terminated", {}).get("message")
+            return str(last_message or waiting.get("message") or waiting.get("reason", "")).strip()
     unmet = (each for each in status.get("conditions", ()) if each["status"] == "False")
     return next((each["message"] for each in unmet if "message" in each), "")

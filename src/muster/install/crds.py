@@ -7,8 +7,7 @@ from muster.api.k8s.crd import Definition
 from muster.api.k8s.meta import Object
 from muster.api.kueue.workload import Workload
 from muster.api.schema import crd
-from muster.controller.state import discovery
-from muster.controller.state.discovery import Kinds, crd_name, unserved
+from muster.controller.state.discovery import Kinds, crd_name, unmarked, unserved
 from muster.integrations.registry import DEFINED_KINDS
 from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
@@ -29,21 +28,19 @@ async def install_crds(client: Client, but: Kinds = frozenset()) -> list[str]:
 
 
 async def write_crds(client: Client, but: Kinds) -> list[str]:
-    """The ledger's goes last, so that a controller which finds it finds the others too."""
+    """The Workload's CRD goes last, so that a controller which finds it finds the others too."""
     kinds = frozenset(DEFINED_KINDS) - but
-    for batch in (kinds - {Workload}, kinds & {Workload}):
+    for group in (kinds - {Workload}, kinds & {Workload}):
         await asyncio.gather(
-            *(client.apply(CRDS, Key("", crd_name(kind)), crd.definition(kind)) for kind in batch)
+            *(client.apply(CRDS, Key("", crd_name(kind)), crd.definition(kind)) for kind in group)
         )
-        await until_served(client, batch, crd.CATEGORY)
+        await until_served(client, group, crd.CATEGORY)
     return [crd_name(kind) for kind in DEFINED_KINDS if kind in kinds]
 
 
 async def until_served(client: Client, kinds: Kinds, category: str) -> None:
     async def are_served() -> bool:
-        return not (
-            await discovery.unmarked(client, kinds, category) or await unserved(client, kinds)
-        )
+        return not (await unmarked(client, kinds, category) or await unserved(client, kinds))
 
     try:
         async with asyncio.timeout(SERVED_WITHIN):

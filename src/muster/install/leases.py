@@ -9,7 +9,7 @@ from muster import defaults
 from muster.api.installation import names as installation
 from muster.api.k8s.lease import Lease
 from muster.api.k8s.meta import title
-from muster.install.apply import LOOK_EVERY
+from muster.install.apply import POLL_EVERY
 from muster.kube.client import Client
 from muster.kube.resource import LEASES
 
@@ -30,20 +30,23 @@ def describe(lease: Lease) -> str:
 
 
 async def find(client: Client, matters: Callable[[Lease], bool], within: float) -> Lease | None:
-    """One that was killed keeps its Lease a while, so this waits to see it renewed or run out."""
+    """A killed controller's Lease stays held a while, so this waits to see it renew or expire."""
     deadline, first_seen = time.monotonic() + within, dict[str, object]()
     while True:
-        leases = await _believable(client)
+        leases = await _trusted(client)
         held = next((each for each in leases if each.is_held(time.time()) and matters(each)), None)
         if held is None or time.monotonic() >= deadline:
             return held
         if first_seen.setdefault(held.metadata.uid, held.spec) != held.spec:
             return held
-        await asyncio.sleep(LOOK_EVERY)
+        await asyncio.sleep(POLL_EVERY)
 
 
-async def _believable(client: Client) -> list[Lease]:
-    """A tenant can make a Lease of any name in its own namespace, but not the heartbeat."""
+async def _trusted(client: Client) -> list[Lease]:
+    """A tenant can create a Lease of any name in its own namespace, but not the heartbeat.
+
+    So an election's Lease in an unusual namespace counts only if its holder also has the heartbeat.
+    """
 
     async def named(namespace: str, name: str) -> list[Lease]:
         query = {"fieldSelector": f"metadata.name={name}"}

@@ -1,4 +1,4 @@
-"""Taking muster off a cluster. Every step can be repeated, so a run that was cut short can be."""
+"""Taking muster off a cluster. Every step can be repeated, so an interrupted run can be rerun."""
 
 import asyncio
 import contextlib
@@ -12,17 +12,17 @@ from muster import keys
 from muster.api.errors import BadField
 from muster.api.installation import names as installation
 from muster.api.k8s.crd import MANAGED_BY
-from muster.api.k8s.meta import Object, ObjectT, title
+from muster.api.k8s.meta import Object, title
 from muster.api.k8s.patch import with_finalizer
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
-from muster.controller.state.discovery import every
 from muster.controller.webhook import server as webhook_server
 from muster.controller.webhook.certs import CONFIGURATIONS, INSTALLED
 from muster.install import apply as install_apply
 from muster.install import leases
 from muster.install.manifests import release
 from muster.install.manifests.values import Values
+from muster.install.objects import delete_if_exists, delete_if_ours, list_if_served
 from muster.integrations.clearml import job as clearml
 from muster.integrations.interface import GenericJob
 from muster.integrations.registry import DEFINED_KINDS, INTEGRATIONS, JOB_KINDS
@@ -30,7 +30,7 @@ from muster.kube.client import Client
 from muster.kube.errors import Conflict, Forbidden, KubeError, NotFound
 from muster.kube.informer import key_of
 from muster.kube.parallel import for_each_parallel
-from muster.kube.resource import CRDS, PODS, SECRETS, Key, Resource, resource_of
+from muster.kube.resource import CRDS, PODS, SECRETS, Key, resource_of
 
 PUT_BACK_WITHIN = 1.0  # seconds in which a running controller restores a finalizer
 LEAST_FOR_FINALIZERS = 30.0  # seconds, even if the caller would not wait for pods
@@ -53,7 +53,7 @@ async def jobs(client: Client, kinds: Iterable[type[Object]]) -> list[GenericJob
     """A job whose kind muster does not define is muster's only if the Workloads are."""
     kinds = {*kinds}
     runs = [k for k in JOB_KINDS if (k if k in DEFINED_KINDS else Workload) in kinds]
-    return [job for kind in runs for job in await all_of(client, kind) if job.queue_name()]
+    return [job for kind in runs for job in await list_if_served(client, kind) if job.queue_name()]
 
 
 def has_ended(job: GenericJob) -> bool:
@@ -63,8 +63,8 @@ def has_ended(job: GenericJob) -> bool:
 
 
 async def stop(client: Client, namespace: str, within: float) -> None:
-    """The webhook goes first, or Jobs would be refused for want of an answer."""
-    await _delete(client, CONFIGURATIONS, INSTALLED)
+    """The webhook is deleted first, since with no controller to answer it, it would refuse Jobs."""
+    await delete_if_exists(client, CONFIGURATIONS, INSTALLED)
     await webhook_server.unregister(client)
     await delete_if_ours(client, install_apply.DEPLOYMENTS, Key(namespace, installation.NAME))
     deadline = time.monotonic() + within
@@ -74,7 +74,7 @@ async def stop(client: Client, namespace: str, within: float) -> None:
                 "muster's pods have not stopped, and would put its finalizers back; see"
                 f" `kubectl -n {namespace} get pods`, then run this again"
             )
-        await asyncio.sleep(install_apply.LOOK_EVERY)
+        await asyncio.sleep(install_apply.POLL_EVERY)
 
 
 async def refuse_outside_controller(client: Client, within: float) -> None:
@@ -86,20 +86,20 @@ async def refuse_outside_controller(client: Client, within: float) -> None:
 
 
 async def remove_finalizers(client: Client, kinds: Iterable[type[Object]], within: float) -> None:
-    """A controller that holds no Lease shows only by putting one back."""
+    """Raises if one comes back, which is the only sign of a controller that holds no Lease."""
     released, deadline = set[str](), time.monotonic() + max(within, LEAST_FOR_FINALIZERS)
 
     async def release_one(stored: Object) -> None:
         patch = with_finalizer(stored, FINALIZERS[type(stored)], present=False)
-        with contextlib.suppress(NotFound, Conflict):  # the next round has it as it is now
+        with contextlib.suppress(NotFound, Conflict):  # the next round reads it afresh
             await client.patch(resource_of(type(stored)), key_of(stored), patch.body)
             released.add(stored.metadata.uid)
 
-    guarded = FINALIZERS.keys() - (set(DEFINED_KINDS) - set(kinds))
+    to_check = FINALIZERS.keys() - (set(DEFINED_KINDS) - set(kinds))
     while held := [
         stored
-        for kind in guarded
-        for stored in await all_of(client, kind)
+        for kind in to_check
+        for stored in await list_if_served(client, kind)
         if FINALIZERS[kind] in stored.metadata.finalizers
     ]:
         again = [stored for stored in held if stored.metadata.uid in released]
@@ -115,20 +115,18 @@ async def remove_finalizers(client: Client, kinds: Iterable[type[Object]], withi
 
 async def delete_clearml_secrets(client: Client, remaining: Iterable[GenericJob]) -> list[Key]:
     """They hold the server's keys. Returns those that stay, for a task that has not ended."""
-    needed = {
-        job.metadata.namespace for job in remaining if keys.CLEARML_TASK in job.metadata.labels
-    }
+    tasks = (job.metadata for job in remaining if keys.CLEARML_TASK in job.metadata.labels)
+    needed = {meta.namespace for meta in tasks}
     ours = await client.list(SECRETS, Object, query=_OURS)
     found = [key_of(secret) for secret in ours if secret.metadata.name in clearml.SECRETS]
-    await for_each_parallel(
-        (k for k in found if k.namespace not in needed), partial(_delete, client, SECRETS)
-    )
+    unused = (key for key in found if key.namespace not in needed)
+    await for_each_parallel(unused, partial(delete_if_exists, client, SECRETS))
     return [key for key in found if key.namespace in needed]
 
 
-async def delete_jobs(client: Client, doomed: Iterable[GenericJob]) -> None:
+async def delete_jobs(client: Client, unwanted: Iterable[GenericJob]) -> None:
     await for_each_parallel(
-        doomed, lambda job: _delete(client, resource_of(type(job)), key_of(job))
+        unwanted, lambda job: delete_if_exists(client, resource_of(type(job)), key_of(job))
     )
 
 
@@ -139,35 +137,16 @@ async def delete_crds(client: Client, kinds: Iterable[type[Object]]) -> None:
     async def delete_one(kind: type[Object]) -> None:
         while True:
             try:
-                return await _delete(client, CRDS, Key("", str(resource_of(kind))))
+                return await delete_if_exists(client, CRDS, Key("", str(resource_of(kind))))
             except Forbidden:
                 if time.monotonic() > deadline:
                     raise
-            await asyncio.sleep(install_apply.LOOK_EVERY)
+            await asyncio.sleep(install_apply.POLL_EVERY)
 
     await for_each_parallel(kinds, delete_one)
 
 
 async def delete_the_rest(client: Client, namespace: str) -> None:
-    """But for the namespace, which may hold the operator's own things."""
+    """The namespace stays, since it may hold an admin's own objects."""
     for manifest in reversed(release.manifests(namespace, Values())):
         await delete_if_ours(client, *install_apply.address(manifest))
-
-
-async def delete_if_ours(client: Client, resource: Resource, key: Key) -> None:
-    """Somebody else's may have the same name. Helm puts itself in the other label."""
-    with contextlib.suppress(NotFound):
-        found = (await client.get(resource, key, Object)).metadata
-        if found.labels.get("app.kubernetes.io/name") == installation.NAME:
-            await _delete(client, resource, key)
-
-
-async def all_of(client: Client, kind: type[ObjectT]) -> list[ObjectT]:
-    with contextlib.suppress(NotFound):  # its CRD is on its way out
-        return await every(client, kind, resource_of(kind))
-    return []
-
-
-async def _delete(client: Client, resource: Resource, key: Key) -> None:
-    with contextlib.suppress(NotFound):
-        await client.delete(resource, key)

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from muster.api.k8s.conditions import true_condition
+from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
 from muster.controller.config import Settings
 from muster.controller.state.discovery import Kinds
 from muster.controller.state.informers import Informers
 from muster.integrations.batch import job as batch
-from muster.integrations.kubeflow import pods as labels
+from muster.integrations.kubeflow import pods as kubeflow_pods
 from muster.integrations.kubeflow.mpi import LAUNCHER, MPIJob
 from muster.integrations.managed.job import ManagedJob
 from muster.kube.client import Client
@@ -37,7 +38,7 @@ async def adopt(client: Client, kinds: Kinds, unmanaged: Kinds) -> None:
 
 
 def _adoptions(informers: Informers, kinds: Kinds) -> Iterator[Iterable[Write]]:
-    """The writes of each are made in order."""
+    """One sequence of writes for each job. Those of one job must be made in order."""
     nodes = {node.metadata.name: node.metadata.labels for node in informers.nodes.values()}
     snapshot = ClusterSnapshot(
         informers.read_queue_config(), informers.read_pod_defaults(), nodes, time.time()
@@ -49,33 +50,32 @@ def _adoptions(informers: Informers, kinds: Kinds) -> Iterator[Iterable[Write]]:
     }
     if Workload in kinds:
         yield from map(adoption.keep_place, unfinished.values())
-    launchers = informers.pods.index(
-        lambda pod: (
-            (pod.metadata.namespace, pod.metadata.labels.get(labels.JOB_NAME))
-            if pod.metadata.labels.get(labels.JOB_ROLE) == LAUNCHER
-            else None
-        )
-    )
-    for job in (
-        job for informer in informers.jobs for job in informer.values() if not job.metadata.deleting
-    ):
+    launchers = informers.pods.index(_mpi_job_launched_by)
+    jobs = (job for informer in informers.jobs for job in informer.values())
+    for job in (job for job in jobs if not job.metadata.deleting):
         meta, workload = job.metadata, unfinished.get(job.metadata.uid)
         if isinstance(job, batch.Job) and workload and Workload in kinds:
             yield adoption.adopt_batch_job(job, workload, snapshot)
         elif isinstance(job, ManagedJob) and type(job) in kinds:
             pods, launcher = list(informers.pods_by_job[meta.uid]), None
             if isinstance(job, MPIJob):
-                # By their labels, since a take-over that was cut short leaves them with no owner.
+                # By their labels, since a take-over that was interrupted leaves them with no owner.
                 pods += (p for p in launchers[meta.namespace, meta.name] if p.job_uid != meta.uid)
                 launcher = _launcher_of(informers, job)
             yield adoption.adopt_managed_job(job, workload, pods, launcher, snapshot)
 
 
+def _mpi_job_launched_by(pod: Pod) -> tuple[str, str | None] | None:
+    """The namespace and name of the MPIJob, if the pod is a launcher."""
+    labels = pod.metadata.labels
+    is_launcher = labels.get(kubeflow_pods.JOB_ROLE) == LAUNCHER
+    return (pod.metadata.namespace, labels.get(kubeflow_pods.JOB_NAME)) if is_launcher else None
+
+
 def _launcher_of(informers: Informers, job: MPIJob) -> batch.Job | None:
+    """The batch Job through which the MPI operator ran the launcher."""
     meta = job.metadata
-    found: batch.Job | None = informers.by_kind[batch.Job].get(
-        meta.namespace, f"{meta.name}-{LAUNCHER}"
-    )
+    found = informers.of(batch.Job).get(meta.namespace, f"{meta.name}-{LAUNCHER}")
     owner = found and found.metadata.controller
     return found if owner and owner.uid == meta.uid else None
 
@@ -88,10 +88,7 @@ async def _carry_out(client: Client, writes: Iterable[Write]) -> None:
                 await client.create(resource, key.namespace, body)
             elif verb == "patch":
                 await client.patch(resource, key, body, part)
+            elif verb == "orphan":
+                await client.delete(resource, key, uid=target.metadata.uid, cascade="Orphan")
             else:
-                await client.delete(
-                    resource,
-                    key,
-                    uid=target.metadata.uid,
-                    cascade="Orphan" if verb == "orphan" else "Background",
-                )
+                await client.delete(resource, key, uid=target.metadata.uid, cascade="Background")

@@ -1,4 +1,4 @@
-"""What a cluster has of the systems that muster replaces. It only reads."""
+"""Finding the incumbents in a cluster. It only reads."""
 
 import asyncio
 import time
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from muster.api.k8s.crd import Definition
 from muster.api.k8s.meta import Object, title
 from muster.api.kueue.workload import Workload
-from muster.controller.state.discovery import every
+from muster.install.objects import list_as
 from muster.integrations.managed.job import ManagedJob
 from muster.integrations.registry import DEFINED_KINDS, INCUMBENTS
 from muster.kube.client import Client
@@ -24,9 +24,8 @@ class Detected(NamedTuple):
     hidden: list[Resource]  # that this user may not list
 
     def definition(self, kind: type[Object]) -> Definition | None:
-        return next(
-            (d for d in self.objects if isinstance(d, Definition) and model_of(d) is kind), None
-        )
+        definitions = (each for each in self.objects if isinstance(each, Definition))
+        return next((each for each in definitions if model_of(each) is kind), None)
 
     def our_kinds(self) -> frozenset[type[Object]]:
         return frozenset(k for k in DEFINED_KINDS if (d := self.definition(k)) and d.is_ours)
@@ -37,7 +36,7 @@ async def detect(client: Client) -> Detected:
 
     async def visible(kind: type[Object]) -> list[Object]:
         try:
-            return await every(client, kind, resource_of(kind))
+            return await list_as(client, kind, resource_of(kind))
         except Forbidden:
             hidden.append(resource_of(kind))
             return []
@@ -48,13 +47,14 @@ async def detect(client: Client) -> Detected:
 
 
 def stored_as(definition: Definition) -> Resource:
+    """The resource in the version that it is stored in, which needs no conversion webhook."""
     return Resource(definition.storage_version, definition.metadata.name.partition(".")[0])
 
 
 async def blockers_of(
     client: Client, found: Presence, unmanaged: Collection[type[Object]] = ()
 ) -> list[str]:
-    """What a take-over from this rival would harm, or could not stop."""
+    """What a take-over from this incumbent would harm, or could not stop."""
     reasons = [
         f"{title(lease)} is held by {lease.spec.holder_identity}, which muster cannot stop"
         for lease in found.stray_leases
@@ -62,7 +62,7 @@ async def blockers_of(
     for definition in found.definitions:
         kind, resource = model_of(definition), stored_as(definition)
         if kind is Workload:
-            reasons += blockers.of_workloads(await every(client, Workload, resource), unmanaged)
+            reasons += blockers.of_workloads(await list_as(client, Workload, resource), unmanaged)
         elif kind and issubclass(kind, ManagedJob):
-            reasons += blockers.of_jobs(await every(client, kind, resource), resource.api_version)
+            reasons += blockers.of_jobs(await list_as(client, kind, resource), resource.api_version)
     return reasons

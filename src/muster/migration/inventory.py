@@ -1,4 +1,4 @@
-"""Reading every object that may make pods, to find those that depend on a rival."""
+"""Reading every object that may create pods, to find those that depend on an incumbent."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

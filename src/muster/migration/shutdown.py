@@ -1,4 +1,4 @@
-"""Stopping a rival, so that nothing waits on it any more. A copy is kept of all that changes."""
+"""Stopping an incumbent so that nothing waits on it. Whatever is changed is first backed up."""
 
 import asyncio
 import contextlib
@@ -8,7 +8,7 @@ from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.queues import ClusterQueue
 from muster.api.kueue.workload import Workload
-from muster.controller.state.discovery import every
+from muster.install.objects import list_as
 from muster.integrations.workload.integration import KUEUE
 from muster.kube.client import Client
 from muster.kube.errors import Conflict, KubeError, NotFound
@@ -19,7 +19,7 @@ from muster.migration.plan import crds as takeover_crds
 from muster.migration.plan.incumbents import Deployment, Presence, model_of
 
 STOPS_WITHIN = 120.0
-LOOK_EVERY = 0.1
+POLL_EVERY = 0.1
 
 
 async def shut_down(client: Client, found: Presence) -> None:
@@ -28,7 +28,7 @@ async def shut_down(client: Client, found: Presence) -> None:
     converted = [d for d in found.other_definitions if d.spec.conversion.strategy != "None"]
     converted = converted if found.incumbent is KUEUE else []
     for stored in (*found.definitions, *converted, *found.hooks, *running):
-        await _keep(client, stored, found.incumbent.group)
+        await _back_up(client, stored, found.incumbent.group)
     for hook in found.hooks:
         with contextlib.suppress(NotFound):
             await client.delete(resource_of(type(hook)), key_of(hook))
@@ -42,16 +42,16 @@ async def shut_down(client: Client, found: Presence) -> None:
 
 
 async def drop_kueues_finalizers(client: Client, found: Presence) -> None:
-    """But for those on Workloads and ClusterQueues, which muster looks after in its turn."""
+    """Those on Workloads and ClusterQueues stay, since muster uses the same ones."""
     defined = (*found.definitions, *found.other_definitions)
     for resource in (stored_as(d) for d in defined if model_of(d) not in (Workload, ClusterQueue)):
-        for stored in await every(client, Object, resource):
+        for stored in await list_as(client, Object, resource):
             await _drop_finalizers(client, resource, stored)
     for pod in await client.list(PODS, Pod, "", {"labelSelector": kueue.MANAGED}):
         await _drop_finalizers(client, PODS, pod)
 
 
-async def _keep(client: Client, stored: Object, group: str) -> None:
+async def _back_up(client: Client, stored: Object, group: str) -> None:
     """A take-over that is run again must not replace the first copy with its own work."""
     whole = await client.get(resource_of(type(stored)), key_of(stored), Json)
     with contextlib.suppress(Conflict):
@@ -63,7 +63,7 @@ async def _until_stopped(client: Client, controller: Deployment) -> None:
     try:
         async with asyncio.timeout(STOPS_WITHIN):
             while any(pod.live for pod in await client.list(PODS, Pod, namespace, query)):  # noqa: ASYNC110
-                await asyncio.sleep(LOOK_EVERY)
+                await asyncio.sleep(POLL_EVERY)
     except TimeoutError:
         raise KubeError(
             f"{title(controller)} was scaled to 0, and still has pods. If an operator or a GitOps"

@@ -44,10 +44,9 @@ class JobController:
                 return self._requeue_at(job_uid, operation)
             if operation.low_priority and not self.work.is_low_priority(job_uid):
                 return self.work.add_after(job_uid, SETTLE, low_priority=True)
-            is_urgent = not operation.low_priority
-            urgency = (
-                self._throttle.urgent_write(namespace) if is_urgent else contextlib.nullcontext()
-            )
+            urgency: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
+            if not operation.low_priority:
+                urgency = self._throttle.urgent_write(namespace)
             # After either error the informer is fresh again, so the next operation is chosen anew.
             with urgency, contextlib.suppress(Conflict, NotFound):
                 await operation.run()
@@ -62,13 +61,13 @@ class JobController:
             self.work.add_after(job_uid, SETTLE, low_priority=True)
 
     def refresh_estimates(self) -> None:
-        """Those that an earlier leader wrote stand until this one has estimates of its own."""
+        """Estimates that an earlier leader wrote stand until this one has computed its own."""
         for uid, info in self._workloads.infos.items():
             if info.start_estimate != self._workloads.estimator.estimate(uid):
                 self.refresh_reason(uid)
 
     async def create_missing_workloads(self) -> None:
-        """Otherwise whichever job got its Workload first would start, whatever its priority."""
+        """Run before any admission, so that no job starts just for getting its Workload first."""
         informers = self._informers
         jobs = (job for informer in informers.jobs for job in informer.values())
         late = [

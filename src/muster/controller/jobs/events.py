@@ -1,4 +1,4 @@
-"""What is said of each step, in the log and in Events. An ordinary job costs one Event."""
+"""The Event and the log line for each action. An ordinary job costs one Event."""
 
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.evictions import evicted_reason
@@ -23,34 +23,31 @@ def emit_for_action(
     workload: Workload | None,
     info: WorkloadInfo | None,
 ) -> None:
-    def say(on: GenericJob | Workload | None, reason: str, text: str, warn: bool = False) -> None:
+    def emit(on: GenericJob | Workload | None, reason: str, text: str, warn: bool = False) -> None:
         if on:
             events.emit(subject_of(on), reason, text, warning=warn)
             logs.log_event(job or on, reason, text, warning=warn)
 
     match action:
         case actions.CreateWorkload() if job and (ignored := job.ignored_fields()):
-            say(job, "FieldsIgnored", warning(ignored), warn=True)
+            emit(job, "FieldsIgnored", warning(ignored), warn=True)
         case actions.Admit(admission) if job is None:
-            say(workload, "Admitted", f"Admitted by {queue_title(admission.queue)}")
+            emit(workload, "Admitted", f"Admitted by {queue_title(admission.queue)}")
         case actions.Start(admission):
-            say(job, "Started", f"Admitted by {queue_title(admission.queue)}")
+            emit(job, "Started", f"Admitted by {queue_title(admission.queue)}")
         case actions.Stop():
             why = info.evicted.value if info and info.evicted else "it is not admitted"
-            say(job, "Stopped", f"Suspended because {why}")
+            emit(job, "Stopped", f"Suspended because {why}")
         case actions.Evict(eviction) if workload:
             reason = evicted_reason(eviction.reason)
             reason = reason if eviction.reason in PREEMPTIONS else f"EvictedDueTo{reason}"
-            say(workload, reason, eviction_message(eviction, workload.metadata.namespace))
+            emit(workload, reason, eviction_message(eviction, workload.metadata.namespace))
         case actions.SetWaitReason(reason) if reason.code is WaitCode.ORPHANED:
-            say(workload, "Orphaned", reason.text, warn=True)
+            emit(workload, "Orphaned", reason.text, warn=True)
         case actions.SetWaitReason(reason):
-            say(job or workload, "Pending", reason.text, warn=reason.code.is_permanent)
+            emit(job or workload, "Pending", reason.text, warn=reason.code.is_permanent)
         case actions.Finish(Outcome.ABANDONED) if info and info.owner is Owner.ORPHANED:
-            say(workload, "OwnerNotFound", "Its job and its pods are gone, so it is being removed")
+            emit(workload, "OwnerNotFound", "Its job and its pods are gone, so it is being removed")
         case actions.DeleteWorkload() if job and not job.queue_name():
-            say(
-                job,
-                "Dequeued",
-                f"It has no label {kueue.QUEUE} any more, so muster leaves it be",
-            )
+            text = f"It has no label {kueue.QUEUE} any more, so muster leaves it be"
+            emit(job, "Dequeued", text)

@@ -1,7 +1,7 @@
-"""Reconciling one job: read the present, and ask the core for the next move."""
+"""Reconciling one job: observe its present state, and ask the core for the next operation."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 from muster.api.k8s.meta import Object
@@ -10,11 +10,11 @@ from muster.controller.jobs.refused import RefusedJobs
 from muster.controller.jobs.writer import ActionWriter
 from muster.controller.operation import Operation
 from muster.controller.pods.delete import PodDeleter
+from muster.controller.pods.observe import JobObserver
 from muster.controller.pods.reconciler import PodReconciler
-from muster.controller.state.informers import Informers
+from muster.controller.state.manager import Manager
 from muster.controller.state.nodes import NodeSync
 from muster.controller.state.refusals import Refusals
-from muster.controller.state.workloads import WorkloadSync
 from muster.core import reasons
 from muster.core.model.wait_reason import WaitReason
 from muster.core.workload import actions, next_action
@@ -26,94 +26,84 @@ from muster.integrations.workload import builder as workload_builder
 
 
 class JobReconciler:
-    def __init__(
-        self,
-        informers: Informers,
-        workloads: WorkloadSync,
-        nodes: NodeSync,
-        deleter: PodDeleter,
-        actions_writer: ActionWriter,
-        pod_reconciler: PodReconciler,
-        refusals: Refusals,
-        clock: Callable[[], float],
-    ) -> None:
-        self._informers = informers
-        self._workloads = workloads
+    def __init__(self, manager: Manager, nodes: NodeSync) -> None:
+        self._informers = manager.informers
+        self._workloads = manager.workloads
+        self._clock = manager.clock
+        self._timeouts = manager.informers.settings.timeouts()
         self._nodes = nodes
-        self._deleter = deleter
-        self._actions_writer = actions_writer
-        self._pod_reconciler = pod_reconciler
-        self._refusals = refusals
-        self._refused = RefusedJobs(workloads, actions_writer)
-        self._clock = clock
-        self._timeouts = informers.settings.timeouts()
+        self._observer = JobObserver(manager, nodes)
+        self._pod_reconciler = PodReconciler(manager)
+        self._deleter = PodDeleter(manager, nodes)
+        self._action_writer = ActionWriter(manager)
+        self._refusals = Refusals(manager.events, manager.clock)
+        self._refused = RefusedJobs(manager.workloads, self._action_writer)
 
     def next_operation(self, job_uid: str) -> Operation | float:
-        """The first urgent move that is due, else the first chore, else when to look again."""
+        """The first urgent operation, else the first of low priority, else when to come back."""
         job = self._informers.job(job_uid)
-        entries = sorted(self._informers.workloads_by_job[job_uid], key=self._seniority)
-        about: list[Object] = [job, *entries[:1]] if job else [*entries[:1]]
-        called_for, chores, times = set[str](), [], [math.inf]
-        for option in self._options(job_uid, job, entries, called_for):
+        workloads = sorted(self._informers.workloads_by_job[job_uid], key=self._original_first)
+        objects: list[Object] = [job, *workloads[:1]] if job else [*workloads[:1]]
+        needed, deferred, times = set[str](), [], [math.inf]
+        for option in self._options(job_uid, job, workloads, needed):
             if isinstance(option, Operation):
-                called_for.add(option.name)
-                option = self._refusals.guard(job_uid, option, about)
+                needed.add(option.name)
+                option = self._refusals.with_backoff(job_uid, option, objects)
             if not isinstance(option, Operation):
                 times.append(option)
             elif option.low_priority:
-                chores.append(option)
+                deferred.append(option)
             else:
                 return option
-        self._refusals.keep(job_uid, called_for)
-        return chores[0] if chores else min(times)
+        self._refusals.retain(job_uid, needed)
+        return deferred[0] if deferred else min(times)
 
     def _options(
-        self, job_uid: str, job: GenericJob | None, entries: list[Workload], called_for: set[str]
+        self, job_uid: str, job: GenericJob | None, workloads: list[Workload], needed: set[str]
     ) -> Iterator[Operation | float]:
-        """What has happened to a job's pods is stored first, for the ledger to go by. Pods are made
-        last, once the ledger has no objection.
-        """
-        now, workload = self._clock(), entries[0] if entries else None
-        info = self._workloads.infos[workload.metadata.uid] if workload else None
-        assumed = self._workloads.scheduler.assumed_admission(info.gang.uid) if info else None
-        observer = self._pod_reconciler.observer
-        observed = (
-            observer.observe(job, info, assumed, now) if isinstance(job, ManagedJob) else None
-        )
-        news = (
-            self._pod_reconciler.sync_status(observed, has_workload=info is not None)
-            if observed
-            else None
-        )
-        yield news or self._deleter.excuse(job)
-        yield from filter(None, map(self._discard, entries[1:]))
-        situation = self._observe(job, workload, info, now)
-        yield self._refused.block_unstartable(situation)
-        action = next_action.next_action(situation, self._timeouts, now)
-        entered = (
-            action.until
-            if isinstance(action, actions.Wait)
-            else self._operation(action, job, workload, info)
-        )
-        yield entered
-        if isinstance(entered, Operation) and not entered.low_priority:  # so it has been refused
-            yield self._refused.free_quota(
-                self._refusals.of(job_uid)[entered.name], action, situation
-            )
-        elif observed and not news:
-            yield self._pod_reconciler.sync_pods(observed)
-        if info or observed:
-            yield self._deleter.force_delete(job_uid, now)
-        if not news:
-            yield self._deleter.release(job_uid, observed)
-        if workload and info:
-            yield self._refused.try_again(job, workload, info, self._met(job_uid, called_for))
-        if job and job.queue_name():
-            yield self._refused.note(job, info, self._met(job_uid, called_for))
+        """An option is an operation, or a time to come back. `needed` names the operations so far.
 
-    def _met(self, job_uid: str, called_for: set[str]) -> list[WaitReason]:
+        A managed job's state is stored first, since the Workload's next action depends on it. Its
+        pods are created only once the Workload needs no urgent write. The caller stops at the first
+        urgent operation that it can run, so it reads past one only if that one is refused.
+        """
+        now, workload = self._clock(), workloads[0] if workloads else None
+        info = self._workloads.infos[workload.metadata.uid] if workload else None
+        managed = store_state = None
+        if isinstance(job, ManagedJob):
+            assumed = self._workloads.scheduler.assumed_admission(info.gang.uid) if info else None
+            managed = self._observer.observe(job, info, assumed, now)
+            store_state = self._pod_reconciler.sync_status(managed, has_workload=info is not None)
+        yield store_state or self._deleter.untrack_disrupted(job)
+        yield from filter(None, map(self._delete_copy, workloads[1:]))
+
+        observed = self._observe(job, workload, info, now)
+        yield self._refused.block_unstartable(observed)
+        action = next_action.next_action(observed, self._timeouts, now)
+        if isinstance(action, actions.Wait):
+            option: Operation | float = action.until
+        else:
+            option = self._operation(action, job, workload, info)
+        yield option
+        if isinstance(option, Operation) and not option.low_priority:
+            refusal = self._refusals.of(job_uid)[option.name]
+            yield self._refused.free_quota(refusal, action, observed)
+        elif managed and not store_state:
+            yield self._pod_reconciler.sync_pods(managed)
+
+        if info or managed:
+            yield self._deleter.force_delete(job_uid, now)
+        if not store_state:
+            yield self._deleter.remove_finalizers(job_uid, managed)
+        if workload and info:
+            refused = self._refusal_reasons(job_uid, needed)
+            yield self._refused.try_again(job, workload, info, refused)
+        if job and job.queue_name():
+            yield self._refused.annotate(job, info, self._refusal_reasons(job_uid, needed))
+
+    def _refusal_reasons(self, job_uid: str, needed: set[str]) -> list[WaitReason]:
         refusals = self._refusals.of(job_uid).items()
-        return [refusal.reason for what, refusal in refusals if what in called_for]
+        return [refusal.reason for name, refusal in refusals if name in needed]
 
     def _operation(
         self,
@@ -122,13 +112,11 @@ class JobReconciler:
         workload: Workload | None,
         info: WorkloadInfo | None,
     ) -> Operation:
-        take = partial(self._actions_writer.apply, action, job, workload, info)
-        low_priority = isinstance(
-            action, actions.SetWaitReason | actions.SetExpectedStart | actions.SetPodsReady
-        )
-        return Operation(type(action).__name__, take, low_priority)
+        apply = partial(self._action_writer.apply, action, job, workload, info)
+        return Operation.for_action(action, apply)
 
-    def _seniority(self, workload: Workload) -> tuple[bool, bool, object, str]:
+    def _original_first(self, workload: Workload) -> tuple[bool, bool, object, str]:
+        """Sorts the job's real Workload before any copies that somebody has made of it."""
         meta = workload.metadata
         info = self._workloads.infos[meta.uid]
         return (
@@ -138,19 +126,15 @@ class JobReconciler:
             meta.name,
         )
 
-    def _discard(self, copy: Workload) -> Operation | None:
-        """A job has one entry, and a copy of it must not run it again."""
+    def _delete_copy(self, copy: Workload) -> Operation | None:
+        """A job has one Workload. A copy must not be admitted, or the job would run twice."""
         info = self._workloads.infos[copy.metadata.uid]
         if info.owner is Owner.FOREIGN or info.charged:
             return None
         if info.deleting and not info.has_finalizer:
             return None
-        return self._operation(
-            actions.RemoveFinalizer() if info.has_finalizer else actions.DeleteWorkload(),
-            None,
-            copy,
-            info,
-        )
+        action = actions.RemoveFinalizer() if info.has_finalizer else actions.DeleteWorkload()
+        return self._operation(action, None, copy, info)
 
     def _observe(
         self,
@@ -160,19 +144,20 @@ class JobReconciler:
         now: float,
     ) -> Observed:
         defaults = self._workloads.pod_defaults
-        facts = workload_builder.job_info(job, workload, info, defaults) if job else None
+        job_info = workload_builder.job_info(job, workload, info, defaults) if job else None
         if workload is None or info is None:
-            return Observed(None, facts)
+            return Observed(None, job_info)
         scheduler, gang = self._workloads.scheduler, info.gang
         cluster, pods = scheduler.cache.cluster, self._nodes.pod_summary(workload.job_uid, now)
-        starved = None
-        if job and facts and facts.creating_since:
-            # A refusal from before its newest pod has been overcome.
-            since = max(facts.creating_since, pods.newest - 1)
-            starved = cluster.resource_quota_shortage(gang) or self._nodes.refused_pod(job, since)
+        create_refusal = None
+        if job and job_info and job_info.creating_since:
+            # A refusal that is older than the job's newest pod no longer applies.
+            since = max(job_info.creating_since, pods.newest - 1)
+            shortage = cluster.resource_quota_shortage(gang)
+            create_refusal = shortage or self._nodes.refused_pod(job, since)
         return Observed(
             info,
-            facts,
+            job_info,
             pods,
             scheduler.assumed_admission(gang.uid),
             scheduler.eviction(gang.uid),
@@ -180,6 +165,6 @@ class JobReconciler:
             self._workloads.estimator.estimate(gang.uid),
             frozenset(node for nodes in cluster.assumed_pods(gang).values() for node in nodes),
             scheduler.lost_nodes(gang.uid),
-            starved,
-            self._refusals.of_the_job_itself(workload.job_uid),
+            create_refusal,
+            self._refusals.unwritable(workload.job_uid),
         )

@@ -1,7 +1,7 @@
-"""A job for which a write keeps being refused says so, and holds no quota that it is not using.
+"""A job for which a write keeps being refused shows why, and holds no quota that it cannot use.
 
-It stays out of line until the write would go through. Where that write needs an admission, a dry
-run stands in for it, so that finding out takes nothing from other jobs.
+The job is kept out of line until the write would succeed. If that write needs an admission, it is
+tried as a dry run, so that finding out takes no quota from other jobs.
 """
 
 import math
@@ -23,14 +23,14 @@ from muster.integrations.interface import GenericJob
 
 
 class RefusedJobs:
-    """Each method gives a move or, with nothing to do, when to look again."""
+    """Each method gives an operation, or infinity if there is nothing to do."""
 
-    def __init__(self, workloads: WorkloadSync, actions_writer: ActionWriter) -> None:
+    def __init__(self, workloads: WorkloadSync, action_writer: ActionWriter) -> None:
         self._workloads = workloads
-        self._actions_writer = actions_writer
+        self._action_writer = action_writer
 
     def block_unstartable(self, observed: Observed) -> Operation | float:
-        """The ledger is about to withdraw a job that cannot be started."""
+        """Block an admitted job that cannot be started, before it is evicted and admitted again."""
         info, reason = observed.workload, observed.unwritable
         if not (reason and info and info.admission) or info.evicted or observed.pods.total:
             return math.inf
@@ -39,19 +39,19 @@ class RefusedJobs:
     def free_quota(
         self, refusal: Refusal, action: actions.Action, observed: Observed
     ) -> Operation | float:
-        """The ledger's own next step has been refused."""
+        """Free the job's quota in memory, when `action` on its Workload keeps being refused."""
         if (info := observed.workload) is None or not refusal.overdue:
             return math.inf
         if observed.assumed_admission:
             admit = action if isinstance(action, actions.Admit) else None
             return self._block(info, Blocked(refusal.reason, admit))
-        # Muster makes no more pods for an evicted job, even if it cannot write that it is stopped.
+        # Muster creates no more pods for an evicted job, even if it cannot record the stop.
         is_over = isinstance(action, actions.Finish | actions.Release) or (
             isinstance(action, actions.Stop) and rules_for(info).can_delete_pods()
         )
         uid = info.gang.uid
         if is_over and not observed.pods.total and uid in self._workloads.scheduler.cache.workloads:
-            return _in_memory("WriteOff", partial(self._workloads.free_quota, uid))
+            return _in_memory("FreeQuota", partial(self._workloads.free_quota, uid))
         return math.inf
 
     def try_again(
@@ -61,7 +61,7 @@ class RefusedJobs:
         info: WorkloadInfo,
         refused: Sequence[WaitReason],
     ) -> Operation | float:
-        """`refused` has the refusals of its other moves, which are tried again in any case."""
+        """Unblock the Workload once its write succeeds. `refused` are the job's other refusals."""
         if (blocked := self._workloads.blocked.get(info.gang.uid)) is None or info.finished:
             return math.inf
         unblock = partial(self._workloads.block, info.gang.uid, None)
@@ -70,31 +70,24 @@ class RefusedJobs:
         if isinstance(action, actions.Start) and info.admission:
             return math.inf
 
-        async def rehearse() -> None:
-            await self._actions_writer.dry_run(action, job, workload, info)
+        async def dry_run() -> None:
+            await self._action_writer.dry_run(action, job, workload, info)
             unblock()
 
-        return Operation(type(action).__name__, rehearse)
+        return Operation.for_action(action, dry_run)
 
-    def note(
+    def annotate(
         self, job: GenericJob, info: WorkloadInfo | None, refused: Sequence[WaitReason]
     ) -> Operation | float:
-        """On the job, since its Workload may be what cannot be written."""
-        if (
-            info
-            and info.invalid_reason
-            and info.invalid_reason.code is WaitCode.REFUSED
-            and not info.finished
-        ):
-            refused = [info.invalid_reason]
+        """Show the refusal on the job, since its Workload may be what cannot be written."""
+        reason = info.invalid_reason if info and not info.finished else None
+        if reason and reason.code is WaitCode.REFUSED:
+            refused = [reason]
         text = refused[0].text if refused else None
         if text == job.metadata.annotations.get(keys.REFUSED):
             return math.inf
-        return Operation(
-            "NoteRefusal",
-            partial(self._actions_writer.note_refusal, job, text),
-            low_priority=not text,
-        )
+        write = partial(self._action_writer.annotate_refusal, job, text)
+        return Operation("AnnotateRefusal", write, low_priority=not text)
 
     def _block(self, info: WorkloadInfo, blocked: Blocked) -> Operation | float:
         if info.gang.uid in self._workloads.blocked:
@@ -102,8 +95,8 @@ class RefusedJobs:
         return _in_memory("Block", partial(self._workloads.block, info.gang.uid, blocked))
 
 
-def _in_memory(what: str, change: Callable[[], None]) -> Operation:
-    async def make() -> None:
+def _in_memory(name: str, change: Callable[[], None]) -> Operation:
+    async def run() -> None:
         change()
 
-    return Operation(what, make)
+    return Operation(name, run)

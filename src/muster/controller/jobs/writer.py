@@ -1,6 +1,4 @@
-"""Taking one step of the ledger: the write that it stands for."""
-
-from collections.abc import Callable
+"""Carrying out one action on a job or its Workload, as a write to the API server."""
 
 from muster import keys
 from muster.api.k8s.patch import conditional
@@ -8,33 +6,24 @@ from muster.api.kueue import constants as kueue
 from muster.api.kueue import workload_status
 from muster.api.kueue.workload import Workload
 from muster.controller.jobs.events import emit_for_action
-from muster.controller.state.informers import Informers, subject_of
-from muster.controller.state.workloads import WorkloadSync
-from muster.controller.state.writer import Writer
+from muster.controller.state.informers import subject_of
+from muster.controller.state.manager import Manager
 from muster.core.workload import actions
 from muster.core.workload.info import Owner, WorkloadInfo
 from muster.core.workload.pod_control import rules_for
 from muster.integrations.interface import GenericJob
 from muster.integrations.workload import builder as workload_builder
-from muster.kube.events import Events
 from muster.kube.parallel import for_each_parallel
 from muster.kube.resource import Key
 
 
 class ActionWriter:
-    def __init__(
-        self,
-        informers: Informers,
-        workloads: WorkloadSync,
-        writer: Writer,
-        events: Events,
-        clock: Callable[[], float],
-    ) -> None:
-        self._informers = informers
-        self._workloads = workloads
-        self._writer = writer
-        self._events = events
-        self._clock = clock
+    def __init__(self, manager: Manager) -> None:
+        self._informers = manager.informers
+        self._workloads = manager.workloads
+        self._writer = manager.writer
+        self._events = manager.events
+        self._clock = manager.clock
 
     async def apply(
         self,
@@ -43,12 +32,11 @@ class ActionWriter:
         workload: Workload | None,
         info: WorkloadInfo | None,
     ) -> None:
-        """The objects are as they were when the step was chosen."""
+        """The objects are as they were when the action was chosen."""
         if job and isinstance(action, actions.CreateWorkload):
             key = Key(job.metadata.namespace, kueue.workload_name(job))
-            await self._writer.create(
-                Workload, key, workload_builder.create(job, self._workloads.pod_defaults)
-            )
+            body = workload_builder.create(job, self._workloads.pod_defaults)
+            await self._writer.create(Workload, key, body)
         elif job and isinstance(action, actions.JobAction):
             await self._write_job(action, job, workload)
         elif workload and info and isinstance(action, actions.StatusAction):
@@ -66,7 +54,7 @@ class ActionWriter:
         workload: Workload,
         info: WorkloadInfo,
     ) -> None:
-        """Raises what taking the step would, and changes nothing."""
+        """Raises what `apply` would, and changes nothing."""
         now = self._clock()
         if isinstance(action, actions.Admit):
             after = workload_status.after(action, workload, info, self._local_queue(workload), now)
@@ -75,10 +63,9 @@ class ActionWriter:
             labels = workload_builder.pod_labels(job, workload.local_queue, action.admission)
             await self._writer.dry_run(job, job.start(action.admission, labels, now))
 
-    async def note_refusal(self, job: GenericJob, text: str | None) -> None:
-        await self._writer.patch(
-            job, conditional(job, {"metadata": {"annotations": {keys.REFUSED: text}}})
-        )
+    async def annotate_refusal(self, job: GenericJob, text: str | None) -> None:
+        patch = conditional(job, {"metadata": {"annotations": {keys.REFUSED: text}}})
+        await self._writer.patch(job, patch)
 
     async def _write_job(
         self, action: actions.JobAction, job: GenericJob, workload: Workload | None
@@ -98,13 +85,11 @@ class ActionWriter:
         match action:
             case actions.UpdateSpec(reshape) if job:
                 want = workload_builder.desired(job, self._workloads.pod_defaults)
-                await self._writer.patch(
-                    workload, workload_builder.update_patch(want, workload, reshape=reshape)
-                )
+                patch = workload_builder.update_patch(want, workload, reshape=reshape)
+                await self._writer.patch(workload, patch)
             case actions.Deactivate():
-                await self._writer.patch(
-                    workload, conditional(workload, {"spec": {"active": False}})
-                )
+                patch = conditional(workload, {"spec": {"active": False}})
+                await self._writer.patch(workload, patch)
             case actions.DeletePods():
                 pods = self._informers.pods_by_job[workload.job_uid]
                 staying = [pod for pod in pods if pod.live and not pod.metadata.deleting]
@@ -119,9 +104,8 @@ class ActionWriter:
     async def _write_status(
         self, action: actions.StatusAction, workload: Workload, info: WorkloadInfo
     ) -> None:
-        after = workload_status.after(
-            action, workload, info, self._local_queue(workload), self._clock()
-        )
+        local_queue = self._local_queue(workload)
+        after = workload_status.after(action, workload, info, local_queue, self._clock())
         if isinstance(action, actions.Admit):
             body = workload_status.as_application(workload, after)
             await self._writer.apply_status(workload, body, kueue.ADMISSION_MANAGER)
@@ -138,13 +122,15 @@ class ActionWriter:
         return not self._live_pods(workload) <= known
 
     def _live_pods(self, workload: Workload) -> set[str]:
-        return {
-            pod.metadata.uid for pod in self._informers.pods_by_job[workload.job_uid] if pod.live
-        }
+        pods = self._informers.pods_by_job[workload.job_uid]
+        return {pod.metadata.uid for pod in pods if pod.live}
 
 
 def _needs_a_recount(action: actions.Action, job: GenericJob | None, info: WorkloadInfo) -> bool:
-    """The pods' watch may lag, and only a job that ran to its end can vouch for having none."""
+    """Whether to list the job's pods before freeing its quota, since their watch may lag.
+
+    Only a job that ran to its end is known to have no pods without such a list.
+    """
     if not info.charged or info.owner is Owner.NONE:
         return False
     if job and isinstance(action, actions.Finish):

@@ -1,4 +1,4 @@
-"""One scrape: gauges are read from the present state, and counters from the term's meters."""
+"""One scrape. Gauges are computed from the present state, and counters come from the `Recorder`."""
 
 import platform
 import time
@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from prometheus_client.core import CounterMetricFamily, Metric
+from prometheus_client import disable_created_metrics
+from prometheus_client.core import CounterMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
 
@@ -32,6 +33,8 @@ class Sources(NamedTuple):
 class Metrics(Collector):
     def __init__(self, sources: Callable[[], Sources | None], *, elected: bool) -> None:
         """`sources` gives None while this replica is not the leader."""
+        # Kueue has no `_created` series.
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self._sources = sources
         self._role = {"replica_role": "leader" if elected else "standalone"}
 
@@ -43,8 +46,7 @@ class Metrics(Collector):
             yield self._as_in_kueue(family)
 
     def _as_in_kueue(self, family: Metric) -> Metric:
-        """Go's client has no `_created` series, and writes a bucket's bound as 5, not 5.0."""
-        family.samples = [each for each in family.samples if not each.name.endswith("_created")]
+        """Add Kueue's `replica_role`, and write a bucket's bound as Go does: 5, not 5.0."""
         for sample in family.samples if family.name.startswith("kueue_") else ():
             sample.labels.update(self._role)
             if bound := sample.labels.get("le"):
@@ -58,9 +60,7 @@ def _build_info() -> Metric:
         "compiler": f"{platform.python_implementation()}-{platform.python_version()}",
         "platform": f"{platform.system().lower()}/{platform.machine()}",
     }
-    info = Gauge("kueue_build_info", "What serves these metrics", labels=list(about))
-    info.add_metric(list(about.values()), 1)
-    return info
+    return InfoMetricFamily("kueue_build", "What serves these metrics", about)
 
 
 def _of_leader(sources: Sources, now: float) -> Iterator[Metric]:
@@ -79,10 +79,10 @@ def _of_leader(sources: Sources, now: float) -> Iterator[Metric]:
     yield from queues.local_usage(cache, counts)
 
 
-def _equivalence_classes(scheduler: Scheduler, census: workloads.WorkloadCounts) -> Metric:
+def _equivalence_classes(scheduler: Scheduler, workload_counts: workloads.WorkloadCounts) -> Metric:
     text = "Groups of waiting Workloads that are alike"
     gauge = Gauge("kueue_pending_scheduling_hashes", text, labels=[*QUEUE, "status"])
-    for queue in census.queues:
+    for queue in workload_counts.queues:
         heads = (eq_class.head.uid for eq_class in scheduler.pending.by_name[queue].classes())
         counts = Counter(workloads.status_of(scheduler.reason(uid)) for uid in heads)
         for status in workloads.STATUSES:

@@ -21,7 +21,7 @@ _GO_DEFAULTS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0)
 
 
 class Scope(NamedTuple):
-    """What a Workload is counted under."""
+    """The label values under which a Workload is counted."""
 
     queue: str
     local: LocalKey | None
@@ -29,7 +29,7 @@ class Scope(NamedTuple):
 
 
 class QueueCounter(NamedTuple):
-    """One for ClusterQueues, and its twin for LocalQueues."""
+    """A counter by ClusterQueue, and the same counter by LocalQueue."""
 
     cluster: Counter
     local: Counter
@@ -70,7 +70,7 @@ class Instruments:
         )
         self.finished = self._counters("finished_workloads", "Workloads that have ended")
 
-        # For a ClusterQueue these two have Kueue's buckets and then go on, as GPUs take days.
+        # By ClusterQueue these two have more buckets than Kueue's, as a wait for GPUs can be days.
         self.reserved_wait = self._histograms(
             "quota_reserved_wait_time", "From queued to reserved", _FOUR_DAYS, _HOURS
         )
@@ -104,13 +104,13 @@ class Instruments:
             yield from instrument.collect()
 
     def start_at_zero(self, queue: str) -> None:
-        """Or `rate` would miss a queue's first job."""
+        """Create a queue's series before its first job, which `rate` would otherwise miss."""
         usual = (self.reserved, self.admitted, self.finished)
         for each in (*usual, self.reserved_wait, self.admission_wait):
             each.cluster.labels(queue, "")
 
     def remove(self, **labels: str) -> None:
-        """Every series that has these."""
+        """Remove every series that has these labels."""
         for instrument, names in self._all.items():
             if labels.keys() <= set(names):
                 instrument.remove_by_labels(labels)

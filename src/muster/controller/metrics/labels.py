@@ -53,7 +53,7 @@ def priority_class_of(workload: Workload, defaults: PodDefaults) -> str:
     return name if name in defaults.workload_priorities or name in defaults.pod_priorities else ""
 
 
-def queue_state(fault: InactiveReason | None) -> str:
-    if fault is None or fault == NOT_A_LEAF:
+def queue_state(inactive: InactiveReason | None) -> str:
+    if inactive is None or inactive == NOT_A_LEAF:
         return "active"
-    return "terminating" if fault.code == TERMINATING.code else "pending"
+    return "terminating" if inactive.code == TERMINATING.code else "pending"

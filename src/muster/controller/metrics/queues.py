@@ -16,12 +16,12 @@ from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.resources import ONE, FlavorResource
 
 _UNITS = "Cores, bytes or devices"
-_FAMILY = ("parent_cohort", "root_cohort")
+_ANCESTORS = ("parent_cohort", "root_cohort")
 
 
 def states(cache: Cache, counts: WorkloadCounts) -> Iterator[Metric]:
     status = Gauge("kueue_cluster_queue_status", "1 for its state", labels=[*QUEUE, "status"])
-    info = Gauge("kueue_cluster_queue_info", "Its place in the tree", labels=[*QUEUE, *_FAMILY])
+    info = Gauge("kueue_cluster_queue_info", "Its place in the tree", labels=[*QUEUE, *_ANCESTORS])
     share = Gauge("kueue_cluster_queue_weighted_share", "Per mille", labels=[*QUEUE, "cohort"])
     for name in counts.queues:
         quota, parent = cache.tree.queues[name], cache.config.queues[name].parent
@@ -57,19 +57,19 @@ def quotas(cache: Cache, counts: WorkloadCounts) -> Iterator[Metric]:
         )
     ]
     pending = Gauge("kueue_cluster_queue_resource_pending", _UNITS, labels=[*QUEUE, "resource"])
-    for name, tally in counts.queues.items():
+    for name, totals in counts.queues.items():
         queue = cache.config.queues[name]
         for fr, quota in queue.quotas.items():
             key = [queue.parent, name, *fr]
-            usage.add_metric(key, tally.usage[fr] / ONE)
-            reservation.add_metric(key, tally.usage[fr] / ONE)
+            usage.add_metric(key, totals.usage[fr] / ONE)
+            reservation.add_metric(key, totals.usage[fr] / ONE)
             borrowing.add_metric(key, _limit(quota.borrowing_limit))
             lending.add_metric(key, _limit(quota.lending_limit))
-            # A Volcano Queue that states none goes by weight. At 0, any job would overrun it.
+            # A Volcano Queue with no `deserved` shares by weight. A quota of 0 would look exceeded.
             if quota.nominal or not cache.tree.queues[name].is_spare:
                 nominal.add_metric(key, quota.nominal / ONE)
         for resource in sorted({fr.resource for fr in queue.quotas}):
-            pending.add_metric([name, resource], tally.requested(resource) / ONE)
+            pending.add_metric([name, resource], totals.requested(resource) / ONE)
     yield from (*families, pending)
 
 
@@ -78,15 +78,15 @@ def local_usage(cache: Cache, counts: WorkloadCounts) -> Iterator[Metric]:
         gauge = Gauge(
             f"kueue_local_queue_resource_{word}", _UNITS, labels=[*LOCAL, *FLAVOR_RESOURCE]
         )
-        for key, tally in counts.local_queues.items():
+        for key, totals in counts.local_queues.items():
             queue = cache.config.queues.get(cache.config.local_queues[key].queue)
             for fr in queue.quotas if queue else ():
-                gauge.add_metric([*key, *fr], tally.usage[fr] / ONE)
+                gauge.add_metric([*key, *fr], totals.usage[fr] / ONE)
         yield gauge
 
 
 def cohorts(cache: Cache, counts: WorkloadCounts) -> Iterator[Metric]:
-    info = Gauge("kueue_cohort_info", "Its place in the tree", labels=["cohort", *_FAMILY])
+    info = Gauge("kueue_cohort_info", "Its place in the tree", labels=["cohort", *_ANCESTORS])
     share = Gauge("kueue_cohort_weighted_share", "Per mille", labels=["cohort"])
     admitted = Gauge(
         "kueue_cohort_subtree_admitted_active_workloads", "Admitted below it", labels=["cohort"]
@@ -95,19 +95,19 @@ def cohorts(cache: Cache, counts: WorkloadCounts) -> Iterator[Metric]:
     reserved = Gauge(
         "kueue_cohort_subtree_resource_reservations", _UNITS, labels=["cohort", *FLAVOR_RESOURCE]
     )
-    for name, account in cache.tree.cohorts.items():
-        info.add_metric([name, account.parent.name if account.parent else "", account.root.name], 1)
-        if account.fair_sharing:
-            share.add_metric([name], _share(account))
-        tallies = [counts.queues[q.name] for q in account.leaves if q.name in counts.queues]
-        admitted.add_metric([name], sum(tally.admitted for tally in tallies))
+    for name, cohort in cache.tree.cohorts.items():
+        info.add_metric([name, cohort.parent.name if cohort.parent else "", cohort.root.name], 1)
+        if cohort.fair_sharing:
+            share.add_metric([name], _share(cohort))
+        below = [counts.queues[q.name] for q in cohort.leaves if q.name in counts.queues]
+        admitted.add_metric([name], sum(totals.admitted for totals in below))
         used = Counter[FlavorResource]()
-        for tally in tallies:
-            used.update(tally.usage)
-        frs = {fr for leaf in (account, *account.leaves) for fr in leaf.spec.quotas}
-        for fr in sorted(frs.union(s for s, amount in account.capacity.items() if amount)):
+        for totals in below:
+            used.update(totals.usage)
+        frs = {fr for leaf in (cohort, *cohort.leaves) for fr in leaf.spec.quotas}
+        for fr in sorted(frs.union(fr for fr, amount in cohort.capacity.items() if amount)):
             reserved.add_metric([name, *fr], used[fr] / ONE)
-            if (amount := account.capacity.get(fr, 0)) > 0:
+            if (amount := cohort.capacity.get(fr, 0)) > 0:
                 quota.add_metric([name, *fr], amount / ONE)
     yield from (info, share, admitted, quota, reserved)
 
@@ -117,5 +117,5 @@ def _limit(amount: int | None) -> float:
 
 
 def _share(quota: QuotaNode) -> float:
-    boundless, per_mille = quota.share()
-    return math.nan if boundless else per_mille
+    infinite, per_mille = quota.share()
+    return math.nan if infinite else per_mille

@@ -1,7 +1,7 @@
-"""Counting what has happened in one term.
+"""Counting what happens in one leader session.
 
-It goes by how Workloads change and not by muster's writes, so it also counts a write whose reply
-was lost, and what another controller does.
+It goes by changes to Workloads and not by muster's writes, so it also counts a write whose reply
+was lost, and one that another controller made.
 """
 
 from collections import defaultdict
@@ -27,6 +27,12 @@ from muster.integrations.interface import GenericJob
 
 
 class _GpuTime:
+    """One queue's GPU-hours, as a function of the time.
+
+    They grow between events, for as long as GPUs are charged. A `prometheus_client.Counter` grows
+    only when it is incremented, and unlike a `Gauge` it cannot compute its value at a scrape.
+    """
+
     def __init__(self) -> None:
         self.gpus = 0
         self._hours = self._since = 0.0
@@ -50,7 +56,8 @@ class Recorder:
         )
         self._program, self._machine = map(self._restarts.labels, ("program", "machine"))
         self._gpu_time = defaultdict[str, _GpuTime](_GpuTime)  # by queue
-        # Of those that are admitted and not yet ready: admission overwrites when they were evicted.
+        # Kept from admission until the pods are ready, since an admission overwrites the time of
+        # the last eviction in the Workload.
         self._queued_at: dict[str, float] = {}
 
     def collect(self, now: float) -> Iterator[Metric]:
@@ -67,7 +74,7 @@ class Recorder:
         yield hours
 
     def forget_deleted(self) -> None:
-        """Drop the series of the queues and cohorts that are no longer in the setup."""
+        """Drop the series of the queues and cohorts that are no longer in the queue config."""
         config, tree = self._cache.config, self._cache.tree
         for queue in self._config.queues.keys() - config.queues.keys():
             self._kueue.remove(cluster_queue=queue)
@@ -81,8 +88,8 @@ class Recorder:
                 del self._gpu_time[queue]
         self._config, self._cohorts = config, set(tree.cohorts)
 
-    def weigh(self, info: WorkloadInfo, sign: int, now: float) -> None:
-        """A record has come (+1) or gone (-1)."""
+    def count_gpus(self, info: WorkloadInfo, sign: int, now: float) -> None:
+        """Add (+1) or subtract (-1) the GPUs that this Workload is charged for."""
         if info.admission and info.charged:
             usage = info.admission.usage(info.gang).items()
             if gpus := sum(amount for fr, amount in usage if is_gpu(fr.resource)):
@@ -98,10 +105,10 @@ class Recorder:
         self._kueue.attempt_duration.labels(result).observe(took)
 
     def count_creation(self, workload: Workload, job: GenericJob) -> None:
-        """A job that has been edited may have got its queue only then."""
+        """An edited job is left out, since it may have got its queue only with that edit."""
         if job.metadata.generation <= 1:
-            made, submitted = (seconds(o.metadata.creation_timestamp) for o in (workload, job))
-            self._kueue.creation_latency.labels(job.KIND).observe(_since(submitted, made))
+            created, submitted = (seconds(o.metadata.creation_timestamp) for o in (workload, job))
+            self._kueue.creation_latency.labels(job.KIND).observe(_since(submitted, created))
 
     def count_deletion(self, workload: Workload) -> None:
         self._queued_at.pop(workload.metadata.uid, None)
@@ -128,9 +135,8 @@ class Recorder:
         if before.admission and after.evicted and not before.evicted:
             self._evicted(scope, after.evicted, before, workload, now)
         if before.admission and after.evicted and not after.admission:
-            latency = self._kueue.eviction_latency.labels(
-                scope.queue, evicted_reason(after.evicted)
-            )
+            reason = evicted_reason(after.evicted)
+            latency = self._kueue.eviction_latency.labels(scope.queue, reason)
             latency.observe(_since(after.evicted_at, now))
         if after.finished and not before.finished:
             self._kueue.finished.inc(scope)

@@ -15,7 +15,7 @@ from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload.info import WorkloadInfo
 
 STATUSES = ("active", "inadmissible")
-# Kueue's words for why a Workload has no quota. A wait that it does not know keeps its own.
+# Kueue's words for why a Workload has no quota. Any other wait code is shown as it is.
 _CAUSES = {
     None: "PendingEvaluation",
     WaitCode.TURN: "PendingEvaluation",
@@ -37,10 +37,8 @@ class QueueCounts:
     """The Workloads of one queue."""
 
     waiting: Counter[WaitCode | None] = field(default_factory=Counter)
-    pods: Counter[Resources] = field(
-        default_factory=Counter
-    )  # of those that wait, by their requests
-    oldest: float | None = None  # since when, of those that wait and could start
+    pods: Counter[Resources] = field(default_factory=Counter)  # of waiting jobs, by their requests
+    oldest: float | None = None  # the earliest `waits_since` of a job that could start
     held: int = 0
     admitted: int = 0
     usage: Counter[FlavorResource] = field(default_factory=Counter)
@@ -78,19 +76,18 @@ class QueueCounts:
 
 
 class WorkloadCounts:
-    """Every Workload, by queue. Those whose queue does not exist are under the empty name."""
+    """Every Workload, counted by its queue and by its LocalQueue."""
 
     def __init__(self, config: QueueConfig, infos: Iterable[WorkloadInfo]) -> None:
-        tallies = defaultdict(
-            QueueCounts, {name: QueueCounts() for name in labels.cluster_queues(config)}
-        )
+        known = {name: QueueCounts() for name in labels.cluster_queues(config)}
+        by_queue = defaultdict(QueueCounts, known)
         self.local_queues = {key: QueueCounts() for key in labels.local_queues(config)}
         for info in infos:
-            tallies[labels.cluster_queue_of(config, info)].add(info)
+            by_queue[labels.cluster_queue_of(config, info)].add(info)
             if key := labels.local_queue_of(config, info.gang):
                 self.local_queues[key].add(info)
-        self.astray = tallies.pop("", QueueCounts())
-        self.queues = dict(tallies)
+        self.without_queue = by_queue.pop("", QueueCounts())
+        self.queues = dict(by_queue)
 
 
 def status_of(reason: WaitReason | None) -> str:
@@ -107,18 +104,18 @@ def counts(counts: WorkloadCounts) -> Iterator[Metric]:
 
 
 def _counts(
-    prefix: str, names: tuple[str, ...], tallies: Iterable[tuple[tuple[str, ...], QueueCounts]]
+    prefix: str, names: tuple[str, ...], by_queue: Iterable[tuple[tuple[str, ...], QueueCounts]]
 ) -> Iterator[Metric]:
     pending = Gauge(f"{prefix}_pending_workloads", "Waiting", labels=[*names, "status"])
     admitted = Gauge(f"{prefix}_admitted_active_workloads", "Admitted", labels=names)
     reserving = Gauge(f"{prefix}_reserving_active_workloads", "Charged", labels=names)
     finished = Gauge(f"{prefix}_finished_workloads", "Ended, and not yet deleted", labels=names)
-    for key, tally in tallies:
+    for key, totals in by_queue:
         for status in STATUSES:
-            pending.add_metric([*key, status], tally.pending(status))
-        admitted.add_metric(key, tally.admitted)
-        reserving.add_metric(key, tally.admitted)
-        finished.add_metric(key, tally.finished)
+            pending.add_metric([*key, status], totals.pending(status))
+        admitted.add_metric(key, totals.admitted)
+        reserving.add_metric(key, totals.admitted)
+        finished.add_metric(key, totals.finished)
     yield from (pending, admitted, reserving, finished)
 
 
@@ -128,16 +125,16 @@ def reasons(counts: WorkloadCounts, config: QueueConfig, now: float) -> Iterator
     local = Gauge("kueue_local_queue_unadmitted_workloads", text, labels=[*LOCAL, *why])
     waiting = Gauge("muster_waiting_jobs", "By their `wait`", labels=[*QUEUE, "reason"])
     longest = Gauge("muster_oldest_wait_seconds", "Of the jobs that could start", labels=QUEUE)
-    for queue, tally in (*counts.queues.items(), ("", counts.astray)):
-        for cause, count in tally.causes().items():
+    for queue, totals in (*counts.queues.items(), ("", counts.without_queue)):
+        for cause, count in totals.causes().items():
             unadmitted.add_metric([queue, "NoReservation", cause], count)
-        for wait, count in tally.waiting.items():
+        for wait, count in totals.waiting.items():
             waiting.add_metric([queue, wait.value if wait else ""], count)
         if queue:
-            longest.add_metric([queue], now - (tally.oldest or now))
-    for key, tally in counts.local_queues.items():
+            longest.add_metric([queue], now - (totals.oldest or now))
+    for key, totals in counts.local_queues.items():
         queue = config.local_queues[key].queue
         where = [*key, queue if queue in config.queues else ""]
-        for cause, count in tally.causes().items():
+        for cause, count in totals.causes().items():
             local.add_metric([*where, "NoReservation", cause], count)
     yield from (unadmitted, local, waiting, longest)

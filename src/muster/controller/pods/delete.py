@@ -1,4 +1,4 @@
-"""Seeing that a job's pods go when they should, and that nothing of muster's keeps them."""
+"""Removing pods that stay too long: by a forced delete, or by taking off their finalizers."""
 
 import contextlib
 import math
@@ -8,11 +8,10 @@ from functools import partial
 from muster import keys
 from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
-from muster.controller.operation import Operation
+from muster.controller.operation import Operation, Purpose
 from muster.controller.pods.observe import ObservedJob
-from muster.controller.state.informers import Informers
+from muster.controller.state.manager import Manager
 from muster.controller.state.nodes import NodeSync
-from muster.controller.state.writer import Writer
 from muster.core.lifecycle import desired_pods
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed import pods as managed_pods
@@ -23,31 +22,30 @@ SHORTEST_GRACE = 1  # with 0 a pod would be forgotten while its processes still 
 
 
 class PodDeleter:
-    """Each method gives a move or, with nothing to do, when to look again."""
+    """Each method gives an operation or, with nothing to do, when to come back."""
 
-    def __init__(self, informers: Informers, nodes: NodeSync, writer: Writer) -> None:
-        self._informers = informers
+    def __init__(self, manager: Manager, nodes: NodeSync) -> None:
+        self._informers = manager.informers
+        self._writer = manager.writer
         self._nodes = nodes
-        self._writer = writer
-        self._longest_grace = informers.settings.longest_grace()
+        self._longest_grace = manager.informers.settings.longest_grace()
 
     def force_delete(self, job_uid: str, now: float) -> Operation | float:
-        """A pod on a lost node has nobody to say that it ended. Another may just not want to."""
+        """Delete a terminating pod again if its node is lost, or its grace period is too long.
+
+        A lost node's kubelet would never confirm that the pod has ended.
+        """
         pods = self._informers.pods_by_job[job_uid]
         deadlines = [(at, pod, grace) for pod in pods for at, grace in self._deadlines(pod)]
-        for grace, what in ((0, "GiveUpPods"), (SHORTEST_GRACE, "KillPods")):
+        for grace, name in ((0, "DeleteLostPods"), (SHORTEST_GRACE, "KillPods")):
             due = [p for at, p, g in deadlines if at <= now and g == grace and p.metadata.deleting]
             if due:
-                return Operation(
-                    what,
-                    partial(
-                        for_each_parallel, due, partial(self._writer.delete_if_exists, grace=grace)
-                    ),
-                )
+                delete = partial(self._writer.delete_if_exists, grace=grace)
+                return Operation(name, partial(for_each_parallel, due, delete), Purpose.CHANGE_PODS)
         return min((at for at, _, _ in deadlines if at > now), default=math.inf)
 
-    def release(self, job_uid: str, observed: ObservedJob | None) -> Operation | float:
-        """Once the stored life has no more to learn from them. Without a job, that is at once."""
+    def remove_finalizers(self, job_uid: str, observed: ObservedJob | None) -> Operation | float:
+        """Once the stored job state has recorded how a pod ended, or at once if its job is gone."""
         awaited = desired_pods.awaited(observed.stored) if observed else frozenset()
         done = [
             pod
@@ -58,14 +56,14 @@ class PodDeleter:
         ]
         # One that is being deleted may have a name that its successor is waiting for.
         can_wait = not any(pod.metadata.deleting for pod in done)
-        return self._without(keys.JOB_TRACKING, done, "ReleasePods", low_priority=can_wait)
+        return self._take_off(keys.JOB_TRACKING, done, "RemovePodFinalizers", low_priority=can_wait)
 
-    def excuse(self, job: GenericJob | None) -> Operation | float:
+    def untrack_disrupted(self, job: GenericJob | None) -> Operation | float:
         """Keep a job's own controller from counting a machine's fault against its retries."""
         if job is None or not job.queue_name():
             return math.inf
         lost = job.disrupted_pods(self._informers.pods_by_job[job.metadata.uid])
-        return self._without(job.TRACKING_FINALIZER, lost, "ExcusePods", low_priority=False)
+        return self._take_off(job.TRACKING_FINALIZER, lost, "UntrackPods", low_priority=False)
 
     def _deadlines(self, pod: Pod) -> Iterator[tuple[float, int]]:
         """When it is deleted again if it is still terminating, and with what grace period."""
@@ -73,18 +71,17 @@ class PodDeleter:
             yield lost_at, 0
         grace = pod.metadata.deletion_grace_period_seconds or 0
         if pod.live and grace > max(self._longest_grace, SHORTEST_GRACE):
-            told_at = seconds(pod.metadata.deletion_timestamp) - grace
-            yield told_at + self._longest_grace, SHORTEST_GRACE
+            deleted_at = seconds(pod.metadata.deletion_timestamp) - grace
+            yield deleted_at + self._longest_grace, SHORTEST_GRACE
 
-    def _without(
-        self, finalizer: str, pods: Collection[Pod], what: str, *, low_priority: bool
+    def _take_off(
+        self, finalizer: str, pods: Collection[Pod], name: str, *, low_priority: bool
     ) -> Operation | float:
         async def remove(pod: Pod) -> None:
-            with contextlib.suppress(Conflict, NotFound):  # the next look has it as it is now
+            with contextlib.suppress(Conflict, NotFound):  # the next reconcile tries again
                 await self._writer.remove_finalizer(pod, finalizer)
 
-        return (
-            Operation(what, partial(for_each_parallel, pods, remove), low_priority)
-            if pods
-            else math.inf
-        )
+        if not pods:
+            return math.inf
+        run = partial(for_each_parallel, pods, remove)
+        return Operation(name, run, Purpose.CHANGE_PODS, low_priority)

@@ -1,7 +1,8 @@
-"""Making and removing the Services, Secrets and the like that a job's pods need."""
+"""Creating and deleting a job's dependents: the Services, Secrets and such that its pods need."""
 
 import asyncio
 import contextlib
+from functools import partial
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
@@ -25,25 +26,23 @@ class NameConflict(Exception):
 
 
 def is_leftover(meta: Meta, job: Object) -> bool:
-    """It belongs to an earlier job of the same name, and is the garbage collector's to remove."""
+    """Whether it belongs to an earlier job of the same name, and awaits the garbage collector."""
     owner = meta.controller
-    namesake = owner and (owner.api_version, owner.kind, owner.name) == (
-        job.API_VERSION,
-        job.KIND,
-        job.metadata.name,
-    )
-    return bool(owner and namesake and owner.uid != job.metadata.uid)
+    if owner is None or owner.uid == job.metadata.uid:
+        return False
+    is_same_kind = (owner.api_version, owner.kind) == (job.API_VERSION, job.KIND)
+    return is_same_kind and owner.name == job.metadata.name
 
 
 class Dependents:
-    """None of these is watched: Secrets in particular are not ours to read."""
+    """These kinds have no informers, since muster is not allowed to list Secrets."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
 
     async def ensure(self, job: ManagedJob) -> None:
         dependents = await asyncio.to_thread(job.dependents, _ssh_keys)
-        await for_each_parallel(dependents, lambda dependent: self._provide(job, dependent))
+        await for_each_parallel(dependents, partial(self._ensure_or_skip, job))
 
     async def remove(self, job: ManagedJob) -> None:
         async def remove(dependent: Dependent) -> None:
@@ -53,11 +52,10 @@ class Dependents:
                 if meta.controller and meta.controller.uid == job.metadata.uid:
                     await self._client.delete(resource, key, uid=meta.uid)
 
-        await for_each_parallel(
-            (f for f in job.dependents(lambda: ("", "")) if not f.outlasts), remove
-        )
+        dependents = job.dependents(lambda: ("", ""))  # only their names are needed, so no keys
+        await for_each_parallel((each for each in dependents if not each.outlasts), remove)
 
-    async def _provide(self, job: ManagedJob, dependent: Dependent) -> None:
+    async def _ensure_or_skip(self, job: ManagedJob, dependent: Dependent) -> None:
         try:
             await self._ensure(job, dependent)
         except (Forbidden, Invalid, NameConflict) as refusal:
@@ -89,9 +87,8 @@ class Dependents:
             elif not ours:
                 raise NameConflict(dependent.body["kind"], key.name) from None
             elif not dependent.once:
-                await self._client.patch(
-                    resource, key, body | {"metadata": metadata | {"uid": meta.uid}}
-                )
+                patch = body | {"metadata": metadata | {"uid": meta.uid}}
+                await self._client.patch(resource, key, patch)
 
 
 def _address(job: ManagedJob, dependent: Dependent) -> tuple[Resource, Key]:

@@ -1,20 +1,20 @@
-"""One look at a job whose pods muster makes: its pods, and the life that follows from them."""
+"""Observing a managed job: its pods, and the job state that follows from them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.api.errors import BadField
 from muster.api.k8s.pod import Pod
-from muster.controller.state.informers import Informers
+from muster.controller.state.manager import Manager
 from muster.controller.state.nodes import NodeSync
 from muster.core import reasons
 from muster.core.lifecycle import desired_pods, sync
 from muster.core.lifecycle.policy import JobPolicy
-from muster.core.lifecycle.state import Ending, JobState, PodStates, ReplicaId, UserCommand
+from muster.core.lifecycle.state import Ending, JobState, PodStates, ReplicaId
 from muster.core.model.admission import Admission
-from muster.core.placement.cluster import ClusterState, NodeCounts
+from muster.core.placement.cluster import NodeCounts
 from muster.core.workload.info import WorkloadInfo
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.job import ManagedJob
@@ -28,44 +28,38 @@ class ObservedJob(Struct, frozen=True):
     unidentified: list[Pod]  # somebody has taken off the label that says which pods they are
     pod_states: PodStates
     assumed_pods: NodeCounts
-    stored: JobState  # pods are made and deleted by this one alone
-    state: JobState
+    stored: JobState  # as in the job's status. Only this one is used to create and delete pods
+    state: JobState  # as it should be stored next
     now: float
 
 
 class JobObserver:
-    def __init__(
-        self,
-        informers: Informers,
-        cluster: ClusterState,
-        nodes: NodeSync,
-        command_for: Callable[[ManagedJob], UserCommand | None],
-    ) -> None:
-        self._informers = informers
-        self._cluster = cluster
+    def __init__(self, manager: Manager, nodes: NodeSync) -> None:
+        self._informers = manager.informers
+        self._cluster = manager.workloads.scheduler.cache.cluster
+        self._command_for = manager.command_for
         self._nodes = nodes
-        self._command_for = command_for
-        self._recovery = informers.settings.recovery_config()
+        self._recovery = manager.informers.settings.recovery_config()
 
     def observe(
         self, job: ManagedJob, info: WorkloadInfo | None, assumed: Admission | None, now: float
     ) -> ObservedJob:
         try:
-            policy, defect = job.policy(), ""
+            policy, invalid = job.policy(), ""
         except BadField as error:
-            policy, defect = JobPolicy(()), str(error)
+            policy, invalid = JobPolicy(()), str(error)
         owned = (p for p in self._informers.pods_by_job[job.metadata.uid] if p.metadata.controller)
         found = [(managed_pods.replica_of(pod), pod) for pod in owned]
         pods = {replica: pod for replica, pod in found if replica}
-        seatless = [pod for replica, pod in found if replica is None and pod.live]
-        vacancies = self._cluster.assumed_pods(info.gang) if info else {}
+        unidentified = [pod for replica, pod in found if replica is None and pod.live]
+        assumed_pods = self._cluster.assumed_pods(info.gang) if info else {}
         containers = {role.name: role.container for role in policy.roles}
 
         def is_misplaced(replica: ReplicaId, pod: Pod) -> bool:
             node, charged = managed_pods.pinned_node(pod), bool(info and info.charged)
-            return bool(node) and charged and node not in vacancies.get(replica.role, {})
+            return bool(node) and charged and node not in assumed_pods.get(replica.role, {})
 
-        present = {
+        states = {
             replica: managed_pods.read_pod_state(
                 pod,
                 containers.get(replica.role, ""),
@@ -76,21 +70,18 @@ class JobObserver:
             )
             for replica, pod in pods.items()
         }
-        for replica in (
-            desired_pods.over_admission(present, assumed.counts(info.gang))
-            if assumed and info
-            else ()
-        ):
-            present[replica] = replace(present[replica], misplaced=True)
+        if assumed and info:
+            for replica in desired_pods.over_admission(states, assumed.counts(info.gang)):
+                states[replica] = replace(states[replica], misplaced=True)
         stored = job.state()
         if self._informers.is_being_deleted(job.metadata.namespace):  # its pods go before it does
             why = reasons.namespace_deleted().text
-            state = sync.fail(stored, present, why, now, Ending.TERMINATED)
-        elif defect:
-            state = sync.fail(stored, present, defect, now)
+            state = sync.fail(stored, states, why, now, Ending.TERMINATED)
+        elif invalid:
+            state = sync.fail(stored, states, invalid, now)
         else:
             command = self._command_for(job)
-            state = sync.next_state(stored, policy, present, command, self._recovery, now)
+            state = sync.next_state(stored, policy, states, command, self._recovery, now)
         return ObservedJob(
-            job, info, policy, pods, seatless, present, vacancies, stored, state, now
+            job, info, policy, pods, unidentified, states, assumed_pods, stored, state, now
         )

@@ -48,12 +48,12 @@ class KueueQueueReconciler:
             await self._writer.patch(queue, conditional(queue, body, "status"))
 
     async def _sync_finalizer(self, queue: ClusterQueue) -> bool:
-        """A deleted queue stays while it has jobs running, for its cohort is paying for them."""
-        guarded = kueue.FINALIZER in queue.metadata.finalizers
+        """Returns whether it wrote. A deleted queue stays while its cohort is charged for jobs."""
+        has_finalizer = kueue.FINALIZER in queue.metadata.finalizers
         in_use = self._workloads.scheduler.cache.in_queue(queue.metadata.name)
-        if not guarded and not queue.metadata.deleting:
+        if not has_finalizer and not queue.metadata.deleting:
             await self._writer.patch(queue, with_finalizer(queue, kueue.FINALIZER, present=True))
-        elif guarded and queue.metadata.deleting and not in_use:
+        elif has_finalizer and queue.metadata.deleting and not in_use:
             await self._writer.remove_finalizer(queue, kueue.FINALIZER)
         else:
             return False
@@ -72,5 +72,5 @@ class KueueQueueReconciler:
 
     def _pending_in(self, local: LocalQueue) -> int:
         meta = local.metadata
-        spellings = self._workloads.scheduler.cache.config.names_for(meta.namespace, meta.name)
-        return sum(self._workloads.pending[meta.namespace, name] for name in spellings)
+        names = self._workloads.scheduler.cache.config.names_for(meta.namespace, meta.name)
+        return sum(self._workloads.pending[meta.namespace, name] for name in names)

@@ -1,6 +1,7 @@
-"""A Lease that tells users whether a controller is at work. Nothing is decided by it.
+"""A Lease that tells users' commands whether a controller is running. No decision depends on it.
 
-The election's own Lease cannot: its namespace is a setting, and a lone controller takes none.
+The election's Lease cannot serve for this: its namespace is a setting, and a controller that runs
+without an election takes none.
 """
 
 import asyncio
@@ -21,7 +22,7 @@ from muster.kube.resource import LEASES, Json, Key
 log = logging.getLogger(__name__)
 
 KEY = Key(installation.HEARTBEAT_NAMESPACE, installation.HEARTBEAT)
-_PATIENCE = 1.0  # seconds, for the last write of a controller that is stopping
+_LAST_WRITE_WITHIN = 1.0  # seconds, for the last write of a controller that is stopping
 
 
 class _Write(Model):
@@ -54,14 +55,14 @@ async def renew(client: Client, identity: str, election_seconds: int) -> NoRetur
                 failures = 0
             except (KubeError, TimeoutError) as error:
                 failures += 1
-                if failures.bit_count() == 1:
+                if failures.bit_count() == 1:  # the 1st, 2nd, 4th, 8th and so on
                     log.warning(
                         "cannot renew the Lease %s, which users' commands read: %r", KEY, error
                     )
             await asyncio.sleep(election_seconds / 3)
     finally:
         with contextlib.suppress(KubeError, TimeoutError):
-            await _write(client, {"holderIdentity": ""}, within=_PATIENCE)
+            await _write(client, {"holderIdentity": ""}, within=_LAST_WRITE_WITHIN)
 
 
 async def has_lapsed(client: Client) -> bool:
@@ -78,8 +79,6 @@ async def has_lapsed(client: Client) -> bool:
 
 
 async def _write(client: Client, spec: Json, within: float) -> None:
+    body = installation.manifest(LEASES.api_version, "Lease", KEY.name, KEY.namespace, spec=spec)
     async with asyncio.timeout(within):
-        body = installation.manifest(
-            LEASES.api_version, "Lease", KEY.name, KEY.namespace, spec=spec
-        )
         await client.apply(LEASES, KEY, body)

@@ -1,4 +1,4 @@
-"""What a replica does while it leads: it serves one term after another."""
+"""What a replica does while it leads: it runs one leader session after another."""
 
 import asyncio
 import logging
@@ -33,24 +33,24 @@ class Leader:
         self._quarantine = Quarantine()
 
     async def lead(self, client: Client) -> NoReturn:
-        """A gang that makes a decision fail is set aside, so that it holds up no other."""
+        """A gang that makes the scheduler raise is quarantined, so that it holds up no other."""
         while True:
             try:
                 await self._run_session(client)
-            except* SchedulingError as faults:
+            except* SchedulingError as errors:
                 log.exception("starting over without the job that this is about")
-                for uid in _uids(faults):
+                for uid in _uids(errors):
                     self._quarantine.add(uid, time.time())
             except* discovery.Changed:
                 log.info("starting over, with kinds that have become muster's")
 
     async def _run_session(self, client: Client) -> NoReturn:
-        """Each term starts from nothing, for another leader may have written anything since."""
+        """Each session starts from nothing, since another leader may have written anything."""
         try:
             async with asyncio.TaskGroup() as tasks:
-                if alone := await discovery.wait_for_unmanaged_kinds(client):
-                    tasks.create_task(discovery.watch_discovery(client, alone))
-                informers = Informers(self._settings, self._quarantine, alone)
+                if unmanaged := await discovery.wait_for_unmanaged_kinds(client):
+                    tasks.create_task(discovery.watch_discovery(client, unmanaged))
+                informers = Informers(self._settings, self._quarantine, unmanaged)
                 watches = await informers.load(client)
                 self.session = LeaderSession(client, informers)
                 for watch in watches:
@@ -66,13 +66,11 @@ class Leader:
 
 
 def _cluster_for_bridge(client: Client, informers: Informers) -> ClusterClient:
-    pods_of = informers.pods_by_job.__getitem__
-    return ClusterClient(
-        client, informers.by_kind[batch.Job], pods_of, informers.workloads_by_job.first
-    )
+    pods_of, workload_of = informers.pods_by_job.__getitem__, informers.workloads_by_job.first
+    return ClusterClient(client, informers.of(batch.Job), pods_of, workload_of)
 
 
-def _uids(fault: BaseException) -> set[str]:
-    if isinstance(fault, BaseExceptionGroup):
-        return {uid for inner in fault.exceptions for uid in _uids(inner)}
-    return {fault.uid} if isinstance(fault, SchedulingError) else set()
+def _uids(error: BaseException) -> set[str]:
+    if isinstance(error, BaseExceptionGroup):
+        return {uid for inner in error.exceptions for uid in _uids(inner)}
+    return {error.uid} if isinstance(error, SchedulingError) else set()

@@ -1,4 +1,4 @@
-"""The controller as a process: its Lease, webhook and probes here, its terms on another thread."""
+"""The controller's main loop: Lease, webhook and probes. The leader runs on the decision thread."""
 
 import asyncio
 import contextlib
@@ -33,7 +33,7 @@ from muster.kube.resource import Key
 
 log = logging.getLogger(__name__)
 
-# At the threshold that suits a command, each old tree of quotas would lie about for minutes.
+# A command's higher threshold would keep each replaced quota tree in memory for minutes.
 GC_THRESHOLD = 5_000
 
 
@@ -56,43 +56,45 @@ async def serve(
         DecisionThread(access) as thread,
         contextlib.AsyncExitStack() as servers,
     ):
-        await thread.run(_check_crds)  # there, so that the first term finds connections open
+        await thread.run(_check_crds)  # on the thread, so that the leader finds connections open
         identity = f"{socket.gethostname()}_{uuid.uuid4()}"
         leader, duration = Leader(settings, clearml), settings.lease_seconds()
-        service = _Service(leader, thread, identity, duration, standby=leader_elect)
+        replica = _Replica(leader, thread, identity, duration, standby=leader_elect)
         address = webhook if isinstance(webhook, tuple) else None
         if behind and address:
             serving = webhook_server.serving_behind(behind, client, address)
-            service.certs = await servers.enter_async_context(serving)
+            replica.certs = await servers.enter_async_context(serving)
         elif webhook:
-            service.webhook = await servers.enter_async_context(
+            replica.webhook = await servers.enter_async_context(
                 webhook_server.serving(client, address)
             )
         if listen:
-            await servers.enter_async_context(listening(service.endpoints(), *listen))
+            await servers.enter_async_context(listening(replica.endpoints(), *listen))
         if not leader_elect:
-            await service.lead(client, lambda: math.inf)
+            await replica.lead(client, lambda: math.inf)
         lease = Key(settings.leader_election.resource_namespace, LEASE)
         log.info("standing for the Lease %s", lease)
         election = Election(client, lease, identity, duration)
-        await election.run(lambda fenced: service.lead(fenced, election.seconds_left))
+        await election.run(lambda fenced: replica.lead(fenced, election.seconds_left))
 
 
 async def _check_crds(client: Client) -> None:
-    """If both fail, the first has the better advice."""
+    """If both checks fail, the first one's error is raised, since it has the better advice."""
     checks = (discovery.refuse_kueues_crds(client), require_crds(client))
     for failure in await asyncio.gather(*checks, return_exceptions=True):
         if failure:
             raise failure
 
 
-class _Service:
+class _Replica:
+    """One controller process: whether it leads, and what its probes and metrics say."""
+
     def __init__(
         self, leader: Leader, thread: DecisionThread, identity: str, duration: int, *, standby: bool
     ) -> None:
         self.webhook: webhook_server.Webhook | None = None
         self.certs: CertRotator | None = None
-        self._leader = leader  # whose term only the backroom may look into
+        self._leader = leader  # only the decision thread may read inside its session
         self._thread = thread
         self._identity = identity
         self._duration = duration
@@ -119,7 +121,7 @@ class _Service:
 
     def _ready(self) -> bool:
         if self.certs:
-            # A new leader that left the Service while it loads would leave nobody in it.
+            # Stay ready while loading, or after a failover the Service could have no endpoint.
             return self.certs.established
         return self._standby or (self._registered and self._leader.session is not None)
 

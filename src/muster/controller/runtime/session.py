@@ -9,19 +9,12 @@ from muster.api.k8s.meta import Object
 from muster.api.schema.ignored_fields import warning
 from muster.controller.jobs.controller import JobController
 from muster.controller.jobs.reconciler import JobReconciler
-from muster.controller.jobs.writer import ActionWriter
 from muster.controller.metrics.collector import Sources
-from muster.controller.pods.delete import PodDeleter
-from muster.controller.pods.dependents import Dependents
-from muster.controller.pods.observe import JobObserver
-from muster.controller.pods.reconciler import PodReconciler
-from muster.controller.pods.status import StatusWriter
 from muster.controller.queues.controller import QueueController
 from muster.controller.queues.kueue import KueueQueueReconciler
 from muster.controller.state.informers import Informers, subject_of
 from muster.controller.state.manager import Controllers, Manager
 from muster.controller.state.nodes import NodeSync
-from muster.controller.state.refusals import Refusals
 from muster.controller.state.scheduling_loop import SchedulingLoop
 from muster.integrations.registry import INTEGRATIONS
 from muster.kube.client import Client
@@ -39,7 +32,7 @@ class LeaderSession:
             import_module(module).setup(manager)
 
         self._loop = loop = SchedulingLoop(workloads)
-        self._jobs = jobs = JobController(manager, _job_reconciler(client, manager, nodes), loop)
+        self._jobs = jobs = JobController(manager, JobReconciler(manager, nodes), loop)
         self._queues = queues = QueueController(manager)
         self._controllers: Controllers = {
             jobs.work: jobs.reconcile,
@@ -53,8 +46,8 @@ class LeaderSession:
         workloads.request_schedule = nodes.request_schedule = loop.request
         loop.on_decision = jobs.carry_out_decision
         loop.on_reason = workloads.estimator.on_change = jobs.refresh_reason
-        noting: list[Informer[Any]] = [*queues.informers, informers.flavors, informers.workloads]
-        for informer in noting:
+        checked: list[Informer[Any]] = [*queues.informers, informers.flavors, informers.workloads]
+        for informer in checked:
             informer.listen(self._warn_of_ignored)
             for stored in informer.values():
                 self._warn_of_ignored(None, stored)
@@ -85,20 +78,3 @@ class LeaderSession:
         if new and new.ignored and not (old and old.ignored == new.ignored):
             text = warning(new.ignored)
             self._manager.events.emit(subject_of(new), "FieldsIgnored", text, warning=True)
-
-
-def _job_reconciler(client: Client, manager: Manager, nodes: NodeSync) -> JobReconciler:
-    informers, workloads, writer = manager.informers, manager.workloads, manager.writer
-    events, clock = manager.events, manager.clock
-    observer = JobObserver(informers, workloads.scheduler.cache.cluster, nodes, manager.command_for)
-    status = StatusWriter(writer, events, workloads.recorder)
-    return JobReconciler(
-        informers,
-        workloads,
-        nodes,
-        PodDeleter(informers, nodes, writer),
-        ActionWriter(informers, workloads, writer, events, clock),
-        PodReconciler(informers, observer, writer, Dependents(client), status, clock),
-        Refusals(events, clock),
-        clock,
-    )

@@ -1,7 +1,7 @@
-"""Which kinds are muster's in this cluster, and which it leaves to another controller.
+"""Which kinds muster manages in this cluster, and which it leaves to another controller.
 
-Its CRDs are in the category `muster`. Discovery shows that to every user, so this takes no
-permission and no setting, and the controller and the command line cannot disagree.
+Muster's CRDs are in the category `muster`. API discovery shows categories to every user, so this
+needs no permission and no setting, and the controller and the command line cannot disagree.
 """
 
 import asyncio
@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import msgspec
 
-from muster.api.k8s.meta import Object, ObjectT, reader
+from muster.api.k8s.meta import Object
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
 from muster.api.schema import crd
@@ -20,25 +20,26 @@ from muster.kube.backoff import LONGEST
 from muster.kube.client import Client
 from muster.kube.discovery import discover
 from muster.kube.errors import KubeError, MissingCrds, NotFound
-from muster.kube.resource import Resource, resource_of
+from muster.kube.resource import resource_of
 
 log = logging.getLogger(__name__)
 
 Kinds = frozenset[type[Object]]
 OPTIONAL: Kinds = frozenset(k for k in DEFINED_KINDS if k.API_VERSION != kueue.API_VERSION)
-LOOK_AGAIN_AFTER = 5.0
+POLL_EVERY = 5.0
 
 
 class Changed(Exception):
-    """A kind that was left alone has become muster's."""
+    """A kind that was unmanaged has become muster's."""
 
 
 async def categories(client: Client, api_version: str) -> dict[str, tuple[str, ...]]:
-    """By the plural of each kind that is served."""
+    """The categories of each kind that is served, by the kind's plural."""
     return {each.name: each.categories for each in await discover(client, api_version)}
 
 
 async def unmarked(client: Client, kinds: Kinds, category: str = crd.CATEGORY) -> Kinds:
+    """The kinds whose CRD is missing, or is not in this category."""
     versions = list({kind.API_VERSION for kind in kinds})
     found = await asyncio.gather(*(categories(client, version) for version in versions))
     served = dict(zip(versions, found, strict=True))
@@ -46,7 +47,7 @@ async def unmarked(client: Client, kinds: Kinds, category: str = crd.CATEGORY) -
 
 
 async def unmanaged_kinds(client: Client, among: Kinds = OPTIONAL) -> Kinds:
-    """None is if the ledger's own CRD lacks the category: such an installation has every kind."""
+    """Empty if even the Workload's CRD lacks the category: such an installation has every kind."""
     if not (among := among & OPTIONAL):
         return among
     others = await unmarked(client, among | {Workload})
@@ -58,37 +59,32 @@ async def is_unmanaged(client: Client, kind: type[Object]) -> bool:
 
 
 async def refuse_kueues_crds(client: Client) -> None:
-    """Its schema would drop what muster writes, and Kueue itself may well be running."""
+    """Kueue's schema would drop fields that muster writes, and Kueue may well be running."""
     kueues = await categories(client, kueue.API_VERSION)
     if "admissionchecks" in kueues and crd.CATEGORY not in kueues.get(Workload.PLURAL, ()):
         raise KubeError(f"the CRDs of {kueue.GROUP} are Kueue's; run `muster install --take-over`")
 
 
 async def wait_for_unmanaged_kinds(client: Client) -> Kinds:
-    """For a controller, which outlasts any outage."""
+    """Retries for ever, since a controller has to outlast any outage of the API server."""
     while True:
         try:
-            alone = await unmanaged_kinds(client)
+            unmanaged = await unmanaged_kinds(client)
         except KubeError as error:
             log.warning("admitting nothing until the API server says what it serves: %s", error)
             await asyncio.sleep(LONGEST)
             continue
-        if alone:
-            log.info("leaving alone %s", ", ".join(sorted(str(resource_of(k)) for k in alone)))
-        return alone
+        if unmanaged:
+            log.info("leaving alone %s", ", ".join(sorted(str(resource_of(k)) for k in unmanaged)))
+        return unmanaged
 
 
-async def watch_discovery(client: Client, alone: Kinds) -> NoReturn:
+async def watch_discovery(client: Client, unmanaged: Kinds) -> NoReturn:
     while True:
-        await asyncio.sleep(LOOK_AGAIN_AFTER)
+        await asyncio.sleep(POLL_EVERY)
         with contextlib.suppress(KubeError):
-            if await unmanaged_kinds(client, alone) != alone:
+            if await unmanaged_kinds(client, unmanaged) != unmanaged:
                 raise Changed
-
-
-async def every(client: Client, kind: type[ObjectT], resource: Resource) -> list[ObjectT]:
-    read = reader(kind)
-    return [read(bytes(item)) for item in await client.list(resource, msgspec.Raw)]
 
 
 async def require_crds(client: Client) -> None:
@@ -102,6 +98,8 @@ def crd_name(kind: type[Object]) -> str:
 
 
 async def unserved(client: Client, kinds: Kinds) -> list[str]:
+    """The CRD names of those kinds that cannot be listed, in the registry's order."""
+
     async def name_if_unserved(kind: type[Object]) -> str:
         try:
             await client.read(resource_of(kind).path(), msgspec.Raw, {"limit": "1"})

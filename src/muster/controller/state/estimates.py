@@ -1,4 +1,4 @@
-"""Keeping the expected starts fresh, at a small share of the controller's time."""
+"""Recomputing the expected starts, in a small share of the controller's time."""
 
 import asyncio
 import logging
@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 SHORTEST_PAUSE = 1.0
 LONGEST_PAUSE = 60.0  # even if nothing changes, a gang may overrun its estimate
-IDLE_PER_BUSY = 20
+IDLE_PER_BUSY = 20  # the pause is this many times as long as the computation
 
 
 class StartEstimator:
@@ -26,12 +26,11 @@ class StartEstimator:
         self._starts: dict[str, float] | None = None
 
     def estimate(self, uid: str) -> StartEstimate | None:
-        """None until there has been a first forecast."""
+        """None until the first estimates have been computed."""
         if self._starts is None:
             return None
-        return StartEstimate(
-            self._starts.get(uid), self._scheduler.planner.reservations.of(uid) is not None
-        )
+        is_reserved = self._scheduler.planner.reservations.of(uid) is not None
+        return StartEstimate(self._starts.get(uid), is_reserved)
 
     async def run(self, on_first: Callable[[], None]) -> NoReturn:
         while True:
@@ -52,6 +51,6 @@ class StartEstimator:
         try:
             starts = await asyncio.to_thread(estimate_starts, snapshot)
         except Exception:  # it works on a copy, so nothing else is harmed
-            log.exception("cannot forecast")
+            log.exception("cannot estimate when jobs will start")
             return {}
         return {uid: start for uid, start in starts.items() if start > snapshot.now}

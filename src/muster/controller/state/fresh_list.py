@@ -19,8 +19,8 @@ from muster.kube.resource import resource_of
 MANY_WORKLOADS = 1000  # Workloads, of which a list from etcd takes most of a second
 
 
-async def bookmark(client: Client) -> int:
-    """A version of the ledger that is newer than this call. 0 if it is not worth a write."""
+async def fresh_version(client: Client) -> int:
+    """A version of the Workloads that is newer than this call. 0 if they are few, or on failure."""
     workloads = resource_of(Workload)
     with contextlib.suppress(KubeError):
         page = await client.read(workloads.path(), Page[Envelope], {"limit": "1"})
@@ -28,6 +28,6 @@ async def bookmark(client: Client) -> int:
             body = {"metadata": {"annotations": {keys.BOOKMARK: page.metadata.resource_version}}}
             reply = await client.patch(workloads, key_of(page.items[0]), body)
             version = version_of(msgspec.json.decode(reply, type=Envelope))
-            # A write that a webhook has emptied makes no new version, and vouches for nothing.
+            # If a webhook has undone the write, there is no new version to rely on.
             return version if version > int(page.metadata.resource_version) else 0
     return 0

@@ -1,4 +1,4 @@
-"""The controller's picture of the cluster: a cache of each kind that it reads."""
+"""The controller's view of the cluster: an informer for each kind that it reads."""
 
 import asyncio
 import contextlib
@@ -17,7 +17,7 @@ from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import PodDefaults
 from muster.api.schema.ignored_fields import noting_reader
 from muster.controller.config import Settings
-from muster.controller.state.fresh_list import bookmark
+from muster.controller.state.fresh_list import fresh_version
 from muster.controller.state.quarantine import Quarantine
 from muster.core.model.queues import QueueConfig
 from muster.integrations.interface import GenericJob
@@ -50,38 +50,38 @@ class Informers:
     ) -> None:
         self.settings = settings
         self.quarantine = quarantine or Quarantine()
-        self.unmanaged_kinds = unmanaged  # another controller's kinds, whose caches stay empty
+        self.unmanaged_kinds = unmanaged  # another controller's kinds, whose informers stay empty
         self.by_kind: dict[type[Object], Informer[Any]] = {}
 
-        self.flavors = self._keep(queues.ResourceFlavor, noting_reader)
-        self.cohorts = self._keep(queues.Cohort, noting_reader)
-        self.cluster_queues = self._keep(queues.ClusterQueue, noting_reader)
-        self.local_queues = self._keep(queues.LocalQueue, noting_reader)
-        self.volcano_queues = self._keep(Queue, noting_reader)
-        self.namespaces = self._keep(defaults.Namespace)
+        self.flavors = self._add(queues.ResourceFlavor, noting_reader)
+        self.cohorts = self._add(queues.Cohort, noting_reader)
+        self.cluster_queues = self._add(queues.ClusterQueue, noting_reader)
+        self.local_queues = self._add(queues.LocalQueue, noting_reader)
+        self.volcano_queues = self._add(Queue, noting_reader)
+        self.namespaces = self._add(defaults.Namespace)
 
-        self.limit_ranges = self._keep(defaults.LimitRange)
-        self.runtime_classes = self._keep(defaults.RuntimeClass)
-        self.priority_classes = self._keep(defaults.PriorityClass)
-        self.workload_priorities = self._keep(queues.WorkloadPriorityClass)
-        self.volumes = self._keep(Volume)
-        self.claims = self._keep(VolumeClaim)
+        self.limit_ranges = self._add(defaults.LimitRange)
+        self.runtime_classes = self._add(defaults.RuntimeClass)
+        self.priority_classes = self._add(defaults.PriorityClass)
+        self.workload_priorities = self._add(queues.WorkloadPriorityClass)
+        self.volumes = self._add(Volume)
+        self.claims = self._add(VolumeClaim)
 
-        self.workloads = self._keep(
+        self.workloads = self._add(
             Workload, lambda model: noting_reader(model, when=lambda w: not w.metadata.controller)
         )
         self.jobs = [
-            self._keep(kind, noting_reader if kind in DEFINED_KINDS else reader)
+            self._add(kind, noting_reader if kind in DEFINED_KINDS else reader)
             for kind in JOB_KINDS
         ]
         for kind in DEFINED_KINDS:
             if kind not in self.by_kind:
-                self._keep(kind)
-        self.pods = self._keep(Pod)
-        self.failed_mounts = self._keep(FailedMount)
-        self.failed_creates = self._keep(FailedCreate)
-        self.nodes = self._keep(Node)
-        self.resource_quotas = self._keep(ResourceQuota)
+                self._add(kind)
+        self.pods = self._add(Pod)
+        self.failed_mounts = self._add(FailedMount)
+        self.failed_creates = self._add(FailedCreate)
+        self.nodes = self._add(Node)
+        self.resource_quotas = self._add(ResourceQuota)
 
         self.workloads_by_job = self.workloads.index(lambda workload: workload.job_uid)
         self.pods_by_job = self.pods.index(lambda pod: pod.job_uid)
@@ -91,7 +91,7 @@ class Informers:
         return self.by_kind[kind]
 
     def job(self, uid: str) -> GenericJob | None:
-        """The job, unless it is gone, going or another controller's."""
+        """The job, unless it is gone, is being deleted, or is another controller's."""
         found = next(filter(None, (index.first(uid) for index in self._jobs_by_uid)), None)
         if found is None or found.metadata.deleting or found.other_manager():
             return None
@@ -117,23 +117,20 @@ class Informers:
         )
 
     async def load(self, client: Client) -> list[Watch[Any]]:
-        """Fill every cache, however long that takes. The watches keep them current from there."""
-        watches = [
-            Watch(
-                client,
-                informer,
-                selectors={"fieldSelector": kind.SELECTOR} if kind.SELECTOR else None,
-            )
-            for kind, informer in self.by_kind.items()
-            if kind not in self.unmanaged_kinds
-        ]
+        """List every kind, however long that takes. Returns the watches that follow on."""
+        watches = []
         async with asyncio.TaskGroup() as lists:
-            for watch in watches:
-                is_ledger = watch.informer is self.workloads
-                lists.create_task(_list_workloads(client, watch) if is_ledger else _list(watch))
+            for kind, informer in self.by_kind.items():
+                if kind in self.unmanaged_kinds:
+                    continue
+                selectors = {"fieldSelector": kind.SELECTOR} if kind.SELECTOR else None
+                watch = Watch(client, informer, selectors=selectors)
+                watches.append(watch)
+                listing = _list_workloads(client, watch) if kind is Workload else _list(watch)
+                lists.create_task(listing)
         return watches
 
-    def _keep(
+    def _add(
         self,
         model: type[ObjectT],
         read: Callable[[type[ObjectT]], Callable[[bytes], ObjectT]] = reader,
@@ -143,7 +140,7 @@ class Informers:
 
 
 async def _list_workloads(client: Client, watch: Watch[Any]) -> None:
-    if version := await bookmark(client):
+    if version := await fresh_version(client):
         with contextlib.suppress(KubeError):
             await watch.relist(version)
             return

@@ -1,4 +1,4 @@
-"""What an integration's controllers are given, and where they register."""
+"""The parts that all reconcilers share, and where an integration registers its own."""
 
 from collections.abc import Awaitable, Callable, Hashable, Iterable
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -47,6 +47,7 @@ class Manager:
     """As in controller-runtime. There is one for each leader session; its informers are full."""
 
     def __init__(self, client: Client, informers: Informers, clock: Callable[[], float]) -> None:
+        self.client = client
         self.informers = informers
         self.clock = clock
         self.writer = Writer(client, informers)

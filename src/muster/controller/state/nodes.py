@@ -1,4 +1,4 @@
-"""Keeps the core's picture of nodes, pods and ResourceQuotas in step with the caches."""
+"""Keeping the scheduler's cluster state in step with the nodes, pods and ResourceQuotas."""
 
 import asyncio
 import logging
@@ -25,7 +25,8 @@ from muster.kube.informer import version_of
 log = logging.getLogger(__name__)
 _T = TypeVar("_T")
 
-# A look at a job reads all its pods, so a large gang that is coming up does not get one for each.
+# Reconciling a job reads all of its pods. So while a large gang starts, the changes to its pods
+# are collected for a moment, and the job is reconciled once for all of them.
 LARGE_GANG = 16
 DELAY_PER_POD = 0.001
 LONGEST_DELAY = 1.0
@@ -37,9 +38,9 @@ class NodeSync:
         self.request_schedule: Callable[[], None] = lambda: None
         self._informers = informers
         self._cluster = cluster
-        self._put_off = set[str]()  # jobs, by UID
-        self._terminating = set[str]()  # pods, by UID, that have been deleted before their end
-        self._wait = informers.settings.recovery_config().lost_node
+        self._debounced = set[str]()  # jobs, by UID
+        self._terminating = set[str]()  # pods, by UID, that were deleted before they ended
+        self._lost_node_timeout = informers.settings.recovery_config().lost_node
         self._pods_by_node = informers.pods.index(lambda pod: pod.spec.node_name or None)
         self._failed_mounts = informers.failed_mounts.index(lambda event: event.involved_object.uid)
         self._failed_creates = informers.failed_creates.index(
@@ -67,7 +68,7 @@ class NodeSync:
 
     def lost_at(self, pod: Pod) -> float | None:
         since = self.not_ready_since(pod)
-        return None if since is None else since + self._wait
+        return None if since is None else since + self._lost_node_timeout
 
     def was_seen_terminating(self, pod: Pod) -> bool:
         return pod.metadata.uid in self._terminating
@@ -78,7 +79,7 @@ class NodeSync:
         return "\n".join(event.message for event in events)
 
     def refused_pod(self, job: Object, since: float) -> WaitReason | None:
-        """What Kubernetes was last told as it tried to make one of this job's pods."""
+        """Why the API server last refused one of the pods that Kubernetes creates for this job."""
         events = self._failed_creates[job.metadata.namespace, job.metadata.uid]
         latest = max(events, key=version_of, default=None)
         if latest is None or seconds(latest.last_timestamp) < since:
@@ -93,8 +94,8 @@ class NodeSync:
             Counter(map(role_of, live)),
             any_ended=len(live) < len(pods),
             any_staying=not all(pod.metadata.deleting for pod in live),
-            newest=max((_made_by(pod) for pod in live), default=0.0),
-            unbound_since=min(map(_made_by, unbound), default=None),
+            newest=max((_created_before(pod) for pod in live), default=0.0),
+            unbound_since=min(map(_created_before, unbound), default=None),
             unschedulable=any(map(is_unschedulable, unbound)),
             lost=frozenset(p.spec.node_name for p in live if (at := self.lost_at(p)) and at <= now),
         )
@@ -103,10 +104,10 @@ class NodeSync:
         if (either := new or old) is None:
             return
         name = either.metadata.name
-        self._cluster.set_node(name, _if_sound(Node.read, new))
+        self._cluster.set_node(name, _read_or_skip(Node.read, new))
         if old is None or new is None or old.not_ready_since != new.not_ready_since:
             for pod in self._pods_by_node[name]:
-                self._touch(pod)
+                self._enqueue_job_of(pod)
         self.request_schedule()
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
@@ -117,38 +118,39 @@ class NodeSync:
         elif new.metadata.deleting and not new.ended:
             self._terminating.add(new.metadata.uid)
         if moved := _placement_inputs(old) != _placement_inputs(new):
-            self._cluster.set_pod(
-                either.metadata.uid, _if_sound(read_pod_info, new if new and new.live else None)
-            )
-        if new and (old is None or old.job_uid == new.job_uid) and self._puts_off(new):
+            info = _read_or_skip(read_pod_info, new if new and new.live else None)
+            self._cluster.set_pod(either.metadata.uid, info)
+        if new and (old is None or old.job_uid == new.job_uid) and self._debounce(new):
             return
         if moved:
             self.request_schedule()
         for pod in filter(None, (old, new)):
-            self._touch(pod)
+            self._enqueue_job_of(pod)
 
-    def _puts_off(self, pod: Pod) -> bool:
-        """Not if it is in trouble, for it may vanish and take the cause with it."""
+    def _debounce(self, pod: Pod) -> bool:
+        """Returns whether the pod's job will be reconciled later, and so need not be now.
+
+        A pod with a fault is never delayed, since it may be deleted before its fault has been read.
+        """
         uid = pod.job_uid
         size = len(self._informers.pods_by_job[uid])
         if not uid or size < LARGE_GANG or not is_healthy(pod):
             return False
 
-        def look() -> None:
-            self._put_off.remove(uid)
+        def fire() -> None:
+            self._debounced.remove(uid)
             self.request_schedule()
-            self._touch(pod)
+            self._enqueue_job_of(pod)
 
-        if uid not in self._put_off:
-            self._put_off.add(uid)
-            asyncio.get_running_loop().call_later(min(size * DELAY_PER_POD, LONGEST_DELAY), look)
+        if uid not in self._debounced:
+            self._debounced.add(uid)
+            asyncio.get_running_loop().call_later(min(size * DELAY_PER_POD, LONGEST_DELAY), fire)
         return True
 
     def _mount_failed(self, _: FailedMount | None, new: FailedMount | None) -> None:
-        if new and (
-            pod := self._informers.pods.get(new.metadata.namespace, new.involved_object.name)
-        ):
-            self._touch(pod)
+        pod = new and self._informers.pods.get(new.metadata.namespace, new.involved_object.name)
+        if pod:
+            self._enqueue_job_of(pod)
 
     def _create_failed(self, _: FailedCreate | None, new: FailedCreate | None) -> None:
         if new and self._informers.workloads_by_job[new.involved_object.uid]:
@@ -156,19 +158,17 @@ class NodeSync:
 
     def _quota_changed(self, old: ResourceQuota | None, new: ResourceQuota | None) -> None:
         if either := new or old:
-            meta = either.metadata
-            self._cluster.set_resource_quota(
-                meta.namespace, meta.name, _if_sound(ResourceQuota.read, new)
-            )
+            quota = _read_or_skip(ResourceQuota.read, new)
+            self._cluster.set_resource_quota(either.metadata.namespace, either.metadata.name, quota)
             self.request_schedule()
 
-    def _touch(self, pod: Pod) -> None:
+    def _enqueue_job_of(self, pod: Pod) -> None:
         uid, tracked = pod.job_uid, keys.JOB_TRACKING in pod.metadata.finalizers
         if uid and (tracked or self._informers.workloads_by_job[uid] or self._informers.job(uid)):
             self.on_job(uid)
 
 
-def _if_sound(read: Callable[[ObjectT], _T], stored: ObjectT | None) -> _T | None:
+def _read_or_skip(read: Callable[[ObjectT], _T], stored: ObjectT | None) -> _T | None:
     try:
         return read(stored) if stored else None
     except BadField as error:
@@ -177,10 +177,10 @@ def _if_sound(read: Callable[[ObjectT], _T], stored: ObjectT | None) -> _T | Non
 
 
 def _placement_inputs(pod: Pod | None) -> object:
-    """All that its place on the floor depends on."""
+    """All of a pod that the cluster state depends on."""
     return (pod.spec, pod.metadata.labels, pod.job_uid) if pod and pod.live else None
 
 
-def _made_by(pod: Pod) -> float:
+def _created_before(pod: Pod) -> float:
     """The timestamp is rounded down, and a deadline that counts from it must not come early."""
     return seconds(pod.metadata.creation_timestamp) + 1

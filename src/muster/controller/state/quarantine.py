@@ -1,14 +1,14 @@
-"""The Workloads on which deciding has failed. They are left out for a while, then tried again."""
+"""The Workloads on which the scheduler raised an exception. Each is left out for a while."""
 
 import math
 
 # In seconds. The pause doubles each time.
 FIRST_PAUSE = 5.0
-LONGEST_PAUSE = 3600.0  # each failure costs a reading of the whole cluster
+LONGEST_PAUSE = 3600.0  # after each failure the whole cluster is listed again
 
 
 class Quarantine:
-    """By UID. It outlasts a term, since a fault in a decision ends one."""
+    """By UID. It outlasts a leader session, since such an exception ends the session."""
 
     def __init__(self) -> None:
         self._until: dict[str, float] = {}

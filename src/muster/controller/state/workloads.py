@@ -1,4 +1,4 @@
-"""Keeps the scheduler in step with the caches, and says which jobs and queues need looking at."""
+"""Keeping the scheduler in step with the informers, and saying what has to be reconciled."""
 
 import logging
 import math
@@ -33,18 +33,18 @@ from muster.kube.informer import key_of
 log = logging.getLogger(__name__)
 
 REVIEW_SUSPECTS_AFTER = 60.0
-RECOUNT_NODES_AFTER = 0.5  # so that a pool which comes or goes at once costs few rebuilds
+REREAD_NODES_AFTER = 0.5  # so that a pool which comes or goes at once costs few rebuilds
 
 
 class Blocked(NamedTuple):
-    """A Workload that gets nothing new, as a write for it is refused."""
+    """A Workload that gets no new admission, because the API server refuses a write for it."""
 
     reason: WaitReason
-    action: actions.Start | actions.Admit | None  # that write, if it is made only with an admission
+    action: actions.Start | actions.Admit | None  # that write, if it needs an admission
 
 
 class WorkloadSync:
-    """Made once the caches are full, so that usage is whole before anything is decided."""
+    """The informers must be full, so that all usage is known before anything is admitted."""
 
     def __init__(self, informers: Informers, clock: Callable[[], float]) -> None:
         self.scheduler = Scheduler()
@@ -54,22 +54,23 @@ class WorkloadSync:
         self.blocked: dict[str, Blocked] = {}  # likewise
         self.pending = Counter[tuple[str, str]]()  # by namespace and LocalQueue
         self.on_job: Callable[[str], None] = lambda job_uid: None
-        self.on_workload: Callable[[WorkloadInfo], None] = lambda record: None
+        self.on_workload: Callable[[WorkloadInfo], None] = lambda info: None
         self.on_config: Callable[[], None] = lambda: None
         self.request_schedule: Callable[[], None] = lambda: None
         self._informers = informers
-        self._kinds = {
+        self._job_kinds = {
             (k.API_VERSION, k.KIND) for k in JOB_KINDS if k not in informers.unmanaged_kinds
         }
         self._clock = clock
+        # The UIDs of jobs that may have nodes to avoid. At first, that is every job.
         self._with_failed_nodes = {
             job.metadata.uid: None for jobs in informers.jobs for job in jobs.values()
         }
         self._suspects_until = 0.0
         self._by_uid = informers.workloads.index(lambda workload: workload.metadata.uid)
         self._config_stale = self._defaults_stale = self._nodes_stale = False
-        self._recount_at = 0.0
-        self._resources = set[str]()  # that nodes have been seen to bring
+        self._reread_nodes_at = 0.0
+        self._resources = set[str]()  # every resource that a node has had so far
 
         self.scheduler.configure(informers.read_queue_config())
         self.recorder = Recorder(self.scheduler.cache, self.infos)
@@ -79,10 +80,10 @@ class WorkloadSync:
             informers.cohorts,
             informers.cluster_queues,
             informers.local_queues,
+            informers.volcano_queues,
+            informers.namespaces,
         ):
             part.listen(self._queue_changed)
-        informers.volcano_queues.listen(self._queue_changed)
-        informers.namespaces.listen(self._queue_changed)
         informers.namespaces.listen(self._namespace_changed)
         informers.nodes.listen(self._node_changed)
         for source in (
@@ -111,12 +112,15 @@ class WorkloadSync:
         return [each for each in found if each and cache.config.queues[each.name].kind == kind]
 
     def due_at(self) -> float:
-        """When to catch up and decide, even if nothing else happens."""
-        recount_at = self._recount_at if self._nodes_stale else math.inf
-        return min(self.scheduler.due_at(), self._informers.quarantine.due_at(), recount_at)
+        """When to sync and schedule, even if nothing else happens."""
+        nodes_at = self._reread_nodes_at if self._nodes_stale else math.inf
+        return min(self.scheduler.due_at(), self._informers.quarantine.due_at(), nodes_at)
 
     def block(self, uid: str, blocked: Blocked | None) -> None:
-        """Or, with None, unblock it. Its grant is taken back, so none may be on its way."""
+        """Keep a Workload from being admitted, or with None, allow that again.
+
+        Blocking drops its assumed admission, so no write of that admission may be in flight.
+        """
         self.blocked.pop(uid, None)
         if workload := self._by_uid.first(uid):
             if blocked:
@@ -132,17 +136,17 @@ class WorkloadSync:
             self.request_schedule()
 
     def sync(self) -> None:
-        """Take in edits of the setup. They wait for this, so that many cost one rebuild."""
+        """Apply the pending edits of queues and defaults, so that many edits cost one rebuild."""
         if self._with_failed_nodes and self._clock() >= self._suspects_until:
-            self._note_suspects()
+            self._update_suspects()
         if self._config_stale:
             self._config_stale = self._nodes_stale = False
             self.scheduler.configure(self._informers.read_queue_config())
             self.estimator.stale = True
             self.recorder.forget_deleted()
             self.on_config()
-        if self._nodes_stale and (now := self._clock()) >= self._recount_at:
-            self._nodes_stale, self._recount_at = False, now + RECOUNT_NODES_AFTER
+        if self._nodes_stale and (now := self._clock()) >= self._reread_nodes_at:
+            self._nodes_stale, self._reread_nodes_at = False, now + REREAD_NODES_AFTER
             self.scheduler.configure(self._informers.read_queue_config())
         for workload in map(self._by_uid.first, self._informers.quarantine.take_due(self._clock())):
             if workload:
@@ -158,32 +162,30 @@ class WorkloadSync:
         owner, job = self._owner(workload), self._informers.job(workload.job_uid)
         try:
             info = read_workload(workload, owner, job, self.pod_defaults, now)
-        except Exception:  # it would end every term, and for every job
+        except Exception:  # or this one Workload would end every leader session
             log.exception("cannot read Workload %s", key_of(workload))
             info = read_without_templates(workload, owner, job, now)
         if workload.metadata.uid in self._informers.quarantine:
             info = replace(info, invalid_reason=reasons.quarantined(), quarantined=True)
         elif blocked := self.blocked.get(workload.metadata.uid):
             info = replace(info, invalid_reason=blocked.reason, quarantined=True)
-        elif objection := self._objection(workload):
-            info = replace(info, invalid_reason=objection)
+        elif reason := self._invalid_reason(workload):
+            info = replace(info, invalid_reason=reason)
         self.infos[workload.metadata.uid] = info
         self._count(info, +1, now)
         return info
 
-    def _objection(self, workload: Workload) -> WaitReason | None:
+    def _invalid_reason(self, workload: Workload) -> WaitReason | None:
         if self._informers.is_being_deleted(workload.metadata.namespace):
             return reasons.namespace_deleted()
-        job, entries = (
-            self._informers.job(workload.job_uid),
-            self._informers.workloads_by_job[workload.job_uid],
-        )
-        if job and len(entries) > 1 and workload.metadata.name != kueue.workload_name(job):
+        job = self._informers.job(workload.job_uid)
+        has_copies = len(self._informers.workloads_by_job[workload.job_uid]) > 1
+        if job and has_copies and workload.metadata.name != kueue.workload_name(job):
             return reasons.copied()
         return None
 
     def _count(self, info: WorkloadInfo, change: int, now: float) -> None:
-        self.recorder.weigh(info, change, now)
+        self.recorder.count_gpus(info, change, now)
         if info.pending:
             key = (info.gang.namespace, info.gang.local_queue)
             self.pending[key] += change
@@ -194,13 +196,12 @@ class WorkloadSync:
         if self._informers.job(workload.job_uid):
             return Owner.JOB
         if owner := workload.metadata.controller:
-            return (
-                Owner.DELETED if (owner.api_version, owner.kind) in self._kinds else Owner.FOREIGN
-            )
+            is_our_kind = (owner.api_version, owner.kind) in self._job_kinds
+            return Owner.DELETED if is_our_kind else Owner.FOREIGN
         return Owner.ORPHANED if kueue.JOB_UID in workload.metadata.labels else Owner.NONE
 
     def _workload_changed(self, old: Workload | None, new: Workload | None) -> None:
-        now = self._clock()  # once, or GPUs would go unmetered between the two records
+        now = self._clock()  # read once, so that no GPU time is lost between `old` and `new`
         if old:
             before = self.infos.pop(old.metadata.uid)
             self._count(before, -1, now)
@@ -225,12 +226,10 @@ class WorkloadSync:
             self.recorder.count_creation(new, job)
 
     def _job_changed(self, old: GenericJob | None, new: GenericJob | None) -> None:
+        inputs = self._scheduling_inputs
+        changed = old is None or new is None or inputs(old) != inputs(new)
         for uid in {job.metadata.uid for job in (old, new) if job}:
-            if (
-                old is None
-                or new is None
-                or self._scheduling_inputs(old) != self._scheduling_inputs(new)
-            ):
+            if changed:
                 if new and new.nodes_to_avoid(self._clock()):
                     self._with_failed_nodes[uid], self._suspects_until = None, 0.0
                 for workload in self._informers.workloads_by_job[uid]:
@@ -238,27 +237,22 @@ class WorkloadSync:
             self.on_job(uid)
 
     def _scheduling_inputs(self, job: GenericJob) -> object:
-        """What a job's record takes from the job itself."""
+        """All that a `WorkloadInfo` takes from the job itself, and not from its Workload."""
         checkpoint = job.metadata.annotations.get(keys.LAST_CHECKPOINT)
         avoid_nodes = job.nodes_to_avoid(self._clock())
         gone = job.metadata.deleting or job.other_manager()
         return gone, job.paused(), avoid_nodes, job.count_limits(), checkpoint
 
-    def _note_suspects(self) -> None:
+    def _update_suspects(self) -> None:
         """A node that has lately failed two jobs is every gang's last choice."""
         now = self._clock()
         jobs = filter(None, map(self._informers.job, self._with_failed_nodes))
-        avoid_nodes = {
-            job.metadata.uid: nodes for job in jobs if (nodes := job.nodes_to_avoid(now))
-        }
-        strikes = Counter(node for nodes in avoid_nodes.values() for node in nodes)
-        self._with_failed_nodes, self._suspects_until = (
-            dict.fromkeys(avoid_nodes),
-            now + REVIEW_SUSPECTS_AFTER,
-        )
-        self.scheduler.cache.cluster.nodes.suspects = {
-            n for n, count in strikes.items() if count > 1
-        }
+        avoided = {job.metadata.uid: nodes for job in jobs if (nodes := job.nodes_to_avoid(now))}
+        self._with_failed_nodes = dict.fromkeys(avoided)
+        self._suspects_until = now + REVIEW_SUSPECTS_AFTER
+        failures = Counter(node for nodes in avoided.values() for node in nodes)
+        suspects = {node for node, count in failures.items() if count > 1}
+        self.scheduler.cache.cluster.nodes.suspects = suspects
 
     def _queue_changed(self, old: Object | None, new: Object | None) -> None:
         if old is None or new is None or _version_of_spec(old) != _version_of_spec(new):
@@ -276,20 +270,15 @@ class WorkloadSync:
             self._nodes_stale = True
             if new and not self._resources >= new.allocatable.keys():
                 self._resources |= new.allocatable.keys()
-                self._recount_at = 0.0  # or a job could be admitted without being charged for it
+                self._reread_nodes_at = 0.0  # or a job could use the new resource uncharged
             self.request_schedule()
 
     def _volume_changed(self, old: Object | None, new: Object | None) -> None:
-        either = new or old
-        name = (
-            either.spec.volume_name
-            if isinstance(either, VolumeClaim)
-            else either and either.metadata.name
-        )
-        volume = (
-            either if isinstance(either, Volume) else self._informers.volumes.get("", name or "")
-        )
-        if volume and volume.spec.node_affinity:
+        """Only a volume that is tied to some nodes has a bearing on placement."""
+        volume = new or old
+        if isinstance(volume, VolumeClaim):
+            volume = self._informers.volumes.get("", volume.spec.volume_name or "")
+        if isinstance(volume, Volume) and volume.spec.node_affinity:
             self._defaults_changed(old, new)
 
     def _defaults_changed(self, old: Object | None, new: Object | None) -> None:
@@ -298,7 +287,7 @@ class WorkloadSync:
 
 
 def _version_of_spec(stored: Object) -> object:
-    """Changes with what users write, and not with a status, but for a Queue being closed."""
+    """Changes with what users write. Of a status, only a Volcano Queue's being closed counts."""
     meta = stored.metadata
     closed = isinstance(stored, Queue) and stored.closed
     return meta.generation, meta.labels, meta.annotations, meta.deleting, closed

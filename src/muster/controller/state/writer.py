@@ -1,7 +1,7 @@
-"""Writes whose outcome goes straight into the caches.
+"""Writes whose outcome goes straight into the informers.
 
-After any of them, whether it succeeded, clashed or lost its reply, the cache shows the object as it
-is. So the next decision is made from the present, and none is acted on twice.
+After any write, whether it succeeded, conflicted or lost its reply, the informer has the object as
+it now is. So the next decision is made from the present state, and none is carried out twice.
 """
 
 import asyncio
@@ -30,22 +30,20 @@ class Writer:
     async def create(
         self, model: type[Object], key: Key, body: Json, query: Query | None = None
     ) -> None:
-        write = self._client.create(
-            self._informers.by_kind[model].resource, key.namespace, body, query
-        )
-        await self._record(model, key, _waited_out(write))
+        resource = self._informers.of(model).resource
+        write = self._client.create(resource, key.namespace, body, query)
+        await self._track(model, key, _wait_if_lost(write))
 
     async def patch(self, target: Object, patch: Patch) -> None:
-        """One that changes nothing would be chosen again at once, and for ever. So it fails."""
+        """Raises if the patch changes nothing, since it would be chosen again at once, for ever."""
         await self._patch(target, patch)
         if self._informers.by_kind[type(target)].get(*key_of(target)) is target:
             raise KubeError(f"the patch {patch.body} changed nothing")
 
     async def _patch(self, target: Object, patch: Patch) -> None:
         resource, key = self._informers.by_kind[type(target)].resource, key_of(target)
-        await self._record(
-            type(target), key, self._client.patch(resource, key, patch.body, patch.part)
-        )
+        write = self._client.patch(resource, key, patch.body, patch.part)
+        await self._track(type(target), key, write)
 
     async def dry_run(self, target: Object, patch: Patch) -> None:
         resource, key = self._informers.by_kind[type(target)].resource, key_of(target)
@@ -57,27 +55,20 @@ class Writer:
 
     async def apply_status(self, target: Object, body: Json, manager: str) -> None:
         resource, key = self._informers.by_kind[type(target)].resource, key_of(target)
-        await self._record(
-            type(target), key, self._client.apply(resource, key, body, "status", manager)
-        )
+        write = self._client.apply(resource, key, body, "status", manager)
+        await self._track(type(target), key, write)
 
     async def remove_finalizer(self, target: Object, finalizer: str) -> None:
         await self._patch(target, with_finalizer(target, finalizer, present=False))
         meta = target.metadata
-        if (
-            meta.deleting
-            and not meta.deletion_grace_period_seconds
-            and meta.finalizers == (finalizer,)
-        ):
+        awaits_finalizers = meta.deleting and not meta.deletion_grace_period_seconds
+        if awaits_finalizers and meta.finalizers == (finalizer,):  # so the patch has deleted it
             self._informers.by_kind[type(target)].tombstone(key_of(target), meta.uid)
 
     async def delete(self, target: Object, grace: int | None = None) -> None:
         informer, key = self._informers.by_kind[type(target)], key_of(target)
-        await self._record(
-            type(target),
-            key,
-            self._client.delete(informer.resource, key, uid=target.metadata.uid, grace=grace),
-        )
+        write = self._client.delete(informer.resource, key, uid=target.metadata.uid, grace=grace)
+        await self._track(type(target), key, write)
 
     async def delete_if_exists(self, target: Object, grace: int | None = None) -> None:
         """Delete it, unless it is gone already or another has taken its name."""
@@ -90,7 +81,7 @@ class Writer:
         for pod in await self._client.list(PODS, msgspec.Raw, namespace, selector):
             self._informers.pods.upsert(bytes(pod))
 
-    async def _record(self, model: type[Object], key: Key, write: Awaitable[bytes]) -> None:
+    async def _track(self, model: type[Object], key: Key, write: Awaitable[bytes]) -> None:
         informer = self._informers.by_kind[model]
         before = informer.get(*key)
         try:
@@ -109,13 +100,16 @@ class Writer:
         try:
             informer.upsert(bytes(await self._client.get(informer.resource, key, msgspec.Raw)))
         except NotFound as error:
-            # A server that is still starting says "not found" of whole resources, and means less.
+            # A server that is still starting says "not found" of the whole resource, with no name.
             if before and error.name == key.name:
                 informer.tombstone(key, before.metadata.uid)
 
 
-async def _waited_out(create: Awaitable[bytes]) -> bytes:
-    """No version guards a create, so a pod could land after its quota has been returned."""
+async def _wait_if_lost(create: Awaitable[bytes]) -> bytes:
+    """Wait until a lost create has landed, or a pod could appear after its quota was freed.
+
+    Other writes need no wait, since they name the version or the UID that they apply to.
+    """
     try:
         return await create
     except LostReply:

@@ -1,7 +1,7 @@
 """The certificate of a replica that serves the webhook behind a Service.
 
-Each replica makes its own, and adds the authority to the bundle that the API server trusts. So no
-key is stored or shared, replicas need agree on nothing, and a bundle that was wiped mends itself.
+Each replica issues its own, and adds its authority to the CA bundle that the API server trusts. So
+no key is stored or shared, the replicas need not agree, and a wiped bundle is soon filled again.
 """
 
 import asyncio
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 CONFIGURATIONS = Resource("admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations")
 INSTALLED = Key("", installation.WEBHOOK)
 LIFETIME = timedelta(days=30)
-LOOK_EVERY = 2.0
+SYNC_EVERY = 2.0
 MOST_AUTHORITIES = 32
 _PEM = re.compile(r"-----BEGIN CERTIFICATE-----\n[^-]+-----END CERTIFICATE-----\n")
 
@@ -38,7 +38,10 @@ class _Certificate(NamedTuple):
 
 
 def with_ours(bundle: Sequence[str], ours: Sequence[str]) -> list[str]:
-    """The oldest drop out. A live replica moves its own to the end long before they would."""
+    """The bundle with our authorities in it. When it is full, the oldest drop out.
+
+    A live replica moves its own to the end long before they would drop out.
+    """
     if set(ours) <= set(bundle[-MOST_AUTHORITIES // 2 :]):
         return list(bundle)
     return [*(each for each in bundle if each not in ours), *ours][-MOST_AUTHORITIES:]
@@ -54,7 +57,7 @@ class CertRotator:
         self._next: _Certificate | None = None
         self._serve(self._issue())
 
-    async def keep(self) -> NoReturn:
+    async def run(self) -> NoReturn:
         while True:
             try:
                 await self.sync()
@@ -62,10 +65,10 @@ class CertRotator:
                 continue  # another replica has just added its own
             except (KubeError, OSError) as error:
                 log.warning("cannot publish the webhook's certificate: %s", error)
-            await asyncio.sleep(LOOK_EVERY)
+            await asyncio.sleep(SYNC_EVERY)
 
     async def sync(self) -> None:
-        """A new certificate is served one look after it was published, when it is surely known."""
+        """A new certificate is served one sync after it is published, once it is trusted."""
         if self._next is None and time.time() >= self._serving.due:
             self._next = self._issue()
         ours = [each.authority for each in (self._serving, self._next) if each]
@@ -76,7 +79,7 @@ class CertRotator:
         self.established = True
 
     async def _publish(self, ours: Sequence[str]) -> bool:
-        """Whether that took a write."""
+        """Add our authorities to the bundle. Returns whether that took a write."""
         try:
             stored = await self._client.get(CONFIGURATIONS, INSTALLED, Json)
         except NotFound:

@@ -1,4 +1,4 @@
-"""The webhook's answers. Each is worked out on a thread, so that the Lease waits for none."""
+"""The webhook's replies. Each is computed on a thread, so that none delays renewing the Lease."""
 
 import asyncio
 from functools import partial
@@ -63,13 +63,10 @@ async def _queues_for(client: Client, job: GenericJob, namespace: str) -> Namesp
 
 
 async def _volcano_queue_of(client: Client, namespace: str) -> str:
-    """By a list, which takes no right beyond those of a watch."""
-    found = await client.list(
-        NAMESPACES, Object, query={"fieldSelector": f"metadata.name={namespace}"}
-    )
-    return next(
-        (each.metadata.annotations.get(grants.VOLCANO_QUEUE_ANNOTATION, "") for each in found), ""
-    )
+    """It lists and does not get, since the controller's role allows only list and watch."""
+    query = {"fieldSelector": f"metadata.name={namespace}"}
+    found = await client.list(NAMESPACES, Object, query=query)
+    return found[0].metadata.annotations.get(grants.VOLCANO_QUEUE_ANNOTATION, "") if found else ""
 
 
 async def _decode(http: web.Request, model: type) -> Request[Any]:

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 CONFIGURATION = Key("", webhooks.CONFIGURATION)
 TAKES_EFFECT_WITHIN = 10.0
-WITHOUT = "Submit Jobs with `suspend: true`; one without it starts pods before it is stopped."
+_ADVICE = "Submit Jobs with `suspend: true`; one without it starts pods before it is stopped."
 
 
 class Webhook:
@@ -50,13 +50,13 @@ class Webhook:
                     log.warning(
                         "the API server cannot call the webhook at %s (%s). Name an address that"
                         " it can reach with --webhook. %s",
-                        *(self._url, failure, WITHOUT),
+                        *(self._url, failure, _ADVICE),
                     )
                 return
             except Forbidden as error:
                 log.warning(
                     "cannot register the webhook: %s. The ClusterRole %s allows it. %s",
-                    *(error, installation.REGISTRAR, WITHOUT),
+                    *(error, installation.REGISTRAR, _ADVICE),
                 )
                 return
             except KubeError as error:
@@ -90,22 +90,25 @@ async def serving_behind(
     """As one of an installation's replicas, whether it leads or not."""
     rotator = CertRotator(client, service)
     async with listening(handlers.app(client), *address, rotator.tls):
-        keeping = asyncio.create_task(rotator.keep())
+        rotating = asyncio.create_task(rotator.run())
         try:
             yield rotator
         finally:
-            keeping.cancel()
+            rotating.cancel()
 
 
 async def _probe(client: Client, hooks: list[Json]) -> str:
-    """Why the webhook is not being called, if it is not. Only the message says which has failed."""
+    """Dry-run a Job. Returns why the API server does not call the webhook, or "" if it does.
+
+    A failed call to any webhook is an HTTP 500. Only its message says which webhook it was.
+    """
     jobs, deadline = resource_of(batch.Job), time.monotonic() + TAKES_EFFECT_WITHIN
     while True:
         try:
             reply = await client.create(jobs, "default", probe(), {"dryRun": "All"})
         except ApiError as error:
             if not (error.code == 500 and any(each["name"] in str(error) for each in hooks)):
-                return ""  # something else refused the probe, which says nothing against us
+                return ""  # something else refused the probe, so the webhook may well work
             failure = str(error)
         else:
             if msgspec.json.decode(reply, type=batch.Job).spec.suspend:
@@ -118,12 +121,9 @@ async def _probe(client: Client, hooks: list[Json]) -> str:
 
 async def _own_address(client: Client) -> str:
     server = urlsplit(client.access.server.server)
+    resolve = asyncio.get_running_loop().getaddrinfo
     try:
-        family, kind, _, _, peer = (
-            await asyncio.get_running_loop().getaddrinfo(
-                server.hostname, 443, type=socket.SOCK_DGRAM
-            )
-        )[0]
+        family, kind, _, _, peer = (await resolve(server.hostname, 443, type=socket.SOCK_DGRAM))[0]
         with socket.socket(family, kind) as route:
             route.connect(peer)  # this sends nothing
             return str(route.getsockname()[0])

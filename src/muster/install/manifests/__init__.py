@@ -1,1 +1,1 @@
-"""What an installation puts on a cluster. `muster install` and the Helm chart both come of it."""
+"""What an installation puts on a cluster. `muster install` and the Helm chart both use these."""

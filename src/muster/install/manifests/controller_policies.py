@@ -21,9 +21,8 @@ _WRITES = ("CREATE", "UPDATE", "DELETE")
 
 
 def manifests(namespace: str) -> list[Json]:
-    applies = (
-        f"request.userInfo.username == 'system:serviceaccount:{namespace}:{installation.NAME}'"
-    )
+    account = f"system:serviceaccount:{namespace}:{installation.NAME}"
+    applies = f"request.userInfo.username == '{account}'"
     not_in_system = {
         f"oldObject != null || request.namespace != '{SYSTEM_NAMESPACE}'": (
             f"muster runs nothing in {SYSTEM_NAMESPACE}; submit the job in another namespace"

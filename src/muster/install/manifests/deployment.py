@@ -1,4 +1,4 @@
-"""The controller's pods, and what stands around them."""
+"""The controller's Deployment, with its ConfigMaps, Service and disruption budget."""
 
 from muster import keys
 from muster.api.installation import names as installation
@@ -16,7 +16,7 @@ DRAIN_SECONDS = 3  # for the Service to stop sending requests to a pod that is a
 
 
 def manifests(namespace: str, inputs: Json) -> list[Json]:
-    """A blank is only ever put in place, never looked at, so it may be a template's expression."""
+    """Each input is only put in place and never examined, so it may be a Helm expression."""
     deployment = {
         "replicas": inputs["replicas"],
         "selector": {"matchLabels": SELECTOR},

@@ -20,13 +20,13 @@ VIEWER = "muster-batch-viewer"
 _WRITE = "create update patch delete deletecollection"
 WEBHOOKS = "mutatingwebhookconfigurations.admissionregistration.k8s.io"
 LEASES = "leases.coordination.k8s.io"
-_SURROUNDINGS: tuple[type[Object], ...] = (
+_WATCHED: tuple[type[Object], ...] = (
     *(Node, ResourceQuota, defaults.Namespace, defaults.LimitRange, defaults.RuntimeClass),
     *(defaults.PriorityClass, Volume, VolumeClaim),
 )
 _UPDATED_DEPENDENTS = ("configmaps", "services", "networkpolicies.networking.k8s.io")
 DEPENDENTS = (*_UPDATED_DEPENDENTS, "secrets", VolumeClaim.PLURAL)
-# The labels by which Kubernetes' roles for a namespace, and Kueue's two, take in each of these.
+# The labels by which Kubernetes' roles for a namespace, and Kueue's two, aggregate each of these.
 _PART_OF = {
     ADMIN: ["rbac.kueue.x-k8s.io/batch-admin"],
     USER: [
@@ -46,6 +46,7 @@ def manifests(namespace: str) -> list[Json]:
         VIEWER: _viewer(),
         QUEUE_READER: allow(READ, *(kind for kind in DEFINED_KINDS if not kind.NAMESPACED)),
     }
+    account = {"kind": "ServiceAccount", "name": installation.NAME, "namespace": namespace}
     return [
         manifest("v1", "ServiceAccount", installation.NAME, namespace),
         *(_cluster_role(name, rules) for name, rules in roles.items()),
@@ -54,9 +55,7 @@ def manifests(namespace: str) -> list[Json]:
             "ClusterRoleBinding",
             installation.CONTROLLER,
             roleRef={"apiGroup": GROUP, "kind": "ClusterRole", "name": installation.CONTROLLER},
-            subjects=[
-                {"kind": "ServiceAccount", "name": installation.NAME, "namespace": namespace}
-            ],
+            subjects=[account],
         ),
         *_heartbeat_reader(),
     ]
@@ -81,10 +80,10 @@ def _heartbeat_reader() -> list[Json]:
 def controller() -> list[Json]:
     """`controller_policies` narrows its writes down further."""
     return [
-        # It gets an object again when a write to it has clashed, or has lost its reply.
+        # It needs `get` to read an object again after a conflict, or after a lost reply.
         *allow(READ, *ALL_KINDS, Pod),
-        # Where pods fit, what they will request, and a kubelet's word on a missing volume.
-        *allow("list watch", *_SURROUNDINGS, "events"),
+        # Where pods fit, what they will request, and the Events about failed mounts.
+        *allow("list watch", *_WATCHED, "events"),
         # To start and stop a job, to store its state, and to say on it that a write is refused.
         *allow("patch", *JOB_KINDS),
         *allow("patch", *JOB_KINDS, part="status"),
@@ -120,7 +119,7 @@ def _viewer() -> list[Json]:
 
 
 def _user() -> list[Json]:
-    """Not pods, which would start without quota. Admission policies narrow its writes further."""
+    """No right to create pods, which would run without quota. Policies narrow it further."""
     return [
         *_viewer(),
         *allow(_WRITE, *JOB_KINDS),

@@ -28,7 +28,7 @@ def parts(namespace: str, inputs: Json) -> dict[str, list[Json]]:
 
 
 def inputs_of(values: Values) -> Json:
-    """The values, and what the chart computes from them."""
+    """What the manifests are filled in with: the values, and two that the chart computes."""
     digest = hashlib.sha256(_compact([values.config, values.files]).encode()).hexdigest()
     return as_json(values) | {"configText": _compact(values.config), "digest": digest}
 

@@ -37,10 +37,10 @@ def as_json(values: Values) -> Json:
 
 
 def read_values(written: Json, origin: str, installed: Json | None = None) -> Values:
-    """What is written, over what is installed, over the defaults."""
+    """The written values override the installed ones, which override the defaults."""
     kept = {} if written.get("resetValues") is True else installed or {}
     defaults = as_json(Values())
-    misspelt = dict.fromkeys(written.keys() - defaults.keys())  # which null must not hide
+    misspelt = dict.fromkeys(written.keys() - defaults.keys())  # an error even if it is null
     try:
         values = msgspec.convert(_merged(defaults | kept, written) | misspelt, Values)
     except msgspec.ValidationError as error:

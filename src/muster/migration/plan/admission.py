@@ -14,17 +14,20 @@ from muster.integrations.volcano import names as volcano
 
 
 def as_it_runs(
-    gang: Gang, homes: Mapping[str, Counter[str]], config: QueueConfig, nodes: Mapping[str, Labels]
+    gang: Gang,
+    pods_by_node: Mapping[str, Counter[str]],
+    config: QueueConfig,
+    nodes: Mapping[str, Labels],
 ) -> Admission:
-    """`homes` has each role's nodes. If its queue is gone, Volcano's default one pays."""
+    """`pods_by_node` is by role. If the gang's queue is gone, Volcano's `default` is charged."""
     local = config.local_queue(gang.namespace, gang.local_queue)
     queue = config.queues.get(local.queue if local else "") or config.queues[volcano.queue_name("")]
-    assignments = (_assignment(r, homes[r.name], queue, config, nodes) for r in gang.roles)
-    return steered(Admission(queue.name, tuple(assignments)), config)
+    assignments = (_assignment(r, pods_by_node[r.name], queue, config, nodes) for r in gang.roles)
+    return with_flavor_settings(Admission(queue.name, tuple(assignments)), config)
 
 
-def steered(admission: Admission, config: QueueConfig) -> Admission:
-    """With what its flavors ask of a pod, for those that muster makes from now on."""
+def with_flavor_settings(admission: Admission, config: QueueConfig) -> Admission:
+    """Add its flavors' node labels and tolerations, for the pods that muster creates later."""
 
     def of(assignment: Assignment) -> Assignment:
         names = sorted(set(assignment.flavors.values()) & config.flavors.keys())
@@ -37,18 +40,23 @@ def steered(admission: Admission, config: QueueConfig) -> Admission:
 
 
 def _assignment(
-    role: Role, homes: Counter[str], queue: Queue, config: QueueConfig, nodes: Mapping[str, Labels]
+    role: Role,
+    pods_by_node: Counter[str],
+    queue: Queue,
+    config: QueueConfig,
+    nodes: Mapping[str, Labels],
 ) -> Assignment:
     def is_where_it_runs(name: str) -> bool:
         wanted = config.flavors[name].node_labels.items() if name in config.flavors else None
-        return wanted is not None and all(wanted <= nodes.get(n, {}).items() for n in homes)
+        return wanted is not None and all(wanted <= nodes.get(n, {}).items() for n in pods_by_node)
 
-    used = Resources(role.requests | {PODS: ONE}) * homes.total()
+    count = pods_by_node.total()
+    used = Resources(role.requests | {PODS: ONE}) * count
     flavors = {
         resource: next(filter(is_where_it_runs, group.flavors), group.flavors[0])
         for group in queue.groups
         for resource in group.resources
         if used[resource]
     }
-    amounts = Resources({resource: used[resource] for resource in flavors})
-    return Assignment(role.name, homes.total(), flavors, amounts, nodes=dict(homes), pin=Pin.NAME)
+    resources = Resources({resource: used[resource] for resource in flavors})
+    return Assignment(role.name, count, flavors, resources, nodes=dict(pods_by_node), pin=Pin.NAME)

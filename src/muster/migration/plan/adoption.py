@@ -1,6 +1,6 @@
 """The writes that make a job muster's, just as it stands.
 
-Each job's writes can be begun again from any point, and the last marks it as done.
+After an interruption, a job's writes can be made again from the first. The last marks it as done.
 """
 
 import contextlib
@@ -53,7 +53,7 @@ class ClusterSnapshot(Struct, frozen=True):
 
 
 def keep_place(workload: Workload) -> Iterator[Write]:
-    """Kueue orders the Workloads of one second by their UIDs."""
+    """Record the Workload's place in line. Within one second, Kueue orders Workloads by UID."""
     meta = workload.metadata
     if keys.SUBMITTED not in meta.annotations:
         stamp = f"{seconds(meta.creation_timestamp):.0f}/{int(meta.uid.replace('-', '')[:15], 16)}"
@@ -66,13 +66,14 @@ def adopt_batch_job(
     """Kueue has put its flavors' nodes in the template, which muster would take for an edit."""
     if job.spec.suspend or not workload.status.admission or keys.UNDO in job.metadata.annotations:
         return
-    notes = {keys.UNDO: job.undo_to(workload.spec.pod_sets[0])}
-    job = replace(job, metadata=replace(job.metadata, annotations=job.metadata.annotations | notes))
+    annotations = {keys.UNDO: job.undo_to(workload.spec.pod_sets[0])}
+    meta = replace(job.metadata, annotations=job.metadata.annotations | annotations)
+    job = replace(job, metadata=meta)
     yield from _reshape(job, workload, snapshot)
     if not true_condition(workload.status.conditions, "PodsReady"):
         # Or the time that it has to become ready would count from an admission of long ago.
-        yield from _restate(workload, job, snapshot, actions.SetPodsReady(Readiness.READY))
-    yield Write("patch", job, {"metadata": {"annotations": notes}})
+        yield from _write_status(workload, job, snapshot, actions.SetPodsReady(Readiness.READY))
+    yield Write("patch", job, {"metadata": {"annotations": annotations}})
 
 
 def adopt_managed_job(
@@ -86,13 +87,12 @@ def adopt_managed_job(
     if job.status.muster.phase:
         return
     before = job_state.from_status(job, snapshot.now)
-    kept = _worth_keeping(job, before, pods)
+    kept = _pods_to_keep(job, before, pods)
     state = job_state.with_pods(before, job, kept, snapshot.now)
     if launcher:
         yield Write("orphan", launcher)
-    yield from (
-        Write("patch", pod, _marks(job, pod, replica, state)) for replica, pod in kept.items()
-    )
+    for replica, pod in kept.items():
+        yield Write("patch", pod, _pod_patch(job, pod, replica, state))
     if state.ending:  # its status stays as its own controller left it
         yield Write("patch", job, {"status": {"muster": store_state(state)}}, "status")
         return
@@ -101,24 +101,22 @@ def adopt_managed_job(
     if state.started:
         yield from _charge(job, workload, kept, snapshot)
     if state != JobState():
-        yield Write(
-            "patch", job, {"status": job.with_state(state, snapshot.now).body["status"]}, "status"
-        )
+        status = job.with_state(state, snapshot.now).body["status"]
+        yield Write("patch", job, {"status": status}, "status")
 
 
-def _worth_keeping(job: ManagedJob, before: JobState, pods: Sequence[Pod]) -> dict[ReplicaId, Pod]:
-    """A pod that has no node yet may wait for Volcano's scheduler, so muster makes it anew."""
-    seated: dict[ReplicaId, Pod] = {}
-    with contextlib.suppress(BadField):  # of a job that has ended, or there is no take-over
-        seated = job_state.by_replica(
-            job, (p for p in pods if p.spec.node_name and not p.metadata.deleting)
-        )
+def _pods_to_keep(job: ManagedJob, before: JobState, pods: Sequence[Pod]) -> dict[ReplicaId, Pod]:
+    """An unbound pod may be waiting for Volcano's scheduler, so muster replaces it."""
+    bound: dict[ReplicaId, Pod] = {}
+    with contextlib.suppress(BadField):  # an invalid job gets this far only if it has ended
+        staying = (pod for pod in pods if pod.spec.node_name and not pod.metadata.deleting)
+        bound = job_state.by_replica(job, staying)
     if before.ending:
-        return {replica: pod for replica, pod in seated.items() if not pod.live}
-    return {} if job.found_suspended() else seated
+        return {replica: pod for replica, pod in bound.items() if not pod.live}
+    return {} if job.found_suspended() else bound
 
 
-def _marks(job: ManagedJob, pod: Pod, replica: ReplicaId, state: JobState) -> Json:
+def _pod_patch(job: ManagedJob, pod: Pod, replica: ReplicaId, state: JobState) -> Json:
     metadata: Json = {
         "labels": {keys.JOB_UID: job.metadata.uid, kueue.POD_SET: replica.role},
         "annotations": {
@@ -128,9 +126,8 @@ def _marks(job: ManagedJob, pod: Pod, replica: ReplicaId, state: JobState) -> Js
     }
     if pod.job_uid != job.metadata.uid:
         metadata["ownerReferences"] = [managed_pods.owner_reference(job)]
-        metadata["finalizers"] = [
-            name for name in pod.metadata.finalizers if name != batch.Job.TRACKING_FINALIZER
-        ]
+        tracking = batch.Job.TRACKING_FINALIZER
+        metadata["finalizers"] = [name for name in pod.metadata.finalizers if name != tracking]
     return {"metadata": metadata}
 
 
@@ -153,48 +150,40 @@ def _charge(
     admission = _admission(_workload_info(workload, job, snapshot), pods, snapshot)
     ended = Counter(replica.role for replica, pod in pods.items() if not pod.live)
     needs = {each.name: each.count - ended[each.name] for each in workload.spec.pod_sets}
-    moves = actions.Admit(admission), actions.Resize(needs), actions.SetPodsReady(Readiness.READY)
-    yield from _restate(workload, job, snapshot, *moves)
+    steps = actions.Admit(admission), actions.Resize(needs), actions.SetPodsReady(Readiness.READY)
+    yield from _write_status(workload, job, snapshot, *steps)
 
 
 def _admission(
     info: WorkloadInfo, pods: Mapping[ReplicaId, Pod], snapshot: ClusterSnapshot
 ) -> Admission:
     if info.admission:
-        return takeover_admission.steered(info.admission, snapshot.config)
-    homes = defaultdict[str, Counter[str]](Counter)
+        return takeover_admission.with_flavor_settings(info.admission, snapshot.config)
+    pods_by_node = defaultdict[str, Counter[str]](Counter)
     for replica, pod in pods.items():
         if pod.live:
-            homes[replica.role][pod.spec.node_name] += 1
-    return takeover_admission.as_it_runs(info.gang, homes, snapshot.config, snapshot.nodes)
+            pods_by_node[replica.role][pod.spec.node_name] += 1
+    return takeover_admission.as_it_runs(info.gang, pods_by_node, snapshot.config, snapshot.nodes)
 
 
 def _reshape(job: GenericJob, workload: Workload, snapshot: ClusterSnapshot) -> Iterator[Write]:
     want = workload_builder.desired(job, snapshot.pod_defaults)
     if workload_builder.drift(want, workload, job.POD_CONTROL, running=True) is Drift.SHAPE:
-        yield Write(
-            "patch",
-            workload,
-            {"spec": workload_builder.update_patch(want, workload, reshape=True).body["spec"]},
-        )
+        patch = workload_builder.update_patch(want, workload, reshape=True)
+        yield Write("patch", workload, {"spec": patch.body["spec"]})
 
 
-def _restate(
-    workload: Workload, job: GenericJob, snapshot: ClusterSnapshot, *moves: actions.StatusAction
+def _write_status(
+    workload: Workload, job: GenericJob, snapshot: ClusterSnapshot, *steps: actions.StatusAction
 ) -> Iterator[Write]:
     after = workload
-    for action in moves:
+    for action in steps:
         info = _workload_info(after, job, snapshot)
         local_queue = snapshot.config.resolve(info.gang.namespace, info.gang.local_queue)
-        after = replace(
-            after, status=workload_status.after(action, after, info, local_queue, snapshot.now)
-        )
-    yield Write(
-        "patch",
-        workload,
-        {"status": workload_status.as_patch(workload, after.status).body["status"]},
-        "status",
-    )
+        status = workload_status.after(action, after, info, local_queue, snapshot.now)
+        after = replace(after, status=status)
+    patch = workload_status.as_patch(workload, after.status)
+    yield Write("patch", workload, {"status": patch.body["status"]}, "status")
 
 
 def _workload_info(workload: Workload, job: GenericJob, snapshot: ClusterSnapshot) -> WorkloadInfo:

@@ -42,7 +42,7 @@ def of_jobs(jobs: Iterable[ManagedJob], api_version: str) -> Iterator[str]:
 
 def _problem(job: ManagedJob, api_version: str) -> str:
     if job_state.from_status(job, 0).ending:
-        # The API server forgives what is stored already, but for the rules about a whole object.
+        # On an update the API server skips unchanged fields, but checks the whole-object rules.
         body = msgspec.json.decode(msgspec.json.encode(job))
         broken = (text for rule, text in job.RULES if not cel.holds(rule, body))
         return next((f"has ended, and muster could not note that: {text}" for text in broken), "")

@@ -1,4 +1,4 @@
-"""The CRDs of a take-over, from the rival's to muster's, and the copies that lead back."""
+"""The steps from an incumbent's CRDs to muster's, and the backups that lead back."""
 
 import gzip
 
@@ -10,7 +10,7 @@ from muster.api.k8s.meta import Json, Object
 from muster.api.schema import crd
 
 ARRIVING = "muster-arriving"  # a category, by which discovery shows that a CRD has been swapped
-KEPT_IN = "kube-system"  # which outlasts the rival's namespace, and muster's
+KEPT_IN = "kube-system"  # which outlasts the incumbent's namespace, and muster's
 _SERVERS_OWN = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields")
 
 
@@ -28,7 +28,10 @@ def interim(old: Definition, model: type[Object]) -> Json:
 
 
 def without_conversion(old: Json) -> Json:
-    """A patch for a CRD that stays the rival's. The garbage collector must be able to list it."""
+    """A patch for a CRD that muster does not replace, whose conversion webhook is going away.
+
+    The garbage collector must still be able to list its objects.
+    """
     versions = [each | {"served": each["storage"]} for each in old["spec"]["versions"]]
     return {"spec": {"conversion": {"strategy": "None", "webhook": None}, "versions": versions}}
 

@@ -57,7 +57,7 @@ class Dependency(NamedTuple):
 class Scope(NamedTuple):
     """The cluster in which an object is judged."""
 
-    schedulers: frozenset[str] = frozenset({SCHEDULER})  # the names that Volcano's go by
+    schedulers: frozenset[str] = frozenset({SCHEDULER})  # the names of Volcano's schedulers
     unmanaged: frozenset[type[Object]] = frozenset()
 
 
@@ -158,12 +158,8 @@ class _Search(NamedTuple):
     def _is_replaced_controller(self, container: Json) -> bool:
         """Volcano's own containers name its scheduler too."""
         image = container.get("image")
-        replaced = (
-            incumbent
-            for incumbent in INCUMBENTS
-            if self.scope.unmanaged.isdisjoint(incumbent.kinds)
-        )
-        return isinstance(image, str) and any(is_image_of(r.images, image) for r in replaced)
+        replaced = (each for each in INCUMBENTS if self.scope.unmanaged.isdisjoint(each.kinds))
+        return isinstance(image, str) and any(is_image_of(each.images, image) for each in replaced)
 
 
 def _gates(gates: list[Any], path: Path) -> Iterator[Dependency]:

@@ -1,4 +1,4 @@
-"""Which of a cluster's objects depend on a rival. One that made others stands for them all."""
+"""Which of a cluster's objects depend on an incumbent. An owner is listed in place of its parts."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -28,7 +28,7 @@ class Summary(NamedTuple):
 class Dependent(NamedTuple):
     kind: str
     title: str
-    dependency: Dependency  # the first on that rival
+    dependency: Dependency  # the first on that incumbent
 
 
 def summarize(body: Json, scope: Scope) -> Summary:
@@ -58,7 +58,7 @@ def dependents(summaries: Iterable[Summary]) -> Iterator[Dependent]:
 
 
 def _stands_for(owner: Summary, part: Summary, incumbent: Incumbent) -> bool:
-    """A job that muster runs does too: muster makes its parts anew."""
+    """A job that muster runs stands for its parts too, since muster replaces them."""
     is_left_over = owner.ended and part.kind == PodGroup.KIND
     return owner.queued or is_left_over or any(d.on is incumbent for d in owner.dependencies)
 

@@ -1,4 +1,4 @@
-"""The systems that muster replaces, and the signs by which each is known."""
+"""The objects by which an incumbent is recognised in a cluster."""
 
 import re
 
@@ -102,7 +102,7 @@ SIGNS: tuple[type[Object], ...] = (
 
 
 class Presence(Struct, frozen=True):
-    """What there is of one rival. It is false if nothing of that would fight muster."""
+    """What a cluster has of one incumbent. It is false if none of that would fight muster."""
 
     incumbent: Incumbent
     definitions: list[Definition]  # that muster would replace
@@ -124,6 +124,7 @@ class Presence(Struct, frozen=True):
 def presence(incumbent: Incumbent, objects: list[Object], now: float) -> Presence:
     found = Presence(incumbent, [], [], [], [], [])
     for each in objects:
+        name = each.metadata.name
         match each:
             case Definition() if incumbent.has(each.spec.group) and not each.is_ours:
                 (found.definitions if model_of(each) else found.other_definitions).append(each)
@@ -131,13 +132,10 @@ def presence(incumbent: Incumbent, objects: list[Object], now: float) -> Presenc
                 found.controllers.append(each)
             case Webhooks() if any(re.fullmatch(incumbent.webhooks, w.name) for w in each.webhooks):
                 found.hooks.append(each)
-            case ApiService() if (
-                each.spec.service and incumbent is KUEUE and incumbent.has(each.spec.group)
-            ):
-                found.hooks.append(each)
-            case Lease() if re.fullmatch(incumbent.leases, each.metadata.name) and each.is_held(
-                now
-            ):
+            case ApiService() if each.spec.service and incumbent is KUEUE:
+                if incumbent.has(each.spec.group):
+                    found.hooks.append(each)
+            case Lease() if each.is_held(now) and re.fullmatch(incumbent.leases, name):
                 found.stray_leases.append(each)
     if found.controllers:
         found.stray_leases.clear()

@@ -1,4 +1,4 @@
-"""How far a job had come under another controller, as its status and its pods show."""
+"""The job state of a job that an incumbent ran, as its status and its pods show it."""
 
 from collections.abc import Iterable, Mapping
 
@@ -13,7 +13,7 @@ from muster.integrations.managed.job import ManagedJob
 
 
 def from_status(job: ManagedJob, now: float) -> JobState:
-    """All that its status tells."""
+    """As much of the job state as the incumbent's status shows."""
     found = job.found_state()
     if found.ending is None:
         return replace(found, ended_at=None)
@@ -36,7 +36,7 @@ def by_replica(job: ManagedJob, pods: Iterable[Pod]) -> dict[ReplicaId, Pod]:
 def with_pods(
     past: JobState, job: ManagedJob, pods: Mapping[ReplicaId, Pod], now: float
 ) -> JobState:
-    """A pod that ended meanwhile keeps its seat, so that the controller applies the policies."""
+    """A pod that ended meanwhile stays active, so that the controller applies the job's policy."""
     if not pods:
         return past if past.ending else replace(past, started_at=None)
     present = {
@@ -44,13 +44,13 @@ def with_pods(
     }
     state = replace(past, attempt=past.attempt + 1, pod_counts=sync.pod_counts(past, present))
     if state.ending:
-        good = frozenset(s for s, member in present.items() if member.phase is PodPhase.SUCCEEDED)
-        return replace(state, succeeded=good, failed=frozenset(present) - good)
+        succeeded = frozenset(r for r, pod in present.items() if pod.phase is PodPhase.SUCCEEDED)
+        return replace(state, succeeded=succeeded, failed=frozenset(present) - succeeded)
     return replace(
         state,
         phase=Phase.RUNNING,
         started=True,
         active=frozenset(present),
         shape=job.policy().shape,
-        started_at=past.started_at or min(member.created_at for member in present.values()) or now,
+        started_at=past.started_at or min(pod.created_at for pod in present.values()) or now,
     )

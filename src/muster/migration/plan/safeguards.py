@@ -1,4 +1,4 @@
-"""What a take-over puts in place, so that the cluster is safe without the old system."""
+"""What a take-over puts in place, so that the cluster is safe without the incumbent."""
 
 from muster.api.installation import names as installation
 from muster.api.installation.policies import API_VERSION
@@ -21,7 +21,7 @@ def unanswered_webhook() -> Json:
 
 
 def crd_policy() -> list[Json]:
-    """The old system's chart and manifests still list the CRDs, and would delete them."""
+    """The incumbent's chart and manifests still list the CRDs, and would delete them."""
     rule = {
         "apiGroups": ["apiextensions.k8s.io"],
         "apiVersions": ["*"],

@@ -186,20 +186,15 @@ class Bridge:
         if resync := self._clock() >= self._resynced_at + RESYNC_EVERY:
             self._resynced_at = self._clock()
             self._warnings.clear()
-        self._shown_reasons = {
-            r.entry.task: self._shown_reasons.get(r.entry.task, "") for _, r in runs
-        }
+        shown = {run.entry.task: self._shown_reasons.get(run.entry.task, "") for _, run in runs}
+        self._shown_reasons = shown
         waiting: _Runs = []
         due: _Runs = []
         for job, run in runs:
-            waits = (
-                run.phase is RunPhase.WAITING
-                and entries[run.queue].get(run.entry.task) == run.entry
-            )
-            (waiting if waits and not run.cancelled else due).append((job, run))
-        outdated = [
-            (job, run) for job, run in waiting if self._shown_reasons[run.entry.task] != run.reason
-        ]
+            is_in_queue = entries[run.queue].get(run.entry.task) == run.entry
+            waits = run.phase is RunPhase.WAITING and is_in_queue and not run.cancelled
+            (waiting if waits else due).append((job, run))
+        outdated = [(job, run) for job, run in waiting if shown[run.entry.task] != run.reason]
         return due + (waiting if resync else outdated[:MESSAGES_PER_POLL])
 
     def _new_entries(

@@ -25,7 +25,7 @@ from muster.kube.workqueue import WorkQueue
 log = logging.getLogger(__name__)
 
 
-class Target(NamedTuple):
+class TargetKey(NamedTuple):
     kind: type[Job | Queue] | None
     key: Key
 
@@ -33,77 +33,78 @@ class Target(NamedTuple):
         return f"the Commands for {self.key}"
 
 
-def _target_of(command: Command) -> Target:
+def _key_of_target(command: Command) -> TargetKey:
     kind = command.target_kind
     namespace = "" if kind is Queue else command.metadata.namespace
-    return Target(kind, Key(namespace, command.target.name))
+    return TargetKey(kind, Key(namespace, command.target.name))
 
 
 class CommandReconciler:
     def __init__(self, manager: Manager) -> None:
-        self.work = WorkQueue[Target](workers=4, namespace_of=self._sender)
+        self.work = WorkQueue[TargetKey](workers=4, namespace_of=self._namespace_of)
         self._enqueue_job = manager.enqueue_job
         self._informers = informers = manager.informers
         self._writer = manager.writer
         self._events = manager.events
-        self._by_target = informers.of(Command).index(_target_of)
+        self._by_target = informers.of(Command).index(_key_of_target)
         for command in informers.of(Command).values():
             self._command_changed(None, command)
         informers.of(Command).listen(self._command_changed)
         informers.of(Job).listen(self._job_changed)
 
     def command_for(self, job: Job) -> UserCommand | None:
-        """A job carries out its own, as a part of its life."""
-        command = next_command(self._by_target[self._address(job)], job)
+        """The Job's next Command. The Job's own reconciler carries it out, in its job state."""
+        command = next_command(self._by_target[self._key_of_job(job)], job)
         if command is None or why_refused(command, job):
             return None
         return as_user_command(command)
 
-    async def reconcile(self, address: Target) -> None:
-        kind, key = address
-        target = self._target(address)
-        command = next_command(self._by_target[address], target)
+    async def reconcile(self, target_key: TargetKey) -> None:
+        kind, key = target_key
+        target = self._target(target_key)
+        command = next_command(self._by_target[target_key], target)
         if command and kind and key.name and why_refused(command, target):
-            # The watch of its target may lag that of the Command, and a refusal is for good.
+            # Read the target afresh before refusing for good, since its watch may lag.
             await self._writer.refresh(kind, key)
-            target = self._target(address)
-            command = next_command(self._by_target[address], target)
+            target = self._target(target_key)
+            command = next_command(self._by_target[target_key], target)
         if command is None:
             return
         if target and is_carried_out(command, target):
-            await self._dismiss(command, target, "CommandIssued", f"Carried out {command}")
+            await self._delete(command, target, "CommandIssued", f"Carried out {command}")
         elif why := why_refused(command, target):
             text = f"Deleted with nothing done: {why}"
-            await self._dismiss(command, command, "CommandRefused", text)
+            await self._delete(command, command, "CommandRefused", text)
         elif isinstance(target, Queue):
             await self._writer.patch(target, queue_patch(target, command))
-            self.work.add(address)
+            self.work.add(target_key)
         elif target:
             self._enqueue_job(target.metadata.uid)
 
-    async def _dismiss(self, command: Command, subject: Object, reason: str, text: str) -> None:
+    async def _delete(self, command: Command, subject: Object, reason: str, text: str) -> None:
         log.info("Command %s/%s: %s", command.metadata.namespace, command.metadata.name, text)
         self._events.emit(subject_of(subject), reason, text, warning=subject is command)
         with contextlib.suppress(NotFound):
             await self._writer.delete(command)
 
-    def _sender(self, address: Target) -> str:
+    def _namespace_of(self, target_key: TargetKey) -> str:
         """The namespace of its next Command. A Queue has none, but its Commands do."""
-        if address.key.namespace:
-            return address.key.namespace
-        command = next_command(self._by_target[address], self._target(address))
+        if target_key.key.namespace:
+            return target_key.key.namespace
+        command = next_command(self._by_target[target_key], self._target(target_key))
         return command.metadata.namespace if command else ""
 
-    def _target(self, address: Target) -> Job | Queue | None:
-        return self._informers.by_kind[address.kind].get(*address.key) if address.kind else None
+    def _target(self, target_key: TargetKey) -> Job | Queue | None:
+        kind, key = target_key
+        return self._informers.by_kind[kind].get(*key) if kind else None
 
-    def _address(self, job: Job) -> Target:
-        return Target(Job, Key(job.metadata.namespace, job.metadata.name))
+    def _key_of_job(self, job: Job) -> TargetKey:
+        return TargetKey(Job, Key(job.metadata.namespace, job.metadata.name))
 
     def _command_changed(self, old: Command | None, new: Command | None) -> None:
         for command in filter(None, (old, new)):
-            self.work.add(_target_of(command))
+            self.work.add(_key_of_target(command))
 
     def _job_changed(self, old: Job | None, new: Job | None) -> None:
-        if (job := new or old) and self._by_target[self._address(job)]:
-            self.work.add(self._address(job))
+        if (job := new or old) and self._by_target[self._key_of_job(job)]:
+            self.work.add(self._key_of_job(job))

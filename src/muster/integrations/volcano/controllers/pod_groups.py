@@ -1,4 +1,8 @@
-"""Keeping each Volcano Job's PodGroup in step with it: late, last, and one write a namespace."""
+"""Keeping each Volcano Job's PodGroup in step with the Job.
+
+A PodGroup only reports. So it is written after a delay, one write at a time in a namespace, and
+gives way to more urgent writes.
+"""
 
 import asyncio
 import contextlib
@@ -40,7 +44,7 @@ class PodGroupReconciler:
 
     async def reconcile(self, key: Key) -> None:
         if self._busy(key.namespace) and self._differs(key):
-            await asyncio.sleep(YIELD_FOR)  # enough of a trickle that none waits for ever
+            await asyncio.sleep(YIELD_FOR)  # only briefly, so that no PodGroup waits for ever
         if not self._differs(key):
             return
         job, have, want = self._read(key)
@@ -64,10 +68,8 @@ class PodGroupReconciler:
 
     def _read(self, key: Key) -> tuple[Job | None, PodGroup | None, PodGroup | None]:
         """The job that the name stands for, the PodGroup as it is, and as it should be."""
-        have, job = (
-            self._informers.of(PodGroup).get(*key),
-            self._informers.job(key.name[-_UID_LENGTH:]),
-        )
+        have = self._informers.of(PodGroup).get(*key)
+        job = self._informers.job(key.name[-_UID_LENGTH:])  # the name ends in the job's UID
         if not (isinstance(job, Job) and key == _key(job)):
             if have and not have.is_ours:
                 return None, have, pod_group.declined(have, self._clock())

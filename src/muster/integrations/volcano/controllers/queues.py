@@ -1,4 +1,4 @@
-"""Reconciling a Volcano Queue: that it exists if it must, its finalizer, and its status."""
+"""Reconciling a Volcano Queue: its finalizer and status, and creating `root` and `default`."""
 
 import msgspec
 
@@ -28,9 +28,8 @@ class VolcanoQueueReconciler:
     def affected_by(self, info: WorkloadInfo) -> list[QueueKey]:
         """A parent's status counts the jobs of its children."""
         leaves = self._workloads.queues_of(info, VOLCANO_QUEUE)
-        return [
-            QueueKey(Queue, "", bare_name(n.name)) for each in leaves for n in each.path_to_root
-        ]
+        names = (bare_name(each.name) for leaf in leaves for each in leaf.path_to_root)
+        return [QueueKey(Queue, "", name) for name in names]
 
     def _pending(self, queue: str) -> int:
         config = self._workloads.scheduler.cache.config
@@ -47,15 +46,12 @@ class VolcanoQueueReconciler:
             if name in BUILT_IN_QUEUES and Queue not in self._informers.unmanaged_kinds:
                 await self._writer.create(Queue, Key("", name), built_in_queue(name))
             return
-        # A deleted queue stays while it has jobs running, for its parents are paying for them.
+        # A deleted queue stays while it has admitted jobs, since its parents are charged for them.
         meta = queue.metadata
-        if (
-            keys.QUEUE_IN_USE not in meta.finalizers
-            and not meta.deleting
-            and name not in BUILT_IN_QUEUES
-        ):
+        has_finalizer = keys.QUEUE_IN_USE in meta.finalizers
+        if not has_finalizer and not meta.deleting and name not in BUILT_IN_QUEUES:
             await self._writer.patch(queue, with_finalizer(queue, keys.QUEUE_IN_USE, present=True))
-        elif keys.QUEUE_IN_USE in meta.finalizers and meta.deleting and not admitted(queue, cache):
+        elif has_finalizer and meta.deleting and not admitted(queue, cache):
             await self._writer.remove_finalizer(queue, keys.QUEUE_IN_USE)
         else:
             status = queue_status(queue, cache, self._workloads.infos, self._pending, self._clock())
