@@ -1,7 +1,7 @@
-"""Why a job waits, in words that its user can act on.
+"""The texts of wait reasons: why a job waits, in words that its user can act on.
 
-A reason says what is needed, and not how much happens to be free, so that it stays true from one
-moment to the next and need not be written again. Only a ResourceQuota's gives the shortfall.
+A reason says what is needed, not how much happens to be free, so that it stays true and need not be
+written again. Only a ResourceQuota's reason gives the shortfall.
 """
 
 import difflib
@@ -34,9 +34,8 @@ def no_local_queue(
         text = f"{kind.name} {name!r} does not exist"
     if close := difflib.get_close_matches(name, sorted(alike), n=1):
         return WaitReason(WaitCode.NO_QUEUE, f"{text}; did you mean {close[0]!r}?")
-    return WaitReason(
-        WaitCode.NO_QUEUE, f"{text}; create it, or choose one that `muster queues` lists"
-    )
+    remedy = "create it, or choose one that `muster queues` lists"
+    return WaitReason(WaitCode.NO_QUEUE, f"{text}; {remedy}")
 
 
 def no_queue(local_queue: str, queue: str) -> WaitReason:
@@ -49,15 +48,14 @@ def local_queue_stopped(name: str) -> WaitReason:
     return WaitReason(WaitCode.QUEUE_INACTIVE, text)
 
 
-def queue_inactive(queue: Queue, fault: InactiveReason) -> WaitReason:
-    return WaitReason(WaitCode.QUEUE_INACTIVE, f"{queue.title} is inactive: {fault.text}")
+def queue_inactive(queue: Queue, inactive: InactiveReason) -> WaitReason:
+    return WaitReason(WaitCode.QUEUE_INACTIVE, f"{queue.title} is inactive: {inactive.text}")
 
 
 def wrong_namespace(queue: str, namespace: str) -> WaitReason:
     text = f"the spec.namespaceSelector of ClusterQueue {queue} excludes namespace {namespace}"
-    return WaitReason(
-        WaitCode.WRONG_NAMESPACE, f"{text}; label the namespace, or set the selector to {{}}"
-    )
+    remedy = "label the namespace, or set the selector to {}"
+    return WaitReason(WaitCode.WRONG_NAMESPACE, f"{text}; {remedy}")
 
 
 def not_granted(queue_title: str, namespace: str, *, confined: bool) -> WaitReason:
@@ -69,9 +67,8 @@ def not_granted(queue_title: str, namespace: str, *, confined: bool) -> WaitReas
 
 def uncovered(queue: str, resource: str) -> WaitReason:
     text = f"ClusterQueue {queue} has no quota for {resource}"
-    return WaitReason(
-        WaitCode.TOO_LARGE, f"{text}; drop the request, or add it to the queue's resources"
-    )
+    remedy = "drop the request, or add it to the queue's resources"
+    return WaitReason(WaitCode.TOO_LARGE, f"{text}; {remedy}")
 
 
 def too_large(queue: Queue, details: Iterable[str]) -> WaitReason:
@@ -81,9 +78,8 @@ def too_large(queue: Queue, details: Iterable[str]) -> WaitReason:
 
 def no_flavor(queue: Queue, details: Iterable[str]) -> WaitReason:
     text = f"no flavor of {queue.title} suits it: {'; '.join(details)}"
-    return WaitReason(
-        WaitCode.NO_FLAVOR, f"{text}. Change its nodeSelector, affinity or tolerations"
-    )
+    remedy = "Change its nodeSelector, affinity or tolerations"
+    return WaitReason(WaitCode.NO_FLAVOR, f"{text}. {remedy}")
 
 
 def quota(queue: Queue, details: Iterable[str]) -> WaitReason:
@@ -112,7 +108,7 @@ def no_node_ever(text: str) -> WaitReason:
 
 
 def in_words_of(queue: Queue, reason: WaitReason) -> WaitReason:
-    """The nodes give their reasons without knowing which kind of queue has asked."""
+    """Adapt a reason from placement, which assumes a ClusterQueue, to the queue's own kind."""
     if reason.code is WaitCode.NO_NODE and queue.kind != CLUSTER_QUEUE:
         text = reason.text.replace(CLUSTER_QUEUE.autoscaled_on, queue.kind.autoscaled_on)
         return WaitReason(reason.code, text)
@@ -120,9 +116,8 @@ def in_words_of(queue: Queue, reason: WaitReason) -> WaitReason:
 
 
 def resource_quota(name: str, shortfalls: Iterable[str]) -> WaitReason:
-    return WaitReason(
-        WaitCode.RESOURCE_QUOTA, f"ResourceQuota {name} is short by {', '.join(shortfalls)}"
-    )
+    text = f"ResourceQuota {name} is short by {', '.join(shortfalls)}"
+    return WaitReason(WaitCode.RESOURCE_QUOTA, text)
 
 
 def unstated(quota: str, fields: Iterable[str]) -> WaitReason:
@@ -138,9 +133,8 @@ def turn(queue: Queue) -> WaitReason:
 @cache
 def reserved() -> WaitReason:
     text = "the room that is free is kept for another job that has waited"
-    return WaitReason(
-        WaitCode.RESERVED, f"{text}; only jobs that end before that one is due may use it"
-    )
+    rule = "only jobs that end before that one is due may use it"
+    return WaitReason(WaitCode.RESERVED, f"{text}; {rule}")
 
 
 def min_run_time(reason: WaitReason) -> WaitReason:
@@ -175,9 +169,8 @@ def namespace_deleted() -> WaitReason:
 
 
 def copied() -> WaitReason:
-    return WaitReason(
-        WaitCode.INVALID, "its job has another Workload, so this one is being removed"
-    )
+    text = "its job has another Workload, so this one is being removed"
+    return WaitReason(WaitCode.INVALID, text)
 
 
 def orphaned() -> WaitReason:
@@ -186,9 +179,6 @@ def orphaned() -> WaitReason:
 
 
 def held(reason: EvictionReason | None) -> WaitReason:
-    because = (
-        f" because {reason.value}"
-        if reason in (EvictionReason.OUT_OF_TIME, EvictionReason.NEVER_READY)
-        else ""
-    )
+    automatic = (EvictionReason.OUT_OF_TIME, EvictionReason.NEVER_READY)
+    because = f" because {reason.value}" if reason in automatic else ""
     return WaitReason(WaitCode.HELD, f"on hold{because}; `muster resume` puts it back in line")

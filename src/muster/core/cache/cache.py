@@ -1,4 +1,4 @@
-"""Who holds what: the tree's accounts, with every gang that is charged to them."""
+"""The scheduler's cache: the admitted workloads, charged to the quota tree and to the nodes."""
 
 import math
 from collections import Counter, defaultdict
@@ -21,7 +21,7 @@ class AdmissionState(Enum):
     AWAITING_VICTIMS = auto()  # room is kept for it while its victims leave
     ADMITTED = auto()
     EVICTED = auto()  # evicted, and charged until its pods are gone
-    STUCK = auto()  # it was preempted, and has not left in time
+    STUCK = auto()  # preempted, but did not leave in time, so nobody counts on its room
 
 
 class AdmittedWorkload(Struct, frozen=True):
@@ -31,36 +31,37 @@ class AdmittedWorkload(Struct, frozen=True):
     admitted_at: float
     state: AdmissionState = AdmissionState.ADMITTED
     checkpoint_at: float = 0.0
-    quarantined: bool = False  # no more room is looked for, for now
+    quarantined: bool = False  # it is not resized or repaired for now
 
     @property
     def saved_at(self) -> float:
-        """Stopping it loses the work that it has done since."""
+        """Its last checkpoint, or its start. Stopping it loses the work done since then."""
         return max(self.admitted_at, self.checkpoint_at)
 
 
 class Cache:
-    """Holdings outlive edits of the setup: they are charged again to the new tree, by name."""
+    """Admitted workloads outlive edits of the queue config: each is charged again, by name."""
 
     def __init__(self) -> None:
         self.config = QueueConfig()
         self.tree = QuotaTree(self.config)
         self.cluster = ClusterState()
         self.workloads: dict[str, AdmittedWorkload] = {}
-        self.now = 0.0  # as of the last decision
-        self.generation = 0  # goes up whenever the holdings or the time change
-        self._by_end = SortedKeyList[AdmittedWorkload, tuple[float, str]](key=self._due)
+        self.now = 0.0  # the time of the last cycle
+        self.generation = 0  # goes up whenever the workloads or the time change
+        self._by_end = SortedKeyList[AdmittedWorkload, tuple[float, str]](key=self._end_key)
         self._by_queue: dict[str, dict[str, AdmittedWorkload]] = defaultdict(dict)
-        # Those that are held, by queue and namespace. Under None, as other namespaces see them.
+        # The priorities of the admitted workloads, by queue and namespace. A namespace's entry
+        # includes boosts; the entry under None has all workloads, without their boosts.
         self._priorities: dict[tuple[str, str | None], Counter[int]] = defaultdict(Counter)
 
     def configure(self, config: QueueConfig) -> set[str]:
-        """Returns the queues for which it may make a difference, or that are new or gone."""
+        """Apply a queue config. Returns the queues that are new, gone or affected by a change."""
         before, old = self.config, self.tree
         self.config, self.tree = config, QuotaTree(config)
         self.cluster.nodes.namespaces = config.namespaces
         if config.assumed_run_time != before.assumed_run_time:
-            self._by_end = SortedKeyList(self.workloads.values(), key=self._due)
+            self._by_end = SortedKeyList(self.workloads.values(), key=self._end_key)
         kept = self.tree.reuse_unchanged(old) if config.has_the_rules_of(before) else set[str]()
         changed = (config.queues.keys() | before.queues.keys()) - kept
         for queue in changed:
@@ -72,7 +73,7 @@ class Cache:
         return self._by_queue.get(queue, {}).values()
 
     def admitted_in(self, queue: str) -> list[AdmittedWorkload]:
-        """Those that the ledger shows, or is about to."""
+        """The queue's workloads whose admission is written or assumed, so without preemptors."""
         return [
             each
             for each in self.in_queue(queue)
@@ -80,33 +81,34 @@ class Cache:
         ]
 
     def priority_margin(self, gang: Gang, queue: str) -> float:
-        """No gang of that queue is further below this one in priority."""
+        """An upper bound on how far the gang's priority is above that of the queue's workloads."""
         own = self._priorities.get((queue, gang.namespace), ())
-        lead = gang.priority + gang.boost - min(own, default=math.inf)
+        margin = gang.priority + gang.boost - min(own, default=math.inf)
         everyone = self._priorities.get((queue, None), ())
-        return max(lead, gang.priority - min(everyone, default=math.inf))
+        return max(margin, gang.priority - min(everyone, default=math.inf))
 
     def run_time(self, gang: Gang) -> float:
         return self.config.assumed_run_time if gang.run_time is None else gang.run_time
 
     def ending_by(self, time: float) -> Iterator[AdmittedWorkload]:
-        """Those whose run time is up by then, the last first."""
+        """The workloads whose run time is over by `time`, the latest first."""
         return self._by_end.irange_key(max_key=(math.nextafter(time, math.inf), ""), reverse=True)
 
     def ending_after(self, time: float) -> Iterator[AdmittedWorkload]:
         return self._by_end.irange_key(min_key=(math.nextafter(time, math.inf), ""))
 
-    def _due(self, admitted: AdmittedWorkload) -> tuple[float, str]:
-        leaving = admitted.state is AdmissionState.EVICTED
-        return 0 if leaving else admitted.admitted_at + self.run_time(
-            admitted.gang
-        ), admitted.gang.uid
+    def _end_key(self, admitted: AdmittedWorkload) -> tuple[float, str]:
+        uid = admitted.gang.uid
+        if admitted.state is AdmissionState.EVICTED:
+            return 0, uid
+        return admitted.admitted_at + self.run_time(admitted.gang), uid
 
     def advance(self, now: float) -> None:
         self.now = now
         self.generation += 1
 
     def add(self, admitted: AdmittedWorkload) -> None:
+        """Add a workload, or replace the one with its UID."""
         known = self._pop(admitted.gang.uid)
         if known and known.gang.job != admitted.gang.job:
             self.cluster.forget(known.gang)
@@ -149,7 +151,7 @@ class Cache:
                 each.generation += 1
 
     def charge(self, admitted: AdmittedWorkload, sign: int = 1, *, on_nodes: bool = True) -> None:
-        """Lift a holding off its quota and its nodes, or put it back, to try something out."""
+        """For a simulation: take a workload's usage off quota and nodes (-1), or put it back."""
         self._charge_quota(admitted, sign)
         if on_nodes:
             self.cluster.charge(admitted.gang, sign)
@@ -162,12 +164,12 @@ class Cache:
     def without(
         self, workloads: Iterable[AdmittedWorkload], *, on_nodes: bool = True
     ) -> Iterator[None]:
-        """Suppose that these were gone."""
-        lifted = list(workloads)
-        for admitted in lifted:
+        """Within this block, quota and nodes are as if these workloads were gone."""
+        removed = list(workloads)
+        for admitted in removed:
             self.charge(admitted, -1, on_nodes=on_nodes)
         try:
             yield
         finally:
-            for admitted in lifted:
+            for admitted in removed:
                 self.charge(admitted, on_nodes=on_nodes)

@@ -1,8 +1,8 @@
-"""The one account of the nodes that all quota trees share.
+"""Who has the better right to the nodes, when gangs of different quota trees want the same ones.
 
 Quota is counted within a tree. The spare tree hands out whatever the nodes have, and so overlaps
-with every other. Where a gang of it and a gang of another tree want the same nodes, the greater
-entitlement has them.
+with every other tree. When one of its gangs and a gang of another tree compete for nodes, the
+greater entitlement wins.
 """
 
 from collections import Counter
@@ -15,7 +15,7 @@ from muster.core.model.resources import Usage
 
 
 class Entitlement(IntEnum):
-    """On what grant a gang runs."""
+    """Whose quota a gang runs on, from the weakest right to the strongest."""
 
     NONE = 0  # in a queue to which no admin has given anything
     SPARE = 1  # on its queue's share of what nobody is using
@@ -24,7 +24,7 @@ class Entitlement(IntEnum):
 
 
 def entitlement(quota: QuotaNode, usage: Usage) -> Entitlement:
-    """Of a gang that is charged to this queue."""
+    """The entitlement of a gang whose `usage` is already charged to the queue `quota`."""
     if not _is_granted(quota):
         return Entitlement.NONE
     if any(_covers(each, usage) for each in quota.path_to_root[:-1] or quota.path_to_root):
@@ -47,15 +47,14 @@ def are_ranked(ours: QuotaNode, theirs: QuotaNode) -> bool:
 def guaranteed_to_others(
     tree: QuotaTree, quota: QuotaNode, usage: Usage, free: Callable[[str], int]
 ) -> str | None:
-    """A resource of which the nodes would have less free than other queues are guaranteed."""
+    """A resource of which this usage would leave less free than other queues are guaranteed."""
     needs, own, others = Counter[str](), Counter[str](), Counter[str]()
     for fr, amount in usage.items():
         needs[fr.resource] += amount
     for each in tree.with_guarantees:
+        unused = own if each in quota.path_to_root else others
         for fr in list(each.guaranteed):
-            (own if each in quota.path_to_root else others)[fr.resource] += each.guaranteed_unused(
-                fr
-            )
+            unused[fr.resource] += each.guaranteed_unused(fr)
     contested = (r for r in sorted(+others) if needs[r] > own[r])
     return next((r for r in contested if free(r) - needs[r] < others[r]), None)
 
@@ -65,6 +64,6 @@ def _is_granted(quota: QuotaNode) -> bool:
 
 
 def _covers(quota: QuotaNode, usage: Usage) -> bool:
-    """A grant of GPUs alone covers the cpus and memory beside them, but not the other way round."""
+    """Quota for GPUs alone covers the CPUs and memory that go with them, but not the reverse."""
     counted = [fr for fr in usage if quota.capacity[fr] or "/" in fr.resource]
     return not quota.borrows(counted or usage)

@@ -1,8 +1,8 @@
-"""The arithmetic of shared quota.
+"""The quota tree: how much each queue and cohort has, uses and can borrow.
 
-Queues are the leaves of a tree of cohorts, and each node has an account. A node's capacity is its
-own quota plus what its children lend. The part that a lending limit keeps back is spent first, and
-only what is used beyond that counts against the parent.
+Queues are the leaves and cohorts the branches. A node's capacity is its own quota plus what its
+children lend. The part that a lending limit keeps back is *guaranteed*. It is spent first, and only
+usage beyond it counts against the parent.
 """
 
 from collections import defaultdict
@@ -26,7 +26,7 @@ MAX_DEPTH = 64
 
 
 class Share(NamedTuple):
-    """How much of its cohort a node borrows, in its most borrowed resource, for its weight."""
+    """A node's dominant resource share: the part of its cohort that it borrows, by its weight."""
 
     infinite: bool  # it borrows with a weight of zero, which ranks above any other share
     per_mille: float
@@ -36,13 +36,16 @@ NO_SHARE = Share(False, 0.0)
 
 
 class QuotaNode:
+    """A queue or a cohort, with its quota and its usage."""
+
     def __init__(self, spec: Queue | Cohort, parent: "QuotaNode | None") -> None:
         self.spec = spec
         self.name = spec.name
         self.parent = parent
         self.path_to_root: tuple[QuotaNode, ...] = (self, *(parent.path_to_root if parent else ()))
         self.root = self.path_to_root[-1]
-        self.is_spare = isinstance(self.root.spec, Cohort) and self.root.spec.spare  # its tree
+        # It is in the spare tree.
+        self.is_spare = isinstance(self.root.spec, Cohort) and self.root.spec.spare
         self.children: list[QuotaNode] = []
         self.leaves: list[QuotaNode] = []
         self.fair_sharing: tuple[FairSharing, ...] = ()
@@ -50,8 +53,8 @@ class QuotaNode:
         self.capacity: dict[FlavorResource, int] = defaultdict(int)
         self.guaranteed: dict[FlavorResource, int] = defaultdict(int)
         self.used: dict[FlavorResource, int] = defaultdict(int)
-        self.generation = 0  # goes up whenever the holdings of a queue below it change
-        self.search_memo = SearchMemo()  # of a queue: the flavors that its gangs were given
+        self.generation = 0  # goes up whenever the workloads of a queue below it change
+        self.search_memo = SearchMemo()  # of a queue: the results of its flavor searches
         if parent:
             parent.children.append(self)
 
@@ -59,12 +62,12 @@ class QuotaNode:
         for fr, amount in usage.items():
             amount *= sign
             for quota in self.path_to_root:
-                above = quota.change_in_parent(fr, amount)
+                in_parent = quota.change_in_parent(fr, amount)
                 quota.used[fr] += amount
-                amount = above
+                amount = in_parent
 
     def change_in_parent(self, fr: FlavorResource, change: int) -> int:
-        """The part of a change in its use that would count against the parent."""
+        """The part of a change in this node's usage that would count against the parent."""
         if not (kept := self.guaranteed[fr]):
             return change
         beyond = self.used[fr] - kept
@@ -83,9 +86,9 @@ class QuotaNode:
         """How much it could use if nothing else ran."""
         if self.parent is None:
             return self.capacity[fr]
-        ceiling = self.guaranteed[fr] + self.parent.potential_available(fr)
+        potential = self.guaranteed[fr] + self.parent.potential_available(fr)
         limit = self._borrowing_limit(fr)
-        return ceiling if limit is None else min(ceiling, self.capacity[fr] + limit)
+        return potential if limit is None else min(potential, self.capacity[fr] + limit)
 
     def fits(self, usage: Usage) -> bool:
         return all(amount <= self.available(fr) for fr, amount in usage.items())
@@ -97,12 +100,12 @@ class QuotaNode:
         return self.borrows(list(self.used))
 
     def owns(self, usage: Usage) -> bool:
-        """Whether it could take this on without borrowing."""
-        return all(self.used[s] + amount <= self.capacity[s] for s, amount in usage.items())
+        """Whether this usage could be added without borrowing."""
+        return all(self.used[fr] + amount <= self.capacity[fr] for fr, amount in usage.items())
 
     def passed_up(self, usage: Usage) -> Usage:
         """The part of a new charge that would count against the parent."""
-        return {s: max(amount - self.guaranteed_unused(s), 0) for s, amount in usage.items()}
+        return {fr: max(amount - self.guaranteed_unused(fr), 0) for fr, amount in usage.items()}
 
     def source(self, fr: FlavorResource, amount: int) -> "QuotaNode":
         """The nearest node whose own capacity covers a new charge, or else the root."""
@@ -130,11 +133,12 @@ class QuotaNode:
 
     @cached_property
     def lendable(self) -> Resources:
+        """How much of each resource this node could use if nothing else ran, over all flavors."""
         frs = list(self.root.capacity)
         return total(Resources({fr.resource: self.potential_available(fr)}) for fr in frs)
 
     def branches(self, other: "QuotaNode") -> "tuple[QuotaNode, QuotaNode]":
-        """Our ancestor and theirs that are siblings: the two nodes whose claims are compared."""
+        """Our ancestor and the other's that are siblings. Fair sharing compares these two."""
         pairs = zip(reversed(self.path_to_root), reversed(other.path_to_root), strict=False)
         return next((ours, theirs) for ours, theirs in pairs if ours is not theirs)
 
@@ -147,7 +151,7 @@ class QuotaNode:
 
 
 class QuotaTree:
-    """The accounts of a setup, with nothing charged yet."""
+    """The quota nodes of a queue config, with nothing charged yet."""
 
     def __init__(self, config: QueueConfig) -> None:
         self.cohorts: dict[str, QuotaNode] = {}
@@ -156,10 +160,10 @@ class QuotaTree:
         for name in config.cohorts:
             self._add_cohorts(_ancestry(config, name)[0])
         for queue in config.queues.values():
-            chain, fault = _ancestry(config, queue.parent)
+            chain, reason = _ancestry(config, queue.parent)
             self.queues[queue.name] = QuotaNode(queue, self._add_cohorts(chain))
-            if fault := _inactive_reason(config, queue) or fault:
-                self.inactive[queue.name] = fault
+            if reason := _inactive_reason(config, queue) or reason:
+                self.inactive[queue.name] = reason
         for quota in (*self.cohorts.values(), *self.queues.values()):
             always = tuple(FairSharing) if quota.is_spare else ()
             quota.fair_sharing = always or config.fair_sharing
@@ -167,16 +171,16 @@ class QuotaTree:
                 _sum_up(quota)
 
     def reuse_unchanged(self, old: "QuotaTree") -> set[str]:
-        """Take over its accounts, charges and all, for each root under which nothing has changed.
+        """Take over each tree of `old` in which nothing has changed, with its usage.
 
-        Returns their queues.
+        Returns the queues of those trees.
         """
         kept = set[str]()
         for root in dict.fromkeys(quota.root for quota in self.queues.values()):
             before = (old.cohorts if root.children else old.queues).get(root.name)
             names = [leaf.name for leaf in root.leaves]
-            faults = all(self.inactive.get(name) == old.inactive.get(name) for name in names)
-            if before and before.parent is None and faults and _is_alike(root, before):
+            same_activity = all(self.inactive.get(n) == old.inactive.get(n) for n in names)
+            if before and before.parent is None and same_activity and _is_alike(root, before):
                 kept.update(names)
                 self._reuse_subtree(before)
         return kept
@@ -192,11 +196,9 @@ class QuotaTree:
 
     @cached_property
     def with_guarantees(self) -> list[QuotaNode]:
-        """The accounts of the spare tree that keep something back, from other trees too."""
-        quota_nodes = dict.fromkeys(
-            each for queue in self.spare_queues for each in queue.path_to_root
-        )
-        return [each for each in quota_nodes if any(each.guaranteed.values())]
+        """The nodes of the spare tree that have a guarantee, which other trees respect too."""
+        nodes = dict.fromkeys(each for queue in self.spare_queues for each in queue.path_to_root)
+        return [each for each in nodes if any(each.guaranteed.values())]
 
     def _reuse_subtree(self, quota: QuotaNode) -> None:
         (self.queues if isinstance(quota.spec, Queue) else self.cohorts)[quota.name] = quota
@@ -212,9 +214,9 @@ class QuotaTree:
 
 
 def _is_alike(ours: QuotaNode, theirs: QuotaNode) -> bool:
-    return (ours.spec, len(ours.children)) == (theirs.spec, len(theirs.children)) and all(
-        map(_is_alike, ours.children, theirs.children)
-    )
+    if ours.spec != theirs.spec or len(ours.children) != len(theirs.children):
+        return False
+    return all(map(_is_alike, ours.children, theirs.children))
 
 
 def cohort_inactive_reason(config: QueueConfig, name: str) -> InactiveReason | None:
@@ -222,7 +224,10 @@ def cohort_inactive_reason(config: QueueConfig, name: str) -> InactiveReason | N
 
 
 def _ancestry(config: QueueConfig, name: str) -> tuple[list[Cohort], InactiveReason | None]:
-    """A cohort and its ancestors, or none if they form no tree. Naming a cohort makes it exist."""
+    """A cohort and its ancestors, and why they are inactive, if they are.
+
+    The list is empty if they form no tree. A cohort that is only named exists, with no quota.
+    """
     chain: dict[str, Cohort] = {}
     while name:
         if name in chain:
@@ -230,14 +235,12 @@ def _ancestry(config: QueueConfig, name: str) -> tuple[list[Cohort], InactiveRea
             text = f"its cohorts form a cycle ({cycle}); clear one spec.parentName"
             return [], InactiveReason("CohortCycle", text)
         if len(chain) == MAX_DEPTH:
-            return [], InactiveReason(
-                "Invalid", f"its cohorts are nested more than {MAX_DEPTH} deep"
-            )
+            text = f"its cohorts are nested more than {MAX_DEPTH} deep"
+            return [], InactiveReason("Invalid", text)
         chain[name] = config.cohorts.get(name) or Cohort(name)
         name = chain[name].parent
-    return list(chain.values()), next(
-        (c.inactive_reason for c in chain.values() if c.inactive_reason), None
-    )
+    inactive = (cohort.inactive_reason for cohort in chain.values() if cohort.inactive_reason)
+    return list(chain.values()), next(inactive, None)
 
 
 def _inactive_reason(config: QueueConfig, queue: Queue) -> InactiveReason | None:
@@ -252,17 +255,18 @@ def _inactive_reason(config: QueueConfig, queue: Queue) -> InactiveReason | None
     return next(filter(None, (config.flavors[name].inactive_reason for name in names)), None)
 
 
-def _sum_up(account: QuotaNode) -> None:
-    for fr, quota in account.spec.quotas.items():
-        account.capacity[fr] = quota.nominal
-    if isinstance(account.spec, Queue):
-        account.leaves.append(account)
-    for child in account.children:
+def _sum_up(node: QuotaNode) -> None:
+    """Fill in the capacity, guarantee, height and leaves of a node and of all below it."""
+    for fr, quota in node.spec.quotas.items():
+        node.capacity[fr] = quota.nominal
+    if isinstance(node.spec, Queue):
+        node.leaves.append(node)
+    for child in node.children:
         _sum_up(child)
-        account.height = max(account.height, child.height + 1)
-        account.leaves += child.leaves
+        node.height = max(node.height, child.height + 1)
+        node.leaves += child.leaves
         for fr, capacity in child.capacity.items():
-            account.capacity[fr] += capacity - child.guaranteed[fr]
-    for fr, quota in account.spec.quotas.items():
+            node.capacity[fr] += capacity - child.guaranteed[fr]
+    for fr, quota in node.spec.quotas.items():
         if quota.lending_limit is not None:
-            account.guaranteed[fr] = max(account.capacity[fr] - quota.lending_limit, 0)
+            node.guaranteed[fr] = max(node.capacity[fr] - quota.lending_limit, 0)

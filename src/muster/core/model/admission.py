@@ -13,15 +13,15 @@ from muster.core.model.resources import FlavorResource, Resources, Usage
 
 
 class Pin(Enum):
-    """How pods are held to the nodes of their plan. The values are stored."""
+    """How pods are tied to their assigned nodes. The values are stored."""
 
     NONE = ""
     NAME = "Name"
-    HOSTNAME = "Hostname"  # the same, by a label; it takes less room to say of many nodes
+    HOSTNAME = "Hostname"  # by the hostname label, which is shorter to write for many nodes
 
 
 class Assignment(Struct, frozen=True):
-    """One role's part of an admission. It holds all that is needed to make the role's pods."""
+    """One role's part of an admission, with all that is needed to create the role's pods."""
 
     role: str
     count: int
@@ -49,11 +49,12 @@ class Admission(Struct, frozen=True):
         return {node: None for each in self.assignments for node in each.nodes}.keys()
 
     def counts(self, gang: Gang) -> Counts:
-        """The pods that are paid for: as admitted, or fewer once the gang needs fewer."""
+        """The pods that are charged: as admitted, or fewer once the gang needs fewer."""
         needed = gang.counts
         return {a.role: min(a.count, needed.get(a.role, a.count)) for a in self.assignments}
 
     def trimmed(self, gang: Gang) -> "Admission":
+        """The admission without the pods that the gang no longer needs."""
         counts = self.counts(gang)
         return replace(self, assignments=tuple(a.scaled(counts[a.role]) for a in self.assignments))
 
@@ -93,6 +94,7 @@ PREEMPTIONS = frozenset(
         EvictionReason.FAIR_SHARE,
     }
 )
+# Evictions of a gang that could not start whole on the nodes that it was given.
 WITHDRAWALS = frozenset({EvictionReason.UNBOUND, EvictionReason.NODE_LOST, EvictionReason.REFUSED})
 
 
@@ -100,4 +102,4 @@ class Eviction(Struct, frozen=True):
     reason: EvictionReason
     preemptor: Gang | None = None
     detail: str = ""
-    nodes: frozenset[str] = frozenset()  # that its next plan should do without
+    nodes: frozenset[str] = frozenset()  # to avoid at its next admission

@@ -108,7 +108,7 @@ class HostPort(Struct, frozen=True):
 
 
 class PodTerm(Struct, frozen=True):
-    """Certain pods, and the node label that says how near to them counts as near."""
+    """A pod affinity term: which pods it selects, and the node label of its topology domain."""
 
     selector: Selector
     topology_key: str
@@ -128,4 +128,4 @@ class Constraints(Struct, frozen=True, cache_hash=True):
     ports: tuple[HostPort, ...] = ()
     affinity: tuple[PodTerm, ...] = ()
     anti_affinity: tuple[PodTerm, ...] = ()
-    opaque: bool = False  # it has demands that only kube-scheduler can judge
+    opaque: bool = False  # it has constraints that only kube-scheduler can check

@@ -1,4 +1,4 @@
-"""What a job of any kind asks for, and what it is given."""
+"""A gang: what a job of any kind asks the scheduler for."""
 
 import heapq
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,21 +16,21 @@ REMEMBERED_PREEMPTORS = 32
 
 
 class QuotaUsage(Struct, frozen=True, cache_hash=True):
-    """One pod, as a namespace's ResourceQuotas see it."""
+    """What one pod counts for in its namespace's ResourceQuotas."""
 
-    amounts: Resources = Resources()  # under their names for things, such as `limits.cpu`
-    scopes: frozenset[tuple[str, str]] = frozenset()  # what their scopes select on
-    unstated: frozenset[str] = frozenset()  # what one of its containers leaves open
+    amounts: Resources = Resources()  # by ResourceQuota's names, such as `limits.cpu`
+    scopes: frozenset[tuple[str, str]] = frozenset()  # what ResourceQuota scopes select on
+    unstated: frozenset[str] = frozenset()  # requests and limits that some container omits
 
 
 class Role(Struct, frozen=True):
-    """Pods that are alike."""
+    """The pods of a gang that share one template."""
 
     name: str
     count: int
     requests: Resources  # of one pod
     constraints: Constraints = Constraints()
-    min_count: int | None = None  # it would rather start with this many than wait
+    min_count: int | None = None  # the role would rather start with this many pods than wait
     labels: Labels = {}
     quota_usage: QuotaUsage = QuotaUsage()
 
@@ -57,14 +57,15 @@ class Gang(Struct, frozen=True):
     sequence: int = 0  # orders gangs that were queued within the same second
     # The gang that last preempted this one, then those that preempted either of them before.
     preempted_by: tuple[str, ...] = ()
-    job: str = ""  # the UID that its pods go by; empty if they are not ours to place
+    job: str = ""  # the job's UID, which its pods carry; empty if muster does not place them
     preemptable: bool = True
     control: PodControl = PodControl.SUSPENDED
     avoid_nodes: frozenset[str] = frozenset()  # nodes to keep off, if there is a choice
-    unpinned: bool = False  # pinning its pods has failed, so kube-scheduler gets a free hand
+    unpinned: bool = False  # pinning its pods has failed, so kube-scheduler chooses the nodes
     run_time: float | None = None  # the most seconds that it says it needs, once admitted
-    count_limits: Counts | None = None  # of the roles whose further pods are being refused
-    # The part of its class's value that no admin granted. It counts only within its namespace.
+    count_limits: Counts | None = None  # for roles whose further pods the API server is refusing
+    # The part of its priority class's value that no admin granted. It counts only against gangs of
+    # the same namespace.
     boost: int = 0
     preempts: bool = True  # False if its class says `preemptionPolicy: Never`
 
@@ -75,12 +76,12 @@ class Gang(Struct, frozen=True):
 
     @property
     def rank(self) -> tuple[int, float, int, str, str]:
-        """Its place among other namespaces' gangs: the smallest goes first."""
+        """Its sort key against gangs of other namespaces. The smallest goes first."""
         return (-self.priority, self.queued_at, self.sequence, self.name, self.uid)
 
     @property
     def local_rank(self) -> tuple[int, float, int, str, str]:
-        """Its place among its own namespace's gangs."""
+        """Its sort key against gangs of its own namespace."""
         return (-self.priority - self.boost, self.queued_at, self.sequence, self.name, self.uid)
 
     def priority_against(self, other: "Gang") -> int:
@@ -99,7 +100,7 @@ class Gang(Struct, frozen=True):
         return {role.name: role.count for role in self.roles}
 
     def max_count(self, role: Role) -> int:
-        """How many of a role's pods it has a use for now."""
+        """How many of a role's pods the gang can use now."""
         if self.count_limits is None or role.name not in self.count_limits:
             return role.count
         return min(max(self.count_limits[role.name], role.minimum), role.count)
@@ -113,9 +114,9 @@ class Gang(Struct, frozen=True):
 
 
 def in_queue_order(namespaces: Iterable[Iterable[Gang]]) -> Iterator[Gang]:
-    """The order of one queue, from each namespace's gangs in their `local_rank`.
+    """The order of one queue, given each namespace's gangs sorted by `local_rank`.
 
-    A namespace puts forward its most urgent gang, which then competes by its own `rank`. So a boost
-    can delay only the other gangs of its namespace.
+    Each namespace puts forward its most urgent gang, which then competes by its own `rank`. So a
+    boost can delay only other gangs of the same namespace.
     """
     return heapq.merge(*namespaces, key=attrgetter("rank"))

@@ -1,4 +1,4 @@
-"""What the operator has set up: flavors, queues, cohorts and their policies."""
+"""The queue config: flavors, queues, cohorts and their policies."""
 
 from collections.abc import Iterable, Mapping
 from enum import Enum, auto
@@ -56,7 +56,7 @@ class Flavor(Struct, frozen=True):
     taints: tuple[Taint, ...] = ()
     tolerations: tuple[Toleration, ...] = ()
     inactive_reason: InactiveReason | None = None
-    autoscaled: bool = False  # its nodes come when pods are pending, so quota alone admits
+    autoscaled: bool = False  # nodes are added for pending pods, so quota alone admits
 
 
 class Quota(Struct, frozen=True):
@@ -82,10 +82,12 @@ class PreemptionPolicy(Enum):
 
 
 class Preemption(Struct, frozen=True):
-    in_queue: PreemptionPolicy = PreemptionPolicy.NONE
-    in_cohort: PreemptionPolicy = PreemptionPolicy.NONE
-    to_borrow: bool = False  # preempt lower priorities in the cohort even in order to borrow,
-    to_borrow_up_to: int | None = None  # but none above this priority
+    """A ClusterQueue's `spec.preemption`."""
+
+    in_queue: PreemptionPolicy = PreemptionPolicy.NONE  # withinClusterQueue
+    in_cohort: PreemptionPolicy = PreemptionPolicy.NONE  # reclaimWithinCohort
+    to_borrow: bool = False  # borrowWithinCohort: preempt lower priorities in order to borrow
+    to_borrow_up_to: int | None = None  # its maxPriorityThreshold
     across_trees: bool = False  # take nodes from gangs that have a lesser `Entitlement`
 
     @property
@@ -97,7 +99,7 @@ class Preemption(Struct, frozen=True):
 
 
 class Fungibility(Struct, frozen=True):
-    """Whether to settle for a flavor, or to look at the next."""
+    """A ClusterQueue's `spec.flavorFungibility`: whether to take a flavor or try the next."""
 
     settle_for_borrowing: bool = True
     settle_for_preemption: bool = False
@@ -123,8 +125,8 @@ class Cohort(Struct, frozen=True):
     quotas: Mapping[FlavorResource, Quota] = {}
     weight: int = ONE
     inactive_reason: InactiveReason | None = None
-    # Of a root: its quota is nobody's grant, but whatever the nodes have. Its tree shares that
-    # fairly, whatever the setup says.
+    # Marks the root of the spare tree. Its quota is whatever the nodes have, not an admin's figure,
+    # and the tree uses fair sharing even if the config turns that off.
     spare: bool = False
 
 
@@ -135,7 +137,7 @@ class Queue(Struct, frozen=True):
     weight: int = ONE
     groups: tuple[ResourceGroup, ...] = ()
     namespaces: Selector | None = Selector()  # None admits no namespace
-    strict: bool = False  # nobody passes a gang that does not fit
+    strict: bool = False  # StrictFIFO: no gang passes one that does not fit
     preemption: Preemption = Preemption()
     fungibility: Fungibility = Fungibility()
     stop: StopPolicy = StopPolicy.NO
@@ -143,7 +145,7 @@ class Queue(Struct, frozen=True):
     open_ended: bool = False  # resources that it has no quota for are free, rather than forbidden
     reclaimable: bool = True  # others may take back what it has borrowed
     timing: Timing = Timing()
-    granted: bool = True  # False if muster made it, and no admin has given it a share
+    granted: bool = True  # False if muster created the queue, and no admin has given it a share
     kind: QueueKind = CLUSTER_QUEUE
 
     @property
@@ -157,7 +159,8 @@ class Queue(Struct, frozen=True):
 class LocalQueue(Struct, frozen=True):
     queue: str
     stop: StopPolicy = StopPolicy.NO
-    # Of one that is shared: patterns for those that may use it. None for all that are not confined.
+    # For a local queue that namespaces share: patterns for those that may use it. None allows every
+    # namespace that is not confined.
     namespaces: tuple[str, ...] | None = None
 
 
@@ -191,12 +194,12 @@ class QueueConfig(Struct, frozen=True):
         return [ANY_DEFAULT, *(kind.prefix + DEFAULT for kind in self.shared_kinds)]
 
     def has_the_rules_of(self, earlier: "QueueConfig") -> bool:
-        """Whether it differs only in its queues and cohorts, and in which namespaces there are."""
+        """Whether the two differ only in queues and cohorts, and in which namespaces exist."""
         shared = self.namespaces.keys() & earlier.namespaces.keys()
         parts = ("cohorts", "queues", "local_queues", "aliases", "confined", "namespaces")
-        return replace(self, **{part: getattr(earlier, part) for part in parts}) == earlier and all(
-            self.namespaces[name] == earlier.namespaces[name] for name in shared
-        )
+        if replace(self, **{part: getattr(earlier, part) for part in parts}) != earlier:
+            return False
+        return all(self.namespaces[name] == earlier.namespaces[name] for name in shared)
 
     def resolve(self, namespace: str, name: str) -> str:
         """The name of the local queue that a job of this namespace means."""
@@ -210,12 +213,15 @@ class QueueConfig(Struct, frozen=True):
         ]
 
     def local_queue(self, namespace: str, name: str) -> LocalQueue | None:
-        """One under the empty namespace is shared among namespaces."""
+        """The namespace's own, or else a shared one, which is stored under the empty namespace."""
         name = self.resolve(namespace, name)
         return self.local_queues.get((namespace, name)) or self.local_queues.get(("", name))
 
     def may_use(self, namespace: str, name: str) -> bool:
-        """Of a local queue that exists. To make it a namespace's default is to allow it."""
+        """Whether a namespace may use an existing local queue.
+
+        A confined namespace may still use a shared queue that is its default.
+        """
         shared = self.local_queues.get(("", name))
         if shared is None or (namespace, name) in self.local_queues:
             return True

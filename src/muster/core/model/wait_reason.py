@@ -40,7 +40,7 @@ class WaitCode(Enum):
 
     @property
     def is_transient(self) -> bool:
-        """Whether it comes and goes with every job that starts or ends."""
+        """Whether the reason can change whenever any job starts or ends."""
         return self in (WaitCode.QUOTA, WaitCode.NODES, WaitCode.RESERVED, WaitCode.MIN_RUN_TIME)
 
 

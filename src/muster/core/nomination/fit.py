@@ -14,14 +14,14 @@ Need = tuple[FlavorResource, int]
 
 
 class FitMode(IntEnum):
-    """How well a flavor would do, from worst to best."""
+    """How well a flavor meets a need, from worst to best."""
 
-    UNSUITED = 0
+    UNSUITED = 0  # its taints or node labels rule the pods out
     TOO_SMALL = 1  # even if nothing else ran
-    NO_FIT = 2  # and the gang has no claim to what others are using
-    NO_VICTIMS = 3  # it has a claim, and nobody that it may preempt
-    PREEMPT = 4  # from its own queue
-    RECLAIM = 5  # from borrowers alone
+    NO_FIT = 2  # not now, and the gang has no right to what others use
+    NO_VICTIMS = 3  # the gang has such a right, but there is nobody that it may preempt
+    PREEMPT = 4  # with victims from its own queue
+    RECLAIM = 5  # with victims from borrowing queues alone
     FIT = 6
 
 
@@ -46,12 +46,12 @@ def fit_of(
     shares_fairly = quota.fair_sharing and policy.in_cohort is not PreemptionPolicy.NONE
     if not (amount <= quota.capacity[fr] or source.parent or policy.to_borrow or shares_fairly):
         return Fit(FitMode.NO_FIT, source.height)
-    victims = find_victims and find_victims(
-        Preemptor(gang, queue, quota, {fr: amount}, frozenset([fr]))
-    )
+    victims = None
+    if find_victims:
+        victims = find_victims(Preemptor(gang, queue, quota, {fr: amount}, frozenset([fr])))
     if not victims:
         return Fit(FitMode.NO_VICTIMS, source.height)
     own = any(victim.workload.admission.queue == quota.name for victim in victims)
     with cache.without((victim.workload for victim in victims), on_nodes=False):
-        reach = quota.source(fr, amount).height
-    return Fit(FitMode.PREEMPT if own else FitMode.RECLAIM, reach)
+        borrow_level = quota.source(fr, amount).height
+    return Fit(FitMode.PREEMPT if own else FitMode.RECLAIM, borrow_level)

@@ -39,7 +39,7 @@ def assign_flavors(
     fit: Callable[[Need], Fit],
     ruled_out: frozenset[RoleFlavor],
 ) -> FlavorAssignment | WaitReason:
-    """A `WaitReason` alone means that no amount of waiting would help."""
+    """The best flavors for these roles. A bare `WaitReason` means that waiting cannot help."""
     case = ruled_out, tuple((r.name, r.count, r.requests, r.constraints) for r in roles)
     return cache.tree.queues[queue.name].search_memo.follow(
         case, fit, lambda ask: _best(cache, queue, roles, ask, ruled_out)
@@ -53,10 +53,11 @@ def _best(
     fit: Callable[[Need], Fit],
     ruled_out: frozenset[RoleFlavor],
 ) -> FlavorAssignment | WaitReason:
-    """The search, which learns of what is in use only through `grade`.
+    """The search itself. It sees the current usage only through `fit`.
 
-    Each role takes the best flavor that it finds, and so may take the only one that would do for a
-    later role, or one whose nodes lack its other resources. It is then made to take another.
+    Each role takes the best flavor that it finds. That may be the only flavor that suits a later
+    role, or one whose nodes lack the role's other resources. The search is then repeated with that
+    choice barred.
     """
     results: dict[frozenset[RoleFlavor], FlavorAssignment | WaitReason] = {}
     untried = deque([ruled_out])
@@ -66,7 +67,7 @@ def _best(
             result = results[barred] = search.run(roles)
             if isinstance(result, FlavorAssignment) and result.mode >= FitMode.PREEMPT:
                 return result
-            untried += (barred | {pick} for pick in search.in_the_way or ())
+            untried += (barred | {choice} for choice in search.in_the_way or ())
     return max(
         results.values(),
         key=lambda r: r.mode if isinstance(r, FlavorAssignment) else FitMode.UNSUITED,
@@ -77,10 +78,12 @@ class _Option(NamedTuple):
     flavor: Flavor
     fits: dict[FlavorResource, Fit]
     worst: Fit
-    note: str  # on the worst
+    note: str  # describes the worst fit, for the wait reason
 
 
 class _Search:
+    """One greedy pass over the roles and their resource groups."""
+
     def __init__(
         self,
         cache: Cache,
@@ -88,13 +91,14 @@ class _Search:
         fit: Callable[[Need], Fit],
         barred: frozenset[RoleFlavor],
     ) -> None:
-        self.in_the_way: list[RoleFlavor] | None = None  # of the role that is worst off
+        # Earlier choices that may have kept the worst-off role from fitting.
+        self.in_the_way: list[RoleFlavor] | None = None
         self._barred = barred
         self._movable: list[tuple[Role, Flavor]] = []  # choices so far that had an alternative
         self._cache = cache
         self._queue = queue
         self._fit = fit
-        self._usage: dict[FlavorResource, int] = defaultdict(int)  # of the roles settled so far
+        self._usage: dict[FlavorResource, int] = defaultdict(int)  # of the roles assigned so far
         self._fits: list[tuple[FlavorResource, Fit]] = []
         self._notes: list[str] = []
 
@@ -117,15 +121,7 @@ class _Search:
 
     def _assign(self, role: Role) -> Assignment | WaitReason:
         covered = {resource for group in self._queue.groups for resource in group.resources}
-        wanted = _wanted(role, count_pods=PODS in covered)
-        free = self._cache.config.uncharged
-        wanted = Resources(
-            {
-                r: n
-                for r, n in wanted.items()
-                if not r.startswith(free) and (r in covered or not self._queue.open_ended)
-            }
-        )
+        wanted = self._chargeable(_wanted(role, count_pods=PODS in covered), covered)
         if uncovered := wanted.keys() - covered:
             return reasons.uncovered(self._queue.name, min(uncovered))
         chosen: dict[str, Flavor] = {}
@@ -141,6 +137,11 @@ class _Search:
         tolerations = dict.fromkeys(t for flavor in chosen.values() for t in flavor.tolerations)
         return Assignment(role.name, role.count, names, wanted, labels, tuple(tolerations))
 
+    def _chargeable(self, wanted: Resources, covered: set[str]) -> Resources:
+        uncharged, open_ended = self._cache.config.uncharged, self._queue.open_ended
+        charged = (name for name in wanted if not name.startswith(uncharged))
+        return Resources({r: wanted[r] for r in charged if r in covered or not open_ended})
+
     def _choose(
         self, role: Role, group: ResourceGroup, wanted: Resources, labels: Labels
     ) -> Flavor | WaitReason:
@@ -150,7 +151,7 @@ class _Search:
         for name in names or group.flavors:
             flavor = self._cache.config.flavors[name]
             options.append(option := self._option(role, flavor, wanted, labels))
-            if _settles(option.worst, policy):
+            if _stops_search(option.worst, policy):
                 break
         else:
             option = max(options, key=lambda each: _merit(each.worst, policy))
@@ -181,16 +182,18 @@ class _Search:
         return flavor
 
     def _option(self, role: Role, flavor: Flavor, wanted: Resources, labels: Labels) -> _Option:
-        if objection := _objection(role, flavor, labels):
-            return _Option(flavor, {}, Fit(FitMode.UNSUITED), f"flavor {flavor.name} {objection}")
+        if mismatch := _mismatch(role, flavor, labels):
+            return _Option(flavor, {}, Fit(FitMode.UNSUITED), f"flavor {flavor.name} {mismatch}")
         frs = (FlavorResource(flavor.name, resource) for resource in wanted)
         needs = {fr: self._usage.get(fr, 0) + wanted[fr.resource] for fr in frs}
         fits = {fr: self._fit((fr, amount)) for fr, amount in needs.items()}
         fr = min(fits, key=lambda each: _merit(fits[each], self._queue.fungibility))
         note = reasons.need(self._queue, fr, needs[fr])
         if fits[fr].mode is FitMode.TOO_SMALL:
-            ceiling = self._cache.tree.queues[self._queue.name].potential_available(fr)
-            note = f"it needs {note}, and can have {format_quantity(fr.resource, ceiling)} at most"
+            potential = self._cache.tree.queues[self._queue.name].potential_available(fr)
+            note = (
+                f"it needs {note}, and can have {format_quantity(fr.resource, potential)} at most"
+            )
         return _Option(flavor, fits, fits[fr], note)
 
 
@@ -199,7 +202,7 @@ def _wanted(role: Role, *, count_pods: bool) -> Resources:
     return Resources({resource: amount for resource, amount in wanted.items() if amount})
 
 
-def _objection(role: Role, flavor: Flavor, labels: Labels) -> str:
+def _mismatch(role: Role, flavor: Flavor, labels: Labels) -> str:
     """Why this role's pods cannot run on the flavor's nodes, which also have `labels`."""
     if taint := untolerated_taint(flavor.taints, role.constraints.tolerations + flavor.tolerations):
         return f"has the taint {taint}"
@@ -218,7 +221,8 @@ def _merit(fit: Fit, policy: Fungibility) -> tuple[int, int, int]:
     return viable, fit.mode, -fit.borrow_level
 
 
-def _settles(fit: Fit, policy: Fungibility) -> bool:
+def _stops_search(fit: Fit, policy: Fungibility) -> bool:
+    """Whether the queue's flavor fungibility stops the search at this flavor."""
     return (
         fit.mode >= FitMode.PREEMPT
         and (fit.mode is FitMode.FIT or policy.settle_for_preemption)

@@ -1,4 +1,4 @@
-"""Finding the best offer for one gang: its size, flavors, nodes and victims."""
+"""Nominating one gang: finding its best size, flavors, nodes and victims."""
 
 from bisect import bisect_left
 from collections import deque
@@ -29,7 +29,7 @@ def nominate(
     pending_victims: Collection[AdmittedWorkload],
     ruled_out: frozenset[RoleFlavor] = frozenset(),
 ) -> Nomination | WaitReason:
-    """The whole gang if it can be had, else as much of it as it is willing to start with."""
+    """Nominate the whole gang if it fits, or else the largest part that it can start with."""
     search = _Search(cache, queue, gang, pending_victims, ruled_out)
     result = _largest(gang, search.best)
     return replace(result, blockers=search.blockers) if isinstance(result, Nomination) else result
@@ -44,14 +44,14 @@ def _largest(
     part = _shrink(gang.roles, attempt)
     if isinstance(part, WaitReason) or part.viable:
         return part
-    # It is told of the least that would do, and withholds what the whole gang has a claim to.
+    # The wait reason names the smallest size, but quota is withheld for the whole gang.
     if isinstance(nomination, WaitReason):
         return replace(part, flavors=replace(part.flavors, mode=FitMode.NO_FIT))
     return replace(nomination, flavors=replace(nomination.flavors, reason=part.flavors.reason))
 
 
 class _Search:
-    """Looking for flavors, nodes and victims together, for one size of a gang after another."""
+    """The search for flavors, nodes and victims, which is run for one size after another."""
 
     def __init__(
         self,
@@ -79,16 +79,16 @@ class _Search:
                 continue
             flavors = assign_flavors(self._cache, self._queue, roles, self._fit, ruled_out)
             if isinstance(flavors, WaitReason):
-                results[ruled_out] = self._never(flavors)
+                results[ruled_out] = self._permanent_reason(flavors)
                 continue
-            nomination, crowded = self._complete(flavors)
+            nomination, unplaced = self._complete(flavors)
             results[ruled_out] = nomination
             if nomination.viable and (
                 not nomination.victims or self._queue.fungibility.settle_for_preemption
             ):
                 return nomination
-            if crowded:
-                untried += (ruled_out | {p} for p in self._movable(flavors, crowded, ruled_out))
+            if unplaced:
+                untried += (ruled_out | {p} for p in self._movable(flavors, unplaced, ruled_out))
         return max(results.values(), key=_merit)
 
     def _fit(self, need: Need) -> Fit:
@@ -96,16 +96,15 @@ class _Search:
         find_victims = self._victims if preempts else None
         found = fit_of(self._cache, self._queue, self._gang, find_victims, need)
         if found.mode is not FitMode.FIT:
-            tempted = self.blockers.could_preempt or found.mode >= FitMode.PREEMPT
             self.blockers = replace(
                 self.blockers,
                 missing_quota=self.blockers.missing_quota | {need},
-                could_preempt=tempted,
+                could_preempt=self.blockers.could_preempt or found.mode >= FitMode.PREEMPT,
             )
         return found
 
     def _may_preempt(self) -> bool:
-        """A gang that can grow later preempts only for the least that it needs."""
+        """A gang that can grow later preempts only for its minimum."""
         roles, whole = self._sized.roles, self._gang.roles
         return self._gang.preempts and not (
             self._gang.resizable
@@ -113,7 +112,7 @@ class _Search:
             and sum(role.count for role in roles) > 1
         )
 
-    def _never(self, reason: WaitReason) -> WaitReason:
+    def _permanent_reason(self, reason: WaitReason) -> WaitReason:
         """The quota of a spare tree is what the nodes have, so it is the nodes that refuse."""
         return (self._no_node() if self._quota.is_spare else None) or reason
 
@@ -123,56 +122,58 @@ class _Search:
         return reason
 
     def _assign_nodes(self, flavors: FlavorAssignment) -> Admission | Unschedulable:
-        if isinstance(
-            seated := assign_nodes(self._cache, self._sized, flavors.admission), Unschedulable
-        ):
+        placed = assign_nodes(self._cache, self._sized, flavors.admission)
+        if isinstance(placed, Unschedulable):
             self.blockers = replace(self.blockers, no_nodes=True)
-        return seated
+        return placed
 
     def _complete(self, flavors: FlavorAssignment) -> tuple[Nomination, str]:
-        """The offer, and the role that finds no nodes as things stand, if there is one."""
-        cache, crowded = self._cache, ""
-        seated = self._assign_nodes(flavors) if flavors.mode >= FitMode.PREEMPT else None
-        if seated is None and (reason := self._no_node()):
-            seated = Unschedulable(reason)  # quota would not help it
-        if flavors.mode is FitMode.FIT and isinstance(seated, Admission):
-            return self._nomination(replace(flavors, admission=seated)), ""
-        if isinstance(seated, Unschedulable):
-            crowded, futile = (
-                seated.role,
-                seated.reason.code in (WaitCode.NO_NODE, WaitCode.INVALID),
-            )
+        """Add nodes, and victims if they are needed, to a choice of flavors.
+
+        Also returns the role that finds no nodes without preemption, if there is one.
+        """
+        unplaced = ""
+        placed = self._assign_nodes(flavors) if flavors.mode >= FitMode.PREEMPT else None
+        if placed is None and (reason := self._no_node()):
+            placed = Unschedulable(reason)  # quota would not help it
+        if flavors.mode is FitMode.FIT and isinstance(placed, Admission):
+            return self._nomination(replace(flavors, admission=placed)), ""
+        if isinstance(placed, Unschedulable):
+            unplaced = placed.role
+            futile = placed.reason.code in (WaitCode.NO_NODE, WaitCode.INVALID)
             if flavors.mode is FitMode.FIT or futile:
                 mode = FitMode.NO_FIT if futile else FitMode.NO_VICTIMS
                 contested = frozenset(flavors.usage)
-                flavors = replace(flavors, mode=mode, contested=contested, reason=seated.reason)
+                flavors = replace(flavors, mode=mode, contested=contested, reason=placed.reason)
         policy = self._queue.preemption
         has_rights = policy.enabled or (policy.across_trees and flavors.mode is FitMode.NO_VICTIMS)
-        if flavors.mode < FitMode.NO_VICTIMS or not (has_rights and self._may_preempt()):
-            return self._nomination(flavors), crowded
+        may_preempt = flavors.mode >= FitMode.NO_VICTIMS and has_rights and self._may_preempt()
+        if may_preempt and (nomination := self._with_victims(flavors)):
+            return nomination, unplaced if flavors.mode is FitMode.NO_VICTIMS else ""
+        return self._nomination(flavors), unplaced
 
+    def _with_victims(self, flavors: FlavorAssignment) -> Nomination | None:
         def has_room() -> bool:
             return isinstance(self._assign_nodes(flavors), Admission)
 
         preemptor = Preemptor(
             self._gang, self._queue, self._quota, flavors.usage, flavors.contested, has_room
         )
-        if not ((self._pending_victims and policy.enabled) or may_find_victims(cache, preemptor)):
-            return self._nomination(flavors), crowded
+        others_leave = self._pending_victims and self._queue.preemption.enabled
+        if not (others_leave or may_find_victims(self._cache, preemptor)):
+            return None
         self.blockers = replace(self.blockers, sought_victims=True)
         victims = self._victims(preemptor)
-        # A promise is never broken. Its holder is preempted as soon as it is admitted.
-        if not victims or any(
-            victim.workload.state is AdmissionState.AWAITING_VICTIMS for victim in victims
-        ):
-            return self._nomination(flavors), crowded
-        gone = {h.gang.uid: h for h in (*self._pending_victims, *(v.workload for v in victims))}
-        with cache.without(gone.values()):
-            seated = self._assign_nodes(flavors)
-        if isinstance(seated, Unschedulable):
-            return self._nomination(flavors), crowded
-        nomination = self._nomination(replace(flavors, admission=seated), victims)
-        return nomination, crowded if flavors.mode is FitMode.NO_VICTIMS else ""
+        workloads = [victim.workload for victim in victims]
+        # A pending preemption is never taken back. Its preemptor is preempted once it is admitted.
+        if not victims or any(each.state is AdmissionState.AWAITING_VICTIMS for each in workloads):
+            return None
+        gone = {each.gang.uid: each for each in (*self._pending_victims, *workloads)}
+        with self._cache.without(gone.values()):
+            placed = self._assign_nodes(flavors)
+        if isinstance(placed, Unschedulable):
+            return None
+        return self._nomination(replace(flavors, admission=placed), victims)
 
     def _nomination(self, flavors: FlavorAssignment, victims: Iterable[Victim] = ()) -> Nomination:
         shares = shares_if_admitted(self._quota, flavors.usage)
@@ -216,7 +217,8 @@ def _shrink(
     @cache
     def short_of(pods: int) -> Nomination | WaitReason:
         cuts = [each * pods // (total or 1) for each in spare]
-        # What rounding leaves comes off the last roles, or many small ones would go all or none.
+        # The rounding remainder comes off the last roles. Otherwise many small roles would all
+        # shrink at the same step.
         uncut = [n for n in reversed(range(len(roles))) if cuts[n] < spare[n]]
         for n in uncut[: pods - sum(cuts)]:
             cuts[n] += 1
@@ -224,5 +226,5 @@ def _shrink(
             tuple(replace(r, count=r.count - cut) for r, cut in zip(roles, cuts, strict=True))
         )
 
-    most = min(total, sum(role.count for role in roles) - 1)  # it starts with one pod at least
+    most = min(total, sum(role.count for role in roles) - 1)  # it starts with at least one pod
     return short_of(bisect_left(range(most), True, key=lambda pods: is_viable(short_of(pods))))

@@ -1,4 +1,4 @@
-"""What a waiting gang could get now, and which of several such gangs goes first."""
+"""A nomination: what one waiting gang could get now."""
 
 import math
 from typing import TypeGuard
@@ -17,17 +17,13 @@ from muster.core.preemption.simulation import Victim
 
 
 class Blockers(Struct, frozen=True):
-    """What the search for an offer ran into, and so what could lead to a better one."""
+    """What a search ran into, and so which changes could lead to a better nomination."""
 
     no_nodes: bool = False  # its pods found no room, on nodes or in their namespace
-    sought_victims: bool = False  # then it looked for victims, with whom any room might do
+    sought_victims: bool = False  # it then looked for victims, so any freed room may help
     could_preempt: bool = False  # some flavor could be had by preemption
-    missing_quota: frozenset[Need] = (
-        frozenset()
-    )  # the quota that it asked for, and that is not free
-    min_run_time_ends: float = (
-        math.inf
-    )  # when a gang that was spared for its minimum run time has had it
+    missing_quota: frozenset[Need] = frozenset()  # what it asked for that is not free
+    min_run_time_ends: float = math.inf  # when a protected candidate can first be preempted
 
     @property
     def only_quota(self) -> bool:
@@ -44,13 +40,14 @@ class Nomination(Struct, frozen=True):
     quota: QuotaNode
     flavors: FlavorAssignment
     victims: tuple[Victim, ...] = ()
-    # Under fair sharing, for each node from the root's child down to the queue, were it admitted:
-    # whether the node borrows what the gang uses, and its share.
+    # Under fair sharing, as if the gang were admitted: for each node from the root's child down to
+    # the queue, whether the node borrows what the gang uses, and its share.
     shares: tuple[tuple[bool, Share], ...] = ()
     blockers: Blockers = Blockers()
 
     @property
     def viable(self) -> bool:
+        """Whether the gang can be admitted, at once or after preempting its victims."""
         return self.flavors.mode is FitMode.FIT or bool(self.victims)
 
     @property
@@ -59,15 +56,15 @@ class Nomination(Struct, frozen=True):
 
     @property
     def is_fixed(self) -> bool:
-        """With no other flavor or size to try, quota decides."""
+        """Whether there is no other flavor or size to try."""
         rigid = all(role.minimum == role.count for role in self.gang.roles)
         return rigid and all(len(group.flavors) == 1 for group in self.queue.groups)
 
     @property
     def withholds(self) -> bool:
-        """Whether a gang that cannot start keeps those ranked after it from borrowing its room.
+        """Whether a gang that cannot start keeps lower-ranked gangs from borrowing its quota.
 
-        The head of a strict queue does, unless it could take the room back from them anyway.
+        The head of a StrictFIFO queue does, unless it could reclaim the quota from them anyway.
         """
         return (
             self.queue.strict
@@ -77,7 +74,7 @@ class Nomination(Struct, frozen=True):
         )
 
     def withheld(self) -> Usage:
-        """As much of what it needs as its queue could come to use."""
+        """The gang's usage, cut down to what its queue's limits would let it have."""
         withheld = {}
         for fr, amount in self.flavors.usage.items():
             quota = self.queue.quotas[fr]
@@ -92,11 +89,9 @@ def is_viable(result: Nomination | WaitReason | None) -> TypeGuard[Nomination]:
 
 
 def blockers_of(result: Nomination | WaitReason) -> Blockers:
-    return (
-        result.blockers
-        if isinstance(result, Nomination)
-        else Blockers(result.code is WaitCode.NO_NODE)
-    )
+    if isinstance(result, Nomination):
+        return result.blockers
+    return Blockers(no_nodes=result.code is WaitCode.NO_NODE)
 
 
 def shares_if_admitted(quota: QuotaNode, usage: Usage) -> tuple[tuple[bool, Share], ...]:

@@ -9,29 +9,26 @@ from muster.core.preemption.simulation import Preemptor, Simulation
 
 
 def less_entitled(cache: Cache, preemptor: Preemptor) -> Iterator[AdmittedWorkload]:
-    """Between two trees that both have quota, neither takes from the other."""
+    """The workloads of other trees that the preemptor may take nodes from.
+
+    Only the spare tree overlaps with others, so one side is always in it.
+    """
     tree = cache.tree
-    if not (
-        preemptor.has_room
-        and preemptor.queue.preemption.across_trees
-        and tree.has_overlapping_trees
-    ):
+    is_spare, policy = preemptor.quota.is_spare, preemptor.queue.preemption
+    if not (preemptor.has_room and policy.across_trees and tree.has_overlapping_trees):
         return
     ours = entitlement_if_admitted(preemptor.quota, preemptor.usage)
-    if preemptor.quota.is_spare and ours is not Entitlement.OWN:
+    if is_spare and ours is not Entitlement.OWN:
         return
-    for quota in tree.queues.values() if preemptor.quota.is_spare else tree.spare_queues:
-        if (
-            quota.is_spare != preemptor.quota.is_spare
-            and cache.config.queues[quota.name].reclaimable
-        ):
+    for quota in tree.queues.values() if is_spare else tree.spare_queues:
+        if quota.is_spare != is_spare and cache.config.queues[quota.name].reclaimable:
             for admitted in cache.in_queue(quota.name):
                 if admitted.gang.job and entitlement(quota, admitted.usage) < ours:
                     yield admitted
 
 
 def take_across_trees(simulation: Simulation) -> bool:
-    """Whether that is enough. If not, all that could be taken stay taken."""
+    """Take victims until the preemptor fits. Returns whether it does; if not, they stay taken."""
     cache, preemptor = simulation.cache, simulation.preemptor
 
     def theirs(admitted: AdmittedWorkload) -> Entitlement:
@@ -40,7 +37,7 @@ def take_across_trees(simulation: Simulation) -> bool:
     ours = entitlement_if_admitted(preemptor.quota, preemptor.usage)
     candidates = simulation.in_order(filter(simulation.may_take, less_entitled(cache, preemptor)))
     for admitted in sorted(candidates, key=lambda each: (simulation.order(each)[0], theirs(each))):
-        if theirs(admitted) < ours:  # its queue may have come down to its quota meanwhile
+        if theirs(admitted) < ours:  # earlier victims may have brought its queue within quota
             simulation.take(admitted, EvictionReason.RECLAIM)
             if simulation.fits():
                 return True

@@ -1,4 +1,4 @@
-"""Preemption without fair sharing: take back what is ours, and beyond that go by priority."""
+"""Kueue's classic preemption: reclaim the queue's own quota, and beyond that go by priority."""
 
 from collections.abc import Iterator
 from enum import IntEnum
@@ -11,11 +11,11 @@ from muster.core.preemption.simulation import Preemptor, Simulation
 
 
 class _Ground(IntEnum):
-    """What gives the newcomer a right to a candidate's room, the best right first."""
+    """What gives the preemptor a right to a candidate's room, the best right first."""
 
-    NEARER = 0  # the quota belongs to a part of the tree that the newcomer is in, and it is not
-    COHORT = 1
-    QUEUE = 2
+    NEARER = 0  # the preemptor fits in the quota of a subtree that the candidate is outside of
+    COHORT = 1  # the candidate borrows in the same cohort
+    QUEUE = 2  # the candidate is in the preemptor's own queue
 
 
 class _Candidate(NamedTuple):
@@ -25,7 +25,7 @@ class _Candidate(NamedTuple):
 
 
 def could_reclaim(preemptor: Preemptor) -> bool:
-    """With no victim in its own queue, it must be within some branch's quota, or free to borrow."""
+    """Whether other queues may be preempted: it fits in some subtree's quota, or may borrow."""
     usage = preemptor.usage
     for branch in preemptor.quota.path_to_root[:-1]:
         if branch.owns(usage):
@@ -34,15 +34,15 @@ def could_reclaim(preemptor: Preemptor) -> bool:
     return preemptor.queue.preemption.to_borrow
 
 
-def take_by_entitlement(simulation: Simulation) -> bool:
-    candidates = sorted(
-        _candidates(simulation),
-        key=lambda c: (
-            c.workload.state is AdmissionState.ADMITTED,
-            c.ground,
-            simulation.order(c.workload),
-        ),
-    )
+def take_classic(simulation: Simulation) -> bool:
+    """Take victims until the preemptor fits. Returns whether it does."""
+
+    def order(candidate: _Candidate) -> tuple[object, ...]:
+        admitted = candidate.workload
+        must_stop = admitted.state is AdmissionState.ADMITTED
+        return must_stop, candidate.ground, simulation.order(admitted)
+
+    candidates = sorted(_candidates(simulation), key=order)
     for borrowing in _passes(simulation, {candidate.ground for candidate in candidates}):
         for admitted, ground, borrowers in candidates:
             reason = _reason(simulation, admitted, ground)
@@ -70,21 +70,20 @@ def _candidates(simulation: Simulation) -> Iterator[_Candidate]:
             if sibling is not branch and sibling.borrows(simulation.preemptor.contested):
                 for leaf in sibling.leaves:
                     borrowers = leaf.path_to_root[: leaf.path_to_root.index(cohort)]
-                    yield from (
-                        _Candidate(h, ground, borrowers) for h in simulation.candidates(leaf)
-                    )
+                    for admitted in simulation.candidates(leaf):
+                        yield _Candidate(admitted, ground, borrowers)
 
 
-def _passes(simulation: Simulation, claims: set[_Ground]) -> tuple[bool, ...]:
-    """Whether the newcomer may end up borrowing, in each pass over the candidates.
+def _passes(simulation: Simulation, grounds: set[_Ground]) -> tuple[bool, ...]:
+    """For each pass over the candidates, whether the preemptor may end up borrowing.
 
-    Not borrowing opens more candidates to it, and borrowing gives it more room.
+    Without borrowing it may take more candidates; with borrowing it needs fewer.
     """
     quota, policy = simulation.preemptor.quota, simulation.preemptor.queue.preemption
-    below_quota = all(quota.used[s] < quota.capacity[s] for s in simulation.preemptor.contested)
-    if claims <= {_Ground.QUEUE} or not (policy.to_borrow or below_quota):
+    below_quota = all(quota.used[fr] < quota.capacity[fr] for fr in simulation.preemptor.contested)
+    if grounds <= {_Ground.QUEUE} or not (policy.to_borrow or below_quota):
         return (True,)
-    if not policy.to_borrow and _Ground.NEARER not in claims:
+    if not policy.to_borrow and _Ground.NEARER not in grounds:
         return (False, True)
     return (True, False)
 
@@ -92,12 +91,10 @@ def _passes(simulation: Simulation, claims: set[_Ground]) -> tuple[bool, ...]:
 def _reason(simulation: Simulation, admitted: AdmittedWorkload, ground: _Ground) -> EvictionReason:
     if ground is _Ground.QUEUE:
         return EvictionReason.PRIORITY
-    policy, priority = (
-        simulation.preemptor.queue.preemption,
-        admitted.gang.priority_against(simulation.preemptor.gang),
-    )
-    low_enough = simulation.preemptor.gang.outranks(admitted.gang) and (
-        policy.to_borrow_up_to is None or priority <= policy.to_borrow_up_to
+    gang, policy = simulation.preemptor.gang, simulation.preemptor.queue.preemption
+    threshold = policy.to_borrow_up_to
+    low_enough = gang.outranks(admitted.gang) and (
+        threshold is None or admitted.gang.priority_against(gang) <= threshold
     )
     if ground is _Ground.COHORT and policy.to_borrow and low_enough:
         return EvictionReason.BORROWER

@@ -15,8 +15,8 @@ _Candidates = dict[QuotaNode, deque[AdmittedWorkload]]
 
 
 def could_take_by_share(preemptor: Preemptor) -> bool:
-    """False if no other branch borrows, or if its own would have a larger share than any."""
-    with _supposing_admitted(preemptor):
+    """False if no other subtree borrows, or if the preemptor's would have the largest share."""
+    with _as_if_admitted(preemptor):
         entitled = not preemptor.quota.borrows(preemptor.contested)
         for ours, parent in pairwise(preemptor.quota.path_to_root):
             least = NO_SHARE if entitled else ours.share()
@@ -27,17 +27,19 @@ def could_take_by_share(preemptor: Preemptor) -> bool:
 
 
 def take_by_share(simulation: Simulation) -> bool:
-    leaves = simulation.preemptor.quota.root.leaves
+    """Take victims, under each rule in turn, until the preemptor fits. Returns whether it does."""
+    preemptor = simulation.preemptor
+    leaves = preemptor.quota.root.leaves
     candidates = {leaf: deque(found) for leaf in leaves if (found := simulation.candidates(leaf))}
-    with _supposing_admitted(simulation.preemptor):
-        entitled = not simulation.preemptor.quota.borrows(simulation.preemptor.contested)
-    for turn, rule in enumerate(simulation.preemptor.quota.fair_sharing):
+    with _as_if_admitted(preemptor):
+        entitled = not preemptor.quota.borrows(preemptor.contested)
+    for index, rule in enumerate(preemptor.quota.fair_sharing):
         passed_over: _Candidates = {}
         while leaf := _largest_share(simulation, candidates):
             admitted = candidates[leaf].popleft()
-            if turn > 0 or not candidates[leaf]:  # a later rule takes one from a queue at most
+            if index > 0 or not candidates[leaf]:  # a later rule takes at most one from a queue
                 del candidates[leaf]
-            if leaf is simulation.preemptor.quota:
+            if leaf is preemptor.quota:
                 simulation.take(admitted, EvictionReason.PRIORITY)
             elif entitled:
                 simulation.take(admitted, EvictionReason.RECLAIM)
@@ -57,7 +59,7 @@ def take_by_share(simulation: Simulation) -> bool:
 
 
 @contextmanager
-def _supposing_admitted(preemptor: Preemptor) -> Iterator[None]:
+def _as_if_admitted(preemptor: Preemptor) -> Iterator[None]:
     preemptor.quota.charge(preemptor.usage)
     try:
         yield
@@ -68,30 +70,30 @@ def _supposing_admitted(preemptor: Preemptor) -> Iterator[None]:
 def _largest_share(simulation: Simulation, candidates: _Candidates) -> QuotaNode | None:
     """From the root, follow the largest share down to a queue that has candidates left."""
     ours = simulation.preemptor.quota
-    stocked = {quota for leaf in candidates for quota in leaf.path_to_root}
+    with_candidates = {quota for leaf in candidates for quota in leaf.path_to_root}
 
     def descend(quota: QuotaNode) -> QuotaNode | None:
         if not quota.children:
             return quota
-        open_ = [
+        eligible = [
             child
             for child in quota.children
-            if child in stocked and (child in ours.path_to_root or child.borrows_anything())
+            if child in with_candidates and (child in ours.path_to_root or child.borrows_anything())
         ]
         # Of equal shares a cohort goes first, and then the queue with the best candidate.
-        open_.sort(
+        eligible.sort(
             key=lambda c: (1, simulation.order(candidates[c][0])) if c in candidates else (0,)
         )
-        open_.sort(key=QuotaNode.share, reverse=True)
-        return next(filter(None, map(descend, open_)), None)
+        eligible.sort(key=QuotaNode.share, reverse=True)
+        return next(filter(None, map(descend, eligible)), None)
 
-    with _supposing_admitted(simulation.preemptor):
+    with _as_if_admitted(simulation.preemptor):
         return descend(ours.root) if candidates else None
 
 
 def _shares(simulation: Simulation, leaf: QuotaNode) -> tuple[Share, Share]:
     ours, theirs = simulation.preemptor.quota.branches(leaf)
-    with _supposing_admitted(simulation.preemptor):
+    with _as_if_admitted(simulation.preemptor):
         return ours.share(), theirs.share()
 
 
@@ -107,7 +109,7 @@ def _is_fair(
 
 
 def _still_fair(simulation: Simulation) -> bool:
-    """Sparing our own victims raises our share again, so the final set is judged anew."""
+    """Filling back the preemptor's own queue raises its share, so each victim is checked again."""
     rules = simulation.preemptor.quota.fair_sharing
     for victim in simulation.victims:
         if victim.reason is EvictionReason.FAIR_SHARE:

@@ -1,7 +1,7 @@
-"""Choosing which gangs must make room for another.
+"""Choosing the victims that make room for a preemptor.
 
-Victims are taken one by one, in the policy's order, until the newcomer fits; then every one that
-turns out to be unnecessary is spared. If it would not fit even so, nobody is taken.
+Victims are taken one by one, in the policy's order, until the preemptor fits. Then each one that
+turns out to be unnecessary is put back. If the preemptor cannot be made to fit, nobody is taken.
 """
 
 import math
@@ -13,20 +13,19 @@ from msgspec.structs import replace
 from muster.core.cache.cache import AdmittedWorkload, Cache
 from muster.core.model.queues import PreemptionPolicy
 from muster.core.preemption.across_trees import less_entitled, take_across_trees
-from muster.core.preemption.classic import could_reclaim, take_by_entitlement
+from muster.core.preemption.classic import could_reclaim, take_classic
 from muster.core.preemption.fair_sharing import could_take_by_share, take_by_share
 from muster.core.preemption.simulation import Preemptor, Simulation, Victim, may_outrank
 
 
 class Result(NamedTuple):
     victims: list[Victim]  # none if preemption cannot, or need not, help
-    min_run_time_ends: float = (
-        math.inf
-    )  # when a gang that was spared for its minimum run time has had it
+    # The earliest time at which a candidate that its minimum run time protected can be taken.
+    min_run_time_ends: float = math.inf
 
 
 def may_find_victims(cache: Cache, preemptor: Preemptor) -> bool:
-    """False if it could preempt nobody, as far as that shows without trying any gang."""
+    """A cheap check, without a simulation. False means that there are surely no victims."""
     return _may_find_victims_in_tree(cache, preemptor) or any(less_entitled(cache, preemptor))
 
 
@@ -41,7 +40,7 @@ def _may_find_victims_in_tree(cache: Cache, preemptor: Preemptor) -> bool:
 def choose_victims(
     cache: Cache, preemptor: Preemptor, pending_victims: Iterable[AdmittedWorkload]
 ) -> Result:
-    """`spoken_for` are leaving for an earlier preemptor, whose promise stands in their place."""
+    """`pending_victims` count as gone, because an earlier preemptor is charged in their place."""
     gone = {admitted.gang.uid: admitted for admitted in pending_victims}
     with cache.without(gone.values(), on_nodes=preemptor.has_room is not None):
         if not may_find_victims(cache, preemptor) or preemptor.is_met():
@@ -56,7 +55,7 @@ def choose_victims(
 
 
 def _in_any_tree(simulation: Simulation, gone: Container[str]) -> Result:
-    """Its own tree gives only what the less entitled gangs of other trees cannot."""
+    """Take less entitled gangs of other trees first, and from its own tree only what is missing."""
     cache, own = simulation.cache, Result([])
     if not take_across_trees(simulation):
         own = _in_tree(cache, simulation.preemptor, gone)
@@ -64,29 +63,27 @@ def _in_any_tree(simulation: Simulation, gone: Container[str]) -> Result:
             return Result([], min(own.min_run_time_ends, simulation.min_run_time_ends))
     with cache.without(victim.workload for victim in own.victims):
         simulation.reprieve(simulation.victims[::-1])
-    return Result(
-        [*simulation.victims, *own.victims],
-        min(own.min_run_time_ends, simulation.min_run_time_ends),
-    )
+    min_run_time_ends = min(own.min_run_time_ends, simulation.min_run_time_ends)
+    return Result([*simulation.victims, *own.victims], min_run_time_ends)
 
 
 def _in_tree(cache: Cache, preemptor: Preemptor, gone: Container[str]) -> Result:
-    """Those that hold the quota which it lacks may not be all that are in its way on the nodes."""
+    """Look among the gangs that use the contested quota, and widen that while nodes are lacking.
+
+    A gang that uses none of that quota may still be in the way on the nodes.
+    """
     for_nodes = replace(preemptor, for_nodes=True)
     widest = replace(for_nodes, contested=frozenset(preemptor.usage))
+    searches = [preemptor, for_nodes]
+    if widest.contested != preemptor.contested:
+        searches.append(widest)
     min_run_time_ends = math.inf
-    for each in (
-        (preemptor, for_nodes)
-        if preemptor.contested == widest.contested
-        else (preemptor, for_nodes, widest)
-    ):
+    for each in searches:
         if not _may_find_victims_in_tree(cache, each):
             break
         simulation = Simulation(cache, each, gone, largest_first=False)
-        victims, min_run_time_ends = (
-            _attempt(simulation),
-            min(min_run_time_ends, simulation.min_run_time_ends),
-        )
+        victims = _attempt(simulation)
+        min_run_time_ends = min(min_run_time_ends, simulation.min_run_time_ends)
         if len(victims) > 1:
             # Among equals the newest go first, unless larger ones would make for fewer victims.
             fewer = _attempt(Simulation(cache, each, gone, largest_first=True))
@@ -98,7 +95,7 @@ def _in_tree(cache: Cache, preemptor: Preemptor, gone: Container[str]) -> Result
 
 
 def _attempt(simulation: Simulation) -> list[Victim]:
-    take = take_by_share if simulation.preemptor.quota.fair_sharing else take_by_entitlement
+    take = take_by_share if simulation.preemptor.quota.fair_sharing else take_classic
     try:
         return list(simulation.victims) if take(simulation) else []
     finally:
@@ -106,6 +103,6 @@ def _attempt(simulation: Simulation) -> list[Victim]:
 
 
 def _harm(victims: list[Victim]) -> tuple[float, int]:
-    """The highest priority that is stopped, then how many gangs are."""
+    """The highest priority among the gangs that must stop, then their number."""
     stopped = [v.workload.gang.priority + v.workload.gang.boost for v in victims if v.must_stop]
     return max(stopped, default=float("-inf")), len(stopped)

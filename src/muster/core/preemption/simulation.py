@@ -1,4 +1,4 @@
-"""Trying out a set of victims on the books, and the rules that both policies share."""
+"""Trying out a set of victims on the cache, and the rules that all preemption policies share."""
 
 import math
 from collections.abc import Callable, Container, Iterable
@@ -12,7 +12,7 @@ from muster.core.model.gang import Gang
 from muster.core.model.queues import PreemptionPolicy, Queue
 from muster.core.model.resources import FlavorResource, Usage
 
-_Place = tuple[bool, bool, int, float, float, str]
+_SortKey = tuple[bool, bool, int, float, float, str]
 
 
 class Preemptor(Struct, frozen=True):
@@ -22,9 +22,10 @@ class Preemptor(Struct, frozen=True):
     queue: Queue
     quota: QuotaNode
     usage: Usage
-    contested: frozenset[FlavorResource]
-    has_room: Callable[[], bool] | None = None  # on nodes and in its namespace, as the books stand
-    for_nodes: bool = False  # so a gang that holds none of the contested quota may be in its way
+    contested: frozenset[FlavorResource]  # the quota that it lacks
+    # Whether its pods fit on nodes and in ResourceQuotas, as the cache is now.
+    has_room: Callable[[], bool] | None = None
+    for_nodes: bool = False  # gangs that use none of the contested quota are candidates too
 
     def is_met(self) -> bool:
         return self.quota.fits(self.usage) and (self.has_room is None or self.has_room())
@@ -41,45 +42,44 @@ class Victim(Struct, frozen=True):
 
 
 class Simulation:
+    """Victims are taken off the cache itself. `restart` puts them back, and must be called last."""
+
     def __init__(
         self, cache: Cache, preemptor: Preemptor, gone: Container[str], largest_first: bool
     ) -> None:
         self.cache = cache
         self.preemptor = preemptor
         self.victims: list[Victim] = []
-        self.min_run_time_ends = (
-            math.inf
-        )  # when a gang that was spared for its minimum run time has had it
-        self.lacked_nodes = False  # at some point it had its quota, and no room
-        self._places: dict[str, _Place] = {}
+        # The earliest time at which a candidate that its minimum run time protected can be taken.
+        self.min_run_time_ends = math.inf
+        self.lacked_nodes = False  # at some point the preemptor had its quota, but no nodes
+        self._sort_keys: dict[str, _SortKey] = {}
         self._gone = gone
         self._largest_first = largest_first
         self._entitled = preemptor.quota.owns(preemptor.usage)
 
     def candidates(self, quota: QuotaNode) -> list[AdmittedWorkload]:
-        """The gangs of one queue that the policy allows to be taken, in the order to take them."""
-        own = quota is self.preemptor.quota
-        policy = (
-            self.preemptor.queue.preemption.in_queue
-            if own
-            else self.preemptor.queue.preemption.in_cohort
-        )
+        """The gangs of one queue that the policy allows as victims, in the order to take them."""
+        preemptor, policies = self.preemptor, self.preemptor.queue.preemption
+        own = quota is preemptor.quota
+        policy = policies.in_queue if own else policies.in_cohort
         if not (own or self._may_reclaim(quota)):
             return []
-        if not may_outrank(self.cache, self.preemptor.gang, quota, policy):
+        if not may_outrank(self.cache, preemptor.gang, quota, policy):
             return []
         return self.in_order(
             admitted
             for admitted in self.cache.in_queue(quota.name)
-            if _outranks(self.preemptor.gang, admitted.gang, policy)
-            and (
-                self.preemptor.for_nodes or not self.preemptor.contested.isdisjoint(admitted.usage)
-            )
+            if _outranks(preemptor.gang, admitted.gang, policy)
+            and (preemptor.for_nodes or not preemptor.contested.isdisjoint(admitted.usage))
             and self.may_take(admitted)
         )
 
     def may_take(self, admitted: AdmittedWorkload) -> bool:
-        """Whatever the policy. A gang's own opt-out cannot keep what belongs to another queue."""
+        """The checks that hold under every policy.
+
+        A gang that opts out of preemption is safe only from its own queue.
+        """
         own = admitted.admission.queue == self.preemptor.queue.name
         return (
             (admitted.gang.preemptable or not own or admitted.state is not AdmissionState.ADMITTED)
@@ -90,7 +90,10 @@ class Simulation:
         )
 
     def in_order(self, workloads: Iterable[AdmittedWorkload]) -> list[AdmittedWorkload]:
-        """Gangs that differ by a boost change places, so it shields none at another's cost."""
+        """Sort by `order`, and then by boost among the positions that each namespace has.
+
+        So a boost protects a gang only at the cost of others in its own namespace.
+        """
         ordered = sorted(workloads, key=self.order)
         if not any(admitted.gang.boost for admitted in ordered):
             return ordered
@@ -99,12 +102,12 @@ class Simulation:
             peers.setdefault((each.gang.namespace, self.order(each)[:3]), []).append(each)
         for group in peers.values():
             uids = (each.gang.uid for each in sorted(group, key=lambda each: each.gang.boost))
-            self._places.update(zip(uids, list(map(self.order, group)), strict=True))
+            self._sort_keys.update(zip(uids, list(map(self.order, group)), strict=True))
         return sorted(ordered, key=self.order)
 
-    def order(self, admitted: AdmittedWorkload) -> _Place:
-        """Those that lose nothing, then other queues', the lowest priority, the least loss."""
-        return self._places.get(admitted.gang.uid) or (
+    def order(self, admitted: AdmittedWorkload) -> _SortKey:
+        """First those that need not stop, then other queues', lowest priority, least work lost."""
+        return self._sort_keys.get(admitted.gang.uid) or (
             admitted.state is AdmissionState.ADMITTED,
             admitted.admission.queue == self.preemptor.queue.name,
             admitted.gang.priority,
@@ -130,11 +133,11 @@ class Simulation:
         return False
 
     def fill_back(self, *, borrowing: bool = True) -> None:
-        """The last that was taken has just made it fit."""
+        """Put back the victims that are not needed. The last one is: it made the preemptor fit."""
         self.reprieve(self.victims[-2::-1], borrowing=borrowing)
 
     def reprieve(self, victims: Iterable[Victim], *, borrowing: bool = True) -> None:
-        """Each in turn, if it still fits beside that one."""
+        """Put back each victim in turn, if the preemptor still fits beside it."""
         for victim in victims:
             self.charge(victim.workload)
             if self.fits(borrowing=borrowing):
@@ -147,24 +150,23 @@ class Simulation:
             self.charge(self.victims.pop().workload)
 
     def _may_reclaim(self, quota: QuotaNode) -> bool:
-        return self.cache.config.queues[quota.name].reclaimable and quota.borrows(
-            self.preemptor.contested
-        )
+        reclaimable = self.cache.config.queues[quota.name].reclaimable
+        return reclaimable and quota.borrows(self.preemptor.contested)
 
     def _in_min_run_time(self, admitted: AdmittedWorkload) -> bool:
         cache = self.cache
-        guaranteed = cache.config.queues[admitted.admission.queue].timing.min_run_time
-        until = admitted.admitted_at + guaranteed
-        if not guaranteed or admitted.state is not AdmissionState.ADMITTED or until <= cache.now:
+        min_run_time = cache.config.queues[admitted.admission.queue].timing.min_run_time
+        until = admitted.admitted_at + min_run_time
+        if not min_run_time or admitted.state is not AdmissionState.ADMITTED or until <= cache.now:
             return False
         self.min_run_time_ends = min(self.min_run_time_ends, until)
         return True
 
     def _would_loop(self, other: Gang, *, entitled: bool) -> bool:
-        """A gang does not strike back at one that displaced it; if entitled, it may do so once.
+        """A gang may not preempt one that preempted it; if it is `entitled`, it may do so once.
 
-        Priorities, quotas and shares can chase each other in a circle. Everyone in such a circle
-        comes to have displaced everyone else, directly or not, and so it stops here.
+        Priorities, quotas and shares can make gangs preempt each other in a circle. Each gang of
+        such a circle ends up in the `preempted_by` of all the others, so the circle stops here.
         """
         gang = self.preemptor.gang
         return other.uid in gang.preempted_by and (not entitled or gang.uid in other.preempted_by)
@@ -175,16 +177,15 @@ class Simulation:
 
 
 def may_outrank(cache: Cache, gang: Gang, quota: QuotaNode, policy: PreemptionPolicy) -> bool:
-    """False if the policy lets it take no gang of that queue, whichever they are."""
+    """False if the policy surely lets the gang preempt nobody in that queue."""
     if policy in (PreemptionPolicy.NONE, PreemptionPolicy.ANY):
         return policy is PreemptionPolicy.ANY
-    lead = cache.priority_margin(gang, quota.name)
-    return lead >= 0 if policy is PreemptionPolicy.LOWER_OR_NEWER else lead > 0
+    margin = cache.priority_margin(gang, quota.name)
+    return margin >= 0 if policy is PreemptionPolicy.LOWER_OR_NEWER else margin > 0
 
 
 def _outranks(gang: Gang, other: Gang, policy: PreemptionPolicy) -> bool:
-    if policy is PreemptionPolicy.LOWER_OR_NEWER and not (
-        gang.outranks(other) or other.outranks(gang)
-    ):
+    same_priority = not (gang.outranks(other) or other.outranks(gang))
+    if policy is PreemptionPolicy.LOWER_OR_NEWER and same_priority:
         return (gang.queued_at, gang.sequence) < (other.queued_at, other.sequence)
     return policy is PreemptionPolicy.ANY or gang.outranks(other)

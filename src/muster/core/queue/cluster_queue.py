@@ -1,7 +1,8 @@
-"""The line of one queue.
+"""The waiting gangs of one queue.
 
-Gangs that differ only in age and run time form a batch. If the oldest does not fit, neither do the
-rest, so only it is tried; the batch is then parked, with the reason, until something changes.
+Gangs that differ only in age and run time form an equivalence class. If the oldest does not fit,
+neither do the rest, so only that head is tried. The class is then inadmissible, and is not tried
+again until something changes that could help it.
 """
 
 import heapq
@@ -21,7 +22,7 @@ from muster.core.nomination.nomination import Nomination
 
 
 class Shortage(NamedTuple):
-    """While its queue has none of these to spare, the batch waits for the same reason."""
+    """Quota that a class lacked. While none of `needs` fits, the class waits for `reason`."""
 
     needs: frozenset[Need]
     reason: WaitReason
@@ -31,50 +32,47 @@ class EquivalenceClass:
     def __init__(self, gang: Gang) -> None:
         self.gangs = SortedKeyList[Gang, tuple[object, ...]](key=attrgetter("rank"))
         self._timed = SortedKeyList[Gang, tuple[object, ...]](key=attrgetter("run_time", "rank"))
-        self.pending: PendingQueue | None = None  # None while it cannot even get in line
+        self.pending: PendingQueue | None = None  # None if no queue accepts these gangs
         self.reason: WaitReason | None = None
-        self.has_transient_reason = (
-            False  # all its gangs have a passing reason from under the present setup
-        )
-        self.has_stale_reasons = False  # and those behind the front may have an earlier one
-        self.shortage: Shortage | None = None  # as last met
-        self.denied_nomination: Nomination | None = (
-            None  # the last, if reservations left no quota for it
-        )
-        self.preempting_nomination: Nomination | None = (
-            None  # the last, if its queue preempts and no other would do
-        )
+        # Every gang of the class has been given a transient reason under the present config.
+        self.has_transient_reason = False
+        # Gangs behind the first few may still show an earlier transient reason.
+        self.has_stale_reasons = False
+        # What the last try of the head found, for `RequeueHints`:
+        self.shortage: Shortage | None = None
+        self.denied_nomination: Nomination | None = None  # reservations left no quota for it
+        self.preempting_nomination: Nomination | None = None  # without its victims
         self.head = gang
-        self.shortest: Gang | None = None
+        self.shortest: Gang | None = None  # the gang with the shortest stated run time
         self.add(gang)
 
     def add(self, gang: Gang) -> None:
         self.gangs.add(gang)
         if gang.run_time is not None:
             self._timed.add(gang)
-        self._note_firsts()
+        self._update_heads()
 
     def remove(self, gang: Gang) -> None:
         self.gangs.remove(gang)
         if gang.run_time is not None:
             self._timed.remove(gang)
-        self._note_firsts()
+        self._update_heads()
 
     def remember(self, result: Nomination | WaitReason) -> None:
-        """What its head has just been offered."""
+        """Keep the head's nomination, if its queue preempts and no other flavor or size can do."""
         self.preempting_nomination = None
         if isinstance(result, Nomination) and result.queue.preemption.enabled and result.is_fixed:
             self.preempting_nomination = replace(result, victims=())
             if result.victims:
-                self.shortage = None  # or its reason would go back and forth
+                self.shortage = None  # otherwise its wait reason would alternate
 
-    def _note_firsts(self) -> None:
+    def _update_heads(self) -> None:
         self.head = next(iter(self.gangs), self.head)
         self.shortest = next(iter(self._timed), None)
 
 
 class _Heap:
-    """Batches, of which the first is that whose head is first by `in_queue_order`."""
+    """Equivalence classes. The first is the one whose head is first by `in_queue_order`."""
 
     def __init__(self) -> None:
         self._by_namespace: dict[str, _Classes] = {}
@@ -111,13 +109,12 @@ _Classes = SortedKeyList[EquivalenceClass, tuple[object, ...]]
 
 
 class PendingQueue:
-    """The batches that wait for one queue, in the order of their heads."""
+    """The equivalence classes that wait in one queue: the active in order, and the inadmissible."""
 
     def __init__(self, queue: Queue) -> None:
         self.queue = queue
-        self.blocked_head: tuple[Gang, WaitReason] | None = (
-            None  # a strict line's head, as last tried
-        )
+        # In a StrictFIFO queue: the head that did not fit when it was last tried, and why.
+        self.blocked_head: tuple[Gang, WaitReason] | None = None
         self._active = _Heap()
         self._inadmissible: dict[EquivalenceClass, None] = {}
 
@@ -131,6 +128,7 @@ class PendingQueue:
         return sum(len(eq_class.gangs) for eq_class in self.classes())
 
     def front(self, count: int) -> list[Gang]:
+        """The first `count` gangs in queue order, whether they are active or inadmissible."""
         by_namespace: dict[str, list[Iterable[Gang]]] = {}
         for eq_class in self.classes():
             by_namespace.setdefault(eq_class.head.namespace, []).append(eq_class.gangs)
@@ -146,7 +144,7 @@ class PendingQueue:
             self._active.add(eq_class)
 
     def remove(self, eq_class: EquivalenceClass) -> bool:
-        """Returns whether it was parked."""
+        """Returns whether the class was inadmissible."""
         if inadmissible := eq_class in self._inadmissible:
             del self._inadmissible[eq_class]
         else:

@@ -1,4 +1,8 @@
-"""The gangs that wait, arranged so that a long backlog costs no more per event than a short one."""
+"""All pending queues, and which of them need another cycle. Kueue calls this the queue manager.
+
+The work for one event grows with the number of equivalence classes, not of gangs, so a long backlog
+costs no more than a short one.
+"""
 
 from collections.abc import Callable, Container, Hashable
 
@@ -11,9 +15,9 @@ from muster.core.model.wait_reason import WaitReason
 from muster.core.nomination.nomination import Blockers
 from muster.core.queue.cluster_queue import EquivalenceClass, PendingQueue
 
-REASONS_KEPT_CURRENT = (
-    8  # gangs at the front of a batch, who are told of every passing change of reason
-)
+# When one transient wait reason replaces another, only this many gangs at the front of a class are
+# updated. Otherwise every job that ends could cause a write for each waiting gang.
+REASONS_KEPT_CURRENT = 8
 
 
 class PendingQueues:
@@ -21,20 +25,19 @@ class PendingQueues:
         self.by_name: dict[str, PendingQueue] = {}
         self.gangs: dict[str, Gang] = {}
         self.reason_changed: dict[str, None] = {}  # gangs whose reason may have changed, by UID
-        self.unschedulable: dict[
-            EquivalenceClass, bool
-        ] = {}  # those that found no room; True if they contend
+        # Classes that found no room on the nodes. The value says whether they looked for victims.
+        self.unschedulable: dict[EquivalenceClass, bool] = {}
         self._cache = cache
-        self._affinity_keys = frozenset[str]()
+        self._affinity_keys = frozenset[str]()  # pod labels that equivalence keys include
         self._dirty: dict[PendingQueue, None] = {}
-        self._freed: dict[QuotaNode, None] = {}  # trees, by their root
-        self._filled: dict[QuotaNode, None] = {}
-        self._strict: dict[QuotaNode, list[PendingQueue]] = {}
+        self._freed: dict[QuotaNode, None] = {}  # roots of the trees whose usage has decreased
+        self._filled: dict[QuotaNode, None] = {}  # and increased
+        self._strict: dict[QuotaNode, list[PendingQueue]] = {}  # StrictFIFO queues, by root
         self._classes: dict[Hashable, EquivalenceClass] = {}
         self._class_of: dict[str, EquivalenceClass] = {}
 
     def misrouted(self) -> set[str]:
-        """The queues in whose lines some batch no longer belongs, as the setup now is."""
+        """The queues that hold a class which the present config routes elsewhere."""
         return {
             pending.queue.name
             for eq_class in self._classes.values()
@@ -42,20 +45,20 @@ class PendingQueues:
         }
 
     def reroute(self, changed: Container[str]) -> None:
-        """The setup has changed for these queues: find each of their batches its line again."""
+        """Rebuild the pending queues whose config has changed, and route their classes again."""
         kept = {name: pending for name, pending in self.by_name.items() if name not in changed}
-        queues, pending_queues = self._cache.config.queues, set(kept.values())
+        queues, unchanged = self._cache.config.queues, set(kept.values())
         self.by_name = {
             name: kept.get(name) or PendingQueue(queue) for name, queue in queues.items()
         }
         roots = {self._root(name) for name in kept}
-        self._dirty = {pending: None for pending in self._dirty if pending in pending_queues}
+        self._dirty = {pending: None for pending in self._dirty if pending in unchanged}
         self._freed = {root: None for root in self._freed if root in roots}
         self._filled = {root: None for root in self._filled if root in roots}
         self.unschedulable = {
-            eq_class: each
-            for eq_class, each in self.unschedulable.items()
-            if eq_class.pending in pending_queues
+            eq_class: sought_victims
+            for eq_class, sought_victims in self.unschedulable.items()
+            if eq_class.pending in unchanged
         }
         self._strict = {}
         for name, pending in self.by_name.items():
@@ -64,7 +67,7 @@ class PendingQueues:
             if name not in kept:
                 self.on_usage_decreased(name)
         for eq_class in self._classes.values():
-            if eq_class.pending not in pending_queues:
+            if eq_class.pending not in unchanged:
                 self._route(eq_class)
 
     @property
@@ -82,25 +85,25 @@ class PendingQueues:
             self._filled[self._root(queue)] = None
 
     def note_blockers(self, eq_class: EquivalenceClass, blockers: Blockers) -> None:
-        """What its head has just run into. Earlier snags no longer count."""
+        """Record what the head has just run into, in place of what it ran into before."""
         if blockers.no_nodes:
             self.unschedulable[eq_class] = blockers.sought_victims
         else:
             self.unschedulable.pop(eq_class, None)
 
     def on_capacity_freed(self, helps: Callable[[Gang], bool]) -> None:
-        """There is more room on the nodes, or in some namespace. A preemptor can use any."""
-        for eq_class, contending in list(self.unschedulable.items()):
-            if contending or helps(eq_class.head):
+        """Requeue the classes that new room on nodes, or in a ResourceQuota, may help.
+
+        A preemptor may be helped by any room, since that adds to what its victims free.
+        """
+        for eq_class, sought_victims in list(self.unschedulable.items()):
+            if sought_victims or helps(eq_class.head):
                 self.requeue(eq_class)
 
     def requeue(self, eq_class: EquivalenceClass) -> None:
-        """Have it asked again, if it is still in a line."""
-        if (
-            (pending := eq_class.pending)
-            and eq_class.gangs
-            and self.by_name.get(pending.queue.name) is pending
-        ):
+        """Have a class tried in the next cycle, if it still waits in a queue."""
+        pending = eq_class.pending
+        if pending and eq_class.gangs and self.by_name.get(pending.queue.name) is pending:
             self.unschedulable.pop(eq_class, None)
             pending.activate(eq_class)
             self.mark_dirty(pending)
@@ -114,7 +117,7 @@ class PendingQueues:
         return self._class_of[gang.uid]
 
     def queue_of(self, uid: str) -> str:
-        """Empty if it is in no line."""
+        """The name of the queue that a gang waits in; empty if there is none."""
         pending = self._class_of[uid].pending if uid in self._class_of else None
         return pending.queue.name if pending else ""
 
@@ -124,11 +127,15 @@ class PendingQueues:
     def take_dirty(
         self, still_inadmissible: Callable[[PendingQueue, EquivalenceClass], WaitReason | None]
     ) -> list[PendingQueue]:
-        """The lines that are worth asking again. A batch whose answer is `foregone` is not."""
+        """The queues that the next cycle should try.
+
+        In trees whose usage has changed, inadmissible classes become active again, except for those
+        to which `still_inadmissible` gives a reason.
+        """
         if len(self._cache.cluster.nodes.anti_affinity_keys) > len(self._affinity_keys):
             self._reclassify()
         for root in self._freed | self._filled:
-            # What a strict queue withholds from the others changes with its every move.
+            # What a StrictFIFO head withholds from other queues changes with any usage.
             everyone = root in self._freed or root in self._strict
             for pending in (self.by_name[leaf.name] for leaf in root.leaves):
                 if everyone or pending.queue.preemption.enabled:
@@ -148,7 +155,7 @@ class PendingQueues:
             if (reason := still_inadmissible(pending, eq_class)) is None:
                 pending.activate(eq_class)
             elif reason is not eq_class.reason:
-                self._explain(eq_class, reason)
+                self._set_reason(eq_class, reason)
         self.mark_dirty(pending)
 
     def add(self, gang: Gang) -> None:
@@ -159,52 +166,44 @@ class PendingQueues:
             self._route(eq_class)
         elif eq_class.pending:
             # An older gang may have the right to preempt where a newer one had not.
-            inadmissible = eq_class.pending.remove(eq_class) and gang.rank > eq_class.head.rank
+            stays = eq_class.pending.remove(eq_class) and gang.rank > eq_class.head.rank
             eq_class.add(gang)
-            eq_class.pending.add(
-                eq_class, inadmissible=inadmissible and not _may_backfill(eq_class, gang)
-            )
+            eq_class.pending.add(eq_class, inadmissible=stays and not _may_backfill(eq_class, gang))
             self.mark_dirty(eq_class.pending)
         else:
             eq_class.add(gang)
         self._class_of[gang.uid] = eq_class
-        if (
-            eq_class.pending
-            and eq_class.pending.queue.strict
-            and eq_class.pending.first_active() is eq_class
-        ):
-            self.on_usage_increased(eq_class.pending.queue.name)
+        pending = eq_class.pending
+        if pending and pending.queue.strict and pending.first_active() is eq_class:
+            self.on_usage_increased(pending.queue.name)  # a new head may withhold quota
 
     def remove(self, uid: str) -> None:
         if (gang := self.gangs.pop(uid, None)) is None:
             return
         self.reason_changed.pop(uid, None)
         eq_class = self._class_of.pop(uid)
-        inadmissible = eq_class.pending is not None and eq_class.pending.remove(eq_class)
+        pending = eq_class.pending
+        inadmissible = pending is not None and pending.remove(eq_class)
         eq_class.remove(gang)
         if eq_class.has_stale_reasons and len(eq_class.gangs) >= REASONS_KEPT_CURRENT:
             self.reason_changed[eq_class.gangs[REASONS_KEPT_CURRENT - 1].uid] = None
         if not eq_class.gangs:
             del self._classes[self._equivalence_key(gang)]
             self.unschedulable.pop(eq_class, None)
-        elif eq_class.pending:
-            eq_class.pending.add(eq_class, inadmissible=inadmissible)
-        if (
-            eq_class.pending
-            and eq_class.pending.blocked_head
-            and eq_class.pending.blocked_head[0] == gang
-        ):
-            eq_class.pending.blocked_head = None
-            self.on_usage_decreased(eq_class.pending.queue.name)
+        elif pending:
+            pending.add(eq_class, inadmissible=inadmissible)
+        if pending and pending.blocked_head and pending.blocked_head[0] == gang:
+            pending.blocked_head = None
+            self.on_usage_decreased(pending.queue.name)  # it may have withheld quota
 
     def mark_inadmissible(self, pending: PendingQueue, gang: Gang, reason: WaitReason) -> None:
-        """The head of a line cannot start. In a strict line it stays in everyone's way."""
+        """The head of a queue cannot start. Under StrictFIFO it stays, and blocks the rest."""
         reason = reasons.in_words_of(pending.queue, reason)
         if not pending.queue.strict:
             eq_class = self._class_of[gang.uid]
             pending.remove(eq_class)
             pending.add(eq_class, inadmissible=True)
-            self._explain(eq_class, reason)
+            self._set_reason(eq_class, reason)
         elif pending.blocked_head != (gang, reason):
             if pending.blocked_head:
                 self.reason_changed[pending.blocked_head[0].uid] = None
@@ -212,33 +211,19 @@ class PendingQueues:
             self.reason_changed[gang.uid] = None
 
     def reason(self, uid: str) -> WaitReason | None:
-        """None if it has not been looked at yet."""
+        """Why a gang waits; None if it has not been tried yet."""
         if (gang := self.gangs.get(uid)) is None:
             return None
         eq_class = self._class_of[uid]
-        if (
-            eq_class.pending
-            and eq_class.pending.blocked_head
-            and eq_class.pending.blocked_head[0] == gang
-        ):
-            return eq_class.pending.blocked_head[1]
+        pending = eq_class.pending
+        if pending and pending.blocked_head and pending.blocked_head[0] == gang:
+            return pending.blocked_head[1]
         return eq_class.reason
 
     def _equivalence_key(self, gang: Gang) -> Hashable:
-        """Pods' labels differ from job to job, and count only where some affinity looks at them."""
-        roles = tuple(
-            (
-                r.name,
-                r.count,
-                r.min_count,
-                r.requests,
-                r.constraints,
-                r.quota_usage,
-                self._affinity_labels(r),
-            )
-            for r in gang.roles
-        )
-        manner = (
+        """Everything about a gang that decides whether it fits."""
+        roles = tuple(map(self._role_key, gang.roles))
+        placement = (
             bool(gang.job),
             gang.control,
             gang.avoid_nodes,
@@ -246,15 +231,19 @@ class PendingQueues:
             gang.preempted_by,
         )
         urgency = (gang.priority, gang.boost, gang.preempts)
-        return gang.namespace, gang.local_queue, urgency, roles, manner
+        return gang.namespace, gang.local_queue, urgency, roles, placement
 
-    def _affinity_labels(self, role: Role) -> frozenset[tuple[str, str]]:
-        all_of_them = role.constraints.affinity or role.constraints.anti_affinity
-        return frozenset(
-            p for p in role.labels.items() if all_of_them or p[0] in self._affinity_keys
+    def _role_key(self, role: Role) -> Hashable:
+        """Pod labels differ from job to job, so they count only if an affinity term reads them."""
+        has_terms = role.constraints.affinity or role.constraints.anti_affinity
+        labels = frozenset(
+            label for label in role.labels.items() if has_terms or label[0] in self._affinity_keys
         )
+        size = (role.count, role.min_count, role.requests, role.quota_usage)
+        return role.name, size, role.constraints, labels
 
     def _reclassify(self) -> None:
+        """Build the classes again, because anti-affinity has begun to read another pod label."""
         gangs, self._classes = list(self.gangs.values()), {}
         self._affinity_keys = frozenset(self._cache.cluster.nodes.anti_affinity_keys)
         self.reroute(self.by_name)
@@ -269,23 +258,22 @@ class PendingQueues:
         eq_class.shortage = eq_class.denied_nomination = eq_class.preempting_nomination = None
         if isinstance(queue, WaitReason):
             eq_class.pending = None
-            self._explain(eq_class, queue)
+            self._set_reason(eq_class, queue)
         else:
             eq_class.pending = self.by_name[queue.name]
             eq_class.pending.add(eq_class)
             self.mark_dirty(eq_class.pending)
             if queue.strict:
                 self.on_usage_increased(queue.name)
-                self._explain(eq_class, reasons.turn(queue))
+                self._set_reason(eq_class, reasons.turn(queue))
 
-    def _explain(self, eq_class: EquivalenceClass, reason: WaitReason) -> None:
-        if reason != eq_class.reason or (
-            eq_class.has_stale_reasons and not eq_class.has_transient_reason
-        ):
-            passing = eq_class.has_transient_reason and reason.code.is_transient
-            told = eq_class.gangs.islice(0, REASONS_KEPT_CURRENT if passing else None)
-            self.reason_changed.update(dict.fromkeys(gang.uid for gang in told))
-            eq_class.reason, eq_class.has_stale_reasons = reason, passing
+    def _set_reason(self, eq_class: EquivalenceClass, reason: WaitReason) -> None:
+        must_catch_up = eq_class.has_stale_reasons and not eq_class.has_transient_reason
+        if reason != eq_class.reason or must_catch_up:
+            front_only = eq_class.has_transient_reason and reason.code.is_transient
+            updated = eq_class.gangs.islice(0, REASONS_KEPT_CURRENT if front_only else None)
+            self.reason_changed.update(dict.fromkeys(gang.uid for gang in updated))
+            eq_class.reason, eq_class.has_stale_reasons = reason, front_only
         eq_class.has_transient_reason = reason.code.is_transient
 
 
@@ -302,7 +290,7 @@ def not_granted(config: QueueConfig, namespace: str, local_queue: str) -> WaitRe
 
 
 def route(cache: Cache, gang: Gang) -> Queue | WaitReason:
-    """The queue that a gang waits in, or why none will have it."""
+    """The queue that a gang waits in, or why no queue accepts it."""
     config = cache.config
     name = config.resolve(gang.namespace, gang.local_queue)
     if (local := config.local_queue(gang.namespace, name)) is None:
@@ -314,8 +302,8 @@ def route(cache: Cache, gang: Gang) -> Queue | WaitReason:
         return reasons.local_queue_stopped(name)
     if (queue := config.queues.get(local.queue)) is None:
         return reasons.no_queue(name, local.queue)
-    if fault := cache.tree.inactive.get(queue.name):
-        return reasons.queue_inactive(queue, fault)
+    if inactive := cache.tree.inactive.get(queue.name):
+        return reasons.queue_inactive(queue, inactive)
     labels = config.namespaces.get(gang.namespace, {})
     if queue.namespaces is None or not queue.namespaces.matches(labels):
         return reasons.wrong_namespace(queue.name, gang.namespace)

@@ -1,10 +1,11 @@
-"""Decisions that stand in the books, and that the ledger does not show yet.
+"""Decisions that are charged in the cache, but not yet written to their Workloads.
 
-A grant is charged at once, while quota comes back only when the ledger says so. Whichever of the
-writes survive a crash, then, the ledger is within quota, and the rest is decided again.
+An admission is charged as soon as it is decided, while quota is freed only when a Workload shows
+that it is. So whichever writes survive a crash, the stored admissions are within quota, and the
+rest is decided again.
 
-A preemptor gets a promise: it is charged while its victims still are, so that nobody else can take
-what they free.
+A preemptor is charged while its victims still are. This pending preemption keeps other gangs from
+taking the room that the victims free.
 """
 
 from msgspec import Struct
@@ -19,7 +20,7 @@ from muster.core.nomination.nomination import Nomination
 # Seconds that a preemptor waits for its victims before it looks elsewhere. It is a little more than
 # the longest grace period that they get by default.
 PREEMPTION_TIMEOUT = defaults.MAX_TERMINATION_GRACE_PERIOD + 60.0
-QUOTA_SYNC_DELAY = 5.0  # after they have gone, for a ResourceQuota's count to catch up
+QUOTA_SYNC_DELAY = 5.0  # seconds after the victims are gone, for a ResourceQuota to catch up
 
 
 class PendingPreemption(Struct, frozen=True):
@@ -28,17 +29,18 @@ class PendingPreemption(Struct, frozen=True):
 
 
 class Assumed:
-    """Everything is keyed by the gang's UID."""
+    """Assumed admissions, evictions and pending preemptions, each by the gang's UID."""
 
     def __init__(self, cache: Cache) -> None:
         self.admissions: set[str] = set()
         self.evictions: dict[str, Eviction] = {}
         self.preemptions: dict[str, PendingPreemption] = {}
         self.stuck_victims: set[str] = set()
-        self.changed: dict[str, None] = {}  # gangs with something new to be written
+        self.changed: dict[str, None] = {}  # gangs whose next action may have changed
         self._cache = cache
 
     def assume(self, nomination: Nomination, now: float) -> None:
+        """Admit the nominated gang, or evict its victims and keep their room for it."""
         gang = nomination.gang
         admitted = AdmittedWorkload(
             gang, nomination.flavors.admission, nomination.flavors.usage, now
@@ -47,7 +49,8 @@ class Assumed:
             self._assume_admission(admitted, now)
             return
         for victim in nomination.victims:
-            # Even one that is leaving is told, as a finalizer on its job may be keeping its pods.
+            # A victim that is already leaving is evicted too: a finalizer on its job may be keeping
+            # its pods alive.
             self._cache.add(replace(victim.workload, state=AdmissionState.EVICTED))
             self.evictions.setdefault(victim.workload.gang.uid, Eviction(victim.reason, gang))
             self.changed[victim.workload.gang.uid] = None
@@ -56,7 +59,7 @@ class Assumed:
         self.preemptions[gang.uid] = PendingPreemption(awaited, now + PREEMPTION_TIMEOUT)
 
     def update(self, admitted: AdmittedWorkload, admission: Admission) -> None:
-        """Move or resize a running gang. What that gives up stays charged until it is written."""
+        """Move or resize a running gang. What it gives up stays charged until that is written."""
         old, new = admitted.usage, admission.usage(admitted.gang)
         usage = {fr: max(old.get(fr, 0), new.get(fr, 0)) for fr in (*old, *new)}
         self._assume_admission(
@@ -64,15 +67,16 @@ class Assumed:
         )
 
     def complete_preemptions(self, now: float) -> list[AdmittedWorkload]:
-        """Admit each preemptor whose room is free. Returns the promises that have ended."""
+        """Admit each preemptor whose room is free, and drop each that has timed out.
+
+        Returns both.
+        """
         ended = []
         for uid, preemption in list(self.preemptions.items()):
             admitted = self._cache.workloads[uid]
             if not self.pending_victims():
-                lingers = QUOTA_SYNC_DELAY * (admitted.gang.namespace in self._cache.cluster.quotas)
-                preemption = replace(
-                    preemption, expires_at=min(preemption.expires_at, now + lingers)
-                )
+                delay = QUOTA_SYNC_DELAY * (admitted.gang.namespace in self._cache.cluster.quotas)
+                preemption = replace(preemption, expires_at=min(preemption.expires_at, now + delay))
                 self.preemptions[uid] = preemption
             if admission := self._room_for(admitted, preemption):
                 del self.preemptions[uid]
@@ -90,9 +94,11 @@ class Assumed:
         return ended
 
     def pending_victims(self) -> list[AdmittedWorkload]:
-        """The victims that are on their way out."""
+        """The victims of all pending preemptions that are still charged."""
         return [
-            h for preemption in self.preemptions.values() for h in self._still_leaving(preemption)
+            victim
+            for preemption in self.preemptions.values()
+            for victim in self._still_leaving(preemption)
         ]
 
     def forget(self, uid: str) -> AdmittedWorkload | None:
@@ -114,18 +120,20 @@ class Assumed:
     def _room_for(
         self, admitted: AdmittedWorkload, preemption: PendingPreemption
     ) -> Admission | None:
-        """It takes the seats that it was promised, or others that nobody was."""
+        """The preemptor's admission if it can start now, on its assigned nodes or on free ones."""
         cache, gang = self._cache, admitted.gang
-        cleared = not self._still_leaving(preemption)
-        # Other promises stand beside their victims, and so count twice until those are gone.
-        others = [cache.workloads[uid] for uid in self.preemptions if cleared and uid != gang.uid]
+        victims_gone = not self._still_leaving(preemption)
+        # Other preemptors are charged beside their own victims, so that room counts twice.
+        others = [
+            cache.workloads[uid] for uid in self.preemptions if victims_gone and uid != gang.uid
+        ]
         with cache.without(others):
-            as_promised = cleared and cache.cluster.can_place(gang)
+            as_assigned = victims_gone and cache.cluster.can_place(gang)
             with cache.without([admitted]):
                 if not cache.tree.queues[admitted.admission.queue].fits(admitted.usage):
                     return None
-        if as_promised:
+        if as_assigned:
             return admitted.admission
         with cache.without([admitted]):
-            seated = assign_nodes(cache, gang, admitted.admission)
-        return seated if isinstance(seated, Admission) else None
+            placed = assign_nodes(cache, gang, admitted.admission)
+        return placed if isinstance(placed, Admission) else None

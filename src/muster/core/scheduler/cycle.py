@@ -1,4 +1,4 @@
-"""One round of serving the lines: the best offer is accepted, again and again."""
+"""One scheduling cycle: nominate the head of each dirty queue, admit the best, and repeat."""
 
 import math
 
@@ -25,16 +25,18 @@ class Cycle:
     def __init__(
         self, cache: Cache, queues: PendingQueues, assumed: Assumed, planner: Planner
     ) -> None:
-        self.tried = False  # whether any gang has been made an offer, or refused one
+        self.tried = False  # whether any gang went through `nominate`
         self._cache = cache
         self._queues = queues
         self._assumed = assumed
         self._planner = planner
         self._hints = RequeueHints(cache, assumed, planner)
-        self._fresh: set[PendingQueue] = set()  # lines whose offer is still good
+        self._fresh: set[PendingQueue] = set()  # queues nominated since the cache last changed
+        # Charged for blocked StrictFIFO heads, until the cycle ends.
         self._withheld: list[tuple[QuotaNode, Usage]] = []
 
     def schedule_first(self, uid: str) -> None:
+        """Try one gang ahead of all queues, as is owed to a preemptor that lost its room."""
         gang = self._queues.gangs.get(uid)
         if gang and not isinstance(queue := route(self._cache, gang), WaitReason):
             with attributed_to(gang):
@@ -43,44 +45,46 @@ class Cycle:
                 self._admit(nomination)
 
     def run(self, effort: int) -> None:
-        """An offer only gets worse as others are accepted, so only the winner needs renewing."""
+        """Admit gangs until none fits, or until `effort` gangs were admitted or rejected.
+
+        Admitting one gang can only make the other nominations worse. So a stale nomination is
+        computed again only when it comes out on top.
+        """
         nominations = NominationOrder()
         fresh, withheld = self._fresh, self._withheld
-        asking = self._queues.take_dirty(self._hints.still_inadmissible)
-        while (asking or nominations) and effort > 0:
-            if asking:
-                pending = asking.pop()
+        to_try = self._queues.take_dirty(self._hints.still_inadmissible)
+        while (to_try or nominations) and effort > 0:
+            if to_try:
+                pending = to_try.pop()
                 match self._try_head(pending):
-                    case Nomination() as offer:
-                        nominations.add(offer)
+                    case Nomination() as nomination:
+                        nominations.add(nomination)
                         fresh.add(pending)
                     case WaitReason() if not pending.queue.strict:
-                        asking.append(pending)
+                        to_try.append(pending)
                         effort -= 1
                 continue
-            offer = nominations.pop()
-            pending = self._queues.by_name[offer.quota.name]
+            nomination = nominations.pop()
+            pending = self._queues.by_name[nomination.quota.name]
             if pending not in fresh:
-                asking.append(pending)
+                to_try.append(pending)
                 continue
             fresh.clear()
-            if offer.viable:
-                self._admit(offer)
-                asking.append(pending)
+            if nomination.viable:
+                self._admit(nomination)
+                to_try.append(pending)
                 effort -= 1
             else:
-                withheld.append((offer.quota, offer.withheld()))
-                offer.quota.charge(withheld[-1][1])
+                withheld.append((nomination.quota, nomination.withheld()))
+                nomination.quota.charge(withheld[-1][1])
         self._charge_withheld(-1)
-        self._queues.mark_dirty(
-            *asking, *(self._queues.by_name[offer.quota.name] for offer in nominations)
-        )
+        unfinished = (self._queues.by_name[each.quota.name] for each in nominations)
+        self._queues.mark_dirty(*to_try, *unfinished)
 
     def _try_head(self, pending: PendingQueue) -> Nomination | WaitReason | None:
-        """What the head of a line could get. If that is nothing, it is parked with the reason."""
-        if (eq_class := pending.first_active()) is None or self._behind_a_preemptor(
-            pending, eq_class.head
-        ):
+        """What the head of a queue could get. If that is nothing, it is marked inadmissible."""
+        eq_class = pending.first_active()
+        if eq_class is None or self._behind_a_preemptor(pending, eq_class.head):
             return None
         with attributed_to(eq_class.head):
             return self._try_class(pending, eq_class)
@@ -89,9 +93,9 @@ class Cycle:
         self, pending: PendingQueue, eq_class: EquivalenceClass
     ) -> Nomination | WaitReason:
         gang = eq_class.head
-        if known := self._hints.still_inadmissible(pending, eq_class):
-            self._queues.mark_inadmissible(pending, gang, known)
-            return known
+        if same_reason := self._hints.still_inadmissible(pending, eq_class):
+            self._queues.mark_inadmissible(pending, gang, same_reason)
+            return same_reason
         nomination = self._nominate(pending.queue, gang)
         blockers = blockers_of(nomination)
         self._queues.note_blockers(eq_class, blockers)
@@ -112,12 +116,13 @@ class Cycle:
     def _reject(
         self, pending: PendingQueue, gang: Gang, reason: WaitReason, min_run_time_ends: float
     ) -> WaitReason:
+        """Mark the gang inadmissible, and let the planner reserve room for its queue."""
         if min_run_time_ends < math.inf:
             self._planner.requeue_at(pending.queue.name, min_run_time_ends)
             reason = reasons.min_run_time(reason) if reason.code.is_transient else reason
         self._charge_withheld(-1)
-        if reason.code is WaitCode.QUOTA and (keeper := self._withholder(pending, gang)):
-            reason = reasons.withheld(reason, self._cache.config.queues[keeper.name])
+        if reason.code is WaitCode.QUOTA and (withholder := self._withholder(pending, gang)):
+            reason = reasons.withheld(reason, self._cache.config.queues[withholder.name])
         if not reason.code.is_for_capacity and self._planner.confirm(pending, gang):
             reason = reasons.nodes("those that are kept for it")
         self._queues.mark_inadmissible(pending, gang, reason)
@@ -127,15 +132,16 @@ class Cycle:
         return reason
 
     def _withholder(self, pending: PendingQueue, gang: Gang) -> QuotaNode | None:
-        """A strict queue without which the gang would have its quota."""
+        """The StrictFIFO queue whose withheld quota is all that the gang lacks, if there is one."""
         root = self._cache.tree.queues[pending.queue.name].root
-        keeper = next((quota for quota, _ in self._withheld if quota.root is root), None)
-        if keeper is None or isinstance(
-            nomination := self._nominate(pending.queue, gang), WaitReason
-        ):
+        withholder = next((quota for quota, _ in self._withheld if quota.root is root), None)
+        if withholder is None:
+            return None
+        nomination = self._nominate(pending.queue, gang)
+        if isinstance(nomination, WaitReason):
             return None
         lacks_quota = nomination.flavors.reason and nomination.flavors.reason.code is WaitCode.QUOTA
-        return None if lacks_quota else keeper
+        return None if lacks_quota else withholder
 
     def _charge_withheld(self, sign: int) -> None:
         for quota, usage in self._withheld:
@@ -146,10 +152,11 @@ class Cycle:
         return nominate(self._cache, queue, gang, self._assumed.pending_victims())
 
     def _behind_a_preemptor(self, pending: PendingQueue, gang: Gang) -> bool:
-        promised = (self._cache.workloads[uid] for uid in self._assumed.preemptions)
+        """In a StrictFIFO queue, no gang passes a preemptor that waits for its victims."""
+        preemptors = (self._cache.workloads[uid] for uid in self._assumed.preemptions)
         return pending.queue.strict and any(
             admitted.admission.queue == pending.queue.name and admitted.gang.precedes(gang)
-            for admitted in promised
+            for admitted in preemptors
         )
 
     def _admit(self, nomination: Nomination) -> None:
@@ -161,5 +168,6 @@ class Cycle:
         if nomination.victims:
             self._queues.reason_changed[nomination.gang.uid] = None
         if nomination.entitlement is Entitlement.SPARE:
-            # Its queue's earlier gangs may have been within quota until now, and are not any more.
+            # The queue now borrows, so its earlier gangs may have lost their entitlement, and may
+            # have become victims for other trees.
             self._cache.cluster.freed.anywhere |= self._cache.tree.has_overlapping_trees

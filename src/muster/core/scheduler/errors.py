@@ -1,4 +1,4 @@
-"""Naming the gang that a decision failed on, so that the others can go on without it."""
+"""Naming the gang that a decision failed on, so that it can be quarantined."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +7,7 @@ from muster.core.model.gang import Gang
 
 
 class SchedulingError(Exception):
-    """A fault in muster, met while looking at one gang. The books can no longer be trusted."""
+    """A bug in muster, hit while deciding on one gang. The cache can no longer be trusted."""
 
     def __init__(self, gang: Gang) -> None:
         super().__init__(f"cannot decide on {gang}")

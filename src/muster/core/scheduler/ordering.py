@@ -1,7 +1,7 @@
-"""Which of several offers goes first.
+"""Which of several nominations goes first.
 
-Those that borrow least, then by priority and age; or, under fair sharing, by share. What has no
-quota of its own or of its cohort's goes last.
+The one that borrows least, then by priority and age; under fair sharing, the one with the smallest
+share. A gang that would run on spare capacity alone goes last.
 """
 
 import heapq
@@ -14,14 +14,17 @@ from muster.core.nomination.nomination import Nomination
 
 
 class NominationOrder:
-    """At most one offer for each queue. A tree that shares fairly enters only its champion."""
+    """A priority queue with at most one nomination for each queue.
+
+    Nominations compete in groups, and only the best of each group is in the heap. A tree with fair
+    sharing is one group; any other queue is a group by itself.
+    """
 
     def __init__(self, nominations: Iterable[Nomination] = ()) -> None:
         self._groups: dict[QuotaNode, dict[QuotaNode, Nomination]] = {}
         self._changed: dict[QuotaNode, None] = {}
-        self._entered: dict[
-            QuotaNode, Nomination
-        ] = {}  # by team; any other in the heap is out of date
+        # The best of each group. Any other entry in the heap is out of date.
+        self._best: dict[QuotaNode, Nomination] = {}
         self._heap: list[tuple[object, int, Nomination]] = []
         self._serial = itertools.count()
         for nomination in nominations:
@@ -31,30 +34,32 @@ class NominationOrder:
         return bool(self._groups)
 
     def __iter__(self) -> Iterator[Nomination]:
-        return (nomination for team in self._groups.values() for nomination in team.values())
+        return (nomination for group in self._groups.values() for nomination in group.values())
 
     def add(self, nomination: Nomination) -> None:
         self._groups.setdefault(_group(nomination), {})[nomination.quota] = nomination
         self._changed[_group(nomination)] = None
 
     def pop(self) -> Nomination:
-        for team in self._changed:
-            nominations = self._groups[team].values()
+        for group in self._changed:
+            nominations = self._groups[group].values()
             (best,) = (
                 nominations if len(nominations) == 1 else _best_in_subtrees(nominations, depth=0)
             )
-            self._entered[team] = best
-            reach = 0 if best.quota.fair_sharing else best.flavors.borrow_level
+            self._best[group] = best
+            borrow_level = 0 if best.quota.fair_sharing else best.flavors.borrow_level
             spare = best.quota.is_spare and best.entitlement <= Entitlement.SPARE
-            heapq.heappush(self._heap, ((spare, reach, best.gang.rank), next(self._serial), best))
+            heapq.heappush(
+                self._heap, ((spare, borrow_level, best.gang.rank), next(self._serial), best)
+            )
         while True:
             *_, winner = heapq.heappop(self._heap)
-            if self._entered.get(team := _group(winner)) is winner:
+            if self._best.get(group := _group(winner)) is winner:
                 break
-        del self._entered[team], self._groups[team][winner.quota]
-        self._changed = {team: None} if self._groups[team] else {}
-        if not self._groups[team]:
-            del self._groups[team]
+        del self._best[group], self._groups[group][winner.quota]
+        self._changed = {group: None} if self._groups[group] else {}
+        if not self._groups[group]:
+            del self._groups[group]
         return winner
 
 
@@ -63,13 +68,13 @@ def _group(nomination: Nomination) -> QuotaNode:
 
 
 def _best_in_subtrees(nominations: Collection[Nomination], depth: int) -> list[Nomination]:
-    """The winner within each subtree that starts this far below a root."""
+    """The best nomination of each subtree whose top is `depth` levels below the root."""
     subtrees: dict[QuotaNode, list[Nomination]] = {}
     for nomination in nominations:
         subtrees.setdefault(nomination.quota.path_to_root[-1 - depth], []).append(nomination)
     return [
-        min(_best_in_subtrees(rivals, depth + 1), key=lambda o: (o.shares[depth], o.gang.rank))
-        if len(rivals) > 1
-        else rivals[0]
-        for rivals in subtrees.values()
+        min(_best_in_subtrees(members, depth + 1), key=lambda n: (n.shares[depth], n.gang.rank))
+        if len(members) > 1
+        else members[0]
+        for members in subtrees.values()
     ]

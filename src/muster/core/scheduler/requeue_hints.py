@@ -1,7 +1,7 @@
-"""Knowing, without a search, that a parked batch would be turned down again.
+"""Requeue hints: knowing, without a search, that an inadmissible class still cannot fit.
 
-Every gang that ends makes each batch of its tree a candidate, and nearly all of them are still up
-against what stopped them last time. Checking just that costs far less than making an offer.
+When a job ends, every class in its tree might fit, but nearly all are still blocked by what blocked
+them last time. Checking only that costs far less than a nomination.
 """
 
 from collections.abc import Collection, Iterable
@@ -30,58 +30,51 @@ class RequeueHints:
     def still_inadmissible(
         self, pending: PendingQueue, eq_class: EquivalenceClass
     ) -> WaitReason | None:
-        """Why it still has to wait; None if it must be asked."""
+        """Why the class still has to wait; None if it must be nominated again."""
         quota, shortage = self._cache.tree.queues[pending.queue.name], eq_class.shortage
         needs: Iterable[Need]
-        if (
-            pending.queue.strict
-            or eq_class.reason is None
-            or not eq_class.reason.code.is_for_capacity
-        ):
+        last = eq_class.reason
+        if pending.queue.strict or last is None or not last.code.is_for_capacity:
             return None
         if not self._planner.is_settled(pending, eq_class.head):
             return None
+        denied, preempting = eq_class.denied_nomination, eq_class.preempting_nomination
         if shortage and _lacks(quota, shortage.needs):
             needs, reason = shortage
-        elif eq_class.denied_nomination and self._is_denied(eq_class, eq_class.denied_nomination):
-            needs, reason = eq_class.denied_nomination.flavors.usage.items(), reasons.reserved()
-        elif (preemptor := eq_class.preempting_nomination) and eq_class.reason in (
-            reasons.reserved(),
-            preemptor.flavors.reason,
-        ):
-            is_barred = _lacks(quota, preemptor.blockers.missing_quota) and self._may_not_preempt(
-                eq_class
-            )
-            return eq_class.reason if is_barred else None
+        elif denied and self._is_denied(eq_class, denied):
+            needs, reason = denied.flavors.usage.items(), reasons.reserved()
+        elif preempting and last in (reasons.reserved(), preempting.flavors.reason):
+            lacks_quota = _lacks(quota, preempting.blockers.missing_quota)
+            return last if lacks_quota and self._may_not_preempt(eq_class) else None
         else:
             return None
-        if pending.queue.preemption.enabled and self._might_preempt(
-            pending, eq_class, quota, needs
-        ):
+        preempts = pending.queue.preemption.enabled
+        if preempts and self._might_preempt(pending, eq_class, quota, needs):
             return reason if self._may_not_preempt(eq_class) else None
         return reason
 
     def _may_not_preempt(self, eq_class: EquivalenceClass) -> bool:
-        """Whether a reservation would stop it, so that victims need not be sought."""
+        """Whether a reservation would block the head whichever victims it found."""
         if (preemptor := eq_class.preempting_nomination) is None:
             return False
         gang, quota, usage = eq_class.head, preemptor.quota, preemptor.flavors.usage
         own_victims = may_outrank(self._cache, gang, quota, preemptor.queue.preemption.in_queue)
-        least_reach = 0 if own_victims or quota.owns(usage) else 1
-        flavors = replace(preemptor.flavors, borrow_level=least_reach)
+        lowest_level = 0 if own_victims or quota.owns(usage) else 1
+        flavors = replace(preemptor.flavors, borrow_level=lowest_level)
         preemptor = replace(
             preemptor, gang=gang, flavors=flavors, shares=shares_if_admitted(quota, usage)
         )
         return self._planner.backfill.denies_preemption(eq_class, preemptor)
 
     def _is_denied(self, eq_class: EquivalenceClass, nomination: Nomination) -> bool:
+        """Whether the quota is free, but reservations still keep it from the class."""
         quota, usage = nomination.quota, nomination.flavors.usage
         if not quota.fits(usage):
             return False
-        reach = max(quota.source(fr, amount).height for fr, amount in usage.items())
+        borrow_level = max(quota.source(fr, amount).height for fr, amount in usage.items())
         nomination = replace(
             nomination,
-            flavors=replace(nomination.flavors, borrow_level=reach),
+            flavors=replace(nomination.flavors, borrow_level=borrow_level),
             shares=shares_if_admitted(quota, usage),
         )
         return self._planner.backfill.denies_again(eq_class, nomination)
@@ -97,7 +90,7 @@ class RequeueHints:
         preemptors = (Preemptor(gang, queue, quota, {fr: n}, frozenset([fr])) for fr, n in needs)
         if any(may_find_victims(self._cache, preemptor) for preemptor in preemptors):
             return True
-        # Victims that are on their way out count as gone, which may give it a claim.
+        # Pending victims count as gone, which may give the gang a right to preempt.
         queues = (self._cache.workloads[uid].admission.queue for uid in self._assumed.preemptions)
         return any(self._cache.tree.queues[each].root is quota.root for each in queues)
 

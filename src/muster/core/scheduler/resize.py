@@ -1,6 +1,6 @@
-"""Changing the admission of a running gang: moving seats that went bad, and adding more.
+"""Changing a running gang's admission: replacing nodes that it lost, and adding pods.
 
-It keeps its flavors, and takes only what is free.
+The gang keeps its flavors, and preempts nobody.
 """
 
 from collections import Counter
@@ -32,19 +32,19 @@ class Resizer:
         self._below_desired: dict[str, None] = {}  # running gangs that would take more pods
 
     def on_change(self, uid: str) -> None:
-        """A holding has come, changed or gone."""
+        """Call this when an admitted workload is added, changed or removed."""
         admitted = self._cache.workloads.get(uid)
         self._below_desired.pop(uid, None)
         if not (admitted and _is_resizable(admitted)):
             return
         if admitted.gang.count_limits is not None:
-            self._cache.cluster.needs_recheck[uid] = None  # it may have seats to give back
+            self._cache.cluster.needs_recheck[uid] = None  # it may have assumed pods to give back
         if _can_grow(admitted):
             self._below_desired[uid] = self._cache.cluster.needs_recheck[uid] = None
             self.growth_due = True
 
     def repair(self) -> None:
-        """A running gang is made whole again before anybody else is served."""
+        """Give running gangs new nodes for pods that cannot bind, before any gang is admitted."""
         cluster = self._cache.cluster
         for admitted in self._updatable(cluster.needs_recheck):
             gang = admitted.gang
@@ -64,17 +64,16 @@ class Resizer:
         if not (self.growth_due or self._reservations.changed):
             return
         self.growth_due = self._reservations.changed = False
-        shaken = dict(self._cache.cluster.needs_recheck)
-        for admitted in sorted(
-            self._updatable(self._below_desired), key=lambda each: each.gang.rank
-        ):
+        needs_recheck = dict(self._cache.cluster.needs_recheck)
+        growable = self._updatable(self._below_desired)
+        for admitted in sorted(growable, key=lambda each: each.gang.rank):
             with attributed_to(admitted.gang):
                 self._grow(admitted)
-        self._cache.cluster.needs_recheck = shaken  # trying things out has shaken nothing
+        self._cache.cluster.needs_recheck = needs_recheck  # the attempts changed no node
 
     def _grow(self, admitted: AdmittedWorkload) -> None:
         if not _grown(self._cache, admitted):
-            return  # the usual answer, which needs no look at every reservation
+            return  # the usual case, which saves charging every reservation
         with self._reservations.respected(*self._reservations.by_queue.values()):
             grown = _grown(self._cache, admitted)
         if grown:
@@ -85,19 +84,15 @@ class Resizer:
         admitted, cluster = self._cache.workloads.get(uid), self._cache.cluster
         if admitted is None or uid in cluster.needs_recheck or uid in self._assumed.admissions:
             return None
-        bad = frozenset(
-            node for nodes in cluster.unschedulable_pods(admitted.gang).values() for node in nodes
-        )
+        unschedulable = cluster.unschedulable_pods(admitted.gang)
+        bad = frozenset(node for nodes in unschedulable.values() for node in nodes)
         return bad if bad or (admitted.gang.resizable and _is_short(admitted)) else None
 
     def _updatable(self, uids: Iterable[str]) -> list[AdmittedWorkload]:
-        """One whose last admission is still being written comes up again once it has been."""
-        found = (
-            self._cache.workloads.get(uid) for uid in uids if uid not in self._assumed.admissions
-        )
-        return [
-            admitted for admitted in found if admitted and admitted.state is AdmissionState.ADMITTED
-        ]
+        """Skips gangs with an assumed admission: they come up again once that is written."""
+        written = (uid for uid in uids if uid not in self._assumed.admissions)
+        found = map(self._cache.workloads.get, written)
+        return [each for each in found if each and each.state is AdmissionState.ADMITTED]
 
 
 def _is_resizable(admitted: AdmittedWorkload) -> bool:
@@ -105,34 +100,33 @@ def _is_resizable(admitted: AdmittedWorkload) -> bool:
 
 
 def _is_short(admitted: AdmittedWorkload) -> bool:
-    paid = admitted.admission.counts(admitted.gang)
-    return any(paid.get(role.name, 0) < role.minimum for role in admitted.gang.roles)
+    charged = admitted.admission.counts(admitted.gang)
+    return any(charged.get(role.name, 0) < role.minimum for role in admitted.gang.roles)
 
 
 def _can_grow(admitted: AdmittedWorkload) -> bool:
-    paid = admitted.admission.counts(admitted.gang)
-    return any(
-        paid.get(role.name, 0) < admitted.gang.max_count(role) for role in admitted.gang.roles
-    )
+    gang, charged = admitted.gang, admitted.admission.counts(admitted.gang)
+    return any(charged.get(role.name, 0) < gang.max_count(role) for role in gang.roles)
 
 
 def _repaired(cache: Cache, admitted: AdmittedWorkload) -> Admission | None:
-    """None if it needs no repair, or cannot be made whole."""
-    gang, paid = admitted.gang, admitted.admission.counts(admitted.gang)
-    size = {r.name: min(max(paid.get(r.name, 0), r.minimum), gang.max_count(r)) for r in gang.roles}
+    """The repaired admission; None if the gang needs no repair, or cannot be made whole."""
+    gang, charged = admitted.gang, admitted.admission.counts(admitted.gang)
+    size = {
+        r.name: min(max(charged.get(r.name, 0), r.minimum), gang.max_count(r)) for r in gang.roles
+    }
     bad = cache.cluster.unschedulable_pods(gang) or cache.cluster.refused(gang)
     if bad or _is_short(admitted):
         return _rebuild(cache, admitted, bad, size)
-    unloved = {
+    to_move = {
         role: {node: count for node, count in nodes.items() if node in gang.avoid_nodes}
         for role, nodes in cache.cluster.assumed_pods(gang).items()
     }
-    if not any(unloved.values()) or not (moved := _rebuild(cache, admitted, unloved, size)):
+    if not any(to_move.values()) or not (moved := _rebuild(cache, admitted, to_move, size)):
         return None
-    better = _on_avoided_nodes(moved, gang.avoid_nodes) < _on_avoided_nodes(
-        _kept(cache, admitted, {}), gang.avoid_nodes
-    )
-    return moved if better and moved.counts(gang) == paid else None
+    before = _on_avoided_nodes(_kept(cache, admitted, {}), gang.avoid_nodes)
+    better = _on_avoided_nodes(moved, gang.avoid_nodes) < before
+    return moved if better and moved.counts(gang) == charged else None
 
 
 def _grown(cache: Cache, admitted: AdmittedWorkload) -> Admission | None:
@@ -146,12 +140,12 @@ def _on_avoided_nodes(admission: Admission, avoid_nodes: frozenset[str]) -> int:
 
 
 def _kept(cache: Cache, admitted: AdmittedWorkload, dropped: NodeCounts) -> Admission:
-    """The admission as its pods have really landed, less the vacancies that are dropped."""
+    """The admission with the nodes that its pods are really on, less the `dropped` assumed pods."""
     gang, kept = admitted.gang, []
-    bound, vacant = cache.cluster.bound(gang), cache.cluster.assumed_pods(gang)
+    bound, assumed = cache.cluster.bound(gang), cache.cluster.assumed_pods(gang)
     for each in admitted.admission.trimmed(gang).assignments:
         gone = Counter(dropped.get(each.role))
-        nodes = Counter(bound.get(each.role)) + Counter(vacant.get(each.role)) - gone
+        nodes = Counter(bound.get(each.role)) + Counter(assumed.get(each.role)) - gone
         smaller = each.scaled(each.count - gone.total())
         kept.append(replace(smaller, nodes=dict(nodes) if each.nodes else {}))
     return Admission(admitted.admission.queue, tuple(kept))
@@ -160,6 +154,7 @@ def _kept(cache: Cache, admitted: AdmittedWorkload, dropped: NodeCounts) -> Admi
 def _rebuild(
     cache: Cache, admitted: AdmittedWorkload, dropped: NodeCounts, size: Counts
 ) -> Admission | None:
+    """Drop some assumed pods, and nominate new ones up to `size`. None if below its minimum."""
     gang, kept = admitted.gang, _kept(cache, admitted, dropped)
     have = kept.counts(gang)
     missing = tuple(
@@ -172,7 +167,7 @@ def _rebuild(
     )
     queue, nomination = cache.config.queues.get(kept.queue), None
     if queue and queue.name not in cache.tree.inactive:
-        others = frozenset(
+        other_flavors = frozenset(
             (each.role, flavor)
             for each in kept.assignments
             for group in queue.groups
@@ -181,7 +176,7 @@ def _rebuild(
         )
         cache.add(replace(admitted, admission=kept, usage=kept.usage(gang)))
         nomination = nominate(
-            cache, queue.without_preemption(), replace(gang, roles=missing), (), others
+            cache, queue.without_preemption(), replace(gang, roles=missing), (), other_flavors
         )
         cache.add(admitted)
     if is_viable(nomination):
@@ -193,7 +188,7 @@ def _rebuild(
 
 
 def _joined(old: Assignment, new: Assignment | None) -> Assignment | None:
-    """None if the queue has since been edited so that the two are not alike."""
+    """The two as one; None if an edit of the queue has given them different flavors."""
     if new is None or not new.count:
         return old
     if old.count and old.flavors != new.flavors:

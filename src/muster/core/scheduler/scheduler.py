@@ -1,8 +1,8 @@
-"""Deciding who is admitted, and who makes room.
+"""The scheduler: deciding which gangs are admitted, and which are preempted for them.
 
-The scheduler is told of every change to the setup and to the ledger, and `decide` looks only at the
-lines that those changes concern. It does no I/O and has no clock: the same calls always give the
-same decisions.
+The scheduler is told of every change to the queue config and to the Workloads, and `schedule` looks
+only at the queues that those changes affect. It does no I/O and has no clock, so the same calls
+always give the same decisions.
 """
 
 import math
@@ -25,27 +25,26 @@ from muster.core.workload.info import WorkloadInfo
 class Scheduler:
     def __init__(self) -> None:
         self.cache = Cache()
-        self.tried = False  # whether the last `decide` looked for room for a gang that waits
+        self.tried = False  # whether the last `schedule` tried to nominate a gang
         self.pending = PendingQueues(self.cache)
         self._assumed = Assumed(self.cache)
-        self._go_first: dict[
-            str, None
-        ] = {}  # preemptors that have lost their promise, and go first
+        # Preemptors whose pending preemption was lost to a restart or to a config change.
+        self._go_first: dict[str, None] = {}
         self.planner = Planner(self.cache, self.pending)
         self._resizer = Resizer(self.cache, self.pending, self._assumed, self.planner.reservations)
 
     def configure(self, config: QueueConfig) -> None:
         if config == self.cache.config:
             return
-        terms = {uid: self._config_of_preemption(uid) for uid in self._assumed.preemptions}
+        configs = {uid: self._config_of_preemption(uid) for uid in self._assumed.preemptions}
         changed = self.cache.configure(config) | self.pending.misrouted()
         self.planner.reset(sorted(changed))
         # The queues of the spare tree decide which nodes other trees' gangs may have.
-        self.cache.cluster.freed.anywhere |= self.cache.tree.has_overlapping_trees and any(
-            each.name in changed for each in self.cache.tree.spare_queues
-        )
+        tree = self.cache.tree
+        if tree.has_overlapping_trees and any(each.name in changed for each in tree.spare_queues):
+            self.cache.cluster.freed.anywhere = True
         self.pending.reroute(changed)
-        for uid, before in terms.items():
+        for uid, before in configs.items():
             if self._config_of_preemption(uid) != before:
                 gang = self.cache.workloads[uid].gang
                 self.remove(uid)
@@ -58,7 +57,7 @@ class Scheduler:
         self._assumed.changed |= {uid: None for uid in evictable if self.eviction(uid)}
 
     def load(self, infos: Iterable[WorkloadInfo]) -> None:
-        """Take in the whole ledger, after a start."""
+        """Take in all Workloads, at the start of a leader session."""
         for info in infos:
             self.upsert(info)
             if info.start_estimate.reserved and info.is_queued:
@@ -67,6 +66,7 @@ class Scheduler:
                 self._go_first |= dict.fromkeys(info.gang.preempted_by[:1])
 
     def upsert(self, info: WorkloadInfo) -> None:
+        """Take in a Workload that is new or has changed."""
         gang = info.gang
         if info.admission and not info.finished:
             self._upsert_admitted(info, info.admission)
@@ -77,9 +77,9 @@ class Scheduler:
             self.pending.add(gang)
 
     def refresh(self, info: WorkloadInfo) -> None:
-        """The entry is unchanged, and reads differently: its job is gone, say.
+        """Take in a Workload that is unchanged but reads differently, as when its job is gone.
 
-        A grant stands all the same, because its write may be on its way and would still apply.
+        An assumed admission is kept, because its write may be in flight and would still apply.
         """
         if info.gang.uid not in self._assumed.admissions:
             self.upsert(info)
@@ -92,12 +92,12 @@ class Scheduler:
             self._freed(admitted)
 
     def unassume(self, uid: str) -> None:
-        """A grant's write has been refused, so the next record of its gang takes its place."""
+        """Drop an assumed admission whose write was refused. The next `upsert` queues the gang."""
         if uid in self._assumed.admissions:
             self.remove(uid)
 
     def mark_stuck(self, uid: str) -> None:
-        """From when it is next observed, a gang is not expected to make room."""
+        """From its next `upsert` on, nobody counts on this gang to leave."""
         self._assumed.stuck_victims.add(uid)
 
     def assumed_admission(self, uid: str) -> Admission | None:
@@ -108,9 +108,8 @@ class Scheduler:
         if (admitted := self.cache.workloads.get(uid)) is None:
             return None
         config, gang = self.cache.config, admitted.gang
-        if (
-            queue := config.queues.get(admitted.admission.queue)
-        ) and queue.stop is StopPolicy.DRAIN:
+        queue = config.queues.get(admitted.admission.queue)
+        if queue and queue.stop is StopPolicy.DRAIN:
             return Eviction(EvictionReason.QUEUE_STOPPED)
         local = config.local_queue(gang.namespace, gang.local_queue)
         if local and local.stop is StopPolicy.DRAIN:
@@ -118,16 +117,16 @@ class Scheduler:
         return self._assumed.evictions.get(uid)
 
     def reason(self, uid: str) -> WaitReason | None:
-        return (
-            reasons.preempting() if uid in self._assumed.preemptions else self.pending.reason(uid)
-        )
+        if uid in self._assumed.preemptions:
+            return reasons.preempting()
+        return self.pending.reason(uid)
 
     def lost_nodes(self, uid: str) -> frozenset[str] | None:
-        """If a gang cannot be whole where it is: the nodes of its plan that are to blame."""
+        """The assigned nodes that keep a gang from being whole; None if it can be whole."""
         return self._resizer.lost_nodes(uid)
 
     def due_at(self) -> float:
-        """When `decide` should be called, even if nothing else happens."""
+        """When `schedule` should be called, even if nothing else happens."""
         if self.pending.is_dirty or self.cache.cluster.freed:
             return -math.inf
         expiries = (preemption.expires_at for preemption in self._assumed.preemptions.values())
@@ -135,13 +134,14 @@ class Scheduler:
 
     def take_reason_changes(self) -> list[str]:
         """The gangs whose reason may have changed since this was last called."""
-        reworded, self.pending.reason_changed = self.pending.reason_changed, {}
-        return list(reworded)
+        changed, self.pending.reason_changed = self.pending.reason_changed, {}
+        return list(changed)
 
     def schedule(self, now: float, effort: int = 200) -> list[str]:
-        """The gangs that now have a grant or an eviction, by UID.
+        """Run one cycle. Returns the UIDs of the gangs whose next action may have changed.
 
-        It stops after `effort` gangs, so as not to hog its thread; `due_at` then says so.
+        The cycle stops after `effort` gangs, so that it does not hold its thread for long. `due_at`
+        then asks for another at once.
         """
         cluster = self.cache.cluster
         cluster.sync()
@@ -151,9 +151,8 @@ class Scheduler:
         self._complete_preemptions(now)
         self.planner.review_nodes(cluster.freed.altered)
         if cluster.freed:
-            cluster.freed.anywhere |= bool(
-                self.cache.tree.with_guarantees
-            )  # they count all nodes together
+            # A guarantee is counted over all nodes, so room on one may free up any other.
+            cluster.freed.anywhere |= bool(self.cache.tree.with_guarantees)
             self._resizer.growth_due = True
             self.pending.on_capacity_freed(cluster.take_freed())
         cycle = Cycle(self.cache, self.pending, self._assumed, self.planner)
@@ -163,8 +162,8 @@ class Scheduler:
         self.tried = cycle.tried
         if not self.pending.is_dirty:
             self._resizer.grow()
-        news, self._assumed.changed = self._assumed.changed, {}
-        return list(news)
+        changed, self._assumed.changed = self._assumed.changed, {}
+        return list(changed)
 
     def _complete_preemptions(self, now: float) -> None:
         for admitted in self._assumed.complete_preemptions(now):
@@ -173,20 +172,17 @@ class Scheduler:
                 self.pending.add(admitted.gang)
 
     def _config_of_preemption(self, uid: str) -> object:
-        """The parts of the setup that it was made under."""
+        """The parts of the config that a pending preemption depends on."""
         admitted, config = self.cache.workloads[uid], self.cache.config
         quota = self.cache.tree.queues.get(admitted.admission.queue)
-        tree = (
-            {node.name: node.spec for leaf in quota.root.leaves for node in leaf.path_to_root}
-            if quota
-            else {}
-        )
+        leaves = quota.root.leaves if quota else []
+        tree = {node.name: node.spec for leaf in leaves for node in leaf.path_to_root}
         cohorts = config.cohorts if quota and quota.parent else None
         flavors = {fr.flavor: config.flavors.get(fr.flavor) for fr in admitted.usage}
         return route(self.cache, admitted.gang), tree, cohorts, flavors, config.fair_sharing
 
     def _as_pending(self, uid: str) -> Gang | None:
-        """The gang as we know it, if the ledger should be showing it as waiting."""
+        """The gang as the scheduler knows it, if its Workload should still be pending."""
         if uid in self._assumed.admissions or uid in self._assumed.preemptions:
             return self.cache.workloads[uid].gang
         return self.pending.gangs.get(uid)
@@ -229,7 +225,7 @@ class Scheduler:
 
 
 def _scheduling_inputs(admitted: AdmittedWorkload) -> object:
-    """What of a holding can make a difference to those that wait."""
+    """The parts of an admitted workload that can affect waiting gangs."""
     gang = admitted.gang
     urgency = gang.priority, gang.boost, gang.preemptable
     return admitted.usage, urgency, gang.run_time, admitted.admission.queue, admitted.state
