@@ -47,7 +47,7 @@ class Habit(Enum):
     LATE_RETRY = "retries waiting gangs a second late, after strict heads and fresh victims"
 
 
-_objection, _assign = flavor_assigner._objection, flavor_assigner._Search._assign
+_mismatch, _assign = flavor_assigner._mismatch, flavor_assigner._Search._assign
 
 
 def _with_zeros(role: Role, *, count_pods: bool) -> Resources:
@@ -55,7 +55,7 @@ def _with_zeros(role: Role, *, count_pods: bool) -> Resources:
 
 
 def _alone(role: Role, flavor: Flavor, labels: Labels) -> str:
-    return _objection(role, flavor, {})
+    return _mismatch(role, flavor, {})
 
 
 def _without_pods(
@@ -93,7 +93,7 @@ def _balance(quota: QuotaNode, fr: FlavorResource) -> int:
 
 _SWAPS: dict[Habit, tuple[object, str, object]] = {
     Habit.ZERO_REQUEST: (flavor_assigner, "_wanted", _with_zeros),
-    Habit.MIXED_LABELS: (flavor_assigner, "_objection", _alone),
+    Habit.MIXED_LABELS: (flavor_assigner, "_mismatch", _alone),
     Habit.PODS_FORGOTTEN: (nominate, "choose_victims", _without_pods),
     Habit.FIRST_PICK: (flavor_assigner, "MOST_SEARCHES", 1),
     Habit.FALSE_FIT: (flavor_assigner._Search, "_assign", _by_least_merit),

@@ -74,6 +74,6 @@ class _Resumed(flavor_assigner._Search):
             self._failed = True  # Kueue gives up here, and keeps nothing of this role
             for key in [key for key in self.stops if key[0] == role.name]:
                 del self.stops[key]
-        elif flavor_assigner._settles(worst, policy) and flavor.name != group.flavors[-1]:
+        elif flavor_assigner._stops_search(worst, policy) and flavor.name != group.flavors[-1]:
             self.stops[role.name, group] = group.flavors.index(flavor.name) + 1
         return flavor

@@ -1,7 +1,7 @@
-"""When the waiting gangs will start: the real scheduler is played forward, on a copy of its books.
+"""When the waiting gangs will start, found by running the real scheduler on a copy of its state.
 
 Every gang is taken to run for as long as it says, one that says nothing is taken never to end, and
-nobody else arrives.
+no other gang arrives.
 """
 
 import math
@@ -21,13 +21,13 @@ from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import WorkloadInfo
 
 DEPTH = 100  # gangs at the front of each queue
-MOST_WAITING = 5000  # in all queues together, but one in each at least
-LAXITY = 0.01  # far less than the slip at which an expected start is written again
+MOST_WAITING = 5000  # in all queues together, but at least one in each
+LAXITY = 0.01  # see `VirtualRun`; far less than the change at which an estimate is written again
 OVERDUE_GRACE = 120.0  # seconds past its time, after which nobody knows when a gang will end
 
 
 class Snapshot(Struct, frozen=True):
-    """Only values, so that another thread can work on it."""
+    """The scheduler's state as immutable values, so that another thread can work on it."""
 
     now: float
     config: QueueConfig
@@ -45,14 +45,11 @@ class Snapshot(Struct, frozen=True):
         pending_queues = scheduler.pending.by_name.values()
         depth = _depth([pending.length() for pending in pending_queues])
         fronts = (gang for pending in pending_queues for gang in pending.front(depth))
+        nodes = {name: info.node for name, info in cluster.nodes.by_name.items() if info.node}
         return cls(
             now,
             cache.config,
-            {
-                name: node_info.node
-                for name, node_info in cluster.nodes.by_name.items()
-                if node_info.node
-            },
+            nodes,
             dict(cluster.pods()),
             cluster.quotas.without_usage(),
             list(cache.workloads.values()),
@@ -62,7 +59,7 @@ class Snapshot(Struct, frozen=True):
 
 
 def _depth(lengths: Sequence[int]) -> int:
-    """The same for every queue. Each gang that is played costs as much as a real end does."""
+    """How many gangs of each queue to estimate. Each costs as much as a real job's end does."""
     too_deep = bisect_right(
         range(DEPTH + 1), MOST_WAITING, key=lambda depth: sum(min(n, depth) for n in lengths)
     )
@@ -71,16 +68,16 @@ def _depth(lengths: Sequence[int]) -> int:
 
 def is_worthwhile(scheduler: Scheduler) -> bool:
     workloads = scheduler.cache.workloads.values()
-    return bool(scheduler.pending.gangs) and any(h.gang.run_time is not None for h in workloads)
+    return bool(scheduler.pending.gangs) and any(w.gang.run_time is not None for w in workloads)
 
 
 def estimate_starts(snapshot: Snapshot) -> dict[str, float]:
-    """By UID, for those whose start depends on no unknown end."""
+    """Expected starts by UID, for the gangs whose start depends on no unknown end."""
     run = _virtual_run(snapshot)
     waiting, starts, until = {gang.uid for gang in snapshot.waiting}, {}, snapshot.now
     while waiting and until < math.inf:
-        for turn, admitted in run.run_to(until):
-            if turn is EventKind.STARTED and admitted.gang.uid in waiting:
+        for kind, admitted in run.run_to(until):
+            if kind is EventKind.STARTED and admitted.gang.uid in waiting:
                 waiting.remove(admitted.gang.uid)
                 starts[admitted.gang.uid] = run.now
         until = run.next_end()
@@ -88,9 +85,9 @@ def estimate_starts(snapshot: Snapshot) -> dict[str, float]:
 
 
 def _virtual_run(snapshot: Snapshot) -> VirtualRun:
-    twin, now = Scheduler(), snapshot.now
-    run, cluster = VirtualRun(twin, now, lambda gang: gang.run_time, LAXITY), twin.cache.cluster
-    twin.configure(snapshot.config)
+    copy, now = Scheduler(), snapshot.now
+    run, cluster = VirtualRun(copy, now, lambda gang: gang.run_time, LAXITY), copy.cache.cluster
+    copy.configure(snapshot.config)
     for name, node in snapshot.nodes.items():
         cluster.set_node(name, node)
     for uid, pod in snapshot.pods.items():
@@ -99,8 +96,8 @@ def _virtual_run(snapshot: Snapshot) -> VirtualRun:
         cluster.set_resource_quota(*quota)
     for each in snapshot.admitted:
         if each.state is AdmissionState.STUCK:
-            twin.mark_stuck(each.gang.uid)
-        twin.upsert(
+            copy.mark_stuck(each.gang.uid)
+        copy.upsert(
             WorkloadInfo(
                 each.gang,
                 admission=each.admission,
@@ -111,8 +108,8 @@ def _virtual_run(snapshot: Snapshot) -> VirtualRun:
         )
         run.expect_end(each.gang.uid, _end(each, now))
     for gang in snapshot.waiting:
-        twin.upsert(WorkloadInfo(gang))
-    twin.planner.previously_reserved.update(gang.uid for gang in snapshot.reserved)
+        copy.upsert(WorkloadInfo(gang))
+    copy.planner.previously_reserved.update(gang.uid for gang in snapshot.reserved)
     return run
 
 

@@ -16,7 +16,7 @@ class EventKind(Enum):
     STARTED = auto()
     ENDED = auto()
     PREEMPTED = auto()
-    LOST_NODE = auto()  # it has lost a node
+    LOST_NODE = auto()
 
 
 class Event(NamedTuple):
@@ -34,8 +34,8 @@ class VirtualRun:
     ) -> None:
         """`lasts` says how long a gang that starts now will run; None if for ever.
 
-        The scheduler's timers may be late by `laxity` times the time gone by, so that years cost
-        little more than days. Gangs end on time all the same.
+        The scheduler's timers may fire late by `laxity` times the time that has passed, so that
+        simulating years costs little more than days. Gangs still end on time.
         """
         self.scheduler = scheduler
         self.now = now
@@ -55,7 +55,7 @@ class VirtualRun:
         return self._end_times[0][0] if self._end_times else math.inf
 
     def run_to(self, time: float) -> Iterator[Event]:
-        """`now` is the time of each happening as it is yielded."""
+        """Advance the clock to `time`. While an event is yielded, `now` is that event's time."""
         while (due := min(self.next_end(), self._next_timer())) <= time:
             self.now = max(self.now, due)
             while self.next_end() <= self.now:
@@ -78,9 +78,8 @@ class VirtualRun:
             return
         gang = admitted.gang
         if admission := scheduler.assumed_admission(uid):
-            scheduler.upsert(
-                WorkloadInfo(gang, admission=admission, admitted_at=admitted.admitted_at)
-            )
+            info = WorkloadInfo(gang, admission=admission, admitted_at=admitted.admitted_at)
+            scheduler.upsert(info)
             if admitted.admitted_at == self.now and uid not in self._ends:
                 lasts = self._lasts(gang)
                 self.expect_end(uid, math.inf if lasts is None else self.now + lasts)
@@ -88,9 +87,8 @@ class VirtualRun:
         elif (eviction := scheduler.eviction(uid)) or scheduler.lost_nodes(uid) is not None:
             self._remove(uid)
             preemptor = eviction and eviction.preemptor
-            scheduler.upsert(
-                WorkloadInfo(gang.after_preemption_by(preemptor) if preemptor else gang)
-            )
+            requeued = gang.after_preemption_by(preemptor) if preemptor else gang
+            scheduler.upsert(WorkloadInfo(requeued))
             yield Event(EventKind.PREEMPTED if eviction else EventKind.LOST_NODE, admitted)
 
     def _remove(self, uid: str) -> AdmittedWorkload:

@@ -1,7 +1,7 @@
-"""The life of a job whose pods muster makes itself. There is one, for every such kind.
+"""The state machine of a managed job. Every kind whose pods muster creates shares it.
 
-A kind brings its `Rules`, which are data. What has happened so far is a `Life`, which is stored on
-the job. `advance` gives the next `Life` from the pods as they are; only once that is stored are
-pods deleted or made. So muster's own deletions are never mistaken for faults, and a fault that
-happened while no controller ran is found like any other.
+A kind supplies a `JobPolicy`, which is data. What has happened so far is a `JobState`, which is
+stored on the job. `next_state` gives the next `JobState` from the pods as they are, and only once
+that is stored are pods deleted or created. So muster's own deletions are never mistaken for faults,
+and a fault that happened while no controller ran is found like any other.
 """

@@ -1,6 +1,7 @@
-"""Carrying out a job's policies.
+"""Carrying out a job's policy.
 
-Events that call for the same thing are dealt with together, so that a look at a big gang is linear.
+Events that call for the same action are handled together, so that a sync takes time linear in the
+size of the gang.
 """
 
 import math
@@ -25,7 +26,7 @@ from muster.core.lifecycle.state import (
     UserCommand,
 )
 
-NAMED_AT_ONCE = 5  # of the pods that one action answers for, so that it leaves some history
+NAMED_AT_ONCE = 5  # incidents recorded for one action, so that it does not fill the history
 STEADY_RUN = 3600.0  # seconds without an incident
 _ENDINGS = {
     Action.COMPLETE: Ending.COMPLETED,
@@ -43,9 +44,10 @@ _NOBODY = ReplicaId("", 0)
 
 
 class PolicyExecutor:
-    """One look at a job. `life` is replaced as events are dealt with.
+    """One sync of a job. `state` is replaced as events are handled.
 
-    However much it finds, a look begins at most one attempt, and counts at most one disruption.
+    However many events it finds, a sync begins at most one attempt and counts at most one
+    disruption.
     """
 
     def __init__(
@@ -74,7 +76,7 @@ class PolicyExecutor:
             self.act(command.action, [Event(None, _NOBODY, asked)])
 
     def finish(self, ending: Ending, message: str) -> None:
-        """End at once; the pods that are left are cleaned up afterwards."""
+        """End the job at once. The pods that are left are cleaned up afterwards."""
         if self.state.ending is None:
             ended = transitions.end(self.state, ending, message, self.policy, self.pods)
             self.state = replace(ended, phase=Phase.ENDED)
@@ -88,40 +90,36 @@ class PolicyExecutor:
             alike.setdefault(key, []).append(event)
         # Restarts go first: when a rank is killed, its peers exit with errors of their own.
         for key in sorted(alike, key=lambda key: key[0] in _ENDINGS):
-            seated = self.state.active | self.state.succeeded
-            if group := [event for event in alike[key] if event.replica in seated]:
+            counted_on = self.state.active | self.state.succeeded
+            if group := [event for event in alike[key] if event.replica in counted_on]:
                 self._apply_rule(key[0], key[1], group)
 
     def fire_timers(self) -> None:
         while timer := next((t for t in self.state.timers if t.due <= self.now), None):
-            self.state = replace(
-                self.state, timers=tuple(t for t in self.state.timers if t != timer)
-            )
-            rung = [
-                Event(None, replica, timer.fault, counted=True)
-                for replica in sorted(timer.replicas)
-            ]
-            self.act(timer.action, rung)
+            rest = tuple(each for each in self.state.timers if each != timer)
+            self.state = replace(self.state, timers=rest)
+            replicas = sorted(timer.replicas)
+            self.act(timer.action, [Event(None, r, timer.fault, counted=True) for r in replicas])
 
     def reconsider(self) -> None:
-        """Take back a verdict on a program, if one of its peers' machines has proved dead."""
-        state, doubt = self.state, self.state.unconfirmed_failure
-        if doubt is None or not (dead := events.dead_peers(state, self.pods, self.now)):
+        """Stop blaming the program for a failure, if a peer's machine turns out to be dead."""
+        state, unconfirmed = self.state, self.state.unconfirmed_failure
+        if unconfirmed is None or not (dead := events.dead_peers(state, self.pods, self.now)):
             return
         if state.ending is None:
-            self._next_attempt = state.attempt  # it has been restarted for this already
+            self._next_attempt = state.attempt  # the job has already been restarted for this
         else:
             kept = frozenset() if self.policy.coupled else state.succeeded
             state = transitions.mark_for_deletion(state, (state.created | self.pods.keys()) - kept)
         dead = [event for event in dead if event.replica.role in self._roles]
-        taken = state.active | {event.replica for event in dead}
+        active = state.active | {event.replica for event in dead}
         self.state = replace(
-            state, active=taken, ending=None, retries=doubt.retries, unconfirmed_failure=None
+            state, active=active, ending=None, retries=unconfirmed.retries, unconfirmed_failure=None
         )
         self.handle(dead)
 
     def act(self, action: Action, group: Sequence[Event]) -> None:
-        """The events are of one role. The first of them gives the reason."""
+        """Apply an action for events of one role. The first event gives the reason."""
         before, first = self.state, group[0]
         if before.ending is not None:
             return
@@ -133,28 +131,19 @@ class PolicyExecutor:
             else:
                 self._restart(action, targets, message, group)
         if action in _ENDINGS:
-            self.state = transitions.end(
-                self.state, _ENDINGS[action], message, self.policy, self.pods
-            )
-            self.remember(group, f"ended the job: {_ENDINGS[action].value}")
+            ending = _ENDINGS[action]
+            self.state = transitions.end(self.state, ending, message, self.policy, self.pods)
+            self.remember(group, f"ended the job: {ending.value}")
         if first.fault.kind is FaultKind.PROGRAM and action is not Action.COMPLETE:
             self._mark_unconfirmed(first.replica, before)
 
     def remember(self, group: Sequence[Event], action: str) -> None:
         for event in group[:NAMED_AT_ONCE]:
-            member, fault = self.pods.get(event.replica), event.fault
-            node, code = (member.node, member.exit_code) if member else ("", None)
+            seen, fault = self.pods.get(event.replica), event.fault
+            node, code = (seen.node, seen.exit_code) if seen else ("", None)
             pod, role = self._name(event.replica), event.replica.role
             incident = Incident(
-                self.now,
-                pod,
-                node,
-                fault.kind,
-                fault.text,
-                action,
-                code,
-                fault.of_node,
-                role,
+                self.now, pod, node, fault.kind, fault.text, action, code, fault.of_node, role
             )
             self.state = transitions.remember(self.state, incident)
 
@@ -189,45 +178,39 @@ class PolicyExecutor:
         self.remember(group, _RESTARTS[action])
 
     def _mark_unconfirmed(self, replica: ReplicaId, before: JobState) -> None:
-        """A peer that has just been told to go will show, by going, that its machine is alive.
+        """Record that a program's failure may yet prove to be the fault of a peer's machine.
 
-        One that runs on shows nothing, so its machine has the whole time to fall silent.
+        A peer that is being deleted shows that its machine is alive by going away. A peer that runs
+        on shows nothing, so its node gets the whole of `confirm_failure` to become not ready.
         """
         own = self.pods[replica].node if replica in self.pods else ""
         until = self.now + self.recovery.confirm_failure
 
         def any_elsewhere(replicas: ReplicaIds) -> bool:
-            peers = (self.pods[s] for s in replicas & self.pods.keys())
+            peers = (self.pods[r] for r in replicas & self.pods.keys())
             return any(peer.live and peer.node not in ("", own) for peer in peers)
 
         if any_elsewhere(self.state.to_delete - before.to_delete):
-            retries = (
-                before.unconfirmed_failure.retries if before.unconfirmed_failure else before.retries
-            )
+            retries = (before.unconfirmed_failure or before).retries
             self.state = replace(self.state, unconfirmed_failure=UnconfirmedFailure(until, retries))
         pending = before.unconfirmed_retry and self.now < before.unconfirmed_retry.until
         if self.state.retries > before.retries and not pending and any_elsewhere(self.state.active):
-            self.state = replace(
-                self.state, unconfirmed_retry=UnconfirmedFailure(until, before.retries)
-            )
+            retry = UnconfirmedFailure(until, before.retries)
+            self.state = replace(self.state, unconfirmed_retry=retry)
 
     def _return_retry(self, group: Sequence[Event]) -> None:
-        """Programs fail for want of a peer well before its node is seen to be silent."""
-        refund, pods = (
-            self.state.unconfirmed_retry,
-            (self.pods.get(event.replica) for event in group),
-        )
-        silences = [
-            pod.node_not_ready_since for pod in pods if pod and pod.node_not_ready_since is not None
-        ]
-        # A node that has been deleted counts as silent since its pod was made, hence the `max`.
-        since = max(min(silences, default=math.inf), self.now - self.recovery.lost_node)
-        if refund and since <= refund.until:
-            retries = min(self.state.retries, refund.retries)
+        """Give back the retry of a program that lost a peer, before the node was seen to fail."""
+        unconfirmed = self.state.unconfirmed_retry
+        pods = filter(None, (self.pods.get(event.replica) for event in group))
+        not_ready = [p.node_not_ready_since for p in pods if p.node_not_ready_since is not None]
+        # A deleted node counts as not ready since its pod was created, hence the `max`.
+        since = max(min(not_ready, default=math.inf), self.now - self.recovery.lost_node)
+        if unconfirmed and since <= unconfirmed.until:
+            retries = min(self.state.retries, unconfirmed.retries)
             self.state = replace(self.state, retries=retries, unconfirmed_retry=None)
 
     def _count_restart(self, group: Sequence[Event], times: int) -> str:
-        """Why there can be no restart, if there cannot."""
+        """Count a retry or a disruption. Returns why there can be no restart, or else nothing."""
         if group[0].fault.kind is FaultKind.MANIFEST:
             return "another pod would fare no better"
         if group[0].fault.kind is FaultKind.MACHINE:
@@ -241,16 +224,15 @@ class PolicyExecutor:
         return "it has no retries left" if limit is not None and self.state.retries >= limit else ""
 
     def _count_disruption(self) -> None:
-        """The limit is for a job that gets nowhere, and not for a long one on spot machines."""
+        """A steady run resets the limit, which is not meant for a long job on spot machines."""
         state = self.state
-        calm_since = max((state.started_at or self.now, *(each.at for each in state.history)))
-        outlasted = (
-            state.disruptions if self.now - calm_since >= STEADY_RUN else state.past_disruptions
-        )
-        self.state = replace(state, disruptions=self._next_disruption, past_disruptions=outlasted)
+        last_incident = max((state.started_at or self.now, *(each.at for each in state.history)))
+        was_steady = self.now - last_incident >= STEADY_RUN
+        past = state.disruptions if was_steady else state.past_disruptions
+        self.state = replace(state, disruptions=self._next_disruption, past_disruptions=past)
 
     def _targets(self, action: Action, group: Sequence[Event]) -> tuple[ReplicaIds, int]:
-        """The seats to restart, and how many restarts that is."""
+        """The replicas to restart, and how many retries that takes."""
         replicas, role = self.state.created, group[0].replica.role
         if action is Action.RESTART_JOB:
             return replicas, 1
@@ -260,9 +242,8 @@ class PolicyExecutor:
         }
         size = sizes.get(action) or 1
         blocks = {event.replica.rank // size for event in group}
-        return frozenset(s for s in replicas if s.role == role and s.rank // size in blocks), len(
-            blocks
-        )
+        targets = frozenset(r for r in replicas if r.role == role and r.rank // size in blocks)
+        return targets, len(blocks)
 
     def _name(self, replica: ReplicaId) -> str:
         if pod := self.pods.get(replica):

@@ -1,6 +1,7 @@
-"""A job that has its minimum, and is refused the rest, runs on and asks again less and less often.
+"""Backing off from creating pods that the API server refuses, for a job that has its minimum.
 
-A refusal may be a hiccup, so it keeps its empty seats for the first few tries.
+The job runs on, and tries again less and less often. A refusal may be brief, so the job keeps the
+room for its missing pods during the first few tries.
 """
 
 from collections import Counter
@@ -15,7 +16,7 @@ from muster.core.model.gang import Counts
 # In seconds:
 FIRST_PAUSE = 1
 LONGEST_PAUSE = 600
-IDLE_PAUSE = 8  # one as long as this is spent without the empty seats
+IDLE_PAUSE = 8  # from a pause this long on, the room for the missing pods is given back
 FORGOTTEN_AFTER = 600
 
 
@@ -23,20 +24,20 @@ def has_its_minimum(state: JobState, policy: JobPolicy) -> bool:
     return bool(state.active) and not _lacking(state, policy)
 
 
-def needed(state: JobState, policy: JobPolicy, vacant: list[ReplicaId]) -> list[ReplicaId]:
-    """The seats that it cannot run without. They are filled first, and no stall holds them up."""
+def needed(state: JobState, policy: JobPolicy, missing: list[ReplicaId]) -> list[ReplicaId]:
+    """The missing replicas that the job cannot run without. No backoff delays these."""
     lacking, replicas = _lacking(state, policy), []
-    for replica in vacant:
+    for replica in missing:
         if lacking[replica.role] > 0:
             lacking[replica.role] -= 1
             replicas.append(replica)
-    return replicas if replicas or state.active else vacant[:1]
+    return replicas if replicas or state.active else missing[:1]
 
 
-def spare(state: JobState, vacant: list[ReplicaId]) -> list[ReplicaId]:
-    """Those to fill next, all of one role, so that a refusal holds up no other."""
-    stalled = backoff.roles if (backoff := current(state)) else frozenset()
-    replicas = [replica for replica in vacant if replica.role not in stalled]
+def spare(state: JobState, missing: list[ReplicaId]) -> list[ReplicaId]:
+    """The replicas to create next. All are of one role, so that a refusal delays no other role."""
+    backed_off = backoff.roles if (backoff := current(state)) else frozenset()
+    replicas = [replica for replica in missing if replica.role not in backed_off]
     return [replica for replica in replicas if replica.role == replicas[0].role]
 
 
@@ -50,7 +51,7 @@ def begin(state: JobState, roles: Iterable[str], now: float) -> JobState:
 
 
 def review(before: JobState, state: JobState, now: float) -> JobState:
-    """A new pod shows that the refusals have ceased. One that goes may have made room."""
+    """A new pod shows that the refusals have ceased. A pod that has gone may have made room."""
     if state.create_backoff is None:
         return state
     if any(replica.role in state.create_backoff.roles for replica in state.active - before.active):
@@ -65,7 +66,7 @@ def current(state: JobState) -> CreateBackoff | None:
 
 
 def count_limits(state: JobState) -> Counts | None:
-    """The pods that its stalled roles have, while they are to have seats for no more."""
+    """For each role in a long backoff, the pods that it has. It is charged for no more."""
     if (backoff := current(state)) and backoff.pause >= IDLE_PAUSE:
         return {role: state.count(state.active, role) for role in backoff.roles}
     return None

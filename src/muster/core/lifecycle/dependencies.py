@@ -7,25 +7,25 @@ from muster.core.lifecycle.state import JobState
 
 
 def unstartable(state: JobState, policy: JobPolicy) -> Counter[str]:
-    """How many of each role's seats can never be filled."""
+    """How many of each role's replicas can never be created."""
     lost = Counter[str]()
     if not (state.failed and any(role.after for role in policy.roles)):
         return lost
-    filled = Counter(replica.role for replica in state.created)
-    empty = Counter({role.name: role.replicas for role in policy.roles}) - filled
-    hopeful = empty + Counter(replica.role for replica in state.active | state.succeeded)
-    # One stranded role may strand the next, so this goes on until no more are found.
+    created = Counter(replica.role for replica in state.created)
+    uncreated = Counter({role.name: role.replicas for role in policy.roles}) - created
+    may_succeed = uncreated + Counter(replica.role for replica in state.active | state.succeeded)
+    # A role that cannot start may keep the next from starting, so repeat until nothing is added.
     while True:
-        found = Counter(
-            {r.name: empty[r.name] for r in policy.roles if _cannot_start(r, hopeful - lost)}
-        )
+        blocked = (role.name for role in policy.roles if _cannot_start(role, may_succeed - lost))
+        found = Counter({name: uncreated[name] for name in blocked})
         if found == lost:
             return +lost
         lost = found
 
 
-def _cannot_start(role: RolePolicy, hopeful: Counter[str]) -> bool:
+def _cannot_start(role: RolePolicy, may_succeed: Counter[str]) -> bool:
     missed = [
-        (hopeful[goal.role] if goal.role else hopeful.total()) < goal.count for goal in role.after
+        (may_succeed[threshold.role] if threshold.role else may_succeed.total()) < threshold.count
+        for threshold in role.after
     ]
     return bool(missed) and (all if role.after_any else any)(missed)

@@ -1,4 +1,4 @@
-"""What a stored life asks for: which pods to make, and when to look again."""
+"""What a stored job state asks for: which pods to create, and when to sync again."""
 
 import math
 
@@ -25,62 +25,51 @@ def needs(state: JobState, policy: JobPolicy) -> Counts:
 
 def is_ready(state: JobState, policy: JobPolicy) -> bool:
     """Pods that wait for others to get somewhere first do not count against it."""
-    ready = sum(tally.ready for tally in state.pod_counts.values())
+    ready = sum(counts.ready for counts in state.pod_counts.values())
     enough = min(policy.minimum - len(state.succeeded | state.failed), len(state.active))
     scaled_to_zero = not any(role.replicas for role in policy.roles)
     return state.started and (scaled_to_zero or ready >= max(enough, 1))
 
 
 def missing(
-    state: JobState, policy: JobPolicy, pods: PodStates, paid: Counts, now: float
+    state: JobState, policy: JobPolicy, pods: PodStates, charged: Counts, now: float
 ) -> list[ReplicaId]:
-    """The seats to make pods for. None while an old pod remains, so that attempts never overlap."""
-    if (
-        not state.started
-        or state.ending
-        or state.eviction_request
-        or state.to_delete
-        or now < state.not_before
-    ):
+    """The replicas to create pods for. None while an old pod remains: attempts never overlap."""
+    if not state.started or state.ending or state.eviction_request:
         return []
-    filled = state.created
-    up = state.succeeded | {
-        replica for replica in state.active if replica in pods and pods[replica].ready
-    }
+    if state.to_delete or now < state.not_before:
+        return []
+    created = state.created
+    ready = {replica for replica in state.active if replica in pods and pods[replica].ready}
+    up = state.succeeded | ready
     replicas = []
     for role in policy.roles:
         if _may_begin(role, up):
-            empty = [
-                s
-                for rank in range(role.replicas)
-                if (s := ReplicaId(role.name, rank)) not in filled
-            ]
-            replicas += empty[
-                : max(paid.get(role.name, 0) - state.count(state.active, role.name), 0)
-            ]
+            wanted = (ReplicaId(role.name, rank) for rank in range(role.replicas))
+            absent = [replica for replica in wanted if replica not in created]
+            room = charged.get(role.name, 0) - state.count(state.active, role.name)
+            replicas += absent[: max(room, 0)]
     return replicas
 
 
-def over_admission(pods: PodStates, paid: Counts) -> list[ReplicaId]:
-    """The pods that a smaller admission has no seat for. Those without a node go first."""
+def over_admission(pods: PodStates, charged: Counts) -> list[ReplicaId]:
+    """The pods that a smaller admission has no room for. Those without a node go first."""
     staying = [replica for replica, pod in pods.items() if pod.live and not pod.deleting]
-    staying.sort(
-        key=lambda replica: (pods[replica].misplaced, not pods[replica].node, replica.rank)
-    )
+    staying.sort(key=lambda r: (pods[r].misplaced, not pods[r].node, r.rank))
     return [
         replica
-        for role, count in paid.items()
-        for replica in [s for s in staying if s.role == role][count:]
+        for role, count in charged.items()
+        for replica in [r for r in staying if r.role == role][count:]
     ]
 
 
 def awaited(state: JobState) -> ReplicaIds:
-    """The pods whose end the life has yet to take in, and that must not vanish before it has."""
+    """The pods that must not vanish yet, because the job state has not recorded their end."""
     return frozenset() if state.ending else state.active | state.interrupted
 
 
 def _may_begin(role: RolePolicy, up: frozenset[ReplicaId]) -> bool:
-    return not role.after or (any if role.after_any else all)(met(goal, up) for goal in role.after)
+    return not role.after or (any if role.after_any else all)(met(each, up) for each in role.after)
 
 
 def expires_at(state: JobState, policy: JobPolicy) -> float:

@@ -1,4 +1,4 @@
-"""Finding what has happened to a job's pods since its life was last stored."""
+"""Finding what has happened to a job's pods since its state was last stored."""
 
 from collections.abc import Iterator
 
@@ -25,18 +25,18 @@ from muster.core.lifecycle.state import (
 _DELETED = Fault(FaultKind.MACHINE, "its pod was deleted")
 _RESTARTED = Fault(FaultKind.PROGRAM, "its container was restarted")
 _NO_RULE = Rule(Action.NOTHING)
-_PEER_LOSS_CODES = (1, 134, 141, 143)  # how a process tends to exit that has merely lost a peer
+_PEER_LOSS_CODES = (1, 134, 141, 143)  # usual exit codes of a process that only lost a peer
 
 
 class Event(Struct, frozen=True):
-    trigger: Trigger | None  # None if it is a command or a timer, which no policy answers
+    trigger: Trigger | None  # None for a command or a timer, to which no rule applies
     replica: ReplicaId
     fault: Fault
-    counted: bool = False  # it follows from a disruption that is counted already
+    counted: bool = False  # it follows from a disruption that is already counted
 
 
-def rule_for(event: Event, role: RolePolicy, rules: JobPolicy, pod: PodState | None) -> Rule:
-    for rule in (*role.rules, *rules.rules):
+def rule_for(event: Event, role: RolePolicy, policy: JobPolicy, pod: PodState | None) -> Rule:
+    for rule in (*role.rules, *policy.rules):
         by_code = event.trigger is Trigger.FAILED and pod and pod.exit_code in rule.exit_codes
         applies = event.trigger is not Trigger.PENDING or rule.delay
         if applies and (by_code or event.trigger in rule.triggers):
@@ -45,7 +45,7 @@ def rule_for(event: Event, role: RolePolicy, rules: JobPolicy, pod: PodState | N
 
 
 def machine_fault(pod: PodState, wait: float, now: float) -> Fault | None:
-    """What its machine did to a pod, if anything. A silent node gets `wait` seconds to return."""
+    """The fault of the pod's machine, if any. A node that is not ready gets `wait` seconds."""
     if pod.fault and pod.fault.kind is FaultKind.MACHINE:
         return pod.fault
     if pod.live and pod.node_not_ready_since is not None and now >= pod.node_not_ready_since + wait:
@@ -61,18 +61,18 @@ def present(state: JobState, pods: PodStates) -> dict[ReplicaId, PodState]:
 def disruptions(
     state: JobState, pods: PodStates, recovery: RecoveryConfig, now: float
 ) -> Iterator[Event]:
-    # Once a peer has failed too, there is no point in waiting for a silent node.
-    hurt = any(pod.phase is PodPhase.FAILED for pod in present(state, pods).values())
+    # Once a peer has failed too, there is no point in waiting for a node to return.
+    any_failed = any(pod.phase is PodPhase.FAILED for pod in present(state, pods).values())
     for replica in sorted(state.active):
         pod = pods.get(replica)
-        fault = machine_fault(pod, 0 if hurt else recovery.lost_node, now) if pod else None
+        fault = machine_fault(pod, 0 if any_failed else recovery.lost_node, now) if pod else None
         if fault or pod is None or pod.deleting:
             yield Event(Trigger.DISRUPTED, replica, fault or _DELETED)
 
 
 def dead_peers(state: JobState, pods: PodStates, now: float) -> list[Event]:
-    """Of the pods that muster has told to go, those that their machines took first."""
-    faults = ((s, machine_fault(pods[s], 0, now)) for s in sorted(state.to_delete & pods.keys()))
+    """Among the pods that muster is deleting, those whose machine had already failed."""
+    faults = ((r, machine_fault(pods[r], 0, now)) for r in sorted(state.to_delete & pods.keys()))
     return [Event(Trigger.DISRUPTED, replica, fault) for replica, fault in faults if fault]
 
 
@@ -88,9 +88,8 @@ def failures(state: JobState, policy: JobPolicy, pods: PodStates) -> Iterator[Ev
 
 def _failures(pods: PodStates, policy: JobPolicy) -> Iterator[Event]:
     for replica in _in_order_of_failure(pods):
-        yield Event(
-            Trigger.FAILED, replica, pods[replica].fault or Fault(FaultKind.PROGRAM, "it failed")
-        )
+        fault = pods[replica].fault or Fault(FaultKind.PROGRAM, "it failed")
+        yield Event(Trigger.FAILED, replica, fault)
     crashed = {replica: pod for replica, pod in pods.items() if pod.crashes}
     for role in policy.roles:
         ours = {replica: pod for replica, pod in crashed.items() if replica.role == role.name}
@@ -99,12 +98,15 @@ def _failures(pods: PodStates, policy: JobPolicy) -> Iterator[Event]:
 
 
 def _in_order_of_failure(pods: PodStates) -> list[ReplicaId]:
-    """The failed pods. None while a peer that ended no later has yet to say how."""
+    """The failed pods, likeliest cause first.
+
+    Empty while a peer that ended no later has not yet been reported as failed.
+    """
     failed = {replica: each for replica, each in pods.items() if each.phase is PodPhase.FAILED}
     ends = {replica: each.ended_at or 0.0 for replica, each in failed.items()}
     first = min(ends.values(), default=0.0)
-    unheard = (each for each in pods.values() if each.live and each.exit_code)
-    if any(each.ended_at is not None and each.ended_at <= first for each in unheard):
+    unreported = (each for each in pods.values() if each.live and each.exit_code)
+    if any(each.ended_at is not None and each.ended_at <= first for each in unreported):
         return []
     return sorted(
         failed, key=lambda replica: (ends[replica], failed[replica].exit_code in _PEER_LOSS_CODES)
@@ -120,9 +122,9 @@ def worst_crash(pods: PodStates) -> Event:
     return Event(Trigger.CRASHED, replica, pods[replica].fault or _RESTARTED)
 
 
-def delays(state: JobState, policy: JobPolicy, members: PodStates) -> Iterator[Event]:
-    """Only a role's oldest pending pods are named: the others' time cannot be up before theirs."""
-    pods = present(state, members)
+def delays(state: JobState, policy: JobPolicy, all_pods: PodStates) -> Iterator[Event]:
+    """Events for pending pods. Only a role's oldest count, as their delay runs out first."""
+    pods = present(state, all_pods)
     pending = {replica: pod for replica, pod in pods.items() if pod.phase is PodPhase.PENDING}
     oldest: dict[str, float] = {}
     for replica, pod in sorted(pending.items(), key=lambda pair: pair[1].created_at):

@@ -15,7 +15,7 @@ class Trigger(Enum):
     FAILED = auto()  # a pod failed, by its program's fault
     DISRUPTED = auto()  # a pod was lost, by its machine's fault or by somebody deleting it
     CRASHED = auto()  # the role's containers have been restarted `crash_limit` times in place
-    PENDING = auto()  # a pod has been pending for the policy's whole delay
+    PENDING = auto()  # a pod has been pending for the rule's whole delay
     ROLE_COMPLETED = auto()
     SPLIT = auto()  # some pods run, and too many of the rest cannot be scheduled
 
@@ -34,16 +34,16 @@ class Action(Enum):
 
 
 class Rule(Struct, frozen=True):
-    """With no policy, a disrupted pod is replaced and a failed one stays as it is."""
+    """What to do on an event. With no rule, a disrupted pod is replaced and a failed one stays."""
 
     action: Action
     triggers: frozenset[Trigger] = frozenset()
     exit_codes: Container[int | None] = ()  # of a failed pod; None if it has none
-    delay: float = 0.0  # the action is called off if the pod runs by then
+    delay: float = 0.0  # the action is cancelled if the pod runs by then
 
 
 class PodThreshold(Struct, frozen=True):
-    """That so many pods have succeeded."""
+    """A number of pods that must have succeeded, or for `RolePolicy.after`, be ready."""
 
     count: int
     role: str | None = None  # None for all roles together
@@ -58,10 +58,9 @@ class RolePolicy(Struct, frozen=True):
     container: str = ""  # whose exit code counts; by default the first
     crash_limit: int | None = None
     partition: int | None = None  # pods in a row that RESTART_PARTITION takes together
-    after: tuple[
-        PodThreshold, ...
-    ] = ()  # its pods are made once so many are ready or have succeeded,
-    after_any: bool = False  # for all of those goals or for any one
+    # The role's pods are created only once these thresholds are met.
+    after: tuple[PodThreshold, ...] = ()
+    after_any: bool = False  # one of those thresholds is enough
     serves: bool = False  # its pods work only for the others, and may never end by themselves
 
 
@@ -80,7 +79,7 @@ class JobPolicy(Struct, frozen=True):
     passes_with: tuple[PodThreshold, ...] = ()  # or, once every pod has ended, if all of these are
     retry_limit: int | None = None  # it fails rather than take this many retries
     crash_limit: int | None = None  # it fails once restarts in place and retries add up to this
-    shape: str = ""  # when this changes, the pods that were made before are replaced
+    shape: str = ""  # when this changes, the pods that were created before are replaced
     coupled: bool = False  # after an eviction even the pods that had succeeded run again
     cleanup: Cleanup = Cleanup.LIVE
     linger: float = 0.0  # from its success until the pods that are still at work are cleaned up

@@ -1,4 +1,4 @@
-"""What is remembered of a job's life, and what is seen of its pods."""
+"""What is stored about a managed job, and what is seen of its pods."""
 
 from collections.abc import Mapping
 from enum import Enum, auto
@@ -11,7 +11,7 @@ from muster.core.model.admission import Eviction
 
 
 class ReplicaId(NamedTuple):
-    """A pod's place in its gang. One pod after another may take it."""
+    """A position in a role. One pod after another may take it."""
 
     role: str
     rank: int
@@ -43,7 +43,7 @@ class PodPhase(Enum):
 
 
 class PodState(Struct, frozen=True):
-    """A pod."""
+    """What the state machine sees of one pod."""
 
     name: str
     attempt: int
@@ -52,13 +52,13 @@ class PodState(Struct, frozen=True):
     node: str = ""
     ready: bool = False
     live: bool = True
-    deleting: bool = False  # it was told to go before it had ended
+    deleting: bool = False  # it was deleted before it had ended
     unschedulable: bool = False
-    misplaced: bool = False  # the plan has lost the seat that it was meant for
+    misplaced: bool = False  # the node that it was pinned to is no longer assigned
     node_not_ready_since: float | None = None  # when its node stopped being ready
     fault: Fault | None = None
     exit_code: int | None = None
-    ended_at: float | None = None  # when its containers did, for good; its stage lags by seconds
+    ended_at: float | None = None  # when its containers ended for good; `phase` lags by seconds
     crashes: int = 0
 
 
@@ -101,7 +101,7 @@ class Timer(Struct, frozen=True):
     replicas: ReplicaIds  # of one role
     action: Action
     fault: Fault
-    until_running: bool  # it is called off for a seat when a pod runs there
+    until_running: bool  # it is cancelled for a replica once that has a running pod
 
 
 class UnconfirmedFailure(Struct, frozen=True):
@@ -112,12 +112,12 @@ class UnconfirmedFailure(Struct, frozen=True):
 
 
 class CreateBackoff(Struct, frozen=True):
-    """A pause in asking for what the API server has refused."""
+    """A pause in creating pods that the API server has refused."""
 
     roles: frozenset[str]
     until: float
     pause: int
-    over: bool = False  # it is remembered, so that the next is longer
+    over: bool = False  # an expired backoff is kept, so that the next is longer
 
 
 class PodCounts(Struct, frozen=True):
@@ -140,37 +140,34 @@ class JobState(Struct, frozen=True):
     phase: Phase = Phase.PENDING
     ending: Ending | None = None
     message: str = ""  # why it is ending or restarting, or what keeps its pods from starting
-    started: bool = False  # it is admitted, and may make pods
+    started: bool = False  # it is admitted, and may create pods
     attempt: int = 0  # goes up at every start and restart
     retries: int = 0
     disruptions: int = 0
 
-    # A seat is in at most one of the first three.
+    # A replica is in at most one of the first three.
     active: ReplicaIds = frozenset()
     succeeded: ReplicaIds = frozenset()
     failed: ReplicaIds = frozenset()
-    to_delete: ReplicaIds = frozenset()  # whatever pod is in one of these must go
+    to_delete: ReplicaIds = frozenset()  # any pod of these replicas must be deleted
 
-    interrupted: ReplicaIds = (
-        frozenset()
-    )  # of those, the ones that were at work when it was evicted
-    disrupted_in: int = 0  # the attempt in which a machine took one of its pods, until it is whole
-    ignored_restarts: int = 0  # restarts in place that came before it was last made whole
-    past_disruptions: int = 0  # of its disruptions, those after which it has had a steady run
-    left_pod_in: int = 0  # the last attempt to leave a pod on a silent node, where it may live on
-    fenced_in: int = 0  # `strayed_in`, as it was when the job last had no pod at work
-    shape: str = ""  # what its pods were made for
+    # Of those, the ones that were active when the job was evicted.
+    interrupted: ReplicaIds = frozenset()
+    disrupted_in: int = 0  # the attempt in which a machine took a pod; 0 once the job is whole
+    ignored_restarts: int = 0  # container restarts from before the job was last whole again
+    past_disruptions: int = 0  # the disruptions that a steady run has followed
+    left_pod_in: int = 0  # the last attempt that left a pod on a lost node, where it may live on
+    fenced_in: int = 0  # `left_pod_in`, as it was when the job last had no active pod
+    shape: str = ""  # the `JobPolicy.shape` that its pods were created for
     unconfirmed_failure: UnconfirmedFailure | None = None
-    unconfirmed_retry: UnconfirmedFailure | None = (
-        None  # the same, where only a part was restarted and its peers ran on
-    )
+    # The same, where only part of the job was restarted and its peers ran on.
+    unconfirmed_retry: UnconfirmedFailure | None = None
     timers: tuple[Timer, ...] = ()
-    not_before: float = 0.0  # no pod is made until then
+    not_before: float = 0.0  # no pod is created until then
     create_backoff: CreateBackoff | None = None
-    eviction_request: Eviction | None = (
-        None  # it cannot start whole, and wants its admission taken back
-    )
-    dependents: str = ""  # names the set of Services and the like that is known to be in place
+    # The job cannot start whole, and asks to be evicted.
+    eviction_request: Eviction | None = None
+    dependents: str = ""  # identifies the set of dependents that is known to exist
     last_command: str = ""
 
     started_at: float | None = None

@@ -1,4 +1,4 @@
-"""From a life and the pods as they are now, to the life that follows."""
+"""One sync of a managed job: from its state and its pods as they are now, to its next state."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -48,8 +48,8 @@ def next_state(
     executor.reconsider()
     if executor.state.started:
         for step in (
-            _take_successes,
-            _take_faults,
+            _handle_successes,
+            _handle_faults,
             _count_crashes,
             _check_ending,
             _check_manifest_errors,
@@ -57,7 +57,7 @@ def next_state(
             if executor.state.ending is None:
                 step(executor)
     elif executor.state.ending is None:
-        _follow_the_eviction(executor)
+        _handle_eviction(executor)
     return _update_phase(create_backoff.review(state, executor.state, now), policy, pods, now)
 
 
@@ -71,29 +71,24 @@ def fail(
     return _update_phase(state, policy, pods, now)
 
 
-def met(goal: PodThreshold, replicas: Iterable[ReplicaId]) -> bool:
-    ours = (s for s in replicas if goal.role in (None, s.role) and not (goal.first and s.rank))
-    return sum(1 for _ in ours) >= goal.count
+def met(threshold: PodThreshold, replicas: Iterable[ReplicaId]) -> bool:
+    ours = (
+        r for r in replicas if threshold.role in (None, r.role) and not (threshold.first and r.rank)
+    )
+    return sum(1 for _ in ours) >= threshold.count
 
 
 def _observe_pods(state: JobState, policy: JobPolicy, pods: PodStates) -> JobState:
-    """Take in the pods that were just made, and doom those that have no business being there."""
+    """Adopt the pods that were just created, and mark for deletion those that do not belong."""
     unknown = pods.keys() - state.created - state.to_delete
     if state.ending is not None:
-        going = (PodPhase.PENDING, PodPhase.RUNNING)
-        return transitions.mark_for_deletion(
-            state, (replica for replica in unknown if pods[replica].phase in going)
-        )
-    new = {
-        replica for replica in unknown if state.started and pods[replica].attempt == state.attempt
-    }
+        live = (r for r in unknown if pods[r].phase in (PodPhase.PENDING, PodPhase.RUNNING))
+        return transitions.mark_for_deletion(state, live)
+    new = {r for r in unknown if state.started and pods[r].attempt == state.attempt}
     state = transitions.mark_for_deletion(replace(state, active=state.active | new), unknown - new)
-    if state.shape != policy.shape and (seats := state.created):
-        state = replace(
-            transitions.mark_for_deletion(state, seats),
-            attempt=state.attempt + 1,
-            phase=Phase.RESTARTING,
-        )
+    if state.shape != policy.shape and state.created:
+        state = transitions.mark_for_deletion(state, state.created)
+        state = replace(state, attempt=state.attempt + 1, phase=Phase.RESTARTING)
 
     replicas = {role.name: role.replicas for role in policy.roles}
     timed = state.created.union(*(timer.replicas for timer in state.timers))
@@ -102,24 +97,24 @@ def _observe_pods(state: JobState, policy: JobPolicy, pods: PodStates) -> JobSta
     return replace(transitions.mark_for_deletion(state, surplus | misplaced), shape=policy.shape)
 
 
-def _follow_the_eviction(executor: PolicyExecutor) -> None:
+def _handle_eviction(executor: PolicyExecutor) -> None:
     """A pod may finish before muster's deletion reaches it, and its work then counts."""
     state, pods = executor.state, executor.pods
     late = _succeeded(executor, state.interrupted)
-    at_work = (s for s in state.interrupted if s in pods and pods[s].live)
+    at_work = (r for r in state.interrupted if r in pods and pods[r].live)
     pending = frozenset(replica for replica in at_work if not pods[replica].deleting)
     executor.state = replace(
         state, interrupted=pending, to_delete=state.to_delete - late, active=state.active | late
     )
     if late:
-        _take_successes(executor)
+        _handle_successes(executor)
         _check_pods_ended(executor)
     if executor.policy.coupled and executor.state.ending is None and not pending:
         executor.state = transitions.mark_for_deletion(executor.state, executor.state.created)
 
 
 def _succeeded(executor: PolicyExecutor, replicas: ReplicaIds) -> ReplicaIds:
-    """A pod that exits 0 because it was told to go has not succeeded."""
+    """A pod that exits with 0 because it was deleted has not succeeded."""
     return frozenset(
         replica
         for replica in replicas
@@ -129,13 +124,12 @@ def _succeeded(executor: PolicyExecutor, replicas: ReplicaIds) -> ReplicaIds:
     )
 
 
-def _take_successes(executor: PolicyExecutor) -> None:
+def _handle_successes(executor: PolicyExecutor) -> None:
     state = executor.state
     done = _succeeded(executor, state.active)
-    executor.state = state = replace(
-        state, active=state.active - done, succeeded=state.succeeded | done
-    )
-    if any(met(goal, state.succeeded) for goal in executor.policy.succeeds_at):
+    state = replace(state, active=state.active - done, succeeded=state.succeeded | done)
+    executor.state = state
+    if any(met(threshold, state.succeeded) for threshold in executor.policy.succeeds_at):
         executor.finish(Ending.COMPLETED, "it succeeded")
     counts = Counter(replica.role for replica in state.succeeded)
     last = {replica.role: replica for replica in sorted(done)}
@@ -150,7 +144,7 @@ def _take_successes(executor: PolicyExecutor) -> None:
     )
 
 
-def _take_faults(executor: PolicyExecutor) -> None:
+def _handle_faults(executor: PolicyExecutor) -> None:
     """Machines' faults first, since programs fail when their peers vanish."""
     executor.handle(
         events.disruptions(executor.state, executor.pods, executor.recovery, executor.now)
@@ -167,9 +161,9 @@ def _count_crashes(executor: PolicyExecutor) -> None:
         return
     pods = events.present(state, executor.pods)
     crashes = events.crashes(pods)
-    pardoned = crashes if state.disrupted_in else min(state.ignored_restarts, crashes)
-    executor.state = replace(state, ignored_restarts=pardoned)
-    if crashes > pardoned and state.retries + crashes - pardoned >= limit:
+    ignored = crashes if state.disrupted_in else min(state.ignored_restarts, crashes)
+    executor.state = replace(state, ignored_restarts=ignored)
+    if crashes > ignored and state.retries + crashes - ignored >= limit:
         worst = events.worst_crash(pods)
         spent = Fault(FaultKind.PROGRAM, f"{worst.fault.text}; it has no retries left")
         executor.act(Action.FAIL, [replace(worst, fault=spent)])
@@ -184,20 +178,20 @@ def _check_ending(executor: PolicyExecutor) -> None:
 
 def _check_pods_ended(executor: PolicyExecutor) -> None:
     state, policy = executor.state, executor.policy
-    seats = sum(role.replicas for role in policy.roles)
+    total = sum(role.replicas for role in policy.roles)
     lost = Counter[str]() if state.timers else unstartable(state, policy)
     for role in policy.roles:
         if lost[role.name] and role.replicas - lost[role.name] < role.minimum:
             executor.finish(Ending.FAILED, f"{role.name} waits for pods that have failed")
-    if seats and len(state.succeeded | state.failed) + lost.total() >= seats and not state.timers:
-        if all(met(goal, state.succeeded) for goal in policy.passes_with):
+    if total and len(state.succeeded | state.failed) + lost.total() >= total and not state.timers:
+        if all(met(threshold, state.succeeded) for threshold in policy.passes_with):
             executor.finish(Ending.COMPLETED, "it succeeded")
         else:
-            executor.finish(Ending.FAILED, f"only {len(state.succeeded)} of {seats} pods succeeded")
+            executor.finish(Ending.FAILED, f"only {len(state.succeeded)} of {total} pods succeeded")
 
 
 def _check_manifest_errors(executor: PolicyExecutor) -> None:
-    """What keeps a pod from starting is named at once, and is given a while to be mended."""
+    """Report what keeps a pod from starting at once, and evict the job if nobody fixes it."""
     state = executor.state
     stuck = [
         (pod, Event(None, replica, pod.fault))
@@ -209,31 +203,27 @@ def _check_manifest_errors(executor: PolicyExecutor) -> None:
         return
     pod, event = min(stuck, key=lambda pair: pair[0].created_at)
     executor.state = state = replace(state, message=f"{pod.name}: {event.fault.text}")
-    if (
-        not state.eviction_request
-        and executor.now >= pod.created_at + executor.recovery.broken_manifest
-    ):
-        executor.state = replace(
-            state, eviction_request=Eviction(EvictionReason.NOT_READY, detail=state.message)
-        )
+    overdue = executor.now >= pod.created_at + executor.recovery.broken_manifest
+    if overdue and not state.eviction_request:
+        eviction = Eviction(EvictionReason.NOT_READY, detail=state.message)
+        executor.state = replace(state, eviction_request=eviction)
         executor.remember([event], "gave back its nodes, and queued it again")
 
 
 def _update_phase(state: JobState, policy: JobPolicy, pods: PodStates, now: float) -> JobState:
-    """Forget the doomed pods that are gone, note those that may never go, and name the phase."""
-    state = replace(
-        state, to_delete=state.to_delete & pods.keys(), pod_counts=pod_counts(state, pods)
-    )
+    """Forget deleted pods that are gone, note those that may never go, and set the phase."""
+    counts = pod_counts(state, pods)
+    state = replace(state, to_delete=state.to_delete & pods.keys(), pod_counts=counts)
     leaving = [pods[replica] for replica in state.to_delete]
-    strays = (pod.attempt for pod in leaving if pod.node_not_ready_since is not None)
-    state = replace(state, left_pod_in=max((state.left_pod_in, *strays)))
+    on_lost_nodes = (pod.attempt for pod in leaving if pod.node_not_ready_since is not None)
+    state = replace(state, left_pod_in=max((state.left_pod_in, *on_lost_nodes)))
     state = state if state.active else replace(state, fenced_in=state.left_pod_in)
     lingering = any(pod.live for pod in leaving)
     if state.unconfirmed_failure and (not lingering or now >= state.unconfirmed_failure.until):
         state = replace(state, unconfirmed_failure=None)
     if state.ending is not None:
         return _finalize(state, policy, pods, lingering, now)
-    running = sum(tally.running for tally in state.pod_counts.values())
+    running = sum(role.running for role in state.pod_counts.values())
     if state.phase is Phase.RESTARTING and (state.to_delete or not state.active):
         return state
     up = state.started and running + len(state.succeeded | state.failed) >= max(policy.minimum, 1)
@@ -246,11 +236,8 @@ def _finalize(
     state: JobState, policy: JobPolicy, pods: PodStates, lingering: bool, now: float
 ) -> JobState:
     """A failure is final as soon as it is certain. Other endings wait for their pods."""
-    if (
-        state.phase is Phase.ENDING
-        and not state.unconfirmed_failure
-        and (state.ending is Ending.FAILED or not lingering)
-    ):
+    is_final = not state.unconfirmed_failure and (state.ending is Ending.FAILED or not lingering)
+    if state.phase is Phase.ENDING and is_final:
         state = replace(state, phase=Phase.ENDED)
     if state.phase is not Phase.ENDED:
         return state
@@ -259,18 +246,14 @@ def _finalize(
         live = {replica for replica in state.active if replica in pods and pods[replica].live}
         spared = _at_work(policy, pods) if now < ended_at + policy.linger else set()
         state = transitions.mark_for_deletion(state, live - spared)
-    doomed = frozenset(pods) if policy.cleanup is Cleanup.ALL else state.to_delete
-    return replace(state, to_delete=doomed, ended_at=ended_at)
+    to_delete = frozenset(pods) if policy.cleanup is Cleanup.ALL else state.to_delete
+    return replace(state, to_delete=to_delete, ended_at=ended_at)
 
 
 def _at_work(policy: JobPolicy, pods: PodStates) -> set[ReplicaId]:
     """The pods that may yet have something to save."""
     servers = {role.name for role in policy.roles if role.serves}
-    up = (
-        replica
-        for replica, each in pods.items()
-        if each.ready and each.node_not_ready_since is None
-    )
+    up = (r for r, pod in pods.items() if pod.ready and pod.node_not_ready_since is None)
     return {replica for replica in up if replica.role not in servers}
 
 

@@ -1,4 +1,4 @@
-"""Actions that a policy has put off."""
+"""Actions that a rule has delayed."""
 
 from collections.abc import Callable, Sequence
 
@@ -19,7 +19,7 @@ def schedule(
     pods: PodStates,
     now: float,
 ) -> JobState:
-    """Some events are found at every look, and must not put their action off again."""
+    """Start a timer. An event that is found again at every sync does not restart it."""
     first = group[0]
     same = (t for t in state.timers if (t.action, t.fault.kind) == (action, first.fault.kind))
     replicas = frozenset(event.replica for event in group).difference(*(t.replicas for t in same))
@@ -30,9 +30,9 @@ def schedule(
     return replace(state, timers=(*state.timers, timer))
 
 
-def cancel(state: JobState, moot: Callable[[Timer, ReplicaId], bool]) -> JobState:
+def cancel(state: JobState, is_obsolete: Callable[[Timer, ReplicaId], bool]) -> JobState:
     rest = (
-        replace(t, replicas=frozenset(s for s in t.replicas if not moot(t, s)))
+        replace(t, replicas=frozenset(r for r in t.replicas if not is_obsolete(t, r)))
         for t in state.timers
     )
     return replace(state, timers=tuple(timer for timer in rest if timer.replicas))
@@ -41,6 +41,6 @@ def cancel(state: JobState, moot: Callable[[Timer, ReplicaId], bool]) -> JobStat
 def cancel_for_running(state: JobState, pods: PodStates) -> JobState:
     if not state.timers:
         return state
-    begun = {s for s in state.active if s in pods and pods[s].phase is not PodPhase.PENDING}
+    begun = {r for r in state.active if r in pods and pods[r].phase is not PodPhase.PENDING}
     begun |= state.succeeded | state.failed
     return cancel(state, lambda timer, replica: timer.until_running and replica in begun)

@@ -1,4 +1,4 @@
-"""The transitions of a life. Each takes one `JobState` to the next."""
+"""The transitions of a managed job. Each takes one `JobState` to the next."""
 
 from collections.abc import Iterable
 
@@ -26,11 +26,10 @@ def start(state: JobState, now: float) -> JobState:
 
 
 def stop(state: JobState) -> JobState:
-    """Its admission is being taken back. That is no fault of the job's, and costs it nothing."""
+    """The job is being evicted. That is not its fault, and uses no retry."""
     over = state.ending is not None
-    state = replace(
-        mark_for_deletion(state, state.active), interrupted=frozenset() if over else state.active
-    )
+    interrupted = frozenset() if over else state.active
+    state = replace(mark_for_deletion(state, state.active), interrupted=interrupted)
     phase = state.phase if over else Phase.PENDING
     state = timers.cancel(state, lambda timer, _: timer.until_running)
     return replace(
@@ -44,7 +43,7 @@ def stop(state: JobState) -> JobState:
 
 
 def mark_for_deletion(state: JobState, replicas: Iterable[ReplicaId]) -> JobState:
-    """Their pods are to go, and whatever those achieved or set off is forgotten."""
+    """Have these replicas' pods deleted, and forget their results and their timers."""
     if not (replicas := frozenset(replicas)):
         return state
     return replace(
@@ -76,17 +75,17 @@ def end(
     state: JobState, ending: Ending, message: str, policy: JobPolicy, pods: PodStates
 ) -> JobState:
     """Pods that have ended stay for their logs, even those that were about to be replaced."""
-    ended = {s for s, m in pods.items() if m.phase in (PodPhase.SUCCEEDED, PodPhase.FAILED)}
+    ended = {r for r, pod in pods.items() if pod.phase in (PodPhase.SUCCEEDED, PodPhase.FAILED)}
     spared = policy.cleanup is Cleanup.NONE or (policy.linger and ending is Ending.COMPLETED)
-    doomed = set() if spared else pods.keys() - ended
+    to_delete = set() if spared else pods.keys() - ended
     return replace(
         state,
         phase=Phase.ENDING,
         ending=ending,
         message=message,
-        active=state.active - doomed - ended,
-        failed=state.failed | {s for s in state.active & ended if pods[s].phase is PodPhase.FAILED},
-        to_delete=(state.to_delete - ended) | doomed,
+        active=state.active - to_delete - ended,
+        failed=state.failed | {r for r in state.active & ended if pods[r].phase is PodPhase.FAILED},
+        to_delete=(state.to_delete - ended) | to_delete,
         interrupted=frozenset(),
         timers=(),
         create_backoff=None,
@@ -96,7 +95,7 @@ def end(
 
 
 def resume(state: JobState) -> JobState:
-    """It queues again, as a job that has not run. That costs it no retry."""
+    """The job goes back in line as if it had not run, which uses no retry."""
     state = mark_for_deletion(state, state.created)
     return replace(
         state,

@@ -1,4 +1,4 @@
-"""Whether a gang's pods, on the flavors chosen for them, have room: on nodes and in a namespace."""
+"""Whether a gang's pods, on their chosen flavors, have room on nodes and in ResourceQuotas."""
 
 from collections.abc import Sequence
 
@@ -21,13 +21,13 @@ from muster.core.placement.nodes import PodInfo
 
 class Unschedulable(Struct, frozen=True):
     reason: WaitReason
-    role: str = ""  # for which there is no node; empty if something else is in the way
+    role: str = ""  # the role that found no nodes; empty if something else is in the way
 
 
 def assign_nodes(
     cache: Cache, gang: Gang, admission: Admission, scores: NodeScores | None = None
 ) -> Admission | Unschedulable:
-    """The admission with its nodes filled in, as the books stand."""
+    """The admission with its nodes filled in, as the cache is now."""
     if not gang.job:
         return admission
     cluster, assignments = cache.cluster, admission.assignments
@@ -35,18 +35,14 @@ def assign_nodes(
         reason := cluster.quotas.shortage(gang.namespace, pod_infos(gang, assignments))
     ):
         return Unschedulable(reason)
-    planned = [
-        assignment
-        for assignment in assignments
-        if _is_planned(cache.config, admission.queue, assignment)
-    ]
-    plan = pack(cluster.nodes, pod_infos(gang, planned), gang.avoid_nodes, scores or {})
-    if isinstance(plan, PodInfo):
-        return Unschedulable(diagnose(cluster.nodes, plan), plan.role)
-    if planned and (reason := _guaranteed(cache, gang, admission)):
+    to_place = [each for each in assignments if _needs_nodes(cache.config, admission.queue, each)]
+    nodes_by_role = pack(cluster.nodes, pod_infos(gang, to_place), gang.avoid_nodes, scores or {})
+    if isinstance(nodes_by_role, PodInfo):
+        return Unschedulable(diagnose(cluster.nodes, nodes_by_role), nodes_by_role.role)
+    if to_place and (reason := _guaranteed(cache, gang, admission)):
         return Unschedulable(reason)
-    seated = (_pinned(cache, gang, each, plan.get(each.role, {})) for each in assignments)
-    return Admission(admission.queue, tuple(seated))
+    pinned = (_pinned(cache, gang, each, nodes_by_role.get(each.role, {})) for each in assignments)
+    return Admission(admission.queue, tuple(pinned))
 
 
 def is_free(cache: Cache, gang: Gang, admission: Admission) -> bool:
@@ -60,11 +56,14 @@ def is_free(cache: Cache, gang: Gang, admission: Admission) -> bool:
 
 
 def _guaranteed(cache: Cache, gang: Gang, admission: Admission) -> WaitReason | None:
-    """Where an autoscaler adds nodes for a guarantee, it needs none kept free."""
+    """Why the gang may not take room that is guaranteed to other queues, if it may not.
+
+    If an autoscaler adds nodes for a guarantee, none need to be kept free.
+    """
     tree, flavors = cache.tree, cache.config.flavors
-    if not tree.with_guarantees or any(
-        flavors[s.flavor].autoscaled for s in tree.with_guarantees[0].guaranteed
-    ):
+    if not tree.with_guarantees:
+        return None
+    if any(flavors[fr.flavor].autoscaled for fr in tree.with_guarantees[0].guaranteed):
         return None
     quota, usage = tree.queues[admission.queue], admission.usage(gang)
     resource = guaranteed_to_others(tree, quota, usage, cache.cluster.nodes.free)
@@ -90,12 +89,11 @@ def no_node(cache: Cache, queue: Queue, gang: Gang) -> WaitReason | None:
     return None
 
 
-def _is_planned(config: QueueConfig, queue: str, assignment: Assignment) -> bool:
+def _needs_nodes(config: QueueConfig, queue: str, assignment: Assignment) -> bool:
     """An autoscaler needs pending pods to look at, so its flavors are admitted on quota alone."""
     # A role that requests nothing has no flavor, and could run on any.
-    names = assignment.flavors.values() or [
-        f for g in config.queues[queue].groups for f in g.flavors
-    ]
+    groups = config.queues[queue].groups if not assignment.flavors else ()
+    names = [*assignment.flavors.values(), *(name for group in groups for name in group.flavors)]
     flavors = (config.flavors[name] for name in names)
     return not config.quota_only and not any(flavor.autoscaled for flavor in flavors)
 
@@ -107,8 +105,8 @@ def _pinned(cache: Cache, gang: Gang, assignment: Assignment, nodes: dict[str, i
         n and n.labels.get(HOSTNAME) == name for n, name in zip(found, nodes, strict=True)
     )
     pin = Pin.HOSTNAME if by_hostname and len(nodes) > 1 and not gang.resizable else Pin.NAME
-    free_hand = not nodes or gang.unpinned or role.constraints.opaque
-    return replace(assignment, nodes=nodes, pin=Pin.NONE if free_hand else pin)
+    unpinned = not nodes or gang.unpinned or role.constraints.opaque
+    return replace(assignment, nodes=nodes, pin=Pin.NONE if unpinned else pin)
 
 
 def pod_infos(gang: Gang, assignments: Sequence[Assignment]) -> list[PodInfo]:

@@ -13,18 +13,18 @@ from muster.core.placement.nodes import NodeIndex, NodeInfo, PodInfo, room_for
 from muster.core.placement.pod_affinity import Domain, InterPodAffinity, spread_over
 
 NodeAssignment = dict[str, dict[str, int]]  # by role, then by node
-NodeScores = Mapping[str, float]  # by node: those liked most go first, however tight the others are
+NodeScores = Mapping[str, float]  # by node; a higher score goes first, however tight the fit
 
 
 def pack(
     index: NodeIndex, roles: Sequence[PodInfo], avoid_nodes: Collection[str], scores: NodeScores
 ) -> NodeAssignment | PodInfo:
-    """A plan, or the role for which there was no room. The floor is left as it was."""
+    """A node for every pod, or the role that found no room. The index is left as it was."""
     hardest_first = sorted(roles, key=_difficulty, reverse=True)
     orders = [hardest_first, hardest_first[::-1]] if len(roles) > 1 else [hardest_first]
-    unwelcome = {*avoid_nodes, *index.suspects}
+    avoided = {*avoid_nodes, *index.suspects}
     results = []
-    for barred in (unwelcome, set[str]()) if unwelcome else (unwelcome,):
+    for barred in (avoided, set[str]()) if avoided else (avoided,):
         for order in orders:
             results.append(_pack_in_order(index, order, barred, scores))
             if isinstance(results[-1], dict):
@@ -33,40 +33,29 @@ def pack(
 
 
 def has_room_for(index: NodeIndex, pods: Sequence[PodInfo]) -> bool:
-    """Whether pods could take these very seats."""
-    seated = []
+    """Whether these pods fit on the very nodes that they name."""
+    placed = []
     for pod in pods:
         node_info = index.by_name.get(pod.node)
-        if not (
-            node_info and node_info.node and node_info.node.usable and pod.accepts(node_info.node)
-        ):
+        node = node_info and node_info.node
+        if not (node_info and node and node.usable and pod.accepts(node)):
             break
         room = room_for(node_info.free, pod.per_pod)
-        if (
-            min(InterPodAffinity(index, pod).max_pods(node_info, node_info.node.labels, room), room)
-            < pod.count
-        ):
+        allowed = InterPodAffinity(index, pod).max_pods(node_info, node.labels, room)
+        if min(allowed, room) < pod.count:
             break
         index.charge(pod)
-        seated.append(pod)
-    for pod in seated:
+        placed.append(pod)
+    for pod in placed:
         index.charge(pod, -1)
-    return len(seated) == len(pods)
+    return len(placed) == len(pods)
 
 
 def _difficulty(role: PodInfo) -> tuple[bool, bool, int, int, int]:
-    """Those that follow other pods go last; those that are choosy about nodes, first."""
-    choosy = bool(role.node_labels) or any(
-        each.requirements for each in role.constraints.node_terms
-    )
-    requests = role.requests
-    return (
-        not role.constraints.affinity,
-        choosy,
-        _devices(requests),
-        requests["cpu"],
-        requests["memory"],
-    )
+    """Roles with pod affinity go last. Before them, those that select nodes, then the largest."""
+    rules, requests = role.constraints, role.requests
+    selects = bool(role.node_labels) or any(term.requirements for term in rules.node_terms)
+    return not rules.affinity, selects, _devices(requests), requests["cpu"], requests["memory"]
 
 
 def _devices(amounts: Resources) -> int:
@@ -76,19 +65,19 @@ def _devices(amounts: Resources) -> int:
 def _pack_in_order(
     index: NodeIndex, roles: Sequence[PodInfo], barred: set[str], scores: NodeScores
 ) -> NodeAssignment | PodInfo:
-    plan: NodeAssignment = {}
-    seated: list[PodInfo] = []
+    assignment: NodeAssignment = {}
+    placed: list[PodInfo] = []
     try:
         for role in roles:
             if (nodes := _place_role(index, role, barred, scores)) is None:
                 return role
-            plan[role.role] = nodes
+            assignment[role.role] = nodes
             for node, count in nodes.items() if role is not roles[-1] else ():
-                seated.append(role.on(node, count))
-                index.charge(seated[-1])
-        return plan
+                placed.append(role.on(node, count))
+                index.charge(placed[-1])
+        return assignment
     finally:
-        for pod in seated:
+        for pod in placed:
             index.charge(pod, -1)
 
 
@@ -106,10 +95,12 @@ def _place_role(
         candidates = iter(sorted(candidates, key=lambda each: -scores.get(each[0].name, 0)))
     if not affinity.is_first_pod:
         return _fill(affinity, candidates, role.count)
-    homes: dict[object, list[tuple[NodeInfo, Node, int]]] = {}
+    by_topology: dict[object, list[tuple[NodeInfo, Node, int]]] = {}
     for candidate in candidates:
-        homes.setdefault(affinity.topology_of(candidate[1].labels), []).append(candidate)
-    return next(filter(None, (_fill(affinity, home, role.count) for home in homes.values())), None)
+        by_topology.setdefault(affinity.topology_of(candidate[1].labels), []).append(candidate)
+    return next(
+        filter(None, (_fill(affinity, nodes, role.count) for nodes in by_topology.values())), None
+    )
 
 
 def _candidates(
@@ -135,13 +126,13 @@ def _fill(
     affinity: InterPodAffinity, candidates: Iterable[tuple[NodeInfo, Node, int]], left: int
 ) -> dict[str, int] | None:
     nodes: dict[str, int] = {}
-    settled = set[Domain]()
+    forbidden = set[Domain]()
     for node_info, node, room in candidates:
         if count := min(affinity.max_pods(node_info, node.labels, room), left):
             nodes[node_info.name] = count
-            settled |= affinity.add_pod(node_info.name)
+            forbidden |= affinity.add_pod(node_info.name)
             left -= count
             if not left:
                 return nodes
-    affinity.undo(settled)
+    affinity.undo(forbidden)
     return None

@@ -1,7 +1,7 @@
-"""Where pods can go: the nodes with everything on them, and the namespaces' ResourceQuotas.
+"""The cluster state: the nodes with their pods, and the namespaces' ResourceQuotas.
 
-An admitted gang has a plan, which names a node for each of its pods. The seats of the plan that no
-pod has taken yet are its vacancies. They count against their nodes, as its real pods do.
+An admitted gang has a node assigned for each of its pods. Until a real pod is bound there, an
+*assumed* pod stands in for it, and counts against the node as a real pod does.
 """
 
 from collections import Counter
@@ -23,13 +23,14 @@ NodeCounts = Mapping[str, Mapping[str, int]]  # by role, then by node
 
 
 class _Assigned(Struct):
+    """An admitted gang's node assignment, and how much of it real pods have yet to take."""
+
     gang: Gang
     admission: Admission
-    assumed: list[PodInfo] = []
-    uncreated: list[PodInfo] = []  # the pods that it will yet create
-    held: Counter[tuple[str, str]] = field(
-        default_factory=Counter
-    )  # by role and node, taken or not
+    assumed: list[PodInfo] = []  # on assigned nodes to which no real pod is bound yet
+    uncreated: list[PodInfo] = []  # pods that do not exist yet, which ResourceQuotas must allow
+    # Real and assumed pods, by role and node.
+    held: Counter[tuple[str, str]] = field(default_factory=Counter)
 
 
 class Freed(Struct):
@@ -38,7 +39,7 @@ class Freed(Struct):
     anywhere: bool = False
     nodes: set[str] = field(default_factory=set)
     namespaces: set[str] = field(default_factory=set)
-    altered: dict[str, None] = {}  # nodes that have themselves come, gone or changed
+    altered: dict[str, None] = {}  # nodes that were added, removed or changed
 
     def __bool__(self) -> bool:
         return bool(self.anywhere or self.nodes or self.namespaces)
@@ -49,9 +50,8 @@ class ClusterState:
         self.nodes = NodeIndex()
         self.quotas = NamespaceQuotas()
         self.freed = Freed()
-        self.needs_recheck: dict[
-            str, None
-        ] = {}  # gangs with a vacancy that may have gone bad, by UID
+        # Gangs with an assumed pod that may no longer fit, by UID.
+        self.needs_recheck: dict[str, None] = {}
         self._pods: dict[str, PodInfo] = {}
         self._pods_by_job: dict[str, dict[str, PodInfo]] = {}
         self._assigned: dict[str, _Assigned] = {}  # by job
@@ -72,7 +72,7 @@ class ClusterState:
         self._recheck_namespaces({namespace})
 
     def set_pod(self, uid: str, pod: PodInfo | None) -> None:
-        """A live pod, bound or not; None once it has ended."""
+        """Add or update a live pod, bound or not. None removes a pod that has ended."""
         old = self._pods.pop(uid, None)
         if old:
             self._count(old, -1)
@@ -99,7 +99,7 @@ class ClusterState:
             self.set_pod(uid, None)
 
     def sync(self) -> None:
-        """Bring the plans up to date with their pods, in one pass however many have changed."""
+        """Bring the assumed pods up to date with the real ones, in one pass for all changes."""
         stale, filled, self._stale, self._filled = self._stale, self._filled, {}, {}
         for assigned in filter(None, map(self._assigned.get, stale)):
             self._reassume(assigned)
@@ -111,10 +111,8 @@ class ClusterState:
             self._tightened = set()
 
     def assume(self, gang: Gang, admission: Admission) -> None:
-        if (assigned := self._assigned_to(gang)) and (assigned.gang, assigned.admission) == (
-            gang,
-            admission,
-        ):
+        assigned = self._assigned_to(gang)
+        if assigned and assigned.gang == gang and assigned.admission == admission:
             if assigned.assumed:
                 self.needs_recheck[gang.uid] = None
             return
@@ -124,17 +122,17 @@ class ClusterState:
             self._reassume(self._assigned[gang.job])
 
     def note_freed(self, gang: Gang, admission: Admission) -> None:
-        """Its room has been given back, or can be more easily."""
+        """The gang's room has been given back, or has become easier to preempt."""
         if gang.job:
             self.freed.nodes.update(admission.nodes)
             if gang.namespace in self.quotas:
                 self.freed.namespaces.add(gang.namespace)
 
     def take_freed(self) -> Callable[[Gang], bool]:
-        """Whether what has changed since last time could help a gang that found no room."""
+        """A test of whether what was freed since the last call could help an unschedulable gang."""
         freed, self.freed, index = self.freed, Freed(), self.nodes
         rooms = {index.by_name[node].free for node in freed.nodes if node in index.by_name}
-        # Where pods keep apart from each other, one that goes makes room on other nodes too.
+        # With anti-affinity, a pod that leaves one node can make room on others too.
         anywhere = freed.anywhere or bool(freed.nodes and index.anti_affinity_keys)
 
         @cache
@@ -149,12 +147,12 @@ class ClusterState:
 
     def forget(self, gang: Gang) -> None:
         if self._assigned_to(gang):
-            self._hold(self._assigned.pop(gang.job), -1)
+            self._charge_assumed(self._assigned.pop(gang.job), -1)
 
     def charge(self, gang: Gang, sign: int) -> None:
-        """Suppose that a gang and its pods were gone (-1), or undo that (+1)."""
+        """For a simulation: take a gang's pods off nodes and quotas (-1), or put them back."""
         if assigned := self._assigned_to(gang):
-            self._hold(assigned, sign)
+            self._charge_assumed(assigned, sign)
             for pod in self._pods_by_job.get(gang.job, {}).values():
                 self.nodes.charge(pod, sign)
                 self.quotas.assume(pod, sign)
@@ -163,16 +161,16 @@ class ClusterState:
         return self._pods
 
     def gangs_of(self, jobs: Iterable[str]) -> list[str]:
-        """The UIDs of those that have a plan."""
+        """The UIDs of these jobs' gangs, for those that are admitted."""
         return [self._assigned[job].gang.uid for job in jobs if job in self._assigned]
 
     def pods_of(self, job: str) -> list[PodInfo]:
-        """Those that it has, and those that it will yet make."""
+        """The job's real pods, and those that are not created yet."""
         assigned = self._assigned.get(job)
         return [*self._pods_by_job.get(job, {}).values(), *(assigned.uncreated if assigned else ())]
 
     def pods_on_nodes(self, gang: Gang) -> list[PodInfo]:
-        """All that it has on nodes: pods and vacancies."""
+        """The gang's bound pods and its assumed pods."""
         if (assigned := self._assigned_to(gang)) is None:
             return []
         pods = self._pods_by_job.get(gang.job, {}).values()
@@ -182,12 +180,12 @@ class ClusterState:
         return _by_role(self._assigned[gang.job].assumed if gang.job in self._assigned else ())
 
     def unschedulable_pods(self, gang: Gang) -> NodeCounts:
-        """Those that no pod could take."""
-        vacant = self._assigned[gang.job].assumed if gang.job in self._assigned else []
-        return _by_role(pod for pod in vacant if not self.nodes.could_bind(pod))
+        """The gang's assumed pods whose node could not take a real one."""
+        assumed = self._assigned[gang.job].assumed if gang.job in self._assigned else []
+        return _by_role(pod for pod in assumed if not self.nodes.could_bind(pod))
 
     def can_place(self, gang: Gang) -> bool:
-        """Whether all of a gang's vacancies are there for its pods to take."""
+        """Whether there is room for a real pod in place of each of the gang's assumed pods."""
         nodes = [node for nodes in self.assumed_pods(gang).values() for node in nodes]
         return not (
             self.unschedulable_pods(gang)
@@ -196,28 +194,28 @@ class ClusterState:
         )
 
     def refused(self, gang: Gang) -> NodeCounts:
-        """The seats that have no pod yet, and can get none.
+        """The pods of the admission that are not created yet, and that would be refused.
 
-        That is all of them if a ResourceQuota surely has no room for them all. Its reported usage
-        is left out, as that may count a pod of these before the pod is seen.
+        That is all of them if a ResourceQuota surely has no room for them all. The quota's reported
+        usage is left out, because it may count one of these pods before muster sees it.
         """
         if (assigned := self._assigned_to(gang)) is None or not assigned.uncreated:
             return {}
-        spare = paid = assigned.admission.counts(gang)
+        surplus = charged = assigned.admission.counts(gang)
         if not self.resource_quota_shortage(gang, seen_only=True):
-            spare = {
-                role.name: paid.get(role.name, 0) - gang.max_count(role) for role in gang.roles
+            surplus = {
+                role.name: charged.get(role.name, 0) - gang.max_count(role) for role in gang.roles
             }
-        vacant, seats = self.assumed_pods(gang), {}
+        assumed, refused = self.assumed_pods(gang), {}
         for each in assigned.uncreated:
-            nodes = [*Counter(vacant.get(each.role)).elements()][::-1]
-            # Until its pods are bound, any of the vacancies may be theirs.
-            if len(nodes) <= each.count and (count := min(each.count, spare[each.role])) > 0:
-                seats[each.role] = Counter(islice(chain(nodes, repeat("")), count))
-        return seats
+            nodes = [*Counter(assumed.get(each.role)).elements()][::-1]
+            # Until the created pods are bound, any assumed pod may stand for one of them.
+            if len(nodes) <= each.count and (count := min(each.count, surplus[each.role])) > 0:
+                refused[each.role] = Counter(islice(chain(nodes, repeat("")), count))
+        return refused
 
     def resource_quota_shortage(self, gang: Gang, *, seen_only: bool = False) -> WaitReason | None:
-        """Whether a ResourceQuota now stands in the way of the pods that it has yet to make."""
+        """Whether a ResourceQuota now stands in the way of the gang's uncreated pods."""
         if (assigned := self._assigned.get(gang.job)) is None or gang.namespace not in self.quotas:
             return None
         everyone = [pod for each in self._assigned.values() for pod in each.uncreated]
@@ -232,7 +230,7 @@ class ClusterState:
         return _by_role(pod for pod in self._pods_by_job.get(gang.job, {}).values() if pod.node)
 
     def _assigned_to(self, gang: Gang) -> _Assigned | None:
-        """A job's pods belong to one plan, even if somebody has copied its entry."""
+        """A job's pods belong to one gang, even if somebody has copied its Workload."""
         assigned = self._assigned.get(gang.job)
         return assigned if assigned and assigned.gang.uid == gang.uid else None
 
@@ -240,41 +238,42 @@ class ClusterState:
         self.nodes.charge(pod, sign)
         self.quotas.count(pod, sign)
 
-    def _hold(self, assigned: _Assigned, sign: int) -> None:
+    def _charge_assumed(self, assigned: _Assigned, sign: int) -> None:
         for pod in assigned.assumed:
             self.nodes.charge(pod, sign)
         for pod in assigned.uncreated:
             self.quotas.assume(pod, sign)
 
     def _reassume(self, assigned: _Assigned) -> None:
-        """Pods may land unevenly on a plan's nodes, so its vacancies are whatever is left of it."""
+        """Pods may land unevenly on their assigned nodes, so assume whatever is left over."""
         gang, pods = assigned.gang, self._pods_by_job.get(assigned.gang.job, {}).values()
-        made, bound = Counter(pod.role for pod in pods), self.bound(gang)
-        roles, paid = {role.name: role for role in gang.roles}, assigned.admission.counts(gang)
-        known = {(seat.role, seat.node, seat.count): seat for seat in assigned.assumed}
-        vacant, uncreated = [], []
+        created, bound = Counter(pod.role for pod in pods), self.bound(gang)
+        roles, charged = {role.name: role for role in gang.roles}, assigned.admission.counts(gang)
+        known = {(pod.role, pod.node, pod.count): pod for pod in assigned.assumed}
+        assumed, uncreated = [], []
         for assignment in (a for a in assigned.admission.assignments if a.role in roles):
             role, taken = roles[assignment.role], bound.get(assignment.role, {})
-            left = paid[role.name] - sum(taken.values())
-            for node, planned in assignment.nodes.items():
-                if (count := min(planned - taken.get(node, 0), left)) > 0:
+            left = charged[role.name] - sum(taken.values())
+            for node, wanted in assignment.nodes.items():
+                if (count := min(wanted - taken.get(node, 0), left)) > 0:
                     same = known.pop((role.name, node, count), None)
-                    vacant.append(same or PodInfo.for_role(gang, role, assignment, node, count))
+                    assumed.append(same or PodInfo.for_role(gang, role, assignment, node, count))
                     if same is None:
-                        self.nodes.charge(vacant[-1])
+                        self.nodes.charge(assumed[-1])
                     left -= count
-            if (count := paid[role.name] - made[role.name]) > 0:
+            if (count := charged[role.name] - created[role.name]) > 0:
                 uncreated.append(PodInfo.for_role(gang, role, assignment, "", count))
-        for seat in known.values():
-            self.nodes.charge(seat, -1)
-        for seats, sign in ((assigned.uncreated, -1), (uncreated, +1)):
-            for seat in seats:
-                self.quotas.assume(seat, sign)
+        for stale in known.values():
+            self.nodes.charge(stale, -1)
+        for pod in assigned.uncreated:
+            self.quotas.assume(pod, -1)
+        for pod in uncreated:
+            self.quotas.assume(pod, +1)
         held = Counter((each.role, each.node) for each in pods if each.node)
-        held.update({(seat.role, seat.node): seat.count for seat in vacant})
+        held.update({(pod.role, pod.node): pod.count for pod in assumed})
         self.freed.nodes.update(node for _, node in assigned.held - held)
-        assigned.assumed, assigned.uncreated, assigned.held = vacant, uncreated, held
-        if vacant:
+        assigned.assumed, assigned.uncreated, assigned.held = assumed, uncreated, held
+        if assumed:
             self.needs_recheck[gang.uid] = None
 
     def _recheck_namespaces(self, namespaces: set[str]) -> None:

@@ -1,4 +1,4 @@
-"""Why a role found no room: whether waiting for other pods to end could help at all."""
+"""Why a role found no nodes, and so whether waiting for other pods to end could help."""
 
 from muster.core import reasons
 from muster.core.model.constraints import NODE_NAME
@@ -31,24 +31,20 @@ def _diagnose(index: NodeIndex, feasible: FeasibleNodes, role: PodInfo) -> WaitR
         return reasons.no_node("those that match it are cordoned or not ready")
     for name, amount in each.items():
         if amount > (largest := max(size[name] for size in feasible.sizes)):
-            need = describe(name, amount)
-            return reasons.no_node(
-                f"it needs {need} on one node, and the largest has {format_quantity(name, largest)}"
-            )
+            need, has = describe(name, amount), format_quantity(name, largest)
+            return reasons.no_node(f"it needs {need} on one node, and the largest has {has}")
     size = ", ".join(describe(name, amount) for name, amount in each.items() if name != PODS)
     need = f"{pods} of {size}" if size else pods
     if (most := sum(room_for(whole, each) * n for whole, n in feasible.sizes.items())) < role.count:
         return reasons.no_node(f"it needs {need}, and the nodes could hold {most} if empty")
     rules = role.constraints
     for key in sorted(spread_over(index, role) | ({NODE_NAME} if rules.ports else set())):
-        roomy = [
-            n for n in feasible.matching.values() if n.usable and room_for(n.allocatable, each)
-        ]
+        usable = (node for node in feasible.matching.values() if node.usable)
+        roomy = [node for node in usable if room_for(node.allocatable, each)]
         labelled = all(key in node.labels for node in roomy)
         if labelled and (most := len({node.labels[key] for node in roomy})) < role.count:
-            demand = "host ports" if key == NODE_NAME else f"anti-affinity over {key}"
-            return reasons.no_node(
-                f"it needs {pods}, and with its {demand} there is room for {most}"
-            )
-    picky = rules.affinity or rules.anti_affinity or rules.ports
-    return reasons.nodes(need + (", with its pod affinity and host ports" if picky else ""))
+            rule = "host ports" if key == NODE_NAME else f"anti-affinity over {key}"
+            detail = f"it needs {pods}, and with its {rule} there is room for {most}"
+            return reasons.no_node(detail)
+    constrained = rules.affinity or rules.anti_affinity or rules.ports
+    return reasons.nodes(need + (", with its pod affinity and host ports" if constrained else ""))

@@ -1,4 +1,4 @@
-"""A node, and the list of those that would do for a kind of pod if they were empty."""
+"""A node, and the nodes that would suit a kind of pod if they were empty."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable
@@ -20,8 +20,8 @@ class Node(Struct, frozen=True):
 class FeasibleNodes:
     def __init__(self, accepts: Callable[[Node], bool]) -> None:
         self.matching: dict[str, Node] = {}
-        self.sizes = Counter[Resources]()  # of those that are usable
-        self.diagnoses: dict[Hashable, WaitReason] = {}  # which hold until one of them changes
+        self.sizes = Counter[Resources]()  # how many usable nodes have each size
+        self.diagnoses: dict[Hashable, WaitReason] = {}  # valid until a node changes
         self._accepts = accepts
 
     def update(self, name: str, node: Node | None) -> None:

@@ -1,7 +1,7 @@
-"""The nodes, and what is on each.
+"""The node index: a `NodeInfo` for each node, with the pods on it.
 
-Nodes that have the same room left share a shelf. A cluster has far fewer shelves than nodes, so
-finding the tightest fit does not take a look at every node.
+Nodes with the same free resources share a bucket. A cluster has far fewer buckets than nodes, so
+finding the tightest fit does not need a look at every node.
 """
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
@@ -27,7 +27,7 @@ def requests_of(requests: Resources, pods: int) -> Resources:
 
 @lru_cache(maxsize=2**14)
 def plus(free: Resources, room: Resources) -> Resources:
-    """Trying things out meets the same few sums again and again, and each has to be hashed."""
+    """Cached, because simulations meet the same few sums again and again, and hash each one."""
     return free + room
 
 
@@ -38,7 +38,7 @@ def room_for(free: Resources, each: Resources) -> int:
 
 
 class PodInfo(Struct, frozen=True, eq=False):
-    """A pod, or so many seats that are kept for pods."""
+    """One real pod, or `count` assumed pods of one role."""
 
     namespace: str
     requests: Resources  # of one pod
@@ -50,7 +50,7 @@ class PodInfo(Struct, frozen=True, eq=False):
     role: str = ""
     count: int = 1
     assumed: bool = False
-    # What a vacancy's flavors add to its pods:
+    # What an assumed pod's flavors add to it:
     node_labels: Labels = {}
     tolerations: tuple[Toleration, ...] = ()
 
@@ -59,8 +59,18 @@ class PodInfo(Struct, frozen=True, eq=False):
         cls, gang: Gang, role: Role, assignment: Assignment, node: str, count: int
     ) -> "PodInfo":
         return cls(
-            *(gang.namespace, role.requests, node, role.labels, role.constraints, role.quota_usage),
-            *(gang.job, role.name, count, True, assignment.node_labels, assignment.tolerations),
+            namespace=gang.namespace,
+            requests=role.requests,
+            node=node,
+            labels=role.labels,
+            constraints=role.constraints,
+            quota_usage=role.quota_usage,
+            job=gang.job,
+            role=role.name,
+            count=count,
+            assumed=True,
+            node_labels=assignment.node_labels,
+            tolerations=assignment.tolerations,
         )
 
     def on(self, node: str, count: int) -> "PodInfo":
@@ -73,13 +83,8 @@ class PodInfo(Struct, frozen=True, eq=False):
     @property
     def filter_key(self) -> Hashable:
         """All that decides which nodes would do, if they were empty."""
-        rules = self.constraints
-        return (
-            rules.node_terms,
-            rules.tolerations,
-            tuple(self.node_labels.items()),
-            self.tolerations,
-        )
+        rules, labels = self.constraints, tuple(self.node_labels.items())
+        return rules.node_terms, rules.tolerations, labels, self.tolerations
 
     def accepts(self, node: Node) -> bool:
         return (
@@ -90,7 +95,7 @@ class PodInfo(Struct, frozen=True, eq=False):
 
 
 class NodeInfo:
-    """A node's name, which pods may be bound to before the node is seen and after it is gone."""
+    """A node and its pods. Pods may be bound to it before it is seen, and after it is gone."""
 
     __slots__ = ("free", "name", "node", "pods")
 
@@ -104,27 +109,22 @@ class NodeInfo:
 class NodeIndex:
     def __init__(self) -> None:
         self.by_name: dict[str, NodeInfo] = {}
-        self.by_free: dict[Resources, dict[str, NodeInfo]] = {}  # the usable nodes, by their room
-        self.pods_with_anti_affinity: dict[
-            PodInfo, None
-        ] = {}  # occupants that others must keep apart from
-        self.anti_affinity_keys: set[str] = set()  # the labels that any of those has ever looked at
-        self.affinity_in_use = (
-            False  # some gang wants to be near other pods, so a new pod may help it
-        )
+        self.by_free: dict[Resources, dict[str, NodeInfo]] = {}  # the buckets of usable nodes
+        self.pods_with_anti_affinity: dict[PodInfo, None] = {}
+        self.anti_affinity_keys: set[str] = set()  # the pod labels that those have ever selected on
+        self.affinity_in_use = False  # some gang has pod affinity, so a new pod may help it
         self.namespaces: Mapping[str, Labels] = {}
         self.suspects: Collection[str] = ()  # nodes that keep failing jobs
         self.is_closed: Callable[[str], bool] = lambda node: False
-        self._feasible: dict[Hashable, FeasibleNodes] = {}  # by demand
+        self._feasible: dict[Hashable, FeasibleNodes] = {}  # by `PodInfo.filter_key`
 
     def set_node(self, name: str, node: Node | None) -> bool:
         """Returns whether anything changed."""
         node_info = self.by_name.setdefault(name, NodeInfo(name))
         if changed := node_info.node != node:
             self._unindex(node_info)
-            before, after = (
-                each.allocatable if each else Resources() for each in (node_info.node, node)
-            )
+            before = node_info.node.allocatable if node_info.node else Resources()
+            after = node.allocatable if node else Resources()
             node_info.node, node_info.free = node, node_info.free + after + before * -1
             self._index(node_info)
             for feasible in self._feasible.values():
@@ -135,9 +135,8 @@ class NodeIndex:
     def charge(self, pod: PodInfo, sign: int = 1) -> None:
         if not pod.node:
             return
-        node_info = self.by_name.get(pod.node) or self.by_name.setdefault(
-            pod.node, NodeInfo(pod.node)
-        )
+        if (node_info := self.by_name.get(pod.node)) is None:
+            node_info = self.by_name[pod.node] = NodeInfo(pod.node)
         self.adjust(node_info.name, requests_of(pod.requests, -sign * pod.count))
         if sign < 0:
             del node_info.pods[pod]
@@ -157,7 +156,7 @@ class NodeIndex:
 
     @contextmanager
     def closing(self, is_closed: Callable[[str], bool]) -> Iterator[None]:
-        """Within this, packing passes over some nodes."""
+        """Within this block, bin packing skips the nodes for which `is_closed` is true."""
         before, self.is_closed = self.is_closed, is_closed
         try:
             yield
@@ -169,7 +168,7 @@ class NodeIndex:
         return sum(max(room[resource], 0) * len(nodes) for room, nodes in self.by_free.items())
 
     def share(self, node: str, amounts: Resources) -> float:
-        """How much of a node they take, in the resource of which they take most."""
+        """The largest fraction of any of the node's resources that these amounts take."""
         known = self.by_name[node].node if node in self.by_name else None
         whole = known.allocatable if known else Resources()
         return max((n / whole[name] for name, n in amounts.items() if whole[name]), default=0)
@@ -182,30 +181,29 @@ class NodeIndex:
         return node is not None and node.usable
 
     def overfull(self, node: str) -> bool:
-        return node in self.by_name and any(
-            amount < 0 for amount in self.by_name[node].free.values()
-        )
+        node_info = self.by_name.get(node)
+        return node_info is not None and any(amount < 0 for amount in node_info.free.values())
 
     def could_bind(self, assumed: PodInfo) -> bool:
-        """Whether kube-scheduler, which knows nothing of other vacancies, would find room."""
+        """Whether kube-scheduler, which knows nothing of other assumed pods, would find room."""
         node_info = self.by_name[assumed.node]
         if not (node_info.node and node_info.node.usable and assumed.accepts(node_info.node)):
             return False
-        kept = [each for each in node_info.pods if each.assumed and each is not assumed]
+        others = [each for each in node_info.pods if each.assumed and each is not assumed]
         return all(
-            node_info.free[name] + sum(other.per_pod[name] * other.count for other in kept) >= 0
+            node_info.free[name] + sum(other.per_pod[name] * other.count for other in others) >= 0
             for name in assumed.per_pod
             if node_info.free[name] < 0
         )
 
     def feasible(self, wanted: PodInfo) -> FeasibleNodes:
-        if (shortlist := self._feasible.get(demand := wanted.filter_key)) is None:
+        if (feasible := self._feasible.get(key := wanted.filter_key)) is None:
             if len(self._feasible) == REMEMBERED_FILTERS:
                 del self._feasible[next(iter(self._feasible))]
-            shortlist = self._feasible[demand] = FeasibleNodes(wanted.accepts)
+            feasible = self._feasible[key] = FeasibleNodes(wanted.accepts)
             for name, node_info in self.by_name.items():
-                shortlist.update(name, node_info.node)
-        return shortlist
+                feasible.update(name, node_info.node)
+        return feasible
 
     def _index(self, node_info: NodeInfo) -> None:
         if node_info.node and node_info.node.usable:
@@ -213,9 +211,9 @@ class NodeIndex:
 
     def _unindex(self, node_info: NodeInfo) -> None:
         if node_info.node and node_info.node.usable:
-            shelf = self.by_free[node_info.free]
-            del shelf[node_info.name]
-            if not shelf:
+            bucket = self.by_free[node_info.free]
+            del bucket[node_info.name]
+            if not bucket:
                 del self.by_free[node_info.free]
 
     def _prune(self, node_info: NodeInfo) -> None:

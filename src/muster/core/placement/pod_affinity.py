@@ -1,4 +1,4 @@
-"""Pod affinity, anti-affinity and host ports: whom a pod must be near, and whom it must not."""
+"""Pod affinity, anti-affinity and host ports, as kube-scheduler's filter plugins check them."""
 
 from muster.core.model.constraints import HostPort, Labels, PodTerm
 from muster.core.placement.nodes import NodeIndex, NodeInfo, PodInfo
@@ -13,35 +13,38 @@ def spread_over(index: NodeIndex, role: PodInfo) -> set[str]:
 
 
 class InterPodAffinity:
-    """The rules for one role's pods, given who is on the floor."""
+    """The constraints on one role's pods, given the pods that are on the nodes."""
 
     def __init__(self, index: NodeIndex, wanted: PodInfo) -> None:
         self._index = index
         self._wanted = wanted
-        near, apart = wanted.constraints.affinity, wanted.constraints.anti_affinity
+        affinity, anti_affinity = wanted.constraints.affinity, wanted.constraints.anti_affinity
         self._ports: dict[int, list[HostPort]] = {}
         for port in wanted.constraints.ports:
             self._ports.setdefault(port.number, []).append(port)
         self._forbidden: set[Domain] = set()
         self._matched: set[Domain] = set()
-        for repeller in index.pods_with_anti_affinity:
-            self._forbidden |= self._domains(
-                repeller.node, self._matching(repeller.constraints.anti_affinity, wanted)
-            )
-        for node_info in index.by_name.values() if near or apart else ():
+        for other in index.pods_with_anti_affinity:
+            terms = self._matching(other.constraints.anti_affinity, wanted)
+            self._forbidden |= self._domains(other.node, terms)
+        for node_info in index.by_name.values() if affinity or anti_affinity else ():
             for other in node_info.pods:
-                self._forbidden |= self._domains(node_info.name, self._matching(apart, other))
-                if near and len(self._matching(near, other)) == len(near):
-                    self._matched |= self._domains(node_info.name, list(near))
-        self._self_anti_affinity = self._matching(apart, wanted)
-        # Pods that want to be near their own kind may be the first of it.
+                self._forbidden |= self._domains(
+                    node_info.name, self._matching(anti_affinity, other)
+                )
+                if affinity and len(self._matching(affinity, other)) == len(affinity):
+                    self._matched |= self._domains(node_info.name, list(affinity))
+        self._self_anti_affinity = self._matching(anti_affinity, wanted)
+        # As in kube-scheduler, a pod that matches its own affinity may be the first of its group.
         self.is_first_pod = (
-            bool(near) and not self._matched and len(self._matching(near, wanted)) == len(near)
+            bool(affinity)
+            and not self._matched
+            and len(self._matching(affinity, wanted)) == len(affinity)
         )
-        index.affinity_in_use |= bool(near)
+        index.affinity_in_use |= bool(affinity)
 
     def topology_of(self, labels: Labels) -> tuple[str | None, ...]:
-        """Founding pods must all go to nodes for which this is the same."""
+        """If `is_first_pod`, all pods must go to nodes for which this is the same."""
         return tuple(labels.get(term.topology_key) for term in self._wanted.constraints.affinity)
 
     def max_pods(self, node_info: NodeInfo, labels: Labels, room: int) -> int:
@@ -51,9 +54,8 @@ class InterPodAffinity:
             return 0
         for term in constraints.affinity:
             value = labels.get(term.topology_key)
-            if value is None or not (
-                self.is_first_pod or (term.topology_key, value) in self._matched
-            ):
+            matched = self.is_first_pod or (term.topology_key, value) in self._matched
+            if value is None or not matched:
                 return 0
         if constraints.ports:
             taken = (port for other in node_info.pods for port in other.constraints.ports)
@@ -61,7 +63,7 @@ class InterPodAffinity:
         return 1 if any(term.topology_key in labels for term in self._self_anti_affinity) else room
 
     def add_pod(self, node: str) -> set[Domain]:
-        """Note that one of the pods goes there. Returns what `unsettle` takes to undo it."""
+        """Record that one of the pods goes to this node. Returns the argument for `undo`."""
         domains = self._domains(node, self._self_anti_affinity) - self._forbidden
         self._forbidden |= domains
         return domains

@@ -16,23 +16,26 @@ from muster.core.placement.nodes import PodInfo
 class NamespaceQuota(Struct, frozen=True):
     hard: Resources
     used: Resources = Resources()  # as the API server last reported
-    scope: Selector = Selector()  # over a pod's traits
+    scope: Selector = Selector()  # over a pod's `QuotaUsage.scopes`
 
     def covers(self, pod: PodInfo) -> bool:
         return self.scope.matches(dict(pod.quota_usage.scopes))
 
 
 class QuotaTracker:
-    """The reported usage and our own view of pods lag each other, so the larger of them counts."""
+    """One ResourceQuota's usage.
+
+    The reported usage and muster's own count of pods each lag the other, so the larger counts.
+    """
 
     def __init__(self, quota: NamespaceQuota) -> None:
         self.quota = quota
         self.of_pods = Counter[str]()
-        self.assumed = Counter[str]()  # pods that are yet to be made, less those supposed gone
+        self.assumed = Counter[str]()  # uncreated pods, less those that a simulation removed
 
-    def add(self, column: Counter[str], pod: PodInfo, sign: int) -> None:
+    def add(self, usage: Counter[str], pod: PodInfo, sign: int) -> None:
         if self.quota.covers(pod):
-            column.update(pod.quota_usage.amounts * (sign * pod.count))
+            usage.update(pod.quota_usage.amounts * (sign * pod.count))
 
     def room(self, name: str, *, seen_only: bool = False) -> int:
         used = max(0 if seen_only else self.quota.used[name], self.of_pods[name])
@@ -50,7 +53,7 @@ class NamespaceQuotas:
         return self._trackers.get(namespace, {}).values()
 
     def without_usage(self) -> list[tuple[str, str, NamespaceQuota]]:
-        """Each by namespace and name, without what the API server reported as used."""
+        """Each quota with its namespace and name, without the usage that was reported."""
         return [
             (namespace, name, replace(tracker.quota, used=Resources()))
             for namespace, trackers in self._trackers.items()
@@ -74,10 +77,10 @@ class NamespaceQuotas:
             trackers[name].quota = quota
         else:
             tracker = trackers[name] = QuotaTracker(quota)
-            for column, occupants in ((tracker.of_pods, pods), (tracker.assumed, uncreated)):
-                for pod in occupants:
+            for usage, counted in ((tracker.of_pods, pods), (tracker.assumed, uncreated)):
+                for pod in counted:
                     if pod.namespace == namespace:
-                        tracker.add(column, pod, +1)
+                        tracker.add(usage, pod, +1)
 
     def count(self, pod: PodInfo, sign: int) -> None:
         for tracker in self.trackers(pod.namespace):
@@ -90,7 +93,7 @@ class NamespaceQuotas:
     def shortage(
         self, namespace: str, roles: Iterable[PodInfo], *, seen_only: bool = False
     ) -> WaitReason | None:
-        """Why the API server would refuse some pod of these, if it would."""
+        """Why the API server would refuse one of these pods, if it would."""
         roles = list(roles)
         for name, tracker in sorted(self._trackers.get(namespace, {}).items()):
             hard, wanted = tracker.quota.hard, Counter[str]()
@@ -100,8 +103,7 @@ class NamespaceQuotas:
                 tracker.add(wanted, role, +1)
             asked = (each for each in sorted(hard) if wanted[each])
             short = {each: wanted[each] - tracker.room(each, seen_only=seen_only) for each in asked}
-            if shortfalls := [
-                describe(each, amount) for each, amount in short.items() if amount > 0
-            ]:
+            shortfalls = [describe(each, amount) for each, amount in short.items() if amount > 0]
+            if shortfalls:
                 return reasons.resource_quota(name, shortfalls)
         return None

@@ -1,4 +1,4 @@
-"""Finding when a waiting gang can start, by lifting the running ones off the books as they end."""
+"""Finding when a waiting gang can start, by taking the running gangs off the cache as they end."""
 
 import math
 from bisect import bisect_left
@@ -23,20 +23,20 @@ from muster.core.planning.reservation import Reservation
 def earliest(
     cache: Cache, queue: Queue, gang: Gang, overbooked: Callable[[str], bool], before: float
 ) -> Reservation | None:
-    """None if there would be no room for it before then, even once every running gang had ended.
+    """The gang's earliest reservation; None if it would have no room before `before`.
 
-    It keeps off the nodes that are `overbooked`, if the gangs that end next leave it others.
+    It keeps off `overbooked` nodes, if the gangs that end next leave it others.
     """
     quota = cache.tree.queues[queue.name]
-    relatives = in_order(cache, in_tree(cache, quota))
-    fewest = _fewest_for_quota(cache, queue, gang, relatives)
-    if fewest is None or (at := relatives[fewest - 1][0] if fewest else cache.now) >= before:
+    same_tree = in_order(cache, in_tree(cache, quota))
+    fewest = _fewest_for_quota(cache, queue, gang, same_tree)
+    if fewest is None or (at := same_tree[fewest - 1][0] if fewest else cache.now) >= before:
         return None
     # That is when its queue has the quota. Only nodes and ResourceQuotas are left to wait for.
-    rest = around(cache, quota, gang, at, before, relatives[fewest:])
+    rest = around(cache, quota, gang, at, before, same_tree[fewest:])
     with (
         cache.cluster.nodes.closing(overbooked),
-        _Future(cache, relatives[:fewest], rest) as future,
+        _Future(cache, same_tree[:fewest], rest) as future,
     ):
         found = future.first_room(queue, gang, fewest, before)
     if found or before < math.inf:
@@ -48,14 +48,14 @@ def earliest(
 def _fewest_for_quota(
     cache: Cache, queue: Queue, gang: Gang, ends: list[ExpectedEnd]
 ) -> int | None:
-    """How many must end before its queue has the quota, be there nodes or not."""
-    quota, placeless = cache.tree.queues[queue.name], replace(_least(gang), job="")
+    """How many gangs must end before the queue has the quota, leaving nodes aside."""
+    quota, without_nodes = cache.tree.queues[queue.name], replace(_at_minimum(gang), job="")
     lacking = frozenset[Need]()
     with _Future(cache, ends, on_nodes=False) as future:
         for count in range(len(ends) + 1):
             future.remove_first(count)
             if not lacking or any(amount <= quota.available(fr) for fr, amount in lacking):
-                nomination = nominate(cache, queue.without_preemption(), placeless, ())
+                nomination = nominate(cache, queue.without_preemption(), without_nodes, ())
                 if isinstance(nomination, WaitReason):
                     break
                 if nomination.viable:
@@ -69,20 +69,20 @@ def is_still_valid(cache: Cache, reservation: Reservation) -> bool:
     cluster, workloads = cache.cluster, cache.workloads
     jobs = {pod.job for node in reservation.admission.nodes for pod in cluster.nodes.pods_on(node)}
     if reservation.gang.namespace not in cluster.quotas:
-        relatives = (each.gang.uid for each in in_tree(cache, reservation.nomination.quota))
-        workloads = {uid: workloads[uid] for uid in (*relatives, *cluster.gangs_of(sorted(jobs)))}
+        same_tree = (each.gang.uid for each in in_tree(cache, reservation.nomination.quota))
+        workloads = {uid: workloads[uid] for uid in (*same_tree, *cluster.gangs_of(sorted(jobs)))}
     ends = in_order(cache, workloads.values())
     with cache.without(each for at, _, each in ends if at <= reservation.at):
         return reservation.is_free(cache)
 
 
-def _least(gang: Gang) -> Gang:
-    least = tuple(replace(role, count=role.minimum) for role in gang.roles)
-    return replace(gang, roles=least) if any(role.count for role in least) else gang
+def _at_minimum(gang: Gang) -> Gang:
+    smallest = tuple(replace(role, count=role.minimum) for role in gang.roles)
+    return replace(gang, roles=smallest) if any(role.count for role in smallest) else gang
 
 
 class _Future:
-    """The books as they will be once the first so many of some gangs have ended."""
+    """The cache as it will be once the first so many of `ends` have happened."""
 
     def __init__(
         self,
@@ -92,7 +92,7 @@ class _Future:
         *,
         on_nodes: bool = True,
     ) -> None:
-        """`more` is drawn on only as far as it is needed."""
+        """`more` follows `ends`, and is read only as far as needed."""
         self._ends = list(ends)
         self._more = iter(more)
         self._cache = cache
@@ -108,16 +108,16 @@ class _Future:
 
     def _fewest(self, queue: Queue, gang: Gang, at_least: int, before: float) -> int | None:
         """How many must end before the gang fits."""
-        meek = queue.without_preemption()
+        no_preemption = queue.without_preemption()
 
         def fits_after(count: int) -> bool:
             self.remove_first(count)
-            nomination = nominate(self._cache, meek, gang, ())
+            nomination = nominate(self._cache, no_preemption, gang, ())
             if is_viable(nomination):
                 self._nominations[count] = nomination
             return count in self._nominations
 
-        # The steps grow slowly: the answer is mostly near, and gangs are costly to find and lift.
+        # The steps grow slowly, because the answer is usually near and each end is costly.
         low = high = at_least
         while not fits_after(high):
             further = high + 1 + (high - at_least) // 3
@@ -130,20 +130,18 @@ class _Future:
     def first_room(
         self, queue: Queue, gang: Gang, at_least: int, before: float
     ) -> Reservation | None:
-        cache, least = self._cache, _least(gang)
-        if (count := self._fewest(queue, least, at_least, before)) is None:
+        cache, smallest = self._cache, _at_minimum(gang)
+        if (count := self._fewest(queue, smallest, at_least, before)) is None:
             return None
         if (at := self._ends[count - 1][0] if count else cache.now) >= before:
             return None
         self.remove_first(count)
         nomination = self._nominations[count]
-        seated = assign_nodes(cache, least, nomination.flavors.admission, self._freed_on_nodes())
-        flavors = (
-            replace(nomination.flavors, admission=seated) if isinstance(seated, Admission) else None
-        )
-        nomination = replace(
-            nomination, gang=gang, queue=queue, flavors=flavors or nomination.flavors
-        )
+        placed = assign_nodes(cache, smallest, nomination.flavors.admission, self._freed_on_nodes())
+        flavors = nomination.flavors
+        if isinstance(placed, Admission):
+            flavors = replace(flavors, admission=placed)
+        nomination = replace(nomination, gang=gang, queue=queue, flavors=flavors)
         return Reservation(nomination, at, cache.now)
 
     def remove_first(self, count: int) -> None:
@@ -154,7 +152,7 @@ class _Future:
         self._removed = count
 
     def _freed_on_nodes(self) -> dict[str, float]:
-        """How much of each node's room is yet to come. Taking that keeps the least idle."""
+        """By node, the fraction that the ended gangs free. Reserving that idles the least now."""
         freed: dict[str, float] = {}
         for _, _, admitted in self._ends[: self._removed]:
             for each in admitted.admission.assignments:

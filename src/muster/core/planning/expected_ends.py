@@ -13,14 +13,13 @@ from muster.core.planning.reservation import end_of
 
 NEAREST_ENDS = 400  # other trees' gangs that are counted on, on either side of a time
 
-ExpectedEnd = tuple[
-    float, str, AdmittedWorkload
-]  # with its time and its UID, by which it is sorted
+# The end's time and the gang's UID, which give the sort order, and the workload.
+ExpectedEnd = tuple[float, str, AdmittedWorkload]
 
 
 def in_order(cache: Cache, workloads: Iterable[AdmittedWorkload]) -> list[ExpectedEnd]:
-    movable = (each for each in workloads if each.state is not AdmissionState.STUCK)
-    return sorted((end_of(cache, each).at, each.gang.uid, each) for each in movable)
+    leaving = (each for each in workloads if each.state is not AdmissionState.STUCK)
+    return sorted((end_of(cache, each).at, each.gang.uid, each) for each in leaving)
 
 
 def in_tree(cache: Cache, quota: QuotaNode) -> list[AdmittedWorkload]:
@@ -33,48 +32,53 @@ def around(
     gang: Gang,
     at: float,
     before: float,
-    relatives: Iterable[ExpectedEnd],
+    same_tree: Iterable[ExpectedEnd],
 ) -> Iterator[ExpectedEnd]:
-    """What may give nodes to a gang that has its quota at that time, with its `relatives` to come.
+    """The ends that may free nodes for a gang that has its quota from `at` on.
 
-    First come other trees' gangs that end just before then, since their nodes stand idle least.
+    `same_tree` are the remaining ends of its own quota tree. Before those come other trees' gangs
+    that end just before `at`, because their nodes would stand idle for the shortest time.
     """
     quota_nodes = cache.tree.queues
     if len(quota.root.leaves) == len(quota_nodes):
-        return iter(relatives)
+        return iter(same_tree)
 
-    def is_stranger(admitted: AdmittedWorkload) -> bool:
+    def is_other_tree(admitted: AdmittedWorkload) -> bool:
         theirs = quota_nodes.get(admitted.admission.queue)
         return theirs is None or theirs.root is not quota.root
 
-    def strangers(workloads: Iterator[AdmittedWorkload]) -> Iterator[ExpectedEnd]:
-        for each in filter(is_stranger, islice(workloads, NEAREST_ENDS)):
+    def of_other_trees(workloads: Iterator[AdmittedWorkload]) -> Iterator[ExpectedEnd]:
+        for each in filter(is_other_tree, islice(workloads, NEAREST_ENDS)):
             if each.state is not AdmissionState.STUCK:
                 yield end_of(cache, each).at, each.gang.uid, each
 
-    sooner = ((at, uid, each) for end, uid, each in strangers(cache.ending_by(at)) if end <= at)
-    later = heapq.merge(relatives, strangers(cache.ending_after(at)))
-    in_time = takewhile(lambda ending: ending[0] < before, chain(sooner, later))
-    return _that_make_room(cache, gang, in_time, is_stranger)
+    sooner = (
+        (at, uid, each) for end, uid, each in of_other_trees(cache.ending_by(at)) if end <= at
+    )
+    later = heapq.merge(same_tree, of_other_trees(cache.ending_after(at)))
+    in_time = takewhile(lambda end: end[0] < before, chain(sooner, later))
+    return _that_make_room(cache, gang, in_time, is_other_tree)
 
 
 def _that_make_room(
     cache: Cache,
     gang: Gang,
-    endings: Iterable[ExpectedEnd],
+    ends: Iterable[ExpectedEnd],
     can_wait: Callable[[AdmittedWorkload], bool],
 ) -> Iterator[ExpectedEnd]:
-    """Those that can wait are put off until their node has room for a pod, which saves lifts."""
+    """Put off an end that `can_wait` until its node has room for a pod, which saves work."""
     cluster, index = cache.cluster, cache.cluster.nodes
-    picky = any(role.constraints.anti_affinity or role.constraints.ports for role in gang.roles)
-    if picky or index.pods_with_anti_affinity or gang.namespace in cluster.quotas:
-        yield from endings
+    constrained = any(
+        role.constraints.anti_affinity or role.constraints.ports for role in gang.roles
+    )
+    if constrained or index.pods_with_anti_affinity or gang.namespace in cluster.quotas:
+        yield from ends
         return
     wanted = [requests_of(role.requests, 1) for role in gang.roles]
     rooms: dict[str, Resources] = {}
     put_off: dict[str, list[AdmittedWorkload]] = {}
     given = set[str]()
-    for at, _, admitted in endings:
+    for at, _, admitted in ends:
         due = [] if can_wait(admitted) else [admitted]
         for pod in cluster.pods_on_nodes(admitted.gang):
             room = rooms.get(pod.node) or index.by_name[pod.node].free

@@ -1,4 +1,4 @@
-"""Choosing who gets a reservation, and keeping it up to date."""
+"""Choosing which gangs get a reservation, and keeping the reservations up to date."""
 
 import math
 from collections.abc import Iterable
@@ -17,31 +17,31 @@ from muster.core.planning.reservations import Reservations
 from muster.core.queue.cluster_queue import PendingQueue
 from muster.core.queue.pending import PendingQueues
 
-# Planning is costly, so a reservation is kept for a while, in seconds:
-REPLAN_AFTER = 30.0  # even if a gang of its queue or on its nodes has ended early
-REPLAN_FOR_OTHERS_AFTER = 600.0  # or another in its tree
-REPLAN_ANYWAY_AFTER = 3600.0  # since nodes and other people's pods come and go too
-REPLAN_APART = 0.25  # the others of a tree take turns, so that no admission waits for them all
-RETRY_AFTER = 300.0  # for a gang that no end of running gangs would make room for
-MOST_TRIES = 4  # gangs of one line that are planned for in one go
-MOST_IN_A_TREE = 16  # each holds back the others' borrowers; further queues take turns
+# Planning is costly, so a reservation is not computed again for this many seconds:
+REPLAN_AFTER = 30.0  # after a gang of its queue, or on its nodes, has ended early
+REPLAN_FOR_OTHERS_AFTER = 600.0  # after another gang of its tree has
+REPLAN_ANYWAY_AFTER = 3600.0  # in any case, since nodes and other pods come and go too
+REPLAN_APART = 0.25  # between the replans of one tree, so that no cycle has to do them all
+RETRY_AFTER = 300.0  # for a gang that would not fit even if all running gangs ended
+MOST_TRIES = 4  # gangs of one queue that are planned for in one go
+MOST_IN_A_TREE = 16  # reservations, as each holds back other queues; further queues take turns
 
 
 class Planner:
     def __init__(self, cache: Cache, queues: PendingQueues) -> None:
         self.reservations = Reservations(cache, queues)
         self.backfill = Backfill(cache, queues, self.reservations)
-        self.previously_reserved: set[str] = (
-            set()
-        )  # gangs that had a reservation before a fresh start
+        # Gangs that had a reservation before a restart or a config change. They get it back first.
+        self.previously_reserved: set[str] = set()
         self._cache = cache
         self._queues = queues
-        self._planned: dict[str, float] = {}  # when each queue's reservation was last worked out
-        self._stale: dict[str, float] = {}  # and when it is to be again
-        self._requeues: dict[str, float] = {}  # when each line is to be asked again
+        self._planned: dict[str, float] = {}  # when each queue's reservation was last computed
+        self._stale: dict[str, float] = {}  # and when it is due to be computed again
+        self._requeues: dict[str, float] = {}  # when each queue is to be tried again
         self._first_requeue = math.inf
         self._retry_after: dict[str, float] = {}  # until when a gang is not planned for, by UID
-        self._turns: dict[str, float] = {}  # queues whose tree has too many; each until it lapses
+        # Queues that wait for a turn at `MOST_IN_A_TREE`, each with its expiry.
+        self._turns: dict[str, float] = {}
 
     def due_at(self) -> float:
         return self._first_requeue
@@ -60,7 +60,7 @@ class Planner:
         self._first_requeue = min(self._requeues.values(), default=math.inf)
 
     def reset(self, queues: Iterable[str]) -> None:
-        """Their setup has changed."""
+        """Drop the reservations of queues whose config has changed."""
         for queue in queues:
             if reservation := self.reservations.by_queue.get(queue):
                 self.reservations.remove(queue)
@@ -70,7 +70,7 @@ class Planner:
         self._retry_after = {}
 
     def release(self, uid: str) -> None:
-        """The gang is about to leave the waiting room, or has no claim any more."""
+        """Drop the gang's reservation, if it has one, and let the next queue have its turn."""
         self._retry_after.pop(uid, None)
         self.previously_reserved.discard(uid)
         if reservation := self.reservations.of(uid):
@@ -81,38 +81,38 @@ class Planner:
                 self._queues.requeue_all(each)
 
     def freed(self, admitted: AdmittedWorkload) -> None:
-        """Only a gang that was expected to outlast a reservation can bring it forward."""
+        """A gang has ended. If it was expected to outlast a reservation, that may now be sooner."""
         end, admission = end_of(self._cache, admitted), admitted.admission
         for place, each in enumerate(self.reservations.near(admitted.gang, admission), 1):
             if end.at >= each.at:
                 queue = each.admission.queue
-                close = queue == admission.queue or admission.nodes & each.admission.nodes
-                due = self._planned[queue] + (REPLAN_AFTER if close else REPLAN_FOR_OTHERS_AFTER)
-                if not close:
+                adjacent = queue == admission.queue or admission.nodes & each.admission.nodes
+                due = self._planned[queue] + (REPLAN_AFTER if adjacent else REPLAN_FOR_OTHERS_AFTER)
+                if not adjacent:
                     due = max(due, self._cache.now + place * REPLAN_APART)
                 self._stale[queue] = min(self._stale[queue], due)
                 self.requeue_at(queue, due)
 
     def review_nodes(self, changed: Iterable[str]) -> None:
-        """A reservation on a node that is lost holds others back for nothing."""
+        """Replan each reservation on a node that is lost, as it holds others back for nothing."""
         for node in filterfalse(self._cache.cluster.nodes.is_usable, changed):
             for reservation in self.reservations.on_node(node):
                 self._stale[reservation.admission.queue] = self._cache.now
                 self._queues.requeue_all(reservation.admission.queue)
 
-    def is_settled(self, pending: PendingQueue, blocked: Gang) -> bool:
+    def is_up_to_date(self, pending: PendingQueue, blocked: Gang) -> bool:
         """Whether `consider` would do nothing."""
         queue, known = pending.queue.name, self.reservations.by_queue.get(pending.queue.name)
         stays = known and not known.yields_to(blocked, pending.queue)
         due = self._stale[queue] if stays else self._eligible_at(pending, blocked)
-        alarm = self._requeues.get(queue, math.inf)
+        requeue_at = self._requeues.get(queue, math.inf)
         if self._cache.now < due:
-            return alarm <= due
+            return requeue_at <= due
         taken = self.reservations.in_tree(self._cache.tree.queues[queue])
-        return not known and len(taken) >= MOST_IN_A_TREE and alarm < self._turns.get(queue, 0)
+        return not known and len(taken) >= MOST_IN_A_TREE and requeue_at < self._turns.get(queue, 0)
 
     def consider(self, pending: PendingQueue, blocked: Gang) -> bool:
-        """A gang cannot start, so its line may need a plan. Returns whether it has been made."""
+        """A gang cannot start, so its queue may need a reservation. Returns if one was planned."""
         queue, now = pending.queue.name, self._cache.now
         known = self.reservations.by_queue.get(queue)
         if known and not known.yields_to(blocked, pending.queue):
@@ -120,8 +120,8 @@ class Planner:
                 self.requeue_at(queue, self._stale[queue])
                 return False
             return self._plan(pending, known.gang) or self.consider(pending, blocked)
-        if now < (ripe := self._eligible_at(pending, blocked)):
-            self.requeue_at(queue, ripe)
+        if now < (eligible_at := self._eligible_at(pending, blocked)):
+            self.requeue_at(queue, eligible_at)
             return False
         if not (known or self._has_its_turn(queue)):
             return False
@@ -131,12 +131,12 @@ class Planner:
         return planned
 
     def ready(self, gang: Gang) -> Nomination | None:
-        """The room that is reserved for a gang, if all of it is free."""
+        """The gang's reserved nomination, if all of that room is free now."""
         reservation = self.reservations.of(gang.uid)
         return reservation.nomination if reservation and reservation.is_free(self._cache) else None
 
     def confirm(self, pending: PendingQueue, gang: Gang) -> bool:
-        """Whether a gang that now seems never to fit has a reservation that still stands."""
+        """For a gang that seems never to fit: whether it has a reservation that is still valid."""
         self._release_behind(pending, gang)
         reservation = self.reservations.of(gang.uid)
         if reservation and not is_still_valid(self._cache, reservation):
@@ -144,21 +144,18 @@ class Planner:
         return self.reservations.of(gang.uid) is not None
 
     def _release_behind(self, pending: PendingQueue, stuck: Gang) -> None:
-        """Nothing is kept for a gang that is never tried, being behind one that cannot start."""
+        """Drop the reservation of a gang that is never tried, because it is behind `stuck`."""
         known = self.reservations.by_queue.get(pending.queue.name)
         if known is None or known.gang.uid == stuck.uid:
             return
-        if pending.queue.strict or self._queues.class_of(known.gang) is self._queues.class_of(
-            stuck
-        ):
+        same_class = self._queues.class_of(known.gang) is self._queues.class_of(stuck)
+        if pending.queue.strict or same_class:
             self.release(known.gang.uid)
 
     def _has_its_turn(self, queue: str) -> bool:
-        """The place that a reservation leaves is kept for the queue that has waited longest."""
-        taken, waiting = (
-            len(self.reservations.in_tree(self._cache.tree.queues[queue])),
-            self._turns_in(queue),
-        )
+        """When a tree has too many reservations, the queue that has waited longest is next."""
+        taken = len(self.reservations.in_tree(self._cache.tree.queues[queue]))
+        waiting = self._turns_in(queue)
         ahead = waiting.index(queue) if queue in waiting else len(waiting)
         if taken + ahead < MOST_IN_A_TREE:
             self._turns.pop(queue, None)
@@ -177,7 +174,10 @@ class Planner:
         return max(waited, self._retry_after.get(gang.uid, -math.inf))
 
     def _candidates(self, pending: PendingQueue, blocked: Gang) -> list[Gang]:
-        """By priority, then by wait times size: small gangs find gaps, and large ones do not."""
+        """The gangs to reserve for, best first: by priority, then by wait times size.
+
+        Size counts because small gangs find gaps without a reservation, and large ones do not.
+        """
         if pending.queue.strict:
             return [blocked]
         now, whole = self._cache.now, self._cache.tree.queues[pending.queue.name].lendable
@@ -185,21 +185,20 @@ class Planner:
         def order(gang: Gang) -> tuple[object, ...]:
             asked = total(role.requests * role.minimum for role in gang.roles)
             size = max((n / whole[name] for name, n in asked.items() if whole[name]), default=0)
-            need = (
-                math.inf if gang.uid in self.previously_reserved else size * (now - gang.queued_at)
-            )
+            had_one = gang.uid in self.previously_reserved
+            need = math.inf if had_one else size * (now - gang.queued_at)
             return -gang.priority, -need, gang.rank
 
-        heads = (b.head for b in pending.classes() if not b.reason or b.reason.code.is_for_capacity)
-        rivals = [
+        heads = (c.head for c in pending.classes() if not c.reason or c.reason.code.is_for_capacity)
+        eligible = [
             g for g in heads if not blocked.outranks(g) and self._eligible_at(pending, g) <= now
         ]
-        firsts = {g.namespace: g for g in sorted(rivals, key=lambda g: g.priority + g.boost)}
-        rivals.sort(key=lambda gang: (firsts[gang.namespace].outranks(gang), order(gang)))
-        return rivals[:MOST_TRIES]
+        firsts = {g.namespace: g for g in sorted(eligible, key=lambda g: g.priority + g.boost)}
+        eligible.sort(key=lambda gang: (firsts[gang.namespace].outranks(gang), order(gang)))
+        return eligible[:MOST_TRIES]
 
     def _plan(self, pending: PendingQueue, gang: Gang) -> bool:
-        """Packing is a search that can miss, so a known plan is given up only for a sooner one."""
+        """Bin packing can miss a fit, so a valid reservation is replaced only by a sooner one."""
         cache, queue, known = self._cache, pending.queue.name, self.reservations.of(gang.uid)
         overbooked = partial(self.reservations.is_overbooked, cache.tree.queues[queue])
         sooner_than = partial(earliest, cache, pending.queue, gang, overbooked)

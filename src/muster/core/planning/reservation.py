@@ -1,4 +1,4 @@
-"""When the running gangs will end, and what is promised to a waiting one for then."""
+"""A reservation, and when a running gang is expected to end."""
 
 import math
 
@@ -18,11 +18,11 @@ SHORTEST_OVERRUN = 60.0
 
 class End(Struct, frozen=True):
     at: float
-    sure: bool  # otherwise it is a guess, which dates a reservation but frees nothing for others
+    sure: bool  # otherwise a guess, which dates a reservation but frees nothing for backfill
 
 
 def end_of(cache: Cache, admitted: AdmittedWorkload) -> End:
-    """One that has overrun is expected to overrun by up to as much again."""
+    """A gang that has overrun its time is expected to overrun by up to as much again."""
     if admitted.state is AdmissionState.EVICTED:
         return End(cache.now, sure=True)
     due = admitted.admitted_at + cache.run_time(admitted.gang)
@@ -51,25 +51,22 @@ class Reservation(Struct, frozen=True, eq=False):
 
     @property
     def precedence(self) -> tuple[int, tuple[object, ...]]:
-        """Among reservations. It is one order for all, so that none wait for each other."""
+        """The order among reservations. It is total, so that no two wait for each other."""
         return self.nomination.flavors.borrow_level, self.gang.rank
 
     def is_free(self, cache: Cache) -> bool:
         return self.nomination.quota.fits(self.usage) and is_free(cache, self.gang, self.admission)
 
     def is_like(self, other: "Reservation") -> bool:
-        return (self.at, self.precedence, self.admission) == (
-            other.at,
-            other.precedence,
-            other.admission,
-        )
+        same_order = (self.at, self.precedence) == (other.at, other.precedence)
+        return same_order and self.admission == other.admission
 
     def yields_to(self, other: Gang, queue: Queue) -> bool:
         """Whether another gang of its own queue comes first."""
         return other.precedes(self.gang) if queue.strict else other.outranks(self.gang)
 
-    def binds(self, cache: Cache, nomination: Nomination) -> bool:
-        """Whether the offer might be in its way, and is to a gang with no better right."""
+    def blocks(self, cache: Cache, nomination: Nomination) -> bool:
+        """Whether the nomination may take reserved room, and its gang has no better right to it."""
         ours, theirs, flavors = self.nomination.quota, nomination.quota, nomination.flavors
         if not self._contends(cache, nomination):
             return False
@@ -78,21 +75,19 @@ class Reservation(Struct, frozen=True, eq=False):
         if are_ranked(ours, theirs) and self.nomination.entitlement != nomination.entitlement:
             return self.nomination.entitlement > nomination.entitlement
         if nomination.victims and not flavors.borrow_level:
-            return False  # a queue may always take back its own
+            return False  # a queue may always reclaim its own quota
         if ours.root is theirs.root and ours.fair_sharing:
-            branch, rival = ours.branches(theirs)
-            share = nomination.shares[len(rival.path_to_root) - 2][1]
-            return (branch.share(), self.gang.rank) < (share, nomination.gang.rank)
+            our_branch, their_branch = ours.branches(theirs)
+            share = nomination.shares[len(their_branch.path_to_root) - 2][1]
+            return (our_branch.share(), self.gang.rank) < (share, nomination.gang.rank)
         return self.precedence < (flavors.borrow_level, nomination.gang.rank)
 
     def _contends(self, cache: Cache, nomination: Nomination) -> bool:
         """Whether the two draw on the same quota, nodes or ResourceQuota."""
-        related, namespace = (
-            self.nomination.quota.root is nomination.quota.root,
-            self.gang.namespace,
-        )
+        same_tree = self.nomination.quota.root is nomination.quota.root
+        namespace = self.gang.namespace
         return (
-            (related and not self.usage.keys().isdisjoint(nomination.flavors.usage))
+            (same_tree and not self.usage.keys().isdisjoint(nomination.flavors.usage))
             or not self.admission.nodes.isdisjoint(nomination.flavors.admission.nodes)
             or (nomination.gang.namespace == namespace and namespace in cache.cluster.quotas)
         )

@@ -1,4 +1,4 @@
-"""The reservations that stand, by what they draw on, and the batches that they hold back."""
+"""All current reservations, indexed by what they use, and the classes that they hold back."""
 
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from muster.core.planning.reserved_usage import Charge, ReservedUsage, fits_besi
 from muster.core.queue.cluster_queue import EquivalenceClass
 from muster.core.queue.pending import PendingQueues
 
-MOST_ON_A_NODE = 4  # reservations of other trees; only the first of them can be kept on time
+MOST_ON_A_NODE = 4  # reservations of other trees; only the first of them can start on time
 
 
 class Reservations:
@@ -34,17 +34,17 @@ class Reservations:
         return self._index.get(quota.root, ())
 
     def is_overbooked(self, quota: QuotaNode, node: str) -> bool:
-        """Whether one more gang of that queue had better count on another node."""
-        others = self.on_node(node)
-        return (
-            sum(each.nomination.quota.root is not quota.root for each in others) >= MOST_ON_A_NODE
+        """Whether so many reservations count on a node that the next should use another."""
+        others = (
+            each for each in self.on_node(node) if each.nomination.quota.root is not quota.root
         )
+        return sum(1 for _ in others) >= MOST_ON_A_NODE
 
     def on_node(self, node: str) -> Iterable[Reservation]:
         return self._index.get(node, ())
 
     def near(self, gang: Gang, admission: Admission) -> list[Reservation]:
-        """Those that share a tree, a node or a ResourceQuota with it."""
+        """The reservations that share a quota tree, a node or a ResourceQuota with this gang."""
         quota = self._cache.tree.queues.get(admission.queue)
         keys = _keys(quota, gang, admission)
         if gang.namespace not in self._cache.cluster.quotas:
@@ -75,27 +75,25 @@ class Reservations:
     def hold_back(self, eq_class: EquivalenceClass, reservation: Reservation) -> None:
         self._held_back.setdefault(reservation, {})[eq_class] = None
 
-    def deny_quota(self, rivals: Iterable[Reservation], nomination: Nomination) -> bool:
-        """Whether together they leave too little for it."""
+    def deny_quota(self, reservations: Iterable[Reservation], nomination: Nomination) -> bool:
+        """Whether these reservations together leave too little quota for the nomination."""
         root = nomination.quota.root
-        kept = [
-            self._usage[each].in_tree() for each in rivals if each.nomination.quota.root is root
-        ]
-        return not fits_beside(kept, nomination)
+        in_tree = (each for each in reservations if each.nomination.quota.root is root)
+        return not fits_beside([self._usage[each].in_tree() for each in in_tree], nomination)
 
     @contextmanager
     def respected(self, *reservations: Reservation) -> Iterator[None]:
-        """Within this, the books show what these reservations need as taken."""
-        claims = [self._usage[reservation] for reservation in reservations]
-        stakes: list[Charge] = [claim.on_quota() for claim in claims]
-        stakes += (claim.on_nodes() for claim in claims)
-        for stake in stakes:
-            stake(+1)
+        """Within this block, what these reservations need is charged in the cache."""
+        usages = [self._usage[reservation] for reservation in reservations]
+        charges: list[Charge] = [usage.on_quota() for usage in usages]
+        charges += (usage.on_nodes() for usage in usages)
+        for charge in charges:
+            charge(+1)
         try:
             yield
         finally:
-            for stake in stakes:
-                stake(-1)
+            for charge in charges:
+                charge(-1)
 
 
 def _keys(quota: QuotaNode | None, gang: Gang, admission: Admission) -> list[Hashable]:

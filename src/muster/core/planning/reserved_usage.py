@@ -1,6 +1,7 @@
-"""What a reservation keeps from others: as much as makes today's books as full as its own time's.
+"""What a reservation keeps from other gangs.
 
-So whatever fits the books while a claim is staked, fits both now and then.
+That is the usage which makes the cache as full now as it will be when the reservation starts. So a
+gang that fits while this usage is charged fits both now and then.
 """
 
 from collections import Counter
@@ -15,14 +16,14 @@ from muster.core.nomination.nomination import Nomination
 from muster.core.placement.nodes import PodInfo
 from muster.core.planning.reservation import Reservation, end_of
 
-_Entry = tuple[MutableMapping[Any, int], Any, int]  # a column of usage, a key, and what to add
+_Entry = tuple[MutableMapping[Any, int], Any, int]  # a usage counter, a key in it, and what to add
 ReservedQuota = dict[tuple[QuotaNode, FlavorResource], int]
-Charge = Callable[[int], None]  # puts a claim on the books (+1), or takes it off again (-1)
+Charge = Callable[[int], None]  # charges reserved usage (+1), or takes it off again (-1)
 
 
-def fits_beside(claims: list[ReservedQuota], nomination: Nomination) -> bool:
-    ours = nomination.quota.path_to_root  # no other account has a say in what fits
-    kept = [(a.used, fr, n) for each in claims for (a, fr), n in each.items() if a in ours]
+def fits_beside(reserved: list[ReservedQuota], nomination: Nomination) -> bool:
+    ours = nomination.quota.path_to_root  # no other quota node affects what fits
+    kept = [(q.used, fr, n) for each in reserved for (q, fr), n in each.items() if q in ours]
     for used, fr, amount in kept:
         used[fr] += amount
     fits = nomination.quota.fits(nomination.flavors.usage)
@@ -37,18 +38,17 @@ class ReservedUsage:
         self._reservation = reservation
         self._wanted = pod_infos(reservation.gang, reservation.admission.assignments)
         self._pods = assigned_pods(reservation.gang, reservation.admission)
-        # Each as of an edition of the books:
+        # Each is cached with the generation that it was computed at:
         self._in_tree: tuple[int, ReservedQuota] = (-1, {})
         self._in_namespace: tuple[int, list[_Entry]] = (-1, [])
         self._credited: tuple[int, dict[str, Resources]] = (-1, {})
-        self._freed: dict[
-            str, tuple[int, Counter[FlavorResource]]
-        ] = {}  # by queue, as negative amounts
+        # By queue: the usage that will have ended by then, as negative amounts.
+        self._freed: dict[str, tuple[int, Counter[FlavorResource]]] = {}
 
     def in_tree(self) -> ReservedQuota:
-        edition = self._reservation.nomination.quota.root.generation
-        if self._in_tree[0] != edition:
-            self._in_tree = edition, self._kept_in_tree()
+        generation = self._reservation.nomination.quota.root.generation
+        if self._in_tree[0] != generation:
+            self._in_tree = generation, self._kept_in_tree()
         return self._in_tree[1]
 
     def on_quota(self) -> Charge:
@@ -57,26 +57,26 @@ class ReservedUsage:
         entries: list[_Entry] = [(each.used, fr, n) for (each, fr), n in self.in_tree().items()]
         entries += self._in_namespace[1]
 
-        def stake(sign: int) -> None:
-            for column, key, amount in entries:
-                column[key] += sign * amount
+        def charge(sign: int) -> None:
+            for counter, key, amount in entries:
+                counter[key] += sign * amount
 
-        return stake
+        return charge
 
     def on_nodes(self) -> Charge:
         index = self._cache.cluster.nodes
-        pods = [s for s in self._pods if s.node in index.by_name and index.by_name[s.node].node]
+        pods = [p for p in self._pods if p.node in index.by_name and index.by_name[p.node].node]
         if self._credited[0] != self._cache.generation:
             self._credited = self._cache.generation, self._credits(pods)
         freed = self._credited[1]
 
-        def stake(sign: int) -> None:
+        def charge(sign: int) -> None:
             for pod in pods:
                 index.charge(pod, sign)
             for node, credit in freed.items():
                 index.adjust(node, credit * sign)
 
-        return stake
+        return charge
 
     def _is_gone(self, admitted: AdmittedWorkload) -> bool:
         end = end_of(self._cache, admitted)
@@ -100,7 +100,7 @@ class ReservedUsage:
         kept: ReservedQuota = {}
 
         def change(quota: QuotaNode, fr: FlavorResource) -> int:
-            """In what it will be using then. Returns the part of that which its parent sees."""
+            """Record how a node's usage will have changed. Returns the change in its parent."""
             if quota in freed:
                 more = freed[quota].get(fr, 0) + (usage[fr] if quota is ours else 0)
             else:
@@ -125,11 +125,11 @@ class ReservedUsage:
                         tracker.add(change, pod, -1)
             yield from ((tracker.assumed, name, n) for name, n in change.items() if n > 0)
 
-    def _credits(self, seats: list[PodInfo]) -> dict[str, Resources]:
-        """By node: the part of these seats that will have been freed."""
+    def _credits(self, reserved: list[PodInfo]) -> dict[str, Resources]:
+        """By node, the part of these pods' requests that ending gangs will have freed by then."""
         needed: dict[str, Resources] = {}
-        for seat in seats:
-            needed[seat.node] = seat.per_pod * seat.count + needed.get(seat.node, {})
+        for each in reserved:
+            needed[each.node] = each.per_pod * each.count + needed.get(each.node, {})
         credited = {}
         for node, need in needed.items():
             pods = self._cache.cluster.nodes.pods_on(node)

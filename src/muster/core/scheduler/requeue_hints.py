@@ -36,7 +36,7 @@ class RequeueHints:
         last = eq_class.reason
         if pending.queue.strict or last is None or not last.code.is_for_capacity:
             return None
-        if not self._planner.is_settled(pending, eq_class.head):
+        if not self._planner.is_up_to_date(pending, eq_class.head):
             return None
         denied, preempting = eq_class.denied_nomination, eq_class.preempting_nomination
         if shortage and _lacks(quota, shortage.needs):

@@ -1,4 +1,4 @@
-"""The things that can be done to a job or to its entry in the ledger. Each is one write."""
+"""What can be done to a job or to its Workload. Each action is one write."""
 
 import math
 
@@ -11,13 +11,13 @@ from muster.core.workload.info import Outcome, Readiness, StartEstimate
 
 
 class Wait(Struct, frozen=True):
-    """Nothing, until something changes or this time comes."""
+    """Do nothing, until something changes or this time comes."""
 
     until: float = math.inf
 
 
 class Start(Struct, frozen=True):
-    """Let the job make its pods."""
+    """Let the job create its pods."""
 
     admission: Admission
 
@@ -27,21 +27,21 @@ class Stop(Struct, frozen=True):
 
 
 class Reset(Struct, frozen=True):
-    """Take off a stopped job what its last admission put on it."""
+    """Remove from a stopped job what its last admission put on it."""
 
 
 class DeletePods(Struct, frozen=True):
-    """Remove the pods that no job will."""
+    """Delete the pods, because no job will."""
 
 
 class CreateWorkload(Struct, frozen=True):
-    """Make the entry."""
+    """Create the job's Workload."""
 
 
 class UpdateSpec(Struct, frozen=True):
-    """Make the entry ask for what the job now asks for."""
+    """Make the Workload ask for what the job now asks for."""
 
-    reshape: bool = True  # its pods and queue too, and not only its terms
+    reshape: bool = True  # its pods and queue too, not only fields such as the priority
 
 
 class Deactivate(Struct, frozen=True):
@@ -49,11 +49,11 @@ class Deactivate(Struct, frozen=True):
 
 
 class RemoveFinalizer(Struct, frozen=True):
-    """Let the entry be deleted."""
+    """Let the Workload be deleted."""
 
 
 class DeleteWorkload(Struct, frozen=True):
-    """Delete the entry."""
+    """Delete the Workload."""
 
 
 class Admit(Struct, frozen=True):

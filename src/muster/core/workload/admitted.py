@@ -1,4 +1,4 @@
-"""The next step for a job that is admitted: start it, resize it, or take its admission back."""
+"""The next action for an admitted job: start it, resize it, or evict it."""
 
 import math
 from collections.abc import Iterator
@@ -11,8 +11,8 @@ from muster.core.workload.info import Readiness, WorkloadInfo
 from muster.core.workload.observed import Drift, JobInfo, Observed, RunState, Timeouts
 from muster.core.workload.pod_control import rules_for
 
-REFUSED_AFTER = 5.0  # seconds without a new pod, before what is in the way is taken to be the cause
-WASTEFUL_AFTER = 30.0  # seconds of holding room in vain
+REFUSED_AFTER = 5.0  # seconds without a new pod, before a known obstacle is taken as the cause
+WASTEFUL_AFTER = 30.0  # seconds of holding room without starting
 QUICK_TRIES = 16  # withdrawals in a row, which take about ten minutes
 _FINAL = (EvictionReason.OUT_OF_TIME, EvictionReason.NEVER_READY)
 
@@ -20,19 +20,19 @@ _FINAL = (EvictionReason.OUT_OF_TIME, EvictionReason.NEVER_READY)
 def next_action(
     observed: Observed, info: WorkloadInfo, admission: Admission, timeouts: Timeouts, now: float
 ) -> Action:
-    job, paid = observed.job, admission.counts(info.gang)
+    job, charged = observed.job, admission.counts(info.gang)
     deadlines = _deadlines(observed, info, admission, timeouts)
-    due, lapse = min(deadlines, key=lambda deadline: deadline[0], default=(math.inf, None))
+    due, overdue = min(deadlines, key=lambda deadline: deadline[0], default=(math.inf, None))
     eviction_request = job.eviction_request if job else None
     if observed.unwritable and not observed.pods.total:
         eviction_request = Eviction(EvictionReason.REFUSED, detail=observed.unwritable.text)
-    lapse = _deactivate_if_exhausted(lapse if now >= due else eviction_request, info, timeouts, now)
-    if eviction := _eviction(observed, info, paid, lapse):
-        return (
-            actions.Deactivate()
-            if eviction.reason in _FINAL and info.active
-            else actions.Evict(eviction)
-        )
+    overdue = _deactivate_if_exhausted(
+        overdue if now >= due else eviction_request, info, timeouts, now
+    )
+    if eviction := _eviction(observed, info, charged, overdue):
+        if eviction.reason in _FINAL and info.active:
+            return actions.Deactivate()
+        return actions.Evict(eviction)
     if job is None:
         return actions.Wait(due)
     return (
@@ -44,7 +44,11 @@ def next_action(
 
 
 def is_wasteful(info: WorkloadInfo, reason: EvictionReason | None, held_for: float) -> bool:
-    """Whether it keeps failing to start, at others' cost or without end, and must back off far."""
+    """Whether a job needs the long backoff, because it keeps failing to start.
+
+    That is so at its second failure if it preempted others or held its room for long, and otherwise
+    after `QUICK_TRIES`.
+    """
     costly = held_for >= WASTEFUL_AFTER or bool(info.admission and info.admission.preempted)
     tries = 1 if costly else QUICK_TRIES
     return reason in (EvictionReason.UNBOUND, EvictionReason.REFUSED) and info.withdrawals >= tries
@@ -55,22 +59,20 @@ def _deactivate_if_exhausted(
 ) -> Eviction | None:
     if eviction is None or timeouts.max_requeues is None or info.timeouts < timeouts.max_requeues:
         return eviction
-    counts = eviction.reason is EvictionReason.NOT_READY or is_wasteful(
-        info, eviction.reason, now - info.admitted_at
-    )
-    return Eviction(EvictionReason.NEVER_READY, detail=eviction.detail) if counts else eviction
+    wasteful = is_wasteful(info, eviction.reason, now - info.admitted_at)
+    if wasteful or eviction.reason is EvictionReason.NOT_READY:
+        return Eviction(EvictionReason.NEVER_READY, detail=eviction.detail)
+    return eviction
 
 
 def _deadlines(
     observed: Observed, info: WorkloadInfo, admission: Admission, timeouts: Timeouts
 ) -> Iterator[tuple[float, Eviction]]:
-    """When the admission is taken back if nothing changes, and why."""
+    """Each time at which the job is evicted if nothing changes, with the reason."""
     job, pods = observed.job, observed.pods
     if info.time_limit is not None:
-        yield (
-            info.admitted_at + info.time_limit - info.time_used,
-            Eviction(EvictionReason.OUT_OF_TIME),
-        )
+        time_left = info.time_limit - info.time_used
+        yield info.admitted_at + time_left, Eviction(EvictionReason.OUT_OF_TIME)
     if job is None:
         return
     if not job.ready and info.readiness is not Readiness.READY:
@@ -80,39 +82,35 @@ def _deadlines(
         else:
             yield info.readiness_since + timeouts.to_recover, eviction
     if pods.unbound_since is not None and observed.unbound_nodes:
-        yield (
-            pods.unbound_since + timeouts.to_bind,
-            Eviction(EvictionReason.UNBOUND, nodes=observed.unbound_nodes),
-        )
+        eviction = Eviction(EvictionReason.UNBOUND, nodes=observed.unbound_nodes)
+        yield pods.unbound_since + timeouts.to_bind, eviction
     never_whole = info.readiness is Readiness.STARTING and not (job.ready or pods.any_ended)
-    if (
-        job.creating_since
-        and never_whole
-        and pods.total < sum(admission.counts(info.gang).values())
-    ):
-        stalled = max(job.creating_since, pods.newest)
-        if starved := observed.create_refusal:
-            yield stalled + REFUSED_AFTER, Eviction(EvictionReason.REFUSED, detail=starved.text)
+    incomplete = pods.total < sum(admission.counts(info.gang).values())
+    if job.creating_since and never_whole and incomplete:
+        last_progress = max(job.creating_since, pods.newest)
+        if refusal := observed.create_refusal:
+            yield (
+                last_progress + REFUSED_AFTER,
+                Eviction(EvictionReason.REFUSED, detail=refusal.text),
+            )
         detail = "not all its pods were created; see the job's events"
-        yield stalled + timeouts.to_bind, Eviction(EvictionReason.REFUSED, detail=detail)
-    run_dry = info.readiness is Readiness.RECOVERING and not (job.ready or pods.total)
-    if run_dry and (starved := observed.create_refusal):
-        yield (
-            info.readiness_since + REFUSED_AFTER,
-            Eviction(EvictionReason.REFUSED, detail=starved.text),
-        )
+        yield last_progress + timeouts.to_bind, Eviction(EvictionReason.REFUSED, detail=detail)
+    has_no_pods = info.readiness is Readiness.RECOVERING and not (job.ready or pods.total)
+    if has_no_pods and (refusal := observed.create_refusal):
+        eviction = Eviction(EvictionReason.REFUSED, detail=refusal.text)
+        yield info.readiness_since + REFUSED_AFTER, eviction
 
 
 def _eviction(
-    observed: Observed, info: WorkloadInfo, paid: Counts, lapse: Eviction | None
+    observed: Observed, info: WorkloadInfo, charged: Counts, overdue: Eviction | None
 ) -> Eviction | None:
     if not info.active:
-        return lapse if lapse and lapse.reason in _FINAL else Eviction(EvictionReason.HELD)
+        return overdue if overdue and overdue.reason in _FINAL else Eviction(EvictionReason.HELD)
     if (job := observed.job) is None:
-        return lapse or observed.eviction
-    if rules_for(info).has_outgrown(job, paid) or job.drift is Drift.SHAPE:
+        return overdue or observed.eviction
+    if rules_for(info).has_outgrown(job, charged) or job.drift is Drift.SHAPE:
         return Eviction(EvictionReason.CHANGED)
-    return lapse or observed.eviction
+    return overdue or observed.eviction
 
 
 def _withdraw_if_nodes_lost(observed: Observed, job: JobInfo, info: WorkloadInfo) -> Action | None:
@@ -124,7 +122,7 @@ def _withdraw_if_nodes_lost(observed: Observed, job: JobInfo, info: WorkloadInfo
 def _keep_running(
     observed: Observed, job: JobInfo, info: WorkloadInfo, admission: Admission
 ) -> Action | None:
-    """Look after a job that is entitled to run."""
+    """Start a job that is entitled to run, and keep its Workload up to date."""
     if job.run_state is RunState.STOPPED:
         return actions.Reset()
     if job.run_state is RunState.SUSPENDED and not observed.pods.total:

@@ -1,4 +1,4 @@
-"""A gang's entry in the ledger: all that muster remembers of it across a restart."""
+"""A Workload as the core sees it: all that muster remembers of a gang across a restart."""
 
 from enum import Enum, auto
 
@@ -16,7 +16,7 @@ class Owner(Enum):
     DELETED = auto()  # the job is gone, and its pods are being removed
     ORPHANED = auto()  # the job is gone, and has left its pods running
     FOREIGN = auto()  # some other controller
-    NONE = auto()  # the entry stands alone
+    NONE = auto()  # the Workload has no owner
 
     @property
     def gone(self) -> bool:
@@ -36,7 +36,7 @@ class Outcome(Enum):
 
 
 class StartEstimate(Struct, frozen=True):
-    """What the plan in time has for a gang that waits."""
+    """When a waiting gang is expected to start, and whether it has a reservation."""
 
     start: float | None = None
     reserved: bool = False
@@ -47,9 +47,9 @@ class WorkloadInfo(Struct, frozen=True):
     owner: Owner = Owner.JOB
     active: bool = True  # False while on hold
     invalid_reason: WaitReason | None = None  # why it cannot be admitted as written
-    quarantined: bool = False  # for now it gets nothing more than it has, and `defect` says why
+    quarantined: bool = False  # for now it gets no more than it has; `invalid_reason` says why
     time_limit: int | None = None
-    original_counts: Counts | None = None  # its pods as entered, if it has since given some back
+    original_counts: Counts | None = None  # as in its spec, if it has since given some pods back
 
     admission: Admission | None = None
     admitted_at: float = 0.0
@@ -69,7 +69,7 @@ class WorkloadInfo(Struct, frozen=True):
     explained_at: float = 0.0
     start_estimate: StartEstimate = StartEstimate()
 
-    has_finalizer: bool = True  # a finalizer keeps the entry from vanishing while pods live
+    has_finalizer: bool = True  # which keeps the Workload for as long as pods live
     deleting: bool = False
 
     @property

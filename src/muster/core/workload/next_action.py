@@ -1,11 +1,11 @@
-"""The next thing to do for one job, to bring it and its entry in the ledger into line.
+"""The next action for one job, to bring the job and its Workload into agreement.
 
-Every step is one write, chosen from the present state alone. So a crash between any two changes
-nothing, and the order in which things came to be so does not matter.
+Every action is one write, chosen from the present state alone. So a crash between any two loses
+nothing, and it does not matter how the present state came about.
 
-    (no entry) -> waiting -> admitted -> finished
-                     ^          |
-                     +-- evicted, until its pods are gone
+    (no Workload) -> pending -> admitted -> finished
+                        ^          |
+                        +-- evicted, until its pods are gone
 """
 
 from muster.core import reasons
@@ -17,11 +17,13 @@ from muster.core.workload.info import Outcome, Owner, StartEstimate, WorkloadInf
 from muster.core.workload.observed import Drift, JobInfo, Observed, PodSummary, RunState, Timeouts
 from muster.core.workload.pod_control import rules_for
 
-REWRITE_REASON_AFTER = 30.0  # seconds for which a stored reason stands, unless its kind changes
-REWRITE_SHORTFALL_AFTER = 2.0  # that of a ResourceQuota says by how much, which goes stale
-LONGEST_WITHDRAWAL = 60.0
-LEAST_SLIP = 60.0  # by which an expected start must move to be written again,
-SLIP_SHARE = 0.1  # and the same as a share of the wait that is left
+REWRITE_REASON_AFTER = 30.0  # seconds for which a stored reason stays, unless its code changes
+REWRITE_SHORTFALL_AFTER = 2.0  # shorter, because a ResourceQuota's shortfall goes stale
+LONGEST_WITHDRAWAL = 60.0  # seconds of backoff, at most, after a gang could not start whole
+# An expected start is written again once it moves by this many seconds, and by this part of the
+# remaining wait.
+LEAST_SLIP = 60.0
+SLIP_SHARE = 0.1
 
 
 def next_action(observed: Observed, timeouts: Timeouts, now: float) -> Action:
@@ -29,7 +31,7 @@ def next_action(observed: Observed, timeouts: Timeouts, now: float) -> Action:
     if info is None:
         return _without_workload(job)
     if info.finished or (info.deleting and not info.admission):
-        return _closing(info, job)
+        return _finished_or_deleted(info, job)
     if info.owner.gone:
         return _abandoned(observed, info, now)
     if job and job.outcome:
@@ -48,7 +50,7 @@ def _without_workload(job: JobInfo | None) -> Action:
 
 
 def _suspend(job: JobInfo | None) -> Action | None:
-    """What it takes to make a job still."""
+    """The next action that leaves the job suspended, with no trace of an admission."""
     match job and job.run_state:
         case RunState.RUNNING:
             return actions.Stop()
@@ -57,16 +59,16 @@ def _suspend(job: JobInfo | None) -> Action | None:
     return None
 
 
-def _closing(info: WorkloadInfo, job: JobInfo | None) -> Action:
+def _finished_or_deleted(info: WorkloadInfo, job: JobInfo | None) -> Action:
     if info.has_finalizer:
         return actions.RemoveFinalizer()
-    # An entry that is finished while its job is not makes way for a new one.
+    # A Workload that is finished while its job is not makes way for a new one.
     outlived = job.outcome is None if job else info.owner.gone
     return actions.DeleteWorkload() if outlived and not info.deleting else actions.Wait()
 
 
 def _abandoned(observed: Observed, info: WorkloadInfo, now: float) -> Action:
-    """Deleting a job so that its pods stay is no way to escape preemption."""
+    """The job is deleted. Pods that it left behind stay charged, and can still be preempted."""
     pods = observed.pods
     if not (pods.total and info.admission):
         return actions.Finish(Outcome.ABANDONED)
@@ -74,7 +76,7 @@ def _abandoned(observed: Observed, info: WorkloadInfo, now: float) -> Action:
         return actions.DeletePods()
     if info.owner is not Owner.ORPHANED:
         return actions.Wait()
-    return _shrink_to_live_pods(info, pods) or _explain(info, reasons.orphaned(), now)
+    return _shrink_to_live_pods(info, pods) or _set_reason(info, reasons.orphaned(), now)
 
 
 def _ended(observed: Observed, info: WorkloadInfo, job: JobInfo, outcome: Outcome) -> Action:
@@ -90,13 +92,13 @@ def _ended(observed: Observed, info: WorkloadInfo, job: JobInfo, outcome: Outcom
 
 
 def _shrink_to_live_pods(info: WorkloadInfo, pods: PodSummary) -> actions.Resize | None:
-    """Nobody will make another pod, so neither quota nor a node is kept or found for one."""
+    """No more pods will be created, so keep quota and nodes only for those that live."""
     if info.admission is None:
         return None
-    paid = info.admission.counts(info.gang)
-    left = {role: min(pods.live.get(role, 0), count) for role, count in paid.items()}
+    charged = info.admission.counts(info.gang)
+    left = {role: min(pods.live.get(role, 0), count) for role, count in charged.items()}
     asks_more = any(role.count > left.get(role.name, 0) for role in info.gang.roles)
-    return actions.Resize(left) if asks_more and pods.live.keys() <= paid.keys() else None
+    return actions.Resize(left) if asks_more and pods.live.keys() <= charged.keys() else None
 
 
 def _waiting(observed: Observed, info: WorkloadInfo, now: float) -> Action:
@@ -105,23 +107,21 @@ def _waiting(observed: Observed, info: WorkloadInfo, now: float) -> Action:
     if observed.assumed_admission:
         return actions.Admit(observed.assumed_admission)
     if not info.active:
-        return _explain(info, reasons.held(info.evicted), now)
+        return _set_reason(info, reasons.held(info.evicted), now)
     if info.not_before is not None and now < info.not_before:
         return actions.Wait(info.not_before)
     if info.not_before is not None or info.awaits_requeue:
         return actions.Requeue()
-    action = _explain(info, info.invalid_reason or observed.reason, now)
-    if isinstance(action, actions.Wait) and (estimate := observed.start_estimate):
-        return (
-            actions.SetExpectedStart(estimate)
-            if _has_moved(estimate, info.start_estimate, now)
-            else action
-        )
+    action = _set_reason(info, info.invalid_reason or observed.reason, now)
+    estimate = observed.start_estimate
+    has_moved = estimate and _has_moved(estimate, info.start_estimate, now)
+    if estimate and has_moved and isinstance(action, actions.Wait):
+        return actions.SetExpectedStart(estimate)
     return action
 
 
 def _has_moved(new: StartEstimate, stored: StartEstimate, now: float) -> bool:
-    """The further off a start is, the more it may move unsaid. So it is written few times."""
+    """The further off a start is, the more it may move before it is written again."""
     if new.reserved != stored.reserved or new.start is None or stored.start is None:
         return new != stored
     return abs(new.start - stored.start) > max(LEAST_SLIP, (new.start - now) * SLIP_SHARE)
@@ -139,7 +139,7 @@ def _sync_with_job(job: JobInfo, info: WorkloadInfo) -> Action | None:
     return None
 
 
-def _explain(info: WorkloadInfo, reason: WaitReason | None, now: float) -> Action:
+def _set_reason(info: WorkloadInfo, reason: WaitReason | None, now: float) -> Action:
     if reason is None or reason == info.reason:
         return actions.Wait()
     if info.reason and _are_same_kind(info.reason.code, reason.code):
@@ -151,7 +151,7 @@ def _explain(info: WorkloadInfo, reason: WaitReason | None, now: float) -> Actio
 
 
 def _are_same_kind(old: WaitCode, new: WaitCode) -> bool:
-    """Room for a reservation comes and goes, so that reason does not get ahead of the pause."""
+    """A change from `RESERVED` to another transient reason is frequent, so it waits too."""
     return old is new or (old is WaitCode.RESERVED and new.is_transient)
 
 
@@ -167,7 +167,7 @@ def _evicted(observed: Observed, info: WorkloadInfo, timeouts: Timeouts, now: fl
         return actions.RemoveFinalizer() if info.has_finalizer else actions.Wait()
     if info.owner is Owner.FOREIGN:
         return actions.Wait()  # only its own controller knows when its pods are gone
-    # Kubernetes may never be able to say that a Job has stopped, as of one that is too large.
+    # Kubernetes may never confirm that a Job has stopped, for example if the Job is too large.
     unconfirmed = info.owner is Owner.NONE or (job and job.run_state is RunState.STOPPING)
     if unconfirmed and now < info.evicted_at + timeouts.to_leave:
         return actions.Wait(info.evicted_at + timeouts.to_leave)
@@ -177,12 +177,9 @@ def _evicted(observed: Observed, info: WorkloadInfo, timeouts: Timeouts, now: fl
 def _release(info: WorkloadInfo, timeouts: Timeouts, now: float) -> actions.Release:
     ran = max((info.evicted_at or now) - info.admitted_at, 0)
     time_used = 0 if info.evicted is EvictionReason.OUT_OF_TIME else info.time_used + int(ran)
-    if info.evicted in (
-        EvictionReason.HELD,
-        EvictionReason.OUT_OF_TIME,
-        EvictionReason.NEVER_READY,
-    ):
-        return actions.Release(time_used)  # whoever resumes it gives it a fresh start
+    holds = (EvictionReason.HELD, EvictionReason.OUT_OF_TIME, EvictionReason.NEVER_READY)
+    if info.evicted in holds:
+        return actions.Release(time_used)  # a resumed job starts with no backoff
     withdrawals = info.withdrawals + 1 if info.evicted in WITHDRAWALS else 0
     if info.evicted is EvictionReason.NOT_READY or admitted.is_wasteful(info, info.evicted, ran):
         pause = min(timeouts.first_backoff * 2 ** min(info.timeouts, 32), timeouts.longest_backoff)

@@ -1,4 +1,4 @@
-"""All that is known of one job when its next step is chosen."""
+"""All that is known of one job when its next action is chosen."""
 
 from enum import Enum, auto
 
@@ -27,14 +27,14 @@ class Timeouts(Struct, frozen=True):
 class RunState(Enum):
     """What a job's own controller is doing with its pods."""
 
-    SUSPENDED = auto()  # it has none and will make none, and may be started
+    SUSPENDED = auto()  # it has none and will create none, and may be started
     RUNNING = auto()
     STOPPING = auto()
-    STOPPED = auto()  # like STILL, but traces of the last admission remain on the job
+    STOPPED = auto()  # like SUSPENDED, but traces of the last admission remain on the job
 
 
 class Drift(Enum):
-    """How a job differs from its entry."""
+    """How a job differs from its Workload."""
 
     NONE = auto()
     FIELDS = auto()  # such as its priority, which can change while it runs
@@ -52,7 +52,7 @@ class JobInfo(Struct, frozen=True):
     queued: bool = True  # it names a queue
     drift: Drift = Drift.NONE
     eviction_request: Eviction | None = None  # it wants its admission taken back
-    creating_since: float | None = None  # since when another controller has been making its pods
+    creating_since: float | None = None  # since when another controller has been creating its pods
     leaves_pods: bool = False  # those that still run when it ends are never cleaned up
 
 
@@ -61,11 +61,11 @@ class PodSummary(Struct, frozen=True):
 
     live: Counts = {}
     any_ended: bool = False
-    any_staying: bool = False  # it lives, and has not been told to go
-    newest: float = 0.0  # when the last one was made
+    any_staying: bool = False  # some pod is live, and is not being deleted
+    newest: float = 0.0  # when the last pod was created
     unbound_since: float | None = None
     unschedulable: bool = False
-    lost: frozenset[str] = frozenset()  # nodes that have some of them, and have been given up
+    lost: frozenset[str] = frozenset()  # nodes with some of these pods that muster has given up on
 
     @property
     def total(self) -> int:
@@ -81,9 +81,8 @@ class Observed(Struct, frozen=True):
     eviction: Eviction | None = None
     reason: WaitReason | None = None
     start_estimate: StartEstimate | None = None  # None if it has not been worked out yet
-    unbound_nodes: frozenset[str] = frozenset()  # nodes of its plan on which a pod is still missing
-    lost_nodes: frozenset[str] | None = None  # see `Scheduler.stranded`
-    create_refusal: WaitReason | None = (
-        None  # a ResourceQuota or a refusal is in the way of its missing pods
-    )
+    unbound_nodes: frozenset[str] = frozenset()  # assigned nodes that still lack their pod
+    lost_nodes: frozenset[str] | None = None  # see `Scheduler.lost_nodes`
+    # A ResourceQuota, or a refusal by the API server, is in the way of its missing pods.
+    create_refusal: WaitReason | None = None
     unwritable: WaitReason | None = None  # muster's writes to the job itself keep being refused
