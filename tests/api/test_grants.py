@@ -23,7 +23,7 @@ from muster.integrations.volcano.queue import Queue
 from muster.integrations.workload import builder as workload_builder
 from muster.integrations.workload.reader import read_workload
 from tests.core import harness
-from tests.core.harness import Cluster, Scene, role
+from tests.core.harness import Cluster, SchedulerHarness, role
 from tests.support import manifests
 from tests.support.manifests import GPU, granted, group, manifest, volcano_queue
 from tests.support.volcano import vcjob
@@ -63,12 +63,12 @@ class Both(Cluster):
         namespace = "lab" if queue.startswith("volcano:") else "team"
         for _ in range(jobs):
             name = f"{queue}-{len(self.infos)}"
-            self.join(name, namespace, queue, role({GPU: 1, "cpu": 1}), job=name, **fields)
-            self.settle()
+            self.enqueue_in(name, namespace, queue, role({GPU: 1, "cpu": 1}), job=name, **fields)
+            self.schedule()
         for _ in range(50):
-            if not self.leaving:
+            if not self.evicted:
                 return self
-            self.leave()
+            self.release()
         raise AssertionError("preemption goes round in a circle")
 
     def has(self, *queues):
@@ -141,8 +141,9 @@ def test_who_has_the_nodes(stored, first, second, expected):
 def test_a_gang_takes_from_its_own_queue_only_what_others_cannot_give():
     stored = kueue("a", 4, preemption={"withinClusterQueue": "LowerPriority"})
     scene = Both(*stored).flood("a", 2).flood(DEFAULT, 6)
-    scene.join("big", "team", "a", role({GPU: 1}, 3), job="big", priority=1)
-    assert sorted(name.split("-")[0] for name in scene.settle().leaving) == ["a", DEFAULT, DEFAULT]
+    scene.enqueue_in("big", "team", "a", role({GPU: 1}, 3), job="big", priority=1)
+    evicted = scene.schedule().evicted
+    assert sorted(name.split("-")[0] for name in evicted) == ["a", DEFAULT, DEFAULT]
 
 
 def test_room_that_comes_free_goes_to_quota_first():
@@ -236,7 +237,7 @@ def test_a_class_that_never_preempts_goes_first_and_evicts_nobody():
 
 
 def shared(gpus, **policies):
-    scene = Scene(harness.queue("q", gpus, **policies))
+    scene = SchedulerHarness(harness.queue("q", gpus, **policies))
     scene.configure(replace(scene.config, local_queues={("", "q"): queues.LocalQueue("q")}))
     return scene
 
@@ -246,8 +247,8 @@ def test_a_boost_reorders_only_its_own_namespace(strict):
     scene, order = shared(1, strict=strict), []
     arrivals = [("a", 0), ("a", 0), ("b", 0), ("a", 9), ("b", 0), ("a", 9)]
     for n, (namespace, boost) in enumerate(arrivals):
-        scene.join(f"{namespace}{n}", namespace, "q", role(1), boost=boost)
-        scene.settle()
+        scene.enqueue_in(f"{namespace}{n}", namespace, "q", role(1), boost=boost)
+        scene.schedule()
     while scene.running:
         order += scene.running
         scene.finish(order[-1])
@@ -257,11 +258,11 @@ def test_a_boost_reorders_only_its_own_namespace(strict):
 def test_a_boost_preempts_only_its_own_namespace_and_shields_from_no_other():
     scene = shared(3, preemption=Preemption(PreemptionPolicy.LOWER_PRIORITY))
     for name, boost in (("a-low", 0), ("b-low", 0), ("a-high", 9)):
-        scene.join(name, name[0], "q", role(1), boost=boost)
-        scene.settle()
-    scene.join("c-high", "c", "q", role(1), boost=99)
-    assert not scene.settle().leaving
-    scene.join("granted", "c", "q", role(1), priority=1, boost=99)
-    assert scene.settle().leaving == {"a-low"}  # a's turn, as its job is the newest
-    scene.leave().join("b-high", "b", "q", role(1), boost=1)
-    assert scene.settle().leaving == {"b-low"}
+        scene.enqueue_in(name, name[0], "q", role(1), boost=boost)
+        scene.schedule()
+    scene.enqueue_in("c-high", "c", "q", role(1), boost=99)
+    assert not scene.schedule().evicted
+    scene.enqueue_in("granted", "c", "q", role(1), priority=1, boost=99)
+    assert scene.schedule().evicted == {"a-low"}  # a's turn, as its job is the newest
+    scene.release().enqueue_in("b-high", "b", "q", role(1), boost=1)
+    assert scene.schedule().evicted == {"b-low"}

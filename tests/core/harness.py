@@ -1,4 +1,4 @@
-"""A scheduler with a ledger in memory, and short ways to say what is in it."""
+"""A scheduler whose Workloads are kept in memory, and short ways to write queues and gangs."""
 
 import itertools
 from collections import Counter
@@ -40,17 +40,17 @@ def quotas(flavors):
 
 
 def queue(name, flavors, parent="", **policies):
-    slots = quotas(flavors)
-    resources = tuple(dict.fromkeys(slot.resource for slot in slots))
-    group = ResourceGroup(resources, tuple(dict.fromkeys(slot.flavor for slot in slots)))
-    return Queue(name, parent, slots, groups=(group,), **policies)
+    by_resource = quotas(flavors)
+    resources = tuple(dict.fromkeys(fr.resource for fr in by_resource))
+    group = ResourceGroup(resources, tuple(dict.fromkeys(fr.flavor for fr in by_resource)))
+    return Queue(name, parent, by_resource, groups=(group,), **policies)
 
 
 def cohort(name, flavors=None, parent="", **policies):
     return Cohort(name, parent, {} if flavors is None else quotas(flavors), **policies)
 
 
-def setup(*parts, **fields):
+def queue_config(*parts, **fields):
     def named(kind):
         return {part.name: part for part in parts if isinstance(part, kind)}
 
@@ -65,11 +65,14 @@ def role(requests, count=1, name="main", **fields):
     return Role(name, count, Resources(requests) * ONE, **fields)
 
 
-class Scene:
-    """Gangs are known by name. Evicted ones stay charged until `leave` is called."""
+class SchedulerHarness:
+    """Stands in for the controller: it writes each decision back as a changed Workload.
+
+    Gangs are known by name. An evicted one stays charged until `release` is called.
+    """
 
     def __init__(self, *parts, **fields):
-        self.config = setup(*parts, **fields)
+        self.config = queue_config(*parts, **fields)
         self.infos = {}
         self.evictions = []
         self.now = 0.0
@@ -86,63 +89,59 @@ class Scene:
         self.config = changed
         self.scheduler.configure(changed)
 
-    def write(self, record, **changes):
-        self.infos[record.gang.uid] = replace(record, **changes)
-        self.scheduler.upsert(self.infos[record.gang.uid])
+    def write(self, info, **changes):
+        self.infos[info.gang.uid] = replace(info, **changes)
+        self.scheduler.upsert(self.infos[info.gang.uid])
 
-    def join(self, name, namespace, queue, *roles, priority=0, **fields):
+    def enqueue_in(self, name, namespace, queue, *roles, priority=0, **fields):
         roles = tuple(each if isinstance(each, Role) else role(each) for each in roles)
-        self.write(
-            WorkloadInfo(
-                Gang(name, namespace, name, queue, roles, priority, next(self._order), **fields)
-            )
-        )
+        gang = Gang(name, namespace, name, queue, roles, priority, next(self._order), **fields)
+        self.write(WorkloadInfo(gang))
 
     def enqueue(self, name, queue, *roles, **fields):
-        self.join(name, "ns", queue, *roles, **fields)
+        self.enqueue_in(name, "ns", queue, *roles, **fields)
 
     def submit(self, name, queue, *roles, **fields):
         self.enqueue(name, queue, *roles, **fields)
-        return self.settle()
+        return self.schedule()
 
     def finish(self, name):
         del self.infos[name]
         self.scheduler.remove(name)
-        return self.settle()
+        return self.schedule()
 
-    def leave(self, *names):
-        for name in names or sorted(self.leaving):
+    def release(self, *names):
+        """The pods of these evicted gangs, or of all, are gone, and their quota is freed."""
+        for name in names or sorted(self.evicted):
             self.write(self.infos[name], admission=None)
-        return self.settle()
+        return self.schedule()
 
-    def settle(self):
+    def schedule(self):
+        """Run cycles, and apply their decisions, until the scheduler is idle."""
         for _ in range(1000):
             self.now += 0.001
             for uid in self.scheduler.schedule(self.now):
-                self.carry_out(uid)
+                self.apply(uid)
             if self.scheduler.due_at() > self.now:
                 return self
-        raise AssertionError("the scheduler does not settle")
+        raise AssertionError("the scheduler never becomes idle")
 
-    def carry_out(self, uid):
+    def apply(self, uid):
         if assumed := self.scheduler.assumed_admission(uid):
             self.write(self.infos[uid], admission=assumed, admitted_at=self.now, evicted=None)
-        record = self.infos.get(uid)
-        if (eviction := self.scheduler.eviction(uid)) and record.admission and not record.evicted:
+        info = self.infos.get(uid)
+        if (eviction := self.scheduler.eviction(uid)) and info.admission and not info.evicted:
             self.evictions.append((uid, eviction.reason))
-            gang = (
-                record.gang.after_preemption_by(eviction.preemptor)
-                if eviction.preemptor
-                else record.gang
-            )
-            self.write(record, evicted=eviction.reason, gang=gang)
+            preemptor = eviction.preemptor
+            gang = info.gang.after_preemption_by(preemptor) if preemptor else info.gang
+            self.write(info, evicted=eviction.reason, gang=gang)
 
     @property
     def running(self):
         return {uid for uid, r in self.infos.items() if r.admission and not r.evicted}
 
     @property
-    def leaving(self):
+    def evicted(self):
         return {uid for uid, r in self.infos.items() if r.admission and r.evicted}
 
     def assigned(self, name):
@@ -154,30 +153,20 @@ class Scene:
         return self.scheduler.reason(name)
 
 
-class Cluster(Scene):
-    """A scene with nodes. `Cluster(4, 4)` has two of four GPUs, `n0` and `n1`, and ample quota."""
+class Cluster(SchedulerHarness):
+    """The same with nodes. `Cluster(4, 4)` has `n0` and `n1`, of four GPUs, and ample quota."""
 
     def __init__(self, *gpus, parts=(), **fields):
-        super().__init__(
-            *parts
-            or [
-                queue(
-                    "q",
-                    999,
-                    preemption=Preemption(PreemptionPolicy.LOWER_PRIORITY),
-                    open_ended=True,
-                )
-            ],
-            **fields,
-        )
+        by_priority = Preemption(PreemptionPolicy.LOWER_PRIORITY)
+        ample = queue("q", 999, preemption=by_priority, open_ended=True)
+        super().__init__(*parts or [ample], **fields)
         self.pods = {}
         for n, each in enumerate(gpus):
             self.node(f"n{n}", each)
 
     def node(self, name, gpus, labels=None, **fields):
-        room = Resources(
-            {"gpu": 0, "cpu": 64, "pods": 110} | (gpus if isinstance(gpus, dict) else {"gpu": gpus})
-        )
+        given = gpus if isinstance(gpus, dict) else {"gpu": gpus}
+        room = Resources({"gpu": 0, "cpu": 64, "pods": 110} | given)
         labels = {NODE_NAME: name, HOSTNAME: name, **(labels or {})}
         self.cluster.set_node(name, Node(labels, room * ONE, **fields))
         return self
@@ -188,7 +177,7 @@ class Cluster(Scene):
         self.cluster.set_pod(name, self.pods[name])
         return self
 
-    def end(self, name):
+    def end_pod(self, name):
         del self.pods[name]
         self.cluster.set_pod(name, None)
         return self
@@ -198,10 +187,10 @@ class Cluster(Scene):
 
     def submit(self, name, *roles, **fields):
         self.enqueue(name, *roles, **fields)
-        return self.settle()
+        return self.schedule()
 
     def bind(self, name):
-        """Put a pod on each of a gang's vacancies."""
+        """Bind a real pod in place of each of a gang's assumed pods."""
         gang = self.infos[name].gang
         for each in gang.roles:
             for node in Counter(self.cluster.assumed_pods(gang).get(each.name)).elements():
@@ -209,16 +198,15 @@ class Cluster(Scene):
                 like = (each.labels, each.constraints, each.quota_usage, name, each.name)
                 self.pods[uid] = PodInfo("ns", each.requests, node, *like)
                 self.cluster.set_pod(uid, self.pods[uid])
-        return self.settle()
+        return self.schedule()
 
-    def evacuate(self, **whose):
+    def end_pods(self, **whose):
         """End the pods with these attributes."""
         for uid, pod in list(self.pods.items()):
             if all(getattr(pod, key) == value for key, value in whose.items()):
-                self.end(uid)
+                self.end_pod(uid)
         return self
 
-    def plan(self, name):
-        return dict(
-            sum((Counter(a.nodes) for a in self.infos[name].admission.assignments), Counter())
-        )
+    def nodes_of(self, name):
+        assignments = self.infos[name].admission.assignments
+        return dict(sum((Counter(each.nodes) for each in assignments), Counter()))

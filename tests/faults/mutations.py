@@ -176,14 +176,14 @@ MUTATIONS = {
     "a reason is never brought up to date": Mutation(
         Invariant.NEVER_STUCK,
         next_action,
-        "_explain",
+        "_set_reason",
         lambda original, info, *rest: actions.Wait() if info.reason else original(info, *rest),
         Odds((cluster_faults.queue_is_stopped, cluster_faults.queue_is_edited), job_counts=(6,)),
     ),
     "a reason is written again and again": Mutation(
         Invariant.QUIET,
         next_action,
-        "_explain",
+        "_set_reason",
         lambda original, info, reason, now: (
             actions.SetWaitReason(reason)
             if reason and now > info.explained_at + 60

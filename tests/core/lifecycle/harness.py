@@ -1,4 +1,4 @@
-"""A job's life played out with no cluster, in the order that the controller keeps."""
+"""A managed job's state machine with no cluster, driven in the controller's order."""
 
 import msgspec
 from msgspec.structs import replace
@@ -18,10 +18,10 @@ def on(trigger, action, delay=0):
     return Rule(action, frozenset({trigger}), delay=delay)
 
 
-def rules(*policies, workers=4, role=None, **fields):
+def job_policy(*job_rules, workers=4, role=None, **fields):
     """One `boss` and some `worker`s."""
     worker = RolePolicy("worker", workers, **{"minimum": workers} | (role or {}))
-    return JobPolicy((RolePolicy("boss", 1, 1), worker), policies, **fields)
+    return JobPolicy((RolePolicy("boss", 1, 1), worker), job_rules, **fields)
 
 
 def worker(rank):
@@ -31,17 +31,21 @@ def worker(rank):
 BOSS = ReplicaId("boss", 0)
 
 
-def round_trip(life):
+def round_trip(state):
     return read_state(
-        msgspec.json.decode(msgspec.json.encode(store_state(life)), type=MusterStatus)
+        msgspec.json.decode(msgspec.json.encode(store_state(state)), type=MusterStatus)
     )
 
 
-class Play:
-    def __init__(self, rules, **patience):
-        self.policy, self.recovery_config, self.now = rules, RecoveryConfig(**patience), 1_000_000.0
+class JobHarness:
+    def __init__(self, policy, **recovery):
+        self.policy, self.recovery_config, self.now = (
+            policy,
+            RecoveryConfig(**recovery),
+            1_000_000.0,
+        )
         self.state, self.pods = JobState(), {}
-        self.look()
+        self.sync()
         self.start()
 
     def start(self):
@@ -50,12 +54,12 @@ class Play:
     def stop(self):
         self.state = transitions.stop(self.state)
 
-    def look(self, order=None):
-        """Until nothing changes, as if the controller were restarted after every write."""
+    def sync(self, command=None):
+        """Sync until nothing changes, as if the controller restarted after every write."""
         for _ in range(4):
             before = self.state
             after = next_state(
-                before, self.policy, self.pods, order, self.recovery_config, self.now
+                before, self.policy, self.pods, command, self.recovery_config, self.now
             )
             if after == before:
                 return after
@@ -63,57 +67,57 @@ class Play:
         raise AssertionError(f"no fixed point: {before} became {after}")
 
     def create_pods(self):
-        paid = desired_pods.needs(self.look(), self.policy)
-        replicas = desired_pods.missing(self.state, self.policy, self.pods, paid, self.now)
+        charged = desired_pods.needs(self.sync(), self.policy)
+        replicas = desired_pods.missing(self.state, self.policy, self.pods, charged, self.now)
         for replica in replicas:
             assert replica not in self.pods
             name = f"{replica.role}-{replica.rank}"
             self.pods[replica] = PodState(
                 name, self.state.attempt, PodPhase.PENDING, self.now, f"n-{name}"
             )
-        self.look()
+        self.sync()
         return replicas
 
-    def bury(self):
-        """The doomed pods end as deleted ones do, and go."""
-        doomed = self.look().to_delete
-        for seat in doomed:
-            self.exit(seat, 143)
-            self.set(seat, deleting=True)
-        self.look()
-        self.pods = {seat: pod for seat, pod in self.pods.items() if seat not in doomed}
-        return self.look()
+    def delete_pods(self):
+        """The pods that are marked for deletion end as deleted pods do, and go."""
+        to_delete = self.sync().to_delete
+        for replica in to_delete:
+            self.exit(replica, 143)
+            self.set(replica, deleting=True)
+        self.sync()
+        self.pods = {replica: pod for replica, pod in self.pods.items() if replica not in to_delete}
+        return self.sync()
 
     def run(self):
-        """Replace what has to be, and start it. Returns the seats that got new pods."""
-        self.bury()
+        """Replace the pods that have to be, and start them. Returns the replicas with new pods."""
+        self.delete_pods()
         self.now = max(self.now, self.state.not_before)
-        seats = self.create_pods()
-        for seat in seats:
-            self.set(seat, phase=PodPhase.RUNNING, ready=True)
-        self.look()
-        return set(seats)
+        replicas = self.create_pods()
+        for replica in replicas:
+            self.set(replica, phase=PodPhase.RUNNING, ready=True)
+        self.sync()
+        return set(replicas)
 
-    def set(self, seat, **fields):
-        self.pods[seat] = replace(self.pods[seat], **fields)
+    def set(self, replica, **fields):
+        self.pods[replica] = replace(self.pods[replica], **fields)
 
-    def exit(self, seat, code=0, fault=None):
+    def exit(self, replica, code=0, fault=None):
         own = Fault(FaultKind.PROGRAM, f"it exited with code {code}") if code else None
-        stage = PodPhase.FAILED if code else PodPhase.SUCCEEDED
-        self.set(seat, phase=stage, live=False, ready=False, exit_code=code or None)
-        self.set(seat, fault=fault or own)
+        phase = PodPhase.FAILED if code else PodPhase.SUCCEEDED
+        self.set(replica, phase=phase, live=False, ready=False, exit_code=code or None)
+        self.set(replica, fault=fault or own)
 
     def due(self):
         return desired_pods.due_at(
-            self.look(), self.policy, self.pods, self.recovery_config, self.now
+            self.sync(), self.policy, self.pods, self.recovery_config, self.now
         )
 
     def wait(self, seconds):
         self.now += seconds
-        return self.look()
+        return self.sync()
 
 
-def running(*policies, patience=None, **fields):
-    play = Play(rules(*policies, **fields), **patience or {})
-    play.run()
-    return play
+def running(*job_rules, recovery=None, **fields):
+    job = JobHarness(job_policy(*job_rules, **fields), **recovery or {})
+    job.run()
+    return job

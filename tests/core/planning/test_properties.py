@@ -15,94 +15,89 @@ from muster.core.placement.feasible_nodes import Node
 from muster.core.planning.reservation import Reservation
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import WorkloadInfo
-from tests.core.harness import queue, quota, role, setup
+from tests.core.harness import queue, queue_config, quota, role
 
 SEEDS = [*range(16), 262, 341]  # in the last two, the search for flavors and nodes misses
 
 
-def random_cluster(chance, queues):
-    scheduler, flavors = Scheduler(), "ab"[: chance.randint(1, 2)]
+def random_cluster(rng, queues):
+    scheduler, flavors = Scheduler(), "ab"[: rng.randint(1, 2)]
 
     def quotas():
-        limits = (chance.choice([None, 8]), chance.choice([None, 4]))
-        return {f: {"gpu": quota(chance.randint(8, 24), *limits), "cpu": 99} for f in flavors}
+        limits = (rng.choice([None, 8]), rng.choice([None, 4]))
+        return {f: {"gpu": quota(rng.randint(8, 24), *limits), "cpu": 99} for f in flavors}
 
-    timing = Timing(chance.choice([0, 300]))
+    timing = Timing(rng.choice([0, 300]))
     scheduler.configure(
-        setup(
+        queue_config(
             *(Flavor(name, {"pool": name}) for name in flavors),
-            *(queue(name, quotas(), chance.choice(["all", ""]), timing=timing) for name in queues),
+            *(queue(name, quotas(), rng.choice(["all", ""]), timing=timing) for name in queues),
         )
     )
-    for name in map(str, range(chance.randint(2, 5))):
-        labels = {NODE_NAME: name, HOSTNAME: name, "pool": chance.choice(flavors)}
-        room = Resources(gpu=chance.choice([4, 8]), cpu=16, pods=110) * ONE
+    for name in map(str, range(rng.randint(2, 5))):
+        labels = {NODE_NAME: name, HOSTNAME: name, "pool": rng.choice(flavors)}
+        room = Resources(gpu=rng.choice([4, 8]), cpu=16, pods=110) * ONE
         scheduler.cache.cluster.set_node(name, Node(labels, room))
     return scheduler
 
 
-def random_gangs(chance, queues, priorities):
+def random_gangs(rng, queues, priorities):
     now = 0
     for name in map(str, range(40)):
-        now += chance.randint(1, 400)
+        now += rng.randint(1, 400)
         roles = tuple(
             role(
-                {"gpu": chance.choice([1, 1, 2, 4, 8]), "cpu": chance.randint(1, 8)},
+                {"gpu": rng.choice([1, 1, 2, 4, 8]), "cpu": rng.randint(1, 8)},
                 count,
                 f"r{n}",
             )
-            for n, count in enumerate(chance.choices([1, 1, 2], k=chance.choice([1, 1, 1, 2])))
+            for n, count in enumerate(rng.choices([1, 1, 2], k=rng.choice([1, 1, 1, 2])))
         )
-        placed = (chance.choice(queues), roles, chance.choice(priorities), now)
-        yield Gang(name, "ns", name, *placed, job=name, run_time=chance.randint(100, 6000))
+        placed = (rng.choice(queues), roles, rng.choice(priorities), now)
+        yield Gang(name, "ns", name, *placed, job=name, run_time=rng.randint(100, 6000))
 
 
-def play(seed, queues, priorities):
+def simulate(seed, queues, priorities):
     """When each gang started, and every reservation that there was."""
-    chance = random.Random(seed)
-    scheduler = random_cluster(chance, queues)
-    run = VirtualRun(scheduler, 0, lambda g: g.run_time * chance.choice([1, chance.random()]))
+    rng = random.Random(seed)
+    scheduler = random_cluster(rng, queues)
+    run = VirtualRun(scheduler, 0, lambda g: g.run_time * rng.choice([1, rng.random()]))
     starts, reservations = {}, {}
 
     def until(time):
         while (due := min(run.next_end(), time)) < math.inf:
-            for turn, admitted in run.run_to(due):
-                if turn is EventKind.STARTED:
+            for kind, admitted in run.run_to(due):
+                if kind is EventKind.STARTED:
                     starts[admitted.gang.uid] = run.now, admitted.gang
             reservations.update(dict.fromkeys(scheduler.planner.reservations.by_queue.values()))
             if due == time:
                 break
 
-    for gang in random_gangs(chance, queues, priorities):
+    for gang in random_gangs(rng, queues, priorities):
         until(gang.queued_at)
         scheduler.upsert(WorkloadInfo(gang))
         until(gang.queued_at)
     until(math.inf)
     cache = scheduler.cache
-    assert not any(n for account in cache.tree.queues.values() for n in account.root.used.values())
-    assert all(
-        node_info.free == node_info.node.allocatable
-        for node_info in cache.cluster.nodes.by_name.values()
-    )
+    assert not any(n for queue in cache.tree.queues.values() for n in queue.root.used.values())
+    assert all(each.free == each.node.allocatable for each in cache.cluster.nodes.by_name.values())
     return starts, reservations
 
 
 def audit(starts, reservations):
     """How many reservations had to be kept, and how many gangs passed those."""
-    tally = Counter()
+    counts = Counter()
     for each in reservations:
         start, _ = starts[each.gang.uid]
-        borrows = any(
-            r.nomination.flavors.borrow_level for r in reservations if r.gang is each.gang
-        )
+        own = (r for r in reservations if r.gang is each.gang)
+        borrows = any(r.nomination.flavors.borrow_level for r in own)
         meanwhile = [gang for at, gang in starts.values() if each.made_at <= at <= each.at]
-        rivals = [r.gang for r in reservations if r.made_at <= each.at and r.at >= each.made_at]
-        if not any(has_a_better_right(gang, each.gang, borrows) for gang in (*meanwhile, *rivals)):
+        others = [r.gang for r in reservations if r.made_at <= each.at and r.at >= each.made_at]
+        if not any(has_a_better_right(gang, each.gang, borrows) for gang in (*meanwhile, *others)):
             assert start <= each.at, f"gang {each.gang.name} was delayed"
-            tally.update(
-                kept=1, passed=sum(each.made_at <= at < start for at, _ in starts.values())
-            )
-    return tally
+            passed = sum(each.made_at <= at < start for at, _ in starts.values())
+            counts.update(kept=1, passed=passed)
+    return counts
 
 
 def has_a_better_right(gang, ours, borrows):
@@ -114,14 +109,14 @@ def has_a_better_right(gang, ours, borrows):
 
 @pytest.mark.parametrize(("queues", "priorities"), [("q", [0]), ("qr", [0, 0, 0, 1])])
 def test_backfill_never_delays_a_reservation_while_limits_hold(queues, priorities):
-    tally = Counter()
+    counts = Counter()
     for seed in SEEDS:
         print("seed", seed)
-        tally += audit(*play(seed, queues, priorities))
-    assert min(tally["kept"], tally["passed"]) > 2 * len(SEEDS)
+        counts += audit(*simulate(seed, queues, priorities))
+    assert min(counts["kept"], counts["passed"]) > 2 * len(SEEDS)
 
 
-def test_the_property_fails_if_reservations_bind_nobody(monkeypatch):
-    monkeypatch.setattr(Reservation, "binds", lambda *_: False)
+def test_the_property_fails_if_reservations_block_nobody(monkeypatch):
+    monkeypatch.setattr(Reservation, "blocks", lambda *_: False)
     with pytest.raises(AssertionError, match="was delayed"):
-        sum((audit(*play(seed, "q", [0])) for seed in SEEDS), Counter())
+        sum((audit(*simulate(seed, "q", [0])) for seed in SEEDS), Counter())

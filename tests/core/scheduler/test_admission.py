@@ -13,7 +13,7 @@ from muster.core.model.queues import (
 )
 from muster.core.model.wait_reason import WaitCode
 from muster.core.workload.info import Owner
-from tests.core.harness import Scene, cohort, queue, quota, role
+from tests.core.harness import SchedulerHarness, cohort, queue, quota, role
 
 
 @pytest.mark.parametrize(
@@ -33,26 +33,28 @@ from tests.core.harness import Scene, cohort, queue, quota, role
     ],
 )
 def test_how_much_a_queue_can_have(parts, most):
-    scene = Scene(*parts).submit("too-large", "q", most + 1)
-    assert scene.reason("too-large").code is WaitCode.TOO_LARGE
+    env = SchedulerHarness(*parts).submit("too-large", "q", most + 1)
+    assert env.reason("too-large").code is WaitCode.TOO_LARGE
     for n in range(most + 1):
-        scene.submit(f"job{n}", "q", 1)
-    assert len(scene.running) == most
-    assert scene.reason(f"job{most}").code is WaitCode.QUOTA
+        env.submit(f"job{n}", "q", 1)
+    assert len(env.running) == most
+    assert env.reason(f"job{most}").code is WaitCode.QUOTA
 
 
 def test_priority_goes_before_age():
-    scene = Scene(queue("q", 1)).submit("running", "q", 1)
-    scene.submit("old", "q", 1).submit("new", "q", 1).submit("urgent", "q", 1, priority=1)
-    assert scene.finish("running").running == {"urgent"}
-    assert scene.finish("urgent").running == {"old"}
+    env = SchedulerHarness(queue("q", 1)).submit("running", "q", 1)
+    env.submit("old", "q", 1).submit("new", "q", 1).submit("urgent", "q", 1, priority=1)
+    assert env.finish("running").running == {"urgent"}
+    assert env.finish("urgent").running == {"old"}
 
 
 def test_a_queue_is_served_from_its_own_quota_before_it_lends_any():
-    scene = Scene(queue("owner", 3, "c"), queue("borrower", 0, "c")).submit("big", "owner", 3)
+    env = SchedulerHarness(queue("owner", 3, "c"), queue("borrower", 0, "c")).submit(
+        "big", "owner", 3
+    )
     for n in range(3):
-        scene.submit(f"borrower{n}", "borrower", 1, priority=9).submit(f"owner{n}", "owner", 1)
-    assert scene.finish("big").running == {"owner0", "owner1", "owner2"}
+        env.submit(f"borrower{n}", "borrower", 1, priority=9).submit(f"owner{n}", "owner", 1)
+    assert env.finish("big").running == {"owner0", "owner1", "owner2"}
 
 
 @pytest.mark.parametrize("strict", [False, True])
@@ -61,25 +63,25 @@ def test_the_head_wants_a_full_gpu_model_and_those_behind_it_an_idle_one(strict)
         return role(1, constraints=Constraints((Selector.of({"model": model}),)))
 
     flavors = [Flavor(model, {"model": model}) for model in ("full", "idle")]
-    scene = Scene(queue("q", {"full": 1, "idle": 1}, strict=strict), *flavors)
-    scene.submit("hog", "q", on("full")).submit("head", "q", on("full"))
+    env = SchedulerHarness(queue("q", {"full": 1, "idle": 1}, strict=strict), *flavors)
+    env.submit("hog", "q", on("full")).submit("head", "q", on("full"))
 
-    scene.submit("behind", "q", on("idle"))
+    env.submit("behind", "q", on("idle"))
 
-    assert scene.reason("head").text.endswith("needs 1 gpu of flavor full")
-    assert ("behind" in scene.running) is not strict
+    assert env.reason("head").text.endswith("needs 1 gpu of flavor full")
+    assert ("behind" in env.running) is not strict
     if strict:
-        assert scene.reason("behind").code is WaitCode.TURN
-        assert "behind" in scene.finish("head").running
+        assert env.reason("behind").code is WaitCode.TURN
+        assert "behind" in env.finish("head").running
 
 
 def test_a_strict_head_keeps_borrowers_off_the_quota_that_it_is_waiting_for():
-    scene = Scene(queue("strict", 4, "c", strict=True), queue("other", 0, "c"))
-    scene.submit("first", "other", 2).submit("head", "strict", 4).submit("second", "other", 2)
-    assert scene.running == {"first"}
-    assert "kept for the first job of ClusterQueue strict" in scene.reason("second").text
-    assert "kept" not in scene.submit("third", "other", 3).reason("third").text
-    assert scene.finish("head").running == {"first", "second"}
+    env = SchedulerHarness(queue("strict", 4, "c", strict=True), queue("other", 0, "c"))
+    env.submit("first", "other", 2).submit("head", "strict", 4).submit("second", "other", 2)
+    assert env.running == {"first"}
+    assert "kept for the first job of ClusterQueue strict" in env.reason("second").text
+    assert "kept" not in env.submit("third", "other", 3).reason("third").text
+    assert env.finish("head").running == {"first", "second"}
 
 
 @pytest.mark.parametrize(
@@ -96,19 +98,19 @@ def test_fungibility(fungibility, flavor, evicted):
         "fungibility": fungibility,
         "preemption": Preemption(PreemptionPolicy.LOWER_PRIORITY),
     }
-    scene = Scene(
+    env = SchedulerHarness(
         queue("q", {"occupied": 1, "borrowed": 0}, "c", **policies), cohort("c", {"borrowed": 1})
     )
-    scene.submit("low", "q", 1).submit("high", "q", 1, priority=1)
-    assert scene.leaving == evicted
-    assert scene.leave().assigned("high") == [(flavor, 1)]
+    env.submit("low", "q", 1).submit("high", "q", 1, priority=1)
+    assert env.evicted == evicted
+    assert env.release().assigned("high") == [(flavor, 1)]
 
 
-@pytest.mark.parametrize(("settle", "flavor"), [(True, "borrowed"), (False, "own")])
-def test_looking_past_a_flavor_that_would_be_borrowed(settle, flavor):
-    ours = queue("q", {"borrowed": 0, "own": 1}, "c", fungibility=Fungibility(settle))
-    scene = Scene(ours, cohort("c", {"borrowed": 1})).submit("job", "q", 1)
-    assert scene.assigned("job") == [(flavor, 1)]
+@pytest.mark.parametrize(("stops", "flavor"), [(True, "borrowed"), (False, "own")])
+def test_looking_past_a_flavor_that_would_be_borrowed(stops, flavor):
+    ours = queue("q", {"borrowed": 0, "own": 1}, "c", fungibility=Fungibility(stops))
+    env = SchedulerHarness(ours, cohort("c", {"borrowed": 1})).submit("job", "q", 1)
+    assert env.assigned("job") == [(flavor, 1)]
 
 
 @pytest.mark.parametrize(
@@ -123,39 +125,41 @@ def test_looking_past_a_flavor_that_would_be_borrowed(settle, flavor):
     ],
 )
 def test_taints_and_selectors(constraints, flavor):
-    scene = Scene(
+    env = SchedulerHarness(
         queue("q", {"spot": 1, "steady": 1, "big": 1}),
         Flavor("spot", {"pool": "spot"}, (Taint("spot"),)),
         Flavor("steady", {"pool": "steady"}, (Taint("soft", effect="PreferNoSchedule"),)),
         Flavor("big", {"pool": "big"}, (Taint("big"),), (Toleration("big"),)),
     ).submit("job", "q", role(1, constraints=constraints))
     if flavor:
-        assert scene.assigned("job") == [(flavor, 1)]
+        assert env.assigned("job") == [(flavor, 1)]
     else:
-        assert scene.reason("job").code is WaitCode.NO_FLAVOR
-        assert "flavor spot has the taint spot:NoSchedule" in scene.reason("job").text
+        assert env.reason("job").code is WaitCode.NO_FLAVOR
+        assert "flavor spot has the taint spot:NoSchedule" in env.reason("job").text
 
 
 def test_flavors_of_two_groups_must_be_on_the_same_nodes():
-    slots = {"east": {"cpu": 1}, "west-gpu": {"gpu": 1}, "east-gpu": {"gpu": 1}}
+    by_resource = {"east": {"cpu": 1}, "west-gpu": {"gpu": 1}, "east-gpu": {"gpu": 1}}
     groups = (ResourceGroup(("cpu",), ("east",)), ResourceGroup(("gpu",), ("west-gpu", "east-gpu")))
-    flavors = [Flavor(name, {"zone": name[:4]}) for name in slots]
-    scene = Scene(replace(queue("q", slots), groups=groups), *flavors)
-    assert scene.submit("job", "q", {"cpu": 1, "gpu": 1}).assigned("job") == [("east+east-gpu", 1)]
+    flavors = [Flavor(name, {"zone": name[:4]}) for name in by_resource]
+    env = SchedulerHarness(replace(queue("q", by_resource), groups=groups), *flavors)
+    assert env.submit("job", "q", {"cpu": 1, "gpu": 1}).assigned("job") == [("east+east-gpu", 1)]
 
 
 def test_a_later_role_sees_what_an_earlier_one_took():
-    scene = Scene(queue("q", {"a": 3, "b": 3})).submit("job", "q", role(2), role(1, 2, "workers"))
-    assert scene.assigned("job") == [("a", 1), ("b", 2)]
+    env = SchedulerHarness(queue("q", {"a": 3, "b": 3})).submit(
+        "job", "q", role(2), role(1, 2, "workers")
+    )
+    assert env.assigned("job") == [("a", 1), ("b", 2)]
 
 
 @pytest.mark.parametrize(("room", "count"), [(12, 10), (9, 9), (5, 5), (4, 4), (3, None)])
 def test_partial_admission(room, count):
-    scene = Scene(queue("q", room)).submit("job", "q", role(1, 10, min_count=4))
+    env = SchedulerHarness(queue("q", room)).submit("job", "q", role(1, 10, min_count=4))
     if count:
-        assert scene.assigned("job") == [("any", count)]
+        assert env.assigned("job") == [("any", count)]
     else:
-        assert "needs 4 gpu of flavor any, and can have 3 at most" in scene.reason("job").text
+        assert "needs 4 gpu of flavor any, and can have 3 at most" in env.reason("job").text
 
 
 @pytest.mark.parametrize(
@@ -170,37 +174,36 @@ def test_partial_admission(room, count):
 )
 def test_reasons(local_queue, requests, wait, text):
     parts = [queue("research", 1), queue("closed", 1, namespaces=None), queue("looped", 1, "a")]
-    reason = (
-        Scene(*parts, cohort("a", parent="a")).submit("job", local_queue, requests).reason("job")
-    )
+    env = SchedulerHarness(*parts, cohort("a", parent="a")).submit("job", local_queue, requests)
+    reason = env.reason("job")
     assert reason.code is wait
     assert text in reason.text
 
 
 def test_a_backlog_is_not_told_its_reason_again_at_every_admission():
-    scene = Scene(queue("q", 1))
+    env = SchedulerHarness(queue("q", 1))
     for n in range(50):
-        scene.submit(f"job{n}", "q", 1)
-    assert len(scene.scheduler.take_reason_changes()) == 49
-    assert scene.finish("job0").running == {"job1"}
-    assert scene.scheduler.take_reason_changes() == []
+        env.submit(f"job{n}", "q", 1)
+    assert len(env.scheduler.take_reason_changes()) == 49
+    assert env.finish("job0").running == {"job1"}
+    assert env.scheduler.take_reason_changes() == []
 
 
-def test_a_grant_stands_while_its_write_may_be_on_the_way():
-    scene = Scene(queue("q", 1))
-    scene.enqueue("first", "q", 1)
-    scene.enqueue("second", "q", 1)
-    assert scene.scheduler.schedule(0) == ["first"]
-    deleted = replace(scene.infos["first"], owner=Owner.DELETED)
+def test_an_assumed_admission_stays_while_its_write_may_be_on_the_way():
+    env = SchedulerHarness(queue("q", 1))
+    env.enqueue("first", "q", 1)
+    env.enqueue("second", "q", 1)
+    assert env.scheduler.schedule(0) == ["first"]
+    deleted = replace(env.infos["first"], owner=Owner.DELETED)
 
-    scene.scheduler.refresh(deleted)
-    assert scene.scheduler.schedule(0) == []
+    env.scheduler.refresh(deleted)
+    assert env.scheduler.schedule(0) == []
 
-    scene.write(deleted, finished=True)
-    assert scene.scheduler.schedule(0) == ["second"]
+    env.write(deleted, finished=True)
+    assert env.scheduler.schedule(0) == ["second"]
 
 
 def test_a_gang_is_not_too_large_because_a_busy_flavor_was_the_wrong_choice():
-    scene = Scene(queue("q", {"a": 16, "b": 10})).submit("x", "q", 16).submit("y", "q", 10)
-    scene.submit("mixed", "q", role(4, name="small"), role(16, name="large"))
-    assert scene.reason("mixed").code is WaitCode.QUOTA
+    env = SchedulerHarness(queue("q", {"a": 16, "b": 10})).submit("x", "q", 16).submit("y", "q", 10)
+    env.submit("mixed", "q", role(4, name="small"), role(16, name="large"))
+    assert env.reason("mixed").code is WaitCode.QUOTA

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from muster.core.model.queues import Flavor, ResourceGroup
 from muster.core.model.wait_reason import WaitCode
-from tests.core.harness import Scene, queue, role
+from tests.core.harness import SchedulerHarness, queue, role
 
 TWO_GROUPS = (
     replace(
@@ -34,15 +34,15 @@ def roles(*requests):
     ],
 )
 def test_an_earlier_choice_of_flavor_makes_way(parts, requests, flavors):
-    scene = Scene(*parts).submit("gang", "q", *roles(*requests))
-    assert [flavor for flavor, _ in scene.assigned("gang")] == flavors
+    env = SchedulerHarness(*parts).submit("gang", "q", *roles(*requests))
+    assert [flavor for flavor, _ in env.assigned("gang")] == flavors
 
 
 def test_a_gang_that_fits_some_other_way_is_not_called_too_large():
-    scene = Scene(queue("q", {"a": 4, "b": 1})).submit("first", "q", 1)
-    assert scene.submit("gang", "q", *roles(1, 4)).reason("gang").code is WaitCode.QUOTA
-    assert scene.submit("huge", "q", *roles(2, 4)).reason("huge").code is WaitCode.TOO_LARGE
-    assert scene.finish("first").running == {"gang"}
+    env = SchedulerHarness(queue("q", {"a": 4, "b": 1})).submit("first", "q", 1)
+    assert env.submit("gang", "q", *roles(1, 4)).reason("gang").code is WaitCode.QUOTA
+    assert env.submit("huge", "q", *roles(2, 4)).reason("huge").code is WaitCode.TOO_LARGE
+    assert env.finish("first").running == {"gang"}
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_a_gang_that_fits_some_other_way_is_not_called_too_large():
     ],
 )
 def test_a_strict_head_that_could_start_in_part_withholds_as_a_whole(count, running):
-    scene = Scene(queue("strict", 6, "c", strict=True), queue("other", 0, "c"))
-    scene.submit("first", "other", 5).submit("head", "strict", role(1, count, min_count=2))
-    assert scene.submit("second", "other", 1).running == running
-    assert scene.reason("head").text.endswith("needs 2 gpu of flavor any")
+    env = SchedulerHarness(queue("strict", 6, "c", strict=True), queue("other", 0, "c"))
+    env.submit("first", "other", 5).submit("head", "strict", role(1, count, min_count=2))
+    assert env.submit("second", "other", 1).running == running
+    assert env.reason("head").text.endswith("needs 2 gpu of flavor any")

@@ -32,7 +32,7 @@ from muster.core.preemption.preemptor import _attempt
 from muster.core.scheduler.requeue_hints import RequeueHints
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import WorkloadInfo
-from tests.core.harness import Cluster, Scene, queue, role, setup
+from tests.core.harness import Cluster, SchedulerHarness, queue, queue_config, role
 from tests.core.scheduler import test_quota_properties as quotas
 
 PREEMPTING = Preemption(PreemptionPolicy.LOWER_PRIORITY, PreemptionPolicy.ANY)
@@ -51,20 +51,20 @@ SHAPES = [(1, 1), (1, 1), (2, 1), (4, 1), (8, 1), (8, 2)]
 
 
 def busy_cluster(seed):
-    """Yields the scheduler at rest after each end, with two cohorts that both have a backlog."""
-    chance, scheduler = random.Random(seed), Scheduler()
+    """Yields the idle scheduler after each job's end, with two cohorts that both have a backlog."""
+    rng, scheduler = random.Random(seed), Scheduler()
     policy, fair_sharing = POLICIES[seed]
     parts = [
         queue(f"q{n}", 12, f"c{n // 3}", preemption=policy, timing=Timing(300)) for n in range(6)
     ]
-    scheduler.configure(setup(*parts, fair_sharing=fair_sharing))
+    scheduler.configure(queue_config(*parts, fair_sharing=fair_sharing))
     for name in map(str, range(9)):
         room = Resources(gpu=8, pods=110) * ONE
         scheduler.cache.cluster.set_node(name, Node({NODE_NAME: name, HOSTNAME: name}, room))
-    run = VirtualRun(scheduler, 0, lambda gang: (gang.run_time or 3000) * chance.random())
+    run = VirtualRun(scheduler, 0, lambda gang: (gang.run_time or 3000) * rng.random())
     for n in range(140):
-        placed = (f"q{chance.randrange(6)}", (role(*chance.choice(SHAPES)),), int(n % 9 == 0))
-        limit = chance.choice([None, *[chance.randint(600, 6000)] * 5])
+        placed = (f"q{rng.randrange(6)}", (role(*rng.choice(SHAPES)),), int(n % 9 == 0))
+        limit = rng.choice([None, *[rng.randint(600, 6000)] * 5])
         gang = Gang(str(n), "ns", str(n), *placed, run.now, n, job=str(n), run_time=limit)
         scheduler.upsert(WorkloadInfo(gang))
         if n >= 80:
@@ -73,117 +73,107 @@ def busy_cluster(seed):
             yield scheduler
 
 
-def test_a_batch_that_is_not_asked_would_have_got_nothing(monkeypatch):
-    reason, skipped = RequeueHints.still_inadmissible, Counter()
+def test_a_class_that_a_hint_skips_would_have_got_nothing(monkeypatch):
+    still_inadmissible, skipped = RequeueHints.still_inadmissible, Counter()
 
-    def checked(still_inadmissible, line, batch):
-        if told := reason(still_inadmissible, line, batch):
-            nomination = nominate(
-                still_inadmissible._cache,
-                line.queue,
-                batch.head,
-                still_inadmissible._assumed.pending_victims(),
-            )
-            skipped[
-                "with victims" if is_viable(nomination) and nomination.victims else told.code
-            ] += 1
-            assert not (
-                is_viable(nomination)
-                and still_inadmissible._planner.backfill.allowed(batch, nomination)
-            )
-        return told
+    def checked(hints, pending, eq_class):
+        if reason := still_inadmissible(hints, pending, eq_class):
+            victims = hints._assumed.pending_victims()
+            nomination = nominate(hints._cache, pending.queue, eq_class.head, victims)
+            viable = is_viable(nomination)
+            skipped["with victims" if viable and nomination.victims else reason.code] += 1
+            assert not (viable and hints._planner.backfill.allowed(eq_class, nomination))
+        return reason
 
     monkeypatch.setattr(RequeueHints, "still_inadmissible", checked)
     for seed in SEEDS:
         list(busy_cluster(seed))
     for seed in range(60):
-        list(quotas.play(seed, edits=True))
+        list(quotas.simulate(seed, edits=True))
     assert len(skipped) == 3
     assert min(skipped.values()) > 100
 
 
-def test_a_parked_gang_passes_another_queues_reservation_with_victims_of_its_own():
-    scene = Scene(queue("q", 4, "c", preemption=PREEMPTING), queue("other", 4, "c"))
-    scene.submit("first", "other", 4).submit("peer", "q", 2, priority=1).submit("low", "q", 2)
-    scene.submit("kept", "other", 4, priority=1)
-    scene.now = 700
-    assert scene.settle().scheduler.planner.reservations.of("kept")
-    assert not scene.submit("urgent", "q", 4, priority=1, run_time=10**6).leaving
-    scene.finish("peer")
-    assert set(scene.leaving) == {"low"}
+def test_an_inadmissible_gang_passes_another_queues_reservation_with_victims_of_its_own():
+    env = SchedulerHarness(queue("q", 4, "c", preemption=PREEMPTING), queue("other", 4, "c"))
+    env.submit("first", "other", 4).submit("peer", "q", 2, priority=1).submit("low", "q", 2)
+    env.submit("kept", "other", 4, priority=1)
+    env.now = 700
+    assert env.schedule().scheduler.planner.reservations.of("kept")
+    assert not env.submit("urgent", "q", 4, priority=1, run_time=10**6).evicted
+    env.finish("peer")
+    assert set(env.evicted) == {"low"}
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_no_batch_is_left_parked_once_the_reservations_are_gone(seed):
+def test_no_class_stays_inadmissible_once_the_reservations_are_gone(seed):
     *_, scheduler = busy_cluster(seed)
-    register, now = scheduler.planner.reservations, scheduler.cache.now
-    for reservation in list(register.by_queue.values()):
+    reservations, now = scheduler.planner.reservations, scheduler.cache.now
+    for reservation in list(reservations.by_queue.values()):
         scheduler.remove(reservation.gang.uid)
     scheduler.planner.consider = lambda *_: False
     list(VirtualRun(scheduler, now, lambda gang: None).run_to(now))
-    for line in scheduler.pending.by_name.values():
-        for batch in line.inadmissible():
-            assert not is_viable(
-                nominate(scheduler.cache, line.queue.without_preemption(), batch.head, ())
-            )
+    for pending in scheduler.pending.by_name.values():
+        for eq_class in pending.inadmissible():
+            no_preemption = pending.queue.without_preemption()
+            assert not is_viable(nominate(scheduler.cache, no_preemption, eq_class.head, ()))
 
 
 @pytest.mark.parametrize("most_in_a_tree", [1, 16])
-def test_a_line_that_is_settled_would_get_no_new_plan(monkeypatch, most_in_a_tree):
+def test_a_queue_that_is_up_to_date_would_get_no_new_reservation(monkeypatch, most_in_a_tree):
     monkeypatch.setattr(planner, "MOST_IN_A_TREE", most_in_a_tree)
-    settled = 0
+    up_to_date = 0
     for scheduler in (each for seed in SEEDS[:2] for each in busy_cluster(seed)):
-        for line in scheduler.pending.by_name.values():
-            for batch in line.inadmissible():
-                if scheduler.planner.is_settled(line, batch.head):
-                    settled, due = settled + 1, scheduler.due_at()
-                    assert not scheduler.planner.consider(line, batch.head)
+        for pending in scheduler.pending.by_name.values():
+            for eq_class in pending.inadmissible():
+                if scheduler.planner.is_up_to_date(pending, eq_class.head):
+                    up_to_date, due = up_to_date + 1, scheduler.due_at()
+                    assert not scheduler.planner.consider(pending, eq_class.head)
                     assert scheduler.due_at() == due
-    assert settled > 100
+    assert up_to_date > 100
 
 
-def test_a_precedent_is_what_the_search_would_find(monkeypatch):
+def test_a_memoized_result_is_what_the_search_would_find(monkeypatch):
     follow, followed = SearchMemo.follow, []
 
-    def checked(precedents, case, ask, search):
-        followed.append(follow(precedents, case, ask, search))
+    def checked(memo, case, ask, search):
+        followed.append(follow(memo, case, ask, search))
         assert followed[-1] == search(ask)
         return followed[-1]
 
     monkeypatch.setattr(SearchMemo, "follow", checked)
     for seed in range(30):
-        list(quotas.play(seed, edits=True))
+        list(quotas.simulate(seed, edits=True))
     assert len({id(each) for each in followed}) < len(followed) - 1000
 
 
-def test_a_bid_without_prospects_would_find_no_victims(monkeypatch):
-    has_prospects, hopeless = preemptor.may_find_victims, []
+def test_a_preemptor_that_the_quick_check_rejects_would_find_no_victims(monkeypatch):
+    may_find_victims, hopeless = preemptor.may_find_victims, []
 
-    def checked(cache, bid):
-        if not (verdict := has_prospects(cache, bid)) and not bid.is_met():
-            hopeless.append(bid)
+    def checked(cache, candidate):
+        if not (may_find := may_find_victims(cache, candidate)) and not candidate.is_met():
+            hopeless.append(candidate)
             with monkeypatch.context() as patch:
                 patch.setattr(simulation, "may_outrank", lambda *given: given[-1].value > 1)
-                assert not _attempt(simulation.Simulation(cache, bid, (), False))
-        return verdict
+                assert not _attempt(simulation.Simulation(cache, candidate, (), False))
+        return may_find
 
     monkeypatch.setattr(preemptor, "may_find_victims", checked)
     for seed in range(40):
-        list(quotas.play(seed, edits=False))
+        list(quotas.simulate(seed, edits=False))
     list(busy_cluster(3))
-    fair = sum(bool(bid.quota.fair_sharing) for bid in hopeless)
+    fair = sum(bool(candidate.quota.fair_sharing) for candidate in hopeless)
     assert 100 < fair < len(hopeless) - 100
 
 
-def test_a_plan_is_no_later_than_lifting_every_gang_in_turn_would_make_it(monkeypatch):
+def test_a_reservation_is_no_later_than_ending_every_gang_in_turn_would_make_it(monkeypatch):
     earliest, compared = planner.earliest, []
 
     def checked(cache, queue, gang, overbooked, before):
         if before == math.inf:
             quick = earliest(cache, queue, gang, lambda node: False, before)
-            with earliest_start._Future(
-                cache, earliest_start.in_order(cache, cache.workloads.values())
-            ) as every:
+            ends = earliest_start.in_order(cache, cache.workloads.values())
+            with earliest_start._Future(cache, ends) as every:
                 slow = every.first_room(queue, gang, 0, before)
             compared.append(quick.at <= slow.at)
         return earliest(cache, queue, gang, overbooked, before)
@@ -195,48 +185,48 @@ def test_a_plan_is_no_later_than_lifting_every_gang_in_turn_would_make_it(monkey
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_an_edit_of_one_queue_leaves_the_books_as_a_fresh_start_would(seed):
-    *_, scene = quotas.play(seed, edits=False)
-    chance, before = random.Random(seed), quotas.come_to_rest(scene).config
-    name, other = f"q{chance.randrange(4)}", setup(*quotas.random_parts(chance))
-    local = LocalQueue(f"q{chance.randrange(4)}", chance.choice([StopPolicy.NO, StopPolicy.HOLD]))
+def test_an_edit_of_one_queue_leaves_the_cache_as_a_fresh_start_would(seed):
+    *_, env = quotas.simulate(seed, edits=False)
+    rng, before = random.Random(seed), quotas.run_until_stable(env).config
+    name, other = f"q{rng.randrange(4)}", queue_config(*quotas.random_parts(rng))
+    local = LocalQueue(f"q{rng.randrange(4)}", rng.choice([StopPolicy.NO, StopPolicy.HOLD]))
     edits = [
         replace(before, queues=before.queues | {name: other.queues[name]}),
         replace(before, local_queues=before.local_queues | {("ns", name): local}),
     ]
-    scene.configure(edits[seed // 2 % 2])
-    edited = quotas.come_to_rest(scene).scheduler
+    env.configure(edits[seed // 2 % 2])
+    edited = quotas.run_until_stable(env).scheduler
     fresh = Scheduler()
-    fresh.configure(scene.config)
-    for record in scene.infos.values():
-        fresh.upsert(record)
+    fresh.configure(env.config)
+    for info in env.infos.values():
+        fresh.upsert(info)
     assert in_use(fresh) == in_use(edited)
-    assert fresh.schedule(scene.now) == []
+    assert fresh.schedule(env.now) == []
 
 
 def in_use(scheduler):
-    accounts = [*scheduler.cache.tree.queues.values(), *scheduler.cache.tree.cohorts.values()]
-    return {(each.name, slot): n for each in accounts for slot, n in each.used.items() if n}
+    nodes = [*scheduler.cache.tree.queues.values(), *scheduler.cache.tree.cohorts.values()]
+    return {(each.name, fr): n for each in nodes for fr, n in each.used.items() if n}
 
 
 def test_an_edit_leaves_other_trees_reservations_alone():
-    scene = Scene(queue("q", 1), queue("other", 1)).submit("a", "q", 1).submit("b", "q", 1)
-    scene.now = 700
-    reservation = scene.settle().scheduler.planner.reservations.of("b")
-    scene.configure(setup(queue("q", 1), queue("other", 2)))
-    assert scene.scheduler.planner.reservations.of("b") is reservation is not None
+    env = SchedulerHarness(queue("q", 1), queue("other", 1)).submit("a", "q", 1).submit("b", "q", 1)
+    env.now = 700
+    reservation = env.schedule().scheduler.planner.reservations.of("b")
+    env.configure(queue_config(queue("q", 1), queue("other", 2)))
+    assert env.scheduler.planner.reservations.of("b") is reservation is not None
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_shortlist_that_is_kept_up_equals_a_new_one(seed):
-    chance, scene = random.Random(seed), Cluster()
+def test_feasible_nodes_that_are_kept_up_to_date_equal_new_ones(seed):
+    rng, env = random.Random(seed), Cluster()
     pod = PodInfo("ns", role(1).requests, node_labels={"pool": "a"})
-    kept, fresh = scene.cluster.nodes.feasible(pod), FeasibleNodes(pod.accepts)
+    kept, fresh = env.cluster.nodes.feasible(pod), FeasibleNodes(pod.accepts)
     for _ in range(60):
-        name, pool = f"n{chance.randrange(9)}", {"pool": chance.choice("ab")}
-        scene.node(name, chance.choice([4, 8]), pool, usable=chance.random() < 0.7)
-        scene.cluster.set_node(f"n{chance.randrange(40)}", None)
-    for name, node_info in scene.cluster.nodes.by_name.items():
+        name, pool = f"n{rng.randrange(9)}", {"pool": rng.choice("ab")}
+        env.node(name, rng.choice([4, 8]), pool, usable=rng.random() < 0.7)
+        env.cluster.set_node(f"n{rng.randrange(40)}", None)
+    for name, node_info in env.cluster.nodes.by_name.items():
         fresh.update(name, node_info.node)
     assert (kept.matching, dict(kept.sizes)) == (fresh.matching, dict(fresh.sizes))
 
@@ -244,21 +234,21 @@ def test_a_shortlist_that_is_kept_up_equals_a_new_one(seed):
 @pytest.mark.parametrize("nodes", [1, 3])
 def test_many_trees_count_on_one_node_only_if_there_is_no_other(nodes):
     names = [f"q{n}" for n in range(3 * MOST_ON_A_NODE)]
-    scene = Cluster(*[8] * nodes, parts=[queue(name, 99) for name in ("q", *names)])
+    env = Cluster(*[8] * nodes, parts=[queue(name, 99) for name in ("q", *names)])
     for n in range(nodes):
-        scene.submit(f"running{n}", 8, run_time=3600 + n)
+        env.submit(f"running{n}", 8, run_time=3600 + n)
     for name in names:
-        Scene.enqueue(scene, name, name, 8, job=name)
-    scene.now = 700
-    reservations = scene.settle().scheduler.planner.reservations.by_queue.values()
+        SchedulerHarness.enqueue(env, name, name, 8, job=name)
+    env.now = 700
+    reservations = env.schedule().scheduler.planner.reservations.by_queue.values()
     booked = Counter(node for each in reservations for node in each.admission.nodes)
     assert list(booked.values()) == [len(names) // nodes] * nodes
 
 
-def test_a_forecast_looks_less_deep_where_many_queues_are_long(monkeypatch):
+def test_an_estimate_looks_less_deep_where_many_queues_are_long(monkeypatch):
     monkeypatch.setattr(estimate, "MOST_WAITING", 7)
-    scene = Scene(*(queue(name, 1) for name in "abc"))
+    env = SchedulerHarness(*(queue(name, 1) for name in "abc"))
     for n, name in enumerate("aaaaabbbbbc"):
-        scene.enqueue(f"job{n}", name, 1)
-    waiting = estimate.Snapshot.of(scene.scheduler, 0).waiting
+        env.enqueue(f"job{n}", name, 1)
+    waiting = estimate.Snapshot.of(env.scheduler, 0).waiting
     assert Counter(gang.local_queue for gang in waiting) == {"a": 3, "b": 3, "c": 1}

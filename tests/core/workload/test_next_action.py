@@ -1,4 +1,4 @@
-"""The next step for a job, in each state that it can be found in."""
+"""The next action for a job, in each state that it can be found in."""
 
 import random
 
@@ -18,7 +18,9 @@ from muster.core.workload.observed import Drift, JobInfo, PodSummary, RunState, 
 from tests.core.harness import role
 
 NOW = 1000.0
-LIMITS = Timeouts(to_start=100, to_recover=50, first_backoff=10, longest_backoff=25, max_requeues=3)
+TIMEOUTS = Timeouts(
+    to_start=100, to_recover=50, first_backoff=10, longest_backoff=25, max_requeues=3
+)
 ADMISSION = Admission("q", (Assignment("main", 4, {}, Resources()),))
 WAITING = WorkloadInfo(Gang("uid", "ns", "job", "q", (role(1, 4),)))
 ADMITTED = replace(WAITING, admission=ADMISSION, admitted_at=NOW - 10)
@@ -28,7 +30,7 @@ EVICTED = replace(ADMITTED, evicted=EvictionReason.PRIORITY, evicted_at=NOW - 1)
 REFUSED = replace(EVICTED, evicted=EvictionReason.REFUSED)
 ELASTIC = replace(READY, gang=replace(READY.gang, control=PodControl.MANAGED))
 SMALLER = Admission("q", (Assignment("main", 2, {}, Resources()),))
-STILL, RUNNING, STOPPING, STOPPED = (JobInfo(motion, {"main": 4}) for motion in RunState)
+SUSPENDED, RUNNING, STOPPING, STOPPED = (JobInfo(run_state, {"main": 4}) for run_state in RunState)
 HEALTHY = replace(RUNNING, ready=True)
 DONE = replace(RUNNING, outcome=Outcome.SUCCEEDED)
 SPARING = replace(DONE, leaves_pods=True)
@@ -36,38 +38,38 @@ SHORT = WaitReason(WaitCode.RESOURCE_QUOTA, "ResourceQuota compute is short by 1
 TURN, OTHER_TURN = reasons.turn(Queue("q")), reasons.turn(Queue("other"))
 
 
-def seen(record, job=None, live=0, **facts):
+def seen(info, job=None, live=0, **facts):
     pods = live if isinstance(live, PodSummary) else PodSummary({"main": live})
-    return observed.Observed(record, job, pods, **facts)
+    return observed.Observed(info, job, pods, **facts)
 
 
-def evict(cause):
-    return actions.Evict(Eviction(cause))
+def evict(reason):
+    return actions.Evict(Eviction(reason))
 
 
 CASES = {
-    "new": (seen(None, STILL), actions.CreateWorkload()),
+    "new": (seen(None, SUSPENDED), actions.CreateWorkload()),
     "new and already running": (seen(None, RUNNING), actions.Stop()),
     "not ours": (seen(None, replace(RUNNING, queued=False)), actions.Wait()),
     "finished before we saw it": (seen(None, DONE), actions.Wait()),
-    "granted": (seen(WAITING, STILL, assumed_admission=ADMISSION), actions.Admit(ADMISSION)),
-    "granted what it no longer asks": (
-        seen(WAITING, replace(STILL, drift=Drift.SHAPE), assumed_admission=ADMISSION),
+    "assumed": (seen(WAITING, SUSPENDED, assumed_admission=ADMISSION), actions.Admit(ADMISSION)),
+    "assumed, for what it no longer asks": (
+        seen(WAITING, replace(SUSPENDED, drift=Drift.SHAPE), assumed_admission=ADMISSION),
         actions.UpdateSpec(),
     ),
-    "told why": (seen(WAITING, STILL, reason=TURN), actions.SetWaitReason(TURN)),
-    "told already": (seen(replace(WAITING, reason=TURN), STILL, reason=TURN), actions.Wait()),
+    "told why": (seen(WAITING, SUSPENDED, reason=TURN), actions.SetWaitReason(TURN)),
+    "told already": (seen(replace(WAITING, reason=TURN), SUSPENDED, reason=TURN), actions.Wait()),
     "told much the same just now": (
-        seen(replace(WAITING, reason=TURN, explained_at=NOW), STILL, reason=OTHER_TURN),
+        seen(replace(WAITING, reason=TURN, explained_at=NOW), SUSPENDED, reason=OTHER_TURN),
         actions.Wait(NOW + 30),
     ),
-    "backing off": (seen(replace(WAITING, not_before=NOW + 5), STILL), actions.Wait(NOW + 5)),
-    "backed off": (seen(replace(WAITING, not_before=NOW), STILL), actions.Requeue()),
-    "admitted": (seen(ADMITTED, STILL), actions.Start(ADMISSION)),
-    "admitted with old pods about": (seen(ADMITTED, STILL, 1), actions.Wait(NOW + 90)),
+    "backing off": (seen(replace(WAITING, not_before=NOW + 5), SUSPENDED), actions.Wait(NOW + 5)),
+    "backed off": (seen(replace(WAITING, not_before=NOW), SUSPENDED), actions.Requeue()),
+    "admitted": (seen(ADMITTED, SUSPENDED), actions.Start(ADMISSION)),
+    "admitted with old pods about": (seen(ADMITTED, SUSPENDED, 1), actions.Wait(NOW + 90)),
     "admitted with old traces": (seen(ADMITTED, STOPPED), actions.Reset()),
     "preempted before it started": (
-        seen(ADMITTED, STILL, eviction=Eviction(EvictionReason.RECLAIM)),
+        seen(ADMITTED, SUSPENDED, eviction=Eviction(EvictionReason.RECLAIM)),
         evict(EvictionReason.RECLAIM),
     ),
     "became ready": (seen(ADMITTED, HEALTHY, 4), actions.SetPodsReady(Readiness.READY)),
@@ -110,25 +112,29 @@ CASES = {
         seen(READY, replace(HEALTHY, needs={"main": 0})),
         actions.Resize({"main": 0}),
     ),
-    "invalid, so its entry has no roles": (
-        seen(replace(WAITING, gang=replace(WAITING.gang, roles=()), invalid_reason=TURN), STILL),
+    "invalid, so its Workload has no roles": (
+        seen(
+            replace(WAITING, gang=replace(WAITING.gang, roles=()), invalid_reason=TURN), SUSPENDED
+        ),
         actions.SetWaitReason(TURN),
     ),
-    "refused once": (seen(REFUSED, STILL), actions.Release(9, 0, None, 1)),
+    "refused once": (seen(REFUSED, SUSPENDED), actions.Release(9, 0, None, 1)),
     "refused again": (
-        seen(replace(REFUSED, withdrawals=2), STILL),
+        seen(replace(REFUSED, withdrawals=2), SUSPENDED),
         actions.Release(9, 0, NOW + 2, 3),
     ),
     "refused again, having preempted": (
-        seen(replace(REFUSED, withdrawals=1, admission=replace(ADMISSION, preempted=True)), STILL),
+        seen(
+            replace(REFUSED, withdrawals=1, admission=replace(ADMISSION, preempted=True)), SUSPENDED
+        ),
         actions.Release(9, 1, NOW + 10, 2),
     ),
     "refused for ten minutes": (
-        seen(replace(REFUSED, withdrawals=15), STILL),
+        seen(replace(REFUSED, withdrawals=15), SUSPENDED),
         actions.Release(9, 0, NOW + 60, 16),
     ),
     "refused for longer": (
-        seen(replace(REFUSED, withdrawals=16), STILL),
+        seen(replace(REFUSED, withdrawals=16), SUSPENDED),
         actions.Release(9, 1, NOW + 10, 17),
     ),
     "refused once too often": (
@@ -147,7 +153,7 @@ CASES = {
     ),
     "evicted, pods gone": (seen(EVICTED, STOPPED), actions.Release(9)),
     "backoff is capped": (
-        seen(replace(EVICTED, evicted=EvictionReason.NOT_READY, timeouts=2), STILL),
+        seen(replace(EVICTED, evicted=EvictionReason.NOT_READY, timeouts=2), SUSPENDED),
         actions.Release(9, 3, NOW + 25),
     ),
     "evicted, someone else's": (seen(replace(EVICTED, owner=Owner.FOREIGN)), actions.Wait()),
@@ -208,31 +214,31 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(("facts", "step"), CASES.values(), ids=CASES)
-def test_next_step(facts, step):
-    assert next_action(facts, LIMITS, NOW) == step
+@pytest.mark.parametrize(("facts", "action"), CASES.values(), ids=CASES)
+def test_next_action(facts, action):
+    assert next_action(facts, TIMEOUTS, NOW) == action
 
 
 @pytest.mark.parametrize("seed", range(200))
 def test_evicted_with_no_pods_ends_in_release_whatever_its_readiness_does(seed):
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     info = replace(
         EVICTED,
-        evicted=chance.choice(list(EvictionReason)),
-        readiness=chance.choice(list(Readiness)),
+        evicted=rng.choice(list(EvictionReason)),
+        readiness=rng.choice(list(Readiness)),
     )
-    run_state, pods = chance.choice(list(RunState)), chance.randint(0, 4)
+    run_state, pods = rng.choice(list(RunState)), rng.randint(0, 4)
     for _ in range(200):
         job = JobInfo(
-            run_state, {"main": 4}, ready=chance.random() < 0.5, drift=chance.choice(list(Drift))
+            run_state, {"main": 4}, ready=rng.random() < 0.5, drift=rng.choice(list(Drift))
         )
-        action = next_action(seen(info, job, pods), LIMITS, NOW + chance.choice([0, 9999]))
+        action = next_action(seen(info, job, pods), TIMEOUTS, NOW + rng.choice([0, 9999]))
         if isinstance(action, actions.Release):
             break
         assert action in (actions.Stop(), actions.Wait(), actions.Wait(NOW + 59))
         if action == actions.Stop():
             run_state = RunState.STOPPING
-        elif chance.random() < 0.5:
+        elif rng.random() < 0.5:
             pods = max(pods - 1, 0)
         elif run_state is RunState.STOPPING:
             run_state = RunState.STOPPED

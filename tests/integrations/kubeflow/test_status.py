@@ -7,7 +7,7 @@ from muster.core.lifecycle import desired_pods
 from muster.core.lifecycle.state import Ending, ReplicaId
 from muster.core.model.queues import ANY_DEFAULT
 from muster.integrations.kubeflow.policies import LINGER
-from tests.core.lifecycle.harness import EVICTED, REJECTED, Play, worker
+from tests.core.lifecycle.harness import EVICTED, REJECTED, JobHarness, worker
 from tests.support.kubectl import dig
 from tests.support.manifests import QUEUE
 from tests.support.training import pytorch_job, read, training_job
@@ -19,7 +19,7 @@ ELASTIC = {"elasticPolicy": {"minReplicas": 1, "maxReplicas": 2}}
 
 
 def running(manifest):
-    play = Play(read(manifest).policy())
+    play = JobHarness(read(manifest).policy())
     play.run()
     return play
 
@@ -45,11 +45,11 @@ def test_whose_success_is_the_jobs(kind, roles, spec, in_vain, decisive):
     play = running(training_job(kind, roles=roles, **spec))
     for seat in in_vain:
         play.exit(seat)
-    assert play.look().ending is None
+    assert play.sync().ending is None
 
     play.exit(decisive)
 
-    assert play.look().ending is Ending.COMPLETED
+    assert play.sync().ending is Ending.COMPLETED
 
 
 @pytest.mark.parametrize("policy", ["Never", "OnFailure", "Always", "ExitCode"])
@@ -104,9 +104,9 @@ def test_a_programs_fault_goes_by_the_restart_policy(policy, code, pod_policy, r
 def test_restarts_in_place_add_up_to_the_backoff_limit():
     play = running(pytorch_job(run={"backoffLimit": 3}))
     play.set(MASTER, crashes=2)
-    assert play.look().ending is None
+    assert play.sync().ending is None
     play.set(worker(0), crashes=1)
-    assert play.look().ending is Ending.FAILED
+    assert play.sync().ending is Ending.FAILED
 
 
 def test_an_evaluator_is_replaced_alone_and_a_dynamic_worker_may_fail():
@@ -127,7 +127,7 @@ def test_an_mpi_launcher_can_wait_for_its_workers_and_is_tried_seven_times():
         assert play.run() == {LAUNCHER}
         play.exit(LAUNCHER, 1)
 
-    assert play.look().ending is Ending.FAILED
+    assert play.sync().ending is Ending.FAILED
 
 
 @pytest.mark.parametrize(
@@ -137,10 +137,10 @@ def test_how_many_pods_outlast_a_success(policy, at_once, later):
     play = running(pytorch_job(run={"cleanPodPolicy": policy}))
     play.exit(MASTER)
 
-    play.bury()
+    play.delete_pods()
     assert len(play.pods) == at_once
     play.wait(LINGER)
-    play.bury()
+    play.delete_pods()
     assert len(play.pods) == later
 
 
@@ -192,7 +192,7 @@ def test_the_last_condition_is_the_state():
     job, play = read(pytorch_job()), running(pytorch_job())
 
     def told():
-        job.status = job.render(play.look(), play.now)
+        job.status = job.render(play.sync(), play.now)
         return " ".join("!" * (c.status != "True") + c.type for c in job.status.conditions)
 
     assert told() == "Created Running"
@@ -246,7 +246,7 @@ def test_ranks_that_are_at_work_get_minutes_to_finish_after_a_success():
     play.exit(MASTER)
     assert play.due() == play.now + 10
     assert play.wait(10).to_delete == {worker(1)}
-    play.bury()
+    play.delete_pods()
     assert not play.wait(589).to_delete
     assert play.due() == play.now + 1
     assert play.wait(1).to_delete == {worker(0)}
@@ -255,5 +255,5 @@ def test_ranks_that_are_at_work_get_minutes_to_finish_after_a_success():
 def test_an_evaluator_outlasts_the_servers_and_their_workers():
     play = running(training_job("TFJob", roles={"Chief": 1, "PS": 1, "Worker": 1, "Evaluator": 1}))
     play.exit(ReplicaId("chief", 0))
-    assert play.look().ending is Ending.COMPLETED
+    assert play.sync().ending is Ending.COMPLETED
     assert play.wait(60).to_delete == {ReplicaId("ps", 0), worker(0)}

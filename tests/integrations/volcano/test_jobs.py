@@ -9,7 +9,7 @@ from muster.api.errors import BadField
 from muster.core.lifecycle import desired_pods
 from muster.core.lifecycle.policy import Action
 from muster.core.lifecycle.state import Ending, JobState, Phase, PodPhase, ReplicaId, UserCommand
-from tests.core.lifecycle.harness import EVICTED, Play, worker
+from tests.core.lifecycle.harness import EVICTED, JobHarness, worker
 from tests.integrations.volcano.vcjobs import fixtures, pod, read
 from tests.support.volcano import on, task
 
@@ -21,18 +21,18 @@ def after(*names, iteration="all"):
 
 
 def played(job):
-    play = Play(job.policy())
+    play = JobHarness(job.policy())
     play.run()
     return play
 
 
 def shown(job, play):
-    return job.render(play.look(), play.now)
+    return job.render(play.sync(), play.now)
 
 
 def complete(play):
     for rank in (0, 2, 3, 1):
-        play.look()
+        play.sync()
         play.exit(worker(rank))
 
 
@@ -71,13 +71,13 @@ def test_every_event_takes_every_action(owner, event, action, outcome):
     play = played(job)
 
     CAUSES[event](play)
-    play.look()
+    play.sync()
     play.wait(60)
 
     if isinstance(outcome, int):
         assert len(play.run()) == outcome
         outcome = "Running"
-    play.bury()
+    play.delete_pods()
     assert shown(job, play).state.phase == outcome
 
 
@@ -85,9 +85,9 @@ def test_a_timeout_postpones_the_action_and_another_code_raises_none():
     job = read(task(replicas=3), policies=[on(42, "TerminateJob", timeout="1m30s")])
     play = played(job)
     play.exit(worker(0), 41)
-    assert not play.look().timers
+    assert not play.sync().timers
     play.exit(worker(1), 42)
-    play.look()
+    play.sync()
     assert play.wait(89).ending is None
     assert play.wait(1).ending is Ending.TERMINATED
 
@@ -110,7 +110,7 @@ def test_how_a_job_without_policies_ends(workers, spec, codes, phase):
     play = played(job)
     for replica, code in zip((ReplicaId("ps", 0), worker(0), worker(1)), codes, strict=False):
         play.exit(replica, code)
-    play.bury()
+    play.delete_pods()
     status = shown(job, play)
     assert status.state.phase == phase
     assert (status.succeeded, status.failed) == (codes.count(0), codes.count(1))
@@ -119,7 +119,7 @@ def test_how_a_job_without_policies_ends(workers, spec, codes, phase):
 @pytest.mark.parametrize(("max_retry", "runs"), [(0, 3), (1, 1), (5, 5)])
 def test_max_retry_counts_runs(max_retry, runs):
     job = read(maxRetry=max_retry, policies=[on("PodFailed", "RestartJob")])
-    play, count = Play(job.policy()), 0
+    play, count = JobHarness(job.policy()), 0
     while play.run():
         play.exit(worker(0), 1)
         count += 1
@@ -136,10 +136,10 @@ def test_a_job_scaled_to_zero_neither_ends_nor_runs_out_its_time_to_be_ready():
 def test_resuming_costs_no_retry():
     job = read()
     play = played(job)
-    play.look(UserCommand("1", Action.ABORT))
+    play.sync(UserCommand("1", Action.ABORT))
     assert shown(job, play).state.phase == "Aborting"
-    play.bury()
-    play.look(UserCommand("2", Action.RESUME))
+    play.delete_pods()
+    play.sync(UserCommand("2", Action.RESUME))
     play.start()
     play.run()
     assert (shown(job, play).state.phase, shown(job, play).retry_count) == ("Running", 0)
@@ -167,7 +167,7 @@ def test_the_smallest_gang(tasks, spec, minimums):
 @pytest.mark.parametrize(("iteration", "made"), [("any", [ReplicaId("c", 0)]), ("all", [])])
 def test_depends_on(iteration, made):
     last = task("c", **after("a", "b", iteration=iteration))
-    play = Play(read(task("a"), task("b"), last).policy())
+    play = JobHarness(read(task("a"), task("b"), last).policy())
     assert play.create_pods() == [ReplicaId("a", 0), ReplicaId("b", 0)]
     play.exit(ReplicaId("a", 0))
     assert play.create_pods() == made
@@ -186,10 +186,10 @@ def test_depends_on(iteration, made):
     ],
 )
 def test_nobody_waits_for_a_task_that_has_failed_for_good(others, spec, ending):
-    play = Play(read(task("a"), *others, **spec).policy())
+    play = JobHarness(read(task("a"), *others, **spec).policy())
     play.create_pods()
     play.exit(ReplicaId("a", 0), 1)
-    assert play.look().ending is ending
+    assert play.sync().ending is ending
 
 
 def test_a_pods_labels_annotations_and_defaults():

@@ -13,7 +13,7 @@ from muster.core.model.resources import ONE, Resources
 from muster.core.model.wait_reason import WaitCode
 from muster.integrations.volcano.queue import Queue
 from muster.integrations.volcano.queue_tree import MOST_DEPTH, to_quota_tree
-from tests.core.harness import Cluster, Scene, role
+from tests.core.harness import Cluster, SchedulerHarness, role
 
 
 def queue(name, *, closed=False, annotations=None, **spec):
@@ -37,20 +37,20 @@ class Volcano(Cluster):
         self.configure(
             confine(to_quota_tree(self._kueues, queues, self._on_nodes, Timing()), (), ())
         )
-        return self.settle()
+        return self.schedule()
 
     def ask(self, name, queue, gpus=1, **fields):
         local = queue if queue == ANY_DEFAULT else f"volcano:{queue}"
-        Scene.enqueue(self, name, local, gpus, job=name, **fields)
-        return self.settle()
+        SchedulerHarness.enqueue(self, name, local, gpus, job=name, **fields)
+        return self.schedule()
 
     def flood(self, *queues, jobs=8):
         """Each asks for that many single GPUs. Returns what each has, once victims have left."""
         for name in queues:
             for n in range(jobs):
                 self.ask(f"{name}-{n}", name)
-        while self.leaving:
-            self.leave()
+        while self.evicted:
+            self.release()
         return [sum(job.startswith(f"{name}-") for job in self.running) for name in queues]
 
 
@@ -78,7 +78,7 @@ def test_a_guarantee_stays_idle_and_what_is_deserved_is_lent():
     scene = Volcano(queue("a"), queue("b", guarantee=2, deserved=6))
     assert scene.flood("a") == [6]
     assert scene.reason("a-7").text == "waiting for quota in Queue a: needs 1 gpu"
-    scene.ask("b", "b", role(1, count=6)).leave()
+    scene.ask("b", "b", role(1, count=6)).release()
     assert "b" in scene.running
     assert [cause for _, cause in scene.evictions] == [EvictionReason.RECLAIM] * 4
 
@@ -103,7 +103,7 @@ def test_a_queue_that_gains_children_is_still_charged_for_its_own_jobs():
 def test_a_higher_priority_preempts_within_its_queue():
     scene = Volcano(queue("a", capability=4)).ask("low", "a", 4).ask("high", "a", 4, priority=1)
     assert scene.evictions == [("low", EvictionReason.PRIORITY)]
-    assert scene.leave().running == {"high"}
+    assert scene.release().running == {"high"}
 
 
 def test_fifo_lets_nobody_pass():

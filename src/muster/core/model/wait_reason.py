@@ -30,7 +30,7 @@ class WaitCode(Enum):
 
     @property
     def is_permanent(self) -> bool:
-        """Whether somebody has to change the job or the queues before it can ever start."""
+        """Whether somebody has to change the job or the queues before the job can ever start."""
         return self in _PERMANENT
 
     @property
