@@ -18,6 +18,7 @@ from muster.integrations.clearml.task import Entry
 from muster.integrations.clearml.template import PodTemplate
 from tests.integrations.clearml.test_looks import (
     Counting,
+    bridge,  # noqa: F401
     cluster,  # noqa: F401
 )
 
