@@ -1,6 +1,6 @@
 """Whether churn leaves the controller's memory flat: `python -m benchmarks.churn --minutes 60`.
 
-Jobs of each family finish, fail, are preempted and are deleted, while namespaces, queues and nodes
+Jobs of each kind finish, fail, are preempted and are deleted, while namespaces, queues and nodes
 come and go. No name is used twice. It exits with 1 if a job did not run as it should have.
 """
 
@@ -12,27 +12,26 @@ import time
 
 import psutil
 
-from benchmarks.churn import rig as rigs
 from benchmarks.churn.manifests import KINDS
-from benchmarks.churn.rig import Rig
-from benchmarks.churn.traffic import FATES, Traffic
+from benchmarks.churn.testbed import Testbed, running
+from benchmarks.churn.traffic import OUTCOMES, Traffic
 
 SAMPLE_EVERY = 10.0
 SAMPLES_A_LINE = 6
 MIB = 2**20
 
 
-async def watch_memory(rig: Rig, traffic: Traffic, seconds: float) -> dict[float, float]:
+async def watch_memory(testbed: Testbed, traffic: Traffic, seconds: float) -> dict[float, float]:
     """MiB by the minute, without mapped files, whose pages the kernel may drop at any time.
 
     It scrapes the metrics too, as Prometheus would.
     """
-    process, began = psutil.Process(rig.controller.pid), time.monotonic()
+    process, began = psutil.Process(testbed.controller.pid), time.monotonic()
     samples: dict[float, float] = {}
     print("minute   jobs      MiB  files  series  CPU s")
     for number in range(int(seconds / SAMPLE_EVERY) + 1):
         await asyncio.sleep(began + number * SAMPLE_EVERY - time.monotonic())
-        series = sum(line[0] != "#" for line in (await rig.get("metrics")).splitlines())
+        series = sum(line[0] != "#" for line in (await testbed.get("metrics")).splitlines())
         minute = (time.monotonic() - began) / 60
         memory = process.memory_info()
         samples[minute] = (memory.rss - memory.shared) / MIB
@@ -54,23 +53,23 @@ def report(samples: dict[float, float], traffic: Traffic) -> None:
         f" with a slope of {60 * slope:+.1f} MiB an hour"
     )
     for kind in KINDS:
-        print(f"{kind}: {', '.join(f'{traffic.fates[kind, f]} {f.lower()}' for f in FATES)}")
+        print(f"{kind}: {', '.join(f'{traffic.outcomes[kind, f]} {f.lower()}' for f in OUTCOMES)}")
     print(
-        f"{traffic.tenants} tenants, {traffic.rig.kubelets.started.total()} pods started,"
+        f"{traffic.tenants} tenants, {traffic.testbed.kubelets.started.total()} pods started,"
         f" {traffic.preemptions} preemptions"
     )
 
 
 async def run(minutes: float, rate: float) -> list[str]:
-    async with rigs.running() as rig:
-        traffic = Traffic(rig, rate)
+    async with running() as testbed:
+        traffic = Traffic(testbed, rate)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(traffic.run(60 * minutes))
-            samples = await watch_memory(rig, traffic, 60 * minutes)
+            samples = await watch_memory(testbed, traffic, 60 * minutes)
         report(samples, traffic)
-        # A new term starts from nothing, which would hide a leak.
+        # A new leader session starts with empty caches, which would hide a leak.
         signs = ("level=error", "Traceback", "lost the Lease", "starting over")
-        log = rig.controller.log.read_text().splitlines()
+        log = testbed.controller.log.read_text().splitlines()
         return traffic.faults + [line for line in log if any(sign in line for sign in signs)]
 
 

@@ -38,18 +38,18 @@ class Kubelets:
         self.pods = Informer(PODS, msgspec.json.Decoder(_Pod).decode)
         self.work = WorkQueue[Key](workers=8)
         self.started = Counter[str]()  # pods, by job
-        self.exited = Counter[str]()  # of their own accord
+        self.exited = Counter[str]()  # pods that ran to their end, by job
         self._client = client
         self._ends: dict[str, float] = {}  # by UID
         self.pods.listen(self._changed)
 
     def end_all(self) -> None:
-        """Every running pod's time is up."""
+        """Have every running pod end now."""
         self._ends = dict.fromkeys(self._ends, -math.inf)
         for pod in self.pods.values():
             self.work.add(key_of(pod))
 
-    async def attend(self, key: Key) -> None:
+    async def sync_pod(self, key: Key) -> None:
         pod = self.pods.get(*key)
         if pod is None or "nodeName" not in pod.spec:
             return

@@ -1,4 +1,4 @@
-"""Jobs of each family, and a tenant's namespace, queues and nodes, all under the tenant's name."""
+"""Jobs of each kind, and a tenant's namespace, queues and nodes, all under the tenant's name."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,7 +11,7 @@ URGENT = "urgent"
 JOB, RUNS_FOR, EXIT_CODE = "churn/job", "churn/runs-for", "churn/exit-code"
 
 
-class Order(NamedTuple):
+class JobSpec(NamedTuple):
     tenant: str
     name: str
     pods: int
@@ -25,12 +25,12 @@ def manifest(api_version: str, kind: str, name: str, namespace: str = "", **part
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **parts}
 
 
-def urgency() -> Json:
+def priority_class() -> Json:
     return manifest(KUEUE, "WorkloadPriorityClass", URGENT, value=10)
 
 
-def tenancy(name: str, cpus: int) -> list[Json]:
-    """In the order in which to create them."""
+def tenant_objects(name: str, cpus: int) -> list[Json]:
+    """A tenant's namespace and queues, in the order in which to create them."""
     flavor = {"name": name, "resources": [{"name": "cpu", "nominalQuota": cpus}]}
     queue = {
         "cohortName": name,
@@ -59,51 +59,59 @@ def node(tenant: str, name: str, cpus: int) -> Json:
     return body
 
 
-def batch_job(order: Order) -> Json:
+def batch_job(job_spec: JobSpec) -> Json:
     """It is left to the webhook to suspend it."""
-    spec = {"parallelism": order.pods, "completions": order.pods, "backoffLimit": 0}
-    return _queued(order, "batch/v1", "Job", spec | {"template": _template(order, "main")})
+    spec = {"parallelism": job_spec.pods, "completions": job_spec.pods, "backoffLimit": 0}
+    return _queued(job_spec, "batch/v1", "Job", spec | {"template": _template(job_spec, "main")})
 
 
-def volcano_job(order: Order) -> Json:
-    task = {"name": "worker", "replicas": order.pods, "template": _template(order, "main")}
-    spec = {"queue": order.tenant, "plugins": {"env": [], "svc": []}, "tasks": [task]}
-    return manifest("batch.volcano.sh/v1alpha1", "Job", order.name, order.tenant, spec=spec)
+def volcano_job(job_spec: JobSpec) -> Json:
+    task = {"name": "worker", "replicas": job_spec.pods, "template": _template(job_spec, "main")}
+    spec = {"queue": job_spec.tenant, "plugins": {"env": [], "svc": []}, "tasks": [task]}
+    return manifest("batch.volcano.sh/v1alpha1", "Job", job_spec.name, job_spec.tenant, spec=spec)
 
 
-def pytorch_job(order: Order) -> Json:
+def pytorch_job(job_spec: JobSpec) -> Json:
     roles = {
-        role: {"replicas": count, "restartPolicy": "Never", "template": _template(order, "pytorch")}
-        for role, count in (("Master", 1), ("Worker", order.pods - 1))
+        role: {
+            "replicas": count,
+            "restartPolicy": "Never",
+            "template": _template(job_spec, "pytorch"),
+        }
+        for role, count in (("Master", 1), ("Worker", job_spec.pods - 1))
         if count
     }
-    return _queued(order, "kubeflow.org/v1", "PyTorchJob", {"pytorchReplicaSpecs": roles})
+    return _queued(job_spec, "kubeflow.org/v1", "PyTorchJob", {"pytorchReplicaSpecs": roles})
 
 
-KINDS: dict[str, Callable[[Order], Json]] = {
+KINDS: dict[str, Callable[[JobSpec], Json]] = {
     "Job": batch_job,
     "Volcano job": volcano_job,
     "PyTorchJob": pytorch_job,
 }
 
 
-def _queued(order: Order, api_version: str, kind: str, spec: Json) -> Json:
-    body = manifest(api_version, kind, order.name, order.tenant, spec=spec)
-    labels = body["metadata"]["labels"] = {"kueue.x-k8s.io/queue-name": order.tenant}
-    if order.urgent:
+def _queued(job_spec: JobSpec, api_version: str, kind: str, spec: Json) -> Json:
+    body = manifest(api_version, kind, job_spec.name, job_spec.tenant, spec=spec)
+    labels = body["metadata"]["labels"] = {"kueue.x-k8s.io/queue-name": job_spec.tenant}
+    if job_spec.urgent:
         labels["kueue.x-k8s.io/priority-class"] = URGENT
     return body
 
 
-def _template(order: Order, container: str) -> Json:
-    """No two jobs have the same, so that whatever is remembered by template fills up."""
+def _template(job_spec: JobSpec, container: str) -> Json:
+    """No two jobs have the same template, so that every cache keyed by template fills up."""
     main = {
         "name": container,
         "image": "registry.example/research/train:2.4.1",
-        "command": ["python", "train.py", "--config=configs/base.yaml", f"--run={order.name}"],
-        "env": [{"name": "OUTPUT", "value": f"/data/{order.tenant}/{order.name}"}],
+        "command": ["python", "train.py", "--config=configs/base.yaml", f"--run={job_spec.name}"],
+        "env": [{"name": "OUTPUT", "value": f"/data/{job_spec.tenant}/{job_spec.name}"}],
         "resources": {"requests": {"cpu": "1"}},
     }
-    script = {JOB: order.name, RUNS_FOR: str(order.seconds), EXIT_CODE: str(order.exit_code)}
-    spec = {"restartPolicy": "Never", "nodeSelector": {"tenant": order.tenant}}
+    script = {
+        JOB: job_spec.name,
+        RUNS_FOR: str(job_spec.seconds),
+        EXIT_CODE: str(job_spec.exit_code),
+    }
+    spec = {"restartPolicy": "Never", "nodeSelector": {"tenant": job_spec.tenant}}
     return {"metadata": {"annotations": script}, "spec": spec | {"containers": [main]}}

@@ -7,40 +7,40 @@ import time
 from collections import Counter
 
 from benchmarks.churn import manifests
-from benchmarks.churn.manifests import KINDS, Order
-from benchmarks.churn.rig import Rig, Workload, comes_true
+from benchmarks.churn.manifests import KINDS, JobSpec
+from benchmarks.churn.testbed import Testbed, Workload, eventually
 
 JOBS_A_TENANT = 30
-BETWEEN_JOBS = 2.0  # of one tenant
+BETWEEN_JOBS = 2.0  # seconds, within one tenant
 # A machine that falls behind gets fewer jobs, since a growing backlog would pass for a leak.
 TENANTS_AT_ONCE = 3  # for each job a second
 JOBS_AT_ONCE = 10  # of one tenant
 QUOTA = 3  # CPUs, which is so few that jobs wait and are preempted
-KEPT_FOR = 5.0  # once it has ended
-FATES = {"Succeeded": 6, "Failed": 2, "Deleted": 2}
+KEPT_FOR = 5.0  # seconds from a job's end to its deletion
+OUTCOMES = {"Succeeded": 6, "Failed": 2, "Deleted": 2}
 
 
 class Traffic:
-    def __init__(self, rig: Rig, rate: float) -> None:
+    def __init__(self, testbed: Testbed, rate: float) -> None:
         self.submitted = self.tenants = self.preemptions = 0
-        self.fates = Counter[tuple[str, str]]()  # by kind and fate
+        self.outcomes = Counter[tuple[str, str]]()  # by kind and outcome
         self.faults: list[str] = []
-        self.rig = rig
+        self.testbed = testbed
         self._rate = rate
-        self._chance = random.Random(0)
-        rig.workloads.listen(self._workload_changed)
+        self._rng = random.Random(0)
+        testbed.workloads.listen(self._workload_changed)
 
     async def run(self, seconds: float) -> None:
         """Returns when the last tenant has gone."""
-        await self.rig.create(manifests.urgency())
+        await self.testbed.create(manifests.priority_class())
         end = time.monotonic() + seconds
         room = asyncio.Semaphore(math.ceil(TENANTS_AT_ONCE * self._rate))
         async with asyncio.TaskGroup() as tenants:
             while await room.acquire() and time.monotonic() < end:
                 tenants.create_task(self._tenant()).add_done_callback(lambda _: room.release())
                 await asyncio.sleep(JOBS_A_TENANT / self._rate)
-        workloads, pods = self.rig.workloads, self.rig.kubelets.pods
-        if not await comes_true(lambda: not (workloads.values() or pods.values())):
+        workloads, pods = self.testbed.workloads, self.testbed.kubelets.pods
+        if not await eventually(lambda: not (workloads.values() or pods.values())):
             self.faults.append(
                 f"{len(workloads.values())} Workloads and {len(pods.values())} pods are left"
             )
@@ -52,36 +52,39 @@ class Traffic:
         name, room = f"tenant-{self.tenants}", asyncio.Semaphore(JOBS_AT_ONCE)
         nodes = (manifests.node(name, f"{name}-{n}", QUOTA) for n in range(2))
         quota = manifests.manifest("v1", "ResourceQuota", name, name, spec={"hard": {"pods": 50}})
-        belongings = [*manifests.tenancy(name, QUOTA), quota, *nodes]
-        await self.rig.create(*belongings)
+        objects = [*manifests.tenant_objects(name, QUOTA), quota, *nodes]
+        await self.testbed.create(*objects)
         async with asyncio.TaskGroup() as jobs:
             for _ in range(JOBS_A_TENANT):
                 await asyncio.sleep(BETWEEN_JOBS)
                 await room.acquire()
                 jobs.create_task(self._job(name)).add_done_callback(lambda _: room.release())
-        await self.rig.delete(*reversed(belongings))
+        await self.testbed.delete(*reversed(objects))
 
     async def _job(self, tenant: str) -> None:
         self.submitted += 1
-        rig, chance, name = self.rig, self._chance, f"job-{self.submitted}"
-        kind = chance.choice(list(KINDS))
-        (fate,) = chance.choices(list(FATES), list(FATES.values()))
-        pods, seconds = chance.randint(1, 2), chance.uniform(1, 5)
-        order = Order(tenant, name, pods, seconds, int(fate == "Failed"), chance.random() < 0.3)
-        body = KINDS[kind](order)
-        await rig.create(body)
-        if fate == "Deleted":
-            await asyncio.sleep(chance.uniform(0, seconds))
+        testbed, rng, name = self.testbed, self._rng, f"job-{self.submitted}"
+        kind = rng.choice(list(KINDS))
+        (outcome,) = rng.choices(list(OUTCOMES), list(OUTCOMES.values()))
+        pods, seconds = rng.randint(1, 2), rng.uniform(1, 5)
+        job_spec = JobSpec(
+            tenant, name, pods, seconds, int(outcome == "Failed"), rng.random() < 0.3
+        )
+        body = KINDS[kind](job_spec)
+        await testbed.create(body)
+        if outcome == "Deleted":
+            await asyncio.sleep(rng.uniform(0, seconds))
         else:
-            await comes_true(lambda: rig.outcome(name))
+            await eventually(lambda: testbed.outcome(name))
             await asyncio.sleep(KEPT_FOR)
-            if rig.outcome(name) != fate or not rig.kubelets.exited[name]:
+            actual = testbed.outcome(name)
+            if actual != outcome or not testbed.kubelets.exited[name]:
                 self.faults.append(
-                    f"{kind} {name} is {rig.outcome(name) or 'unfinished'}, and should be {fate};"
-                    f" {rig.kubelets.exited[name]} of its pods ran to their end"
+                    f"{kind} {name} is {actual or 'unfinished'}, and should be {outcome};"
+                    f" {testbed.kubelets.exited[name]} of its pods ran to their end"
                 )
-        await rig.delete(body)
-        self.fates[kind, fate] += 1
+        await testbed.delete(body)
+        self.outcomes[kind, outcome] += 1
 
     def _workload_changed(self, old: Workload | None, new: Workload | None) -> None:
         if old and new and new.reason("Evicted") == "Preempted" != old.reason("Evicted"):

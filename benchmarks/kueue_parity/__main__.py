@@ -8,12 +8,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.contenders import Contender, Kueue, Muster
 from benchmarks.kueue_parity import report
 from benchmarks.kueue_parity.attribution import first_difference
 from benchmarks.kueue_parity.generator import generate
 from benchmarks.kueue_parity.scenario import Scenario, Trace
 from benchmarks.kueue_parity.traces import collect
+from benchmarks.systems import Kueue, Muster, System
 
 
 def _arguments() -> argparse.Namespace:
@@ -36,9 +36,9 @@ def _arguments() -> argparse.Namespace:
 
 
 async def _collect(
-    contenders: Sequence[Contender], scenarios: Sequence[Scenario], kept: Path | None
+    systems: Sequence[System], scenarios: Sequence[Scenario], kept: Path | None
 ) -> list[dict[str, Trace]]:
-    return await asyncio.gather(*(collect(each, scenarios, kept) for each in contenders))
+    return await asyncio.gather(*(collect(each, scenarios, kept) for each in systems))
 
 
 def main() -> int:
@@ -47,16 +47,16 @@ def main() -> int:
     logging.getLogger("benchmarks").setLevel(logging.INFO)
     numbers = dict.fromkeys(arguments.only or range(arguments.scenarios))
     scenarios = [generate(arguments.seed, number) for number in numbers]
-    contenders = (Kueue(arguments.kueue, arguments.kueue_crds), Muster())
-    kueue, muster = asyncio.run(_collect(contenders, scenarios, arguments.traces))
+    systems = (Kueue(arguments.kueue, arguments.kueue_crds), Muster())
+    kueue, muster = asyncio.run(_collect(systems, scenarios, arguments.traces))
     differences = []
     for scenario in scenarios:
         if difference := first_difference(scenario, kueue[scenario.name], muster[scenario.name]):
             differences.append(difference)
-            in_full = bool(arguments.only or difference.mystery)
-            print(*report.account(difference, arguments.seed, in_full=in_full), "", sep="\n")
+            in_full = bool(arguments.only or difference.unexplained)
+            print(*report.describe(difference, arguments.seed, in_full=in_full), "", sep="\n")
     print(*report.summary(muster, differences), sep="\n")
-    return int(any(difference.mystery for difference in differences))
+    return int(any(difference.unexplained for difference in differences))
 
 
 if __name__ == "__main__":

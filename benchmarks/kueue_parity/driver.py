@@ -12,18 +12,17 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-from benchmarks.contenders import Contender
+from benchmarks.kueue_parity.control_plane import running
 from benchmarks.kueue_parity.generator import FLAVORS, STEPS
-from benchmarks.kueue_parity.plane import running
 from benchmarks.kueue_parity.scenario import (
     ENDLESS,
     GROUP,
     NAMESPACE,
     Edit,
     Finish,
+    Observation,
     Outcome,
     Scenario,
-    Sighting,
     Step,
     Submit,
     Trace,
@@ -32,13 +31,14 @@ from benchmarks.kueue_parity.scenario import (
     scenario_of,
 )
 from benchmarks.kueue_parity.workloads import WORKLOADS, Workloads, is_admitted, shares
+from benchmarks.systems import System
 from muster.kube.client import Client
 from muster.kube.resource import Json, Key, Resource
 from muster.local.child import Child
 
 log = logging.getLogger(__name__)
 
-PATIENCE = 180.0
+TIMEOUT = 180.0
 QUIET = 1.1  # seconds
 PROBE = "probe"
 
@@ -47,11 +47,9 @@ class Stalled(Exception):
     pass
 
 
-async def drive(
-    contender: Contender, scenarios: Sequence[Scenario], folder: Path
-) -> dict[str, Trace]:
+async def drive(system: System, scenarios: Sequence[Scenario], folder: Path) -> dict[str, Trace]:
     """The scenarios must agree on fair sharing, which is a setting of the controller."""
-    async with running(contender, folder, fair=scenarios[0].fair) as (client, child):
+    async with running(system, folder, fair=scenarios[0].fair) as (client, child):
         workloads = Workloads(client)
         async with asyncio.TaskGroup() as tasks:
             following = tasks.create_task(workloads.follow())
@@ -74,12 +72,12 @@ class _Driver:
         await self._set_up_probe()
         traces: dict[str, Trace] = {scenario.name: [] for scenario in scenarios}
         for index in range(STEPS):
-            # An edit makes muster decide all its promises anew, so edits go before most are made.
+            # An edit makes muster redo its pending preemptions, so edits go before most exist.
             steps = [scenario.steps[index] for scenario in scenarios]
             await _all(map(self._take, sorted(steps, key=lambda step: not isinstance(step, Edit))))
             await self._until_quiet()
             for scenario in scenarios:
-                traces[scenario.name].append(await self._sight(scenario.name))
+                traces[scenario.name].append(await self._observe(scenario.name))
             scenarios = [s for s in scenarios if not traces[s.name][-1].outcome.endless]
             log.info("%s: step %d of %d", self._child.name, index + 1, STEPS)
         return traces
@@ -96,15 +94,15 @@ class _Driver:
             case Edit(queue):
                 await self._client.patch(_resource(queue), _key(queue), {"spec": queue["spec"]})
 
-    async def _sight(self, scenario: str) -> Sighting:
+    async def _observe(self, scenario: str) -> Observation:
         seen = self._workloads
         endless, evicted = seen.is_endless(scenario), seen.evictions.pop(scenario)
         decisions = tuple(seen.decisions.pop(scenario, ()))
-        ours = {w.metadata.name: w for w in seen.cache.values()}
+        ours = {w.metadata.name: w for w in seen.informer.values()}
         ours = {name: w for name, w in ours.items() if scenario_of(name) == scenario}
         if endless:
             await _all(self._client.delete(WORKLOADS, Key(NAMESPACE, name)) for name in ours)
-            return Sighting(ENDLESS, decisions=decisions)
+            return Observation(ENDLESS, decisions=decisions)
         admitted = {name: shares(w) for name, w in sorted(ours.items()) if is_admitted(w)}
         for name in sorted(admitted.keys() & seen.admissions.pop(scenario, ())):
             self._seniority[name] = next(self._past)
@@ -116,10 +114,10 @@ class _Driver:
         }
         seniority = tuple(sorted(admitted, key=self._seniority.__getitem__))
         outcome = Outcome(admitted, tuple(sorted(evicted)))
-        return Sighting(outcome, seniority, displaced_by, decisions)
+        return Observation(outcome, seniority, displaced_by, decisions)
 
     async def _until_queues_are_active(self) -> None:
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         for plural in ("clusterqueues", "localqueues"):
             while not all(map(_is_active, await self._client.list(Resource(GROUP, plural), dict))):
                 self._check(deadline)
@@ -136,31 +134,31 @@ class _Driver:
         await self._until(lambda: self._workloads.has_admitted(self._holder))
 
     async def _until_quiet(self) -> None:
-        """Wait until nothing is decided during a whole trip of the probe.
+        """Wait until nothing is decided for as long as a probe Workload takes to be admitted.
 
         Kueue retries what waits a second after a change, and then one gang of a queue in each
-        cycle. A probe waits behind more hopeless gangs than any scenario has, so its admission
-        shows that all who were due have had their turn, however slow the machine.
+        cycle. A probe waits behind more inadmissible gangs than any scenario has, so its admission
+        shows that all that were due have had their turn, however slow the machine.
         """
         while True:
             started = time.monotonic()
             successor = _probe(str(next(self._probes)), cpus=1)
             name = name_of(successor)
             await self._create(successor)
-            await self._until(partial(self._is_parked, name))
+            await self._until(partial(self._is_inadmissible, name))
             await self._workloads.finish(self._holder)
             self._holder = name
             await self._until(lambda: self._workloads.has_admitted(self._holder))
             await asyncio.sleep(started + QUIET - time.monotonic())
-            if all(at < started for s, at in self._workloads.stirred_at.items() if s != PROBE):
+            if all(at < started for s, at in self._workloads.changed_at.items() if s != PROBE):
                 return
 
-    def _is_parked(self, name: str) -> bool:
-        workload = self._workloads.cache.get(NAMESPACE, name)
+    def _is_inadmissible(self, name: str) -> bool:
+        workload = self._workloads.informer.get(NAMESPACE, name)
         return workload is not None and bool(workload.status.conditions)
 
     async def _until(self, ready: Callable[[], bool]) -> None:
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         while not ready():
             self._check(deadline)
             await asyncio.sleep(0.02)

@@ -31,12 +31,12 @@ def generate(seed: int, number: int) -> Scenario:
 
 
 class _Generator:
-    def __init__(self, name: str, fair: bool, chance: random.Random) -> None:
-        self._name, self._fair, self._chance = name, fair, chance
+    def __init__(self, name: str, fair: bool, rng: random.Random) -> None:
+        self._name, self._fair, self._rng = name, fair, rng
         resources = self._one(["cpu"], ["cpu"], ["cpu"], ["cpu", "memory"], ["cpu", "pods"])
-        self._groups = [(resources, chance.sample(["plain", "east", "spot"], self._one(1, 2, 3)))]
+        self._groups = [(resources, rng.sample(["plain", "east", "spot"], self._one(1, 2, 3)))]
         if self._maybe(0.3):
-            self._groups.append(([GPU], chance.sample(["fast", "slow"], self._one(1, 2))))
+            self._groups.append(([GPU], rng.sample(["fast", "slow"], self._one(1, 2))))
         self._queues: list[Json] = []
         self._live: list[str] = []
 
@@ -52,10 +52,10 @@ class _Generator:
         return Scenario(self._name, self._fair, queues, tuple(map(self._step, range(STEPS))))
 
     def _one(self, *options: _T) -> _T:
-        return self._chance.choice(options)
+        return self._rng.choice(options)
 
     def _maybe(self, probability: float) -> bool:
-        return self._chance.random() < probability
+        return self._rng.random() < probability
 
     def _add_cohort(self, name: str, parent: str) -> None:
         spec = self._weight() | ({"parentName": parent} if parent else {})
@@ -88,19 +88,19 @@ class _Generator:
                 "coveredResources": resources,
                 "flavors": [
                     {"name": name, "resources": [self._quota(r, most, limits) for r in resources]}
-                    for name in self._chance.sample(flavors, len(flavors))
+                    for name in self._rng.sample(flavors, len(flavors))
                 ],
             }
             for resources, flavors in self._groups
         ]
 
     def _quota(self, resource: str, most: int, limits: bool) -> Json:
-        nominal = self._chance.randint(0 if limits else 2, most)
+        nominal = self._rng.randint(0 if limits else 2, most)
         quota = {"name": resource, "nominalQuota": nominal}
         if limits and self._maybe(0.25):
-            quota["borrowingLimit"] = self._chance.randint(0, 4)
+            quota["borrowingLimit"] = self._rng.randint(0, 4)
         if limits and self._maybe(0.2):
-            quota["lendingLimit"] = self._chance.randint(0, nominal)
+            quota["lendingLimit"] = self._rng.randint(0, nominal)
         return quota
 
     def _preemption(self) -> Json:
@@ -126,12 +126,12 @@ class _Generator:
         if index > 4 and self._maybe(0.15):
             return self._edit()
         if index > 4 and self._live and self._maybe(0.22):
-            return Finish(self._live.pop(self._chance.randrange(len(self._live))))
+            return Finish(self._live.pop(self._rng.randrange(len(self._live))))
         self._live.append(f"{self._name}-w{index:02}")
         queue = self._one(*(name_of(q) for q in self._queues if q["kind"] == "LocalQueue"))
         pod_sets = [self._pod_set(f"p{n}") for n in range(self._one(1, 1, 1, 1, 2))]
         if pod_sets[-1]["count"] > 1 and self._maybe(0.3):
-            pod_sets[-1]["minCount"] = self._chance.randrange(1, pod_sets[-1]["count"])
+            pod_sets[-1]["minCount"] = self._rng.randrange(1, pod_sets[-1]["count"])
         spec = {"queueName": queue, "priority": self._one(0, 0, 1, 2, 3), "podSets": pod_sets}
         return Submit(manifest("Workload", self._live[-1], spec))
 

@@ -8,8 +8,8 @@ from benchmarks.kueue_parity.attribution import Difference
 from benchmarks.kueue_parity.scenario import (
     Edit,
     Finish,
+    Observation,
     Share,
-    Sighting,
     Step,
     Submit,
     Trace,
@@ -21,13 +21,13 @@ TIMING = "timing alone: muster itself decides as Kueue did when events come in a
 
 
 def verdict(difference: Difference) -> str:
-    if difference.mystery:
-        return f"UNEXPLAINED: no replay gives {difference.mystery}'s outcome"
-    habits = ", and ".join(habit.value for habit in difference.habits)
-    return f"Kueue {habits}" if habits else TIMING
+    if difference.unexplained:
+        return f"UNEXPLAINED: no replay gives {difference.unexplained}'s outcome"
+    behaviours = ", and ".join(behaviour.value for behaviour in difference.behaviours)
+    return f"Kueue {behaviours}" if behaviours else TIMING
 
 
-def account(difference: Difference, seed: int, *, in_full: bool) -> Iterator[str]:
+def describe(difference: Difference, seed: int, *, in_full: bool) -> Iterator[str]:
     """In full, it has all that the step depends on: the queues, and the gangs that are alive."""
     scenario, index = difference.scenario, difference.index
     yield f"{scenario.name}, step {index + 1}: {verdict(difference)}"
@@ -52,16 +52,20 @@ def account(difference: Difference, seed: int, *, in_full: bool) -> Iterator[str
 
 def summary(traces: dict[str, Trace], differences: Sequence[Difference]) -> Iterator[str]:
     ends = {difference.scenario.name: difference.index for difference in differences}
-    agreed = [sighting for name, trace in traces.items() for sighting in trace[: ends.get(name)]]
-    decisions = Counter(text.split()[0] for sighting in agreed for text in sighting.decisions)
+    agreed = [
+        observation for name, trace in traces.items() for observation in trace[: ends.get(name)]
+    ]
+    decisions = Counter(text.split()[0] for observation in agreed for text in observation.decisions)
     yield f"{len(traces)} scenarios, of which {len(traces) - len(differences)} agree throughout"
     yield (
         f"{len(agreed) + len(differences)} steps compared, of which {len(agreed)} agree,"
         f" with {decisions['admit']} admissions and {decisions['evict']} evictions"
     )
-    alone = Counter(verdict(each) for each in differences if len(each.habits) < 2)
-    several = [each for each in differences if len(each.habits) > 1]
-    in_part = Counter(f"Kueue {habit.value}" for each in several for habit in each.habits)
+    alone = Counter(verdict(each) for each in differences if len(each.behaviours) < 2)
+    several = [each for each in differences if len(each.behaviours) > 1]
+    in_part = Counter(
+        f"Kueue {behaviour.value}" for each in several for behaviour in each.behaviours
+    )
     yield f"{len(differences)} differences, of which {len(several)} have more than one cause"
     yield "alone  in part"
     for text, _ in (alone + in_part).most_common():
@@ -78,13 +82,13 @@ def _step(step: Step) -> str:
             return f"edit {_queue(queue)}"
 
 
-def _decisions(sighting: Sighting) -> str:
-    admitted, words = sighting.outcome.admitted, []
-    for text in sighting.decisions:
+def _decisions(observation: Observation) -> str:
+    admitted, words = observation.outcome.admitted, []
+    for text in observation.decisions:
         verb, name, *_ = text.split()
         lasts = verb == "admit" and name in admitted
         words.append(f"admit {_admission(name, admitted[name])}" if lasts else text)
-    if sighting.outcome.endless:
+    if observation.outcome.endless:
         words[8:] = ["and so on, without end"]
     return "; ".join(words) or "nothing"
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from benchmarks.kueue_parity.habits import swapped
+from benchmarks.kueue_parity.behaviours import swapped
 from muster.core.cache.cache import Cache
 from muster.core.model.constraints import Labels
 from muster.core.model.gang import Gang, Role
@@ -23,7 +23,7 @@ class Scans:
     def __init__(self) -> None:
         self.bookmarks: dict[str, _Bookmarks] = {}  # by UID; empty once a scan reaches the end
 
-    def offer(
+    def nominate(
         self, gang: Gang, make: Callable[[], Nomination | WaitReason]
     ) -> Nomination | WaitReason:
         """What `make` gives if it goes on from the gang's bookmarks, which are then moved."""
@@ -42,10 +42,10 @@ class Scans:
             return tries[-1][0]
 
         with swapped(nominate, "assign_flavors", choose):
-            offer = make()
-        chosen = offer.flavors if isinstance(offer, Nomination) and offer.viable else tries[0][0]
+            result = make()
+        chosen = result.flavors if isinstance(result, Nomination) and result.viable else tries[0][0]
         self.bookmarks[gang.uid] = next(stops for flavors, stops in tries if _same(flavors, chosen))
-        return offer
+        return result
 
 
 def _same(tried: FlavorAssignment | WaitReason, chosen: FlavorAssignment | WaitReason) -> bool:
@@ -63,9 +63,9 @@ class _Resumed(flavor_assigner._Search):
         self, role: Role, group: ResourceGroup, wanted: Resources, labels: Labels
     ) -> Flavor | WaitReason:
         rest = replace(group, flavors=group.flavors[self.start.get((role.name, group), 0) :])
-        graded = len(self._fits)
+        known = len(self._fits)
         flavor = super()._choose(role, rest, wanted, labels)
-        fits = [fit for _, fit in self._fits[graded:]]
+        fits = [fit for _, fit in self._fits[known:]]
         policy = self._queue.fungibility
         worst = min(fits, key=lambda fit: flavor_assigner._merit(fit, policy), default=None)
         if self._failed:

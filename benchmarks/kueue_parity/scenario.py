@@ -56,7 +56,7 @@ class Outcome(Struct, frozen=True):
 ENDLESS = Outcome(endless=True)
 
 
-class Sighting(Struct, frozen=True):
+class Observation(Struct, frozen=True):
     """An outcome, and what the next step starts from."""
 
     outcome: Outcome
@@ -65,7 +65,7 @@ class Sighting(Struct, frozen=True):
     decisions: tuple[str, ...] = ()  # in the order in which they were written, for the reader
 
 
-Trace = list[Sighting]
+Trace = list[Observation]
 
 
 def manifest(kind: str, name: str, spec: Json) -> Json:

@@ -7,33 +7,33 @@ from pathlib import Path
 
 import msgspec
 
-from benchmarks.contenders import Contender
 from benchmarks.kueue_parity.driver import drive
 from benchmarks.kueue_parity.scenario import Scenario, Trace
+from benchmarks.systems import System
 
 BATCH = 100
 
 
 async def collect(
-    contender: Contender, scenarios: Sequence[Scenario], kept: Path | None
+    system: System, scenarios: Sequence[Scenario], kept: Path | None
 ) -> dict[str, Trace]:
     traces: dict[str, Trace] = {}
     for fair in (False, True):
         alike = [scenario for scenario in scenarios if scenario.fair is fair]
         for start in range(0, len(alike), BATCH):
-            traces |= await _batch(contender, alike[start : start + BATCH], kept)
+            traces |= await _batch(system, alike[start : start + BATCH], kept)
     return traces
 
 
 async def _batch(
-    contender: Contender, scenarios: Sequence[Scenario], kept: Path | None
+    system: System, scenarios: Sequence[Scenario], kept: Path | None
 ) -> dict[str, Trace]:
     digest = hashlib.sha256(msgspec.json.encode(scenarios)).hexdigest()[:12]
-    path = kept and kept / f"{contender.name}-{digest}.json"
+    path = kept and kept / f"{system.name}-{digest}.json"
     if path and path.exists():
         return msgspec.json.decode(path.read_bytes(), type=dict[str, Trace])
     with tempfile.TemporaryDirectory(prefix="kueue-parity-") as folder:
-        traces = await drive(contender, scenarios, Path(folder))
+        traces = await drive(system, scenarios, Path(folder))
     if path:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(msgspec.json.encode(traces))

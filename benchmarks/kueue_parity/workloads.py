@@ -52,19 +52,19 @@ class Workloads:
     """Only the watch feeds it, so it sees each decision once, in the order of their writes."""
 
     def __init__(self, client: Client) -> None:
-        self.cache = Informer(WORKLOADS, reader(Workload))
+        self.informer = Informer(WORKLOADS, reader(Workload))
         # Since they were last cleared, by scenario:
         self.admissions: dict[str, list[str]] = defaultdict(list)
         self.evictions: dict[str, list[tuple[str, str]]] = defaultdict(list)
         self.decisions: dict[str, list[str]] = defaultdict(list)
-        self.stirred_at: dict[str, float] = {}
+        self.changed_at: dict[str, float] = {}
         self._client = client
         self._leaving = asyncio.Queue[str]()
-        self.cache.listen(self._changed)
+        self.informer.listen(self._changed)
 
     async def follow(self) -> NoReturn:
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(Watch(self._client, self.cache, span=3600).follow())
+            tasks.create_task(Watch(self._client, self.informer, span=3600).follow())
             while True:
                 tasks.create_task(self._release(await self._leaving.get()))
 
@@ -72,35 +72,37 @@ class Workloads:
         return len(self.evictions[scenario]) >= MAX_EVICTIONS
 
     def has_admitted(self, name: str) -> bool:
-        workload = self.cache.get(NAMESPACE, name)
+        workload = self.informer.get(NAMESPACE, name)
         return workload is not None and is_admitted(workload)
 
     async def finish(self, name: str) -> None:
-        await self._amend(name, lambda _: ([_condition("Finished", "True", "Succeeded")], {}))
+        await self._update_status(
+            name, lambda _: ([_condition("Finished", "True", "Succeeded")], {})
+        )
 
     async def backdate(self, name: str, second: int) -> None:
-        """Make it have been admitted at this time, by the record of either controller."""
+        """Set its time of admission, wherever either controller stores that."""
         when = datetime.fromtimestamp(second, UTC)
 
         def change(workload: Workload) -> tuple[list[Condition], Json]:
             notes = {"muster": {"admittedAt": when}} if workload.status.muster.admitted_at else {}
             return [_condition("QuotaReserved", "True", "QuotaReserved", when)], notes
 
-        await self._amend(name, change)
+        await self._update_status(name, change)
 
     async def _release(self, name: str) -> None:
         conditions = [
             _condition("QuotaReserved", "False", "Pending"),
             _condition("Admitted", "False", "NoReservation"),
         ]
-        await self._amend(
+        await self._update_status(
             name, lambda w: (conditions, {"admission": None}) if eviction(w) else None
         )
 
-    async def _amend(
+    async def _update_status(
         self, name: str, change: Callable[[Workload], tuple[list[Condition], Json] | None]
     ) -> None:
-        while (workload := self.cache.get(NAMESPACE, name)) and (changes := change(workload)):
+        while (workload := self.informer.get(NAMESPACE, name)) and (changes := change(workload)):
             conditions = {each.type: each for each in (*workload.status.conditions, *changes[0])}
             patch = {
                 "metadata": {"resourceVersion": workload.metadata.resource_version},
@@ -119,7 +121,7 @@ class Workloads:
         before = (is_admitted(old), eviction(old)) if old else (False, None)
         if before == (is_admitted(new), eviction(new)):
             return
-        self.stirred_at[scenario] = time.monotonic()
+        self.changed_at[scenario] = time.monotonic()
         if is_admitted(new) and not before[0]:
             self.admissions[scenario].append(name)
             self.decisions[scenario].append(f"admit {name}")

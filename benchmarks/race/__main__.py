@@ -1,6 +1,6 @@
-"""Race muster against a peer. Exits with 1 if a target is missed or an audit fails.
+"""Time muster against Kueue or Volcano. Exits with 1 if a target is missed or an audit fails.
 
-Each contender has a fresh control plane in each round. None has a webhook, a Lease or a client
+Each system has a fresh control plane in each round. None has a webhook, a Lease or a client
 throttle. All serve Kueue's API as v1beta2 alone, and muster plans nodes as it does by default.
 
 cases:
@@ -20,17 +20,17 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.contenders import Contender, Kueue, Muster, Volcano
-from benchmarks.race import batch, gang, report, runner, track
+from benchmarks.race import batch, gang, report, runner
 from benchmarks.race.floor import Floor
 from benchmarks.race.meter import Unfinished
 from benchmarks.race.report import Target
-from benchmarks.race.track import Result, Track
+from benchmarks.race.testbed import Result, Testbed, fresh_testbed
+from benchmarks.systems import Kueue, Muster, System, Volcano
 from muster.local.control_plane import Component
 
 
 class Case(NamedTuple):
-    run: Callable[[Track, int], Awaitable[Result]]
+    run: Callable[[Testbed, int], Awaitable[Result]]
     size: int
     targets: list[Target]
     has_floor: bool = True
@@ -107,42 +107,46 @@ def _arguments() -> argparse.Namespace:
         parser.error("the size of this case is in --scenario; leave out --size")
     if given.case == "backlog" and given.size and given.size < batch.RESTARTS:
         parser.error(f"this case needs a --size of {batch.RESTARTS} or more")
-    if not _contenders(given, _case(given)):
+    if not _systems(given, _case(given)):
         parser.error("--only leaves nobody to run")
     return given
 
 
-def _contenders(given: argparse.Namespace, case: Case) -> list[Contender]:
-    field: list[Contender] = [Muster()]
+def _systems(given: argparse.Namespace, case: Case) -> list[System]:
+    systems: list[System] = [Muster()]
     peer = case.targets[0].peer
     if peer == Kueue.name and given.kueue:
-        field.append(Kueue(given.kueue, given.kueue_crds))
+        systems.append(Kueue(given.kueue, given.kueue_crds))
     if peer == Volcano.name and given.volcano_crds:
-        field.append(Volcano(given.volcano_scheduler, given.volcano_controller, given.volcano_crds))
+        systems.append(
+            Volcano(given.volcano_scheduler, given.volcano_controller, given.volcano_crds)
+        )
     if case.has_floor:
-        field.append(Floor())
-    return [each for each in field if not given.only or each.name in given.only]
+        systems.append(Floor())
+    return [each for each in systems if not given.only or each.name in given.only]
 
 
-async def _race(given: argparse.Namespace, case: Case) -> report.Rounds:
+async def _run_rounds(given: argparse.Namespace, case: Case) -> report.Rounds:
     """The order is reversed in every other round, so that a machine's drift favours nobody."""
-    field = _contenders(given, case)
+    systems = _systems(given, case)
     whole = (Component.CONTROLLER_MANAGER, Component.SCHEDULER)
-    rounds: dict[str, list[Result]] = {contender.name: [] for contender in field}
+    rounds: dict[str, list[Result]] = {system.name: [] for system in systems}
     for number in range(1, given.rounds + 1):
-        for contender in field if number % 2 else reversed(field):
-            async with track.fresh(contender, whole if given.whole_plane else case.extras) as lane:
-                result = await case.run(lane, given.size or case.size)
-            rounds[contender.name].append(result)
+        for system in systems if number % 2 else reversed(systems):
+            async with fresh_testbed(
+                system, whole if given.whole_plane else case.extras
+            ) as testbed:
+                result = await case.run(testbed, given.size or case.size)
+            rounds[system.name].append(result)
             said = (f"{result.figures[each.figure]:.2f} {each.figure}" for each in case.targets)
-            print(f"round {number}, {contender.name}: {', '.join(said)}", file=sys.stderr)
+            print(f"round {number}, {system.name}: {', '.join(said)}", file=sys.stderr)
     return rounds
 
 
 def main() -> int:
     case = _case(given := _arguments())
     try:
-        rounds = asyncio.run(_race(given, case))
+        rounds = asyncio.run(_run_rounds(given, case))
     except Unfinished as error:
         print(error, file=sys.stderr)
         return 1

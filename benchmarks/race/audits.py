@@ -1,13 +1,13 @@
-"""Whether a contender did its work. Each audit returns what is wrong, in words.
+"""Whether a system did its work. Each audit returns what is wrong, in words.
 
-They add up what Jobs, Workloads and pods ask for, and believe no count that a contender wrote.
+The audits add up what Jobs, Workloads and pods request, and trust no count that the system wrote.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from benchmarks.race.scenery import QUEUE_LABEL
+from benchmarks.race.manifests import QUEUE_LABEL
 from muster.kube.resource import Json
 
 
@@ -19,7 +19,7 @@ class Quota(NamedTuple):
     cohort: str
 
 
-class Sighting(NamedTuple):
+class WorkloadVersion(NamedTuple):
     """One version of a Workload."""
 
     uid: str
@@ -45,18 +45,18 @@ def quota_of(cluster_queue: Json) -> Quota:
 
 
 def jobs(stored: Sequence[Json], workloads: Iterable[Json], cpus: Mapping[str, int]) -> list[str]:
-    """Each queue must be exactly full, of Jobs that its ledger knows of."""
-    entries: dict[str, list[str]] = {}
+    """Each queue must be exactly full, and each Job must agree with its one Workload."""
+    queues_by_job: dict[str, list[str]] = {}
     for workload in workloads:
         queue = workload.get("status", {}).get("admission", {}).get("clusterQueue", "")
         for owner in workload["metadata"].get("ownerReferences", ()):
-            entries.setdefault(owner["uid"], []).append(queue)
+            queues_by_job.setdefault(owner["uid"], []).append(queue)
     faults, used = [], Counter[str]()
     for job in stored:
         meta, spec = job["metadata"], job["spec"]
         queue = "" if spec["suspend"] else meta["labels"][QUEUE_LABEL]
         used[queue] += cpu_of(spec["template"]["spec"]) * spec.get("parallelism", 1)
-        if len(own := entries.get(meta["uid"], [])) != 1:
+        if len(own := queues_by_job.get(meta["uid"], [])) != 1:
             faults.append(f"Job {meta['name']} has {len(own)} Workloads")
         elif own != [queue]:
             state = f"runs in {queue}" if queue else "is suspended"
@@ -80,20 +80,22 @@ def pods(stored: Sequence[Json], nodes: Iterable[Json], expected: int) -> list[s
     return faults + [f"{node} is over its capacity" for node in used if used[node] > room[node]]
 
 
-def history(sightings: Iterable[Sighting], quotas: Mapping[str, Quota], expected: int) -> list[str]:
+def history(
+    versions: Iterable[WorkloadVersion], quotas: Mapping[str, Quota], expected: int
+) -> list[str]:
     """All must run and finish, and no queue or cohort may be over its limit at any moment."""
-    ceilings = _ceilings(quotas)
-    latest: dict[str, Sighting] = {}
+    limits = _limits(quotas)
+    latest: dict[str, WorkloadVersion] = {}
     ran, used, faults = set[str](), Counter[str](), dict[str, None]()
-    for new in sightings:
+    for new in versions:
         for each, sign in ((latest.get(new.uid), -1), (new, +1)):
             if each and each.queue and not each.finished:
                 ran.add(each.uid)
                 cohort = quotas[each.queue].cohort
-                for payer in (f"ClusterQueue {each.queue}", f"cohort {cohort}"):
-                    used[payer] += sign * each.cpu
-                    if payer in ceilings and used[payer] > ceilings[payer]:
-                        faults[f"{payer} went over its quota"] = None
+                for scope in (f"ClusterQueue {each.queue}", f"cohort {cohort}"):
+                    used[scope] += sign * each.cpu
+                    if scope in limits and used[scope] > limits[scope]:
+                        faults[f"{scope} went over its quota"] = None
         latest[new.uid] = new
     done = sum(each.finished and uid in ran for uid, each in latest.items())
     if done != expected:
@@ -101,11 +103,11 @@ def history(sightings: Iterable[Sighting], quotas: Mapping[str, Quota], expected
     return list(faults)
 
 
-def _ceilings(quotas: Mapping[str, Quota]) -> Counter[str]:
-    ceilings = Counter[str]()
+def _limits(quotas: Mapping[str, Quota]) -> Counter[str]:
+    limits = Counter[str]()
     for name, quota in quotas.items():
         if quota.cohort:
-            ceilings[f"cohort {quota.cohort}"] += quota.nominal
+            limits[f"cohort {quota.cohort}"] += quota.nominal
         if (extra := quota.borrowing_limit if quota.cohort else 0) is not None:
-            ceilings[f"ClusterQueue {name}"] = quota.nominal + extra
-    return ceilings
+            limits[f"ClusterQueue {name}"] = quota.nominal + extra
+    return limits

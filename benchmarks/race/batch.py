@@ -9,10 +9,10 @@ from contextlib import aclosing
 
 import msgspec
 
-from benchmarks.race import audits, scenery
+from benchmarks.race import audits, manifests
+from benchmarks.race.manifests import CLUSTER_QUEUES, JOBS, NODE_CPUS, WORKLOADS
 from benchmarks.race.meter import resident_mib
-from benchmarks.race.scenery import CLUSTER_QUEUES, JOBS, NODE_CPUS, WORKLOADS
-from benchmarks.race.track import FLOOR, Result, Track, changes, costs
+from benchmarks.race.testbed import FLOOR, Result, Testbed, changes, costs
 from muster.kube.informer import Envelope
 from muster.kube.resource import NODES, PODS, Key
 from muster.local.control_plane import Component
@@ -33,13 +33,13 @@ class _Job(Envelope):
 
 
 class _Starts:
-    def __init__(self, track: Track, jobs: AsyncGenerator[_Job, None]) -> None:
-        self._track, self._jobs = track, jobs
+    def __init__(self, testbed: Testbed, jobs: AsyncGenerator[_Job, None]) -> None:
+        self._track, self._jobs = testbed, jobs
         self._started = set[str]()
 
     async def after(self, more: int) -> float:
         """The moment at which that many more Jobs have been seen unsuspended."""
-        return await self._track.reach(self._count(len(self._started) + more))
+        return await self._track.wait_for(self._count(len(self._started) + more))
 
     async def _count(self, goal: int) -> float:
         while len(self._started) < goal:
@@ -48,92 +48,94 @@ class _Starts:
         return time.perf_counter()
 
 
-async def burst(track: Track, size: int) -> Result:
+async def burst(testbed: Testbed, size: int) -> Result:
     """The quota is just enough, and one more Job for each queue shows that it is respected."""
     quotas = {name: len(range(n, size, len(QUEUES))) for n, name in enumerate(QUEUES)}
-    async with aclosing(await changes(track.client, JOBS, _Job)) as jobs:
-        starts = await _warm_up(track, jobs, quotas)
-        meter, began = track.meter(), time.perf_counter()
-        ended, _ = await asyncio.gather(starts.after(size), _submit(track, "job", size))
+    async with aclosing(await changes(testbed.client, JOBS, _Job)) as jobs:
+        starts = await _warm_up(testbed, jobs, quotas)
+        meter, began = testbed.meter(), time.perf_counter()
+        ended, _ = await asyncio.gather(starts.after(size), _submit(testbed, "job", size))
     result = await costs(meter, size, "job")
     result.figures = {"jobs/s": size / (ended - began)} | result.figures
-    if track.name != FLOOR:
-        await _submit(track, "surplus", len(QUEUES))
-        await track.meter().until_quiet()
-    return await _audited(track, result, quotas)
+    if testbed.name != FLOOR:
+        await _submit(testbed, "surplus", len(QUEUES))
+        await testbed.meter().until_quiet()
+    return await _audited(testbed, result, quotas)
 
 
-async def single(track: Track, size: int) -> Result:
+async def single(testbed: Testbed, size: int) -> Result:
     quotas, times = {QUEUES[0]: size}, []
-    async with aclosing(await changes(track.client, JOBS, _Job)) as jobs:
-        starts = await _warm_up(track, jobs, quotas)
-        meter = track.meter()
+    async with aclosing(await changes(testbed.client, JOBS, _Job)) as jobs:
+        starts = await _warm_up(testbed, jobs, quotas)
+        meter = testbed.meter()
         for number in range(size):
             started = asyncio.ensure_future(starts.after(1))
             await asyncio.sleep(IDLE)
             began = time.perf_counter()
-            await track.create([scenery.job(f"job-{number}", QUEUES[0])])
+            await testbed.create([manifests.job(f"job-{number}", QUEUES[0])])
             times.append(await started - began)
     result = await costs(meter, size, "job")
     result.figures = {"ms to start": statistics.median(times) * 1000} | result.figures
-    return await _audited(track, result, quotas)
+    return await _audited(testbed, result, quotas)
 
 
-async def backlog(track: Track, size: int) -> Result:
-    """Each queue runs one Job. While the contender is dead, one of them gets room for another."""
+async def backlog(testbed: Testbed, size: int) -> Result:
+    """Each queue runs one Job. While the system is down, one queue gets quota for another."""
     quotas, times, memory = dict.fromkeys(QUEUES, 1), [], []
-    async with aclosing(await changes(track.client, JOBS, _Job)) as jobs:
-        starts = await _warm_up(track, jobs, quotas)
-        meter = track.meter()
-        await asyncio.gather(starts.after(len(QUEUES)), _submit(track, "job", size + len(QUEUES)))
+    async with aclosing(await changes(testbed.client, JOBS, _Job)) as jobs:
+        starts = await _warm_up(testbed, jobs, quotas)
+        meter = testbed.meter()
+        await asyncio.gather(starts.after(len(QUEUES)), _submit(testbed, "job", size + len(QUEUES)))
     result = await costs(meter, size, "job")
-    memory.append(resident_mib(track.programs))
+    memory.append(resident_mib(testbed.programs))
     for queue in QUEUES[:RESTARTS]:
-        await track.kill()
+        await testbed.kill()
         quotas[queue] += 1
-        spec = scenery.cluster_queue(queue, quotas[queue])["spec"]
-        await track.client.patch(CLUSTER_QUEUES, Key("", queue), {"spec": spec})
-        async with aclosing(await changes(track.client, JOBS, _Job)) as jobs:
+        spec = manifests.cluster_queue(queue, quotas[queue])["spec"]
+        await testbed.client.patch(CLUSTER_QUEUES, Key("", queue), {"spec": spec})
+        async with aclosing(await changes(testbed.client, JOBS, _Job)) as jobs:
             began = time.perf_counter()
-            track.start()
-            times.append(await _Starts(track, jobs).after(1) - began)
-        await track.meter().until_quiet()
-        memory.append(resident_mib(track.programs))
+            testbed.start()
+            times.append(await _Starts(testbed, jobs).after(1) - began)
+        await testbed.meter().until_quiet()
+        memory.append(resident_mib(testbed.programs))
     own = {"MiB": max(memory), "s from restart to start": statistics.median(times)}
     result.figures = own | result.figures
-    return await _audited(track, result, quotas)
+    return await _audited(testbed, result, quotas)
 
 
 async def _warm_up(
-    track: Track, jobs: AsyncGenerator[_Job, None], quotas: dict[str, int]
+    testbed: Testbed, jobs: AsyncGenerator[_Job, None], quotas: dict[str, int]
 ) -> _Starts:
-    """A first Job shows that the contender is at work."""
+    """A first Job shows that the system has started."""
     nodes = max(LEAST_NODES, math.ceil((sum(quotas.values()) + len(QUEUES)) / NODE_CPUS))
-    await scenery.furnish(track, nodes, quotas | {WARM_UP: 1})
-    starts = _Starts(track, jobs)
-    track.start()
-    await track.create([scenery.job(WARM_UP, WARM_UP)])
+    await manifests.populate(testbed, nodes, quotas | {WARM_UP: 1})
+    starts = _Starts(testbed, jobs)
+    testbed.start()
+    await testbed.create([manifests.job(WARM_UP, WARM_UP)])
     await starts.after(1)
-    await track.meter().until_quiet()
+    await testbed.meter().until_quiet()
     return starts
 
 
-async def _submit(track: Track, stem: str, count: int) -> None:
-    await track.create(scenery.job(f"{stem}-{n}", QUEUES[n % len(QUEUES)]) for n in range(count))
+async def _submit(testbed: Testbed, stem: str, count: int) -> None:
+    await testbed.create(
+        manifests.job(f"{stem}-{n}", QUEUES[n % len(QUEUES)]) for n in range(count)
+    )
 
 
-async def _audited(track: Track, result: Result, quotas: dict[str, int]) -> Result:
-    result.faults = audits.jobs(await track.list(JOBS), await track.list(WORKLOADS), quotas)
-    if track.plane.children[Component.CONTROLLER_MANAGER].pid:
-        result.faults += await track.reach(_audit_pods(track, sum(quotas.values()) + 1))
+async def _audited(testbed: Testbed, result: Result, quotas: dict[str, int]) -> Result:
+    result.faults = audits.jobs(await testbed.list(JOBS), await testbed.list(WORKLOADS), quotas)
+    if testbed.plane.children[Component.CONTROLLER_MANAGER].pid:
+        result.faults += await testbed.wait_for(_audit_pods(testbed, sum(quotas.values()) + 1))
     return result
 
 
-async def _audit_pods(track: Track, expected: int) -> list[str]:
-    """Kubernetes may be far behind with making and binding them, so they are given time."""
+async def _audit_pods(testbed: Testbed, expected: int) -> list[str]:
+    """Kubernetes may be far behind in creating and binding the pods, so it is given time."""
     deadline = time.monotonic() + 120
     while True:
-        faults = audits.pods(await track.list(PODS), await track.list(NODES), expected)
+        faults = audits.pods(await testbed.list(PODS), await testbed.list(NODES), expected)
         if not faults or time.monotonic() > deadline:
             return faults
         await asyncio.sleep(2)

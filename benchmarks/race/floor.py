@@ -1,4 +1,4 @@
-"""The floor: a controller that makes only the necessary writes, and decides nothing.
+"""The `floor`: a controller that makes only the necessary writes, as a lower bound on cost.
 
 For a Job those are its Workload, the admission and the start. For a gang, each pod and its binding.
 """
@@ -13,10 +13,10 @@ from typing import Any
 
 import msgspec
 
-from benchmarks.contenders import Command, install_musters_crds
-from benchmarks.race import scenery
-from benchmarks.race.scenery import FLAVOR, JOBS, KUEUE, QUEUE_LABEL, VOLCANO_JOBS, WORKLOADS
-from benchmarks.race.track import FLOOR, NAMESPACE, changes
+from benchmarks.race import manifests
+from benchmarks.race.manifests import FLAVOR, JOBS, KUEUE, QUEUE_LABEL, VOLCANO_JOBS, WORKLOADS
+from benchmarks.race.testbed import FLOOR, NAMESPACE, changes
+from benchmarks.systems import Command, install_musters_crds
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.parallel import AT_ONCE, for_each_parallel
@@ -37,11 +37,11 @@ async def _start(client: Client, job: Json) -> None:
     kind = {"apiVersion": KUEUE, "kind": "Workload"}
     owner = {"apiVersion": JOBS.api_version, "kind": "Job", "name": key.name, "uid": meta["uid"]}
     pod_set = {"name": "main", "count": 1, "template": job["spec"]["template"]}
-    entry = {
+    workload = {
         "metadata": {"name": key.name, "ownerReferences": [owner]},
         "spec": {"queueName": queue, "podSets": [pod_set]},
     }
-    await client.create(WORKLOADS, NAMESPACE, kind | entry)
+    await client.create(WORKLOADS, NAMESPACE, kind | workload)
     share = {"name": "main", "flavors": {"cpu": FLAVOR}, "resourceUsage": {"cpu": "1"}}
     held = {"status": "True", "lastTransitionTime": meta["creationTimestamp"], "message": ""}
     status = {
@@ -60,7 +60,7 @@ async def _bind(client: Client, job: Json) -> None:
         metadata = {"name": f"{job['metadata']['name']}-{rank}"}
         spec = task["template"]["spec"] | {"schedulerName": FLOOR}
         await client.create(PODS, NAMESPACE, {"metadata": metadata, "spec": spec})
-        binding = {"metadata": metadata, "target": {"name": scenery.node_name(next(nodes))}}
+        binding = {"metadata": metadata, "target": {"name": manifests.node_name(next(nodes))}}
         await client.write("POST", PODS.path(NAMESPACE, metadata["name"], "binding"), binding)
 
     await for_each_parallel(range(task["replicas"]), bind)

@@ -8,8 +8,8 @@ from contextlib import aclosing
 
 import msgspec
 
-from benchmarks.race import audits, scenery
-from benchmarks.race.track import Result, Track, changes, costs
+from benchmarks.race import audits, manifests
+from benchmarks.race.testbed import Result, Testbed, changes, costs
 from muster.kube.informer import Envelope
 from muster.kube.resource import NODES, PODS
 
@@ -24,21 +24,21 @@ class _Pod(Envelope):
     spec: _Spec
 
 
-async def gang(track: Track, size: int) -> Result:
-    await scenery.furnish(track, math.ceil(size / PODS_A_NODE), {})
-    async with aclosing(await changes(track.client, PODS, _Pod)) as pods:
-        track.start()
-        await _run(track, pods, "warm-up", 1)
-        await track.meter().until_quiet()
-        meter = track.meter()
-        seconds = await _run(track, pods, "gang", size)
+async def gang(testbed: Testbed, size: int) -> Result:
+    await manifests.populate(testbed, math.ceil(size / PODS_A_NODE), {})
+    async with aclosing(await changes(testbed.client, PODS, _Pod)) as pods:
+        testbed.start()
+        await _run(testbed, pods, "warm-up", 1)
+        await testbed.meter().until_quiet()
+        meter = testbed.meter()
+        seconds = await _run(testbed, pods, "gang", size)
     result = await costs(meter, size, "pod")
     result.figures = {"s to bind": seconds} | result.figures
-    result.faults = audits.pods(await track.list(PODS), await track.list(NODES), size + 1)
+    result.faults = audits.pods(await testbed.list(PODS), await testbed.list(NODES), size + 1)
     return result
 
 
-async def _run(track: Track, pods: AsyncGenerator[_Pod, None], name: str, size: int) -> float:
+async def _run(testbed: Testbed, pods: AsyncGenerator[_Pod, None], name: str, size: int) -> float:
     async def all_bound() -> float:
         bound = set[str]()
         while len(bound) < size:
@@ -47,6 +47,6 @@ async def _run(track: Track, pods: AsyncGenerator[_Pod, None], name: str, size: 
         return time.perf_counter()
 
     began = time.perf_counter()
-    created = track.create([scenery.volcano_job(name, size)])
-    ended, _ = await asyncio.gather(track.reach(all_bound()), created)
+    created = testbed.create([manifests.volcano_job(name, size)])
+    ended, _ = await asyncio.gather(testbed.wait_for(all_bound()), created)
     return ended - began

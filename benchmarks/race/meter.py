@@ -13,15 +13,15 @@ import psutil
 
 from muster.local.child import Child
 
-USER = "contender"
-QUIET = 4.0  # seconds without a write; longer than any contender holds back a status
+USER = "system-under-test"
+QUIET = 4.0  # seconds without a write; longer than any system holds back a status
 LONGEST_TAIL = 900.0
 _POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
     "omitStages": ["RequestReceived"],
     "rules": [
-        # A heartbeat is no job's cost, and a contender that has one would never be quiet.
+        # A heartbeat is no job's cost, and a system that has one would never be quiet.
         {"level": "None", "resources": [{"group": "coordination.k8s.io"}]},
         {"level": "Metadata", "verbs": ["create", "update", "patch", "delete"]},
     ],
@@ -29,7 +29,7 @@ _POLICY = {
 
 
 class Unfinished(Exception):
-    """A contender did not get to the end."""
+    """A system did not get to the end."""
 
 
 class _User(msgspec.Struct):
@@ -59,7 +59,7 @@ def audit_flags(folder: Path) -> list[str]:
 
 
 def count_writes(lines: Iterable[bytes]) -> Counter[str]:
-    """The contender's, by what they were. One that was refused has cost the server time too."""
+    """The writes of the system under test, by kind. A refused one has cost the server time too."""
     writes = Counter[str]()
     for line in lines:
         entry = msgspec.json.decode(line, type=_Entry)
@@ -75,7 +75,7 @@ def resident_mib(children: Iterable[Child]) -> float:
 
 
 class Meter:
-    """Counts from when it is made."""
+    """Counts from when it is created."""
 
     def __init__(self, folder: Path, processes: Mapping[str, Sequence[Child]]) -> None:
         self._log = folder / "audit.log"
@@ -88,7 +88,7 @@ class Meter:
         return {name: used - self._before[name] for name, used in self._cpu_so_far().items()}
 
     async def until_quiet(self) -> None:
-        """Writes that a contender puts off until after the finish are counted all the same."""
+        """Wait for the writes to stop, so that those put off until after the finish count too."""
         began = last_write = time.monotonic()
         while time.monotonic() < last_write + QUIET:
             if time.monotonic() > began + LONGEST_TAIL:

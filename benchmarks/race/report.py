@@ -5,16 +5,16 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from benchmarks.race.track import Result
+from benchmarks.race.testbed import Result
 
-Rounds = Mapping[str, Sequence[Result]]  # by contender
+Rounds = Mapping[str, Sequence[Result]]  # by system
 FAULTS_SHOWN = 5
 
 
 class Target(NamedTuple):
     figure: str
     bound: float
-    peer: str = ""  # if given, the bound is on the ratio to that contender's figure
+    peer: str = ""  # if given, the bound is on the ratio to that system's figure
     at_least: bool = False
 
 

@@ -1,6 +1,7 @@
-"""Kueue's own performance runner, which makes Workloads and finishes those that are admitted.
+"""Kueue's own performance runner, which creates Workloads and finishes those that are admitted.
 
-It believes the queues' statuses when they say that nothing is left, so its time is not used.
+The runner trusts the queues' statuses when they say that nothing is left, so its own timing is not
+used.
 """
 
 import time
@@ -13,9 +14,9 @@ import msgspec
 import yaml
 
 from benchmarks.race import audits
-from benchmarks.race.audits import Quota, Sighting
-from benchmarks.race.scenery import CLUSTER_QUEUES, WORKLOADS
-from benchmarks.race.track import TIME_LIMIT, Result, Track, changes, costs
+from benchmarks.race.audits import Quota, WorkloadVersion
+from benchmarks.race.manifests import CLUSTER_QUEUES, WORKLOADS
+from benchmarks.race.testbed import TIME_LIMIT, Result, Testbed, changes, costs
 from muster.kube.informer import Envelope
 from muster.local.child import Child
 
@@ -38,26 +39,28 @@ class _Workload(Envelope):
     spec: dict[str, Any]
     status: _Status = msgspec.field(default_factory=_Status)
 
-    def sighting(self) -> Sighting:
+    def version(self) -> WorkloadVersion:
         cpu = sum(audits.cpu_of(s["template"]["spec"]) * s["count"] for s in self.spec["podSets"])
         finished = _Condition("Finished", "True") in self.status.conditions
-        return Sighting(self.metadata.uid, self.status.admission.cluster_queue, cpu, finished)
+        return WorkloadVersion(
+            self.metadata.uid, self.status.admission.cluster_queue, cpu, finished
+        )
 
 
 def size_of(scenario: Path) -> int:
     """How many Workloads the runner makes of this configuration."""
     return sum(
-        cohort["count"] * queues["count"] * batch["count"] * len(batch["workloads"])
+        cohort["count"] * queues["count"] * each["count"] * len(each["workloads"])
         for cohort in yaml.safe_load(scenario.read_text())["cohorts"]
         for queues in cohort["queuesSets"]
-        for batch in queues["workloadsSets"]
+        for each in queues["workloadsSets"]
     )
 
 
-async def runner(program: Path, scenario: Path, track: Track, size: int) -> Result:
-    folder = track.plane.folder
+async def runner(program: Path, scenario: Path, testbed: Testbed, size: int) -> Result:
+    folder = testbed.plane.folder
     flags = {
-        "kubeconfig": track.plane.kubeconfig,
+        "kubeconfig": testbed.plane.kubeconfig,
         "generatorConfig": scenario,
         "o": folder,
         "qps": 100_000,
@@ -68,33 +71,33 @@ async def runner(program: Path, scenario: Path, track: Track, size: int) -> Resu
     command = [str(program), *(f"--{name}={value}" for name, value in flags.items())]
     env = {"PROJECT_DIR": str(folder)}  # or it insists on being run from Kueue's source tree
     child = Child("the runner", command, folder / "logs" / "runner.log", env)
-    track.start()
-    await track.meter().until_quiet()
-    async with aclosing(await changes(track.client, WORKLOADS, _Workload)) as workloads:
+    testbed.start()
+    await testbed.meter().until_quiet()
+    async with aclosing(await changes(testbed.client, WORKLOADS, _Workload)) as workloads:
         began = time.perf_counter()
         child.start()
         try:
-            meter = track.meter(runner=child)
-            sightings, quotas = await track.reach(_follow(track, workloads, size), child)
+            meter = testbed.meter(runner=child)
+            versions, quotas = await testbed.wait_for(_follow(testbed, workloads, size), child)
             seconds = time.perf_counter() - began
             result = await costs(meter, size, "Workload")
         finally:
             await child.stop()
     result.figures = {"s to finish": seconds} | result.figures
-    result.faults = audits.history(sightings, quotas, size)
+    result.faults = audits.history(versions, quotas, size)
     return result
 
 
 async def _follow(
-    track: Track, workloads: AsyncGenerator[_Workload, None], size: int
-) -> tuple[list[Sighting], dict[str, Quota]]:
+    testbed: Testbed, workloads: AsyncGenerator[_Workload, None], size: int
+) -> tuple[list[WorkloadVersion], dict[str, Quota]]:
     """A queue is read when it first admits, for the runner deletes them all as it leaves."""
-    sightings, finished, quotas = list[Sighting](), set[str](), dict[str, Quota]()
+    versions, finished, quotas = list[WorkloadVersion](), set[str](), dict[str, Quota]()
     while len(finished) < size:
-        sightings.append(seen := (await anext(workloads)).sighting())
+        versions.append(seen := (await anext(workloads)).version())
         if seen.finished:
             finished.add(seen.uid)
         if seen.queue and seen.queue not in quotas:
-            queues = await track.list(CLUSTER_QUEUES)
+            queues = await testbed.list(CLUSTER_QUEUES)
             quotas |= {queue["metadata"]["name"]: audits.quota_of(queue) for queue in queues}
-    return sightings, quotas
+    return versions, quotas

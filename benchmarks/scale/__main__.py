@@ -2,7 +2,7 @@
 
     python -m benchmarks.scale --nodes 5000 --queues 1000 --waiting 100000
 
-Each case is played with that backlog and with a tenth of it, in a process of its own. Times are
+Each case is run with that backlog and with a tenth of it, in a process of its own. Times are
 milliseconds of CPU, with the collector set as the controller sets it.
 """
 
@@ -13,7 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from msgspec.structs import replace
 
 from benchmarks.scale.cluster import Scenario
-from benchmarks.scale.report import place, play
+from benchmarks.scale.report import run_case, run_large_gangs
 from muster.controller.runtime.main import GC_THRESHOLD
 
 CASES = {
@@ -39,11 +39,11 @@ def main() -> None:
     ) as pool:
         for case in given.case or [*CASES, "gangs"]:
             if case == "gangs":
-                pool.submit(place, whole).result()
+                pool.submit(run_large_gangs, whole).result()
                 continue
             for waiting in (given.waiting, given.waiting // 10):
                 scenario = replace(whole, waiting=waiting, **CASES[case])
-                pool.submit(play, case, scenario, given.warm_up, given.ends).result()
+                pool.submit(run_case, case, scenario, given.warm_up, given.ends).result()
 
 
 if __name__ == "__main__":

@@ -45,7 +45,7 @@ class Scenario(Struct, frozen=True):
     preempting: bool = False
     fair: bool = False
 
-    def setup(self) -> QueueConfig:
+    def queue_config(self) -> QueueConfig:
         resources, names = (GPU, "cpu", "memory"), [f"queue-{n}" for n in range(self.queues)]
         quotas = {
             FlavorResource("any", r): Quota(NODE[r] * self.nodes // self.queues) for r in resources
@@ -67,34 +67,34 @@ class Scenario(Struct, frozen=True):
 class Cluster:
     def __init__(self, scenario: Scenario) -> None:
         self.scheduler = Scheduler()
-        self.rehearsal = VirtualRun(self.scheduler, 0, self._lasts)
-        self.turns = Counter[EventKind]()
+        self.run = VirtualRun(self.scheduler, 0, self._lasts)
+        self.events = Counter[EventKind]()
         self.unbound: list[Gang] = []  # those that have started, and have no pods yet
-        self.chance = random.Random(0)
+        self.rng = random.Random(0)
         self._scenario = scenario
         self._cluster = self.scheduler.cache.cluster
         self._serial = itertools.count()
         self._uids: list[str] = []
-        self.scheduler.configure(scenario.setup())
+        self.scheduler.configure(scenario.queue_config())
         for n in range(scenario.nodes):
             self.set_node(n, usable=True)
 
-    def settle(self, until: float | None = None) -> None:
+    def run_until_idle(self, until: float | None = None) -> None:
         """The controller decides after every change, whether the scheduler asks for it or not."""
-        run = self.rehearsal
+        run = self.run
         first = () if until else run.decide()
-        for turn, admitted in itertools.chain(first, run.run_to(until or run.now)):
-            self.turns[turn] += 1
-            if turn is EventKind.STARTED:
+        for kind, admitted in itertools.chain(first, run.run_to(until or run.now)):
+            self.events[kind] += 1
+            if kind is EventKind.STARTED:
                 self.unbound.append(admitted.gang)
         self.scheduler.take_reason_changes()
 
     def new_gang(self) -> Gang:
-        chance, scenario, serial = self.chance, self._scenario, next(self._serial)
-        uid, queue = f"job-{serial}", f"queue-{chance.randrange(scenario.queues)}"
-        priority = int(scenario.preempting and chance.random() < URGENT)
-        limit = chance.randint(HOUR, 24 * HOUR) if scenario.limits else None
-        placed = (queue, (role(*chance.choice(SHAPES)),), priority, self.rehearsal.now, serial)
+        rng, scenario, serial = self.rng, self._scenario, next(self._serial)
+        uid, queue = f"job-{serial}", f"queue-{rng.randrange(scenario.queues)}"
+        priority = int(scenario.preempting and rng.random() < URGENT)
+        limit = rng.randint(HOUR, 24 * HOUR) if scenario.limits else None
+        placed = (queue, (role(*rng.choice(SHAPES)),), priority, self.run.now, serial)
         self._uids.append(uid)
         return Gang(uid, "lab", uid, *placed, job=uid, run_time=limit)
 
@@ -102,12 +102,12 @@ class Cluster:
         self.scheduler.upsert(WorkloadInfo(gang))
 
     def any_waiting(self) -> str:
-        while (uid := self.chance.choice(self._uids)) not in self.scheduler.pending.gangs:
+        while (uid := self.rng.choice(self._uids)) not in self.scheduler.pending.gangs:
             pass
         return uid
 
     def take_pods(self) -> list[tuple[str, PodInfo]]:
-        """One for each seat of the gangs that have started, by UID."""
+        """A real pod for each assumed pod of the gangs that have started, by UID."""
         gangs, self.unbound = {gang.uid: gang for gang in self.unbound}.values(), []
         return [
             (
@@ -124,7 +124,7 @@ class Cluster:
         self._cluster.set_node(name, Node({NODE_NAME: name, HOSTNAME: name}, NODE, usable=usable))
 
     def edit_queue(self, number: int) -> QueueConfig:
-        """The setup, with one more GPU for one queue."""
+        """The queue config, with one more GPU for one queue."""
         config, fr = self.scheduler.cache.config, FlavorResource("any", GPU)
         queue = config.queues[f"queue-{number}"]
         quotas = {**queue.quotas, fr: Quota(queue.quotas[fr].nominal + ONE)}
@@ -132,7 +132,7 @@ class Cluster:
 
     def _lasts(self, gang: Gang) -> float:
         """The first gangs stand for ones that began earlier, so some are about to end."""
-        part = self.chance.uniform(0.1, 1) * (1 if self.rehearsal.now else self.chance.random())
+        part = self.rng.uniform(0.1, 1) * (1 if self.run.now else self.rng.random())
         return (gang.run_time or 12 * HOUR) * part
 
 

@@ -6,22 +6,22 @@ import pytest
 
 from benchmarks.kueue_parity import report
 from benchmarks.kueue_parity.attribution import first_difference
+from benchmarks.kueue_parity.behaviours import Behaviour
 from benchmarks.kueue_parity.generator import generate
-from benchmarks.kueue_parity.habits import Habit
-from benchmarks.kueue_parity.position import position
 from benchmarks.kueue_parity.replay import outcomes
 from benchmarks.kueue_parity.scenario import (
     ENDLESS,
     Edit,
+    Observation,
     Outcome,
     Scenario,
     Share,
-    Sighting,
     Submit,
     manifest,
     name_of,
     scenario_of,
 )
+from benchmarks.kueue_parity.step_state import step_state
 from muster.core.cache.quota_tree import QuotaTree
 
 
@@ -32,8 +32,8 @@ def test_a_scenario_depends_on_its_seed_and_number():
 
 def test_scenarios_are_valid_and_keep_to_their_own_names():
     for scenario in (generate(0, number) for number in range(40)):
-        start = position(scenario, len(scenario.steps) - 1, None)
-        assert {fault.code for fault in QuotaTree(start.setup).inactive.values()} <= {"Stopped"}
+        start = step_state(scenario, len(scenario.steps) - 1, None)
+        assert {fault.code for fault in QuotaTree(start.config).inactive.values()} <= {"Stopped"}
         names = [*map(name_of, scenario.queues), *(gang.uid for gang in start.waiting)]
         assert set(map(scenario_of, names)) == {scenario.name}
 
@@ -75,54 +75,56 @@ def submit(index, gang):
     return Submit(manifest("Workload", f"w{index}", spec))
 
 
-def sighting(admitted="", evicted="", flavors=("plain",), why="InClusterQueue"):
+def observation(admitted="", evicted="", flavors=("plain",), why="InClusterQueue"):
     shares = tuple(Share(1, {"cpu": flavor}) for flavor in flavors)
     evictions = tuple((name, why) for name in evicted.split())
     outcome = Outcome(dict.fromkeys(admitted.split(), shares), evictions)
-    return Sighting(outcome, tuple(admitted.split()))
+    return Observation(outcome, tuple(admitted.split()))
 
 
 CROWDED = scenario({"plain": 4}, (0, 2), (0, 1), (0, 1), (1, 2))
-FILLING = [sighting("w0"), sighting("w0 w1"), sighting("w0 w1 w2")]
-FEWEST, NEWEST = sighting("w1 w2 w3", "w0"), sighting("w0 w3", "w1 w2")
+FILLING = [observation("w0"), observation("w0 w1"), observation("w0 w1 w2")]
+FEWEST, NEWEST = observation("w1 w2 w3", "w0"), observation("w0 w3", "w1 w2")
 
 
 def test_agreement_is_no_difference():
     assert first_difference(CROWDED, [*FILLING, FEWEST], [*FILLING, FEWEST]) is None
 
 
-def test_a_difference_is_put_down_to_the_one_habit_that_gives_it():
+def test_a_difference_is_put_down_to_the_one_behaviour_that_gives_it():
     difference = first_difference(CROWDED, [*FILLING, NEWEST], [*FILLING, FEWEST])
-    assert (difference.index, difference.mystery) == (3, "")
-    assert difference.habits == (Habit.NEWEST_VICTIMS,)
+    assert (difference.index, difference.unexplained) == (3, "")
+    assert difference.behaviours == (Behaviour.NEWEST_VICTIMS,)
 
 
 @pytest.mark.parametrize(
-    ("kueue", "muster", "mystery"),
+    ("kueue", "muster", "unexplained"),
     [
-        pytest.param(sighting("w2 w3", "w0 w1"), FEWEST, "Kueue", id="other victims"),
-        pytest.param(sighting("w0 w3", "w1 w2", why="Deactivated"), FEWEST, "Kueue", id="reason"),
+        pytest.param(observation("w2 w3", "w0 w1"), FEWEST, "Kueue", id="other victims"),
+        pytest.param(
+            observation("w0 w3", "w1 w2", why="Deactivated"), FEWEST, "Kueue", id="reason"
+        ),
         pytest.param(NEWEST, FILLING[-1], "muster", id="muster does nothing"),
         pytest.param(FEWEST, NEWEST, "muster", id="the wrong way round"),
-        pytest.param(Sighting(ENDLESS), Sighting(ENDLESS), "muster", id="both loop"),
+        pytest.param(Observation(ENDLESS), Observation(ENDLESS), "muster", id="both loop"),
     ],
 )
-def test_what_no_habit_gives_is_unexplained(kueue, muster, mystery):
+def test_what_no_behaviour_gives_is_unexplained(kueue, muster, unexplained):
     difference = first_difference(CROWDED, [*FILLING, kueue], [*FILLING, muster])
-    assert difference.mystery == mystery
-    account = "\n".join(report.account(difference, 5, in_full=True))
-    assert "UNEXPLAINED" in account
-    assert "--seed 5 --only 0" in account
+    assert difference.unexplained == unexplained
+    text = "\n".join(report.describe(difference, 5, in_full=True))
+    assert "UNEXPLAINED" in text
+    assert "--seed 5 --only 0" in text
 
 
 @pytest.mark.parametrize(
-    ("habits", "expected"),
+    ("behaviours", "expected"),
     [
-        (set(), sighting("w0", flavors=("east", "plain"))),
-        ({Habit.FIRST_PICK}, sighting()),
-        (set(Habit), sighting("w0", flavors=("east", "plain"))),
+        (set(), observation("w0", flavors=("east", "plain"))),
+        ({Behaviour.NO_BACKTRACKING}, observation()),
+        (set(Behaviour), observation("w0", flavors=("east", "plain"))),
     ],
 )
-def test_kueue_gets_by_resuming_its_scan_what_muster_gets_by_going_back(habits, expected):
-    start = position(scenario({"plain": 4, "east": 1}, (0, 1, 4)), 0, None)
-    assert outcomes(start, habits, patience=5) == [expected.outcome]
+def test_kueue_gets_by_resuming_its_scan_what_muster_gets_by_going_back(behaviours, expected):
+    start = step_state(scenario({"plain": 4, "east": 1}, (0, 1, 4)), 0, None)
+    assert outcomes(start, behaviours, max_repeats=5) == [expected.outcome]

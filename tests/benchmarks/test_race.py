@@ -1,51 +1,55 @@
-"""The race's audits can fail, and its verdicts follow from its figures."""
+"""The audits of the speed comparison can fail, and its verdicts follow from its figures."""
 
 import json
 
 import pytest
 
-from benchmarks.race import audits, meter, report, runner, scenery
-from benchmarks.race.audits import Quota, Sighting
+from benchmarks.race import audits, manifests, meter, report, runner
+from benchmarks.race.audits import Quota, WorkloadVersion
 from benchmarks.race.report import Target
-from benchmarks.race.track import Result
+from benchmarks.race.testbed import Result
 
 
 def job(name, *, running=True, pods=1):
-    body = scenery.job(name, "team")
+    body = manifests.job(name, "team")
     body["metadata"]["uid"] = name
     body["spec"] |= {"suspend": not running, "parallelism": pods}
     return body
 
 
-def entry(owner, queue="team"):
+def workload(owner, queue="team"):
     status = {"status": {"admission": {"clusterQueue": queue}}} if queue else {}
     return {"metadata": {"ownerReferences": [{"uid": owner}]}, **status}
 
 
 @pytest.mark.parametrize(
-    ("jobs", "entries", "faults"),
+    ("jobs", "workloads", "faults"),
     [
-        ([job("a"), job("b", running=False)], [entry("a"), entry("b", None)], []),
-        ([job("a"), job("b")], [entry("a"), entry("b")], ["team runs 2 CPUs, over its quota of 1"]),
-        ([job("a", pods=3)], [entry("a")], ["team runs 3 CPUs, over its quota of 1"]),
+        ([job("a"), job("b", running=False)], [workload("a"), workload("b", None)], []),
+        (
+            [job("a"), job("b")],
+            [workload("a"), workload("b")],
+            ["team runs 2 CPUs, over its quota of 1"],
+        ),
+        ([job("a", pods=3)], [workload("a")], ["team runs 3 CPUs, over its quota of 1"]),
         (
             [job("a", running=False)],
-            [entry("a", None)],
+            [workload("a", None)],
             ["team runs 0 CPUs, short of its quota of 1"],
         ),
         ([job("a")], [], ["Job a has 0 Workloads"]),
-        ([job("a")], [entry("a"), entry("a")], ["Job a has 2 Workloads"]),
-        ([job("a")], [entry("a", None)], ["Job a runs in team, and was admitted by no queue"]),
-        ([job("a")], [entry("a", "other")], ["Job a runs in team, and was admitted by other"]),
+        ([job("a")], [workload("a"), workload("a")], ["Job a has 2 Workloads"]),
+        ([job("a")], [workload("a", None)], ["Job a runs in team, and was admitted by no queue"]),
+        ([job("a")], [workload("a", "other")], ["Job a runs in team, and was admitted by other"]),
         (
             [job("a"), job("b", running=False)],
-            [entry("a"), entry("b")],
+            [workload("a"), workload("b")],
             ["Job b is suspended, and was admitted by team"],
         ),
     ],
 )
-def test_the_audit_of_jobs(jobs, entries, faults):
-    assert audits.jobs(jobs, entries, {"team": 1}) == faults
+def test_the_audit_of_jobs(jobs, workloads, faults):
+    assert audits.jobs(jobs, workloads, {"team": 1}) == faults
 
 
 def pod(node, cpu):
@@ -65,7 +69,7 @@ def pod(node, cpu):
     ],
 )
 def test_the_audit_of_pods(pods, faults):
-    assert audits.pods(pods, [scenery.node(0)], 2) == faults
+    assert audits.pods(pods, [manifests.node(0)], 2) == faults
 
 
 QUOTAS = {"a": Quota(2, 1, "all"), "b": Quota(2, None, "all"), "alone": Quota(2, None, "")}
@@ -88,14 +92,14 @@ QUOTAS = {"a": Quota(2, 1, "all"), "b": Quota(2, None, "all"), "alone": Quota(2,
     ],
 )
 def test_the_audit_of_a_history(steps, faults):
-    sightings = [
-        Sighting(uid, queue.strip("-"), int(cpu), bool(done))
+    versions = [
+        WorkloadVersion(uid, queue.strip("-"), int(cpu), bool(done))
         for uid, queue, cpu, *done in map(str.split, steps.split(","))
     ]
-    assert audits.history(sightings, QUOTAS, 2) == faults
+    assert audits.history(versions, QUOTAS, 2) == faults
 
 
-def test_only_the_contenders_writes_count_and_refused_ones_too():
+def test_only_the_tested_systems_writes_count_and_refused_ones_too():
     def line(user, code, **target):
         said = {"user": {"username": user}, "objectRef": target, "responseStatus": {"code": code}}
         return json.dumps({"verb": "patch", **said}).encode()

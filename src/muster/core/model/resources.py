@@ -8,7 +8,7 @@ PODS = "pods"
 
 
 class Resources(dict[str, int]):
-    """How much of each resource. A value: it is never changed once made. Absent means zero."""
+    """How much of each resource. It is never changed once created. Absent means zero."""
 
     __slots__ = ("_hash",)
     _hash: int

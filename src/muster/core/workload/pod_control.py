@@ -14,7 +14,7 @@ class ControlRules(Protocol):
     def is_running(self, job: JobInfo, info: WorkloadInfo) -> bool:
         """Whether an edit to the job has to be compared with an admission that is in use."""
 
-    def has_outgrown(self, job: JobInfo, paid: Counts) -> bool:
+    def has_outgrown(self, job: JobInfo, charged: Counts) -> bool:
         """Whether it may create more pods than it is charged for, and so must be evicted."""
 
     def resize(
@@ -33,12 +33,12 @@ class ControlRules(Protocol):
 
 
 class _Managed:
-    """Muster creates the pods, and only as many as the admission pays for."""
+    """Muster creates the pods, and only as many as the admission allows."""
 
     def is_running(self, job: JobInfo, info: WorkloadInfo) -> bool:
         return info.charged
 
-    def has_outgrown(self, job: JobInfo, paid: Counts) -> bool:
+    def has_outgrown(self, job: JobInfo, charged: Counts) -> bool:
         return False
 
     def resize(
@@ -46,8 +46,8 @@ class _Managed:
     ) -> Action | None:
         if assumed := observed.assumed_admission:
             # A smaller admission is written only once the surplus pods are gone.
-            paid = assumed.counts(info.gang)
-            return None if _has_surplus(observed, paid) else actions.Admit(assumed)
+            charged = assumed.counts(info.gang)
+            return None if _has_surplus(observed, charged) else actions.Admit(assumed)
         # What it has given back comes off its admission, or it could take that again unasked.
         if (trimmed := admission.trimmed(info.gang)) != admission:
             return actions.Admit(trimmed)
@@ -75,15 +75,15 @@ class _Suspended:
     def is_running(self, job: JobInfo, info: WorkloadInfo) -> bool:
         return job.run_state is RunState.RUNNING
 
-    def has_outgrown(self, job: JobInfo, paid: Counts) -> bool:
-        grown = any(count > paid.get(role, 0) for role, count in job.needs.items())
+    def has_outgrown(self, job: JobInfo, charged: Counts) -> bool:
+        grown = any(count > charged.get(role, 0) for role, count in job.needs.items())
         return grown and job.run_state is RunState.RUNNING
 
     def resize(
         self, observed: Observed, job: JobInfo, info: WorkloadInfo, admission: Admission
     ) -> Action | None:
-        needed, paid = sum(job.needs.values()), sum(admission.counts(info.gang).values())
-        shrunk = job.run_state is RunState.RUNNING and observed.pods.total <= needed < paid
+        needed, charged = sum(job.needs.values()), sum(admission.counts(info.gang).values())
+        shrunk = job.run_state is RunState.RUNNING and observed.pods.total <= needed < charged
         return actions.Resize(job.needs) if shrunk else None
 
     def blocking_nodes(self, observed: Observed, job: JobInfo) -> frozenset[str] | None:

@@ -1,10 +1,10 @@
-"""A contender on a control plane of its own."""
+"""A system on a control plane of its own."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from benchmarks.contenders import Contender
+from benchmarks.systems import System
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.local import binaries
@@ -22,16 +22,16 @@ _FLAGS = {
 
 @asynccontextmanager
 async def running(
-    contender: Contender, folder: Path, *, fair: bool
+    system: System, folder: Path, *, fair: bool
 ) -> AsyncIterator[tuple[Client, Child]]:
     components = (Component.ETCD, Component.API_SERVER)
     async with (
         ControlPlane(folder, binaries.ensure(), components=components, flags=_FLAGS) as plane,
         Client(kubeconfig.load([plane.kubeconfig]), timeout=120) as client,
     ):
-        (command,) = await contender.prepare(client, plane.folder, _FAIR if fair else {})
+        (command,) = await system.prepare(client, plane.folder, _FAIR if fair else {})
         command.append(f"--kubeconfig={plane.kubeconfig}")
-        child = Child(contender.name, command, plane.folder / "logs" / "controller.log")
+        child = Child(system.name, command, plane.folder / "logs" / "controller.log")
         child.start()
         try:
             yield client, child

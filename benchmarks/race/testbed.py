@@ -1,4 +1,4 @@
-"""One contender on a fresh control plane that is the same for all."""
+"""One system under test, on a fresh control plane that is the same for all."""
 
 import asyncio
 import json
@@ -14,10 +14,10 @@ from typing import Generic, TypeVar
 import msgspec
 import yaml
 
-from benchmarks.contenders import Command, Contender
 from benchmarks.race import meter
+from benchmarks.race.control_plane import control_plane
 from benchmarks.race.meter import Meter, Unfinished
-from benchmarks.race.plane import control_plane
+from benchmarks.systems import Command, System
 from muster.kube import kubeconfig
 from muster.kube.client import Client, Page
 from muster.kube.errors import api_error
@@ -48,12 +48,12 @@ class _Event(msgspec.Struct, Generic[_T]):
     object: _T
 
 
-class Track:
+class Testbed:
     def __init__(
         self, name: str, plane: ControlPlane, client: Client, commands: list[Command]
     ) -> None:
         self.name, self.plane, self.client = name, plane, client
-        log = plane.folder / "logs" / "contender.log"
+        log = plane.folder / "logs" / "system.log"
         self.programs = [Child(Path(command[0]).name, command, log) for command in commands]
 
     def start(self) -> None:
@@ -81,7 +81,7 @@ class Track:
     async def list(self, resource: Resource) -> list[Json]:
         return await self.client.list(resource, dict)
 
-    async def reach(self, goal: Awaitable[_T], *also: Child) -> _T:
+    async def wait_for(self, goal: Awaitable[_T], *also: Child) -> _T:
         """Gives up when a program dies, or after `TIME_LIMIT`."""
         task = asyncio.ensure_future(goal)
         try:
@@ -118,8 +118,8 @@ async def changes(client: Client, resource: Resource, into: type[_T]) -> AsyncGe
 
 
 @asynccontextmanager
-async def fresh(contender: Contender, extras: Collection[Component]) -> AsyncIterator[Track]:
-    """The contender has yet to be started. It has a user of its own, to tell its writes by."""
+async def fresh_testbed(system: System, extras: Collection[Component]) -> AsyncIterator[Testbed]:
+    """The system is not started yet. It has a user of its own, so its writes can be counted."""
     with tempfile.TemporaryDirectory(prefix="race-") as name:
         folder, token = Path(name), secrets.token_hex()
         write_private(folder / "tokens.csv", f"{token},{meter.USER},1,system:masters\n")
@@ -128,27 +128,27 @@ async def fresh(contender: Contender, extras: Collection[Component]) -> AsyncIte
             control_plane(folder, server) as plane,
             Client(kubeconfig.load([plane.kubeconfig]), timeout=120) as client,
         ):
-            commands = await contender.prepare(client, folder, {})
+            commands = await system.prepare(client, folder, {})
             await plane.start_component(*extras)
             access = f"--kubeconfig={_kubeconfig(plane, token)}"
-            track = Track(
-                contender.name, plane, client, [[*command, access] for command in commands]
+            testbed = Testbed(
+                system.name, plane, client, [[*command, access] for command in commands]
             )
             try:
-                yield track
+                yield testbed
             finally:
-                await track.kill()
+                await testbed.kill()
 
 
 def _kubeconfig(plane: ControlPlane, token: str) -> Path:
-    config, path = yaml.safe_load(plane.kubeconfig.read_text()), plane.pki / "contender.kubeconfig"
+    config, path = yaml.safe_load(plane.kubeconfig.read_text()), plane.pki / "system.kubeconfig"
     config["users"][0]["user"] = {"token": token}
     write_private(path, json.dumps(config))
     return path
 
 
 async def costs(meter: Meter, units: int, unit: str) -> Result:
-    """To be called at the finish."""
+    """The writes and CPU time of a run. Call this at its finish."""
     at_finish = sum(meter.cpu().values())
     await meter.until_quiet()
     figures = {f"writes a {unit}": meter.writes.total() / units}

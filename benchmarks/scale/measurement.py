@@ -1,7 +1,7 @@
-"""One scenario, played through and timed.
+"""One scenario, run and timed.
 
-An event is everything that follows from it, until the scheduler is at rest. Some of what an end
-causes is put off to a timer, so timers are shown alone, and also added to the next end.
+An event is everything that follows from it, until the scheduler is idle. Some of the work that a
+job's end causes is put off to a timer, so timers are shown alone, and also added to the next end.
 """
 
 import time
@@ -16,11 +16,11 @@ from benchmarks.scale.cluster import Cluster, Scenario, role
 from muster.core.estimation.estimate import Snapshot
 from muster.core.model.queues import Timing
 
-RARELY = 10  # ends for each deletion, and for each change of a node
-COSTLY = 3  # times that each of the large things is tried
+ENDS_PER_RARE_EVENT = 10  # ends for each deletion, and for each change of a node
+REPEATS = 3  # of each large event
 
 
-class Trial:
+class Measurement:
     def __init__(self, scenario: Scenario) -> None:
         self.times: dict[str, list[float]] = defaultdict(list)  # milliseconds of CPU, by event
         self.scenario = scenario
@@ -39,12 +39,12 @@ class Trial:
             pass
         for uid, pod in cluster.take_pods():
             cluster.scheduler.cache.cluster.set_pod(uid, pod)
-        cluster.settle()
+        cluster.run_until_idle()
 
     def warm_up(self, ends: int) -> None:
         """Past the moment at which every queue makes its first reservation, as after a restart."""
         cluster = self.cluster
-        cluster.settle(until=Timing().reserve_after - 1)
+        cluster.run_until_idle(until=Timing().reserve_after - 1)
         with self._event("every queue's first reservation", until=Timing().reserve_after):
             pass
         self._bind()
@@ -61,25 +61,25 @@ class Trial:
                 gang = cluster.new_gang()
                 with self._event("a job arrives"):
                     cluster.enqueue(gang)
-            if n % RARELY == 0:
+            if n % ENDS_PER_RARE_EVENT == 0:
                 uid = cluster.any_waiting()
                 with self._event("a waiting job is deleted"):
                     scheduler.remove(uid)
                 self._bind()
-                node = cluster.chance.randrange(self.scenario.nodes)
+                node = cluster.rng.randrange(self.scenario.nodes)
                 for usable in (False, True):
                     with self._event("a node is cordoned, or back"):
                         cluster.set_node(node, usable)
             self._bind()
 
-    def upheavals(self) -> None:
+    def large_events(self) -> None:
         cluster = self.cluster
-        for n in range(COSTLY):
+        for n in range(REPEATS):
             config = cluster.edit_queue(n % self.scenario.queues)
             with self._event("a queue is edited"):
                 cluster.scheduler.configure(config)
-            with self._event("the forecast's snapshot"):
-                Snapshot.of(cluster.scheduler, cluster.rehearsal.now)
+            with self._event("a snapshot for start estimates"):
+                Snapshot.of(cluster.scheduler, cluster.run.now)
 
     def large_gangs(self, pods: int) -> None:
         """On an empty cluster, and on one where small jobs take 44% of the GPUs."""
@@ -88,12 +88,12 @@ class Trial:
             self.cluster = cluster = Cluster(scenario)
             gangs = [cluster.new_gang() for _ in range(small * 5 // 4)]
             for gang in gangs:
-                cluster.enqueue(replace(gang, roles=(role(1, cluster.chance.choice([1, 2, 4])),)))
-            cluster.settle()
-            for gang in cluster.chance.sample(gangs, len(gangs) - small):
+                cluster.enqueue(replace(gang, roles=(role(1, cluster.rng.choice([1, 2, 4])),)))
+            cluster.run_until_idle()
+            for gang in cluster.rng.sample(gangs, len(gangs) - small):
                 cluster.scheduler.remove(gang.uid)
-            cluster.settle()
-            for gpus in (8, 1, 4) * COSTLY:
+            cluster.run_until_idle()
+            for gpus in (8, 1, 4) * REPEATS:
                 gang = replace(cluster.new_gang(), roles=(role(pods, gpus),))
                 with self._event(f"{pods} pods are placed, on {what} cluster"):
                     cluster.enqueue(gang)
@@ -102,11 +102,11 @@ class Trial:
 
     def _next_end(self) -> None:
         cluster, deferred = self.cluster, 0.0
-        while (due := cluster.scheduler.due_at()) < cluster.rehearsal.next_end():
+        while (due := cluster.scheduler.due_at()) < cluster.run.next_end():
             with self._event("a timer", until=due):
                 pass
             deferred += self.times["a timer"][-1]
-        with self._event("a job ends", until=cluster.rehearsal.next_end()):
+        with self._event("a job ends", until=cluster.run.next_end()):
             pass
         self.times["a job ends, with timers"].append(self.times["a job ends"][-1] + deferred)
 
@@ -119,5 +119,5 @@ class Trial:
     def _event(self, what: str, until: float | None = None) -> Iterator[None]:
         began = time.process_time()
         yield
-        self.cluster.settle(until)
+        self.cluster.run_until_idle(until)
         self.times[what].append((time.process_time() - began) * 1000)

@@ -25,7 +25,7 @@ from muster.local.control_plane import Component, ControlPlane
 from muster.local.ports import Port
 
 MUSTER = (sys.executable, "-m", "muster")
-PATIENCE = 240.0
+TIMEOUT = 240.0
 _FLAGS = {
     Component.API_SERVER: ["--disable-admission-plugins=TaintNodesByCondition"],
     Component.CONTROLLER_MANAGER: ["--controllers=-node-lifecycle-controller"],
@@ -54,7 +54,7 @@ class Workload(msgspec.Struct):
         return next((c["reason"] for c in true if c["type"] == condition), "")
 
 
-class Rig:
+class Testbed:
     def __init__(self, plane: ControlPlane, client: Client) -> None:
         self.plane, self.client = plane, client
         self.kubelets = Kubelets(client)
@@ -84,7 +84,7 @@ class Rig:
             await self.client.delete(*_address(body))
 
     async def get(self, path: str) -> str:
-        """Of the controller. Empty if it does not answer."""
+        """The body of the controller's reply to a GET; empty if it does not answer."""
         with contextlib.suppress(aiohttp.ClientError):
             async with aiohttp.request("GET", f"http://{self._port}/{path}") as reply:
                 return await reply.text()
@@ -94,15 +94,15 @@ class Rig:
         return "muster_leader 1" in await self.get("metrics") and await self.get("readyz") == "ok"
 
 
-async def comes_true(test: Callable[[], object]) -> bool:
-    deadline = time.monotonic() + PATIENCE
+async def eventually(test: Callable[[], object]) -> bool:
+    deadline = time.monotonic() + TIMEOUT
     while not test() and time.monotonic() < deadline:  # noqa: ASYNC110
         await asyncio.sleep(0.2)
     return bool(test())
 
 
 @contextlib.asynccontextmanager
-async def running(etcd_flags: Sequence[str] = ()) -> AsyncIterator[Rig]:
+async def running(etcd_flags: Sequence[str] = ()) -> AsyncIterator[Testbed]:
     first, flags = (Component.ETCD, Component.API_SERVER), {Component.ETCD: etcd_flags, **_FLAGS}
     with tempfile.TemporaryDirectory(prefix="churn-") as folder:
         async with (
@@ -113,20 +113,20 @@ async def running(etcd_flags: Sequence[str] = ()) -> AsyncIterator[Rig]:
             await install_crds(client)
             # Started last, so that the garbage collector knows the CRDs from the outset.
             await plane.start_component(Component.CONTROLLER_MANAGER, Component.SCHEDULER)
-            rig = Rig(plane, client)
-            duties = [
-                tasks.create_task(Watch(client, rig.workloads).follow()),
-                tasks.create_task(Watch(client, rig.kubelets.pods).follow()),
-                tasks.create_task(rig.kubelets.work.run(rig.kubelets.attend)),
+            testbed = Testbed(plane, client)
+            background = [
+                tasks.create_task(Watch(client, testbed.workloads).follow()),
+                tasks.create_task(Watch(client, testbed.kubelets.pods).follow()),
+                tasks.create_task(testbed.kubelets.work.run(testbed.kubelets.sync_pod)),
             ]
-            rig.controller.start()
+            testbed.controller.start()
             try:
-                await plane.until(rig.is_ready, rig.controller)
-                yield rig
+                await plane.until(testbed.is_ready, testbed.controller)
+                yield testbed
             finally:
-                await rig.controller.stop()
-                for duty in duties:
-                    duty.cancel()
+                await testbed.controller.stop()
+                for task in background:
+                    task.cancel()
 
 
 def _address(body: Json) -> tuple[Resource, Key]:

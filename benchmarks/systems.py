@@ -1,4 +1,4 @@
-"""Muster and its peers as real processes, with every port on loopback and no webhook registered."""
+"""The systems under test, as real processes, with every port on loopback and no webhook."""
 
 import asyncio
 import json
@@ -20,7 +20,7 @@ from muster.local.ports import LOOPBACK, Port
 Command = list[str]
 
 
-class Contender(Protocol):
+class System(Protocol):
     name: str
 
     async def prepare(self, client: Client, folder: Path, settings: Json) -> list[Command]:
@@ -40,7 +40,7 @@ class Muster:
 
 
 class Kueue:
-    """It insists on serving its webhooks, certificate and all."""
+    """Kueue always serves its webhooks, so it needs a port and a certificate."""
 
     name = "kueue"
 
@@ -56,7 +56,7 @@ class Kueue:
         identity = certificates.issue(certificates.authority("ca"), "kueue", hosts=[LOOPBACK])
         (folder / "tls.crt").write_text(identity.certificate)
         (folder / "tls.key").write_text(identity.key)
-        # As many as its release manifest gives it; without this it has one of each.
+        # The worker counts of its release manifest. Without this it has one of each.
         workers = {"Job.batch": 5, "Workload.kueue.x-k8s.io": 10}
         workers |= {f"{scope}Queue.kueue.x-k8s.io": 5 for scope in ("Local", "Cluster")}
         own = {

@@ -1,7 +1,7 @@
-"""The local cluster's control plane, with Go's own garbage collection in place of a laptop's.
+"""The local cluster's control plane, without the memory limit that suits a laptop.
 
-Under the local cluster's memory limit, an API server with some thousands of Workloads spends most
-of its time collecting, and the race would measure that.
+Under that limit, an API server with some thousands of Workloads spends most of its time collecting
+garbage, and the benchmark would measure that.
 """
 
 from collections.abc import AsyncIterator, Sequence

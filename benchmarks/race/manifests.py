@@ -1,8 +1,8 @@
-"""The objects that every contender is given, and where they live."""
+"""The objects that every system is given."""
 
 import contextlib
 
-from benchmarks.race.track import NAMESPACE, Track
+from benchmarks.race.testbed import NAMESPACE, Testbed
 from muster.kube.errors import Conflict
 from muster.kube.resource import Json, Resource
 
@@ -16,15 +16,15 @@ FLAVOR = "any"
 NODE_CPUS = 8
 
 
-async def furnish(track: Track, nodes: int, quotas: dict[str, int]) -> None:
-    await track.create([_object("v1", "Namespace", NAMESPACE)])
+async def populate(testbed: Testbed, nodes: int, quotas: dict[str, int]) -> None:
+    await testbed.create([_object("v1", "Namespace", NAMESPACE)])
     with contextlib.suppress(Conflict):  # with kube-controller-manager, if that is running
-        await track.create([_object("v1", "ServiceAccount", "default", NAMESPACE)])
-    await track.create(map(node, range(nodes)))
+        await testbed.create([_object("v1", "ServiceAccount", "default", NAMESPACE)])
+    await testbed.create(map(node, range(nodes)))
     if quotas:
-        await track.create([_object(KUEUE, "ResourceFlavor", FLAVOR)])
-    await track.create(cluster_queue(name, cpus) for name, cpus in quotas.items())
-    await track.create(
+        await testbed.create([_object(KUEUE, "ResourceFlavor", FLAVOR)])
+    await testbed.create(cluster_queue(name, cpus) for name, cpus in quotas.items())
+    await testbed.create(
         _object(KUEUE, "LocalQueue", name, NAMESPACE, spec={"clusterQueue": name})
         for name in quotas
     )

@@ -1,4 +1,4 @@
-"""The state of a scenario before and after one of its steps is taken, as the core's values."""
+"""The state of a scenario around one of its steps, as the core's values."""
 
 import math
 
@@ -10,10 +10,10 @@ from benchmarks.kueue_parity.generator import FLAVORS
 from benchmarks.kueue_parity.scenario import (
     NAMESPACE,
     Finish,
+    Observation,
     Outcome,
     Scenario,
     Share,
-    Sighting,
     Submit,
     name_of,
 )
@@ -32,19 +32,19 @@ from muster.integrations.workload.reader import read_workload
 from muster.kube.resource import Json
 
 
-class Position(Struct, frozen=True):
+class StepState(Struct, frozen=True):
     """A gang's UID is its name."""
 
-    setup_before: QueueConfig
-    setup: QueueConfig
-    holdings: tuple[AdmittedWorkload, ...]
+    config_before: QueueConfig
+    config: QueueConfig
+    admitted: tuple[AdmittedWorkload, ...]
     waiting: tuple[Gang, ...]
     submitted: Gang | None
     finished: Gang | None
 
 
-def position(scenario: Scenario, index: int, before: Sighting | None) -> Position:
-    before = before or Sighting(Outcome())
+def step_state(scenario: Scenario, index: int, before: Observation | None) -> StepState:
+    before = before or Observation(Outcome())
     gangs: dict[str, Gang] = {}
     for second, past in enumerate(scenario.steps[:index]):
         if isinstance(past, Submit):
@@ -54,12 +54,12 @@ def position(scenario: Scenario, index: int, before: Sighting | None) -> Positio
     step = scenario.steps[index]
     finished = gangs[step.name] if isinstance(step, Finish) else None
     workloads = [
-        _holding(gangs.pop(name), before.outcome.admitted[name], since)
+        _admitted(gangs.pop(name), before.outcome.admitted[name], since)
         for since, name in enumerate(before.seniority)
     ]
-    return Position(
-        _setup(scenario, index),
-        _setup(scenario, index + 1),
+    return StepState(
+        _queue_config(scenario, index),
+        _queue_config(scenario, index + 1),
         tuple(workloads),
         tuple(gangs.values()),
         _gang(step.workload, index, before) if isinstance(step, Submit) else None,
@@ -75,7 +75,7 @@ def _read(model: type[ObjectT], bodies: list[Json]) -> dict[str, ObjectT]:
     }
 
 
-def _setup(scenario: Scenario, steps_taken: int) -> QueueConfig:
+def _queue_config(scenario: Scenario, steps_taken: int) -> QueueConfig:
     bodies = FLAVORS + scenario.queues_after(steps_taken)
     local_queues = _read(queues.LocalQueue, bodies)
     return QueueConfig(
@@ -93,7 +93,7 @@ def _setup(scenario: Scenario, steps_taken: int) -> QueueConfig:
     )
 
 
-def _gang(body: Json, queued_at: int, before: Sighting) -> Gang:
+def _gang(body: Json, queued_at: int, before: Observation) -> Gang:
     name = name_of(body)
     gang = read_workload(_read(Workload, [body])[name], Owner.NONE, None, PodDefaults(), 0).gang
     roles = []
@@ -101,13 +101,13 @@ def _gang(body: Json, queued_at: int, before: Sighting) -> Gang:
         named = pod_set["template"]["spec"]["containers"][0]["resources"]["requests"]
         # Reading drops a request of zero, which Kueue does not.
         roles.append(replace(role, requests=role.requests + dict.fromkeys(named, 0)))
-    displaced_by = before.displaced_by.get(name, ())
+    preempted_by = before.displaced_by.get(name, ())
     return replace(
-        gang, uid=name, roles=tuple(roles), queued_at=queued_at, preempted_by=displaced_by
+        gang, uid=name, roles=tuple(roles), queued_at=queued_at, preempted_by=preempted_by
     )
 
 
-def _holding(gang: Gang, shares: tuple[Share, ...], since: int) -> AdmittedWorkload:
+def _admitted(gang: Gang, shares: tuple[Share, ...], since: int) -> AdmittedWorkload:
     assignments = tuple(
         Assignment(role.name, s.count, s.flavors, Resources(role.requests | {PODS: ONE}) * s.count)
         for role, s in zip(gang.roles, shares, strict=True)

@@ -1,7 +1,7 @@
-"""What Kueue does, by design or by fault, where muster does otherwise on purpose.
+"""What Kueue does, by design or by mistake, where muster does otherwise on purpose.
 
-The habits that concern one decision are put into muster's core here, by swapping single functions
-for as long as a replay lasts. Those that concern the order of decisions are in `replay`.
+The behaviours that concern one decision are patched into muster's core here, one function each, for
+as long as a replay lasts. Those that concern the order of decisions are in `replay`.
 """
 
 from collections.abc import Collection, Iterator, Set
@@ -26,23 +26,25 @@ from muster.core.preemption.preemptor import Result, _attempt, choose_victims
 from muster.core.preemption.simulation import Preemptor, Simulation
 
 
-class Habit(Enum):
+class Behaviour(Enum):
     """In the order in which they are ruled out."""
 
     ZERO_REQUEST = "gives a flavor to a request of zero"
     MIXED_LABELS = "combines flavors whose node labels conflict"
     PODS_FORGOTTEN = "leaves the quota of `pods` out when it chooses victims"
     FALSE_FIT = "fails to preempt for a gang that also borrows, under PreemptionOverBorrowing"
-    LOST_WAKEUP = "can fail to retry anyone when a gang of a stopped LocalQueue frees quota"
+    MISSED_RETRY = "can fail to retry anyone when a gang of a stopped LocalQueue frees quota"
     OVERSPENT = "takes a cohort's overspending out of quota that a lending limit keeps back"
     INACTIVE_SAFE = "never reclaims from an inactive queue"
     NEWEST_VICTIMS = "takes the newest victims even where larger ones would be fewer"
     UNCHECKED_SHARES = "does not check the final set of victims for fairness"
-    STRIKES_BACK = "lets a borrower preempt the gang that displaced it"
-    FIRST_PICK = "does not try another flavor for one pod set or resource to make way for the next"
+    VICTIM_PREEMPTS_BACK = "lets a borrower preempt the gang that displaced it"
+    NO_BACKTRACKING = (
+        "does not try another flavor for one pod set or resource to make way for the next"
+    )
     RESUMED_SCAN = "resumes the scan of flavors where the last try stopped"
-    NO_SECOND_LOOK = "does not retry a preemptor when another gang is admitted"
-    NO_PROMISE = "does not hold what a preemption frees for the preemptor"
+    PREEMPTOR_NOT_RETRIED = "does not retry a preemptor when another gang is admitted"
+    ROOM_NOT_KEPT = "does not hold what a preemption frees for the preemptor"
     CYCLES = "decides on one head of every queue at once"
     LATE_RETRY = "retries waiting gangs a second late, after strict heads and fresh victims"
 
@@ -61,7 +63,7 @@ def _alone(role: Role, flavor: Flavor, labels: Labels) -> str:
 def _without_pods(
     cache: Cache, preemptor: Preemptor, pending_victims: Collection[AdmittedWorkload]
 ) -> Result:
-    """Grading a flavor bids for one resource at a time, and there Kueue does count pods."""
+    """The fit of a flavor is found for one resource at a time, and there Kueue does count pods."""
     usage = {fr: amount for fr, amount in preemptor.usage.items() if fr.resource != PODS}
     if not usage or usage == preemptor.usage:
         return choose_victims(cache, preemptor, pending_victims)
@@ -71,7 +73,7 @@ def _without_pods(
 
 
 def _by_least_merit(search: flavor_assigner._Search, role: Role) -> Assignment | WaitReason:
-    """A resource that fits by borrowing ranks worst, and then speaks for its whole flavor."""
+    """A resource that fits by borrowing ranks worst, and then decides for its whole flavor."""
     start, policy = len(search._fits), search._queue.fungibility
     assignment = _assign(search, role)
     fits = sorted(search._fits[start:], key=lambda pair: flavor_assigner._merit(pair[1], policy))
@@ -91,19 +93,15 @@ def _balance(quota: QuotaNode, fr: FlavorResource) -> int:
     return balance if limit is None else min(balance, unused + limit)
 
 
-_SWAPS: dict[Habit, tuple[object, str, object]] = {
-    Habit.ZERO_REQUEST: (flavor_assigner, "_wanted", _with_zeros),
-    Habit.MIXED_LABELS: (flavor_assigner, "_mismatch", _alone),
-    Habit.PODS_FORGOTTEN: (nominate, "choose_victims", _without_pods),
-    Habit.FIRST_PICK: (flavor_assigner, "MOST_SEARCHES", 1),
-    Habit.FALSE_FIT: (flavor_assigner._Search, "_assign", _by_least_merit),
-    Habit.OVERSPENT: (
-        QuotaNode,
-        "available",
-        lambda account, slot: max(_balance(account, slot), 0),
-    ),
-    Habit.NEWEST_VICTIMS: (preemption, "_harm", lambda victims: 0),
-    Habit.UNCHECKED_SHARES: (fair_sharing, "_still_fair", lambda trial: True),
+_SWAPS: dict[Behaviour, tuple[object, str, object]] = {
+    Behaviour.ZERO_REQUEST: (flavor_assigner, "_wanted", _with_zeros),
+    Behaviour.MIXED_LABELS: (flavor_assigner, "_mismatch", _alone),
+    Behaviour.PODS_FORGOTTEN: (nominate, "choose_victims", _without_pods),
+    Behaviour.NO_BACKTRACKING: (flavor_assigner, "MOST_SEARCHES", 1),
+    Behaviour.FALSE_FIT: (flavor_assigner._Search, "_assign", _by_least_merit),
+    Behaviour.OVERSPENT: (QuotaNode, "available", lambda quota, fr: max(_balance(quota, fr), 0)),
+    Behaviour.NEWEST_VICTIMS: (preemption, "_harm", lambda victims: 0),
+    Behaviour.UNCHECKED_SHARES: (fair_sharing, "_still_fair", lambda simulation: True),
 }
 
 
@@ -118,8 +116,8 @@ def swapped(owner: object, name: str, substitute: object) -> Iterator[None]:
 
 
 @contextmanager
-def adopted(habits: Set[Habit]) -> Iterator[None]:
+def patched_in(behaviours: Set[Behaviour]) -> Iterator[None]:
     with ExitStack() as swaps:
-        for habit in habits & _SWAPS.keys():
-            swaps.enter_context(swapped(*_SWAPS[habit]))
+        for behaviour in behaviours & _SWAPS.keys():
+            swaps.enter_context(swapped(*_SWAPS[behaviour]))
         yield
