@@ -61,8 +61,9 @@ class PendingGangs:
                 or Behaviour.CYCLES in self._behaviours
                 or gang.uid not in self.inadmissible
             ):
-                withholds = isinstance(nomination, Nomination) and self._withholds(nomination)
-                return nomination if isinstance(nomination, Nomination) and withholds else None
+                if isinstance(nomination, Nomination) and self._withholds(nomination):
+                    return nomination
+                return None
         return None
 
     def _gives_up(self, queue: Queue, gang: Gang) -> bool:

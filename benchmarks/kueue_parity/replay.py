@@ -62,10 +62,8 @@ class _Replay:
 
     def run(self, start: StepState) -> Outcome:
         self._take_step(start)
-        release_odds, retry_odds = (
-            self._rng.choice([0.1, 0.5, 0.9]),
-            self._rng.choice([0, 0, 0.1, 0.5]),
-        )
+        release_odds = self._rng.choice([0.1, 0.5, 0.9])
+        retry_odds = self._rng.choice([0, 0, 0.1, 0.5])
         max_idle, idle = LONGEST_SCAN if Behaviour.RESUMED_SCAN in self._behaviours else 1, 0
         while len(self._evicted) < MAX_EVICTIONS:
             is_idle = idle >= max_idle
@@ -141,9 +139,8 @@ class _Replay:
                 self._assumed.forget(gang.uid)
                 self._pending.gangs[gang.uid] = gang
             for gang in reversed(preemptors):
-                nomination = self._pending.nominate(
-                    self._cache.config.queues[gang.local_queue], gang
-                )
+                queue = self._cache.config.queues[gang.local_queue]
+                nomination = self._pending.nominate(queue, gang)
                 if isinstance(nomination, Nomination) and nomination.viable:
                     self._serve(nomination, {})
 
@@ -151,9 +148,8 @@ class _Replay:
         """Kueue has forgotten a stopped LocalQueue, and so does not always know whom to retry."""
         local = self._cache.config.local_queues[NAMESPACE, gang.local_queue]
         stopped = local.stop is not StopPolicy.NO
-        if not (
-            stopped and Behaviour.MISSED_RETRY in self._behaviours and self._rng.random() < 0.8
-        ):
+        may_miss = stopped and Behaviour.MISSED_RETRY in self._behaviours
+        if not (may_miss and self._rng.random() < 0.8):
             self._retry()
 
     def _complete_preemptions(self) -> None:
@@ -166,8 +162,8 @@ class _Replay:
         """Try the heads of the queues, the best first. Returns whether anything changed."""
         cache, pending = self._cache, self._pending
         before, waited = self._progress(), set(pending.gangs)
-        asking = dict(cache.config.queues)
-        heads = [nomination for queue in asking.values() if (nomination := pending.try_head(queue))]
+        to_try = dict(cache.config.queues)
+        heads = list(filter(None, map(pending.try_head, to_try.values())))
         blocked: list[tuple[QuotaNode, Usage]] = []  # charged for this round only
         taken: dict[str, AdmittedWorkload] = {}
         while heads:
@@ -178,13 +174,9 @@ class _Replay:
             if usage is not None:
                 blocked.append((nomination.quota, usage))
                 nomination.quota.charge(usage)
-                del asking[nomination.queue.name]
+                del to_try[nomination.queue.name]
             if Behaviour.CYCLES not in self._behaviours:
-                heads = [
-                    nomination
-                    for queue in asking.values()
-                    if (nomination := pending.try_head(queue))
-                ]
+                heads = list(filter(None, map(pending.try_head, to_try.values())))
         for quota, usage in blocked:
             quota.charge(usage, -1)
         self._complete_preemptions()

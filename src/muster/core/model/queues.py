@@ -101,9 +101,9 @@ class Preemption(Struct, frozen=True):
 class Fungibility(Struct, frozen=True):
     """A ClusterQueue's `spec.flavorFungibility`: whether to take a flavor or try the next."""
 
-    settle_for_borrowing: bool = True
-    settle_for_preemption: bool = False
-    rather_preempt_than_borrow: bool = False
+    settle_for_borrowing: bool = True  # whenCanBorrow: MayStopSearch
+    settle_for_preemption: bool = False  # whenCanPreempt: MayStopSearch
+    rather_preempt_than_borrow: bool = False  # preference: PreemptionOverBorrowing
 
 
 class Timing(Struct, frozen=True):
@@ -207,10 +207,8 @@ class QueueConfig(Struct, frozen=True):
 
     def names_for(self, namespace: str, name: str) -> list[str]:
         """The names by which the jobs of a namespace mean one of its local queues."""
-        return [
-            name,
-            *(each for each in self.default_names() if self.resolve(namespace, each) == name),
-        ]
+        aliases = (each for each in self.default_names() if self.resolve(namespace, each) == name)
+        return [name, *aliases]
 
     def local_queue(self, namespace: str, name: str) -> LocalQueue | None:
         """The namespace's own, or else a shared one, which is stored under the empty namespace."""

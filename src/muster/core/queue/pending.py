@@ -223,14 +223,8 @@ class PendingQueues:
     def _equivalence_key(self, gang: Gang) -> Hashable:
         """Everything about a gang that decides whether it fits."""
         roles = tuple(map(self._role_key, gang.roles))
-        placement = (
-            bool(gang.job),
-            gang.control,
-            gang.avoid_nodes,
-            gang.unpinned,
-            gang.preempted_by,
-        )
-        urgency = (gang.priority, gang.boost, gang.preempts)
+        placement = (bool(gang.job), gang.control, gang.avoid_nodes, gang.unpinned)
+        urgency = (gang.priority, gang.boost, gang.preempts, gang.preempted_by)
         return gang.namespace, gang.local_queue, urgency, roles, placement
 
     def _role_key(self, role: Role) -> Hashable:

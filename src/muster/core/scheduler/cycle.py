@@ -66,7 +66,7 @@ class Cycle:
                 continue
             nomination = nominations.pop()
             pending = self._queues.by_name[nomination.quota.name]
-            if pending not in fresh:
+            if pending not in fresh:  # stale, so nominate this queue's head again
                 to_try.append(pending)
                 continue
             fresh.clear()
@@ -74,9 +74,10 @@ class Cycle:
                 self._admit(nomination)
                 to_try.append(pending)
                 effort -= 1
-            else:
-                withheld.append((nomination.quota, nomination.withheld()))
-                nomination.quota.charge(withheld[-1][1])
+            else:  # a blocked StrictFIFO head, which keeps those ranked after it from borrowing
+                usage = nomination.withheld()
+                nomination.quota.charge(usage)
+                withheld.append((nomination.quota, usage))
         self._charge_withheld(-1)
         unfinished = (self._queues.by_name[each.quota.name] for each in nominations)
         self._queues.mark_dirty(*to_try, *unfinished)
@@ -101,6 +102,7 @@ class Cycle:
         self._queues.note_blockers(eq_class, blockers)
         eq_class.remember(nomination)
         if not is_viable(nomination):
+            # Bin packing can miss a fit that the gang's reservation has already found.
             nomination = self._planner.ready(gang) or nomination
         if isinstance(nomination, WaitReason):
             return self._reject(pending, gang, nomination, blockers.min_run_time_ends)
