@@ -63,7 +63,7 @@ def why(workload, *others, pods=(), all_namespaces=True, **fields):
     return explain(job, workload, pods, order, NOW)
 
 
-def findings_text(*arguments, **options):
+def findings(*arguments, **options):
     return "\n".join(f"{each.topic}: {each.text}" for each in why(*arguments, **options).findings)
 
 
@@ -95,7 +95,7 @@ EVERY_REASON = [
 def test_the_stored_reason_is_told_with_what_follows_from_it(reason, words):
     workload = workload_after("job", reason)
     assert (why(workload).job.wait, why(workload).job.reason) == (reason.code.value, reason.text)
-    assert words in findings_text(workload)
+    assert words in findings(workload)
 
 
 def test_no_reason_goes_untested():
@@ -105,18 +105,14 @@ def test_no_reason_goes_untested():
 
 
 def test_a_held_job():
-    assert (
-        findings_text(workload_after("job", reasons.held(None), active=False))
-        == "start: not while it is on hold"
-    )
+    held = workload_after("job", reasons.held(None), active=False)
+    assert findings(held) == "start: not while it is on hold"
 
 
 def test_a_job_that_backs_off():
-    evict, release = (
-        actions.Evict(Eviction(EvictionReason.NOT_READY)),
-        actions.Release(0, 1, NOW + 90),
-    )
-    assert findings_text(workload_after("job", ADMIT, evict, release)).splitlines() == [
+    evict = actions.Evict(Eviction(EvictionReason.NOT_READY))
+    release = actions.Release(0, 1, NOW + 90)
+    assert findings(workload_after("job", ADMIT, evict, release)).splitlines() == [
         "start: it goes back in line in 1m30s (2030-03-17 17:48 UTC)",
         "eviction: stopped once, 1m ago (2030-03-17 17:45 UTC). Evicted because its pods did not"
         " become ready in time",
@@ -126,7 +122,7 @@ def test_a_job_that_backs_off():
 def test_a_preempted_job_names_its_preemptor_even_once_it_runs_again():
     evict = actions.Evict(Eviction(EvictionReason.PRIORITY, Gang("1", "ns", "urgent", "", ())))
     twice = (ADMIT, evict, actions.Release(0)) * 2
-    text = findings_text(workload_after("job", *twice, ADMIT, maximumExecutionTimeSeconds=3660))
+    text = findings(workload_after("job", *twice, ADMIT, maximumExecutionTimeSeconds=3660))
     assert "end: by its time limit or estimate, in 1h (" in text
     assert "stopped twice, the last time. Preempted to accommodate ns/urgent" in text
 
@@ -144,17 +140,17 @@ def test_its_place_is_behind_those_of_its_cluster_queue_that_could_start():
     ]
     workload = workload_after("job", QUOTA, order=5)
     assert why(workload, *others).position == 3
-    assert findings_text(workload, *others).splitlines()[:2] == [
+    assert findings(workload, *others).splitlines()[:2] == [
         "place: 3rd in line, behind urgent and other/older",
         "start: unknown: there is no time limit on running, urgent and other/older",
     ]
-    assert "you may not see the jobs of other namespaces" in findings_text(
+    assert "you may not see the jobs of other namespaces" in findings(
         workload, all_namespaces=False
     )
 
 
 def test_a_strict_queue_names_the_job_in_the_way():
-    text = findings_text(
+    text = findings(
         workload_after("job", reasons.turn(Queue("team")), order=1), workload_after("head", QUOTA)
     )
     assert f"place: head is in the way: {QUOTA.text}" in text
@@ -162,27 +158,23 @@ def test_a_strict_queue_names_the_job_in_the_way():
 
 def test_a_strict_queue_names_a_head_that_can_never_start():
     reason = reasons.uncovered("team", "tpu")
-    head, behind = (
-        workload_after("head", reason),
-        workload_after("job", reasons.turn(Queue("team")), order=1),
-    )
-    assert findings_text(behind, head).splitlines()[:3] == [
+    head = workload_after("head", reason)
+    behind = workload_after("job", reasons.turn(Queue("team")), order=1)
+    assert findings(behind, head).splitlines()[:3] == [
         "place: 2nd in line, behind head",
         f"place: head is in the way: {reason.text}",
         "start: not while it is behind head",
     ]
-    assert findings_text(head, behind) == "start: never, as things are"
+    assert findings(head, behind) == "start: never, as things are"
 
 
 def test_a_reservation_is_told_to_its_holder_and_to_those_that_it_holds_back():
     large = workload_after(
         "large", QUOTA, actions.SetExpectedStart(StartEstimate(NOW + 7800, reserved=True))
     )
-    assert "reservation: room is kept for it" in findings_text(large)
-    assert "start: in 2h10m (2030-03-17 19:56 UTC), if all jobs run as long as" in findings_text(
-        large
-    )
-    text = findings_text(
+    assert "reservation: room is kept for it" in findings(large)
+    assert "start: in 2h10m (2030-03-17 19:56 UTC), if all jobs run as long as" in findings(large)
+    text = findings(
         workload_after("job", reasons.reserved(), maximumExecutionTimeSeconds=86400), large
     )
     assert "room is kept for large, which is expected to start in 2h10m" in text
@@ -194,14 +186,14 @@ def test_a_reservation_is_told_to_its_holder_and_to_those_that_it_holds_back():
 )
 def test_why_there_is_no_expected_start(ahead, words):
     others = [workload_after(f"n{n}", maximumExecutionTimeSeconds=1) for n in range(ahead)]
-    assert words in findings_text(workload_after("job", QUOTA, order=1), *others)
+    assert words in findings(workload_after("job", QUOTA, order=1), *others)
 
 
 def test_restarts_of_a_plain_jobs_pod():
     state = {"name": "main", "restartCount": 2, "lastState": {"terminated": {"exitCode": 3}}}
     spec, pod_status = {"nodeName": "n1"}, {"phase": "Running", "containerStatuses": [state]}
     pod = read(Pod, manifests.manifest("v1", "Pod", "p", spec=spec, status=pod_status))
-    text = findings_text(workload_after("job", ADMIT), pods=[pod], suspend=False)
+    text = findings(workload_after("job", ADMIT), pods=[pod], suspend=False)
     assert text == "history: pod p exited with code 3, on n1; restarted twice"
 
 
@@ -226,9 +218,7 @@ def test_restarts_of_a_training_job_and_their_causes():
 
 
 def test_a_checkpoint_that_cannot_be_read():
-    text = findings_text(
-        workload_after("job", ADMIT), annotations={"muster/last-checkpoint": "noon"}
-    )
+    text = findings(workload_after("job", ADMIT), annotations={"muster/last-checkpoint": "noon"})
     assert "the annotation muster/last-checkpoint is 'noon'; write a time such as" in text
 
 

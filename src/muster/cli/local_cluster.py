@@ -85,13 +85,12 @@ async def _prepare(client: Client) -> None:
 
     (queue,) = await objects(client, ClusterQueue, query=by_name(DEFAULT))
     current = msgspec.json.encode(queue.spec.resource_groups).decode()
-    if queue.metadata.annotations.get(keys.FITTED_QUOTA) == current:
+    # The annotation has the quota that `up` last set. If the quota differs, the user edited it.
+    last_fitted = queue.metadata.annotations.get(keys.FITTED_QUOTA)
+    if last_fitted == current:
         patch = conditional(queue, {"metadata": fitted, "spec": {"resourceGroups": groups}})
         await client.patch(resource_of(ClusterQueue), Key("", DEFAULT), patch.body)
-    elif (
-        queue.metadata.annotations.get(keys.FITTED_QUOTA)
-        != fitted["annotations"][keys.FITTED_QUOTA]
-    ):
+    elif last_fitted != fitted["annotations"][keys.FITTED_QUOTA]:
         say(f"ClusterQueue {DEFAULT} was edited, so its quota does not follow the nodes")
 
 

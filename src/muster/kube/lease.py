@@ -199,9 +199,8 @@ class Election:
         self._changed.set()
         last = new or old  # a Lease that was deleted may still have a holder
         if last and last.spec.holder_identity not in ("", self._identity):
-            self._held_by_other_until = _now() + (
-                last.spec.lease_duration_seconds or self._duration
-            )
+            duration = last.spec.lease_duration_seconds or self._duration
+            self._held_by_other_until = _now() + duration
         else:
             self._held_by_other_until = -math.inf
         if new is not None and new.spec.holder_identity != self._identity:

@@ -34,9 +34,7 @@ class JobResult(Struct):
     preemptions: int = 0
     faults: int = 0
     lost: float = 0.0  # seconds of work that were lost since a checkpoint
-    first_estimate: tuple[float, float] | None = (
-        None  # when its start was first estimated, and as what
-    )
+    first_estimate: tuple[float, float] | None = None  # when it was made, and the start it gave
     reason: str = ""  # why it never ended
 
 
@@ -80,13 +78,11 @@ class Replay:
         for name, node in self._cluster.nodes.items():
             self._scheduler.cache.cluster.set_node(name, node)
         span = self._gangs[-1].queued_at
+        estimate_times = (span * (n + 1) / ESTIMATE_ROUNDS for n in range(ESTIMATE_ROUNDS))
         timelines: list[Iterable[tuple[float, Callable[[], None]]]] = [
             ((gang.queued_at, partial(self._submit, gang)) for gang in self._gangs),
             ((outage.at, partial(self._apply_outage, outage)) for outage in outages),
-            (
-                (span * (n + 1) / ESTIMATE_ROUNDS, self._estimate_starts)
-                for n in range(ESTIMATE_ROUNDS)
-            ),
+            ((at, self._estimate_starts) for at in estimate_times),
             ((span * n / SAMPLES, self._sample) for n in range(SAMPLES + 1)),
         ]
         for at, act in heapq.merge(*timelines, key=lambda event: event[0]):

@@ -49,7 +49,7 @@ class NodeView(Struct, frozen=True):
     health: Health
     allocatable: Size
     requested: Size
-    tenants: list[GpuUser]  # of its GPUs
+    tenants: list[GpuUser]  # the jobs and pods that use its GPUs
 
 
 def usage_of(pod: Pod) -> PodUsage | None:

@@ -24,13 +24,9 @@ class KindWatch(Generic[ObjectT]):
         self.visibility: Visibility | None = None  # until the first list has come
         self.error = ""
         self._kind = kind
-        self._scopes = [Visibility.CLUSTER]
+        self._scopes = [] if kind.NAMESPACED and one_namespace else [Visibility.CLUSTER]
         if kind.NAMESPACED:
-            self._scopes = (
-                [Visibility.NAMESPACE]
-                if one_namespace
-                else [Visibility.CLUSTER, Visibility.NAMESPACE]
-            )
+            self._scopes.append(Visibility.NAMESPACE)
 
     async def run(self, client: Client) -> None:
         following: asyncio.Task[NoReturn] | None = None

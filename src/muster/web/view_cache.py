@@ -29,7 +29,7 @@ class Overview(Struct, frozen=True, rename="camel"):
     states: Mapping[State, int]
     queues: list[QueueUse]
     nodes: list[NodeView] | None  # None if they are hidden
-    all_pods: bool  # if not, what looks free may be another's
+    all_pods: bool  # if False, GPUs that look free may be used by pods that are hidden
     timeline: Timeline
 
 
@@ -51,10 +51,8 @@ class ViewCache:
 
     def summaries(self) -> Mapping[str, JobSummary]:
         routes = routes_of(self._cluster[LocalQueue].values())
-        hidden, no_controller = (
-            self._cluster.visibility(Workload).is_hidden,
-            self._cluster.no_controller,
-        )
+        hidden = self._cluster.visibility(Workload).is_hidden
+        no_controller = self._cluster.no_controller
         if self._inputs != (routes, hidden, no_controller):
             self._inputs, self._orders = (routes, hidden, no_controller), None
             self._stale.update(self._jobs)
@@ -62,9 +60,8 @@ class ViewCache:
             uid = self._stale.pop()
             job, workload = self._jobs.get(uid), self._workloads.first(uid)
             if job and (workload or job.queue_name()):
-                summary = summarize(
-                    job, workload, self._pods[uid], routes, no_controller=no_controller
-                )
+                pods = self._pods[uid]
+                summary = summarize(job, workload, pods, routes, no_controller=no_controller)
                 self._summaries[uid] = _with_hidden_workload(summary) if hidden else summary
             else:
                 self._summaries.pop(uid, None)
@@ -90,11 +87,8 @@ class ViewCache:
         if (summary := self.summaries().get(uid)) is None:
             return None
         workload = self._workloads.first(uid)
-        order = (
-            self._queue_order(workload)
-            if workload and summary.row.job.state is State.WAITING
-            else None
-        )
+        is_waiting = summary.row.job.state is State.WAITING
+        order = self._queue_order(workload) if workload and is_waiting else None
         return view_job_detail(summary.row, self._jobs[uid], workload, self._pods[uid], order, now)
 
     def pods(self, uid: str) -> Collection[Pod]:
@@ -102,12 +96,8 @@ class ViewCache:
 
     def _usage(self, summaries: Iterable[JobSummary], now: float) -> list[QueueUse]:
         cluster = self._cluster
-        queues = (
-            cluster[ClusterQueue].values(),
-            cluster[LocalQueue].values(),
-            cluster[Queue].values(),
-        )
-        uses = view_usage(*queues, summaries, now)
+        cluster_queues, local_queues = cluster[ClusterQueue].values(), cluster[LocalQueue].values()
+        uses = view_usage(cluster_queues, local_queues, cluster[Queue].values(), summaries, now)
         if cluster.no_controller:
             return [replace(use, reason=without_controller(use.reason)) for use in uses]
         return uses
@@ -115,12 +105,10 @@ class ViewCache:
     def _queue_order(self, workload: Workload) -> QueueOrder | None:
         if self._orders is None:
             cluster = self._cluster
-            workloads, all_namespaces = (
-                cluster[Workload].values(),
-                cluster.visibility(Workload) is Visibility.CLUSTER,
-            )
             self._orders = queue_orders(
-                workloads, cluster[LocalQueue].values(), all_namespaces=all_namespaces
+                cluster[Workload].values(),
+                cluster[LocalQueue].values(),
+                all_namespaces=cluster.visibility(Workload) is Visibility.CLUSTER,
             )
         return self._orders.get(workload.metadata.uid)
 
@@ -153,7 +141,6 @@ def _with_hidden_workload(summary: JobSummary) -> JobSummary:
     """If the user may not see Workloads, a missing one does not mean that none exists."""
     if not summary.row.job.awaits_controller:
         return summary
-    job = replace(
-        summary.row.job, wait=None, reason="the reason is in its Workload, which is hidden"
-    )
+    reason = "the reason is in its Workload, which is hidden"
+    job = replace(summary.row.job, wait=None, reason=reason)
     return replace(summary, row=replace(summary.row, job=job))

@@ -33,15 +33,13 @@ async def check(client: Client, objects: Sequence[Object]) -> list[Finding]:
 
 def findings(objects: Sequence[Object], *other_signs: str) -> list[Finding]:
     signs = [*_signs(objects), *other_signs]
-    if not signs or any(
-        o.metadata.annotations.get(keys.AUTOSCALED, "").lower() == "true" for o in objects
-    ):
+    values = (each.metadata.annotations.get(keys.AUTOSCALED, "") for each in objects)
+    if not signs or "true" in map(str.lower, values):
         return []
     text = (
         f"there are signs of an autoscaler ({signs[0]}), and muster admits a job only once it has"
         f' nodes. Annotate the flavors that grow with {keys.AUTOSCALED}: "true",'
-        " unless the controller"
-        " has --placement quota-only"
+        " unless the controller has --placement quota-only"
     )
     return [Finding("warning", text)]
 

@@ -120,9 +120,8 @@ class _Manifest:
         yield from (Diagnostic("error", error.text, error.path or None) for error in errors)
         stored = ignored_fields.noting_reader(kind)(msgspec.json.encode(new))
         if errors:  # the readers would repeat these errors, or see only part of the object
-            yield from (
-                Diagnostic("warning", ignored_fields.warning([field])) for field in stored.ignored
-            )
+            for field in stored.ignored:
+                yield Diagnostic("warning", ignored_fields.warning([field]))
         else:
             self.stored = stored
 

@@ -65,9 +65,8 @@ def diagnose(stored: Object, context: Context) -> Iterator[Diagnostic]:
     if stored.unreadable:
         yield Diagnostic("error", f"it is malformed: {stored.unreadable}; correct that field")
         return
-    if (
-        inactive := context.inactive_reason(stored)
-    ) and inactive.code not in _DELIBERATELY_INACTIVE:
+    inactive = context.inactive_reason(stored)
+    if inactive and inactive.code not in _DELIBERATELY_INACTIVE:
         yield Diagnostic("error", inactive.text)
     yield from (Diagnostic("error", text) for text in _errors(stored, context) if text)
     job, defaults = stored if isinstance(stored, GenericJob) else None, context.defaults
@@ -103,19 +102,15 @@ def _errors(stored: Object, context: Context) -> Iterator[str]:
 def _invalid_reason(stored: GenericJob | Workload, defaults: PodDefaults | None) -> str:
     """Why the job or Workload could never be admitted. Empty if it could."""
     job = stored if isinstance(stored, GenericJob) else None
-    workload = (
-        stored
-        if isinstance(stored, Workload)
-        else workload_builder.desired(stored, defaults or PodDefaults())
-    )
-    workload = replace(
-        workload, metadata=replace(workload.metadata, namespace=stored.metadata.namespace)
-    )
+    if isinstance(stored, Workload):
+        workload = stored
+    else:
+        workload = workload_builder.desired(stored, defaults or PodDefaults())
+    metadata = replace(workload.metadata, namespace=stored.metadata.namespace)
+    workload = replace(workload, metadata=metadata)
     if defaults is None:
-        workload, defaults = (
-            replace(workload, spec=replace(workload.spec, priority=0)),
-            _assumed_classes(workload),
-        )
+        defaults = _assumed_classes(workload)
+        workload = replace(workload, spec=replace(workload.spec, priority=0))
     reason = read_workload(workload, Owner.JOB, job, defaults, 0).invalid_reason
     return reason.text if reason and reason.code is WaitCode.INVALID else ""
 

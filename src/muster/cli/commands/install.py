@@ -140,12 +140,8 @@ async def _resolve_values(
 
 
 def _print_manifests(namespace: str, values: Values | None, unmanaged: Sequence[Incumbent]) -> None:
-    ours = (
-        kind
-        for kind in DEFINED_KINDS
-        if all(kind not in incumbent.kinds for incumbent in unmanaged)
-    )
-    manifests = [crd.definition(kind) for kind in ours]
+    theirs = {kind for incumbent in unmanaged for kind in incumbent.kinds}
+    manifests = [crd.definition(kind) for kind in DEFINED_KINDS if kind not in theirs]
     if values:
         manifests += [release.namespace_of(namespace), *release.manifests(namespace, values)]
     print(release.as_yaml(manifests), end="")
@@ -214,9 +210,8 @@ async def uninstall(target: Target, timeout: str, *, delete_jobs: bool, delete_c
             await uninstallation.delete_crds(client, kinds)
         else:
             await restore_cohort_names(client, kinds)
-        unfinished = (
-            [] if delete_jobs else [job for job in jobs if not uninstallation.has_ended(job)]
-        )
+        kept = [] if delete_jobs else jobs
+        unfinished = [job for job in kept if not uninstallation.has_ended(job)]
         secrets = await uninstallation.delete_clearml_secrets(client, unfinished)
         await uninstallation.delete_the_rest(client, namespace)
     _say_what_stays(unfinished, secrets)
@@ -231,12 +226,11 @@ async def uninstall(target: Target, timeout: str, *, delete_jobs: bool, delete_c
 def _say_what_stays(unfinished: Sequence[GenericJob], secrets: Sequence[Key]) -> None:
     batch_jobs = [job for job in unfinished if isinstance(job, batch.Job)]
     managed = [job for job in unfinished if isinstance(job, ManagedJob)]
+    suspended = [job for job in batch_jobs if job.spec.suspend]
+    running = [job for job in batch_jobs if not job.spec.suspend]
     for jobs, state in (
-        ([job for job in batch_jobs if job.spec.suspend], "suspended until something starts them"),
-        (
-            [job for job in batch_jobs if not job.spec.suspend],
-            "running, with muster's node affinity",
-        ),
+        (suspended, "suspended until something starts them"),
+        (running, "running, with muster's node affinity"),
         (managed, "with no controller to make their pods"),
     ):
         if jobs:

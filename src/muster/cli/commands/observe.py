@@ -50,9 +50,9 @@ async def wait(target: Target, references: Sequence[str], timeout: str | None) -
                 unfinished = [each for each in tracked if not each.view().ended]
             for each in unfinished:
                 print_error(f"after {timeout}, {handle(each.job)} {progress.sentence(each.view())}")
-            return (
-                TIMED_OUT if unfinished else progress.exit_code([each.view() for each in tracked])
-            )
+            if unfinished:
+                return TIMED_OUT
+            return progress.exit_code([each.view() for each in tracked])
 
 
 async def _follow_to_end(

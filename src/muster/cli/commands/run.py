@@ -54,9 +54,9 @@ async def run(
         tracked: list[TrackedJob] = []
         with on_interrupt(submission.jobs, tracked, target, client.access.namespace):
             resolved = await check(client, items, target, queue)
-            for entry in resolved if files else ():
-                if fields := await ignored_fields(client, entry):
-                    warn(f"{entry.item}: {warning(fields)}")
+            for one in resolved if files else ():
+                if fields := await ignored_fields(client, one):
+                    warn(f"{one.item}: {warning(fields)}")
             await submission.create(resolved)
             if not submission.jobs:
                 say("there is no job to follow")

@@ -27,11 +27,9 @@ async def why(target: Target, reference: str, output: Format) -> int:
         namespace = job.metadata.namespace
         workload = next(iter(await objects(client, Workload, namespace, workloads_of(job))), None)
         pods = await objects(client, Pod, namespace, pods_of(job))
-        order = (
-            await _queue_order(client, workload)
-            if workload and not workload.status.admission
-            else None
-        )
+        order = None
+        if workload and not workload.status.admission:
+            order = await _queue_order(client, workload)
         no_controller = await heartbeat.has_lapsed(client)
     answer = explain(job, workload, pods, order, time.time(), no_controller=no_controller)
     if output is Format.JSON:

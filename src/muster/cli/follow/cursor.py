@@ -19,9 +19,7 @@ class Cursor:
     def __init__(self) -> None:
         self._second: datetime | None = None  # of the latest line so far
         self._seen = Counter[bytes]()  # the stamps since that second began
-        self._unfinished: tuple[bytes, int] | None = (
-            None  # an unfinished line's stamp, and its length
-        )
+        self._open_line: tuple[bytes, int] | None = None  # if unfinished: its stamp and length
         self.rewind()
 
     @property
@@ -52,8 +50,8 @@ class Cursor:
                 piece = piece[len(self._stamp) :]
             if len(piece) > self._skip:
                 fresh.append(piece[self._skip :])
-                length = len(fresh[-1]) + (self._unfinished[1] if self._unfinished else 0)
-                self._unfinished = None if whole else (self._stamp, length)
+                length = len(fresh[-1]) + (self._open_line[1] if self._open_line else 0)
+                self._open_line = None if whole else (self._stamp, length)
             self._skip = max(self._skip - len(piece), 0)
             if whole:
                 self._stamp = None
@@ -66,10 +64,8 @@ class Cursor:
         """
         if self._to_skip[stamp]:
             self._to_skip[stamp] -= 1
-            cut_short = (
-                self._unfinished and self._unfinished[0] == stamp and not self._to_skip[stamp]
-            )
-            self._skip = self._unfinished[1] if self._unfinished and cut_short else _ALL
+            cut_short = self._open_line and self._open_line[0] == stamp and not self._to_skip[stamp]
+            self._skip = self._open_line[1] if self._open_line and cut_short else _ALL
             return b""
         if self._catching_up and second and self._second and second < self._second:
             self._skip = _ALL
@@ -78,8 +74,8 @@ class Cursor:
             self._second = second
             self._seen.clear()
         self._seen[stamp] += 1
-        unfinished = bool(self._unfinished and self._unfinished[1])
-        self._catching_up, self._skip, self._unfinished = False, 0, (stamp, 0)
+        unfinished = bool(self._open_line and self._open_line[1])
+        self._catching_up, self._skip, self._open_line = False, 0, (stamp, 0)
         return b"\n" * unfinished
 
 

@@ -144,9 +144,8 @@ async def track(client: Client, jobs: Sequence[GenericJob]) -> AsyncIterator[lis
 
 
 async def _read_heartbeat(client: Client, jobs: Sequence[TrackedJob]) -> None:
-    lapsed = any(each.view().awaits_controller for each in jobs) and await heartbeat.has_lapsed(
-        client
-    )
+    is_waiting = any(each.view().awaits_controller for each in jobs)
+    lapsed = is_waiting and await heartbeat.has_lapsed(client)
     for each in jobs:
         each.on_heartbeat(lapsed)
 

@@ -54,9 +54,8 @@ def _add(
 
         raise typer.Exit(execute(command(*target, **arguments)))
 
-    app.command(context_settings=settings)(
-        with_target_options(executed, hidden=not chooses_cluster)
-    )
+    with_options = with_target_options(executed, hidden=not chooses_cluster)
+    app.command(context_settings=settings)(with_options)
 
 
 _add(jobs.run, allow_interspersed_args=False)  # what follows the program is the program's

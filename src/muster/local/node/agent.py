@@ -103,10 +103,7 @@ class Agent:
         await self._clean_up(uid)
 
     async def _admit(self, pod: Pod) -> PodWorker | None:
-        """Returns a worker for a new pod.
-
-        None if it is rejected, or was started before a restart.
-        """
+        """A worker for a new pod. None if the pod is rejected, or ran before the last `down`."""
         uid = pod.metadata.uid
         if pod.status.start_time:
             await self._report(pod, status.lost_state(pod))
@@ -126,14 +123,11 @@ class Agent:
 
     def _gpus_in_use(self) -> set[str]:
         """A force-deleted pod's GPUs count as free, since the scheduler has given them away."""
-        holders = (
-            worker
-            for uid, worker in self.workers.items()
-            if not worker.state.over and (pod := self._by_uid.first(uid)) and not pod.ended
-        )
-        return {
-            gpu for worker in holders for gpus in worker.workspace.gpus.values() for gpu in gpus
-        }
+        in_use: set[str] = set()
+        for uid, worker in self.workers.items():
+            if not worker.state.over and (pod := self._by_uid.first(uid)) and not pod.ended:
+                in_use.update(*worker.workspace.gpus.values())
+        return in_use
 
     def _sync(self, worker: PodWorker, pod: Pod | None) -> None:
         if pod is None or pod.ended:
@@ -170,10 +164,7 @@ class Agent:
             self.pods.upsert(reply)
 
     async def _clean_up(self, uid: str) -> None:
-        """Once no process is left, remove the pod's files.
-
-        Its logs stay as long as the Pod does.
-        """
+        """Once no process is left, remove the pod's files. The logs stay while the Pod exists."""
         pod = self._by_uid.first(uid)
         self._reported.pop(uid, None)
         self._queue.cancel_timer(uid)
