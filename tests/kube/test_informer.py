@@ -134,7 +134,7 @@ def test_it_never_goes_back_and_ends_equal_to_the_server(steps):
     odd = {stored.metadata.name for stored in model.by_parity[1]}
     assert odd == {name for name, change in model.present.items() if change.version % 2}
     assert not informer._ahead
-    assert not informer._buried
+    assert not informer._tombstones
 
 
 def test_a_list_from_a_restored_etcd_is_believed():

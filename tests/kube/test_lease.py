@@ -134,7 +134,7 @@ async def test_a_late_reply_does_not_bring_a_leader_back(race, client, proxy):
         candidate = await race.enter(client, "a", RENEWS_SOON)
         await claim.struck()
         await race.edit(holderIdentity="usurper", leaseDurationSeconds=1)
-        await eventually(lambda: candidate.election._taken_for() > 0)
+        await eventually(lambda: candidate.election._held_by_other_for() > 0)
     await eventually(lambda: candidate.leading)
     assert (await race.lease())["spec"]["holderIdentity"] == "a"
 
@@ -155,7 +155,7 @@ async def test_a_lost_renewal_reply_costs_no_session(race, client, proxy, watch_
 async def test_the_leader_puts_a_deleted_lease_back(race, client, direct, proxy, watch_lags):
     leader = await race.leader(client, "a", RENEWS_SOON if watch_lags else OUTLASTS_THE_TEST)
     standby = await race.enter(direct, "b", SHORT)
-    await eventually(lambda: standby.election._taken_for() > 0)
+    await eventually(lambda: standby.election._held_by_other_for() > 0)
     if watch_lags:
         proxy.hold_watches()
     await direct.delete(LEASES, race.key)
@@ -167,7 +167,7 @@ async def test_the_leader_puts_a_deleted_lease_back(race, client, direct, proxy,
 async def test_a_deleted_lease_still_protects_its_holder(race, client, direct, proxy):
     await race.leader(client, "a", SHORT)
     standby = await race.enter(direct, "b", 1)
-    await eventually(lambda: standby.election._taken_for() > 0)
+    await eventually(lambda: standby.election._held_by_other_for() > 0)
     with proxy.hold_requests():
         proxy.go_silent()
         await direct.delete(LEASES, race.key)
