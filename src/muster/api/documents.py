@@ -1,10 +1,10 @@
-"""The documents in a YAML or JSON file, as kubectl would send them to the API server.
+"""Reading the documents in a YAML or JSON file, as kubectl would send them to the API server.
 
-Values are built from the parser's events, and not by PyYAML's loader: its scalars differ from
-kubectl's, it keeps the last of two equal keys in silence, and it expands aliases without limit.
+Values are built from the YAML parser's events, and not by PyYAML's loader. That loader reads some
+scalars differently from kubectl, silently keeps the last of two equal keys, and expands aliases
+without limit.
 """
 
-import codecs
 import contextlib
 import json
 import math
@@ -19,14 +19,8 @@ from muster.api.k8s.meta import Json
 
 MOST_BYTES = 4 * 2**20
 MOST_DEPTH = 100
-_MOST_COPIED = 2**20  # what all the aliases in a file may stand for
+_MOST_COPIED = 2**20  # characters that all the aliases of a file may expand to
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # first, since it starts like the next
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF32_BE: "utf-32",
-}
 _MEANINGS = {"y yes true on": True, "n no false off": False, "null ~": None}
 _WORDS = {
     spelling: meaning
@@ -39,7 +33,8 @@ _OCTAL = re.compile(r"[-+]?0[oO]?[0-7]{1,22}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _PLAIN_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 _TAGS = {None, "!", *_PLAIN_TAGS, *(f"tag:yaml.org,2002:{t}" for t in ("str", "map", "seq"))}
-_CLUES = {  # what pasting leaves behind, which the parser stumbles over without naming it
+# Pasting from a web page leaves these behind. The parser fails on them without naming them.
+_PASTE_REMEDIES = {
     "```": "remove the Markdown fence",
     "\t": "indent with spaces, not tabs",
     "\xa0": "replace the no-break space on this line or the one above with a plain one",
@@ -53,21 +48,22 @@ class Document(NamedTuple):
     line: int  # where it starts, from 1
 
 
-Path = tuple[str | int, ...]  # the way to a field
+Path = tuple[str | int, ...]  # the keys and indexes that lead to a field
 
 
 class LineIndex:
     """The line of every key and list item that has been read."""
 
     def __init__(self) -> None:
-        # By the id of a mapping or list, which is kept so that no other comes by the same id.
+        # Keyed by the `id` of a mapping or list. The object is kept too, so that its id is not
+        # reused.
         self._lines: dict[int, tuple[object, dict[str | int, int]]] = {}
 
     def note(self, container: object, step: str | int, line: int) -> None:
         self._lines.setdefault(id(container), (container, {}))[1][step] = line
 
     def line_of(self, document: Document, path: Path) -> int:
-        """Of a field that an alias or a default brings, that of the nearest above it."""
+        """The line of a field. One that came from an alias or a default gets its parent's line."""
         value: Any = document.body
         line = document.line
         for step in path:
@@ -78,68 +74,73 @@ class LineIndex:
 
 
 class BadDocument(BadField):
+    """A file that cannot be read, with the line at fault if there is one."""
+
     def __init__(self, source: str, line: int | None, problem: str) -> None:
         super().__init__(f"{source}, line {line}: {problem}" if line else f"{source} {problem}")
         self.line = line
         self.problem = problem if line else f"it {problem}"
 
 
-class _Flaw(Exception):
-    """Its arguments are a line, and what is wrong there."""
+class _LineError(Exception):
+    """Raised with a line number and what is wrong on that line."""
 
 
-def read_documents(data: bytes, source: str, places: LineIndex | None = None) -> list[Document]:
-    """Empty documents are left out, and a List gives its items. Raises `BadDocument`."""
+def read_documents(data: bytes, source: str, lines: LineIndex | None = None) -> list[Document]:
+    """Parse a file, or raise `BadDocument`. `source` is its name in messages.
+
+    Empty documents are left out, and a `List` is replaced by its items. If `lines` is given, the
+    line of every field is recorded in it.
+    """
     if len(data) > MOST_BYTES:
         raise BadDocument(source, None, f"is larger than {MOST_BYTES // 2**20} MiB; split it")
     try:
-        text, noted = _decode(data), places or LineIndex()
-        values = _json_values(text, places) or list(_Yaml(text, noted).values())
-        return [found for value, line in values for found in _unpack(value, line, noted)]
-    except _Flaw as flaw:
-        raise BadDocument(source, *flaw.args) from None
-
-
-def encoding_of(data: bytes) -> str:
-    unmarked = "utf-16-be" if data[:1] == b"\0" else "utf-16-le" if data[1:2] == b"\0" else "utf-8"
-    return next((name for mark, name in _MARKS.items() if data.startswith(mark)), unmarked)
+        text, index = _decode(data), lines or LineIndex()
+        values = _json_values(text, lines) or list(_YamlReader(text, index).values())
+        return [found for value, line in values for found in _unpack(value, line, index)]
+    except _LineError as error:
+        raise BadDocument(source, *error.args) from None
 
 
 def _decode(data: bytes) -> str:
-    encoding = encoding_of(data)
+    encoding = json.detect_encoding(data)  # YAML and JSON tell UTF-8, -16 and -32 apart alike
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise _Flaw(line, f"this is not {encoding.upper()} text; save the file as UTF-8") from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        name = encoding.upper().removesuffix("-SIG")
+        raise _LineError(line, f"this is not {name} text; save the file as UTF-8") from None
     # Files that were joined with `cat` have a byte order mark at the start of each.
     text = re.sub(r"(?m)^\ufeff+", "", re.sub(r"\r\n?", "\n", text))
     if odd := re.search(r"(?m)^ *(?:- +)*(\xa0)|([\x00-\x08\x0b\x0c\x0e-\x1f\x7f])", text):
         what = "a no-break space; indent with spaces" if odd[1] else "not text; remove it"
         character = ord(odd[1] or odd[2])
-        raise _Flaw(text.count("\n", 0, odd.start()) + 1, f"U+{character:04X} is {what}")
+        raise _LineError(text.count("\n", 0, odd.start()) + 1, f"U+{character:04X} is {what}")
     return text
 
 
-def _unpack(value: Any, line: int, places: LineIndex) -> Iterator[Document]:
+def _unpack(value: Any, line: int, lines: LineIndex) -> Iterator[Document]:
     if value is None:
         return
     if not isinstance(value, dict):
         what = "a list" if isinstance(value, list) else "a single value"
-        raise _Flaw(
+        raise _LineError(
             line, f"this is {what}; write fields as `name: value`, and `---` between objects"
         )
     if str(value.get("kind")).endswith("List") and isinstance(value.get("items"), list):
         for index, item in enumerate(value["items"]):
-            yield from _unpack(
-                item, places.line_of(Document(value, line), ("items", index)), places
-            )
+            item_line = lines.line_of(Document(value, line), ("items", index))
+            yield from _unpack(item, item_line, lines)
     else:
         yield Document(value, line)
 
 
-def _json_values(text: str, places: LineIndex | None) -> list[tuple[Any, int]]:
-    """JSON objects, one after another. Nothing if anything is amiss: YAML will say what."""
+def _json_values(text: str, lines: LineIndex | None) -> list[tuple[Any, int]]:
+    """Parse JSON objects that follow each other, and give each with its first line.
+
+    On any error this gives nothing. The caller then parses the text as YAML, whose errors are
+    better.
+    """
 
     def fields(pairs: list[tuple[str, Any]]) -> Json:
         if len(found := dict(pairs)) < len(pairs):
@@ -151,24 +152,25 @@ def _json_values(text: str, places: LineIndex | None) -> list[tuple[Any, int]]:
     try:
         while (space := gap.match(text, position)) and (start := space.end()) < len(text):
             value, end = decoder.raw_decode(text, start)
-            json.dumps(value, allow_nan=False, ensure_ascii=False).encode()  # it can be sent on
+            # Refuses infinity and lone surrogates.
+            json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
             if not isinstance(value, dict) or _too_deep(value):
                 return []
             first = line + text.count("\n", position, start)
-            values.append(
-                (_placed(value, text[start:end], first, places) if places else value, first)
-            )
+            if lines:
+                value = _with_lines(value, text[start:end], first, lines)
+            values.append((value, first))
             line, position = line + text.count("\n", position, end), end
     except (ValueError, RecursionError):
         return []
     return values
 
 
-def _placed(value: Json, text: str, first: int, places: LineIndex) -> Any:
-    """Only the YAML parser knows of lines, and it reads nearly all JSON alike."""
-    with contextlib.suppress(_Flaw):
-        ((twin, _),) = _Yaml(text, places, first - 1).values()
-        return twin if twin == value else value
+def _with_lines(value: Json, text: str, first: int, lines: LineIndex) -> Any:
+    """Parse JSON again as YAML to record its lines. That is dropped if the values differ."""
+    with contextlib.suppress(_LineError):
+        ((from_yaml, _),) = _YamlReader(text, lines, first - 1).values()
+        return from_yaml if from_yaml == value else value
     return value
 
 
@@ -177,7 +179,7 @@ def _too_deep(value: Any, depth: int = 0) -> bool:
     return depth > MOST_DEPTH or any(_too_deep(each, depth + 1) for each in inner)
 
 
-def _plain(text: str) -> Any:
+def _plain_scalar(text: str) -> Any:
     """What an unquoted scalar means to kubectl, whose YAML is version 1.1 without its dates."""
     if text in _WORDS:
         return _WORDS[text]
@@ -189,13 +191,13 @@ def _plain(text: str) -> Any:
     return text
 
 
-class _Yaml:
-    def __init__(self, text: str, places: LineIndex, lines_above: int = 0) -> None:
+class _YamlReader:
+    def __init__(self, text: str, lines: LineIndex, lines_above: int = 0) -> None:
         self._events: Iterator[Any] = yaml.parse(text, _Parser)
         self._text = text
-        self._places = places
+        self._line_index = lines
         self._lines_above = lines_above
-        self._anchors: dict[str, tuple[Any, int]] = {}  # a value, and its size with aliases in it
+        self._anchors: dict[str, tuple[Any, int]] = {}  # each value, and its expanded size
         self._copied = 0
 
     def values(self) -> Iterator[tuple[Any, int]]:
@@ -207,25 +209,25 @@ class _Yaml:
         except yaml.MarkedYAMLError as error:
             index = (error.problem_mark or error.context_mark).line  # type: ignore[union-attr]
             nearby = "\n".join(self._text.split("\n")[max(index - 1, 0) : index + 1])
-            clues = (remedy for clue, remedy in _CLUES.items() if clue in nearby)
+            clues = (remedy for clue, remedy in _PASTE_REMEDIES.items() if clue in nearby)
             remedy = next(clues, "check its indentation and quotes")
             problem = " ".join(filter(None, (error.problem, error.context)))
-            raise _Flaw(index + 1, f"not valid YAML ({problem}); {remedy}") from None
+            raise _LineError(index + 1, f"not valid YAML ({problem}); {remedy}") from None
         except yaml.reader.ReaderError as error:
             line = self._text.count("\n", 0, self._text.find(chr(error.character))) + 1
-            raise _Flaw(line, f"U+{error.character:04X} is not text; remove it") from None
+            raise _LineError(line, f"U+{error.character:04X} is not text; remove it") from None
 
     def _value(self, event: Any, depth: int) -> Any:
         if depth > MOST_DEPTH:
-            raise _Flaw(_line(event), f"this is nested more than {MOST_DEPTH} deep; flatten it")
+            raise _error(event, f"this is nested more than {MOST_DEPTH} deep; flatten it")
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event, depth)
         if event.tag not in _TAGS:
-            raise _Flaw(_line(event), f"the tag {event.tag} means nothing here; remove or quote it")
+            raise _error(event, f"the tag {event.tag} means nothing here; remove or quote it")
         copied = self._copied
         if isinstance(event, yaml.ScalarEvent):
             plain = event.tag in _PLAIN_TAGS or (event.tag is None and event.implicit[0])
-            value = _plain(event.value) if plain else event.value
+            value = _plain_scalar(event.value) if plain else event.value
         elif isinstance(event, yaml.SequenceStartEvent):
             value = self._sequence(depth + 1)
         else:
@@ -238,20 +240,18 @@ class _Yaml:
 
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
-            raise _Flaw(
-                _line(event), f"*{event.anchor} has no anchor above it; add one, or quote it"
-            )
+            raise _error(event, f"*{event.anchor} has no anchor above it; add one, or quote it")
         value, size = self._anchors[event.anchor]
         self._copied += size
         if self._copied > _MOST_COPIED or _too_deep(value, depth):
-            raise _Flaw(_line(event), "its aliases expand too far; use fewer")
+            raise _error(event, "its aliases expand too far; use fewer")
         return _copy(value)
 
     def _sequence(self, depth: int) -> list[Any]:
         items: list[Any] = []
         for index, event in enumerate(self._inside()):
             items.append(self._value(event, depth))
-            self._places.note(items, index, self._lines_above + _line(event))
+            self._line_index.note(items, index, self._lines_above + _line(event))
         return items
 
     def _mapping(self, depth: int) -> Json:
@@ -259,21 +259,17 @@ class _Yaml:
         for event in self._inside():
             key, value = self._value(event, depth), self._value(next(self._events), depth)
             if isinstance(key, dict | list):
-                raise _Flaw(
-                    _line(event), "a key must be text; fill in any {{ template }}, or quote it"
-                )
+                raise _error(event, "a key must be text; fill in any {{ template }}, or quote it")
             if key == "<<" and getattr(event, "implicit", [False])[0]:
                 for other in value if isinstance(value, list) else [value]:
                     if not isinstance(other, dict):
-                        raise _Flaw(_line(event), "only mappings can follow <<; remove the rest")
+                        raise _error(event, "only mappings can follow <<; remove the rest")
                     merged = other | merged
             elif (name := key if isinstance(key, str) else json.dumps(key)) in own:
-                raise _Flaw(
-                    _line(event), f"{name!r} is given twice; remove one, or add a missing ---"
-                )
+                raise _error(event, f"{name!r} is given twice; remove one, or add a missing ---")
             else:
                 own[name] = value
-                self._places.note(own, name, self._lines_above + _line(event))
+                self._line_index.note(own, name, self._lines_above + _line(event))
         own |= {name: value for name, value in merged.items() if name not in own}
         return own
 
@@ -284,7 +280,7 @@ class _Yaml:
 
 
 def _copy(value: Any) -> Any:
-    """So that a change to one document's labels does not show wherever they were aliased."""
+    """Copy an aliased value, so that editing it in one place does not change the others."""
     if isinstance(value, dict):
         return {key: _copy(inner) for key, inner in value.items()}
     return [_copy(inner) for inner in value] if isinstance(value, list) else value
@@ -292,3 +288,7 @@ def _copy(value: Any) -> Any:
 
 def _line(event: Any) -> int:
     return int(event.start_mark.line) + 1
+
+
+def _error(event: Any, problem: str) -> _LineError:
+    return _LineError(_line(event), problem)

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import json
 import math
 import re
 from collections.abc import Callable, Iterator
@@ -13,7 +14,6 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from muster.api.documents import encoding_of
 from muster.api.errors import BadField
 from muster.api.k8s.duration import parse_duration
 from muster.api.timing import LONGEST
@@ -105,10 +105,8 @@ class _Ambiguous(ValueError):
 
 
 def _decode(data: bytes) -> str:
-    try:
-        text = data.decode(encoding_of(data))
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")  # what Excel calls plain CSV
+    # Excel's plain CSV is not UTF-8. Escaping its bytes keeps different names different.
+    text = data.decode(json.detect_encoding(data), errors="backslashreplace")
     return re.sub(r"\r\n?", "\n", text.replace("\ufeff", ""))
 
 
