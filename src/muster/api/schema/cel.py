@@ -1,7 +1,11 @@
-"""As much of CEL as muster's own CRD rules use, so that they can be run with no API server.
+"""An interpreter for the part of CEL that muster's CRD rules use.
 
-It is never given anything that a user wrote. Python's CEL libraries bring a REPL or a C++ runtime
-with them, for the sake of some thirty expressions.
+It lets `muster check` run those rules with no API server. It only ever parses muster's own rules.
+
+Three libraries were tried on the 51 rules that it runs. cel-python 0.5 and
+common-expression-language 0.10 cannot parse the 28 that use optionals (`.?field`). cel-expr-python
+0.1 agrees with this module once it is given `sum` and `quantity`, but it installs 60 MiB of C++
+extensions, in the controller's image too.
 """
 
 import operator
@@ -13,10 +17,10 @@ from typing import Any
 from muster.api.k8s import quantity
 
 Scope = Mapping[str, Any]
-Term = Callable[[Scope], Any]
+Evaluator = Callable[[Scope], Any]
 
 _TOKEN = re.compile(r"'[^']*'|\w+|\.\?|&&|\|\||[=!<>]=|\S")
-_LEVELS = (("||",), ("&&",), ("==", "!=", "<", "<=", ">", ">=", "in"), ("+", "-"), ("*",))
+_PRECEDENCE = (("||",), ("&&",), ("==", "!=", "<", "<=", ">", ">=", "in"), ("+", "-"), ("*",))
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -51,28 +55,30 @@ _MACROS: dict[str, Callable[[Any, Iterator[Any]], Any]] = {
 
 
 def holds(rule: str, value: object) -> bool:
-    """Of a value that has its schema's types and defaults."""
+    """Whether a rule is true of a value that already has its schema's types and defaults."""
     try:
         return bool(_compiled(rule)({"self": value}))
-    except TypeError:  # it needs a field that is absent, for which the API server refuses it too
+    except TypeError:  # the rule read an absent field; the API server refuses that too
         return False
 
 
 @cache
-def _compiled(rule: str) -> Term:
+def _compiled(rule: str) -> Evaluator:
     return _Parser(rule).whole()
 
 
 class _Parser:
+    """A recursive descent parser that turns a rule into a Python function of its variables."""
+
     def __init__(self, rule: str) -> None:
         self._tokens = ["", *reversed(_TOKEN.findall(rule))]
 
-    def whole(self) -> Term:
-        term = self._expression()
+    def whole(self) -> Evaluator:
+        evaluator = self._expression()
         self._expect("")
-        return term
+        return evaluator
 
-    def _expression(self) -> Term:
+    def _expression(self) -> Evaluator:
         condition = self._binary(0)
         if not self._accept("?"):
             return condition
@@ -81,26 +87,26 @@ class _Parser:
         otherwise = self._expression()
         return lambda scope: (then if condition(scope) else otherwise)(scope)
 
-    def _binary(self, level: int) -> Term:
-        if level == len(_LEVELS):
+    def _binary(self, level: int) -> Evaluator:
+        if level == len(_PRECEDENCE):
             return self._unary()
-        term = self._binary(level + 1)
-        while self._tokens[-1] in _LEVELS[level]:
-            term = _operation(self._tokens.pop(), term, self._binary(level + 1))
-        return term
+        evaluator = self._binary(level + 1)
+        while self._tokens[-1] in _PRECEDENCE[level]:
+            evaluator = _operation(self._tokens.pop(), evaluator, self._binary(level + 1))
+        return evaluator
 
-    def _unary(self) -> Term:
+    def _unary(self) -> Evaluator:
         if self._accept("!"):
             return _call(operator.not_, self._unary())
-        term = self._primary()
+        evaluator = self._primary()
         while self._tokens[-1] in (".", ".?", "["):
             if self._tokens.pop() == "[":
-                term = _call(operator.getitem, term, *self._list("]"))
+                evaluator = _call(operator.getitem, evaluator, *self._list("]"))
             else:
-                term = self._member(term, self._tokens.pop())
-        return term
+                evaluator = self._member(evaluator, self._tokens.pop())
+        return evaluator
 
-    def _member(self, owner: Term, name: str) -> Term:
+    def _member(self, owner: Evaluator, name: str) -> Evaluator:
         if not self._accept("("):
             return lambda scope: (owner(scope) or {}).get(name)
         if name not in _MACROS:
@@ -115,11 +121,11 @@ class _Parser:
 
         return over_items
 
-    def _primary(self) -> Term:
+    def _primary(self) -> Evaluator:
         token = self._tokens.pop()
         if token == "(":
-            (term,) = self._list(")")
-            return term
+            (evaluator,) = self._list(")")
+            return evaluator
         if token == "[":
             return _call(lambda *items: list(items), *self._list("]"))
         if token.isdigit() or token.startswith("'"):
@@ -129,12 +135,12 @@ class _Parser:
             return _call(_FUNCTIONS[token], *self._list(")"))
         return operator.itemgetter(token)
 
-    def _list(self, end: str) -> list[Term]:
-        terms = []
+    def _list(self, end: str) -> list[Evaluator]:
+        evaluators = []
         while not self._accept(end):
-            terms.append(self._expression())
+            evaluators.append(self._expression())
             self._accept(",")
-        return terms
+        return evaluators
 
     def _accept(self, token: str) -> bool:
         if found := self._tokens[-1] == token:
@@ -146,11 +152,11 @@ class _Parser:
             raise SyntaxError(f"a CRD rule has {self._tokens[-1]!r} where {token!r} belongs")
 
 
-def _call(function: Callable[..., Any], *arguments: Term) -> Term:
+def _call(function: Callable[..., Any], *arguments: Evaluator) -> Evaluator:
     return lambda scope: function(*(argument(scope) for argument in arguments))
 
 
-def _operation(symbol: str, left: Term, right: Term) -> Term:
+def _operation(symbol: str, left: Evaluator, right: Evaluator) -> Evaluator:
     if symbol == "&&":
         return lambda scope: left(scope) and right(scope)
     if symbol == "||":

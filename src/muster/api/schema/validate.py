@@ -1,4 +1,11 @@
-"""What the API server would refuse in a new object, by the very schema that muster installs."""
+"""Finding what the API server would refuse in a new object, by the CRD schema that muster installs.
+
+A CRD's schema is more than JSON Schema. On a ClusterQueue that lists a flavor twice, jsonschema
+4.26 reports nothing, since it knows none of the `x-kubernetes-` keywords, and for `4GB` it prints
+the quantity's regular expression in place of a remedy. fastjsonschema 2.22 prints that too, and
+stops at the first error. Either would replace only the comparisons below, and not the defaults, the
+CEL rules or the messages.
+"""
 
 import json
 import re
@@ -32,7 +39,7 @@ def format_path(path: Path) -> str:
 
 
 def as_stored(schema: Json, value: Any) -> Any:
-    """With its defaults, and without the nulls that stand for fields left out."""
+    """The value as the API server would store it: with defaults added and nulls removed."""
     if isinstance(value, list):
         return [as_stored(schema.get("items", {}), item) for item in value]
     if not isinstance(value, dict):
@@ -40,14 +47,20 @@ def as_stored(schema: Json, value: Any) -> Any:
     known = schema.get("properties", {})
     defaults = {name: inner["default"] for name, inner in known.items() if "default" in inner}
     given = {name: inner for name, inner in value.items() if inner is not None}
-    return {name: as_stored(_inner(schema, name), v) for name, v in (defaults | given).items()}
+    return {
+        name: as_stored(_schema_of_field(schema, name), v) for name, v in (defaults | given).items()
+    }
 
 
 def field_errors(schema: Json, stored: Any, path: Path = ()) -> list[FieldError]:
-    """A rule is run only on what is sound within, as it counts on that."""
+    """The errors in a value that has been through `as_stored`.
+
+    CEL rules assume that the fields they read are valid, so they run only if nothing inside the
+    value is wrong.
+    """
     if problem := next(_problems(schema, stored), None):
         return [FieldError(path, f"{format_path(path)} {problem}")]
-    if found := list(_within(schema, stored, path)):
+    if found := list(_errors_inside(schema, stored, path)):
         return found
     broken = [
         FieldError(path, ": ".join(filter(None, (format_path(path), rule["message"]))))
@@ -58,34 +71,37 @@ def field_errors(schema: Json, stored: Any, path: Path = ()) -> list[FieldError]
     return [FieldError(path, "spec is missing; add it")] if broken and lacks_spec else broken
 
 
-def _inner(schema: Json, name: str) -> Json:
+def _schema_of_field(schema: Json, name: str) -> Json:
     inner: Json = schema.get("properties", {}).get(name, schema.get("additionalProperties", {}))
     return inner
 
 
-def _within(schema: Json, value: Any, path: Path) -> Iterator[FieldError]:
+def _errors_inside(schema: Json, value: Any, path: Path) -> Iterator[FieldError]:
     if schema.get("type") == "object":
         for name in schema.get("required", ()):
             if name not in value:
                 yield FieldError(path, f"{format_path((*path, name))} is missing; add it")
         for name, inner in value.items():
-            yield from field_errors(_inner(schema, name), inner, (*path, name))
+            yield from field_errors(_schema_of_field(schema, name), inner, (*path, name))
     elif schema.get("type") == "array":
         for index, item in enumerate(value):
             yield from field_errors(schema["items"], item, (*path, index))
 
 
 def _problems(schema: Json, value: Any) -> Iterator[str]:
-    """Each counts on there being none before it."""
+    """What is wrong with the value itself.
+
+    Take only the first: each check assumes those before it.
+    """
     if schema.get("x-kubernetes-int-or-string"):
-        yield from _as_quantity(value)
+        yield from _quantity_problems(value)
         return
     if "type" not in schema:
         return
     wanted, remedy = _TYPES[schema["type"]]
     if type(value) is not wanted:
-        is_many = isinstance(value, dict | list)
-        yield f"is {_shown(value)}; {'write text' if wanted is str and is_many else remedy}"
+        is_collection = isinstance(value, dict | list)
+        yield f"is {_shown(value)}; {'write text' if wanted is str and is_collection else remedy}"
     if value not in (choices := schema.get("enum", [value])):
         yield f"is {_shown(value)}; choose from {', '.join(filter(None, choices))}"
     if "pattern" in schema and not re.search(schema["pattern"], value):
@@ -110,7 +126,7 @@ def _out_of_bounds(schema: Json, value: Any) -> Iterator[str]:
             yield f"has {len(value)} {unit}; give it at most {most}"
 
 
-def _as_quantity(value: Any) -> Iterator[str]:
+def _quantity_problems(value: Any) -> Iterator[str]:
     if isinstance(value, float):
         yield f"is {value}; put a fraction in quotes"
     try:
