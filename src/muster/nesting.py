@@ -1,8 +1,11 @@
-"""How deeply JSON text is nested, found and limited without recursion.
+"""Measuring and limiting how deeply JSON text is nested, without recursion.
 
 The API server stores objects that are nested about 10,000 deep, and msgspec recurses even to skip a
-field. So JSON that somebody else wrote goes through here before any decoder sees it. Each function
-takes time in proportion to the length of the text, and raises nothing on text that is not JSON.
+field. So JSON from outside goes through here before any decoder sees it. Each function takes linear
+time, and raises nothing on text that is not JSON.
+
+The method is to translate each opening bracket to +1 and each closing one to -1. The running sum of
+those outside strings is the depth.
 """
 
 import re
@@ -28,21 +31,21 @@ def is_too_deep(text: bytes, most: int = MOST_DEPTH) -> bool:
 
 
 def _is_plainly_shallow(text: bytes, most: int) -> bool:
-    """Settles the usual object in a few microseconds, without finding where its strings are."""
+    """A fast path that accepts the usual object in microseconds, without locating its strings."""
     marks = text.translate(_STEPS, _OTHERS)
     if marks.count(_IN) <= most:
         return True
     in_strings = marks.count(_IN + b"\\")  # as in the keys of `managedFields`
     # Two brackets with only pairs of quotes between them are both in strings, or both outside.
-    # So taking away all that open and close at once takes away at most one level.
+    # So removing every such empty pair lowers the depth by at most one.
     inner = marks.replace(b'""', b"").replace(_IN + _OUT, b"")
     return inner.count(_IN) - in_strings - inner.count(_IN + _OUT) + 2 <= most
 
 
 def truncate(text: bytes, most: int = MOST_DEPTH + _ENVELOPE) -> bytes:
-    """With each mapping and list emptied that is deeper than `most`. Other text is not copied.
+    """Empty every mapping and list that is deeper than `most`. Shallow text is returned as it is.
 
-    What was too deep is so still, by one level, so the reader of an object can tell.
+    Text that was too deep stays too deep by one level, so that an object's reader can report it.
     """
     if not is_too_deep(text, most):
         return text
@@ -57,9 +60,9 @@ def truncate(text: bytes, most: int = MOST_DEPTH + _ENVELOPE) -> bytes:
 
 
 def decode(decoder: Callable[[bytes], _T], text: bytes) -> _T:
-    """Truncates only if the decoder fails, so the usual text costs nothing more.
+    """Decode text, truncating it only if the decoder overflows, so the usual text costs no more.
 
-    What it gives may still be hundreds deep, in a `Raw` or a field of no fixed type.
+    The result may still be hundreds deep inside a `Raw` or an untyped field.
     """
     try:
         return decoder(text)
@@ -68,5 +71,5 @@ def decode(decoder: Callable[[bytes], _T], text: bytes) -> _T:
 
 
 def _without_escapes(text: bytes) -> bytes:
-    """Of the same length, and every quote in it opens or closes a string."""
+    """Text of the same length, in which every quote opens or closes a string."""
     return text.replace(b"\\\\", b"..").replace(b'\\"', b"..") if b"\\" in text else text

@@ -1,1 +1,1 @@
-"""The outside APIs: their schemas, how they are read into core values, and how rendered."""
+"""Kubernetes' and Kueue's APIs: their models, and conversion to and from the core's values."""

@@ -7,17 +7,17 @@ from muster.api.errors import BadField
 
 KIB, MIB = 2**10, 2**20
 
-# Of one pod template.
+# For one pod template.
 MOST_CONTAINERS = 256
 MOST_RESOURCES = 256
 MOST_VOLUMES = 1024
 LONGEST_RESOURCE_NAME = 317  # as in Kubernetes: a domain, a slash and a name
-# Of all the templates of a job.
-MOST_NODE_CONSTRAINTS = 1024  # of each sort; each is tried on every node
-MOST_POD_CONDITIONS = 256  # each is tried on every pod of the cluster
+# For all the templates of a job together.
+MOST_NODE_CONSTRAINTS = 1024  # of each sort; every one is checked against every node
+MOST_POD_CONDITIONS = 256  # every one is checked against every pod of the cluster
 # The Workload holds the templates, and with its status must stay within etcd's 1.5 MiB.
 MOST_TEMPLATE_BYTES = MIB
-# Of the pods that a job has at once.
+# For the pods that a job has at once.
 MOST_PODS_AT_ONCE = 150_000  # what Kubernetes supports in a whole cluster
 MOST_BYTES_OF_ONE_POD = MIB
 MOST_BYTES_OF_ALL_PODS = 256 * MIB

@@ -10,7 +10,7 @@ from muster.api.k8s.duration import parse_duration
 from muster.core.model.queues import Timing
 
 NEVER = "never"
-LONGEST = 3650 * 86400  # seconds; more is as good as no limit, and no date can say when it ends
+LONGEST = 3650 * 86400  # seconds; a longer time is treated as no limit
 
 
 def parse_duration_or_never(text: str, field: str) -> float:
@@ -21,35 +21,32 @@ def parse_duration_or_never(text: str, field: str) -> float:
 
 
 def read_timing(annotations: Mapping[str, str], default: Timing) -> Timing:
-    patience, least = annotations.get(keys.RESERVE_AFTER), annotations.get(keys.MIN_RUN_TIME)
-    return Timing(
-        default.reserve_after
-        if patience is None
-        else parse_duration_or_never(patience, f"the annotation {keys.RESERVE_AFTER}"),
-        default.min_run_time
-        if least is None
-        else parse_duration(least, f"the annotation {keys.MIN_RUN_TIME}"),
-    )
+    """A queue's timing, from its annotations or else from the controller's settings."""
+    reserve_after, min_run_time = default.reserve_after, default.min_run_time
+    if (text := annotations.get(keys.RESERVE_AFTER)) is not None:
+        reserve_after = parse_duration_or_never(text, f"the annotation {keys.RESERVE_AFTER}")
+    if (text := annotations.get(keys.MIN_RUN_TIME)) is not None:
+        min_run_time = parse_duration(text, f"the annotation {keys.MIN_RUN_TIME}")
+    return Timing(reserve_after, min_run_time)
 
 
 def read_estimate(annotations: Mapping[str, str]) -> float | None:
     if (text := annotations.get(keys.ESTIMATE)) is None:
         return None
-    if not (seconds := parse_duration(text, f"the annotation {keys.ESTIMATE}")):
-        raise BadField(
-            f"the annotation {keys.ESTIMATE} is {text!r}; write how long it runs, above 0"
-        )
+    field = f"the annotation {keys.ESTIMATE}"
+    if not (seconds := parse_duration(text, field)):
+        raise BadField(f"{field} is {text!r}; write how long it runs, above 0")
     return seconds
 
 
 def shortest(*times: float | None) -> float | None:
-    return min(
-        (max(time, 0) for time in times if time is not None and time <= LONGEST), default=None
-    )
+    """The shortest of the times that are given and not over `LONGEST`, and never below 0."""
+    finite = (max(time, 0) for time in times if time is not None and time <= LONGEST)
+    return min(finite, default=None)
 
 
 def read_checkpoint(annotations: Mapping[str, str]) -> float:
-    """0 if there is none. Raises `BadField`."""
+    """When the job last saved its work, or 0 if it does not say. Raises `BadField`."""
     if (text := annotations.get(keys.LAST_CHECKPOINT)) is None:
         return 0.0
     try:

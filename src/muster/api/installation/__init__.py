@@ -1,1 +1,1 @@
-"""The names of an installation's parts, and the makings of its roles and admission policies."""
+"""The names of an installation's objects, and helpers to write its roles and admission policies."""

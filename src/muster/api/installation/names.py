@@ -1,4 +1,4 @@
-"""The names of an installation's parts, and what all of its objects have in common."""
+"""The names of an installation's objects, and the metadata that they all have."""
 
 from collections.abc import Iterable
 
@@ -10,9 +10,10 @@ NAME = "muster"  # of the Deployment, and of its account, Service, ConfigMap and
 CONTROLLER = "muster-controller"  # the role, and its binding
 REGISTRAR = "muster-webhook-registrar"  # a role for a controller that registers its own webhook
 LEASE = "muster"
-# A Lease that the working controller renews, elected or not, in a place that every user knows.
+# The active controller renews this Lease, with or without leader election. It has a fixed name and
+# namespace, so that any user can find it.
 HEARTBEAT_NAMESPACE, HEARTBEAT = "kube-public", "muster-heartbeat"
-POD_IDENTITY = rf"{NAME}-[a-z0-9]+-[a-z0-9]{{5}}_.+"  # how a pod of the Deployment signs the Lease
+POD_IDENTITY = rf"{NAME}-[a-z0-9]+-[a-z0-9]{{5}}_.+"  # a Deployment pod's name in the Lease
 # The installed webhook. One that a controller outside the cluster registers has a name of its own.
 WEBHOOK = "muster-service"
 SELECTOR = {"app.kubernetes.io/name": NAME, "app.kubernetes.io/component": "controller"}
@@ -25,7 +26,7 @@ def manifest(api_version: str, kind: str, name: str, namespace: str = "", **fiel
 
 
 def by_group(kinds: Iterable[type[Object] | str]) -> dict[str, list[str]]:
-    """Their plurals. A kind that has no model is spelled `plural.group`."""
+    """The kinds' plurals, by API group. A kind with no model is given as `plural.group`."""
     plurals: dict[str, list[str]] = {}
     for kind in kinds:
         if isinstance(kind, str):

@@ -9,6 +9,7 @@ API_VERSION = "admissionregistration.k8s.io/v1"
 
 
 def on(kinds: Iterable[type[Object] | str], *operations: str) -> list[Json]:
+    """The resource rules that match these operations on these kinds."""
     return [
         {
             "apiGroups": [group],
@@ -21,7 +22,11 @@ def on(kinds: Iterable[type[Object] | str], *operations: str) -> list[Json]:
 
 
 def policy(name: str, resources: list[Json], applies: str, rules: dict[str, str]) -> list[Json]:
-    """A policy and its binding. `rules` gives the message for each expression that must hold."""
+    """A policy and its binding.
+
+    It checks the requests for which the CEL expression `applies` is true. `rules` maps each
+    expression that must then be true to the message for when it is not.
+    """
     spec = {
         "failurePolicy": "Fail",
         "matchConstraints": {"resourceRules": resources},
@@ -39,4 +44,5 @@ def policy(name: str, resources: list[Json], applies: str, rules: dict[str, str]
 
 
 def unchanged(field: str) -> str:
+    """CEL that is true if an update leaves this field as it was."""
     return f"object.{field} == oldObject.{field}"

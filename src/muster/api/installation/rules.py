@@ -11,7 +11,7 @@ READ = "get list watch"
 def allow(
     verbs: str, *kinds: type[Object] | str, part: str = "", named: Iterable[str] = ()
 ) -> list[Json]:
-    """A rule for each API group."""
+    """RBAC rules for these kinds, one for each API group. `part` is a subresource."""
     only = {"resourceNames": list(named)} if named else {}
     return [
         {

@@ -1,4 +1,4 @@
-"""The protocol of a mutating admission webhook."""
+"""The request and response of a mutating admission webhook."""
 
 from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar

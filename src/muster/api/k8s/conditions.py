@@ -24,13 +24,13 @@ def find_condition(conditions: Iterable[Condition], kind: str) -> Condition | No
 
 
 def true_condition(conditions: Iterable[Condition], kind: str) -> Condition | None:
-    """The condition, if it is there and true."""
+    """The condition of this type, if it is present and its status is True."""
     found = find_condition(conditions, kind)
     return found if found and found.holds else None
 
 
 class Conditions:
-    """An object's conditions, being edited. A transition time moves only when the status does."""
+    """Edits an object's conditions. A transition time changes only when the status does."""
 
     def __init__(self, conditions: Iterable[Condition], generation: int, now: float) -> None:
         self._by_type = {condition.type: condition for condition in conditions}
@@ -43,7 +43,7 @@ class Conditions:
         self._by_type[kind] = Condition(kind, str(holds), reason, message, since, self._generation)
 
     def clear(self, kind: str, reason: str, message: str) -> None:
-        """Make it false, if it is true."""
+        """Set a condition to False if it is True. One that is absent stays absent."""
         if true_condition(self._by_type.values(), kind):
             self.set(kind, False, reason, message)
 

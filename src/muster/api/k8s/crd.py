@@ -4,6 +4,8 @@ from msgspec import field
 
 from muster.api.k8s.meta import Model, Object
 
+MANAGED_BY = {"app.kubernetes.io/managed-by": "muster"}
+
 
 class _Version(Model):
     name: str
@@ -46,9 +48,9 @@ class Definition(Object):
 
     @property
     def storage_version(self) -> str:
-        """If that is served. Reading objects as this seldom needs a conversion webhook to be up."""
+        """The API version in which objects are stored, or else one that is served.
+
+        Reading objects in this version seldom needs a conversion webhook to be up.
+        """
         best = max(self.spec.versions, key=lambda version: (version.served, version.storage))
         return f"{self.spec.group}/{best.name}"
-
-
-MANAGED_BY = {"app.kubernetes.io/managed-by": "muster"}

@@ -10,10 +10,10 @@ _PART = r"([0-9]{1,9}(?:\.[0-9]{1,9})?)(ms|s|m|h|d)"
 
 
 def parse_duration(text: str, field: str) -> float:
-    """In seconds."""
+    """A duration in seconds. `field` names it in the message of a `BadField`."""
     if text != "0" and not re.fullmatch(f"(?:{_PART}){{1,5}}", text):
         raise BadField(f"{field} is {text[:40]!r}; write a duration such as 90s, 30m or 1h30m")
     span = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_PART, text))
-    if span > _LONGEST:  # the date on which it ends has to be one that can be written
+    if span > _LONGEST:  # its end must be a date that can still be written
         raise BadField(f"{field} is over 300 years; write a shorter duration, or leave it out")
     return span

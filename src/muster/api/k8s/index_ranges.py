@@ -7,6 +7,6 @@ _SPAN = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10}))?")
 
 
 def read_spans(text: str) -> Iterator[range]:
-    """A part that is no span is passed over: a status is read as something, whoever wrote it."""
+    """The ranges in a list. Malformed parts are skipped, so that any status can be read."""
     for span in filter(None, map(_SPAN.fullmatch, text.split(","))):
         yield range(int(span[1]), int(span[2] or span[1]) + 1)

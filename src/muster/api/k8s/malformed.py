@@ -16,9 +16,10 @@ _Fields = dict[str, Raw]
 
 
 def too_deep(body: bytes) -> str:
-    """Names a field that is nested too deeply, if there is one. `body` must be truncated.
+    """A message that names a field which is nested too deeply, or "" if there is none.
 
-    `managedFields` is the API server's own record, which muster never reads, and does not count.
+    `body` must already be truncated. `managedFields` does not count, since the API server writes it
+    and muster never reads it.
     """
     path, value = "", Raw(body)
     for level in range(1, _STEPS_SHOWN + 1):
@@ -26,7 +27,7 @@ def too_deep(body: bytes) -> str:
             (step, inner)
             for step, inner in _children(value)
             if len(inner) > MOST_DEPTH - level and is_too_deep(bytes(inner), MOST_DEPTH - level)
-            if step != ".metadata" or path  # all else in it is flat
+            if step != ".metadata" or path  # only `managedFields` can be deep there
         )
         if not (found := next(deep, None)):
             break
@@ -43,7 +44,10 @@ def _children(value: Raw) -> Iterator[tuple[str, Raw]]:
 
 
 def readable_part(value: Raw, kind: Any) -> Raw | None:
-    """Without the smallest parts that keep it from being a `kind`. None if nothing of it is one."""
+    """The value without the smallest parts that keep it from decoding as a `kind`.
+
+    None if no part of it can be decoded.
+    """
     if _fits(value, kind):
         return value
     bare, rest = _bare(kind), None
@@ -52,7 +56,11 @@ def readable_part(value: Raw, kind: Any) -> Raw | None:
         rest = msgspec.json.encode([part for part in parts if part is not None])
     elif fields := _decoded(value, _Fields):
         known = ((name, inner, _kind_of(bare, name)) for name, inner in fields.items())
-        named = ((name, readable_part(inner, its)) for name, inner, its in known if its)
+        named = (
+            (name, readable_part(inner, field_kind))
+            for name, inner, field_kind in known
+            if field_kind
+        )
         rest = msgspec.json.encode({name: part for name, part in named if part is not None})
     return Raw(rest) if rest and _fits(Raw(rest), kind) else None
 
@@ -70,7 +78,7 @@ def _fields_of(kind: Any) -> dict[str, Any]:
 
 
 def _bare(kind: Any) -> Any:
-    """Without `Annotated` and `| None`."""
+    """The type without `Annotated` and `| None`."""
     if get_origin(kind) in (Annotated, Union, UnionType):
         return _bare(next(each for each in get_args(kind) if each is not NoneType))
     return kind

@@ -1,11 +1,11 @@
-"""Working something out once for each version of an object, or for each text.
+"""Caches for what is computed from one version of an object, or from one text.
 
-A model never changes once read, so the same Python object always gives the same answer. Answers are
-not kept on the objects, where every job of a long backlog would pay for them.
+A model never changes once it is read, so the same Python object always gives the same result.
+Results are not kept on the objects, because every job of a long backlog would then hold its own.
 
-Callers share an answer, and must not change it. A `BadField` is remembered as an answer is, so a
-job that is refused costs no more than another. Each use of a table is atomic, since other threads
-read jobs too.
+Callers share a result and must not change it. A `BadField` is cached like a result, so an invalid
+job costs no more than a valid one. Each use of a cache is atomic, because other threads read jobs
+too.
 """
 
 import threading
@@ -19,76 +19,80 @@ from muster.api.k8s.meta import ObjectT
 
 REMEMBERED = 128  # several times the number of jobs that the controller works on at once
 REMEMBERED_TEXTS = 4096  # one job may have 1,024 templates, and its Workload as many
-REMEMBERED_BYTES = 4 * 2**20  # of the texts; what is read from one may take thirty times as much
+REMEMBERED_BYTES = 4 * 2**20  # of the texts; what is parsed from one can be thirty times larger
 _T = TypeVar("_T")
 _Others = TypeVarTuple("_Others")
 
 
-class _Refusal(NamedTuple):
-    """Without the exception, whose traceback would hold all that was read."""
+class _CachedError(NamedTuple):
+    """The message of a `BadField`. The exception's traceback would keep all that was read alive."""
 
     text: str
 
 
 def per_version(method: Callable[[ObjectT], _T]) -> Callable[[ObjectT], _T]:
+    """Cache a function of an object until the object is read again."""
     return _per_object(method, lambda old, new: False)
 
 
 def per_generation(method: Callable[[ObjectT], _T]) -> Callable[[ObjectT], _T]:
-    """For what follows from the spec alone. A manifest that is not stored has no generation."""
+    """Cache a function of an object's spec until its generation changes.
+
+    A manifest that was never stored has no generation, and is cached as by `per_version`.
+    """
     return _per_object(method, lambda a, b: 0 < a.metadata.generation == b.metadata.generation)
 
 
 def _per_object(
-    method: Callable[[ObjectT], _T], are_alike: Callable[[ObjectT, ObjectT], bool]
+    method: Callable[[ObjectT], _T], is_same: Callable[[ObjectT, ObjectT], bool]
 ) -> Callable[[ObjectT], _T]:
-    # By UID, so that a new version takes the place of the old.
-    answers = OrderedDict[str, tuple[ObjectT, _T | _Refusal]]()
+    # Keyed by UID, so that a new version replaces the old one.
+    results = OrderedDict[str, tuple[ObjectT, _T | _CachedError]]()
 
     @wraps(method)
-    def remembering(stored: ObjectT) -> _T:
-        known = answers.get(stored.metadata.uid)
-        if known is None or not (known[0] is stored or are_alike(known[0], stored)):
-            known = answers[stored.metadata.uid] = stored, _ask(method, stored)
-            if len(answers) > REMEMBERED:
-                answers.popitem(last=False)
-        return _given(known[1])
+    def cached(stored: ObjectT) -> _T:
+        known = results.get(stored.metadata.uid)
+        if known is None or not (known[0] is stored or is_same(known[0], stored)):
+            known = results[stored.metadata.uid] = stored, _call(method, stored)
+            if len(results) > REMEMBERED:
+                results.popitem(last=False)
+        return _unwrap(known[1])
 
-    return remembering
+    return cached
 
 
 def per_text(function: Callable[[bytes, *_Others], _T]) -> Callable[[bytes, *_Others], _T]:
-    """Like `lru_cache`, but bounded by the size of the texts too, which users choose."""
-    answers = OrderedDict[tuple[Any, ...], _T | _Refusal]()
+    """Like `lru_cache`, but also bounded by the total size of the texts, which users control."""
+    results = OrderedDict[tuple[Any, ...], _T | _CachedError]()
     lock, size = threading.Lock(), 0
 
     @wraps(function)
-    def remembering(*arguments: Any) -> _T:
+    def cached(*arguments: Any) -> _T:
         nonlocal size
         try:
-            answers.move_to_end(arguments)
-            return _given(answers[arguments])
+            results.move_to_end(arguments)
+            return _unwrap(results[arguments])
         except KeyError:
             pass
-        answer = _ask(function, *arguments)
+        result = _call(function, *arguments)
         with lock:
-            size += 0 if arguments in answers else len(arguments[0])
-            answers[arguments] = answer
-            while len(answers) > REMEMBERED_TEXTS or size > REMEMBERED_BYTES:
-                size -= len(answers.popitem(last=False)[0][0])
-        return _given(answer)
+            size += 0 if arguments in results else len(arguments[0])
+            results[arguments] = result
+            while len(results) > REMEMBERED_TEXTS or size > REMEMBERED_BYTES:
+                size -= len(results.popitem(last=False)[0][0])
+        return _unwrap(result)
 
-    return cast("Callable[[bytes, *_Others], _T]", remembering)
+    return cast("Callable[[bytes, *_Others], _T]", cached)
 
 
-def _ask(function: Callable[..., _T], *arguments: object) -> _T | _Refusal:
+def _call(function: Callable[..., _T], *arguments: object) -> _T | _CachedError:
     try:
         return function(*arguments)
     except BadField as error:
-        return _Refusal(str(error))
+        return _CachedError(str(error))
 
 
-def _given(answer: _T | _Refusal) -> _T:
-    if isinstance(answer, _Refusal):
-        raise BadField(answer.text)
-    return answer
+def _unwrap(result: _T | _CachedError) -> _T:
+    if isinstance(result, _CachedError):
+        raise BadField(result.text)
+    return result

@@ -1,6 +1,6 @@
-"""What every Kubernetes object has, and how one is read.
+"""The base classes of all Kubernetes models, and decoding them.
 
-The models name only the fields that muster uses. They are never changed once read.
+A model has only the fields that muster uses, and is never changed once it is read.
 """
 
 from collections.abc import Callable
@@ -16,15 +16,15 @@ from muster.api.k8s import malformed
 Json = dict[str, Any]
 _T = TypeVar("_T")
 
-# How the two fields that no real object has would be spelled, if a model were encoded.
+# The JSON names of `Object.unreadable` and `Object.ignored`, which no real object has.
 _UNREADABLE, _IGNORED = READER_FIELDS = ("muster/unreadable", "muster/ignored")
-# A day short of what a `datetime` holds, so that each can be written in any time zone.
+# A day inside the range of `datetime`, so that both can be written in any time zone.
 _EARLIEST = datetime(1, 1, 2, tzinfo=UTC).timestamp()
 _LATEST = datetime(9999, 12, 30, tzinfo=UTC).timestamp()
 
 
 class Model(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
-    RULES: ClassVar[tuple[tuple[str, str], ...]] = ()  # CEL, and what to say when it is false
+    RULES: ClassVar[tuple[tuple[str, str], ...]] = ()  # for the CRD: each CEL rule, and its message
 
 
 class OwnerReference(Model):
@@ -72,22 +72,23 @@ class Object(Model, kw_only=True):
     KIND: ClassVar[str]
     PLURAL: ClassVar[str]
     NAMESPACED: ClassVar[bool] = True
-    SELECTOR: ClassVar[str] = ""  # a field selector, if only some are of interest
+    SELECTOR: ClassVar[str] = ""  # a field selector, if muster watches only some of them
     # For the kinds that muster itself defines:
     VERSIONS: ClassVar[tuple[str, ...]] = ()
     SHORT_NAMES: ClassVar[tuple[str, ...]] = ()
     COLUMNS: ClassVar[tuple[Column, ...]] = ()
     SCALE: ClassVar[Json | None] = None  # the paths of its `/scale`
-    STATUS_APART: ClassVar[bool] = True  # its status is a subresource
+    STATUS_APART: ClassVar[bool] = True  # whether its status is a subresource
 
     metadata: Meta = msgspec.field(default_factory=Meta)
-    # Not fields of the object, but what was noticed in reading it:
+    # Set by the reader, and not part of the stored object: what was malformed, and the fields that
+    # the model lacks.
     unreadable: str = msgspec.field(default="", name=_UNREADABLE)
     ignored: tuple[str, ...] = msgspec.field(default=(), name=_IGNORED)
 
     @classmethod
     def group(cls) -> str:
-        """Empty for the core group, whose version stands alone."""
+        """The API group, which is empty for the core group."""
         return cls.API_VERSION.rpartition("/")[0]
 
     def require_readable(self) -> None:
@@ -95,9 +96,9 @@ class Object(Model, kw_only=True):
             raise BadField(f"it is malformed: {self.unreadable}; correct that field")
 
     def ignored_fields(self) -> list[str]:
-        """All that muster accepts in this object and does not act on.
+        """The fields of this object that muster accepts and does not act on.
 
-        It must have been read by a `noting_reader`, if it is of a kind that muster defines.
+        An object of a kind that muster defines must have been read by a `noting_reader`.
         """
         return [*self.ignored, *self.fields_without_effect()]
 
@@ -113,31 +114,31 @@ ObjectT = TypeVar("ObjectT", bound=Object)
 
 
 def reader(model: type[ObjectT]) -> Callable[[bytes], ObjectT]:
-    """A decoder that raises nothing. It gives up only what is malformed, and names it.
+    """Make a decoder that never raises. It drops malformed fields and sets `unreadable`.
 
-    A Workload with a broken spec must still be charged for the admission in its status, and a job
-    that cannot be run must still be shown to its user.
+    The rest is kept, because a Workload with a broken spec must still be charged for the admission
+    in its status, and a job that cannot run must still be shown to its user.
     """
     decode = msgspec.json.Decoder(model).decode
 
     def read(body: bytes) -> ObjectT:
-        flaw = ""
+        problem = ""
         if nesting.is_too_deep(body):
             body = nesting.truncate(body, nesting.MOST_DEPTH)
-            flaw = malformed.too_deep(body)
+            problem = malformed.too_deep(body)
         try:
             stored = decode(body)
         except malformed.DECODE_ERRORS as error:
             stored = decode(malformed.readable_part(msgspec.Raw(body), model) or b"{}")
-            flaw = flaw or abridged(str(error))
-        stored.unreadable, stored.ignored = flaw, ()  # whatever the object itself says they are
+            problem = problem or abridged(str(error))
+        stored.unreadable, stored.ignored = problem, ()  # the object's own JSON must not set these
         return stored
 
     return read
 
 
 def decode_annotation(text: str, into: type[_T]) -> _T | None:
-    """The JSON in an annotation, which a user can write too. None if it is no `into`."""
+    """Decode the JSON in an annotation. Users can edit those, so any error gives None."""
     data = text.encode(errors="replace")
     try:
         return None if nesting.is_too_deep(data) else msgspec.json.decode(data, type=into)
@@ -146,17 +147,19 @@ def decode_annotation(text: str, into: type[_T]) -> _T | None:
 
 
 def seconds(moment: datetime | None) -> float:
+    """A timestamp as seconds since the epoch, or 0 if there is none."""
     if moment is None:
         return 0.0
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
 def moment(now: float, *, exact: bool = False) -> datetime:
-    """Kubernetes' own timestamps are in whole seconds."""
+    """The inverse of `seconds`. Unless `exact`, it is in whole seconds, as Kubernetes' own are."""
     now = min(max(now, _EARLIEST), _LATEST)
     return datetime.fromtimestamp(now if exact else int(now), UTC)
 
 
 def title(stored: Object) -> str:
+    """An object's name in messages, such as `Job team/train`."""
     meta = stored.metadata
     return f"{stored.KIND} {meta.namespace}/{meta.name}".replace(" /", " ")

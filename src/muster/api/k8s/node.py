@@ -1,4 +1,4 @@
-"""Nodes, ResourceQuotas and the pods that use them."""
+"""The Node, and reading one for placement."""
 
 from msgspec import field
 
@@ -33,7 +33,7 @@ class Node(Object):
 
     @property
     def not_ready_since(self) -> float | None:
-        """When it stopped being ready, if it has."""
+        """When the node stopped being ready. None if it is ready."""
         ready = find_condition(self.status.conditions, "Ready")
         if ready is None or ready.holds:
             return None
@@ -41,7 +41,7 @@ class Node(Object):
 
     @property
     def allocatable(self) -> Resources:
-        """Nothing, if that cannot be read."""
+        """Empty if any of its quantities is malformed."""
         try:
             return parse_all(self.status.allocatable, "status.allocatable")
         except BadField:

@@ -11,7 +11,7 @@ class Patch(Struct, frozen=True):
 
 
 def conditional(target: Object, body: Json, part: str = "") -> Patch:
-    """A patch that applies only to the very version of the object that it was computed from."""
+    """A patch that the API server refuses if the object has changed since it was read."""
     metadata = {**body.get("metadata", {}), "resourceVersion": target.metadata.resource_version}
     return Patch({**body, "metadata": metadata}, part)
 

@@ -51,7 +51,7 @@ class Container(Model):
 
     @property
     def is_sidecar(self) -> bool:
-        """Of an init container: it keeps running beside the main ones."""
+        """Whether this init container keeps running beside the main containers."""
         return self.restart_policy == "Always"
 
 
@@ -80,7 +80,7 @@ class TemplateMeta(Model):
 
 
 class Template(Model):
-    """The spec is kept as it came, in one copy for all the templates that have the same."""
+    """A pod template. Its spec stays raw JSON, and equal specs share one copy in memory."""
 
     metadata: TemplateMeta = field(default_factory=TemplateMeta)
     spec: msgspec.Raw = msgspec.Raw(b"{}")
@@ -89,10 +89,11 @@ class Template(Model):
         self.spec = _shared(bytes(self.spec))
 
     def pod_spec(self) -> PodSpec:
+        """The fields that muster reads. Raises `BadField` if they are malformed or over a limit."""
         return parse_spec(bytes(self.spec))
 
     def whole_spec(self) -> Json:
-        """A copy of its own, with every field."""
+        """The spec with every field, as a copy that the caller may change."""
         return msgspec.json.decode(self.spec, type=Json)
 
     def with_spec(self, spec: Json) -> "Template":
@@ -101,7 +102,7 @@ class Template(Model):
 
 @per_text
 def _shared(spec: bytes) -> msgspec.Raw:
-    """YAML's `env:` with nothing after it is a null, which Kubernetes takes as left out."""
+    """Intern a spec, without nulls. Kubernetes takes a null, such as a bare `env:`, as left out."""
     if b"null" in spec:
         spec = msgspec.json.encode(json.loads(spec, object_hook=_without_nulls))
     return msgspec.Raw(spec)
@@ -178,12 +179,12 @@ class Pod(Object):
 
     @property
     def live(self) -> bool:
-        """Whether it may be using a node, now or later."""
+        """Whether the pod is using a node, or may yet use one."""
         only_finalizers_left = self.metadata.deletion_grace_period_seconds == 0
         return not (self.ended or only_finalizers_left)
 
     @property
     def job_uid(self) -> str | None:
-        """The job that it was admitted for, even if another has adopted it since."""
+        """The UID of the job that it was admitted for, even if another has adopted it since."""
         labels, owner = self.metadata.labels, self.metadata.controller
         return labels.get(keys.JOB_UID) or (owner.uid if owner else labels.get(BATCH_JOB_UID))

@@ -13,7 +13,7 @@ from muster.core.model.resources import ONE, Resources, format_quantity
 Quantity = str | int | float
 Quantities = Mapping[str, Quantity]
 
-LARGEST = 10**30  # the API server takes any size; beyond this they are all too large alike
+LARGEST = 10**30  # the API server takes any size; larger ones are read as this
 _NUMBER = r"[0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400}"
 _SUFFIX = r"[KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,19}"
 UNSIGNED_PATTERN = rf"^\+?({_NUMBER})({_SUFFIX})?$"
@@ -34,7 +34,10 @@ def _exact(text: str) -> Fraction | None:
 
 
 def parse(quantity: Quantity, field: str, *, round_down: bool = False) -> int:
-    """Finer parts round up, as the API server does for a pod. A quota asks for `round_down`."""
+    """A quantity in thousandths. `field` names it in the message of a `BadField`.
+
+    Anything finer is rounded up, as the API server does for a pod. Quotas use `round_down`.
+    """
     text = str(quantity).strip()
     if (exact := _exact(text) if len(text) <= _LONGEST else None) is None:
         raise BadField(
@@ -49,7 +52,10 @@ def parse_all(quantities: Quantities | None, field: str) -> Resources:
 
 
 def parse_valid(quantities: Quantities | None) -> Resources:
-    """Those that can be parsed, for what is in use and must count, such as a pod that exists."""
+    """Parse the valid quantities and skip the rest.
+
+    This is for resources that are already in use and must be counted, such as a running pod's.
+    """
     amounts = Resources()
     for name, quantity in (quantities or {}).items():
         with contextlib.suppress(BadField):

@@ -41,9 +41,13 @@ class ResourceQuota(Object):
     status: QuotaStatus = field(default_factory=QuotaStatus)
 
     def read(self) -> NamespaceQuota:
-        """The API server enforces the limits in the status, which follow those in the spec."""
-        coming, enforced = parse_all(self.spec.hard, "hard"), parse_all(self.status.hard, "hard")
-        hard = coming | {name: min(n, coming.get(name, n)) for name, n in enforced.items()}
+        """Takes the lower of the spec's and the status's limits.
+
+        The API server enforces the limits in the status, which follow those in the spec after a
+        delay.
+        """
+        in_spec, enforced = parse_all(self.spec.hard, "hard"), parse_all(self.status.hard, "hard")
+        hard = in_spec | {name: min(n, in_spec.get(name, n)) for name, n in enforced.items()}
         scopes = [Requirement(name, Operator.EXISTS) for name in self.spec.scopes] + [
             Requirement(each.scope_name, Operator(each.operator), frozenset(each.values))
             for each in self.spec.scope_selector.match_expressions

@@ -62,8 +62,8 @@ class PodAffinityTerm(Model):
     mismatch_label_keys: tuple[str, ...] = ()
 
     def read(self, namespace: str, labels: Labels) -> PodTerm:
-        """For a pod of this namespace, with these labels."""
-        like_ours = tuple(
+        """The term as it applies to a pod with this namespace and these labels."""
+        from_own_labels = tuple(
             Requirement(key, operator, frozenset([labels[key]]))
             for operator, keys in (
                 (Operator.IN, self.match_label_keys),
@@ -77,7 +77,7 @@ class PodAffinityTerm(Model):
         others = self.namespace_selector.read() if self.namespace_selector else None
         namespaces = self.namespaces or (() if others else (namespace,))
         return PodTerm(
-            selector & Selector(like_ours), self.topology_key, frozenset(namespaces), others
+            selector & Selector(from_own_labels), self.topology_key, frozenset(namespaces), others
         )
 
 
@@ -99,7 +99,8 @@ def node_terms(node_selector: dict[str, str], affinity: Affinity | None) -> tupl
     if not required:
         return (always,)
     terms = (term.read() for term in required.node_selector_terms)
-    return tuple(always & term for term in terms if term.requirements)  # an empty one matches none
+    # An empty term matches no node.
+    return tuple(always & term for term in terms if term.requirements)
 
 
 class Taint(Model):

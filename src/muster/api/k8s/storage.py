@@ -42,12 +42,17 @@ ClaimNodes = Mapping[tuple[str, str], tuple[Selector, ...]]
 
 
 def claim_nodes(claims: Iterable[VolumeClaim], volumes: Iterable[Volume]) -> ClaimNodes:
-    """By namespace and name, the nodes that can reach a claim's volume, unless all can."""
-    tied = {v.metadata.name: v.spec.node_affinity.required for v in volumes if v.spec.node_affinity}
+    """The nodes that can reach each claim's volume, by the claim's namespace and name.
+
+    A claim that every node can reach is left out.
+    """
+    terms = {
+        volume.metadata.name: affinity.required.node_selector_terms
+        for volume in volumes
+        if (affinity := volume.spec.node_affinity)
+    }
     return {
-        (claim.metadata.namespace, claim.metadata.name): tuple(
-            t.read() for t in nodes.node_selector_terms
-        )
+        (claim.metadata.namespace, claim.metadata.name): tuple(term.read() for term in required)
         for claim in claims
-        if (nodes := tied.get(claim.spec.volume_name))
+        if (required := terms.get(claim.spec.volume_name)) is not None
     }

@@ -1,1 +1,1 @@
-"""Kueue's API: its queues, and the Workload, which is muster's ledger for every kind of job."""
+"""Kueue's API: its queues, and the Workload, in which muster records every job's admission."""

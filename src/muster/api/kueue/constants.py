@@ -29,12 +29,12 @@ CLUSTER_QUEUE = f"{GROUP}/cluster-queue-name"
 FINALIZER = f"{GROUP}/resource-in-use"
 ADMISSION_MANAGER = "kueue-admission"
 
-# What only Kueue itself writes, and a take-over finds.
+# What only Kueue itself writes. Muster finds these after a take-over.
 WORKLOAD = f"{GROUP}/workload"
 MANAGED = f"{GROUP}/managed"
 
 DEFAULT_QUEUE = queues.DEFAULT
-MAIN = "main"  # a pod set that is given no name
+MAIN = "main"  # the name of a pod set that is given none
 UNDERSTOOD = {
     *(QUEUE, PRIORITY_CLASS, TIME_LIMIT, MIN_PARALLELISM, COMPLETIONS_FOLLOW, GATED_BY),
     *(POD_SET, LOCAL_QUEUE, CLUSTER_QUEUE, WORKLOAD, *REQUIRED_TOPOLOGY),
@@ -43,7 +43,7 @@ INT32_MAX = 2**31 - 1
 
 
 def workload_name(job: Object) -> str:
-    """As Kueue names it, so that a Workload which Kueue made is found."""
+    """The name that Kueue gives a job's Workload, so that one which Kueue created is found."""
     meta = job.metadata
     identity = "\n".join([job.KIND, job.group(), meta.name, meta.uid]).encode()
     digest = hashlib.sha1(identity, usedforsecurity=False).hexdigest()
@@ -51,6 +51,7 @@ def workload_name(job: Object) -> str:
 
 
 def whole_number(entries: Mapping[str, str], key: str, what: str) -> int | None:
+    """The positive number in a label or an annotation, or None. `what` says which, for messages."""
     if (text := entries.get(key)) is None:
         return None
     if not re.fullmatch(r"[0-9]{1,10}", text) or not 0 < int(text) <= INT32_MAX:

@@ -1,11 +1,11 @@
-"""How the causes of an eviction are spelled in a Workload's conditions."""
+"""How the reason for an eviction is written in a Workload's conditions."""
 
 from collections.abc import Iterable
 
 from muster.api.k8s.conditions import Condition, true_condition
 from muster.core.model.admission import PREEMPTIONS, EvictionReason
 
-# The reason of the `Preempted` condition for a preemption, and else that of `Evicted`.
+# For a preemption this is the reason of the `Preempted` condition, and otherwise of `Evicted`.
 CONDITION_REASONS = {
     EvictionReason.PRIORITY: "InClusterQueue",
     EvictionReason.RECLAIM: "InCohortReclamation",
@@ -23,17 +23,17 @@ CONDITION_REASONS = {
     EvictionReason.REFUSED: "PodsRefused",
     EvictionReason.OTHER: "Evicted",
 }
-EVICTION_REASONS = {spelling: cause for cause, spelling in CONDITION_REASONS.items()}
+EVICTION_REASONS = {text: reason for reason, text in CONDITION_REASONS.items()}
 
 
 def evicted_reason(reason: EvictionReason) -> str:
     return "Preempted" if reason in PREEMPTIONS else CONDITION_REASONS[reason]
 
 
-def counted_as(cause: EvictionReason) -> tuple[str, str]:
-    """The reason and the underlying cause, in statistics and metrics."""
-    reason, _, underlying = evicted_reason(cause).partition("DueTo")
-    return reason, underlying
+def counted_as(reason: EvictionReason) -> tuple[str, str]:
+    """The reason and underlying cause under which statistics and metrics count an eviction."""
+    counted, _, underlying = evicted_reason(reason).partition("DueTo")
+    return counted, underlying
 
 
 def read_eviction_reason(evicted: Condition, conditions: Iterable[Condition]) -> EvictionReason:

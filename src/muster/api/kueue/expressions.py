@@ -1,4 +1,4 @@
-"""CEL for the API server to judge a request by, in webhooks' conditions and in policies."""
+"""CEL expressions about queues, for webhooks' match conditions and for admission policies."""
 
 from muster.api.k8s.meta import Object
 from muster.api.kueue import constants as kueue
@@ -6,6 +6,7 @@ from muster.api.kueue.workload import Workload
 
 
 def may(verb: str, kind: type[Object], part: str = "") -> str:
+    """CEL that is true if the request's user may do this. `part` is a subresource."""
     check = f"authorizer.group('{kind.group()}').resource('{kind.PLURAL}')"
     check += f".subresource('{part}')" if part else ""
     check += ".namespace(request.namespace)" if kind.NAMESPACED else ""
@@ -13,7 +14,7 @@ def may(verb: str, kind: type[Object], part: str = "") -> str:
 
 
 def queue_label(stored: str) -> str:
-    """An optional."""
+    """CEL for the queue label of `object` or `oldObject`, as an optional."""
     return f"{stored}.metadata.?labels[?'{kueue.QUEUE}']"
 
 
@@ -21,5 +22,6 @@ def is_labelled(stored: str) -> str:
     return f"{queue_label(stored)}.orValue('') != ''"
 
 
-# Whoever may write a Workload's status can admit anything anyway: the controller, and an admin.
+# True of the controller and of admins. Whoever may write a Workload's status can admit any job, so
+# no policy needs to restrict them.
 IS_ADMIN = may("patch", Workload, "status")

@@ -12,14 +12,14 @@ from muster.api.kueue.queue_names import VOLCANO
 from muster.api.kueue.queues import LocalQueue
 from muster.core.model.queues import ANY_DEFAULT, DEFAULT, QueueConfig, is_listed
 
-# Volcano's, on a job, a pod template or a Namespace.
+# Names a Volcano Queue. It can be on a job, a pod template or a Namespace.
 VOLCANO_QUEUE_ANNOTATION = "scheduling.volcano.sh/queue-name"
 SYSTEM_NAMESPACE = "kube-system"
 LONGEST_NAME = 253
 
 
 class Grant(Enum):
-    """How far a priority class counts for the jobs of one namespace."""
+    """Against which other jobs a priority class counts, when one namespace uses it."""
 
     NOWHERE = auto()
     IN_NAMESPACE = auto()
@@ -27,12 +27,13 @@ class Grant(Enum):
 
 
 def listed_namespaces(meta: Meta) -> tuple[str, ...] | None:
+    """The patterns in the annotation `muster/namespaces`. None if there is no such annotation."""
     text = meta.annotations.get(keys.NAMESPACES)
     return None if text is None else tuple(text.lower().replace(",", " ").replace(";", " ").split())
 
 
 def priority_grant(priority_class: Meta, namespace: str) -> Grant:
-    """Kubernetes keeps the prefix `system-` for the classes of its own pods."""
+    """A `system-` class is for Kubernetes' own pods, so by default only kube-system may use it."""
     patterns = listed_namespaces(priority_class)
     if patterns is None and priority_class.name.startswith("system-"):
         patterns = (SYSTEM_NAMESPACE,)
@@ -42,17 +43,24 @@ def priority_grant(priority_class: Meta, namespace: str) -> Grant:
 
 
 def volcano_queue(*annotations: Mapping[str, str]) -> str:
-    """The first that these name, as a local queue. Empty if none does."""
+    """The first Volcano Queue that these annotations name, as `volcano:NAME`.
+
+    Empty if none does.
+    """
     name = next(filter(None, (each.get(VOLCANO_QUEUE_ANNOTATION) for each in annotations)), "")
     return name and VOLCANO + name[:LONGEST_NAME]
 
 
 def is_exclusive(queue: LocalQueue) -> bool:
+    """Whether this LocalQueue forces the jobs of its namespace to go through a queue."""
     return queue.metadata.annotations.get(keys.EXCLUSIVE, "").lower() != "false"
 
 
 def default_local_queue(queues: Iterable[LocalQueue]) -> str:
-    """Of one namespace's, that for a job which names none. Empty if the job has to choose."""
+    """Which of a namespace's LocalQueues takes a job that names none.
+
+    Empty if the job must name one.
+    """
     exclusive = {queue.metadata.name: is_exclusive(queue) for queue in queues}
     if DEFAULT in exclusive:
         return DEFAULT
@@ -62,7 +70,11 @@ def default_local_queue(queues: Iterable[LocalQueue]) -> str:
 def confine(
     config: QueueConfig, local_queues: Iterable[LocalQueue], namespaces: Iterable[Namespace]
 ) -> QueueConfig:
-    """The setup, in which a namespace that has a LocalQueue keeps to its own."""
+    """Add to the queue config which queues each namespace may use, and what its default is.
+
+    A namespace with an exclusive LocalQueue is confined to its own queues, and to the Volcano
+    Queues that are granted to it.
+    """
     by_namespace: dict[str, list[LocalQueue]] = {}
     for queue in local_queues:
         by_namespace.setdefault(queue.metadata.namespace, []).append(queue)

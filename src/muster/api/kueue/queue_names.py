@@ -18,5 +18,5 @@ def kind_of(queue: str) -> QueueKind:
 
 
 def queue_title(queue: str) -> str:
-    """A queue, as its users know it."""
+    """A queue's kind and name as users know them, such as `Queue research`."""
     return kind_of(queue).title(queue)

@@ -1,4 +1,7 @@
-"""Reading Kueue's flavors, queues and cohorts. One that is unusable is read with its fault."""
+"""Reading Kueue's flavors, queues and cohorts.
+
+An invalid one is read as inactive, with a reason.
+"""
 
 from collections import Counter
 
@@ -17,8 +20,8 @@ from muster.core.model.queues import (
 )
 from muster.core.model.resources import FlavorResource
 
-_STOPS = {"None": StopPolicy.NO, "Hold": StopPolicy.HOLD, "HoldAndDrain": StopPolicy.DRAIN}
-_VICTIMS = {
+_STOP_POLICIES = {"None": StopPolicy.NO, "Hold": StopPolicy.HOLD, "HoldAndDrain": StopPolicy.DRAIN}
+_PREEMPTION_POLICIES = {
     "Never": PreemptionPolicy.NONE,
     "LowerPriority": PreemptionPolicy.LOWER_PRIORITY,
     "LowerOrNewerEqualPriority": PreemptionPolicy.LOWER_OR_NEWER,
@@ -27,26 +30,25 @@ _VICTIMS = {
 
 
 def read_flavor(flavor: kueue.ResourceFlavor) -> core.Flavor:
-    name, spec, fault = flavor.metadata.name, flavor.spec, None
+    name, spec, inactive = flavor.metadata.name, flavor.spec, None
     if flavor.unreadable:
-        fault = InactiveReason(
-            "Invalid", f"ResourceFlavor {name} is malformed: {flavor.unreadable}"
-        )
+        text = f"ResourceFlavor {name} is malformed: {flavor.unreadable}"
+        inactive = InactiveReason("Invalid", text)
     elif spec.topology_name:
         text = f"ResourceFlavor {name} needs topology-aware scheduling, which muster does not do"
-        fault = InactiveReason("TopologyNotFound", f"{text}; remove its spec.topologyName")
+        inactive = InactiveReason("TopologyNotFound", f"{text}; remove its spec.topologyName")
     return core.Flavor(
         name,
         spec.node_labels or {},
         tuple(taint.read() for taint in spec.node_taints),
         tuple(toleration.read() for toleration in spec.tolerations),
-        fault,
+        inactive,
         autoscaled=flavor.metadata.annotations.get(keys.AUTOSCALED, "").lower() == "true",
     )
 
 
 def read_local_queue(queue: kueue.LocalQueue) -> core.LocalQueue:
-    return core.LocalQueue(queue.spec.cluster_queue, _STOPS[queue.spec.stop_policy])
+    return core.LocalQueue(queue.spec.cluster_queue, _STOP_POLICIES[queue.spec.stop_policy])
 
 
 def read_cohort(cohort: kueue.Cohort) -> core.Cohort:
@@ -56,25 +58,21 @@ def read_cohort(cohort: kueue.Cohort) -> core.Cohort:
         quotas = _quotas(spec.resource_groups)
         return core.Cohort(name, spec.parent_name, quotas, _weight(spec.fair_sharing))
     except BadField as error:
-        return core.Cohort(
-            name,
-            spec.parent_name,
-            inactive_reason=InactiveReason("Invalid", f"Cohort {name}: {error}"),
-        )
+        inactive = InactiveReason("Invalid", f"Cohort {name}: {error}")
+        return core.Cohort(name, spec.parent_name, inactive_reason=inactive)
 
 
 def read_queue(queue: kueue.ClusterQueue, timing: Timing) -> core.Queue:
     name, spec = queue.metadata.name, queue.spec
-    parent, stop = queue.cohort, _STOPS[spec.stop_policy]
+    parent, stop = queue.cohort, _STOP_POLICIES[spec.stop_policy]
     try:
         queue.require_readable()
         quotas, weight = _quotas(spec.resource_groups), _weight(spec.fair_sharing)
         _require_lendable(quotas)
         timing = read_timing(queue.metadata.annotations, timing)
     except BadField as error:
-        return core.Queue(
-            name, parent, stop=stop, inactive_reason=InactiveReason("Invalid", str(error))
-        )
+        inactive = InactiveReason("Invalid", str(error))
+        return core.Queue(name, parent, stop=stop, inactive_reason=inactive)
     preemption, fungibility = spec.preemption, spec.flavor_fungibility
     return core.Queue(
         name,
@@ -88,8 +86,8 @@ def read_queue(queue: kueue.ClusterQueue, timing: Timing) -> core.Queue:
         namespaces=None if spec.namespace_selector is None else spec.namespace_selector.read(),
         strict=spec.queueing_strategy == "StrictFIFO",
         preemption=core.Preemption(
-            in_queue=_VICTIMS[preemption.within_cluster_queue],
-            in_cohort=_VICTIMS[preemption.reclaim_within_cohort],
+            in_queue=_PREEMPTION_POLICIES[preemption.within_cluster_queue],
+            in_cohort=_PREEMPTION_POLICIES[preemption.reclaim_within_cohort],
             to_borrow=preemption.borrow_within_cohort.policy != "Never",
             to_borrow_up_to=preemption.borrow_within_cohort.max_priority_threshold,
             across_trees=True,
@@ -100,12 +98,12 @@ def read_queue(queue: kueue.ClusterQueue, timing: Timing) -> core.Queue:
             rather_preempt_than_borrow=fungibility.preference == "PreemptionOverBorrowing",
         ),
         stop=stop,
-        inactive_reason=_fault(queue),
+        inactive_reason=_inactive_reason(queue),
         timing=timing,
     )
 
 
-def _fault(queue: kueue.ClusterQueue) -> InactiveReason | None:
+def _inactive_reason(queue: kueue.ClusterQueue) -> InactiveReason | None:
     spec = queue.spec
     if queue.metadata.deleting:
         return TERMINATING
@@ -142,9 +140,8 @@ def _quotas(groups: tuple[kueue.ResourceGroup, ...]) -> dict[FlavorResource, cor
             if sorted(each.name for each in flavor.resources) != sorted(group.covered_resources):
                 raise BadField(f"{where} must list exactly {', '.join(group.covered_resources)}")
             for each in flavor.resources:
-                quotas[FlavorResource(flavor.name, each.name)] = _quota(
-                    each, f"{where}[{each.name}]"
-                )
+                fr = FlavorResource(flavor.name, each.name)
+                quotas[fr] = _quota(each, f"{where}[{each.name}]")
     return quotas
 
 

@@ -1,4 +1,4 @@
-"""The status of queues and cohorts, from the books."""
+"""The status of ClusterQueues, LocalQueues and Cohorts, computed from the scheduler's cache."""
 
 import math
 from collections import Counter
@@ -12,7 +12,7 @@ from muster.core.cache.quota_tree import QuotaNode, cohort_inactive_reason
 from muster.core.model.queues import STOPPED, InactiveReason, Queue, StopPolicy
 from muster.core.model.resources import FlavorResource, format_quantity
 
-_BOUNDLESS = 2**63 - 1
+_INFINITE_SHARE = 2**63 - 1
 
 
 def cluster_queue_status(
@@ -36,23 +36,23 @@ def local_queue_status(
     local: kueue.LocalQueue, cache: Cache, pending: int, now: float
 ) -> kueue.LocalQueueStatus:
     key, name = (local.metadata.namespace, local.metadata.name), local.spec.cluster_queue
-    queue, fault = cache.config.queues.get(name), None
+    queue, inactive = cache.config.queues.get(name), None
     if cache.config.local_queues[key].stop is not StopPolicy.NO:
-        fault = STOPPED
+        inactive = STOPPED
     elif queue is None:
-        fault = InactiveReason(
-            "ClusterQueueDoesNotExist", f"ClusterQueue {name!r} does not exist; create it"
-        )
+        text = f"ClusterQueue {name!r} does not exist; create it"
+        inactive = InactiveReason("ClusterQueueDoesNotExist", text)
     elif cause := cache.tree.inactive.get(name):
-        fault = InactiveReason(
-            "ClusterQueueIsInactive", f"ClusterQueue {name} is inactive: {cause.text}"
-        )
+        text = f"ClusterQueue {name} is inactive: {cause.text}"
+        inactive = InactiveReason("ClusterQueueIsInactive", text)
     keys = [(local.metadata.namespace, each) for each in cache.config.names_for(*key)]
     admitted = [
-        h for h in cache.admitted_in(name) if (h.gang.namespace, h.gang.local_queue) in keys
+        each
+        for each in cache.admitted_in(name)
+        if (each.gang.namespace, each.gang.local_queue) in keys
     ]
     usage = _usage(queue, admitted, with_borrowed=False) if queue else ()
-    conditions = _conditions(local, fault, now)
+    conditions = _conditions(local, inactive, now)
     return kueue.LocalQueueStatus(conditions, pending, len(admitted), len(admitted), *[usage] * 3)
 
 
@@ -64,12 +64,13 @@ def cohort_status(cohort: kueue.Cohort, cache: Cache, now: float) -> kueue.Cohor
 
 def _conditions(
     stored: kueue.ClusterQueue | kueue.LocalQueue | kueue.Cohort,
-    fault: InactiveReason | None,
+    inactive: InactiveReason | None,
     now: float,
 ) -> tuple[Condition, ...]:
     conditions = Conditions(stored.status.conditions, stored.metadata.generation, now)
-    if fault:
-        conditions.set("Active", False, fault.code, f"Cannot admit new workloads: {fault.text}")
+    if inactive:
+        message = f"Cannot admit new workloads: {inactive.text}"
+        conditions.set("Active", False, inactive.code, message)
     else:
         conditions.set("Active", True, "Ready", "Can admit new workloads")
     note_ignored(conditions, stored.ignored)
@@ -83,14 +84,15 @@ def _usage(
     for admitted in workloads:
         used.update(admitted.usage)
 
-    def line(fr: FlavorResource) -> kueue.ResourceUsage:
+    def resource_usage(fr: FlavorResource) -> kueue.ResourceUsage:
         excess = max(used[fr] - queue.quotas[fr].nominal, 0) if queue.parent else 0
         borrowed = format_quantity(fr.resource, excess) if with_borrowed else None
         return kueue.ResourceUsage(fr.resource, format_quantity(fr.resource, used[fr]), borrowed)
 
     return tuple(
         kueue.FlavorUsage(
-            flavor, tuple(line(FlavorResource(flavor, r)) for r in sorted(group.resources))
+            flavor,
+            tuple(resource_usage(FlavorResource(flavor, r)) for r in sorted(group.resources)),
         )
         for group in queue.groups
         for flavor in group.flavors
@@ -102,5 +104,5 @@ def _share(cache: Cache, quota: QuotaNode | None) -> kueue.Share | None:
         return None
     share = quota.share()
     return kueue.Share(
-        _BOUNDLESS if share.infinite else min(math.ceil(share.per_mille), _BOUNDLESS)
+        _INFINITE_SHARE if share.infinite else min(math.ceil(share.per_mille), _INFINITE_SHARE)
     )

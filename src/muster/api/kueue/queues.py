@@ -186,7 +186,7 @@ class ClusterQueue(KueueObject):
 
     @property
     def cohort(self) -> str:
-        """In either spelling. Empty if it is in none."""
+        """The name of its cohort, from v1beta2's field or v1beta1's. Empty if it has none."""
         return self.spec.cohort_name or self.spec.cohort
 
 

@@ -20,7 +20,8 @@ MAX_POD_SETS = 1024  # about as many small templates as etcd takes in one object
 
 class TopologyRequest(Model):
     required: str = ""
-    pod_index_label: str = ""  # asks for nothing by itself, so it is not warned of as ignored
+    # Listed so that it is not reported as ignored; alone it asks for nothing.
+    pod_index_label: str = ""
 
 
 class PodSet(Model):
@@ -60,7 +61,8 @@ class PodSetAssignment(Model):
     count: Count | None = None
     flavors: dict[str, str] = field(default_factory=dict)
     resource_usage: dict[str, Quantity] = field(default_factory=dict)
-    # Muster's own, so that a flavor may change between an admission and its pods.
+    # Muster's own fields. The flavors' labels and tolerations are copied here, so that editing a
+    # flavor does not affect a job that is admitted and has no pods yet.
     node_selector: dict[str, str] = field(default_factory=dict)
     tolerations: Annotated[tuple[Toleration, ...], Meta(max_length=128)] = ()
     nodes: tuple[PodsOnNode, ...] = ()
@@ -100,18 +102,18 @@ class SchedulingStats(Model):
 
 
 class MusterStatus(Model):
-    """What muster remembers beyond Kueue's fields."""
+    """`status.muster`: what muster stores about a Workload beyond Kueue's fields."""
 
-    wait: str = ""  # a `Wait`
+    wait: str = ""  # a `WaitCode`
     reason: str = ""
     explained_at: datetime | None = None
     expected_start: datetime | None = None
-    reserved: bool = False  # room is being kept for it
-    admitted_at: datetime | None = None  # to the microsecond, which conditions are not
-    displaced_by: tuple[str, ...] = ()
+    reserved: bool = False  # whether it has a reservation
+    admitted_at: datetime | None = None  # to the microsecond; conditions have only seconds
+    displaced_by: tuple[str, ...] = ()  # `Gang.preempted_by`
     withdrawals: int = 0
-    local_queue: str = ""  # if its `spec.queueName` is a default, which stands for this one
-    unbound_on: tuple[str, ...] = ()  # nodes on which its pods were planned, and did not bind
+    local_queue: str = ""  # the queue that a default `spec.queueName` resolved to
+    unbound_on: tuple[str, ...] = ()  # nodes that its pods were pinned to, and did not bind to
 
 
 class WorkloadStatus(Model):
@@ -121,7 +123,7 @@ class WorkloadStatus(Model):
     reclaimable_pods: tuple[ReclaimablePods, ...] = ()
     resource_requests: tuple[PodSetRequest, ...] = ()
     accumulated_past_execution_time_seconds: int = 0
-    accumulated_past_exexcution_time_seconds: int = 0
+    accumulated_past_exexcution_time_seconds: int = 0  # v1beta1 misspells it
     scheduling_stats: SchedulingStats | None = None
     muster: Annotated[MusterStatus, WHOLE] = field(default_factory=MusterStatus)
 
@@ -154,6 +156,6 @@ class Workload(KueueObject):
 
     @property
     def job_uid(self) -> str:
-        """The UID of its job, even if that is gone. One without a job goes by its own."""
+        """The UID of its job, even if the job is gone. A Workload with no job gives its own."""
         owner = self.metadata.controller
         return owner.uid if owner else self.metadata.labels.get(kueue.JOB_UID, self.metadata.uid)

@@ -1,4 +1,4 @@
-"""A Workload's status after each step, in the conditions that Kueue's users know."""
+"""A Workload's status after each action, written with the conditions that Kueue uses."""
 
 import math
 
@@ -36,32 +36,31 @@ def after(
     local_queue: str,
     now: float,
 ) -> WorkloadStatus:
-    """`local_queue` is the one that its `spec.queueName` stands for."""
-    draft = _Draft(workload, info, now)
+    """The status that an action leaves. `local_queue` is what `spec.queueName` resolves to."""
+    editor = _StatusEditor(workload, info, now)
     if info.admission is None:
-        draft.status.muster.local_queue = (
-            "" if local_queue == workload.spec.queue_name else local_queue
-        )
+        is_alias = local_queue != workload.spec.queue_name
+        editor.status.muster.local_queue = local_queue if is_alias else ""
     match action:
         case actions.Admit(admission):
-            draft.admit(admission)
+            editor.admit(admission)
         case actions.Evict(eviction):
-            draft.evict(eviction)
+            editor.evict(eviction)
         case actions.Release():
-            draft.release(action)
+            editor.release(action)
         case actions.Requeue():
-            draft.requeue()
+            editor.requeue()
         case actions.Resize():
-            draft.resize(action)
+            editor.resize(action)
         case actions.Finish(outcome):
-            draft.finish(outcome)
+            editor.finish(outcome)
         case actions.SetPodsReady(readiness):
-            draft.report(readiness)
+            editor.set_pods_ready(readiness)
         case actions.SetWaitReason(reason):
-            draft.explain(reason)
-        case actions.SetExpectedStart(outlook):
-            draft.foretell(outlook)
-    return replace(draft.status, conditions=draft.conditions.done())
+            editor.set_wait_reason(reason)
+        case actions.SetExpectedStart(estimate):
+            editor.set_expected_start(estimate)
+    return replace(editor.status, conditions=editor.conditions.done())
 
 
 def as_patch(workload: Workload, status: WorkloadStatus) -> Patch:
@@ -70,7 +69,7 @@ def as_patch(workload: Workload, status: WorkloadStatus) -> Patch:
 
 
 def as_application(workload: Workload, status: WorkloadStatus) -> Json:
-    """For server-side apply, which removes whatever its manager set before and now leaves out."""
+    """The status for server-side apply, which removes any field that its manager stops setting."""
     meta = workload.metadata
     return {
         "apiVersion": Workload.API_VERSION,
@@ -81,16 +80,15 @@ def as_application(workload: Workload, status: WorkloadStatus) -> Json:
 
 
 def eviction_message(eviction: Eviction, namespace: str) -> str:
-    """For the users of that namespace, who may not know the names of others' jobs."""
+    """The message for users of `namespace`. It does not name another namespace's job."""
     if gang := eviction.preemptor:
         name = gang if gang.namespace == namespace else "a job of another namespace"
         return f"Preempted to accommodate {name} (UID: {gang.uid}): {eviction.reason.value}"
-    return f"Evicted because {eviction.reason.value}" + (
-        f": {eviction.detail}" if eviction.detail else ""
-    )
+    detail = f": {eviction.detail}" if eviction.detail else ""
+    return f"Evicted because {eviction.reason.value}{detail}"
 
 
-class _Draft:
+class _StatusEditor:
     def __init__(self, workload: Workload, info: WorkloadInfo, now: float) -> None:
         self.status = replace(workload.status, muster=replace(workload.status.muster))
         self.conditions = Conditions(self.status.conditions, workload.metadata.generation, now)
@@ -115,7 +113,7 @@ class _Draft:
         self.status.admission = schema.Admission(admission.queue, assignments, admission.preempted)
         if self._info.admission:
             return  # a running gang has been moved or resized
-        self._note(None)
+        self._store_reason(None)
         self.status.muster.admitted_at = moment(self._now, exact=True)
         reserved = f"Quota reserved in {queue_title(admission.queue)}"
         self.conditions.set("QuotaReserved", True, "QuotaReserved", reserved)
@@ -132,8 +130,8 @@ class _Draft:
         if reason in PREEMPTIONS:
             self.conditions.set("Preempted", True, CONDITION_REASONS[reason], message)
         if eviction.preemptor:
-            displaced = self._info.gang.after_preemption_by(eviction.preemptor)
-            self.status.muster.displaced_by = displaced.preempted_by
+            preempted = self._info.gang.after_preemption_by(eviction.preemptor)
+            self.status.muster.displaced_by = preempted.preempted_by
         if eviction.nodes:
             nodes = (*sorted(eviction.nodes), *self.status.muster.unbound_on)
             self.status.muster.unbound_on = tuple(dict.fromkeys(nodes))[:REMEMBERED_NODES]
@@ -163,9 +161,9 @@ class _Draft:
         in_line = self._info.active and requeue_at is None
         self.conditions.set("Requeued", in_line, evicted_reason(reason), message)
         if self._info.readiness is not Readiness.STARTING:
-            self.report(Readiness.STARTING)
+            self.set_pods_ready(Readiness.STARTING)
         if requeue_at:
-            self._note(reasons.backoff(message))
+            self._store_reason(reasons.backoff(message))
 
     def requeue(self) -> None:
         if state := self.status.requeue_state:
@@ -174,28 +172,29 @@ class _Draft:
         self.conditions.set("Requeued", True, reason, "It is back in line")
 
     def resize(self, action: actions.Resize) -> None:
-        spare = {each.name: each.count - action.needs.get(each.name, 0) for each in self._pod_sets}
+        reclaimable = {
+            each.name: each.count - action.needs.get(each.name, 0) for each in self._pod_sets
+        }
         self.status.reclaimable_pods = tuple(
-            schema.ReclaimablePods(name, count) for name, count in spare.items() if count > 0
+            schema.ReclaimablePods(name, count) for name, count in reclaimable.items() if count > 0
         )
 
     def finish(self, outcome: Outcome) -> None:
         self.conditions.set("Finished", True, *_FINISHED[outcome])
-        self._note(None)
+        self._store_reason(None)
 
-    def report(self, readiness: Readiness) -> None:
+    def set_pods_ready(self, readiness: Readiness) -> None:
         if readiness is Readiness.READY:
             self.status.muster.withdrawals, self.status.muster.unbound_on = 0, ()
             reason = "Recovered" if self._info.readiness is Readiness.RECOVERING else "Started"
-            self.conditions.set(
-                "PodsReady", True, reason, "All its pods are ready or have succeeded"
-            )
+            message = "All its pods are ready or have succeeded"
+            self.conditions.set("PodsReady", True, reason, message)
         else:
             reason = "WaitForRecovery" if readiness is Readiness.RECOVERING else "WaitForStart"
             self.conditions.set("PodsReady", False, reason, "Not all its pods are ready")
 
-    def explain(self, reason: WaitReason) -> None:
-        self._note(reason)
+    def set_wait_reason(self, reason: WaitReason) -> None:
+        self._store_reason(reason)
         if self._info.admission is None:
             code = "Inadmissible" if reason.code in _INADMISSIBLE else "Pending"
             self.conditions.set("QuotaReserved", False, code, reason.text)
@@ -204,14 +203,16 @@ class _Draft:
                 for role in self._info.gang.roles
             )
 
-    def foretell(self, estimate: StartEstimate) -> None:
-        notes = self.status.muster
-        notes.expected_start = None if estimate.start is None else moment(math.ceil(estimate.start))
-        notes.reserved = estimate.reserved
+    def set_expected_start(self, estimate: StartEstimate) -> None:
+        muster = self.status.muster
+        muster.expected_start = (
+            None if estimate.start is None else moment(math.ceil(estimate.start))
+        )
+        muster.reserved = estimate.reserved
 
-    def _note(self, reason: WaitReason | None) -> None:
-        notes = self.status.muster
-        notes.wait, notes.reason = (reason.code.value, reason.text) if reason else ("", "")
-        notes.explained_at = moment(self._now) if reason else None
+    def _store_reason(self, reason: WaitReason | None) -> None:
+        muster = self.status.muster
+        muster.wait, muster.reason = (reason.code.value, reason.text) if reason else ("", "")
+        muster.explained_at = moment(self._now) if reason else None
         if reason is None or reason.code.is_permanent or reason.code is WaitCode.HELD:
-            self.foretell(StartEstimate())
+            self.set_expected_start(StartEstimate())

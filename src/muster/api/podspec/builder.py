@@ -1,15 +1,15 @@
-"""A pod's spec while it is being put together."""
+"""Adding variables, volumes and ports to a pod spec."""
 
 from collections.abc import Iterable, Mapping
 
 from muster.api.k8s.meta import Json
 
-MAIN = ("containers",)
+MAIN = ("containers",)  # for `kinds`: the lists of containers that an edit applies to
 ALL = ("containers", "initContainers")
 
 
 class PodSpecBuilder:
-    """It changes nothing in place, so all the pods of a role can start from one spec."""
+    """Edits a pod spec by copying what it changes, so all the pods of a role can start from one."""
 
     def __init__(self, spec: Json) -> None:
         self.spec = dict(spec)
@@ -19,7 +19,7 @@ class PodSpecBuilder:
             self.spec[name] = value
 
     def add(self, name: str, item: Json) -> None:
-        """To one of the spec's lists, unless that has something of the same name."""
+        """Append to one of the spec's lists, unless that has an item of the same name."""
         items = self.spec.get(name) or []
         if all(other.get("name") != item["name"] for other in items):
             self.spec[name] = [*items, item]
@@ -42,11 +42,12 @@ class PodSpecBuilder:
             self.spec[kind] = list(map(opened, self.spec[kind]))
 
     def extend(self, name: str, items: list[Json], kinds: Iterable[str]) -> None:
-        """One of the lists of every container of these kinds."""
+        """Append to the list `name` in every container of these kinds."""
         for kind in filter(self.spec.get, kinds):
             self.spec[kind] = [_extended(each, name, items) for each in self.spec[kind]]
 
     def extend_one(self, container: str, name: str, items: Iterable[object]) -> None:
+        """Append to the list `name` in one container."""
         self.spec["containers"] = [
             _extended(each, name, items) if each.get("name") == container else each
             for each in self.spec["containers"]
@@ -54,7 +55,7 @@ class PodSpecBuilder:
 
 
 def variables(values: Mapping[str, object]) -> list[Json]:
-    """Those that are None are left out."""
+    """Entries for a container's `env`. A variable whose value is None is left out."""
     return [{"name": k, "value": str(v)} for k, v in values.items() if v is not None]
 
 

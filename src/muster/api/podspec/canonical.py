@@ -14,10 +14,10 @@ from muster.api.k8s.meta import Json
 
 _QUANTITY_MAPS = ("requests", "limits", "overhead")
 _QUANTITIES = ("sizeLimit", "divisor")
-# Their keys are the user's, and an empty value is a value.
+# Users choose the keys of these maps, and an empty value in one is meaningful.
 _TEXT_MAPS = ("labels", "annotations", "nodeSelector", "matchLabels", "volumeAttributes", "options")
 _MAY_BE_BLANK = ("storageClassName", "volumeAttributesClassName")
-# Besides null, "" and [], the value that is the same as leaving a field out.
+# For each field, the value that means the same as leaving it out, besides null, "" and [].
 _LEFT_OUT: Json = {
     **{name: {} for name in (*_QUANTITY_MAPS, *_TEXT_MAPS, "metadata", "spec", "resources")},
     **{name: {} for name in ("securityContext", "affinity", "nodeAffinity")},
@@ -33,7 +33,7 @@ _LEFT_OUT: Json = {
 
 
 def canonical(value: Any, name: str = "") -> Any:
-    """`name` is that of the field which holds the value. What is malformed is kept as it is."""
+    """The canonical form of the value of a field called `name`. Malformed parts are kept as is."""
     if isinstance(value, list):
         return [canonical(item, name) for item in value]
     if not isinstance(value, dict):

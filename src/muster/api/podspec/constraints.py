@@ -20,22 +20,24 @@ from muster.core.model.constraints import (
 from muster.core.model.gang import QuotaUsage
 from muster.core.model.resources import ONE, Resources
 
-MOST_CHOICES = 1024  # each volume multiplies them
+MOST_NODE_TERMS = 1024  # each volume's node affinity multiplies their number
 
 
 def constraints_of(
-    spec: PodSpec, runtime: Scheduling, homes: Iterable[tuple[Selector, ...] | None]
+    spec: PodSpec, runtime: Scheduling, volume_nodes: Iterable[tuple[Selector, ...] | None]
 ) -> Constraints:
-    """All but those that concern other pods. `homes` are where each of its volumes can be had."""
+    """A pod's constraints, except pod affinity.
+
+    `volume_nodes` has, for each of its volumes, the terms for the nodes that can reach it.
+    """
     selector = (spec.node_selector or {}) | (runtime.node_selector or {})
     if spec.node_name:
         selector[NODE_NAME] = spec.node_name
     spread = any(c.when_unsatisfiable == "DoNotSchedule" for c in spec.topology_spread_constraints)
     choices = node_terms(selector, spec.affinity)
-    for home in dict.fromkeys(filter(None, homes)):
-        choices = tuple(
-            islice((choice & term for choice in choices for term in home), MOST_CHOICES)
-        )
+    for terms in dict.fromkeys(filter(None, volume_nodes)):
+        combined = (choice & term for choice in choices for term in terms)
+        choices = tuple(islice(combined, MOST_NODE_TERMS))
     return Constraints(
         choices,
         tuple(each.read() for each in spec.tolerations + runtime.tolerations),
@@ -51,18 +53,21 @@ def with_pod_affinity(
         return tuple(term.read(namespace, labels) for term in affinity.required) if affinity else ()
 
     affinity = spec.affinity or Affinity()
-    near, apart = terms(affinity.pod_affinity), terms(affinity.pod_anti_affinity)
-    return (
-        replace(constraints, affinity=near, anti_affinity=apart) if near or apart else constraints
-    )
+    required, anti = terms(affinity.pod_affinity), terms(affinity.pod_anti_affinity)
+    if not (required or anti):
+        return constraints
+    return replace(constraints, affinity=required, anti_affinity=anti)
 
 
 def has_cross_namespace_anti_affinity(spec: PodSpec, namespace: str) -> bool:
-    """kube-scheduler holds every later pod to the anti-affinity of those that run."""
-    apart = spec.affinity.pod_anti_affinity if spec.affinity else None
+    """Whether the pod could keep other namespaces' pods off a node.
+
+    kube-scheduler applies the anti-affinity of a running pod to every pod that comes later.
+    """
+    anti = spec.affinity.pod_anti_affinity if spec.affinity else None
     return any(
         term.namespace_selector is not None or {*term.namespaces} - {namespace}
-        for term in (apart.required if apart else ())
+        for term in (anti.required if anti else ())
     )
 
 
@@ -78,25 +83,25 @@ def host_ports(spec: PodSpec) -> tuple[HostPort, ...]:
 
 def quota_usage_of(
     spec: PodSpec,
-    demand: EffectiveRequests,
+    resources: EffectiveRequests,
     priority_class: str,
     unstated: frozenset[str] = frozenset(),
 ) -> QuotaUsage:
+    """What one pod counts for in a ResourceQuota, and the quota scopes that it matches."""
     amounts = {"pods": ONE, "count/pods": ONE}
-    for name, amount in demand.requests.items():
+    for name, amount in resources.requests.items():
         amounts |= dict.fromkeys([f"requests.{name}", *([] if "/" in name else [name])], amount)
-    amounts |= {f"limits.{name}": n for name, n in demand.limits.items() if "/" not in name}
-    best_effort = not any(part[name] for part in demand for name in ("cpu", "memory"))
-    traits = {
+    amounts |= {f"limits.{name}": n for name, n in resources.limits.items() if "/" not in name}
+    best_effort = not any(part[name] for part in resources for name in ("cpu", "memory"))
+    scopes = {
         "BestEffort" if best_effort else "NotBestEffort": "",
         "NotTerminating" if spec.active_deadline_seconds is None else "Terminating": "",
     }
     if priority_class:
-        traits["PriorityClass"] = priority_class
+        scopes["PriorityClass"] = priority_class
     affinity = spec.affinity or Affinity()
-    terms = [
-        t for a in (affinity.pod_affinity, affinity.pod_anti_affinity) if a for t in a.required
-    ]
+    both = filter(None, (affinity.pod_affinity, affinity.pod_anti_affinity))
+    terms = [term for each in both for term in each.required]
     if any(term.namespaces or term.namespace_selector for term in terms):
-        traits["CrossNamespacePodAffinity"] = ""
-    return QuotaUsage(Resources(amounts), frozenset(traits.items()), unstated)
+        scopes["CrossNamespacePodAffinity"] = ""
+    return QuotaUsage(Resources(amounts), frozenset(scopes.items()), unstated)

@@ -1,4 +1,4 @@
-"""The cluster-wide facts without which a pod template cannot be read."""
+"""Reading a pod template with the cluster's LimitRanges, classes and volumes applied."""
 
 from collections.abc import Iterable
 
@@ -19,7 +19,7 @@ from muster.core.model.resources import Resources
 
 
 class PodDefaults:
-    """A snapshot. When any of its inputs changes, a new one is made."""
+    """A snapshot of the objects that affect pods. A new one is made when any of them changes."""
 
     def __init__(
         self,
@@ -27,11 +27,11 @@ class PodDefaults:
         runtime_classes: Iterable[RuntimeClass] = (),
         priority_classes: Iterable[PriorityClass] = (),
         workload_priorities: Iterable[WorkloadPriorityClass] = (),
-        claim_homes: ClaimNodes | None = None,
+        claim_nodes: ClaimNodes | None = None,
         uncharged: tuple[str, ...] = (),
         cross_namespace_anti_affinity: tuple[str, ...] = (),
     ) -> None:
-        self._claim_homes = claim_homes or {}
+        self._claim_nodes = claim_nodes or {}
         priority_classes = list(priority_classes)
         defaults = [(c.value, c.metadata.name) for c in priority_classes if c.global_default]
         self.default_priority_class = min(defaults)[1] if defaults else ""
@@ -39,20 +39,23 @@ class PodDefaults:
         self.pod_priorities = {c.metadata.name: c for c in priority_classes}
         self.workload_priorities = {c.metadata.name: c for c in workload_priorities}
         self.uncharged = uncharged  # prefixes of the resources that need no quota
-        self.cross_namespace_anti_affinity = (
-            cross_namespace_anti_affinity  # namespaces whose anti-affinity may reach into others
-        )
+        # The namespaces whose pods may have anti-affinity to pods of other namespaces.
+        self.cross_namespace_anti_affinity = cross_namespace_anti_affinity
         self._runtime_classes = {c.metadata.name: c for c in runtime_classes}
         self._limit_ranges: dict[str, list[LimitRange]] = {}
         for limit_range in limit_ranges:
             self._limit_ranges.setdefault(limit_range.metadata.namespace, []).append(limit_range)
-        self._remembered = per_text(self._read)
+        self._cached_read = per_text(self._read)
 
     def read(self, namespace: str, template: Template) -> Role:
-        """One pod, as a role with no name. Raises `BadField` if the API server would refuse it."""
+        """A template as an unnamed role of one pod.
+
+        Raises `BadField` if the pod would be refused.
+        """
         spec, labels = template.pod_spec(), template.metadata.labels
-        # Templates that differ only in what is not read, such as a command, share one reading.
-        role = self._remembered(msgspec.json.encode(spec), namespace)
+        # Templates that differ only in fields that muster does not read, such as the command, share
+        # one cache entry.
+        role = self._cached_read(msgspec.json.encode(spec), namespace)
         constraints = pod_constraints.with_pod_affinity(role.constraints, spec, namespace, labels)
         return replace(role, constraints=constraints, labels=labels)
 
@@ -65,17 +68,17 @@ class PodDefaults:
             raise missing("PriorityClass", spec.priority_class_name, "priorityClassName")
         overhead = parse_all(runtime.overhead.pod_fixed, "overhead") if runtime else None
         limit_ranges = self._limit_ranges.get(namespace, ())
-        demand = effective_requests(spec, limit_ranges, overhead)
+        resources = effective_requests(spec, limit_ranges, overhead)
         priority_class = spec.priority_class_name or self.default_priority_class
         claims = (volume.persistent_volume_claim for volume in spec.volumes or ())
-        homes = [self._claim_homes.get((namespace, claim.claim_name)) for claim in claims if claim]
+        nodes = [self._claim_nodes.get((namespace, claim.claim_name)) for claim in claims if claim]
         return Role(
             "",
             1,
-            Resources({name: amount for name, amount in demand.requests.items() if amount}),
-            pod_constraints.constraints_of(spec, (runtime or RuntimeClass()).scheduling, homes),
+            Resources({name: amount for name, amount in resources.requests.items() if amount}),
+            pod_constraints.constraints_of(spec, (runtime or RuntimeClass()).scheduling, nodes),
             quota_usage=pod_constraints.quota_usage_of(
-                spec, demand, priority_class, unstated(spec, limit_ranges)
+                spec, resources, priority_class, unstated(spec, limit_ranges)
             ),
         )
 

@@ -1,4 +1,4 @@
-"""Sending pods to the nodes that they were admitted to."""
+"""Editing a pod spec so that its pods go to the flavors and nodes that they were admitted to."""
 
 import msgspec
 
@@ -14,28 +14,32 @@ _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 def inject_placement(pod_spec: Json, assignment: Assignment) -> Json:
     """A copy of the spec, in which only `INJECTED_FIELDS` differ."""
-    steered = dict(pod_spec)
+    injected = dict(pod_spec)
     if assignment.node_labels:
-        steered["nodeSelector"] = {**(pod_spec.get("nodeSelector") or {}), **assignment.node_labels}
+        injected["nodeSelector"] = {
+            **(pod_spec.get("nodeSelector") or {}),
+            **assignment.node_labels,
+        }
     own = pod_spec.get("tolerations") or []
-    had = {toleration.read() for toleration in msgspec.convert(own, list[Toleration])}
-    if added := [Toleration.render(each) for each in assignment.tolerations if each not in had]:
-        steered["tolerations"] = own + msgspec.to_builtins(added)
+    present = {toleration.read() for toleration in msgspec.convert(own, list[Toleration])}
+    if added := [Toleration.render(each) for each in assignment.tolerations if each not in present]:
+        injected["tolerations"] = own + msgspec.to_builtins(added)
     if assignment.pin is not Pin.NONE and assignment.nodes:
         affinity = pod_spec.get("affinity") or {}
-        steered["affinity"] = affinity | {
+        injected["affinity"] = affinity | {
             "nodeAffinity": _pinned(affinity.get("nodeAffinity") or {}, assignment)
         }
-    return steered
+    return injected
 
 
 def _pinned(node_affinity: Json, assignment: Assignment) -> Json:
-    """The plan's nodes already meet the pod's own terms, so they take their place."""
+    """Replace the required node affinity. The assigned nodes are known to satisfy it already."""
     *full, last = assignment.nodes
     pinned = node_affinity | {
         _REQUIRED: {"nodeSelectorTerms": _terms([*full, last], assignment.pin)}
     }
-    # kube-scheduler spreads pods, and would put more than was planned on the node with room left.
+    # Only the last node has room to spare. kube-scheduler spreads pods, and would put more than was
+    # assigned on that one, so the others are preferred.
     preferred = [{"weight": 100, "preference": term} for term in _terms(full, assignment.pin)]
     if preferred:
         pinned[_PREFERRED] = [*(node_affinity.get(_PREFERRED) or ()), *preferred]

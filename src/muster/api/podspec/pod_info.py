@@ -1,4 +1,4 @@
-"""Reading a real pod as what it takes of its node and of its namespace."""
+"""Reading an existing pod as a `PodInfo`: what it uses of its node and of its namespace's quota."""
 
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
@@ -14,15 +14,15 @@ def role_of(pod: Pod) -> str:
 
 
 def read_pod_info(pod: Pod) -> PodInfo:
-    meta, spec, demand = pod.metadata, pod.spec, requests_of_pod(pod.spec)
+    meta, spec, resources = pod.metadata, pod.spec, requests_of_pod(pod.spec)
     own = Constraints(ports=pod_constraints.host_ports(spec))
     return PodInfo(
         meta.namespace,
-        Resources({name: amount for name, amount in demand.requests.items() if amount}),
+        Resources({name: amount for name, amount in resources.requests.items() if amount}),
         spec.node_name,
         meta.labels,
         pod_constraints.with_pod_affinity(own, spec, meta.namespace, meta.labels),
-        pod_constraints.quota_usage_of(spec, demand, spec.priority_class_name),
+        pod_constraints.quota_usage_of(spec, resources, spec.priority_class_name),
         pod.job_uid or "",
         role_of(pod),
     )

@@ -20,13 +20,19 @@ class EffectiveRequests(NamedTuple):
     limits: Resources
 
 
+_NONE = EffectiveRequests(Resources(), Resources())
+
+
 def effective_requests(
     spec: PodSpec, limit_ranges: Sequence[LimitRange] = (), overhead: Resources | None = None
 ) -> EffectiveRequests:
-    """Raises `BadField` if the API server would refuse the pod for its resources."""
+    """The requests of a pod made from this spec.
+
+    Raises `BadField` if it would be refused for them.
+    """
     containers = spec.init_containers + spec.containers
     stated = [_container_requests(container) for container in containers]
-    pod_level = _pod_level(spec.resources, _peak(spec, [demand.requests for demand in stated]))
+    pod_level = _pod_level(spec.resources, _peak(spec, [own.requests for own in stated]))
     defaults = _defaults(limit_ranges)
     filled = [
         EffectiveRequests(
@@ -35,53 +41,51 @@ def effective_requests(
         for own in stated
     ]
     summed = _summed(spec, filled)
-    whole = _whole(summed, pod_level)
-    named = [(f"container {c.name}", demand) for c, demand in zip(containers, filled, strict=True)]
-    for complaint in itertools.chain(
+    whole = _with_pod_level(summed, pod_level)
+    named = [(f"container {c.name}", own) for c, own in zip(containers, filled, strict=True)]
+    for problem in itertools.chain(
         _outside_ranges(named, whole, limit_ranges),
         _inconsistencies(named, summed, pod_level, len(spec.init_containers)),
     ):
-        raise BadField(complaint)
-    return _with_overhead(
-        whole, parse_all(spec.overhead, "overhead") if overhead is None else overhead
-    )
-
-
-_NONE = EffectiveRequests(Resources(), Resources())
+        raise BadField(problem)
+    if overhead is None:
+        overhead = parse_all(spec.overhead, "overhead")
+    return _with_overhead(whole, overhead)
 
 
 def requests_of_pod(spec: PodSpec) -> EffectiveRequests:
-    """Of a pod that exists, and so is valid, and has had all its defaults."""
+    """The requests of an existing pod, which the API server has validated and defaulted."""
     own = [_stored(each.resources) for each in spec.init_containers + spec.containers]
     stated = [EffectiveRequests(Resources(limits | requests), limits) for requests, limits in own]
     pod_level = _stored(spec.resources) if spec.resources else _NONE
-    return _with_overhead(_whole(_summed(spec, stated), pod_level), parse_valid(spec.overhead))
+    whole = _with_pod_level(_summed(spec, stated), pod_level)
+    return _with_overhead(whole, parse_valid(spec.overhead))
 
 
 def _stored(resources: ResourceRequirements) -> EffectiveRequests:
-    """The API server takes a number of any length, which must not hide the pod's other requests."""
+    """The API server stores numbers of any length. One that is too long must not hide the rest."""
     return EffectiveRequests(parse_valid(resources.requests), parse_valid(resources.limits))
 
 
 def _summed(spec: PodSpec, each: Sequence[EffectiveRequests]) -> EffectiveRequests:
     return EffectiveRequests(
-        _peak(spec, [d.requests for d in each]), _peak(spec, [d.limits for d in each])
+        _peak(spec, [one.requests for one in each]), _peak(spec, [one.limits for one in each])
     )
 
 
-def _whole(summed: EffectiveRequests, pod_level: EffectiveRequests) -> EffectiveRequests:
+def _with_pod_level(summed: EffectiveRequests, pod_level: EffectiveRequests) -> EffectiveRequests:
     return EffectiveRequests(
         Resources(summed.requests | pod_level.requests), Resources(summed.limits | pod_level.limits)
     )
 
 
-def _with_overhead(demand: EffectiveRequests, overhead: Resources) -> EffectiveRequests:
-    limited = {name: amount for name, amount in overhead.items() if demand.limits[name]}
-    return EffectiveRequests(demand.requests + overhead, demand.limits + limited)
+def _with_overhead(effective: EffectiveRequests, overhead: Resources) -> EffectiveRequests:
+    limited = {name: amount for name, amount in overhead.items() if effective.limits[name]}
+    return EffectiveRequests(effective.requests + overhead, effective.limits + limited)
 
 
 def unstated(spec: PodSpec, limit_ranges: Sequence[LimitRange]) -> frozenset[str]:
-    """What a ResourceQuota that counts it would refuse the pod for leaving open."""
+    """The requests and limits that the pod leaves unset. A ResourceQuota on one refuses the pod."""
     if spec.resources and (spec.resources.requests or spec.resources.limits):
         return frozenset()
     defaults, missing = _defaults(limit_ranges), set[str]()
@@ -108,7 +112,7 @@ def _container_requests(container: Container) -> EffectiveRequests:
 
 def _peak(spec: PodSpec, each: Sequence[Resources]) -> Resources:
     """The most that the containers need at once. Sidecars run beside all that start after them."""
-    # In place, since a pod that muster does not make may have any number of them.
+    # Updated in place, because a pod that muster did not create can have any number of containers.
     running, peak = Resources(), Resources()
     for init, amounts in itertools.zip_longest(spec.init_containers, each):
         for name, amount in amounts.items():
@@ -133,7 +137,7 @@ def _pod_level(
 
 
 def _defaults(limit_ranges: Iterable[LimitRange]) -> EffectiveRequests:
-    """Of several LimitRanges the server takes any one, so the largest is the only safe guess."""
+    """With several LimitRanges the API server applies any one, so this assumes the largest."""
     requests = limits = Resources()
     for limit_range in limit_ranges:
         own_requests, own_limits = Resources(), Resources()
@@ -153,10 +157,10 @@ def _outside_ranges(
     for limit_range in limit_ranges:
         for limit in limit_range.spec.limits or ():
             subjects = {"Container": containers, "Pod": [("the pod", whole)]}.get(limit.type, [])
-            for subject, demand in subjects:
-                for breach in _breaches(demand, limit):
+            for subject, effective in subjects:
+                for violation in _violations(effective, limit):
                     yield (
-                        f"{subject} breaks LimitRange {limit_range.metadata.name}: {breach};"
+                        f"{subject} breaks LimitRange {limit_range.metadata.name}: {violation};"
                         " change its resources"
                     )
 
@@ -188,8 +192,8 @@ def _inconsistencies(
                 )
 
 
-def _breaches(demand: EffectiveRequests, limit: Limit) -> Iterator[str]:
-    requests, limits = demand
+def _violations(effective: EffectiveRequests, limit: Limit) -> Iterator[str]:
+    requests, limits = effective
     for name, least in parse_all(limit.min, "min").items():
         if name not in requests or min(requests[name], limits.get(name, least)) < least:
             yield f"{name} must be at least {format_quantity(name, least)}"

@@ -11,8 +11,9 @@ from muster.api.k8s.crd import MANAGED_BY
 from muster.api.k8s.meta import READER_FIELDS, Json, Object
 from muster.api.k8s.quantity import UNSIGNED_PATTERN
 
-CATEGORY = "muster"  # for `kubectl get muster`, and so that discovery shows whose a kind is
-_OPEN = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+# For `kubectl get muster`, and so that API discovery shows which kinds are muster's.
+CATEGORY = "muster"
+_OPEN_OBJECT = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 _SCALARS = {shapes.StrType: "string", shapes.IntType: "integer", shapes.BoolType: "boolean"}
 _BOUNDS = {
     shapes.StrType: {"min_length": "minLength", "max_length": "maxLength", "pattern": "pattern"},
@@ -23,7 +24,10 @@ _BOUNDS = {
 
 
 def schema(**keywords: object) -> msgspec.Meta:
-    """For `Annotated`: OpenAPI keywords to add. `x_list_type` is `x-kubernetes-list-type`."""
+    """Extra OpenAPI keywords, for `Annotated`.
+
+    `x_list_type` stands for `x-kubernetes-list-type`.
+    """
     spelled = {
         name.replace("x_", "x-kubernetes-").replace("_", "-"): value
         for name, value in keywords.items()
@@ -31,8 +35,9 @@ def schema(**keywords: object) -> msgspec.Meta:
     return msgspec.Meta(extra_json_schema=spelled)
 
 
-# For `Annotated`: it has one owner, and so one entry in `managedFields` and not one for each field.
-# The API server spends most of a write on copying and coding the object, those entries included.
+# For `Annotated`: makes a struct atomic, so that it gets one entry in `managedFields` and not one
+# for each field. The API server spends most of a write on copying and encoding the object, those
+# entries included.
 WHOLE = schema(x_map_type="atomic")
 
 
@@ -42,7 +47,10 @@ def keyed_by(key: str) -> msgspec.Meta:
 
 
 def definition(model: type[Object]) -> Json:
-    """Without the empty values that the server drops, which Helm would take for conflicts."""
+    """The CRD of a kind.
+
+    Empty values are left out, because the API server drops them and Helm would then see a conflict.
+    """
     group, stored = model.API_VERSION.split("/")
     root = _schema(shapes.type_info(model))
     root["properties"] |= {"metadata": {"type": "object"}}
@@ -89,7 +97,7 @@ def _unbounded(shape: shapes.Type) -> Json:
         case shapes.Metadata():
             return _schema(shape.type) | (shape.extra_json_schema or {})
         case shapes.UnionType():
-            return _either([t for t in shape.types if not isinstance(t, shapes.NoneType)])
+            return _union([t for t in shape.types if not isinstance(t, shapes.NoneType)])
         case shapes.StructType():
             return _struct(shape)
         case shapes.VarTupleType():
@@ -97,7 +105,7 @@ def _unbounded(shape: shapes.Type) -> Json:
         case shapes.DictType() if not isinstance(shape.value_type, shapes.AnyType):
             return {"type": "object", "additionalProperties": _schema(shape.value_type)}
         case shapes.DictType() | shapes.RawType():
-            return dict(_OPEN)
+            return dict(_OPEN_OBJECT)
         case shapes.LiteralType():
             return {"type": "string", "enum": list(shape.values)}
         case shapes.DateTimeType():
@@ -105,8 +113,8 @@ def _unbounded(shape: shapes.Type) -> Json:
     return {"type": _SCALARS[type(shape)]}
 
 
-def _either(choices: list[shapes.Type]) -> Json:
-    """A field is optional, or it is a quantity: no other unions exist."""
+def _union(choices: list[shapes.Type]) -> Json:
+    """The schema of a union. The models have two: an optional field, and a quantity."""
     if len(choices) == 1:
         return _schema(choices[0])
     return {
@@ -123,7 +131,7 @@ def _struct(shape: shapes.StructType) -> Json:
         properties[field.encode_name] = _schema(field.type)
         if field.default and isinstance(field.default, str | int):
             properties[field.encode_name]["default"] = field.default
-    struct = {**_OPEN, "properties": properties}
+    struct = {**_OPEN_OBJECT, "properties": properties}
     if required := [field.encode_name for field in shape.fields if field.required]:
         struct["required"] = required
     if rules := getattr(shape.cls, "RULES", ()):

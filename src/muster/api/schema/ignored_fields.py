@@ -1,4 +1,4 @@
-"""Finding the fields that muster accepts and does not act on: those that its models lack."""
+"""Finding the fields that muster accepts and does not act on, which are those its models lack."""
 
 import contextlib
 import re
@@ -18,7 +18,7 @@ from muster.api.k8s.meta import READER_FIELDS, ObjectT, reader
 from muster.api.k8s.pod import Template
 
 MOST_NAMED = 200
-_LONGEST_NAME = 100  # characters; it is repeated in the path of each field below it
+_LONGEST_NAME = 100  # characters; a name is repeated in the path of every field below it
 _shape_of = cache(shapes.type_info)
 _decode_parts = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _STANDARD = ("apiVersion", "kind", "metadata", "status")
@@ -27,7 +27,7 @@ _STANDARD = ("apiVersion", "kind", "metadata", "status")
 def noting_reader(
     model: type[ObjectT], when: Callable[[ObjectT], bool] = lambda _: True
 ) -> Callable[[bytes], ObjectT]:
-    """Like `reader`, and it notes in `ignored` the fields that the model lacks."""
+    """Like `reader`, but also sets `ignored` on each object for which `when` is true."""
     read = reader(model)
 
     def read_and_note(body: bytes) -> ObjectT:
@@ -37,24 +37,25 @@ def noting_reader(
             with contextlib.suppress(*DECODE_ERRORS):  # such as a number that no float holds
                 parts = nesting.decode(_decode_parts, body)
                 own = {name: part for name, part in parts.items() if name not in _STANDARD}
-                stored.ignored = _lacking(msgspec.json.encode(own), model)
+                stored.ignored = _unknown_in_json(msgspec.json.encode(own), model)
         return stored
 
     return read_and_note
 
 
-@per_text  # most changes are to the status alone
-def _lacking(fields: bytes, model: type) -> tuple[str, ...]:
+@per_text  # most updates change only the status, so this is usually cached
+def _unknown_in_json(fields: bytes, model: type) -> tuple[str, ...]:
     return tuple(unknown_fields(model, msgspec.json.decode(fields)))
 
 
 def unknown_fields(model: type, value: object) -> list[str]:
+    """The paths in a decoded JSON value that the model has no field for."""
     return list(islice(_unknown(_shape_of(model), value, ""), MOST_NAMED))
 
 
-def in_template(role: str, complaint: str) -> list[str]:
-    """Those for which the API server has refused a role's pod, under strict validation."""
-    found = re.findall(r'unknown field "([^"]+)"', complaint)
+def in_template(role: str, refusal: str) -> list[str]:
+    """The unknown fields that the API server named when it refused a pod of this role."""
+    found = re.findall(r'unknown field "([^"]+)"', refusal)
     return [f"{field} in the template of {role}" for field in found]
 
 
@@ -83,7 +84,7 @@ def _unknown(shape: shapes.Type, value: object, path: str) -> Iterator[str]:
         case shapes.DictType(value_type=inner), dict(entries):
             for name, entry in entries.items():
                 yield from _unknown(inner, entry, _below(path, name))
-        # Kubernetes acts on what is in a pod template, whatever muster reads of it.
+        # Kubernetes acts on every field of a pod template, even those that muster does not read.
         case shapes.StructType(cls=model), dict(entries) if model is Template:
             yield from (_below(path, name) for name in entries if name not in ("metadata", "spec"))
         case shapes.StructType(fields=fields), dict(entries):
