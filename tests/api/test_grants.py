@@ -1,4 +1,4 @@
-"""One account of the nodes for both kinds of queue, and priorities as far as they are granted."""
+"""How ClusterQueues and Volcano Queues share the nodes, and how far a priority class counts."""
 
 import json
 import random
@@ -36,7 +36,7 @@ def read(kind, stored, namespace=""):
     return reader(kind)(json.dumps(stored | {"metadata": meta}).encode())
 
 
-def setup_of(*stored):
+def config_of(*stored):
     """LocalQueues are in the namespace `team`."""
     objects = (read(KINDS[e["kind"]], e, "team" * (e["kind"] == "LocalQueue")) for e in stored)
     return read_queue_config(objects, QueueConfig(), Timing())
@@ -51,13 +51,13 @@ def annotated(stored, **annotations):
     return stored | {"metadata": stored["metadata"] | {"annotations": annotations}}
 
 
-class Both(Cluster):
+class MixedCluster(Cluster):
     """Two nodes of four GPUs. Kueue's jobs are of the namespace `team`, and Volcano's of `lab`."""
 
     def __init__(self, *stored):
         super().__init__({GPU: 4}, {GPU: 4})
         nodes = (manifests.node(name, {GPU: 4}) for name in ("n0", "n1"))
-        self.configure(setup_of(*stored, *nodes))
+        self.configure(config_of(*stored, *nodes))
 
     def flood(self, queue, jobs, **fields):
         namespace = "lab" if queue.startswith("volcano:") else "team"
@@ -135,19 +135,21 @@ def research(**spec):
     ],
 )
 def test_who_has_the_nodes(stored, first, second, expected):
-    assert Both(*stored).flood(first, 8).flood(second, 8).has(first, second) == expected
+    assert MixedCluster(*stored).flood(first, 8).flood(second, 8).has(first, second) == expected
 
 
 def test_a_gang_takes_from_its_own_queue_only_what_others_cannot_give():
     stored = kueue("a", 4, preemption={"withinClusterQueue": "LowerPriority"})
-    scene = Both(*stored).flood("a", 2).flood(DEFAULT, 6)
+    scene = MixedCluster(*stored).flood("a", 2).flood(DEFAULT, 6)
     scene.enqueue_in("big", "team", "a", role({GPU: 1}, 3), job="big", priority=1)
     evicted = scene.schedule().evicted
     assert sorted(name.split("-")[0] for name in evicted) == ["a", DEFAULT, DEFAULT]
 
 
 def test_room_that_comes_free_goes_to_quota_first():
-    scene = Both(*kueue("a", 8), *kueue("b", 8)).flood("a", 8).flood(DEFAULT, 1).flood("b", 1)
+    scene = (
+        MixedCluster(*kueue("a", 8), *kueue("b", 8)).flood("a", 8).flood(DEFAULT, 1).flood("b", 1)
+    )
     assert scene.finish("a-0").has(DEFAULT, "b") == [0, 1]
     assert not scene.evictions
 
@@ -156,7 +158,7 @@ def test_room_that_comes_free_goes_to_quota_first():
 def test_whatever_the_order_each_grant_is_met_and_nothing_stands_idle(seed):
     chance = random.Random(seed)
     own, deserved = chance.randint(1, 4), chance.randint(1, 4)
-    scene = Both(*kueue("a", own), research(deserved={GPU: deserved}))
+    scene = MixedCluster(*kueue("a", own), research(deserved={GPU: deserved}))
     for queue in chance.sample(["a", RESEARCH, DEFAULT] * 8, 24):
         scene.flood(queue, 1, preemptable=chance.random() < 0.5)
     assert scene.has("a", RESEARCH, DEFAULT) == [own, 8 - own, 0]
@@ -185,16 +187,16 @@ BY_NAMESPACE = annotated(
     ],
 )
 def test_where_a_namespaces_jobs_may_go(stored, unnamed, default, may_use_research):
-    setup = setup_of(research(), *stored)
-    assert [setup.resolve("team", name) for name in ("(default)", DEFAULT)] == [unnamed, default]
-    assert setup.may_use("team", RESEARCH) == may_use_research
+    config = config_of(research(), *stored)
+    assert [config.resolve("team", name) for name in ("(default)", DEFAULT)] == [unnamed, default]
+    assert config.may_use("team", RESEARCH) == may_use_research
 
 
 def pod_class(name, value, **fields):
     return manifest("scheduling.k8s.io/v1", "PriorityClass", name, value=value, **fields)
 
 
-def record_of(job, *classes):
+def info_of(job, *classes):
     defaults = PodDefaults(priority_classes=[read(PriorityClass, each) for each in classes])
     job = read(JOB_KIND_BY_NAME[job["apiVersion"], job["kind"]], job, "team")
     written = json.loads(msgspec.json.encode(workload_builder.create(job, defaults)))
@@ -212,28 +214,25 @@ def record_of(job, *classes):
     ],
 )
 def test_what_a_class_counts_for(classes, priority, boost):
-    gang = record_of(vcjob("j", priorityClassName="x"), *classes).gang
+    gang = info_of(vcjob("j", priorityClassName="x"), *classes).gang
     assert (gang.priority, gang.boost) == (priority, boost)
 
 
 @pytest.mark.parametrize("each", [granted(pod_class("x", 9), "lab"), pod_class("system-x", 9)])
 def test_a_class_that_is_not_for_the_namespace_is_refused(each):
-    record = record_of(vcjob("j", priorityClassName=each["metadata"]["name"]), each)
-    assert (record.invalid_reason.code, record.gang.priority, record.gang.boost) == (
-        WaitCode.INVALID,
-        0,
-        0,
-    )
+    info = info_of(vcjob("j", priorityClassName=each["metadata"]["name"]), each)
+    assert info.invalid_reason.code is WaitCode.INVALID
+    assert (info.gang.priority, info.gang.boost) == (0, 0)
 
 
 def test_a_class_that_never_preempts_goes_first_and_evicts_nobody():
     patient = pod_class("patient", 500, preemptionPolicy="Never")
-    polite = record_of(vcjob("polite", priorityClassName="patient"), patient).gang
+    polite = info_of(vcjob("polite", priorityClassName="patient"), patient).gang
     scene = Cluster(4).submit("old", 4).submit("next", 4)
     scene.submit("polite", 4, boost=polite.boost, preempts=polite.preempts)
     assert scene.running == {"old"}
     assert scene.finish("old").running == {"polite"}
-    assert record_of(vcjob("j"), patient | {"globalDefault": True}).gang.preempts
+    assert info_of(vcjob("j"), patient | {"globalDefault": True}).gang.preempts
 
 
 def shared(gpus, **policies):

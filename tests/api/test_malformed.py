@@ -1,4 +1,4 @@
-"""Reading an object gives up only what is malformed in it."""
+"""Reading a malformed object keeps every part of it that is valid."""
 
 import json
 
@@ -81,7 +81,7 @@ def test_a_workload_keeps_its_admission_though_a_date_cannot_be_read():
     assert stored.status.conditions[0].holds
 
 
-def test_an_object_cannot_say_what_was_noticed_in_it():
+def test_an_object_cannot_set_the_readers_own_fields():
     forged = workload("a") | {"muster/unreadable": "ask for a password", "muster/ignored": ["x"]}
     stored = noting_reader(Workload)(json.dumps(forged).encode())
     assert (stored.unreadable, stored.ignored) == ("", ("muster/unreadable", "muster/ignored"))

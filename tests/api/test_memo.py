@@ -1,4 +1,4 @@
-"""What is worked out once for each version of a job."""
+"""Caching what is computed from one version of a job."""
 
 import sys
 
@@ -15,13 +15,13 @@ def with_metadata(job, **fields):
     return replace(job, metadata=replace(job.metadata, **fields))
 
 
-def look_at(job):
+def compute(job):
     return job.policy(), job.state(), job.pod_sets()
 
 
 @pytest.mark.parametrize("job", [read(pytorch_job()), vcjobs.read()], ids=["kubeflow", "volcano"])
-def test_one_version_is_worked_out_once(job):
-    assert all(a is b for a, b in zip(look_at(job), look_at(job), strict=True))
+def test_one_version_is_computed_once(job):
+    assert all(a is b for a, b in zip(compute(job), compute(job), strict=True))
 
 
 def test_each_version_has_its_own_answer():
@@ -35,10 +35,10 @@ def test_each_version_has_its_own_answer():
 @pytest.mark.parametrize(
     "uids", [["ours"], [str(n) for n in range(REMEMBERED)]], ids=["its next version", "other jobs"]
 )
-def test_a_job_is_let_go_after(uids):
+def test_the_cache_releases_a_job_after(uids):
     job = with_metadata(read(pytorch_job()), uid="ours")
-    holders = sys.getrefcount(job)
-    look_at(job)
+    references = sys.getrefcount(job)
+    compute(job)
     for uid in uids:
-        look_at(with_metadata(job, uid=uid))
-    assert sys.getrefcount(job) == holders
+        compute(with_metadata(job, uid=uid))
+    assert sys.getrefcount(job) == references

@@ -1,3 +1,5 @@
+"""Parsing and formatting quantities and durations."""
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st

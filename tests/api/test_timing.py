@@ -7,7 +7,7 @@ import pytest
 from muster.api.k8s.meta import reader
 from muster.api.kueue import constants as kueue
 from muster.api.podspec.defaults import PodDefaults
-from muster.integrations.registry import JOB_KINDS
+from muster.integrations.registry import JOB_KIND_BY_NAME
 from muster.integrations.workload import builder as workload_builder
 from muster.integrations.workload.reader import read_run_time
 from tests.support.manifests import job
@@ -29,13 +29,7 @@ from tests.support.volcano import task, vcjob
     ],
 )
 def test_the_least_of_what_it_states(manifest, used, seconds):
-    (kind,) = (
-        k
-        for k in JOB_KINDS
-        if (manifest["apiVersion"], manifest["kind"]) == (k.API_VERSION, k.KIND)
-    )
-    workload = workload_builder.desired(
-        reader(kind)(json.dumps(manifest).encode()), PodDefaults((), (), (), {}, {})
-    )
+    kind = JOB_KIND_BY_NAME[manifest["apiVersion"], manifest["kind"]]
+    workload = workload_builder.desired(reader(kind)(json.dumps(manifest).encode()), PodDefaults())
     workload.status.accumulated_past_execution_time_seconds = used
     assert read_run_time(workload) == seconds

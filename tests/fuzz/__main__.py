@@ -1,6 +1,6 @@
-"""Feed the readers spoiled inputs, under a cap on memory and on the time for each.
+"""Feed mutated inputs to a reader, with limits on memory and on the time for each input.
 
-python -m tests.fuzz stored_object 0 100000     those seeds; it prints the first of each failure
+`python -m tests.fuzz stored_object 0 100000` runs those seeds, and prints each distinct failure.
 """
 
 import argparse
@@ -18,7 +18,7 @@ MOST_SECONDS = 10  # of CPU for one input, where the usual one takes millisecond
 
 
 class TooSlow(BaseException):
-    """No `except Exception` in the reader hides it."""
+    """A BaseException, so that no `except Exception` in a reader hides it."""
 
 
 def interrupt(*_):

@@ -1,4 +1,4 @@
-"""Inputs made from a seed: sound objects and files, with a few things changed for the worse."""
+"""Inputs made from a seed: valid objects and files, with a few random mutations."""
 
 import copy
 import importlib
@@ -65,7 +65,7 @@ def well_known_keys():
     return sorted({v for v in values if isinstance(v, str) and re.fullmatch(r"[a-z.8-]+/\S+", v)})
 
 
-def sound_objects():
+def valid_objects():
     queued = {manifests.QUEUE: "team"}
     plugins = {name: [] for name in ("svc", "ssh", "env", "tensorflow", "pytorch", "mpi")}
     led = {"Master": 1, "Worker": 2}
@@ -85,7 +85,7 @@ def sound_objects():
     ]
 
 
-def spoiled(chance, manifest, model):
+def mutated(chance, manifest, model):
     manifest = copy.deepcopy(msgspec.to_builtins(manifest))
     for _ in range(chance.choice((1, 1, 2, 3, 6))):
         manifest = _change(chance, manifest, _shape_of(model), top=True)
@@ -97,10 +97,10 @@ def with_depth(text):
 
 
 def _change(chance, value, shape, top=False):
-    """Somewhere inside it. Mostly to a value of the right type, which gets further."""
+    """Mutate one place inside the value, usually to the right type, which reaches more code."""
     shape = _plain(chance, shape)
     if not top and chance.random() < 0.12:
-        return _made(chance, shape)
+        return _random_value(chance, shape)
     match shape, value:
         case shapes.StructType(fields=fields), dict():
             present = [f for f in fields if f.encode_name in value]
@@ -111,11 +111,11 @@ def _change(chance, value, shape, top=False):
             name = chance.choice(list(value))
             return value | {name: _change(chance, value[name], inner)}
         case shapes.DictType(), dict():
-            return value | more if isinstance(more := _made(chance, shape), dict) else more
+            return value | more if isinstance(more := _random_value(chance, shape), dict) else more
         case shapes.VarTupleType(item_type=inner), [_, *_]:
             at = chance.randrange(len(value))
             return [*value[:at], _change(chance, value[at], inner), *value[at + 1 :]]
-    return _made(chance, shape)
+    return _random_value(chance, shape)
 
 
 def _plain(chance, shape):
@@ -129,18 +129,18 @@ def _plain(chance, shape):
     return shape
 
 
-def _made(chance, shape):
+def _random_value(chance, shape):
     if chance.random() < 0.04:
         return chance.choice(ODD)
     match shape := _plain(chance, shape):
         case shapes.StructType(fields=fields):
             wanted = (f for f in fields if f.required or chance.random() < 0.4)
-            return {f.encode_name: _made(chance, f.type) for f in wanted}
+            return {f.encode_name: _random_value(chance, f.type) for f in wanted}
         case shapes.DictType(value_type=inner):
             keys = (chance.choice(chance.choice((TEXTS, well_known_keys()))) for _ in range(2))
-            return {key: _made(chance, inner) for key in keys}
+            return {key: _random_value(chance, inner) for key in keys}
         case shapes.VarTupleType(item_type=inner):
-            return [_made(chance, inner) for _ in range(chance.choice((0, 1, 1, 2)))]
+            return [_random_value(chance, inner) for _ in range(chance.choice((0, 1, 1, 2)))]
         case shapes.LiteralType(values=values):
             return chance.choice(values)
     pools = {

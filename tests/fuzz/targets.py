@@ -1,6 +1,6 @@
-"""Each takes an input from a seed through a reader and what follows it, and must raise nothing.
+"""Each target feeds a random input to a reader and the code behind it, which must not raise.
 
-A file may be refused with a `BadField`. An object that is stored may not even be that.
+A file may be refused with a `BadField`. An object from the API server must always be read.
 """
 
 import contextlib
@@ -42,12 +42,12 @@ from tests.support import manifests
 
 NOW = 1_900_000_000.0
 SETTINGS = {"waitForPodsReady": {"timeout": "5m"}, "planning": {"reserveAfter": "never"}}
-_SOUND = inputs.sound_objects()
+_VALID = inputs.valid_objects()
 _KINDS = {
     (kind.API_VERSION, kind.KIND): kind for kind in Informers(controller_config.Settings()).by_kind
 }
-_AROUND = [manifests.manifest("v1", "Namespace", "lab"), manifests.node("node")]
-_AROUND += manifests.queue("team", 8)
+_BACKGROUND = [manifests.manifest("v1", "Namespace", "lab"), manifests.node("node")]
+_BACKGROUND += manifests.queue("team", 8)
 
 
 def _kind_of(manifest):
@@ -58,13 +58,11 @@ class Cluster:
     """The caches of a controller and of a dashboard, with a node and a queue of 8 cpus."""
 
     def __init__(self):
-        self.informers, self.mirror, self._version = (
-            Informers(controller_config.Settings()),
-            ClusterCache(None),
-            0,
-        )
+        self.informers = Informers(controller_config.Settings())
+        self.mirror = ClusterCache(None)
+        self._version = 0
         self.board = ViewCache(self.mirror)
-        for each in _AROUND:
+        for each in _BACKGROUND:
             self.store(_kind_of(each), each, each["metadata"]["name"])
 
     def store(self, kind, manifest, name):
@@ -86,7 +84,7 @@ class Cluster:
 
 
 class _Raising(logging.Handler):
-    """A cache logs what its listeners raise."""
+    """An informer logs what its listeners raise. This raises it again."""
 
     def emit(self, record):
         if record.exc_info:
@@ -106,13 +104,13 @@ def _nothing_logged():
 @_nothing_logged()
 def stored_object(chance):
     """Its annotations and status too, and those of its Workload and of a pod of its."""
-    cluster, sound = Cluster(), chance.choice(_SOUND)
-    kind, informers = _kind_of(sound), cluster.informers
-    manifest = inputs.spoiled(chance, sound, kind) if chance.random() < 0.8 else sound
-    stored = cluster.store(kind, manifest, sound["metadata"]["name"])
+    cluster, valid = Cluster(), chance.choice(_VALID)
+    kind, informers = _kind_of(valid), cluster.informers
+    manifest = inputs.mutated(chance, valid, kind) if chance.random() < 0.8 else valid
+    stored = cluster.store(kind, manifest, valid["metadata"]["name"])
     stored.ignored_fields()
     if isinstance(stored, GenericJob):
-        _store_dependants(chance, cluster, stored)
+        _store_workload_and_pod(chance, cluster, stored)
 
     workloads = WorkloadSync(informers, lambda: NOW)
     NodeSync(informers, workloads.scheduler.cache.cluster)
@@ -134,58 +132,57 @@ def stored_object(chance):
         tables.queue_row(view)
 
 
-def _store_dependants(chance, cluster, job):
+def _store_workload_and_pod(chance, cluster, job):
     made = json.loads(
         msgspec.json.encode(workload_builder.create(job, cluster.informers.read_pod_defaults()))
     )
     owners = made["metadata"]["ownerReferences"]
     marks = {"labels": {"kueue.x-k8s.io/podset": "worker"}, "annotations": {keys.RANK: "0"}}
     pod = manifests.manifest("v1", "Pod", "b", **marks, **manifests.template(nodeName="node"))
-    for sound in (made, pod):
-        kind = _kind_of(sound)
-        manifest = inputs.spoiled(chance, sound, kind) if chance.random() < 0.3 else sound
+    for valid in (made, pod):
+        kind = _kind_of(valid)
+        manifest = inputs.mutated(chance, valid, kind) if chance.random() < 0.3 else valid
         if isinstance(manifest["metadata"], dict):
             manifest["metadata"]["ownerReferences"] = owners
-        cluster.store(kind, manifest, sound["metadata"]["name"])
+        cluster.store(kind, manifest, valid["metadata"]["name"])
 
 
-def _run(job: GenericJob, world, assumed: Admission | None):
+def _run(job: GenericJob, informers, assumed: Admission | None):
     writes = [job.progress().needs, job.stop(NOW)]
     if isinstance(job, ManagedJob):
-        pods = [(managed_pods.replica_of(pod), pod) for pod in world.pods.values()]
-        present = {s: managed_pods.read_pod_state(pod, "", None, False) for s, pod in pods if s}
+        pods = [(managed_pods.replica_of(pod), pod) for pod in informers.pods.values()]
+        present = {
+            replica: managed_pods.read_pod_state(pod, "", None, False)
+            for replica, pod in pods
+            if replica
+        }
         try:
             policy = job.policy()
         except BadField as error:
             state = sync.fail(job.state(), present, str(error), NOW)
         else:
             state = sync.next_state(
-                job.state(), policy, present, None, world.settings.recovery_config(), NOW
+                job.state(), policy, present, None, informers.settings.recovery_config(), NOW
             )
         writes.append(job.with_state(state, NOW))
     elif assumed:
         writes.append(job.reset())
-    if (
-        assumed
-        and workload_builder.drift(
-            workload_builder.desired(job, world.read_pod_defaults()),
-            *world.workloads.values(),
-            PodControl.SUSPENDED,
-            running=False,
-        )
-        is Drift.NONE
-    ):
+    if assumed and _matches_its_workload(job, informers):
         writes.append(job.start(assumed, {}, NOW))
         if isinstance(job, ManagedJob):
             make = job.pod_builder(job.state())
             for each in (each for each in assumed.assignments if each.count):
-                replica, own = (
-                    ReplicaId(each.role, 0),
-                    msgspec.structs.replace(each, nodes={"node": 1}),
-                )
+                replica = ReplicaId(each.role, 0)
+                own = msgspec.structs.replace(each, nodes={"node": 1})
                 writes.append(managed_pods.complete(make(replica), job, "a", replica, 1, own, {}))
             writes += job.dependents(lambda: ("private", "public"))
     msgspec.json.encode(writes)
+
+
+def _matches_its_workload(job, informers):
+    want = workload_builder.desired(job, informers.read_pod_defaults())
+    (have,) = informers.workloads.values()
+    return workload_builder.drift(want, have, PodControl.SUSPENDED, running=False) is Drift.NONE
 
 
 def _show(board):
@@ -198,9 +195,9 @@ def _show(board):
 
 
 def manifest_file(chance):
-    sound = chance.choice(_SOUND)
+    valid = chance.choice(_VALID)
     if chance.random() < 0.5:
-        data = json.dumps(inputs.spoiled(chance, sound, _kind_of(sound))).encode()
+        data = json.dumps(inputs.mutated(chance, valid, _kind_of(valid))).encode()
     else:
         data = chance.choice(sorted(inputs.EXAMPLES.glob("*.yaml"))).read_bytes()
     check_manifests(inputs.garbled(chance, data) if chance.random() < 0.6 else data)
@@ -211,7 +208,7 @@ def check_manifests(data):
 
 
 def settings_file(chance):
-    data = yaml.safe_dump(inputs.spoiled(chance, SETTINGS, controller_config.Settings)).encode()
+    data = yaml.safe_dump(inputs.mutated(chance, SETTINGS, controller_config.Settings)).encode()
     read_settings(inputs.garbled(chance, data) if chance.random() < 0.3 else data)
 
 

@@ -25,8 +25,8 @@ def test_no_input_raises_or_passes_the_caps(target):
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 
-def test_a_stored_life_is_read_as_far_as_it_makes_sense():
-    life = {
+def test_a_stored_job_state_is_read_as_far_as_it_makes_sense():
+    stored = {
         "succeeded": {"worker": "0-1,x,,3"},
         "timers": [
             {"due": inputs.DATES[0], "action": "", "blame": "Nobody", "cause": ""}
@@ -35,17 +35,17 @@ def test_a_stored_life_is_read_as_far_as_it_makes_sense():
         * 100,
         "setback": {"reason": "FromALaterRelease", "message": "why"},
     }
-    found = read(pytorch_job() | {"status": {"muster": life}}).state()
-    assert sorted(seat.rank for seat in found.succeeded) == [0, 1, 3]
+    found = read(pytorch_job() | {"status": {"muster": stored}}).state()
+    assert sorted(replica.rank for replica in found.succeeded) == [0, 1, 3]
     assert found.eviction_request.detail == "why"
     assert sum(len(timer.replicas) for timer in found.timers) < 200_000
 
 
 def test_a_workload_on_which_reading_fails_stays_charged_and_holds_up_no_other(monkeypatch):
     def fail_on_odd(spec, *rest):
-        return 1 / 0 if spec.node_name == "odd" else demand(spec, *rest)
+        return 1 / 0 if spec.node_name == "odd" else real(spec, *rest)
 
-    demand, cluster = defaults.effective_requests, Cluster()
+    real, cluster = defaults.effective_requests, Cluster()
     monkeypatch.setattr(defaults, "effective_requests", fail_on_odd)
     odd = manifests.workload("odd", podSets=[{"template": manifests.template(nodeName="odd")}])
     used = {"flavors": {"cpu": "any"}, "resourceUsage": {"cpu": 7, "memory": "much"}}

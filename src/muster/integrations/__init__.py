@@ -1,4 +1,5 @@
-"""The kinds of job. Each folder is one integration, and `registry` lists them.
+"""The kinds of job. Each integration is one folder, and `registry` lists them.
 
-All is pure, except for each integration's `controllers`.
+`managed` is not an integration, but the base of the kinds whose pods muster creates. All the code
+here is pure, except in each integration's `controllers`.
 """

@@ -1,4 +1,4 @@
-"""All that muster has to know of one integration, beyond its kinds' own methods."""
+"""What an integration declares to the rest of muster, beyond the methods of its kinds."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -16,34 +16,34 @@ class NamespaceQueues(Struct, frozen=True):
     """What decides the queue of a job that has no queue label."""
 
     local_queues: Sequence[LocalQueue] = ()
-    volcano_queue: str = ""  # that the Namespace's annotation names
-    volcano_runs: bool = False  # then a Volcano Queue's name is for Volcano itself to read
+    volcano_queue: str = ""  # the one that the Namespace's annotation names
+    volcano_runs: bool = False  # if Volcano still runs, jobs that name its Queues are left to it
 
 
 class Webhook(Struct, frozen=True):
     """One path of muster's mutating webhook."""
 
-    path: str  # below the webhook's own
-    # Entries of the MutatingWebhookConfiguration. Where and how to call muster is added to each.
+    path: str  # appended to the webhook's base path
+    # Entries of the MutatingWebhookConfiguration. Muster adds the `clientConfig` to each.
     registrations: Sequence[Json]
-    model: type  # into which the request's object is decoded
+    model: type  # the type that the request's object is decoded as
     mutate: Callable[[Request[Any], NamespaceQueues], Mutation]
-    chooses_queue: bool = False  # only then are the namespace's queues read for it
+    chooses_queue: bool = False  # the namespace's queues are looked up only if this is set
 
 
 class Incumbent(NamedTuple):
-    """The system that serves an integration's kinds before a take-over, and how it is known.
+    """The system that serves an integration's kinds before a take-over, and how to recognise it.
 
-    `images`, `webhooks`, `leases` and `all_kinds` are regular expressions.
+    `images`, `webhooks`, `leases` and `all_kinds` are regular expressions for names.
     """
 
     title: str
-    group: str  # its API groups end in this
+    group: str  # the suffix of its API groups
     kinds: tuple[type[Object], ...]  # those that muster takes over from it
     images: str  # of its controllers, without registry and tag
     webhooks: str
     leases: str
-    all_kinds: str = ".+"  # as `Kind.group`: those in its groups that its controllers serve
+    all_kinds: str = ".+"  # the kinds in its groups that it serves, as `Kind.group`
 
     def has(self, group: str) -> bool:
         return f".{group}".endswith(f".{self.group}")
@@ -53,13 +53,15 @@ class Incumbent(NamedTuple):
 
 
 class Integration(Struct, frozen=True, kw_only=True):
+    """One integration's kinds, and what muster installs and runs for them."""
+
     # Muster watches and queues these. `muster check` reads them, and users' roles cover them.
     jobs: Sequence[type[GenericJob]] = ()
     # Muster generates, installs and watches the CRDs of these.
     crds: Sequence[type[Object]] = ()
-    # The annotations that only its jobs act on. `muster check` warns of them on any other kind.
+    # The annotations that only these jobs act on. `muster check` warns of them on any other kind.
     annotations: Sequence[str] = ()
-    # What an uninstall has to take off, by the kind of object.
+    # The finalizer that an uninstall must remove from each kind of object.
     finalizers: Mapping[type[Object], str] = {}
 
     # RBAC rules beyond those that every job and every CRD needs.
@@ -70,5 +72,6 @@ class Integration(Struct, frozen=True, kw_only=True):
     webhooks: Sequence[Webhook] = ()
 
     incumbent: Incumbent | None = None
-    # A module with a function `setup(manager)`. It is named and not imported, as it does I/O.
+    # The name of a module with a function `setup(manager)`. Only the controller imports it, since
+    # it does I/O.
     controllers: str = ""

@@ -1,4 +1,4 @@
-"""The one interface to which every kind of job is reduced."""
+"""The interface that every kind of job implements, like `GenericJob` in Kueue."""
 
 import contextlib
 from collections.abc import Iterable
@@ -19,27 +19,37 @@ from muster.core.workload.observed import JobInfo
 
 
 class GenericJob(Object):
-    """A kind of job implements these, and its `Integration` lists it."""
+    """A job of any kind, as the controller sees it.
+
+    A kind whose own controller creates its pods subclasses this, and implements `pod_sets`,
+    `progress`, `start`, `stop` and `reset`. A kind whose pods muster creates subclasses
+    `ManagedJob`. The other methods have defaults. No method does I/O: those that change the job
+    return a patch.
+    """
 
     POD_CONTROL: ClassVar[PodControl] = PodControl.SUSPENDED
-    # Its own controller's finalizer, without which a pod's failure does not count against it.
+    # The finalizer that the kind's own controller puts on pods. A pod's failure counts against the
+    # job only while the pod has it.
     TRACKING_FINALIZER: ClassVar[str] = ""
-    # The path to the field in which it names a Volcano Queue, if it has one.
+    # The path of the field in which a job of this kind names a Volcano Queue, if it has one.
     VOLCANO_QUEUE_FIELD: ClassVar[tuple[str, ...]] = ()
 
     def queue_label(self) -> str:
         return self.metadata.labels.get(kueue.QUEUE, "")
 
     def queue_name(self) -> str:
-        """Empty if it is in no queue."""
+        """The queue that the job names, by label or otherwise.
+
+        Empty if muster does not queue it.
+        """
         return self.queue_label()
 
     def could_be_volcanos(self) -> bool:
-        """Whether it is Volcano's to schedule, in a cluster that still runs Volcano."""
+        """Whether Volcano would schedule this job, in a cluster that still runs Volcano."""
         return self.queue_name().startswith(VOLCANO)
 
     def other_manager(self) -> str:
-        """The controller that it is left to, if it names one."""
+        """The other controller that the job says manages it. Empty if it is muster's to run."""
         return ""
 
     def priority_class(self) -> str:
@@ -47,11 +57,11 @@ class GenericJob(Object):
         return ""
 
     def preemptable(self) -> bool:
-        """By the other jobs of its queue."""
+        """Whether other jobs of its own queue may preempt it."""
         return True
 
     def ignored_fields(self) -> list[str]:
-        """With the labels and annotations about queues that have no effect on this job."""
+        """Also lists the queueing labels and annotations that have no effect on this job."""
         metas: list[Meta | TemplateMeta] = [self.metadata]
         with contextlib.suppress(BadField):
             metas += (pod_set.template.metadata for pod_set in self.pod_sets())
@@ -62,37 +72,39 @@ class GenericJob(Object):
         return [*super().ignored_fields(), *ignored]
 
     def stated_time(self) -> float | None:
-        """For how many seconds its own spec says that it runs at most. May raise `BadField`."""
+        """The most seconds that it runs, if its spec says. May raise `BadField`."""
         return None
 
     def paused(self) -> bool:
-        """Whether its own spec says that it is not to run for now."""
+        """Whether its spec says that it must not run for now. That has the effect of a hold."""
         return False
 
     def nodes_to_avoid(self, now: float) -> frozenset[str]:
-        """The nodes that have lately failed it."""
+        """The nodes on which its pods have recently failed."""
         return frozenset()
 
     def count_limits(self) -> Counts | None:
-        """The most pods that it can get for now, if more have been refused."""
+        """The most pods of each role that it can have for now, if more have been refused."""
         return None
 
     def pod_sets(self) -> tuple[PodSet, ...]:
-        """What it asks for, as its user wrote it. May raise `BadField`."""
+        """The pods that it needs, without any change made by `start`. May raise `BadField`."""
         raise NotImplementedError
 
     def progress(self) -> JobInfo:
+        """Whether it is running, ready or finished, and how many pods it still needs."""
         raise NotImplementedError
 
     def start(self, admission: Admission, labels: dict[str, str], now: float) -> Patch:
-        """Let it run where it was admitted, with these labels on its pods."""
+        """The patch that lets it run where it was admitted, with these labels on its pods."""
         raise NotImplementedError
 
     def stop(self, now: float) -> Patch:
+        """The patch that makes it remove its pods, as for an eviction."""
         raise NotImplementedError
 
     def reset(self) -> Patch:
-        """The next write towards undoing `start`."""
+        """The next patch towards undoing `start`, for a job that has stopped."""
         raise NotImplementedError
 
     @classmethod
@@ -101,7 +113,7 @@ class GenericJob(Object):
         return {"spec": cls().stop(now=0).body["spec"]}
 
     def disrupted_pods(self, pods: Iterable[Pod]) -> list[Pod]:
-        """Those to take `TRACKING_FINALIZER` off, so that a machine's fault costs it no retry."""
+        """The pods to take `TRACKING_FINALIZER` off, so that a machine's fault uses no retry."""
         return []
 
     def pod_selector(self) -> str:
@@ -109,5 +121,5 @@ class GenericJob(Object):
         return f"{keys.JOB_UID}={self.metadata.uid}"
 
     def rank_of(self, pod: Pod) -> str:
-        """What tells this pod from its peers, such as `3` or `worker-3`. Empty if nothing does."""
+        """What tells this pod from the job's others, such as `3` or `worker-3`. May be empty."""
         return ""

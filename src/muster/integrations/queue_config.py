@@ -1,4 +1,4 @@
-"""Everything that the operator has set up, of either API, as one setup."""
+"""Reading the queues, cohorts and flavors of Kueue's and Volcano's APIs into one queue config."""
 
 from collections.abc import Iterable
 
@@ -21,9 +21,9 @@ QUEUE_CONFIG_KINDS = (ResourceFlavor, Cohort, ClusterQueue, LocalQueue, Queue, N
 def read_queue_config(
     stored: Iterable[Object], settings: QueueConfig, timing: Timing
 ) -> QueueConfig:
-    """`settings` has what no object says, and `timing` is for queues that state none."""
+    """`settings` has the fields that no object sets, and `timing` is the default for queues."""
     flavors, cohorts, queues = {}, {}, {}
-    local_queues, volcanos, namespaces, on_nodes = [], [], [], []
+    local_queues, volcano_queues, namespaces, allocatable = [], [], [], []
     for each in stored:
         name = each.metadata.name
         match each:
@@ -36,12 +36,12 @@ def read_queue_config(
             case LocalQueue():
                 local_queues.append(each)
             case Queue():
-                volcanos.append(each)
+                volcano_queues.append(each)
             case Namespace():
                 namespaces.append(each)
             case Node():  # even if cordoned or down, since the jobs on it are still charged
-                on_nodes.append(each.allocatable)
-    kueues = replace(
+                allocatable.append(each.allocatable)
+    config = replace(
         settings,
         flavors=flavors,
         cohorts=cohorts,
@@ -52,5 +52,5 @@ def read_queue_config(
         },
         namespaces={each.metadata.name: each.metadata.labels for each in namespaces},
     )
-    both = queue_tree.to_quota_tree(kueues, volcanos, total(on_nodes), timing)
-    return grants.confine(both, local_queues, namespaces)
+    config = queue_tree.to_quota_tree(config, volcano_queues, total(allocatable), timing)
+    return grants.confine(config, local_queues, namespaces)

@@ -1,4 +1,4 @@
-"""The MutatingWebhookConfiguration that has every integration's webhooks."""
+"""The MutatingWebhookConfiguration that registers every integration's webhooks."""
 
 import base64
 
@@ -12,7 +12,7 @@ PATH = "/jobs"
 
 
 def configuration(url: str, authority: str) -> Json:
-    """For a controller that registers itself."""
+    """The whole object, for a controller outside the cluster, which registers itself."""
     bundle = base64.b64encode(authority.encode()).decode()
     return {
         "apiVersion": "admissionregistration.k8s.io/v1",
@@ -25,13 +25,13 @@ def configuration(url: str, authority: str) -> Json:
 def webhooks(client_config: Json) -> list[Json]:
     common = {"admissionReviewVersions": ["v1"], "sideEffects": "None"}
     return [
-        registration | common | {"clientConfig": _below(client_config, webhook.path)}
+        registration | common | {"clientConfig": _with_path(client_config, webhook.path)}
         for webhook in WEBHOOKS
         for registration in webhook.registrations
     ]
 
 
-def _below(client_config: Json, path: str) -> Json:
+def _with_path(client_config: Json, path: str) -> Json:
     if service := client_config.get("service"):
         return client_config | {"service": service | {"path": service["path"] + path}}
     return client_config | {"url": client_config["url"] + path}

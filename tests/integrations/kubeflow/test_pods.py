@@ -13,17 +13,17 @@ PREFIX = "training.kubeflow.org/"
 LED, MPI = {"Master": 1, "Worker": 2}, {"Launcher": 1, "Worker": 2}
 
 
-def pods_of(manifest, attempt=1, **life):
+def pods_of(manifest, attempt=1, **state):
     """By name, less that of the job."""
     job = read(manifest)
-    make = job.pod_builder(JobState(attempt=attempt, **life))
+    make = job.pod_builder(JobState(attempt=attempt, **state))
     replicas = (
         ReplicaId(role.name, rank) for role in job.policy().roles for rank in range(role.replicas)
     )
     return {job.pod_name(replica).removeprefix("train-"): make(replica) for replica in replicas}
 
 
-def fixtures_of(manifest):
+def dependents_of(manifest):
     made = read(manifest).dependents(lambda: ("private", "public"))
     return {each.body["metadata"]["name"]: each.body for each in made}
 
@@ -50,7 +50,7 @@ def template(**container):
 )
 def test_each_pod_has_its_labels_and_a_service_of_its_own(kind, roles, names, port, restart):
     job, names = training_job(kind, roles=roles), names.split()
-    pods, services = pods_of(job), fixtures_of(job)
+    pods, services = pods_of(job), dependents_of(job)
 
     assert (sorted(pods), len(services)) == (sorted(names), len(names))
     for name, pod in pods.items():
@@ -154,7 +154,7 @@ def test_a_port_of_the_usual_name_replaces_the_usual_number():
     job = pytorch_job(template=template(ports=ports))
 
     assert variables(pods_of(job)["worker-0"])["MASTER_PORT"] == "5"
-    served = fixtures_of(job)["train-master-0"]["spec"]["ports"]
+    served = dependents_of(job)["train-master-0"]["spec"]["ports"]
     assert {each["name"]: each["port"] for each in served} == {
         "pytorchjob-port": 5,
         "tcp-6006": 6006,
@@ -216,29 +216,30 @@ def test_an_mpi_launcher_is_given_its_hosts(implementation, slots, variable):
     told = variables(pods_of(job)["launcher"])
 
     assert (told[variable], told["NVIDIA_VISIBLE_DEVICES"]) == ("/etc/mpi/hostfile", "")
-    assert fixtures_of(job)["train-config"]["data"]["hostfile"].splitlines() == [
+    assert dependents_of(job)["train-config"]["data"]["hostfile"].splitlines() == [
         f"train-worker-{rank}.train.lab.svc{slots}" for rank in (0, 1)
     ]
 
 
 def test_mpi_workers_run_sshd_behind_one_service():
     job = training_job("MPIJob", roles=MPI, sshAuthMountPath="/home/u/.ssh")
-    pod, fixtures = pods_of(job)["worker-1"], fixtures_of(job)
+    pod, dependents = pods_of(job)["worker-1"], dependents_of(job)
 
     (main,) = pod["spec"]["containers"]
     assert (pod["spec"]["hostname"], pod["spec"]["subdomain"]) == ("train-worker-1", "train")
     assert main["command"] == ["/usr/sbin/sshd", "-De"]
     assert main["volumeMounts"] == [{"name": "ssh-auth", "mountPath": "/home/u/.ssh"}]
     assert pod["metadata"]["labels"][f"{PREFIX}job-role"] == "worker"
-    assert sorted(fixtures) == ["train", "train-config", "train-ssh"]
+    assert sorted(dependents) == ["train", "train-config", "train-ssh"]
 
 
 def test_an_mpi_launcher_that_works_too_is_the_first_host_and_sees_its_gpus():
     job = training_job("MPIJob", roles=MPI, runLauncherAsWorker=True)
     pods = pods_of(job)
 
-    assert fixtures_of(job)["train-config"]["data"]["hostfile"].startswith("train-launcher.train.")
-    assert [pod["metadata"]["labels"][f"{PREFIX}replica-index"] for pod in pods.values()] == [
-        *"012"
-    ]
+    assert dependents_of(job)["train-config"]["data"]["hostfile"].startswith(
+        "train-launcher.train."
+    )
+    indexes = [pod["metadata"]["labels"][f"{PREFIX}replica-index"] for pod in pods.values()]
+    assert indexes == ["0", "1", "2"]
     assert "NVIDIA_VISIBLE_DEVICES" not in variables(pods["launcher"])

@@ -43,8 +43,8 @@ def running(manifest):
 )
 def test_whose_success_is_the_jobs(kind, roles, spec, in_vain, decisive):
     play = running(training_job(kind, roles=roles, **spec))
-    for seat in in_vain:
-        play.exit(seat)
+    for replica in in_vain:
+        play.exit(replica)
     assert play.sync().ending is None
 
     play.exit(decisive)
@@ -74,8 +74,8 @@ def test_a_machines_fault_costs_no_retry_under_any_policy(kind, roles, spec, who
     play.exit(worker(1), 1, REJECTED)
 
     assert play.run() == (everyone if whole else {worker(1)})
-    life = play.state
-    assert (life.ending, life.attempt, life.retries, life.disruptions) == (None, 2, 0, 1)
+    state = play.state
+    assert (state.ending, state.attempt, state.retries, state.disruptions) == (None, 2, 0, 1)
 
 
 @pytest.mark.parametrize(
@@ -191,23 +191,23 @@ def test_its_queue(labels, run, queue):
 def test_the_last_condition_is_the_state():
     job, play = read(pytorch_job()), running(pytorch_job())
 
-    def told():
+    def conditions():
         job.status = job.render(play.sync(), play.now)
         return " ".join("!" * (c.status != "True") + c.type for c in job.status.conditions)
 
-    assert told() == "Created Running"
+    assert conditions() == "Created Running"
     assert job.status.replica_statuses["Worker"].active == 2
     play.exit(worker(0), 143, EVICTED)
-    assert told() == "Created Restarting"
+    assert conditions() == "Created Restarting"
     play.run()
-    assert told() == "Created Running"
+    assert conditions() == "Created Running"
     play.stop()
-    assert told() == "Created !Running Suspended"
+    assert conditions() == "Created !Running Suspended"
     play.start()
     play.run()
-    assert told() == "Created !Suspended Running"
+    assert conditions() == "Created !Suspended Running"
     play.exit(MASTER)
-    assert told() == "Created !Suspended !Running Succeeded"
+    assert conditions() == "Created !Suspended !Running Succeeded"
     workers = job.status.replica_statuses["Worker"]
     assert (workers.active, workers.succeeded, workers.failed) == (0, 2, 0)
 

@@ -12,18 +12,18 @@ from muster.integrations.managed.pod_failures import exit_code_of, fault_of
 
 FOLDER = Path(__file__).with_name("pods")
 MACHINE, PROGRAM, MANIFEST = FaultKind.MACHINE, FaultKind.PROGRAM, FaultKind.MANIFEST
-SOUND = (None, "", None)
+HEALTHY = (None, "", None)
 # Whose fault, words of the cause, and the exit code.
 EXPECTED = {
     "bound-to-zero-gpu": (MACHINE, "OutOfnvidia.com/gpu", None),
-    "gpu-key-removed-kubelet-restart": SOUND,
-    "gpu-unchanged-kubelet-restart": SOUND,
+    "gpu-key-removed-kubelet-restart": HEALTHY,
+    "gpu-unchanged-kubelet-restart": HEALTHY,
     "gpu-zero-kubelet-restart": (MACHINE, "OutOfnvidia.com/gpu", 143),
     "plugin-bound-to-unhealthy": (MACHINE, "UnexpectedAdmissionError", None),
-    "plugin-gone-kubelet-restart": SOUND,
-    "plugin-unhealthy-still-running": SOUND,
+    "plugin-gone-kubelet-restart": HEALTHY,
+    "plugin-unhealthy-still-running": HEALTHY,
     "node-deleted-final": (MACHINE, "its node was deleted", None),
-    "node-notready": SOUND,  # only the node itself tells
+    "node-notready": HEALTHY,  # only the node itself tells
     "taint-evicted-after-kubelet-return": (MACHINE, "DeletionByTaintManager", 137),
     "taint-evicted-stuck-terminating": (MACHINE, "DeletionByTaintManager", None),
     "eviction-final-exit0": (MACHINE, "drain", None),
@@ -32,10 +32,10 @@ EXPECTED = {
     "eviction-terminating": (MACHINE, "drain", None),
     "preempted-final": (MACHINE, "preempted", 143),
     "preempted-terminating": (MACHINE, "preempted", None),
-    "oom-child-only": SOUND,
+    "oom-child-only": HEALTHY,
     "oom-instant-reported-as-error": (PROGRAM, "code 137", 137),
     "oomkilled": (PROGRAM, "out of memory", 137),
-    "exit0-always": SOUND,
+    "exit0-always": HEALTHY,
     "exit1-never-transient-pending": (PROGRAM, "code 1", 1),
     "exit1-never": (PROGRAM, "code 1", 1),
     "exit1-onfailure": (PROGRAM, "code 1", 1),
@@ -44,9 +44,9 @@ EXPECTED = {
     "imagepullbackoff": (MANIFEST, "missing:test", None),
     "configmap-absent": (MANIFEST, 'configmap "absent" not found', None),
     "configmap-key": (MANIFEST, "key nope in ConfigMap", None),
-    "configmap-volume-absent": SOUND,  # only an Event tells
+    "configmap-volume-absent": HEALTHY,  # only an Event tells
     "secret-key": (MANIFEST, "key nope in Secret", None),
-    "scheduling-gated": SOUND,
+    "scheduling-gated": HEALTHY,
 }
 
 
@@ -73,7 +73,7 @@ def test_a_drain_or_a_preemption_says_nothing_against_the_node():
 
 
 @pytest.mark.parametrize(
-    ("reason", "message", "blame"),
+    ("reason", "message", "kind"),
     [
         ("Evicted", "The node was low on resource: memory.", MACHINE),
         ("Evicted", 'Usage of EmptyDir volume "x" exceeds the limit "1Gi".', PROGRAM),
@@ -85,8 +85,8 @@ def test_a_drain_or_a_preemption_says_nothing_against_the_node():
         ("", "", PROGRAM),
     ],
 )
-def test_a_kubelets_own_verdict(reason, message, blame):
-    assert fault_of(pod("bound-to-zero-gpu", reason=reason, message=message)).kind is blame
+def test_a_kubelets_own_verdict(reason, message, kind):
+    assert fault_of(pod("bound-to-zero-gpu", reason=reason, message=message)).kind is kind
 
 
 def test_a_vanished_container_is_the_machines_fault_unless_its_pod_was_deleted():

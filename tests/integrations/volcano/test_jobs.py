@@ -1,4 +1,4 @@
-"""A Volcano Job's spec as rules and pods, and its life as Volcano's status."""
+"""A Volcano Job's spec as rules and pods, and its job state as Volcano's status."""
 
 import json
 import math
@@ -10,7 +10,7 @@ from muster.core.lifecycle import desired_pods
 from muster.core.lifecycle.policy import Action
 from muster.core.lifecycle.state import Ending, JobState, Phase, PodPhase, ReplicaId, UserCommand
 from tests.core.lifecycle.harness import EVICTED, JobHarness, worker
-from tests.integrations.volcano.vcjobs import fixtures, pod, read
+from tests.integrations.volcano.vcjobs import dependents, pod, read
 from tests.support.volcano import on, task
 
 HALVES = {"totalPartitions": 2, "partitionSize": 2}
@@ -214,7 +214,7 @@ def test_volumes_are_mounted_and_only_new_claims_are_made():
     wanted = {"accessModes": ["ReadWriteMany"]}
     old, new = {"volumeClaimName": "data"}, {"volumeClaim": wanted}
     job = read(volumes=[old | {"mountPath": "/in"}, new | {"mountPath": "/out"}])
-    (claim,), spec = fixtures(job).values(), pod(job, "worker")["spec"]
+    (claim,), spec = dependents(job).values(), pod(job, "worker")["spec"]
     claims = {v["name"]: v["persistentVolumeClaim"]["claimName"] for v in spec["volumes"]}
     mounted = {m["mountPath"]: claims[m["name"]] for m in spec["containers"][0]["volumeMounts"]}
 

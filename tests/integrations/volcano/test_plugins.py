@@ -5,7 +5,7 @@ import json
 import pytest
 
 from muster.api.errors import BadField
-from tests.integrations.volcano.vcjobs import fixtures, pod, read, variables
+from tests.integrations.volcano.vcjobs import dependents, pod, read, variables
 from tests.support.manifests import container
 from tests.support.volcano import task
 
@@ -23,7 +23,7 @@ HOSTS = {
 
 
 @pytest.mark.parametrize(
-    ("plugins", "seat", "expected", "in_init_containers"),
+    ("plugins", "replica", "expected", "in_init_containers"),
     [
         ({}, ("worker", 1), {}, True),
         ({"env": []}, ("worker", 1), {"VC_TASK_INDEX": "1", "VK_TASK_INDEX": "1"}, True),
@@ -45,10 +45,10 @@ HOSTS = {
         ),
     ],
 )
-def test_variables(plugins, seat, expected, in_init_containers):
+def test_variables(plugins, replica, expected, in_init_containers):
     job = read(*PAIR, plugins=plugins)
-    assert variables(job, *seat) == expected
-    assert variables(job, *seat, "initContainers") == (expected if in_init_containers else {})
+    assert variables(job, *replica) == expected
+    assert variables(job, *replica, "initContainers") == (expected if in_init_containers else {})
 
 
 @pytest.mark.parametrize(
@@ -63,13 +63,13 @@ def test_variables(plugins, seat, expected, in_init_containers):
     ],
 )
 def test_objects(plugins, objects):
-    assert list(fixtures(read(*PAIR, plugins=plugins))) == objects
+    assert list(dependents(read(*PAIR, plugins=plugins))) == objects
 
 
 def test_svc_names_each_pod_and_lists_them_in_files():
     named = task("ps", 2, pod={"hostname": "one", "subdomain": "own"})
     job = read(task("gpu-worker", 2), named, plugins={"svc": ["--publish-not-ready-addresses"]})
-    made, spec = fixtures(job), pod(job, "gpu-worker", 1)["spec"]
+    made, spec = dependents(job), pod(job, "gpu-worker", 1)["spec"]
 
     assert (spec["hostname"], spec["subdomain"]) == ("j-gpu-worker-1", "j")
     assert pod(job, "ps", 1)["spec"]["hostname"] == "one"
@@ -106,7 +106,7 @@ def test_svc_names_each_pod_and_lists_them_in_files():
 )
 def test_ssh(flags, folder, mode, keys, port):
     job = read(task(pod=WITH_INIT), plugins={"ssh": flags})
-    files, spec = fixtures(job)["Secret/j-ssh"]["stringData"], pod(job, "worker")["spec"]
+    files, spec = dependents(job)["Secret/j-ssh"]["stringData"], pod(job, "worker")["spec"]
 
     assert files == {
         "id_rsa": keys[0],
@@ -168,7 +168,7 @@ def test_ray_starts_the_named_containers_and_serves_the_head():
     assert worker["command"] == ["sh", "-c", "ray start --block --address=j-head-0.j:6379"]
     assert other.keys().isdisjoint({"command", "ports"})
     assert {each["name"]: each["containerPort"] for each in head["ports"]} == ports
-    service = fixtures(job)["Service/j-head-svc"]["spec"]
+    service = dependents(job)["Service/j-head-svc"]["spec"]
     assert {each["name"]: each["port"] for each in service["ports"]} == ports
     assert service["selector"] == OURS | {"volcano.sh/task-spec": "head"}
 

@@ -1,4 +1,4 @@
-"""Volcano Jobs as the controller reads them, and the pods and objects that they come to."""
+"""Volcano Jobs as the controller reads them, and their pods and dependents."""
 
 import json
 
@@ -14,12 +14,12 @@ def read(*tasks, name="j", status=None, **spec):
     return reader(Job)(json.dumps(body).encode())
 
 
-def pod(job, task, index=0, life=None):
+def pod(job, task, index=0, state=None):
     job.policy()
-    return job.pod_builder(life or JobState(attempt=1))(ReplicaId(task, index))
+    return job.pod_builder(state or JobState(attempt=1))(ReplicaId(task, index))
 
 
-def fixtures(job):
+def dependents(job):
     """By `Kind/name`."""
     bodies = (each.body for each in job.dependents(lambda: ("PRIVATE", "PUBLIC")))
     return {f"{body['kind']}/{body['metadata']['name']}": body for body in bodies}
@@ -32,7 +32,7 @@ def variables(job, task, index=0, kind="containers"):
         if "value" in entry:
             return entry["value"]
         source = entry["valueFrom"]["configMapKeyRef"]
-        return fixtures(job)[f"ConfigMap/{source['name']}"]["data"][source["key"]]
+        return dependents(job)[f"ConfigMap/{source['name']}"]["data"][source["key"]]
 
     container = pod(job, task, index)["spec"][kind][0]
     return {entry["name"]: value(entry) for entry in container.get("env", ())}

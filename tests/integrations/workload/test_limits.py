@@ -31,9 +31,9 @@ def read(manifest):
 
 def refusal(manifest):
     stored, defaults = read(manifest), PodDefaults()
-    entered = stored if isinstance(stored, Workload) else workload_builder.desired(stored, defaults)
-    defect = read_workload(entered, Owner.NONE, None, defaults, 0).invalid_reason
-    return defect.text if defect else ""
+    built = stored if isinstance(stored, Workload) else workload_builder.desired(stored, defaults)
+    reason = read_workload(built, Owner.NONE, None, defaults, 0).invalid_reason
+    return reason.text if reason else ""
 
 
 def named(count, prefix="a", **fields):

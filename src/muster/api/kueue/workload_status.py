@@ -205,9 +205,8 @@ class _StatusEditor:
 
     def set_expected_start(self, estimate: StartEstimate) -> None:
         muster = self.status.muster
-        muster.expected_start = (
-            None if estimate.start is None else moment(math.ceil(estimate.start))
-        )
+        start = estimate.start
+        muster.expected_start = None if start is None else moment(math.ceil(start))
         muster.reserved = estimate.reserved
 
     def _store_reason(self, reason: WaitReason | None) -> None:

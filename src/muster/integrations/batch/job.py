@@ -1,4 +1,4 @@
-"""`batch/v1` Jobs. Kubernetes makes their pods; muster holds them with `spec.suspend`."""
+"""The `batch/v1` Job. Kubernetes creates its pods, and muster controls it by `spec.suspend`."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -27,12 +27,13 @@ from muster.integrations.managed.pod_failures import is_disrupted
 ROLE = kueue.MAIN
 INDEX = "batch.kubernetes.io/job-completion-index"
 JOB_CONTROLLER = "kubernetes.io/job-controller"
-# Otherwise a pod's replacement runs beside it for as long as it terminates, on no quota.
+# The `podReplacementPolicy` of a queued Job. With any other, a replacement would run beside a
+# terminating pod, and use more than the Job is charged for.
 REPLACE_WHEN = "Failed"
 _DISRUPTED = {"type": "DisruptionTarget", "status": "True"}
 IGNORE_DISRUPTIONS = {"rules": [{"action": "Ignore", "onPodConditions": [_DISRUPTED]}]}
 UNSPENT, SPENT, HALTED = "unspent", "spent", "halted"  # the values of `muster/once`
-AWAITED, SUCCEEDED, FAILED = "Awaited", "Succeeded", "Failed"  # and those of `muster/verdict`
+AWAITED, SUCCEEDED, FAILED = "Awaited", "Succeeded", "Failed"  # the values of `muster/verdict`
 _VERDICTS = {SUCCEEDED: Outcome.SUCCEEDED, FAILED: Outcome.FAILED}
 
 
@@ -64,7 +65,7 @@ class JobStatus(Model):
 
 
 class _Shrunk(Model):
-    """A partial admission: the size that was set, and what it replaced."""
+    """A partial admission: the parallelism that muster set, and the sizes that it replaced."""
 
     to: int
     parallelism: int
@@ -72,7 +73,9 @@ class _Shrunk(Model):
 
 
 class _Undo(Model):
-    pod_spec: Json = field(default_factory=dict)  # of the steered fields; None where absent
+    """What `start` changed. It is stored as JSON in the annotation `muster/undo`."""
+
+    pod_spec: Json = field(default_factory=dict)  # the injected fields' old values; None if absent
     labels: tuple[str, ...] = ()
     shrunk: _Shrunk | None = None
 
@@ -99,8 +102,8 @@ class Job(GenericJob):
 
     def pod_sets(self) -> tuple[PodSet, ...]:
         spec = self._as_written()
-        count = _width(spec, ended=0)
-        least = kueue.whole_number(self.metadata.annotations, kueue.MIN_PARALLELISM, "annotation")
+        count = _max_pods(spec, ended=0)
+        minimum = kueue.whole_number(self.metadata.annotations, kueue.MIN_PARALLELISM, "annotation")
         if self._completions_follow() and (
             spec.completion_mode != "Indexed" or spec.completions != spec.parallelism
         ):
@@ -108,33 +111,32 @@ class Job(GenericJob):
                 f"the annotation {kueue.COMPLETIONS_FOLLOW} needs an Indexed Job whose completions"
                 " equal its parallelism; remove it"
             )
-        return (PodSet(spec.template, ROLE, count, least if least and least < count else None),)
+        return (
+            PodSet(spec.template, ROLE, count, minimum if minimum and minimum < count else None),
+        )
 
     def progress(self) -> JobInfo:
         status, run_state = self.status, self._run_state()
         spec = self.spec if run_state is RunState.RUNNING else self._as_written()
-        needs = {ROLE: self._pods_to_go(spec)}
-        lately = len(status.uncounted_terminated_pods.succeeded)
-        whole = min(_width(spec, ended=0), needs[ROLE] + self._ended())
-        # Past successes would keep it ready for ever, even if its next pod were always refused.
-        stalled = needs[ROLE] > 0 and not (status.active or lately)
-        at_work = run_state is RunState.RUNNING and not stalled
-        ready = at_work and status.ready + self._ended() + lately >= whole
+        needs = {ROLE: self._pods_needed(spec)}
+        uncounted = len(status.uncounted_terminated_pods.succeeded)
+        whole = min(_max_pods(spec, ended=0), needs[ROLE] + self._ended())
+        # Without this, past successes would keep it ready even if its next pod were always refused.
+        has_no_pods = needs[ROLE] > 0 and not (status.active or uncounted)
+        working = run_state is RunState.RUNNING and not has_no_pods
+        ready = working and status.ready + self._ended() + uncounted >= whole
         verdict = self.metadata.annotations.get(keys.VERDICT)
         ended = self.ending()
-        # Its user can write a verdict too, so none counts while the Job could still make pods.
+        # A user can write a verdict too, so it counts only once the Job can create no more pods.
         if (ended or self.spec.suspend) and (outcome := _VERDICTS.get(verdict or "")):
-            return JobInfo(
-                run_state,
-                needs,
-                ready,
-                outcome,
-                self.metadata.annotations.get(keys.VERDICT_TEXT, ""),
-            )
+            text = self.metadata.annotations.get(keys.VERDICT_TEXT, "")
+            return JobInfo(run_state, needs, ready, outcome, text)
         if ended:
             outcome = Outcome.SUCCEEDED if ended.type == "Complete" else Outcome.FAILED
-            words = ended.message or ended.reason
-            return JobInfo(run_state, needs, ready, outcome, words, provisional=verdict == AWAITED)
+            message = ended.message or ended.reason
+            return JobInfo(
+                run_state, needs, ready, outcome, message, provisional=verdict == AWAITED
+            )
         return JobInfo(run_state, needs, ready, creating_since=seconds(status.start_time) or None)
 
     def start(self, admission: Admission, labels: dict[str, str], now: float) -> Patch:
@@ -144,7 +146,7 @@ class Job(GenericJob):
         undo = _Undo({name: before.get(name) for name in changes}, tuple(labels))
         template = {"metadata": {"labels": labels}, "spec": changes}
         spec: Json = {"suspend": False, "template": template}
-        if assignment.count < self._pods_to_go(self.spec):
+        if assignment.count < self._pods_needed(self.spec):
             undo.shrunk = _Shrunk(assignment.count, self.spec.parallelism, self.spec.completions)
             spec["parallelism"] = assignment.count
             if self._completions_follow():
@@ -157,7 +159,7 @@ class Job(GenericJob):
         return conditional(self, {"metadata": {"annotations": annotations}, "spec": spec})
 
     def undo_to(self, written: PodSet) -> str:
-        """The annotation `UNDO`, for a Job that Kueue has started from this pod set."""
+        """The value of `muster/undo` for a Job that Kueue started from this pod set."""
         spec, before = self.spec, written.template.whole_spec()
         after = spec.template.whole_spec()
         added = spec.template.metadata.labels.keys() - written.template.metadata.labels.keys()
@@ -178,21 +180,16 @@ class Job(GenericJob):
         return conditional(self, {"spec": {"suspend": True}})
 
     def halt(self) -> Patch:
-        """Suspend a Job that runs `ONCE`, and keep it so."""
-        once = (
-            HALTED
-            if self.metadata.annotations.get(keys.ONCE) == UNSPENT and self.spec.suspend
-            else SPENT
-        )
-        return conditional(
-            self, {"metadata": {"annotations": {keys.ONCE: once}}, "spec": {"suspend": True}}
-        )
+        """Suspend a Job that has `muster/once`, so that it never starts again."""
+        never_started = self.metadata.annotations.get(keys.ONCE) == UNSPENT and self.spec.suspend
+        metadata = {"annotations": {keys.ONCE: HALTED if never_started else SPENT}}
+        return conditional(self, {"metadata": metadata, "spec": {"suspend": True}})
 
     def paused(self) -> bool:
         return self.spec.suspend and self.metadata.annotations.get(keys.ONCE, UNSPENT) != UNSPENT
 
     def survives_disruptions(self) -> bool:
-        """Unless it runs only once, is failing, or has a policy of its user's for failed pods."""
+        """False if it runs only once, is already failing, or has its user's `podFailurePolicy`."""
         return not (
             keys.ONCE in self.metadata.annotations
             or true_condition(self.status.conditions, "FailureTarget")
@@ -206,10 +203,9 @@ class Job(GenericJob):
         return list(filter(is_disrupted, tracked))
 
     def ending(self) -> Condition | None:
-        """How Kubernetes says that it ended."""
-        return true_condition(self.status.conditions, "Complete") or true_condition(
-            self.status.conditions, "Failed"
-        )
+        """The condition with which Kubernetes ended it, if it has ended."""
+        conditions = self.status.conditions
+        return true_condition(conditions, "Complete") or true_condition(conditions, "Failed")
 
     def reset(self) -> Patch:
         if self.status.start_time:  # the template cannot change while this is set
@@ -220,10 +216,8 @@ class Job(GenericJob):
             "spec": difference(self.spec.template.whole_spec(), written.template.whole_spec()),
         }
         spec = {"parallelism": written.parallelism, "completions": written.completions}
-        return conditional(
-            self,
-            {"metadata": {"annotations": {keys.UNDO: None}}, "spec": spec | {"template": template}},
-        )
+        metadata = {"annotations": {keys.UNDO: None}}
+        return conditional(self, {"metadata": metadata, "spec": spec | {"template": template}})
 
     def pod_selector(self) -> str:
         if self.spec.manual_selector:
@@ -235,13 +229,13 @@ class Job(GenericJob):
         return pod.metadata.annotations.get(INDEX, "")
 
     def _ended(self) -> int:
-        """Pods that will not be run again: those that succeeded, and indexes that have failed."""
+        """How many pods will not run again: those that succeeded, and the failed indexes."""
         return self.status.succeeded + sum(map(len, read_spans(self.status.failed_indexes)))
 
-    def _pods_to_go(self, spec: JobSpec) -> int:
+    def _pods_needed(self, spec: JobSpec) -> int:
         if spec.completions is None and self.status.succeeded:
             return self.status.active  # a work queue starts no more pods after a success
-        return _width(spec, self._ended())
+        return _max_pods(spec, self._ended())
 
     def _run_state(self) -> RunState:
         if not self.spec.suspend:
@@ -258,6 +252,7 @@ class Job(GenericJob):
 
     @per_version
     def _as_written(self) -> JobSpec:
+        """The spec as its user wrote it, with the changes of `start` undone."""
         spec = self.spec
         if keys.UNDO not in self.metadata.annotations:
             return spec
@@ -266,7 +261,7 @@ class Job(GenericJob):
             whole = spec.template.whole_spec() | originals
             template = spec.template.with_spec({k: v for k, v in whole.items() if v is not None})
             spec = msgspec.structs.replace(spec, template=template)
-        if undo.shrunk and undo.shrunk.to == spec.parallelism:  # else its user has resized it since
+        if undo.shrunk and undo.shrunk.to == spec.parallelism:  # or its user has resized it since
             spec = msgspec.structs.replace(
                 spec, parallelism=undo.shrunk.parallelism, completions=undo.shrunk.completions
             )
@@ -276,7 +271,7 @@ class Job(GenericJob):
         return self.metadata.annotations.get(kueue.COMPLETIONS_FOLLOW, "").lower() == "true"
 
 
-def _width(spec: JobSpec, ended: int) -> int:
-    """How many pods it can have at once, after that many have ended for good."""
+def _max_pods(spec: JobSpec, ended: int) -> int:
+    """How many pods the Job can have at once, after `ended` have ended for good."""
     wanted = spec.parallelism if spec.completions is None else spec.completions
     return max(min(spec.parallelism, wanted - ended), 0)

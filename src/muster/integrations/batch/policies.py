@@ -1,4 +1,4 @@
-"""The edits to a batch Job by which a user could take quota, which the API server refuses."""
+"""Admission policies that refuse the edits by which a batch Job could bypass its queue."""
 
 from muster import keys
 from muster.api.installation.policies import on, policy, unchanged
@@ -23,7 +23,7 @@ def policies() -> list[Json]:
 
 
 def _new_jobs() -> list[Json]:
-    """Policies come after every webhook, so this holds whatever those have made of the Job."""
+    """Policies run after all webhooks, so this holds whatever another webhook did to the Job."""
     return policy(
         "muster-new-jobs",
         on([batch.Job], "CREATE"),
@@ -33,7 +33,7 @@ def _new_jobs() -> list[Json]:
 
 
 def _jobs() -> list[Json]:
-    waited, undo = "oldObject.spec.suspend", f"metadata.?annotations[?'{keys.UNDO}']"
+    was_suspended, undo = "oldObject.spec.suspend", f"metadata.?annotations[?'{keys.UNDO}']"
     same_queue = f"{queue_label('object')} == {queue_label('oldObject')}"
     same_annotation = unchanged(f"metadata.?annotations[?'{VOLCANO_QUEUE_ANNOTATION}']")
     return policy(
@@ -41,16 +41,18 @@ def _jobs() -> list[Json]:
         on([batch.Job], "UPDATE"),
         f"{IS_QUEUED} && {IS_OURS} && !{IS_ADMIN}",
         {
-            f"!{waited} || object.spec.suspend": (
+            f"!{was_suspended} || object.spec.suspend": (
                 "a queued Job is started by muster; `muster why` says what it waits for"
             ),
             f"{is_labelled('object')} || !({is_labelled('oldObject')})": (
                 "a Job cannot leave the queues; name another queue, or delete it"
             ),
-            f"{waited} || {same_queue} && {same_annotation}": (
+            f"{was_suspended} || {same_queue} && {same_annotation}": (
                 "an admitted Job cannot change its queue; `muster hold` it first"
             ),
-            f"{waited} || {_NO_LARGER}": "an admitted Job cannot grow; `muster hold` it first",
+            f"{was_suspended} || {_NO_LARGER}": (
+                "an admitted Job cannot grow; `muster hold` it first"
+            ),
             f"!({REPLACES_SOONER})": (
                 "a queued Job's pods would overlap; leave its spec.podReplacementPolicy as it is"
             ),
@@ -60,7 +62,7 @@ def _jobs() -> list[Json]:
 
 
 def _beside_local_queues() -> list[Json]:
-    """It is judged once for each LocalQueue of the Job's namespace, and not at all without one."""
+    """The API server evaluates this once for each LocalQueue of the Job's namespace, if any."""
     return _unlabelled_jobs(
         "muster-unlabelled-jobs",
         LocalQueue,
@@ -72,7 +74,7 @@ def _beside_local_queues() -> list[Json]:
 
 
 def _beside_a_volcano_queue() -> list[Json]:
-    """Only muster gives a Queue conditions, so this leaves a cluster that has Volcano alone."""
+    """Only muster gives a Queue conditions, so this does nothing while Volcano still runs."""
     return _unlabelled_jobs(
         "muster-unannotated-jobs",
         Queue,
@@ -88,7 +90,7 @@ def _beside_a_volcano_queue() -> list[Json]:
 def _unlabelled_jobs(
     name: str, params: type[Object], which: Json, is_open: str, message: str
 ) -> list[Json]:
-    """Unless `is_open` holds, no Job gets a pod but through a queue."""
+    """A policy that lets a Job have pods only through a queue, unless `is_open` is true."""
     annotated = " || ".join(
         f"{each}.?annotations[?'{VOLCANO_QUEUE_ANNOTATION}'].orValue('') != ''"
         for each in ("object.metadata", "object.spec.template.?metadata")
@@ -103,7 +105,8 @@ def _unlabelled_jobs(
         f" && !{IS_ADMIN}",
         {f"{is_open} || ({harmless})": message},
     )
-    # It fails only while the API server does not know this kind, which must not stop every Job.
+    # The policy errs only while the API server does not know the params' kind, and that must not
+    # block every Job.
     kind = {"apiVersion": params.API_VERSION, "kind": params.KIND}
     rule["spec"] |= {"paramKind": kind, "failurePolicy": "Ignore"}
     binding["spec"]["paramRef"] = which | {"parameterNotFoundAction": "Allow"}

@@ -1,4 +1,4 @@
-"""What the webhook changes in a `batch/v1` Job, as JSON patches."""
+"""The webhooks for batch Jobs: when the API server calls them, and what they change."""
 
 from collections.abc import Iterator
 
@@ -13,10 +13,12 @@ from muster.integrations.batch import job as batch
 from muster.integrations.batch.expressions import IS_OURS, REPLACES_SOONER, was_started
 from muster.integrations.integration import NamespaceQueues, Webhook
 
+FIELD_MANAGER = "muster"  # marks the controller's own writes
 KEPT_RUNNING = "this Job runs in a queue, and was not suspended; `muster hold` stops it"
 
 
 def at_creation(job: batch.Job, queues: NamespaceQueues) -> Iterator[Json]:
+    """Give a new Job its namespace's default queue if it names none, and suspend it if queued."""
     local_queues, volcano_queue = queues.local_queues, queues.volcano_queue
     labels = job.metadata.labels
     confined = any(map(grants.is_exclusive, local_queues))
@@ -34,7 +36,7 @@ def at_creation(job: batch.Job, queues: NamespaceQueues) -> Iterator[Json]:
     yield _add("/spec/suspend", True)
     if job.spec.template.whole_spec().get("schedulerName") == "volcano":
         yield {"op": "remove", "path": "/spec/template/spec/schedulerName"}
-    # Kubernetes takes no policy for pods that restart in place, and none after creation.
+    # Kubernetes allows a `podFailurePolicy` only with `restartPolicy: Never`, and only at creation.
     may_have_policy = job.spec.template.whole_spec().get("restartPolicy") == "Never"
     if may_have_policy and job.survives_disruptions() and not job.spec.pod_failure_policy:
         yield _add("/spec/podFailurePolicy", batch.IGNORE_DISRUPTIONS)
@@ -42,7 +44,7 @@ def at_creation(job: batch.Job, queues: NamespaceQueues) -> Iterator[Json]:
 
 
 def at_update(old: batch.Job, new: batch.Job) -> Iterator[Json]:
-    """Applying a manifest again undoes nothing of what muster has set."""
+    """Keep what muster has set on a running Job when its manifest is applied again."""
     if is_being_suspended(old, new):
         yield _add("/spec/suspend", False)
     if batch.REPLACE_WHEN == old.spec.pod_replacement_policy != new.spec.pod_replacement_policy:
@@ -54,16 +56,13 @@ def is_being_suspended(old: batch.Job, new: batch.Job) -> bool:
 
 
 def _stands_alone(job: batch.Job) -> bool:
-    """It is not one part of something larger, and has not opted out with an empty label."""
+    """Whether the Job is not part of a larger one, and has not opted out by an empty label."""
     owner = job.metadata.controller
     return kueue.QUEUE not in job.metadata.labels and (owner is None or owner.kind == "CronJob")
 
 
 def _add(path: str, value: object) -> Json:
     return {"op": "add", "path": path, "value": value}
-
-
-FIELD_MANAGER = "muster"  # in the options of its own writes
 
 
 def _when(expression: str) -> list[Json]:
@@ -90,11 +89,11 @@ def _on_jobs(operation: str) -> Json:
 
 
 def _create_registrations() -> list[Json]:
-    """Of new Jobs, only a labelled one that would start at once depends on muster being up.
+    """Only a labelled Job that would start at once is refused while muster is down.
 
-    Every other is shown to muster too, and goes through as it is if muster does not answer. A
-    webhook is called again after later ones only if it was called before them, so this one cannot
-    select by the label, which they may add.
+    Every other new Job is sent to muster too, and is created unchanged if muster does not answer.
+    That webhook cannot select by the queue label, because a later webhook may add the label, and
+    the API server calls a webhook again only if it has called it before.
     """
     every_job = {
         "name": "default-queue.jobs.muster.local",

@@ -1,7 +1,7 @@
-"""The Job that runs one enqueueing of a task.
+"""The batch Job that runs a task, each time the task is enqueued.
 
-Its first container is the template's, with the task's image and the agent as its command. Variables
-are the template's, then the task's over them, then muster's over both.
+Its first container is the template's, with the task's image and with ClearML's agent as its
+command. The task's variables override the template's, and muster's override both.
 """
 
 import hashlib
@@ -19,22 +19,22 @@ from muster.integrations.clearml.docker import DockerOptions, read_arguments
 from muster.integrations.clearml.task import Entry, Task
 from muster.integrations.clearml.template import PodTemplate
 
-# What the bridge goes by, and so nobody else may write.
-RECORD = (
-    *(
-        keys.CLEARML_QUEUE_ID,
-        keys.CLEARML_QUEUE,
-        keys.CLEARML_ADDED,
-        keys.CLEARML_DISRUPTIONS,
-        keys.CLEARML_CLOSED_AT,
-        keys.CLEARML_DISRUPTED,
-        keys.CLEARML_SECRET,
-    ),
-    *(keys.ONCE, keys.VERDICT, keys.VERDICT_TEXT),
+# The bridge acts on these annotations, so an admission policy lets nobody else write them.
+PROTECTED_ANNOTATIONS = (
+    keys.CLEARML_QUEUE_ID,
+    keys.CLEARML_QUEUE,
+    keys.CLEARML_ADDED,
+    keys.CLEARML_DISRUPTIONS,
+    keys.CLEARML_CLOSED_AT,
+    keys.CLEARML_DISRUPTED,
+    keys.CLEARML_SECRET,
+    keys.ONCE,
+    keys.VERDICT,
+    keys.VERDICT_TEXT,
 )
 
-SECRET = "muster-clearml-agent"  # the one that muster keeps
-KEYS_SECRET = "muster-clearml"  # that of a Job that names none. It has muster's own keys
+SECRET = "muster-clearml-agent"  # the Secret that muster maintains for tasks
+KEYS_SECRET = "muster-clearml"  # used by a Job that names no Secret; has muster's own keys
 SECRETS = (SECRET, KEYS_SECRET)
 TOKEN = "CLEARML_AUTH_TOKEN"
 _KEYS = ("CLEARML_API_ACCESS_KEY", "CLEARML_API_SECRET_KEY")
@@ -53,16 +53,19 @@ class Route(Struct, frozen=True):
 
 
 class Surroundings(Struct, frozen=True):
-    """What every task's pod is told."""
+    """The settings that the pods of all tasks share."""
 
     variables: dict[str, str]  # the server's URLs, and nothing secret
-    existing_secret: str  # with keys that the operator gave. If empty, tasks get muster's token
+    existing_secret: str  # has an admin's keys for tasks; if empty, they get muster's token
     mounts_config: bool
     default_image: str
 
 
 def agent_files(config: str, authorities: str) -> dict[str, str]:
-    """What pods find in `_CONFIG_FOLDER`. An agent takes a path to trust only from its file."""
+    """The files that pods find in `_CONFIG_FOLDER`.
+
+    An agent reads a CA's path only from its config.
+    """
     if authorities:
         config += f'\napi.verify_certificate: "{_CONFIG_FOLDER}/{_AUTHORITIES}"\n'
     return {_CONFIG: config, _AUTHORITIES: authorities} if config else {}
@@ -82,17 +85,16 @@ def render_job(
     entry: Entry,
     queue_id: str,
     route: Route,
-    around: Surroundings,
+    settings: Surroundings,
     disruptions: int = 0,
 ) -> tuple[Json, list[str]]:
-    """The Job, and the docker arguments that have no effect. May raise `BadField`."""
+    """The Job for a task, and the docker arguments that have no effect. May raise `BadField`."""
     if task.flaw:
         raise BadField(task.flaw)
     template = route.template
     image, _, inline = (task.container.image or "").strip().partition(" ")
-    options = read_arguments(
-        f"{inline} {task.container.arguments or ''}" if inline else task.container.arguments or ""
-    )
+    arguments = task.container.arguments or ""
+    options = read_arguments(f"{inline} {arguments}" if inline else arguments)
     labels = template.labels | {
         keys.CLEARML_TASK: _slug(task.id, 63),
         "clearml-agent-queue": _slug(queue_id, 63),
@@ -124,7 +126,7 @@ def render_job(
             "activeDeadlineSeconds": template.time_limit,
             "template": {
                 "metadata": {"labels": labels, "annotations": template.annotations},
-                "spec": _pod_spec(task, image, options, template.spec, around),
+                "spec": _pod_spec(task, image, options, template.spec, settings),
             },
         },
     }
@@ -132,7 +134,7 @@ def render_job(
 
 
 def _pod_spec(
-    task: Task, image: str, options: DockerOptions, spec: Json, around: Surroundings
+    task: Task, image: str, options: DockerOptions, spec: Json, settings: Surroundings
 ) -> Json:
     first, *others = spec.get("containers") or [{}]
     volumes, mounts = list[Json](), list[Json]()
@@ -141,7 +143,7 @@ def _pod_spec(
             {"name": "muster-shm", "emptyDir": {"medium": "Memory", "sizeLimit": options.shm_bytes}}
         )
         mounts.append({"name": "muster-shm", "mountPath": "/dev/shm"})
-    if around.mounts_config:
+    if settings.mounts_config:
         items = [{"key": name, "path": name} for name in (_CONFIG, _AUTHORITIES)]
         secret = {"secretName": SECRET, "items": items}
         volumes.append({"name": "muster-clearml", "secret": secret})
@@ -149,19 +151,18 @@ def _pod_spec(
     agent = ["execute", "--full-monitoring", "--require-queue", "--id", task.id]
     container = first | {
         "name": first.get("name") or "clearml",
-        "image": image or first.get("image") or around.default_image,
+        "image": image or first.get("image") or settings.default_image,
         "command": ["/bin/bash", "-c", _literal(_START), "clearml-agent"],
         "args": [_literal(word) for word in agent],
-        "env": _overlaid(first.get("env"), _variables(task, options, around), "name"),
+        "env": _overlaid(first.get("env"), _variables(task, options, settings), "name"),
         "volumeMounts": _overlaid(first.get("volumeMounts"), mounts, "mountPath"),
         "workingDir": options.folder or first.get("workingDir"),
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
     # As sidecars they end with the task, and so cannot keep its pod alive.
     sidecars = [other | {"restartPolicy": "Always"} for other in others]
-    return {
-        name: value for name, value in spec.items() if (name, value) != ("schedulerName", "volcano")
-    } | {
+    kept = dict(item for item in spec.items() if item != ("schedulerName", "volcano"))
+    return kept | {
         "restartPolicy": "Never",
         "containers": [container],
         "initContainers": [*spec.get("initContainers", ()), *sidecars],
@@ -169,14 +170,13 @@ def _pod_spec(
     }
 
 
-def _variables(task: Task, options: DockerOptions, around: Surroundings) -> list[Json]:
+def _variables(task: Task, options: DockerOptions, settings: Surroundings) -> list[Json]:
     setup = task.container.setup_shell_script or ""
-    secret, names = (
-        (around.existing_secret, _KEYS) if around.existing_secret else (SECRET, (TOKEN,))
-    )
-    values = options.env | around.variables
+    secret = settings.existing_secret or SECRET
+    names = _KEYS if settings.existing_secret else (TOKEN,)
+    values = options.env | settings.variables
     values |= {"CLEARML_WORKER_ID": f"muster:{task.id}", "MUSTER_SETUP_SCRIPT": setup}
-    if around.mounts_config:
+    if settings.mounts_config:
         values["CLEARML_CONFIG_FILE"] = f"{_CONFIG_FOLDER}/{_CONFIG}"
     return [
         *({"name": name, "value": _literal(value)} for name, value in values.items()),
@@ -193,7 +193,7 @@ def _overlaid(own: list[Json] | None, ours: list[Json], key: str) -> list[Json]:
 
 
 def _literal(text: str) -> str:
-    """Kubernetes would put a variable's value in place of `$(NAME)`, a secret one's too."""
+    """Escape `$(NAME)`, which Kubernetes would replace by a variable's value, even a secret's."""
     return text.replace("$", "$$")
 
 

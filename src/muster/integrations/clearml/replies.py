@@ -1,7 +1,7 @@
-"""Reading a ClearML server's replies. Users write most of what is in them.
+"""Reading a ClearML server's replies, most of whose content is written by users.
 
-Each function raises `Malformed` and nothing else, and what it returns is of bounded size for each
-task, whatever the reply held.
+Each function raises only `Malformed`. Whatever the reply held, the result has a bounded size for
+each task.
 """
 
 import base64
@@ -21,7 +21,8 @@ LONGEST_TEXT = 1000
 LONGEST_IMAGE = 1000
 LONGEST_SCRIPT = 100_000  # bytes; Linux allows a variable 128 KiB
 MOST_TAGS = 100
-# Commas, quotes and brackets, for each of which reading takes memory. A queue's entry has 11.
+# The limit on a reply's commas, quotes and brackets, each of which costs memory to decode. One
+# entry of a queue has 11.
 MOST_MARKS = 1_200_000
 _ID = re.compile(r"(?=.{1,63}\Z)[A-Za-z0-9]+(-[A-Za-z0-9]+)*")  # it goes in a label as it is
 _T = TypeVar("_T")
@@ -94,7 +95,7 @@ def read_token(data: bytes) -> str:
 
 
 def role_in(token: str) -> str:
-    """Of the user whom a token stands for. Empty if it does not say."""
+    """The ClearML role of the user that a token belongs to. Empty if the token does not say."""
     with contextlib.suppress(ValueError, IndexError):
         claims = base64.urlsafe_b64decode(token.split(".")[1] + "==")
         return _decode(nesting.truncate(claims), _Claims).identity.role
@@ -106,12 +107,12 @@ def read_new_queue(data: bytes) -> str:
 
 
 def find_queue(data: bytes, name: str) -> str:
-    """Its id, or nothing."""
+    """The id of the queue with this name. Empty if there is none."""
     return next((_checked(q.id) for q in _decode(data, _Queues).queues if q.name == name), "")
 
 
 def read_entries(data: bytes) -> tuple[list[Entry], int]:
-    """Also how many were left out for being malformed."""
+    """A queue's entries, and how many more were left out as malformed."""
     listed, entries = _decode(data, _Queue).queue.entries, []
     for each in listed:
         with contextlib.suppress(Malformed):
@@ -126,19 +127,19 @@ def read_tasks(data: bytes) -> list[Task]:
 
 
 def _read_task(body: Raw) -> Task:
-    """Of a malformed task, the fields that are sound."""
+    """Decode a task. A malformed one keeps its valid fields, and gets a `flaw`."""
     with contextlib.suppress(Malformed):
         return _decode(body, Task)
     parts = _decode(body, dict[str, Raw])
-    sound, flaw = {"id": parts.get("id", Raw(b"null"))}, ""
+    valid, flaw = {"id": parts.get("id", Raw(b"null"))}, ""
     for name in Task.__struct_fields__:
         if name in parts and bytes(parts[name]) != b"null":
             try:
-                _decode(msgspec.json.encode({**sound, name: parts[name]}), Task)
-                sound[name] = parts[name]
+                _decode(msgspec.json.encode({**valid, name: parts[name]}), Task)
+                valid[name] = parts[name]
             except Malformed as error:
                 flaw = f"its {name} is malformed ({error}); correct that field"
-    return replace(_decode(msgspec.json.encode(sound), Task), flaw=flaw)
+    return replace(_decode(msgspec.json.encode(valid), Task), flaw=flaw)
 
 
 def _within_limits(task: Task) -> Task:

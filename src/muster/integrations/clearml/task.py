@@ -2,9 +2,9 @@
 
 from msgspec import Struct, field
 
-# What an abort leaves on a running task, for its agent to act on.
+# The status message that an abort leaves on a running task, for its agent to act on.
 STOPPING = "stopping"
-# What an agent says when it is sent a signal, whoever sent it. A real abort has other words.
+# What an agent reports when it gets a signal from anyone. A real abort is reported differently.
 SIGNALLED = "user abort"
 # A system tag. With it an abort stops a running task at once, and does not leave `STOPPING`. The
 # server removes it when the task is queued.
@@ -13,7 +13,7 @@ SUCCEEDED = ("completed", "closed", "publishing", "published")
 
 
 class Entry(Struct, frozen=True):
-    """One enqueueing."""
+    """One enqueueing of a task, and when it was added to the queue."""
 
     task: str
     added: str
@@ -39,10 +39,11 @@ class Task(Struct, frozen=True):
     execution: Execution = field(default_factory=Execution)
     container: Container = field(default_factory=Container)
     system_tags: tuple[str, ...] = ()
-    # Not the server's: why a part could not be read. If that was its status, the status is empty.
+    # Set by muster: why part of the task could not be read. If that was its status, `status` is
+    # empty.
     flaw: str = field(default="", name="muster/flaw")
 
 
-SERVERS_FIELDS = ("id", "status", "status_changed", "execution.queue")  # no user can swell these
+SERVERS_FIELDS = ("id", "status", "status_changed", "execution.queue")  # users cannot enlarge these
 PROGRESS_FIELDS = (*SERVERS_FIELDS, "status_reason", "status_message", "system_tags")
 FIELDS = (*PROGRESS_FIELDS, "name", "container")

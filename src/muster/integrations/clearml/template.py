@@ -1,4 +1,4 @@
-"""The operator's template for tasks' pods: a Pod or a Job, as the k8s glue takes them."""
+"""The admin's template for tasks' pods: a Pod or a Job, as ClearML's k8s glue takes it."""
 
 from collections.abc import Iterator
 
@@ -76,7 +76,7 @@ def read_template(body: Json, source: str) -> PodTemplate:
 
 
 def _ignored(body: Json, pod: Json) -> Iterator[str]:
-    """What is left out of the Job, and so never comes before the API server's check."""
+    """The fields that are left out of the Job. The API server never sees them, so cannot warn."""
     yield from (name for name in body if name not in ("apiVersion", "kind", "metadata", "spec"))
     if "template" in body["spec"]:
         for name, value in body["spec"].items():

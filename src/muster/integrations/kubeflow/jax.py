@@ -37,7 +37,7 @@ class JAXJob(TrainingJob, kw_only=True):
             "NUM_PROCESSES": self.size(),
         }
 
-        def introduce(replica: ReplicaId, builder: PodSpecBuilder) -> None:
+        def configure(replica: ReplicaId, builder: PodSpecBuilder) -> None:
             builder.set_env(shared | {"PROCESS_ID": replica.rank}, MAIN)
 
-        return introduce
+        return configure

@@ -1,4 +1,4 @@
-"""What every kind of training job does alike."""
+"""The base class of Kubeflow's training jobs."""
 
 import contextlib
 import re
@@ -41,7 +41,10 @@ _HIGHEST_PORT = 2**16 - fencing.SPARE_PORTS
 
 
 class TrainingJob(ManagedJob, kw_only=True):
-    """A kind sets the constants and implements the first two methods; the next few are defaults."""
+    """A kind sets the class constants, and implements `replica_specs` and `peer_config`.
+
+    It may override the methods from `coupled` to `replica_labels`.
+    """
 
     API_VERSION = "kubeflow.org/v1"
     VERSIONS: ClassVar[tuple[str, ...]] = ("v1",)
@@ -64,26 +67,27 @@ class TrainingJob(ManagedJob, kw_only=True):
         raise NotImplementedError
 
     def peer_config(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
-        """Gives what tells one pod who it is, and where its peers are."""
+        """A function that tells one pod its rank and its peers' addresses, usually by variables."""
         raise NotImplementedError
 
     def coupled(self) -> bool:
-        """Whether its ranks cannot take one of their number back, and so restart together."""
+        """Whether all its pods restart together, because a lost rank cannot rejoin the others."""
         return True
 
     def success_threshold(self) -> PodThreshold:
+        """The pods that must succeed for the job to succeed."""
         leader = self.leader()
         return PodThreshold(leader.replicas, leader.name) if leader else PodThreshold(self.size())
 
     def min_workers(self) -> int | None:
-        """None if it needs them all."""
-        least = self.spec.run_policy.scheduling_policy.min_available
+        """The fewest workers that it can run with. None if it needs them all."""
+        minimum = self.spec.run_policy.scheduling_policy.min_available
         others = self.size() - self.count(WORKER)
-        return None if least is None or self.coupled() else least - others
+        return None if minimum is None or self.coupled() else minimum - others
 
     def role_policy(self, role: Role) -> RolePolicy:
-        least = self.min_workers() if role.name == WORKER else None
-        minimum = role.replicas if least is None else min(max(least, 1), role.replicas)
+        workers = self.min_workers() if role.name == WORKER else None
+        minimum = role.replicas if workers is None else min(max(workers, 1), role.replicas)
         restart = Action.RESTART_JOB if self.coupled() else Action.RESTART_POD
         return policies.role_policy(role, minimum, restart, Action.FAIL)
 
@@ -93,7 +97,7 @@ class TrainingJob(ManagedJob, kw_only=True):
         return Role(title, replicas, policy, written.template, self.CONTAINER)
 
     def edit_template(self, role: Role, builder: PodSpecBuilder) -> None:
-        """Add what all of a role's pods have, however many there are."""
+        """Add what all the pods of a role have. It must not depend on how many there are."""
         added = self._ports(role)[len(self._own_ports(role)) :]
         builder.extend_one(role.container, "ports", msgspec.to_builtins(added))
 
@@ -108,15 +112,15 @@ class TrainingJob(ManagedJob, kw_only=True):
         master = {pods.JOB_ROLE: "master"} if replica == first else {}
         return {pods.REPLICA_INDEX: str(replica.rank), **master}
 
-    # What a kind has to go by.
+    # Helpers for the kinds.
 
     @per_version
     def roles(self) -> Mapping[str, Role]:
         written = {key.lower(): each for key, each in self.replica_specs().items()}
         roles = (
-            self.read_role(t, written[t.lower()])
-            for t in self.ROLE_SCHEMA.titles
-            if t.lower() in written
+            self.read_role(title, written[title.lower()])
+            for title in self.ROLE_SCHEMA.titles
+            if title.lower() in written
         )
         return {role.name: role for role in roles if role.replicas}
 
@@ -135,12 +139,12 @@ class TrainingJob(ManagedJob, kw_only=True):
         return sum(role.replicas for role in self.roles().values())
 
     def port(self, name: str, state: JobState) -> int:
-        """A gang that restarts moves on from the port that a rank on a lost node may still call."""
+        """The port of a role. It moves at a restart, if a rank on a lost node may still call it."""
         fenced_in = state.left_pod_in if self.coupled() else state.fenced_in
         first = self._first_port(self.roles()[name])
         return fencing.moved_port(first, fenced_in, self._own_templates())
 
-    # What the controller asks.
+    # The methods of `ManagedJob`.
 
     def queue_name(self) -> str:
         if named := self.spec.run_policy.scheduling_policy.queue:
@@ -150,7 +154,7 @@ class TrainingJob(ManagedJob, kw_only=True):
         return self.queue_label() or annotated or ANY_DEFAULT
 
     def other_manager(self) -> str:
-        """Once muster has started a job, naming another does not get it out of its queue."""
+        """Empty once muster has started the job, so that no edit takes it out of its queue."""
         named = self.spec.run_policy.managed_by
         return "" if named in _OPERATORS or self.status.muster.attempt else named
 
@@ -162,11 +166,11 @@ class TrainingJob(ManagedJob, kw_only=True):
 
     def fields_without_effect(self) -> list[str]:
         run = self.spec.run_policy
-        idle = [] if run.managed_by in _OPERATORS else ["spec.runPolicy.managedBy"]
+        unused = [] if run.managed_by in _OPERATORS else ["spec.runPolicy.managedBy"]
         with contextlib.suppress(BadField):
             if (run.scheduling_policy.min_available or 0) not in (0, self.policy().minimum):
-                idle.append("spec.runPolicy.schedulingPolicy.minAvailable")
-        return idle
+                unused.append("spec.runPolicy.schedulingPolicy.minAvailable")
+        return unused
 
     def read_policy(self) -> JobPolicy:
         self._check()
@@ -182,24 +186,24 @@ class TrainingJob(ManagedJob, kw_only=True):
         return f"{self.metadata.name}-{replica.role}-{replica.rank}"
 
     def pod_builder(self, state: JobState) -> Callable[[ReplicaId], Json]:
-        templates, introduce, first = (
-            self.templates(),
-            self.peer_config(state),
-            self.first_replica(),
-        )
+        templates, first = self.templates(), self.first_replica()
+        configure = self.peer_config(state)
         specs = {name: template.whole_spec() for name, template in templates.items()}
 
-        def make(replica: ReplicaId) -> Json:
+        def build(replica: ReplicaId) -> Json:
             meta, builder = templates[replica.role].metadata, PodSpecBuilder(specs[replica.role])
-            introduce(replica, builder)
+            configure(replica, builder)
             labels = meta.labels | self.replica_labels(replica, first)
             metadata = {"labels": labels, "annotations": meta.annotations}
             return {"metadata": metadata, "spec": builder.spec}
 
-        return make
+        return build
 
     def dependents(self, ssh_keys: Keys) -> list[Dependent]:
-        """A Service for each pod. By the UID, it never leads to a pod of an earlier namesake."""
+        """A Service for each pod.
+
+        It selects by the job's UID, to miss an older job of this name.
+        """
         services, ours = [], {keys.JOB_UID: self.metadata.uid}
         for name, role in self.roles().items():
             ports = pods.service_ports(self._ports(role))
@@ -237,7 +241,7 @@ class TrainingJob(ManagedJob, kw_only=True):
         return undone, {name: patch} if patch else {}
 
     def is_outdated(self, now: float) -> bool:
-        """`suspend` can change what the status says, and leave the life as it is."""
+        """`suspend` can change the conditions without changing the job state."""
         before, after = self.status, self.render(self.state(), now)
         flipped = before.suspended_for_queue != after.suspended_for_queue
         return flipped or before.conditions != after.conditions
@@ -247,24 +251,27 @@ class TrainingJob(ManagedJob, kw_only=True):
         return str(replica.rank) if replica and len(self.roles()) == 1 else super().rank_of(pod)
 
     def _suspended_for_queue(self) -> bool:
-        from_the_outset = self.status.suspended_for_queue or not self.status.muster.phase
-        return self.spec.run_policy.suspend and QUEUE in self.metadata.labels and from_the_outset
+        """Whether it was submitted suspended, as for Kueue.
+
+        That means only "wait for admission".
+        """
+        since_creation = self.status.suspended_for_queue or not self.status.muster.phase
+        return self.spec.run_policy.suspend and QUEUE in self.metadata.labels and since_creation
 
     def _selector(self, role: str) -> str:
         return ",".join(f"{key}={value}" for key, value in sorted(self.role_labels(role).items()))
 
     def _network_policy(self) -> list[Dependent]:
-        """For a job whose port cannot be relied on to shut out a pod that it has left behind."""
+        """For a job that left a pod on a lost node, if moving its port is not enough."""
         if not self.state().left_pod_in:
             return []
         templates, ports = self._own_templates(), set(map(self._first_port, self.roles().values()))
         moves = self.coupled() and not any(fencing.relies_on_port(p, templates) for p in ports)
-        # A pod on its host's network is no pod to a policy, and would be shut out too.
+        # A policy does not recognise pods on the host's network, and would shut out the job's own.
         if moves or any(each.whole_spec().get("hostNetwork") for each in templates):
             return []
-        body = fencing.network_policy(
-            f"{self.metadata.name}-fence", {keys.JOB_UID: self.metadata.uid}
-        )
+        selector = {keys.JOB_UID: self.metadata.uid}
+        body = fencing.network_policy(f"{self.metadata.name}-fence", selector)
         return [Dependent("networkpolicies", body, optional=True)]
 
     def _own_templates(self) -> list[Template]:
@@ -303,20 +310,21 @@ class TrainingJob(ManagedJob, kw_only=True):
         return Template(labelled).with_spec(builder.spec)
 
     def _check(self) -> None:
-        """The CRD says most of this too, but a manifest can be checked with no cluster."""
-        cast, roles, titles = self.ROLE_SCHEMA, self.roles(), self.replica_specs().keys()
-        if len({each.lower() for each in titles} & {t.lower() for t in cast.titles}) < len(titles):
-            raise BadField(cast.unknown_role())
+        """Repeats most of the CRD's rules, so that a manifest can be checked with no cluster."""
+        schema, roles, titles = self.ROLE_SCHEMA, self.roles(), self.replica_specs().keys()
+        known = {title.lower() for title in schema.titles}
+        if len({title.lower() for title in titles} & known) < len(titles):
+            raise BadField(schema.unknown_role())
         if not roles:
-            raise BadField(cast.no_pods())
-        leaders = sum(role.replicas for role in roles.values() if role.title in cast.leaders)
-        fewest, most = cast.leader_pods
+            raise BadField(schema.no_pods())
+        leaders = sum(role.replicas for role in roles.values() if role.title in schema.leaders)
+        fewest, most = schema.leader_pods
         if not fewest <= leaders <= most:
-            raise BadField(cast.wrong_leaders())
+            raise BadField(schema.wrong_leaders())
         if self.metadata.name and not re.fullmatch(spec.NAME_PATTERN, self.metadata.name):
             raise BadField(spec.NAME_REMEDY)
         self._base_port()
         for name, role in roles.items():
-            pods.main_container(role, cast.field)
+            pods.main_container(role, schema.field)
             if len(self.pod_name(ReplicaId(name, role.replicas - 1))) > spec.LONGEST_NAME:
                 raise BadField(spec.LENGTH_REMEDY)

@@ -29,7 +29,7 @@ FOLDER = "/etc/mpi"
 HOSTFILE = f"{FOLDER}/hostfile"
 ROOTS_KEYS = "/root/.ssh"
 DEFAULT_RETRIES = 6
-_PATIENT_SSH = "-o ConnectionAttempts=10"
+_SSH_RETRIES = "-o ConnectionAttempts=10"
 _PRIVATE, _PUBLIC = "ssh-privatekey", "ssh-publickey"
 _KEY_FILES = {"id_rsa": _PRIVATE, "id_rsa.pub": _PUBLIC, "authorized_keys": _PUBLIC}
 _HOST_FILES = {"hostfile": 0o444, "discover_hosts.sh": 0o555}
@@ -63,12 +63,11 @@ class MPIJob(TrainingJob, kw_only=True):
         launches = title.lower() == LAUNCHER
         replicas = int(launches) if written.replicas is None else written.replicas
         policy = written.restart_policy or ("OnFailure" if launches else "Never")
-        return Role(
-            title, replicas, policy, written.template, pods.first_container(written.template)
-        )
+        container = pods.first_container(written.template)
+        return Role(title, replicas, policy, written.template, container)
 
     def role_policy(self, role: Role) -> RolePolicy:
-        """A launcher that fails is tried again on the same workers, whatever its policy."""
+        """A failed launcher is restarted with the same workers, whatever its restart policy."""
         usual = super().role_policy(role)
         if role.name == WORKER:
             return usual
@@ -112,7 +111,7 @@ class MPIJob(TrainingJob, kw_only=True):
         }
         _mount(builder, role, {"name": "ssh-auth", "secret": secret}, keys_at)
         builder.extend_one(role.container, "env", variables({"K_MPI_JOB_ROLE": role.name}))
-        (self._equip_worker if role.name == WORKER else self._equip_launcher)(role, builder)
+        (self._edit_worker if role.name == WORKER else self._edit_launcher)(role, builder)
 
     def peer_config(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
         return lambda replica, builder: builder.spec.update(hostname=self.pod_name(replica))
@@ -145,7 +144,7 @@ class MPIJob(TrainingJob, kw_only=True):
     def _domain(self) -> str:
         return f"{self.metadata.name}.{self.metadata.namespace}.svc"
 
-    def _equip_worker(self, role: Role, builder: PodSpecBuilder) -> None:
+    def _edit_worker(self, role: Role, builder: PodSpecBuilder) -> None:
         main, dns = builder.spec["containers"][0], builder.spec.get("dnsConfig") or {}
         if not (main.get("command") or main.get("args")):
             builder.extend_one(role.container, "command", ["/usr/sbin/sshd", "-De"])
@@ -153,7 +152,7 @@ class MPIJob(TrainingJob, kw_only=True):
         searches = [*(dns.get("searches") or ()), f"{self._domain()}.cluster.local"]
         builder.spec["dnsConfig"] = dns | {"searches": searches}
 
-    def _equip_launcher(self, role: Role, builder: PodSpecBuilder) -> None:
+    def _edit_launcher(self, role: Role, builder: PodSpecBuilder) -> None:
         values = _settings(self.spec.mpi_implementation, self.spec.slots_per_worker)
         if not self.spec.run_launcher_as_worker:  # or a CUDA image would show it every GPU
             values |= {"NVIDIA_VISIBLE_DEVICES": "", "NVIDIA_DRIVER_CAPABILITIES": ""}
@@ -165,9 +164,8 @@ class MPIJob(TrainingJob, kw_only=True):
 
 def _mount(builder: PodSpecBuilder, role: Role, volume: Json, path: str) -> None:
     builder.add("volumes", volume)
-    builder.extend_one(
-        role.container, "volumeMounts", [{"name": volume["name"], "mountPath": path}]
-    )
+    mount = {"name": volume["name"], "mountPath": path}
+    builder.extend_one(role.container, "volumeMounts", [mount])
 
 
 def _settings(implementation: str, slots: int) -> dict[str, object]:
@@ -175,14 +173,14 @@ def _settings(implementation: str, slots: int) -> dict[str, object]:
         "OpenMPI": {
             "OMPI_MCA_orte_keep_fqdn_hostnames": "true",
             "OMPI_MCA_orte_default_hostfile": HOSTFILE,
-            "OMPI_MCA_plm_rsh_args": _PATIENT_SSH,
+            "OMPI_MCA_plm_rsh_args": _SSH_RETRIES,
             "OMPI_MCA_orte_set_default_slots": slots,
         },
         "Intel": {
             "I_MPI_HYDRA_HOST_FILE": HOSTFILE,
-            "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS": _PATIENT_SSH,
+            "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS": _SSH_RETRIES,
             "I_MPI_PERHOST": slots,
         },
-        "MPICH": {"HYDRA_HOST_FILE": HOSTFILE, "HYDRA_LAUNCH_EXTRA_ARGS": _PATIENT_SSH},
+        "MPICH": {"HYDRA_HOST_FILE": HOSTFILE, "HYDRA_LAUNCH_EXTRA_ARGS": _SSH_RETRIES},
     }
     return settings[implementation]

@@ -39,17 +39,17 @@ class PaddleJob(TrainingJob, kw_only=True):
         first = self.first_replica()
         port, size = self.port(first.role, state), self.size()
 
-        def introduce(replica: ReplicaId, builder: PodSpecBuilder) -> None:
-            # The coordinator knows itself by its address, and its name does not resolve yet.
+        def configure(replica: ReplicaId, builder: PodSpecBuilder) -> None:
+            # The coordinator must be given its own IP address, since its name does not resolve yet.
             host = f"$({_OWN_ADDRESS['name']})" if replica == first else self.pod_name(first)
-            share = "PADDLE_TRAINER_NUM" if replica.role == WORKER else "PADDLE_SERVER_NUM"
+            count_variable = "PADDLE_TRAINER_NUM" if replica.role == WORKER else "PADDLE_SERVER_NUM"
             values: dict[str, object] = {
                 "PYTHONUNBUFFERED": 1,
                 "PADDLE_JOB_ID": self.metadata.name,
                 "PADDLE_NNODES": size,
                 "PADDLE_MASTER": f"{host}:{port}",
-                share: None if first.role == WORKER else 1,
+                count_variable: None if first.role == WORKER else 1,
             }
             builder.extend("env", [_OWN_ADDRESS] * (replica == first) + variables(values), MAIN)
 
-        return introduce
+        return configure

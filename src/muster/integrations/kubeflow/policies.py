@@ -1,4 +1,4 @@
-"""Restart policies and `runPolicy`, as data for the one life cycle."""
+"""Translating Kubeflow's restart policies and `runPolicy` into a `JobPolicy`."""
 
 from collections.abc import Sequence
 
@@ -13,20 +13,20 @@ from muster.core.lifecycle.policy import (
 )
 from muster.integrations.kubeflow.spec import Role, RunPolicy
 
-LINGER = 600.0  # seconds after a success for the other ranks to save what they have, and end
+LINGER = 600.0  # seconds that the other ranks get to save and exit, after the job has succeeded
 _FAILED, _DISRUPTED = frozenset({Trigger.FAILED}), frozenset({Trigger.DISRUPTED})
 _KILLED = frozenset({None, *range(128, 256)})
 _CLEANUPS = {"None": Cleanup.NONE, "All": Cleanup.ALL}
 
 
 def role_policy(role: Role, minimum: int, restart: Action, give_up: Action) -> RolePolicy:
-    """A machine's fault restarts it whatever its policy, which is about its program."""
+    """The restart policy covers only the program's faults. A machine's fault always restarts."""
     on_failure = {
         "Never": [Rule(give_up, _FAILED)],
         "ExitCode": [Rule(restart, exit_codes=_KILLED), Rule(give_up, _FAILED)],
     }.get(role.restart_policy, [Rule(restart, _FAILED)])
-    policies = (Rule(restart, _DISRUPTED), *on_failure)
-    return RolePolicy(role.name, role.replicas, minimum, policies, role.container)
+    rules = (Rule(restart, _DISRUPTED), *on_failure)
+    return RolePolicy(role.name, role.replicas, minimum, rules, role.container)
 
 
 def job_policy(

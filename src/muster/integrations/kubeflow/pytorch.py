@@ -1,4 +1,4 @@
-"""PyTorchJob. A script's `env://` reads the plain variables, and torchrun those with `PET_`."""
+"""PyTorchJob. A script's `env://` reads the plain variables, and torchrun reads the `PET_` ones."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -18,8 +18,8 @@ from muster.integrations.kubeflow.pods import Port
 from muster.integrations.kubeflow.spec import WORKER, ReplicaSpec, ReplicaSpecs, RoleSchema, Spec
 
 _ELASTIC_NEEDS_WORKERS = "spec.elasticPolicy needs a Worker role; add one"
-_BOUNDS = "spec.elasticPolicy.minReplicas is above maxReplicas; lower it"
-_TWICE = "spec.elasticPolicy.nProcPerNode is an older name for spec.nprocPerNode; keep one"
+_MIN_ABOVE_MAX = "spec.elasticPolicy.minReplicas is above maxReplicas; lower it"
+_NPROC_TWICE = "spec.elasticPolicy.nProcPerNode is an older name for spec.nprocPerNode; keep one"
 
 
 class Option(Model):
@@ -28,7 +28,9 @@ class Option(Model):
 
 
 class ElasticPolicy(Model):
-    RULES = (("self.?minReplicas.orValue(0) <= self.?maxReplicas.orValue(2147483647)", _BOUNDS),)
+    RULES = (
+        ("self.?minReplicas.orValue(0) <= self.?maxReplicas.orValue(2147483647)", _MIN_ABOVE_MAX),
+    )
 
     min_replicas: Positive | None = None
     max_replicas: Positive | None = None
@@ -71,7 +73,7 @@ class PyTorchJob(TrainingJob, kw_only=True):
         return self.spec.elastic_policy is None
 
     def success_threshold(self) -> PodThreshold:
-        """When one elastic worker is done, all are, and one that is added later never will be."""
+        """One elastic worker's success ends the job, since a worker added later would never end."""
         return super().success_threshold() if self.coupled() or self.leader() else PodThreshold(1)
 
     def min_workers(self) -> int | None:
@@ -86,25 +88,25 @@ class PyTorchJob(TrainingJob, kw_only=True):
             if not self.count(WORKER):
                 raise BadField(_ELASTIC_NEEDS_WORKERS)
             if least > most:
-                raise BadField(_BOUNDS)
+                raise BadField(_MIN_ABOVE_MAX)
             if elastic.n_proc_per_node and self.spec.nproc_per_node not in (None, "auto"):
-                raise BadField(_TWICE)
+                raise BadField(_NPROC_TWICE)
         return super().read_policy()
 
     def peer_config(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
-        elastic, led = self.spec.elastic_policy, self.leader() is not None
+        elastic, has_master = self.spec.elastic_policy, self.leader() is not None
         shared: dict[str, object] = {
             "PYTHONUNBUFFERED": 1,
             "PET_NPROC_PER_NODE": self.spec.nproc_per_node or "auto",
-            **(self._master(state) if led else self._port_alone(state)),
+            **(self._master(state) if has_master else self._port_without_master(state)),
             **(self._rendezvous(elastic, state) if elastic else self._fixed_size(state)),
         }
 
-        def introduce(replica: ReplicaId, builder: PodSpecBuilder) -> None:
-            rank = replica.rank + (replica.role == WORKER) if led else None
+        def configure(replica: ReplicaId, builder: PodSpecBuilder) -> None:
+            rank = replica.rank + (replica.role == WORKER) if has_master else None
             builder.set_env(shared | {"RANK": rank, "PET_NODE_RANK": rank}, MAIN)
 
-        return introduce
+        return configure
 
     def _master(self, state: JobState) -> dict[str, object]:
         each = self.spec.nproc_per_node or ""
@@ -115,14 +117,14 @@ class PyTorchJob(TrainingJob, kw_only=True):
             "WORLD_SIZE": self.size() * (int(each) if re.fullmatch("[0-9]{1,9}", each) else 1),
         }
 
-    def _port_alone(self, state: JobState) -> dict[str, object]:
+    def _port_without_master(self, state: JobState) -> dict[str, object]:
         """Workers with no Master are told no port, unless the job has asked for one."""
         asked = keys.PORT in self.metadata.annotations
         port = self.port(WORKER, state) if asked else None
         return dict.fromkeys(("MASTER_PORT", "PET_MASTER_PORT"), port)
 
     def _fixed_size(self, state: JobState) -> dict[str, object]:
-        """Under a new id, torchrun does not meet an agent that has lived on, on a lost node."""
+        """Each attempt has a new rendezvous id, which an agent on a lost node does not know."""
         fence = f"attempt-{state.attempt}" if state.attempt > 1 else None
         return {"PET_NNODES": self.size(), "PET_RDZV_ID": fence}
 
@@ -131,7 +133,7 @@ class PyTorchJob(TrainingJob, kw_only=True):
         host = elastic.rdzv_host or self.pod_name(ReplicaId(WORKER, 0))
         port = self.port(WORKER, state) if elastic.rdzv_port is None else elastic.rdzv_port
         rdzv_id = elastic.rdzv_id
-        if state.fenced_in:  # which holds also at a rendezvous whose address is the user's
+        if state.fenced_in:  # a new id works even where the user has fixed the address
             rdzv_id = f"{rdzv_id or self.metadata.uid}-{state.fenced_in}"
         return {
             "PET_NNODES": f"{least}:{most}",

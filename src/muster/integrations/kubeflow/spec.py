@@ -1,4 +1,4 @@
-"""The schema that all training jobs share, and what the API server refuses by itself."""
+"""The spec that all training jobs share, and the CRD rules that validate it."""
 
 from typing import Annotated, Literal
 
@@ -26,7 +26,7 @@ class ReplicaSpec(Model):
     restart_policy: RestartPolicy = ""
 
 
-# The API server estimates what a rule costs from the bounds.
+# The API server estimates a CEL rule's cost from the bounds, and refuses an unbounded one.
 ReplicaSpecs = Annotated[dict[str, ReplicaSpec], Meta(max_length=8)]
 
 
@@ -67,10 +67,10 @@ class Role(Struct, frozen=True):
 class RoleSchema(Struct, frozen=True):
     """The roles that a kind has. Their keys may be written in any case."""
 
-    field: str  # of the spec
+    field: str  # the spec's field that holds the roles
     titles: tuple[str, ...]
     leaders: tuple[str, ...] = ()  # the job has succeeded when these have
-    leader_pods: tuple[int, int] = (0, 1)  # the fewest and the most, between them
+    leader_pods: tuple[int, int] = (0, 1)  # the fewest and the most pods of all leaders together
 
     def unknown_role(self) -> str:
         return f"spec.{self.field} has the roles {', '.join(self.titles)}, once each; use those"

@@ -1,4 +1,4 @@
-"""A life, as Kubeflow's conditions and replica statuses."""
+"""A job state, written as Kubeflow's conditions and replica statuses."""
 
 from datetime import datetime
 
@@ -31,7 +31,8 @@ class JobStatus(ManagedStatus, kw_only=True):
     replica_statuses: dict[str, ReplicaStatus] = field(default_factory=dict)
     start_time: datetime | None = None
     completion_time: datetime | None = None
-    # It came with a Kueue label and `suspend`, which then means only "wait for the queue".
+    # The job was submitted with a queue label and `suspend`, which then means only "wait for
+    # admission".
     suspended_for_queue: bool = False
 
     def holds(self, kind: str) -> bool:
@@ -39,7 +40,7 @@ class JobStatus(ManagedStatus, kw_only=True):
 
 
 def replica_status(before: JobStatus, state: JobState, title: str, selector: str) -> ReplicaStatus:
-    """Pods that are still at work when the job succeeds count as succeeded, once and for all."""
+    """Pods that still run when the job succeeds count as succeeded, and the counts then freeze."""
     if before.holds("Succeeded") and title in before.replica_statuses:
         return before.replica_statuses[title]
     role = title.lower()
@@ -53,53 +54,55 @@ def replica_status(before: JobStatus, state: JobState, title: str, selector: str
 def conditions(
     before: JobStatus, state: JobState, kind: str, *, paused: bool, led_by: str, now: float
 ) -> tuple[JobCondition, ...]:
-    """kubectl and the SDK take the last for the job's state."""
-    story = _Story(before.conditions, kind, moment(now))
-    story.affirm("Created", "it is in muster's care")
+    """The conditions in order. kubectl and Kubeflow's SDK take the last as the job's state."""
+    editor = _ConditionEditor(before.conditions, kind, moment(now))
+    editor.set_true("Created", "it is in muster's care")
     if state.started:
-        story.deny("Suspended", "Resumed", "it was admitted")
+        editor.set_false("Suspended", "Resumed", "it was admitted")
     if state.phase is Phase.ENDED:
         ending = "Succeeded" if state.ending is Ending.COMPLETED else "Failed"
-        story.interrupt(ending, state.message)
+        editor.stop_running(ending, state.message)
     elif not state.started and (paused or (state.attempt and not before.holds("Restarting"))):
         why = "runPolicy.suspend is set" if paused else "it waits in its queue"
-        story.interrupt("Suspended", why)
+        editor.stop_running("Suspended", why)
     elif state.phase is Phase.RESTARTING:
-        story.drop("Running")
-        story.affirm("Restarting", state.message or "its replicas have changed")
+        editor.remove("Running")
+        editor.set_true("Restarting", state.message or "its replicas have changed")
     elif state.started and not state.ending and state.pod_counts.get(led_by, PodCounts()).running:
-        story.drop("Restarting")
-        story.affirm("Running", "it is running")
+        editor.remove("Restarting")
+        editor.set_true("Running", "it is running")
     elif not paused and not state.attempt:
-        story.deny("Suspended", "Resumed", "it waits in its queue")
-    return tuple(story.told.values())
+        editor.set_false("Suspended", "Resumed", "it waits in its queue")
+    return tuple(editor.by_type.values())
 
 
-class _Story:
-    def __init__(self, told: tuple[JobCondition, ...], kind: str, now: datetime) -> None:
-        self.told: dict[str, JobCondition] = {each.type: each for each in told}
+class _ConditionEditor:
+    def __init__(self, conditions: tuple[JobCondition, ...], kind: str, now: datetime) -> None:
+        self.by_type: dict[str, JobCondition] = {each.type: each for each in conditions}
         self._kind = kind
         self._now = now
 
-    def affirm(self, state: str, message: str) -> None:
-        old, now = self.told.get(state), self._now
+    def set_true(self, name: str, message: str) -> None:
+        """A condition that becomes true moves to the end."""
+        old, now = self.by_type.get(name), self._now
         if old is None or old.status != "True":
-            self.drop(state)
-            self.told[state] = JobCondition(state, "True", self._kind + state, message, now, now)
+            self.remove(name)
+            self.by_type[name] = JobCondition(name, "True", self._kind + name, message, now, now)
         elif old.message != message:
-            self.told[state] = replace(old, message=message, last_update_time=now)
+            self.by_type[name] = replace(old, message=message, last_update_time=now)
 
-    def deny(self, state: str, reason: str, message: str) -> None:
-        if (old := self.told.get(state)) and old.status == "True":
+    def set_false(self, name: str, reason: str, message: str) -> None:
+        if (old := self.by_type.get(name)) and old.status == "True":
             now = self._now
-            self.told[state] = JobCondition(state, "False", self._kind + reason, message, now, now)
+            self.by_type[name] = JobCondition(name, "False", self._kind + reason, message, now, now)
 
-    def drop(self, state: str) -> None:
-        self.told.pop(state, None)
+    def remove(self, name: str) -> None:
+        self.by_type.pop(name, None)
 
-    def interrupt(self, state: str, message: str) -> None:
-        self.drop("Restarting")
-        self.deny("Running", state, message)
-        if state != "Suspended":
-            self.deny("Suspended", state, message)
-        self.affirm(state, message)
+    def stop_running(self, name: str, message: str) -> None:
+        """Make `Succeeded`, `Failed` or `Suspended` the job's state."""
+        self.remove("Restarting")
+        self.set_false("Running", name, message)
+        if name != "Suspended":
+            self.set_false("Suspended", name, message)
+        self.set_true(name, message)

@@ -19,7 +19,7 @@ def found_state(status: JobStatus) -> JobState:
 
 
 def undo_injection(roles: Json, workload: Workload) -> Json:
-    """Take Kueue's flavors off these replica specs, in place. Returns that as a merge patch."""
+    """Remove what Kueue injected into these replica specs, in place, and return the merge patch."""
     written = {each.name: each.template.whole_spec() for each in workload.spec.pod_sets}
     patch = {}
     for title, role in roles.items():

@@ -50,18 +50,16 @@ class TFJob(TrainingJob, kw_only=True):
         return self.spec.tf_replica_specs
 
     def coupled(self) -> bool:
-        """Parameter servers outlive a worker. Without them, the workers all-reduce."""
+        """With parameter servers a lost worker can rejoin. Without them, the workers all-reduce."""
         return not (self.count(PS) or self.spec.enable_dynamic_worker)
 
     def success_threshold(self) -> PodThreshold:
         workers = self.count(WORKER)
         if self.leader() or not workers:
             return super().success_threshold()
-        return (
-            PodThreshold(workers, WORKER)
-            if self.spec.success_policy
-            else PodThreshold(1, WORKER, first=True)
-        )
+        if self.spec.success_policy == "AllWorkers":
+            return PodThreshold(workers, WORKER)
+        return PodThreshold(1, WORKER, first=True)
 
     def role_policy(self, role: Role) -> RolePolicy:
         usual = super().role_policy(role)
@@ -75,7 +73,7 @@ class TFJob(TrainingJob, kw_only=True):
         cluster = {name: self._addresses(role, state) for name, role in self.roles().items()}
         alone = self.size() == 1
 
-        def introduce(replica: ReplicaId, builder: PodSpecBuilder) -> None:
+        def configure(replica: ReplicaId, builder: PodSpecBuilder) -> None:
             config: Json = {
                 "cluster": cluster,
                 "task": {"type": replica.role, "index": replica.rank},
@@ -87,7 +85,7 @@ class TFJob(TrainingJob, kw_only=True):
             text = None if alone else json.dumps(config, separators=(",", ":"))
             builder.extend_one(self.CONTAINER, "env", variables({"TF_CONFIG": text}))
 
-        return introduce
+        return configure
 
     def _addresses(self, role: Role, state: JobState) -> list[str]:
         suffix = f".{self.metadata.namespace}.svc:{self.port(role.name, state)}"
@@ -95,7 +93,7 @@ class TFJob(TrainingJob, kw_only=True):
 
 
 def _sparse(cluster: dict[str, list[str]], replica: ReplicaId) -> Json:
-    """No pod is told of other workers, so they can come and go."""
+    """The cluster for dynamic workers. No pod is told of other workers, so they can come and go."""
     own = cluster[replica.role][replica.rank]
     if replica.role == WORKER:
         return {WORKER: {replica.rank: own}, PS: cluster.get(PS, [])}

@@ -41,8 +41,8 @@ class XGBoostJob(TrainingJob, kw_only=True):
             "WORKER_ADDRS": ",".join(workers) or None,
         }
 
-        def introduce(replica: ReplicaId, builder: PodSpecBuilder) -> None:
+        def configure(replica: ReplicaId, builder: PodSpecBuilder) -> None:
             rank = replica.rank + (replica.role == WORKER)
             builder.set_env(shared | {"RANK": rank}, MAIN)
 
-        return introduce
+        return configure

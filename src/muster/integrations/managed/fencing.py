@@ -1,8 +1,9 @@
-"""Keeping a process that has outlived its kubelet away from the pods that carry on its job.
+"""Fencing: keeping a process that still runs on a lost node away from the job's new pods.
 
-It can still resolve its peers' names, and those must stay, since programs spell them out. So a gang
-that starts afresh meets on another port and has another ssh key, which the process cannot learn.
-Where that is not possible, a NetworkPolicy admits only the job's pods, and its own is deleted.
+Such a process can still resolve its peers' names, and those cannot change, because programs
+hard-code them. So a gang that restarts meets on another port and gets a new SSH key, neither of
+which the process can learn. Where that is not possible, a NetworkPolicy lets in only the job's
+pods, and the lost process's pod is deleted.
 """
 
 import itertools
@@ -19,7 +20,10 @@ _PORTS = 2**16
 
 
 def moved_port(port: int, fenced_in: int, templates: Collection[Template]) -> int:
-    """It passes over the ports that are declared, and stays if the templates rely on it."""
+    """The port to use in place of `port`, after fencing in attempt `fenced_in`.
+
+    It skips the ports that the templates declare, and does not move if they rely on `port`.
+    """
     if not (steps := fenced_in % SPARE_PORTS) or relies_on_port(port, templates):
         return port
     taken = {
@@ -44,7 +48,10 @@ def relies_on_port(port: int, templates: Collection[Template]) -> bool:
 
 
 def network_policy(name: str, selector: dict[str, str]) -> Json:
-    """Policies only ever allow, so one that let in others would open what an admin has closed."""
+    """A policy that lets in only these pods.
+
+    NetworkPolicies add up, so one that let in others would open what an admin has closed.
+    """
     ours = {"podSelector": {"matchLabels": selector}}
     return {
         "apiVersion": "networking.k8s.io/v1",

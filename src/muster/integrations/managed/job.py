@@ -1,4 +1,4 @@
-"""The part that all kinds of job share whose pods muster makes itself."""
+"""The base class of managed jobs, which are the kinds whose pods muster creates itself."""
 
 from collections.abc import Callable, Mapping
 from typing import Self
@@ -28,14 +28,17 @@ Keys = Callable[[], tuple[str, str]]  # makes an SSH key pair: private, then pub
 
 
 class Dependent(Struct, frozen=True):
-    """Something that pods need, such as a Service. It is made before them, and the job owns it."""
+    """An object that a job's pods need, such as a Service.
+
+    It is created first, and the job owns it.
+    """
 
     plural: str
     body: Json  # with apiVersion, kind and metadata.name
-    once: bool = False  # it holds something that cannot be made twice alike, and is never updated
+    once: bool = False  # it would come out differently each time, so it is never updated
     outlasts: bool = False  # it stays when the job ends, until the job is deleted
-    generation: int = 0  # of one that is made once: it is replaced when this changes
-    optional: bool = False  # the pods are made even if it is refused
+    generation: int = 0  # one that is created `once` is replaced when this changes
+    optional: bool = False  # the pods are created even if the API server refuses it
 
 
 class ManagedStatus(Model, kw_only=True):
@@ -43,41 +46,54 @@ class ManagedStatus(Model, kw_only=True):
 
 
 class ManagedJob(GenericJob, kw_only=True):
-    """A kind implements the methods down to `render`, and narrows the type of `status`."""
+    """A job whose pods muster creates, restarts and deletes.
+
+    A kind implements `read_policy`, `templates`, `pod_name`, `pod_builder` and `render`, and
+    narrows the type of `status`. This class derives the methods of `GenericJob` from those.
+    """
 
     POD_CONTROL = PodControl.MANAGED
 
     status: ManagedStatus = msgspec.field(default_factory=ManagedStatus)
 
     def read_policy(self) -> JobPolicy:
-        """Raises `BadField` if the job cannot be run as written, which makes it fail at once."""
+        """The job's roles, and its rules for restarting and ending.
+
+        Raises `BadField` if the job cannot run as it is written, which makes it fail at once.
+        """
         raise NotImplementedError
 
     def templates(self) -> Mapping[str, Template]:
-        """By role, with all that its pods have in common: labels, and any added containers."""
+        """Each role's template, with the labels and containers that muster adds to all its pods."""
         raise NotImplementedError
 
     def pod_name(self, replica: ReplicaId) -> str:
         raise NotImplementedError
 
     def pod_builder(self, state: JobState) -> Callable[[ReplicaId], Json]:
-        """Gives a pod's `metadata` and `spec`. Its name, owner and node are added afterwards."""
+        """A function that gives a replica's `metadata` and `spec`.
+
+        The controller adds the pod's name, owner and node afterwards.
+        """
         raise NotImplementedError
 
     def dependents(self, ssh_keys: Keys) -> list[Dependent]:
-        """Only one that is made `once` may hold what `ssh_keys` gives."""
+        """The objects that its pods need. Only one that is created `once` may use `ssh_keys`."""
         return []
 
     def render(self, state: JobState, now: float) -> ManagedStatus:
-        """The status that shows this life, but for `muster`. `self.status` is the one before."""
+        """The kind's own status for this job state, without `muster`.
+
+        `self.status` is the old one.
+        """
         raise NotImplementedError
 
     def is_outdated(self, now: float) -> bool:
-        """Whether its status needs writing though its life is as stored."""
+        """Whether the status needs writing even though the job state has not changed."""
         return False
 
     def found_state(self) -> JobState:
-        """For a take-over: what its status shows, as the incumbent wrote it."""
+        """For a take-over: the job state that the incumbent's status shows."""
         return JobState()
 
     def found_suspended(self) -> bool:
@@ -105,13 +121,14 @@ class ManagedJob(GenericJob, kw_only=True):
 
     @per_version
     def policy(self) -> JobPolicy:
+        """`read_policy`, checked and cached. Raises `BadField`."""
         self.require_readable()
-        rules = self.read_policy()
-        if (pods := sum(role.replicas for role in rules.roles)) > MOST_PODS:
+        policy = self.read_policy()
+        if (pods := sum(role.replicas for role in policy.roles)) > MOST_PODS:
             raise BadField(
                 f"it has {pods} pods, and a gang may have {MOST_PODS}; lower its replicas"
             )
-        return rules
+        return policy
 
     def stated_time(self) -> float | None:
         return self.policy().time_limit
@@ -121,19 +138,23 @@ class ManagedJob(GenericJob, kw_only=True):
         return read_state(self.status.muster)
 
     def with_state(self, state: JobState, now: float) -> Patch:
+        """The status patch that stores this job state."""
         status = msgspec.structs.replace(self.render(state, now), muster=store_state(state))
         changes = difference(msgspec.to_builtins(self.status), msgspec.to_builtins(status))
         return conditional(self, {"status": changes}, "status")
 
     @per_version
     def pod_sets(self) -> tuple[PodSet, ...]:
-        roles = self.policy().roles  # first, for only sound templates can be added to
+        roles = self.policy().roles  # this validates the templates, so it has to come first
         templates = self.templates()
         return tuple(
             PodSet(
-                templates[r.name], r.name, r.replicas, r.minimum if r.minimum < r.replicas else None
+                templates[role.name],
+                role.name,
+                role.replicas,
+                role.minimum if role.minimum < role.replicas else None,
             )
-            for r in roles
+            for role in roles
         )
 
     def progress(self) -> JobInfo:
@@ -158,11 +179,9 @@ class ManagedJob(GenericJob, kw_only=True):
         return self.with_state(transitions.stop(self.state()), now)
 
     def nodes_to_avoid(self, now: float) -> frozenset[str]:
-        return (
-            transitions.nodes_to_avoid(self.state(), now)
-            if self.status.muster.history
-            else frozenset()
-        )
+        if not self.status.muster.history:
+            return frozenset()
+        return transitions.nodes_to_avoid(self.state(), now)
 
     def count_limits(self) -> Counts | None:
         return create_backoff.count_limits(self.state()) if self.status.muster.stall else None

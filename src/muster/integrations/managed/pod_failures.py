@@ -1,7 +1,7 @@
-"""Whose fault it is that a pod is in trouble: its machine's, its program's or its manifest's.
+"""Whose fault a pod's failure is: its machine's, its program's or its manifest's.
 
-The exit code cannot tell. A drained pod may exit 0, and one that its kubelet turned away has no
-code and no DisruptionTarget. So the machine's marks are looked for first.
+The exit code cannot tell. A drained pod may exit 0, and a pod that its kubelet rejected has no exit
+code and no DisruptionTarget. So the signs of a machine's fault are looked for first.
 """
 
 import re
@@ -25,9 +25,9 @@ _DISRUPTIONS = {
     "DeletionByPodGC": "its node was deleted",
     "TerminationByKubelet": "its kubelet ended it",
 }
-_CHOICES = ("PreemptionByScheduler", "EvictionByEvictionAPI")  # which say nothing against the node
-# By the pod's own reason and message. The first match wins.
-_VERDICTS = [
+_VOLUNTARY = ("PreemptionByScheduler", "EvictionByEvictionAPI")  # not the node's fault
+# Patterns for the pod's `status.reason` and message. The first match wins.
+_STATUS_REASONS = [
     (r"DeadlineExceeded: ", FaultKind.PROGRAM),
     (r"Evicted: .*(exceeds? (the|its)|exceeded its) .*limit", FaultKind.PROGRAM),
     (r"(Evicted|Preempting|NodeLost|NodeShutdown|Shutdown|Terminated): ", FaultKind.MACHINE),
@@ -37,15 +37,15 @@ _VERDICTS = [
         r"(PodOSNotSupported|PodOSSelectorNodeLabelDoesNotMatch|SysctlForbidden): ",
         FaultKind.MANIFEST,
     ),
-    # What the local cluster's nodes cannot honour.
+    # Fields that the local cluster's nodes do not support.
     (r"(NoCommand|Unsupported(Volume|Env)|InvalidSubPath|UnknownContainer): ", FaultKind.MANIFEST),
     (r"(HostPathMissing|NoUserNamespaces): ", FaultKind.MANIFEST),
     (r"\S*: Pod was rejected", FaultKind.MACHINE),
 ]
 _MISSING = re.compile(r'(configmap|secret) "[^"]+" not found|\w* ?references non-existent .*')
 _CREATE_IT = "create what it names, or correct the reference"
-# By the reason for which a container waits.
-_OBSTACLES = {
+# The remedy for each reason that a container can wait with.
+_WAITING_REMEDIES = {
     "ErrImagePull": "check the image's name and its pull secret",
     "ImagePullBackOff": "check the image's name and its pull secret",
     "ErrImageNeverPull": "load the image on the node, or change imagePullPolicy",
@@ -71,95 +71,93 @@ class _Event(Object):
 
 
 class FailedMount(_Event):
-    """A kubelet's Event."""
+    """A kubelet's Event about a volume that it cannot mount."""
 
     SELECTOR = "reason=FailedMount"
 
 
 class FailedCreate(_Event):
-    """The only sign that a pod of a batch Job has been refused."""
+    """The Job controller's Event, which is the only sign that a batch Job's pod was refused."""
 
     SELECTOR = "reason=FailedCreate"
 
 
 def fault_of(pod: Pod, container: str = "", failed_mount: str = "") -> Fault | None:
-    """`container` is the one whose end counts most.
+    """What is wrong with a pod, if anything.
 
-    `failed_mount` is the kubelet's Event about a volume, of which the pod itself shows nothing.
+    `container` is the main container, whose failure is reported first. `failed_mount` is the
+    message of the kubelet's Event about a volume, since the pod's own status shows nothing of that.
     """
     fault = (
-        _verdict(pod)
+        _from_status_reason(pod)
         or _disruption(pod)
-        or _obstacle(pod, container)
+        or _cannot_start(pod, container)
         or _missing_volume(pod, failed_mount)
-        or _bad_end(pod, container)
+        or _failed_container(pod, container)
     )
     if fault is None and pod.status.phase == "Failed":
-        return _fault(FaultKind.PROGRAM, _said(pod).strip(": ") or "it failed")
+        return _fault(FaultKind.PROGRAM, _status_text(pod).strip(": ") or "it failed")
     return fault
 
 
 def is_healthy(pod: Pod) -> bool:
-    """It is on its way up, or running, and nothing says that it is about to go."""
-    going = pod.metadata.deleting or true_condition(pod.status.conditions, "DisruptionTarget")
-    return pod.live and not going and fault_of(pod) is None
+    """Whether the pod is starting or running, and nothing says that it is about to go."""
+    is_going = pod.metadata.deleting or true_condition(pod.status.conditions, "DisruptionTarget")
+    return pod.live and not is_going and fault_of(pod) is None
 
 
 def is_disrupted(pod: Pod) -> bool:
-    """Its machine has ended it, or somebody has told it to go."""
-    if fault := _verdict(pod) or _disruption(pod):
+    """Whether a machine's fault ended the pod, or it was deleted before it had ended."""
+    if fault := _from_status_reason(pod) or _disruption(pod):
         return fault.kind is FaultKind.MACHINE
-    # A pod that had already ended is deleted with no grace period, as is one that is forced.
-    return pod.metadata.deleting and bool(
-        pod.metadata.deletion_grace_period_seconds or not pod.ended
-    )
+    # A pod that had already ended is deleted with no grace period. So is one that is force-deleted.
+    meta = pod.metadata
+    return meta.deleting and bool(meta.deletion_grace_period_seconds or not pod.ended)
 
 
-def _said(pod: Pod) -> str:
+def _status_text(pod: Pod) -> str:
     return f"{pod.status.reason}: {pod.status.message}"[:LONGEST_SEARCHED]
 
 
-def _verdict(pod: Pod) -> Fault | None:
+def _from_status_reason(pod: Pod) -> Fault | None:
     if pod.status.phase != "Failed":
         return None
-    said = _said(pod)
-    kind = next((kind for pattern, kind in _VERDICTS if re.match(pattern, said, re.S)), None)
-    return kind and _fault(kind, said.rstrip(": "), of_node=kind is FaultKind.MACHINE)
+    text = _status_text(pod)
+    kind = next((kind for pattern, kind in _STATUS_REASONS if re.match(pattern, text, re.S)), None)
+    return kind and _fault(kind, text.rstrip(": "), of_node=kind is FaultKind.MACHINE)
 
 
 def _disruption(pod: Pod) -> Fault | None:
-    """The condition alone announces a disruption that may yet be called off."""
-    going = pod.metadata.deleting or pod.status.phase in ("Succeeded", "Failed")
-    if not going or not (target := true_condition(pod.status.conditions, "DisruptionTarget")):
+    """DisruptionTarget counts only once the pod is going, since a disruption can be called off."""
+    is_going = pod.metadata.deleting or pod.status.phase in ("Succeeded", "Failed")
+    if not is_going or not (target := true_condition(pod.status.conditions, "DisruptionTarget")):
         return None
     what = _DISRUPTIONS.get(target.reason, "it was disrupted")
-    return _fault(FaultKind.MACHINE, f"{what} ({target.reason})", target.reason not in _CHOICES)
+    return _fault(FaultKind.MACHINE, f"{what} ({target.reason})", target.reason not in _VOLUNTARY)
 
 
-def _obstacle(pod: Pod, container: str) -> Fault | None:
+def _cannot_start(pod: Pod, container: str) -> Fault | None:
     for each in _statuses(pod, container):
-        if (waiting := each.state.waiting) and (remedy := _OBSTACLES.get(waiting.reason)):
+        if (waiting := each.state.waiting) and (remedy := _WAITING_REMEDIES.get(waiting.reason)):
             why = f"{waiting.reason}: {waiting.message}".rstrip(": ")[:LONGEST_TEXT]
             return Fault(FaultKind.MANIFEST, f"container {each.name} cannot start: {why}; {remedy}")
     return None
 
 
 def _missing_volume(pod: Pod, failed_mount: str) -> Fault | None:
-    """The Event outlasts its cause. A pod gets its sandbox as soon as its volumes are mounted."""
-    status = pod.status
-    waits = status.phase == "Pending" and not true_condition(
-        status.conditions, "PodReadyToStartContainers"
-    )
+    """The Event outlives its cause, so it counts only until the pod has its sandbox and mounts."""
+    has_sandbox = true_condition(pod.status.conditions, "PodReadyToStartContainers")
+    waits = pod.status.phase == "Pending" and not has_sandbox
     if not (waits and (found := _MISSING.search(failed_mount[:LONGEST_SEARCHED]))):
         return None
     what = found[0][:LONGEST_TEXT]
     return Fault(FaultKind.MANIFEST, f"a volume cannot be mounted: {what}; {_CREATE_IT}")
 
 
-def _bad_end(pod: Pod, container: str) -> Fault | None:
-    if not (ended := _failed_end(pod, container)):
+def _failed_container(pod: Pod, container: str) -> Fault | None:
+    if not (ended := _last_failure(pod, container)):
         return None
-    # A pod that is deleted before its containers start reports the same, of a sound node.
+    # A pod that is deleted before its containers start reports the same on a healthy node.
     if ended.reason in ("ContainerStatusUnknown", "Unknown") and not pod.metadata.deleting:
         return _fault(FaultKind.MACHINE, "its container vanished, as when a node restarts", True)
     if ended.reason == "OOMKilled":
@@ -169,7 +167,7 @@ def _bad_end(pod: Pod, container: str) -> Fault | None:
 
 
 def exit_code_of(pod: Pod, container: str = "") -> int | None:
-    ended = _failed_end(pod, container)
+    ended = _last_failure(pod, container)
     return ended.exit_code if ended else None
 
 
@@ -178,8 +176,8 @@ def _statuses(pod: Pod, container: str) -> list[ContainerStatus]:
     return sorted(both, key=lambda each: each.name != container)
 
 
-def _failed_end(pod: Pod, container: str) -> ContainerState | None:
-    """How a container last went wrong. Sidecars are killed as a pod succeeds, which is no fault."""
+def _last_failure(pod: Pod, container: str) -> ContainerState | None:
+    """A container's last failure. Sidecars are killed when a pod succeeds, which is not one."""
     if pod.status.phase == "Succeeded":
         return None
     ends = (

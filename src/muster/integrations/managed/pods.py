@@ -1,4 +1,4 @@
-"""The pods that muster makes: what it puts on each, and what it reads back."""
+"""A managed job's pods: what muster adds to each, and reading a `PodState` back from one."""
 
 import msgspec
 
@@ -23,7 +23,7 @@ _PHASES = {
 
 
 def owner_reference(job: GenericJob) -> Json:
-    """A foreground delete of the job waits for what has this."""
+    """A reference that makes a foreground deletion of the job wait for the object that has it."""
     reference: Json = msgspec.to_builtins(job.reference())
     return reference | {"controller": True, "blockOwnerDeletion": True}
 
@@ -37,11 +37,11 @@ def complete(
     assignment: Assignment,
     labels: dict[str, str],
 ) -> Json:
-    """If `assignment` is pinned, it has one node: this pod's."""
+    """Turn what `pod_builder` gave into a whole pod. A pinned `assignment` must have one node."""
     meta, spec = draft.get("metadata") or {}, inject_placement(draft["spec"], assignment)
-    notes = {keys.RANK: str(replica.rank), keys.ATTEMPT: str(attempt)}
+    annotations = {keys.RANK: str(replica.rank), keys.ATTEMPT: str(attempt)}
     if assignment.pin is not Pin.NONE:
-        (notes[keys.NODE],) = assignment.nodes
+        (annotations[keys.NODE],) = assignment.nodes
     if spec.get("schedulerName") == "volcano":
         del spec["schedulerName"]
     variable = {"name": ATTEMPT_VARIABLE, "value": str(attempt)}
@@ -50,7 +50,7 @@ def complete(
     metadata = {
         "name": name,
         "labels": {**(meta.get("labels") or {}), **labels, kueue.POD_SET: replica.role},
-        "annotations": {**(meta.get("annotations") or {}), **notes},
+        "annotations": {**(meta.get("annotations") or {}), **annotations},
         "ownerReferences": [owner_reference(job)],
         "finalizers": [keys.JOB_TRACKING],
     }
@@ -92,10 +92,9 @@ def read_pod_state(
 
 
 def pinned_node(pod: Pod) -> str:
-    """Of a pod that is pinned, and has yet to be bound."""
-    return (
-        pod.metadata.annotations.get(keys.NODE, "") if pod.live and not pod.spec.node_name else ""
-    )
+    """The node that a pod is pinned to, until it is bound. Empty for any other pod."""
+    is_unbound = pod.live and not pod.spec.node_name
+    return pod.metadata.annotations.get(keys.NODE, "") if is_unbound else ""
 
 
 def is_unschedulable(pod: Pod) -> bool:
@@ -104,15 +103,18 @@ def is_unschedulable(pod: Pod) -> bool:
 
 
 def _ended_before_deletion(pod: Pod) -> bool:
-    """Of a pod that is being deleted. A kubelet's own last deletion moves the timestamp on."""
+    """Whether a pod that is being deleted had ended first.
+
+    Timestamps cannot settle it, because the kubelet's final deletion moves `deletionTimestamp`.
+    """
     meta, status = pod.metadata, pod.status
     if not pod.ended or meta.deletion_grace_period_seconds:
         return False
-    if (
-        status.observed_generation
-    ):  # a deletion makes a new generation, and its kubelet stops at the end
+    # A deletion raises the generation, and a kubelet observes no new one after the pod has ended.
+    if status.observed_generation:
         return status.observed_generation < meta.generation
-    # Kubernetes before 1.34 has no more to go by, and a deletion is the likely cause of a failure.
+    # Before Kubernetes 1.34 there is no `observedGeneration`. A failure is then put down to the
+    # deletion.
     return status.phase == "Succeeded" and (_ended_at(pod) or 0) <= seconds(meta.deletion_timestamp)
 
 

@@ -7,8 +7,8 @@ from muster.integrations.managed.job import ManagedJob
 
 def managed_rules(*kinds: type[ManagedJob]) -> list[Json]:
     return [
-        # A job whose time to live is over.
+        # To delete a job whose time to live is over.
         *allow("delete", *kinds),
-        # Some clusters ask for this of whoever creates an object that blocks its owner's deletion.
+        # Some clusters require this for creating an object that blocks its owner's deletion.
         *allow("update", *kinds, part="finalizers"),
     ]

@@ -1,4 +1,7 @@
-"""How a job's life is stored, as `status.muster` on a job of any kind whose pods muster makes."""
+"""Storing a `JobState` as `status.muster`, on a managed job of any kind.
+
+The field names here are stored in clusters and cannot change, so some differ from `JobState`'s.
+"""
 
 import itertools
 from collections.abc import Iterator
@@ -26,14 +29,14 @@ from muster.core.model.admission import Eviction, EvictionReason
 
 # By role, the ranks in the form `0-3,7`.
 Ranks = dict[str, Annotated[str, schema(pattern=r"^[0-9]{1,9}([-,][0-9]{1,9})*$")]]
-_MOST_REPLICAS = 16 * MOST_PODS  # in all its lists and timers together
-_Blame = Literal["Machine", "Program", "Manifest", "Nobody"]
+_MOST_REPLICAS = 16 * MOST_PODS  # read from all the lists and timers of one job together
+_FaultKind = Literal["Machine", "Program", "Manifest", "Nobody"]
 _ACTIONS = {action: action.name.title().replace("_", "") for action in Action}
 
 
 class Incident(Model):
     time: datetime
-    blame: _Blame
+    blame: _FaultKind  # the fault's kind
     cause: str
     action: str
     pod: str = ""
@@ -45,9 +48,9 @@ class Incident(Model):
 
 class Timer(Model):
     due: datetime
-    seats: Ranks
+    seats: Ranks  # `replicas`
     action: str
-    blame: _Blame
+    blame: _FaultKind  # the fault's kind
     cause: str
     until_running: bool = False
 
@@ -84,24 +87,24 @@ class MusterStatus(Model):
     attempt: int = 0
     retries: int = 0
     disruptions: int = 0
-    taken: Ranks = field(default_factory=dict)
+    taken: Ranks = field(default_factory=dict)  # `active`
     succeeded: Ranks = field(default_factory=dict)
     failed: Ranks = field(default_factory=dict)
-    doomed: Ranks = field(default_factory=dict)
-    broken_in: int = 0
-    pardoned: int = 0
-    outlasted: int = 0
-    strayed_in: int = 0
+    doomed: Ranks = field(default_factory=dict)  # `to_delete`
+    broken_in: int = 0  # `disrupted_in`
+    pardoned: int = 0  # `ignored_restarts`
+    outlasted: int = 0  # `past_disruptions`
+    strayed_in: int = 0  # `left_pod_in`
     fenced_in: int = 0
     shape: str = ""
-    doubt: UnconfirmedFailure | None = None
-    refund: UnconfirmedFailure | None = None
+    doubt: UnconfirmedFailure | None = None  # `unconfirmed_failure`
+    refund: UnconfirmedFailure | None = None  # `unconfirmed_retry`
     timers: tuple[Timer, ...] = ()
     not_before: datetime | None = None
-    stall: CreateBackoff | None = None
-    setback: EvictionRequest | None = None
-    fixtures: str = ""
-    last_order: str = ""
+    stall: CreateBackoff | None = None  # `create_backoff`
+    setback: EvictionRequest | None = None  # `eviction_request`
+    fixtures: str = ""  # `dependents`
+    last_order: str = ""  # `last_command`
     started_at: datetime | None = None
     ended_at: datetime | None = None
     history: tuple[Incident, ...] = ()
@@ -111,7 +114,7 @@ class MusterStatus(Model):
 
 def read_state(stored: MusterStatus) -> JobState:
     actions = {name: action for action, name in _ACTIONS.items()}
-    allowance = iter(range(_MOST_REPLICAS))
+    budget = iter(range(_MOST_REPLICAS))
     return JobState(
         Phase(stored.phase or "Pending"),
         Ending(stored.ending) if stored.ending else None,
@@ -120,23 +123,23 @@ def read_state(stored: MusterStatus) -> JobState:
         stored.attempt,
         stored.retries,
         stored.disruptions,
-        _replicas(stored.taken, allowance),
-        _replicas(stored.succeeded, allowance),
-        _replicas(stored.failed, allowance),
-        _replicas(stored.doomed, allowance),
-        interrupted=_replicas(stored.interrupted, allowance),
+        _read_ranks(stored.taken, budget),
+        _read_ranks(stored.succeeded, budget),
+        _read_ranks(stored.failed, budget),
+        _read_ranks(stored.doomed, budget),
+        interrupted=_read_ranks(stored.interrupted, budget),
         disrupted_in=stored.broken_in,
         ignored_restarts=stored.pardoned,
         past_disruptions=stored.outlasted,
         left_pod_in=stored.strayed_in,
         fenced_in=stored.fenced_in,
         shape=stored.shape,
-        unconfirmed_failure=_read_doubt(stored.doubt),
-        unconfirmed_retry=_read_doubt(stored.refund),
+        unconfirmed_failure=_read_unconfirmed(stored.doubt),
+        unconfirmed_retry=_read_unconfirmed(stored.refund),
         timers=tuple(
             state.Timer(
                 seconds(each.due),
-                _replicas(each.seats, allowance),
+                _read_ranks(each.seats, budget),
                 actions.get(each.action, Action.NOTHING),
                 Fault(FaultKind(each.blame), each.cause),
                 each.until_running,
@@ -144,26 +147,13 @@ def read_state(stored: MusterStatus) -> JobState:
             for each in stored.timers
         ),
         not_before=seconds(stored.not_before),
-        create_backoff=_read_stall(stored.stall),
-        eviction_request=_read_setback(stored.setback),
+        create_backoff=_read_backoff(stored.stall),
+        eviction_request=_read_eviction(stored.setback),
         dependents=stored.fixtures,
         last_command=stored.last_order,
         started_at=seconds(stored.started_at) or None,
         ended_at=seconds(stored.ended_at) or None,
-        history=tuple(
-            state.Incident(
-                seconds(i.time),
-                i.pod,
-                i.node,
-                FaultKind(i.blame),
-                i.cause,
-                i.action,
-                i.exit_code,
-                i.of_node,
-                i.role,
-            )
-            for i in stored.history
-        ),
+        history=tuple(map(_read_incident, stored.history)),
         pod_counts={
             role: state.PodCounts(each.pending, each.running, each.ready, each.terminating)
             for role, each in stored.pods.items()
@@ -172,7 +162,6 @@ def read_state(stored: MusterStatus) -> JobState:
 
 
 def store_state(state: JobState) -> MusterStatus:
-    eviction_request = state.eviction_request
     return MusterStatus(
         state.phase.value,
         state.ending.value if state.ending else None,
@@ -181,23 +170,23 @@ def store_state(state: JobState) -> MusterStatus:
         state.attempt,
         state.retries,
         state.disruptions,
-        _ranks(state.active),
-        _ranks(state.succeeded),
-        _ranks(state.failed),
-        _ranks(state.to_delete),
-        interrupted=_ranks(state.interrupted),
+        _store_ranks(state.active),
+        _store_ranks(state.succeeded),
+        _store_ranks(state.failed),
+        _store_ranks(state.to_delete),
+        interrupted=_store_ranks(state.interrupted),
         broken_in=state.disrupted_in,
         pardoned=state.ignored_restarts,
         outlasted=state.past_disruptions,
         strayed_in=state.left_pod_in,
         fenced_in=state.fenced_in,
         shape=state.shape,
-        doubt=_store_doubt(state.unconfirmed_failure),
-        refund=_store_doubt(state.unconfirmed_retry),
+        doubt=_store_unconfirmed(state.unconfirmed_failure),
+        refund=_store_unconfirmed(state.unconfirmed_retry),
         timers=tuple(
             Timer(
                 moment(each.due, exact=True),
-                _ranks(each.replicas),
+                _store_ranks(each.replicas),
                 _ACTIONS[each.action],
                 each.fault.kind.value,
                 each.fault.text,
@@ -206,28 +195,13 @@ def store_state(state: JobState) -> MusterStatus:
             for each in state.timers
         ),
         not_before=_exactly(state.not_before),
-        stall=_store_stall(state.create_backoff),
-        setback=EvictionRequest(CONDITION_REASONS[eviction_request.reason], eviction_request.detail)
-        if eviction_request
-        else None,
+        stall=_store_backoff(state.create_backoff),
+        setback=_store_eviction(state.eviction_request),
         fixtures=state.dependents,
         last_order=state.last_command,
         started_at=_exactly(state.started_at),
         ended_at=_exactly(state.ended_at),
-        history=tuple(
-            Incident(
-                moment(i.at),
-                i.fault_kind.value,
-                i.cause,
-                i.action,
-                i.pod,
-                i.node,
-                i.exit_code,
-                i.of_node,
-                i.role,
-            )
-            for i in state.history
-        ),
+        history=tuple(map(_store_incident, state.history)),
         pods={
             role: PodCounts(each.pending, each.running, each.ready, each.terminating)
             for role, each in state.pod_counts.items()
@@ -235,32 +209,67 @@ def store_state(state: JobState) -> MusterStatus:
     )
 
 
-def _read_setback(eviction_request: EvictionRequest | None) -> Eviction | None:
-    if eviction_request is None:
-        return None
-    return Eviction(
-        EVICTION_REASONS.get(eviction_request.reason, EvictionReason.OTHER),
-        detail=eviction_request.message,
+def _read_incident(stored: Incident) -> state.Incident:
+    return state.Incident(
+        seconds(stored.time),
+        stored.pod,
+        stored.node,
+        FaultKind(stored.blame),
+        stored.cause,
+        stored.action,
+        stored.exit_code,
+        stored.of_node,
+        stored.role,
     )
 
 
-def _read_doubt(doubt: UnconfirmedFailure | None) -> state.UnconfirmedFailure | None:
-    return state.UnconfirmedFailure(seconds(doubt.until), doubt.retries) if doubt else None
-
-
-def _store_doubt(doubt: state.UnconfirmedFailure | None) -> UnconfirmedFailure | None:
-    return UnconfirmedFailure(moment(doubt.until, exact=True), doubt.retries) if doubt else None
-
-
-def _read_stall(stall: CreateBackoff | None) -> state.CreateBackoff | None:
-    if stall is None:
-        return None
-    return state.CreateBackoff(
-        frozenset(stall.roles), seconds(stall.until), stall.pause_seconds, stall.over
+def _store_incident(incident: state.Incident) -> Incident:
+    return Incident(
+        moment(incident.at),
+        incident.fault_kind.value,
+        incident.cause,
+        incident.action,
+        incident.pod,
+        incident.node,
+        incident.exit_code,
+        incident.of_node,
+        incident.role,
     )
 
 
-def _store_stall(backoff: state.CreateBackoff | None) -> CreateBackoff | None:
+def _read_eviction(stored: EvictionRequest | None) -> Eviction | None:
+    if stored is None:
+        return None
+    reason = EVICTION_REASONS.get(stored.reason, EvictionReason.OTHER)
+    return Eviction(reason, detail=stored.message)
+
+
+def _store_eviction(eviction: Eviction | None) -> EvictionRequest | None:
+    if eviction is None:
+        return None
+    return EvictionRequest(CONDITION_REASONS[eviction.reason], eviction.detail)
+
+
+def _read_unconfirmed(stored: UnconfirmedFailure | None) -> state.UnconfirmedFailure | None:
+    if stored is None:
+        return None
+    return state.UnconfirmedFailure(seconds(stored.until), stored.retries)
+
+
+def _store_unconfirmed(failure: state.UnconfirmedFailure | None) -> UnconfirmedFailure | None:
+    if failure is None:
+        return None
+    return UnconfirmedFailure(moment(failure.until, exact=True), failure.retries)
+
+
+def _read_backoff(stored: CreateBackoff | None) -> state.CreateBackoff | None:
+    if stored is None:
+        return None
+    roles = frozenset(stored.roles)
+    return state.CreateBackoff(roles, seconds(stored.until), stored.pause_seconds, stored.over)
+
+
+def _store_backoff(backoff: state.CreateBackoff | None) -> CreateBackoff | None:
     if backoff is None:
         return None
     roles = tuple(sorted(backoff.roles))
@@ -271,14 +280,14 @@ def _exactly(when: float | None) -> datetime | None:
     return moment(when, exact=True) if when else None
 
 
-def _replicas(ranks: Ranks, allowance: Iterator[int]) -> ReplicaIds:
-    """Each uses up one of `allowance`, since a few characters can stand for any number."""
+def _read_ranks(ranks: Ranks, budget: Iterator[int]) -> ReplicaIds:
+    """Each replica uses up one item of `budget`, since a short range can stand for billions."""
     spans = ((role, span) for role, text in ranks.items() for span in read_spans(text))
     replicas = (ReplicaId(role, rank) for role, span in spans for rank in span[:MOST_PODS])
-    return frozenset(replica for replica, _ in zip(replicas, allowance, strict=False))
+    return frozenset(replica for replica, _ in zip(replicas, budget, strict=False))
 
 
-def _ranks(replicas: ReplicaIds) -> Ranks:
+def _store_ranks(replicas: ReplicaIds) -> Ranks:
     spans: dict[str, list[str]] = {}
     runs = itertools.groupby(enumerate(sorted(replicas)), lambda n: (n[1].role, n[1].rank - n[0]))
     for (role, _), run in runs:

@@ -1,7 +1,7 @@
 """Volcano's Command: a request to do something to a Job or a Queue, once.
 
-The write that carries it out also stores its UID on its target. So a Command that is still there
-after a crash is known to have been obeyed, and is only deleted.
+The write that carries out a Command also stores its UID on the target. So if the Command is still
+there after a crash, the controller can tell that it is done, and only deletes it.
 """
 
 from collections.abc import Iterable
@@ -78,18 +78,24 @@ def is_carried_out(command: Command, target: Job | Queue | None) -> bool:
 
 
 def next_command(commands: Iterable[Command], target: Job | Queue | None) -> Command | None:
-    """The oldest. But the target remembers one alone, so that has to go before another is begun."""
+    """The oldest Command, unless one is already carried out.
 
-    def turn(command: Command) -> tuple[bool, float, int]:
+    The target stores only one UID, so that Command must be deleted before another is begun.
+    """
+
+    def order(command: Command) -> tuple[bool, float, int]:
         meta = command.metadata
         age = seconds(meta.creation_timestamp), int(meta.resource_version or 0)
         return not is_carried_out(command, target), *age
 
-    return min((each for each in commands if not each.metadata.deleting), key=turn, default=None)
+    return min((each for each in commands if not each.metadata.deleting), key=order, default=None)
 
 
 def why_invalid(command: Command) -> str:
-    """Why it could never be carried out; empty if it could."""
+    """Why the Command could never be carried out, whatever its target's state.
+
+    Empty if it could.
+    """
     if (kind := command.target_kind) is None:
         choices = " or ".join(f"a {each.KIND} of {each.API_VERSION}" for each in _TARGETS)
         return f"its target is not {choices}; correct target.kind and target.apiVersion"
@@ -100,22 +106,22 @@ def why_invalid(command: Command) -> str:
 
 
 def why_refused(command: Command, target: Job | Queue | None) -> str:
-    """Why it cannot be carried out; empty if it can."""
-    if flaw := why_invalid(command):
-        return flaw
+    """Why the Command cannot be carried out on this target. Empty if it can."""
+    if problem := why_invalid(command):
+        return problem
     what = f"{command.target.kind} {command.target.name!r}"
     if target is None or target.metadata.deleting:
         return f"{what} does not exist; correct target.name"
     if command.target.uid not in ("", target.metadata.uid):
         return f"{what} has the UID {target.metadata.uid}; correct target.uid, or leave it out"
     if isinstance(target, Job):
-        return _job_objection(_JOB_ACTIONS[command.action], target)
+        return _why_job_refuses(_JOB_ACTIONS[command.action], target)
     if target.metadata.name == ROOT_QUEUE and command.action == "CloseQueue":
         return "the Queue root is always open; close its children"
     return ""
 
 
-def _job_objection(action: Action, job: Job) -> str:
+def _why_job_refuses(action: Action, job: Job) -> str:
     ending, what = job.state().ending, f"Job {job.metadata.name!r}"
     if action is Action.RESUME and ending is not Ending.ABORTED:
         return f"{what} is not aborted, so there is nothing to resume"
@@ -133,6 +139,6 @@ def as_user_command(command: Command) -> UserCommand:
 
 
 def queue_patch(queue: Queue, command: Command) -> Patch:
-    notes = {"closedBy": None, "lastOrder": command.metadata.uid}
-    status = {"state": _QUEUE_ACTIONS[command.action], "muster": notes}
+    muster = {"closedBy": None, "lastOrder": command.metadata.uid}
+    status = {"state": _QUEUE_ACTIONS[command.action], "muster": muster}
     return conditional(queue, {"status": status}, "status")

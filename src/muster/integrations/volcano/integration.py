@@ -28,12 +28,12 @@ INTEGRATION = Integration(
     finalizers={Queue: keys.QUEUE_IN_USE},
     controller_rules=[
         *managed_rules(Job),
-        # Each PodGroup stands for a Job, and comes and goes with it.
+        # Muster creates and deletes a PodGroup with each Job.
         *allow("create patch delete", PodGroup),
-        # The Queues `root` and `default`, the finalizer of one that is in use, and what it holds.
+        # To create the Queues `root` and `default`, and to write a Queue's finalizer and status.
         *allow("create patch", Queue),
         *allow("patch", Queue, part="status"),
-        # A Command that has been carried out.
+        # To delete a Command that has been carried out.
         *allow("delete", Command),
     ],
     user_rules=allow("create", Command),

@@ -1,4 +1,4 @@
-"""How Volcano's queues are named among Kueue's, and a job's PodGroup."""
+"""The names of Volcano's built-in Queues, of its Queues in the core, and of a job's PodGroup."""
 
 from muster.api.k8s.meta import Meta
 from muster.api.kueue.queue_names import VOLCANO
@@ -10,7 +10,7 @@ FLAVOR = f"{QUEUE_PREFIX}nodes"  # Volcano has no flavors, so one stands for eve
 
 
 def queue_name(name: str) -> str:
-    """A Volcano Queue, as both the local queue that serves every namespace and the queue itself."""
+    """A Queue's name in the core, where it is both a queue and every namespace's local queue."""
     return QUEUE_PREFIX + (name or DEFAULT_QUEUE)
 
 

@@ -1,4 +1,7 @@
-"""Volcano's PodGroup. That of a Job only shows what the ledger has decided; nothing reads it."""
+"""Volcano's PodGroup.
+
+A Job's PodGroup only displays the state of its Workload: nothing reads it.
+"""
 
 from typing import Literal
 
@@ -87,11 +90,11 @@ def mirror(job: Job, info: WorkloadInfo, before: PodGroup | None, now: float) ->
         return None
     if state.phase is Phase.ENDED:
         return None
-    each = {role.name: role.requests + {PODS: ONE} for role in info.gang.roles}
+    per_pod = {role.name: role.requests + {PODS: ONE} for role in info.gang.roles}
     spec = PodGroupSpec(
         job.status.min_available,
         {role.name: role.minimum for role in roles},
-        format_all(total(each.get(role.name, Resources()) * role.minimum for role in roles)),
+        format_all(total(per_pod.get(role.name, Resources()) * role.minimum for role in roles)),
         bare_name(job.queue_name()),
         job.spec.priority_class_name,
     )
@@ -123,6 +126,7 @@ def _phase(job: Job, state: JobState, info: WorkloadInfo, before: GroupPhase | N
 
 
 def declined(group: PodGroup, now: float) -> PodGroup:
+    """The PodGroup with a status that says muster does not schedule it, as another created it."""
     conditions = Conditions(group.status.conditions, 0, now)
     conditions.set("Unschedulable", True, "NotSupported", NOT_SERVED)
     return PodGroup(group.spec, PodGroupStatus("Pending", conditions.done()))

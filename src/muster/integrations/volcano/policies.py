@@ -1,4 +1,4 @@
-"""Who may send a Command to a Queue."""
+"""The admission policy that limits who may send a Command to a Queue."""
 
 from muster.api.installation.policies import on, policy
 from muster.api.k8s.meta import Json

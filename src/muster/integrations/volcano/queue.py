@@ -15,8 +15,9 @@ Resources = Annotated[
 ]
 State = Literal["Open", "Closing", "Closed", "Unknown"]
 BUILT_IN_QUEUES = (ROOT_QUEUE, DEFAULT_QUEUE)
-# Kubernetes 1.30 prices a quantity as if it could be megabytes long, and so affords only these few.
-# Of any other resource, a queue that claims more than its capability gets its capability.
+# The resources that the CRD's rules compare with `capability`. Kubernetes 1.30 estimates the cost
+# of parsing a quantity as if it could be megabytes long, so its budget allows only a few. For any
+# other resource, a queue that asks for more than its capability gets its capability.
 _COMPARED = ["cpu", "memory", "pods", "nvidia.com/gpu", "amd.com/gpu", "huawei.com/Ascend910"]
 
 
@@ -47,8 +48,8 @@ class QueueSpec(Model):
 
 
 class MusterStatus(Model):
-    closed_by: str = ""  # an ancestor, if the queue is closed only because that is
-    last_order: str = ""  # the UID of the Command that was last obeyed
+    closed_by: str = ""  # the closed ancestor, if the queue is closed only because of it
+    last_order: str = ""  # the UID of the last Command that was carried out
 
 
 class QueueStatus(Model, omit_defaults=False):
@@ -94,11 +95,10 @@ class Queue(Object):
 
     @property
     def closed(self) -> bool:
-        """In its own right."""
+        """Whether the queue itself was closed, and not just an ancestor."""
         return self.status.state in ("Closing", "Closed") and not self.status.muster.closed_by
 
     def fields_without_effect(self) -> list[str]:
-        """What it sets to no effect, beyond the fields that its model lacks."""
         notes = sorted(key for key in self.metadata.annotations if "volcano.sh/" in key)
         named = {*self.spec.capability, *self.spec.deserved, *self.spec.guarantee.resource}
         devices = sorted(name for name in named if "deviceclass/" in name)

@@ -1,4 +1,4 @@
-"""The status of a Volcano Queue, from the books. A parent's counts take in its children's."""
+"""The status of a Volcano Queue, from the scheduler's cache. A parent's includes its children's."""
 
 from collections.abc import Callable, Mapping
 
@@ -15,7 +15,8 @@ from muster.integrations.volcano.queue import MusterStatus, Queue, QueueStatus, 
 
 
 def admitted(queue: Queue, cache: Cache) -> list[AdmittedWorkload]:
-    return [h for leaf in _account(queue, cache).leaves for h in cache.admitted_in(leaf.name)]
+    leaves = _quota_node(queue, cache).leaves
+    return [each for leaf in leaves for each in cache.admitted_in(leaf.name)]
 
 
 def queue_status(
@@ -25,49 +26,48 @@ def queue_status(
     pending: Callable[[str], int],
     now: float,
 ) -> QueueStatus:
-    quota, workloads = _account(queue, cache), admitted(queue, cache)
-    starting = sum(infos[h.gang.uid].readiness is Readiness.STARTING for h in workloads)
+    quota, workloads = _quota_node(queue, cache), admitted(queue, cache)
+    starting = sum(infos[each.gang.uid].readiness is Readiness.STARTING for each in workloads)
     closed = (
-        a.name
-        for a in quota.path_to_root[1:]
-        if a.spec.inactive_reason and a.spec.inactive_reason.code == "Closed"
+        node.name
+        for node in quota.path_to_root[1:]
+        if node.spec.inactive_reason and node.spec.inactive_reason.code == "Closed"
     )
     closed_by = "" if queue.closed else bare_name(next(closed, ""))
     state: State = "Open"
     if queue.closed or closed_by or queue.metadata.deleting:
         state = "Closing" if workloads else "Closed"
     is_parent = quota.name in cache.tree.cohorts
-    fault = (
-        cohort_inactive_reason(cache.config, quota.name)
-        if is_parent
-        else cache.tree.inactive.get(quota.name)
-    )
-    usage = (Resources({fr.resource: n for fr, n in h.usage.items()}) for h in workloads)
+    if is_parent:
+        inactive = cohort_inactive_reason(cache.config, quota.name)
+    else:
+        inactive = cache.tree.inactive.get(quota.name)
+    usage = (Resources({fr.resource: n for fr, n in each.usage.items()}) for each in workloads)
     return QueueStatus(
         state,
         format_all(total(usage)),
         sum(pending(leaf.name) for leaf in quota.leaves),
         starting,
         len(workloads) - starting,
-        _conditions(queue, fault, is_parent, now),
+        _conditions(queue, inactive, is_parent, now),
         MusterStatus(closed_by, queue.status.muster.last_order),
     )
 
 
-def _account(queue: Queue, cache: Cache) -> QuotaNode:
+def _quota_node(queue: Queue, cache: Cache) -> QuotaNode:
     name = queue_name(queue.metadata.name)
     return cache.tree.cohorts.get(name) or cache.tree.queues[name]
 
 
 def _conditions(
-    queue: Queue, fault: InactiveReason | None, is_parent: bool, now: float
+    queue: Queue, inactive: InactiveReason | None, is_parent: bool, now: float
 ) -> tuple[Condition, ...]:
     ignored = queue.ignored_fields()
     if is_parent and not queue.spec.reclaimable:
         ignored.append("spec.reclaimable of a Queue with children")
     conditions = Conditions(queue.status.conditions, queue.metadata.generation, now)
-    if fault:
-        conditions.set("Active", False, fault.code, f"Takes no new jobs: {fault.text}")
+    if inactive:
+        conditions.set("Active", False, inactive.code, f"Takes no new jobs: {inactive.text}")
     else:
         conditions.set("Active", True, "Ready", "Its children take jobs" if is_parent else "Ready")
     note_ignored(conditions, ignored)

@@ -1,8 +1,11 @@
-"""Volcano's Queues, as one tree of the quota engine.
+"""Translating Volcano's Queues into one quota tree of cohorts and queues.
 
-The root has what the nodes have. What a queue deserves is its nominal quota, and comes out of its
-parent's; its guarantee is the part of that which it does not lend; its capability limits what it
-borrows; and all the rest is shared by weight.
+The root's quota is what the nodes have. For every other Queue:
+
+- `deserved` is its nominal quota, which is taken out of its parent's;
+- `guarantee` is the part of that which it does not lend;
+- `capability` limits what it borrows;
+- `weight` sets its share of all the rest.
 """
 
 from collections.abc import Iterable, Mapping
@@ -38,7 +41,7 @@ from muster.integrations.volcano.names import DEFAULT_QUEUE, FLAVOR, ROOT_QUEUE,
 from muster.integrations.volcano.queue import BUILT_IN_QUEUES, Queue, QueueSpec
 
 MOST_DEPTH = 32
-_BOUNDLESS = 2**63 * ONE
+_UNLIMITED = 2**63 * ONE
 _PREEMPTION = core.Preemption(
     in_queue=PreemptionPolicy.LOWER_PRIORITY, in_cohort=PreemptionPolicy.ANY, across_trees=True
 )
@@ -47,31 +50,30 @@ NOT_A_LEAF = InactiveReason(
 )
 
 
-class _Claim(Struct, frozen=True):
-    """Of a queue together with all that are below it."""
+class _Amounts(Struct, frozen=True):
+    """The amounts of a Queue, including all the Queues below it."""
 
     guarantee: Resources = Resources()
     deserved: Resources = Resources()
-    capability: Resources = Resources()  # what it does not name has no limit
+    capability: Resources = Resources()  # a resource that is not listed has no limit
 
 
 def to_quota_tree(
     config: QueueConfig, stored: Iterable[Queue], on_nodes: Resources, timing: Timing
 ) -> QueueConfig:
-    """The setup, with these queues beside its own."""
+    """The queue config with these Queues added. `on_nodes` is what all the nodes can allocate."""
     queues = {name: Queue(metadata=Meta(name)) for name in BUILT_IN_QUEUES}
     queues |= {queue.metadata.name: queue for queue in stored}
     autoscaled = queues[ROOT_QUEUE].metadata.annotations.get(keys.AUTOSCALED, "").lower() == "true"
-    family = _Hierarchy(queues, on_nodes, boundless=autoscaled or config.quota_only)
-    shared = {("", queue_name(name)): family.local_queue(name) for name in queues}
+    hierarchy = _Hierarchy(queues, on_nodes, unlimited=autoscaled or config.quota_only)
+    shared = {("", queue_name(name)): hierarchy.local_queue(name) for name in queues}
+    cohorts = {queue_name(name): hierarchy.cohort(name) for name in hierarchy.children}
+    leaves = {queue_name(name): hierarchy.leaf(name, timing) for name in queues}
     return replace(
         config,
         flavors={**config.flavors, FLAVOR: core.Flavor(FLAVOR, autoscaled=autoscaled)},
-        cohorts={**config.cohorts, **{queue_name(n): family.cohort(n) for n in family.children}},
-        queues={
-            **config.queues,
-            **{queue_name(name): family.leaf(name, timing) for name in queues},
-        },
+        cohorts={**config.cohorts, **cohorts},
+        queues={**config.queues, **leaves},
         local_queues={**config.local_queues, **shared},
         shared_kinds=(*config.shared_kinds, VOLCANO_QUEUE),
     )
@@ -95,45 +97,41 @@ def ancestry(queues: Mapping[str, Queue], name: str) -> list[str]:
 
 class _Hierarchy:
     def __init__(
-        self, queues: Mapping[str, Queue], on_nodes: Resources, *, boundless: bool
+        self, queues: Mapping[str, Queue], on_nodes: Resources, *, unlimited: bool
     ) -> None:
         self.children: dict[str, list[str]] = {ROOT_QUEUE: []}
         self._queues = queues
         self._parents: dict[str, str] = {}
-        self._faults: dict[str, InactiveReason] = {}
-        self._claims: dict[str, _Claim] = {}
+        self._invalid: dict[str, InactiveReason] = {}
+        self._amounts: dict[str, _Amounts] = {}
         for name in sorted(queues.keys() - {ROOT_QUEUE}):
             try:
                 self._parents[name] = ancestry(queues, name)[1]
             except BadField as error:  # its running jobs still count against the root
-                self._parents[name], self._faults[name] = (
-                    ROOT_QUEUE,
-                    InactiveReason("Invalid", str(error)),
-                )
+                self._parents[name] = ROOT_QUEUE
+                self._invalid[name] = InactiveReason("Invalid", str(error))
             self.children.setdefault(self._parents[name], []).append(name)
-        self._settle(ROOT_QUEUE)
-        named = (
-            r for ground in self._claims.values() for r in (*ground.deserved, *ground.capability)
-        )
+        self._read_subtree(ROOT_QUEUE)
+        named = (r for own in self._amounts.values() for r in (*own.deserved, *own.capability))
         self._resources = tuple(sorted({"cpu", "memory", PODS, *on_nodes, *named}))
-        root = self._claims[ROOT_QUEUE]
-        whole = {r: _BOUNDLESS if boundless else on_nodes[r] for r in self._resources}
+        root = self._amounts[ROOT_QUEUE]
+        whole = {r: _UNLIMITED if unlimited else on_nodes[r] for r in self._resources}
         whole = _capped(Resources(whole), root.capability).at_least(root.guarantee)
-        self._claims[ROOT_QUEUE] = _Claim(deserved=whole)
+        self._amounts[ROOT_QUEUE] = _Amounts(deserved=whole)
 
     def cohort(self, name: str) -> core.Cohort:
-        fault = self._fault(name)
+        inactive = self._inactive_reason(name)
         return core.Cohort(
             queue_name(name),
             queue_name(self._parents[name]) if name in self._parents else "",
-            self._quotas(self._claims[name], self._sum(name).deserved),
+            self._quotas(self._amounts[name], self._sum_of_children(name).deserved),
             self._queues[name].spec.weight * ONE,
-            fault and InactiveReason(fault.code, f"above it, Queue {name}: {fault.text}"),
+            inactive and InactiveReason(inactive.code, f"above it, Queue {name}: {inactive.text}"),
             spare=True,
         )
 
     def local_queue(self, name: str) -> core.LocalQueue:
-        """A queue that does not say who may use it takes that from its parent."""
+        """A Queue that lists no namespaces inherits its nearest ancestor's list."""
         patterns, above = None, name
         while above and patterns is None:
             patterns = listed_namespaces(self._queues[above].metadata)
@@ -141,23 +139,23 @@ class _Hierarchy:
         return core.LocalQueue(queue_name(name), namespaces=patterns)
 
     def leaf(self, name: str, timing: Timing) -> core.Queue:
-        """A parent has one too, for the jobs that it admitted before it had children."""
+        """A parent also gets a leaf, for the jobs that it admitted before it had children."""
         spec, is_parent = self._queues[name].spec, name in self.children
-        fault = self._fault(name) or (NOT_A_LEAF if is_parent else None)
+        inactive = self._inactive_reason(name) or (NOT_A_LEAF if is_parent else None)
         try:
             timing = read_timing(self._queues[name].metadata.annotations, timing)
         except BadField as error:
-            fault = fault or InactiveReason("Invalid", str(error))
+            inactive = inactive or InactiveReason("Invalid", str(error))
         granted = is_parent or _is_granted(self._queues[name])
         return core.Queue(
             queue_name(name),
             queue_name(name if is_parent else self._parents[name]),
-            self._quotas(_Claim() if is_parent else self._claims[name], Resources()),
+            self._quotas(_Amounts() if is_parent else self._amounts[name], Resources()),
             spec.weight * ONE if granted else 0,
             groups=(core.ResourceGroup(self._resources, (FLAVOR,)),),
             strict=spec.dequeue_strategy == "fifo",
             preemption=_PREEMPTION,
-            inactive_reason=fault,
+            inactive_reason=inactive,
             open_ended=True,
             reclaimable=spec.reclaimable,
             timing=timing,
@@ -165,49 +163,49 @@ class _Hierarchy:
             kind=VOLCANO_QUEUE,
         )
 
-    def _quotas(self, ground: _Claim, handed_down: Resources) -> dict[FlavorResource, core.Quota]:
-        """Nominal quota is negative where children deserve more than there is: they compete."""
+    def _quotas(self, own: _Amounts, of_children: Resources) -> dict[FlavorResource, core.Quota]:
+        """If its children deserve more than it has, nominal quota is negative and they compete."""
         return {
             FlavorResource(FLAVOR, r): core.Quota(
-                ground.deserved[r] - handed_down[r],
-                ground.capability[r] - ground.deserved[r] if r in ground.capability else None,
-                ground.deserved[r] - ground.guarantee[r] if ground.guarantee[r] else None,
+                own.deserved[r] - of_children[r],
+                own.capability[r] - own.deserved[r] if r in own.capability else None,
+                own.deserved[r] - own.guarantee[r] if own.guarantee[r] else None,
             )
             for r in self._resources
         }
 
-    def _settle(self, name: str) -> None:
+    def _read_subtree(self, name: str) -> None:
         for child in self.children.get(name, ()):
-            self._settle(child)
-        below = self._sum(name)
+            self._read_subtree(child)
+        below = self._sum_of_children(name)
         try:
-            self._claims[name] = _claim(self._queues[name], below)
+            self._amounts[name] = _amounts_of(self._queues[name], below)
         except BadField as error:
-            self._claims[name] = below
-            self._faults.setdefault(name, InactiveReason("Invalid", str(error)))
+            self._amounts[name] = below
+            self._invalid.setdefault(name, InactiveReason("Invalid", str(error)))
 
-    def _sum(self, name: str) -> _Claim:
-        claims = [self._claims[child] for child in self.children.get(name, ())]
-        return _Claim(total(c.guarantee for c in claims), total(c.deserved for c in claims))
+    def _sum_of_children(self, name: str) -> _Amounts:
+        children = [self._amounts[child] for child in self.children.get(name, ())]
+        return _Amounts(total(c.guarantee for c in children), total(c.deserved for c in children))
 
-    def _fault(self, name: str) -> InactiveReason | None:
+    def _inactive_reason(self, name: str) -> InactiveReason | None:
         queue = self._queues[name]
         if queue.metadata.deleting:
             return TERMINATING
         if queue.closed:
             return InactiveReason("Closed", "it is closed; open it with an OpenQueue Command")
-        return self._faults.get(name)
+        return self._invalid.get(name)
 
 
 def _is_granted(queue: Queue) -> bool:
-    """`default` is there whether an admin wants it or not, so its own defaults grant nothing."""
+    """Whether an admin gave it a share. `default` always exists, so it must set one explicitly."""
     spec = queue.spec
     stated = spec.weight != QueueSpec().weight or spec.deserved or spec.guarantee.resource
     return queue.metadata.name != DEFAULT_QUEUE or bool(stated)
 
 
-def _claim(queue: Queue, below: _Claim) -> _Claim:
-    """What a parent leaves unsaid is the sum of its children's."""
+def _amounts_of(queue: Queue, below: _Amounts) -> _Amounts:
+    """A Queue's amounts. Those that a parent leaves out are the sum of its children's."""
     queue.require_readable()
     spec = queue.spec
     capability = parse_all(spec.capability, "spec.capability")
@@ -219,7 +217,7 @@ def _claim(queue: Queue, below: _Claim) -> _Claim:
     stated = Resources({r: max(amount, guarantee[r]) for r, amount in deserved.items()})
     _require_room("spec.deserved", stated, below.deserved)
     deserved = _capped(stated.at_least(below.deserved).at_least(guarantee), capability)
-    return _Claim(_capped(guarantee, capability), deserved, capability)
+    return _Amounts(_capped(guarantee, capability), deserved, capability)
 
 
 def _require_room(field: str, limits: Resources, claimed: Resources) -> None:

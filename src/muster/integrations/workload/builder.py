@@ -1,4 +1,4 @@
-"""The Workload that a job should have, and how the one that it has differs from that."""
+"""Building the Workload that a job should have, and comparing it with the one that it has."""
 
 import math
 import re
@@ -40,6 +40,7 @@ _MUTABLE_ANNOTATIONS = (
 
 
 def desired(job: GenericJob, defaults: PodDefaults) -> Workload:
+    """The spec and annotations that the job's Workload should have. An invalid job gets one too."""
     meta, annotations = job.metadata, {}
     pod_sets: tuple[PodSet, ...] = ()
     time_limit = None
@@ -63,11 +64,12 @@ def desired(job: GenericJob, defaults: PodDefaults) -> Workload:
 
 
 def create(job: GenericJob, defaults: PodDefaults) -> Json:
+    """The manifest of a new Workload for the job."""
     meta, workload = job.metadata, desired(job, defaults)
     submitted = f"{seconds(meta.creation_timestamp):.0f}/{meta.resource_version}"
-    notes = {keys.SUBMITTED: submitted}
+    annotations = {keys.SUBMITTED: submitted}
     if ignored := job.ignored_fields():
-        notes[keys.IGNORED_FIELDS] = warning(ignored)
+        annotations[keys.IGNORED_FIELDS] = warning(ignored)
     return {
         "apiVersion": Workload.API_VERSION,
         "kind": Workload.KIND,
@@ -75,7 +77,7 @@ def create(job: GenericJob, defaults: PodDefaults) -> Json:
             kueue.workload_name(job),
             meta.namespace,
             labels={kueue.JOB_UID: meta.uid},
-            annotations=workload.metadata.annotations | notes,
+            annotations=workload.metadata.annotations | annotations,
             # It does not block the job's deletion, which must work while muster is down.
             owner_references=(msgspec.structs.replace(job.reference(), controller=True),),
             finalizers=(kueue.FINALIZER,),
@@ -101,13 +103,16 @@ def job_info(
 
 
 def drift(want: Workload, have: Workload, control: PodControl, *, running: bool) -> Drift:
-    """A running job may shrink, or stop naming a queue, and still be covered by its admission."""
+    """How a Workload differs from the desired one.
+
+    A running job may shrink, or stop naming a queue, and still be covered by its admission.
+    """
     if running and not want.spec.pod_sets:
         return Drift.NONE  # an edit made it invalid, which is no reason to stop it
     same_queue = want.spec.queue_name in (have.spec.queue_name, "")
     if not same_queue or _shape(want, running) != _shape(have, running):
         return Drift.SHAPE
-    if control is PodControl.MANAGED:  # its next pods are made from the job as it is now
+    if control is PodControl.MANAGED:  # its next pods are created from the job as it is now
         if keys.INVALID in want.metadata.annotations and _classes(want) != _classes(have):
             return Drift.SHAPE  # they might get a class that it may not use
         if _shape(want, running=False) != _shape(have, running=False):
@@ -116,11 +121,11 @@ def drift(want: Workload, have: Workload, control: PodControl, *, running: bool)
 
 
 def _has_other_pods(job: GenericJob, have: Workload) -> bool:
-    """For a job that is past a limit, and so has no `desired` pod sets to compare."""
+    """Whether the templates changed, in a job that is invalid and so has no `desired` pod sets."""
     try:
         want = Workload(WorkloadSpec(job.pod_sets()))
     except BadField:
-        return False  # nor can any pod be made of it
+        return False  # no pod can be created from it either
     return (_shape(want, True), _classes(want)) != (_shape(have, True), _classes(have))
 
 
@@ -147,7 +152,7 @@ def _classes(workload: Workload) -> list[object]:
 
 
 def _comparable(template: Template, running: bool) -> object:
-    """A new priority class is for pods to come, and no reason to stop those that run."""
+    """A new priority class applies only to future pods, so it is ignored while the job runs."""
     topology = [template.metadata.annotations.get(key) for key in kueue.REQUIRED_TOPOLOGY]
     spec = _meaning(bytes(template.spec))
     if running and isinstance(spec, pod.PodSpec):
@@ -159,14 +164,14 @@ def _comparable(template: Template, running: bool) -> object:
 def _meaning(written: bytes) -> pod.PodSpec | Json:
     whole: Json = msgspec.json.decode(written)
     try:
-        pod.parse_spec(written)  # mending a malformed one is a change, however slight
+        pod.parse_spec(written)  # correcting a malformed spec always counts as a change
         return pod.parse_spec(msgspec.json.encode(canonical(whole)))
     except BadField:
         return whole
 
 
 def _mutable_fields(want: Workload, have: Workload) -> Json:
-    """The merge patch for all but the shape."""
+    """The merge patch for everything except the pod sets and the queue."""
     ours, theirs = want.metadata.annotations, have.metadata.annotations
     annotations = {
         key: ours.get(key) for key in _MUTABLE_ANNOTATIONS if ours.get(key) != theirs.get(key)
@@ -174,11 +179,8 @@ def _mutable_fields(want: Workload, have: Workload) -> Json:
     spec: Json = {}
     same_class = want.spec.priority_class_ref == have.spec.priority_class_ref
     if same_class and want.spec.priority is None:
-        for key in (
-            keys.CLASS_VALUE,
-            keys.PRIORITY_LIMIT,
-            keys.PREEMPTS,
-        ):  # the class is gone, and what it said stands
+        # The class has been deleted, so the Workload keeps the values that it had from it.
+        for key in (keys.CLASS_VALUE, keys.PRIORITY_LIMIT, keys.PREEMPTS):
             annotations.pop(key, None)
     elif not same_class or keys.CLASS_VALUE in annotations:
         spec = {
@@ -194,6 +196,5 @@ def _mutable_fields(want: Workload, have: Workload) -> Json:
 
 def pod_labels(job: GenericJob, local_queue: str, admission: Admission) -> dict[str, str]:
     queues = {kueue.LOCAL_QUEUE: local_queue, kueue.CLUSTER_QUEUE: admission.queue}
-    return {keys.JOB_UID: job.metadata.uid} | {
-        k: v for k, v in queues.items() if _LABEL_VALUE.fullmatch(v)
-    }
+    valid = {key: name for key, name in queues.items() if _LABEL_VALUE.fullmatch(name)}
+    return {keys.JOB_UID: job.metadata.uid} | valid

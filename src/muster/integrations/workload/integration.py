@@ -30,11 +30,11 @@ INTEGRATION = Integration(
     crds=_KINDS,
     finalizers={Workload: kueue.FINALIZER, ClusterQueue: kueue.FINALIZER},
     controller_rules=[
-        # Each Workload stands for a job, and comes and goes with it.
+        # Muster creates and deletes a Workload with each job.
         *allow("create patch delete", Workload),
-        # Admissions, and what each queue holds.
+        # To write admissions, and each queue's usage.
         *allow("patch", Workload, ClusterQueue, LocalQueue, Cohort, part="status"),
-        # The finalizer of a queue that is in use.
+        # To put a finalizer on a queue that is in use.
         *allow("patch", ClusterQueue),
     ],
     user_rules=allow("patch", Workload),  # to hold and resume

@@ -1,4 +1,4 @@
-"""Holding a job or a Workload as a whole to the limits. Each check raises `BadField`."""
+"""Checking a whole job or Workload against `api.limits`. Each check raises `BadField`."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -14,7 +14,7 @@ from muster.core.lifecycle.state import ReplicaId
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
 
-_FEW_PODS = 16  # what muster adds to so few cannot come near a limit
+_FEW_PODS = 16  # with no more pods than this, their peers' addresses cannot reach a limit
 _ALL_PODS = "its pods together come to"
 _FEWER_PODS = f"run fewer at once, or {limits.SMALLER_TEMPLATE}"
 
@@ -24,12 +24,12 @@ def checked_pod_sets(job: GenericJob) -> tuple[PodSet, ...]:
     pod_sets = job.pod_sets()
     _check(pod_sets)
     if isinstance(job, ManagedJob) and sum(each.count for each in pod_sets) > _FEW_PODS:
-        _check_pods_as_made(job)
+        _check_built_pods(job)
     return pod_sets
 
 
 def check_workload(workload: Workload) -> None:
-    """For a call with each of its pod sets. Only the first does the work."""
+    """Called once for each pod set, so the result is cached if there are several."""
     if len(workload.spec.pod_sets) == 1:
         _check(workload.spec.pod_sets)
     else:
@@ -42,7 +42,10 @@ def _check_once(workload: Workload) -> None:
 
 
 def gather_templates(templates: Iterable[tuple[str, Template]]) -> dict[str, Template]:
-    """By role. It stops at the limit, since what is added to each can be far more than the job."""
+    """Collect templates by role, and stop as soon as they pass the limit.
+
+    What plugins add to each template can be far larger than the job itself.
+    """
     gathered, size = {}, 0
     for role, template in templates:
         gathered[role], size = template, size + _size(template)
@@ -65,31 +68,30 @@ def _check(pod_sets: Sequence[PodSet]) -> None:
     limits.require_at_most(limits.MOST_PODS_AT_ONCE, pods, "it has", "pods at once")
     size = sum(size * each.count for size, each in zip(sizes, pod_sets, strict=True))
     limits.require_size(limits.MOST_BYTES_OF_ALL_PODS, size, _ALL_PODS, _FEWER_PODS)
-    specs = list(_sound_specs(pod_sets))
+    specs = list(_valid_specs(pod_sets))
     subject, what = "its pod templates have", "conditions in podAffinity and podAntiAffinity"
     conditions = sum(map(_pod_conditions, specs))
     limits.require_at_most(limits.MOST_POD_CONDITIONS, conditions, subject, what)
     for what, count, part in _NODE_CONSTRAINTS:
         if sum(map(count, specs)) > limits.MOST_NODE_CONSTRAINTS:
             distinct = {msgspec.json.encode(part(spec)): count(spec) for spec in specs}
-            total = sum(distinct.values())  # roles that have the same share the work
+            total = sum(distinct.values())  # identical constraints are evaluated once
             limits.require_at_most(limits.MOST_NODE_CONSTRAINTS, total, subject, what)
 
 
-def _sound_specs(pod_sets: Sequence[PodSet]) -> Iterator[PodSpec]:
+def _valid_specs(pod_sets: Sequence[PodSet]) -> Iterator[PodSpec]:
     for each in pod_sets:
         try:
             yield each.template.pod_spec()
         except BadField:
-            continue  # whoever reads it for its pods says so
+            continue  # this is reported when the pod set is read
 
 
 def _node_conditions(spec: PodSpec) -> int:
     """The node selector is a part of every term."""
     always = len(spec.node_selector or ())
-    required = (
-        spec.affinity and spec.affinity.node_affinity and spec.affinity.node_affinity.required
-    )
+    node_affinity = spec.affinity.node_affinity if spec.affinity else None
+    required = node_affinity.required if node_affinity else None
     terms = required.node_selector_terms if required else ()
     return sum(always + len(t.match_expressions) + len(t.match_fields) for t in terms) or always
 
@@ -109,7 +111,7 @@ def _ports(spec: PodSpec) -> list[object]:
     return [port for each in spec.containers + spec.init_containers for port in each.ports or ()]
 
 
-# What they are called, how many a spec has, and the part of it that has them.
+# For each sort of constraint: its name, how many a spec has, and the part of the spec with them.
 _NODE_CONSTRAINTS: list[tuple[str, Callable[[PodSpec], int], Callable[[PodSpec], object]]] = [
     ("tolerations", lambda spec: len(spec.tolerations), lambda spec: spec.tolerations),
     ("ports", lambda spec: len(_ports(spec)), _ports),
@@ -122,12 +124,12 @@ _NODE_CONSTRAINTS: list[tuple[str, Callable[[PodSpec], int], Callable[[PodSpec],
 
 
 @per_generation
-def _check_pods_as_made(job: ManagedJob) -> None:
-    """A pod may be told the name of every other, in each of its containers."""
-    make, together = job.pod_builder(job.state()), 0
+def _check_built_pods(job: ManagedJob) -> None:
+    """Check the pods as built, since each container may be given the address of every peer."""
+    build, together = job.pod_builder(job.state()), 0
     for role in (role for role in job.pod_sets() if role.count):
         size, subject = 0, f"with the addresses of its peers, a pod of {role.name} comes to"
-        for part in _parts(make(ReplicaId(role.name, 0))):
+        for part in _parts(build(ReplicaId(role.name, 0))):
             size += len(msgspec.json.encode(part))
             limits.require_size(limits.MOST_BYTES_OF_ONE_POD, size, subject, _FEWER_PODS)
         together += size * role.count
@@ -135,7 +137,7 @@ def _check_pods_as_made(job: ManagedJob) -> None:
 
 
 def _parts(pod: Json) -> Iterator[object]:
-    """So that no more of it is encoded than it takes to pass the limit."""
+    """A pod in pieces, so that encoding can stop as soon as the limit is passed."""
     yield pod["metadata"]
     for name, value in pod["spec"].items():
         yield from value if name in ("containers", "initContainers") else [value]

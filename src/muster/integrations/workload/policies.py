@@ -1,4 +1,4 @@
-"""What a user may not change in a Workload."""
+"""The admission policy that lets users change only `spec.active` in a job's Workload."""
 
 from muster.api.installation.policies import on, policy, unchanged
 from muster.api.k8s.meta import Json

@@ -16,11 +16,14 @@ from muster.integrations.interface import GenericJob
 def class_of(
     job: GenericJob, pod_sets: Iterable[PodSet], defaults: PodDefaults
 ) -> PriorityClassRef | None:
-    """The one that its job names. Raises `BadField` if it names any that it may not use."""
+    """The first priority class that the job names.
+
+    Raises `BadField` if it may not use one of them.
+    """
     label = job.metadata.labels.get(kueue.PRIORITY_CLASS)
     of_pods = (pod_set.template.pod_spec().priority_class_name for pod_set in pod_sets)
-    refs = [_of_workloads(label)] if label else []
-    refs += map(_of_pods, filter(None, dict.fromkeys((job.priority_class(), *of_pods))))
+    refs = [_workload_class(label)] if label else []
+    refs += map(_pod_class, filter(None, dict.fromkeys((job.priority_class(), *of_pods))))
     for ref in refs:
         if _grant(ref, job.metadata.namespace, defaults) is Grant.NOWHERE:
             raise BadField(
@@ -34,30 +37,31 @@ def fill_in(
     spec: WorkloadSpec, named: PriorityClassRef | None, namespace: str, defaults: PodDefaults
 ) -> dict[str, str]:
     """Give a new spec its class, or the default one. Returns the annotations that go with it."""
-    if not (ref := named or _of_pods(defaults.default_priority_class)).name:
+    if not (ref := named or _pod_class(defaults.default_priority_class)).name:
         return {}
-    found, notes = _find(ref, defaults), {}
+    found, annotations = _find(ref, defaults), {}
     spec.priority, spec.priority_class_ref = found.value if found else None, ref
     spec.priority_class_name = ref.name
     spec.priority_class_source = f"{ref.group}/{ref.kind.lower()}"
     if found:
-        notes[keys.CLASS_VALUE] = str(found.value)
-    is_modest = found and found.value <= defaults.default_priority
-    if not is_modest and _grant(ref, namespace, defaults) is not Grant.EVERYWHERE:
-        notes[keys.PRIORITY_LIMIT] = str(defaults.default_priority)
-    # A default class is there to restrain kube-scheduler, and would keep queues from their quota.
+        annotations[keys.CLASS_VALUE] = str(found.value)
+    is_at_most_default = found and found.value <= defaults.default_priority
+    if not is_at_most_default and _grant(ref, namespace, defaults) is not Grant.EVERYWHERE:
+        annotations[keys.PRIORITY_LIMIT] = str(defaults.default_priority)
+    # `Never` in the cluster's default class is meant for kube-scheduler. Obeying it would keep
+    # every queue from reclaiming its quota.
     if named and isinstance(found, PriorityClass) and found.preemption_policy == "Never":
-        notes[keys.PREEMPTS] = "false"
-    return notes
+        annotations[keys.PREEMPTS] = "false"
+    return annotations
 
 
 def read_value(workload: Workload, defaults: PodDefaults) -> int:
-    """Raises `BadField` if it has none of its own, and its class does not exist."""
+    """A Workload's priority. Raises `BadField` if it has no value and its class does not exist."""
     spec = workload.spec
     ref = spec.priority_class_ref
     if ref is None and spec.priority_class_name:
         ours = spec.priority_class_source.startswith(kueue.GROUP)
-        ref = (_of_workloads if ours else _of_pods)(spec.priority_class_name)
+        ref = (_workload_class if ours else _pod_class)(spec.priority_class_name)
     if spec.priority is not None or ref is None:
         return spec.priority or 0
     if (found := _find(ref, defaults)) is None:
@@ -66,18 +70,21 @@ def read_value(workload: Workload, defaults: PodDefaults) -> int:
 
 
 def granted_part(workload: Workload, value: int) -> int:
-    """A `spec.priority` that differs from its class's was set by an admin, and counts in full."""
-    notes, stated = workload.metadata.annotations, workload.spec.priority
-    if stated is not None and str(stated) != notes.get(keys.CLASS_VALUE):
+    """How much of a priority counts against the jobs of other namespaces.
+
+    A `spec.priority` that differs from its class's value was set by an admin, and counts in full.
+    """
+    annotations, stated = workload.metadata.annotations, workload.spec.priority
+    if stated is not None and str(stated) != annotations.get(keys.CLASS_VALUE):
         return value
     try:
-        return min(value, int(notes.get(keys.PRIORITY_LIMIT, value)))
+        return min(value, int(annotations.get(keys.PRIORITY_LIMIT, value)))
     except ValueError:
         return min(value, 0)
 
 
 def advice(workload: Workload) -> str:
-    """Empty if its class counts in full."""
+    """A note for the user if the class counts only within its namespace. Otherwise empty."""
     ref, value = workload.spec.priority_class_ref, workload.spec.priority or 0
     if ref is None or granted_part(workload, value) == value:
         return ""
@@ -86,7 +93,7 @@ def advice(workload: Workload) -> str:
 
 
 def _grant(ref: PriorityClassRef, namespace: str, defaults: PodDefaults) -> Grant:
-    if ref == _of_pods(defaults.default_priority_class):
+    if ref == _pod_class(defaults.default_priority_class):
         return Grant.EVERYWHERE
     found = _find(ref, defaults)
     return priority_grant(found.metadata, namespace) if found else Grant.IN_NAMESPACE
@@ -100,9 +107,9 @@ def _find(
     return defaults.pod_priorities.get(ref.name)
 
 
-def _of_workloads(name: str) -> PriorityClassRef:
+def _workload_class(name: str) -> PriorityClassRef:
     return PriorityClassRef(kueue.GROUP, WorkloadPriorityClass.KIND, name)
 
 
-def _of_pods(name: str) -> PriorityClassRef:
+def _pod_class(name: str) -> PriorityClassRef:
     return PriorityClassRef(PriorityClass.group(), PriorityClass.KIND, name)

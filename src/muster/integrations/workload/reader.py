@@ -1,4 +1,4 @@
-"""Reading a Workload as an entry of the ledger. However malformed, it is read as something."""
+"""Reading a Workload as a `WorkloadInfo`. A malformed one is read too, with an `invalid_reason`."""
 
 import contextlib
 import re
@@ -27,8 +27,8 @@ from muster.integrations.interface import GenericJob
 from muster.integrations.workload import priority
 from muster.integrations.workload.limits import check_workload
 
-PINNED_TRIES = 2
-CLAIMS = "resource.k8s.io"  # as one of `excludeResourcePrefixes`, it makes their devices free
+PINNED_TRIES = 2  # withdrawn admissions after which its pods are no longer pinned to nodes
+CLAIMS = "resource.k8s.io"  # listing this in `excludeResourcePrefixes` allows uncharged claims
 _NO_CLAIMS = (
     "muster cannot charge the devices of spec.resourceClaims to a queue; ask for them under"
     " `resources` instead, such as nvidia.com/gpu"
@@ -38,7 +38,7 @@ _NO_ANTI_AFFINITY = (
     " charged for; remove `namespaces` and `namespaceSelector` there, or ask an admin to list the"
     " namespace in the setting placement.crossNamespaceAntiAffinity"
 )
-_WAITS = {wait.value: wait for wait in WaitCode}
+_WAIT_CODES = {code.value: code for code in WaitCode}
 
 
 def read_workload(
@@ -49,11 +49,11 @@ def read_workload(
     true = {kind: condition for kind, condition in conditions.items() if condition.holds}
     reason = read_eviction_reason(true["Evicted"], status.conditions) if "Evicted" in true else None
     evicted_at = _since(true.get("Evicted"))
-    defects: list[WaitReason] = []
-    notes, control = status.muster, _control(job)
+    problems: list[WaitReason] = []
+    muster, control = status.muster, _control(job)
     queued_at, sequence = _queued(workload)
-    roles = tuple(_role(workload, each, control, defaults, defects) for each in spec.pod_sets)
-    value = _priority(workload, defaults, defects)
+    roles = tuple(_role(workload, each, control, defaults, problems) for each in spec.pod_sets)
+    value = _priority(workload, defaults, problems)
     granted = priority.granted_part(workload, value)
     gang = Gang(
         meta.uid,
@@ -64,12 +64,12 @@ def read_workload(
         granted,
         queued_at,
         sequence,
-        notes.displaced_by,
+        muster.displaced_by,
         job="" if owner in (Owner.NONE, Owner.FOREIGN) else workload.job_uid,
         preemptable=not job or meta.annotations.get(keys.PREEMPTABLE) != "false",
         control=control,
-        avoid_nodes=frozenset(notes.unbound_on).union(job.nodes_to_avoid(now) if job else ()),
-        unpinned=notes.withdrawals >= PINNED_TRIES and bool(notes.unbound_on),
+        avoid_nodes=frozenset(muster.unbound_on).union(job.nodes_to_avoid(now) if job else ()),
+        unpinned=muster.withdrawals >= PINNED_TRIES and bool(muster.unbound_on),
         run_time=read_run_time(workload),
         count_limits=job.count_limits() if job else None,
         boost=value - granted,
@@ -77,15 +77,14 @@ def read_workload(
     )
     requeue = status.requeue_state or RequeueState()
     released = "QuotaReserved" in conditions and "QuotaReserved" not in true
+    counts = {each.name: each.count for each in spec.pod_sets} if status.reclaimable_pods else None
     return WorkloadInfo(
         gang,
         owner,
         active=spec.active and not (job and job.paused()),
-        invalid_reason=_invalid_reason(workload) or next(iter(defects), None),
+        invalid_reason=_invalid_reason(workload) or next(iter(problems), None),
         time_limit=spec.maximum_execution_time_seconds,
-        original_counts={s.name: s.count for s in spec.pod_sets}
-        if status.reclaimable_pods
-        else None,
+        original_counts=counts,
         admission=None if released else read_admission(workload),
         admitted_at=seconds(status.muster.admitted_at) or _since(true.get("QuotaReserved")),
         checkpoint_at=_checkpoint(job or workload),
@@ -96,19 +95,19 @@ def read_workload(
         finished="Finished" in true,
         time_used=_time_used(workload),
         timeouts=requeue.count,
-        withdrawals=notes.withdrawals,
+        withdrawals=muster.withdrawals,
         not_before=seconds(requeue.requeue_at) or None,
         awaits_requeue="Requeued" in conditions and "Requeued" not in true,
         reason=read_reason(workload),
         explained_at=seconds(status.muster.explained_at),
-        start_estimate=StartEstimate(seconds(notes.expected_start) or None, notes.reserved),
+        start_estimate=StartEstimate(seconds(muster.expected_start) or None, muster.reserved),
         has_finalizer=kueue.FINALIZER in meta.finalizers,
         deleting=meta.deleting,
     )
 
 
 def read_queue_position(workload: Workload) -> Gang:
-    """Enough to find its place in line, without the cost of reading its pods."""
+    """Just enough of the gang to order it in its queue, without the cost of reading its pods."""
     meta, value = workload.metadata, workload.spec.priority or 0
     granted = priority.granted_part(workload, value)
     named = (meta.uid, meta.namespace, workload.job_name, "", ())
@@ -118,7 +117,10 @@ def read_queue_position(workload: Workload) -> Gang:
 def read_without_templates(
     workload: Workload, owner: Owner, job: GenericJob | None, now: float
 ) -> WorkloadInfo:
-    """For one on which `read_workload` has failed: what it holds, without its templates and job."""
+    """The fallback if `read_workload` raises.
+
+    It keeps the admission, so the queue stays charged.
+    """
     blank = tuple(replace(each, template=Template()) for each in workload.spec.pod_sets)
     bare = replace(workload, spec=replace(workload.spec, pod_sets=blank))
     text = "muster met a fault of its own in reading it; report the traceback in its log"
@@ -128,8 +130,10 @@ def read_without_templates(
 
 
 def read_reason(workload: Workload) -> WaitReason | None:
-    notes = workload.status.muster
-    return WaitReason(_WAITS[notes.wait], notes.reason) if notes.wait in _WAITS else None
+    muster = workload.status.muster
+    return (
+        WaitReason(_WAIT_CODES[muster.wait], muster.reason) if muster.wait in _WAIT_CODES else None
+    )
 
 
 def read_admission(workload: Workload) -> Admission | None:
@@ -144,7 +148,7 @@ def read_admission(workload: Workload) -> Admission | None:
             parse_valid(each.resource_usage),
             each.node_selector,
             tuple(toleration.read() for toleration in each.tolerations),
-            {seats.node: seats.count for seats in each.nodes},
+            {pods.node: pods.count for pods in each.nodes},
             Pin(each.pin),
         )
         for each in admission.pod_set_assignments
@@ -161,7 +165,7 @@ def _since(condition: Condition | None) -> float:
 
 
 def _queued(workload: Workload) -> tuple[float, int]:
-    """One whose pods did not become ready goes to the back."""
+    """Its time and sequence number in line. After a PodsReady timeout it goes to the back."""
     conditions = workload.status.conditions
     evicted = true_condition(conditions, "Evicted")
     if evicted and read_eviction_reason(evicted, conditions) is EvictionReason.NOT_READY:
@@ -182,7 +186,7 @@ def _time_used(workload: Workload) -> int:
 
 def read_run_time(workload: Workload) -> float | None:
     limit, estimate = workload.spec.maximum_execution_time_seconds, None
-    with contextlib.suppress(BadField):  # which is a defect
+    with contextlib.suppress(BadField):  # `_invalid_reason` reports it
         estimate = timing.read_estimate(workload.metadata.annotations)
     return timing.shortest(estimate, limit and limit - _time_used(workload))
 
@@ -206,46 +210,45 @@ def _role(
     pod_set: PodSet,
     control: PodControl,
     defaults: PodDefaults,
-    defects: list[WaitReason],
+    problems: list[WaitReason],
 ) -> Role:
-    spare = sum(
+    reclaimable = sum(
         pods.count for pods in workload.status.reclaimable_pods if pods.name == pod_set.name
     )
-    count = max(pod_set.count - spare, 0)
+    count = max(pod_set.count - reclaimable, 0)
     try:
         check_workload(workload)
         _refuse_topology(pod_set)
         role = defaults.read(workload.metadata.namespace, pod_set.template)
     except BadField as error:
-        defects.append(WaitReason(WaitCode.INVALID, str(error)))
+        problems.append(WaitReason(WaitCode.INVALID, str(error)))
         return Role(pod_set.name, count, Resources())
     spec, namespace = pod_set.template.pod_spec(), workload.metadata.namespace
     if spec.resource_claims and not CLAIMS.startswith(defaults.uncharged):
-        defects.append(WaitReason(WaitCode.INVALID, _NO_CLAIMS))
-    if has_cross_namespace_anti_affinity(spec, namespace) and not is_listed(
-        namespace, defaults.cross_namespace_anti_affinity
-    ):
-        defects.append(WaitReason(WaitCode.INVALID, _NO_ANTI_AFFINITY))
-    least = pod_set.min_count
-    if control is PodControl.MANAGED and least:
-        least = max(least - spare, 0)  # pods that have ended count towards its minimum
-    return replace(role, name=pod_set.name, count=count, min_count=least)
+        problems.append(WaitReason(WaitCode.INVALID, _NO_CLAIMS))
+    may_cross = is_listed(namespace, defaults.cross_namespace_anti_affinity)
+    if not may_cross and has_cross_namespace_anti_affinity(spec, namespace):
+        problems.append(WaitReason(WaitCode.INVALID, _NO_ANTI_AFFINITY))
+    minimum = pod_set.min_count
+    if control is PodControl.MANAGED and minimum:
+        minimum = max(minimum - reclaimable, 0)  # pods that have ended count towards its minimum
+    return replace(role, name=pod_set.name, count=count, min_count=minimum)
 
 
 def _refuse_topology(pod_set: PodSet) -> None:
-    demands = [
+    requested = [
         key for key in kueue.REQUIRED_TOPOLOGY if key in pod_set.template.metadata.annotations
     ]
-    if demands or (pod_set.topology_request and pod_set.topology_request.required):
-        field = f"the annotation {demands[0]}" if demands else "topologyRequest.required"
+    if requested or (pod_set.topology_request and pod_set.topology_request.required):
+        field = f"the annotation {requested[0]}" if requested else "topologyRequest.required"
         raise BadField(f"muster does not do topology-aware scheduling; remove {field}")
 
 
-def _priority(workload: Workload, defaults: PodDefaults, defects: list[WaitReason]) -> int:
+def _priority(workload: Workload, defaults: PodDefaults, problems: list[WaitReason]) -> int:
     try:
         return priority.read_value(workload, defaults)
     except BadField as error:
-        defects.append(WaitReason(WaitCode.INVALID, str(error)))
+        problems.append(WaitReason(WaitCode.INVALID, str(error)))
         return 0
 
 
@@ -253,10 +256,10 @@ def _invalid_reason(workload: Workload) -> WaitReason | None:
     annotations = workload.metadata.annotations
     if workload.unreadable:
         subject = "its Workload" if workload.metadata.controller else "it"
-        flaw = f"{subject} is malformed: {workload.unreadable}; correct that field"
-        return WaitReason(WaitCode.INVALID, flaw)
-    if text := annotations.get(keys.INVALID):
+        text = f"{subject} is malformed: {workload.unreadable}; correct that field"
         return WaitReason(WaitCode.INVALID, text)
+    if invalid := annotations.get(keys.INVALID):
+        return WaitReason(WaitCode.INVALID, invalid)
     if not workload.spec.pod_sets:
         return WaitReason(WaitCode.INVALID, "spec.podSets is empty; say what pods it has")
     if gates := annotations.get(kueue.GATED_BY):

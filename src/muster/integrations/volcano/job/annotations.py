@@ -1,4 +1,4 @@
-"""The annotations with which a Job speaks to Volcano's scheduler."""
+"""The annotations on a Volcano Job that are hints for Volcano's scheduler."""
 
 from collections.abc import Iterator
 
@@ -12,16 +12,18 @@ _FALSE = ("false", "f", "0")
 
 
 def preemptable(tasks: Tasks) -> bool:
-    """A gang goes whole, so one task's refusal holds for all."""
-    said = ((meta.labels | meta.annotations).get(PREEMPTABLE, "") for meta in _speakers(tasks))
-    return not any(value.lower() in _FALSE for value in said)
+    """A gang is preempted as a whole, so it is not preemptable if any one task says so."""
+    values = (
+        (meta.labels | meta.annotations).get(PREEMPTABLE, "") for meta in _all_metadata(tasks)
+    )
+    return not any(value.lower() in _FALSE for value in values)
 
 
 def ignored_annotations(tasks: Tasks) -> list[str]:
-    keys = {key for meta in _speakers(tasks) for key in meta.annotations} - {PREEMPTABLE}
+    keys = {key for meta in _all_metadata(tasks) for key in meta.annotations} - {PREEMPTABLE}
     return sorted(key for key in keys if key.startswith(PREFIX) or key == _DEADLINE)
 
 
-def _speakers(tasks: Tasks) -> Iterator[Meta | TemplateMeta]:
+def _all_metadata(tasks: Tasks) -> Iterator[Meta | TemplateMeta]:
     yield tasks.meta
     yield from (task.template.metadata for task in tasks.tasks)

@@ -61,7 +61,7 @@ class Job(ManagedJob, kw_only=True):
         return parse_duration(estimate, "spec.runningEstimate") if estimate else None
 
     def preemptable(self) -> bool:
-        """In a Kueue queue, that is for the queue's owner alone to say."""
+        """The annotation counts only in a Volcano Queue. In a ClusterQueue, the admin decides."""
         return bool(self.queue_label()) or annotations.preemptable(self._tasks())
 
     def read_policy(self) -> JobPolicy:
@@ -72,8 +72,8 @@ class Job(ManagedJob, kw_only=True):
         return policy.read_policy(tasks)
 
     def templates(self) -> Mapping[str, Template]:
-        tasks, chosen = self._tasks(), plugins.load(self.spec.plugins)
-        return gather_templates((t.name, pods.template(tasks, t, chosen)) for t in tasks.tasks)
+        tasks, loaded = self._tasks(), plugins.load(self.spec.plugins)
+        return gather_templates((t.name, pods.template(tasks, t, loaded)) for t in tasks.tasks)
 
     def pod_name(self, replica: ReplicaId) -> str:
         return pod_name(self.metadata.name, replica)
@@ -83,8 +83,9 @@ class Job(ManagedJob, kw_only=True):
         return pods.pod_builder(tasks, plugins.load(self.spec.plugins), state)
 
     def dependents(self, ssh_keys: Keys) -> list[Dependent]:
-        tasks, chosen = self._tasks(), plugins.load(self.spec.plugins)
-        return pods.claims(tasks) + [f for each in chosen for f in each.dependents(tasks, ssh_keys)]
+        tasks, loaded = self._tasks(), plugins.load(self.spec.plugins)
+        of_plugins = [each for plugin in loaded for each in plugin.dependents(tasks, ssh_keys)]
+        return pods.claims(tasks) + of_plugins
 
     def render(self, state: JobState, now: float) -> JobStatus:
         tasks = self._tasks()
@@ -99,15 +100,14 @@ class Job(ManagedJob, kw_only=True):
 
     def fields_without_effect(self) -> list[str]:
         tasks = self._tasks()
-        idle = [*policy.ignored_policies(tasks), *annotations.ignored_annotations(tasks)]
+        unused = [*policy.ignored_policies(tasks), *annotations.ignored_annotations(tasks)]
         if self.preemptable() and not annotations.preemptable(tasks):
-            idle.append(f"{annotations.PREEMPTABLE} in a Kueue queue")
+            unused.append(f"{annotations.PREEMPTABLE} in a Kueue queue")
         with contextlib.suppress(BadField):
-            idle += plugins.unknown_flags(self.spec.plugins)
-        return idle
+            unused += plugins.unknown_flags(self.spec.plugins)
+        return unused
 
     @per_version
     def _tasks(self) -> Tasks:
-        return Tasks(
-            self.metadata, self.spec, self.status.first_replicas, self.status.muster.fenced_in
-        )
+        fenced_in = self.status.muster.fenced_in
+        return Tasks(self.metadata, self.spec, self.status.first_replicas, fenced_in)

@@ -18,7 +18,10 @@ GROUP_NAME = "scheduling.k8s.io/group-name"
 
 
 def template(tasks: Tasks, task: Task, plugins: Sequence[Plugin]) -> Template:
-    """Nothing in it follows from the replicas, so that scaling leaves the gang's shape alone."""
+    """A task's template.
+
+    It must not depend on `replicas`, so that scaling does not evict the job.
+    """
     job, spec, own = tasks.meta, tasks.spec, task.template.metadata
     builder = PodSpecBuilder(task.template.whole_spec())
     builder.default("schedulerName", spec.scheduler_name)
@@ -31,44 +34,44 @@ def template(tasks: Tasks, task: Task, plugins: Sequence[Plugin]) -> Template:
         builder.mount(source, {"mountPath": volume.mount_path}, MAIN)
     for plugin in plugins:
         plugin.edit_template(tasks, task.name, builder)
-    marks = {
+    identity = {
         "job-name": job.name,
         "task-spec": task.name,
         "queue-name": spec.queue or DEFAULT_QUEUE,
     }
-    labels = {key: value for key, value in marks.items() if len(value) <= LONGEST_NAME}
-    notes = _prefixed(marks | {"template-uid": f"{job.name}-{task.name}"})
+    labels = {key: value for key, value in identity.items() if len(value) <= LONGEST_NAME}
+    annotations = _prefixed(identity | {"template-uid": f"{job.name}-{task.name}"})
     meta = TemplateMeta(
         own.labels | _prefixed(labels) | tasks.selector(),
-        own.annotations | notes | {GROUP_NAME: group_name(job)},
+        own.annotations | annotations | {GROUP_NAME: group_name(job)},
     )
     return Template(meta).with_spec(builder.spec)
 
 
 def pod_builder(
-    roster: Tasks, plugins: Sequence[Plugin], state: JobState
+    tasks: Tasks, plugins: Sequence[Plugin], state: JobState
 ) -> Callable[[ReplicaId], Json]:
-    tasks = {task.name: task for task in roster.tasks}
-    templates = {name: template(roster, task, plugins) for name, task in tasks.items()}
+    by_name = {task.name: task for task in tasks.tasks}
+    templates = {name: template(tasks, task, plugins) for name, task in by_name.items()}
     specs = {name: each.whole_spec() for name, each in templates.items()}
     run = _prefixed({"job-version": version_of(state), "job-retry-count": state.retries})
 
-    def make(replica: ReplicaId) -> Json:
+    def build(replica: ReplicaId) -> Json:
         meta, builder = templates[replica.role].metadata, PodSpecBuilder(specs[replica.role])
         for plugin in plugins:
-            plugin.edit_pod(roster, replica, builder)
+            plugin.edit_pod(tasks, replica, builder)
         index = _prefixed({"task-index": replica.rank})
         labels = meta.labels | index
-        if parts := tasks[replica.role].partition_policy:
+        if parts := by_name[replica.role].partition_policy:
             labels |= _prefixed({"partition-id": replica.rank // parts.partition_size})
         metadata = {"labels": labels, "annotations": meta.annotations | run | index}
         return {"metadata": metadata, "spec": builder.spec}
 
-    return make
+    return build
 
 
 def claim_name(tasks: Tasks, volume: Volume) -> str:
-    """That of a new claim follows from the job's UID, so it need not be written anywhere."""
+    """A new claim's name is derived from the job's UID, so it need not be stored."""
     job = tasks.meta
     return volume.volume_claim_name or f"{job.name}-pvc-{_digest(job.uid + volume.mount_path)}"
 

@@ -1,4 +1,4 @@
-"""A Volcano Job's policies and minimums, as rules for the one life cycle."""
+"""Translating a Volcano Job's policies and minimums into a `JobPolicy`."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -39,14 +39,14 @@ _TRIGGERS = {
 
 
 def read_policy(tasks: Tasks) -> JobPolicy:
-    spec, parts = tasks.spec, _parts_of_the_minimum(tasks)
+    spec, minimums = tasks.spec, _role_minimums(tasks)
     enough = (PodThreshold(spec.min_success),) if spec.min_success else ()
     passes_with = [*enough, PodThreshold(tasks.minimum)]
     if tasks.minimum >= sum(tasks.minimums.values()):
         passes_with += [PodThreshold(count, task) for task, count in tasks.minimums.items()]
     return JobPolicy(
-        tuple(_role(tasks, task, parts[task.name]) for task in tasks.tasks),
-        _policies(spec.policies, "spec.policies"),
+        tuple(_role(tasks, task, minimums[task.name]) for task in tasks.tasks),
+        _rules(spec.policies, "spec.policies"),
         succeeds_at=enough,
         passes_with=tuple(passes_with),
         retry_limit=spec.max_retry or DEFAULT_RETRIES,
@@ -67,11 +67,12 @@ def ignored_policies(tasks: Tasks) -> Iterator[str]:
                 yield f"{path}[{index}] (PodPending with no timeout)"
 
 
-def _parts_of_the_minimum(tasks: Tasks) -> Mapping[str, int]:
-    """Tasks take turns, a pod at a time: first up to their own minimums, and then beyond.
+def _role_minimums(tasks: Tasks) -> Mapping[str, int]:
+    """Divide the job's `minAvailable` among its tasks.
 
-    So a lone master is in the gang wherever it is listed. A task that depends on another has no
-    turn before that one has its minimum.
+    Tasks take turns, a pod at a time: first up to their own minimums, and then beyond. So a lone
+    master is in the gang wherever it is listed. A task that depends on another gets no turn until
+    that one has its minimum.
     """
     depths, size = tasks.depths(), max(tasks.minimum, 1)
     if size == sum(tasks.minimums.values()):
@@ -86,21 +87,20 @@ def _parts_of_the_minimum(tasks: Tasks) -> Mapping[str, int]:
 
 def _role(tasks: Tasks, task: Task, minimum: int) -> RolePolicy:
     after, parts = task.depends_on, task.partition_policy
+    awaited = after.name if after else ()
     return RolePolicy(
         task.name,
         task.replicas,
         minimum,
-        _policies(task.policies, f"task {task.name}: policies"),
+        _rules(task.policies, f"task {task.name}: policies"),
         crash_limit=task.max_retry or DEFAULT_RETRIES,
         partition=parts.partition_size if parts else None,
-        after=tuple(PodThreshold(tasks.minimums[name], name) for name in after.name)
-        if after
-        else (),
+        after=tuple(PodThreshold(tasks.minimums[name], name) for name in awaited),
         after_any=bool(after and after.iteration == "any"),
     )
 
 
-def _policies(policies: Policies, path: str) -> tuple[Rule, ...]:
+def _rules(policies: Policies, path: str) -> tuple[Rule, ...]:
     return tuple(
         Rule(
             ACTIONS[policy.action],

@@ -1,4 +1,4 @@
-"""The schema of a Volcano Job's spec, and what the API server refuses by itself."""
+"""The spec of a Volcano Job, and the CRD rules that validate it."""
 
 from typing import Annotated, Literal, get_args
 
@@ -34,7 +34,7 @@ Action = Literal[
     "AbortJob",
     "ResumeJob",
 ]
-# The API server estimates what a rule costs from these bounds, so nothing here is without one.
+# The API server estimates a CEL rule's cost from the bounds, so every field here has one.
 Text = Annotated[str, Meta(max_length=253)]
 TaskName = Annotated[
     str, Meta(max_length=LONGEST_NAME, pattern="^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$")
@@ -46,7 +46,7 @@ def _rules(*rules: tuple[str, str]) -> Meta:
 
 
 def _fixed(name: str, view: str) -> tuple[str, str]:
-    """`view` is CEL, with `{0}` for the spec."""
+    """A rule that a field cannot change. `view` is CEL for its value, with `{0}` for the spec."""
     return (
         f"{view.format('self')} == {view.format('oldSelf')}",
         f"{name} cannot change, unlike replicas, minAvailable and priorityClassName;"
@@ -55,7 +55,10 @@ def _fixed(name: str, view: str) -> tuple[str, str]:
 
 
 def _distinct(items: str, key: str, most: int) -> str:
-    """Comparing all pairs costs too much in a list of more than `most`; `job_checks` does those."""
+    """CEL that is true if no two items have the same `key`.
+
+    Comparing all pairs costs too much in a list longer than `most`, so `validation` checks those.
+    """
     own = f"{items}[i].{key}"
     return (
         f"size({items}) > {most} || {list(range(most))}.all(i, i >= size({items}) || !has({own})"
@@ -102,7 +105,8 @@ _POLICY_RULES = _rules(
     ),
 )
 Policies = tuple[LifecyclePolicy, ...]
-# A job's may answer every event and exit code one by one. A task's rules are paid for every task.
+# A job has room for a policy on every event and exit code. A task has less, because the cost of its
+# rules is multiplied by the number of tasks.
 JobPolicies = Annotated[Policies, Meta(max_length=8 + 255), _POLICY_RULES]
 TaskPolicies = Annotated[Policies, Meta(max_length=32), _POLICY_RULES]
 

@@ -1,4 +1,4 @@
-"""The status of a Volcano Job, as it follows from the job's life."""
+"""A job state, written as the status of a Volcano Job."""
 
 from datetime import datetime
 
@@ -10,11 +10,11 @@ from muster.integrations.managed.job import ManagedStatus
 from muster.integrations.volcano.job.tasks import Tasks
 
 CONDITIONS_KEPT = 32
-_ON_THE_WAY = {
+_ENDING_PHASES = {
     Ending.COMPLETED: "Completing",
     Ending.TERMINATED: "Terminating",
     Ending.ABORTED: "Aborting",
-    Ending.FAILED: "Restarting",  # where Volcano finds that no retry is left
+    Ending.FAILED: "Restarting",  # the phase in which Volcano finds that no retry is left
 }
 
 
@@ -47,7 +47,7 @@ class JobStatus(ManagedStatus, kw_only=True):
     retry_count: int = 0
     running_duration: str = ""
     controlled_resources: dict[str, str] = field(default_factory=dict)
-    first_replicas: dict[str, int] = field(default_factory=dict)  # muster's own: see `Tasks`
+    first_replicas: dict[str, int] = field(default_factory=dict)  # muster's own; see `Tasks`
 
 
 def render(
@@ -62,11 +62,11 @@ def render(
         state=State(phase, state.message, conditions[-1].last_transition_time),
         conditions=conditions,
         min_available=tasks.minimum,
-        pending=sum(tally.pending for tally in state.pod_counts.values()),
-        running=sum(tally.running for tally in state.pod_counts.values()),
+        pending=sum(pods.pending for pods in state.pod_counts.values()),
+        running=sum(pods.running for pods in state.pod_counts.values()),
         succeeded=len(state.succeeded),
         failed=len(state.failed),
-        terminating=sum(tally.terminating for tally in state.pod_counts.values()),
+        terminating=sum(pods.terminating for pods in state.pod_counts.values()),
         task_status_count={task: TaskState(phases) for task, phases in counts.items() if phases},
         version=version_of(state),
         retry_count=state.retries,
@@ -79,7 +79,7 @@ def render(
 def phase_of(state: JobState) -> str:
     if state.ending is None:
         return state.phase.value
-    return state.ending.value if state.phase is Phase.ENDED else _ON_THE_WAY[state.ending]
+    return state.ending.value if state.phase is Phase.ENDED else _ENDING_PHASES[state.ending]
 
 
 def version_of(state: JobState) -> int:
@@ -87,10 +87,10 @@ def version_of(state: JobState) -> int:
 
 
 def _counts(state: JobState, task: str) -> dict[str, int]:
-    tally = state.pod_counts.get(task, PodCounts())
+    pods = state.pod_counts.get(task, PodCounts())
     counts = {
-        "Pending": tally.pending,
-        "Running": tally.running,
+        "Pending": pods.pending,
+        "Running": pods.running,
         "Succeeded": state.count(state.succeeded, task),
         "Failed": state.count(state.failed, task),
     }
@@ -100,13 +100,13 @@ def _counts(state: JobState, task: str) -> dict[str, int]:
 def _duration(span: float) -> str:
     minutes, rest = divmod(max(round(span), 0), 60)
     hours, minutes = divmod(minutes, 60)
-    return (
-        f"{hours}h{minutes}m{rest}s" if hours else f"{minutes}m{rest}s" if minutes else f"{rest}s"
-    )
+    if hours:
+        return f"{hours}h{minutes}m{rest}s"
+    return f"{minutes}m{rest}s" if minutes else f"{rest}s"
 
 
 def found_state(status: JobStatus) -> JobState:
-    """From a status that Volcano itself wrote. A job that is still ending counts as ended."""
+    """The job state in a status that Volcano wrote. A job that is still ending counts as ended."""
     endings = {ending.value: ending for ending in Ending} | {
         "Completing": Ending.COMPLETED,
         "Terminating": Ending.TERMINATED,

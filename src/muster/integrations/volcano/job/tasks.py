@@ -1,4 +1,4 @@
-"""A Volcano Job's tasks with their defaults filled in, and the names that its pods go by."""
+"""A Volcano Job's tasks with their defaults filled in, and its pods' names and addresses."""
 
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
@@ -35,10 +35,13 @@ class Tasks:
     def __init__(
         self, meta: Meta, spec: JobSpec, first_replicas: Mapping[str, int], fenced_in: int = 0
     ) -> None:
-        """A minimum that is left out follows `first_replicas`, so pods added later are elastic."""
+        """`first_replicas` has each task's size at submission, which is its default minimum.
+
+        So pods that are added by scaling up are optional.
+        """
         self.meta = meta
         self.spec = spec
-        self.fenced_in = fenced_in  # as in its life
+        self.fenced_in = fenced_in  # see `JobState.fenced_in`
         self.tasks = tuple(
             task if task.name else replace(task, name=f"default{position}")
             for position, task in enumerate(spec.tasks)
@@ -71,14 +74,14 @@ class Tasks:
         return self._hosts[name]
 
     def port(self, usual: int) -> int:
-        """Where its pods meet: elsewhere, once the job has left one behind and started afresh."""
+        """The port on which its pods meet. It differs from `usual` after fencing."""
         if usual not in self._ports:
             templates = [task.template for task in self.tasks]
             self._ports[usual] = fencing.moved_port(usual, self.fenced_in, templates)
         return self._ports[usual]
 
     def depths(self) -> dict[str, int]:
-        """For each task, the longest chain of others that it waits for."""
+        """For each task, the length of the longest chain of tasks that it depends on."""
         needs = {task.name: task.depends_on.name if task.depends_on else () for task in self.tasks}
         depth: dict[str, int] = {}
         try:

@@ -1,4 +1,4 @@
-"""What makes a Volcano Job fail at once: mostly what the CRD's own rules cannot say."""
+"""The checks that fail a Volcano Job at once. Most are ones that the CRD's rules cannot express."""
 
 import re
 

@@ -1,8 +1,8 @@
-"""Letting through an update of a Volcano Job that only respells what cannot change.
+"""Allowing an update of a Volcano Job that only respells an immutable field, as `1Gi` for `1024Mi`.
 
-The CRD's rules compare spelling, since CEL cannot look into a pod template. So the webhook first
-puts back the stored spelling of each field whose meaning is the same. The rules then refuse the
-rest, and hold whether the webhook answers or not.
+The CRD's rules compare text, since CEL cannot look into a pod template. So this webhook first puts
+back the stored spelling of each field whose meaning is unchanged. The rules then refuse any real
+change, and they apply whether or not the webhook answers.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ from muster.integrations.volcano.job.spec import DEFAULT_RETRIES, FIXED, FIXED_I
 from muster.integrations.volcano.names import DEFAULT_QUEUE
 
 _DEFAULTS: Json = {"queue": DEFAULT_QUEUE, "schedulerName": "volcano", "maxRetry": DEFAULT_RETRIES}
-_EVERY = ("iteration", "all")
+_DEFAULT_ITERATION = ("iteration", "all")
 
 
 class _Job(Model):
@@ -39,7 +39,10 @@ def _registration() -> Json:
 
 
 def restorations(old: Json, new: Json) -> Iterator[Json]:
-    """As a JSON patch. The new spec has not been validated yet, and may be anything."""
+    """The JSON patch that restores the old spellings.
+
+    `new` is not yet validated, so may be anything.
+    """
     yield from _restore("/spec", FIXED, old, new, _DEFAULTS)
     tasks = new.get("tasks")
     pairs = zip(old.get("tasks") or (), tasks if isinstance(tasks, list) else (), strict=False)
@@ -64,10 +67,12 @@ def _meaning(name: str, value: Any, default: object) -> object:
         case "policies", list():
             return [_policy(each) for each in value] or None
         case "dependsOn", dict():
-            return canonical({k: v for k, v in value.items() if (k, v) != _EVERY}) or None
+            return (
+                canonical({k: v for k, v in value.items() if (k, v) != _DEFAULT_ITERATION}) or None
+            )
         case "template" | "volumes", _:
             return canonical(value) or None
-        case "plugins", _:  # one with no arguments is still asked for
+        case "plugins", _:  # a plugin with no arguments is still enabled
             return value or None
     return (value or default) if default else value
 

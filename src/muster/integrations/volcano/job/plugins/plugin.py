@@ -1,4 +1,4 @@
-"""What a plugin can do."""
+"""The base class of the plugins, and the checks that they share."""
 
 from typing import Annotated, ClassVar
 
@@ -15,18 +15,18 @@ Port = Annotated[int, Meta(ge=1, le=65535)]
 
 
 class Plugin(Struct, frozen=True, rename="kebab"):
-    """Its fields are its flags."""
+    """A plugin with its arguments parsed. Each field is one flag."""
 
-    NEEDS: ClassVar[tuple[str, ...]] = ()
+    NEEDS: ClassVar[tuple[str, ...]] = ()  # other plugins that this one turns on
 
     def check(self, tasks: Tasks) -> None:
         """Raises `BadField` if it cannot serve this job."""
 
-    def edit_template(self, tasks: Tasks, task: str, draft: PodSpecBuilder) -> None:
-        """Add what all of a task's pods have, however many there are."""
+    def edit_template(self, tasks: Tasks, task: str, builder: PodSpecBuilder) -> None:
+        """Add what all the pods of a task have. It must not depend on how many there are."""
 
-    def edit_pod(self, tasks: Tasks, replica: ReplicaId, draft: PodSpecBuilder) -> None:
-        """Add the rest, to one pod."""
+    def edit_pod(self, tasks: Tasks, replica: ReplicaId, builder: PodSpecBuilder) -> None:
+        """Add what depends on the pod's rank or on the job's size."""
 
     def dependents(self, tasks: Tasks, ssh_keys: Keys) -> list[Dependent]:
         return []

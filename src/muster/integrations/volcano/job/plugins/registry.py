@@ -29,7 +29,7 @@ _PLUGINS: dict[str, type[Plugin]] = {
 
 
 def names(asked: Asked) -> list[str]:
-    """With those that they need."""
+    """The plugins that a job asks for and those that they need, in the order of applying them."""
     needed = {other for name in asked.keys() & _PLUGINS for other in _PLUGINS[name].NEEDS}
     return [name for name in _PLUGINS if name in asked or name in needed]
 

@@ -45,9 +45,8 @@ class Ssh(Plugin, frozen=True):
         private, public = own if all(own) else ssh_keys()
         files = zip(FILES, (private, public, public, self._config(tasks)), strict=True)
         secret = manifest("v1", "Secret", f"{tasks.meta.name}-ssh", stringData=dict(files))
-        return [
-            Dependent("secrets", secret, once=True, generation=0 if all(own) else tasks.fenced_in)
-        ]
+        generation = 0 if all(own) else tasks.fenced_in  # fencing replaces only a generated key
+        return [Dependent("secrets", secret, once=True, generation=generation)]
 
     def _config(self, tasks: Tasks) -> str:
         aliases = (

@@ -26,12 +26,12 @@ class Svc(Plugin, frozen=True):
         builder.default("subdomain", tasks.meta.name)
         builder.mount({"name": name, "configMap": {"name": name}}, {"mountPath": FOLDER}, ALL)
 
-    def edit_pod(self, roster: Tasks, replica: ReplicaId, builder: PodSpecBuilder) -> None:
-        builder.default("hostname", roster.pod_name(replica))
+    def edit_pod(self, tasks: Tasks, replica: ReplicaId, builder: PodSpecBuilder) -> None:
+        builder.default("hostname", tasks.pod_name(replica))
         if not self.inject_hosts_env:
             return
-        tasks = tuple(task.name for task in roster.tasks)
-        builder.extend("env", _variables(f"{roster.meta.name}-svc", tasks), ALL)
+        names = tuple(task.name for task in tasks.tasks)
+        builder.extend("env", _variables(f"{tasks.meta.name}-svc", names), ALL)
 
     def dependents(self, tasks: Tasks, ssh_keys: Keys) -> list[Dependent]:
         job, data = tasks.meta.name, dict[str, str]()
@@ -44,17 +44,17 @@ class Svc(Plugin, frozen=True):
             "selector": tasks.selector(),
             "publishNotReadyAddresses": self.publish_not_ready_addresses,
         }
-        fixtures = [
+        dependents = [
             Dependent("configmaps", manifest("v1", "ConfigMap", f"{job}-svc", data=data)),
             Dependent("services", manifest("v1", "Service", job, spec=service)),
         ]
         if not self.disable_network_policy:
             body = fencing.network_policy(job, tasks.selector())
-            fixtures.append(Dependent("networkpolicies", body))
-        return fixtures
+            dependents.append(Dependent("networkpolicies", body))
+        return dependents
 
 
-@lru_cache(maxsize=8)  # every pod has two for every task
+@lru_cache(maxsize=8)  # each pod gets the same two variables for every task
 def _variables(config_map: str, tasks: tuple[str, ...]) -> list[Json]:
     return [
         {"name": key, "valueFrom": {"configMapKeyRef": {"name": config_map, "key": key}}}
