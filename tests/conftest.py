@@ -2,21 +2,39 @@ import os
 
 import pytest
 
+from muster.local import binaries
 from tests.support.plane import plane  # noqa: F401
 
-# Each has a cluster of its own, which only one worker should have to start.
+# The tests of each of these folders share a cluster, which only one worker should have to start.
 KEPT_TOGETHER = ("cli", "kube", "local", "web")
-# The folders with the longest groups, so that no worker is left alone with one at the end.
-FIRST = ("cli", "clearml", "faults", "local", "migration", "upgrade", "install", "web")
+# These files start their own clusters, so any worker may run them.
+ON_THEIR_OWN = (
+    "cli/test_examples.py",
+    "local/test_control_plane.py",
+    "local/test_up_and_down.py",
+    "local/test_without_namespaces.py",
+)
+# The folders with the longest groups go first, so that no worker is left with one at the end.
+FIRST = ("cli", "faults", "web", "upgrade", "local", "migration", "install", "kube", "clearml")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.path.parent.name not in FIRST)
+    ranks = {folder: rank for rank, folder in enumerate(FIRST)}
+    items.sort(key=lambda item: ranks.get(item.path.parent.name, len(ranks)))
     for item in items:
+        if "programs" in item.fixturenames:
+            item.add_marker(pytest.mark.cluster)
         folder = item.path.parent.name
-        group = folder if folder in KEPT_TOGETHER else f"{folder}-{item.path.stem}"
-        item.add_marker(pytest.mark.xdist_group(group))
+        file = f"{folder}/{item.path.name}"
+        together = folder in KEPT_TOGETHER and file not in ON_THEIR_OWN
+        item.add_marker(pytest.mark.xdist_group(folder if together else file))
+
+
+@pytest.fixture(scope="session")
+def programs():
+    """The folder with Kubernetes' programs. A test that depends on it is marked `cluster`."""
+    return binaries.ensure()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -6,18 +6,12 @@ import pytest
 
 from muster.kube import kubeconfig
 from muster.kube.client import Client
-from muster.local import binaries
 from tests.cli.shell import Shell, environment
 from tests.support.kubectl import Kubectl
 from tests.support.process import MUSTER
 from tests.support.proxy import Proxy
 
 KUEUE = "kueue.x-k8s.io/v1beta2"
-
-
-@pytest.fixture(scope="session")
-def programs() -> Path:
-    return binaries.ensure()
 
 
 @pytest.fixture(scope="package")

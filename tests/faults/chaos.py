@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.resource import NAMESPACES, Json
+from muster.local import binaries
 from muster.local.control_plane import Component
 from tests.faults.invariants.always import Checker
 from tests.faults.invariants.rest import at_rest
@@ -36,7 +37,7 @@ class Chaos:
         """Raises `Violation`. Returns how often each thing happened."""
         self._chance, self.tally = random.Random(f"faults {self.seed}"), Counter()
         async with (
-            prepared(folder, history.KEEPING) as plane,
+            prepared(folder, binaries.ensure(), history.KEEPING) as plane,
             Client(kubeconfig.load([plane.kubeconfig])) as client,
         ):
             await install_muster(plane)

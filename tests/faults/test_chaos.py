@@ -3,6 +3,7 @@ import pytest
 from tests.faults.chaos import Chaos
 
 
+@pytest.mark.usefixtures("programs")
 @pytest.mark.timeout(600)
 async def test_the_invariants_hold_on_a_real_control_plane(tmp_path):
     chaos = Chaos(

@@ -6,9 +6,9 @@ import pytest
 
 from muster.kube import kubeconfig
 from muster.kube.client import Client
-from muster.local import binaries
-from muster.local.control_plane import Component, ControlPlane
+from muster.local.control_plane import Component
 from tests.support.kubectl import Kubectl
+from tests.support.plane import LeanPlane
 
 FLAGS = {
     Component.API_SERVER: [
@@ -19,9 +19,9 @@ FLAGS = {
 
 
 @pytest.fixture(scope="module")
-def plane(tmp_path_factory):
+def plane(programs, tmp_path_factory):
     folder, parts = tmp_path_factory.mktemp("plane"), (Component.ETCD, Component.API_SERVER)
-    plane = ControlPlane(folder, binaries.ensure(), components=parts, flags=FLAGS)
+    plane = LeanPlane(folder, programs, components=parts, flags=FLAGS)
     asyncio.run(plane.start())
     yield plane
     asyncio.run(plane.stop())

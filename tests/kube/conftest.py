@@ -6,9 +6,9 @@ import pytest
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.resource import NAMESPACES
-from muster.local import binaries
-from muster.local.control_plane import Component, ControlPlane
+from muster.local.control_plane import Component
 from tests.kube.harness import Maps
+from tests.support.plane import LeanPlane
 from tests.support.proxy import Proxy
 
 
@@ -20,9 +20,9 @@ def no_cluster_of_the_user(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="package")
-def plane(tmp_path_factory):
+def plane(programs, tmp_path_factory):
     components = [Component.ETCD, Component.API_SERVER]
-    plane = ControlPlane(tmp_path_factory.mktemp("kube"), binaries.ensure(), components=components)
+    plane = LeanPlane(tmp_path_factory.mktemp("kube"), programs, components=components)
     asyncio.run(plane.start())
     yield plane
     asyncio.run(plane.stop())

@@ -2,15 +2,11 @@
 
 import asyncio
 import contextlib
-import inspect
-import time
 
 import msgspec
 
 from muster.kube.informer import Envelope, Informer
 from muster.kube.resource import CONFIG_MAPS, Key
-
-PATIENCE = 40
 
 
 class Data(msgspec.Struct):
@@ -71,16 +67,6 @@ class Recording(Informer):
 
     def _record(self, old, new):
         self.changes.append(((old or new).metadata.name, old and old.data.n, new and new.data.n))
-
-
-async def eventually(condition):
-    deadline = time.monotonic() + PATIENCE
-    while True:
-        value = condition()
-        if value := await value if inspect.isawaitable(value) else value:
-            return value
-        assert time.monotonic() < deadline, f"never true: {inspect.getsource(condition)}"
-        await asyncio.sleep(0.01)
 
 
 @contextlib.asynccontextmanager

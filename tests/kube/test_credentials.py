@@ -11,7 +11,7 @@ from muster.kube.client import Client
 from muster.kube.errors import BadConfig, Forbidden, Unauthorized
 from muster.kube.kubeconfig import Access, ExecPlugin, Server, User
 from muster.kube.resource import CONFIG_MAPS, Json, Key, Resource
-from tests.kube.harness import eventually
+from tests.support.waiting import until
 
 ACCOUNTS = Resource("v1", "serviceaccounts")
 REVIEWS = Resource("authentication.k8s.io/v1", "selfsubjectreviews")
@@ -55,7 +55,7 @@ def authority(plane):
             except Unauthorized:
                 return None
 
-    asyncio.run(eventually(accepted))
+    asyncio.run(until(accepted))
     return root
 
 

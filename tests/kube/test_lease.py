@@ -7,7 +7,8 @@ from muster.kube import lease
 from muster.kube.errors import NotLeader
 from muster.kube.lease import Election
 from muster.kube.resource import LEASES, Json, Key
-from tests.kube.harness import Maps, eventually, running
+from tests.kube.harness import Maps, running
+from tests.support.waiting import until
 
 SHORT = 3
 RENEWS_SOON = 9
@@ -54,7 +55,7 @@ class Race:
 
     async def leader(self, client, name, duration):
         candidate = await self.enter(client, name, duration)
-        await eventually(lambda: candidate.leading)
+        await until(lambda: candidate.leading)
         return candidate
 
     async def lease(self):
@@ -83,7 +84,7 @@ async def test_one_leads_and_each_hands_over_at_once(race, client, proxy, namesp
         standing = [await race.enter(client, name, OUTLASTS_THE_TEST) for name in "abc"]
         await claims.struck(3)
     while standing:
-        [leader] = await eventually(lambda: [one for one in standing if one.leading])
+        [leader] = await until(lambda: [one for one in standing if one.leading])
         await Maps(leader.clients[0], namespace).create(f"term-{len(standing)}")
         standing.remove(leader)
         await leader.stop()
@@ -101,14 +102,14 @@ async def test_a_leader_that_is_cut_off_stops_first(race, client, direct, proxy,
     second = await race.enter(direct, "b", OUTLASTS_THE_TEST)
     with proxy.hold_requests():
         proxy.go_silent()
-        await eventually(lambda: second.leading)
+        await until(lambda: second.leading)
         assert race.sessions[-1] == [False, True]
         await assert_fenced(first.clients[-1], namespace)
-        await eventually(lambda: not first.leading)
+        await until(lambda: not first.leading)
     assert not proxy.writes("configmaps")
 
     await second.stop()
-    await eventually(lambda: first.leading)
+    await until(lambda: first.leading)
     await assert_fenced(first.clients[0], namespace)
 
 
@@ -123,7 +124,7 @@ async def test_a_frozen_leader_cannot_write_on_waking(race, client, namespace, m
 async def test_a_deposed_leader_stops_at_once(race, client, namespace):
     leader = await race.leader(client, "a", OUTLASTS_THE_TEST)
     await race.edit(holderIdentity="usurper")
-    await eventually(lambda: not leader.leading)
+    await until(lambda: not leader.leading)
     await assert_fenced(leader.clients[0], namespace)
     await leader.stop()
     assert (await race.lease())["spec"]["holderIdentity"] == "usurper"
@@ -134,8 +135,8 @@ async def test_a_late_reply_does_not_bring_a_leader_back(race, client, proxy):
         candidate = await race.enter(client, "a", RENEWS_SOON)
         await claim.struck()
         await race.edit(holderIdentity="usurper", leaseDurationSeconds=1)
-        await eventually(lambda: candidate.election._held_by_other_for() > 0)
-    await eventually(lambda: candidate.leading)
+        await until(lambda: candidate.election._held_by_other_for() > 0)
+    await until(lambda: candidate.leading)
     assert (await race.lease())["spec"]["holderIdentity"] == "a"
 
 
@@ -145,7 +146,7 @@ async def test_a_lost_renewal_reply_costs_no_session(race, client, proxy, watch_
     if watch_lags:
         proxy.hold_watches()
     proxy.drop_reply("PUT")
-    await eventually(lambda: [seen.status for seen in proxy.seen("PUT")].count(200) == 2)
+    await until(lambda: [seen.status for seen in proxy.seen("PUT")].count(200) == 2)
     if watch_lags:
         assert [seen.status for seen in proxy.seen("PUT")] == [200, 409, 200]
     assert (leader.leading, len(race.sessions)) == (True, 1)
@@ -155,11 +156,11 @@ async def test_a_lost_renewal_reply_costs_no_session(race, client, proxy, watch_
 async def test_the_leader_puts_a_deleted_lease_back(race, client, direct, proxy, watch_lags):
     leader = await race.leader(client, "a", RENEWS_SOON if watch_lags else OUTLASTS_THE_TEST)
     standby = await race.enter(direct, "b", SHORT)
-    await eventually(lambda: standby.election._held_by_other_for() > 0)
+    await until(lambda: standby.election._held_by_other_for() > 0)
     if watch_lags:
         proxy.hold_watches()
     await direct.delete(LEASES, race.key)
-    [restored] = await eventually(lambda: direct.list(LEASES, Json, race.key.namespace))
+    [restored] = await until(lambda: direct.list(LEASES, Json, race.key.namespace))
     assert restored["spec"]["holderIdentity"] == "a"
     assert (leader.leading, len(race.sessions)) == (True, 1)
 
@@ -167,11 +168,11 @@ async def test_the_leader_puts_a_deleted_lease_back(race, client, direct, proxy,
 async def test_a_deleted_lease_still_protects_its_holder(race, client, direct, proxy):
     await race.leader(client, "a", SHORT)
     standby = await race.enter(direct, "b", 1)
-    await eventually(lambda: standby.election._held_by_other_for() > 0)
+    await until(lambda: standby.election._held_by_other_for() > 0)
     with proxy.hold_requests():
         proxy.go_silent()
         await direct.delete(LEASES, race.key)
-        await eventually(lambda: standby.clients)
+        await until(lambda: standby.clients)
         assert not race.sessions[-1][0]
         await race.field[0].stop()
 

@@ -8,7 +8,8 @@ from muster.kube import events
 from muster.kube.events import OVERDUE_AFTER, Events, Subject
 from muster.kube.throttle import BUSY_WRITES, IDLE_PER_WRITE, LONGEST_PAUSE, Throttle
 from muster.kube.workqueue import WorkQueue
-from tests.kube.harness import eventually, running
+from tests.kube.harness import running
+from tests.support.waiting import until
 
 HOUR = 3600
 
@@ -66,7 +67,7 @@ async def test_a_pause_holds_back_low_priority_work_and_nothing_urgent(pause, ex
     async with running(queue.run(work)):
         for key in "ab":
             queue.add(key, low_priority=True)
-        await eventually(lambda: len(done) >= len(expected))
+        await until(lambda: len(done) >= len(expected))
         await turns()
     assert "".join(done) == expected
 
@@ -115,6 +116,6 @@ async def test_a_namespace_whose_events_hang_neither_delays_nor_displaces_anothe
         for name in names:
             recorder.emit(Subject("v1", "Pod", namespace, name, name), "Started", name)
     async with running(recorder.run()):
-        await eventually(lambda: sent == ["a", "b"])
+        await until(lambda: sent == ["a", "b"])
         answered.set()
-        await eventually(lambda: sent == ["a", "b", "8", "9"])
+        await until(lambda: sent == ["a", "b", "8", "9"])

@@ -4,7 +4,8 @@ import math
 from muster.kube.resource import CONFIG_MAPS
 from muster.kube.watch import Watch
 from muster.local.control_plane import Component
-from tests.kube.harness import Maps, Recording, eventually, read_map, running
+from tests.kube.harness import Maps, Recording, read_map, running
+from tests.support.waiting import until
 
 
 @contextlib.asynccontextmanager
@@ -23,14 +24,14 @@ async def test_a_cut_watch_resumes_and_misses_nothing(client, proxy, maps):
     await maps.create("a")
     async with following(client, maps) as informer:
         await maps.set("a", 1)
-        await eventually(lambda: informer.contents() == {"a": 1})
+        await until(lambda: informer.contents() == {"a": 1})
         with proxy.hold_watches() as held:
             await maps.set("a", 2)
             await maps.delete("a")
             await held.struck()
             refusals = [proxy.refuse(503, "WATCH"), proxy.refuse(429, "WATCH", retry_after=0)]
             assert proxy.cut_watches("configmaps") == 1
-        await eventually(lambda: not informer.values())
+        await until(lambda: not informer.values())
     assert informer.changes == [("a", None, 0), ("a", 0, 1), ("a", 1, 2), ("a", 2, None)]
     assert all(refusal.hits for refusal in refusals)
     assert len(lists(proxy)) == 1
@@ -48,7 +49,7 @@ async def test_half_a_list_is_never_shown(client, proxy, maps, monkeypatch):
             await outage.struck(2)
             assert "continue" in outage.hits[0].query
             assert not informer.changes
-        await eventually(informer.values)
+        await until(informer.values)
         assert informer.contents() == {"a": 0, "b": 0, "c": 0}
 
 
@@ -57,14 +58,14 @@ async def test_bookmarks_advance_the_position(client, direct, proxy, maps):
     async with following(client, maps, span=4) as informer:
         await maps.create("a")
         # No bookmark is sent for what came before the watch began.
-        await eventually(informer.values)
+        await until(informer.values)
         elsewhere = await Maps(direct, "default").create(maps.namespace)
         version = int(read_map(elsewhere).metadata.resource_version)
         informer.upsert(elsewhere)
-        await eventually(lambda: informer.position >= version)
+        await until(lambda: informer.position >= version)
         assert informer.contents() == {"a": 0}  # the watch would never have updated the other
         proxy.cut_watches()
-        await eventually(lambda: int(proxy.seen("WATCH")[-1].query["resourceVersion"]) >= version)
+        await until(lambda: int(proxy.seen("WATCH")[-1].query["resourceVersion"]) >= version)
     assert len(lists(proxy)) == 1
 
 
@@ -79,14 +80,14 @@ async def test_a_restart_expires_a_watch_that_is_behind(client, direct, plane, p
             await maps.delete("vanished")
             await maps.delete("reused")
             await maps.create("reused", 2)
-            await eventually(lambda: current.contents() == {"changed": 1, "kept": 0, "reused": 2})
+            await until(lambda: current.contents() == {"changed": 1, "kept": 0, "reused": 2})
             proxy.cut_watches()
             # A new server remembers no event from before its start.
             await plane.restart(Component.API_SERVER, kill=True)
-        await eventually(lambda: behind.changes)
+        await until(lambda: behind.changes)
         await maps.create("later", 3)
         present = await maps.contents()
-        await eventually(lambda: behind.contents() == current.contents() == present)
+        await until(lambda: behind.contents() == current.contents() == present)
     assert "has expired" in caplog.text
     assert behind.changes == [
         ("vanished", 0, None),
@@ -100,10 +101,10 @@ async def test_a_restart_expires_a_watch_that_is_behind(client, direct, plane, p
 async def test_a_silent_watch_is_replaced(client, proxy, maps):
     async with following(client, maps, span=1) as informer:
         await maps.create("a")
-        await eventually(informer.values)
+        await until(informer.values)
         proxy.go_silent()
         await maps.set("a", 1)
-        await eventually(lambda: informer.contents() == {"a": 1})
+        await until(lambda: informer.contents() == {"a": 1})
     assert len(proxy.seen("WATCH")) > 1
 
 
@@ -127,7 +128,7 @@ async def test_an_unreadable_object_holds_up_no_other(client, maps, caplog):
         assert informer.contents() == {"spoiled": 0}
         await maps.set("spoiled", "more")
         await maps.set("bad", 1)
-        await eventually(lambda: informer.contents() == {"bad": 1})
+        await until(lambda: informer.contents() == {"bad": 1})
     assert f"cannot read configmaps {maps.namespace}/spoiled" in caplog.text
 
 
@@ -141,7 +142,7 @@ async def test_a_lagging_watch_does_not_undo_our_writes(client, proxy, maps):
             await maps.delete("a")
             informer.tombstone(maps.key("a"), informer.get(*maps.key("a")).metadata.uid)
             await maps.create("end")
-        await eventually(lambda: "end" in informer.contents())
+        await until(lambda: "end" in informer.contents())
     assert informer.changes == [("a", None, 1), ("a", 1, 2), ("a", 2, None), ("end", None, 0)]
 
 
@@ -153,7 +154,7 @@ async def test_an_object_may_leave_a_selector_and_come_back(client, direct, maps
             await direct.patch(
                 CONFIG_MAPS, maps.key("a"), {"metadata": {"labels": {"ours": value}}}
             )
-        await eventually(lambda: len(informer.changes) == 3)
+        await until(lambda: len(informer.changes) == 3)
     assert informer.changes == [("a", None, 0), ("a", 0, None), ("a", None, 0)]
 
 
@@ -161,5 +162,5 @@ async def test_one_who_may_not_watch_lists_instead(client, proxy, maps):
     proxy.refuse(403, "WATCH", times=math.inf)
     async with following(client, maps) as informer:
         await maps.create("a")
-        await eventually(informer.values)
+        await until(informer.values)
         assert informer.contents() == {"a": 0}

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from muster.kube.backoff import LONGEST, backoff
 from muster.kube.errors import Conflict
 from muster.kube.workqueue import WorkQueue
-from tests.kube.harness import eventually, running
+from tests.kube.harness import running
+from tests.support.waiting import until
 
 HOUR = 3600
 STEPS = st.tuples(
@@ -136,9 +137,9 @@ async def test_backoff_grows_and_resets_and_a_retry_cannot_be_cancelled(monkeypa
 
     async with running(queue.run(work)):
         queue.add("a")
-        await eventually(lambda: len(outcomes) == 2)
+        await until(lambda: len(outcomes) == 2)
         queue.add("a")
-        await eventually(lambda: not outcomes)
+        await until(lambda: not outcomes)
     assert (failures, queue.errors) == ([1, 2, 1], 3)
 
 
@@ -164,5 +165,5 @@ async def test_a_namespace_does_not_wait_for_anothers_work_to_end(low_priority):
         await turns()
         for key in ("f1", "f2", "f3"):
             queue.add(key, low_priority=low_priority)
-        await eventually(lambda: "f3" in started)
+        await until(lambda: "f3" in started)
     assert started == ["s0", "s1", "f1", "f2", "f3"]

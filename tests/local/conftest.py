@@ -8,15 +8,11 @@ import pytest
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.resource import NAMESPACES, Json
-from muster.local import binaries, cluster
+from muster.local import cluster
 from muster.local.node import sandbox
 from muster.local.node.sources import SERVICE_ACCOUNTS
-from tests.local.harness import Pods, eventually
-
-
-@pytest.fixture(scope="package")
-def programs() -> Path:
-    return binaries.ensure()
+from tests.local.harness import Pods
+from tests.support.waiting import until
 
 
 @pytest.fixture(scope="package")
@@ -54,7 +50,7 @@ async def pods(shared_home: Path) -> AsyncIterator[Pods]:
     async with Client(kubeconfig.load([shared_home / "kubeconfig"])) as client:
         name = f"test-{secrets.token_hex(4)}"
         await client.create(NAMESPACES, "", {"metadata": {"name": name}})
-        await eventually(lambda: client.list(SERVICE_ACCOUNTS, Json, name))
+        await until(lambda: client.list(SERVICE_ACCOUNTS, Json, name))
         yield Pods(client, name)
         everything = f"/api/v1/namespaces/{name}/pods"
         await client.write("DELETE", everything, {"gracePeriodSeconds": 0})

@@ -1,10 +1,7 @@
 """Making pods, and watching what becomes of them on a local cluster."""
 
-import asyncio
-import inspect
 import secrets
 import subprocess
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -16,6 +13,7 @@ from muster.kube.client import Client
 from muster.kube.errors import NotFound
 from muster.kube.resource import CONFIG_MAPS, EVENTS, PODS, Json, Key
 from muster.local.node.pod import Pod
+from tests.support.waiting import until
 
 FOR_EVER = "echo up; while :; do sleep 0.05; done"
 
@@ -46,16 +44,6 @@ def state(pod: Json) -> Json:
 
 def conditions(pod: Json) -> dict[str, tuple[str, str | None]]:
     return {c["type"]: (c["status"], c.get("reason")) for c in pod["status"]["conditions"]}
-
-
-async def eventually(probe: Callable[[], Any], timeout: float = 30) -> Any:
-    deadline = time.monotonic() + timeout
-    while True:
-        found = probe()
-        if found := await found if inspect.isawaitable(found) else found:
-            return found
-        assert time.monotonic() < deadline, "the condition never came true"
-        await asyncio.sleep(0.03)
 
 
 def mentioning(text: object) -> list[psutil.Process]:
@@ -91,7 +79,7 @@ class Pods:
             pod = await self.get(name)
             return pod if pod and holds(pod) else None
 
-        return await eventually(probe)
+        return await until(probe)
 
     async def ended(self, name: str) -> Json:
         return await self.until(name, lambda pod: pod["status"]["phase"] in ("Succeeded", "Failed"))
@@ -100,7 +88,7 @@ class Pods:
         async def probe() -> bool:
             return await self.get(name) is None
 
-        await eventually(probe)
+        await until(probe)
 
     async def delete(self, name: str, grace: int | None = None) -> None:
         await self.client.delete(PODS, Key(self.namespace, name), grace=grace)
@@ -114,7 +102,7 @@ class Pods:
             return line in await self.log(name, **query)
 
         await self.until(name, lambda pod: pod["status"]["phase"] != "Pending")
-        await eventually(probe)
+        await until(probe)
 
     async def output(self, *containers: Json, **spec: Any) -> list[str]:
         """The log of a pod that must succeed."""
@@ -124,7 +112,7 @@ class Pods:
 
     async def event(self, name: str, reason: str) -> str:
         query = {"fieldSelector": f"involvedObject.name={name},reason={reason}"}
-        found = await eventually(lambda: self.client.list(EVENTS, Json, self.namespace, query))
+        found = await until(lambda: self.client.list(EVENTS, Json, self.namespace, query))
         return found[0]["message"]
 
 

@@ -11,11 +11,11 @@ from tests.local.harness import (
     Pods,
     conditions,
     container,
-    eventually,
     gpus,
     mentioning,
     state,
 )
+from tests.support.waiting import until
 
 HELD = {"finalizers": ["muster/test"]}  # keeps a deleted pod's last status in sight
 
@@ -119,7 +119,7 @@ async def test_deletion_by_force_leaves_nothing(pods: Pods, shared_home: Path):
     folder = shared_home / "cluster" / "pods" / (await pods.get(name))["metadata"]["uid"]
     assert folder.exists()
     await pods.delete(name, grace=0)
-    await eventually(lambda: not folder.exists())
+    await until(lambda: not folder.exists())
     assert not mentioning(mark)
 
 
@@ -170,7 +170,7 @@ async def test_the_job_controller_believes_it(pods: Pods):
         status = (await pods.client.get(jobs, Key(pods.namespace, "job"), Json))["status"]
         return status if "completionTime" in status else None
 
-    status = await eventually(complete)
+    status = await until(complete)
     assert (status["completedIndexes"], status.get("failed")) == ("0-2", None)
 
 

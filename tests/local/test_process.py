@@ -10,7 +10,8 @@ import pytest
 
 from muster.local.node import sandbox
 from muster.local.node.process import Exit, Launch, Process
-from tests.local.harness import FOR_EVER, eventually, mentioning
+from tests.local.harness import FOR_EVER, mentioning
+from tests.support.waiting import until
 
 
 @pytest.fixture(params=["namespaces", "tracing", "bare"])
@@ -44,7 +45,7 @@ async def test_no_descendant_survives(process):
 async def test_signals(process, tmp_path: Path, signum):
     running = process("sh", "-c", with_a_daemon(mark := secrets.token_hex(), FOR_EVER))
     outcome = asyncio.create_task(running.run(lambda: None))
-    await eventually((tmp_path / "born").exists)
+    await until((tmp_path / "born").exists)
     running.send(signum)
     assert await outcome == Exit(128 + signum)
     assert not mentioning(mark)

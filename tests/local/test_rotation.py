@@ -7,9 +7,10 @@ from pathlib import Path
 from muster.install.crds import install_crds
 from muster.kube.resource import PODS, Json, Resource
 from muster.local import cluster
-from tests.local.harness import Pods, container, eventually
+from tests.local.harness import Pods, container
 from tests.local.test_up_and_down import CONTROLLER
 from tests.support.process import MUSTER
+from tests.support.waiting import until
 
 JOBS = Resource("batch/v1", "jobs")
 MOST_BYTES = 64 * 2**20
@@ -34,7 +35,7 @@ async def test_followers_lose_and_repeat_nothing_as_a_pods_log_is_rotated(
     template = {"spec": {"restartPolicy": "Never", "containers": [main]}}
     job = {"metadata": {"name": "flood"}, "spec": {"template": template}}
     await pods.client.create(JOBS, pods.namespace, job)
-    [pod] = await eventually(lambda: pods.client.list(PODS, Json, pods.namespace))
+    [pod] = await until(lambda: pods.client.list(PODS, Json, pods.namespace))
     await pods.says(name := pod["metadata"]["name"], "-1")
 
     target = ["--kubeconfig", shared_home / "kubeconfig", "-n", pods.namespace]

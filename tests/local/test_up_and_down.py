@@ -16,7 +16,8 @@ from muster.kube.resource import NODES, Json
 from muster.local import binaries, cluster
 from muster.local.cluster import LocalClusterError
 from muster.local.node import sandbox
-from tests.local.harness import FOR_EVER, Pods, conditions, container, eventually, mentioning, state
+from tests.local.harness import FOR_EVER, Pods, conditions, container, mentioning, state
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.usefixtures("own_home")
 
@@ -89,7 +90,7 @@ async def test_up_down_and_up_again(programs: Path, own_home: Path):
 
     [controller] = [p for p in supervisor().children() if mark in p.cmdline()]
     controller.kill()
-    await eventually(lambda: [p for p in mentioning(mark) if p != controller])
+    await until(lambda: [p for p in mentioning(mark) if p != controller])
 
     async with connected() as pods:
         done = await pods.create(container("echo result"), nodeName="local-3")
@@ -134,7 +135,7 @@ async def test_without_sandboxes_and_after_kill_9(programs: Path, tmp_path: Path
         await pods.says(busy, "up")
 
     supervisor().kill()
-    await eventually(nothing_runs)
+    await until(nothing_runs)
     assert not (await cluster.up(binaries=programs)).already_up
     async with connected() as pods:
         assert_lost_with_its_node(await pods.ended(busy), 137)
@@ -150,7 +151,7 @@ def test_an_interrupted_up_leaves_nothing(programs: Path, signum):
         assert not cluster.is_up()
         up.send_signal(signum)
     assert signum == signal.SIGKILL or nothing_runs()
-    asyncio.run(eventually(nothing_runs))
+    asyncio.run(until(nothing_runs))
 
 
 async def test_a_controller_that_fails_is_quoted(programs: Path):

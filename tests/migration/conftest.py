@@ -4,13 +4,13 @@ import pytest
 
 from muster.kube import kubeconfig
 from muster.kube.client import Client
-from muster.local import binaries
-from muster.local.control_plane import Component, ControlPlane
+from muster.local.control_plane import Component
 from tests.cli.shell import Shell, environment
 from tests.controller.conftest import kubelets  # noqa: F401
 from tests.support import accounts
 from tests.support.controller import Controller
 from tests.support.kubectl import Kubectl
+from tests.support.plane import LeanPlane
 
 FLAGS = {
     Component.API_SERVER: ["--disable-admission-plugins=TaintNodesByCondition"],
@@ -19,8 +19,8 @@ FLAGS = {
 
 
 @pytest.fixture
-async def plane(tmp_path):
-    async with ControlPlane(tmp_path / "plane", binaries.ensure(), flags=FLAGS) as plane:
+async def plane(programs, tmp_path):
+    async with LeanPlane(tmp_path / "plane", programs, flags=FLAGS) as plane:
         yield plane
 
 

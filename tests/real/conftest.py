@@ -30,7 +30,7 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session")
-def booted(tmp_path_factory):
+def booted(programs, tmp_path_factory):
     if reason := obstacle():
         pytest.skip(reason)
     with Cluster(tmp_path_factory.mktemp("real")).running() as cluster:

@@ -1,13 +1,18 @@
 """What a test does to a cluster, in the words of kubectl."""
 
 import asyncio
+import contextlib
+import functools
 import json
 
+import msgspec
+
+from muster import nesting
 from muster.integrations.registry import DEFINED_KINDS
 from muster.integrations.volcano.queue import BUILT_IN_QUEUES
 from muster.kube.errors import NotFound
 from muster.kube.resource import Json, Key, Resource
-from tests.support.waiting import until
+from tests.support.waiting import SHORTEST_PAUSE, until
 
 _NAMESPACED = {
     "v1": (
@@ -35,6 +40,11 @@ _CLUSTER_WIDE = {
         "ValidatingAdmissionPolicyBinding",
     ),
 }
+_MADE_BY_CONTROLLERS = ("Job", "Pod", "PodGroup", "Workload")
+
+
+class _List(msgspec.Struct):
+    items: list[msgspec.Raw] | None = None
 
 
 def _plural(kind):
@@ -132,21 +142,29 @@ class Kubectl:
         await self.client.delete(*self._where(kind, name), **options)
 
     async def delete_all(self, kind):
+        """Returns whether there were any."""
         resource, key = self._where(kind)
         options = {"propagationPolicy": "Background", "gracePeriodSeconds": 0}
-        await self.client.write("DELETE", resource.path(key.namespace), options)
+        reply = await self.client.write("DELETE", resource.path(key.namespace), options)
+        return bool(msgspec.json.decode(nesting.truncate(reply), type=_List).items)
 
     async def clear(self, *kinds):
         """Delete them all, and wait for all but the Queues that a controller makes again."""
-        for kind in kinds:
-            await self.delete_all(kind)
+        present = [kind for kind in kinds if await self.delete_all(kind)]
         for kind in reversed(kinds):
-            await self.delete_all(kind)  # their owners may have made more pods meanwhile
-            if kind != "Queue":
-                await self.until_none(kind)
+            if kind != "Queue" and (kind in present or kind in _MADE_BY_CONTROLLERS):
+                await self._until_cleared(kind)
         for queue in await self.list("Queue") if "Queue" in kinds else ():
             if queue["metadata"]["name"] not in BUILT_IN_QUEUES:
                 await self.until_gone("Queue", queue["metadata"]["name"])
+
+    async def _until_cleared(self, kind):
+        """It deletes again at each try, since an owner may have made more meanwhile."""
+
+        async def none():
+            return not await self.delete_all(kind)
+
+        await until(none, f"every {kind} to go")
 
     async def until(self, kind, name, test=bool):
         """The object, once it exists and passes the test."""
@@ -157,7 +175,24 @@ class Kubectl:
             latest = await self.get(kind, name)
             return latest if latest and test(latest) else None
 
-        return await until(probe, lambda: f"{kind} {name}, which is {latest}")
+        pause = functools.partial(self._watch_for, kind, name, test)
+        return await until(probe, lambda: f"{kind} {name}, which is {latest}", pause=pause)
+
+    async def _watch_for(self, kind, name, test):
+        """Return once a watch shows the object passing the test, or after a second.
+
+        A watch costs the server far less than polling, but it may lag or break. So it only says
+        when to read the object again, and what is read then decides.
+        """
+        resource, key = self._where(kind)
+        query = {"watch": "true", "resourceVersion": "0", "fieldSelector": f"metadata.name={name}"}
+        with contextlib.suppress(Exception):  # also the test's own, on an old version
+            lines = self.client.lines(resource.path(key.namespace), query)
+            async with asyncio.timeout(1), contextlib.aclosing(lines):
+                async for line in lines:
+                    if test(json.loads(line)["object"]):
+                        return
+        await asyncio.sleep(SHORTEST_PAUSE)
 
     async def until_gone(self, kind, name):
         async def gone():

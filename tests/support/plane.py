@@ -7,7 +7,6 @@ import pytest
 from muster.install.crds import install_crds
 from muster.kube import kubeconfig
 from muster.kube.client import Client
-from muster.local import binaries
 from muster.local.control_plane import Component, ControlPlane
 from tests.support import accounts
 
@@ -17,9 +16,20 @@ FLAGS = {
 }
 
 
-def prepared(folder, flags=FLAGS):
+class LeanPlane(ControlPlane):
+    """A control plane that costs less CPU, and whose data need not survive a power cut."""
+
+    def _child(self, component):
+        child = super()._child(component)
+        child._env |= {"GOMAXPROCS": "1"}  # under a light load, more threads only wake each other
+        if component is Component.ETCD:
+            child._command.append("--unsafe-no-fsync")
+        return child
+
+
+def prepared(folder, programs, flags=FLAGS):
     first = (Component.ETCD, Component.API_SERVER)
-    return ControlPlane(folder, binaries.ensure(), components=first, flags=flags)
+    return LeanPlane(folder, programs, components=first, flags=flags)
 
 
 async def install_muster(plane):
@@ -31,8 +41,8 @@ async def install_muster(plane):
 
 
 @pytest.fixture(scope="session")
-def plane(tmp_path_factory):
-    plane = prepared(tmp_path_factory.mktemp("plane"))
+def plane(programs, tmp_path_factory):
+    plane = prepared(tmp_path_factory.mktemp("plane"), programs)
     asyncio.run(plane.start())
     asyncio.run(install_muster(plane))
     yield plane

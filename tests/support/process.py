@@ -13,11 +13,9 @@ import asyncio
 import contextlib
 import ctypes
 import functools
-import gc
 import multiprocessing
 import multiprocessing.forkserver
 import os
-import pkgutil
 import signal
 import subprocess
 import sys
@@ -25,7 +23,6 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from unittest import mock
 
-from muster.cli import commands
 from muster.cli.main import main
 from muster.local.child import die_with_parent
 
@@ -89,8 +86,7 @@ class _Fork:
 @functools.cache
 def _server():
     context = multiprocessing.get_context("forkserver")
-    heavy = (f"{commands.__name__}.{each.name}" for each in pkgutil.iter_modules(commands.__path__))
-    context.set_forkserver_preload([__name__, "muster.cli.syntax.app", *heavy])
+    context.set_forkserver_preload([__name__, "tests.support.preload"])
     with mock.patch.dict(os.environ, NO_AUTHORITIES):
         multiprocessing.forkserver.ensure_running()
     return context
@@ -98,7 +94,6 @@ def _server():
 
 def _run(words, env, cwd, handles):
     """In the fork: leave nothing of the server's but its imports, and run the command."""
-    gc.freeze()  # a collection would touch, and so copy, every page that the fork shares
     for number, handle in enumerate(handles):
         with handle:
             os.dup2(handle.fileno(), number)

@@ -146,8 +146,8 @@ class Team:
 
 
 @pytest.fixture
-async def plane(tmp_path):
-    async with prepared(tmp_path / "plane", _FLAGS) as plane:
+async def plane(programs, tmp_path):
+    async with prepared(tmp_path / "plane", programs, _FLAGS) as plane:
         yield plane
 
 

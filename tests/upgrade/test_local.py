@@ -3,7 +3,6 @@
 Stopping it ends every process, so its running jobs do start again, and that costs them no retry.
 """
 
-import asyncio
 import contextlib
 from pathlib import Path
 
@@ -11,7 +10,6 @@ import pytest
 
 from muster.kube import kubeconfig
 from muster.kube.client import Client
-from muster.local import binaries
 from tests.cli.shell import Shell, environment, gate
 from tests.support import manifests
 from tests.support.kubectl import Kubectl, condition, dig
@@ -62,8 +60,8 @@ async def shown(muster):
 
 
 @pytest.fixture
-async def shells(release, tmp_path):
-    env = environment(tmp_path, await asyncio.to_thread(binaries.ensure))
+async def shells(release, programs, tmp_path):
+    env = environment(tmp_path, programs)
     old, new = Shell(env | release, tmp_path), Shell(env, tmp_path)
     yield old, new
     await new.ok("down", "--delete")

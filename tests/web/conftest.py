@@ -9,7 +9,6 @@ from playwright.async_api import async_playwright, expect
 
 from muster.kube import kubeconfig
 from muster.kube.client import Client
-from muster.local import binaries
 from tests.cli.shell import Shell, environment
 from tests.support.kubectl import Kubectl
 from tests.support.process import MUSTER
@@ -24,8 +23,8 @@ fresh = pytest_asyncio.fixture(loop_scope="module")
 
 
 @pytest.fixture(scope="module")
-def env(tmp_path_factory):
-    env = environment(tmp_path_factory.mktemp("user"), binaries.ensure())
+def env(programs, tmp_path_factory):
+    env = environment(tmp_path_factory.mktemp("user"), programs)
     subprocess.run([*MUSTER, "up", "--nodes=2", "--gpus-per-node=2"], env=env, check=True)
     yield env
     subprocess.run([*MUSTER, "down", "--delete"], env=env, check=True)

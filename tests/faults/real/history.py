@@ -13,6 +13,7 @@ import msgspec
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.resource import Json
+from muster.local import binaries
 from muster.local.control_plane import Component
 from tests.faults.invariants.snapshot import KINDS, Snapshot
 from tests.support import kubectl
@@ -20,6 +21,7 @@ from tests.support.plane import FLAGS, prepared
 
 _KEEP = [*FLAGS[Component.API_SERVER], "--etcd-compaction-interval=0"]
 KEEPING = FLAGS | {Component.API_SERVER: _KEEP}
+_WITHOUT_CACHE = {Component.API_SERVER: [*_KEEP, "--watch-cache=false"]}
 
 
 class _Meta(msgspec.Struct, rename="camel"):
@@ -48,7 +50,7 @@ async def present(client):
 async def changes(folder, since):
     """Of a plane that has stopped: the kind, the object and the type of each event."""
     async with (
-        prepared(folder, {Component.API_SERVER: [*_KEEP, "--watch-cache=false"]}) as plane,
+        prepared(folder, binaries.ensure(), _WITHOUT_CACHE) as plane,
         Client(kubeconfig.load([plane.kubeconfig]), timeout=120) as client,
     ):
         logs = await asyncio.gather(*(_log(client, kind, since) for kind in KINDS))
