@@ -61,11 +61,11 @@ class JobReconciler:
     def _options(
         self, job_uid: str, job: GenericJob | None, workloads: list[Workload], needed: set[str]
     ) -> Iterator[Operation | float]:
-        """An option is an operation, or a time to come back. `needed` names the operations so far.
+        """Each option is an operation or a time to come back. `needed` names those yielded so far.
 
         A managed job's state is stored first, since the Workload's next action depends on it. Its
         pods are created only once the Workload needs no urgent write. The caller stops at the first
-        urgent operation that it can run, so it reads past one only if that one is refused.
+        urgent operation that it can run, so it reads past one only if that one has been refused.
         """
         now, workload = self._clock(), workloads[0] if workloads else None
         info = self._workloads.infos[workload.metadata.uid] if workload else None

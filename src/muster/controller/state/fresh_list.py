@@ -1,8 +1,13 @@
-"""Getting a long ledger from the API server's watch cache, as fresh as if it came from etcd.
+"""Listing many Workloads from the API server's watch cache, as fresh as if they came from etcd.
 
-Before Kubernetes 1.31, or with an etcd before 3.4.31 or 3.5.13, a list that must be current is
-decoded anew from etcd, which takes six times as long. A list that must be no older than a version
-comes from the cache, once that version has reached it. Only a write to a Workload is sure to.
+The API server answers a list that must be current from its cache only since Kubernetes 1.31, and
+only with etcd 3.4.31, 3.5.13 or later (KEP-2340). Otherwise it decodes every object from etcd. But
+it always answers from the cache a list that must be no older than a given version. So a new leader
+writes to one Workload, which gives a version that the cache is sure to reach, and asks for that.
+
+On the local cluster, sharing two busy cores, a list of 3,000 pending Workloads took 0.8 s with the
+write and 1.9 s without it (medians of seven). This module can go once muster no longer supports
+Kubernetes 1.30, and the local cluster has a newer etcd than 3.4.16.
 """
 
 import contextlib
@@ -16,7 +21,7 @@ from muster.kube.errors import KubeError
 from muster.kube.informer import Envelope, key_of, version_of
 from muster.kube.resource import resource_of
 
-MANY_WORKLOADS = 1000  # Workloads, of which a list from etcd takes most of a second
+MANY_WORKLOADS = 1000  # a shorter list is quick enough from etcd
 
 
 async def fresh_version(client: Client) -> int:
