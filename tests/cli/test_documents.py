@@ -66,6 +66,7 @@ def test_several_documents(text, documents):
         ("a: !!python/name:os.system x", "the tag"),
         ("- a: 1", "line 1: this is a list"),
         (b"a: 1\nb: \xe9", "line 2: .*save the file as UTF-8"),
+        (b"\xef\xbb\xbfa: 1\n\xe9", "line 2: this is not UTF-8 text"),
         ("a: \x07", "U\\+0007"),
         ("a: \uffff", "U\\+FFFF"),
         pytest.param(BOMB, "aliases expand too far", id="bomb"),

@@ -55,6 +55,15 @@ def test_a_bad_row_is_named(text, words):
     assert words in str(error.value)
 
 
+@pytest.mark.parametrize("row", ["caf\xe9,0,1,1", "a,0,5\xa0400,1"])
+def test_a_used_cell_in_a_windows_code_page_is_refused_with_the_remedy(row):
+    text = f"name,{HEAD}{row}"
+    for encoding in ("utf-8-sig", "utf-16"):
+        assert read_trace(text.encode(encoding), "t.csv") == read_trace(text.encode(), "t.csv")
+    with pytest.raises(BadField, match=r"line 2: .*save the file as CSV UTF-8"):
+        read_trace(text.encode("cp1252"), "t.csv")
+
+
 @pytest.mark.parametrize(
     ("limits", "duration", "limit"),
     [

@@ -71,6 +71,8 @@ def read_trace(data: bytes, source: str) -> list[Job]:
             if any(cells[len(headings) :]):
                 raise BadField(f"it has more than the {len(headings)} cells of the first row")
             row = {name: cells[at] for name, at in columns.items() if at < len(cells)}
+            if any("\N{REPLACEMENT CHARACTER}" in cell for cell in row.values()):
+                raise BadField("this is not UTF-8 text; save the file as CSV UTF-8")
             jobs.append(_Row(row, delimiter).job(line))
     except _Unreadable as error:
         raise BadField(f"{source}, line {error.args[0]}: {error.args[1]}") from None
@@ -105,8 +107,8 @@ class _Ambiguous(ValueError):
 
 
 def _decode(data: bytes) -> str:
-    # Excel's plain CSV is not UTF-8. Escaping its bytes keeps different names different.
-    text = data.decode(json.detect_encoding(data), errors="backslashreplace")
+    # Excel's plain CSV is not UTF-8. That is an error only if it spoils a cell that is used.
+    text = data.decode(json.detect_encoding(data), errors="replace")
     return re.sub(r"\r\n?", "\n", text.replace("\ufeff", ""))
 
 
