@@ -148,7 +148,7 @@ async def test_what_runs_on_no_grant_gives_way_however_it_clings(
 ):
     await controller.start(maxTerminationGracePeriod="2s")
     tenant, _ = await become(rbac.USER)
-    owner, their_puppets = neighbour
+    owner, their_kubelets = neighbour
     await kubectl.create(node("gpus", {GPU: 5}))
     await owner.create(*gpu_queue(4))
     pinned = gpu_vcjob("finalized")
@@ -174,7 +174,7 @@ async def test_what_runs_on_no_grant_gives_way_however_it_clings(
         )
     )
     kubelets.let_go("deaf")
-    await their_puppets.running("entitled", 4)
+    await their_kubelets.running("entitled", 4)
     await kubelets.running("oldest")
     assert kubelets.seen["oldest"] == 1
     evicted = message(await kubectl.workload("opted-out", kind="vcjob"), "Evicted")
@@ -209,7 +209,7 @@ async def test_a_job_that_is_too_large_to_write_to_is_preempted(
 ):
     await controller.start(ownerlessEvictionTimeout="2s")
     tenant, _ = await become(rbac.USER)
-    owner, their_puppets = neighbour
+    owner, their_kubelets = neighbour
     await kubectl.create(node("gpus", {GPU: 2}))
     await owner.create(*gpu_queue(2))
     await tenant.create(
@@ -222,7 +222,7 @@ async def test_a_job_that_is_too_large_to_write_to_is_preempted(
         await pad(tenant, kind, name, padding)
 
     await owner.create(gpu_job("entitled", pods=2))
-    await their_puppets.running("entitled", 2)
+    await their_kubelets.running("entitled", 2)
 
 
 async def test_pods_stay_charged_when_a_cheaper_job_adopts_them(muster, kubectl, kubelets, become):
@@ -248,7 +248,7 @@ async def test_pods_stay_charged_when_a_cheaper_job_adopts_them(muster, kubectl,
 async def test_a_job_keeps_no_other_namespace_off_its_nodes(
     controller, kubectl, kubelets, neighbour
 ):
-    other, their_puppets = neighbour
+    other, their_kubelets = neighbour
     await controller.start(placement={"crossNamespaceAntiAffinity": [other.namespace]})
 
     def apart(**scope):
@@ -266,7 +266,7 @@ async def test_a_job_keeps_no_other_namespace_off_its_nodes(
     for name, kind in (("all", "Job"), ("named", "vcjob")):
         assert "podAntiAffinity" in await kubectl.waits(name, "Invalid", kind)
     await kubelets.running("own")
-    await their_puppets.running("granted")
+    await their_kubelets.running("granted")
 
 
 async def test_a_batch_job_goes_to_its_namespaces_volcano_queue(muster, kubectl, kubelets, become):
@@ -295,11 +295,11 @@ async def test_a_priority_counts_as_far_as_it_is_granted(
     muster, kubectl, kubelets, become, neighbour
 ):
     tenant, _ = await become(rbac.USER)
-    other, their_puppets = neighbour
+    other, their_kubelets = neighbour
     await kubectl.create(*queue(cpu=1, preemption=LOWER_PRIORITY), priority_class("high", 100))
     await kubectl.create(granted(priority_class("theirs", 200), other.namespace))
     await other.create(local_queue(), job("running"))
-    await their_puppets.running("running")
+    await their_kubelets.running("running")
     await other.create(job("waiting"))
     await other.waits("waiting")
 
@@ -319,9 +319,9 @@ async def test_a_priority_counts_as_far_as_it_is_granted(
     assert "counts only among the jobs of its own namespace" in " ".join(
         (await muster.command("-n", kubectl.namespace, "why", "high")).split()
     )
-    await their_puppets.finish("running")
-    await their_puppets.running("waiting")
-    assert (kubelets.seen, their_puppets.seen) == ({}, {"running": 1, "waiting": 1})
+    await their_kubelets.finish("running")
+    await their_kubelets.running("waiting")
+    assert (kubelets.seen, their_kubelets.seen) == ({}, {"running": 1, "waiting": 1})
 
     listed = {"annotations": {"muster/namespaces": f"lab, {kubectl.namespace}"}}
     await kubectl.patch("WorkloadPriorityClass", "high", metadata=listed)

@@ -55,8 +55,8 @@ async def test_disruptions_are_counted_however_briefly_jobs_are_kept(lab, clearm
     lab.gateway.refused.add("tasks.enqueue")
     await kubectl.delete("Pod", pod["metadata"]["name"])
     await clearml.until(task, "queued", "back in line")
-    witness = await lab.enqueue()
-    await lab.pod(witness)
+    other = await lab.enqueue()
+    await lab.pod(other)
 
     async def go_down(action):
         """Once the first Job is closed, and before the next is made."""
@@ -67,8 +67,8 @@ async def test_disruptions_are_counted_however_briefly_jobs_are_kept(lab, clearm
     lab.gateway.refused.clear()
     await until(lambda: lab.gateway.down)
     # Only the cleanup removes this pod, so it has had its turn at the closed Job too.
-    await kubectl.delete("Job", (await lab.jobs(witness))[0]["metadata"]["name"])
-    await until(lambda: not lab.pods(witness))
+    await kubectl.delete("Job", (await lab.jobs(other))[0]["metadata"]["name"])
+    await until(lambda: not lab.pods(other))
     await lab.controller.stop()
     lab.gateway.down = False
     await lab.controller.start()
