@@ -17,16 +17,16 @@ import { badge, empty, footnote, panel, prose, queueLink, spoken } from "../part
 import { amend, jobsLink } from "../route.js";
 
 export const source = ({ uid }) => `jobs/${encodeURIComponent(uid)}`;
-export const title = (dossier) => dossier?.row.handle ?? "No such job";
+export const title = (detail) => detail?.row.handle ?? "No such job";
 
-export function view(dossier, scene) {
-  if (!dossier) {
+export function view(detail, scene) {
+  if (!detail) {
     return empty(
       "This job has been deleted, or is hidden from you. ",
       h("a", { href: jobsLink() }, "See all jobs"),
     );
   }
-  const { row, pods } = dossier;
+  const { row, pods } = detail;
   const culprit = pods.find((pod) => row.job.state === "Failed" && pod.phase === "Failed");
   const chosen = pods.find((pod) => pod.name === scene.params.pod) ?? culprit ?? pods[0];
   return h(
@@ -34,9 +34,9 @@ export function view(dossier, scene) {
     { key: row.job.uid },
     h("header", h("h1", row.handle), badge(row.job.state)),
     facts(row, scene),
-    whyPanel(dossier),
-    attemptsPanel(dossier.attempts, scene.now),
-    podsPanel(dossier, chosen, scene.now),
+    whyPanel(detail),
+    attemptsPanel(detail.attempts, scene.now),
+    podsPanel(detail, chosen, scene.now),
     chosen && logsPanel(row.job.uid, pods, chosen, scene.params),
   );
 }
