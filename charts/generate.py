@@ -97,8 +97,8 @@ def _helpers() -> str:
         "leaseNamespace": LeaderElection().resource_namespace,
         "podIdentity": f"^({installation.POD_IDENTITY})$",
         "managedBy": managed_by,
-        "ledger": str(resource_of(Workload)),
-        "rivals": incumbents,
+        "workloads": str(resource_of(Workload)),
+        "incumbents": incumbents,
     }
     return (
         "{{/* Written by charts/generate.py. Edit charts/helpers.tpl instead. */}}\n\n"

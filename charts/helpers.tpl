@@ -65,14 +65,14 @@ installed for another chart. As hooks they come after that, and belong to no rel
 delete them. With no cluster they are plain, since GitOps tools delete a hook to make it anew.
 */}}
 {{- define "muster.crds" -}}
-{{- $ledger := (include "muster.facts" . | fromJson).ledger -}}
+{{- $workloads := (include "muster.facts" . | fromJson).workloads -}}
 {{- $crds := "apiextensions.k8s.io/v1" -}}
 {{- $isConnected := lookup "v1" "Namespace" "" "kube-system" -}}
-{{- if not (or .Values.skipCrds (lookup $crds "CustomResourceDefinition" "" $ledger)) -}}
+{{- if not (or .Values.skipCrds (lookup $crds "CustomResourceDefinition" "" $workloads)) -}}
   {{- range $path, $_ := .Files.Glob "definitions/*" -}}
     {{- $crd := $.Files.Get $path | fromYaml -}}
     {{- if $isConnected -}}
-      {{- $order := eq $crd.metadata.name $ledger | ternary "1" "0" -}}
+      {{- $order := eq $crd.metadata.name $workloads | ternary "1" "0" -}}
       {{- $hook := dict "helm.sh/hook" "pre-install" "helm.sh/hook-weight" $order -}}
       {{- $_ := set $crd.metadata "annotations" $hook -}}
     {{- end -}}
@@ -101,17 +101,17 @@ delete them. With no cluster they are plain, since GitOps tools delete a hook to
   {{- $hooks = concat $hooks ((lookup "admissionregistration.k8s.io/v1" . "" "").items | default list) -}}
 {{- end -}}
 
-{{- /* Muster's Workloads with no CRD of a rival's group mean that the group is left alone. */ -}}
+{{- /* Muster's Workloads with no CRD of an incumbent's group mean that the group is left alone. */ -}}
 {{- $prepared := false -}}
 {{- $found := list -}}
-{{- range $rival := $facts.rivals -}}
+{{- range $incumbent := $facts.incumbents -}}
   {{- $signs := list -}}
   {{- $served := false -}}
-  {{- range $name := $rival.crds -}}
+  {{- range $name := $incumbent.crds -}}
     {{- with (lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $name).metadata -}}
       {{- if eq (dig "labels" $facts.managedBy "" .) $facts.name -}}
         {{- $served = true -}}
-        {{- $prepared = or $prepared (eq $name $facts.ledger) -}}
+        {{- $prepared = or $prepared (eq $name $facts.workloads) -}}
       {{- else -}}
         {{- $signs = append $signs (print "the CRD " $name) -}}
       {{- end -}}
@@ -120,7 +120,7 @@ delete them. With no cluster they are plain, since GitOps tools delete a hook to
   {{- $known := false -}}
   {{- range $each := $deployments -}}
     {{- range .spec.template.spec.containers -}}
-      {{- if regexMatch $rival.images (.image | default "") -}}
+      {{- if regexMatch $incumbent.images (.image | default "") -}}
         {{- $known = true -}}
         {{- if $each.spec.replicas -}}
           {{- $signs = append $signs (print "Deployment " $each.metadata.namespace "/" $each.metadata.name) -}}
@@ -130,18 +130,18 @@ delete them. With no cluster they are plain, since GitOps tools delete a hook to
   {{- end -}}
   {{- range $each := $hooks -}}
     {{- range .webhooks -}}
-      {{- if regexMatch $rival.webhooks .name -}}
+      {{- if regexMatch $incumbent.webhooks .name -}}
         {{- $signs = append $signs (print $each.kind " " $each.metadata.name) -}}
       {{- end -}}
     {{- end -}}
   {{- end -}}
   {{- range $leases -}}
-    {{- if and (not $known) (regexMatch $rival.leases .metadata.name) (include "muster.isHeld" .) -}}
+    {{- if and (not $known) (regexMatch $incumbent.leases .metadata.name) (include "muster.isHeld" .) -}}
       {{- $signs = append $signs (print "Lease " .metadata.namespace "/" .metadata.name) -}}
     {{- end -}}
   {{- end -}}
   {{- if and $signs (or $served (not $prepared)) -}}
-    {{- $found = append $found (printf "%s (%s)" $rival.title (uniq $signs | join ", ")) -}}
+    {{- $found = append $found (printf "%s (%s)" $incumbent.title (uniq $signs | join ", ")) -}}
   {{- end -}}
 {{- end -}}
 {{- if $found -}}

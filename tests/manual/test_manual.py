@@ -77,3 +77,14 @@ def test_the_compatibility_page_has_every_kind_and_field(kind):
         fields = {field.encode_name: None for field in msgspec.structs.fields(fields["spec"])}
     names = {name for name in fields if name != "metadata" and "/" not in name}
     assert {name for name in names if f"`{name}`" not in rows + unsupported} == set()
+
+
+def test_every_path_in_the_architecture_exists():
+    paths = re.findall(
+        r"`([\w/]+(?:/|\.py|\.js|\.tpl))`", (ROOT / "docs/architecture.md").read_text()
+    )
+    ours = [path for path in paths if not path.startswith("pkg/")]
+    assert len(ours) > 50
+    assert [
+        p for p in ours if not any((top / p).exists() for top in (ROOT, ROOT / "src/muster"))
+    ] == []

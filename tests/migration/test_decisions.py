@@ -86,7 +86,9 @@ def test_a_lease_tells_of_a_stray_only_while_it_is_held_and_no_deployment_explai
     assert not incumbents.presence(KUEUE, [held, deployment("kueue")], now=110).stray_leases
 
 
-@pytest.mark.parametrize(("group", "says"), [("kueue.x-k8s.io", "ledger"), ("ray", "volcano.sh")])
+@pytest.mark.parametrize(
+    ("group", "says"), [("kueue.x-k8s.io", "keeps its state"), ("ray", "volcano.sh")]
+)
 def test_what_cannot_be_unmanaged(group, says):
     with pytest.raises(BadField, match=says):
         incumbents_named(["batch.volcano.sh", group])

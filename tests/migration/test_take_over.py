@@ -74,7 +74,12 @@ async def test_a_migration_in_two_steps(
 
 async def refusals(kubectl, muster):
     code, said = await muster(*INSTALL)
-    named = ("Deployment default/kueue", "mpijobs.kubeflow.org", "--leave volcano.sh", "ledger")
+    named = (
+        "Deployment default/kueue",
+        "mpijobs.kubeflow.org",
+        "--leave volcano.sh",
+        "keeps its state",
+    )
     assert (code, [word for word in named if word not in said]) == (1, [])
     assert "bystander" not in said
     code, said = await muster(*INSTALL, "--take-over")

@@ -32,6 +32,10 @@ def test_the_same_two_jobs(data):
     [
         ("", "line 1: there is no column submission_time"),
         (HEAD, "has no jobs"),
+        (
+            f"name,{HEAD}sum,0,1,1\nb,5,1,1\nTotal,5,2,2\n",
+            "line 4: this looks like a spreadsheet's",
+        ),
         ("submitted,gpus\n1,1", "line 1: there is no column duration"),
         ("submitted,gpus,GPUs,duration\n", "two columns are called 'gpus'"),
         (HEAD + "0,1,1\n\n0,soon,1", "line 4: duration is 'soon'; write seconds"),

@@ -33,7 +33,7 @@ from muster.migration.plan import safeguards
 from muster.migration.plan.incumbents import Deployment, Presence, model_of
 
 MOST_OBSTACLES_SHOWN = 20
-_KUEUE_IS_NEEDED = f"{KUEUE.group} cannot be left alone, since its Workloads are muster's ledger"
+_KUEUE_IS_NEEDED = f"{KUEUE.group} cannot be left alone, since muster keeps its state in Workloads"
 
 
 class TakeoverPlan(NamedTuple):

@@ -58,6 +58,9 @@ class Job(Struct, frozen=True):
         return self if limits is Limits.TRACE else replace(self, limit=by_kind.get(limits))
 
 
+_TOTALS = ("total", "totals", "grand total", "sum")  # how a spreadsheet's summary row begins
+
+
 def read_trace(data: bytes, source: str) -> list[Job]:
     """Returns the jobs in order of submission, the first at time 0. Raises `BadField`."""
     if len(data) > MOST_BYTES:
@@ -74,6 +77,8 @@ def read_trace(data: bytes, source: str) -> list[Job]:
             if any("\N{REPLACEMENT CHARACTER}" in cell for cell in row.values()):
                 raise BadField("this is not UTF-8 text; save the file as CSV UTF-8")
             jobs.append(_Row(row, delimiter).job(line))
+        if jobs and cells[0].lower().rstrip(":") in _TOTALS:
+            raise BadField("this looks like a spreadsheet's total; remove it, or rename the job")
     except _Unreadable as error:
         raise BadField(f"{source}, line {error.args[0]}: {error.args[1]}") from None
     except BadField as error:

@@ -44,7 +44,8 @@ async def down(
 async def install(
     target: Target,
     image: Annotated[
-        str | None, Option(metavar="NAME", help="The controller's, built from the Dockerfile.")
+        str | None,
+        Option(metavar="NAME", help="The controller's image, built from the Dockerfile."),
     ] = None,
     values: Annotated[
         Path | None, Option(metavar="FILE", help="Settings, as for the Helm chart.")
@@ -55,7 +56,7 @@ async def install(
     timeout: Annotated[
         str, Option(metavar="DURATION", help="How long to wait for its pods; 0s for not at all.")
     ] = "5m",
-    crds_only: Annotated[bool, Option("--crds-only", help="Only the CRDs.")] = False,
+    crds_only: Annotated[bool, Option("--crds-only", help="Install only the CRDs.")] = False,
     take_over: Annotated[
         bool,
         Option(
@@ -113,7 +114,9 @@ async def uninstall(
 
 async def controller(
     target: Target,
-    config: Annotated[Path | None, Option(metavar="FILE", help="Its settings.")] = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="The controller's settings.")
+    ] = None,
     listen: Annotated[
         str | None, Option(metavar="HOST:PORT", help="Serve /healthz, /readyz and /metrics here.")
     ] = None,
@@ -135,7 +138,9 @@ async def controller(
     clearml_template: Annotated[
         Path | None, Option(metavar="FILE", help="A Pod or Job for ClearML's tasks to run in.")
     ] = None,
-    log_format: Annotated[Literal["logfmt", "json"], Option(help="Of its log.")] = "logfmt",
+    log_format: Annotated[
+        Literal["logfmt", "json"], Option(help="The format of the controller's log.")
+    ] = "logfmt",
     no_webhook: Annotated[bool, Option("--no-webhook", help="Serve no webhook.")] = False,
     no_leader_elect: Annotated[
         bool, Option("--no-leader-elect", help="Take no Lease. Safe only for a lone controller.")

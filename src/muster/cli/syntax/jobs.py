@@ -19,23 +19,28 @@ async def run(
         Option("--filename", "-f", metavar="FILE", help="Run a manifest instead; - is stdin."),
     ] = None,
     name: Annotated[
-        str | None, Option("--name", metavar="NAME", help="The job's name, if not a new one.")
+        str | None, Option("--name", metavar="NAME", help="The job's name; by default a new one.")
     ] = None,
     queue: Annotated[
-        str | None, Option(metavar="NAME", help="One that `muster queues` lists.")
+        str | None, Option(metavar="NAME", help="A queue that `muster queues` lists.")
     ] = None,
     nodes: Annotated[
         int | None, Option(metavar="N", help="Run N processes, with ranks from 0.  [default: 1]")
     ] = None,
     gpus: Annotated[int | None, Option(metavar="G", help="GPUs for each process.")] = None,
     cpu: Annotated[
-        str | None, Option(metavar="CORES", help="For each process, as in 500m.  [default: 1]")
+        str | None, Option(metavar="CORES", help="CPUs for each process, as in 500m.  [default: 1]")
     ] = None,
     memory: Annotated[
-        str | None, Option(metavar="SIZE", help="For each process, as in 4Gi.")
+        str | None, Option(metavar="SIZE", help="Memory for each process, as in 4Gi.")
     ] = None,
     image: Annotated[
-        str | None, Option("--image", metavar="IMAGE", help="Needed on all but the local cluster.")
+        str | None,
+        Option(
+            "--image",
+            metavar="IMAGE",
+            help="The container image. Only the local cluster needs none.",
+        ),
     ] = None,
     time: Annotated[
         str | None, Option("--time", metavar="TIME", help="Its time limit, as in 90s, 30m or 2h.")

@@ -14,13 +14,18 @@ async def simulate(
     trace: Annotated[str, Argument(metavar="TRACE", hidden=True)],
     nodes: Annotated[
         int | None,
-        Option(metavar="N", min=1, max=100_000, help="How many, if no manifest has Nodes."),
+        Option(metavar="N", min=1, max=100_000, help="How many nodes, if no manifest has Nodes."),
     ] = None,
-    gpus_per_node: Annotated[int, Option(metavar="G", min=1, max=1024, help="On each.")] = 8,
+    gpus_per_node: Annotated[
+        int, Option(metavar="G", min=1, max=1024, help="GPUs on each of those nodes.")
+    ] = 8,
     files: Annotated[
         list[str] | None,
         Option(
-            "--filename", "-f", metavar="FILE", help="Queues and Nodes. Else one queue has all."
+            "--filename",
+            "-f",
+            metavar="FILE",
+            help="Manifests of queues and Nodes. With no queues, all jobs share one.",
         ),
     ] = None,
     what_if: Annotated[
