@@ -53,9 +53,9 @@ def python(tmp_path):
 
 
 @pytest.fixture
-async def plane(tmp_path_factory):
+async def plane(programs, tmp_path_factory):
     """One of its own, which has nothing of muster's yet."""
-    plane = prepared(tmp_path_factory.mktemp("plane"))
+    plane = prepared(tmp_path_factory.mktemp("plane"), programs)
     await plane.start()
     await plane.start_component(Component.CONTROLLER_MANAGER, Component.SCHEDULER)
     yield plane
