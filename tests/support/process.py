@@ -40,7 +40,8 @@ def start(words, *, env, stdin, stdout, stderr, cwd=None, program=None):
     words = [str(word) for word in words]
     for_python = {(name, value) for name, value in env.items() if name.startswith("PYTHON")}
     if program is None and for_python <= _VARIABLES_OF_A_FORK:
-        return _Fork(words, dict(env), cwd or Path.cwd(), (stdin, stdout, stderr))
+        variables = {name: os.fspath(value) for name, value in env.items()}
+        return _Fork(words, variables, cwd or Path.cwd(), (stdin, stdout, stderr))
     return subprocess.Popen(
         [*(program or MUSTER), *words],
         env=env,
