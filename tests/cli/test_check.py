@@ -215,3 +215,11 @@ def test_malformed_containers_are_an_error_even_if_a_plugin_would_add_to_them(co
     body["spec"]["tasks"][0]["template"]["spec"]["containers"] = containers
     (finding,) = found(body)
     assert (finding.severity, "malformed" in finding.message) == ("error", True)
+
+
+def test_a_kind_that_muster_does_not_know_is_counted_apart():
+    text = "apiVersion: {}\nkind: {}\nmetadata: {{name: a}}\n---\n"
+    both = text.format("example.org/v1", "NoSuchJob") + text.format(
+        "kueue.x-k8s.io/v1beta2", "ResourceFlavor"
+    )
+    assert check_file(both.encode(), "a.yaml") == ([], [False, True])

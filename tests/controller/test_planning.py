@@ -100,7 +100,11 @@ async def test_what_keeps_a_job_from_ever_starting(muster, kubectl):
             "NoNode",
             f"8 {GPU} on one node, and the largest has 4",
         ),
-        (job("c", cpu=5), "ResourceQuota", "ResourceQuota tight is short by 2 cpu"),
+        (
+            job("c", cpu=5),
+            "ResourceQuota",
+            "tight is short by 2 cpu, and would be even with no other pod",
+        ),
         (job("d", "odd"), "QueueInactive", "muster/reserve-after is 'soon'; write a duration"),
         (annotated(job("e"), estimate="2 hours"), "Invalid", "muster/estimate is '2 hours'; write"),
     ]

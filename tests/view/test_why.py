@@ -70,7 +70,14 @@ def findings(*arguments, **options):
 EVERY_REASON = [
     (QUOTA, "advice: ask for less, or choose a queue with room"),
     (reasons.nodes("2 pods"), "advice: smaller pods"),
-    (reasons.resource_quota("tight", ["2 cpu"]), "end other pods in namespace ns"),
+    (
+        reasons.resource_quota("tight", ["2 cpu"], over_limit=False),
+        "end other pods in namespace ns",
+    ),
+    (
+        reasons.resource_quota("tight", ["2 cpu"], over_limit=True),
+        "ask for less, or raise the quota of namespace ns",
+    ),
     (reasons.reserved(), "advice: with a time limit, it may fit in the gap"),
     (reasons.min_run_time(QUOTA), "place: 1st in line"),
     (reasons.turn(Queue("team")), "nothing passes in this queue but a higher priority"),

@@ -70,7 +70,12 @@ def pods_of(job: GenericJob) -> Query:
 
 async def find_jobs(client: Client, references: Sequence[str]) -> list[GenericJob]:
     """Resolve every name before a command acts on any. From then on a job is known by its UID."""
-    found = [await _find_job(client, reference) for reference in references]
+    try:
+        found = [await _find_job(client, reference) for reference in references]
+    except CommandError as error:
+        if len(references) == 1:
+            raise
+        raise CommandError(f"nothing was done for any of the jobs: {error}") from None
     return list({job.metadata.uid: job for job in found}.values())
 
 

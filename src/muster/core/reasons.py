@@ -5,7 +5,7 @@ written again. Only a ResourceQuota's reason gives the shortfall.
 """
 
 import difflib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 from muster import keys
@@ -14,6 +14,8 @@ from muster.core.model.queues import CLUSTER_QUEUE, InactiveReason, Queue, Queue
 from muster.core.model.resources import FlavorResource, describe
 from muster.core.model.wait_reason import WaitCode, WaitReason
 
+_UNAVAILABLE = "Nodes that would do, but for their state"
+OVER_LIMIT = "and would be even with no other pod"
 _IF_SCALED = "If an autoscaler would add nodes"
 
 
@@ -95,14 +97,22 @@ def guaranteed(resource: str) -> WaitReason:
     return WaitReason(WaitCode.NODES, f"waiting for room on the nodes: {text}")
 
 
-def no_node(detail: str) -> WaitReason:
+def no_node(detail: str, unavailable: Sequence[str] = ()) -> WaitReason:
+    """`unavailable` counts the nodes that a cordon or a taint keeps from it."""
+    if unavailable:
+        detail += f". {_UNAVAILABLE}: {'; '.join(unavailable)}"
     where = CLUSTER_QUEUE.autoscaled_on
     remedy = f'annotate {where} {keys.AUTOSCALED}: "true", or use --placement quota-only'
     return WaitReason(WaitCode.NO_NODE, f"no node can hold it: {detail}. {_IF_SCALED}, {remedy}")
 
 
 def no_node_ever(text: str) -> WaitReason:
-    """The text of `no_node`, for a cluster to which no node will be added."""
+    """The text of `no_node`, for a cluster to which no node will be added.
+
+    The job is too large for good, unless a node that is there could come back into use.
+    """
+    if _UNAVAILABLE in text:
+        return WaitReason(WaitCode.NO_NODE, text.partition(f". {_IF_SCALED}")[0])
     remedy = "Change what it asks for, or the cluster's nodes"
     return WaitReason(WaitCode.TOO_LARGE, text.partition(_IF_SCALED)[0] + remedy)
 
@@ -115,8 +125,10 @@ def in_words_of(queue: Queue, reason: WaitReason) -> WaitReason:
     return reason
 
 
-def resource_quota(name: str, shortfalls: Iterable[str]) -> WaitReason:
+def resource_quota(name: str, shortfalls: Iterable[str], *, over_limit: bool) -> WaitReason:
     text = f"ResourceQuota {name} is short by {', '.join(shortfalls)}"
+    if over_limit:
+        text += f", {OVER_LIMIT}"
     return WaitReason(WaitCode.RESOURCE_QUOTA, text)
 
 

@@ -16,6 +16,7 @@ from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
+from muster.core import reasons
 from muster.core.estimation.estimate import DEPTH
 from muster.core.model.wait_reason import WaitCode
 from muster.integrations.interface import GenericJob
@@ -129,7 +130,10 @@ def _advice(view: JobView) -> Iterator[str]:
         limit = "a time limit" if view.run_time is None else f"less than {span(view.run_time)}"
         yield f"with {limit}, it may fit in the gap; use {STATE_A_LIMIT}"
     elif view.wait == WaitCode.RESOURCE_QUOTA.value:
-        yield f"ask for less, end other pods in namespace {view.namespace}, or raise its quota"
+        if reasons.OVER_LIMIT in (view.reason or ""):
+            yield f"ask for less, or raise the quota of namespace {view.namespace}"
+        else:
+            yield f"ask for less, end other pods in namespace {view.namespace}, or raise its quota"
     elif view.wait == WaitCode.NODES.value:
         yield "smaller pods, or fewer rules about their nodes, fit more easily"
     elif view.wait == WaitCode.TURN.value:

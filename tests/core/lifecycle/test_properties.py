@@ -30,7 +30,7 @@ def random_policy(rng, triggers, actions):
     return job_policy(
         *job_rules,
         role={"minimum": rng.randint(1, 4), "partition": 2, "crash_limit": 2},
-        succeeds_at=rng.choice([(), (PodThreshold(1, "boss"),)]),
+        succeeds_early_at=rng.choice([(), (PodThreshold(1, "boss"),)]),
         retry_limit=rng.choice([None, 1, 4]),
         crash_limit=rng.choice([None, 3]),
         coupled=rng.random() < 0.5,
@@ -140,7 +140,7 @@ def test_attempts_of_a_job_that_restarts_whole_never_overlap(seed):
     rng = random.Random(seed)
     whole = [on(trigger, Action.RESTART_JOB) for trigger in (Trigger.DISRUPTED, Trigger.FAILED)]
     job = JobHarness(
-        job_policy(*whole, coupled=True, passes_with=(PodThreshold(99),)), disruptions=1000
+        job_policy(*whole, coupled=True, succeeds_finally_at=(PodThreshold(99),)), disruptions=1000
     )
     for _ in range(500):
         step(job, rng, [machine_acts, program_acts])

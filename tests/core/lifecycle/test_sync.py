@@ -85,7 +85,7 @@ def test_every_trigger_takes_every_action(trigger, action, outcome):
 
 
 def test_with_no_rule_a_lost_pod_is_replaced_and_a_failed_one_stays():
-    job = running(passes_with=(PodThreshold(5),))
+    job = running(succeeds_finally_at=(PodThreshold(5),))
     del job.pods[worker(0)]
     assert job.run() == {worker(0)}
     job.exit(worker(1), 1)
@@ -107,7 +107,7 @@ def test_a_roles_rule_goes_before_the_jobs_and_may_go_by_exit_code():
 
 @pytest.mark.parametrize("code", [0, 143])
 def test_one_disruption_is_one_event_whatever_the_pod_exits_with(code):
-    job = running(RESTART_IF_LOST, FAIL_IF_FAILED, succeeds_at=(PodThreshold(1, "boss"),))
+    job = running(RESTART_IF_LOST, FAIL_IF_FAILED, succeeds_early_at=(PodThreshold(1, "boss"),))
     job.set(BOSS, deleting=True, fault=EVICTED)
     job.sync()
     job.exit(BOSS, code, EVICTED)
@@ -334,7 +334,7 @@ def test_a_pod_that_fails_by_its_manifests_fault_is_not_tried_again():
     ("cleanup", "left"), [(Cleanup.NONE, 5), (Cleanup.LIVE, 1), (Cleanup.ALL, 0)]
 )
 def test_success_shows_at_once_and_the_rest_is_cleaned_up(cleanup, left):
-    job = running(succeeds_at=(PodThreshold(1, "boss"),), cleanup=cleanup, keep_for=5)
+    job = running(succeeds_early_at=(PodThreshold(1, "boss"),), cleanup=cleanup, keep_for=5)
     job.exit(BOSS)
 
     assert (job.sync().phase, job.state.ending) == (Phase.ENDED, Ending.COMPLETED)

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
+from muster.core import reasons
 from muster.core.model.admission import Pin
 from muster.core.model.constraints import (
     HOSTNAME,
@@ -409,3 +410,20 @@ def test_one_victim_gives_the_quota_and_another_the_room_on_the_node(cpu_quota):
     env.submit("tiny", {"cpu": 1}).submit("urgent", {"cpu": 12, "gpu": 8}, priority=9)
     assert env.evicted == {"cards", "cores"}
     assert env.release().running == {"tiny", "urgent"}
+
+
+def test_nodes_that_a_cordon_or_a_taint_keeps_from_a_job_are_counted():
+    cluster, cordon = Cluster(2), Taint("node.kubernetes.io/unschedulable")
+    cluster.node("cordoned", 2, usable=False, taints=(cordon,))
+    cluster.node("spot", 2, taints=(Taint("spot", "yes"),))
+    cluster.node("too-small", 1, usable=False)
+    reason = cluster.submit("job", role(2, 2)).reason("job")
+    counted = (
+        "1 cordoned or not ready; 1 with the taint spot=yes:NoSchedule, which it does not tolerate"
+    )
+    assert counted in reason.text
+    assert reasons.no_node_ever(reason.text).code is WaitCode.NO_NODE
+
+    never = cluster.submit("wide", role(4)).reason("wide")
+    assert "cordoned" not in never.text
+    assert reasons.no_node_ever(never.text).code is WaitCode.TOO_LARGE

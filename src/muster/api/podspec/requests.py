@@ -45,6 +45,7 @@ def effective_requests(
     named = [(f"container {c.name}", own) for c, own in zip(containers, filled, strict=True)]
     for problem in itertools.chain(
         _outside_ranges(named, whole, limit_ranges),
+        _above_default_limits(containers, stated, defaults.limits),
         _inconsistencies(named, summed, pod_level, len(spec.init_containers)),
     ):
         raise BadField(problem)
@@ -163,6 +164,21 @@ def _outside_ranges(
                         f"{subject} breaks LimitRange {limit_range.metadata.name}: {violation};"
                         " change its resources"
                     )
+
+
+def _above_default_limits(
+    containers: Sequence[Container], stated: Sequence[EffectiveRequests], default_limits: Resources
+) -> Iterator[str]:
+    """The user wrote no such limit, and so has to be told where it comes from."""
+    for container, own in zip(containers, stated, strict=True):
+        for name, limit in default_limits.items():
+            if name not in own.limits and own.requests[name] > limit:
+                asked, most = describe(name, own.requests[name]), format_quantity(name, limit)
+                yield (
+                    f"container {container.name} requests {asked}, and the namespace's LimitRange"
+                    f" gives it a limit of {most};"
+                    " request no more than that, or state a higher limit"
+                )
 
 
 def _inconsistencies(

@@ -25,13 +25,13 @@ _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 _GENERATED = "xxxxx"
 
 
-def check_file(data: bytes, source: str) -> tuple[list[Finding], int]:
-    """Returns the findings, and how many objects the file has."""
+def check_file(data: bytes, source: str) -> tuple[list[Finding], list[bool]]:
+    """Returns the findings, and for each object whether muster knows its kind."""
     places = LineIndex()
     try:
         documents = read_documents(data, source, places)
     except BadDocument as error:
-        return [Finding("error", error.problem, source, error.line)], 0
+        return [Finding("error", error.problem, source, error.line)], []
     read = [_Manifest(document.body) for document in documents]
     context = validation.Context(each.stored for each in read if each.stored)
     findings = []
@@ -44,7 +44,7 @@ def check_file(data: bytes, source: str) -> tuple[list[Finding], int]:
                     diagnostic.severity, diagnostic.text, source, line, title(document.body), field
                 )
             )
-    return sorted(findings, key=lambda finding: finding.line or 0), len(documents)
+    return sorted(findings, key=lambda finding: finding.line or 0), [each.is_known for each in read]
 
 
 class _Manifest:
@@ -54,6 +54,12 @@ class _Manifest:
         self.stored: Object | None = None
         self._template_path: Path = ()  # where `stored` is in a CronJob
         self._api_errors = list(self._validate(body))
+        group = str(body.get("apiVersion")).rpartition("/")[0]
+        is_ours = (
+            group,
+            str(body.get("kind")),
+        ) in _KINDS or group == controller_config.KUEUES_GROUP
+        self.is_known = is_ours or self.stored is not None
         if not header_error(body) and not _wrong_case(body):
             self._add_dependencies(body)
 

@@ -12,21 +12,21 @@ from muster.cli.files import read_file
 SUFFIXES = (".yaml", ".yml", ".json")
 
 
-def check_files(names: Iterable[str]) -> tuple[list[Finding], int]:
-    """Returns the findings, and how many objects there were.
+def check_files(names: Iterable[str]) -> tuple[list[Finding], list[bool]]:
+    """Returns the findings, and for each object whether muster knows its kind.
 
     A file that cannot be read is one finding, and the other files are still checked.
     """
-    findings, objects = list[Finding](), 0
+    findings, objects = list[Finding](), list[bool]()
     for name in dict.fromkeys(names):
-        before = len(findings), objects
+        before = len(findings), len(objects)
         for file in _manifests_in(Path(name)) if name != "-" and Path(name).is_dir() else [name]:
             try:
-                found, count = check_file(*read_file(file, MOST_BYTES, "check the path"))
+                found, known = check_file(*read_file(file, MOST_BYTES, "check the path"))
             except CommandError as error:
-                found, count = [Finding("error", str(error), file)], 0
-            findings, objects = findings + found, objects + count
-        if (len(findings), objects) == before:  # say, a pipe from a command that failed
+                found, known = [Finding("error", str(error), file)], []
+            findings, objects = findings + found, objects + known
+        if (len(findings), len(objects)) == before:  # say, a pipe from a command that failed
             source = "standard input" if name == "-" else name
             findings.append(Finding("error", "there is no object in it to check", source))
     return findings, objects

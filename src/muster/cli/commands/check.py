@@ -14,8 +14,10 @@ from muster.cli.terminal import counted, printable, say
 
 
 async def check(target: Target, files: Sequence[str], output: Format, *, strict: bool) -> int:
+    unknown = 0
     if files:
-        findings, objects = check_files(files)
+        findings, known = check_files(files)
+        objects, unknown = len(known), known.count(False)
     else:
         async with connect(target) as client:
             findings, objects = await check_cluster(client, target.namespace or "")
@@ -28,4 +30,6 @@ async def check(target: Target, files: Sequence[str], output: Format, *, strict:
             print(printable(str(finding)).replace("\n", r"\n"))
         found = f"{counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')}"
         say(f"checked {counted(objects, 'object')}: {found}")
+        if unknown:
+            say(f"muster does not know the kind of {unknown} of them, and checked no schema there")
     return int(bool(counts["error"] or (strict and counts["warning"])))

@@ -33,7 +33,7 @@ async def logs(target: Target, reference: str, *, follow: bool) -> int:
             output.end_line()
             if not any(pod.status.phase != "Pending" for pod in tracked.pods.values()):
                 why = progress.sentence(tracked.view())
-                say(f"{handle(tracked.job)} has no pod that has run; it {why}")
+                say(f"{handle(tracked.job)} has no log, as a log goes with its pod; it {why}")
             return 0 if complete else 1
 
 

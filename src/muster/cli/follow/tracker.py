@@ -47,6 +47,7 @@ class TrackedJob:
     def view(self) -> JobView:
         view = view_job(self.job, self.workload, self.pods.values(), self._failures.values())
         if self._local and view.wait == WaitCode.NO_NODE.value:
+            # No autoscaler serves the local cluster, so waiting for a new node would be in vain.
             never = reasons.no_node_ever(view.reason or "")
             return msgspec.structs.replace(view, wait=never.code.value, reason=never.text)
         return view.without_controller() if self._no_controller else view

@@ -41,7 +41,7 @@ class PodCreator:
         self._status = status
 
     def next_operation(self, observed: ObservedJob) -> Operation | float:
-        """Or, with nothing to do, when to come back."""
+        """The next write towards the job's missing pods, or else when to reconcile it again."""
         job, info, state = observed.job, observed.workload, observed.stored
         if not (info and info.admission) or info.evicted or info.finished or info.deleting:
             return math.inf

@@ -37,7 +37,7 @@ class PodReconciler:
         return Operation("UpdateStatus", store, Purpose.STORE_STATE)
 
     def sync_pods(self, observed: ObservedJob) -> Operation | float:
-        """Or, with nothing to do, when to come back."""
+        """The next write that its stored state calls for, or else when to reconcile it again."""
         state, policy = observed.stored, observed.policy
         unwanted = [observed.pods[r] for r in sorted(state.to_delete) if r in observed.pods]
         unwanted += () if state.started else observed.unidentified

@@ -23,7 +23,7 @@ from muster.kube.informer import Informer
 
 class LeaderSession:
     def __init__(self, client: Client, informers: Informers) -> None:
-        """The informers must be full."""
+        """The informers must have synced."""
         self._manager = manager = Manager(client, informers, time.time)
         workloads = manager.workloads
         nodes = NodeSync(informers, workloads.scheduler.cache.cluster)

@@ -44,7 +44,7 @@ class QueueReconciler(Protocol):
 
 
 class Manager:
-    """As in controller-runtime. There is one for each leader session; its informers are full."""
+    """As in controller-runtime. There is one for each leader session; its informers have synced."""
 
     def __init__(self, client: Client, informers: Informers, clock: Callable[[], float]) -> None:
         self.client = client

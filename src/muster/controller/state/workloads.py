@@ -44,7 +44,7 @@ class Blocked(NamedTuple):
 
 
 class WorkloadSync:
-    """The informers must be full, so that all usage is known before anything is admitted."""
+    """The informers must have synced, so that all usage is known before anything is admitted."""
 
     def __init__(self, informers: Informers, clock: Callable[[], float]) -> None:
         self.scheduler = Scheduler()

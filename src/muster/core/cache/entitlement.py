@@ -1,8 +1,9 @@
 """Who has the better right to the nodes, when gangs of different quota trees want the same ones.
 
-Quota is counted within a tree. The spare tree hands out whatever the nodes have, and so overlaps
-with every other tree. When one of its gangs and a gang of another tree compete for nodes, the
-greater entitlement wins.
+Quota is counted within a tree. Each cohort at the top is a tree, and so is each queue that has
+none. The spare tree, which in practice has Volcano's Queues, hands out whatever the nodes have, and
+so overlaps with every other. When one of its gangs and a gang of another tree compete for nodes,
+the greater entitlement wins.
 """
 
 from collections import Counter

@@ -75,8 +75,12 @@ class Cleanup(Enum):
 class JobPolicy(Struct, frozen=True):
     roles: tuple[RolePolicy, ...]
     rules: tuple[Rule, ...] = ()
-    succeeds_at: tuple[PodThreshold, ...] = ()  # it has succeeded as soon as any of these is met
-    passes_with: tuple[PodThreshold, ...] = ()  # or, once every pod has ended, if all of these are
+    succeeds_early_at: tuple[
+        PodThreshold, ...
+    ] = ()  # it has succeeded as soon as any of these is met
+    succeeds_finally_at: tuple[
+        PodThreshold, ...
+    ] = ()  # or, once every pod has ended, if all of these are
     retry_limit: int | None = None  # it fails rather than take this many retries
     crash_limit: int | None = None  # it fails once restarts in place and retries add up to this
     shape: str = ""  # when this changes, the pods that were created before are replaced

@@ -129,7 +129,7 @@ def _handle_successes(executor: PolicyExecutor) -> None:
     done = _succeeded(executor, state.active)
     state = replace(state, active=state.active - done, succeeded=state.succeeded | done)
     executor.state = state
-    if any(met(threshold, state.succeeded) for threshold in executor.policy.succeeds_at):
+    if any(met(threshold, state.succeeded) for threshold in executor.policy.succeeds_early_at):
         executor.finish(Ending.COMPLETED, "it succeeded")
     counts = Counter(replica.role for replica in state.succeeded)
     last = {replica.role: replica for replica in sorted(done)}
@@ -184,7 +184,7 @@ def _check_pods_ended(executor: PolicyExecutor) -> None:
         if lost[role.name] and role.replicas - lost[role.name] < role.minimum:
             executor.finish(Ending.FAILED, f"{role.name} waits for pods that have failed")
     if total and len(state.succeeded | state.failed) + lost.total() >= total and not state.timers:
-        if all(met(threshold, state.succeeded) for threshold in policy.passes_with):
+        if all(met(threshold, state.succeeded) for threshold in policy.succeeds_finally_at):
             executor.finish(Ending.COMPLETED, "it succeeded")
         else:
             executor.finish(Ending.FAILED, f"only {len(state.succeeded)} of {total} pods succeeded")

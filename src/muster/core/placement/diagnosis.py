@@ -1,13 +1,18 @@
 """Why a role found no nodes, and so whether waiting for other pods to end could help."""
 
+from collections import Counter
+
+from msgspec.structs import replace
+
 from muster.core import reasons
-from muster.core.model.constraints import NODE_NAME
+from muster.core.model.constraints import NODE_NAME, untolerated_taint
 from muster.core.model.resources import PODS, describe, format_quantity
 from muster.core.model.wait_reason import WaitReason
 from muster.core.placement.feasible_nodes import FeasibleNodes
 from muster.core.placement.nodes import NodeIndex, PodInfo, room_for
 from muster.core.placement.pod_affinity import spread_over
 
+MOST_OBSTACLES = 3
 REMEMBERED_DIAGNOSES = 4096
 
 
@@ -22,21 +27,24 @@ def diagnose(index: NodeIndex, role: PodInfo) -> WaitReason:
 
 
 def _diagnose(index: NodeIndex, feasible: FeasibleNodes, role: PodInfo) -> WaitReason:
+    def no_node(detail: str) -> WaitReason:
+        return reasons.no_node(detail, _unavailable(index, role))
+
     each, pods = role.per_pod, "1 pod" if role.count == 1 else f"{role.count} pods"
     if not any(node_info.node for node_info in index.by_name.values()):
-        return reasons.no_node("the cluster has no nodes")
+        return no_node("the cluster has no nodes")
     if not feasible.matching:
-        return reasons.no_node("none matches its flavor, node selector, affinity and tolerations")
+        return no_node("none matches its flavor, node selector, affinity and tolerations")
     if not feasible.sizes:
-        return reasons.no_node("those that match it are cordoned or not ready")
+        return no_node("none that matches it is in service")
     for name, amount in each.items():
         if amount > (largest := max(size[name] for size in feasible.sizes)):
             need, has = describe(name, amount), format_quantity(name, largest)
-            return reasons.no_node(f"it needs {need} on one node, and the largest has {has}")
+            return no_node(f"it needs {need} on one node, and the largest has {has}")
     size = ", ".join(describe(name, amount) for name, amount in each.items() if name != PODS)
     need = f"{pods} of {size}" if size else pods
     if (most := sum(room_for(whole, each) * n for whole, n in feasible.sizes.items())) < role.count:
-        return reasons.no_node(f"it needs {need}, and the nodes could hold {most} if empty")
+        return no_node(f"it needs {need}, and the nodes could hold {most} if empty")
     rules = role.constraints
     for key in sorted(spread_over(index, role) | ({NODE_NAME} if rules.ports else set())):
         usable = (node for node in feasible.matching.values() if node.usable)
@@ -45,6 +53,20 @@ def _diagnose(index: NodeIndex, feasible: FeasibleNodes, role: PodInfo) -> WaitR
         if labelled and (most := len({node.labels[key] for node in roomy})) < role.count:
             rule = "host ports" if key == NODE_NAME else f"anti-affinity over {key}"
             detail = f"it needs {pods}, and with its {rule} there is room for {most}"
-            return reasons.no_node(detail)
+            return no_node(detail)
     constrained = rules.affinity or rules.anti_affinity or rules.ports
     return reasons.nodes(need + (", with its pod affinity and host ports" if constrained else ""))
+
+
+def _unavailable(index: NodeIndex, role: PodInfo) -> list[str]:
+    """What is wrong with the nodes that would hold one of its pods but for a cordon or a taint."""
+    obstacles = Counter[str]()
+    tolerations = role.constraints.tolerations + role.tolerations
+    for node in filter(None, (info.node for info in index.by_name.values())):
+        if room_for(node.allocatable, role.per_pod) and role.accepts(replace(node, taints=())):
+            if not node.usable:
+                obstacles["cordoned or not ready"] += 1
+            elif taint := untolerated_taint(node.taints, tolerations):
+                obstacles[f"with the taint {taint}, which it does not tolerate"] += 1
+    commonest = sorted(obstacles.items(), key=lambda pair: (-pair[1], pair[0]))
+    return [f"{count} {obstacle}" for obstacle, count in commonest[:MOST_OBSTACLES]]

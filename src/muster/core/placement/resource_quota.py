@@ -105,5 +105,6 @@ class NamespaceQuotas:
             short = {each: wanted[each] - tracker.room(each, seen_only=seen_only) for each in asked}
             shortfalls = [describe(each, amount) for each, amount in short.items() if amount > 0]
             if shortfalls:
-                return reasons.resource_quota(name, shortfalls)
+                over_limit = any(wanted[each] > hard[each] for each in short)
+                return reasons.resource_quota(name, shortfalls, over_limit=over_limit)
         return None

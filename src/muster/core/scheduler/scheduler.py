@@ -97,7 +97,7 @@ class Scheduler:
             self.remove(uid)
 
     def mark_stuck(self, uid: str) -> None:
-        """From its next `upsert` on, nobody counts on this gang to leave."""
+        """From its next `upsert` on, this victim counts as one that will not stop in time."""
         self._assumed.stuck_victims.add(uid)
 
     def assumed_admission(self, uid: str) -> Admission | None:

@@ -48,13 +48,14 @@ class _Managed:
             # A smaller admission is written only once the surplus pods are gone.
             charged = assumed.counts(info.gang)
             return None if _has_surplus(observed, charged) else actions.Admit(assumed)
-        # What it has given back comes off its admission, or it could take that again unasked.
+        # Pods that it no longer needs come off its admission. Otherwise a later scale-up could
+        # use their quota without asking the scheduler.
         if (trimmed := admission.trimmed(info.gang)) != admission:
             return actions.Admit(trimmed)
         if _has_surplus(observed, job.needs):
             return None
         if job.drift is Drift.SIZE:
-            # Otherwise what it gave back of the old size would be taken off the new one too.
+            # `reclaimablePods` is subtracted from the spec's counts, so it is cleared first.
             counts = info.original_counts
             return actions.Resize(counts) if counts else actions.UpdateSpec()
         return actions.Resize(job.needs) if job.needs != info.gang.counts else None

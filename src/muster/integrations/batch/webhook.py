@@ -89,7 +89,7 @@ def _on_jobs(operation: str) -> Json:
 
 
 def _create_registrations() -> list[Json]:
-    """Only a labelled Job that would start at once is refused while muster is down.
+    """While muster is down, a labelled Job is refused if it is unsuspended, or is for Volcano.
 
     Every other new Job is sent to muster too, and is created unchanged if muster does not answer.
     That webhook cannot select by the queue label, because a later webhook may add the label, and

@@ -35,8 +35,8 @@ def job_policy(
     limit = run.backoff_limit
     return JobPolicy(
         tuple(roles),
-        succeeds_at=(goal,),
-        passes_with=(goal,),
+        succeeds_early_at=(goal,),
+        succeeds_finally_at=(goal,),
         retry_limit=None if limit is None else limit + 1,
         crash_limit=limit,
         shape=",".join(f"{role.name}={role.replicas}" for role in roles) if coupled else "",

@@ -41,14 +41,14 @@ _TRIGGERS = {
 def read_policy(tasks: Tasks) -> JobPolicy:
     spec, minimums = tasks.spec, _role_minimums(tasks)
     enough = (PodThreshold(spec.min_success),) if spec.min_success else ()
-    passes_with = [*enough, PodThreshold(tasks.minimum)]
+    succeeds_finally_at = [*enough, PodThreshold(tasks.minimum)]
     if tasks.minimum >= sum(tasks.minimums.values()):
-        passes_with += [PodThreshold(count, task) for task, count in tasks.minimums.items()]
+        succeeds_finally_at += [PodThreshold(count, task) for task, count in tasks.minimums.items()]
     return JobPolicy(
         tuple(_role(tasks, task, minimums[task.name]) for task in tasks.tasks),
         _rules(spec.policies, "spec.policies"),
-        succeeds_at=enough,
-        passes_with=tuple(passes_with),
+        succeeds_early_at=enough,
+        succeeds_finally_at=tuple(succeeds_finally_at),
         retry_limit=spec.max_retry or DEFAULT_RETRIES,
         keep_for=spec.ttl_seconds_after_finished,
     )
