@@ -55,7 +55,9 @@ async def test_a_jobs_life_as_the_listings_show_it(muster, kubectl):
 
 async def test_a_wrong_name_stops_the_whole_command(muster, kubectl):
     await muster.ok("run", "--name", "train", *SMALL, "true")
-    (await muster("cancel", "train", "trian")).refused("no job 'trian'", "did you mean 'train'?")
+    (await muster("cancel", "train", "trian")).refused(
+        "no job 'trian'", "did you mean 'train'?", "nothing was done"
+    )
     (await muster("logs", "a,b=c")).refused("no job 'a,b=c'", "muster jobs")
     (await muster("wait", "pod/train")).refused("'pod' is not a kind of job")
     (await muster("hold", "train")).refused("already succeeded")
