@@ -153,7 +153,7 @@ MUTATIONS = {
     "a kubelet's rejection fails the job": Mutation(
         Invariant.MACHINES,
         pod_failures,
-        "_verdict",
+        "_from_status_reason",
         _blame_the_program,
         Odds((cluster_faults.node_loses_its_driver,)),
     ),
