@@ -1,6 +1,6 @@
 """How Volcano's Queues are named among Kueue's ClusterQueues, as in a Workload's admission."""
 
-from muster.core.model.queues import CLUSTER_QUEUE, QueueKind
+from muster.core.model.queues import QueueKind, kind_among
 
 VOLCANO = "volcano:"  # no Kubernetes name has a colon, so none of Kueue's starts with this
 VOLCANO_QUEUE = QueueKind(
@@ -14,7 +14,7 @@ VOLCANO_QUEUE = QueueKind(
 
 
 def kind_of(queue: str) -> QueueKind:
-    return VOLCANO_QUEUE if queue.startswith(VOLCANO) else CLUSTER_QUEUE
+    return kind_among([VOLCANO_QUEUE], queue)
 
 
 def queue_title(queue: str) -> str:

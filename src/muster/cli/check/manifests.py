@@ -14,6 +14,7 @@ from muster.cli.check import labels, validation
 from muster.cli.check.findings import Diagnostic, Finding, path_of, title
 from muster.cli.submit.manifest import header_error
 from muster.controller import config as controller_config
+from muster.controller.config import KUEUES_GROUP
 from muster.integrations.batch import job as batch
 from muster.integrations.registry import DEFINED_KINDS
 from muster.migration.plan.dependencies import Scope, dependencies, unserved
@@ -53,12 +54,9 @@ class _Manifest:
     def __init__(self, body: Json) -> None:
         self.stored: Object | None = None
         self._template_path: Path = ()  # where `stored` is in a CronJob
-        self._api_errors = list(self._validate(body))
         group = str(body.get("apiVersion")).rpartition("/")[0]
-        is_ours = (
-            group,
-            str(body.get("kind")),
-        ) in _KINDS or group == controller_config.KUEUES_GROUP
+        self._api_errors = list(self._validate(body, group))
+        is_ours = (group, str(body.get("kind"))) in _KINDS or group == KUEUES_GROUP
         self.is_known = is_ours or self.stored is not None
         if not header_error(body) and not _wrong_case(body):
             self._add_dependencies(body)
@@ -78,9 +76,8 @@ class _Manifest:
             *(r for r in self._api_errors if r.severity == "error" or r.path not in found),
         ]
 
-    def _validate(self, body: Json) -> Iterator[Diagnostic]:
-        group = str(body.get("apiVersion")).rpartition("/")[0]
-        if group == controller_config.KUEUES_GROUP:
+    def _validate(self, body: Json, group: str) -> Iterator[Diagnostic]:
+        if group == KUEUES_GROUP:
             yield from _check_configuration(body)
         elif not body.keys() & {"apiVersion", "kind", "metadata", "spec"}:
             yield Diagnostic("warning", "this is no Kubernetes object, and was not checked", ())

@@ -11,7 +11,6 @@ from muster import nesting
 from muster.api.k8s import malformed
 from muster.api.k8s.admission_review import Request, Review, answer
 from muster.api.k8s.meta import Object, reader
-from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
 from muster.api.kueue.queues import LocalQueue
 from muster.controller.state import discovery
@@ -38,7 +37,7 @@ def app(client: Client) -> web.Application:
 async def _review(client: Client, webhook: Webhook, http: web.Request) -> web.Response:
     request = await _decode(http, webhook.model)
     queues = NamespaceQueues()
-    if webhook.chooses_queue and not request.object.metadata.labels.get(kueue.QUEUE):
+    if webhook.chooses_queue and not request.object.queue_label():
         try:
             queues = await _queues_for(client, request.object, request.namespace)
         except KubeError as error:

@@ -33,6 +33,11 @@ class QueueKind(Struct, frozen=True):
 CLUSTER_QUEUE = QueueKind("ClusterQueue")
 
 
+def kind_among(kinds: Iterable[QueueKind], queue: str) -> QueueKind:
+    """The kind whose prefix this name has. A name with none of them is a ClusterQueue's."""
+    return next((kind for kind in kinds if queue.startswith(kind.prefix)), CLUSTER_QUEUE)
+
+
 def is_listed(namespace: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(namespace, pattern) for pattern in patterns)
 
@@ -187,7 +192,7 @@ class QueueConfig(Struct, frozen=True):
 
     def kind_of(self, name: str) -> QueueKind:
         """Of a queue or a local queue, which need not exist."""
-        return next((k for k in self.shared_kinds if name.startswith(k.prefix)), CLUSTER_QUEUE)
+        return kind_among(self.shared_kinds, name)
 
     def default_names(self) -> list[str]:
         """Each name that a job can have for its queue if its user chose none."""

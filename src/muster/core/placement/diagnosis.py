@@ -5,7 +5,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from muster.core import reasons
-from muster.core.model.constraints import NODE_NAME, untolerated_taint
+from muster.core.model.constraints import NODE_NAME
 from muster.core.model.resources import PODS, describe, format_quantity
 from muster.core.model.wait_reason import WaitReason
 from muster.core.placement.feasible_nodes import FeasibleNodes
@@ -61,12 +61,11 @@ def _diagnose(index: NodeIndex, feasible: FeasibleNodes, role: PodInfo) -> WaitR
 def _unavailable(index: NodeIndex, role: PodInfo) -> list[str]:
     """What is wrong with the nodes that would hold one of its pods but for a cordon or a taint."""
     obstacles = Counter[str]()
-    tolerations = role.constraints.tolerations + role.tolerations
     for node in filter(None, (info.node for info in index.by_name.values())):
         if room_for(node.allocatable, role.per_pod) and role.accepts(replace(node, taints=())):
             if not node.usable:
                 obstacles["cordoned or not ready"] += 1
-            elif taint := untolerated_taint(node.taints, tolerations):
+            elif taint := role.untolerated_taint(node):
                 obstacles[f"with the taint {taint}, which it does not tolerate"] += 1
     commonest = sorted(obstacles.items(), key=lambda pair: (-pair[1], pair[0]))
     return [f"{count} {obstacle}" for obstacle, count in commonest[:MOST_OBSTACLES]]

@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.core.model.admission import Assignment
-from muster.core.model.constraints import Constraints, Labels, Toleration, untolerated_taint
+from muster.core.model.constraints import Constraints, Labels, Taint, Toleration, untolerated_taint
 from muster.core.model.gang import Gang, QuotaUsage, Role
 from muster.core.model.resources import ONE, PODS, Resources
 from muster.core.placement.feasible_nodes import FeasibleNodes, Node
@@ -86,11 +86,14 @@ class PodInfo(Struct, frozen=True, eq=False):
         rules, labels = self.constraints, tuple(self.node_labels.items())
         return rules.node_terms, rules.tolerations, labels, self.tolerations
 
+    def untolerated_taint(self, node: Node) -> Taint | None:
+        return untolerated_taint(node.taints, self.constraints.tolerations + self.tolerations)
+
     def accepts(self, node: Node) -> bool:
         return (
             self.node_labels.items() <= node.labels.items()
             and any(choice.matches(node.labels) for choice in self.constraints.node_terms)
-            and not untolerated_taint(node.taints, self.constraints.tolerations + self.tolerations)
+            and not self.untolerated_taint(node)
         )
 
 

@@ -5,13 +5,12 @@ from muster.api.kueue.queue_names import VOLCANO
 
 DEFAULT_QUEUE = "default"
 ROOT_QUEUE = "root"
-QUEUE_PREFIX = VOLCANO
-FLAVOR = f"{QUEUE_PREFIX}nodes"  # Volcano has no flavors, so one stands for every node
+FLAVOR = f"{VOLCANO}nodes"  # Volcano has no flavors, so one stands for every node
 
 
 def queue_name(name: str) -> str:
     """A Queue's name in the core, where it is both a queue and every namespace's local queue."""
-    return QUEUE_PREFIX + (name or DEFAULT_QUEUE)
+    return VOLCANO + (name or DEFAULT_QUEUE)
 
 
 def group_name(job: Meta) -> str:
@@ -19,4 +18,4 @@ def group_name(job: Meta) -> str:
 
 
 def bare_name(name: str) -> str:
-    return name.removeprefix(QUEUE_PREFIX)
+    return name.removeprefix(VOLCANO)
