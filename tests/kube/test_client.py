@@ -93,6 +93,12 @@ async def test_any_retry_after_will_do(client, proxy, retry_after):
     assert [seen.status for seen in proxy.requests] == [None, 200]
 
 
+async def test_a_503_that_says_when_to_come_back_is_sent_again(client, proxy, maps):
+    proxy.refuse(503, retry_after=0)
+    await Maps(client, maps.namespace).create("a")
+    assert [seen.status for seen in proxy.writes()] == [None, 201]
+
+
 async def test_a_pause_longer_than_the_timeout_is_reported(client, proxy):
     proxy.refuse(429, retry_after=3600)
     with pytest.raises(ApiError) as caught:
@@ -104,7 +110,7 @@ async def test_a_pause_longer_than_the_timeout_is_reported(client, proxy):
     ("status", "error"), [(500, ApiError), (503, ApiError), (502, LostReply), (504, LostReply)]
 )
 async def test_a_write_that_fails_is_not_repeated(client, proxy, maps, status, error):
-    proxy.refuse(status, retry_after=0)
+    proxy.refuse(status, retry_after=None if status == 503 else 0)
     with pytest.raises(error, match=str(status)):
         await Maps(client, maps.namespace).create("a")
     assert len(proxy.writes()) == 1

@@ -1,14 +1,20 @@
 import asyncio
 import json
+import ssl
 import sys
 from datetime import UTC, datetime, timedelta
 
+import msgspec
 import pytest
+import yaml
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from muster.kube import certificates, credentials, kubeconfig
 from muster.kube.client import Client
-from muster.kube.errors import BadConfig, Forbidden, Unauthorized
+from muster.kube.errors import BadConfig, Forbidden, Unauthorized, Unreachable
 from muster.kube.kubeconfig import Access, ExecPlugin, Server, User
 from muster.kube.resource import CONFIG_MAPS, Json, Key, Resource
 from tests.support.waiting import until
@@ -163,9 +169,60 @@ async def test_a_plain_token_has_only_its_own_rights(plane, token, tmp_path):
 async def test_impersonation(plane):
     access = kubeconfig.load([plane.kubeconfig])
     access.user.impersonate, access.user.impersonate_groups = "ann", ["x", "y"]
+    access.user.impersonate_uid, access.user.impersonate_extra = "7", {"a.io/b": ["c", "d"]}
     async with Client(access) as client:
         user = json.loads(await client.create(REVIEWS, "", {}))["status"]["userInfo"]
     assert (user["username"], user["groups"][:2]) == ("ann", ["x", "y"])
+    assert (user["uid"], user["extra"]) == ("7", {"a.io/b": ["c", "d"]})
+
+
+async def test_a_plugin_gets_its_extension_of_the_cluster(plane, token, tmp_path):
+    answer(tmp_path, token=await token("ann"))
+    stored = yaml.safe_load(plane.kubeconfig.read_text())
+    stored["clusters"][0]["cluster"]["extensions"] = [
+        {"name": "another", "extension": {"a": 1}},
+        {"name": "client.authentication.k8s.io/exec", "extension": {"audience": "lab", "x": None}},
+    ]
+    told = msgspec.to_builtins(plugin(tmp_path, provide_cluster_info=True))
+    stored["users"][0]["user"] = {"exec": told}
+    (tmp_path / "config").write_text(yaml.safe_dump(stored))
+    async with Client(kubeconfig.load([tmp_path / "config"])) as client:
+        assert await who(client) == "ann"
+    cluster = runs(tmp_path)[0]["spec"]["cluster"]
+    assert cluster.keys() == {"server", "certificate-authority-data", "config"}
+    assert cluster["config"] == {"audience": "lab", "x": None}
+
+
+async def test_an_authority_need_not_be_a_root():
+    root = certificates.authority("root")
+    ours, sibling = intermediate(root, "ours"), intermediate(root, "sibling")
+    served = certificates.issue(ours, "server", hosts=["127.0.0.1"])
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    credentials.load_identity(tls, served.certificate + ours.certificate, served.key)
+
+    async def version(_):
+        return web.json_response({"major": "1"})
+
+    async def ask(authority):
+        trusting = Server(url, certificate_authority_data=authority.certificate.encode())
+        async with Client(Access(trusting, User(), "default", "a test")) as client:
+            return await client.read("/version", Json)
+
+    server = RawTestServer(version, host="127.0.0.1")
+    await server.start_server(ssl=tls)
+    async with server:
+        url = f"https://127.0.0.1:{server.port}"
+        assert await ask(ours) == await ask(root) == {"major": "1"}
+        with pytest.raises(Unreachable, match="cannot trust"):
+            await ask(sibling)
+
+
+def intermediate(root, name):
+    key = ec.generate_private_key(ec.SECP256R1())
+    subject, day = certificates._subject(name), timedelta(days=1)
+    draft = certificates._draft(subject, key, day, signs_others=True)
+    root_key = serialization.load_pem_private_key(root.key.encode(), None)
+    return certificates._sign(draft, key, certificates._subject("root"), root_key)
 
 
 @pytest.mark.parametrize("seconds", [3600, 5])

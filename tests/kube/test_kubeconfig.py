@@ -113,7 +113,7 @@ BAD = {
     "port', is not an https URL": lambda path: whole(
         path, cluster={"server": "https://[::1]:port"}
     ),
-    "proxy-url is not": lambda path: whole(path, cluster={"proxy-url": "socks5://:hush@[::1]:1"}),
+    "proxy-url is not": lambda path: whole(path, cluster={"proxy-url": "socks4://:hush@[::1]:1"}),
     "remove one": lambda path: whole(
         path, cluster={"insecure-skip-tls-verify": True, "certificate-authority": "ca"}
     ),

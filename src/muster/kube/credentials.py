@@ -6,6 +6,7 @@
 import asyncio
 import base64
 import contextlib
+import json
 import logging
 import math
 import os
@@ -16,6 +17,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import NoReturn
+from urllib.parse import quote
 
 import msgspec
 
@@ -28,6 +30,7 @@ REREAD_FILES_AFTER = 60.0  # the kubelet rotates a token well over a minute befo
 RENEW_EARLY_BY = 10.0
 KEEP_AT_LEAST = 5.0  # a plugin may hand out one cached token up to its last second
 PLUGIN_TIMEOUT = 120.0  # long enough for a login in a browser
+EXEC_EXTENSION = "client.authentication.k8s.io/exec"  # a cluster's settings for the plugin
 
 
 @dataclass(frozen=True)
@@ -144,16 +147,26 @@ def _stored_secrets(user: User) -> _Secrets:
     )
 
 
+def _cluster_info(server: Server) -> dict[str, object]:
+    authority = _authority(server).encode()
+    public = msgspec.structs.replace(
+        server, certificate_authority="", certificate_authority_data=authority, extensions=[]
+    )
+    info: dict[str, object] = msgspec.to_builtins(public)
+    for each in server.extensions:
+        if each.name == EXEC_EXTENSION:
+            info["config"] = each.extension
+    return info
+
+
 async def _run_plugin(plugin: ExecPlugin, server: Server) -> _Secrets:
     interactive = plugin.interactive_mode != "Never" and os.isatty(0)
     spec: dict[str, object] = {"interactive": interactive}
     if plugin.provide_cluster_info:
-        spec["cluster"] = msgspec.structs.replace(
-            server, certificate_authority="", certificate_authority_data=_authority(server).encode()
-        )
+        spec["cluster"] = _cluster_info(server)
     request = {"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec}
     env = os.environ | {v.get("name", ""): v.get("value", "") for v in plugin.env or ()}
-    env["KUBERNETES_EXEC_INFO"] = msgspec.json.encode(request).decode()
+    env["KUBERNETES_EXEC_INFO"] = json.dumps(request, default=str)  # YAML has dates
     try:
         # Standard error is inherited: that is where a plugin asks its user to log in.
         process = await asyncio.create_subprocess_exec(
@@ -194,6 +207,8 @@ def _tls_context(authority: str, certificate: str, key: str, *, verify: bool) ->
         raise ValueError("its certificate authority is not a certificate") from None
     # Python 3.13 turned this on, and many clusters' authorities lack the extensions it wants.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    # As in Go, the authority is trusted even if it is not a root.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     if not verify:
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
@@ -222,6 +237,10 @@ def _headers(user: User, token: str) -> tuple[tuple[str, str], ...]:
     headers = [("Impersonate-Group", group) for group in user.impersonate_groups]
     if user.impersonate:
         headers.append(("Impersonate-User", user.impersonate))
+    if user.impersonate_uid:
+        headers.append(("Impersonate-Uid", user.impersonate_uid))
+    for key, values in user.impersonate_extra.items():
+        headers += ((f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values)
     if token:
         headers.append(("Authorization", f"Bearer {token}"))
     elif user.username:

@@ -25,10 +25,12 @@ from urllib.parse import urlsplit
 import msgspec
 import yaml
 
+from muster.kube import proxies
 from muster.kube.errors import BadConfig
 from muster.kube.resource import Json
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_NOT_A_PROXY = "is not an http, https or socks5 URL"
 
 
 class ExecPlugin(msgspec.Struct, rename="camel"):
@@ -54,6 +56,17 @@ class User(msgspec.Struct, rename="kebab"):
     auth_provider: Json | None = None
     impersonate: str = msgspec.field(default="", name="as")
     impersonate_groups: list[str] = msgspec.field(default=[], name="as-groups")
+    impersonate_uid: str = msgspec.field(default="", name="as-uid")
+    impersonate_extra: dict[str, list[str]] = msgspec.field(default={}, name="as-user-extra")
+
+    def without_secrets(self) -> "User":
+        names = (name for name in self.__struct_fields__ if name.startswith("impersonate"))
+        return User(**{name: getattr(self, name) for name in names})
+
+
+class Extension(msgspec.Struct):
+    name: str = ""
+    extension: Any = None
 
 
 class Server(msgspec.Struct, rename="kebab", omit_defaults=True):
@@ -63,6 +76,7 @@ class Server(msgspec.Struct, rename="kebab", omit_defaults=True):
     insecure_skip_tls_verify: bool = False
     tls_server_name: str = ""
     proxy_url: str = ""
+    extensions: list[Extension] = []
 
 
 class _Context(msgspec.Struct):
@@ -86,6 +100,7 @@ class Access:
     user: User
     namespace: str
     origin: str  # where this came from, for error messages
+    default_proxy: str = ""  # the environment's, which counts if the server has no `proxy_url`
 
 
 def find(kubeconfig: Path | None = None, context: str | None = None) -> Access:
@@ -138,13 +153,21 @@ def load(paths: Sequence[Path], context: str | None = None) -> Access:
     server.certificate_authority = _beside(folder, server.certificate_authority)
     user, folder = _entry(files, "user", chosen.user, User) if chosen.user else (User(), folder)
     if urlsplit(server.server).scheme == "http":  # like kubectl, never send a secret in the clear
-        user = User(impersonate=user.impersonate, impersonate_groups=user.impersonate_groups)
+        user = user.without_secrets()
     user.token_file = _beside(folder, user.token_file)
     user.client_certificate = _beside(folder, user.client_certificate)
     user.client_key = _beside(folder, user.client_key)
     if user.exec and os.sep in user.exec.command:
         user.exec.command = _beside(folder, user.exec.command)
-    return Access(server, user, chosen.namespace or "default", f"context {context!r} of {where}")
+    origin = f"context {context!r} of {where}"
+    return Access(server, user, chosen.namespace or "default", origin, _default_proxy(server))
+
+
+def _default_proxy(server: Server) -> str:
+    proxy = "" if server.proxy_url else proxies.from_environment(server.server, os.environ)
+    if proxy and not _is_address(proxy, proxies.SCHEMES):
+        raise BadConfig(f"${proxies.variable_for(server.server)} {_NOT_A_PROXY}")
+    return proxy
 
 
 def _exists(path: Path) -> bool:
@@ -153,20 +176,20 @@ def _exists(path: Path) -> bool:
 
 
 def _problem(server: Server) -> str:
-    if not _is_web_address(server.server):
+    if not _is_address(server.server, ("http", "https")):
         return f"its server, {server.server!r}, is not an https URL"
-    if server.proxy_url and not _is_web_address(server.proxy_url):
-        return "its proxy-url is not an http or https URL, and no other kind is supported"
+    if server.proxy_url and not _is_address(server.proxy_url, proxies.SCHEMES):
+        return f"its proxy-url {_NOT_A_PROXY}"
     authority = server.certificate_authority or server.certificate_authority_data
     if server.insecure_skip_tls_verify and authority:
         return "it has both a certificate authority and insecure-skip-tls-verify; remove one"
     return ""
 
 
-def _is_web_address(text: str) -> bool:
+def _is_address(text: str, schemes: Sequence[str]) -> bool:
     try:
         url = urlsplit(text)
-        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+        return url.scheme in schemes and bool(url.hostname) and url.port != 0
     except ValueError:
         return False
 

@@ -1,4 +1,4 @@
-"""HTTP to one API server: authentication, retries after a 429, and noticing dead connections."""
+"""HTTP to one API server: authentication, proxies, retries, and noticing dead connections."""
 
 import asyncio
 import contextlib
@@ -10,6 +10,7 @@ import time
 from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import urlsplit
 
 import aiohttp
 
@@ -25,6 +26,7 @@ from muster.kube.errors import (
     api_error,
 )
 from muster.kube.kubeconfig import Access
+from muster.kube.proxies import SOCKS_SCHEMES
 
 CONNECT_TIMEOUT = 5.0
 DEAD_PEER_AFTER = 15  # seconds without an acknowledgement, at the level of TCP
@@ -52,8 +54,11 @@ class Transport:
         self._origin = access.origin
         self._url = access.server.server.rstrip("/")
         self._credentials = Credentials(access)
+        proxy = access.server.proxy_url or access.default_proxy
+        is_socks = urlsplit(proxy).scheme in SOCKS_SCHEMES
+        self._http_proxy = None if is_socks else proxy or None
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, socket_factory=_keepalive_socket),
+            connector=_connector(proxy if is_socks else None),
             headers={"User-Agent": f"muster/{__version__}", "Accept-Encoding": "identity"},
             timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -109,7 +114,7 @@ class Transport:
     async def _open(
         self, request: Request, timeout: float
     ) -> tuple[aiohttp.ClientResponse, Credential, float]:
-        """Send the request, again after a 401 or a 429, which the server has not applied.
+        """Send the request, again after a 401 or when told to: the server has not applied it.
 
         Returns the reply, the credential that got it, and the time that is left for reading it.
         """
@@ -128,13 +133,13 @@ class Transport:
                         return response, credential, allowed - (time.monotonic() - start)
                     async with response:
                         body = await response.read()
-            pause = _retry_after(response) if response.status == 429 else 0
+            pause = _retry_after(response)
             spent = time.monotonic() - start + pause
             timeout, retry_for = timeout - spent, retry_for - spent
             if response.status == 401 and not renewed and retry_for > 0:
                 self._credentials.reject(credential)
                 renewed = True
-            elif response.status == 429 and retry_for > 0:
+            elif pause and retry_for > 0:
                 await asyncio.sleep(pause)
             else:
                 raise self._failure(request, response.status, body)
@@ -152,7 +157,7 @@ class Transport:
             headers=(*credential.headers, ("Content-Type", request.content_type)),
             ssl=credential.tls,
             server_hostname=self._server.tls_server_name or None,
-            proxy=self._server.proxy_url or None,
+            proxy=self._http_proxy,
             allow_redirects=False,
             middlewares=(_only_once,) if request.writes else (),
         )
@@ -217,16 +222,34 @@ def _cause(error: OSError) -> str | None:
 
 
 def _retry_after(response: aiohttp.ClientResponse) -> float:
+    """The seconds after which to send the request again; zero if it is not to be.
+
+    kubectl repeats any 5xx that has the header. But only a 503 shows that nothing was done.
+    """
     header = response.headers.get("Retry-After", "")
-    return max(float(header), 0.1) if header.isdecimal() else 1.0
+    if response.status in (429, 503) and header.isdecimal():
+        return max(float(header), 0.1)
+    return 1.0 if response.status == 429 else 0.0
+
+
+def _connector(socks_proxy: str | None) -> aiohttp.BaseConnector:
+    if socks_proxy is None:
+        return aiohttp.TCPConnector(limit=0, socket_factory=_keepalive_socket)
+    from muster.kube.socks import SocksConnector  # few need it, and every command would pay
+
+    return SocksConnector(socks_proxy, _keep_alive)
 
 
 def _keepalive_socket(address: tuple[Any, ...]) -> socket.socket:
-    """A socket that notices a vanished peer in seconds, where the kernel's default is hours."""
     sock = socket.socket(*address[:3])
+    _keep_alive(sock)
+    return sock
+
+
+def _keep_alive(sock: socket.socket) -> None:
+    """Have it notice a vanished peer in seconds, where the kernel's default is hours."""
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     options = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 5, "TCP_USER_TIMEOUT": DEAD_PEER_AFTER * 1000}
     for name, value in options.items():
         if hasattr(socket, name):
             sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
-    return sock
