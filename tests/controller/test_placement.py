@@ -59,6 +59,28 @@ async def test_a_job_waits_whole_until_every_pod_has_a_node(muster, kubectl, kub
     await kubelets.running("pair", 2)
 
 
+async def test_a_filler_gives_way_and_takes_no_job_with_it(muster, kubectl, kubelets):
+    low, high = (f"{kubectl.namespace}-{name}" for name in ("low", "high"))
+    await kubectl.create(
+        manifest("scheduling.k8s.io/v1", "PriorityClass", low, value=-5),
+        manifest("scheduling.k8s.io/v1", "PriorityClass", high, value=100),
+    )
+    await kubectl.create(*GPUS, *gpu_nodes(8), pod("filler", {GPU: 6}, priorityClassName=low))
+    await kubelets.running("filler")
+    kubelets.slow_to_stop.add("filler")
+    await kubectl.create(gpus("small", 2), gpus("equal", 6, pod={"priorityClassName": low}))
+    await kubelets.running("small")
+    assert "pods that belong to no queued job" in await kubectl.waits("equal", "Nodes")
+
+    await kubectl.create(gpus("real", 3, pods=2, pod={"priorityClassName": high}))
+
+    await kubelets.stopping("filler")
+    kubelets.let_go("filler")
+    await kubelets.running("real", 2)
+    await kubelets.running("small")
+    assert (kubelets.seen["real"], kubelets.seen["small"]) == (2, 1)
+
+
 async def test_cordons_taints_affinity_and_ports_are_judged_as_the_scheduler_does(
     muster, kubectl, kubelets
 ):

@@ -29,6 +29,7 @@ _NAMESPACED = {
     "batch/v1": ("CronJob", "Job"),
     "coordination.k8s.io/v1": ("Lease",),
     "networking.k8s.io/v1": ("NetworkPolicy",),
+    "policy/v1": ("PodDisruptionBudget",),
 }
 _CLUSTER_WIDE = {
     "v1": ("Namespace", "Node", "PersistentVolume"),

@@ -70,6 +70,7 @@ def findings(*arguments, **options):
 EVERY_REASON = [
     (QUOTA, "advice: ask for less, or choose a queue with room"),
     (reasons.nodes("2 pods"), "advice: smaller pods"),
+    (reasons.held_by_foreign_pods(reasons.nodes("2 pods")), "unknown: not until those pods end"),
     (
         reasons.resource_quota("tight", ["2 cpu"], over_limit=False),
         "end other pods in namespace ns",

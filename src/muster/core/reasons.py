@@ -16,6 +16,7 @@ from muster.core.model.wait_reason import WaitCode, WaitReason
 
 _UNAVAILABLE = "Nodes that would do, but for their state"
 OVER_LIMIT = "and would be even with no other pod"
+FOREIGN_PODS = "pods that belong to no queued job hold that room"
 _IF_SCALED = "If an autoscaler would add nodes"
 
 
@@ -90,6 +91,10 @@ def quota(queue: Queue, details: Iterable[str]) -> WaitReason:
 
 def nodes(pods: str) -> WaitReason:
     return WaitReason(WaitCode.NODES, f"waiting for room on the nodes: needs {pods}")
+
+
+def held_by_foreign_pods(reason: WaitReason) -> WaitReason:
+    return WaitReason(reason.code, f"{reason.text}; {FOREIGN_PODS}, and it may not preempt them")
 
 
 def guaranteed(resource: str) -> WaitReason:

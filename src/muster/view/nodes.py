@@ -10,6 +10,7 @@ from msgspec import Struct
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.podspec.requests import requests_of_pod
+from muster.api.podspec.resize import spec_in_effect
 from muster.core.model.gpus import gpus_in
 from muster.core.model.resources import Resources
 from muster.view.jobs import number
@@ -55,7 +56,8 @@ class NodeView(Struct, frozen=True):
 def usage_of(pod: Pod) -> PodUsage | None:
     if not (pod.live and pod.spec.node_name):
         return None
-    name, size = f"{pod.metadata.namespace}/{pod.metadata.name}", requests_of_pod(pod.spec).requests
+    name = f"{pod.metadata.namespace}/{pod.metadata.name}"
+    size = requests_of_pod(spec_in_effect(pod)).requests
     return PodUsage(pod.spec.node_name, pod.job_uid or "", name, _size(size))
 
 

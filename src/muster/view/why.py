@@ -113,6 +113,8 @@ def _in_line(view: JobView, order: QueueOrder, position: int, now: float) -> Ite
     if view.expected_start:
         start = moment(max(seconds(view.expected_start), now + 1), now)
         yield Finding(Topic.START, f"{start}, if all jobs run as long as they say and no more come")
+    elif reasons.FOREIGN_PODS in (view.reason or ""):
+        yield Finding(Topic.START, "unknown: not until those pods end, however many jobs do")
     elif stuck := [each for each in ahead if each.status.muster.wait in STUCK]:
         yield Finding(Topic.START, f"not while it is behind {named(stuck)}")
     elif position > DEPTH:
@@ -134,6 +136,8 @@ def _advice(view: JobView) -> Iterator[str]:
             yield f"ask for less, or raise the quota of namespace {view.namespace}"
         else:
             yield f"ask for less, end other pods in namespace {view.namespace}, or raise its quota"
+    elif reasons.FOREIGN_PODS in (view.reason or ""):
+        yield "such a pod gives way if its PriorityClass is lower than that of this job's pods"
     elif view.wait == WaitCode.NODES.value:
         yield "smaller pods, or fewer rules about their nodes, fit more easily"
     elif view.wait == WaitCode.TURN.value:

@@ -62,6 +62,8 @@ class PodSpec(Model):
     overhead: dict[str, Quantity] | None = None
     runtime_class_name: str = ""
     priority_class_name: str = ""
+    priority: int | None = None
+    preemption_policy: str = ""
     restart_policy: str = "Always"
     node_name: str = ""
     node_selector: dict[str, str] | None = None
@@ -153,6 +155,8 @@ class ContainerStatus(Model):
     state: ContainerStates = field(default_factory=ContainerStates)
     last_state: ContainerStates = field(default_factory=ContainerStates)
     restart_count: int = 0
+    resources: ResourceRequirements | None = None  # what it runs with
+    allocated_resources: dict[str, Quantity] | None = None  # what its kubelet has set aside
 
 
 class PodStatus(Model):

@@ -8,13 +8,14 @@ from msgspec.structs import replace
 from muster.api.errors import BadField
 from muster.api.k8s.defaults import LimitRange, PriorityClass, RuntimeClass
 from muster.api.k8s.memo import per_text
-from muster.api.k8s.pod import Template, parse_spec
+from muster.api.k8s.pod import PodSpec, Template, parse_spec
 from muster.api.k8s.quantity import parse_all
 from muster.api.k8s.storage import ClaimNodes
+from muster.api.kueue.grants import Grant, priority_grant
 from muster.api.kueue.queues import WorkloadPriorityClass
 from muster.api.podspec import constraints as pod_constraints
 from muster.api.podspec.requests import effective_requests, unstated
-from muster.core.model.gang import Role
+from muster.core.model.gang import PodPriority, Role
 from muster.core.model.resources import Resources
 
 
@@ -80,7 +81,18 @@ class PodDefaults:
             quota_usage=pod_constraints.quota_usage_of(
                 spec, resources, priority_class, unstated(spec, limit_ranges)
             ),
+            priority=self.pod_priority(spec, namespace),
         )
+
+    def pod_priority(self, spec: PodSpec, namespace: str) -> PodPriority:
+        """Against other namespaces, a class counts for more than the default only if granted."""
+        found = self.pod_priorities.get(spec.priority_class_name or self.default_priority_class)
+        found = found or PriorityClass()
+        value = found.value if spec.priority is None else spec.priority
+        in_full = priority_grant(found.metadata, namespace) is Grant.EVERYWHERE
+        granted = value if in_full else min(value, self.default_priority)
+        policy = spec.preemption_policy or found.preemption_policy
+        return PodPriority(value, granted, preempts=policy != "Never")
 
 
 def missing(kind: str, name: str, field: str) -> BadField:

@@ -1,12 +1,17 @@
 """Reading an existing pod as a `PodInfo`: what it uses of its node and of its namespace's quota."""
 
+from muster import keys
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.podspec import constraints as pod_constraints
 from muster.api.podspec.requests import requests_of_pod
+from muster.api.podspec.resize import spec_in_effect
 from muster.core.model.constraints import Constraints
+from muster.core.model.gang import PodPriority
 from muster.core.model.resources import Resources
 from muster.core.placement.nodes import PodInfo
+
+_OWNERS_OF_NODE_PODS = ("DaemonSet", "Node")  # a static pod is owned by its node
 
 
 def role_of(pod: Pod) -> str:
@@ -14,7 +19,7 @@ def role_of(pod: Pod) -> str:
 
 
 def read_pod_info(pod: Pod) -> PodInfo:
-    meta, spec, resources = pod.metadata, pod.spec, requests_of_pod(pod.spec)
+    meta, spec, resources = pod.metadata, pod.spec, requests_of_pod(spec_in_effect(pod))
     own = Constraints(ports=pod_constraints.host_ports(spec))
     return PodInfo(
         meta.namespace,
@@ -25,4 +30,7 @@ def read_pod_info(pod: Pod) -> PodInfo:
         pod_constraints.quota_usage_of(spec, resources, spec.priority_class_name),
         pod.job_uid or "",
         role_of(pod),
+        priority=PodPriority(spec.priority or 0),
+        foreign=keys.JOB_UID not in meta.labels and kueue.POD_SET not in meta.labels,
+        of_node=meta.controller is not None and meta.controller.kind in _OWNERS_OF_NODE_PODS,
     )

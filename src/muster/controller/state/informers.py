@@ -7,6 +7,7 @@ from collections.abc import Callable, Container
 from typing import Any
 
 from muster.api.k8s import defaults
+from muster.api.k8s.disruption_budget import DisruptionBudget
 from muster.api.k8s.meta import Object, ObjectT, reader
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
@@ -82,6 +83,7 @@ class Informers:
         self.failed_creates = self._add(FailedCreate)
         self.nodes = self._add(Node)
         self.resource_quotas = self._add(ResourceQuota)
+        self.disruption_budgets = self._add(DisruptionBudget)
 
         self.workloads_by_job = self.workloads.index(lambda workload: workload.job_uid)
         self.pods_by_job = self.pods.index(lambda pod: pod.job_uid)

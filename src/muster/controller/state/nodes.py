@@ -8,11 +8,13 @@ from typing import TypeVar
 
 from muster import keys
 from muster.api.errors import BadField
+from muster.api.k8s.disruption_budget import DisruptionBudget
 from muster.api.k8s.meta import Object, ObjectT, seconds
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.k8s.resource_quota import ResourceQuota
 from muster.api.podspec.pod_info import read_pod_info, role_of
+from muster.api.podspec.resize import spec_in_effect
 from muster.controller.state.informers import Informers, subject_of
 from muster.controller.state.refusals import LONGEST_REFUSAL
 from muster.core.model.wait_reason import WaitCode, WaitReason
@@ -52,6 +54,9 @@ class NodeSync:
             self._pod_changed(None, pod)
         for quota in informers.resource_quotas.values():
             self._quota_changed(None, quota)
+        for budget in informers.disruption_budgets.values():
+            self._budget_changed(None, budget)
+        informers.disruption_budgets.listen(self._budget_changed)
         informers.nodes.listen(self._node_changed)
         informers.pods.listen(self._pod_changed)
         informers.failed_mounts.listen(self._mount_failed)
@@ -162,6 +167,12 @@ class NodeSync:
             self._cluster.set_resource_quota(either.metadata.namespace, either.metadata.name, quota)
             self.request_schedule()
 
+    def _budget_changed(self, old: DisruptionBudget | None, new: DisruptionBudget | None) -> None:
+        if either := new or old:
+            selector = new.read() if new else None
+            self._cluster.set_budget(either.metadata.namespace, either.metadata.name, selector)
+            self.request_schedule()
+
     def _enqueue_job_of(self, pod: Pod) -> None:
         uid, tracked = pod.job_uid, keys.JOB_TRACKING in pod.metadata.finalizers
         if uid and (tracked or self._informers.workloads_by_job[uid] or self._informers.job(uid)):
@@ -178,7 +189,7 @@ def _read_or_skip(read: Callable[[ObjectT], _T], stored: ObjectT | None) -> _T |
 
 def _placement_inputs(pod: Pod | None) -> object:
     """All of a pod that the cluster state depends on."""
-    return (pod.spec, pod.metadata.labels, pod.job_uid) if pod and pod.live else None
+    return (spec_in_effect(pod), pod.metadata.labels, pod.job_uid) if pod and pod.live else None
 
 
 def _created_before(pod: Pod) -> float:

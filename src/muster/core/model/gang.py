@@ -23,6 +23,14 @@ class QuotaUsage(Struct, frozen=True, cache_hash=True):
     unstated: frozenset[str] = frozenset()  # requests and limits that some container omits
 
 
+class PodPriority(Struct, frozen=True, cache_hash=True):
+    """A pod's own priority, by which kube-scheduler preempts. It need not be its job's."""
+
+    value: int = 0
+    granted: int = 0  # how much of it may be used against the pods of other namespaces
+    preempts: bool = True
+
+
 class Role(Struct, frozen=True):
     """The pods of a gang that share one template."""
 
@@ -33,6 +41,7 @@ class Role(Struct, frozen=True):
     min_count: int | None = None  # the role would rather start with this many pods than wait
     labels: Labels = {}
     quota_usage: QuotaUsage = QuotaUsage()
+    priority: PodPriority = PodPriority()
 
     @property
     def minimum(self) -> int:

@@ -1,6 +1,7 @@
 """Whether a gang's pods, on their chosen flavors, have room on nodes and in ResourceQuotas."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,7 +15,8 @@ from muster.core.model.gang import Gang
 from muster.core.model.queues import Queue, QueueConfig
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode, WaitReason
-from muster.core.placement.binpack import NodeScores, has_room_for, pack
+from muster.core.placement import foreign_pods
+from muster.core.placement.binpack import NodeScores, pack
 from muster.core.placement.diagnosis import diagnose
 from muster.core.placement.nodes import PodInfo
 
@@ -36,9 +38,11 @@ def assign_nodes(
     ):
         return Unschedulable(reason)
     to_place = [each for each in assignments if _needs_nodes(cache.config, admission.queue, each)]
-    nodes_by_role = pack(cluster.nodes, pod_infos(gang, to_place), gang.avoid_nodes, scores or {})
+    roles = pod_infos(gang, to_place)
+    packing = partial(pack, cluster.nodes, roles, gang.avoid_nodes, scores or {})
+    nodes_by_role = foreign_pods.pack_displacing(cluster.nodes, roles, packing)
     if isinstance(nodes_by_role, PodInfo):
-        return Unschedulable(diagnose(cluster.nodes, nodes_by_role), nodes_by_role.role)
+        return Unschedulable(foreign_pods.explain(cluster.nodes, nodes_by_role), nodes_by_role.role)
     if to_place and (reason := _guaranteed(cache, gang, admission)):
         return Unschedulable(reason)
     pinned = (_pinned(cache, gang, each, nodes_by_role.get(each.role, {})) for each in assignments)
@@ -51,7 +55,7 @@ def is_free(cache: Cache, gang: Gang, admission: Admission) -> bool:
     return (
         not cache.cluster.quotas.shortage(gang.namespace, wanted)
         and not (admission.nodes and _guaranteed(cache, gang, admission))
-        and has_room_for(cache.cluster.nodes, assigned_pods(gang, admission))
+        and foreign_pods.has_room_displacing(cache.cluster.nodes, assigned_pods(gang, admission))
     )
 
 
@@ -66,7 +70,9 @@ def _guaranteed(cache: Cache, gang: Gang, admission: Admission) -> WaitReason | 
     if any(flavors[fr.flavor].autoscaled for fr in tree.with_guarantees[0].guaranteed):
         return None
     quota, usage = tree.queues[admission.queue], admission.usage(gang)
-    resource = guaranteed_to_others(tree, quota, usage, cache.cluster.nodes.free)
+    roles = pod_infos(gang, admission.assignments)
+    free = partial(foreign_pods.free_displacing, cache.cluster.nodes, roles)
+    resource = guaranteed_to_others(tree, quota, usage, free)
     return reasons.guaranteed(resource) if resource else None
 
 

@@ -4,19 +4,23 @@ An admitted gang has a node assigned for each of its pods. Until a real pod is b
 *assumed* pod stands in for it, and counts against the node as a real pod does.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from itertools import chain, islice, repeat
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from muster.core.model.admission import Admission
-from muster.core.model.gang import Gang
+from muster.core.model.constraints import Selector
+from muster.core.model.gang import Gang, Role
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitReason
 from muster.core.placement.feasible_nodes import Node
 from muster.core.placement.nodes import NodeIndex, PodInfo
+from muster.core.placement.pod_preemption import could_bind, is_overbooked
 from muster.core.placement.resource_quota import NamespaceQuota, NamespaceQuotas
 
 NodeCounts = Mapping[str, Mapping[str, int]]  # by role, then by node
@@ -71,8 +75,16 @@ class ClusterState:
         self.freed.namespaces.add(namespace)
         self._recheck_namespaces({namespace})
 
+    def set_budget(self, namespace: str, name: str, selector: Selector | None) -> None:
+        """Add, change or remove a PodDisruptionBudget."""
+        if self.nodes.budgets.get(namespace, {}).get(name) != selector:
+            self.nodes.set_budget(namespace, name, selector)
+            self.freed.anywhere = True
+
     def set_pod(self, uid: str, pod: PodInfo | None) -> None:
         """Add or update a live pod, bound or not. None removes a pod that has ended."""
+        if pod and pod.foreign and pod.job in self._assigned:
+            pod = replace(pod, foreign=False)
         old = self._pods.pop(uid, None)
         if old:
             self._count(old, -1)
@@ -119,6 +131,9 @@ class ClusterState:
         self.forget(gang)
         if gang.job and gang.job not in self._assigned:
             self._assigned[gang.job] = _Assigned(gang, admission)
+            for uid, pod in list(self._pods_by_job.get(gang.job, {}).items()):
+                if pod.foreign:  # it was started before muster took over, and lacks muster's label
+                    self.set_pod(uid, pod)
             self._reassume(self._assigned[gang.job])
 
     def note_freed(self, gang: Gang, admission: Admission) -> None:
@@ -134,13 +149,21 @@ class ClusterState:
         rooms = {index.by_name[node].free for node in freed.nodes if node in index.by_name}
         # With anti-affinity, a pod that leaves one node can make room on others too.
         anywhere = freed.anywhere or bool(freed.nodes and index.anti_affinity_keys)
+        displaceable = (
+            priority for priority, nodes in index.foreign.items() if freed.nodes & nodes.keys()
+        )
+        lowest = min(displaceable, default=math.inf)
 
         @cache
         def fits(requests: Resources) -> bool:
             return any(all(room[r] >= n for r, n in requests.items() if n) for room in rooms)
 
+        def is_roomier(role: Role) -> bool:
+            may_displace = role.priority.value > lowest
+            return may_displace or fits(role.requests) or bool(role.constraints.anti_affinity)
+
         def helps(gang: Gang) -> bool:
-            roomier = (fits(role.requests) or role.constraints.anti_affinity for role in gang.roles)
+            roomier = map(is_roomier, gang.roles)
             return anywhere or gang.namespace in freed.namespaces or any(roomier)
 
         return helps
@@ -182,7 +205,7 @@ class ClusterState:
     def unschedulable_pods(self, gang: Gang) -> NodeCounts:
         """The gang's assumed pods whose node could not take a real one."""
         assumed = self._assigned[gang.job].assumed if gang.job in self._assigned else []
-        return _by_role(pod for pod in assumed if not self.nodes.could_bind(pod))
+        return _by_role(pod for pod in assumed if not could_bind(self.nodes, pod))
 
     def can_place(self, gang: Gang) -> bool:
         """Whether there is room for a real pod in place of each of the gang's assumed pods."""
@@ -190,7 +213,7 @@ class ClusterState:
         return not (
             self.unschedulable_pods(gang)
             or self.resource_quota_shortage(gang)
-            or any(map(self.nodes.overfull, nodes))
+            or any(is_overbooked(self.nodes, node) for node in nodes)
         )
 
     def refused(self, gang: Gang) -> NodeCounts:

@@ -4,20 +4,33 @@ Nodes with the same free resources share a bucket. A cluster has far fewer bucke
 finding the tightest fit does not need a look at every node.
 """
 
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
+from itertools import chain
+from typing import Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.core.model.admission import Assignment
-from muster.core.model.constraints import Constraints, Labels, Taint, Toleration, untolerated_taint
-from muster.core.model.gang import Gang, QuotaUsage, Role
+from muster.core.model.constraints import (
+    Constraints,
+    Labels,
+    Selector,
+    Taint,
+    Toleration,
+    untolerated_taint,
+)
+from muster.core.model.gang import Gang, PodPriority, QuotaUsage, Role
 from muster.core.model.resources import ONE, PODS, Resources
 from muster.core.placement.feasible_nodes import FeasibleNodes, Node
 
 REMEMBERED_FILTERS = 256
+REMEMBERED_PER_NODE = 64
+
+_T = TypeVar("_T")
 
 
 @lru_cache(maxsize=4096)
@@ -54,6 +67,10 @@ class PodInfo(Struct, frozen=True, eq=False):
     node_labels: Labels = {}
     tolerations: tuple[Toleration, ...] = ()
 
+    priority: PodPriority = PodPriority()
+    foreign: bool = False  # it belongs to no admitted job
+    of_node: bool = False  # it is a DaemonSet's pod, or a static pod
+
     @classmethod
     def for_role(
         cls, gang: Gang, role: Role, assignment: Assignment, node: str, count: int
@@ -71,6 +88,7 @@ class PodInfo(Struct, frozen=True, eq=False):
             assumed=True,
             node_labels=assignment.node_labels,
             tolerations=assignment.tolerations,
+            priority=role.priority if gang.preempts else replace(role.priority, preempts=False),
         )
 
     def on(self, node: str, count: int) -> "PodInfo":
@@ -100,13 +118,20 @@ class PodInfo(Struct, frozen=True, eq=False):
 class NodeInfo:
     """A node and its pods. Pods may be bound to it before it is seen, and after it is gone."""
 
-    __slots__ = ("free", "name", "node", "pods")
+    __slots__ = ("free", "memo", "name", "node", "pods")
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.node: Node | None = None
         self.free = Resources()
         self.pods: dict[PodInfo, None] = {}
+        self.memo: dict[Hashable, Any] = {}  # valid until the node or its pods change
+
+    def remember(self, key: Hashable, value: _T) -> _T:
+        if len(self.memo) == REMEMBERED_PER_NODE:
+            self.memo.clear()
+        self.memo[key] = value
+        return value
 
 
 class NodeIndex:
@@ -116,6 +141,9 @@ class NodeIndex:
         self.pods_with_anti_affinity: dict[PodInfo, None] = {}
         self.anti_affinity_keys: set[str] = set()  # the pod labels that those have ever selected on
         self.affinity_in_use = False  # some gang has pod affinity, so a new pod may help it
+        self.foreign: dict[int, Counter[str]] = {}  # how many foreign pods, by priority and node
+        # The selectors of the PodDisruptionBudgets, by namespace and name.
+        self.budgets: dict[str, dict[str, Selector]] = {}
         self.namespaces: Mapping[str, Labels] = {}
         self.suspects: Collection[str] = ()  # nodes that keep failing jobs
         self.is_closed: Callable[[str], bool] = lambda node: False
@@ -130,6 +158,7 @@ class NodeIndex:
             after = node.allocatable if node else Resources()
             node_info.node, node_info.free = node, node_info.free + after + before * -1
             self._index(node_info)
+            node_info.memo.clear()
             for feasible in self._feasible.values():
                 feasible.update(name, node)
         self._prune(node_info)
@@ -141,6 +170,9 @@ class NodeIndex:
         if (node_info := self.by_name.get(pod.node)) is None:
             node_info = self.by_name[pod.node] = NodeInfo(pod.node)
         self.adjust(node_info.name, requests_of(pod.requests, -sign * pod.count))
+        node_info.memo.clear()
+        if pod.foreign:
+            self._count_foreign(pod, sign)
         if sign < 0:
             del node_info.pods[pod]
             self.pods_with_anti_affinity.pop(pod, None)
@@ -187,17 +219,18 @@ class NodeIndex:
         node_info = self.by_name.get(node)
         return node_info is not None and any(amount < 0 for amount in node_info.free.values())
 
-    def could_bind(self, assumed: PodInfo) -> bool:
-        """Whether kube-scheduler, which knows nothing of other assumed pods, would find room."""
-        node_info = self.by_name[assumed.node]
-        if not (node_info.node and node_info.node.usable and assumed.accepts(node_info.node)):
-            return False
-        others = [each for each in node_info.pods if each.assumed and each is not assumed]
-        return all(
-            node_info.free[name] + sum(other.per_pod[name] * other.count for other in others) >= 0
-            for name in assumed.per_pod
-            if node_info.free[name] < 0
-        )
+    def with_pods_below(self, priority: PodPriority) -> Collection[str]:
+        """The nodes that have a foreign pod which a pod of this priority might displace."""
+        lower = (nodes for value, nodes in self.foreign.items() if value < priority.value)
+        return dict.fromkeys(chain.from_iterable(lower)) if priority.preempts else ()
+
+    def set_budget(self, namespace: str, name: str, selector: Selector | None) -> None:
+        budgets = self.budgets.pop(namespace, {})
+        budgets.pop(name, None)
+        if budgets := budgets | ({name: selector} if selector else {}):
+            self.budgets[namespace] = budgets
+        for node_info in self.by_name.values():
+            node_info.memo.clear()
 
     def feasible(self, wanted: PodInfo) -> FeasibleNodes:
         if (feasible := self._feasible.get(key := wanted.filter_key)) is None:
@@ -207,6 +240,14 @@ class NodeIndex:
             for name, node_info in self.by_name.items():
                 feasible.update(name, node_info.node)
         return feasible
+
+    def _count_foreign(self, pod: PodInfo, sign: int) -> None:
+        nodes = self.foreign.setdefault(pod.priority.value, Counter())
+        nodes[pod.node] += sign
+        if not nodes[pod.node]:
+            del nodes[pod.node]
+        if not nodes:
+            del self.foreign[pod.priority.value]
 
     def _index(self, node_info: NodeInfo) -> None:
         if node_info.node and node_info.node.usable:

@@ -71,7 +71,13 @@ def _that_make_room(
     constrained = any(
         role.constraints.anti_affinity or role.constraints.ports for role in gang.roles
     )
-    if constrained or index.pods_with_anti_affinity or gang.namespace in cluster.quotas:
+    displaces = any(index.with_pods_below(role.priority) for role in gang.roles)
+    if (
+        constrained
+        or displaces
+        or index.pods_with_anti_affinity
+        or gang.namespace in cluster.quotas
+    ):
         yield from ends
         return
     wanted = [requests_of(role.requests, 1) for role in gang.roles]

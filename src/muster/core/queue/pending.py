@@ -233,7 +233,7 @@ class PendingQueues:
         labels = frozenset(
             label for label in role.labels.items() if has_terms or label[0] in self._affinity_keys
         )
-        size = (role.count, role.min_count, role.requests, role.quota_usage)
+        size = (role.count, role.min_count, role.requests, role.quota_usage, role.priority)
         return role.name, size, role.constraints, labels
 
     def _reclassify(self) -> None:

@@ -4,6 +4,7 @@ from muster.api.installation import names as installation
 from muster.api.installation.names import manifest
 from muster.api.installation.rules import READ, allow
 from muster.api.k8s import defaults
+from muster.api.k8s.disruption_budget import DisruptionBudget
 from muster.api.k8s.meta import Json, Object
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
@@ -22,7 +23,7 @@ WEBHOOKS = "mutatingwebhookconfigurations.admissionregistration.k8s.io"
 LEASES = "leases.coordination.k8s.io"
 _WATCHED: tuple[type[Object], ...] = (
     *(Node, ResourceQuota, defaults.Namespace, defaults.LimitRange, defaults.RuntimeClass),
-    *(defaults.PriorityClass, Volume, VolumeClaim),
+    *(defaults.PriorityClass, Volume, VolumeClaim, DisruptionBudget),
 )
 _UPDATED_DEPENDENTS = ("configmaps", "services", "networkpolicies.networking.k8s.io")
 DEPENDENTS = (*_UPDATED_DEPENDENTS, "secrets", VolumeClaim.PLURAL)
