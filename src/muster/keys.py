@@ -84,6 +84,11 @@ MIN_RUN_TIME = _define(
 )
 
 # What muster writes on jobs.
+HOSTS_CHANGED = _define(
+    "hosts-changed",
+    "an MPIJob's launcher",
+    "When muster last wrote `discover_hosts.sh`. The change makes the kubelet refresh that file.",
+)
 REFUSED = _define(
     "refused",
     "a job",

@@ -175,7 +175,7 @@ def _run(job: GenericJob, informers, assumed: Admission | None):
                 replica = ReplicaId(each.role, 0)
                 own = msgspec.structs.replace(each, nodes={"node": 1})
                 writes.append(managed_pods.complete(make(replica), job, "a", replica, 1, own, {}))
-            writes += job.dependents(lambda: ("private", "public"))
+            writes += job.dependents(lambda: ("private", "public")) + job.discovery([0])
     msgspec.json.encode(writes)
 
 

@@ -56,7 +56,8 @@ async def test_volcanos_plugins(muster: Shell):
 
 
 async def test_an_mpijob(muster: Shell):
-    launch = "ls /root/.ssh; /etc/mpi/discover_hosts.sh && cat /etc/mpi/hostfile"
+    found = "until /etc/mpi/discover_hosts.sh | grep worker-0; do sleep 0.05; done"
+    launch = f"ls /root/.ssh; {found}; cat /etc/mpi/hostfile"
     script = f"[ $K_MPI_JOB_ROLE = launcher ] || sleep 600; {launch}"
     template = {"spec": {"containers": [container(script, resources=SMALL)]}}
     job = training_job("MPIJob", roles={"Launcher": 1, "Worker": 1}, template=template)

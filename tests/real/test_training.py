@@ -34,7 +34,7 @@ while True:
 # The same over ssh: an MPIJob's launcher keeps logging in to its worker.
 LOG_IN = """
 [ "$K_MPI_JOB_ROLE" = worker ] && exec /usr/sbin/sshd -De -o StrictModes=no
-host=$(/etc/mpi/discover_hosts.sh)
+host=$(cut -d ' ' -f 1 /etc/mpi/hostfile)
 while sleep 0.3; do
     address=$(getent hosts $host | cut -d ' ' -f 1)
     ssh -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o BatchMode=yes \\
@@ -175,6 +175,7 @@ async def test_an_mpijobs_launcher_finds_its_workers_and_their_keys(muster, kube
     """The options of ssh and sshd are those that an image for MPIJobs has in its files."""
     ssh = "ssh -o StrictHostKeyChecking=no"
     script = f"""
+        until [ $(/etc/mpi/discover_hosts.sh | wc -l) = 2 ]; do sleep 0.2; done
         for host in $(/etc/mpi/discover_hosts.sh); do
             until {ssh} -o ConnectTimeout=5 $host true 2>/dev/null; do sleep 0.2; done
         done

@@ -24,7 +24,8 @@ def pods_of(manifest, attempt=1, **state):
 
 
 def dependents_of(manifest):
-    made = read(manifest).dependents(lambda: ("private", "public"))
+    job = read(manifest)
+    made = job.dependents(lambda: ("private", "public")) + job.discovery(())
     return {each.body["metadata"]["name"]: each.body for each in made}
 
 

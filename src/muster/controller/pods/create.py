@@ -14,6 +14,7 @@ from muster.api.kueue import constants as kueue
 from muster.api.schema import ignored_fields
 from muster.controller.operation import Operation, Purpose
 from muster.controller.pods.dependents import Dependents, NameConflict, is_leftover
+from muster.controller.pods.discovery import Discovery
 from muster.controller.pods.observe import ObservedJob
 from muster.controller.pods.status import StatusWriter
 from muster.controller.state.manager import Manager
@@ -38,22 +39,34 @@ class PodCreator:
         self._writer = manager.writer
         self._clock = manager.clock
         self._dependents = dependents
+        self._discovery = Discovery(manager, dependents, status)
         self._status = status
 
     def next_operation(self, observed: ObservedJob) -> Operation | float:
         """The next write towards the job's missing pods, or else when to reconcile it again."""
-        job, info, state = observed.job, observed.workload, observed.stored
+        info, state = observed.workload, observed.stored
         if not (info and info.admission) or info.evicted or info.finished or info.deleting:
             return math.inf
         generation = _dependents_generation(observed)
-        is_stopping = state.ending or state.eviction_request
-        if state.started and not is_stopping and state.dependents != generation:
+        is_active = state.started and not (state.ending or state.eviction_request)
+        if is_active and state.dependents != generation:
             runs = create_backoff.has_its_minimum(state, observed.policy)
             roles = {role.name for role in observed.policy.roles if runs}
             ensure = partial(self._ensure_dependents, observed, generation)
             run = partial(self._all_or_nothing, observed, ensure, roles)
             return Operation("CreateDependents", run)
-        admitted = info.admission.counts(info.gang)
+        # The list of hosts comes first, so that a launcher that waits for its workers finds them.
+        due = self._discovery.next_operation(observed) if is_active else math.inf
+        if isinstance(due, Operation):
+            return due
+        create = self._create_missing(observed, info, info.admission)
+        return create if isinstance(create, Operation) else min(create, due)
+
+    def _create_missing(
+        self, observed: ObservedJob, info: WorkloadInfo, admission: Admission
+    ) -> Operation | float:
+        job, state = observed.job, observed.stored
+        admitted = admission.counts(info.gang)
         missing = desired_pods.missing(
             state, observed.policy, observed.pod_states, admitted, observed.now
         )
@@ -65,7 +78,7 @@ class PodCreator:
         named = (self._informers.pods.get(namespace, job.pod_name(each)) for each in replicas)
         if conflicts := [pod for pod in named if pod]:
             return self._resolve_name_conflicts(observed, conflicts)
-        if replicas and (bodies := list(_bodies(observed, info, info.admission, replicas))):
+        if replicas and (bodies := list(_bodies(observed, info, admission, replicas))):
             create = partial(for_each_parallel, bodies, partial(self._create_pod, observed))
             roles = set() if needed else {replicas[0].role}
             run = partial(self._all_or_nothing, observed, create, roles)
@@ -86,7 +99,9 @@ class PodCreator:
         return observed.now + NAME_POLL
 
     async def _ensure_dependents(self, observed: ObservedJob, generation: str) -> None:
-        await self._dependents.ensure(observed.job)
+        running = self._discovery.running(observed)
+        await self._dependents.ensure(observed.job, running)
+        await self._discovery.record(observed, running)
         # The create backoff ends, since an edited job may no longer be refused.
         state = replace(observed.state, dependents=generation, create_backoff=None)
         await self._status.store(observed, state)

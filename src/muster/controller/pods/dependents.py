@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Sequence
 from functools import partial
 
 from cryptography.hazmat.primitives import serialization
@@ -40,9 +41,20 @@ class Dependents:
     def __init__(self, client: Client) -> None:
         self._client = client
 
-    async def ensure(self, job: ManagedJob) -> None:
-        dependents = await asyncio.to_thread(job.dependents, _ssh_keys)
+    async def ensure(self, job: ManagedJob, running: Sequence[int]) -> None:
+        dependents = await asyncio.to_thread(job.dependents, _ssh_keys) + job.discovery(running)
         await for_each_parallel(dependents, partial(self._ensure_or_skip, job))
+
+    async def update(self, job: ManagedJob, dependent: Dependent) -> None:
+        """For a dependent that is known to have existed, and so needs no attempt to create it."""
+        resource, key = _address(job, dependent)
+        with contextlib.suppress(NotFound):
+            meta = (await self._client.get(resource, key, Object)).metadata
+            if meta.controller and meta.controller.uid == job.metadata.uid:
+                patch = dependent.body | {"metadata": {"uid": meta.uid}}
+                await self._client.patch(resource, key, patch)
+                return
+        await self._ensure(job, dependent)
 
     async def remove(self, job: ManagedJob) -> None:
         async def remove(dependent: Dependent) -> None:
@@ -53,6 +65,7 @@ class Dependents:
                     await self._client.delete(resource, key, uid=meta.uid)
 
         dependents = job.dependents(lambda: ("", ""))  # only their names are needed, so no keys
+        dependents += job.discovery(())
         await for_each_parallel((each for each in dependents if not each.outlasts), remove)
 
     async def _ensure_or_skip(self, job: ManagedJob, dependent: Dependent) -> None:

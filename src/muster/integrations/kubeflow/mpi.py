@@ -1,18 +1,20 @@
 """`v2beta1` MPIJob: a launcher runs `mpirun`, which reaches the workers over ssh."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal
 
 from msgspec import field
 from msgspec.structs import replace
 
 from muster import keys
+from muster.api.k8s.memo import per_version
 from muster.api.k8s.meta import Json
 from muster.api.kueue.workload import Count
 from muster.api.podspec.builder import PodSpecBuilder, variables
 from muster.core.lifecycle.policy import Action, JobPolicy, PodThreshold, RolePolicy, Rule, Trigger
 from muster.core.lifecycle.state import JobState, ReplicaId
-from muster.integrations.kubeflow import pods
+from muster.integrations.kubeflow import horovod, pods, policies
 from muster.integrations.kubeflow.job import TrainingJob
 from muster.integrations.kubeflow.spec import (
     WORKER,
@@ -22,6 +24,7 @@ from muster.integrations.kubeflow.spec import (
     RoleSchema,
     Spec,
 )
+from muster.integrations.managed import fencing
 from muster.integrations.managed.job import Dependent, Keys
 
 LAUNCHER = "launcher"
@@ -53,6 +56,7 @@ class MPIJob(TrainingJob, kw_only=True):
         "mpiReplicaSpecs", ("Launcher", "Worker"), leaders=("Launcher",), leader_pods=(1, 1)
     )
     RULES = ROLE_SCHEMA.rules()
+    DISCOVERED_ROLE = WORKER
 
     spec: MPISpec = field(default_factory=lambda: MPISpec(mpi_replica_specs={}))
 
@@ -66,21 +70,55 @@ class MPIJob(TrainingJob, kw_only=True):
         container = pods.first_container(written.template)
         return Role(title, replicas, policy, written.template, container)
 
+    @per_version
+    def coupled(self) -> bool:
+        """No field says that an MPIJob is elastic, but its launcher or its minimum shows it."""
+        launcher = self.roles().get(LAUNCHER)
+        if launcher and horovod.discovers_hosts(launcher.template):
+            return False
+        if (minimum := self.spec.run_policy.scheduling_policy.min_available) is None:
+            return True
+        # A job that runs as an elastic one stays so when it is scaled down to its minimum.
+        is_running_so = self.state().active and not self.state().shape
+        return not (is_running_so or 0 < minimum < self._pods_at_first())
+
+    def min_workers(self) -> int | None:
+        if self.coupled():
+            return None
+        if minimum := self.spec.run_policy.scheduling_policy.min_available:
+            return minimum - (self._pods_at_first() - self.count(WORKER))
+        if processes := horovod.processes_to_start(self.roles()[LAUNCHER].template):
+            hosts = math.ceil(processes / max(self.spec.slots_per_worker, 1))
+            return hosts - self.spec.run_launcher_as_worker
+        return None
+
     def role_policy(self, role: Role) -> RolePolicy:
-        """A failed launcher is restarted with the same workers, whatever its restart policy."""
-        usual = super().role_policy(role)
+        """A failed launcher is restarted with the same workers, whatever its restart policy.
+
+        A lost one restarts even an elastic job, as what it started may live on in the workers.
+        """
         if role.name == WORKER:
-            return usual
+            usual = super().role_policy(role)
+            if self.coupled():
+                return usual
+            return policies.role_policy(role, usual.minimum, Action.RESTART_POD, Action.NOTHING)
+        usual = policies.role_policy(role, role.replicas, Action.RESTART_JOB, Action.FAIL)
         again = Rule(Action.RESTART_POD, frozenset({Trigger.FAILED}))
-        waits = self.spec.launcher_creation_policy == "WaitForWorkersReady"
-        after = (PodThreshold(self.count(WORKER), WORKER),) if waits else ()
+        workers = self.role_policy(self.roles()[WORKER]).minimum if self.count(WORKER) else 0
+        after = (PodThreshold(workers, WORKER),) if self._launcher_waits() else ()
         return replace(usual, rules=(again, *usual.rules), after=after)
 
     def read_policy(self) -> JobPolicy:
         policy = replace(super().read_policy(), linger=0)  # sshd does not end by itself
+        if not self.coupled():  # pods that started as a coupled gang need not be replaced
+            policy = replace(policy, shape=self.state().shape)
         if self.spec.run_policy.backoff_limit is not None:
             return policy
         return replace(policy, retry_limit=DEFAULT_RETRIES + 1, crash_limit=DEFAULT_RETRIES)
+
+    def fields_without_effect(self) -> list[str]:
+        unused = super().fields_without_effect()
+        return unused if self.coupled() else [f for f in unused if not f.endswith("minAvailable")]
 
     def pod_name(self, replica: ReplicaId) -> str:
         launcher = f"{self.metadata.name}-{LAUNCHER}"
@@ -117,29 +155,50 @@ class MPIJob(TrainingJob, kw_only=True):
         return lambda replica, builder: builder.spec.update(hostname=self.pod_name(replica))
 
     def dependents(self, ssh_keys: Keys) -> list[Dependent]:
-        name, spec = self.metadata.name, self.spec
-        replicas = [ReplicaId(LAUNCHER, 0)] * spec.run_launcher_as_worker
-        replicas += (ReplicaId(WORKER, rank) for rank in range(self.count(WORKER)))
-        hosts = [f"{self.pod_name(replica)}.{self._domain()}" for replica in replicas]
-        slots = " slots=" if spec.mpi_implementation == "OpenMPI" else ":"
-        files = {
-            "hostfile": "".join(f"{host}{slots}{spec.slots_per_worker}\n" for host in hosts),
-            "discover_hosts.sh": "#!/bin/sh\n" + "".join(f"echo {host}\n" for host in hosts),
-        }
-
-        def body(kind: str, suffix: str, **fields: object) -> Json:
-            metadata = {"name": f"{name}-{suffix}", "labels": {"app": name}}
-            return {"apiVersion": "v1", "kind": kind, "metadata": metadata, **fields}
-
-        pair = dict(zip((_PRIVATE, _PUBLIC), ssh_keys(), strict=True))
-        secret = body("Secret", "ssh", type="kubernetes.io/ssh-auth", stringData=pair)
+        name, pair = self.metadata.name, dict(zip((_PRIVATE, _PUBLIC), ssh_keys(), strict=True))
+        secret = self._manifest("Secret", "ssh", type="kubernetes.io/ssh-auth", stringData=pair)
         ours = {pods.OPERATOR: "mpi-operator", pods.JOB_NAME: name, keys.JOB_UID: self.metadata.uid}
-        early = spec.run_launcher_as_worker
+        early = self.spec.run_launcher_as_worker
         return [
             pods.service(name, {"app": name}, ours, publishNotReadyAddresses=early),
-            Dependent("configmaps", body("ConfigMap", "config", data=files)),
             Dependent("secrets", secret, once=True, generation=self.state().fenced_in),
+            *self._fence(),
         ]
+
+    def discovery(self, running: Sequence[int]) -> list[Dependent]:
+        """`hostfile` lists every worker, and `discover_hosts.sh` those that run."""
+        separator = " slots=" if self.spec.mpi_implementation == "OpenMPI" else ":"
+        slots, every = f"{separator}{self.spec.slots_per_worker}", range(self.count(WORKER))
+        files = {
+            "hostfile": "".join(f"{host}{slots}\n" for host in self._hosts(every)),
+            "discover_hosts.sh": "#!/bin/sh\n"
+            + "".join(f"echo {host}\n" for host in self._hosts(running)),
+        }
+        return [Dependent("configmaps", self._manifest("ConfigMap", "config", data=files))]
+
+    def _launcher_waits(self) -> bool:
+        return self.spec.launcher_creation_policy == "WaitForWorkersReady"
+
+    def _pods_at_first(self) -> int:
+        """The pods that `minAvailable` counts. A launcher that waits is not among them."""
+        return self.count(WORKER) if self._launcher_waits() else self.size()
+
+    def _fence(self) -> list[Dependent]:
+        """An elastic job keeps its key when it loses a worker, and the lost one has that too."""
+        on_host = any(r.template.whole_spec().get("hostNetwork") for r in self.roles().values())
+        if self.coupled() or on_host or not self.state().left_pod_in:
+            return []
+        name, selector = f"{self.metadata.name}-fence", {keys.JOB_UID: self.metadata.uid}
+        return [Dependent("networkpolicies", fencing.network_policy(name, selector), optional=True)]
+
+    def _manifest(self, kind: str, suffix: str, **fields: object) -> Json:
+        metadata = {"name": f"{self.metadata.name}-{suffix}", "labels": {"app": self.metadata.name}}
+        return {"apiVersion": "v1", "kind": kind, "metadata": metadata, **fields}
+
+    def _hosts(self, ranks: Iterable[int]) -> list[str]:
+        replicas = [ReplicaId(LAUNCHER, 0)] * self.spec.run_launcher_as_worker
+        replicas += (ReplicaId(WORKER, rank) for rank in ranks)
+        return [f"{self.pod_name(replica)}.{self._domain()}" for replica in replicas]
 
     def _domain(self) -> str:
         return f"{self.metadata.name}.{self.metadata.namespace}.svc"

@@ -1,7 +1,7 @@
 """The base class of managed jobs, which are the kinds whose pods muster creates itself."""
 
-from collections.abc import Callable, Mapping
-from typing import Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import ClassVar, Self
 
 import msgspec
 from msgspec import Struct
@@ -53,6 +53,7 @@ class ManagedJob(GenericJob, kw_only=True):
     """
 
     POD_CONTROL = PodControl.MANAGED
+    DISCOVERED_ROLE: ClassVar[str] = ""  # the role whose running pods `discovery` lists
 
     status: ManagedStatus = msgspec.field(default_factory=ManagedStatus)
 
@@ -79,6 +80,10 @@ class ManagedJob(GenericJob, kw_only=True):
 
     def dependents(self, ssh_keys: Keys) -> list[Dependent]:
         """The objects that its pods need. Only one that is created `once` may use `ssh_keys`."""
+        return []
+
+    def discovery(self, running: Sequence[int]) -> list[Dependent]:
+        """More dependents, which are written again as the ranks that run come and go."""
         return []
 
     def render(self, state: JobState, now: float) -> ManagedStatus:
