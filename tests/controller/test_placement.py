@@ -12,11 +12,13 @@ from tests.support.manifests import (
     local_queue,
     manifest,
     node,
+    priority_class,
     queue,
     template,
 )
 from tests.support.waiting import until
 
+ZONE = "topology.kubernetes.io/zone"
 GPUS = [flavor(), cluster_queue(resourceGroups=[group(any={GPU: 99})]), local_queue()]
 
 
@@ -240,28 +242,76 @@ async def test_a_job_that_names_volcanos_scheduler_runs_without_it(muster, kubec
     await kubelets.running("train")
 
 
-async def test_a_job_is_placed_where_its_volume_is(muster, kubectl, kubelets):
-    term = {
-        "matchExpressions": [
-            {"key": "kubernetes.io/hostname", "operator": "In", "values": ["gpu-1"]}
-        ]
-    }
-    common = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
-    disk = {
-        "capacity": {"storage": "1Gi"},
-        "local": {"path": "/disk"},
-        "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
-    }
-    wanted = {"resources": {"requests": {"storage": "1Gi"}}, "volumeName": kubectl.namespace}
-    await kubectl.create(*GPUS, *gpu_nodes(1, 2))
-    await kubectl.create(manifest("v1", "PersistentVolume", kubectl.namespace, spec=common | disk))
-    await kubectl.create(manifest("v1", "PersistentVolumeClaim", "data", spec=common | wanted))
-    await kubectl.until(
-        "PersistentVolumeClaim", "data", lambda claim: claim["status"]["phase"] == "Bound"
+def volume(name, labels=None, **spec):
+    spec = {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"]} | spec
+    stored = manifest("v1", "PersistentVolume", name, spec=spec)
+    stored["metadata"]["labels"] = labels or {}
+    return stored
+
+
+async def make_available(kubectl, *volumes):
+    """A claim that comes before its volume is available is looked at again only after 15 s."""
+    await kubectl.create(*volumes)
+    for name in (each["metadata"]["name"] for each in volumes):
+        await kubectl.until(
+            "PersistentVolume", name, lambda v: dig(v, "status.phase") == "Available"
+        )
+
+
+def claim(name, **spec):
+    wanted = {"resources": {"requests": {"storage": "1Gi"}}, "accessModes": ["ReadWriteOnce"]}
+    return manifest("v1", "PersistentVolumeClaim", name, spec=wanted | spec)
+
+
+def mounting(name):
+    return {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": name}}]}
+
+
+async def test_a_job_waits_for_its_claim_and_is_placed_in_its_zone(muster, kubectl, kubelets):
+    preempts = {"withinClusterQueue": "LowerPriority"}
+    await kubectl.create(
+        flavor(),
+        cluster_queue(resourceGroups=[group(any={GPU: 1})], preemption=preempts),
+        local_queue(),
+        priority_class("high", 10),
+        *(node(zone, {GPU: size}, {ZONE: zone}) for zone, size in (("a", 1), ("b", 2))),
+        gpus("low"),
     )
+    await kubelets.running("low")
+    await kubectl.create(gpus("train", priority="high", pod=mounting("data")))
+    assert "PersistentVolumeClaim data, which does not exist" in await kubectl.waits(
+        "train", "Volume"
+    )
+    assert condition(await kubectl.workload("low"), "Evicted") is None
 
-    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
-    await kubectl.create(gpus("train", pod={"volumes": volumes}))
+    disk = volume(kubectl.namespace, {ZONE: "b__c"}, hostPath={"path": "/disk"})
+    await make_available(kubectl, disk)
+    await kubectl.create(claim("data", storageClassName="", volumeName=kubectl.namespace))
 
-    assert nodes_of(await kubelets.running("train")) == {"gpu-1": 1}
+    assert nodes_of(await kubelets.running("train")) == {"b": 1}
     assert kubelets.seen["train"] == 1
+
+
+async def test_a_gang_that_shares_an_unbound_claim_goes_where_one_volume_is(
+    muster, kubectl, kubelets
+):
+    def local(host):
+        term = {"key": "kubernetes.io/hostname", "operator": "In", "values": [host]}
+        nodes = {"required": {"nodeSelectorTerms": [{"matchExpressions": [term]}]}}
+        source = {"local": {"path": "/disk"}, "nodeAffinity": nodes}
+        return volume(f"{name}-{host}", storageClassName=name, **source)
+
+    name = kubectl.namespace
+    late = {
+        "provisioner": "kubernetes.io/no-provisioner",
+        "volumeBindingMode": "WaitForFirstConsumer",
+    }
+    await kubectl.create(manifest("storage.k8s.io/v1", "StorageClass", name, **late))
+    await kubectl.create(*GPUS, *gpu_nodes(1, 2, 3))
+    await make_available(kubectl, local("gpu-0"), local("gpu-2"))
+    await kubectl.create(claim("data", storageClassName=name))
+
+    await kubectl.create(gpus("pair", pods=2, pod=mounting("data")))
+
+    assert nodes_of(await kubelets.running("pair", 2)) == {"gpu-2": 2}
+    assert kubelets.seen["pair"] == 2

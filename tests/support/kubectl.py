@@ -35,6 +35,7 @@ _CLUSTER_WIDE = {
     "v1": ("Namespace", "Node", "PersistentVolume"),
     "node.k8s.io/v1": ("RuntimeClass",),
     "scheduling.k8s.io/v1": ("PriorityClass",),
+    "storage.k8s.io/v1": ("StorageClass",),
     "admissionregistration.k8s.io/v1": (
         "MutatingWebhookConfiguration",
         "ValidatingAdmissionPolicy",

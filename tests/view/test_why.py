@@ -79,6 +79,7 @@ EVERY_REASON = [
         reasons.resource_quota("tight", ["2 cpu"], over_limit=True),
         "ask for less, or raise the quota of namespace ns",
     ),
+    (reasons.volume("data", "does not exist"), "start: not until that changes"),
     (reasons.reserved(), "advice: with a time limit, it may fit in the gap"),
     (reasons.min_run_time(QUOTA), "place: 1st in line"),
     (reasons.turn(Queue("team")), "nothing passes in this queue but a higher priority"),

@@ -142,6 +142,17 @@ def unstated(quota: str, fields: Iterable[str]) -> WaitReason:
     return WaitReason(WaitCode.INVALID, f"{text}; add that, or a LimitRange with defaults")
 
 
+def volume(claim: str, problem: str) -> WaitReason:
+    return WaitReason(
+        WaitCode.VOLUME, f"waiting for PersistentVolumeClaim {claim}, which {problem}"
+    )
+
+
+def claim_for_one_pod(claim: str, pods: int) -> WaitReason:
+    text = f"PersistentVolumeClaim {claim} is ReadWriteOncePod, and {pods} of its pods use it"
+    return WaitReason(WaitCode.INVALID, f"{text}; use a claim of another access mode")
+
+
 def turn(queue: Queue) -> WaitReason:
     text = f"waiting for its turn in {queue.title}, {queue.kind.strict_order}"
     return WaitReason(WaitCode.TURN, text)

@@ -87,6 +87,10 @@ class GenericJob(Object):
         """The most pods of each role that it can have for now, if more have been refused."""
         return None
 
+    def own_claims(self) -> dict[str, Json]:
+        """The specs of the volume claims that are created for it once it is admitted, by name."""
+        return {}
+
     def pod_sets(self) -> tuple[PodSet, ...]:
         """The pods that it needs, without any change made by `start`. May raise `BadField`."""
         raise NotImplementedError

@@ -37,6 +37,7 @@ class ClaimSource(Model):
 
 class Volume(Model):
     persistent_volume_claim: ClaimSource | None = None
+    ephemeral: Json | None = None
 
 
 class Spread(Model):
@@ -74,6 +75,16 @@ class PodSpec(Model):
     active_deadline_seconds: int | None = None
     topology_spread_constraints: tuple[Spread, ...] = ()
     resource_claims: tuple[Json, ...] = ()
+
+    @property
+    def claim_names(self) -> list[str]:
+        """The PersistentVolumeClaims that it names, without those of its ephemeral volumes."""
+        sources = (volume.persistent_volume_claim for volume in self.volumes or ())
+        return [source.claim_name for source in sources if source]
+
+    @property
+    def has_claims(self) -> bool:
+        return any(each.persistent_volume_claim or each.ephemeral for each in self.volumes or ())
 
 
 class TemplateMeta(Model):

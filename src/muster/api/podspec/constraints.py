@@ -1,8 +1,5 @@
 """What a pod needs of its node and of its namespace. A template and a real pod are read alike."""
 
-from collections.abc import Iterable
-from itertools import islice
-
 from msgspec.structs import replace
 
 from muster.api.k8s.defaults import Scheduling
@@ -15,31 +12,19 @@ from muster.core.model.constraints import (
     HostPort,
     Labels,
     PodTerm,
-    Selector,
 )
 from muster.core.model.gang import QuotaUsage
 from muster.core.model.resources import ONE, Resources
 
-MOST_NODE_TERMS = 1024  # each volume's node affinity multiplies their number
 
-
-def constraints_of(
-    spec: PodSpec, runtime: Scheduling, volume_nodes: Iterable[tuple[Selector, ...] | None]
-) -> Constraints:
-    """A pod's constraints, except pod affinity.
-
-    `volume_nodes` has, for each of its volumes, the terms for the nodes that can reach it.
-    """
+def constraints_of(spec: PodSpec, runtime: Scheduling) -> Constraints:
+    """A pod's constraints, except pod affinity and those of its volumes."""
     selector = (spec.node_selector or {}) | (runtime.node_selector or {})
     if spec.node_name:
         selector[NODE_NAME] = spec.node_name
     spread = any(c.when_unsatisfiable == "DoNotSchedule" for c in spec.topology_spread_constraints)
-    choices = node_terms(selector, spec.affinity)
-    for terms in dict.fromkeys(filter(None, volume_nodes)):
-        combined = (choice & term for choice in choices for term in terms)
-        choices = tuple(islice(combined, MOST_NODE_TERMS))
     return Constraints(
-        choices,
+        node_terms(selector, spec.affinity),
         tuple(each.read() for each in spec.tolerations + runtime.tolerations),
         host_ports(spec),
         opaque=spread or bool(spec.resource_claims),

@@ -1,4 +1,4 @@
-"""Reading a pod template with the cluster's LimitRanges, classes and volumes applied."""
+"""Reading a pod template with the cluster's LimitRanges and classes applied."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,6 @@ from muster.api.k8s.defaults import LimitRange, PriorityClass, RuntimeClass
 from muster.api.k8s.memo import per_text
 from muster.api.k8s.pod import PodSpec, Template, parse_spec
 from muster.api.k8s.quantity import parse_all
-from muster.api.k8s.storage import ClaimNodes
 from muster.api.kueue.grants import Grant, priority_grant
 from muster.api.kueue.queues import WorkloadPriorityClass
 from muster.api.podspec import constraints as pod_constraints
@@ -28,11 +27,9 @@ class PodDefaults:
         runtime_classes: Iterable[RuntimeClass] = (),
         priority_classes: Iterable[PriorityClass] = (),
         workload_priorities: Iterable[WorkloadPriorityClass] = (),
-        claim_nodes: ClaimNodes | None = None,
         uncharged: tuple[str, ...] = (),
         cross_namespace_anti_affinity: tuple[str, ...] = (),
     ) -> None:
-        self._claim_nodes = claim_nodes or {}
         priority_classes = list(priority_classes)
         defaults = [(c.value, c.metadata.name) for c in priority_classes if c.global_default]
         self.default_priority_class = min(defaults)[1] if defaults else ""
@@ -71,13 +68,11 @@ class PodDefaults:
         limit_ranges = self._limit_ranges.get(namespace, ())
         resources = effective_requests(spec, limit_ranges, overhead)
         priority_class = spec.priority_class_name or self.default_priority_class
-        claims = (volume.persistent_volume_claim for volume in spec.volumes or ())
-        nodes = [self._claim_nodes.get((namespace, claim.claim_name)) for claim in claims if claim]
         return Role(
             "",
             1,
             Resources({name: amount for name, amount in resources.requests.items() if amount}),
-            pod_constraints.constraints_of(spec, (runtime or RuntimeClass()).scheduling, nodes),
+            pod_constraints.constraints_of(spec, (runtime or RuntimeClass()).scheduling),
             quota_usage=pod_constraints.quota_usage_of(
                 spec, resources, priority_class, unstated(spec, limit_ranges)
             ),

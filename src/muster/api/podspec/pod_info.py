@@ -20,7 +20,7 @@ def role_of(pod: Pod) -> str:
 
 def read_pod_info(pod: Pod) -> PodInfo:
     meta, spec, resources = pod.metadata, pod.spec, requests_of_pod(spec_in_effect(pod))
-    own = Constraints(ports=pod_constraints.host_ports(spec))
+    own = Constraints(ports=pod_constraints.host_ports(spec), claims=frozenset(spec.claim_names))
     return PodInfo(
         meta.namespace,
         Resources({name: amount for name, amount in resources.requests.items() if amount}),

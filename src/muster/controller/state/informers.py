@@ -12,7 +12,7 @@ from muster.api.k8s.meta import Object, ObjectT, reader
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.k8s.resource_quota import ResourceQuota
-from muster.api.k8s.storage import Volume, VolumeClaim, claim_nodes
+from muster.api.k8s.storage import StorageClass, Volume, VolumeClaim
 from muster.api.kueue import queues
 from muster.api.kueue.workload import Workload
 from muster.api.podspec.defaults import PodDefaults
@@ -67,6 +67,7 @@ class Informers:
         self.workload_priorities = self._add(queues.WorkloadPriorityClass)
         self.volumes = self._add(Volume)
         self.claims = self._add(VolumeClaim)
+        self.storage_classes = self._add(StorageClass)
 
         self.workloads = self._add(
             Workload, lambda model: noting_reader(model, when=lambda w: not w.metadata.controller)
@@ -113,7 +114,6 @@ class Informers:
             self.runtime_classes.values(),
             self.priority_classes.values(),
             self.workload_priorities.values(),
-            claim_nodes(self.claims.values(), self.volumes.values()),
             self.settings.resources.exclude_resource_prefixes,
             self.settings.placement.cross_namespace_anti_affinity,
         )

@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from muster import keys
 from muster.api.k8s.meta import Object
 from muster.api.k8s.node import Node
-from muster.api.k8s.storage import Volume, VolumeClaim
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
 from muster.controller.metrics.recorder import Recorder
 from muster.controller.state.estimates import StartEstimator
 from muster.controller.state.informers import Informers
+from muster.controller.state.volumes import VolumeSync
 from muster.core import reasons
 from muster.core.cache.quota_tree import QuotaNode
 from muster.core.model.queues import QueueKind
@@ -71,6 +71,8 @@ class WorkloadSync:
         self._config_stale = self._defaults_stale = self._nodes_stale = False
         self._reread_nodes_at = 0.0
         self._resources = set[str]()  # every resource that a node has had so far
+        self._volumes = VolumeSync(informers, self._volumes_changed)
+        self._remounted: dict[str, None] = {}  # Workloads whose volumes have changed
 
         self.scheduler.configure(informers.read_queue_config())
         self.recorder = Recorder(self.scheduler.cache, self.infos)
@@ -93,8 +95,6 @@ class WorkloadSync:
             informers.workload_priorities,
         ):
             source.listen(self._defaults_changed)
-        informers.volumes.listen(self._volume_changed)
-        informers.claims.listen(self._volume_changed)
         for jobs in informers.jobs:
             jobs.listen(self._job_changed)
         informers.workloads.listen(self._workload_changed)
@@ -157,11 +157,15 @@ class WorkloadSync:
             for workload in self._informers.workloads.values():
                 if not self.infos[workload.metadata.uid].finished:
                     self._workload_changed(workload, workload)
+        remounted, self._remounted = self._remounted, {}
+        for workload in filter(None, map(self._by_uid.first, remounted)):
+            self._workload_changed(workload, workload)
 
     def _read(self, workload: Workload, now: float) -> WorkloadInfo:
         owner, job = self._owner(workload), self._informers.job(workload.job_uid)
         try:
             info = read_workload(workload, owner, job, self.pod_defaults, now)
+            info = self._volumes.apply(info, workload, job)
         except Exception:  # or this one Workload would end every leader session
             log.exception("cannot read Workload %s", key_of(workload))
             info = read_without_templates(workload, owner, job, now)
@@ -214,6 +218,7 @@ class WorkloadSync:
             self.on_job(new.job_uid)
         elif old:
             self.scheduler.remove(old.metadata.uid)
+            self._volumes.forget(old.metadata.uid)
             self._informers.quarantine.forget(old.metadata.uid)
             self.blocked.pop(old.metadata.uid, None)
         self.estimator.stale = True
@@ -273,13 +278,9 @@ class WorkloadSync:
                 self._reread_nodes_at = 0.0  # or a job could use the new resource uncharged
             self.request_schedule()
 
-    def _volume_changed(self, old: Object | None, new: Object | None) -> None:
-        """Only a volume that is tied to some nodes has a bearing on placement."""
-        volume = new or old
-        if isinstance(volume, VolumeClaim):
-            volume = self._informers.volumes.get("", volume.spec.volume_name or "")
-        if isinstance(volume, Volume) and volume.spec.node_affinity:
-            self._defaults_changed(old, new)
+    def _volumes_changed(self, uid: str) -> None:
+        self._remounted[uid] = None
+        self.request_schedule()
 
     def _defaults_changed(self, old: Object | None, new: Object | None) -> None:
         self._defaults_stale = True

@@ -12,6 +12,7 @@ class WaitCode(Enum):
     NODES = "Nodes"
     NO_NODE = "NoNode"
     RESOURCE_QUOTA = "ResourceQuota"
+    VOLUME = "Volume"
     RESERVED = "Reserved"
     MIN_RUN_TIME = "MinRunTime"
     TURN = "Turn"

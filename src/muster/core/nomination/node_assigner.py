@@ -15,10 +15,10 @@ from muster.core.model.gang import Gang
 from muster.core.model.queues import Queue, QueueConfig
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode, WaitReason
-from muster.core.placement import foreign_pods
-from muster.core.placement.binpack import NodeScores, pack
+from muster.core.placement import foreign_pods, volumes
+from muster.core.placement.binpack import NodeAssignment, NodeScores, pack
 from muster.core.placement.diagnosis import diagnose
-from muster.core.placement.nodes import PodInfo
+from muster.core.placement.nodes import NodeIndex, PodInfo
 
 
 class Unschedulable(Struct, frozen=True):
@@ -37,10 +37,11 @@ def assign_nodes(
         reason := cluster.quotas.shortage(gang.namespace, pod_infos(gang, assignments))
     ):
         return Unschedulable(reason)
+    if reason := volumes.claim_conflict(cluster.nodes, gang, admission):
+        return Unschedulable(reason)
     to_place = [each for each in assignments if _needs_nodes(cache.config, admission.queue, each)]
-    roles = pod_infos(gang, to_place)
-    packing = partial(pack, cluster.nodes, roles, gang.avoid_nodes, scores or {})
-    nodes_by_role = foreign_pods.pack_displacing(cluster.nodes, roles, packing)
+    packing = partial(_pack, cluster.nodes, gang, scores or {})
+    nodes_by_role = volumes.pack_in_one_domain(cluster.nodes, pod_infos(gang, to_place), packing)
     if isinstance(nodes_by_role, PodInfo):
         return Unschedulable(foreign_pods.explain(cluster.nodes, nodes_by_role), nodes_by_role.role)
     if to_place and (reason := _guaranteed(cache, gang, admission)):
@@ -49,11 +50,19 @@ def assign_nodes(
     return Admission(admission.queue, tuple(pinned))
 
 
+def _pack(
+    index: NodeIndex, gang: Gang, scores: NodeScores, roles: Sequence[PodInfo]
+) -> NodeAssignment | PodInfo:
+    packing = partial(pack, index, roles, gang.avoid_nodes, scores)
+    return foreign_pods.pack_displacing(index, roles, packing)
+
+
 def is_free(cache: Cache, gang: Gang, admission: Admission) -> bool:
     """Whether the nodes that an admission names, and its namespace, have room for it."""
     wanted = pod_infos(gang, admission.assignments) if gang.job else []
     return (
         not cache.cluster.quotas.shortage(gang.namespace, wanted)
+        and not volumes.claim_conflict(cache.cluster.nodes, gang, admission)
         and not (admission.nodes and _guaranteed(cache, gang, admission))
         and foreign_pods.has_room_displacing(cache.cluster.nodes, assigned_pods(gang, admission))
     )

@@ -159,8 +159,9 @@ class ClusterState:
             return any(all(room[r] >= n for r, n in requests.items() if n) for room in rooms)
 
         def is_roomier(role: Role) -> bool:
-            may_displace = role.priority.value > lowest
-            return may_displace or fits(role.requests) or bool(role.constraints.anti_affinity)
+            if role.constraints.claims or role.priority.value > lowest:
+                return True
+            return fits(role.requests) or bool(role.constraints.anti_affinity)
 
         def helps(gang: Gang) -> bool:
             roomier = map(is_roomier, gang.roles)

@@ -142,6 +142,7 @@ class NodeIndex:
         self.anti_affinity_keys: set[str] = set()  # the pod labels that those have ever selected on
         self.affinity_in_use = False  # some gang has pod affinity, so a new pod may help it
         self.foreign: dict[int, Counter[str]] = {}  # how many foreign pods, by priority and node
+        self.claims = Counter[tuple[str, str]]()  # the pods that use each, by namespace and name
         # The selectors of the PodDisruptionBudgets, by namespace and name.
         self.budgets: dict[str, dict[str, Selector]] = {}
         self.namespaces: Mapping[str, Labels] = {}
@@ -173,6 +174,8 @@ class NodeIndex:
         node_info.memo.clear()
         if pod.foreign:
             self._count_foreign(pod, sign)
+        for claim in pod.constraints.claims:
+            _add(self.claims, (pod.namespace, claim), sign)
         if sign < 0:
             del node_info.pods[pod]
             self.pods_with_anti_affinity.pop(pod, None)
@@ -243,9 +246,7 @@ class NodeIndex:
 
     def _count_foreign(self, pod: PodInfo, sign: int) -> None:
         nodes = self.foreign.setdefault(pod.priority.value, Counter())
-        nodes[pod.node] += sign
-        if not nodes[pod.node]:
-            del nodes[pod.node]
+        _add(nodes, pod.node, sign)
         if not nodes:
             del self.foreign[pod.priority.value]
 
@@ -263,3 +264,9 @@ class NodeIndex:
     def _prune(self, node_info: NodeInfo) -> None:
         if node_info.node is None and not node_info.pods:
             del self.by_name[node_info.name]
+
+
+def _add(counter: Counter[_T], key: _T, change: int) -> None:
+    counter[key] += change
+    if not counter[key]:
+        del counter[key]

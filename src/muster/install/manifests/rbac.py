@@ -9,7 +9,7 @@ from muster.api.k8s.meta import Json, Object
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.k8s.resource_quota import ResourceQuota
-from muster.api.k8s.storage import Volume, VolumeClaim
+from muster.api.k8s.storage import StorageClass, Volume, VolumeClaim
 from muster.api.kueue.workload import Workload
 from muster.integrations import webhooks
 from muster.integrations.registry import ALL_KINDS, DEFINED_KINDS, INTEGRATIONS, JOB_KINDS
@@ -23,7 +23,7 @@ WEBHOOKS = "mutatingwebhookconfigurations.admissionregistration.k8s.io"
 LEASES = "leases.coordination.k8s.io"
 _WATCHED: tuple[type[Object], ...] = (
     *(Node, ResourceQuota, defaults.Namespace, defaults.LimitRange, defaults.RuntimeClass),
-    *(defaults.PriorityClass, Volume, VolumeClaim, DisruptionBudget),
+    *(defaults.PriorityClass, Volume, VolumeClaim, StorageClass, DisruptionBudget),
 )
 _UPDATED_DEPENDENTS = ("configmaps", "services", "networkpolicies.networking.k8s.io")
 DEPENDENTS = (*_UPDATED_DEPENDENTS, "secrets", VolumeClaim.PLURAL)

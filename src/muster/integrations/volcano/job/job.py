@@ -64,6 +64,10 @@ class Job(ManagedJob, kw_only=True):
         """The annotation counts only in a Volcano Queue. In a ClusterQueue, the admin decides."""
         return bool(self.queue_label()) or annotations.preemptable(self._tasks())
 
+    def own_claims(self) -> dict[str, Json]:
+        tasks, new = self._tasks(), (v for v in self.spec.volumes if not v.volume_claim_name)
+        return {pods.claim_name(tasks, volume): volume.volume_claim or {} for volume in new}
+
     def read_policy(self) -> JobPolicy:
         tasks = self._tasks()
         validation.check(tasks)
