@@ -1,11 +1,11 @@
-"""Every label, annotation and finalizer whose name starts with `muster/`.
+"""Every label, annotation, finalizer and gate whose name starts with `muster/`.
 
 `python docs/generate.py` writes the manual's reference from these definitions.
 """
 
 from typing import Literal, NamedTuple
 
-Sort = Literal["label", "annotation", "finalizer"]
+Sort = Literal["label", "annotation", "finalizer", "scheduling gate"]
 Writer = Literal["user", "admin", "muster"]
 
 
@@ -163,7 +163,13 @@ JOB_UID = _define(
 )
 RANK = _define("rank", "a managed job's pod", "Its index within its role, from 0.")
 ATTEMPT = _define("attempt", "a managed job's pod", "The attempt for which it was created.")
-NODE = _define("node", "a managed job's pod", "The node that it is pinned to, if any.")
+NODE = _define("node", "a job's pod", "The node that it is pinned to, if any.")
+GATE = _define(
+    "placement",
+    "a running batch Job's pod template, and its pods",
+    "Keeps a pod from kube-scheduler until muster has put its flavor and its node on it.",
+    "scheduling gate",
+)
 JOB_TRACKING = _define(
     "job-tracking",
     "a managed job's pod",

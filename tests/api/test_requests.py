@@ -2,26 +2,18 @@ import msgspec
 import pytest
 
 from muster.api.errors import BadField
-from muster.api.k8s.defaults import LimitRange
 from muster.api.k8s.pod import PodSpec
-from muster.api.podspec.requests import effective_requests
-
-RANGES = [
-    msgspec.convert(
-        {"spec": {"limits": [{"type": "Container", "default": {"cpu": "500m"}}]}}, LimitRange
-    )
-]
+from muster.api.podspec.requests import check_requests
 
 
-def pod(**resources):
-    return msgspec.convert({"containers": [{"name": "main", "resources": resources}]}, PodSpec)
-
-
-def test_a_limit_that_the_user_did_not_write_is_traced_to_the_limit_range():
-    with pytest.raises(
-        BadField, match="requests 1 cpu, and the namespace's LimitRange gives it a limit of 500m"
-    ):
-        effective_requests(pod(requests={"cpu": 1}), RANGES)
-    assert effective_requests(pod(requests={"cpu": 1}, limits={"cpu": 1}), RANGES).requests == {
-        "cpu": 1000
-    }
+@pytest.mark.parametrize(
+    ("resources", "words"),
+    [
+        ({"requests": {"cpu": 2}, "limits": {"cpu": 1}}, r"main \(2 cpu\) are above its limits"),
+        ({"limits": {"memory": "much"}}, "container main: resources.limits"),
+    ],
+)
+def test_a_mistake_in_a_template_is_named_without_an_api_server(resources, words):
+    spec = msgspec.convert({"containers": [{"name": "main", "resources": resources}]}, PodSpec)
+    with pytest.raises(BadField, match=words):
+        check_requests(spec)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from tests.support.kubectl import condition, dig, message
+from tests.support.kubectl import dig, message
 from tests.support.manifests import (
     GPU,
     cluster_queue,
@@ -32,6 +32,10 @@ def gpus(name, count=1, **fields):
 
 def pod(name, requests, **spec):
     return manifest("v1", "Pod", name, **template(requests=requests, **spec))
+
+
+def bound(pods):
+    return [each for each in pods if "nodeName" in each["spec"]]
 
 
 def nodes_of(pods):
@@ -140,33 +144,6 @@ async def test_a_node_assignment_that_does_not_bind_is_withdrawn_and_the_next_di
     assert "did not get their nodes in time" in await kubectl.waits("stuck", "Backoff")
 
 
-async def test_a_pinned_job_whose_node_goes_is_placed_again(controller, kubectl, kubelets):
-    await controller.start(recovery={"lostNodeTimeout": "1s"})
-    await kubectl.create(*GPUS, *gpu_nodes(1, 2), gpus("train"))
-    assert nodes_of(await kubelets.running("train")) == {"gpu-0": 1}
-    kubelets.slow_to_stop.add("train")
-
-    await kubectl.delete("Node", "gpu-0")
-
-    await kubectl.event("EvictedDueToNodeFailures")
-    await until(lambda: kubelets.seen["train"] == 2)
-    assert nodes_of(await kubelets.running("train")) == {"gpu-1": 1}
-    assert dig(await kubectl.get("Job", "train"), "status.failed") is None
-
-
-async def test_a_cordon_moves_a_job_only_when_it_needs_another_pod(muster, kubectl, kubelets):
-    await kubectl.create(*GPUS, *gpu_nodes(1, 2), gpus("steps", completions=2))
-    await kubelets.running("steps")
-    await kubectl.patch("Node", "gpu-0", spec={"unschedulable": True})
-    await kubectl.workload("steps", lambda w: condition(w, "PodsReady"))
-
-    await kubelets.finish("steps")
-
-    await kubectl.event("EvictedDueToNodeFailures")
-    assert nodes_of(await kubelets.running("steps")) == {"gpu-1": 1}
-    assert dig(await kubectl.get("Job", "steps"), "status.succeeded") == 1
-
-
 async def test_an_autoscaled_flavor_gets_pending_pods_and_still_starts_whole(
     controller, kubectl, kubelets
 ):
@@ -178,7 +155,7 @@ async def test_an_autoscaled_flavor_gets_pending_pods_and_still_starts_whole(
         "ResourceFlavor", "any", metadata={"annotations": {"muster/autoscaled": "true"}}
     )
 
-    assert "affinity" not in dig(await kubectl.started("pair"), "spec.template.spec")
+    assert "affinity" not in dig(await until(lambda: bound(kubelets.live("pair"))), "0.spec")
     await kubectl.waits("pair", "Backoff")
     assert (kubelets.seen["pair"], kubelets.live("pair")) == (2, [])
 

@@ -15,12 +15,15 @@ from muster import keys
 from muster.api.documents import read_documents
 from muster.api.errors import BadField
 from muster.api.kueue.queues import LocalQueue
+from muster.api.podspec.shape import PodShape
 from muster.api.schema.ignored_fields import unknown_fields
 from muster.cli import tables
 from muster.cli.check.manifests import check_file
 from muster.controller import config as controller_config
+from muster.controller.state.dry_runs import sample_pod
 from muster.controller.state.informers import Informers
 from muster.controller.state.nodes import NodeSync
+from muster.controller.state.pod_shapes import PodShapes
 from muster.controller.state.workloads import WorkloadSync
 from muster.core.lifecycle import sync
 from muster.core.lifecycle.state import ReplicaId
@@ -83,6 +86,21 @@ class Cluster:
         return stored
 
 
+def synced(informers):
+    """As with an API server that makes each pod as its template says."""
+    shapes, due = PodShapes(lambda: NOW), []
+    shapes.on_due = due.append
+    for workload in informers.workloads.values():
+        shapes.track(workload, informers.job(workload.job_uid))
+    for key in due:
+        uid, role = shapes.next_to_ask(key)
+        (workload,) = informers.workloads_by_uid[uid]
+        pod_set = next(each for each in workload.spec.pod_sets if each.name == role)
+        msgspec.json.encode(sample_pod(workload, pod_set, informers.job(workload.job_uid)))
+        shapes.record(key, uid, PodShape(pod_set.template.pod_spec()), NOW)
+    return WorkloadSync(informers, shapes, lambda: NOW)
+
+
 class _Raising(logging.Handler):
     """An informer logs what its listeners raise. This raises it again."""
 
@@ -112,8 +130,8 @@ def stored_object(chance):
     if isinstance(stored, GenericJob):
         _store_workload_and_pod(chance, cluster, stored)
 
-    workloads = WorkloadSync(informers, lambda: NOW)
-    NodeSync(informers, workloads.scheduler.cache.cluster)
+    workloads = synced(informers)
+    NodeSync(informers, workloads.scheduler.cache.cluster, lambda: NOW)
     workloads.scheduler.cache.cluster.sync()
     workloads.scheduler.schedule(NOW)
     if isinstance(stored, GenericJob):

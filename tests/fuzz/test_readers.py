@@ -7,11 +7,10 @@ import pytest
 
 from muster.api.kueue.workload import Workload
 from muster.api.podspec import defaults
-from muster.controller.state.workloads import WorkloadSync
 from muster.integrations.batch import job as batch
 from muster.view import jobs
 from tests.fuzz import inputs
-from tests.fuzz.targets import NOW, Cluster
+from tests.fuzz.targets import NOW, Cluster, synced
 from tests.support import manifests
 from tests.support.training import pytorch_job, read
 
@@ -45,15 +44,15 @@ def test_a_workload_on_which_reading_fails_stays_charged_and_holds_up_no_other(m
     def fail_on_odd(spec, *rest):
         return 1 / 0 if spec.node_name == "odd" else real(spec, *rest)
 
-    real, cluster = defaults.effective_requests, Cluster()
-    monkeypatch.setattr(defaults, "effective_requests", fail_on_odd)
+    real, cluster = defaults.requests_of_pod, Cluster()
+    monkeypatch.setattr(defaults, "requests_of_pod", fail_on_odd)
     odd = manifests.workload("odd", podSets=[{"template": manifests.template(nodeName="odd")}])
     used = {"flavors": {"cpu": "any"}, "resourceUsage": {"cpu": 7, "memory": "much"}}
     odd["status"] = {"admission": {"clusterQueue": "team", "podSetAssignments": [used]}}
     cluster.store(Workload, odd, "odd")
     for name in ("a", "b"):
         cluster.store(Workload, manifests.workload(name), name)
-    workloads = WorkloadSync(cluster.informers, lambda: NOW)
+    workloads = synced(cluster.informers)
     assert "a fault of its own" in workloads.infos["Workload-odd"].invalid_reason.text
     workloads.scheduler.cache.cluster.set_node(
         "node", cluster.informers.nodes.get("", "node").read()

@@ -96,6 +96,7 @@ EVERY_REASON = [
     (reasons.no_flavor(Queue("team"), []), "start: never, as things are"),
     (reasons.namespace_deleted(), "start: never, as things are"),
     (reasons.quarantined(), "start: not until that changes"),
+    (reasons.dry_run(), "start: not until that changes"),
     (reasons.refused("start it", "no"), "start: not until that changes"),
 ]
 

@@ -352,8 +352,8 @@ spec:
   - expression: '[oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'']) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml''])'
     message: muster writes only what belongs to a job
     reason: Forbidden
-  - expression: '!(request.resource.resource == ''pods'' && request.operation == ''UPDATE'') || object.spec == oldObject.spec'
-    message: muster changes no pod's spec
+  - expression: '!(request.resource.resource == ''pods'' && request.operation == ''UPDATE'') || object.spec == oldObject.spec || oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == ''muster/placement'') && object.spec.containers == oldObject.spec.containers && object.spec.?initContainers.orValue([]) == oldObject.spec.?initContainers.orValue([])'
+    message: muster changes no pod's spec, except to place one that has its gate
     reason: Forbidden
   - expression: '!(request.resource.resource == ''secrets'' && object != null) || object.type != ''kubernetes.io/service-account-token'''
     message: muster asks for no service account's token

@@ -45,5 +45,12 @@ class Operation(Struct, frozen=True):
         purpose = _PURPOSES.get(type(action), Purpose.OTHER)
         return cls(type(action).__name__, run, purpose, isinstance(action, _ONLY_REPORT))
 
+    @classmethod
+    def in_memory(cls, name: str, change: Callable[[], None] = lambda: None) -> "Operation":
+        async def run() -> None:
+            change()
+
+        return cls(name, run)
+
     def __str__(self) -> str:
         return self.name

@@ -137,9 +137,14 @@ def resource_quota(name: str, shortfalls: Iterable[str], *, over_limit: bool) ->
     return WaitReason(WaitCode.RESOURCE_QUOTA, text)
 
 
-def unstated(quota: str, fields: Iterable[str]) -> WaitReason:
-    text = f"ResourceQuota {quota} needs every container to state {', '.join(fields)}"
-    return WaitReason(WaitCode.INVALID, f"{text}; add that, or a LimitRange with defaults")
+@cache
+def dry_run() -> WaitReason:
+    text = "waiting for the API server to say what its pods will be, by a dry run"
+    return WaitReason(WaitCode.DRY_RUN, f"{text}; if this lasts, a webhook for pods is slow")
+
+
+def pod_refused(code: WaitCode, refusal: str) -> WaitReason:
+    return WaitReason(code, f"the API server would refuse its pods: {refusal}")
 
 
 def volume(claim: str, problem: str) -> WaitReason:

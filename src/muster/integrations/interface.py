@@ -34,6 +34,14 @@ class GenericJob(Object):
     # The path of the field in which a job of this kind names a Volcano Queue, if it has one.
     VOLCANO_QUEUE_FIELD: ClassVar[tuple[str, ...]] = ()
 
+    def pod_control(self) -> PodControl:
+        """`GATED` for a job that `start` has given muster's scheduling gate."""
+        return self.POD_CONTROL
+
+    def has_independent_pods(self) -> bool:
+        """Whether its other pods can go on while one is missing. It matters only behind a gate."""
+        return False
+
     def queue_label(self) -> str:
         return self.metadata.labels.get(kueue.QUEUE, "")
 
@@ -94,6 +102,10 @@ class GenericJob(Object):
     def pod_sets(self) -> tuple[PodSet, ...]:
         """The pods that it needs, without any change made by `start`. May raise `BadField`."""
         raise NotImplementedError
+
+    def sample_pod(self, pod_set: PodSet) -> Json:
+        """The `metadata` and `spec` of one pod of this pod set, for a dry run."""
+        return pod_set.template.as_pod()
 
     def progress(self) -> JobInfo:
         """Whether it is running, ready or finished, and how many pods it still needs."""

@@ -1,5 +1,7 @@
 """The ways in which talking to a cluster fails. Each one's text is fit to show to a person."""
 
+import re
+
 import msgspec
 
 
@@ -107,6 +109,8 @@ _BY_CODE = {
 # A webhook chooses its own code, reason and causes. The API server marks it only by beginning the
 # message with this, before anything that the webhook or a user wrote.
 _BY_A_WEBHOOK = 'admission webhook "'
+# The same goes for a ResourceQuota and an admission policy, whose words follow the object's name.
+_SUBJECT = re.compile(r'\S+ "[^"]*" is (forbidden|invalid): ')
 
 
 def api_error(body: bytes, code: int = 0) -> ApiError:
@@ -128,6 +132,21 @@ def is_refusal(error: Exception) -> bool:
     return isinstance(error, Forbidden | Invalid) or (
         isinstance(error, ApiError) and error.code in (413, 500)
     )
+
+
+def without_subject(error: ApiError) -> str:
+    """The message, without the name of the object that was refused."""
+    subject = _SUBJECT.match(str(error))
+    return str(error)[subject.end() if subject else 0 :]
+
+
+def exceeds_quota(error: ApiError) -> bool:
+    return without_subject(error).startswith("exceeded quota: ")
+
+
+def is_by_site_policy(error: ApiError) -> bool:
+    """Whether a webhook or an admission policy refused it. Those may go by who is asking."""
+    return without_subject(error).startswith((_BY_A_WEBHOOK, "ValidatingAdmissionPolicy "))
 
 
 def _kind_of(code: int, status: _Status, details: _Details) -> type[ApiError]:

@@ -10,9 +10,10 @@ and with the pauses that the `Throttle` asks for. Namespaces share the workers b
 """
 
 import asyncio
+import contextlib
 import logging
 from collections import Counter
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Sequence, Sized
 from typing import Generic, NoReturn, TypeVar
 
 from muster.kube.backoff import backoff
@@ -169,3 +170,11 @@ class WorkQueue(Generic[K]):
         if failures.bit_count() == 1:  # ever more rarely, so that an outage does not flood the log
             bug = not isinstance(error, KubeError)
             log.warning("%s failed (try %d): %s", key, failures, error, exc_info=bug)
+
+
+async def drained(queues: Sequence[Sized], timeout: float) -> None:
+    """Wait until these work queues are all empty at once, for `timeout` seconds at most."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(timeout):
+            while any(map(len, queues)):  # noqa: ASYNC110
+                await asyncio.sleep(0.01)

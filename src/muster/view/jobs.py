@@ -15,7 +15,7 @@ from muster.api.k8s.conditions import true_condition
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import MusterStatus, Workload
-from muster.api.podspec.requests import effective_requests
+from muster.api.podspec.requests import check_requests, requests_of_pod
 from muster.core import reasons
 from muster.core.lifecycle.state import Phase
 from muster.core.model.resources import ONE, Resources, total
@@ -177,11 +177,12 @@ def number(amount: int) -> int | float:
 def _size(job: GenericJob) -> tuple[int, Resources]:
     try:
         roles = job.pod_sets()
-        each = [
-            effective_requests(role.template.pod_spec()).requests * role.count for role in roles
-        ]
+        specs = [role.template.pod_spec() for role in roles]
+        for spec in specs:
+            check_requests(spec)
     except BadField:
         return 0, Resources()  # its Workload says what is wrong
+    each = (requests_of_pod(s).requests * r.count for s, r in zip(specs, roles, strict=True))
     return sum(role.count for role in roles), total(each)
 
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from muster.api.k8s.conditions import find_condition
 from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import ContainerState, ContainerStatus, Pod
 from muster.integrations.interface import GenericJob
+from muster.integrations.managed.pods import scheduler_message
 
 _NORMAL_WAITS = ("", "ContainerCreating", "PodInitializing")
 _SIGNALS = {128 + signum: signum.name for signum in signal.Signals}
@@ -41,18 +41,19 @@ def sidecars(pod: Pod) -> set[str]:
 
 def obstacle(job: GenericJob, pods: Iterable[Pod]) -> str:
     """Why the job's first stuck pod is not running. Empty if none is stuck."""
-    for pod in sorted(pods, key=lambda pod: pod.metadata.name):
+    for pod in sorted(pods, key=lambda pod: (not pod.spec.other_gates, pod.metadata.name)):
         if pod.live and not pod.metadata.deleting and (cause := next(_obstacles(pod), "")):
             return f"{who(job, pod)} {cause}"
     return ""
 
 
 def _obstacles(pod: Pod) -> Iterator[str]:
-    scheduled = find_condition(pod.status.conditions, "PodScheduled")
-    if scheduled and not scheduled.holds:
-        # The rest is about kube-scheduler's own preemption, and only confuses.
-        detail = (scheduled.message or scheduled.reason).partition(" preemption: ")[0]
-        yield f"has no node: {detail.partition(' no new claims')[0]}"
+    if gates := pod.spec.other_gates:
+        yield f"waits for whoever set its scheduling gate {', '.join(gates)} to remove it"
+    elif pod.spec.is_gated:
+        yield "waits for muster to give it a node"
+    elif detail := scheduler_message(pod):
+        yield f"has no node: {detail}"
     for status in statuses(pod):
         if (waiting := status.state.waiting) and waiting.reason not in _NORMAL_WAITS:
             yield f"cannot start {status.name}: {_joined(waiting.reason, waiting.message)}"

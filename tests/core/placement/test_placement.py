@@ -233,11 +233,6 @@ def test_a_resource_quota_applies_within_its_scope():
     assert cluster.running == {"out"}
 
 
-def test_a_resource_quota_that_needs_a_request_to_be_stated():
-    cluster = allow(Cluster(0), hard=9).submit("job", cpus(1, unstated=frozenset(["cpu"])))
-    assert cluster.reason("job").code is WaitCode.INVALID
-
-
 def test_pods_that_land_unevenly_are_counted_where_they_are():
     cluster = Cluster(3, 3).submit("job", role(1, 4))
     assert cluster.nodes_of("job") == {"n0": 3, "n1": 1}

@@ -15,6 +15,7 @@ from tests.faults.invariants.snapshot import (
     is_batch,
     is_charged,
     is_deleting,
+    is_gated,
     is_live,
     job_uid,
     outcome,
@@ -82,6 +83,7 @@ class Checker:
     def _unpaid(self, uid):
         """Kubernetes replaces a Job's pod while that still terminates, and follows its resizing."""
         pods, paid = self.snapshot.live_pods(uid), paid_for(*self.snapshot.workloads(uid))
+        pods = [pod for pod in pods if not is_gated(pod)]
         if paid:
             pods = [p for p in pods if _attempt(p) or not (is_deleting(p) or uid in self._resized)]
         return dict(requests(*pods) - paid)
@@ -91,7 +93,8 @@ class Checker:
         job = self.snapshot.jobs.get(uid)
         if _has_failed_by_itself(new):
             self._to_blame.add(uid)
-        if old or not is_live(new):
+        # A gated pod can use nothing, so it is judged as its gate opens.
+        if (old and not is_gated(old)) or is_gated(new) or not is_live(new):
             return
         # The Job controller may have been about to make it when its Job was stopped.
         stopped = job is None or is_deleting(job) or dig(job, "spec.suspend")

@@ -83,6 +83,10 @@ def is_deleting(stored):
     return "deletionTimestamp" in stored["metadata"]
 
 
+def is_gated(pod):
+    return bool(pod["spec"].get("schedulingGates"))
+
+
 def is_live(pod):
     ended = dig(pod, "status.phase") in ("Succeeded", "Failed")
     return not ended and pod["metadata"].get("deletionGracePeriodSeconds") != 0

@@ -145,11 +145,16 @@ class GarbageCollector(Controller):
         return [d for d in self._dependents[uid] if dig(self._find(d), "metadata.ownerReferences")]
 
 
+def _is_new(pod):
+    """Whether the scheduler has yet to try it."""
+    return not (pod["spec"].get("nodeName") or dig(pod, "status.conditions"))
+
+
 class Scheduler(Controller):
     """It takes any node that a pod allows, which is harder on muster than the real scheduler."""
 
     def notice(self, kind, stored, event):
-        if kind == "Node" or (kind == "Pod" and (event == "ADDED" or not is_live(stored))):
+        if kind == "Node" or (kind == "Pod" and (_is_new(stored) or not is_live(stored))):
             self.soon("bind")
         if kind == "Node" and event == "DELETED":
             self.soon(stored["metadata"]["name"], POD_GC_AFTER)
@@ -157,7 +162,7 @@ class Scheduler(Controller):
     def sync(self, key):
         for pod in self._store.all("Pod"):
             node = pod["spec"].get("nodeName")
-            if not node and key == "bind":
+            if not (node or pod["spec"].get("schedulingGates")) and key == "bind":
                 self._bind(pod)
             elif node == key and ("", node) not in self._store.objects["Node"]:
                 self._collect(pod)
@@ -200,6 +205,7 @@ class ResourceQuotas(Controller):
     def __init__(self, store, chance):
         super().__init__(store, chance)
         store.gates.append(self._charge)
+        store.dry_run_checks.append(self._check)
 
     def notice(self, kind, stored, event):
         if kind == "ResourceQuota" or (kind == "Pod" and not is_live(stored)):
@@ -212,13 +218,20 @@ class ResourceQuotas(Controller):
             self._show(key, hard, requests(*pods)["cpu"])
 
     def _charge(self, kind, old, new):
-        key = key_of(new)[0], "compute"
-        status = dig(self._store.objects["ResourceQuota"].get(key), "status")
-        if kind == "Pod" and old is None and status:
-            used = int(status["used"]["requests.cpu"]) + requests(new)["cpu"]
-            if used > int(status["hard"]["requests.cpu"]):
-                raise Refusal(403, f'pods "{key_of(new)[1]}" is forbidden: exceeded quota: compute')
-            self._show(key, status["hard"], used)
+        if old is None and (after := self._check(kind, new)):
+            self._show((key_of(new)[0], "compute"), *after)
+
+    def _check(self, kind, new):
+        """The limits, and the usage with this pod."""
+        status = dig(
+            self._store.objects["ResourceQuota"].get((key_of(new)[0], "compute")), "status"
+        )
+        if kind != "Pod" or not status:
+            return None
+        used = int(status["used"]["requests.cpu"]) + requests(new)["cpu"]
+        if used > int(status["hard"]["requests.cpu"]):
+            raise Refusal(403, f'pods "{key_of(new)[1]}" is forbidden: exceeded quota: compute')
+        return status["hard"], used
 
     def _show(self, key, hard, used):
         status = {"hard": hard, "used": {"requests.cpu": str(used)}}

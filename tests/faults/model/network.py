@@ -72,7 +72,8 @@ class Network(Transport):
         return _Reply(*answer)
 
     def _arrive(self, request, arrival):
-        if request.writes:
+        is_question = request.method == "POST" and "dryRun" in request.query
+        if request.writes and not is_question:
             self.on_write(request)
         answer = self._api.answer(request)
         if not arrival.done():

@@ -62,7 +62,7 @@ class Server:
         if kind is None:
             raise Refusal(404, "the server could not find the requested resource")
         if "dryRun" in request.query:
-            return store.get(kind, key)
+            return store.get(kind, key) if key[1] else store.dry_run(kind, key[0], body)
         match request.method, request.content_type:
             case "GET", _:
                 return store.get(kind, key) if key[1] else self._list(kind, key[0], request.query)

@@ -42,6 +42,7 @@ class Store:
         self.objects = defaultdict(dict)  # by kind, then by namespace and name
         self.listeners = []  # called with the kind, the object, and ADDED, MODIFIED or DELETED
         self.gates = []  # called with the kind, and the object before and after; they may refuse
+        self.dry_run_checks = []  # called with the kind and the object; they may refuse
         self._uids = itertools.count(1)
 
     def all(self, kind):
@@ -68,6 +69,12 @@ class Store:
         for gate in self.gates:
             gate(kind, None, new)
         return self._commit(kind, new, "ADDED")
+
+    def dry_run(self, kind, namespace, body):
+        new = body | {"metadata": body["metadata"] | {"namespace": namespace, "name": "dry-run"}}
+        for check in self.dry_run_checks:
+            check(kind, new)
+        return new
 
     def update(self, kind, key, new, part=""):
         old = self.get(kind, key)

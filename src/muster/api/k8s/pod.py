@@ -44,6 +44,10 @@ class Spread(Model):
     when_unsatisfiable: str = ""
 
 
+class SchedulingGate(Model):
+    name: str = ""
+
+
 class Container(Model):
     name: str = ""
     resources: ResourceRequirements = field(default_factory=ResourceRequirements)
@@ -75,6 +79,16 @@ class PodSpec(Model):
     active_deadline_seconds: int | None = None
     topology_spread_constraints: tuple[Spread, ...] = ()
     resource_claims: tuple[Json, ...] = ()
+    scheduling_gates: tuple[SchedulingGate, ...] = ()
+
+    @property
+    def is_gated(self) -> bool:
+        """Whether it has muster's gate."""
+        return any(gate.name == keys.GATE for gate in self.scheduling_gates)
+
+    @property
+    def other_gates(self) -> list[str]:
+        return [gate.name for gate in self.scheduling_gates if gate.name != keys.GATE]
 
     @property
     def claim_names(self) -> list[str]:
@@ -108,6 +122,15 @@ class Template(Model):
     def whole_spec(self) -> Json:
         """The spec with every field, as a copy that the caller may change."""
         return msgspec.json.decode(self.spec, type=Json)
+
+    def is_gated(self) -> bool:
+        try:
+            return self.pod_spec().is_gated
+        except BadField:
+            return False
+
+    def as_pod(self) -> Json:
+        return {"metadata": msgspec.to_builtins(self.metadata), "spec": self.whole_spec()}
 
     def with_spec(self, spec: Json) -> "Template":
         return Template(self.metadata, msgspec.Raw(msgspec.json.encode(spec)))
@@ -175,6 +198,7 @@ class PodStatus(Model):
     reason: str = ""
     message: str = ""
     observed_generation: int = 0
+    nominated_node_name: str = ""
     conditions: tuple[Condition, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()

@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from muster.api.k8s.defaults import Scheduling
 from muster.api.k8s.pod import PodSpec
 from muster.api.k8s.selectors import Affinity, PodAffinity, node_terms
 from muster.api.podspec.requests import EffectiveRequests
@@ -17,15 +16,15 @@ from muster.core.model.gang import QuotaUsage
 from muster.core.model.resources import ONE, Resources
 
 
-def constraints_of(spec: PodSpec, runtime: Scheduling) -> Constraints:
+def constraints_of(spec: PodSpec) -> Constraints:
     """A pod's constraints, except pod affinity and those of its volumes."""
-    selector = (spec.node_selector or {}) | (runtime.node_selector or {})
+    selector = dict(spec.node_selector or {})
     if spec.node_name:
         selector[NODE_NAME] = spec.node_name
     spread = any(c.when_unsatisfiable == "DoNotSchedule" for c in spec.topology_spread_constraints)
     return Constraints(
         node_terms(selector, spec.affinity),
-        tuple(each.read() for each in spec.tolerations + runtime.tolerations),
+        tuple(each.read() for each in spec.tolerations),
         host_ports(spec),
         opaque=spread or bool(spec.resource_claims),
     )
@@ -66,12 +65,7 @@ def host_ports(spec: PodSpec) -> tuple[HostPort, ...]:
     )
 
 
-def quota_usage_of(
-    spec: PodSpec,
-    resources: EffectiveRequests,
-    priority_class: str,
-    unstated: frozenset[str] = frozenset(),
-) -> QuotaUsage:
+def quota_usage_of(spec: PodSpec, resources: EffectiveRequests) -> QuotaUsage:
     """What one pod counts for in a ResourceQuota, and the quota scopes that it matches."""
     amounts = {"pods": ONE, "count/pods": ONE}
     for name, amount in resources.requests.items():
@@ -82,11 +76,11 @@ def quota_usage_of(
         "BestEffort" if best_effort else "NotBestEffort": "",
         "NotTerminating" if spec.active_deadline_seconds is None else "Terminating": "",
     }
-    if priority_class:
-        scopes["PriorityClass"] = priority_class
+    if spec.priority_class_name:
+        scopes["PriorityClass"] = spec.priority_class_name
     affinity = spec.affinity or Affinity()
     both = filter(None, (affinity.pod_affinity, affinity.pod_anti_affinity))
     terms = [term for each in both for term in each.required]
     if any(term.namespaces or term.namespace_selector for term in terms):
         scopes["CrossNamespacePodAffinity"] = ""
-    return QuotaUsage(Resources(amounts), frozenset(scopes.items()), unstated)
+    return QuotaUsage(Resources(amounts), frozenset(scopes.items()))

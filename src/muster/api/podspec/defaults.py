@@ -1,4 +1,4 @@
-"""Reading a pod template with the cluster's LimitRanges and classes applied."""
+"""Reading a pod as a role, with the cluster's priority classes."""
 
 from collections.abc import Iterable
 
@@ -6,14 +6,14 @@ import msgspec
 from msgspec.structs import replace
 
 from muster.api.errors import BadField
-from muster.api.k8s.defaults import LimitRange, PriorityClass, RuntimeClass
+from muster.api.k8s.defaults import PriorityClass
 from muster.api.k8s.memo import per_text
-from muster.api.k8s.pod import PodSpec, Template, parse_spec
-from muster.api.k8s.quantity import parse_all
+from muster.api.k8s.pod import PodSpec, parse_spec
 from muster.api.kueue.grants import Grant, priority_grant
 from muster.api.kueue.queues import WorkloadPriorityClass
 from muster.api.podspec import constraints as pod_constraints
-from muster.api.podspec.requests import effective_requests, unstated
+from muster.api.podspec.requests import requests_of_pod
+from muster.core.model.constraints import Labels
 from muster.core.model.gang import PodPriority, Role
 from muster.core.model.resources import Resources
 
@@ -23,8 +23,6 @@ class PodDefaults:
 
     def __init__(
         self,
-        limit_ranges: Iterable[LimitRange] = (),
-        runtime_classes: Iterable[RuntimeClass] = (),
         priority_classes: Iterable[PriorityClass] = (),
         workload_priorities: Iterable[WorkloadPriorityClass] = (),
         uncharged: tuple[str, ...] = (),
@@ -39,43 +37,23 @@ class PodDefaults:
         self.uncharged = uncharged  # prefixes of the resources that need no quota
         # The namespaces whose pods may have anti-affinity to pods of other namespaces.
         self.cross_namespace_anti_affinity = cross_namespace_anti_affinity
-        self._runtime_classes = {c.metadata.name: c for c in runtime_classes}
-        self._limit_ranges: dict[str, list[LimitRange]] = {}
-        for limit_range in limit_ranges:
-            self._limit_ranges.setdefault(limit_range.metadata.namespace, []).append(limit_range)
         self._cached_read = per_text(self._read)
 
-    def read(self, namespace: str, template: Template) -> Role:
-        """A template as an unnamed role of one pod.
-
-        Raises `BadField` if the pod would be refused.
-        """
-        spec, labels = template.pod_spec(), template.metadata.labels
-        # Templates that differ only in fields that muster does not read, such as the command, share
-        # one cache entry.
+    def read(self, namespace: str, spec: PodSpec, labels: Labels) -> Role:
+        """A pod as an unnamed role of one."""
         role = self._cached_read(msgspec.json.encode(spec), namespace)
         constraints = pod_constraints.with_pod_affinity(role.constraints, spec, namespace, labels)
         return replace(role, constraints=constraints, labels=labels)
 
     def _read(self, raw_spec: bytes, namespace: str) -> Role:
         spec = parse_spec(raw_spec)
-        runtime = self._runtime_classes.get(spec.runtime_class_name)
-        if spec.runtime_class_name and runtime is None:
-            raise missing("RuntimeClass", spec.runtime_class_name, "runtimeClassName")
-        if spec.priority_class_name and spec.priority_class_name not in self.pod_priorities:
-            raise missing("PriorityClass", spec.priority_class_name, "priorityClassName")
-        overhead = parse_all(runtime.overhead.pod_fixed, "overhead") if runtime else None
-        limit_ranges = self._limit_ranges.get(namespace, ())
-        resources = effective_requests(spec, limit_ranges, overhead)
-        priority_class = spec.priority_class_name or self.default_priority_class
+        resources = requests_of_pod(spec)
         return Role(
             "",
             1,
             Resources({name: amount for name, amount in resources.requests.items() if amount}),
-            pod_constraints.constraints_of(spec, (runtime or RuntimeClass()).scheduling),
-            quota_usage=pod_constraints.quota_usage_of(
-                spec, resources, priority_class, unstated(spec, limit_ranges)
-            ),
+            pod_constraints.constraints_of(spec),
+            quota_usage=pod_constraints.quota_usage_of(spec, resources),
             priority=self.pod_priority(spec, namespace),
         )
 

@@ -2,18 +2,42 @@
 
 import msgspec
 
+from muster import keys
 from muster.api.k8s.meta import Json
+from muster.api.k8s.patch import Patch, conditional, difference
+from muster.api.k8s.pod import Pod
 from muster.api.k8s.selectors import Toleration
 from muster.core.model.admission import Assignment, Pin
-from muster.core.model.constraints import HOSTNAME
 
-INJECTED_FIELDS = ("nodeSelector", "tolerations", "affinity")
+INJECTED_FIELDS = ("nodeSelector", "tolerations", "affinity", "schedulingGates")
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
+
+def with_gate(pod_spec: Json) -> Json:
+    gates, ours = pod_spec.get("schedulingGates") or [], {"name": keys.GATE}
+    return pod_spec if ours in gates else pod_spec | {"schedulingGates": [*gates, ours]}
+
+
+def ungate(pod: Pod, assignment: Assignment) -> Patch:
+    """The patch that places a gated pod, and lets kube-scheduler have it."""
+    before = msgspec.to_builtins(pod.spec)
+    spec = difference(before, inject_placement(before, assignment))
+    spec["schedulingGates"] = [{"name": name} for name in pod.spec.other_gates] or None
+    return conditional(pod, {"metadata": {"annotations": pin_annotation(assignment)}, "spec": spec})
+
+
+def pin_annotation(assignment: Assignment) -> dict[str, str]:
+    return {keys.NODE: next(iter(assignment.nodes))} if assignment.pin is not Pin.NONE else {}
+
+
+def pinned_node(pod: Pod) -> str:
+    """The node that a pod is pinned to, until it is bound. Empty for any other pod."""
+    is_unbound = pod.live and not pod.spec.node_name and not pod.spec.is_gated
+    return pod.metadata.annotations.get(keys.NODE, "") if is_unbound else ""
 
 
 def inject_placement(pod_spec: Json, assignment: Assignment) -> Json:
-    """A copy of the spec, in which only `INJECTED_FIELDS` differ."""
+    """A copy of one pod's spec, with its flavors, and its node if the assignment is pinned."""
     injected = dict(pod_spec)
     if assignment.node_labels:
         injected["nodeSelector"] = {
@@ -24,31 +48,16 @@ def inject_placement(pod_spec: Json, assignment: Assignment) -> Json:
     present = {toleration.read() for toleration in msgspec.convert(own, list[Toleration])}
     if added := [Toleration.render(each) for each in assignment.tolerations if each not in present]:
         injected["tolerations"] = own + msgspec.to_builtins(added)
-    if assignment.pin is not Pin.NONE and assignment.nodes:
-        affinity = pod_spec.get("affinity") or {}
-        injected["affinity"] = affinity | {
-            "nodeAffinity": _pinned(affinity.get("nodeAffinity") or {}, assignment)
-        }
+    if assignment.pin is not Pin.NONE:
+        affinity, (node,) = pod_spec.get("affinity") or {}, assignment.nodes
+        pinned = _pinned(affinity.get("nodeAffinity") or {}, node)
+        injected["affinity"] = affinity | {"nodeAffinity": pinned}
     return injected
 
 
-def _pinned(node_affinity: Json, assignment: Assignment) -> Json:
-    """Replace the required node affinity. The assigned nodes are known to satisfy it already."""
-    *full, last = assignment.nodes
-    pinned = node_affinity | {
-        _REQUIRED: {"nodeSelectorTerms": _terms([*full, last], assignment.pin)}
-    }
-    # Only the last node has room to spare. kube-scheduler spreads pods, and would put more than was
-    # assigned on that one, so the others are preferred.
-    preferred = [{"weight": 100, "preference": term} for term in _terms(full, assignment.pin)]
-    if preferred:
-        pinned[_PREFERRED] = [*(node_affinity.get(_PREFERRED) or ()), *preferred]
-    return pinned
-
-
-def _terms(nodes: list[str], pin: Pin) -> list[Json]:
-    if pin is Pin.HOSTNAME and nodes:
-        return [{"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": nodes}]}]
-    return [
-        {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [n]}]} for n in nodes
-    ]
+def _pinned(node_affinity: Json, node: str) -> Json:
+    """Narrow each required term to one node. The API server lets a gated pod gain only that way."""
+    pin = {"key": "metadata.name", "operator": "In", "values": [node]}
+    terms = (node_affinity.get(_REQUIRED) or {}).get("nodeSelectorTerms") or [{}]
+    narrowed = [term | {"matchFields": [*(term.get("matchFields") or ()), pin]} for term in terms]
+    return node_affinity | {_REQUIRED: {"nodeSelectorTerms": narrowed}}

@@ -27,7 +27,7 @@ def read_pod_info(pod: Pod) -> PodInfo:
         spec.node_name,
         meta.labels,
         pod_constraints.with_pod_affinity(own, spec, meta.namespace, meta.labels),
-        pod_constraints.quota_usage_of(spec, resources, spec.priority_class_name),
+        pod_constraints.quota_usage_of(spec, resources),
         pod.job_uid or "",
         role_of(pod),
         priority=PodPriority(spec.priority or 0),

@@ -33,8 +33,6 @@ from muster.migration.plan.incumbents import Presence
 _CONTEXT_KINDS: tuple[type[Object], ...] = (
     Node,
     defaults.Namespace,
-    defaults.LimitRange,
-    defaults.RuntimeClass,
     defaults.PriorityClass,
 )
 
@@ -139,8 +137,6 @@ async def _list_objects(
 
 def _pod_defaults(objects: list[Object]) -> PodDefaults:
     return PodDefaults(
-        [each for each in objects if isinstance(each, defaults.LimitRange)],
-        [each for each in objects if isinstance(each, defaults.RuntimeClass)],
         [each for each in objects if isinstance(each, defaults.PriorityClass)],
         [each for each in objects if isinstance(each, WorkloadPriorityClass)],
     )

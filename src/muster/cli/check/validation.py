@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from muster.api.errors import BadField
-from muster.api.k8s.defaults import PriorityClass, RuntimeClass
 from muster.api.k8s.meta import Meta, Object
 from muster.api.kueue import queue_reader
 from muster.api.kueue.queues import ClusterQueue, Cohort, LocalQueue, ResourceFlavor
@@ -109,22 +108,10 @@ def _invalid_reason(stored: GenericJob | Workload, defaults: PodDefaults | None)
     metadata = replace(workload.metadata, namespace=stored.metadata.namespace)
     workload = replace(workload, metadata=metadata)
     if defaults is None:
-        defaults = _assumed_classes(workload)
+        defaults = PodDefaults()
         workload = replace(workload, spec=replace(workload.spec, priority=0))
     reason = read_workload(workload, Owner.JOB, job, defaults, 0).invalid_reason
     return reason.text if reason and reason.code is WaitCode.INVALID else ""
-
-
-def _assumed_classes(workload: Workload) -> PodDefaults:
-    """Pod defaults in which every RuntimeClass and PriorityClass that it names exists."""
-    specs = []
-    for pod_set in workload.spec.pod_sets:
-        with contextlib.suppress(BadField):
-            specs.append(pod_set.template.pod_spec())
-    return PodDefaults(
-        runtime_classes=[RuntimeClass(metadata=Meta(s.runtime_class_name)) for s in specs],
-        priority_classes=[PriorityClass(metadata=Meta(s.priority_class_name)) for s in specs],
-    )
 
 
 def _assumed_objects(stored: Object) -> Iterator[Object]:

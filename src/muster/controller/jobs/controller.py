@@ -1,6 +1,5 @@
 """The work queue of jobs, and the loop that carries out each job's operations."""
 
-import asyncio
 import contextlib
 import math
 import time
@@ -16,7 +15,6 @@ from muster.kube.workqueue import WorkQueue
 
 WORKERS = 32
 OPERATIONS_IN_A_ROW = 64
-HEAD_START = 5.0  # seconds for jobs that were submitted while no controller ran to get in line
 
 
 class JobController:
@@ -66,8 +64,7 @@ class JobController:
             if info.start_estimate != self._workloads.estimator.estimate(uid):
                 self.refresh_reason(uid)
 
-    async def create_missing_workloads(self) -> None:
-        """Run before any admission, so that no job starts just for getting its Workload first."""
+    def enqueue_those_without_workloads(self) -> None:
         informers = self._informers
         jobs = (job for informer in informers.jobs for job in informer.values())
         late = [
@@ -77,9 +74,6 @@ class JobController:
         ]
         for meta in sorted(late, key=lambda meta: seconds(meta.creation_timestamp)):
             self.work.add(meta.uid)
-        deadline = time.monotonic() + HEAD_START
-        while len(self.work) and time.monotonic() < deadline:  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
 
     def enqueue_all(self) -> None:
         for workload in self._informers.workloads.values():

@@ -6,16 +6,19 @@ from functools import partial
 
 from muster.api.k8s.meta import Object
 from muster.api.kueue.workload import Workload
+from muster.controller.jobs.corrections import Corrections
 from muster.controller.jobs.refused import RefusedJobs
 from muster.controller.jobs.writer import ActionWriter
 from muster.controller.operation import Operation
 from muster.controller.pods.delete import PodDeleter
+from muster.controller.pods.gates import GateOpener
 from muster.controller.pods.observe import JobObserver
 from muster.controller.pods.reconciler import PodReconciler
 from muster.controller.state.manager import Manager
 from muster.controller.state.nodes import NodeSync
 from muster.controller.state.refusals import Refusals
 from muster.core import reasons
+from muster.core.model.gang import PodControl
 from muster.core.model.wait_reason import WaitReason
 from muster.core.workload import actions, next_action
 from muster.core.workload.info import Owner, WorkloadInfo
@@ -35,6 +38,8 @@ class JobReconciler:
         self._observer = JobObserver(manager, nodes)
         self._pod_reconciler = PodReconciler(manager)
         self._deleter = PodDeleter(manager, nodes)
+        self._gates = GateOpener(manager, nodes)
+        self._corrections = Corrections(manager)
         self._action_writer = ActionWriter(manager)
         self._refusals = Refusals(manager.events, manager.clock)
         self._refused = RefusedJobs(manager.workloads, self._action_writer)
@@ -69,6 +74,8 @@ class JobReconciler:
         """
         now, workload = self._clock(), workloads[0] if workloads else None
         info = self._workloads.infos[workload.metadata.uid] if workload else None
+        if info and self._corrections.follow_pods(info):
+            yield Operation.in_memory("FollowPods")  # the scheduler runs before the next operation
         managed = store_state = None
         if isinstance(job, ManagedJob):
             assumed = self._workloads.scheduler.assumed_admission(info.gang.uid) if info else None
@@ -90,6 +97,8 @@ class JobReconciler:
             yield self._refused.free_quota(refusal, action, observed)
         elif managed and not store_state:
             yield self._pod_reconciler.sync_pods(managed)
+        elif job and info and info.gang.control is PodControl.GATED:
+            yield self._gates.next_operation(job, observed, now)
 
         if info or managed:
             yield self._deleter.force_delete(job_uid, now)
@@ -167,4 +176,5 @@ class JobReconciler:
             scheduler.lost_nodes(gang.uid),
             create_refusal,
             self._refusals.unwritable(workload.job_uid),
+            scheduler.is_undercharged(gang.uid),
         )

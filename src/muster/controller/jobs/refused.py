@@ -5,7 +5,7 @@ tried as a dry run, so that finding out takes no quota from other jobs.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from muster import keys
@@ -51,7 +51,7 @@ class RefusedJobs:
         )
         uid = info.gang.uid
         if is_over and not observed.pods.total and uid in self._workloads.scheduler.cache.workloads:
-            return _in_memory("FreeQuota", partial(self._workloads.free_quota, uid))
+            return Operation.in_memory("FreeQuota", partial(self._workloads.free_quota, uid))
         return math.inf
 
     def try_again(
@@ -66,7 +66,7 @@ class RefusedJobs:
             return math.inf
         unblock = partial(self._workloads.block, info.gang.uid, None)
         if (action := blocked.action) is None:
-            return math.inf if refused else _in_memory("Unblock", unblock)
+            return math.inf if refused else Operation.in_memory("Unblock", unblock)
         if isinstance(action, actions.Start) and info.admission:
             return math.inf
 
@@ -92,11 +92,4 @@ class RefusedJobs:
     def _block(self, info: WorkloadInfo, blocked: Blocked) -> Operation | float:
         if info.gang.uid in self._workloads.blocked:
             return math.inf
-        return _in_memory("Block", partial(self._workloads.block, info.gang.uid, blocked))
-
-
-def _in_memory(name: str, change: Callable[[], None]) -> Operation:
-    async def run() -> None:
-        change()
-
-    return Operation(name, run)
+        return Operation.in_memory("Block", partial(self._workloads.block, info.gang.uid, blocked))

@@ -8,6 +8,7 @@ from muster.api.kueue.workload import Workload
 from muster.controller.jobs.events import emit_for_action
 from muster.controller.state.informers import subject_of
 from muster.controller.state.manager import Manager
+from muster.core.model.admission import EvictionReason
 from muster.core.workload import actions
 from muster.core.workload.info import Owner, WorkloadInfo
 from muster.core.workload.pod_control import rules_for
@@ -43,6 +44,11 @@ class ActionWriter:
             if _needs_a_recount(action, job, info) and await self._has_unseen_pods(workload):
                 return
             await self._write_status(action, workload, info)
+            if (
+                isinstance(action, actions.Evict)
+                and action.eviction.reason is EvictionReason.REFUSED
+            ):
+                self._workloads.shapes.confirm_refusal(info.gang.uid)
         elif workload:
             await self._write_workload(action, job, workload)
         emit_for_action(self._events, action, job, workload, info)

@@ -1,7 +1,6 @@
 """Creating an admitted job's dependents, and then its pods: at least its minimum, or none."""
 
 import math
-from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from functools import partial
 
@@ -11,6 +10,7 @@ from muster import keys
 from muster.api.k8s.meta import Json
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
+from muster.api.podspec.inject import pinned_node
 from muster.api.schema import ignored_fields
 from muster.controller.operation import Operation, Purpose
 from muster.controller.pods.dependents import Dependents, NameConflict, is_leftover
@@ -21,7 +21,8 @@ from muster.controller.state.manager import Manager
 from muster.controller.state.refusals import LONGEST_REFUSAL
 from muster.core.lifecycle import create_backoff, desired_pods, sync
 from muster.core.lifecycle.state import ReplicaId
-from muster.core.model.admission import Admission, Eviction, EvictionReason, Pin
+from muster.core.model.admission import Admission, Eviction, EvictionReason
+from muster.core.placement.pod_assignments import pod_assignments
 from muster.core.workload.info import WorkloadInfo
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.workload import builder as workload_builder
@@ -174,13 +175,9 @@ def _bodies(
     for assignment in admission.assignments:
         role = assignment.role
         pods = (pod for replica, pod in observed.pods.items() if replica.role == role)
-        taken = Counter(map(managed_pods.pinned_node, pods))
-        free = (Counter(observed.assumed_pods.get(role)) - taken).elements()
-        for replica in (replica for replica in replicas if replica.role == role):
-            own = assignment
-            if assignment.pin is not Pin.NONE:
-                if (node := next(free, None)) is None:
-                    break
-                own = replace(assignment, nodes={node: 1})
+        wanted = [replica for replica in replicas if replica.role == role]
+        assumed = observed.assumed_pods.get(role, {})
+        shares = pod_assignments(assignment, assumed, map(pinned_node, pods))
+        for replica, own in zip(wanted, shares, strict=False):
             name, attempt = job.pod_name(replica), observed.stored.attempt
             yield managed_pods.complete(build(replica), job, name, replica, attempt, own, labels)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from muster.api.errors import BadField
 from muster.api.k8s.pod import Pod
+from muster.api.podspec.inject import pinned_node
 from muster.controller.state.manager import Manager
 from muster.controller.state.nodes import NodeSync
 from muster.core import reasons
@@ -38,6 +39,7 @@ class JobObserver:
         self._informers = manager.informers
         self._cluster = manager.workloads.scheduler.cache.cluster
         self._command_for = manager.command_for
+        self._shapes = manager.workloads.shapes
         self._nodes = nodes
         self._recovery = manager.informers.settings.recovery_config()
 
@@ -48,6 +50,8 @@ class JobObserver:
             policy, invalid = job.policy(), ""
         except BadField as error:
             policy, invalid = JobPolicy(()), str(error)
+        if info and not info.charged:
+            invalid = invalid or self._shapes.malformed(info.gang.uid)
         owned = (p for p in self._informers.pods_by_job[job.metadata.uid] if p.metadata.controller)
         found = [(managed_pods.replica_of(pod), pod) for pod in owned]
         pods = {replica: pod for replica, pod in found if replica}
@@ -56,7 +60,7 @@ class JobObserver:
         containers = {role.name: role.container for role in policy.roles}
 
         def is_misplaced(replica: ReplicaId, pod: Pod) -> bool:
-            node, charged = managed_pods.pinned_node(pod), bool(info and info.charged)
+            node, charged = pinned_node(pod), bool(info and info.charged)
             return bool(node) and charged and node not in assumed_pods.get(replica.role, {})
 
         states = {

@@ -8,6 +8,7 @@ from typing import NoReturn
 from muster.controller.config import Settings
 from muster.controller.runtime.session import LeaderSession
 from muster.controller.state import discovery
+from muster.controller.state.dry_runs import DryRuns
 from muster.controller.state.informers import Informers
 from muster.controller.state.quarantine import Quarantine
 from muster.core.scheduler.errors import SchedulingError
@@ -52,7 +53,9 @@ class Leader:
                     tasks.create_task(discovery.watch_discovery(client, unmanaged))
                 informers = Informers(self._settings, self._quarantine, unmanaged)
                 watches = await informers.load(client)
-                self.session = LeaderSession(client, informers)
+                dry_runs = DryRuns(client, informers, time.time)
+                await dry_runs.prefetch()
+                self.session = LeaderSession(client, informers, dry_runs)
                 for watch in watches:
                     tasks.create_task(watch.follow())
                 cluster = _cluster_for_bridge(client, informers)

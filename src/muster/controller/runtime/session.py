@@ -8,10 +8,12 @@ from typing import Any, NoReturn
 from muster.api.k8s.meta import Object
 from muster.api.schema.ignored_fields import warning
 from muster.controller.jobs.controller import JobController
+from muster.controller.jobs.corrections import Corrections
 from muster.controller.jobs.reconciler import JobReconciler
 from muster.controller.metrics.collector import Sources
 from muster.controller.queues.controller import QueueController
 from muster.controller.queues.kueue import KueueQueueReconciler
+from muster.controller.state.dry_runs import DryRuns
 from muster.controller.state.informers import Informers, subject_of
 from muster.controller.state.manager import Controllers, Manager
 from muster.controller.state.nodes import NodeSync
@@ -19,14 +21,18 @@ from muster.controller.state.scheduling_loop import SchedulingLoop
 from muster.integrations.registry import INTEGRATIONS
 from muster.kube.client import Client
 from muster.kube.informer import Informer
+from muster.kube.workqueue import drained
+
+HEAD_START = 5.0  # seconds for jobs that were submitted while no controller ran to get in line
 
 
 class LeaderSession:
-    def __init__(self, client: Client, informers: Informers) -> None:
+    def __init__(self, client: Client, informers: Informers, dry_runs: DryRuns) -> None:
         """The informers must have synced."""
-        self._manager = manager = Manager(client, informers, time.time)
+        self._manager = manager = Manager(client, informers, dry_runs.shapes, time.time)
+        self._dry_runs = dry_runs
         workloads = manager.workloads
-        nodes = NodeSync(informers, workloads.scheduler.cache.cluster)
+        nodes = NodeSync(informers, workloads.scheduler.cache.cluster, time.time)
         manager.queue_reconcilers.append(KueueQueueReconciler(manager))
         for module in filter(None, (each.controllers for each in INTEGRATIONS)):
             import_module(module).setup(manager)
@@ -37,6 +43,7 @@ class LeaderSession:
         self._controllers: Controllers = {
             jobs.work: jobs.reconcile,
             queues.work: queues.reconcile,
+            dry_runs.work: dry_runs.reconcile,
             **manager.controllers,
         }
 
@@ -46,6 +53,9 @@ class LeaderSession:
         workloads.request_schedule = nodes.request_schedule = loop.request
         loop.on_decision = jobs.carry_out_decision
         loop.on_reason = workloads.estimator.on_change = jobs.refresh_reason
+        corrections = Corrections(manager)
+        for info in list(workloads.infos.values()):
+            corrections.follow_pods(info)
         checked: list[Informer[Any]] = [*queues.informers, informers.flavors, informers.workloads]
         for informer in checked:
             informer.listen(self._warn_of_ignored)
@@ -57,7 +67,9 @@ class LeaderSession:
             for work, reconcile in self._controllers.items():
                 tasks.create_task(work.run(reconcile))
             tasks.create_task(self._manager.events.run())
-            await self._jobs.create_missing_workloads()
+            # Before any admission, so that no job starts just for getting in line first.
+            self._jobs.enqueue_those_without_workloads()
+            await drained([self._jobs.work, self._dry_runs.work], HEAD_START)
             self._loop.start()
             self._queues.enqueue_all()
             self._jobs.enqueue_all()

@@ -87,6 +87,7 @@ class Informers:
         self.disruption_budgets = self._add(DisruptionBudget)
 
         self.workloads_by_job = self.workloads.index(lambda workload: workload.job_uid)
+        self.workloads_by_uid = self.workloads.index(lambda workload: workload.metadata.uid)
         self.pods_by_job = self.pods.index(lambda pod: pod.job_uid)
         self._jobs_by_uid = [jobs.index(lambda job: job.metadata.uid) for jobs in self.jobs]
 
@@ -110,8 +111,6 @@ class Informers:
 
     def read_pod_defaults(self) -> PodDefaults:
         return PodDefaults(
-            self.limit_ranges.values(),
-            self.runtime_classes.values(),
             self.priority_classes.values(),
             self.workload_priorities.values(),
             self.settings.resources.exclude_resource_prefixes,

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from muster.api.k8s.meta import Object
 from muster.controller.state.informers import Informers
+from muster.controller.state.pod_shapes import PodShapes
 from muster.controller.state.workloads import WorkloadSync
 from muster.controller.state.writer import Writer
 from muster.core.lifecycle.state import UserCommand
@@ -46,14 +47,16 @@ class QueueReconciler(Protocol):
 class Manager:
     """As in controller-runtime. There is one for each leader session; its informers have synced."""
 
-    def __init__(self, client: Client, informers: Informers, clock: Callable[[], float]) -> None:
+    def __init__(
+        self, client: Client, informers: Informers, shapes: PodShapes, clock: Callable[[], float]
+    ) -> None:
         self.client = client
         self.informers = informers
         self.clock = clock
         self.writer = Writer(client, informers)
         self.throttle = Throttle()
         self.events = Events(client, self.throttle)
-        self.workloads = WorkloadSync(informers, clock)
+        self.workloads = WorkloadSync(informers, shapes, clock)
 
         self.controllers: Controllers = {}
         self.queue_reconcilers: list[QueueReconciler] = []

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from muster import keys
 from muster.api.errors import BadField
+from muster.api.k8s.conditions import find_condition, true_condition
 from muster.api.k8s.disruption_budget import DisruptionBudget
 from muster.api.k8s.meta import Object, ObjectT, seconds
 from muster.api.k8s.node import Node
@@ -21,7 +22,7 @@ from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.placement.cluster import ClusterState
 from muster.core.workload.observed import PodSummary
 from muster.integrations.managed.pod_failures import FailedCreate, FailedMount, is_healthy
-from muster.integrations.managed.pods import is_unschedulable
+from muster.integrations.managed.pods import is_unschedulable, scheduler_message
 from muster.kube.informer import version_of
 
 log = logging.getLogger(__name__)
@@ -35,13 +36,22 @@ LONGEST_DELAY = 1.0
 
 
 class NodeSync:
-    def __init__(self, informers: Informers, cluster: ClusterState) -> None:
+    def __init__(
+        self, informers: Informers, cluster: ClusterState, clock: Callable[[], float]
+    ) -> None:
         self.on_job: Callable[[str], None] = lambda job_uid: None
         self.request_schedule: Callable[[], None] = lambda: None
         self._informers = informers
         self._cluster = cluster
         self._debounced = set[str]()  # jobs, by UID
         self._terminating = set[str]()  # pods, by UID, that were deleted before they ended
+        # When each unbound pod lost its last scheduling gate, which the pod does not record.
+        self._ungated_at = {
+            pod.metadata.uid: clock()
+            for pod in informers.pods.values()
+            if pod.live and not pod.spec.node_name and pod.metadata.generation != 1
+        }
+        self._clock = clock
         self._lost_node_timeout = informers.settings.recovery_config().lost_node
         self._pods_by_node = informers.pods.index(lambda pod: pod.spec.node_name or None)
         self._failed_mounts = informers.failed_mounts.index(lambda event: event.involved_object.uid)
@@ -94,15 +104,46 @@ class NodeSync:
     def pod_summary(self, job_uid: str, now: float) -> PodSummary:
         pods = self._informers.pods_by_job[job_uid]
         live = [pod for pod in pods if pod.live]
-        unbound = [pod for pod in live if not pod.spec.node_name]
+        gated = [pod for pod in live if pod.spec.scheduling_gates]
+        unbound = [pod for pod in live if not (pod.spec.node_name or pod.spec.scheduling_gates)]
+        refused = [pod for pod in unbound if is_unschedulable(pod)]
         return PodSummary(
             Counter(map(role_of, live)),
             any_ended=len(live) < len(pods),
             any_staying=not all(pod.metadata.deleting for pod in live),
             newest=max((_created_before(pod) for pod in live), default=0.0),
-            unbound_since=min(map(_created_before, unbound), default=None),
-            unschedulable=any(map(is_unschedulable, unbound)),
+            ready=sum(bool(true_condition(pod.status.conditions, "Ready")) for pod in live),
+            gated=sum(pod.spec.is_gated for pod in gated),
+            other_gate=next((name for pod in gated for name in pod.spec.other_gates), ""),
+            unbound_since=min(map(self._schedulable_since, unbound), default=None),
+            unschedulable=scheduler_message(refused[0])[:LONGEST_REFUSAL] if refused else "",
+            unschedulable_since=self._stalled_since(live, refused),
             lost=frozenset(p.spec.node_name for p in live if (at := self.lost_at(p)) and at <= now),
+        )
+
+    def _schedulable_since(self, pod: Pod) -> float:
+        return max(_created_before(pod), self._ungated_at.get(pod.metadata.uid, 0.0))
+
+    def _stalled_since(self, live: list[Pod], refused: list[Pod]) -> float | None:
+        """Since when kube-scheduler has bound none, if it refuses one that awaits nothing."""
+        if all(map(self._may_yet_fit, refused)):
+            return None
+        decisions = filter(
+            None, (find_condition(p.status.conditions, "PodScheduled") for p in live)
+        )
+        decided = (seconds(each.last_transition_time) + 1 for each in decisions)
+        return max(*decided, *map(self._schedulable_since, live))
+
+    def _may_yet_fit(self, pod: Pod) -> bool:
+        """Whether it waits for its victims to end, or for a volume to be provisioned."""
+        namespace, volumes = pod.metadata.namespace, pod.spec.volumes or ()
+        claims = filter(
+            None, (self._informers.claims.get(namespace, n) for n in pod.spec.claim_names)
+        )
+        return bool(
+            pod.status.nominated_node_name
+            or any(volume.ephemeral is not None for volume in volumes)
+            or any(not claim.spec.volume_name for claim in claims)
         )
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
@@ -122,6 +163,10 @@ class NodeSync:
             self._terminating.discard(either.metadata.uid)
         elif new.metadata.deleting and not new.ended:
             self._terminating.add(new.metadata.uid)
+        if new is None or new.spec.node_name:
+            self._ungated_at.pop(either.metadata.uid, None)
+        elif old and old.spec.scheduling_gates and not new.spec.scheduling_gates:
+            self._ungated_at[new.metadata.uid] = self._clock()
         if moved := _placement_inputs(old) != _placement_inputs(new):
             info = _read_or_skip(read_pod_info, new if new and new.live else None)
             self._cluster.set_pod(either.metadata.uid, info)

@@ -1,12 +1,13 @@
 """Keeping track of the volumes that Workloads use, so that a change re-reads only its users."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from muster.api.errors import BadField
 from muster.api.k8s.meta import Object
 from muster.api.k8s.pod import PodSpec
 from muster.api.kueue.workload import Workload
+from muster.api.podspec.shape import ExpectedPod
 from muster.api.volumes.claims import Key, Storage
 from muster.api.volumes.roles import with_volumes
 from muster.controller.state.informers import Informers
@@ -26,11 +27,17 @@ class VolumeSync:
                 self._changed(None, stored)
             informer.listen(self._changed)
 
-    def apply(self, info: WorkloadInfo, workload: Workload, job: GenericJob | None) -> WorkloadInfo:
+    def apply(
+        self,
+        info: WorkloadInfo,
+        workload: Workload,
+        job: GenericJob | None,
+        expected: Mapping[str, ExpectedPod],
+    ) -> WorkloadInfo:
         """See `with_volumes`. Another controller's Workload may have claims that it creates."""
         uid, read = info.gang.uid, set[Key]()
         self.forget(uid)
-        if job is None or info.finished or not (specs := _with_claims(workload)):
+        if job is None or info.finished or not (specs := _with_claims(workload, expected)):
             return info
         info = with_volumes(info, specs, job.own_claims(), self._storage, read)
         self._read_by[uid] = read
@@ -50,9 +57,10 @@ class VolumeSync:
                 self._on_change(uid)
 
 
-def _with_claims(workload: Workload) -> dict[str, PodSpec]:
+def _with_claims(workload: Workload, expected: Mapping[str, ExpectedPod]) -> dict[str, PodSpec]:
     specs = {}
     for pod_set in workload.spec.pod_sets:
         with contextlib.suppress(BadField):  # the Workload waits as invalid
-            specs[pod_set.name] = pod_set.template.pod_spec()
+            shape = expected.get(pod_set.name, ExpectedPod()).shape
+            specs[pod_set.name] = shape.spec if shape else pod_set.template.pod_spec()
     return {role: spec for role, spec in specs.items() if spec.has_claims}

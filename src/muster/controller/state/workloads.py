@@ -16,6 +16,7 @@ from muster.api.kueue.workload import Workload
 from muster.controller.metrics.recorder import Recorder
 from muster.controller.state.estimates import StartEstimator
 from muster.controller.state.informers import Informers
+from muster.controller.state.pod_shapes import PodShapes
 from muster.controller.state.volumes import VolumeSync
 from muster.core import reasons
 from muster.core.cache.quota_tree import QuotaNode
@@ -46,7 +47,8 @@ class Blocked(NamedTuple):
 class WorkloadSync:
     """The informers must have synced, so that all usage is known before anything is admitted."""
 
-    def __init__(self, informers: Informers, clock: Callable[[], float]) -> None:
+    def __init__(self, informers: Informers, shapes: PodShapes, clock: Callable[[], float]) -> None:
+        self.shapes = shapes
         self.scheduler = Scheduler()
         self.estimator = StartEstimator(self.scheduler, clock)
         self.pod_defaults = informers.read_pod_defaults()
@@ -67,12 +69,12 @@ class WorkloadSync:
             job.metadata.uid: None for jobs in informers.jobs for job in jobs.values()
         }
         self._suspects_until = 0.0
-        self._by_uid = informers.workloads.index(lambda workload: workload.metadata.uid)
+        self._by_uid = informers.workloads_by_uid
+        self._reshaped: dict[str, None] = {}  # Workloads whose pods or volumes have changed
         self._config_stale = self._defaults_stale = self._nodes_stale = False
         self._reread_nodes_at = 0.0
         self._resources = set[str]()  # every resource that a node has had so far
-        self._volumes = VolumeSync(informers, self._volumes_changed)
-        self._remounted: dict[str, None] = {}  # Workloads whose volumes have changed
+        self._volumes = VolumeSync(informers, self._pods_changed)
 
         self.scheduler.configure(informers.read_queue_config())
         self.recorder = Recorder(self.scheduler.cache, self.infos)
@@ -88,16 +90,12 @@ class WorkloadSync:
             part.listen(self._queue_changed)
         informers.namespaces.listen(self._namespace_changed)
         informers.nodes.listen(self._node_changed)
-        for source in (
-            informers.limit_ranges,
-            informers.runtime_classes,
-            informers.priority_classes,
-            informers.workload_priorities,
-        ):
-            source.listen(self._defaults_changed)
+        informers.priority_classes.listen(self._defaults_changed)
+        informers.workload_priorities.listen(self._defaults_changed)
         for jobs in informers.jobs:
             jobs.listen(self._job_changed)
         informers.workloads.listen(self._workload_changed)
+        shapes.on_change = self._pods_changed
 
     def job_uid(self, workload_uid: str) -> str | None:
         workload = self._by_uid.first(workload_uid)
@@ -114,7 +112,8 @@ class WorkloadSync:
     def due_at(self) -> float:
         """When to sync and schedule, even if nothing else happens."""
         nodes_at = self._reread_nodes_at if self._nodes_stale else math.inf
-        return min(self.scheduler.due_at(), self._informers.quarantine.due_at(), nodes_at)
+        others = self._informers.quarantine.due_at(), self.shapes.arrivals_due_at()
+        return min(self.scheduler.due_at(), nodes_at, *others)
 
     def block(self, uid: str, blocked: Blocked | None) -> None:
         """Keep a Workload from being admitted, or with None, allow that again.
@@ -148,7 +147,10 @@ class WorkloadSync:
         if self._nodes_stale and (now := self._clock()) >= self._reread_nodes_at:
             self._nodes_stale, self._reread_nodes_at = False, now + REREAD_NODES_AFTER
             self.scheduler.configure(self._informers.read_queue_config())
-        for workload in map(self._by_uid.first, self._informers.quarantine.take_due(self._clock())):
+        self.shapes.release_arrivals()
+        reshaped, self._reshaped = self._reshaped, {}
+        due = self._informers.quarantine.take_due(self._clock())
+        for workload in map(self._by_uid.first, (*due, *reshaped)):
             if workload:
                 self._workload_changed(workload, workload)
         if self._defaults_stale:
@@ -157,15 +159,14 @@ class WorkloadSync:
             for workload in self._informers.workloads.values():
                 if not self.infos[workload.metadata.uid].finished:
                     self._workload_changed(workload, workload)
-        remounted, self._remounted = self._remounted, {}
-        for workload in filter(None, map(self._by_uid.first, remounted)):
-            self._workload_changed(workload, workload)
 
     def _read(self, workload: Workload, now: float) -> WorkloadInfo:
         owner, job = self._owner(workload), self._informers.job(workload.job_uid)
         try:
-            info = read_workload(workload, owner, job, self.pod_defaults, now)
-            info = self._volumes.apply(info, workload, job)
+            self.shapes.track(workload, job)
+            expected = self.shapes.expected(workload)
+            info = read_workload(workload, owner, job, self.pod_defaults, now, expected)
+            info = self._volumes.apply(info, workload, job, expected)
         except Exception:  # or this one Workload would end every leader session
             log.exception("cannot read Workload %s", key_of(workload))
             info = read_without_templates(workload, owner, job, now)
@@ -221,6 +222,7 @@ class WorkloadSync:
             self._volumes.forget(old.metadata.uid)
             self._informers.quarantine.forget(old.metadata.uid)
             self.blocked.pop(old.metadata.uid, None)
+            self.shapes.forget(old.metadata.uid)
         self.estimator.stale = True
         self.request_schedule()
         if old and new and old is not new:
@@ -229,6 +231,10 @@ class WorkloadSync:
             self.recorder.count_deletion(old)
         elif new and not old and (job := self._informers.job(new.job_uid)):
             self.recorder.count_creation(new, job)
+
+    def _pods_changed(self, uid: str) -> None:
+        self._reshaped[uid] = None
+        self.request_schedule()
 
     def _job_changed(self, old: GenericJob | None, new: GenericJob | None) -> None:
         inputs = self._scheduling_inputs
@@ -246,7 +252,8 @@ class WorkloadSync:
         checkpoint = job.metadata.annotations.get(keys.LAST_CHECKPOINT)
         avoid_nodes = job.nodes_to_avoid(self._clock())
         gone = job.metadata.deleting or job.other_manager()
-        return gone, job.paused(), avoid_nodes, job.count_limits(), checkpoint
+        started = job.pod_control(), job.has_independent_pods()
+        return gone, job.paused(), avoid_nodes, job.count_limits(), checkpoint, started
 
     def _update_suspects(self) -> None:
         """A node that has lately failed two jobs is every gang's last choice."""
@@ -277,10 +284,6 @@ class WorkloadSync:
                 self._resources |= new.allocatable.keys()
                 self._reread_nodes_at = 0.0  # or a job could use the new resource uncharged
             self.request_schedule()
-
-    def _volumes_changed(self, uid: str) -> None:
-        self._remounted[uid] = None
-        self.request_schedule()
 
     def _defaults_changed(self, old: Object | None, new: Object | None) -> None:
         self._defaults_stale = True

@@ -17,7 +17,6 @@ class Pin(Enum):
 
     NONE = ""
     NAME = "Name"
-    HOSTNAME = "Hostname"  # by the hostname label, which is shorter to write for many nodes
 
 
 class Assignment(Struct, frozen=True):

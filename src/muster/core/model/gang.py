@@ -20,7 +20,6 @@ class QuotaUsage(Struct, frozen=True, cache_hash=True):
 
     amounts: Resources = Resources()  # by ResourceQuota's names, such as `limits.cpu`
     scopes: frozenset[tuple[str, str]] = frozenset()  # what ResourceQuota scopes select on
-    unstated: frozenset[str] = frozenset()  # requests and limits that some container omits
 
 
 class PodPriority(Struct, frozen=True, cache_hash=True):
@@ -53,6 +52,7 @@ class PodControl(Enum):
 
     MANAGED = auto()  # muster creates the pods itself
     SUSPENDED = auto()  # another controller does, unless the job is suspended
+    GATED = auto()  # likewise, and each pod waits at a scheduling gate for muster to place it
 
 
 class Gang(Struct, frozen=True):
@@ -81,7 +81,7 @@ class Gang(Struct, frozen=True):
     @property
     def resizable(self) -> bool:
         """Whether the scheduler may move and resize it as it runs."""
-        return self.control is PodControl.MANAGED
+        return self.control is not PodControl.SUSPENDED
 
     @property
     def rank(self) -> tuple[int, float, int, str, str]:

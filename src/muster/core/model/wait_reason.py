@@ -28,6 +28,7 @@ class WaitCode(Enum):
     GATED = "Gated"
     ORPHANED = "Orphaned"
     REFUSED = "Refused"
+    DRY_RUN = "DryRun"
 
     @property
     def is_permanent(self) -> bool:

@@ -11,7 +11,7 @@ from muster.core.cache.cache import Cache
 from muster.core.model.admission import Admission, Assignment
 from muster.core.model.constraints import Labels, untolerated_taint
 from muster.core.model.gang import Role
-from muster.core.model.queues import Flavor, Fungibility, Queue, ResourceGroup
+from muster.core.model.queues import Flavor, Fungibility, Queue, QueueConfig, ResourceGroup
 from muster.core.model.resources import ONE, PODS, FlavorResource, Resources, Usage, format_quantity
 from muster.core.model.wait_reason import WaitReason
 from muster.core.nomination.fit import Fit, FitMode, Need
@@ -121,7 +121,9 @@ class _Search:
 
     def _assign(self, role: Role) -> Assignment | WaitReason:
         covered = {resource for group in self._queue.groups for resource in group.resources}
-        wanted = self._chargeable(_wanted(role, count_pods=PODS in covered), covered)
+        wanted = chargeable(
+            self._cache.config, self._queue, _wanted(role, count_pods=PODS in covered)
+        )
         if uncovered := wanted.keys() - covered:
             return reasons.uncovered(self._queue.name, min(uncovered))
         chosen: dict[str, Flavor] = {}
@@ -136,11 +138,6 @@ class _Search:
         names = {resource: flavor.name for resource, flavor in chosen.items()}
         tolerations = dict.fromkeys(t for flavor in chosen.values() for t in flavor.tolerations)
         return Assignment(role.name, role.count, names, wanted, labels, tuple(tolerations))
-
-    def _chargeable(self, wanted: Resources, covered: set[str]) -> Resources:
-        uncharged, open_ended = self._cache.config.uncharged, self._queue.open_ended
-        charged = (name for name in wanted if not name.startswith(uncharged))
-        return Resources({r: wanted[r] for r in charged if r in covered or not open_ended})
 
     def _choose(
         self, role: Role, group: ResourceGroup, wanted: Resources, labels: Labels
@@ -195,6 +192,14 @@ class _Search:
                 f"it needs {note}, and can have {format_quantity(fr.resource, potential)} at most"
             )
         return _Option(flavor, fits, fits[fr], note)
+
+
+def chargeable(config: QueueConfig, queue: Queue, wanted: Resources) -> Resources:
+    """The part of these amounts that needs quota in the queue."""
+    charged = [name for name in wanted if not name.startswith(config.uncharged)]
+    if queue.open_ended:
+        charged = [name for name in charged if any(name in g.resources for g in queue.groups)]
+    return Resources({name: wanted[name] for name in charged})
 
 
 def _wanted(role: Role, *, count_pods: bool) -> Resources:

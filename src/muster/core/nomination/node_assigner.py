@@ -10,7 +10,6 @@ from muster.core import reasons
 from muster.core.cache.cache import Cache
 from muster.core.cache.entitlement import guaranteed_to_others
 from muster.core.model.admission import Admission, Assignment, Pin
-from muster.core.model.constraints import HOSTNAME
 from muster.core.model.gang import Gang
 from muster.core.model.queues import Queue, QueueConfig
 from muster.core.model.resources import Resources
@@ -46,7 +45,7 @@ def assign_nodes(
         return Unschedulable(foreign_pods.explain(cluster.nodes, nodes_by_role), nodes_by_role.role)
     if to_place and (reason := _guaranteed(cache, gang, admission)):
         return Unschedulable(reason)
-    pinned = (_pinned(cache, gang, each, nodes_by_role.get(each.role, {})) for each in assignments)
+    pinned = (_pinned(gang, each, nodes_by_role.get(each.role, {})) for each in assignments)
     return Admission(admission.queue, tuple(pinned))
 
 
@@ -113,15 +112,10 @@ def _needs_nodes(config: QueueConfig, queue: str, assignment: Assignment) -> boo
     return not config.quota_only and not any(flavor.autoscaled for flavor in flavors)
 
 
-def _pinned(cache: Cache, gang: Gang, assignment: Assignment, nodes: dict[str, int]) -> Assignment:
+def _pinned(gang: Gang, assignment: Assignment, nodes: dict[str, int]) -> Assignment:
     role = next(role for role in gang.roles if role.name == assignment.role)
-    found = (cache.cluster.nodes.by_name[name].node for name in nodes)
-    by_hostname = all(
-        n and n.labels.get(HOSTNAME) == name for n, name in zip(found, nodes, strict=True)
-    )
-    pin = Pin.HOSTNAME if by_hostname and len(nodes) > 1 and not gang.resizable else Pin.NAME
     unpinned = not nodes or gang.unpinned or role.constraints.opaque
-    return replace(assignment, nodes=nodes, pin=Pin.NONE if unpinned else pin)
+    return replace(assignment, nodes=nodes, pin=Pin.NONE if unpinned else Pin.NAME)
 
 
 def pod_infos(gang: Gang, assignments: Sequence[Assignment]) -> list[PodInfo]:

@@ -6,7 +6,8 @@ An admitted gang has a node assigned for each of its pods. Until a real pod is b
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from itertools import chain, islice, repeat
 
@@ -180,6 +181,28 @@ class ClusterState:
             for pod in self._pods_by_job.get(gang.job, {}).values():
                 self.nodes.charge(pod, sign)
                 self.quotas.assume(pod, sign)
+
+    @contextmanager
+    def without_unplaced(self, gang: Gang) -> Iterator[None]:
+        """Within this block, ResourceQuotas do not count the gang's pods that await a node.
+
+        A search for their nodes asks for their room again.
+        """
+        assigned, unplaced = self._assigned_to(gang), []
+        if assigned and gang.namespace in self.quotas:
+            pods = sorted(self._pods_by_job.get(gang.job, {}).values(), key=lambda p: not p.node)
+            charged = Counter(assigned.admission.counts(gang))
+            for pod in pods:
+                charged[pod.role] -= 1
+                if charged[pod.role] < 0 and not pod.node:
+                    unplaced.append(pod)
+        for pod in unplaced:
+            self.quotas.assume(pod, -1)
+        try:
+            yield
+        finally:
+            for pod in unplaced:
+                self.quotas.assume(pod, +1)
 
     def pods(self) -> Mapping[str, PodInfo]:
         return self._pods

@@ -98,8 +98,6 @@ class NamespaceQuotas:
         for name, tracker in sorted(self._trackers.get(namespace, {}).items()):
             hard, wanted = tracker.quota.hard, Counter[str]()
             for role in filter(tracker.quota.covers, roles):
-                if unstated := sorted(role.quota_usage.unstated & hard.keys()):
-                    return reasons.unstated(name, unstated)
                 tracker.add(wanted, role, +1)
             asked = (each for each in sorted(hard) if wanted[each])
             short = {each: wanted[each] - tracker.room(each, seen_only=seen_only) for each in asked}

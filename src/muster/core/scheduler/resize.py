@@ -1,4 +1,5 @@
-"""Changing a running gang's admission: replacing nodes that it lost, and adding pods.
+"""Changing a running gang's admission: replacing nodes that it lost, adding pods, and charging
+what its pods really request.
 
 The gang keeps its flavors, and preempts nobody.
 """
@@ -18,6 +19,7 @@ from muster.core.planning.reservations import Reservations
 from muster.core.queue.pending import PendingQueues
 from muster.core.scheduler.assumed import Assumed
 from muster.core.scheduler.errors import attributed_to
+from muster.core.scheduler.recharge import is_mischarged, recharged
 
 
 class Resizer:
@@ -30,15 +32,19 @@ class Resizer:
         self._assumed = assumed
         self._reservations = reservations
         self._below_desired: dict[str, None] = {}  # running gangs that would take more pods
+        self._mischarged: dict[str, None] = {}
 
     def on_change(self, uid: str) -> None:
         """Call this when an admitted workload is added, changed or removed."""
         admitted = self._cache.workloads.get(uid)
         self._below_desired.pop(uid, None)
+        self._mischarged.pop(uid, None)
         if not (admitted and _is_resizable(admitted)):
             return
         if admitted.gang.count_limits is not None:
             self._cache.cluster.needs_recheck[uid] = None  # it may have assumed pods to give back
+        if is_mischarged(self._cache, admitted):
+            self._mischarged[uid] = self._cache.cluster.needs_recheck[uid] = None
         if _can_grow(admitted):
             self._below_desired[uid] = self._cache.cluster.needs_recheck[uid] = None
             self.growth_due = True
@@ -46,11 +52,14 @@ class Resizer:
     def repair(self) -> None:
         """Give running gangs new nodes for pods that cannot bind, before any gang is admitted."""
         cluster = self._cache.cluster
+        if self.growth_due:
+            cluster.needs_recheck |= self._mischarged
         for admitted in self._updatable(cluster.needs_recheck):
             gang = admitted.gang
             with attributed_to(gang):
-                if _is_resizable(admitted) and (repaired := _repaired(self._cache, admitted)):
+                if _is_resizable(admitted) and (repaired := self._corrected(admitted)):
                     self._assumed.update(admitted, repaired)
+                    self._queues.on_usage_increased(repaired.queue)
                 elif (
                     gang.resizable
                     or cluster.unschedulable_pods(gang)
@@ -58,6 +67,14 @@ class Resizer:
                 ):
                     self._assumed.changed[gang.uid] = None
         cluster.needs_recheck.clear()
+
+    def _corrected(self, admitted: AdmittedWorkload) -> Admission | None:
+        charged = admitted.gang.uid in self._mischarged and recharged(self._cache, admitted)
+        return charged or _repaired(self._cache, admitted)
+
+    def is_undercharged(self, uid: str) -> bool:
+        undecided = uid in self._cache.cluster.needs_recheck or uid in self._assumed.admissions
+        return uid in self._mischarged and not undecided
 
     def grow(self) -> None:
         """Pods above a gang's minimum get what no waiting gang can use, or has reserved."""
@@ -175,9 +192,10 @@ def _rebuild(
             if each.flavors and flavor not in each.flavors.values()
         )
         cache.add(replace(admitted, admission=kept, usage=kept.usage(gang)))
-        nomination = nominate(
-            cache, queue.without_preemption(), replace(gang, roles=missing), (), other_flavors
-        )
+        with cache.cluster.without_unplaced(gang):
+            nomination = nominate(
+                cache, queue.without_preemption(), replace(gang, roles=missing), (), other_flavors
+            )
         cache.add(admitted)
     if is_viable(nomination):
         added = {each.role: each for each in nomination.flavors.admission.assignments}

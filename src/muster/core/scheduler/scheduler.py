@@ -125,6 +125,10 @@ class Scheduler:
         """The assigned nodes that keep a gang from being whole; None if it can be whole."""
         return self._resizer.lost_nodes(uid)
 
+    def is_undercharged(self, uid: str) -> bool:
+        """Whether the gang's pods request more than it is charged, and its quota has no more."""
+        return self._resizer.is_undercharged(uid)
+
     def due_at(self) -> float:
         """When `schedule` should be called, even if nothing else happens."""
         if self.pending.is_dirty or self.cache.cluster.freed:

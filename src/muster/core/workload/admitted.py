@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from muster.core.model.admission import Admission, Eviction, EvictionReason
 from muster.core.model.gang import Counts
 from muster.core.workload import actions
@@ -12,6 +14,7 @@ from muster.core.workload.observed import Drift, JobInfo, Observed, RunState, Ti
 from muster.core.workload.pod_control import rules_for
 
 REFUSED_AFTER = 5.0  # seconds without a new pod, before a known obstacle is taken as the cause
+UNSCHEDULABLE_AFTER = 8.0  # seconds; kube-scheduler tries again a few times within these
 WASTEFUL_AFTER = 30.0  # seconds of holding room without starting
 QUICK_TRIES = 16  # withdrawals in a row, which take about ten minutes
 _FINAL = (EvictionReason.OUT_OF_TIME, EvictionReason.NEVER_READY)
@@ -21,10 +24,12 @@ def next_action(
     observed: Observed, info: WorkloadInfo, admission: Admission, timeouts: Timeouts, now: float
 ) -> Action:
     job, charged = observed.job, admission.counts(info.gang)
+    if job and not job.ready and _is_ready_as_charged(observed, job, charged):
+        observed = replace(observed, job=(job := replace(job, ready=True)))
     deadlines = _deadlines(observed, info, admission, timeouts)
     due, overdue = min(deadlines, key=lambda deadline: deadline[0], default=(math.inf, None))
     eviction_request = job.eviction_request if job else None
-    if observed.unwritable and not observed.pods.total:
+    if observed.unwritable and observed.pods.total == observed.pods.gated:
         eviction_request = Eviction(EvictionReason.REFUSED, detail=observed.unwritable.text)
     overdue = _deactivate_if_exhausted(
         overdue if now >= due else eviction_request, info, timeouts, now
@@ -41,6 +46,12 @@ def next_action(
         or _keep_running(observed, job, info, admission)
         or actions.Wait(due)
     )
+
+
+def _is_ready_as_charged(observed: Observed, job: JobInfo, charged: Counts) -> bool:
+    """Pods that wait at the gate for room hold nothing, so they have no deadline."""
+    pods = observed.pods
+    return job.independent_pods and pods.gated > 0 and pods.ready >= sum(charged.values()) > 0
 
 
 def is_wasteful(info: WorkloadInfo, reason: EvictionReason | None, held_for: float) -> bool:
@@ -76,14 +87,19 @@ def _deadlines(
     if job is None:
         return
     if not job.ready and info.readiness is not Readiness.READY:
-        eviction = Eviction(EvictionReason.NOT_READY)
+        detail = pods.other_gate and f"a pod has the scheduling gate {pods.other_gate}"
+        eviction = Eviction(EvictionReason.NOT_READY, detail=detail)
         if info.readiness is Readiness.STARTING:
             yield info.admitted_at + timeouts.to_start, eviction
         else:
             yield info.readiness_since + timeouts.to_recover, eviction
     if pods.unbound_since is not None and observed.unbound_nodes:
-        eviction = Eviction(EvictionReason.UNBOUND, nodes=observed.unbound_nodes)
+        eviction = Eviction(
+            EvictionReason.UNBOUND, None, pods.unschedulable, observed.unbound_nodes
+        )
         yield pods.unbound_since + timeouts.to_bind, eviction
+        if pods.unschedulable_since is not None and info.readiness is Readiness.STARTING:
+            yield pods.unschedulable_since + UNSCHEDULABLE_AFTER, eviction
     never_whole = info.readiness is Readiness.STARTING and not (job.ready or pods.any_ended)
     incomplete = pods.total < sum(admission.counts(info.gang).values())
     if job.creating_since and never_whole and incomplete:
@@ -108,8 +124,11 @@ def _eviction(
         return overdue if overdue and overdue.reason in _FINAL else Eviction(EvictionReason.HELD)
     if (job := observed.job) is None:
         return overdue or observed.eviction
-    if rules_for(info).has_outgrown(job, charged) or job.drift is Drift.SHAPE:
+    if rules_for(info).has_outgrown(job, info, charged) or job.drift is Drift.SHAPE:
         return Eviction(EvictionReason.CHANGED)
+    # A job that has all its pods at work runs on, and is charged the rest as soon as there is room.
+    if observed.undercharged and (info.readiness is Readiness.STARTING or observed.pods.gated):
+        return Eviction(EvictionReason.CHANGED, detail="its pods are larger than a dry run showed")
     return overdue or observed.eviction
 
 

@@ -54,6 +54,7 @@ class JobInfo(Struct, frozen=True):
     eviction_request: Eviction | None = None  # it wants its admission taken back
     creating_since: float | None = None  # since when another controller has been creating its pods
     leaves_pods: bool = False  # those that still run when it ends are never cleaned up
+    independent_pods: bool = False  # the others can go on while one is missing
 
 
 class PodSummary(Struct, frozen=True):
@@ -63,8 +64,12 @@ class PodSummary(Struct, frozen=True):
     any_ended: bool = False
     any_staying: bool = False  # some pod is live, and is not being deleted
     newest: float = 0.0  # when the last pod was created
-    unbound_since: float | None = None
-    unschedulable: bool = False
+    ready: int = 0
+    gated: int = 0  # how many of the live ones have muster's scheduling gate
+    other_gate: str = ""  # somebody else's scheduling gate, if a pod has one
+    unbound_since: float | None = None  # of those that kube-scheduler has been given
+    unschedulable: str = ""  # what kube-scheduler says of one for which it finds no node
+    unschedulable_since: float | None = None  # since when it has also bound no other
     lost: frozenset[str] = frozenset()  # nodes with some of these pods that muster has given up on
 
     @property
@@ -86,3 +91,4 @@ class Observed(Struct, frozen=True):
     # A ResourceQuota, or a refusal by the API server, is in the way of its missing pods.
     create_refusal: WaitReason | None = None
     unwritable: WaitReason | None = None  # muster's writes to the job itself keep being refused
+    undercharged: bool = False  # its real pods are larger than its quota has room for

@@ -14,7 +14,7 @@ class ControlRules(Protocol):
     def is_running(self, job: JobInfo, info: WorkloadInfo) -> bool:
         """Whether an edit to the job has to be compared with an admission that is in use."""
 
-    def has_outgrown(self, job: JobInfo, charged: Counts) -> bool:
+    def has_outgrown(self, job: JobInfo, info: WorkloadInfo, charged: Counts) -> bool:
         """Whether it may create more pods than it is charged for, and so must be evicted."""
 
     def resize(
@@ -38,7 +38,7 @@ class _Managed:
     def is_running(self, job: JobInfo, info: WorkloadInfo) -> bool:
         return info.charged
 
-    def has_outgrown(self, job: JobInfo, charged: Counts) -> bool:
+    def has_outgrown(self, job: JobInfo, info: WorkloadInfo, charged: Counts) -> bool:
         return False
 
     def resize(
@@ -76,7 +76,7 @@ class _Suspended:
     def is_running(self, job: JobInfo, info: WorkloadInfo) -> bool:
         return job.run_state is RunState.RUNNING
 
-    def has_outgrown(self, job: JobInfo, charged: Counts) -> bool:
+    def has_outgrown(self, job: JobInfo, info: WorkloadInfo, charged: Counts) -> bool:
         grown = any(count > charged.get(role, 0) for role, count in job.needs.items())
         return grown and job.run_state is RunState.RUNNING
 
@@ -102,9 +102,36 @@ class _Suspended:
         return job.run_state is not RunState.RUNNING
 
 
+class _Gated(_Suspended):
+    """Muster lets through only the pods that the admission allows, each to its own node."""
+
+    def has_outgrown(self, job: JobInfo, info: WorkloadInfo, charged: Counts) -> bool:
+        return super().has_outgrown(job, info, info.gang.counts)
+
+    def resize(
+        self, observed: Observed, job: JobInfo, info: WorkloadInfo, admission: Admission
+    ) -> Action | None:
+        pods = observed.pods
+        if assumed := observed.assumed_admission:
+            has_surplus = pods.total - pods.gated > sum(assumed.counts(info.gang).values())
+            return None if has_surplus else actions.Admit(assumed)
+        needed, asked = sum(job.needs.values()), sum(info.gang.counts.values())
+        shrunk = job.run_state is RunState.RUNNING and pods.total <= needed < asked
+        return actions.Resize(job.needs) if shrunk else None
+
+    def blocking_nodes(self, observed: Observed, job: JobInfo) -> frozenset[str] | None:
+        """The ranks of one program start again together, or the others would fail for the loss."""
+        if observed.pods.lost and not job.independent_pods:
+            return observed.pods.lost
+        # An assumed pod stands for a real one, which the Job may no longer need.
+        needs_a_node = observed.pods.gated or observed.pods.unschedulable
+        return observed.lost_nodes if needs_a_node else None
+
+
 _RULES: dict[PodControl, ControlRules] = {
     PodControl.MANAGED: _Managed(),
     PodControl.SUSPENDED: _Suspended(),
+    PodControl.GATED: _Gated(),
 }
 
 

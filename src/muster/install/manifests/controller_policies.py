@@ -18,6 +18,15 @@ from muster.integrations.registry import JOB_KINDS
 
 _TOKEN = "kubernetes.io/service-account-token"
 _WRITES = ("CREATE", "UPDATE", "DELETE")
+_SAME_SPEC = "object.spec == oldObject.spec"
+# Beside its images, the API server lets a gated pod change little but where it may run.
+_PLACES = " && ".join(
+    [
+        f"oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == '{keys.GATE}')",
+        "object.spec.containers == oldObject.spec.containers",
+        "object.spec.?initContainers.orValue([]) == oldObject.spec.?initContainers.orValue([])",
+    ]
+)
 
 
 def manifests(namespace: str) -> list[Json]:
@@ -63,8 +72,8 @@ def _objects() -> dict[str, str]:
         f"[oldObject == null ? object : oldObject].all(o, {of_a_job})": (
             "muster writes only what belongs to a job"
         ),
-        f"!({is_pod} && request.operation == 'UPDATE') || object.spec == oldObject.spec": (
-            "muster changes no pod's spec"
+        f"!({is_pod} && request.operation == 'UPDATE') || {_SAME_SPEC} || {_PLACES}": (
+            "muster changes no pod's spec, except to place one that has its gate"
         ),
         f"!({is_secret} && object != null) || object.type != '{_TOKEN}'": (
             "muster asks for no service account's token"

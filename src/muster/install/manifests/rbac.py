@@ -83,13 +83,13 @@ def controller() -> list[Json]:
     return [
         # It needs `get` to read an object again after a conflict, or after a lost reply.
         *allow(READ, *ALL_KINDS, Pod),
-        # Where pods fit, what they will request, and the Events about failed mounts.
+        # Where pods fit, what bears on their dry runs, and the Events about failed mounts.
         *allow("list watch", *_WATCHED, "events"),
         # To start and stop a job, to store its state, and to say on it that a write is refused.
         *allow("patch", *JOB_KINDS),
         *allow("patch", *JOB_KINDS, part="status"),
         *(rule for each in INTEGRATIONS for rule in each.controller_rules),
-        # A job's pods. The patch takes off a finalizer.
+        # A job's pods. The patch places a gated one, or takes off a finalizer.
         *allow("create patch delete", Pod),
         # What those pods need. One whose name is taken is read, to see whose it is; none is listed.
         *allow("get create delete", *DEPENDENTS),

@@ -1,4 +1,8 @@
-"""The `batch/v1` Job. Kubernetes creates its pods, and muster controls it by `spec.suspend`."""
+"""The `batch/v1` Job. Kubernetes creates its pods, and muster controls it by `spec.suspend`.
+
+A running Job's template cannot change, so muster puts no node in it. It adds a scheduling gate, and
+later gives each pod its flavor and its node.
+"""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -17,8 +21,9 @@ from muster.api.k8s.pod import BATCH_JOB_UID, Pod, Template
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
 from muster.api.kueue.workload import PodSet
-from muster.api.podspec.inject import INJECTED_FIELDS, inject_placement
+from muster.api.podspec.inject import INJECTED_FIELDS, with_gate
 from muster.core.model.admission import Admission
+from muster.core.model.gang import Counts, PodControl
 from muster.core.workload.info import Outcome
 from muster.core.workload.observed import JobInfo, RunState
 from muster.integrations.interface import GenericJob
@@ -97,6 +102,23 @@ class Job(GenericJob):
     def other_manager(self) -> str:
         return "" if self.spec.managed_by == JOB_CONTROLLER else self.spec.managed_by
 
+    def pod_control(self) -> PodControl:
+        """A Job that Kueue started has no gate, nor has one that muster 0.1.0 pinned."""
+        is_gated = keys.UNDO in self.metadata.annotations and self.spec.template.is_gated()
+        return PodControl.GATED if is_gated else PodControl.SUSPENDED
+
+    def has_independent_pods(self) -> bool:
+        """An Indexed Job that runs all its indexes at once is taken to be one program's ranks."""
+        spec = self.spec
+        are_ranks = (
+            spec.completion_mode == "Indexed" and (spec.completions or 0) <= spec.parallelism
+        )
+        return not are_ranks and self.survives_disruptions()
+
+    def count_limits(self) -> Counts | None:
+        is_shrunk = keys.UNDO in self.metadata.annotations and self._undo().shrunk
+        return {ROLE: self.spec.parallelism} if is_shrunk else None
+
     def stated_time(self) -> float | None:
         return self.spec.active_deadline_seconds
 
@@ -142,7 +164,7 @@ class Job(GenericJob):
     def start(self, admission: Admission, labels: dict[str, str], now: float) -> Patch:
         (assignment,) = admission.assignments
         before, labels = self.spec.template.whole_spec(), labels | {kueue.POD_SET: ROLE}
-        changes = difference(before, inject_placement(before, assignment))
+        changes = difference(before, with_gate(before))
         undo = _Undo({name: before.get(name) for name in changes}, tuple(labels))
         template = {"metadata": {"labels": labels}, "spec": changes}
         spec: Json = {"suspend": False, "template": template}

@@ -162,6 +162,19 @@ class ManagedJob(GenericJob, kw_only=True):
             for role in roles
         )
 
+    def sample_pod(self, pod_set: PodSet) -> Json:
+        if pod_set.name not in self._roles_with_pods():  # it has been edited, or has no replicas
+            return pod_set.template.as_pod()
+        return self._sample_builder()(ReplicaId(pod_set.name, 0))
+
+    @per_version
+    def _roles_with_pods(self) -> frozenset[str]:
+        return frozenset(each.name for each in self.pod_sets() if each.count)
+
+    @per_version
+    def _sample_builder(self) -> Callable[[ReplicaId], Json]:
+        return self.pod_builder(self.state())
+
     def progress(self) -> JobInfo:
         state, policy = self.state(), self._policy_or_empty()
         outcome = None

@@ -7,9 +7,9 @@ from muster.api.k8s.conditions import find_condition, true_condition
 from muster.api.k8s.meta import Json, seconds
 from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
-from muster.api.podspec.inject import inject_placement
+from muster.api.podspec.inject import inject_placement, pin_annotation
 from muster.core.lifecycle.state import PodPhase, PodState, ReplicaId
-from muster.core.model.admission import Assignment, Pin
+from muster.core.model.admission import Assignment
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed import pod_failures
 
@@ -40,8 +40,7 @@ def complete(
     """Turn what `pod_builder` gave into a whole pod. A pinned `assignment` must have one node."""
     meta, spec = draft.get("metadata") or {}, inject_placement(draft["spec"], assignment)
     annotations = {keys.RANK: str(replica.rank), keys.ATTEMPT: str(attempt)}
-    if assignment.pin is not Pin.NONE:
-        (annotations[keys.NODE],) = assignment.nodes
+    annotations |= pin_annotation(assignment)
     if spec.get("schedulerName") == "volcano":
         del spec["schedulerName"]
     variable = {"name": ATTEMPT_VARIABLE, "value": str(attempt)}
@@ -91,15 +90,19 @@ def read_pod_state(
     )
 
 
-def pinned_node(pod: Pod) -> str:
-    """The node that a pod is pinned to, until it is bound. Empty for any other pod."""
-    is_unbound = pod.live and not pod.spec.node_name
-    return pod.metadata.annotations.get(keys.NODE, "") if is_unbound else ""
-
-
 def is_unschedulable(pod: Pod) -> bool:
     scheduled = find_condition(pod.status.conditions, "PodScheduled")
     return scheduled is not None and scheduled.reason == "Unschedulable"
+
+
+def scheduler_message(pod: Pod) -> str:
+    """Why kube-scheduler has not bound the pod. Empty if it has, or has yet to say."""
+    scheduled = find_condition(pod.status.conditions, "PodScheduled")
+    if scheduled is None or scheduled.holds:
+        return ""
+    # The rest is about kube-scheduler's own preemption, and only confuses.
+    detail = (scheduled.message or scheduled.reason).partition(" preemption: ")[0]
+    return detail.partition(" no new claims")[0]
 
 
 def _ended_before_deletion(pod: Pod) -> bool:

@@ -90,13 +90,16 @@ def job_info(
     job: GenericJob, workload: Workload | None, info: WorkloadInfo | None, defaults: PodDefaults
 ) -> JobInfo:
     """The job as the core sees it, with how it differs from its Workload."""
-    found = msgspec.structs.replace(job.progress(), queued=bool(job.queue_name()))
+    found = msgspec.structs.replace(
+        job.progress(), queued=bool(job.queue_name()), independent_pods=job.has_independent_pods()
+    )
     if workload is None or info is None or found.outcome:
         return found
     want, needs = desired(job, defaults), found.needs
     running = rules_for(info).is_running(found, info)
     changed = drift(want, workload, job.POD_CONTROL, running=running)
-    if info.gang.resizable and running and not want.spec.pod_sets:  # it cannot grow while invalid
+    is_managed = job.POD_CONTROL is PodControl.MANAGED
+    if is_managed and running and not want.spec.pod_sets:  # it cannot grow while invalid
         needs = {s.name: min(needs.get(s.name, 0), s.count) for s in workload.spec.pod_sets}
         changed = Drift.SHAPE if _has_other_pods(job, workload) else changed
     return msgspec.structs.replace(found, needs=needs, drift=changed)
@@ -152,12 +155,23 @@ def _classes(workload: Workload) -> list[object]:
 
 
 def _comparable(template: Template, running: bool) -> object:
-    """A new priority class applies only to future pods, so it is ignored while the job runs."""
+    """Any edit counts for a job that waits, since it may change how the API server treats its pods.
+
+    A running job is compared only in what it is charged and placed by. A new priority class applies
+    only to its future pods.
+    """
+    if not running:
+        return template.metadata, _whole_meaning(bytes(template.spec))
     topology = [template.metadata.annotations.get(key) for key in kueue.REQUIRED_TOPOLOGY]
     spec = _meaning(bytes(template.spec))
-    if running and isinstance(spec, pod.PodSpec):
+    if isinstance(spec, pod.PodSpec):
         spec = msgspec.structs.replace(spec, priority_class_name="")
     return spec, topology
+
+
+@per_text
+def _whole_meaning(written: bytes) -> bytes:
+    return msgspec.json.encode(canonical(msgspec.json.decode(written)), order="sorted")
 
 
 @per_text

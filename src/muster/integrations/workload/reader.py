@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
@@ -14,45 +15,43 @@ from muster.api.k8s.pod import Template
 from muster.api.k8s.quantity import parse_valid
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.evictions import read_eviction_reason
-from muster.api.kueue.workload import PodSet, RequeueState, Workload
-from muster.api.podspec.constraints import has_cross_namespace_anti_affinity
+from muster.api.kueue.workload import RequeueState, Workload
 from muster.api.podspec.defaults import PodDefaults
+from muster.api.podspec.shape import ExpectedPod
 from muster.core.model.admission import Admission, Assignment, EvictionReason, Pin
-from muster.core.model.gang import Gang, PodControl, Role
-from muster.core.model.queues import is_listed
-from muster.core.model.resources import Resources
+from muster.core.model.gang import Gang, PodControl
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload.info import Owner, Readiness, StartEstimate, WorkloadInfo
 from muster.integrations.interface import GenericJob
 from muster.integrations.workload import priority
-from muster.integrations.workload.limits import check_workload
+from muster.integrations.workload.roles import as_started, read_roles
 
 PINNED_TRIES = 2  # withdrawn admissions after which its pods are no longer pinned to nodes
-CLAIMS = "resource.k8s.io"  # listing this in `excludeResourcePrefixes` allows uncharged claims
-_NO_CLAIMS = (
-    "muster cannot charge the devices of spec.resourceClaims to a queue; ask for them under"
-    " `resources` instead, such as nvidia.com/gpu"
-)
-_NO_ANTI_AFFINITY = (
-    "its required podAntiAffinity would keep other namespaces' pods off nodes that it is not"
-    " charged for; remove `namespaces` and `namespaceSelector` there, or ask an admin to list the"
-    " namespace in the setting placement.crossNamespaceAntiAffinity"
-)
 _WAIT_CODES = {code.value: code for code in WaitCode}
 
 
 def read_workload(
-    workload: Workload, owner: Owner, job: GenericJob | None, defaults: PodDefaults, now: float
+    workload: Workload,
+    owner: Owner,
+    job: GenericJob | None,
+    defaults: PodDefaults,
+    now: float,
+    expected: Mapping[str, ExpectedPod] | None = None,
 ) -> WorkloadInfo:
+    """`expected` is by role. The pods of a role that is not in it are read from their template."""
     meta, spec, status = workload.metadata, workload.spec, workload.status
     conditions = {condition.type: condition for condition in status.conditions}
     true = {kind: condition for kind, condition in conditions.items() if condition.holds}
     reason = read_eviction_reason(true["Evicted"], status.conditions) if "Evicted" in true else None
     evicted_at = _since(true.get("Evicted"))
-    problems: list[WaitReason] = []
+    released = "QuotaReserved" in conditions and "QuotaReserved" not in true
+    admission, expected = None if released else read_admission(workload), expected or {}
+    readiness = _readiness(conditions.get("PodsReady"))
     muster, control = status.muster, _control(job)
     queued_at, sequence = _queued(workload)
-    roles = tuple(_role(workload, each, control, defaults, problems) for each in spec.pod_sets)
+    roles, problems = read_roles(workload, job, admission, defaults, expected)
+    if job and admission and control is PodControl.GATED:
+        roles = as_started(roles, job, has_been_whole=readiness is not Readiness.STARTING)
     value = _priority(workload, defaults, problems)
     granted = priority.granted_part(workload, value)
     gang = Gang(
@@ -73,10 +72,10 @@ def read_workload(
         run_time=read_run_time(workload),
         count_limits=job.count_limits() if job else None,
         boost=value - granted,
-        preempts=meta.annotations.get(keys.PREEMPTS) != "false",
+        preempts=meta.annotations.get(keys.PREEMPTS) != "false"
+        and not any(pod.may_be_refused for pod in expected.values()),
     )
     requeue = status.requeue_state or RequeueState()
-    released = "QuotaReserved" in conditions and "QuotaReserved" not in true
     counts = {each.name: each.count for each in spec.pod_sets} if status.reclaimable_pods else None
     return WorkloadInfo(
         gang,
@@ -85,10 +84,10 @@ def read_workload(
         invalid_reason=_invalid_reason(workload) or next(iter(problems), None),
         time_limit=spec.maximum_execution_time_seconds,
         original_counts=counts,
-        admission=None if released else read_admission(workload),
+        admission=admission,
         admitted_at=seconds(status.muster.admitted_at) or _since(true.get("QuotaReserved")),
         checkpoint_at=_checkpoint(job or workload),
-        readiness=_readiness(conditions.get("PodsReady")),
+        readiness=readiness,
         readiness_since=_since(conditions.get("PodsReady")),
         evicted=reason,
         evicted_at=evicted_at,
@@ -149,7 +148,7 @@ def read_admission(workload: Workload) -> Admission | None:
             each.node_selector,
             tuple(toleration.read() for toleration in each.tolerations),
             {pods.node: pods.count for pods in each.nodes},
-            Pin(each.pin),
+            Pin.NAME if each.pin else Pin.NONE,
         )
         for each in admission.pod_set_assignments
     )
@@ -157,7 +156,7 @@ def read_admission(workload: Workload) -> Admission | None:
 
 
 def _control(job: GenericJob | None) -> PodControl:
-    return job.POD_CONTROL if job else PodControl.SUSPENDED
+    return job.pod_control() if job else PodControl.SUSPENDED
 
 
 def _since(condition: Condition | None) -> float:
@@ -203,45 +202,6 @@ def _readiness(condition: Condition | None) -> Readiness:
         return Readiness.READY
     recovering = condition and condition.reason == "WaitForRecovery"
     return Readiness.RECOVERING if recovering else Readiness.STARTING
-
-
-def _role(
-    workload: Workload,
-    pod_set: PodSet,
-    control: PodControl,
-    defaults: PodDefaults,
-    problems: list[WaitReason],
-) -> Role:
-    reclaimable = sum(
-        pods.count for pods in workload.status.reclaimable_pods if pods.name == pod_set.name
-    )
-    count = max(pod_set.count - reclaimable, 0)
-    try:
-        check_workload(workload)
-        _refuse_topology(pod_set)
-        role = defaults.read(workload.metadata.namespace, pod_set.template)
-    except BadField as error:
-        problems.append(WaitReason(WaitCode.INVALID, str(error)))
-        return Role(pod_set.name, count, Resources())
-    spec, namespace = pod_set.template.pod_spec(), workload.metadata.namespace
-    if spec.resource_claims and not CLAIMS.startswith(defaults.uncharged):
-        problems.append(WaitReason(WaitCode.INVALID, _NO_CLAIMS))
-    may_cross = is_listed(namespace, defaults.cross_namespace_anti_affinity)
-    if not may_cross and has_cross_namespace_anti_affinity(spec, namespace):
-        problems.append(WaitReason(WaitCode.INVALID, _NO_ANTI_AFFINITY))
-    minimum = pod_set.min_count
-    if control is PodControl.MANAGED and minimum:
-        minimum = max(minimum - reclaimable, 0)  # pods that have ended count towards its minimum
-    return replace(role, name=pod_set.name, count=count, min_count=minimum)
-
-
-def _refuse_topology(pod_set: PodSet) -> None:
-    requested = [
-        key for key in kueue.REQUIRED_TOPOLOGY if key in pod_set.template.metadata.annotations
-    ]
-    if requested or (pod_set.topology_request and pod_set.topology_request.required):
-        field = f"the annotation {requested[0]}" if requested else "topologyRequest.required"
-        raise BadField(f"muster does not do topology-aware scheduling; remove {field}")
 
 
 def _priority(workload: Workload, defaults: PodDefaults, problems: list[WaitReason]) -> int:

@@ -1,0 +1,61 @@
+"""A pod's shape: what the API server makes of a template, with its plugins and webhooks."""
+
+import hashlib
+from collections.abc import Collection
+
+import msgspec
+from msgspec import Struct
+
+from muster.api.k8s.meta import Json
+from muster.api.k8s.pod import PodSpec, Template
+from muster.core.model.constraints import Labels
+from muster.core.model.gang import QuotaUsage
+from muster.core.model.resources import Resources
+from muster.core.model.wait_reason import WaitReason
+
+
+class PodShape(Struct, frozen=True):
+    spec: PodSpec
+    labels: Labels = {}  # only those that the template lacks
+
+
+class PodSize(Struct, frozen=True):
+    requests: Resources
+    quota_usage: QuotaUsage
+
+
+class ExpectedPod(Struct, frozen=True):
+    """What is known of the pods of one role. By default, they are as their template says."""
+
+    shape: PodShape | None = None
+    size: PodSize | None = None  # of its real pods, if that is not the shape's
+    provisional: bool = False  # it has no shape yet, and the template stands in for one
+    may_be_refused: bool = False
+    reason: WaitReason | None = None  # why it cannot be admitted
+
+
+def shape_digest(template: Template, job_ids: Collection[str]) -> bytes:
+    """The same for templates that differ only as the jobs of a sweep do.
+
+    That is in their commands, in the values of their variables, and in labels and annotations that
+    hold one of `job_ids`. A webhook may act on those too, which the real pods then show.
+    Raises `BadField` if the template is malformed.
+    """
+    template.pod_spec()
+    spec, meta = template.whole_spec(), template.metadata
+    for kind in ("containers", "initContainers"):
+        spec[kind] = list(map(_without_arguments, spec.get(kind, ())))
+    # The API server copies the labels that these fields name into the pod's selectors.
+    ignored = () if b"atchLabelKeys" in bytes(template.spec) else job_ids
+    marks = [
+        {key: "" if value in ignored else value for key, value in each.items()}
+        for each in (meta.labels, meta.annotations)
+    ]
+    return hashlib.blake2s(msgspec.json.encode([spec, marks]), digest_size=16).digest()
+
+
+def _without_arguments(container: Json) -> Json:
+    kept = container | {"command": None, "args": None}
+    if isinstance(variables := container.get("env"), list):
+        kept["env"] = [v | {"value": None} if isinstance(v, dict) else v for v in variables]
+    return kept

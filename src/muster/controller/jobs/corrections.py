@@ -1,0 +1,81 @@
+"""Comparing an admitted job's real pods with those that were expected of it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import reduce
+
+from msgspec.structs import replace
+
+from muster.api.k8s.pod import Pod, PodSpec
+from muster.api.podspec.inject import pinned_node
+from muster.api.podspec.pod_info import role_of
+from muster.api.podspec.shape import ExpectedPod, PodShape, PodSize
+from muster.controller.state.manager import Manager
+from muster.core.model.admission import Assignment
+from muster.core.model.gang import Role
+from muster.core.model.resources import Resources
+from muster.core.placement.nodes import PodInfo
+from muster.core.workload.info import WorkloadInfo
+
+
+class Corrections:
+    def __init__(self, manager: Manager) -> None:
+        self._informers = manager.informers
+        self._shapes = manager.workloads.shapes
+        self._cluster = manager.workloads.scheduler.cache.cluster
+
+    def follow_pods(self, info: WorkloadInfo) -> bool:
+        """Returns whether anything was corrected, so that the scheduler has to run again."""
+        gang, on_record = info.gang, self._cluster.pods()
+        if not (gang.resizable and info.admission and info.charged) or info.is_leaving:
+            return False
+        by_role = defaultdict[str, list[Pod]](list)
+        for pod in self._informers.pods_by_job[gang.job]:
+            if pod.metadata.uid in on_record:
+                by_role[role_of(pod)].append(pod)
+        if not by_role:
+            return False
+        (workload,) = self._informers.workloads_by_uid[gang.uid]
+        expected = self._shapes.expected(workload)
+        assignments, corrected = {each.role: each for each in info.admission.assignments}, False
+        for role in (r for r in gang.roles if r.name in by_role and r.name in assignments):
+            pods, known = by_role[role.name], expected.get(role.name)
+            if known is None:
+                continue
+            size = _real_size(role, [on_record[pod.metadata.uid] for pod in pods], known)
+            shape = _real_shape(pods, known, assignments[role.name])
+            if shape or size != (known.size or PodSize(role.requests, role.quota_usage)):
+                self._shapes.correct(gang.uid, role.name, shape, size)
+                corrected = True
+            elif known.size is None:
+                self._shapes.keep_size(gang.uid, role.name, size)
+        return corrected
+
+
+def _real_size(role: Role, pods: Sequence[PodInfo], known: ExpectedPod) -> PodSize:
+    """The largest pod counts for all. Until all exist, that may be one that is yet to come."""
+    sizes = {PodSize(pod.requests, pod.quota_usage) for pod in pods}
+    if len(pods) < role.count:
+        sizes.add(known.size or PodSize(role.requests, role.quota_usage))
+    requests = reduce(Resources.at_least, (each.requests for each in sizes))
+    amounts = reduce(Resources.at_least, (each.quota_usage.amounts for each in sizes))
+    return PodSize(requests, replace(pods[0].quota_usage, amounts=amounts))
+
+
+def _real_shape(pods: Sequence[Pod], known: ExpectedPod, assignment: Assignment) -> PodShape | None:
+    """The shape that an unbound pod shows, if it must go elsewhere than was expected."""
+    spec, labels = (known.shape.spec, known.shape.labels) if known.shape else (None, {})
+    if gated := next((pod.spec for pod in pods if pod.spec.is_gated), None):
+        differs = spec is None or _where(gated) != _where(spec)
+        return PodShape(replace(gated, scheduling_gates=()), labels) if differs else None
+    # Of a pod that muster created, only the node selector can be told from muster's own additions.
+    if spec and (pinned := next(filter(pinned_node, pods), None)):
+        own = spec.node_selector or {}
+        selector = (pinned.spec.node_selector or {}).items()
+        if added := {k: v for k, v in selector if k not in own and k not in assignment.node_labels}:
+            return PodShape(replace(spec, node_selector=own | added), labels)
+    return None
+
+
+def _where(spec: PodSpec) -> object:
+    return spec.node_selector, spec.affinity, spec.tolerations, spec.topology_spread_constraints

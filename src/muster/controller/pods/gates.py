@@ -1,0 +1,68 @@
+"""Placing the pods that another controller creates: each gets its node, and loses its gate."""
+
+import math
+from functools import partial
+
+from muster.api.k8s.pod import Pod
+from muster.api.podspec import inject
+from muster.api.podspec.pod_info import role_of
+from muster.controller.operation import Operation, Purpose
+from muster.controller.pods.create import PODS_IN_ONE_STEP
+from muster.controller.state.manager import Manager
+from muster.controller.state.nodes import NodeSync
+from muster.core.model.admission import Assignment
+from muster.core.workload import gates
+from muster.core.workload.observed import Observed
+from muster.integrations.interface import GenericJob
+from muster.integrations.managed.pods import is_unschedulable
+from muster.kube.parallel import for_each_parallel
+
+
+class GateOpener:
+    def __init__(self, manager: Manager, nodes: NodeSync) -> None:
+        self._informers = manager.informers
+        self._cluster = manager.workloads.scheduler.cache.cluster
+        self._writer = manager.writer
+        self._nodes = nodes
+
+    def next_operation(self, job: GenericJob, observed: Observed, now: float) -> Operation | float:
+        info, summary = observed.workload, observed.pods
+        if info is None or not (summary.gated or summary.unschedulable or summary.lost):
+            return math.inf
+        live = (pod for pod in self._informers.pods_by_job[job.metadata.uid] if pod.live)
+        # Pods that wait for room go in the order in which they were created.
+        pods = {pod.metadata.name: pod for pod in sorted(live, key=_age)}
+        placements = [self._placement(pod, now) for pod in pods.values()]
+        assumed = self._cluster.assumed_pods(info.gang)
+        if doomed := [pods[name] for name in gates.to_replace(observed, placements, assumed)]:
+            run = partial(for_each_parallel, doomed, partial(self._replace, job))
+            return Operation("ReplacePods", run, Purpose.CHANGE_PODS)
+        if due := [(pods[n], own) for n, own in gates.to_ungate(observed, placements, assumed)]:
+            run = partial(for_each_parallel, due[:PODS_IN_ONE_STEP], self._ungate)
+            return Operation("UngatePods", run, Purpose.START_JOB)
+        return math.inf
+
+    def _placement(self, pod: Pod, now: float) -> gates.PodPlacement:
+        lost_at = self._nodes.lost_at(pod)
+        return gates.PodPlacement(
+            pod.metadata.name,
+            role_of(pod),
+            pod.spec.is_gated,
+            inject.pinned_node(pod),
+            is_unschedulable(pod),
+            pod.metadata.deleting,
+            lost=lost_at is not None and lost_at <= now,
+        )
+
+    async def _ungate(self, placed: tuple[Pod, Assignment]) -> None:
+        await self._writer.patch(placed[0], inject.ungate(*placed))
+
+    async def _replace(self, job: GenericJob, pod: Pod) -> None:
+        """A pod that never had a node must not count as a failure, whatever the job's policy."""
+        if not pod.spec.node_name and job.TRACKING_FINALIZER in pod.metadata.finalizers:
+            await self._writer.remove_finalizer(pod, job.TRACKING_FINALIZER)
+        await self._writer.delete_if_exists(pod)
+
+
+def _age(pod: Pod) -> tuple[object, str]:
+    return pod.metadata.creation_timestamp, pod.metadata.name

@@ -1,0 +1,72 @@
+"""Which of a job's gated pods may go to kube-scheduler, and which pods need replacing."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+from msgspec import Struct
+
+from muster.core.model.admission import Assignment
+from muster.core.placement.cluster import NodeCounts
+from muster.core.placement.pod_assignments import pod_assignments
+from muster.core.workload.info import Readiness
+from muster.core.workload.observed import Observed, RunState
+
+
+class PodPlacement(Struct, frozen=True):
+    """A live pod of a job whose pods another controller creates."""
+
+    name: str
+    role: str
+    gated: bool = False
+    pinned: str = ""  # the node that it is pinned to, until it is bound
+    unschedulable: bool = False
+    deleting: bool = False
+    lost: bool = False  # muster has given up on its node
+
+
+def to_ungate(
+    observed: Observed, pods: Collection[PodPlacement], assumed: NodeCounts
+) -> Iterator[tuple[str, Assignment]]:
+    """The names of the pods to let through, each with its own assignment."""
+    info, job, summary = observed.workload, observed.job, observed.pods
+    if not (info and job and info.admission and _is_running(observed)):
+        return
+    if observed.assumed_admission or observed.undercharged or observed.lost_nodes is not None:
+        return
+    charged = info.admission.counts(info.gang)
+    has_begun = summary.gated < summary.total or (summary.any_ended and job.independent_pods)
+    if info.readiness is Readiness.STARTING and not has_begun:
+        wanted = sum(min(count, job.needs.get(role, 0)) for role, count in charged.items())
+        if summary.total < wanted or summary.other_gate:
+            return
+    for assignment in info.admission.assignments:
+        own = [pod for pod in pods if pod.role == assignment.role]
+        room = charged[assignment.role] - sum(not pod.gated for pod in own)
+        waiting = islice((pod.name for pod in own if pod.gated and not pod.deleting), max(room, 0))
+        nodes = assumed.get(assignment.role, {})
+        shares = pod_assignments(assignment, nodes, (pod.pinned for pod in own))
+        yield from zip(waiting, shares, strict=False)
+
+
+def to_replace(
+    observed: Observed, pods: Collection[PodPlacement], assumed: NodeCounts
+) -> Iterator[str]:
+    """The names of the pods to delete, so that their controller creates others.
+
+    A pod's node cannot be changed once its gate is open.
+    """
+    if not (observed.job and _is_running(observed)):
+        return
+    free = Counter({(r, node): n for r, nodes in assumed.items() for node, n in nodes.items()})
+    for pod in sorted((pod for pod in pods if not pod.deleting), key=lambda p: p.unschedulable):
+        free[pod.role, pod.pinned] -= 1
+        is_misplaced = pod.pinned and pod.unschedulable and free[pod.role, pod.pinned] < 0
+        if is_misplaced or (pod.lost and observed.job.independent_pods):
+            yield pod.name
+
+
+def _is_running(observed: Observed) -> bool:
+    info, job = observed.workload, observed.job
+    is_admitted = info is not None and info.charged and info.active and not info.is_leaving
+    return is_admitted and job is not None and job.run_state is RunState.RUNNING and not job.outcome

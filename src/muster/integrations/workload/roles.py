@@ -1,0 +1,118 @@
+"""Reading a Workload's pod sets as the roles of a gang."""
+
+from collections.abc import Iterator, Mapping
+
+from msgspec.structs import replace
+
+from muster.api.errors import BadField
+from muster.api.k8s.pod import PodSpec
+from muster.api.kueue import constants as kueue
+from muster.api.kueue.workload import PodSet, Workload
+from muster.api.podspec.constraints import has_cross_namespace_anti_affinity
+from muster.api.podspec.defaults import PodDefaults
+from muster.api.podspec.requests import check_requests
+from muster.api.podspec.shape import ExpectedPod, PodShape
+from muster.core.model.admission import Admission, Assignment
+from muster.core.model.constraints import Toleration
+from muster.core.model.gang import PodControl, Role
+from muster.core.model.queues import is_listed
+from muster.core.model.resources import PODS, Resources
+from muster.core.model.wait_reason import WaitCode, WaitReason
+from muster.integrations.interface import GenericJob
+from muster.integrations.workload.limits import check_workload
+
+CLAIMS = "resource.k8s.io"  # listing this in `excludeResourcePrefixes` allows uncharged claims
+_NO_CLAIMS = (
+    "muster cannot charge the devices of spec.resourceClaims to a queue; ask for them under"
+    " `resources` instead, such as nvidia.com/gpu"
+)
+_NO_ANTI_AFFINITY = (
+    "its required podAntiAffinity would keep other namespaces' pods off nodes that it is not"
+    " charged for; remove `namespaces` and `namespaceSelector` there, or ask an admin to list the"
+    " namespace in the setting placement.crossNamespaceAntiAffinity"
+)
+
+
+def read_roles(
+    workload: Workload,
+    job: GenericJob | None,
+    admission: Admission | None,
+    defaults: PodDefaults,
+    expected: Mapping[str, ExpectedPod],
+) -> tuple[tuple[Role, ...], list[WaitReason]]:
+    """The roles, and the reasons for which the Workload cannot be admitted."""
+    namespace, roles, problems = workload.metadata.namespace, [], []
+    reclaimable = {each.name: each.count for each in workload.status.reclaimable_pods}
+    assignments = {each.role: each for each in admission.assignments} if admission else {}
+    for pod_set in workload.spec.pod_sets:
+        pod, ended = expected.get(pod_set.name, ExpectedPod()), reclaimable.get(pod_set.name, 0)
+        count, minimum = max(pod_set.count - ended, 0), pod_set.min_count
+        try:
+            check_workload(workload)
+            _refuse_topology(pod_set)
+            check_requests(written := pod_set.template.pod_spec())
+        except BadField as error:
+            problems.append(WaitReason(WaitCode.INVALID, str(error)))
+            roles.append(Role(pod_set.name, count, Resources()))
+            continue
+        shape = pod.shape or PodShape(written)
+        problems += _forbidden(shape.spec, written, namespace, defaults)
+        role = defaults.read(
+            namespace, shape.spec, {**pod_set.template.metadata.labels, **shape.labels}
+        )
+        if pod.provisional:
+            role = _provisional(role, assignments.get(pod_set.name))
+        if pod.size:
+            role = replace(role, requests=pod.size.requests, quota_usage=pod.size.quota_usage)
+        if job and job.POD_CONTROL is PodControl.MANAGED and minimum:
+            minimum = max(minimum - ended, 0)  # pods that have ended count towards its minimum
+        roles.append(replace(role, name=pod_set.name, count=count, min_count=minimum))
+    answers = (pod.reason for pod in expected.values() if pod.reason)
+    problems += sorted(answers, key=lambda reason: reason.code is WaitCode.DRY_RUN)
+    return tuple(roles), problems
+
+
+def as_started(
+    roles: tuple[Role, ...], job: GenericJob, *, has_been_whole: bool
+) -> tuple[Role, ...]:
+    """The roles of a job whose pods are gated. Its size was settled when it was started.
+
+    Independent pods go on with fewer, rather than all start again because one has no node.
+    """
+    limits, minimum = job.count_limits() or {}, has_been_whole and job.has_independent_pods()
+    return tuple(
+        replace(
+            r, count=min(r.count, limits.get(r.name, r.count)), min_count=1 if minimum else None
+        )
+        for r in roles
+    )
+
+
+def _provisional(role: Role, assignment: Assignment | None) -> Role:
+    """A role read from a template, to which the API server may add tolerations and requests."""
+    charged = assignment.scaled(1).resources if assignment and assignment.count else {}
+    return replace(
+        role,
+        requests=role.requests.at_least({r: n for r, n in charged.items() if r != PODS}),
+        constraints=replace(role.constraints, tolerations=(Toleration(),)),
+    )
+
+
+def _forbidden(
+    spec: PodSpec, written: PodSpec, namespace: str, defaults: PodDefaults
+) -> Iterator[WaitReason]:
+    """What a webhook adds to the anti-affinity is the site's choice, and not the tenant's."""
+    if spec.resource_claims and not CLAIMS.startswith(defaults.uncharged):
+        yield WaitReason(WaitCode.INVALID, _NO_CLAIMS)
+    may_cross = is_listed(namespace, defaults.cross_namespace_anti_affinity)
+    if not may_cross and has_cross_namespace_anti_affinity(written, namespace):
+        yield WaitReason(WaitCode.INVALID, _NO_ANTI_AFFINITY)
+
+
+def _refuse_topology(pod_set: PodSet) -> None:
+    requested = [
+        key for key in kueue.REQUIRED_TOPOLOGY if key in pod_set.template.metadata.annotations
+    ]
+    if requested or (pod_set.topology_request and pod_set.topology_request.required):
+        field = f"the annotation {requested[0]}" if requested else "topologyRequest.required"
+        raise BadField(f"muster does not do topology-aware scheduling; remove {field}")
