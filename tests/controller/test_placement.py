@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from tests.support.kubectl import dig, message
+from tests.support.kubectl import condition, dig, message
 from tests.support.manifests import (
     GPU,
     cluster_queue,

@@ -47,7 +47,7 @@ def inject_placement(pod_spec: Json, assignment: Assignment) -> Json:
     own = pod_spec.get("tolerations") or []
     present = {toleration.read() for toleration in msgspec.convert(own, list[Toleration])}
     if added := [Toleration.render(each) for each in assignment.tolerations if each not in present]:
-        injected["tolerations"] = own + msgspec.to_builtins(added)
+        injected["tolerations"] = [*own, *msgspec.to_builtins(added)]
     if assignment.pin is not Pin.NONE:
         affinity, (node,) = pod_spec.get("affinity") or {}, assignment.nodes
         pinned = _pinned(affinity.get("nodeAffinity") or {}, node)
