@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import subprocess
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -37,6 +38,24 @@ class Muster:
         await install_musters_crds(client)
         flags = ["--no-leader-elect", "--no-webhook", _config(folder, settings)]
         return [[sys.executable, "-m", "muster", "controller", *flags]]
+
+
+class Release(Muster):
+    """An earlier muster, from git's history, on today's CRDs."""
+
+    name = "release"
+
+    def __init__(self, commit: str) -> None:
+        self._commit = commit
+
+    async def prepare(self, client: Client, folder: Path, settings: Json) -> list[Command]:
+        await asyncio.to_thread(self._unpack, folder)
+        (command,) = await super().prepare(client, folder, settings)
+        return [["env", f"PYTHONPATH={folder / 'src'}", *command]]
+
+    def _unpack(self, folder: Path) -> None:
+        archive = ["git", "-C", str(Path(__file__).parent.parent), "archive", self._commit, "src"]
+        subprocess.run(["tar", "-xC", folder], input=subprocess.check_output(archive), check=True)
 
 
 class Kueue:

@@ -1,14 +1,16 @@
-"""Time muster against Kueue or Volcano. Exits with 1 if a target is missed or an audit fails.
+"""Time muster against a peer or a release. Exits with 1 if a target is missed or an audit fails.
 
 Each system has a fresh control plane in each round. None has a webhook, a Lease or a client
 throttle. All serve Kueue's API as v1beta2 alone, and muster plans nodes as it does by default.
 
 cases:
   burst    1,000 suspended Jobs in 10 queues, from 32 submitters: first create to last unsuspend
+  bound    the same, with the Job controller and the scheduler: first create to last pod bound
   single   50 Jobs, one at a time, on an idle cluster: median create to unsuspend
   backlog  5,000 waiting Jobs: resident memory, and the time from a restart to the first unsuspend
   runner   Kueue's performance runner: until all its Workloads are finished
   gang     a Volcano Job of 500 pods on 100 nodes: create to last pod bound
+  indexed  an Indexed Job of that size: the same, and the size of its objects
 """
 
 import argparse
@@ -25,8 +27,11 @@ from benchmarks.race.floor import Floor
 from benchmarks.race.meter import Unfinished
 from benchmarks.race.report import Target
 from benchmarks.race.testbed import Result, Testbed, fresh_testbed
-from benchmarks.systems import Kueue, Muster, System, Volcano
+from benchmarks.systems import Kueue, Muster, Release, System, Volcano
 from muster.local.control_plane import Component
+
+_WHOLE_PLANE = (Component.CONTROLLER_MANAGER, Component.SCHEDULER)
+_AS_FAST = Target("s to bind", 1.1, Release.name)
 
 
 class Case(NamedTuple):
@@ -42,6 +47,10 @@ def _case(arguments: argparse.Namespace) -> Case:
         case "burst":
             rate = Target("jobs/s", 1.75, "kueue", at_least=True)
             return Case(batch.burst, 1000, [rate, Target("writes a job", 4.5)])
+        case "bound":
+            return Case(batch.bound, 1000, [_AS_FAST], has_floor=False, extras=_WHOLE_PLANE)
+        case "indexed":
+            return Case(gang.indexed, 500, [_AS_FAST], has_floor=False, extras=_WHOLE_PLANE)
         case "single":
             return Case(batch.single, 50, [Target("ms to start", 0.75, "kueue")])
         case "backlog":
@@ -51,9 +60,8 @@ def _case(arguments: argparse.Namespace) -> Case:
             run = partial(runner.runner, arguments.runner, arguments.scenario)
             size = runner.size_of(arguments.scenario)
             return Case(run, size, [Target("s to finish", 0.5, "kueue")], has_floor=False)
-    return Case(
-        gang.gang, 500, [Target("s to bind", 0.5, "volcano")], extras=(Component.SCHEDULER,)
-    )
+    targets = [Target("s to bind", 0.5, "volcano"), _AS_FAST]
+    return Case(gang.gang, 500, targets, extras=(Component.SCHEDULER,))
 
 
 def _program(text: str) -> Path:
@@ -81,10 +89,11 @@ def _arguments() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("case", choices=["burst", "single", "backlog", "runner", "gang"])
+    add("case", choices=["burst", "bound", "single", "backlog", "runner", "gang", "indexed"])
     add("--rounds", type=_count, default=3, metavar="N", help="default: 3")
     add("--size", type=_count, metavar="N", help="Jobs or pods, in place of the case's own number")
-    add("--only", nargs="+", choices=["muster", "kueue", "volcano", "floor"], help="run just these")
+    add("--only", nargs="+", choices=["muster", "release", "kueue", "volcano", "floor"])
+    add("--release", metavar="COMMIT", help="also run muster as it was at this commit")
     add("--whole-plane", action="store_true", help="also run the Job controller and the scheduler")
     add("--kueue", type=_program, metavar="BINARY", help="Kueue 0.19's controller")
     add("--kueue-crds", type=_crds, metavar="FOLDER")
@@ -114,6 +123,8 @@ def _arguments() -> argparse.Namespace:
 
 def _systems(given: argparse.Namespace, case: Case) -> list[System]:
     systems: list[System] = [Muster()]
+    if given.release:
+        systems.append(Release(given.release))
     peer = case.targets[0].peer
     if peer == Kueue.name and given.kueue:
         systems.append(Kueue(given.kueue, given.kueue_crds))
@@ -129,16 +140,17 @@ def _systems(given: argparse.Namespace, case: Case) -> list[System]:
 async def _run_rounds(given: argparse.Namespace, case: Case) -> report.Rounds:
     """The order is reversed in every other round, so that a machine's drift favours nobody."""
     systems = _systems(given, case)
-    whole = (Component.CONTROLLER_MANAGER, Component.SCHEDULER)
     rounds: dict[str, list[Result]] = {system.name: [] for system in systems}
     for number in range(1, given.rounds + 1):
         for system in systems if number % 2 else reversed(systems):
             async with fresh_testbed(
-                system, whole if given.whole_plane else case.extras
+                system, _WHOLE_PLANE if given.whole_plane else case.extras
             ) as testbed:
                 result = await case.run(testbed, given.size or case.size)
             rounds[system.name].append(result)
-            said = (f"{result.figures[each.figure]:.2f} {each.figure}" for each in case.targets)
+            said = {
+                f"{result.figures[each.figure]:.2f} {each.figure}": None for each in case.targets
+            }
             print(f"round {number}, {system.name}: {', '.join(said)}", file=sys.stderr)
     return rounds
 

@@ -10,6 +10,7 @@ from contextlib import aclosing
 import msgspec
 
 from benchmarks.race import audits, manifests
+from benchmarks.race.gang import time_to_bind
 from benchmarks.race.manifests import CLUSTER_QUEUES, JOBS, NODE_CPUS, WORKLOADS
 from benchmarks.race.meter import resident_mib
 from benchmarks.race.testbed import FLOOR, Result, Testbed, changes, costs
@@ -60,6 +61,17 @@ async def burst(testbed: Testbed, size: int) -> Result:
     if testbed.name != FLOOR:
         await _submit(testbed, "surplus", len(QUEUES))
         await testbed.meter().until_quiet()
+    return await _audited(testbed, result, quotas)
+
+
+async def bound(testbed: Testbed, size: int) -> Result:
+    quotas = {name: len(range(n, size, len(QUEUES))) for n, name in enumerate(QUEUES)}
+    async with aclosing(await changes(testbed.client, JOBS, _Job)) as jobs:
+        await _warm_up(testbed, jobs, quotas)
+    meter = testbed.meter()
+    seconds = await time_to_bind(testbed, _submit(testbed, "job", size), "job", size)
+    result = await costs(meter, size, "job")
+    result.figures = {"s to bind": seconds} | result.figures
     return await _audited(testbed, result, quotas)
 
 
