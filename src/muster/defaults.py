@@ -5,6 +5,7 @@ _MINUTE, _HOUR = 60, 3600
 # Starting and stopping.
 PODS_READY_TIMEOUT = 30 * _MINUTE
 BIND_TIMEOUT = 2 * _MINUTE
+SCALE_UP_TIMEOUT = 15 * _MINUTE  # as long as the cluster autoscaler waits for a node
 FIRST_BACKOFF = _MINUTE
 LONGEST_BACKOFF = _HOUR
 OWNERLESS_EVICTION_TIMEOUT = _MINUTE

@@ -53,8 +53,9 @@ PORT = _define(
 AUTOSCALED = _define(
     "autoscaled",
     "a ResourceFlavor, or the Volcano Queue `root`",
-    "`true` if an autoscaler adds its nodes. Muster then admits jobs on quota and ResourceQuotas"
-    " alone, and chooses no nodes for them.",
+    "`true` admits jobs on quota and ResourceQuotas alone, and chooses no nodes for them. That is"
+    " for an autoscaler that muster does not find by itself. With `false`, no job waits for new"
+    " nodes.",
     by="admin",
 )
 NAMESPACES = _define(

@@ -75,6 +75,7 @@ class SchedulerHarness:
         self.config = queue_config(*parts, **fields)
         self.infos = {}
         self.evictions = []
+        self.pools = []
         self.now = 0.0
         self._order = itertools.count()
         self.restart()
@@ -84,10 +85,16 @@ class SchedulerHarness:
         self.cluster = self.scheduler.cache.cluster
         self.scheduler.configure(self.config)
         self.scheduler.load(self.infos.values())
+        self.scheduler.set_node_pools(self.pools)
 
     def configure(self, changed):
         self.config = changed
         self.scheduler.configure(changed)
+
+    def set_pools(self, *pools):
+        self.pools = pools
+        self.scheduler.set_node_pools(pools)
+        return self.schedule()
 
     def write(self, info, **changes):
         self.infos[info.gang.uid] = replace(info, **changes)

@@ -163,9 +163,11 @@ def test_a_running_gang_is_charged_to_the_flavor_of_its_nodes_beyond_any_quota(
     assert (admission.queue, admission.usage(gang)[flavor, "cpu"]) == (payer, 2 * ONE)
 
 
-def test_an_autoscaler_is_named_until_a_flavor_counts_on_it():
+def test_an_autoscaler_is_named_unless_it_is_found_or_a_flavor_counts_on_it():
     scaler = deployment("autoscaling/cluster-autoscaler:v1")
     flavor = read(ResourceFlavor, {"metadata": {"annotations": {"muster/autoscaled": "true"}}})
     (finding,) = autoscalers.findings([scaler])
     assert "Deployment a" in finding.message
+    assert autoscalers.findings([scaler], {"Karpenter"}) == [finding]
+    assert autoscalers.findings([scaler], {"cluster-autoscaler"}) == []
     assert autoscalers.findings([scaler, flavor]) == autoscalers.findings([]) == []

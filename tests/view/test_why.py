@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from muster.api.k8s.meta import reader
 from muster.api.k8s.pod import Pod
@@ -109,9 +110,17 @@ def test_the_stored_reason_is_told_with_what_follows_from_it(reason, words):
 
 
 def test_no_reason_goes_untested():
-    below = {WaitCode.HELD}
+    below = {WaitCode.HELD, WaitCode.NEW_NODES}
     # An orphan has no job left to ask about.
     assert {reason.code for reason, _ in EVERY_REASON} == {*WaitCode} - below - {WaitCode.ORPHANED}
+
+
+def test_a_job_that_waits_for_new_nodes_until_it_has_them():
+    waiting = actions.Admit(replace(ADMIT.admission, awaits_nodes=True))
+    view = why(workload_after("job", waiting)).job
+    assert (view.state.value, view.wait) == ("Starting", "NewNodes")
+    assert view.reason == "waiting for an autoscaler to add nodes for its pods"
+    assert why(workload_after("job", waiting, ADMIT)).job.wait is None
 
 
 def test_a_held_job():

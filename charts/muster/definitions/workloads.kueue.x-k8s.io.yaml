@@ -244,6 +244,8 @@ spec:
                     maxItems: 1024
                   preempted:
                     type: boolean
+                  awaitsNodes:
+                    type: boolean
                 required:
                 - clusterQueue
                 x-kubernetes-map-type: atomic
@@ -349,6 +351,38 @@ spec:
                     type: array
                     items:
                       type: string
+                  scaleUpRefusal:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      podSet:
+                        type: string
+                      count:
+                        type: integer
+                        minimum: 0
+                        maximum: 2147483647
+                      message:
+                        type: string
+                      pools:
+                        type: string
+                      retryAt:
+                        type: string
+                        format: date-time
+                      tries:
+                        type: integer
+                        minimum: 1
+                        maximum: 2147483647
+                        default: 1
+                      flavors:
+                        type: array
+                        items:
+                          type: string
+                    required:
+                    - podSet
+                    - count
+                    - message
+                    - pools
+                    - retryAt
                 x-kubernetes-map-type: atomic
           metadata:
             type: object
@@ -603,6 +637,8 @@ spec:
                     maxItems: 1024
                   preempted:
                     type: boolean
+                  awaitsNodes:
+                    type: boolean
                 required:
                 - clusterQueue
                 x-kubernetes-map-type: atomic
@@ -708,6 +744,38 @@ spec:
                     type: array
                     items:
                       type: string
+                  scaleUpRefusal:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      podSet:
+                        type: string
+                      count:
+                        type: integer
+                        minimum: 0
+                        maximum: 2147483647
+                      message:
+                        type: string
+                      pools:
+                        type: string
+                      retryAt:
+                        type: string
+                        format: date-time
+                      tries:
+                        type: integer
+                        minimum: 1
+                        maximum: 2147483647
+                        default: 1
+                      flavors:
+                        type: array
+                        items:
+                          type: string
+                    required:
+                    - podSet
+                    - count
+                    - message
+                    - pools
+                    - retryAt
                 x-kubernetes-map-type: atomic
           metadata:
             type: object

@@ -125,6 +125,12 @@ rules:
   - list
   - watch
 - apiGroups:
+  - karpenter.sh
+  resources:
+  - nodepools
+  verbs:
+  - list
+- apiGroups:
   - batch
   resources:
   - jobs

@@ -60,6 +60,7 @@ class ResourceSettings(Model):
 class Placement(Model):
     mode: Literal["nodes", "quota-only"] = "nodes"
     bind_timeout: str = f"{defaults.BIND_TIMEOUT}s"
+    scale_up_timeout: str = f"{defaults.SCALE_UP_TIMEOUT}s"
     cross_namespace_anti_affinity: tuple[str, ...] = ()
 
 
@@ -106,11 +107,18 @@ class Settings(Model):
             to_start=deadline(ready.timeout, "timeout"),
             to_recover=deadline(ready.recovery_timeout or ready.timeout, "recoveryTimeout"),
             to_bind=bind_timeout or math.inf,
+            to_scale_up=self._scale_up_timeout(),
             first_backoff=requeuing.backoff_base_seconds,
             longest_backoff=requeuing.backoff_max_seconds,
             max_requeues=requeuing.backoff_limit_count,
             to_leave=parse_duration(self.ownerless_eviction_timeout, "ownerlessEvictionTimeout"),
         )
+
+    def _scale_up_timeout(self) -> float:
+        name = "placement.scaleUpTimeout"
+        if not (seconds := parse_duration(self.placement.scale_up_timeout, name)):
+            raise BadField(f"{name} is zero; write how long a new node may take, such as 15m")
+        return seconds
 
     def longest_grace(self) -> float:
         return parse_duration_or_never(

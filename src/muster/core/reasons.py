@@ -111,6 +111,17 @@ def no_node(detail: str, unavailable: Sequence[str] = ()) -> WaitReason:
     return WaitReason(WaitCode.NO_NODE, f"no node can hold it: {detail}. {_IF_SCALED}, {remedy}")
 
 
+def new_nodes() -> WaitReason:
+    return WaitReason(WaitCode.NEW_NODES, "waiting for an autoscaler to add nodes for its pods")
+
+
+def no_new_nodes(reason: WaitReason, obstacle: str) -> WaitReason:
+    """On a cluster that has an autoscaler, a reason with why that is of no help."""
+    text = reason.text.partition(f". {_IF_SCALED}")[0]
+    code = WaitCode.NO_NODE if reason.code.is_permanent else reason.code
+    return WaitReason(code, f"{text}. It gets no new nodes for now: {obstacle}")
+
+
 def no_node_ever(text: str) -> WaitReason:
     """The text of `no_node`, for a cluster to which no node will be added.
 

@@ -238,6 +238,9 @@ def _status_in_queue(job: GenericJob, workload: Workload | None, pods: Collectio
         return _Status(State.STARTING, f"it restarts, because {state.message}")
     if state and not pods and not any(job.progress().needs.values()):
         return _Status(State.STARTING, "it has no pods to run; raise its replicas")
+    lacks_a_node = not pods or any(pod.live and not pod.spec.node_name for pod in pods)
+    if workload and lacks_a_node and workload.status.muster.wait == WaitCode.NEW_NODES.value:
+        return _Status(State.STARTING, workload.status.muster.reason, WaitCode.NEW_NODES.value)
     begun = any(pod.status.phase != "Pending" for pod in pods)
     return _Status(State.RUNNING if begun else State.STARTING, pod_view.obstacle(job, pods))
 

@@ -75,7 +75,9 @@ def explain(
     elif view.state in (State.WAITING, State.HELD):
         findings.append(Finding(Topic.START, _out_of_line(view, workload, now)))
     elif view.admitted_at and view.run_time is not None and not view.ended:
-        due = moment(seconds(view.admitted_at) + view.run_time, now)
+        # The time counts anew when a job gets its new nodes, which only `status.muster` records.
+        began = (workload and workload.status.muster.admitted_at) or view.admitted_at
+        due = moment(seconds(began) + view.run_time, now)
         findings.append(Finding(Topic.END, f"by its time limit or estimate, {due}"))
     if workload and not view.ended and (advice := priority.advice(workload)):
         findings.append(Finding(Topic.ADVICE, advice))

@@ -47,7 +47,26 @@ def evict(reason):
     return actions.Evict(Eviction(reason))
 
 
+AWAITING = replace(ADMITTED, admission=replace(ADMISSION, awaits_nodes=True), time_limit=5)
+NO_NODES = Eviction(EvictionReason.NO_NEW_NODES)
+
 CASES = {
+    "waits for new nodes beyond its time limit": (
+        seen(AWAITING, RUNNING, 4, scale_up_deadline=(NOW + 5, NO_NODES)),
+        actions.Wait(NOW + 5),
+    ),
+    "has waited for new nodes in vain": (
+        seen(AWAITING, RUNNING, 4, scale_up_deadline=(NOW, NO_NODES)),
+        actions.Evict(NO_NODES),
+    ),
+    "has got its new nodes": (
+        seen(AWAITING, RUNNING, 4, assumed_admission=ADMISSION),
+        actions.Admit(ADMISSION),
+    ),
+    "got no new nodes, which costs no time and no backoff": (
+        seen(replace(AWAITING, evicted=NO_NODES.reason, evicted_at=NOW), STOPPED),
+        actions.Release(0),
+    ),
     "new": (seen(None, SUSPENDED), actions.CreateWorkload()),
     "new and already running": (seen(None, RUNNING), actions.Stop()),
     "not ours": (seen(None, replace(RUNNING, queued=False)), actions.Wait()),

@@ -11,6 +11,9 @@ from muster.core.model.constraints import NODE_NAME
 from muster.core.model.resources import Resources
 from muster.core.placement import feasible_nodes
 
+# An autoscaler is removing such a node. A pod that tolerates every taint must keep off it too.
+_BEING_REMOVED = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted")
+
 
 class NodeSpec(Model):
     unschedulable: bool = False
@@ -48,9 +51,10 @@ class Node(Object):
             return Resources()
 
     def read(self) -> feasible_nodes.Node:
+        is_leaving = any(taint.key in _BEING_REMOVED for taint in self.spec.taints)
         return feasible_nodes.Node(
             self.metadata.labels | {NODE_NAME: self.metadata.name},
             parse_all(self.status.allocatable, "status.allocatable"),
             tuple(taint.read() for taint in self.spec.taints),
-            usable=self.not_ready_since is None and not self.spec.unschedulable,
+            usable=self.not_ready_since is None and not (self.spec.unschedulable or is_leaving),
         )

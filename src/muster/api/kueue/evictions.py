@@ -21,6 +21,7 @@ CONDITION_REASONS = {
     EvictionReason.UNBOUND: "PlacementTimeout",
     EvictionReason.NODE_LOST: "NodeFailures",
     EvictionReason.REFUSED: "PodsRefused",
+    EvictionReason.NO_NEW_NODES: "NoNewNodes",
     EvictionReason.OTHER: "Evicted",
 }
 EVICTION_REASONS = {text: reason for reason, text in CONDITION_REASONS.items()}

@@ -7,6 +7,7 @@ from collections import Counter
 
 from muster import keys
 from muster.api.errors import BadField
+from muster.api.k8s.meta import Meta
 from muster.api.k8s.quantity import Quantity, parse
 from muster.api.kueue import queues as kueue
 from muster.api.timing import read_timing
@@ -43,8 +44,13 @@ def read_flavor(flavor: kueue.ResourceFlavor) -> core.Flavor:
         tuple(taint.read() for taint in spec.node_taints),
         tuple(toleration.read() for toleration in spec.tolerations),
         inactive,
-        autoscaled=flavor.metadata.annotations.get(keys.AUTOSCALED, "").lower() == "true",
+        autoscaled=read_autoscaled(flavor.metadata),
     )
+
+
+def read_autoscaled(meta: Meta) -> bool | None:
+    """None if no admin has said, so that muster looks for an autoscaler itself."""
+    return {"true": True, "false": False}.get(meta.annotations.get(keys.AUTOSCALED, "").lower())
 
 
 def read_local_queue(queue: kueue.LocalQueue) -> core.LocalQueue:

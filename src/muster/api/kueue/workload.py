@@ -5,13 +5,14 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from muster.api.k8s.meta import Column, Json, Model
+from muster.api.k8s.meta import Column, Json, Model, moment, seconds
 from muster.api.k8s.pod import Template
 from muster.api.k8s.quantity import Quantity
 from muster.api.k8s.selectors import Toleration
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.queues import Conditions, Int32, KueueObject
 from muster.api.schema.crd import WHOLE, keyed_by
+from muster.core.model import node_pools
 
 Count = Annotated[int, Meta(ge=0, le=kueue.INT32_MAX)]
 Positive = Annotated[int, Meta(ge=1, le=kueue.INT32_MAX)]
@@ -74,6 +75,7 @@ class Admission(Model):
     cluster_queue: str
     pod_set_assignments: Annotated[tuple[PodSetAssignment, ...], Meta(max_length=MAX_POD_SETS)] = ()
     preempted: bool = False
+    awaits_nodes: bool = False
 
 
 class RequeueState(Model):
@@ -101,6 +103,25 @@ class SchedulingStats(Model):
     evictions: tuple[EvictionCount, ...] = ()
 
 
+class ScaleUpRefusal(Model):
+    pod_set: str
+    count: Count
+    message: str
+    pools: str  # a hash of the node pools as they were then
+    retry_at: datetime
+    tries: Positive = 1
+    flavors: tuple[str, ...] = ()
+
+    def read(self) -> node_pools.ScaleUpRefusal:
+        pods, retry_at = (self.pod_set, self.flavors, self.count), seconds(self.retry_at)
+        return node_pools.ScaleUpRefusal(*pods, self.message, self.pools, retry_at, self.tries)
+
+    @classmethod
+    def render(cls, refusal: node_pools.ScaleUpRefusal) -> "ScaleUpRefusal":
+        said = (refusal.role, refusal.count, refusal.text, refusal.pools)
+        return cls(*said, moment(refusal.retry_at), refusal.tries, refusal.flavors)
+
+
 class MusterStatus(Model):
     """`status.muster`: what muster stores about a Workload beyond Kueue's fields."""
 
@@ -114,6 +135,7 @@ class MusterStatus(Model):
     withdrawals: int = 0
     local_queue: str = ""  # the queue that a default `spec.queueName` resolved to
     unbound_on: tuple[str, ...] = ()  # nodes that its pods were pinned to, and did not bind to
+    scale_up_refusal: ScaleUpRefusal | None = None
 
 
 class WorkloadStatus(Model):

@@ -110,11 +110,17 @@ class _StatusEditor:
             )
             for each in admission.assignments
         )
-        self.status.admission = schema.Admission(admission.queue, assignments, admission.preempted)
-        if self._info.admission:
+        self.status.admission = schema.Admission(
+            admission.queue, assignments, admission.preempted, admission.awaits_nodes
+        )
+        if (before := self._info.admission) and (admission.awaits_nodes or not before.awaits_nodes):
             return  # a running gang has been moved or resized
-        self._store_reason(None)
+        self._store_reason(reasons.new_nodes() if admission.awaits_nodes else None)
         self.status.muster.admitted_at = moment(self._now, exact=True)
+        if not admission.awaits_nodes:
+            self.status.muster.scale_up_refusal = None
+        if before:
+            return  # it has got its new nodes, and its time counts from now
         reserved = f"Quota reserved in {queue_title(admission.queue)}"
         self.conditions.set("QuotaReserved", True, "QuotaReserved", reserved)
         self.conditions.set("Admitted", True, "Admitted", "The workload is admitted")
@@ -132,6 +138,10 @@ class _StatusEditor:
         if eviction.preemptor:
             preempted = self._info.gang.after_preemption_by(eviction.preemptor)
             self.status.muster.displaced_by = preempted.preempted_by
+        if self._info.admission and self._info.admission.awaits_nodes:
+            self._store_reason(None)
+        if refusal := eviction.scale_up_refusal:
+            self.status.muster.scale_up_refusal = schema.ScaleUpRefusal.render(refusal)
         if eviction.nodes:
             nodes = (*sorted(eviction.nodes), *self.status.muster.unbound_on)
             self.status.muster.unbound_on = tuple(dict.fromkeys(nodes))[:REMEMBERED_NODES]

@@ -129,7 +129,7 @@ async def controller(
     ] = None,
     placement: Annotated[
         str | None,
-        Option(metavar="MODE", help="nodes (the default), or quota-only for autoscaled clusters."),
+        Option(metavar="MODE", help="nodes (the default), or quota-only to choose no nodes."),
     ] = None,
     clearml_queue: Annotated[
         list[str] | None,

@@ -32,6 +32,7 @@ class JobReconciler:
     def __init__(self, manager: Manager, nodes: NodeSync) -> None:
         self._informers = manager.informers
         self._workloads = manager.workloads
+        self._scale_ups = manager.scale_ups
         self._clock = manager.clock
         self._timeouts = manager.informers.settings.timeouts()
         self._nodes = nodes
@@ -177,4 +178,5 @@ class JobReconciler:
             create_refusal,
             self._refusals.unwritable(workload.job_uid),
             scheduler.is_undercharged(gang.uid),
+            scale_up_deadline=self._scale_ups.deadline(info, now),
         )

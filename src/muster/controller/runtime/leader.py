@@ -10,6 +10,7 @@ from muster.controller.runtime.session import LeaderSession
 from muster.controller.state import discovery
 from muster.controller.state.dry_runs import DryRuns
 from muster.controller.state.informers import Informers
+from muster.controller.state.node_pools import NodePools
 from muster.controller.state.quarantine import Quarantine
 from muster.core.scheduler.errors import SchedulingError
 from muster.integrations.batch import job as batch
@@ -52,10 +53,13 @@ class Leader:
                 if unmanaged := await discovery.wait_for_unmanaged_kinds(client):
                     tasks.create_task(discovery.watch_discovery(client, unmanaged))
                 informers = Informers(self._settings, self._quarantine, unmanaged)
-                watches = await informers.load(client)
+                node_pools = NodePools(client)
+                watches, _ = await asyncio.gather(informers.load(client), node_pools.read())
                 dry_runs = DryRuns(client, informers, time.time)
                 await dry_runs.prefetch()
                 self.session = LeaderSession(client, informers, dry_runs)
+                self.session.set_node_pools(node_pools.pools)
+                tasks.create_task(node_pools.follow(self.session.set_node_pools))
                 for watch in watches:
                     tasks.create_task(watch.follow())
                 cluster = _cluster_for_bridge(client, informers)

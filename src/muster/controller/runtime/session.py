@@ -31,6 +31,7 @@ class LeaderSession:
         """The informers must have synced."""
         self._manager = manager = Manager(client, informers, dry_runs.shapes, time.time)
         self._dry_runs = dry_runs
+        self.set_node_pools = manager.scale_ups.set_pools
         workloads = manager.workloads
         nodes = NodeSync(informers, workloads.scheduler.cache.cluster, time.time)
         manager.queue_reconcilers.append(KueueQueueReconciler(manager))

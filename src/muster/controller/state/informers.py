@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable, Container
 from typing import Any
 
+from muster.api.autoscalers.events import EVENT_KINDS
 from muster.api.k8s import defaults
 from muster.api.k8s.disruption_budget import DisruptionBudget
 from muster.api.k8s.meta import Object, ObjectT, reader
@@ -82,6 +83,8 @@ class Informers:
         self.pods = self._add(Pod)
         self.failed_mounts = self._add(FailedMount)
         self.failed_creates = self._add(FailedCreate)
+        for event_kind in EVENT_KINDS.values():
+            self._add(event_kind)
         self.nodes = self._add(Node)
         self.resource_quotas = self._add(ResourceQuota)
         self.disruption_budgets = self._add(DisruptionBudget)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from muster.api.k8s.meta import Object
 from muster.controller.state.informers import Informers
 from muster.controller.state.pod_shapes import PodShapes
+from muster.controller.state.scale_ups import ScaleUpSync
 from muster.controller.state.workloads import WorkloadSync
 from muster.controller.state.writer import Writer
 from muster.core.lifecycle.state import UserCommand
@@ -57,6 +58,7 @@ class Manager:
         self.throttle = Throttle()
         self.events = Events(client, self.throttle)
         self.workloads = WorkloadSync(informers, shapes, clock)
+        self.scale_ups = ScaleUpSync(informers, self.workloads)
 
         self.controllers: Controllers = {}
         self.queue_reconcilers: list[QueueReconciler] = []

@@ -10,6 +10,7 @@ from msgspec import Struct
 from sortedcontainers import SortedKeyList
 
 from muster.core.cache.quota_tree import QuotaTree
+from muster.core.cache.scale_ups import ScaleUps
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang
 from muster.core.model.queues import QueueConfig
@@ -46,6 +47,7 @@ class Cache:
         self.config = QueueConfig()
         self.tree = QuotaTree(self.config)
         self.cluster = ClusterState()
+        self.scale_ups = ScaleUps()
         self.workloads: dict[str, AdmittedWorkload] = {}
         self.now = 0.0  # the time of the last cycle
         self.generation = 0  # goes up whenever the workloads or the time change
@@ -118,10 +120,12 @@ class Cache:
         self._count_priority(admitted, +1)
         self._update_usage(admitted, +1)
         self.cluster.assume(admitted.gang, admitted.admission)
+        self.scale_ups.set_admission(admitted.gang, admitted.admission)
 
     def remove(self, uid: str) -> AdmittedWorkload | None:
         if admitted := self._pop(uid):
             self.cluster.forget(admitted.gang)
+            self.scale_ups.set_admission(admitted.gang, None)
         return admitted
 
     def _pop(self, uid: str) -> AdmittedWorkload | None:
@@ -146,7 +150,7 @@ class Cache:
 
     def _update_usage(self, admitted: AdmittedWorkload, sign: int) -> None:
         if quota := self.tree.queues.get(admitted.admission.queue):
-            quota.charge(admitted.usage, sign)
+            self._charge_quota(admitted, sign)
             for each in quota.path_to_root:
                 each.generation += 1
 
@@ -159,6 +163,8 @@ class Cache:
     def _charge_quota(self, admitted: AdmittedWorkload, sign: int) -> None:
         if quota := self.tree.queues.get(admitted.admission.queue):
             quota.charge(admitted.usage, sign)
+            if admitted.admission.awaits_nodes:
+                quota.root.expect(admitted.usage, sign)
 
     @contextmanager
     def without(

@@ -6,7 +6,8 @@ usage beyond it counts against the parent.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
@@ -53,6 +54,8 @@ class QuotaNode:
         self.capacity: dict[FlavorResource, int] = defaultdict(int)
         self.guaranteed: dict[FlavorResource, int] = defaultdict(int)
         self.used: dict[FlavorResource, int] = defaultdict(int)
+        self.expected: dict[FlavorResource, int] = {}  # of a root: what new nodes are to add
+        self.is_grown = False
         self.generation = 0  # goes up whenever the workloads of a queue below it change
         self.search_memo = SearchMemo()  # of a queue: the results of its flavor searches
         if parent:
@@ -65,6 +68,32 @@ class QuotaNode:
                 in_parent = quota.change_in_parent(fr, amount)
                 quota.used[fr] += amount
                 amount = in_parent
+
+    def expect(self, usage: Usage, sign: int = 1) -> None:
+        """Add to a root's quota, within its `growth`, what nodes that are yet to come will have.
+
+        Without this a gang that waits for them would use up the quota of the nodes that are there.
+        """
+        growth = self.spec.growth if isinstance(self.spec, Cohort) else {}
+        if growth and not self.expected:
+            # Shares go by the nodes that are there, so have those figures cached first.
+            _ = [each.lendable for leaf in self.leaves for each in leaf.path_to_root]
+        for fr in usage.keys() & growth.keys():
+            before = self.expected.get(fr, 0)
+            after = self.expected[fr] = before + sign * usage[fr]
+            self.capacity[fr] += min(after, growth[fr]) - min(before, growth[fr])
+
+    @contextmanager
+    def grown(self) -> Iterator[None]:
+        """Within this block, a root has all the quota that new nodes could give it."""
+        growth, before = self.spec.growth if isinstance(self.spec, Cohort) else {}, self.is_grown
+        self.expect(growth)
+        self.is_grown = True
+        try:
+            yield
+        finally:
+            self.is_grown = before
+            self.expect(growth, -1)
 
     def change_in_parent(self, fr: FlavorResource, change: int) -> int:
         """The part of a change in this node's usage that would count against the parent."""

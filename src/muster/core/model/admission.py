@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from muster.core.model.constraints import Labels, Toleration
 from muster.core.model.gang import Counts, Gang
+from muster.core.model.node_pools import ScaleUpRefusal
 from muster.core.model.resources import FlavorResource, Resources, Usage
 
 
@@ -42,6 +43,7 @@ class Admission(Struct, frozen=True):
     queue: str
     assignments: tuple[Assignment, ...]
     preempted: bool = False  # others were stopped to make its room
+    awaits_nodes: bool = False  # it has no nodes yet, and an autoscaler is to add them
 
     @property
     def nodes(self) -> KeysView[str]:
@@ -82,6 +84,7 @@ class EvictionReason(Enum):
     UNBOUND = "its pods did not get their nodes in time"
     NODE_LOST = "a node that it was given is gone, or has no room for it"
     REFUSED = "it could not be started whole"
+    NO_NEW_NODES = "it got no new nodes"
     OTHER = "another controller evicted it"
 
 
@@ -102,3 +105,4 @@ class Eviction(Struct, frozen=True):
     preemptor: Gang | None = None
     detail: str = ""
     nodes: frozenset[str] = frozenset()  # to avoid at its next admission
+    scale_up_refusal: ScaleUpRefusal | None = None

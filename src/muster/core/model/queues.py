@@ -61,7 +61,8 @@ class Flavor(Struct, frozen=True):
     taints: tuple[Taint, ...] = ()
     tolerations: tuple[Toleration, ...] = ()
     inactive_reason: InactiveReason | None = None
-    autoscaled: bool = False  # nodes are added for pending pods, so quota alone admits
+    # True admits on quota alone. None waits for new nodes if there is an autoscaler; False never.
+    autoscaled: bool | None = None
 
 
 class Quota(Struct, frozen=True):
@@ -133,6 +134,7 @@ class Cohort(Struct, frozen=True):
     # Marks the root of the spare tree. Its quota is whatever the nodes have, not an admin's figure,
     # and the tree uses fair sharing even if the config turns that off.
     spare: bool = False
+    growth: Mapping[FlavorResource, int] = {}  # how much new nodes may add to that root's quota
 
 
 class Queue(Struct, frozen=True):

@@ -11,6 +11,7 @@ class WaitCode(Enum):
     QUOTA = "Quota"
     NODES = "Nodes"
     NO_NODE = "NoNode"
+    NEW_NODES = "NewNodes"
     RESOURCE_QUOTA = "ResourceQuota"
     VOLUME = "Volume"
     RESERVED = "Reserved"

@@ -40,8 +40,10 @@ def assign_flavors(
     ruled_out: frozenset[RoleFlavor],
 ) -> FlavorAssignment | WaitReason:
     """The best flavors for these roles. A bare `WaitReason` means that waiting cannot help."""
-    case = ruled_out, tuple((r.name, r.count, r.requests, r.constraints) for r in roles)
-    return cache.tree.queues[queue.name].search_memo.follow(
+    quota = cache.tree.queues[queue.name]
+    pods = tuple((r.name, r.count, r.requests, r.constraints) for r in roles)
+    case = ruled_out, pods, quota.root.is_grown
+    return quota.search_memo.follow(
         case, fit, lambda ask: _best(cache, queue, roles, ask, ruled_out)
     )
 

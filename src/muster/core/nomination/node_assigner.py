@@ -16,6 +16,7 @@ from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.placement import foreign_pods, volumes
 from muster.core.placement.binpack import NodeAssignment, NodeScores, pack
+from muster.core.placement.cluster import NodeCounts
 from muster.core.placement.diagnosis import diagnose
 from muster.core.placement.nodes import NodeIndex, PodInfo
 
@@ -54,6 +55,18 @@ def _pack(
 ) -> NodeAssignment | PodInfo:
     packing = partial(pack, index, roles, gang.avoid_nodes, scores)
     return foreign_pods.pack_displacing(index, roles, packing)
+
+
+def with_nodes(cache: Cache, gang: Gang, admission: Admission, nodes: NodeCounts) -> Admission:
+    """The admission with these nodes, for those of its roles that are given any."""
+    config, queue = cache.config, admission.queue
+    pinned = (
+        _pinned(gang, each, dict(nodes[each.role]))
+        if each.role in nodes and _needs_nodes(config, queue, each)
+        else each
+        for each in admission.assignments
+    )
+    return Admission(queue, tuple(pinned))
 
 
 def is_free(cache: Cache, gang: Gang, admission: Admission) -> bool:
@@ -108,7 +121,7 @@ def _needs_nodes(config: QueueConfig, queue: str, assignment: Assignment) -> boo
     # A role that requests nothing has no flavor, and could run on any.
     groups = config.queues[queue].groups if not assignment.flavors else ()
     names = [*assignment.flavors.values(), *(name for group in groups for name in group.flavors)]
-    flavors = (config.flavors[name] for name in names)
+    flavors = filter(None, map(config.flavors.get, names))
     return not config.quota_only and not any(flavor.autoscaled for flavor in flavors)
 
 

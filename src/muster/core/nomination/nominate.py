@@ -3,19 +3,27 @@
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 
 from msgspec.structs import replace
 
+from muster.core import reasons
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import Queue
 from muster.core.model.wait_reason import WaitCode, WaitReason
+from muster.core.nomination import new_nodes
 from muster.core.nomination.fit import Fit, FitMode, Need, fit_of
 from muster.core.nomination.flavor_assigner import FlavorAssignment, RoleFlavor, assign_flavors
 from muster.core.nomination.node_assigner import Unschedulable, assign_nodes, no_node
-from muster.core.nomination.nomination import Blockers, Nomination, is_viable, shares_if_admitted
+from muster.core.nomination.nomination import (
+    Blockers,
+    Nomination,
+    is_viable,
+    reason_of,
+    shares_if_admitted,
+)
 from muster.core.preemption.preemptor import choose_victims, may_find_victims
 from muster.core.preemption.simulation import Preemptor, Victim
 
@@ -28,10 +36,19 @@ def nominate(
     gang: Gang,
     pending_victims: Collection[AdmittedWorkload],
     ruled_out: frozenset[RoleFlavor] = frozenset(),
+    *,
+    scale_up: bool = False,
 ) -> Nomination | WaitReason:
-    """Nominate the whole gang if it fits, or else the largest part that it can start with."""
+    """Nominate the whole gang if it fits, or else the largest part that it can start with.
+
+    With `scale_up` it may count on nodes that an autoscaler has yet to add.
+    """
     search = _Search(cache, queue, gang, pending_victims, ruled_out)
-    result = _largest(gang, search.best)
+    if scale_up and cache.scale_ups.pools and gang.job:
+        fallback = _ScaleUpSearch(cache, queue, gang, pending_victims, ruled_out)
+        result = _largest(gang, partial(fallback.improve_on, search))
+    else:
+        result = _largest(gang, search.best)
     return replace(result, blockers=search.blockers) if isinstance(result, Nomination) else result
 
 
@@ -196,6 +213,69 @@ class _Search:
         for group in reversed(self._queue.groups):
             left = [name for name in group.flavors if (role, name) not in ruled_out]
             yield from ((role, name) for name in left if name in given and len(left) > 1)
+
+
+class _ScaleUpSearch(_Search):
+    """The same search, in which a role that finds no room may wait for new nodes."""
+
+    _obstacle = ""  # why the first role that found no room cannot
+    _can_grow = False  # some flavors would have had their nodes, given the quota
+
+    def improve_on(self, search: _Search, roles: tuple[Role, ...]) -> Nomination | WaitReason:
+        """Free room comes first, then new nodes, then victims, and last victims and new nodes."""
+        first = search.best(roles)
+        lacks_room = search.blockers.no_nodes or self._quota.is_spare
+        if not lacks_room or (is_viable(first) and not first.victims):
+            return first
+        self._obstacle, self._can_grow = "", False
+        with self._quota.root.grown():
+            second = self.best(roles)
+        if is_viable(second) and not (second.victims and is_viable(first)):
+            return second
+        if is_viable(first):
+            return first
+        ours = self.blockers
+        search.blockers = replace(
+            search.blockers,
+            no_nodes=True,
+            missing_quota=search.blockers.missing_quota | ours.missing_quota,
+            min_run_time_ends=min(search.blockers.min_run_time_ends, ours.min_run_time_ends),
+        )
+        if self._can_grow or not (self._obstacle and (reason := reason_of(first))):
+            return second
+        reason = reasons.no_new_nodes(reason, self._obstacle)
+        if isinstance(first, WaitReason):
+            return reason
+        return replace(first, flavors=replace(first.flavors, reason=reason))
+
+    def _complete(self, flavors: FlavorAssignment) -> tuple[Nomination, str]:
+        """Flavors that lack quota are worth waiting for only if they could have nodes."""
+        if flavors.mode < FitMode.PREEMPT:
+            placed = self._assign_nodes(flavors)
+            if isinstance(placed, Unschedulable) and placed.role:
+                flavors = replace(flavors, mode=FitMode.NO_FIT, reason=placed.reason)
+                return self._nomination(flavors), placed.role
+        return super()._complete(flavors)
+
+    def _assign_nodes(self, flavors: FlavorAssignment) -> Admission | Unschedulable:
+        placed = super()._assign_nodes(flavors)
+        if isinstance(placed, Unschedulable) and placed.role:
+            placed, obstacle = new_nodes.assign(self._cache, self._sized, flavors.admission)
+            self._obstacle = self._obstacle or obstacle
+        self._can_grow |= isinstance(placed, Admission) or not placed.role
+        return placed
+
+    def _no_node(self) -> WaitReason | None:
+        return None
+
+    def _may_preempt(self) -> bool:
+        """Victims only ever give it quota, and in the spare tree that is the nodes themselves."""
+        return not self._quota.is_spare and super()._may_preempt()
+
+    def _with_victims(self, flavors: FlavorAssignment) -> Nomination | None:
+        """Nobody is stopped for a gang whose like has been refused new nodes before."""
+        doubtful = new_nodes.was_refused(self._cache, self._sized, flavors.admission)
+        return None if doubtful else super()._with_victims(flavors)
 
 
 def _merit(result: Nomination | WaitReason) -> tuple[bool, ...]:

@@ -88,6 +88,10 @@ def is_viable(result: Nomination | WaitReason | None) -> TypeGuard[Nomination]:
     return isinstance(result, Nomination) and result.viable
 
 
+def reason_of(result: Nomination | WaitReason) -> WaitReason | None:
+    return result.flavors.reason if isinstance(result, Nomination) else result
+
+
 def blockers_of(result: Nomination | WaitReason) -> Blockers:
     if isinstance(result, Nomination):
         return result.blockers

@@ -320,7 +320,7 @@ class ClusterState:
         held.update({(pod.role, pod.node): pod.count for pod in assumed})
         self.freed.nodes.update(node for _, node in assigned.held - held)
         assigned.assumed, assigned.uncreated, assigned.held = assumed, uncreated, held
-        if assumed:
+        if assumed or assigned.admission.awaits_nodes:
             self.needs_recheck[gang.uid] = None
 
     def _recheck_namespaces(self, namespaces: set[str]) -> None:

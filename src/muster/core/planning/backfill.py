@@ -29,6 +29,12 @@ class Backfill:
         """
         if not self._reservations.by_queue:
             return nomination
+        if nomination.flavors.admission.awaits_nodes:
+            with nomination.quota.root.grown():
+                return self._allowed(eq_class, nomination)
+        return self._allowed(eq_class, nomination)
+
+    def _allowed(self, eq_class: EquivalenceClass, nomination: Nomination) -> Nomination | None:
         gangs = self._gangs_to_try(eq_class, nomination)
         nominations = [replace(nomination, gang=gang) for gang in gangs]
         denied = 0
@@ -112,9 +118,11 @@ class Backfill:
         if self._is_clear(nomination, in_the_way):
             return nomination
         queue = nomination.queue.without_preemption()
+        # Pods that fit in the reserved room must not be left pending: they would be bound there.
+        scale_up = nomination.flavors.admission.awaits_nodes
         for _ in range(MOST_RETRIES):
             with self._reservations.respected(*in_the_way):
-                other = nominate(self._cache, queue, nomination.gang, ())
+                other = nominate(self._cache, queue, nomination.gang, (), scale_up=scale_up)
             if blockers_of(other).no_nodes:
                 self._queues.unschedulable.setdefault(eq_class, False)
             if not is_viable(other):

@@ -112,7 +112,7 @@ class _Future:
 
         def fits_after(count: int) -> bool:
             self.remove_first(count)
-            nomination = nominate(self._cache, no_preemption, gang, ())
+            nomination = nominate(self._cache, no_preemption, gang, (), scale_up=True)
             if is_viable(nomination):
                 self._nominations[count] = nomination
             return count in self._nominations

@@ -10,6 +10,7 @@ from muster.core.model.admission import Admission
 from muster.core.model.gang import Gang
 from muster.core.model.queues import Queue
 from muster.core.model.resources import Usage
+from muster.core.nomination import new_nodes
 from muster.core.nomination.node_assigner import is_free
 from muster.core.nomination.nomination import Nomination
 
@@ -55,6 +56,10 @@ class Reservation(Struct, frozen=True, eq=False):
         return self.nomination.flavors.borrow_level, self.gang.rank
 
     def is_free(self, cache: Cache) -> bool:
+        if self.admission.awaits_nodes:
+            _, obstacle = new_nodes.assign(cache, self.gang, self.admission)
+            if obstacle:
+                return False
         return self.nomination.quota.fits(self.usage) and is_free(cache, self.gang, self.admission)
 
     def is_like(self, other: "Reservation") -> bool:

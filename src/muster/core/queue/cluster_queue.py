@@ -66,6 +66,9 @@ class EquivalenceClass:
             if result.victims:
                 self.shortage = None  # otherwise its wait reason would alternate
 
+    def forget_last_try(self) -> None:
+        self.shortage = self.denied_nomination = self.preempting_nomination = None
+
     def _update_heads(self) -> None:
         self.head = next(iter(self.gangs), self.head)
         self.shortest = next(iter(self._timed), None)

@@ -100,6 +100,12 @@ class PendingQueues:
             if sought_victims or helps(eq_class.head):
                 self.requeue(eq_class)
 
+    def retry_unschedulable(self) -> None:
+        """Nominate again every class that found no room, whatever `RequeueHints` knows of it."""
+        for eq_class in list(self.unschedulable):
+            eq_class.forget_last_try()
+            self.requeue(eq_class)
+
     def requeue(self, eq_class: EquivalenceClass) -> None:
         """Have a class tried in the next cycle, if it still waits in a queue."""
         pending = eq_class.pending
@@ -249,7 +255,7 @@ class PendingQueues:
 
     def _route(self, eq_class: EquivalenceClass) -> None:
         queue, eq_class.has_transient_reason = route(self._cache, eq_class.head), False
-        eq_class.shortage = eq_class.denied_nomination = eq_class.preempting_nomination = None
+        eq_class.forget_last_try()
         if isinstance(queue, WaitReason):
             eq_class.pending = None
             self._set_reason(eq_class, queue)

@@ -66,6 +66,16 @@ class Assumed:
             replace(admitted, admission=admission, usage=usage), admitted.admitted_at
         )
 
+    def evict_for(self, uids: list[str], victim: AdmittedWorkload, eviction: Eviction) -> None:
+        """Evict a gang that is in the way of these. Those that await victims await it too."""
+        uid = victim.gang.uid
+        self._cache.add(replace(victim, state=AdmissionState.EVICTED))
+        self.evictions.setdefault(uid, eviction)
+        self.changed[uid] = None
+        for each in self.preemptions.keys() & uids:
+            preemption = self.preemptions[each]
+            self.preemptions[each] = replace(preemption, victims=preemption.victims | {uid})
+
     def complete_preemptions(self, now: float) -> list[AdmittedWorkload]:
         """Admit each preemptor whose room is free, and drop each that has timed out.
 

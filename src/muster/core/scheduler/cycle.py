@@ -151,7 +151,7 @@ class Cycle:
 
     def _nominate(self, queue: Queue, gang: Gang) -> Nomination | WaitReason:
         self.tried = True
-        return nominate(self._cache, queue, gang, self._assumed.pending_victims())
+        return nominate(self._cache, queue, gang, self._assumed.pending_victims(), scale_up=True)
 
     def _behind_a_preemptor(self, pending: PendingQueue, gang: Gang) -> bool:
         """In a StrictFIFO queue, no gang passes a preemptor that waits for its victims."""

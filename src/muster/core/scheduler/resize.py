@@ -113,7 +113,7 @@ class Resizer:
 
 
 def _is_resizable(admitted: AdmittedWorkload) -> bool:
-    return admitted.gang.resizable and not admitted.quarantined
+    return admitted.gang.resizable and not (admitted.quarantined or admitted.admission.awaits_nodes)
 
 
 def _is_short(admitted: AdmittedWorkload) -> bool:

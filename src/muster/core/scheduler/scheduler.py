@@ -6,16 +6,18 @@ always give the same decisions.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from muster.core import reasons
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.model.admission import PREEMPTIONS, Admission, Eviction, EvictionReason
 from muster.core.model.gang import Gang
+from muster.core.model.node_pools import NodePool
 from muster.core.model.queues import QueueConfig, StopPolicy
 from muster.core.model.wait_reason import WaitReason
 from muster.core.planning.planner import Planner
 from muster.core.queue.pending import PendingQueues, route
+from muster.core.scheduler import scale_up
 from muster.core.scheduler.assumed import Assumed
 from muster.core.scheduler.cycle import Cycle
 from muster.core.scheduler.resize import Resizer
@@ -56,6 +58,12 @@ class Scheduler:
         evictable = self.cache.workloads if StopPolicy.DRAIN in stops else self._assumed.evictions
         self._assumed.changed |= {uid: None for uid in evictable if self.eviction(uid)}
 
+    def set_node_pools(self, pools: Sequence[NodePool]) -> None:
+        if pools and not self.cache.scale_ups.pools:
+            # Even a gang that lacks only quota may be helped, since the spare tree's can now grow.
+            self.pending.reroute(self.cache.config.queues)
+        self.cache.scale_ups.set_pools(pools)
+
     def load(self, infos: Iterable[WorkloadInfo]) -> None:
         """Take in all Workloads, at the start of a leader session."""
         for info in infos:
@@ -68,6 +76,8 @@ class Scheduler:
     def upsert(self, info: WorkloadInfo) -> None:
         """Take in a Workload that is new or has changed."""
         gang = info.gang
+        if (refusal := info.scale_up_refusal) and refusal.retry_at > self.cache.now:
+            self.cache.scale_ups.remember(gang, refusal)
         if info.admission and not info.finished:
             self._upsert_admitted(info, info.admission)
         elif not info.is_queued:
@@ -131,10 +141,10 @@ class Scheduler:
 
     def due_at(self) -> float:
         """When `schedule` should be called, even if nothing else happens."""
-        if self.pending.is_dirty or self.cache.cluster.freed:
+        if self.pending.is_dirty or self.cache.cluster.freed or self.cache.scale_ups.changed:
             return -math.inf
         expiries = (preemption.expires_at for preemption in self._assumed.preemptions.values())
-        return min(self.planner.due_at(), *expiries, math.inf)
+        return min(self.planner.due_at(), *expiries, self.cache.scale_ups.due_at)
 
     def take_reason_changes(self) -> list[str]:
         """The gangs whose reason may have changed since this was last called."""
@@ -151,6 +161,7 @@ class Scheduler:
         cluster.sync()
         self.cache.advance(now)
         self.planner.requeue_due(now)
+        scale_up.review(self.cache, self.pending, self._assumed)
         self._resizer.repair()
         self._complete_preemptions(now)
         self.planner.review_nodes(cluster.freed.altered)

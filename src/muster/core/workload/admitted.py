@@ -81,8 +81,11 @@ def _deadlines(
 ) -> Iterator[tuple[float, Eviction]]:
     """Each time at which the job is evicted if nothing changes, with the reason."""
     job, pods = observed.job, observed.pods
+    if observed.scale_up_deadline:
+        yield observed.scale_up_deadline
     if info.time_limit is not None:
-        time_left = info.time_limit - info.time_used
+        # Its time counts anew once it has its new nodes, and the wait must not use it up first.
+        time_left = info.time_limit - info.time_used + timeouts.to_scale_up * admission.awaits_nodes
         yield info.admitted_at + time_left, Eviction(EvictionReason.OUT_OF_TIME)
     if job is None:
         return

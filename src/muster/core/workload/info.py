@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from muster.core.model.admission import Admission, EvictionReason
 from muster.core.model.gang import Counts, Gang
+from muster.core.model.node_pools import ScaleUpRefusal
 from muster.core.model.wait_reason import WaitReason
 
 
@@ -63,6 +64,7 @@ class WorkloadInfo(Struct, frozen=True):
     time_used: int = 0  # in earlier admissions
     timeouts: int = 0  # how often its pods failed to become ready
     withdrawals: int = 0  # how often in a row it could not be started whole
+    scale_up_refusal: ScaleUpRefusal | None = None
     not_before: float | None = None
     awaits_requeue: bool = False  # it was not put back in line after its eviction
     reason: WaitReason | None = None

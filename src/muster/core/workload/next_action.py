@@ -176,6 +176,8 @@ def _evicted(observed: Observed, info: WorkloadInfo, timeouts: Timeouts, now: fl
 
 def _release(info: WorkloadInfo, timeouts: Timeouts, now: float) -> actions.Release:
     ran = max((info.evicted_at or now) - info.admitted_at, 0)
+    if info.evicted is EvictionReason.NO_NEW_NODES:
+        ran = 0
     time_used = 0 if info.evicted is EvictionReason.OUT_OF_TIME else info.time_used + int(ran)
     holds = (EvictionReason.HELD, EvictionReason.OUT_OF_TIME, EvictionReason.NEVER_READY)
     if info.evicted in holds:

@@ -22,6 +22,7 @@ class Timeouts(Struct, frozen=True):
     max_requeues: int | None = None  # after this many requeues a job is put on hold instead
     # For whoever else has a part in an eviction to confirm it.
     to_leave: float = defaults.OWNERLESS_EVICTION_TIMEOUT
+    to_scale_up: float = defaults.SCALE_UP_TIMEOUT  # for a pod to get a new node
 
 
 class RunState(Enum):
@@ -92,3 +93,4 @@ class Observed(Struct, frozen=True):
     create_refusal: WaitReason | None = None
     unwritable: WaitReason | None = None  # muster's writes to the job itself keep being refused
     undercharged: bool = False  # its real pods are larger than its quota has room for
+    scale_up_deadline: tuple[float, Eviction] | None = None  # while it waits for new nodes

@@ -83,6 +83,8 @@ class _Suspended:
     def resize(
         self, observed: Observed, job: JobInfo, info: WorkloadInfo, admission: Admission
     ) -> Action | None:
+        if admission.awaits_nodes and observed.assumed_admission:
+            return actions.Admit(observed.assumed_admission)
         needed, charged = sum(job.needs.values()), sum(admission.counts(info.gang).values())
         shrunk = job.run_state is RunState.RUNNING and observed.pods.total <= needed < charged
         return actions.Resize(job.needs) if shrunk else None

@@ -1,5 +1,6 @@
 """Who may do what: the controller, a batch admin and a batch user."""
 
+from muster.api.autoscalers.karpenter import NodePool
 from muster.api.installation import names as installation
 from muster.api.installation.names import manifest
 from muster.api.installation.rules import READ, allow
@@ -85,6 +86,8 @@ def controller() -> list[Json]:
         *allow(READ, *ALL_KINDS, Pod),
         # Where pods fit, what bears on their dry runs, and the Events about failed mounts.
         *allow("list watch", *_WATCHED, "events"),
+        # Which nodes Karpenter could add. The cluster autoscaler's ConfigMap needs only `get`.
+        *allow("list", NodePool),
         # To start and stop a job, to store its state, and to say on it that a write is refused.
         *allow("patch", *JOB_KINDS),
         *allow("patch", *JOB_KINDS, part="status"),

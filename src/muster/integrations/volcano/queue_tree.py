@@ -1,6 +1,7 @@
 """Translating Volcano's Queues into one quota tree of cohorts and queues.
 
-The root's quota is what the nodes have. For every other Queue:
+The root's quota is what the nodes have, and may grow with them up to its `capability`.
+For every other Queue:
 
 - `deserved` is its nominal quota, which is taken out of its parent's;
 - `guarantee` is the part of that which it does not lend;
@@ -13,12 +14,12 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from muster import keys
 from muster.api.errors import BadField
 from muster.api.k8s.meta import Meta
 from muster.api.k8s.quantity import parse_all
 from muster.api.kueue.grants import listed_namespaces
 from muster.api.kueue.queue_names import VOLCANO_QUEUE
+from muster.api.kueue.queue_reader import read_autoscaled
 from muster.api.timing import read_timing
 from muster.core.model import queues as core
 from muster.core.model.queues import (
@@ -64,7 +65,7 @@ def to_quota_tree(
     """The queue config with these Queues added. `on_nodes` is what all the nodes can allocate."""
     queues = {name: Queue(metadata=Meta(name)) for name in BUILT_IN_QUEUES}
     queues |= {queue.metadata.name: queue for queue in stored}
-    autoscaled = queues[ROOT_QUEUE].metadata.annotations.get(keys.AUTOSCALED, "").lower() == "true"
+    autoscaled = read_autoscaled(queues[ROOT_QUEUE].metadata)
     hierarchy = _Hierarchy(queues, on_nodes, unlimited=autoscaled or config.quota_only)
     shared = {("", queue_name(name)): hierarchy.local_queue(name) for name in queues}
     cohorts = {queue_name(name): hierarchy.cohort(name) for name in hierarchy.children}
@@ -118,6 +119,10 @@ class _Hierarchy:
         whole = {r: _UNLIMITED if unlimited else on_nodes[r] for r in self._resources}
         whole = _capped(Resources(whole), root.capability).at_least(root.guarantee)
         self._amounts[ROOT_QUEUE] = _Amounts(deserved=whole)
+        self._growth = {
+            FlavorResource(FLAVOR, r): max(root.capability.get(r, _UNLIMITED) - whole[r], 0)
+            for r in self._resources
+        }
 
     def cohort(self, name: str) -> core.Cohort:
         inactive = self._inactive_reason(name)
@@ -128,6 +133,7 @@ class _Hierarchy:
             self._queues[name].spec.weight * ONE,
             inactive and InactiveReason(inactive.code, f"above it, Queue {name}: {inactive.text}"),
             spare=True,
+            growth=self._growth if name == ROOT_QUEUE else {},
         )
 
     def local_queue(self, name: str) -> core.LocalQueue:

@@ -95,6 +95,7 @@ def read_workload(
         time_used=_time_used(workload),
         timeouts=requeue.count,
         withdrawals=muster.withdrawals,
+        scale_up_refusal=muster.scale_up_refusal.read() if muster.scale_up_refusal else None,
         not_before=seconds(requeue.requeue_at) or None,
         awaits_requeue="Requeued" in conditions and "Requeued" not in true,
         reason=read_reason(workload),
@@ -152,7 +153,9 @@ def read_admission(workload: Workload) -> Admission | None:
         )
         for each in admission.pod_set_assignments
     )
-    return Admission(admission.cluster_queue, assignments, admission.preempted)
+    return Admission(
+        admission.cluster_queue, assignments, admission.preempted, admission.awaits_nodes
+    )
 
 
 def _control(job: GenericJob | None) -> PodControl:
