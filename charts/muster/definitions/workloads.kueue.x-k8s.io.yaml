@@ -238,6 +238,10 @@ spec:
                           - ''
                           - Hostname
                           - Name
+                        ranks:
+                          type: array
+                          items:
+                            type: string
                         topologyAssignment:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -631,6 +635,10 @@ spec:
                           - ''
                           - Hostname
                           - Name
+                        ranks:
+                          type: array
+                          items:
+                            type: string
                         topologyAssignment:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true

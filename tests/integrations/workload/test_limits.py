@@ -71,7 +71,7 @@ COUNTED = [
         lambda n: {"containers": named(1, ports=[{"containerPort": p + 1} for p in range(n)])},
     ),
     ("conditions in nodeSelector and nodeAffinity", 1024, lambda n: {"affinity": node_terms(n)}),
-    ("conditions in podAffinity and podAntiAffinity", 256, lambda n: {"affinity": apart(n)}),
+    ("conditions in pod affinity and topology spread", 256, lambda n: {"affinity": apart(n)}),
 ]
 KINDS = {
     "Job": lambda pod, count=1: job("a", pod=pod, pods=count),

@@ -14,7 +14,7 @@ from muster.api.k8s.malformed import DECODE_ERRORS
 from muster.api.k8s.memo import per_text
 from muster.api.k8s.meta import Json, Model, Object
 from muster.api.k8s.quantity import Quantity
-from muster.api.k8s.selectors import Affinity, Toleration
+from muster.api.k8s.selectors import Affinity, LabelSelector, PodAffinityTerm, Toleration
 
 BATCH_JOB_UID = "batch.kubernetes.io/controller-uid"
 
@@ -41,7 +41,25 @@ class Volume(Model):
 
 
 class Spread(Model):
+    topology_key: str = ""
+    max_skew: int = 1
+    min_domains: int = 1
     when_unsatisfiable: str = ""
+    label_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    node_affinity_policy: str = "Honor"
+    node_taints_policy: str = "Ignore"
+
+    @property
+    def is_required(self) -> bool:
+        return self.when_unsatisfiable == "DoNotSchedule"
+
+    @property
+    def term(self) -> PodAffinityTerm:
+        """The pods that it counts, and the node label by which it counts them."""
+        return PodAffinityTerm(
+            self.topology_key, self.label_selector, match_label_keys=self.match_label_keys
+        )
 
 
 class SchedulingGate(Model):

@@ -15,6 +15,9 @@ from muster.core.model.constraints import (
     Selector,
 )
 
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
 
 class Expression(Model):
     key: str
@@ -47,10 +50,14 @@ class NodeSelector(Model):
     node_selector_terms: tuple[NodeSelectorTerm, ...] = ()
 
 
+class PreferredNodes(Model):
+    weight: int = 1
+    preference: NodeSelectorTerm | None = None
+
+
 class NodeAffinity(Model):
-    required: NodeSelector | None = msgspec.field(
-        default=None, name="requiredDuringSchedulingIgnoredDuringExecution"
-    )
+    required: NodeSelector | None = msgspec.field(default=None, name=REQUIRED)
+    preferred: tuple[PreferredNodes, ...] = msgspec.field(default=(), name=PREFERRED)
 
 
 class PodAffinityTerm(Model):
@@ -63,28 +70,30 @@ class PodAffinityTerm(Model):
 
     def read(self, namespace: str, labels: Labels) -> PodTerm:
         """The term as it applies to a pod with this namespace and these labels."""
-        from_own_labels = tuple(
-            Requirement(key, operator, frozenset([labels[key]]))
-            for operator, keys in (
-                (Operator.IN, self.match_label_keys),
-                (Operator.NOT_IN, self.mismatch_label_keys),
-            )
-            for key in keys
-            if key in labels
+        own_keys = (
+            *((key, Operator.IN) for key in self.match_label_keys),
+            *((key, Operator.NOT_IN) for key in self.mismatch_label_keys),
         )
         nothing = Selector((Requirement("", Operator.IN),))
         selector = self.label_selector.read() if self.label_selector else nothing
         others = self.namespace_selector.read() if self.namespace_selector else None
         namespaces = self.namespaces or (() if others else (namespace,))
-        return PodTerm(
-            selector & Selector(from_own_labels), self.topology_key, frozenset(namespaces), others
-        )
+        term = PodTerm(selector, self.topology_key, frozenset(namespaces), others, own_keys)
+        return term.for_pod(labels) if own_keys else term
+
+
+class PreferredPods(Model):
+    pod_affinity_term: PodAffinityTerm
+    weight: int = 1
 
 
 class PodAffinity(Model):
-    required: tuple[PodAffinityTerm, ...] = msgspec.field(
-        default=(), name="requiredDuringSchedulingIgnoredDuringExecution"
-    )
+    required: tuple[PodAffinityTerm, ...] = msgspec.field(default=(), name=REQUIRED)
+    preferred: tuple[PreferredPods, ...] = msgspec.field(default=(), name=PREFERRED)
+
+    @property
+    def terms(self) -> tuple[PodAffinityTerm, ...]:
+        return self.required + tuple(each.pod_affinity_term for each in self.preferred)
 
 
 class Affinity(Model):

@@ -68,6 +68,7 @@ class PodSetAssignment(Model):
     tolerations: Annotated[tuple[Toleration, ...], Meta(max_length=128)] = ()
     nodes: tuple[PodsOnNode, ...] = ()
     pin: Literal["", "Name", "Hostname"] = ""
+    ranks: tuple[str, ...] = ()  # the node of each rank, if pod affinity tells them apart
     topology_assignment: Json | None = None  # only in an admission that Kueue made
 
 

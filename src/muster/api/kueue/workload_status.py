@@ -107,6 +107,7 @@ class _StatusEditor:
                 tuple(map(Toleration.render, each.tolerations)),
                 tuple(schema.PodsOnNode(node, count) for node, count in each.nodes.items()),
                 each.pin.value,
+                tuple(each.ranks.get(n, "") for n in range(max(each.ranks, default=-1) + 1)),
             )
             for each in admission.assignments
         )

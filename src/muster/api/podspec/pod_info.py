@@ -26,11 +26,12 @@ def read_pod_info(pod: Pod) -> PodInfo:
         Resources({name: amount for name, amount in resources.requests.items() if amount}),
         spec.node_name,
         meta.labels,
-        pod_constraints.with_pod_affinity(own, spec, meta.namespace, meta.labels),
+        pod_constraints.with_required_affinity(own, spec, meta.namespace, meta.labels),
         pod_constraints.quota_usage_of(spec, resources),
         pod.job_uid or "",
         role_of(pod),
         priority=PodPriority(spec.priority or 0),
         foreign=keys.JOB_UID not in meta.labels and kueue.POD_SET not in meta.labels,
         of_node=meta.controller is not None and meta.controller.kind in _OWNERS_OF_NODE_PODS,
+        terminating=meta.deleting,
     )

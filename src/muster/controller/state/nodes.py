@@ -234,7 +234,9 @@ def _read_or_skip(read: Callable[[ObjectT], _T], stored: ObjectT | None) -> _T |
 
 def _placement_inputs(pod: Pod | None) -> object:
     """All of a pod that the cluster state depends on."""
-    return (spec_in_effect(pod), pod.metadata.labels, pod.job_uid) if pod and pod.live else None
+    if not (pod and pod.live):
+        return None
+    return spec_in_effect(pod), pod.metadata.labels, pod.metadata.deleting, pod.job_uid
 
 
 def _created_before(pod: Pod) -> float:

@@ -31,6 +31,7 @@ class Assignment(Struct, frozen=True):
     tolerations: tuple[Toleration, ...] = ()
     nodes: Mapping[str, int] = {}  # how many pods on each; empty if admitted on quota alone
     pin: Pin = Pin.NONE
+    ranks: Mapping[int, str] = {}  # the node of each rank, if pod affinity tells them apart
 
     def scaled(self, count: int) -> "Assignment":
         if count == self.count:

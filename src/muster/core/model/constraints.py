@@ -1,15 +1,17 @@
 """Label selectors, taints and tolerations: where a pod may run."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 Labels = Mapping[str, str]
 # Stands for a node's name among its labels. No real label can be spelled so.
 NODE_NAME = "(name)"
 HOSTNAME = "kubernetes.io/hostname"
+SOFT_TAINT = "PreferNoSchedule"
 
 
 class Operator(Enum):
@@ -92,7 +94,7 @@ class Toleration(Struct, frozen=True):
 def untolerated_taint(taints: Iterable[Taint], tolerations: tuple[Toleration, ...]) -> Taint | None:
     """The first taint that keeps away a pod with these tolerations."""
     for taint in taints:
-        if taint.effect != "PreferNoSchedule" and not any(t.tolerates(taint) for t in tolerations):
+        if taint.effect != SOFT_TAINT and not any(t.tolerates(taint) for t in tolerations):
             return taint
     return None
 
@@ -107,21 +109,53 @@ class HostPort(Struct, frozen=True):
         return same and (self.address == other.address or "" in (self.address, other.address))
 
 
-class PodTerm(Struct, frozen=True):
+class PodTerm(Struct, frozen=True, cache_hash=True):
     """A pod affinity term: which pods it selects, and the node label of its topology domain."""
 
     selector: Selector
     topology_key: str
     namespaces: frozenset[str] = frozenset()
     namespace_selector: Selector | None = None
+    # Its `matchLabelKeys` (In) and `mismatchLabelKeys` (NotIn) that are not yet in the selector.
+    own_keys: tuple[tuple[str, Operator], ...] = ()
 
     def matches(self, namespace: str, namespace_labels: Labels, labels: Labels) -> bool:
         selected = self.namespace_selector and self.namespace_selector.matches(namespace_labels)
         return bool(selected or namespace in self.namespaces) and self.selector.matches(labels)
 
+    @property
+    def label_keys(self) -> set[str]:
+        """The pod labels that it reads."""
+        return {each.key for each in self.selector.requirements} | {k for k, _ in self.own_keys}
+
+    def for_pod(self, labels: Labels) -> "PodTerm":
+        """The term of a pod that has these labels."""
+        known = tuple(
+            Requirement(key, operator, frozenset([labels[key]]))
+            for key, operator in self.own_keys
+            if key in labels
+        )
+        unknown = tuple(each for each in self.own_keys if each[0] not in labels)
+        return replace(self, selector=self.selector & Selector(known), own_keys=unknown)
+
+
+class Spread(Struct, frozen=True):
+    """A topology spread constraint with `whenUnsatisfiable: DoNotSchedule`."""
+
+    term: PodTerm
+    max_skew: int = 1
+    min_domains: int = 1
+    # The pod's own node selector and affinity. None for `nodeAffinityPolicy: Ignore`.
+    node_terms: tuple[Selector, ...] | None = (Selector(),)
+    honors_taints: bool = False
+
+    def __str__(self) -> str:
+        domains = f", minDomains {self.min_domains}" if self.min_domains > 1 else ""
+        return f"topology spread over {self.term.topology_key} (maxSkew {self.max_skew}{domains})"
+
 
 class Constraints(Struct, frozen=True, cache_hash=True):
-    """What a pod demands of its node."""
+    """What a pod demands of its node, and what it prefers."""
 
     node_terms: tuple[Selector, ...] = (Selector(),)  # the node must match one of them
     tolerations: tuple[Toleration, ...] = ()
@@ -133,3 +167,32 @@ class Constraints(Struct, frozen=True, cache_hash=True):
     claims: frozenset[str] = frozenset()
     # The node labels in which it must agree with the other pods that share its unbound claims.
     same_domain: frozenset[str] = frozenset()
+    spread: tuple[Spread, ...] = ()
+    # Each with its weight, which is negative for pods that it would rather keep away from.
+    preferred_nodes: tuple[tuple[Selector, int], ...] = ()
+    preferred_pods: tuple[tuple[PodTerm, int], ...] = ()
+
+    @property
+    def depends_on_pods(self) -> bool:
+        """Whether other pods can keep it off a node by more than the room that they take."""
+        return bool(self.ports or self.affinity or self.anti_affinity or self.spread)
+
+    def required_terms(self) -> Iterator[PodTerm]:
+        yield from self.affinity + self.anti_affinity
+        yield from (each.term for each in self.spread)
+
+    def pod_terms(self) -> Iterator[PodTerm]:
+        yield from self.required_terms()
+        yield from (term for term, _ in self.preferred_pods)
+
+    def for_pod(self, labels: Labels) -> "Constraints":
+        """The constraints of a pod that has these labels."""
+        if not any(term.own_keys for term in self.pod_terms()):
+            return self
+        return replace(
+            self,
+            affinity=tuple(term.for_pod(labels) for term in self.affinity),
+            anti_affinity=tuple(term.for_pod(labels) for term in self.anti_affinity),
+            spread=tuple(replace(each, term=each.term.for_pod(labels)) for each in self.spread),
+            preferred_pods=tuple((term.for_pod(labels), n) for term, n in self.preferred_pods),
+        )

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.core.model.constraints import Constraints, Labels
+from muster.core.model.ranks import ByRank
 from muster.core.model.resources import Resources
 
 Counts = Mapping[str, int]  # pods, by role
@@ -41,6 +42,12 @@ class Role(Struct, frozen=True):
     labels: Labels = {}
     quota_usage: QuotaUsage = QuotaUsage()
     priority: PodPriority = PodPriority()
+    by_rank: ByRank = ByRank()
+
+    @property
+    def all_constraints(self) -> Constraints:
+        """With the pod terms that read a rank label."""
+        return self.by_rank.terms or self.constraints
 
     @property
     def minimum(self) -> int:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.core import reasons
-from muster.core.cache.cache import Cache
+from muster.core.cache.cache import AdmissionState, Cache
 from muster.core.cache.entitlement import guaranteed_to_others
 from muster.core.model.admission import Admission, Assignment, Pin
 from muster.core.model.gang import Gang
@@ -15,10 +15,12 @@ from muster.core.model.queues import Queue, QueueConfig
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.placement import foreign_pods, volumes
-from muster.core.placement.binpack import NodeAssignment, NodeScores, pack
+from muster.core.placement.binpack import NodeScores
 from muster.core.placement.cluster import NodeCounts
-from muster.core.placement.diagnosis import diagnose
-from muster.core.placement.nodes import NodeIndex, PodInfo
+from muster.core.placement.diagnosis import diagnose_nodes
+from muster.core.placement.nodes import PodInfo
+from muster.core.placement.plan import Plan, plan
+from muster.core.placement.ranks import on_their_nodes
 
 
 class Unschedulable(Struct, frozen=True):
@@ -40,21 +42,13 @@ def assign_nodes(
     if reason := volumes.claim_conflict(cluster.nodes, gang, admission):
         return Unschedulable(reason)
     to_place = [each for each in assignments if _needs_nodes(cache.config, admission.queue, each)]
-    packing = partial(_pack, cluster.nodes, gang, scores or {})
-    nodes_by_role = volumes.pack_in_one_domain(cluster.nodes, pod_infos(gang, to_place), packing)
-    if isinstance(nodes_by_role, PodInfo):
-        return Unschedulable(foreign_pods.explain(cluster.nodes, nodes_by_role), nodes_by_role.role)
+    roles, kept = pod_infos(gang, to_place), partial(_kept_pods, cache, gang)
+    if isinstance(found := plan(cluster.nodes, gang, roles, scores or {}, kept), PodInfo):
+        return Unschedulable(foreign_pods.explain(cluster.nodes, found), found.role)
     if to_place and (reason := _guaranteed(cache, gang, admission)):
         return Unschedulable(reason)
-    pinned = (_pinned(gang, each, nodes_by_role.get(each.role, {})) for each in assignments)
+    pinned = (_planned(gang, each, found) for each in assignments)
     return Admission(admission.queue, tuple(pinned))
-
-
-def _pack(
-    index: NodeIndex, gang: Gang, scores: NodeScores, roles: Sequence[PodInfo]
-) -> NodeAssignment | PodInfo:
-    packing = partial(pack, index, roles, gang.avoid_nodes, scores)
-    return foreign_pods.pack_displacing(index, roles, packing)
 
 
 def with_nodes(cache: Cache, gang: Gang, admission: Admission, nodes: NodeCounts) -> Admission:
@@ -98,9 +92,13 @@ def _guaranteed(cache: Cache, gang: Gang, admission: Admission) -> WaitReason | 
 
 
 def assigned_pods(gang: Gang, admission: Admission) -> list[PodInfo]:
-    nodes = {each.role: each.nodes for each in admission.assignments}
-    roles = pod_infos(gang, admission.assignments)
-    return [role.on(node, count) for role in roles for node, count in nodes[role.role].items()]
+    return [
+        pod
+        for role in gang.roles
+        for each in admission.assignments
+        if each.role == role.name and each.count
+        for pod in on_their_nodes(gang, role, each, each.nodes, ())
+    ]
 
 
 def no_node(cache: Cache, queue: Queue, gang: Gang) -> WaitReason | None:
@@ -111,7 +109,7 @@ def no_node(cache: Cache, queue: Queue, gang: Gang) -> WaitReason | None:
     tolerations = tuple(each for flavor in flavors for each in flavor.tolerations)
     anywhere = [Assignment(r.name, r.count, {}, Resources(), {}, tolerations) for r in gang.roles]
     for pods in pod_infos(gang, anywhere):
-        if (reason := diagnose(cache.cluster.nodes, pods)).code is WaitCode.NO_NODE:
+        if (reason := diagnose_nodes(cache.cluster.nodes, pods)).code is WaitCode.NO_NODE:
             return reason
     return None
 
@@ -123,6 +121,19 @@ def _needs_nodes(config: QueueConfig, queue: str, assignment: Assignment) -> boo
     names = [*assignment.flavors.values(), *(name for group in groups for name in group.flavors)]
     flavors = filter(None, map(config.flavors.get, names))
     return not config.quota_only and not any(flavor.autoscaled for flavor in flavors)
+
+
+def _kept_pods(cache: Cache, gang: Gang) -> list[PodInfo]:
+    """The pods of a running gang, to which more are being added."""
+    admitted = cache.workloads.get(gang.uid)
+    is_running = admitted and admitted.state is AdmissionState.ADMITTED
+    return cache.cluster.pods_on_nodes(gang) if is_running else []
+
+
+def _planned(gang: Gang, assignment: Assignment, found: Plan) -> Assignment:
+    pinned = _pinned(gang, assignment, found.nodes.get(assignment.role, {}))
+    pin = pinned.pin if found.can_pin else Pin.NONE
+    return replace(pinned, pin=pin, ranks=found.ranks.get(assignment.role, {}))
 
 
 def _pinned(gang: Gang, assignment: Assignment, nodes: dict[str, int]) -> Assignment:

@@ -1,54 +1,78 @@
-"""Finding a node for every pod of a gang.
+"""Finding a node for every pod of a gang: greedily, and if that fails by a bounded search."""
 
-Pods go to the fullest nodes that have room, and GPUs count before all else. So whole nodes stay
-free for large jobs, and a pod that needs no GPU keeps off the nodes that have some left.
-"""
+from collections import Counter
+from collections.abc import Collection, Hashable, Sequence
+from functools import partial
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from msgspec.structs import replace
 
-from muster.core.model.constraints import HOSTNAME
-from muster.core.model.resources import Resources
-from muster.core.placement.feasible_nodes import Node
-from muster.core.placement.nodes import NodeIndex, NodeInfo, PodInfo, room_for
-from muster.core.placement.pod_affinity import Domain, InterPodAffinity, spread_over
+from muster.core.model.resources import Resources, total
+from muster.core.placement.candidates import Choice, NodeAssignment, NodeScores, candidates
+from muster.core.placement.constraint_search import ConstraintSearch, open_to
+from muster.core.placement.greedy import place_in_order
+from muster.core.placement.nodes import NodeIndex, PodInfo, plus, room_for
+from muster.core.placement.search_budget import SearchBudget
+from muster.core.placement.size_search import SizeSearch
+from muster.core.placement.trial import Trial
 
-NodeAssignment = dict[str, dict[str, int]]  # by role, then by node
-NodeScores = Mapping[str, float]  # by node; a higher score goes first, however tight the fit
+__all__ = ["NodeAssignment", "NodeScores", "has_room_for", "pack"]
 
 
 def pack(
     index: NodeIndex, roles: Sequence[PodInfo], avoid_nodes: Collection[str], scores: NodeScores
 ) -> NodeAssignment | PodInfo:
     """A node for every pod, or the role that found no room. The index is left as it was."""
-    hardest_first = sorted(roles, key=_difficulty, reverse=True)
-    orders = [hardest_first, hardest_first[::-1]] if len(roles) > 1 else [hardest_first]
-    avoided = {*avoid_nodes, *index.suspects}
-    results = []
-    for barred in (avoided, set[str]()) if avoided else (avoided,):
-        for order in orders:
-            results.append(_pack_in_order(index, order, barred, scores))
-            if isinstance(results[-1], dict):
-                return results[-1]
-    return results[-len(orders)]
+    return _pack(index, roles, Choice({*avoid_nodes, *index.suspects}, scores))
 
 
 def has_room_for(index: NodeIndex, pods: Sequence[PodInfo]) -> bool:
     """Whether these pods fit on the very nodes that they name."""
-    placed = []
+    needed: dict[str, Resources] = {}
     for pod in pods:
-        node_info = index.by_name.get(pod.node)
-        node = node_info and node_info.node
-        if not (node_info and node and node.usable and pod.accepts(node)):
-            break
-        room = room_for(node_info.free, pod.per_pod)
-        allowed = InterPodAffinity(index, pod).max_pods(node_info, node.labels, room)
-        if min(allowed, room) < pod.count:
-            break
-        index.charge(pod)
-        placed.append(pod)
-    for pod in placed:
-        index.charge(pod, -1)
-    return len(placed) == len(pods)
+        node = index.by_name[pod.node].node if pod.node in index.by_name else None
+        if not (node and node.usable and pod.accepts(node)):
+            return False
+        needed[pod.node] = plus(needed.get(pod.node, Resources()), pod.per_pod * pod.count)
+    if not all(room_for(index.by_name[node].free, need) for node, need in needed.items()):
+        return False
+    if not (index.pods_with_anti_affinity or any(pod.constraints.depends_on_pods for pod in pods)):
+        return True
+    alike: dict[Hashable, list[PodInfo]] = {}
+    for pod in pods:
+        alike.setdefault((pod.role, pod.constraints, *pod.labels.items()), []).append(pod)
+    roles, among = [], NodeAssignment()
+    for n, group in enumerate(alike.values()):
+        roles.append(replace(group[0], role=str(n), count=sum(pod.count for pod in group)))
+        among[str(n)] = Counter(pod.node for pod in group for _ in range(pod.count))
+    return isinstance(_pack(index, roles, Choice(prefers=False, among=among)), dict)
+
+
+def _pack(index: NodeIndex, roles: Sequence[PodInfo], choice: Choice) -> NodeAssignment | PodInfo:
+    roles, trial = sorted(roles, key=_difficulty, reverse=True), Trial(index)
+    unplaced = place_in_order(trial, roles, choice)
+    if not isinstance(unplaced, PodInfo):
+        return unplaced
+    if len(roles) > 1:
+        if _lack_room(index, roles):
+            return unplaced
+        if isinstance(found := place_in_order(trial, roles[::-1], choice), dict):
+            return found
+    if choice.barred:
+        return _pack(index, roles, replace(choice, barred=()))
+    if (_is_simple(unplaced) and _fails_alone(trial, roles, unplaced, choice)) or (
+        len(roles) == 1 and _lack_room(index, roles)
+    ):
+        return unplaced
+    # A preference must not keep a gang waiting, even one that is too large to search.
+    if _has_preferences(index, roles, choice):
+        found = place_in_order(trial, roles, replace(choice, prefers=False))
+        if isinstance(found, dict):
+            return found
+    budget = index.search_budgets.setdefault(unplaced.namespace, SearchBudget())
+    try:
+        return budget.run(partial(_search, trial, roles, choice, budget)) or unplaced
+    finally:
+        trial.clear()
 
 
 def _difficulty(role: PodInfo) -> tuple[bool, bool, int, int, int]:
@@ -62,77 +86,59 @@ def _devices(amounts: Resources) -> int:
     return sum(amount for name, amount in amounts.items() if "/" in name)
 
 
-def _pack_in_order(
-    index: NodeIndex, roles: Sequence[PodInfo], barred: set[str], scores: NodeScores
-) -> NodeAssignment | PodInfo:
-    assignment: NodeAssignment = {}
-    placed: list[PodInfo] = []
-    try:
-        for role in roles:
-            if (nodes := _place_role(index, role, barred, scores)) is None:
-                return role
-            assignment[role.role] = nodes
-            for node, count in nodes.items() if role is not roles[-1] else ():
-                placed.append(role.on(node, count))
-                index.charge(placed[-1])
-        return assignment
-    finally:
-        for pod in placed:
-            index.charge(pod, -1)
-
-
-def _place_role(
-    index: NodeIndex, role: PodInfo, barred: set[str], scores: NodeScores
-) -> dict[str, int] | None:
-    each = role.per_pod
-    rooms = {free: room for free in index.by_free if (room := room_for(free, each))}
-    most = 1 if role.constraints.ports or HOSTNAME in spread_over(index, role) else role.count
-    # Preemption asks again after each victim, so the usual "no" must be cheap.
-    if sum(min(room, most) * len(index.by_free[free]) for free, room in rooms.items()) < role.count:
-        return None
-    affinity, candidates = InterPodAffinity(index, role), _candidates(index, role, rooms, barred)
-    if scores:
-        candidates = iter(sorted(candidates, key=lambda each: -scores.get(each[0].name, 0)))
-    if not affinity.is_first_pod:
-        return _fill(affinity, candidates, role.count)
-    by_topology: dict[object, list[tuple[NodeInfo, Node, int]]] = {}
-    for candidate in candidates:
-        by_topology.setdefault(affinity.topology_of(candidate[1].labels), []).append(candidate)
-    return next(
-        filter(None, (_fill(affinity, nodes, role.count) for nodes in by_topology.values())), None
+def _lack_room(index: NodeIndex, roles: Sequence[PodInfo]) -> bool:
+    """The usual "no": the pods of one size do not fit, or all the pods come to too much."""
+    sizes = Counter[Resources]()
+    for role in roles:
+        sizes[role.per_pod] += role.count
+    useful: dict[Resources, int] = {}
+    for size, count in sizes.items():
+        fitting = {free: len(on) for free, on in index.by_free.items() if room_for(free, size)}
+        if sum(room_for(free, size) * nodes for free, nodes in fitting.items()) < count:
+            return True
+        useful |= fitting
+    needed = total(size * count for size, count in sizes.items())
+    return any(
+        sum(max(free[name], 0) * nodes for free, nodes in useful.items()) < amount
+        for name, amount in needed.items()
     )
 
 
-def _candidates(
-    index: NodeIndex, role: PodInfo, rooms: dict[Resources, int], barred: set[str]
-) -> Iterator[tuple[NodeInfo, Node, int]]:
-    """The nodes that would do, tightest first, each with how many of the pods it has room for."""
-    matching = index.feasible(role).matching
-    wanted = sorted(name for name in role.requests if "/" in name)
-
-    def tightness(free: Resources) -> tuple[list[int], int, int, int]:
-        wasted = sum(
-            amount > 0 for name, amount in free.items() if "/" in name and name not in wanted
-        )
-        return [free[name] for name in wanted], wasted, rooms[free], free["cpu"]
-
-    for free in sorted(rooms, key=tightness):
-        for name, node_info in index.by_free[free].items():
-            if name in matching and name not in barred and not index.is_closed(name):
-                yield node_info, matching[name], rooms[free]
+def _is_simple(role: PodInfo) -> bool:
+    """Whether the greedy choice is sure to place this role, if it is alone and can be placed."""
+    rules = role.constraints
+    return len({term.topology_key for term in rules.anti_affinity}) + len(rules.spread) <= 1
 
 
-def _fill(
-    affinity: InterPodAffinity, candidates: Iterable[tuple[NodeInfo, Node, int]], left: int
-) -> dict[str, int] | None:
-    nodes: dict[str, int] = {}
-    forbidden = set[Domain]()
-    for node_info, node, room in candidates:
-        if count := min(affinity.max_pods(node_info, node.labels, room), left):
-            nodes[node_info.name] = count
-            forbidden |= affinity.add_pod(node_info.name)
-            left -= count
-            if not left:
-                return nodes
-    affinity.undo(forbidden)
-    return None
+def _fails_alone(trial: Trial, roles: Sequence[PodInfo], role: PodInfo, choice: Choice) -> bool:
+    """Whether the role would find no nodes even if the others took none of its room."""
+    if len(roles) > 1 and (role.constraints.affinity or role.constraints.spread):
+        return False  # the others' pods could help it
+    return len(roles) == 1 or place_in_order(trial, [role], choice) is role
+
+
+def _has_preferences(index: NodeIndex, roles: Sequence[PodInfo], choice: Choice) -> bool:
+    return choice.prefers and any(
+        role.constraints.preferred_nodes
+        or role.constraints.preferred_pods
+        or index.feasible(role).soft_tainted
+        for role in roles
+    )
+
+
+def _search(
+    trial: Trial, roles: Sequence[PodInfo], choice: Choice, budget: SearchBudget
+) -> NodeAssignment | None:
+    found = {}
+    for role in roles:
+        nodes = list(candidates(trial.index, role, choice))
+        budget.spend(len(nodes))
+        found[role] = open_to(trial, role, nodes, roles)[1]
+        if sum(room for _, _, room, _ in found[role]) < role.count:
+            return None
+    if choice.among is None and (sizes := SizeSearch(trial.index, found, budget)).is_practical:
+        if (packing := sizes.run()) is None:
+            return None
+        if isinstance(place_in_order(trial, roles, Choice(prefers=False, among=packing)), dict):
+            return packing
+    return ConstraintSearch(trial, found, budget).run()

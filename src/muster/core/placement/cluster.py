@@ -22,6 +22,7 @@ from muster.core.model.wait_reason import WaitReason
 from muster.core.placement.feasible_nodes import Node
 from muster.core.placement.nodes import NodeIndex, PodInfo
 from muster.core.placement.pod_preemption import could_bind, is_overbooked
+from muster.core.placement.ranks import on_their_nodes
 from muster.core.placement.resource_quota import NamespaceQuota, NamespaceQuotas
 
 NodeCounts = Mapping[str, Mapping[str, int]]  # by role, then by node
@@ -160,9 +161,10 @@ class ClusterState:
             return any(all(room[r] >= n for r, n in requests.items() if n) for room in rooms)
 
         def is_roomier(role: Role) -> bool:
+            rules = role.all_constraints
             if role.constraints.claims or role.priority.value > lowest:
                 return True
-            return fits(role.requests) or bool(role.constraints.anti_affinity)
+            return fits(role.requests) or bool(rules.anti_affinity or rules.spread)
 
         def helps(gang: Gang) -> bool:
             roomier = map(is_roomier, gang.roles)
@@ -297,31 +299,46 @@ class ClusterState:
         created, bound = Counter(pod.role for pod in pods), self.bound(gang)
         roles, charged = {role.name: role for role in gang.roles}, assigned.admission.counts(gang)
         known = {(pod.role, pod.node, pod.count): pod for pod in assigned.assumed}
-        assumed, uncreated = [], []
+        assumed: list[PodInfo] = []
+        uncreated = []
         for assignment in (a for a in assigned.admission.assignments if a.role in roles):
             role, taken = roles[assignment.role], bound.get(assignment.role, {})
             left = charged[role.name] - sum(taken.values())
+            unbound = {}
             for node, wanted in assignment.nodes.items():
                 if (count := min(wanted - taken.get(node, 0), left)) > 0:
-                    same = known.pop((role.name, node, count), None)
-                    assumed.append(same or PodInfo.for_role(gang, role, assignment, node, count))
-                    if same is None:
-                        self.nodes.charge(assumed[-1])
+                    unbound[node] = count
                     left -= count
+            if assignment.ranks:
+                on_nodes = (pod for pod in pods if pod.node)
+                assumed += on_their_nodes(gang, role, assignment, unbound, on_nodes)
+            else:
+                assumed += (
+                    known.get((role.name, node, count))
+                    or PodInfo.for_role(gang, role, assignment, node, count)
+                    for node, count in unbound.items()
+                )
             if (count := charged[role.name] - created[role.name]) > 0:
                 uncreated.append(PodInfo.for_role(gang, role, assignment, "", count))
-        for stale in known.values():
-            self.nodes.charge(stale, -1)
+        self._exchange(assigned.assumed, assumed)
         for pod in assigned.uncreated:
             self.quotas.assume(pod, -1)
         for pod in uncreated:
             self.quotas.assume(pod, +1)
         held = Counter((each.role, each.node) for each in pods if each.node)
-        held.update({(pod.role, pod.node): pod.count for pod in assumed})
+        for pod in assumed:
+            held[pod.role, pod.node] += pod.count
         self.freed.nodes.update(node for _, node in assigned.held - held)
         assigned.assumed, assigned.uncreated, assigned.held = assumed, uncreated, held
         if assumed or assigned.admission.awaits_nodes:
             self.needs_recheck[gang.uid] = None
+
+    def _exchange(self, old: list[PodInfo], new: list[PodInfo]) -> None:
+        kept = set(old).intersection(new)
+        for pods, sign in ((new, +1), (old, -1)):
+            for pod in pods:
+                if pod not in kept:
+                    self.nodes.charge(pod, sign)
 
     def _recheck_namespaces(self, namespaces: set[str]) -> None:
         for assigned in self._assigned.values():

@@ -1,22 +1,39 @@
 """Why a role found no nodes, and so whether waiting for other pods to end could help."""
 
 from collections import Counter
+from functools import partial
 
 from msgspec.structs import replace
 
 from muster.core import reasons
-from muster.core.model.constraints import NODE_NAME
+from muster.core.model.constraints import NODE_NAME, Spread
 from muster.core.model.resources import PODS, describe, format_quantity
-from muster.core.model.wait_reason import WaitReason
+from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.placement.feasible_nodes import FeasibleNodes
 from muster.core.placement.nodes import NodeIndex, PodInfo, room_for
 from muster.core.placement.pod_affinity import spread_over
+from muster.core.placement.topology_spread import domains_of, is_counted
+from muster.core.placement.trial import Trial
 
 MOST_OBSTACLES = 3
 REMEMBERED_DIAGNOSES = 4096
 
 
 def diagnose(index: NodeIndex, role: PodInfo) -> WaitReason:
+    """For a role that has its flavors, whose node labels narrow the domains of a spread."""
+    reason, feasible = diagnose_nodes(index, role), index.feasible(role)
+    for spread in role.constraints.spread if reason.code is WaitCode.NODES else ():
+        count = partial(_room_under, index, role, spread)
+        key = (spread, role.constraints, role.requests, is_counted(index, spread, role))
+        # Pods that it counts may raise the minimum in a domain that has no room for its own.
+        if (most := feasible.table(key, count)) < role.count and not _counts_others(index, spread):
+            detail = f"it needs {_pods(role)}, and with its {spread} there is room for {most}"
+            return reasons.no_node(detail, _unavailable(index, role))
+    return reason
+
+
+def diagnose_nodes(index: NodeIndex, role: PodInfo) -> WaitReason:
+    """What can be said from the nodes alone, whichever flavor the role gets."""
     feasible = index.feasible(role)
     key = (role.constraints, role.requests, role.count, frozenset(spread_over(index, role)))
     if key not in feasible.diagnoses:
@@ -30,7 +47,7 @@ def _diagnose(index: NodeIndex, feasible: FeasibleNodes, role: PodInfo) -> WaitR
     def no_node(detail: str) -> WaitReason:
         return reasons.no_node(detail, _unavailable(index, role))
 
-    each, pods = role.per_pod, "1 pod" if role.count == 1 else f"{role.count} pods"
+    each, pods = role.per_pod, _pods(role)
     if not any(node_info.node for node_info in index.by_name.values()):
         return no_node("the cluster has no nodes")
     if not feasible.matching:
@@ -54,8 +71,35 @@ def _diagnose(index: NodeIndex, feasible: FeasibleNodes, role: PodInfo) -> WaitR
             rule = "host ports" if key == NODE_NAME else f"anti-affinity over {key}"
             detail = f"it needs {pods}, and with its {rule} there is room for {most}"
             return no_node(detail)
-    constrained = rules.affinity or rules.anti_affinity or rules.ports
-    return reasons.nodes(need + (", with its pod affinity and host ports" if constrained else ""))
+    stated = [
+        *(
+            ["pod affinity and host ports"]
+            if rules.affinity + rules.anti_affinity + rules.ports
+            else []
+        ),
+        *map(str, rules.spread[:MOST_OBSTACLES]),
+    ]
+    return reasons.nodes(need + (f", with its {' and '.join(stated)}" if stated else ""))
+
+
+def _pods(role: PodInfo) -> str:
+    return "1 pod" if role.count == 1 else f"{role.count} pods"
+
+
+def _room_under(index: NodeIndex, role: PodInfo, spread: Spread) -> int:
+    """How many of the role's pods a spread allows, if the nodes are empty."""
+    domains, rooms = domains_of(index, role, spread), Counter[str]()
+    for name, node in index.feasible(role).matching.items():
+        if node.usable and name in domains.by_node:
+            rooms[domains.by_node[name]] += room_for(node.allocatable, role.per_pod)
+    if not is_counted(index, spread, role):
+        return rooms.total()
+    ceiling = domains.minimum(rooms, spread) + spread.max_skew
+    return sum(min(room, ceiling) for room in rooms.values())
+
+
+def _counts_others(index: NodeIndex, spread: Spread) -> bool:
+    return bool(Trial(index).others_selected((spread.term,)))
 
 
 def _unavailable(index: NodeIndex, role: PodInfo) -> list[str]:

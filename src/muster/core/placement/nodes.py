@@ -26,6 +26,7 @@ from muster.core.model.constraints import (
 from muster.core.model.gang import Gang, PodPriority, QuotaUsage, Role
 from muster.core.model.resources import ONE, PODS, Resources
 from muster.core.placement.feasible_nodes import FeasibleNodes, Node
+from muster.core.placement.search_budget import SearchBudget
 
 REMEMBERED_FILTERS = 256
 REMEMBERED_PER_NODE = 64
@@ -70,6 +71,7 @@ class PodInfo(Struct, frozen=True, eq=False):
     priority: PodPriority = PodPriority()
     foreign: bool = False  # it belongs to no admitted job
     of_node: bool = False  # it is a DaemonSet's pod, or a static pod
+    terminating: bool = False
 
     @classmethod
     def for_role(
@@ -140,7 +142,8 @@ class NodeIndex:
         self.by_free: dict[Resources, dict[str, NodeInfo]] = {}  # the buckets of usable nodes
         self.pods_with_anti_affinity: dict[PodInfo, None] = {}
         self.anti_affinity_keys: set[str] = set()  # the pod labels that those have ever selected on
-        self.affinity_in_use = False  # some gang has pod affinity, so a new pod may help it
+        self.affinity_in_use = False  # some gang has pod affinity or spread: a new pod may help it
+        self.search_budgets: dict[str, SearchBudget] = {}  # by namespace, for this cycle
         self.foreign: dict[int, Counter[str]] = {}  # how many foreign pods, by priority and node
         self.claims = Counter[tuple[str, str]]()  # the pods that use each, by namespace and name
         # The selectors of the PodDisruptionBudgets, by namespace and name.

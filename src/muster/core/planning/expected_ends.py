@@ -68,9 +68,7 @@ def _that_make_room(
 ) -> Iterator[ExpectedEnd]:
     """Put off an end that `can_wait` until its node has room for a pod, which saves work."""
     cluster, index = cache.cluster, cache.cluster.nodes
-    constrained = any(
-        role.constraints.anti_affinity or role.constraints.ports for role in gang.roles
-    )
+    constrained = any(role.all_constraints.depends_on_pods for role in gang.roles)
     displaces = any(index.with_pods_below(role.priority) for role in gang.roles)
     if (
         constrained

@@ -228,19 +228,18 @@ class PendingQueues:
 
     def _equivalence_key(self, gang: Gang) -> Hashable:
         """Everything about a gang that decides whether it fits."""
-        roles = tuple(map(self._role_key, gang.roles))
+        terms = (term for role in gang.roles for term in role.all_constraints.required_terms())
+        read = self._affinity_keys.union(*(term.label_keys for term in terms))
+        roles = tuple(self._role_key(role, read) for role in gang.roles)
         placement = (bool(gang.job), gang.control, gang.avoid_nodes, gang.unpinned)
         urgency = (gang.priority, gang.boost, gang.preempts, gang.preempted_by)
         return gang.namespace, gang.local_queue, urgency, roles, placement
 
-    def _role_key(self, role: Role) -> Hashable:
-        """Pod labels differ from job to job, so they count only if an affinity term reads them."""
-        has_terms = role.constraints.affinity or role.constraints.anti_affinity
-        labels = frozenset(
-            label for label in role.labels.items() if has_terms or label[0] in self._affinity_keys
-        )
+    def _role_key(self, role: Role, read: frozenset[str]) -> Hashable:
+        """Pod labels differ from job to job, so they count only if some term reads them."""
+        labels = frozenset(label for label in role.labels.items() if label[0] in read)
         size = (role.count, role.min_count, role.requests, role.quota_usage, role.priority)
-        return role.name, size, role.constraints, labels
+        return role.name, size, role.constraints, role.by_rank, labels
 
     def _reclassify(self) -> None:
         """Build the classes again, because anti-affinity has begun to read another pod label."""

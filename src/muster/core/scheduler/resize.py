@@ -212,6 +212,6 @@ def _joined(old: Assignment, new: Assignment | None) -> Assignment | None:
     if old.count and old.flavors != new.flavors:
         return None
     nodes = dict(Counter(old.nodes) + Counter(new.nodes))
-    return replace(
-        new, count=old.count + new.count, resources=old.resources + new.resources, nodes=nodes
-    )
+    count, resources = old.count + new.count, old.resources + new.resources
+    ranks = {**old.ranks, **new.ranks}
+    return replace(new, count=count, resources=resources, nodes=nodes, ranks=ranks)

@@ -159,6 +159,7 @@ class Scheduler:
         """
         cluster = self.cache.cluster
         cluster.sync()
+        cluster.nodes.search_budgets.clear()
         self.cache.advance(now)
         self.planner.requeue_due(now)
         scale_up.review(self.cache, self.pending, self._assumed)

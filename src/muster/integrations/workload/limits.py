@@ -69,7 +69,7 @@ def _check(pod_sets: Sequence[PodSet]) -> None:
     size = sum(size * each.count for size, each in zip(sizes, pod_sets, strict=True))
     limits.require_size(limits.MOST_BYTES_OF_ALL_PODS, size, _ALL_PODS, _FEWER_PODS)
     specs = list(_valid_specs(pod_sets))
-    subject, what = "its pod templates have", "conditions in podAffinity and podAntiAffinity"
+    subject, what = "its pod templates have", "conditions in pod affinity and topology spread"
     conditions = sum(map(_pod_conditions, specs))
     limits.require_at_most(limits.MOST_POD_CONDITIONS, conditions, subject, what)
     for what, count, part in _NODE_CONSTRAINTS:
@@ -93,13 +93,17 @@ def _node_conditions(spec: PodSpec) -> int:
     node_affinity = spec.affinity.node_affinity if spec.affinity else None
     required = node_affinity.required if node_affinity else None
     terms = required.node_selector_terms if required else ()
-    return sum(always + len(t.match_expressions) + len(t.match_fields) for t in terms) or always
+    preferred = (each.preference for each in node_affinity.preferred) if node_affinity else ()
+    soft = sum(len(t.match_expressions) + len(t.match_fields) for t in preferred if t)
+    hard = sum(always + len(t.match_expressions) + len(t.match_fields) for t in terms) or always
+    return hard + soft
 
 
 def _pod_conditions(spec: PodSpec) -> int:
     both = (spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity) if spec.affinity else ()
+    terms = [term for affinity in both if affinity for term in affinity.terms]
     count = 0
-    for term in (term for affinity in both if affinity for term in affinity.required):
+    for term in terms + [each.term for each in spec.topology_spread_constraints]:
         own = len(term.match_label_keys) + len(term.mismatch_label_keys)
         for selector in filter(None, (term.label_selector, term.namespace_selector)):
             own += len(selector.match_labels or ()) + len(selector.match_expressions or ())

@@ -150,6 +150,7 @@ def read_admission(workload: Workload) -> Admission | None:
             tuple(toleration.read() for toleration in each.tolerations),
             {pods.node: pods.count for pods in each.nodes},
             Pin.NAME if each.pin else Pin.NONE,
+            {rank: node for rank, node in enumerate(each.ranks) if node},
         )
         for each in admission.pod_set_assignments
     )

@@ -1,0 +1,70 @@
+"""A gang's plan: the nodes of each role, and whether its pods would bind if pinned there."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from muster.core.model.gang import Gang, PodControl
+from muster.core.placement import ranks
+from muster.core.placement.binpack import NodeAssignment, NodeScores, pack
+from muster.core.placement.foreign_pods import pack_displacing
+from muster.core.placement.nodes import NodeIndex, PodInfo
+from muster.core.placement.topology_spread import as_pinned
+from muster.core.placement.volumes import pack_in_one_domain
+
+
+class Plan(Struct, frozen=True):
+    nodes: NodeAssignment
+    ranks: dict[str, dict[int, str]] = {}  # the node of each rank, for roles in which that matters
+    can_pin: bool = True
+
+
+def plan(
+    index: NodeIndex,
+    gang: Gang,
+    roles: Sequence[PodInfo],
+    scores: NodeScores,
+    placed_before: Callable[[], Sequence[PodInfo]],
+) -> Plan | PodInfo:
+    """The plan, or the role that found no room. `placed_before` gives the gang's other pods."""
+    if not (terms := ranks.terms_on_ranks(index, gang)):
+        return _plan(index, gang, roles, scores)
+    by_name, kept = {role.name: role for role in gang.roles}, placed_before()
+    parts: list[PodInfo] = []
+    origins = {}
+    for pods in roles:
+        role = by_name[pods.role]
+        for alike in ranks.alike_ranks(role, pods.count, kept, terms):
+            part = replace(pods, role=str(len(parts)), count=len(alike))
+            parts.append(ranks.at_rank(part, role.by_rank, alike[0]))
+            origins[part.role] = pods, alike
+        if len(parts) > ranks.MOST_GROUPS:
+            found = _plan(index, gang, roles, scores)
+            return replace(found, can_pin=False) if isinstance(found, Plan) else found
+    if isinstance(found := _plan(index, gang, parts, scores), PodInfo):
+        return replace(found, role=origins[found.role][0].role)
+    by_rank: dict[str, dict[int, str]] = {}
+    for name, (pods, alike) in origins.items():
+        nodes = Counter(found.nodes[name]).elements()
+        by_rank.setdefault(pods.role, {}).update(zip(alike, nodes, strict=True))
+    counts = {role: dict(Counter(nodes.values())) for role, nodes in by_rank.items()}
+    return Plan(counts, by_rank, found.can_pin)
+
+
+def _plan(
+    index: NodeIndex, gang: Gang, roles: Sequence[PodInfo], scores: NodeScores
+) -> Plan | PodInfo:
+    def displacing(roles: Sequence[PodInfo]) -> NodeAssignment | PodInfo:
+        return pack_displacing(index, roles, partial(pack, index, roles, gang.avoid_nodes, scores))
+
+    attempt = partial(pack_in_one_domain, index, pack=displacing)
+    # In the pods that muster creates, it leaves out the part of a spread that a pin would upset.
+    pinned = roles if gang.control is PodControl.MANAGED else list(map(as_pinned, roles))
+    can_pin = all(a is b for a, b in zip(roles, pinned, strict=True))
+    if not can_pin and isinstance(nodes := attempt(pinned), dict):
+        return Plan(nodes)
+    nodes = attempt(roles)
+    return Plan(nodes, can_pin=can_pin) if isinstance(nodes, dict) else nodes
