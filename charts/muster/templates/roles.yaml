@@ -643,6 +643,12 @@ rules:
   verbs:
   - get
 - apiGroups:
+  - ''
+  resources:
+  - namespaces
+  verbs:
+  - get
+- apiGroups:
   - kueue.x-k8s.io
   resources:
   - workloads

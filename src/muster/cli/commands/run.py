@@ -21,6 +21,7 @@ from muster.cli.submit.checks import check
 from muster.cli.submit.creation import Submission, delete_job
 from muster.cli.submit.ignored import ignored_fields
 from muster.cli.submit.manifest import Item, read_items
+from muster.cli.submit.security import PodSecurity
 from muster.cli.terminal import print_error, say, warn
 from muster.core.model.gpus import GPU
 from muster.kube.client import Client
@@ -57,7 +58,9 @@ async def run(
             for one in resolved if files else ():
                 if fields := await ignored_fields(client, one):
                     warn(f"{one.item}: {warning(fields)}")
-            await submission.create(resolved)
+            security = PodSecurity(client, local=local)
+            await submission.create(await security.adapt(resolved))
+            await security.resubmit_refused(submission)
             if not submission.jobs:
                 say("there is no job to follow")
                 return 0

@@ -21,6 +21,7 @@ from muster.view.names import queue_label
 class Submission:
     def __init__(self, client: Client) -> None:
         self.jobs: list[GenericJob] = []
+        self.sources: dict[str, Resolved] = {}  # by the job's UID
         self._client = client
 
     async def create(self, resolved: Sequence[Resolved]) -> None:
@@ -32,6 +33,14 @@ class Submission:
             except asyncio.CancelledError:
                 await creating
                 raise
+
+    async def replace(self, job: GenericJob, resolved: Resolved) -> None:
+        """Not all kinds let a job's templates change, so the job is created anew."""
+        await delete_job(self._client, job)
+        at = [each.metadata.uid for each in self.jobs].index(job.metadata.uid)
+        del self.jobs[at]
+        await self.create([resolved])
+        self.jobs.insert(at, self.jobs.pop())
 
     async def _create(self, resolved: Resolved) -> None:
         item, resource, namespace, exists = resolved
@@ -52,6 +61,7 @@ class Submission:
             return
         job = reader(item.job_kind)(reply)
         self.jobs.append(job)
+        self.sources[job.metadata.uid] = resolved
         say(f"submitted {handle(job)} to queue {queue_label(item.queue)}")
 
 

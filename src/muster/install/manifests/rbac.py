@@ -130,6 +130,8 @@ def _user() -> list[Json]:
         *allow("get update patch", *(kind for kind in JOB_KINDS if kind.SCALE), part="scale"),
         *allow(READ, Pod, "events"),
         *allow("get", Pod, part="log"),
+        # Their own, for `muster run` to see its Pod Security level and its range of users.
+        *allow("get", defaults.Namespace),
         *(rule for each in INTEGRATIONS for rule in each.user_rules),
     ]
 
