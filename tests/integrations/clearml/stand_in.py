@@ -34,7 +34,7 @@ def now():
 class StandIn:
     def __init__(self):
         self.tasks, self.queues, self.tokens = {}, {}, {}  # the last with when each expires
-        self.role = "user"
+        self.role, self.api_version = "user", "2.34"
 
     def app(self):
         app = web.Application(client_max_size=2**24)
@@ -56,6 +56,7 @@ class StandIn:
 
     def _log_in(self, expiration_sec=30 * 86400):
         claims = {"exp": int(time.time()) + expiration_sec, "identity": {"role": self.role}}
+        claims["api_version"] = self.api_version
         parts = ({"alg": "HS256", "typ": "JWT"}, claims, uuid.uuid4().hex)
         token = ".".join(base64.urlsafe_b64encode(json.dumps(p).encode()).decode() for p in parts)
         self.tokens[token := token.replace("=", "")] = claims["exp"]

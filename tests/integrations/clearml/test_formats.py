@@ -8,13 +8,20 @@ import sys
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from muster.api.errors import BadField
 from muster.integrations.clearml import settings
 from muster.integrations.clearml.controllers import config as clearml_config
 from muster.integrations.clearml.controllers import connection
 from muster.integrations.clearml.docker import read_arguments
-from muster.integrations.clearml.job import Route, Surroundings, agent_files, render_job
+from muster.integrations.clearml.job import (
+    AgentConfig,
+    Route,
+    Surroundings,
+    agent_files,
+    render_job,
+)
 from muster.integrations.clearml.task import Container, Entry, Task
 from muster.integrations.clearml.template import read_template
 from muster.kube import certificates
@@ -24,10 +31,10 @@ CONF = 'api { api_server: "http://file", credentials { access_key: a, secret_key
 AROUND = Surroundings({"CLEARML_API_HOST": "http://api"}, "keys", False, "fallback")
 
 
-def pod_spec(template=None, **container):
+def pod_spec(template=None, around=AROUND, **container):
     route = Route("q", "ns", "lq", read_template(template or {"spec": {}}, "t.yaml"))
     job, _ = render_job(
-        Task("id", container=Container(**container)), Entry("id", "t"), "q", route, AROUND
+        Task("id", container=Container(**container)), Entry("id", "t"), "q", route, around
     )
     return job["spec"]["template"]["spec"]
 
@@ -93,6 +100,54 @@ def test_the_template_the_task_and_muster_are_merged_in_that_order():
 )
 def test_the_image(image, used):
     assert pod_spec(image=image)["containers"][0]["image"] == used
+
+
+def test_the_pod_has_the_glues_labels():
+    route = Route("Big_Jobs (A100)", "ns", "lq", read_template({"spec": {}}, "t.yaml"))
+    job, _ = render_job(Task("id", parent="abc"), Entry("id", "t"), "q1", route, AROUND)
+    assert job["spec"]["template"]["metadata"]["labels"] == {
+        "CLEARML": "agent-muster",
+        "clearml-agent-queue": "q1",
+        "clearml-agent-queue-name": "big-jobs-a100",
+        "clearml-parent-task-id": "abc",
+        "muster/clearml-task": "id",
+    }
+
+
+GLUES = """agent {
+  extra_docker_shell_script: ["apt-get install -y bindfs", "echo ${HOME}"]
+  default_docker { image: "site:1", arguments: ["--ipc=host", "-e", "A=b c"] }
+  docker_force_pull: true
+}"""
+
+
+def load_agent_config(folder, text, **more):
+    (folder / "agent.conf").write_text(text)
+    file = settings.ClearmlSettings(agent_config="agent.conf", **more)
+    return clearml_config.load(file, folder, ["q"], None, 1)
+
+
+def test_the_glues_settings_are_read_from_the_agents_config(tmp_path):
+    config = load_agent_config(tmp_path, GLUES)
+
+    agent = config.agent_config
+    assert agent_files(agent, "")["setup.sh"] == "apt-get install -y bindfs\necho ${HOME}"
+    assert (config.default_image, agent.force_pull) == ("site:1", True)
+    assert read_arguments(agent.arguments).env == {"A": "b c"}
+    assert load_agent_config(tmp_path, GLUES, default_image="own").default_image == "own"
+    assert load_agent_config(tmp_path, "sdk.x: 1").default_image == "python:3.12"
+    with pytest.raises(BadField, match="extra_docker_shell_script must be a list of texts"):
+        load_agent_config(tmp_path, "agent.extra_docker_shell_script: [{a: 1}]")
+
+
+@pytest.mark.parametrize(
+    ("own", "applies"), [({}, True), ({"image": "own"}, False), ({"arguments": "-e B=1"}, False)]
+)
+def test_default_arguments_are_for_a_task_with_no_image_and_no_arguments(own, applies):
+    around = replace(AROUND, default_arguments="-e A=1", force_pull=True)
+    (container,) = pod_spec(around=around, **own)["containers"]
+    assert ({"name": "A", "value": "1"} in container["env"]) == applies
+    assert container["imagePullPolicy"] == "Always"
 
 
 @pytest.mark.parametrize(
@@ -197,7 +252,7 @@ def test_pods_get_the_authorities_that_muster_trusts_and_no_private_key(tmp_path
 
     found = connection.find({}, tmp_path)
 
-    files = agent_files("", found.authorities)
+    files = agent_files(AgentConfig(), found.authorities)
     assert (files["ca.pem"], len(found.verify().get_ca_certs())) == (root.certificate, 1)
     assert files["clearml.conf"].strip() == 'api.verify_certificate: "/etc/muster-clearml/ca.pem"'
     assert "CLEARML_API_HOST_VERIFY_CERT" not in found.public

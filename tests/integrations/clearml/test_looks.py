@@ -181,6 +181,16 @@ async def test_a_server_that_does_not_answer_is_said_not_to(gateway):
             await server.entries("any")
 
 
+@pytest.mark.parametrize(("version", "errors"), [("2.9", 1), ("2.30", 1), ("2.31", 0), (None, 0)])
+async def test_a_server_that_is_too_old_is_named_once(backend, caplog, version, errors):
+    backend.api_version = version
+    async with listening(backend.app(), "127.0.0.1", 0) as port:
+        keys = Connection({"CLEARML_API_HOST": f"http://127.0.0.1:{port}"}, *stand_in.KEYS)
+        async with ClearmlClient(keys) as server:
+            await server.queue_id("gpu")
+    assert caplog.text.count("older than 1.17.0") == errors
+
+
 @pytest.mark.parametrize("existing_secret", ["", "theirs"])
 async def test_an_admins_rights_are_not_lent_to_tasks(backend, cluster, existing_secret):
     backend.role = "admin"

@@ -19,7 +19,10 @@ task = Task.init("muster", "a test", reuse_last_task_id=False, auto_resource_mon
 task.set_base_docker(
     docker_image="any",
     docker_arguments="-e GREETING=hello --privileged",
-    docker_setup_bash_script="export FROM_SETUP=there",
+    docker_setup_bash_script=[
+        "export FROM_SETUP=$FROM_ADMIN",
+        "echo 'agent.git_host: from-setup' >> ~/clearml.conf",
+    ],
 )
 pathlib.Path({folder!r}, "id").write_text(task.id)
 task.execute_remotely(queue_name={queue!r})
@@ -62,9 +65,14 @@ class Researcher:
 @pytest.fixture
 async def researcher(clearml, queue_name, tmp_path):
     variables = {"LOCAL_PYTHON": PYTHON, "CLEARML_AGENT_SKIP_PYTHON_ENV_INSTALL": "1"}
+    variables["CLEARML_AGENT_SKIP_CONTAINER_APT"] = "1"  # the pod's files are this machine's
     container = {"env": [{"name": name, "value": value} for name, value in variables.items()]}
     (tmp_path / "pod.json").write_text(json.dumps({"spec": {"containers": [container]}}))
-    settings = {"clearml": {"queues": [{"name": queue_name}], "template": "pod.json"}}
+    (tmp_path / "agent.conf").write_text(
+        'agent { git_user: from-admin, extra_docker_shell_script: ["FROM_ADMIN=there"] }'
+    )
+    files = {"template": "pod.json", "agentConfig": "agent.conf"}
+    settings = {"clearml": {"queues": [{"name": queue_name}], **files}}
     (tmp_path / "muster.json").write_text(json.dumps(settings))
     env = environment(tmp_path, binaries.ensure()) | {
         "CLEARML_API_ACCESS_KEY": clearml.keys[0],
@@ -90,6 +98,8 @@ async def test_the_agent_uses_the_images_packages_and_shows_no_secret(researcher
     await researcher.submit_gated()
     log = (await researcher.muster.ok("logs", *await researcher.muster.listed())).out
     assert "agent.package_manager.system_site_packages = true" in log
+    assert "agent.git_user = from-admin" in log
+    assert "agent.git_host = from-setup" in log
     assert clearml.keys[1] not in log
 
 

@@ -14,6 +14,7 @@ from muster import keys
 from muster.api.errors import BadField
 from muster.api.k8s.meta import Json
 from muster.api.kueue import constants as kueue
+from muster.api.podspec.security import UNPRIVILEGED
 from muster.integrations.batch import job as batch
 from muster.integrations.clearml.docker import DockerOptions, read_arguments
 from muster.integrations.clearml.task import Entry, Task
@@ -38,7 +39,7 @@ KEYS_SECRET = "muster-clearml"  # used by a Job that names no Secret; has muster
 SECRETS = (SECRET, KEYS_SECRET)
 TOKEN = "CLEARML_AUTH_TOKEN"
 _KEYS = ("CLEARML_API_ACCESS_KEY", "CLEARML_API_SECRET_KEY")
-_CONFIG, _AUTHORITIES = "clearml.conf", "ca.pem"
+_FILES = _CONFIG, _AUTHORITIES, _SCRIPT = "clearml.conf", "ca.pem", "setup.sh"
 _START = files(__package__).joinpath("start.sh").read_text()
 _CONFIG_FOLDER = "/etc/muster-clearml"
 
@@ -52,6 +53,16 @@ class Route(Struct, frozen=True):
     template: PodTemplate
 
 
+class AgentConfig(Struct, frozen=True):
+    """The `clearml.conf` of tasks' pods, and the settings in it that the glue itself acts on."""
+
+    text: str = ""
+    script: str = ""  # `agent.extra_docker_shell_script`
+    image: str = ""  # `agent.default_docker.image`
+    arguments: str = ""  # `agent.default_docker.arguments`
+    force_pull: bool = False  # `agent.docker_force_pull`
+
+
 class Surroundings(Struct, frozen=True):
     """The settings that the pods of all tasks share."""
 
@@ -59,16 +70,19 @@ class Surroundings(Struct, frozen=True):
     existing_secret: str  # has an admin's keys for tasks; if empty, they get muster's token
     mounts_config: bool
     default_image: str
+    default_arguments: str = ""  # of a task that has neither an image nor arguments
+    force_pull: bool = False
 
 
-def agent_files(config: str, authorities: str) -> dict[str, str]:
+def agent_files(agent: AgentConfig, authorities: str) -> dict[str, str]:
     """The files that pods find in `_CONFIG_FOLDER`.
 
     An agent reads a CA's path only from its config.
     """
+    config = agent.text
     if authorities:
         config += f'\napi.verify_certificate: "{_CONFIG_FOLDER}/{_AUTHORITIES}"\n'
-    return {_CONFIG: config, _AUTHORITIES: authorities} if config else {}
+    return {_CONFIG: config, _AUTHORITIES: authorities, _SCRIPT: agent.script} if config else {}
 
 
 def secret_of(job: batch.Job) -> str:
@@ -93,13 +107,9 @@ def render_job(
         raise BadField(task.flaw)
     template = route.template
     image, _, inline = (task.container.image or "").strip().partition(" ")
-    arguments = task.container.arguments or ""
+    arguments = task.container.arguments or ("" if image else settings.default_arguments)
     options = read_arguments(f"{inline} {arguments}" if inline else arguments)
-    labels = template.labels | {
-        keys.CLEARML_TASK: _slug(task.id, 63),
-        "clearml-agent-queue": _slug(queue_id, 63),
-        "clearml-agent-queue-name": _slug(route.queue, 63),
-    }
+    labels = _labels(task, queue_id, route)
     annotations = {
         keys.CLEARML_TASK_NAME: task.name[:253],
         keys.CLEARML_QUEUE_ID: queue_id,
@@ -133,10 +143,27 @@ def render_job(
     return job, options.ignored
 
 
+def _labels(task: Task, queue_id: str, route: Route) -> dict[str, str]:
+    """Muster's, and the glue's, by which sites select pods for policies and for billing."""
+    origin = {
+        "clearml-agent-queue": queue_id,
+        "clearml-agent-queue-name": route.queue,
+        "clearml-parent-task-id": task.parent or "",
+    }
+    return {
+        "CLEARML": "agent-muster",
+        **route.template.labels,
+        **{name: slug for name, text in origin.items() if (slug := _slug(text.lower(), 63))},
+        keys.CLEARML_TASK: _slug(task.id, 63),
+    }
+
+
 def _pod_spec(
     task: Task, image: str, options: DockerOptions, spec: Json, settings: Surroundings
 ) -> Json:
-    first, *others = spec.get("containers") or [{}]
+    first, *others = spec.get("containers") or [_default_container(spec)]
+    if settings.force_pull:
+        first, *others = ({"imagePullPolicy": "Always"} | each for each in (first, *others))
     volumes, mounts = list[Json](), list[Json]()
     if options.shm_bytes:
         volumes.append(
@@ -144,7 +171,7 @@ def _pod_spec(
         )
         mounts.append({"name": "muster-shm", "mountPath": "/dev/shm"})
     if settings.mounts_config:
-        items = [{"key": name, "path": name} for name in (_CONFIG, _AUTHORITIES)]
+        items = [{"key": name, "path": name} for name in _FILES]
         secret = {"secretName": SECRET, "items": items}
         volumes.append({"name": "muster-clearml", "secret": secret})
         mounts.append({"name": "muster-clearml", "mountPath": _CONFIG_FOLDER, "readOnly": True})
@@ -170,6 +197,13 @@ def _pod_spec(
     }
 
 
+def _default_container(spec: Json) -> Json:
+    """If the pod is not to run as root, then it is likely held to Pod Security's `restricted`."""
+    context = spec.get("securityContext")
+    is_rootless = isinstance(context, dict) and context.get("runAsNonRoot")
+    return {"securityContext": UNPRIVILEGED} if is_rootless else {}
+
+
 def _variables(task: Task, options: DockerOptions, settings: Surroundings) -> list[Json]:
     setup = task.container.setup_shell_script or ""
     secret = settings.existing_secret or SECRET
@@ -178,6 +212,7 @@ def _variables(task: Task, options: DockerOptions, settings: Surroundings) -> li
     values |= {"CLEARML_WORKER_ID": f"muster:{task.id}", "MUSTER_SETUP_SCRIPT": setup}
     if settings.mounts_config:
         values["CLEARML_CONFIG_FILE"] = f"{_CONFIG_FOLDER}/{_CONFIG}"
+        values["MUSTER_ADMINS_SCRIPT"] = f"{_CONFIG_FOLDER}/{_SCRIPT}"
     return [
         *({"name": name, "value": _literal(value)} for name, value in values.items()),
         *(

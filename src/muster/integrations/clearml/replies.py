@@ -73,12 +73,13 @@ class _Login(Struct):
     token: str
 
 
-class _Identity(Struct):
+class _Identity(Struct, frozen=True):
     role: str = ""
 
 
 class _Claims(Struct):
-    identity: _Identity
+    identity: _Identity = _Identity()
+    api_version: object = ""  # of any type, so that it cannot hide the role
 
 
 def read_reply(text: bytes) -> Reply:
@@ -96,10 +97,20 @@ def read_token(data: bytes) -> str:
 
 def role_in(token: str) -> str:
     """The ClearML role of the user that a token belongs to. Empty if the token does not say."""
+    return _claims(token).identity.role
+
+
+def api_version_in(token: str) -> tuple[int, int] | None:
+    """The newest version of the API that the token's server has. None if the token does not say."""
+    found = re.match(r"([0-9]{1,4})\.([0-9]{1,4})", str(_claims(token).api_version))
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def _claims(token: str) -> _Claims:
     with contextlib.suppress(ValueError, IndexError):
         claims = base64.urlsafe_b64decode(token.split(".")[1] + "==")
-        return _decode(nesting.truncate(claims), _Claims).identity.role
-    return ""
+        return _decode(nesting.truncate(claims), _Claims)
+    return _Claims()
 
 
 def read_new_queue(data: bytes) -> str:
@@ -159,6 +170,7 @@ def _within_limits(task: Task) -> Task:
         Execution(cut(task.execution.queue)),
         Container() if flaw else task.container,
         tags,
+        cut(task.parent),
         flaw[:LONGEST_TEXT],
     )
 

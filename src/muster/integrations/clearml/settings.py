@@ -10,10 +10,11 @@ from muster.api.errors import BadField
 from muster.api.k8s.duration import parse_duration
 from muster.api.k8s.meta import Model
 from muster.api.kueue import constants as kueue
-from muster.integrations.clearml.job import Route
+from muster.integrations.clearml.job import AgentConfig, Route
 from muster.integrations.clearml.next_action import Timeouts
 from muster.integrations.clearml.template import PodTemplate
 
+DEFAULT_IMAGE = "python:3.12"
 _NAME = r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?"
 
 
@@ -41,7 +42,7 @@ class QueueSettings(Model):
 class ClearmlSettings(Model):
     queues: tuple[QueueSettings, ...] = ()
     template: str = ""
-    default_image: str = "python:3.12"
+    default_image: str = ""  # if empty, that of `agent_config`, or else `DEFAULT_IMAGE`
     existing_secret: str = ""
     agent_config: str = ""
     poll_interval: str = "2s"
@@ -78,7 +79,7 @@ class BridgeConfig(Struct, frozen=True):
     interval: float
     default_image: str
     existing_secret: str
-    agent_config: str  # the file's text
+    agent_config: AgentConfig
 
 
 def queue_from_flag(text: str) -> QueueSettings:

@@ -39,6 +39,7 @@ class Task(Struct, frozen=True):
     execution: Execution = field(default_factory=Execution)
     container: Container = field(default_factory=Container)
     system_tags: tuple[str, ...] = ()
+    parent: str | None = None
     # Set by muster: why part of the task could not be read. If that was its status, `status` is
     # empty.
     flaw: str = field(default="", name="muster/flaw")
@@ -46,4 +47,4 @@ class Task(Struct, frozen=True):
 
 SERVERS_FIELDS = ("id", "status", "status_changed", "execution.queue")  # users cannot enlarge these
 PROGRESS_FIELDS = (*SERVERS_FIELDS, "status_reason", "status_message", "system_tags")
-FIELDS = (*PROGRESS_FIELDS, "name", "container")
+FIELDS = (*PROGRESS_FIELDS, "name", "container", "parent")

@@ -23,6 +23,7 @@ TIMEOUT = 30.0
 PAGE = 500
 MOST_BYTES = 4 * 2**20  # of a reply. A page of tasks that has more is asked for in halves
 MOST_BYTES_OF_A_QUEUE = 16 * 2**20  # room for 100,000 entries
+OLDEST_API = (2, 31)  # of server 1.17.0, where `tasks.enqueue` gained `update_execution_queue`
 # Subcodes of a 400.
 UNKNOWN_QUEUE = 701
 _NO_TASK = "0" * 32
@@ -190,7 +191,9 @@ class ClearmlClient:
 
         if self._token and (data := await post()):
             return data
-        self._token = await self.log_in()
+        is_first, self._token = not self._token, await self.log_in()
+        if is_first and (replies.api_version_in(self._token) or OLDEST_API) < OLDEST_API:
+            log.error("the ClearML server is older than 1.17.0, and may lose tasks; upgrade it")
         if data := await post():
             return data
         raise Unavailable(_BAD_KEYS)

@@ -9,8 +9,13 @@ from muster.api.errors import BadField
 from muster.api.k8s.duration import parse_duration
 from muster.api.schema.ignored_fields import warning
 from muster.integrations.clearml.controllers.connection import read_agent_config
-from muster.integrations.clearml.job import Route
-from muster.integrations.clearml.settings import BridgeConfig, ClearmlSettings, QueueSettings
+from muster.integrations.clearml.job import AgentConfig, Route
+from muster.integrations.clearml.settings import (
+    DEFAULT_IMAGE,
+    BridgeConfig,
+    ClearmlSettings,
+    QueueSettings,
+)
 from muster.integrations.clearml.template import PodTemplate, read_template
 
 log = logging.getLogger(__name__)
@@ -39,13 +44,15 @@ def load(
         return queue.route(_load_template(path) if path else PodTemplate())
 
     interval = parse_duration(settings.poll_interval, "clearml.pollInterval")
+    named = settings.agent_config
+    agent = read_agent_config(folder / named) if named else AgentConfig()
     return BridgeConfig(
         tuple(map(route, queues)),
         settings.timeouts(max_disruptions),
         max(interval, SHORTEST_INTERVAL),
-        settings.default_image,
+        settings.default_image or agent.image or DEFAULT_IMAGE,
         settings.existing_secret,
-        read_agent_config(folder / settings.agent_config) if settings.agent_config else "",
+        agent,
     )
 
 

@@ -1,6 +1,7 @@
 """Finding the ClearML server as its own tools do: the variables first, then `clearml.conf`."""
 
 import re
+import shlex
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,6 +10,8 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from muster.api.errors import BadField
+from muster.integrations.clearml.docker import read_arguments
+from muster.integrations.clearml.job import AgentConfig
 
 _VERIFY = "CLEARML_API_HOST_VERIFY_CERT"
 _YES, _NO = ("true", "yes", "on", "t", "y", "1"), ("false", "no", "off", "f", "n", "0")
@@ -20,6 +23,8 @@ _SETTINGS = {
     "CLEARML_API_SECRET_KEY": "api.credentials.secret_key",
     _VERIFY: "api.verify_certificate",
 }
+_SCRIPT, _ARGUMENTS = "agent.extra_docker_shell_script", "agent.default_docker.arguments"
+_IMAGE, _PULL = "agent.default_docker.image", "agent.docker_force_pull"
 _REQUIRED = ("CLEARML_API_HOST", "CLEARML_API_ACCESS_KEY", "CLEARML_API_SECRET_KEY")
 
 
@@ -27,6 +32,7 @@ class _File(NamedTuple):
     text: str
     settings: dict[str, str]  # by the name of the variable
     sections: set[str]
+    of_glue: dict[str, object]  # unexpanded, by key
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,7 @@ def find(environment: Mapping[str, str], home: Path) -> Connection:
     """There is no default server, so that no key is ever sent to one that was not named."""
     named = environment.get("CLEARML_CONFIG_FILE")
     path = Path(named).expanduser() if named else home / "clearml.conf"
-    file = _read(path, environment) if named or path.exists() else _File("", {}, set())
+    file = _read(path, environment) if named or path.exists() else _File("", {}, set(), {})
     found = file.settings | {
         name: environment[name].strip() for name in _SETTINGS if environment.get(name)
     }
@@ -70,7 +76,7 @@ def find(environment: Mapping[str, str], home: Path) -> Connection:
     return Connection(found, access_key, secret_key, authorities, unshared)
 
 
-def read_agent_config(path: Path) -> str:
+def read_agent_config(path: Path) -> AgentConfig:
     """The `clearml.conf` of tasks' pods."""
     file = _read(path, {})
     if _REQUIRED[2] in file.settings:
@@ -78,7 +84,23 @@ def read_agent_config(path: Path) -> str:
             f"clearml.agentConfig: every task could read the keys in {path}; take api.credentials"
             " out of it"
         )
-    return file.text
+    lines, words = (_texts(file.of_glue[key], key, path) for key in (_SCRIPT, _ARGUMENTS))
+    arguments = shlex.join(words) if isinstance(file.of_glue[_ARGUMENTS], list) else "".join(words)
+    try:
+        read_arguments(arguments)
+    except BadField as error:
+        raise BadField(f"{path}: {_ARGUMENTS}: {error}") from None
+    image, pull = (_expand(file.of_glue[key], {}) for key in (_IMAGE, _PULL))
+    return AgentConfig(file.text, "\n".join(lines), image, arguments, pull.lower() in _YES)
+
+
+def _texts(value: object, key: str, path: Path) -> list[str]:
+    """A setting that is a list of texts, or one text."""
+    items = [] if value is None else value if isinstance(value, list) else [value]
+    texts = [_expand(item, {}) for item in items]
+    if any(not text and not isinstance(item, str) for item, text in zip(items, texts, strict=True)):
+        raise BadField(f"{path}: {key} must be a list of texts; put each in double quotes")
+    return texts
 
 
 def _read_authorities(path: str) -> str:
@@ -116,13 +138,14 @@ def _read(path: Path, environment: Mapping[str, str]) -> _File:
     try:
         tree = pyhocon.ConfigFactory.parse_string(text, basedir=str(path.parent), resolve=False)
         values = {name: tree.get(key, None) for name, key in _SETTINGS.items()}
+        of_glue = {key: tree.get(key, None) for key in (_SCRIPT, _ARGUMENTS, _IMAGE, _PULL)}
     except Exception as error:  # of many kinds, and their text would quote the file's secrets
         line = f" at line {error.lineno}" if hasattr(error, "lineno") else ""
         raise BadField(
             f"{path} is not valid HOCON{line}; correct it, or run clearml-init"
         ) from None
     found = {name: _expand(value, environment) for name, value in values.items()}
-    return _File(text, {name: value for name, value in found.items() if value}, set(tree))
+    return _File(text, {name: value for name, value in found.items() if value}, set(tree), of_glue)
 
 
 def _expand(value: object, environment: Mapping[str, str]) -> str:

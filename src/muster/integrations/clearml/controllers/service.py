@@ -22,9 +22,15 @@ CLEAN_UP_EVERY = 0.5
 def build_bridge(
     config: BridgeConfig, connection: Connection, cluster: ClusterClient, client: ClearmlClient
 ) -> Bridge:
-    files = agent_files(config.agent_config, connection.authorities)
+    agent = config.agent_config
+    files = agent_files(agent, connection.authorities)
     surroundings = Surroundings(
-        connection.public, config.existing_secret, bool(files), config.default_image
+        connection.public,
+        config.existing_secret,
+        bool(files),
+        config.default_image,
+        agent.arguments,
+        agent.force_pull,
     )
     credentials = Credentials(client, files, lends_token=not config.existing_secret)
     creators = [
@@ -42,7 +48,7 @@ async def serve(
     if bridge is None:
         await Cleanup(cluster, settings.keep_for()).run(CLEAN_UP_EVERY)
     config, connection = bridge
-    if connection.unshared and not config.agent_config:
+    if connection.unshared and not config.agent_config.text:
         log.warning(
             "tasks do not get the settings in %s; put those that they need in a file, and name it"
             " in clearml.agentConfig",
