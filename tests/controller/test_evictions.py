@@ -15,6 +15,7 @@ from tests.support.manifests import (
     queue,
     workload,
 )
+from tests.support.waiting import until
 
 BY_PRIORITY = {"withinClusterQueue": "LowerPriority"}
 
@@ -172,16 +173,24 @@ async def test_a_job_is_held_at_its_maximum_execution_time(muster, kubectl, kube
     assert not kubelets.live("slow")
 
 
-async def test_pods_that_never_become_ready_back_off_and_are_given_up(
-    controller, kubectl, kubelets
-):
+async def test_pods_that_get_nowhere_back_off_and_are_given_up(controller, kubectl, kubelets):
+    await controller.start()
+    kubelets.never_ready |= {"stuck", "slow"}
+    init = {"initContainers": [{"name": "download", "image": "none"}]}
+    await kubectl.create(*queue(cpu=2), job("slow", pod=init))
+    (slow,) = await until(lambda: [p for p in kubelets.live("slow") if "nodeName" in p["spec"]])
+    download = {"name": "download", "image": "none", "imageID": "", "ready": False}
+    download |= {"restartCount": 0, "state": {"running": {}}}
+    initializing = {"waiting": {"reason": "PodInitializing"}}
+    await kubelets.report(slow, "Pending", initializing, initContainerStatuses=[download])
+    await controller.kill()
     backoff = {"backoffBaseSeconds": 2, "backoffLimitCount": 1}
     await controller.start(waitForPodsReady={"timeout": "2s", "requeuingStrategy": backoff})
-    kubelets.never_ready.add("stuck")
-    await kubectl.create(*queue(), job("stuck"))
+    await kubectl.create(job("stuck"))
 
     backing_off = await kubectl.workload("stuck", lambda w: dig(w, "status.requeueState.requeueAt"))
     assert condition(backing_off, "Requeued") == ("False", "PodsReadyTimeout")
+    assert condition(await kubectl.workload("slow"), "Evicted") is None
     assert dig(backing_off, "status.muster.wait") == "Backoff"
     assert "too many times" in await kubectl.waits("stuck", "Held")
     assert kubelets.seen["stuck"] == 2

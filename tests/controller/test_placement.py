@@ -1,6 +1,8 @@
 """Batch Jobs on nodes, with the real kube-scheduler binding their pods."""
 
+import secrets
 from collections import Counter
+from functools import partial
 
 from tests.support.kubectl import condition, dig, message
 from tests.support.manifests import (
@@ -227,7 +229,6 @@ def volume(name, labels=None, **spec):
 
 
 async def make_available(kubectl, *volumes):
-    """A claim that comes before its volume is available is looked at again only after 15 s."""
     await kubectl.create(*volumes)
     for name in (each["metadata"]["name"] for each in volumes):
         await kubectl.until(
@@ -238,6 +239,14 @@ async def make_available(kubectl, *volumes):
 def claim(name, **spec):
     wanted = {"resources": {"requests": {"storage": "1Gi"}}, "accessModes": ["ReadWriteOnce"]}
     return manifest("v1", "PersistentVolumeClaim", name, spec=wanted | spec)
+
+
+async def is_bound(kubectl, name):
+    """Kubernetes tries again at an edit, and otherwise only after 15 s."""
+    edited = await kubectl.patch(
+        "PersistentVolumeClaim", name, metadata={"labels": {"edit": secrets.token_hex(4)}}
+    )
+    return dig(edited, "status.phase") == "Bound"
 
 
 def mounting(name):
@@ -264,6 +273,7 @@ async def test_a_job_waits_for_its_claim_and_is_placed_in_its_zone(muster, kubec
     disk = volume(kubectl.namespace, {ZONE: "b__c"}, hostPath={"path": "/disk"})
     await make_available(kubectl, disk)
     await kubectl.create(claim("data", storageClassName="", volumeName=kubectl.namespace))
+    await until(partial(is_bound, kubectl, "data"))
 
     assert nodes_of(await kubelets.running("train")) == {"b": 1}
     assert kubelets.seen["train"] == 1

@@ -323,6 +323,15 @@ def test_a_manifests_fault_is_named_at_once_and_has_a_deadline():
     assert [incident.fault_kind for incident in job.state.history] == [FaultKind.MANIFEST]
 
 
+def test_a_fault_after_a_long_init_container_gets_its_time_too():
+    job = JobHarness(job_policy())
+    job.create_pods()
+    job.wait(2400)
+    job.set(BOSS, fault=NO_IMAGE, last_step=job.now)
+    assert job.sync().eviction_request is None
+    assert job.due() == job.now + job.recovery_config.broken_manifest
+
+
 def test_a_pod_that_fails_by_its_manifests_fault_is_not_tried_again():
     job = running(on(Trigger.FAILED, Action.RESTART_JOB))
     job.exit(BOSS, 1, NO_IMAGE)

@@ -193,6 +193,7 @@ class ContainerState(Model):
     reason: str = ""
     message: str = ""
     exit_code: int | None = None
+    started_at: datetime | None = None
     finished_at: datetime | None = None
 
 

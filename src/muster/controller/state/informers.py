@@ -24,6 +24,7 @@ from muster.controller.state.quarantine import Quarantine
 from muster.core.model.queues import QueueConfig
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.pod_failures import FailedCreate, FailedMount
+from muster.integrations.managed.pod_startup import FailedAttach, FailedSandbox
 from muster.integrations.queue_config import QUEUE_CONFIG_KINDS, read_queue_config
 from muster.integrations.registry import DEFINED_KINDS, JOB_KINDS
 from muster.integrations.volcano.queue import Queue
@@ -82,6 +83,8 @@ class Informers:
                 self._add(kind)
         self.pods = self._add(Pod)
         self.failed_mounts = self._add(FailedMount)
+        self.failed_setups: list[Informer[Any]] = [self.failed_mounts]
+        self.failed_setups += self._add(FailedSandbox), self._add(FailedAttach)
         self.failed_creates = self._add(FailedCreate)
         for event_kind in EVENT_KINDS.values():
             self._add(event_kind)

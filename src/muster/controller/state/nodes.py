@@ -21,7 +21,9 @@ from muster.controller.state.refusals import LONGEST_REFUSAL
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.placement.cluster import ClusterState
 from muster.core.workload.observed import PodSummary
-from muster.integrations.managed.pod_failures import FailedCreate, FailedMount, is_healthy
+from muster.core.workload.startup import Startup
+from muster.integrations.managed.pod_failures import Event, FailedCreate, is_healthy
+from muster.integrations.managed.pod_startup import read_startup
 from muster.integrations.managed.pods import is_unschedulable, scheduler_message
 from muster.kube.informer import version_of
 
@@ -69,7 +71,12 @@ class NodeSync:
         informers.disruption_budgets.listen(self._budget_changed)
         informers.nodes.listen(self._node_changed)
         informers.pods.listen(self._pod_changed)
-        informers.failed_mounts.listen(self._mount_failed)
+        self._failed_setups = [
+            events.index(lambda event: event.involved_object.uid)
+            for events in informers.failed_setups
+        ]
+        for events in informers.failed_setups:
+            events.listen(self._setup_failed)
         informers.failed_creates.listen(self._create_failed)
         informers.resource_quotas.listen(self._quota_changed)
 
@@ -119,6 +126,7 @@ class NodeSync:
             unschedulable=scheduler_message(refused[0])[:LONGEST_REFUSAL] if refused else "",
             unschedulable_since=self._stalled_since(live, refused),
             lost=frozenset(p.spec.node_name for p in live if (at := self.lost_at(p)) and at <= now),
+            startup=Startup.of_all(self._startup(p, now) for p in live if not p.metadata.deleting),
         )
 
     def _schedulable_since(self, pod: Pod) -> float:
@@ -145,6 +153,10 @@ class NodeSync:
             or any(volume.ephemeral is not None for volume in volumes)
             or any(not claim.spec.volume_name for claim in claims)
         )
+
+    def _startup(self, pod: Pod, now: float) -> Startup:
+        failures = (event for events in self._failed_setups for event in events[pod.metadata.uid])
+        return read_startup(pod, failures, now)
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
         if (either := new or old) is None:
@@ -197,7 +209,7 @@ class NodeSync:
             asyncio.get_running_loop().call_later(min(size * DELAY_PER_POD, LONGEST_DELAY), fire)
         return True
 
-    def _mount_failed(self, _: FailedMount | None, new: FailedMount | None) -> None:
+    def _setup_failed(self, _: Event | None, new: Event | None) -> None:
         pod = new and self._informers.pods.get(new.metadata.namespace, new.involved_object.name)
         if pod:
             self._enqueue_job_of(pod)

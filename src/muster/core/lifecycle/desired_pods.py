@@ -94,7 +94,7 @@ def due_at(
         moments.append(state.started_at + policy.time_limit)
     for pod in pods.values():
         if pod.fault and pod.fault.kind is FaultKind.MANIFEST:
-            moments.append(pod.created_at + recovery.broken_manifest)
+            moments.append(pod.waits_since + recovery.broken_manifest)
         if pod.node_not_ready_since is not None:
             moments.append(pod.node_not_ready_since + recovery.lost_node)
     return min((moment for moment in moments if moment > now), default=math.inf)

@@ -60,6 +60,12 @@ class PodState(Struct, frozen=True):
     exit_code: int | None = None
     ended_at: float | None = None  # when its containers ended for good; `phase` lags by seconds
     crashes: int = 0
+    last_step: float = 0.0  # when one of its containers was started, or an init container ended
+
+    @property
+    def waits_since(self) -> float:
+        """A fault that shows only after a long init container has not lasted since its creation."""
+        return max(self.created_at, self.last_step)
 
 
 PodStates = Mapping[ReplicaId, PodState]

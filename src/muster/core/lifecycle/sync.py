@@ -201,9 +201,9 @@ def _check_manifest_errors(executor: PolicyExecutor) -> None:
     if not stuck:
         executor.state = replace(state, message="") if state.phase is Phase.RUNNING else state
         return
-    pod, event = min(stuck, key=lambda pair: pair[0].created_at)
+    pod, event = min(stuck, key=lambda pair: pair[0].waits_since)
     executor.state = state = replace(state, message=f"{pod.name}: {event.fault.text}")
-    overdue = executor.now >= pod.created_at + executor.recovery.broken_manifest
+    overdue = executor.now >= pod.waits_since + executor.recovery.broken_manifest
     if overdue and not state.eviction_request:
         eviction = Eviction(EvictionReason.NOT_READY, detail=state.message)
         executor.state = replace(state, eviction_request=eviction)

@@ -93,9 +93,10 @@ def _deadlines(
         detail = pods.other_gate and f"a pod has the scheduling gate {pods.other_gate}"
         eviction = Eviction(EvictionReason.NOT_READY, detail=detail)
         if info.readiness is Readiness.STARTING:
-            yield info.admitted_at + timeouts.to_start, eviction
+            since, timeout = info.admitted_at, timeouts.to_start
         else:
-            yield info.readiness_since + timeouts.to_recover, eviction
+            since, timeout = info.readiness_since, timeouts.to_recover
+        yield pods.startup.deadline(since, timeout, info.timeouts), eviction
     if pods.unbound_since is not None and observed.unbound_nodes:
         eviction = Eviction(
             EvictionReason.UNBOUND, None, pods.unschedulable, observed.unbound_nodes

@@ -9,6 +9,7 @@ from muster.core.model.admission import Admission, Eviction
 from muster.core.model.gang import Counts
 from muster.core.model.wait_reason import WaitReason
 from muster.core.workload.info import Outcome, StartEstimate, WorkloadInfo
+from muster.core.workload.startup import Startup
 
 
 class Timeouts(Struct, frozen=True):
@@ -72,6 +73,7 @@ class PodSummary(Struct, frozen=True):
     unschedulable: str = ""  # what kube-scheduler says of one for which it finds no node
     unschedulable_since: float | None = None  # since when it has also bound no other
     lost: frozenset[str] = frozenset()  # nodes with some of these pods that muster has given up on
+    startup: Startup = Startup()
 
     @property
     def total(self) -> int:

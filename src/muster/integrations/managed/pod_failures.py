@@ -60,7 +60,7 @@ class _Subject(Model):
     uid: str = ""
 
 
-class _Event(Object):
+class Event(Object):
     API_VERSION = "v1"
     KIND = "Event"
     PLURAL = "events"
@@ -70,13 +70,13 @@ class _Event(Object):
     last_timestamp: datetime | None = None
 
 
-class FailedMount(_Event):
+class FailedMount(Event):
     """A kubelet's Event about a volume that it cannot mount."""
 
     SELECTOR = "reason=FailedMount"
 
 
-class FailedCreate(_Event):
+class FailedCreate(Event):
     """The Job controller's Event, which is the only sign that a batch Job's pod was refused."""
 
     SELECTOR = "reason=FailedCreate"

@@ -12,6 +12,7 @@ from muster.core.lifecycle.state import PodPhase, PodState, ReplicaId
 from muster.core.model.admission import Assignment
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed import pod_failures
+from muster.integrations.managed.pod_startup import last_step
 
 ATTEMPT_VARIABLE = "MUSTER_ATTEMPT"
 _PHASES = {
@@ -87,6 +88,7 @@ def read_pod_state(
         exit_code=pod_failures.exit_code_of(pod, container),
         ended_at=_ended_at(pod),
         crashes=sum(each.restart_count for each in status.container_statuses),
+        last_step=last_step(pod),
     )
 
 
