@@ -67,7 +67,8 @@ async def test_a_job_waits_whole_until_every_pod_has_a_node(muster, kubectl, kub
     await kubelets.running("pair", 2)
 
 
-async def test_a_filler_gives_way_and_takes_no_job_with_it(muster, kubectl, kubelets):
+async def test_a_filler_gives_way_and_takes_no_job_with_it(controller, kubectl, kubelets):
+    await controller.start(placement={"bindTimeout": "2s"})
     low, high = (f"{kubectl.namespace}-{name}" for name in ("low", "high"))
     await kubectl.create(
         manifest("scheduling.k8s.io/v1", "PriorityClass", low, value=-5),
@@ -77,16 +78,19 @@ async def test_a_filler_gives_way_and_takes_no_job_with_it(muster, kubectl, kube
     await kubelets.running("filler")
     kubelets.slow_to_stop.add("filler")
     await kubectl.create(gpus("small", 2), gpus("equal", 6, pod={"priorityClassName": low}))
-    await kubelets.running("small")
+    small = await kubelets.running("small")
     assert "pods that belong to no queued job" in await kubectl.waits("equal", "Nodes")
 
     await kubectl.create(gpus("real", 3, pods=2, pod={"priorityClassName": high}))
 
     await kubelets.stopping("filler")
+    # A later pod runs into the bind timeout, while these wait on for their victim.
+    await kubectl.create(gpus("clock", 0, pod={"schedulerName": "absent"}))
+    await kubectl.workload("clock", lambda w: dig(w, "status.muster.withdrawals"))
     kubelets.let_go("filler")
     await kubelets.running("real", 2)
-    await kubelets.running("small")
-    assert (kubelets.seen["real"], kubelets.seen["small"]) == (2, 1)
+    assert await kubelets.running("small") == small
+    assert condition(await kubectl.workload("real"), "Evicted") is None
 
 
 async def test_cordons_taints_affinity_and_ports_are_judged_as_the_scheduler_does(

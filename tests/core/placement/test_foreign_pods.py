@@ -91,6 +91,20 @@ def test_no_node_is_used_on_which_a_running_job_could_be_the_victim(of_job, budg
     assert ("half" in cluster.submit("half", work(4)).running) == starts
 
 
+def test_the_victim_of_each_pod_counts_and_not_only_those_of_all():
+    """For the first pod alone, kube-scheduler would keep the filler and preempt the job."""
+    cluster = fill(Cluster(8).submit("old", 2), "n0", 6, priority=50)
+    assert cluster.submit("pair", work(2, 2)).running == {"old"}
+    assert cluster.submit("roles", work(2), work(2, name="other")).running == {"old"}
+    assert cluster.submit("one", work(4)).running == {"old", "one"}
+
+
+@pytest.mark.parametrize(("priority", "starts"), [(-5, True), (50, False)])
+def test_pods_that_are_not_pinned_count_only_on_what_is_below_every_job(priority, starts):
+    cluster = fill(Cluster(8), "n0", 8, priority=priority).submit("job", work(8), unpinned=True)
+    assert bool(cluster.running) == starts
+
+
 def test_a_pod_that_was_there_before_its_job_was_known_is_not_foreign():
     cluster = Cluster(4, 4).pod("old-0", "n0", 4, job="old", role="main", foreign=True)
     assert cluster.submit("old", 4).submit("job", work(4, 2)).running == {"old"}

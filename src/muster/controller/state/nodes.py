@@ -114,6 +114,9 @@ class NodeSync:
         gated = [pod for pod in live if pod.spec.scheduling_gates]
         unbound = [pod for pod in live if not (pod.spec.node_name or pod.spec.scheduling_gates)]
         refused = [pod for pod in unbound if is_unschedulable(pod)]
+        # A nominated pod waits for its victims, whose grace period may outlast the bind timeout.
+        not_nominated = [pod for pod in unbound if not pod.status.nominated_node_name]
+        starting = [pod for pod in live if not (pod.metadata.deleting or pod.spec.is_gated)]
         return PodSummary(
             Counter(map(role_of, live)),
             any_ended=len(live) < len(pods),
@@ -122,11 +125,11 @@ class NodeSync:
             ready=sum(bool(true_condition(pod.status.conditions, "Ready")) for pod in live),
             gated=sum(pod.spec.is_gated for pod in gated),
             other_gate=next((name for pod in gated for name in pod.spec.other_gates), ""),
-            unbound_since=min(map(self._schedulable_since, unbound), default=None),
+            unbound_since=min(map(self._schedulable_since, not_nominated), default=None),
             unschedulable=scheduler_message(refused[0])[:LONGEST_REFUSAL] if refused else "",
             unschedulable_since=self._stalled_since(live, refused),
             lost=frozenset(p.spec.node_name for p in live if (at := self.lost_at(p)) and at <= now),
-            startup=Startup.of_all(self._startup(p, now) for p in live if not p.metadata.deleting),
+            startup=Startup.of_all(self._startup(pod, now) for pod in starting),
         )
 
     def _schedulable_since(self, pod: Pod) -> float:

@@ -121,6 +121,19 @@ class Gang(Struct, frozen=True):
             return role.count
         return min(max(self.count_limits[role.name], role.minimum), role.count)
 
+    def pod_priority(self, role: Role) -> PodPriority:
+        """How far the role's pods may be planned to preempt.
+
+        If they are not pinned, kube-scheduler takes the lowest pods of any node. Those are sure not
+        to be another job's only if they are below the usual priority.
+        """
+        priority = role.priority
+        if self.unpinned or role.constraints.opaque:
+            priority = PodPriority(
+                min(priority.value, 0), min(priority.granted, 0), priority.preempts
+            )
+        return priority if self.preempts else replace(priority, preempts=False)
+
     def after_preemption_by(self, preemptor: "Gang") -> "Gang":
         chain = dict.fromkeys((preemptor.uid, *preemptor.preempted_by, *self.preempted_by))
         return replace(self, preempted_by=tuple(chain)[:REMEMBERED_PREEMPTORS])

@@ -17,6 +17,7 @@ from muster.core.placement.binpack import NodeAssignment, has_room_for
 from muster.core.placement.diagnosis import diagnose
 from muster.core.placement.nodes import NodeIndex, NodeInfo, PodInfo, room_for
 from muster.core.placement.pod_preemption import (
+    can_make_room,
     displaceable,
     has_budget,
     may_displace,
@@ -182,15 +183,17 @@ def _pack_with_fewest(
 def _harmed(index: NodeIndex, pods: Sequence[PodInfo]) -> set[str]:
     """The nodes on which kube-scheduler might preempt the wrong pod for these, or none at all.
 
-    The pods come in any order, so each role must be able to make the room for all.
+    The pods come in any order, so each role must be able to come first, and to come last.
     """
     harmed = set()
     for name, ours in _by_node(pods).items():
-        node_info, need = index.by_name[name], room_of(ours)
-        for last in () if room_for(node_info.free, need) else ours:
-            others = [pod for pod in ours if pod is not last]
-            free, there = node_info.free + room_of(others) * -1, [*node_info.pods, *others]
-            if select_victims(index, last, room_of([last]), free, there) is None:
+        free, there = index.by_name[name].free, index.pods_on(name)
+        for role in () if room_for(free, room_of(ours)) else ours:
+            others = [pod for pod in ours if pod is not role]
+            if not (
+                can_make_room(index, role, free, there)
+                and can_make_room(index, role, free + room_of(others) * -1, [*there, *others])
+            ):
                 harmed.add(name)
     return harmed
 

@@ -90,7 +90,7 @@ class PodInfo(Struct, frozen=True, eq=False):
             assumed=True,
             node_labels=assignment.node_labels,
             tolerations=assignment.tolerations,
-            priority=role.priority if gang.preempts else replace(role.priority, preempts=False),
+            priority=gang.pod_priority(role),
         )
 
     def on(self, node: str, count: int) -> "PodInfo":

@@ -8,7 +8,7 @@ if every pod that kube-scheduler would choose there is one that may be displaced
 from collections.abc import Collection, Iterable
 
 from muster.core.model.resources import Resources, total
-from muster.core.placement.nodes import NodeIndex, PodInfo
+from muster.core.placement.nodes import NodeIndex, PodInfo, room_for
 
 
 def may_displace(preemptor: PodInfo, pod: PodInfo) -> bool:
@@ -57,6 +57,15 @@ def select_victims(
     return victims
 
 
+def can_make_room(
+    index: NodeIndex, preemptors: PodInfo, free: Resources, pods: Collection[PodInfo]
+) -> bool:
+    """kube-scheduler takes these pods one by one, and may choose other victims for each."""
+    each = preemptors.per_pod
+    counts = range(room_for(free, each) + 1, preemptors.count + 1)
+    return all(select_victims(index, preemptors, each * n, free, pods) is not None for n in counts)
+
+
 def could_bind(index: NodeIndex, assumed: PodInfo) -> bool:
     """Whether kube-scheduler, which knows nothing of other assumed pods, would find room."""
     node_info = index.by_name[assumed.node]
@@ -65,8 +74,7 @@ def could_bind(index: NodeIndex, assumed: PodInfo) -> bool:
     if all(node_info.free[name] >= 0 for name in assumed.per_pod):
         return True
     free = node_info.free + room_of(pod for pod in node_info.pods if pod.assumed)
-    real = (pod for pod in node_info.pods if not pod.assumed)
-    return select_victims(index, assumed, room_of([assumed]), free, real) is not None
+    return can_make_room(index, assumed, free, [pod for pod in node_info.pods if not pod.assumed])
 
 
 def is_overbooked(index: NodeIndex, node: str) -> bool:

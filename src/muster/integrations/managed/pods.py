@@ -81,7 +81,7 @@ def read_pod_state(
         ready=true_condition(status.conditions, "Ready") is not None,
         live=pod.live,
         deleting=meta.deleting and (seen_terminating or not _ended_before_deletion(pod)),
-        unschedulable=is_unschedulable(pod),
+        unschedulable=is_unschedulable(pod) and not status.nominated_node_name,
         misplaced=misplaced,
         node_not_ready_since=not_ready_since,
         fault=pod_failures.fault_of(pod, container, failed_mount),
