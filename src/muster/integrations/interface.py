@@ -15,6 +15,7 @@ from muster.api.kueue.queue_names import VOLCANO
 from muster.api.kueue.workload import PodSet
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Counts, PodControl
+from muster.core.model.ranks import RankLabel
 from muster.core.workload.observed import JobInfo
 
 
@@ -102,6 +103,10 @@ class GenericJob(Object):
     def pod_sets(self) -> tuple[PodSet, ...]:
         """The pods that it needs, without any change made by `start`. May raise `BadField`."""
         raise NotImplementedError
+
+    def rank_labels(self, role: str) -> tuple[RankLabel, ...]:
+        """The labels in which the pods of a role differ. May raise `BadField`."""
+        return ()
 
     def sample_pod(self, pod_set: PodSet) -> Json:
         """The `metadata` and `spec` of one pod of this pod set, for a dry run."""

@@ -6,11 +6,11 @@ from muster import keys
 from muster.api.k8s.meta import Json
 from muster.api.k8s.patch import Patch, conditional, difference
 from muster.api.k8s.pod import Pod
-from muster.api.k8s.selectors import Toleration
+from muster.api.k8s.selectors import REQUIRED, Toleration
 from muster.core.model.admission import Assignment, Pin
 
 INJECTED_FIELDS = ("nodeSelector", "tolerations", "affinity", "schedulingGates")
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_MET_BY_PLAN = ("minDomains", "nodeAffinityPolicy")
 
 
 def with_gate(pod_spec: Json) -> Json:
@@ -55,9 +55,24 @@ def inject_placement(pod_spec: Json, assignment: Assignment) -> Json:
     return injected
 
 
+def inject_into_own_pod(pod_spec: Json, assignment: Assignment) -> Json:
+    """As `inject_placement`, for a pod that muster creates, whose spread it can edit too.
+
+    The plan has met the spread. Of a pinned pod, kube-scheduler would find one domain, and so too
+    few for `minDomains`; or it would make the pods wait for each other, perhaps in a circle.
+    """
+    injected = inject_placement(pod_spec, assignment)
+    if assignment.pin is not Pin.NONE and (spreads := pod_spec.get("topologySpreadConstraints")):
+        injected["topologySpreadConstraints"] = [
+            {name: value for name, value in each.items() if name not in _MET_BY_PLAN}
+            for each in spreads
+        ]
+    return injected
+
+
 def _pinned(node_affinity: Json, node: str) -> Json:
     """Narrow each required term to one node. The API server lets a gated pod gain only that way."""
     pin = {"key": "metadata.name", "operator": "In", "values": [node]}
-    terms = (node_affinity.get(_REQUIRED) or {}).get("nodeSelectorTerms") or [{}]
+    terms = (node_affinity.get(REQUIRED) or {}).get("nodeSelectorTerms") or [{}]
     narrowed = [term | {"matchFields": [*(term.get("matchFields") or ()), pin]} for term in terms]
-    return node_affinity | {_REQUIRED: {"nodeSelectorTerms": narrowed}}
+    return node_affinity | {REQUIRED: {"nodeSelectorTerms": narrowed}}

@@ -45,13 +45,17 @@ def shape_digest(template: Template, job_ids: Collection[str]) -> bytes:
     spec, meta = template.whole_spec(), template.metadata
     for kind in ("containers", "initContainers"):
         spec[kind] = list(map(_without_arguments, spec.get(kind, ())))
-    # The API server copies the labels that these fields name into the pod's selectors.
-    ignored = () if b"atchLabelKeys" in bytes(template.spec) else job_ids
+    ignored = () if copies_labels(template) else job_ids
     marks = [
         {key: "" if value in ignored else value for key, value in each.items()}
         for each in (meta.labels, meta.annotations)
     ]
     return hashlib.blake2s(msgspec.json.encode([spec, marks]), digest_size=16).digest()
+
+
+def copies_labels(template: Template) -> bool:
+    """Whether it has `matchLabelKeys`, whose labels the API server copies into selectors."""
+    return b"atchLabelKeys" in bytes(template.spec)
 
 
 def _without_arguments(container: Json) -> Json:

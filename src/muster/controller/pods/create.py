@@ -175,9 +175,9 @@ def _bodies(
     for assignment in admission.assignments:
         role = assignment.role
         pods = (pod for replica, pod in observed.pods.items() if replica.role == role)
-        wanted = [replica for replica in replicas if replica.role == role]
+        ranks = {replica: replica.rank for replica in replicas if replica.role == role}
         assumed = observed.assumed_pods.get(role, {})
-        shares = pod_assignments(assignment, assumed, map(pinned_node, pods))
-        for replica, own in zip(wanted, shares, strict=False):
+        shares = pod_assignments(assignment, assumed, map(pinned_node, pods), ranks)
+        for replica, own in shares.items():
             name, attempt = job.pod_name(replica), observed.stored.attempt
             yield managed_pods.complete(build(replica), job, name, replica, attempt, own, labels)

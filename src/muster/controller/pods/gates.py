@@ -52,6 +52,7 @@ class GateOpener:
             is_unschedulable(pod),
             pod.metadata.deleting,
             lost=lost_at is not None and lost_at <= now,
+            labels=pod.metadata.labels,
         )
 
     async def _ungate(self, placed: tuple[Pod, Assignment]) -> None:

@@ -13,7 +13,7 @@ from muster.api.k8s.pod import Pod
 from muster.api.k8s.resource_quota import ResourceQuota
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import PodSet, Workload
-from muster.api.podspec.shape import PodShape
+from muster.api.podspec.shape import PodShape, copies_labels
 from muster.controller.state.informers import Informers
 from muster.controller.state.pod_shapes import Doubt, PodShapes, Refused, ShapeKey
 from muster.controller.state.refusals import LONGEST_REFUSAL
@@ -100,10 +100,14 @@ def sample_pod(workload: Workload, pod_set: PodSet, job: GenericJob | None) -> J
         with contextlib.suppress(BadField):  # its Workload says so, or is about to
             draft = job.sample_pod(pod_set)
     meta, owner = draft["metadata"], workload.metadata.controller
+    # The API server would copy one pod's rank labels into the selectors of the whole role.
+    labels = (
+        pod_set.template.metadata.labels if copies_labels(pod_set.template) else meta.get("labels")
+    )
     ours = {keys.JOB_UID: workload.job_uid, kueue.POD_SET: pod_set.name}
     metadata = {
         "generateName": f"{workload.job_name}-",
-        "labels": (meta.get("labels") or {}) | ours,
+        "labels": (labels or {}) | ours,
         "annotations": meta.get("annotations"),
         "ownerReferences": [msgspec.to_builtins(owner)] if owner else [],
     }

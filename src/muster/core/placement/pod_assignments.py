@@ -1,23 +1,33 @@
 """Sharing out a role's assignment among its pods, as they are created or leave their gate."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import repeat
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from muster.core.model.admission import Assignment, Pin
 
+_Pod = TypeVar("_Pod")
+
 
 def pod_assignments(
-    assignment: Assignment, assumed: Mapping[str, int], pinned: Iterable[str]
-) -> Iterator[Assignment]:
-    """The assignment of each further pod, for as long as there are nodes.
+    assignment: Assignment,
+    assumed: Mapping[str, int],
+    pinned: Iterable[str],
+    ranks: Mapping[_Pod, int | None],
+) -> dict[_Pod, Assignment]:
+    """The assignment of each further pod, for as many of those in `ranks` as there are nodes.
 
     `assumed` counts the role's assumed pods by node. `pinned` has a node for each of its unbound
     pods, which take the place of as many assumed ones.
     """
     if assignment.pin is Pin.NONE:
-        return repeat(assignment)
-    free = (Counter(assumed) - Counter(pinned)).elements()
-    return (replace(assignment, nodes={node: 1}) for node in free)
+        return dict.fromkeys(ranks, assignment)
+    free, nodes = Counter(assumed) - Counter(pinned), {}
+    for pod, rank in ranks.items():
+        if rank is not None and free[planned := assignment.ranks.get(rank, "")]:
+            nodes[pod] = planned
+            free[planned] -= 1
+    nodes.update(zip([pod for pod in ranks if pod not in nodes], free.elements(), strict=False))
+    return {pod: replace(assignment, nodes={nodes[pod]: 1}) for pod in ranks if pod in nodes}

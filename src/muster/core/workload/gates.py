@@ -7,6 +7,7 @@ from itertools import islice
 from msgspec import Struct
 
 from muster.core.model.admission import Assignment
+from muster.core.model.constraints import Labels
 from muster.core.placement.cluster import NodeCounts
 from muster.core.placement.pod_assignments import pod_assignments
 from muster.core.workload.info import Readiness
@@ -23,6 +24,7 @@ class PodPlacement(Struct, frozen=True):
     unschedulable: bool = False
     deleting: bool = False
     lost: bool = False  # muster has given up on its node
+    labels: Labels = {}
 
 
 def to_ungate(
@@ -40,13 +42,14 @@ def to_ungate(
         wanted = sum(min(count, job.needs.get(role, 0)) for role, count in charged.items())
         if summary.total < wanted or summary.other_gate:
             return
-    for assignment in info.admission.assignments:
+    rank_of = {role.name: role.by_rank.rank_of for role in info.gang.roles}
+    for assignment in (each for each in info.admission.assignments if each.role in rank_of):
         own = [pod for pod in pods if pod.role == assignment.role]
         room = charged[assignment.role] - sum(not pod.gated for pod in own)
-        waiting = islice((pod.name for pod in own if pod.gated and not pod.deleting), max(room, 0))
+        waiting = islice((pod for pod in own if pod.gated and not pod.deleting), max(room, 0))
         nodes = assumed.get(assignment.role, {})
-        shares = pod_assignments(assignment, nodes, (pod.pinned for pod in own))
-        yield from zip(waiting, shares, strict=False)
+        ranks = {pod.name: rank_of[pod.role](pod.labels) for pod in waiting}
+        yield from pod_assignments(assignment, nodes, (pod.pinned for pod in own), ranks).items()
 
 
 def to_replace(

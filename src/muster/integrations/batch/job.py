@@ -24,6 +24,7 @@ from muster.api.kueue.workload import PodSet
 from muster.api.podspec.inject import INJECTED_FIELDS, with_gate
 from muster.core.model.admission import Admission
 from muster.core.model.gang import Counts, PodControl
+from muster.core.model.ranks import RankLabel
 from muster.core.workload.info import Outcome
 from muster.core.workload.observed import JobInfo, RunState
 from muster.integrations.interface import GenericJob
@@ -136,6 +137,9 @@ class Job(GenericJob):
         return (
             PodSet(spec.template, ROLE, count, minimum if minimum and minimum < count else None),
         )
+
+    def rank_labels(self, role: str) -> tuple[RankLabel, ...]:
+        return (RankLabel(INDEX),) if self.spec.completion_mode == "Indexed" else ()
 
     def progress(self) -> JobInfo:
         status, run_state = self.status, self._run_state()

@@ -20,6 +20,7 @@ from muster.api.podspec.builder import PodSpecBuilder
 from muster.core.lifecycle.policy import Action, JobPolicy, PodThreshold, RolePolicy
 from muster.core.lifecycle.state import JobState, ReplicaId
 from muster.core.model.queues import ANY_DEFAULT
+from muster.core.model.ranks import ByRank, RankLabel
 from muster.integrations.kubeflow import pods, policies, spec, status, takeover
 from muster.integrations.kubeflow.pods import Port
 from muster.integrations.kubeflow.spec import (
@@ -43,7 +44,7 @@ _HIGHEST_PORT = 2**16 - fencing.SPARE_PORTS
 class TrainingJob(ManagedJob, kw_only=True):
     """A kind sets the class constants, and implements `replica_specs` and `peer_config`.
 
-    It may override the methods from `coupled` to `replica_labels`.
+    It may override the methods from `coupled` to `rank_labels`.
     """
 
     API_VERSION = "kubeflow.org/v1"
@@ -108,9 +109,9 @@ class TrainingJob(ManagedJob, kw_only=True):
             pods.REPLICA_TYPE: role,
         }
 
-    def replica_labels(self, replica: ReplicaId, first: ReplicaId) -> dict[str, str]:
-        master = {pods.JOB_ROLE: "master"} if replica == first else {}
-        return {pods.REPLICA_INDEX: str(replica.rank), **master}
+    def rank_labels(self, role: str) -> tuple[RankLabel, ...]:
+        index, master = RankLabel(pods.REPLICA_INDEX), RankLabel(pods.JOB_ROLE, of_first="master")
+        return (index, master) if role == self.first_replica().role else (index,)
 
     # Helpers for the kinds.
 
@@ -186,14 +187,14 @@ class TrainingJob(ManagedJob, kw_only=True):
         return f"{self.metadata.name}-{replica.role}-{replica.rank}"
 
     def pod_builder(self, state: JobState) -> Callable[[ReplicaId], Json]:
-        templates, first = self.templates(), self.first_replica()
-        configure = self.peer_config(state)
+        templates, configure = self.templates(), self.peer_config(state)
+        by_rank = {name: ByRank(self.rank_labels(name)) for name in templates}
         specs = {name: template.whole_spec() for name, template in templates.items()}
 
         def build(replica: ReplicaId) -> Json:
             meta, builder = templates[replica.role].metadata, PodSpecBuilder(specs[replica.role])
             configure(replica, builder)
-            labels = meta.labels | self.replica_labels(replica, first)
+            labels = meta.labels | by_rank[replica.role].labels_of(replica.rank)
             metadata = {"labels": labels, "annotations": meta.annotations}
             return {"metadata": metadata, "spec": builder.spec}
 

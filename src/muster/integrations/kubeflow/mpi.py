@@ -14,6 +14,7 @@ from muster.api.kueue.workload import Count
 from muster.api.podspec.builder import PodSpecBuilder, variables
 from muster.core.lifecycle.policy import Action, JobPolicy, PodThreshold, RolePolicy, Rule, Trigger
 from muster.core.lifecycle.state import JobState, ReplicaId
+from muster.core.model.ranks import RankLabel
 from muster.integrations.kubeflow import horovod, pods, policies
 from muster.integrations.kubeflow.job import TrainingJob
 from muster.integrations.kubeflow.spec import (
@@ -132,9 +133,9 @@ class MPIJob(TrainingJob, kw_only=True):
     def role_labels(self, role: str) -> dict[str, str]:
         return super().role_labels(role) | {pods.OPERATOR: "mpi-operator", pods.JOB_ROLE: role}
 
-    def replica_labels(self, replica: ReplicaId, first: ReplicaId) -> dict[str, str]:
-        shifted = self.spec.run_launcher_as_worker and replica.role == WORKER
-        return {pods.REPLICA_INDEX: str(replica.rank + shifted)}
+    def rank_labels(self, role: str) -> tuple[RankLabel, ...]:
+        shifted = self.spec.run_launcher_as_worker and role == WORKER
+        return (RankLabel(pods.REPLICA_INDEX, first=int(shifted)),)
 
     def edit_template(self, role: Role, builder: PodSpecBuilder) -> None:
         name, keys_at = self.metadata.name, self.spec.ssh_auth_mount_path

@@ -1,9 +1,11 @@
 """Reading a Workload's pod sets as the roles of a gang."""
 
+import contextlib
 from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
+from muster import keys
 from muster.api.errors import BadField
 from muster.api.k8s.pod import PodSpec
 from muster.api.kueue import constants as kueue
@@ -16,8 +18,10 @@ from muster.core.model.admission import Admission, Assignment
 from muster.core.model.constraints import Toleration
 from muster.core.model.gang import PodControl, Role
 from muster.core.model.queues import is_listed
+from muster.core.model.ranks import ByRank
 from muster.core.model.resources import PODS, Resources
 from muster.core.model.wait_reason import WaitCode, WaitReason
+from muster.core.placement.ranks import with_labels
 from muster.integrations.interface import GenericJob
 from muster.integrations.workload.limits import check_workload
 
@@ -60,6 +64,7 @@ def read_roles(
         role = defaults.read(
             namespace, shape.spec, {**pod_set.template.metadata.labels, **shape.labels}
         )
+        role = _with_pod_labels(role, workload, pod_set, job)
         if pod.provisional:
             role = _provisional(role, assignments.get(pod_set.name))
         if pod.size:
@@ -86,6 +91,24 @@ def as_started(
         )
         for r in roles
     )
+
+
+def _with_pod_labels(
+    role: Role, workload: Workload, pod_set: PodSet, job: GenericJob | None
+) -> Role:
+    if job is None:
+        return role
+    labels = {
+        keys.JOB_UID: workload.job_uid,
+        kueue.POD_SET: pod_set.name,
+        kueue.LOCAL_QUEUE: workload.spec.queue_name,
+    }
+    by_rank = ByRank()
+    with contextlib.suppress(BadField):  # its Workload says so, or is about to
+        by_rank = ByRank(job.rank_labels(pod_set.name))
+    if pod_set.count == 1:
+        return with_labels(role, labels | by_rank.labels_of(0), ())
+    return with_labels(role, labels, by_rank.labels)
 
 
 def _provisional(role: Role, assignment: Assignment | None) -> Role:

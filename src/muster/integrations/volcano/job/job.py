@@ -12,11 +12,12 @@ from muster.api.k8s.meta import Column, Json
 from muster.api.k8s.pod import Template
 from muster.core.lifecycle.policy import JobPolicy
 from muster.core.lifecycle.state import JobState, ReplicaId
+from muster.core.model.ranks import RankLabel
 from muster.integrations.managed.job import Dependent, Keys, ManagedJob
 from muster.integrations.volcano import names
 from muster.integrations.volcano.job import annotations, pods, policy, status, validation
 from muster.integrations.volcano.job.plugins import registry as plugins
-from muster.integrations.volcano.job.spec import LONGEST_NAME, JobSpec
+from muster.integrations.volcano.job.spec import LONGEST_NAME, JobSpec, Task
 from muster.integrations.volcano.job.status import JobStatus
 from muster.integrations.volcano.job.tasks import Tasks, pod_name
 from muster.integrations.workload.limits import gather_templates
@@ -82,6 +83,10 @@ class Job(ManagedJob, kw_only=True):
     def pod_name(self, replica: ReplicaId) -> str:
         return pod_name(self.metadata.name, replica)
 
+    def rank_labels(self, role: str) -> tuple[RankLabel, ...]:
+        task = self._tasks_by_name().get(role)
+        return pods.rank_labels(task) if task else ()
+
     def pod_builder(self, state: JobState) -> Callable[[ReplicaId], Json]:
         tasks = Tasks(self.metadata, self.spec, self.status.first_replicas, state.fenced_in)
         return pods.pod_builder(tasks, plugins.load(self.spec.plugins), state)
@@ -112,6 +117,10 @@ class Job(ManagedJob, kw_only=True):
         return unused
 
     @per_version
+    @per_version
+    def _tasks_by_name(self) -> dict[str, Task]:
+        return {task.name: task for task in self._tasks().tasks}
+
     def _tasks(self) -> Tasks:
         fenced_in = self.status.muster.fenced_in
         return Tasks(self.metadata, self.spec, self.status.first_replicas, fenced_in)

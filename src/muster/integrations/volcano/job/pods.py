@@ -7,6 +7,7 @@ from muster.api.k8s.meta import Json
 from muster.api.k8s.pod import Template, TemplateMeta
 from muster.api.podspec.builder import MAIN, PodSpecBuilder
 from muster.core.lifecycle.state import JobState, ReplicaId
+from muster.core.model.ranks import ByRank, RankLabel
 from muster.integrations.managed.job import Dependent
 from muster.integrations.volcano.job.plugins.plugin import Plugin
 from muster.integrations.volcano.job.spec import LONGEST_NAME, Task, Volume
@@ -48,6 +49,13 @@ def template(tasks: Tasks, task: Task, plugins: Sequence[Plugin]) -> Template:
     return Template(meta).with_spec(builder.spec)
 
 
+def rank_labels(task: Task) -> tuple[RankLabel, ...]:
+    index, parts = RankLabel(f"{PREFIX}task-index"), task.partition_policy
+    if parts is None:
+        return (index,)
+    return index, RankLabel(f"{PREFIX}partition-id", step=parts.partition_size)
+
+
 def pod_builder(
     tasks: Tasks, plugins: Sequence[Plugin], state: JobState
 ) -> Callable[[ReplicaId], Json]:
@@ -61,9 +69,7 @@ def pod_builder(
         for plugin in plugins:
             plugin.edit_pod(tasks, replica, builder)
         index = _prefixed({"task-index": replica.rank})
-        labels = meta.labels | index
-        if parts := by_name[replica.role].partition_policy:
-            labels |= _prefixed({"partition-id": replica.rank // parts.partition_size})
+        labels = meta.labels | ByRank(rank_labels(by_name[replica.role])).labels_of(replica.rank)
         metadata = {"labels": labels, "annotations": meta.annotations | run | index}
         return {"metadata": metadata, "spec": builder.spec}
 
