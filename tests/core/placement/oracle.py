@@ -10,6 +10,7 @@ class Oracle:
     def __init__(self, nodes, others, roles):
         self.nodes, self.others = nodes, others
         self.roles = {role.role: role for role in roles}
+        self.order_matters = any(r.constraints.affinity or r.constraints.spread for r in roles)
 
     def placements(self):
         """Every whole placement that some order of the pods leads to."""
@@ -34,6 +35,11 @@ class Oracle:
 
         return reachable(tuple(sorted(placement)))
 
+    def can_go_on(self, placement):
+        """Whether a role that is not in the placement has a node for one pod."""
+        absent = self.roles.keys() - {name for name, _ in placement}
+        return any(self._passes(name, node, placement) for name in absent for node in self.nodes)
+
     def is_sure(self, placement):
         """Whether no order of the pods leaves one whose affinity is never met."""
 
@@ -49,8 +55,7 @@ class Oracle:
     def _may_come_next(self, state):
         placed, roles = Counter(name for name, _ in state), self.roles.values()
         left = [role.role for role in roles if placed[role.role] < role.count]
-        order_matters = any(role.constraints.affinity or role.constraints.spread for role in roles)
-        return left if order_matters else left[:1]
+        return left if self.order_matters else left[:1]
 
     def _pods(self, state):
         return [(p, p.node) for p in self.others] + [(self.roles[r], node) for r, node in state]
