@@ -186,7 +186,7 @@ import socket, sys, time
 print("up")
 while not set(sys.argv[1:]) <= set(open("/etc/hosts").read().split()):
     time.sleep(0.02)
-print(socket.gethostname(), *{socket.gethostbyname(name) for name in sys.argv[1:]})
+print(socket.gethostname(), socket.getfqdn(), *set(map(socket.gethostbyname, sys.argv[1:])))
 """
     space = pods.namespace
     names = ["me", "me.team", "peer.team", f"peer.team.{space}.svc", "store"]
@@ -201,4 +201,4 @@ print(socket.gethostname(), *{socket.gethostbyname(name) for name in sys.argv[1:
     await pods.create(container(FOR_EVER), hostname="peer", subdomain="team")
     service = {"metadata": {"name": "store"}, "spec": {"clusterIP": "None"}}
     await pods.client.create(SERVICES, space, service)
-    await pods.says(me, "me 127.0.0.1")
+    await pods.says(me, f"me me.team.{space}.svc.cluster.local 127.0.0.1")

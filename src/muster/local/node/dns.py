@@ -52,8 +52,12 @@ class HostsFiles:
     def open(self, pod: Pod, folder: Path) -> list[Mount]:
         """Write the pod's files into `folder`, and keep them current until `close`."""
         namespace = pod.metadata.namespace
-        lines = [_line(a.get("hostnames", ()), a["ip"]) for a in pod.spec.host_aliases]
-        lines += [_text_of(HOSTS) or _line(["localhost"]), "\n", _line([pod.hostname])]
+        # An address is named by its first line. Any other name there would be every pod's
+        # `getfqdn()`, by which torchrun tells its nodes apart.
+        full_name = spellings(own, namespace)[:1] if (own := name_of(pod)) else []
+        lines = [_line([*full_name, pod.hostname])]
+        lines += [_line(a.get("hostnames", ()), a["ip"]) for a in pod.spec.host_aliases]
+        lines += [_text_of(HOSTS) or _line(["localhost"]), "\n"]
         keys = {name_of(named) for informer in self._informers for named in informer.values()}
         lines += [_line(spellings(key, namespace)) for key in keys if key]
         (folder / "hosts").write_text("".join(lines))
