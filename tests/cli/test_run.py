@@ -6,8 +6,9 @@ import sys
 
 import pytest
 
+from muster.cli.submit import compose
 from tests.cli.shell import ROOT, SMALL, gate, pipe
-from tests.support.training import costs
+from tests.support.training import costs, variables
 from tests.support.waiting import until
 
 
@@ -34,10 +35,20 @@ async def test_each_rank_is_told_where_it_stands(muster):
     zero, one = (dict(re.findall(rf"(?m)^\[{rank}\] (\w+)=(.*)", run.out)) for rank in (0, 1))
     for rank, env in (("0", zero), ("1", one)):
         assert env["RANK"] == env["NODE_RANK"] == env["PET_NODE_RANK"] == rank
-        assert (env["WORLD_SIZE"], env["PET_NNODES"], env["LOCAL_RANK"]) == ("2", "2", "0")
+        assert (env["WORLD_SIZE"], env["PET_NNODES"]) == ("2", "2")
         assert env["MASTER_ADDR"] == env["PET_MASTER_ADDR"] == zero["MASTER_ADDR"]
         assert env["MASTER_PORT"] == env["PET_MASTER_PORT"] == zero["MASTER_PORT"]
         assert env["PATH"] == muster.env["PATH"]
+
+
+@pytest.mark.parametrize("nodes", [1, 2])
+@pytest.mark.parametrize(
+    ("gpus", "local"), [(0, {}), (1, {"LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "1"}), (2, {})]
+)
+def test_a_program_that_may_start_a_process_for_each_device_has_no_local_rank(nodes, gpus, local):
+    plan = compose.plan(["python"], compose.Flags(nodes=nodes, gpus=gpus, image="any"), "x")
+    told = variables(compose.job(plan, None)["spec"]["pytorchReplicaSpecs"]["Worker"]["template"])
+    assert {name: value for name, value in told.items() if name.startswith("LOCAL_")} == local
 
 
 async def test_the_code_is_that_of_the_rank_that_failed_first(muster):

@@ -145,8 +145,9 @@ def _environment(plan: Plan, host: Host | None) -> list[Json]:
     values = {
         **dict.fromkeys(("MASTER_ADDR", "PET_MASTER_ADDR"), first),
         "WORLD_SIZE": plan.nodes,
-        "LOCAL_RANK": 0,
-        "LOCAL_WORLD_SIZE": 1,
+        # These say that a launcher has started all the processes, so Lightning starts no more. That
+        # is certain only with one GPU: with several, or none, the program may want one per device.
+        **({"LOCAL_RANK": 0, "LOCAL_WORLD_SIZE": 1} if plan.gpus == 1 else {}),
         **({"PATH": host.path} if host else {}),
     }
     rank = {"fieldRef": {"fieldPath": f"metadata.labels['{REPLICA_INDEX}']"}}
