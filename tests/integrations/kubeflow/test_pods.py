@@ -112,7 +112,7 @@ ENVIRONMENTS = [
         pytorch_job(roles={"Worker": 2}, elasticPolicy=EVERY_OPTION),
         "worker-0",
         """PET_NNODES=1:4 PET_RDZV_BACKEND=etcd PET_RDZV_ENDPOINT=store:2379 PET_RDZV_ID=x
-        PET_RDZV_CONF=a=1,b=2 PET_STANDALONE= PET_NPROC_PER_NODE=2 PET_MAX_RESTARTS=0""",
+        PET_RDZV_CONF=a=1,b=2 PET_STANDALONE=1 PET_NPROC_PER_NODE=2 PET_MAX_RESTARTS=0""",
     ),
     (
         training_job("XGBoostJob"),

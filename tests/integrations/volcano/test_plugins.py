@@ -142,6 +142,13 @@ def test_pytorchs_workers_may_wait_for_the_master():
     assert "initContainers" not in pod(job, "master")["spec"]
 
 
+def test_pytorch_with_no_master_task_only_turns_on_svc():
+    job, plain = read(plugins={"pytorch": ["--wait-master-enabled"]}), read(plugins={"svc": []})
+    assert (job.policy(), pod(job, "worker")) == (plain.policy(), pod(plain, "worker"))
+    assert dependents(job) == dependents(plain)
+    assert job.fields_without_effect() == ["spec.plugins.pytorch (no task is called 'master')"]
+
+
 def test_tf_config():
     job = read(task("store"), task(replicas=2), plugins={"tensorflow": ["--ps=store"]})
     cluster = {"ps": ["j-store-0.j:2222"], "worker": ["j-worker-0.j:2222", "j-worker-1.j:2222"]}
@@ -178,7 +185,6 @@ def test_ray_starts_the_named_containers_and_serves_the_head():
     [
         ({"horovod": []}, "'horovod', which muster does not know; remove it, or choose from env,"),
         ({"mpi": []}, "needs a task called 'master'; name yours with --master=TASK"),
-        ({"pytorch": ["--master=boss"]}, "needs a task called 'boss'"),
         ({"ray": []}, "name yours with --head=TASK"),
         ({"tensorflow": ["--port=http"]}, "spec.plugins.tensorflow has --port='http'"),
         ({"ssh": ["--ssh-port=0"]}, "--ssh-port='0'"),

@@ -143,5 +143,5 @@ class PyTorchJob(TrainingJob, kw_only=True):
             "PET_RDZV_ID": rdzv_id,
             "PET_RDZV_CONF": ",".join(f"{o.key}={o.value}" for o in elastic.rdzv_conf) or None,
             "PET_MAX_RESTARTS": elastic.max_restarts,
-            "PET_STANDALONE": "" if elastic.standalone else None,
+            "PET_STANDALONE": 1 if elastic.standalone else None,
         }

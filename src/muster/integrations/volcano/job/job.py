@@ -113,7 +113,7 @@ class Job(ManagedJob, kw_only=True):
         if self.preemptable() and not annotations.preemptable(tasks):
             unused.append(f"{annotations.PREEMPTABLE} in a Kueue queue")
         with contextlib.suppress(BadField):
-            unused += plugins.unknown_flags(self.spec.plugins)
+            unused += plugins.unknown_flags(self.spec.plugins) + plugins.idle(tasks)
         return unused
 
     @per_version

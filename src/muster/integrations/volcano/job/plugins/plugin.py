@@ -22,6 +22,10 @@ class Plugin(Struct, frozen=True, rename="kebab"):
     def check(self, tasks: Tasks) -> None:
         """Raises `BadField` if it cannot serve this job."""
 
+    def idle_because(self, tasks: Tasks) -> str:
+        """Why it adds nothing to this job, which runs all the same. Empty if it does add."""
+        return ""
+
     def edit_template(self, tasks: Tasks, task: str, builder: PodSpecBuilder) -> None:
         """Add what all the pods of a task have. It must not depend on how many there are."""
 

@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from muster.api.podspec.builder import MAIN, PodSpecBuilder
 from muster.core.lifecycle.state import ReplicaId
-from muster.integrations.volcano.job.plugins.plugin import Plugin, Port, require_task
+from muster.integrations.volcano.job.plugins.plugin import Plugin, Port
 from muster.integrations.volcano.job.tasks import Tasks
 
 # Its arguments are the host, the port and the seconds to wait. An image may have nc, or bash.
@@ -30,10 +30,12 @@ class PyTorch(Plugin, frozen=True):
     wait_master_timeout: Annotated[int, Meta(ge=0, le=2**31 - 1)] = 300
     wait_master_image: str = "busybox:1.36.1"
 
-    def check(self, tasks: Tasks) -> None:
-        require_task(tasks, "pytorch", "master", self.master)
+    def idle_because(self, tasks: Tasks) -> str:
+        return "" if tasks.task(self.master) else f"no task is called {self.master[:70]!r}"
 
     def edit_template(self, tasks: Tasks, task: str, builder: PodSpecBuilder) -> None:
+        if self.idle_because(tasks):
+            return
         builder.open_port("pytorchjob-port", self.port, MAIN)
         if self.wait_master_enabled and task == self.worker:
             port = tasks.port(self.port)
@@ -46,6 +48,8 @@ class PyTorch(Plugin, frozen=True):
             builder.add("initContainers", waiter)
 
     def edit_pod(self, tasks: Tasks, replica: ReplicaId, builder: PodSpecBuilder) -> None:
+        if self.idle_because(tasks):
+            return
         sizes = {task.name: task.replicas for task in tasks.tasks}
         first_ranks = {self.worker: sizes[self.master], self.master: 0}
         variables = {

@@ -14,6 +14,7 @@ from muster.integrations.volcano.job.plugins import (
     tensorflow,
 )
 from muster.integrations.volcano.job.plugins.plugin import Plugin
+from muster.integrations.volcano.job.tasks import Tasks
 
 Asked = Mapping[str, Sequence[str]]
 # In the order in which they are applied: an init container that one adds is seen by the rest.
@@ -41,6 +42,12 @@ def load(asked: Asked) -> list[Plugin]:
             f" choose from {', '.join(sorted(_PLUGINS))}"
         )
     return [flags.parse(_PLUGINS[name], name, asked.get(name, ()))[0] for name in names(asked)]
+
+
+def idle(tasks: Tasks) -> list[str]:
+    asked = tasks.spec.plugins
+    reasons = zip(names(asked), (each.idle_because(tasks) for each in load(asked)), strict=True)
+    return [f"spec.plugins.{name} ({reason})" for name, reason in reasons if reason]
 
 
 def unknown_flags(asked: Asked) -> list[str]:
