@@ -7,10 +7,12 @@ metadata:
   generateName: ranks-
 spec:
   runPolicy:
-    backoffLimit: 2 # retries after the program fails; a lost machine uses none
+    backoffLimit: 2 # the most retries; a lost machine uses none
   pytorchReplicaSpecs:
     Master:
       replicas: 1
+      # All ranks start again if a signal kills a rank, or a worker of its torchrun. If the program
+      # exits with an error of its own, the job fails.
       restartPolicy: ExitCode
       template: &pod
         spec:

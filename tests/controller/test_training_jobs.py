@@ -5,7 +5,8 @@ import pytest
 from muster.kube.errors import Invalid
 from tests.support import manifests
 from tests.support.kubectl import condition, dig
-from tests.support.training import pytorch_job, reaches, training_job, variables
+from tests.support.training import costs, pytorch_job, reaches, training_job, variables
+from tests.support.volcano import replaced, uids
 from tests.support.waiting import until
 
 ROLES = {
@@ -163,3 +164,37 @@ async def test_bad_jobs_are_refused_or_fail_at_once(muster, kubectl):
     assert (
         "Worker.template has no container called 'pytorch'" in status["conditions"][-1]["message"]
     )
+
+
+async def test_waiting_for_the_master_needs_no_more_rights_or_quota(muster, kubectl, kubelets):
+    restricted = {"pod-security.kubernetes.io/enforce": "restricted"}
+    await kubectl.patch("Namespace", kubectl.namespace, metadata={"labels": restricted})
+    hard = {
+        "requests.cpu": "2",
+        "limits.cpu": "2",
+        "requests.memory": "2Gi",
+        "limits.memory": "2Gi",
+    }
+    await kubectl.create(manifests.manifest("v1", "ResourceQuota", "exact", spec={"hard": hard}))
+    await kubectl.until("ResourceQuota", "exact", lambda quota: dig(quota, "status.used"))
+    context = {
+        "allowPrivilegeEscalation": False,
+        "capabilities": {"drop": ["ALL"]},
+        "runAsNonRoot": True,
+        "seccompProfile": {"type": "RuntimeDefault"},
+    }
+    limits = {"cpu": 1, "memory": "1Gi"}
+    main = {"image": "no-shell", "resources": {"limits": limits}, "securityContext": context}
+    template = {"spec": {"containers": [main]}}
+    await kubectl.create(pytorch_job("train", ROLES["PyTorchJob"][0], template=template))
+    master, worker = await kubelets.running("train", 2)
+    (waiter,) = worker["spec"]["initContainers"]
+
+    ended = {"terminated": {"exitCode": 128, "reason": "StartError"}}
+    status = {"name": waiter["name"], "image": "", "imageID": "", "ready": False, "restartCount": 0}
+    statuses = {"initContainerStatuses": [status | {"state": ended}]}
+    await kubelets.report(worker, "Failed", {"waiting": {}}, **statuses)
+
+    same, plain = await replaced(kubelets, "train", [worker], 2)
+    assert (uids([same]), plain["spec"].get("initContainers")) == (uids([master]), None)
+    assert costs(await reaches(kubectl, "Running")) == (0, 0)

@@ -247,6 +247,11 @@ spec:
                     additionalProperties:
                       type: string
                       pattern: ^[0-9]{1,9}([-,][0-9]{1,9})*$
+                  disruptedUntil:
+                    type: string
+                    format: date-time
+                  skipsWait:
+                    type: boolean
               state:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true

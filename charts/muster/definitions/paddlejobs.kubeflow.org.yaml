@@ -244,6 +244,11 @@ spec:
                     additionalProperties:
                       type: string
                       pattern: ^[0-9]{1,9}([-,][0-9]{1,9})*$
+                  disruptedUntil:
+                    type: string
+                    format: date-time
+                  skipsWait:
+                    type: boolean
               conditions:
                 type: array
                 items:
@@ -375,6 +380,25 @@ spec:
                   required:
                   - template
                 maxProperties: 8
+              elasticPolicy:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  minReplicas:
+                    type: integer
+                    minimum: 1
+                    maximum: 2147483647
+                  maxReplicas:
+                    type: integer
+                    minimum: 1
+                    maximum: 2147483647
+                  maxRestarts:
+                    type: integer
+                    minimum: 0
+                    maximum: 2147483647
+                x-kubernetes-validations:
+                - rule: self.?minReplicas.orValue(0) <= self.?maxReplicas.orValue(2147483647)
+                  message: spec.elasticPolicy.minReplicas is above maxReplicas; lower it
             required:
             - paddleReplicaSpecs
         x-kubernetes-validations:

@@ -244,6 +244,11 @@ spec:
                     additionalProperties:
                       type: string
                       pattern: ^[0-9]{1,9}([-,][0-9]{1,9})*$
+                  disruptedUntil:
+                    type: string
+                    format: date-time
+                  skipsWait:
+                    type: boolean
               conditions:
                 type: array
                 items:
@@ -389,6 +394,10 @@ spec:
                     type: integer
                     minimum: 1
                     maximum: 2147483647
+                  maxRestarts:
+                    type: integer
+                    minimum: 0
+                    maximum: 2147483647
                   rdzvBackend:
                     type: string
                     default: c10d
@@ -415,10 +424,6 @@ spec:
                   nProcPerNode:
                     type: integer
                     minimum: 1
-                    maximum: 2147483647
-                  maxRestarts:
-                    type: integer
-                    minimum: 0
                     maximum: 2147483647
                 x-kubernetes-validations:
                 - rule: self.?minReplicas.orValue(0) <= self.?maxReplicas.orValue(2147483647)

@@ -244,6 +244,11 @@ spec:
                     additionalProperties:
                       type: string
                       pattern: ^[0-9]{1,9}([-,][0-9]{1,9})*$
+                  disruptedUntil:
+                    type: string
+                    format: date-time
+                  skipsWait:
+                    type: boolean
               conditions:
                 type: array
                 items:

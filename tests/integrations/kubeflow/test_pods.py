@@ -73,7 +73,8 @@ def test_each_pod_has_its_labels_and_a_service_of_its_own(kind, roles, names, po
 
 MASTER = """MASTER_ADDR=train-master-0 PET_MASTER_ADDR=train-master-0
     MASTER_PORT=23456 PET_MASTER_PORT=23456 PET_NNODES=3"""
-RENDEZVOUS = "PET_RDZV_ENDPOINT=train-worker-0:23456 PET_RDZV_BACKEND=c10d PET_NPROC_PER_NODE=auto"
+RENDEZVOUS = """PET_RDZV_ENDPOINT=train-worker-0:23456 PET_RDZV_BACKEND=c10d PET_NPROC_PER_NODE=auto
+    PET_MAX_RESTARTS=3 TORCH_DISABLE_SHARE_RDZV_TCP_STORE=1"""
 EVERY_OPTION = {
     "minReplicas": 1,
     "maxReplicas": 4,
@@ -86,6 +87,7 @@ EVERY_OPTION = {
     "nProcPerNode": 2,
     "maxRestarts": 0,
 }
+OWN = [{"name": name, "value": "own"} for name in ("PET_RDZV_CONF", "PET_MAX_RESTARTS")]
 ENVIRONMENTS = [
     (
         pytorch_job(),
@@ -101,7 +103,7 @@ ENVIRONMENTS = [
     (
         pytorch_job(roles={"Worker": 3}, elasticPolicy={}),
         "worker-1",
-        f"{RENDEZVOUS} PET_NNODES=3:3",
+        f"{RENDEZVOUS} PET_NNODES=3:3 PET_RDZV_CONF=is_host=0",
     ),
     (
         pytorch_job(roles={"Worker": 2}, elasticPolicy={"minReplicas": 2}),
@@ -112,7 +114,29 @@ ENVIRONMENTS = [
         pytorch_job(roles={"Worker": 2}, elasticPolicy=EVERY_OPTION),
         "worker-0",
         """PET_NNODES=1:4 PET_RDZV_BACKEND=etcd PET_RDZV_ENDPOINT=store:2379 PET_RDZV_ID=x
-        PET_RDZV_CONF=a=1,b=2 PET_STANDALONE=1 PET_NPROC_PER_NODE=2 PET_MAX_RESTARTS=0""",
+        PET_RDZV_CONF=a=1,b=2 PET_STANDALONE=1 PET_NPROC_PER_NODE=2 PET_MAX_RESTARTS=0
+        TORCH_DISABLE_SHARE_RDZV_TCP_STORE=1""",
+    ),
+    (
+        pytorch_job(roles={"Worker": 2}, elasticPolicy={"rdzvConf": [{"key": "a", "value": "1"}]}),
+        "worker-1",
+        f"{RENDEZVOUS} PET_NNODES=2:2 PET_RDZV_CONF=a=1,is_host=0",
+    ),
+    (
+        pytorch_job(roles={"Worker": 2}, template=template(env=OWN), elasticPolicy={}),
+        "worker-1",
+        f"{RENDEZVOUS} PET_NNODES=2:2 PET_RDZV_CONF=own PET_MAX_RESTARTS=own",
+    ),
+    (
+        training_job(
+            "PaddleJob",
+            roles={"Worker": 2},
+            template=template(env=[{"name": "PADDLE_MASTER", "value": "etcd://store:2379"}]),
+            elasticPolicy={"minReplicas": 1, "maxReplicas": 4, "maxRestarts": 9},
+        ),
+        "worker-1",
+        """PADDLE_JOB_ID=train PADDLE_NNODES=1:4 PADDLE_MASTER=etcd://store:2379
+        PADDLE_MAX_RESTART=9""",
     ),
     (
         training_job("XGBoostJob"),

@@ -27,6 +27,21 @@ class PodSpecBuilder:
     def set_env(self, values: Mapping[str, object], kinds: Iterable[str]) -> None:
         self.extend("env", variables(values), kinds)
 
+    def default_env(self, values: Mapping[str, object], kinds: Iterable[str]) -> None:
+        """Like `set_env`, but a container's own variable of the same name wins."""
+        for kind in filter(self.spec.get, kinds):
+            self.spec[kind] = [
+                each | {"env": [*variables(values), *(each.get("env") or ())]}
+                for each in self.spec[kind]
+            ]
+
+    def default_one(self, container: str, name: str, value: str) -> None:
+        """Set the field `name` in one container, unless that has it."""
+        self.spec["containers"] = [
+            {name: value} | each if each.get("name") == container else each
+            for each in self.spec["containers"]
+        ]
+
     def mount(self, volume: Json, mount: Json, kinds: Iterable[str]) -> None:
         self.add("volumes", volume)
         self.extend("volumeMounts", [{"name": volume["name"], **mount}], kinds)

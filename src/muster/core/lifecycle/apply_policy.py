@@ -125,6 +125,8 @@ class PolicyExecutor:
             return
         message = ": ".join(filter(None, (self._name(first.replica), first.fault.text)))
         if action in _RESTARTS:
+            if any(self._hosts_rendezvous(event.replica) for event in group):
+                action = Action.RESTART_JOB
             targets, times = self._targets(action, group)
             if exhausted := self._count_restart(group, times):
                 action, message = Action.FAIL, f"{message.rstrip('.')}; {exhausted}"
@@ -173,7 +175,7 @@ class PolicyExecutor:
         if action is Action.RESTART_JOB:
             state = replace(state, timers=(), disrupted_in=0)
         elif any(map(_is_new_disruption, group)) and state.active:
-            state = replace(state, disrupted_in=state.attempt - 1)
+            state = transitions.lose_peer(state, state.attempt - 1, self.policy, self.now)
         self.state = state
         self.remember(group, _RESTARTS[action])
 
@@ -244,6 +246,9 @@ class PolicyExecutor:
         blocks = {event.replica.rank // size for event in group}
         targets = frozenset(r for r in replicas if r.role == role and r.rank // size in blocks)
         return targets, len(blocks)
+
+    def _hosts_rendezvous(self, replica: ReplicaId) -> bool:
+        return replica.rank == 0 and replica.role == self.policy.rendezvous_role
 
     def _name(self, replica: ReplicaId) -> str:
         if pod := self.pods.get(replica):

@@ -88,6 +88,8 @@ def due_at(
         moments += (state.ended_at + BRIEF_LINGER, state.ended_at + policy.linger)
     if backoff := create_backoff.current(state):
         moments.append(backoff.until)
+    if state.disrupted_in:
+        moments.append(state.disrupted_until)
     if state.unconfirmed_failure:
         moments.append(state.unconfirmed_failure.until)
     if state.started_at is not None and policy.time_limit is not None and state.ending is None:

@@ -37,11 +37,15 @@ class Event(Struct, frozen=True):
 
 def rule_for(event: Event, role: RolePolicy, policy: JobPolicy, pod: PodState | None) -> Rule:
     for rule in (*role.rules, *policy.rules):
-        by_code = event.trigger is Trigger.FAILED and pod and pod.exit_code in rule.exit_codes
+        by_code = event.trigger is Trigger.FAILED and pod and _matches_exit(rule, pod)
         applies = event.trigger is not Trigger.PENDING or rule.delay
         if applies and (by_code or event.trigger in rule.triggers):
             return rule
     return _NO_RULE
+
+
+def _matches_exit(rule: Rule, pod: PodState) -> bool:
+    return pod.exit_code in rule.exit_codes or (rule.killed_worker and pod.killed_worker)
 
 
 def machine_fault(pod: PodState, wait: float, now: float) -> Fault | None:

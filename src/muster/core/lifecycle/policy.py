@@ -40,6 +40,7 @@ class Rule(Struct, frozen=True):
     triggers: frozenset[Trigger] = frozenset()
     exit_codes: Container[int | None] = ()  # of a failed pod; None if it has none
     delay: float = 0.0  # the action is cancelled if the pod runs by then
+    killed_worker: bool = False  # it also applies to a launcher whose worker a signal killed
 
 
 class PodThreshold(Struct, frozen=True):
@@ -85,6 +86,10 @@ class JobPolicy(Struct, frozen=True):
     crash_limit: int | None = None  # it fails once restarts in place and retries add up to this
     shape: str = ""  # when this changes, the pods that were created before are replaced
     coupled: bool = False  # after an eviction even the pods that had succeeded run again
+    # The pods meet at this role's first pod, and cannot outlive it. So they restart when it does.
+    rendezvous_role: str | None = None
+    # From the loss of a pod, for the others to notice, even if it is replaced sooner.
+    time_to_notice: float = 0.0
     cleanup: Cleanup = Cleanup.LIVE
     linger: float = 0.0  # from its success until the pods that are still at work are cleaned up
     time_limit: float | None = None  # from its last start

@@ -60,6 +60,8 @@ class PodState(Struct, frozen=True):
     exit_code: int | None = None
     ended_at: float | None = None  # when its containers ended for good; `phase` lags by seconds
     crashes: int = 0
+    killed_worker: bool = False  # it failed because a signal killed a process that it launched
+    cannot_wait: bool = False  # the init container that muster added to it cannot start
     last_step: float = 0.0  # when one of its containers was started, or an init container ended
 
     @property
@@ -160,6 +162,7 @@ class JobState(Struct, frozen=True):
     # Of those, the ones that were active when the job was evicted.
     interrupted: ReplicaIds = frozenset()
     disrupted_in: int = 0  # the attempt in which a machine took a pod; 0 once the job is whole
+    disrupted_until: float = 0.0  # it does not count as whole before then
     ignored_restarts: int = 0  # container restarts from before the job was last whole again
     past_disruptions: int = 0  # the disruptions that a steady run has followed
     left_pod_in: int = 0  # the last attempt that left a pod on a lost node, where it may live on
@@ -175,6 +178,7 @@ class JobState(Struct, frozen=True):
     eviction_request: Eviction | None = None
     dependents: str = ""  # identifies the set of dependents that is known to exist
     last_command: str = ""
+    skips_wait: bool = False  # a pod could not wait for its peer's name, so none is made to
 
     started_at: float | None = None
     ended_at: float | None = None

@@ -42,7 +42,8 @@ def next_state(
     recovery: RecoveryConfig,
     now: float,
 ) -> JobState:
-    executor = PolicyExecutor(_observe_pods(state, policy, pods), policy, pods, recovery, now)
+    observed = _skip_wait(_observe_pods(state, policy, pods, now), pods)
+    executor = PolicyExecutor(observed, policy, pods, recovery, now)
     if command and command.uid != state.last_command:
         executor.run_command(command)
     executor.reconsider()
@@ -78,7 +79,7 @@ def met(threshold: PodThreshold, replicas: Iterable[ReplicaId]) -> bool:
     return sum(1 for _ in ours) >= threshold.count
 
 
-def _observe_pods(state: JobState, policy: JobPolicy, pods: PodStates) -> JobState:
+def _observe_pods(state: JobState, policy: JobPolicy, pods: PodStates, now: float) -> JobState:
     """Adopt the pods that were just created, and mark for deletion those that do not belong."""
     unknown = pods.keys() - state.created - state.to_delete
     if state.ending is not None:
@@ -94,7 +95,21 @@ def _observe_pods(state: JobState, policy: JobPolicy, pods: PodStates) -> JobSta
     timed = state.created.union(*(timer.replicas for timer in state.timers))
     surplus = {replica for replica in timed if replica.rank >= replicas.get(replica.role, 0)}
     misplaced = {replica for replica in state.active if replica in pods and pods[replica].misplaced}
-    return replace(transitions.mark_for_deletion(state, surplus | misplaced), shape=policy.shape)
+    unwanted = surplus | misplaced
+    if any(replica == (policy.rendezvous_role, 0) for replica in misplaced):
+        unwanted |= state.active  # ranks are filled from the lowest, so the host gets a node
+    elif policy.time_to_notice and any(pods[r].ready for r in unwanted & pods.keys()):
+        state = transitions.lose_peer(state, state.attempt, policy, now)
+    return replace(transitions.mark_for_deletion(state, unwanted), shape=policy.shape)
+
+
+def _skip_wait(state: JobState, pods: PodStates) -> JobState:
+    """Replace the pods that cannot wait, or may yet find so. No program of theirs has started."""
+    if state.skips_wait or state.ending or not any(pod.cannot_wait for pod in pods.values()):
+        return state
+    present = events.present(state, pods).items()
+    unstarted = (r for r, pod in present if pod.cannot_wait or pod.phase is PodPhase.PENDING)
+    return replace(transitions.mark_for_deletion(state, unstarted), skips_wait=True)
 
 
 def _handle_eviction(executor: PolicyExecutor) -> None:
@@ -227,7 +242,7 @@ def _update_phase(state: JobState, policy: JobPolicy, pods: PodStates, now: floa
     if state.phase is Phase.RESTARTING and (state.to_delete or not state.active):
         return state
     up = state.started and running + len(state.succeeded | state.failed) >= max(policy.minimum, 1)
-    whole = up and running == len(state.active)
+    whole = up and running == len(state.active) and now >= state.disrupted_until
     phase = Phase.RUNNING if up else Phase.PENDING
     return replace(state, phase=phase, disrupted_in=0 if whole else state.disrupted_in)
 

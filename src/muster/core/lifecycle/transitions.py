@@ -71,6 +71,12 @@ def restart(
     )
 
 
+def lose_peer(state: JobState, attempt: int, policy: JobPolicy, now: float) -> JobState:
+    """The pods of this attempt and earlier ones have lost a peer, and may fail because of that."""
+    until = now + policy.time_to_notice if policy.time_to_notice else 0.0
+    return replace(state, disrupted_in=attempt, disrupted_until=until)
+
+
 def end(
     state: JobState, ending: Ending, message: str, policy: JobPolicy, pods: PodStates
 ) -> JobState:

@@ -32,7 +32,7 @@ from muster.integrations.kubeflow.spec import (
     Spec,
 )
 from muster.integrations.kubeflow.status import JobStatus
-from muster.integrations.managed import fencing
+from muster.integrations.managed import fencing, name_wait
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.managed.job import Dependent, Keys, ManagedJob
 from muster.integrations.volcano import names as volcano
@@ -85,6 +85,10 @@ class TrainingJob(ManagedJob, kw_only=True):
         minimum = self.spec.run_policy.scheduling_policy.min_available
         others = self.size() - self.count(WORKER)
         return None if minimum is None or self.coupled() else minimum - others
+
+    def awaited_role(self) -> str | None:
+        """The role whose first pod's name must resolve before any other pod's program starts."""
+        return None
 
     def role_policy(self, role: Role) -> RolePolicy:
         workers = self.min_workers() if role.name == WORKER else None
@@ -189,11 +193,14 @@ class TrainingJob(ManagedJob, kw_only=True):
     def pod_builder(self, state: JobState) -> Callable[[ReplicaId], Json]:
         templates, configure = self.templates(), self.peer_config(state)
         by_rank = {name: ByRank(self.rank_labels(name)) for name in templates}
+        awaited = None if state.skips_wait else self.awaited_role()
         specs = {name: template.whole_spec() for name, template in templates.items()}
 
         def build(replica: ReplicaId) -> Json:
             meta, builder = templates[replica.role].metadata, PodSpecBuilder(specs[replica.role])
             configure(replica, builder)
+            if awaited and replica != (peer := ReplicaId(awaited, 0)):
+                name_wait.add(builder, self.CONTAINER, self.pod_name(peer))
             labels = meta.labels | by_rank[replica.role].labels_of(replica.rank)
             metadata = {"labels": labels, "annotations": meta.annotations}
             return {"metadata": metadata, "spec": builder.spec}

@@ -23,7 +23,7 @@ def role_policy(role: Role, minimum: int, restart: Action, give_up: Action) -> R
     """The restart policy covers only the program's faults. A machine's fault always restarts."""
     on_failure = {
         "Never": [Rule(give_up, _FAILED)],
-        "ExitCode": [Rule(restart, exit_codes=_KILLED), Rule(give_up, _FAILED)],
+        "ExitCode": [Rule(restart, exit_codes=_KILLED, killed_worker=True), Rule(give_up, _FAILED)],
     }.get(role.restart_policy, [Rule(restart, _FAILED)])
     rules = (Rule(restart, _DISRUPTED), *on_failure)
     return RolePolicy(role.name, role.replicas, minimum, rules, role.container)

@@ -9,17 +9,17 @@ from msgspec import Meta, field
 from muster import keys
 from muster.api.errors import BadField
 from muster.api.k8s.meta import Model
-from muster.api.kueue.workload import Count, Positive
+from muster.api.kueue.workload import Positive
 from muster.api.podspec.builder import MAIN, PodSpecBuilder
-from muster.core.lifecycle.policy import JobPolicy, PodThreshold
+from muster.core.lifecycle.policy import JobPolicy
 from muster.core.lifecycle.state import JobState, ReplicaId
-from muster.integrations.kubeflow.job import TrainingJob
+from muster.integrations.kubeflow.elastic import ElasticJob, ElasticPolicy
 from muster.integrations.kubeflow.pods import Port
 from muster.integrations.kubeflow.spec import WORKER, ReplicaSpec, ReplicaSpecs, RoleSchema, Spec
 
-_ELASTIC_NEEDS_WORKERS = "spec.elasticPolicy needs a Worker role; add one"
-_MIN_ABOVE_MAX = "spec.elasticPolicy.minReplicas is above maxReplicas; lower it"
 _NPROC_TWICE = "spec.elasticPolicy.nProcPerNode is an older name for spec.nprocPerNode; keep one"
+_MAX_RESTARTS = 3  # with torchrun's own default of none, all its nodes exit when one is lost
+_LOG_AS_MESSAGE = ("terminationMessagePolicy", "FallbackToLogsOnError")
 
 
 class Option(Model):
@@ -27,13 +27,7 @@ class Option(Model):
     value: str = ""
 
 
-class ElasticPolicy(Model):
-    RULES = (
-        ("self.?minReplicas.orValue(0) <= self.?maxReplicas.orValue(2147483647)", _MIN_ABOVE_MAX),
-    )
-
-    min_replicas: Positive | None = None
-    max_replicas: Positive | None = None
+class TorchElasticPolicy(ElasticPolicy):
     rdzv_backend: str = "c10d"
     rdzv_host: str | None = None
     rdzv_port: Annotated[int, Meta(ge=0, le=65535)] | None = None
@@ -41,20 +35,15 @@ class ElasticPolicy(Model):
     rdzv_conf: tuple[Option, ...] = ()
     standalone: bool = False
     n_proc_per_node: Positive | None = None
-    max_restarts: Count | None = None
-
-    def bounds(self, workers: int) -> tuple[int, int]:
-        least, most = self.min_replicas, self.max_replicas
-        return least or most or workers, most or least or workers
 
 
 class PyTorchSpec(Spec, kw_only=True):
     pytorch_replica_specs: ReplicaSpecs
     nproc_per_node: str | None = None
-    elastic_policy: ElasticPolicy | None = None
+    elastic_policy: TorchElasticPolicy | None = None
 
 
-class PyTorchJob(TrainingJob, kw_only=True):
+class PyTorchJob(ElasticJob, kw_only=True):
     KIND = "PyTorchJob"
     PLURAL = "pytorchjobs"
     ROLE_SCHEMA = RoleSchema("pytorchReplicaSpecs", ("Master", "Worker"), leaders=("Master",))
@@ -69,28 +58,22 @@ class PyTorchJob(TrainingJob, kw_only=True):
     def replica_specs(self) -> Mapping[str, ReplicaSpec]:
         return self.spec.pytorch_replica_specs
 
-    def coupled(self) -> bool:
-        return self.spec.elastic_policy is None
+    def elastic_policy(self) -> ElasticPolicy | None:
+        return self.spec.elastic_policy
 
-    def success_threshold(self) -> PodThreshold:
-        """One elastic worker's success ends the job, since a worker added later would never end."""
-        return super().success_threshold() if self.coupled() or self.leader() else PodThreshold(1)
-
-    def min_workers(self) -> int | None:
-        if (elastic := self.spec.elastic_policy) is None:
+    def rendezvous_role(self) -> str | None:
+        if (elastic := self.spec.elastic_policy) is None or elastic.standalone:
             return None
-        least, _ = elastic.bounds(self.size())
-        return max(least - self.count("master"), super().min_workers() or 0)
+        firsts = {self.pod_name(ReplicaId(role, 0)): role for role in self.roles()}
+        return firsts.get(elastic.rdzv_host.partition(".")[0]) if elastic.rdzv_host else WORKER
+
+    def awaited_role(self) -> str | None:
+        return "master" if self.leader() else self.rendezvous_role()
 
     def read_policy(self) -> JobPolicy:
-        if elastic := self.spec.elastic_policy:
-            least, most = elastic.bounds(0)
-            if not self.count(WORKER):
-                raise BadField(_ELASTIC_NEEDS_WORKERS)
-            if least > most:
-                raise BadField(_MIN_ABOVE_MAX)
-            if elastic.n_proc_per_node and self.spec.nproc_per_node not in (None, "auto"):
-                raise BadField(_NPROC_TWICE)
+        elastic = self.spec.elastic_policy
+        if elastic and elastic.n_proc_per_node and self.spec.nproc_per_node not in (None, "auto"):
+            raise BadField(_NPROC_TWICE)
         return super().read_policy()
 
     def peer_config(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
@@ -105,8 +88,27 @@ class PyTorchJob(TrainingJob, kw_only=True):
         def configure(replica: ReplicaId, builder: PodSpecBuilder) -> None:
             rank = replica.rank + (replica.role == WORKER) if has_master else None
             builder.set_env(shared | {"RANK": rank, "PET_NODE_RANK": rank}, MAIN)
+            if elastic:
+                self._configure_elastic(elastic, replica, builder)
+            if self.roles()[replica.role].restart_policy == "ExitCode":  # see `managed.torchrun`
+                builder.default_one(self.CONTAINER, *_LOG_AS_MESSAGE)
 
         return configure
+
+    def _configure_elastic(
+        self, elastic: TorchElasticPolicy, replica: ReplicaId, builder: PodSpecBuilder
+    ) -> None:
+        options = {each.key: each.value for each in elastic.rdzv_conf}
+        if replica.rank and self.rendezvous_role() and elastic.rdzv_backend == "c10d":
+            # Else a worker that has the host's address, as on one machine, may take its place.
+            options.setdefault("is_host", "0")
+        conf = ",".join(f"{key}={value}" for key, value in options.items()) or None
+        tell = builder.set_env if elastic.rdzv_conf else builder.default_env
+        tell({"PET_RDZV_CONF": conf}, MAIN)
+        # Rank 0 announces a shared store only once, so a worker that joins later waits for ever.
+        builder.default_env({"TORCH_DISABLE_SHARE_RDZV_TCP_STORE": 1}, MAIN)
+        if elastic.max_restarts is None:
+            builder.default_env({"PET_MAX_RESTARTS": _MAX_RESTARTS}, MAIN)
 
     def _master(self, state: JobState) -> dict[str, object]:
         each = self.spec.nproc_per_node or ""
@@ -128,7 +130,7 @@ class PyTorchJob(TrainingJob, kw_only=True):
         fence = f"attempt-{state.attempt}" if state.attempt > 1 else None
         return {"PET_NNODES": self.size(), "PET_RDZV_ID": fence}
 
-    def _rendezvous(self, elastic: ElasticPolicy, state: JobState) -> dict[str, object]:
+    def _rendezvous(self, elastic: TorchElasticPolicy, state: JobState) -> dict[str, object]:
         least, most = elastic.bounds(self.count(WORKER))
         host = elastic.rdzv_host or self.pod_name(ReplicaId(WORKER, 0))
         port = self.port(WORKER, state) if elastic.rdzv_port is None else elastic.rdzv_port
@@ -141,7 +143,6 @@ class PyTorchJob(TrainingJob, kw_only=True):
             "PET_RDZV_ENDPOINT": f"{host}:{port}",
             "PET_RDZV_BACKEND": elastic.rdzv_backend,
             "PET_RDZV_ID": rdzv_id,
-            "PET_RDZV_CONF": ",".join(f"{o.key}={o.value}" for o in elastic.rdzv_conf) or None,
             "PET_MAX_RESTARTS": elastic.max_restarts,
             "PET_STANDALONE": 1 if elastic.standalone else None,
         }

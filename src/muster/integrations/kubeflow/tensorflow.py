@@ -61,6 +61,11 @@ class TFJob(TrainingJob, kw_only=True):
             return PodThreshold(workers, WORKER)
         return PodThreshold(1, WORKER, first=True)
 
+    def min_workers(self) -> int | None:
+        """Dynamic workers start together. After that, the job runs on with as few as one."""
+        stated, may_be_short = super().min_workers(), self.status.muster.started
+        return 1 if stated is None and may_be_short and self.spec.enable_dynamic_worker else stated
+
     def role_policy(self, role: Role) -> RolePolicy:
         usual = super().role_policy(role)
         if role.name == EVALUATOR:  # it only reads checkpoints

@@ -30,6 +30,10 @@ class XGBoostJob(TrainingJob, kw_only=True):
     def replica_specs(self) -> Mapping[str, ReplicaSpec]:
         return self.spec.xgb_replica_specs
 
+    def awaited_role(self) -> str | None:
+        """A worker gives up on the tracker within seconds."""
+        return "master"
+
     def peer_config(self, state: JobState) -> Callable[[ReplicaId, PodSpecBuilder], None]:
         workers = [self.pod_name(ReplicaId(WORKER, rank)) for rank in range(self.count(WORKER))]
         shared: dict[str, object] = {

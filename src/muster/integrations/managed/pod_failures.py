@@ -13,6 +13,7 @@ from muster.api.k8s.conditions import true_condition
 from muster.api.k8s.meta import Model, Object
 from muster.api.k8s.pod import ContainerState, ContainerStatus, Pod
 from muster.core.lifecycle.state import Fault, FaultKind
+from muster.integrations.managed import torchrun
 
 LONGEST_TEXT = 300
 LONGEST_SEARCHED = 2000  # the patterns take quadratic time, and a user can write an Event
@@ -162,6 +163,8 @@ def _failed_container(pod: Pod, container: str) -> Fault | None:
         return _fault(FaultKind.MACHINE, "its container vanished, as when a node restarts", True)
     if ended.reason == "OOMKilled":
         return _fault(FaultKind.PROGRAM, "it ran out of memory (OOMKilled); raise its limit")
+    if signal := torchrun.worker_signal(ended):
+        return _fault(FaultKind.PROGRAM, f"a worker of its torchrun was killed by signal {signal}")
     detail = f" ({ended.reason}: {ended.message})" if ended.reason == "StartError" else ""
     return _fault(FaultKind.PROGRAM, f"it exited with code {ended.exit_code}{detail}")
 
@@ -169,6 +172,11 @@ def _failed_container(pod: Pod, container: str) -> Fault | None:
 def exit_code_of(pod: Pod, container: str = "") -> int | None:
     ended = _last_failure(pod, container)
     return ended.exit_code if ended else None
+
+
+def has_killed_worker(pod: Pod, container: str = "") -> bool:
+    ended = _last_failure(pod, container)
+    return bool(ended and torchrun.worker_signal(ended))
 
 
 def _statuses(pod: Pod, container: str) -> list[ContainerStatus]:

@@ -10,13 +10,14 @@ from muster.api.k8s.conditions import true_condition
 from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import ContainerStatus, Pod
 from muster.core.workload.startup import Startup
+from muster.integrations.managed import name_wait
 from muster.integrations.managed.pod_failures import Event
 
 RECENT = 600.0  # seconds; a kubelet repeats an Event at least every five minutes
 CRASH_LOOP = 3  # restarts
 _BEING_CREATED = ("ContainerCreating", "PodInitializing")
 # Init containers that only wait for another pod: muster's, Volcano's, and the training operator's.
-_WAITERS = ("muster-wait", "wait-for-master", "init-pytorch")
+_WAITERS = (name_wait.CONTAINER, "wait-for-master", "init-pytorch")
 
 
 class FailedSandbox(Event):

@@ -11,7 +11,7 @@ from muster.api.podspec.inject import inject_into_own_pod, pin_annotation
 from muster.core.lifecycle.state import PodPhase, PodState, ReplicaId
 from muster.core.model.admission import Assignment
 from muster.integrations.interface import GenericJob
-from muster.integrations.managed import pod_failures
+from muster.integrations.managed import name_wait, pod_failures
 from muster.integrations.managed.pod_startup import last_step
 
 ATTEMPT_VARIABLE = "MUSTER_ATTEMPT"
@@ -89,6 +89,8 @@ def read_pod_state(
         ended_at=_ended_at(pod),
         crashes=sum(each.restart_count for each in status.container_statuses),
         last_step=last_step(pod),
+        killed_worker=pod_failures.has_killed_worker(pod, container),
+        cannot_wait=name_wait.cannot_start(pod),
     )
 
 

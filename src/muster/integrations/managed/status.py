@@ -110,6 +110,8 @@ class MusterStatus(Model):
     history: tuple[Incident, ...] = ()
     pods: dict[str, PodCounts] = field(default_factory=dict)
     interrupted: Ranks = field(default_factory=dict)
+    disrupted_until: datetime | None = None
+    skips_wait: bool = False
 
 
 def read_state(stored: MusterStatus) -> JobState:
@@ -129,6 +131,8 @@ def read_state(stored: MusterStatus) -> JobState:
         _read_ranks(stored.doomed, budget),
         interrupted=_read_ranks(stored.interrupted, budget),
         disrupted_in=stored.broken_in,
+        disrupted_until=seconds(stored.disrupted_until),
+        skips_wait=stored.skips_wait,
         ignored_restarts=stored.pardoned,
         past_disruptions=stored.outlasted,
         left_pod_in=stored.strayed_in,
@@ -176,6 +180,8 @@ def store_state(state: JobState) -> MusterStatus:
         _store_ranks(state.to_delete),
         interrupted=_store_ranks(state.interrupted),
         broken_in=state.disrupted_in,
+        disrupted_until=_exactly(state.disrupted_until),
+        skips_wait=state.skips_wait,
         pardoned=state.ignored_restarts,
         outlasted=state.past_disruptions,
         strayed_in=state.left_pod_in,

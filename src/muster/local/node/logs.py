@@ -10,6 +10,7 @@ from typing import BinaryIO
 from muster.local.node.shim import STAMP_WIDTH, part_of
 
 CHUNK = 2**18
+MESSAGE_LINES, MESSAGE_BYTES = 80, 2048
 GAP = b"[muster: lines are missing here. The log was rotated faster than it was read.]\n"
 _NAME = re.compile(r"(\d+)\.log(?:\.(\d+))?")
 _LATER_STAMP = re.compile(rb"\n.{%d}" % STAMP_WIDTH)
@@ -22,6 +23,16 @@ def runs(folder: Path) -> list[Path]:
 
 def parts(log: Path) -> list[int]:
     return sorted(part for run, part in _listing(log.parent) if run == int(log.stem))
+
+
+def termination_message(log: Path) -> str:
+    """As much of the log's end as a kubelet reports under `FallbackToLogsOnError`."""
+    end = b""
+    with contextlib.suppress(OSError), contextlib.closing(LogReader(log)) as reader:
+        reader.keep_last(MESSAGE_LINES)
+        while (piece := reader.read()) is not None:
+            end = (end + piece)[-MESSAGE_BYTES:]
+    return end.decode(errors="replace")
 
 
 def _listing(folder: Path) -> list[tuple[int, int]]:

@@ -43,6 +43,7 @@ class Container(_Model, frozen=True):
     resources: Json = {}
     volume_mounts: list[VolumeMount] = []
     restart_policy: str = ""
+    termination_message_policy: str = ""
     # Read only to say that they are not acted on:
     lifecycle: Any = None
     liveness_probe: Any = None

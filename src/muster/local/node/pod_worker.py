@@ -7,6 +7,7 @@ import signal
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from itertools import count
+from pathlib import Path
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from msgspec.structs import replace
 from muster.kube.backoff import backoff
 from muster.kube.errors import KubeError
 from muster.kube.resource import Json
-from muster.local.node import status
+from muster.local.node import logs, status
 from muster.local.node.pod import Container, Missing, Pod, PodRejected
 from muster.local.node.process import Exit, Process
 from muster.local.node.status import FailureReason
@@ -139,10 +140,11 @@ class PodWorker:
             lambda: self.workspace.launch(container, restarts), cannot_configure
         )
         self.processes[name] = Process(launch)
-        self._monitors[name] = asyncio.create_task(self._monitor(name, restarts))
+        self._monitors[name] = asyncio.create_task(self._monitor(container, restarts))
         return (await asyncio.shield(self._monitors[name])).code
 
-    async def _monitor(self, name: str, restarts: int) -> Exit:
+    async def _monitor(self, container: Container, restarts: int) -> Exit:
+        name = container.name
         process, began = self.processes[name], status.now()
 
         def on_start() -> None:
@@ -159,6 +161,8 @@ class PodWorker:
                 f"cannot start {process.launch.command[0]!r}: {outcome.start_error}. The local "
                 "cluster pulls no images, so the program must be on this machine."
             )
+        elif outcome.code and container.termination_message_policy == "FallbackToLogsOnError":
+            end["message"] = logs.termination_message(Path(process.launch.log))
         self._update(name, state={"terminated": end}, restart_count=restarts)
         return outcome
 

@@ -1,0 +1,50 @@
+"""Elastic jobs of each kind change their size, and their other pods run on."""
+
+import asyncio
+
+from tests.controller.test_recovery import power_off
+from tests.support import manifests
+from tests.support.manifests import GPU
+from tests.support.training import KINDS, costs, training_job
+from tests.support.volcano import scale, task, uids, vcjob
+
+BOUNDS = {"elasticPolicy": {"minReplicas": 1, "maxReplicas": 4}}
+ELASTIC = {"PyTorchJob": BOUNDS, "PaddleJob": BOUNDS, "TFJob": {"enableDynamicWorker": True}}
+
+
+async def test_each_kind_grows_shrinks_and_loses_a_node(controller, kubectl, kubelets):
+    await controller.start(recovery={"lostNodeTimeout": "1s"})
+
+    async def check(kind):
+        """It has three nodes to itself, each with room for one pod."""
+        name = kind.lower()
+        nodes = [manifests.node(f"{name}-{n}", {GPU: 1}) for n in range(3)]
+        for node in nodes:
+            node["metadata"]["labels"]["pool"] = name
+        template = manifests.template(requests={GPU: 1}, nodeSelector={"pool": name})
+        if kind == "vcjob":
+            job = vcjob(name, task(replicas=2, template=template), local_queue=None, minAvailable=1)
+        else:
+            job = training_job(kind, name, {"Worker": 2}, template=template, **ELASTIC[kind])
+
+        async def resize(replicas):
+            if kind == "vcjob":
+                return await scale(kubectl, name, replicas)
+            roles = {KINDS[kind][0]: {"Worker": {"replicas": replicas}}}
+            return await kubectl.patch(kind, name, spec=roles)
+
+        await kubectl.create(*nodes, job)
+        first, second = await kubelets.running(name, 2)
+
+        await resize(4)  # one more than there is room for
+        *_, third = await kubelets.running(name, 3)
+
+        await power_off(kubectl, third["spec"]["nodeName"])
+        assert uids(await kubelets.running(name, 2)) == uids([first, second]), kind
+
+        await resize(1)
+        assert uids(await kubelets.running(name, 1)) == uids([first]), kind
+        assert costs((await kubectl.get(kind, name))["status"]) == (0, 1), kind
+        assert kubelets.seen[name] == 3, kind
+
+    await asyncio.gather(*map(check, (*ELASTIC, "vcjob")))
