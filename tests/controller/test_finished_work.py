@@ -121,6 +121,8 @@ async def test_a_drain_neither_fails_a_batch_job_nor_completes_it(
     await until(lambda: name not in str(kubelets.live("train")))  # or they would end it again
     kubelets.let_go("train")
     await until(lambda: kubelets.seen["train"] == 2)
+    if not is_up:
+        await muster.start()  # the new pod waits at the gate
     await kubelets.finish("train")
     ended = await kubectl.until("Job", "train", lambda found: condition(found, "Complete"))
     assert not ended["status"].get("failed")
