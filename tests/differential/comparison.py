@@ -17,7 +17,7 @@ from muster.integrations.managed.job import ManagedJob
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.informer import Informer
-from muster.kube.resource import NODES, PODS, Key
+from muster.kube.resource import NODES, PODS, Key, Resource
 from muster.kube.watch import Watch
 from muster.local.control_plane import Component
 from tests.differential.cases import Cases
@@ -27,7 +27,7 @@ from tests.support.plane import LeanPlane
 from tests.support.waiting import PATIENCE
 
 CASES_PER_SEED = 4  # jobs, one after another; the pods of those that bind stay for the next
-SEEDS_AT_ONCE = 16
+SEEDS_AT_ONCE = 32
 
 PLANNED, UNPLACEABLE = "planned, and bound", "unplaceable, and not bound whole"
 BY_LUCK = "unplaceable, and bound whole in one order of its pods, though not in every order"
@@ -39,6 +39,7 @@ DISAGREEMENTS = (NOT_BOUND, BROKEN, BOUND, FILTERS)
 
 # With these off, no namespace or service account has to exist, and no controller has to run.
 _PLUGINS = (
+    "DefaultTolerationSeconds,"
     "NamespaceLifecycle,PodSecurity,LimitRanger,ResourceQuota,ServiceAccount,TaintNodesByCondition"
 )
 FLAGS = {
@@ -57,6 +58,7 @@ async def compare(folder, programs, seeds, on_case):
         Client(kubeconfig.load([plane.kubeconfig]), timeout=PATIENCE) as client,
         asyncio.TaskGroup() as tasks,
     ):
+        await _forbid_events(client)
         pods, seeds = _Pods(client), iter(seeds)
         await pods.watch.relist()
         watching = tasks.create_task(pods.watch.follow())
@@ -68,6 +70,17 @@ async def compare(folder, programs, seeds, on_case):
 
         await asyncio.gather(*(work() for _ in range(SEEDS_AT_ONCE)))
         watching.cancel()
+
+
+async def _forbid_events(client):
+    """Nothing reads kube-scheduler's Events, and storing them is slow."""
+    roles, key = (
+        Resource("rbac.authorization.k8s.io/v1", "clusterroles"),
+        Key("", "system:kube-scheduler"),
+    )
+    role = await client.get(roles, key, dict)
+    rules = [rule for rule in role["rules"] if "events" not in rule["resources"]]
+    await client.patch(roles, key, {"rules": rules})
 
 
 class _Pods:
@@ -152,25 +165,29 @@ class _Seed:
         return pod
 
     async def _unpinned(self, case):
-        """A refused pod is created again after any other is bound, so its last refusal is final."""
-        waiting, bound = case.unpinned(), []
+        """One pod at a time. One that is refused comes again, if the others could yet help it."""
+        waiting, bound, refused = case.unpinned(), [], []
         self._rng.shuffle(waiting)
-        while waiting:
-            created = [await self._create(pod) for pod in waiting]
-            decided = await self._pods.until(created, _is_decided)
-            deleted = await self._delete([pod for pod in decided if not _is_bound(pod)])
-            bound += filter(_is_bound, decided)
-            refused = {pod.metadata.name for pod in deleted}
-            waiting = [pod for pod in waiting if pod["metadata"]["name"] in refused]
-            if len(refused) == len(created) or not case.oracle.order_matters:
-                break
+        oracle, outcome = case.oracle, UNPLACEABLE
+        while waiting and outcome is not FILTERS:
+            draft = waiting.pop()
+            (pod,) = await self._pods.until([await self._create(draft)], _is_decided)
+            allowed = oracle.nodes_for(name := pod.metadata.name, _placement(bound))
+            if pod.spec.node_name not in (allowed or [""]):
+                outcome = FILTERS
+            if _is_bound(pod):
+                bound, waiting, refused = [*bound, pod], refused + waiting, []
+            else:
+                await self._delete([pod])
+                refused.append(draft)
+                if not (
+                    oracle.roles[name].constraints.affinity or oracle.roles[name].constraints.spread
+                ):
+                    break
         await self._delete(bound)
-        placement, oracle = _placement(bound), case.oracle
-        if not oracle.is_reachable(placement) or oracle.can_go_on(placement):
-            return FILTERS, []
-        if waiting:
-            return UNPLACEABLE, []
-        return BOUND if oracle.is_sure(placement) else BY_LUCK, []
+        if refused or outcome is FILTERS:
+            return outcome, []
+        return BOUND if oracle.is_sure(_placement(bound)) else BY_LUCK, []
 
     async def _create_other(self, manifest):
         pod = await self._create(manifest)

@@ -10,7 +10,7 @@ class Oracle:
     def __init__(self, nodes, others, roles):
         self.nodes, self.others = nodes, others
         self.roles = {role.role: role for role in roles}
-        self.order_matters = any(r.constraints.affinity or r.constraints.spread for r in roles)
+        self._order_matters = any(r.constraints.affinity or r.constraints.spread for r in roles)
 
     def placements(self):
         """Every whole placement that some order of the pods leads to."""
@@ -20,8 +20,7 @@ class Oracle:
                 tuple(sorted((*state, (name, node))))
                 for state in states
                 for name in self._may_come_next(state)
-                for node in self.nodes
-                if self._passes(name, node, state)
+                for node in self.nodes_for(name, state)
             }
         return states
 
@@ -35,10 +34,9 @@ class Oracle:
 
         return reachable(tuple(sorted(placement)))
 
-    def can_go_on(self, placement):
-        """Whether a role that is not in the placement has a node for one pod."""
-        absent = self.roles.keys() - {name for name, _ in placement}
-        return any(self._passes(name, node, placement) for name in absent for node in self.nodes)
+    def nodes_for(self, name, placement):
+        """The nodes that one more pod of this role may go to."""
+        return [node for node in self.nodes if self._passes(name, node, placement)]
 
     def is_sure(self, placement):
         """Whether no order of the pods leaves one whose affinity is never met."""
@@ -55,7 +53,7 @@ class Oracle:
     def _may_come_next(self, state):
         placed, roles = Counter(name for name, _ in state), self.roles.values()
         left = [role.role for role in roles if placed[role.role] < role.count]
-        return left if self.order_matters else left[:1]
+        return left if self._order_matters else left[:1]
 
     def _pods(self, state):
         return [(p, p.node) for p in self.others] + [(self.roles[r], node) for r, node in state]

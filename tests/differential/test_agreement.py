@@ -1,0 +1,15 @@
+"""What muster plans binds, and what it calls unplaceable does not."""
+
+from collections import Counter
+
+from tests.differential.comparison import DISAGREEMENTS, PLANNED, UNPLACEABLE, compare
+
+SEEDS = 60
+
+
+async def test_muster_agrees_with_kube_scheduler(programs, tmp_path):
+    cases = []
+    await compare(tmp_path, programs, range(SEEDS), lambda *case: cases.append(case))
+    assert [case for case in cases if case[2] in DISAGREEMENTS] == []
+    outcomes = Counter(outcome for _, _, outcome in cases)
+    assert min(outcomes[PLANNED], outcomes[UNPLACEABLE]) > len(cases) / 3
