@@ -2,11 +2,11 @@
 
 import asyncio
 
-from tests.controller.test_recovery import power_off
+from tests.controller.test_recovery import ONE_GPU, add_gpu_nodes, power_off
 from tests.support import manifests
 from tests.support.manifests import GPU
-from tests.support.training import KINDS, costs, training_job
-from tests.support.volcano import scale, task, uids, vcjob
+from tests.support.training import KINDS, costs, pytorch_job, reaches, training_job
+from tests.support.volcano import names, replaced, scale, task, uids, vcjob
 
 BOUNDS = {"elasticPolicy": {"minReplicas": 1, "maxReplicas": 4}}
 ELASTIC = {"PyTorchJob": BOUNDS, "PaddleJob": BOUNDS, "TFJob": {"enableDynamicWorker": True}}
@@ -48,3 +48,16 @@ async def test_each_kind_grows_shrinks_and_loses_a_node(controller, kubectl, kub
         assert kubelets.seen[name] == 3, kind
 
     await asyncio.gather(*map(check, (*ELASTIC, "vcjob")))
+
+
+async def test_worker_0_takes_anothers_node_if_its_own_is_lost(controller, kubectl, kubelets):
+    await controller.start(recovery={"lostNodeTimeout": "1s"})
+    await add_gpu_nodes(kubectl, "a", "b", "c")
+    await kubectl.create(pytorch_job(roles={"Worker": 3}, template=ONE_GPU, **BOUNDS))
+    before = await kubelets.running("train", 3)
+
+    await power_off(kubectl, before[0]["spec"]["nodeName"])
+
+    after = await replaced(kubelets, "train", before, 2)
+    assert names(after) == ["train-worker-0", "train-worker-1"]
+    assert costs(await reaches(kubectl, "Running", attempt=2)) == (0, 1)

@@ -142,6 +142,22 @@ def test_pytorchs_workers_may_wait_for_the_master():
     assert "initContainers" not in pod(job, "master")["spec"]
 
 
+@pytest.mark.parametrize(
+    ("of_pod", "own", "added"),
+    [
+        ({}, {"allowPrivilegeEscalation": False}, {}),
+        ({"runAsUser": 7}, {"runAsNonRoot": True}, {}),
+        ({"runAsNonRoot": True}, {"allowPrivilegeEscalation": False}, {"runAsUser": 65534}),
+    ],
+)
+def test_pytorchs_waiter_is_admitted_wherever_the_worker_is(of_pod, own, added):
+    main = container({"cpu": 2}, securityContext=own)
+    worker = task(pod={"containers": [main], "securityContext": of_pod})
+    job = read(task("master"), worker, plugins={"pytorch": ["--wait-master-enabled"]})
+    (waiter,) = pod(job, "worker")["spec"]["initContainers"]
+    assert (waiter["securityContext"], waiter["resources"]) == (own | added, main["resources"])
+
+
 def test_pytorch_with_no_master_task_only_turns_on_svc():
     job, plain = read(plugins={"pytorch": ["--wait-master-enabled"]}), read(plugins={"svc": []})
     assert (job.policy(), pod(job, "worker")) == (plain.policy(), pod(plain, "worker"))

@@ -10,7 +10,6 @@ from muster.api.podspec.builder import PodSpecBuilder
 
 CONTAINER = "muster-wait"
 LONGEST_WAIT = 600  # seconds
-_BORROWED = ("image", "imagePullPolicy", "securityContext")
 _BORROWED_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 
 # Its arguments are the name and the seconds to wait. It never fails, because the program may have
@@ -39,10 +38,16 @@ def add(builder: PodSpecBuilder, main: str, name: str) -> None:
     container = {
         "name": CONTAINER,
         "command": ["/bin/sh", "-c", _SCRIPT, CONTAINER, name, str(LONGEST_WAIT)],
-        "resources": _without_devices(own.get("resources")),
-        **{field: own[field] for field in _BORROWED if field in own},
+        **{field: own[field] for field in ("image", "imagePullPolicy") if field in own},
+        **admitted_like(own),
     }
     builder.add("initContainers", container)
+
+
+def admitted_like(main: Json) -> Json:
+    """The fields with which an init container passes the policies and quotas that `main` does."""
+    context = {"securityContext": main["securityContext"]} if "securityContext" in main else {}
+    return {"resources": _without_devices(main.get("resources")), **context}
 
 
 def cannot_start(pod: Pod) -> bool:

@@ -4,11 +4,15 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from muster.api.k8s.meta import Json
 from muster.api.podspec.builder import MAIN, PodSpecBuilder
 from muster.core.lifecycle.state import ReplicaId
+from muster.integrations.managed import name_wait
 from muster.integrations.volcano.job.plugins.plugin import Plugin, Port
 from muster.integrations.volcano.job.tasks import Tasks
 
+_WAITER = "wait-for-master"
+_NOBODY = 65534
 # Its arguments are the host, the port and the seconds to wait. An image may have nc, or bash.
 _WAIT = """\
 left=$3
@@ -41,9 +45,9 @@ class PyTorch(Plugin, frozen=True):
             port = tasks.port(self.port)
             arguments = [self._address(tasks), str(port), str(self.wait_master_timeout)]
             waiter = {
-                "name": "wait-for-master",
+                "name": _WAITER,
                 "image": self.wait_master_image,
-                "command": ["sh", "-c", _WAIT, "wait-for-master", *arguments],
+                "command": ["sh", "-c", _WAIT, _WAITER, *arguments],
             }
             builder.add("initContainers", waiter)
 
@@ -60,6 +64,23 @@ class PyTorch(Plugin, frozen=True):
         if replica.role in first_ranks:
             variables["RANK"] = str(first_ranks[replica.role] + replica.rank)
         builder.set_env(variables, MAIN)
+        if self.wait_master_enabled and replica.role == self.worker:
+            fields = _waiter_fields(builder.spec)
+            builder.spec["initContainers"] = [
+                fields | each if each.get("name") == _WAITER else each
+                for each in builder.spec["initContainers"]
+            ]
 
     def _address(self, tasks: Tasks) -> str:
         return tasks.host(ReplicaId(self.master, 0))
+
+
+def _waiter_fields(spec: Json) -> Json:
+    """Those of the first container. But its own image would run as root, so it may need a user."""
+    fields = name_wait.admitted_like(next(iter(spec.get("containers") or ()), {}))
+    of_pod, own = (each.get("securityContext") or {} for each in (spec, fields))
+    if not (isinstance(of_pod, dict) and isinstance(own, dict)):
+        return fields  # the API server says what is wrong
+    if (both := of_pod | own).get("runAsNonRoot") and "runAsUser" not in both:
+        fields["securityContext"] = own | {"runAsUser": _NOBODY}
+    return fields
