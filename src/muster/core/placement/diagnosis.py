@@ -51,7 +51,7 @@ def _diagnose(index: NodeIndex, feasible: FeasibleNodes, role: PodInfo) -> WaitR
     if not any(node_info.node for node_info in index.by_name.values()):
         return no_node("the cluster has no nodes")
     if not feasible.matching:
-        return no_node("none matches its flavor, node selector, affinity and tolerations")
+        return no_node("none matches its flavor, node selector, affinity, tolerations and volumes")
     if not feasible.sizes:
         return no_node("none that matches it is in service")
     for name, amount in each.items():
