@@ -14,7 +14,7 @@ from muster.integrations.clearml.template import PodTemplate
 from muster.kube.errors import Forbidden
 from tests.cli.shell import Shell, environment
 from tests.controller.test_training_jobs import ROLES
-from tests.support import manifests
+from tests.support import admission, manifests
 from tests.support.kubectl import dig
 from tests.support.proxy import Proxy
 from tests.support.training import training_job
@@ -97,6 +97,18 @@ async def test_a_command_is_restricted_only_where_it_must_be_whoever_submits_it(
         proxy.refuse(403, "GET", f"/namespaces/{kubectl.namespace}$", times=math.inf)
         ran = await shell(proxy.kubeconfig, kubectl, tmp_path).ok(*COMMAND, "blind", "true")
     assert (await user_of(kubelets, "blind"), ran.out) == (1000, "pytorchjob/blind\n")
+
+
+async def test_a_user_that_the_site_assigns_is_kept(muster, plane, kubectl, kubelets, tmp_path):
+    def assign(pod):
+        if dig(pod, "spec.securityContext.runAsUser"):
+            return []
+        return [{"op": "add", "path": "/spec/securityContext/runAsUser", "value": 4321}]
+
+    await enforce_restricted(kubectl)
+    async with admission.mutating(kubectl, tmp_path, "users", "pods", assign):
+        await shell(plane.kubeconfig, kubectl, tmp_path).ok(*COMMAND, "given", "true")
+        assert await user_of(kubelets, "given") == 4321
 
 
 @pytest.mark.parametrize("template", [SMALL["spec"], {}])

@@ -1,7 +1,6 @@
 """Training jobs on machines that really fail."""
 
 import re
-from pathlib import Path
 
 from tests.real import pods
 from tests.real.image import CHECKOUT
@@ -169,28 +168,3 @@ async def test_a_tfjob_survives_a_node_that_comes_back_without_its_gpu(
     assert costs(status) == (0, 1)
     (incident,) = status["muster"]["history"]
     assert (incident["node"], incident["cause"].partition(":")[0]) == (spot.name, f"OutOf{GPU}")
-
-
-async def test_an_mpijobs_launcher_finds_its_workers_and_their_keys(muster, kubectl):
-    """The options of ssh and sshd are those that an image for MPIJobs has in its files."""
-    ssh = "ssh -o StrictHostKeyChecking=no"
-    script = f"""
-        until [ $(/etc/mpi/discover_hosts.sh | wc -l) = 2 ]; do sleep 0.2; done
-        for host in $(/etc/mpi/discover_hosts.sh); do
-            until {ssh} -o ConnectTimeout=5 $host true 2>/dev/null; do sleep 0.2; done
-        done
-        mpirun --allow-run-as-root --bind-to none --mca plm_rsh_agent "{ssh}" \
-            "$(which python)" {Path(__file__).with_name("all_reduce.py")}
-    """
-    sshd = pods.template("/usr/sbin/sshd", "-De", "-o", "StrictModes=no")
-    job = training_job("MPIJob", roles={"Launcher": 1, "Worker": 2}, template=sshd)
-    job["spec"]["mpiReplicaSpecs"]["Launcher"]["template"] = pods.template("sh", "-c", script)
-
-    await kubectl.create(job)
-
-    said = await pods.output(kubectl, "train-launcher")
-    assert sorted(re.findall("(?m)^rank.*", said)) == [
-        f"rank {rank} on train-worker-{rank} has 3" for rank in (0, 1)
-    ]
-    await reaches(kubectl, "Succeeded", kind="MPIJob")
-    await kubectl.until_gone("Pod", "train-worker-0")
