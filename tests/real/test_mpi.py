@@ -8,7 +8,6 @@ from tests.real import pods
 from tests.support import training
 from tests.support.kubectl import condition
 from tests.support.volcano import names, on, reaches, task, vcjob
-from tests.support.waiting import until
 
 PROGRAM = Path(__file__).with_name("all_reduce.py")
 WORKERS = {"volcano.sh/task-spec": "worker"}
@@ -67,12 +66,8 @@ async def test_an_elastic_mpijobs_launcher_finds_its_workers_as_they_change(must
     job = training.training_job("MPIJob", roles={"Launcher": 1, "Worker": 2}, template=sshd)
     job["spec"]["mpiReplicaSpecs"]["Launcher"]["template"] = pods.template("sh", "-c", ELASTIC)
     await kubectl.create(job)
-    await pods.until_phase(kubectl, "train-launcher", "Running")
+    await pods.until_logged(kubectl, "train-launcher", "ran on 2")
 
-    async def has_run():
-        return "ran on 2" in await pods.log(kubectl, "train-launcher")
-
-    await until(has_run)
     await kubectl.patch("MPIJob", "train", spec={"mpiReplicaSpecs": {"Worker": {"replicas": 1}}})
 
     assert sorted(re.findall("(?m)^rank.*", await pods.output(kubectl, "train-launcher"))) == [
