@@ -2,6 +2,7 @@
 
 import json
 
+from muster.controller.state.node_pools import NodePools
 from tests.support.autoscalers import ClusterAutoscaler, Karpenter, write_event
 from tests.support.kubectl import condition, dig
 from tests.support.manifests import GPU, cluster_queue, flavor, group, job, local_queue, node
@@ -52,7 +53,9 @@ async def test_the_cluster_autoscaler_adds_nodes_or_says_why_not(controller, kub
         assert evictions(await kubectl.workload("giant")) == {"NoNewNodes": 1}
 
 
-async def test_karpenter_grows_the_default_queue_from_no_nodes(controller, kubectl, kubelets):
+async def test_karpenter_grows_the_default_queue_from_no_nodes(
+    controller, kubectl, kubelets, become
+):
     def pods(name, count, gpus):
         return vcjob(name, task(replicas=count, requests={GPU: gpus}), local_queue=None)
 
@@ -70,6 +73,11 @@ async def test_karpenter_grows_the_default_queue_from_no_nodes(controller, kubec
         workload = await kubectl.workload("pair", plan_of, "vcjob")
         assert dig(workload, "status.admission.podSetAssignments")[0]["resourceUsage"][GPU] == "8"
         assert (kubelets.seen["wide"], kubelets.seen["pair"]) == (0, 2)
+
+        without_rights = NodePools((await become("view"))[0].client)
+        await without_rights.read()
+        assert without_rights.pools == []
+        assert ["is forbidden" in problem for problem in without_rights.problems] == [True, True]
 
 
 async def test_half_a_gang_has_a_deadline_and_a_tenants_status_counts_for_nothing(

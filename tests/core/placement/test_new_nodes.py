@@ -148,6 +148,16 @@ def test_a_refused_gang_holds_nothing_and_asks_again_ever_more_seldom():
     assert cluster.set_pools(POOL, replace(POOL, name="new")).running == {"job"}
 
 
+def test_asking_again_never_costs_a_gang_the_room_that_is_kept_idle_for_it():
+    cluster = Cluster(4, parts=[queue("q", 99, timing=Timing(reserve_after=0))]).set_pools(POOL)
+    later(cluster, 10).submit("a", 2).submit("b", 2).submit("large", 4)
+    assert awaiting(later(refuse(cluster, "large"), 61)) == {"large"}  # nothing is idle yet
+    refuse(cluster, "large").finish("a").submit("small", 2, run_time=10**6)
+    assert later(cluster, 7200).running == {"b"}
+    assert "ca says: no" in cluster.reason("large").text
+    assert cluster.finish("b").nodes_of("large") == {"n0": 1}
+
+
 def test_a_refusal_holds_for_like_jobs_of_its_namespace_alone():
     cluster = Cluster().set_pools(POOL)
     cluster.configure(replace(cluster.config, local_queues={("", "q"): LocalQueue("q")}))

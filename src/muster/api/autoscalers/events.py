@@ -4,28 +4,13 @@ A tenant can write any Event in its own namespace. So an Event can only end a wa
 and only for a pod of that namespace. Nothing is granted or prolonged by one.
 """
 
-from msgspec import field
-
 from muster.api.autoscalers import cluster_autoscaler, karpenter
-from muster.api.k8s.meta import Model, Object
+from muster.api.k8s.event import Event
 
 LONGEST_TEXT = 500
 
 
-class _Subject(Model):
-    name: str = ""
-    uid: str = ""
-
-
-class AutoscalerEvent(Object):
-    API_VERSION = "v1"
-    KIND = "Event"
-    PLURAL = "events"
-
-    involved_object: _Subject = field(default_factory=_Subject)
-    reason: str = ""
-    message: str = ""
-
+class AutoscalerEvent(Event):
     def refusal(self) -> str:
         """Its words, if it is a refusal. A later Event of the same autoscaler overrides it."""
         return self.message[:LONGEST_TEXT].rstrip(": ") or self.reason

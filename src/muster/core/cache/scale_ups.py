@@ -6,7 +6,7 @@ each job. It holds for no other namespace, because a tenant can write the Event 
 
 import hashlib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from muster.core.model.admission import Admission, Assignment
@@ -15,7 +15,7 @@ from muster.core.model.gang import Gang, Role
 from muster.core.model.node_pools import NodePool, ScaleUpRefusal
 from muster.core.model.resources import Resources
 
-FORGET_AFTER = 3600.0  # seconds after a refusal has run out, if nobody has been refused again
+FORGET_AFTER = 86400.0  # seconds after a refusal has run out, if nobody has been refused again
 
 
 class PodKind(NamedTuple):
@@ -43,6 +43,8 @@ class ScaleUps:
         self.version = ""  # of all the pools together
         self.changed = False  # a gang that could not ask for new nodes may be able to now
         self.due_at = math.inf  # when the next refusal runs out
+        # Whether room is kept idle for a gang, which would lose that room by being admitted.
+        self.has_idle_room: Callable[[Gang], bool] = lambda gang: False
         self._refusals: dict[PodKind, ScaleUpRefusal] = {}
         self._waiting: dict[str, dict[str, set[PodKind]]] = {}  # by namespace, then by UID
 

@@ -68,14 +68,11 @@ def _obstacle(cache: Cache, gang: Gang, kind: PodKind, role: Role, assignment: A
         return _limits(pools)
     waiting = cache.scale_ups.waiting_in(gang.namespace)
     refusal = cache.scale_ups.refusal(kind)
-    # After a refusal an elastic role asks for no more than its minimum. Once the refusal has run
-    # out, one gang asks again for all.
-    if (
-        refusal
-        and (assignment.count >= refusal.count or assignment.count > role.minimum)
-        and (cache.now < refusal.retry_at or any(kind in kinds for kinds in waiting))
-    ):
-        return refusal.text
+    # After a refusal an elastic role asks for no more than its minimum.
+    if refusal and (assignment.count >= refusal.count or assignment.count > role.minimum):
+        another_asks = any(kind in kinds for kinds in waiting)
+        if cache.now < refusal.retry_at or another_asks or cache.scale_ups.has_idle_room(gang):
+            return refusal.text
     if len(waiting) >= MOST_WAITING:
         return f"{MOST_WAITING} other jobs of its namespace are waiting for them"
     return ""

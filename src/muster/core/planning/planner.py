@@ -9,6 +9,7 @@ from muster.core import reasons
 from muster.core.cache.cache import AdmittedWorkload, Cache
 from muster.core.model.gang import Gang
 from muster.core.model.resources import total
+from muster.core.nomination.node_assigner import assigned_pods
 from muster.core.nomination.nomination import Nomination
 from muster.core.planning.backfill import Backfill
 from muster.core.planning.earliest_start import earliest, is_still_valid
@@ -33,6 +34,7 @@ class Planner:
         self.backfill = Backfill(cache, queues, self.reservations)
         # Gangs that had a reservation before a restart or a config change. They get it back first.
         self.previously_reserved: set[str] = set()
+        cache.scale_ups.has_idle_room = self._has_idle_room
         self._cache = cache
         self._queues = queues
         self._planned: dict[str, float] = {}  # when each queue's reservation was last computed
@@ -142,6 +144,15 @@ class Planner:
         if reservation and not is_still_valid(self._cache, reservation):
             self.release(gang.uid)
         return self.reservations.of(gang.uid) is not None
+
+    def _has_idle_room(self, gang: Gang) -> bool:
+        """Whether some node of the gang's reservation has part of what its pods need there."""
+        reservation, nodes = self.reservations.of(gang.uid), self._cache.cluster.nodes.by_name
+        return reservation is not None and any(
+            all(nodes[pod.node].free[name] > 0 for name, amount in pod.per_pod.items() if amount)
+            for pod in assigned_pods(reservation.gang, reservation.admission)
+            if pod.node in nodes
+        )
 
     def _release_behind(self, pending: PendingQueue, stuck: Gang) -> None:
         """Drop the reservation of a gang that is never tried, because it is behind `stuck`."""

@@ -5,12 +5,9 @@ code and no DisruptionTarget. So the signs of a machine's fault are looked for f
 """
 
 import re
-from datetime import datetime
-
-from msgspec import field
 
 from muster.api.k8s.conditions import true_condition
-from muster.api.k8s.meta import Model, Object
+from muster.api.k8s.event import Event
 from muster.api.k8s.pod import ContainerState, ContainerStatus, Pod
 from muster.core.lifecycle.state import Fault, FaultKind
 from muster.integrations.managed import torchrun
@@ -54,21 +51,6 @@ _WAITING_REMEDIES = {
     "CreateContainerConfigError": _CREATE_IT,
     "CreateContainerError": "check the container's command and settings",
 }
-
-
-class _Subject(Model):
-    name: str = ""
-    uid: str = ""
-
-
-class Event(Object):
-    API_VERSION = "v1"
-    KIND = "Event"
-    PLURAL = "events"
-
-    involved_object: _Subject = field(default_factory=_Subject)
-    message: str = ""
-    last_timestamp: datetime | None = None
 
 
 class FailedMount(Event):
