@@ -85,7 +85,7 @@ class SchedulerHarness:
         self.cluster = self.scheduler.cache.cluster
         self.scheduler.configure(self.config)
         self.scheduler.load(self.infos.values())
-        self.scheduler.set_node_pools(self.pools)
+        self.scheduler.cache.scale_ups.set_pools(self.pools)
 
     def configure(self, changed):
         self.config = changed
@@ -93,7 +93,7 @@ class SchedulerHarness:
 
     def set_pools(self, *pools):
         self.pools = pools
-        self.scheduler.set_node_pools(pools)
+        self.scheduler.cache.scale_ups.set_pools(pools)
         return self.schedule()
 
     def write(self, info, **changes):

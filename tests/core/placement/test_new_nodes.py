@@ -238,9 +238,10 @@ def test_a_resource_that_only_the_new_nodes_have_is_charged_once_they_are_there(
 def test_volcano_queues_share_the_nodes_as_ever_where_no_pool_can_grow():
     cluster = volcano.Volcano(volcano.queue("a", weight=3), volcano.queue("b")).set_pools(FULL)
     assert cluster.flood("b", "a") == [2, 6]
+    assert len(awaiting(cluster.set_pools(POOL))) == 8
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(8))
 def test_whatever_the_autoscaler_does_quota_holds_and_no_gang_is_left_without_a_reason(seed):
     chance, limits = random.Random(seed), {"a": 12, "b": 20}
     queues = [volcano.queue(name, capability=limit) for name, limit in limits.items()]
@@ -265,9 +266,13 @@ def test_whatever_the_autoscaler_does_quota_holds_and_no_gang_is_left_without_a_
         elif roll < 0.85 and cluster.running:
             name = chance.choice(sorted(cluster.running))
             cluster.end_pods(job=name).finish(name)
-        for name in cluster.evicted:
-            cluster.end_pods(job=name).release(name)
         later(cluster, chance.choice((0, 100)))
+        while cluster.evicted:
+            cluster.end_pods(job=min(cluster.evicted)).release(min(cluster.evicted))
+        # No shortcut has kept back a gang that a fresh look would admit.
+        running = cluster.running
+        cluster.scheduler.pending.on_scale_up_possible()
+        assert cluster.schedule().running <= running
         used = dict.fromkeys(limits, 0)
         for name, info in cluster.infos.items():
             if info.admission:

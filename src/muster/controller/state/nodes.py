@@ -10,6 +10,7 @@ from muster import keys
 from muster.api.errors import BadField
 from muster.api.k8s.conditions import find_condition, true_condition
 from muster.api.k8s.disruption_budget import DisruptionBudget
+from muster.api.k8s.event import Event
 from muster.api.k8s.meta import Object, ObjectT, seconds
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
@@ -22,7 +23,7 @@ from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.placement.cluster import ClusterState
 from muster.core.workload.observed import PodSummary
 from muster.core.workload.startup import Startup
-from muster.integrations.managed.pod_failures import Event, FailedCreate, is_healthy
+from muster.integrations.managed.pod_failures import FailedCreate, is_healthy
 from muster.integrations.managed.pod_startup import read_startup
 from muster.integrations.managed.pods import is_unschedulable, scheduler_message
 from muster.kube.informer import version_of

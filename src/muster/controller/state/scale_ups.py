@@ -29,7 +29,7 @@ class ScaleUpSync:
             informers.of(kind).listen(self._event_changed)
 
     def set_pools(self, pools: Sequence[NodePool]) -> None:
-        self._workloads.scheduler.set_node_pools(pools)
+        self._workloads.scheduler.cache.scale_ups.set_pools(pools)
         self._workloads.request_schedule()
 
     def deadline(self, info: WorkloadInfo, now: float) -> tuple[float, Eviction] | None:

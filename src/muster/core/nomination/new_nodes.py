@@ -7,6 +7,7 @@ hold. So the way to ask it is to admit the gang.
 import math
 from collections import Counter
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,7 +17,7 @@ from muster.core.model.admission import Admission, Assignment
 from muster.core.model.constraints import Selector, untolerated_taint
 from muster.core.model.gang import Gang, Role
 from muster.core.model.node_pools import NodePool
-from muster.core.nomination.node_assigner import Unschedulable, assign_nodes
+from muster.core.nomination.node_assigner import assign_nodes
 from muster.core.placement.nodes import PodInfo, room_for
 
 # Gangs of one namespace that wait for new nodes at once. kube-scheduler binds their pods in any
@@ -25,20 +26,27 @@ MOST_WAITING = 128
 MOST_OBSTACLES = 3
 
 
-def assign(cache: Cache, gang: Gang, admission: Admission) -> tuple[Admission | Unschedulable, str]:
-    """The admission with no nodes, if each role could get new ones or has room without them.
+class Obstacle(NamedTuple):
+    """Why a gang that has no room cannot wait for new nodes."""
 
-    Otherwise the text says why the role that has no room gets no new nodes.
-    """
+    text: str
+    depends_on_room: bool = False  # more room on the nodes that exist might let it
+
+
+def obstacle(cache: Cache, gang: Gang, admission: Admission) -> Obstacle | None:
+    """None if each role could get new nodes, or has room without them."""
     obstacles = {
-        role.name: _obstacle(cache, gang, kind, role, assignment)
+        role.name: _of_role(cache, gang, kind, role, assignment)
         for kind, role, assignment in pod_kinds(gang, admission)
     }
     stuck = tuple(each for each in admission.assignments if obstacles.get(each.role))
+    if obstacles and len(stuck) == len(obstacles):
+        found = list(filter(None, obstacles.values()))
+        return Obstacle(found[-1].text, any(each.depends_on_room for each in found))
     rest = assign_nodes(cache, gang, replace(admission, assignments=stuck))
-    if isinstance(rest, Unschedulable):
-        return rest, obstacles.get(rest.role, "")
-    return replace(admission, awaits_nodes=True), ""
+    if isinstance(rest, Admission):
+        return None
+    return Obstacle((obstacles.get(rest.role) or rest.reason).text, depends_on_room=True)
 
 
 def was_refused(cache: Cache, gang: Gang, admission: Admission) -> bool:
@@ -57,25 +65,27 @@ def suitable(pools: Iterable[NodePool], role: Role, assignment: Assignment) -> l
     ]
 
 
-def _obstacle(cache: Cache, gang: Gang, kind: PodKind, role: Role, assignment: Assignment) -> str:
+def _of_role(
+    cache: Cache, gang: Gang, kind: PodKind, role: Role, assignment: Assignment
+) -> Obstacle | None:
     if any(cache.config.flavors[name].autoscaled is False for name in kind.flavors):
-        return "its nodes are marked as not autoscaled"
+        return Obstacle("its nodes are marked as not autoscaled")
     if not (pools := suitable(cache.scale_ups.pools, role, assignment)):
-        return "no node pool matches its flavor, node selector, affinity and tolerations"
+        return Obstacle("no node pool matches its flavor, node selector, affinity and tolerations")
     most = sum(pool.most_pods(role.requests) for pool in pools)
     pods = PodInfo.for_role(gang, role, assignment, "", assignment.count)
     if most < math.inf and (not most or most + _room_on_nodes(cache, pods) < pods.count):
-        return _limits(pools)
+        return Obstacle(_limits(pools), depends_on_room=most > 0)
     waiting = cache.scale_ups.waiting_in(gang.namespace)
     refusal = cache.scale_ups.refusal(kind)
     # After a refusal an elastic role asks for no more than its minimum.
     if refusal and (assignment.count >= refusal.count or assignment.count > role.minimum):
         another_asks = any(kind in kinds for kinds in waiting)
         if cache.now < refusal.retry_at or another_asks or cache.scale_ups.has_idle_room(gang):
-            return refusal.text
+            return Obstacle(refusal.text)
     if len(waiting) >= MOST_WAITING:
-        return f"{MOST_WAITING} other jobs of its namespace are waiting for them"
-    return ""
+        return Obstacle(f"{MOST_WAITING} other jobs of its namespace are waiting for them")
+    return None
 
 
 def _room_on_nodes(cache: Cache, pods: PodInfo) -> int:

@@ -56,10 +56,8 @@ class Reservation(Struct, frozen=True, eq=False):
         return self.nomination.flavors.borrow_level, self.gang.rank
 
     def is_free(self, cache: Cache) -> bool:
-        if self.admission.awaits_nodes:
-            _, obstacle = new_nodes.assign(cache, self.gang, self.admission)
-            if obstacle:
-                return False
+        if self.admission.awaits_nodes and new_nodes.obstacle(cache, self.gang, self.admission):
+            return False
         return self.nomination.quota.fits(self.usage) and is_free(cache, self.gang, self.admission)
 
     def is_like(self, other: "Reservation") -> bool:

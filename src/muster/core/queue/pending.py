@@ -100,9 +100,13 @@ class PendingQueues:
             if sought_victims or helps(eq_class.head):
                 self.requeue(eq_class)
 
-    def retry_unschedulable(self) -> None:
-        """Nominate again every class that found no room, whatever `RequeueHints` knows of it."""
-        for eq_class in list(self.unschedulable):
+    def on_scale_up_possible(self) -> None:
+        """Nominate again each class that lacks room, whatever `RequeueHints` knows of it.
+
+        In the spare tree a lack of quota is a lack of room too.
+        """
+        spare = (self.by_name[each.name] for each in self._cache.tree.spare_queues)
+        for eq_class in [*self.unschedulable, *(c for each in spare for c in each.classes())]:
             eq_class.forget_last_try()
             self.requeue(eq_class)
 

@@ -77,7 +77,7 @@ def review(cache: Cache, queues: PendingQueues, assumed: Assumed) -> None:
     cache.scale_ups.advance(cache.now)
     if cache.scale_ups.changed:
         cache.scale_ups.changed = False
-        queues.retry_unschedulable()
+        queues.on_scale_up_possible()
 
 
 def _review(cache: Cache, assumed: Assumed, admitted: AdmittedWorkload) -> None:

@@ -6,13 +6,12 @@ always give the same decisions.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from muster.core import reasons
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
 from muster.core.model.admission import PREEMPTIONS, Admission, Eviction, EvictionReason
 from muster.core.model.gang import Gang
-from muster.core.model.node_pools import NodePool
 from muster.core.model.queues import QueueConfig, StopPolicy
 from muster.core.model.wait_reason import WaitReason
 from muster.core.planning.planner import Planner
@@ -57,12 +56,6 @@ class Scheduler:
         stops |= {each.stop for each in config.local_queues.values()}
         evictable = self.cache.workloads if StopPolicy.DRAIN in stops else self._assumed.evictions
         self._assumed.changed |= {uid: None for uid in evictable if self.eviction(uid)}
-
-    def set_node_pools(self, pools: Sequence[NodePool]) -> None:
-        if pools and not self.cache.scale_ups.pools:
-            # Even a gang that lacks only quota may be helped, since the spare tree's can now grow.
-            self.pending.reroute(self.cache.config.queues)
-        self.cache.scale_ups.set_pools(pools)
 
     def load(self, infos: Iterable[WorkloadInfo]) -> None:
         """Take in all Workloads, at the start of a leader session."""

@@ -7,11 +7,11 @@ set up. Only its Events do, so a pod is taken to be pulling unless one of those 
 from collections.abc import Iterable
 
 from muster.api.k8s.conditions import true_condition
+from muster.api.k8s.event import Event
 from muster.api.k8s.meta import seconds
 from muster.api.k8s.pod import ContainerStatus, Pod
 from muster.core.workload.startup import Startup
 from muster.integrations.managed import name_wait
-from muster.integrations.managed.pod_failures import Event
 
 RECENT = 600.0  # seconds; a kubelet repeats an Event at least every five minutes
 CRASH_LOOP = 3  # restarts
