@@ -1,12 +1,16 @@
 """Batch Jobs on nodes, with the real kube-scheduler binding their pods."""
 
 import secrets
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import partial
 
+from muster.api.k8s.selectors import REQUIRED
+from muster.core.model.constraints import HOSTNAME
+from muster.integrations.batch.job import INDEX
 from tests.support.kubectl import condition, dig, message
 from tests.support.manifests import (
     GPU,
+    QUEUE,
     cluster_queue,
     flavor,
     group,
@@ -18,6 +22,8 @@ from tests.support.manifests import (
     queue,
     template,
 )
+from tests.support.training import pytorch_job
+from tests.support.volcano import task, vcjob
 from tests.support.waiting import until
 
 ZONE = "topology.kubernetes.io/zone"
@@ -122,16 +128,58 @@ async def test_cordons_taints_affinity_and_ports_are_judged_as_the_scheduler_doe
         assert nodes_of(await kubelets.running(name, 2)) == {"open": 1, "cordoned": 1}
 
 
-async def test_a_job_that_must_be_spread_is_not_pinned(muster, kubectl, kubelets):
+async def test_a_gang_holds_nothing_until_its_spread_can_be_met(muster, kubectl, kubelets):
     spread = {
         "maxSkew": 1,
-        "topologyKey": "pool",
+        "topologyKey": ZONE,
         "whenUnsatisfiable": "DoNotSchedule",
         "labelSelector": {"matchLabels": {"job-name": "spread"}},
     }
-    await kubectl.create(*GPUS, *(node(name, {GPU: 4}, {"pool": name}) for name in "ab"))
-    await kubectl.create(gpus("spread", pods=4, pod={"topologySpreadConstraints": [spread]}))
-    assert nodes_of(await kubelets.running("spread", 4)) == {"a": 2, "b": 2}
+    await kubectl.create(*GPUS, node("a", {GPU: 8}, {ZONE: "a"}), node("b", {GPU: 1}, {ZONE: "b"}))
+    await kubectl.create(gpus("spread", pods=8, pod={"topologySpreadConstraints": [spread]}))
+    reason = await kubectl.waits("spread", "NoNode")
+    assert f"topology spread over {ZONE} (maxSkew 1) there is room for 3" in reason
+    assert kubelets.seen["spread"] == 0
+
+    await kubectl.create(node("b2", {GPU: 8}, {ZONE: "b"}))
+
+    assert nodes_of(await kubelets.running("spread", 8)) == {"a": 4, "b": 1, "b2": 3}
+
+
+async def test_affinity_reads_the_labels_that_only_pods_have(muster, kubectl, kubelets):
+    def on_host(kind, labels, **fields):
+        term = {"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": labels}, **fields}
+        return {"affinity": {kind: {REQUIRED: [term]}}}
+
+    async def nodes_by(label, name, count):
+        found = defaultdict(set)
+        for each in await kubelets.running(name, count):
+            found[each["metadata"]["labels"].get(label)].add(each["spec"]["nodeName"])
+        return found
+
+    index, role = "volcano.sh/task-index", "training.kubeflow.org/job-role"
+    beside = on_host("podAffinity", {"volcano.sh/task-spec": "server"}, matchLabelKeys=[index])
+    server, client = task("server", 2, cpu=2), task("client", 2, cpu=1, pod=beside)
+    small = (node(name, {"cpu": 3}) for name in "ab")
+    quota = cluster_queue(resourceGroups=[group(any={"cpu": 99})])
+    await kubectl.create(flavor(), quota, local_queue(), *small, vcjob("pairs", server, client))
+    assert sorted(map(sorted, (await nodes_by(index, "pairs", 4)).values())) == [["a"], ["b"]]
+
+    no_master = template(0, **on_host("podAntiAffinity", {role: "master"}))
+    await kubectl.create(
+        pytorch_job(roles={"Worker": 3}, template=no_master, labels={QUEUE: "team"}),
+        job(
+            "indexed",
+            cpu=0,
+            pods=3,
+            completionMode="Indexed",
+            pod=on_host("podAntiAffinity", {INDEX: "1"}),
+        ),
+    )
+    by_role, by_index = await nodes_by(role, "train", 3), await nodes_by(INDEX, "indexed", 3)
+    assert by_role["master"].isdisjoint(by_role[None])
+    assert by_index["0"] == by_index["2"] != by_index["1"]
+    assert [kubelets.seen[name] for name in ("pairs", "train", "indexed")] == [4, 3, 3]
 
 
 async def test_a_node_assignment_that_does_not_bind_is_withdrawn_and_the_next_differs(

@@ -43,12 +43,13 @@ class Freed(Struct):
     """Where there may be more room than there was."""
 
     anywhere: bool = False
+    pods_changed: bool = False  # which may meet a pod affinity or a spread, wherever the pod is
     nodes: set[str] = field(default_factory=set)
     namespaces: set[str] = field(default_factory=set)
     altered: dict[str, None] = {}  # nodes that were added, removed or changed
 
     def __bool__(self) -> bool:
-        return bool(self.anywhere or self.nodes or self.namespaces)
+        return bool(self.anywhere or self.pods_changed or self.nodes or self.namespaces)
 
 
 class ClusterState:
@@ -98,7 +99,7 @@ class ClusterState:
             self._count(pod, +1)
         for each in filter(None, (old, pod)):
             self._stale[each.job] = None
-            self.freed.anywhere |= self.nodes.affinity_in_use
+            self.freed.pods_changed |= self.nodes.affinity_in_use
             if each.namespace in self.quotas:
                 self.freed.namespaces.add(each.namespace)
         if pod and not old and pod.namespace in self.quotas:
@@ -162,6 +163,8 @@ class ClusterState:
 
         def is_roomier(role: Role) -> bool:
             rules = role.all_constraints
+            if freed.pods_changed and (rules.affinity or rules.spread):
+                return True
             if role.constraints.claims or role.priority.value > lowest:
                 return True
             return fits(role.requests) or bool(rules.anti_affinity or rules.spread)
