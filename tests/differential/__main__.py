@@ -12,7 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 from muster.local import binaries
-from tests.differential.comparison import BY_LUCK, CASES_PER_SEED, DISAGREEMENTS, compare
+from tests.differential.comparison import BY_LUCK, CASES_PER_SEED, DISAGREEMENTS, PLANNED, compare
 
 
 def main():
@@ -26,7 +26,11 @@ def main():
         if outcome in (BY_LUCK, *DISAGREEMENTS):
             print(f"seed {seed}, {job}: {outcome}", flush=True)
         if tally.total() % 500 == 0:
-            print(f"{tally.total():,} cases so far", file=sys.stderr, flush=True)
+            print(
+                f"{tally.total():,} cases so far, {tally[PLANNED]:,} planned",
+                file=sys.stderr,
+                flush=True,
+            )
 
     end = options.first + options.count
     seeds = range(options.first // CASES_PER_SEED, -(-end // CASES_PER_SEED))

@@ -49,11 +49,15 @@ class Case:
         return f"{self.job.metadata.name}-{replica.role}-{replica.rank}"
 
     def unpinned(self):
-        """The pods, on the flavor and on no node."""
-        flavor = Assignment(
-            "", 1, {}, Resources(), self.flavor.node_labels, self.flavor.tolerations
-        )
-        return [d | {"spec": inject_placement(d["spec"], flavor)} for d in self.drafts.values()]
+        """The pods, on no node. Those that request anything are on the flavor."""
+        labels, tolerations = self.flavor.node_labels, self.flavor.tolerations
+        flavor = Assignment("", 1, {}, Resources(), labels, tolerations)
+        return [
+            draft | {"spec": inject_placement(draft["spec"], flavor)}
+            if _as_role(draft, "").requests
+            else draft
+            for draft in self.drafts.values()
+        ]
 
     def assignments(self):
         """Each pod's own. The last rank asks first, so that none gets its node by chance."""
