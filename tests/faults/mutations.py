@@ -9,12 +9,15 @@ from unittest import mock
 from msgspec.structs import replace
 
 from muster import keys
+from muster.controller.jobs.corrections import Corrections
 from muster.controller.pods.delete import PodDeleter
+from muster.controller.pods.gates import GateOpener
 from muster.controller.state.informers import Informers
 from muster.core.lifecycle import desired_pods
 from muster.core.lifecycle.state import Fault, FaultKind
+from muster.core.scheduler.resize import Resizer
 from muster.core.scheduler.scheduler import Scheduler
-from muster.core.workload import actions, next_action
+from muster.core.workload import actions, gates, next_action
 from muster.core.workload.info import Outcome
 from muster.integrations.batch import job as batch
 from muster.integrations.interface import GenericJob
@@ -102,6 +105,14 @@ def _first_job(informers, test):
     )
 
 
+def _open_at_once(original, observed, *rest):
+    return original(replace(observed, pods=replace(observed.pods, gated=0)), *rest)
+
+
+_BATCH_JOBS = Odds(
+    controller_faults=(Replica.lag,), replicas=(1,), kinds=("Job",), webhooks=(None,)
+)
+_CORDONS = _BATCH_JOBS._replace(cluster_faults=(cluster_faults.node_is_cordoned,))
 _DELETIONS = Odds((cluster_faults.job_is_deleted,), (Replica.lag,), (1,))
 _LOSSES = Odds((cluster_faults.pool_is_lost,), replicas=(1,))
 MUTATIONS = {
@@ -196,6 +207,26 @@ MUTATIONS = {
         "progress",
         _believe_any_verdict,
         Odds((cluster_faults.job_is_meddled_with,), kinds=("Job",), job_counts=(1,)),
+    ),
+    "a gate opens before the rest of its gang exists": Mutation(
+        Invariant.ALL_OR_NOTHING, gates, "to_ungate", _open_at_once, _BATCH_JOBS
+    ),
+    "a sidecar that no dry run showed is never charged": Mutation(
+        Invariant.NEVER_OVERSPENDS,
+        Corrections,
+        "follow_pods",
+        lambda *_: False,
+        _BATCH_JOBS._replace(webhooks=("unseen by dry runs",)),
+    ),
+    "a pod that muster replaces counts as a failure": Mutation(
+        Invariant.MACHINES,
+        GateOpener,
+        "_replace",
+        lambda _, opener, job, pod: opener._writer.delete_if_exists(pod),
+        _CORDONS,
+    ),
+    "a sweep's pod stays at its gate when there is room again": Mutation(
+        Invariant.NEVER_STUCK, Resizer, "grow", lambda *_: None, _CORDONS
     ),
     "a field is ignored in silence": Mutation(
         Invariant.NOTHING_IGNORED, GenericJob, "ignored_fields", lambda *_: []

@@ -11,10 +11,12 @@ from unittest import mock
 
 from muster.controller import config as controller_config
 from muster.controller.pods import dependents
+from muster.controller.state.pod_shapes import MAX_AGE
 from tests.faults.invariants.always import Checker
 from tests.faults.invariants.rest import at_rest
-from tests.faults.invariants.snapshot import KINDS, Invariant, Violation
-from tests.faults.model import controllers
+from tests.faults.invariants.snapshot import KINDS, Invariant, Violation, holds
+from tests.faults.model import controllers, webhook
+from tests.faults.model.job_controller import JobController
 from tests.faults.model.loop import VirtualLoop
 from tests.faults.model.network import FaultRates, Network
 from tests.faults.model.replica import LEASE, Replica
@@ -25,8 +27,13 @@ from tests.faults.scenario.scenario import Scenario
 from tests.support.kubectl import dig
 
 TICK, TICKS = 10, 4
+SPAN = TICK * TICKS
 QUIET = 75  # seconds without a write: longer than every deadline and backoff of a scenario
 REST_TIMEOUT = 3000
+KUBERNETES = (
+    *(JobController, controllers.GarbageCollector, controllers.Scheduler),
+    *(controllers.PodCollector, controllers.ResourceQuotas),
+)
 
 
 class Odds(NamedTuple):
@@ -37,6 +44,7 @@ class Odds(NamedTuple):
     replicas: tuple = (1, 1, 1, 2)
     kinds: tuple = jobs.KINDS
     job_counts: tuple = (1, 2, 2, 3, 3, 4, 6)
+    webhooks: tuple = (*[None] * 6, *webhook.HABITS)
 
 
 class Simulation:
@@ -69,7 +77,8 @@ class Simulation:
     async def _run_scenario(self):
         chance, odds, server = self._chance, self._odds, Server(self._store)
         self._store.listeners.append(self._see)
-        kubernetes = [each(self._store, chance) for each in controllers.ALL]
+        kubernetes = [each(self._store, chance) for each in KUBERNETES]
+        site = webhook.SidecarWebhook(self._store, chance, chance.choice(odds.webhooks), SPAN)
         scenario = Scenario(
             self._seed, Network(server, chance).connect(), tick=TICK, kinds=odds.kinds
         )
@@ -87,16 +96,17 @@ class Simulation:
             replica.fault_rates, replica.on_write = fault_rates, self._note_write
             self._start(replica.run())
         for fault in chance.choices(odds.controller_faults, k=chance.randint(0, 6)):
-            self._loop.call_later(chance.uniform(0, TICK * TICKS), fault, chance.choice(replicas))
+            self._loop.call_later(chance.uniform(0, SPAN), fault, chance.choice(replicas))
         if chance.random() < 0.3:
-            self._loop.call_later(
-                chance.uniform(0, TICK * TICKS), self._pause, chance.choice(kubernetes)
-            )
-        self._loop.call_later(TICK * TICKS, fault_rates.__init__)
+            self._loop.call_later(chance.uniform(0, SPAN), self._pause, chance.choice(kubernetes))
+        self._loop.call_later(SPAN, fault_rates.__init__)
         chosen = chance.choices(odds.cluster_faults, k=chance.randint(1, 4))
         await scenario.run(chance.choice(odds.job_counts), chance.randint(0, 5), TICKS, chosen)
-        await self._until_quiet(max(self._loop.time(), TICK * TICKS + QUIET))
-        at_rest(self._checker.snapshot)
+        await self._until_quiet(max(self._loop.time(), SPAN + QUIET))
+        if any(not holds(each, "Finished") for each in self._store.all("Workload")):
+            # What muster has learnt of a pod's size, from a dry run or a real pod, lasts a while.
+            await self._until_quiet(max(site.changes_at + 2 * MAX_AGE, self._last[0]))
+        at_rest(self._checker.snapshot, site.expected())
         self.tally += sum((replica.tally for replica in replicas), scenario.tally)
 
     def _pause(self, controller):

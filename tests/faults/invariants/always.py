@@ -5,8 +5,10 @@ from collections import Counter, defaultdict
 
 from tests.faults.invariants import quota
 from tests.faults.invariants.snapshot import (
+    DELETED_BY_HAND,
     JOBS,
     RESTARTS_WHOLE,
+    UNFORESEEN_SIDECAR,
     Invariant,
     Snapshot,
     Violation,
@@ -22,6 +24,7 @@ from tests.faults.invariants.snapshot import (
     paid_for,
     requests,
     sizes,
+    with_containers,
 )
 from tests.support.kubectl import dig
 
@@ -35,6 +38,9 @@ class Checker:
         self._started = Counter()  # how often each batch Job has been unsuspended
         self._resized = set()  # batch Jobs, since then
         self._to_blame = set()  # jobs whose own program has failed
+        self._created = Counter()  # by batch Job: its pods since it was last unsuspended
+        self._opened = set()  # batch Jobs of which a pod has left its gate since then
+        self._may_count = defaultdict(set)  # by batch Job: pods that Kubernetes may count as failed
         self._commanded = set()  # by namespace and name
 
     def see(self, kind, stored, gone=False):
@@ -45,8 +51,10 @@ class Checker:
             self._queue_specs.note(quota.name_of(kind, stored), new)
         elif kind == "Workload":
             self._workload_changed(stored, old, new)
-        elif kind == "Pod" and new and job_uid(new):
-            self._pod_changed(old, new)
+        elif kind == "Pod" and job_uid(stored):
+            self._note_failure(stored)
+            if new:
+                self._pod_changed(old, new)
         elif kind in JOBS and old and new:
             (self._batch_job_changed if is_batch(new) else self._managed_job_changed)(old, new)
         elif kind == "Command":
@@ -81,39 +89,58 @@ class Checker:
             raise Violation(Invariant.ALL_OR_NOTHING, workload, f"is admitted with only {given}")
 
     def _unpaid(self, uid):
-        """Kubernetes replaces a Job's pod while that still terminates, and follows its resizing."""
+        """A pod that muster creates has no gate, so an unforeseen sidecar is charged late."""
         pods, paid = self.snapshot.live_pods(uid), paid_for(*self.snapshot.workloads(uid))
-        pods = [pod for pod in pods if not is_gated(pod)]
-        if paid:
-            pods = [p for p in pods if _attempt(p) or not (is_deleting(p) or uid in self._resized)]
+        pods = [_as_foreseen(pod) if _attempt(pod) else pod for pod in pods if not is_gated(pod)]
         return dict(requests(*pods) - paid)
+
+    def _note_failure(self, pod):
+        uid = job_uid(pod)
+        if _has_failed_by_itself(pod):
+            self._to_blame.add(uid)
+        if _may_count_as_failed(pod, self.snapshot.jobs.get(uid)):
+            self._may_count[uid].add(pod["metadata"]["uid"])
 
     def _pod_changed(self, old, new):
         uid = job_uid(new)
         job = self.snapshot.jobs.get(uid)
-        if _has_failed_by_itself(new):
-            self._to_blame.add(uid)
+        self._created[uid] += old is None
         # A gated pod can use nothing, so it is judged as its gate opens.
         if (old and not is_gated(old)) or is_gated(new) or not is_live(new):
             return
-        # The Job controller may have been about to make it when its Job was stopped.
+        # Muster may not yet have seen that somebody else has stopped or deleted the Job.
         stopped = job is None or is_deleting(job) or dig(job, "spec.suspend")
-        if self._started[uid] and stopped:
-            return
-        if job and outcome(job):
+        if self._started[uid] and not stopped:
+            self._gate_opened(job, new)
+        if job and outcome(job) and not (self._started[uid] and stopped):
             raise Violation(Invariant.ONCE, new, "is made for a job that has ended")
         if short := self._unpaid(uid):
-            raise Violation(Invariant.NEVER_OVERSPENDS, new, f"is made, with {short} not charged")
+            how = "leaves its gate" if old else "is made"
+            raise Violation(Invariant.NEVER_OVERSPENDS, new, f"{how}, with {short} not charged")
         if job and len({*map(_attempt, _coupled(job, self.snapshot.live_pods(uid)))}) > 1:
             raise Violation(Invariant.ONCE, new, "is made while a pod of another attempt lives")
 
+    def _gate_opened(self, job, pod):
+        uid, spec = job["metadata"]["uid"], job["spec"]
+        if uid in self._opened or uid in self._resized:
+            return
+        self._opened.add(uid)
+        whole = min(spec["parallelism"], spec["completions"] - (dig(job, "status.succeeded") or 0))
+        if self._created[uid] < whole:
+            text = f"leaves its gate when only {self._created[uid]} of {whole} pods exist"
+            raise Violation(Invariant.ALL_OR_NOTHING, pod, text)
+
     def _batch_job_changed(self, old, new):
         uid = new["metadata"]["uid"]
+        if (dig(new, "status.failed") or 0) > len(self._may_count[uid]):
+            raise Violation(Invariant.MACHINES, new, "has spent a retry on a pod that did not fail")
         if not (old["spec"]["suspend"] and not new["spec"]["suspend"]):
             if old["spec"]["parallelism"] != new["spec"]["parallelism"]:
                 self._resized.add(uid)
             return
         self._started[uid] += 1
+        self._created[uid] = 0
+        self._opened.discard(uid)
         self._resized.discard(uid)
         if not any(map(is_charged, self.snapshot.workloads(uid))):
             raise Violation(Invariant.NEVER_OVERSPENDS, new, "is started with no admission")
@@ -169,6 +196,20 @@ class _QueueSpecs:
 def _attempt(pod):
     """None for a pod that Kubernetes' Job controller made."""
     return (pod["metadata"].get("annotations") or {}).get("muster/attempt")
+
+
+def _as_foreseen(pod):
+    containers = pod["spec"]["containers"]
+    return with_containers(pod, [each for each in containers if each["name"] != UNFORESEEN_SIDECAR])
+
+
+def _may_count_as_failed(pod, job):
+    """Whether Kubernetes may count it before muster can act. Not so if muster deletes it."""
+    if holds(pod, "DisruptionTarget"):
+        return dig(job, "spec.podFailurePolicy.rules.0.action") != "Ignore"
+    if is_deleting(pod):
+        return DELETED_BY_HAND in (pod["metadata"].get("annotations") or ())
+    return dig(pod, "status.phase") == "Failed"
 
 
 def _coupled(job, pods):

@@ -1,5 +1,6 @@
 """Whether the reason that a waiting job gives is true."""
 
+import itertools
 import re
 from collections import Counter
 
@@ -13,6 +14,7 @@ from tests.faults.invariants.snapshot import (
     is_live,
     requests,
     sizes,
+    with_containers,
 )
 from tests.support.kubectl import dig
 
@@ -22,8 +24,8 @@ _KEPT_FOR = re.compile(r"kept for the first job of ClusterQueue (\w+)")
 
 
 class Cluster:
-    def __init__(self, snapshot):
-        self.snapshot = snapshot
+    def __init__(self, snapshot, sidecars):
+        self.snapshot, self.sidecars = snapshot, sidecars
         self.specs = {
             quota.name_of(kind, queue): queue.get("spec", {})
             for kind in ("ClusterQueue", "Cohort", "Queue")
@@ -42,18 +44,32 @@ class Cluster:
         return queue if queue in self.specs else None
 
 
-class WaitingJob:
-    def __init__(self, cluster, job, workload):
-        self._cluster, self._job, self._workload = cluster, job, workload
+def is_true(cluster, job, workload, wait):
+    """For some size that muster may rightly expect of each role's pods."""
+    choices = [
+        [(each.get("name", "main"), _with(each["template"], more)) for more in cluster.sidecars]
+        for each in workload["spec"]["podSets"]
+    ]
+    gangs = (_fewest_pods(workload, dict(each)) for each in itertools.product(*choices))
+    return any(WaitingPods(cluster, job, workload, pods).is_true(wait) for pods in gangs)
+
+
+def _with(template, sidecars):
+    return with_containers(template, [*template["spec"]["containers"], *sidecars])
+
+
+def _fewest_pods(workload, templates):
+    needs = sizes(workload).items()
+    pods = [templates[role] for role, (least, _) in needs for _ in range(least)]
+    left = [templates[role] for role, (_, most) in needs if most]
+    return pods or left[:1]  # no gang starts with none
+
+
+class WaitingPods:
+    def __init__(self, cluster, job, workload, pods):
+        self._cluster, self._job, self._workload, self._pods = cluster, job, workload, pods
         self._queue = cluster.queue_of(workload)
         self._spec = cluster.specs.get(self._queue, {})
-        templates = {
-            each.get("name", "main"): each["template"] for each in workload["spec"]["podSets"]
-        }
-        needs = sizes(workload).items()
-        self._pods = [templates[role] for role, (least, _) in needs for _ in range(least)]
-        left = [templates[role] for role, (_, most) in needs if most]
-        self._pods = self._pods or left[:1]  # no gang starts with none
         others = [each for each in cluster.waiting if each is not workload]
         self._same_queue = [each for each in others if cluster.queue_of(each) == self._queue]
         self._any_reserved = any(dig(each, "status.muster.reserved") for each in others)
@@ -88,6 +104,13 @@ class WaitingJob:
             else (wait,)
         )
         return any(truths[each]() for each in alike if each in truths)
+
+    def could_join(self):
+        """Whether a job that runs could have these pods too, with no other job to think of."""
+        (assignment,) = self._workload["status"]["admission"]["podSetAssignments"]
+        cluster, flavor = self._cluster, assignment["flavors"]["cpu"]
+        has_room = self._has_quota(flavor, cluster.usage) and self._has_nodes(flavor, cluster.pods)
+        return has_room and not (self._is_inactive() or self._same_queue or self._any_reserved)
 
     def _could_start(self):
         cluster = self._cluster

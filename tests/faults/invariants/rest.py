@@ -1,15 +1,20 @@
 """What must hold once every deadline has passed, whether or not every fault has healed."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
-from tests.faults.invariants.reasons import Cluster, WaitingJob
+from tests.faults.invariants import quota
+from tests.faults.invariants.reasons import Cluster, WaitingPods, is_true
 from tests.faults.invariants.snapshot import (
+    TRACKING,
     Invariant,
     Violation,
     amounts,
+    charge,
+    has_ended,
     holds,
     is_charged,
     is_deleting,
+    is_gated,
     is_live,
     job_uid,
     outcome,
@@ -22,13 +27,13 @@ from tests.support.kubectl import dig
 IGNORED = "kueue.x-k8s.io/podset-preferred-topology"  # the one such key that scenarios use
 
 
-def at_rest(snapshot):
-    """Raises `Violation`."""
-    cluster = Cluster(snapshot)
+def at_rest(snapshot, sidecars=([],)):
+    """Raises `Violation`. `sidecars` has each list of them that a new pod may be thought to get."""
+    cluster = Cluster(snapshot, sidecars)
     for job in snapshot.jobs.values():
         _check_job(cluster, job)
     for workload in snapshot.all("Workload"):
-        _check_workload(snapshot, workload)
+        _check_workload(cluster, workload)
     for queue in snapshot.all("ClusterQueue"):
         _check_queue(cluster, queue)
     for pod in cluster.pods:
@@ -37,19 +42,18 @@ def at_rest(snapshot):
         if uid and is_deleting(pod):
             raise Violation(Invariant.NEVER_STUCK, pod, "is terminating for ever")
     for pod in snapshot.all("Pod"):
-        if pod["metadata"].get("finalizers") and not is_live(pod):
+        # Kubernetes keeps its own finalizer until a kubelet has said how the pod ended.
+        awaits_kubelet = pod["metadata"].get("finalizers") == [TRACKING] and not has_ended(pod)
+        if pod["metadata"].get("finalizers") and not (is_live(pod) or awaits_kubelet):
             raise Violation(Invariant.NEVER_LEAKS, pod, "keeps its finalizer, though it has ended")
     for command in snapshot.all("Command"):
         raise Violation(Invariant.NEVER_STUCK, command, "is never carried out")
 
 
-def _check_workload(snapshot, workload):
-    uid = job_uid(workload)
+def _check_workload(cluster, workload):
+    snapshot, uid = cluster.snapshot, job_uid(workload)
     if pods := snapshot.live_pods(uid):
-        if idle := paid_for(workload) - requests(*pods):
-            raise Violation(
-                Invariant.NEVER_LEAKS, workload, f"is charged {dict(idle)} that no pod uses"
-            )
+        _check_charge(cluster, workload, pods)
         return
     if is_charged(workload):
         raise Violation(Invariant.NEVER_LEAKS, workload, "stays charged, with no pods")
@@ -59,6 +63,27 @@ def _check_workload(snapshot, workload):
         raise Violation(
             Invariant.NEVER_LEAKS, workload, "keeps its finalizer, though its job has ended"
         )
+
+
+def _check_charge(cluster, workload, pods):
+    """Each pod of a role may be charged as the largest. One that is gated is not charged."""
+    largest, paid = defaultdict(Counter), paid_for(workload)
+    for pod in pods:
+        largest[_role(pod)] |= requests(pod)
+    placed = [pod for pod in pods if not is_gated(pod)]
+    due = sum((largest[_role(pod)] for pod in placed), Counter())
+    if idle := paid - due:
+        text = f"is charged {dict(idle)} that no pod uses"
+        raise Violation(Invariant.NEVER_LEAKS, workload, text)
+    if paid and (short := requests(*placed) - paid):
+        more = Counter({key: (due - paid)[key[2]] for key in charge(workload)})
+        if all(quota.allows(cluster.specs, cluster.usage + more, key) for key in +more):
+            text = f"is not charged {dict(short)} that its pods use, though there is quota"
+            raise Violation(Invariant.NEVER_OVERSPENDS, workload, text)
+
+
+def _role(pod):
+    return pod["metadata"]["labels"].get("kueue.x-k8s.io/podset")
 
 
 def _check_job(cluster, job):
@@ -76,27 +101,37 @@ def _check_job(cluster, job):
         raise Violation(Invariant.NEVER_STUCK, job, f"has {len(workloads)} Workloads")
     (workload,) = workloads
     if is_charged(workload):
-        _check_running(cluster.snapshot, job, workload, pods)
+        _check_running(cluster, job, workload, pods)
     elif not (wait := dig(workload, "status.muster.wait")):
         raise Violation(Invariant.NEVER_STUCK, job, "waits, and gives no reason")
-    elif not WaitingJob(cluster, job, workload).is_true(wait):
+    elif not is_true(cluster, job, workload, wait):
         text = f"waits for {wait}, which is not so: {workload['status']['muster']['reason']}"
         raise Violation(Invariant.NEVER_STUCK, job, text)
 
 
-def _check_running(snapshot, job, workload, pods):
+def _check_running(cluster, job, workload, pods):
     if holds(workload, "Evicted") or workload["spec"].get("active") is False:
         raise Violation(Invariant.NEVER_STUCK, job, "is to stop, and never does")
-    nodes = (snapshot.get("Node", pod["spec"].get("nodeName")) for pod in pods)
+    gated, pods = [*filter(is_gated, pods)], [pod for pod in pods if not is_gated(pod)]
+    if gated and WaitingPods(cluster, job, workload, gated[:1]).could_join():
+        raise Violation(Invariant.NEVER_STUCK, gated[0], "stays at its gate, though there is room")
+    nodes = (cluster.snapshot.get("Node", pod["spec"].get("nodeName")) for pod in pods)
     at_work = [
         pod
         for pod, node in zip(pods, nodes, strict=True)
         if holds(pod, "Ready") and holds(node, "Ready")
     ]
     least = sum(least for least, _ in sizes(workload).values())
+    if gated and _has_independent_pods(job):
+        least = 1
     if len(at_work) < max(least, len(pods)):
         text = f"needs {least} pods and has {len(pods)}, of which {len(at_work)} are at work"
         raise Violation(Invariant.ALL_OR_NOTHING, job, text)
+
+
+def _has_independent_pods(job):
+    spec = job["spec"]
+    return spec.get("completionMode") != "Indexed" or spec["completions"] > spec["parallelism"]
 
 
 def _check_queue(cluster, queue):

@@ -11,6 +11,11 @@ JOBS = ("Job", "vcjob", *TRAINING)
 QUEUES = ("ClusterQueue", "Cohort", "LocalQueue", "ResourceFlavor", "Queue")
 KINDS = (*JOBS, *QUEUES, "Workload", "Pod", "Node", "ResourceQuota", "Command")
 RESTARTS_WHOLE = {"events": ["PodFailed", "PodEvicted"], "action": "RestartJob"}
+TRACKING = "batch.kubernetes.io/job-tracking"
+# What a scenario leaves on a pod, for the checker to read:
+SIDECAR = "sidecar"  # the name of a container that every dry run has shown
+UNFORESEEN_SIDECAR = "unforeseen-sidecar"
+DELETED_BY_HAND = "deleted-by-hand"  # an annotation
 
 
 class Invariant(Enum):
@@ -87,9 +92,12 @@ def is_gated(pod):
     return bool(pod["spec"].get("schedulingGates"))
 
 
+def has_ended(pod):
+    return dig(pod, "status.phase") in ("Succeeded", "Failed")
+
+
 def is_live(pod):
-    ended = dig(pod, "status.phase") in ("Succeeded", "Failed")
-    return not ended and pod["metadata"].get("deletionGracePeriodSeconds") != 0
+    return not has_ended(pod) and pod["metadata"].get("deletionGracePeriodSeconds") != 0
 
 
 def holds(stored, kind):
@@ -118,6 +126,10 @@ def requests(*pods):
     """Of pods or templates, together."""
     containers = (each for pod in pods for each in pod["spec"]["containers"])
     return sum((amounts(dig(each, "resources.requests")) for each in containers), Counter())
+
+
+def with_containers(pod, containers):
+    return pod | {"spec": pod["spec"] | {"containers": containers}}
 
 
 def sizes(workload):

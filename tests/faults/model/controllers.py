@@ -2,21 +2,21 @@
 
 import asyncio
 import contextlib
-import itertools
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from tests.faults.invariants.snapshot import (
     amounts,
+    has_ended,
     holds,
     is_deleting,
+    is_gated,
     is_live,
-    job_uid,
     requests,
 )
-from tests.faults.model.store import Refusal, key_of, stamp
+from tests.faults.model.store import Refusal, key_of
 from tests.support.kubectl import dig
 
-POD_GC_AFTER = 40
+POD_GC_AFTER, POD_GC_PERIOD = 40, 20
 
 
 class Controller:
@@ -35,75 +35,6 @@ class Controller:
     def _run(self, key, delay):
         self._due.remove((key, delay))
         self.sync(key)
-
-
-class JobController(Controller):
-    def __init__(self, store, chance):
-        super().__init__(store, chance)
-        self._ends = defaultdict(dict)  # by job, then by pod: Succeeded, Failed or Excused
-        self._serial = itertools.count()
-        store.gates.append(self._keep_the_template)
-
-    def notice(self, kind, stored, event):
-        if kind == "Job":
-            self.soon(key_of(stored))
-        elif kind == "Pod" and dig(stored, "metadata.ownerReferences.0.apiVersion") == "batch/v1":
-            if is_deleting(stored) or not is_live(stored):
-                end = "Succeeded" if stored["status"]["phase"] == "Succeeded" else "Failed"
-                self._ends[job_uid(stored)].setdefault(stored["metadata"]["uid"], end)
-            self.soon((key_of(stored)[0], dig(stored, "metadata.ownerReferences.0.name")))
-
-    def sync(self, key):
-        job = self._store.objects["Job"].get(key)
-        if job is None or holds(job, "Complete") or holds(job, "Failed") or is_deleting(job):
-            return
-        spec, ends = job["spec"], Counter(self._ends[job["metadata"]["uid"]].values())
-        failed = ends["Failed"] > spec["backoffLimit"]
-        to_go = 0 if failed else max(spec["completions"] - ends["Succeeded"], 0)
-        active = self._scale_pods(job, 0 if spec["suspend"] else min(spec["parallelism"], to_go))
-        status = job.get("status", {})
-        conditions = {each["type"]: each for each in status.get("conditions", ())}
-        if not to_go and not self._live_pods(job):
-            end = "Failed" if failed else "Complete"
-            conditions[end] = {"type": end, "status": "True"}
-        elif to_go and (spec["suspend"] or "Suspended" in conditions):
-            conditions["Suspended"] = {"type": "Suspended", "status": str(spec["suspend"])}
-        resumed = not spec["suspend"] and (holds(job, "Suspended") or "startTime" not in status)
-        status = {
-            "conditions": list(conditions.values()),
-            "active": len(active),
-            "ready": sum(holds(pod, "Ready") for pod in active),
-            "succeeded": ends["Succeeded"],
-            "failed": ends["Failed"],
-        } | ({"startTime": stamp()} if resumed and to_go else {})
-        self._store.patch("Job", key, {"status": status}, "status")
-
-    def _live_pods(self, job):
-        uid = job["metadata"]["uid"]
-        return [pod for pod in self._store.all("Pod") if job_uid(pod) == uid and is_live(pod)]
-
-    def _scale_pods(self, job, wanted):
-        meta, template = job["metadata"], job["spec"]["template"]
-        active = [pod for pod in self._live_pods(job) if not is_deleting(pod)]
-        while len(active) > wanted:
-            pod = active.pop()
-            self._ends[meta["uid"]][pod["metadata"]["uid"]] = "Excused"
-            self._store.delete("Pod", key_of(pod))
-        owner = {"apiVersion": "batch/v1", "kind": "Job", "name": meta["name"], "uid": meta["uid"]}
-        owners = [owner | {"controller": True, "blockOwnerDeletion": True}]
-        try:
-            while len(active) < wanted:
-                own = {"name": f"{meta['name']}-{next(self._serial)}", "ownerReferences": owners}
-                body = template | {"metadata": template.get("metadata", {}) | own}
-                active.append(self._store.create("Pod", meta["namespace"], body))
-        except Refusal:
-            self.soon(key_of(job), 4)
-        return active
-
-    def _keep_the_template(self, kind, old, new):
-        changed = kind == "Job" and old and old["spec"]["template"] != new["spec"]["template"]
-        if changed and (not old["spec"]["suspend"] or dig(old, "status.startTime")):
-            raise Refusal(422, "spec.template: Invalid value: field is immutable")
 
 
 class GarbageCollector(Controller):
@@ -156,16 +87,11 @@ class Scheduler(Controller):
     def notice(self, kind, stored, event):
         if kind == "Node" or (kind == "Pod" and (_is_new(stored) or not is_live(stored))):
             self.soon("bind")
-        if kind == "Node" and event == "DELETED":
-            self.soon(stored["metadata"]["name"], POD_GC_AFTER)
 
     def sync(self, key):
         for pod in self._store.all("Pod"):
-            node = pod["spec"].get("nodeName")
-            if not (node or pod["spec"].get("schedulingGates")) and key == "bind":
+            if not (pod["spec"].get("nodeName") or is_gated(pod) or is_deleting(pod)):
                 self._bind(pod)
-            elif node == key and ("", node) not in self._store.objects["Node"]:
-                self._collect(pod)
 
     def _bind(self, pod):
         nodes = [node for node in self._store.all("Node") if self._suits(pod, node)]
@@ -191,12 +117,26 @@ class Scheduler(Controller):
             and not requests(pod, *beside) - amounts(node["status"]["allocatable"])
         )
 
-    def _collect(self, pod):
-        if is_live(pod):
-            mark = {"type": "DisruptionTarget", "status": "True", "reason": "DeletionByPodGC"}
-            status = {"phase": "Failed", "conditions": [mark]}
-            self._store.patch("Pod", key_of(pod), {"status": status}, "status")
-        self._store.delete("Pod", key_of(pod), grace=0)
+
+class PodCollector(Controller):
+    """It fails and removes the pods that no kubelet will: those without a node."""
+
+    def notice(self, kind, stored, event):
+        if kind == "Node" and event == "DELETED":
+            self.soon(stored["metadata"]["name"], POD_GC_AFTER)
+        elif kind == "Pod" and is_deleting(stored) and "nodeName" not in stored["spec"]:
+            self.soon(None, self._chance.uniform(0, POD_GC_PERIOD))
+
+    def sync(self, node):
+        if ("", node) in self._store.objects["Node"]:
+            return
+        mark = {"type": "DisruptionTarget", "status": "True", "reason": "DeletionByPodGC"}
+        status = {"phase": "Failed", "conditions": [mark] if node else None}
+        for pod in self._store.all("Pod"):
+            if pod["spec"].get("nodeName") == node and (node or is_deleting(pod)):
+                if not has_ended(pod):
+                    self._store.patch("Pod", key_of(pod), {"status": status}, "status")
+                self._store.delete("Pod", key_of(pod), grace=0)
 
 
 class ResourceQuotas(Controller):
@@ -236,6 +176,3 @@ class ResourceQuotas(Controller):
     def _show(self, key, hard, used):
         status = {"hard": hard, "used": {"requests.cpu": str(used)}}
         self._store.patch("ResourceQuota", key, {"status": status}, "status")
-
-
-ALL = (JobController, GarbageCollector, Scheduler, ResourceQuotas)

@@ -42,6 +42,7 @@ class Store:
         self.objects = defaultdict(dict)  # by kind, then by namespace and name
         self.listeners = []  # called with the kind, the object, and ADDED, MODIFIED or DELETED
         self.gates = []  # called with the kind, and the object before and after; they may refuse
+        self.mutators = []  # called with the kind and a new object, which they return changed
         self.dry_run_checks = []  # called with the kind and the object; they may refuse
         self._uids = itertools.count(1)
 
@@ -66,12 +67,16 @@ class Store:
             raise Refusal(409, f'{kind} "{meta["name"]}" already exists')
         if kind == "Pod":
             new["status"] = {"phase": "Pending"}
+        for mutate in self.mutators:
+            new = mutate(kind, new, dry_run=False)
         for gate in self.gates:
             gate(kind, None, new)
         return self._commit(kind, new, "ADDED")
 
     def dry_run(self, kind, namespace, body):
         new = body | {"metadata": body["metadata"] | {"namespace": namespace, "name": "dry-run"}}
+        for mutate in self.mutators:
+            new = mutate(kind, new, dry_run=True)
         for check in self.dry_run_checks:
             check(kind, new)
         return new

@@ -5,6 +5,7 @@ import time
 
 from muster.api.k8s.meta import moment
 from muster.kube.errors import Forbidden
+from tests.faults.invariants.snapshot import DELETED_BY_HAND
 from tests.faults.scenario import objects
 from tests.support import manifests, volcano
 from tests.support.kubectl import dig
@@ -169,6 +170,15 @@ async def node_is_drained(scenario):
         await scenario.retry(scenario.admin.patch, "Node", name, spec={"unschedulable": None})
 
 
+async def node_is_cordoned(scenario):
+    """Just as a pod is on its way there, if one is created soon."""
+    name = await scenario.kubelets.next_pin(2 * scenario.tick)
+    name = name or _some_node(scenario)["metadata"]["name"]
+    await scenario.retry(scenario.admin.patch, "Node", name, spec={"unschedulable": True})
+    if await scenario.heals():
+        await scenario.retry(scenario.admin.patch, "Node", name, spec={"unschedulable": None})
+
+
 async def node_loses_its_driver(scenario):
     name = _some_node(scenario)["metadata"]["name"]
     scenario.kubelets.driverless.add(name)
@@ -232,6 +242,9 @@ async def _evict(scenario, pod, reason):
         await scenario.retry(
             kubectl.patch, "Pod", meta.name, "status", metadata={"uid": meta.uid}, status=status
         )
+    else:
+        marked = {"uid": meta.uid, "annotations": {DELETED_BY_HAND: "true"}}
+        await scenario.retry(kubectl.patch, "Pod", meta.name, metadata=marked)
     await scenario.retry(kubectl.delete, "Pod", meta.name, uid=meta.uid)
 
 
@@ -239,5 +252,5 @@ ALL = (
     *(job_is_deleted, job_is_deleted, workload_is_deleted, job_is_held, job_is_resized),
     *(job_is_meddled_with, job_is_commanded, queue_is_edited, queue_is_stopped, queue_is_deleted),
     *(resource_quota_is_taken, resource_quota_is_edited, pod_is_deleted, node_is_drained),
-    *(node_loses_its_driver, node_is_lost, node_is_lost, pool_is_lost),
+    *(node_loses_its_driver, node_is_lost, node_is_lost, pool_is_lost, node_is_cordoned),
 )

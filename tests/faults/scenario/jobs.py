@@ -15,6 +15,11 @@ _POLICIES = (
     [volcano.on("PodFailed", "RestartTask", timeout="3s")],
     [volcano.on("PodFailed", "TerminateJob"), volcano.on("TaskCompleted", "CompleteJob")],
 )
+_FAILURE_RULES = (
+    *[{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}]
+    * 4,
+    {"action": "Count", "onExitCodes": {"operator": "In", "values": [1]}},
+)
 
 
 def draw(chance, kind, name, tick, queues):
@@ -52,14 +57,22 @@ def _choose_queue(chance, kind, manifest, queues):
 
 
 def _batch_job(chance, kind, name, pods, template):
+    """The model has no webhook of muster's, so most have the failure policy that it would add."""
     spec = {"template": template(), "backoffLimit": 1, "completions": pods}
-    match chance.choice(("plain", "plain", "partial", "waves", "once")):
+    spec["podFailurePolicy"] = {"rules": [chance.choice(_FAILURE_RULES)]}
+    match chance.choice(("plain", "ranks", "ranks", "partial", "sweep", "indexed sweep", "once")):
+        case "ranks":
+            spec["completionMode"] = "Indexed"
         case "partial":
             spec["annotations"] = {f"{KUEUE}/job-min-parallelism": "1"}
-        case "waves":
+        case "sweep":
             spec["completions"] = pods + 2
+        case "indexed sweep":
+            spec |= {"completionMode": "Indexed", "completions": pods + 4}
         case "once":  # as the ClearML bridge makes them
+            del spec["podFailurePolicy"]
             spec |= {"annotations": {"muster/once": "unspent"}, "backoffLimit": 0}
+            spec["podReplacementPolicy"] = "Failed"
     return manifests.job(name, pods=pods, **spec)
 
 

@@ -39,7 +39,8 @@ class Kubelets:
         self._work = WorkQueue(workers=16)
         self._due = {}  # by the pod's UID and what it is about to do
         self._forced_exits = {}  # by UID: an exit that cuts its program short
-        self.pods.listen(lambda _, pod: pod and pod.node and self._work.add(key_of(pod)))
+        self._pinned, self._last_pin = asyncio.Event(), None
+        self.pods.listen(self._notice)
 
     async def run(self):
         await asyncio.gather(Watch(self._client, self.pods).follow(), self._work.run(self._sync))
@@ -49,6 +50,13 @@ class Kubelets:
 
     def on(self, node):
         return [pod for pod in self.live() if pod.node == node]
+
+    async def next_pin(self, timeout):
+        """The node that the next pod is pinned to, before it is bound. None if none comes."""
+        self._pinned.clear()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._pinned.wait(), timeout)
+            return self._last_pin
 
     def revive(self, node, *, rebooted):
         self.dead.discard(node)
@@ -63,6 +71,13 @@ class Kubelets:
             if pod.metadata.owner_references == lost.metadata.owner_references:
                 self._forced_exits.setdefault(pod.metadata.uid, (1, "Error"))
                 self._work.add(key_of(pod))
+
+    def _notice(self, _, pod):
+        if pod and pod.node:
+            self._work.add(key_of(pod))
+        elif pod and (node := pod.metadata.annotations.get("muster/node")):
+            self._last_pin = node
+            self._pinned.set()
 
     async def _sync(self, key):
         pod = self.pods.get(*key)
