@@ -15,7 +15,10 @@ ON_THEIR_OWN = (
     "local/test_without_namespaces.py",
 )
 # The folders with the longest groups go first, so that no worker is left with one at the end.
-FIRST = ("cli", "faults", "web", "upgrade", "local", "migration", "install", "kube", "clearml")
+FIRST = (
+    *("cli", "faults", "web", "upgrade", "local", "migration", "install", "kube", "clearml"),
+    "managed_cluster",
+)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -26,6 +26,7 @@ _NAMESPACED = {
         "Service",
         "ServiceAccount",
     ),
+    "apps/v1": ("DaemonSet", "ReplicaSet"),
     "batch/v1": ("CronJob", "Job"),
     "coordination.k8s.io/v1": ("Lease",),
     "networking.k8s.io/v1": ("NetworkPolicy",),

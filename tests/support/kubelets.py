@@ -30,6 +30,7 @@ class FakeKubelets:
     def __init__(self, kubectl):
         self.never_ready = set()
         self.slow_to_stop = set()
+        self.dead = set()  # nodes whose kubelets report nothing
         self.pods = {}
         self.history = []  # after each change, how many pods each job had alive
         self.seen = Counter()  # how many pods each job has ever had
@@ -110,7 +111,8 @@ class FakeKubelets:
         meta, job = pod["metadata"], job_of(pod)
         action = "stop" if "deletionTimestamp" in meta else "start"
         held = self.slow_to_stop if action == "stop" else self.never_ready
-        if "nodeName" not in pod["spec"] or job in held or (meta["uid"], action) in self._done:
+        node = pod["spec"].get("nodeName")
+        if not node or node in self.dead or job in held or (meta["uid"], action) in self._done:
             return
         try:
             with contextlib.suppress(NotFound, Conflict):
