@@ -226,7 +226,11 @@ MUTATIONS = {
         _CORDONS,
     ),
     "a sweep's pod stays at its gate when there is room again": Mutation(
-        Invariant.NEVER_STUCK, Resizer, "grow", lambda *_: None, _CORDONS
+        Invariant.NEVER_STUCK,
+        Resizer,
+        "grow",
+        lambda *_: None,
+        _BATCH_JOBS._replace(cluster_faults=(cluster_faults.pool_is_lost,), job_counts=(4,)),
     ),
     "a field is ignored in silence": Mutation(
         Invariant.NOTHING_IGNORED, GenericJob, "ignored_fields", lambda *_: []

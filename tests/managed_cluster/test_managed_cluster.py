@@ -52,6 +52,7 @@ async def test_every_kind_succeeds_through_a_preemption_and_a_lost_node(
             await job.submit(kubectl)
         first = await all_run(every, kubectl, kubelets)
         assert len(first) == kubelets.seen.total(), "a pod was created twice"
+        assert not any("spare" in node for node in nodes_of(first))
         assert max(nodes_of(first).values()) <= PODS_PER_NODE
         assert not any(map(evictions, await kubectl.list("Workload")))
 

@@ -13,12 +13,14 @@ from tests.faults.invariants.snapshot import (
     Snapshot,
     Violation,
     charge,
+    has_ended,
     holds,
     is_batch,
     is_charged,
     is_deleting,
     is_gated,
     is_live,
+    is_one_program,
     job_uid,
     outcome,
     paid_for,
@@ -40,6 +42,7 @@ class Checker:
         self._to_blame = set()  # jobs whose own program has failed
         self._created = Counter()  # by batch Job: its pods since it was last unsuspended
         self._opened = set()  # batch Jobs of which a pod has left its gate since then
+        self._with_ended_pods = set()  # jobs
         self._may_count = defaultdict(set)  # by batch Job: pods that Kubernetes may count as failed
         self._commanded = set()  # by namespace and name
 
@@ -52,7 +55,7 @@ class Checker:
         elif kind == "Workload":
             self._workload_changed(stored, old, new)
         elif kind == "Pod" and job_uid(stored):
-            self._note_failure(stored)
+            self._note_end(stored)
             if new:
                 self._pod_changed(old, new)
         elif kind in JOBS and old and new:
@@ -94,8 +97,10 @@ class Checker:
         pods = [_as_foreseen(pod) if _attempt(pod) else pod for pod in pods if not is_gated(pod)]
         return dict(requests(*pods) - paid)
 
-    def _note_failure(self, pod):
+    def _note_end(self, pod):
         uid = job_uid(pod)
+        if has_ended(pod) and not is_deleting(pod):
+            self._with_ended_pods.add(uid)
         if _has_failed_by_itself(pod):
             self._to_blame.add(uid)
         if _may_count_as_failed(pod, self.snapshot.jobs.get(uid)):
@@ -122,7 +127,8 @@ class Checker:
 
     def _gate_opened(self, job, pod):
         uid, spec = job["metadata"]["uid"], job["spec"]
-        if uid in self._opened or uid in self._resized:
+        is_under_way = uid in self._with_ended_pods and not is_one_program(job)
+        if is_under_way or uid in self._opened or uid in self._resized:
             return
         self._opened.add(uid)
         whole = min(spec["parallelism"], spec["completions"] - (dig(job, "status.succeeded") or 0))

@@ -16,6 +16,7 @@ from tests.faults.invariants.snapshot import (
     is_deleting,
     is_gated,
     is_live,
+    is_one_program,
     job_uid,
     outcome,
     paid_for,
@@ -122,16 +123,11 @@ def _check_running(cluster, job, workload, pods):
         if holds(pod, "Ready") and holds(node, "Ready")
     ]
     least = sum(least for least, _ in sizes(workload).values())
-    if gated and _has_independent_pods(job):
+    if gated and not is_one_program(job):
         least = 1
     if len(at_work) < max(least, len(pods)):
         text = f"needs {least} pods and has {len(pods)}, of which {len(at_work)} are at work"
         raise Violation(Invariant.ALL_OR_NOTHING, job, text)
-
-
-def _has_independent_pods(job):
-    spec = job["spec"]
-    return spec.get("completionMode") != "Indexed" or spec["completions"] > spec["parallelism"]
 
 
 def _check_queue(cluster, queue):

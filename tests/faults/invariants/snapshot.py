@@ -84,6 +84,12 @@ def is_batch(job):
     return job["apiVersion"] == "batch/v1"
 
 
+def is_one_program(job):
+    """Of a batch Job: whether its pods are ranks, which are of no use without each other."""
+    spec = job["spec"]
+    return spec.get("completionMode") == "Indexed" and spec["completions"] <= spec["parallelism"]
+
+
 def is_deleting(stored):
     return "deletionTimestamp" in stored["metadata"]
 
