@@ -230,7 +230,9 @@ MUTATIONS = {
         Resizer,
         "grow",
         lambda *_: None,
-        _BATCH_JOBS._replace(cluster_faults=(cluster_faults.pool_is_lost,), job_counts=(4,)),
+        _BATCH_JOBS._replace(
+            cluster_faults=(cluster_faults.pool_is_lost,), programs={"endless": 1}, job_counts=(3,)
+        ),
     ),
     "a field is ignored in silence": Mutation(
         Invariant.NOTHING_IGNORED, GenericJob, "ignored_fields", lambda *_: []

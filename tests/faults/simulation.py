@@ -43,6 +43,7 @@ class Odds(NamedTuple):
     controller_faults: tuple = (Replica.crash, Replica.freeze, Replica.cut_off, *[Replica.lag] * 3)
     replicas: tuple = (1, 1, 1, 2)
     kinds: tuple = jobs.KINDS
+    programs: dict = jobs.PROGRAMS
     job_counts: tuple = (1, 2, 2, 3, 3, 4, 6)
     webhooks: tuple = (*[None] * 6, *webhook.HABITS)
 
@@ -79,9 +80,8 @@ class Simulation:
         self._store.listeners.append(self._see)
         kubernetes = [each(self._store, chance) for each in KUBERNETES]
         site = webhook.SidecarWebhook(self._store, chance, chance.choice(odds.webhooks), SPAN)
-        scenario = Scenario(
-            self._seed, Network(server, chance).connect(), tick=TICK, kinds=odds.kinds
-        )
+        client = Network(server, chance).connect()
+        scenario = Scenario(self._seed, client, tick=TICK, kinds=odds.kinds, programs=odds.programs)
         names, parsed = (
             "ab"[: chance.choice(odds.replicas)],
             controller_config.parse(scenario.settings),

@@ -22,9 +22,9 @@ _FAILURE_RULES = (
 )
 
 
-def draw(chance, kind, name, tick, queues):
+def draw(chance, kind, name, tick, queues, programs):
     """Its manifest, and whether it is likely to end."""
-    (program,) = chance.choices(list(PROGRAMS), list(PROGRAMS.values()))
+    (program,) = chance.choices(list(programs), list(programs.values()))
     (gpus,) = chance.choices((1, 2, 4, objects.GPUS_PER_NODE + 1), (24, 12, 4, 1))
     pods = chance.randint(1, 3 if gpus < objects.GPUS_PER_NODE else 2)
 

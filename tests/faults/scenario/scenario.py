@@ -19,7 +19,17 @@ LAST_TICKS = 8  # a fault that begins this near the end may never heal
 class Scenario:
     """`tick` is in seconds: about as long as a program runs. `size` multiplies nodes and quotas."""
 
-    def __init__(self, seed, client, *, tick, size=1, kinds=jobs.KINDS, all_heals=False):
+    def __init__(
+        self,
+        seed,
+        client,
+        *,
+        tick,
+        size=1,
+        kinds=jobs.KINDS,
+        programs=jobs.PROGRAMS,
+        all_heals=False,
+    ):
         self.chance = random.Random(seed)
         self.tick, self.size, self._all_heals = tick, size, all_heals
         self.settings = objects.settings(self.chance, tick)
@@ -30,7 +40,7 @@ class Scenario:
         self.cluster_objects = objects.cluster_objects(self.chance, self.queues, size)
         self.jobs = []  # the kubectl, kind and name of each that has been submitted
         self.tally = Counter()
-        self._kinds, self._last_ticks_at = kinds, 0.0
+        self._kinds, self._programs, self._last_ticks_at = kinds, programs, 0.0
 
     async def create_objects(self):
         await self.admin.create(*self.cluster_objects)
@@ -54,7 +64,7 @@ class Scenario:
     async def submit(self, name, kubectl=None, kind=None):
         kubectl = kubectl or self.chance.choice(list(self.kubectls.values()))
         kind = kind or self.chance.choice(self._kinds)
-        manifest, ends = jobs.draw(self.chance, kind, name, self.tick, self.queues)
+        manifest, ends = jobs.draw(self.chance, kind, name, self.tick, self.queues, self._programs)
         await self.retry(kubectl.create, manifest)
         self.tally["jobs"] += 1
         self.jobs.append((kubectl, kind, name))
