@@ -20,7 +20,7 @@ from muster.core.model.gang import PodControl
 from muster.core.model.queues import Flavor
 from muster.core.model.ranks import RankLabel
 from muster.core.model.wait_reason import WaitCode
-from muster.core.placement.ranks import MOST_GROUPS, with_labels
+from muster.core.placement.ranks import MOST_PARTS, with_labels
 from tests.core.harness import Cluster, queue, role
 
 OURS = {"app": "job"}
@@ -76,6 +76,13 @@ def test_a_spread_that_cannot_be_met_holds_nothing_and_preempts_nobody(nodes, wa
     cluster = zones(**nodes).submit("low", 1).submit("job", wanted, priority=1)
     assert (cluster.running, cluster.reason("job").code) == ({"low"}, WaitCode.NO_NODE)
     assert text in cluster.reason("job").text
+
+
+def test_a_gang_preempts_if_another_of_its_roles_lets_it_meet_its_spread():
+    helper = role({"cpu": 1}, name="helper", labels=OURS)
+    cluster = Cluster().node("a0", 8, {"zone": "a"}).node("b0", 1, {"zone": "b"})
+    assert cluster.submit("low", 8).submit("job", spread(4), helper, priority=1).evicted == {"low"}
+    assert cluster.release().nodes_of("job") == {"a0": 3, "b0": 2}
 
 
 def test_a_flavor_narrows_the_domains():
@@ -196,7 +203,7 @@ def test_a_repair_plans_for_the_ranks_that_lost_their_node():
 
 
 def test_too_many_ranks_to_tell_apart_are_left_to_kube_scheduler():
-    cluster = Cluster(*[100] * 3).submit("job", *beside_its_server(MOST_GROUPS // 2 + 1))
+    cluster = Cluster(*[100] * 3).submit("job", *beside_its_server(MOST_PARTS // 2 + 1))
     assert not is_pinned(cluster)
 
 

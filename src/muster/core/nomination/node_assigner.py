@@ -44,7 +44,7 @@ def assign_nodes(
     to_place = [each for each in assignments if _needs_nodes(cache.config, admission.queue, each)]
     roles, kept = pod_infos(gang, to_place), partial(_kept_pods, cache, gang)
     if isinstance(found := plan(cluster.nodes, gang, roles, scores or {}, kept), PodInfo):
-        return Unschedulable(foreign_pods.explain(cluster.nodes, found), found.role)
+        return Unschedulable(foreign_pods.explain(cluster.nodes, found, roles), found.role)
     if to_place and (reason := _guaranteed(cache, gang, admission)):
         return Unschedulable(reason)
     pinned = (_planned(gang, each, found) for each in assignments)

@@ -1,6 +1,7 @@
 """Why a role found no nodes, and so whether waiting for other pods to end could help."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -19,14 +20,16 @@ MOST_OBSTACLES = 3
 REMEMBERED_DIAGNOSES = 4096
 
 
-def diagnose(index: NodeIndex, role: PodInfo) -> WaitReason:
-    """For a role that has its flavors, whose node labels narrow the domains of a spread."""
+def diagnose(index: NodeIndex, role: PodInfo, gang: Sequence[PodInfo]) -> WaitReason:
+    """For one of a gang's roles. They have their flavors, which narrow the domains of a spread."""
     reason, feasible = diagnose_nodes(index, role), index.feasible(role)
     for spread in role.constraints.spread if reason.code is WaitCode.NODES else ():
-        count = partial(_room_under, index, role, spread)
-        key = (spread, role.constraints, role.requests, is_counted(index, spread, role))
-        # Pods that it counts may raise the minimum in a domain that has no room for its own.
-        if (most := feasible.table(key, count)) < role.count and not _counts_others(index, spread):
+        # Other pods that it counts may raise the minimum, in a domain with no room for its own.
+        others = (each for each in gang if each.role != role.role)
+        raised = sum(each.count for each in others if is_counted(index, spread, each))
+        key = (spread, role.constraints, role.requests, raised, is_counted(index, spread, role))
+        most = feasible.table(key, partial(_room_under, index, role, spread, raised))
+        if most < role.count and not Trial(index).others_selected((spread.term,)):
             detail = f"it needs {_pods(role)}, and with its {spread} there is room for {most}"
             return reasons.no_node(detail, _unavailable(index, role))
     return reason
@@ -86,7 +89,7 @@ def _pods(role: PodInfo) -> str:
     return "1 pod" if role.count == 1 else f"{role.count} pods"
 
 
-def _room_under(index: NodeIndex, role: PodInfo, spread: Spread) -> int:
+def _room_under(index: NodeIndex, role: PodInfo, spread: Spread, raised: int) -> int:
     """How many of the role's pods a spread allows, if the nodes are empty."""
     domains, rooms = domains_of(index, role, spread), Counter[str]()
     for name, node in index.feasible(role).matching.items():
@@ -94,12 +97,8 @@ def _room_under(index: NodeIndex, role: PodInfo, spread: Spread) -> int:
             rooms[domains.by_node[name]] += room_for(node.allocatable, role.per_pod)
     if not is_counted(index, spread, role):
         return rooms.total()
-    ceiling = domains.minimum(rooms, spread) + spread.max_skew
+    ceiling = domains.minimum(rooms, spread) + raised + spread.max_skew
     return sum(min(room, ceiling) for room in rooms.values())
-
-
-def _counts_others(index: NodeIndex, spread: Spread) -> bool:
-    return bool(Trial(index).others_selected((spread.term,)))
 
 
 def _unavailable(index: NodeIndex, role: PodInfo) -> list[str]:

@@ -88,9 +88,9 @@ def free_displacing(index: NodeIndex, roles: Collection[PodInfo], resource: str)
     )
 
 
-def explain(index: NodeIndex, role: PodInfo) -> WaitReason:
+def explain(index: NodeIndex, role: PodInfo, gang: Sequence[PodInfo]) -> WaitReason:
     """Why a role found no nodes. Other jobs are not blamed for what foreign pods hold."""
-    reason = diagnose(index, role)
+    reason = diagnose(index, role, gang)
     kept_out = reason.code is WaitCode.NODES and _is_kept_out(index, role)
     return reasons.held_by_foreign_pods(reason) if kept_out else reason
 

@@ -32,23 +32,15 @@ def plan(
     """The plan, or the role that found no room. `placed_before` gives the gang's other pods."""
     if not (terms := ranks.terms_on_ranks(index, gang)):
         return _plan(index, gang, roles, scores)
-    by_name, kept = {role.name: role for role in gang.roles}, placed_before()
-    parts: list[PodInfo] = []
-    origins = {}
-    for pods in roles:
-        role = by_name[pods.role]
-        for alike in ranks.alike_ranks(role, pods.count, kept, terms):
-            part = replace(pods, role=str(len(parts)), count=len(alike))
-            parts.append(ranks.at_rank(part, role.by_rank, alike[0]))
-            origins[part.role] = pods, alike
-        if len(parts) > ranks.MOST_GROUPS:
-            found = _plan(index, gang, roles, scores)
-            return replace(found, can_pin=False) if isinstance(found, Plan) else found
-    if isinstance(found := _plan(index, gang, parts, scores), PodInfo):
-        return replace(found, role=origins[found.role][0].role)
+    if (parts := ranks.split(gang, roles, placed_before(), terms)) is None:
+        found = _plan(index, gang, roles, scores)
+        return replace(found, can_pin=False) if isinstance(found, Plan) else found
+    named = [replace(part.pods, role=str(n)) for n, part in enumerate(parts)]
+    if isinstance(found := _plan(index, gang, named, scores), PodInfo):
+        return replace(found, role=parts[int(found.role)].pods.role)
     by_rank: dict[str, dict[int, str]] = {}
-    for name, (pods, alike) in origins.items():
-        nodes = Counter(found.nodes[name]).elements()
+    for n, (pods, alike) in enumerate(parts):
+        nodes = Counter(found.nodes[str(n)]).elements()
         by_rank.setdefault(pods.role, {}).update(zip(alike, nodes, strict=True))
     counts = {role: dict(Counter(nodes.values())) for role, nodes in by_rank.items()}
     return Plan(counts, by_rank, found.can_pin)

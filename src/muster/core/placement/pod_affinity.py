@@ -99,7 +99,9 @@ def binds_in_any_order(trial: Trial) -> bool:
                 each for each in members if trial.domains(each.node, terms) not in (home, set())
             }
             others = trial.placed.keys() - members | away
-            leads[terms, home] = away.isdisjoint(_bindable(trial, others, _may_lead(trial, others)))
+            leads[terms, home] = not away or away.isdisjoint(
+                _bindable(trial, others, _may_lead(trial, others))
+            )
         return leads[terms, home]
 
     first = list(filter(is_sure_to_lead, _may_lead(trial, trial.placed)))

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import count, islice
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -12,7 +13,16 @@ from muster.core.model.gang import Gang, Role
 from muster.core.model.ranks import ByRank, RankLabel
 from muster.core.placement.nodes import NodeIndex, PodInfo
 
-MOST_GROUPS = 256  # of ranks, in one gang; each is compared with every other
+# For one gang. Every part's terms are matched against every other part.
+MOST_PARTS, MOST_TERMS = 256, 1024
+MOST_MATCHES = 100_000  # of a rank against a term
+
+
+class Part(NamedTuple):
+    """Some pods of a role, which no term tells apart."""
+
+    pods: PodInfo
+    ranks: Sequence[int]
 
 
 def with_labels(role: Role, labels: Labels, rank_labels: tuple[RankLabel, ...]) -> Role:
@@ -83,12 +93,25 @@ def terms_on_ranks(index: NodeIndex, gang: Gang) -> frozenset[PodTerm]:
     return frozenset(term for term in terms if not keys.isdisjoint(term.label_keys))
 
 
-def alike_ranks(
-    role: Role, pods: int, others: Iterable[PodInfo], terms: frozenset[PodTerm]
-) -> Collection[Sequence[int]]:
-    """The lowest ranks that the `others` leave free, grouped as the terms see them."""
-    taken = _ranks_of(role, others)
-    return _alike_ranks(frozenset(role.labels.items()), role.by_rank, pods, taken, terms)
+def split(
+    gang: Gang, roles: Sequence[PodInfo], others: Sequence[PodInfo], terms: frozenset[PodTerm]
+) -> list[Part] | None:
+    """The lowest ranks that the gang's `others` leave free, grouped as the terms see them.
+
+    None if there is too much to tell apart.
+    """
+    if sum(pods.count for pods in roles) * len(terms) > MOST_MATCHES:
+        return None
+    by_name, parts, own_terms = {role.name: role for role in gang.roles}, [], 0
+    for pods in roles:
+        role = by_name[pods.role]
+        labels, taken = frozenset(role.labels.items()), _ranks_of(role, others)
+        for alike in _alike_ranks(labels, role.by_rank, pods.count, taken, terms):
+            parts.append(Part(at_rank(pods.on("", len(alike)), role.by_rank, alike[0]), alike))
+            own_terms += len(list(role.all_constraints.pod_terms()))
+            if len(parts) > MOST_PARTS or own_terms > MOST_TERMS:
+                return None
+    return parts
 
 
 def _ranks_of(role: Role, pods: Iterable[PodInfo]) -> frozenset[int | None]:
@@ -110,6 +133,4 @@ def _alike_ranks(
         labels = dict(common) | by_rank.labels_of(rank)
         selected = tuple(term.selector.matches(labels) for term in terms)
         groups.setdefault((selected, *map(labels.get, own_keys)), []).append(rank)
-        if len(groups) > MOST_GROUPS:
-            break
     return groups.values()

@@ -34,12 +34,14 @@ def domains_of(index: NodeIndex, role: PodInfo, spread: Spread) -> Domains:
     key, terms = spread.term.topology_key, spread.node_terms
 
     def is_eligible(node: Node) -> bool:
-        suits = terms is None or (
+        if not keys <= node.labels.keys() or (
+            spread.honors_taints and role.untolerated_taint(node)
+        ):
+            return False
+        return terms is None or (
             role.node_labels.items() <= node.labels.items()
             and any(term.matches(node.labels) for term in terms)
         )
-        tainted = spread.honors_taints and role.untolerated_taint(node)
-        return suits and not tainted and keys <= node.labels.keys()
 
     def build() -> Domains:
         nodes = ((name, each.node) for name, each in index.by_name.items())
