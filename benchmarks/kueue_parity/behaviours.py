@@ -18,7 +18,8 @@ from muster.core.model.gang import Role
 from muster.core.model.queues import Flavor
 from muster.core.model.resources import ONE, PODS, FlavorResource, Resources
 from muster.core.model.wait_reason import WaitReason
-from muster.core.nomination import flavor_assigner, nominate
+from muster.core.nomination import flavor_assigner
+from muster.core.nomination import search as gang_search
 from muster.core.nomination.fit import FitMode
 from muster.core.preemption import fair_sharing
 from muster.core.preemption import preemptor as preemption
@@ -96,7 +97,7 @@ def _balance(quota: QuotaNode, fr: FlavorResource) -> int:
 _SWAPS: dict[Behaviour, tuple[object, str, object]] = {
     Behaviour.ZERO_REQUEST: (flavor_assigner, "_wanted", _with_zeros),
     Behaviour.MIXED_LABELS: (flavor_assigner, "_mismatch", _alone),
-    Behaviour.PODS_FORGOTTEN: (nominate, "choose_victims", _without_pods),
+    Behaviour.PODS_FORGOTTEN: (gang_search, "choose_victims", _without_pods),
     Behaviour.NO_BACKTRACKING: (flavor_assigner, "MOST_SEARCHES", 1),
     Behaviour.FALSE_FIT: (flavor_assigner._Search, "_assign", _by_least_merit),
     Behaviour.OVERSPENT: (QuotaNode, "available", lambda quota, fr: max(_balance(quota, fr), 0)),

@@ -11,7 +11,8 @@ from muster.core.model.gang import Gang, Role
 from muster.core.model.queues import Flavor, Queue, ResourceGroup
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitReason
-from muster.core.nomination import flavor_assigner, nominate
+from muster.core.nomination import flavor_assigner
+from muster.core.nomination import search as gang_search
 from muster.core.nomination.fit import Fit, FitMode, Need
 from muster.core.nomination.flavor_assigner import FlavorAssignment
 from muster.core.nomination.nomination import Nomination
@@ -41,7 +42,7 @@ class Scans:
             tries.append((search.run(roles), search.stops))
             return tries[-1][0]
 
-        with swapped(nominate, "assign_flavors", choose):
+        with swapped(gang_search, "assign_flavors", choose):
             result = make()
         chosen = result.flavors if isinstance(result, Nomination) and result.viable else tries[0][0]
         self.bookmarks[gang.uid] = next(stops for flavors, stops in tries if _same(flavors, chosen))

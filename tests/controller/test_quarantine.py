@@ -28,10 +28,10 @@ async def leader(controller):
             await leading
 
 
-def fail_on_odd(cache, queue, gang, *rest):
+def fail_on_odd(cache, queue, gang, *rest, **options):
     if "odd" in gang.name:
         raise ZeroDivisionError
-    return nominate(cache, queue, gang, *rest)
+    return nominate(cache, queue, gang, *rest, **options)
 
 
 async def test_a_waiting_job_is_quarantined_with_a_reason_and_tried_again(
