@@ -1,13 +1,10 @@
 """Work that has been done stays done, and what stopped a job is told for what it was."""
 
-import json
-
 import pytest
 
 from tests.support.kubectl import condition, dig
 from tests.support.manifests import job, queue
 from tests.support.training import costs, pytorch_job, reaches, training_job
-from tests.support.volcano import uids
 from tests.support.waiting import until
 
 
@@ -82,21 +79,6 @@ async def test_a_deleted_namespace_is_no_machines_fault(muster, neighbour):
     kubelets.let_go("train")
     await theirs.until_gone("Namespace", theirs.namespace)
     assert "MachineFault" not in muster.log
-
-
-@pytest.mark.parametrize("flags", [(), ("--server-side", "--force-conflicts")])
-async def test_applying_a_running_job_again_changes_nothing(
-    muster, kubectl, kubelets, tmp_path, flags
-):
-    written = job("train", pods=2, podReplacementPolicy="TerminatingOrFailed")
-    (file := tmp_path / "job.json").write_text(json.dumps(written))
-    await kubectl.create(*queue(cpu=2))
-    await kubectl.run("apply", *flags, "-f", file)
-    before = await kubelets.running("train", 2)
-    generation = (await kubectl.get("Job", "train"))["metadata"]["generation"]
-    assert "train" in await kubectl.run("apply", *flags, "-f", file)
-    assert (await kubectl.get("Job", "train"))["metadata"]["generation"] == generation
-    assert uids(await kubelets.running("train", 2)) == uids(before)
 
 
 @pytest.mark.parametrize(

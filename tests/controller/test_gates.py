@@ -46,6 +46,11 @@ async def test_flavor_and_node_go_on_the_pod_and_the_job_gains_only_the_gate(
         assert (terms, spec["nodeSelector"]) == ([own | {"matchFields": [pin]}], {"pool": "a100"})
 
 
+async def test_a_job_that_names_its_node_runs_with_no_gate(muster, kubectl, kubelets):
+    await kubectl.create(*GPUS, *gpu_nodes(1, 1), gpus("train", pod={"nodeName": "gpu-1"}))
+    assert nodes_of(await kubelets.running("train")) == {"gpu-1": 1}
+
+
 async def test_a_cordon_restarts_no_pod_of_a_sweep(muster, kubectl, kubelets):
     await resource_quota(kubectl, hard={"pods": 3})
     sweep = gpus("sweep", pods=3, completions=6, completionMode="Indexed")

@@ -222,8 +222,8 @@ class Kubectl:
 
         return await until(probe, f"the event {reason}")
 
-    async def run(self, *arguments):
-        """The real kubectl."""
+    async def run(self, *arguments, check=False):
+        """The real kubectl. With `check`, it must exit with 0."""
         process = await asyncio.create_subprocess_exec(
             self._plane.binaries / "kubectl",
             f"--kubeconfig={self._plane.kubeconfig}",
@@ -232,7 +232,9 @@ class Kubectl:
             *arguments,
             stdout=asyncio.subprocess.PIPE,
         )
-        return (await process.communicate())[0].decode()
+        out = (await process.communicate())[0].decode()
+        assert not (check and process.returncode), f"kubectl {arguments}: {out}"
+        return out
 
     async def workload(self, job, test=bool, kind="Job"):
         """The Workload of the job that now has this name, once it passes the test."""

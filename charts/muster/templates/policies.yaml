@@ -135,6 +135,52 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: muster-pods
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      resources:
+      - pods
+      operations:
+      - UPDATE
+    objectSelector:
+      matchExpressions:
+      - key: muster/job-uid
+        operator: Exists
+  matchConditions:
+  - name: applies
+    expression: '!(object.metadata.?labels[?''muster/job-uid''] == oldObject.metadata.?labels[?''muster/job-uid''] && (object.spec.?schedulingGates.orValue([]).exists(g, g.name == ''muster/placement'') || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == ''muster/placement''))) && !authorizer.group(''kueue.x-k8s.io'').resource(''workloads'').subresource(''status'').namespace(request.namespace).check(''patch'').allowed()'
+  validations:
+  - expression: object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement')
+    message: muster removes the gate muster/placement; `muster why` says what it waits for
+    reason: Forbidden
+  - expression: object.metadata.?labels[?'muster/job-uid'] == oldObject.metadata.?labels[?'muster/job-uid']
+    message: the label muster/job-uid is muster's; leave it as it is
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-pods
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-pods
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: muster-unlabelled-jobs
   labels:
     app.kubernetes.io/name: muster

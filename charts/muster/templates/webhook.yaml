@@ -89,6 +89,54 @@ webhooks:
       namespace: '{{ .Release.Namespace }}'
       name: muster
       path: /jobs/updates
+- name: reapply.jobs.muster.local
+  matchConditions:
+  - name: needs-muster
+    expression: '!(request.options.?fieldManager.orValue('''') == ''muster'') && ((oldObject.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''') != '''' || oldObject.metadata.?annotations[?''muster/undo''].hasValue()) || oldObject.metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''' || oldObject.spec.template.?metadata.?annotations[?''scheduling.volcano.sh/queue-name''].orValue('''') != '''') && (object.spec != oldObject.spec || !has(object.metadata.creationTimestamp) || object.metadata.creationTimestamp == null)'
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups:
+    - batch
+    apiVersions:
+    - v1
+    resources:
+    - jobs
+    operations:
+    - UPDATE
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  clientConfig:
+    service:
+      namespace: '{{ .Release.Namespace }}'
+      name: muster
+      path: /jobs/updates
+- name: ownership.jobs.muster.local
+  matchConditions:
+  - name: needs-muster
+    expression: object.metadata.?managedFields.orValue([]).exists(m, m.operation == 'Apply' && !has(m.subresource)) && object.metadata.?managedFields.orValue([]).exists(m, m.manager == 'muster' && m.operation == 'Update' && m.?fieldsV1[?'f:spec'].orValue({}).exists(name, name in ['f:suspend', 'f:parallelism', 'f:completions', 'f:podReplacementPolicy']))
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups:
+    - batch
+    apiVersions:
+    - v1
+    resources:
+    - jobs
+    operations:
+    - UPDATE
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  clientConfig:
+    service:
+      namespace: '{{ .Release.Namespace }}'
+      name: muster
+      path: /jobs/ownership
 - name: respelling.jobs.muster.local
   rules:
   - apiGroups:

@@ -26,6 +26,11 @@ class Mutation(NamedTuple):
     warnings: Sequence[str] = ()
 
 
+def add(path: str, value: object) -> Json:
+    """The step of a JSON patch that sets a field, whether it is there or not."""
+    return {"op": "add", "path": path, "value": value}
+
+
 def answer(uid: str, mutation: Mutation) -> Json:
     response: Json = {"uid": uid, "allowed": True, "warnings": mutation.warnings}
     if mutation.changes:

@@ -39,6 +39,10 @@ class Assignment(Struct, frozen=True):
         amounts = Resources({name: n * count // self.count for name, n in self.resources.items()})
         return replace(self, count=count, resources=amounts)
 
+    def unpinned(self) -> "Assignment":
+        """With its flavors alone, so that kube-scheduler chooses among their nodes."""
+        return replace(self, nodes={}, pin=Pin.NONE)
+
 
 class Admission(Struct, frozen=True):
     queue: str

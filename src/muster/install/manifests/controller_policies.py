@@ -13,6 +13,7 @@ from muster.api.kueue.expressions import is_labelled
 from muster.api.kueue.grants import SYSTEM_NAMESPACE
 from muster.install.manifests import rbac
 from muster.integrations.batch import job as batch
+from muster.integrations.batch.expressions import has_our_gate
 from muster.integrations.clearml import job as clearml
 from muster.integrations.registry import JOB_KINDS
 
@@ -22,7 +23,7 @@ _SAME_SPEC = "object.spec == oldObject.spec"
 # Beside its images, the API server lets a gated pod change little but where it may run.
 _PLACES = " && ".join(
     [
-        f"oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == '{keys.GATE}')",
+        has_our_gate("oldObject"),
         "object.spec.containers == oldObject.spec.containers",
         "object.spec.?initContainers.orValue([]) == oldObject.spec.?initContainers.orValue([])",
     ]

@@ -10,5 +10,5 @@ INTEGRATION = Integration(
     jobs=[batch.Job],
     annotations=[kueue.MIN_PARALLELISM, kueue.COMPLETIONS_FOLLOW],
     policies=policies(),
-    webhooks=[webhook.ON_CREATE, webhook.ON_UPDATE],
+    webhooks=webhook.WEBHOOKS,
 )

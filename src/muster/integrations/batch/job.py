@@ -21,8 +21,8 @@ from muster.api.k8s.pod import BATCH_JOB_UID, Pod, Template
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
 from muster.api.kueue.workload import PodSet
-from muster.api.podspec.inject import INJECTED_FIELDS, with_gate
-from muster.core.model.admission import Admission
+from muster.api.podspec.inject import INJECTED_FIELDS, inject_placement, with_gate
+from muster.core.model.admission import Admission, Assignment
 from muster.core.model.gang import Counts, PodControl
 from muster.core.model.ranks import RankLabel
 from muster.core.workload.info import Outcome
@@ -124,7 +124,7 @@ class Job(GenericJob):
         return self.spec.active_deadline_seconds
 
     def pod_sets(self) -> tuple[PodSet, ...]:
-        spec = self._as_written()
+        spec = self.as_written()
         count = _max_pods(spec, ended=0)
         minimum = kueue.whole_number(self.metadata.annotations, kueue.MIN_PARALLELISM, "annotation")
         if self._completions_follow() and (
@@ -143,7 +143,7 @@ class Job(GenericJob):
 
     def progress(self) -> JobInfo:
         status, run_state = self.status, self._run_state()
-        spec = self.spec if run_state is RunState.RUNNING else self._as_written()
+        spec = self.spec if run_state is RunState.RUNNING else self.as_written()
         needs = {ROLE: self._pods_needed(spec)}
         uncounted = len(status.uncounted_terminated_pods.succeeded)
         whole = min(_max_pods(spec, ended=0), needs[ROLE] + self._ended())
@@ -168,7 +168,10 @@ class Job(GenericJob):
     def start(self, admission: Admission, labels: dict[str, str], now: float) -> Patch:
         (assignment,) = admission.assignments
         before, labels = self.spec.template.whole_spec(), labels | {kueue.POD_SET: ROLE}
-        changes = difference(before, with_gate(before))
+        if before.get("nodeName"):  # the API server refuses a pod that has a node and a gate
+            changes = difference(before, inject_placement(before, assignment.unpinned()))
+        else:
+            changes = difference(before, with_gate(before))
         undo = _Undo({name: before.get(name) for name in changes}, tuple(labels))
         template = {"metadata": {"labels": labels}, "spec": changes}
         spec: Json = {"suspend": False, "template": template}
@@ -236,14 +239,29 @@ class Job(GenericJob):
     def reset(self) -> Patch:
         if self.status.start_time:  # the template cannot change while this is set
             return conditional(self, {"status": {"startTime": None}}, "status")
-        written = self._as_written()
+        written = self.as_written()
         template = {
-            "metadata": {"labels": dict.fromkeys(self._undo().labels)},
+            "metadata": {"labels": dict.fromkeys(self.added_labels())},
             "spec": difference(self.spec.template.whole_spec(), written.template.whole_spec()),
         }
         spec = {"parallelism": written.parallelism, "completions": written.completions}
         metadata = {"annotations": {keys.UNDO: None}}
         return conditional(self, {"metadata": metadata, "spec": spec | {"template": template}})
+
+    def without_gate(self, flavors: Assignment) -> Patch:
+        """Put these flavors in place of the gate. It must be suspended, with no start time."""
+        before, written = self.spec.template.whole_spec(), self.as_written().template.whole_spec()
+        others = [{"name": name} for name in self.spec.template.pod_spec().other_gates]
+        after = inject_placement(before, flavors) | {"schedulingGates": others or None}
+        replaced = {n: written.get(n) for n in INJECTED_FIELDS if written.get(n) != after.get(n)}
+        undo = msgspec.structs.replace(self._undo(), pod_spec=replaced)
+        metadata = {"annotations": {keys.UNDO: msgspec.json.encode(undo).decode()}}
+        spec = {"template": {"spec": difference(before, after)}}
+        return conditional(self, {"metadata": metadata, "spec": spec})
+
+    def added_labels(self) -> tuple[str, ...]:
+        """Those that `start` put on its template."""
+        return self._undo().labels
 
     def pod_selector(self) -> str:
         if self.spec.manual_selector:
@@ -277,7 +295,7 @@ class Job(GenericJob):
         return decode_annotation(self.metadata.annotations.get(keys.UNDO, "{}"), _Undo) or _Undo()
 
     @per_version
-    def _as_written(self) -> JobSpec:
+    def as_written(self) -> JobSpec:
         """The spec as its user wrote it, with the changes of `start` undone."""
         spec = self.spec
         if keys.UNDO not in self.metadata.annotations:

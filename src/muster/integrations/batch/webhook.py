@@ -2,19 +2,27 @@
 
 from collections.abc import Iterator
 
-from muster import keys
-from muster.api.k8s.admission_review import Mutation, Request
+from muster.api.k8s.admission_review import Mutation, Request, add
 from muster.api.k8s.meta import Json
 from muster.api.kueue import constants as kueue
 from muster.api.kueue import grants
 from muster.api.kueue.expressions import IS_ADMIN, is_labelled, queue_label
 from muster.api.kueue.grants import SYSTEM_NAMESPACE
 from muster.integrations.batch import job as batch
-from muster.integrations.batch.expressions import IS_OURS, REPLACES_SOONER, was_started
+from muster.integrations.batch import ownership, reapply
+from muster.integrations.batch.expressions import (
+    FIELD_MANAGER,
+    IS_OURS,
+    IS_QUEUED,
+    IS_REPLACED,
+    REPLACES_SOONER,
+    is_annotated,
+    was_started,
+)
 from muster.integrations.integration import NamespaceQueues, Webhook
 
-FIELD_MANAGER = "muster"  # marks the controller's own writes
-KEPT_RUNNING = "this Job runs in a queue, and was not suspended; `muster hold` stops it"
+# For a webhook without which the request goes on, if muster does not answer.
+_OPTIONAL: Json = {"failurePolicy": "Ignore", "timeoutSeconds": 3}
 
 
 def at_creation(job: batch.Job, queues: NamespaceQueues) -> Iterator[Json]:
@@ -27,42 +35,26 @@ def at_creation(job: batch.Job, queues: NamespaceQueues) -> Iterator[Json]:
     if not (labels.get(kueue.QUEUE) if queues.volcano_runs else job.queue_name()):
         default = grants.default_local_queue(local_queues)
         if default and (confined or _stands_alone(job)):
-            yield _add("/metadata/labels", labels | {kueue.QUEUE: default})
+            yield add("/metadata/labels", labels | {kueue.QUEUE: default})
         elif volcano_queue and not queues.volcano_runs:
             named = {grants.VOLCANO_QUEUE_ANNOTATION: volcano_queue}
-            yield _add("/metadata/annotations", job.metadata.annotations | named)
+            yield add("/metadata/annotations", job.metadata.annotations | named)
         elif not confined:
             return
-    yield _add("/spec/suspend", True)
+    yield add("/spec/suspend", True)
     if job.spec.template.whole_spec().get("schedulerName") == "volcano":
         yield {"op": "remove", "path": "/spec/template/spec/schedulerName"}
     # Kubernetes allows a `podFailurePolicy` only with `restartPolicy: Never`, and only at creation.
     may_have_policy = job.spec.template.whole_spec().get("restartPolicy") == "Never"
     if may_have_policy and job.survives_disruptions() and not job.spec.pod_failure_policy:
-        yield _add("/spec/podFailurePolicy", batch.IGNORE_DISRUPTIONS)
-        yield _add("/spec/podReplacementPolicy", batch.REPLACE_WHEN)
-
-
-def at_update(old: batch.Job, new: batch.Job) -> Iterator[Json]:
-    """Keep what muster has set on a running Job when its manifest is applied again."""
-    if is_being_suspended(old, new):
-        yield _add("/spec/suspend", False)
-    if batch.REPLACE_WHEN == old.spec.pod_replacement_policy != new.spec.pod_replacement_policy:
-        yield _add("/spec/podReplacementPolicy", batch.REPLACE_WHEN)
-
-
-def is_being_suspended(old: batch.Job, new: batch.Job) -> bool:
-    return keys.UNDO in old.metadata.annotations and new.spec.suspend and not old.spec.suspend
+        yield add("/spec/podFailurePolicy", batch.IGNORE_DISRUPTIONS)
+        yield add("/spec/podReplacementPolicy", batch.REPLACE_WHEN)
 
 
 def _stands_alone(job: batch.Job) -> bool:
     """Whether the Job is not part of a larger one, and has not opted out by an empty label."""
     owner = job.metadata.controller
     return kueue.QUEUE not in job.metadata.labels and (owner is None or owner.kind == "CronJob")
-
-
-def _add(path: str, value: object) -> Json:
-    return {"op": "add", "path": path, "value": value}
 
 
 def _when(expression: str) -> list[Json]:
@@ -99,8 +91,6 @@ def _create_registrations() -> list[Json]:
         "name": "default-queue.jobs.muster.local",
         "namespaceSelector": _selector("kubernetes.io/metadata.name", "NotIn", SYSTEM_NAMESPACE),
         "matchConditions": _when(f"{queue_label('object')} != optional.of('') || !{IS_ADMIN}"),
-        "failurePolicy": "Ignore",
-        "timeoutSeconds": 3,
     }
     for_volcano = "object.spec.template.spec.?schedulerName.orValue('') == 'volcano'"
     suspend = {
@@ -112,10 +102,11 @@ def _create_registrations() -> list[Json]:
         "failurePolicy": "Fail",
         "timeoutSeconds": 10,
     }
-    return [every_job | _on_jobs("CREATE"), suspend | _on_jobs("CREATE")]
+    return [every_job | _OPTIONAL | _on_jobs("CREATE"), suspend | _on_jobs("CREATE")]
 
 
 def _update_registrations() -> list[Json]:
+    """While muster is down, only an edit that would stop a Job or overlap its pods is refused."""
     stops = f"{was_started('oldObject')} && object.spec.suspend && !oldObject.spec.suspend"
     by_muster = f"request.options.?fieldManager.orValue('') == '{FIELD_MANAGER}'"
     keep_running = {
@@ -124,17 +115,38 @@ def _update_registrations() -> list[Json]:
         "failurePolicy": "Fail",
         "timeoutSeconds": 10,
     }
-    return [keep_running | _on_jobs("UPDATE")]
+    may_revert = f"object.spec != oldObject.spec || {IS_REPLACED}"
+    names_a_queue = f"{IS_QUEUED} || {is_annotated('oldObject')}"
+    applied_again = {
+        "name": "reapply.jobs.muster.local",
+        "matchConditions": _when(f"!({by_muster}) && ({names_a_queue}) && ({may_revert})"),
+    }
+    return [keep_running | _on_jobs("UPDATE"), applied_again | _OPTIONAL | _on_jobs("UPDATE")]
+
+
+def _ownership_registrations() -> list[Json]:
+    disown = {
+        "name": "ownership.jobs.muster.local",
+        "matchConditions": _when(ownership.MAY_CONFLICT),
+    }
+    return [disown | _OPTIONAL | _on_jobs("UPDATE")]
 
 
 def _mutate_new(request: Request[batch.Job], queues: NamespaceQueues) -> Mutation:
     return Mutation(list(at_creation(request.object, queues)))
 
 
-def _mutate_update(request: Request[batch.Job], _: NamespaceQueues) -> Mutation:
-    old, new = request.old_object or request.object, request.object
-    return Mutation(list(at_update(old, new)), [KEPT_RUNNING] * is_being_suspended(old, new))
+def _mutate_update(request: Request[batch.Job], queues: NamespaceQueues) -> Mutation:
+    old = request.old_object or request.object
+    return reapply.at_update(old, request.object, volcano_runs=queues.volcano_runs)
 
 
-ON_CREATE = Webhook("", _create_registrations(), batch.Job, _mutate_new, chooses_queue=True)
-ON_UPDATE = Webhook("/updates", _update_registrations(), batch.Job, _mutate_update)
+def _disown(request: Request[ownership.Owners], _: NamespaceQueues) -> Mutation:
+    return Mutation(list(ownership.disown(request.object)))
+
+
+WEBHOOKS = [
+    Webhook("", _create_registrations(), batch.Job, _mutate_new, chooses_queue=True),
+    Webhook("/updates", _update_registrations(), batch.Job, _mutate_update, chooses_queue=True),
+    Webhook("/ownership", _ownership_registrations(), ownership.Owners, _disown),
+]
