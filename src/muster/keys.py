@@ -100,6 +100,11 @@ UNDO = _define(
     "a batch Job",
     "What muster replaced as it started the Job, so that it can put that back after an eviction.",
 )
+RESUME = _define(
+    "resume",
+    "a batch Job",
+    "Marks a running Job that `muster uninstall` has suspended for a moment, to remove its gate.",
+)
 ONCE = _define(
     "once",
     "a batch Job",

@@ -16,6 +16,7 @@ from muster.cli.options import Target
 from muster.controller.http import listening
 from muster.controller.webhook import certs
 from muster.install import apply as install_apply
+from muster.install import gates
 from muster.install.manifests import release
 from muster.install.manifests.values import Values
 from muster.install.uninstall import FINALIZERS
@@ -24,7 +25,7 @@ from muster.kube.client import Client
 from muster.kube.errors import KubeError, NotFound
 from muster.kube.resource import CRDS, Json, Key
 from tests.cli.shell import Shell, environment
-from tests.support import accounts, manifests
+from tests.support import accounts, admission, manifests
 from tests.support.kubectl import dig, name_of
 from tests.support.proxy import Proxy
 from tests.support.training import pytorch_job
@@ -62,6 +63,45 @@ async def test_uninstall_leaves_a_namesake_alone(kubectl, proxy):
     await uninstall(target, "0s", delete_jobs=False, delete_crds=False)
     assert await kubectl.get("ServiceAccount", "muster")
     await kubectl.delete("ServiceAccount", "muster")
+
+
+async def test_uninstall_frees_every_job_that_it_can_of_the_gate(
+    kubectl, proxy, monkeypatch, capsys
+):
+    """Running pods are kept in tests/upgrade, where there is a Job controller."""
+    monkeypatch.setattr(gates, "LEAST_FOR_JOBS", 0)
+    own = {"name": "example.com/data"}
+    gated = {"schedulingGates": [own, {"name": "muster/placement"}]}
+    started = {"muster/undo": "{}"}
+    await kubectl.create(
+        manifests.job("refused", pod=gated, annotations=started, suspend=False),
+        manifests.job("running", pod=gated, annotations=started, suspend=False),
+        manifests.job("interrupted", pod=gated, annotations=started | {"muster/resume": "true"}),
+        manifests.job("evicted", pod=gated, annotations=started),
+        manifests.manifest("v1", "Pod", "orphan", **manifests.template(**gated)),
+    )
+    target = Target(kubectl.namespace, kubeconfig=proxy.kubeconfig)
+
+    async def left():
+        jobs = {each["metadata"]["name"]: each["spec"] for each in await kubectl.list("Job")}
+        return {
+            name: (spec["suspend"], dig(spec, "template.spec.schedulingGates") == [own])
+            for name, spec in jobs.items()
+        }
+
+    edits = "request.name == 'refused' && object.spec.template != oldObject.spec.template"
+    async with admission.refusing(kubectl, "jobs", edits):
+        assert await uninstall(target, "0s", delete_jobs=False, delete_crds=False) == 1
+
+    assert "Job default/refused keeps the gate" in capsys.readouterr().err
+    runs = (False, True)
+    expected = {"running": runs, "interrupted": runs, "evicted": (True, True)}
+    assert await left() == expected | {"refused": (False, False)}
+    assert dig(await kubectl.get("Pod", "orphan"), "spec.schedulingGates") == [own]
+    assert "muster/resume" not in str(
+        [j["metadata"]["annotations"] for j in await kubectl.list("Job")]
+    )
+    await kubectl.clear("Job", "Pod")
 
 
 async def test_install_upgrade_and_uninstall(muster, kubectl, proxy):

@@ -1,4 +1,4 @@
-"""A cluster that a release has filled with jobs is upgraded as the manual says.
+"""A cluster that a release has filled with jobs is upgraded, and downgraded, as the manual says.
 
 Each version installs its own CRDs, roles and policies, and its controller has only those rights.
 The controllers run as processes, in place of the Deployment's pods.
@@ -16,7 +16,7 @@ from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.local.control_plane import Component
 from tests.cli.shell import Shell, environment
-from tests.support import accounts, manifests
+from tests.support import accounts, admission, manifests
 from tests.support.controller import Controller
 from tests.support.kubectl import Kubectl, condition, dig
 from tests.support.kubelets import FakeKubelets
@@ -25,6 +25,7 @@ from tests.support.plane import FLAGS, prepared
 from tests.support.volcano import uids
 from tests.support.waiting import until
 from tests.upgrade import jobs
+from tests.upgrade.placed import Placed, add_sidecar
 
 PODS = 2  # of each job, with a GPU each
 STATES = ("finished", "held", "running", "waiting")
@@ -175,6 +176,18 @@ async def teams(kubectl):
 
 
 @pytest.fixture
+async def placed(kubectl, plane, tmp_path):
+    placed = Placed(kubectl.client, plane)
+    await placed.kubectl.create(manifests.manifest("v1", "Namespace", placed.kubectl.namespace))
+    running = asyncio.create_task(placed.kubelets.run())
+    async with admission.mutating(placed.kubectl, tmp_path, "mesh", "pods", add_sidecar):
+        yield placed
+    running.cancel()
+    with contextlib.suppress(asyncio.CancelledError):
+        await running
+
+
+@pytest.fixture
 async def controller(plane, tmp_path):
     controller = Controller(accounts.of_controller(plane), tmp_path)
     yield controller
@@ -187,12 +200,16 @@ async def install(muster, kubectl):
     await kubectl.delete("MutatingWebhookConfiguration", INSTALLED.name)
 
 
-async def create_queues_and_nodes(plane, kubectl, teams):
-    await plane.start_component(Component.CONTROLLER_MANAGER, Component.SCHEDULER)
+async def log_in_controller(plane, kubectl):
     account = accounts.of_controller(plane)
     await accounts.log_in(
         kubectl.client, plane.kubeconfig, installation.NAMESPACE, installation.NAME, account
     )
+
+
+async def create_queues_and_nodes(plane, kubectl, teams):
+    await plane.start_component(Component.CONTROLLER_MANAGER, Component.SCHEDULER)
+    await log_in_controller(plane, kubectl)
     for team in teams:
         await kubectl.create(
             manifests.manifest("v1", "Namespace", team.name),
@@ -218,19 +235,24 @@ async def together(*coroutines):
 
 @pytest.mark.timeout(400)
 async def test_jobs_go_on_where_the_release_left_them(
-    release, plane, kubectl, teams, controller, tmp_path, monkeypatch
+    release, plane, kubectl, teams, placed, controller, tmp_path, monkeypatch
 ):
     options = ("--kubeconfig", str(plane.kubeconfig))
     old = Shell(environment(tmp_path) | release, tmp_path, options)
     new = Shell(environment(tmp_path), tmp_path, options)
     await install(old, kubectl)
     await create_queues_and_nodes(plane, kubectl, teams)
-    with monkeypatch.context() as patch:
-        patch.setenv("PYTHONPATH", release["PYTHONPATH"])
-        await controller.start()
-    await together(*(team.fill(old) for team in teams))
+
+    async def start_the_release():
+        with monkeypatch.context() as patch:
+            patch.setenv("PYTHONPATH", release["PYTHONPATH"])
+            await controller.start()
+
+    await start_the_release()
+    await together(placed.fill(), *(team.fill(old) for team in teams))
     states = {"finished": "Succeeded", "held": "Held", "running": "Running", "waiting": "Waiting"}
     expected = {name: states[s] for team in teams for s in STATES for name in team.named(s)}
+    expected |= dict.fromkeys(placed.names, "Running")
 
     async def settled():
         listing = await jobs.listed(old)
@@ -246,8 +268,14 @@ async def test_jobs_go_on_where_the_release_left_them(
 
     shown = ("queue", "requests", "admittedAt")
     assert jobs.lasting(await jobs.listed(new), *shown) == jobs.lasting(before, *shown)
-    await together(*(team.carry_on(new) for team in teams))
+    await together(placed.carry_on(), *(team.carry_on(new) for team in teams))
     await kubectl.usage("team", {})
     assert await controller.stop() == 0
-    assert "Traceback" not in controller.log
     assert controller.forbidden == []
+
+    await placed.uninstall(new)  # the manual's first step back to the release
+    await install(old, kubectl)
+    await log_in_controller(plane, kubectl)
+    await start_the_release()
+    await placed.finish()
+    assert "Traceback" not in controller.log

@@ -18,6 +18,7 @@ from muster.cli.values import NO_IMAGE, GivenValues, read_given
 from muster.install import apply as install_apply
 from muster.install import leases
 from muster.install import uninstall as uninstallation
+from muster.install.gates import GateRemover
 from muster.install.manifests import release
 from muster.install.manifests.values import Values
 from muster.integrations.batch import job as batch
@@ -206,21 +207,37 @@ async def uninstall(target: Target, timeout: str, *, delete_jobs: bool, delete_c
         if delete_jobs:
             jobs = await uninstallation.jobs(client, kinds)  # with any that came meanwhile
             await uninstallation.delete_jobs(client, jobs)
+        await (gates := GateRemover(client)).run(seconds)
         if delete_crds:
             await uninstallation.delete_crds(client, kinds)
         else:
             await restore_cohort_names(client, kinds)
-        kept = [] if delete_jobs else jobs
+        kept = [] if delete_jobs else await uninstallation.jobs(client, kinds)  # as they now are
         unfinished = [job for job in kept if not uninstallation.has_ended(job)]
         secrets = await uninstallation.delete_clearml_secrets(client, unfinished)
         await uninstallation.delete_the_rest(client, namespace)
+    _say_what_was_ungated(gates)
     _say_what_stays(unfinished, secrets)
     of_jobs = f"{'Deleted' if delete_jobs else 'Kept'} {counted(len(jobs), 'job')}"
     of_crds = f"{'deleted' if delete_crds else 'kept'} {counted(len(kinds), 'CRD')}"
     say(f"muster is uninstalled. {of_jobs}, and {of_crds}.")
     if found and found.helm_release:
         say(f"Helm still lists it; run `helm uninstall -n {namespace} {found.helm_release}`")
-    return 0
+    return 1 if gates.failures else 0
+
+
+def _named(jobs: Sequence[GenericJob]) -> str:
+    more = f" and {len(jobs) - MOST_NAMED} more" * (len(jobs) > MOST_NAMED)
+    return ", ".join(sorted(map(title, jobs))[:MOST_NAMED]) + more
+
+
+def _say_what_was_ungated(gates: GateRemover) -> None:
+    if gates.jobs:
+        say(f"removed muster's scheduling gate, and restarted no pod: {_named(gates.jobs)}")
+    if gates.pods:
+        say(f"let {counted(gates.pods, 'waiting pod')} through to kube-scheduler")
+    for failure in gates.failures:
+        warn(f"{failure}. Correct that and run this again, or delete it")
 
 
 def _say_what_stays(unfinished: Sequence[GenericJob], secrets: Sequence[Key]) -> None:
@@ -230,11 +247,10 @@ def _say_what_stays(unfinished: Sequence[GenericJob], secrets: Sequence[Key]) ->
     running = [job for job in batch_jobs if not job.spec.suspend]
     for jobs, state in (
         (suspended, "suspended until something starts them"),
-        (running, "running, with muster's node affinity"),
+        (running, "running"),
         (managed, "with no controller to make their pods"),
     ):
         if jobs:
-            more = f" and {len(jobs) - MOST_NAMED} more" * (len(jobs) > MOST_NAMED)
-            say(f"left {state}: {', '.join(map(title, jobs[:MOST_NAMED]))}{more}")
+            say(f"left {state}: {_named(jobs)}")
     for key in secrets:
         say(f"left for ClearML's unfinished tasks, with the server's keys in it: Secret {key}")
