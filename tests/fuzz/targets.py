@@ -93,7 +93,8 @@ def synced(informers):
     for workload in informers.workloads.values():
         shapes.track(workload, informers.job(workload.job_uid))
     for key in due:
-        uid, role = shapes.next_to_ask(key)
+        _, uid = shapes[key].next_question()
+        role = shapes.role_with(key, uid)
         (workload,) = informers.workloads_by_uid[uid]
         pod_set = next(each for each in workload.spec.pod_sets if each.name == role)
         msgspec.json.encode(sample_pod(workload, pod_set, informers.job(workload.job_uid)))
@@ -131,7 +132,7 @@ def stored_object(chance):
         _store_workload_and_pod(chance, cluster, stored)
 
     workloads = synced(informers)
-    NodeSync(informers, workloads.scheduler.cache.cluster, lambda: NOW)
+    NodeSync(informers, workloads.scheduler.cache.cluster)
     workloads.scheduler.cache.cluster.sync()
     workloads.scheduler.schedule(NOW)
     if isinstance(stored, GenericJob):

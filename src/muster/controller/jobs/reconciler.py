@@ -7,6 +7,7 @@ from functools import partial
 from muster.api.k8s.meta import Object
 from muster.api.kueue.workload import Workload
 from muster.controller.jobs.corrections import Corrections
+from muster.controller.jobs.pod_summaries import PodSummarizer
 from muster.controller.jobs.refused import RefusedJobs
 from muster.controller.jobs.writer import ActionWriter
 from muster.controller.operation import Operation
@@ -35,7 +36,7 @@ class JobReconciler:
         self._scale_ups = manager.scale_ups
         self._clock = manager.clock
         self._timeouts = manager.informers.settings.timeouts()
-        self._nodes = nodes
+        self._pods = PodSummarizer(manager.informers, nodes, manager.clock)
         self._observer = JobObserver(manager, nodes)
         self._pod_reconciler = PodReconciler(manager)
         self._deleter = PodDeleter(manager, nodes)
@@ -158,13 +159,13 @@ class JobReconciler:
         if workload is None or info is None:
             return Observed(None, job_info)
         scheduler, gang = self._workloads.scheduler, info.gang
-        cluster, pods = scheduler.cache.cluster, self._nodes.pod_summary(workload.job_uid, now)
+        cluster, pods = scheduler.cache.cluster, self._pods.summarize(workload.job_uid, now)
         create_refusal = None
         if job and job_info and job_info.creating_since:
             # A refusal that is older than the job's newest pod no longer applies.
             since = max(job_info.creating_since, pods.newest - 1)
             shortage = cluster.resource_quota_shortage(gang)
-            create_refusal = shortage or self._nodes.refused_pod(job, since)
+            create_refusal = shortage or self._pods.refused_pod(job, since)
         return Observed(
             info,
             job_info,

@@ -43,7 +43,6 @@ class GateOpener:
         return math.inf
 
     def _placement(self, pod: Pod, now: float) -> gates.PodPlacement:
-        lost_at = self._nodes.lost_at(pod)
         return gates.PodPlacement(
             pod.metadata.name,
             role_of(pod),
@@ -51,7 +50,7 @@ class GateOpener:
             inject.pinned_node(pod),
             is_unschedulable(pod),
             pod.metadata.deleting,
-            lost=lost_at is not None and lost_at <= now,
+            self._nodes.is_lost(pod, now),
             labels=pod.metadata.labels,
         )
 

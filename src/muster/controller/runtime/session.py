@@ -33,7 +33,7 @@ class LeaderSession:
         self._dry_runs = dry_runs
         self.set_node_pools = manager.scale_ups.set_pools
         workloads = manager.workloads
-        nodes = NodeSync(informers, workloads.scheduler.cache.cluster, time.time)
+        nodes = NodeSync(informers, workloads.scheduler.cache.cluster)
         manager.queue_reconcilers.append(KueueQueueReconciler(manager))
         for module in filter(None, (each.controllers for each in INTEGRATIONS)):
             import_module(module).setup(manager)

@@ -15,8 +15,9 @@ from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import PodSet, Workload
 from muster.api.podspec.shape import PodShape, copies_labels
 from muster.controller.state.informers import Informers
-from muster.controller.state.pod_shapes import Doubt, PodShapes, Refused, ShapeKey
+from muster.controller.state.pod_shapes import PodShapes, ShapeKey
 from muster.controller.state.refusals import LONGEST_REFUSAL
+from muster.controller.state.shape_answers import Doubt, Refused
 from muster.core import reasons
 from muster.core.model.gang import PodControl
 from muster.core.model.wait_reason import WaitCode
@@ -57,14 +58,19 @@ class DryRuns:
     async def reconcile(self, key: ShapeKey) -> None:
         self.work.cancel_timer(key)
         while key in self.shapes:
-            if (wait := self.shapes.due_at(key) - self._clock()) > 0:
-                return self.work.add_after(key, wait)
-            if asked := self.shapes.next_to_ask(key):
-                uid, role, began = *asked, self._clock()
-                (workload,) = self._informers.workloads_by_uid[uid]
-                pod_set = next(each for each in workload.spec.pod_sets if each.name == role)
-                self.shapes.record(key, uid, await self._ask(workload, pod_set), began)
-        return None
+            (due, uid), now = self.shapes[key].next_question(), self._clock()
+            if now < due:
+                self.work.add_after(key, due - now)
+                return
+            if not uid:
+                del self.shapes[key]
+                return
+            (workload,), role = (
+                self._informers.workloads_by_uid[uid],
+                self.shapes.role_with(key, uid),
+            )
+            pod_set = next(each for each in workload.spec.pod_sets if each.name == role)
+            self.shapes.record(key, uid, await self._ask(workload, pod_set), now)
 
     async def _ask(self, workload: Workload, pod_set: PodSet) -> PodShape | Refused:
         job = self._informers.job(workload.job_uid)

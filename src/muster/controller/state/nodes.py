@@ -2,30 +2,22 @@
 
 import asyncio
 import logging
-from collections import Counter
 from collections.abc import Callable
 from typing import TypeVar
 
 from muster import keys
 from muster.api.errors import BadField
-from muster.api.k8s.conditions import find_condition, true_condition
 from muster.api.k8s.disruption_budget import DisruptionBudget
 from muster.api.k8s.event import Event
-from muster.api.k8s.meta import Object, ObjectT, seconds
+from muster.api.k8s.meta import ObjectT, seconds
 from muster.api.k8s.node import Node
 from muster.api.k8s.pod import Pod
 from muster.api.k8s.resource_quota import ResourceQuota
-from muster.api.podspec.pod_info import read_pod_info, role_of
+from muster.api.podspec.pod_info import read_pod_info
 from muster.api.podspec.resize import spec_in_effect
 from muster.controller.state.informers import Informers, subject_of
-from muster.controller.state.refusals import LONGEST_REFUSAL
-from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.placement.cluster import ClusterState
-from muster.core.workload.observed import PodSummary
-from muster.core.workload.startup import Startup
 from muster.integrations.managed.pod_failures import FailedCreate, is_healthy
-from muster.integrations.managed.pod_startup import read_startup
-from muster.integrations.managed.pods import is_unschedulable, scheduler_message
 from muster.kube.informer import version_of
 
 log = logging.getLogger(__name__)
@@ -39,28 +31,16 @@ LONGEST_DELAY = 1.0
 
 
 class NodeSync:
-    def __init__(
-        self, informers: Informers, cluster: ClusterState, clock: Callable[[], float]
-    ) -> None:
+    def __init__(self, informers: Informers, cluster: ClusterState) -> None:
         self.on_job: Callable[[str], None] = lambda job_uid: None
         self.request_schedule: Callable[[], None] = lambda: None
         self._informers = informers
         self._cluster = cluster
         self._debounced = set[str]()  # jobs, by UID
         self._terminating = set[str]()  # pods, by UID, that were deleted before they ended
-        # When each unbound pod lost its last scheduling gate, which the pod does not record.
-        self._ungated_at = {
-            pod.metadata.uid: clock()
-            for pod in informers.pods.values()
-            if pod.live and not pod.spec.node_name and pod.metadata.generation != 1
-        }
-        self._clock = clock
         self._lost_node_timeout = informers.settings.recovery_config().lost_node
         self._pods_by_node = informers.pods.index(lambda pod: pod.spec.node_name or None)
         self._failed_mounts = informers.failed_mounts.index(lambda event: event.involved_object.uid)
-        self._failed_creates = informers.failed_creates.index(
-            lambda event: (event.metadata.namespace, event.involved_object.uid)
-        )
         for node in informers.nodes.values():
             self._node_changed(None, node)
         for pod in informers.pods.values():
@@ -72,10 +52,6 @@ class NodeSync:
         informers.disruption_budgets.listen(self._budget_changed)
         informers.nodes.listen(self._node_changed)
         informers.pods.listen(self._pod_changed)
-        self._failed_setups = [
-            events.index(lambda event: event.involved_object.uid)
-            for events in informers.failed_setups
-        ]
         for events in informers.failed_setups:
             events.listen(self._setup_failed)
         informers.failed_creates.listen(self._create_failed)
@@ -93,6 +69,9 @@ class NodeSync:
         since = self.not_ready_since(pod)
         return None if since is None else since + self._lost_node_timeout
 
+    def is_lost(self, pod: Pod, now: float) -> bool:
+        return (lost_at := self.lost_at(pod)) is not None and lost_at <= now
+
     def was_seen_terminating(self, pod: Pod) -> bool:
         return pod.metadata.uid in self._terminating
 
@@ -100,67 +79,6 @@ class NodeSync:
         """All that its kubelet has said of volumes that it could not mount, the latest first."""
         events = sorted(self._failed_mounts[pod.metadata.uid], key=version_of, reverse=True)
         return "\n".join(event.message for event in events)
-
-    def refused_pod(self, job: Object, since: float) -> WaitReason | None:
-        """Why the API server last refused one of the pods that Kubernetes creates for this job."""
-        events = self._failed_creates[job.metadata.namespace, job.metadata.uid]
-        latest = max(events, key=version_of, default=None)
-        if latest is None or seconds(latest.last_timestamp) < since:
-            return None
-        return WaitReason(WaitCode.REFUSED, latest.message[:LONGEST_REFUSAL])
-
-    def pod_summary(self, job_uid: str, now: float) -> PodSummary:
-        pods = self._informers.pods_by_job[job_uid]
-        live = [pod for pod in pods if pod.live]
-        gated = [pod for pod in live if pod.spec.scheduling_gates]
-        unbound = [pod for pod in live if not (pod.spec.node_name or pod.spec.scheduling_gates)]
-        refused = [pod for pod in unbound if is_unschedulable(pod)]
-        # A nominated pod waits for its victims, whose grace period may outlast the bind timeout.
-        not_nominated = [pod for pod in unbound if not pod.status.nominated_node_name]
-        starting = [pod for pod in live if not (pod.metadata.deleting or pod.spec.is_gated)]
-        return PodSummary(
-            Counter(map(role_of, live)),
-            any_ended=len(live) < len(pods),
-            any_staying=not all(pod.metadata.deleting for pod in live),
-            newest=max((_created_before(pod) for pod in live), default=0.0),
-            ready=sum(bool(true_condition(pod.status.conditions, "Ready")) for pod in live),
-            gated=sum(pod.spec.is_gated for pod in gated),
-            other_gate=next((name for pod in gated for name in pod.spec.other_gates), ""),
-            unbound_since=min(map(self._schedulable_since, not_nominated), default=None),
-            unschedulable=scheduler_message(refused[0])[:LONGEST_REFUSAL] if refused else "",
-            unschedulable_since=self._stalled_since(live, refused),
-            lost=frozenset(p.spec.node_name for p in live if (at := self.lost_at(p)) and at <= now),
-            startup=Startup.of_all(self._startup(pod, now) for pod in starting),
-        )
-
-    def _schedulable_since(self, pod: Pod) -> float:
-        return max(_created_before(pod), self._ungated_at.get(pod.metadata.uid, 0.0))
-
-    def _stalled_since(self, live: list[Pod], refused: list[Pod]) -> float | None:
-        """Since when kube-scheduler has bound none, if it refuses one that awaits nothing."""
-        if all(map(self._may_yet_fit, refused)):
-            return None
-        decisions = filter(
-            None, (find_condition(p.status.conditions, "PodScheduled") for p in live)
-        )
-        decided = (seconds(each.last_transition_time) + 1 for each in decisions)
-        return max(*decided, *map(self._schedulable_since, live))
-
-    def _may_yet_fit(self, pod: Pod) -> bool:
-        """Whether it waits for its victims to end, or for a volume to be provisioned."""
-        namespace, volumes = pod.metadata.namespace, pod.spec.volumes or ()
-        claims = filter(
-            None, (self._informers.claims.get(namespace, n) for n in pod.spec.claim_names)
-        )
-        return bool(
-            pod.status.nominated_node_name
-            or any(volume.ephemeral is not None for volume in volumes)
-            or any(not claim.spec.volume_name for claim in claims)
-        )
-
-    def _startup(self, pod: Pod, now: float) -> Startup:
-        failures = (event for events in self._failed_setups for event in events[pod.metadata.uid])
-        return read_startup(pod, failures, now)
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
         if (either := new or old) is None:
@@ -179,10 +97,6 @@ class NodeSync:
             self._terminating.discard(either.metadata.uid)
         elif new.metadata.deleting and not new.ended:
             self._terminating.add(new.metadata.uid)
-        if new is None or new.spec.node_name:
-            self._ungated_at.pop(either.metadata.uid, None)
-        elif old and old.spec.scheduling_gates and not new.spec.scheduling_gates:
-            self._ungated_at[new.metadata.uid] = self._clock()
         if moved := _placement_inputs(old) != _placement_inputs(new):
             info = _read_or_skip(read_pod_info, new if new and new.live else None)
             self._cluster.set_pod(either.metadata.uid, info)
@@ -253,8 +167,3 @@ def _placement_inputs(pod: Pod | None) -> object:
     if not (pod and pod.live):
         return None
     return spec_in_effect(pod), pod.metadata.labels, pod.metadata.deleting, pod.job_uid
-
-
-def _created_before(pod: Pod) -> float:
-    """The timestamp is rounded down, and a deadline that counts from it must not come early."""
-    return seconds(pod.metadata.creation_timestamp) + 1

@@ -112,7 +112,7 @@ class WorkloadSync:
     def due_at(self) -> float:
         """When to sync and schedule, even if nothing else happens."""
         nodes_at = self._reread_nodes_at if self._nodes_stale else math.inf
-        others = self._informers.quarantine.due_at(), self.shapes.arrivals_due_at()
+        others = self._informers.quarantine.due_at(), self.shapes.due_at()
         return min(self.scheduler.due_at(), nodes_at, *others)
 
     def block(self, uid: str, blocked: Blocked | None) -> None:
@@ -147,7 +147,7 @@ class WorkloadSync:
         if self._nodes_stale and (now := self._clock()) >= self._reread_nodes_at:
             self._nodes_stale, self._reread_nodes_at = False, now + REREAD_NODES_AFTER
             self.scheduler.configure(self._informers.read_queue_config())
-        self.shapes.release_arrivals()
+        self.shapes.sync()
         reshaped, self._reshaped = self._reshaped, {}
         due = self._informers.quarantine.take_due(self._clock())
         for workload in map(self._by_uid.first, (*due, *reshaped)):
