@@ -105,6 +105,15 @@ def test_roles_that_must_share_a_zone_get_the_one_that_holds_them_all():
     assert {node[0] for node in cluster.submit("job", *roles).nodes_of("job")} == {"c"}
 
 
+def test_no_plan_counts_on_one_pod_being_bound_before_another():
+    """Bound first, `picky` would start its group. After `far`, it would need to be beside that."""
+    cluster = Cluster().node("n0", 2, {"zone": "a"}).node("n1", 3, {"zone": "b"})
+    near = Constraints(affinity=(term("zone", app="job"),))
+    far = role(3, name="far", labels={"app": "job"})
+    picky = role(2, name="picky", labels={"app": "job"}, constraints=near)
+    assert "with its pod affinity" in cluster.submit("job", far, picky).reason("job").text
+
+
 def test_searches_that_fail_share_one_budget(monkeypatch):
     """No sum of these sizes is odd, so every node wastes a GPU, and there is one too few."""
     steps, spend = [], search_budget.SearchBudget.spend

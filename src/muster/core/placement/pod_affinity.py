@@ -94,14 +94,12 @@ def binds_in_any_order(trial: Trial) -> bool:
         terms = pod.constraints.affinity
         home = frozenset(trial.domains(pod.node, terms))
         if (terms, home) not in leads:
-            members = [each for each in trial.placed if selects(trial.index, terms, each)]
-            away = {
-                each for each in members if trial.domains(each.node, terms) not in (home, set())
-            }
-            others = trial.placed.keys() - members | away
-            leads[terms, home] = not away or away.isdisjoint(
-                _bindable(trial, others, _may_lead(trial, others))
-            )
+            members = (each for each in trial.placed if selects(trial.index, terms, each))
+            at_home = {m: found == home for m in members if (found := trial.domains(m.node, terms))}
+            away = {each for each, is_home in at_home.items() if not is_home}
+            others = [each for each in trial.placed if not at_home.get(each)]
+            before = _bindable(trial, others, _may_lead(trial, others)) if away else ()
+            leads[terms, home] = away.isdisjoint(before)
         return leads[terms, home]
 
     first = list(filter(is_sure_to_lead, _may_lead(trial, trial.placed)))
