@@ -93,6 +93,23 @@ async def test_a_lost_node_costs_a_sweep_one_pod_and_restarts_all_the_ranks_of_a
     kubelets.let_go("sweep")
 
 
+async def test_a_lost_pod_costs_no_retry_if_its_kubelet_returns_while_it_is_being_replaced(
+    proxy, controller, kubectl, kubelets
+):
+    controller.kubeconfig = proxy.kubeconfig
+    await controller.start(recovery={"lostNodeTimeout": "1s"})
+    await kubectl.create(*GPUS, *gpu_nodes(1, 1, 1), gpus("sweep", pods=2, completions=4))
+    lost, _ = await kubelets.running("sweep", 2)
+
+    with proxy.hold_replies("DELETE", "/pods/") as deletion:
+        await kubectl.delete("Node", lost["spec"]["nodeName"])
+        await deletion.struck()
+        await kubectl.until_gone("Pod", lost["metadata"]["name"])
+
+    assert dig(await kubectl.get("Job", "sweep"), "status.failed") is None
+    await kubelets.running("sweep", 2)
+
+
 async def test_a_pod_whose_node_is_cordoned_before_it_binds_is_replaced_at_no_cost(
     proxy, controller, kubectl, kubelets
 ):

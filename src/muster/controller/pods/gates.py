@@ -58,8 +58,8 @@ class GateOpener:
         await self._writer.patch(placed[0], inject.ungate(*placed))
 
     async def _replace(self, job: GenericJob, pod: Pod) -> None:
-        """A pod that never had a node must not count as a failure, whatever the job's policy."""
-        if not pod.spec.node_name and job.TRACKING_FINALIZER in pod.metadata.finalizers:
+        """The finalizer goes first, so that the deletion can never count as a failure."""
+        if job.TRACKING_FINALIZER in pod.metadata.finalizers:
             await self._writer.remove_finalizer(pod, job.TRACKING_FINALIZER)
         await self._writer.delete_if_exists(pod)
 
