@@ -231,7 +231,7 @@ MUTATIONS = {
         "grow",
         lambda *_: None,
         _BATCH_JOBS._replace(
-            cluster_faults=(cluster_faults.pool_is_lost,), programs={"endless": 1}, job_counts=(3,)
+            cluster_faults=(cluster_faults.every_node_is_cordoned,), programs={"endless": 1}
         ),
     ),
     "a field is ignored in silence": Mutation(

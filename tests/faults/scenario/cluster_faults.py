@@ -163,19 +163,28 @@ async def pod_is_deleted(scenario):
 
 async def node_is_drained(scenario):
     name = _some_node(scenario)["metadata"]["name"]
-    await scenario.retry(scenario.admin.patch, "Node", name, spec={"unschedulable": True})
-    for pod in scenario.kubelets.on(name):
-        await _evict(scenario, pod, "EvictionByEvictionAPI")
-    if await scenario.heals():
-        await scenario.retry(scenario.admin.patch, "Node", name, spec={"unschedulable": None})
+    await _cordon(scenario, [name], scenario.kubelets.on)
 
 
 async def node_is_cordoned(scenario):
     """Just as a pod is on its way there, if one is created soon."""
     name = await scenario.kubelets.next_pin(2 * scenario.tick)
-    name = name or _some_node(scenario)["metadata"]["name"]
-    await scenario.retry(scenario.admin.patch, "Node", name, spec={"unschedulable": True})
-    if await scenario.heals():
+    await _cordon(scenario, [name or _some_node(scenario)["metadata"]["name"]], lambda _: [])
+
+
+async def every_node_is_cordoned(scenario):
+    """As for an upgrade. Each loses one pod, whose successor has nowhere to go."""
+    nodes = (each for each in scenario.cluster_objects if each["kind"] == "Node")
+    names = [node["metadata"]["name"] for node in nodes]
+    await _cordon(scenario, names, lambda name: scenario.kubelets.on(name)[:1])
+
+
+async def _cordon(scenario, names, to_evict):
+    for name in names:
+        await scenario.retry(scenario.admin.patch, "Node", name, spec={"unschedulable": True})
+    for pod in [pod for name in names for pod in to_evict(name)]:
+        await _evict(scenario, pod, "EvictionByEvictionAPI")
+    for name in names if await scenario.heals() else ():
         await scenario.retry(scenario.admin.patch, "Node", name, spec={"unschedulable": None})
 
 
@@ -252,5 +261,6 @@ ALL = (
     *(job_is_deleted, job_is_deleted, workload_is_deleted, job_is_held, job_is_resized),
     *(job_is_meddled_with, job_is_commanded, queue_is_edited, queue_is_stopped, queue_is_deleted),
     *(resource_quota_is_taken, resource_quota_is_edited, pod_is_deleted, node_is_drained),
-    *(node_loses_its_driver, node_is_lost, node_is_lost, pool_is_lost, node_is_cordoned),
+    *(node_loses_its_driver, node_is_lost, node_is_lost, pool_is_lost),
+    *(node_is_cordoned, every_node_is_cordoned),
 )
