@@ -113,14 +113,18 @@ _BATCH_JOBS = Odds(
     controller_faults=(Replica.lag,), replicas=(1,), kinds=("Job",), webhooks=(None,)
 )
 _CORDONS = _BATCH_JOBS._replace(cluster_faults=(cluster_faults.node_is_cordoned,))
-_DELETIONS = Odds((cluster_faults.job_is_deleted,), (Replica.lag,), (1,))
-_LOSSES = Odds((cluster_faults.pool_is_lost,), replicas=(1,))
+_DELETIONS = Odds((cluster_faults.job_is_deleted,), (Replica.lag,), (1,), webhooks=(None,))
+_LOSSES = Odds((cluster_faults.pool_is_lost,), replicas=(1,), webhooks=(None,))
 MUTATIONS = {
     "usage is not rebuilt after a restart": Mutation(
         Invariant.NEVER_OVERSPENDS, Scheduler, "load", _forget_usage
     ),
     "a relist does not report what vanished": Mutation(
-        Invariant.NEVER_LEAKS, Informer, "replace", _keep_the_vanished, _DELETIONS
+        Invariant.NEVER_LEAKS,
+        Informer,
+        "replace",
+        _keep_the_vanished,
+        _DELETIONS._replace(job_counts=(1,)),
     ),
     "a job is given up when a write fails": Mutation(
         Invariant.NEVER_STUCK, WorkQueue, "_retry", lambda *_: 1

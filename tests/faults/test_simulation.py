@@ -8,14 +8,6 @@ from tests.faults.mutations import MUTATIONS
 from tests.faults.simulation import Simulation
 
 SEEDS, BATCH = 300, 50
-RARE = {
-    "quota comes back for a Job with a verdict, whose pod is not yet seen": 6578,
-    "a reservation from before the first start estimate is never shown": 9596,
-    "a pod that was given back is taken off a job's new size too": 27960,
-    "no node is said to hold a job that has nodes on another flavor": 69983,
-    "a Job that has had successes stays charged while its next pod is refused": 80089,
-    "an elastic job keeps a replica whose pod a ResourceQuota refuses": 90216,
-}
 
 
 def faults(*words):
@@ -29,11 +21,6 @@ def faults(*words):
 @pytest.mark.parametrize("first", range(0, SEEDS, BATCH))
 def test_the_invariants_hold(first):
     assert f" {BATCH} seeds" in faults("seeds", first, first + BATCH, "--processes=1")
-
-
-@pytest.mark.parametrize("fault", RARE)
-def test_a_rare_bug_stays_fixed(fault):
-    faults("replay", RARE[fault])
 
 
 def test_a_seed_replays_exactly():

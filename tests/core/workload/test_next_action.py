@@ -15,6 +15,7 @@ from muster.core.workload import actions, observed
 from muster.core.workload.info import Outcome, Owner, Readiness, WorkloadInfo
 from muster.core.workload.next_action import next_action
 from muster.core.workload.observed import Drift, JobInfo, PodSummary, RunState, Timeouts
+from muster.core.workload.pod_control import rules_for
 from tests.core.harness import role
 
 NOW = 1000.0
@@ -263,3 +264,9 @@ def test_evicted_with_no_pods_ends_in_release_whatever_its_readiness_does(seed):
             run_state = RunState.STOPPED
     assert isinstance(action, actions.Release)
     assert pods == 0
+
+
+def test_only_a_job_that_ran_to_its_end_is_known_to_have_no_pod_that_the_watch_has_missed():
+    stopped_with_a_verdict = replace(STOPPED, outcome=Outcome.SUCCEEDED)
+    assert rules_for(READY).may_have_unseen_pods(stopped_with_a_verdict)
+    assert not rules_for(READY).may_have_unseen_pods(DONE)
