@@ -114,7 +114,14 @@ _BATCH_JOBS = Odds(
 )
 _CORDONS = _BATCH_JOBS._replace(cluster_faults=(cluster_faults.node_is_cordoned,))
 _DELETIONS = Odds((cluster_faults.job_is_deleted,), (Replica.lag,), (1,), webhooks=(None,))
-_LOSSES = Odds((cluster_faults.pool_is_lost,), replicas=(1,), webhooks=(None,))
+_LOSSES = Odds(
+    (cluster_faults.node_is_lost,),
+    replicas=(1,),
+    kinds=("PyTorchJob", "JAXJob"),
+    programs={"endless": 1},
+    job_counts=(2,),
+    webhooks=(None,),
+)
 MUTATIONS = {
     "usage is not rebuilt after a restart": Mutation(
         Invariant.NEVER_OVERSPENDS, Scheduler, "load", _forget_usage
