@@ -98,6 +98,8 @@ async def test_applying_a_manifest_again_changes_nothing(
     await until(lambda: all(kubelets.live(name) for _, name in jobs), lambda: kubelets.seen)
     await nothing_changes()
     assert kubelets.seen == {name: 1 for _, name in jobs}
+    entries = dig(await kubectl.get("Job", "client-none"), "metadata.managedFields")
+    assert "f:suspend" in str([each for each in entries if each["manager"] == "muster"])
 
     for name in ("server-false", "server-part"):  # stopping a Job takes no field over either
         held = (await kubectl.workload(name))["metadata"]["name"]
@@ -106,6 +108,10 @@ async def test_applying_a_manifest_again_changes_nothing(
     await send_again("server")
     part, held = [(await kubectl.get("Job", f"server-{n}"))["spec"] for n in ("part", "false")]
     assert (part["parallelism"], held["suspend"]) == (3, True)
+
+    await muster.kill()  # the webhooks that only help an apply then block no edit
+    edit = json.dumps({"spec": {"activeDeadlineSeconds": 3600}})
+    await kubectl.run("patch", "job", "server-true", "server-false", "-p", edit, check=True)
 
 
 async def test_a_tenant_gains_nothing_by_editing_a_job_or_its_pods(
