@@ -135,52 +135,6 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: muster-pods
-  labels:
-    app.kubernetes.io/name: muster
-    app.kubernetes.io/managed-by: muster
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-    - apiGroups:
-      - ''
-      apiVersions:
-      - '*'
-      resources:
-      - pods
-      operations:
-      - UPDATE
-    objectSelector:
-      matchExpressions:
-      - key: muster/job-uid
-        operator: Exists
-  matchConditions:
-  - name: applies
-    expression: '!(object.metadata.?labels[?''muster/job-uid''] == oldObject.metadata.?labels[?''muster/job-uid''] && (object.spec.?schedulingGates.orValue([]).exists(g, g.name == ''muster/placement'') || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == ''muster/placement''))) && !authorizer.group(''kueue.x-k8s.io'').resource(''workloads'').subresource(''status'').namespace(request.namespace).check(''patch'').allowed()'
-  validations:
-  - expression: object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement')
-    message: muster removes the gate muster/placement; `muster why` says what it waits for
-    reason: Forbidden
-  - expression: object.metadata.?labels[?'muster/job-uid'] == oldObject.metadata.?labels[?'muster/job-uid']
-    message: the label muster/job-uid is muster's; leave it as it is
-    reason: Forbidden
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: muster-pods
-  labels:
-    app.kubernetes.io/name: muster
-    app.kubernetes.io/managed-by: muster
-spec:
-  policyName: muster-pods
-  validationActions:
-  - Deny
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
   name: muster-unlabelled-jobs
   labels:
     app.kubernetes.io/name: muster
@@ -369,7 +323,6 @@ spec:
       apiVersions:
       - '*'
       resources:
-      - pods
       - configmaps
       - services
       - secrets
@@ -398,9 +351,6 @@ spec:
   - expression: '[oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'']) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml''])'
     message: muster writes only what belongs to a job
     reason: Forbidden
-  - expression: '!(request.resource.resource == ''pods'' && request.operation == ''UPDATE'') || object.spec == oldObject.spec || oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == ''muster/placement'') && object.spec.containers == oldObject.spec.containers && object.spec.?initContainers.orValue([]) == oldObject.spec.?initContainers.orValue([])'
-    message: muster changes no pod's spec, except to place one that has its gate
-    reason: Forbidden
   - expression: '!(request.resource.resource == ''secrets'' && object != null) || object.type != ''kubernetes.io/service-account-token'''
     message: muster asks for no service account's token
     reason: Forbidden
@@ -414,6 +364,62 @@ metadata:
     app.kubernetes.io/managed-by: muster
 spec:
   policyName: muster-controller-objects
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-pods
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      resources:
+      - pods
+      operations:
+      - CREATE
+      - UPDATE
+      - DELETE
+  matchConditions:
+  - name: applies
+    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || request.operation == 'UPDATE' && !((object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement')) && object.metadata.?labels[?'muster/job-uid'] == oldObject.metadata.?labels[?'muster/job-uid']) && !authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
+  validations:
+  - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || (oldObject != null || request.namespace != ''kube-system'')'
+    message: muster runs nothing in kube-system; submit the job in another namespace
+    reason: Forbidden
+  - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || ([oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'']) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml'']))'
+    message: muster writes only what belongs to a job
+    reason: Forbidden
+  - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || (!(request.resource.resource == ''secrets'' && object != null) || object.type != ''kubernetes.io/service-account-token'')'
+    message: muster asks for no service account's token
+    reason: Forbidden
+  - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || (request.operation != ''UPDATE'' || object.spec == oldObject.spec || oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == ''muster/placement'') && object.spec.containers == oldObject.spec.containers && object.spec.?initContainers.orValue([]) == oldObject.spec.?initContainers.orValue([]))'
+    message: muster changes no pod's spec, except to place one that has its gate
+    reason: Forbidden
+  - expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || (object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement') || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'muster/placement'))
+    message: muster removes the gate muster/placement; `muster why` says what it waits for
+    reason: Forbidden
+  - expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster' || object.metadata.?labels[?'muster/job-uid'] == oldObject.metadata.?labels[?'muster/job-uid']
+    message: the label muster/job-uid is muster's; leave it as it is
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-pods
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-pods
   validationActions:
   - Deny
 ---

@@ -23,7 +23,6 @@ from muster.core.model.resources import Resources
 from muster.install import apply as install_apply
 from muster.install.objects import delete_if_ours, list_if_served
 from muster.integrations.batch import job as batch
-from muster.integrations.batch.policies import only_pods_of_jobs
 from muster.integrations.workload.reader import read_admission
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, Conflict, Forbidden, KubeError, NotFound, is_refusal
@@ -152,7 +151,10 @@ def _policy() -> list[Json]:
     )
     message = "`muster uninstall` keeps this pod running; if it was interrupted, run it again"
     rules = {f"{is_tracked} || !({was_tracked})": message}
-    return only_pods_of_jobs(policy(POLICY, on([Pod], "UPDATE"), stays, rules))
+    rule, binding = policy(POLICY, on([Pod], "UPDATE"), stays, rules)
+    of_a_job = {"matchExpressions": [{"key": keys.JOB_UID, "operator": "Exists"}]}
+    rule["spec"]["matchConstraints"]["objectSelector"] = of_a_job
+    return [rule, binding]
 
 
 async def _until_refused(client: Client, job_uids: set[str]) -> None:

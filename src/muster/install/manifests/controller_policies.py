@@ -6,10 +6,10 @@ become any service account, or have every request in the cluster sent to a webho
 
 from muster import keys
 from muster.api.installation import names as installation
-from muster.api.installation.policies import on, policy
+from muster.api.installation.policies import on, policy, unchanged
 from muster.api.k8s import pod
 from muster.api.k8s.meta import Json
-from muster.api.kueue.expressions import is_labelled
+from muster.api.kueue.expressions import IS_ADMIN, is_labelled
 from muster.api.kueue.grants import SYSTEM_NAMESPACE
 from muster.install.manifests import rbac
 from muster.integrations.batch import job as batch
@@ -41,10 +41,11 @@ def manifests(namespace: str) -> list[Json]:
     return [
         *policy(
             "muster-controller-objects",
-            on([pod.Pod, *rbac.DEPENDENTS], *_WRITES),
+            on(rbac.DEPENDENTS, *_WRITES),
             applies,
             not_in_system | _objects(),
         ),
+        *_pods(applies, not_in_system | _objects() | _pod_specs()),
         *policy(
             "muster-controller-jobs",
             on([batch.Job], "CREATE", "DELETE"),
@@ -54,6 +55,29 @@ def manifests(namespace: str) -> list[Json]:
         *policy("muster-controller-leases", on([rbac.LEASES], "CREATE"), applies, _leases()),
         *policy("muster-controller-webhook", on([rbac.WEBHOOKS], "UPDATE"), applies, _webhook()),
     ]
+
+
+def _pods(by_muster: str, musters_rules: dict[str, str]) -> list[Json]:
+    """It has the tenants' rules too, because each policy on pods slows every write of a pod."""
+    keeps_gate = f"({has_our_gate('object')} || !{has_our_gate('oldObject')})"
+    same_job = unchanged(f"metadata.?labels[?'{keys.JOB_UID}']")
+    tenants_rules = {
+        keeps_gate: f"muster removes the gate {keys.GATE}; `muster why` says what it waits for",
+        same_job: f"the label {keys.JOB_UID} is muster's; leave it as it is",
+    }
+    breaks_one = f"request.operation == 'UPDATE' && !({keeps_gate} && {same_job})"
+    return policy(
+        "muster-pods",
+        on([pod.Pod], *_WRITES),
+        f"{by_muster} || {breaks_one} && !{IS_ADMIN}",
+        {f"!({by_muster}) || ({rule})": message for rule, message in musters_rules.items()}
+        | {f"{by_muster} || {rule}": message for rule, message in tenants_rules.items()},
+    )
+
+
+def _pod_specs() -> dict[str, str]:
+    rule = f"request.operation != 'UPDATE' || {_SAME_SPEC} || {_PLACES}"
+    return {rule: "muster changes no pod's spec, except to place one that has its gate"}
 
 
 def _objects() -> dict[str, str]:
@@ -68,13 +92,10 @@ def _objects() -> dict[str, str]:
             f"request.resource.resource == 'secrets' && o.metadata.name in {[*clearml.SECRETS]}",
         ]
     )
-    is_pod, is_secret = (f"request.resource.resource == '{each}'" for each in ("pods", "secrets"))
+    is_secret = "request.resource.resource == 'secrets'"
     return {
         f"[oldObject == null ? object : oldObject].all(o, {of_a_job})": (
             "muster writes only what belongs to a job"
-        ),
-        f"!({is_pod} && request.operation == 'UPDATE') || {_SAME_SPEC} || {_PLACES}": (
-            "muster changes no pod's spec, except to place one that has its gate"
         ),
         f"!({is_secret} && object != null) || object.type != '{_TOKEN}'": (
             "muster asks for no service account's token"

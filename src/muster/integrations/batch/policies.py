@@ -3,7 +3,6 @@
 from muster import keys
 from muster.api.installation.policies import on, policy, unchanged
 from muster.api.k8s.meta import Json, Object
-from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.expressions import IS_ADMIN, is_labelled, queue_label
 from muster.api.kueue.grants import SYSTEM_NAMESPACE, VOLCANO_QUEUE_ANNOTATION
@@ -14,7 +13,6 @@ from muster.integrations.batch.expressions import (
     IS_OURS,
     IS_QUEUED,
     REPLACES_SOONER,
-    has_our_gate,
     is_annotated,
 )
 from muster.integrations.volcano.queue import Queue
@@ -26,7 +24,7 @@ _NO_LARGER = " && ".join(
 
 
 def policies() -> list[Json]:
-    return [*_new_jobs(), *_jobs(), *_pods(), *_beside_local_queues(), *_beside_a_volcano_queue()]
+    return [*_new_jobs(), *_jobs(), *_beside_local_queues(), *_beside_a_volcano_queue()]
 
 
 def _new_jobs() -> list[Json]:
@@ -66,31 +64,6 @@ def _jobs() -> list[Json]:
             unchanged(undo): f"the annotation {keys.UNDO} is muster's; leave it as it is",
         },
     )
-
-
-def _pods() -> list[Json]:
-    """A pod's status and its binding are subresources, so writes of those skip this."""
-    had_gate, has_gate = (has_our_gate(each) for each in ("oldObject", "object"))
-    same_job = unchanged(f"metadata.?labels[?'{keys.JOB_UID}']")
-    keeps_gate = f"{has_gate} || !{had_gate}"
-    manifests = policy(
-        "muster-pods",
-        on([Pod], "UPDATE"),
-        f"!({same_job} && ({keeps_gate})) && !{IS_ADMIN}",
-        {
-            keeps_gate: f"muster removes the gate {keys.GATE}; `muster why` says what it waits for",
-            same_job: f"the label {keys.JOB_UID} is muster's; leave it as it is",
-        },
-    )
-    return only_pods_of_jobs(manifests)
-
-
-def only_pods_of_jobs(manifests: list[Json]) -> list[Json]:
-    """Narrow a policy by a label, so that the API server evaluates no CEL for any other pod."""
-    rule, binding = manifests
-    of_a_job = {"matchExpressions": [{"key": keys.JOB_UID, "operator": "Exists"}]}
-    rule["spec"]["matchConstraints"]["objectSelector"] = of_a_job
-    return [rule, binding]
 
 
 def _beside_local_queues() -> list[Json]:
