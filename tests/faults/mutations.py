@@ -212,8 +212,8 @@ MUTATIONS = {
             else actions.Wait(now + 61)
         ),
     ),
-    "an annotation frees a running Job's quota": Mutation(
-        Invariant.NEVER_OVERSPENDS,
+    "an annotation ends a running Job, whose next pods stay at their gates": Mutation(
+        Invariant.NEVER_STUCK,
         batch.Job,
         "progress",
         _believe_any_verdict,
