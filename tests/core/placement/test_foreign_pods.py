@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from muster.core import reasons
-from muster.core.model.constraints import Selector
+from muster.core.model.constraints import Selector, Taint
 from muster.core.model.gang import PodPriority
 from muster.core.model.queues import Timing
 from muster.core.model.wait_reason import WaitCode
@@ -71,6 +71,13 @@ def test_free_room_goes_first_and_then_the_lowest_and_fewest():
     for node in ("n1", "n0", "n2"):
         assert cluster.submit(node, work(4)).nodes_of(node) == {node: 1}
     assert cluster.submit("late", work(4)).reason("late").code is WaitCode.NODES
+
+
+def test_fillers_give_way_first_on_a_node_that_the_job_prefers():
+    cluster = Cluster().node("n0", 4, taints=(Taint("spot", effect="PreferNoSchedule"),))
+    fill(fill(cluster.node("n1", 4), "n0", 4), "n1", 2, 2)
+    for node in ("n1", "n0"):
+        assert cluster.submit(node, work(4)).nodes_of(node) == {node: 1}
 
 
 def test_roles_share_a_node_and_each_displaces_only_what_it_may():

@@ -24,12 +24,13 @@ from muster.core.placement.pod_preemption import (
     room_of,
     select_victims,
 )
+from muster.core.placement.preferences import tiers_of
 
 MOST_TRIES = 4  # plans for one gang, each without the nodes on which the last would do harm
 
 
 class _Displacement(NamedTuple):
-    """Some pods of one node. The least harmful sorts first, by kube-scheduler's criteria."""
+    """Some pods of one node."""
 
     has_budget: bool
     highest_priority: int
@@ -123,7 +124,14 @@ def _displacements(index: NodeIndex, roles: Sequence[PodInfo]) -> list[_Displace
     found = [each for to_role in offers for offer in to_role for each in offer.displacements]
     if len(roles) > 1:
         found += (offer.everything for to_role in offers for offer in to_role if offer.everything)
-    return sorted(dict.fromkeys(found), key=lambda each: each[:-1])
+    tiers = [tiers_of(index.feasible(role), role).by_node for role in roles]
+
+    def cost(each: _Displacement) -> tuple[bool, int, int, float, str]:
+        """By kube-scheduler's criteria, except that a preferred node is worth more victims."""
+        tier = max(of_role.get(each.node, 0) for of_role in tiers)
+        return each.has_budget, each.highest_priority, tier, each.victims_per_pod, each.node
+
+    return sorted(dict.fromkeys(found), key=cost)
 
 
 def _offers(index: NodeIndex, role: PodInfo) -> Iterator[_Offer]:
