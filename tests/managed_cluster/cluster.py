@@ -31,7 +31,7 @@ SPOT_TAINT = {"key": "cloud.google.com/gke-spot", "value": "true", "effect": "No
 SPOT = {"cloud.google.com/gke-spot": "true"}
 NODE_CPU, NODE_GPUS, DAEMON_CPU, SIDECAR_CPU, FILLER_GPUS = 14, 8, 2, 1, 4
 FILLERS = len(ZONES) * 3 * NODE_GPUS // FILLER_GPUS
-_DISCOURAGED = {"key": "example.com/spare", "effect": "PreferNoSchedule"}
+DISCOURAGED = {"key": "example.com/spare", "effect": "PreferNoSchedule"}
 _RESERVED = {"key": "example.com/reserved", "effect": "NoSchedule"}
 RESTRICTED = {
     "runAsNonRoot": True,
@@ -65,7 +65,7 @@ async def set_up(kubectl, plane, folder):
 def _nodes(zone):
     return [
         *(_node(f"{zone}-gpu-{n}") for n in range(2)),
-        _node(f"{zone}-spare", _DISCOURAGED),
+        _node(f"{zone}-spare", DISCOURAGED),
         _node(f"{zone}-cpu", gpus=0),
         _node(f"{zone}-other-team", team="other"),
         _node(f"{zone}-reserved", _RESERVED),

@@ -29,6 +29,8 @@ async def test_a_gpu_job_needs_no_toleration_for_the_gpus_taint(controller, kube
     quota = group(any={"cpu": 8, GPU: 8})
     await kubectl.create(flavor(), cluster_queue(resourceGroups=[quota]), local_queue())
     await kubectl.create(node("gpus", {"cpu": 2, GPU: 8}, taints=[cluster.GPU_TAINT]))
+    discouraged = [cluster.GPU_TAINT, cluster.DISCOURAGED]
+    await kubectl.create(node("best-fit", {"cpu": 1, GPU: 1}, taints=discouraged))
 
     await kubectl.create(
         manifests.job("no-gpu"), manifests.job("train", requests={"cpu": 1, GPU: 1})
@@ -52,7 +54,6 @@ async def test_every_kind_succeeds_through_a_preemption_and_a_lost_node(
             await job.submit(kubectl)
         first = await all_run(every, kubectl, kubelets)
         assert len(first) == kubelets.seen.total(), "a pod was created twice"
-        assert not any("spare" in node for node in nodes_of(first))
         assert max(nodes_of(first).values()) <= PODS_PER_NODE
         assert not any(map(evictions, await kubectl.list("Workload")))
 
