@@ -60,7 +60,7 @@ async def run(
                     warn(f"{one.item}: {warning(fields)}")
             security = PodSecurity(client, local=local)
             await submission.create(await security.adapt(resolved))
-            await security.resubmit_refused(submission, detach=detach)
+            await security.resubmit_refused(submission)
             if not submission.jobs:
                 say("there is no job to follow")
                 return 0

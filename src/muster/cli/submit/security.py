@@ -30,7 +30,6 @@ from muster.view.jobs import PENDING
 ENFORCE = "pod-security.kubernetes.io/enforce"
 UID_RANGE = "openshift.io/sa.scc.uid-range"  # such as `1000620000/10000`
 USUAL_USER = 1000  # that of most images which have one
-PATIENCE = 60.0  # seconds for a busy controller to answer, where the job is followed anyway
 _VIOLATION = 'violates PodSecurity "restricted:'  # the refusal has no cause that would say so
 
 
@@ -46,13 +45,12 @@ class PodSecurity:
         """Restrict the jobs that are known to need it."""
         return [await self._restrict(r) if await self._needs_it(r) else r for r in resolved]
 
-    async def resubmit_refused(self, submission: Submission, *, detach: bool) -> None:
+    async def resubmit_refused(self, submission: Submission) -> None:
         """Where `adapt` could not tell, replace the jobs that the controller says are refused."""
         if not self._is_unsure:
             return
         async with track(self._client, submission.jobs) as tracked:
-            patience = SLOW_AFTER if detach else PATIENCE
-            refusals = await asyncio.gather(*(_is_refused(each, patience) for each in tracked))
+            refusals = await asyncio.gather(*map(_is_refused, tracked))
         for each, is_refused in zip(tracked, refusals, strict=True):
             source = submission.sources[each.job.metadata.uid]
             if is_refused and (restricted := await self._restrict(source)) != source:
@@ -112,9 +110,10 @@ class PodSecurity:
         return self._namespaces[name]
 
 
-async def _is_refused(tracked: TrackedJob, within: float) -> bool:
+async def _is_refused(tracked: TrackedJob) -> bool:
+    """It waits no longer than a user is left without a word of a slow or absent controller."""
     unanswered = (PENDING, WaitCode.DRY_RUN.value)
-    await tracked.until(lambda: tracked.view().wait not in unanswered, within)
+    await tracked.until(lambda: tracked.view().wait not in unanswered, SLOW_AFTER)
     view = tracked.view()
     return view.wait == WaitCode.REFUSED.value and _VIOLATION in (view.reason or "")
 
