@@ -58,7 +58,7 @@ async def test_a_sweep_pays_for_one_dry_run(proxy, controller, kubectl, kubelets
         await kubectl.create(made)
     for number in range(5):
         await kubelets.running(f"trial-{number}")
-    assert len(proxy.seen("POST", "/pods")) == 1
+    assert len(proxy.seen("DRY_RUN", "/pods")) == 1
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -126,7 +126,7 @@ async def test_a_slow_dry_run_is_a_reason_and_holds_up_no_other_shape(
 ):
     controller.kubeconfig = proxy.kubeconfig
     await controller.start()
-    with proxy.hold_requests("POST", "/pods", times=1) as held:
+    with proxy.hold_requests("DRY_RUN", "/pods", times=1) as held:
         await kubectl.create(*queue(cpu=9), job("slow"))
         await held.struck()
         await kubectl.create(job("other", cpu=2))

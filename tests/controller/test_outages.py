@@ -27,8 +27,8 @@ async def proxied(proxy, controller):
     return await controller.start()
 
 
-async def one_runs_and_one_waits(kubectl, kubelets):
-    await kubectl.create(*queue(cpu=1), job("first"))
+async def one_runs_and_one_waits(kubectl, kubelets, **fields):
+    await kubectl.create(*queue(cpu=1), job("first", **fields))
     await kubelets.running("first")
     await kubectl.create(job("second"))
     await kubectl.waits("second")
@@ -120,11 +120,22 @@ async def test_nothing_is_admitted_until_usage_is_whole(proxy, controller, kubec
 
 async def test_pods_that_the_watch_has_not_shown_still_count(proxy, proxied, kubectl, kubelets):
     with proxy.hold_watches("/pods"):
-        await one_runs_and_one_waits(kubectl, kubelets)
+        # A pod that names its node gets no gate, so muster writes nothing to it.
+        await one_runs_and_one_waits(kubectl, kubelets, pod={"nodeName": "node"})
         await kubectl.delete("Job", "first", cascade="Orphan")
         await kubectl.event("Orphaned")
     await kubelets.finish("first")
     await both_ran_in_turn(kubectl, kubelets)
+
+
+async def test_an_orphaned_pod_is_not_left_at_the_gate(proxy, proxied, kubectl, kubelets):
+    with proxy.hold_watches("/pods"):
+        await kubectl.create(*queue(cpu=1), job("first"))
+        await until(lambda: kubelets.live("first"))
+        await kubectl.delete("Job", "first", cascade="Orphan")
+        await kubectl.create(job("second"))
+        await kubelets.gone("first")
+    await kubelets.running("second")
 
 
 async def test_jobs_submitted_during_an_outage_start_by_priority(controller, kubectl, kubelets):

@@ -93,9 +93,11 @@ async def test_a_job_whose_status_cannot_be_written_is_still_preempted(muster, k
 LIKE_A_FLAW = 'Pod "train-worker-0" is invalid: it cannot be handled as a Pod here'
 
 
-@pytest.mark.parametrize("by", ["policy", "webhook"])
+@pytest.mark.parametrize(
+    ("by", "wait"), [("policy", "Refused"), ("webhook", "Refused"), ("late policy", "Backoff")]
+)
 async def test_a_refusal_is_not_taken_for_a_flaw_whatever_it_says(
-    muster, kubectl, kubelets, tmp_path, by
+    muster, kubectl, kubelets, tmp_path, by, wait
 ):
     causes = [{"reason": "FieldValueInvalid", "field": "spec"}]
     status = {
@@ -106,11 +108,12 @@ async def test_a_refusal_is_not_taken_for_a_flaw_whatever_it_says(
     }
     refusing = {
         "policy": admission.refusing(kubectl, "pods", message=LIKE_A_FLAW),
+        "late policy": admission.refusing(kubectl, "pods", "!request.dryRun", LIKE_A_FLAW),
         "webhook": admission.mutating(kubectl, tmp_path, "refuser", "pods", lambda _: status),
     }
     async with refusing[by]:
         await kubectl.create(pytorch_job(roles={"Worker": 1}))
-        assert LIKE_A_FLAW in await kubectl.waits("train", "Backoff", "PyTorchJob")
+        assert LIKE_A_FLAW in await kubectl.waits("train", wait, "PyTorchJob")
     await reaches(kubectl, "Running")
 
 

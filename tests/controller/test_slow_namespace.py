@@ -29,7 +29,7 @@ class Webhook:
     async def review(self, http):
         review = await http.json()
         request, self.seen = review.pop("request"), True
-        resource = request["resource"]["resource"]
+        resource = "dry runs" if request["dryRun"] else request["resource"]["resource"]
         if "muster-system" in request["userInfo"]["username"] and self.holds(resource):
             self.held[resource] += 1
             try:

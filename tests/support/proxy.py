@@ -211,6 +211,8 @@ class Proxy:
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         transport = request.transport
         method = "WATCH" if request.query.get("watch") in ("true", "1") else request.method
+        if method == "POST" and "dryRun" in request.query:
+            method = "DRY_RUN"
         seen = Seen(method, request.path, dict(request.query), await request.content.read())
         self.requests.append(seen)
         self._open[seen] = transport

@@ -84,6 +84,8 @@ class JobReconciler:
             managed = self._observer.observe(job, info, assumed, now)
             store_state = self._pod_reconciler.sync_status(managed, has_workload=info is not None)
         yield store_state or self._deleter.untrack_disrupted(job)
+        if info and info.owner.gone:
+            yield self._deleter.delete_gated(job_uid)
         yield from filter(None, map(self._delete_copy, workloads[1:]))
 
         observed = self._observe(job, workload, info, now)

@@ -44,6 +44,14 @@ class PodDeleter:
                 return Operation(name, partial(for_each_parallel, due, delete), Purpose.CHANGE_PODS)
         return min((at for at, _, _ in deadlines if at > now), default=math.inf)
 
+    def delete_gated(self, job_uid: str) -> Operation | float:
+        """The gated pods of a job that is gone have never run, and nobody would place them."""
+        pods = self._informers.pods_by_job[job_uid]
+        if not (gated := [p for p in pods if p.spec.is_gated and not p.metadata.deleting]):
+            return math.inf
+        delete = partial(for_each_parallel, gated, self._writer.delete_if_exists)
+        return Operation("DeleteGatedPods", delete, Purpose.CHANGE_PODS)
+
     def remove_finalizers(self, job_uid: str, observed: ObservedJob | None) -> Operation | float:
         """Once the stored job state has recorded how a pod ended, or at once if its job is gone."""
         awaited = desired_pods.awaited(observed.stored) if observed else frozenset()
