@@ -8,6 +8,7 @@ from tests.faults.mutations import MUTATIONS
 from tests.faults.simulation import Simulation
 
 SEEDS, BATCH = 300, 50
+RARE = {"a gate opens before the scheduler has corrected the charge": 516}
 
 
 def faults(*words):
@@ -21,6 +22,11 @@ def faults(*words):
 @pytest.mark.parametrize("first", range(0, SEEDS, BATCH))
 def test_the_invariants_hold(first):
     assert f" {BATCH} seeds" in faults("seeds", first, first + BATCH, "--processes=1")
+
+
+@pytest.mark.parametrize("fault", RARE)
+def test_a_rare_bug_stays_fixed(fault):
+    faults("replay", RARE[fault])
 
 
 def test_a_seed_replays_exactly():

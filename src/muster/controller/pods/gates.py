@@ -22,6 +22,7 @@ class GateOpener:
     def __init__(self, manager: Manager, nodes: NodeSync) -> None:
         self._informers = manager.informers
         self._cluster = manager.workloads.scheduler.cache.cluster
+        self._scheduler = manager.workloads.scheduler
         self._writer = manager.writer
         self._nodes = nodes
 
@@ -37,6 +38,8 @@ class GateOpener:
         if doomed := [pods[name] for name in gates.to_replace(observed, placements, assumed)]:
             run = partial(for_each_parallel, doomed, partial(self._replace, job))
             return Operation("ReplacePods", run, Purpose.CHANGE_PODS)
+        if self._scheduler.is_mischarged(info.gang.uid):
+            return math.inf  # the scheduler has yet to correct the charge, or has no quota for it
         if due := [(pods[n], own) for n, own in gates.to_ungate(observed, placements, assumed)]:
             run = partial(for_each_parallel, due[:PODS_IN_ONE_STEP], self._ungate)
             return Operation("UngatePods", run, Purpose.START_JOB)

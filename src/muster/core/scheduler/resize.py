@@ -72,6 +72,10 @@ class Resizer:
         charged = admitted.gang.uid in self._mischarged and recharged(self._cache, admitted)
         return charged or _repaired(self._cache, admitted)
 
+    def is_mischarged(self, uid: str) -> bool:
+        """Whether its charge is not what its pods request, even if a correction is due."""
+        return uid in self._mischarged
+
     def is_undercharged(self, uid: str) -> bool:
         undecided = uid in self._cache.cluster.needs_recheck or uid in self._assumed.admissions
         return uid in self._mischarged and not undecided

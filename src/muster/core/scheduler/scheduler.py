@@ -128,6 +128,9 @@ class Scheduler:
         """The assigned nodes that keep a gang from being whole; None if it can be whole."""
         return self._resizer.lost_nodes(uid)
 
+    def is_mischarged(self, uid: str) -> bool:
+        return self._resizer.is_mischarged(uid)
+
     def is_undercharged(self, uid: str) -> bool:
         """Whether the gang's pods request more than it is charged, and its quota has no more."""
         return self._resizer.is_undercharged(uid)
