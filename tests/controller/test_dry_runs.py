@@ -2,7 +2,6 @@
 
 import pytest
 
-from muster.kube.errors import Forbidden
 from tests.controller.test_gates import evictions
 from tests.controller.test_placement import nodes_of, pod, resource_quota
 from tests.support import admission
@@ -71,14 +70,7 @@ async def test_a_pod_that_would_be_refused_holds_nothing_and_evicts_nobody(
     await kubelets.running("running")
     level = "pod-security.kubernetes.io/enforce"
     await kubectl.patch("Namespace", kubectl.namespace, metadata={"labels": {level: "restricted"}})
-
-    async def is_enforced():
-        try:
-            await kubectl.create(pod("probe", {}), query={"dryRun": "All"})
-        except Forbidden:
-            return True
-
-    await until(is_enforced)
+    await admission.until_pod_security_is_enforced(kubectl)
     urgent = KINDS[kind]("urgent")
     urgent["metadata"]["labels"]["kueue.x-k8s.io/priority-class"] = "high"
     await kubectl.create(urgent)

@@ -17,13 +17,11 @@ import contextlib
 import time
 
 from muster.api.k8s.meta import moment
-from muster.kube.errors import Forbidden
-from tests.controller.test_placement import ZONE, claim, make_available, pod, volume
+from tests.controller.test_placement import ZONE, claim, make_available, volume
 from tests.support import admission, manifests
 from tests.support.kubectl import Kubectl, dig
 from tests.support.kubelets import FakeKubelets
 from tests.support.manifests import GPU, manifest
-from tests.support.waiting import until
 
 ZONES = ("a", "b")
 GPU_TAINT = {"key": GPU, "value": "present", "effect": "NoSchedule"}
@@ -130,14 +128,7 @@ async def _restrict(kubectl):
         "annotations": {"scheduler.alpha.kubernetes.io/node-selector": "team=research"},
     }
     await kubectl.patch("Namespace", kubectl.namespace, metadata=metadata)
-
-    async def is_enforced():
-        try:
-            await kubectl.create(pod("probe", {}), query={"dryRun": "All"})
-        except Forbidden:
-            return True
-
-    await until(is_enforced)
+    await admission.until_pod_security_is_enforced(kubectl)
 
 
 async def _add_volumes(kubectl):

@@ -8,8 +8,8 @@ import ssl
 from aiohttp import web
 
 from muster.kube import certificates
-from muster.kube.errors import ApiError
-from tests.support.manifests import manifest
+from muster.kube.errors import ApiError, Forbidden
+from tests.support.manifests import manifest, template
 from tests.support.waiting import until
 
 API = "admissionregistration.k8s.io/v1"
@@ -110,6 +110,20 @@ async def serving(handle, folder):
         yield {"url": f"https://127.0.0.1:{runner.addresses[0][1]}/", "caBundle": bundle}
     finally:
         await runner.cleanup()
+
+
+async def until_pod_security_is_enforced(kubectl):
+    """The API server learns of a namespace's labels a moment after they are written."""
+
+    async def is_enforced():
+        try:
+            await kubectl.create(
+                manifest("v1", "Pod", "probe", **template()), query={"dryRun": "All"}
+            )
+        except Forbidden:
+            return True
+
+    await until(is_enforced)
 
 
 def _matching(kubectl, resource, field):
