@@ -126,6 +126,12 @@ SUBMITTED = _define(
     "Its job's place in line, as `SECONDS/VERSION`: when the job was created, and a resourceVersion"
     " that orders the jobs of the same second.",
 )
+REAL_PODS = _define(
+    "real-pods",
+    "a Workload",
+    "What its job's real pods were like, if that is not what a dry run shows. It counts until the"
+    " Workload's spec changes.",
+)
 INVALID = _define("invalid", "a Workload", "Why its job cannot be admitted as it is written.")
 IGNORED_FIELDS = _define(
     "ignored-fields",

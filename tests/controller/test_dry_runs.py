@@ -5,7 +5,7 @@ import pytest
 from tests.controller.test_gates import evictions
 from tests.controller.test_placement import nodes_of, pod, resource_quota
 from tests.support import admission
-from tests.support.kubectl import dig
+from tests.support.kubectl import condition, dig
 from tests.support.manifests import QUEUE, container, job, node, priority_class, queue
 from tests.support.training import pytorch_job
 from tests.support.waiting import until
@@ -44,6 +44,8 @@ async def test_a_webhooks_sidecar_is_charged_and_its_selector_is_obeyed(
         assert "needs 6 cpu" in await kubectl.waits("second", kind=kind)
     assert not kubelets.live("second")
     assert bool(kubelets.seen["second"]) != in_dry_runs
+    annotations = dig(await kubectl.workload("second", kind=kind), "metadata.annotations")
+    assert ("muster/real-pods" in annotations) != in_dry_runs
 
 
 async def test_a_sweep_pays_for_one_dry_run(proxy, controller, kubectl, kubelets):
@@ -125,3 +127,29 @@ async def test_a_slow_dry_run_is_a_reason_and_holds_up_no_other_shape(
         assert "a webhook for pods is slow" in await kubectl.waits("slow", "DryRun")
         await kubelets.running("other")
     await until(lambda: kubelets.live("slow"))
+
+
+async def test_a_full_resource_quota_says_how_large_the_pod_is_and_nobody_is_preempted_in_vain(
+    muster, kubectl, kubelets, tmp_path
+):
+    await resource_quota(kubectl, hard={"requests.cpu": 3})
+    preemption = {"withinClusterQueue": "LowerPriority"}
+    await kubectl.create(*queue(cpu=9, preemption=preemption), priority_class("high", 9))
+    async with admission.mutating(kubectl, tmp_path, "mesh", "pods", lambda _: [SIDECAR]):
+        await kubectl.create(job("low"))
+        await kubelets.running("low")
+        await kubectl.create(job("high", cpu=2, priority="high"))
+        assert "even with no other pod" in await kubectl.waits("high", "ResourceQuota")
+    assert not evictions(await kubectl.workload("low"))
+
+
+async def test_a_sweep_gives_back_the_quota_of_pods_that_are_refused(muster, kubectl, kubelets):
+    await kubectl.create(*queue(cpu=3), job("sweep", pods=3, completions=9))
+    first, second, _ = await kubelets.running("sweep", 3)
+    await kubectl.workload("sweep", lambda w: condition(w, "PodsReady"))
+    async with admission.refusing(kubectl, "pods", "oldObject == null"):
+        await kubelets.exit(first)
+        await kubelets.exit(second)
+        await kubectl.usage("team", {"any/cpu": "1"})
+    await kubelets.running("sweep", 3)
+    assert not evictions(await kubectl.workload("sweep"))

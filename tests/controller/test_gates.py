@@ -2,7 +2,19 @@
 
 from tests.controller.test_placement import GPUS, gpu_nodes, gpus, nodes_of, resource_quota
 from tests.support.kubectl import condition, dig, message
-from tests.support.manifests import GPU, cluster_queue, flavor, group, local_queue, node
+from tests.support.manifests import (
+    GPU,
+    QUEUE,
+    cluster_queue,
+    flavor,
+    group,
+    job,
+    local_queue,
+    node,
+    priority_class,
+    queue,
+)
+from tests.support.training import pytorch_job
 from tests.support.waiting import until
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -132,7 +144,9 @@ async def test_a_job_with_a_gate_of_its_own_waits_and_says_on_which(controller, 
     await until(lambda: len(kubelets.live("train")) == 2)
     # A later job has time to miss the bind timeout.
     await kubectl.create(gpus("late", pod={"schedulerName": "absent"}))
-    await kubectl.workload("late", evictions)
+    assert "schedulerName is absent" in message(
+        await kubectl.workload("late", evictions), "Evicted"
+    )
 
     said = await controller.command("why", "train", "-n", kubectl.namespace)
 
@@ -160,3 +174,26 @@ async def test_a_gang_that_kube_scheduler_refuses_lets_go_and_says_why(
     assert "untolerated taint" in message(evicted, "Evicted")
     await kubectl.waits("pair", "NoNode")
     assert not kubelets.live("pair")
+
+
+async def test_a_gang_with_a_gated_role_preempts_nobody_and_starts_whole(muster, kubectl, kubelets):
+    preemption = {"withinClusterQueue": "LowerPriority"}
+    await kubectl.create(
+        *queue(cpu=2, preemption=preemption), priority_class("high", 9), job("low")
+    )
+    await kubelets.running("low")
+    labels = {QUEUE: "team", "kueue.x-k8s.io/priority-class": "high"}
+    gang = pytorch_job("gang", {"Master": 1, "Worker": 1}, labels=labels)
+    worker = dig(gang, "spec.pytorchReplicaSpecs.Worker.template")
+    worker["spec"] = worker["spec"] | {"schedulingGates": [{"name": "example.com/data"}]}
+    await kubectl.create(gang)
+    await kubectl.waits("gang", kind="PyTorchJob")
+
+    await kubelets.finish("low")
+
+    await until(lambda: kubelets.live("gang"))
+    await kubectl.create(job("later"))
+    await kubectl.waits("later")
+    assert kubelets.seen["gang"] == 1
+    await kubectl.patch("Pod", "gang-worker-0", spec={"schedulingGates": None})
+    await kubelets.running("gang", 2)

@@ -93,9 +93,9 @@ class Harness:
         self.shapes = PodShapes(lambda: self.now)
         self.shapes.on_due = self.due.append
 
-    def submit(self, name, cpu):
+    def submit(self, name, cpu, **meta):
         body = manifests.workload(name, cpu=cpu)
-        body["metadata"] |= {"uid": name, "namespace": "lab"}
+        body["metadata"] |= {"uid": name, "namespace": "lab", **meta}
         self.shapes.track(workload := read(Workload, body), None)
         return workload
 
@@ -120,11 +120,16 @@ def test_a_job_of_a_known_shape_briefly_waits_for_an_earlier_one_of_a_new_shape(
     assert state.pod(later).reason is None
 
 
-def test_a_correction_outlasts_an_eviction_but_not_for_ever():
-    state, size = Harness(), PodSize(Resources(cpu=9), QuotaUsage())
+@pytest.mark.parametrize(("edits", "is_kept"), [(0, True), (1, False)])
+def test_a_correction_outlasts_an_eviction_and_a_restart_but_not_an_edit(edits, is_kept):
+    usage = QuotaUsage(Resources(cpu=9), frozenset([("Terminating", "")]))
+    size, shape = PodSize(Resources(cpu=9), usage), PodShape(PodSpec(node_selector={"zone": "b"}))
+    state = Harness()
     workload = state.submit("a", cpu=1)
     state.shapes.record(state.due.pop(), "a", SHAPE, 0)
-    state.shapes.correct("a", "main", None, size)
-    assert state.pod(workload).size == size
-    state.now = state.shapes.due_at()
-    assert state.pod(workload).size is None
+    state.shapes.correct("a", "main", shape, size, lasting=True)
+    stored = {"annotations": {"muster/real-pods": state.shapes.annotation(workload)}}
+
+    for each in (state, Harness()):
+        pod = each.pod(each.submit("a", cpu=1, generation=edits, **stored))
+        assert ((pod.shape, pod.size) == (shape, size)) is is_kept

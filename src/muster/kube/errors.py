@@ -140,8 +140,11 @@ def without_subject(error: ApiError) -> str:
     return str(error)[subject.end() if subject else 0 :]
 
 
-def exceeds_quota(error: ApiError) -> bool:
-    return without_subject(error).startswith("exceeded quota: ")
+def over_quota(error: ApiError) -> dict[str, str] | None:
+    """What the object requests of each resource that a ResourceQuota lacks, if one refused it."""
+    if found := re.match(r"exceeded quota: \S+(?: requested: (\S+))?", without_subject(error)):
+        return dict(re.findall(r"([^=,]+)=([^,]+)", found[1] or ""))
+    return None
 
 
 def is_by_site_policy(error: ApiError) -> bool:

@@ -51,7 +51,7 @@ def _obstacles(pod: Pod) -> Iterator[str]:
     if gates := pod.spec.other_gates:
         yield f"waits for whoever set its scheduling gate {', '.join(gates)} to remove it"
     elif pod.spec.is_gated:
-        yield "waits for muster to give it a node"
+        yield "waits at muster's gate for a node that suits it, and for the quota to use it"
     elif detail := scheduler_message(pod):
         yield f"has no node: {detail}"
     for status in statuses(pod):

@@ -17,6 +17,7 @@ from muster.api.k8s.quantity import Quantity
 from muster.api.k8s.selectors import Affinity, LabelSelector, PodAffinityTerm, Toleration
 
 BATCH_JOB_UID = "batch.kubernetes.io/controller-uid"
+DEFAULT_SCHEDULER = "default-scheduler"
 
 
 class ResourceRequirements(Model):
@@ -88,6 +89,7 @@ class PodSpec(Model):
     priority: int | None = None
     preemption_policy: str = ""
     restart_policy: str = "Always"
+    scheduler_name: str = DEFAULT_SCHEDULER
     node_name: str = ""
     node_selector: dict[str, str] | None = None
     affinity: Affinity | None = None

@@ -11,7 +11,7 @@ from muster.api.k8s.pod import PodSpec, Template
 from muster.core.model.constraints import Labels
 from muster.core.model.gang import QuotaUsage
 from muster.core.model.resources import Resources
-from muster.core.model.wait_reason import WaitReason
+from muster.core.model.wait_reason import WaitCode, WaitReason
 
 
 class PodShape(Struct, frozen=True):
@@ -32,6 +32,11 @@ class ExpectedPod(Struct, frozen=True):
     provisional: bool = False  # it has no shape yet, and the template stands in for one
     may_be_refused: bool = False
     reason: WaitReason | None = None  # why it cannot be admitted
+    least_usage: Resources = Resources()  # what a full ResourceQuota has said that it would use
+
+    @property
+    def is_refused(self) -> bool:
+        return self.reason is not None and self.reason.code is not WaitCode.DRY_RUN
 
 
 def shape_digest(template: Template, job_ids: Collection[str]) -> bytes:

@@ -1,26 +1,33 @@
 """Comparing an admitted job's real pods with those that were expected of it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import reduce
+from collections.abc import Iterator, Sequence
+from functools import partial, reduce
 
 from msgspec.structs import replace
 
+from muster import keys
+from muster.api.k8s.patch import conditional
 from muster.api.k8s.pod import Pod, PodSpec
+from muster.api.kueue.workload import Workload
 from muster.api.podspec.inject import pinned_node
 from muster.api.podspec.pod_info import role_of
 from muster.api.podspec.shape import ExpectedPod, PodShape, PodSize
+from muster.controller.operation import Operation
 from muster.controller.state.manager import Manager
 from muster.core.model.admission import Assignment
 from muster.core.model.gang import Role
 from muster.core.model.resources import Resources
+from muster.core.model.wait_reason import WaitCode
 from muster.core.placement.nodes import PodInfo
-from muster.core.workload.info import WorkloadInfo
+from muster.core.workload.info import Readiness, WorkloadInfo
+from muster.core.workload.observed import Observed
 
 
 class Corrections:
     def __init__(self, manager: Manager) -> None:
         self._informers = manager.informers
+        self._writer = manager.writer
         self._shapes = manager.workloads.shapes
         self._cluster = manager.workloads.scheduler.cache.cluster
 
@@ -38,6 +45,8 @@ class Corrections:
         (workload,) = self._informers.workloads_by_uid[gang.uid]
         expected = self._shapes.expected(workload)
         assignments, corrected = {each.role: each for each in info.admission.assignments}, False
+        # Pods that have run for long may be from before a change of the site's webhooks.
+        are_new = info.readiness is Readiness.STARTING
         for role in (r for r in gang.roles if r.name in by_role and r.name in assignments):
             pods, known = by_role[role.name], expected.get(role.name)
             if known is None:
@@ -45,11 +54,29 @@ class Corrections:
             size = _real_size(role, [on_record[pod.metadata.uid] for pod in pods], known)
             shape = _real_shape(pods, known, assignments[role.name])
             if shape or size != (known.size or PodSize(role.requests, role.quota_usage)):
-                self._shapes.correct(gang.uid, role.name, shape, size)
+                self._shapes.correct(gang.uid, role.name, shape, size, lasting=are_new)
                 corrected = True
             elif known.size is None:
                 self._shapes.keep_size(gang.uid, role.name, size)
         return corrected
+
+    def operations(self, workload: Workload, info: WorkloadInfo) -> Iterator[Operation]:
+        if self.follow_pods(info):
+            yield Operation.in_memory("FollowPods")  # the scheduler runs before the next operation
+        text = self._shapes.annotation(workload)
+        if text != workload.metadata.annotations.get(keys.REAL_PODS) and not info.finished:
+            patch = conditional(workload, {"metadata": {"annotations": {keys.REAL_PODS: text}}})
+            yield Operation("StoreRealPods", partial(self._writer.patch, workload, patch))
+
+    def follow_refusal(self, observed: Observed) -> None:
+        """A sweep runs on without its refused pods, once a dry run has been refused too."""
+        info, job, refusal = observed.workload, observed.job, observed.create_refusal
+        if not (info and job and refusal and refusal.code is WaitCode.REFUSED):
+            return
+        is_short = job.independent_pods and observed.pods.total < sum(job.needs.values())
+        has_begun = info.readiness is not Readiness.STARTING
+        if is_short and has_begun and not self._shapes.is_refused(info.gang.uid):
+            self._shapes.confirm_refusal(info.gang.uid)
 
 
 def _real_size(role: Role, pods: Sequence[PodInfo], known: ExpectedPod) -> PodSize:

@@ -76,8 +76,8 @@ class JobReconciler:
         """
         now, workload = self._clock(), workloads[0] if workloads else None
         info = self._workloads.infos[workload.metadata.uid] if workload else None
-        if info and self._corrections.follow_pods(info):
-            yield Operation.in_memory("FollowPods")  # the scheduler runs before the next operation
+        if workload and info:
+            yield from self._corrections.operations(workload, info)
         managed = store_state = None
         if isinstance(job, ManagedJob):
             assumed = self._workloads.scheduler.assumed_admission(info.gang.uid) if info else None
@@ -89,6 +89,7 @@ class JobReconciler:
         yield from filter(None, map(self._delete_copy, workloads[1:]))
 
         observed = self._observe(job, workload, info, now)
+        self._corrections.follow_refusal(observed)
         yield self._refused.block_unstartable(observed)
         action = next_action.next_action(observed, self._timeouts, now)
         if isinstance(action, actions.Wait):

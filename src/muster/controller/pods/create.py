@@ -23,7 +23,7 @@ from muster.core.lifecycle import create_backoff, desired_pods, sync
 from muster.core.lifecycle.state import ReplicaId
 from muster.core.model.admission import Admission, Eviction, EvictionReason
 from muster.core.placement.pod_assignments import pod_assignments
-from muster.core.workload.info import WorkloadInfo
+from muster.core.workload.info import Readiness, WorkloadInfo
 from muster.integrations.managed import pods as managed_pods
 from muster.integrations.workload import builder as workload_builder
 from muster.kube.errors import ApiError, Malformed, is_refusal
@@ -71,6 +71,8 @@ class PodCreator:
         missing = desired_pods.missing(
             state, observed.policy, observed.pod_states, admitted, observed.now
         )
+        if info.readiness is Readiness.STARTING:
+            missing = _gated_first(observed, missing)
         if not missing:
             return math.inf
         needed = create_backoff.needed(state, observed.policy, missing)
@@ -157,6 +159,17 @@ class PodCreator:
     async def _withdraw(self, observed: ObservedJob, why: str) -> None:
         eviction = Eviction(EvictionReason.REFUSED, detail=why)
         await self._status.store(observed, replace(observed.state, eviction_request=eviction))
+
+
+def _gated_first(observed: ObservedJob, missing: list[ReplicaId]) -> list[ReplicaId]:
+    """No pod of a gang starts while another waits at a scheduling gate of its template's."""
+    if not missing:
+        return missing
+    gated = {s.name for s in observed.job.pod_sets() if s.template.pod_spec().other_gates}
+    if first := [replica for replica in missing if replica.role in gated]:
+        return first
+    pods = (pod for replica, pod in observed.pods.items() if replica.role in gated)
+    return [] if any(pod.live and pod.spec.other_gates for pod in pods) else missing
 
 
 def _dependents_generation(observed: ObservedJob) -> str:

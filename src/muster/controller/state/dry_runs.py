@@ -10,6 +10,7 @@ from muster import keys
 from muster.api.errors import BadField
 from muster.api.k8s.meta import Json, Object, reader
 from muster.api.k8s.pod import Pod
+from muster.api.k8s.quantity import parse_valid
 from muster.api.k8s.resource_quota import ResourceQuota
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import PodSet, Workload
@@ -124,8 +125,9 @@ def _refused(error: errors.ApiError, job: GenericJob) -> Refused:
     text = errors.without_subject(error)[:LONGEST_REFUSAL]
     if isinstance(error, errors.Malformed):
         return Refused(reasons.pod_refused(WaitCode.INVALID, text))
-    if errors.exceeds_quota(error):
-        return Refused(reasons.pod_refused(WaitCode.RESOURCE_QUOTA, text), Doubt.QUOTA)
+    if (requested := errors.over_quota(error)) is not None:
+        usage = parse_valid(dict(requested))
+        return Refused(reasons.pod_refused(WaitCode.RESOURCE_QUOTA, text), Doubt.QUOTA, usage)
     by_another = job.POD_CONTROL is not PodControl.MANAGED
     doubt = Doubt.IDENTITY if by_another and errors.is_by_site_policy(error) else None
     return Refused(reasons.pod_refused(WaitCode.REFUSED, text), doubt)

@@ -14,8 +14,9 @@ from msgspec.structs import replace
 from muster.api.errors import BadField
 from muster.api.k8s.conditions import true_condition
 from muster.api.kueue.workload import Workload
+from muster.api.podspec import corrections
 from muster.api.podspec.shape import ExpectedPod, PodShape, PodSize, shape_digest
-from muster.controller.state.shape_answers import MAX_AGE, Doubt, Refused, ShapeAnswers
+from muster.controller.state.shape_answers import Doubt, Refused, ShapeAnswers
 from muster.core import reasons
 from muster.core.model.wait_reason import WaitCode
 from muster.integrations.interface import GenericJob
@@ -36,6 +37,7 @@ class _Tracked(Struct):
     version: object
     keys: dict[str, ShapeKey]  # by role
     real: dict[str, ExpectedPod] = {}  # by role: what its real pods have shown
+    lasting: dict[str, ExpectedPod] = {}  # the part of that which outlasts an eviction
 
 
 class PodShapes:
@@ -47,9 +49,6 @@ class PodShapes:
         self._clock = clock
         self._answers: dict[str, dict[ShapeKey, ShapeAnswers]] = {}  # by namespace first
         self._tracked: dict[str, _Tracked] = {}
-        # Until when a correction outlasts its admission. If it did for ever, a job that it has made
-        # too large to be admitted could never be corrected again.
-        self._corrected_until: dict[str, float] = {}
         # By namespace: until when each new Workload waits for its own first answer, or for an
         # earlier one's. Otherwise a job of a known shape would pass one of a new shape.
         self._arrivals: dict[str, dict[str, float]] = {}
@@ -63,11 +62,14 @@ class PodShapes:
         if old and old.version == version:
             return
         keys = _keys_of(workload, kind)
-        if old and old.keys == keys and not self._is_refused(meta.uid):
+        # One that is refused is asked about anew after any edit, even of only its command.
+        if old and old.keys == keys and not self.is_refused(meta.uid):
             old.version = version
+            old.lasting = old.lasting if workload.status.admission else {}
             return
         self.forget(meta.uid)
-        self._tracked[meta.uid] = _Tracked(version, keys)
+        stored = corrections.read(meta)
+        self._tracked[meta.uid] = _Tracked(version, keys, dict(stored), stored)
         for key in keys.values():
             answers = self._answers.setdefault(key.namespace, {}).setdefault(key, ShapeAnswers())
             if answers.add(meta.uid):
@@ -80,15 +82,14 @@ class PodShapes:
         for answers in self._answers_for(uid):
             answers.discard(uid)
         self._tracked.pop(uid, None)
-        self._corrected_until.pop(uid, None)
 
     def expected(self, workload: Workload) -> dict[str, ExpectedPod]:
         """By role."""
         uid, found = workload.metadata.uid, {}
         if (tracked := self._tracked.get(uid)) is None:
             return {}
-        if workload.status.admission is None and uid not in self._corrected_until:
-            tracked.real.clear()
+        if workload.status.admission is None:
+            tracked.real = dict(tracked.lasting)
         awaits_others = uid in self._arrivals.get(workload.metadata.namespace, ())
         for role, key in tracked.keys.items():
             pod = self[key].expected(uid)
@@ -109,16 +110,25 @@ class PodShapes:
         """The real pods are as expected. No later dry run can change what they are charged."""
         self._tracked[uid].real[role] = ExpectedPod(size=size)
 
-    def correct(self, uid: str, role: str, shape: PodShape | None, size: PodSize) -> None:
+    def correct(
+        self, uid: str, role: str, shape: PodShape | None, size: PodSize, *, lasting: bool
+    ) -> None:
         """The real pods of a role are not as expected. `shape` is None if they do not show it."""
         tracked, key = self._tracked[uid], self._tracked[uid].keys[role]
         tracked.real[role] = ExpectedPod(shape or tracked.real.get(role, ExpectedPod()).shape, size)
-        self._corrected_until.pop(uid, None)
-        self._corrected_until[uid] = self._clock() + MAX_AGE
+        if lasting:
+            tracked.lasting[role] = tracked.real[role]
         if shape and self[key].doubt is Doubt.IDENTITY:  # no dry run will ever show it
             self.record(key, uid, shape, self._clock())
         self._ask_again([key])
         self.on_change(uid)
+
+    def annotation(self, workload: Workload) -> str | None:
+        """What the Workload's `muster/real-pods` should be."""
+        tracked = self._tracked.get(workload.metadata.uid)
+        return (
+            corrections.render(tracked.lasting, workload.metadata.generation) if tracked else None
+        )
 
     def confirm_refusal(self, uid: str) -> None:
         """A real pod of this Workload has been refused."""
@@ -158,22 +168,20 @@ class PodShapes:
 
     def due_at(self) -> float:
         """When to `sync`."""
-        deadlines = (self._corrected_until, *self._arrivals.values())
-        return min(next(iter(each.values()), math.inf) for each in deadlines)
+        firsts = (next(iter(waiting.values())) for waiting in self._arrivals.values())
+        return min(firsts, default=math.inf)
 
     def sync(self) -> None:
-        """Let new Workloads get in line as far as they have answers, and end old corrections."""
-        now = self._clock()
+        """Let new Workloads get in line, in their order, as far as they have their answers."""
         for namespace, waiting in list(self._arrivals.items()):
-            self._release(waiting, lambda uid, until: now >= until or self._is_answered(uid))
-            if not waiting:
+            while waiting:
+                uid, until = next(iter(waiting.items()))
+                if self._clock() < until and not self._is_answered(uid):
+                    break
+                del waiting[uid]
+                self.on_change(uid)
+            else:
                 del self._arrivals[namespace]
-        self._release(self._corrected_until, lambda uid, until: now >= until)
-
-    def _release(self, deadlines: dict[str, float], is_due: Callable[[str, float], bool]) -> None:
-        while deadlines and is_due(*(first := next(iter(deadlines.items())))):
-            del deadlines[first[0]]
-            self.on_change(first[0])
 
     def _keys(self, uid: str) -> Iterable[ShapeKey]:
         return self._tracked[uid].keys.values() if uid in self._tracked else ()
@@ -184,8 +192,7 @@ class PodShapes:
     def _is_answered(self, uid: str) -> bool:
         return all(each.is_answered or uid in each.refusals for each in self._answers_for(uid))
 
-    def _is_refused(self, uid: str) -> bool:
-        """Such a Workload is asked about anew after any edit, even one of only its command."""
+    def is_refused(self, uid: str) -> bool:
         return any(uid in each.refusals for each in self._answers_for(uid))
 
     def _ask_again(self, keys: Iterable[ShapeKey]) -> None:

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from muster.api.podspec.shape import ExpectedPod, PodShape
 from muster.core import reasons
+from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode, WaitReason
 
 # In seconds:
@@ -31,6 +32,7 @@ class Doubt(Enum):
 class Refused(Struct, frozen=True):
     reason: WaitReason
     doubt: Doubt | None = None
+    least_usage: Resources = Resources()
 
 
 class ShapeAnswers:
@@ -41,6 +43,7 @@ class ShapeAnswers:
         self.refusals: dict[str, WaitReason] = {}  # the one that was asked about longest ago first
         self._others: dict[str, None] = {}  # the Workloads that have no refusal
         self._shape: PodShape | None = None  # the last answer
+        self._least_usage = Resources()  # while there is none
         self._valid = False  # no further Workload has been refused since
         self._suspect = ""  # a Workload whose real pod was refused, and that is asked about next
         self._confirmed_until = -math.inf  # until when refusals are not doubted
@@ -79,6 +82,7 @@ class ShapeAnswers:
             provisional=self._shape is None,
             may_be_refused=self.doubt is Doubt.IDENTITY and not self._valid,
             reason=self.refusals.get(uid) or (None if self.is_answered else reasons.dry_run()),
+            least_usage=self._least_usage,
         )
 
     def invalidate(self, now: float) -> None:
@@ -131,6 +135,8 @@ class ShapeAnswers:
             return
         earlier, self._refused_since = self.refusals.get(uid), min(self._refused_since, now)
         self.discard(uid)
+        if self._shape is None:
+            self._least_usage = refused.least_usage
         # A known shape waits in line for its ResourceQuota, however often it has been refused.
         waits_in_line = refused.doubt is Doubt.QUOTA and self._shape is not None
         if refused.doubt and (waits_in_line or now >= self._confirmed_until):

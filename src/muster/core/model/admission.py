@@ -87,7 +87,7 @@ class EvictionReason(Enum):
     OUT_OF_TIME = "it used up its maximum execution time"
     CHANGED = "the job no longer matches what was admitted"
     UNBOUND = "its pods did not get their nodes in time"
-    NODE_LOST = "a node that it was given is gone, or has no room for it"
+    NODE_LOST = "a node that it was given is gone, or no longer suits it"
     REFUSED = "it could not be started whole"
     NO_NEW_NODES = "it got no new nodes"
     OTHER = "another controller evicted it"

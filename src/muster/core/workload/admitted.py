@@ -98,9 +98,7 @@ def _deadlines(
             since, timeout = info.readiness_since, timeouts.to_recover
         yield pods.startup.deadline(since, timeout, info.timeouts), eviction
     if pods.unbound_since is not None and observed.unbound_nodes:
-        eviction = Eviction(
-            EvictionReason.UNBOUND, None, pods.unschedulable, observed.unbound_nodes
-        )
+        eviction = Eviction(EvictionReason.UNBOUND, None, pods.why_unbound, observed.unbound_nodes)
         yield pods.unbound_since + timeouts.to_bind, eviction
         if pods.unschedulable_since is not None and info.readiness is Readiness.STARTING:
             yield pods.unschedulable_since + UNSCHEDULABLE_AFTER, eviction

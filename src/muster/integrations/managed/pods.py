@@ -5,7 +5,7 @@ import msgspec
 from muster import keys
 from muster.api.k8s.conditions import find_condition, true_condition
 from muster.api.k8s.meta import Json, seconds
-from muster.api.k8s.pod import Pod
+from muster.api.k8s.pod import DEFAULT_SCHEDULER, Pod
 from muster.api.kueue import constants as kueue
 from muster.api.podspec.inject import inject_into_own_pod, pin_annotation
 from muster.core.lifecycle.state import PodPhase, PodState, ReplicaId
@@ -100,10 +100,16 @@ def is_unschedulable(pod: Pod) -> bool:
 
 
 def scheduler_message(pod: Pod) -> str:
-    """Why kube-scheduler has not bound the pod. Empty if it has, or has yet to say."""
-    scheduled = find_condition(pod.status.conditions, "PodScheduled")
-    if scheduled is None or scheduled.holds:
+    """Why a pod that has no gate is not bound. Empty if it is, or if there is no telling."""
+    if pod.spec.node_name:
         return ""
+    scheduled = find_condition(pod.status.conditions, "PodScheduled")
+    # The condition from the gate stays until a scheduler has bound or refused the pod.
+    if scheduled is None or scheduled.holds or scheduled.reason == "SchedulingGated":
+        if pod.spec.scheduler_name != DEFAULT_SCHEDULER:
+            return f"its schedulerName is {pod.spec.scheduler_name}, which has not bound it"
+        claims = ", ".join(pod.spec.claim_names)
+        return claims and f"kube-scheduler may be waiting for a volume for the claim {claims}"
     # The rest is about kube-scheduler's own preemption, and only confuses.
     detail = (scheduled.message or scheduled.reason).partition(" preemption: ")[0]
     return detail.partition(" no new claims")[0]

@@ -165,7 +165,7 @@ def _comparable(template: Template, running: bool) -> object:
     topology = [template.metadata.annotations.get(key) for key in kueue.REQUIRED_TOPOLOGY]
     spec = _meaning(bytes(template.spec))
     if isinstance(spec, pod.PodSpec):
-        spec = msgspec.structs.replace(spec, priority_class_name="")
+        spec = msgspec.structs.replace(spec, priority_class_name="", scheduler_name="")
     return spec, topology
 
 

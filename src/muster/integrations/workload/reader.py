@@ -24,7 +24,7 @@ from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.workload.info import Owner, Readiness, StartEstimate, WorkloadInfo
 from muster.integrations.interface import GenericJob
 from muster.integrations.workload import priority
-from muster.integrations.workload.roles import as_started, read_roles
+from muster.integrations.workload.roles import as_started, is_sure_to_run, read_roles
 
 PINNED_TRIES = 2  # withdrawn admissions after which its pods are no longer pinned to nodes
 _WAIT_CODES = {code.value: code for code in WaitCode}
@@ -50,8 +50,10 @@ def read_workload(
     muster, control = status.muster, _control(job)
     queued_at, sequence = _queued(workload)
     roles, problems = read_roles(workload, job, admission, defaults, expected)
+    count_limits = job.count_limits() if job else None
     if job and admission and control is PodControl.GATED:
         roles = as_started(roles, job, has_been_whole=readiness is not Readiness.STARTING)
+        count_limits = {role: 0 for role, pod in expected.items() if pod.is_refused} or None
     value = _priority(workload, defaults, problems)
     granted = priority.granted_part(workload, value)
     gang = Gang(
@@ -70,10 +72,10 @@ def read_workload(
         avoid_nodes=frozenset(muster.unbound_on).union(job.nodes_to_avoid(now) if job else ()),
         unpinned=muster.withdrawals >= PINNED_TRIES and bool(muster.unbound_on),
         run_time=read_run_time(workload),
-        count_limits=job.count_limits() if job else None,
+        count_limits=count_limits,
         boost=value - granted,
         preempts=meta.annotations.get(keys.PREEMPTS) != "false"
-        and not any(pod.may_be_refused for pod in expected.values()),
+        and is_sure_to_run(workload, expected),
     )
     requeue = status.requeue_state or RequeueState()
     counts = {each.name: each.count for each in spec.pod_sets} if status.reclaimable_pods else None

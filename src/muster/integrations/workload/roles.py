@@ -66,7 +66,7 @@ def read_roles(
         )
         role = _with_pod_labels(role, workload, pod_set, job)
         if pod.provisional:
-            role = _provisional(role, assignments.get(pod_set.name))
+            role = _provisional(role, assignments.get(pod_set.name), pod.least_usage)
         if pod.size:
             role = replace(role, requests=pod.size.requests, quota_usage=pod.size.quota_usage)
         if job and job.POD_CONTROL is PodControl.MANAGED and minimum:
@@ -93,6 +93,17 @@ def as_started(
     )
 
 
+def is_sure_to_run(workload: Workload, expected: Mapping[str, ExpectedPod]) -> bool:
+    """Whether its pods would use their room at once. If not, it preempts nobody.
+
+    A gate that a webhook adds to every pod is taken to be removed soon.
+    """
+    with contextlib.suppress(BadField):
+        if any(each.template.pod_spec().other_gates for each in workload.spec.pod_sets):
+            return False
+    return not any(pod.may_be_refused for pod in expected.values())
+
+
 def _with_pod_labels(
     role: Role, workload: Workload, pod_set: PodSet, job: GenericJob | None
 ) -> Role:
@@ -111,12 +122,20 @@ def _with_pod_labels(
     return with_labels(role, labels, by_rank.labels)
 
 
-def _provisional(role: Role, assignment: Assignment | None) -> Role:
+def _provisional(role: Role, assignment: Assignment | None, least_usage: Resources) -> Role:
     """A role read from a template, to which the API server may add tolerations and requests."""
     charged = assignment.scaled(1).resources if assignment and assignment.count else {}
+    least = {r: n for r, n in charged.items() if r != PODS} | {
+        name.removeprefix("requests."): amount
+        for name, amount in least_usage.items()
+        if name.startswith("requests.") or name in ("cpu", "memory")
+    }
     return replace(
         role,
-        requests=role.requests.at_least({r: n for r, n in charged.items() if r != PODS}),
+        requests=role.requests.at_least(least),
+        quota_usage=replace(
+            role.quota_usage, amounts=role.quota_usage.amounts.at_least(least_usage)
+        ),
         constraints=replace(role.constraints, tolerations=(Toleration(),)),
     )
 
