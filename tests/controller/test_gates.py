@@ -1,5 +1,6 @@
 """A batch Job's pods are born with a scheduling gate, and muster gives each its node."""
 
+from muster.core.model.constraints import HOSTNAME
 from tests.controller.test_placement import GPUS, gpu_nodes, gpus, nodes_of, resource_quota
 from tests.support.kubectl import condition, dig, message
 from tests.support.manifests import (
@@ -81,6 +82,26 @@ async def test_a_cordon_restarts_no_pod_of_a_sweep(muster, kubectl, kubelets):
     assert uids(others) < uids(pods)
     await kubectl.usage("team", {f"any/{GPU}": "3"})
     assert not evictions(await kubectl.workload("sweep"))
+
+
+async def test_a_later_pod_keeps_away_from_a_newcomer_that_repels_it(muster, kubectl, kubelets):
+    sweep = gpus("sweep", pods=2, completions=6, completionMode="Indexed")
+    await kubectl.create(*GPUS, *gpu_nodes(2, 4), sweep)
+    first, other = await kubelets.running("sweep", 2)
+    await kubectl.workload("sweep", lambda w: condition(w, "PodsReady"))
+    term = {"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"job-name": "sweep"}}}
+    spec = {"nodeName": "gpu-0", "affinity": {"podAntiAffinity": {REQUIRED: [term]}}}
+    spec["containers"] = [{"name": "main", "image": "db"}]
+    await kubectl.create(
+        {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "db"}, "spec": spec}
+    )
+
+    await kubelets.exit(first)
+
+    await until(lambda: kubelets.seen["sweep"] == 3, "the next index")
+    pods = await kubelets.running("sweep", 2)
+    assert nodes_of(pods) == {"gpu-0": 1, "gpu-1": 1}
+    assert uids([other]) < uids(pods)
 
 
 async def test_a_lost_node_costs_a_sweep_one_pod_and_restarts_all_the_ranks_of_a_program(

@@ -11,7 +11,7 @@ from muster.controller import config as controller_config
 from muster.controller.runtime.leader import Leader
 from muster.controller.state import quarantine
 from muster.core.nomination.nominate import nominate
-from muster.core.scheduler import cycle, resize
+from muster.core.scheduler import cycle, rebuild
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from tests.support.manifests import job, queue
@@ -49,7 +49,7 @@ async def test_a_waiting_job_is_quarantined_with_a_reason_and_tried_again(
 
 async def test_a_running_job_keeps_what_it_has(leader, kubectl, kubelets, monkeypatch, caplog):
     monkeypatch.setattr(quarantine, "FIRST_PAUSE", quarantine.LONGEST_PAUSE)
-    monkeypatch.setattr(resize, "nominate", fail_on_odd)
+    monkeypatch.setattr(rebuild, "nominate", fail_on_odd)
     await kubectl.create(*queue(cpu=2), job("first"))
     await kubelets.running("first")
     await kubectl.create(vcjob("odd", task(replicas=2, minAvailable=1), minAvailable=1))

@@ -33,6 +33,7 @@ class AdmittedWorkload(Struct, frozen=True):
     state: AdmissionState = AdmissionState.ADMITTED
     checkpoint_at: float = 0.0
     quarantined: bool = False  # it is not resized or repaired for now
+    started: bool = False  # its pods have all been ready under this admission
 
     @property
     def saved_at(self) -> float:

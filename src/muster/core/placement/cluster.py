@@ -37,6 +37,8 @@ class _Assigned(Struct):
     uncreated: list[PodInfo] = []  # pods that do not exist yet, which ResourceQuotas must allow
     # Real and assumed pods, by role and node.
     held: Counter[tuple[str, str]] = field(default_factory=Counter)
+    # Likewise, the real pods that have ended since `take_vacated`.
+    vacated: Counter[tuple[str, str]] = field(default_factory=Counter)
 
 
 class Freed(Struct):
@@ -64,6 +66,7 @@ class ClusterState:
         self._assigned: dict[str, _Assigned] = {}  # by job
         self._stale: dict[str, None] = {}  # jobs whose pods have changed
         self._filled: dict[str, None] = {}  # nodes that have a new pod
+        self._bound_changes: list[PodInfo] = []  # pods that came to a node, changed, or left it
         self._tightened: set[str] = set()  # namespaces whose ResourceQuotas may have less room
 
     def set_node(self, name: str, node: Node | None) -> None:
@@ -99,6 +102,8 @@ class ClusterState:
             self._count(pod, +1)
         for each in filter(None, (old, pod)):
             self._stale[each.job] = None
+            if each.node:
+                self._bound_changes.append(each)
             self.freed.pods_changed |= self.nodes.affinity_in_use
             if each.namespace in self.quotas:
                 self.freed.namespaces.add(each.namespace)
@@ -108,6 +113,8 @@ class ClusterState:
             self._filled[pod.node] = None
         if old and old.node:
             self.freed.nodes.add(old.node)
+            if pod is None and old.job in self._assigned:
+                self._assigned[old.job].vacated[old.role, old.node] += 1
 
     def end_pods(self, job: str) -> None:
         for uid in list(self._pods_by_job.get(job, ()) if job else ()):
@@ -133,7 +140,8 @@ class ClusterState:
             return
         self.forget(gang)
         if gang.job and gang.job not in self._assigned:
-            self._assigned[gang.job] = _Assigned(gang, admission)
+            vacated = assigned.vacated if assigned else Counter()
+            self._assigned[gang.job] = _Assigned(gang, admission, vacated=vacated)
             for uid, pod in list(self._pods_by_job.get(gang.job, {}).items()):
                 if pod.foreign:  # it was started before muster took over, and lacks muster's label
                     self.set_pod(uid, pod)
@@ -174,6 +182,17 @@ class ClusterState:
             return anywhere or gang.namespace in freed.namespaces or any(roomier)
 
         return helps
+
+    def take_bound_changes(self) -> list[PodInfo]:
+        changes, self._bound_changes = self._bound_changes, []
+        return changes
+
+    def take_vacated(self, gang: Gang) -> Counter[tuple[str, str]]:
+        """How many of the gang's pods have ended since the last call, by role and node."""
+        if (assigned := self._assigned_to(gang)) is None:
+            return Counter()
+        vacated, assigned.vacated = assigned.vacated, Counter()
+        return vacated
 
     def forget(self, gang: Gang) -> None:
         if self._assigned_to(gang):
@@ -228,13 +247,15 @@ class ClusterState:
         pods = self._pods_by_job.get(gang.job, {}).values()
         return [*assigned.assumed, *(pod for pod in pods if pod.node)]
 
+    def assumed(self, gang: Gang) -> list[PodInfo]:
+        return self._assigned[gang.job].assumed if gang.job in self._assigned else []
+
     def assumed_pods(self, gang: Gang) -> NodeCounts:
-        return _by_role(self._assigned[gang.job].assumed if gang.job in self._assigned else ())
+        return by_role(self.assumed(gang))
 
     def unschedulable_pods(self, gang: Gang) -> NodeCounts:
         """The gang's assumed pods whose node could not take a real one."""
-        assumed = self._assigned[gang.job].assumed if gang.job in self._assigned else []
-        return _by_role(pod for pod in assumed if not could_bind(self.nodes, pod))
+        return by_role(pod for pod in self.assumed(gang) if not could_bind(self.nodes, pod))
 
     def can_place(self, gang: Gang) -> bool:
         """Whether there is room for a real pod in place of each of the gang's assumed pods."""
@@ -279,7 +300,7 @@ class ClusterState:
         return reason
 
     def bound(self, gang: Gang) -> NodeCounts:
-        return _by_role(pod for pod in self._pods_by_job.get(gang.job, {}).values() if pod.node)
+        return by_role(pod for pod in self._pods_by_job.get(gang.job, {}).values() if pod.node)
 
     def _assigned_to(self, gang: Gang) -> _Assigned | None:
         """A job's pods belong to one gang, even if somebody has copied its Workload."""
@@ -354,7 +375,7 @@ class ClusterState:
                 self.needs_recheck[self._assigned[pod.job].gang.uid] = None
 
 
-def _by_role(pods: Iterable[PodInfo]) -> NodeCounts:
+def by_role(pods: Iterable[PodInfo]) -> NodeCounts:
     counts: dict[str, Counter[str]] = {}
     for pod in pods:
         counts.setdefault(pod.role, Counter())[pod.node] += pod.count

@@ -7,19 +7,25 @@ The gang keeps its flavors, and preempts nobody.
 from collections import Counter
 from collections.abc import Iterable
 
-from msgspec.structs import replace
-
 from muster.core.cache.cache import AdmissionState, AdmittedWorkload, Cache
-from muster.core.model.admission import Admission, Assignment
-from muster.core.model.gang import Counts
-from muster.core.nomination.nominate import nominate
-from muster.core.nomination.nomination import is_viable
-from muster.core.placement.cluster import NodeCounts
+from muster.core.model.admission import Admission
+from muster.core.model.gang import PodControl
+from muster.core.placement.cluster import NodeCounts, by_role
+from muster.core.placement.nodes import PodInfo
+from muster.core.placement.vacancies import has_better_node, tier
 from muster.core.planning.reservations import Reservations
 from muster.core.queue.pending import PendingQueues
 from muster.core.scheduler.assumed import Assumed
 from muster.core.scheduler.errors import attributed_to
+from muster.core.scheduler.rebuild import (
+    moved_if_better,
+    off_avoided_nodes,
+    rebuild,
+    steady_size,
+    with_more_pods,
+)
 from muster.core.scheduler.recharge import is_mischarged, recharged
+from muster.core.scheduler.vacancies import Vacancies
 
 
 class Resizer:
@@ -33,12 +39,14 @@ class Resizer:
         self._reservations = reservations
         self._below_desired: dict[str, None] = {}  # running gangs that would take more pods
         self._mischarged: dict[str, None] = {}
+        self._vacancies = Vacancies(cache.cluster)
 
     def on_change(self, uid: str) -> None:
         """Call this when an admitted workload is added, changed or removed."""
         admitted = self._cache.workloads.get(uid)
         self._below_desired.pop(uid, None)
         self._mischarged.pop(uid, None)
+        self._vacancies.forget(uid)
         if not (admitted and _is_resizable(admitted)):
             return
         if admitted.gang.count_limits is not None:
@@ -52,6 +60,7 @@ class Resizer:
     def repair(self) -> None:
         """Give running gangs new nodes for pods that cannot bind, before any gang is admitted."""
         cluster = self._cache.cluster
+        self._vacancies.expire()
         if self.growth_due:
             cluster.needs_recheck |= self._mischarged
         for admitted in self._updatable(cluster.needs_recheck):
@@ -70,7 +79,60 @@ class Resizer:
 
     def _corrected(self, admitted: AdmittedWorkload) -> Admission | None:
         charged = admitted.gang.uid in self._mischarged and recharged(self._cache, admitted)
-        return charged or _repaired(self._cache, admitted)
+        if charged:
+            return charged
+        gang, cluster = admitted.gang, self._cache.cluster
+        vacated = cluster.take_vacated(gang)
+        bad = self._unusable(admitted, self._vacancies.check(admitted)) or cluster.refused(gang)
+        if bad or _is_short(admitted):
+            return self._repaired(admitted, bad)
+        return off_avoided_nodes(self._cache, admitted) or self._improved(admitted, vacated)
+
+    def _unusable(self, admitted: AdmittedWorkload, ruled_out: NodeCounts) -> NodeCounts:
+        found = self._cache.cluster.unschedulable_pods(admitted.gang)
+        return {
+            role: {**ruled_out.get(role, {}), **found.get(role, {})}
+            for role in (*found, *ruled_out)
+        }
+
+    def _repaired(self, admitted: AdmittedWorkload, bad: NodeCounts) -> Admission | None:
+        """None if the gang cannot be made whole."""
+        cache, gang, size = self._cache, admitted.gang, steady_size(admitted)
+        repaired = rebuild(cache, admitted, bad, size)
+        if not self._vacancies.ruled_out(gang.uid):
+            return repaired
+        # Its other vacancies may be what ties these pods to their nodes.
+        repaired = repaired or rebuild(cache, admitted, cache.cluster.assumed_pods(gang), size)
+        if repaired == admitted.admission:  # a search has found an order in which they bind
+            self._vacancies.forget(gang.uid)
+            return None
+        return repaired
+
+    def _improved(
+        self, admitted: AdmittedWorkload, vacated: Counter[tuple[str, str]]
+    ) -> Admission | None:
+        """The admission with a batch Job's new vacancies on nodes that its pods prefer, if any.
+
+        An older vacancy stays where it is, because a pod may be pinned to it by now.
+        """
+        cache, index = self._cache, self._cache.cluster.nodes
+        if not vacated or admitted.gang.control is not PodControl.GATED:
+            return None
+        to_move: list[PodInfo] = []
+        for pod in self._vacancies.of(admitted):
+            count = min(pod.count, vacated[pod.role, pod.node])
+            if count and has_better_node(index, pod):
+                vacated[pod.role, pod.node] -= count
+                to_move.append(pod.on(pod.node, count))
+        if not to_move:
+            return None
+        roles = {pod.role: pod for pod in to_move}
+
+        def dislike(role: str, node: str) -> int:
+            return tier(index, roles[role], node) if role in roles else 0
+
+        with self._reservations.respected(*self._reservations.by_queue.values()):
+            return moved_if_better(cache, admitted, by_role(to_move), dislike)
 
     def is_mischarged(self, uid: str) -> bool:
         """Whether its charge is not what its pods request, even if a correction is due."""
@@ -93,10 +155,10 @@ class Resizer:
         self._cache.cluster.needs_recheck = needs_recheck  # the attempts changed no node
 
     def _grow(self, admitted: AdmittedWorkload) -> None:
-        if not _grown(self._cache, admitted):
+        if not with_more_pods(self._cache, admitted):
             return  # the usual case, which saves charging every reservation
         with self._reservations.respected(*self._reservations.by_queue.values()):
-            grown = _grown(self._cache, admitted)
+            grown = with_more_pods(self._cache, admitted)
         if grown:
             self._assumed.update(admitted, grown)
             self._queues.on_usage_increased(grown.queue)
@@ -105,7 +167,7 @@ class Resizer:
         admitted, cluster = self._cache.workloads.get(uid), self._cache.cluster
         if admitted is None or uid in cluster.needs_recheck or uid in self._assumed.admissions:
             return None
-        unschedulable = cluster.unschedulable_pods(admitted.gang)
+        unschedulable = self._unusable(admitted, self._vacancies.ruled_out(uid))
         bad = frozenset(node for nodes in unschedulable.values() for node in nodes)
         return bad if bad or (admitted.gang.resizable and _is_short(admitted)) else None
 
@@ -128,94 +190,3 @@ def _is_short(admitted: AdmittedWorkload) -> bool:
 def _can_grow(admitted: AdmittedWorkload) -> bool:
     gang, charged = admitted.gang, admitted.admission.counts(admitted.gang)
     return any(charged.get(role.name, 0) < gang.max_count(role) for role in gang.roles)
-
-
-def _repaired(cache: Cache, admitted: AdmittedWorkload) -> Admission | None:
-    """The repaired admission; None if the gang needs no repair, or cannot be made whole."""
-    gang, charged = admitted.gang, admitted.admission.counts(admitted.gang)
-    size = {
-        r.name: min(max(charged.get(r.name, 0), r.minimum), gang.max_count(r)) for r in gang.roles
-    }
-    bad = cache.cluster.unschedulable_pods(gang) or cache.cluster.refused(gang)
-    if bad or _is_short(admitted):
-        return _rebuild(cache, admitted, bad, size)
-    to_move = {
-        role: {node: count for node, count in nodes.items() if node in gang.avoid_nodes}
-        for role, nodes in cache.cluster.assumed_pods(gang).items()
-    }
-    if not any(to_move.values()) or not (moved := _rebuild(cache, admitted, to_move, size)):
-        return None
-    before = _on_avoided_nodes(_kept(cache, admitted, {}), gang.avoid_nodes)
-    better = _on_avoided_nodes(moved, gang.avoid_nodes) < before
-    return moved if better and moved.counts(gang) == charged else None
-
-
-def _grown(cache: Cache, admitted: AdmittedWorkload) -> Admission | None:
-    gang = admitted.gang
-    grown = _rebuild(cache, admitted, {}, {role.name: gang.max_count(role) for role in gang.roles})
-    return grown if grown and grown.counts(gang) != admitted.admission.counts(gang) else None
-
-
-def _on_avoided_nodes(admission: Admission, avoid_nodes: frozenset[str]) -> int:
-    return sum(a.nodes.get(node, 0) for a in admission.assignments for node in avoid_nodes)
-
-
-def _kept(cache: Cache, admitted: AdmittedWorkload, dropped: NodeCounts) -> Admission:
-    """The admission with the nodes that its pods are really on, less the `dropped` assumed pods."""
-    gang, kept = admitted.gang, []
-    bound, assumed = cache.cluster.bound(gang), cache.cluster.assumed_pods(gang)
-    for each in admitted.admission.trimmed(gang).assignments:
-        gone = Counter(dropped.get(each.role))
-        nodes = Counter(bound.get(each.role)) + Counter(assumed.get(each.role)) - gone
-        smaller = each.scaled(each.count - gone.total())
-        kept.append(replace(smaller, nodes=dict(nodes) if each.nodes else {}))
-    return Admission(admitted.admission.queue, tuple(kept))
-
-
-def _rebuild(
-    cache: Cache, admitted: AdmittedWorkload, dropped: NodeCounts, size: Counts
-) -> Admission | None:
-    """Drop some assumed pods, and nominate new ones up to `size`. None if below its minimum."""
-    gang, kept = admitted.gang, _kept(cache, admitted, dropped)
-    have = kept.counts(gang)
-    missing = tuple(
-        replace(
-            role,
-            count=max(size[role.name] - have.get(role.name, 0), 0),
-            min_count=max(role.minimum - have.get(role.name, 0), 0),
-        )
-        for role in gang.roles
-    )
-    queue, nomination = cache.config.queues.get(kept.queue), None
-    if queue and queue.name not in cache.tree.inactive:
-        other_flavors = frozenset(
-            (each.role, flavor)
-            for each in kept.assignments
-            for group in queue.groups
-            for flavor in group.flavors
-            if each.flavors and flavor not in each.flavors.values()
-        )
-        cache.add(replace(admitted, admission=kept, usage=kept.usage(gang)))
-        with cache.cluster.without_unplaced(gang):
-            nomination = nominate(
-                cache, queue.without_preemption(), replace(gang, roles=missing), (), other_flavors
-            )
-        cache.add(admitted)
-    if is_viable(nomination):
-        added = {each.role: each for each in nomination.flavors.admission.assignments}
-        joined = [_joined(each, added.get(each.role)) for each in kept.assignments]
-        if all(joined):
-            return Admission(kept.queue, tuple(filter(None, joined)))
-    return None if any(role.minimum for role in missing) or not sum(have.values()) else kept
-
-
-def _joined(old: Assignment, new: Assignment | None) -> Assignment | None:
-    """The two as one; None if an edit of the queue has given them different flavors."""
-    if new is None or not new.count:
-        return old
-    if old.count and old.flavors != new.flavors:
-        return None
-    nodes = dict(Counter(old.nodes) + Counter(new.nodes))
-    count, resources = old.count + new.count, old.resources + new.resources
-    ranks = {**old.ranks, **new.ranks}
-    return replace(new, count=count, resources=resources, nodes=nodes, ranks=ranks)

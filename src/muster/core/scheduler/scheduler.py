@@ -20,7 +20,7 @@ from muster.core.scheduler import scale_up
 from muster.core.scheduler.assumed import Assumed
 from muster.core.scheduler.cycle import Cycle
 from muster.core.scheduler.resize import Resizer
-from muster.core.workload.info import WorkloadInfo
+from muster.core.workload.info import Readiness, WorkloadInfo
 
 
 class Scheduler:
@@ -221,6 +221,7 @@ class Scheduler:
             state,
             info.checkpoint_at,
             quarantined=info.quarantined,
+            started=info.readiness is not Readiness.STARTING,
         )
         self.cache.add(admitted)
         self._resizer.on_change(uid)

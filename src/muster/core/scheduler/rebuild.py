@@ -1,0 +1,114 @@
+"""A running gang's admission with some of its assumed pods moved, dropped or added."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from muster.core.cache.cache import AdmittedWorkload, Cache
+from muster.core.model.admission import Admission, Assignment
+from muster.core.model.gang import Counts
+from muster.core.nomination.nominate import nominate
+from muster.core.nomination.nomination import is_viable
+from muster.core.placement.cluster import NodeCounts
+
+
+def steady_size(admitted: AdmittedWorkload) -> Counts:
+    """The size to keep it at, when its pods are given other nodes."""
+    gang, charged = admitted.gang, admitted.admission.counts(admitted.gang)
+    return {
+        r.name: min(max(charged.get(r.name, 0), r.minimum), gang.max_count(r)) for r in gang.roles
+    }
+
+
+def off_avoided_nodes(cache: Cache, admitted: AdmittedWorkload) -> Admission | None:
+    avoided = admitted.gang.avoid_nodes
+    to_move = {
+        role: {node: count for node, count in nodes.items() if node in avoided}
+        for role, nodes in cache.cluster.assumed_pods(admitted.gang).items()
+    }
+    return moved_if_better(cache, admitted, to_move, lambda _, node: node in avoided)
+
+
+def moved_if_better(
+    cache: Cache, admitted: AdmittedWorkload, pods: NodeCounts, dislike: Callable[[str, str], int]
+) -> Admission | None:
+    """These assumed pods on other nodes, if that is better by `dislike` of a role for a node."""
+    if not any(pods.values()) or not (
+        moved := rebuild(cache, admitted, pods, steady_size(admitted))
+    ):
+        return None
+
+    def cost(admission: Admission) -> int:
+        each = admission.assignments
+        return sum(dislike(a.role, node) * n for a in each for node, n in a.nodes.items())
+
+    is_whole = moved.counts(admitted.gang) == admitted.admission.counts(admitted.gang)
+    return moved if is_whole and cost(moved) < cost(_kept(cache, admitted, {})) else None
+
+
+def with_more_pods(cache: Cache, admitted: AdmittedWorkload) -> Admission | None:
+    gang = admitted.gang
+    grown = rebuild(cache, admitted, {}, {role.name: gang.max_count(role) for role in gang.roles})
+    return grown if grown and grown.counts(gang) != admitted.admission.counts(gang) else None
+
+
+def _kept(cache: Cache, admitted: AdmittedWorkload, dropped: NodeCounts) -> Admission:
+    """The admission with the nodes that its pods are really on, less the `dropped` assumed pods."""
+    gang, kept = admitted.gang, []
+    bound, assumed = cache.cluster.bound(gang), cache.cluster.assumed_pods(gang)
+    for each in admitted.admission.trimmed(gang).assignments:
+        gone = Counter(dropped.get(each.role))
+        nodes = Counter(bound.get(each.role)) + Counter(assumed.get(each.role)) - gone
+        smaller = each.scaled(each.count - gone.total())
+        kept.append(replace(smaller, nodes=dict(nodes) if each.nodes else {}))
+    return Admission(admitted.admission.queue, tuple(kept))
+
+
+def rebuild(
+    cache: Cache, admitted: AdmittedWorkload, dropped: NodeCounts, size: Counts
+) -> Admission | None:
+    """Drop some assumed pods, and nominate new ones up to `size`. None if below its minimum."""
+    gang, kept = admitted.gang, _kept(cache, admitted, dropped)
+    have = kept.counts(gang)
+    missing = tuple(
+        replace(
+            role,
+            count=max(size[role.name] - have.get(role.name, 0), 0),
+            min_count=max(role.minimum - have.get(role.name, 0), 0),
+        )
+        for role in gang.roles
+    )
+    queue, nomination = cache.config.queues.get(kept.queue), None
+    if queue and queue.name not in cache.tree.inactive:
+        other_flavors = frozenset(
+            (each.role, flavor)
+            for each in kept.assignments
+            for group in queue.groups
+            for flavor in group.flavors
+            if each.flavors and flavor not in each.flavors.values()
+        )
+        cache.add(replace(admitted, admission=kept, usage=kept.usage(gang)))
+        with cache.cluster.without_unplaced(gang):
+            nomination = nominate(
+                cache, queue.without_preemption(), replace(gang, roles=missing), (), other_flavors
+            )
+        cache.add(admitted)
+    if is_viable(nomination):
+        added = {each.role: each for each in nomination.flavors.admission.assignments}
+        joined = [_joined(each, added.get(each.role)) for each in kept.assignments]
+        if all(joined):
+            return Admission(kept.queue, tuple(filter(None, joined)))
+    return None if any(role.minimum for role in missing) or not sum(have.values()) else kept
+
+
+def _joined(old: Assignment, new: Assignment | None) -> Assignment | None:
+    """The two as one; None if an edit of the queue has given them different flavors."""
+    if new is None or not new.count:
+        return old
+    if old.count and old.flavors != new.flavors:
+        return None
+    nodes = dict(Counter(old.nodes) + Counter(new.nodes))
+    count, resources = old.count + new.count, old.resources + new.resources
+    ranks = {**old.ranks, **new.ranks}
+    return replace(new, count=count, resources=resources, nodes=nodes, ranks=ranks)
