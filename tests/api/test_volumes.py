@@ -178,7 +178,9 @@ def test_a_gang_that_shares_an_unbound_claim_stays_in_one_zone():
     assert {name[0] for name in cluster.submit("job", shared).nodes_of("job")} == {"b"}
     assert cluster.submit("next", shared).reason("next").code is WaitCode.NODES
     assert "next" in cluster.finish("job").running
-    assert cluster.submit("wide", replace(shared, count=5)).reason("wide").code is WaitCode.NO_NODE
+    reason = cluster.submit("wide", replace(shared, count=5)).reason("wide")
+    assert reason.code is WaitCode.NO_NODE
+    assert "only nodes that can reach its PersistentVolumeClaim data count" in reason.text
     assert zones(("", 2), ("", 2)).submit("job", shared).running == {"job"}
 
 

@@ -5,7 +5,7 @@ written again. Only a ResourceQuota's reason gives the shortfall.
 """
 
 import difflib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
 
 from muster import keys
@@ -17,7 +17,8 @@ from muster.core.model.wait_reason import WaitCode, WaitReason
 _UNAVAILABLE = "Nodes that would do, but for their state"
 OVER_LIMIT = "and would be even with no other pod"
 FOREIGN_PODS = "pods that belong to no queued job hold that room"
-_IF_SCALED = "If an autoscaler would add nodes"
+_CHANGE = "Change what it asks for, or the cluster's nodes"
+_IF_SCALED = "If an autoscaler would add nodes, run `muster check`"
 
 
 def need(queue: Queue, fr: FlavorResource, amount: int) -> str:
@@ -93,6 +94,13 @@ def nodes(pods: str) -> WaitReason:
     return WaitReason(WaitCode.NODES, f"waiting for room on the nodes: needs {pods}")
 
 
+def no_pod_to_join(label_keys: Collection[str]) -> WaitReason:
+    labels = f" (on {', '.join(sorted(label_keys))})" if label_keys else ""
+    text = f"waiting for a pod to run beside: its required pod affinity{labels} matches no pod"
+    remedy = "Start such a pod, or correct the term's labelSelector and namespaces"
+    return WaitReason(WaitCode.NODES, f"{text}. {remedy}")
+
+
 def held_by_foreign_pods(reason: WaitReason) -> WaitReason:
     return WaitReason(reason.code, f"{reason.text}; {FOREIGN_PODS}, and it may not preempt them")
 
@@ -104,11 +112,10 @@ def guaranteed(resource: str) -> WaitReason:
 
 def no_node(detail: str, unavailable: Sequence[str] = ()) -> WaitReason:
     """`unavailable` counts the nodes that a cordon or a taint keeps from it."""
+    text = f"no node can hold it: {detail}"
     if unavailable:
-        detail += f". {_UNAVAILABLE}: {'; '.join(unavailable)}"
-    where = CLUSTER_QUEUE.autoscaled_on
-    remedy = f'annotate {where} {keys.AUTOSCALED}: "true", or use --placement quota-only'
-    return WaitReason(WaitCode.NO_NODE, f"no node can hold it: {detail}. {_IF_SCALED}, {remedy}")
+        return WaitReason(WaitCode.NO_NODE, f"{text}. {_UNAVAILABLE}: {'; '.join(unavailable)}")
+    return WaitReason(WaitCode.NO_NODE, f"{text}. {_CHANGE}. {_IF_SCALED}")
 
 
 def new_nodes() -> WaitReason:
@@ -117,7 +124,7 @@ def new_nodes() -> WaitReason:
 
 def no_new_nodes(reason: WaitReason, obstacle: str) -> WaitReason:
     """On a cluster that has an autoscaler, a reason with why that is of no help."""
-    text = reason.text.partition(f". {_IF_SCALED}")[0]
+    text = reason.text.partition(f". {_CHANGE}")[0]
     code = WaitCode.NO_NODE if reason.code.is_permanent else reason.code
     return WaitReason(code, f"{text}. It gets no new nodes for now: {obstacle}")
 
@@ -127,18 +134,8 @@ def no_node_ever(text: str) -> WaitReason:
 
     The job is too large for good, unless a node that is there could come back into use.
     """
-    if _UNAVAILABLE in text:
-        return WaitReason(WaitCode.NO_NODE, text.partition(f". {_IF_SCALED}")[0])
-    remedy = "Change what it asks for, or the cluster's nodes"
-    return WaitReason(WaitCode.TOO_LARGE, text.partition(_IF_SCALED)[0] + remedy)
-
-
-def in_words_of(queue: Queue, reason: WaitReason) -> WaitReason:
-    """Adapt a reason from placement, which assumes a ClusterQueue, to the queue's own kind."""
-    if reason.code is WaitCode.NO_NODE and queue.kind != CLUSTER_QUEUE:
-        text = reason.text.replace(CLUSTER_QUEUE.autoscaled_on, queue.kind.autoscaled_on)
-        return WaitReason(reason.code, text)
-    return reason
+    code = WaitCode.NO_NODE if _UNAVAILABLE in text else WaitCode.TOO_LARGE
+    return WaitReason(code, text.partition(f". {_IF_SCALED}")[0])
 
 
 def resource_quota(name: str, shortfalls: Iterable[str], *, over_limit: bool) -> WaitReason:

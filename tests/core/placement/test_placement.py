@@ -64,7 +64,7 @@ def test_a_pod_without_gpus_keeps_off_the_nodes_that_have_them():
             (4,),
             [role(1, constraints=Constraints((Selector.of({"a": "b"}),)))],
             WaitCode.NO_NODE,
-            "autoscaled",
+            "none matches its flavor, node selector",
         ),
         ((4, 1), [role(3), role(2, name="other")], WaitCode.NODES, "1 pod of 2 gpu"),
     ],
@@ -407,6 +407,15 @@ def test_one_victim_gives_the_quota_and_another_the_room_on_the_node(cpu_quota):
     assert env.release().running == {"tiny", "urgent"}
 
 
+def test_an_affinity_that_matches_no_pod_is_not_called_a_lack_of_room():
+    cluster, near = Cluster(1, 1), Constraints(affinity=term(HOSTNAME, "db"))
+    reason = cluster.submit("job", role(1, constraints=near)).reason("job")
+    assert "its required pod affinity (on app) matches no pod" in reason.text
+    reason = cluster.pod("db", "n0", 1, labels={"app": "db"}).schedule().reason("job")
+    assert reason.text.endswith("needs 1 pod of 1 gpu, with its pod affinity")
+    assert cluster.pod("db2", "n1", {"cpu": 1}, labels={"app": "db"}).schedule().running == {"job"}
+
+
 def test_nodes_that_a_cordon_or_a_taint_keeps_from_a_job_are_counted():
     cluster, cordon = Cluster(2), Taint("node.kubernetes.io/unschedulable")
     cluster.node("cordoned", 2, usable=False, taints=(cordon,))
@@ -416,7 +425,7 @@ def test_nodes_that_a_cordon_or_a_taint_keeps_from_a_job_are_counted():
     counted = (
         "1 cordoned or not ready; 1 with the taint spot=yes:NoSchedule, which it does not tolerate"
     )
-    assert counted in reason.text
+    assert reason.text.endswith(counted)
     assert reasons.no_node_ever(reason.text).code is WaitCode.NO_NODE
 
     never = cluster.submit("wide", role(4)).reason("wide")

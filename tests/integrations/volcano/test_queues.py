@@ -119,7 +119,7 @@ def test_a_pod_larger_than_any_node_is_told_so_whatever_the_quota(gpus):
     assert scene.running == {"small"}
     assert scene.reason("huge").text.startswith(
         f"no node can hold it: it needs {gpus} gpu on one node, and the largest has 4."
-        " If an autoscaler would add nodes, annotate the Queue root"
+        " Change what it asks for, or the cluster's nodes"
     )
 
 

@@ -9,7 +9,6 @@ VOLCANO_QUEUE = QueueKind(
     has_flavors=False,
     more_quota="raise its spec.capability, lower other queues' spec.guarantee, or add nodes",
     strict_order="whose dequeueStrategy is fifo",
-    autoscaled_on="the Queue root",
 )
 
 

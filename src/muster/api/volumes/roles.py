@@ -77,6 +77,9 @@ def _constrained(role: Role, claims: Mapping[str, Access], ephemeral: list[Acces
         role.constraints,
         node_terms=terms,
         claims=frozenset(name for name, each in claims.items() if each.exclusive),
+        tied_by=tuple(
+            name for name, each in claims.items() if each.nodes != topology.ANYWHERE or each.domain
+        ),
         same_domain=frozenset(key for each in claims.values() for key in each.domain),
     )
     return replace(role, constraints=constraints)

@@ -165,6 +165,7 @@ class Constraints(Struct, frozen=True, cache_hash=True):
     opaque: bool = False  # it has constraints that only kube-scheduler can check
     # The volume claims that an existing pod uses, or that a new one must be the only user of.
     claims: frozenset[str] = frozenset()
+    tied_by: tuple[str, ...] = ()  # the volume claims that have narrowed `node_terms`
     # The node labels in which it must agree with the other pods that share its unbound claims.
     same_domain: frozenset[str] = frozenset()
     spread: tuple[Spread, ...] = ()

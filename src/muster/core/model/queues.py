@@ -24,7 +24,6 @@ class QueueKind(Struct, frozen=True):
     has_flavors: bool = True
     more_quota: str = "or raise the quota"
     strict_order: str = "which is StrictFIFO"
-    autoscaled_on: str = "the flavor"
 
     def title(self, queue: str) -> str:
         return f"{self.name} {queue.removeprefix(self.prefix)}"

@@ -10,11 +10,12 @@ from muster.core import reasons
 from muster.core.model.constraints import NODE_NAME, Spread
 from muster.core.model.resources import PODS, describe, format_quantity
 from muster.core.model.wait_reason import WaitCode, WaitReason
+from muster.core.placement.candidates import rooms_for
 from muster.core.placement.feasible_nodes import FeasibleNodes
 from muster.core.placement.nodes import NodeIndex, PodInfo, room_for
 from muster.core.placement.pod_affinity import spread_over
 from muster.core.placement.topology_spread import domains_of, is_counted
-from muster.core.placement.trial import Trial
+from muster.core.placement.trial import Trial, selects
 
 MOST_OBSTACLES = 3
 REMEMBERED_DIAGNOSES = 4096
@@ -23,6 +24,9 @@ REMEMBERED_DIAGNOSES = 4096
 def diagnose(index: NodeIndex, role: PodInfo, gang: Sequence[PodInfo]) -> WaitReason:
     """For one of a gang's roles. They have their flavors, which narrow the domains of a spread."""
     reason, feasible = diagnose_nodes(index, role), index.feasible(role)
+    if reason.code is WaitCode.NODES and _has_no_pod_to_join(index, role, gang):
+        terms = role.constraints.affinity
+        return reasons.no_pod_to_join({key for term in terms for key in term.label_keys})
     for spread in role.constraints.spread if reason.code is WaitCode.NODES else ():
         # Other pods that it counts may raise the minimum, in a domain with no room for its own.
         others = (each for each in gang if each.role != role.role)
@@ -31,7 +35,7 @@ def diagnose(index: NodeIndex, role: PodInfo, gang: Sequence[PodInfo]) -> WaitRe
         most = feasible.table(key, partial(_room_under, index, role, spread, raised))
         if most < role.count and not Trial(index).others_selected((spread.term,)):
             detail = f"it needs {_pods(role)}, and with its {spread} there is room for {most}"
-            return reasons.no_node(detail, _unavailable(index, role))
+            return reasons.no_node(detail + _volumes(role), _unavailable(index, role))
     return reason
 
 
@@ -48,11 +52,11 @@ def diagnose_nodes(index: NodeIndex, role: PodInfo) -> WaitReason:
 
 def _diagnose(index: NodeIndex, feasible: FeasibleNodes, role: PodInfo) -> WaitReason:
     def no_node(detail: str) -> WaitReason:
-        return reasons.no_node(detail, _unavailable(index, role))
+        return reasons.no_node(detail + _volumes(role), _unavailable(index, role))
 
     each, pods = role.per_pod, _pods(role)
     if not any(node_info.node for node_info in index.by_name.values()):
-        return no_node("the cluster has no nodes")
+        return reasons.no_node("the cluster has no nodes")
     if not feasible.matching:
         return no_node("none matches its flavor, node selector, affinity, tolerations and volumes")
     if not feasible.sizes:
@@ -74,15 +78,30 @@ def _diagnose(index: NodeIndex, feasible: FeasibleNodes, role: PodInfo) -> WaitR
             rule = "host ports" if key == NODE_NAME else f"anti-affinity over {key}"
             detail = f"it needs {pods}, and with its {rule} there is room for {most}"
             return no_node(detail)
-    stated = [
-        *(
-            ["pod affinity and host ports"]
-            if rules.affinity + rules.anti_affinity + rules.ports
-            else []
-        ),
-        *map(str, rules.spread[:MOST_OBSTACLES]),
-    ]
-    return reasons.nodes(need + (f", with its {' and '.join(stated)}" if stated else ""))
+    kinds = {
+        "pod affinity": rules.affinity,
+        "pod anti-affinity": rules.anti_affinity,
+        "host ports": rules.ports,
+    }
+    stated = [kind for kind, has in kinds.items() if has]
+    stated += map(str, rules.spread[:MOST_OBSTACLES])
+    with_rules = f", with its {' and '.join(stated)}" if stated else ""
+    return reasons.nodes(need + with_rules + _volumes(role))
+
+
+def _has_no_pod_to_join(index: NodeIndex, role: PodInfo, gang: Sequence[PodInfo]) -> bool:
+    """Asked only if there is room, since it reads every pod and preemption asks per victim."""
+    terms = role.constraints.affinity
+    if not terms or any(selects(index, terms, each) for each in gang):
+        return False
+    room = sum(n * len(index.by_free[free]) for free, n in rooms_for(index, role).items())
+    return room >= role.count and not Trial(index).others_selected(terms)
+
+
+def _volumes(role: PodInfo) -> str:
+    if not (claims := role.constraints.tied_by[:MOST_OBSTACLES]):
+        return ""
+    return f"; only nodes that can reach its PersistentVolumeClaim {' and '.join(claims)} count"
 
 
 def _pods(role: PodInfo) -> str:

@@ -208,7 +208,6 @@ class PendingQueues:
 
     def mark_inadmissible(self, pending: PendingQueue, gang: Gang, reason: WaitReason) -> None:
         """The head of a queue cannot start. Under StrictFIFO it stays, and blocks the rest."""
-        reason = reasons.in_words_of(pending.queue, reason)
         if not pending.queue.strict:
             eq_class = self._class_of[gang.uid]
             pending.remove(eq_class)
