@@ -65,7 +65,7 @@ async def test_a_job_waits_whole_until_every_pod_has_a_node(muster, kubectl, kub
     assert f"2 pods of 4 {GPU}" in await kubectl.waits("pair", "Nodes")
     reason = await kubectl.waits("giant", "NoNode")
     assert "the largest has 4" in reason
-    assert "muster/autoscaled" in reason
+    assert "Change what it asks for" in reason
     assert kubelets.seen["pair"] == 0
 
     await kubelets.finish("other")
