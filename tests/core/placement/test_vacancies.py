@@ -1,10 +1,16 @@
 """A running job's next pod gets a node that suits it as the cluster is now."""
 
+import math
+
 import pytest
+from msgspec.structs import replace
 
 from muster.core.model.constraints import HOSTNAME, Constraints, HostPort, Spread
 from muster.core.model.gang import PodControl
+from muster.core.scheduler.refused_nodes import REMEMBERED_FOR
+from muster.core.workload.admitted import UNSCHEDULABLE_AFTER, move_refused_at
 from muster.core.workload.info import Readiness
+from muster.core.workload.observed import Observed, PodSummary
 from tests.core.harness import role
 from tests.core.placement.test_spread import OURS, SPOT, term, zones
 
@@ -100,3 +106,29 @@ def test_pods_that_end_in_an_unchanged_cluster_cost_no_admission(rules, control)
     for uid in list(cluster.pods):
         assert cluster.end_pod(uid).schedule().infos["job"].admission is admission
         assert cluster.scheduler.lost_nodes("job") is None
+
+
+@pytest.mark.parametrize(("least", "at_last"), [(1, {"a0": 1}), (None, {"a0": 1, "c0": 1})])
+def test_a_refused_pod_alone_is_tried_on_three_nodes(least, at_last):
+    cluster = end_one(run(zones(a0=2, b0=3, c0=4, d0=5), 2, least=least), "a0")
+    for node, after in {"a0": {"a0": 1, "b0": 1}, "b0": {"a0": 1, "c0": 1}, "c0": at_last}.items():
+        cluster.scheduler.mark_refused("job", frozenset([node]), cluster.now)
+        assert cluster.schedule().nodes_of("job") == after
+        assert cluster.scheduler.lost_nodes("job") is None
+    assert cluster.scheduler.due_at() <= cluster.now + REMEMBERED_FOR
+    cluster.now += REMEMBERED_FOR
+    assert sum(cluster.schedule().nodes_of("job").values()) == 2
+
+
+@pytest.mark.parametrize(
+    ("readiness", "stalled_since", "due"),
+    [
+        (Readiness.RECOVERING, 50.0, 10.0 + UNSCHEDULABLE_AFTER),
+        (Readiness.RECOVERING, None, math.inf),  # it awaits its victims, or a volume
+        (Readiness.STARTING, 50.0, math.inf),
+    ],
+)
+def test_when_a_refused_pod_is_moved(readiness, stalled_since, due):
+    info = replace(run(zones(a0=2), 2).infos["job"], readiness=readiness)
+    pods = PodSummary(unbound_since=10.0, unschedulable_since=stalled_since)
+    assert move_refused_at(Observed(info, pods=pods)) == due

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from muster.api.k8s.conditions import find_condition, true_condition
 from muster.api.k8s.meta import Object, seconds
 from muster.api.k8s.pod import Pod
+from muster.api.podspec.inject import pinned_node
 from muster.api.podspec.pod_info import role_of
 from muster.controller.state.informers import Informers
 from muster.controller.state.nodes import NodeSync
@@ -67,6 +68,7 @@ class PodSummarizer:
             unschedulable=bool(refused),
             why_unbound=next(map(scheduler_message, refused or unbound), "")[:LONGEST_REFUSAL],
             unschedulable_since=self._stalled_since(live, unbound) if refused else None,
+            refused_on=frozenset(filter(None, map(pinned_node, refused))),
             lost=frozenset(pod.spec.node_name for pod in live if self._nodes.is_lost(pod, now)),
             startup=Startup.of_all(self._startup(pod, now) for pod in starting),
         )

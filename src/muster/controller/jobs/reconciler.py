@@ -21,7 +21,7 @@ from muster.controller.state.refusals import Refusals
 from muster.core import reasons
 from muster.core.model.gang import PodControl
 from muster.core.model.wait_reason import WaitReason
-from muster.core.workload import actions, next_action
+from muster.core.workload import actions, admitted, next_action
 from muster.core.workload.info import Owner, WorkloadInfo
 from muster.core.workload.observed import Observed
 from muster.integrations.interface import GenericJob
@@ -91,6 +91,7 @@ class JobReconciler:
         observed = self._observe(job, workload, info, now)
         self._corrections.follow_refusal(observed)
         yield self._refused.block_unstartable(observed)
+        yield self._move_refused_pods(observed, now)
         action = next_action.next_action(observed, self._timeouts, now)
         if isinstance(action, actions.Wait):
             option: Operation | float = action.until
@@ -114,6 +115,16 @@ class JobReconciler:
             yield self._refused.try_again(job, workload, info, refused)
         if job and job.queue_name():
             yield self._refused.annotate(job, info, self._refusal_reasons(job_uid, needed))
+
+    def _move_refused_pods(self, observed: Observed, now: float) -> Operation | float:
+        info, nodes = observed.workload, observed.pods.refused_on
+        scheduler = self._workloads.scheduler
+        if info is None or nodes <= scheduler.refused_nodes(info.gang.uid):
+            return math.inf
+        if now < (due := admitted.move_refused_at(observed)):
+            return due
+        mark = partial(scheduler.mark_refused, info.gang.uid, nodes, now)
+        return Operation.in_memory("MoveRefusedPods", mark)
 
     def _refusal_reasons(self, job_uid: str, needed: set[str]) -> list[WaitReason]:
         refusals = self._refusals.of(job_uid).items()

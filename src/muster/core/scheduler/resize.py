@@ -25,6 +25,7 @@ from muster.core.scheduler.rebuild import (
     with_more_pods,
 )
 from muster.core.scheduler.recharge import is_mischarged, recharged
+from muster.core.scheduler.refused_nodes import RefusedNodes
 from muster.core.scheduler.vacancies import Vacancies
 
 
@@ -33,6 +34,7 @@ class Resizer:
         self, cache: Cache, queues: PendingQueues, assumed: Assumed, reservations: Reservations
     ) -> None:
         self.growth_due = False  # something has been freed since `grow` last looked
+        self.refused_nodes = RefusedNodes()
         self._cache = cache
         self._queues = queues
         self._assumed = assumed
@@ -48,6 +50,7 @@ class Resizer:
         self._mischarged.pop(uid, None)
         self._vacancies.forget(uid)
         if not (admitted and _is_resizable(admitted)):
+            self.refused_nodes.forget(uid)
             return
         if admitted.gang.count_limits is not None:
             self._cache.cluster.needs_recheck[uid] = None  # it may have assumed pods to give back
@@ -61,6 +64,7 @@ class Resizer:
         """Give running gangs new nodes for pods that cannot bind, before any gang is admitted."""
         cluster = self._cache.cluster
         self._vacancies.expire()
+        self.growth_due |= self.refused_nodes.expire(self._cache.now)
         if self.growth_due:
             cluster.needs_recheck |= self._mischarged
         for admitted in self._updatable(cluster.needs_recheck):
@@ -86,7 +90,18 @@ class Resizer:
         bad = self._unusable(admitted, self._vacancies.check(admitted)) or cluster.refused(gang)
         if bad or _is_short(admitted):
             return self._repaired(admitted, bad)
-        return off_avoided_nodes(self._cache, admitted) or self._improved(admitted, vacated)
+        with cluster.nodes.closing(self.refused_nodes.closed_to(gang.uid)):
+            return (
+                self._off_refused_nodes(admitted)
+                or off_avoided_nodes(self._cache, admitted)
+                or self._improved(admitted, vacated)
+            )
+
+    def _off_refused_nodes(self, admitted: AdmittedWorkload) -> Admission | None:
+        """If the gang cannot do without those pods, they stay, and may yet be bound."""
+        refused = self.refused_nodes.of(admitted.gang.uid)
+        pods = by_role(pod for pod in self._vacancies.of(admitted) if pod.node in refused)
+        return rebuild(self._cache, admitted, pods, steady_size(admitted)) if pods else None
 
     def _unusable(self, admitted: AdmittedWorkload, ruled_out: NodeCounts) -> NodeCounts:
         found = self._cache.cluster.unschedulable_pods(admitted.gang)
@@ -150,7 +165,8 @@ class Resizer:
         needs_recheck = dict(self._cache.cluster.needs_recheck)
         growable = self._updatable(self._below_desired)
         for admitted in sorted(growable, key=lambda each: each.gang.rank):
-            with attributed_to(admitted.gang):
+            is_closed = self.refused_nodes.closed_to(admitted.gang.uid)
+            with attributed_to(admitted.gang), self._cache.cluster.nodes.closing(is_closed):
                 self._grow(admitted)
         self._cache.cluster.needs_recheck = needs_recheck  # the attempts changed no node
 

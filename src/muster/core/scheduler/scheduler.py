@@ -128,6 +128,14 @@ class Scheduler:
         """The assigned nodes that keep a gang from being whole; None if it can be whole."""
         return self._resizer.lost_nodes(uid)
 
+    def refused_nodes(self, uid: str) -> frozenset[str]:
+        return self._resizer.refused_nodes.of(uid)
+
+    def mark_refused(self, uid: str, nodes: frozenset[str], now: float) -> None:
+        """kube-scheduler will not bind this running gang's pods there, so try them elsewhere."""
+        self._resizer.refused_nodes.add(uid, nodes, now)
+        self.cache.cluster.needs_recheck[uid] = None
+
     def is_mischarged(self, uid: str) -> bool:
         return self._resizer.is_mischarged(uid)
 
@@ -140,7 +148,8 @@ class Scheduler:
         if self.pending.is_dirty or self.cache.cluster.freed or self.cache.scale_ups.changed:
             return -math.inf
         expiries = (preemption.expires_at for preemption in self._assumed.preemptions.values())
-        return min(self.planner.due_at(), *expiries, self.cache.scale_ups.due_at)
+        retry_at = self._resizer.refused_nodes.due_at()
+        return min(self.planner.due_at(), *expiries, self.cache.scale_ups.due_at, retry_at)
 
     def take_reason_changes(self) -> list[str]:
         """The gangs whose reason may have changed since this was last called."""

@@ -54,6 +54,17 @@ def _is_ready_as_charged(observed: Observed, job: JobInfo, charged: Counts) -> b
     return job.independent_pods and pods.gated > 0 and pods.ready >= sum(charged.values()) > 0
 
 
+def move_refused_at(observed: Observed) -> float:
+    """When a running job's pods that kube-scheduler refuses are to be tried on other nodes."""
+    info, pods = observed.workload, observed.pods
+    if not (info and info.gang.resizable and info.charged) or info.readiness is Readiness.STARTING:
+        return math.inf
+    if pods.unschedulable_since is None or pods.unbound_since is None:
+        return math.inf
+    # A sweep binds other pods all the time, so that does not put it off.
+    return pods.unbound_since + UNSCHEDULABLE_AFTER
+
+
 def is_wasteful(info: WorkloadInfo, reason: EvictionReason | None, held_for: float) -> bool:
     """Whether a job needs the long backoff, because it keeps failing to start.
 

@@ -73,6 +73,7 @@ class PodSummary(Struct, frozen=True):
     unschedulable: bool = False  # kube-scheduler finds no node for one
     why_unbound: str = ""
     unschedulable_since: float | None = None  # since when it has also bound no other
+    refused_on: frozenset[str] = frozenset()  # the nodes to which such pods are pinned
     lost: frozenset[str] = frozenset()  # nodes with some of these pods that muster has given up on
     startup: Startup = Startup()
 
