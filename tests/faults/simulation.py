@@ -11,7 +11,7 @@ from unittest import mock
 
 from muster.controller import config as controller_config
 from muster.controller.pods import dependents
-from muster.controller.state.pod_shapes import MAX_AGE
+from muster.controller.state.shape_answers import MAX_AGE
 from tests.faults.invariants.always import Checker
 from tests.faults.invariants.rest import at_rest
 from tests.faults.invariants.snapshot import KINDS, Invariant, Violation, holds
