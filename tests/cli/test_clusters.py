@@ -7,9 +7,13 @@ import sys
 
 import pytest
 
+from muster.kube import kubeconfig
+from muster.kube.client import Client
 from muster.local.control_plane import Component, ControlPlane
 from muster.local.ports import Port
 from tests.cli.shell import Shell
+from tests.support.kubectl import Kubectl
+from tests.support.manifests import manifest
 
 
 def test_help_imports_nothing_heavy():
@@ -85,6 +89,9 @@ async def test_from_a_bare_cluster_to_a_controller(alone, programs, tmp_path):
             (await alone(*command)).refused("muster install --crds-only")
         assert "workloads.kueue.x-k8s.io" in (await alone.ok("install", "--crds-only")).out
 
+        async with Client(kubeconfig.load([plane.kubeconfig])) as client:
+            account = manifest("v1", "ServiceAccount", "default")  # no controller here makes it
+            await Kubectl(client, "default", plane).create(account)
         queue = "{apiVersion: kueue.x-k8s.io/v1beta1, kind: LocalQueue, metadata: {name: default}}"
         await alone.ok("run", "-f", "-", stdin=queue)
         run = await alone.start("run", "--image", "any", "true")

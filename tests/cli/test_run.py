@@ -147,7 +147,7 @@ async def test_any_other_cluster_needs_an_image(remote, kubectl):
 
 
 async def test_ctrl_c_in_the_middle_of_submitting_tells_the_truth(remote, proxy, kubectl):
-    with proxy.hold_replies("POST", "/pytorchjobs") as dry_run:
+    with proxy.hold_replies("DRY_RUN", "/pytorchjobs") as dry_run:
         run = await remote.start("run", "--name", "x", "--nodes", 2, "--image", "any", "true")
         await dry_run.struck()
         creation = proxy.hold_requests("POST", "/pytorchjobs")

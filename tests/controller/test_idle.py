@@ -5,8 +5,8 @@ from tests.support.kubectl import condition
 from tests.support.manifests import QUEUE, granted, job, queue, volcano_queue
 from tests.support.waiting import until
 
-# One every 2/3 s, so together they outlast every delay of a write and two start estimates.
-QUIET_RENEWALS = 6
+# One every 4/3 s, so together they outlast every delay of a write and two start estimates.
+QUIET_RENEWALS = 4
 
 
 def one_of_each(state):
@@ -27,7 +27,7 @@ async def test_an_idle_cluster_causes_no_writes_but_the_leases(
     controller.kubeconfig, controller.flags = proxy.kubeconfig, []
     await kubectl.create(*queue(cpu=2), granted(volcano_queue("lab", capability={"cpu": 1})))
     await controller.start(
-        leaderElection={"leaseDuration": "4s", "resourceNamespace": kubectl.namespace},
+        leaderElection={"leaseDuration": "8s", "resourceNamespace": kubectl.namespace},
         planning={"reserveAfter": "0s"},
     )
     for state in ("finished", "running", "waiting"):
