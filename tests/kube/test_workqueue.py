@@ -167,3 +167,21 @@ async def test_a_namespace_does_not_wait_for_anothers_work_to_end(low_priority):
             queue.add(key, low_priority=low_priority)
         await until(lambda: "f3" in started)
     assert started == ["s0", "s1", "f1", "f2", "f3"]
+
+
+@pytest.mark.parametrize(("adds_after_reading", "runs"), [(False, 1), (True, 2)])
+async def test_an_add_that_the_running_work_has_read_needs_no_run(adds_after_reading, runs):
+    queue, done = WorkQueue(workers=1), []
+
+    async def work(key):
+        done.append(key)
+        if len(done) == 1:
+            queue.add(key)
+            queue.mark_read(key)
+            if adds_after_reading:
+                queue.add(key)
+
+    queue.add("a")
+    async with running(queue.run(work)):
+        await until(lambda: done and not len(queue))
+    assert len(done) == runs

@@ -10,7 +10,8 @@ _T = TypeVar("_T")
 
 async def for_each_parallel(items: Iterable[_T], write: Callable[[_T], Awaitable[None]]) -> None:
     """After a failure no new write starts. Those under way finish, and then it is raised."""
-    pending, failures = iter(items), list[Exception]()
+    listed = list(items)
+    pending, failures = iter(listed), list[Exception]()
 
     async def work() -> None:
         while not failures and (item := next(pending, None)) is not None:
@@ -19,6 +20,6 @@ async def for_each_parallel(items: Iterable[_T], write: Callable[[_T], Awaitable
             except Exception as error:
                 failures.append(error)
 
-    await asyncio.gather(*(work() for _ in range(AT_ONCE)))
+    await asyncio.gather(*(work() for _ in listed[:AT_ONCE]))
     if failures:
         raise failures[0]

@@ -72,6 +72,10 @@ class WorkQueue(Generic[K]):
             timer.cancel()
         self._timers[key] = loop.call_later(delay, self._on_timer, key)
 
+    def mark_read(self, key: K) -> None:
+        """The running work is about to read the state, so earlier adds need no run of their own."""
+        self._dirty.pop(key, None)
+
     def is_low_priority(self, key: K) -> bool:
         """Whether the work that is running for this key was started at low priority."""
         return key in self._running_low_priority

@@ -37,6 +37,7 @@ class JobController:
         namespace = self._namespace_of(job_uid)
         for _ in range(OPERATIONS_IN_A_ROW):
             self._loop.schedule()
+            self.work.mark_read(job_uid)
             operation = self._reconciler.next_operation(job_uid)
             if not isinstance(operation, Operation):
                 return self._requeue_at(job_uid, operation)

@@ -19,6 +19,7 @@ _ALL_PODS = "its pods together come to"
 _FEWER_PODS = f"run fewer at once, or {limits.SMALLER_TEMPLATE}"
 
 
+@per_version
 def checked_pod_sets(job: GenericJob) -> tuple[PodSet, ...]:
     job.require_readable()
     pod_sets = job.pod_sets()
