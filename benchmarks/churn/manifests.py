@@ -38,14 +38,15 @@ def tenant_objects(name: str, cpus: int) -> list[Json]:
         "preemption": {"withinClusterQueue": "LowerPriority"},
         "resourceGroups": [{"coveredResources": ["cpu"], "flavors": [flavor]}],
     }
+    limits = {"capability": {"cpu": cpus}}
+    volcano_queue = manifest("scheduling.volcano.sh/v1beta1", "Queue", name, spec=limits)
+    volcano_queue["metadata"]["annotations"] = {"muster/namespaces": name}
     return [
         manifest("v1", "Namespace", name),
         manifest(KUEUE, "ResourceFlavor", name, spec={"nodeLabels": {"tenant": name}}),
         manifest(KUEUE, "ClusterQueue", name, spec=queue),
         manifest(KUEUE, "LocalQueue", name, name, spec={"clusterQueue": name}),
-        manifest(
-            "scheduling.volcano.sh/v1beta1", "Queue", name, spec={"capability": {"cpu": cpus}}
-        ),
+        volcano_queue,
     ]
 
 
