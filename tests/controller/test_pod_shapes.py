@@ -62,6 +62,15 @@ def test_a_refusal_of_one_job_holds_up_no_other_of_its_shape():
     assert (pauses[:3], max(pauses)) == ([0.25, 0.25, 0.5], 60)
 
 
+def test_a_refusal_that_has_changed_for_good_is_told():
+    answers, other = answers_for("a"), WaitReason(NO.code, "other")
+    quota, told = WaitReason(WaitCode.RESOURCE_QUOTA, "full"), []
+    for now, reason in enumerate([NO, other, other, quota]):
+        answers.record("a", Refused(reason), now)
+        told.append(answers.expected("a").reason)
+    assert told == [NO, NO, other, quota]
+
+
 def test_an_edit_is_asked_about_at_once_and_again_when_the_api_server_has_seen_it():
     answers = answers_for("a")
     answers.record("a", SHAPE, 0)

@@ -8,7 +8,11 @@ from tests.faults.mutations import MUTATIONS
 from tests.faults.simulation import Simulation
 
 SEEDS, BATCH = 300, 50
-RARE = {"a gate opens before the scheduler has corrected the charge": 516}
+RARE = {
+    "a gate opens before the scheduler has corrected the charge": 516,
+    "a pod that an ended job leaves running is not charged for its sidecar": 2257,
+    "a dry run's first refusal is shown after another has taken its place": 3876,
+}
 
 
 def faults(*words):

@@ -27,8 +27,12 @@ class Trace:
 def _plain(value):
     if isinstance(value, dict):
         return {name: _plain(each) for name, each in value.items() if name not in _NOISE}
-    if isinstance(value, list) and value and all("status" in each for each in value):
+    if isinstance(value, list) and value and all(map(_is_condition, value)):
         return {
             each.get("type", "last"): f"{each['status']} {each.get('reason', '')}" for each in value
         }
     return [*map(_plain, value)] if isinstance(value, list) else value
+
+
+def _is_condition(value):
+    return isinstance(value, dict) and "status" in value

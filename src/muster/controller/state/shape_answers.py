@@ -44,6 +44,7 @@ class ShapeAnswers:
         self._others: dict[str, None] = {}  # the Workloads that have no refusal
         self._shape: PodShape | None = None  # the last answer
         self._least_usage = Resources()  # while there is none
+        self._last_refusal: WaitReason | None = None
         self._valid = False  # no further Workload has been refused since
         self._suspect = ""  # a Workload whose real pod was refused, and that is asked about next
         self._confirmed_until = -math.inf  # until when refusals are not doubted
@@ -143,10 +144,12 @@ class ShapeAnswers:
             self.doubt, self._asked_at = refused.doubt, now
             self.add(uid)
             return
-        # Unless something was edited, the first message stays. One that differs each time would be
-        # written again for ever.
+        # A message that differs each time would be written again for ever, so a new one counts only
+        # after an edit, if it is of another kind, or once it has come twice in a row.
         is_unedited = self._retried_at >= self._edited_at + SETTLE
-        self.refusals[uid] = earlier if earlier and is_unedited else refused.reason
+        is_new, self._last_refusal = refused.reason != self._last_refusal, refused.reason
+        stays = earlier and is_unedited and is_new and earlier.code is refused.reason.code
+        self.refusals[uid] = earlier if earlier and stays else refused.reason
         self._retried_at = now
         if not earlier:
             self._valid, self.doubt = False, None

@@ -87,8 +87,16 @@ def _ended(observed: Observed, info: WorkloadInfo, job: JobInfo, outcome: Outcom
     keeps_pods = rules_for(info).can_delete_pods() and job.run_state is RunState.RUNNING
     if wanted_back and keeps_pods:
         return actions.Stop()
-    shrink = _shrink_to_live_pods(info, observed.pods) if job.leaves_pods and keeps_pods else None
-    return shrink or actions.Wait()
+    if not (job.leaves_pods and keeps_pods):
+        return actions.Wait()
+    return _shrink_to_live_pods(info, observed.pods) or _recharge(observed, info) or actions.Wait()
+
+
+def _recharge(observed: Observed, info: WorkloadInfo) -> actions.Admit | None:
+    """The scheduler has found that the same pods request other amounts than they are charged."""
+    old, new = info.admission, observed.assumed_admission
+    is_same_size = old and new and old.counts(info.gang) == new.counts(info.gang)
+    return actions.Admit(new) if new and is_same_size else None
 
 
 def _shrink_to_live_pods(info: WorkloadInfo, pods: PodSummary) -> actions.Resize | None:
