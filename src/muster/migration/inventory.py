@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from muster.api.k8s.crd import Definition
+from muster.api.k8s.pod import DEFAULT_SCHEDULER
 from muster.controller.state.discovery import Kinds
 from muster.integrations.volcano.integration import VOLCANO
 from muster.kube.client import Client
@@ -59,4 +60,4 @@ def _schedulers(found: Detected) -> Iterator[str]:
             named = deployment.flag("scheduler-name")
             if not named and deployment.runs("vc-agent-scheduler"):
                 named = ["agent-scheduler"]
-            yield from (name for name in named if name != "default-scheduler")
+            yield from (name for name in named if name != DEFAULT_SCHEDULER)

@@ -15,7 +15,7 @@ from muster.core.model.queues import Queue, QueueConfig
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode, WaitReason
 from muster.core.placement import foreign_pods, volumes
-from muster.core.placement.binpack import NodeScores
+from muster.core.placement.candidates import NodeScores
 from muster.core.placement.cluster import NodeCounts
 from muster.core.placement.diagnosis import diagnose_nodes
 from muster.core.placement.nodes import PodInfo

@@ -1,7 +1,7 @@
 """Finding a node for every pod of a gang: greedily, and if that fails by a bounded search."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -10,12 +10,10 @@ from muster.core.model.resources import Resources, total
 from muster.core.placement.candidates import Choice, NodeAssignment, NodeScores, candidates
 from muster.core.placement.constraint_search import ConstraintSearch, open_to
 from muster.core.placement.greedy import place_in_order
-from muster.core.placement.nodes import NodeIndex, PodInfo, plus, room_for
+from muster.core.placement.nodes import NodeIndex, PodInfo, group_alike, plus, room_for
 from muster.core.placement.search_budget import SearchBudget
 from muster.core.placement.size_search import SizeSearch
 from muster.core.placement.trial import Trial
-
-__all__ = ["NodeAssignment", "NodeScores", "has_room_for", "pack"]
 
 
 def pack(
@@ -37,13 +35,10 @@ def has_room_for(index: NodeIndex, pods: Sequence[PodInfo]) -> bool:
         return False
     if not (index.pods_with_anti_affinity or any(pod.constraints.depends_on_pods for pod in pods)):
         return True
-    alike: dict[Hashable, list[PodInfo]] = {}
-    for pod in pods:
-        alike.setdefault((pod.role, pod.constraints, *pod.labels.items()), []).append(pod)
     roles, among = [], NodeAssignment()
-    for n, group in enumerate(alike.values()):
-        roles.append(replace(group[0], role=str(n), count=sum(pod.count for pod in group)))
-        among[str(n)] = Counter(pod.node for pod in group for _ in range(pod.count))
+    for n, (role, nodes) in enumerate(group_alike(pods)):
+        roles.append(replace(role, role=str(n), count=nodes.total()))
+        among[str(n)] = nodes
     return isinstance(_pack(index, roles, Choice(prefers=False, among=among)), dict)
 
 

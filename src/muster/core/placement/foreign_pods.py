@@ -13,7 +13,8 @@ from typing import NamedTuple
 from muster.core import reasons
 from muster.core.model.resources import Resources
 from muster.core.model.wait_reason import WaitCode, WaitReason
-from muster.core.placement.binpack import NodeAssignment, has_room_for
+from muster.core.placement.binpack import has_room_for
+from muster.core.placement.candidates import NodeAssignment
 from muster.core.placement.diagnosis import diagnose
 from muster.core.placement.nodes import NodeIndex, NodeInfo, PodInfo, room_for
 from muster.core.placement.pod_preemption import (

@@ -5,7 +5,7 @@ finding the tightest fit does not need a look at every node.
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import chain
@@ -115,6 +115,15 @@ class PodInfo(Struct, frozen=True, eq=False):
             and any(choice.matches(node.labels) for choice in self.constraints.node_terms)
             and not self.untolerated_taint(node)
         )
+
+
+def group_alike(pods: Iterable[PodInfo]) -> list[tuple[PodInfo, Counter[str]]]:
+    """One pod of each group that no rule can tell apart, with the group's count on each node."""
+    groups: dict[Hashable, tuple[PodInfo, Counter[str]]] = {}
+    for pod in pods:
+        key = (pod.role, pod.constraints, *pod.labels.items())
+        groups.setdefault(key, (pod, Counter()))[1][pod.node] += pod.count
+    return list(groups.values())
 
 
 class NodeInfo:

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from muster.core.model.gang import Gang, PodControl
 from muster.core.placement import ranks
-from muster.core.placement.binpack import NodeAssignment, NodeScores, pack
+from muster.core.placement.binpack import pack
+from muster.core.placement.candidates import NodeAssignment, NodeScores
 from muster.core.placement.foreign_pods import pack_displacing
 from muster.core.placement.nodes import NodeIndex, PodInfo
 from muster.core.placement.topology_spread import as_pinned

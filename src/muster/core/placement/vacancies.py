@@ -5,12 +5,12 @@ node was chosen for the cluster as it was at admission.
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from muster.core.placement.candidates import Choice, candidates
 from muster.core.placement.foreign_pods import has_room_displacing
-from muster.core.placement.nodes import NodeIndex, PodInfo
+from muster.core.placement.nodes import NodeIndex, PodInfo, group_alike
 from muster.core.placement.pod_affinity import InterPodAffinity
 from muster.core.placement.pod_preemption import could_bind
 from muster.core.placement.preferences import tiers_of
@@ -68,17 +68,14 @@ def _without(index: NodeIndex, pods: Sequence[PodInfo]) -> Iterator[None]:
 
 def _left_over(index: NodeIndex, pods: Iterable[PodInfo]) -> list[PodInfo]:
     """Put the pods on their nodes for as long as any is allowed there, and return the rest."""
-    groups: dict[Hashable, tuple[PodInfo, Counter[str]]] = {}
-    for pod in pods:
-        key = (pod.role, pod.constraints, *pod.labels.items())
-        groups.setdefault(key, (pod, Counter()))[1][pod.node] += pod.count
+    groups = group_alike(pods)
     trial = Trial(index)
     try:
-        while sum(_place(trial, role, nodes) for role, nodes in groups.values() if nodes):
+        while sum(_place(trial, role, nodes) for role, nodes in groups if nodes):
             pass  # one role's pods may have opened the way for another's
     finally:
         trial.clear()
-    return [role.on(node, n) for role, nodes in groups.values() for node, n in nodes.items()]
+    return [role.on(node, n) for role, nodes in groups for node, n in nodes.items()]
 
 
 def _place(trial: Trial, role: PodInfo, waiting: Counter[str]) -> int:

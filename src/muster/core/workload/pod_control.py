@@ -85,9 +85,7 @@ class _Suspended:
     ) -> Action | None:
         if admission.awaits_nodes and observed.assumed_admission:
             return actions.Admit(observed.assumed_admission)
-        needed, charged = sum(job.needs.values()), sum(admission.counts(info.gang).values())
-        shrunk = job.run_state is RunState.RUNNING and observed.pods.total <= needed < charged
-        return actions.Resize(job.needs) if shrunk else None
+        return _shrink(observed, job, admission.counts(info.gang))
 
     def blocking_nodes(self, observed: Observed, job: JobInfo) -> frozenset[str] | None:
         """A node that cannot take its assumed pod matters only if a real pod is to go there."""
@@ -117,9 +115,7 @@ class _Gated(_Suspended):
         if assumed := observed.assumed_admission:
             has_surplus = pods.total - pods.gated > sum(assumed.counts(info.gang).values())
             return None if has_surplus else actions.Admit(assumed)
-        needed, asked = sum(job.needs.values()), sum(info.gang.counts.values())
-        shrunk = job.run_state is RunState.RUNNING and pods.total <= needed < asked
-        return actions.Resize(job.needs) if shrunk else None
+        return _shrink(observed, job, info.gang.counts)
 
     def blocking_nodes(self, observed: Observed, job: JobInfo) -> frozenset[str] | None:
         """The ranks of one program start again together, or the others would fail for the loss."""
@@ -143,3 +139,9 @@ def rules_for(info: WorkloadInfo) -> ControlRules:
 
 def _has_surplus(observed: Observed, wanted: Counts) -> bool:
     return any(count > wanted.get(role, 0) for role, count in observed.pods.live.items())
+
+
+def _shrink(observed: Observed, job: JobInfo, counts: Counts) -> Action | None:
+    """Resize a running job that needs fewer pods than `counts`, once its surplus pods are gone."""
+    shrunk = observed.pods.total <= sum(job.needs.values()) < sum(counts.values())
+    return actions.Resize(job.needs) if shrunk and job.run_state is RunState.RUNNING else None

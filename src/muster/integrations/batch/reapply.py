@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from muster import keys
 from muster.api.k8s.admission_review import Mutation, add
 from muster.api.k8s.meta import Json
+from muster.api.k8s.pod import DEFAULT_SCHEDULER
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.grants import VOLCANO_QUEUE_ANNOTATION
 from muster.api.podspec.inject import INJECTED_FIELDS
@@ -17,7 +18,6 @@ from muster.integrations.batch import job as batch
 KEPT_RUNNING = "this Job runs in a queue, and was not suspended; `muster hold` stops it"
 KEPT_WAITING = "this Job waits in a queue, and was not started; `muster why` says what for"
 KEPT_SIZE = "this Job was admitted with fewer pods, and keeps that size until it starts again"
-_DEFAULT_SCHEDULER = "default-scheduler"
 
 
 def at_update(old: batch.Job, new: batch.Job, *, volcano_runs: bool) -> Mutation:
@@ -42,8 +42,8 @@ def at_update(old: batch.Job, new: batch.Job, *, volcano_runs: bool) -> Mutation
 def _set_at_creation(old: batch.Job, new: batch.Job) -> Iterator[Json]:
     before, after = old.spec, new.spec
     schedulers = [each.template.whole_spec().get("schedulerName") for each in (before, after)]
-    if schedulers == [_DEFAULT_SCHEDULER, "volcano"]:
-        yield add("/spec/template/spec/schedulerName", _DEFAULT_SCHEDULER)
+    if schedulers == [DEFAULT_SCHEDULER, "volcano"]:
+        yield add("/spec/template/spec/schedulerName", DEFAULT_SCHEDULER)
     if before.pod_failure_policy == batch.IGNORE_DISRUPTIONS and not after.pod_failure_policy:
         yield add("/spec/podFailurePolicy", batch.IGNORE_DISRUPTIONS)
     if batch.REPLACE_WHEN == before.pod_replacement_policy != after.pod_replacement_policy:

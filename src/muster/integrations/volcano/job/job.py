@@ -117,10 +117,10 @@ class Job(ManagedJob, kw_only=True):
         return unused
 
     @per_version
-    @per_version
     def _tasks_by_name(self) -> dict[str, Task]:
         return {task.name: task for task in self._tasks().tasks}
 
+    @per_version
     def _tasks(self) -> Tasks:
         fenced_in = self.status.muster.fenced_in
         return Tasks(self.metadata, self.spec, self.status.first_replicas, fenced_in)
