@@ -387,6 +387,94 @@ spec:
                     - message
                     - pools
                     - retryAt
+                  attempts:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        number:
+                          type: integer
+                        admittedAt:
+                          type: string
+                          format: date-time
+                        startedAt:
+                          type: string
+                          format: date-time
+                        endedAt:
+                          type: string
+                          format: date-time
+                        cause:
+                          type: string
+                          enum:
+                          - Succeeded
+                          - Crashed
+                          - OutOfMemory
+                          - CannotStart
+                          - TimedOut
+                          - Preempted
+                          - Held
+                          - LostNode
+                          - Cancelled
+                          - DependencyFailed
+                          - Restarted
+                          - Evicted
+                          - Failed
+                          - Unknown
+                        reason:
+                          type: string
+                        queue:
+                          type: string
+                        gpus:
+                          type: number
+                        resizedAt:
+                          type: string
+                          format: date-time
+                        gpuSecondsUntilResized:
+                          type: number
+                        preemptor:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            queue:
+                              type: string
+                            job:
+                              type: string
+                          required:
+                          - queue
+                        firstFailure:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            attempt:
+                              type: integer
+                            pod:
+                              type: string
+                            rank:
+                              type: string
+                            container:
+                              type: string
+                            node:
+                              type: string
+                            exitCode:
+                              type: integer
+                            run:
+                              type: integer
+                          required:
+                          - attempt
+                          - pod
+                      required:
+                      - number
+                  earlierAttempts:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      count:
+                        type: integer
+                      seconds:
+                        type: number
+                      gpuSeconds:
+                        type: number
                 x-kubernetes-map-type: atomic
           metadata:
             type: object
@@ -784,6 +872,94 @@ spec:
                     - message
                     - pools
                     - retryAt
+                  attempts:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        number:
+                          type: integer
+                        admittedAt:
+                          type: string
+                          format: date-time
+                        startedAt:
+                          type: string
+                          format: date-time
+                        endedAt:
+                          type: string
+                          format: date-time
+                        cause:
+                          type: string
+                          enum:
+                          - Succeeded
+                          - Crashed
+                          - OutOfMemory
+                          - CannotStart
+                          - TimedOut
+                          - Preempted
+                          - Held
+                          - LostNode
+                          - Cancelled
+                          - DependencyFailed
+                          - Restarted
+                          - Evicted
+                          - Failed
+                          - Unknown
+                        reason:
+                          type: string
+                        queue:
+                          type: string
+                        gpus:
+                          type: number
+                        resizedAt:
+                          type: string
+                          format: date-time
+                        gpuSecondsUntilResized:
+                          type: number
+                        preemptor:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            queue:
+                              type: string
+                            job:
+                              type: string
+                          required:
+                          - queue
+                        firstFailure:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            attempt:
+                              type: integer
+                            pod:
+                              type: string
+                            rank:
+                              type: string
+                            container:
+                              type: string
+                            node:
+                              type: string
+                            exitCode:
+                              type: integer
+                            run:
+                              type: integer
+                          required:
+                          - attempt
+                          - pod
+                      required:
+                      - number
+                  earlierAttempts:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      count:
+                        type: integer
+                      seconds:
+                        type: number
+                      gpuSeconds:
+                        type: number
                 x-kubernetes-map-type: atomic
           metadata:
             type: object

@@ -18,6 +18,7 @@ from muster.api.kueue.workload import MusterStatus, Workload
 from muster.api.podspec.requests import check_requests, requests_of_pod
 from muster.core import reasons
 from muster.core.lifecycle.state import Phase
+from muster.core.model.causes import Cause
 from muster.core.model.resources import ONE, Resources, total
 from muster.core.model.wait_reason import WaitCode
 from muster.core.workload.info import Outcome
@@ -79,6 +80,9 @@ class JobView(Struct, frozen=True, rename="camel"):
     run_time: float | None = None  # in seconds, by its time limit or estimate
     expected_start: datetime | None = None
     reserved: bool = False
+    user: str | None = None  # who submitted it, by the API server's word
+    cause: Cause | None = None  # why it ended; of a job that waits again, why it was stopped
+    time_used: float = 0.0  # in seconds, in all its attempts
 
     @property
     def handle(self) -> str:

@@ -10,6 +10,7 @@ from muster.api.k8s.pod import Template
 from muster.api.k8s.quantity import Quantity
 from muster.api.k8s.selectors import Toleration
 from muster.api.kueue import constants as kueue
+from muster.api.kueue.attempts import Attempt, EarlierAttempts
 from muster.api.kueue.queues import Conditions, Int32, KueueObject
 from muster.api.schema.crd import WHOLE, keyed_by
 from muster.core.model import node_pools
@@ -137,6 +138,8 @@ class MusterStatus(Model):
     local_queue: str = ""  # the queue that a default `spec.queueName` resolved to
     unbound_on: tuple[str, ...] = ()  # nodes that its pods were pinned to, and did not bind to
     scale_up_refusal: ScaleUpRefusal | None = None
+    attempts: tuple[Attempt, ...] = ()  # oldest first
+    earlier_attempts: EarlierAttempts = field(default_factory=EarlierAttempts)
 
 
 class WorkloadStatus(Model):

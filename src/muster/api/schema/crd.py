@@ -14,7 +14,12 @@ from muster.api.k8s.quantity import UNSIGNED_PATTERN
 # For `kubectl get muster`, and so that API discovery shows which kinds are muster's.
 CATEGORY = "muster"
 _OPEN_OBJECT = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-_SCALARS = {shapes.StrType: "string", shapes.IntType: "integer", shapes.BoolType: "boolean"}
+_SCALARS = {
+    shapes.StrType: "string",
+    shapes.IntType: "integer",
+    shapes.FloatType: "number",
+    shapes.BoolType: "boolean",
+}
 _BOUNDS = {
     shapes.StrType: {"min_length": "minLength", "max_length": "maxLength", "pattern": "pattern"},
     shapes.IntType: {"ge": "minimum", "le": "maximum"},
@@ -108,6 +113,8 @@ def _unbounded(shape: shapes.Type) -> Json:
             return dict(_OPEN_OBJECT)
         case shapes.LiteralType():
             return {"type": "string", "enum": list(shape.values)}
+        case shapes.EnumType():
+            return {"type": "string", "enum": [each.value for each in shape.cls]}
         case shapes.DateTimeType():
             return {"type": "string", "format": "date-time"}
     return {"type": _SCALARS[type(shape)]}

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from muster import defaults
 from muster.core.model.admission import Admission, Eviction
+from muster.core.model.causes import Cause
 from muster.core.model.gang import Counts
 from muster.core.model.wait_reason import WaitReason
 from muster.core.workload.info import Outcome, StartEstimate, WorkloadInfo
@@ -57,6 +58,7 @@ class JobInfo(Struct, frozen=True):
     creating_since: float | None = None  # since when another controller has been creating its pods
     leaves_pods: bool = False  # those that still run when it ends are never cleaned up
     independent_pods: bool = False  # the others can go on while one is missing
+    cause: Cause | None = None  # why it failed, if the job itself says
 
 
 class PodSummary(Struct, frozen=True):
