@@ -48,6 +48,12 @@ PORT = _define(
     "The port on which its pods meet, in place of the kind's usual one.",
     by="user",
 )
+KEEP_LOGS = _define(
+    "keep-logs",
+    "a job",
+    "`true` keeps the end of its pods' logs in the cluster even if they succeed.",
+    by="user",
+)
 
 # What admins write.
 AUTOSCALED = _define(
@@ -174,6 +180,7 @@ JOB_UID = _define(
     "label",
 )
 RANK = _define("rank", "a managed job's pod", "Its index within its role, from 0.")
+KEPT_BYTES = _define("kept-bytes", "a KeptLog", "The length of its `data`.")
 ATTEMPT = _define("attempt", "a managed job's pod", "The attempt for which it was created.")
 NODE = _define("node", "a job's pod", "The node that it is pinned to, if any.")
 GATE = _define(
