@@ -29,6 +29,7 @@ async def test_a_jobs_life_as_the_listings_show_it(muster, kubectl):
         "finishedAt": None,
         "runTime": None,
         "expectedStart": None,
+        "startIsLowerBound": False,
         "reserved": False,
     }
     await kubectl.until(

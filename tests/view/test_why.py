@@ -200,6 +200,13 @@ def test_a_reservation_is_told_to_its_holder_and_to_those_that_it_holds_back():
     assert "advice: with less than 1d, it may fit in the gap" in text
 
 
+def test_a_start_that_is_a_lower_bound_says_so():
+    estimate = actions.SetExpectedStart(StartEstimate(NOW + 7800, is_lower_bound=True))
+    workload = workload_after("job", QUOTA, estimate)
+    assert "19:56 UTC) at the earliest, as muster counts only 5,000" in findings(workload)
+    assert why(workload).job.start_is_lower_bound
+
+
 @pytest.mark.parametrize(
     ("ahead", "words"), [(99, "has an end that muster knows of"), (100, "plans for the first 100")]
 )

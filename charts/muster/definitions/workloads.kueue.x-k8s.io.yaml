@@ -338,6 +338,8 @@ spec:
                   expectedStart:
                     type: string
                     format: date-time
+                  startIsLowerBound:
+                    type: boolean
                   reserved:
                     type: boolean
                   admittedAt:
@@ -823,6 +825,8 @@ spec:
                   expectedStart:
                     type: string
                     format: date-time
+                  startIsLowerBound:
+                    type: boolean
                   reserved:
                     type: boolean
                   admittedAt:

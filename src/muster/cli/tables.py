@@ -28,7 +28,8 @@ _SIZES = (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20))
 
 def job_row(job: JobView, now: datetime) -> Row:
     left = meta.seconds(job.expected_start) - now.timestamp() if job.expected_start else None
-    expected = "" if left is None else f" (expected to start in {span(max(left, 1))})"
+    bound = " at the earliest" if job.start_is_lower_bound else ""
+    expected = "" if left is None else f" (expected to start in {span(max(left, 1))}{bound})"
     return {
         "NAMESPACE": job.namespace,
         "NAME": job.handle,

@@ -138,9 +138,9 @@ class Replay:
         now = self._run.now
         self._run_to(now)
         if is_worthwhile(self._scheduler):
-            for uid, start in estimate_starts(Snapshot.of(self._scheduler, now)).items():
-                if (result := self._results[uid]).started is None:
-                    result.first_estimate = result.first_estimate or (now, start)
+            for uid, each in estimate_starts(Snapshot.of(self._scheduler, now)).items():
+                if (result := self._results[uid]).started is None and each.start is not None:
+                    result.first_estimate = result.first_estimate or (now, each.start)
 
     def _sample(self) -> None:
         self._count_use()

@@ -83,6 +83,7 @@ class JobView(Struct, frozen=True, rename="camel"):
     user: str | None = None  # who submitted it, by the API server's word
     cause: Cause | None = None  # why it ended; of a job that waits again, why it was stopped
     time_used: float = 0.0  # in seconds, in all its attempts
+    start_is_lower_bound: bool = False
 
     @property
     def handle(self) -> str:
@@ -170,6 +171,7 @@ def _view_job(
         read_run_time(workload) if workload else None,
         notes.expected_start,
         notes.reserved,
+        start_is_lower_bound=notes.start_is_lower_bound,
     )
 
 

@@ -17,7 +17,7 @@ from muster.api.k8s.pod import Pod
 from muster.api.kueue import constants as kueue
 from muster.api.kueue.workload import Workload
 from muster.core import reasons
-from muster.core.estimation.estimate import DEPTH
+from muster.core.estimation.estimate import DEPTH, MOST_WAITING
 from muster.core.model.wait_reason import WaitCode
 from muster.integrations.interface import GenericJob
 from muster.integrations.managed.job import ManagedJob
@@ -114,6 +114,8 @@ def _in_line(view: JobView, order: QueueOrder, position: int, now: float) -> Ite
         yield Finding(Topic.RESERVATION, f"room is kept for {named(holders[:1])}{expected}")
     if view.expected_start:
         start = moment(max(seconds(view.expected_start), now + 1), now)
+        if view.start_is_lower_bound:
+            start += f" at the earliest, as muster counts only {MOST_WAITING:,} waiting jobs"
         yield Finding(Topic.START, f"{start}, if all jobs run as long as they say and no more come")
     elif reasons.FOREIGN_PODS in (view.reason or ""):
         yield Finding(Topic.START, "unknown: not until those pods end, however many jobs do")

@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from muster.api.timing import LONGEST
+from muster.core.estimation import estimate
 from muster.core.estimation.estimate import DEPTH, Snapshot, estimate_starts
 from muster.core.model.gang import Gang, PodControl, QuotaUsage
 from muster.core.model.queues import FairSharing, Preemption, PreemptionPolicy, Timing
@@ -32,6 +33,11 @@ def at(env, now):
 def reserved(env):
     reservations = env.scheduler.planner.reservations.by_queue.values()
     return {each.gang.name: round(each.at / HOUR, 1) for each in reservations}
+
+
+def expected(env, now):
+    starts = estimate_starts(Snapshot.of(env.scheduler, now))
+    return {uid: each.start for uid, each in starts.items()}
 
 
 def starving(*limits, **policies):
@@ -215,10 +221,10 @@ def test_the_estimate_follows_the_limits_as_far_as_they_are_known():
     for name, run_time in {"first": 2 * HOUR, "second": None, "third": HOUR}.items():
         env.submit(name, 8, run_time=run_time)
     env.configure(replace(env.config, queues={"q": queue("q", 8, strict=True)}))
-    starts = estimate_starts(Snapshot.of(env.scheduler, env.now))
+    starts = expected(env, env.now)
     assert starts == pytest.approx({"first": HOUR, "second": 3 * HOUR}, abs=1)
     assert env.schedule().running == {"running"}
-    assert estimate_starts(Snapshot.of(env.scheduler, 2 * HOUR)) == {}  # it has overrun
+    assert expected(env, 2 * HOUR) == {}  # it has overrun
 
 
 @pytest.mark.parametrize(
@@ -233,6 +239,7 @@ def test_the_estimate_follows_the_limits_as_far_as_they_are_known():
         (StartEstimate(50 * HOUR), StartEstimate(47 * HOUR), False),
         (StartEstimate(50 * HOUR), StartEstimate(40 * HOUR), True),
         (StartEstimate(HOUR), StartEstimate(HOUR, reserved=True), True),
+        (StartEstimate(HOUR), StartEstimate(HOUR, is_lower_bound=True), True),
     ],
 )
 def test_an_expected_start_is_written_only_when_it_has_moved_far(stored, new, written):
@@ -288,7 +295,7 @@ def test_the_estimate_keeps_the_reservation_that_stands(ahead):
     env.write(WorkloadInfo(Gang("first", "ns", "z", "q", (role(60),), 0, ahead + 1, run_time=HOUR)))
     at(env, HOUR).enqueue("larger", "q", 100, run_time=HOUR)
     assert reserved(at(env, 2 * HOUR)) == {"z": 9.0}
-    starts = estimate_starts(Snapshot.of(env.scheduler, env.now))
+    starts = expected(env, env.now)
     assert starts["first"] == pytest.approx(9 * HOUR, abs=1)
 
 
@@ -296,7 +303,7 @@ def test_an_estimate_of_years_takes_few_decisions(monkeypatch):
     env = SchedulerHarness(queue("q", 1)).submit("a", "q", 1, run_time=LONGEST).submit("b", "q", 1)
     decide, calls = Scheduler.schedule, []
     monkeypatch.setattr(Scheduler, "schedule", lambda *given: calls.append(1) or decide(*given))
-    assert estimate_starts(Snapshot.of(env.scheduler, 0)) == pytest.approx({"b": LONGEST}, abs=1)
+    assert expected(env, 0) == pytest.approx({"b": LONGEST}, abs=1)
     assert len(calls) < 1000
 
 
@@ -348,3 +355,21 @@ def test_a_reservation_on_a_lost_node_is_made_again_at_once():
     assert reserved(at(env, ELIGIBLE)) == {"large": 1.0}
     env.cluster.set_node("n0", None)
     assert reserved(env.schedule()) == {}
+
+
+@pytest.mark.parametrize(("most", "hours", "is_lower_bound"), [(5000, 16, False), (101, 6, True)])
+def test_an_estimate_counts_a_neighbours_backlog_or_is_a_lower_bound(
+    most, hours, is_lower_bound, monkeypatch
+):
+    """Both queues borrow all that they use, 20 jobs run at once, and 300 older ones wait."""
+    monkeypatch.setattr(estimate, "MOST_WAITING", most)
+    env = SchedulerHarness(cohort("all", 20), queue("busy", 0, "all"), queue("mine", 0, "all"))
+    for n in range(320):
+        env.enqueue(f"sweep{n}", "busy", 1, run_time=HOUR)
+    env.submit("late", "mine", 1, run_time=HOUR)
+    starts = estimate_starts(Snapshot.of(env.scheduler, env.now))
+    assert starts["late"].start == pytest.approx(hours * HOUR, abs=60)
+    assert {uid for uid, each in starts.items() if each.is_lower_bound} == (
+        {"late"} if is_lower_bound else set()
+    )
+    assert len(starts) == DEPTH + 1

@@ -218,7 +218,7 @@ class _StatusEditor:
         muster = self.status.muster
         start = estimate.start
         muster.expected_start = None if start is None else moment(math.ceil(start))
-        muster.reserved = estimate.reserved
+        muster.reserved, muster.start_is_lower_bound = estimate.reserved, estimate.is_lower_bound
 
     def _store_reason(self, reason: WaitReason | None) -> None:
         muster = self.status.muster

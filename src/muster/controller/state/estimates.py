@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
+from msgspec.structs import replace
+
 from muster.core.estimation.estimate import Snapshot, estimate_starts, is_worthwhile
 from muster.core.scheduler.scheduler import Scheduler
 from muster.core.workload.info import StartEstimate
@@ -23,14 +25,14 @@ class StartEstimator:
         self.on_change: Callable[[str], None] = lambda uid: None
         self._scheduler = scheduler
         self._clock = clock
-        self._starts: dict[str, float] | None = None
+        self._starts: dict[str, StartEstimate] | None = None
 
     def estimate(self, uid: str) -> StartEstimate | None:
         """None until the first estimates have been computed."""
         if self._starts is None:
             return None
         is_reserved = self._scheduler.planner.reservations.of(uid) is not None
-        return StartEstimate(self._starts.get(uid), is_reserved)
+        return replace(self._starts.get(uid, StartEstimate()), reserved=is_reserved)
 
     async def run(self, on_first: Callable[[], None]) -> NoReturn:
         while True:
@@ -44,7 +46,7 @@ class StartEstimator:
             while not self.stale and time.monotonic() < began + LONGEST_PAUSE:  # noqa: ASYNC110
                 await asyncio.sleep(SHORTEST_PAUSE)
 
-    async def _estimate_all(self) -> dict[str, float]:
+    async def _estimate_all(self) -> dict[str, StartEstimate]:
         if not is_worthwhile(self._scheduler):
             return {}
         snapshot = Snapshot.of(self._scheduler, self._clock())
@@ -53,4 +55,4 @@ class StartEstimator:
         except Exception:  # it works on a copy, so nothing else is harmed
             log.exception("cannot estimate when jobs will start")
             return {}
-        return {uid: start for uid, start in starts.items() if start > snapshot.now}
+        return {uid: each for uid, each in starts.items() if each.start != snapshot.now}

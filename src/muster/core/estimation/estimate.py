@@ -1,12 +1,14 @@
 """When the waiting gangs will start, found by running the real scheduler on a copy of its state.
 
 Every gang is taken to run for as long as it says, one that says nothing is taken never to end, and
-no other gang arrives.
+no other gang arrives. Only the front of each queue gets an estimate, but the gangs behind it take
+part too, since they compete with the fronts of other queues.
 """
 
 import math
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from msgspec import Struct
 
@@ -18,10 +20,10 @@ from muster.core.placement.feasible_nodes import Node
 from muster.core.placement.nodes import PodInfo
 from muster.core.placement.resource_quota import NamespaceQuota
 from muster.core.scheduler.scheduler import Scheduler
-from muster.core.workload.info import WorkloadInfo
+from muster.core.workload.info import StartEstimate, WorkloadInfo
 
-DEPTH = 100  # gangs at the front of each queue
-MOST_WAITING = 5000  # in all queues together, but at least one in each
+DEPTH = 100  # gangs at the front of each queue, which get an estimate
+MOST_WAITING = 5000  # that take part, in all queues together, but at least one in each
 LAXITY = 0.01  # see `VirtualRun`; far less than the change at which an estimate is written again
 OVERDUE_GRACE = 120.0  # seconds past its time, after which nobody knows when a gang will end
 
@@ -37,14 +39,16 @@ class Snapshot(Struct, frozen=True):
     admitted: Sequence[AdmittedWorkload]
     waiting: Sequence[Gang]
     reserved: Sequence[Gang]
+    wanted: frozenset[str]  # the UIDs of the gangs that get an estimate
+    last_taken: frozenset[str]  # of each queue that was cut short, the last gang that takes part
 
     @classmethod
     def of(cls, scheduler: Scheduler, now: float) -> "Snapshot":
         cache, cluster = scheduler.cache, scheduler.cache.cluster
         reserved = [each.gang for each in scheduler.planner.reservations.by_queue.values()]
-        pending_queues = scheduler.pending.by_name.values()
-        depth = _depth([pending.length() for pending in pending_queues])
-        fronts = (gang for pending in pending_queues for gang in pending.front(depth))
+        lengths = {pending: pending.length() for pending in scheduler.pending.by_name.values()}
+        depth = _depth(list(lengths.values()))
+        taken = {pending: pending.front(depth) for pending in lengths}
         nodes = {name: info.node for name, info in cluster.nodes.by_name.items() if info.node}
         return cls(
             now,
@@ -53,15 +57,17 @@ class Snapshot(Struct, frozen=True):
             dict(cluster.pods()),
             cluster.quotas.without_usage(),
             list(cache.workloads.values()),
-            list({gang.uid: gang for gang in (*fronts, *reserved)}.values()),
+            list({gang.uid: gang for gang in chain(*taken.values(), reserved)}.values()),
             reserved,
+            frozenset(g.uid for g in chain(*(each[:DEPTH] for each in taken.values()), reserved)),
+            frozenset(each[-1].uid for pending, each in taken.items() if lengths[pending] > depth),
         )
 
 
 def _depth(lengths: Sequence[int]) -> int:
-    """How many gangs of each queue to estimate. Each costs as much as a real job's end does."""
+    """How many gangs of each queue take part. Each costs as much as a real job's end does."""
     too_deep = bisect_right(
-        range(DEPTH + 1), MOST_WAITING, key=lambda depth: sum(min(n, depth) for n in lengths)
+        range(MOST_WAITING + 1), MOST_WAITING, key=lambda depth: sum(min(n, depth) for n in lengths)
     )
     return max(too_deep - 1, 1)
 
@@ -71,15 +77,22 @@ def is_worthwhile(scheduler: Scheduler) -> bool:
     return bool(scheduler.pending.gangs) and any(w.gang.run_time is not None for w in workloads)
 
 
-def estimate_starts(snapshot: Snapshot) -> dict[str, float]:
-    """Expected starts by UID, for the gangs whose start depends on no unknown end."""
+def estimate_starts(snapshot: Snapshot) -> dict[str, StartEstimate]:
+    """Expected starts by UID, for the gangs whose start depends on no unknown end.
+
+    Once a queue that was cut short has started its last gang, those that were left out would
+    compete for room. So every later start is only a lower bound.
+    """
     run = _virtual_run(snapshot)
-    waiting, starts, until = {gang.uid for gang in snapshot.waiting}, {}, snapshot.now
-    while waiting and until < math.inf:
+    wanted, starts, until, is_lower_bound = set(snapshot.wanted), {}, snapshot.now, False
+    while wanted and until < math.inf:
         for kind, admitted in run.run_to(until):
-            if kind is EventKind.STARTED and admitted.gang.uid in waiting:
-                waiting.remove(admitted.gang.uid)
-                starts[admitted.gang.uid] = run.now
+            if kind is not EventKind.STARTED:
+                continue
+            if (uid := admitted.gang.uid) in wanted:
+                wanted.remove(uid)
+                starts[uid] = StartEstimate(run.now, is_lower_bound=is_lower_bound)
+            is_lower_bound = is_lower_bound or uid in snapshot.last_taken
         until = run.next_end()
     return starts
 

@@ -41,6 +41,7 @@ class StartEstimate(Struct, frozen=True):
 
     start: float | None = None
     reserved: bool = False
+    is_lower_bound: bool = False  # more gangs may be ahead of it than were counted
 
 
 class WorkloadInfo(Struct, frozen=True):

@@ -130,7 +130,9 @@ def _waiting(observed: Observed, info: WorkloadInfo, now: float) -> Action:
 
 def _has_moved(new: StartEstimate, stored: StartEstimate, now: float) -> bool:
     """The further off a start is, the more it may move before it is written again."""
-    if new.reserved != stored.reserved or new.start is None or stored.start is None:
+    if (new.reserved, new.is_lower_bound) != (stored.reserved, stored.is_lower_bound):
+        return True
+    if new.start is None or stored.start is None:
         return new != stored
     return abs(new.start - stored.start) > max(LEAST_SLIP, (new.start - now) * SLIP_SHARE)
 

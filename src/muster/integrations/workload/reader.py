@@ -102,7 +102,9 @@ def read_workload(
         awaits_requeue="Requeued" in conditions and "Requeued" not in true,
         reason=read_reason(workload),
         explained_at=seconds(status.muster.explained_at),
-        start_estimate=StartEstimate(seconds(muster.expected_start) or None, muster.reserved),
+        start_estimate=StartEstimate(
+            seconds(muster.expected_start) or None, muster.reserved, muster.start_is_lower_bound
+        ),
         has_finalizer=kueue.FINALIZER in meta.finalizers,
         deleting=meta.deleting,
     )
