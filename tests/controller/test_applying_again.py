@@ -6,7 +6,7 @@ import json
 import pytest
 
 from muster.kube.errors import Forbidden
-from tests.support.kubectl import condition, dig
+from tests.support.kubectl import condition, dig, write_manifests
 from tests.support.manifests import KUEUE, QUEUE, cluster_queue, flavor, job, local_queue
 from tests.support.training import pytorch_job
 from tests.support.volcano import uids, vcjob
@@ -66,8 +66,7 @@ async def test_applying_a_manifest_again_changes_nothing(
         await kubectl.create(cluster_queue(name, cpu, stopPolicy="Hold"), local_queue(name))
     jobs = [key for way in WAYS for key in jobs_of(way)]
     for way, (create, _) in WAYS.items():
-        listed = {"apiVersion": "v1", "kind": "List", "items": [*jobs_of(way).values()]}
-        (tmp_path / way).write_text(json.dumps(listed))
+        write_manifests(tmp_path / way, jobs_of(way).values())
         await kubectl.run(*create, f"--kubeconfig={tenant}", "-f", tmp_path / way, check=True)
 
     async def state(kind, name):

@@ -95,6 +95,11 @@ def dig(stored, path):
     return stored
 
 
+def write_manifests(file, manifests):
+    """Not as a List, for which kubectl would have the API server build its whole OpenAPI spec."""
+    file.write_text("\n".join(map(json.dumps, manifests)))
+
+
 class Kubectl:
     def __init__(self, client, namespace, plane):
         self.client = client
@@ -229,6 +234,7 @@ class Kubectl:
             f"--kubeconfig={self._plane.kubeconfig}",
             f"--cache-dir={self._plane.folder / 'cache'}",
             f"--namespace={self.namespace}",
+            "--request-timeout=150s",  # or it waits only 32 s for the schemas of a busy API server
             *arguments,
             stdout=asyncio.subprocess.PIPE,
         )

@@ -1,6 +1,5 @@
 """Jobs of two nodes each, which a release has placed in its own way."""
 
-import json
 from unittest import mock
 
 import pytest
@@ -8,7 +7,7 @@ import pytest
 from muster.install.gates import GateRemover
 from muster.kube.errors import Unreachable
 from tests.support import manifests
-from tests.support.kubectl import Kubectl, condition, dig
+from tests.support.kubectl import Kubectl, condition, dig, write_manifests
 from tests.support.kubelets import FakeKubelets
 from tests.support.volcano import uids
 from tests.support.waiting import until
@@ -72,8 +71,7 @@ class Placed:
             manifests.cluster_queue(NAME, resourceGroups=[manifests.group(**{NAME: quota})]),
             manifests.local_queue(NAME),
         )
-        listed = {"apiVersion": "v1", "kind": "List", "items": [*map(_manifest, KINDS)]}
-        self._file.write_text(json.dumps(listed))
+        write_manifests(self._file, map(_manifest, KINDS))
         await self.kubectl.run("apply", "-f", self._file, check=True)
         await self._note_pods()
         for name in BATCH:
