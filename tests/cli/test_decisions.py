@@ -8,7 +8,8 @@ from muster.api.errors import BadField
 from muster.cli.commands.controller import address
 from muster.cli.errors import CommandError
 from muster.cli.submit.api_errors import reworded
-from muster.cli.submit.compose import Flags, job, plan
+from muster.cli.submit.compose import job, plan
+from muster.cli.submit.flags import Flags
 from muster.cli.submit.host import free_port
 from muster.cli.tables import age
 from muster.cli.terminal import printable
@@ -35,7 +36,7 @@ def test_a_job_is_named_after_what_it_runs(command, name):
     [
         (Flags(nodes=0), "--nodes is 0"),
         (Flags(nodes=10_001), "--nodes is 10001"),
-        (Flags(gpus=-1), "--gpus is -1"),
+        (Flags(gpus="-1"), "--gpus is '-1'"),
         (Flags(cpu="-1"), "--cpu is '-1'"),
         (Flags(memory="4GB"), "--memory is '4GB'"),
         (Flags(memory="512m"), "under 1 MB"),
@@ -58,7 +59,7 @@ def test_commands_that_cannot_be_sent(command):
 
 
 def test_flags_become_fields():
-    flags = Flags("big", nodes=4, gpus=8, cpu="0", memory="4Gi", image="i", time="1h30m")
+    flags = Flags("big", nodes=4, gpus="8", cpu="0", memory="4Gi", image="i", time="1h30m")
     made = read(job(plan(["torchrun", "t.py"], flags, "x"), None))
     pod = made.pod_builder(made.state())(ReplicaId("worker", 3))
     (container,), env = pod["spec"]["containers"], variables(pod)

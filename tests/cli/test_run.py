@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from muster.cli.submit import compose
+from muster.cli.submit.flags import Flags
 from tests.cli.shell import ROOT, SMALL, gate, pipe
 from tests.support.training import costs, variables
 from tests.support.waiting import until
@@ -46,7 +47,7 @@ async def test_each_rank_is_told_where_it_stands(muster):
     ("gpus", "local"), [(0, {}), (1, {"LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "1"}), (2, {})]
 )
 def test_a_program_that_may_start_a_process_for_each_device_has_no_local_rank(nodes, gpus, local):
-    plan = compose.plan(["python"], compose.Flags(nodes=nodes, gpus=gpus, image="any"), "x")
+    plan = compose.plan(["python"], Flags(nodes=nodes, gpus=str(gpus), image="any"), "x")
     told = variables(compose.job(plan, None)["spec"]["pytorchReplicaSpecs"]["Worker"]["template"])
     assert {name: value for name, value in told.items() if name.startswith("LOCAL_")} == local
 

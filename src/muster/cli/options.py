@@ -10,10 +10,12 @@ import shlex
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import typer
 from typer import Option
+
+_T = TypeVar("_T")
 
 
 class Target(NamedTuple):
@@ -66,6 +68,24 @@ def with_target_options(
         [each.replace(kind=kind) for each in parameters]
     )
     return with_target
+
+
+def with_fields_as_options(command: Callable[..., _T]) -> Callable[..., _T]:
+    """Replace a command's parameter `flags`, a named tuple, with an option for each field."""
+    signature = inspect.signature(command)
+    group = signature.parameters["flags"].annotation
+
+    @functools.wraps(command)
+    def with_flags(target: Target, **arguments: Any) -> _T:
+        flags = group(*map(arguments.pop, group._fields))
+        return command(target, flags=flags, **arguments)
+
+    target, *own = (each for each in signature.parameters.values() if each.name != "flags")
+    options = [*inspect.signature(group).parameters.values(), *own]
+    with_flags.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [target, *(each.replace(kind=each.KEYWORD_ONLY) for each in options)]
+    )
+    return with_flags
 
 
 class Format(StrEnum):

@@ -1,11 +1,9 @@
 """`muster run`."""
 
 import asyncio
-import random
 from collections.abc import Sequence
 
 from muster.api.documents import MOST_BYTES, read_documents
-from muster.api.schema.ignored_fields import warning
 from muster.cli.connection import connect, is_local
 from muster.cli.errors import CommandError
 from muster.cli.files import read_file
@@ -16,51 +14,39 @@ from muster.cli.follow.tracker import TrackedJob, track
 from muster.cli.local_cluster import mention_images
 from muster.cli.lookup import command_for, handle
 from muster.cli.options import Target
-from muster.cli.submit import compose, host
-from muster.cli.submit.checks import check
 from muster.cli.submit.creation import Submission, delete_job
-from muster.cli.submit.ignored import ignored_fields
+from muster.cli.submit.flags import Flags, spelled
 from muster.cli.submit.manifest import Item, read_items
-from muster.cli.submit.security import PodSecurity
+from muster.cli.submit.report import TERMINAL
+from muster.cli.submit.request import Request, prepare
+from muster.cli.submit.submit import submit_command, submit_manifests
 from muster.cli.terminal import print_error, say, warn
 from muster.core.model.gpus import GPU
 from muster.kube.client import Client
 from muster.view.jobs import JobView
-
-_SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"  # no vowels, so that it spells no word
 
 
 async def run(
     target: Target,
     command: Sequence[str],
     files: Sequence[str],
-    flags: compose.Flags,
-    queue: str | None,
+    flags: Flags,
     *,
     detach: bool,
 ) -> int:
-    _check_usage(command, files, flags, queue)
+    _check_usage(command, files, flags)
     # Read the input first, so that a mistake in it does not start the local cluster for nothing.
-    items = [item for file in files for item in _read(file, queue)]
-    suffix = "".join(random.choices(_SUFFIX_LETTERS, k=5))
-    plan = compose.plan(command, flags, suffix) if command else None
+    items = [item for file in files for item in _read(file, flags.queue)]
+    prepared = prepare(Request(command, flags), TERMINAL) if command else None
 
     async with connect(target) as client:
-        local, submission = is_local(client.access), Submission(client)
-        if plan:
-            machine = await host.describe(client, command[0]) if local else None
-            items = [Item(compose.job(plan, machine))]
-        elif local:
-            items = await host.with_own_ports(client, items)
+        local, submission = is_local(client.access), Submission(client, TERMINAL)
         tracked: list[TrackedJob] = []
         with on_interrupt(submission.jobs, tracked, target, client.access.namespace):
-            resolved = await check(client, items, target, queue)
-            for one in resolved if files else ():
-                if fields := await ignored_fields(client, one):
-                    warn(f"{one.item}: {warning(fields)}")
-            security = PodSecurity(client, local=local)
-            await submission.create(await security.adapt(resolved))
-            await security.resubmit_refused(submission)
+            if prepared:
+                await submit_command(submission, target, prepared)
+            else:
+                await submit_manifests(submission, target, items, flags.queue)
             if not submission.jobs:
                 say("there is no job to follow")
                 return 0
@@ -71,16 +57,14 @@ async def run(
                 views = await (_await_first_status if detach else _follow)(client, tracked)
         for each, view in zip(tracked, views, strict=True):
             await _report_unfinished(
-                client, target, each, view, from_command=plan is not None, detach=detach
+                client, target, each, view, from_command=bool(command), detach=detach
             )
     if detach:
         return int(any(view.can_never_start for view in views))
     return progress.exit_code(views)
 
 
-def _check_usage(
-    command: Sequence[str], files: Sequence[str], flags: compose.Flags, queue: str | None
-) -> None:
+def _check_usage(command: Sequence[str], files: Sequence[str], flags: Flags) -> None:
     if command and files:
         raise CommandError(
             f"give a command or -f, not both; {command[0]!r} was taken for a command"
@@ -89,9 +73,11 @@ def _check_usage(
         raise CommandError(
             "there is nothing to run; write `muster run -- COMMAND` or `muster run -f FILE`"
         )
-    if files and (given := [name for name, value in flags._asdict().items() if value is not None]):
-        raise CommandError(f"--{given[0]} is for a command; with -f, set that in the manifest")
-    if queue == "":
+    if files and (given := [name for name in flags.given() if name != "queue"]):
+        raise CommandError(
+            f"{spelled(given[0])} is for a command; with -f, set that in the manifest"
+        )
+    if flags.queue == "":
         raise CommandError("--queue is empty; name one that `muster queues` lists")
 
 

@@ -15,6 +15,7 @@ from muster.api.k8s.duration import parse_duration
 from muster.api.k8s.meta import Json
 from muster.api.kueue import constants as kueue
 from muster.cli.errors import CommandError
+from muster.cli.submit.flags import Flags
 from muster.core.model.gpus import GPU
 from muster.core.model.resources import ONE
 from muster.integrations.kubeflow.pods import REPLICA_INDEX
@@ -23,18 +24,6 @@ from muster.integrations.kubeflow.pytorch import PyTorchJob
 TORCH_PORT = 29500
 MOST_NODES = 10_000
 LONGEST_NAME = 51  # so that a host name has room for `-worker-9999`
-
-
-class Flags(NamedTuple):
-    """The options of `muster run` as they were typed. None is an option that was not given."""
-
-    name: str | None = None
-    nodes: int | None = None
-    gpus: int | None = None
-    cpu: str | None = None
-    memory: str | None = None
-    image: str | None = None
-    time: str | None = None
 
 
 class Host(NamedTuple):
@@ -57,11 +46,9 @@ class Plan(NamedTuple):
 
 def plan(command: Sequence[str], flags: Flags, suffix: str) -> Plan:
     """Check all that can be checked without a cluster. `suffix` makes names unique."""
-    nodes, gpus = 1 if flags.nodes is None else flags.nodes, flags.gpus or 0
+    nodes, gpus = 1 if flags.nodes is None else flags.nodes, _gpus(flags.gpus or "0")
     if not 1 <= nodes <= MOST_NODES:
         raise CommandError(f"--nodes is {nodes}; write a number from 1 to {MOST_NODES}")
-    if not 0 <= gpus <= MOST_NODES:
-        raise CommandError(f"--gpus is {gpus}; write how many GPUs each process needs, such as 1")
     seconds = None if flags.time is None else round(parse_duration(flags.time, "--time"))
     if seconds is not None and not 1 <= seconds <= kueue.INT32_MAX:
         raise CommandError(
@@ -75,6 +62,12 @@ def plan(command: Sequence[str], flags: Flags, suffix: str) -> Plan:
         )
     name = f"{_stem(command)}-{suffix}" if flags.name is None else _checked_name(flags.name)
     return Plan(name, command, nodes, gpus, _requests(flags), flags.image, seconds)
+
+
+def _gpus(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,4}", text):
+        raise CommandError(f"--gpus is {text!r}; write how many GPUs each process needs, such as 1")
+    return int(text)
 
 
 def _stem(command: Sequence[str]) -> str:

@@ -9,7 +9,7 @@ from muster.cli.errors import CommandError
 from muster.cli.lookup import handle
 from muster.cli.submit.checks import STRICT
 from muster.cli.submit.manifest import Resolved
-from muster.cli.terminal import say
+from muster.cli.submit.report import Report
 from muster.integrations.interface import GenericJob
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, Conflict, LostReply, NotFound
@@ -19,10 +19,11 @@ from muster.view.names import queue_label
 
 
 class Submission:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, report: Report) -> None:
         self.jobs: list[GenericJob] = []
         self.sources: dict[str, Resolved] = {}  # by the job's UID
-        self._client = client
+        self.client = client
+        self.report = report
 
     async def create(self, resolved: Sequence[Resolved]) -> None:
         for each in resolved:
@@ -36,7 +37,7 @@ class Submission:
 
     async def replace(self, job: GenericJob, resolved: Resolved) -> None:
         """Not all kinds let a job's templates change, so the job is created anew."""
-        await delete_job(self._client, job)
+        await delete_job(self.client, job)
         at = [each.metadata.uid for each in self.jobs].index(job.metadata.uid)
         del self.jobs[at]
         await self.create([resolved])
@@ -45,10 +46,10 @@ class Submission:
     async def _create(self, resolved: Resolved) -> None:
         item, resource, namespace, exists = resolved
         if exists:
-            say(f"{item.kind} {item.name} is there already")
+            self.report.say(f"{item.kind} {item.name} is there already")
             return
         try:
-            reply = await self._client.create(resource, namespace, item.body, STRICT)
+            reply = await self.client.create(resource, namespace, item.body, STRICT)
         except LostReply as error:
             raise CommandError(
                 f"{item} may or may not have been created: {error}. Look with `muster jobs` before"
@@ -57,12 +58,12 @@ class Submission:
         except ApiError as error:
             raise CommandError(f"{item} was not created, nor anything after it: {error}") from None
         if not item.job_kind:
-            say(f"created {item.kind} {item.name}".rstrip())
+            self.report.say(f"created {item.kind} {item.name}".rstrip())
             return
         job = reader(item.job_kind)(reply)
         self.jobs.append(job)
         self.sources[job.metadata.uid] = resolved
-        say(f"submitted {handle(job)} to queue {queue_label(item.queue)}")
+        self.report.say(f"submitted {handle(job)} to queue {queue_label(item.queue)}")
 
 
 async def delete_job(client: Client, job: GenericJob) -> None:

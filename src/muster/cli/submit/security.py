@@ -20,7 +20,7 @@ from muster.cli.follow.progress import SLOW_AFTER
 from muster.cli.follow.tracker import TrackedJob, track
 from muster.cli.submit.creation import Submission
 from muster.cli.submit.manifest import Resolved
-from muster.cli.terminal import say
+from muster.cli.submit.report import Report
 from muster.core.model.wait_reason import WaitCode
 from muster.kube.client import Client
 from muster.kube.errors import ApiError
@@ -34,7 +34,8 @@ _VIOLATION = 'violates PodSecurity "restricted:'  # the refusal has no cause tha
 
 
 class PodSecurity:
-    def __init__(self, client: Client, *, local: bool) -> None:
+    def __init__(self, client: Client, report: Report, *, local: bool) -> None:
+        self._report = report
         self._client = client
         self._local = local  # its processes are the user's own, whatever a pod says
         self._namespaces: dict[str, Meta] = {}
@@ -75,7 +76,7 @@ class PodSecurity:
             spec.update(with_user)
         if item != resolved.item:
             who = f" as user {min(users)}," if users else ""
-            say(
+            self._report.say(
                 f"namespace {resolved.namespace} enforces Pod Security `restricted`, so"
                 f" {item.name or 'the job'} runs{who} with no privileges"
             )

@@ -9,7 +9,7 @@ from typer import Option
 
 from muster import __version__
 from muster.cli.options import Target, with_target_options
-from muster.cli.syntax import check, clusters, jobs, simulate, ui
+from muster.cli.syntax import check, clusters, jobs, simulate, submitting, ui
 
 app = typer.Typer(
     add_completion=False,
@@ -58,7 +58,7 @@ def _add(
     app.command(context_settings=settings)(with_options)
 
 
-_add(jobs.run, allow_interspersed_args=False)  # what follows the program is the program's
+_add(submitting.run, allow_interspersed_args=False)  # what follows the program is the program's
 _add(jobs.jobs)
 _add(jobs.queues)
 _add(jobs.why)

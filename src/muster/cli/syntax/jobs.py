@@ -1,4 +1,4 @@
-"""The commands that run jobs and look at them."""
+"""The commands that look at jobs and steer them."""
 
 from typing import Annotated
 
@@ -9,52 +9,6 @@ from muster.cli.options import Format, Target
 Jobs = Annotated[list[str], Argument(metavar="JOB", hidden=True)]
 Output = Annotated[Format, Option("--output", "-o", help="JSON is stable across releases.")]
 Everywhere = Annotated[bool, Option("--all-namespaces", "-A", help="Look in every namespace.")]
-
-
-async def run(
-    target: Target,
-    command: Annotated[list[str] | None, Argument(metavar="-- COMMAND", hidden=True)] = None,
-    files: Annotated[
-        list[str] | None,
-        Option("--filename", "-f", metavar="FILE", help="Run a manifest instead; - is stdin."),
-    ] = None,
-    name: Annotated[
-        str | None, Option("--name", metavar="NAME", help="The job's name; by default a new one.")
-    ] = None,
-    queue: Annotated[
-        str | None, Option(metavar="NAME", help="A queue that `muster queues` lists.")
-    ] = None,
-    nodes: Annotated[
-        int | None, Option(metavar="N", help="Run N processes, with ranks from 0.  [default: 1]")
-    ] = None,
-    gpus: Annotated[int | None, Option(metavar="G", help="GPUs for each process.")] = None,
-    cpu: Annotated[
-        str | None, Option(metavar="CORES", help="CPUs for each process, as in 500m.  [default: 1]")
-    ] = None,
-    memory: Annotated[
-        str | None, Option(metavar="SIZE", help="Memory for each process, as in 4Gi.")
-    ] = None,
-    image: Annotated[
-        str | None,
-        Option(
-            "--image",
-            metavar="IMAGE",
-            help="The container image. Only the local cluster needs none.",
-        ),
-    ] = None,
-    time: Annotated[
-        str | None, Option("--time", metavar="TIME", help="Its time limit, as in 90s, 30m or 2h.")
-    ] = None,
-    detach: Annotated[
-        bool, Option("--detach", "-d", help="Print the job's name, and do not follow it.")
-    ] = False,
-) -> int:
-    """Queue a job, stream its logs, and exit with its code."""
-    from muster.cli.commands import run
-    from muster.cli.submit.compose import Flags
-
-    flags = Flags(name, nodes, gpus, cpu, memory, image, time)
-    return await run.run(target, command or [], files or [], flags, queue, detach=detach)
 
 
 async def jobs(
