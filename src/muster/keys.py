@@ -54,6 +54,58 @@ KEEP_LOGS = _define(
     "`true` keeps the end of its pods' logs in the cluster even if they succeed.",
     by="user",
 )
+ARRAY = _define("array", "a job", "The name of the array that it belongs to.", "label", "user")
+ARRAY_ID = _define(
+    "array-id",
+    "a job",
+    "Tells its array from others of the same name. By default it is the name.",
+    by="user",
+)
+ARRAY_INDEX = _define("array-index", "a job", "Its index in its array, from 0.", by="user")
+ARRAY_SIZE = _define(
+    "array-size",
+    "a job",
+    "How many jobs its array has, so that a job which waits for the array waits for them all.",
+    by="user",
+)
+ARRAY_LIMIT = _define(
+    "array-limit", "a job", "How many jobs of its array may be admitted at once.", by="user"
+)
+AFTER_OK = _define(
+    "after-ok",
+    "a job",
+    "The jobs and arrays that must succeed before it starts, as `NAME=UID, NAME=UID`. For an array"
+    " the UID is its `muster/array-id`. The names are only for messages, and may be left out.",
+    by="user",
+)
+AFTER_ANY = _define(
+    "after-any", "a job", "Like `muster/after-ok`, but they may end in any way.", by="user"
+)
+RETRIES = _define(
+    "retries",
+    "a managed job",
+    "How many times all its pods start again after a program has failed.",
+    by="user",
+)
+REQUEUE_ON_TIMEOUT = _define(
+    "requeue-on-timeout",
+    "a job",
+    "How many times it goes back in line at its time limit, with a fresh clock.",
+    by="user",
+)
+SIGNAL = _define(
+    "signal",
+    "a managed job",
+    "A signal for each pod's program, and how many seconds before the time limit: `USR1@120`.",
+    by="user",
+)
+GRACE = _define(
+    "grace",
+    "a managed job",
+    "How long its pods have between SIGTERM and SIGKILL, such as `5m`. If the cluster allows less,"
+    " the job does not start.",
+    by="user",
+)
 
 # What admins write.
 AUTOSCALED = _define(

@@ -21,6 +21,10 @@ MOST_TEMPLATE_BYTES = MIB
 MOST_PODS_AT_ONCE = 150_000  # what Kubernetes supports in a whole cluster
 MOST_BYTES_OF_ONE_POD = MIB
 MOST_BYTES_OF_ALL_PODS = 256 * MIB
+# For sweeps and chains.
+MOST_MEMBERS = 10_000  # of one array
+MOST_DEPENDENCIES = 1000  # of one job; a whole array counts as one
+MOST_RESTARTS = 1000  # by `muster/retries`, and by `muster/requeue-on-timeout`
 
 SMALLER_TEMPLATE = "move scripts and data to a ConfigMap, a volume or the image"
 

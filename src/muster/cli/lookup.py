@@ -1,13 +1,18 @@
-"""Reading objects from the cluster, and finding the job that a user has named."""
+"""Reading objects from the cluster, and finding the jobs that a user has named."""
 
 import asyncio
 import difflib
+import fnmatch
+import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import msgspec
 
+from muster import keys
 from muster.api.k8s.meta import ObjectT, reader
 from muster.api.kueue import constants as kueue
+from muster.api.sweeps import member_of
 from muster.cli.errors import CommandError
 from muster.cli.options import Target
 from muster.controller.state import discovery
@@ -17,6 +22,19 @@ from muster.kube.client import Client, Query
 from muster.kube.errors import Forbidden, MissingCrds, NotFound, UnmanagedKind
 from muster.kube.resource import resource_of
 from muster.view import names
+
+FEW_NAMES = 3  # with more, one list of all jobs is quicker than asking for each
+_ARRAY = "array/"
+_GLOB = re.compile(r"[*?\[]")
+
+
+class NoSuchJob(CommandError):
+    """No job that exists now has this name."""
+
+
+class Found(NamedTuple):
+    jobs: list[GenericJob]
+    is_array: bool  # they were named as whole arrays
 
 
 async def objects(
@@ -69,28 +87,65 @@ def pods_of(job: GenericJob) -> Query:
 
 
 async def find_jobs(client: Client, references: Sequence[str]) -> list[GenericJob]:
+    """The jobs that these names, arrays and globs stand for, each once."""
+    found = await find(client, references)
+    return list({job.metadata.uid: job for each in found for job in each.jobs}.values())
+
+
+async def find(client: Client, references: Sequence[str]) -> list[Found]:
     """Resolve every name before a command acts on any. From then on a job is known by its UID."""
+    namespace = client.access.namespace
+    listings: dict[tuple[type[GenericJob], ...], list[GenericJob]] = {}
+
+    async def find_one(reference: str) -> Found:
+        name = reference.removeprefix(_ARRAY)
+        arrays_only = name != reference
+        kinds, name = parse_reference(name)
+        is_plain = not arrays_only and not _GLOB.search(name)
+        asks_by_name = is_plain and len(references) <= FEW_NAMES
+        if asks_by_name and (named := await jobs_of(client, kinds, namespace, named=name)):
+            return _match(name, named, namespace)
+        if kinds not in listings:
+            listings[kinds] = await jobs_of(client, kinds, namespace)
+        return _match(name, listings[kinds], namespace, arrays_only=arrays_only)
+
     try:
-        found = [await _find_job(client, reference) for reference in references]
+        return [await find_one(reference) for reference in references]
     except CommandError as error:
         if len(references) == 1:
             raise
-        raise CommandError(f"nothing was done for any of the jobs: {error}") from None
-    return list({job.metadata.uid: job for job in found}.values())
+        raise type(error)(f"nothing was done for any of the jobs: {error}") from None
 
 
-async def _find_job(client: Client, reference: str) -> GenericJob:
-    kinds, name = parse_reference(reference)
-    namespace = client.access.namespace
-    found = await jobs_of(client, kinds, namespace, named=name)
-    if len(found) > 1:
-        choices = " or ".join(f"{names.kind_word(type(job))}/{name}" for job in found)
+def _match(
+    name: str, jobs: Sequence[GenericJob], namespace: str, *, arrays_only: bool = False
+) -> Found:
+    """A job's own name comes before an array's."""
+    is_glob = bool(_GLOB.search(name))
+    fits = re.compile(fnmatch.translate(name)).match if is_glob else name.__eq__
+    named = [] if arrays_only else [job for job in jobs if fits(job.metadata.name)]
+    if len(named) > 1 and not is_glob:
+        choices = " or ".join(f"{names.kind_word(type(job))}/{name}" for job in named)
         raise CommandError(f"several jobs are called {name!r}; write {choices}")
-    if not found:
-        known = [job.metadata.name for job in await jobs_of(client, kinds, namespace)]
-        remedy = suggestion(name, known) or "`muster jobs` lists those that there are"
-        raise CommandError(f"there is no job {name!r} in namespace {namespace}; {remedy}")
-    return found[0]
+    if named and not is_glob:
+        return Found(named, is_array=False)
+    members = [job for job in jobs if (array := array_of(job)) and fits(array)]
+    if found := {job.metadata.uid: job for job in (*named, *members)}:
+        return Found(sorted(found.values(), key=_in_order), is_array=not named)
+    known = {array_of(job) or job.metadata.name for job in jobs}
+    remedy = suggestion(name, known) or "`muster jobs` lists those that there are"
+    what = "array" if arrays_only else "job"
+    what = f"no {what} matches" if is_glob else f"there is no {what}"
+    raise NoSuchJob(f"{what} {name!r} in namespace {namespace}; {remedy}")
+
+
+def array_of(job: GenericJob) -> str:
+    return job.metadata.labels.get(keys.ARRAY, "")
+
+
+def _in_order(job: GenericJob) -> tuple[str, int, str]:
+    member, name = member_of(job.metadata), job.metadata.name
+    return (member.name, member.index, name) if member else (name, 0, name)
 
 
 def parse_reference(reference: str) -> tuple[tuple[type[GenericJob], ...], str]:
@@ -123,6 +178,10 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 def handle(job: GenericJob) -> str:
     """The job's name as its user types it: `NAME` or `KIND/NAME`."""
     return names.handle(type(job), job.metadata.name)
+
+
+def array_handle(name: str) -> str:
+    return _ARRAY + name
 
 
 def command_for(verb: str, job: GenericJob, target: Target, namespace: str) -> str:

@@ -50,10 +50,11 @@ def workload_name(job: Object) -> str:
     return f"{f'{job.KIND.lower()}-{meta.name}'[:247]}-{digest[:5]}"
 
 
-def whole_number(entries: Mapping[str, str], key: str, what: str) -> int | None:
-    """The positive number in a label or an annotation, or None. `what` says which, for messages."""
+def whole_number(entries: Mapping[str, str], key: str, what: str, least: int = 1) -> int | None:
+    """The number in a label or an annotation, or None. `what` says which, for messages."""
     if (text := entries.get(key)) is None:
         return None
-    if not re.fullmatch(r"[0-9]{1,10}", text) or not 0 < int(text) <= INT32_MAX:
-        raise BadField(f"the {what} {key} is {text[:40]!r}; write a whole number above 0")
+    if not re.fullmatch(r"[0-9]{1,10}", text) or not least <= int(text) <= INT32_MAX:
+        bound = " above 0" if least else ""
+        raise BadField(f"the {what} {key} is {text[:40]!r}; write a whole number{bound}")
     return int(text)

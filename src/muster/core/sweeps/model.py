@@ -1,0 +1,19 @@
+"""A job's place in an array, and what it depends on."""
+
+from msgspec import Struct
+
+
+class Member(Struct, frozen=True):
+    """One job of an array."""
+
+    array: str  # the array's ID
+    name: str  # the array's name
+    index: int = 0
+    size: int = 0  # how many jobs the array has in all; 0 if it does not say
+    limit: int | None = None  # how many of them may be admitted at once
+
+
+class Dependency(Struct, frozen=True):
+    target: str  # a job's UID, or an array's ID
+    name: str  # for messages only
+    must_succeed: bool
