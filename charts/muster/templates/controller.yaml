@@ -41,6 +41,9 @@ spec:
   - name: metrics
     port: 8080
     targetPort: metrics
+  - name: api
+    port: 9444
+    targetPort: api
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -121,6 +124,7 @@ spec:
         - --listen=:8080
         - --webhook=:9443
         - --webhook-service={{ .Release.Namespace }}/muster
+        - --aggregated-api=:9444
         env:
         - name: TMPDIR
           value: /scratch
@@ -133,6 +137,8 @@ spec:
           containerPort: 8080
         - name: webhook
           containerPort: 9443
+        - name: api
+          containerPort: 9444
         resources: {{ $values.resources | toJson }}
         startupProbe:
           httpGet:

@@ -348,7 +348,7 @@ spec:
   - expression: oldObject != null || request.namespace != 'kube-system'
     message: muster runs nothing in kube-system; submit the job in another namespace
     reason: Forbidden
-  - expression: '[oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'']) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml''])'
+  - expression: '[oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'']) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml''] || request.resource.resource == ''services'' && o.metadata.name == ''muster'' && request.namespace == ''kube-public'')'
     message: muster writes only what belongs to a job
     reason: Forbidden
   - expression: '!(request.resource.resource == ''secrets'' && object != null) || object.type != ''kubernetes.io/service-account-token'''
@@ -395,7 +395,7 @@ spec:
   - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || (oldObject != null || request.namespace != ''kube-system'')'
     message: muster runs nothing in kube-system; submit the job in another namespace
     reason: Forbidden
-  - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || ([oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'']) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml'']))'
+  - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || ([oldObject == null ? object : oldObject].all(o, o.metadata.?ownerReferences.orValue([]).exists(r, r.apiVersion + ''/'' + r.kind in [''batch/v1/Job'', ''batch.volcano.sh/v1alpha1/Job'', ''kubeflow.org/v1/PyTorchJob'', ''kubeflow.org/v1/TFJob'', ''kubeflow.org/v1/XGBoostJob'', ''kubeflow.org/v1/JAXJob'', ''kubeflow.org/v1/PaddleJob'', ''kubeflow.org/v2beta1/MPIJob'']) || o.metadata.?labels.orValue({}).exists(k, k in [''muster/job-uid'', ''batch.kubernetes.io/controller-uid'']) || ''muster/job-tracking'' in o.metadata.?finalizers.orValue([]) || request.resource.resource == ''secrets'' && o.metadata.name in [''muster-clearml-agent'', ''muster-clearml''] || request.resource.resource == ''services'' && o.metadata.name == ''muster'' && request.namespace == ''kube-public''))'
     message: muster writes only what belongs to a job
     reason: Forbidden
   - expression: '!(request.userInfo.username == ''system:serviceaccount:{{ .Release.Namespace }}:muster'') || (!(request.resource.resource == ''secrets'' && object != null) || object.type != ''kubernetes.io/service-account-token'')'
@@ -541,5 +541,45 @@ metadata:
     app.kubernetes.io/managed-by: muster
 spec:
   policyName: muster-controller-webhook
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-controller-apis
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - apiregistration.k8s.io
+      apiVersions:
+      - '*'
+      resources:
+      - apiservices
+      operations:
+      - CREATE
+      - UPDATE
+  matchConditions:
+  - name: applies
+    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:muster'
+  validations:
+  - expression: object.spec.service.name == 'muster' && object.spec.service.namespace in ['{{ .Release.Namespace }}', 'kube-public'] && object.spec.groupPriorityMinimum == 100
+    message: muster's APIs are served by muster, and come after all others
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-controller-apis
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+spec:
+  policyName: muster-controller-apis
   validationActions:
   - Deny

@@ -363,6 +363,37 @@ rules:
   - muster
   verbs:
   - delete
+- apiGroups:
+  - apiregistration.k8s.io
+  resources:
+  - apiservices
+  resourceNames:
+  - v1.history.muster.local
+  verbs:
+  - get
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - clusterroles
+  resourceNames:
+  - muster-controller
+  verbs:
+  - get
+- apiGroups:
+  - authorization.k8s.io
+  resources:
+  - subjectaccessreviews
+  verbs:
+  - create
+- apiGroups:
+  - ''
+  resources:
+  - namespaces
+  verbs:
+  - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -799,6 +830,38 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: muster-heartbeat
+subjects:
+- apiGroup: rbac.authorization.k8s.io
+  kind: Group
+  name: system:authenticated
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: muster-api-caller
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+rules:
+- apiGroups:
+  - history.muster.local
+  resources:
+  - '*'
+  verbs:
+  - get
+  - list
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: muster-api-caller
+  labels:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/managed-by: muster
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: muster-api-caller
 subjects:
 - apiGroup: rbac.authorization.k8s.io
   kind: Group

@@ -1,12 +1,16 @@
 """Running an HTTP server for as long as a `with` block."""
 
+import asyncio
 import contextlib
+import socket
 import ssl
 from collections.abc import AsyncIterator
+from urllib.parse import urlsplit
 
 from aiohttp import web
 
 from muster.api.errors import BadField
+from muster.kube.client import Client
 
 
 @contextlib.asynccontextmanager
@@ -26,3 +30,18 @@ async def listening(
         yield runner.addresses[0][1]
     finally:
         await runner.cleanup()
+
+
+async def own_address(client: Client, host: str = "") -> str:
+    """Where the API server can reach a server that listens on `host`."""
+    if host not in ("", "0.0.0.0", "::"):
+        return host
+    server = urlsplit(client.access.server.server)
+    resolve = asyncio.get_running_loop().getaddrinfo
+    try:
+        family, kind, _, _, peer = (await resolve(server.hostname, 443, type=socket.SOCK_DGRAM))[0]
+        with socket.socket(family, kind) as route:
+            route.connect(peer)  # this sends nothing
+            return str(route.getsockname()[0])
+    except OSError:
+        return "127.0.0.1"  # the server is behind a proxy; the caller will find out

@@ -16,6 +16,7 @@ from muster.api.k8s.meta import Object, title
 from muster.api.k8s.patch import with_finalizer
 from muster.api.k8s.pod import Pod
 from muster.api.kueue.workload import Workload
+from muster.controller.aggregation import registration
 from muster.controller.webhook import server as webhook_server
 from muster.controller.webhook.certs import CONFIGURATIONS, INSTALLED
 from muster.install import apply as install_apply
@@ -75,6 +76,7 @@ async def stop(client: Client, namespace: str, within: float) -> None:
                 f" `kubectl -n {namespace} get pods`, then run this again"
             )
         await asyncio.sleep(install_apply.POLL_EVERY)
+    await registration.unregister(client, installation.AGGREGATED)
 
 
 async def refuse_outside_controller(client: Client, within: float) -> None:

@@ -20,7 +20,8 @@ API_HOSTS = (LOOPBACK, "localhost", "kubernetes", "kubernetes.default", "kuberne
 def write_all(folder: Path, url: str) -> None:
     """`NAME.crt`, `NAME.key` and `NAME.kubeconfig` for everyone, for an API server at `url`."""
     folder.mkdir(mode=0o700, exist_ok=True)
-    roots = {name: authority(f"muster-{name}-ca") for name in ("api", "etcd", "peer", "node")}
+    services = ("api", "etcd", "peer", "node", "proxy")
+    roots = {name: authority(f"muster-{name}-ca") for name in services}
     for name, root in roots.items():
         write_private(folder / f"{name}-ca.crt", root.certificate)
 
@@ -31,6 +32,7 @@ def write_all(folder: Path, url: str) -> None:
         "peer": issue(roots["peer"], "etcd", hosts=[LOOPBACK]),
         "node": issue(roots["node"], "nodes", hosts=[LOOPBACK]),
         "node-client": issue(roots["node"], "kube-apiserver"),
+        "proxy-client": issue(roots["proxy"], "kube-apiserver"),
     }
     for name, identity in identities.items():
         write_private(folder / f"{name}.crt", identity.certificate)

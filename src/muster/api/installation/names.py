@@ -16,6 +16,9 @@ HEARTBEAT_NAMESPACE, HEARTBEAT = "kube-public", "muster-heartbeat"
 POD_IDENTITY = rf"{NAME}-[a-z0-9]+-[a-z0-9]{{5}}_.+"  # a Deployment pod's name in the Lease
 # The installed webhook. One that a controller outside the cluster registers has a name of its own.
 WEBHOOK = "muster-service"
+HISTORY = "history.muster.local/v1"
+AGGREGATED = (HISTORY,)  # the API versions that the controller may serve through the API server
+API_PRIORITY = 100  # below every other group, so that kubectl takes no one else's name for ours
 SELECTOR = {"app.kubernetes.io/name": NAME, "app.kubernetes.io/component": "controller"}
 LABELS = {"app.kubernetes.io/name": NAME} | MANAGED_BY
 
@@ -23,6 +26,11 @@ LABELS = {"app.kubernetes.io/name": NAME} | MANAGED_BY
 def manifest(api_version: str, kind: str, name: str, namespace: str = "", **fields: object) -> Json:
     metadata = {"name": name, **({"namespace": namespace} if namespace else {}), "labels": LABELS}
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+
+
+def api_service(api_version: str) -> str:
+    """The name that an aggregated API's APIService must have."""
+    return ".".join(reversed(api_version.split("/")))
 
 
 def by_group(kinds: Iterable[type[Object] | str]) -> dict[str, list[str]]:

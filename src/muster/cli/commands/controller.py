@@ -32,6 +32,7 @@ async def controller(
     clearml_queues: Sequence[str],
     clearml_template: Path | None,
     webhook_service: str | None,
+    aggregated_api: str | None,
     no_webhook: bool,
     leader_elect: bool,
     log_format: str,
@@ -45,6 +46,7 @@ async def controller(
     service = _service(webhook_service) if webhook_service else None
     health = address(listen, "--listen") if listen else None
     webhook_address = address(webhook, "--webhook") if webhook else not no_webhook
+    api_address = address(aggregated_api, "--aggregated-api") if aggregated_api else None
     logs.start(as_json=log_format == "json")
     settings = controller_config.load(config, placement)
     clearml = controller_config.load_clearml(settings, config, clearml_queues, clearml_template)
@@ -59,6 +61,7 @@ async def controller(
             webhook=webhook_address,
             leader_elect=leader_elect,
             behind=service,
+            api_address=api_address,
             clearml=clearml,
         )
     )

@@ -127,6 +127,9 @@ async def controller(
         str | None,
         Option(metavar="NAMESPACE/NAME", help="The installed Service that leads to --webhook."),
     ] = None,
+    aggregated_api: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Serve the history to the API server here.")
+    ] = None,
     placement: Annotated[
         str | None,
         Option(metavar="MODE", help="nodes (the default), or quota-only to choose no nodes."),
@@ -158,6 +161,7 @@ async def controller(
         clearml_queues=clearml_queue or [],
         clearml_template=clearml_template,
         webhook_service=webhook_service,
+        aggregated_api=aggregated_api,
         no_webhook=no_webhook,
         leader_elect=not no_leader_elect,
         log_format=log_format,

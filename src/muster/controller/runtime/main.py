@@ -6,13 +6,15 @@ import logging
 import math
 import socket
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 import prometheus_client
 from aiohttp import web
 
 from muster.api.installation.names import LEASE
+from muster.controller.aggregation.app import ApiGroup
+from muster.controller.aggregation.server import AggregatedServer
 from muster.controller.config import Settings
 from muster.controller.http import listening
 from muster.controller.metrics.collector import Metrics, Sources
@@ -45,11 +47,13 @@ async def serve(
     webhook: tuple[str, int] | bool,
     leader_elect: bool,
     behind: Key | None = None,
+    apis: Sequence[ApiGroup] = (),
+    api_address: tuple[str, int] | None = None,
     clearml: tuple[BridgeConfig, Connection] | None = None,
 ) -> None:
     """Runs until cancelled. `webhook=True` chooses an address for it.
 
-    With `behind`, the API server calls the webhook through that Service, as it was installed to.
+    With `behind`, the API server calls the webhook and the `apis` through that Service.
     """
     async with (
         Client(access) as client,
@@ -59,7 +63,9 @@ async def serve(
         await thread.run(_check_crds)  # on the thread, so that the leader finds connections open
         identity = f"{socket.gethostname()}_{uuid.uuid4()}"
         leader, duration = Leader(settings, clearml), settings.lease_seconds()
-        replica = _Replica(leader, thread, identity, duration, standby=leader_elect)
+        aggregated = AggregatedServer(client, apis, api_address, behind)
+        await servers.enter_async_context(aggregated.serving())
+        replica = _Replica(leader, thread, aggregated, identity, duration, standby=leader_elect)
         address = webhook if isinstance(webhook, tuple) else None
         if behind and address:
             serving = webhook_server.serving_behind(behind, client, address)
@@ -90,12 +96,20 @@ class _Replica:
     """One controller process: whether it leads, and what its probes and metrics say."""
 
     def __init__(
-        self, leader: Leader, thread: DecisionThread, identity: str, duration: int, *, standby: bool
+        self,
+        leader: Leader,
+        thread: DecisionThread,
+        aggregated: AggregatedServer,
+        identity: str,
+        duration: int,
+        *,
+        standby: bool,
     ) -> None:
         self.webhook: webhook_server.Webhook | None = None
         self.certs: CertRotator | None = None
         self._leader = leader  # only the decision thread may read inside its session
         self._thread = thread
+        self._aggregated = aggregated
         self._identity = identity
         self._duration = duration
         self._standby = self._elected = standby
@@ -106,6 +120,7 @@ class _Replica:
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._register(client))
+                tasks.create_task(self._aggregated.lead(client))
                 tasks.create_task(heartbeat.renew(client, self._identity, self._duration))
                 await self._thread.run(lambda own: self._leader.lead(own.fenced(seconds_left)))
         finally:
@@ -123,7 +138,8 @@ class _Replica:
         if self.certs:
             # Stay ready while loading, or after a failover the Service could have no endpoint.
             return self.certs.established
-        return self._standby or (self._registered and self._leader.session is not None)
+        registered = self._registered and self._aggregated.settled
+        return self._standby or (registered and self._leader.session is not None)
 
     def _metric_sources(self) -> Sources | None:
         session = self._leader.session

@@ -47,7 +47,14 @@ def with_ours(bundle: Sequence[str], ours: Sequence[str]) -> list[str]:
     return [*(each for each in bundle if each not in ours), *ours][-MOST_AUTHORITIES:]
 
 
+def authorities_in(config: Json) -> list[str]:
+    """Those in the `caBundle` of a webhook's client config, or of an APIService's spec."""
+    return _PEM.findall(base64.b64decode(config.get("caBundle", "")).decode("latin-1"))
+
+
 class CertRotator:
+    WHOSE = "the webhook's"
+
     def __init__(self, client: Client, service: Key, lifetime: timedelta = LIFETIME) -> None:
         self.tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         self.established = False  # the API server may be sent to this replica
@@ -57,6 +64,14 @@ class CertRotator:
         self._next: _Certificate | None = None
         self._serve(self._issue())
 
+    @property
+    def authorities(self) -> list[str]:
+        return [each.authority for each in (self._serving, self._next) if each]
+
+    def serve_with(self, tls: ssl.SSLContext) -> None:
+        self.tls = tls
+        self._serve(self._serving)
+
     async def run(self) -> NoReturn:
         while True:
             try:
@@ -64,18 +79,17 @@ class CertRotator:
             except Conflict:
                 continue  # another replica has just added its own
             except (KubeError, OSError) as error:
-                log.warning("cannot publish the webhook's certificate: %s", error)
+                log.warning("cannot publish %s certificate: %s", self.WHOSE, error)
             await asyncio.sleep(SYNC_EVERY)
 
     async def sync(self) -> None:
         """A new certificate is served one sync after it is published, once it is trusted."""
         if self._next is None and time.time() >= self._serving.due:
             self._next = self._issue()
-        ours = [each.authority for each in (self._serving, self._next) if each]
-        if not await self._publish(ours) and self._next:
+        if not await self._publish(self.authorities) and self._next:
             self._serve(self._next)
             self._next = None
-            log.info("renewed the webhook's certificate")
+            log.info("renewed %s certificate", self.WHOSE)
         self.established = True
 
     async def _publish(self, ours: Sequence[str]) -> bool:
@@ -86,8 +100,8 @@ class CertRotator:
             return False  # somebody has removed it, and it is not for us to put it back
         changes = []
         for hook in stored.get("webhooks", ()):
-            text = base64.b64decode(hook["clientConfig"].get("caBundle", "")).decode("latin-1")
-            if (wanted := with_ours(bundle := _PEM.findall(text), ours)) != bundle:
+            bundle = authorities_in(hook["clientConfig"])
+            if (wanted := with_ours(bundle, ours)) != bundle:
                 config = {"caBundle": "".join(wanted).encode("latin-1")}
                 changes.append({"name": hook["name"], "clientConfig": config})
         if changes:

@@ -3,17 +3,15 @@
 import asyncio
 import contextlib
 import logging
-import socket
 import ssl
 import time
 from collections.abc import AsyncIterator
-from urllib.parse import urlsplit
 
 import msgspec
 
 from muster.api.installation import names as installation
 from muster.api.k8s.meta import Json
-from muster.controller.http import listening
+from muster.controller.http import listening, own_address
 from muster.controller.webhook import handlers
 from muster.controller.webhook.certs import CONFIGURATIONS, CertRotator
 from muster.integrations import webhooks
@@ -73,7 +71,7 @@ async def unregister(client: Client) -> None:
 async def serving(client: Client, address: tuple[str, int] | None) -> AsyncIterator[Webhook]:
     """By default on a free port of the address from which this machine reaches the API server."""
     host, port = address or ("", 0)
-    name = await _own_address(client) if host in ("", "0.0.0.0", "::") else host
+    name = await own_address(client, host)
     authority = certificates.authority("muster-webhook")
     identity = certificates.issue(authority, "muster-webhook", hosts=[name])
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
@@ -117,15 +115,3 @@ async def _probe(client: Client, hooks: list[Json]) -> str:
         if time.monotonic() > deadline:
             return failure
         await asyncio.sleep(0.05)
-
-
-async def _own_address(client: Client) -> str:
-    server = urlsplit(client.access.server.server)
-    resolve = asyncio.get_running_loop().getaddrinfo
-    try:
-        family, kind, _, _, peer = (await resolve(server.hostname, 443, type=socket.SOCK_DGRAM))[0]
-        with socket.socket(family, kind) as route:
-            route.connect(peer)  # this sends nothing
-            return str(route.getsockname()[0])
-    except OSError:
-        return "127.0.0.1"  # the server is behind a proxy; the probe will tell

@@ -54,6 +54,12 @@ def manifests(namespace: str) -> list[Json]:
         ),
         *policy("muster-controller-leases", on([rbac.LEASES], "CREATE"), applies, _leases()),
         *policy("muster-controller-webhook", on([rbac.WEBHOOKS], "UPDATE"), applies, _webhook()),
+        *policy(
+            "muster-controller-apis",
+            on([rbac.API_SERVICES], "CREATE", "UPDATE"),
+            applies,
+            _api_services(namespace),
+        ),
     ]
 
 
@@ -90,6 +96,9 @@ def _objects() -> dict[str, str]:
             f"o.metadata.?labels.orValue({{}}).exists(k, k in {[keys.JOB_UID, pod.BATCH_JOB_UID]})",
             f"'{keys.JOB_TRACKING}' in o.metadata.?finalizers.orValue([])",
             f"request.resource.resource == 'secrets' && o.metadata.name in {[*clearml.SECRETS]}",
+            # By this one the API server finds a controller that runs outside the cluster.
+            f"request.resource.resource == 'services' && o.metadata.name == '{installation.NAME}'"
+            f" && request.namespace == '{installation.HEARTBEAT_NAMESPACE}'",
         ]
     )
     is_secret = "request.resource.resource == 'secrets'"
@@ -123,3 +132,12 @@ def _webhook() -> dict[str, str]:
             "muster changes only the certificates of its webhook"
         )
     }
+
+
+def _api_services(namespace: str) -> dict[str, str]:
+    ours = [
+        f"object.spec.service.name == '{installation.NAME}'",
+        f"object.spec.service.namespace in ['{namespace}', '{installation.HEARTBEAT_NAMESPACE}']",
+        f"object.spec.groupPriorityMinimum == {installation.API_PRIORITY}",
+    ]
+    return {" && ".join(ours): "muster's APIs are served by muster, and come after all others"}

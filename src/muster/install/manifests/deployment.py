@@ -8,7 +8,7 @@ from muster.install.manifests.installed_values import CONTAINER, OF_POD
 from muster.install.manifests.values import CONFIG_FILE
 
 USER = 65532
-HEALTH_PORT, WEBHOOK_PORT = 8080, 9443
+HEALTH_PORT, WEBHOOK_PORT, API_PORT = 8080, 9443, 9444
 FOLDER = "/etc/muster"
 SCRATCH = "/scratch"  # the one place that it can write to
 FILES = f"{NAME}-files"
@@ -31,6 +31,7 @@ def manifests(namespace: str, inputs: Json) -> list[Json]:
     ports = [
         {"name": "webhook", "port": 443, "targetPort": "webhook"},
         {"name": "metrics", "port": HEALTH_PORT, "targetPort": "metrics"},
+        {"name": "api", "port": API_PORT, "targetPort": "api"},
     ]
     return [
         manifest("v1", "ConfigMap", NAME, namespace, data={CONFIG_FILE: inputs["configText"]}),
@@ -86,12 +87,14 @@ def _container(namespace: str, inputs: Json) -> Json:
             f"--listen=:{HEALTH_PORT}",
             f"--webhook=:{WEBHOOK_PORT}",
             f"--webhook-service={namespace}/{installation.NAME}",
+            f"--aggregated-api=:{API_PORT}",
         ],
         "env": [{"name": "TMPDIR", "value": SCRATCH}],
         "envFrom": [{"secretRef": {"name": inputs["clearmlSecret"], "optional": True}}],
         "ports": [
             {"name": "metrics", "containerPort": HEALTH_PORT},
             {"name": "webhook", "containerPort": WEBHOOK_PORT},
+            {"name": "api", "containerPort": API_PORT},
         ],
         "resources": inputs["resources"],
         "startupProbe": _probe("/healthz", every=1, failures=120),

@@ -17,11 +17,14 @@ from muster.integrations.registry import ALL_KINDS, DEFINED_KINDS, INTEGRATIONS,
 
 GROUP = "rbac.authorization.k8s.io"
 ADMIN, USER, QUEUE_READER = "muster-batch-admin", "muster-batch-user", "muster-queue-reader"
-VIEWER = "muster-batch-viewer"
+VIEWER, API_CALLER = "muster-batch-viewer", "muster-api-caller"
 
 _WRITE = "create update patch delete deletecollection"
 WEBHOOKS = "mutatingwebhookconfigurations.admissionregistration.k8s.io"
 LEASES = "leases.coordination.k8s.io"
+API_SERVICES = "apiservices.apiregistration.k8s.io"
+_API_SERVICE_NAMES = [*map(installation.api_service, installation.AGGREGATED)]
+_EVERYONE = {"apiGroup": GROUP, "kind": "Group", "name": "system:authenticated"}
 _WATCHED: tuple[type[Object], ...] = (
     *(Node, ResourceQuota, defaults.Namespace, defaults.LimitRange, defaults.RuntimeClass),
     *(defaults.PriorityClass, Volume, VolumeClaim, StorageClass, DisruptionBudget),
@@ -52,15 +55,17 @@ def manifests(namespace: str) -> list[Json]:
     return [
         manifest("v1", "ServiceAccount", installation.NAME, namespace),
         *(_cluster_role(name, rules) for name, rules in roles.items()),
-        manifest(
-            f"{GROUP}/v1",
-            "ClusterRoleBinding",
-            installation.CONTROLLER,
-            roleRef={"apiGroup": GROUP, "kind": "ClusterRole", "name": installation.CONTROLLER},
-            subjects=[account],
-        ),
+        _cluster_role_binding(installation.CONTROLLER, account),
         *_heartbeat_reader(),
+        *api_caller(),
     ]
+
+
+def api_caller() -> list[Json]:
+    """Anyone may ask the aggregated APIs, which go by the user's rights to the jobs."""
+    everything = (f"*.{each.partition('/')[0]}" for each in installation.AGGREGATED)
+    role = _cluster_role(API_CALLER, allow("get list", *everything))
+    return [role, _cluster_role_binding(API_CALLER, _EVERYONE)]
 
 
 def _heartbeat_reader() -> list[Json]:
@@ -74,7 +79,7 @@ def _heartbeat_reader() -> list[Json]:
             "RoleBinding",
             *place,
             roleRef={"apiGroup": GROUP, "kind": "Role", "name": installation.HEARTBEAT},
-            subjects=[{"apiGroup": GROUP, "kind": "Group", "name": "system:authenticated"}],
+            subjects=[_EVERYONE],
         ),
     ]
 
@@ -105,6 +110,11 @@ def controller() -> list[Json]:
         # Each replica publishes its certificate, and removes the webhook of an outside controller.
         *allow("get patch", WEBHOOKS, named=[installation.WEBHOOK]),
         *allow("delete", WEBHOOKS, named=[webhooks.CONFIGURATION]),
+        # The aggregated APIs: their registration, which this role owns, and their callers' rights.
+        *allow("get create patch delete", API_SERVICES, named=_API_SERVICE_NAMES),
+        *allow("get", f"clusterroles.{GROUP}", named=[installation.CONTROLLER]),
+        *allow("create", "subjectaccessreviews.authorization.k8s.io"),
+        *allow("get", defaults.Namespace),
     ]
 
 
@@ -140,3 +150,9 @@ def _cluster_role(name: str, rules: list[Json]) -> Json:
     role = manifest(f"{GROUP}/v1", "ClusterRole", name, rules=rules)
     role["metadata"]["labels"] = installation.LABELS | dict.fromkeys(_PART_OF.get(name, ()), "true")
     return role
+
+
+def _cluster_role_binding(role: str, subject: Json) -> Json:
+    reference = {"apiGroup": GROUP, "kind": "ClusterRole", "name": role}
+    kind = (f"{GROUP}/v1", "ClusterRoleBinding")
+    return manifest(*kind, role, roleRef=reference, subjects=[subject])

@@ -1,0 +1,1 @@
+"""Serving API groups of muster's own through the API server's aggregation layer."""
