@@ -52,6 +52,7 @@ class State(StrEnum):
     STOPPING = "Stopping"
     SUCCEEDED = "Succeeded"
     FAILED = "Failed"
+    CANCELLED = "Cancelled"  # only in the history: it was deleted before its end
 
 
 class PodCounts(Struct, frozen=True):

@@ -1,0 +1,1 @@
+"""The history in SQL. Each function here takes an open transaction, and blocks."""

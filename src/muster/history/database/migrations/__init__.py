@@ -1,0 +1,1 @@
+"""Alembic's environment. `database/migrate.py` runs it."""

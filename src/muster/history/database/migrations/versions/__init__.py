@@ -1,0 +1,1 @@
+"""One migration a file. A released one never changes."""
