@@ -20,6 +20,10 @@ HEAD = "submission_time,duration,num_gpu\n"
         ),
         b'sep=,\r"submit", "runtime",gpu,note,\r0,"5,400",8.0,"caf\xe9,\rtwo",\r\r60,1500ms,1,,',
         b"submitted,duration,gpus\n2030-01-01T01:00:00+01:00,1h30m,8\n2030-01-01T00:01:00Z,1.5,1",
+        b'"Jobs, by GPU\n\n# Exported: 2030, 12:00\nsubmitted;duration;gpus\n0;5400;8\n60;1,5;1',
+        b"March,,\n,,\nsubmitted,duration,gpus\n0,5400,8\n60,1.5,1\nTotal,5401.5,9\nBy the lab,,",
+        b"name,submitted,duration,gpus\nsum,0,5400,8\nb,60,1.5,1\nTOTAL:,60,5401.5,9",
+        b"name,submitted,duration,gpus\na,0,5400,8\nb,60,1.5,1\n,Sum,,9",
     ],
 )
 def test_the_same_two_jobs(data):
@@ -32,8 +36,11 @@ def test_the_same_two_jobs(data):
     [
         ("", "line 1: there is no column submission_time"),
         (HEAD, "has no jobs"),
+        (f"A title\n\n{HEAD}0,1,1\nsome words,,\n5,1,1", "line 5: submission_time is 'some words'"),
+        (f"name,{HEAD}a,0,1,1\nb", "line 3: submission_time is empty"),
+        (HEAD + "0,,1", "line 2: duration is empty"),
         (
-            f"name,{HEAD}sum,0,1,1\nb,5,1,1\nTotal,5,2,2\n",
+            f"name,{HEAD}sum,0,1,1\nb,5,1,1\nTotal,5,9,2\n",
             "line 4: this looks like a spreadsheet's",
         ),
         ("submitted,gpus\n1,1", "line 1: there is no column duration"),
@@ -57,6 +64,22 @@ def test_a_bad_row_is_named(text, words):
     with pytest.raises(BadField, match=r"^t\.csv") as error:
         read_trace(text.encode(), "t.csv")
     assert words in str(error.value)
+
+
+def test_a_listing_replays_what_ran_on_gpus_and_says_what_it_leaves_out():
+    text = """namespace,name,state,submitted,gpus,duration,time_limit
+        a,requeued,Succeeded,10,2,250,100
+        a,waits,Waiting,0,2,,100
+        a,cpu,Succeeded,0,0,5,
+        total,runs,Running,30,1,40,100"""
+    notes = []
+    jobs = read_trace(text.encode(), "t.csv", notes.append)
+    assert [(job.name, job.submitted, job.duration, job.limit) for job in jobs] == [
+        ("requeued", 0, 250, 250),
+        ("runs", 20, 40, 100),
+    ]
+    for note, words in zip(notes, ("never ran", "no GPU", "still ran"), strict=True):
+        assert words in note
 
 
 @pytest.mark.parametrize("row", ["caf\xe9,0,1,1", "a,0,5\xa0400,1"])

@@ -81,11 +81,15 @@ class SimulatedCluster(Struct, frozen=True):
         return gangs
 
     def _queue(self, job: Job, source: str) -> str:
-        known = [name for _, name in self.config.local_queues]
+        """Its own LocalQueue comes first, so that a what-if can give that another ClusterQueue."""
+        names = {name for _, name in self.config.local_queues}
+        known = [name for name in names if "/" not in name]
         if self.one_queue or (not job.queue and len(known) == 1):
             return known[0]
-        if (name := job.queue or SHARED_QUEUE) in known:
-            return name
+        name = job.queue or SHARED_QUEUE
+        for each in (f"{job.namespace}/{name}", f"//{job.cluster_queue}", name, f"//{name}"):
+            if each in names:
+                return each
         remedy = f"name one of {', '.join(sorted(known)[:20])} in a column called queue"
         raise BadField(f"{source}, line {job.line}: the manifests have no queue {name!r}; {remedy}")
 
@@ -146,10 +150,17 @@ def build_cluster(
         )
         return SimulatedCluster(shared, nodes, one_queue=True)
     config = read_queue_config(stored, settings, timing)
-    # A trace has no namespaces, and may call a queue by any of its names.
+    # A trace may call a queue by any of its names. `NAMESPACE/NAME` is exactly that LocalQueue,
+    # and `//NAME` that ClusterQueue or Volcano Queue.
     local = {("", name.removeprefix(VOLCANO)): LocalQueue(name) for name in sorted(given)}
     local |= {("", name): q for (_, name), q in config.local_queues.items() if q.queue in given}
     local = {key: queue for key, queue in local.items() if not key[1].startswith((VOLCANO, "("))}
+    local |= {("", f"//{name}"): LocalQueue(name) for name in given}
+    local |= {
+        ("", f"{namespace}/{name}"): queue
+        for (namespace, name), queue in config.local_queues.items()
+        if namespace and queue.queue in given
+    }
     queues = {name: replace(queue, namespaces=Selector()) for name, queue in config.queues.items()}
     return SimulatedCluster(
         replace(config, queues=queues, local_queues=local), nodes, one_queue=False

@@ -1,13 +1,8 @@
-"""Reading a CSV of jobs, as the public traces have it or as a spreadsheet saves it."""
+"""Reading a CSV of jobs, as `muster jobs`, a public trace or a spreadsheet has it."""
 
-import contextlib
-import csv
-import io
-import json
 import math
-import re
-from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
+from collections import Counter
+from collections.abc import Callable
 from enum import StrEnum
 from typing import TypeVar
 
@@ -15,8 +10,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.api.errors import BadField
-from muster.api.k8s.duration import parse_duration
 from muster.api.timing import LONGEST
+from muster.simulate.cells import Ambiguous, Cells
+from muster.simulate.sheet import BadLine, Row, Sheet, find_columns, read_sheet
 
 MOST_BYTES = 64 * 2**20
 MOST_GPUS = 100_000
@@ -28,8 +24,13 @@ _COLUMNS = {
     "queue": ("queue", "cluster"),
     "priority": ("priority",),
     "limit": ("timelimit", "limit"),
+    "namespace": ("namespace",),
+    "charged": ("clusterqueue",),
+    "state": ("state",),
 }
 _NEEDED = {"submitted": "submission_time", "duration": "duration", "gpus": "num_gpu"}
+_TOTALS = ("total", "totals", "grand total", "sum")  # how a spreadsheet's summary row begins
+_UNDER_WAY = ("starting", "running", "stopping")
 _T = TypeVar("_T")
 
 
@@ -51,6 +52,8 @@ class Job(Struct, frozen=True):
     queue: str = ""
     priority: int = 0
     limit: float | None = None
+    namespace: str = ""
+    cluster_queue: str = ""  # the ClusterQueue or Volcano Queue that it was charged to
 
     def limited(self, limits: Limits) -> "Job":
         hours = 2 ** math.ceil(math.log2(max(self.duration / 3600, 1)))
@@ -58,33 +61,22 @@ class Job(Struct, frozen=True):
         return self if limits is Limits.TRACE else replace(self, limit=by_kind.get(limits))
 
 
-_TOTALS = ("total", "totals", "grand total", "sum")  # how a spreadsheet's summary row begins
+def read_trace(data: bytes, source: str, note: Callable[[str], None] = lambda _: None) -> list[Job]:
+    """Returns the jobs in order of submission, the first at time 0. Raises `BadField`.
 
-
-def read_trace(data: bytes, source: str) -> list[Job]:
-    """Returns the jobs in order of submission, the first at time 0. Raises `BadField`."""
+    `note` is told of each kind of row that is not replayed as it stands.
+    """
     if len(data) > MOST_BYTES:
         raise BadField(f"{source} is larger than {MOST_BYTES // 2**20} MiB; replay a part of it")
-    jobs = []
     try:
-        rows = _rows(_decode(data))
-        line, headings, delimiter = next(rows, (1, [], ","))
-        columns = _column_indexes(headings)
-        for line, cells, _ in rows:
-            if any(cells[len(headings) :]):
-                raise BadField(f"it has more than the {len(headings)} cells of the first row")
-            row = {name: cells[at] for name, at in columns.items() if at < len(cells)}
-            if any("\N{REPLACEMENT CHARACTER}" in cell for cell in row.values()):
-                raise BadField("this is not UTF-8 text; save the file as CSV UTF-8")
-            jobs.append(_Row(row, delimiter).job(line))
-        if jobs and cells[0].lower().rstrip(":") in _TOTALS:
-            raise BadField("this looks like a spreadsheet's total; remove it, or rename the job")
-    except _Unreadable as error:
-        raise BadField(f"{source}, line {error.args[0]}: {error.args[1]}") from None
-    except BadField as error:
-        raise BadField(f"{source}, line {line}: {error}") from None
+        reader = _Reader(read_sheet(data, _COLUMNS, _NEEDED))
+        jobs = reader.jobs()
+    except BadLine as error:
+        raise BadField(f"{source}, {error}") from None
+    for what, count in reader.notes.items():
+        note(f"{source}: {what}: {count}")
     if not jobs:
-        raise BadField(f"{source} has no jobs; write one to a row, below the headings")
+        raise BadField(f"{source} has no jobs that ran on a GPU; write one to a row")
     jobs.sort(key=lambda job: job.submitted)
     _refuse_odd_times(jobs, source)
     return [replace(job, submitted=job.submitted - jobs[0].submitted) for job in jobs]
@@ -103,124 +95,97 @@ def _refuse_odd_times(jobs: list[Job], source: str) -> None:
         raise BadField(f"{source}: {lines} are submitted over ten years apart; correct one")
 
 
-class _Unreadable(Exception):
-    """Its arguments are a line, and what is wrong there."""
+class _Reader:
+    def __init__(self, sheet: Sheet) -> None:
+        self.notes = Counter[str]()
+        self._sheet = sheet
+        self._parse = Cells(sheet.delimiter)
+        self._columns = find_columns(sheet.headings, _COLUMNS)
+        if missing := [heading for name, heading in _NEEDED.items() if name not in self._columns]:
+            remedy = f"start with headings: {', '.join(_NEEDED.values())}"
+            raise BadLine(sheet.headings.line, f"there is no column {missing[0]}; {remedy}")
 
+    def jobs(self) -> list[Job]:
+        rows, below = list(self._sheet.rows), []
+        while rows and (_is_note(rows[-1]) or self._may_be_total(rows[-1])):
+            below.append(rows.pop())
+        jobs = [job for row in rows if (job := self._job(row))]
+        for row in reversed(below):
+            if not _is_note(row):
+                self._check_total(row, jobs)
+            self.notes["totals and notes below the jobs, which are left out"] += 1
+        return jobs
 
-class _Ambiguous(ValueError):
-    """A number such as 1.920, whose separator may mark decimals or thousands."""
+    def _may_be_total(self, row: Row) -> bool:
+        """A row with a state is a job, whatever it is called."""
+        label = next(filter(None, row.cells)).lower().rstrip(":")
+        return label in _TOTALS and not self._cell(row, "state")
 
+    def _check_total(self, row: Row, above: list[Job]) -> None:
+        try:
+            job = self._job(row)
+        except BadLine:
+            return
+        if job and not math.isclose(job.duration, sum(each.duration for each in above), abs_tol=1):
+            remedy = "remove it, or rename the job"
+            raise BadLine(row.line, f"this looks like a spreadsheet's total; {remedy}")
 
-def _decode(data: bytes) -> str:
-    # Excel's plain CSV is not UTF-8. That is an error only if it spoils a cell that is used.
-    text = data.decode(json.detect_encoding(data), errors="replace")
-    return re.sub(r"\r\n?", "\n", text.replace("\ufeff", ""))
-
-
-def _rows(text: str) -> Iterator[tuple[int, list[str], str]]:
-    """Yields each row that is not blank: its line number, its cells and the delimiter."""
-    if stated := re.match(r"sep=(.)\n", text):
-        text = text[stated.end() - 1 :]
-    first = text.lstrip().partition("\n")[0]
-    delimiter = stated[1] if stated else max(",;\t", key=first.count)
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    try:
-        for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
-                yield reader.line_num, cells, delimiter
-    except csv.Error as error:
-        raise _Unreadable(reader.line_num, f"this is not CSV: {error}") from None
-
-
-def _column_indexes(headings: list[str]) -> dict[str, int]:
-    plain = [re.sub(r"\([^()]*\)|[^a-z]", "", heading.lower()) for heading in headings]
-    columns = {}
-    for name, spellings in _COLUMNS.items():
-        if spelling := next((each for each in spellings if each in plain), None):
-            if plain.count(spelling) > 1:
-                raise BadField(f"two columns are called {headings[plain.index(spelling)]!r}")
-            columns[name] = plain.index(spelling)
-        elif name in _NEEDED:
-            needed = ", ".join(_NEEDED.values())
-            raise BadField(f"there is no column {_NEEDED[name]}; start with headings: {needed}")
-    return columns
-
-
-class _Row:
-    def __init__(self, cells: dict[str, str], delimiter: str) -> None:
-        self._cells = cells
-        self._delimiter = delimiter
-
-    def job(self, line: int) -> Job:
-        cells, seconds = self._cells, "seconds, or a duration such as 1h30m or 1:30:00"
-        return Job(
-            line,
-            cells.get("name") or f"line-{line}",
-            self._read(
-                "submitted", self._timestamp, "seconds, or a time such as 2030-01-31 18:00:00"
-            ),
-            self._read("duration", self._duration, seconds),
-            self._read("gpus", self._gpus, f"a whole number from 1 to {MOST_GPUS}"),
-            cells.get("queue", ""),
-            self._read("priority", self._integer, "a whole number") if cells.get("priority") else 0,
-            self._read("limit", self._duration, seconds) or None if cells.get("limit") else None,
+    def _job(self, row: Row) -> Job | None:
+        if any(row.cells[(width := len(self._sheet.headings.cells)) :]):
+            raise BadLine(row.line, f"it has more than the {width} cells of the headings")
+        parse, state = self._parse, self._cell(row, "state").lower()
+        if state and not self._cell(row, "duration"):
+            self.notes["jobs that never ran, which are left out"] += 1
+            return None
+        seconds = "seconds, or a duration such as 1h30m or 1:30:00"
+        time = "seconds, or a time such as 2030-01-31 18:00:00"
+        job = Job(
+            row.line,
+            self._cell(row, "name") or f"line-{row.line}",
+            self._read(row, "submitted", parse.timestamp, time),
+            self._read(row, "duration", parse.duration, seconds),
+            self._read(row, "gpus", self._gpus, f"a whole number from 0 to {MOST_GPUS}"),
+            self._cell(row, "queue"),
+            self._read(row, "priority", parse.integer, "a whole number", "0"),
+            self._read(row, "limit", parse.duration, seconds, "0") or None,
+            self._cell(row, "namespace"),
+            self._cell(row, "charged"),
         )
+        if not job.gpus:
+            self.notes["jobs with no GPU, which are left out"] += 1
+            return None
+        if state in _UNDER_WAY:
+            self.notes["jobs that still ran, which run for as long as they had by then"] += 1
+        # A job with a state did run for that long, over several attempts or past its estimate.
+        return replace(job, limit=max(job.limit, job.duration)) if state and job.limit else job
 
-    def _read(self, name: str, parse: Callable[[str], _T], wanted: str) -> _T:
-        text = self._cells.get(name, "")
+    def _cell(self, row: Row, name: str) -> str:
+        at = self._columns.get(name, len(row.cells))
+        text = row.cells[at] if at < len(row.cells) else ""
+        if "\N{REPLACEMENT CHARACTER}" in text:
+            raise BadLine(row.line, "this is not UTF-8 text; save the file as CSV UTF-8")
+        return text
+
+    def _read(
+        self, row: Row, name: str, parse: Callable[[str], _T], wanted: str, default: str = ""
+    ) -> _T:
+        text = self._cell(row, name) or default
         try:
             return parse(text)
         except (ValueError, OverflowError) as error:
-            if isinstance(error, _Ambiguous):
+            if isinstance(error, Ambiguous):
                 wanted = "it so that decimals can be told from thousands"
             found = repr(text[:40]) if text else "empty"
-            raise BadField(f"{_NEEDED.get(name, name)} is {found}; write {wanted}") from None
-
-    def _number(self, text: str) -> float:
-        either_way = {";": ".", "\t": ","}.get(self._delimiter)
-        if either_way and re.fullmatch(f"[1-9][0-9]{{0,2}}[{either_way}][0-9]{{3}}", text):
-            raise _Ambiguous
-        if self._delimiter == "," and re.fullmatch(r"[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?", text):
-            text = text.replace(",", "")
-        if re.fullmatch(r"[0-9]{1,3}(\s[0-9]{3})+([.,][0-9]+)?", text):
-            text = "".join(text.split())
-        if not math.isfinite(number := float(text.replace(",", "."))):
-            raise ValueError
-        return number
-
-    def _integer(self, text: str) -> int:
-        if (number := self._number(text)) % 1:
-            raise ValueError
-        return int(number)
+            problem = f"{_NEEDED.get(name, name)} is {found}; write {wanted}"
+            raise BadLine(row.line, problem) from None
 
     def _gpus(self, text: str) -> int:
-        if not 0 < (gpus := self._integer(text)) <= MOST_GPUS:
+        if not 0 <= (gpus := self._parse.integer(text)) <= MOST_GPUS:
             raise ValueError
         return gpus
 
-    def _duration(self, text: str) -> float:
-        if clock := re.fullmatch(r"([0-9]+):([0-5][0-9]):([0-5][0-9])", text):
-            seconds = float(int(clock[1]) * 3600 + int(clock[2]) * 60 + int(clock[3]))
-        else:
-            seconds = parse_duration(text, "") if text[-1:].isalpha() else self._number(text)
-        if not 0 <= seconds <= LONGEST:
-            raise ValueError
-        return seconds
 
-    def _timestamp(self, text: str) -> float:
-        try:
-            return self._number(text)
-        except _Ambiguous:
-            raise
-        except ValueError:
-            stamp = _date(text)
-        return stamp.replace(tzinfo=stamp.tzinfo or UTC).timestamp()
-
-
-def _date(text: str) -> datetime:
-    """A date such as 10/9/2017 is rejected, since its day cannot be told from its month."""
-    for day in ("%d.%m.%Y", "%Y/%m/%d", "%Y-%m-%d") if text[4:5] != "-" or len(text) < 19 else ():
-        for time in ("%H:%M:%S", "%H:%M"):
-            with contextlib.suppress(ValueError):
-                return datetime.strptime(text, f"{day} {time}")
-    return datetime.fromisoformat(text)
+def _is_note(row: Row) -> bool:
+    """Words in the first cell alone. A single word may be a job whose row was cut short."""
+    first, *others = row.cells
+    return not any(others) and " " in first and not first[0].isdigit()

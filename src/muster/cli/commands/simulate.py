@@ -61,7 +61,7 @@ def simulate(
 ) -> int:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # asyncio's handler needs an await
     data, source = read_file(trace, MOST_BYTES, "give the path of a CSV file")
-    jobs = [job.limited(Limits(limits)) for job in read_trace(data, source)]
+    jobs = [job.limited(Limits(limits)) for job in read_trace(data, source, say)]
     interval = parse_duration(checkpoint_every, "--checkpoint-every")
     cases = _cases(options, _policies(policies, options), jobs, source)
     svg_path, json_path = Path(f"{save}.svg"), Path(f"{save}.json")
