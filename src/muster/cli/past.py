@@ -1,0 +1,87 @@
+"""Finding the jobs that a user has named in the history, when the cluster no longer has them."""
+
+import asyncio
+import math
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from muster.api.k8s.meta import seconds
+from muster.cli.errors import CommandError
+from muster.cli.lookup import NoSuchJob, array_handle, find_jobs, parse_reference
+from muster.history.client import History, HistoryUnavailable, NoHistory
+from muster.history.records import JobFilter, JobRecord
+from muster.integrations.interface import GenericJob
+from muster.kube.client import Client
+from muster.kube.errors import Forbidden
+from muster.view.phrases import some
+
+CATCH_UP_WITHIN = 10.0  # the history learns of a deletion a moment after it
+
+
+class LiveAndDeleted(NamedTuple):
+    jobs: list[GenericJob]
+    records: list[JobRecord]  # without their manifests
+
+
+async def find_live_or_deleted(client: Client, references: Sequence[str]) -> LiveAndDeleted:
+    """The history is asked only for a name, an array or a glob that no live job matches."""
+    try:
+        return LiveAndDeleted(await find_jobs(client, references), [])
+    except NoSuchJob as error:
+        if len(references) == 1:
+            return LiveAndDeleted([], await find_deleted(client, references[0], error))
+    try:
+        found = [await find_live_or_deleted(client, [each]) for each in references]
+    except CommandError as error:
+        raise type(error)(f"nothing was done for any of the jobs: {error}") from None
+    jobs = {job.metadata.uid: job for each in found for job in each.jobs}
+    records = {record.job.uid: record for each in found for record in each.records}
+    return LiveAndDeleted([*jobs.values()], [*records.values()])
+
+
+async def find_job_or_record(client: Client, reference: str) -> GenericJob | JobRecord:
+    """One job. A record has its manifest, if the user may read that."""
+    jobs, records = await find_live_or_deleted(client, [reference])
+    names = [job.metadata.name for job in jobs] + [record.job.name for record in records]
+    if len(names) > 1:
+        raise CommandError(f"{reference!r} stands for {some(names)}; name one of them")
+    if jobs:
+        return jobs[0]
+    return await History(client).job(client.access.namespace, records[0].job.uid) or records[0]
+
+
+async def find_deleted(client: Client, reference: str, missing: NoSuchJob) -> list[JobRecord]:
+    """The latest job of each name that matches. If there is none, it raises `missing`."""
+    deadline = time.monotonic() + CATCH_UP_WITHIN
+    try:
+        while records := await _matching(History(client), client.access.namespace, reference):
+            if all(each.job.ended for each in records) or time.monotonic() > deadline:
+                return records
+            await asyncio.sleep(0.2)
+    except (NoHistory, HistoryUnavailable, Forbidden) as error:
+        raise NoSuchJob(f"{missing}\n{error}") from None
+    raise missing
+
+
+async def _matching(history: History, namespace: str, reference: str) -> list[JobRecord]:
+    """A job's own name comes before an array's, and that before a UID."""
+    name = reference.removeprefix(array_handle(""))
+    arrays_only = name != reference
+    kinds, name = parse_reference(name)
+    wanted = {(kind.API_VERSION, kind.KIND) for kind in kinds}
+
+    async def found(question: JobFilter) -> list[JobRecord]:
+        records = await history.jobs(question)
+        return [each for each in records if (each.job.api_version, each.job.kind) in wanted]
+
+    here = (namespace,)
+    records = [] if arrays_only else await found(JobFilter(here, name=name))
+    records = records or await found(JobFilter(here, uid=name))
+    latest = {each.job.name: each for each in sorted(records, key=_in_time)}
+    return sorted(latest.values(), key=lambda record: record.job.name)
+
+
+def _in_time(record: JobRecord) -> tuple[float, float]:
+    """A name can be used again within the second that its creation is counted in."""
+    return seconds(record.job.created_at), seconds(record.deleted_at) or math.inf
