@@ -6,9 +6,10 @@ import pytest
 from muster.install import apply as install_apply
 from muster.install.manifests import rbac
 from muster.integrations import webhooks
-from muster.kube import kubeconfig
+from muster.kube import channels, kubeconfig
 from muster.kube.client import Client
-from muster.kube.errors import Forbidden
+from muster.kube.errors import Forbidden, NotFound
+from muster.kube.resource import PODS
 from tests.cli.shell import Shell, environment
 from tests.support.kubectl import Kubectl, dig
 from tests.support.manifests import KUEUE, QUEUE, job, manifest, queue, template, workload
@@ -57,6 +58,12 @@ async def test_a_user_cannot_take_quota_even_with_muster_down(muster, kubectl, k
     for each in (workload("mine"), pod, command("OpenQueue", "default")):
         with pytest.raises(Forbidden):
             await user.create(each)
+
+    for part in ("exec", "attach"):
+        path = PODS.path(kubectl.namespace, "none", part)
+        for who, refusal in ((user, NotFound), (admin, Forbidden)):
+            with pytest.raises(refusal):
+                await who.client.websocket(path, [("stdout", "true")], channels.PROTOCOL)
 
     forged = workload("forged")
     forged["metadata"]["labels"] = {f"{KUEUE}/job-uid": "1234"}

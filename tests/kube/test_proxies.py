@@ -7,10 +7,10 @@ import contextlib
 import pytest
 import yaml
 
-from muster.kube import kubeconfig, proxies
+from muster.kube import channels, kubeconfig, proxies
 from muster.kube.client import Client
-from muster.kube.errors import BadConfig, LostReply, Unreachable
-from muster.kube.resource import CONFIG_MAPS, Json, Key
+from muster.kube.errors import BadConfig, LostReply, NotFound, Unreachable
+from muster.kube.resource import CONFIG_MAPS, PODS, Json, Key
 
 SERVER = "cluster.invalid:6443"
 
@@ -117,7 +117,9 @@ async def test_a_proxy_is_used(connect, tunnel, monkeypatch, scheme, in_kubeconf
     async with connect(url * in_kubeconfig) as client:
         for _ in range(2):
             assert "gitVersion" in await client.read("/version", Json)
-    assert tunnel.asked == [(SERVER, "ann:a@b")]
+        assert tunnel.asked == [(SERVER, "ann:a@b")]
+        with pytest.raises(NotFound, match='pods "none" not found'):
+            await client.websocket(PODS.path("default", "none", "exec"), [], channels.PROTOCOL)
 
 
 @pytest.mark.parametrize(

@@ -116,7 +116,9 @@ class Pods:
         return found[0]["message"]
 
 
-def kubectl(programs: Path, home: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
+def kubectl(
+    programs: Path, home: Path, *arguments: str, stdin: str = ""
+) -> subprocess.CompletedProcess[str]:
     options = [f"--kubeconfig={home / 'kubeconfig'}", f"--cache-dir={home.parent / 'kubectl'}"]
     command = [programs / "kubectl", *options, *arguments]
-    return subprocess.run(command, capture_output=True, text=True, timeout=60)
+    return subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=60)

@@ -8,7 +8,7 @@ from muster.kube.resource import PODS
 from muster.local.node import shim
 from muster.local.node.logs import CHUNK, GAP, LogReader
 from muster.local.node.shim import MOST_PARTS, STAMP_WIDTH, Log
-from tests.local.harness import FOR_EVER, Pods, container, kubectl
+from tests.local.harness import Pods, container, kubectl
 
 LONG = b"x" * (3 * CHUNK)
 
@@ -144,7 +144,14 @@ async def test_kubectl_logs(pods: Pods, programs: Path, shared_home: Path):
     assert "previous terminated container" in logs("-c", "main", "--previous")
 
 
-async def test_kubectl_exec_says_why_not(pods: Pods, programs: Path, shared_home: Path):
-    await pods.says(name := await pods.create(container(FOR_EVER)), "up")
-    done = kubectl(programs, shared_home, "-n", pods.namespace, "exec", name, "--", "true")
-    assert "the local cluster has no exec" in done.stderr
+async def test_kubectl_exec_and_attach(pods: Pods, programs: Path, shared_home: Path):
+    script = "echo up; read line; echo got $line; test -t 0 && echo from a terminal"
+    await pods.says(name := await pods.create(container(script, stdin=True, tty=True)), "up\r")
+
+    def run(verb: str, *words: str, **options):
+        return kubectl(programs, shared_home, "-n", pods.namespace, verb, name, *words, **options)
+
+    done = run("exec", "--", "sh", "-c", "uname -n; exit 3")
+    assert (done.returncode, done.stdout) == (3, f"{name}\n")
+    assert "the local cluster has no port-forward" in run("port-forward", ":80").stderr
+    assert "got this\nfrom a terminal" in run("attach", "-i", stdin="this\n").stdout

@@ -1,6 +1,7 @@
 """The shim, in each kind of sandbox and where the machine allows none."""
 
 import asyncio
+import contextlib
 import os
 import secrets
 import signal
@@ -8,8 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from muster.kube.channels import Channel
 from muster.local.node import sandbox
-from muster.local.node.process import Exit, Launch, Process
+from muster.local.node.process import Exit, Launch, Process, within
+from muster.local.node.stdio import Stdio
 from tests.local.harness import FOR_EVER, mentioning
 from tests.support.waiting import until
 
@@ -25,7 +28,17 @@ def process(request: pytest.FixtureRequest, tmp_path: Path):
 
     def make(*command: str) -> Process:
         env, log = {"PATH": os.defpath}, str(tmp_path / "log")
-        return Process(Launch(list(command), env, str(tmp_path), wrapper, 0o022, log))
+        return Process(
+            Launch(
+                list(command),
+                env,
+                str(tmp_path),
+                wrapper,
+                0o022,
+                log,
+                has_namespaces=request.param == "namespaces",
+            )
+        )
 
     return make
 
@@ -62,3 +75,16 @@ async def test_what_cannot_start_is_never_running(process, program):
     outcome = await process(program).run(lambda: pytest.fail("it was reported as started"))
     assert outcome.code == 128
     assert outcome.start_error
+
+
+async def test_a_further_command_sees_the_first_and_has_its_own_terminal(process, tmp_path: Path):
+    first = process("sh", "-c", f"echo $$ >new; mv new pid; {FOR_EVER}")
+    outcome = asyncio.create_task(first.run(lambda: None))
+    await until(lambda: first.pid and (tmp_path / "pid").exists())
+    script = "kill -0 $(cat pid) && echo $TERM >/dev/tty; exit 7"
+    with contextlib.closing(Stdio(stdin=True, tty=True, logged=False)) as stdio:
+        further = Process(within(first, ["sh", "-c", script], tty=True), stdio)
+        assert await further.run(lambda: None) == Exit(7)
+        assert stdio.outputs[Channel.STDOUT].read(100) == b"xterm\r\n"
+    first.send(signal.SIGKILL)
+    await outcome

@@ -1,8 +1,11 @@
 """A `batch/v1` Job, from its queue to real containers."""
 
+from tests.cli.shell import Shell, environment
 from tests.real import pods
+from tests.real.image import IMAGE
 from tests.support.kubectl import condition
 from tests.support.manifests import job, queue
+from tests.support.process import MUSTER
 
 GREET = """
 import os, socket, time
@@ -19,7 +22,9 @@ print("greeted by", server.accept()[0].recv(100).decode())
 """
 
 
-async def test_an_indexed_job_waits_and_then_its_pods_meet_by_name(muster, kubectl):
+async def test_an_indexed_job_waits_and_then_its_pods_meet_by_name(
+    muster, cluster, kubectl, tmp_path
+):
     ours = {"job-name": "pair"}
     template = pods.template("python", "-c", GREET, subdomain="pair", affinity=pods.apart(ours))
     pair = job("pair", pods=2, completionMode="Indexed", template=template)
@@ -42,4 +47,12 @@ async def test_an_indexed_job_waits_and_then_its_pods_meet_by_name(muster, kubec
     assert said == {"pair-0": "greeted by pair-1\n", "pair-1": "greeted by pair-0\n"}
     done = await kubectl.workload("pair", lambda found: condition(found, "Finished"))
     assert condition(done, "Finished") == ("True", "Succeeded")
+    await kubectl.usage("team", {})
+
+    # An interactive job needs both attach and exec.
+    where = ("--kubeconfig", cluster.plane.kubeconfig, "-n", kubectl.namespace)
+    shell = Shell(environment(tmp_path), tmp_path, where, MUSTER)
+    options = ("-i", "--queue", "team", "--cpu", "100m", "--image", IMAGE)
+    ran = await shell("run", *options, "sh", "-c", "cat; echo rank $RANK >&2; exit 3", stdin="in")
+    assert (ran.code, ran.out, "rank 0" in ran.err) == (3, "in", True), ran
     await kubectl.usage("team", {})

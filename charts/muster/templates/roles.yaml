@@ -676,6 +676,20 @@ rules:
 - apiGroups:
   - ''
   resources:
+  - pods/exec
+  verbs:
+  - get
+  - create
+- apiGroups:
+  - ''
+  resources:
+  - pods/attach
+  verbs:
+  - get
+  - create
+- apiGroups:
+  - ''
+  resources:
   - namespaces
   verbs:
   - get

@@ -9,11 +9,12 @@ Values that are nested too deeply, and bytes that are not UTF-8, are removed fro
 
 import copy
 import math
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
 from functools import partial
 from types import TracebackType
 from typing import Generic, Literal, Self, TypeVar
 
+import aiohttp
 import msgspec
 
 from muster import nesting
@@ -123,6 +124,12 @@ class Client:
     def chunks(self, path: str, query: Query) -> AsyncGenerator[bytes, None]:
         """Like `lines`, but half a line, such as a progress bar, is not held back."""
         return self._transport.chunks(Request("GET", path, query), None)
+
+    async def websocket(
+        self, path: str, query: Sequence[tuple[str, str]], protocol: str
+    ) -> aiohttp.ClientWebSocketResponse:
+        """Use as `async with await client.websocket(...) as socket`."""
+        return await self._transport.websocket(path, query, protocol, self._timeout)
 
     async def create(
         self, resource: Resource, namespace: str, body: object, query: Query | None = None

@@ -7,7 +7,7 @@ import math
 import os
 import socket
 import time
-from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
@@ -30,6 +30,7 @@ from muster.kube.proxies import SOCKS_SCHEMES
 
 CONNECT_TIMEOUT = 5.0
 DEAD_PEER_AFTER = 15  # seconds without an acknowledgement, at the level of TCP
+WEBSOCKET_DEAD_AFTER = 120  # a shell cannot be resumed as a watch can, so it gets longer
 # The API server passes on etcd's errors as they are: a 500 with no reason and no cause.
 _TOO_LARGE_FOR_ETCD = "etcdserver: request is too large"
 
@@ -62,6 +63,7 @@ class Transport:
             headers={"User-Agent": f"muster/{__version__}", "Accept-Encoding": "identity"},
             timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT),
             cookie_jar=aiohttp.DummyCookieJar(),
+            middlewares=(_read_refusal,),  # only for WebSockets: other requests name their own
         )
 
     async def close(self) -> None:
@@ -110,6 +112,37 @@ class Transport:
                 partial += rest
         if partial:
             yield bytes(partial)
+
+    async def websocket(
+        self, path: str, query: Sequence[tuple[str, str]], protocol: str, timeout: float
+    ) -> aiohttp.ClientWebSocketResponse:
+        renewed = False
+        while True:
+            credential = await self.log_in()
+            try:
+                with self._as_kube_errors(credential):
+                    async with _within(timeout):
+                        opened = await self._session.ws_connect(
+                            self._url + path,
+                            params=query,
+                            protocols=[protocol],
+                            headers=credential.headers,
+                            ssl=credential.tls,
+                            server_hostname=self._server.tls_server_name or None,
+                            proxy=self._http_proxy,
+                            timeout=aiohttp.ClientWSTimeout(ws_close=1),
+                        )
+            except _Refused as refused:
+                if refused.status != 401 or renewed:
+                    raise self._failure(
+                        Request("GET", path), refused.status, refused.body
+                    ) from None
+                self._credentials.reject(credential)
+                renewed = True
+            else:
+                if sock := opened.get_extra_info("socket"):
+                    _keep_alive(sock, WEBSOCKET_DEAD_AFTER)
+                return opened
 
     async def _open(
         self, request: Request, timeout: float
@@ -198,6 +231,23 @@ class Transport:
             raise LostReply(f"no reply from {self._url}: {str(error) or 'timed out'}") from error
 
 
+@dataclass
+class _Refused(Exception):
+    status: int
+    body: bytes
+
+
+async def _read_refusal(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """aiohttp would drop the body, which says why the server refuses a WebSocket."""
+    response = await send(request)
+    if response.status == 101:
+        return response
+    async with response:
+        raise _Refused(response.status, await response.read())
+
+
 async def _only_once(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
@@ -246,10 +296,10 @@ def _keepalive_socket(address: tuple[Any, ...]) -> socket.socket:
     return sock
 
 
-def _keep_alive(sock: socket.socket) -> None:
+def _keep_alive(sock: socket.socket, dead_after: int = DEAD_PEER_AFTER) -> None:
     """Have it notice a vanished peer in seconds, where the kernel's default is hours."""
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    options = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 5, "TCP_USER_TIMEOUT": DEAD_PEER_AFTER * 1000}
+    options = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 5, "TCP_USER_TIMEOUT": dead_after * 1000}
     for name, value in options.items():
         if hasattr(socket, name):
             sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)

@@ -27,7 +27,7 @@ from muster.local.control_plane import ControlPlane
 from muster.local.errors import LocalClusterError
 from muster.local.handshake import Channel, Config, Failure
 from muster.local.layout import Layout, write_private
-from muster.local.node import log_server
+from muster.local.node import log_server, remote_command
 from muster.local.node.agent import Agent
 from muster.local.node.host import Host
 from muster.local.node.mount_points import MountPoints
@@ -43,7 +43,10 @@ async def supervise(config: Config, channel: Channel, umask: int) -> None:
     layout, binaries = Layout(Path(config.home)), Path(config.binaries)
     async with contextlib.AsyncExitStack() as stack:
         stack.callback(layout.kubeconfig.unlink, missing_ok=True)
-        plane = ControlPlane(layout.folder, binaries, components=STORAGE, rotate_logs=True)
+        flags = {Component.API_SERVER: remote_command.API_SERVER_FLAGS}
+        plane = ControlPlane(
+            layout.folder, binaries, components=STORAGE, flags=flags, rotate_logs=True
+        )
         await stack.enter_async_context(plane)
         write_private(layout.kubeconfig, plane.kubeconfig.read_text())
         client = await stack.enter_async_context(Client(kubeconfig.load([plane.kubeconfig])))

@@ -34,6 +34,10 @@ async def run(
     *,
     detach: bool,
 ) -> int:
+    if (flags.interactive or flags.tty) and not files:
+        from muster.cli.shell import session  # it needs termios, which not every system has
+
+        return await session.run(target, command, flags, detach=detach)
     _check_usage(command, files, flags)
     # Read the input first, so that a mistake in it does not start the local cluster for nothing.
     items = [item for file in files for item in _read(file, flags.queue)]

@@ -42,6 +42,7 @@ class Plan(NamedTuple):
     requests: dict[str, str]
     image: str | None
     seconds: int | None
+    interactive: bool
 
 
 def plan(command: Sequence[str], flags: Flags, suffix: str) -> Plan:
@@ -61,7 +62,9 @@ def plan(command: Sequence[str], flags: Flags, suffix: str) -> Plan:
             f"the word {odd!r} is not UTF-8, as Kubernetes needs; put it in a script"
         )
     name = f"{_stem(command)}-{suffix}" if flags.name is None else _checked_name(flags.name)
-    return Plan(name, command, nodes, gpus, _requests(flags), flags.image, seconds)
+    return Plan(
+        name, command, nodes, gpus, _requests(flags), flags.image, seconds, flags.interactive
+    )
 
 
 def _gpus(text: str) -> int:
@@ -113,6 +116,7 @@ def job(plan: Plan, host: Host | None) -> Json:
         "resources": {"requests": plan.requests, "limits": {GPU: plan.gpus} if plan.gpus else {}},
         "volumeMounts": [{"name": "shm", "mountPath": "/dev/shm"}],
         **({"workingDir": host.folder} if host else {}),
+        **({"stdin": True, "stdinOnce": True} if plan.interactive else {}),
     }
     pod = {
         "containers": [container],

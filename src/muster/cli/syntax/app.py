@@ -9,7 +9,7 @@ from typer import Option
 
 from muster import __version__
 from muster.cli.options import Target, with_target_options
-from muster.cli.syntax import check, clusters, jobs, simulate, submitting, ui
+from muster.cli.syntax import check, clusters, jobs, shell, simulate, submitting, ui
 
 app = typer.Typer(
     add_completion=False,
@@ -64,6 +64,7 @@ _add(jobs.queues)
 _add(jobs.why)
 _add(jobs.logs)
 _add(jobs.wait)
+_add(shell.exec)
 _add(jobs.cancel)
 _add(jobs.hold)
 _add(jobs.resume)

@@ -31,6 +31,8 @@ _WATCHED: tuple[type[Object], ...] = (
 )
 _UPDATED_DEPENDENTS = ("configmaps", "services", "networkpolicies.networking.k8s.io")
 DEPENDENTS = (*_UPDATED_DEPENDENTS, "secrets", VolumeClaim.PLURAL)
+# For `exec` and `run -it`. A WebSocket is a `get`, and from Kubernetes 1.35 a `create` as well.
+_SHELLS = (*allow("get create", Pod, part="exec"), *allow("get create", Pod, part="attach"))
 # The labels by which Kubernetes' roles for a namespace, and Kueue's two, aggregate each of these.
 _PART_OF = {
     ADMIN: ["rbac.kueue.x-k8s.io/batch-admin"],
@@ -140,6 +142,7 @@ def _user() -> list[Json]:
         *allow("get update patch", *(kind for kind in JOB_KINDS if kind.SCALE), part="scale"),
         *allow(READ, Pod, "events"),
         *allow("get", Pod, part="log"),
+        *_SHELLS,
         # Their own, for `muster run` to see its Pod Security level and its range of users.
         *allow("get", defaults.Namespace),
         *(rule for each in INTEGRATIONS for rule in each.user_rules),

@@ -1,4 +1,4 @@
-"""The one part of the kubelet's API that the nodes serve: the one that `kubectl logs` uses."""
+"""The parts of the kubelet's API that the nodes serve: logs, exec and attach."""
 
 import asyncio
 import contextlib
@@ -11,21 +11,31 @@ from pathlib import Path
 
 from aiohttp import web
 
-from muster.local.node import logs
+from muster.local.node import logs, remote_command
 from muster.local.node.agent import Agent
 from muster.local.node.logs import LogReader
 from muster.local.node.pod import Pod
 from muster.local.ports import LOOPBACK, Port
 
 FOLLOW_EVERY = 0.05
+LONGEST_URL = 2**20  # the API server's own limit; an exec's command is in its URL
 
 
 @contextlib.asynccontextmanager
 async def serve(agent: Agent, port: Port, tls: ssl.SSLContext) -> AsyncIterator[None]:
     app = web.Application()
     app.router.add_get("/containerLogs/{namespace}/{pod}/{container}", partial(_logs, agent))
+    for verb, handler in (("exec", remote_command.execute), ("attach", remote_command.attach)):
+        path = f"/{verb}/{{namespace}}/{{pod}}/{{container}}"
+        app.router.add_route("*", path, partial(handler, agent))
     app.router.add_route("*", "/{rest:.*}", _unsupported)
-    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
+    runner = web.AppRunner(
+        app,
+        access_log=None,
+        handler_cancellation=True,
+        shutdown_timeout=0.1,
+        max_line_size=LONGEST_URL,
+    )
     await runner.setup()
     try:
         await web.TCPSite(runner, LOOPBACK, port.number, ssl_context=tls).start()
@@ -35,12 +45,10 @@ async def serve(agent: Agent, port: Port, tls: ssl.SSLContext) -> AsyncIterator[
 
 
 async def _unsupported(request: web.Request) -> web.StreamResponse:
-    message = (
-        "the local cluster has no exec, attach or port-forward: its pods are processes on this "
-        "machine, and their ports are on 127.0.0.1"
+    raise remote_command.refusal(
+        "the local cluster has no port-forward: its pods are processes on this machine, and their "
+        "ports are on 127.0.0.1"
     )
-    failure = {"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": 400}
-    return web.json_response({**failure, "reason": "BadRequest", "message": message}, status=400)
 
 
 async def _logs(agent: Agent, request: web.Request) -> web.StreamResponse:

@@ -44,6 +44,9 @@ class Container(_Model, frozen=True):
     volume_mounts: list[VolumeMount] = []
     restart_policy: str = ""
     termination_message_policy: str = ""
+    stdin: bool = False
+    stdin_once: bool = False
+    tty: bool = False
     # Read only to say that they are not acted on:
     lifecycle: Any = None
     liveness_probe: Any = None

@@ -4,6 +4,9 @@ One shim runs for each container, as a script, so it imports nothing but the sta
 standard input brings a line of JSON that says what to run, then a byte for each signal to send; the
 end of that input means that the node is gone. Its output is two lines of JSON: `{"pid": ...}` and
 then `{"exit": ...}`, or `{"error": ...}` alone if the command could not be started.
+
+The JSON's `stdio` may name inherited descriptors: the command's `stdin`, `stdout` and `stderr`, and
+the `output` from which to read the log if `stdout` is a terminal.
 """
 
 import contextlib
@@ -101,6 +104,7 @@ def _is_being_read(part: Path) -> bool:
 def start(launch: dict[str, Any], output: int) -> tuple[subprocess.Popen[bytes], int | None]:
     """Returns our child, and the command's process id, or None if the sandbox could not run it."""
     status, status_writer = os.pipe()
+    stdio = launch.get("stdio", {})
     sandbox = launch["sandbox"] and [
         *launch["sandbox"],
         "--json-status-fd",
@@ -112,9 +116,9 @@ def start(launch: dict[str, Any], output: int) -> tuple[subprocess.Popen[bytes],
         env=launch["env"],
         cwd="/" if sandbox else launch["folder"],
         umask=launch["umask"],
-        stdin=subprocess.DEVNULL,
-        stdout=output,
-        stderr=output,
+        stdin=stdio.get("stdin", subprocess.DEVNULL),
+        stdout=stdio.get("stdout", output),
+        stderr=stdio.get("stderr", output),
         pass_fds=[status_writer] if sandbox else [],
         start_new_session=True,
     )
@@ -196,6 +200,8 @@ def main() -> None:
     launch = json.loads(io.FileIO(_STDIN, closefd=False).readline())  # unbuffered: signals follow
     log = Log(Path(launch["log"]))
     output, output_writer = os.pipe()  # we keep the writer, so that `output` never reads as ended
+    if "output" in (stdio := launch.get("stdio", {})):
+        output, output_writer = stdio["output"], stdio["stdout"]
     os.set_blocking(output, False)
     try:
         child, pid = start(launch, output_writer)

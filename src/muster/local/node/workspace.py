@@ -102,7 +102,13 @@ class Workspace:
         words = (*container.command, *container.args)
         command = [environment.expand(word, variables) for word in words]
         log = self._new_log(container, restarts)
-        return Launch(command, env | variables | gpus, str(folder), wrapper, host.umask, str(log))
+        return Launch(
+            *(command, env | variables | gpus, str(folder), wrapper, host.umask, str(log)),
+            stdin=container.stdin,
+            stdin_once=container.stdin_once,
+            tty=container.tty,
+            has_namespaces=isinstance(host.sandbox, sandbox.Bubblewrap),
+        )
 
     async def announce(self) -> None:
         """Record Events that say how this node differs from a real one."""

@@ -1,0 +1,1 @@
+"""Talking to a process in a job: `muster exec` and `muster run -it`."""
